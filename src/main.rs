@@ -1,1 +1,31 @@
-fn main() {}
+//! sitemend: crawl → page → rules → findings → ledger → heal → cms. See `docs/architecture.md`.
+
+mod audit;
+mod browser;
+mod cli;
+mod cms;
+mod config;
+mod crawl;
+mod demo;
+mod findings;
+mod heal;
+mod ledger;
+mod lint;
+mod page;
+mod process;
+mod report;
+mod rules;
+mod setup;
+mod sweep;
+mod wording;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}
+
+/// Property tests run the same cases every time.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

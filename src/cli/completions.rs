@@ -1,0 +1,18 @@
+//! `sitemend completions`
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use super::{Cli, Exit, Options};
+
+#[derive(clap::Args)]
+pub struct Args {
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: Args, options: &Options) -> Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "sitemend", &mut script);
+    options.write_bytes(&script)?;
+    Ok(Exit::Clean)
+}

@@ -1,0 +1,132 @@
+//! Arguments in, exit code out. Results go to stdout, progress to stderr.
+
+mod audit;
+mod bugs;
+mod completions;
+mod demo;
+mod doctor;
+mod export;
+mod heal;
+mod import;
+mod init;
+mod lint;
+mod options;
+mod rules;
+mod sweep;
+mod undo;
+mod wordpress_plugin;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use self::options::Options;
+use crate::wording::printable_lines;
+
+/// Finds the defects that a site's readers would meet, and repairs those that it can prove.
+#[derive(Parser)]
+#[command(version, after_help = "Exit codes: 0 clean, 1 findings or bugs left, 2 could not run or interrupted.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten, next_help_heading = "Common options")]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch the whole loop on a small built-in site
+    Demo(demo::Args),
+    /// Check a site or a folder once. Needs no config and leaves no state
+    Audit(audit::Args),
+    /// Look at a site and write a config for it
+    Init(init::Args),
+    /// Audit the site and file what is found as bugs
+    Sweep(sweep::Args),
+    /// List the bugs, or act on them
+    Bugs(bugs::Args),
+    /// Repair open bugs through the site's CMS
+    Heal(heal::Args),
+    /// Take a repair back
+    Undo(undo::Args),
+    /// Check HTML and Markdown drafts, with no network
+    Lint(lint::Args),
+    /// List, explain, write and test rules
+    Rules(rules::Args),
+    /// Check the config, the login and the version guard
+    Doctor(doctor::Args),
+    /// Print the plugin that lets WordPress refuse a stale write
+    WordpressPlugin(wordpress_plugin::Args),
+    /// Write the whole ledger as JSON Lines
+    Export(export::Args),
+    /// Read an export into a new ledger
+    Import(import::Args),
+    /// Print completions for a shell
+    Completions(completions::Args),
+}
+
+/// How a command ended. An error is `Failed` too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Clean = 0,
+    /// Findings, or bugs left.
+    Findings = 1,
+    /// Could not run, or was interrupted.
+    Failed = 2,
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, options } = Cli::parse();
+    let ended = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+        let ended = runtime.block_on(run(command, &options));
+        // A DNS lookup cannot be cancelled, and must not hold up the exit.
+        runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+        ended
+    });
+    let exit = ended.unwrap_or_else(|error| {
+        let style = anstyle::AnsiColor::Red.on_default().bold();
+        let _ = writeln!(anstream::stderr(), "{style}error:{style:#} {}", printable_lines(&format!("{error:#}")));
+        Exit::Failed
+    });
+    ExitCode::from(exit as u8)
+}
+
+async fn run(command: Command, options: &Options) -> Result<Exit> {
+    match command {
+        Command::Demo(args) => demo::run(args, options).await,
+        Command::Audit(args) => audit::run(args, options).await,
+        Command::Init(args) => init::run(args, options).await,
+        Command::Sweep(args) => sweep::run(args, options).await,
+        Command::Bugs(args) => bugs::run(args, options).await,
+        Command::Heal(args) => heal::run(args, options).await,
+        Command::Undo(args) => undo::run(args, options).await,
+        Command::Lint(args) => lint::run(args, options).await,
+        Command::Rules(args) => rules::run(args, options),
+        Command::Doctor(args) => doctor::run(args, options).await,
+        Command::WordpressPlugin(args) => wordpress_plugin::run(args, options).await,
+        Command::Export(args) => export::run(args, options).await,
+        Command::Import(args) => import::run(args, options).await,
+        Command::Completions(args) => completions::run(args, options),
+    }
+}
+
+/// Cancelled by Ctrl-C or SIGTERM, so that a command can finish what it has in hand. A second signal exits at once.
+fn on_interrupt() -> Result<CancellationToken> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let token = CancellationToken::new();
+    let stop = token.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            if stop.is_cancelled() {
+                std::process::exit(Exit::Failed as i32);
+            }
+            stop.cancel();
+        }
+    });
+    Ok(token)
+}

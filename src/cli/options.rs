@@ -1,0 +1,197 @@
+//! The flags that several commands share.
+
+use std::io::{self, BufWriter, Write};
+use std::num::{NonZeroU16, NonZeroUsize};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use url::Url;
+
+use super::Exit;
+use crate::config::Config;
+use crate::config::render::RenderMode;
+use crate::config::values::Rate;
+use crate::findings::{Report, Severity};
+use crate::report::baseline::Baseline;
+use crate::report::{self, Format};
+
+const DEFAULT_CONFIG: &str = "sitemend.toml";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The site's config [default: ./sitemend.toml]
+    #[arg(long, short, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// How to print the result [default: by --output's extension, else human]
+    #[arg(long, global = true, ignore_case = true)]
+    format: Option<Format>,
+    /// Write the result to a file
+    #[arg(long, short, global = true, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// A folder of your own rules
+    #[arg(long, global = true, value_name = "DIR")]
+    pub rules: Option<PathBuf>,
+}
+
+impl Options {
+    pub fn config_path(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
+    }
+
+    /// For a command that needs a config.
+    pub fn config(&self) -> Result<Config> {
+        self.with_rules(Config::load(self.config_path(), None)?)
+    }
+
+    /// Whether a config was named, or lies in the working directory.
+    pub fn has_config(&self) -> bool {
+        self.config.is_some() || self.config_path().exists()
+    }
+
+    /// For a command that was given an address. A config that only happens to lie here is used
+    /// if it is for that site, so that its secrets go to no other.
+    pub fn config_for(&self, url: Url) -> Result<Config> {
+        let is_for_site = || anyhow::Ok(Config::load(self.config_path(), None)?.url().origin() == url.origin());
+        self.with_rules(match self.config.is_some() || self.has_config() && is_for_site()? {
+            true => Config::load(self.config_path(), Some(url))?,
+            false => Config::for_site(url),
+        })
+    }
+
+    fn with_rules(&self, mut config: Config) -> Result<Config> {
+        if let Some(folder) = &self.rules {
+            config.rules.dir = Some(std::path::absolute(folder)?);
+        }
+        Ok(config)
+    }
+
+    pub fn format(&self) -> Format {
+        self.format.or_else(|| Format::for_file(self.output.as_deref()?)).unwrap_or(Format::Human)
+    }
+
+    /// For a command that prints only for people or as JSON.
+    pub fn wants_json(&self) -> Result<bool> {
+        match self.format() {
+            Format::Json => Ok(true),
+            Format::Human => Ok(false),
+            _ if self.format.is_none() => Ok(false),
+            _ => bail!("this command prints only `--format human` or `--format json`"),
+        }
+    }
+
+    /// Fails now if `--output` could not be written at the end of a long run.
+    pub fn check_output(&self) -> Result<()> {
+        let Some(path) = &self.output else { return Ok(()) };
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let probe = if path.exists() {
+            std::fs::OpenOptions::new().append(true).open(path)
+        } else {
+            tempfile::tempfile_in(folder)
+        };
+        probe.map(drop).with_context(|| format!("cannot write {}; give --output another path", path.display()))
+    }
+
+    /// Writes text to `--output` or stdout. Styles stay only where a terminal shows them.
+    pub fn write(&self, print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let styled =
+            self.output.is_none() && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+        self.write_raw(|out| {
+            if styled || self.format() != Format::Human {
+                return print(out);
+            }
+            let mut text = Vec::new();
+            print(&mut text)?;
+            anstream::adapter::strip_bytes(&text).try_for_each(|plain| out.write_all(plain))
+        })
+    }
+
+    /// Writes bytes exactly as they are.
+    pub fn write_bytes(&self, bytes: &[u8]) -> Result<()> {
+        self.write_raw(|out| out.write_all(bytes))
+    }
+
+    pub fn write_raw(&self, print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let buffered = |out: &mut dyn Write| {
+            let mut out = BufWriter::new(out);
+            print(&mut out).and_then(|()| out.flush())
+        };
+        match &self.output {
+            Some(path) => std::fs::File::create(path)
+                .and_then(|mut file| buffered(&mut file))
+                .with_context(|| format!("cannot write {}", path.display())),
+            // A reader such as `head` may stop early.
+            None => buffered(&mut io::stdout().lock())
+                .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+                .context("cannot write the result"),
+        }
+    }
+}
+
+/// Overrides for the config's `[crawl]` and `[render]`.
+#[derive(clap::Args)]
+pub struct CrawlFlags {
+    /// Which pages to read in Chrome [default: auto]
+    #[arg(long, ignore_case = true, value_name = "WHEN")]
+    render: Option<RenderMode>,
+    /// Send nothing to other hosts
+    #[arg(long)]
+    no_external: bool,
+    /// Stop after this many pages
+    #[arg(long, value_name = "N")]
+    max_pages: Option<NonZeroUsize>,
+    /// The most requests a second to the site [default: 10, and no limit on loopback]
+    #[arg(long, value_name = "N")]
+    rate: Option<Rate>,
+    /// The most requests to the site at one time [default: 16]
+    #[arg(long, value_name = "N")]
+    concurrency: Option<NonZeroU16>,
+}
+
+impl CrawlFlags {
+    pub fn apply(&self, mut config: Config) -> Config {
+        config.render.mode = self.render.unwrap_or(config.render.mode);
+        let crawl = &mut config.crawl;
+        crawl.external &= !self.no_external;
+        crawl.max_pages = self.max_pages.unwrap_or(crawl.max_pages);
+        crawl.rate = self.rate.or(crawl.rate);
+        crawl.concurrency = self.concurrency.unwrap_or(crawl.concurrency);
+        config
+    }
+}
+
+/// What makes a report fail.
+#[derive(clap::Args)]
+pub struct FailFlags {
+    /// Report only what this earlier JSON report does not have
+    #[arg(long, value_name = "REPORT.json")]
+    baseline: Option<PathBuf>,
+    /// Exit 1 only for findings of this severity or worse
+    #[arg(long, ignore_case = true, value_name = "SEVERITY", default_value = "info")]
+    fail_on: Severity,
+}
+
+/// Prints a report and gives its exit code.
+pub struct Printer<'o> {
+    options: &'o Options,
+    baseline: Option<Baseline>,
+    fail_on: Severity,
+}
+
+impl FailFlags {
+    /// Call it before the run, so that a bad path costs no crawl.
+    pub fn printer<'o>(&self, options: &'o Options) -> Result<Printer<'o>> {
+        options.check_output()?;
+        let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
+        Ok(Printer { options, baseline, fail_on: self.fail_on })
+    }
+}
+
+impl Printer<'_> {
+    pub fn print(&self, mut report: Report) -> Result<Exit> {
+        if let Some(baseline) = &self.baseline {
+            baseline.subtract_from(&mut report);
+        }
+        self.options.write(|out| report::write(&report, self.options.format(), out))?;
+        Ok(if report.fails(self.fail_on) { Exit::Findings } else { Exit::Clean })
+    }
+}

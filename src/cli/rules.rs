@@ -1,0 +1,12 @@
+//! `sitemend rules`
+
+use anyhow::Result;
+
+use super::{Exit, Options};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, _: &Options) -> Result<Exit> {
+    anyhow::bail!("this command is not built yet")
+}

@@ -1,0 +1,74 @@
+//! Finds the user's rule files, and checks that every rule that the config names exists.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::Config;
+use super::toml_file::TomlFile;
+use crate::rules::definition::{Origin, Rule};
+use crate::rules::{Slug, catalogue};
+use crate::wording::nearest;
+
+const MAX_FILES: usize = 10_000;
+
+/// Every rule, on or off: the seven, the pack, then the user's. A user's rule replaces the pack's of that name.
+pub fn all(config: &Config) -> Result<Vec<Rule>> {
+    let own = config.rules.dir.as_ref().map(|folder| in_folder(&config.path(folder))).transpose()?.unwrap_or_default();
+    let mut rules = catalogue::embedded();
+    rules.retain(|embedded| own.iter().all(|rule| rule.slug != embedded.slug));
+    rules.extend(own);
+    let ignored = config.rules.ignore.iter().filter_map(|ignore| ignore.rule.as_ref());
+    for named in config.rules.disable.iter().chain(&config.rules.enable).chain(ignored) {
+        if let Err(help) = find(&rules, named) {
+            return Err(config.mistake(named.as_str(), &format!("there is no rule `{named}`"), &help));
+        }
+    }
+    Ok(rules)
+}
+
+/// The rule, or a line of help.
+pub fn find<'r>(rules: &'r [Rule], slug: &Slug) -> Result<&'r Rule, String> {
+    rules.iter().find(|rule| rule.slug == *slug).ok_or_else(|| {
+        match nearest(slug.as_str(), rules.iter().map(|rule| rule.slug.as_str())) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "`sitemend rules list` shows every rule".into(),
+        }
+    })
+}
+
+fn in_folder(folder: &Path) -> Result<Vec<Rule>> {
+    let entries = std::fs::read_dir(folder).with_context(|| {
+        format!("cannot read the rules folder {}; check `--rules` or `[rules] dir`", folder.display())
+    })?;
+    let is_rule = |path: &PathBuf| {
+        // Editors and macOS leave hidden copies beside a file.
+        let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        !hidden && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+    };
+    let mut paths: Vec<PathBuf> =
+        entries.flatten().map(|entry| entry.path()).filter(is_rule).take(MAX_FILES + 1).collect();
+    if paths.len() > MAX_FILES {
+        bail!("{} holds more than {MAX_FILES} rule files; is it the right folder?", folder.display());
+    }
+    paths.sort();
+    let rules: Vec<Rule> = paths.iter().map(|path| read(path)).collect::<Result<_>>()?;
+    if let Some(twins) = rules.windows(2).find(|two| two[0].slug == two[1].slug) {
+        bail!("two files in {} define the rule `{}`\nRemove one.", folder.display(), twins[0].slug);
+    }
+    Ok(rules)
+}
+
+pub fn read(path: &Path) -> Result<Rule> {
+    let name = path.file_stem().unwrap_or_default().to_string_lossy();
+    let slug = own_slug(&name).map_err(|problem| anyhow!("{}: {problem}", path.display()))?;
+    Rule::parse(slug, Origin::File(path.into()), &TomlFile::read(path)?)
+}
+
+/// A name for a rule of the user's own.
+pub fn own_slug(name: &str) -> Result<Slug, String> {
+    match name.parse()? {
+        slug @ Slug::Custom(_) => Ok(slug),
+        fixed => Err(format!("`{fixed}` is a built-in rule\ngive yours another name")),
+    }
+}

@@ -1,0 +1,127 @@
+//! A TOML file that a person wrote, and messages that point at its mistakes.
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use anyhow::{Context, Error, Result, anyhow, bail};
+use regex::{Captures, Regex};
+use serde::de::DeserializeOwned;
+
+use crate::page::charset;
+use crate::wording::nearest;
+
+const MAX_BYTES: u64 = 8 << 20;
+
+pub struct TomlFile {
+    name: String,
+    text: String,
+}
+
+impl TomlFile {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into() }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .with_context(|| format!("cannot read {name}"))?;
+        if bytes.len() as u64 > MAX_BYTES {
+            bail!("{name} is larger than {} MB; is it the right file?", MAX_BYTES >> 20);
+        }
+        let decoded = charset::decode_plain(&bytes);
+        if decoded.malformed {
+            let line = decoded.text.split('\u{fffd}').next().unwrap_or_default().split('\n').count();
+            bail!("{name}:{line}: this line is not valid {}\nSave the file as UTF-8.", decoded.encoding.name());
+        }
+        Ok(Self::new(name, decoded.text))
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|error| {
+            let (problem, help) = explain(error.message());
+            let span = error.span().map(|span| self.narrow(span, &problem));
+            self.mistake(span, &problem, help.as_deref())
+        })
+    }
+
+    /// Where `value` first stands in quotes, outside a comment.
+    pub fn find_string(&self, value: &str) -> Option<Range<usize>> {
+        let quoted = Regex::new(&format!(r#"(?m)^[^#\n]*?["']({})["']"#, regex::escape(value))).ok()?;
+        Some(quoted.captures(&self.text)?.get(1)?.range())
+    }
+
+    /// serde blames a whole table for a bad key inside a tagged one. Find the key.
+    fn narrow(&self, span: Range<usize>, problem: &str) -> Range<usize> {
+        let key = problem.strip_prefix("unknown key `").and_then(|rest| rest.strip_suffix('`'));
+        key.and_then(|key| {
+            let line = Regex::new(&format!(r"(?m)(?:^|[{{,])\s*({})\s*=", regex::escape(key))).ok()?;
+            let found = line.captures(self.text.get(span.start..)?)?.get(1)?;
+            Some(span.start + found.start()..span.start + found.end())
+        })
+        .filter(|_| self.text.get(span.clone()).map(|text| text.trim_matches(['"', '\''])) != key)
+        .unwrap_or(span)
+    }
+
+    /// An error with the file, the line and a caret under `span`.
+    pub fn mistake(&self, span: Option<Range<usize>>, problem: &str, help: Option<&str>) -> Error {
+        let Some(span) = span.filter(|span| self.text.get(span.clone()).is_some()) else {
+            return anyhow!("{}: {problem}{}", self.name, help.map(|help| format!("\n{help}")).unwrap_or_default());
+        };
+        let start = self.text[..span.start].rfind('\n').map_or(0, |at| at + 1);
+        let end = self.text[span.start..].find(['\r', '\n']).map_or(self.text.len(), |at| span.start + at);
+        let line = masked(&self.text[start..end], &self.text[..start]);
+        let caret = span.start - start..span.end.min(end) - start;
+        let snippet = Snippet::source(line.as_str())
+            .path(self.name.as_str())
+            .line_start(self.text[..start].split('\n').count())
+            .annotation(AnnotationKind::Primary.span(caret));
+        let mut report = Level::ERROR.no_name().primary_title(problem).element(snippet);
+        if let Some(help) = help {
+            report = report.element(Level::HELP.message(help));
+        }
+        anyhow!("{}", Renderer::plain().render(&[report]))
+    }
+}
+
+/// Turns serde's list of every valid name into the one that was probably meant.
+fn explain(message: &str) -> (String, Option<String>) {
+    let (kind, rest) = match (message.strip_prefix("unknown field "), message.strip_prefix("unknown variant ")) {
+        (Some(rest), _) => ("key", rest),
+        (_, Some(rest)) => ("value", rest),
+        _ => {
+            let message = message.replace("missing field", "missing key");
+            return match message.split_once('\n') {
+                Some((problem, help)) => (problem.into(), Some(help.into())),
+                None => (message, None),
+            };
+        }
+    };
+    let mut names = rest.split('`').skip(1).step_by(2);
+    let given = names.next().unwrap_or_default();
+    let valid: Vec<&str> = names.collect();
+    let help = match nearest(given, valid.iter().copied()) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => format!("the valid ones here are: {}", valid.join(", ")),
+    };
+    (format!("unknown {kind} `{given}`"), Some(help))
+}
+
+/// Hides what may be a secret on a line that is about to be shown, keeping every offset.
+fn masked(line: &str, before: &str) -> String {
+    static SENSITIVE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)pas+w|\bpass\b|pwd|secret|token|key|header|cookie|auth|proxy|database|hook|slack|discord|heartbeat|://[^/\s]*@").unwrap()
+    });
+    static VALUE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(=\s*)("[^"]*"?|'[^']*'?|[^\s{\[][^,}]*)"#).unwrap());
+    let table = before.lines().rev().find(|line| line.trim_start().starts_with('[')).unwrap_or_default();
+    if !SENSITIVE.is_match(line) && !SENSITIVE.is_match(table) {
+        return line.into();
+    }
+    VALUE.replace_all(line, |found: &Captures| format!("{}{}", &found[1], "*".repeat(found[2].len()))).into()
+}

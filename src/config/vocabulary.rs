@@ -1,0 +1,4 @@
+//! The `[[vocabulary]]` section.
+
+#[derive(Clone, Debug, serde::Deserialize, schemars::JsonSchema)]
+pub struct Term {}

@@ -1,0 +1,148 @@
+//! What the rules found, in the shape that reports print and the ledger files.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::page::edit::{Edit, Repair};
+use crate::rules::Slug;
+
+/// The version of the JSON that commands print. Fields may be added within a version.
+pub const SCHEMA: u32 = 1;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.pad(match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
+
+/// One place where a rule is broken.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Occurrence {
+    /// What it is, wherever on the page it stands: its target, or the matched text.
+    pub key: String,
+    pub line: u32,
+    pub column: u32,
+    pub excerpt: String,
+    /// Absolute, with its fragment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    /// What is wrong, in one line that reads the same on every page with this defect.
+    pub message: String,
+    /// What should stand there, or what to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+    /// A guess for a person, such as a near match. Nothing acts on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    /// In a stored document: the defect's own bytes, for a plain count before and after a repair.
+    #[serde(skip)]
+    pub written: String,
+    /// In a stored document: the safe repair, if there is one.
+    #[serde(skip)]
+    pub edits: Vec<Edit>,
+    /// In a stored document: why there are no edits, where that is not the rule's nature.
+    #[serde(skip)]
+    pub held: Option<String>,
+}
+
+impl Occurrence {
+    pub fn with_repair(self, repair: Repair) -> Self {
+        match repair {
+            Ok(edits) => Self { edits, ..self },
+            Err(why) => Self { held: Some(why), ..self },
+        }
+    }
+}
+
+/// All that one rule found on one page.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Path and query; for `lint`, the file.
+    pub page: String,
+    pub rule: Slug,
+    pub severity: Severity,
+    pub detail: String,
+    pub occurrences: Vec<Occurrence>,
+    /// Lines and columns are those of the page as Chrome built it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rendered: bool,
+}
+
+/// Something that was tried without an answer: neither a finding nor a pass.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Unverified {
+    pub target: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    pub pages: usize,
+    pub rendered: usize,
+    /// Distinct link targets.
+    pub links: usize,
+    /// Targets that robots.txt, a flag or a budget left out.
+    pub skipped: usize,
+    /// Whether every page in scope was reached.
+    pub complete: bool,
+    /// Occurrences left out because the baseline has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub known: Option<usize>,
+}
+
+/// What a sweep did to the ledger.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Filed {
+    pub novel: usize,
+    pub recurrences: usize,
+    pub resolved: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub schema: u32,
+    pub site: String,
+    pub summary: Summary,
+    /// By page, then by rule.
+    pub findings: Vec<Finding>,
+    #[serde(default)]
+    pub unverified: Vec<Unverified>,
+    /// What a person should know about the run itself, such as why it is incomplete.
+    #[serde(default)]
+    pub notices: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bugs: Option<Filed>,
+}
+
+impl Report {
+    /// Puts everything in a fixed order, so that two runs over one site print the same.
+    pub fn new(site: String, summary: Summary, mut findings: Vec<Finding>, mut unverified: Vec<Unverified>) -> Self {
+        findings.sort_by(|a, b| (&a.page, &a.rule).cmp(&(&b.page, &b.rule)));
+        unverified.sort();
+        unverified.dedup();
+        Self { schema: SCHEMA, site, summary, findings, unverified, notices: Vec::new(), bugs: None }
+    }
+
+    /// Whether any finding is at least as severe as `threshold`.
+    pub fn fails(&self, threshold: Severity) -> bool {
+        self.findings.iter().any(|finding| finding.severity >= threshold)
+    }
+}

@@ -1,0 +1,240 @@
+//! Byte edits to a stored source. A rule says what should change; the syntax decides how, or refuses.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Element, Link, LinkKind, Page, Syntax, blocks, lexical, markdown};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Edit {
+    pub span: Range<usize>,
+    pub text: String,
+}
+
+/// The edits of one repair, or why there can be none, in words for a person.
+pub type Repair = Result<Vec<Edit>, String>;
+
+/// Replaces a stretch of the page's text.
+pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
+    match page.syntax {
+        Syntax::Html | Syntax::Css => html::replace_text(page, range, new),
+        Syntax::WordPress => blocks::replace_text(page, range, new),
+        Syntax::Markdown => markdown::replace_text(page, range, new),
+        Syntax::Lexical => lexical::replace_text(page, range, new),
+    }
+}
+
+/// Replaces a stretch of an attribute's decoded value.
+pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> Repair {
+    match page.syntax {
+        Syntax::Html | Syntax::Css => html::replace_in_attribute(page, element, name, range, new),
+        Syntax::WordPress => blocks::replace_in_attribute(page, element, name, range, new),
+        Syntax::Markdown => markdown::replace_in_attribute(page, element, name, range, new),
+        Syntax::Lexical => lexical::replace_in_attribute(page, element, name, range, new),
+    }
+}
+
+/// Gives a link another address. `new` is the address as it should read, not yet escaped.
+pub fn retarget(page: &Page, link: &Link, new: &str) -> Repair {
+    match page.syntax {
+        Syntax::Html | Syntax::Css => html::retarget(page, link, new),
+        Syntax::WordPress => blocks::retarget(page, link, new),
+        Syntax::Markdown => markdown::retarget(page, link, new),
+        Syntax::Lexical => lexical::retarget(page, link, new),
+    }
+}
+
+/// Removes a link and keeps its text.
+pub fn unlink(page: &Page, link: &Link) -> Repair {
+    match page.syntax {
+        Syntax::Html | Syntax::Css => html::unlink(page, link),
+        Syntax::WordPress => blocks::unlink(page, link),
+        Syntax::Markdown => markdown::unlink(page, link),
+        Syntax::Lexical => lexical::unlink(page, link),
+    }
+}
+
+/// Applies whole repairs, in order, leaving out any that overlaps an earlier one. Returns the new
+/// source, and for each repair whether it is in it.
+pub fn apply<'e>(source: &str, repairs: impl IntoIterator<Item = &'e [Edit]>) -> (String, Vec<bool>) {
+    let mut chosen = std::collections::BTreeMap::<usize, &Edit>::new();
+    let mut taken = Vec::new();
+    for edits in repairs {
+        // Two links that share one definition ask for the very same edit.
+        let clashes = |edit: &Edit| {
+            let before = chosen.range(..edit.span.end.max(edit.span.start + 1)).next_back();
+            let overlaps = |other: &Edit| other.span.end > edit.span.start || other.span.start == edit.span.start;
+            source.get(edit.span.clone()).is_none()
+                || before.is_some_and(|(_, other)| *other != edit && overlaps(other))
+        };
+        let apart = |one: &Edit, other: &Edit| {
+            one == other || one.span.end <= other.span.start || other.span.end <= one.span.start
+        };
+        let sound = edits.iter().all(|one| edits.iter().all(|other| apart(one, other)));
+        let fits = !edits.is_empty() && sound && !edits.iter().any(clashes);
+        if fits {
+            chosen.extend(edits.iter().map(|edit| (edit.span.start, edit)));
+        }
+        taken.push(fits);
+    }
+    let (mut result, mut copied) = (String::with_capacity(source.len()), 0);
+    for edit in chosen.values() {
+        result.push_str(&source[copied..edit.span.start]);
+        result.push_str(&edit.text);
+        copied = edit.span.end;
+    }
+    (result + &source[copied..], taken)
+}
+
+/// Replaces `span` with `new`, but only where they differ.
+pub(super) fn minimal(source: &str, span: Range<usize>, new: &str) -> Edit {
+    let old = &source[span.clone()];
+    let shared = |pairs: &mut dyn Iterator<Item = (char, char)>| -> usize {
+        pairs.take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
+    };
+    let tail = shared(&mut old.chars().rev().zip(new.chars().rev()));
+    let (old, new) = (&old[..old.len() - tail], &new[..new.len() - tail]);
+    let head = shared(&mut old.chars().zip(new.chars()));
+    Edit { span: span.start + head..span.end - tail, text: new[head..].into() }
+}
+
+/// Edits to HTML, which the other syntaxes use for the HTML within them.
+pub(super) mod html {
+    use super::*;
+
+    pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
+        let span = page.text.source_of(range).ok_or("the text runs across markup")?;
+        // After a bare `<` or `&`, new text could complete a tag or a reference.
+        let before = page.source[..span.start].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '#');
+        if before.ends_with('&')
+            && (new.is_empty() || new.starts_with(|c: char| c.is_ascii_alphanumeric() || c == ';' || c == '#'))
+            || page.source[..span.start].ends_with('<')
+        {
+            return Err("the text follows a bare `<` or `&`".into());
+        }
+        Ok(vec![Edit { span, text: htmlize::escape_text(new).into_owned() }])
+    }
+
+    pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> Repair {
+        let whole = element.attribute_span(name).ok_or("the attribute has no value to edit")?;
+        let part = element.attribute_part(name, range).ok_or("the text ends within an entity")?;
+        let text = escape_for(page, &whole, new)?;
+        if part.len() == whole.len() && text.is_empty() && quote_of(page, &whole).is_none() {
+            return Ok(vec![Edit { span: whole, text: "\"\"".into() }]);
+        }
+        Ok(vec![Edit { span: part, text }])
+    }
+
+    pub fn retarget(page: &Page, link: &Link, new: &str) -> Repair {
+        let element = page.element(link.element);
+        let name = link
+            .attribute
+            .filter(|name| !matches!(*name, "style" | "content"))
+            .ok_or("the address is not in a link's attribute")?;
+        let (whole, old) =
+            element.attribute_span(name).zip(element.attribute(name)).ok_or("the link has no address to edit")?;
+        if name.ends_with("srcset") {
+            let apart = link.span != whole || !old.trim().contains([' ', ',']);
+            let plain = !new.contains(char::is_whitespace) && !new.ends_with(',');
+            return match apart && plain {
+                true => Ok(vec![Edit { span: link.span.clone(), text: escape_for(page, &whole, new)? }]),
+                false => Err("the address cannot be told apart in its `srcset`".into()),
+            };
+        }
+        // What both addresses share keeps its spelling, entities included.
+        let change = minimal(old, 0..old.len(), new);
+        replace_in_attribute(page, element, name, change.span, &change.text)
+            .or_else(|_| replace_in_attribute(page, element, name, 0..old.len(), new))
+    }
+
+    pub fn unlink(page: &Page, link: &Link) -> Repair {
+        let anchor = page.element(link.element);
+        if link.kind != LinkKind::Anchor || anchor.name() != "a" {
+            return Err("only a text link can be removed".into());
+        }
+        if anchor.attribute("id").or(anchor.attribute("name")).is_some() {
+            return Err("the link has an id, which other links may lead to".into());
+        }
+        let end = anchor.end_tag().ok_or("the link has no end tag")?;
+        let bare = |at: usize| {
+            page.source[..at].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '#').ends_with('&')
+                || page.source[..at].ends_with('<')
+        };
+        let joins = |tag: &Range<usize>| {
+            bare(tag.start)
+                && page.source[tag.end..].starts_with(|c: char| c.is_ascii_alphanumeric() || "#;/!?".contains(c))
+        };
+        if joins(&anchor.start_tag()) || joins(&end) {
+            return Err("the link follows a bare `<` or `&`".into());
+        }
+        Ok([anchor.start_tag(), end].map(|span| Edit { span, text: String::new() }).into())
+    }
+
+    fn quote_of(page: &Page, value: &Range<usize>) -> Option<char> {
+        page.source[..value.start].chars().next_back().filter(|quote| matches!(quote, '"' | '\''))
+    }
+
+    fn escape_for(page: &Page, value: &Range<usize>, new: &str) -> Result<String, String> {
+        match quote_of(page, value) {
+            Some('"') => Ok(htmlize::escape_attribute(new).into_owned()),
+            Some(_) => Ok(htmlize::escape_all_quotes(new).into_owned()),
+            None if new.contains(|c: char| c.is_ascii_whitespace()) => Err("the attribute has no quotes".into()),
+            None => Ok(htmlize::escape_all_quotes(new).into_owned()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn edited(html: &str, repair: impl Fn(&Page) -> Repair) -> Result<String, String> {
+        let page = Page::sample_stored(html, Syntax::Html);
+        Ok(apply(html, [repair(&page)?.as_slice()]).0)
+    }
+
+    #[test]
+    fn an_edit_touches_only_the_defect() {
+        let relative = |page: &Page| retarget(page, &page.links[0], "/a?x=1&y=2");
+        assert_eq!(
+            edited("<A  href='https://e.com/a?x=1&#038;y=2'>", relative).unwrap(),
+            "<A  href='/a?x=1&#038;y=2'>"
+        );
+        let unlinked = edited("<p>See <a href=/x><b>this</b></A >.", |page| unlink(page, &page.links[0]));
+        assert_eq!(unlinked.unwrap(), "<p>See <b>this</b>.");
+    }
+
+    #[test]
+    fn an_edit_that_would_change_more_is_refused() {
+        assert!(edited("<p>a<b>b</b>", |page| replace_text(page, 0..2, "x")).is_err());
+        assert!(edited("<a id=here href=/x>x</a>", |page| unlink(page, &page.links[0])).is_err());
+        assert!(edited("<p><a href=/x>x<p>", |page| unlink(page, &page.links[0])).is_err());
+        assert!(edited("R&<a href=/x>amp;</a>", |page| unlink(page, &page.links[0])).is_err());
+    }
+
+    #[test]
+    fn of_two_repairs_that_overlap_only_the_first_is_made() {
+        let edit = |span, text: &str| vec![Edit { span, text: text.into() }];
+        let repairs = [edit(1..3, "X"), edit(2..4, "Y"), edit(1..3, "X"), edit(3..4, ""), edit(0..9, "")];
+        let (text, taken) = apply("abcde", repairs.iter().map(Vec::as_slice));
+        assert_eq!((text.as_str(), taken), ("aXe", vec![true, false, true, true, false]));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(300))]
+        #[test]
+        fn new_text_reads_back_as_given(new in "[a<>&\"' ;#é=]{1,8}", quote in "[\"']") {
+            let html = format!("<p title={quote}a&amp;OLD z{quote}>x &lt;OLD&gt; <i>y</i></p>");
+            let text = edited(&html, |page| replace_text(page, 3..6, &new)).unwrap();
+            prop_assert_eq!(&*Page::sample(&text).text, format!("x <{new}> y\x0c"));
+            let paragraph = |page: &Page| page.body().children().next().unwrap().index;
+            let title = edited(&html, |page| replace_in_attribute(page, page.element(paragraph(page)), "title", 2..5, &new));
+            let page = Page::sample(&title.unwrap());
+            let expected = format!("a&{new} z");
+            prop_assert_eq!(page.element(paragraph(&page)).attribute("title"), Some(expected.as_str()));
+        }
+    }
+}

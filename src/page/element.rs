@@ -1,0 +1,157 @@
+//! A handle on one element of a page.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::tree::{Attribute, NONE, Node};
+use super::{Page, entities, tags, text};
+
+#[derive(Clone, Copy)]
+pub struct Element<'p> {
+    pub(super) page: &'p Page,
+    /// Its place in document order.
+    pub index: u32,
+}
+
+impl<'p> Element<'p> {
+    fn node(self) -> &'p Node {
+        &self.page.tree.nodes[self.index as usize]
+    }
+
+    fn at(self, index: u32) -> Option<Self> {
+        (index != NONE).then_some(Self { index, ..self })
+    }
+
+    /// In lower case.
+    pub fn name(self) -> &'p str {
+        self.page.tree.string(self.node().name)
+    }
+
+    /// Names in lower case, and decoded values.
+    pub fn attributes(self) -> impl Iterator<Item = (&'p str, &'p str)> {
+        let tree = &self.page.tree;
+        let own = &tree.attributes[self.node().attributes.range()];
+        own.iter().map(|attribute| (tree.string(attribute.name), tree.string(attribute.value)))
+    }
+
+    fn find(self, name: &str) -> Option<&'p Attribute> {
+        let tree = &self.page.tree;
+        tree.attributes[self.node().attributes.range()].iter().find(|attribute| tree.string(attribute.name) == name)
+    }
+
+    pub fn attribute(self, name: &str) -> Option<&'p str> {
+        self.find(name).map(|attribute| self.page.tree.string(attribute.value))
+    }
+
+    /// Where the attribute's value is written, without its quotes.
+    pub fn attribute_span(self, name: &str) -> Option<Range<usize>> {
+        Some(self.find(name)?.source?.range())
+    }
+
+    /// Where a stretch of the attribute's decoded value is written.
+    pub fn attribute_part(self, name: &str, range: Range<usize>) -> Option<Range<usize>> {
+        let whole = self.attribute_span(name)?;
+        let raw = &self.page.source[whole.clone()];
+        let part = if self.attribute(name)? == raw { range } else { entities::written_range(raw, range)? };
+        Some(whole.start + part.start..whole.start + part.end)
+            .filter(|part| self.page.source.get(part.clone()).is_some())
+    }
+
+    /// Whether a list such as `class` or `rel` holds `word`, in any letter case.
+    pub fn lists(self, attribute: &str, word: &str) -> bool {
+        self.attribute(attribute)
+            .is_some_and(|list| list.split_ascii_whitespace().any(|one| one.eq_ignore_ascii_case(word)))
+    }
+
+    pub fn parent(self) -> Option<Self> {
+        self.at(self.node().parent)
+    }
+
+    /// This element, then each one around it.
+    pub fn ancestry(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(Some(self), |element| element.parent())
+    }
+
+    pub fn previous_sibling(self) -> Option<Self> {
+        self.at(self.node().previous)
+    }
+
+    pub fn next_sibling(self) -> Option<Self> {
+        let next = self.node().end;
+        self.page.tree.nodes.get(next as usize).filter(|node| node.parent == self.node().parent).and(self.at(next))
+    }
+
+    pub fn children(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(self.descendants().next(), |child| child.next_sibling())
+    }
+
+    pub fn descendants(self) -> impl Iterator<Item = Self> {
+        (self.index + 1..self.node().end).map(move |index| Self { index, ..self })
+    }
+
+    /// Whether `other` is this element or lies within it.
+    pub fn contains(self, other: Element) -> bool {
+        (self.index..self.node().end).contains(&other.index)
+    }
+
+    /// Its stretch of the page's text.
+    pub fn text_range(self) -> Range<usize> {
+        self.node().text.range()
+    }
+
+    /// Its text on one line.
+    pub fn text(self) -> String {
+        text::collapse(&self.page.text[self.text_range()])
+    }
+
+    pub fn start_tag(self) -> Range<usize> {
+        self.node().start_tag.range()
+    }
+
+    /// None for a void element, or one whose end was implied.
+    pub fn end_tag(self) -> Option<Range<usize>> {
+        Some(self.node().end_tag.range()).filter(|tag| !tag.is_empty())
+    }
+
+    /// All of its source, tags included.
+    pub fn span(self) -> Range<usize> {
+        self.start_tag().start..self.node().end_tag.range().end.max(self.start_tag().end)
+    }
+
+    /// The source between its tags, such as a script's.
+    pub fn inner_span(self) -> Range<usize> {
+        self.start_tag().end..self.node().end_tag.range().start.max(self.start_tag().end)
+    }
+
+    pub fn inner_source(self) -> &'p str {
+        &self.page.source[self.inner_span()]
+    }
+
+    pub fn is_code(self) -> bool {
+        self.node().traits & tags::CODE != 0
+    }
+
+    /// Hidden by its own or an ancestor's markup. Style sheets are not consulted.
+    pub fn is_hidden(self) -> bool {
+        self.node().traits & tags::HIDDEN != 0
+    }
+
+    /// Within SVG or MathML.
+    pub fn is_foreign(self) -> bool {
+        self.node().traits & tags::FOREIGN != 0
+    }
+
+    pub(super) fn is_inert(self) -> bool {
+        self.node().traits & tags::INERT != 0
+    }
+
+    pub(super) fn address(self) -> &'p impl Sized {
+        self.node()
+    }
+}
+
+impl fmt::Debug for Element<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "<{}> at byte {}", self.name(), self.start_tag().start)
+    }
+}

@@ -1,0 +1,9 @@
+//! Reads and edits Lexical.
+
+use super::Unreadable;
+pub use super::edit::html::{replace_in_attribute, replace_text, retarget, unlink};
+use super::tree::Builder;
+
+pub fn read(_: &mut Builder) -> Result<(), Unreadable> {
+    Err(Unreadable("Lexical is not supported".into()))
+}

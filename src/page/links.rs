@@ -1,0 +1,334 @@
+//! Finds a page's links and resolves them as a browser does.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use url::Url;
+
+use super::{Element, Page, Syntax, css};
+
+/// Far beyond what any server accepts.
+const MAX_ADDRESS_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub kind: LinkKind,
+    /// An index for [`Page::element`].
+    pub element: u32,
+    /// The attribute that holds it. None within a style sheet.
+    pub attribute: Option<&'static str>,
+    /// An index into [`Page::targets`].
+    pub target: u32,
+    /// As written, without the `#`.
+    pub fragment: Option<Box<str>>,
+    /// Where the address is written in the source.
+    pub span: Range<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LinkKind {
+    /// `<a>` or `<area>`.
+    Anchor,
+    Frame,
+    /// `<meta http-equiv="refresh">`.
+    Refresh,
+    /// A canonical, a translation, a feed, a cited source: a document that this one points to.
+    Related,
+    Stylesheet,
+    Script,
+    Image,
+    /// Media, fonts, icons and whatever else a page loads.
+    Asset,
+}
+
+impl LinkKind {
+    /// Whether it may lead to another page.
+    pub fn is_document(self) -> bool {
+        matches!(self, Self::Anchor | Self::Frame | Self::Refresh | Self::Related)
+    }
+}
+
+/// One entry of a `Link` response header.
+#[derive(Clone, Debug)]
+pub struct HeaderLink {
+    pub url: Url,
+    pub rel: String,
+    pub media_type: Option<String>,
+}
+
+impl Page {
+    /// The link's absolute address, with its fragment.
+    pub fn address(&self, link: &Link) -> Url {
+        let mut url = self.targets[link.target as usize].clone();
+        url.set_fragment(link.fragment.as_deref());
+        url
+    }
+
+    /// Takes in the value of one `Link` response header.
+    pub fn add_link_header(&mut self, value: &str) {
+        for (address, parameters) in value.split('<').skip(1).filter_map(|entry| entry.split_once('>')) {
+            let parameter = |wanted: &str| {
+                let mut pairs = parameters.split([';', ',']).filter_map(|pair| pair.split_once('='));
+                let (_, value) = pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))?;
+                Some(value.trim().trim_matches('"').to_ascii_lowercase())
+            };
+            let (Ok(url), Some(rel)) = (self.url.join(address), parameter("rel")) else { continue };
+            if rel == "canonical" {
+                self.canonical.get_or_insert_with(|| url.clone());
+            }
+            self.header_links.push(HeaderLink { url, rel, media_type: parameter("type") });
+        }
+    }
+}
+
+pub fn collect(page: &mut Page) {
+    let base = page.elements().filter(|element| element.name() == "base").find_map(|base| base.attribute("href"));
+    if let Some(base) = base.and_then(|href| page.url.join(href).ok()).filter(|base| !base.cannot_be_a_base()) {
+        page.base = base;
+    }
+    let mut found = Found { page, links: Vec::new(), targets: Vec::new(), resolved: FxHashMap::default() };
+    if page.syntax == Syntax::Css {
+        found.in_style_sheet(page.element(0), 0..page.source.len());
+    }
+    page.elements().for_each(|element| found.in_element(element));
+    let Found { links, targets, .. } = found;
+    let canonical = links
+        .iter()
+        .find(|link| link.kind == LinkKind::Related && page.element(link.element).lists("rel", "canonical"));
+    page.canonical = canonical.map(|link| targets[link.target as usize].clone());
+    (page.links, page.targets) = (links, targets);
+}
+
+struct Found<'p> {
+    page: &'p Page,
+    links: Vec<Link>,
+    targets: Vec<Url>,
+    /// Most links on a page repeat another but for the fragment, and resolving is the costly part.
+    resolved: FxHashMap<Cow<'p, str>, Option<u32>>,
+}
+
+impl<'p> Found<'p> {
+    fn in_element(&mut self, element: Element<'p>) {
+        use LinkKind::*;
+        let name = element.name();
+        for (attribute, value) in element.attributes() {
+            let (attribute, kind) = match (attribute, name) {
+                ("class" | "id", _) => continue,
+                ("href", "a" | "area") => ("href", Anchor),
+                ("href", "link") => match link_kind(element) {
+                    Some(kind) => ("href", kind),
+                    None => continue,
+                },
+                ("href", "use" | "image") => ("href", Image),
+                ("xlink:href", "use" | "image") => ("xlink:href", Image),
+                ("xlink:href", "a") => ("xlink:href", Anchor),
+                ("src", "img") => ("src", Image),
+                ("src", "input") if element.lists("type", "image") => ("src", Image),
+                ("src", "script") => ("src", Script),
+                ("src", "iframe" | "frame") if element.attribute("srcdoc").is_none() => ("src", Frame),
+                ("src", "video" | "audio" | "source" | "track" | "embed") => ("src", Asset),
+                ("srcset", "img" | "source") => ("srcset", Image),
+                ("imagesrcset", "link") => ("imagesrcset", Image),
+                ("poster", "video") => ("poster", Image),
+                ("data", "object") => ("data", Asset),
+                ("background", "body" | "table" | "td" | "th" | "tr") => ("background", Image),
+                ("cite", "blockquote" | "q" | "del" | "ins") if is_address(value) => ("cite", Related),
+                ("longdesc", "img") if is_address(value) => ("longdesc", Related),
+                ("content", "meta") if element.lists("http-equiv", "refresh") => ("content", Refresh),
+                ("style", _) => ("style", Asset),
+                _ => continue,
+            };
+            // Of two attributes with one name, a browser keeps the first.
+            if element.attribute(attribute).is_some_and(|first| std::ptr::eq(first, value)) {
+                self.in_attribute(element, attribute, value, kind);
+            }
+        }
+        if name == "style" {
+            self.in_style_sheet(element, element.inner_span());
+        }
+    }
+
+    fn in_attribute(&mut self, element: Element<'p>, attribute: &'static str, value: &'p str, kind: LinkKind) {
+        let whole = element.attribute_span(attribute).unwrap_or_else(|| element.start_tag());
+        let place = |part| {
+            (whole.len() < MAX_ADDRESS_BYTES)
+                .then(|| element.attribute_part(attribute, part))
+                .flatten()
+                .unwrap_or(whole.clone())
+        };
+        let link =
+            |span| Link { kind, element: element.index, attribute: Some(attribute), target: 0, fragment: None, span };
+        match attribute {
+            "srcset" | "imagesrcset" => {
+                srcset(value).into_iter().for_each(|part| self.add(value[part.clone()].into(), link(place(part))));
+            }
+            "content" => {
+                refresh(value).into_iter().for_each(|part| self.add(value[part.clone()].into(), link(place(part))))
+            }
+            "style" => css::references(value)
+                .into_iter()
+                .for_each(|found| self.add(found.address.into(), link(place(found.span)))),
+            _ => self.add(value.into(), link(whole.clone())),
+        }
+    }
+
+    fn in_style_sheet(&mut self, element: Element, sheet: Range<usize>) {
+        for found in css::references(&self.page.source[sheet.clone()]) {
+            let kind = if found.is_import { LinkKind::Stylesheet } else { LinkKind::Asset };
+            let span = sheet.start + found.span.start..sheet.start + found.span.end;
+            let link = Link { kind, element: element.index, attribute: None, target: 0, fragment: None, span };
+            self.add(found.address.into(), link);
+        }
+    }
+
+    fn add(&mut self, written: Cow<'p, str>, mut link: Link) {
+        let trimmed = written.trim_matches(|c: char| c <= ' ');
+        let (resource, fragment) =
+            trimmed.split_once('#').map_or((trimmed, None), |(before, after)| (before, Some(after)));
+        // An empty `src` loads nothing, and `<use href="#icon">` names a part of this very page.
+        if resource.is_empty() && link.kind != LinkKind::Anchor || trimmed.len() > MAX_ADDRESS_BYTES {
+            return;
+        }
+        link.fragment = fragment.map(|fragment| fragment.replace(['\t', '\n', '\r'], "").into());
+        let known = self.resolved.get(resource).copied();
+        let target = known.unwrap_or_else(|| {
+            let target = self.resolve(resource, fragment.is_some());
+            let start = resource.as_ptr() as usize - written.as_ptr() as usize;
+            let key = match &written {
+                Cow::Borrowed(written) => Cow::Borrowed(&written[start..start + resource.len()]),
+                Cow::Owned(_) => Cow::Owned(resource.into()),
+            };
+            self.resolved.insert(key, target);
+            target
+        });
+        self.links.extend(target.map(|target| Link { target, ..link }));
+    }
+
+    fn resolve(&mut self, resource: &str, before_fragment: bool) -> Option<u32> {
+        // A space before the `#` belongs to the address, but the parser trims one at the end.
+        let resource: Cow<str> =
+            if before_fragment && resource.ends_with(' ') { format!("{resource}#").into() } else { resource.into() };
+        // A browser encodes the query, and only that, in the page's own encoding.
+        let encoding = self.page.encoding.output_encoding();
+        let encode: &dyn Fn(&str) -> Cow<[u8]> = &|query| encoding.encode(query).0;
+        let options = Url::options().base_url(Some(&self.page.base));
+        let mut url =
+            options.encoding_override((encoding != encoding_rs::UTF_8).then_some(encode)).parse(&resource).ok()?;
+        url.set_fragment(None);
+        matches!(url.scheme(), "http" | "https").then(|| {
+            self.targets.push(url);
+            self.targets.len() as u32 - 1
+        })
+    }
+}
+
+/// Hints, and endpoints for machines (`pingback`, `webmention`, an API), are no links to a reader.
+fn link_kind(link: Element) -> Option<LinkKind> {
+    let has = |words: &[&str]| words.iter().any(|word| link.lists("rel", word));
+    let for_machines = link.attribute("type").is_some_and(|kind| kind.contains("json") || kind.contains("oembed"));
+    if has(&["stylesheet"]) {
+        Some(LinkKind::Stylesheet)
+    } else if has(&[
+        "icon",
+        "apple-touch-icon",
+        "apple-touch-icon-precomposed",
+        "mask-icon",
+        "manifest",
+        "preload",
+        "modulepreload",
+    ]) {
+        Some(LinkKind::Asset)
+    } else {
+        (has(&["canonical", "alternate", "next", "prev", "amphtml", "license", "help"]) && !for_machines)
+            .then_some(LinkKind::Related)
+    }
+}
+
+/// Authors often put a name or a description in `cite` and `longdesc`.
+fn is_address(value: &str) -> bool {
+    !value.trim().contains(' ') && (value.contains('/') || value.contains(".htm"))
+}
+
+/// An address runs to the next white space, so a comma within one does not split it.
+fn srcset(value: &str) -> Vec<Range<usize>> {
+    let (mut addresses, mut at) = (Vec::new(), 0);
+    let seek = |from: usize, wanted: &dyn Fn(char) -> bool| {
+        value[from..].find(wanted).map_or(value.len(), |found| from + found)
+    };
+    loop {
+        let start = seek(at, &|c| c != ',' && !c.is_ascii_whitespace());
+        if start == value.len() {
+            return addresses;
+        }
+        at = seek(start, &|c| c.is_ascii_whitespace());
+        let end = start + value[start..at].trim_end_matches(',').len();
+        addresses.push(start..end);
+        if end == at {
+            at = seek(at, &|c| c == ',');
+        }
+    }
+}
+
+/// The address in `5; url='/next'`, where everything but the delay is optional.
+fn refresh(value: &str) -> Option<Range<usize>> {
+    let after_delay = value.trim_ascii_start().trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    if after_delay.len() == value.trim_ascii_start().len() || !after_delay.starts_with([';', ',', ' ', '\t', '\n']) {
+        return None;
+    }
+    let mut rest = after_delay.trim_ascii_start().trim_start_matches([';', ',']).trim_ascii_start();
+    if rest.get(..3).is_some_and(|word| word.eq_ignore_ascii_case("url"))
+        && let Some(address) = rest[3..].trim_ascii_start().strip_prefix('=')
+    {
+        rest = address.trim_ascii_start();
+    }
+    let start = value.len() - rest.len();
+    Some(match rest.chars().next().filter(|quote| matches!(quote, '"' | '\'')) {
+        Some(quote) => start + 1..rest[1..].find(quote).map_or(value.len(), |length| start + 1 + length),
+        None => start..value.len(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn addresses(page: &Page) -> Vec<String> {
+        page.links.iter().map(|link| page.address(link).as_str().replace("https://example.com", "")).collect()
+    }
+
+    #[test]
+    fn links_are_found_and_resolved_as_in_a_browser() {
+        for (html, expected) in [
+            ("<A HREF=b href=no>x</a><a href=' /c d\n#é '>", vec!["/blog/b", "/c%20d#%C3%A9"]),
+            ("<a href='?a=1&amp;b&copy=2'><a href='#x'><a href>", vec!["/blog/a?a=1&b&copy=2", "/blog/a#x", "/blog/a"]),
+            ("<a href=x></a><base href=/k/><base href=/no/>", vec!["/k/x"]),
+            ("<img src='' srcset='/w_1,h_2/a 1x,/b, /c 2x'>", vec!["/w_1,h_2/a", "/b", "/c"]),
+            ("<meta http-equiv=Refresh content=\"0;URL='/n'\"><meta http-equiv=refresh content=45>", vec!["/n"]),
+            (
+                "<p style='background:url(&quot;/i.png&quot;)'><style>@import '/s.css';</style>",
+                vec!["/i.png", "/s.css"],
+            ),
+            ("<svg><use href='#i'/><use xlink:href='/s.svg#i'/></svg>", vec!["/s.svg#i"]),
+            ("<template><a href=/no></a></template><template shadowrootmode=open><a href=/s>", vec!["/s"]),
+            ("<link rel=preconnect href=/no><link rev=made href=no><link rel='shortcut ICON' href=/f>", vec!["/f"]),
+            ("<q cite='Ada Lovelace'></q><q cite=/src></q><a href='mailto:a@b.c'><a href='http://['>", vec!["/src"]),
+        ] {
+            assert_eq!(addresses(&Page::sample(html)), expected, "{html}");
+        }
+    }
+
+    #[test]
+    fn a_query_is_sent_in_the_pages_encoding() {
+        let url = Url::parse(Page::SAMPLE_SITE).unwrap();
+        let page = Page::from_response(url, Some("text/html; charset=latin1"), b"<a href='/\xe9?q=\xe9'>").unwrap();
+        assert_eq!(addresses(&page), ["/%C3%A9?q=%E9"]);
+    }
+
+    #[test]
+    fn each_part_of_a_srcset_has_its_own_place() {
+        let page = Page::sample("<img srcset='/a?x&amp;y 1x, /b 2x'>");
+        let written: Vec<&str> = page.links.iter().map(|link| &page.source[link.span.clone()]).collect();
+        assert_eq!(written, ["/a?x&amp;y", "/b"]);
+    }
+}

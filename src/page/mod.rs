@@ -1,0 +1,195 @@
+//! Bytes to a [`Page`] in one pass: elements, text and links, each with its place in the source. No I/O.
+
+mod blocks;
+pub mod charset;
+pub mod content;
+mod css;
+pub mod edit;
+mod element;
+mod entities;
+mod html;
+mod lexical;
+mod links;
+mod markdown;
+mod places;
+mod selector;
+mod tags;
+pub mod text;
+mod tree;
+
+use std::sync::OnceLock;
+
+use encoding_rs::{Encoding, UTF_8};
+use serde::{Deserialize, Serialize};
+use url::{Position, Url};
+
+pub use self::element::Element;
+pub use self::links::{HeaderLink, Link, LinkKind};
+pub use self::places::in_context;
+pub use self::selector::Selector;
+use self::text::Text;
+use self::tree::{Builder, Tree};
+
+/// Keeps every offset within a `u32`.
+pub const MAX_SOURCE_BYTES: usize = 64 << 20;
+
+/// The language of a page's source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Syntax {
+    Html,
+    Markdown,
+    /// HTML with WordPress's block comments and shortcodes.
+    WordPress,
+    /// Ghost's JSON.
+    Lexical,
+    Css,
+}
+
+/// Why a source gave no page.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unreadable(pub String);
+
+pub struct Page {
+    pub url: Url,
+    pub source: String,
+    pub syntax: Syntax,
+    /// A document from a store, or a draft, and not what a server sent. Only these get edits.
+    pub stored: bool,
+    /// What a reader sees.
+    pub text: Text,
+    /// In source order.
+    pub links: Vec<Link>,
+    /// What the links lead to: `http` and `https` addresses, without fragments.
+    pub targets: Vec<Url>,
+    /// What relative links resolve against.
+    pub base: Url,
+    pub canonical: Option<Url>,
+    /// From the response's `Link` headers, where the caller has set them.
+    pub header_links: Vec<HeaderLink>,
+    /// The encoding that the source was read in.
+    pub encoding: &'static Encoding,
+    /// The bytes are in this encoding, but the server names another, so a browser garbles them.
+    pub misdeclared: Option<&'static Encoding>,
+    tree: Tree,
+    places: OnceLock<places::Index>,
+}
+
+impl Page {
+    /// Reads a response as a browser does: as CSS if its type says so, else as HTML.
+    pub fn from_response(url: Url, content_type: Option<&str>, bytes: &[u8]) -> Result<Self, Unreadable> {
+        let is_css = content_type.is_some_and(|value| value.trim_start().to_ascii_lowercase().starts_with("text/css"));
+        let (syntax, decoded) = match is_css {
+            true => (Syntax::Css, charset::decode_css(bytes, content_type)),
+            false => (Syntax::Html, charset::decode_html(bytes, content_type)),
+        };
+        let mut page = Self::read(url, decoded.text, syntax, decoded.encoding)?;
+        page.misdeclared = decoded.misdeclared;
+        Ok(page)
+    }
+
+    /// A whole page, as served or rendered.
+    pub fn parse(url: Url, source: String, syntax: Syntax) -> Result<Self, Unreadable> {
+        Self::read(url, source, syntax, UTF_8)
+    }
+
+    /// A stored document or a draft, which is or will be at `url`.
+    pub fn stored(url: Url, source: String, syntax: Syntax) -> Result<Self, Unreadable> {
+        Ok(Self { stored: true, ..Self::parse(url, source, syntax)? })
+    }
+
+    fn read(mut url: Url, source: String, syntax: Syntax, encoding: &'static Encoding) -> Result<Self, Unreadable> {
+        if source.len() > MAX_SOURCE_BYTES {
+            return Err(Unreadable(format!("it is larger than {} MB", MAX_SOURCE_BYTES >> 20)));
+        }
+        url.set_fragment(None);
+        let mut builder = Builder::new(&source);
+        let after_bom = if source.starts_with('\u{feff}') { 3 } else { 0 };
+        match syntax {
+            Syntax::Html | Syntax::WordPress => html::feed(&mut builder, after_bom..source.len())?,
+            Syntax::Markdown => markdown::read(&mut builder)?,
+            Syntax::Lexical => lexical::read(&mut builder)?,
+            Syntax::Css => {}
+        }
+        let (tree, text) = builder.finish()?;
+        let mut page = Self {
+            base: url.clone(),
+            url,
+            source,
+            syntax,
+            stored: false,
+            text,
+            links: Vec::new(),
+            targets: Vec::new(),
+            canonical: None,
+            header_links: Vec::new(),
+            encoding,
+            misdeclared: None,
+            tree,
+            places: OnceLock::new(),
+        };
+        links::collect(&mut page);
+        Ok(page)
+    }
+
+    pub fn name(&self) -> &str {
+        name_of(&self.url)
+    }
+
+    /// A document's body alone, without the `<head>` and frame that a theme will add.
+    pub fn is_fragment(&self) -> bool {
+        self.stored && !self.tree.whole
+    }
+
+    /// Every element in document order, except the unused content of templates.
+    pub fn elements(&self) -> impl Iterator<Item = Element<'_>> {
+        (0..self.tree.nodes.len() as u32).map(|index| self.element(index)).filter(|element| !element.is_inert())
+    }
+
+    pub fn element(&self, index: u32) -> Element<'_> {
+        Element { page: self, index }
+    }
+
+    pub fn body(&self) -> Element<'_> {
+        self.element(self.tree.body)
+    }
+
+    /// Every name that a fragment can refer to.
+    pub fn anchors(&self) -> impl Iterator<Item = &str> {
+        self.elements().flat_map(|element| {
+            let name = (element.name() == "a").then(|| element.attribute("name")).flatten();
+            element.attribute("id").into_iter().chain(name)
+        })
+    }
+
+    /// The content of the first `<meta>` with this `name`, `property` or `itemprop`.
+    pub fn meta(&self, name: &str) -> Option<&str> {
+        let mut metas = self.elements().filter(|element| element.name() == "meta");
+        let named = |meta: &Element| {
+            let mut names = ["name", "property", "itemprop"].into_iter().filter_map(|key| meta.attribute(key));
+            names.any(|given| given.eq_ignore_ascii_case(name))
+        };
+        metas.find(named)?.attribute("content")
+    }
+}
+
+/// A page's name in reports and the ledger: its path and query.
+pub fn name_of(url: &Url) -> &str {
+    &url[Position::BeforePath..Position::AfterQuery]
+}
+
+#[cfg(test)]
+impl Page {
+    pub const SAMPLE_SITE: &str = "https://example.com/";
+
+    /// A served HTML page at `/blog/a`.
+    pub fn sample(html: &str) -> Self {
+        Self { stored: false, ..Self::sample_stored(html, Syntax::Html) }
+    }
+
+    /// A stored document at `/blog/a`.
+    pub fn sample_stored(source: &str, syntax: Syntax) -> Self {
+        Self::stored(Url::parse(Self::SAMPLE_SITE).unwrap().join("/blog/a").unwrap(), source.into(), syntax).unwrap()
+    }
+}

@@ -1,0 +1,313 @@
+//! CSS selectors over a page's tree, through the engine that Firefox uses.
+
+use std::borrow::{Borrow, Cow};
+use std::fmt;
+use std::str::FromStr;
+
+use cssparser::{ParserInput, ToCss};
+use precomputed_hash::PrecomputedHash;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use selectors::attr::{AttrSelectorOperation, CaseSensitivity, NamespaceConstraint};
+use selectors::bloom::BloomFilter;
+use selectors::context::{MatchingForInvalidation, MatchingMode, NeedsSelectorFlags, QuirksMode, SelectorCaches};
+use selectors::matching::{ElementSelectorFlags, MatchingContext, matches_selector_list};
+use selectors::parser::{NonTSPseudoClass, ParseRelative, PseudoElement, SelectorParseErrorKind};
+use selectors::{OpaqueElement, SelectorImpl, SelectorList};
+use serde::Deserialize;
+
+use super::{Element, Page};
+
+const MAX_BYTES: usize = 4096;
+const MAX_PARENTHESES: usize = 64;
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Selector {
+    written: String,
+    list: SelectorList<Css>,
+}
+
+impl Page {
+    /// The matching elements, in document order.
+    pub fn select<'p>(&'p self, selector: &Selector) -> Vec<Element<'p>> {
+        let mut caches = SelectorCaches::default();
+        self.elements().filter(|element| selector.test(*element, &mut caches)).collect()
+    }
+}
+
+impl Selector {
+    /// For a selector in this program's own source.
+    pub fn known(text: &'static str) -> Self {
+        text.parse().expect("a valid selector")
+    }
+
+    pub fn matches(&self, element: Element) -> bool {
+        self.test(element, &mut SelectorCaches::default())
+    }
+
+    fn test(&self, element: Element, caches: &mut SelectorCaches) -> bool {
+        let (flags, invalidation) = (NeedsSelectorFlags::No, MatchingForInvalidation::No);
+        let mut context =
+            MatchingContext::new(MatchingMode::Normal, None, caches, QuirksMode::NoQuirks, flags, invalidation);
+        matches_selector_list(&self.list, &element, &mut context)
+    }
+}
+
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.len() > MAX_BYTES || text.matches('(').count() > MAX_PARENTHESES {
+            return Err(format!("a selector may have at most {MAX_BYTES} bytes and {MAX_PARENTHESES} parentheses"));
+        }
+        let mut input = ParserInput::new(text);
+        match SelectorList::parse(&Css, &mut cssparser::Parser::new(&mut input), ParseRelative::No) {
+            Ok(list) => Ok(Self { written: text.into(), list }),
+            Err(error) => Err(match error.kind {
+                cssparser::ParseErrorKind::Custom(SelectorParseErrorKind::UnsupportedPseudoClassOrElement(name)) => {
+                    format!(
+                        "`:{name}` cannot be used here\nonly the structure of the page counts: `:has`, `:is`, `:not`, `:empty`, `:nth-child` and the like"
+                    )
+                }
+                _ => format!("`{text}` is not a CSS selector\nthe trouble is near character {}", error.location.column),
+            }),
+        }
+    }
+}
+
+impl TryFrom<String> for Selector {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.written)
+    }
+}
+
+impl fmt::Debug for Selector {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.written.fmt(out)
+    }
+}
+
+impl JsonSchema for Selector {
+    fn schema_name() -> Cow<'static, str> {
+        "Selector".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "description": "A CSS selector." })
+    }
+}
+
+/// The dialect: plain names, and no pseudo-class that needs a live browser.
+#[derive(Clone, Debug)]
+pub struct Css;
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Name(String);
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Unsupported {}
+
+impl SelectorImpl for Css {
+    type ExtraMatchingData<'a> = ();
+    type AttrValue = Name;
+    type Identifier = Name;
+    type LocalName = Name;
+    type NamespaceUrl = Name;
+    type NamespacePrefix = Name;
+    type BorrowedNamespaceUrl = str;
+    type BorrowedLocalName = str;
+    type NonTSPseudoClass = Unsupported;
+    type PseudoElement = Unsupported;
+}
+
+impl<'i> selectors::Parser<'i> for Css {
+    type Impl = Self;
+    type Error = SelectorParseErrorKind<'i>;
+
+    fn parse_nth_child_of(&self) -> bool {
+        true
+    }
+    fn parse_is_and_where(&self) -> bool {
+        true
+    }
+    fn parse_has(&self) -> bool {
+        true
+    }
+    fn allow_forgiving_selectors(&self) -> bool {
+        false
+    }
+}
+
+impl From<&str> for Name {
+    fn from(name: &str) -> Self {
+        Self(name.into())
+    }
+}
+
+impl AsRef<str> for Name {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Borrow<str> for Name {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl ToCss for Name {
+    fn to_css<W: fmt::Write>(&self, out: &mut W) -> fmt::Result {
+        cssparser::serialize_identifier(&self.0, out)
+    }
+}
+
+impl PrecomputedHash for Name {
+    /// Only a Bloom filter reads it, and none is used.
+    fn precomputed_hash(&self) -> u32 {
+        0
+    }
+}
+
+impl ToCss for Unsupported {
+    fn to_css<W: fmt::Write>(&self, _: &mut W) -> fmt::Result {
+        match *self {}
+    }
+}
+
+impl NonTSPseudoClass for Unsupported {
+    type Impl = Css;
+
+    fn is_active_or_hover(&self) -> bool {
+        match *self {}
+    }
+    fn is_user_action_state(&self) -> bool {
+        match *self {}
+    }
+}
+
+impl PseudoElement for Unsupported {
+    type Impl = Css;
+}
+
+impl selectors::Element for Element<'_> {
+    type Impl = Css;
+
+    fn opaque(&self) -> OpaqueElement {
+        OpaqueElement::new(self.address())
+    }
+    fn parent_element(&self) -> Option<Self> {
+        self.parent()
+    }
+    fn prev_sibling_element(&self) -> Option<Self> {
+        self.previous_sibling()
+    }
+    fn next_sibling_element(&self) -> Option<Self> {
+        self.next_sibling()
+    }
+    fn first_element_child(&self) -> Option<Self> {
+        self.descendants().next()
+    }
+    fn has_local_name(&self, name: &str) -> bool {
+        self.name() == name
+    }
+    fn is_same_type(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+    fn is_root(&self) -> bool {
+        self.index == 0
+    }
+
+    fn attr_matches(&self, _: &NamespaceConstraint<&Name>, name: &Name, test: &AttrSelectorOperation<&Name>) -> bool {
+        self.attribute(&name.0).is_some_and(|value| test.eval_str(value))
+    }
+
+    fn has_id(&self, id: &Name, case: CaseSensitivity) -> bool {
+        self.attribute("id").is_some_and(|own| case.eq(own.as_bytes(), id.0.as_bytes()))
+    }
+
+    fn has_class(&self, name: &Name, case: CaseSensitivity) -> bool {
+        let mut classes = self.attribute("class").unwrap_or_default().split_ascii_whitespace();
+        classes.any(|own| case.eq(own.as_bytes(), name.0.as_bytes()))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.descendants().next().is_none() && self.text_range().is_empty()
+    }
+    fn is_html_element_in_html_document(&self) -> bool {
+        true
+    }
+    fn has_namespace(&self, _: &str) -> bool {
+        true
+    }
+    fn match_non_ts_pseudo_class(&self, class: &Unsupported, _: &mut MatchingContext<Css>) -> bool {
+        match *class {}
+    }
+    fn match_pseudo_element(&self, element: &Unsupported, _: &mut MatchingContext<Css>) -> bool {
+        match *element {}
+    }
+    fn parent_node_is_shadow_root(&self) -> bool {
+        false
+    }
+    fn containing_shadow_host(&self) -> Option<Self> {
+        None
+    }
+    fn is_pseudo_element(&self) -> bool {
+        false
+    }
+    fn apply_selector_flags(&self, _: ElementSelectorFlags) {}
+    fn is_link(&self) -> bool {
+        false
+    }
+    fn is_html_slot_element(&self) -> bool {
+        false
+    }
+    fn has_custom_state(&self, _: &Name) -> bool {
+        false
+    }
+    fn imported_part(&self, _: &Name) -> Option<Name> {
+        None
+    }
+    fn is_part(&self, _: &Name) -> bool {
+        false
+    }
+    fn add_element_unique_hashes(&self, _: &mut BloomFilter) -> bool {
+        false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn structural_selectors_work_on_tag_soup() {
+        let page = Page::sample("<h2>h</h2><ul class='a b'><li>1<li id=x data-K=Val>2<li><img>3</ul><p></p>");
+        for (selector, expected) in [
+            ("UL.b > li:last-child", "3"),
+            ("h2 + ul li:nth-child(2)", "2"),
+            ("#x ~ li, h2", "h 3"),
+            ("li:has(img)", "3"),
+            ("li:not(:is(#x, :has(*)))", "1"),
+            ("[data-k='val' i]", "2"),
+            ("body > :has(+ p:empty) [data-k^=V]", "2"),
+        ] {
+            let texts: Vec<String> = page.select(&selector.parse().unwrap()).into_iter().map(Element::text).collect();
+            assert_eq!(texts.join(" "), expected, "{selector}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_matched_is_refused() {
+        assert!("a:hover".parse::<Selector>().unwrap_err().contains(":hover"));
+        assert!("a >".parse::<Selector>().is_err() && ":is(a, !)".parse::<Selector>().is_err());
+    }
+}

@@ -1,0 +1,77 @@
+//! What HTML says about each element, as far as the tree and the rules need it.
+
+pub type Traits = u16;
+
+/// Its text is a sample or an input, not prose. Inherited.
+pub const CODE: Traits = 1;
+/// Not shown until a script or a click reveals it. Inherited.
+pub const HIDDEN: Traits = 1 << 1;
+/// Inside a `<template>`: no part of the page. Inherited.
+pub const INERT: Traits = 1 << 2;
+/// Its content is never shown as text. Inherited.
+pub const UNSHOWN: Traits = 1 << 3;
+/// SVG or MathML. Inherited.
+pub const FOREIGN: Traits = 1 << 4;
+pub const INHERITED: Traits = CODE | HIDDEN | INERT | UNSHOWN | FOREIGN;
+
+pub const VOID: Traits = 1 << 5;
+/// Text on either side of its edges is not one sentence.
+pub const BREAKS: Traits = 1 << 6;
+/// Its start tag ends an open paragraph.
+pub const ENDS_PARAGRAPH: Traits = 1 << 7;
+/// An inline end tag does not reach past it.
+pub const STRUCTURAL: Traits = 1 << 8;
+/// No end tag but a table's own reaches past it.
+pub const SCOPE: Traits = 1 << 9;
+/// May stand in `<head>`.
+pub const METADATA: Traits = 1 << 10;
+
+const BOX: Traits = BREAKS | STRUCTURAL;
+
+pub fn traits(name: &str) -> Traits {
+    match name {
+        "span" | "a" | "em" | "strong" => 0,
+        "code" | "kbd" | "samp" | "tt" | "var" => CODE,
+        "pre" | "xmp" | "listing" | "plaintext" => BOX | ENDS_PARAGRAPH | CODE,
+        "p" | "div" | "li" | "ul" | "ol" | "dl" | "dt" | "dd" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "address"
+        | "article" | "aside" | "blockquote" | "center" | "details" | "dir" | "fieldset" | "figcaption" | "figure"
+        | "footer" | "form" | "header" | "hgroup" | "main" | "menu" | "nav" | "search" | "section" | "summary"
+        | "dialog" => BOX | ENDS_PARAGRAPH,
+        "table" => BOX | ENDS_PARAGRAPH | SCOPE,
+        "td" | "th" | "caption" | "html" | "object" | "marquee" | "foreignobject" => BOX | SCOPE,
+        "tr" | "tbody" | "thead" | "tfoot" | "colgroup" | "body" | "head" | "select" | "legend" | "button"
+        | "frameset" => BOX,
+        "option" | "optgroup" | "rt" | "text" | "desc" => BREAKS,
+        "textarea" => BREAKS | CODE,
+        "hr" => VOID | BREAKS | ENDS_PARAGRAPH,
+        "img" | "input" | "embed" | "frame" => VOID | BREAKS,
+        "br" | "wbr" | "area" | "col" | "source" | "track" | "param" | "keygen" => VOID,
+        "meta" | "link" | "base" | "basefont" | "bgsound" => VOID | METADATA,
+        "title" => BREAKS | METADATA,
+        "script" | "style" | "noscript" | "noframes" => UNSHOWN | METADATA,
+        "iframe" | "noembed" | "video" | "audio" | "canvas" | "datalist" | "rp" => UNSHOWN,
+        "template" => STRUCTURAL | SCOPE | METADATA,
+        "svg" => FOREIGN | BREAKS,
+        "math" => FOREIGN | CODE,
+        _ => 0,
+    }
+}
+
+pub fn is_heading(name: &str) -> bool {
+    matches!(name.as_bytes(), [b'h', b'1'..=b'6'])
+}
+
+/// The open elements that a start tag ends, and those that the search for them stops at.
+pub fn implied_ends(name: &str) -> Option<(&'static [&'static str], &'static [&'static str])> {
+    Some(match name {
+        "li" => (&["li"], &["ul", "ol", "menu", "table"]),
+        "dt" | "dd" => (&["dt", "dd"], &["dl", "table"]),
+        "td" | "th" => (&["td", "th", "caption", "colgroup"], &["tr", "table"]),
+        "tr" => (&["tr", "td", "th", "caption", "colgroup"], &["table"]),
+        "tbody" | "thead" | "tfoot" => (&["tbody", "thead", "tfoot", "caption", "colgroup"], &["table"]),
+        "option" => (&["option"], &["select", "datalist"]),
+        "optgroup" => (&["option", "optgroup"], &["select"]),
+        "rt" | "rp" => (&["rt", "rp"], &["ruby"]),
+        _ => return None,
+    })
+}

@@ -1,0 +1,111 @@
+//! What a reader sees, as one string that maps back to the source.
+
+use std::ops::{Deref, Range};
+
+use super::tree::Span;
+
+/// The title and the body's text, entities decoded and white space as written. It runs on across
+/// inline tags; [`Text::BREAK`] stands between blocks.
+#[derive(Default)]
+pub struct Text {
+    all: String,
+    pieces: Vec<Piece>,
+}
+
+#[derive(Clone, Copy)]
+struct Piece {
+    text: Span,
+    source: Span,
+    element: u32,
+    /// The same bytes as its source, unlike an entity or an escape.
+    literal: bool,
+    code: bool,
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.all
+    }
+}
+
+impl Text {
+    /// A form feed: white space to a regex, and ASCII, so that scans for other bytes stay quick.
+    pub const BREAK: char = '\x0c';
+
+    pub(super) fn push(&mut self, text: &str, source: Range<usize>, element: u32, literal: bool, code: bool) {
+        if !text.is_empty() {
+            let span = Span::from(self.all.len()..self.all.len() + text.len());
+            self.all.push_str(text);
+            self.pieces.push(Piece { text: span, source: source.into(), element, literal, code });
+        }
+    }
+
+    pub(super) fn push_break(&mut self, mark: char) {
+        if !self.all.is_empty() && !self.all.ends_with(Self::BREAK) {
+            self.all.push(mark);
+        }
+    }
+
+    /// The longest stretches that hold no code.
+    pub fn prose(&self) -> Vec<Range<usize>> {
+        self.prose_within(0..self.all.len())
+    }
+
+    pub fn prose_within(&self, range: Range<usize>) -> Vec<Range<usize>> {
+        let (mut stretches, mut start) = (Vec::new(), range.start);
+        for code in self.pieces_in(&range).iter().filter(|piece| piece.code).map(|piece| piece.text.range()) {
+            if start < code.start {
+                stretches.push(start..code.start);
+            }
+            start = code.end;
+        }
+        if start < range.end {
+            stretches.push(start..range.end);
+        }
+        stretches
+    }
+
+    /// The index of the element that holds the text at `offset`, for [`super::Page::element`].
+    pub fn element_at(&self, offset: usize) -> u32 {
+        self.piece_near(offset).map_or(0, |piece| piece.element)
+    }
+
+    /// Where in the source the text at `offset` is written.
+    pub fn source_offset(&self, offset: usize) -> usize {
+        self.piece_near(offset).map_or(0, |piece| {
+            let into = offset.saturating_sub(piece.text.range().start).min(piece.text.range().len());
+            piece.source.range().start + if piece.literal { into } else { 0 }
+        })
+    }
+
+    /// The source of exactly this text: none if markup stands within it, or an entity across its edge.
+    pub fn source_of(&self, range: Range<usize>) -> Option<Range<usize>> {
+        let pieces = self.pieces_in(&range);
+        let (first, last) = (pieces.first()?, pieces.last()?);
+        let joined = |a: Span, b: Span| a.range().end == b.range().start;
+        let unbroken =
+            pieces.windows(2).all(|two| joined(two[0].text, two[1].text) && joined(two[0].source, two[1].source));
+        let skipped = range.start.checked_sub(first.text.range().start)?;
+        let left = last.text.range().end.checked_sub(range.end)?;
+        (unbroken && (skipped == 0 || first.literal) && (left == 0 || last.literal))
+            .then(|| first.source.range().start + skipped..last.source.range().end - left)
+    }
+
+    fn piece_near(&self, offset: usize) -> Option<&Piece> {
+        let index = self.pieces.partition_point(|piece| piece.text.range().end <= offset);
+        self.pieces.get(index).or(self.pieces.last())
+    }
+
+    fn pieces_in(&self, range: &Range<usize>) -> &[Piece] {
+        let first = self.pieces.partition_point(|piece| piece.text.range().end <= range.start);
+        let count = self.pieces[first..].partition_point(|piece| piece.text.range().start < range.end);
+        &self.pieces[first..first + count]
+    }
+}
+
+/// `text` on one line, with each run of white space as one space, as a browser shows it.
+pub fn collapse(text: &str) -> String {
+    text.split_ascii_whitespace().collect::<Vec<_>>().join(" ")
+}

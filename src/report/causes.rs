@@ -1,0 +1,53 @@
+//! Groups occurrences by what a person would fix: one dead footer link is one cause, on however many pages.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use crate::findings::{Finding, Occurrence, Severity};
+use crate::rules::Slug;
+
+pub struct Cause<'r> {
+    pub rule: &'r Slug,
+    pub severity: Severity,
+    /// The dead address without its fragment, if the whole page is dead; else the first occurrence's target.
+    pub target: Option<&'r str>,
+    /// Never empty. In the findings' order.
+    pub places: Vec<(&'r Finding, &'r Occurrence)>,
+    pub pages: usize,
+}
+
+impl<'r> Cause<'r> {
+    /// The occurrence that stands for all.
+    pub fn first(&self) -> &'r Occurrence {
+        self.places[0].1
+    }
+}
+
+/// Most important first: by severity, then by the number of pages.
+pub fn of(findings: &[Finding]) -> Vec<Cause<'_>> {
+    let (mut causes, mut index) = (Vec::<Cause>::new(), FxHashMap::default());
+    for finding in findings {
+        for occurrence in &finding.occurrences {
+            let target = occurrence.target.as_deref().map(|target| match target.split_once('#') {
+                Some((page, _)) if finding.rule == Slug::DeadLink && !occurrence.message.contains('#') => page,
+                _ => target,
+            });
+            let at = *index.entry((&finding.rule, target, &occurrence.message)).or_insert_with(|| {
+                causes.push(Cause {
+                    rule: &finding.rule,
+                    severity: finding.severity,
+                    target,
+                    places: Vec::new(),
+                    pages: 0,
+                });
+                causes.len() - 1
+            });
+            let cause = &mut causes[at];
+            cause.pages += usize::from(cause.places.last().is_none_or(|(last, _)| last.page != finding.page));
+            cause.places.push((finding, occurrence));
+        }
+    }
+    causes.sort_by_key(|cause| (Reverse(cause.severity), Reverse(cause.pages), cause.rule));
+    causes
+}

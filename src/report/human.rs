@@ -1,0 +1,159 @@
+//! `--format human`: one entry per cause, the most important first.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use super::causes::{self, Cause};
+use crate::findings::{Report, Severity, Unverified};
+use crate::wording::{count, printable, shorten};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+const PLACE: Style = AnsiColor::Cyan.on_default();
+
+const PLACES_SHOWN: usize = 3;
+const UNVERIFIED_SHOWN: usize = 5;
+
+pub fn style_of(severity: Severity) -> Style {
+    let colour = match severity {
+        Severity::Error => AnsiColor::Red,
+        Severity::Warning => AnsiColor::Yellow,
+        Severity::Info => AnsiColor::Blue,
+    };
+    colour.on_default().bold()
+}
+
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let causes = causes::of(&report.findings);
+    for cause in &causes {
+        write_cause(cause, &report.site, out)?;
+    }
+    write_unverified(&report.unverified, out)?;
+    for notice in &report.notices {
+        writeln!(out, "{BOLD}note:{BOLD:#} {}", printable(notice))?;
+    }
+    write_summary(report, &causes, out)
+}
+
+/// One of the site's own addresses as a path, and any other in full.
+pub fn short_address<'a>(address: &'a str, site: &str) -> &'a str {
+    let origin = site.match_indices('/').nth(2).map_or(site, |(end, _)| &site[..end]);
+    address.strip_prefix(origin).filter(|path| !origin.is_empty() && path.starts_with('/')).unwrap_or(address)
+}
+
+fn write_cause(cause: &Cause, site: &str, out: &mut dyn Write) -> io::Result<()> {
+    let (style, first) = (style_of(cause.severity), cause.first());
+    write!(out, "{style}{}[{}]{style:#} ", cause.severity, cause.rule)?;
+    if let Some(target) = cause.target {
+        let target =
+            if *cause.rule == crate::rules::Slug::AbsoluteSelfLink { target } else { short_address(target, site) };
+        write!(out, "{BOLD}{}{BOLD:#}: ", printable(&shorten(target, 300)))?;
+    }
+    write!(out, "{}", printable(&first.message))?;
+    match cause.pages {
+        1 => writeln!(out)?,
+        pages => writeln!(out, " {DIM}(on {}){DIM:#}", count(pages, "page"))?,
+    }
+    // Across pages, one place on each says more than several on the first.
+    let mut places = cause.places.clone();
+    if cause.pages > 1 {
+        places.dedup_by_key(|(finding, _)| &finding.page);
+    }
+    for (finding, occurrence) in places.iter().take(PLACES_SHOWN) {
+        let (line, column, rendered) =
+            (occurrence.line, occurrence.column, if finding.rendered { " (rendered)" } else { "" });
+        let excerpt = printable(&occurrence.excerpt);
+        writeln!(
+            out,
+            "  {PLACE}{}:{line}:{column}{PLACE:#}{rendered}  {DIM}{excerpt}{DIM:#}",
+            printable(&finding.page)
+        )?;
+    }
+    if let Some(more) = places.len().checked_sub(PLACES_SHOWN).filter(|more| *more > 0) {
+        writeln!(out, "  {DIM}and {}{DIM:#}", count(more, if cause.pages > 1 { "more page" } else { "more place" }))?;
+    }
+    for (label, text) in [("fix", &first.fix), ("hint", &first.hint)] {
+        if let Some(text) = text {
+            writeln!(out, "  {GOOD}{label}:{GOOD:#} {}", printable(text))?;
+        }
+    }
+    writeln!(out)
+}
+
+fn write_unverified(unverified: &[Unverified], out: &mut dyn Write) -> io::Result<()> {
+    let mut by_reason = BTreeMap::<&str, Vec<&str>>::new();
+    for entry in unverified {
+        by_reason.entry(&entry.reason).or_default().push(&entry.target);
+    }
+    for (reason, targets) in &by_reason {
+        writeln!(out, "{BOLD}unverified:{BOLD:#} {}", printable(reason))?;
+        for target in targets.iter().take(UNVERIFIED_SHOWN) {
+            writeln!(out, "  {DIM}{}{DIM:#}", printable(&shorten(target, 300)))?;
+        }
+        if targets.len() > UNVERIFIED_SHOWN {
+            writeln!(out, "  {DIM}and {} more{DIM:#}", targets.len() - UNVERIFIED_SHOWN)?;
+        }
+    }
+    if by_reason.is_empty() { Ok(()) } else { writeln!(out) }
+}
+
+fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::Result<()> {
+    let summary = &report.summary;
+    let mut checked = vec![count(summary.pages, "page")];
+    checked.extend((summary.links > 0).then(|| count(summary.links, "link")));
+    for (number, what) in
+        [(summary.rendered, "rendered"), (summary.skipped, "skipped"), (report.unverified.len(), "unverified")]
+    {
+        checked.extend((number > 0).then(|| format!("{} {what}", indicatif::HumanCount(number as u64))));
+    }
+    checked.extend(summary.known.map(|known| format!("{} in the baseline", count(known, "occurrence"))));
+    let new = if summary.known.is_some() { "new " } else { "" };
+    let (style, verdict) = match causes.first() {
+        None if summary.complete => (GOOD.bold(), format!("No {new}findings.")),
+        None => (BOLD, format!("No {new}findings so far.")),
+        Some(worst) => {
+            let findings = count(report.findings.len(), &format!("{new}finding"));
+            (style_of(worst.severity), format!("{findings}, with {}.", count(causes.len(), "cause")))
+        }
+    };
+    let incomplete = if summary.complete { "" } else { " The crawl is incomplete." };
+    writeln!(out, "{style}{verdict}{style:#} {}.{BOLD}{incomplete}{BOLD:#}", checked.join(", "))?;
+    match report.bugs {
+        Some(bugs) => {
+            writeln!(out, "Bugs: {} new, {} seen again, {} resolved.", bugs.novel, bugs.recurrences, bugs.resolved)
+        }
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::findings::{Finding, Occurrence, Summary};
+    use crate::rules::Slug;
+
+    #[test]
+    fn a_footer_link_on_every_page_is_one_entry_and_site_text_is_inert() {
+        let finding = |page: usize| {
+            let target = Some(format!("https://example.com/gone#{page}"));
+            let (excerpt, message) = ("\u{1b}]0;title\u{7}".into(), "404 Not Found".into());
+            let occurrences =
+                vec![Occurrence { line: 9, column: 2, target, excerpt, message, ..Occurrence::default() }];
+            let (page, detail) = (format!("/{page}"), String::new());
+            Finding { page, rule: Slug::DeadLink, severity: Severity::Error, detail, occurrences, rendered: false }
+        };
+        let findings = (0..10_000).map(finding).collect();
+        let mut out = Vec::new();
+        write(&Report::new("https://example.com/".into(), Summary::default(), findings, vec![]), &mut out).unwrap();
+        assert!(!out.contains(&7));
+        let text = anstream::adapter::strip_str(std::str::from_utf8(&out).unwrap()).to_string();
+        assert!(
+            text.starts_with("error[dead-link] /gone: 404 Not Found (on 10,000 pages)\n  /0:9:2  \\u{1b}]0"),
+            "{text}"
+        );
+        assert_eq!(text.lines().count(), 7, "{text}");
+    }
+}

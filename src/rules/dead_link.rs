@@ -1,0 +1,135 @@
+//! `dead-link`: a link whose target is known to be dead. Whoever asked the target supplies that fact.
+
+use url::Url;
+
+use super::{Facts, Outcome};
+use crate::findings::Occurrence;
+use crate::page::edit::{self, Repair};
+use crate::page::{Link, LinkKind, Page};
+
+#[derive(Clone, Debug)]
+pub struct Death {
+    /// Such as "404 Not Found".
+    pub reason: String,
+    pub hint: Option<String>,
+    pub remedy: Remedy,
+}
+
+/// What the healer has proven that it may do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    None,
+    Unlink,
+    Retarget(Url),
+}
+
+pub fn check(page: &Page, facts: &Facts, outcome: &mut Outcome) {
+    if facts.dead.is_empty() {
+        return;
+    }
+    for link in &page.links {
+        let whole = facts.dead.get(page.targets[link.target as usize].as_str());
+        let exact = link.fragment.as_ref().and_then(|_| facts.dead.get(page.address(link).as_str()));
+        let Some(death) = exact.or(whole) else { continue };
+        let found = condemned(Occurrence::at_link(page, link, String::new()), link.kind, death);
+        outcome.occurrences.push(match &death.remedy {
+            _ if !page.stored => found,
+            Remedy::None => found,
+            Remedy::Unlink => found.with_repair(unlink(page, link)),
+            Remedy::Retarget(new) => {
+                let new = spelling(page, link, new, &facts.site, whole.is_some());
+                Occurrence { fix: Some(new.clone()), ..found }.with_repair(edit::retarget(page, link, &new))
+            }
+        });
+    }
+}
+
+/// Completes an occurrence that was placed before its target's verdict was known.
+pub fn condemned(placed: Occurrence, kind: LinkKind, death: &Death) -> Occurrence {
+    let fix = match kind {
+        _ if death.remedy == Remedy::Unlink && kind == LinkKind::Anchor => "unlink, and keep the text",
+        LinkKind::Anchor => "correct the address, or unlink and keep the text",
+        kind if kind.is_document() => "correct the address",
+        _ => "restore the file, or correct the address",
+    };
+    Occurrence { message: death.reason.clone(), fix: Some(fix.into()), hint: death.hint.clone(), ..placed }
+}
+
+fn unlink(page: &Page, link: &Link) -> Repair {
+    let anchor = page.element(link.element);
+    if link.kind != LinkKind::Anchor {
+        return Err("an image or another embedded file is never removed".into());
+    }
+    let text = anchor.text();
+    if !text.contains(char::is_alphanumeric) && !anchor.descendants().any(|inner| inner.name() == "img") {
+        return Err("the link has no text to keep".into());
+    }
+    if anchor.descendants().any(|inner| matches!(inner.name(), "img" | "picture" | "svg" | "video")) && text.is_empty()
+    {
+        return Err("the link is an image".into());
+    }
+    if shows_address(&text, &page.address(link)) {
+        return Err("the link's text is its address, which would stay on the page".into());
+    }
+    edit::unlink(page, link)
+}
+
+/// Whether the text is the address, in full or cut short as people do.
+fn shows_address(text: &str, address: &Url) -> bool {
+    let bare = |text: &str| {
+        let text = percent_encoding::percent_decode_str(text).decode_utf8_lossy().to_lowercase();
+        let text = text.split_once("://").map_or(&*text, |(_, rest)| rest);
+        text.trim_start_matches("www.").trim_end_matches(['/', '.', '…']).to_owned()
+    };
+    let (shown, whole, path) = (bare(text), bare(address.as_str()), bare(&address[url::Position::BeforePath..]));
+    let host = bare(address.host_str().unwrap_or_default());
+    text.contains("://") && !text.contains(' ')
+        || shown.starts_with(&host) && whole.starts_with(&shown)
+        || shown.starts_with('/') && path.starts_with(&shown)
+}
+
+/// The new address as it should be written: without the origin on the site itself.
+fn spelling(page: &Page, link: &Link, new: &Url, site: &Url, page_moved: bool) -> String {
+    let mut new = new.clone();
+    if page_moved && new.fragment().is_none() {
+        new.set_fragment(link.fragment.as_deref());
+    }
+    let is_own = new.origin() == site.origin() && page.base.origin() == site.origin() && !new.path().starts_with("//");
+    if is_own { new[url::Position::BeforePath..].into() } else { new.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::page::Syntax;
+    use crate::rules::{RuleSet, Slug};
+
+    fn repaired(html: &str, remedy: Remedy) -> String {
+        let mut facts = Facts::sample();
+        facts.dead.insert("https://example.com/gone".into(), Death { reason: "404".into(), hint: None, remedy });
+        let outcome = RuleSet::sample("").judge_by(&Slug::DeadLink, &Page::sample_stored(html, Syntax::Html), &facts);
+        assert!(!outcome.occurrences.is_empty(), "{html}");
+        edit::apply(html, outcome.occurrences.iter().map(|found| found.edits.as_slice())).0
+    }
+
+    #[test]
+    fn only_a_link_with_words_of_its_own_is_unlinked() {
+        assert_eq!(repaired("<a href='../gone#x'>gone</a>", Remedy::Unlink), "gone");
+        for kept in [
+            "<img src=/gone>",
+            "<a href=/gone><img src=/a.png></a>",
+            "<a href=/gone></a>",
+            "<a href=/gone>https://example.com/gone</a>",
+            "<a href=/gone>Example.com/go…</a>",
+            "<a href=/gone>/gone</a>",
+        ] {
+            assert_eq!(repaired(kept, Remedy::Unlink), kept);
+        }
+    }
+
+    #[test]
+    fn a_known_address_keeps_the_fragment() {
+        let moved = Remedy::Retarget(Url::parse("https://example.com/new?a&b").unwrap());
+        assert_eq!(repaired("<a href=\"/gone#x\">x</a>", moved), "<a href=\"/new?a&amp;b#x\">x</a>");
+    }
+}

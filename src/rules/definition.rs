@@ -1,0 +1,118 @@
+//! The format of a rule file, which the seven, the pack and the user's own rules share.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::Slug;
+pub use super::check::Check;
+use crate::config::patterns::Patterns;
+use crate::config::rules::Day;
+use crate::config::toml_file::TomlFile;
+use crate::findings::Severity;
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub slug: Slug,
+    pub origin: Origin,
+    pub file: RuleFile,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Builtin,
+    Pack,
+    File(PathBuf),
+}
+
+/// One rule. The file's name is its slug.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct RuleFile {
+    /// The defect, in one line.
+    pub summary: String,
+    /// Why it matters and what to do, in Markdown.
+    #[serde(default)]
+    pub explanation: String,
+    /// Default: "warning".
+    #[serde(default = "warning")]
+    pub severity: Severity,
+    /// The pages that it runs on. Default: all.
+    #[serde(default)]
+    pub pages: Patterns,
+    /// What it looks for.
+    #[serde(rename = "check")]
+    pub checks: Vec<Check>,
+    /// Examples that it must report.
+    #[serde(default)]
+    #[schemars(length(min = 1))]
+    pub fail: Vec<Example>,
+    /// Examples that it must not report.
+    #[serde(default)]
+    #[schemars(length(min = 1))]
+    pub pass: Vec<Example>,
+}
+
+fn warning() -> Severity {
+    Severity::Warning
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Example {
+    /// The page's HTML.
+    pub html: String,
+    /// The page's path, on the site `https://example.com`. Default: one that the rule runs on.
+    pub page: Option<String>,
+    /// The HTML after the rule's safe edits.
+    pub fixed: Option<String>,
+    /// Other pages of the site, as path = HTML, for `unique`.
+    #[serde(default)]
+    pub others: BTreeMap<String, String>,
+    /// Settings of the site, as in its config file.
+    pub config: Option<String>,
+    /// Link targets that are dead.
+    #[serde(default)]
+    pub dead: Vec<String>,
+    /// The day on which the example is judged.
+    pub today: Option<Day>,
+}
+
+impl Rule {
+    pub fn parse(slug: Slug, origin: Origin, text: &TomlFile) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Places {
+            check: Vec<Spanned<toml::Table>>,
+        }
+        let file: RuleFile = text.parse()?;
+        for (index, check) in file.checks.iter().enumerate() {
+            if let Err((problem, help)) = check.validate() {
+                let span = text.parse::<Places>()?.check.get(index).map(Spanned::span);
+                return Err(text.mistake(span, problem, Some(help)));
+            }
+        }
+        for (table, missing, what) in [
+            ("check", file.checks.is_empty(), "that says what to look for"),
+            ("fail", file.fail.is_empty(), "with `html` that the rule must report"),
+            ("pass", file.pass.is_empty(), "with `html` that the rule must not report"),
+        ] {
+            if missing {
+                let help = format!("Add a [[{table}]] table {what}.");
+                return Err(text.mistake(None, &format!("a rule needs at least one [[{table}]]"), Some(&help)));
+            }
+        }
+        Ok(Self { slug, origin, file })
+    }
+
+    /// Whether the rule can ever give a safe edit.
+    pub fn can_repair(&self) -> bool {
+        use Slug::*;
+        let repairs =
+            |check: &Check| matches!(check.builtin, Some(DeadLink | AbsoluteSelfLink | EncodingArtifact | VocabDrift));
+        self.file.checks.iter().any(|check| check.safe || repairs(check))
+    }
+}

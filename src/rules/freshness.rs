@@ -1,0 +1,8 @@
+//! `freshness`.
+
+use super::Outcome;
+use crate::page::Page;
+
+pub fn check(_: &Page, _: &super::Facts, _: &[crate::config::freshness::Promise], outcome: &mut Outcome) {
+    outcome.applied = false;
+}

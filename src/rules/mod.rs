@@ -1,0 +1,199 @@
+//! A page and some facts in, occurrences with byte edits out. No I/O and no clock, so the same code
+//! judges a crawled page, a stored document and a draft.
+
+mod absolute_self_link;
+pub mod catalogue;
+mod check;
+pub mod counter_sanity;
+pub mod dead_link;
+pub mod definition;
+mod encoding_artifact;
+pub mod examples;
+mod freshness;
+pub mod reader_error;
+mod slug;
+pub mod unique;
+mod vocab_drift;
+
+use std::ops::Range;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+use url::Url;
+
+use self::definition::Rule;
+pub use self::slug::Slug;
+use crate::config::Config;
+use crate::findings::{Finding, Occurrence, Unverified};
+use crate::page::{Element, Link, Page};
+use crate::wording::shorten;
+
+/// What a rule may know besides the page.
+#[derive(Clone, Debug)]
+pub struct Facts {
+    /// Any address on the site.
+    pub site: Url,
+    /// None at the publish gate, whose verdict must not depend on the day.
+    pub now: Option<Timestamp>,
+    /// By target: absolute, and with a fragment only where it is the fragment that is missing.
+    pub dead: FxHashMap<String, dead_link::Death>,
+    /// What fetching or rendering the page showed.
+    pub trouble: Option<reader_error::Trouble>,
+    /// What each source of truth answered, or why it did not, by [`crate::config::source::Source::key`].
+    pub readings: FxHashMap<String, Result<String, String>>,
+}
+
+impl Facts {
+    pub fn new(site: Url, now: Option<Timestamp>) -> Self {
+        Self { site, now, dead: FxHashMap::default(), trouble: None, readings: FxHashMap::default() }
+    }
+}
+
+/// What one rule made of one page.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub rule: Slug,
+    /// False where the rule is off, or had nothing to look at. Then the page has not passed it.
+    pub applied: bool,
+    pub occurrences: Vec<Occurrence>,
+    pub unverified: Vec<Unverified>,
+    /// Values that no other page may have. They become occurrences through [`unique::Claims`].
+    pub claims: Vec<Occurrence>,
+}
+
+/// The rules that run on a site, with their settings.
+pub struct RuleSet {
+    rules: Vec<Rule>,
+    config: Config,
+    vocabulary: vocab_drift::Vocabulary,
+}
+
+impl RuleSet {
+    /// Reads the user's rule files, and refuses a config that names a rule that does not exist.
+    pub fn load(config: &Config) -> Result<Self> {
+        let mut rules = crate::config::rule_files::all(config)?;
+        rules.retain(|rule| config.rules.is_on(rule));
+        Self::new(rules, config.clone())
+    }
+
+    pub fn new(rules: Vec<Rule>, config: Config) -> Result<Self> {
+        Ok(Self { rules, vocabulary: vocab_drift::Vocabulary::new(&config.vocabulary)?, config })
+    }
+
+    /// The rule, if it is on.
+    pub fn get(&self, slug: &Slug) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.slug == *slug)
+    }
+
+    pub fn runs_on(&self, slug: &Slug, page: &Url) -> bool {
+        self.get(slug).is_some_and(|rule| rule.file.pages.admits(page))
+    }
+
+    /// One outcome for each rule that is on.
+    pub fn judge(&self, page: &Page, facts: &Facts) -> Vec<Outcome> {
+        self.rules.iter().map(|rule| self.judge_by(&rule.slug, page, facts)).collect()
+    }
+
+    pub fn judge_by(&self, slug: &Slug, page: &Page, facts: &Facts) -> Outcome {
+        let (occurrences, unverified, claims) = Default::default();
+        let mut outcome = Outcome { rule: slug.clone(), applied: false, occurrences, unverified, claims };
+        let Some(rule) = self.get(slug).filter(|rule| rule.file.pages.admits(&page.url)) else { return outcome };
+        outcome.applied = true;
+        for check in &rule.file.checks {
+            match &check.builtin {
+                Some(Slug::DeadLink) => dead_link::check(page, facts, &mut outcome),
+                _ if page.syntax == crate::page::Syntax::Css => outcome.applied = false,
+                Some(Slug::ReaderError) => reader_error::check(page, facts, &mut outcome),
+                Some(Slug::EncodingArtifact) => encoding_artifact::check(page, &mut outcome),
+                Some(Slug::CounterSanity) => counter_sanity::check(page, facts, &self.config.counters, &mut outcome),
+                Some(Slug::Freshness) => freshness::check(page, facts, &self.config.freshness, &mut outcome),
+                Some(Slug::AbsoluteSelfLink) => {
+                    absolute_self_link::check(page, facts, self.config.rules.content.as_ref(), &mut outcome);
+                }
+                Some(Slug::VocabDrift) => vocab_drift::check(page, &self.vocabulary, &mut outcome),
+                Some(Slug::Custom(_)) | None => check::run(check, rule, page, &mut outcome),
+            }
+        }
+        for found in [&mut outcome.occurrences, &mut outcome.claims] {
+            found.retain(|occurrence| !self.ignores(slug, &page.url, occurrence, facts));
+            found.sort_by_key(|occurrence| (occurrence.line, occurrence.column));
+        }
+        outcome
+    }
+
+    /// Whether `[rules] ignore` leaves this occurrence out. [`Self::judge`] has asked already.
+    pub fn ignores(&self, slug: &Slug, page: &Url, occurrence: &Occurrence, facts: &Facts) -> bool {
+        self.config.rules.ignore.iter().any(|ignore| ignore.covers(slug, page, occurrence, facts))
+    }
+
+    /// None without an occurrence, or if the rule is off.
+    pub fn finding(&self, page: &str, slug: &Slug, mut occurrences: Vec<Occurrence>) -> Option<Finding> {
+        occurrences.sort_by_key(|occurrence| (occurrence.line, occurrence.column));
+        let (rule, first) = (self.get(slug)?, occurrences.first()?);
+        let others = occurrences.iter().map(|other| &other.key).filter(|key| **key != first.key);
+        let about = first.target.as_ref().map(|target| format!("{}: ", shorten(target, 200))).unwrap_or_default();
+        let detail = match others.collect::<rustc_hash::FxHashSet<_>>().len() {
+            0 => format!("{about}{}", first.message),
+            more => format!("{about}{} (and {more} more)", first.message),
+        };
+        let severity = rule.file.severity;
+        Some(Finding { page: page.into(), rule: slug.clone(), severity, detail, occurrences, rendered: false })
+    }
+}
+
+/// How a rule points at a place.
+impl Occurrence {
+    /// At a stretch of the page's text, which is its key.
+    pub fn in_text(page: &Page, range: Range<usize>, message: String) -> Self {
+        let (line, column) = page.place(page.text.source_offset(range.start));
+        let key = shorten(&crate::page::text::collapse(&page.text[range.clone()]), 200).into_owned();
+        let written = page.text.source_of(range.clone()).filter(|_| page.stored).map(|span| page.source[span].into());
+        let (excerpt, written) = (page.text_excerpt(range), written.unwrap_or_default());
+        Self { key, line, column, excerpt, message, written, ..Self::default() }
+    }
+
+    /// At a stretch of an attribute's decoded value, which is its key.
+    pub fn in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, message: String) -> Self {
+        let value = element.attribute(name).unwrap_or_default();
+        let span = element.attribute_part(name, range.clone());
+        let (line, column) = page.place(span.clone().unwrap_or(element.start_tag()).start);
+        let excerpt = format!("{name}=\"{}\"", crate::page::in_context(value, range.clone()));
+        let written = span.filter(|_| page.stored).map(|span| page.source[span].into()).unwrap_or_default();
+        Self { key: shorten(&value[range], 200).into(), line, column, excerpt, message, written, ..Self::default() }
+    }
+
+    pub fn at_element(page: &Page, element: Element, key: String, message: String) -> Self {
+        let (line, column) = page.place(element.start_tag().start);
+        let is_frame = matches!(element.name(), "html" | "head" | "body");
+        let excerpt = page.source_excerpt(if is_frame { element.start_tag() } else { element.span() });
+        Self { key, line, column, excerpt, message, ..Self::default() }
+    }
+
+    /// At a link, whose target is its key.
+    pub fn at_link(page: &Page, link: &Link, message: String) -> Self {
+        let (line, column) = page.place(link.span.start);
+        let key = String::from(page.address(link));
+        let written = if page.stored { page.source[link.span.clone()].into() } else { String::new() };
+        let (target, excerpt) = (Some(key.clone()), page.link_excerpt(link));
+        Self { key, line, column, excerpt, target, message, written, ..Self::default() }
+    }
+}
+
+#[cfg(test)]
+impl RuleSet {
+    /// The default rules under these settings, for a site at [`Page::SAMPLE_SITE`].
+    pub fn sample(settings: &str) -> Self {
+        let mut config: Config = crate::config::toml_file::TomlFile::new("sample", settings).parse().unwrap();
+        config.set_url(Url::parse(Page::SAMPLE_SITE).unwrap());
+        Self::load(&config).unwrap()
+    }
+}
+
+#[cfg(test)]
+impl Facts {
+    /// At noon on 15 June 2030.
+    pub fn sample() -> Self {
+        Self::new(Url::parse(Page::SAMPLE_SITE).unwrap(), "2030-06-15T12:00:00Z".parse().ok())
+    }
+}

@@ -1,0 +1,167 @@
+//! A rule's one name. Any other spelling is refused with the real one, so that one defect is one bug.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+const MAX_BYTES: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Slug {
+    ReaderError,
+    DeadLink,
+    EncodingArtifact,
+    CounterSanity,
+    Freshness,
+    AbsoluteSelfLink,
+    VocabDrift,
+    /// A rule of the pack, or the user's own.
+    Custom(Arc<str>),
+}
+
+impl Slug {
+    pub const FIXED: [Self; 7] = [
+        Self::ReaderError,
+        Self::DeadLink,
+        Self::EncodingArtifact,
+        Self::CounterSanity,
+        Self::Freshness,
+        Self::AbsoluteSelfLink,
+        Self::VocabDrift,
+    ];
+
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::ReaderError => "reader-error",
+            Self::DeadLink => "dead-link",
+            Self::EncodingArtifact => "encoding-artifact",
+            Self::CounterSanity => "counter-sanity",
+            Self::Freshness => "freshness",
+            Self::AbsoluteSelfLink => "absolute-self-link",
+            Self::VocabDrift => "vocab-drift",
+            Self::Custom(name) => name,
+        }
+    }
+
+    /// Other names that people give to the same defect.
+    fn variants(&self) -> &'static [&'static str] {
+        match self {
+            Self::ReaderError => &["page-error", "server-error", "render-error", "broken-page", "soft-404"],
+            Self::DeadLink => &[
+                "broken-link",
+                "bad-link",
+                "link-rot",
+                "link-dead",
+                "link-broken",
+                "dead-url",
+                "broken-url",
+                "404",
+                "404-link",
+            ],
+            Self::EncodingArtifact => {
+                &["mojibake", "encoding", "encoding-error", "encoding-issue", "bad-encoding", "garbled-text"]
+            }
+            Self::CounterSanity => {
+                &["counter", "counter-mismatch", "count-mismatch", "bad-counter", "wrong-count", "counter-drift"]
+            }
+            Self::Freshness => {
+                &["stale", "staleness", "stale-content", "stale-page", "stale-date", "stale-stamp", "freshness-check"]
+            }
+            Self::AbsoluteSelfLink => {
+                &["self-link", "absolute-link", "absolute-url", "absolute-self-url", "absolute-internal-link"]
+            }
+            Self::VocabDrift => {
+                &["vocab", "vocabulary", "vocabulary-drift", "terminology", "terminology-drift", "term-drift"]
+            }
+            Self::Custom(_) => &[],
+        }
+    }
+
+    fn is_meant_by(&self, name: &str) -> bool {
+        let bare = |name: &str| name.to_lowercase().replace(['-', '_', ' ', '.'], "").trim_end_matches('s').to_owned();
+        let name = bare(name);
+        strsim::osa_distance(&name, &bare(self.as_str())) <= 1
+            || self.variants().iter().any(|variant| bare(variant) == name)
+    }
+}
+
+impl FromStr for Slug {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        if let Some(fixed) = Self::FIXED.into_iter().find(|fixed| fixed.as_str() == name) {
+            return Ok(fixed);
+        }
+        if name.len() > MAX_BYTES {
+            return Err(format!("a rule's name has at most {MAX_BYTES} characters"));
+        }
+        let shown = crate::wording::printable(name);
+        if let Some(fixed) = Self::FIXED.iter().find(|fixed| fixed.is_meant_by(name)) {
+            return Err(format!(
+                "`{shown}` is another name for the rule `{fixed}`\nwrite `{fixed}`: one defect has one name"
+            ));
+        }
+        let is_word = |word: &str| {
+            !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+        };
+        match name.split('-').all(is_word) {
+            true => Ok(Self::Custom(name.into())),
+            false => Err(format!("`{shown}` cannot name a rule\nuse lower-case words and hyphens, like `image-alt`")),
+        }
+    }
+}
+
+impl TryFrom<String> for Slug {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse()
+    }
+}
+
+impl From<Slug> for String {
+    fn from(slug: Slug) -> Self {
+        slug.as_str().into()
+    }
+}
+
+impl fmt::Display for Slug {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.pad(self.as_str())
+    }
+}
+
+impl JsonSchema for Slug {
+    fn schema_name() -> Cow<'static, str> {
+        "Slug".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "pattern": "^[a-z0-9]+(-[a-z0-9]+)*$", "examples": Self::FIXED })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_respelling_is_refused_with_the_real_slug() {
+        for (given, real) in [
+            ("broken-links", "dead-link"),
+            ("Dead_Link", "dead-link"),
+            ("deadlinks", "dead-link"),
+            ("encoding-artefact", "encoding-artifact"),
+            ("vocabulary-drift", "vocab-drift"),
+        ] {
+            assert!(given.parse::<Slug>().unwrap_err().contains(&format!("write `{real}`")), "{given}");
+        }
+        assert_eq!("image-alt".parse(), Ok(Slug::Custom("image-alt".into())));
+        assert!("../x".parse::<Slug>().is_err() && "".parse::<Slug>().is_err());
+    }
+}

@@ -1,0 +1,34 @@
+//! The second half of a `unique` check: values that turn out to stand on several pages.
+
+use std::collections::BTreeMap;
+
+use super::Slug;
+use crate::findings::Occurrence;
+
+/// Gathers [`super::Outcome::claims`] over a run.
+#[derive(Default)]
+pub struct Claims(BTreeMap<(Slug, String, String), Vec<(String, Occurrence)>>);
+
+impl Claims {
+    pub fn add(&mut self, page: &str, rule: &Slug, claims: Vec<Occurrence>) {
+        for claim in claims {
+            let pages = self.0.entry((rule.clone(), claim.message.clone(), claim.key.clone())).or_default();
+            if pages.last().is_none_or(|(last, _)| last != page) {
+                pages.push((page.into(), claim));
+            }
+        }
+    }
+
+    /// Each page that shares a value with another, with the rule and the occurrence.
+    pub fn clashes(self) -> impl Iterator<Item = (String, Slug, Occurrence)> {
+        self.0.into_iter().flat_map(|((rule, ..), mut pages)| {
+            pages.sort_by(|a, b| a.0.cmp(&b.0));
+            pages.dedup_by(|a, b| a.0 == b.0);
+            let first_two: Vec<String> = pages.iter().take(2).map(|(page, _)| page.clone()).collect();
+            pages.into_iter().filter_map(move |(page, claim)| {
+                let hint = Some(format!("also on {}", first_two.iter().find(|other| **other != page)?));
+                Some((page, rule.clone(), Occurrence { hint, ..claim }))
+            })
+        })
+    }
+}

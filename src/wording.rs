@@ -1,0 +1,65 @@
+//! Helpers for text that people read.
+
+use std::borrow::Cow;
+
+/// The candidate that `given` is most likely a slip for, if any is close.
+pub fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let plain = |name: &str| name.to_lowercase().replace(['_', ' '], "-");
+    let given = plain(given);
+    let allowed = (given.chars().count() / 3).max(1);
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(given.len()) <= allowed * 4)
+        .map(|candidate| (strsim::osa_distance(&given, &plain(candidate)), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+/// "1 page", "2 pages", "1,204 pages".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(number as u64), if number == 1 { "" } else { "s" })
+}
+
+/// At most `most` characters, ending in an ellipsis where some were cut.
+pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// A site's text for one line of a terminal: nothing in it can move the cursor or reorder the line.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(acts) {
+        return text.into();
+    }
+    let shown = text.chars().map(|c| match c {
+        '\n' | '\r' | '\t' => " ".into(),
+        c if acts(c) => c.escape_unicode().to_string(),
+        c => c.to_string(),
+    });
+    shown.collect::<String>().into()
+}
+
+/// [`printable`] for text of several lines.
+pub fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_close_name_is_suggested() {
+        assert_eq!(nearest("max_pages", ["rate", "max-pages"]), Some("max-pages"));
+        assert_eq!(nearest("colour", ["rate", "max-pages"]), None);
+    }
+
+    #[test]
+    fn escapes_and_direction_overrides_are_shown_not_sent() {
+        assert_eq!(printable("a\u{1b}[2J\u{202e}b\nc\u{9d}"), "a\\u{1b}[2J\\u{202e}b c\\u{9d}");
+    }
+}

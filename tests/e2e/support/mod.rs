@@ -1,0 +1,8 @@
+//! What the tests share: the command, and the servers.
+
+pub mod command;
+pub mod ghost;
+pub mod host;
+pub mod nginx;
+pub mod server;
+pub mod wordpress;
