@@ -1,5 +1,6 @@
 //! The `[render]` section.
 
+use std::num::NonZeroU8;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -16,15 +17,34 @@ pub struct Render {
     pub mode: RenderMode,
     /// Pages that are rendered whatever the mode.
     pub pages: Patterns,
-    /// The browser to run. Default: Chrome or Chromium, from `PATH` or its usual place.
+    /// The browser to run. Default: the `CHROME` variable, else Chrome or Chromium from `PATH` or its usual place.
     pub chrome: Option<PathBuf>,
     /// How long one page may take. Default: "20s".
     pub timeout: Period,
+    /// How many pages are rendered at a time. Default: two for each core, from 4 to 12.
+    pub tabs: Option<NonZeroU8>,
+    /// Whether Chrome runs in its sandbox. It never does as root. Default: true.
+    pub sandbox: bool,
 }
 
 impl Default for Render {
     fn default() -> Self {
-        Self { mode: RenderMode::Auto, pages: Patterns::default(), chrome: None, timeout: Period::seconds(20) }
+        Self {
+            mode: RenderMode::Auto,
+            pages: Patterns::default(),
+            chrome: None,
+            timeout: Period::seconds(20),
+            tabs: None,
+            sandbox: true,
+        }
+    }
+}
+
+impl Render {
+    pub fn tabs(&self) -> usize {
+        // A tab spends about half of its time waiting.
+        let for_this_machine = || (2 * std::thread::available_parallelism().map_or(1, usize::from)).clamp(4, 12);
+        self.tabs.map_or_else(for_this_machine, |tabs| tabs.get().into())
     }
 }
 

@@ -1,0 +1,191 @@
+//! One Chrome process: finding it, starting it with no network, and making sure that it ends.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use chromiumoxide::cdp::browser_protocol::browser::{
+    GetVersionParams, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
+};
+use chromiumoxide::detection::{self, DetectionOptions};
+use tempfile::TempDir;
+use tokio::net::unix::pipe;
+
+use super::RenderError;
+use super::protocol::Session;
+use crate::config::render::Render;
+use crate::wording;
+
+const START_LIMIT: Duration = Duration::from_secs(60);
+const ANSWER_LIMIT: Duration = Duration::from_secs(5);
+
+/// Whatever a tab's interception does not see (sockets, popups, shared and service workers, Chrome's own
+/// services) is sent to a proxy whose name, like every name, does not resolve.
+const NO_NETWORK: &[&str] = &[
+    "--proxy-server=http://nowhere.invalid",
+    "--proxy-bypass-list=<-loopback>",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-pings",
+];
+
+const UNATTENDED: &[&str] = &[
+    "--headless",
+    "--remote-debugging-pipe",
+    "--no-startup-window",
+    "--no-first-run",
+    "--no-default-browser-check",
+    "--disable-breakpad",
+    "--disable-default-apps",
+    "--disable-extensions",
+    "--disable-component-extensions-with-background-pages",
+    "--disable-field-trial-config",
+    "--disable-dev-shm-usage",
+    "--disable-gpu",
+    "--disable-remote-fonts",
+    "--disable-hang-monitor",
+    "--disable-background-timer-throttling",
+    "--disable-backgrounding-occluded-windows",
+    "--disable-renderer-backgrounding",
+    "--disable-ipc-flooding-protection",
+    "--deny-permission-prompts",
+    "--force-prefers-reduced-motion",
+    "--hide-scrollbars",
+    "--mute-audio",
+    "--password-store=basic",
+    "--use-mock-keychain",
+    "--window-size=1280,1024",
+    "--js-flags=--max-old-space-size=1024",
+    // The first three keep a tab in one process of its own; the rest fetch or start things unasked.
+    "--disable-features=BackForwardCache,RenderDocument,ProcessPerSiteUpToMainFrameThreshold,\
+     SpareRendererForSitePerProcess,Prerender2,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,\
+     LocalNetworkAccessChecks,Translate,MediaRouter,OptimizationHints,AutofillServerCommunication,PaintHolding,\
+     WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI",
+];
+
+/// Chrome runs a site's code, so it does not inherit the variables that hold secrets.
+const INHERITED: &[&str] =
+    &["PATH", "HOME", "USER", "TMPDIR", "TZ", "LANG", "LD_LIBRARY_PATH", "FONTCONFIG_PATH", "XDG_RUNTIME_DIR"];
+
+/// Waits for its input to close, as it does however this process ends, then kills Chrome's process group and
+/// removes the profile with the socket folder that it points to.
+const WATCHDOG: &str = r#"read _
+kill -s KILL -- "-$1"
+socket=$(readlink "$2/SingletonSocket") && rm -f "$socket" "${socket%/*}/SingletonCookie" && rmdir "${socket%/*}"
+rm -rf "$2" || { sleep 1; rm -rf "$2"; }"#;
+
+pub struct Chrome {
+    pub session: Session,
+    process: Child,
+    watchdog: Child,
+    profile: TempDir,
+}
+
+impl Chrome {
+    pub async fn start(settings: &Render) -> Result<Self, RenderError> {
+        let program = find(settings)?;
+        let cannot_start = |why: String| {
+            let advice = if why.to_lowercase().contains("sandbox") {
+                "where its sandbox cannot work, set `[render] sandbox = false`"
+            } else {
+                "check `[render] chrome`, or pass `--render never`"
+            };
+            RenderError::Unavailable(format!("Chrome ({}) did not start: {why}; {advice}", program.display()))
+        };
+        let chrome = Self::spawn(&program, settings.sandbox).map_err(|error| cannot_start(error.to_string()))?;
+        let no_downloads = SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny);
+        match tokio::time::timeout(START_LIMIT, chrome.session.call(no_downloads)).await {
+            Ok(Ok(_)) => Ok(chrome),
+            Ok(Err(_)) => Err(cannot_start(chrome.last_words())),
+            Err(_) => Err(cannot_start(format!("no answer in {}", humantime::format_duration(START_LIMIT)))),
+        }
+    }
+
+    pub async fn answers(&self) -> bool {
+        matches!(tokio::time::timeout(ANSWER_LIMIT, self.session.call(GetVersionParams {})).await, Ok(Ok(_)))
+    }
+
+    #[cfg(test)]
+    pub fn process_id(&self) -> u32 {
+        self.process.id()
+    }
+
+    fn spawn(program: &Path, sandbox: bool) -> io::Result<Self> {
+        let profile = tempfile::Builder::new().prefix("sitemend-chrome-").tempdir()?;
+        let (chrome_reads, we_write) = io::pipe()?;
+        let (we_read, chrome_writes) = io::pipe()?;
+        let session = Session::connect(
+            pipe::Sender::from_owned_fd(we_write.into())?,
+            pipe::Receiver::from_owned_fd(we_read.into())?,
+        );
+
+        let mut command = Command::new(program);
+        command.args(NO_NETWORK).args(UNATTENDED).arg(format!("--user-data-dir={}", profile.path().display()));
+        // SAFETY: a plain system call. Chrome refuses to run as root with its sandbox.
+        if !sandbox || unsafe { libc::geteuid() } == 0 {
+            command.arg("--no-sandbox");
+        }
+        command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.env("XDG_CONFIG_HOME", profile.path()).env("XDG_CACHE_HOME", profile.path());
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(profile.path().join("stderr"))?);
+        hand_over(&mut command, [chrome_reads.into(), chrome_writes.into()]);
+        let mut process = command.process_group(0).spawn()?;
+
+        let mut watchdog = Command::new("/bin/sh");
+        watchdog.args(["-c", WATCHDOG, "sitemend-watchdog", &process.id().to_string()]).arg(profile.path());
+        watchdog.env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin").process_group(0);
+        match watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn() {
+            Ok(watchdog) => Ok(Self { session, process, watchdog, profile }),
+            Err(error) => {
+                let _ = process.kill().and_then(|()| process.wait());
+                Err(error)
+            }
+        }
+    }
+
+    fn last_words(&self) -> String {
+        let mut said = Vec::new();
+        let _ = File::open(self.profile.path().join("stderr")).and_then(|log| log.take(1 << 16).read_to_end(&mut said));
+        let said = String::from_utf8_lossy(&said);
+        let line = said.lines().find(|line| line.contains("FATAL")).or_else(|| said.trim().lines().last());
+        wording::shorten(line.unwrap_or("it ended without a word"), 300).into_owned()
+    }
+}
+
+impl Drop for Chrome {
+    fn drop(&mut self) {
+        // Waiting closes the watchdog's input. Chrome is reaped last, so that its id is still its own when killed.
+        let _ = self.watchdog.wait();
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+fn find(settings: &Render) -> Result<PathBuf, RenderError> {
+    let named = settings.chrome.clone().or_else(|| std::env::var_os("CHROME").map(PathBuf::from));
+    named.or_else(|| detection::default_executable(DetectionOptions::default()).ok()).ok_or_else(|| {
+        RenderError::Unavailable("Chrome was not found; install Chrome or Chromium, or set `[render] chrome`".into())
+    })
+}
+
+/// Chrome reads commands from descriptor 3 and answers on 4.
+fn hand_over(command: &mut Command, pipes: [OwnedFd; 2]) {
+    let place = move || {
+        // SAFETY: plain system calls. Both ends first move out of the way, as either may be 3 or 4 already.
+        let moved = pipes.each_ref().map(|end| unsafe { libc::fcntl(end.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 5) });
+        // SAFETY: as above.
+        let failed = unsafe { libc::dup2(moved[0], 3) < 0 || libc::dup2(moved[1], 4) < 0 };
+        if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+    };
+    // SAFETY: between fork and exec, `place` neither allocates nor locks.
+    unsafe { command.pre_exec(place) };
+}

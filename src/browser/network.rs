@@ -1,0 +1,48 @@
+//! The browser's only way out. Chrome itself can reach nothing.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use reqwest::header::HeaderMap;
+use reqwest::{Method, StatusCode};
+use url::Url;
+
+/// Makes the requests of rendered pages, under the same limits as any other.
+#[async_trait]
+pub trait Network: Send + Sync {
+    /// One hop: a redirect is returned, not followed. The future may be dropped at any time.
+    async fn fetch(&self, request: Request) -> Result<Response, Refusal>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// Always `http` or `https`, without a fragment.
+    pub url: Url,
+    pub method: Method,
+    /// Chrome's headers, with the cookies that pages have set, less `User-Agent` and those of the transport.
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    pub kind: Resource,
+}
+
+/// What a page wants a request for. Images, fonts, media and frames are never fetched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resource {
+    Document,
+    Script,
+    Style,
+    /// `fetch` or `XMLHttpRequest`.
+    Data,
+}
+
+#[derive(Clone, Debug)]
+pub struct Response {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// Decompressed, in its own charset.
+    pub body: Bytes,
+}
+
+/// Why there is no response: the request was not allowed, or it failed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);

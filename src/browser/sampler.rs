@@ -1,0 +1,186 @@
+//! `--render auto`: renders a few pages of each template, and the rest only if that made a difference.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::Notify;
+
+use super::lock;
+use super::template::{self, Signature};
+use crate::page::Page;
+
+/// Of each template.
+const SAMPLES: usize = 3;
+/// With one more for each further section of the site that the template turns up in, and for each that failed.
+const MOST_SAMPLES: usize = 5;
+/// After so many samples with the same scripts and no change, pages that differ only in their slots are streamed.
+const MOST_IN_VAIN: usize = 10;
+/// A page this large takes seconds to lay out, so it is sampled only for lack of another.
+const LARGE_PAGE_BYTES: usize = 256 << 10;
+/// Further templates are sampled as one.
+const MAX_TEMPLATES: usize = 10_000;
+
+pub enum Decision {
+    /// Judge the page as it was served.
+    Stream,
+    Render,
+    /// Render it, and tell the ticket what came of it.
+    Sample(Ticket),
+}
+
+#[derive(Default)]
+pub struct Sampler(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    known: Mutex<Known>,
+    learnt: Notify,
+}
+
+#[derive(Default)]
+struct Known {
+    templates: HashMap<Signature, Template>,
+    /// By [`Signature::scripts`].
+    families: HashMap<u64, Tally>,
+}
+
+#[derive(Default)]
+struct Template {
+    tally: Tally,
+    sections: HashSet<String>,
+}
+
+#[derive(Default)]
+struct Tally {
+    out: usize,
+    unchanged: usize,
+    changed: usize,
+    failed: usize,
+}
+
+impl Sampler {
+    /// Waits while samples of the page's template are out, so that no page is streamed on a guess.
+    pub async fn decide(&self, page: &Page) -> Decision {
+        let Some(signature) = Signature::of(page) else { return Decision::Stream };
+        if template::is_script_shell(page) {
+            return Decision::Render;
+        }
+        loop {
+            let learnt = self.0.learnt.notified();
+            if let Some(decision) = self.try_to_decide(page, signature) {
+                return decision;
+            }
+            learnt.await;
+        }
+    }
+
+    fn try_to_decide(&self, page: &Page, mut signature: Signature) -> Option<Decision> {
+        let Known { templates, families } = &mut *lock(&self.0.known);
+        if templates.len() >= MAX_TEMPLATES && !templates.contains_key(&signature) {
+            signature = Signature { scripts: 0, slots: 0 };
+        }
+        let Template { tally, sections } = templates.entry(signature).or_default();
+        let family = families.entry(signature.scripts).or_default();
+        if tally.changed > 0 {
+            return Some(Decision::Render);
+        }
+        let section = page.url.path()[1..].split_once('/').map_or("", |(first, _)| first);
+        let taken = tally.out + tally.unchanged;
+        let is_wanted = (taken < SAMPLES || !sections.contains(section))
+            && taken + tally.failed < MOST_SAMPLES
+            && (taken == 0 || page.source.len() < LARGE_PAGE_BYTES);
+        let may_be_in_vain = family.changed == 0 && family.out + family.unchanged >= MOST_IN_VAIN;
+        if is_wanted && !may_be_in_vain {
+            tally.out += 1;
+            family.out += 1;
+            sections.insert(section.into());
+            return Some(Decision::Sample(Ticket { sampler: self.0.clone(), signature, changed: None }));
+        }
+        (tally.out == 0 && !(is_wanted && family.out > 0)).then_some(Decision::Stream)
+    }
+}
+
+/// A sample that is out. Dropped unused, it counts as one that could not be rendered.
+pub struct Ticket {
+    sampler: Arc<Shared>,
+    signature: Signature,
+    changed: Option<bool>,
+}
+
+impl Ticket {
+    pub fn learn(mut self, served: &Page, rendered: &Page, findings_differ: bool) {
+        self.changed = Some(findings_differ || template::differs(served, rendered));
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        let Known { templates, families } = &mut *lock(&self.sampler.known);
+        let template = templates.get_mut(&self.signature).map(|template| &mut template.tally);
+        for tally in template.into_iter().chain(families.get_mut(&self.signature.scripts)) {
+            tally.out -= 1;
+            match self.changed {
+                Some(true) => tally.changed += 1,
+                Some(false) => tally.unchanged += 1,
+                None => tally.failed += 1,
+            }
+        }
+        self.sampler.learnt.notify_waiters();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+    use crate::page::Syntax;
+
+    fn page(path: &str, extra: &str) -> Page {
+        let html =
+            format!("<p>A field report on lenses, tripods and the weather.</p><script src=/a.js></script>{extra}");
+        Page::parse(format!("https://a.test{path}").parse().unwrap(), html, Syntax::Html).unwrap()
+    }
+
+    fn ticket(sampler: &Sampler, page: &Page) -> Option<Ticket> {
+        match sampler.decide(page).now_or_never() {
+            Some(Decision::Sample(ticket)) => Some(ticket),
+            _ => None,
+        }
+    }
+
+    /// How many of the pages are sampled, when rendering changes none.
+    fn samples_among(sampler: &Sampler, pages: impl Iterator<Item = Page>) -> usize {
+        pages.filter_map(|page| ticket(sampler, &page).map(|ticket| ticket.learn(&page, &page, false))).count()
+    }
+
+    #[test]
+    fn a_template_that_scripts_leave_alone_is_streamed_after_its_samples() {
+        let sampler = Sampler::default();
+        assert_eq!(samples_among(&sampler, (0..50).map(|n| page(&format!("/p/{n}"), ""))), SAMPLES);
+        assert_eq!(samples_among(&sampler, (0..50).map(|n| page(&format!("/s{n}/a"), ""))), MOST_SAMPLES - SAMPLES);
+        let variants = ('a'..='z').map(|name| page("/p/1", &format!("<div id={name}></div>")));
+        assert_eq!(samples_among(&sampler, variants), MOST_IN_VAIN - MOST_SAMPLES);
+        assert!(matches!(sampler.decide(&page("/p/1", "")).now_or_never(), Some(Decision::Stream)));
+    }
+
+    #[test]
+    fn pages_wait_for_the_samples_and_one_change_keeps_only_that_template_rendered() {
+        let (sampler, served) = (Sampler::default(), page("/p/1", "<ul id=list></ul>"));
+        let mut tickets: Vec<Ticket> = std::iter::from_fn(|| ticket(&sampler, &served)).collect();
+        let mut waiting = Box::pin(sampler.decide(&served));
+        assert!((&mut waiting).now_or_never().is_none());
+        tickets.pop().unwrap().learn(&served, &served, false);
+        assert!((&mut waiting).now_or_never().is_none());
+        tickets.pop().unwrap().learn(&served, &page("/p/1", "<a href=/new>A</a>"), false);
+        assert!(matches!(waiting.now_or_never(), Some(Decision::Render)));
+        assert_eq!(samples_among(&sampler, (0..50).map(|_| page("/p/2", ""))), SAMPLES);
+    }
+
+    #[test]
+    fn failed_samples_end_and_shells_are_always_rendered() {
+        let sampler = Sampler::default();
+        assert_eq!((0..50).filter_map(|_| ticket(&sampler, &page("/a", ""))).count(), MOST_SAMPLES);
+        assert!(matches!(sampler.decide(&page("/a", "<div id=app></div>")).now_or_never(), Some(Decision::Render)));
+    }
+}

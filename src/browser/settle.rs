@@ -1,0 +1,95 @@
+//! Waits until a loaded page is what a reader would see, then reads it.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::RenderError;
+use super::tab::Tab;
+use super::visit::Visit;
+
+const POLL: Duration = Duration::from_millis(50);
+/// How long the text must hold, with no request out.
+const HOLD: Duration = Duration::from_millis(300);
+/// How long a page may go on ticking, polling or showing nothing once it has all that it asked for.
+const CAP: Duration = Duration::from_secs(4);
+const MAX_HTML_CHARS: usize = 32 << 20;
+/// Set by `probe.js`.
+const PROBE: &str = "globalThis[Symbol.for('sitemend')]";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Look {
+    parsed: bool,
+    loaded: bool,
+    /// A hash of the text and the links.
+    mark: f64,
+    scrolled: bool,
+    /// Shows nothing yet, or only that it is loading.
+    waiting: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Snapshot {
+    pub html: String,
+    pub errors: Vec<String>,
+    /// Connections that the page tried to open.
+    pub sockets: Vec<String>,
+    /// Whether the main content is no more than a line.
+    pub is_thin: bool,
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Settled {
+    Quiet,
+    /// Still changing or still waiting, but readable.
+    Restless,
+}
+
+/// Only a page that is not even parsed by `deadline` makes this wait longer.
+pub async fn settle(tab: &Tab, visit: &Visit, deadline: Instant) -> Result<Settled, RenderError> {
+    let mut mark = None;
+    let mut changed = Instant::now();
+    let mut parsed = None;
+    loop {
+        let asked = Instant::now();
+        match tab.evaluate::<Look>(format!("{PROBE}.look()")).await {
+            Ok(look) => {
+                let now = Instant::now();
+                if mark.replace(look.mark) != Some(look.mark) || look.scrolled || !look.loaded {
+                    changed = now;
+                }
+                let log = visit.log();
+                let has_held = log.pending.is_empty() && asked >= changed.max(log.last_answer) + HOLD;
+                if has_held && (!look.waiting || log.moves_to.is_some()) {
+                    return Ok(Settled::Quiet);
+                }
+                if look.parsed {
+                    let since = log.last_news.max(*parsed.get_or_insert(now));
+                    let is_capped = now >= since + CAP && !log.pending.values().any(|request| request.is_news);
+                    if is_capped || now >= deadline {
+                        drop(log);
+                        visit.give_up_waiting();
+                        return Ok(Settled::Restless);
+                    }
+                }
+            }
+            // A reload takes the document away in mid-look.
+            Err(RenderError::Failed(_)) if asked < deadline => changed = Instant::now(),
+            Err(error) => return Err(error),
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+pub async fn snapshot(tab: &Tab, visit: &Visit) -> Result<Snapshot, RenderError> {
+    let options = {
+        let log = visit.log();
+        let address = log.document.as_ref().map_or(&visit.url, |(url, _)| url);
+        json!({ "address": address, "movesTo": log.moves_to, "limit": MAX_HTML_CHARS })
+    };
+    tab.evaluate(format!("{PROBE}.snapshot({options})")).await
+}

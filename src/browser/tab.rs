@@ -1,0 +1,136 @@
+//! One tab: load a page in it, run script in it. It does not know what the page is wanted for.
+
+use std::sync::Arc;
+
+use chromiumoxide::Command;
+use chromiumoxide::cdp::browser_protocol::emulation::SetFocusEmulationEnabledParams;
+use chromiumoxide::cdp::browser_protocol::page::{
+    AddScriptToEvaluateOnNewDocumentParams, HandleJavaScriptDialogParams, NavigateParams,
+};
+use chromiumoxide::cdp::browser_protocol::target::{
+    AttachToTargetParams, CloseTargetParams, CreateTargetParams, TargetId,
+};
+use chromiumoxide::cdp::browser_protocol::{fetch, page};
+use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
+use serde::de::DeserializeOwned;
+use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::RenderError;
+use super::chrome::Chrome;
+use super::intercept::Paused;
+use super::protocol::{Event, Session};
+use super::visit::Visit;
+
+/// Dropping it closes the tab, even one that hangs.
+pub struct Tab {
+    pub chrome: Arc<Chrome>,
+    target: TargetId,
+    session: Session,
+    /// Between visits, every request fails.
+    visit: watch::Sender<Option<Arc<Visit>>>,
+    crashed: CancellationToken,
+}
+
+impl Tab {
+    pub async fn open(chrome: Arc<Chrome>) -> Result<Self, RenderError> {
+        // Only the front tab of a window draws frames, and lazy content waits for one.
+        let create = CreateTargetParams { new_window: Some(true), ..CreateTargetParams::new("about:blank") };
+        let target = chrome.session.call(create).await?.target_id;
+        let attach = AttachToTargetParams { flatten: Some(true), ..AttachToTargetParams::new(target.clone()) };
+        let (session, events) = chrome.session.attached(chrome.session.call(attach).await?.session_id.into());
+        let tab = Self { chrome, target, session, visit: watch::Sender::new(None), crashed: CancellationToken::new() };
+
+        let listening = listen(events, tab.session.clone(), tab.target.inner().clone(), tab.visit.subscribe());
+        let crashed = tab.crashed.clone();
+        tokio::spawn(async move {
+            listening.await;
+            crashed.cancel();
+        });
+        tokio::try_join!(
+            tab.call(fetch::EnableParams::default()),
+            tab.call(page::EnableParams::default()),
+            tab.call(SetFocusEmulationEnabledParams::new(true)),
+            tab.call(AddScriptToEvaluateOnNewDocumentParams::new(include_str!("probe.js"))),
+        )?;
+        Ok(tab)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !self.crashed.is_cancelled()
+    }
+
+    pub async fn call<C: Command>(&self, command: C) -> Result<C::Response, RenderError> {
+        self.crashed.run_until_cancelled(self.session.call(command)).await.unwrap_or(Err(RenderError::Crashed))
+    }
+
+    /// Returns when the new document has replaced the old one, before it has loaded.
+    pub async fn begin(&self, visit: &Arc<Visit>) -> Result<(), RenderError> {
+        self.visit.send_replace(Some(visit.clone()));
+        match self.call(NavigateParams::new(visit.url.as_str())).await?.error_text {
+            Some(error) => Err(RenderError::Failed(visit.log().document_refusal.take().map_or(error, |why| why.0))),
+            None => Ok(()),
+        }
+    }
+
+    /// Drops the requests that are still out, and refuses new ones.
+    pub fn end(&self) {
+        self.visit.send_replace(None);
+    }
+
+    /// The value of a JavaScript expression in the page, or of the promise that it gives.
+    pub async fn evaluate<T: DeserializeOwned>(&self, expression: impl Into<String>) -> Result<T, RenderError> {
+        let evaluate = EvaluateParams {
+            return_by_value: Some(true),
+            await_promise: Some(true),
+            ..EvaluateParams::new(expression)
+        };
+        let answer = self.call(evaluate).await?;
+        if let Some(thrown) = answer.exception_details {
+            let description = thrown.exception.and_then(|exception| exception.description).unwrap_or(thrown.text);
+            return Err(RenderError::Failed(description.lines().next().unwrap_or_default().into()));
+        }
+        serde_json::from_value(answer.result.value.unwrap_or_default())
+            .map_err(|error| RenderError::Failed(format!("the page's answer is unclear: {error}")))
+    }
+}
+
+impl Drop for Tab {
+    fn drop(&mut self) {
+        self.chrome.session.tell(CloseTargetParams::new(self.target.clone()));
+    }
+}
+
+/// Serves the tab's events until it crashes or closes.
+async fn listen(
+    mut events: mpsc::UnboundedReceiver<Event>,
+    session: Session,
+    main_frame: String,
+    visits: watch::Receiver<Option<Arc<Visit>>>,
+) {
+    while let Some(Event { method, params }) = events.recv().await {
+        match method.as_str() {
+            "Inspector.targetCrashed" | "Inspector.detached" => return,
+            // No question is answered with yes, except whether to leave.
+            "Page.javascriptDialogOpening" => {
+                session.tell(HandleJavaScriptDialogParams::new(params["type"] == "beforeunload"))
+            }
+            "Fetch.requestPaused" => {
+                let Ok(paused) = serde_json::from_value::<Paused>(params) else { continue };
+                let (session, main_frame, mut visits) = (session.clone(), main_frame.clone(), visits.clone());
+                let visit = visits.borrow_and_update().clone();
+                tokio::spawn(async move {
+                    let response = match visit {
+                        Some(visit) => tokio::select! {
+                            response = paused.response(&visit, &main_frame) => response,
+                            _ = visits.changed() => None,
+                        },
+                        None => None,
+                    };
+                    paused.resume(&session, response).await;
+                });
+            }
+            _ => {}
+        }
+    }
+}

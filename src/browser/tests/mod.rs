@@ -1,0 +1,84 @@
+//! Real Chrome, on sites that exist only behind [`Network`].
+
+mod containment;
+mod recovery;
+mod settling;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+
+use super::*;
+use crate::config::values::Period;
+
+const SITE: &str = "https://site.test";
+
+/// Answers by path. `?delay=MS`, `?status=N`, `?location=PATH` and `?set-cookie=TEXT` shape the answer.
+struct Pages {
+    bodies: HashMap<&'static str, String>,
+    asked: Mutex<Vec<Request>>,
+}
+
+#[async_trait]
+impl Network for Pages {
+    async fn fetch(&self, request: Request) -> Result<Response, Refusal> {
+        lock(&self.asked).push(request.clone());
+        let path = request.url.path();
+        let body = self.bodies.get(path).ok_or_else(|| Refusal("not allowed".into()))?;
+        let content_type = mime_guess::from_path(path).first_raw().unwrap_or("text/html");
+        let mut response = Response { status: StatusCode::OK, headers: HeaderMap::new(), body: body.clone().into() };
+        response.headers.insert("content-type", format!("{content_type}; charset=utf-8").parse().unwrap());
+        for (name, value) in request.url.query_pairs() {
+            match &*name {
+                "delay" => tokio::time::sleep(Duration::from_millis(value.parse().unwrap())).await,
+                "status" => response.status = value.parse().unwrap(),
+                "location" => drop(response.headers.insert("location", value.parse().unwrap())),
+                "set-cookie" => drop(response.headers.insert("set-cookie", value.parse().unwrap())),
+                _ => {}
+            }
+        }
+        Ok(response)
+    }
+}
+
+struct Rig {
+    browser: Browser,
+    pages: Arc<Pages>,
+}
+
+impl Rig {
+    fn new(pages: &[(&'static str, &str)]) -> Self {
+        Self::with(Render { timeout: Period::seconds(90), ..Render::default() }, pages)
+    }
+
+    fn with(settings: Render, pages: &[(&'static str, &str)]) -> Self {
+        let bodies = pages.iter().map(|(path, body)| (*path, body.to_string())).collect();
+        let pages = Arc::new(Pages { bodies, asked: Mutex::default() });
+        Self { browser: Browser::new(&settings, pages.clone()), pages }
+    }
+
+    async fn try_render(&self, path: &str) -> Result<Rendered, RenderError> {
+        self.browser.render(&format!("{SITE}{path}").parse().unwrap(), None).await
+    }
+
+    async fn render(&self, path: &str) -> Rendered {
+        self.try_render(path).await.unwrap_or_else(|error| panic!("{path}: {error}"))
+    }
+
+    /// The text that a reader would see.
+    async fn text(&self, path: &str) -> String {
+        crate::page::Page::sample(&self.render(path).await.html).body().text()
+    }
+
+    /// Each as "METHOD address", sorted, with the site's origin left out.
+    fn asked(&self) -> Vec<String> {
+        let line = |request: &Request| format!("{} {}", request.method, request.url).replace(SITE, "");
+        let mut lines: Vec<String> = lock(&self.pages.asked).iter().map(line).collect();
+        lines.sort();
+        lines
+    }
+}

@@ -1,0 +1,80 @@
+use super::*;
+
+#[tokio::test]
+async fn a_page_is_read_after_its_requests_and_timers() {
+    let chain = "<p id=a>Cameras</p><script>const get = n => fetch(n + '?delay=2500').then(r => r.text());
+        get('/one').then(get).then(text => setTimeout(() => a.textContent = text, 50))</script>";
+    let rig = Rig::new(&[
+        ("/chain", chain),
+        ("/one", "/two"),
+        ("/two", "Arrived"),
+        ("/late", "<p id=a></p><script>setTimeout(() => a.textContent = 'Late', 900)</script>"),
+        ("/worker", "<p id=a></p><script>new Worker('/w.js').onmessage = e => a.textContent = e.data</script>"),
+        ("/w.js", "fetch('/two').then(r => r.text()).then(postMessage)"),
+    ]);
+    let texts = tokio::join!(rig.text("/chain"), rig.text("/late"), rig.text("/worker"));
+    assert_eq!(texts, ("Arrived".into(), "Late".into(), "Arrived".into()));
+}
+
+#[tokio::test]
+async fn a_page_that_ticks_polls_or_asks_is_still_read() {
+    let rig = Rig::new(&[
+        ("/clock", "<p id=c></p><script>alert(1); setInterval(() => c.textContent = 'at ' + Date.now(), 20)</script>"),
+        ("/poll", "<p>Live</p><script>setInterval(() => fetch('/feed?delay=200&t=' + Date.now()), 100)</script>"),
+        ("/feed", ""),
+        ("/ask", "<body><script>document.write(confirm('Delete?')); onbeforeunload = e => e.preventDefault()</script>"),
+    ]);
+    let (clock, poll, ask) = tokio::join!(rig.text("/clock"), rig.text("/poll"), rig.text("/ask"));
+    assert!(clock.starts_with("at 1"), "{clock}");
+    assert_eq!((&*poll, &*ask, &*rig.text("/ask").await), ("Live", "false", "false"));
+}
+
+#[tokio::test]
+async fn content_that_waits_for_scrolling_is_shown() {
+    let observed = "<div style='height:40000px'></div><b id=n>0</b><div style='height:40000px'></div><script>
+        const count = () => ++n.textContent < 12 && requestAnimationFrame(count);
+        new IntersectionObserver(([e], o) => e.isIntersecting && (o.disconnect(), count()), { threshold: 1 }).observe(n)
+        </script>";
+    let listening =
+        "<!doctype html><div style='height:5000px'></div><b id=n>0</b><script>addEventListener('scroll', () => {
+        if (n.getBoundingClientRect().top < innerHeight) n.textContent = 57 })</script>";
+    let rig = Rig::new(&[("/observed", observed), ("/listening", listening)]);
+    assert_eq!(tokio::join!(rig.text("/observed"), rig.text("/listening")), ("12".into(), "57".into()));
+}
+
+#[tokio::test]
+async fn open_shadow_trees_are_read_as_shown() {
+    let page = "<x-card><i slot=s>slotted</i><u>unused</u></x-card><noscript><b>no</b></noscript><script>
+        customElements.define('x-card', class extends HTMLElement { constructor() { super();
+        this.attachShadow({ mode: 'open' }).innerHTML = '<a href=/in>half \\ud83d</a> <slot name=s></slot>' } })</script>";
+    let rig = Rig::new(&[("/", page)]);
+    let html = rig.render("/#fragment").await.html;
+    let card = "<x-card><a href=\"/in\">half \u{fffd}</a> <slot name=\"s\"><i slot=\"s\">slotted</i></slot></x-card>";
+    assert!(html.contains(&format!("{card}<noscript><b>no</b></noscript>")), "{html}");
+}
+
+#[tokio::test]
+async fn redirects_errors_and_new_addresses_are_reported() {
+    let rig = Rig::new(&[
+        ("/old", ""),
+        ("/new", "<p>Gone</p><script>missing()</script><script>Promise.reject(new Error('no data'))</script>"),
+        ("/leaves", "<script>location.replace('/new?a&b')</script>"),
+        ("/routes", "<a href=next>n</a><script>history.replaceState(0, '', '/docs/intro')</script>"),
+        (
+            "/reloads",
+            "<body><script>document.cookie ? document.write('In') : (document.cookie = 'a=1', location.reload())</script>",
+        ),
+    ]);
+    let new = rig.render("/old?status=302&location=/new%3Fstatus%3D404").await;
+    assert_eq!((new.url.as_str(), new.status.as_u16()), ("https://site.test/new?status=404", 404));
+    assert_eq!(
+        new.script_errors,
+        ["Uncaught ReferenceError: missing is not defined", "Uncaught (in promise) Error: no data"]
+    );
+
+    let leaves = rig.render("/leaves").await;
+    assert!(leaves.html.contains(r#"content="0; url=https://site.test/new?a&amp;b">"#), "{}", leaves.html);
+    assert_eq!((leaves.url.path(), leaves.script_errors.len()), ("/leaves", 0));
+    assert!(rig.render("/routes").await.html.contains(r#"<base href="https://site.test/docs/intro">"#));
+    assert_eq!(rig.text("/reloads").await, "In");
+}
