@@ -1,1 +1,121 @@
-//! wordpress
+//! A real WordPress of one test's own. Posts live at `/blog/SLUG/`, pages at `/SLUG/`.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::server::{Server, request};
+
+const PLUGIN: &str = include_str!("../../../src/cms/wordpress/sitemend.php");
+
+pub struct WordPress {
+    server: Server,
+    /// The home page, ending in a slash.
+    pub url: String,
+}
+
+pub struct Post {
+    pub id: u64,
+    pub url: String,
+}
+
+impl WordPress {
+    /// With the sitemend plugin, and the users `admin`, `editor` and `author`.
+    pub fn start() -> Self {
+        Self::start_in("")
+    }
+
+    /// Installed below the host's root, in a folder such as `/news`.
+    pub fn start_in(folder: &str) -> Self {
+        let server = Server::start("wordpress", &[folder]);
+        let site = Self { url: server.detail("/url").into(), server };
+        site.add_plugin("sitemend", PLUGIN);
+        site
+    }
+
+    /// The user's application password. At wp-login.php, the password is `USER-login`.
+    pub fn password(&self, user: &str) -> &str {
+        self.server.detail(&format!("/passwords/{user}"))
+    }
+
+    /// A config's `[cms]` section for `user`. It reads the password from a file that lasts as long as the server.
+    pub fn cms_section(&self, user: &str) -> String {
+        let file = self.folder().join(format!("{user}.secret"));
+        fs::write(&file, self.password(user)).unwrap();
+        format!("[cms]\nkind = \"wordpress\"\nuser = \"{user}\"\npassword = {{ file = {file:?} }}\n")
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.server.detail("/folder").into()
+    }
+
+    /// Installs or replaces a must-use plugin. `source` starts with `<?php`.
+    pub fn add_plugin(&self, name: &str, source: &str) {
+        fs::write(self.plugin_file(name), source).unwrap();
+    }
+
+    pub fn remove_plugin(&self, name: &str) {
+        fs::remove_file(self.plugin_file(name)).unwrap();
+    }
+
+    /// Leaves the sitemend plugin in place, but has it accept any version.
+    pub fn remove_guard(&self) {
+        let guard = "AND SHA2(post_content, 256) = %s";
+        assert!(PLUGIN.contains(guard));
+        self.add_plugin("sitemend", &PLUGIN.replace(guard, "AND %s IS NOT NULL"));
+    }
+
+    fn plugin_file(&self, name: &str) -> PathBuf {
+        self.folder().join(format!("wp-content/mu-plugins/{name}.php"))
+    }
+
+    /// A request to the REST API as the administrator, such as `rest("POST", "/wp/v2/posts/4", json!({..}))`.
+    pub fn rest(&self, method: &str, route: &str, body: Value) -> Value {
+        let login = format!("Basic {}", BASE64_STANDARD.encode(format!("admin:{}", self.password("admin"))));
+        let url = format!("{}index.php?rest_route={}", self.url, route.replacen('?', "&", 1));
+        let (status, answer) = request(method, &url, Some(&login), Some(&body).filter(|body| !body.is_null()));
+        assert!(status < 300, "{method} {route} answered {status}: {answer}");
+        answer
+    }
+
+    /// Publishes a post, dated 2020, with exactly this content.
+    pub fn post(&self, slug: &str, content: &str) -> Post {
+        self.insert(json!({ "post_name": slug, "post_title": slug, "post_content": content }))
+    }
+
+    /// `wp_insert_post` as the administrator. Unless `fields` say otherwise, a post published in 2020.
+    pub fn insert(&self, fields: Value) -> Post {
+        let made = self.php(&format!(
+            "$fields = json_decode(base64_decode('{}'), true)
+                 + ['post_status' => 'publish', 'post_date' => '2020-01-02 03:04:05'];
+             $id = wp_insert_post(wp_slash($fields), true);
+             delete_post_meta($id, '_pingme');
+             delete_post_meta($id, '_encloseme');
+             return [$id, get_permalink($id)];",
+            BASE64_STANDARD.encode(fields.to_string())
+        ));
+        Post { id: made[0].as_u64().unwrap(), url: made[1].as_str().unwrap().into() }
+    }
+
+    /// The post's row in the database: `post_content`, `post_title`, `post_status`, `post_modified` and the rest.
+    pub fn row(&self, id: u64) -> Value {
+        self.php(&format!("return $wpdb->get_row('SELECT * FROM wp_posts WHERE ID = {id}');"))
+    }
+
+    pub fn content(&self, id: u64) -> String {
+        self.row(id)["post_content"].as_str().unwrap().into()
+    }
+
+    /// Runs PHP inside WordPress as the administrator, with `$wpdb` at hand, and gives what it returns.
+    pub fn php(&self, code: &str) -> Value {
+        let program = format!(
+            "$_SERVER['HTTP_HOST'] = '127.0.0.1'; require 'wp-load.php'; wp_set_current_user(1);
+             echo json_encode((function () use ($wpdb) {{ {code} }})());"
+        );
+        let done = Command::new("php").args(["-r", &program]).current_dir(self.folder()).output().unwrap();
+        serde_json::from_slice(&done.stdout).unwrap_or_else(|_| panic!("PHP failed: {done:?}"))
+    }
+}

@@ -1,0 +1,55 @@
+// @ts-check
+// Writes Ghost's config into the working directory: a free port, and nothing that reaches another host.
+import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { resolve } from "node:path";
+
+/** @type {(path: string) => any} */
+const shipped = (path) => JSON.parse(readFileSync(`${process.argv[2]}/core/server/data/schema/${path}`, "utf8"));
+
+/** @type {(name: string, value: unknown) => string} */
+const save = (name, value) => {
+  writeFileSync(name, JSON.stringify(value));
+  return resolve(name);
+};
+
+const fixtures = shipped("fixtures/fixtures.json");
+for (const model of fixtures.models) {
+  if (model.name === "Post") model.entries = [];
+}
+
+const settings = shipped("default-settings/default-settings.json");
+settings.site.cover_image.defaultValue = "";
+settings.site.navigation.defaultValue = '[{"label":"Home","url":"/"}]';
+for (const group of Object.values(settings)) {
+  for (const name of ["explore_ping", "social_web"]) {
+    if (group[name]) group[name].defaultValue = "false";
+  }
+}
+
+const probe = createServer().listen(0, "127.0.0.1");
+await once(probe, "listening");
+const { port } = /** @type {import("node:net").AddressInfo} */ (probe.address());
+probe.close();
+
+save("config.production.json", {
+  url: `http://127.0.0.1:${port}/`,
+  server: { host: "127.0.0.1", port },
+  database: { client: "mysql", connection: { socketPath: resolve("db.sock"), user: "root", database: "ghost" } },
+  paths: {
+    contentPath: resolve("content"),
+    fixtures: save("fixtures.json", fixtures),
+    defaultSettings: save("settings.json", settings),
+  },
+  logging: { transports: ["stdout"] },
+  mail: { transport: "stub" },
+  security: { staffDeviceVerification: false },
+  privacy: { useTinfoil: true, useStructuredData: true },
+  updateCheck: { url: "" },
+  explore: { update_url: "", testimonials_url: "" },
+  machinePayments: { x402: { enabled: false } },
+  portal: { url: false },
+  comments: { url: false },
+  sodoSearch: { url: false },
+});
