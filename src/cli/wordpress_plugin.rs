@@ -1,12 +1,28 @@
 //! `sitemend wordpress-plugin`
 
-use anyhow::Result;
+use std::io::{IsTerminal, stdout};
+
+use anyhow::{Result, ensure};
 
 use super::{Exit, Options};
+use crate::cms::wordpress::plugin;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// As a zip file, for Plugins > Add New > Upload
+    #[arg(long)]
+    zip: bool,
+}
 
-pub async fn run(_: Args, _: &Options) -> Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+    if args.zip {
+        ensure!(
+            options.output.is_some() || !stdout().is_terminal(),
+            "a zip file cannot be shown in a terminal\nAdd `--output sitemend.zip`."
+        );
+        options.write_bytes(&plugin::zipped()?)?;
+    } else {
+        options.write_bytes(plugin::SOURCE.as_bytes())?;
+    }
+    Ok(Exit::Clean)
 }

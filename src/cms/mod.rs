@@ -1,33 +1,53 @@
 //! The stores that hold a site's content, behind one trait. An adapter never decides what to fix.
 
+mod api;
+pub mod files;
+mod ghost;
+mod git;
+mod rest;
+pub mod secrets;
+#[cfg(test)]
+mod tests;
+pub mod wordpress;
+
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::config::Config;
+use crate::config::cms::Cms as Settings;
 use crate::page::{Page, Syntax};
 
 #[async_trait]
 pub trait Cms: Send + Sync {
-    /// Proves the login and the version guard without writing, and says what it found.
+    /// Sees, without writing, that the login works and the version guard is in place, and says what it found.
     async fn check(&self) -> Result<String, CmsError>;
+
+    /// For `doctor`: [`Cms::check`], and then a trial of the guard that leaves every text as it was.
+    async fn prove(&self) -> Result<String, CmsError> {
+        self.check().await
+    }
 
     /// The one published document that a public page shows.
     async fn locate(&self, page: &Page) -> Result<DocumentId, CmsError>;
 
-    /// A document as it is stored now.
+    /// A document as it is stored now, whatever its status.
     async fn read(&self, id: &DocumentId) -> Result<Document, CmsError>;
 
-    /// Replaces the body, only if the store still holds `read.version`. Only the write gate calls this.
-    async fn write(&self, read: &Document, body: &str) -> Result<(), CmsError>;
+    /// Replaces the body, only if the store still holds `read.version` and the document is published. Gives the
+    /// version that this very write left. `summary` is one line for the store's history. Only the write gate calls this.
+    async fn write(&self, read: &Document, body: &str, summary: &str) -> Result<String, CmsError>;
 
     /// What the store knows of one of the site's addresses that readers cannot reach.
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError>;
 
-    /// Brings what was written to the public site, where that is a step of its own.
+    /// Brings a run's writes to the public site, where that is a step of its own. `Refused` means that the site does
+    /// not build with them; after any other error they stand, and this can be called again.
     async fn publish(&self) -> Result<(), CmsError> {
         Ok(())
     }
@@ -35,12 +55,28 @@ pub trait Cms: Send + Sync {
 
 /// Opens the store that the config names. Reads its secrets, but sends nothing yet.
 pub async fn open(config: &Config) -> anyhow::Result<Box<dyn Cms>> {
-    match &config.cms {
-        Some(settings) => todo!("{settings:?}"),
-        None => anyhow::bail!(
-            "the config has no [cms] section\nAdd one, so that sitemend knows where the content is stored."
-        ),
-    }
+    Ok(match &config.cms {
+        Some(Settings::WordPress(settings)) => Box::new(wordpress::WordPress::open(config, settings).await?),
+        Some(Settings::Ghost(settings)) => Box::new(ghost::Ghost::open(config, settings).await?),
+        Some(Settings::Files(settings)) => Box::new(files::Files::open(config, settings)),
+        Some(Settings::Git(settings)) => Box::new(git::Git::open(config, settings)?),
+        Some(Settings::Rest(settings)) => Box::new(rest::Rest::open(config, settings).await?),
+        None => {
+            anyhow::bail!(
+                "the config has no [cms] section\nAdd one, so that sitemend knows where the content is stored."
+            )
+        }
+    })
+}
+
+fn version_of(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// The decoded segments of an address's path.
+fn segments_of(address: &Url) -> Vec<String> {
+    let segments = address.path().split('/').filter(|segment| !segment.is_empty());
+    segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy().into_owned()).collect()
 }
 
 /// Names a document for good: it is kept in undo records.

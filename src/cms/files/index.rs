@@ -1,0 +1,202 @@
+//! Which file of a folder is the source of which address.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::SystemTime;
+
+use url::Url;
+use walkdir::{DirEntry, WalkDir};
+
+use super::front_matter::{self, FrontMatter};
+use super::generators::Generator;
+use super::routes::{Route, Routes};
+use super::source::{Format, Source};
+use crate::cms::{Claim, CmsError, DocumentId};
+use crate::page::{Page, charset};
+
+const MAX_FILES: usize = 1_000_000;
+const MAX_DEPTH: usize = 64;
+
+pub struct Index {
+    pub root: PathBuf,
+    site: Url,
+    /// By path below the root. Each question walks the folder anew, but reads only the files that have changed.
+    entries: Mutex<BTreeMap<String, Entry>>,
+}
+
+struct Entry {
+    stamp: (u64, Option<SystemTime>),
+    is_draft: bool,
+    /// None for a file that is served as it is.
+    routes: Option<Routes>,
+    /// Its address if it is served as it is.
+    verbatim: Route,
+}
+
+/// What of a public page tells which file it was made from.
+pub struct Shown {
+    url: Url,
+    words: HashSet<String>,
+}
+
+impl Shown {
+    pub fn of(page: &Page) -> Self {
+        let words = page.text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        Self { url: page.url.clone(), words: words.map(str::to_lowercase).collect() }
+    }
+}
+
+impl Index {
+    pub fn new(root: PathBuf, site: Url) -> Self {
+        Self { root, site, entries: Mutex::default() }
+    }
+
+    pub fn count_pages(&self) -> Result<usize, CmsError> {
+        self.with_entries(|entries| pages(entries).count())
+    }
+
+    pub fn locate(&self, shown: &Shown) -> Result<DocumentId, CmsError> {
+        let wanted = self.routes_of(&shown.url);
+        let (exact, guesses) = self.with_entries(|entries| {
+            let published = || pages(entries).filter(|(_, entry, _)| !entry.is_draft);
+            let exact = wanted.iter().map(|route| {
+                published().filter(|(.., routes)| routes.has(route)).map(|(path, ..)| path.clone()).collect()
+            });
+            let exact: Option<Vec<String>> = { exact }.find(|found: &Vec<String>| !found.is_empty());
+            let guesses =
+                published().filter_map(|(path, _, routes)| Some((routes.might_have(&wanted[0])?, path.clone())));
+            (exact, guesses.collect::<Vec<_>>())
+        })?;
+        let mut found = exact.unwrap_or_else(|| {
+            let fitting = guesses.into_iter().filter(|(_, path)| !wanted[0].is_listing() && self.is_shown(path, shown));
+            let fitting: Vec<_> = fitting.collect();
+            let best = fitting.iter().map(|(fit, _)| *fit).max();
+            fitting.into_iter().filter(|(fit, _)| Some(*fit) == best).map(|(_, path)| path).collect()
+        });
+        let mut files = HashSet::new();
+        found.retain(|path| files.insert(self.root.join(path).canonicalize().unwrap_or_else(|_| path.into())));
+        match found.as_slice() {
+            [path] => Source::load(&self.root.join(path))?.ensure_editable().map(|()| DocumentId(path.clone())),
+            [] => Err(CmsError::Refused(format!(
+                "no published source file has the address {}\nIf it is a listing or comes from a template, repair what it is made from.",
+                shown.url.path()
+            ))),
+            several => Err(CmsError::Refused(format!(
+                "the page could come from any of {}\nRepair it by hand, or remove the file that is not in use.",
+                several[..several.len().min(5)].join(", ")
+            ))),
+        }
+    }
+
+    /// A loose match is enough here: it only keeps a link from being removed.
+    pub fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
+        let wanted = self.routes_of(address);
+        self.with_entries(|entries| {
+            let owned = |(path, entry): (&String, &Entry)| {
+                Claim::Owned(format!("the {} {path}", if entry.is_draft { "draft" } else { "source file" }))
+            };
+            let has_it = |entry: &Entry| {
+                wanted.iter().any(|route| entry.routes.as_ref().is_some_and(|routes| routes.has(route)))
+            };
+            if let Some(owner) = entries.iter().find(|(_, entry)| has_it(entry)) {
+                return owned(owner);
+            }
+            let heirs: Vec<_> =
+                pages(entries).filter(|(.., routes)| wanted.iter().any(|route| routes.had(route))).collect();
+            if let [(_, Entry { is_draft: false, .. }, routes)] = heirs[..]
+                && let Ok(new) = self.base().join(&format!("./{}", routes.address))
+            {
+                return Claim::Moved(new);
+            }
+            let might = |entry: &Entry| {
+                wanted.contains(&entry.verbatim)
+                    || entry.routes.as_ref().is_some_and(|routes| routes.might_have(&wanted[0]).is_some())
+            };
+            let heir = heirs.first().map(|(path, entry, _)| (*path, *entry));
+            heir.or_else(|| entries.iter().find(|(_, entry)| might(entry))).map_or(Claim::Nobody, owned)
+        })
+    }
+
+    /// The folder of the site's address.
+    fn base(&self) -> Url {
+        let name = self.site.path().rsplit('/').next().unwrap_or_default();
+        let folder = if name.is_empty() || name.contains('.') { "./".into() } else { format!("./{name}/") };
+        self.site.join(&folder).unwrap_or_else(|_| self.site.clone())
+    }
+
+    /// The root may hold the site below its address, or the whole host.
+    fn routes_of(&self, address: &Url) -> Vec<Route> {
+        let whole = Route::of(address.path());
+        whole.below(&Route::of(self.base().path())).into_iter().chain([whole]).collect()
+    }
+
+    /// Whether the page has most of the file's words. Shortcodes and templates account for the rest.
+    fn is_shown(&self, path: &str, shown: &Shown) -> bool {
+        let Ok(source) = Source::load(&self.root.join(path)) else { return false };
+        let document = source.into_document(DocumentId(path.into()), String::new());
+        let Ok(page) = Page::stored(shown.url.clone(), document.body, document.syntax) else { return false };
+        let own = Shown::of(&page).words;
+        own.intersection(&shown.words).count() * 3 > own.len() * 2
+    }
+
+    fn with_entries<T>(&self, answer: impl FnOnce(&BTreeMap<String, Entry>) -> T) -> Result<T, CmsError> {
+        let mut entries = self.entries.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut known = std::mem::take(&mut *entries);
+        let project = Generator::of_project(&self.root);
+        let is_source = |item: &DirEntry| {
+            let name = item.file_name().to_string_lossy();
+            let is_other = item.depth() == 1 && project.is_some_and(|generator| generator.others.contains(&&*name));
+            item.depth() == 0 || !(name.starts_with('.') || name == "node_modules" || is_other)
+        };
+        let unreadable = |cause: &dyn std::fmt::Display| {
+            CmsError::Setup(format!(
+                "cannot list the sources in {}: {cause}\nCheck `root` in [cms].",
+                self.root.display()
+            ))
+        };
+        std::fs::read_dir(&self.root).map_err(|error| unreadable(&error))?;
+        for item in WalkDir::new(&self.root).follow_links(true).max_depth(MAX_DEPTH).into_iter().filter_entry(is_source)
+        {
+            let item = match item {
+                Ok(item) => item,
+                // A loop, a dangling link, or a file that has just been removed.
+                Err(error) if error.io_error().is_none_or(|error| error.kind() == ErrorKind::NotFound) => continue,
+                Err(error) => return Err(unreadable(&error)),
+            };
+            let path = item.path().strip_prefix(&self.root).ok().and_then(Path::to_str);
+            let (Some(path), Some(about)) = (path, item.metadata().ok().filter(|about| about.is_file())) else {
+                continue;
+            };
+            let stamp = (about.len(), about.modified().ok());
+            let entry = known.remove(path).filter(|entry| entry.stamp == stamp);
+            entries.insert(path.into(), entry.unwrap_or_else(|| Entry::read(item.path(), path, project, stamp)));
+            if entries.len() > MAX_FILES {
+                return Err(unreadable(&format!("it has more than {MAX_FILES} files")));
+            }
+        }
+        Ok(answer(&entries))
+    }
+}
+
+impl Entry {
+    fn read(file: &Path, path: &str, project: Option<&Generator>, stamp: (u64, Option<SystemTime>)) -> Self {
+        let mut sources = project.into_iter().flat_map(|generator| generator.sources);
+        let path = sources.find_map(|folder| path.strip_prefix(folder)?.strip_prefix('/')).unwrap_or(path);
+        // A file that cannot be read still owns the address of its path. `Source::load` says what is wrong with it.
+        let matter = Format::of(file).map(|_| {
+            let mut start = Vec::new();
+            let _ = File::open(file).and_then(|file| file.take(front_matter::MAX_BYTES as u64).read_to_end(&mut start));
+            FrontMatter::of(&charset::decode_plain(&start).text).unwrap_or_default()
+        });
+        let is_draft =
+            matter.as_ref().is_some_and(FrontMatter::is_draft) || path.split('/').any(|part| part == "_drafts");
+        Self { stamp, is_draft, routes: matter.map(|matter| Routes::of(path, &matter)), verbatim: Route::of(path) }
+    }
+}
+
+fn pages(entries: &BTreeMap<String, Entry>) -> impl Iterator<Item = (&String, &Entry, &Routes)> {
+    entries.iter().filter_map(|(path, entry)| Some((path, entry, entry.routes.as_ref()?)))
+}

@@ -1,0 +1,150 @@
+//! A folder of Markdown or HTML sources.
+
+mod front_matter;
+pub mod generators;
+mod index;
+mod kernel;
+mod mdx;
+mod replace;
+mod routes;
+mod source;
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::process::Command;
+use url::Url;
+
+use self::index::{Index, Shown};
+use self::source::Source;
+use super::{Claim, Cms, CmsError, Document, DocumentId, version_of};
+use crate::config::values::CommandLine;
+use crate::config::{Config, cms};
+use crate::page::Page;
+use crate::{process, wording};
+
+const BUILD_TIME: Duration = Duration::from_secs(30 * 60);
+
+pub struct Files {
+    index: Arc<Index>,
+    /// The command, and the folder that it runs in.
+    build: Option<(CommandLine, PathBuf)>,
+}
+
+impl Files {
+    pub fn open(config: &Config, settings: &cms::Files) -> Self {
+        let build = settings.build.clone().map(|command| (command, config.folder.clone()));
+        Self { build, ..Self::at(config.path(&settings.root), config.url().clone()) }
+    }
+
+    pub(super) fn at(root: PathBuf, site: Url) -> Self {
+        Self { index: Arc::new(Index::new(root.components().collect(), site)), build: None }
+    }
+
+    /// An id may come from an imported ledger, so it is held to the root.
+    pub(super) fn path_of(&self, id: &DocumentId) -> Result<PathBuf, CmsError> {
+        match Path::new(&id.0).components().all(|part| matches!(part, Component::Normal(_))) {
+            true => Ok(self.index.root.join(&id.0)),
+            false => Err(CmsError::Refused(format!("{} is not a file below {}", id.0, self.index.root.display()))),
+        }
+    }
+
+    pub(super) async fn count_pages(&self) -> Result<String, CmsError> {
+        let index = self.index.clone();
+        match blocking(move || index.count_pages()).await? {
+            0 => Err(CmsError::Setup(format!(
+                "there is no Markdown or HTML file in {}\nSet `root` in [cms] to the folder of the site's sources.",
+                self.index.root.display()
+            ))),
+            pages => Ok(wording::count(pages, "source file")),
+        }
+    }
+}
+
+#[async_trait]
+impl Cms for Files {
+    async fn check(&self) -> Result<String, CmsError> {
+        let pages = self.count_pages().await?;
+        if let Some((build, folder)) = &self.build {
+            ensure_installed(build, folder)?;
+        }
+        Ok(format!("{pages} in {}", self.index.root.display()))
+    }
+
+    async fn prove(&self) -> Result<String, CmsError> {
+        let found = self.check().await?;
+        let root = &self.index.root;
+        tempfile::tempfile_in(root).map_err(|error| {
+            CmsError::Setup(format!("cannot write in {}: {error}\nRun sitemend as the folder's owner.", root.display()))
+        })?;
+        Ok(format!("{found}, which is writable"))
+    }
+
+    async fn locate(&self, page: &Page) -> Result<DocumentId, CmsError> {
+        let (index, shown) = (self.index.clone(), Shown::of(page));
+        blocking(move || index.locate(&shown)).await
+    }
+
+    async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
+        let (id, path) = (id.clone(), self.path_of(id)?);
+        blocking(move || {
+            let source = Source::load(&path)?;
+            replace::tidy(&source.path);
+            Ok(source.into_document(id, path.display().to_string()))
+        })
+        .await
+    }
+
+    async fn write(&self, read: &Document, body: &str, _: &str) -> Result<String, CmsError> {
+        let (path, version, body) = (self.path_of(&read.id)?, read.version.clone(), body.to_string());
+        blocking(move || {
+            let source = Source::load(&path)?;
+            if source.version != version {
+                return Err(CmsError::Conflict);
+            }
+            let bytes = source.with_text(&body)?;
+            replace::replace(&source.path, &version, &bytes)?;
+            Ok(version_of(&bytes))
+        })
+        .await
+    }
+
+    async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
+        let (index, address) = (self.index.clone(), address.clone());
+        blocking(move || index.claim_on(&address)).await
+    }
+
+    async fn publish(&self) -> Result<(), CmsError> {
+        match &self.build {
+            Some((command, folder)) => build(command.at(folder)).await,
+            None => Ok(()),
+        }
+    }
+}
+
+pub(super) async fn build(command: Command) -> Result<(), CmsError> {
+    let done = process::run(command, None, BUILD_TIME).await;
+    let done = done.map_err(|error| CmsError::Setup(format!("the site's build did not finish: {error:#}")))?;
+    match done.status.success() {
+        true => Ok(()),
+        false => Err(CmsError::Refused(format!("the site's build ended with {}\n{}", done.status, done.last_words()))),
+    }
+}
+
+pub(super) fn ensure_installed(command: &CommandLine, folder: &Path) -> Result<(), CmsError> {
+    let program = command.program();
+    let on_path =
+        || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|bin| bin.join(program).is_file());
+    if if program.contains('/') { folder.join(program).is_file() } else { on_path() } {
+        return Ok(());
+    }
+    Err(CmsError::Setup(format!("the program `{program}` is not there\nInstall it, or correct its name in [cms].")))
+}
+
+pub(super) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, CmsError> + Send + 'static,
+) -> Result<T, CmsError> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| CmsError::Unavailable(error.to_string()))?
+}
