@@ -1,0 +1,186 @@
+//! Edits to Markdown. Each lists the ways that it could be spelt, and keeps the first that is proven.
+
+use std::ops::Range;
+
+use percent_encoding::percent_decode_str;
+
+use super::proof::{Change, first_sound};
+use crate::page::edit::{Edit, Repair, html, minimal};
+use crate::page::{Element, Link, LinkKind, Page, entities, tags};
+
+pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
+    let old = &page.text[range.clone()];
+    let element = page.element(page.text.element_at(range.start));
+    if page.text.prose_within(range.clone()) != [range.clone()] {
+        return Err("the text is in code or in a shortcode".into());
+    }
+    if element.name() == "title" && element.start_tag().is_empty() {
+        let (text, span) = (element.text_range(), element.span());
+        let within = range.start - text.start..range.end - text.start;
+        return in_front_matter(page, &page.text[text], span, within, new);
+    }
+    let heading = element.ancestry().find(|around| tags::is_heading(around.name()) && around.start_tag().is_empty());
+    if heading.is_some_and(|heading| is_linked_by_its_text(page, heading)) {
+        return Err("a link leads to this heading by its present text".into());
+    }
+    // Escapes, and the `>` or indentation after a line break, are in the source but not in the text.
+    let span = page.text.source_of(range.clone()).unwrap_or_else(|| {
+        let last = page.text.floor_char_boundary(range.end.saturating_sub(1));
+        page.text.source_offset(range.start)..page.text.source_offset(last) + range.end - last
+    });
+    let written = page.source.get(span.clone()).ok_or("the text runs across markup")?;
+    let candidates = spellings(new, written).map(|text| vec![Edit { span: span.clone(), text }]);
+    first_sound(page, Change::Swap { old, new }, candidates)
+}
+
+fn is_linked_by_its_text(page: &Page, heading: Element) -> bool {
+    let names = |id: &str| {
+        page.links
+            .iter()
+            .filter_map(|link| link.fragment.as_deref())
+            .any(|name| percent_decode_str(name).decode_utf8_lossy() == id)
+    };
+    !page.source[heading.span()].contains("{#") && heading.attribute("id").is_some_and(names)
+}
+
+/// `new` as Markdown text, then as the text of raw HTML. An `&` is an entity if the author wrote one.
+fn spellings(new: &str, written: &str) -> impl Iterator<Item = String> {
+    let mut markdown = String::new();
+    for (at, c) in new.char_indices() {
+        let in_word = || new[..at].ends_with(char::is_alphanumeric) && new[at + 1..].starts_with(char::is_alphanumeric);
+        match c {
+            '&' if written.contains('&') || new.contains(';') => markdown.push_str("&amp;"),
+            '<' => markdown.push_str("&lt;"),
+            '>' if written.contains('&') => markdown.push_str("&gt;"),
+            '\\' | '*' | '[' | ']' | '`' | '~' | '|' => markdown.extend(['\\', c]),
+            '_' if !in_word() => markdown.push_str("\\_"),
+            _ => markdown.push(c),
+        }
+    }
+    [markdown, htmlize::escape_all_quotes(new).into_owned()].into_iter()
+}
+
+/// Where `range` of `value` is written within `span`, by its rank among the places that read the same.
+fn by_rank(page: &Page, value: &str, span: Range<usize>, range: Range<usize>) -> Option<Range<usize>> {
+    let old = &value[range.clone()];
+    let rank = value[..range.start].matches(old).count();
+    let (at, _) = page.source[span.clone()].match_indices(old).nth(rank)?;
+    Some(span.start + at..span.start + at + old.len())
+}
+
+fn in_front_matter(page: &Page, value: &str, span: Range<usize>, range: Range<usize>, new: &str) -> Repair {
+    let span = by_rank(page, value, span, range.clone()).ok_or("the front matter spells this text with escapes")?;
+    let spellings = [new.into(), new.replace('\\', "\\\\").replace('"', "\\\""), new.replace('\'', "''")];
+    first_sound(
+        page,
+        Change::Swap { old: &value[range], new },
+        spellings.map(|text| vec![Edit { span: span.clone(), text }]),
+    )
+}
+
+fn is_raw_html(page: &Page, element: Element) -> bool {
+    let tag = &page.source[element.start_tag()];
+    tag.len() > 1 && tag.starts_with('<')
+}
+
+pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> Repair {
+    let (span, value) =
+        element.attribute_span(name).zip(element.attribute(name)).ok_or("Markdown has no place for this attribute")?;
+    let change = Change::SwapShared { old: &value[range.clone()], new };
+    if is_raw_html(page, element) {
+        return first_sound(page, change, [html::replace_in_attribute(page, element, name, range.clone(), new)?]);
+    }
+    if element.name() == "meta" {
+        return in_front_matter(page, value, span, range, new);
+    }
+    if value[..range.start].rfind("{{") > value[..range.start].rfind("}}")
+        || value[..range.start].rfind("{%") > value[..range.start].rfind("%}")
+    {
+        return Err("the text is in a shortcode".into());
+    }
+    let by_offset = entities::written_range(&page.source[span.clone()], range.clone())
+        .map(|part| span.start + part.start..span.start + part.end);
+    let places = by_offset.into_iter().chain(by_rank(page, value, span, range.clone()));
+    let candidates = places.flat_map(|span| {
+        let written = page.source.get(span.clone()).unwrap_or_default();
+        spellings(new, written).map(move |text| vec![Edit { span: span.clone(), text }])
+    });
+    first_sound(page, change, candidates)
+}
+
+pub fn retarget(page: &Page, link: &Link, new: &str) -> Repair {
+    let element = page.element(link.element);
+    let value = link.attribute.and_then(|name| element.attribute(name)).ok_or("the address is not in a link")?;
+    if is_raw_html(page, element) {
+        let old = if link.attribute.is_some_and(|name| name.ends_with("srcset")) {
+            &page.source[link.span.clone()]
+        } else {
+            value
+        };
+        return first_sound(page, Change::Swap { old, new }, [html::retarget(page, link, new)?]);
+    }
+    let (span, source) = (link.span.clone(), page.source.as_str());
+    let escaped = |special: &[char]| {
+        new.chars().flat_map(|c| special.contains(&c).then_some('\\').into_iter().chain([c])).collect::<String>()
+    };
+    let mut addresses =
+        vec![new.into(), escaped(&['\\', '(', ')', '<', '>', '|']), format!("<{}>", escaped(&['\\', '<', '>', '|']))];
+    addresses.insert(if source[span.clone()].contains("&amp;") { 0 } else { 3 }, new.replace('&', "&amp;"));
+    let change = Change::SwapShared { old: value, new };
+    if link.kind == LinkKind::Anchor && !source[element.start_tag()].starts_with('[') {
+        // An autolink shows its address. To keep that text and lead elsewhere, it must become an inline link.
+        let shown = &page.text[element.text_range()];
+        let text = spellings(shown, "").next().unwrap_or_default();
+        let inline = |address: String| vec![Edit { span: element.span(), text: format!("[{text}]({address})") }];
+        return first_sound(page, change, addresses.into_iter().map(inline));
+    }
+    first_sound(page, change, addresses.iter().map(|address| vec![minimal(source, span.clone(), address)]))
+}
+
+pub fn unlink(page: &Page, link: &Link) -> Repair {
+    let anchor = page.element(link.element);
+    let start = [anchor.start_tag().start];
+    if is_raw_html(page, anchor) {
+        return first_sound(page, Change::Unwrap(&start), [html::unlink(page, link)?]);
+    }
+    let own = brackets(page, link)?;
+    // A definition goes with its links, all at once, so that the dead address is gone from the file.
+    let with_definition = || {
+        let definition = definition_lines(&page.source, link, anchor)?;
+        let sharing: Vec<&Link> = page.links.iter().filter(|other| other.span == link.span).collect();
+        let starts: Vec<usize> = sharing.iter().map(|other| page.element(other.element).start_tag().start).collect();
+        let mut edits = sharing.iter().map(|other| brackets(page, other)).collect::<Result<Vec<_>, _>>().ok()?.concat();
+        edits.push(Edit { span: definition, text: String::new() });
+        first_sound(page, Change::Unwrap(&starts), [edits]).ok()
+    };
+    with_definition().map_or_else(|| first_sound(page, Change::Unwrap(&start), [own]), Ok)
+}
+
+/// The edits that remove all of a Markdown link but its text.
+fn brackets(page: &Page, link: &Link) -> Repair {
+    let anchor = page.element(link.element);
+    if link.kind != LinkKind::Anchor {
+        return Err("only a text link can be removed".into());
+    }
+    let end = anchor.end_tag().filter(|_| page.source[anchor.start_tag()].starts_with('['));
+    let end = end.ok_or("the link's text is its address, which would become a link again")?;
+    if page.source[end.end..].starts_with("{:") || page.source[end.end..].starts_with("{.") {
+        return Err("the link has attributes of its own".into());
+    }
+    // Each repair is proven alone, but loose marks that two of them set free could pair up.
+    let has_loose_marks = |text: &str| {
+        text.contains(['*', '[', ']', '`', '~', '<']) || text.split(' ').any(|word| word.trim_matches('_') != word)
+    };
+    if page.text.prose_within(anchor.text_range()).into_iter().any(|prose| has_loose_marks(&page.text[prose])) {
+        return Err("the link's text has marks that Markdown could read as formatting".into());
+    }
+    Ok([anchor.start_tag(), end].map(|span| Edit { span, text: String::new() }).into())
+}
+
+/// The line that defines a reference link's address.
+fn definition_lines(source: &str, link: &Link, anchor: Element) -> Option<Range<usize>> {
+    let start = source[..link.span.start].rfind('\n').map_or(0, |at| at + 1);
+    let start = source.len() - source[start..].trim_start_matches('\u{feff}').len();
+    let end = source[link.span.end..].find('\n').map_or(source.len(), |at| link.span.end + at + 1);
+    (!anchor.span().contains(&link.span.start) && source[start..].trim_start().starts_with('[')).then_some(start..end)
+}

@@ -1,0 +1,127 @@
+//! Front matter in YAML, TOML or JSON: where it ends, and the two fields of it that readers see.
+
+use std::ops::Range;
+
+use jsonc_parser::ast;
+use toml::de::DeTable;
+use yaml_rust2::parser::{Event, Parser};
+
+const PROSE: [&str; 2] = ["title", "description"];
+
+pub struct FrontMatter {
+    /// Where the Markdown starts.
+    pub end: usize,
+    pub fields: Vec<Field>,
+}
+
+pub struct Field {
+    pub key: &'static str,
+    pub value: String,
+    /// Exactly the value where it is written as it reads, else the source that spells it.
+    pub span: Range<usize>,
+}
+
+/// A key, its text, and the source within which that is written.
+type Entry = (String, String, Range<usize>);
+
+pub fn read(source: &str) -> FrontMatter {
+    let start = source.len() - source.trim_start_matches('\u{feff}').len();
+    let (inner, end, entries): (_, _, fn(&str) -> Vec<Entry>) = if let Some((inner, end)) = fenced(source, start, "---")
+    {
+        (inner, end, yaml)
+    } else if let Some((inner, end)) = fenced(source, start, "+++") {
+        (inner, end, toml)
+    } else if let Some(length) = json_length(&source[start..]) {
+        (start..start + length, start + length, json)
+    } else {
+        return FrontMatter { end: start, fields: Vec::new() };
+    };
+    let fields = entries(&source[inner.clone()]).into_iter().filter_map(|(key, value, span)| {
+        let key = PROSE.into_iter().find(|prose| prose.eq_ignore_ascii_case(&key))?;
+        let (value, span) = (value.trim_end().to_string(), inner.start + span.start..inner.start + span.end);
+        let verbatim = source.get(span.clone())?.find(&value).map(|at| span.start + at..span.start + at + value.len());
+        Some(Field { key, span: verbatim.unwrap_or(span), value })
+    });
+    FrontMatter { end, fields: fields.collect() }
+}
+
+/// What stands between a first line and a later one that are both `fence`, and the end of the later one.
+fn fenced(source: &str, start: usize, fence: &str) -> Option<(Range<usize>, usize)> {
+    // Hugo allows blank lines first.
+    let mut at = source.len() - source[start..].trim_start_matches(['\r', '\n']).len();
+    let mut lines = source[at..].split_inclusive('\n');
+    at += lines.next().filter(|first| first.trim_end() == fence)?.len();
+    let inner = at;
+    for line in lines {
+        if line.trim_end() == fence || fence == "---" && line.trim_end() == "..." {
+            return Some((inner..at, at + line.len()));
+        }
+        at += line.len();
+    }
+    None
+}
+
+fn yaml(text: &str) -> Vec<Entry> {
+    let mut line_starts = vec![0];
+    line_starts.extend(text.match_indices('\n').map(|(at, _)| at + 1));
+    let mut parser = Parser::new_from_str(text);
+    let mut entries: Vec<Entry> = Vec::new();
+    let (mut depth, mut key): (i32, Option<(String, usize)>) = (0, None);
+    // What precedes a mistake still counts. The site's generator reports the mistake itself.
+    while let Ok((event, mark)) = parser.next_token() {
+        let value = match event {
+            Event::StreamEnd => break,
+            Event::MappingStart(..) | Event::SequenceStart(..) => {
+                depth += 1;
+                continue;
+            }
+            Event::MappingEnd | Event::SequenceEnd => {
+                depth -= 1;
+                None
+            }
+            Event::Scalar(value, ..) => Some(value),
+            _ => None,
+        };
+        if depth != 1 {
+            continue;
+        }
+        match (key.take(), value) {
+            (Some((key, start)), Some(value)) => entries.push((key, value, start..text.len())),
+            (None, Some(name)) => {
+                let line = line_starts.get(mark.line().saturating_sub(1)).copied().unwrap_or(text.len());
+                if let Some((_, _, span)) = entries.last_mut().filter(|(_, _, span)| span.start <= line) {
+                    span.end = span.end.min(line);
+                }
+                let colon = text[line..].find(':').map_or(text.len(), |at| line + at + 1);
+                key = Some((name, colon));
+            }
+            _ => {}
+        }
+    }
+    entries
+}
+
+fn toml(text: &str) -> Vec<Entry> {
+    let (table, _mistakes) = DeTable::parse_recoverable(text);
+    let entries = table.get_ref().iter();
+    entries
+        .filter_map(|(key, value)| Some((key.get_ref().to_string(), value.get_ref().as_str()?.into(), value.span())))
+        .collect()
+}
+
+fn json_length(text: &str) -> Option<usize> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde_json::Value>();
+    (text.starts_with('{') && values.next()?.is_ok()).then(|| values.byte_offset())
+}
+
+fn json(text: &str) -> Vec<Entry> {
+    let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
+    let Some(ast::Value::Object(object)) = parsed.ok().and_then(|parsed| parsed.value) else { return Vec::new() };
+    let entry = |property: &ast::ObjectProp| match &property.value {
+        ast::Value::StringLit(string) => {
+            Some((property.name.as_str().into(), string.value.to_string(), string.range.start..string.range.end))
+        }
+        _ => None,
+    };
+    object.properties.iter().filter_map(entry).collect()
+}

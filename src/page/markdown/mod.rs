@@ -1,0 +1,345 @@
+//! Reads CommonMark and GFM into the same tree as HTML, with each piece's place in the Markdown source.
+
+mod edits;
+mod front_matter;
+mod islands;
+mod proof;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use pulldown_cmark::{Event, LinkType, OffsetIter, Options, Parser, Tag, TagEnd};
+use rustc_hash::FxHashMap;
+
+pub use self::edits::{replace_in_attribute, replace_text, retarget, unlink};
+use self::islands::{Island, Islands};
+use super::tree::Builder;
+use super::{Page, Unreadable, html};
+
+/// Parsing takes about a hundred times the source in memory, at worst.
+const MAX_BYTES: usize = 8 << 20;
+
+type Spanned<'a> = (Event<'a>, Range<usize>);
+
+fn parser(markdown: &str) -> OffsetIter<'_> {
+    let github =
+        Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    Parser::new_ext(markdown, github | Options::ENABLE_HEADING_ATTRIBUTES).into_offset_iter()
+}
+
+pub fn read(builder: &mut Builder) -> Result<(), Unreadable> {
+    let source = builder.source;
+    if source.len() > MAX_BYTES {
+        return Err(Unreadable(format!("it is more than {} MB of Markdown", MAX_BYTES >> 20)));
+    }
+    let front = front_matter::read(source);
+    for field in &front.fields {
+        let (start, end) = (field.span.start..field.span.start, field.span.end..field.span.end);
+        if field.key == "title" {
+            builder.open("title", start);
+            builder.text(&field.value, field.span.clone());
+            builder.close("title", end);
+        } else {
+            builder.attribute("name", field.key, None);
+            builder.attribute("content", &field.value, Some(field.span.clone()));
+            builder.open("meta", field.span.clone());
+        }
+    }
+    let islands = Islands::find(source, front.end);
+    let mut parser = parser(&islands.masked);
+    let events: Vec<Spanned> = parser.by_ref().collect();
+    let mut reader =
+        Reader { builder, islands: &islands, parser: &parser, open: Vec::new(), cell: "td", ids: FxHashMap::default() };
+    let mut at = 0;
+    while at < events.len() {
+        at += reader.read(&events[at..])?;
+    }
+    Ok(())
+}
+
+impl Page {
+    /// Refuses MDX whose JavaScript the Markdown reader would take for prose or for an address.
+    pub fn check_mdx(&self) -> Result<(), Unreadable> {
+        let in_text = self.text.prose().into_iter().find_map(|prose| {
+            let text = &self.text[prose.clone()];
+            let opens_tag = |at: usize| text[at + 1..].starts_with(|c: char| c.is_ascii_alphabetic() || c == '>');
+            let (at, _) = text.match_indices(['{', '<']).find(|(at, mark)| *mark == "{" || opens_tag(*at))?;
+            Some(self.text.source_offset(prose.start + at))
+        });
+        let in_tag = || {
+            let scripted =
+                self.elements().find(|element| element.attributes().any(|(_, value)| value.starts_with('{')));
+            scripted.map(|element| element.start_tag().start)
+        };
+        match in_text.or_else(in_tag) {
+            Some(at) => {
+                Err(Unreadable(format!("line {} has an MDX expression, which cannot be read", self.place(at).0)))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+struct Reader<'r, 's> {
+    builder: &'r mut Builder<'s>,
+    islands: &'r Islands,
+    parser: &'r OffsetIter<'r>,
+    /// For each open Markdown element: its name, and the source that closes it.
+    open: Vec<(&'static str, Range<usize>)>,
+    /// What the cells of the current table row are.
+    cell: &'static str,
+    /// How often each heading id has been given out.
+    ids: FxHashMap<String, usize>,
+}
+
+/// The events between `events[0]`, a start, and its end.
+fn within<'e, 'a>(events: &'e [Spanned<'a>]) -> &'e [Spanned<'a>] {
+    let mut depth = 0;
+    let end = events.iter().position(|(event, _)| {
+        depth += i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+        depth == 0
+    });
+    &events[1..end.unwrap_or(events.len())]
+}
+
+impl Reader<'_, '_> {
+    /// Reads the first of `events`, and returns how many that used up.
+    fn read(&mut self, events: &[Spanned]) -> Result<usize, Unreadable> {
+        let (event, span) = (&events[0].0, events[0].1.clone());
+        match event {
+            Event::Start(Tag::Image { .. }) => return Ok(self.image(events)),
+            Event::Start(Tag::Link { .. }) => self.link(events),
+            Event::Start(Tag::HtmlBlock) => return self.html_block(within(events)),
+            Event::Start(tag) => self.start(tag, events),
+            Event::End(end) => {
+                if let Some((name, tag)) = self.open.pop() {
+                    self.builder.close(name, tag.clone());
+                    match end {
+                        TagEnd::CodeBlock => self.builder.close("pre", tag),
+                        TagEnd::TableHead => self.builder.close("thead", tag),
+                        _ => {}
+                    }
+                }
+            }
+            Event::Text(text) => self.text(text, span),
+            Event::Code(code) => self.code(code, span),
+            Event::Html(_) | Event::InlineHtml(_) => self.html(span)?,
+            Event::SoftBreak => self.builder.text("\n", span),
+            Event::HardBreak => self.builder.open("br", span),
+            Event::Rule => self.builder.open("hr", span),
+            Event::FootnoteReference(_) => self.code("*", span),
+            Event::TaskListMarker(_) | Event::InlineMath(_) | Event::DisplayMath(_) => {}
+        }
+        Ok(1)
+    }
+
+    fn start(&mut self, tag: &Tag, events: &[Spanned]) {
+        let span = &events[0].1;
+        let start = span.start..span.start;
+        let name = match tag {
+            Tag::Paragraph => "p",
+            Tag::Heading { level, id, .. } => {
+                let id = id.as_deref().map_or_else(|| self.heading_id(within(events)), String::from);
+                self.builder.attribute("id", &id, None);
+                ["h1", "h2", "h3", "h4", "h5", "h6"][*level as usize - 1]
+            }
+            Tag::BlockQuote(_) => "blockquote",
+            Tag::CodeBlock(_) => {
+                self.builder.open("pre", start.clone());
+                "code"
+            }
+            Tag::List(Some(_)) => "ol",
+            Tag::List(None) => "ul",
+            Tag::Item => "li",
+            Tag::Table(_) => "table",
+            Tag::TableHead => {
+                self.builder.open("thead", start.clone());
+                self.cell = "th";
+                "tr"
+            }
+            Tag::TableRow => {
+                self.cell = "td";
+                "tr"
+            }
+            Tag::TableCell => self.cell,
+            Tag::Emphasis => "em",
+            Tag::Strong => "strong",
+            Tag::Strikethrough => "del",
+            _ => "div",
+        };
+        self.enter(name, start, span.end..span.end);
+    }
+
+    fn enter(&mut self, name: &'static str, start_tag: Range<usize>, end_tag: Range<usize>) {
+        self.builder.open(name, start_tag);
+        self.open.push((name, end_tag));
+    }
+
+    /// The id that GitHub, Hugo and Docusaurus give a heading.
+    fn heading_id(&mut self, inner: &[Spanned]) -> String {
+        let words = self.plain_text(inner).trim().to_lowercase().replace(' ', "-");
+        let id: String = words.chars().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_')).collect();
+        let uses = self.ids.entry(id.clone()).or_default();
+        *uses += 1;
+        if *uses == 1 { id } else { format!("{id}-{}", *uses - 1) }
+    }
+
+    fn plain_text(&self, events: &[Spanned]) -> String {
+        let piece = |(event, span): &Spanned| match event {
+            Event::Text(_) if self.islands.touch(span) => self.builder.source[span.clone()].to_string(),
+            Event::Text(text) | Event::Code(text) => text.to_string(),
+            Event::SoftBreak | Event::HardBreak => " ".into(),
+            _ => String::new(),
+        };
+        events.iter().map(piece).collect()
+    }
+
+    /// Gives the next element the address and title of the link or image that starts `events`. Returns the
+    /// source before and after its text.
+    fn destination(&mut self, attribute: &str, events: &[Spanned]) -> (Range<usize>, Range<usize>) {
+        let (event, span) = &events[0];
+        let (Event::Start(Tag::Link { link_type, dest_url, title, id })
+        | Event::Start(Tag::Image { link_type, dest_url, title, id })) = event
+        else {
+            return (span.start..span.start, span.end..span.end);
+        };
+        let masked = self.islands.masked.as_str();
+        let text_start = span.start + 1 + usize::from(attribute == "src");
+        if matches!(link_type, LinkType::Autolink | LinkType::Email) {
+            let scheme = if *link_type == LinkType::Email { "mailto:" } else { "" };
+            if !self.islands.touch(span) {
+                self.builder.attribute(attribute, &format!("{scheme}{dest_url}"), Some(text_start..span.end - 1));
+            }
+            return (span.start..text_start, span.end - 1..span.end);
+        }
+        let inner_end = within(events).last().map_or(text_start, |(_, last)| last.end).min(span.end);
+        let text_end = masked[inner_end..span.end].find(']').map_or(span.end, |at| inner_end + at);
+        let unspanned_label =
+            *link_type == LinkType::Collapsed && masked[span.end..].starts_with("[]") && text_end + 1 == span.end;
+        let end = span.end + 2 * usize::from(unspanned_label);
+        let written = match self.parser.reference_definitions().get(id).filter(|_| *link_type != LinkType::Inline) {
+            Some(definition) => {
+                let label = masked[definition.span.clone()].find("]:").unwrap_or_default();
+                definition.span.start + label + 2..definition.span.end
+            }
+            None => (text_end + 2).min(end)..end,
+        };
+        let address = address_in(masked, written.clone());
+        // An address that a template completes is not known until the site is built.
+        if !self.islands.touch(&address) {
+            self.builder.attribute(attribute, dest_url, Some(address.clone()));
+        }
+        let rest = address.end..written.end;
+        if !title.is_empty() && !self.islands.touch(&rest) {
+            let quote = masked[rest.clone()].find(['"', '\'', '(']).map_or(rest.start, |at| rest.start + at + 1);
+            self.builder.attribute("title", title, Some(quote..rest.end));
+        }
+        (span.start..text_start, text_end..end)
+    }
+
+    fn link(&mut self, events: &[Spanned]) {
+        let (start_tag, end_tag) = self.destination("href", events);
+        self.enter("a", start_tag, end_tag);
+    }
+
+    fn image(&mut self, events: &[Spanned]) -> usize {
+        let inner = within(events);
+        let (before, after) = self.destination("src", events);
+        self.builder.attribute("alt", &self.plain_text(inner), Some(before.end..after.start));
+        self.builder.open("img", before.start..after.end);
+        inner.len() + 2
+    }
+
+    fn code(&mut self, code: &str, span: Range<usize>) {
+        self.builder.open("code", span.start..span.start);
+        self.builder.text(code, span.clone());
+        self.builder.close("code", span.end..span.end);
+    }
+
+    fn text(&mut self, text: &str, span: Range<usize>) {
+        let (source, mut at) = (self.builder.source, span.start);
+        if !self.islands.touch(&span) {
+            return self.builder.text(text, span);
+        }
+        for (island, kind) in self.islands.within(&span) {
+            let island = island.start.max(at)..island.end.min(span.end);
+            self.builder.text(&source[at..island.start], at..island.start);
+            let written = &source[island.clone()];
+            match kind {
+                Island::Template => self.code(written, island.clone()),
+                Island::Address => {
+                    let scheme = if written.contains("://") { "" } else { "http://" };
+                    let address = format!("{scheme}{}", htmlize::unescape_attribute(written));
+                    self.builder.attribute("href", &address, Some(island.clone()));
+                    self.builder.open("a", island.start..island.start);
+                    self.builder.text(written, island.clone());
+                    self.builder.close("a", island.end..island.end);
+                }
+            }
+            at = island.end;
+        }
+        self.builder.text(&source[at..span.end], at..span.end);
+    }
+
+    /// The parser gives a block line by line, without the indentation or `>` of what it is nested in.
+    fn html_block(&mut self, lines: &[Spanned]) -> Result<usize, Unreadable> {
+        let source = self.builder.source;
+        let joined = |a: &Spanned, b: &Spanned| source.get(a.1.end..b.1.start).is_none_or(|gap| gap.trim().is_empty());
+        for run in lines.chunk_by(joined) {
+            self.html(run[0].1.start..run[run.len() - 1].1.end)?;
+        }
+        Ok(lines.len() + 2)
+    }
+
+    fn html(&mut self, span: Range<usize>) -> Result<(), Unreadable> {
+        let (masked, mut at) = (self.islands.masked.as_str(), span.start);
+        for (island, _) in self.islands.within(&span) {
+            if island.start < at {
+                continue;
+            }
+            // The whole comment, script or tag that holds a template is left out, as its meaning is not yet known.
+            let before = &masked[at..island.start];
+            let holder = [("<!--", "-->"), ("<script", "</script>"), ("<style", "</style>"), ("<", ">")]
+                .into_iter()
+                .find_map(|(open, close)| {
+                    let start = before.rfind(open).filter(|start| !before[*start..].contains(close))?;
+                    let end = masked
+                        .get(island.end..span.end)?
+                        .find(close)
+                        .map_or(span.end, |end| island.end + end + close.len());
+                    Some(at + start..end)
+                });
+            let left_out = holder.clone().unwrap_or(island.start..island.end.min(span.end));
+            html::feed(self.builder, at..left_out.start)?;
+            let name =
+                masked[left_out.clone()].trim_start_matches('<').split(|c: char| !c.is_ascii_alphanumeric()).next();
+            match name.filter(|name| matches!(*name, "pre" | "code" | "div" | "span")) {
+                Some(name) => self.builder.open(name, left_out.clone()),
+                None if holder.is_none() => self.code(&self.builder.source[left_out.clone()], left_out.clone()),
+                None => {}
+            }
+            at = left_out.end;
+        }
+        html::feed(self.builder, at..span.end)
+    }
+}
+
+/// The address at the start of `written`, which is what follows a link's `](` or a definition's `]:`.
+fn address_in(markdown: &str, written: Range<usize>) -> Range<usize> {
+    let mut text = markdown[written.clone()].trim_start_matches([' ', '\t']);
+    if text.starts_with(['\r', '\n']) {
+        text = text.trim_start_matches([' ', '\t', '\r', '\n', '>']);
+    }
+    let bracketed = text.starts_with('<');
+    let text = &text[usize::from(bracketed)..];
+    let (mut depth, mut escaped) = (0, false);
+    let length = text.bytes().position(|byte| {
+        let plain = !std::mem::take(&mut escaped);
+        escaped = plain && byte == b'\\';
+        depth += i32::from(plain && byte == b'(') - i32::from(plain && byte == b')');
+        if bracketed { plain && byte == b'>' } else { byte <= b' ' || depth < 0 }
+    });
+    let start = written.end - text.len();
+    start..start + length.unwrap_or(text.len())
+}
