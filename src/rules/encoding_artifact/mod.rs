@@ -1,0 +1,206 @@
+//! `encoding-artifact`: mojibake, U+FFFD or a double-escaped entity in what a reader sees.
+
+mod mojibake;
+pub(super) mod passage;
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use encoding_rs::Encoding;
+use regex::Regex;
+
+use self::passage::Passage;
+use super::Outcome;
+use crate::findings::Occurrence;
+use crate::page::Page;
+
+/// How far from an artifact, in bytes, a word can show that the text is about it.
+const TOPIC_REACH: usize = 300;
+/// So many bytes beyond ASCII are not all valid UTF-8 by chance.
+const BEYOND_CHANCE: usize = 8;
+
+pub fn check(page: &Page, outcome: &mut Outcome) {
+    let passages = passage::all(page, |text| !text.is_ascii() || text.contains('&'));
+    let mut garbled: Vec<Occurrence> = passages.iter().flat_map(misread).collect();
+    if let Some(actual) = page.misdeclared {
+        garbled = wrong_charset(page, actual, &passages, garbled).into_iter().collect();
+    }
+    outcome.occurrences.append(&mut garbled);
+    let page_explains = LazyLock::new(|| ABOUT_ENTITIES.is_match(&page.text));
+    for passage in &passages {
+        outcome.occurrences.extend(double_escaped(passage, || *page_explains));
+    }
+}
+
+fn is_about(topic: &Regex, passage: &Passage, range: &Range<usize>) -> bool {
+    passage.around(range, TOPIC_REACH).iter().any(|words| topic.is_match(words))
+}
+
+/// Mojibake, and the replacement characters outside it.
+fn misread(passage: &Passage) -> Vec<Occurrence> {
+    static ABOUT_ENCODINGS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i-u)utf-?8|latin-?1|(?:windows-|cp)125\d|8859-\d").unwrap());
+    static ABOUT_REPLACEMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i-u)fffd|replacement\s+char").unwrap());
+    static LOST: LazyLock<Regex> = LazyLock::new(|| Regex::new("\u{fffd}+").unwrap());
+    let garbled = mojibake::find(passage.text);
+    let mut found = Vec::new();
+    for part in garbled.iter().filter(|part| passage.is_shown(&part.range)) {
+        let placed = passage.occurrence(part.range.clone(), format!("UTF-8 that was read as {}", part.misread_as));
+        let repair = match &part.repair {
+            None => Err("more than one text fits these bytes".into()),
+            Some(_) if is_about(&ABOUT_ENCODINGS, passage, &part.range) => {
+                Err("the text around it is about encodings, so it may be an example".into())
+            }
+            Some(meant) => passage.replace(part.range.clone(), meant),
+        };
+        let fix = match part.repair.as_deref() {
+            None => "type the text again",
+            Some("") => "remove it",
+            Some("\u{a0}") => "a no-break space",
+            Some(meant) => meant,
+        };
+        found.push(Occurrence { fix: Some(fix.into()), ..placed }.with_repair(repair));
+    }
+    for lost in LOST.find_iter(passage.text).map(|lost| lost.range()) {
+        let next = garbled.get(garbled.partition_point(|part| part.range.end <= lost.start));
+        let in_mojibake = next.is_some_and(|part| part.range.start <= lost.start);
+        if !in_mojibake && passage.is_shown(&lost) && !is_about(&ABOUT_REPLACEMENT, passage, &lost) {
+            let placed = passage.occurrence(lost, "a character was lost, and U+FFFD stands in its place".into());
+            let placed = Occurrence { fix: Some("type the character again".into()), ..placed };
+            found.push(placed.with_repair(Err("nothing shows which character it was".into())));
+        }
+    }
+    found
+}
+
+/// One occurrence for all that a wrong declaration garbles. The text is right, so there is nothing to edit.
+fn wrong_charset(
+    page: &Page,
+    actual: &'static Encoding,
+    passages: &[Passage],
+    garbled: Vec<Occurrence>,
+) -> Option<Occurrence> {
+    // The engine knows only some encodings. An entity reads the same in all of them.
+    let in_any_encoding = || {
+        let beyond_ascii = |passage: &Passage| {
+            let mut written = passage.text.char_indices().filter(|(_, c)| !c.is_ascii()).take(BEYOND_CHANCE);
+            let (at, c) = written.find(|(_, c)| page.source.contains(*c))?;
+            Some(passage.occurrence(at..at + c.len_utf8(), String::new()))
+        };
+        let bytes = page.source.chars().filter(|c| !c.is_ascii()).count();
+        passages.iter().take(100).find_map(beyond_ascii).filter(|_| bytes >= BEYOND_CHANCE)
+    };
+    let Occurrence { line, column, excerpt, .. } = garbled.into_iter().next().or_else(in_any_encoding)?;
+    let (actual, declared) = (actual.name(), page.encoding.name());
+    let message = format!("the text is right and in {actual}, but its charset is declared as {declared}");
+    let fix = Some(format!("declare charset={} in the Content-Type header and in any <meta>", actual.to_lowercase()));
+    let placed = Occurrence { key: "charset".into(), line, column, excerpt, message, fix, ..Occurrence::default() };
+    Some(placed.with_repair(Err("the declared charset is wrong, not the text".into())))
+}
+
+static ABOUT_ENTITIES: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i-u)\bentit(?:y|ies)\b|\bescap(?:ed|ing|es)\b|\bto escape\b|ampersand|character\s+reference")
+        .unwrap()
+});
+
+/// Entities that the reader sees spelt out, unless the text is showing how to write one.
+fn double_escaped(passage: &Passage, page_explains: impl Fn() -> bool) -> Vec<Occurrence> {
+    static ENTITY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"&(?:amp;|#0*38;)*(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});").unwrap()
+    });
+    let mut found = Vec::new();
+    for entity in ENTITY.captures_iter(passage.text) {
+        let (mut range, name) = (entity.get_match().range(), &entity[1]);
+        let mut meant = htmlize::unescape(format!("&{name};")).into_owned();
+        if meant.len() > 1 && meant.ends_with(';') {
+            // No such entity, but in `&amp;T;` the ampersand before it is one.
+            range.end -= name.len() + 1;
+            meant = "&".into();
+        }
+        let [before, after] = passage.around(&range, 4);
+        let quoted = before.ends_with(['"', '\'', '“', '‘', '`']) && after.starts_with(['"', '\'', '”', '’', '`']);
+        let alone = passage.text.trim().len() == range.len();
+        let is_example = || quoted || is_about(&ABOUT_ENTITIES, passage, &range) || alone && page_explains();
+        if range.len() == 1 || !passage.is_shown(&range) || is_example() {
+            continue;
+        }
+        let repair = match meant.contains(|c: char| c.is_control() || c == '\u{fffd}') {
+            true => Err("the entity names no printable character".into()),
+            false => passage.replace(range.clone(), &meant),
+        };
+        let placed = passage.occurrence(range, "an entity that was escaped twice".into());
+        let fix = if meant.trim().is_empty() { format!("&{name}; escaped once") } else { meant };
+        found.push(Occurrence { fix: Some(fix), ..placed }.with_repair(repair));
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use url::Url;
+
+    use super::*;
+    use crate::page::{Syntax, edit};
+    use crate::rules::{Facts, RuleSet, Slug};
+
+    fn judged(page: &Page) -> Vec<Occurrence> {
+        RuleSet::sample("").judge_by(&Slug::EncodingArtifact, page, &Facts::sample()).occurrences
+    }
+
+    fn repaired(html: &str) -> String {
+        let found = judged(&Page::sample_stored(html, Syntax::Html));
+        assert!(!found.is_empty(), "{html}");
+        edit::apply(html, found.iter().map(|one| one.edits.as_slice())).0
+    }
+
+    fn served(content_type: &str, bytes: &[u8]) -> Vec<Occurrence> {
+        judged(&Page::from_response(Url::parse(Page::SAMPLE_SITE).unwrap(), Some(content_type), bytes).unwrap())
+    }
+
+    #[test]
+    fn only_the_artifact_is_rewritten() {
+        for (html, expected) in [
+            ("<title>CafÃ©</title><img alt='cÃ¡mara' src=/Ã©>", "<title>Café</title><img alt='cámara' src=/Ã©>"),
+            ("<p>It&acirc;&euro;&trade;s &#8220;it&#8221;", "<p>It’s &#8220;it&#8221;"),
+            ("<p>cafÃ©&#8217;s <code>Ã©</code> Ã©tÃ©", "<p>café&#8217;s <code>Ã©</code> été"),
+            ("<p>a &amp;amp;amp; b &amp;#8217; &amp;lt;i&amp;gt; AT&amp;amp;T;", "<p>a &amp; b ’ &lt;i&gt; AT&amp;T;"),
+            ("<meta name=description content=\"&amp;quot;a\">", "<meta name=description content=\"&quot;a\">"),
+        ] {
+            assert_eq!(repaired(html), expected);
+        }
+    }
+
+    #[test]
+    fn what_is_not_certain_is_reported_and_left() {
+        for html in ["<p>c\u{fffd}mara", "<p>crÃ<b>¨</b>me", "<p>a &amp;#0; b", "<p>In Latin-1, é shows as Ã©."] {
+            assert_eq!(repaired(html), html);
+        }
+    }
+
+    #[test]
+    fn what_no_reader_sees_and_what_is_an_example_pass() {
+        for html in [
+            "<pre>Ã©</pre><script>'Ã©'</script><!-- Ã© --><p hidden>Ã©</p><a href=/Ã© data-x=Ã©>a</a><textarea>Ã©</textarea>",
+            "<p>AT&amp;T; R&amp;D; ?a=1&amp;copy=2 &amp;notit;",
+            "<p>The entity for it is &amp;copy;.<p>Write “&amp;lt;” there.<table><tr><td>&amp;gt;</table>",
+            "<p>It becomes <code>U+FFFD</code>, which looks like this: \u{fffd}",
+        ] {
+            assert_eq!(judged(&Page::sample(html)), [], "{html}");
+        }
+    }
+
+    #[test]
+    fn a_wrong_charset_is_one_occurrence_that_names_it() {
+        for (content_type, bytes) in [
+            ("text/html; charset=iso-8859-1", "<p>Un café, señor".as_bytes()),
+            ("text/html; charset=koi8-r", "<p>Новая камера".as_bytes()),
+            ("text/html; charset=utf-8", b"<meta charset=latin1><p>Un caf\xe9, se\xf1or"),
+        ] {
+            let found = served(content_type, bytes);
+            assert_eq!(found.len(), 1, "{content_type}");
+            assert!(found[0].message.contains("charset is declared as") && found[0].held.is_some());
+        }
+        assert_eq!(served("text/html; charset=latin1", "<!-- éééééééé --><p>caf&eacute;".as_bytes()), []);
+        assert_eq!(served("text/html; charset=latin1", b"<p>OL\xc9\x85"), []);
+    }
+}

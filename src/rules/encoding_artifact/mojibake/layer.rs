@@ -1,0 +1,179 @@
+//! Finds one layer of garbling: which codecs were at work, and which of their runs to believe.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::Garbled;
+use super::codec::{CODECS, Codec, ROLES};
+use super::damage;
+use super::run::{self, Run};
+
+const LOST: char = char::REPLACEMENT_CHARACTER;
+
+pub fn find(text: &str) -> Vec<Garbled> {
+    let suspects = suspects(text);
+    let codecs = CODECS.iter().enumerate().filter(|(index, _)| suspects & 1 << index != 0);
+    let mut readings: Vec<Reading> = codecs.map(|(_, codec)| Reading::new(codec, text)).collect();
+    readings.sort_by_key(|reading| Reverse(reading.weight));
+
+    let mut found: BTreeMap<usize, Garbled> = BTreeMap::new();
+    for reading in &readings {
+        let is_free = |run: &&Run| {
+            found.range(..run.range.end).next_back().is_none_or(|(_, taken)| taken.range.end <= run.range.start)
+        };
+        let free: Vec<&Run> = reading.runs.iter().filter(is_free).collect();
+        let rivals: Vec<&Reading> =
+            readings.iter().filter(|rival| rival.weight == reading.weight && !reading.codec.usual).collect();
+        for (run, repairable) in believed(text, &free) {
+            let repair = (repairable && rivals.iter().all(|rival| rival.agrees(run))).then(|| run.meant.clone());
+            let garbled = Garbled { range: run.range.clone(), repair, misread_as: reading.codec.name };
+            found.insert(run.range.start, garbled);
+        }
+    }
+    found.into_values().collect()
+}
+
+/// A bit for each codec that certainly garbled something. All the time spent on clean text is spent here.
+fn suspects(text: &str) -> u16 {
+    let roles = ROLES.as_slice();
+    let mut suspects = 0;
+    let mut read_to = [0; u16::BITS as usize];
+    let mut at = 0;
+    while at < text.len() {
+        at += encoding_rs::Encoding::ascii_valid_up_to(&text.as_bytes()[at..]);
+        let (mut last, mut leads) = (' ', 0);
+        for c in text[at..].chars() {
+            let role = roles.get(c as usize).copied().unwrap_or_default();
+            if leads != 0 {
+                let start = at - last.len_utf8();
+                let mut open = leads & role.continues & !suspects;
+                while open != 0 {
+                    let index = open.trailing_zeros() as usize;
+                    open &= open - 1;
+                    if start >= read_to[index]
+                        && let Some(run) = Run::read(&CODECS[index], text, start)
+                    {
+                        read_to[index] = run.range.end;
+                        suspects |= u16::from(run.is_certain()) << index;
+                    }
+                }
+                if damage::may_stand_alone(last, c) && suspects & 1 == 0 {
+                    let previous = text[..start].chars().next_back().unwrap_or(' ');
+                    suspects |= u16::from(damage::read(&CODECS[0], text, start, previous, |_| false).is_some());
+                }
+            }
+            at += c.len_utf8();
+            if c.is_ascii() {
+                break;
+            }
+            (last, leads) = (c, role.leads);
+        }
+    }
+    suspects
+}
+
+/// The text as one codec explains it.
+struct Reading {
+    codec: &'static Codec,
+    runs: Vec<Run>,
+    /// How much it explains, then how well, then with how few letters that only one or two languages have.
+    weight: (usize, i32, Reverse<usize>),
+}
+
+impl Reading {
+    fn new(codec: &'static Codec, text: &str) -> Self {
+        let mut whole: Vec<Run> = Vec::new();
+        for (at, c) in text.char_indices() {
+            if !c.is_ascii() && whole.last().is_none_or(|run| run.range.end <= at) {
+                whole.extend(Run::read(codec, text, at));
+            }
+        }
+        let likely = || whole.iter().filter(|run| run.evidence >= 0);
+        let explained = likely().map(|run| text[run.range.clone()].chars().count()).sum();
+        let evidence = likely().map(|run| run.evidence).sum::<i32>() + 2 * i32::from(codec.usual);
+        let unusual = likely().map(|run| run.meant.matches(|c| "ĉċĝġĥħĩĵŉŋŗŝŧũŭŵŷðþ".contains(c)).count()).sum();
+        let weight = (explained, evidence, Reverse(unusual));
+        Self { codec, runs: with_damage(codec, text, whole), weight }
+    }
+
+    fn agrees(&self, run: &Run) -> bool {
+        let own = self.runs.binary_search_by_key(&run.range.start, |own| own.range.start).map(|at| &self.runs[at]);
+        own.ok().is_none_or(|own| own.range != run.range || own.meant == run.meant)
+    }
+}
+
+/// Lead bytes that one language uses together.
+fn family(lead: u8) -> usize {
+    usize::from(match lead {
+        0xc2..=0xc5 => 0xc2,
+        0xc6..=0xdf => lead & !1,
+        0xe3..=0xed => 0xe3,
+        0xef | 0xf0 => 0xe2,
+        _ => lead,
+    })
+}
+
+/// Adds the damaged sequences between the `whole` runs, and joins what touches.
+fn with_damage(codec: &Codec, text: &str, whole: Vec<Run>) -> Vec<Run> {
+    let mut garbled = [false; 256];
+    for c in whole.iter().filter(|run| run.is_certain()).flat_map(|run| run.meant.chars()) {
+        garbled[family(c.encode_utf8(&mut [0; 4]).as_bytes()[0])] = true;
+        garbled[family(0xc2)] |= codec.usual;
+    }
+    let mut whole = whole.into_iter().peekable();
+    let mut runs: Vec<Run> = Vec::new();
+    let (mut at, mut last) = (0, ' ');
+    while let Some(c) = text[at..].chars().next() {
+        let run = whole.next_if(|run| run.range.start <= at).or_else(|| {
+            let damaged = (!c.is_ascii() && run::sequence(codec, &text[at..]).is_none())
+                .then(|| damage::read(codec, text, at, last, |lead| garbled[family(lead)]))??;
+            let evidence = if damaged.certain { run::CERTAIN } else { 1 };
+            Some(Run { range: at..at + damaged.length, meant: damaged.meant.into(), evidence, doubt: 0 })
+        });
+        let Some(run) = run else {
+            (at, last) = (at + c.len_utf8(), c);
+            continue;
+        };
+        (at, last) = (run.range.end, run.meant.chars().next_back().unwrap_or(c));
+        match runs.last_mut().filter(|previous| previous.range.end == run.range.start) {
+            Some(previous) => {
+                previous.range.end = run.range.end;
+                previous.meant.push_str(&run.meant);
+                previous.evidence = previous.evidence.max(run.evidence);
+                previous.doubt = previous.doubt.min(run.doubt);
+            }
+            None => runs.push(run),
+        }
+    }
+    runs
+}
+
+/// The runs that are garbled, and whether each may be repaired.
+///
+/// A run that could be correct text is believed only in a stretch where nothing escaped garbling.
+fn believed<'a>(text: &str, runs: &[&'a Run]) -> Vec<(&'a Run, bool)> {
+    let mut believed = Vec::new();
+    for stretch in runs.chunk_by(|a, b| text[a.range.end..b.range.start].is_ascii()) {
+        let Some(first) = stretch.iter().position(|run| run.is_certain()) else { continue };
+        let last = stretch.iter().rposition(|run| run.is_certain()).unwrap_or(first);
+        let clean_before = text[..stretch[0].range.start].bytes().rev().all(|byte| byte.is_ascii());
+        let clean_after = text[stretch[stretch.len() - 1].range.end..].is_ascii();
+        let mut kept: Vec<(&Run, bool)> = Vec::new();
+        for (index, run) in stretch.iter().enumerate() {
+            let enclosed = (index > first || clean_before) && (index < last || clean_after);
+            if run.evidence > 0 || enclosed && (run.doubt == 0 || run.evidence == 0) {
+                kept.push((run, !run.meant.contains(LOST)));
+            }
+        }
+        // Repairing all the certain runs would hide a doubtful one that cannot be repaired, so one stays with it.
+        let unrepaired = |certain| kept.iter().position(|(run, repair)| !repair && run.is_certain() == certain);
+        if let (Some(doubtful), None) = (unrepaired(false), unrepaired(true)) {
+            let certain = (0..kept.len()).filter(|index| kept[*index].0.is_certain());
+            if let Some(nearest) = certain.min_by_key(|index| index.abs_diff(doubtful)) {
+                kept[nearest].1 = false;
+            }
+        }
+        believed.append(&mut kept);
+    }
+    believed
+}

@@ -1,0 +1,93 @@
+//! Finds UTF-8 that was misread through a single-byte encoding, and says what it meant where that is certain.
+//!
+//! Valid UTF-8 also arises by chance (`OLÉ…` is the bytes of `OLɅ`), so a round trip proves nothing. A run counts
+//! as garbled only when it is odd as writing and what it decodes to is not.
+
+mod codec;
+mod damage;
+mod layer;
+#[cfg(test)]
+mod measure;
+mod oddness;
+mod run;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+/// How many times over a text can have been garbled and still be repaired in one go.
+const MAX_LAYERS: usize = 6;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Garbled {
+    pub range: Range<usize>,
+    /// What it said, where only one reading is possible.
+    pub repair: Option<String>,
+    /// The encoding that it was last misread through.
+    pub misread_as: &'static str,
+}
+
+/// The garbled parts of one passage, in order and without overlap.
+pub fn find(text: &str) -> Vec<Garbled> {
+    let mut found = through_layers(text, MAX_LAYERS);
+    for repair in found.iter_mut().filter_map(|garbled| garbled.repair.as_mut()) {
+        // A garbled byte order mark never was part of the text.
+        repair.retain(|c| c != '\u{feff}');
+    }
+    found
+}
+
+/// `text` with the repairs among `found` made. Their ranges count from `offset` bytes before it.
+fn repaired(text: &str, offset: usize, found: &[Garbled]) -> String {
+    let mut result = String::with_capacity(text.len());
+    let mut at = 0;
+    for garbled in found {
+        if let Some(repair) = &garbled.repair {
+            result.push_str(&text[at..garbled.range.start - offset]);
+            result.push_str(repair);
+            at = garbled.range.end - offset;
+        }
+    }
+    result + &text[at..]
+}
+
+fn through_layers(text: &str, layers: usize) -> Vec<Garbled> {
+    let mut outer = layer::find(text);
+    if layers == 0 {
+        outer.iter_mut().for_each(|garbled| garbled.repair = None);
+    }
+    if outer.iter().all(|garbled| garbled.repair.is_none()) {
+        return outer;
+    }
+    let peeled = repaired(text, 0, &outer);
+    let inner = through_layers(&peeled, layers - 1);
+
+    // Walk both lists in the offsets of `peeled`, and join the parts that overlap there.
+    let (mut outer, mut inner) = (outer.into_iter().peekable(), inner.into_iter().peekable());
+    let mut found = Vec::new();
+    let mut shift = 0_isize;
+    loop {
+        let next_outer = outer.peek().map(|part| (part.range.start.wrapping_add_signed(shift), part.misread_as));
+        let next_inner = inner.peek().map(|part| (part.range.start, part.misread_as));
+        let Some((start, misread_as)) = next_outer.into_iter().chain(next_inner).min_by_key(|(start, _)| *start) else {
+            return found;
+        };
+        let source_start = start.wrapping_add_signed(-shift);
+        let (mut end, mut certain, mut within) = (start + 1, true, Vec::new());
+        loop {
+            if let Some(part) = outer.next_if(|part| part.range.start.wrapping_add_signed(shift) < end) {
+                certain &= part.repair.is_some();
+                shift += part.repair.map_or(0, |repair| repair.len() as isize - part.range.len() as isize);
+                end = end.max(part.range.end.wrapping_add_signed(shift));
+            } else if let Some(part) = inner.next_if(|part| part.range.start < end) {
+                certain &= part.repair.is_some();
+                end = end.max(part.range.end);
+                within.push(part);
+            } else {
+                break;
+            }
+        }
+        let repair = certain.then(|| repaired(&peeled[start..end], start, &within));
+        found.push(Garbled { range: source_start..end.wrapping_add_signed(-shift), repair, misread_as });
+    }
+}

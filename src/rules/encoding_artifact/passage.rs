@@ -1,0 +1,94 @@
+//! Passages: the stretches of a page that a reader reads as language, in its text and in its attributes.
+
+use std::ops::Range;
+
+use crate::findings::Occurrence;
+use crate::page::edit::{self, Repair};
+use crate::page::text::Text;
+use crate::page::{Element, Page};
+
+pub struct Passage<'p> {
+    page: &'p Page,
+    /// Within one block, and free of code.
+    pub text: &'p str,
+    place: Place<'p>,
+}
+
+#[derive(Clone, Copy)]
+enum Place<'p> {
+    /// At this offset of the page's text.
+    Text(usize),
+    Attribute(Element<'p>, &'p str),
+}
+
+/// The passages whose text is `worth` a closer look. It is also asked about many passages at once.
+pub fn all<'p>(page: &'p Page, worth: impl Fn(&str) -> bool) -> Vec<Passage<'p>> {
+    let mut passages = Vec::new();
+    for prose in page.text.prose().into_iter().filter(|prose| worth(&page.text[prose.clone()])) {
+        let mut start = prose.start;
+        for text in page.text[prose].split(Text::BREAK) {
+            if !text.is_empty() && worth(text) {
+                passages.push(Passage { page, text, place: Place::Text(start) });
+            }
+            start += text.len() + 1;
+        }
+    }
+    for element in page.elements() {
+        let read = element.attributes().filter(|(name, value)| is_read(element, name) && worth(value));
+        passages.extend(read.map(|(name, text)| Passage { page, text, place: Place::Attribute(element, name) }));
+    }
+    passages
+}
+
+/// Whether a reader meets this attribute: on the page, through a screen reader, or in a search result.
+fn is_read(element: Element, attribute: &str) -> bool {
+    let is_any = |key, words: &[&str]| words.iter().any(|word| element.lists(key, word));
+    match attribute {
+        "alt" | "title" | "aria-label" => !element.is_code() && !matches!(element.name(), "link" | "style"),
+        "placeholder" => true,
+        "label" => matches!(element.name(), "option" | "optgroup" | "track"),
+        "value" => element.name() == "input" && is_any("type", &["submit", "button", "reset"]),
+        "content" => {
+            let shared = ["description", "og:title", "og:description", "twitter:title", "twitter:description"];
+            element.name() == "meta" && (is_any("name", &shared) || is_any("property", &shared))
+        }
+        _ => false,
+    }
+}
+
+impl<'p> Passage<'p> {
+    pub fn is_shown(&self, range: &Range<usize>) -> bool {
+        match self.place {
+            Place::Text(start) => !self.page.element(self.page.text.element_at(start + range.start)).is_hidden(),
+            Place::Attribute(element, _) => !element.is_hidden(),
+        }
+    }
+
+    /// What stands within `reach` bytes of `range` in its block, code included.
+    pub fn around(&self, range: &Range<usize>, reach: usize) -> [&'p str; 2] {
+        let (text, start): (&str, _) = match self.place {
+            Place::Text(start) => (&self.page.text, start),
+            Place::Attribute(..) => (self.text, 0),
+        };
+        let (start, end) = (start + range.start, start + range.end);
+        let before = &text[text.ceil_char_boundary(start.saturating_sub(reach))..start];
+        let after = &text[end..text.floor_char_boundary(end + reach)];
+        [before.rsplit(Text::BREAK).next(), after.split(Text::BREAK).next()].map(Option::unwrap_or_default)
+    }
+
+    pub fn occurrence(&self, range: Range<usize>, message: String) -> Occurrence {
+        match self.place {
+            Place::Text(start) => Occurrence::in_text(self.page, start + range.start..start + range.end, message),
+            Place::Attribute(element, name) => Occurrence::in_attribute(self.page, element, name, range, message),
+        }
+    }
+
+    /// No edits unless the page is a stored one.
+    pub fn replace(&self, range: Range<usize>, new: &str) -> Repair {
+        match self.place {
+            _ if !self.page.stored => Ok(Vec::new()),
+            Place::Text(start) => edit::replace_text(self.page, start + range.start..start + range.end, new),
+            Place::Attribute(element, name) => edit::replace_in_attribute(self.page, element, name, range, new),
+        }
+    }
+}
