@@ -1,4 +1,58 @@
 //! The `[[vocabulary]]` section.
 
-#[derive(Clone, Debug, serde::Deserialize, schemars::JsonSchema)]
-pub struct Term {}
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+const MAX_PHRASE_CHARS: usize = 200;
+
+/// A term that the site uses, and those that it replaces.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Term {
+    /// The term to write.
+    #[serde(rename = "use")]
+    pub preferred: Phrase,
+    /// The terms not to write. They match as whole words, in any letter case.
+    #[serde(deserialize_with = "one_or_more")]
+    pub instead_of: Vec<Phrase>,
+    /// Whether the replacement is right in every sentence, so that the healer and `lint --fix` may make it.
+    #[serde(default)]
+    pub safe: bool,
+    /// Match only in the letter case given, as for `US` or `IT`.
+    #[serde(default)]
+    pub match_case: bool,
+}
+
+/// One or more words.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct Phrase(pub String);
+
+impl TryFrom<String> for Phrase {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let words = crate::page::text::collapse(&text);
+        match words.trim().chars().count() {
+            0 => Err("a term cannot be empty".into()),
+            1..=MAX_PHRASE_CHARS => Ok(Self(words)),
+            _ => Err(format!("a term can have at most {MAX_PHRASE_CHARS} characters")),
+        }
+    }
+}
+
+fn one_or_more<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Phrase>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a list of terms in quotes, such as [\"e-mail\"]")]
+    enum Given {
+        One(String),
+        More(Vec<String>),
+    }
+    let terms = match Given::deserialize(from)? {
+        Given::One(term) => vec![term],
+        Given::More(terms) if terms.is_empty() => return Err(serde::de::Error::custom("list at least one term")),
+        Given::More(terms) => terms,
+    };
+    terms.into_iter().map(|term| Phrase::try_from(term).map_err(serde::de::Error::custom)).collect()
+}

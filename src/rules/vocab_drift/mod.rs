@@ -1,0 +1,133 @@
+//! `vocab-drift`: prose that uses a term that the site's vocabulary replaces.
+
+mod capitals;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+use anyhow::{Result, bail};
+
+use self::words::Folded;
+use super::Outcome;
+use super::encoding_artifact::passage::{self, Passage};
+use crate::config::vocabulary::Term;
+use crate::findings::Occurrence;
+use crate::page::Page;
+use crate::page::edit::Repair;
+
+/// Longer than any address that people paste into prose.
+const ADDRESS_REACH: usize = 2000;
+
+/// All terms in one automaton, so that a page is read once however many there are.
+pub struct Vocabulary {
+    automaton: AhoCorasick,
+    /// For each pattern, the terms that it drifts from. None for a preferred term, which is there to shield the
+    /// shorter ones within it.
+    drifts: Vec<Vec<Drift>>,
+}
+
+struct Drift {
+    listed: String,
+    preferred: String,
+    safe: bool,
+    match_case: bool,
+}
+
+impl Vocabulary {
+    pub fn new(terms: &[Term]) -> Result<Self> {
+        let mut patterns: BTreeMap<String, Vec<Drift>> = BTreeMap::new();
+        for term in terms {
+            let (preferred, safe, match_case) = (&term.preferred.0, term.safe, term.match_case);
+            patterns.entry(Folded::of(preferred).text).or_default();
+            for listed in term.instead_of.iter().map(|listed| &listed.0) {
+                if listed == preferred {
+                    bail!("[[vocabulary]] says to use `{listed}` instead of itself\nRemove it from `instead-of`.");
+                }
+                let rivals = patterns.entry(Folded::of(listed).text).or_default();
+                let overlaps = |rival: &&Drift| !(rival.match_case && match_case) || rival.listed == *listed;
+                if let Some(rival) = rivals.iter().filter(overlaps).find(|rival| rival.preferred != *preferred) {
+                    let other = &rival.preferred;
+                    bail!(
+                        "[[vocabulary]] replaces `{listed}` with both `{other}` and `{preferred}`\nKeep one of them."
+                    );
+                }
+                rivals.push(Drift { listed: listed.clone(), preferred: preferred.clone(), safe, match_case });
+            }
+        }
+        for preferred in terms.iter().map(|term| &term.preferred.0) {
+            let replaces = |drift: &&Drift| drift.preferred != *preferred && drift.matches(preferred);
+            if let Some(next) = patterns[&Folded::of(preferred).text].iter().find(replaces) {
+                let next = &next.preferred;
+                bail!(
+                    "[[vocabulary]] says to use `{preferred}`, and also to replace it with `{next}`\nKeep one of them."
+                );
+            }
+        }
+        patterns.remove("");
+        Ok(Self { automaton: AhoCorasick::new(patterns.keys())?, drifts: patterns.into_values().collect() })
+    }
+
+    /// The terms in a text, as whole words. Of two that overlap, the first and then the longest counts.
+    fn find(&self, text: &str, folded: &Folded) -> Vec<(Range<usize>, &Drift)> {
+        let mut matches: Vec<_> = self.automaton.find_overlapping_iter(&folded.text).collect();
+        matches.retain(|found| folded.is_whole(found.range()));
+        matches.sort_by_key(|found| (found.start(), Reverse(found.end())));
+        let (mut found, mut end) = (Vec::new(), 0);
+        for one in matches {
+            let (range, drifts) = (folded.original(one.range()), &self.drifts[one.pattern()]);
+            let drift = drifts.iter().find(|drift| drift.matches(&text[range.clone()]));
+            if range.start >= end && (drift.is_some() || drifts.is_empty()) {
+                end = range.end;
+                found.extend(drift.map(|drift| (range, drift)));
+            }
+        }
+        found
+    }
+}
+
+impl Drift {
+    fn matches(&self, found: &str) -> bool {
+        !self.match_case || words::same_spelling(found, &self.listed)
+    }
+}
+
+pub fn check(page: &Page, vocabulary: &Vocabulary, outcome: &mut Outcome) {
+    if vocabulary.drifts.is_empty() {
+        return;
+    }
+    let mut folded = Folded::default();
+    for passage in passage::all(page, |text| !text.trim_ascii().is_empty()) {
+        folded.refill(passage.text);
+        for (range, drift) in vocabulary.find(passage.text, &folded) {
+            let (found, [before, after]) = (&passage.text[range.clone()], passage.around(&range, ADDRESS_REACH));
+            let new = capitals::like(found, &drift.listed, &drift.preferred, before);
+            let is_preferred = Folded::of(found).text == Folded::of(&new).text && words::same_spelling(found, &new);
+            if is_preferred || words::in_address(before, after) || !passage.is_shown(&range) {
+                continue;
+            }
+            let repair = match drift.safe {
+                true => replace(&passage, range.clone(), &new),
+                false => Err(format!("`{}` is not marked `safe = true` in [[vocabulary]]", drift.preferred)),
+            };
+            let placed = passage.occurrence(range, format!("use `{}` instead of `{}`", drift.preferred, drift.listed));
+            outcome.occurrences.push(Occurrence { fix: Some(new), ..placed }.with_repair(repair));
+        }
+    }
+}
+
+/// A term that runs across markup can still be replaced if the part that differs does not: `<b>e</b>-mail`.
+fn replace(passage: &Passage, range: Range<usize>, new: &str) -> Repair {
+    passage.replace(range.clone(), new).or_else(|why| {
+        let old = &passage.text[range.clone()];
+        let shared = |(a, b): (char, char)| (a == b).then_some(a.len_utf8());
+        let head: usize = old.chars().zip(new.chars()).map_while(shared).sum();
+        let tail: usize = old[head..].chars().rev().zip(new[head..].chars().rev()).map_while(shared).sum();
+        let differing = range.start + head..range.end - tail;
+        if differing.is_empty() { Err(why) } else { passage.replace(differing, &new[head..new.len() - tail]) }
+    })
+}
