@@ -1,1 +1,175 @@
-//! audit
+//! The pipeline: requests on tokio, parsing and rules on all cores, and a bounded number of pages in hand.
+//! An audit reads a site and writes nothing.
+
+pub mod anchors;
+mod conclude;
+mod fragments;
+mod frontier;
+mod graph;
+mod health;
+mod hints;
+mod judge;
+mod network;
+mod progress;
+mod recheck;
+mod render;
+mod run;
+mod soft_404;
+mod start;
+mod traps;
+mod visit;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use rustc_hash::FxHashSet;
+use tokio::sync::OnceCell;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use url::{Position, Url};
+
+use self::progress::Progress;
+pub use self::recheck::{Unread, Verdict};
+use self::start::Opening;
+use crate::config::Config;
+use crate::crawl::{Crawler, Doubt, Gates, Miss};
+use crate::findings::{Report, Summary};
+use crate::rules::{RuleSet, Slug};
+
+/// Where a folder is taken to be published when nobody says. No link on the web can lead there.
+pub const FOLDER_URL: &str = "https://folder.invalid/";
+
+const INTERRUPTED: &str = "Interrupted: this is what had been found so far.";
+
+/// A site, ready to be asked.
+pub struct Site {
+    pub config: Arc<Config>,
+    pub rules: Arc<RuleSet>,
+    /// Has not read robots.txt: each audit reads it anew.
+    crawler: Crawler,
+    /// For single requests between audits.
+    obedient: OnceCell<Crawler>,
+}
+
+/// What one audit should cover.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Pages to read besides those that the start page and the sitemaps lead to.
+    pub seeds: Vec<Url>,
+    /// False reads only the seeds and the watched pages, and checks their links.
+    pub follow: bool,
+    /// Pages that are always read and get a [`Coverage`], by name, and whether each must be rendered.
+    pub watch: BTreeMap<String, bool>,
+    /// Whether to refuse a start that redirects to another origin, instead of going on there.
+    pub stay: bool,
+}
+
+impl Default for Plan {
+    /// The whole site.
+    fn default() -> Self {
+        Self { seeds: Vec::new(), follow: true, watch: BTreeMap::new(), stay: false }
+    }
+}
+
+pub struct Audit {
+    pub report: Report,
+    /// For each watched page.
+    pub coverage: BTreeMap<String, Coverage>,
+    /// The names of the site's addresses that were seen alive.
+    pub routes: BTreeSet<String>,
+    /// The names that the sitemaps list.
+    pub sitemap: BTreeSet<String>,
+    /// The [`fingerprint`] of every target that was seen alive, on any host.
+    pub alive: FxHashSet<u64>,
+}
+
+/// What an audit can vouch for on one page.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Coverage {
+    /// It is dead and not in the sitemap, or has moved for good.
+    Gone,
+    Unread,
+    Read {
+        rendered: bool,
+        /// The rules that ran on it and could decide.
+        applied: BTreeSet<Slug>,
+        /// Its links that were skipped or unverified, absolute and with their fragments.
+        undecided: BTreeSet<String>,
+    },
+}
+
+impl Site {
+    /// Loads the rules and reads the secrets. Sends no request yet.
+    pub async fn open(config: Config) -> Result<Self> {
+        Self::new(config, None).await
+    }
+
+    /// A built site, answered from its files as if it were published at the config's `url`.
+    pub async fn open_folder(config: Config, folder: &Path) -> Result<Self> {
+        Self::new(config, Some(folder)).await
+    }
+
+    async fn new(config: Config, folder: Option<&Path>) -> Result<Self> {
+        let (rules, config) = (Arc::new(RuleSet::load(&config)?), Arc::new(config));
+        let crawler = Crawler::open(config.clone(), folder, Gates::default()).await?;
+        Ok(Self { config, rules, crawler, obedient: OnceCell::new() })
+    }
+
+    /// Fails if the site cannot be read at all. Cancelled, it reports what it has found, as incomplete.
+    pub async fn audit(&self, plan: Plan, cancel: CancellationToken) -> Result<Audit> {
+        let progress = Progress::new(plan.follow);
+        let Some(opening) = cancel.run_until_cancelled(self.begin(plan)).await else { return Ok(self.nothing()) };
+        let Opening { run, first, listed } = opening?;
+        let (run, mut tasks) = (Arc::new(run), JoinSet::new());
+        let crawled = cancel.run_until_cancelled(run.crawl(&mut tasks, first, &progress)).await;
+        tasks.shutdown().await;
+        run.quiesce().await;
+        if crawled.transpose()?.is_none() {
+            run.tally().fall_short(INTERRUPTED.into());
+        }
+        let audit = run.conclude(listed);
+        if run.plan.follow && audit.report.summary.pages == 0 && !cancel.is_cancelled() {
+            let reason = audit.report.unverified.first().map_or("every page is left out", |doubt| &doubt.reason);
+            bail!(
+                "no page of {} could be read: {reason}\nAn audit that checked nothing is not a clean one.",
+                audit.report.site
+            );
+        }
+        Ok(audit)
+    }
+
+    fn nothing(&self) -> Audit {
+        let mut report = Report::new(self.config.url().to_string(), Summary::default(), Vec::new(), Vec::new());
+        report.notices.push(INTERRUPTED.into());
+        let (coverage, routes, sitemap, alive) = Default::default();
+        Audit { report, coverage, routes, sitemap, alive }
+    }
+}
+
+/// A hash of a target without its fragment. It is stored, so it must never change: 64-bit FNV-1a.
+pub fn fingerprint(url: &Url) -> u64 {
+    fingerprint_of(&url[..Position::AfterQuery])
+}
+
+fn fingerprint_of(address: &str) -> u64 {
+    address.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+fn no_anchor(fragment: &str) -> String {
+    let name = percent_encoding::percent_decode_str(fragment).decode_utf8_lossy();
+    format!("no #{} on that page", crate::wording::shorten(&name, 80))
+}
+
+/// Why a link failed, and where, if a redirect took it somewhere else first.
+fn explain(miss: &Miss, landing: Option<&Url>) -> String {
+    // The query is left out: a redirect may put a token there.
+    match landing.filter(|_| *miss != Doubt::RedirectLoop.into()) {
+        Some(landing) => {
+            let place = format!("{}{}", landing.origin().ascii_serialization(), landing.path());
+            format!("{miss}, after a redirect to {}", crate::wording::shorten(&place, 200))
+        }
+        None => miss.to_string(),
+    }
+}

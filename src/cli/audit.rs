@@ -1,12 +1,70 @@
 //! `sitemend audit`
 
-use anyhow::Result;
+use std::path::Path;
 
+use anyhow::{Result, anyhow, bail};
+
+use super::options::{CrawlFlags, FailFlags};
 use super::{Exit, Options};
+use crate::audit::{FOLDER_URL, Plan, Site};
+use crate::config::Config;
+use crate::config::values::SiteUrl;
+use crate::report::Format;
+use crate::wording::printable;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The address to start at, or the folder of a built site [default: the config's url]
+    #[arg(value_name = "URL|DIR")]
+    site: Option<String>,
+    /// The address at which DIR will be published [default: the config's url]
+    #[arg(long, value_name = "BASE", requires = "site")]
+    url: Option<SiteUrl>,
+    #[command(flatten)]
+    crawl: CrawlFlags,
+    #[command(flatten)]
+    fail: FailFlags,
+}
 
-pub async fn run(_: Args, _: &Options) -> Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+    let printer = args.fail.printer(options)?;
+    let site = match (args.site.as_deref(), args.url) {
+        (Some(folder), base) if names_a_path(folder) => {
+            Site::open_folder(args.crawl.apply(folder_config(base, options)?), Path::new(folder)).await?
+        }
+        (Some(_), Some(_)) => bail!("--url says where a folder will be published\nTo audit an address, leave it out."),
+        (Some(address), None) => {
+            let SiteUrl(url) = address.parse().map_err(|problem: String| anyhow!(problem))?;
+            Site::open(args.crawl.apply(options.config_for(url)?)).await?
+        }
+        (None, _) if options.has_config() => Site::open(args.crawl.apply(options.config()?)).await?,
+        (None, _) => {
+            bail!("there is nothing to audit\nName an address or a folder: sitemend audit https://example.com")
+        }
+    };
+    let interrupt = super::on_interrupt()?;
+    let report = site.audit(Plan::default(), interrupt.clone()).await?.report;
+    // The report for people shows them itself.
+    if options.format() != Format::Human || options.output.is_some() {
+        report.notices.iter().for_each(|notice| anstream::eprintln!("note: {}", printable(notice)));
+    }
+    let exit = printer.print(report)?;
+    Ok(if interrupt.is_cancelled() { Exit::Failed } else { exit })
+}
+
+/// `public` is a folder even if it is missing. `example.com` is one only if it exists.
+fn names_a_path(given: &str) -> bool {
+    let first = given.split('/').next().unwrap_or_default();
+    let is_host = first.trim_matches('.').contains(['.', ':']) || first == "localhost";
+    !given.contains("://") && (!is_host || Path::new(given).exists())
+}
+
+fn folder_config(base: Option<SiteUrl>, options: &Options) -> Result<Config> {
+    let nowhere = || options.config_for(FOLDER_URL.parse()?);
+    match base {
+        Some(SiteUrl(base)) => options.config_for(base),
+        // A config for a folder need not name a site. Any other mistake in it shows again.
+        None if options.has_config() => options.config().or_else(|_| nowhere()),
+        None => nowhere(),
+    }
 }

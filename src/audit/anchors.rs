@@ -1,0 +1,90 @@
+//! The names on a page that a fragment can refer to, packed for keeping a million pages' worth.
+
+use percent_encoding::percent_decode_str;
+
+use crate::page::Page;
+
+/// Sorted names, end to end.
+#[derive(Debug, Default)]
+pub struct Anchors {
+    names: Box<str>,
+    ends: Box<[u32]>,
+}
+
+impl Anchors {
+    /// A rendered page has the names of both its forms: a browser jumps to a served one before scripts remove it.
+    pub fn of<'a>(forms: impl IntoIterator<Item = &'a Page>) -> Self {
+        forms.into_iter().flat_map(Page::anchors).collect()
+    }
+
+    fn name(&self, index: usize) -> &str {
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.names[start as usize..self.ends[index] as usize]
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        (0..self.ends.len()).map(|index| self.name(index))
+    }
+
+    fn contains(&self, name: &str) -> bool {
+        let (mut low, mut high) = (0, self.ends.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.name(middle).cmp(name) {
+                std::cmp::Ordering::Equal => return true,
+                std::cmp::Ordering::Less => low = middle + 1,
+                std::cmp::Ordering::Greater => high = middle,
+            }
+        }
+        false
+    }
+
+    /// As written, or decoded, as a browser tries it. A text directive may follow the name.
+    pub fn has(&self, fragment: &str) -> bool {
+        let fragment = without_directive(fragment);
+        self.contains(fragment) || self.contains(&percent_decode_str(fragment).decode_utf8_lossy())
+    }
+}
+
+impl<'a> FromIterator<&'a str> for Anchors {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
+        let mut names: Vec<&str> = names.into_iter().collect();
+        names.sort_unstable();
+        names.dedup();
+        let ends = names.iter().scan(0, |end, name| {
+            *end += name.len() as u32;
+            Some(*end)
+        });
+        Self { ends: ends.collect(), names: names.concat().into() }
+    }
+}
+
+fn without_directive(fragment: &str) -> &str {
+    if fragment.contains('~') { fragment.split(":~:").next().unwrap_or(fragment) } else { fragment }
+}
+
+/// Whether a fragment promises an element. The rest mean the top, or are a script's route, state or no-op.
+pub fn names_an_element(fragment: &str) -> bool {
+    let fragment = without_directive(fragment);
+    !(matches!(fragment, "" | "0" | "_" | "#" | "?" | ";" | ".")
+        || fragment.eq_ignore_ascii_case("top")
+        || fragment.starts_with(['/', '!', '?'])
+        || fragment.starts_with("elementor-action")
+        || fragment.contains('=') && !fragment.contains('%'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_found_raw_or_decoded_but_not_in_another_case() {
+        let anchors: Anchors = ["b", "caf\u{e9}", "50%25", "b", "Intro", ""].into_iter().collect();
+        for fragment in ["b", "caf%C3%A9", "50%25", "Intro:~:text=a"] {
+            assert!(anchors.has(fragment), "{fragment}");
+        }
+        for fragment in ["intro", "c", "bcaf"] {
+            assert!(!anchors.has(fragment), "{fragment}");
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Scripts make anchors too, so a page that seems to lack one is rendered before the link is condemned.
+
+use std::collections::BTreeMap;
+
+use futures::StreamExt;
+use url::Url;
+
+use super::anchors::Anchors;
+use super::graph::{Fate, Id, State, Trust};
+use super::run::Run;
+use super::visit::{is_stub, parse};
+use crate::browser::RenderError;
+use crate::crawl::{Ask, Standing};
+use crate::findings::Unverified;
+
+const AT_ONCE: usize = 4;
+/// After so many pages on which rendering rescued no link, the site's scripts are taken not to make anchors.
+const MOST_IN_VAIN: usize = 12;
+
+impl Run {
+    pub async fn confirm_missing_anchors(&self) {
+        let mut doubted: BTreeMap<Id, (Url, Vec<String>)> = BTreeMap::new();
+        {
+            let graph = &self.tally().graph;
+            for (id, target) in graph.iter() {
+                for fragment in target.mentions.iter().filter_map(|mention| mention.wording.fragment()) {
+                    if let Fate::NoAnchor(page, document) = graph.fate(id, Some(fragment))
+                        && document.trust == Trust::UntilRendered
+                    {
+                        doubted.entry(page).or_insert_with(|| (graph[page].url(), Vec::new())).1.push(fragment.into());
+                    }
+                }
+            }
+        }
+        let ids: Vec<Id> = doubted.keys().copied().collect();
+        let renders = doubted.into_iter().map(|(id, (url, missing))| self.look_again(id, url, missing));
+        let mut renders = futures::stream::iter(renders.collect::<Vec<_>>()).buffer_unordered(AT_ONCE);
+        let (mut looked, mut has_rescued) = (0, false);
+        while let Some(rescued) = renders.next().await.filter(|_| has_rescued || looked < MOST_IN_VAIN) {
+            (looked, has_rescued) = (looked + 1, has_rescued || rescued);
+        }
+        let graph = &mut self.tally().graph;
+        for id in ids {
+            if let State::Read(document) = &mut graph[id].state
+                && document.trust == Trust::UntilRendered
+            {
+                document.trust = Trust::Complete;
+            }
+        }
+    }
+
+    /// Whether the rendered page has any of the missing anchors.
+    async fn look_again(&self, id: Id, url: Url, missing: Vec<String>) -> bool {
+        let looked = async {
+            let reply = self.crawler.fetch(&url, Ask { standing: Standing::Listed, ..Ask::PAGE }).await.result;
+            let reply = reply.map_err(|miss| RenderError::Failed(miss.to_string()))?;
+            let served = parse(&url, &reply).map_err(|error| RenderError::Failed(error.to_string()))?;
+            match self.renderer.render(&url, &reply).await {
+                Ok(shown) => Ok((Anchors::of([&served, &shown.page]), is_stub(&shown.page), true)),
+                // Without Chrome the served page is the best evidence, unless it is a mere shell.
+                Err(RenderError::Unavailable(_)) => {
+                    Ok((Anchors::of([&served]), crate::browser::is_script_shell(&served), false))
+                }
+                Err(error) => Err(error),
+            }
+        };
+        let looked = looked.await;
+        let tally = &mut *self.tally();
+        let State::Read(document) = &mut tally.graph[id].state else { return false };
+        match looked {
+            Ok((anchors, is_unknowable, was_rendered)) => {
+                tally.rendered += usize::from(was_rendered);
+                document.trust = if is_unknowable { Trust::None } else { Trust::Complete };
+                document.anchors = anchors;
+                is_unknowable || missing.iter().any(|fragment| document.anchors.has(fragment))
+            }
+            Err(error) => {
+                document.trust = Trust::None;
+                tally.unverified.insert(Unverified { target: url.into(), reason: error.to_string() });
+                false
+            }
+        }
+    }
+}

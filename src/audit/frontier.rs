@@ -1,0 +1,114 @@
+//! What is asked for next. Each host has its own queue, so that a slow one holds up no other.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+
+use super::graph::Id;
+use crate::crawl::OTHER_HOST_CONCURRENCY;
+
+/// Requests to all other hosts together.
+const MAX_ELSEWHERE: usize = 64;
+
+/// One of the site's own queues, in the order in which they are served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Queue {
+    /// Addresses that cost none of the page budget.
+    Checks,
+    Pages,
+    /// Pages that so far only a sitemap names.
+    Listed,
+}
+
+/// Whose turn a running job is using.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    Own(Queue),
+    Elsewhere(usize),
+}
+
+#[derive(Default)]
+struct Host {
+    waiting: VecDeque<Id>,
+    running: usize,
+}
+
+#[derive(Default)]
+pub struct Frontier {
+    own: [VecDeque<Id>; 3],
+    /// How many of the site's addresses may be in hand at once. This bounds the bodies in memory.
+    width: usize,
+    running_own: usize,
+    running_pages: usize,
+    hosts: Vec<Host>,
+    host_indexes: FxHashMap<Box<str>, usize>,
+    /// Hosts that may have a job to start.
+    ready: VecDeque<usize>,
+    running_elsewhere: usize,
+}
+
+impl Frontier {
+    pub fn new(width: usize) -> Self {
+        Self { width, ..Self::default() }
+    }
+
+    pub fn set_width(&mut self, width: usize) {
+        self.width = width;
+    }
+
+    pub fn push(&mut self, queue: Queue, id: Id) {
+        self.own[queue as usize].push_back(id);
+    }
+
+    pub fn push_elsewhere(&mut self, host: &str, id: Id) {
+        let index = *self.host_indexes.entry(host.into()).or_insert_with(|| {
+            self.hosts.push(Host::default());
+            self.hosts.len() - 1
+        });
+        self.hosts[index].waiting.push_back(id);
+        self.ready.push_back(index);
+    }
+
+    /// `budget` is how many more pages may be read. Each running page holds one of them until it ends.
+    pub fn next(&mut self, budget: usize) -> Option<(Id, Lane)> {
+        self.next_elsewhere().or_else(|| self.next_own(budget))
+    }
+
+    fn next_own(&mut self, budget: usize) -> Option<(Id, Lane)> {
+        let queues = [Queue::Checks, Queue::Pages, Queue::Listed].into_iter().filter(|_| self.running_own < self.width);
+        let mut affordable = queues.filter(|queue| *queue == Queue::Checks || self.running_pages < budget);
+        let (id, queue) = affordable.find_map(|queue| Some((self.own[queue as usize].pop_front()?, queue)))?;
+        self.running_own += 1;
+        self.running_pages += usize::from(queue != Queue::Checks);
+        Some((id, Lane::Own(queue)))
+    }
+
+    fn next_elsewhere(&mut self) -> Option<(Id, Lane)> {
+        while self.running_elsewhere < MAX_ELSEWHERE {
+            let index = self.ready.pop_front()?;
+            let host = &mut self.hosts[index];
+            if host.running < OTHER_HOST_CONCURRENCY
+                && let Some(id) = host.waiting.pop_front()
+            {
+                host.running += 1;
+                self.running_elsewhere += 1;
+                return Some((id, Lane::Elsewhere(index)));
+            }
+        }
+        None
+    }
+
+    pub fn release(&mut self, lane: Lane) {
+        match lane {
+            Lane::Own(queue) => {
+                self.running_own -= 1;
+                self.running_pages -= usize::from(queue != Queue::Checks);
+            }
+            Lane::Elsewhere(index) => {
+                self.hosts[index].running -= 1;
+                self.running_elsewhere -= 1;
+                self.ready.push_back(index);
+            }
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The progress bar. It draws on stderr, and only when that is a terminal.
+
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::wording::count;
+
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn new(is_wanted: bool) -> Self {
+        let bar = if is_wanted { ProgressBar::new(1) } else { ProgressBar::hidden() };
+        let style =
+            ProgressStyle::with_template("{spinner} {bar:24} {human_pos}/{human_len} addresses, {wide_msg} {elapsed}");
+        let bar = bar.with_style(style.expect("the template is valid")).with_finish(ProgressFinish::AndClear);
+        if !bar.is_hidden() {
+            bar.set_message("reading robots.txt and sitemaps");
+            bar.enable_steady_tick(Duration::from_millis(120));
+        }
+        Self(bar)
+    }
+
+    pub fn show(&self, settled: usize, known: usize, pages: usize) {
+        if !self.0.is_hidden() {
+            self.0.update(|state| {
+                state.set_len(known as u64);
+                state.set_pos(settled as u64);
+            });
+            self.0.set_message(format!("{} read", count(pages, "page")));
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Single questions to the site between audits, asked anew and past any cache that will stand aside.
+
+use url::Url;
+
+use super::anchors::{Anchors, names_an_element};
+use super::render::Renderer;
+use super::visit::{is_stub, parse};
+use super::{Site, explain, no_anchor};
+use crate::browser::{RenderError, is_script_shell};
+use crate::crawl::{Answer, Ask, Crawler, Doubt, Miss, Reply, Standing};
+use crate::page::Page;
+
+/// What a link is, right now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// `url` is where its redirects ended.
+    Alive {
+        status: u16,
+        url: Url,
+    },
+    Dead {
+        reason: String,
+        url: Url,
+    },
+    Unverified(String),
+    Skipped(String),
+}
+
+/// Why there is no page to look at.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Unread {
+    /// A confirmed 404 or 410.
+    #[error("{0}")]
+    Gone(String),
+    /// The site gave no answer at all.
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Site {
+    /// The page at the end of the address's redirects. It is rendered if `render` or the settings say so.
+    pub async fn read_page(&self, url: &Url, render: bool) -> Result<Page, Unread> {
+        let (crawler, answer) = self.ask(url, Standing::Listed).await.map_err(Unread::Unreachable)?;
+        let reply = answer.result.map_err(|miss| match miss {
+            Miss::Dead(_) => Unread::Gone(miss.to_string()),
+            Miss::Unverified(Doubt::Connection(_) | Doubt::Timeout(_) | Doubt::Tls(_) | Doubt::Unresolved) => {
+                Unread::Unreachable(miss.to_string())
+            }
+            _ => Unread::Failed(miss.to_string()),
+        })?;
+        if !is_readable(crawler, &answer.url, &reply) {
+            return Err(Unread::Failed(format!("{} is not one of the site's pages", answer.url)));
+        }
+        let served = parse(&answer.url, &reply).map_err(|error| Unread::Failed(error.to_string()))?;
+        let renderer = Renderer::new(&self.config.render, crawler);
+        let is_needed =
+            render || renderer.is_required(&served.url) || renderer.is_possible(&served) && is_script_shell(&served);
+        if !(is_needed && reply.is_html()) {
+            return Ok(served);
+        }
+        let mut page =
+            renderer.render(&served.url, &reply).await.map_err(|error| Unread::Failed(error.to_string()))?.page;
+        (page.header_links, page.misdeclared) = (served.header_links, served.misdeclared);
+        Ok(page)
+    }
+
+    /// The verdict on a link, its fragment included.
+    pub async fn check_link(&self, link: &Url) -> Verdict {
+        let (crawler, Answer { url, result, .. }) = match self.ask(link, Standing::Linked).await {
+            Ok(asked) => asked,
+            Err(reason) => return Verdict::Unverified(reason),
+        };
+        let landing = Some(&url).filter(|url| crawler.scope.identity(url) != crawler.scope.identity(link));
+        let reply = match result {
+            Ok(reply) => reply,
+            Err(miss @ Miss::Dead(_)) => return Verdict::Dead { reason: explain(&miss, landing), url },
+            Err(miss @ Miss::Unverified(_)) => return Verdict::Unverified(explain(&miss, landing)),
+            Err(miss @ Miss::Skipped(_)) => return Verdict::Skipped(explain(&miss, landing)),
+        };
+        let fragment = link.fragment().filter(|fragment| url.fragment().is_none() && names_an_element(fragment));
+        if let Some(fragment) = fragment.filter(|_| reply.is_html() && is_readable(crawler, &url, &reply)) {
+            match self.has_anchor(crawler, &url, &reply, fragment).await {
+                Ok(true) => {}
+                Ok(false) => return Verdict::Dead { reason: no_anchor(fragment), url },
+                Err(reason) => return Verdict::Unverified(reason),
+            }
+        }
+        Verdict::Alive { status: reply.status, url }
+    }
+
+    async fn has_anchor(&self, crawler: &Crawler, url: &Url, reply: &Reply, fragment: &str) -> Result<bool, String> {
+        let mut page = parse(url, reply).map_err(|error| error.to_string())?;
+        let renderer = Renderer::new(&self.config.render, crawler);
+        let mut is_shell = is_script_shell(&page);
+        if !Anchors::of([&page]).has(fragment) && (renderer.is_possible(&page) || renderer.is_required(url)) {
+            match renderer.render(url, reply).await {
+                Ok(shown) => (page, is_shell) = (shown.page, false),
+                Err(RenderError::Unavailable(_)) => {}
+                Err(error) => return Err(error.to_string()),
+            }
+        }
+        match Anchors::of([&page]).has(fragment) {
+            false if is_shell || is_stub(&page) => Err("the page's anchors cannot be read from what it serves".into()),
+            has => Ok(has),
+        }
+    }
+
+    async fn ask(&self, url: &Url, standing: Standing) -> Result<(&Crawler, Answer), String> {
+        let crawler = self.obedient.get_or_try_init(|| self.crawler.with_robots()).await;
+        let crawler = crawler.map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?;
+        let url = Url::parse(&crawler.scope.identity(url)).map_err(|error| error.to_string())?;
+        Ok((crawler, crawler.fetch(&url, Ask { standing, fresh: true, ..Ask::PAGE }).await))
+    }
+}
+
+fn is_readable(crawler: &Crawler, url: &Url, reply: &Reply) -> bool {
+    crawler.is_on_site(url) && reply.is_whole && (reply.is_html() || reply.is_css())
+}

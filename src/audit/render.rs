@@ -1,0 +1,88 @@
+//! Which pages go to Chrome, and what comes back as a [`Page`].
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use url::Url;
+
+use super::network::for_browser;
+use crate::browser::{Browser, Decision, RenderError, Sampler, has_scripts};
+use crate::config::render::{Render, RenderMode};
+use crate::crawl::{Crawler, Reply};
+use crate::page::{Page, Syntax};
+use crate::wording::count;
+
+pub struct Renderer {
+    settings: Render,
+    browser: Browser,
+    sampler: Sampler,
+    /// Why there is no Chrome, once that is known.
+    unavailable: OnceLock<String>,
+    /// Pages with scripts that were therefore read as served.
+    missed: AtomicUsize,
+}
+
+/// A page after its scripts have run.
+pub struct Shown {
+    pub page: Page,
+    pub script_errors: Vec<String>,
+    /// What a reader's browser would have been given, and this one was not.
+    pub withheld: Vec<String>,
+}
+
+impl Renderer {
+    pub fn new(settings: &Render, crawler: &Crawler) -> Self {
+        Self {
+            browser: Browser::new(settings, Arc::new(crawler.clone())),
+            settings: settings.clone(),
+            sampler: Sampler::default(),
+            unavailable: OnceLock::new(),
+            missed: AtomicUsize::new(0),
+        }
+    }
+
+    /// Whether the settings name this page for rendering, whatever it holds.
+    pub fn is_required(&self, url: &Url) -> bool {
+        self.settings.mode == RenderMode::Always || self.settings.pages.matches(url)
+    }
+
+    /// Whether the page may be rendered if that would tell more.
+    pub fn is_possible(&self, served: &Page) -> bool {
+        self.settings.mode != RenderMode::Never && has_scripts(served)
+    }
+
+    pub async fn decide(&self, served: &Page) -> Decision {
+        // Without Chrome, every page that might have needed it is counted.
+        if self.unavailable.get().is_some() {
+            self.missed.fetch_add(1, Ordering::Relaxed);
+            return Decision::Stream;
+        }
+        self.sampler.decide(served).await
+    }
+
+    pub async fn render(&self, url: &Url, reply: &Reply) -> Result<Shown, RenderError> {
+        let rendered = self.browser.render(url, Some(for_browser(reply))).await.inspect_err(|error| {
+            if let RenderError::Unavailable(reason) = error {
+                self.unavailable.get_or_init(|| reason.clone());
+                self.missed.fetch_add(1, Ordering::Relaxed);
+            }
+        })?;
+        let (url, html) = (url.clone(), rendered.html);
+        let parsed = tokio::task::spawn_blocking(move || Page::parse(url, html, Syntax::Html)).await;
+        let page = parsed.map_err(|_| RenderError::Crashed)?.map_err(|error| RenderError::Failed(error.to_string()))?;
+        Ok(Shown { page, script_errors: rendered.script_errors, withheld: rendered.withheld })
+    }
+
+    /// An audit that was told to render every page cannot go on without Chrome.
+    pub fn fatal(&self) -> Option<&String> {
+        self.unavailable.get().filter(|_| self.settings.mode == RenderMode::Always)
+    }
+
+    pub fn notice(&self) -> Option<String> {
+        let missed = count(self.missed.load(Ordering::Relaxed), "page");
+        Some(format!(
+            "Could not render {missed} with scripts, and read what the server sent: {}",
+            self.unavailable.get()?
+        ))
+    }
+}

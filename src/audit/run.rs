@@ -1,0 +1,303 @@
+//! One audit, from its first request to its last: what all its tasks share, and the loop that starts them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use anyhow::{Result, bail};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use url::Url;
+
+use super::Plan;
+use super::frontier::{Frontier, Lane, Queue};
+use super::graph::{Graph, Id, Roles, State, Target};
+use super::health::{Halt, Health};
+use super::progress::Progress;
+use super::render::Renderer;
+use super::soft_404::Soft404;
+use super::traps::{Trail, Traps};
+use crate::config::Config;
+use crate::crawl::{Answer, Crawler, Standing, host_of, locked};
+use crate::findings::{Occurrence, Unverified};
+use crate::page::LinkKind;
+use crate::rules::unique::Claims;
+use crate::rules::{Facts, RuleSet, Slug};
+
+/// Failing pages get their second chance a few at a time, in case it was the crawl that overloaded them.
+const RECHECK_WIDTH: usize = 2;
+
+pub struct Run {
+    pub config: Arc<Config>,
+    pub rules: Arc<RuleSet>,
+    pub plan: Plan,
+    pub crawler: Crawler,
+    pub facts: Facts,
+    pub renderer: Renderer,
+    pub soft_404: Soft404,
+    /// The page that a full crawl of a served site began with. It tells whether the site as a whole is up.
+    pub start: Option<Url>,
+    cores: Arc<Semaphore>,
+    core_count: u32,
+    tally: Mutex<Tally>,
+}
+
+/// All that the crawl has learnt so far. Tasks lock it a few times a page, and never while they wait or parse.
+pub struct Tally {
+    pub graph: Graph,
+    pub frontier: Frontier,
+    pub traps: Traps,
+    pub health: Health,
+    pub pages: usize,
+    pub rendered: usize,
+    pub stylesheets: usize,
+    /// Query variants, and the canonical page that each is filed under.
+    pub variants: FxHashMap<Id, String>,
+    /// What the rules found on each page, but for dead links.
+    pub found: Vec<(Id, Slug, Vec<Occurrence>)>,
+    pub claims: Claims,
+    pub unverified: BTreeSet<Unverified>,
+    /// Hashes of the targets of links that were passed over for what they are, such as sponsored ones.
+    pub passed_over: FxHashSet<u64>,
+    /// For each watched page that was read.
+    pub watched: BTreeMap<Id, Watched>,
+    pub notices: Vec<String>,
+    pub is_complete: bool,
+}
+
+#[derive(Default)]
+pub struct Watched {
+    pub rendered: bool,
+    pub applied: BTreeSet<Slug>,
+    pub undecided: BTreeSet<String>,
+}
+
+/// An address that a task has taken in hand.
+#[derive(Clone)]
+pub struct Job {
+    pub id: Id,
+    pub url: Url,
+    pub roles: Roles,
+    pub trail: Trail,
+}
+
+impl Tally {
+    pub fn take(&mut self, id: Id) -> Job {
+        let target = &mut self.graph[id];
+        target.state = State::Asked;
+        Job { id, url: target.url(), roles: target.roles, trail: target.trail }
+    }
+
+    pub fn settle(&mut self, id: Id, state: State) {
+        self.graph[id].state = state;
+        self.graph.prune(id);
+    }
+
+    /// Says why the audit does not cover the whole site.
+    pub fn fall_short(&mut self, notice: String) {
+        self.is_complete = false;
+        self.notices.push(notice);
+    }
+}
+
+impl Roles {
+    pub fn standing(self) -> Standing {
+        if self.listed || self.seeded { Standing::Listed } else { Standing::Linked }
+    }
+}
+
+impl Run {
+    pub fn new(
+        site: &super::Site,
+        plan: Plan,
+        crawler: Crawler,
+        facts: Facts,
+        soft_404: Soft404,
+        start: Option<Url>,
+    ) -> Self {
+        let core_count = std::thread::available_parallelism().map_or(1, usize::from);
+        let this_year = facts.now.unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::UTC).year();
+        let tally = Tally {
+            graph: Graph::default(),
+            frontier: Frontier::new(usize::from(site.config.crawl.concurrency.get()) + core_count),
+            traps: Traps::new(this_year),
+            health: Health::default(),
+            pages: 0,
+            rendered: 0,
+            stylesheets: 0,
+            variants: FxHashMap::default(),
+            found: Vec::new(),
+            claims: Claims::default(),
+            unverified: BTreeSet::new(),
+            passed_over: FxHashSet::default(),
+            watched: BTreeMap::new(),
+            notices: Vec::new(),
+            is_complete: true,
+        };
+        Self {
+            renderer: Renderer::new(&site.config.render, &crawler),
+            config: site.config.clone(),
+            rules: site.rules.clone(),
+            cores: Arc::new(Semaphore::new(core_count)),
+            core_count: core_count as u32,
+            tally: Mutex::new(tally),
+            plan,
+            crawler,
+            facts,
+            soft_404,
+            start,
+        }
+    }
+
+    pub fn tally(&self) -> MutexGuard<'_, Tally> {
+        locked(&self.tally)
+    }
+
+    /// Runs `work` on one of the cores. `None` if it panicked.
+    pub async fn compute<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Option<T> {
+        let (core, run) = (self.cores.clone().acquire_owned().await, self.clone());
+        let task = tokio::task::spawn_blocking(move || {
+            let result = work(&run);
+            drop((run, core));
+            result
+        });
+        task.await.ok()
+    }
+
+    /// Waits for work that was on a core when its task was stopped.
+    pub async fn quiesce(&self) {
+        drop(self.cores.acquire_many(self.core_count).await);
+    }
+
+    /// Whether the address is one of the pages to judge, were it HTML. Others are only checked.
+    pub fn is_audited(&self, url: &Url, roles: Roles) -> bool {
+        roles.seeded || roles.trap.is_none() && self.covers(url)
+    }
+
+    pub fn covers(&self, url: &Url) -> bool {
+        self.plan.follow && self.crawler.scope.contains(url) && self.config.crawl.include.admits(url)
+    }
+
+    /// Queues an idle address, or marks it skipped.
+    pub fn enqueue(&self, tally: &mut Tally, id: Id, url: &Url) {
+        let target = &mut tally.graph[id];
+        if let Err(skip) = self.crawler.admit(url, target.roles.standing()) {
+            target.state = State::missed(skip);
+            return;
+        }
+        target.state = State::Queued;
+        if !self.crawler.is_on_site(url) {
+            return tally.frontier.push_elsewhere(host_of(url), id);
+        }
+        if target.roles.standing() == Standing::Linked
+            && (self.covers(url) || target.roles.linked == Some(LinkKind::Stylesheet))
+        {
+            target.roles.trap = tally.traps.check(url, target.trail);
+        }
+        let is_page = target.roles.linked.is_none_or(LinkKind::is_document) && self.is_audited(url, target.roles);
+        tally.frontier.push(if is_page { Queue::Pages } else { Queue::Checks }, id);
+    }
+
+    /// Crawls until nothing is left to ask, or the site gives a reason to stop.
+    pub async fn crawl(
+        self: &Arc<Self>,
+        tasks: &mut JoinSet<(Id, Lane)>,
+        first: Option<(Job, Answer)>,
+        progress: &Progress,
+    ) -> Result<()> {
+        if let Some((job, answer)) = first {
+            self.clone().receive(job, answer).await;
+        }
+        let mut settled = 1;
+        loop {
+            self.dispatch(tasks);
+            if let Some(reason) = self.renderer.fatal() {
+                bail!("{reason}");
+            }
+            let ended = tasks.join_next().await;
+            let wants_control = {
+                let mut tally = self.tally();
+                if let Some(Ok((id, lane))) = ended {
+                    tally.frontier.release(lane);
+                    tally.graph.prune(id);
+                    settled += 1;
+                    progress.show(settled, tally.graph.len(), tally.pages);
+                }
+                let is_drained = ended.is_none();
+                tally.health.wants_control(is_drained) || is_drained && self.suspects(&tally.graph).next().is_some()
+            };
+            if let Some(halt) = self.examine(wants_control).await {
+                self.halt(&halt);
+                return Ok(());
+            }
+            if ended.is_none() && !self.recheck() {
+                self.confirm_missing_anchors().await;
+                return Ok(());
+            }
+        }
+    }
+
+    fn dispatch(self: &Arc<Self>, tasks: &mut JoinSet<(Id, Lane)>) {
+        let mut tally = self.tally();
+        let budget = self.config.crawl.max_pages.get().saturating_sub(tally.pages);
+        while let Some((id, lane)) = tally.frontier.next(budget) {
+            // A redirect, or another queue, may have got there first.
+            if !tally.graph[id].state.is_unasked() {
+                tally.frontier.release(lane);
+                continue;
+            }
+            let visit = self.clone().visit(tally.take(id));
+            let run = self.clone();
+            tasks.spawn(async move {
+                if futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(visit)).await.is_err() {
+                    run.tally().settle(id, State::unverified(super::visit::PANICKED));
+                }
+                (id, lane)
+            });
+        }
+    }
+
+    /// Whether the address would be a `reader-error` if its fault lasted.
+    pub fn is_failing_page(&self, target: &Target) -> bool {
+        target.state.is_fault() && target.roles.navigable && self.is_audited(&target.url(), target.roles)
+    }
+
+    fn suspects<'g>(&self, graph: &'g Graph) -> impl Iterator<Item = Id> {
+        let is_open = |target: &Target| {
+            !target.roles.rechecked && !matches!(target.state, State::Failing { is_certain: true, .. })
+        };
+        graph.iter().filter(move |(_, target)| is_open(target) && self.is_failing_page(target)).map(|(id, _)| id)
+    }
+
+    /// Queues the failing pages once more. False if there are none.
+    fn recheck(&self) -> bool {
+        let mut tally = self.tally();
+        let suspects: Vec<Id> = self.suspects(&tally.graph).collect();
+        for &id in &suspects {
+            let target = &mut tally.graph[id];
+            let was_counted = matches!(std::mem::replace(&mut target.state, State::Queued), State::Failing { .. });
+            target.roles.rechecked = true;
+            tally.pages -= usize::from(was_counted);
+            tally.frontier.push(Queue::Checks, id);
+        }
+        tally.frontier.set_width(RECHECK_WIDTH);
+        !suspects.is_empty()
+    }
+
+    /// What failed while the site was going away says nothing about those addresses.
+    fn halt(&self, halt: &Halt) {
+        let mut tally = self.tally();
+        for id in tally.health.take_streak() {
+            let target = &mut tally.graph[id];
+            if target.state.is_fault()
+                || matches!(target.state, State::Missed { miss: crate::crawl::Miss::Dead(_), .. })
+            {
+                target.state = State::unverified("the whole site was failing when this was asked for");
+            }
+        }
+        tally.fall_short(halt.to_string());
+    }
+}

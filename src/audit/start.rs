@@ -1,0 +1,164 @@
+//! The opening of an audit: robots.txt, the start page, the sitemaps, and the first addresses to ask for.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use url::Url;
+
+use super::frontier::Queue;
+use super::graph::{Id, State};
+use super::health::HOW_TO_ALLOW;
+use super::run::{Job, Run, Tally};
+use super::soft_404::Soft404;
+use super::{Plan, Site};
+use crate::crawl::{Answer, Ask, Crawler, Doubt, Miss, Skip, Standing};
+use crate::rules::{Facts, Slug};
+use crate::wording::count;
+
+/// Each listed address costs memory even if the page budget never reaches it.
+const MAX_LISTED: usize = 5_000_000;
+/// More unreadable sitemaps than this are counted, and not named.
+const MAX_FAULTS_NAMED: usize = 3;
+
+pub struct Opening {
+    pub run: Run,
+    /// The start page, fetched already.
+    pub first: Option<(Job, Answer)>,
+    /// The names of the pages that the sitemaps list.
+    pub listed: BTreeSet<String>,
+}
+
+impl Site {
+    pub(super) async fn begin(&self, plan: Plan) -> Result<Opening> {
+        let mut crawler = self.crawler.with_robots().await?;
+        let files = crawler.folder_pages().filter(|_| plan.follow).transpose()?;
+        let mut start = None;
+        if plan.follow && files.is_none() {
+            let answer = self.fetch_start(&crawler, plan.stay).await?;
+            crawler = crawler.moved_to(&answer.url).await?;
+            if crawler.admit(&answer.url, Standing::Start).is_err() {
+                return Err(refusal(&answer.url, &Skip::Robots.into()));
+            }
+            start = Some(answer);
+        }
+        let site = crawler.scope.root().clone();
+        let wants_probe = self.rules.get(&Slug::ReaderError).is_some();
+        let (soft_404, listing) = tokio::join!(
+            async { if wants_probe { Soft404::probe(&crawler, start.as_ref()).await } else { Soft404::Never } },
+            async { if plan.follow { crawler.read_sitemaps(MAX_LISTED).await } else { Default::default() } },
+        );
+        let facts = Facts::new(site.clone(), Some(jiff::Timestamp::now()));
+        let run = Run::new(self, plan, crawler, facts, soft_404, start.as_ref().map(|answer| answer.url.clone()));
+
+        let mut tally = run.tally();
+        if site.origin() != self.config.url().origin() {
+            let given = self.config.url();
+            tally
+                .notices
+                .push(format!("{given} redirects to {site}, so that site was audited, without any credentials."));
+        }
+        if let Some(delay) = run.crawler.crawl_delay() {
+            let delay = humantime::format_duration(delay);
+            tally.notices.push(format!("robots.txt asks for {delay} between requests, which set the pace."));
+        }
+        for (sitemap, reason) in listing.faults.iter().take(MAX_FAULTS_NAMED) {
+            tally.notices.push(format!("Could not read the sitemap {sitemap}: {reason}."));
+        }
+        if let Some(more) = listing.faults.len().checked_sub(MAX_FAULTS_NAMED).filter(|more| *more > 0) {
+            tally.notices.push(format!("Could not read {}.", count(more, "more sitemap")));
+        }
+        if let Some((number, example)) = listing.foreign.as_ref().filter(|_| listing.pages.is_empty()) {
+            let pages = count(*number, "page");
+            tally
+                .notices
+                .push(format!("The sitemap was left aside: it lists {pages} of another site, such as {example}."));
+        }
+        tally.is_complete = !listing.is_partial;
+
+        let first = start.map(|answer| {
+            let id = run.name(&mut tally, &answer.url);
+            (id, answer)
+        });
+        let listed = run.park(&mut tally, listing.pages);
+        let watched = run.plan.watch.keys().filter_map(|name| Some((run.address_of(name)?, true)));
+        let files = files.into_iter().flatten().filter(|url| run.covers(url));
+        for (url, is_watched) in watched.chain(run.plan.seeds.iter().cloned().chain(files).map(|url| (url, false))) {
+            if run.crawler.is_on_site(&url) {
+                let id = run.name(&mut tally, &url);
+                tally.graph[id].roles.watched |= is_watched;
+                if matches!(tally.graph[id].state, State::Idle) && first.as_ref().is_none_or(|(start, _)| *start != id)
+                {
+                    run.enqueue(&mut tally, id, &url);
+                }
+            }
+        }
+        let first = first.map(|(id, answer)| (tally.take(id), answer));
+        drop(tally);
+        Ok(Opening { run, first, listed })
+    }
+
+    async fn fetch_start(&self, crawler: &Crawler, stay: bool) -> Result<Answer> {
+        let url = self.config.url();
+        let answer = crawler.fetch(url, Ask { standing: Standing::Start, ..Ask::PAGE }).await;
+        if stay && answer.url.origin() != url.origin() {
+            bail!(
+                "{url} redirects to {}, which is another site\nIf that is the site to watch, make it the config's `url`.",
+                answer.url
+            );
+        }
+        match &answer.result {
+            Ok(reply) if reply.is_html() => Ok(answer),
+            Ok(reply) => bail!(
+                "{} is not a web page, but {}\nStart at a page, such as the site's front page.",
+                answer.url,
+                reply.content_type().unwrap_or("something of no stated type")
+            ),
+            Err(miss) => Err(refusal(&answer.url, miss)),
+        }
+    }
+}
+
+fn refusal(url: &Url, miss: &Miss) -> anyhow::Error {
+    let advice = match miss {
+        Miss::Skipped(_) => "If the site is yours, allow sitemend there, or set `robots = false` under [crawl].",
+        Miss::Unverified(Doubt::Status(401)) => {
+            "Give the site's credentials under [crawl], as `basic-auth`, `headers` or `cookies`. They go only to the \
+             scheme, host and port of the address that you start at."
+        }
+        Miss::Unverified(doubt) if doubt.is_refusal() => HOW_TO_ALLOW,
+        _ => "Check the address, and that the site is up.",
+    };
+    anyhow::anyhow!("cannot read the start page {url}: {miss}\n{advice}")
+}
+
+impl Run {
+    /// The address of a page name. It is appended, since joining would read `//a` as a host.
+    pub fn address_of(&self, name: &str) -> Option<Url> {
+        let origin = &self.crawler.scope.root()[..url::Position::BeforePath];
+        Url::parse(&format!("{origin}{name}")).ok().filter(|_| name.starts_with('/'))
+    }
+
+    /// Enters an address that the plan names.
+    fn name(&self, tally: &mut Tally, url: &Url) -> Id {
+        let id = tally.graph.intern(&self.crawler.scope.identity(url));
+        let roles = &mut tally.graph[id].roles;
+        roles.seeded = true;
+        // In a folder, every fragment of HTML is a file. Only those that something leads to have to be whole pages.
+        roles.navigable |= !self.crawler.is_in_folder(url) || url == self.crawler.scope.root() || !self.plan.follow;
+        id
+    }
+
+    /// Listed pages wait behind the linked ones, so that a small budget goes to what readers reach first.
+    fn park(&self, tally: &mut Tally, listed: Vec<String>) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        for url in listed.into_iter().filter_map(|address| Url::parse(&address).ok()) {
+            if names.insert(crate::page::name_of(&url).into()) && self.covers(&url) {
+                let id = tally.graph.intern(url.as_str());
+                let roles = &mut tally.graph[id].roles;
+                (roles.listed, roles.navigable) = (true, true);
+                tally.frontier.push(Queue::Listed, id);
+            }
+        }
+        names
+    }
+}

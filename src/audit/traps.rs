@@ -1,0 +1,135 @@
+//! Tells a site's endless corners from its content. An address in one is still checked, but its links are not followed.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use url::Url;
+
+use crate::page::{LinkKind, Page, name_of};
+
+const MAX_ADDRESS_BYTES: usize = 2_000;
+const MAX_SEGMENTS: usize = 40;
+const MAX_REPEATS: usize = 4;
+const MAX_ECHOES: u8 = 2;
+const MAX_SERIES: u16 = 1_000;
+/// A page that links to more of its own kind than this is an index, and no step in a series.
+const MAX_SIBLINGS: usize = 15;
+const MAX_YEARS_AHEAD: i16 = 3;
+const MAX_COMBINATIONS: u32 = 2_000;
+const MAX_IMPORTS: u8 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Trap {
+    #[error("a path that keeps growing")]
+    Growing,
+    #[error("a numbered series of more than {MAX_SERIES} steps")]
+    Series,
+    #[error("a calendar without end")]
+    Calendar,
+    #[error("more than {MAX_COMBINATIONS} combinations of parameters")]
+    Combinations,
+    #[error("stylesheets nested more than {MAX_IMPORTS} deep")]
+    Imports,
+}
+
+/// What led to an address, as far as a trap would show in it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Trail {
+    /// A hash of the links, as written, on the page that led here.
+    links: u32,
+    /// Pages in a row that repeated those links one folder deeper: a catch-all page with a relative link.
+    echoes: u8,
+    /// Steps in a row between addresses that differ only in their numbers.
+    series: u16,
+    imports: u8,
+}
+
+/// A page, as the origin of trails.
+pub struct Fork<'a> {
+    page: &'a Page,
+    trail: Trail,
+    is_index: bool,
+}
+
+impl<'a> Fork<'a> {
+    pub fn new(page: &'a Page, arrival: Trail) -> Self {
+        let anchors = page.links.iter().filter(|link| link.kind == LinkKind::Anchor);
+        let relative = anchors.filter_map(|link| page.source.get(link.span.clone())).filter(|to| !to.starts_with('/'));
+        let links = relative.take(64).fold(1, |hash, written| FxBuildHasher.hash_one((hash, written))) as u32;
+        let echoes = if links == arrival.links { arrival.echoes + 1 } else { 0 };
+        let siblings = page.targets.iter().filter(|target| differ_only_in_numbers(target, &page.url));
+        Self { page, trail: Trail { links, echoes, ..arrival }, is_index: siblings.count() > MAX_SIBLINGS }
+    }
+
+    pub fn toward(&self, target: &Url) -> Trail {
+        let Trail { links, echoes, series, imports } = self.trail;
+        let (from, to) = (self.page.url.path(), target.path());
+        let is_deeper = to.matches('/').count() > from.matches('/').count();
+        let is_step = !self.is_index && differ_only_in_numbers(target, &self.page.url);
+        Trail {
+            links: if is_deeper { links } else { 0 },
+            echoes: if is_deeper { echoes } else { 0 },
+            series: if is_step { series.saturating_add(1) } else { 0 },
+            imports: if self.page.syntax == crate::page::Syntax::Css { imports + 1 } else { 0 },
+        }
+    }
+}
+
+fn differ_only_in_numbers(one: &Url, other: &Url) -> bool {
+    fn shape(url: &Url) -> impl Iterator<Item = u8> {
+        name_of(url).bytes().filter(|byte| !byte.is_ascii_digit() && *byte != b'-')
+    }
+    shape(one).eq(shape(other))
+}
+
+pub struct Traps {
+    this_year: i16,
+    /// By a hash of the path: how many of its addresses have had several parameters.
+    combinations: FxHashMap<u64, u32>,
+}
+
+impl Traps {
+    pub fn new(this_year: i16) -> Self {
+        Self { this_year, combinations: FxHashMap::default() }
+    }
+
+    /// Call once for each new address of the site.
+    pub fn check(&mut self, url: &Url, trail: Trail) -> Option<Trap> {
+        let is_out_of_time = |year: i16| year < 1970 || year > self.this_year + MAX_YEARS_AHEAD;
+        if trail.echoes >= MAX_ECHOES || is_overgrown(url) {
+            Some(Trap::Growing)
+        } else if trail.imports > MAX_IMPORTS {
+            Some(Trap::Imports)
+        } else if trail.series > MAX_SERIES {
+            Some(Trap::Series)
+        } else if trail.series > 24 && year_in(url).is_some_and(is_out_of_time) {
+            Some(Trap::Calendar)
+        } else if url.query().is_some_and(|query| query.contains('&')) {
+            let seen = self.combinations.entry(FxBuildHasher.hash_one(url.path())).or_default();
+            *seen += 1;
+            (*seen > MAX_COMBINATIONS).then_some(Trap::Combinations)
+        } else {
+            None
+        }
+    }
+}
+
+fn is_overgrown(url: &Url) -> bool {
+    if url.as_str().len() > MAX_ADDRESS_BYTES {
+        return true;
+    }
+    let parts = || name_of(url).split(['/', '?', '&']).filter(|part| !part.is_empty());
+    let repeats =
+        |part: &str| part.parse::<u32>().is_err() && parts().filter(|other| *other == part).count() > MAX_REPEATS;
+    parts().nth(MAX_SEGMENTS).is_some() || parts().nth(MAX_REPEATS).is_some() && parts().any(repeats)
+}
+
+/// The year of `2031-05`, `2031/05` or `year=2031`.
+fn year_in(url: &Url) -> Option<i16> {
+    let named = url.query_pairs().find(|(key, _)| matches!(&**key, "y" | "yr" | "year"));
+    let numbers: Vec<&str> = name_of(url).split(['/', '-', '=', '&', '?']).collect();
+    let is_month = |text: &str| text.parse().is_ok_and(|month: u8| (1..=12).contains(&month));
+    let dated =
+        || numbers.windows(2).filter(|two| two[0].len() == 4 && is_month(two[1])).find_map(|two| two[0].parse().ok());
+    named.and_then(|(_, year)| year.parse().ok()).or_else(dated)
+}

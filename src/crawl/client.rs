@@ -1,0 +1,54 @@
+//! The HTTP client that everything in sitemend starts from.
+
+use anyhow::{Context, Result, bail};
+use reqwest::header::HeaderValue;
+use reqwest::{Certificate, ClientBuilder, redirect};
+
+use super::proxy::Proxies;
+use crate::config::Config;
+
+const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; sitemend/", env!("CARGO_PKG_VERSION"), ")");
+const MAX_CA_BYTES: u64 = 8 << 20;
+const MAX_HEADERS: usize = 1_000;
+const MAX_HEADER_BYTES: u32 = 400 << 10;
+
+/// A client with the config's proxy, authorities, user agent and time-out. It follows no redirect and
+/// carries no credential: reqwest's own policy would send custom headers on to other hosts.
+pub async fn builder(config: &Config) -> Result<ClientBuilder> {
+    with_proxies(config, &Proxies::read(config).await?)
+}
+
+pub(super) fn with_proxies(config: &Config, proxies: &Proxies) -> Result<ClientBuilder> {
+    let agent = HeaderValue::from_str(config.crawl.user_agent.as_deref().unwrap_or(USER_AGENT))
+        .context("`crawl.user-agent` holds a character that no header can carry")?;
+    let builder = reqwest::Client::builder()
+        .user_agent(agent)
+        .redirect(redirect::Policy::none())
+        .timeout(config.crawl.timeout.0)
+        // As lenient as a browser: a link that works for readers must work here.
+        .http1_title_case_headers()
+        .http1_allow_obsolete_multiline_headers_in_responses(true)
+        .http1_allow_spaces_after_header_name_in_responses(true)
+        .http1_ignore_invalid_headers_in_responses(true)
+        .http1_max_headers(MAX_HEADERS)
+        .http2_max_header_list_size(MAX_HEADER_BYTES)
+        .tls_certs_merge(authorities(config)?);
+    Ok(proxies.install(builder))
+}
+
+fn authorities(config: &Config) -> Result<Vec<Certificate>> {
+    let Some(path) = &config.crawl.ca_file else { return Ok(Vec::new()) };
+    let path = config.path(path);
+    let unreadable = || format!("cannot read `crawl.ca-file` at {}", path.display());
+    if std::fs::metadata(&path).with_context(unreadable)?.len() > MAX_CA_BYTES {
+        bail!("{} is larger than {} MB\nName a PEM file of certificates.", path.display(), MAX_CA_BYTES >> 20);
+    }
+    let text = crate::page::charset::decode_plain(&std::fs::read(&path).with_context(unreadable)?).text;
+    match Certificate::from_pem_bundle(text.as_bytes()) {
+        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
+        _ => bail!(
+            "{} holds no PEM certificate\nConvert a binary one with `openssl x509 -inform der -in FILE`.",
+            path.display()
+        ),
+    }
+}

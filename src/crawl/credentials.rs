@@ -1,0 +1,109 @@
+//! The headers, cookies and passwords of the config, and the one place that decides who gets them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use reqwest::header::{AUTHORIZATION, COOKIE, HeaderMap, HeaderName, HeaderValue};
+use url::{Origin, Url};
+
+use crate::config::Config;
+use crate::config::crawl::Host;
+use crate::config::secret::Setting;
+
+#[derive(Clone)]
+pub struct Credentials {
+    origin: Origin,
+    site: HeaderMap,
+    hosts: Vec<(Host, HeaderMap)>,
+}
+
+impl Credentials {
+    pub async fn read(config: &Config) -> Result<Self> {
+        let (crawl, folder) = (&config.crawl, &config.folder);
+        let mut site = read_headers(&crawl.headers, folder, "crawl.headers").await?;
+        for (name, setting) in &crawl.cookies {
+            let key = format!("crawl.cookies.{name}");
+            let cookie = format!("{name}={}", setting.read(folder, &key).await?.expose());
+            add_cookies(&mut site, sensitive(&cookie, &key)?.as_bytes());
+        }
+        if let Some(basic) = &crawl.basic_auth {
+            let key = "crawl.basic-auth.password";
+            let pair = format!("{}:{}", basic.user, basic.password.read(folder, key).await?.expose());
+            site.insert(AUTHORIZATION, sensitive(&format!("Basic {}", STANDARD.encode(pair)), key)?);
+        }
+        let mut hosts = Vec::new();
+        for host in config.hosts.iter().filter(|host| !host.headers.is_empty()) {
+            hosts.push((host.clone(), read_headers(&host.headers, folder, "host.headers").await?));
+        }
+        Ok(Self { origin: config.url().origin(), site, hosts })
+    }
+
+    /// What a request to `url` carries. The site's own go to its exact scheme, host and port.
+    pub fn headers_for(&self, url: &Url) -> HeaderMap {
+        let host = self.hosts.iter().find(|(host, _)| host.matches(url));
+        let mut headers = host.map(|(_, headers)| headers.clone()).unwrap_or_default();
+        if !self.site.is_empty() && url.origin() == self.origin {
+            headers.extend(self.site.clone());
+        }
+        headers
+    }
+}
+
+/// Adds to the `Cookie` header, of which a request may have only one. A name that it has already keeps its value.
+pub(super) fn add_cookies(headers: &mut HeaderMap, cookies: &[u8]) {
+    fn pairs(header: &[u8]) -> impl Iterator<Item = &[u8]> {
+        header.split(|&byte| byte == b';').map(<[u8]>::trim_ascii).filter(|pair| !pair.is_empty())
+    }
+    fn name(pair: &[u8]) -> Option<&[u8]> {
+        pair.split(|&byte| byte == b'=').next()
+    }
+    let present = headers.get(COOKIE).map(HeaderValue::as_bytes).unwrap_or_default();
+    let added = pairs(cookies).filter(|pair| pairs(present).all(|kept| name(kept) != name(pair)));
+    let joined = pairs(present).chain(added).collect::<Vec<_>>().join(&b"; "[..]);
+    if let Some(mut value) = HeaderValue::from_bytes(&joined).ok().filter(|value| !value.is_empty()) {
+        value.set_sensitive(true);
+        headers.insert(COOKIE, value);
+    }
+}
+
+async fn read_headers(settings: &BTreeMap<String, Setting>, folder: &Path, section: &str) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    for (name, setting) in settings {
+        let key = format!("{section}.{name}");
+        let name = HeaderName::try_from(name.trim())
+            .with_context(|| format!("`{key}` does not name a header: use letters, digits and hyphens"))?;
+        headers.insert(name, sensitive(setting.read(folder, &key).await?.expose(), &key)?);
+    }
+    Ok(headers)
+}
+
+fn sensitive(text: &str, key: &str) -> Result<HeaderValue> {
+    let mut value = HeaderValue::from_bytes(text.as_bytes())
+        .map_err(|_| anyhow!("the value of `{key}` holds a line break or a control character\nKeep it to one line."))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn each_header_goes_to_its_own_origin_alone() {
+        let config: Config = toml::from_str(
+            "url = 'https://example.com/docs/'\n[crawl]\nheaders = { X-Key = 'k' }\ncookies = { a = '1', b = '2' }\n\
+             [[host]]\nname = 'api.example.org'\nheaders = { X-Token = 't' }",
+        )
+        .unwrap();
+        let credentials = Credentials::read(&config).await.unwrap();
+        let sent = |url: &str| credentials.headers_for(&url.parse().unwrap());
+        assert_eq!(sent("https://example.com/a")["cookie"], "a=1; b=2");
+        assert_eq!(sent("https://api.example.org/").keys().collect::<Vec<_>>(), ["x-token"]);
+        for other in ["http://example.com/", "https://example.com:8443/", "https://www.example.com/"] {
+            assert!(sent(other).is_empty(), "{other}");
+        }
+    }
+}

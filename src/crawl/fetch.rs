@@ -1,0 +1,178 @@
+//! From an address to a verdict: redirects, retries, and the second request that must confirm a death.
+
+use std::time::{Duration, Instant};
+
+use cookie_store::CookieStore;
+use reqwest::Method;
+use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION, SET_COOKIE};
+use url::Url;
+
+use super::answer::{Answer, Doubt, Gone, Miss, Reply};
+use super::challenge::is_challenge;
+use super::credentials::add_cookies;
+use super::http::{MAX_PAGE_BYTES, Reading, Request, retry_after};
+use super::pace::LONGEST_WAIT;
+use super::{Crawler, Standing};
+
+/// As many as a browser follows.
+const MAX_REDIRECTS: usize = 20;
+const BACK_OFF: [Duration; 2] = [Duration::from_millis(400), Duration::from_millis(1_200)];
+/// A time-out that took longer than this is not sat through twice.
+const LONGEST_RETRIED_TIMEOUT: Duration = Duration::from_secs(15);
+const BEFORE_CONFIRMING: Duration = Duration::from_millis(500);
+
+pub const ACCEPT_PAGE: &str = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8";
+pub const ACCEPT_IMAGE: &str = "image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8";
+pub const ACCEPT_ASSET: &str = "text/css,*/*;q=0.1";
+
+/// How to ask for an address.
+#[derive(Clone, Copy)]
+pub struct Ask<'a> {
+    /// What a browser would accept here. Some hosts answer 404 to anything else.
+    pub accept: &'static str,
+    pub reading: Reading,
+    pub standing: Standing,
+    /// Whether to ask caches to stand aside.
+    pub fresh: bool,
+    /// Whether an answer that proves nothing is tried again.
+    pub retries: bool,
+    /// Tells which addresses are known to be alive. A redirect to one is not followed, and is itself the reply.
+    pub known: Option<&'a (dyn Fn(&Url) -> bool + Sync)>,
+}
+
+impl Ask<'_> {
+    pub const PAGE: Self = Self {
+        accept: ACCEPT_PAGE,
+        reading: Reading::Page,
+        standing: Standing::Linked,
+        fresh: false,
+        retries: true,
+        known: None,
+    };
+
+    pub fn file(limit: usize, standing: Standing) -> Self {
+        Self { accept: "*/*", reading: Reading::UpTo(limit), standing, ..Self::PAGE }
+    }
+}
+
+impl Crawler {
+    /// Always a GET: too many servers answer HEAD wrongly for it to prove anything.
+    pub async fn fetch(&self, url: &Url, mut ask: Ask<'_>) -> Answer {
+        let mut back_off = BACK_OFF.into_iter();
+        let (mut was_dead, mut timed_out) = (false, false);
+        let started = Instant::now();
+        loop {
+            let answer = self.follow(url, ask).await;
+            let wait = match &answer.result {
+                _ if self.is_in_folder(&answer.url) => None,
+                Err(Miss::Dead(_)) if !was_dead => {
+                    was_dead = true;
+                    Some(if self.gate(&answer.url).is_limited() { BEFORE_CONFIRMING } else { Duration::ZERO })
+                }
+                _ if !ask.retries => None,
+                Err(Miss::Unverified(Doubt::Timeout(_))) if !timed_out => {
+                    timed_out = true;
+                    back_off.next().filter(|_| started.elapsed() < LONGEST_RETRIED_TIMEOUT)
+                }
+                // The gate holds every request to the host for the time that it named.
+                Err(Miss::Unverified(Doubt::Later(_, wait))) => back_off.next().filter(|_| *wait <= LONGEST_WAIT),
+                Err(Miss::Unverified(Doubt::Status(408 | 425 | 429 | 500..600) | Doubt::Connection(_))) => {
+                    back_off.next()
+                }
+                Err(Miss::Unverified(Doubt::Unresolved)) => back_off.next_back().filter(|_| back_off.len() > 0),
+                _ => None,
+            };
+            let Some(wait) = wait else { return answer };
+            if !wait.is_zero() {
+                // Requests that failed together should not come back together.
+                tokio::time::sleep(wait.mul_f64(1.0 + fastrand::f64() / 4.0)).await;
+            }
+            ask.fresh = true;
+        }
+    }
+
+    /// One try. Each hop passes the checks and the gate of its own host, and gets only that host's credentials.
+    async fn follow(&self, start: &Url, ask: Ask<'_>) -> Answer {
+        let mut url = start.clone();
+        url.set_fragment(None);
+        let (mut fragment, mut has_moved) = (None, false);
+        let mut jar = CookieStore::default();
+        let mut asked = Vec::new();
+        let result = loop {
+            let cookies = jar.get_request_values(&url).map(|(name, value)| format!("{name}={value}"));
+            let mut cookies = cookies.collect::<Vec<_>>();
+            cookies.sort();
+            let hop = (url.clone(), cookies.join("; "));
+            // A server may send a visitor back once, having noted something on its own side.
+            if asked.len() > MAX_REDIRECTS || asked.iter().filter(|earlier| **earlier == hop).count() == 2 {
+                break Err(Doubt::RedirectLoop.into());
+            }
+            let reply = match self.hop(&url, &hop.1, ask).await {
+                Ok(reply) => reply,
+                Err(miss) => break Err(miss),
+            };
+            has_moved |= asked.is_empty() && matches!(reply.status, 301 | 308);
+            asked.push(hop);
+            let mut next = match redirect_of(&reply, &url) {
+                None => break self.judge(reply, &url, ask),
+                Some(Err(doubt)) => break Err(doubt.into()),
+                // The link hands over to a mail program or an app.
+                Some(Ok(next)) if !matches!(next.scheme(), "http" | "https") => break Ok(reply),
+                Some(Ok(next)) => next,
+            };
+            for cookie in reply.headers.get_all(SET_COOKIE) {
+                // A browser drops a malformed cookie too.
+                let _ = jar.parse(&String::from_utf8_lossy(cookie.as_bytes()), &url);
+            }
+            fragment = next.fragment().map(String::from).or(fragment);
+            next.set_fragment(None);
+            url = next;
+            if ask.known.is_some_and(|is_known| is_known(&url)) {
+                break Ok(reply);
+            }
+        };
+        url.set_fragment(fragment.as_deref());
+        Answer { url, has_moved, result }
+    }
+
+    async fn hop(&self, url: &Url, cookies: &str, ask: Ask<'_>) -> Result<Reply, Miss> {
+        let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(ask.accept))]);
+        if ask.fresh {
+            headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+        }
+        add_cookies(&mut headers, cookies.as_bytes());
+        let reading = self.reading_at(url, ask);
+        self.send(Request { url, method: Method::GET, headers, body: None, reading }, ask.standing).await
+    }
+
+    /// Another host's pages are not read, unless the start may be moving there.
+    fn reading_at(&self, url: &Url, ask: Ask<'_>) -> Reading {
+        match ask.reading {
+            Reading::Page if ask.standing != Standing::Start && !self.is_on_site(url) => Reading::Glance,
+            reading => reading,
+        }
+    }
+
+    fn judge(&self, reply: Reply, url: &Url, ask: Ask<'_>) -> Result<Reply, Miss> {
+        let status = reply.status;
+        let may_challenge = !self.is_in_folder(url) && (status >= 400 || reply.is_html() || reply.body.is_empty());
+        if may_challenge && is_challenge(status, &reply.headers, &reply.body) {
+            return Err(Doubt::Challenge(status).into());
+        }
+        let is_wanted_whole = matches!(self.reading_at(url, ask), Reading::Page) && (reply.is_html() || reply.is_css());
+        match (status, retry_after(&reply.headers)) {
+            (200..300, _) if is_wanted_whole && !reply.is_whole => Err(Doubt::TooLarge(MAX_PAGE_BYTES).into()),
+            (200..300, _) => Ok(reply),
+            (404 | 410, _) => Err(Gone::Status(status).into()),
+            (429 | 503, Some(wait)) => Err(Doubt::Later(status, wait).into()),
+            _ => Err(Doubt::Status(status).into()),
+        }
+    }
+}
+
+fn redirect_of(reply: &Reply, from: &Url) -> Option<Result<Url, Doubt>> {
+    let location = reply.headers.get(LOCATION).filter(|_| matches!(reply.status, 301..=303 | 307 | 308))?;
+    // Bytes outside ASCII are sent back as they came, whatever their encoding.
+    let location = percent_encoding::percent_encode(location.as_bytes(), percent_encoding::CONTROLS).to_string();
+    Some(from.join(&location).map_err(|error| Doubt::Other(format!("redirects to no valid address ({error})").into())))
+}

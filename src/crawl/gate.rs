@@ -1,0 +1,123 @@
+//! One gate per host. Every request waits here for its turn, and tells the gate how the host took it.
+
+use std::num::NonZeroU32;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use governor::clock::Clock;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use rustc_hash::FxHashMap;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use url::{Position, Url};
+
+use super::locked;
+use super::pace::{Pace, Signal};
+
+/// The most that a host is asked to bear.
+#[derive(Clone, Copy, Debug)]
+pub struct Allowance {
+    /// Requests a second. `None` is no limit and no ramp.
+    pub rate: Option<f64>,
+    pub concurrency: usize,
+}
+
+/// The gates of all hosts. Clones share them, so that several sites together keep to a host's limit.
+#[derive(Clone, Default)]
+pub struct Gates(Arc<Mutex<FxHashMap<String, Arc<Gate>>>>);
+
+impl Gates {
+    /// The first to ask for a host sets its allowance.
+    pub fn of(&self, url: &Url, allowance: impl FnOnce() -> Allowance) -> Arc<Gate> {
+        let mut gates = locked(&self.0);
+        if let Some(gate) = gates.get(host_of(url)) {
+            return gate.clone();
+        }
+        gates.entry(host_of(url).into()).or_insert(Arc::new(Gate::new(allowance()))).clone()
+    }
+
+    /// For a host whose allowance changes, because it turns out to be the site.
+    pub fn forget(&self, url: &Url) {
+        locked(&self.0).remove(host_of(url));
+    }
+}
+
+/// A host with its port, if that is not the scheme's own: `http` and `https` share a gate.
+pub fn host_of(url: &Url) -> &str {
+    &url[Position::BeforeHost..Position::AfterPort]
+}
+
+pub struct Gate {
+    slots: Semaphore,
+    pace: Mutex<Pace>,
+    /// The limiter and the rate that it was made for. Waiting for this lock is the queue, which is fair.
+    limiter: tokio::sync::Mutex<Option<(f64, DefaultDirectRateLimiter)>>,
+}
+
+/// The host has turned away so many requests in a row that it is left alone for a while.
+pub struct Closed;
+
+/// One of the host's slots, held until the answer has been read.
+pub struct Pass<'a> {
+    gate: &'a Gate,
+    sent: Instant,
+    _slot: SemaphorePermit<'a>,
+}
+
+impl Gate {
+    fn new(allowance: Allowance) -> Self {
+        let pace = Mutex::new(Pace::new(allowance.rate));
+        Self { slots: Semaphore::new(allowance.concurrency), pace, limiter: None.into() }
+    }
+
+    pub async fn enter(&self) -> Result<Pass<'_>, Closed> {
+        let slot = self.slots.acquire().await.map_err(|_| Closed)?;
+        let mut limiter = self.limiter.lock().await;
+        loop {
+            let (pause, rate) = {
+                let pace = locked(&self.pace);
+                (pace.pause(Instant::now()).ok_or(Closed)?, pace.rate())
+            };
+            let wait = match &*limiter {
+                Some((_, limiter)) if pause.is_zero() && rate.is_some() => {
+                    limiter.check().err().map(|until| until.wait_time_from(limiter.clock().now()))
+                }
+                _ => Some(pause).filter(|pause| !pause.is_zero()),
+            };
+            if let Some(wait) = wait {
+                tokio::time::sleep(wait).await;
+                continue;
+            }
+            if rate != limiter.as_ref().map(|(rate, _)| *rate) {
+                *limiter = rate.and_then(|rate| Some((rate, spent_limiter(rate)?)));
+            }
+            return Ok(Pass { gate: self, sent: Instant::now(), _slot: slot });
+        }
+    }
+
+    /// Lowers the ceiling, as `Crawl-delay` asks. The request for robots.txt itself counts as the first.
+    pub async fn space_by(&self, delay: Duration) {
+        let mut limiter = self.limiter.lock().await;
+        let mut pace = locked(&self.pace);
+        pace.cap(delay.as_secs_f64().recip());
+        *limiter = pace.rate().and_then(|rate| Some((rate, spent_limiter(rate)?)));
+    }
+
+    pub fn is_limited(&self) -> bool {
+        locked(&self.pace).rate().is_some()
+    }
+}
+
+/// A quota cannot change, so each new rate gets a new limiter, less the request that is leaving now.
+fn spent_limiter(rate: f64) -> Option<DefaultDirectRateLimiter> {
+    // Timers tick once a millisecond, so only a burst can reach a high rate.
+    let burst = NonZeroU32::new((rate / 100.0) as u32).unwrap_or(NonZeroU32::MIN);
+    let limiter = RateLimiter::direct(Quota::with_period(Duration::from_secs_f64(rate.recip()))?.allow_burst(burst));
+    limiter.check().ok()?;
+    Some(limiter)
+}
+
+impl Pass<'_> {
+    pub fn report(&self, signal: Signal) {
+        locked(&self.gate.pace).observe(signal, self.sent, Instant::now());
+    }
+}

@@ -1,0 +1,170 @@
+//! How fast one host is asked: gently at first, faster while it stays quick, slower when it struggles.
+
+use std::time::{Duration, Instant};
+
+/// A longer `Retry-After` is not waited for.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const FIRST_RATE: f64 = 2.0;
+const LOWEST_RATE: f64 = 1.0;
+/// Where a host without a limit starts when it asks for one, and where it is free again.
+const FIRST_IMPOSED_RATE: f64 = 10.0;
+const FREE_RATE: f64 = 1_000.0;
+const SPEED_UP: f64 = 1.1;
+/// An answer is slow when it takes this long, and three times the host's usual.
+const SLOW: Duration = Duration::from_millis(500);
+const STRIKES_TO_CLOSE: u32 = 9;
+const CLOSED_FOR: Duration = Duration::from_secs(60);
+
+/// How a host took a request.
+#[derive(Clone, Copy, Debug)]
+pub enum Signal {
+    Answered,
+    /// 502, 503 or 504: one broken page, or a host under load.
+    Strained,
+    /// 429, or a 503 that says when to come back.
+    Throttled(Option<Duration>),
+    /// A time-out.
+    Silent,
+}
+
+pub struct Pace {
+    ceiling: Option<f64>,
+    rate: Option<f64>,
+    usual: Option<Duration>,
+    slowed_at: Option<Instant>,
+    paused_until: Option<Instant>,
+    closed_until: Option<Instant>,
+    strikes: u32,
+}
+
+impl Pace {
+    pub fn new(ceiling: Option<f64>) -> Self {
+        let rate = ceiling.map(|ceiling| ceiling.min(FIRST_RATE));
+        Self { ceiling, rate, usual: None, slowed_at: None, paused_until: None, closed_until: None, strikes: 0 }
+    }
+
+    /// Requests a second, if there is a limit.
+    pub fn rate(&self) -> Option<f64> {
+        self.rate
+    }
+
+    /// How long the host wants no request. `None` while it is closed.
+    pub fn pause(&self, now: Instant) -> Option<Duration> {
+        let open = self.closed_until.is_none_or(|until| until <= now);
+        open.then(|| self.paused_until.map_or(Duration::ZERO, |until| until.saturating_duration_since(now)))
+    }
+
+    pub fn cap(&mut self, rate: f64) {
+        self.ceiling = Some(self.ceiling.map_or(rate, |ceiling| ceiling.min(rate)));
+        self.rate = Some(self.rate.map_or(rate, |current| current.min(rate)));
+    }
+
+    pub fn observe(&mut self, signal: Signal, sent: Instant, now: Instant) {
+        // Requests that left together tell of one event, so only the first of them changes the rate.
+        let is_news = self.slowed_at.is_none_or(|at| sent >= at);
+        match signal {
+            Signal::Answered => {
+                self.strikes = 0;
+                let took = now - sent;
+                let usual = self.usual.unwrap_or(took);
+                self.usual = Some(usual.mul_f64(0.95) + took.mul_f64(0.05));
+                match (is_news, took > SLOW.max(usual * 3)) {
+                    (true, true) => self.slow_down(0.6, now),
+                    (true, false) => self.speed_up(),
+                    (false, _) => {}
+                }
+            }
+            Signal::Strained if is_news => self.slow_down(0.7, now),
+            Signal::Strained => {}
+            Signal::Silent => self.strike(u32::from(is_news), now),
+            Signal::Throttled(wait) => {
+                self.rate = self.rate.or(Some(FIRST_IMPOSED_RATE * 2.0));
+                let is_long = wait.is_some_and(|wait| wait > LONGEST_WAIT);
+                if let Some(wait) = wait.filter(|_| !is_long) {
+                    self.paused_until = self.paused_until.max(Some(now + wait));
+                }
+                self.strike(u32::from(is_news) * if is_long { 3 } else { 1 }, now);
+            }
+        }
+    }
+
+    fn strike(&mut self, strikes: u32, now: Instant) {
+        if strikes == 0 {
+            return;
+        }
+        self.slow_down(0.5, now);
+        self.strikes += strikes;
+        if self.strikes >= STRIKES_TO_CLOSE {
+            self.closed_until = Some(now + CLOSED_FOR);
+        }
+    }
+
+    fn speed_up(&mut self) {
+        self.rate = self.rate.map(|rate| rate * SPEED_UP).and_then(|rate| match self.ceiling {
+            Some(ceiling) => Some(rate.min(ceiling)),
+            None => (rate < FREE_RATE).then_some(rate),
+        });
+    }
+
+    fn slow_down(&mut self, factor: f64, now: Instant) {
+        self.rate = self.rate.map(|rate| (rate * factor).max(LOWEST_RATE.min(rate)));
+        self.slowed_at = Some(now);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const QUICK: Duration = Duration::from_millis(40);
+
+    /// Requests one after another, on a clock of the test's own.
+    fn run(pace: &mut Pace, clock: &mut Instant, signal: Signal, took: Duration, times: usize) {
+        for _ in 0..times {
+            pace.observe(signal, *clock, *clock + took);
+            *clock += took;
+        }
+    }
+
+    #[test]
+    fn it_starts_gently_ramps_to_the_ceiling_and_yields_to_a_slowing_host() {
+        let (mut pace, mut clock) = (Pace::new(Some(10.0)), Instant::now());
+        assert_eq!(pace.rate(), Some(2.0));
+        run(&mut pace, &mut clock, Signal::Answered, QUICK, 30);
+        assert_eq!(pace.rate(), Some(10.0));
+        run(&mut pace, &mut clock, Signal::Answered, Duration::from_secs(2), 5);
+        assert_eq!(pace.rate(), Some(1.0));
+        run(&mut pace, &mut clock, Signal::Answered, QUICK, 30);
+        assert_eq!(pace.rate(), Some(10.0));
+    }
+
+    #[test]
+    fn a_ceiling_below_the_floor_holds_whatever_happens() {
+        let (mut pace, mut clock) = (Pace::new(None), Instant::now());
+        pace.cap(0.2);
+        for signal in [Signal::Answered, Signal::Strained, Signal::Throttled(None)] {
+            run(&mut pace, &mut clock, signal, QUICK, 3);
+            assert_eq!(pace.rate(), Some(0.2));
+        }
+    }
+
+    #[test]
+    fn one_burst_of_refusals_is_one_event() {
+        let (mut pace, sent) = (Pace::new(None), Instant::now());
+        for _ in 0..16 {
+            pace.observe(Signal::Throttled(Some(Duration::from_secs(2))), sent, sent + QUICK);
+        }
+        assert_eq!(pace.rate(), Some(10.0));
+        assert_eq!(pace.pause(sent + QUICK), Some(Duration::from_secs(2)));
+    }
+
+    #[test]
+    fn a_host_that_only_refuses_is_left_alone_for_a_minute() {
+        let (mut pace, mut clock) = (Pace::new(Some(2.0)), Instant::now());
+        run(&mut pace, &mut clock, Signal::Throttled(None), QUICK, 8);
+        assert!(pace.pause(clock).is_some());
+        run(&mut pace, &mut clock, Signal::Silent, QUICK, 1);
+        assert_eq!(pace.pause(clock), None);
+        assert_eq!(pace.pause(clock + CLOSED_FOR), Some(Duration::ZERO));
+    }
+}

@@ -1,0 +1,188 @@
+//! robots.txt, as RFC 9309 reads it, with the `Sitemap` and `Crawl-delay` extensions.
+
+use std::time::Duration;
+
+use url::{Position, Url};
+
+/// The RFC asks for at least 500 KiB. The rest of a longer file is ignored.
+pub const MAX_BYTES: usize = 512 << 10;
+const LONGEST_DELAY: f64 = 60.0;
+const TOKEN: &str = "sitemend";
+
+#[derive(Debug, Default)]
+pub struct Robots {
+    /// Longest first, and `Allow` first among equals: the first match decides.
+    rules: Vec<Rule>,
+    pub delay: Option<Duration>,
+    pub sitemaps: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+struct Rule {
+    pattern: String,
+    allow: bool,
+}
+
+/// All the groups for one agent, merged.
+#[derive(Default)]
+struct Group {
+    exists: bool,
+    /// Whether the group being read is one of them.
+    is_current: bool,
+    rules: Vec<Rule>,
+    delay: Option<f64>,
+}
+
+impl Robots {
+    /// A group for the product that `user_agent` starts with counts as one for sitemend.
+    pub fn parse(text: &str, user_agent: Option<&str>) -> Self {
+        let alias = user_agent.map(product).filter(|alias| !alias.is_empty() && alias != "mozilla");
+        let (mut ours, mut anyones) = (Group::default(), Group::default());
+        let (mut sitemaps, mut in_agents) = (Vec::new(), false);
+        for line in text.split(['\n', '\r']) {
+            let Some((key, value)) = line.split('#').next().and_then(|line| line.split_once(':')) else { continue };
+            let (key, value) = (key.trim().to_ascii_lowercase(), value.trim());
+            match key.as_str() {
+                "user-agent" => {
+                    if !std::mem::replace(&mut in_agents, true) {
+                        (ours.is_current, anyones.is_current) = (false, false);
+                    }
+                    let agent = product(value);
+                    ours.is_current |= agent == TOKEN || Some(&agent) == alias.as_ref();
+                    anyones.is_current |= value.split_whitespace().next() == Some("*");
+                    ours.exists |= ours.is_current;
+                }
+                "allow" | "disallow" | "crawl-delay" => {
+                    in_agents = false;
+                    for group in [&mut ours, &mut anyones].into_iter().filter(|group| group.is_current) {
+                        if key == "crawl-delay" {
+                            group.delay = value.parse().ok().filter(|seconds| *seconds >= 0.001).or(group.delay);
+                        } else if !value.is_empty() {
+                            group.rules.push(Rule { pattern: normal(value, true), allow: key == "allow" });
+                        }
+                    }
+                }
+                "sitemap" if !value.is_empty() => sitemaps.push(value.into()),
+                _ => {}
+            }
+        }
+        let Group { mut rules, delay, .. } = if ours.exists { ours } else { anyones };
+        rules.sort_by_key(|rule| std::cmp::Reverse((rule.pattern.len(), rule.allow)));
+        Self { rules, delay: delay.map(|seconds| Duration::from_secs_f64(seconds.min(LONGEST_DELAY))), sitemaps }
+    }
+
+    pub fn sitemaps_only(self) -> Self {
+        Self { sitemaps: self.sitemaps, ..Self::default() }
+    }
+
+    pub fn allows(&self, url: &Url) -> bool {
+        if self.rules.is_empty() || url.path() == "/robots.txt" {
+            return true;
+        }
+        let path = normal(&url[Position::BeforePath..Position::AfterQuery], false);
+        self.rules.iter().find(|rule| matches(&rule.pattern, &path)).is_none_or(|rule| rule.allow)
+    }
+}
+
+fn product(agent: &str) -> String {
+    agent.chars().take_while(|c| c.is_ascii_alphabetic() || matches!(c, '-' | '_')).collect::<String>().to_lowercase()
+}
+
+/// One spelling for equal paths. Only a pattern keeps `*`, and `$` at its end, as operators.
+fn normal(text: &str, is_pattern: bool) -> String {
+    let is_unreserved = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
+    let (mut out, mut rest) = (String::with_capacity(text.len()), text.as_bytes());
+    while let [first, after @ ..] = rest {
+        let mut decoded = [0];
+        let is_escape = *first == b'%' && after.get(..2).is_some_and(|h| hex::decode_to_slice(h, &mut decoded).is_ok());
+        let byte = if is_escape { decoded[0] } else { *first };
+        rest = if is_escape { &after[2..] } else { after };
+        let is_operator = is_pattern && (byte == b'*' || byte == b'$' && rest.is_empty());
+        if is_unreserved(byte) || !is_escape && (is_operator || b"/?:@!&()+,;=[]".contains(&byte)) {
+            out.push(byte.into());
+        } else {
+            out.push_str(percent_encoding::percent_encode_byte(byte));
+        }
+    }
+    out
+}
+
+/// Takes each piece at its first place, so that no pattern costs more than one pass.
+fn matches(pattern: &str, path: &str) -> bool {
+    let (pattern, to_the_end) = pattern.strip_suffix('$').map_or((pattern, false), |pattern| (pattern, true));
+    let mut pieces = pattern.split('*');
+    let Some(rest) = path.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
+    let Some(last) = pieces.next_back() else { return !to_the_end || rest.is_empty() };
+    let rest = pieces.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1));
+    rest.is_some_and(|rest| if to_the_end { rest.ends_with(last) } else { rest.contains(last) })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn allows(file: &str, path: &str) -> bool {
+        Robots::parse(file, None).allows(&format!("https://example.com{path}").parse().unwrap())
+    }
+
+    #[test]
+    fn the_longest_match_decides_and_allow_wins_a_tie() {
+        for (rules, path, expected) in [
+            ("Disallow: /a\nAllow: /a/b", "/a/b/c", true),
+            ("Allow: /a\nDisallow: /a/b", "/a/b/c", false),
+            ("Disallow: /a\nAllow: /a", "/a", true),
+            ("Disallow:", "/a", true),
+            ("Disallow: /A", "/a", true),
+            ("Disallow: /*.pdf$", "/x/y.pdf", false),
+            ("Disallow: /*.pdf$", "/x/y.pdf?v=1", true),
+            ("Disallow: /*?s=", "/x?s=1", false),
+            ("Disallow: /\nAllow: /$", "/", true),
+            ("Disallow: /", "/robots.txt", true),
+            ("Disallow: /caf\u{e9}", "/caf%c3%a9", false),
+            ("Disallow: /%62ar", "/bar", false),
+            ("Disallow: /a%2Fb", "/a/b", true),
+            ("Disallow: /a%2A", "/a*", false),
+            ("Disallow: /a%2A", "/ab", true),
+            ("Disallow: /a$b", "/a$b", false),
+            ("  DISALLOW :  /a # why", "/a", false),
+        ] {
+            assert_eq!(allows(&format!("User-agent: *\n{rules}"), path), expected, "{rules} on {path}");
+        }
+    }
+
+    #[test]
+    fn our_groups_merge_and_replace_the_general_one() {
+        let file = "Disallow: /early\rUser-agent: *\rDisallow: /\r\rUser-agent: SiteMend/2\r\rUser-agent: other\r\
+                    Disallow: /a\rUser-agent: sitemender\rDisallow: /b\rUser-agent: sitemend\rDisallow: /c";
+        assert_eq!(["/early", "/a", "/b", "/c"].map(|path| allows(file, path)), [true, false, true, false]);
+        assert!(allows("User-agent: *\nDisallow: /\nUser-agent: sitemend", "/a"));
+    }
+
+    #[test]
+    fn a_delay_is_taken_from_our_group_and_capped() {
+        let delay = |value: &str| {
+            Robots::parse(&format!("User-agent: x\nCrawl-delay: 9\nUser-agent: *\nCrawl-delay: {value}"), None).delay
+        };
+        assert_eq!(delay("0.5"), Some(Duration::from_millis(500)));
+        assert_eq!(delay("inf"), Some(Duration::from_secs(60)));
+        assert_eq!(["0", "-1", "NaN", "soon"].map(delay), [None; 4]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn a_pattern_matches_what_its_regex_does(pattern in "/[ab/*]{0,6}\\$?", path in "/[ab/]{0,8}") {
+            let regex = regex::Regex::new(&format!("^{}", pattern.replace('*', ".*"))).unwrap();
+            prop_assert_eq!(matches(&pattern, &path), regex.is_match(&path));
+        }
+
+        #[test]
+        fn a_path_is_disallowed_by_its_own_text(name in "[^\\s#*?\\\\./\\p{C}]{1,12}x") {
+            let (file, path) = (format!("User-agent: *\nDisallow: /{name}"), format!("/{name}"));
+            prop_assert!(!allows(&file, &path));
+        }
+    }
+}

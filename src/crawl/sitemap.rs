@@ -1,0 +1,261 @@
+//! Sitemaps: XML and plain text, indexes and gzip, in whichever encoding they were saved.
+
+use std::collections::VecDeque;
+use std::io::Read;
+
+use quick_xml::events::Event;
+use rustc_hash::FxHashSet;
+use url::Url;
+
+use super::answer::Miss;
+use super::fetch::Ask;
+use super::{Crawler, Standing};
+use crate::page::charset;
+
+/// The protocol's own limit, after decompression.
+const MAX_BYTES: usize = 50 << 20;
+const MAX_FILES: usize = 2_000;
+const MAX_DEPTH: usize = 4;
+
+/// What the site's sitemaps say.
+#[derive(Default)]
+pub struct Listing {
+    /// The addresses within the crawl's scope.
+    pub pages: Vec<String>,
+    /// The sitemaps that could not be read in full, and why.
+    pub faults: Vec<(Url, String)>,
+    /// Whether a sitemap that exists was not read to its end.
+    pub is_partial: bool,
+    /// How many addresses are on another origin, and one of them.
+    pub foreign: Option<(usize, Url)>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+struct Sitemap {
+    is_index: bool,
+    locations: Vec<String>,
+    /// Why the list may be short.
+    fault: Option<String>,
+}
+
+impl Crawler {
+    /// Reads the sitemaps that robots.txt names, or else the usual one, until they have given `most` pages.
+    pub async fn read_sitemaps(&self, most: usize) -> Listing {
+        let root = self.scope.root();
+        let is_guess = self.robots.sitemaps.is_empty();
+        let guesses = ["/sitemap.xml", "sitemap.xml"].map(String::from);
+        let named = if is_guess { &guesses[..] } else { &self.robots.sitemaps };
+        let named = named.iter().filter_map(|name| root.join(name).ok());
+        let mut queue: VecDeque<_> =
+            named.filter(|url| !is_guess || self.is_on_site(url)).map(|url| (url, 0)).collect();
+        let (mut listing, mut seen) = (Listing::default(), FxHashSet::default());
+        while let Some((url, depth)) = queue.pop_front().filter(|_| listing.pages.len() <= most) {
+            if !seen.insert(url.clone()) {
+                continue;
+            }
+            if seen.len() > MAX_FILES {
+                listing.lose(url, format!("there are more than {MAX_FILES} sitemaps"));
+                break;
+            }
+            let is_promised = !is_guess || depth > 0;
+            let sitemap = match self.fetch(&url, Ask::file(MAX_BYTES, Standing::Listed)).await.result {
+                Ok(reply) => tokio::task::spawn_blocking(move || parse(&reply.body)).await.ok().flatten(),
+                Err(Miss::Skipped(_)) => continue,
+                Err(Miss::Unverified(doubt)) if is_promised => {
+                    Some(Sitemap { fault: Some(doubt.to_string()), ..Sitemap::default() })
+                }
+                Err(_) => None,
+            };
+            let Some(sitemap) = sitemap else {
+                listing.faults.extend(is_promised.then(|| (url, "there is no sitemap at this address".into())));
+                continue;
+            };
+            if let Some(fault) = sitemap.fault {
+                listing.lose(url.clone(), fault);
+            }
+            if sitemap.is_index && depth == MAX_DEPTH {
+                listing.lose(url, format!("indexes are nested more than {MAX_DEPTH} deep"));
+                continue;
+            }
+            for location in sitemap.locations.iter().filter_map(|location| resolve(&url, location)) {
+                if sitemap.is_index {
+                    queue.extend((queue.len() <= MAX_FILES).then_some((location, depth + 1)));
+                } else if self.scope.contains(&location) {
+                    listing.pages.push(self.scope.identity(&location).into());
+                } else if !self.scope.is_own_origin(&location) {
+                    listing.foreign.get_or_insert((0, location)).0 += 1;
+                }
+            }
+        }
+        listing
+    }
+}
+
+impl Listing {
+    fn lose(&mut self, sitemap: Url, reason: String) {
+        self.is_partial = true;
+        self.faults.push((sitemap, reason));
+    }
+}
+
+/// The protocol wants whole addresses. Generators also write paths, and hosts without a scheme.
+fn resolve(sitemap: &Url, location: &str) -> Option<Url> {
+    let lacks_scheme = location.split('/').next() == Some(super::host_of(sitemap));
+    let url = if lacks_scheme { sitemap.join(&format!("//{location}")) } else { sitemap.join(location) };
+    url.ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+fn parse(bytes: &[u8]) -> Option<Sitemap> {
+    let (mut unpacked, mut fault) = (Vec::new(), None);
+    let is_packed = bytes.starts_with(&[0x1f, 0x8b]);
+    if is_packed
+        && flate2::read::MultiGzDecoder::new(bytes).take(MAX_BYTES as u64 + 1).read_to_end(&mut unpacked).is_err()
+    {
+        fault = Some("its gzip data is damaged".to_string());
+    }
+    let bytes = if is_packed { &unpacked } else { bytes };
+    if bytes.len() > MAX_BYTES {
+        fault = Some(format!("it is larger than {} MB", MAX_BYTES >> 20));
+    }
+    let text = decode(bytes);
+    let text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    let sitemap = if text.starts_with('<') { parse_xml(text) } else { parse_lines(text, fault.is_some()) };
+    match (sitemap, fault) {
+        (sitemap, None) => sitemap,
+        (sitemap, fault) => Some(Sitemap { fault, ..sitemap.unwrap_or_default() }),
+    }
+}
+
+/// UTF-8 or what a BOM says. Failing that, the encoding that the XML declaration names.
+fn decode(bytes: &[u8]) -> String {
+    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(200)]);
+    let label = head.split_once("encoding=").and_then(|(_, rest)| rest.split(['"', '\'']).nth(1));
+    match label.and_then(|label| encoding_rs::Encoding::for_label(label.as_bytes())) {
+        Some(encoding) if str::from_utf8(bytes).is_err() => encoding.output_encoding().decode(bytes).0.into(),
+        _ => charset::decode_plain(bytes).text,
+    }
+}
+
+fn parse_lines(text: &str, is_cut: bool) -> Option<Sitemap> {
+    // Half an address would be reported as a page that is gone.
+    let text = if is_cut { text.rsplit_once('\n')?.0 } else { text };
+    let is_address =
+        |line: &&str| line.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("http")) && line.contains("://");
+    let locations: Vec<_> = text.split(['\n', '\r']).map(str::trim).filter(is_address).map(String::from).collect();
+    (!locations.is_empty()).then_some(Sitemap { locations, ..Sitemap::default() })
+}
+
+/// Also reads RSS and Atom feeds, which the protocol accepts as sitemaps.
+fn parse_xml(text: &str) -> Option<Sitemap> {
+    let mut reader = quick_xml::Reader::from_str(text);
+    reader.config_mut().allow_dangling_amp = true;
+    let mut sitemap = Sitemap::default();
+    // The open elements. An image's `loc` lies one deeper than a page's.
+    let mut path: Vec<String> = Vec::new();
+    let mut location = String::new();
+    let is_at = |path: &[String], places: &[&[&str]]| places.iter().any(|place| path == *place);
+    const LOCATIONS: &[&[&str]] =
+        &[&["urlset", "url", "loc"], &["sitemapindex", "sitemap", "loc"], &["rss", "channel", "item", "link"]];
+    loop {
+        match reader.read_event() {
+            Ok(Event::Start(tag) | Event::Empty(tag)) if path.is_empty() => {
+                let root = tag.local_name().as_ref().to_ascii_lowercase();
+                if !matches!(&*root, "urlset" | "sitemapindex" | "rss" | "feed") {
+                    return None;
+                }
+                sitemap.is_index = root == "sitemapindex";
+                if text[..reader.buffer_position() as usize].ends_with("/>") {
+                    return Some(sitemap);
+                }
+                path.push(root);
+            }
+            Ok(Event::Start(_)) if path.len() > 32 => break,
+            Ok(Event::Start(tag)) => {
+                path.push(tag.local_name().as_ref().to_ascii_lowercase());
+                location.clear();
+            }
+            Ok(Event::Empty(tag)) if is_at(&path, &[&["feed", "entry"]]) && tag.local_name().as_ref() == "link" => {
+                let attribute = |name| Some(tag.try_get_attribute(name).ok()??.value.to_string());
+                if attribute("rel").is_none_or(|rel| rel == "alternate") {
+                    sitemap.locations.extend(attribute("href").map(|href| htmlize::unescape_attribute(href).into()));
+                }
+            }
+            Ok(Event::Text(piece)) => location.push_str(&piece.into_inner()),
+            Ok(Event::CData(piece)) => location.push_str(&piece.into_inner()),
+            Ok(Event::GeneralRef(name)) => {
+                location.push_str(&htmlize::unescape_attribute(format!("&{};", name.into_inner())))
+            }
+            Ok(Event::End(_)) => {
+                if is_at(&path, LOCATIONS) && !location.trim().is_empty() {
+                    sitemap.locations.push(location.trim().into());
+                }
+                path.pop();
+                if path.is_empty() {
+                    return Some(sitemap);
+                }
+            }
+            Ok(Event::Eof) | Err(_) => break,
+            Ok(_) => {}
+        }
+    }
+    let line = text.bytes().take(reader.buffer_position() as usize).filter(|&byte| byte == b'\n').count() + 1;
+    sitemap.fault = Some(format!("its XML breaks off or is malformed at line {line}"));
+    (!path.is_empty()).then_some(sitemap)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const XML: &str = "<?xml version='1.0' encoding='ISO-8859-1'?>\r\n<s:urlset xmlns:s='s' xmlns:image='i'>\
+        <s:url><s:loc>\r\n https://a.example/caf\u{e9}?a=1&amp;b=2&c=3 </s:loc>\
+        <image:image><image:loc>https://a.example/1.png</image:loc></image:image></s:url>\
+        <!-- <url><loc>no</loc></url> --><url><loc><![CDATA[https://a.example/b]]></loc></url></s:urlset>";
+    const PAGES: [&str; 2] = ["https://a.example/caf\u{e9}?a=1&b=2&c=3", "https://a.example/b"];
+
+    fn gzip(bytes: &[u8]) -> Vec<u8> {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        packer.write_all(bytes).unwrap();
+        packer.finish().unwrap()
+    }
+
+    #[test]
+    fn every_way_of_saving_a_sitemap_gives_the_same_pages() {
+        let feed = format!(
+            "<feed><link href='/'/><entry><link href='{}'/></entry><entry><link href='{}'/></entry></feed>",
+            PAGES[0], PAGES[1]
+        );
+        for text in [XML.into(), PAGES.join("\r\n"), feed] {
+            let marked = format!("\u{feff}\n{text}");
+            let utf16: Vec<u8> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+            for bytes in [text.as_bytes(), marked.as_bytes(), &utf16, &gzip(&utf16)] {
+                let sitemap = parse(bytes).unwrap();
+                assert_eq!((sitemap.locations, sitemap.fault), (PAGES.map(String::from).into(), None));
+            }
+        }
+        assert_eq!(parse(&encoding_rs::WINDOWS_1252.encode(XML).0).unwrap().locations, PAGES);
+    }
+
+    #[test]
+    fn a_web_page_is_no_sitemap_and_an_empty_one_is_no_fault() {
+        assert_eq!(parse(b"<!doctype html><html><loc>https://a.example/</loc>"), None);
+        assert_eq!(parse(b"Not found"), None);
+        assert_eq!(parse(b"<urlset/>"), Some(Sitemap::default()));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn a_file_cut_short_says_so_and_invents_no_address(end in 0..XML.len()) {
+            if let Some(sitemap) = parse(&XML.as_bytes()[..end]) {
+                prop_assert!(sitemap.fault.is_some());
+                prop_assert!(sitemap.locations.iter().all(|location| PAGES.contains(&&**location)));
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! A program's dying words in place of a page. An article that quotes them is left alone.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::page::text::Text;
+use crate::page::{Element, LinkKind, Page};
+
+/// Error pages are short and link to next to nothing.
+const MAX_NOTICE_BYTES: usize = 800;
+const MAX_NOTICE_LINKS: usize = 2;
+const MAX_TRACE_BYTES: usize = 16 << 10;
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
+}
+
+/// PHP stops where it fails, so its message is the last thing sent, whatever came before.
+static LAST_WORDS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?s)(<b>(Fatal|Parse) error</b>|(^|\n)(Fatal|Parse) error): .*? in .+ on line (<b>)?[0-9]+(</b>)?(<br ?/?>)?[ \r\n]*$",
+    )
+});
+
+/// Messages that name a file and a line.
+static TRACE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?s)^((\( ! \) )?(PHP )?(Fatal|Parse) error: .+ on line [0-9]",
+        r#"|Traceback \(most recent call last\):.+File ".+", line [0-9]"#,
+        r"|(Unexpected Application Error!.*?|Unhandled [Ee]xception[.:] )?[A-Za-z.]*(Error|Exception)(: .*?)?[ \n\t\x0c\u{a0}]at [^\n]+\.[a-z]{1,5}:(line )?[0-9]",
+        r"|Server Error in '.*' Application",
+        r"|Whitelabel Error Page",
+        r"|SQLSTATE\[[0-9A-Z]{5}\])",
+    ))
+});
+
+/// The first line of a server's or a framework's own error page.
+static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i)^((HTTP (Status |Error )?)?(50[0-4][ :-]*)?(Internal Server Error|Bad Gateway|Service (Temporarily )?Unavailable|Gateway Time-?out)",
+        r"|Server Error \(500\)|Error establishing a (database|Redis) connection",
+        r"|There has been a critical error on (this|your) website",
+        r"|The website encountered an unexpected error.*|We're sorry, but something went wrong",
+        r"|Whoops, looks like something went wrong",
+        r"|Application error: a (client|server)-side exception has occurred.*)[.!]?$",
+    ))
+});
+
+/// Where in the source the crash message starts, and its text.
+pub fn find(page: &Page) -> Option<(usize, String)> {
+    let main = page.elements().find(|element| element.name() == "main");
+    let start = cut_off(page)
+        .or_else(|| [Some(page.body()), main].into_iter().flatten().find_map(|root| trace(page, root)))
+        .or_else(|| notice(page))?;
+    let line = page.text[start..].split(Text::BREAK).next().unwrap_or_default();
+    Some((page.text.source_offset(start), crate::wording::shorten(&crate::page::text::collapse(line), 160).into()))
+}
+
+fn tail(page: &Page, bytes: usize) -> &str {
+    &page.source[page.source.ceil_char_boundary(page.source.len().saturating_sub(bytes))..]
+}
+
+fn cut_off(page: &Page) -> Option<usize> {
+    if !tail(page, 64).contains(" on line ") || !LAST_WORDS.is_match(tail(page, MAX_TRACE_BYTES)) {
+        return None;
+    }
+    let start = page.text.rfind("Fatal error").max(page.text.rfind("Parse error"))?;
+    (!page.element(page.text.element_at(start)).is_code()).then_some(start)
+}
+
+fn first_text(page: &Page, root: Element) -> usize {
+    let range = root.text_range();
+    range.end - page.text[range].trim_start().len()
+}
+
+/// A trace that is all that `root` has to say: an article would start with a heading, or go on to explain.
+fn trace(page: &Page, root: Element) -> Option<usize> {
+    let start = first_text(page, root);
+    let text = &page.text[start..page.text.floor_char_boundary(root.text_range().end.min(start + MAX_TRACE_BYTES))];
+    // Spares the patterns nearly every page.
+    let opening = &text[..text.floor_char_boundary(60)];
+    if !["rror", "xception", "Traceback", "SQLSTATE"].iter().any(|word| opening.contains(word)) {
+        return None;
+    }
+    let is_authored = |element: Element| match element.name() {
+        "article" | "nav" => true,
+        "p" => element.text_range().start > start && root.name() == "main",
+        "h1" | "h2" => root.ancestry().chain(root.descendants()).any(|element| element.name() == "main"),
+        _ => false,
+    };
+    let links =
+        page.links.iter().filter(|link| link.kind == LinkKind::Anchor && root.contains(page.element(link.element)));
+    (links.count() <= MAX_NOTICE_LINKS && !root.descendants().any(is_authored) && TRACE.is_match(text)).then_some(start)
+}
+
+fn notice(page: &Page) -> Option<usize> {
+    // WordPress adds its notice to whatever it had sent already.
+    let has_died = tail(page, 2048).contains("wp-die-message");
+    let root = page.elements().find(|element| has_died && element.lists("class", "wp-die-message"));
+    let is_bare = || {
+        page.body().text_range().len() <= MAX_NOTICE_BYTES
+            && page.links.iter().filter(|link| link.kind == LinkKind::Anchor).count() <= MAX_NOTICE_LINKS
+            && !page.elements().any(|element| matches!(element.name(), "main" | "article" | "nav"))
+    };
+    let start = first_text(page, root.or_else(|| is_bare().then(|| page.body()))?);
+    let line = crate::page::text::collapse(page.text[start..].split(Text::BREAK).next()?);
+    let is_worth_matching =
+        ["rror", "RROR", "ateway", "navailable", "went wrong"].iter().any(|word| line.contains(word));
+    (is_worth_matching && NOTICE.is_match(&line)).then_some(start)
+}
