@@ -1,5 +1,6 @@
 //! What the rules found, in the shape that reports print and the ledger files.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::page::edit::{Edit, Repair};
 use crate::rules::Slug;
+use crate::wording::shorten;
 
 /// The version of the JSON that commands print. Fields may be added within a version.
 pub const SCHEMA: u32 = 1;
@@ -85,6 +87,17 @@ pub struct Finding {
     pub rendered: bool,
 }
 
+/// A finding's occurrences in one line.
+pub fn detail_of(occurrences: &[Occurrence]) -> String {
+    let Some(first) = occurrences.first() else { return String::new() };
+    let others = occurrences.iter().map(|other| &other.key).filter(|key| **key != first.key);
+    let about = first.target.as_ref().map(|target| format!("{}: ", shorten(target, 200))).unwrap_or_default();
+    match others.collect::<rustc_hash::FxHashSet<_>>().len() {
+        0 => format!("{about}{}", first.message),
+        more => format!("{about}{} (and {more} more)", first.message),
+    }
+}
+
 /// Something that was tried without an answer: neither a finding nor a pass.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Unverified {
@@ -128,6 +141,9 @@ pub struct Report {
     /// What a person should know about the run itself, such as why it is incomplete.
     #[serde(default)]
     pub notices: Vec<String>,
+    /// The summary of each rule that was on.
+    #[serde(default)]
+    pub rules: BTreeMap<Slug, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bugs: Option<Filed>,
 }
@@ -138,7 +154,16 @@ impl Report {
         findings.sort_by(|a, b| (&a.page, &a.rule).cmp(&(&b.page, &b.rule)));
         unverified.sort();
         unverified.dedup();
-        Self { schema: SCHEMA, site, summary, findings, unverified, notices: Vec::new(), bugs: None }
+        Self {
+            schema: SCHEMA,
+            site,
+            summary,
+            findings,
+            unverified,
+            notices: Vec::new(),
+            rules: BTreeMap::new(),
+            bugs: None,
+        }
     }
 
     /// Whether any finding is at least as severe as `threshold`.

@@ -16,6 +16,7 @@ mod process;
 mod report;
 mod rules;
 mod setup;
+mod sources;
 mod sweep;
 mod wording;
 

@@ -43,6 +43,11 @@ impl Options {
         self.with_rules(Config::load(self.config_path(), None)?)
     }
 
+    /// For a command that can do without a site. The result may have no address.
+    pub fn config_if_any(&self) -> Result<Config> {
+        self.with_rules(if self.has_config() { Config::load_settings(self.config_path())? } else { Config::default() })
+    }
+
     /// Whether a config was named, or lies in the working directory.
     pub fn has_config(&self) -> bool {
         self.config.is_some() || self.config_path().exists()
@@ -187,11 +192,27 @@ impl FailFlags {
 }
 
 impl Printer<'_> {
-    pub fn print(&self, mut report: Report) -> Result<Exit> {
+    pub fn print(&self, report: Report) -> Result<Exit> {
+        let (report, exit) = self.judge(report);
+        self.options.write(|out| report::write(&report, self.options.format(), out))?;
+        Ok(exit)
+    }
+
+    /// For a command whose stdout holds something else: prints to `--output`, or else to stderr.
+    pub fn print_aside(&self, report: Report) -> Result<Exit> {
+        if self.options.output.is_some() {
+            return self.print(report);
+        }
+        let (report, exit) = self.judge(report);
+        let _ = report::write(&report, self.options.format(), &mut anstream::stderr().lock());
+        Ok(exit)
+    }
+
+    fn judge(&self, mut report: Report) -> (Report, Exit) {
         if let Some(baseline) = &self.baseline {
             baseline.subtract_from(&mut report);
         }
-        self.options.write(|out| report::write(&report, self.options.format(), out))?;
-        Ok(if report.fails(self.fail_on) { Exit::Findings } else { Exit::Clean })
+        let exit = if report.fails(self.fail_on) { Exit::Findings } else { Exit::Clean };
+        (report, exit)
     }
 }

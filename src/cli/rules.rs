@@ -1,12 +1,117 @@
 //! `sitemend rules`
 
-use anyhow::Result;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use serde_json::json;
 
 use super::{Exit, Options};
+use crate::config::{Config, rule_files};
+use crate::report::{self, Format};
+use crate::rules::definition::{Rule, RuleFile};
+use crate::rules::{Slug, examples, manual};
+
+/// Where `new` writes, and the other subcommands look, when no folder is named.
+const USUAL_FOLDER: &str = "rules";
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
 
-pub fn run(_: Args, _: &Options) -> Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List every rule, and whether it runs
+    List,
+    /// Say what a rule finds and why, with examples
+    Explain { rule: Slug },
+    /// Write a rule file to start from
+    New { name: String },
+    /// Run the examples of rules
+    Test {
+        /// Slugs, rule files or folders [default: every rule]
+        #[arg(value_name = "RULE")]
+        only: Vec<String>,
+    },
+    /// Print a JSON Schema, for an editor's completion
+    Schema {
+        #[arg(value_parser = ["rule", "config"], default_value = "rule")]
+        of: String,
+    },
+}
+
+pub fn run(args: Args, options: &Options) -> Result<Exit> {
+    let config = options.config_if_any()?;
+    match args.action.unwrap_or(Action::List) {
+        Action::List if options.format() == Format::Markdown => {
+            options.write_bytes(manual::page(&rule_files::all(&config)?).as_bytes())?
+        }
+        Action::List => {
+            let (rules, json) = (rule_files::all(&config)?, options.wants_json()?);
+            options.write(|out| report::rules::list(&rules, &config.rules, json, out))?;
+        }
+        Action::Explain { rule } => {
+            options.write_bytes(manual::entry(&find(&known(&config)?, &rule)?, 1).as_bytes())?
+        }
+        Action::New { name } => {
+            let folder = config.rules.dir.as_ref().map_or(USUAL_FOLDER.into(), |folder| config.path(folder));
+            let path = rule_files::scaffold(&folder, &name)?;
+            let unused = format!(
+                "To run it on a site, pass `--rules {USUAL_FOLDER}`, or set `[rules] dir = \"{USUAL_FOLDER}\"`.\n"
+            );
+            let (path, unused) = (path.display(), if config.rules.dir.is_none() { &unused } else { "" });
+            options
+                .write(|out| write!(out, "Wrote {path}\nEdit it, then run `sitemend rules test {path}`.\n{unused}"))?;
+        }
+        Action::Test { only } => return test(&only, &config, options),
+        Action::Schema { of } => {
+            let settings = schemars::generate::SchemaSettings::draft07().into_generator();
+            let schema = if of == "rule" {
+                settings.into_root_schema_for::<RuleFile>()
+            } else {
+                settings.into_root_schema_for::<Config>()
+            };
+            options.write_raw(|out| report::json::write(&schema, out))?;
+        }
+    }
+    Ok(Exit::Clean)
+}
+
+/// The site's rules, and those that `new` wrote here before any config named their folder.
+fn known(config: &Config) -> Result<Vec<Rule>> {
+    let mut config = config.clone();
+    if config.rules.dir.is_none() && rule_files::holds_own_rules(Path::new(USUAL_FOLDER)) {
+        config.rules.dir = Some(std::path::absolute(USUAL_FOLDER)?);
+    }
+    rule_files::all(&config)
+}
+
+fn find(rules: &[Rule], slug: &Slug) -> Result<Rule> {
+    rule_files::find(rules, slug).cloned().map_err(|help| anyhow!("there is no rule `{slug}`\n{help}"))
+}
+
+fn test(only: &[String], config: &Config, options: &Options) -> Result<Exit> {
+    let mut rules = if only.is_empty() { known(config)? } else { Vec::new() };
+    for name in only {
+        match PathBuf::from(name) {
+            folder if folder.is_dir() => rules.extend(rule_files::in_folder(&folder)?),
+            file if name.contains(['/', '.']) => rules.push(rule_files::read(&file)?),
+            _ => rules.push(find(&known(config)?, &name.parse().map_err(|problem: String| anyhow!(problem))?)?),
+        }
+    }
+    anyhow::ensure!(
+        !rules.is_empty(),
+        "there is no rule file in {}\nWrite one with `sitemend rules new NAME`.",
+        only.join(", ")
+    );
+    let results: Vec<(&Rule, Vec<String>)> = rules.iter().map(|rule| (rule, examples::failures(rule))).collect();
+    if options.wants_json()? {
+        let rules: Vec<_> =
+            results.iter().map(|(rule, failures)| json!({ "slug": rule.slug, "failures": failures })).collect();
+        options.write(|out| report::json::write(&json!({ "schema": crate::findings::SCHEMA, "rules": rules }), out))?;
+    } else {
+        options.write(|out| report::rules::results(&results, out))?;
+    }
+    Ok(if results.iter().all(|(_, failures)| failures.is_empty()) { Exit::Clean } else { Exit::Findings })
 }

@@ -14,6 +14,21 @@ const MAX_EXTENDS: usize = 8;
 impl Config {
     /// `url`, when given, replaces the file's own.
     pub fn load(path: &Path, url: Option<Url>) -> Result<Self> {
+        let mut config = Self::load_settings(path)?;
+        if let Some(url) = url {
+            config.set_url(url);
+        }
+        if config.url.is_none() {
+            bail!(
+                "{} does not say which site it is for\nAdd this as its first line: url = \"https://example.com\"",
+                path.display()
+            );
+        }
+        Ok(config)
+    }
+
+    /// Loads a file that need not name a site.
+    pub fn load_settings(path: &Path) -> Result<Self> {
         if !path.exists() {
             bail!(
                 "there is no config file at {}\nWrite one with `sitemend init URL`, or name yours with --config.",
@@ -26,14 +41,9 @@ impl Config {
             table.try_into().with_context(|| format!("{} is not a valid config", path.display()))?;
         config.folder = std::path::absolute(folder_of(path))?;
         config.files = files;
-        if let Some(url) = url {
-            config.set_url(url);
-        }
-        if config.url.is_none() {
-            bail!(
-                "{} does not say which site it is for\nAdd this as its first line: url = \"https://example.com\"",
-                path.display()
-            );
+        // A bare name is looked up on `PATH`.
+        if let Some(chrome) = config.render.chrome.as_mut().filter(|chrome| chrome.components().count() > 1) {
+            *chrome = config.folder.join(&*chrome);
         }
         Ok(config)
     }

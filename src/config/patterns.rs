@@ -51,6 +51,11 @@ impl Patterns {
         &self.written
     }
 
+    /// A path that the first pattern matches, if it has no wildcard but `*`.
+    pub fn sample(&self) -> String {
+        self.written.first().map_or("/".into(), |pattern| pattern.replace("**", "*").replace('*', "page"))
+    }
+
     /// Matches a page's name: its path and query.
     pub fn matches_page(&self, page: &str) -> bool {
         matches(&self.paths, page)

@@ -1,5 +1,6 @@
 //! Finds the user's rule files, and checks that every rule that the config names exists.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -37,7 +38,7 @@ pub fn find<'r>(rules: &'r [Rule], slug: &Slug) -> Result<&'r Rule, String> {
     })
 }
 
-fn in_folder(folder: &Path) -> Result<Vec<Rule>> {
+pub fn in_folder(folder: &Path) -> Result<Vec<Rule>> {
     let entries = std::fs::read_dir(folder).with_context(|| {
         format!("cannot read the rules folder {}; check `--rules` or `[rules] dir`", folder.display())
     })?;
@@ -65,8 +66,27 @@ pub fn read(path: &Path) -> Result<Rule> {
     Rule::parse(slug, Origin::File(path.into()), &TomlFile::read(path)?)
 }
 
+/// False for a folder that only shares the usual name, such as the one with the seven rules' sources.
+pub fn holds_own_rules(folder: &Path) -> bool {
+    folder.is_dir() && !Slug::FIXED.iter().all(|slug| folder.join(format!("{slug}.toml")).exists())
+}
+
+/// Writes a working rule to start from. It never replaces a file.
+pub fn scaffold(folder: &Path, name: &str) -> Result<PathBuf> {
+    let slug = own_slug(name.strip_suffix(".toml").unwrap_or(name)).map_err(|problem| anyhow!(problem))?;
+    let path = folder.join(format!("{slug}.toml"));
+    if path.exists() {
+        bail!("{} exists already\nEdit it, or choose another name.", path.display());
+    }
+    std::fs::create_dir_all(folder)
+        .and_then(|()| std::fs::File::create_new(&path))
+        .and_then(|mut file| file.write_all(include_bytes!("../rules/scaffold.toml")))
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(path)
+}
+
 /// A name for a rule of the user's own.
-pub fn own_slug(name: &str) -> Result<Slug, String> {
+fn own_slug(name: &str) -> Result<Slug, String> {
     match name.parse()? {
         slug @ Slug::Custom(_) => Ok(slug),
         fixed => Err(format!("`{fixed}` is a built-in rule\ngive yours another name")),

@@ -54,6 +54,25 @@ static GENERATED: LazyLock<Selector> = LazyLock::new(|| {
     )
 });
 
+/// An element that a theme puts around the content. See [`Page::within`].
+#[derive(Clone, Debug)]
+pub struct Wrapper {
+    pub(super) name: String,
+    pub(super) attributes: Vec<(String, String)>,
+}
+
+impl Wrapper {
+    /// For a draft, whose page does not exist yet.
+    pub fn usual() -> [Self; 2] {
+        ["main", "article"].map(|name| Self { name: name.into(), attributes: Vec::new() })
+    }
+
+    pub(super) fn is(&self, element: Element) -> bool {
+        let has = |(name, value): &(String, String)| element.lists(name, value.split(' ').next().unwrap_or_default());
+        element.name() == self.name && self.attributes.iter().all(has)
+    }
+}
+
 pub struct Content<'p> {
     roots: Vec<Element<'p>>,
     /// Nothing marks the content, so it is the body less the frame around it.
@@ -88,6 +107,27 @@ impl<'p> Content<'p> {
         &self.roots
     }
 
+    /// The elements from `<body>` down to the one that holds most of the content's paragraphs.
+    pub fn frame(&self) -> Vec<Wrapper> {
+        let prose = |element: &Element| {
+            let paragraphs = element.children().filter(|child| child.name() == "p");
+            paragraphs.map(|paragraph| paragraph.text_range().len()).sum::<usize>()
+        };
+        let boxes = self.roots.iter().flat_map(|root| std::iter::once(*root).chain(root.descendants()));
+        let boxes = boxes.filter(|element| matches!(element.name(), "body" | "main" | "article" | "section" | "div"));
+        let holder = boxes.max_by_key(|element| (prose(element), std::cmp::Reverse(element.index)));
+        let wrapper = |element: Element| Wrapper {
+            name: element.name().into(),
+            attributes: (element.attributes().filter(|(name, _)| matches!(*name, "class" | "id" | "role")))
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        };
+        let mut frame: Vec<Wrapper> =
+            holder.into_iter().flat_map(Element::ancestry).filter(|element| element.index > 0).map(wrapper).collect();
+        frame.reverse();
+        frame
+    }
+
     pub fn contains(&self, element: Element) -> bool {
         for around in element.ancestry() {
             if self.roots.binary_search_by_key(&around.index, |root| root.index).is_ok() {
@@ -120,6 +160,17 @@ mod tests {
         assert_eq!(editable(html, None), "3");
         assert_eq!(editable(html, Some("p")), "5");
         assert_eq!(editable("<header><a>1</a></header><div><a>2</a></div><footer><a>3</a>", None), "2");
+    }
+
+    #[test]
+    fn a_stored_body_within_its_pages_frame_matches_the_same_selectors() {
+        let public =
+            Page::sample("<body class=post><main><h1>T</h1><div class=prose><p>Words</p></div></main><aside><p>x");
+        let stored = Page::sample_stored("Words\n", crate::page::Syntax::Markdown)
+            .within(&Content::of(&public, None).frame())
+            .unwrap();
+        assert_eq!(stored.select(&Selector::known(".post main > .prose > p")).len(), 1);
+        assert!(stored.is_fragment() && stored.select(&Selector::known("aside p")).is_empty());
     }
 
     #[test]

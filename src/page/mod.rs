@@ -84,14 +84,14 @@ impl Page {
             true => (Syntax::Css, charset::decode_css(bytes, content_type)),
             false => (Syntax::Html, charset::decode_html(bytes, content_type)),
         };
-        let mut page = Self::read(url, decoded.text, syntax, decoded.encoding)?;
+        let mut page = Self::read(url, decoded.text, syntax, decoded.encoding, &[])?;
         page.misdeclared = decoded.misdeclared;
         Ok(page)
     }
 
     /// A whole page, as served or rendered.
     pub fn parse(url: Url, source: String, syntax: Syntax) -> Result<Self, Unreadable> {
-        Self::read(url, source, syntax, UTF_8)
+        Self::read(url, source, syntax, UTF_8, &[])
     }
 
     /// A stored document or a draft, which is or will be at `url`.
@@ -99,12 +99,29 @@ impl Page {
         Ok(Self { stored: true, ..Self::parse(url, source, syntax)? })
     }
 
-    fn read(mut url: Url, source: String, syntax: Syntax, encoding: &'static Encoding) -> Result<Self, Unreadable> {
+    /// A fragment within the elements that its theme puts around it, so that `main p` matches it as it does the page.
+    pub fn within(self, frame: &[content::Wrapper]) -> Result<Self, Unreadable> {
+        if !self.is_fragment() {
+            return Ok(self);
+        }
+        // A box that the document opens itself is not the theme's.
+        let own = frame.iter().position(|wrapper| self.body().descendants().any(|element| wrapper.is(element)));
+        let frame = &frame[..own.unwrap_or(frame.len())];
+        Ok(Self { stored: true, ..Self::read(self.url, self.source, self.syntax, self.encoding, frame)? })
+    }
+
+    fn read(
+        mut url: Url,
+        source: String,
+        syntax: Syntax,
+        encoding: &'static Encoding,
+        frame: &[content::Wrapper],
+    ) -> Result<Self, Unreadable> {
         if source.len() > MAX_SOURCE_BYTES {
             return Err(Unreadable(format!("it is larger than {} MB", MAX_SOURCE_BYTES >> 20)));
         }
         url.set_fragment(None);
-        let mut builder = Builder::new(&source);
+        let mut builder = Builder::framed(&source, frame);
         let after_bom = if source.starts_with('\u{feff}') { 3 } else { 0 };
         match syntax {
             Syntax::Html | Syntax::WordPress => html::feed(&mut builder, after_bom..source.len())?,

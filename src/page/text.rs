@@ -109,3 +109,45 @@ impl Text {
 pub fn collapse(text: &str) -> String {
     text.split_ascii_whitespace().collect::<Vec<_>>().join(" ")
 }
+
+/// A stretch of text as a pattern should see it: trimmed, with one space for each run of white
+/// space and a line feed between blocks.
+pub struct Collapsed {
+    text: String,
+    /// Offsets here and in the original, wherever the distance between the two changes.
+    marks: Vec<(usize, usize)>,
+}
+
+impl Collapsed {
+    pub fn of(all: &str, range: Range<usize>) -> Self {
+        let (mut text, mut marks, mut last_end) = (String::new(), vec![(0, range.start)], range.start);
+        for word in all[range].split_ascii_whitespace() {
+            let start = word.as_ptr() as usize - all.as_ptr() as usize;
+            if !text.is_empty() {
+                text.push(if all[last_end..start].contains(Text::BREAK) { '\n' } else { ' ' });
+            }
+            if marks.last().is_some_and(|(own, original)| start - original != text.len() - own) {
+                marks.push((text.len(), start));
+            }
+            text.push_str(word);
+            last_end = start + word.len();
+        }
+        Self { text, marks }
+    }
+
+    pub fn original(&self, range: Range<usize>) -> Range<usize> {
+        let place = |offset: usize| {
+            let (own, original) = self.marks[self.marks.partition_point(|mark| mark.0 <= offset) - 1];
+            original + offset - own
+        };
+        place(range.start)..place(range.end)
+    }
+}
+
+impl Deref for Collapsed {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.text
+    }
+}

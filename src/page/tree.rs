@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::Unreadable;
+use super::content::Wrapper;
 use super::tags::{self, Traits};
 use super::text::Text;
 
@@ -93,13 +94,15 @@ pub struct Builder<'s> {
     /// The first attribute that no element has taken yet.
     pending: usize,
     open_paragraphs: usize,
+    frame: &'s [Wrapper],
 }
 
 impl<'s> Builder<'s> {
-    pub fn new(source: &'s str) -> Self {
+    /// `frame` is what to put around the body's content.
+    pub fn framed(source: &'s str, frame: &'s [Wrapper]) -> Self {
         let tree = Tree { body: NONE, ..Tree::default() };
         let mut builder =
-            Self { source, tree, text: Text::default(), stack: Vec::new(), pending: 0, open_paragraphs: 0 };
+            Self { source, tree, text: Text::default(), stack: Vec::new(), pending: 0, open_paragraphs: 0, frame };
         builder.imply("html", 0);
         builder.imply("head", 0);
         builder
@@ -222,6 +225,20 @@ impl<'s> Builder<'s> {
             self.pop(at..at);
             self.tree.body = self.tree.nodes.len() as u32;
             self.imply("body", at);
+            for wrapper in self.frame {
+                self.wrap_in(wrapper, at);
+            }
+        }
+    }
+
+    fn wrap_in(&mut self, wrapper: &Wrapper, at: usize) {
+        let first = self.tree.attributes.len();
+        wrapper.attributes.iter().for_each(|(name, value)| self.attribute(name, value, None));
+        self.pending = self.tree.attributes.len();
+        let attributes = Span::from(first..self.pending);
+        match wrapper.name.as_str() {
+            "body" => self.tree.nodes[self.tree.body as usize].attributes = attributes,
+            name => self.push(name, tags::traits(name) | tags::SCOPE, attributes, at..at),
         }
     }
 

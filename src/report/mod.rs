@@ -11,6 +11,7 @@ pub mod json;
 mod jsonl;
 mod junit;
 mod markdown;
+pub mod rules;
 mod sarif;
 
 use std::io::{self, Write};

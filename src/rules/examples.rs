@@ -1,1 +1,80 @@
 //! Runs the examples that a rule carries.
+
+use anyhow::{Result, bail, ensure};
+use jiff::tz::Offset;
+use url::Url;
+
+use super::dead_link::{Death, Remedy};
+use super::definition::{Example, Rule};
+use super::unique::Claims;
+use super::{Facts, RuleSet};
+use crate::config::Config;
+use crate::config::toml_file::TomlFile;
+use crate::findings::Occurrence;
+use crate::page::{Page, Syntax, edit};
+
+const SITE: &str = "https://example.com/";
+const USUAL_DAY: jiff::civil::Date = jiff::civil::date(2030, 6, 15);
+
+/// A line for each example that does not do what it says.
+pub fn failures(rule: &Rule) -> Vec<String> {
+    let kinds = [("fail", &rule.file.fail), ("pass", &rule.file.pass)];
+    let numbered =
+        kinds.into_iter().flat_map(|(kind, examples)| examples.iter().zip(1..).map(move |numbered| (kind, numbered)));
+    let failure = |(kind, (example, number))| {
+        Some(format!("[[{kind}]] {number}: {:#}", run(rule, example, kind == "fail").err()?))
+    };
+    numbered.filter_map(failure).collect()
+}
+
+fn run(rule: &Rule, example: &Example, must_fail: bool) -> Result<()> {
+    let site = Url::parse(SITE)?;
+    let mut config: Config = TomlFile::new("config", example.config.clone().unwrap_or_default()).parse()?;
+    config.set_url(site.clone());
+    let rules = RuleSet::new(vec![rule.clone()], config)?;
+    let url = site.join(&example.page.clone().unwrap_or_else(|| rule.file.pages.sample()))?;
+    let noon = example.today.map_or(USUAL_DAY, |day| day.0).at(12, 0, 0, 0);
+    let mut facts = Facts::new(site, Some(Offset::UTC.to_timestamp(noon)?));
+    for target in &example.dead {
+        let death = Death { reason: "404 Not Found".into(), hint: None, remedy: Remedy::Unlink };
+        facts.dead.insert(url.join(target)?.into(), death);
+    }
+    let served = |html: &str| -> Result<Vec<Occurrence>> {
+        let judge = |url: Url, html: &str| {
+            anyhow::Ok(rules.judge_by(&rule.slug, &Page::parse(url, html.into(), Syntax::Html)?, &facts))
+        };
+        let (own, mut claims) = (judge(url.clone(), html)?, Claims::default());
+        claims.add("", &rule.slug, own.claims);
+        for (path, html) in &example.others {
+            claims.add(path, &rule.slug, judge(url.join(path)?, html)?.claims);
+        }
+        let clashes = claims.clashes().filter(|(page, ..)| page.is_empty()).map(|(.., occurrence)| occurrence);
+        Ok(own.occurrences.into_iter().chain(clashes).collect())
+    };
+    match served(&example.html)?.first() {
+        Some(found) if !must_fail => bail!("it should pass, but the rule reports: {}", found.message),
+        None if must_fail && !rule.file.pages.admits(&url) => bail!("the rule does not run on the page {}", url.path()),
+        None if must_fail => bail!("the rule should report it, but finds nothing"),
+        _ => {}
+    }
+    let Some(expected) = &example.fixed else { return Ok(()) };
+    let repaired = |html: &str| -> Result<String> {
+        let outcome = rules.judge_by(&rule.slug, &Page::stored(url.clone(), html.into(), Syntax::Html)?, &facts);
+        Ok(edit::apply(html, outcome.occurrences.iter().map(|found| found.edits.as_slice())).0)
+    };
+    let fixed = repaired(&example.html)?;
+    ensure!(fixed == *expected || rule.can_repair(), "it has `fixed`, but no check has `replace` and `safe = true`");
+    ensure!(fixed == *expected, "the repair is not what `fixed` says\n  expected: {expected}\n  repaired: {fixed}");
+    ensure!(repaired(&fixed)? == fixed, "the rule would edit its own repair again, so it can never be verified");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_embedded_rule_does_what_its_examples_say() {
+        for rule in crate::rules::catalogue::embedded() {
+            assert_eq!(super::failures(&rule), [""; 0], "{}", rule.slug);
+        }
+    }
+}

@@ -4,17 +4,19 @@
 mod absolute_self_link;
 pub mod catalogue;
 mod check;
-pub mod counter_sanity;
+mod counter_sanity;
 pub mod dead_link;
 pub mod definition;
 mod encoding_artifact;
 pub mod examples;
 mod freshness;
+pub mod manual;
 pub mod reader_error;
 mod slug;
 pub mod unique;
 mod vocab_drift;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -25,6 +27,7 @@ use url::Url;
 use self::definition::Rule;
 pub use self::slug::Slug;
 use crate::config::Config;
+use crate::config::source::Source;
 use crate::findings::{Finding, Occurrence, Unverified};
 use crate::page::{Element, Link, Page};
 use crate::wording::shorten;
@@ -40,7 +43,7 @@ pub struct Facts {
     pub dead: FxHashMap<String, dead_link::Death>,
     /// What fetching or rendering the page showed.
     pub trouble: Option<reader_error::Trouble>,
-    /// What each source of truth answered, or why it did not, by [`crate::config::source::Source::key`].
+    /// What each source of truth answered, or why it did not, by [`Source::key`].
     pub readings: FxHashMap<String, Result<String, String>>,
 }
 
@@ -48,18 +51,34 @@ impl Facts {
     pub fn new(site: Url, now: Option<Timestamp>) -> Self {
         Self { site, now, dead: FxHashMap::default(), trouble: None, readings: FxHashMap::default() }
     }
+
+    fn reading(&self, source: &Source) -> Result<&str, String> {
+        match self.readings.get(&source.key()) {
+            Some(Ok(answer)) => Ok(answer),
+            Some(Err(why)) => Err(format!("{} gave no answer ({why})", source.describe())),
+            None => Err(format!("{} was not asked", source.describe())),
+        }
+    }
 }
 
 /// What one rule made of one page.
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub rule: Slug,
-    /// False where the rule is off, or had nothing to look at. Then the page has not passed it.
+    /// False where the rule is off, had nothing to look at, or could not decide. Then the page has not passed it.
     pub applied: bool,
     pub occurrences: Vec<Occurrence>,
     pub unverified: Vec<Unverified>,
     /// Values that no other page may have. They become occurrences through [`unique::Claims`].
     pub claims: Vec<Occurrence>,
+}
+
+impl Outcome {
+    /// The rule tried the page without an answer, so an earlier finding there is not proven gone.
+    fn leave_undecided(&mut self, page: &Page, reason: String) {
+        self.applied = false;
+        self.unverified.push(Unverified { target: page.url.to_string(), reason });
+    }
 }
 
 /// The rules that run on a site, with their settings.
@@ -84,6 +103,11 @@ impl RuleSet {
     /// The rule, if it is on.
     pub fn get(&self, slug: &Slug) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.slug == *slug)
+    }
+
+    /// For [`crate::findings::Report::rules`].
+    pub fn summaries(&self) -> BTreeMap<Slug, String> {
+        self.rules.iter().map(|rule| (rule.slug.clone(), rule.file.summary.clone())).collect()
     }
 
     pub fn runs_on(&self, slug: &Slug, page: &Url) -> bool {
@@ -130,13 +154,8 @@ impl RuleSet {
     /// None without an occurrence, or if the rule is off.
     pub fn finding(&self, page: &str, slug: &Slug, mut occurrences: Vec<Occurrence>) -> Option<Finding> {
         occurrences.sort_by_key(|occurrence| (occurrence.line, occurrence.column));
-        let (rule, first) = (self.get(slug)?, occurrences.first()?);
-        let others = occurrences.iter().map(|other| &other.key).filter(|key| **key != first.key);
-        let about = first.target.as_ref().map(|target| format!("{}: ", shorten(target, 200))).unwrap_or_default();
-        let detail = match others.collect::<rustc_hash::FxHashSet<_>>().len() {
-            0 => format!("{about}{}", first.message),
-            more => format!("{about}{} (and {more} more)", first.message),
-        };
+        let rule = self.get(slug).filter(|_| !occurrences.is_empty())?;
+        let detail = crate::findings::detail_of(&occurrences);
         let severity = rule.file.severity;
         Some(Finding { page: page.into(), rule: slug.clone(), severity, detail, occurrences, rendered: false })
     }

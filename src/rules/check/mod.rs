@@ -1,0 +1,269 @@
+//! Runs one `[[check]]` of a rule file.
+
+mod format;
+
+use std::ops::Range;
+
+use regex::Regex;
+use rustc_hash::FxHashSet;
+
+pub use self::format::Check;
+use self::format::{Bounds, Scope, Test};
+use super::Outcome;
+use super::definition::Rule;
+use crate::findings::Occurrence;
+use crate::page::text::{Collapsed, collapse};
+use crate::page::{Element, Page, edit};
+use crate::wording::shorten;
+
+pub fn run(check: &Check, rule: &Rule, page: &Page, outcome: &mut Outcome) {
+    let attribute = check.attribute.as_deref().map(str::to_ascii_lowercase);
+    let elements = match (&check.select, &attribute) {
+        (Some(selector), _) => page.select(selector),
+        (None, Some(name)) => page.elements().filter(|element| element.attribute(name).is_some()).collect(),
+        (None, None) => vec![page.element(0)],
+    };
+    let run = Run { check, rule, page, attribute: attribute.as_deref(), elements };
+    let found = &mut outcome.occurrences;
+    match (&check.forbid, &check.require) {
+        (Some(Test::Regex(pattern) | Test::Words(pattern)), _) => found.extend(run.forbidden(pattern)),
+        (Some(test), _) => found.extend(run.each(|value| test.holds_for(value))),
+        (_, Some(Test::Present)) if attribute.is_none() => found.extend(run.count(Bounds { min: 1, max: usize::MAX })),
+        // What a draft lacks, its theme may add.
+        (_, Some(_)) if page.is_fragment() && check.select.is_none() => {}
+        (_, Some(test)) => found.extend(run.each(|value| !test.holds_for(value))),
+        _ => {}
+    }
+    if let Some(bounds) = check.count {
+        found.extend(run.count(bounds));
+    }
+    if let Some(Bounds { min, max }) = check.length {
+        found.extend(run.each(|value| value.is_some_and(|value| !(min..=max).contains(&value.chars().count()))));
+    }
+    if let Some(scope) = check.unique {
+        let mut seen = FxHashSet::default();
+        let is_blank = |value: &Option<&str>| value.is_none_or(str::is_empty);
+        match scope == Scope::Page || scope == Scope::Usual && attribute.as_deref() == Some("id") {
+            true => found.extend(run.each(|value| !is_blank(&value) && !seen.insert(value.map(String::from)))),
+            false => outcome.claims.extend(run.each(|value| !is_blank(&value))),
+        }
+    }
+}
+
+impl Test {
+    fn holds_for(&self, value: Option<&str>) -> bool {
+        value.is_some_and(|value| match self {
+            Self::Present => true,
+            Self::NonEmpty => !value.trim().is_empty(),
+            Self::Regex(pattern) | Self::Words(pattern) => pattern.is_match(value),
+        })
+    }
+}
+
+struct Run<'a> {
+    check: &'a Check,
+    rule: &'a Rule,
+    page: &'a Page,
+    attribute: Option<&'a str>,
+    elements: Vec<Element<'a>>,
+}
+
+impl Run<'_> {
+    fn message(&self, matched: &str, count: usize) -> String {
+        let length = matched.chars().count();
+        let Some(template) = &self.check.message else {
+            let summary = &self.rule.file.summary;
+            return match (self.check.count, self.check.length) {
+                (Some(bounds), _) => format!("{summary}: found {count}, expected {bounds}"),
+                (_, Some(bounds)) => format!("{summary}: expected {bounds} characters"),
+                _ => summary.clone(),
+            };
+        };
+        // The site's own text goes in last, so that nothing in it is taken for a placeholder.
+        let filled = template.replace("{count}", &count.to_string()).replace("{length}", &length.to_string());
+        filled.replace("{match}", &shorten(matched, 100))
+    }
+
+    /// An occurrence for each element whose value is wrong. The value is None where the attribute is absent.
+    fn each(&self, mut is_wrong: impl FnMut(Option<&str>) -> bool) -> Vec<Occurrence> {
+        let judge = |element: &Element| {
+            let value =
+                self.attribute.map_or_else(|| Some(element.text()), |name| element.attribute(name).map(collapse));
+            is_wrong(value.as_deref()).then(|| {
+                let value = value.unwrap_or_default();
+                let key = match () {
+                    _ if element.index == 0 => "the page".into(),
+                    _ if value.is_empty() => self.page.source_excerpt(element.start_tag()),
+                    _ => shorten(&value, 1000).into_owned(),
+                };
+                Occurrence::at_element(self.page, *element, key, self.message(&value, self.elements.len()))
+            })
+        };
+        self.elements.iter().filter_map(judge).collect()
+    }
+
+    fn count(&self, bounds: Bounds) -> Option<Occurrence> {
+        let counts = |element: &&Element| self.attribute.is_none_or(|name| element.attribute(name).is_some());
+        let counted: Vec<&Element> = self.elements.iter().filter(counts).collect();
+        let place = match counted.get(bounds.max) {
+            Some(extra) => **extra,
+            None if counted.len() < bounds.min && !self.page.is_fragment() => self.page.element(0),
+            None => return None,
+        };
+        let key =
+            self.check.select.as_ref().map_or_else(|| self.attribute.unwrap_or_default().into(), ToString::to_string);
+        let message = self.message(&key, counted.len());
+        Some(Occurrence::at_element(self.page, place, key, message))
+    }
+
+    fn forbidden(&self, pattern: &Regex) -> Vec<Occurrence> {
+        let page = self.page;
+        let (mut found, mut read_to) = (Vec::new(), 0);
+        for &element in &self.elements {
+            if let Some(name) = self.attribute {
+                self.matches(pattern, element.attribute(name).unwrap_or_default(), |range, message, new| {
+                    let occurrence = Occurrence::in_attribute(page, element, name, range.clone(), message);
+                    found.push(
+                        self.replaced(occurrence, new, |new| {
+                            edit::replace_in_attribute(page, element, name, range, new)
+                        }),
+                    );
+                });
+                continue;
+            }
+            // Code is read only where it is what the rule selects.
+            let whole = element.text_range();
+            let stretches = if element.is_code() { vec![whole] } else { page.text.prose_within(whole) };
+            let anchored = pattern.as_str().contains(['^', '$']);
+            for stretch in stretches {
+                // An element within one that was just read holds nothing new, unless the pattern minds its edges.
+                if stretch.end <= read_to && !element.is_code() && !anchored {
+                    continue;
+                }
+                read_to = read_to.max(stretch.end);
+                let text = Collapsed::of(&page.text, stretch);
+                self.matches(pattern, &text, |range, message, new| {
+                    let range = text.original(range);
+                    let occurrence = Occurrence::in_text(page, range.clone(), message);
+                    found.push(self.replaced(occurrence, new, |new| edit::replace_text(page, range, new)));
+                });
+            }
+        }
+        found.sort_by(|a, b| (a.line, a.column, &a.key).cmp(&(b.line, b.column, &b.key)));
+        found.dedup_by(|a, b| (a.line, a.column, &a.key) == (b.line, b.column, &b.key));
+        found
+    }
+
+    /// Calls `each` with every match's range, message and replacement.
+    fn matches(&self, pattern: &Regex, text: &str, mut each: impl FnMut(Range<usize>, String, Option<String>)) {
+        for groups in pattern.captures_iter(text) {
+            let matched = groups.get_match();
+            let new = self.check.replace.as_ref().map(|template| match self.check.forbid {
+                Some(Test::Words(_)) => template.clone(),
+                _ => {
+                    let mut new = String::new();
+                    groups.expand(template, &mut new);
+                    new
+                }
+            });
+            // A pattern such as `(?i)wordpress` also matches the spelling that it asks for.
+            if (!matched.is_empty() || text.is_empty()) && new.as_deref() != Some(matched.as_str()) {
+                each(matched.range(), self.message(matched.as_str(), self.elements.len()), new);
+            }
+        }
+    }
+
+    fn replaced(
+        &self,
+        occurrence: Occurrence,
+        new: Option<String>,
+        repair: impl FnOnce(&str) -> edit::Repair,
+    ) -> Occurrence {
+        let Some(new) = new else { return occurrence };
+        let fix = Some(if new.is_empty() { "remove it".into() } else { new.clone() });
+        let occurrence = Occurrence { fix, ..occurrence };
+        if self.check.safe && self.page.stored { occurrence.with_repair(repair(&new)) } else { occurrence }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use crate::config::toml_file::TomlFile;
+    use crate::page::Syntax;
+    use crate::rules::definition::Origin;
+    use crate::rules::{Facts, RuleSet};
+
+    fn rule(check: &str) -> anyhow::Result<Rule> {
+        let text = format!("summary = 's'\n[[check]]\n{check}\n[[fail]]\nhtml = ''\n[[pass]]\nhtml = ''");
+        Rule::parse("mine".parse().unwrap(), Origin::Pack, &TomlFile::new("mine.toml", text))
+    }
+
+    fn judge(check: &str, page: &Page) -> Vec<Occurrence> {
+        let rules = RuleSet::new(vec![rule(check).unwrap()], Config::default()).unwrap();
+        rules.judge(page, &Facts::sample()).remove(0).occurrences
+    }
+
+    #[test]
+    fn each_kind_of_check_finds_its_own_fault() {
+        let page = Page::sample(
+            "<title>T</title><div><div><p id=a>Lorem\n  <b>ipsum</b>, C++ <code>lorem ipsum</code></p></div></div>\
+             <h1 id=a>One</h1><h1> </h1><img src=a><img alt=''><p>lorem</p><p>ipsum</p>",
+        );
+        for (check, expected) in [
+            ("select = 'div'\nforbid = { regex = '(?i)lorem ipsum' }", vec!["Lorem ipsum"]),
+            ("forbid = { words = ['LOREM IPSUM', 'c++', 'On'] }", vec!["Lorem ipsum", "C++"]),
+            ("select = 'code'\nforbid = { regex = 'ipsum$' }", vec!["ipsum"]),
+            ("select = 'img'\nattribute = 'ALT'\nrequire = 'present'", vec!["<img src=a>"]),
+            ("select = 'h1'\nrequire = 'non-empty'", vec!["<h1>"]),
+            ("select = 'main'\nrequire = 'present'", vec!["main"]),
+            ("select = 'main'\nrequire = 'non-empty'", vec![]),
+            ("select = 'h1'\ncount = 1", vec!["h1"]),
+            ("select = 'h1'\ncount = { max = 2 }", vec![]),
+            ("select = 'title'\nlength = { min = 2 }", vec!["T"]),
+            ("attribute = 'id'\nunique = true", vec!["a"]),
+            ("require = { words = ['privacy'] }", vec!["the page"]),
+        ] {
+            let keys: Vec<String> = judge(check, &page).into_iter().map(|found| found.key).collect();
+            assert_eq!(keys, expected, "{check}");
+        }
+    }
+
+    #[test]
+    fn only_a_safe_replacement_edits() {
+        let html = "<p>wordpress\n 6, WordPress 6 <code>wordpress 6</code></p>";
+        let check = "forbid = { regex = '(?i)wordpress (\\d)' }\nreplace = 'WordPress $1'";
+        let fixed = |check: &str| {
+            let found = judge(check, &Page::sample_stored(html, Syntax::Html));
+            assert_eq!(found.len(), 1);
+            edit::apply(html, found.iter().map(|one| one.edits.as_slice())).0
+        };
+        assert_eq!(fixed(check), html);
+        assert_eq!(fixed(&format!("{check}\nsafe = true")), "<p>WordPress 6, WordPress 6 <code>wordpress 6</code></p>");
+    }
+
+    #[test]
+    fn a_draft_is_not_blamed_for_what_its_theme_adds() {
+        assert_eq!(judge("select = 'title'\ncount = 1", &Page::sample_stored("<p>Words</p>", Syntax::Html)), []);
+    }
+
+    #[test]
+    fn a_mistake_gets_its_line_and_its_cause() {
+        for (check, expected) in [
+            ("selct = 'p'", ["mine.toml:3:1", "did you mean `select`?"]),
+            ("select = 'p'", ["mine.toml:2:1", "tests nothing"]),
+            ("forbid = { regx = 'a' }", ["mine.toml:3:", "did you mean `regex`?"]),
+            ("forbid = { regex = '(?<!a)b' }", ["mine.toml:3:10", "look-around"]),
+            ("forbid = { regex = \"\\bcat\" }", ["mine.toml:3:10", "single quotes"]),
+            ("forbid = { regex = 'a' }\nreplace = '$5'", ["mine.toml:2:1", "$$"]),
+            ("select = 'p'\nrequire = 'presnt'", ["mine.toml:4:11", "did you mean `present`?"]),
+            ("select = 'p >'\ncount = 1", ["mine.toml:3:10", "not a CSS selector"]),
+            ("select = 'p'\ncount = { min = 2, max = 1 }", ["mine.toml:4:9", "or nothing"]),
+            ("builtin = 'broken-link'", ["mine.toml:3:11", "dead-link"]),
+        ] {
+            let message = rule(check).unwrap_err().to_string();
+            assert!(expected.iter().all(|part| message.contains(part)), "{check}\n{message}");
+        }
+    }
+}

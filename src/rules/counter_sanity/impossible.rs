@@ -1,0 +1,141 @@
+//! Counters that are wrong whatever the database says.
+//!
+//! Only a label counts: an element, or a part of one between separators, that holds the counter and
+//! nothing else. A sentence about NaN or a negative number is someone's writing.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::numbers;
+use crate::page::text::Text;
+use crate::page::{Element, Page};
+
+const LONGEST_LABEL: usize = 120;
+
+/// Things that sites count, and that programmers seldom call NaN or undefined.
+const SOCIAL: &str = "reviews?|comments?|likes?|followers?|following|views?|ratings?|repl(?:y|ies)|downloads?|subscribers?|\
+    posts?|articles?|products?|stor(?:y|ies)|visitors?|readers?|listings?|photos?|videos?|answers?|guests?|customers?|\
+    in stock|left in stock|sold|min(?:ute)?s? read|(?:second|minute|hour|day|week|month|year)s? ago|\
+    comentarios|reseñas|opiniones|seguidores|productos|artículos|commentaires|avis|abonnés|produits|vues|\
+    kommentare|bewertungen|produkte|artikel|aufrufe|comentários|avaliações|produtos|artigos";
+/// Things that sites count, but that also head a manual's section: "NaN results".
+const TECHNICAL: &str = "results?|items?|entries|records|users|members|pages|models|jobs|matches|files|orders|messages|\
+    resultados|résultats|ergebnisse|treffer|elementos|itens";
+/// Scores, which may be negative.
+const SIGNED: &str = "votes?|points?|stars?|shares?";
+
+static COUNT: LazyLock<Regex> = LazyLock::new(|| {
+    let lead = "(?i:(?:based on|showing|found|view all|see all|read all|total:?|only|all) )?";
+    let number = r"(?<number>NaN|undefined|null|-?Infinity|\[object Object\]|[-−][0-9][0-9,.]*)";
+    let noun = format!("(?i:(?<social>{SOCIAL})|(?<technical>{TECHNICAL})|(?<signed>{SIGNED}))");
+    Regex::new(&format!(r"^\(?{lead}{number} {noun}(?i: found| available| left| in (?:your )?cart)?\)?\.?$")).unwrap()
+});
+static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+    let number = r"(?:NaN|undefined|[-−][1-9][0-9,.]*)";
+    let price = r"[$€£¥] ?NaN|NaN ?[$€£%]|[$€£]undefined";
+    Regex::new(&format!(r"^(?:(?i:{SOCIAL}|results|items)(?:: {number}| \({number}\))|{price})$")).unwrap()
+});
+static RANGE: LazyLock<Regex> = LazyLock::new(|| {
+    let number = r"[0-9]+(?:[,.' ][0-9]{3})*|NaN|undefined";
+    let lead = "showing|displaying|viewing|results|items|mostrando|exibindo|resultados|affichage(?: de)?|résultats|zeige|ergebnisse";
+    let range = format!(r"(?:(?:{lead}):? )*(?<first>{number}) ?(?:[-–—]|to|a|à|bis) ?(?<last>{number})");
+    let single = format!(r"(?:page|página|seite|{lead}) (?<only>{number})");
+    let total = format!(r"(?:of|out of|de|sur|von) (?<total>{number})(?: (?:total )?(?:{SOCIAL}|{TECHNICAL}))?");
+    Regex::new(&format!(r"(?i)^(?:{range}|{single}) {total}\.?$")).unwrap()
+});
+
+/// Each impossible counter's place in the page's text, and what is wrong with it.
+pub fn find(page: &Page) -> Vec<(Range<usize>, &'static str)> {
+    static CLUE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"NaN|undefined|null|Infinity|\[object|[-−][0-9]|[0-9]\s+(?:of|out|de|sur|von)\s+[0-9]").unwrap()
+    });
+    let mut found: Vec<(Range<usize>, &str)> = Vec::new();
+    for clue in CLUE.find_iter(&page.text) {
+        let is_hyphen =
+            clue.as_str().starts_with('-') && page.text[..clue.start()].ends_with(|c: char| c.is_ascii_alphanumeric());
+        let holder = page.element(page.text.element_at(clue.start()));
+        let is_glued = is_hyphen && holder.text_range().start != clue.start();
+        if is_glued
+            || holder.is_code()
+            || holder.is_hidden()
+            || found.last().is_some_and(|(last, _)| last.end > clue.start())
+        {
+            continue;
+        }
+        for element in holder.ancestry().take(4) {
+            let Some(label) = label_around(page, element, clue.start()) else { break };
+            let text = page.text[label.clone()].split_whitespace().collect::<Vec<_>>().join(" ");
+            if let Some(fault) = fault_in(&text, holder).filter(|_| !is_quoted(page, holder, &label)) {
+                found.push((label, fault));
+                break;
+            }
+        }
+    }
+    found
+}
+
+/// The part of the element's text around `offset`, up to the nearest separators.
+fn label_around(page: &Page, element: Element, offset: usize) -> Option<Range<usize>> {
+    let separates = |c: char| matches!(c, Text::BREAK | '·' | '•' | '|');
+    // Indentation can make a short label long in bytes.
+    let (whole, reach) = (element.text_range(), 4 * LONGEST_LABEL);
+    let from = page.text.ceil_char_boundary(whole.start.max(offset.saturating_sub(reach)));
+    let to = page.text.floor_char_boundary(whole.end.min(offset + reach));
+    let before = page.text.get(from..offset)?.rsplit(separates).next()?;
+    let after = page.text.get(offset..to)?.split(separates).next()?;
+    let label = offset - before.trim_start().len()..offset + after.trim_end().len();
+    (page.text[label.clone()].split_ascii_whitespace().map(str::len).sum::<usize>() <= LONGEST_LABEL).then_some(label)
+}
+
+/// Whether the label is mentioned within someone's sentence, and not shown as a counter.
+fn is_quoted(page: &Page, holder: Element, label: &Range<usize>) -> bool {
+    let before = page.text[..label.start].trim_end_matches([' ', '\n']);
+    let in_sentence = before.ends_with(|c: char| c.is_lowercase() || c == ',');
+    let is_marked_up = |element: Element| matches!(element.name(), "em" | "i" | "strong" | "b" | "a" | "dfn" | "mark");
+    before.ends_with(['"', '“', '‘', '«', '„'])
+        || holder.ancestry().any(|element| matches!(element.name(), "q" | "blockquote"))
+        || in_sentence
+            && is_marked_up(holder)
+            && holder.parent().is_some_and(|parent| parent.text_range().len() > LONGEST_LABEL / 2)
+}
+
+fn fault_in(label: &str, holder: Element) -> Option<&'static str> {
+    const NOT_A_NUMBER: &str = "a counter shows something that is not a number";
+    const NEGATIVE: &str = "a count is negative";
+    if let Some(parts) = COUNT.captures(label) {
+        let number = &parts["number"];
+        if number.ends_with(|c: char| c.is_ascii_digit()) {
+            // In a table it is as likely a change since last month.
+            let is_change = holder.ancestry().any(|element| matches!(element.name(), "td" | "del" | "ins"));
+            return (parts.name("signed").is_none() && !is_change && number.contains(|c| ('1'..='9').contains(&c)))
+                .then_some(NEGATIVE);
+        }
+        let is_topic = |element: Element| {
+            matches!(
+                element.name(),
+                "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "title" | "a" | "td" | "th" | "dt" | "li" | "em"
+            )
+        };
+        let may_be_topic = parts.name("social").is_none() && label.starts_with(number);
+        return (!may_be_topic || number != "null" && !holder.ancestry().take(3).any(is_topic)).then_some(NOT_A_NUMBER);
+    }
+    if NAMED.is_match(label) {
+        return Some(if label.contains(|c: char| c.is_ascii_digit()) { NEGATIVE } else { NOT_A_NUMBER });
+    }
+    let parts = RANGE.captures(label)?;
+    let whole =
+        |name: &str| parts.name(name).map(|text| numbers::readings(text.as_str()).first().map(|shown| shown.value));
+    let (Some(first), Some(last), Some(total)) =
+        (whole("first").unwrap_or(Some(0.0)), whole("last").or(whole("only"))?, whole("total")?)
+    else {
+        return Some(NOT_A_NUMBER);
+    };
+    // An empty list often says "1–0 of 0" or "Page 1 of 0", and a bare "1990–1999 of 12" need not be a pager.
+    let is_pager = label.contains(char::is_alphabetic) && label.split(' ').count() > 3
+        || !label.starts_with(|c: char| c.is_ascii_digit())
+        || last < 1000.0;
+    (is_pager && (last > total || first > last) && !(total == 0.0 && last <= 1.0))
+        .then_some("a pager counts past its own total")
+}

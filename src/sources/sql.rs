@@ -1,0 +1,58 @@
+//! One read-only query on PostgreSQL, MySQL, MariaDB or SQLite.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use futures::TryStreamExt;
+use sqlx::mysql::MySqlConnectOptions;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{AssertSqlSafe, ConnectOptions, Executor, Row, SqlSafeStr};
+
+/// The database itself refuses a write. Preparing the query refuses a second statement, which
+/// could lift that; running it unprepared then gives a value of any type as text.
+macro_rules! ask {
+    ($options:expr, $read_only:literal, $query:expr) => {{
+        let mut connection = $options.connect().await.map_err(plainly)?;
+        connection.execute($read_only).await.map_err(plainly)?;
+        connection.prepare(AssertSqlSafe($query.to_owned()).into_sql_str()).await.map_err(plainly)?;
+        let row =
+            connection.fetch(sqlx::raw_sql(AssertSqlSafe($query.to_owned()))).try_next().await.map_err(plainly)?;
+        row.context("the query gave no row")?.try_get_unchecked::<Option<String>, _>(0).map_err(plainly)?
+    }};
+}
+
+/// The first column of the first row.
+pub async fn first_value(database: &str, query: &str, folder: &Path) -> Result<String> {
+    // The parser's own message could quote the password.
+    let unreadable =
+        |_| anyhow!("`database` is not a valid address; percent-encode any special character in its password");
+    let (scheme, rest) = database.split_once(':').unwrap_or(("sqlite", database));
+    let value = match scheme.to_ascii_lowercase().as_str() {
+        "postgres" | "postgresql" => {
+            ask!(database.parse::<PgConnectOptions>().map_err(unreadable)?, "BEGIN READ ONLY", query)
+        }
+        "mysql" | "mariadb" => {
+            ask!(
+                database.parse::<MySqlConnectOptions>().map_err(unreadable)?,
+                "SET SESSION TRANSACTION READ ONLY",
+                query
+            )
+        }
+        "sqlite" | "sqlite3" | "file" => {
+            let path = rest.strip_prefix("//").unwrap_or(rest).split('?').next().unwrap_or_default();
+            ask!(
+                SqliteConnectOptions::new().filename(folder.join(path)).read_only(true),
+                "PRAGMA query_only = ON",
+                query
+            )
+        }
+        _ => bail!("`database` starts with none of postgres://, mysql://, mariadb:// and sqlite:"),
+    };
+    value.context("the query gave NULL")
+}
+
+/// sqlx repeats an error's text in its cause.
+fn plainly(error: sqlx::Error) -> anyhow::Error {
+    anyhow!("{}", error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().into()))
+}
