@@ -63,7 +63,7 @@ const UNATTENDED: &[&str] = &[
     "--mute-audio",
     "--password-store=basic",
     "--use-mock-keychain",
-    "--window-size=1280,1024",
+    "--window-size=500,200",
     "--js-flags=--max-old-space-size=1024",
     // The first three keep a tab in one process of its own; the rest fetch or start things unasked.
     "--disable-features=BackForwardCache,RenderDocument,ProcessPerSiteUpToMainFrameThreshold,\

@@ -24,13 +24,14 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-pub use self::network::{Network, Refusal, Request, Resource, Response};
+pub use self::network::{Network, Refusal, Request, Response};
 use self::policy::Posts;
 use self::pool::Pool;
 pub use self::sampler::{Decision, Sampler};
 use self::settle::{Settled, Snapshot};
 use self::tab::Tab;
 pub use self::template::{has_scripts, is_script_shell};
+pub use self::trackers::is_tracker;
 use self::visit::{Traffic, Visit};
 use crate::config::render::Render;
 

@@ -21,6 +21,7 @@
   /** @type {Set<Element>} Those that wait to be scrolled into view. */
   const watched = new Set();
   let listensToScroll = false;
+  let wantsFrame = false;
   let touredHeight = 0;
   let tours = 0;
 
@@ -56,6 +57,9 @@
   spy(EventTarget.prototype, "addEventListener", ([type]) => {
     listensToScroll ||= type === "scroll" || type === "scrollend";
   });
+  spy(globalThis, "requestAnimationFrame", () => {
+    wantsFrame = true;
+  });
   // The socket cannot connect. Noting it tells a page that needed one from a page that is broken.
   globalThis.WebSocket = new Proxy(WebSocket, {
     construct(target, args, subclass) {
@@ -75,7 +79,7 @@
   function drawn() {
     return new Promise((resolve) => {
       nextFrame(() => later(resolve));
-      later(resolve, 500);
+      later(resolve, 2000);
     });
   }
 
@@ -139,6 +143,11 @@
   async function look() {
     const parsed = document.readyState !== "loading";
     const scrolled = parsed && (await tour());
+    // On a busy machine, an animation's text may hold only because no frame was drawn.
+    if (parsed && wantsFrame) {
+      wantsFrame = false;
+      await drawn();
+    }
     let mark = document.links.length;
     for (const root of parsed ? [document.documentElement, ...shadowRoots] : []) {
       const text = root?.textContent ?? "";

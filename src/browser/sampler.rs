@@ -88,7 +88,7 @@ impl Sampler {
         let taken = tally.out + tally.unchanged;
         let is_wanted = (taken < SAMPLES || !sections.contains(section))
             && taken + tally.failed < MOST_SAMPLES
-            && (taken == 0 || page.source.len() < LARGE_PAGE_BYTES);
+            && (family.out + family.unchanged == 0 || family.changed > 0 || page.source.len() < LARGE_PAGE_BYTES);
         let may_be_in_vain = family.changed == 0 && family.out + family.unchanged >= MOST_IN_VAIN;
         if is_wanted && !may_be_in_vain {
             tally.out += 1;

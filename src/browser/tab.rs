@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chromiumoxide::Command;
-use chromiumoxide::cdp::browser_protocol::emulation::SetFocusEmulationEnabledParams;
+use chromiumoxide::cdp::browser_protocol::emulation::{SetDeviceMetricsOverrideParams, SetFocusEmulationEnabledParams};
 use chromiumoxide::cdp::browser_protocol::page::{
     AddScriptToEvaluateOnNewDocumentParams, HandleJavaScriptDialogParams, NavigateParams,
 };
@@ -34,7 +34,7 @@ pub struct Tab {
 
 impl Tab {
     pub async fn open(chrome: Arc<Chrome>) -> Result<Self, RenderError> {
-        // Only the front tab of a window draws frames, and lazy content waits for one.
+        // Only the front tab of a window draws frames at full rate, and lazy content waits for them.
         let create = CreateTargetParams { new_window: Some(true), ..CreateTargetParams::new("about:blank") };
         let target = chrome.session.call(create).await?.target_id;
         let attach = AttachToTargetParams { flatten: Some(true), ..AttachToTargetParams::new(target.clone()) };
@@ -47,10 +47,16 @@ impl Tab {
             listening.await;
             crashed.cancel();
         });
+        // The page is laid out for a desktop, but only the part in Chrome's small window is painted.
+        let viewport = SetDeviceMetricsOverrideParams {
+            dont_set_visible_size: Some(true),
+            ..SetDeviceMetricsOverrideParams::new(1280, 1024, 1.0, false)
+        };
         tokio::try_join!(
             tab.call(fetch::EnableParams::default()),
             tab.call(page::EnableParams::default()),
             tab.call(SetFocusEmulationEnabledParams::new(true)),
+            tab.call(viewport),
             tab.call(AddScriptToEvaluateOnNewDocumentParams::new(include_str!("probe.js"))),
         )?;
         Ok(tab)

@@ -35,7 +35,7 @@ impl Signature {
         if scripts.is_empty() {
             return None;
         }
-        let slots: BTreeSet<String> = page.body().descendants().filter_map(slot).collect();
+        let slots: BTreeSet<String> = page.body().descendants().filter_map(|element| slot(page, element)).collect();
         Some(Self { scripts: FxBuildHasher.hash_one(scripts), slots: FxBuildHasher.hash_one(slots) })
     }
 }
@@ -106,33 +106,24 @@ fn is_javascript(script: Element) -> bool {
 }
 
 /// What sets an element apart, if it looks made for a script to fill.
-fn slot(element: Element) -> Option<String> {
+fn slot(page: &Page, element: Element) -> Option<String> {
     let name = element.name();
     if name.contains('-') {
         return Some(name.into());
     }
-    let is_container = matches!(
-        name,
-        "div"
-            | "section"
-            | "aside"
-            | "nav"
-            | "ul"
-            | "ol"
-            | "tbody"
-            | "table"
-            | "p"
-            | "span"
-            | "b"
-            | "strong"
-            | "time"
-            | "output"
-    );
-    if !is_container || element.text_range().len() > PLACEHOLDER_BYTES || element.descendants().nth(1).is_some() {
+    if element.text_range().len() > PLACEHOLDER_BYTES || element.descendants().nth(1).is_some() {
         return None;
     }
-    // Documentation generators mark places with empty spans.
-    let id = element.attribute("id").filter(|_| name != "span" || !element.text_range().is_empty());
+    let text = page.text[element.text_range()].trim();
+    let is_stand_in = !text.contains(char::is_alphabetic) || text.ends_with('…') || text.ends_with("...");
+    match name {
+        "div" => {}
+        "section" | "aside" | "nav" | "ul" | "ol" | "table" | "tbody" | "p" | "time" | "output" if is_stand_in => {}
+        // Documentation generators mark places with empty spans.
+        "span" | "b" | "strong" if is_stand_in && !text.is_empty() => {}
+        _ => return None,
+    }
+    let id = element.attribute("id");
     let data = element.attributes().map(|(name, _)| name).find(|name| name.starts_with("data-"));
     let class = element.attribute("class").filter(|_| name == "div" && element.inner_source().trim().is_empty());
     data.or(id).or(class).map(without_digits)

@@ -39,7 +39,9 @@ async fn content_that_waits_for_scrolling_is_shown() {
         "<!doctype html><div style='height:5000px'></div><b id=n>0</b><script>addEventListener('scroll', () => {
         if (n.getBoundingClientRect().top < innerHeight) n.textContent = 57 })</script>";
     let rig = Rig::new(&[("/observed", observed), ("/listening", listening)]);
-    assert_eq!(tokio::join!(rig.text("/observed"), rig.text("/listening")), ("12".into(), "57".into()));
+    // Of tabs in use at one time, only one is in front.
+    let paths = ["/observed", "/listening", "/observed", "/listening"];
+    assert_eq!(futures::future::join_all(paths.map(|path| rig.text(path))).await, ["12", "57", "12", "57"]);
 }
 
 #[tokio::test]
