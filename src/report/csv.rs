@@ -1,5 +1,60 @@
-//! csv
+//! `--format csv`: a row for each occurrence.
 
-pub fn write(_: &crate::findings::Report, _: &mut dyn std::io::Write) -> std::io::Result<()> {
-    Err(std::io::ErrorKind::Unsupported.into())
+use std::io::{self, Write};
+
+use crate::findings::Report;
+use crate::wording::printable;
+
+const COLUMNS: [&str; 10] =
+    ["page", "rule", "severity", "line", "column", "target", "message", "excerpt", "fix", "hint"];
+
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let mut table = csv::Writer::from_writer(out);
+    table.write_record(COLUMNS)?;
+    for finding in &report.findings {
+        for found in &finding.occurrences {
+            let optional = |text: &Option<String>| cell(text.as_deref().unwrap_or_default());
+            table.write_record([
+                cell(&finding.page),
+                finding.rule.to_string(),
+                finding.severity.to_string(),
+                found.line.to_string(),
+                found.column.to_string(),
+                optional(&found.target),
+                cell(&found.message),
+                cell(&found.excerpt),
+                optional(&found.fix),
+                optional(&found.hint),
+            ])?;
+        }
+    }
+    table.flush()
+}
+
+/// Puts an apostrophe wherever a spreadsheet could see a formula begin: at the start, and after a semicolon,
+/// where one that expects semicolons would start a cell.
+fn cell(text: &str) -> String {
+    let guarded = |part: &str| {
+        let start = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
+        let is_formula = start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+        if is_formula { format!("'{part}") } else { part.into() }
+    };
+    printable(text).split(';').map(guarded).collect::<Vec<_>>().join(";")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_cell_begins_a_formula() {
+        for (text, written) in [
+            ("=1+1", "'=1+1"),
+            ("\t @SUM(A1)", "'  @SUM(A1)"),
+            ("a;\"-2+3\"\r\n+4", "a;'\"-2+3\"  +4"),
+            ("1 + 1 = 2; &amp;", "1 + 1 = 2; &amp;"),
+        ] {
+            assert_eq!(cell(text), written);
+        }
+    }
 }

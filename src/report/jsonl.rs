@@ -1,5 +1,34 @@
-//! jsonl
+//! `--format jsonl`: a line for each finding and each unverified target, then one for the run.
 
-pub fn write(_: &crate::findings::Report, _: &mut dyn std::io::Write) -> std::io::Result<()> {
-    Err(std::io::ErrorKind::Unsupported.into())
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::findings::{Filed, Finding, Report, Summary, Unverified};
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+enum Line<'r> {
+    Finding(&'r Finding),
+    Unverified(&'r Unverified),
+    Summary {
+        schema: u32,
+        site: &'r str,
+        #[serde(flatten)]
+        summary: &'r Summary,
+        notices: &'r [String],
+        #[serde(skip_serializing_if = "Option::is_none")]
+        bugs: Option<Filed>,
+    },
+}
+
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let Report { schema, site, summary, notices, bugs, .. } = report;
+    let last = Line::Summary { schema: *schema, site, summary, notices, bugs: *bugs };
+    let lines = report.findings.iter().map(Line::Finding).chain(report.unverified.iter().map(Line::Unverified));
+    for line in lines.chain([last]) {
+        serde_json::to_writer(&mut *out, &line)?;
+        writeln!(out)?;
+    }
+    Ok(())
 }

@@ -1,0 +1,143 @@
+//! What `report.js` reads. Pages and excerpts are listed once, since a theme repeats its defects on every page.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::hash::Hash;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::findings::{Occurrence, Report, Severity};
+use crate::report::baseline::origin_of;
+use crate::report::causes;
+use crate::rules::Slug;
+use crate::wording::printable;
+
+type Text<'r> = Cow<'r, str>;
+
+#[derive(Serialize)]
+pub struct Data<'r> {
+    /// Empty where pages are files.
+    origin: String,
+    rules: BTreeMap<&'r Slug, Text<'r>>,
+    pages: Vec<Text<'r>>,
+    /// An excerpt: before the defect, the defect, and after it.
+    contexts: Vec<[Text<'r>; 3]>,
+    causes: Vec<Cause<'r>>,
+    unverified: Vec<Unverified<'r>>,
+}
+
+#[derive(Serialize)]
+struct Cause<'r> {
+    rule: &'r Slug,
+    severity: Severity,
+    message: Text<'r>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<Text<'r>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fix: Option<Text<'r>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<Text<'r>>,
+    /// The page, line, column and context, and 1 if the page was rendered.
+    places: Vec<(usize, u32, u32, usize, u8)>,
+}
+
+#[derive(Serialize)]
+struct Unverified<'r> {
+    target: Text<'r>,
+    reason: Text<'r>,
+}
+
+impl<'r> Data<'r> {
+    pub fn of(report: &'r Report, causes: &[causes::Cause<'r>]) -> Self {
+        let (mut pages, mut contexts) = (Numbered::default(), Numbered::default());
+        for finding in &report.findings {
+            pages.number(finding.page.as_str());
+        }
+        let cause = |cause: &causes::Cause<'r>| Cause {
+            rule: cause.rule,
+            severity: cause.severity,
+            message: printable(&cause.first().message),
+            target: cause.target.map(printable),
+            fix: cause.first().fix.as_deref().map(printable),
+            hint: cause.first().hint.as_deref().map(printable),
+            places: (cause.places.iter())
+                .map(|(finding, found)| {
+                    let (page, context) = (pages.number(&finding.page), contexts.number(context(found)));
+                    (page, found.line, found.column, context, finding.rendered.into())
+                })
+                .collect(),
+        };
+        let summary = |rule| (rule, printable(report.rules.get(rule).map_or("", String::as_str)));
+        Self {
+            origin: origin_of(&report.site).unwrap_or_default(),
+            rules: causes.iter().map(|cause| summary(cause.rule)).collect(),
+            causes: causes.iter().map(cause).collect(),
+            pages: pages.items.into_iter().map(printable).collect(),
+            contexts: contexts.items.into_iter().map(|parts| parts.map(printable)).collect(),
+            unverified: (report.unverified.iter())
+                .map(|entry| Unverified { target: printable(&entry.target), reason: printable(&entry.reason) })
+                .collect(),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Numbered<T> {
+    items: Vec<T>,
+    numbers: FxHashMap<T, usize>,
+}
+
+impl<T: Copy + Eq + Hash> Numbered<T> {
+    fn number(&mut self, item: T) -> usize {
+        *self.numbers.entry(item).or_insert_with(|| {
+            self.items.push(item);
+            self.items.len() - 1
+        })
+    }
+}
+
+fn context(found: &Occurrence) -> [&str; 3] {
+    let excerpt = found.excerpt.as_str();
+    let defect = match &found.target {
+        Some(target) => written_address(excerpt, target),
+        None => excerpt.find(&found.key).map(|start| start..start + found.key.len()),
+    };
+    let Range { start, end } = defect.unwrap_or_default();
+    [&excerpt[..start], &excerpt[start..end], &excerpt[end..]]
+}
+
+/// The longest word of the excerpt that is a way to write `target`.
+fn written_address(excerpt: &str, target: &str) -> Option<Range<usize>> {
+    let decoded = percent_encoding::percent_decode_str(target).decode_utf8_lossy();
+    let names_it = |word: &str| {
+        let tail = htmlize::unescape_attribute(word.trim_start_matches("../").trim_start_matches("./"));
+        !tail.is_empty()
+            && [target, &decoded].iter().any(|whole| whole.ends_with(&*tail) || whole.strip_suffix('/') == Some(&tail))
+    };
+    let words = excerpt.split(['"', '\'', '<', '>', '(', ')', ' ']);
+    let words = words.flat_map(|word| [word, word.split_once('=').map_or("", |(_, unquoted)| unquoted)]);
+    let word = words.filter(|word| names_it(word)).min_by_key(|word| std::cmp::Reverse(word.len()))?;
+    let start = word.as_ptr().addr() - excerpt.as_ptr().addr();
+    Some(start..start + word.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_address_is_marked_as_it_was_written() {
+        for (excerpt, target, marked) in [
+            ("<a href=\"../café?a=1&amp;b\">b</a>", "https://a.test/caf%C3%A9?a=1&b", "../café?a=1&amp;b"),
+            ("<a href=/gone>gone</a>", "https://a.test/gone", "/gone"),
+            ("[home](https://a.test)", "https://a.test/", "https://a.test"),
+            ("<img src=\"a-very-long-na…", "https://a.test/a-very-long-name.png", ""),
+        ] {
+            let found = Occurrence { excerpt: excerpt.into(), target: Some(target.into()), ..Occurrence::default() };
+            assert_eq!(context(&found)[1], marked);
+            assert_eq!(context(&found).concat(), excerpt);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Writes reports, and has the scripts of `tests/web` use them in Chromium.
+
+use std::process::Command;
+
+use crate::findings::{Finding, Occurrence, Report, Severity, Summary, Unverified};
+use crate::rules::Slug;
+
+const SITE: &str = "https://example.com/";
+const MARKUP: &str = "</script><img src=x onerror=alert(1)><!--<script>\u{202e}\"'&amp;";
+
+fn finding(page: &str, rule: Slug, severity: Severity, occurrence: Occurrence) -> Finding {
+    Finding { page: page.into(), rule, severity, detail: String::new(), occurrences: vec![occurrence], rendered: false }
+}
+
+fn dead_link(page: &str, path: &str) -> Finding {
+    let found = Occurrence {
+        line: 88,
+        column: 14,
+        target: Some(format!("https://example.com{path}")),
+        excerpt: format!("<a href=\"{path}\">Read on</a>"),
+        message: "404 Not Found".into(),
+        fix: Some("correct the address, or unlink and keep the text".into()),
+        ..Occurrence::default()
+    };
+    finding(page, Slug::DeadLink, Severity::Error, found)
+}
+
+fn use_in_chromium(script: &str, report: &Report) {
+    let mut file = tempfile::Builder::new().suffix(".html").tempfile().unwrap();
+    super::write(report, &mut std::io::BufWriter::new(&mut file)).unwrap();
+    let script = format!("{}/tests/web/{script}", env!("CARGO_MANIFEST_DIR"));
+    let ran = Command::new("node").arg(script).arg(file.path()).output().expect("node is installed");
+    assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
+}
+
+#[test]
+fn the_report_works_by_mouse_and_keyboard_and_keeps_site_text_inert() {
+    let mut findings: Vec<Finding> = (0..60).map(|n| dead_link(&format!("/blog/{n}"), "/privacy")).collect();
+    let (key, excerpt, message) = ("Ã¡".into(), "Una cÃ¡mara ligera".into(), "garbled text".into());
+    let garbled = Occurrence { line: 3, column: 7, key, excerpt, message, ..Occurrence::default() };
+    findings.push(finding("/blog/7", Slug::EncodingArtifact, Severity::Warning, garbled));
+    let hostile = Occurrence {
+        excerpt: MARKUP.repeat(3),
+        message: MARKUP.into(),
+        target: Some("javascript:alert(1)".into()),
+        fix: Some(MARKUP.into()),
+        hint: Some("w".repeat(300)),
+        ..Occurrence::default()
+    };
+    findings.push(finding(&format!("/{MARKUP}"), Slug::VocabDrift, Severity::Info, hostile));
+    let unverified = vec![Unverified { target: format!("https://other.test/{MARKUP}"), reason: MARKUP.into() }];
+    let mut report = Report::new(format!("{SITE}{MARKUP}"), Summary::default(), findings, unverified);
+    report.notices.push(MARKUP.into());
+    report.rules.insert(Slug::VocabDrift, MARKUP.into());
+    use_in_chromium("report.js", &report);
+}
+
+#[test]
+fn a_hundred_thousand_findings_make_a_small_document() {
+    let target = |n: usize| if n.is_multiple_of(2) { "/privacy".into() } else { format!("/gone/{n}") };
+    let findings = (0..100_000).map(|n| dead_link(&format!("/page/{n}"), &target(n))).collect();
+    use_in_chromium("large-report.js", &Report::new(SITE.into(), Summary::default(), findings, vec![]));
+}

@@ -1,0 +1,26 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  js.configs.recommended,
+  {
+    languageOptions: { globals: globals.browser },
+    rules: {
+      eqeqeq: "error",
+      "no-eval": "error",
+      "no-implied-eval": "error",
+      "prefer-const": "error",
+    },
+  },
+  {
+    files: ["src/report/**"],
+    rules: {
+      // A site's text reaches the report's page as text nodes only.
+      "no-restricted-properties": [
+        "error",
+        ...["innerHTML", "outerHTML", "insertAdjacentHTML", "write"].map((property) => ({ property })),
+      ],
+    },
+  },
+  { files: ["tests/web/**"], languageOptions: { globals: globals.node } },
+];
