@@ -82,7 +82,7 @@ fn latin(codec: &Codec, lead: u8, before: &str, last: char, tail: &str, garbled:
     let starts_word = !last.is_alphanumeric();
     let found = |length, meant, certain| (certain || garbled).then_some(Damaged { length, meant, certain });
     match (lead, tail.strip_prefix(' ')) {
-        (0xc2, Some(_)) if codec.usual && !last.is_uppercase() => {
+        (0xc2, Some(rest)) if codec.usual && !(last.is_uppercase() && rest.starts_with(char::is_alphabetic)) => {
             found(1, '\u{a0}', after_lowercase || last.is_ascii_digit() || ".!?".contains(last))
         }
         (0xc3, Some(rest)) if after_lowercase || starts_word && codec.usual => {

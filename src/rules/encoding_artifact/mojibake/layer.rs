@@ -76,8 +76,8 @@ fn suspects(text: &str) -> u16 {
 struct Reading {
     codec: &'static Codec,
     runs: Vec<Run>,
-    /// How much it explains, then how well, then with how few letters that only one or two languages have.
-    weight: (usize, i32, Reverse<usize>),
+    /// How much it explains, then how well.
+    weight: (usize, i32),
 }
 
 impl Reading {
@@ -90,9 +90,10 @@ impl Reading {
         }
         let likely = || whole.iter().filter(|run| run.evidence >= 0);
         let explained = likely().map(|run| text[run.range.clone()].chars().count()).sum();
-        let evidence = likely().map(|run| run.evidence).sum::<i32>() + 2 * i32::from(codec.usual);
-        let unusual = likely().map(|run| run.meant.matches(|c| "ĉċĝġĥħĩĵŉŋŗŝŧũŭŵŷðþ".contains(c)).count()).sum();
-        let weight = (explained, evidence, Reverse(unusual));
+        // Between two readings that both fit, letters that only a language or two have are the less likely.
+        let unusual = |run: &Run| run.meant.to_lowercase().matches(|c| "ĉċĝġĥħĩĵŉŋŗŝŧũŭŵŷ".contains(c)).count() as i32;
+        let evidence: i32 = likely().map(|run| run.evidence - 3 * unusual(run)).sum();
+        let weight = (explained, evidence + 2 * i32::from(codec.usual));
         Self { codec, runs: with_damage(codec, text, whole), weight }
     }
 
@@ -116,7 +117,7 @@ fn family(lead: u8) -> usize {
 /// Adds the damaged sequences between the `whole` runs, and joins what touches.
 fn with_damage(codec: &Codec, text: &str, whole: Vec<Run>) -> Vec<Run> {
     let mut garbled = [false; 256];
-    for c in whole.iter().filter(|run| run.is_certain()).flat_map(|run| run.meant.chars()) {
+    for c in whole.iter().filter(|run| run.evidence > 0).flat_map(|run| run.meant.chars()) {
         garbled[family(c.encode_utf8(&mut [0; 4]).as_bytes()[0])] = true;
         garbled[family(0xc2)] |= codec.usual;
     }
@@ -161,7 +162,7 @@ fn believed<'a>(text: &str, runs: &[&'a Run]) -> Vec<(&'a Run, bool)> {
         let mut kept: Vec<(&Run, bool)> = Vec::new();
         for (index, run) in stretch.iter().enumerate() {
             let enclosed = (index > first || clean_before) && (index < last || clean_after);
-            if run.evidence > 0 || enclosed && (run.doubt == 0 || run.evidence == 0) {
+            if run.evidence > 0 || enclosed && (run.doubt <= 1 || run.evidence == 0) {
                 kept.push((run, !run.meant.contains(LOST)));
             }
         }

@@ -4,7 +4,7 @@ use super::codec::{CODECS, Codec};
 use super::{find, repaired};
 
 /// One line in this many is garbled and repaired again, for each kind of garbling.
-const SAMPLE: usize = 150;
+const SAMPLE: usize = 400;
 
 fn report(kind: &str, lines: &[&str], garble: impl Fn(&str) -> String) {
     let (mut exact, mut held, mut missed, mut wrong, mut total) = (0, 0, 0, 0, 0);

@@ -75,7 +75,13 @@ pub fn is_drawing(c: char) -> bool {
 pub fn oddness(before: &str, text: &str, after: &str) -> i32 {
     let mut behind = before.chars().rev();
     let (mut last, mut earlier) = (behind.next().unwrap_or(' '), behind.next().unwrap_or(' '));
-    let mut total: i32 = text.chars().map(rarity).sum();
+    // A word in a rare script is one rarity, not one for each letter.
+    let mut previous = None;
+    let counts = |c: &char| {
+        let script = script(*c).filter(|script| !matches!(script, Script::Latin | Script::Cyrillic | Script::Han));
+        std::mem::replace(&mut previous, script) != script || script.is_none()
+    };
+    let mut total: i32 = text.chars().filter(counts).map(rarity).sum();
     for c in text.chars().chain([after.chars().next().unwrap_or(' ')]) {
         if !(last.is_ascii() && c.is_ascii()) {
             total += pair(last, c) + triple(earlier, last, c);
@@ -115,7 +121,7 @@ fn pair(a: char, b: char) -> i32 {
     let unspaced = |script| matches!(script, Script::Han | Script::Hiragana | Script::Katakana | Script::Hangul);
     match (Kind::of(a), Kind::of(b)) {
         // Formulas: √π, ≈±2, ∆µ.
-        _ if "√≈∆".contains(a) && "πΩµ∞∑∏∫∂±£¥≤≥≠".contains(b) => 0,
+        _ if "√≈∆".contains(a) && "πΩµ∞∑∏∫".contains(b) || a == '≈' && "±£¥∂".contains(b) => 0,
         // Units and quantities: μm, kΩ, ΔT.
         _ if "μΔ".contains(a) && b.is_ascii() || "μΩ".contains(b) && a.is_ascii() => 0,
         (Lower(_), Upper(_)) => 2,
@@ -163,7 +169,7 @@ pub fn telltale(before: &str, lead: char, next: char, after: &str) -> i32 {
     let following = after.chars().next().unwrap_or(' ');
     let odd = match lead {
         'Ã' | 'Â' => {
-            let ends_word = !following.is_lowercase() || next == '\u{a0}' || "…–—’".contains(next);
+            let ends_word = !following.is_alphabetic() || "…–—’".contains(next);
             let in_capitals = last.is_uppercase()
                 && match next {
                     '\u{ad}' => following.is_uppercase(),
@@ -182,12 +188,21 @@ pub fn telltale(before: &str, lead: char, next: char, after: &str) -> i32 {
         'Å' | 'Ð' | 'Ñ' | 'Î' | 'Ï' => {
             "ŒœŠšŽžŸ".contains(next) || (NOTE_MARKS.contains(next) && !last.is_alphabetic())
         }
-        'â' | 'ã' | 'ð' | 'ï' => "ŒœŠšŽžŸ".contains(next) || (!last.is_alphabetic() && next != '\u{a0}'),
+        'â' | 'ã' | 'ð' | 'ï' if "ŒœŠšŽžŸ".contains(next) || !last.is_alphabetic() && next != '\u{a0}' => true,
+        // Three characters. Two signs after a word are ordinary only if both close it, or the first joins it to the next.
+        _ if lead.is_lowercase() && next != '\u{a0}' && (AFTER_A_WORD.contains(next) || NOTE_MARKS.contains(next)) => {
+            let next_word = after.chars().nth(1).is_some_and(char::is_alphabetic);
+            let closes = "…–—\u{a0}".contains(following) || ("’”“»«›•·".contains(following) || NOTE_MARKS.contains(following)) && !next_word;
+            let joins = "…–—’".contains(next) && (following.is_alphabetic() || "“‘«„»¿¡€£§".contains(following));
+            !closes && !joins
+        }
+        'à'..='ï' => matches!(Kind::of(next), Kind::Symbol | Kind::Stray | Kind::Opener),
+        '├' | '┼' => last.is_ascii_alphabetic() || following.is_ascii_lowercase(),
         // Formulas and diagrams do not stand inside words.
         '√' | '≈' | '\u{2500}'..='\u{257f}' => {
             let left = before.chars().rev().take(4).take_while(char::is_ascii_alphabetic).count();
             let right = after.chars().take(4).take_while(char::is_ascii_lowercase).count();
-            left + right >= 4 && (lead != '≈' || left.min(right) > 0)
+            left + right >= 3 && (lead != '≈' || left.min(right) > 0)
         }
         _ => false,
     };

@@ -60,7 +60,7 @@ impl Run {
         distinct.sort_unstable();
         distinct.dedup();
         // Each further sequence in a row makes chance less likely.
-        let length = if seen > 0 || distinct.len() >= 4 { distinct.len() as i32 - 1 } else { 0 };
+        let length = if seen > 0 || distinct.len() >= 3 { distinct.len() as i32 - 1 } else { 0 };
 
         let neighbours = intact_neighbour(codec, before.chars().next_back(), shown.chars().next())
             .max(intact_neighbour(codec, after.chars().next(), shown.chars().next()));
@@ -82,6 +82,7 @@ fn intact_neighbour(codec: &Codec, neighbour: Option<char>, lead: Option<char>) 
         Some(script) if lead.and_then(oddness::script) == Some(script) => 5,
         Some(_) if !codec.usual => 2,
         _ if oddness::is_drawing(neighbour) => 4,
+        _ if !codec.usual && !oddness::AFTER_A_WORD.contains(neighbour) => 2,
         _ => 0,
     }
 }
