@@ -2,6 +2,7 @@
 //! judges a crawled page, a stored document and a draft.
 
 mod absolute_self_link;
+mod capitals;
 pub mod catalogue;
 mod check;
 mod counter_sanity;
@@ -11,10 +12,12 @@ mod encoding_artifact;
 pub mod examples;
 mod freshness;
 pub mod manual;
+mod passage;
 pub mod reader_error;
 mod slug;
 pub mod unique;
 mod vocab_drift;
+mod words;
 
 use std::collections::BTreeMap;
 use std::ops::Range;

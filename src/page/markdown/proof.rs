@@ -75,7 +75,16 @@ fn window(page: &Page, edits: &[Edit]) -> Range<usize> {
     let source = page.source.as_str();
     let holds =
         |span: &Range<usize>| edits.iter().all(|edit| span.start <= edit.span.start && edit.span.end <= span.end);
-    let Some(block) = page.body().children().map(Element::span).find(holds) else { return 0..source.len() };
+    // The boxes that a theme will put around the document are in the tree, but not in the source.
+    let is_frame = |element: &Element| {
+        let is_markdown = matches!(element.name(), "p" | "ul" | "ol" | "blockquote" | "table" | "pre")
+            || tags::is_heading(element.name());
+        element.start_tag() == (0..0) && !is_markdown
+    };
+    let mut holders =
+        std::iter::successors(Some(page.body()), |outer| outer.children().find(|inner| holds(&inner.span()))).skip(1);
+    let block = holders.find(|element| !is_frame(element)).filter(|block| !matches!(block.name(), "title" | "meta"));
+    let Some(block) = block.map(Element::span) else { return 0..source.len() };
     let is_blank = |line: &&str| line.trim().is_empty();
     let before: usize = source[..block.start]
         .split_inclusive('\n')

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::page::Selector;
 use crate::rules::Slug;
+use crate::rules::words::Words;
 
 const MAX_COMPILED_BYTES: usize = 64 << 20;
 
@@ -98,7 +99,7 @@ pub enum Test {
     NonEmpty,
     Regex(Regex),
     /// Whole words, in any letter case.
-    Words(Regex),
+    Words(Words),
 }
 
 impl TryFrom<toml::Value> for Test {
@@ -132,13 +133,7 @@ impl TryFrom<toml::Value> for Test {
             Written::Words(words) if words.is_empty() || words.iter().any(|word| word.trim().is_empty()) => {
                 Err("`words` needs at least one word, and none may be blank".into())
             }
-            Written::Words(mut words) => {
-                words.sort_by_key(|word| std::cmp::Reverse(word.len()));
-                let spaced =
-                    |word: &String| word.split_whitespace().map(regex::escape).collect::<Vec<_>>().join(r"[ \u{a0}]");
-                let any = words.iter().map(spaced).collect::<Vec<_>>().join("|");
-                compile(&format!(r"(?i)\b{{start-half}}(?:{any})\b{{end-half}}")).map(Self::Words)
-            }
+            Written::Words(words) => Words::new(words).map(Self::Words).map_err(|error| error.to_string()),
         }
     }
 }

@@ -4,15 +4,14 @@ mod format;
 
 use std::ops::Range;
 
-use regex::Regex;
 use rustc_hash::FxHashSet;
 
 pub use self::format::Check;
 use self::format::{Bounds, Scope, Test};
-use super::Outcome;
 use super::definition::Rule;
+use super::{Outcome, capitals};
 use crate::findings::Occurrence;
-use crate::page::text::{Collapsed, collapse};
+use crate::page::text::{Collapsed, Text, collapse};
 use crate::page::{Element, Page, edit};
 use crate::wording::shorten;
 
@@ -26,7 +25,7 @@ pub fn run(check: &Check, rule: &Rule, page: &Page, outcome: &mut Outcome) {
     let run = Run { check, rule, page, attribute: attribute.as_deref(), elements };
     let found = &mut outcome.occurrences;
     match (&check.forbid, &check.require) {
-        (Some(Test::Regex(pattern) | Test::Words(pattern)), _) => found.extend(run.forbidden(pattern)),
+        (Some(test @ (Test::Regex(_) | Test::Words(_))), _) => found.extend(run.forbidden(test)),
         (Some(test), _) => found.extend(run.each(|value| test.holds_for(value))),
         (_, Some(Test::Present)) if attribute.is_none() => found.extend(run.count(Bounds { min: 1, max: usize::MAX })),
         // What a draft lacks, its theme may add.
@@ -55,7 +54,8 @@ impl Test {
         value.is_some_and(|value| match self {
             Self::Present => true,
             Self::NonEmpty => !value.trim().is_empty(),
-            Self::Regex(pattern) | Self::Words(pattern) => pattern.is_match(value),
+            Self::Regex(pattern) => pattern.is_match(value),
+            Self::Words(words) => !words.find(value).is_empty(),
         })
     }
 }
@@ -116,12 +116,12 @@ impl Run<'_> {
         Some(Occurrence::at_element(self.page, place, key, message))
     }
 
-    fn forbidden(&self, pattern: &Regex) -> Vec<Occurrence> {
+    fn forbidden(&self, test: &Test) -> Vec<Occurrence> {
         let page = self.page;
         let (mut found, mut read_to) = (Vec::new(), 0);
         for &element in &self.elements {
             if let Some(name) = self.attribute {
-                self.matches(pattern, element.attribute(name).unwrap_or_default(), |range, message, new| {
+                self.matches(test, element.attribute(name).unwrap_or_default(), |range, message, new| {
                     let occurrence = Occurrence::in_attribute(page, element, name, range.clone(), message);
                     found.push(
                         self.replaced(occurrence, new, |new| {
@@ -134,7 +134,7 @@ impl Run<'_> {
             // Code is read only where it is what the rule selects.
             let whole = element.text_range();
             let stretches = if element.is_code() { vec![whole] } else { page.text.prose_within(whole) };
-            let anchored = pattern.as_str().contains(['^', '$']);
+            let anchored = matches!(test, Test::Regex(pattern) if pattern.as_str().contains(['^', '$']));
             for stretch in stretches {
                 // An element within one that was just read holds nothing new, unless the pattern minds its edges.
                 if stretch.end <= read_to && !element.is_code() && !anchored {
@@ -142,7 +142,7 @@ impl Run<'_> {
                 }
                 read_to = read_to.max(stretch.end);
                 let text = Collapsed::of(&page.text, stretch);
-                self.matches(pattern, &text, |range, message, new| {
+                self.matches(test, &text, |range, message, new| {
                     let range = text.original(range);
                     let occurrence = Occurrence::in_text(page, range.clone(), message);
                     found.push(self.replaced(occurrence, new, |new| edit::replace_text(page, range, new)));
@@ -155,21 +155,33 @@ impl Run<'_> {
     }
 
     /// Calls `each` with every match's range, message and replacement.
-    fn matches(&self, pattern: &Regex, text: &str, mut each: impl FnMut(Range<usize>, String, Option<String>)) {
-        for groups in pattern.captures_iter(text) {
-            let matched = groups.get_match();
-            let new = self.check.replace.as_ref().map(|template| match self.check.forbid {
-                Some(Test::Words(_)) => template.clone(),
-                _ => {
+    fn matches(&self, test: &Test, text: &str, mut each: impl FnMut(Range<usize>, String, Option<String>)) {
+        let mut found = |range: Range<usize>, new: Option<String>| {
+            let matched = &text[range.clone()];
+            // A pattern such as `(?i)wordpress` also matches the spelling that it asks for.
+            if (!matched.is_empty() || text.is_empty()) && new.as_deref() != Some(matched) {
+                each(range, self.message(matched, self.elements.len()), new);
+            }
+        };
+        let template = self.check.replace.as_deref();
+        match test {
+            Test::Regex(pattern) => pattern.captures_iter(text).for_each(|groups| {
+                let expanded = template.map(|template| {
                     let mut new = String::new();
                     groups.expand(template, &mut new);
                     new
+                });
+                found(groups.get_match().range(), expanded);
+            }),
+            Test::Words(words) => {
+                // In collapsed text a line break stands between blocks, and no term runs across one.
+                let blocks = if self.attribute.is_some() { text.into() } else { text.replace('\n', "\x0c") };
+                for (range, term) in words.find(&blocks) {
+                    let before = blocks[..range.start].rsplit(Text::BREAK).next().unwrap_or_default();
+                    found(range.clone(), template.map(|new| capitals::like(&text[range], term, new, before)));
                 }
-            });
-            // A pattern such as `(?i)wordpress` also matches the spelling that it asks for.
-            if (!matched.is_empty() || text.is_empty()) && new.as_deref() != Some(matched.as_str()) {
-                each(matched.range(), self.message(matched.as_str(), self.elements.len()), new);
             }
+            Test::Present | Test::NonEmpty => {}
         }
     }
 

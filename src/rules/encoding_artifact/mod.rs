@@ -1,7 +1,6 @@
 //! `encoding-artifact`: mojibake, U+FFFD or a double-escaped entity in what a reader sees.
 
 mod mojibake;
-pub(super) mod passage;
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -9,8 +8,8 @@ use std::sync::LazyLock;
 use encoding_rs::Encoding;
 use regex::Regex;
 
-use self::passage::Passage;
 use super::Outcome;
+use super::passage::{self, Passage};
 use crate::findings::Occurrence;
 use crate::page::Page;
 

@@ -1,20 +1,16 @@
 //! `vocab-drift`: prose that uses a term that the site's vocabulary replaces.
 
-mod capitals;
 #[cfg(test)]
 mod tests;
-mod words;
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use aho_corasick::AhoCorasick;
 use anyhow::{Result, bail};
 
-use self::words::Folded;
-use super::Outcome;
-use super::encoding_artifact::passage::{self, Passage};
+use super::passage::{self, Passage};
+use super::words::{self, Folded, Words};
+use super::{Outcome, capitals};
 use crate::config::vocabulary::Term;
 use crate::findings::Occurrence;
 use crate::page::Page;
@@ -23,9 +19,8 @@ use crate::page::edit::Repair;
 /// Longer than any address that people paste into prose.
 const ADDRESS_REACH: usize = 2000;
 
-/// All terms in one automaton, so that a page is read once however many there are.
 pub struct Vocabulary {
-    automaton: AhoCorasick,
+    words: Words,
     /// For each pattern, the terms that it drifts from. None for a preferred term, which is there to shield the
     /// shorter ones within it.
     drifts: Vec<Vec<Drift>>,
@@ -69,17 +64,14 @@ impl Vocabulary {
             }
         }
         patterns.remove("");
-        Ok(Self { automaton: AhoCorasick::new(patterns.keys())?, drifts: patterns.into_values().collect() })
+        Ok(Self { words: Words::new(patterns.keys().cloned().collect())?, drifts: patterns.into_values().collect() })
     }
 
     /// The terms in a text, as whole words. Of two that overlap, the first and then the longest counts.
     fn find(&self, text: &str, folded: &Folded) -> Vec<(Range<usize>, &Drift)> {
-        let mut matches: Vec<_> = self.automaton.find_overlapping_iter(&folded.text).collect();
-        matches.retain(|found| folded.is_whole(found.range()));
-        matches.sort_by_key(|found| (found.start(), Reverse(found.end())));
         let (mut found, mut end) = (Vec::new(), 0);
-        for one in matches {
-            let (range, drifts) = (folded.original(one.range()), &self.drifts[one.pattern()]);
+        for (range, term) in self.words.overlapping(folded) {
+            let drifts = &self.drifts[term];
             let drift = drifts.iter().find(|drift| drift.matches(&text[range.clone()]));
             if range.start >= end && (drift.is_some() || drifts.is_empty()) {
                 end = range.end;

@@ -188,11 +188,14 @@ pub fn telltale(before: &str, lead: char, next: char, after: &str) -> i32 {
         'Å' | 'Ð' | 'Ñ' | 'Î' | 'Ï' => {
             "ŒœŠšŽžŸ".contains(next) || (NOTE_MARKS.contains(next) && !last.is_alphabetic())
         }
-        'â' | 'ã' | 'ð' | 'ï' if "ŒœŠšŽžŸ".contains(next) || !last.is_alphabetic() && next != '\u{a0}' => true,
+        'â' | 'ã' | 'ð' | 'ï' if "ŒœŠšŽžŸ".contains(next) || !last.is_alphabetic() && next != '\u{a0}' => {
+            true
+        }
         // Three characters. Two signs after a word are ordinary only if both close it, or the first joins it to the next.
         _ if lead.is_lowercase() && next != '\u{a0}' && (AFTER_A_WORD.contains(next) || NOTE_MARKS.contains(next)) => {
             let next_word = after.chars().nth(1).is_some_and(char::is_alphabetic);
-            let closes = "…–—\u{a0}".contains(following) || ("’”“»«›•·".contains(following) || NOTE_MARKS.contains(following)) && !next_word;
+            let closes = "…–—\u{a0}".contains(following)
+                || ("’”“»«›•·".contains(following) || NOTE_MARKS.contains(following)) && !next_word;
             let joins = "…–—’".contains(next) && (following.is_alphabetic() || "“‘«„»¿¡€£§".contains(following));
             !closes && !joins
         }

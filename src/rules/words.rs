@@ -1,11 +1,47 @@
 //! What counts as the same words, and as whole ones, in any script.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use aho_corasick::{AhoCorasick, BuildError};
 use regex::Regex;
 use unicode_normalization::char::{decompose_canonical, is_combining_mark};
 use unicode_script::{Script, UnicodeScript};
+
+use crate::page::text::Text;
+
+/// Terms in one automaton, so that a text is read once however many there are.
+#[derive(Clone, Debug)]
+pub struct Words {
+    automaton: AhoCorasick,
+    terms: Vec<String>,
+}
+
+impl Words {
+    pub fn new(terms: Vec<String>) -> Result<Self, BuildError> {
+        Ok(Self { automaton: AhoCorasick::new(terms.iter().map(|term| Folded::of(term.trim()).text))?, terms })
+    }
+
+    /// Each whole-word match and the index of its term: by start, and there the longest first.
+    pub fn overlapping(&self, text: &Folded) -> Vec<(Range<usize>, usize)> {
+        let mut matches: Vec<_> = self.automaton.find_overlapping_iter(&text.text).collect();
+        matches.retain(|found| !found.is_empty() && text.is_whole(found.range()));
+        matches.sort_by_key(|found| (found.start(), Reverse(found.end())));
+        matches.iter().map(|found| (text.original(found.range()), found.pattern().as_usize())).collect()
+    }
+
+    /// The matches without overlap, each with its term.
+    pub fn find(&self, text: &str) -> Vec<(Range<usize>, &str)> {
+        let mut found: Vec<(Range<usize>, &str)> = Vec::new();
+        for (range, term) in self.overlapping(&Folded::of(text)) {
+            if found.last().is_none_or(|(last, _)| last.end <= range.start) {
+                found.push((range, &self.terms[term]));
+            }
+        }
+        found
+    }
+}
 
 /// Text without the differences that a reader does not count: case, composition, kinds of space, hyphen and apostrophe.
 #[derive(Default)]
@@ -41,12 +77,12 @@ impl Folded {
         self.origins.push(original.len() as u32);
     }
 
-    pub fn original(&self, range: Range<usize>) -> Range<usize> {
+    fn original(&self, range: Range<usize>) -> Range<usize> {
         self.origins[range.start] as usize..self.origins[range.end] as usize
     }
 
     /// Whether `range` starts and ends where words do.
-    pub fn is_whole(&self, range: Range<usize>) -> bool {
+    fn is_whole(&self, range: Range<usize>) -> bool {
         let (before, term, after) = (&self.text[..range.start], &self.text[range.clone()], &self.text[range.end..]);
         let base = |text: &str| text.chars().rev().find(|c| !is_combining_mark(*c));
         // `C` is not in `C++`, nor `don` in `don't`, but `camera` is in `camera's`.
@@ -68,7 +104,7 @@ fn plain(c: char) -> Option<char> {
         '\u{ad}' | '\u{2060}' | '\u{feff}' => None,
         '’' | 'ʼ' => Some('\''),
         '‐' | '‑' => Some('-'),
-        _ if c.is_whitespace() => Some(' '),
+        _ if c.is_whitespace() && c != Text::BREAK => Some(' '),
         _ => Some(c),
     }
 }
