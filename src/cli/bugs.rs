@@ -1,12 +1,246 @@
 //! `sitemend bugs`
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
+use url::Url;
 
+use super::heal::{bug_id, check_output, print};
 use super::{Exit, Options};
+use crate::audit::Site;
+use crate::config::Config;
+use crate::config::heal::Lane;
+use crate::config::patterns::Patterns;
+use crate::heal::{Request, actions};
+use crate::ledger::{Bug, Filter, Ledger, Order, Status};
+use crate::report::bugs::{self, Entry};
+use crate::report::{diff, json};
+use crate::rules::Slug;
+use crate::wording::{count, printable};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten, next_help_heading = "Filters")]
+    filters: Filters,
+}
 
-pub async fn run(_: Args, _: &Options) -> Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show bugs with their occurrences, diffs and notes
+    Show(Ids),
+    /// Close bugs as they are. A new occurrence reopens one
+    Ignore {
+        #[command(flatten)]
+        ids: Ids,
+        /// Why, for the bug's notes
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Put bugs back in the pool
+    Retry {
+        #[command(flatten)]
+        ids: Ids,
+        /// End an outage: the targets that died are gone for good
+        #[arg(long)]
+        outage: bool,
+    },
+    /// Let the next `heal` write the diffs that were shown
+    Approve(Ids),
+    /// Repair the dead link --target on every page that has it
+    Fix(Fix),
+}
+
+#[derive(clap::Args)]
+struct Ids {
+    #[arg(value_name = "ID", value_parser = bug_id)]
+    ids: Vec<u64>,
+}
+
+#[derive(clap::Args)]
+struct Fix {
+    #[command(flatten)]
+    ids: Ids,
+    /// The link's right address, which must answer 200
+    #[arg(long, value_name = "URL", required_unless_present = "unlink", conflicts_with = "unlink")]
+    to: Option<String>,
+    /// Remove the link and keep its text
+    #[arg(long)]
+    unlink: bool,
+    /// Show the diffs, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The most writes in this run [default: no limit]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+#[derive(clap::Args)]
+struct Filters {
+    /// In a listing, closed bugs too. For an action, every open bug
+    #[arg(long, global = true)]
+    all: bool,
+    /// Bugs of this rule
+    #[arg(long, global = true, value_name = "SLUG")]
+    rule: Vec<Slug>,
+    /// Bugs on pages that match, like '/blog/**'
+    #[arg(long, global = true, value_name = "PATTERN")]
+    page: Vec<String>,
+    /// Bugs with a link to this URL or path
+    #[arg(long, global = true, value_name = "URL")]
+    target: Option<String>,
+    /// Bugs with this status
+    #[arg(long, global = true, ignore_case = true, value_delimiter = ',')]
+    status: Vec<Status>,
+    /// Bugs in this lane
+    #[arg(long, global = true, ignore_case = true)]
+    lane: Option<Lane>,
+}
+
+impl Filters {
+    fn any(&self) -> bool {
+        !(self.rule.is_empty() && self.page.is_empty() && self.status.is_empty())
+            || self.target.is_some()
+            || self.lane.is_some()
+    }
+
+    fn with(&self, ids: Vec<u64>, config: &Config) -> Result<Filter> {
+        Ok(Filter {
+            ids,
+            rules: self.rule.clone(),
+            pages: Patterns::new(self.page.clone()).map_err(anyhow::Error::msg)?,
+            target: self.target.as_deref().map(|target| address(target, "--target", config)).transpose()?,
+            statuses: self.status.clone(),
+            lane: self.lane,
+            closed: false,
+        })
+    }
+
+    /// An action is never applied to every bug by accident.
+    fn for_action(&self, Ids { ids }: Ids, config: &Config) -> Result<Filter> {
+        if ids.is_empty() && !self.any() && !self.all {
+            bail!("say which bugs\nGive their ids, a filter such as --rule or --target, or --all.");
+        }
+        self.with(ids, config)
+    }
+}
+
+fn address(text: &str, flag: &str, config: &Config) -> Result<Url> {
+    let url = if text.starts_with('/') { config.url().join(text) } else { Url::parse(text) };
+    let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.with_context(|| {
+        format!("{flag} is not an address\nWrite it like https://example.com/page, or /page for one on the site.")
+    })
+}
+
+pub async fn run(Args { action, filters }: Args, options: &Options) -> Result<Exit> {
+    check_output(options)?;
+    let config = options.config()?;
+    let ledger = Ledger::open(&config)?;
+    let printer = Printer { options, ledger: &ledger, site: config.url().as_str() };
+    match action {
+        None => printer
+            .list(ledger.select(&Filter { closed: filters.all, ..filters.with(Vec::new(), &config)? })?, filters.any()),
+        Some(Action::Show(ids)) => printer.show(ledger.select(&filters.for_action(ids, &config)?)?),
+        Some(Action::Ignore { ids, reason }) => {
+            let bugs = actions::ignore(&ledger, &filters.for_action(ids, &config)?, reason.as_deref()).await?;
+            printer.changed(bugs, "Ignored", "no open bug matches")
+        }
+        Some(Action::Retry { outage: true, .. }) => {
+            if !actions::clear_outage(&ledger).await? {
+                bail!("there is no outage to end");
+            }
+            printer.print(Vec::new(), |out, _| {
+                writeln!(out, "The outage is over. The next `sitemend heal` repairs dead links again.")
+            })
+        }
+        Some(Action::Retry { ids, .. }) => {
+            let bugs = actions::retry(&ledger, &filters.for_action(ids, &config)?).await?;
+            printer.changed(
+                bugs,
+                "Back in the pool for the next `sitemend heal`",
+                "no open bug matches (name an ignored one by its id, or with --status ignored)",
+            )
+        }
+        Some(Action::Approve(ids)) => {
+            let bugs = actions::approve(&ledger, &filters.for_action(ids, &config)?).await?;
+            printer.changed(bugs, "Approved for the next `sitemend heal`", "no bug in review matches")
+        }
+        Some(Action::Fix(fix)) => {
+            if filters.target.is_none() {
+                bail!("say which link\nGive the dead address with --target.");
+            }
+            let filter = filters.with(fix.ids.ids, &config)?;
+            let order =
+                fix.to.map(|to| address(&to, "--to", &config)).transpose()?.map_or(Order::Unlink, Order::Retarget);
+            let request = Request { dry_run: fix.dry_run, limit: fix.limit, ..Request::default() };
+            let (site, stop) = (Site::open(config.clone()).await?, super::on_interrupt()?);
+            let exit = print(&actions::fix(&site, &ledger, filter, order, request, stop.clone()).await?, options)?;
+            Ok(if stop.is_cancelled() { Exit::Failed } else { exit })
+        }
+    }
+}
+
+struct Printer<'p> {
+    options: &'p Options,
+    ledger: &'p Ledger,
+    site: &'p str,
+}
+
+impl Printer<'_> {
+    fn print(
+        &self,
+        entries: Vec<Entry>,
+        for_people: impl FnOnce(&mut dyn std::io::Write, &[Entry]) -> std::io::Result<()>,
+    ) -> Result<Exit> {
+        let as_json = self.options.wants_json()?;
+        self.options.write(|out| {
+            if as_json { json::write(&bugs::to_json(&entries), out) } else { for_people(out, &entries) }
+        })?;
+        Ok(Exit::Clean)
+    }
+
+    fn entries(&self, bugs: Vec<Bug>) -> Result<Vec<Entry>> {
+        bugs.into_iter().map(|bug| Entry::read(self.ledger, bug, None)).collect()
+    }
+
+    fn list(&self, bugs: Vec<Bug>, in_full: bool) -> Result<Exit> {
+        if self.options.wants_json()? {
+            return self.print(self.entries(bugs)?, |_, _| Ok(()));
+        }
+        let notice = match self.ledger.survey()? {
+            None => Some("This site has not been swept yet. Run `sitemend sweep` first.".into()),
+            Some(survey) => survey.outage.map(|outage| format!("The last sweep met {}.", outage.describe())),
+        };
+        self.print(Vec::new(), |out, _| {
+            bugs::write_list(&bugs, self.site, in_full, out)?;
+            bugs::write_notices(notice.as_slice(), out)
+        })
+    }
+
+    fn show(&self, bugs: Vec<Bug>) -> Result<Exit> {
+        if bugs.is_empty() {
+            bail!("no bug matches\nList them with `sitemend bugs --all`.");
+        }
+        let entries =
+            bugs.into_iter().map(|bug| Entry::read(self.ledger, bug, Some(&|_| true))).collect::<Result<_>>()?;
+        self.print(entries, |out, entries| {
+            entries.iter().enumerate().try_for_each(|(index, entry)| {
+                write!(out, "{}", if index > 0 { "\n" } else { "" })?;
+                bugs::write_one(entry, self.site, out)
+            })
+        })
+    }
+
+    fn changed(&self, bugs: Vec<Bug>, done: &str, none: &str) -> Result<Exit> {
+        if bugs.is_empty() {
+            bail!("{none}\nNothing was changed. See `sitemend bugs --all`.");
+        }
+        self.print(self.entries(bugs)?, |out, entries| {
+            for Entry { bug, diffs, .. } in entries {
+                writeln!(out, "#{} {}", bug.id, printable(&bug.title()))?;
+                diffs.iter().try_for_each(|text| diff::show(text, "   ", out))?;
+            }
+            writeln!(out, "{done}: {}.", count(entries.len(), "bug"))
+        })
+    }
 }

@@ -2,11 +2,52 @@
 
 use anyhow::Result;
 
+use super::options::CrawlFlags;
 use super::{Exit, Options};
+use crate::audit::Site;
+use crate::heal::{Request, heal};
+use crate::ledger::Ledger;
+use crate::report::bugs::Worked;
+use crate::report::json;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Only these bugs [default: the pool, oldest first]
+    #[arg(value_name = "ID", value_parser = bug_id)]
+    ids: Vec<u64>,
+    /// Show the diffs, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The most writes in this run [default: `[heal] dispatch-limit`]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    crawl: CrawlFlags,
+}
 
-pub async fn run(_: Args, _: &Options) -> Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+    check_output(options)?;
+    let site = Site::open(args.crawl.apply(options.config()?)).await?;
+    let ledger = Ledger::open(&site.config)?;
+    let request = Request { ids: args.ids, dry_run: args.dry_run, limit: args.limit, order: None };
+    let stop = super::on_interrupt()?;
+    let exit = print(&heal(&site, &ledger, &request, stop.clone()).await?, options)?;
+    Ok(if stop.is_cancelled() { Exit::Failed } else { exit })
+}
+
+/// As listings print it, or bare.
+pub fn bug_id(text: &str) -> Result<u64, &'static str> {
+    text.trim_start_matches('#').parse().map_err(|_| "a bug's id is a number, as `sitemend bugs` shows it")
+}
+
+/// Before anything is changed, so that no change goes unreported.
+pub fn check_output(options: &Options) -> Result<()> {
+    options.wants_json()?;
+    options.check_output()
+}
+
+pub fn print(worked: &Worked, options: &Options) -> Result<Exit> {
+    let as_json = options.wants_json()?;
+    options.write(|out| if as_json { json::write(&worked.to_json(), out) } else { worked.write(out) })?;
+    Ok(if worked.is_clean() { Exit::Clean } else { Exit::Findings })
 }

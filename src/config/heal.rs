@@ -1,24 +1,162 @@
-//! The `[heal]` section.
+//! The `[heal]` and `[[lane]]` sections.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
+use std::borrow::Cow;
+use std::fmt;
+use std::num::NonZeroU32;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
+use toml::Value;
+
+use super::patterns::Patterns;
+use super::secret::Setting;
+use super::values::{CommandLine, Period, SiteUrl};
+use crate::rules::Slug;
 
 /// Limits on the healer.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Heal {
-    /// The most writes in one run. Default: 10.
+    /// The most writes in one run. A bug that holds or waits uses none. Default: 10.
     pub dispatch_limit: usize,
+    /// The most attempts on one bug in 24 hours. Default: 2.
+    pub attempts_per_day: NonZeroU32,
+    /// How long the work on one bug may take. Default: "10m".
+    pub time_limit: Period,
+    /// What becomes of a dead link to another host. Default: "unlink".
+    pub dead_external: DeadExternal,
+    /// How many sweeps must find another host's page dead before its links change. Default: 3.
+    pub strikes: NonZeroU32,
+    /// How long another host's page must stay dead before its links change. Default: "6d".
+    pub strike_span: Period,
+    /// The Wayback Machine's availability API. Default: "https://archive.org/wayback/available".
+    pub archive_api: Option<SiteUrl>,
+    /// Runs for each page that was written, to purge a cache.
+    pub after_write: Option<Hook>,
 }
 
 impl Default for Heal {
     fn default() -> Self {
-        Self { dispatch_limit: 10 }
+        Self {
+            dispatch_limit: 10,
+            attempts_per_day: const { NonZeroU32::new(2).unwrap() },
+            time_limit: Period::seconds(600),
+            dead_external: DeadExternal::Unlink,
+            strikes: const { NonZeroU32::new(3).unwrap() },
+            strike_span: Period::seconds(6 * 86_400),
+            archive_api: None,
+            after_write: None,
+        }
     }
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct LaneRule {}
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum DeadExternal {
+    /// Remove the link and keep its text.
+    Unlink,
+    /// Link to the Wayback Machine's snapshot nearest the post's date.
+    Archive,
+    /// Leave it to a person.
+    Hold,
+}
 
+/// Sends bugs to a lane. The first that matches wins, and a bug that matches none holds.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Hook {}
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct LaneRule {
+    /// The lane.
+    pub name: Lane,
+    /// The rules whose bugs it takes. Default: every rule that this lane can heal.
+    #[serde(default)]
+    pub rules: Vec<Slug>,
+    /// The pages whose bugs it takes. Default: all.
+    #[serde(default)]
+    pub pages: Patterns,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Lane {
+    /// Edits the one document behind the page.
+    Post,
+    /// Runs the stamp's `reverify`.
+    Freshness,
+    /// Reads a failing page again.
+    Reader,
+    /// Hands the bug to the `[fixer]`.
+    Command,
+    /// Leaves the bug to a person.
+    Hold,
+}
+
+impl fmt::Display for Lane {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+/// Something of the user's that is told about a page.
+#[derive(Clone, Debug)]
+pub enum Hook {
+    Command(CommandLine),
+    /// An address that gets a POST.
+    Webhook(Setting),
+}
+
+impl<'de> Deserialize<'de> for Hook {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        const HOW: &str =
+            "this is neither a command nor a webhook\nwrite [\"program\", \"argument\"] or { webhook = \"https://…\" }";
+        let command = |words| CommandLine::try_from(words).map(Self::Command).map_err(D::Error::custom);
+        let webhook = |address: Value| match address.as_str() {
+            Some(text) if !text.starts_with("http://") && !text.starts_with("https://") => Err(D::Error::custom(HOW)),
+            _ => Setting::deserialize(address).map(Self::Webhook).map_err(|error| D::Error::custom(error.message())),
+        };
+        match Value::deserialize(deserializer)? {
+            words @ Value::Array(_) => command(words),
+            address @ Value::String(_) => webhook(address),
+            Value::Table(table) if table.len() == 1 => match table.into_iter().next() {
+                Some((key, words)) if key == "command" => command(words),
+                Some((key, address)) if key == "webhook" => webhook(address),
+                _ => Err(D::Error::custom(HOW)),
+            },
+            _ => Err(D::Error::custom(HOW)),
+        }
+    }
+}
+
+impl JsonSchema for Hook {
+    fn schema_name() -> Cow<'static, str> {
+        "Hook".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let (command, address) = (generator.subschema_for::<CommandLine>(), generator.subschema_for::<Setting>());
+        json_schema!({ "anyOf": [
+            command,
+            { "type": "string" },
+            { "type": "object", "properties": { "command": command, "webhook": address }, "additionalProperties": false },
+        ] })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hook_reads_in_each_of_its_spellings() {
+        let hook = |text: &str| toml::from_str::<Heal>(&format!("after-write = {text}")).map(|heal| heal.after_write);
+        for text in ["['purge', 'a']", "{ command = ['purge'] }"] {
+            assert!(matches!(hook(text), Ok(Some(Hook::Command(_)))), "{text}");
+        }
+        for text in ["'https://example.com/'", "{ webhook = 'http://example.com/' }", "{ webhook = { env = 'A' } }"] {
+            assert!(matches!(hook(text), Ok(Some(Hook::Webhook(_)))), "{text}");
+        }
+        for text in ["'./purge.sh --all'", "[]", "3", "{ hook = 'https://example.com/' }"] {
+            assert!(hook(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,1 +1,91 @@
-//! demo
+//! The whole loop on a small embedded site: the real crawler, ledger, healer and files adapter.
+
+mod server;
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use include_dir::{Dir, include_dir};
+use tokio_util::sync::CancellationToken;
+
+use crate::audit::Site;
+use crate::config::Config;
+use crate::findings::Report;
+use crate::heal::{Request, heal};
+use crate::ledger::{Ledger, Status};
+use crate::report::bugs::{cause, write_notices};
+use crate::report::human::{BOLD, DIM, GOOD};
+use crate::sweep::sweep;
+use crate::wording::count;
+
+static SITE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/demo/site");
+/// Stands for the address in the site's files, as the port is not known before.
+const ORIGIN: &str = "{origin}";
+
+/// Works in a temporary folder, which is gone afterwards.
+pub async fn run(adjust: impl FnOnce(Config) -> Config, stop: &CancellationToken, out: &mut dyn Write) -> Result<()> {
+    let folder =
+        tempfile::Builder::new().prefix("sitemend-demo-").tempdir().context("cannot make a temporary folder")?;
+    let server =
+        server::Server::start(folder.path().join("content")).await.context("cannot serve the demo on 127.0.0.1")?;
+    unpack(&SITE, folder.path(), &server.origin).context("cannot write the demo's site to a temporary folder")?;
+    let site = Site::open(adjust(Config::load(&folder.path().join("sitemend.toml"), None)?)).await?;
+    let ledger = Ledger::open(&site.config)?;
+    writeln!(out, "A small Markdown blog with planted defects is served at {}/\n", server.origin)?;
+
+    let first = sweep(&site, &ledger, stop.clone()).await?;
+    let bugs = ledger.bugs(|_| true)?;
+    step(out, "1. Sweep", &format!("{}: {} filed", checked(&first), count(bugs.len(), "bug")))?;
+    let width = bugs.iter().map(|bug| bug.title().len()).max().unwrap_or(0);
+    for bug in &bugs {
+        writeln!(
+            out,
+            "   {DIM}#{}{DIM:#} {:width$}  {DIM}{}{DIM:#}",
+            bug.id,
+            bug.title(),
+            cause(bug, site.config.url().as_str())
+        )?;
+    }
+    write_notices(&first.notices, out)?;
+
+    let mut worked = heal(&site, &ledger, &Request::default(), stop.clone()).await?;
+    for entry in &mut worked.bugs {
+        // The folder is gone by the time that anyone could open it.
+        entry.bug.edit_at = None;
+    }
+    worked.bugs.sort_by_key(|entry| entry.bug.status != Status::Healed);
+    writeln!(out)?;
+    step(out, "2. Heal", &worked.tally())?;
+    worked.write_bugs("   ", out)?;
+
+    let second = sweep(&site, &ledger, stop.clone()).await?;
+    let new = second.bugs.unwrap_or_default().novel;
+    writeln!(out)?;
+    step(
+        out,
+        "3. Sweep again",
+        &format!("{}, and {} still held for a person", count(new, "new bug"), second.findings.len()),
+    )?;
+    writeln!(out, "\nTry it on your own site, with no config:  {GOOD}sitemend audit https://example.com{GOOD:#}")?;
+    Ok(())
+}
+
+fn step(out: &mut dyn Write, name: &str, result: &str) -> std::io::Result<()> {
+    writeln!(out, "{BOLD}{name}{BOLD:#}  {result}")
+}
+
+fn checked(report: &Report) -> String {
+    let rendered = match report.summary.rendered {
+        0 => String::new(),
+        pages => format!(" ({pages} in Chrome)"),
+    };
+    format!("{}{rendered}, {}", count(report.summary.pages, "page"), count(report.summary.links, "link"))
+}
+
+fn unpack(embedded: &Dir, into: &std::path::Path, origin: &str) -> std::io::Result<()> {
+    std::fs::create_dir_all(into.join(embedded.path()))?;
+    for file in embedded.files() {
+        std::fs::write(into.join(file.path()), String::from_utf8_lossy(file.contents()).replace(ORIGIN, origin))?;
+    }
+    embedded.dirs().try_for_each(|inner| unpack(inner, into, origin))
+}

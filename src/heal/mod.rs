@@ -1,1 +1,283 @@
-//! heal
+//! Repairs bugs, one at a time. It never files one, and takes nobody's word that one is healed.
+
+pub mod actions;
+mod archive;
+mod change;
+mod gate;
+mod hook;
+mod lanes;
+mod post;
+mod recheck;
+pub mod undo;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use self::gate::Gate;
+use self::lanes::Router;
+use self::post::Remedies;
+use crate::audit::Site;
+use crate::cms::CmsError;
+use crate::config::Mode;
+use crate::config::heal::Lane;
+use crate::ledger::{Bug, Filter, Ledger, Order, Proposal, RunKind, Status, Survey};
+use crate::report::bugs::{Entry, Worked};
+use crate::wording::count;
+
+/// After this many bugs in a row that got no answer, the run leaves the site and its store in peace.
+const MOST_FAILURES: usize = 3;
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// Only these bugs, blocked ones too. Default: the pool.
+    pub ids: Vec<u64>,
+    pub dry_run: bool,
+    /// In place of `[heal] dispatch-limit`.
+    pub limit: Option<usize>,
+    /// A person's order for the occurrences that the filter covers.
+    pub order: Option<(Filter, Order)>,
+}
+
+/// How a lane ended, when nothing stopped it.
+enum Done {
+    /// The bug has no work left: it is healed, resolved or ignored.
+    Closed(Status, String),
+    /// The source is repaired. The public page is judged once the run's writes are published.
+    Written(Remedies),
+}
+
+/// Why a lane went no further.
+#[derive(Debug)]
+enum Stop {
+    /// It needs a person. The text says why, and what to do.
+    Hold(String),
+    Wait {
+        reason: String,
+        until: Option<Timestamp>,
+    },
+    /// The site or its store gave no usable answer.
+    Unavailable(String),
+    /// Someone else changed the document first.
+    Conflict,
+    Review(Proposal),
+    DryRun(Proposal),
+    /// No other bug would fare better.
+    Fatal(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Stop {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Fatal(error)
+    }
+}
+
+impl From<CmsError> for Stop {
+    fn from(error: CmsError) -> Self {
+        match error {
+            CmsError::Conflict => Self::Conflict,
+            CmsError::Busy(reason) => Self::Wait { reason, until: None },
+            CmsError::Refused(reason) => Self::Hold(reason),
+            CmsError::Unavailable(reason) => Self::Unavailable(reason),
+            CmsError::Setup(_) => Self::Fatal(error.into()),
+        }
+    }
+}
+
+/// What a lane works with.
+struct Healer<'a> {
+    site: &'a Site,
+    ledger: &'a Ledger,
+    survey: Survey,
+    gate: Gate<'a>,
+    router: Router<'a>,
+}
+
+/// Pulls bugs, oldest first, until the pool or the run's writes are used up. `stop` lets the write in hand finish.
+pub async fn heal(site: &Site, ledger: &Ledger, request: &Request, stop: CancellationToken) -> Result<Worked> {
+    let _turn = ledger.turn().await;
+    let config = &site.config;
+    request.ids.iter().try_for_each(|id| ledger.bug(*id).map(drop))?;
+    if !request.dry_run {
+        Gate::check_mode(config)?;
+    }
+    let (router, survey) = (Router::new(site)?, ledger.survey()?);
+    recheck::reach(site).await?;
+    let limit = request.limit.unwrap_or(config.heal.dispatch_limit);
+    let gate = Gate::open(ledger, config, (!request.dry_run).then_some(RunKind::Heal), limit).await?;
+    let mut worked = Worked { run: gate.run(), ..Worked::default() };
+    worked
+        .notices
+        .extend(survey.is_none().then(|| "This site has not been swept yet. Run `sitemend sweep` first.".into()));
+    let mut healer = Healer { site, ledger, survey: survey.unwrap_or_default(), gate, router };
+    let result = healer.run(request, &stop, &mut worked).await;
+    healer.gate.close(result.map(|()| worked), Worked::tally)
+}
+
+impl Healer<'_> {
+    async fn run(&mut self, request: &Request, stop: &CancellationToken, worked: &mut Worked) -> Result<()> {
+        self.gate.recover().await?;
+        let mut written = Vec::new();
+        let pulled = self.pull_all(request, stop, worked, &mut written).await;
+        // Whatever ended the pulls, what they wrote is published and judged.
+        let confirmed = self.confirm_all(written, worked).await;
+        pulled.and(confirmed)?;
+        worked.refresh(self.ledger)?;
+        worked
+            .notices
+            .extend(self.survey.outage.as_ref().map(|outage| format!("The last sweep met {}.", outage.describe())));
+        let pulled: std::collections::BTreeSet<u64> = worked.bugs.iter().map(|entry| entry.bug.id).collect();
+        let blocked = self.ledger.bugs(|bug| bug.status == Status::Blocked && !pulled.contains(&bug.id))?.len();
+        if blocked > 0 && request.ids.is_empty() {
+            worked.notices.push(format!("Still blocked from before: {}. See `sitemend bugs`.", count(blocked, "bug")));
+        }
+        Ok(())
+    }
+
+    async fn pull_all(
+        &mut self,
+        request: &Request,
+        stop: &CancellationToken,
+        worked: &mut Worked,
+        written: &mut Vec<(u64, Remedies)>,
+    ) -> Result<()> {
+        if let Some(bug) = self.ledger.bugs(|bug| bug.halts_writes)?.first().filter(|_| !request.dry_run) {
+            bail!(
+                "nothing is written until a person has looked at bug {0}, whose document the store changed and would not restore\nSee `sitemend bugs show {0}`. Once the document and the store are right, run `sitemend bugs retry {0}`.",
+                bug.id
+            );
+        }
+        let pool = match request.ids.is_empty() {
+            true => self.ledger.bugs(|bug| self.router.is_in_pool(bug))?,
+            false => self.ledger.select(&Filter { ids: request.ids.clone(), ..Filter::default() })?,
+        };
+        let (mut failures, mut halted) = (0, false);
+        for (index, pooled) in pool.iter().enumerate() {
+            let cause = match () {
+                () if stop.is_cancelled() => Some("The run was interrupted"),
+                () if halted => Some("The store did not keep what it was sent"),
+                () if failures >= MOST_FAILURES => Some("The site or its store keeps failing"),
+                () if self.gate.is_spent() => Some("The limit of writes for one run is reached"),
+                () => None,
+            };
+            if let Some(cause) = cause {
+                worked.left = pool.len() - index;
+                worked.notices.push(format!("{cause}. Left for the next run: {}.", count(worked.left, "bug")));
+                break;
+            }
+            // Settling another bug's write may have changed it.
+            let mut bug = self.ledger.bug(pooled.id)?;
+            let mut entry = Entry::new(bug.clone());
+            if let Some((filter, order)) = &request.order {
+                actions::give_order(&mut bug, filter, order);
+            }
+            if self.router.has_work(&bug, self.site.config.mode == Mode::Review && !request.dry_run) {
+                let ended = self.pull(&mut bug).await;
+                failures = if matches!(ended, Err(Stop::Unavailable(_))) { failures + 1 } else { 0 };
+                if let Some(remedies) = self.record(&mut bug, ended, &mut entry)? {
+                    written.push((bug.id, remedies));
+                }
+                halted = bug.halts_writes;
+            }
+            worked.bugs.push(entry);
+        }
+        Ok(())
+    }
+
+    async fn pull(&mut self, bug: &mut Bug) -> Result<Done, Stop> {
+        let lane = self.router.lane_for(bug);
+        if bug.status != Status::Waiting || bug.lane != Some(lane) {
+            bug.note(format!("lane: {lane}"));
+        }
+        (bug.status, bug.lane) = (Status::Healing, Some(lane));
+        self.gate.save(bug)?;
+        let limit = self.site.config.heal.time_limit.0;
+        let work = async {
+            match lane {
+                Lane::Post => post::heal(self, bug).await,
+                Lane::Freshness => recheck::freshness(self, bug).await,
+                Lane::Reader => recheck::reader(self, bug).await,
+                Lane::Command => {
+                    Err(Stop::Hold("the command lane has no fixer to run. Repair the page by hand".into()))
+                }
+                Lane::Hold => Err(Stop::Hold(self.router.why_held(bug))),
+            }
+        };
+        // A write that is cut off here is in doubt, as after a kill, and is settled in the same way.
+        match tokio::time::timeout(limit, work).await {
+            Ok(ended) => ended,
+            Err(_) => {
+                self.gate.count_attempt(bug);
+                Err(Stop::Unavailable(format!(
+                    "not healed within the time limit of {}",
+                    humantime::format_duration(limit)
+                )))
+            }
+        }
+    }
+
+    /// Gives the bug its status. Returns what is needed to confirm it, if it was written.
+    fn record(&self, bug: &mut Bug, ended: Result<Done, Stop>, entry: &mut Entry) -> Result<Option<Remedies>> {
+        let mut written = None;
+        match ended {
+            Ok(Done::Closed(status, why)) => bug.set(status, why),
+            Ok(Done::Written(remedies)) => written = Some(remedies),
+            // The gate has blocked it already.
+            Err(Stop::Hold(_)) if bug.status == Status::Blocked => {}
+            Err(Stop::Hold(reason)) => {
+                bug.set(Status::Blocked, reason);
+                bug.blocked_under = Some(self.router.settings_for(bug));
+            }
+            Err(Stop::Wait { reason, until }) => {
+                bug.set(Status::Waiting, reason);
+                bug.until = until;
+            }
+            Err(Stop::Unavailable(reason)) => bug.set(Status::Waiting, format!("the next run tries again: {reason}")),
+            Err(Stop::Conflict) => bug.set(Status::Todo, "not healed: someone else keeps changing the document"),
+            Err(Stop::Review(proposal)) => {
+                let again = if bug.proposal.as_ref().is_some_and(|old| old.approved) {
+                    "the document changed after the approval. "
+                } else {
+                    ""
+                };
+                bug.set(Status::Review, format!("{again}`sitemend bugs approve {}` lets this be written", bug.id));
+                bug.proposal = Some(proposal);
+            }
+            Err(Stop::DryRun(proposal)) => entry.diffs = vec![proposal.diff],
+            Err(Stop::Fatal(error)) => {
+                bug.set(Status::Todo, format!("the run stopped: {error:#}"));
+                // The error may be the ledger's own, and says more than a second one would.
+                let _ = self.gate.save(bug);
+                return Err(error);
+            }
+        }
+        entry.outlook = self.gate.run().is_none().then(|| Box::new(bug.clone()));
+        self.gate.save(bug)?;
+        Ok(written)
+    }
+
+    async fn confirm_all(&mut self, written: Vec<(u64, Remedies)>, worked: &mut Worked) -> Result<()> {
+        match self.gate.publish().await? {
+            Ok(()) => {}
+            Err(CmsError::Refused(cause)) if !written.is_empty() => {
+                undo::roll_back_run(&mut self.gate, self.ledger, &cause).await?
+            }
+            Err(error) => {
+                worked.unpublished = true;
+                worked.notices.push(format!("Publishing failed, and the next run tries it again: {error}"));
+            }
+        }
+        for (id, remedies) in written {
+            let mut bug = self.ledger.bug(id)?;
+            if bug.status == Status::Healing {
+                let limit = self.site.config.heal.time_limit.0;
+                let ended = tokio::time::timeout(limit, post::confirm(self, &mut bug, remedies)).await;
+                let ended =
+                    ended.unwrap_or_else(|_| Err(Stop::Unavailable("the repair could not be verified in time".into())));
+                let mut entry = Entry::new(bug.clone());
+                self.record(&mut bug, ended, &mut entry)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,1 +1,128 @@
-//! ledger
+//! What sitemend remembers of one site: bugs, notes, runs, pulls and writes.
+//!
+//! Rows live in one sled tree, so that a batch of them is atomic. What must outlast that database, or be read
+//! without its lock, is a file beside it: the undo records and the survey.
+
+mod bug;
+mod filter;
+mod folder;
+mod rows;
+mod runs;
+mod survey;
+pub mod transfer;
+mod writes;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::{Context, Result, anyhow};
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+use tokio::sync::{Mutex, MutexGuard};
+
+pub use self::bug::{Bug, Fate, Note, Order, Proposal, Status, Strikes, Tracked};
+pub use self::filter::Filter;
+use self::folder::Folder;
+use self::rows::{Batch, Table};
+pub use self::runs::{Pull, Run, RunKind};
+pub use self::survey::{Outage, Survey};
+pub use self::writes::{Purpose, UndoRecord, Write, WriteState};
+use crate::config::Config;
+use crate::rules::Slug;
+
+/// Of every file and row in the state folder, and of an export.
+const FORMAT: u32 = 1;
+
+pub struct Ledger {
+    db: sled::Db,
+    folder: Folder,
+    last_bug: AtomicU64,
+    turn: Mutex<()>,
+}
+
+impl Ledger {
+    /// Opens the config's ledger, or starts one. It stays locked until it is dropped.
+    pub fn open(config: &Config) -> Result<Self> {
+        let folder = Folder::open(config)?;
+        let db = folder.open_database()?;
+        let ledger = Self { db, folder, last_bug: AtomicU64::new(0), turn: Mutex::new(()) };
+        ledger.folder.check_last_run(ledger.last_id(Table::Runs)?)?;
+        ledger.adopt_undo_records()?;
+        Ok(ledger)
+    }
+
+    /// Whoever reads bugs in order to save them holds this, so that tasks of one process take turns.
+    pub async fn turn(&self) -> MutexGuard<'_, ()> {
+        self.turn.lock().await
+    }
+
+    pub fn bug(&self, id: u64) -> Result<Bug> {
+        self.get(&Table::Bugs.key(&[id]))?
+            .ok_or_else(|| anyhow!("there is no bug {id}\nList them with `sitemend bugs --all`."))
+    }
+
+    pub fn bug_for(&self, page: &str, rule: &Slug) -> Result<Option<Bug>> {
+        self.get(&rows::title_key(page, rule))?.map(|id| self.bug(id)).transpose()
+    }
+
+    /// The bugs that `wanted` accepts: oldest first, ties by id.
+    pub fn bugs(&self, wanted: impl Fn(&Bug) -> bool) -> Result<Vec<Bug>> {
+        let rows = self.scan::<Bug>(Table::Bugs.key(&[]));
+        let mut bugs = rows.filter(|bug| bug.as_ref().map_or(true, &wanted)).collect::<Result<Vec<_>>>()?;
+        bugs.sort_by_key(|bug| (bug.filed, bug.id));
+        Ok(bugs)
+    }
+
+    pub fn notes(&self, bug: u64) -> Result<Vec<Note>> {
+        self.scan(Table::Notes.key(&[bug])).collect()
+    }
+
+    pub fn next_bug_id(&self) -> u64 {
+        self.last_bug.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    /// Stores the bugs with their new notes.
+    pub fn save<'a>(&self, bugs: impl IntoIterator<Item = &'a mut Bug>) -> Result<()> {
+        const BUGS_PER_BATCH: usize = 2000;
+        let mut bugs = bugs.into_iter().peekable();
+        while bugs.peek().is_some() {
+            let mut batch = self.batch();
+            bugs.by_ref().take(BUGS_PER_BATCH).try_for_each(|bug| batch.bug(bug))?;
+            self.commit(batch)?;
+        }
+        Ok(())
+    }
+
+    fn batch(&self) -> Batch<'_> {
+        Batch::new(&self.db)
+    }
+
+    fn commit(&self, batch: Batch) -> Result<()> {
+        let stored = self.db.apply_batch(batch.into_inner()).and_then(|()| self.db.flush());
+        stored.with_context(|| self.folder.cannot_write())?;
+        self.folder.sync_database()
+    }
+
+    fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
+        let value = self.db.get(key).map_err(|error| self.folder.damaged(error))?;
+        value.map(|value| self.decode(&value)).transpose()
+    }
+
+    fn scan<T: DeserializeOwned>(&self, prefix: Vec<u8>) -> impl DoubleEndedIterator<Item = Result<T>> {
+        let values = self.db.scan_prefix(prefix).values();
+        values.map(|value| self.decode(&value.map_err(|error| self.folder.damaged(error))?))
+    }
+
+    fn decode<T: DeserializeOwned>(&self, value: &[u8]) -> Result<T> {
+        serde_json::from_slice(value).map_err(|error| self.folder.damaged(error))
+    }
+
+    fn last_id(&self, table: Table) -> Result<u64> {
+        let last = self.db.scan_prefix(table.key(&[])).keys().next_back().transpose();
+        Ok(last.map_err(|error| self.folder.damaged(error))?.map_or(0, |key| rows::first_id(&key)))
+    }
+}
+
+/// Stands for a text that the ledger compares but does not keep.
+pub fn digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..16])
+}

@@ -1,1 +1,338 @@
-//! Bugs
+//! Bugs, and what a run did to them, for people and as JSON.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::Result;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::{Value, json};
+
+use super::diff;
+use super::human::{BOLD, DIM, GOOD, short_address};
+use crate::findings::SCHEMA;
+use crate::ledger::{self, Bug, Fate, Ledger, Note, Order, Purpose, Status, Tracked, WriteState};
+use crate::wording::{count, printable, shorten};
+
+/// Of one cause, unless all are asked for.
+const BUGS_SHOWN: usize = 10;
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub bug: Bug,
+    pub notes: Vec<Note>,
+    /// What was written, or would be.
+    pub diffs: Vec<String>,
+    /// In a dry run: the bug as the run would leave it, short of any write.
+    pub outlook: Option<Box<Bug>>,
+    /// Why its repair was not undone.
+    pub refusal: Option<String>,
+}
+
+impl Entry {
+    pub fn new(bug: Bug) -> Self {
+        Self { bug, notes: Vec::new(), diffs: Vec::new(), outlook: None, refusal: None }
+    }
+
+    /// The bug with its notes, the diffs of those of its writes that are `wanted`, and any that waits for approval.
+    pub fn read(ledger: &Ledger, bug: Bug, wanted: Option<&dyn Fn(&ledger::Write) -> bool>) -> Result<Self> {
+        let mut entry = Self { notes: ledger.notes(bug.id)?, ..Self::new(bug) };
+        if let Some(wanted) = wanted {
+            let bug = &entry.bug;
+            for write in
+                ledger.writes(|write| write.bug == bug.id && write.state == WriteState::Made && wanted(write))?
+            {
+                let record = ledger.undo_record(write.id)?;
+                entry.diffs.push(diff::unified(
+                    &record.before,
+                    &record.after,
+                    bug.edit_at.as_ref().unwrap_or(&write.document.0),
+                ));
+            }
+        }
+        entry.diffs.extend(entry.bug.proposal.as_ref().map(|proposal| proposal.diff.clone()));
+        Ok(entry)
+    }
+
+    fn to_json(&self) -> Value {
+        let bug = &self.bug;
+        let occurrence = |one: &Tracked| json!({ "key": one.key, "target": one.target, "line": one.line, "column": one.column, "excerpt": one.excerpt, "message": one.message, "fate": fate(one), "strikes": one.strikes.map(|strikes| strikes.count) });
+        let mut value = json!({
+            "id": bug.id, "title": bug.title(), "page": bug.page, "rule": bug.rule, "severity": bug.severity,
+            "status": bug.status, "lane": bug.lane, "reason": bug.reason, "until": bug.until, "edit": bug.edit_at,
+            "filed": bug.filed, "seen": bug.seen, "recurrences": bug.recurrences,
+            "occurrences": bug.occurrences.iter().map(occurrence).collect::<Vec<_>>(),
+            "notes": self.notes.iter().map(|note| json!({ "at": note.at, "text": note.text })).collect::<Vec<_>>(),
+        });
+        if !self.diffs.is_empty() {
+            value["diff"] = self.diffs.concat().into();
+        }
+        if let Some(outlook) = &self.outlook {
+            value["would"] = json!({ "be": self.verdict(), "lane": outlook.lane, "reason": outlook.reason });
+        }
+        value
+    }
+
+    fn verdict(&self) -> String {
+        match self.outlook.as_ref().map(|outlook| outlook.status) {
+            Some(Status::Healing) => "repaired".into(),
+            status => status.unwrap_or(self.bug.status).to_string(),
+        }
+    }
+}
+
+fn fate(tracked: &Tracked) -> &'static str {
+    match (tracked.fate, &tracked.order) {
+        (Fate::Gone, _) => "gone",
+        (_, Some(Order::Ignore)) => "ignored",
+        (_, Some(Order::Undone)) => "undone",
+        (Fate::Written(_), _) => "written",
+        (Fate::Open, _) => "open",
+    }
+}
+
+/// The result of `heal`, `bugs fix` or `undo`.
+#[derive(Debug, Default)]
+pub struct Worked {
+    /// None after a dry run.
+    pub run: Option<u64>,
+    pub undoing: bool,
+    /// The bugs that it pulled, as they now stand.
+    pub bugs: Vec<Entry>,
+    /// Bugs in the pool that it did not get to.
+    pub left: usize,
+    pub unpublished: bool,
+    pub notices: Vec<String>,
+}
+
+impl Worked {
+    /// Reads each bug as it now stands, with what this run wrote for it.
+    pub fn refresh(&mut self, ledger: &Ledger) -> Result<()> {
+        let rolled_back: Vec<u64> = ledger
+            .writes(|write| matches!(write.purpose, Purpose::Rollback(_)) && write.state == WriteState::Made)?
+            .iter()
+            .flat_map(|write| [Some(write.id), write.purpose.takes_back()])
+            .flatten()
+            .collect();
+        let of_this_run = |write: &ledger::Write| Some(write.run) == self.run && !rolled_back.contains(&write.id);
+        for entry in &mut self.bugs {
+            let read = Entry::read(ledger, ledger.bug(entry.bug.id)?, Some(&of_this_run))?;
+            (entry.bug, entry.notes) = (read.bug, read.notes);
+            if entry.outlook.is_none() {
+                entry.diffs = read.diffs;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether all that was asked for is done.
+    pub fn is_clean(&self) -> bool {
+        let is_done = |entry: &Entry| if self.undoing { entry.refusal.is_none() } else { !entry.bug.status.is_open() };
+        self.left == 0 && !self.unpublished && self.bugs.iter().all(is_done)
+    }
+
+    fn verdict(&self, entry: &Entry) -> String {
+        match (self.undoing, &entry.refusal) {
+            (true, None) => "undone".into(),
+            (true, Some(_)) => "refused".into(),
+            (false, _) => entry.verdict(),
+        }
+    }
+
+    /// Such as "3 healed, 1 blocked".
+    pub fn tally(&self) -> String {
+        let mut counts: Vec<(String, usize)> = Vec::new();
+        for verdict in self.bugs.iter().map(|entry| self.verdict(entry)) {
+            match counts.iter_mut().find(|(known, _)| *known == verdict) {
+                Some((_, count)) => *count += 1,
+                None => counts.push((verdict, 1)),
+            }
+        }
+        counts.sort_by_key(|(verdict, _)| !matches!(&**verdict, "healed" | "repaired" | "undone"));
+        let would = if self.run.is_none() { "would be " } else { "" };
+        let parts: Vec<String> = counts
+            .iter()
+            .map(|(verdict, count)| {
+                format!("{count} {would}{}", if verdict == "review" { "in review" } else { verdict })
+            })
+            .collect();
+        if parts.is_empty() { "nothing to heal".into() } else { parts.join(", ") }
+    }
+
+    pub fn to_json(&self) -> Value {
+        let mut value = to_json(&self.bugs);
+        for (entry, bug) in self.bugs.iter().zip(value["bugs"].as_array_mut().into_iter().flatten()) {
+            if self.undoing {
+                bug["undone"] = entry.refusal.is_none().into();
+            }
+        }
+        value["run"] = self.run.into();
+        value["left"] = self.left.into();
+        value["notices"] = self.notices.clone().into();
+        value
+    }
+
+    pub fn write_bugs(&self, indent: &str, out: &mut dyn Write) -> io::Result<()> {
+        let inner = format!("{indent}         ");
+        for entry in &self.bugs {
+            let (bug, verdict) = (entry.outlook.as_deref().unwrap_or(&entry.bug), self.verdict(entry));
+            let style = style_of(&verdict);
+            writeln!(
+                out,
+                "{indent}{style}{verdict:<8}{style:#} {DIM}#{}{DIM:#} {BOLD}{}{BOLD:#}",
+                bug.id,
+                printable(&bug.title())
+            )?;
+            entry.diffs.iter().try_for_each(|diff| diff::show(diff, &inner, out))?;
+            let reason = if self.undoing { &entry.refusal } else { &bug.reason };
+            if let Some(reason) = reason.as_ref().filter(|_| verdict != "repaired") {
+                write_lines(reason, &inner, out)?;
+                write_edit_at(bug, &inner, out)?;
+            } else if bug.status == Status::Todo
+                && let Some(note) = entry.notes.last()
+            {
+                write_lines(&note.text, &inner, out)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.write_bugs("", out)?;
+        if !self.bugs.is_empty() {
+            writeln!(out)?;
+        }
+        write_notices(&self.notices, out)?;
+        let wrote =
+            !self.undoing && self.bugs.iter().any(|entry| entry.bug.proposal.is_none() && !entry.diffs.is_empty());
+        match self.run {
+            None => writeln!(out, "{BOLD}Dry run: {}.{BOLD:#} Nothing was written.", self.tally()),
+            Some(run) if wrote => {
+                writeln!(out, "{BOLD}Run {run}: {}.{BOLD:#} To take it back: sitemend undo --run {run}", self.tally())
+            }
+            Some(run) => writeln!(out, "{BOLD}Run {run}: {}.{BOLD:#}", self.tally()),
+        }
+    }
+}
+
+pub fn to_json(entries: &[Entry]) -> Value {
+    json!({ "schema": SCHEMA, "bugs": entries.iter().map(Entry::to_json).collect::<Vec<_>>() })
+}
+
+fn style_of(verdict: &str) -> Style {
+    match verdict {
+        "healed" | "repaired" | "resolved" | "undone" => GOOD.bold(),
+        "blocked" | "refused" => AnsiColor::Red.on_default().bold(),
+        "ignored" => DIM,
+        "review" => AnsiColor::Cyan.on_default().bold(),
+        _ => AnsiColor::Yellow.on_default().bold(),
+    }
+}
+
+fn write_lines(text: &str, indent: &str, out: &mut dyn Write) -> io::Result<()> {
+    text.lines().try_for_each(|line| writeln!(out, "{indent}{}", printable(line)))
+}
+
+pub fn write_notices(notices: &[String], out: &mut dyn Write) -> io::Result<()> {
+    notices
+        .iter()
+        .try_for_each(|notice| writeln!(out, "{BOLD}note:{BOLD:#} {}", crate::wording::printable_lines(notice)))
+}
+
+fn write_edit_at(bug: &Bug, indent: &str, out: &mut dyn Write) -> io::Result<()> {
+    match (bug.until, &bug.edit_at) {
+        (Some(until), _) => writeln!(out, "{indent}{DIM}until {}{DIM:#}", time(until)),
+        (None, Some(place)) if bug.status == Status::Blocked => {
+            writeln!(out, "{indent}{DIM}edit: {}{DIM:#}", printable(place))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn time(at: Timestamp) -> String {
+    at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+/// What a person would fix: the bug's first occurrence that still counts.
+pub fn cause(bug: &Bug, site: &str) -> String {
+    let mut counted = bug.present().filter(|tracked| !tracked.is_ignored());
+    let cause = counted.next().or(bug.occurrences.first()).map(|first| match &first.target {
+        Some(target) => format!("{}: {}", shorten(short_address(target, site), 200), first.message),
+        None => first.message.clone(),
+    });
+    printable(&cause.unwrap_or_default()).into_owned()
+}
+
+/// Grouped by cause, with what needs a person first.
+pub fn write_list(bugs: &[Bug], site: &str, in_full: bool, out: &mut dyn Write) -> io::Result<()> {
+    let mut groups = BTreeMap::<_, Vec<&Bug>>::new();
+    let mut statuses = BTreeMap::<Status, usize>::new();
+    for bug in bugs {
+        groups.entry((bug.status, &bug.rule, cause(bug, site))).or_default().push(bug);
+        *statuses.entry(bug.status).or_default() += 1;
+    }
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|((status, rule, _), bugs)| (*status, std::cmp::Reverse(bugs.len()), *rule, bugs[0].id));
+    for ((status, rule, cause), bugs) in &groups {
+        let style = style_of(&status.to_string());
+        let pages =
+            if bugs.len() > 1 { format!(" {DIM}(on {}){DIM:#}", count(bugs.len(), "page")) } else { String::new() };
+        writeln!(out, "{style}{status}[{rule}]{style:#} {cause}{pages}")?;
+        let shown = &bugs[..if in_full { bugs.len() } else { bugs.len().min(BUGS_SHOWN) }];
+        for alike in shown.chunk_by(|one, other| one.reason == other.reason) {
+            for bug in alike {
+                let others = bug.present().filter(|tracked| !tracked.is_ignored()).count().saturating_sub(1);
+                let others = if others > 0 { format!(" {DIM}(and {others} more){DIM:#}") } else { String::new() };
+                writeln!(out, "  {BOLD}#{}{BOLD:#} {}{others}", bug.id, printable(&bug.page))?;
+                write_edit_at(bug, "     ", out)?;
+                bug.proposal.iter().try_for_each(|proposal| diff::show(&proposal.diff, "     ", out))?;
+            }
+            alike[0].reason.iter().try_for_each(|reason| write_lines(reason, "     ", out))?;
+        }
+        if shown.len() < bugs.len() {
+            writeln!(
+                out,
+                "  {DIM}and {} more, which a filter such as --rule {rule} lists{DIM:#}",
+                bugs.len() - shown.len()
+            )?;
+        }
+        writeln!(out)?;
+    }
+    let statuses: Vec<String> = statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
+    match bugs.len() {
+        0 => writeln!(out, "{BOLD}No bugs to list.{BOLD:#}"),
+        total => writeln!(out, "{BOLD}{}:{BOLD:#} {}.", count(total, "bug"), statuses.join(", ")),
+    }
+}
+
+/// One bug with its whole history.
+pub fn write_one(entry: &Entry, site: &str, out: &mut dyn Write) -> io::Result<()> {
+    let (bug, style) = (&entry.bug, style_of(&entry.verdict()));
+    writeln!(out, "{BOLD}#{} {}{BOLD:#}", bug.id, printable(&bug.title()))?;
+    let lane = bug.lane.map(|lane| format!(", in the {lane} lane")).unwrap_or_default();
+    writeln!(
+        out,
+        "{style}{}{style:#}{lane}. Filed {}, with {}.",
+        bug.status,
+        time(bug.filed),
+        count(bug.recurrences as usize, "recurrence")
+    )?;
+    bug.reason.iter().try_for_each(|reason| write_lines(reason, "  ", out))?;
+    write_edit_at(bug, "  ", out)?;
+    writeln!(out, "\n{BOLD}Occurrences{BOLD:#}")?;
+    for one in &bug.occurrences {
+        let target = one.target.as_ref().map(|target| format!("{}: ", short_address(target, site))).unwrap_or_default();
+        writeln!(out, "  {:<8}{}{}", fate(one), printable(&target), printable(&one.message))?;
+        writeln!(out, "          {DIM}{}:{}  {}{DIM:#}", one.line, one.column, printable(&one.excerpt))?;
+    }
+    for diff in &entry.diffs {
+        writeln!(out, "\n{BOLD}Diff{BOLD:#} {DIM}{}{DIM:#}", printable(bug.edit_at.as_deref().unwrap_or_default()))?;
+        diff::show(diff, "  ", out)?;
+    }
+    writeln!(out, "\n{BOLD}Notes{BOLD:#}")?;
+    for note in &entry.notes {
+        writeln!(out, "  {DIM}{}{DIM:#}  {}", time(note.at), printable(&note.text))?;
+    }
+    Ok(())
+}

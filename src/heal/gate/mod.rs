@@ -1,0 +1,287 @@
+//! The one way to the site's content. It owns the mode, the dry run, the budgets, the version and the undo record.
+
+mod publish;
+mod settle;
+
+use anyhow::{Result, bail};
+use jiff::{SignedDuration, Timestamp};
+
+pub use self::settle::mark_undone;
+use super::Stop;
+use super::change::Change;
+use crate::cms::{self, Cms, CmsError, Document, DocumentId};
+use crate::config::{Config, Mode};
+use crate::ledger::{Bug, Ledger, Proposal, Purpose, Run, RunKind, UndoRecord, Write, WriteState, digest};
+use crate::page::Page;
+use crate::report::diff;
+use crate::wording;
+
+pub const DAY: SignedDuration = SignedDuration::from_hours(24);
+
+pub struct Gate<'a> {
+    ledger: &'a Ledger,
+    config: &'a Config,
+    cms: Option<Box<dyn Cms>>,
+    /// None in a dry run, which leaves no trace here or there.
+    run: Option<Run>,
+    writes_left: usize,
+    /// The bug whose attempt this run has counted last.
+    attempted: Option<u64>,
+}
+
+/// What a lane may do with its one document.
+pub struct Handle<'g, 'a> {
+    gate: &'g mut Gate<'a>,
+    id: DocumentId,
+}
+
+impl<'a> Gate<'a> {
+    /// Proves the store's login and guard, and starts the run's record. `kind` is None for a dry run.
+    pub async fn open(ledger: &'a Ledger, config: &'a Config, kind: Option<RunKind>, limit: usize) -> Result<Self> {
+        if kind.is_some() {
+            Self::check_mode(config)?;
+        }
+        let cms = if config.cms.is_some() { Some(cms::open(config).await?) } else { None };
+        if let (Some(cms), Some(_)) = (&cms, kind) {
+            cms.check().await?;
+        }
+        let run = kind.map(|kind| ledger.begin_run(kind)).transpose()?;
+        Ok(Self { ledger, config, cms, run, writes_left: limit, attempted: None })
+    }
+
+    pub fn check_mode(config: &Config) -> Result<()> {
+        if config.mode == Mode::Detect {
+            bail!(
+                "this site is in `detect` mode, which never writes\nSee the repairs with `sitemend heal --dry-run`. To make them, set mode = \"review\" or \"heal\" in the config."
+            );
+        }
+        Ok(())
+    }
+
+    pub fn close<T>(self, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Result<T> {
+        match self.run {
+            Some(run) => self.ledger.end_run(run, result, describe),
+            None => result,
+        }
+    }
+
+    pub fn run(&self) -> Option<u64> {
+        self.run.as_ref().map(|run| run.id)
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.writes_left == 0
+    }
+
+    /// Stores a pulled bug.
+    pub fn save(&self, bug: &mut Bug) -> Result<()> {
+        self.run().map_or(Ok(()), |run| self.ledger.save_pulled(run, bug))
+    }
+
+    /// The store, for questions about addresses.
+    pub async fn claim_on(&self, address: &url::Url) -> Result<cms::Claim, Stop> {
+        Ok(self.cms()?.claim_on(address).await?)
+    }
+
+    /// The one published document that a public page shows.
+    pub async fn locate(&self, page: &Page) -> Result<DocumentId, Stop> {
+        Ok(self.cms()?.locate(page).await?)
+    }
+
+    pub fn document(&mut self, id: DocumentId) -> Handle<'_, 'a> {
+        Handle { gate: self, id }
+    }
+
+    fn cms(&self) -> Result<&dyn Cms, Stop> {
+        let missing =
+            "the config has no [cms] section, so sitemend cannot edit this site. Add one, or repair the page by hand";
+        self.cms.as_deref().ok_or_else(|| Stop::Hold(missing.into()))
+    }
+
+    /// Stops a bug that has had its attempts for the day.
+    pub fn check_attempts(&self, bug: &mut Bug) -> Result<(), Stop> {
+        let now = Timestamp::now();
+        bug.attempts.retain(|at| now.duration_since(*at) < DAY);
+        let most = self.config.heal.attempts_per_day.get() as usize;
+        if self.attempted == Some(bug.id) || bug.attempts.len() < most {
+            return Ok(());
+        }
+        let reason = format!(
+            "not healed in {}, which is the most for one day. `sitemend bugs retry {}` allows more",
+            wording::count(most, "attempt"),
+            bug.id
+        );
+        Err(Stop::Wait { reason, until: Some(bug.attempts[bug.attempts.len() - most] + DAY) })
+    }
+
+    /// One pull is one attempt, whatever it tries.
+    pub fn count_attempt(&mut self, bug: &mut Bug) {
+        if self.attempted.replace(bug.id) != Some(bug.id) {
+            bug.attempts.push(Timestamp::now());
+        }
+    }
+
+    /// Lets through an action on the site that is no edit, such as a hook. `what` is shown in place of a diff.
+    pub fn permit(&mut self, bug: &mut Bug, what: &str) -> Result<(), Stop> {
+        let proposal = Proposal { diff: what.into(), from: String::new(), fingerprint: digest(what), approved: false };
+        let approved =
+            bug.proposal.as_ref().is_some_and(|shown| shown.approved && shown.fingerprint == proposal.fingerprint);
+        self.admit(bug, proposal, approved)?;
+        self.count_attempt(bug);
+        self.writes_left -= 1;
+        bug.proposal = None;
+        Ok(())
+    }
+
+    fn admit(&mut self, bug: &mut Bug, proposal: Proposal, approved: bool) -> Result<(), Stop> {
+        self.check_attempts(bug)?;
+        if self.is_spent() {
+            return Err(Stop::Wait { reason: "this run has made all the writes that it may".into(), until: None });
+        }
+        if self.run.is_none() {
+            self.writes_left -= 1;
+            return Err(Stop::DryRun(proposal));
+        }
+        if self.config.mode == Mode::Review && !approved {
+            return Err(Stop::Review(proposal));
+        }
+        Ok(())
+    }
+
+    /// The writes of ours that lead from the text with digest `from` to `to`. None if anyone else has edited it.
+    pub fn own_writes_between(&self, document: &DocumentId, from: &str, to: &str) -> Result<Option<Vec<Write>>> {
+        let made = self.ledger.writes(|write| write.document == *document && write.state == WriteState::Made)?;
+        let (mut chain, mut rest) = (Vec::<Write>::new(), made.as_slice());
+        loop {
+            let reached = chain.last().map_or(from, |write| &write.to);
+            if reached == to {
+                return Ok(Some(chain));
+            }
+            // The last that starts from this text: earlier ones were taken back, or it would not have come again.
+            let Some(next) = rest.iter().rposition(|write| write.from == reached) else { return Ok(None) };
+            chain.push(rest[next].clone());
+            rest = &rest[next + 1..];
+        }
+    }
+
+    /// Puts the undo record on disk, and only then sends the write. What became of it is for `settle` to find.
+    async fn send(
+        &self,
+        bug: &mut Bug,
+        read: &Document,
+        change: Change,
+        purpose: Purpose,
+        keys: Vec<String>,
+    ) -> Result<Sent, Stop> {
+        let run = self.run().expect("a dry run stops at `admit`");
+        let write = Write {
+            id: self.ledger.next_write_id()?,
+            run,
+            bug: bug.id,
+            at: Timestamp::now(),
+            purpose,
+            state: WriteState::InDoubt,
+            document: read.id.clone(),
+            version: read.version.clone(),
+            answer: None,
+            from: digest(&change.before),
+            to: digest(&change.after),
+            keys,
+            published: false,
+        };
+        let Change { before, after, edits } = change;
+        let mut record =
+            UndoRecord { write, before, after, edits, untouchable: read.untouchable.clone(), bug: bug.clone() };
+        self.ledger.save_write(&mut record, bug)?;
+        let verb = match purpose {
+            Purpose::Repair => "Repair",
+            Purpose::Rollback(_) => "Roll back",
+            Purpose::Undo(_) => "Undo",
+        };
+        let trouble = match self.cms()?.write(read, &record.after, &format!("{verb} {}", bug.title())).await {
+            Ok(version) => {
+                record.write.answer = Some(version);
+                self.ledger.save_write(&mut record, bug)?;
+                None
+            }
+            Err(CmsError::Unavailable(trouble)) => Some(trouble),
+            Err(refusal) => {
+                self.ledger.forget_write(record.write.id)?;
+                return Err(refusal.into());
+            }
+        };
+        Ok(Sent { write: record.write.id, trouble })
+    }
+}
+
+struct Sent {
+    write: u64,
+    /// Why no answer came.
+    trouble: Option<String>,
+}
+
+impl Handle<'_, '_> {
+    /// The document as it is stored now. Any write to it that was in doubt is settled first.
+    pub async fn read(&self, bug: &mut Bug) -> Result<Document, Stop> {
+        let stored = self.gate.read_settled(&self.id, bug).await?;
+        bug.edit_at = Some(stored.edit_at.clone());
+        Ok(stored)
+    }
+
+    /// Writes a repair of the occurrences `keys`, if the store still holds `read`, and verifies it.
+    pub async fn repair(
+        &mut self,
+        bug: &mut Bug,
+        read: &Document,
+        change: Change,
+        keys: Vec<String>,
+    ) -> Result<(), Stop> {
+        let proposal = Proposal {
+            diff: diff::unified(&change.before, &change.after, &read.edit_at),
+            from: digest(&change.before),
+            fingerprint: change.fingerprint(),
+            approved: false,
+        };
+        // Another approved repair of the same document leaves the approval good. Any other edit ends it.
+        let approved = match &bug.proposal {
+            Some(shown) if shown.approved && shown.fingerprint == proposal.fingerprint => {
+                self.gate.own_writes_between(&self.id, &shown.from, &proposal.from)?.is_some()
+            }
+            _ => false,
+        };
+        self.gate.admit(bug, proposal, approved)?;
+        let sent = self.gate.send(bug, read, change, Purpose::Repair, keys).await;
+        if !matches!(sent, Err(Stop::Wait { .. } | Stop::Fatal(_))) {
+            self.gate.count_attempt(bug);
+        }
+        let sent = sent?;
+        self.gate.writes_left -= 1;
+        self.verify(bug, sent).await
+    }
+
+    /// Takes a repair back. This needs no approval and no budget, but is guarded and recorded like any write.
+    pub async fn take_back(
+        &mut self,
+        bug: &mut Bug,
+        read: &Document,
+        change: Change,
+        purpose: Purpose,
+        keys: Vec<String>,
+    ) -> Result<(), Stop> {
+        let sent = self.gate.send(bug, read, change, purpose, keys).await?;
+        self.verify(bug, sent).await
+    }
+
+    async fn verify(&self, bug: &mut Bug, sent: Sent) -> Result<(), Stop> {
+        self.read(bug).await.map_err(|stop| match stop {
+            Stop::Unavailable(why) => Stop::Unavailable(format!(
+                "the write could not be read back, and will be checked first next time: {why}"
+            )),
+            other => other,
+        })?;
+        match (self.gate.ledger.undo_record(sent.write)?.write.state, sent.trouble) {
+            (WriteState::Made, _) => Ok(()),
+            (_, trouble) => Err(Stop::Unavailable(trouble.unwrap_or_else(|| "the write did not happen".into()))),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Which bugs are in the pool, and which lane takes each.
+
+use anyhow::{Result, bail};
+
+use crate::audit::Site;
+use crate::config::heal::{Lane, LaneRule};
+use crate::ledger::{Bug, Status, digest};
+use crate::rules::Slug;
+use crate::wording::shorten;
+
+pub struct Router<'a> {
+    site: &'a Site,
+    /// A digest of the settings that can decide whether a bug holds.
+    settings: String,
+}
+
+impl<'a> Router<'a> {
+    pub fn new(site: &'a Site) -> Result<Self> {
+        let config = &site.config;
+        let known = crate::config::rule_files::all(config)?;
+        for (lane, slug) in config.lanes.iter().flat_map(|lane| lane.rules.iter().map(move |slug| (lane.name, slug))) {
+            if !known.iter().any(|rule| rule.slug == *slug) {
+                bail!("the `{lane}` lane names the rule `{slug}`, which does not exist\nSee `sitemend rules list`.");
+            }
+        }
+        let reverified: Vec<_> = config.freshness.iter().map(|promise| (&promise.pages, &promise.reverify)).collect();
+        let external = (&config.hosts, config.heal.dead_external, &config.heal.archive_api);
+        let settings = format!("{:?}", (&config.cms, &config.redirects, &config.vocabulary, external, reverified));
+        Ok(Self { site, settings: digest(&settings) })
+    }
+
+    /// A blocked bug needs a person, and a change of the settings may be that person's answer.
+    pub fn is_in_pool(&self, bug: &Bug) -> bool {
+        match bug.status {
+            Status::Blocked => bug.blocked_under.as_ref().is_some_and(|settings| *settings != self.settings_for(bug)),
+            status => status.is_open(),
+        }
+    }
+
+    /// A diff that waits for approval is left as it was shown.
+    pub fn has_work(&self, bug: &Bug, reviewing: bool) -> bool {
+        bug.status.is_open() && !(reviewing && bug.status == Status::Review)
+    }
+
+    pub fn settings_for(&self, bug: &Bug) -> String {
+        format!("{} {}", self.lane_for(bug), self.settings)
+    }
+
+    pub fn lane_for(&self, bug: &Bug) -> Lane {
+        let config = &self.site.config;
+        let url = bug.url(config.url());
+        let takes = |lane: &&LaneRule| {
+            (lane.rules.is_empty() || lane.rules.contains(&bug.rule))
+                && lane.pages.admits(&url)
+                && self.can_heal(lane.name, &bug.rule)
+        };
+        match config.lanes.is_empty() {
+            true => self.usual_lane(&bug.rule),
+            false => config.lanes.iter().find(takes).map_or(Lane::Hold, |lane| lane.name),
+        }
+    }
+
+    fn usual_lane(&self, rule: &Slug) -> Lane {
+        [Lane::Post, Lane::Freshness, Lane::Reader]
+            .into_iter()
+            .find(|lane| self.can_heal(*lane, rule))
+            .unwrap_or(Lane::Hold)
+    }
+
+    fn can_heal(&self, lane: Lane, slug: &Slug) -> bool {
+        let Some(rule) = self.site.rules.get(slug) else { return lane == Lane::Hold };
+        match lane {
+            Lane::Post => rule.can_repair(),
+            Lane::Freshness => *slug == Slug::Freshness,
+            Lane::Reader => *slug == Slug::ReaderError,
+            Lane::Command | Lane::Hold => true,
+        }
+    }
+
+    pub fn why_held(&self, bug: &Bug) -> String {
+        let what = bug.present().find(|tracked| !tracked.is_ignored()).map_or("", |tracked| &tracked.message);
+        let what = shorten(what, 200);
+        match self.usual_lane(&bug.rule) {
+            _ if self.site.rules.get(&bug.rule).is_none() => {
+                format!("the rule `{}` is off. `sitemend bugs ignore {}` closes the bug", bug.rule, bug.id)
+            }
+            Lane::Hold => format!("{what}. This rule has no safe repair: correct the page by hand"),
+            lane => {
+                format!("{what}. No [[lane]] sends this bug to the `{lane}` lane: add one, or correct the page by hand")
+            }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The post lane: one write to the one document behind the page, with every edit that can be proven.
+
+mod links;
+mod near;
+mod plan;
+mod verdict;
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+pub use self::links::{NotKnown, Remedies, answers_200};
+use self::plan::Plan;
+use super::gate::DAY;
+use super::{Done, Healer, Stop};
+use crate::audit::Unread;
+use crate::cms::{Document, DocumentId};
+use crate::config::heal::Lane;
+use crate::findings::Occurrence;
+use crate::ledger::{Bug, Fate, Tracked, WriteState};
+use crate::page::content::{Content, Wrapper};
+use crate::page::{Page, Unreadable};
+
+/// Why an occurrence is not repaired now.
+#[derive(Clone, Debug)]
+pub enum Obstacle {
+    Hold(String),
+    Wait(String, Option<Timestamp>),
+}
+
+/// A stored document, read within the elements that the theme puts around it.
+pub struct Source {
+    page: Page,
+    frame: Vec<Wrapper>,
+}
+
+impl Source {
+    /// The same document with another text.
+    fn with_text(&self, text: String) -> Result<Page, Unreadable> {
+        Page::stored(self.page.url.clone(), text, self.page.syntax)?.within(&self.frame)
+    }
+}
+
+pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> {
+    let (public, id) = find(healer, bug).await?;
+    match repair(healer, bug, &public, &id).await {
+        Err(Stop::Conflict) => {
+            bug.note("the document changed before the write arrived: reading it again");
+            repair(healer, bug, &public, &id).await
+        }
+        ended => ended,
+    }
+}
+
+/// Judges the source and the public page again, after the run's writes are published.
+pub async fn confirm(healer: &mut Healer<'_>, bug: &mut Bug, mut remedies: Remedies) -> Result<Done, Stop> {
+    let (public, id) = find(healer, bug).await?;
+    let (_, source) = read(healer, bug, &public, &id).await?;
+    remedies.add_spellings(&source.page);
+    let shown = observe(healer, bug, &public, &remedies)?;
+    let plan = Plan::make(healer.site, bug, &source, &remedies)?;
+    verdict::conclude(healer.site.config.url(), bug, &shown, plan)
+}
+
+async fn repair(healer: &mut Healer<'_>, bug: &mut Bug, public: &Page, id: &DocumentId) -> Result<Done, Stop> {
+    let (document, source) = read(healer, bug, public, id).await?;
+    let remedies = Remedies::decide(healer, bug, &document, &source.page).await?;
+    let shown = observe(healer, bug, public, &remedies)?;
+    let mut plan = Plan::make(healer.site, bug, &source, &remedies)?;
+    credit_other_repairs(healer, bug, &document, &source, &remedies, &plan)?;
+    let Some(change) = plan.change.take() else {
+        let awaited = bug.present().any(|tracked| matches!(tracked.fate, Fate::Written(_)));
+        return match awaited && healer.gate.will_publish()? {
+            true => Ok(Done::Written(remedies)),
+            false => verdict::conclude(healer.site.config.url(), bug, &shown, plan),
+        };
+    };
+    let mut keys: BTreeSet<String> = plan.repaired.iter().map(|occurrence| occurrence.key.clone()).collect();
+    // A CMS may show a text otherwise than it stores it, with other quotes or dashes. Then the keys differ.
+    if keys.iter().any(|key| !bug.tracked(key).is_some_and(Tracked::is_present)) {
+        let unmatched =
+            bug.present().filter(|one| one.target.is_none() && one.order.is_none() && !plan.keys.contains(&one.key));
+        keys.extend(unmatched.map(|tracked| tracked.key.clone()).collect::<Vec<_>>());
+    }
+    for occurrence in &plan.repaired {
+        if bug.tracked(&occurrence.key).is_none() {
+            bug.occurrences.push(Tracked::new(occurrence));
+        }
+    }
+    healer.gate.document(id.clone()).repair(bug, &document, change, keys.into_iter().collect()).await?;
+    Ok(Done::Written(remedies))
+}
+
+async fn find(healer: &Healer<'_>, bug: &mut Bug) -> Result<(Page, DocumentId), Stop> {
+    let site = healer.site;
+    let public =
+        site.read_page(&bug.url(site.config.url()), bug.needs_rendering()).await.map_err(|unread| match unread {
+            Unread::Gone(why) => {
+                Stop::Wait { reason: format!("the page is gone ({why}). The next sweep resolves the bug"), until: None }
+            }
+            Unread::Failed(why) => Stop::Wait { reason: format!("the public page cannot be read: {why}"), until: None },
+            Unread::Unreachable(why) => Stop::Unavailable(format!("the public page cannot be read: {why}")),
+        })?;
+    if !links::same_page(public.name(), &bug.page) {
+        return Err(Stop::Wait { reason: format!("the page now redirects to {}", public.name()), until: None });
+    }
+    let id = healer.gate.locate(&public).await.inspect_err(|stop| {
+        if matches!(stop, Stop::Hold(_)) {
+            bug.lane = Some(Lane::Hold);
+            bug.note("lane: hold, as the page is not one document that sitemend may edit");
+        }
+    })?;
+    Ok((public, id))
+}
+
+async fn read(
+    healer: &mut Healer<'_>,
+    bug: &mut Bug,
+    public: &Page,
+    id: &DocumentId,
+) -> Result<(Document, Source), Stop> {
+    let document = healer.gate.document(id.clone()).read(bug).await?;
+    let frame = Content::of(public, healer.site.config.rules.content.as_ref()).frame();
+    let page = Page::stored(public.url.clone(), document.body.clone(), document.syntax)
+        .and_then(|page| page.within(&frame))
+        .map_err(|why| Stop::Hold(format!("the stored source cannot be read: {why}. Repair the page by hand")))?;
+    Ok((document, Source { page, frame }))
+}
+
+/// Brings the bug's occurrences up to date with the public page, and returns what that shows.
+fn observe(healer: &Healer<'_>, bug: &mut Bug, public: &Page, remedies: &Remedies) -> Result<Vec<Occurrence>, Stop> {
+    let outcome = healer.site.rules.judge_by(&bug.rule, public, &remedies.facts(healer.site));
+    if !outcome.applied {
+        return Err(Stop::Hold("the rule no longer applies to the public page, so a repair could not be verified. Check `[rules] content`, and the rule's `pages`".into()));
+    }
+    bug.observe(&outcome.occurrences, bug.needs_rendering());
+    // One page alone cannot show that a value which must be unique now is.
+    let shown: BTreeSet<&str> =
+        outcome.occurrences.iter().chain(&outcome.claims).map(|occurrence| &*occurrence.key).collect();
+    bug.occurrences.iter_mut().filter(|tracked| !shown.contains(&*tracked.key)).for_each(Tracked::mark_gone);
+    Ok(outcome.occurrences)
+}
+
+/// One link can be two bugs: dead, and absolute. The write that removed it has repaired both.
+fn credit_other_repairs(
+    healer: &Healer<'_>,
+    bug: &mut Bug,
+    document: &Document,
+    source: &Source,
+    remedies: &Remedies,
+    plan: &Plan,
+) -> Result<(), Stop> {
+    let is_missing = |tracked: &Tracked| tracked.fate == Fate::Open && !plan.keys.contains(&tracked.key);
+    if !bug.occurrences.iter().any(is_missing) {
+        return Ok(());
+    }
+    let since = Timestamp::now() - DAY;
+    let recent = healer.ledger.writes(|write| {
+        write.document == document.id && write.bug != bug.id && write.state == WriteState::Made && write.at > since
+    })?;
+    for write in recent {
+        let before = healer.ledger.undo_record(write.id)?.before;
+        let Ok(before) = source.with_text(before) else { continue };
+        let had = healer.site.rules.judge_by(&bug.rule, &before, &remedies.facts(healer.site)).occurrences;
+        for tracked in bug.occurrences.iter_mut().filter(|tracked| is_missing(tracked) && tracked.repairs == 0) {
+            if had.iter().any(|occurrence| occurrence.key == tracked.key) {
+                tracked.fate = Fate::Written(write.at);
+            }
+        }
+    }
+    Ok(())
+}

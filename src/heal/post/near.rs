@@ -1,0 +1,64 @@
+//! Whether a dead address is a slip for a living one. It decides only that a person must look, so it casts a wider
+//! net than the report's hints, which must be right.
+
+use percent_encoding::percent_decode_str;
+
+/// The living route that `dead` most nearly matches, if any does. Both are a path and query.
+pub fn near_match<'r>(dead: &str, routes: impl IntoIterator<Item = &'r str>) -> Option<&'r str> {
+    let dead = plain(dead);
+    let name = last_segment(&dead);
+    let slips = match name.chars().count() {
+        0..3 => 0,
+        3..8 => 1,
+        _ => 2,
+    };
+    let distance = |route: &str| {
+        let route = plain(route);
+        let close = route.len().abs_diff(dead.len()) <= slips * 4;
+        let typo = close.then(|| strsim::osa_distance(&route, &dead)).filter(|distance| *distance <= slips);
+        // The same page under another folder: moved, or linked with a wrong prefix.
+        let moved = name.len() >= 4 && name.contains(char::is_alphabetic) && last_segment(&route) == name;
+        typo.or(moved.then_some(slips + 1))
+    };
+    routes.into_iter().filter_map(|route| Some((distance(route)?, route))).min().map(|(_, route)| route)
+}
+
+/// Without what people get wrong most: case, separators, the ending, and punctuation from the sentence around it.
+fn plain(address: &str) -> String {
+    let address = percent_decode_str(address).decode_utf8_lossy().to_lowercase().replace(['_', ' '], "-");
+    // Where the path is only `/`, the query is what names the page.
+    let path = address.split('?').next().filter(|path| *path != "/").unwrap_or(&address);
+    let path = path.trim_end_matches(['/', '.', ',', ';', ':', ')', '"', '\'', '-']);
+    let path =
+        [".html", ".htm", ".md", ".mdx", ".php"].iter().find_map(|ending| path.strip_suffix(ending)).unwrap_or(path);
+    path.strip_suffix("/index").unwrap_or(path).into()
+}
+
+fn last_segment(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slip_matches_and_another_page_does_not() {
+        let routes = ["/", "/blog/", "/blog/tripod-guide/", "/about/", "/blog/a/", "/caf%C3%A9/"];
+        for (dead, near) in [
+            ("/blog/tirpod-guide/", Some("/blog/tripod-guide/")),
+            ("/blog/Tripod_Guide.html", Some("/blog/tripod-guide/")),
+            ("/posts/2019/tripod-guide", Some("/blog/tripod-guide/")),
+            ("/blgo/tripod-guide/).", Some("/blog/tripod-guide/")),
+            ("/abuot", Some("/about/")),
+            ("/about/index.html?x=1", Some("/about/")),
+            ("/cafe/", Some("/caf%C3%A9/")),
+            ("/blog/gone/", None),
+            ("/blog/b/", None),
+            ("/blog/lens-guide/", None),
+            ("/?p=12", None),
+        ] {
+            assert_eq!(near_match(dead, routes), near, "{dead}");
+        }
+    }
+}

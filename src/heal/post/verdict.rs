@@ -1,0 +1,95 @@
+//! Where a bug stands once there is nothing more to write, and the words for it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use url::Url;
+
+use super::Obstacle;
+use super::plan::Plan;
+use crate::findings::Occurrence;
+use crate::heal::gate::DAY;
+use crate::heal::{Done, Stop};
+use crate::ledger::{Bug, Fate, Status};
+use crate::report::human::short_address;
+use crate::wording::shorten;
+
+const MOST_NAMED: usize = 8;
+const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a shared block or an old cache. Repair it there";
+const CACHED: &str =
+    "the source is repaired, and the public page does not show it yet: waiting for a cache or a deploy";
+const STALE: &str =
+    "the source was repaired over a day ago, and the public page still does not show it: purge, merge or deploy";
+
+/// `shown` is what the public page has, and `plan` what the source has.
+pub fn conclude(site: &Url, bug: &mut Bug, shown: &[Occurrence], plan: Plan) -> Result<Done, Stop> {
+    if plan.change.is_some() {
+        return Ok(Done::Closed(
+            Status::Todo,
+            "not healed: the source has an occurrence again, for the next run".into(),
+        ));
+    }
+    let mut left: Vec<(String, Obstacle)> = plan.left.into_iter().collect();
+    for tracked in bug.occurrences.iter_mut().filter(|tracked| tracked.is_present() && !tracked.is_ignored()) {
+        // Fewer than before the write: the repair has arrived, and these were never the document's.
+        if shown.iter().filter(|occurrence| occurrence.key == tracked.key).count() < tracked.places {
+            tracked.fate = Fate::Open;
+        }
+        let obstacle = match tracked.fate {
+            Fate::Written(at) if Timestamp::now() < at + DAY => Obstacle::Wait(CACHED.into(), Some(at + DAY)),
+            Fate::Written(_) => Obstacle::Hold(STALE.into()),
+            _ if plan.keys.contains(&tracked.key) => continue,
+            _ => Obstacle::Hold(NOT_IN_SOURCE.into()),
+        };
+        left.push((tracked.key.clone(), obstacle));
+    }
+    if left.is_empty() {
+        return Ok(
+            match (
+                bug.present().next().is_some() || !plan.keys.is_empty(),
+                bug.occurrences.iter().any(|one| one.repairs > 0),
+            ) {
+                (true, _) => Done::Closed(Status::Ignored, "all that is left is what a person ignored".into()),
+                (_, true) => {
+                    Done::Closed(Status::Healed, "verified in the stored source and on the public page".into())
+                }
+                (_, false) => Done::Closed(
+                    Status::Healed,
+                    "nothing was left to repair, in the stored source or on the public page".into(),
+                ),
+            },
+        );
+    }
+    let waits: Vec<Option<Timestamp>> = left
+        .iter()
+        .filter_map(|(_, why)| if let Obstacle::Wait(_, until) = why { Some(*until) } else { None })
+        .collect();
+    let reason = name(site, bug, &left);
+    // While anything waits, the bug stays in the pool.
+    Err(if waits.is_empty() {
+        Stop::Hold(reason)
+    } else {
+        Stop::Wait { reason, until: waits.into_iter().flatten().min() }
+    })
+}
+
+/// A line for each cause, with the occurrences that it holds up.
+fn name(site: &Url, bug: &Bug, left: &[(String, Obstacle)]) -> String {
+    let mut by_cause = BTreeMap::<&str, Vec<String>>::new();
+    for (key, Obstacle::Hold(why) | Obstacle::Wait(why, _)) in left {
+        let is_link = bug.tracked(key).is_some_and(|tracked| tracked.target.is_some());
+        let name = if is_link {
+            shorten(short_address(key, site.as_str()), 200).into_owned()
+        } else {
+            format!("\"{}\"", shorten(key, 60))
+        };
+        by_cause.entry(why).or_default().push(name);
+    }
+    let more =
+        |count: usize| count.checked_sub(MOST_NAMED).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+    let line = |(why, names): (&&str, &Vec<String>)| {
+        let names: Vec<String> = names.iter().take(MOST_NAMED).cloned().chain(more(names.len())).collect();
+        format!("{}: {why}", names.join(", "))
+    };
+    by_cause.iter().take(MOST_NAMED).map(line).chain(more(by_cause.len())).collect::<Vec<_>>().join("\n")
+}

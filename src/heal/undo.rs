@@ -1,0 +1,161 @@
+//! Takes repairs back, through the same gate, and never over someone else's edit.
+
+use anyhow::{Result, bail};
+use tokio_util::sync::CancellationToken;
+
+use super::Stop;
+use super::change::Change;
+use super::gate::{Gate, mark_undone};
+use crate::cms::Document;
+use crate::config::Config;
+use crate::ledger::{Bug, Ledger, Purpose, RunKind, Status, UndoRecord, Write, digest};
+use crate::report::bugs::{Entry, Worked};
+
+#[derive(Clone, Debug)]
+pub enum Undo {
+    /// The latest repair of each.
+    Bugs(Vec<u64>),
+    /// Every repair of that run.
+    Run(u64),
+}
+
+/// Newest first. A repair that cannot be taken back does not stop the others.
+pub async fn undo(config: &Config, ledger: &Ledger, what: &Undo, stop: &CancellationToken) -> Result<Worked> {
+    let _turn = ledger.turn().await;
+    match what {
+        Undo::Bugs(ids) => ids.iter().try_for_each(|id| ledger.bug(*id).map(drop))?,
+        Undo::Run(id) if ledger.run(*id)?.is_none() => {
+            bail!("there is no run {id}\nA bug's notes name the run of each write: see `sitemend bugs show ID`.")
+        }
+        Undo::Run(_) => {}
+    }
+    let mut gate = Gate::open(ledger, config, Some(RunKind::Undo), 0).await?;
+    let result = undo_through(&mut gate, ledger, what, stop).await;
+    gate.close(result, Worked::tally)
+}
+
+async fn undo_through(gate: &mut Gate<'_>, ledger: &Ledger, what: &Undo, stop: &CancellationToken) -> Result<Worked> {
+    gate.recover().await?;
+    let mut worked = Worked { run: gate.run(), undoing: true, ..Worked::default() };
+    let undone = async {
+        for write in chosen(ledger, what)?.iter().rev().take_while(|_| !stop.is_cancelled()) {
+            let mut bug = ledger.bug(write.bug)?;
+            let refusal = take_back(gate, ledger, &mut bug, write, Purpose::Undo(write.id)).await?;
+            if let Some(why) = &refusal {
+                bug.note(format!("write {} was not undone: {why}", write.id));
+            }
+            gate.save(&mut bug)?;
+            worked.bugs.push(Entry { refusal, ..Entry::new(bug) });
+        }
+        anyhow::Ok(())
+    };
+    let undone = undone.await;
+    // An undo that a kill cut short is published here too.
+    let published = gate.publish().await;
+    undone?;
+    if let Err(error) = published? {
+        worked.unpublished = true;
+        worked.notices.push(format!("Publishing failed, and the next `sitemend heal` tries it again: {error}"));
+    }
+    worked.refresh(ledger)?;
+    Ok(worked)
+}
+
+fn chosen(ledger: &Ledger, what: &Undo) -> Result<Vec<Write>> {
+    let mut standing = ledger.standing_repairs()?;
+    match what {
+        Undo::Run(run) => {
+            standing.retain(|write| write.run == *run);
+            if standing.is_empty() {
+                bail!("run {run} has no repair to undo: it made none, or they were taken back already");
+            }
+        }
+        Undo::Bugs(ids) => {
+            let latest = |id: &u64| match standing.iter().rfind(|write| write.bug == *id) {
+                Some(write) => Ok((write.bug, write.run)),
+                None => bail!("bug {id} has no repair to undo: none was made, or it was taken back already"),
+            };
+            let pulls = ids.iter().map(latest).collect::<Result<Vec<_>>>()?;
+            standing.retain(|write| pulls.contains(&(write.bug, write.run)));
+        }
+    }
+    Ok(standing)
+}
+
+/// After the site's build has refused this run's repairs.
+pub(super) async fn roll_back_run(gate: &mut Gate<'_>, ledger: &Ledger, cause: &str) -> Result<()> {
+    let mut writes = ledger.standing_repairs()?;
+    writes.retain(|write| Some(write.run) == gate.run());
+    let mut refusals = Vec::new();
+    for write in writes.iter().rev() {
+        let mut bug = ledger.bug(write.bug)?;
+        refusals.push((write.bug, take_back(gate, ledger, &mut bug, write, Purpose::Rollback(write.id)).await?));
+    }
+    let fails_anyway = gate.publish().await?.is_err();
+    for (id, refusal) in refusals {
+        let mut bug = ledger.bug(id)?;
+        match refusal {
+            Some(refusal) => bug.set(Status::Blocked, format!("publishing failed after the repair, which could not be rolled back: {refusal}\n{cause}")),
+            None if fails_anyway => bug.set(Status::Todo, "rolled back, as the site cannot be published even without the repair"),
+            None => bug.set(Status::Blocked, format!("publishing failed with this run's repairs, so they were rolled back. `sitemend heal {id}` tries this one alone.\n{cause}")),
+        }
+        gate.save(&mut bug)?;
+    }
+    if fails_anyway {
+        bail!("the site cannot be published, with this run's repairs or without, so they were rolled back\n{cause}");
+    }
+    Ok(())
+}
+
+/// Returns why not, if the repair still stands.
+async fn take_back(
+    gate: &mut Gate<'_>,
+    ledger: &Ledger,
+    bug: &mut Bug,
+    write: &Write,
+    purpose: Purpose,
+) -> Result<Option<String>> {
+    let record = ledger.undo_record(write.id)?;
+    let taken = async {
+        let stored = gate.document(write.document.clone()).read(bug).await?;
+        if stored.body == record.before {
+            mark_undone(bug, &write.keys);
+            return Ok(());
+        }
+        let change = reversal(gate, ledger, &record, &stored)?;
+        gate.document(write.document.clone()).take_back(bug, &stored, change, purpose, write.keys.clone()).await
+    };
+    match taken.await {
+        Ok(()) => Ok(None),
+        Err(Stop::Fatal(error)) => Err(error),
+        Err(Stop::Hold(why) | Stop::Unavailable(why) | Stop::Wait { reason: why, .. }) => Ok(Some(why)),
+        Err(Stop::Conflict | Stop::Review(_) | Stop::DryRun(_)) => {
+            Ok(Some("someone is editing the document just now".into()))
+        }
+    }
+}
+
+/// The repair's reverse, carried over sitemend's own later writes.
+fn reversal(gate: &Gate, ledger: &Ledger, record: &UndoRecord, stored: &Document) -> Result<Change, Stop> {
+    let write = &record.write;
+    let Some(since) = gate.own_writes_between(&write.document, &write.to, &digest(&stored.body))? else {
+        return Err(Stop::Hold(format!(
+            "the document has been edited since the repair, and undo never overwrites an edit. `sitemend bugs show {}` has the diff to take back by hand",
+            write.bug
+        )));
+    };
+    let mut change = Change::of(record).reversed();
+    for later in &since {
+        let Some(carried) = change.after_also(&Change::of(&ledger.undo_record(later.id)?)) else {
+            let standing = ledger.standing_repairs()?;
+            let first = standing.iter().filter(|other| other.document == write.document && other.id > write.id);
+            let first: Vec<String> = first.map(|other| other.bug.to_string()).collect();
+            return Err(Stop::Hold(format!(
+                "a later repair changed the same text. First run `sitemend undo {}`",
+                first.join(" ")
+            )));
+        };
+        change = carried;
+    }
+    Ok(change)
+}

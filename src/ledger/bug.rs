@@ -1,0 +1,275 @@
+//! One rule's defect on one page, and the fate of each of its occurrences.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::config::heal::Lane;
+use crate::findings::{Finding, Occurrence, Severity};
+use crate::rules::Slug;
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Bug {
+    pub id: u64,
+    pub page: String,
+    pub rule: Slug,
+    pub severity: Severity,
+    pub status: Status,
+    pub lane: Option<Lane>,
+    /// What it waits for, or why it is blocked and what a person should do.
+    pub reason: Option<String>,
+    /// When the wait is due to end.
+    pub until: Option<Timestamp>,
+    /// Where a person edits the page: a URL or a file's path.
+    pub edit_at: Option<String>,
+    pub filed: Timestamp,
+    pub seen: Timestamp,
+    pub recurrences: u32,
+    pub occurrences: Vec<Tracked>,
+    /// Those of the last 24 hours.
+    pub attempts: Vec<Timestamp>,
+    /// When its lane first tried without success.
+    pub failing_since: Option<Timestamp>,
+    pub proposal: Option<Proposal>,
+    /// A digest of the settings under which it was blocked. Other settings put it back in the pool.
+    pub blocked_under: Option<String>,
+    /// The store mangled this bug's document and its rollback too, so nothing more is written until a person looks.
+    pub halts_writes: bool,
+    #[serde(skip)]
+    unsaved_notes: Vec<Note>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Review,
+    Blocked,
+    Todo,
+    Healing,
+    Waiting,
+    Healed,
+    Resolved,
+    Ignored,
+}
+
+impl Status {
+    pub fn is_open(self) -> bool {
+        !matches!(self, Self::Healed | Self::Resolved | Self::Ignored)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+/// A target or a matched text, however often the page has it.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Tracked {
+    pub key: String,
+    pub line: u32,
+    pub column: u32,
+    pub excerpt: String,
+    pub target: Option<String>,
+    pub message: String,
+    pub fate: Fate,
+    /// How often the public page had it, when last seen before a repair. 0: it was only in the source.
+    pub places: usize,
+    /// Whether it has been seen only in Chrome.
+    pub rendered: bool,
+    /// A person's decision. It outlasts the occurrence, in case that returns.
+    pub order: Option<Order>,
+    pub repairs: u32,
+    pub strikes: Option<Strikes>,
+}
+
+/// What is known of an occurrence on the public page.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fate {
+    Open,
+    /// Repaired in the source at that time, and not yet seen to be gone.
+    Written(Timestamp),
+    Gone,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Order {
+    Ignore,
+    Undone,
+    Unlink,
+    Retarget(Url),
+}
+
+/// Sweeps that found the target dead, with none between that found it alive.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub struct Strikes {
+    pub count: u32,
+    pub since: Timestamp,
+}
+
+/// A write as it is shown to a person.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Proposal {
+    pub diff: String,
+    /// A digest of the document that the diff was made from.
+    pub from: String,
+    /// A digest of what it takes out and puts in.
+    pub fingerprint: String,
+    pub approved: bool,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Note {
+    pub bug: u64,
+    pub at: Timestamp,
+    pub text: String,
+}
+
+impl Tracked {
+    pub fn new(occurrence: &Occurrence) -> Self {
+        Self {
+            key: occurrence.key.clone(),
+            line: occurrence.line,
+            column: occurrence.column,
+            excerpt: occurrence.excerpt.clone(),
+            target: occurrence.target.clone(),
+            message: occurrence.message.clone(),
+            fate: Fate::Gone,
+            places: 0,
+            rendered: false,
+            order: None,
+            repairs: 0,
+            strikes: None,
+        }
+    }
+
+    pub fn is_present(&self) -> bool {
+        self.fate != Fate::Gone
+    }
+
+    pub fn is_ignored(&self) -> bool {
+        self.order == Some(Order::Ignore)
+    }
+
+    pub fn mark_gone(&mut self) {
+        (self.fate, self.strikes) = (Fate::Gone, None);
+    }
+
+    pub fn url(&self) -> Option<Url> {
+        self.target.as_ref()?.parse().ok()
+    }
+}
+
+impl Bug {
+    /// With no occurrence yet: [`Bug::observe`] adds them.
+    pub fn new(id: u64, finding: &Finding, now: Timestamp) -> Self {
+        Self {
+            id,
+            page: finding.page.clone(),
+            rule: finding.rule.clone(),
+            severity: finding.severity,
+            status: Status::Todo,
+            lane: None,
+            reason: None,
+            until: None,
+            edit_at: None,
+            filed: now,
+            seen: now,
+            recurrences: 0,
+            occurrences: Vec::new(),
+            attempts: Vec::new(),
+            failing_since: None,
+            proposal: None,
+            blocked_under: None,
+            halts_writes: false,
+            unsaved_notes: Vec::new(),
+        }
+    }
+
+    pub fn title(&self) -> String {
+        format!("{}: {}", self.rule, self.page)
+    }
+
+    /// The page's address. A name such as `//a` stays on the site, which joining would not.
+    pub fn url(&self, site: &Url) -> Url {
+        let (path, query) = self.page.split_once('?').map_or((&*self.page, None), |(path, query)| (path, Some(query)));
+        let mut url = site.clone();
+        url.set_path(path);
+        url.set_query(query);
+        url
+    }
+
+    pub fn note(&mut self, text: impl Into<String>) {
+        self.unsaved_notes.push(Note { bug: self.id, at: Timestamp::now(), text: text.into() });
+    }
+
+    pub(super) fn take_notes(&mut self) -> Vec<Note> {
+        std::mem::take(&mut self.unsaved_notes)
+    }
+
+    /// Gives the bug a status, and notes why. A wait that merely goes on gets no second note.
+    pub fn set(&mut self, status: Status, why: impl Into<String>) {
+        let why = why.into();
+        if status != Status::Waiting || self.reason.as_ref() != Some(&why) {
+            self.note(format!("{status}: {why}"));
+        }
+        self.reason = matches!(status, Status::Waiting | Status::Blocked | Status::Review).then_some(why);
+        (self.status, self.until, self.blocked_under) = (status, None, None);
+        if !matches!(status, Status::Waiting | Status::Review) {
+            (self.proposal, self.failing_since) = (None, None);
+        }
+    }
+
+    pub fn tracked(&self, key: &str) -> Option<&Tracked> {
+        self.occurrences.iter().find(|tracked| tracked.key == key)
+    }
+
+    pub fn present(&self) -> impl Iterator<Item = &Tracked> {
+        self.occurrences.iter().filter(|tracked| tracked.is_present())
+    }
+
+    /// Whether only Chrome can tell that it is gone.
+    pub fn needs_rendering(&self) -> bool {
+        self.present().any(|tracked| tracked.rendered)
+    }
+
+    /// Takes in what the public page shows. Returns the keys that are new, or back after they were gone.
+    pub fn observe(&mut self, seen: &[Occurrence], rendered: bool) -> Vec<String> {
+        let mut places = BTreeMap::<&str, usize>::new();
+        seen.iter().for_each(|occurrence| *places.entry(&occurrence.key).or_default() += 1);
+        let known: BTreeMap<String, usize> =
+            self.occurrences.iter().enumerate().map(|(index, tracked)| (tracked.key.clone(), index)).collect();
+        let mut arrived = Vec::new();
+        for occurrence in seen {
+            let Some(places) = places.remove(&*occurrence.key) else { continue };
+            let fresh = Tracked { fate: Fate::Open, places, rendered, ..Tracked::new(occurrence) };
+            let Some(tracked) = known.get(&occurrence.key).map(|index| &mut self.occurrences[*index]) else {
+                arrived.push(fresh.key.clone());
+                self.occurrences.push(fresh);
+                continue;
+            };
+            let kept =
+                Tracked { order: tracked.order.take(), repairs: tracked.repairs, strikes: tracked.strikes, ..fresh };
+            let rendered = rendered && tracked.rendered;
+            *tracked = match tracked.fate {
+                Fate::Open => Tracked { rendered, ..kept },
+                Fate::Written(_) => Tracked { rendered, fate: tracked.fate, places: tracked.places, ..kept },
+                Fate::Gone => {
+                    arrived.push(kept.key.clone());
+                    kept
+                }
+            };
+        }
+        if !arrived.is_empty() {
+            // A counter that changes at every sweep would pile up keys for ever.
+            self.occurrences.retain(|tracked| tracked.is_present() || tracked.order.is_some() || tracked.repairs > 0);
+        }
+        arrived
+    }
+}

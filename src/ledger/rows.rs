@@ -1,0 +1,81 @@
+//! How rows are keyed and batched.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{Bug, Note, Pull, Run, Write};
+use crate::rules::Slug;
+
+/// The first byte of a key. Ids follow it, big-endian, so that keys sort as ids do.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub enum Table {
+    Bugs = b'b',
+    /// A bug's id by its page and rule.
+    Titles = b't',
+    Notes = b'n',
+    Runs = b'r',
+    Pulls = b'p',
+    Writes = b'w',
+}
+
+impl Table {
+    pub fn key(self, ids: &[u64]) -> Vec<u8> {
+        std::iter::once(self as u8).chain(ids.iter().flat_map(|id| id.to_be_bytes())).collect()
+    }
+}
+
+pub fn title_key(page: &str, rule: &Slug) -> Vec<u8> {
+    [Table::Titles.key(&[]), format!("{rule}: {page}").into_bytes()].concat()
+}
+
+pub fn first_id(key: &[u8]) -> u64 {
+    key.get(1..9).and_then(|id| id.try_into().ok()).map_or(0, u64::from_be_bytes)
+}
+
+/// Rows that are stored together or not at all.
+pub struct Batch<'a> {
+    db: &'a sled::Db,
+    rows: sled::Batch,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(db: &'a sled::Db) -> Self {
+        Self { db, rows: sled::Batch::default() }
+    }
+
+    pub fn into_inner(self) -> sled::Batch {
+        self.rows
+    }
+
+    pub fn bug(&mut self, bug: &mut Bug) -> Result<()> {
+        bug.take_notes().iter().try_for_each(|note| self.note(note))?;
+        self.put(title_key(&bug.page, &bug.rule), &bug.id)?;
+        self.put(Table::Bugs.key(&[bug.id]), bug)
+    }
+
+    pub fn note(&mut self, note: &Note) -> Result<()> {
+        self.put(Table::Notes.key(&[note.bug, self.db.generate_id()?]), note)
+    }
+
+    pub fn run(&mut self, run: &Run) -> Result<()> {
+        self.put(Table::Runs.key(&[run.id]), run)
+    }
+
+    pub fn pull(&mut self, pull: &Pull) -> Result<()> {
+        self.put(Table::Pulls.key(&[pull.run, pull.bug]), pull)
+    }
+
+    pub fn write(&mut self, write: &Write) -> Result<()> {
+        self.put(Table::Writes.key(&[write.id]), write)
+    }
+
+    pub fn remove(&mut self, key: Vec<u8>) {
+        self.rows.remove(key);
+    }
+
+    fn put(&mut self, key: Vec<u8>, row: &impl Serialize) -> Result<()> {
+        self.rows.insert(key, serde_json::to_vec(row)?);
+        Ok(())
+    }
+}

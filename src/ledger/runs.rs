@@ -1,0 +1,78 @@
+//! The record of every run, and of each bug that it pulled.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::rows::Table;
+use super::{Bug, Ledger, Status};
+use crate::config::heal::Lane;
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Run {
+    pub id: u64,
+    pub kind: RunKind,
+    pub started: Timestamp,
+    /// None while it runs, and for ever if it was killed.
+    pub ended: Option<Timestamp>,
+    pub outcome: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunKind {
+    Sweep,
+    Heal,
+    Undo,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Pull {
+    pub run: u64,
+    pub bug: u64,
+    pub at: Timestamp,
+    pub lane: Option<Lane>,
+    /// Where the run left the bug.
+    pub status: Status,
+}
+
+impl Ledger {
+    pub fn begin_run(&self, kind: RunKind) -> Result<Run> {
+        let id = self.last_id(Table::Runs)? + 1;
+        let run = Run { id, kind, started: Timestamp::now(), ended: None, outcome: None };
+        self.save_run(&run)?;
+        Ok(run)
+    }
+
+    /// Records how the run ended, and hands `result` on. A failure to record does not hide the run's own.
+    pub fn end_run<T>(&self, run: Run, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Result<T> {
+        let outcome = result.as_ref().map_or_else(|error| format!("failed: {error:#}"), describe);
+        let saved = self.save_run(&Run { ended: Some(Timestamp::now()), outcome: Some(outcome), ..run });
+        result.and_then(|value| saved.map(|()| value))
+    }
+
+    fn save_run(&self, run: &Run) -> Result<()> {
+        let mut batch = self.batch();
+        batch.run(run)?;
+        self.commit(batch)?;
+        self.folder.mark_last_run(run.id)
+    }
+
+    pub fn run(&self, id: u64) -> Result<Option<Run>> {
+        self.get(&Table::Runs.key(&[id]))
+    }
+
+    pub fn runs(&self) -> impl DoubleEndedIterator<Item = Result<Run>> {
+        self.scan(Table::Runs.key(&[]))
+    }
+
+    /// Stores a bug that `run` has pulled, with the row of that pull.
+    pub fn save_pulled(&self, run: u64, bug: &mut Bug) -> Result<()> {
+        let earlier: Option<Pull> = self.get(&Table::Pulls.key(&[run, bug.id]))?;
+        let at = earlier.map_or_else(Timestamp::now, |pull| pull.at);
+        let mut batch = self.batch();
+        batch.pull(&Pull { run, bug: bug.id, at, lane: bug.lane, status: bug.status })?;
+        batch.bug(bug)?;
+        self.commit(batch)
+    }
+}

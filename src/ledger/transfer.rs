@@ -1,0 +1,149 @@
+//! The whole ledger as JSON Lines.
+
+use std::collections::BTreeSet;
+use std::io::{self, BufRead, Read};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::rows::Table;
+use super::{Bug, FORMAT, Ledger, Note, Pull, Run, Survey, UndoRecord, folder};
+
+/// Far above an undo record of the largest document, or the survey of a million pages.
+const MAX_LINE: u64 = 512 << 20;
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Line {
+    Ledger {
+        format: u32,
+        site: Url,
+    },
+    Survey(Survey),
+    Run(Run),
+    Bug(Box<Bug>),
+    Note(Note),
+    Pull(Pull),
+    Undo(Box<UndoRecord>),
+    /// Tells a whole file from one that was cut short.
+    End {
+        lines: usize,
+    },
+}
+
+pub fn export(ledger: &Ledger, out: &mut dyn io::Write) -> Result<()> {
+    let all = |table: Table| table.key(&[]);
+    let writes = ledger.writes(|_| true)?;
+    let lines = std::iter::once(Ok(Line::Ledger { format: FORMAT, site: ledger.folder.site.clone() }))
+        .chain(ledger.survey()?.map(Line::Survey).map(Ok))
+        .chain(ledger.runs().map(|run| run.map(Line::Run)))
+        .chain(ledger.scan(all(Table::Bugs)).map(|bug| bug.map(Line::Bug)))
+        .chain(ledger.scan(all(Table::Notes)).map(|note| note.map(Line::Note)))
+        .chain(ledger.scan(all(Table::Pulls)).map(|pull| pull.map(Line::Pull)))
+        .chain(writes.iter().map(|write| Ok(Line::Undo(Box::new(ledger.undo_record(write.id)?)))));
+    let mut put = |line: &Line| writeln!(out, "{}", serde_json::to_string(line)?).map_err(anyhow::Error::from);
+    let mut count = 1;
+    for line in lines {
+        put(&line?)?;
+        count += 1;
+    }
+    put(&Line::End { lines: count })
+}
+
+/// Stores nothing unless the whole of `input` is sound. Returns the number of bugs.
+pub fn import(ledger: &Ledger, input: impl BufRead) -> Result<usize> {
+    // What undo records restored after the loss of the database has no notes, and may be imported over.
+    if ledger.last_id(Table::Notes)? > 0 {
+        bail!("this ledger is in use, and an import does not merge\nImport into a new `state` folder.");
+    }
+    let lines = read(input, &ledger.folder.site)?;
+    check(ledger, &lines)?;
+    let known = ledger.writes(|_| true)?;
+    let exported =
+        lines.iter().filter_map(|line| if let Line::Undo(record) = line { Some(record.write.id) } else { None });
+    let last_exported = exported.max().unwrap_or(0);
+    // These were changed by a write after the export, so their undo records know them better.
+    let newer: BTreeSet<u64> = known.iter().filter(|write| write.id > last_exported).map(|write| write.bug).collect();
+    let (mut batch, mut bugs) = (ledger.batch(), 0);
+    for line in lines {
+        match line {
+            Line::Ledger { .. } | Line::End { .. } => {}
+            Line::Survey(survey) => ledger.save_survey(&survey)?,
+            Line::Run(run) => batch.run(&run)?,
+            Line::Bug(mut bug) => {
+                bugs += 1;
+                if !newer.contains(&bug.id) {
+                    batch.bug(&mut bug)?;
+                }
+            }
+            Line::Note(note) => batch.note(&note)?,
+            Line::Pull(pull) => batch.pull(&pull)?,
+            Line::Undo(record) if known.iter().any(|write| write.id == record.write.id) => {}
+            Line::Undo(record) => {
+                ledger.save_undo_file(&record)?;
+                batch.write(&record.write)?;
+            }
+        }
+    }
+    ledger.commit(batch)?;
+    ledger.adopt_undo_records()?;
+    ledger.folder.mark_last_run(ledger.last_id(Table::Runs)?)?;
+    Ok(bugs)
+}
+
+fn read(mut input: impl BufRead, site: &Url) -> Result<Vec<Line>> {
+    const NO_EXPORT: &str = "this is not a ledger's export\nGive a file that `sitemend export` wrote, in UTF-8.";
+    let mut lines = Vec::new();
+    let mut bytes = Vec::new();
+    for number in 1.. {
+        bytes.clear();
+        match input.by_ref().take(MAX_LINE).read_until(b'\n', &mut bytes).context("cannot read the export")? as u64 {
+            0 => break,
+            MAX_LINE => bail!("line {number} of the export is longer than {} MB", MAX_LINE >> 20),
+            _ => {}
+        }
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        if text.is_empty() {
+            continue;
+        }
+        let line = serde_json::from_slice(text);
+        if lines.is_empty() {
+            let Ok(Line::Ledger { format, site: owner }) = &line else { bail!(NO_EXPORT) };
+            folder::check_format(*format, "this export")?;
+            if !folder::same_site(owner, site) {
+                bail!(
+                    "this export belongs to {owner}, and the config is for {site}\nIf the site has moved, change `site` in the export's first line."
+                );
+            }
+        }
+        lines.push(line.map_err(|error| anyhow!("line {number} of the export is damaged: {error}\nExport it again."))?);
+    }
+    match lines.last() {
+        None => bail!(NO_EXPORT),
+        Some(Line::End { lines: count }) if *count == lines.len() => Ok(lines),
+        Some(_) => bail!("the export is not whole: lines are missing, or were added\nExport it again."),
+    }
+}
+
+/// Refuses what would break "one defect, one bug", or mix two ledgers.
+fn check(ledger: &Ledger, lines: &[Line]) -> Result<()> {
+    const OTHER: &str = "this ledger holds another history than the export\nImport into a new `state` folder.";
+    let (mut ids, mut titles) = (BTreeSet::new(), BTreeSet::new());
+    for line in lines {
+        match line {
+            Line::Bug(bug) => {
+                let fresh = bug.id < u64::from(u32::MAX) && ids.insert(bug.id) && titles.insert(bug.title());
+                ensure!(fresh, "the export is damaged: it has bug {} twice, or its id is wrong", bug.id);
+                let here = ledger.get::<Bug>(&Table::Bugs.key(&[bug.id]))?.or(ledger.bug_for(&bug.page, &bug.rule)?);
+                ensure!(here.is_none_or(|here| (here.id, here.filed) == (bug.id, bug.filed)), OTHER);
+            }
+            Line::Undo(record) => {
+                ensure!(ids.contains(&record.write.bug), "the export is damaged: write {} has no bug", record.write.id);
+                ensure!(record.is_sound(), "the export is damaged: the text of write {} was changed", record.write.id);
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

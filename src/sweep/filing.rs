@@ -1,0 +1,94 @@
+//! What one sweep means for one bug. No I/O.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use crate::audit::{self, Audit, Coverage};
+use crate::findings::Finding;
+use crate::ledger::{Bug, Status, Strikes, Tracked};
+use crate::rules::Slug;
+
+pub fn open(id: u64, finding: &Finding, run: u64, now: Timestamp) -> Bug {
+    let mut bug = Bug::new(id, finding, now);
+    see(&mut bug, finding, now);
+    bug.note(format!("filed by run {run}: {}", finding.detail));
+    bug
+}
+
+pub fn recur(mut bug: Bug, finding: &Finding, run: u64, now: Timestamp) -> Bug {
+    let arrived = see(&mut bug, finding, now);
+    bug.recurrences += 1;
+    bug.note(format!("recurrence {}: seen again by run {run}: {}", bug.recurrences, finding.detail));
+    let reopens = arrived.iter().filter_map(|key| bug.tracked(key)).any(|tracked| !tracked.is_ignored());
+    if reopens && bug.status != Status::Todo && !bug.halts_writes {
+        bug.set(Status::Todo, "reopened, for an occurrence that is new or has come back");
+    } else if !arrived.is_empty() && matches!(bug.status, Status::Healed | Status::Resolved) {
+        bug.set(Status::Ignored, "only what a person ignored has come back");
+    }
+    bug
+}
+
+fn see(bug: &mut Bug, finding: &Finding, now: Timestamp) -> Vec<String> {
+    let arrived = bug.observe(&finding.occurrences, finding.rendered);
+    (bug.seen, bug.severity) = (now, finding.severity);
+    if bug.rule == Slug::DeadLink {
+        let seen = keys(Some(finding));
+        for tracked in bug.occurrences.iter_mut().filter(|tracked| seen.contains(&*tracked.key)) {
+            tracked.strikes.get_or_insert(Strikes { count: 0, since: now }).count += 1;
+        }
+    }
+    arrived
+}
+
+fn keys(finding: Option<&Finding>) -> BTreeSet<&str> {
+    finding.iter().flat_map(|finding| &finding.occurrences).map(|occurrence| &*occurrence.key).collect()
+}
+
+/// Marks the occurrences that this sweep has proven gone.
+pub fn clear(bug: &mut Bug, finding: Option<&Finding>, audit: &Audit) {
+    let (seen, coverage) = (keys(finding), audit.coverage.get(&bug.page));
+    for tracked in bug.occurrences.iter_mut().filter(|tracked| !seen.contains(&*tracked.key)) {
+        if coverage.is_some_and(|coverage| proves_gone(coverage, &bug.rule, tracked)) {
+            tracked.mark_gone();
+        } else if tracked.url().is_some_and(|target| audit.alive.contains(&audit::fingerprint(&target))) {
+            // Another page's link to it got an answer.
+            tracked.strikes = None;
+        }
+    }
+}
+
+/// For an occurrence that the rule did not report: whether the rule would have, were it still there.
+pub fn proves_gone(coverage: &Coverage, rule: &Slug, tracked: &Tracked) -> bool {
+    match coverage {
+        Coverage::Gone => true,
+        Coverage::Unread => false,
+        Coverage::Read { rendered, applied, undecided } => {
+            let is_undecided = |target: &String| {
+                undecided.contains(target) || target.split_once('#').is_some_and(|(page, _)| undecided.contains(page))
+            };
+            applied.contains(rule)
+                && (*rendered || !tracked.rendered)
+                && !(*rule == Slug::DeadLink && tracked.target.as_ref().is_some_and(is_undecided))
+        }
+    }
+}
+
+/// For a bug with no finding in this sweep. Returns whether it has just been closed.
+pub fn close(bug: &mut Bug, audit: &Audit, run: u64) -> bool {
+    let (gone, read) = match audit.coverage.get(&bug.page) {
+        Some(Coverage::Gone) => (true, false),
+        Some(Coverage::Read { applied, .. }) => (false, applied.contains(&bug.rule)),
+        _ => (false, false),
+    };
+    if bug.present().next().is_some() || !(gone || read) || bug.halts_writes {
+        return false;
+    }
+    let repaired = bug.status == Status::Waiting && bug.occurrences.iter().all(|tracked| tracked.repairs > 0);
+    match (gone, repaired) {
+        (true, _) => bug.set(Status::Resolved, format!("run {run} found that the page is gone")),
+        (_, true) => bug.set(Status::Healed, format!("run {run} found the repair on the public page")),
+        _ => bug.set(Status::Resolved, format!("run {run} found no occurrence left")),
+    }
+    true
+}
