@@ -11,6 +11,7 @@ use url::{Position, Url};
 
 use super::CmsError;
 use crate::config::Config;
+use crate::crawl::{client, credentials::Credentials};
 use crate::wording::shorten;
 
 const MAX_BYTES: usize = 32 << 20;
@@ -19,6 +20,8 @@ const LEAST_TIME: Duration = Duration::from_secs(60);
 
 pub struct Api {
     client: Client,
+    /// The crawl's headers and cookies, which a staging site wants on its API too.
+    credentials: Credentials,
     /// The store's name, for messages.
     name: &'static str,
 }
@@ -35,11 +38,8 @@ pub struct Answer {
 
 impl Api {
     pub async fn new(config: &Config, name: &'static str) -> anyhow::Result<Self> {
-        let client = Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(config.crawl.timeout.0.max(LEAST_TIME))
-            .build()?;
-        Ok(Self { client, name })
+        let client = client::builder(config).await?.timeout(config.crawl.timeout.0.max(LEAST_TIME)).build()?;
+        Ok(Self { client, credentials: Credentials::read(config).await?, name })
     }
 
     pub async fn send(
@@ -57,7 +57,7 @@ impl Api {
                 cause.root_cause()
             ))
         };
-        let mut headers = HeaderMap::new();
+        let mut headers = self.credentials.headers_for(&url);
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.1"));
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
         headers.extend(own);

@@ -31,7 +31,7 @@ need() {
 
 # launch NAME PATTERN COMMAND...: starts a process group, and waits for PATTERN in NAME.log.
 launch() {
-  local log=$work/$1.log pattern=$2 deadline=$((SECONDS + 600))
+  local log=$work/$1.log pattern=$2 deadline=$((SECONDS + 300))
   shift 2
   setsid "$@" </dev/null >"$log" 2>&1 &
   groups+=($!)

@@ -146,12 +146,7 @@ mod tests {
     }
 
     proptest::proptest! {
-        #![proptest_config(proptest::test_runner::Config {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..Default::default()
-        })]
-
+        #![proptest_config(crate::seeded(50))]
         #[test]
         fn later_keys_are_read_whatever_value_comes_before(value in r#"[a-z]{0,3}|\[(a, )?(\[b\], )?(\{slug: c\})?\]|\{slug: \[d\]\}|&x e\nz: \*x|\|\n  slug: é"#) {
             let matter = FrontMatter::of(&format!("---\nfirst: {value}\nslug: right\n---\n")).unwrap();

@@ -1,6 +1,6 @@
 //! Which file of a folder is the source of which address.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ const MAX_DEPTH: usize = 64;
 
 pub struct Index {
     pub root: PathBuf,
-    site: Url,
+    pub site: Url,
     /// By path below the root. Each question walks the folder anew, but reads only the files that have changed.
     entries: Mutex<BTreeMap<String, Entry>>,
 }
@@ -54,18 +54,22 @@ impl Index {
         Self { root, site, entries: Mutex::default() }
     }
 
-    pub fn count_pages(&self) -> Result<usize, CmsError> {
-        self.with_entries(|entries| pages(entries).count())
+    pub fn addresses(&self) -> Result<Vec<(PathBuf, Url)>, CmsError> {
+        self.with_entries(|entries| {
+            pages(entries)
+                .filter_map(|(path, _, routes)| Some((self.root.join(path), self.address_of(routes)?)))
+                .collect()
+        })
     }
 
     pub fn locate(&self, shown: &Shown) -> Result<DocumentId, CmsError> {
         let wanted = self.routes_of(&shown.url);
         let (exact, guesses) = self.with_entries(|entries| {
             let published = || pages(entries).filter(|(_, entry, _)| !entry.is_draft);
-            let exact = wanted.iter().map(|route| {
+            let having = |route: &Route| -> Vec<String> {
                 published().filter(|(.., routes)| routes.has(route)).map(|(path, ..)| path.clone()).collect()
-            });
-            let exact: Option<Vec<String>> = { exact }.find(|found: &Vec<String>| !found.is_empty());
+            };
+            let exact = wanted.iter().map(having).find(|found| !found.is_empty());
             let guesses =
                 published().filter_map(|(path, _, routes)| Some((routes.might_have(&wanted[0])?, path.clone())));
             (exact, guesses.collect::<Vec<_>>())
@@ -79,7 +83,9 @@ impl Index {
         let mut files = HashSet::new();
         found.retain(|path| files.insert(self.root.join(path).canonicalize().unwrap_or_else(|_| path.into())));
         match found.as_slice() {
-            [path] => Source::load(&self.root.join(path))?.ensure_editable().map(|()| DocumentId(path.clone())),
+            [path] => {
+                Source::load(&self.root.join(path))?.ensure_editable(&self.site).map(|()| DocumentId(path.clone()))
+            }
             [] => Err(CmsError::Refused(format!(
                 "no published source file has the address {}\nIf it is a listing or comes from a template, repair what it is made from.",
                 shown.url.path()
@@ -91,33 +97,51 @@ impl Index {
         }
     }
 
-    /// A loose match is enough here: it only keeps a link from being removed.
-    pub fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
-        let wanted = self.routes_of(address);
+    pub fn claims_on(&self, addresses: &[Url]) -> Result<Vec<Claim>, CmsError> {
         self.with_entries(|entries| {
-            let owned = |(path, entry): (&String, &Entry)| {
-                Claim::Owned(format!("the {} {path}", if entry.is_draft { "draft" } else { "source file" }))
-            };
-            let has_it = |entry: &Entry| {
-                wanted.iter().any(|route| entry.routes.as_ref().is_some_and(|routes| routes.has(route)))
-            };
-            if let Some(owner) = entries.iter().find(|(_, entry)| has_it(entry)) {
-                return owned(owner);
+            // Whatever can claim an address goes by its last segment, so each is asked of only a few files.
+            let mut by_name = HashMap::<&str, Vec<(&String, &Entry)>>::new();
+            for (path, entry) in entries {
+                let names = entry.routes.iter().flat_map(Routes::all_names).chain([entry.verbatim.name()]);
+                for name in names.collect::<HashSet<_>>() {
+                    by_name.entry(name).or_default().push((path, entry));
+                }
             }
-            let heirs: Vec<_> =
-                pages(entries).filter(|(.., routes)| wanted.iter().any(|route| routes.had(route))).collect();
-            if let [(_, Entry { is_draft: false, .. }, routes)] = heirs[..]
-                && let Ok(new) = self.base().join(&format!("./{}", routes.address))
-            {
-                return Claim::Moved(new);
-            }
-            let might = |entry: &Entry| {
-                wanted.contains(&entry.verbatim)
-                    || entry.routes.as_ref().is_some_and(|routes| routes.might_have(&wanted[0]).is_some())
+            let claim = |address| {
+                let wanted = self.routes_of(address);
+                let named: Vec<_> =
+                    wanted.iter().filter_map(|route| by_name.get(route.name())).flatten().copied().collect();
+                self.claim(&wanted, &named)
             };
-            let heir = heirs.first().map(|(path, entry, _)| (*path, *entry));
-            heir.or_else(|| entries.iter().find(|(_, entry)| might(entry))).map_or(Claim::Nobody, owned)
+            addresses.iter().map(claim).collect()
         })
+    }
+
+    /// A loose match is enough for `Owned`, which only keeps a link from being removed.
+    fn claim(&self, wanted: &[Route], entries: &[(&String, &Entry)]) -> Claim {
+        let such_that = |test: fn(&Routes, &Route) -> bool| {
+            let passes = move |routes: &Routes| wanted.iter().any(|route| test(routes, route));
+            entries.iter().filter(move |(_, entry)| entry.routes.as_ref().is_some_and(passes))
+        };
+        let heirs: BTreeMap<_, _> = such_that(Routes::had).copied().collect();
+        if such_that(Routes::has).next().is_none()
+            && let [Entry { is_draft: false, routes: Some(routes), .. }] = heirs.into_values().collect::<Vec<_>>()[..]
+            && let Some(new) = self.address_of(routes)
+        {
+            return Claim::Moved(new);
+        }
+        let verbatim = entries.iter().filter(|(_, entry)| wanted.contains(&entry.verbatim));
+        let guessed = such_that(|routes, route| routes.might_have(route).is_some());
+        match such_that(Routes::has).chain(such_that(Routes::had)).chain(verbatim).chain(guessed).next() {
+            Some((path, entry)) => {
+                Claim::Owned(format!("the {} {path}", if entry.is_draft { "draft" } else { "source file" }))
+            }
+            None => Claim::Nobody,
+        }
+    }
+
+    fn address_of(&self, routes: &Routes) -> Option<Url> {
+        self.base().join(&format!("./{}", routes.address)).ok()
     }
 
     /// The folder of the site's address.

@@ -4,7 +4,6 @@ mod front_matter;
 pub mod generators;
 mod index;
 mod kernel;
-mod mdx;
 mod replace;
 mod routes;
 mod source;
@@ -18,8 +17,8 @@ use tokio::process::Command;
 use url::Url;
 
 use self::index::{Index, Shown};
-use self::source::Source;
-use super::{Claim, Cms, CmsError, Document, DocumentId, version_of};
+pub use self::source::{Format, Source};
+use super::{Claim, Cms, CmsError, Document, DocumentId};
 use crate::config::values::CommandLine;
 use crate::config::{Config, cms};
 use crate::page::Page;
@@ -39,8 +38,18 @@ impl Files {
         Self { build, ..Self::at(config.path(&settings.root), config.url().clone()) }
     }
 
-    pub(super) fn at(root: PathBuf, site: Url) -> Self {
+    pub fn at(root: PathBuf, site: Url) -> Self {
         Self { index: Arc::new(Index::new(root.components().collect(), site)), build: None }
+    }
+
+    /// [`Cms::claim_on`] for many addresses, in one walk of the folder. It blocks.
+    pub fn claims_on(&self, addresses: &[Url]) -> Result<Vec<Claim>, CmsError> {
+        self.index.claims_on(addresses)
+    }
+
+    /// Each page's source file, and its likeliest address. It blocks.
+    pub fn addresses(&self) -> Result<Vec<(PathBuf, Url)>, CmsError> {
+        self.index.addresses()
     }
 
     /// An id may come from an imported ledger, so it is held to the root.
@@ -53,7 +62,7 @@ impl Files {
 
     pub(super) async fn count_pages(&self) -> Result<String, CmsError> {
         let index = self.index.clone();
-        match blocking(move || index.count_pages()).await? {
+        match blocking(move || index.addresses()).await?.len() {
             0 => Err(CmsError::Setup(format!(
                 "there is no Markdown or HTML file in {}\nSet `root` in [cms] to the folder of the site's sources.",
                 self.index.root.display()
@@ -98,22 +107,22 @@ impl Cms for Files {
     }
 
     async fn write(&self, read: &Document, body: &str, _: &str) -> Result<String, CmsError> {
+        let index = self.index.clone();
         let (path, version, body) = (self.path_of(&read.id)?, read.version.clone(), body.to_string());
         blocking(move || {
             let source = Source::load(&path)?;
             if source.version != version {
                 return Err(CmsError::Conflict);
             }
-            let bytes = source.with_text(&body)?;
-            replace::replace(&source.path, &version, &bytes)?;
-            Ok(version_of(&bytes))
+            source.ensure_editable(&index.site)?;
+            source.save(&body)
         })
         .await
     }
 
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
         let (index, address) = (self.index.clone(), address.clone());
-        blocking(move || index.claim_on(&address)).await
+        blocking(move || Ok(index.claims_on(&[address])?.remove(0))).await
     }
 
     async fn publish(&self) -> Result<(), CmsError> {

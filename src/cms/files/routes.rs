@@ -74,7 +74,8 @@ impl Routes {
         };
         let (mut folder, mut stem) = split(plain);
         let is_readme = stem.eq_ignore_ascii_case("readme");
-        if is_readme || matches!(stem, "index" | "_index") {
+        let is_index = is_readme || matches!(stem, "index" | "_index");
+        if is_index {
             (folder, stem) = split(folder);
         }
 
@@ -91,6 +92,9 @@ impl Routes {
         } else if let (Some([year, month, day, title]), Some(categories)) = (dated, folder.strip_suffix("_posts")) {
             paths.push(format!("{categories}/{year}/{month:0>2}/{day:0>2}/{}.html", slug.unwrap_or(title)));
         } else {
+            // A plain HTML file is served under its own name.
+            let is_plain = path.to_lowercase().ends_with(".html") && !is_index && slug.is_none();
+            paths.extend(is_plain.then(|| path.to_string()));
             paths.push(format!("{language}/{folder}/{own}/"));
             paths.push(ORDER.replace_all(&format!("{language}/{folder}/{own}"), "$1$2").into());
             paths.extend(slug.is_none().then(|| literal.to_string()));
@@ -114,6 +118,11 @@ impl Routes {
         let aliases =
             aliases.map(|alias| Route::of(&format!("{}/{alias}", if alias.starts_with('/') { "" } else { folder })));
         Self { address, exact, names, aliases: aliases.collect() }
+    }
+
+    /// The last segment of every address that it has, might have or had.
+    pub fn all_names(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(String::as_str).chain(self.aliases.iter().map(Route::name))
     }
 
     pub fn has(&self, route: &Route) -> bool {

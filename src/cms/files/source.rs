@@ -6,12 +6,13 @@ use std::io::{ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use url::Url;
 
 use super::front_matter::FrontMatter;
-use super::mdx;
+use super::replace::replace;
 use crate::cms::{CmsError, Document, DocumentId, version_of};
-use crate::page::{Syntax, charset};
+use crate::page::{Page, Syntax, charset};
 
 pub const MAX_BYTES: u64 = 16 << 20;
 
@@ -45,16 +46,17 @@ pub struct Source {
     format: Format,
     encoding: &'static Encoding,
     bom: Vec<u8>,
-    matter: FrontMatter,
+    matter: Result<FrontMatter, String>,
     mode: u32,
 }
 
 impl Source {
-    /// Refuses a file that could not be written back exactly.
     pub fn load(path: &Path) -> Result<Self, CmsError> {
-        let refuse = |why: &str| CmsError::Refused(format!("{} {why}", path.display()));
         let format = Format::of(path).filter(|format| *format != Format::Other);
-        let format = format.ok_or_else(|| refuse("is neither Markdown nor HTML\nRepair it by hand."))?;
+        Self::open(path, format.ok_or_else(|| refusal(path, "is neither Markdown nor HTML\nRepair it by hand."))?)
+    }
+
+    pub fn open(path: &Path, format: Format) -> Result<Self, CmsError> {
         let mut bytes = Vec::new();
         let opened = path.canonicalize().and_then(|real| {
             let file = File::open(&real)?;
@@ -62,50 +64,74 @@ impl Source {
             Ok((real, file.metadata()?.mode()))
         });
         let (real, mode) = opened.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => refuse("no longer exists"),
-            ErrorKind::PermissionDenied => refuse("may not be read by this user"),
+            ErrorKind::NotFound => refusal(path, "does not exist"),
+            ErrorKind::PermissionDenied => refusal(path, "may not be read by this user"),
             _ => CmsError::Unavailable(format!("cannot read {}: {error}", path.display())),
         })?;
+        Ok(Self { path: real, mode, ..Self::decode(path, format, &bytes)? })
+    }
+
+    /// Refuses what could not be written back exactly.
+    pub fn decode(name: &Path, format: Format, bytes: &[u8]) -> Result<Self, CmsError> {
+        let refuse = |why: String| refusal(name, &why);
         if bytes.len() as u64 > MAX_BYTES {
-            return Err(refuse(&format!("is larger than {} MB\nRepair it by hand.", MAX_BYTES >> 20)));
+            return Err(refuse(format!("is larger than {} MB\nSplit it, or leave it out.", MAX_BYTES >> 20)));
         }
         let decoded =
-            if format == Format::Html { charset::decode_html_file(&bytes) } else { charset::decode_plain(&bytes) };
-        let matter = FrontMatter::of(&decoded.text)
-            .map_err(|error| refuse(&format!("has front matter that does not parse: {error}\nCorrect it.")))?;
-        let bom = bytes[..Encoding::for_bom(&bytes).map_or(0, |(_, length)| length)].to_vec();
-        let (version, text, encoding) = (version_of(&bytes), decoded.text, decoded.encoding);
-        let source = Self { path: real, version, text, format, encoding, bom, matter, mode };
+            if format == Format::Html { charset::decode_html_file(bytes) } else { charset::decode_plain(bytes) };
+        let (text, encoding) = (decoded.text, decoded.encoding);
+        let bom = bytes[..Encoding::for_bom(bytes).map_or(0, |(_, length)| length)].to_vec();
+        if encoding != UTF_8 && bom.is_empty() && !bytes.is_ascii() && std::str::from_utf8(bytes).is_ok() {
+            return Err(refuse(format!("is in UTF-8, but declares {}\nCorrect its <meta charset>.", encoding.name())));
+        }
+        let matter = FrontMatter::of(&text);
+        let source =
+            Self { path: name.into(), version: version_of(bytes), text, format, encoding, bom, matter, mode: 0 };
         if decoded.malformed || source.encode(&source.text).is_none_or(|again| again != bytes) {
-            return Err(refuse(&format!("is not valid {}\nSave it as UTF-8.", encoding.name())));
+            return Err(refuse(format!("is not valid {}\nSave it as UTF-8.", encoding.name())));
         }
         Ok(source)
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn encoding(&self) -> &'static Encoding {
+        self.encoding
+    }
+
     /// The file's bytes with `text` in place of its own.
-    pub fn with_text(&self, text: &str) -> Result<Vec<u8>, CmsError> {
-        let refuse = |why: &str| CmsError::Refused(format!("{} {why}", self.path.display()));
-        self.ensure_editable()?;
-        if self.format == Format::Mdx && mdx::scripts(text) != mdx::scripts(&self.text) {
-            return Err(refuse("is MDX, and the repair would change its JavaScript\nRepair it by hand."));
-        }
-        if let Err(error) = FrontMatter::of(text) {
-            return Err(refuse(&format!("would be left with broken front matter: {error}\nRepair it by hand.")));
+    pub fn encoded(&self, text: &str) -> Result<Vec<u8>, CmsError> {
+        if let (Ok(_), Err(error)) = (&self.matter, FrontMatter::of(text)) {
+            let why = format!("would be left with broken front matter: {error}\nRepair it by hand.");
+            return Err(refusal(&self.path, &why));
         }
         self.encode(text).ok_or_else(|| {
-            refuse(&format!("is in {}, which cannot hold the repaired text\nSave it as UTF-8.", self.encoding.name()))
+            let why = format!("is in {}, which cannot hold the repaired text\nSave it as UTF-8.", self.encoding.name());
+            refusal(&self.path, &why)
         })
     }
 
-    pub fn ensure_editable(&self) -> Result<(), CmsError> {
-        let why = match self.format {
-            _ if self.matter.is_draft() => "is a draft, and only published pages are repaired",
-            Format::Mdx if mdx::scripts(&self.text).is_none() => {
-                "is MDX that sitemend cannot parse\nRepair it by hand."
-            }
-            _ => return Ok(()),
+    /// Replaces the file's text, unless the file has changed since it was opened. Gives the new version.
+    pub fn save(&self, text: &str) -> Result<String, CmsError> {
+        let bytes = self.encoded(text)?;
+        replace(&self.path, &self.version, &bytes)?;
+        Ok(version_of(&bytes))
+    }
+
+    /// Whether the healer may edit it. `site` is any address of the site.
+    pub(super) fn ensure_editable(&self, site: &Url) -> Result<(), CmsError> {
+        let check_mdx = || Page::stored(site.clone(), self.text.clone(), Syntax::Markdown)?.check_mdx();
+        let why = match &self.matter {
+            Err(error) => format!("has front matter that does not parse: {error}\nCorrect it."),
+            Ok(matter) if matter.is_draft() => "is a draft, and only published pages are repaired".into(),
+            Ok(_) => match (self.format == Format::Mdx).then(check_mdx) {
+                Some(Err(error)) => format!("is MDX, and {error}\nRepair it by hand."),
+                _ => return Ok(()),
+            },
         };
-        Err(CmsError::Refused(format!("{} {why}", self.path.display())))
+        Err(refusal(&self.path, &why))
     }
 
     fn encode(&self, text: &str) -> Option<Vec<u8>> {
@@ -122,9 +148,10 @@ impl Source {
         Some(bytes)
     }
 
-    pub fn into_document(self, id: DocumentId, edit_at: String) -> Document {
+    pub(super) fn into_document(self, id: DocumentId, edit_at: String) -> Document {
+        let matter = self.matter.unwrap_or_default();
         let mut untouchable = BTreeMap::from([
-            ("status".into(), if self.matter.is_draft() { "draft" } else { "published" }.into()),
+            ("status".into(), if matter.is_draft() { "draft" } else { "published" }.into()),
             ("permissions".into(), format!("{:o}", self.mode & 0o7777)),
             (
                 "encoding".into(),
@@ -132,10 +159,14 @@ impl Source {
             ),
         ]);
         for key in ["date", "slug", "url", "permalink"] {
-            untouchable.extend(self.matter.get(key).map(|value| (key.into(), value.into())));
+            untouchable.extend(matter.get(key).map(|value| (key.into(), value.into())));
         }
         let syntax = if self.format == Format::Html { Syntax::Html } else { Syntax::Markdown };
-        let published = self.matter.published();
+        let published = matter.published();
         Document { id, version: self.version, body: self.text, syntax, untouchable, edit_at, published }
     }
+}
+
+fn refusal(path: &Path, why: &str) -> CmsError {
+    CmsError::Refused(format!("{} {why}", path.display()))
 }

@@ -54,6 +54,11 @@ impl Ghost {
         self.admin("POST", "posts/?source=html", json!({ "posts": [post] }))["posts"][0].take()
     }
 
+    pub fn sql(&self, statement: &str) {
+        let arguments = ["--no-defaults", "--socket", self.server.detail("/database"), "ghost", "-e", statement];
+        assert!(std::process::Command::new("mariadb").args(arguments).status().unwrap().success());
+    }
+
     pub fn stored(&self, slug: &str) -> Value {
         self.admin("GET", &format!("posts/slug/{slug}/"), Value::Null)["posts"][0].take()
     }
