@@ -6,6 +6,7 @@ use url::Url;
 use crate::cms::{Claim, segments_of};
 use crate::page::Page;
 
+const MAX_QUERY_VALUES: usize = 3;
 const NUMBER_PARAMETERS: [&str; 3] = ["p", "page_id", "attachment_id"];
 
 /// What an address could name a post by.
@@ -28,18 +29,24 @@ pub struct Owner {
 }
 
 impl Wanted {
-    pub fn of(address: &Url) -> Self {
+    /// By its path, and by each value in its query: with plain permalinks, a custom type is `?book=slug`.
+    pub fn all_of(address: &Url) -> Vec<Self> {
+        if let Some(number) = number_in_query(address) {
+            return vec![Self { slug: String::new(), number: Some(number) }];
+        }
         let mut segments = segments_of(address);
-        let in_path = segments.last().and_then(|last| last.trim_end_matches(".html").parse().ok());
+        let number = segments.last().and_then(|last| last.trim_end_matches(".html").parse().ok());
         while segments.len() > 1 && segments.pop_if(|last| is_suffix(last)).is_some() {}
-        // With plain permalinks a custom type is `?book=slug`.
-        let is_plain = segments.last().is_none_or(|last| last == "index.php");
-        let in_query = address.query_pairs().find(|(name, _)| is_plain || name == "name" || name == "pagename");
-        let slug = in_query.map(|(_, value)| value.into_owned()).or(segments.pop()).unwrap_or_default().to_lowercase();
-        let slug =
-            slug.rsplit('/').next().unwrap_or_default().trim_end_matches(".html").trim_end_matches(".php").into();
-        Self { slug, number: number_in_query(address).or(in_path) }
+        let by_path = Self { slug: slug_in(&segments.pop().unwrap_or_default()), number };
+        let values = address.query_pairs().filter(|(name, _)| !name.starts_with("utm_")).take(MAX_QUERY_VALUES);
+        [by_path].into_iter().chain(values.map(|(_, value)| Self { slug: slug_in(&value), number: None })).collect()
     }
+}
+
+/// Empty where WordPress would keep nothing of the name.
+fn slug_in(name: &str) -> String {
+    let name = name.rsplit('/').next().unwrap_or_default().trim_end_matches(".html").trim_end_matches(".php");
+    if name.contains(|c: char| c.is_alphanumeric() || !c.is_ascii()) { name.to_lowercase() } else { String::new() }
 }
 
 /// What WordPress adds to a post's address for another part or view of it.
@@ -134,11 +141,11 @@ mod tests {
             ("/2020/01/Caf%C3%A9.html?utm_source=x", "café", None),
             ("/blog/a/2/", "a", Some(2)),
             ("/a/comment-page-3/", "a", None),
-            ("/news/?page_id=7", "news", Some(7)),
-            ("/?book=dune", "dune", None),
+            ("/news/?page_id=7", "", Some(7)),
+            ("/news/?book=dune", "dune", None),
             ("/1984/", "1984", Some(1984)),
         ] {
-            assert_eq!(Wanted::of(&url(path)), Wanted { slug: slug.into(), number }, "{path}");
+            assert_eq!(Wanted::all_of(&url(path)).pop(), Some(Wanted { slug: slug.into(), number }), "{path}");
         }
     }
 

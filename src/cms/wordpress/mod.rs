@@ -131,11 +131,13 @@ impl Cms for WordPress {
     }
 
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
-        let wanted = Wanted::of(address);
-        let owners: Vec<Owner> = match self.guard {
-            Guard::Plugin => plugin::owners(&self.client, &wanted).await?,
-            Guard::Checked => checked::owners(&self.client, &wanted).await?,
-        };
+        let mut owners: Vec<Owner> = Vec::new();
+        for wanted in Wanted::all_of(address) {
+            owners.extend(match self.guard {
+                Guard::Plugin => plugin::owners(&self.client, &wanted).await?,
+                Guard::Checked => checked::owners(&self.client, &wanted).await?,
+            });
+        }
         Ok(addresses::claim(address, &owners))
     }
 }

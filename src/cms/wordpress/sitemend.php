@@ -120,10 +120,11 @@ if (defined('ABSPATH') && !class_exists(Plugin::class, false)) {
             if ($content === false) {
                 return new WP_Error('sitemend_refused', 'the content is not base64', ['status' => 400]);
             }
+            // In hex, because wpdb rejects all but ASCII in a query that names no table.
             $preview = $wpdb->get_row($wpdb->prepare(
                 "SELECT SHA2(kept, 256) AS version, HEX(CONVERT(kept USING $row->sent_as)) AS bytes
-                 FROM (SELECT CONVERT(%s USING $row->stored_as) AS kept) AS preview",
-                $content
+                 FROM (SELECT CONVERT(CONVERT(UNHEX(%s) USING $row->sent_as) USING $row->stored_as) AS kept) AS p",
+                bin2hex($content)
             ));
             if (!$preview) {
                 return self::databaseError();
