@@ -140,6 +140,20 @@
     return ((node instanceof Element && node.shadowRoot) || node).childNodes;
   }
 
+  /**
+   * A node's markup with its shadow trees in place.
+   * @param {Node} node @param {Document} inert A copy made there runs no constructor and loads nothing.
+   * @returns {string}
+   */
+  function flattened(node, inert) {
+    if (node instanceof Text) return node.data.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+    if (!(node instanceof Element)) return "";
+    const children = [...shownChildren(node)];
+    if (children.length === 0 || /^(script|style|noscript|iframe|xmp)$/.test(node.localName)) return node.outerHTML;
+    const inner = children.map((child) => flattened(child, inert)).join("");
+    return inert.importNode(node, false).outerHTML.replace(/<\/[^<>]+>$/, (endTag) => inner + endTag);
+  }
+
   async function look() {
     const parsed = document.readyState !== "loading";
     const scrolled = parsed && (await tour());
@@ -162,18 +176,9 @@
   /** @param {{ address: string, movesTo: string | null, limit: number }} options */
   function snapshot({ address, movesTo, limit }) {
     if (!/^https?:$/.test(location.protocol)) throw new Error(`the page left for ${location.href}`);
-    // A copy in a document without a window runs no constructor and loads nothing.
-    const inert = document.implementation.createHTMLDocument();
-    /** @param {Node} node @returns {Node} */
-    const flatten = (node) => {
-      const copy = inert.importNode(node, node instanceof HTMLTemplateElement);
-      for (const child of shownChildren(node)) copy.appendChild(flatten(child));
-      // Where scripts run, this element holds its markup as text, which the copy would escape.
-      if (copy instanceof Element && copy.localName === "noscript") copy.innerHTML = node.textContent ?? "";
-      return copy;
-    };
+    const root = document.documentElement;
     const hasShadows = Array.prototype.some.call(document.querySelectorAll("*"), (element) => element.shadowRoot);
-    const root = hasShadows ? /** @type {Element} */ (flatten(document.documentElement)) : document.documentElement;
+    const shown = hasShadows ? flattened(root, document.implementation.createHTMLDocument()) : (root?.outerHTML ?? "");
 
     let added = "";
     /** @param {string} url */
@@ -185,7 +190,7 @@
     if (movesTo && !document.querySelector("meta[http-equiv=refresh i]")) {
       added += `<meta http-equiv="refresh" content="0; url=${quoted(movesTo)}">`;
     }
-    const markup = (root?.outerHTML ?? "").replace(/<head(\s[^>]*)?>|$/, (head) => head + added);
+    const markup = shown.replace(/<head(\s[^>]*)?>|$/, (head) => head + added);
     if (markup.length > limit) throw new Error(`the rendered page has over ${limit} characters`);
     return {
       html: (document.doctype ? "<!DOCTYPE html>\n" : "") + markup,
