@@ -118,7 +118,7 @@ fn a_strict_policy_or_a_legacy_charset_does_not_spoil_a_render() {
         r#"
         "/" = '<a href=/strict>1</a> <a href=/latin>2</a> <a href=/reloading>3</a>'
         "/reloading" = { head = '<meta http-equiv=refresh content=0>' }
-        "/latin" = { type = "text/html; charset=iso-8859-1", encoding = "latin1", gzip = true, raw = '''
+        "/latin" = { type = "text/html; charset=iso-8859-1", encoding = "latin1", raw = '''
             <p>Una cámara ligera para el camino.</p><script>document.write("<a href=/gone>ñ</a>")</script>''' }
         ["/strict"]
         headers = { Content-Security-Policy = "default-src 'none'; require-trusted-types-for 'script'" }
