@@ -1,12 +1,110 @@
 //! `sitemend lint`
 
-use anyhow::Result;
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
 
-use super::{Exit, Options};
+use anyhow::{Result, bail};
+use url::Url;
+
+use super::Exit;
+use super::options::{FailFlags, Options};
+use crate::config::Config;
+use crate::lint::{self, Change, Drafts, Edits, Language};
+use crate::report::diff;
+use crate::wording::{count, printable, printable_lines};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Files, folders, or - for stdin
+    #[arg(value_name = "FILE")]
+    paths: Vec<PathBuf>,
+    /// The address that the text will have; for several drafts, the one that they are under
+    #[arg(long)]
+    url: Option<String>,
+    /// Make the safe edits. A draft from stdin goes to stdout
+    #[arg(long)]
+    fix: bool,
+    /// Print the safe edits as a patch
+    #[arg(long)]
+    diff: bool,
+    /// What the drafts are written in [default: by extension, and by content for stdin]
+    #[arg(long, ignore_case = true)]
+    syntax: Option<Language>,
+    /// The file that stdin stands for
+    #[arg(long, value_name = "FILE")]
+    stdin_name: Option<PathBuf>,
+    #[command(flatten)]
+    fail: FailFlags,
+}
 
-pub async fn run(_: Args, _: &Options) -> Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(mut args: Args, options: &Options) -> Result<Exit> {
+    if args.paths.is_empty() {
+        if std::io::stdin().is_terminal() {
+            bail!("there is nothing to lint\nName files or a folder, or pipe a draft in.");
+        }
+        args.paths.push("-".into());
+    }
+    let printer = args.fail.printer(options)?;
+    let (config, has_config, url) = site(args.url.as_deref(), options)?;
+    let drafts = Drafts { paths: args.paths, url, language: args.syntax, stdin_name: args.stdin_name };
+    let edits = if args.fix {
+        Edits::Make
+    } else if args.diff {
+        Edits::Show
+    } else {
+        Edits::None
+    };
+    let mut linted = lint::run(&config, has_config, &drafts, edits)?;
+
+    for failure in &linted.failures {
+        let _ = writeln!(anstream::stderr(), "error: {}", printable_lines(&format!("{failure:#}")));
+    }
+    if linted.report.summary.pages == 0 {
+        return Ok(Exit::Failed);
+    }
+    let made = |change: &Change| format!("made {} in {}", count(change.edits, "edit"), change.name);
+    linted.report.notices.extend(linted.changes.iter().filter(|_| args.fix).map(made));
+    let fixed_text = linted.piped.filter(|_| args.fix);
+    let exit = if args.diff {
+        print_patch(&linted.changes)?;
+        printer.print_aside(linted.report)?
+    } else if let Some(bytes) = fixed_text {
+        std::io::stdout().write_all(&bytes).and_then(|()| std::io::stdout().flush())?;
+        printer.print_aside(linted.report)?
+    } else {
+        printer.print(linted.report)?
+    };
+    Ok(if linted.failures.is_empty() { exit } else { Exit::Failed })
+}
+
+/// The settings, whether they are a site's own, and `--url`.
+fn site(url: Option<&str>, options: &Options) -> Result<(Config, bool, Option<Url>)> {
+    let own = options.has_config().then(|| options.config()).transpose()?;
+    let url = url.map(|url| lint::address(url, own.as_ref().map(Config::url))).transpose()?;
+    Ok(match (own, &url) {
+        // A config that only happens to lie here says nothing of another site.
+        (Some(own), Some(url)) if own.url().host() != url.host() || own.url().port() != url.port() => {
+            (options.config_for(url.join("/")?)?, options.config.is_some(), Some(url.clone()))
+        }
+        (Some(own), _) => (own, true, url),
+        (None, Some(url)) => (options.config_for(url.join("/")?)?, false, Some(url.clone())),
+        (None, None) => (options.config_for(Url::parse(lint::NO_SITE)?)?, false, None),
+    })
+}
+
+/// Exact where a program reads it, and safe to show where a person does.
+fn print_patch(changes: &[Change]) -> Result<()> {
+    let mut out = anstream::stdout();
+    for change in changes {
+        let name = printable(change.name.trim_start_matches('/'));
+        let text = similar::TextDiff::from_lines(&change.before, &change.after);
+        let patch = text.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string();
+        if std::io::stdout().is_terminal() {
+            writeln!(out, "{name}")?;
+            diff::show(&patch, "  ", &mut out)?;
+        } else {
+            std::io::stdout().write_all(patch.as_bytes())?;
+        }
+    }
+    Ok(())
 }
