@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
+use unicode_normalization::UnicodeNormalization;
 use url::{Position, Url};
 
 use crate::findings::{self, Occurrence, Report, SCHEMA};
@@ -114,11 +115,11 @@ impl Hosts {
         Self(urls.map(|url| url[Position::BeforeHost..Position::AfterPort].into()).collect())
     }
 
-    /// One of the site's own addresses as a path, and any other text as it is.
+    /// One of the site's own addresses as a path, and any other text in its composed form.
     pub fn removed_from(&self, key: &str) -> String {
         let rest = key.strip_prefix("https://").or_else(|| key.strip_prefix("http://"));
         let path = self.0.iter().find_map(|host| rest?.strip_prefix(host).filter(|path| path.starts_with('/')));
-        path.unwrap_or(key).into()
+        path.unwrap_or(key).nfc().collect()
     }
 }
 

@@ -85,6 +85,12 @@ pub fn verdict(report: &Report, causes: &[Cause]) -> String {
     }
 }
 
+/// The fix, if it is the same in every place. Garbled words share a cause, and each has its own.
+pub fn shared_fix<'r>(cause: &Cause<'r>) -> Option<&'r str> {
+    let fix = &cause.first().fix;
+    fix.as_deref().filter(|_| cause.places.iter().all(|(_, found)| found.fix == *fix))
+}
+
 fn write_figures(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let summary = &report.summary;
     let affected = report.findings.iter().map(|finding| &finding.page).collect::<HashSet<_>>().len();

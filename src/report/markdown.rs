@@ -57,7 +57,7 @@ fn write_within(mut room: usize, parts: impl ExactSizeIterator<Item = String>, o
 }
 
 fn section(cause: &Cause, site: &str) -> String {
-    let first = cause.first();
+    let (first, shared_fix) = (cause.first(), super::html::shared_fix(cause));
     let target = cause.target.map(|target| format!("{}: ", code(short_address(target, site)))).unwrap_or_default();
     let mut lines = vec![
         format!("\n### {target}{}\n", prose(&first.message)),
@@ -65,12 +65,13 @@ fn section(cause: &Cause, site: &str) -> String {
     ];
     for (finding, found) in cause.places.iter().take(PLACES_SHOWN) {
         let place = code(&format!("{}:{}:{}", finding.page, found.line, found.column));
-        lines.push(format!("- {place} {}", code(&found.excerpt)).trim_end().into());
+        let fix = found.fix.as_ref().filter(|_| shared_fix.is_none()).map(|fix| format!("fix: {}", code(fix)));
+        lines.push(format!("- {place} {} {}", code(&found.excerpt), fix.unwrap_or_default()).trim_end().into());
     }
     if cause.places.len() > PLACES_SHOWN {
         lines.push(format!("- and {}", count(cause.places.len() - PLACES_SHOWN, "more place")));
     }
-    lines.extend(first.fix.as_ref().map(|fix| format!("\nFix: {}", prose(fix))));
+    lines.extend(shared_fix.map(|fix| format!("\nFix: {}", prose(fix))));
     lines.extend(first.hint.as_ref().map(|hint| format!("\nHint: {}", prose(hint))));
     lines.join("\n") + "\n"
 }
@@ -88,7 +89,8 @@ fn prose(text: &str) -> String {
     let text = shorten(text, MAX_TEXT_CHARS);
     let word = |word: &str| {
         let bare = word.trim_start_matches(['(', '"', '“']).trim_end_matches([')', '"', '”', ',', '.', ':', ';', '?']);
-        let is_plain = bare.chars().all(|c| c.is_alphanumeric() || c == '\'' || c == '’');
+        let is_plain = bare.chars().all(|c| c.is_alphanumeric() || matches!(c, '\'' | '’' | '-'))
+            && !bare.to_lowercase().contains("gh-");
         match bare.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')) {
             _ if is_plain => word.into(),
             Some(quoted) if !quoted.is_empty() && !quoted.contains('`') => printable(word).into_owned(),

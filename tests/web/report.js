@@ -18,7 +18,8 @@ await withReport(async (page) => {
   await page.click(".bar[value=encoding-artifact]");
   await page.reload();
   await page.waitForSelector("mark");
-  assert.deepEqual([await titles(), await texts(page, "mark")], [["garbled text"], ["Ã¡"]]);
+  assert.deepEqual([await titles(), await texts(page, "mark")], [["garbled text"], ["Ã¡", "Ã©"]]);
+  assert.deepEqual(await texts(page, ".fix"), ["á", "é"]);
   await page.click("[name=severity][value=error]");
   assert.deepEqual(await texts(page, ".empty"), ["Nothing matches these filters."]);
 

@@ -22,8 +22,8 @@ pub struct Data<'r> {
     origin: String,
     rules: BTreeMap<&'r Slug, Text<'r>>,
     pages: Vec<Text<'r>>,
-    /// An excerpt: before the defect, the defect, and after it.
-    contexts: Vec<[Text<'r>; 3]>,
+    /// An excerpt before the defect, the defect, the rest, and the fix unless the whole cause shares it.
+    contexts: Vec<[Text<'r>; 4]>,
     causes: Vec<Cause<'r>>,
     unverified: Vec<Unverified<'r>>,
 }
@@ -55,16 +55,18 @@ impl<'r> Data<'r> {
         for finding in &report.findings {
             pages.number(finding.page.as_str());
         }
-        let cause = |cause: &causes::Cause<'r>| Cause {
+        let mut cause = |cause: &causes::Cause<'r>, shared_fix: Option<&'r str>| Cause {
             rule: cause.rule,
             severity: cause.severity,
             message: printable(&cause.first().message),
             target: cause.target.map(printable),
-            fix: cause.first().fix.as_deref().map(printable),
+            fix: shared_fix.map(printable),
             hint: cause.first().hint.as_deref().map(printable),
             places: (cause.places.iter())
                 .map(|(finding, found)| {
-                    let (page, context) = (pages.number(&finding.page), contexts.number(context(found)));
+                    let [before, defect, after] = context(found);
+                    let fix = found.fix.as_deref().filter(|_| shared_fix.is_none()).unwrap_or_default();
+                    let (page, context) = (pages.number(&finding.page), contexts.number([before, defect, after, fix]));
                     (page, found.line, found.column, context, finding.rendered.into())
                 })
                 .collect(),
@@ -73,7 +75,7 @@ impl<'r> Data<'r> {
         Self {
             origin: origin_of(&report.site).unwrap_or_default(),
             rules: causes.iter().map(|cause| summary(cause.rule)).collect(),
-            causes: causes.iter().map(cause).collect(),
+            causes: causes.iter().map(|one| cause(one, super::shared_fix(one))).collect(),
             pages: pages.items.into_iter().map(printable).collect(),
             contexts: contexts.items.into_iter().map(|parts| parts.map(printable)).collect(),
             unverified: (report.unverified.iter())

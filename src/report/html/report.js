@@ -8,7 +8,7 @@
  *   places: Place[] }} Cause
  * @typedef {{ target: string, reason: string }} Unverified
  * @typedef {{ origin: string, rules: Record<string, string>, pages: string[],
- *   contexts: [before: string, marked: string, after: string][], causes: Cause[], unverified: Unverified[] }} Data
+ *   contexts: [before: string, marked: string, after: string, fix: string][], causes: Cause[], unverified: Unverified[] }} Data
  * @typedef {{ cause: Cause, places: Place[] }} Match
  * @typedef {{ page: number, matches: Match[], rank: number, count: number }} PageMatch
  */
@@ -99,8 +99,9 @@ function disclosure(severity, head, body) {
 
 /** @param {Place} place */
 function excerpt([, , , context]) {
-  const [before, marked, after] = data.contexts[context];
-  return before + marked + after !== "" && make("code", "excerpt", before, marked && make("mark", "", marked), after);
+  const [before, marked, after, fix] = data.contexts[context];
+  const text = before + marked + after && make("code", "excerpt", before, marked && make("mark", "", marked), after);
+  return make("div", "context", text, fix && make("dl", "facts", make("dt", "", "Fix"), make("dd", "fix", fix)));
 }
 
 /** @param {Place} place */
@@ -166,7 +167,7 @@ function searched() {
   if (words.length === 0) return data.causes.map((cause) => ({ cause, places: cause.places }));
   const { pages, contexts, causes } = (haystacks ??= {
     pages: data.pages.map((page) => `${page} ${readable(page)}`.toLowerCase()),
-    contexts: data.contexts.map((parts) => parts.join("").toLowerCase()),
+    contexts: data.contexts.map((parts) => parts.slice(0, 3).join("").toLowerCase()),
     causes: data.causes.map(({ rule, message, target = "", fix, hint }) =>
       [rule, message, target, readable(target), fix, hint].join(" ").toLowerCase(),
     ),

@@ -36,9 +36,11 @@ fn use_in_chromium(script: &str, report: &Report) {
 #[test]
 fn the_report_works_by_mouse_and_keyboard_and_keeps_site_text_inert() {
     let mut findings: Vec<Finding> = (0..60).map(|n| dead_link(&format!("/blog/{n}"), "/privacy")).collect();
-    let (key, excerpt, message) = ("Ã¡".into(), "Una cÃ¡mara ligera".into(), "garbled text".into());
+    let (key, excerpt, message) = ("Ã¡".into(), "Una cÃ¡mara y un cafÃ©".into(), "garbled text".into());
     let garbled = Occurrence { line: 3, column: 7, key, excerpt, message, ..Occurrence::default() };
-    findings.push(finding("/blog/7", Slug::EncodingArtifact, Severity::Warning, garbled));
+    let with_fix = |key: &str, fix: &str| Occurrence { key: key.into(), fix: Some(fix.into()), ..garbled.clone() };
+    let occurrences = vec![with_fix("Ã¡", "á"), with_fix("Ã©", "é")];
+    findings.push(Finding { occurrences, ..finding("/blog/7", Slug::EncodingArtifact, Severity::Warning, garbled) });
     let hostile = Occurrence {
         excerpt: MARKUP.repeat(3),
         message: MARKUP.into(),
