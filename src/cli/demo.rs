@@ -1,9 +1,12 @@
 //! `sitemend demo`
 
-use anyhow::{Result, ensure};
+use std::io::{self, ErrorKind::BrokenPipe};
+
+use anyhow::{Error, Result, ensure};
 
 use super::options::CrawlFlags;
 use super::{Exit, Options};
+use crate::demo;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,9 +16,17 @@ pub struct Args {
 
 pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     ensure!(!options.wants_json()?, "the demo prints only for people\nLeave out --format.");
-    let mut text = Vec::new();
     let stop = super::on_interrupt()?;
-    crate::demo::run(|config| args.crawl.apply(config), &stop, &mut text).await?;
-    options.write(|out| out.write_all(&text))?;
+    let adjust = |config| args.crawl.apply(config);
+    if options.output.is_some() {
+        let mut text = Vec::new();
+        demo::run(adjust, &stop, &mut text).await?;
+        options.write(|out| out.write_all(&text))?;
+    } else {
+        // Each step shows as it ends. A reader such as `head` may stop early.
+        let is_cut = |error: &Error| error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == BrokenPipe);
+        let shown = demo::run(adjust, &stop, &mut anstream::stdout()).await;
+        shown.or_else(|error| if is_cut(&error) { Ok(()) } else { Err(error) })?;
+    }
     Ok(if stop.is_cancelled() { Exit::Failed } else { Exit::Clean })
 }

@@ -50,7 +50,8 @@ pub async fn run(adjust: impl FnOnce(Config) -> Config, stop: &CancellationToken
 
     let mut worked = heal(&site, &ledger, &Request::default(), stop.clone()).await?;
     for entry in &mut worked.bugs {
-        // The folder is gone by the time that anyone could open it.
+        // The site is gone by the time that anyone could follow the advice, so only the cause is shown.
+        entry.bug.reason = entry.bug.reason.as_deref().and_then(|reason| reason.lines().next()).map(String::from);
         entry.bug.edit_at = None;
     }
     worked.bugs.sort_by_key(|entry| entry.bug.status != Status::Healed);

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use tokio_util::sync::CancellationToken;
 
-use super::post::{NotKnown, answers_200};
+use super::addresses::{NotKnown, answers_200};
 use super::{Request, heal};
 use crate::audit::Site;
 use crate::ledger::{Bug, Filter, Ledger, Order, Status};

@@ -1,6 +1,7 @@
 //! Repairs bugs, one at a time. It never files one, and takes nobody's word that one is healed.
 
 pub mod actions;
+mod addresses;
 mod archive;
 mod change;
 mod gate;
@@ -9,6 +10,8 @@ mod lanes;
 mod post;
 mod recheck;
 pub mod undo;
+
+use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
@@ -41,7 +44,7 @@ pub struct Request {
 
 /// How a lane ended, when nothing stopped it.
 enum Done {
-    /// The bug has no work left: it is healed, resolved or ignored.
+    /// The lane has finished with the bug, and leaves it with this status, for this reason.
     Closed(Status, String),
     /// The source is repaired. The public page is judged once the run's writes are published.
     Written(Remedies),
@@ -126,7 +129,7 @@ impl Healer<'_> {
         worked
             .notices
             .extend(self.survey.outage.as_ref().map(|outage| format!("The last sweep met {}.", outage.describe())));
-        let pulled: std::collections::BTreeSet<u64> = worked.bugs.iter().map(|entry| entry.bug.id).collect();
+        let pulled: BTreeSet<u64> = worked.bugs.iter().map(|entry| entry.bug.id).collect();
         let blocked = self.ledger.bugs(|bug| bug.status == Status::Blocked && !pulled.contains(&bug.id))?.len();
         if blocked > 0 && request.ids.is_empty() {
             worked.notices.push(format!("Still blocked from before: {}. See `sitemend bugs`.", count(blocked, "bug")));
@@ -193,7 +196,7 @@ impl Healer<'_> {
         self.gate.save(bug)?;
         let limit = self.site.config.heal.time_limit.0;
         let work = async {
-            match lane {
+            let ended = match lane {
                 Lane::Post => post::heal(self, bug).await,
                 Lane::Freshness => recheck::freshness(self, bug).await,
                 Lane::Reader => recheck::reader(self, bug).await,
@@ -201,7 +204,11 @@ impl Healer<'_> {
                     Err(Stop::Hold("the command lane has no fixer to run. Repair the page by hand".into()))
                 }
                 Lane::Hold => Err(Stop::Hold(self.router.why_held(bug))),
+            };
+            if matches!(ended, Err(Stop::Hold(_))) && lane != Lane::Post {
+                self.find_where_to_edit(bug).await;
             }
+            ended
         };
         // A write that is cut off here is in doubt, as after a kill, and is settled in the same way.
         match tokio::time::timeout(limit, work).await {
@@ -213,6 +220,17 @@ impl Healer<'_> {
                     humantime::format_duration(limit)
                 )))
             }
+        }
+    }
+
+    /// A help to the person who gets the bug, so it may fail.
+    async fn find_where_to_edit(&mut self, bug: &mut Bug) {
+        let config = &self.site.config;
+        if config.cms.is_some()
+            && let Ok(page) = self.site.read_page(&bug.url(config.url()), false).await
+            && let Ok(id) = self.gate.locate(&page).await
+        {
+            let _ = self.gate.document(id).read(bug).await;
         }
     }
 
@@ -259,7 +277,7 @@ impl Healer<'_> {
     async fn confirm_all(&mut self, written: Vec<(u64, Remedies)>, worked: &mut Worked) -> Result<()> {
         match self.gate.publish().await? {
             Ok(()) => {}
-            Err(CmsError::Refused(cause)) if !written.is_empty() => {
+            Err(CmsError::Refused(cause)) if !undo::repairs_of(&self.gate, self.ledger)?.is_empty() => {
                 undo::roll_back_run(&mut self.gate, self.ledger, &cause).await?
             }
             Err(error) => {

@@ -4,8 +4,8 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
+use super::addresses::{NotKnown, answers_200};
 use super::gate::DAY;
-use super::post::{NotKnown, answers_200};
 use super::{Done, Healer, Stop, hook};
 use crate::audit::{Coverage, Plan, Site, Unread};
 use crate::ledger::{Bug, Status};

@@ -82,10 +82,14 @@ fn chosen(ledger: &Ledger, what: &Undo) -> Result<Vec<Write>> {
     Ok(standing)
 }
 
+/// The standing repairs of the gate's own run.
+pub(super) fn repairs_of(gate: &Gate, ledger: &Ledger) -> Result<Vec<Write>> {
+    Ok(ledger.standing_repairs()?.into_iter().filter(|write| Some(write.run) == gate.run()).collect())
+}
+
 /// After the site's build has refused this run's repairs.
 pub(super) async fn roll_back_run(gate: &mut Gate<'_>, ledger: &Ledger, cause: &str) -> Result<()> {
-    let mut writes = ledger.standing_repairs()?;
-    writes.retain(|write| Some(write.run) == gate.run());
+    let writes = repairs_of(gate, ledger)?;
     let mut refusals = Vec::new();
     for write in writes.iter().rev() {
         let mut bug = ledger.bug(write.bug)?;
@@ -119,7 +123,9 @@ async fn take_back(
     let taken = async {
         let stored = gate.document(write.document.clone()).read(bug).await?;
         if stored.body == record.before {
-            mark_undone(bug, &write.keys);
+            if matches!(purpose, Purpose::Undo(_)) {
+                mark_undone(bug, &write.keys);
+            }
             return Ok(());
         }
         let change = reversal(gate, ledger, &record, &stored)?;

@@ -43,7 +43,7 @@ pub struct Folder {
 impl Folder {
     pub fn open(config: &Config) -> Result<Self> {
         let path = config.state_folder();
-        let shown = path.display();
+        let (shown, is_new) = (path.display(), !path.exists());
         let lock = DirBuilder::new().recursive(true).mode(0o700).create(path.join(UNDO));
         let lock = lock.and_then(|()| File::options().create(true).append(true).open(path.join("lock")));
         let lock = lock.with_context(|| {
@@ -68,12 +68,10 @@ impl Folder {
         if !folder.path.join(DATABASE).exists() {
             marker.last_run = 0;
             folder.write(MARKER, &marker)?;
-            // Undo records hold whole documents, and the folder often lies in a repository. Where `state` names
-            // the config's own folder, that would hide the sources too.
-            if !config.folder.starts_with(&folder.path) && !folder.path.join(".gitignore").exists() {
-                let ignored = format!("/.gitignore\n/lock\n/*.json\n/{DATABASE}*/\n/{UNDO}/\n");
-                replace(&folder.path.join(".gitignore"), ignored.as_bytes()).with_context(|| folder.cannot_write())?;
-            }
+        }
+        if is_new {
+            // Undo records hold whole documents, and the folder often lies in a repository.
+            replace(&folder.join(".gitignore"), b"*\n").with_context(|| folder.cannot_write())?;
         }
         Ok(folder)
     }

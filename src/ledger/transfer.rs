@@ -12,6 +12,8 @@ use super::{Bug, FORMAT, Ledger, Note, Pull, Run, Survey, UndoRecord, folder};
 
 /// Far above an undo record of the largest document, or the survey of a million pages.
 const MAX_LINE: u64 = 512 << 20;
+/// Leaves room to count on.
+const MAX_ID: u64 = 1 << 48;
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -133,15 +135,20 @@ fn check(ledger: &Ledger, lines: &[Line]) -> Result<()> {
     for line in lines {
         match line {
             Line::Bug(bug) => {
-                let fresh = bug.id < u64::from(u32::MAX) && ids.insert(bug.id) && titles.insert(bug.title());
+                let fresh = bug.id < MAX_ID && ids.insert(bug.id) && titles.insert(bug.title());
                 ensure!(fresh, "the export is damaged: it has bug {} twice, or its id is wrong", bug.id);
                 let here = ledger.get::<Bug>(&Table::Bugs.key(&[bug.id]))?.or(ledger.bug_for(&bug.page, &bug.rule)?);
                 ensure!(here.is_none_or(|here| (here.id, here.filed) == (bug.id, bug.filed)), OTHER);
             }
             Line::Undo(record) => {
-                ensure!(ids.contains(&record.write.bug), "the export is damaged: write {} has no bug", record.write.id);
+                ensure!(
+                    ids.contains(&record.write.bug) && record.write.id < MAX_ID,
+                    "the export is damaged: write {} has no bug",
+                    record.write.id
+                );
                 ensure!(record.is_sound(), "the export is damaged: the text of write {} was changed", record.write.id);
             }
+            Line::Run(run) => ensure!(run.id < MAX_ID, "the export is damaged: {} is no run's id", run.id),
             _ => {}
         }
     }

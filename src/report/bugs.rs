@@ -178,9 +178,10 @@ impl Worked {
         for entry in &self.bugs {
             let (bug, verdict) = (entry.outlook.as_deref().unwrap_or(&entry.bug), self.verdict(entry));
             let style = style_of(&verdict);
+            let label = if verdict == "repaired" { "repair" } else { &verdict };
             writeln!(
                 out,
-                "{indent}{style}{verdict:<8}{style:#} {DIM}#{}{DIM:#} {BOLD}{}{BOLD:#}",
+                "{indent}{style}{label:<8}{style:#} {DIM}#{}{DIM:#} {BOLD}{}{BOLD:#}",
                 bug.id,
                 printable(&bug.title())
             )?;
@@ -332,7 +333,10 @@ pub fn write_one(entry: &Entry, site: &str, out: &mut dyn Write) -> io::Result<(
     }
     writeln!(out, "\n{BOLD}Notes{BOLD:#}")?;
     for note in &entry.notes {
-        writeln!(out, "  {DIM}{}{DIM:#}  {}", time(note.at), printable(&note.text))?;
+        let (first, rest) = note.text.split_once('\n').unwrap_or((&note.text, ""));
+        let at = time(note.at);
+        writeln!(out, "  {DIM}{at}{DIM:#}  {}", printable(first))?;
+        write_lines(rest, &" ".repeat(at.len() + 4), out)?;
     }
     Ok(())
 }

@@ -7,21 +7,15 @@ use anyhow::Result;
 use super::Gate;
 use crate::cms::CmsError;
 use crate::heal::hook;
-use crate::ledger::{Write, WriteState};
+use crate::ledger::WriteState;
 
 impl Gate<'_> {
-    fn unpublished(&self) -> Result<Vec<Write>> {
-        self.ledger.writes(|write| self.run.is_some() && write.state == WriteState::Made && !write.published)
-    }
-
-    pub fn will_publish(&self) -> Result<bool> {
-        Ok(!self.unpublished()?.is_empty())
-    }
-
     /// Covers what a killed or failed run left unpublished, too. What fails here is tried again by the next run.
     pub async fn publish(&self) -> Result<Result<(), CmsError>> {
-        let pending = self.unpublished()?;
-        let Some(cms) = self.cms.as_ref().filter(|_| !pending.is_empty()) else { return Ok(Ok(())) };
+        let pending = self.ledger.writes(|write| write.state == WriteState::Made && !write.published)?;
+        let Some(cms) = self.cms.as_ref().filter(|_| self.run.is_some() && !pending.is_empty()) else {
+            return Ok(Ok(()));
+        };
         if let Err(error) = cms.publish().await {
             return Ok(Err(error));
         }

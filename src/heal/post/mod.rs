@@ -9,8 +9,9 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-pub use self::links::{NotKnown, Remedies, answers_200};
+pub use self::links::Remedies;
 use self::plan::Plan;
+use super::addresses::same_page;
 use super::gate::DAY;
 use super::{Done, Healer, Stop};
 use crate::audit::Unread;
@@ -65,12 +66,13 @@ pub async fn confirm(healer: &mut Healer<'_>, bug: &mut Bug, mut remedies: Remed
 async fn repair(healer: &mut Healer<'_>, bug: &mut Bug, public: &Page, id: &DocumentId) -> Result<Done, Stop> {
     let (document, source) = read(healer, bug, public, id).await?;
     let remedies = Remedies::decide(healer, bug, &document, &source.page).await?;
-    let shown = observe(healer, bug, public, &remedies)?;
     let mut plan = Plan::make(healer.site, bug, &source, &remedies)?;
     credit_other_repairs(healer, bug, &document, &source, &remedies, &plan)?;
+    let shown = observe(healer, bug, public, &remedies)?;
     let Some(change) = plan.change.take() else {
+        // The run may yet publish, or purge a cache.
         let awaited = bug.present().any(|tracked| matches!(tracked.fate, Fate::Written(_)));
-        return match awaited && healer.gate.will_publish()? {
+        return match awaited && healer.gate.run().is_some() {
             true => Ok(Done::Written(remedies)),
             false => verdict::conclude(healer.site.config.url(), bug, &shown, plan),
         };
@@ -101,7 +103,7 @@ async fn find(healer: &Healer<'_>, bug: &mut Bug) -> Result<(Page, DocumentId), 
             Unread::Failed(why) => Stop::Wait { reason: format!("the public page cannot be read: {why}"), until: None },
             Unread::Unreachable(why) => Stop::Unavailable(format!("the public page cannot be read: {why}")),
         })?;
-    if !links::same_page(public.name(), &bug.page) {
+    if !same_page(public.name(), &bug.page) {
         return Err(Stop::Wait { reason: format!("the page now redirects to {}", public.name()), until: None });
     }
     let id = healer.gate.locate(&public).await.inspect_err(|stop| {
@@ -164,7 +166,7 @@ fn credit_other_repairs(
         let had = healer.site.rules.judge_by(&bug.rule, &before, &remedies.facts(healer.site)).occurrences;
         for tracked in bug.occurrences.iter_mut().filter(|tracked| is_missing(tracked) && tracked.repairs == 0) {
             if had.iter().any(|occurrence| occurrence.key == tracked.key) {
-                tracked.fate = Fate::Written(write.at);
+                (tracked.fate, tracked.repairs) = (Fate::Written(write.at), 1);
             }
         }
     }

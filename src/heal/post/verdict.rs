@@ -15,7 +15,7 @@ use crate::report::human::short_address;
 use crate::wording::shorten;
 
 const MOST_NAMED: usize = 8;
-const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a shared block or an old cache. Repair it there";
+const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a shared block or an old cache.\nRepair it there.";
 const CACHED: &str =
     "the source is repaired, and the public page does not show it yet: waiting for a cache or a deploy";
 const STALE: &str =
@@ -36,29 +36,22 @@ pub fn conclude(site: &Url, bug: &mut Bug, shown: &[Occurrence], plan: Plan) -> 
             tracked.fate = Fate::Open;
         }
         let obstacle = match tracked.fate {
+            _ if plan.keys.contains(&tracked.key) => continue,
             Fate::Written(at) if Timestamp::now() < at + DAY => Obstacle::Wait(CACHED.into(), Some(at + DAY)),
             Fate::Written(_) => Obstacle::Hold(STALE.into()),
-            _ if plan.keys.contains(&tracked.key) => continue,
             _ => Obstacle::Hold(NOT_IN_SOURCE.into()),
         };
         left.push((tracked.key.clone(), obstacle));
     }
     if left.is_empty() {
-        return Ok(
-            match (
-                bug.present().next().is_some() || !plan.keys.is_empty(),
-                bug.occurrences.iter().any(|one| one.repairs > 0),
-            ) {
-                (true, _) => Done::Closed(Status::Ignored, "all that is left is what a person ignored".into()),
-                (_, true) => {
-                    Done::Closed(Status::Healed, "verified in the stored source and on the public page".into())
-                }
-                (_, false) => Done::Closed(
-                    Status::Healed,
-                    "nothing was left to repair, in the stored source or on the public page".into(),
-                ),
-            },
-        );
+        let (status, why) = if bug.present().next().is_some() || !plan.keys.is_empty() {
+            (Status::Ignored, "all that is left is what a person ignored")
+        } else if bug.occurrences.iter().any(|tracked| tracked.repairs > 0) {
+            (Status::Healed, "verified in the stored source and on the public page")
+        } else {
+            (Status::Resolved, "nothing was left to repair, in the stored source or on the public page")
+        };
+        return Ok(Done::Closed(status, why.into()));
     }
     let waits: Vec<Option<Timestamp>> = left
         .iter()

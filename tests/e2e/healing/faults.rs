@@ -195,6 +195,27 @@ fn kills_on_files() {
     survives_kills("files", &OnFiles::start());
 }
 
+/// From the ledger's very first write on.
+#[test]
+fn a_killed_sweep_files_no_bug_twice_and_loses_none() {
+    let (blog, mut random) = (Blog::new(), fastrand::Rng::with_seed(3));
+    (0..20).for_each(|number| _ = blog.post(&format!("p{number}"), "A cafÃ© by the sea.\n"));
+    let started = Instant::now();
+    blog.sweep();
+    let usual = started.elapsed();
+    for _ in 0..rounds() {
+        std::fs::remove_dir_all(blog.path(".sitemend")).unwrap();
+        for _ in 0..2 {
+            let mut child = blog.command(&["sweep"]).stdout(Stdio::null()).spawn().unwrap();
+            thread::sleep(usual.mul_f64(random.f64()));
+            child.kill().unwrap();
+            child.wait().unwrap();
+        }
+        let [novel, recurrences, _] = blog.sweep();
+        assert_eq!((novel + recurrences, blog.rows("bug").len()), (20, 20));
+    }
+}
+
 #[derive(Debug, Default)]
 struct Race {
     heals: usize,

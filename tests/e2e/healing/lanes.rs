@@ -30,7 +30,8 @@ fn a_rule_with_no_repair_holds() {
     blog.configure("heal", "[[counter]]\npages = ['/a/']\nselect = '.total'\nequals = { count = 'li' }");
     blog.post("a", "<b class=total>3</b> lenses:\n\n- one\n- two\n").sweep();
     assert_eq!(blog.heal(), ["blocked counter-sanity: /a/"]);
-    assert_eq!(blog.bug("counter-sanity: /a/")["lane"], "hold");
+    let bug = blog.bug("counter-sanity: /a/");
+    assert!(bug["lane"] == "hold" && bug["edit"].as_str().unwrap().ends_with("content/a.md"), "{bug:#}");
 }
 
 #[test]

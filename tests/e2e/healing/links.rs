@@ -41,7 +41,7 @@ fn the_target_is_asked_for_once_more_before_the_write() {
     blog.heal();
     blog.assert_bug(DEAD, "waiting", "could not be proven dead");
     blog.server.answer("/gone/", 200, "The page is back.");
-    assert_eq!((blog.heal(), blog.source("a")), (vec![format!("healed {DEAD}")], "See [this](/gone/).\n".into()));
+    assert_eq!((blog.heal(), blog.source("a")), (vec![format!("resolved {DEAD}")], "See [this](/gone/).\n".into()));
 }
 
 #[test]

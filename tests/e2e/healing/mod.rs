@@ -18,8 +18,8 @@ use serde_json::Value;
 
 use crate::support::command::{Project, Ran};
 
-/// What the tests here ask of a project with a ledger.
-trait Mending {
+/// What tests ask of a project with a ledger.
+pub trait Mending {
     /// Runs a command with `--format json`. It must not fail to run.
     fn json(&self, args: &[&str]) -> Value;
     /// As [novel, recurrences, resolved].

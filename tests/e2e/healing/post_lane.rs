@@ -74,6 +74,9 @@ fn one_link_that_is_two_bugs_heals_both_though_the_build_comes_last() {
     assert_eq!(blog.heal(), ["waiting dead-link: /a/", "waiting absolute-self-link: /a/"]);
     blog.server.forget("/a/");
     assert_eq!(blog.heal(), ["healed dead-link: /a/", "healed absolute-self-link: /a/"]);
+
+    blog.post("b", "See [this]({site}/gone/).\n").sweep();
+    assert_eq!(blog.heal(), ["healed dead-link: /b/", "healed absolute-self-link: /b/"]);
 }
 
 #[test]
