@@ -1,12 +1,37 @@
 //! `sitemend doctor`
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use serde_json::json;
 
 use super::{Exit, Options};
+use crate::findings::Severity;
+use crate::report::human::{BOLD, GOOD, style_of};
+use crate::setup::doctor::{self, Check, Status};
+use crate::wording::printable_lines;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
-pub async fn run(_: Args, _: &Options) -> Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(_: Args, options: &Options) -> Result<Exit> {
+    let wants_json = options.wants_json()?;
+    let checks = doctor::examine(&options.config()?).await;
+    options.write(|out| match wants_json {
+        true => writeln!(out, "{:#}", json!({ "schema": 1, "checks": checks })),
+        false => checks.iter().try_for_each(|check| writeln!(out, "{}", line(check))),
+    })?;
+    let failed: Vec<_> = checks.iter().filter(|check| check.status == Status::Failed).map(|check| check.name).collect();
+    if !failed.is_empty() {
+        bail!("these checks failed: {}", failed.join(", "));
+    }
+    Ok(Exit::Clean)
+}
+
+fn line(check: &Check) -> String {
+    let (style, word) = match check.status {
+        Status::Ok => (GOOD, "ok"),
+        Status::Warning => (style_of(Severity::Warning), "warning"),
+        Status::Failed => (style_of(Severity::Error), "failed"),
+    };
+    let detail = printable_lines(&check.detail).replace('\n', &format!("\n{:17}", ""));
+    format!("{style}{word:9}{style:#}{BOLD}{:8}{BOLD:#}{detail}", check.name)
 }

@@ -1,12 +1,35 @@
 //! `sitemend init`
 
+use std::path::Path;
+
 use anyhow::Result;
+use serde_json::json;
 
 use super::{Exit, Options};
+use crate::config::values::SiteUrl;
+use crate::setup::init;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The site's front page
+    url: SiteUrl,
+    /// Replace a config that is already there
+    #[arg(long)]
+    force: bool,
+}
 
-pub async fn run(_: Args, _: &Options) -> Result<Exit> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+    let (wants_json, path) = (options.wants_json()?, options.output.as_deref().unwrap_or(options.config_path()));
+    let draft = init::draft(args.url.0, path.parent().unwrap_or(Path::new("."))).await?;
+    draft.save(path, args.force)?;
+    let said = if wants_json {
+        json!({ "schema": 1, "config": path.to_string_lossy(), "site": draft.url, "cms": draft.maker, "steps": draft.steps }).to_string()
+    } else {
+        let maker = draft.maker.map_or("whose CMS was not recognised".into(), |maker| format!("made with {maker}"));
+        let steps: String = draft.steps.iter().zip(1..).map(|(step, number)| format!("\n  {number}. {step}")).collect();
+        format!("Wrote {} for {}, {maker}.\n\nNext:{steps}", path.display(), draft.url)
+    };
+    // `--output` has named the config, so this goes to stdout.
+    anstream::println!("{said}");
+    Ok(Exit::Clean)
 }

@@ -11,8 +11,10 @@ groups=()
 
 clean_up() {
   local group
-  for group in "${groups[@]}"; do kill -KILL -- "-$group" 2>/dev/null || true; done
-  wait 2>/dev/null
+  # Else bash announces each server that it has killed.
+  exec 2>/dev/null
+  for group in "${groups[@]}"; do kill -KILL -- "-$group" || true; done
+  wait
   rm -rf "$work"
 }
 trap clean_up EXIT

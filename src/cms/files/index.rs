@@ -44,8 +44,7 @@ pub struct Shown {
 
 impl Shown {
     pub fn of(page: &Page) -> Self {
-        let words = page.text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        Self { url: page.url.clone(), words: words.map(str::to_lowercase).collect() }
+        Self { url: page.url.clone(), words: words_in(&page.text) }
     }
 }
 
@@ -162,7 +161,7 @@ impl Index {
         let Ok(source) = Source::load(&self.root.join(path)) else { return false };
         let document = source.into_document(DocumentId(path.into()), String::new());
         let Ok(page) = Page::stored(shown.url.clone(), document.body, document.syntax) else { return false };
-        let own = Shown::of(&page).words;
+        let own = words_in(&page.text[page.body().text_range()]);
         own.intersection(&shown.words).count() * 3 > own.len() * 2
     }
 
@@ -219,6 +218,10 @@ impl Entry {
             matter.as_ref().is_some_and(FrontMatter::is_draft) || path.split('/').any(|part| part == "_drafts");
         Self { stamp, is_draft, routes: matter.map(|matter| Routes::of(path, &matter)), verbatim: Route::of(path) }
     }
+}
+
+fn words_in(text: &str) -> HashSet<String> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }
 
 fn pages(entries: &BTreeMap<String, Entry>) -> impl Iterator<Item = (&String, &Entry, &Routes)> {

@@ -36,6 +36,7 @@ impl Store for Ghost {
         post.as_object_mut().unwrap().retain(|key, _| {
             !matches!(key.as_str(), "lexical" | "updated_at" | "excerpt" | "authors" | "primary_author")
         });
+        post.sort_all_objects();
         (body, post.to_string())
     }
 }

@@ -12,7 +12,9 @@ use crate::config::{Config, cms};
 use crate::page::Page;
 
 const RELATION: &str = "https://api.w.org/";
-const MAKE_PASSWORD: &str = "Make one under Users > Profile > Application Passwords; the login password does not work.";
+const MAKE_PASSWORD: &str =
+    "Make a password under Users > Profile > Application Passwords; the login one does not work.";
+const PASS_HEADER: &str = "On Apache, add `CGIPassAuth On` to .htaccess.";
 
 pub struct Client {
     api: Api,
@@ -74,34 +76,49 @@ impl Client {
 
     async fn send(&self, method: Method, url: Url, body: Option<&Value>) -> Result<Answer, CmsError> {
         let answer = self.api.send(method, url, self.login.clone(), body).await?;
+        match answer.status.as_u16() {
+            401 if !answer.json.is_null() => Err(CmsError::Setup(self.why_not_logged_in(answer).await?)),
+            401 if answer.header("www-authenticate").is_some() => Err(CmsError::Setup(
+                "the web server asks for a login of its own, in the one header that WordPress's login needs\n\
+                 Exempt the REST API from it, or let sitemend in by a header or a cookie."
+                    .into(),
+            )),
+            _ => Ok(answer),
+        }
+    }
+
+    /// Stock WordPress often says only "not logged in". The plugin knows more.
+    async fn why_not_logged_in(&self, first: Answer) -> Result<String, CmsError> {
         let user = &self.user;
-        Err(CmsError::Setup(match answer.says("/code").as_str() {
+        let offered = self.index().await.and_then(|index| index.part::<Value>("/authentication"));
+        if offered.is_ok_and(|offered| offered.get("application-passwords").is_none()) {
+            return Ok("application passwords are switched off on this site\n\
+                       WordPress offers them only over HTTPS, and security plugins can disable them."
+                .into());
+        }
+        let code = match first.says("/code") {
+            code if code.starts_with("rest_") => {
+                let status = self.url("/sitemend/v1/status", &[]).await?;
+                self.api.send(Method::GET, status, self.login.clone(), None).await?.says("/code")
+            }
+            code => code,
+        };
+        Ok(match code.as_str() {
             "incorrect_password" => format!("WordPress refused the application password for {user}\n{MAKE_PASSWORD}"),
             "invalid_username" | "invalid_email" => format!("WordPress has no user {user}\nCorrect `user` in [cms]."),
             "application_passwords_disabled_for_user" => {
                 format!("application passwords are switched off for {user}\nAllow them in the site's security plugin.")
             }
-            _ if answer.status == 401 && answer.json.is_null() && answer.header("www-authenticate").is_some() => {
-                "the web server asks for a login of its own, in the one header that WordPress's login needs\n\
-                 Exempt the REST API from it, or let sitemend in by a header or a cookie."
-                    .into()
-            }
-            _ if answer.status == 401 && !answer.json.is_null() => self.why_anonymous().await,
-            _ => return Ok(answer),
-        }))
-    }
-
-    async fn why_anonymous(&self) -> String {
-        let index = self.index().await.and_then(|index| index.part::<Value>("/authentication"));
-        match index.map(|offered| offered.get("application-passwords").is_some()) {
-            Ok(false) => "application passwords are switched off on this site\n\
-                          WordPress offers them only over HTTPS, and security plugins can disable them."
-                .into(),
-            _ => format!(
-                "WordPress saw no login: the web server drops the Authorization header, or the site has no application password yet\n\
-                 On Apache, add `CGIPassAuth On` to .htaccess. For a password: {MAKE_PASSWORD}"
+            "rest_forbidden" => format!(
+                "WordPress saw no login: the web server drops the Authorization header, or nobody has an application \
+                 password yet\n{PASS_HEADER} {MAKE_PASSWORD}"
             ),
-        }
+            _ => format!(
+                "WordPress refused the application password for {user}, or never got it\n\
+                 Check `user` in [cms]. {MAKE_PASSWORD} If both are right, the web server drops the Authorization \
+                 header. {PASS_HEADER}"
+            ),
+        })
     }
 
     async fn url(&self, route: &str, query: &[(&str, &str)]) -> Result<Url, CmsError> {

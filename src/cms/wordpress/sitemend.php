@@ -56,7 +56,10 @@ if (defined('ABSPATH') && !class_exists(Plugin::class, false)) {
 
             register_rest_route('sitemend/v1', '/status', [
                 'callback' => [self::class, 'status'],
-                'permission_callback' => $isWriter,
+                // WordPress notes why an application password failed, but often too late to say so itself.
+                'permission_callback' => static fn () => is_user_logged_in()
+                    ? $isWriter()
+                    : (rest_application_password_check_errors(null) ?? false),
             ]);
             register_rest_route('sitemend/v1', '/owners', [
                 'callback' => [self::class, 'owners'],

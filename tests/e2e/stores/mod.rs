@@ -1,1 +1,12 @@
-//! stores
+//! Setting a site up, and the whole loop on each store. What every store must do is tested in `src/cms/tests`.
+
+mod loops;
+mod setup;
+
+use crate::support::command::Project;
+
+fn project(url: &str, settings: &str) -> Project {
+    let project = Project::new();
+    project.write("sitemend.toml", format!("url = '{url}'\nmode = 'heal'\nrender.mode = 'never'\n{settings}"));
+    project
+}

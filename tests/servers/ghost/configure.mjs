@@ -20,11 +20,18 @@ for (const model of fixtures.models) {
 }
 
 const settings = shipped("default-settings/default-settings.json");
-settings.site.cover_image.defaultValue = "";
-settings.site.navigation.defaultValue = '[{"label":"Home","url":"/"}]';
+const quiet = {
+  cover_image: "",
+  facebook: "",
+  twitter: "",
+  navigation: '[{"label":"Home","url":"/"}]',
+  comments_enabled: "off",
+  explore_ping: "false",
+  social_web: "false",
+};
 for (const group of Object.values(settings)) {
-  for (const name of ["explore_ping", "social_web"]) {
-    if (group[name]) group[name].defaultValue = "false";
+  for (const [name, value] of Object.entries(quiet)) {
+    if (group[name]) group[name].defaultValue = value;
   }
 }
 

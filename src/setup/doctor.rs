@@ -1,0 +1,129 @@
+//! Tries each thing that a run depends on, and goes on past a failure.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use reqwest::StatusCode;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use serde::Serialize;
+
+use crate::audit::{Site, Unread};
+use crate::browser::{Browser, Network, Refusal, Request, Response};
+use crate::cms;
+use crate::config::cms::Cms;
+use crate::config::render::RenderMode;
+use crate::config::values::is_loopback;
+use crate::config::{Config, Mode};
+use crate::ledger::Ledger;
+use crate::rules::RuleSet;
+use crate::wording::count;
+
+#[derive(Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub status: Status,
+    /// What was found and, if it is a fault, what to do.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    /// Runs work, but do less than they could.
+    Warning,
+    Failed,
+}
+
+type Found = anyhow::Result<(Status, String)>;
+
+pub async fn examine(config: &Config) -> Vec<Check> {
+    // The store is tried under the ledger's lock, so that no run is writing meanwhile.
+    let ledger = Ledger::open(config);
+    let (site, chrome, store) = tokio::join!(site(config), chrome(config), store(config));
+    let ledger = ledger.and_then(|ledger| {
+        let bugs = count(ledger.bugs(|_| true)?.len(), "bug");
+        Ok((Status::Ok, format!("{bugs} in {}", config.state_folder().display())))
+    });
+    let check = |(name, found): (&'static str, Found)| {
+        let (status, detail) = found.unwrap_or_else(|error| (Status::Failed, format!("{error:#}")));
+        Check { name, status, detail }
+    };
+    [("config", rules(config)), ("site", site), ("chrome", chrome), ("ledger", ledger), ("store", store)]
+        .map(check)
+        .into()
+}
+
+fn rules(config: &Config) -> Found {
+    let rules = count(RuleSet::load(config)?.summaries().len(), "rule");
+    let mode = match config.mode {
+        Mode::Detect => "\"detect\" never writes",
+        Mode::Review => "\"review\" asks before each write",
+        Mode::Heal => "\"heal\" writes without asking",
+    };
+    Ok((Status::Ok, format!("{rules}; mode {mode}")))
+}
+
+async fn site(config: &Config) -> Found {
+    let (url, mut unrendered) = (config.url(), config.clone());
+    (unrendered.render.mode, unrendered.render.pages) = (RenderMode::Never, Default::default());
+    match Site::open(unrendered).await?.read_page(url, false).await {
+        Ok(page) if page.url.origin() == url.origin() => {
+            Ok((Status::Ok, format!("{url} answers, with {}", count(page.links.len(), "link"))))
+        }
+        Ok(page) => anyhow::bail!(
+            "{url} redirects to {}, where a sweep will not follow\nMake that the config's `url`.",
+            page.url
+        ),
+        Err(Unread::Failed(why)) => anyhow::bail!(
+            "cannot read {url}: {why}\nSet `url` to where the front page really is. A login, or `robots = false`, goes under [crawl]."
+        ),
+        Err(why) => anyhow::bail!("cannot read {url}: {why}\nCheck the address, and that the site is up."),
+    }
+}
+
+struct Offline;
+
+#[async_trait]
+impl Network for Offline {
+    async fn fetch(&self, _: Request) -> Result<Response, Refusal> {
+        Err(Refusal("this page needs nothing".into()))
+    }
+}
+
+async fn chrome(config: &Config) -> Found {
+    let render = &config.render;
+    let is_required = render.mode == RenderMode::Always || !render.pages.is_empty();
+    if render.mode == RenderMode::Never && !is_required {
+        return Ok((Status::Ok, "not needed, as nothing is rendered".into()));
+    }
+    let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("text/html"))]);
+    let sample = Response { status: StatusCode::OK, headers, body: "<script>document.write(6 * 7)</script>".into() };
+    let trouble = match Browser::new(render, Arc::new(Offline)).render(config.url(), Some(sample)).await {
+        Ok(page) if page.html.contains("42") => return Ok((Status::Ok, "starts, and runs scripts".into())),
+        Ok(_) => "Chrome runs no scripts\nLook for a policy that switches JavaScript off.".into(),
+        Err(error) => error.to_string(),
+    };
+    Ok(match is_required {
+        true => (Status::Failed, trouble),
+        false => (Status::Warning, format!("{trouble}\nUntil then, pages that need scripts are listed as unverified.")),
+    })
+}
+
+async fn store(config: &Config) -> Found {
+    let api = match &config.cms {
+        None if config.mode == Mode::Detect => {
+            return Ok((Status::Ok, "none, so defects are found but not repaired".into()));
+        }
+        Some(Cms::WordPress(settings)) => Some(&settings.api),
+        Some(Cms::Ghost(settings)) => Some(&settings.api),
+        _ => None,
+    };
+    let found = cms::open(config).await?.prove().await?;
+    Ok(match api.map(|api| api.as_ref().map_or(config.url(), |api| &api.0)) {
+        Some(api) if api.scheme() == "http" && !is_loopback(api) => {
+            (Status::Warning, format!("{found}\nThe login crosses the network unencrypted. Use https."))
+        }
+        _ => (Status::Ok, found),
+    })
+}

@@ -1,0 +1,148 @@
+//! Looks at a site, and drafts its config.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use toml::Value;
+use url::Url;
+
+use crate::cms::files::generators::{GENERATORS, Generator};
+use crate::config::Config;
+use crate::crawl::{Ask, Crawler, Gates, Miss, Standing};
+use crate::page::Page;
+use crate::page::content::Platform;
+
+pub struct Draft {
+    /// Where the address that was given leads.
+    pub url: Url,
+    /// What makes the site, if that could be told.
+    pub maker: Option<&'static str>,
+    /// What a person has left to do.
+    pub steps: Vec<String>,
+    text: String,
+}
+
+/// The parts of a config that depend on what makes the site.
+struct Store {
+    maker: Option<&'static str>,
+    sections: String,
+    steps: Vec<String>,
+}
+
+/// `folder` is where the config will lie, which may be the site's project.
+pub async fn draft(given: Url, folder: &Path) -> Result<Draft> {
+    let (url, page) = look(given).await?;
+    let named = |generator: &&Generator| {
+        let claimed = page.as_ref().and_then(|page| page.meta("generator")).unwrap_or_default();
+        claimed.to_lowercase().contains(&generator.name.to_lowercase())
+    };
+    let project = Generator::of_project(folder);
+    let mut store = match (page.as_ref().and_then(Platform::of), GENERATORS.iter().find(named).or(project)) {
+        (Some(Platform::WordPress), _) => wordpress(),
+        (Some(Platform::Ghost), _) => ghost(),
+        (None, Some(generator)) => generated(generator, project.is_some()),
+        (None, None) => unknown(),
+    };
+    let mut crawl = "# [crawl]\n# rate = 10 # the most requests a second\n# exclude = [\"/search/**\"]\n".to_string();
+    if page.is_none() {
+        crawl += "# basic-auth = { user = \"staging\", password = { env = \"SITE_PASSWORD\" } }\n";
+        store
+            .steps
+            .insert(0, "The site turned sitemend away. Give its login under [crawl], or let sitemend in.".into());
+    }
+    store.steps.extend(["Check the set-up: sitemend doctor", "Find the defects: sitemend sweep"].map(String::from));
+    let text = format!(
+        "url = {}\n\n\
+         # \"detect\" never writes, \"review\" asks before each write, and \"heal\" writes every repair that it can prove.\n\
+         mode = \"detect\"\n\n{crawl}\n{}\n\
+         # Where you know a dead address's successor, links are corrected instead of removed.\n\
+         # [redirects]\n# \"/old\" = \"/new\"\n",
+        Value::from(url.as_str()),
+        store.sections
+    );
+    Ok(Draft { url, maker: store.maker, steps: store.steps, text })
+}
+
+impl Draft {
+    pub fn save(&self, path: &Path, replace: bool) -> Result<()> {
+        match File::options().write(true).create(true).truncate(true).create_new(!replace).open(path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                bail!("{} exists already\nName another file with --config, or replace it with --force.", path.display())
+            }
+            opened => opened
+                .and_then(|mut file| file.write_all(self.text.as_bytes()))
+                .with_context(|| format!("cannot write {}", path.display())),
+        }
+    }
+}
+
+/// Where the address leads, and the page there unless the site refuses to show it.
+async fn look(given: Url) -> Result<(Url, Option<Page>)> {
+    let crawler = Crawler::open(Arc::new(Config::for_site(given.clone())), None, Gates::default()).await?;
+    let answer = crawler.fetch(&given, Ask { standing: Standing::Start, ..Ask::PAGE }).await;
+    let reply = match answer.result {
+        Ok(reply) if reply.is_html() => reply,
+        Ok(_) => bail!("{given} is not a web page\nGive the address of the site's front page."),
+        Err(Miss::Unverified(doubt)) if doubt.is_refusal() => return Ok((given, None)),
+        Err(miss) => bail!("cannot read {given}: {miss}\nCheck the address, and that the site is up."),
+    };
+    let page = Page::from_response(answer.url.clone(), reply.content_type(), &reply.body);
+    let mut page = page.with_context(|| format!("cannot read {}", answer.url))?;
+    let links = reply.headers.get_all("link").iter().filter_map(|value| value.to_str().ok());
+    links.for_each(|value| page.add_link_header(value));
+    // A sweep stays on its origin, but a front page that leads on to one language must not narrow it to that.
+    let mut url = answer.url;
+    if url.path().trim_end_matches('/') != given.path().trim_end_matches('/') {
+        url.set_path(given.path());
+    }
+    url.set_query(given.query());
+    url.set_fragment(None);
+    Ok((url, Some(page)))
+}
+
+fn wordpress() -> Store {
+    let sections = "[cms]\nkind = \"wordpress\"\nuser = \"editor\" # an editor or administrator\n\
+                    # An application password. Also { file = \"path\" } or { command = [\"op\", \"read\", \"…\"] }.\n\
+                    password = { env = \"WP_APP_PASSWORD\" }\n";
+    let steps = [
+        "Set `user` in [cms], make that user an application password (Users > Profile), and put it in WP_APP_PASSWORD.",
+        "Install the version guard: sitemend wordpress-plugin --zip --output sitemend.zip, then upload and activate it.",
+    ];
+    Store { maker: Some("WordPress"), sections: sections.into(), steps: steps.map(String::from).into() }
+}
+
+fn ghost() -> Store {
+    let sections = "[rules]\n# Ghost itself makes the site's own links absolute, so no edit could repair them.\n\
+                    disable = [\"absolute-self-link\"]\n\n\
+                    [cms]\nkind = \"ghost\"\nkey = { env = \"GHOST_ADMIN_KEY\" }\n\
+                    # The integration's \"API URL\", if that is not the site's address, as on Ghost(Pro):\n\
+                    # api = \"https://example.ghost.io\"\n";
+    let step = "Add a custom integration (Settings > Integrations), and put its Admin API key in GHOST_ADMIN_KEY.";
+    Store { maker: Some("Ghost"), sections: sections.into(), steps: vec![step.into()] }
+}
+
+fn generated(generator: &Generator, is_here: bool) -> Store {
+    let root = if generator.name == "Hugo" { "content" } else { "." };
+    let mut sections = format!(
+        "# To repair by commit or pull request instead, use kind = \"git\" and name a `remote`.\n\
+         [cms]\nkind = \"files\"\nroot = \"{root}\"\n\
+         # Runs after a run that wrote. If it fails, the run's repairs are taken back.\nbuild = {}\n",
+        Value::from(generator.build.to_vec())
+    );
+    if generator.name == "Hugo" {
+        sections += "\n# Hugo's `ref` shortcode makes absolute links that are not in the source. Use `relref`, or:\n\
+                     # [rules]\n# disable = [\"absolute-self-link\"]\n";
+    }
+    let step = format!("Move the config to the top of the {} project, where `root` and `build` start.", generator.name);
+    Store { maker: Some(generator.name), sections, steps: (!is_here).then_some(step).into_iter().collect() }
+}
+
+fn unknown() -> Store {
+    let sections = "# Where the content is stored: \"files\", \"git\", \"wordpress\", \"ghost\" or \"rest\".\n\
+                    # [cms]\n# kind = \"files\"\n# root = \"content\"\n";
+    let step = "To have defects repaired, and not only found, fill in [cms].";
+    Store { maker: None, sections: sections.into(), steps: vec![step.into()] }
+}
