@@ -262,7 +262,8 @@ impl Run {
 
     /// Whether the address would be a `reader-error` if its fault lasted.
     pub fn is_failing_page(&self, target: &Target) -> bool {
-        target.state.is_fault() && target.roles.navigable && self.is_audited(&target.url(), target.roles)
+        let is_page = target.roles.navigable || target.roles.seeded && target.roles.linked != Some(LinkKind::Frame);
+        target.state.is_fault() && is_page && self.is_audited(&target.url(), target.roles)
     }
 
     fn suspects<'g>(&self, graph: &'g Graph) -> impl Iterator<Item = Id> {

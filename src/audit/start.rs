@@ -143,8 +143,8 @@ impl Run {
         let id = tally.graph.intern(&self.crawler.scope.identity(url));
         let roles = &mut tally.graph[id].roles;
         roles.seeded = true;
-        // In a folder, every fragment of HTML is a file. Only those that something leads to have to be whole pages.
-        roles.navigable |= !self.crawler.is_in_folder(url) || url == self.crawler.scope.root() || !self.plan.follow;
+        // A folder's file may turn out to be only a frame's filler.
+        roles.navigable |= !self.crawler.is_in_folder(url);
         id
     }
 

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use url::Url;
 
-use crate::page::{LinkKind, Page, name_of};
+use crate::page::{Page, name_of};
 
 const MAX_ADDRESS_BYTES: usize = 2_000;
 const MAX_SEGMENTS: usize = 40;
@@ -35,9 +35,9 @@ pub enum Trap {
 /// What led to an address, as far as a trap would show in it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Trail {
-    /// A hash of the links, as written, on the page that led here.
+    /// A hash of the ways down from the page that led here.
     links: u32,
-    /// Pages in a row that repeated those links one folder deeper: a catch-all page with a relative link.
+    /// Pages in a row that had the same ways down, each deeper: a catch-all page with a relative link.
     echoes: u8,
     /// Steps in a row between addresses that differ only in their numbers.
     series: u16,
@@ -53,18 +53,21 @@ pub struct Fork<'a> {
 
 impl<'a> Fork<'a> {
     pub fn new(page: &'a Page, arrival: Trail) -> Self {
-        let anchors = page.links.iter().filter(|link| link.kind == LinkKind::Anchor);
-        let relative = anchors.filter_map(|link| page.source.get(link.span.clone())).filter(|to| !to.starts_with('/'));
-        let links = relative.take(64).fold(1, |hash, written| FxBuildHasher.hash_one((hash, written))) as u32;
-        let echoes = if links == arrival.links { arrival.echoes + 1 } else { 0 };
+        let path = page.url.path();
+        let folder = &path[..path.rfind('/').unwrap_or(0)];
+        let below = page.targets.iter().map(Url::path).filter(|to| depth(to) > depth(path));
+        let below = below.filter_map(|to| to.strip_prefix(path).or_else(|| to.strip_prefix(folder)));
+        // Numbered folders within numbered folders are an archive.
+        let named = below.filter(|rest| rest.contains(char::is_alphabetic));
+        let links = named.fold(0, |hash, rest| FxBuildHasher.hash_one((hash, rest)) | 1) as u32;
+        let echoes = if links != 0 && links == arrival.links { arrival.echoes.saturating_add(1) } else { 0 };
         let siblings = page.targets.iter().filter(|target| differ_only_in_numbers(target, &page.url));
         Self { page, trail: Trail { links, echoes, ..arrival }, is_index: siblings.count() > MAX_SIBLINGS }
     }
 
     pub fn toward(&self, target: &Url) -> Trail {
         let Trail { links, echoes, series, imports } = self.trail;
-        let (from, to) = (self.page.url.path(), target.path());
-        let is_deeper = to.matches('/').count() > from.matches('/').count();
+        let is_deeper = depth(target.path()) > depth(self.page.url.path());
         let is_step = !self.is_index && differ_only_in_numbers(target, &self.page.url);
         Trail {
             links: if is_deeper { links } else { 0 },
@@ -73,6 +76,10 @@ impl<'a> Fork<'a> {
             imports: if self.page.syntax == crate::page::Syntax::Css { imports + 1 } else { 0 },
         }
     }
+}
+
+fn depth(path: &str) -> usize {
+    path.bytes().filter(|&byte| byte == b'/').count()
 }
 
 fn differ_only_in_numbers(one: &Url, other: &Url) -> bool {

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use cookie_store::CookieStore;
 use reqwest::Method;
-use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION, SET_COOKIE};
+use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION, REFRESH, SET_COOKIE};
 use url::Url;
 
 use super::answer::{Answer, Doubt, Gone, Miss, Reply};
@@ -91,6 +92,14 @@ impl Crawler {
         }
     }
 
+    /// The body of an API's answer, or why there is none. The user named the address, so only the gate binds it.
+    pub async fn get(&self, url: &Url) -> Result<Bytes, String> {
+        let ask =
+            Ask { accept: "application/json,*/*;q=0.5", fresh: true, ..Ask::file(MAX_PAGE_BYTES, Standing::Named) };
+        let reply = self.fetch(url, ask).await.result.map_err(|miss| miss.to_string())?;
+        if reply.is_whole { Ok(reply.body) } else { Err(Doubt::TooLarge(MAX_PAGE_BYTES).to_string()) }
+    }
+
     /// One try. Each hop passes the checks and the gate of its own host, and gets only that host's credentials.
     async fn follow(&self, start: &Url, ask: Ask<'_>) -> Answer {
         let mut url = start.clone();
@@ -171,8 +180,19 @@ impl Crawler {
 }
 
 fn redirect_of(reply: &Reply, from: &Url) -> Option<Result<Url, Doubt>> {
-    let location = reply.headers.get(LOCATION).filter(|_| matches!(reply.status, 301..=303 | 307 | 308))?;
+    let location = match reply.status {
+        301..=303 | 307 | 308 => reply.headers.get(LOCATION)?.as_bytes(),
+        200 => refresh_at_once(reply.headers.get(REFRESH)?.to_str().ok()?)?.as_bytes(),
+        _ => return None,
+    };
     // Bytes outside ASCII are sent back as they came, whatever their encoding.
-    let location = percent_encoding::percent_encode(location.as_bytes(), percent_encoding::CONTROLS).to_string();
+    let location = percent_encoding::percent_encode(location, percent_encoding::CONTROLS).to_string();
     Some(from.join(&location).map_err(|error| Doubt::Other(format!("redirects to no valid address ({error})").into())))
+}
+
+/// The address in `Refresh: 0; url=/next`, which some frameworks send in place of a redirect.
+fn refresh_at_once(header: &str) -> Option<&str> {
+    let (delay, rest) = header.split_once([';', ','])?;
+    let (key, address) = rest.split_once('=')?;
+    (delay.trim() == "0" && key.trim().eq_ignore_ascii_case("url")).then(|| address.trim().trim_matches(['"', '\'']))
 }

@@ -10,12 +10,14 @@ use url::Url;
 
 use super::answer::{Doubt, Reply};
 use super::http::{MAX_PAGE_BYTES, Reading};
+use super::redirects_file::Redirects;
 use super::scope::Scope;
 
 const INDEXES: [&str; 2] = ["index.html", "index.htm"];
 
 pub struct Folder {
     root: PathBuf,
+    redirects: Redirects,
     pub scope: Scope,
 }
 
@@ -29,7 +31,7 @@ impl Folder {
                 path.display()
             );
         }
-        Ok(Self { root, scope: Scope::around(base) })
+        Ok(Self { redirects: Redirects::read(&root)?, root, scope: Scope::around(base) })
     }
 
     /// The address of every HTML file, linked or not.
@@ -63,7 +65,10 @@ impl Folder {
 
     /// Blocks on the disk.
     pub fn answer(&self, url: &Url, reading: Reading) -> Result<Reply, Doubt> {
-        let Some(file) = self.file_at(url) else { return Ok(Reply::bare(404, HeaderMap::new())) };
+        let Some(file) = self.file_at(url) else {
+            let moved = self.redirects.destination(url.path()).and_then(|to| url.join(&to).ok());
+            return Ok(moved.and_then(|to| redirect(&to)).unwrap_or_else(|| Reply::bare(404, HeaderMap::new())));
+        };
         let unreadable = |error: io::Error| Doubt::Other(format!("the file cannot be read: {}", error.kind()).into());
         if !file.canonicalize().map_err(unreadable)?.starts_with(&self.root) {
             return Err(Doubt::Other("not read: a symbolic link leads out of the folder".into()));
@@ -75,9 +80,9 @@ impl Folder {
         // A script in the browser may need the query that it asked with.
         let is_for_browser = matches!(reading, Reading::UpTo(_)) && url.query().is_some();
         if let Some(address) = self.address_of(&file).filter(|address| is_page && !is_for_browser && address != url)
-            && let Ok(location) = HeaderValue::from_str(address.as_str())
+            && let Some(reply) = redirect(&address)
         {
-            return Ok(Reply::bare(301, HeaderMap::from_iter([(LOCATION, location)])));
+            return Ok(reply);
         }
         let limit = match reading {
             Reading::UpTo(limit) => limit,
@@ -117,6 +122,10 @@ impl Folder {
         };
         file.filter(|file| !differs_in_case(file))
     }
+}
+
+fn redirect(to: &Url) -> Option<Reply> {
+    Some(Reply::bare(301, HeaderMap::from_iter([(LOCATION, HeaderValue::from_str(to.as_str()).ok()?)])))
 }
 
 fn index_of(folder: &Path) -> Option<PathBuf> {

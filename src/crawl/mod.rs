@@ -13,6 +13,7 @@ mod gate;
 mod http;
 mod pace;
 mod proxy;
+mod redirects_file;
 mod robots;
 mod scope;
 mod sitemap;
@@ -51,6 +52,8 @@ pub enum Standing {
     Listed,
     /// The user named it. Only robots.txt binds it, and it may redirect to another host.
     Start,
+    /// The config names it as a source of truth. It is no part of the crawl, so robots.txt does not bind it.
+    Named,
 }
 
 /// The way to one site. Clones share their connections and gates.
@@ -152,6 +155,7 @@ impl Crawler {
         let crawl = &self.config.crawl;
         let is_own = if self.folder.is_some() { self.is_in_folder(url) } else { self.scope.is_own_host(url) };
         Err(match standing {
+            Standing::Named if is_own || crawl.external => return Ok(()),
             _ if is_own && !self.robots.allows(url) => Skip::Robots,
             Standing::Start => return Ok(()),
             _ if !is_own && !crawl.external => Skip::External,

@@ -1,0 +1,88 @@
+//! `audit DIR`: a built site, with no server.
+
+use super::{occurrences, unverified};
+use crate::support::command::{Project, Ran};
+use crate::support::host::Host;
+
+const BASE: &str = "https://example.com/";
+
+fn audit(project: &Project, args: &[&str]) -> Ran {
+    project.run(&[&["audit", "public", "--format", "json", "--render", "never"], args].concat())
+}
+
+fn found(ran: &Ran) -> Vec<String> {
+    occurrences(&ran.json()).iter().map(|one| one.replace(BASE, "/")).collect()
+}
+
+fn links(addresses: &str) -> String {
+    addresses.split_whitespace().map(|address| format!("<nav><a href='{address}'>link</a></nav>")).collect()
+}
+
+#[test]
+fn links_resolve_to_files_as_on_a_static_host() {
+    let project = Project::new();
+    let alive = "/ index.html docs docs/ docs/index.html#a about about.html?x=1 caf%C3%A9%20100%25.html /old/about https://example.com/about";
+    project
+        .write("public/index.html", links(&format!("{alive} About.html about/ empty/ docs/#b /old/none")))
+        .write("public/docs/index.html", format!("<p id=a>{}", links("../about none")))
+        .write("public/about.html", "<p>Cr\u{e8}me, with no charset named.")
+        .write("public/caf\u{e9} 100%.html", "<p>Here.")
+        .write("public/empty/notes.txt", "")
+        .write("public/_redirects", "/old/* /:splat 301")
+        .write("public/unlinked.htm", "<img src=lost.png>");
+    let ran = audit(&project, &["--url", BASE, "--no-external"]).exits(1);
+    let on_index = ["/About.html", "/about/", "/docs/#b", "/empty/", "/old/none"].map(|to| format!("dead-link / {to}"));
+    assert_eq!(found(&ran)[..5], on_index);
+    assert_eq!(found(&ran)[5..], ["dead-link /docs/ /docs/none", "dead-link /unlinked.htm /lost.png"]);
+    assert_eq!(ran.json()["summary"]["pages"], 5);
+    assert_eq!(ran.json()["summary"]["complete"], true);
+}
+
+#[test]
+fn nothing_outside_the_folder_is_read() {
+    let project = Project::new();
+    project.write("outside.html", links("/from-outside")).write("public/in.html", "<p>Inside.");
+    project.write(
+        "public/index.html",
+        links("../outside.html ..%2Foutside.html %2e%2e/outside.html leak.html alias.html"),
+    );
+    std::os::unix::fs::symlink("../outside.html", project.path("public/leak.html")).unwrap();
+    std::os::unix::fs::symlink("in.html", project.path("public/alias.html")).unwrap();
+    let ran = audit(&project, &["--url", BASE, "--no-external"]).exits(1);
+    assert_eq!(found(&ran), ["dead-link / /..%2Foutside.html", "dead-link / /outside.html"]);
+    assert_eq!(unverified(&ran.json()), [format!("{BASE}leak.html")].into());
+}
+
+#[test]
+fn what_lies_beside_the_base_is_asked_of_its_server() {
+    let (project, host) = (Project::new(), Host::start("'/neighbour' = ''\n'/project/a' = ''"));
+    project.write("public/index.html", links("/neighbour /style.css a"));
+    let ran = audit(&project, &["--url", &host.url("/project")]).exits(1);
+    assert_eq!(found(&ran), ["/project/a", "/style.css"].map(|path| format!("dead-link /project/ {}", host.url(path))));
+    assert!(host.requests("/project*").is_empty() && host.requests("/robots.txt").is_empty());
+}
+
+#[test]
+fn a_folder_needs_no_address_and_no_robots_txt_binds_it() {
+    let project = Project::new();
+    project.write("public/a.html", links("/b")).write("public/robots.txt", "User-agent: *\nDisallow: /");
+    assert_eq!(audit(&project, &["--no-external"]).exits(1).findings(), ["dead-link /a.html"]);
+}
+
+#[test]
+fn a_folder_s_scripts_run_from_its_files() {
+    let project = Project::new();
+    project.write("public/index.html", "<div id=app></div><script src='app.js?v=2'></script>");
+    project.write("public/app.js", "app.innerHTML = '<p>Walks: <a href=/lost>one</a>'");
+    let ran = project.run(&["audit", "public", "--url", BASE, "--no-external", "--format", "json"]).exits(1);
+    assert_eq!(found(&ran), ["dead-link / /lost"]);
+}
+
+#[test]
+fn a_folder_that_is_no_site_is_refused() {
+    let project = Project::new();
+    audit(&project, &[]).refuses(&["cannot open the folder public"]);
+    project.write("public/post.md", "# Not built");
+    audit(&project, &[]).refuses(&["no HTML file", "Build the site"]);
+    project.run(&["audit", "public/post.md"]).refuses(&["not a folder", "lint"]);
+}
