@@ -12,9 +12,8 @@ pub struct Anchors {
 }
 
 impl Anchors {
-    /// A rendered page has the names of both its forms: a browser jumps to a served one before scripts remove it.
-    pub fn of<'a>(forms: impl IntoIterator<Item = &'a Page>) -> Self {
-        forms.into_iter().flat_map(Page::anchors).collect()
+    pub fn of(page: &Page) -> Self {
+        page.anchors().collect()
     }
 
     fn name(&self, index: usize) -> &str {

@@ -47,6 +47,7 @@ impl Run {
         let is_moved = self.crawler.scope.root().origin() != self.config.url().origin();
         let site = if is_moved { self.crawler.scope.root() } else { self.config.url() };
         let mut report = Report::new(site.to_string(), summary, findings, unverified);
+        report.rules = self.rules.summaries();
         report.notices = std::mem::take(&mut tally.notices);
         Audit { report, coverage, routes, sitemap, alive }
     }

@@ -8,8 +8,8 @@ use url::Url;
 use super::anchors::Anchors;
 use super::graph::{Fate, Id, State, Trust};
 use super::run::Run;
-use super::visit::{is_stub, parse};
-use crate::browser::RenderError;
+use super::visit::parse;
+use crate::browser::{RenderError, is_script_shell};
 use crate::crawl::{Ask, Standing};
 use crate::findings::Unverified;
 
@@ -56,10 +56,11 @@ impl Run {
             let reply = reply.map_err(|miss| RenderError::Failed(miss.to_string()))?;
             let served = parse(&url, &reply).map_err(|error| RenderError::Failed(error.to_string()))?;
             match self.renderer.render(&url, &reply).await {
-                Ok(shown) => Ok((Anchors::of([&served, &shown.page]), is_stub(&shown.page), true)),
+                Ok(shown) => Ok((shown.anchors(&served), true)),
                 // Without Chrome the served page is the best evidence, unless it is a mere shell.
                 Err(RenderError::Unavailable(_)) => {
-                    Ok((Anchors::of([&served]), crate::browser::is_script_shell(&served), false))
+                    let trust = if is_script_shell(&served) { Trust::None } else { Trust::Complete };
+                    Ok(((Anchors::of(&served), trust), false))
                 }
                 Err(error) => Err(error),
             }
@@ -68,11 +69,10 @@ impl Run {
         let tally = &mut *self.tally();
         let State::Read(document) = &mut tally.graph[id].state else { return false };
         match looked {
-            Ok((anchors, is_unknowable, was_rendered)) => {
+            Ok(((anchors, trust), was_rendered)) => {
                 tally.rendered += usize::from(was_rendered);
-                document.trust = if is_unknowable { Trust::None } else { Trust::Complete };
-                document.anchors = anchors;
-                is_unknowable || missing.iter().any(|fragment| document.anchors.has(fragment))
+                (document.anchors, document.trust) = (anchors, trust);
+                trust == Trust::None || missing.iter().any(|fragment| document.anchors.has(fragment))
             }
             Err(error) => {
                 document.trust = Trust::None;

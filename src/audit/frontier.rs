@@ -13,6 +13,8 @@ const MAX_ELSEWHERE: usize = 64;
 /// One of the site's own queues, in the order in which they are served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Queue {
+    /// Failing pages on their second chance. They go one at a time, in case it was the crawl that overloaded them.
+    Rechecks,
     /// Addresses that cost none of the page budget.
     Checks,
     Pages,
@@ -35,11 +37,10 @@ struct Host {
 
 #[derive(Default)]
 pub struct Frontier {
-    own: [VecDeque<Id>; 3],
+    own: [VecDeque<Id>; 4],
     /// How many of the site's addresses may be in hand at once. This bounds the bodies in memory.
     width: usize,
-    running_own: usize,
-    running_pages: usize,
+    running: [usize; 4],
     hosts: Vec<Host>,
     host_indexes: FxHashMap<Box<str>, usize>,
     /// Hosts that may have a job to start.
@@ -50,10 +51,6 @@ pub struct Frontier {
 impl Frontier {
     pub fn new(width: usize) -> Self {
         Self { width, ..Self::default() }
-    }
-
-    pub fn set_width(&mut self, width: usize) {
-        self.width = width;
     }
 
     pub fn push(&mut self, queue: Queue, id: Id) {
@@ -75,11 +72,16 @@ impl Frontier {
     }
 
     fn next_own(&mut self, budget: usize) -> Option<(Id, Lane)> {
-        let queues = [Queue::Checks, Queue::Pages, Queue::Listed].into_iter().filter(|_| self.running_own < self.width);
-        let mut affordable = queues.filter(|queue| *queue == Queue::Checks || self.running_pages < budget);
-        let (id, queue) = affordable.find_map(|queue| Some((self.own[queue as usize].pop_front()?, queue)))?;
-        self.running_own += 1;
-        self.running_pages += usize::from(queue != Queue::Checks);
+        let [rechecks, checks, pages, listed] = self.running;
+        let has_room = |queue: &Queue| match queue {
+            _ if rechecks + checks + pages + listed >= self.width => false,
+            Queue::Rechecks => rechecks == 0,
+            Queue::Checks => true,
+            Queue::Pages | Queue::Listed => pages + listed < budget,
+        };
+        let mut queues = [Queue::Rechecks, Queue::Checks, Queue::Pages, Queue::Listed].into_iter().filter(has_room);
+        let (id, queue) = queues.find_map(|queue| Some((self.own[queue as usize].pop_front()?, queue)))?;
+        self.running[queue as usize] += 1;
         Some((id, Lane::Own(queue)))
     }
 
@@ -100,10 +102,7 @@ impl Frontier {
 
     pub fn release(&mut self, lane: Lane) {
         match lane {
-            Lane::Own(queue) => {
-                self.running_own -= 1;
-                self.running_pages -= usize::from(queue != Queue::Checks);
-            }
+            Lane::Own(queue) => self.running[queue as usize] -= 1,
             Lane::Elsewhere(index) => {
                 self.hosts[index].running -= 1;
                 self.running_elsewhere -= 1;

@@ -41,6 +41,8 @@ pub struct Roles {
     pub watched: bool,
     /// It failed, and has been given its second chance.
     pub rechecked: bool,
+    /// It failed with 503.
+    pub is_busy: bool,
     pub trap: Option<Trap>,
 }
 

@@ -46,11 +46,11 @@ impl Health {
                 self.doubts += 1;
                 self.refused += usize::from(is_page && doubt.is_refusal());
                 match doubt {
-                    Doubt::HostClosed => self.rebuffs = REBUFFS_TO_STOP,
+                    Doubt::KeepsThrottling => self.rebuffs = REBUFFS_TO_STOP,
                     Doubt::Challenge(_) | Doubt::Status(429) | Doubt::Later(429, _) => self.rebuffs += 1,
                     _ => {}
                 }
-                if doubt.is_refusal() && (self.last_rebuff.is_none() || *doubt != Doubt::HostClosed) {
+                if doubt.is_refusal() {
                     self.last_rebuff = Some(doubt.clone());
                 }
             }

@@ -3,12 +3,14 @@
 
 pub mod anchors;
 mod conclude;
+mod forms;
 mod fragments;
 mod frontier;
 mod graph;
 mod health;
 mod hints;
 mod judge;
+mod links;
 mod network;
 mod progress;
 mod recheck;

@@ -3,8 +3,10 @@
 use url::Url;
 
 use super::anchors::{Anchors, names_an_element};
+use super::forms::is_stub;
+use super::graph::Trust;
 use super::render::Renderer;
-use super::visit::{is_stub, parse};
+use super::visit::parse;
 use super::{Site, explain, no_anchor};
 use crate::browser::{RenderError, is_script_shell};
 use crate::crawl::{Answer, Ask, Crawler, Doubt, Miss, Reply, Standing};
@@ -91,19 +93,20 @@ impl Site {
     }
 
     async fn has_anchor(&self, crawler: &Crawler, url: &Url, reply: &Reply, fragment: &str) -> Result<bool, String> {
-        let mut page = parse(url, reply).map_err(|error| error.to_string())?;
+        let served = parse(url, reply).map_err(|error| error.to_string())?;
         let renderer = Renderer::new(&self.config.render, crawler);
-        let mut is_shell = is_script_shell(&page);
-        if !Anchors::of([&page]).has(fragment) && (renderer.is_possible(&page) || renderer.is_required(url)) {
+        let trust = if is_script_shell(&served) || is_stub(&served) { Trust::None } else { Trust::Complete };
+        let mut known = (Anchors::of(&served), trust);
+        if !known.0.has(fragment) && (renderer.is_possible(&served) || renderer.is_required(url)) {
             match renderer.render(url, reply).await {
-                Ok(shown) => (page, is_shell) = (shown.page, false),
+                Ok(shown) => known = shown.anchors(&served),
                 Err(RenderError::Unavailable(_)) => {}
                 Err(error) => return Err(error.to_string()),
             }
         }
-        match Anchors::of([&page]).has(fragment) {
-            false if is_shell || is_stub(&page) => Err("the page's anchors cannot be read from what it serves".into()),
-            has => Ok(has),
+        match (known.0.has(fragment), known.1) {
+            (false, Trust::None) => Err("the page's anchors cannot be read from what it serves".into()),
+            (has, _) => Ok(has),
         }
     }
 

@@ -51,10 +51,19 @@ impl Renderer {
         self.settings.mode != RenderMode::Never && has_scripts(served)
     }
 
+    /// True until Chrome has failed to start.
+    pub fn is_available(&self) -> bool {
+        self.unavailable.get().is_none()
+    }
+
+    pub fn count_missed(&self) {
+        self.missed.fetch_add(1, Ordering::Relaxed);
+    }
+
     pub async fn decide(&self, served: &Page) -> Decision {
         // Without Chrome, every page that might have needed it is counted.
-        if self.unavailable.get().is_some() {
-            self.missed.fetch_add(1, Ordering::Relaxed);
+        if !self.is_available() {
+            self.count_missed();
             return Decision::Stream;
         }
         self.sampler.decide(served).await
@@ -64,7 +73,6 @@ impl Renderer {
         let rendered = self.browser.render(url, Some(for_browser(reply))).await.inspect_err(|error| {
             if let RenderError::Unavailable(reason) = error {
                 self.unavailable.get_or_init(|| reason.clone());
-                self.missed.fetch_add(1, Ordering::Relaxed);
             }
         })?;
         let (url, html) = (url.clone(), rendered.html);
@@ -79,10 +87,8 @@ impl Renderer {
     }
 
     pub fn notice(&self) -> Option<String> {
-        let missed = count(self.missed.load(Ordering::Relaxed), "page");
-        Some(format!(
-            "Could not render {missed} with scripts, and read what the server sent: {}",
-            self.unavailable.get()?
-        ))
+        let missed = Some(self.missed.load(Ordering::Relaxed)).filter(|missed| *missed > 0)?;
+        let (missed, reason) = (count(missed, "page"), self.unavailable.get()?);
+        Some(format!("Could not render {missed} with scripts, and read what the server sent: {reason}"))
     }
 }

@@ -18,14 +18,12 @@ use super::render::Renderer;
 use super::soft_404::Soft404;
 use super::traps::{Trail, Traps};
 use crate::config::Config;
-use crate::crawl::{Answer, Crawler, Standing, host_of, locked};
+use crate::crawl::{Answer, Crawler, Doubt, Miss, Standing, host_of, locked};
 use crate::findings::{Occurrence, Unverified};
 use crate::page::LinkKind;
 use crate::rules::unique::Claims;
 use crate::rules::{Facts, RuleSet, Slug};
-
-/// Failing pages get their second chance a few at a time, in case it was the crawl that overloaded them.
-const RECHECK_WIDTH: usize = 2;
+use crate::sources::Sources;
 
 pub struct Run {
     pub config: Arc<Config>,
@@ -33,6 +31,7 @@ pub struct Run {
     pub plan: Plan,
     pub crawler: Crawler,
     pub facts: Facts,
+    pub sources: Sources,
     pub renderer: Renderer,
     pub soft_404: Soft404,
     /// The page that a full crawl of a served site began with. It tells whether the site as a whole is up.
@@ -136,6 +135,7 @@ impl Run {
         };
         Self {
             renderer: Renderer::new(&site.config.render, &crawler),
+            sources: Sources::new(&site.config, &site.rules),
             config: site.config.clone(),
             rules: site.rules.clone(),
             cores: Arc::new(Semaphore::new(core_count)),
@@ -263,7 +263,9 @@ impl Run {
     /// Whether the address would be a `reader-error` if its fault lasted.
     pub fn is_failing_page(&self, target: &Target) -> bool {
         let is_page = target.roles.navigable || target.roles.seeded && target.roles.linked != Some(LinkKind::Frame);
-        target.state.is_fault() && is_page && self.is_audited(&target.url(), target.roles)
+        let is_elsewhere =
+            matches!(&target.state, State::Missed { landing: Some(url), .. } if !self.crawler.is_on_site(url));
+        target.state.is_fault() && is_page && !is_elsewhere && self.is_audited(&target.url(), target.roles)
     }
 
     fn suspects<'g>(&self, graph: &'g Graph) -> impl Iterator<Item = Id> {
@@ -279,12 +281,14 @@ impl Run {
         let suspects: Vec<Id> = self.suspects(&tally.graph).collect();
         for &id in &suspects {
             let target = &mut tally.graph[id];
+            // That is also how nginx says "too fast", so such a page is given time.
+            target.roles.is_busy =
+                matches!(target.state, State::Missed { miss: Miss::Unverified(Doubt::Status(503)), .. });
             let was_counted = matches!(std::mem::replace(&mut target.state, State::Queued), State::Failing { .. });
             target.roles.rechecked = true;
             tally.pages -= usize::from(was_counted);
-            tally.frontier.push(Queue::Checks, id);
+            tally.frontier.push(Queue::Rechecks, id);
         }
-        tally.frontier.set_width(RECHECK_WIDTH);
         !suspects.is_empty()
     }
 
@@ -293,9 +297,7 @@ impl Run {
         let mut tally = self.tally();
         for id in tally.health.take_streak() {
             let target = &mut tally.graph[id];
-            if target.state.is_fault()
-                || matches!(target.state, State::Missed { miss: crate::crawl::Miss::Dead(_), .. })
-            {
+            if target.state.is_fault() || matches!(target.state, State::Missed { miss: Miss::Dead(_), .. }) {
                 target.state = State::unverified("the whole site was failing when this was asked for");
             }
         }

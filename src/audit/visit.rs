@@ -6,8 +6,8 @@ use reqwest::header::LINK;
 use url::Url;
 
 use super::anchors::Anchors;
+use super::forms::{Forms, Readings, is_stub};
 use super::graph::{Document, State, Trust};
-use super::judge::Forms;
 use super::run::{Job, Run};
 use crate::browser::{Decision, RenderError, is_script_shell};
 use crate::crawl::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, Answer, Ask, Miss, Reply, Skip};
@@ -40,7 +40,7 @@ impl Run {
             accept,
             standing: job.roles.standing(),
             fresh: job.roles.rechecked || !self.plan.follow,
-            retries: !job.roles.rechecked,
+            retries: !job.roles.rechecked || job.roles.is_busy,
             known: Some(&is_known),
             ..Ask::PAGE
         };
@@ -119,23 +119,39 @@ impl Run {
         if is_judged && !self.is_affordable(&reply) {
             return Err(State::missed(Skip::Unvisited));
         }
+        let mut readings = Readings::default();
+        if is_judged && reply.is_html() {
+            let get = |url: Url| async move { self.crawler.get(&url).await };
+            readings = self.sources.read_for(&job.url, get).await;
+        }
         // Most pages are parsed, judged and dropped in one turn on a core, while they are still in its cache.
         let streamed = self.compute(move |run| {
             let served = parse(&job.url, &reply)?;
             if !is_judged {
-                run.tally().settle(job.id, State::Read(run.anchors_only(&served)));
-            } else if reply.is_html() && (run.must_render(&job) || run.renderer.is_possible(&served)) {
-                return Ok(Some((job, reply, served)));
-            } else {
-                run.judge(&job, Forms::served(served));
+                let document = run.anchors_only(&served);
+                run.tally().settle(job.id, State::Read(document));
+                return Ok(None);
             }
+            let forms = Forms::new(served, readings);
+            if reply.is_html() && (run.must_render(&job) || run.renderer.is_possible(&forms.served)) {
+                return Ok(Some((job, reply, forms)));
+            }
+            run.judge(&job, forms);
             Ok(None)
         });
+        let panicked = || State::unverified(PANICKED);
         let unreadable = |error: Unreadable| State::unverified(format!("not read: {error}"));
-        let streamed = streamed.await.ok_or_else(|| State::unverified(PANICKED))?.map_err(unreadable)?;
-        let Some((job, reply, served)) = streamed else { return Ok(()) };
-        let forms = self.render(&job, &reply, served).await;
-        self.compute(move |run| run.judge(&job, forms)).await.ok_or_else(|| State::unverified(PANICKED))
+        let Some((job, reply, mut forms)) = streamed.await.ok_or_else(panicked)?.map_err(unreadable)? else {
+            return Ok(());
+        };
+        loop {
+            self.render(&job, &reply, &mut forms).await;
+            let job = job.clone();
+            match self.compute(move |run| run.judge(&job, forms)).await.ok_or_else(panicked)? {
+                Some(undecided) => forms = undecided,
+                None => return Ok(()),
+            }
+        }
     }
 
     /// Queued pages hold their place in the budget. This stops the rest: stylesheets, and images that are pages.
@@ -150,26 +166,30 @@ impl Run {
             || job.roles.watched && self.plan.watch.get(name_of(&job.url)) == Some(&true)
     }
 
-    async fn render(&self, job: &Job, reply: &Reply, served: Page) -> Forms {
-        let catch_all = self.catch_all_like(job, &served).filter(|known| !known.is_conclusive(&served));
-        let is_needed = self.must_render(job) || catch_all.is_some() || is_script_shell(&served);
-        let decision = if is_needed { Decision::Render } else { self.renderer.decide(&served).await };
-        if matches!(decision, Decision::Stream) {
-            return Forms::served(served);
+    async fn render(&self, job: &Job, reply: &Reply, forms: &mut Forms) {
+        let served = &forms.served;
+        let catch_all = self.catch_all_like(job, served).filter(|known| !known.is_conclusive(served));
+        let is_needed = self.must_render(job) || catch_all.is_some() || is_script_shell(served);
+        let is_second_look = std::mem::take(&mut forms.may_look_again);
+        if !is_needed && !is_second_look {
+            forms.decision = self.renderer.decide(served).await;
+            if matches!(forms.decision, Decision::Stream) {
+                forms.may_look_again = self.renderer.is_available();
+                return;
+            }
         }
         match self.renderer.render(&job.url, reply).await {
             Ok(shown) => {
-                let is_catch_all = match catch_all {
-                    Some(known) => known.matches_rendered(&self.renderer, &shown.page).await,
-                    None => false,
-                };
-                Forms { shown: Some(shown), decision, is_catch_all, ..Forms::served(served) }
+                if let Some(known) = catch_all {
+                    forms.is_catch_all = known.matches_rendered(&self.renderer, &shown.page).await;
+                }
+                forms.shown = Some(shown);
             }
-            Err(RenderError::Unavailable(_)) if !is_needed => Forms::served(served),
             Err(RenderError::Unavailable(_)) => {
-                Forms { doubt: Some("it needs Chrome to be read".into()), ..Forms::served(served) }
+                self.renderer.count_missed();
+                forms.doubt = is_needed.then(|| "it needs Chrome to be read".into());
             }
-            Err(error) => Forms { doubt: Some(error.to_string()), ..Forms::served(served) },
+            Err(error) => forms.doubt = Some(error.to_string()),
         }
     }
 
@@ -184,11 +204,6 @@ impl Run {
         } else {
             Trust::Complete
         };
-        Document { anchors: Anchors::of([served]), trust, rendered: false }
+        Document { anchors: Anchors::of(served), trust, rendered: false }
     }
-}
-
-/// A page that sends its reader on, most likely with the fragment.
-pub fn is_stub(page: &Page) -> bool {
-    page.links.iter().any(|link| link.kind == LinkKind::Refresh && page.targets[link.target as usize] != page.url)
 }

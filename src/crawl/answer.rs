@@ -88,8 +88,10 @@ pub enum Doubt {
     Later(u16, Duration),
     #[error("a bot challenge ({})", status_line(*.0))]
     Challenge(u16),
-    #[error("not asked: the host keeps refusing or timing out")]
-    HostClosed,
+    #[error("not asked: the host keeps answering 429 or 503")]
+    KeepsThrottling,
+    #[error("not asked: the host keeps timing out")]
+    KeepsSilent,
     #[error("redirects without end")]
     RedirectLoop,
     #[error("no whole answer in {}", humantime::format_duration(*.0))]
@@ -116,7 +118,7 @@ impl Doubt {
 
     /// Whether the host is turning this crawler away, as opposed to failing for everyone.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::Status(401 | 403 | 429) | Self::Later(429, _) | Self::Challenge(_) | Self::HostClosed)
+        matches!(self, Self::Status(401 | 403 | 429) | Self::Later(429, _) | Self::Challenge(_) | Self::KeepsThrottling)
     }
 }
 

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use url::{Position, Url};
 
+use super::answer::Doubt;
 use super::locked;
 use super::pace::{Pace, Signal};
 
@@ -53,9 +54,6 @@ pub struct Gate {
     limiter: tokio::sync::Mutex<Option<(f64, DefaultDirectRateLimiter)>>,
 }
 
-/// The host has turned away so many requests in a row that it is left alone for a while.
-pub struct Closed;
-
 /// One of the host's slots, held until the answer has been read.
 pub struct Pass<'a> {
     gate: &'a Gate,
@@ -69,13 +67,14 @@ impl Gate {
         Self { slots: Semaphore::new(allowance.concurrency), pace, limiter: None.into() }
     }
 
-    pub async fn enter(&self) -> Result<Pass<'_>, Closed> {
-        let slot = self.slots.acquire().await.map_err(|_| Closed)?;
+    /// Fails at once while the host is left alone, having turned away many requests in a row.
+    pub async fn enter(&self) -> Result<Pass<'_>, Doubt> {
+        let slot = self.slots.acquire().await.expect("the semaphore is never closed");
         let mut limiter = self.limiter.lock().await;
         loop {
             let (pause, rate) = {
                 let pace = locked(&self.pace);
-                (pace.pause(Instant::now()).ok_or(Closed)?, pace.rate())
+                (pace.pause(Instant::now())?, pace.rate())
             };
             let wait = match &*limiter {
                 Some((_, limiter)) if pause.is_zero() && rate.is_some() => {

@@ -95,7 +95,7 @@ impl Http {
             request = request.body(body);
         }
 
-        let pass = gate.enter().await.map_err(|_| Doubt::HostClosed)?;
+        let pass = gate.enter().await?;
         let mut response = match request.send().await {
             Ok(response) => response,
             Err(error) => {

@@ -90,9 +90,13 @@ impl Crawler {
                 let whole_lines = if reply.is_whole { &text } else { text.rsplit_once('\n').unwrap_or_default().0 };
                 Robots::parse(whole_lines, self.config.crawl.user_agent.as_deref())
             }
-            Err(Miss::Unverified(doubt @ (Doubt::Status(429 | 500..) | Doubt::Later(..) | Doubt::Timeout(_))))
-                if obey =>
-            {
+            Err(Miss::Unverified(
+                doubt @ (Doubt::Status(429 | 500..)
+                | Doubt::Later(..)
+                | Doubt::Timeout(_)
+                | Doubt::KeepsThrottling
+                | Doubt::KeepsSilent),
+            )) if obey => {
                 bail!(
                     "cannot read {url}: {doubt}\nWhile robots.txt fails, a site may not be crawled. Try again later, or set \
                  `robots = false` under [crawl] if the site is yours."

@@ -2,12 +2,15 @@
 
 use std::time::{Duration, Instant};
 
+use super::answer::Doubt;
+
 /// A longer `Retry-After` is not waited for.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const FIRST_RATE: f64 = 2.0;
 const LOWEST_RATE: f64 = 1.0;
 /// Where a host without a limit starts when it asks for one, and where it is free again.
 const FIRST_IMPOSED_RATE: f64 = 10.0;
+const STRAINED_RATE: f64 = 200.0;
 const FREE_RATE: f64 = 1_000.0;
 const SPEED_UP: f64 = 1.1;
 /// An answer is slow when it takes this long, and three times the host's usual.
@@ -33,14 +36,14 @@ pub struct Pace {
     usual: Option<Duration>,
     slowed_at: Option<Instant>,
     paused_until: Option<Instant>,
-    closed_until: Option<Instant>,
+    closed: Option<(Instant, Doubt)>,
     strikes: u32,
 }
 
 impl Pace {
     pub fn new(ceiling: Option<f64>) -> Self {
         let rate = ceiling.map(|ceiling| ceiling.min(FIRST_RATE));
-        Self { ceiling, rate, usual: None, slowed_at: None, paused_until: None, closed_until: None, strikes: 0 }
+        Self { ceiling, rate, usual: None, slowed_at: None, paused_until: None, closed: None, strikes: 0 }
     }
 
     /// Requests a second, if there is a limit.
@@ -48,10 +51,12 @@ impl Pace {
         self.rate
     }
 
-    /// How long the host wants no request. `None` while it is closed.
-    pub fn pause(&self, now: Instant) -> Option<Duration> {
-        let open = self.closed_until.is_none_or(|until| until <= now);
-        open.then(|| self.paused_until.map_or(Duration::ZERO, |until| until.saturating_duration_since(now)))
+    /// How long the host wants no request, or why it is closed.
+    pub fn pause(&self, now: Instant) -> Result<Duration, Doubt> {
+        match &self.closed {
+            Some((until, why)) if now < *until => Err(why.clone()),
+            _ => Ok(self.paused_until.map_or(Duration::ZERO, |until| until.saturating_duration_since(now))),
+        }
     }
 
     pub fn cap(&mut self, rate: f64) {
@@ -74,28 +79,34 @@ impl Pace {
                     (false, _) => {}
                 }
             }
-            Signal::Strained if is_news => self.slow_down(0.7, now),
+            Signal::Strained if is_news => {
+                self.rate = self.rate.or(Some(STRAINED_RATE));
+                // One broken page must not bring a server on this machine to a crawl.
+                if self.ceiling.is_some() || self.rate > Some(FIRST_IMPOSED_RATE) {
+                    self.slow_down(0.7, now);
+                }
+            }
             Signal::Strained => {}
-            Signal::Silent => self.strike(u32::from(is_news), now),
+            Signal::Silent => self.strike(u32::from(is_news), Doubt::KeepsSilent, now),
             Signal::Throttled(wait) => {
                 self.rate = self.rate.or(Some(FIRST_IMPOSED_RATE * 2.0));
                 let is_long = wait.is_some_and(|wait| wait > LONGEST_WAIT);
                 if let Some(wait) = wait.filter(|_| !is_long) {
                     self.paused_until = self.paused_until.max(Some(now + wait));
                 }
-                self.strike(u32::from(is_news) * if is_long { 3 } else { 1 }, now);
+                self.strike(u32::from(is_news) * if is_long { 3 } else { 1 }, Doubt::KeepsThrottling, now);
             }
         }
     }
 
-    fn strike(&mut self, strikes: u32, now: Instant) {
+    fn strike(&mut self, strikes: u32, why: Doubt, now: Instant) {
         if strikes == 0 {
             return;
         }
         self.slow_down(0.5, now);
         self.strikes += strikes;
         if self.strikes >= STRIKES_TO_CLOSE {
-            self.closed_until = Some(now + CLOSED_FOR);
+            self.closed = Some((now + CLOSED_FOR, why));
         }
     }
 
@@ -155,16 +166,16 @@ mod tests {
             pace.observe(Signal::Throttled(Some(Duration::from_secs(2))), sent, sent + QUICK);
         }
         assert_eq!(pace.rate(), Some(10.0));
-        assert_eq!(pace.pause(sent + QUICK), Some(Duration::from_secs(2)));
+        assert_eq!(pace.pause(sent + QUICK), Ok(Duration::from_secs(2)));
     }
 
     #[test]
     fn a_host_that_only_refuses_is_left_alone_for_a_minute() {
         let (mut pace, mut clock) = (Pace::new(Some(2.0)), Instant::now());
         run(&mut pace, &mut clock, Signal::Throttled(None), QUICK, 8);
-        assert!(pace.pause(clock).is_some());
+        assert!(pace.pause(clock).is_ok());
         run(&mut pace, &mut clock, Signal::Silent, QUICK, 1);
-        assert_eq!(pace.pause(clock), None);
-        assert_eq!(pace.pause(clock + CLOSED_FOR), Some(Duration::ZERO));
+        assert_eq!(pace.pause(clock), Err(Doubt::KeepsSilent));
+        assert_eq!(pace.pause(clock + CLOSED_FOR), Ok(Duration::ZERO));
     }
 }

@@ -79,8 +79,12 @@ impl Scope {
     }
 
     /// The address under which a target is asked for and remembered: without its fragment, and on the site
-    /// without tracking parameters. Another host's address is sent as written.
+    /// without a user name or tracking parameters. Another host's address is sent as written.
     pub fn identity<'a>(&self, url: &'a Url) -> Cow<'a, str> {
+        if url[Position::BeforeUsername..Position::BeforeHost].contains('@') && self.is_own_host(url) {
+            let plain = Url::parse(&format!("{}://{}", url.scheme(), &url[Position::BeforeHost..]));
+            return plain.map_or_else(|_| url.to_string(), |plain| self.identity(&plain).into_owned()).into();
+        }
         let whole = &url[..Position::AfterQuery];
         let Some(query) = url.query().filter(|_| self.is_own_host(url)) else { return whole.into() };
         if !query.split('&').any(is_tracking) {
@@ -126,7 +130,7 @@ mod tests {
     fn only_the_site_s_tracking_parameters_are_dropped() {
         let identity = |path| Scope::around(&url("/")).identity(&url(path)).into_owned();
         assert_eq!(identity("/a?utm_source=x&q=a%20b+c&FBCLID=1#top"), "https://example.com/a?q=a%20b+c");
-        assert_eq!(identity("/a?gclid=1"), "https://example.com/a");
+        assert_eq!(identity("//me:pw@example.com/a?gclid=1"), "https://example.com/a");
         assert_eq!(identity("//example.org/a?gclid=1#x"), "https://example.org/a?gclid=1");
     }
 }

@@ -87,6 +87,7 @@ impl Crawler {
                 }
             }
         }
+        listing.is_partial |= listing.pages.len() > most;
         listing
     }
 }

@@ -46,6 +46,10 @@ pub fn check(page: &Page, facts: &Facts, outcome: &mut Outcome) {
     outcome.occurrences.extend(found);
 }
 
+pub fn is_crashed(page: &Page) -> bool {
+    crash::find(page).is_some()
+}
+
 fn troubled(page: &Page, trouble: &Trouble) -> Occurrence {
     const RESTORE: &str = "restore the page, or remove the links to it and answer 404";
     match trouble {

@@ -28,7 +28,7 @@ static TRACE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?s)^((\( ! \) )?(PHP )?(Fatal|Parse) error: .+ on line [0-9]",
         r#"|Traceback \(most recent call last\):.+File ".+", line [0-9]"#,
-        r"|(Unexpected Application Error!.*?|Unhandled [Ee]xception[.:] )?[A-Za-z.]*(Error|Exception)(: .*?)?[ \n\t\x0c\u{a0}]at [^\n]+\.[a-z]{1,5}:(line )?[0-9]",
+        r"|(Unexpected Application Error!.*?|Unhandled [Ee]xception[.:] )?[A-Za-z.]*(Error|Exception)(: .*?)?[ \r\n\t\x0c\u{a0}]+at [^\n]+\.[a-z]{1,5}:(line )?[0-9]",
         r"|Server Error in '.*' Application",
         r"|Whitelabel Error Page",
         r"|SQLSTATE\[[0-9A-Z]{5}\])",
@@ -83,10 +83,11 @@ fn trace(page: &Page, root: Element) -> Option<usize> {
     if !["rror", "xception", "Traceback", "SQLSTATE"].iter().any(|word| opening.contains(word)) {
         return None;
     }
+    let has_main = root.ancestry().chain(root.descendants()).any(|element| element.name() == "main");
     let is_authored = |element: Element| match element.name() {
         "article" | "nav" => true,
-        "p" => element.text_range().start > start && root.name() == "main",
-        "h1" | "h2" => root.ancestry().chain(root.descendants()).any(|element| element.name() == "main"),
+        "p" => element.text_range().start > start && has_main,
+        "h1" | "h2" => has_main,
         _ => false,
     };
     let links =
