@@ -131,7 +131,7 @@ impl<'c> Site<'c> {
     /// What the rules may know about `page`, and the links that nothing here can decide.
     pub fn facts(&self, draft: &Draft, page: &Page) -> (Facts, Vec<Unverified>) {
         let (mut facts, mut unverified) = (Facts::new(page.url.clone(), None), Vec::new());
-        let anchors = Anchors::of([page]);
+        let anchors = Anchors::of(page);
         for link in &page.links {
             let target = &page.targets[link.target as usize];
             let (target, verdict) = match link.fragment.as_deref() {
