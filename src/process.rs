@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
+use tokio_util::sync::CancellationToken;
 
 /// Of each stream. The rest is read and dropped, so that the program is not blocked.
 const MAX_OUTPUT: u64 = 4 << 20;
@@ -14,6 +15,8 @@ pub struct Finished {
     pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
+    /// A stream had more than is kept.
+    pub is_flood: bool,
 }
 
 impl Finished {
@@ -27,7 +30,16 @@ impl Finished {
 }
 
 /// Whatever the program started ends with it, also at the time limit or when this future is dropped.
-pub async fn run(mut command: Command, input: Option<&[u8]>, limit: Duration) -> Result<Finished> {
+pub async fn run(command: Command, input: Option<&[u8]>, limit: Duration) -> Result<Finished> {
+    run_with(command, input, limit, false).await
+}
+
+/// [`run`], but a program is stopped as soon as it has printed more than is kept.
+pub async fn run_until_flood(command: Command, input: Option<&[u8]>, limit: Duration) -> Result<Finished> {
+    run_with(command, input, limit, true).await
+}
+
+async fn run_with(mut command: Command, input: Option<&[u8]>, limit: Duration, stops_flood: bool) -> Result<Finished> {
     let program = command.as_std().get_program().to_string_lossy().into_owned();
     let stdin = if input.is_some() { Stdio::piped() } else { Stdio::null() };
     command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
@@ -42,23 +54,30 @@ pub async fn run(mut command: Command, input: Option<&[u8]>, limit: Duration) ->
             let _ = stdin.write_all(input).await;
         }
     };
+    let flood = CancellationToken::new();
     let wait = async {
+        if stops_flood && flood.run_until_cancelled(child.wait()).await.is_none() {
+            let _ = child.start_kill();
+        }
         let status = child.wait().await;
         // A child left in the background would hold the pipes open.
         drop(group);
         status
     };
-    let all = async { tokio::join!(feed, wait, drain(stdout), drain(stderr)) };
+    let all = async { tokio::join!(feed, wait, drain(stdout, &flood), drain(stderr, &flood)) };
     let ((), status, stdout, stderr) = tokio::time::timeout(limit, all)
         .await
         .map_err(|_| anyhow!("`{program}` was stopped after {}", humantime::format_duration(limit)))?;
-    Ok(Finished { status: status?, stdout, stderr })
+    Ok(Finished { status: status?, stdout, stderr, is_flood: flood.is_cancelled() })
 }
 
-async fn drain(stream: Option<impl AsyncRead + Unpin>) -> String {
+async fn drain(stream: Option<impl AsyncRead + Unpin>, flood: &CancellationToken) -> String {
     let mut kept = Vec::new();
     if let Some(mut stream) = stream {
         let _ = (&mut stream).take(MAX_OUTPUT).read_to_end(&mut kept).await;
+        if stream.read_u8().await.is_ok() {
+            flood.cancel();
+        }
         let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
     }
     String::from_utf8_lossy(&kept).into_owned()

@@ -2,6 +2,7 @@
 //! An audit reads a site and writes nothing.
 
 pub mod anchors;
+mod automation;
 mod conclude;
 mod forms;
 mod fragments;
@@ -131,7 +132,10 @@ impl Site {
         if crawled.transpose()?.is_none() {
             run.tally().fall_short(INTERRUPTED.into());
         }
-        let audit = run.conclude(listed);
+        let mut audit = run.conclude(listed);
+        if cancel.run_until_cancelled(self.check_automation(&run.plan, &mut audit)).await.is_none() {
+            self.config.health.iter().for_each(|check| drop(audit.coverage.remove(&check.page.0)));
+        }
         if run.plan.follow && audit.report.summary.pages == 0 && !cancel.is_cancelled() {
             let reason = audit.report.unverified.first().map_or("every page is left out", |doubt| &doubt.reason);
             bail!(

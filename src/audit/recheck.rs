@@ -1,5 +1,6 @@
 //! Single questions to the site between audits, asked anew and past any cache that will stand aside.
 
+use rustc_hash::FxHashMap;
 use url::Url;
 
 use super::anchors::{Anchors, names_an_element};
@@ -11,6 +12,7 @@ use super::{Site, explain, no_anchor};
 use crate::browser::{RenderError, is_script_shell};
 use crate::crawl::{Answer, Ask, Crawler, Doubt, Miss, Reply, Standing};
 use crate::page::Page;
+use crate::sources::{Reading, Sources};
 
 /// What a link is, right now.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,6 +92,12 @@ impl Site {
             }
         }
         Verdict::Alive { status: reply.status, url }
+    }
+
+    /// What the sources of truth for this page say just now.
+    pub async fn readings(&self, page: &Url) -> FxHashMap<String, Reading> {
+        let get = |url: Url| async move { self.crawler.get(&url).await };
+        Sources::new(&self.config, &self.rules).read_for(page, get).await
     }
 
     async fn has_anchor(&self, crawler: &Crawler, url: &Url, reply: &Reply, fragment: &str) -> Result<bool, String> {

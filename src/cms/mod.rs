@@ -11,6 +11,7 @@ mod tests;
 pub mod wordpress;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -21,6 +22,7 @@ use url::Url;
 
 use crate::config::Config;
 use crate::config::cms::Cms as Settings;
+use crate::config::values::CommandLine;
 use crate::page::{Page, Syntax};
 
 #[async_trait]
@@ -45,6 +47,11 @@ pub trait Cms: Send + Sync {
 
     /// What the store knows of one of the site's addresses that readers cannot reach.
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError>;
+
+    /// The store's files as they are now, if it has files. Several can be read and written as one [`files::Bundle`].
+    async fn tree(&self) -> Result<Option<Tree>, CmsError> {
+        Ok(None)
+    }
 
     /// Brings a run's writes to the public site, where that is a step of its own. `Refused` means that the site does
     /// not build with them; after any other error they stand, and this can be called again.
@@ -96,6 +103,19 @@ pub struct Document {
     /// Where a person edits it: a URL or a file's path.
     pub edit_at: String,
     pub published: Option<Timestamp>,
+}
+
+/// A project on this machine's disk.
+pub struct Tree {
+    /// With its links resolved. The paths of a bundle start here.
+    pub top: PathBuf,
+    /// The folder of the sources, where document ids start.
+    pub root: PathBuf,
+    /// Runs at `top`.
+    pub build: Option<CommandLine>,
+    pub is_repository: bool,
+    /// Keeps sitemend's own clone still.
+    _lock: Option<std::fs::File>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

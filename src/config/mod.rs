@@ -3,9 +3,12 @@
 pub mod cms;
 pub mod counter;
 pub mod crawl;
+pub mod fixer;
 pub mod freshness;
 pub mod heal;
+pub mod health;
 mod load;
+pub mod notify;
 pub mod patterns;
 pub mod render;
 pub mod rule_files;
@@ -58,6 +61,10 @@ pub struct Config {
     #[serde(rename = "lane")]
     pub lanes: Vec<heal::LaneRule>,
     pub heal: heal::Heal,
+    pub fixer: Option<fixer::Fixer>,
+    /// Commands that watch the site's own automation.
+    pub health: Vec<health::Health>,
+    pub notify: notify::Notify,
     /// Where relative paths start.
     #[serde(skip)]
     pub folder: PathBuf,

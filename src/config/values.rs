@@ -144,6 +144,10 @@ impl CommandLine {
         &self.0[0]
     }
 
+    pub fn words(&self) -> &[String] {
+        &self.0
+    }
+
     /// The command, set to run in `folder`, where a relative program path also starts.
     pub fn at(&self, folder: &Path) -> tokio::process::Command {
         let program = self.program();

@@ -25,7 +25,8 @@ impl<'a> Router<'a> {
         }
         let reverified: Vec<_> = config.freshness.iter().map(|promise| (&promise.pages, &promise.reverify)).collect();
         let external = (&config.hosts, config.heal.dead_external, &config.heal.archive_api);
-        let settings = format!("{:?}", (&config.cms, &config.redirects, &config.vocabulary, external, reverified));
+        let settings =
+            format!("{:?}", (&config.cms, &config.redirects, &config.vocabulary, external, reverified, &config.fixer));
         Ok(Self { site, settings: digest(&settings) })
     }
 

@@ -4,6 +4,7 @@ pub mod actions;
 mod addresses;
 mod archive;
 mod change;
+mod command;
 mod gate;
 mod hook;
 mod lanes;
@@ -200,9 +201,7 @@ impl Healer<'_> {
                 Lane::Post => post::heal(self, bug).await,
                 Lane::Freshness => recheck::freshness(self, bug).await,
                 Lane::Reader => recheck::reader(self, bug).await,
-                Lane::Command => {
-                    Err(Stop::Hold("the command lane has no fixer to run. Repair the page by hand".into()))
-                }
+                Lane::Command => Box::pin(command::heal(self, bug)).await,
                 Lane::Hold => Err(Stop::Hold(self.router.why_held(bug))),
             };
             if matches!(ended, Err(Stop::Hold(_))) && lane != Lane::Post {
@@ -289,7 +288,13 @@ impl Healer<'_> {
             let mut bug = self.ledger.bug(id)?;
             if bug.status == Status::Healing {
                 let limit = self.site.config.heal.time_limit.0;
-                let ended = tokio::time::timeout(limit, post::confirm(self, &mut bug, remedies)).await;
+                let confirm = async {
+                    match bug.lane {
+                        Some(Lane::Command) => Box::pin(command::confirm(self, &mut bug)).await,
+                        _ => post::confirm(self, &mut bug, remedies).await,
+                    }
+                };
+                let ended = tokio::time::timeout(limit, confirm).await;
                 let ended =
                     ended.unwrap_or_else(|_| Err(Stop::Unavailable("the repair could not be verified in time".into())));
                 let mut entry = Entry::new(bug.clone());

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::cms::DocumentId;
 use crate::config::heal::Lane;
 use crate::findings::{Finding, Occurrence, Severity};
 use crate::rules::Slug;
@@ -122,6 +123,16 @@ pub struct Proposal {
     /// A digest of what it takes out and puts in.
     pub fingerprint: String,
     pub approved: bool,
+    /// The write itself, where it could not be worked out again.
+    pub kept: Option<Box<Kept>>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Kept {
+    pub document: DocumentId,
+    pub text: String,
+    /// The occurrences that it repairs.
+    pub keys: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

@@ -8,6 +8,7 @@ mod filter;
 mod folder;
 mod rows;
 mod runs;
+pub mod side_file;
 mod survey;
 pub mod transfer;
 mod writes;
@@ -19,7 +20,7 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tokio::sync::{Mutex, MutexGuard};
 
-pub use self::bug::{Bug, Fate, Note, Order, Proposal, Status, Strikes, Tracked};
+pub use self::bug::{Bug, Fate, Kept, Note, Order, Proposal, Status, Strikes, Tracked};
 pub use self::filter::Filter;
 use self::folder::Folder;
 use self::rows::{Batch, Table};

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use similar::TextDiff;
 
+use crate::cms::files::Bundle;
 use crate::wording::printable;
 
 /// Of unchanged text on either side of a change within a line.
@@ -13,6 +14,16 @@ const CONTEXT: usize = 32;
 
 /// `patch` and `git apply` read this.
 pub fn unified(before: &str, after: &str, name: &str) -> String {
+    if let (Some(before), Some(after)) = (Bundle::from_body(before), Bundle::from_body(after)) {
+        let files = before.0.into_iter().zip(after.0.into_values());
+        return files
+            .map(|((path, old), new)| of_text(&old.unwrap_or_default(), &new.unwrap_or_default(), &path))
+            .collect();
+    }
+    of_text(before, after, name)
+}
+
+fn of_text(before: &str, after: &str, name: &str) -> String {
     let name = printable(name);
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
     diff.unified_diff().context_radius(1).header(&name, &name).to_string()
@@ -24,7 +35,19 @@ pub fn show(diff: &str, indent: &str, out: &mut dyn Write) -> io::Result<()> {
     if !diff.starts_with("--- ") {
         return writeln!(out, "{indent}{}", printable(diff));
     }
-    let lines: Vec<&str> = diff.lines().skip(2).filter(|line| !line.starts_with('\\')).collect();
+    let lines: Vec<&str> = diff.lines().filter(|line| !line.starts_with('\\')).collect();
+    let is_header = |at: &usize| matches!(lines[*at..], [old, new, hunk, ..] if old.starts_with("--- ") && new.starts_with("+++ ") && hunk.starts_with("@@"));
+    let headers: Vec<usize> = (0..lines.len()).filter(is_header).chain([lines.len()]).collect();
+    for file in headers.windows(2) {
+        if headers.len() > 2 {
+            writeln!(out, "{indent}{}", printable(&lines[file[0]][4..]))?;
+        }
+        show_file(&lines[file[0] + 2..file[1]], indent, out)?;
+    }
+    Ok(())
+}
+
+fn show_file(lines: &[&str], indent: &str, out: &mut dyn Write) -> io::Result<()> {
     for block in lines.split(|line| !line.starts_with(['-', '+'])) {
         let side = |sign| block.iter().filter_map(|line| line.strip_prefix(sign)).collect::<Vec<_>>();
         let (old, new) = (side('-'), side('+'));

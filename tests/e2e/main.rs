@@ -3,8 +3,10 @@
 mod audit;
 mod authoring;
 mod browser;
+mod fixer;
 mod healing;
 mod lint;
+mod notify;
 mod reports;
 mod stores;
 mod support;

@@ -1,5 +1,6 @@
 //! A folder of Markdown or HTML sources.
 
+mod bundle;
 mod front_matter;
 pub mod generators;
 mod index;
@@ -16,9 +17,10 @@ use async_trait::async_trait;
 use tokio::process::Command;
 use url::Url;
 
+pub use self::bundle::{Bundle, Progress};
 use self::index::{Index, Shown};
 pub use self::source::{Format, Source};
-use super::{Claim, Cms, CmsError, Document, DocumentId};
+use super::{Claim, Cms, CmsError, Document, DocumentId, Tree};
 use crate::config::values::CommandLine;
 use crate::config::{Config, cms};
 use crate::page::Page;
@@ -30,16 +32,32 @@ pub struct Files {
     index: Arc<Index>,
     /// The command, and the folder that it runs in.
     build: Option<(CommandLine, PathBuf)>,
+    /// The folder that may hold the root, and with it templates and data.
+    project: Option<PathBuf>,
 }
 
 impl Files {
     pub fn open(config: &Config, settings: &cms::Files) -> Self {
         let build = settings.build.clone().map(|command| (command, config.folder.clone()));
-        Self { build, ..Self::at(config.path(&settings.root), config.url().clone()) }
+        Self { build, ..Self::at(config.path(&settings.root), config.url().clone()).within(config.folder.clone()) }
     }
 
     pub fn at(root: PathBuf, site: Url) -> Self {
-        Self { index: Arc::new(Index::new(root.components().collect(), site)), build: None }
+        Self { index: Arc::new(Index::new(root.components().collect(), site)), build: None, project: None }
+    }
+
+    pub(super) fn within(self, project: PathBuf) -> Self {
+        Self { project: Some(project), ..self }
+    }
+
+    /// The project's folder, unless the root lies elsewhere or the project is the user's whole home.
+    pub(super) fn top(&self) -> Result<PathBuf, CmsError> {
+        let root = &self.index.root;
+        let root =
+            root.canonicalize().map_err(|error| CmsError::Setup(format!("cannot read {}: {error}", root.display())))?;
+        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default();
+        let project = self.project.as_ref().and_then(|project| project.canonicalize().ok());
+        Ok(project.filter(|project| root.starts_with(project) && !home.starts_with(project)).unwrap_or(root))
     }
 
     /// [`Cms::claim_on`] for many addresses, in one walk of the folder. It blocks.
@@ -97,6 +115,10 @@ impl Cms for Files {
     }
 
     async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
+        if let Some(paths) = Bundle::paths_of(id) {
+            let top = self.top()?;
+            return blocking(move || bundle::read(&top, paths)).await;
+        }
         let (id, path) = (id.clone(), self.path_of(id)?);
         blocking(move || {
             let source = Source::load(&path)?;
@@ -107,6 +129,10 @@ impl Cms for Files {
     }
 
     async fn write(&self, read: &Document, body: &str, _: &str) -> Result<String, CmsError> {
+        if Bundle::paths_of(&read.id).is_some() {
+            let (top, version, body) = (self.top()?, read.version.clone(), body.to_string());
+            return blocking(move || bundle::write(&top, &version, &body)).await;
+        }
         let index = self.index.clone();
         let (path, version, body) = (self.path_of(&read.id)?, read.version.clone(), body.to_string());
         blocking(move || {
@@ -123,6 +149,13 @@ impl Cms for Files {
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
         let (index, address) = (self.index.clone(), address.clone());
         blocking(move || Ok(index.claims_on(&[address])?.remove(0))).await
+    }
+
+    async fn tree(&self) -> Result<Option<Tree>, CmsError> {
+        let top = self.top()?;
+        let runs_there = |(_, folder): &(CommandLine, PathBuf)| folder.canonicalize().is_ok_and(|folder| folder == top);
+        let build = self.build.clone().filter(runs_there).map(|(command, _)| command);
+        Ok(Some(Tree { top, root: self.index.root.clone(), build, is_repository: false, _lock: None }))
     }
 
     async fn publish(&self) -> Result<(), CmsError> {

@@ -148,8 +148,10 @@ impl Source {
         Some(bytes)
     }
 
-    pub(super) fn into_document(self, id: DocumentId, edit_at: String) -> Document {
-        let matter = self.matter.unwrap_or_default();
+    /// What a write must leave as it is.
+    pub fn untouchable(&self) -> BTreeMap<String, String> {
+        let none = FrontMatter::default();
+        let matter = self.matter.as_ref().unwrap_or(&none);
         let mut untouchable = BTreeMap::from([
             ("status".into(), if matter.is_draft() { "draft" } else { "published" }.into()),
             ("permissions".into(), format!("{:o}", self.mode & 0o7777)),
@@ -161,8 +163,13 @@ impl Source {
         for key in ["date", "slug", "url", "permalink"] {
             untouchable.extend(matter.get(key).map(|value| (key.into(), value.into())));
         }
+        untouchable
+    }
+
+    pub(super) fn into_document(self, id: DocumentId, edit_at: String) -> Document {
+        let untouchable = self.untouchable();
         let syntax = if self.format == Format::Html { Syntax::Html } else { Syntax::Markdown };
-        let published = matter.published();
+        let published = self.matter.unwrap_or_default().published();
         Document { id, version: self.version, body: self.text, syntax, untouchable, edit_at, published }
     }
 }

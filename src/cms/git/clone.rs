@@ -185,11 +185,14 @@ impl OwnClone {
         Ok(self.git(&["rev-list", "--reverse", &format!("{BASE}..{WORK}")]).await?.lines().map(String::from).collect())
     }
 
-    /// Commits one file. A change that takes back a waiting commit removes that commit instead.
-    pub async fn commit(&self, path: &str, subject: &str) -> Result<(), CmsError> {
-        self.git(&["add", "--", path]).await?;
-        let last = self.git(&["rev-list", "-1", &format!("{BASE}..{WORK}"), "--", path]).await?;
-        if !last.is_empty() && self.holds(&["diff", "--quiet", "--cached", &format!("{last}^"), "--", path]).await? {
+    /// Commits these files. A change that takes back a waiting commit removes that commit instead.
+    pub async fn commit(&self, paths: &[String], subject: &str) -> Result<(), CmsError> {
+        let paths: Vec<&str> = std::iter::once("--").chain(paths.iter().map(String::as_str)).collect();
+        self.git(&[&["add"][..], &paths].concat()).await?;
+        let last = self.git(&[&["rev-list", "-1", &format!("{BASE}..{WORK}")][..], &paths].concat()).await?;
+        if !last.is_empty()
+            && self.holds(&[&["diff", "--quiet", "--cached", &format!("{last}^")][..], &paths].concat()).await?
+        {
             let later = self.git(&["rev-list", "--reverse", &format!("{last}..{WORK}")]).await?;
             self.check_out(&format!("{last}^")).await?;
             for commit in later.lines() {

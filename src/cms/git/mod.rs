@@ -10,8 +10,8 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use self::clone::{BASE, Lock, OwnClone, WORK};
-use super::files::{self, Files};
-use super::{Claim, Cms, CmsError, Document, DocumentId, secrets, version_of};
+use super::files::{self, Bundle, Files};
+use super::{Claim, Cms, CmsError, Document, DocumentId, Tree, secrets, version_of};
 use crate::config::{Config, cms};
 use crate::page::Page;
 use crate::{process, wording};
@@ -44,7 +44,7 @@ impl Git {
         let folder =
             std::path::absolute(config.state_folder().join(format!("git-{}", &version_of(key.as_bytes())[..12])))?;
         Ok(Self {
-            files: Files::at(folder.join(&settings.root), config.url().clone()),
+            files: Files::at(folder.join(&settings.root), config.url().clone()).within(folder.clone()),
             clone: OwnClone {
                 folder,
                 remote,
@@ -82,6 +82,10 @@ impl Git {
         let inside = real.and_then(|(file, top)| Some(file.strip_prefix(top).ok()?.to_str()?.to_string()));
         let inside = inside.filter(|path| !path.starts_with(".git/"));
         inside.ok_or_else(|| CmsError::Refused(format!("{} is not a file of the repository", id.0)))
+    }
+
+    fn tracked_paths(&self, id: &DocumentId) -> Result<Vec<String>, CmsError> {
+        Bundle::paths_of(id).map_or_else(|| Ok(vec![self.tracked_path(id)?]), Ok)
     }
 
     /// The scan and the build, on exactly what is to be pushed.
@@ -181,22 +185,28 @@ impl Cms for Git {
 
     async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
         let _lock = self.fresh().await?;
-        let edit_at = format!("{} in {}", self.tracked_path(id)?, self.clone.remote);
+        let edit_at = format!("{} in {}", self.tracked_paths(id)?.join(", "), self.clone.remote);
         Ok(Document { edit_at, ..self.files.read(id).await? })
     }
 
     async fn write(&self, read: &Document, body: &str, summary: &str) -> Result<String, CmsError> {
         let _lock = self.fresh().await?;
-        let path = self.tracked_path(&read.id)?;
+        let paths = self.tracked_paths(&read.id)?;
         refuse_secrets(&read.body, body)?;
         let version = self.files.write(read, body, summary).await?;
-        self.clone.commit(&path, &wording::shorten(&wording::printable(summary), 200)).await?;
+        self.clone.commit(&paths, &wording::shorten(&wording::printable(summary), 200)).await?;
         Ok(version)
     }
 
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
         let _lock = self.fresh().await?;
         self.files.claim_on(address).await
+    }
+
+    async fn tree(&self) -> Result<Option<Tree>, CmsError> {
+        let _lock = Some(self.fresh().await?);
+        let (top, root) = (self.files.top()?, self.clone.folder.join(&self.settings.root));
+        Ok(Some(Tree { top, root, build: self.settings.build.clone(), is_repository: true, _lock }))
     }
 
     async fn publish(&self) -> Result<(), CmsError> {

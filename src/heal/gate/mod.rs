@@ -88,6 +88,11 @@ impl<'a> Gate<'a> {
         Ok(self.cms()?.locate(page).await?)
     }
 
+    /// The store's files, to be copied and not written. The store is locked until this is dropped.
+    pub async fn tree(&self) -> Result<Option<cms::Tree>, Stop> {
+        Ok(self.cms()?.tree().await?)
+    }
+
     pub fn document(&mut self, id: DocumentId) -> Handle<'_, 'a> {
         Handle { gate: self, id }
     }
@@ -123,7 +128,8 @@ impl<'a> Gate<'a> {
 
     /// Lets through an action on the site that is no edit, such as a hook. `what` is shown in place of a diff.
     pub fn permit(&mut self, bug: &mut Bug, what: &str) -> Result<(), Stop> {
-        let proposal = Proposal { diff: what.into(), from: String::new(), fingerprint: digest(what), approved: false };
+        let proposal =
+            Proposal { diff: what.into(), from: String::new(), fingerprint: digest(what), approved: false, kept: None };
         let approved =
             bug.proposal.as_ref().is_some_and(|shown| shown.approved && shown.fingerprint == proposal.fingerprint);
         self.admit(bug, proposal, approved)?;
@@ -241,6 +247,7 @@ impl Handle<'_, '_> {
             from: digest(&change.before),
             fingerprint: change.fingerprint(),
             approved: false,
+            kept: None,
         };
         // Another approved repair of the same document leaves the approval good. Any other edit ends it.
         let approved = match &bug.proposal {

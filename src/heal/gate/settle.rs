@@ -5,6 +5,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Gate;
+use crate::cms::files::{Bundle, Progress};
 use crate::cms::{Document, DocumentId};
 use crate::heal::Stop;
 use crate::heal::change::Change;
@@ -27,6 +28,7 @@ enum Finding {
 fn examine(record: &UndoRecord, stored: &Document, overtaken: bool) -> Finding {
     let write = &record.write;
     let touched = record.untouchable.iter().find(|(name, value)| stored.untouchable.get(*name) != Some(value));
+    let progress = Bundle::progress(&record.before, &record.after, &stored.body);
     match &write.answer {
         Some(left) if *left != stored.version => Finding::Made,
         Some(_) if stored.body == record.before => {
@@ -43,7 +45,8 @@ fn examine(record: &UndoRecord, stored: &Document, overtaken: bool) -> Finding {
         None if stored.body == record.before && Timestamp::now().duration_since(write.at) < IN_FLIGHT => {
             Finding::NotYet
         }
-        None if Change::of(record).shows_in(&stored.body) => Finding::MadeThenChanged,
+        None if progress == Some(Progress::CutOff) => Finding::Altered("the write stopped between two files".into()),
+        None if progress.is_some() || Change::of(record).shows_in(&stored.body) => Finding::MadeThenChanged,
         None => Finding::NotMade,
     }
 }

@@ -10,7 +10,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 pub use self::links::Remedies;
+pub use self::plan::MOST_REPAIRS;
 use self::plan::Plan;
+pub use self::verdict::{CACHED, STALE};
 use super::addresses::same_page;
 use super::gate::DAY;
 use super::{Done, Healer, Stop};

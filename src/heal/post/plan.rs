@@ -12,7 +12,7 @@ use crate::page::{edit, text};
 use crate::rules::{Facts, Outcome, RuleSet, Slug};
 
 /// The first repair, and one more if it comes back.
-const MOST_REPAIRS: u32 = 2;
+pub const MOST_REPAIRS: u32 = 2;
 /// When the edits fail together, each is tried in turn. Every try parses the document again.
 const MOST_TRIES: usize = 100;
 

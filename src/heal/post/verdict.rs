@@ -16,9 +16,9 @@ use crate::wording::shorten;
 
 const MOST_NAMED: usize = 8;
 const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a shared block or an old cache.\nRepair it there.";
-const CACHED: &str =
+pub const CACHED: &str =
     "the source is repaired, and the public page does not show it yet: waiting for a cache or a deploy";
-const STALE: &str =
+pub const STALE: &str =
     "the source was repaired over a day ago, and the public page still does not show it: purge, merge or deploy";
 
 /// `shown` is what the public page has, and `plan` what the source has.

@@ -1,6 +1,6 @@
 //! The ledger, the sweep and the healer, through the binary.
 
-mod blog;
+pub mod blog;
 mod bulk;
 mod demo;
 mod faults;
@@ -11,7 +11,7 @@ mod links;
 mod post_lane;
 mod sweeping;
 mod undoing;
-mod wordpress;
+pub mod wordpress;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -92,6 +92,6 @@ fn statuses(listing: &Value) -> Vec<String> {
     listing["bugs"].as_array().unwrap().iter().map(line).collect()
 }
 
-fn notes(bug: &Value) -> Vec<&str> {
+pub fn notes(bug: &Value) -> Vec<&str> {
     bug["notes"].as_array().unwrap().iter().map(|note| note["text"].as_str().unwrap()).collect()
 }

@@ -1,0 +1,61 @@
+//! `[[health]]`: asks the site's own automation whether it works, and files a failure under its page.
+
+use super::{Audit, Coverage, Plan, Site};
+use crate::config::health::Health;
+use crate::findings::{Finding, Occurrence, Unverified};
+use crate::process;
+use crate::rules::Slug;
+use crate::wording::shorten;
+
+impl Site {
+    /// Runs the checks of the pages that the plan covers.
+    pub(super) async fn check_automation(&self, plan: &Plan, audit: &mut Audit) {
+        for check in &self.config.health {
+            let page = &check.page.0;
+            let Ok(url) = self.config.url().join(page) else { continue };
+            let is_covered = plan.follow || plan.watch.contains_key(page) || plan.seeds.contains(&url);
+            if !is_covered || !self.rules.runs_on(&Slug::ReaderError, &url) {
+                continue;
+            }
+            match process::run(check.command.at(&self.config.folder), None, check.timeout.0).await {
+                Ok(done) if done.status.success() => {}
+                Ok(done) => self.file_failure(page, failure(check, &done), &mut audit.report.findings),
+                Err(error) => {
+                    let reason = format!("its health check gave no answer: {error:#}");
+                    audit.report.unverified.push(Unverified { target: url.into(), reason });
+                    match audit.coverage.get_mut(page) {
+                        Some(Coverage::Read { applied, .. }) => drop(applied.remove(&Slug::ReaderError)),
+                        Some(coverage) => *coverage = Coverage::Unread,
+                        None => {}
+                    }
+                }
+            }
+        }
+    }
+
+    /// `findings` are in order, and stay so.
+    fn file_failure(&self, page: &str, failure: Occurrence, findings: &mut Vec<Finding>) {
+        let rule = &Slug::ReaderError;
+        match findings.binary_search_by(|finding| (&*finding.page, &finding.rule).cmp(&(page, rule))) {
+            Ok(at) => {
+                findings[at].occurrences.push(failure);
+                findings[at].detail = crate::findings::detail_of(&findings[at].occurrences);
+            }
+            Err(at) => drop(findings.splice(at..at, self.rules.finding(page, rule, vec![failure]))),
+        }
+    }
+}
+
+fn failure(check: &Health, done: &process::Finished) -> Occurrence {
+    let (program, output) = (check.command.program(), done.last_words());
+    let said = output.lines().last().map(|line| format!(": {}", shorten(line, 160))).unwrap_or_default();
+    Occurrence {
+        key: check.key(),
+        line: 1,
+        column: 1,
+        message: format!("the page's health check `{program}` ended with {}{said}", done.status),
+        excerpt: output,
+        fix: Some("mend the job that it watches".into()),
+        ..Occurrence::default()
+    }
+}

@@ -1,0 +1,46 @@
+//! The `[[health]]` sections.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use url::Url;
+
+use super::values::{CommandLine, Period};
+
+/// Watches the automation behind a page, such as an importer.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Health {
+    /// The page that suffers when it fails, such as "/news".
+    pub page: PagePath,
+    /// Runs in the config's folder. Any exit but 0 is that page's `reader-error`.
+    pub command: CommandLine,
+    /// How long it may take. Default: "1m".
+    #[serde(default = "a_minute")]
+    pub timeout: Period,
+}
+
+fn a_minute() -> Period {
+    Period::seconds(60)
+}
+
+impl Health {
+    /// Of its occurrence. The output is left out, as it differs from run to run.
+    pub fn key(&self) -> String {
+        format!("health {}", crate::wording::shorten(&self.command.words().join(" "), 200))
+    }
+}
+
+/// A path, with its query if it has one, as a sweep would name it.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct PagePath(pub String);
+
+impl TryFrom<String> for PagePath {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let any_site = Url::parse("https://site.invalid/").expect("a fixed address");
+        let url = any_site.join(text.trim()).ok().filter(|url| url.has_host() && !text.contains('*'));
+        url.map(|url| Self(crate::page::name_of(&url).into())).ok_or("this is not one page\nwrite it like \"/news\"")
+    }
+}

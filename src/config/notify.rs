@@ -1,0 +1,170 @@
+//! The `[notify]` section.
+
+use lettre::message::Mailbox;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use url::Url;
+
+use super::secret::{Secret, Setting};
+use super::values::is_loopback;
+
+/// Where the daemon tells people what has happened.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Notify {
+    /// The address of a Slack incoming webhook.
+    pub slack: Option<Setting>,
+    /// The address of a Discord webhook.
+    pub discord: Option<Setting>,
+    /// An address that gets each digest as JSON.
+    pub webhook: Option<Setting>,
+    pub email: Option<Email>,
+    /// An address that gets a GET after each sweep, for a service that notices when they stop.
+    pub heartbeat: Option<Setting>,
+}
+
+/// Mail through an SMTP server.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Email {
+    /// Such as "smtp.example.com", "smtp.example.com:2525" or "smtps://smtp.example.com".
+    #[serde(alias = "smtp", alias = "host")]
+    pub server: MailServer,
+    /// In place of the one in `server`. Default: 587, or 465 for "tls", or 25 for "none".
+    pub port: Option<u16>,
+    /// Default: "tls" for smtps:// and port 465, "none" on this machine, and else "starttls".
+    pub security: Option<Security>,
+    /// For the server's login, with `password`.
+    pub user: Option<String>,
+    /// That user's password.
+    pub password: Option<Secret>,
+    /// The sender, such as "sitemend <sitemend@example.com>".
+    pub from: Address,
+    /// One address, or a list.
+    pub to: Recipients,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Security {
+    /// TLS from the first byte.
+    Tls,
+    /// Nothing is sent unless the server upgrades the connection.
+    Starttls,
+    /// Plain text.
+    None,
+}
+
+impl Email {
+    pub fn security(&self) -> Security {
+        self.security.unwrap_or(match self.port.or(self.server.port) {
+            _ if self.server.is_smtps => Security::Tls,
+            Some(465) => Security::Tls,
+            _ if self.server.is_local => Security::None,
+            _ => Security::Starttls,
+        })
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port.or(self.server.port).unwrap_or(match self.security() {
+            Security::Tls => 465,
+            Security::Starttls => 587,
+            Security::None => 25,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct MailServer {
+    pub host: String,
+    pub is_local: bool,
+    port: Option<u16>,
+    is_smtps: bool,
+}
+
+impl TryFrom<String> for MailServer {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        const HOW: &str = "this is not a mail server\nwrite it like \"smtp.example.com:587\"";
+        let text = text.trim().to_lowercase();
+        let (scheme, rest) = text.split_once("://").unwrap_or(("smtp", &text));
+        // Only under a web scheme is an IP address read as one, and under this one no mail port is dropped as usual.
+        let url = Url::parse(&format!("ftp://{rest}")).map_err(|_| HOW)?;
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err("`server` may not hold a user name or password\nput them in `user` and `password`");
+        }
+        let host = url.host_str().filter(|_| matches!(scheme, "smtp" | "smtps") && url.path() == "/").ok_or(HOW)?;
+        let host = host.trim_matches(['[', ']']).into();
+        Ok(Self { host, is_local: is_loopback(&url), port: url.port(), is_smtps: scheme == "smtps" })
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct Address(pub Mailbox);
+
+impl TryFrom<String> for Address {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let how = |_| format!("`{text}` is not an e-mail address\nwrite it like \"me@example.com\"");
+        text.trim().parse().map(Self).map_err(how)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Recipients(pub Vec<Address>);
+
+impl TryFrom<toml::Value> for Recipients {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let given: Vec<String> = match value {
+            toml::Value::String(one) => vec![one],
+            list => list.try_into().unwrap_or_default(),
+        };
+        if given.is_empty() {
+            return Err("`to` names nobody\nwrite it like [\"me@example.com\"]".into());
+        }
+        given.into_iter().map(Address::try_from).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl JsonSchema for Recipients {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Recipients".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": ["array", "string"], "items": { "type": "string" } })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_server_on_this_machine_gets_plain_text_unasked() {
+        let email = |server: &str| {
+            toml::from_str::<Email>(&format!("server = '{server}'\nfrom = 'A <a@example.com>'\nto = 'b@example.com'"))
+        };
+        for (server, security, port) in [
+            ("smtp.example.com", Security::Starttls, 587),
+            ("SMTP://smtp.example.com:25/", Security::Starttls, 25),
+            ("smtp.example.com:465", Security::Tls, 465),
+            ("smtps://smtp.example.com", Security::Tls, 465),
+            ("localhost", Security::None, 25),
+            ("[::1]:1025", Security::None, 1025),
+        ] {
+            let email = email(server).unwrap();
+            assert_eq!((email.security(), email.port()), (security, port), "{server}");
+        }
+        assert!(email("smtp://me:pw@example.com").is_err() && email("https://example.com").is_err());
+    }
+}

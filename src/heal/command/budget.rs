@@ -1,0 +1,72 @@
+//! The daily caps on a fixer's runs, time and cost.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::config::fixer::Fixer;
+use crate::heal::Stop;
+use crate::heal::gate::DAY;
+use crate::ledger::side_file;
+use crate::wording::count;
+
+#[derive(Default, Deserialize, Serialize)]
+struct Usage {
+    /// Those of the last 24 hours, oldest first.
+    runs: Vec<Charge>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Charge {
+    at: Timestamp,
+    time: Duration,
+    cost: f64,
+}
+
+pub struct Budget<'a> {
+    settings: &'a Fixer,
+    file: PathBuf,
+    usage: Usage,
+}
+
+impl<'a> Budget<'a> {
+    pub fn open(config: &Config, settings: &'a Fixer) -> Result<Self> {
+        let file = config.state_folder().join("fixer/usage.json");
+        Ok(Self { settings, usage: side_file::read(&file)?.unwrap_or_default(), file })
+    }
+
+    /// How long the next run may take, if there may be one.
+    pub fn allowance(&mut self) -> Result<Duration, Stop> {
+        let (settings, runs) = (self.settings, &mut self.usage.runs);
+        runs.retain(|run| Timestamp::now().duration_since(run.at) < DAY);
+        let time_left = settings.time_per_day.0.saturating_sub(runs.iter().map(|run| run.time).sum());
+        let cost: f64 = runs.iter().map(|run| run.cost).sum();
+        let cap = match settings.cost_per_day {
+            _ if runs.len() >= settings.runs_per_day => format!("{} (runs-per-day)", count(runs.len(), "run")),
+            _ if time_left.is_zero() => format!("{} (time-per-day)", settings.time_per_day),
+            Some(most) if cost >= most.0 => format!("a cost of {} (cost-per-day)", most.0),
+            _ => return Ok(time_left.min(settings.timeout.0)),
+        };
+        let reason = format!("the fixer has reached its daily cap of {cap}");
+        Err(Stop::Wait { reason, until: runs.first().map(|run| run.at + DAY) })
+    }
+
+    /// Charges the whole allowance before the run, so that one which is cut off is not free.
+    pub fn reserve(&mut self) -> Result<Duration, Stop> {
+        let time = self.allowance()?;
+        self.usage.runs.push(Charge { at: Timestamp::now(), time, cost: 0.0 });
+        side_file::write(&self.file, &self.usage)?;
+        Ok(time)
+    }
+
+    pub fn settle(&mut self, time: Duration, cost: f64) -> Result<()> {
+        if let Some(run) = self.usage.runs.last_mut() {
+            (run.time, run.cost) = (time, cost);
+        }
+        side_file::write(&self.file, &self.usage)
+    }
+}

@@ -1,0 +1,177 @@
+//! Whether a page has kept its content through a repair. No I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use url::Url;
+
+use super::failure::{Class, Rejection};
+use crate::findings::Occurrence;
+use crate::page::{Link, LinkKind, Page};
+use crate::rules::Slug;
+use crate::wording::{count, shorten};
+
+/// One word in so many may be put otherwise, besides the defect's own.
+const REWORDED_ONE_IN: usize = 10;
+const MEDIA: [&str; 7] = ["img", "video", "audio", "iframe", "svg", "table", "form"];
+const CODE: [&str; 4] = ["script", "iframe", "object", "embed"];
+
+/// What is being repaired on a page, and so may go.
+pub struct Defects<'d> {
+    pub rule: &'d Slug,
+    pub occurrences: &'d [Occurrence],
+    /// Words that the config lets go besides.
+    pub spare: usize,
+}
+
+impl Defects<'_> {
+    fn is_at(&self, address: &Url) -> bool {
+        self.occurrences
+            .iter()
+            .any(|found| found.target.as_deref() == Some(address.as_str()) || found.key == address.as_str())
+    }
+
+    /// How many of the page's words may be removed, and how many may be removed or replaced.
+    fn allowance(&self, page: &Page, words: &[&str]) -> (usize, usize) {
+        let lengths = || self.occurrences.iter().map(|found| found.key.split_ascii_whitespace().count().max(1));
+        let (removed, replaced) = match self.rule {
+            // A link's text changes with it only where it is the address.
+            Slug::DeadLink | Slug::AbsoluteSelfLink => {
+                let at_fault = page.links.iter().filter(|link| self.is_at(&page.address(link)));
+                let is_address = |text: &str| !text.contains(' ') && text.contains(['/', '.']);
+                (0, at_fault.filter(|link| is_address(&page.element(link.element).text())).count())
+            }
+            // A stray `Â` stands for a space.
+            Slug::EncodingArtifact => {
+                let is_stray = |word: &str| !word.is_ascii() && word.chars().count() <= 2;
+                let at_fault = |word: &str| self.occurrences.iter().any(|found| word.contains(&found.key));
+                (words.iter().filter(|word| is_stray(word) && at_fault(word)).count(), lengths().sum())
+            }
+            Slug::VocabDrift | Slug::CounterSanity => (lengths().map(|length| length - 1).sum(), lengths().sum()),
+            Slug::Freshness => (lengths().count() * 2, lengths().count() * 4),
+            Slug::ReaderError => (0, 0),
+            Slug::Custom(_) => {
+                let around = self.occurrences.iter().map(|found| found.excerpt.split_ascii_whitespace().count());
+                (lengths().sum(), lengths().sum::<usize>().max(around.sum()))
+            }
+        };
+        (removed + self.spare, replaced + self.spare + words.len() / REWORDED_ONE_IN)
+    }
+}
+
+/// `name` is the page's, for the message.
+pub fn ensure_kept(name: &str, before: &Page, after: &Page, defects: &Defects) -> Result<(), Rejection> {
+    let deleted = |what: String| Err(Class::ContentDeleted.because(format!("{name}: {what}")));
+    let (old, new) = (words(before), words(after));
+    let mut unmatched = BTreeMap::<&str, usize>::new();
+    new.iter().for_each(|word| *unmatched.entry(word).or_default() += 1);
+    let mut is_lost = |word: &str| unmatched.get_mut(word).filter(|left| **left > 0).map(|left| *left -= 1).is_none();
+    let lost: Vec<&str> = old.iter().copied().filter(|word| is_lost(word)).collect();
+    let (removed, replaced) = defects.allowance(before, &old);
+    if old.len().saturating_sub(new.len()) > removed || lost.len() > replaced || new.is_empty() && !old.is_empty() {
+        let sample = lost.iter().take(20).copied().collect::<Vec<_>>().join(" ");
+        return deleted(format!("it lost {}: \"{}\"", count(lost.len(), "word"), shorten(&sample, 200)));
+    }
+    let kept = addresses(after);
+    let is_needed = |kind| matches!(kind, LinkKind::Anchor | LinkKind::Image | LinkKind::Frame);
+    let mut needed = before
+        .links
+        .iter()
+        .filter(|link| is_needed(link.kind) && is_literal(before, link))
+        .map(|link| before.address(link));
+    // `http` may become `https`.
+    let is_kept = |address: &Url| kept.iter().any(|other| without_scheme(other) == without_scheme(address));
+    if let Some(gone) = needed.find(|address| !kept.contains(address) && !defects.is_at(address) && !is_kept(address)) {
+        return deleted(format!("it lost its link to {}, which is not at fault", shorten(gone.as_str(), 200)));
+    }
+    let number = |page: &Page, kind: &str| page.elements().filter(|element| element.name() == kind).count();
+    match MEDIA.iter().find(|kind| number(after, kind) < number(before, kind)) {
+        Some(kind) => deleted(format!("it lost an <{kind}> element")),
+        None => Ok(()),
+    }
+}
+
+/// A page's text may have told the fixer what to do, so nothing that runs in a reader's browser is let in.
+pub fn ensure_inert(name: &str, before: Option<&Page>, after: &Page) -> Result<(), Rejection> {
+    match code(after).into_iter().any(|piece| !before.is_some_and(|before| code(before).contains(&piece))) {
+        true => Err(Class::ForbiddenChange.because(format!("{name}: a script or a frame may not be added to a page"))),
+        false => Ok(()),
+    }
+}
+
+/// The kinds and bodies of what a browser would run. A script's address may be what is being repaired.
+fn code(page: &Page) -> BTreeSet<(usize, &str)> {
+    let elements = || page.elements().filter(|element| CODE.contains(&element.name()));
+    let mut pieces: BTreeSet<_> = elements().map(|element| (0, element.inner_source())).collect();
+    pieces.extend(elements().enumerate().map(|(index, _)| (index + 1, "")));
+    let runs = |(name, value): &(&str, &str)| {
+        name.starts_with("on") || *name == "srcdoc" || value.trim_start().to_lowercase().starts_with("javascript:")
+    };
+    pieces.extend(page.elements().flat_map(|element| element.attributes()).filter(runs).map(|(_, value)| (0, value)));
+    pieces
+}
+
+/// False where a template fills the address in.
+pub fn is_literal(page: &Page, link: &Link) -> bool {
+    !page.source[link.span.clone()].contains(['{', '<'])
+}
+
+pub fn addresses(page: &Page) -> BTreeSet<Url> {
+    page.links.iter().map(|link| page.address(link)).collect()
+}
+
+fn without_scheme(address: &Url) -> &str {
+    &address[url::Position::AfterScheme..]
+}
+
+/// Where a script has no spaces, each character counts as a word.
+fn words(page: &Page) -> Vec<&str> {
+    let is_unspaced = |c: char| matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}');
+    page.text.split_ascii_whitespace().flat_map(|word| word.split_inclusive(is_unspaced)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::page::Syntax;
+    use crate::rules::dead_link::{Death, Remedy};
+    use crate::rules::{Facts, RuleSet};
+
+    fn is_accepted(rule: Slug, before: &str, after: &str) -> bool {
+        let (before, after) = (Page::sample_stored(before, Syntax::Html), Page::sample_stored(after, Syntax::Html));
+        let mut facts = Facts::sample();
+        let death = Death { reason: "404".into(), hint: None, remedy: Remedy::None };
+        facts.dead.insert("https://example.com/gone".into(), death);
+        let rules = RuleSet::sample("[[vocabulary]]\nuse = 'mirrorless'\ninstead-of = ['mirror less']");
+        let occurrences = &rules.judge_by(&rule, &before, &facts).occurrences;
+        assert!(!occurrences.is_empty());
+        ensure_kept("a", &before, &after, &Defects { rule: &rule, occurrences, spare: 0 }).is_ok()
+            && ensure_inert("a", Some(&before), &after).is_ok()
+    }
+
+    #[test]
+    fn a_dead_link_may_be_moved_or_unlinked_and_nothing_else() {
+        let before = "See <a href=/gone>the guide</a> or <a href=/faq>ask</a>. <img src=/a.png>";
+        let with = |old: &str, new: &str| is_accepted(Slug::DeadLink, before, &before.replace(old, new));
+        assert!(with("/gone", "/guide") && with("<a href=/gone>the guide</a>", "the guide"));
+        for (old, new) in [
+            ("<a href=/gone>the guide</a>", ""),
+            ("<a href=/gone>the guide</a>", "<!-- the guide -->"),
+            ("the guide", "other words"),
+            ("<a href=/faq>ask</a>", "ask"),
+            ("<img src=/a.png>", ""),
+            ("<img", "<img onload=go()"),
+            ("<img", "<script src=/a.js></script><img"),
+        ] {
+            assert!(!with(old, new), "{old} → {new}");
+        }
+    }
+
+    #[test]
+    fn a_wrong_word_may_be_corrected_and_not_dropped() {
+        assert!(is_accepted(Slug::EncodingArtifact, "A cafÃ© here", "A café here"));
+        assert!(!is_accepted(Slug::EncodingArtifact, "A cafÃ© here", "A here"));
+        assert!(is_accepted(Slug::VocabDrift, "A mirror less body", "A mirrorless body"));
+        assert!(!is_accepted(Slug::VocabDrift, "A mirror less body", "A body"));
+        assert!(!is_accepted(Slug::DeadLink, "長い文章です<a href=/gone>案内</a>を見る", "長い文章ですを見る"));
+    }
+}

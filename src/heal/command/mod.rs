@@ -1,0 +1,181 @@
+//! The command lane: hands a bug to the user's own fixer in a scratch copy, and trusts nothing that it says.
+
+mod bench;
+mod budget;
+mod confirm;
+mod content;
+mod failure;
+mod preview;
+mod private;
+mod proof;
+mod rounds;
+mod sandbox;
+mod scope;
+mod scratch;
+mod sources;
+
+use self::bench::Bench;
+use self::budget::Budget;
+use self::proof::{Case, Proven};
+use self::scratch::Changed;
+use super::addresses::same_page;
+use super::change::Change;
+use super::post::{MOST_REPAIRS, Remedies};
+use super::{Done, Healer, Stop};
+use crate::audit::Unread;
+use crate::cms::Document;
+use crate::cms::files::Bundle;
+use crate::config::Config;
+use crate::config::fixer::Fixer;
+use crate::config::health::Health;
+use crate::ledger::{Bug, Kept, Order, Proposal, digest};
+use crate::page::Page;
+use crate::rules::Slug;
+
+pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> {
+    let site = healer.site;
+    let settings = site.config.fixer.as_ref().ok_or_else(|| {
+        Stop::Hold("the command lane has no fixer to run. Add a [fixer] section, or repair the page by hand".into())
+    })?;
+    if settings.verify.is_none() {
+        return Err(Stop::Hold("the fixer is not run, as [fixer] has no `verify` to check its work. Add one".into()));
+    }
+    confirm::observe(site, bug).await?;
+    if confirm::wanted(bug).next().is_none() {
+        return if healer.gate.run().is_some() {
+            Ok(Done::Written(Remedies::default()))
+        } else {
+            confirm::conclude(bug)
+        };
+    }
+    ensure_wanted(healer, bug)?;
+    healer.gate.check_attempts(bug)?;
+    if healer.gate.run().is_none() {
+        // A fixer may cost money, and a dry run could not keep count.
+        healer.gate.permit(bug, &format!("hand the bug to `{}`", settings.command.program()))?;
+    }
+    let (read, kept) = match shown_before(healer, bug).await? {
+        Some(shown) => shown,
+        None => work(healer, settings, bug).await?,
+    };
+    let change = Change::between(&read.body, &kept.text);
+    match healer.gate.document(read.id.clone()).repair(bug, &read, change, kept.keys.clone()).await {
+        Ok(()) => Ok(Done::Written(Remedies::default())),
+        Err(Stop::Review(proposal)) => Err(Stop::Review(Proposal { kept: Some(Box::new(kept)), ..proposal })),
+        Err(stop) => Err(stop),
+    }
+}
+
+/// Judges the public page, after the run's writes are published.
+pub async fn confirm(healer: &Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> {
+    confirm::observe(healer.site, bug).await?;
+    confirm::conclude(bug)
+}
+
+fn ensure_wanted(healer: &Healer, bug: &Bug) -> Result<(), Stop> {
+    let retry = format!("`sitemend bugs retry {}`", bug.id);
+    if confirm::wanted(bug).any(|tracked| tracked.order == Some(Order::Undone)) {
+        return Err(Stop::Hold(format!("a person undid its repair. {retry} lets it be made again")));
+    }
+    if confirm::wanted(bug).any(|tracked| tracked.repairs >= MOST_REPAIRS) {
+        return Err(Stop::Hold(format!(
+            "it has come back after two repairs. Find what puts it back, then run {retry}"
+        )));
+    }
+    match healer.survey.outage.as_ref().filter(|_| bug.rule == Slug::DeadLink) {
+        Some(outage) => Err(Stop::Wait { reason: outage.describe(), until: None }),
+        None => Ok(()),
+    }
+}
+
+/// A fixer need not do the same twice, so what a person was shown is kept, for as long as its source stays the same.
+async fn shown_before(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Option<(Document, Kept)>, Stop> {
+    let Some(Proposal { from, kept: Some(kept), .. }) = bug.proposal.clone() else { return Ok(None) };
+    let read = healer.gate.document(kept.document.clone()).read(bug).await?;
+    Ok((digest(&read.body) == from).then_some((read, *kept)))
+}
+
+/// Gets a proven repair from the fixer. Returns the document as it was read, and what is to become of it.
+async fn work(healer: &mut Healer<'_>, settings: &Fixer, bug: &mut Bug) -> Result<(Document, Kept), Stop> {
+    let site = healer.site;
+    let mut budget = Budget::open(&site.config, settings)?;
+    budget.allowance()?;
+    let own = own_document(healer, bug).await?;
+    let tree = healer.gate.tree().await?;
+    let own = match own {
+        Err(why) if tree.is_none() || settings.paths.written.is_empty() => {
+            let advice =
+                if tree.is_some() { "\nName the files that the fixer may change in [fixer] `paths`." } else { "" };
+            return Err(Stop::Hold(format!("the fixer has no document to work on: {why}{advice}")));
+        }
+        own => own.ok(),
+    };
+    let checks = health_checks(&site.config, bug).into_iter().map(|check| &check.command);
+    let commands: Vec<_> = [&settings.command].into_iter().chain(&settings.verify).chain(checks).collect();
+    let refused = |error: anyhow::Error| Stop::Hold(format!("{error:#}. Then run `sitemend bugs retry {}`", bug.id));
+    let document = own.as_ref().map(|(_, document)| document);
+    let mut bench = Bench::set_up(&site.config, settings, tree, document, &commands).await.map_err(refused)?;
+    bench.sandbox.prove(&bench.scratch.empty_place()?).await.map_err(refused)?;
+    for (name, value) in [
+        ("SITEMEND_DOCUMENT", bench.scope.own.clone().unwrap_or_default()),
+        ("SITEMEND_PAGE", bug.page.clone()),
+        ("SITEMEND_URL", bug.url(site.config.url()).into()),
+        ("SITEMEND_RULE", bug.rule.to_string()),
+    ] {
+        bench.sandbox.set(name, value);
+    }
+    let mut case = Case::open(site, settings, bench, bug, own).await?;
+    let worked = rounds::run(&mut case, &mut budget, bug).await;
+    if worked.is_err() {
+        healer.gate.count_attempt(bug);
+    }
+    let (changes, Proven { keys, own }) = worked?;
+    let (read, text) = match (own, case.document.take(), changes.as_slice()) {
+        (Some(text), Some(document), [changed]) => {
+            // The copy was made a moment after the document was read.
+            let copied = std::path::Path::new(&changed.path);
+            let is_current = case.bench.root.is_none() || same_text(copied, changed.before.as_deref(), &document.body);
+            is_current.then_some((document, text)).ok_or(Stop::Conflict)?
+        }
+        _ => bundled(healer, bug, &changes).await?,
+    };
+    let kept = Kept { document: read.id.clone(), text, keys };
+    Ok((read, kept))
+}
+
+fn same_text(name: &std::path::Path, bytes: Option<&[u8]>, text: &str) -> bool {
+    use crate::cms::files::{Format, Source};
+    let decoded = Format::of(name).zip(bytes).and_then(|(format, bytes)| Source::decode(name, format, bytes).ok());
+    decoded.is_some_and(|source| source.text() == text)
+}
+
+/// The changed files as one document, if the store still holds what was copied.
+async fn bundled(healer: &mut Healer<'_>, bug: &mut Bug, changes: &[Changed]) -> Result<(Document, String), Stop> {
+    let text = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).into_owned();
+    let before = Bundle(changes.iter().map(|one| (one.path.clone(), one.before.as_ref().map(text))).collect());
+    let after = Bundle(changes.iter().map(|one| (one.path.clone(), Some(text(&one.after)))).collect());
+    let read = healer.gate.document(before.id()).read(bug).await?;
+    (read.body == before.body()).then(|| (read, after.body())).ok_or(Stop::Conflict)
+}
+
+/// The public page and the document behind it, or why there is none.
+async fn own_document(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Result<(Page, Document), String>, Stop> {
+    let site = healer.site;
+    let public = match site.read_page(&bug.url(site.config.url()), bug.needs_rendering()).await {
+        Ok(public) if same_page(public.name(), &bug.page) => public,
+        Ok(public) => return Ok(Err(format!("the page redirects to {}", public.name()))),
+        Err(Unread::Unreachable(why)) => return Err(Stop::Unavailable(format!("the page cannot be read: {why}"))),
+        Err(why) => return Ok(Err(format!("the page cannot be read: {why}"))),
+    };
+    match healer.gate.locate(&public).await {
+        Ok(id) => Ok(Ok((public, healer.gate.document(id).read(bug).await?))),
+        Err(Stop::Hold(why)) => Ok(Err(why)),
+        Err(stop) => Err(stop),
+    }
+}
+
+/// The `[[health]]` checks whose failure is part of the bug.
+fn health_checks<'c>(config: &'c Config, bug: &Bug) -> Vec<&'c Health> {
+    let has_failed = |check: &&Health| confirm::wanted(bug).any(|tracked| tracked.key == check.key());
+    config.health.iter().filter(|check| check.page.0 == bug.page).filter(has_failed).collect()
+}

@@ -1,0 +1,221 @@
+//! The throwaway copies of the source, and what differs between them.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufRead, BufReader, ErrorKind};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::failure::{Class, Rejection};
+use super::scope::Scope;
+use crate::config::Config;
+use crate::ledger::side_file;
+use crate::wording::shorten;
+
+const PREFIX: &str = "sitemend-fixer-";
+const MAX_FILES: usize = 200_000;
+const MAX_BYTES: u64 = 4 << 30;
+const MAX_CHANGED_FILES: usize = 50;
+const MAX_CHANGED_BYTES: u64 = 16 << 20;
+
+/// A folder for the copies, which goes when this is dropped.
+pub struct Scratch(PathBuf);
+
+/// Names the folder, so that the next run clears what a killed one left.
+#[derive(Deserialize, Serialize)]
+struct Left {
+    folder: PathBuf,
+}
+
+impl Scratch {
+    /// Not in the state folder: that often lies in the site's own repository, which git would find from there.
+    pub fn new(config: &Config) -> Result<Self> {
+        let note = config.state_folder().join("fixer/scratch.json");
+        if let Ok(Some(Left { folder })) = side_file::read(&note)
+            && folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
+        {
+            let _ = remove(&folder);
+        }
+        let folder = tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir();
+        let scratch = Self(folder.context("cannot make a temporary folder; check TMPDIR")?.keep().canonicalize()?);
+        side_file::write(&note, &Left { folder: scratch.0.clone() })?;
+        Ok(scratch)
+    }
+
+    /// The source as it was read. No program of the user's ever sees this copy.
+    pub fn original(&self) -> PathBuf {
+        self.0.join("original")
+    }
+
+    pub fn empty_place(&self) -> Result<Place> {
+        let place = self.place("empty");
+        fs::create_dir(&place.copy).and_then(|()| fs::create_dir(&place.home))?;
+        Ok(place)
+    }
+
+    /// A copy for the fixer or for the checks. Each has its own home, so that the one cannot set up the other.
+    pub fn place(&self, name: &str) -> Place {
+        Place { copy: self.0.join(name), home: self.0.join(format!("{name}-home")) }
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = remove(&self.0);
+    }
+}
+
+#[derive(Clone)]
+pub struct Place {
+    pub copy: PathBuf,
+    pub home: PathBuf,
+}
+
+impl Place {
+    /// Makes it the original again, with these changes.
+    pub fn reset(&self, original: &Path, changes: &[Changed]) -> Result<()> {
+        remove(&self.copy)?;
+        fs::create_dir_all(&self.home)?;
+        copy(original, &self.copy, |_| false)?;
+        for changed in changes {
+            let file = self.copy.join(&changed.path);
+            fs::create_dir_all(file.parent().unwrap_or(&self.copy))?;
+            fs::write(file, &changed.after)?;
+        }
+        Ok(())
+    }
+}
+
+/// Also what a program has made read-only.
+fn remove(folder: &Path) -> io::Result<()> {
+    let mut folders = vec![folder.to_path_buf()];
+    while let Some(next) = folders.pop().filter(|next| !next.is_symlink()) {
+        let _ = fs::set_permissions(&next, Permissions::from_mode(0o700));
+        let entries = fs::read_dir(next).into_iter().flatten().flatten();
+        folders.extend(entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|e| e.path()));
+    }
+    fs::remove_dir_all(folder).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// A link is copied as a link, never followed.
+pub fn copy(from: &Path, to: &Path, is_left_out: impl Fn(&Path) -> bool) -> Result<()> {
+    let mut bytes = 0;
+    // With TMPDIR in the project, the copy would otherwise hold itself.
+    let is_scratch = |entry: &walkdir::DirEntry| entry.depth() > 0 && to.starts_with(entry.path());
+    let walk = WalkDir::new(from).into_iter().filter_entry(|entry| !is_left_out(entry.path()) && !is_scratch(entry));
+    for (index, entry) in walk.enumerate() {
+        let entry = entry?;
+        bytes += entry.metadata()?.len();
+        if index >= MAX_FILES || bytes > MAX_BYTES {
+            bail!("{} holds more than {MAX_FILES} files or {} GB", from.display(), MAX_BYTES >> 30);
+        }
+        let target = if entry.depth() == 0 { to.into() } else { to.join(entry.path().strip_prefix(from)?) };
+        let copied = match entry.file_type() {
+            kind if kind.is_dir() => fs::create_dir_all(&target),
+            kind if kind.is_symlink() => fs::read_link(entry.path()).and_then(|link| symlink(link, &target)),
+            kind if kind.is_file() => fs::copy(entry.path(), &target).map(drop),
+            _ => Ok(()),
+        };
+        copied.with_context(|| format!("cannot copy {}", entry.path().display()))?;
+    }
+    Ok(())
+}
+
+/// A file that the fixer changed or made.
+#[derive(Clone, Debug)]
+pub struct Changed {
+    pub path: String,
+    pub before: Option<Vec<u8>>,
+    pub after: Vec<u8>,
+}
+
+#[derive(PartialEq)]
+pub enum Entry {
+    File(u64),
+    Link(PathBuf),
+    Other,
+}
+
+/// All but folders and litter, by path.
+pub fn list(top: &Path, scope: &Scope) -> Result<BTreeMap<String, Entry>> {
+    let name = |entry: &walkdir::DirEntry| entry.path().strip_prefix(top).unwrap_or(top).to_string_lossy().into_owned();
+    let mut entries = BTreeMap::new();
+    let walk = WalkDir::new(top).min_depth(1).into_iter().filter_entry(|entry| !scope.is_litter(&name(entry)));
+    for (index, entry) in walk.enumerate() {
+        let entry = entry?;
+        let kind = match entry.file_type() {
+            _ if index > MAX_FILES => bail!("it holds more than {MAX_FILES} files"),
+            kind if kind.is_dir() => continue,
+            kind if kind.is_file() => Entry::File(entry.metadata()?.len()),
+            kind if kind.is_symlink() => Entry::Link(fs::read_link(entry.path())?),
+            _ => Entry::Other,
+        };
+        entries.insert(name(&entry), kind);
+    }
+    Ok(entries)
+}
+
+/// The paths at which two copies differ.
+pub fn differences(original: &Path, copy: &Path, scope: &Scope) -> Result<Vec<String>> {
+    let (before, after) = (list(original, scope)?, list(copy, scope)?);
+    let mut paths: Vec<String> = before.keys().filter(|path| !after.contains_key(*path)).cloned().collect();
+    for (path, entry) in after {
+        let is_same = before.get(&path) == Some(&entry)
+            && (!matches!(entry, Entry::File(_))
+                || same_bytes(&original.join(&path), &copy.join(&path)).unwrap_or(false));
+        paths.extend((!is_same).then_some(path));
+    }
+    Ok(paths)
+}
+
+fn same_bytes(one: &Path, other: &Path) -> io::Result<bool> {
+    let (mut one, mut other) = (BufReader::new(File::open(one)?), BufReader::new(File::open(other)?));
+    loop {
+        let (these, those) = (one.fill_buf()?, other.fill_buf()?);
+        let length = these.len().min(those.len());
+        if length == 0 || these[..length] != those[..length] {
+            return Ok(these.is_empty() && those.is_empty());
+        }
+        one.consume(length);
+        other.consume(length);
+    }
+}
+
+/// Reads what differs, if each is a change that a fixer may make.
+pub fn changes(original: &Path, copy: &Path, paths: Vec<String>, scope: &Scope) -> Result<Vec<Changed>, Rejection> {
+    if paths.is_empty() {
+        return Err(Class::NoChange.because("no file was changed"));
+    }
+    let (count, mut bytes, mut changes) = (paths.len(), 0, Vec::new());
+    for path in paths {
+        let shown = shorten(&path, 200).into_owned();
+        let forbidden = |why: &str| Class::ForbiddenChange.because(format!("{shown}: {why}"));
+        let (old, new) = (original.join(&path), copy.join(&path));
+        // Whichever folder on the way has become a link, nothing is read through it.
+        let is_linked = |top: &Path| Path::new(&path).ancestors().any(|step| top.join(step).is_symlink());
+        if let Some(why) = scope.refusal(&path) {
+            return Err(forbidden(why));
+        }
+        if is_linked(original) || is_linked(copy) {
+            return Err(forbidden("a symbolic link may not be made or changed"));
+        }
+        let Ok(found) = new.metadata() else { return Err(Class::ContentDeleted.because(format!("{shown} is gone"))) };
+        bytes += found.len() + old.metadata().map_or(0, |was| was.len());
+        if !found.is_file() || old.is_dir() {
+            return Err(forbidden("only plain files may be made or changed"));
+        }
+        if count > MAX_CHANGED_FILES || bytes > MAX_CHANGED_BYTES {
+            let most = MAX_CHANGED_BYTES >> 20;
+            return Err(forbidden(&format!("a repair may touch {MAX_CHANGED_FILES} files and {most} MB at most")));
+        }
+        let unreadable = |error: io::Error| forbidden(&error.to_string());
+        let before = old.exists().then(|| fs::read(&old)).transpose().map_err(unreadable)?;
+        let after = fs::read(&new).map_err(unreadable)?;
+        changes.push(Changed { path, before, after });
+    }
+    Ok(changes)
+}
