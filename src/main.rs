@@ -20,6 +20,10 @@ mod sources;
 mod sweep;
 mod wording;
 
+/// Each page is a burst of allocations that another thread may free, which the system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     cli::main()
 }

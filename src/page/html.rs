@@ -1,30 +1,26 @@
 //! The one lol_html pass, which feeds the tree builder.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
+use std::rc::Rc;
 
-use lol_html::html_content::{Element, SourceLocation, TextType};
-use lol_html::{HtmlRewriter, MemorySettings, Settings, doc_comments, doc_text, doctype, element};
+use lol_html::html_content::{Element, SourceLocation};
+use lol_html::{HtmlRewriter, MemorySettings, Settings, doc_comments, doctype, element, end_tag};
 
 use super::entities::{self, Context};
 use super::tree::Builder;
 use super::{MAX_SOURCE_BYTES, Unreadable, tags};
 
+const XHTML: &str = "http://www.w3.org/1999/xhtml";
+
 /// Reads `range` of the builder's source as HTML. Elements that it leaves open stay open.
 pub fn feed(builder: &mut Builder, range: Range<usize>) -> Result<(), Unreadable> {
     let html = &builder.source[range.clone()];
-    let reader = RefCell::new(Reader { builder, start: range.start, read: range.start, text: None });
+    let reader = RefCell::new(Reader { builder, start: range.start, read: range.start, raw: None });
     let settings = Settings::new()
         .with_strict(false)
         .with_memory_settings(MemorySettings::new().with_max_allowed_memory_usage(4 * MAX_SOURCE_BYTES))
-        .append_element_content_handler(element!("*", |element| {
-            reader.borrow_mut().start_tag(element);
-            Ok(())
-        }))
-        .append_document_content_handler(doc_text!(|chunk| {
-            reader.borrow_mut().text(chunk.source_location(), chunk.text_type());
-            Ok(())
-        }))
+        .append_element_content_handler(element!("*", |element| reader.borrow_mut().start_tag(element)))
         .append_document_content_handler(doc_comments!(|comment| {
             reader.borrow_mut().token(comment.source_location());
             Ok(())
@@ -41,14 +37,21 @@ pub fn feed(builder: &mut Builder, range: Range<usize>) -> Result<(), Unreadable
     Ok(())
 }
 
+/// lol_html reports start tags, comments and the doctype. Only text and end tags lie between those, and
+/// reading them from the source costs far less than handlers that decode and copy each one.
 struct Reader<'b, 's> {
     builder: &'b mut Builder<'s>,
     /// Where lol_html's offsets count from.
     start: usize,
     /// The end of the last token.
     read: usize,
-    /// Text arrives in chunks, which may cut a reference in two. They are joined here first.
-    text: Option<(Range<usize>, TextType)>,
+    raw: Option<RawText>,
+}
+
+/// An open element such as `<script>`, in which nothing is a tag until lol_html says that it has ended.
+struct RawText {
+    has_references: bool,
+    end: Rc<Cell<Option<usize>>>,
 }
 
 impl Reader<'_, '_> {
@@ -62,64 +65,105 @@ impl Reader<'_, '_> {
         span
     }
 
-    fn start_tag(&mut self, element: &Element) {
+    fn start_tag(&mut self, element: &mut Element) -> lol_html::HandlerResult {
         let (tag, source) = (self.token(element.source_location()), self.builder.source);
-        for attribute in element.attributes() {
-            let name = attribute.name_source_location().and_then(|location| source.get(self.span(location)));
-            let span = attribute.value_source_location().map(|location| self.span(location));
-            let span = span.filter(|span| tag.start < span.start && span.end < tag.end);
-            match (name, span.clone().and_then(|span| source.get(span))) {
-                (Some(name), Some(value)) => self.builder.attribute(name, &htmlize::unescape_attribute(value), span),
-                _ => self.builder.attribute(&attribute.name(), &htmlize::unescape_attribute(attribute.value()), None),
-            }
+        if source[tag.clone()].bytes().any(|byte| byte.is_ascii_whitespace() || byte == b'/') {
+            self.attributes(element, &tag);
         }
+        let mut raw = None;
         with_tag_name(&source[tag.start + 1..tag.end], |name| {
             self.builder.open(name, tag.clone());
             // Only SVG and MathML honour `/>`.
             if !element.can_have_content() && tags::traits(name) & tags::VOID == 0 {
                 self.builder.close(name, tag.end..tag.end);
             }
+            raw = tags::raw_text(name).filter(|_| element.namespace_uri() == XHTML);
         });
+        if let Some(has_references) = raw {
+            let (end, start) = (Rc::new(Cell::new(None)), self.start);
+            self.raw = Some(RawText { has_references, end: end.clone() });
+            element.on_end_tag(end_tag!(move |tag| {
+                end.set(Some(start + tag.source_location().bytes().start));
+                Ok(())
+            }))?;
+        }
+        Ok(())
     }
 
-    fn text(&mut self, location: SourceLocation, kind: TextType) {
-        let span = self.span(location);
-        match &mut self.text {
-            _ if span.is_empty() => {}
-            Some((held, held_kind)) if held.end >= span.start && *held_kind == kind => {
-                held.end = held.end.max(span.end);
-                self.read = held.end;
-            }
-            _ => {
-                self.advance(span.clone());
-                self.text = Some((span, kind));
+    fn attributes(&mut self, element: &Element, tag: &Range<usize>) {
+        let source = self.builder.source;
+        for attribute in element.attributes() {
+            let name = attribute.name_source_location().and_then(|location| source.get(self.span(location)));
+            let span = attribute.value_source_location().map(|location| self.span(location));
+            let span = span.filter(|span| tag.start < span.start && span.end < tag.end);
+            match (name, span.clone().and_then(|span| source.get(span))) {
+                (Some(name), Some(value)) if !value.contains('&') => self.builder.attribute(name, value, span),
+                (Some(name), Some(value)) => self.builder.attribute(name, &htmlize::unescape_attribute(value), span),
+                _ => self.builder.attribute(&attribute.name(), &htmlize::unescape_attribute(attribute.value()), None),
             }
         }
     }
 
     /// Hands over all that comes before the token at `next`.
     fn advance(&mut self, next: Range<usize>) {
-        let source = self.builder.source;
-        if let Some((span, kind)) = self.text.take() {
-            let raw = source.get(span.clone()).unwrap_or_default();
-            match kind {
-                TextType::Data | TextType::RCData => entities::split(raw, Context::General, |text, within| {
-                    self.builder.text(text, span.start + within.start..span.start + within.end);
-                }),
-                _ => self.builder.text(raw, span),
-            }
+        let (mut text, end) = (std::mem::replace(&mut self.read, next.end), next.start);
+        if let Some(raw) = self.raw.take() {
+            let raw_end = raw.end.get().unwrap_or(end).min(end);
+            self.text(text..raw_end, raw.has_references);
+            text = raw_end;
         }
-        // Only end tags lie between tokens. Reading them here costs far less than a handler for each.
-        let mut at = self.read;
-        while let Some(length) = source.as_bytes().get(at..next.start).and_then(|gap| memchr::memchr(b'>', gap)) {
-            let tag = at..at + length + 1;
-            if let Some(rest) = source.get(tag.clone()).and_then(|tag| tag.strip_prefix("</")) {
-                with_tag_name(rest, |name| self.builder.close(name, tag.clone()));
+        let (source, mut at) = (self.builder.source, text);
+        while let Some(gap) = source.as_bytes().get(at..end).filter(|gap| !gap.is_empty()) {
+            let Some(found) = (if gap[0] == b'<' { Some(0) } else { memchr::memchr(b'<', gap) }) else { break };
+            let (open, rest) = (at + found, &source[at + found..end]);
+            at = open + 1;
+            // A start tag here is one that the end of the page cut off. Any other `<` is text.
+            if !matches!(rest.as_bytes().get(1), Some(b'/' | b'!' | b'a'..=b'z' | b'A'..=b'Z')) {
+                continue;
             }
-            at = tag.end;
+            self.text(text..open, true);
+            if let Some(data) = rest.strip_prefix("<![CDATA[") {
+                let start = end - data.len();
+                at = data.find("]]>").map_or(end, |length| start + length);
+                self.text(start..at, false);
+                at = end.min(at + 3);
+            } else {
+                at = tag_length(rest).map_or(end, |length| open + length);
+                if let Some(name) = source[open..at].strip_prefix("</").filter(|tag| tag.ends_with('>')) {
+                    with_tag_name(name, |name| self.builder.close(name, open..at));
+                }
+            }
+            text = at;
         }
-        self.read = next.end;
+        self.text(text..end, true);
     }
+
+    fn text(&mut self, span: Range<usize>, has_references: bool) {
+        match self.builder.source.get(span.clone()) {
+            None | Some("") => {}
+            Some(raw) if has_references && raw.as_bytes().contains(&b'&') => {
+                entities::split(raw, Context::General, |text, within| {
+                    self.builder.text(text, span.start + within.start..span.start + within.end);
+                })
+            }
+            Some(raw) => self.builder.text(raw, span),
+        }
+    }
+}
+
+/// Up to the first `>` that is not in a quoted value, which even an end tag may have.
+fn tag_length(from: &str) -> Option<usize> {
+    let (mut quote, mut last) = (None, b'<');
+    for (at, byte) in from.bytes().enumerate() {
+        match (quote, byte) {
+            (None, b'>') => return Some(at + 1),
+            (None, b'"' | b'\'') if last == b'=' => quote = Some(byte),
+            (Some(open), _) if open == byte => quote = None,
+            _ => {}
+        }
+        last = if byte.is_ascii_whitespace() { last } else { byte };
+    }
+    None
 }
 
 fn with_tag_name(from: &str, then: impl FnOnce(&str)) {
@@ -167,6 +211,19 @@ mod tests {
         assert_eq!(&*page.text, "A & B\x0cOne two\n© 3<\x0ccode\x0c");
         let prose: Vec<&str> = page.text.prose().into_iter().map(|range| page.text[range].trim()).collect();
         assert_eq!(prose.concat(), "A & B\x0cOne two\n© 3<");
+    }
+
+    #[test]
+    fn a_less_than_sign_is_a_tag_only_where_a_browser_takes_it_for_one() {
+        for (html, expected) in [
+            ("a < b <3 </> c</b x='>'>d<i class='cut", "a < b <3  cd"),
+            ("<script><!--<script></script>no--></script>yes", "yes"),
+            ("<title>a</b>&lt;</title><textarea></p></textarea><xmp>&lt;</i></xmp>", "a</b>< </p> &lt;</i>"),
+            ("<svg><style>no</style><text><![CDATA[a</b>]]>c</text></svg>", "a</b>c"),
+            ("a<?php no ?>b<![CDATA[no]]>c<style>never closed</p>", "abc"),
+        ] {
+            assert_eq!(Page::sample(html).text.replace('\x0c', " ").trim(), expected, "{html}");
+        }
     }
 
     #[test]

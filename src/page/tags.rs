@@ -57,6 +57,15 @@ pub fn traits(name: &str) -> Traits {
     }
 }
 
+/// For an element whose content holds no tags: whether character references are still decoded there.
+pub fn raw_text(name: &str) -> Option<bool> {
+    match name {
+        "title" | "textarea" => Some(true),
+        "script" | "style" | "noscript" | "iframe" | "noembed" | "noframes" | "xmp" | "plaintext" => Some(false),
+        _ => None,
+    }
+}
+
 pub fn is_heading(name: &str) -> bool {
     matches!(name.as_bytes(), [b'h', b'1'..=b'6'])
 }

@@ -31,7 +31,6 @@ impl From<Range<usize>> for Span {
 }
 
 /// Nodes are in document order, so a node's descendants are the nodes up to its `end`.
-#[derive(Default)]
 pub struct Tree {
     pub nodes: Vec<Node>,
     pub attributes: Vec<Attribute>,
@@ -100,7 +99,11 @@ pub struct Builder<'s> {
 impl<'s> Builder<'s> {
     /// `frame` is what to put around the body's content.
     pub fn framed(source: &'s str, frame: &'s [Wrapper]) -> Self {
-        let tree = Tree { body: NONE, ..Tree::default() };
+        // Room for a typical page, which saves copying as the arrays grow.
+        let elements = source.len() / 48;
+        let (nodes, attributes) = (Vec::with_capacity(elements), Vec::with_capacity(elements));
+        let tree =
+            Tree { nodes, attributes, strings: String::with_capacity(source.len() / 2), body: NONE, whole: false };
         let mut builder =
             Self { source, tree, text: Text::default(), stack: Vec::new(), pending: 0, open_paragraphs: 0, frame };
         builder.imply("html", 0);
