@@ -41,7 +41,9 @@ impl Anchors {
     /// As written, or decoded, as a browser tries it. A text directive may follow the name.
     pub fn has(&self, fragment: &str) -> bool {
         let fragment = without_directive(fragment);
-        self.contains(fragment) || self.contains(&percent_decode_str(fragment).decode_utf8_lossy())
+        self.contains(fragment)
+            || self.contains(&percent_decode_str(fragment).decode_utf8_lossy())
+            || first_of_lines(fragment).is_some_and(|line| self.contains(line))
     }
 }
 
@@ -56,6 +58,12 @@ impl<'a> FromIterator<&'a str> for Anchors {
         });
         Self { ends: ends.collect(), names: names.concat().into() }
     }
+}
+
+/// Source listings name each line, and a script shows a range of them: `10-20`, `L10-L20`.
+fn first_of_lines(fragment: &str) -> Option<&str> {
+    let is_line = |name: &str| name.strip_prefix('L').unwrap_or(name).parse::<u32>().is_ok();
+    fragment.split_once('-').filter(|(first, last)| is_line(first) && is_line(last)).map(|(first, _)| first)
 }
 
 fn without_directive(fragment: &str) -> &str {
@@ -75,6 +83,12 @@ pub fn names_an_element(fragment: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_range_of_lines_needs_its_first_line() {
+        let anchors: Anchors = ["10", "L7", "step"].into_iter().collect();
+        assert_eq!(["10-20", "L7-L9", "11-20", "step-2"].map(|range| anchors.has(range)), [true, true, false, false]);
+    }
 
     #[test]
     fn a_name_is_found_raw_or_decoded_but_not_in_another_case() {
