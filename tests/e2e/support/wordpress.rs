@@ -63,9 +63,9 @@ impl WordPress {
 
     /// Leaves the sitemend plugin in place, but has it accept any version.
     pub fn remove_guard(&self) {
-        let guard = "AND SHA2(post_content, 256) = %s";
-        assert!(PLUGIN.contains(guard));
-        self.add_plugin("sitemend", &PLUGIN.replace(guard, "AND %s IS NOT NULL"));
+        let (in_sql, in_php) = ("AND SHA2(post_content, 256) = %s", " || $request['version'] !== $row->version");
+        assert!(PLUGIN.contains(in_sql) && PLUGIN.contains(in_php));
+        self.add_plugin("sitemend", &PLUGIN.replace(in_sql, "AND %s IS NOT NULL").replace(in_php, ""));
     }
 
     fn plugin_file(&self, name: &str) -> PathBuf {
