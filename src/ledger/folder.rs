@@ -49,7 +49,7 @@ impl Folder {
         let lock = lock.with_context(|| {
             format!("cannot open the ledger in {shown}; set `state` to a folder that this user may write to")
         })?;
-        match lock.try_lock() {
+        match take_lock(&lock, &path.join("lock")) {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => bail!(
                 "the ledger in {shown} is locked: another sitemend is using it\nWait for that one to end, then run this again."
@@ -143,6 +143,29 @@ impl Folder {
             self.join(DATABASE).display()
         )
     }
+}
+
+/// A child that a killed sitemend was just starting shares its lock until it has started, which is worth a short wait.
+/// The file names the holder, so that a living one is reported at once.
+fn take_lock(lock: &File, path: &Path) -> Result<(), TryLockError> {
+    let holder_lives = || {
+        let holder = fs::read_to_string(path).ok().and_then(|text| text.parse::<i32>().ok());
+        // SAFETY: a plain system call. Signal 0 sends nothing, and only asks whether the process exists.
+        holder.is_some_and(|id| id > 0 && unsafe { libc::kill(id, 0) } == 0)
+    };
+    let mut taken = lock.try_lock();
+    for _ in 0..100 {
+        if !matches!(taken, Err(TryLockError::WouldBlock)) || holder_lives() {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(50));
+        taken = lock.try_lock();
+    }
+    if taken.is_ok() {
+        // Without it the lock still holds, and a refusal only comes later.
+        let _ = fs::write(path, std::process::id().to_string());
+    }
+    taken
 }
 
 /// A site that moves from http to https is still the same site.

@@ -43,6 +43,18 @@ fn what_stops_a_run_gives_one_message_and_loses_nothing() {
     assert_eq!(blog.json(&["bugs", "--all"]), bugs);
 }
 
+/// As when sitemend is killed between starting the site's build and that child's `exec`.
+#[test]
+fn a_lock_that_briefly_outlives_its_holder_is_waited_for() {
+    let blog = healed();
+    let lock = fs::File::open(blog.path(".sitemend/lock")).unwrap();
+    lock.lock().unwrap();
+    let next = blog.command(&["bugs"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    lock.unlock().unwrap();
+    assert!(next.wait_with_output().unwrap().status.success());
+}
+
 #[test]
 fn a_site_that_is_down_is_refused_and_binds_no_ledger() {
     let blog = Blog::new();
