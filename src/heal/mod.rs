@@ -95,6 +95,7 @@ struct Healer<'a> {
     survey: Survey,
     gate: Gate<'a>,
     router: Router<'a>,
+    stop: CancellationToken,
 }
 
 /// Pulls bugs, oldest first, until the pool or the run's writes are used up. `stop` lets the write in hand finish.
@@ -113,7 +114,7 @@ pub async fn heal(site: &Site, ledger: &Ledger, request: &Request, stop: Cancell
     worked
         .notices
         .extend(survey.is_none().then(|| "This site has not been swept yet. Run `sitemend sweep` first.".into()));
-    let mut healer = Healer { site, ledger, survey: survey.unwrap_or_default(), gate, router };
+    let mut healer = Healer { site, ledger, survey: survey.unwrap_or_default(), gate, router, stop: stop.clone() };
     let result = healer.run(request, &stop, &mut worked).await;
     healer.gate.close(result.map(|()| worked), Worked::tally)
 }

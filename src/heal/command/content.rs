@@ -84,10 +84,22 @@ pub fn ensure_kept(name: &str, before: &Page, after: &Page, defects: &Defects) -
         return deleted(format!("it lost its link to {}, which is not at fault", shorten(gone.as_str(), 200)));
     }
     let number = |page: &Page, kind: &str| page.elements().filter(|element| element.name() == kind).count();
+    if unseen(after) > unseen(before) {
+        return deleted("a part of it was hidden by a style".into());
+    }
     match MEDIA.iter().find(|kind| number(after, kind) < number(before, kind)) {
         Some(kind) => deleted(format!("it lost an <{kind}> element")),
         None => Ok(()),
     }
+}
+
+/// How many elements an inline style takes out of sight.
+fn unseen(page: &Page) -> usize {
+    let hides = |style: &&str| {
+        let style = style.to_lowercase().replace(char::is_whitespace, "");
+        style.contains("display:none") || style.contains("visibility:hidden")
+    };
+    page.elements().filter_map(|element| element.attribute("style")).filter(hides).count()
 }
 
 /// A page's text may have told the fixer what to do, so nothing that runs in a reader's browser is let in.
@@ -157,6 +169,7 @@ mod tests {
             ("<a href=/gone>the guide</a>", ""),
             ("<a href=/gone>the guide</a>", "<!-- the guide -->"),
             ("the guide", "other words"),
+            ("href=/gone", "style='display: none'"),
             ("<a href=/faq>ask</a>", "ask"),
             ("<img src=/a.png>", ""),
             ("<img", "<img onload=go()"),

@@ -14,12 +14,15 @@ mod scope;
 mod scratch;
 mod sources;
 
+use jiff::Timestamp;
+
 use self::bench::Bench;
 use self::budget::Budget;
 use self::proof::{Case, Proven};
 use self::scratch::Changed;
 use super::addresses::same_page;
 use super::change::Change;
+use super::gate::DAY;
 use super::post::{MOST_REPAIRS, Remedies};
 use super::{Done, Healer, Stop};
 use crate::audit::Unread;
@@ -28,9 +31,11 @@ use crate::cms::files::Bundle;
 use crate::config::Config;
 use crate::config::fixer::Fixer;
 use crate::config::health::Health;
-use crate::ledger::{Bug, Kept, Order, Proposal, digest};
+use crate::ledger::{Bug, Fate, Kept, Order, Proposal, Status, digest};
 use crate::page::Page;
 use crate::rules::Slug;
+
+const NO_WITNESS: &str = "the fixer is not run, as sitemend could not tell whether it had succeeded: the defect is not in the page's own document, nor in a file that [fixer] `paths` names, and no build of the copy shows it. Add the template to `paths`, set `output`, or repair the page by hand";
 
 pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> {
     let site = healer.site;
@@ -56,7 +61,15 @@ pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> 
     }
     let (read, kept) = match shown_before(healer, bug).await? {
         Some(shown) => shown,
-        None => work(healer, settings, bug).await?,
+        None => {
+            // Nothing has been written yet, so an exit need not wait for a slow fixer.
+            let stop = healer.stop.clone();
+            match stop.run_until_cancelled(work(healer, settings, bug)).await.transpose()? {
+                Some(Some(proven)) => proven,
+                Some(None) => return Ok(Done::Written(Remedies::default())),
+                None => return Ok(Done::Closed(Status::Todo, "the fixer was interrupted".into())),
+            }
+        }
     };
     let change = Change::between(&read.body, &kept.text);
     match healer.gate.document(read.id.clone()).repair(bug, &read, change, kept.keys.clone()).await {
@@ -95,8 +108,9 @@ async fn shown_before(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Option<(
     Ok((digest(&read.body) == from).then_some((read, *kept)))
 }
 
-/// Gets a proven repair from the fixer. Returns the document as it was read, and what is to become of it.
-async fn work(healer: &mut Healer<'_>, settings: &Fixer, bug: &mut Bug) -> Result<(Document, Kept), Stop> {
+/// Gets a proven repair from the fixer. Returns the document as it was read, and what is to become of it,
+/// or None if another bug's repair has done the work.
+async fn work(healer: &mut Healer<'_>, settings: &Fixer, bug: &mut Bug) -> Result<Option<(Document, Kept)>, Stop> {
     let site = healer.site;
     let mut budget = Budget::open(&site.config, settings)?;
     budget.allowance()?;
@@ -125,6 +139,9 @@ async fn work(healer: &mut Healer<'_>, settings: &Fixer, bug: &mut Bug) -> Resul
         bench.sandbox.set(name, value);
     }
     let mut case = Case::open(site, settings, bench, bug, own).await?;
+    if !case.has_witness() {
+        return if credit_other_repairs(healer, bug)? { Ok(None) } else { Err(Stop::Hold(NO_WITNESS.into())) };
+    }
     let worked = rounds::run(&mut case, &mut budget, bug).await;
     if worked.is_err() {
         healer.gate.count_attempt(bug);
@@ -140,7 +157,21 @@ async fn work(healer: &mut Healer<'_>, settings: &Fixer, bug: &mut Bug) -> Resul
         _ => bundled(healer, bug, &changes).await?,
     };
     let kept = Kept { document: read.id.clone(), text, keys };
-    Ok((read, kept))
+    Ok(Some((read, kept)))
+}
+
+/// One template is a bug on every page that uses it, and its first repair has mended them all.
+fn credit_other_repairs(healer: &Healer, bug: &mut Bug) -> Result<bool, Stop> {
+    let mut shared = healer.ledger.standing_repairs()?;
+    let since = Timestamp::now() - DAY;
+    shared.retain(|write| write.bug != bug.id && write.at > since && Bundle::paths_of(&write.document).is_some());
+    let mut credited = false;
+    for tracked in bug.occurrences.iter_mut().filter(|tracked| tracked.fate == Fate::Open) {
+        if let Some(write) = shared.iter().rfind(|write| write.keys.contains(&tracked.key)) {
+            (tracked.fate, tracked.repairs, credited) = (Fate::Written(write.at), tracked.repairs.max(1), true);
+        }
+    }
+    Ok(credited)
 }
 
 fn same_text(name: &std::path::Path, bytes: Option<&[u8]>, text: &str) -> bool {

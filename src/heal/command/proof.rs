@@ -118,10 +118,11 @@ impl<'a> Case<'a> {
         if reaches_further {
             self.spelt = self.find_spellings().await.map_err(|error| Stop::Unavailable(format!("{error:#}")))?;
         }
-        if self.in_source.is_empty() && self.checks.is_empty() && self.built.is_none() && self.spelt.is_empty() {
-            return Err(Stop::Hold(NO_WITNESS.into()));
-        }
         Ok(())
+    }
+
+    pub fn has_witness(&self) -> bool {
+        !self.in_source.is_empty() || !self.checks.is_empty() || self.built.is_some() || !self.spelt.is_empty()
     }
 
     async fn find_spellings(&self) -> anyhow::Result<BTreeMap<String, String>> {
@@ -342,8 +343,6 @@ impl<'a> Case<'a> {
             .collect()
     }
 }
-
-const NO_WITNESS: &str = "the fixer is not run, as sitemend could not tell whether it had succeeded: the defect is not in the page's own document, nor in a file that [fixer] `paths` names, and no build of the copy shows it. Add the template to `paths`, set `output`, or repair the page by hand";
 
 fn is_same(found: &Occurrence, tracked: &Tracked) -> bool {
     found.key == tracked.key || tracked.target.is_some() && found.key == without_ref(&tracked.key)

@@ -70,7 +70,7 @@ fn a_failing_health_check_is_its_pages_reader_error_and_a_fixer_may_mend_the_job
     let (blog, title) = (blog("", ""), "reader-error: /about/");
     let health = "[[health]]\npage = '/about/'\ncommand = ['./import.sh']\n";
     script(&blog, "import.sh", "test -e feed.xml || { echo the feed has moved >&2; exit 4; }");
-    blog.write("feeds/news.xml", "<rss/>").post("a", "# Walks\n\nAll is well.\n");
+    blog.post("a", "# Walks\n\nAll is well.\n").write("feeds/news.xml", "<rss/>");
     blog.configure(
         "heal",
         &format!("{LANE}verify = ['sh', '-n', 'check.sh']\npaths = ['import.sh']\nrounds = 1\n{health}"),
