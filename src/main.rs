@@ -11,6 +11,7 @@ mod findings;
 mod heal;
 mod ledger;
 mod lint;
+mod notify;
 mod page;
 mod process;
 mod report;

@@ -1,0 +1,103 @@
+//! One message's content, whatever channel carries it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::rules::Slug;
+
+const MOST_GROUPS: usize = 100;
+const MOST_PAGES: usize = 10;
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Digest {
+    /// The same in every try, so that a receiver can drop a repeat.
+    pub id: String,
+    pub site: Url,
+    pub at: Timestamp,
+    pub alerts: Vec<Alert>,
+    pub new: Section,
+    pub healed: Section,
+    pub held: Section,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Alert {
+    pub kind: AlertKind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum AlertKind {
+    SweepFailed,
+    PagesDropped,
+    Outage,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub struct Section {
+    /// Also those of the causes that there was no room for.
+    pub bugs: usize,
+    /// The largest first.
+    pub causes: Vec<Group>,
+}
+
+/// The bugs with one cause.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Group {
+    pub rule: Slug,
+    pub cause: String,
+    pub bugs: usize,
+    /// The first few.
+    pub pages: Vec<String>,
+    /// Why the first is held.
+    pub reason: Option<String>,
+}
+
+impl Digest {
+    pub fn new(site: &Url, at: Timestamp) -> Self {
+        let (alerts, new, healed, held) = Default::default();
+        Self { id: format!("{:032x}", fastrand::u128(..)), site: site.clone(), at, alerts, new, healed, held }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.alerts.is_empty() && self.sections().iter().all(|(_, section)| section.bugs == 0)
+    }
+
+    /// What needs a person first.
+    pub fn sections(&self) -> [(&'static str, &Section); 3] {
+        [("held", &self.held), ("new", &self.new), ("healed", &self.healed)]
+    }
+
+    /// Takes in a later one, while a channel is down.
+    pub fn absorb(&mut self, later: Self) {
+        self.alerts.retain(|alert| later.alerts.iter().all(|newer| newer.kind != alert.kind));
+        self.alerts.extend(later.alerts);
+        self.at = later.at;
+        for (section, more) in
+            [(&mut self.new, later.new), (&mut self.healed, later.healed), (&mut self.held, later.held)]
+        {
+            section.extend(more.bugs, more.causes);
+        }
+    }
+}
+
+impl Section {
+    pub fn extend(&mut self, bugs: usize, groups: Vec<Group>) {
+        let known = self.causes.len();
+        for group in groups {
+            match self.causes[..known].iter_mut().find(|old| old.rule == group.rule && old.cause == group.cause) {
+                Some(old) => {
+                    old.bugs += group.bugs;
+                    old.pages.extend(group.pages);
+                }
+                None => self.causes.push(group),
+            }
+        }
+        self.bugs += bugs;
+        self.causes.sort_by_key(|group| std::cmp::Reverse(group.bugs));
+        self.causes.truncate(MOST_GROUPS);
+        self.causes.iter_mut().for_each(|group| group.pages.truncate(MOST_PAGES));
+    }
+}
