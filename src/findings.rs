@@ -53,6 +53,14 @@ pub struct Occurrence {
     /// A guess for a person, such as a near match. Nothing acts on it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    /// For a failed journey: the step, from 1, or 0 for its start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<FailureKind>,
+    /// For a failed journey: the path of a PNG.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screenshot: Option<String>,
     /// In a stored document: the defect's own bytes, for a plain count before and after a repair.
     #[serde(skip)]
     pub written: String,
@@ -71,6 +79,33 @@ impl Occurrence {
             Err(why) => Self { held: Some(why), ..self },
         }
     }
+}
+
+/// How a journey failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FailureKind {
+    NotFound,
+    Ambiguous,
+    TimedOut,
+    Detached,
+    BrokenPage,
+    NotLoggedIn,
+}
+
+/// A selector of the config that has stopped naming its element, and the one that was used instead.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HealedSelector {
+    pub from: String,
+    pub to: String,
+    /// "counter", "freshness" or "journey NAME".
+    pub owner: String,
+    /// For a counter or a stamp: a page where it was healed.
+    pub page: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    /// What to write there.
+    pub change: String,
 }
 
 /// All that one rule found on one page.
@@ -141,6 +176,8 @@ pub struct Report {
     /// What a person should know about the run itself, such as why it is incomplete.
     #[serde(default)]
     pub notices: Vec<String>,
+    #[serde(default)]
+    pub healed_selectors: Vec<HealedSelector>,
     /// The summary of each rule that was on.
     #[serde(default)]
     pub rules: BTreeMap<Slug, String>,
@@ -161,6 +198,7 @@ impl Report {
             findings,
             unverified,
             notices: Vec::new(),
+            healed_selectors: Vec::new(),
             rules: BTreeMap::new(),
             bugs: None,
         }

@@ -104,7 +104,7 @@ impl Run {
         outcome.applied.then_some(outcome.occurrences)
     }
 
-    fn file(&self, job: &Job, page: &Page, outcomes: Vec<Outcome>, rendered: bool) {
+    pub fn file(&self, job: &Job, page: &Page, outcomes: Vec<Outcome>, rendered: bool) {
         let scope = &self.crawler.scope;
         let canonical = page.canonical.as_ref().filter(|url| page.url.query().is_some() && scope.is_own_host(url));
         let variant_of = canonical.map(name_of).filter(|name| *name != page.name());
@@ -117,6 +117,7 @@ impl Run {
         tally.variants.extend(variant_of.map(|name| (job.id, name.into())));
         for outcome in outcomes {
             tally.unverified.extend(outcome.unverified);
+            tally.seen.extend(outcome.sightings);
             if variant_of.is_none() {
                 tally.claims.add(page.name(), &outcome.rule, outcome.claims);
             }
@@ -137,7 +138,8 @@ fn keys(outcomes: &[Outcome]) -> BTreeSet<(&Slug, bool, &str)> {
     fn of(outcome: &Outcome) -> impl Iterator<Item = (&Slug, bool, &str)> {
         let found = outcome.occurrences.iter().chain(&outcome.claims).map(|found| &*found.key);
         let doubts = outcome.unverified.iter().map(|doubt| &*doubt.reason);
-        found.chain(doubts).chain([""]).map(|key| (&outcome.rule, outcome.applied, key))
+        let healed = outcome.sightings.iter().filter_map(|seen| seen.known.healed.as_deref());
+        found.chain(doubts).chain(healed).chain([""]).map(|key| (&outcome.rule, outcome.applied, key))
     }
     outcomes.iter().flat_map(of).collect()
 }

@@ -10,6 +10,7 @@ mod frontier;
 mod graph;
 mod health;
 mod hints;
+mod journeys;
 mod judge;
 mod links;
 mod network;
@@ -28,17 +29,19 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use rustc_hash::FxHashSet;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use url::{Position, Url};
 
+use self::journeys::Travels;
 use self::progress::Progress;
 pub use self::recheck::{Unread, Verdict};
 use self::start::Opening;
 use crate::config::Config;
 use crate::crawl::{Crawler, Doubt, Gates, Miss};
 use crate::findings::{Report, Summary};
+use crate::ledger::Remembered;
 use crate::rules::{RuleSet, Slug};
 
 /// Where a folder is taken to be published when nobody says. No link on the web can lead there.
@@ -54,6 +57,8 @@ pub struct Site {
     crawler: Crawler,
     /// For single requests between audits.
     obedient: OnceCell<Crawler>,
+    /// None until the login journeys have been tried.
+    is_logged_in: Mutex<Option<bool>>,
 }
 
 /// What one audit should cover.
@@ -67,12 +72,14 @@ pub struct Plan {
     pub watch: BTreeMap<String, bool>,
     /// Whether to refuse a start that redirects to another origin, instead of going on there.
     pub stay: bool,
+    /// Whether the caller stores [`Audit::remembered`], and has a folder for screenshots.
+    pub keeps_state: bool,
 }
 
 impl Default for Plan {
     /// The whole site.
     fn default() -> Self {
-        Self { seeds: Vec::new(), follow: true, watch: BTreeMap::new(), stay: false }
+        Self { seeds: Vec::new(), follow: true, watch: BTreeMap::new(), stay: false, keeps_state: false }
     }
 }
 
@@ -86,6 +93,8 @@ pub struct Audit {
     pub sitemap: BTreeSet<String>,
     /// The [`fingerprint`] of every target that was seen alive, on any host.
     pub alive: FxHashSet<u64>,
+    /// What the ledger should now remember of the config's selectors.
+    pub remembered: Option<Remembered>,
 }
 
 /// What an audit can vouch for on one page.
@@ -117,15 +126,24 @@ impl Site {
     async fn new(config: Config, folder: Option<&Path>) -> Result<Self> {
         let (rules, config) = (Arc::new(RuleSet::load(&config)?), Arc::new(config));
         let crawler = Crawler::open(config.clone(), folder, Gates::default()).await?;
-        Ok(Self { config, rules, crawler, obedient: OnceCell::new() })
+        Ok(Self { config, rules, crawler, obedient: OnceCell::new(), is_logged_in: Mutex::default() })
     }
 
     /// Fails if the site cannot be read at all. Cancelled, it reports what it has found, as incomplete.
     pub async fn audit(&self, plan: Plan, cancel: CancellationToken) -> Result<Audit> {
+        let Some(travels) = cancel.run_until_cancelled(self.travel(&plan)).await else { return Ok(self.nothing()) };
+        let mut travels = travels?;
+        let crawled = self.crawl(plan, &mut travels, cancel).await;
+        travels.conclude(self, crawled)
+    }
+
+    async fn crawl(&self, plan: Plan, travels: &mut Travels<'_>, cancel: CancellationToken) -> Result<Audit> {
         let progress = Progress::new(plan.follow);
         let Some(opening) = cancel.run_until_cancelled(self.begin(plan)).await else { return Ok(self.nothing()) };
-        let Opening { run, first, listed } = opening?;
+        let Opening { mut run, first, listed } = opening?;
+        run.facts.elements = travels.elements();
         let (run, mut tasks) = (Arc::new(run), JoinSet::new());
+        cancel.run_until_cancelled(run.judge_endings(travels)).await;
         let crawled = cancel.run_until_cancelled(run.crawl(&mut tasks, first, &progress)).await;
         tasks.shutdown().await;
         run.quiesce().await;
@@ -133,6 +151,7 @@ impl Site {
             run.tally().fall_short(INTERRUPTED.into());
         }
         let mut audit = run.conclude(listed);
+        travels.gather(&run);
         if cancel.run_until_cancelled(self.check_automation(&run.plan, &mut audit)).await.is_none() {
             self.config.health.iter().for_each(|check| drop(audit.coverage.remove(&check.page.0)));
         }
@@ -150,7 +169,7 @@ impl Site {
         let mut report = Report::new(self.config.url().to_string(), Summary::default(), Vec::new(), Vec::new());
         report.notices.push(INTERRUPTED.into());
         let (coverage, routes, sitemap, alive) = Default::default();
-        Audit { report, coverage, routes, sitemap, alive }
+        Audit { report, coverage, routes, sitemap, alive, remembered: None }
     }
 }
 

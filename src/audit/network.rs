@@ -9,10 +9,16 @@ use crate::crawl::{Crawler, Doubt, MAX_PAGE_BYTES, Reading, Reply, Request, Stan
 #[async_trait]
 impl browser::Network for Crawler {
     async fn fetch(&self, request: browser::Request) -> Result<browser::Response, Refusal> {
+        self.relay(request, Standing::Linked).await
+    }
+}
+
+impl Crawler {
+    pub async fn relay(&self, request: browser::Request, standing: Standing) -> Result<browser::Response, Refusal> {
         let browser::Request { url, method, headers, body, .. } = request;
         let body = Some(body).filter(|body| !body.is_empty());
         let request = Request { url: &url, method, headers, body, reading: Reading::UpTo(MAX_PAGE_BYTES) };
-        match self.send(request, Standing::Linked).await {
+        match self.send(request, standing).await {
             Ok(reply) if reply.body.len() > MAX_PAGE_BYTES => Err(Refusal(Doubt::TooLarge(MAX_PAGE_BYTES).to_string())),
             Ok(reply) => Ok(for_browser(&reply)),
             Err(miss) => Err(Refusal(miss.to_string())),

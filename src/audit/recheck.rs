@@ -122,7 +122,12 @@ impl Site {
         let crawler = self.obedient.get_or_try_init(|| self.crawler.with_robots()).await;
         let crawler = crawler.map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?;
         let url = Url::parse(&crawler.scope.identity(url)).map_err(|error| error.to_string())?;
-        Ok((crawler, crawler.fetch(&url, Ask { standing, fresh: true, ..Ask::PAGE }).await))
+        let lacks_login = self.lacks_login().await;
+        let mut answer = crawler.fetch(&url, Ask { standing, fresh: true, ..Ask::PAGE }).await;
+        if lacks_login && crawler.is_on_site(&answer.url) && matches!(answer.result, Err(Miss::Dead(_))) {
+            answer.result = Err(Doubt::Other("it may be private, and the login did not succeed".into()).into());
+        }
+        Ok((crawler, answer))
     }
 }
 

@@ -21,6 +21,7 @@ use crate::config::Config;
 use crate::crawl::{Answer, Crawler, Doubt, Miss, Standing, host_of, locked};
 use crate::findings::{Occurrence, Unverified};
 use crate::page::LinkKind;
+use crate::relocate::Memory;
 use crate::rules::unique::Claims;
 use crate::rules::{Facts, RuleSet, Slug};
 use crate::sources::Sources;
@@ -55,6 +56,8 @@ pub struct Tally {
     /// What the rules found on each page, but for dead links.
     pub found: Vec<(Id, Slug, Vec<Occurrence>)>,
     pub claims: Claims,
+    /// The counters and stamps that were found.
+    pub seen: Memory,
     pub unverified: BTreeSet<Unverified>,
     /// Hashes of the targets of links that were passed over for what they are, such as sponsored ones.
     pub passed_over: FxHashSet<u64>,
@@ -127,6 +130,7 @@ impl Run {
             variants: FxHashMap::default(),
             found: Vec::new(),
             claims: Claims::default(),
+            seen: Memory::default(),
             unverified: BTreeSet::new(),
             passed_over: FxHashSet::default(),
             watched: BTreeMap::new(),

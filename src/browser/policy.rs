@@ -15,6 +15,8 @@ pub enum Posts {
     Queries,
     /// Also others that name no action, for a page that shows nothing without them.
     Needed,
+    /// A journey's: any request, and any navigation.
+    All,
 }
 
 static ACTION: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,7 +34,7 @@ static WRITING_OPERATION: LazyLock<Regex> =
 
 /// Whether the request can be sent without acting on the site.
 pub fn allows(request: &Request, posts: Posts) -> bool {
-    if matches!(request.method, Method::GET | Method::HEAD | Method::OPTIONS) {
+    if posts == Posts::All || matches!(request.method, Method::GET | Method::HEAD | Method::OPTIONS) {
         return true;
     }
     let overrides_method = request.headers.keys().any(|name| name.as_str().starts_with("x-http-method"));

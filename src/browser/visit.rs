@@ -163,7 +163,10 @@ impl Visit {
             let is_get = request.method == Method::GET;
             let is_awaited = is_get && log.awaited.take_if(|awaited| is_same(awaited, &url)).is_some();
             let is_reload = is_get && log.document.as_ref().is_some_and(|(document, _)| is_same(document, &url));
-            if !is_awaited && (!is_reload || std::mem::replace(&mut log.reloaded, true)) {
+            if self.posts == Posts::All {
+                // A journey goes from page to page, and each starts afresh.
+                (log.requests, log.withheld) = Default::default();
+            } else if !is_awaited && (!is_reload || std::mem::replace(&mut log.reloaded, true)) {
                 if !is_get {
                     log.withhold(format!("{url}: a form that sends itself could act on the site"));
                 } else if log.document.is_some() && !is_reload {

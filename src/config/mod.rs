@@ -7,6 +7,7 @@ pub mod fixer;
 pub mod freshness;
 pub mod heal;
 pub mod health;
+pub mod journey;
 mod load;
 pub mod notify;
 pub mod patterns;
@@ -14,6 +15,7 @@ pub mod render;
 pub mod rule_files;
 pub mod rules;
 pub mod secret;
+pub mod selectors;
 pub mod source;
 pub mod toml_file;
 pub mod values;
@@ -53,6 +55,10 @@ pub struct Config {
     pub counters: Vec<counter::Counter>,
     /// Date stamps that must keep a promise.
     pub freshness: Vec<freshness::Promise>,
+    /// Steps that a reader takes, run in Chrome.
+    #[serde(rename = "journey")]
+    pub journeys: journey::Journeys,
+    pub selectors: selectors::Selectors,
     /// Known new addresses, for the healer: `"/old" = "/new"`.
     pub redirects: BTreeMap<String, String>,
     /// Where the site's content is stored.

@@ -50,6 +50,10 @@ impl TomlFile {
         })
     }
 
+    pub fn line_at(&self, offset: usize) -> usize {
+        self.text[..offset].split('\n').count()
+    }
+
     /// Where `value` first stands in quotes, outside a comment.
     pub fn find_string(&self, value: &str) -> Option<Range<usize>> {
         let quoted = Regex::new(&format!(r#"(?m)^[^#\n]*?["']({})["']"#, regex::escape(value))).ok()?;
@@ -79,7 +83,7 @@ impl TomlFile {
         let caret = span.start - start..span.end.min(end) - start;
         let snippet = Snippet::source(line.as_str())
             .path(self.name.as_str())
-            .line_start(self.text[..start].split('\n').count())
+            .line_start(self.line_at(start))
             .annotation(AnnotationKind::Primary.span(caret));
         let mut report = Level::ERROR.no_name().primary_title(problem).element(snippet);
         if let Some(help) = help {

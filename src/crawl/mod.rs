@@ -16,6 +16,7 @@ mod proxy;
 mod redirects_file;
 mod robots;
 mod scope;
+mod session;
 mod sitemap;
 #[cfg(test)]
 mod tests;
@@ -64,6 +65,7 @@ pub struct Crawler {
     folder: Option<Arc<Folder>>,
     gates: Gates,
     robots: Arc<Robots>,
+    session: session::Session,
     pub scope: Scope,
 }
 
@@ -72,7 +74,15 @@ impl Crawler {
     pub async fn open(config: Arc<Config>, folder: Option<&Path>, gates: Gates) -> Result<Self> {
         let folder = folder.map(|path| Folder::open(path, config.url())).transpose()?.map(Arc::new);
         let http = Http::new(&config, dns::system(), folder.as_ref().map(|_| Zone::Private)).await?;
-        Ok(Self { scope: Scope::around(config.url()), config, http, folder, gates, robots: Arc::default() })
+        Ok(Self {
+            scope: Scope::around(config.url()),
+            config,
+            http,
+            folder,
+            gates,
+            robots: Arc::default(),
+            session: Default::default(),
+        })
     }
 
     /// A crawler that obeys the site's robots.txt as it is now.
@@ -173,8 +183,9 @@ impl Crawler {
     }
 
     /// One request, with no redirect followed. All of a crawl's traffic passes here, the browser's too.
-    pub async fn send(&self, request: Request<'_>, standing: Standing) -> Result<Reply, Miss> {
+    pub async fn send(&self, mut request: Request<'_>, standing: Standing) -> Result<Reply, Miss> {
         self.admit(request.url, standing)?;
+        self.add_session(request.url, &mut request.headers);
         let Some(folder) = self.folder.clone().filter(|_| self.is_in_folder(request.url)) else {
             let gate = self.gate(request.url);
             return self.http.send(request, &gate).await;

@@ -36,7 +36,15 @@ async fn verdict(config: &str, online: bool, url: &str) -> Result<u16, Miss> {
     let config: Arc<Config> = Arc::new(toml::from_str(config).unwrap());
     let http = Http::new(&config, lookup(online), None).await.unwrap();
     let scope = Scope::around(config.url());
-    let crawler = Crawler { config, http, folder: None, gates: Gates::default(), robots: Arc::default(), scope };
+    let crawler = Crawler {
+        config,
+        http,
+        folder: None,
+        gates: Gates::default(),
+        robots: Arc::default(),
+        session: Default::default(),
+        scope,
+    };
     crawler.fetch(&url.parse().unwrap(), Ask::PAGE).await.result.map(|reply| reply.status)
 }
 

@@ -77,6 +77,9 @@ pub struct Tracked {
     pub excerpt: String,
     pub target: Option<String>,
     pub message: String,
+    /// Of a failed journey: the path of a PNG.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screenshot: Option<String>,
     pub fate: Fate,
     /// How often the public page had it, when last seen before a repair. 0: it was only in the source.
     pub places: usize,
@@ -151,6 +154,7 @@ impl Tracked {
             excerpt: occurrence.excerpt.clone(),
             target: occurrence.target.clone(),
             message: occurrence.message.clone(),
+            screenshot: occurrence.screenshot.clone(),
             fate: Fate::Gone,
             places: 0,
             rendered: false,

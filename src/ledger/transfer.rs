@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::rows::Table;
-use super::{Bug, FORMAT, Ledger, Note, Pull, Run, Survey, UndoRecord, folder};
+use super::{Bug, FORMAT, Ledger, Note, Pull, Remembered, Run, Survey, UndoRecord, folder};
 
 /// Far above an undo record of the largest document, or the survey of a million pages.
 const MAX_LINE: u64 = 512 << 20;
@@ -23,6 +23,7 @@ enum Line {
         site: Url,
     },
     Survey(Survey),
+    Selectors(Remembered),
     Run(Run),
     Bug(Box<Bug>),
     Note(Note),
@@ -39,6 +40,7 @@ pub fn export(ledger: &Ledger, out: &mut dyn io::Write) -> Result<()> {
     let writes = ledger.writes(|_| true)?;
     let lines = std::iter::once(Ok(Line::Ledger { format: FORMAT, site: ledger.folder.site.clone() }))
         .chain(ledger.survey()?.map(Line::Survey).map(Ok))
+        .chain(ledger.remembered()?.map(Line::Selectors).map(Ok))
         .chain(ledger.runs().map(|run| run.map(Line::Run)))
         .chain(ledger.scan(all(Table::Bugs)).map(|bug| bug.map(Line::Bug)))
         .chain(ledger.scan(all(Table::Notes)).map(|note| note.map(Line::Note)))
@@ -72,6 +74,7 @@ pub fn import(ledger: &Ledger, input: impl BufRead) -> Result<usize> {
         match line {
             Line::Ledger { .. } | Line::End { .. } => {}
             Line::Survey(survey) => ledger.save_survey(&survey)?,
+            Line::Selectors(remembered) => ledger.save_remembered(&remembered)?,
             Line::Run(run) => batch.run(&run)?,
             Line::Bug(mut bug) => {
                 bugs += 1;

@@ -22,6 +22,10 @@ impl<'p> Element<'p> {
         (index != NONE).then_some(Self { index, ..self })
     }
 
+    pub fn page(self) -> &'p Page {
+        self.page
+    }
+
     /// In lower case.
     pub fn name(self) -> &'p str {
         self.page.tree.string(self.node().name)

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::findings::{Filed, Finding, Report, Summary, Unverified};
+use crate::findings::{Filed, Finding, HealedSelector, Report, Summary, Unverified};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
@@ -17,14 +17,15 @@ enum Line<'r> {
         #[serde(flatten)]
         summary: &'r Summary,
         notices: &'r [String],
+        healed_selectors: &'r [HealedSelector],
         #[serde(skip_serializing_if = "Option::is_none")]
         bugs: Option<Filed>,
     },
 }
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let Report { schema, site, summary, notices, bugs, .. } = report;
-    let last = Line::Summary { schema: *schema, site, summary, notices, bugs: *bugs };
+    let Report { schema, site, summary, notices, healed_selectors, bugs, .. } = report;
+    let last = Line::Summary { schema: *schema, site, summary, notices, healed_selectors, bugs: *bugs };
     let lines = report.findings.iter().map(Line::Finding).chain(report.unverified.iter().map(Line::Unverified));
     for line in lines.chain([last]) {
         serde_json::to_writer(&mut *out, &line)?;

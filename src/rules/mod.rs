@@ -14,6 +14,7 @@ mod freshness;
 pub mod manual;
 mod passage;
 pub mod reader_error;
+mod selected;
 mod slug;
 pub mod unique;
 mod vocab_drift;
@@ -21,6 +22,7 @@ mod words;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -33,6 +35,7 @@ use crate::config::Config;
 use crate::config::source::Source;
 use crate::findings::{Finding, Occurrence, Unverified};
 use crate::page::{Element, Link, Page};
+use crate::relocate::{Memory, Sighting};
 use crate::wording::shorten;
 
 /// What a rule may know besides the page.
@@ -48,11 +51,13 @@ pub struct Facts {
     pub trouble: Option<reader_error::Trouble>,
     /// What each source of truth answered, or why it did not, by [`Source::key`].
     pub readings: FxHashMap<String, Result<String, String>>,
+    /// The fingerprints of counters and stamps. With None, no selector is healed or remembered.
+    pub elements: Option<Arc<Memory>>,
 }
 
 impl Facts {
     pub fn new(site: Url, now: Option<Timestamp>) -> Self {
-        Self { site, now, dead: FxHashMap::default(), trouble: None, readings: FxHashMap::default() }
+        Self { site, now, dead: FxHashMap::default(), trouble: None, readings: FxHashMap::default(), elements: None }
     }
 
     fn reading(&self, source: &Source) -> Result<&str, String> {
@@ -74,6 +79,8 @@ pub struct Outcome {
     pub unverified: Vec<Unverified>,
     /// Values that no other page may have. They become occurrences through [`unique::Claims`].
     pub claims: Vec<Occurrence>,
+    /// The counters and stamps that were found and judged, to be remembered.
+    pub sightings: Vec<Sighting>,
 }
 
 impl Outcome {
@@ -123,8 +130,8 @@ impl RuleSet {
     }
 
     pub fn judge_by(&self, slug: &Slug, page: &Page, facts: &Facts) -> Outcome {
-        let (occurrences, unverified, claims) = Default::default();
-        let mut outcome = Outcome { rule: slug.clone(), applied: false, occurrences, unverified, claims };
+        let (occurrences, unverified, claims, sightings) = Default::default();
+        let mut outcome = Outcome { rule: slug.clone(), applied: false, occurrences, unverified, claims, sightings };
         let Some(rule) = self.get(slug).filter(|rule| rule.file.pages.admits(&page.url)) else { return outcome };
         outcome.applied = true;
         for check in &rule.file.checks {

@@ -20,7 +20,8 @@ pub async fn sweep(site: &Site, ledger: &Ledger, stop: CancellationToken) -> Res
     let run = ledger.begin_run(RunKind::Sweep)?;
     let id = run.id;
     let swept = async {
-        let audit = site.audit(Plan { stay: true, ..watching(&ledger.bugs(is_watched)?) }, stop).await?;
+        let audit =
+            site.audit(Plan { stay: true, keeps_state: true, ..watching(&ledger.bugs(is_watched)?) }, stop).await?;
         let _turn = ledger.turn().await;
         file(site, ledger, id, audit)
     };
@@ -80,6 +81,7 @@ fn file(site: &Site, ledger: &Ledger, run: u64, mut audit: Audit) -> Result<Repo
     // The breaker first: a kill between the two must not leave an outage's bugs with nothing to stop the healer.
     ledger.save_survey(&survey)?;
     ledger.save(&mut bugs)?;
+    audit.remembered.iter().try_for_each(|remembered| ledger.save_remembered(remembered))?;
     let mut report = audit.report;
     report.notices.extend(survey.outage.map(|outage| format!("This looks like {}.", outage.describe())));
     report.notices.extend(

@@ -5,6 +5,7 @@ mod authoring;
 mod browser;
 mod fixer;
 mod healing;
+mod journeys;
 mod lint;
 mod notify;
 mod reports;

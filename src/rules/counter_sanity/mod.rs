@@ -3,11 +3,13 @@
 mod impossible;
 mod numbers;
 
+use super::selected::Selected;
 use super::{Facts, Outcome};
 use crate::config::counter::Counter;
 use crate::config::source::Source;
 use crate::findings::Occurrence;
 use crate::page::{Element, Page};
+use crate::relocate::Owner;
 use crate::wording::shorten;
 
 pub fn check(page: &Page, facts: &Facts, counters: &[Counter], outcome: &mut Outcome) {
@@ -16,16 +18,16 @@ pub fn check(page: &Page, facts: &Facts, counters: &[Counter], outcome: &mut Out
         .occurrences
         .extend(impossible.iter().map(|(range, fault)| Occurrence::in_text(page, range.clone(), (*fault).into())));
     for counter in counters.iter().filter(|counter| counter.pages.admits(&page.url)) {
-        let mut shown = page.select(&counter.select);
-        if shown.iter().any(|element| !element.is_hidden()) {
-            shown.retain(|element| !element.is_hidden());
-        }
+        let selected = Selected::new(page, facts, Owner::Counter, &counter.select, !counter.pages.is_empty());
+        let shown = &selected.elements;
         let is_reported =
             |element: &Element| impossible.iter().any(|(range, _)| element.text_range().contains(&range.start));
-        if shown.iter().any(is_reported) || shown.is_empty() && (counter.pages.is_empty() || page.stored) {
+        let is_optional = counter.pages.is_empty() && selected.lost().is_none() || page.stored;
+        if shown.iter().any(is_reported) || shown.is_empty() && is_optional {
             continue;
         }
-        match compare(page, facts, counter, &shown) {
+        let verdict = compare(page, facts, counter, shown);
+        match selected.conclude(verdict, outcome) {
             Ok(found) => outcome.occurrences.extend(found),
             Err(reason) => {
                 outcome.leave_undecided(page, format!("the counter `{}` was not checked: {reason}", counter.select))

@@ -7,10 +7,12 @@ use jiff::Timestamp;
 
 use self::dates::{DAY, Reading};
 use self::stamp::Stamp;
+use super::selected::Selected;
 use super::{Facts, Outcome};
 use crate::config::freshness::Promise;
 use crate::findings::Occurrence;
 use crate::page::Page;
+use crate::relocate::Owner;
 use crate::wording::shorten;
 
 /// How far a local time may be from UTC.
@@ -26,7 +28,8 @@ pub fn check(page: &Page, facts: &Facts, promises: &[Promise], outcome: &mut Out
     };
     for promise in promises.iter().filter(|promise| promise.pages.admits(&page.url)) {
         let key = promise.select.as_ref().map_or("the page's date".into(), ToString::to_string);
-        let stamps = stamp::find(page, promise.select.as_ref());
+        let selected = promise.select.as_ref().map(|select| Selected::new(page, facts, Owner::Freshness, select, true));
+        let stamps = stamp::find(page, selected.as_ref().map(|selected| &selected.elements[..]));
         let verdicts: Vec<_> = stamps.iter().map(|stamp| judge(stamp, promise, facts, now)).collect();
         let is_faulty = |verdict: &Result<Option<String>, String>| matches!(verdict, Ok(Some(_)));
         let verdict = match verdicts.first() {
@@ -36,6 +39,10 @@ pub fn check(page: &Page, facts: &Facts, promises: &[Promise], outcome: &mut Out
                 Err("its selector matches several stamps that disagree; make it match one".into())
             }
             Some(first) => first.clone(),
+        };
+        let verdict = match selected {
+            Some(selected) => selected.conclude(verdict, outcome),
+            None => verdict,
         };
         match verdict {
             Ok(None) => {}

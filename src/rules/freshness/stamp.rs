@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::page::{Element, Page, Selector};
+use crate::page::{Element, Page};
 
 const MODIFIED: [&str; 6] =
     ["article:modified_time", "og:updated_time", "datemodified", "dcterms.modified", "last-modified", "revised"];
@@ -15,9 +15,9 @@ pub struct Stamp<'p> {
 }
 
 /// The selected elements; without a selector, the best stamp in the page's metadata.
-pub fn find<'p>(page: &'p Page, selector: Option<&Selector>) -> Vec<Stamp<'p>> {
-    if let Some(selector) = selector {
-        return page.select(selector).into_iter().filter_map(of_element).collect();
+pub fn find<'p>(page: &'p Page, selected: Option<&[Element<'p>]>) -> Vec<Stamp<'p>> {
+    if let Some(selected) = selected {
+        return selected.iter().copied().filter_map(of_element).collect();
     }
     let declared = |names: &[&str], keys: &[&str]| {
         let is_named = |element: &Element| {

@@ -1,0 +1,300 @@
+//! Journeys within an audit: they run first, the pages that they end on are judged with the rest, and what a
+//! journey did not reach is not vouched for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
+use std::sync::Arc;
+
+use anyhow::Result;
+use url::Url;
+
+use super::graph::{Document, Id, Roles, State, Trust};
+use super::run::{Job, Run, Watched};
+use super::{Audit, Coverage, Plan, Site};
+use crate::config::journey::Journey;
+use crate::findings::{Finding, Occurrence, Unverified};
+use crate::journey::{Ending, Traveller, Trip, healed, start_of};
+use crate::page::name_of;
+use crate::relocate::{Memory, Owner};
+use crate::rules::{Facts, Slug};
+
+const NOT_LOGGED_IN: &str = "not judged, because the login did not succeed";
+
+/// What the journeys of one audit came to.
+pub struct Travels<'s> {
+    traveller: Traveller<'s>,
+    /// By the journey's name, until the run has taken them.
+    endings: Vec<(String, Ending)>,
+    failures: Vec<(Url, Occurrence)>,
+    unverified: Vec<Unverified>,
+    /// The start pages of the journeys that proved nothing.
+    undecided: BTreeSet<String>,
+    /// Each ending that was judged: its journey, its place in the graph, and its page's name.
+    judged: Vec<(String, Id, String)>,
+    /// What the endings vouch for, by page.
+    vouched: Vec<(String, Watched)>,
+    lacks_login: bool,
+}
+
+impl Site {
+    /// A whole audit takes every journey; a look at some pages, those that start or end there.
+    pub(super) async fn travel(&self, plan: &Plan) -> Result<Travels<'_>> {
+        let mut travels = self.take_journeys(plan).await?;
+        let traveller = &mut travels.traveller;
+        if traveller.model().is_some() {
+            // One page for each selector: the answer is tried on all of them.
+            let values = traveller.remembered.elements.iter().filter(|(of, ..)| !matches!(of.owner, Owner::Journey(_)));
+            let firsts: BTreeMap<_, _> =
+                values.map(|(of, page, known)| (of.clone(), (page.clone(), known.clone()))).collect();
+            for (subject, (name, known)) in firsts {
+                let Ok(url) = self.config.url().join(&name) else { continue };
+                let Ok(page) = self.read_page(&url, false).await else { continue };
+                let suggested = traveller.suggest(&subject, &known, page).await;
+                traveller.remembered.elements.retain(|of, _, known| {
+                    if *of == subject {
+                        known.suggested = suggested.clone();
+                    }
+                    true
+                });
+            }
+        }
+        Ok(travels)
+    }
+
+    /// Logs in, if nothing has tried to yet. Without its session, a private page looks dead.
+    pub(super) async fn lacks_login(&self) -> bool {
+        if !self.config.journeys.iter().any(|journey| journey.login) {
+            return false;
+        }
+        let tried = *self.is_logged_in.lock().await;
+        match tried {
+            Some(is_logged_in) => !is_logged_in,
+            None => {
+                let plan = Plan { follow: false, ..Plan::default() };
+                self.take_journeys(&plan).await.map_or(true, |travels| travels.lacks_login)
+            }
+        }
+    }
+
+    async fn take_journeys(&self, plan: &Plan) -> Result<Travels<'_>> {
+        let config = &*self.config;
+        let is_folder = self.crawler.is_in_folder(config.url());
+        let journeys: &[Journey] = if is_folder { &[] } else { &config.journeys };
+        let mut travels = Travels::new(Traveller::new(config, journeys, &self.rules, plan.keeps_state).await?);
+        if journeys.len() < config.journeys.len() {
+            travels.traveller.notices.push("The journeys were left out: they need the site's server.".into());
+        }
+        let mut wanted = Vec::new();
+        for journey in journeys {
+            let start = start_of(config, journey)?;
+            let ending = travels.traveller.remembered.endings.get(&journey.name);
+            let is_watched =
+                plan.watch.contains_key(name_of(&start)) || ending.is_some_and(|end| plan.watch.contains_key(end));
+            wanted.push((journey, start, plan.follow || is_watched));
+        }
+        let mut is_logged_in = self.is_logged_in.lock().await;
+        let logs_in =
+            is_logged_in.is_none() || wanted.iter().any(|(journey, _, is_wanted)| journey.login && *is_wanted);
+        if !logs_in {
+            travels.traveller.cookies = self.crawler.session();
+            travels.lacks_login = *is_logged_in == Some(false);
+        }
+        for (journey, start, is_wanted) in wanted {
+            if !(is_wanted || journey.login && logs_in) {
+                continue;
+            }
+            let trip = match travels.lacks_login {
+                true => Trip::Unverified(format!("the journey `{}` was {NOT_LOGGED_IN}", journey.name)),
+                false => travels.traveller.travel(journey, &start, &self.crawler, plan.follow).await,
+            };
+            travels.lacks_login |= journey.login && !matches!(trip, Trip::Ended(_));
+            match trip {
+                Trip::Ended(ending) if is_wanted => travels.endings.push((journey.name.clone(), *ending)),
+                Trip::Ended(_) => {}
+                Trip::Failed(found) => travels.failures.push((start, *found)),
+                Trip::Unverified(reason) => {
+                    travels.undecided.insert(name_of(&start).into());
+                    travels.unverified.push(Unverified { target: start.into(), reason });
+                }
+            }
+        }
+        *is_logged_in = Some(!travels.lacks_login);
+        self.crawler.set_session(take(&mut travels.traveller.cookies));
+        Ok(travels)
+    }
+}
+
+impl Run {
+    /// Each is a variant of the page at its address: it adds what that page, asked for anew, does not have.
+    pub async fn judge_endings(self: &Arc<Self>, travels: &mut Travels<'_>) {
+        for (index, (journey, Ending { page, is_whole })) in take(&mut travels.endings).into_iter().enumerate() {
+            if !self.crawler.is_on_site(&page.url) || self.config.crawl.exclude.matches(&page.url) {
+                continue;
+            }
+            // A user name keeps it apart from that page in the graph.
+            let mut address = page.url.clone();
+            let _ = address.set_username(&format!("journey-{index}"));
+            let id = self.tally().graph.intern(address.as_str());
+            let job = Job {
+                id,
+                url: page.url.clone(),
+                roles: Roles { watched: true, ..Roles::default() },
+                trail: Default::default(),
+            };
+            let get = |url: Url| async move { self.crawler.get(&url).await };
+            let facts = Facts { readings: self.sources.read_for(&page.url, get).await, ..self.facts.clone() };
+            let name = self.compute(move |run| {
+                let document = Document { trust: Trust::None, rendered: true, ..run.anchors_only(&page) };
+                run.tally().settle(id, State::Read(document));
+                let mut outcomes = run.rules.judge(&page, &facts);
+                outcomes.retain(|outcome| is_whole || !matches!(outcome.rule, Slug::CounterSanity | Slug::Freshness));
+                outcomes.iter_mut().for_each(|outcome| outcome.claims.clear());
+                run.file(&job, &page, outcomes, true);
+                run.enter_links(&job, &page);
+                let mut tally = run.tally();
+                (tally.pages, tally.rendered) = (tally.pages + 1, tally.rendered + 1);
+                tally.variants.entry(id).or_insert_with(|| page.name().into()).clone()
+            });
+            travels.judged.extend(name.await.map(|name| (journey, id, name)));
+        }
+    }
+}
+
+impl<'s> Travels<'s> {
+    fn new(traveller: Traveller<'s>) -> Self {
+        let (endings, failures, unverified, undecided, judged, vouched) = Default::default();
+        Self { traveller, endings, failures, unverified, undecided, judged, vouched, lacks_login: false }
+    }
+
+    /// For the rules. None where they need neither heal nor remember.
+    pub fn elements(&self) -> Option<Arc<Memory>> {
+        self.traveller.elements().map(|elements| Arc::new(elements.clone()))
+    }
+
+    /// After the run's conclusion.
+    pub fn gather(&mut self, run: &Run) {
+        let mut tally = run.tally();
+        self.traveller.seen.extend(Vec::from(take(&mut tally.seen)));
+        self.vouched
+            .extend(self.judged.iter().filter_map(|(_, id, name)| Some((name.clone(), tally.watched.remove(id)?))));
+    }
+
+    /// Adds the journeys to what the crawl found.
+    pub fn conclude(mut self, site: &Site, crawled: Result<Audit>) -> Result<Audit> {
+        let mut audit = match crawled {
+            // A site that is all private cannot be crawled, and the failed login is the news.
+            Err(error) if self.lacks_login && !self.failures.is_empty() => {
+                let mut audit = site.nothing();
+                audit.report.notices = vec![format!("{error:#}").lines().next().unwrap_or_default().into()];
+                audit
+            }
+            crawled => crawled?,
+        };
+        if self.lacks_login {
+            doubt_what_needs_login(site, &mut audit);
+        }
+        self.limit_coverage(&mut audit.coverage);
+        self.file_failures(site, &mut audit);
+
+        let Traveller { mut remembered, seen, secrets, notices, .. } = self.traveller;
+        let mut seen = Vec::from(seen);
+        seen.retain(|sighting| !secrets.are_in(&sighting.known.wording()));
+        let report = &mut audit.report;
+        report.healed_selectors = healed::report(&site.config, &seen);
+        report.notices.extend(notices.into_iter().chain(report.healed_selectors.iter().map(healed::notice)));
+        report.unverified.append(&mut self.unverified);
+        report.unverified.sort();
+        report.unverified.dedup();
+        secrets.redact_report(report);
+
+        remembered.endings.extend(self.judged.into_iter().map(|(journey, _, page)| (journey, page)));
+        let (endings, is_complete) = (&remembered.endings, report.summary.complete);
+        remembered.elements.retain(|subject, place, known| {
+            known.suggested = None;
+            let is_living = || audit.routes.contains(place) || endings.values().any(|ending| ending == place);
+            let may_return = || !is_complete || report.unverified.iter().any(|entry| entry.target.ends_with(place));
+            matches!(subject.owner, Owner::Journey(_)) || is_living() || may_return()
+        });
+        if site.config.selectors.heal {
+            remembered.elements.extend(seen);
+        }
+        audit.remembered = Some(remembered).filter(|_| site.config.has_selectors());
+        Ok(audit)
+    }
+
+    /// A bug that a journey found is proven gone only by that journey.
+    fn limit_coverage(&mut self, coverage: &mut BTreeMap<String, Coverage>) {
+        for (name, ending) in take(&mut self.vouched) {
+            match coverage.get_mut(&name) {
+                Some(Coverage::Read { applied, undecided, .. }) if applied.len() > 1 => {
+                    applied.retain(|rule| ending.applied.contains(rule));
+                    undecided.extend(ending.undecided);
+                }
+                // The page can be reached only by the journey.
+                Some(other) => {
+                    *other = Coverage::Read { rendered: true, applied: ending.applied, undecided: ending.undecided }
+                }
+                None => {}
+            }
+        }
+        let endings = self.traveller.remembered.endings.iter();
+        for (_, name) in endings.filter(|(journey, _)| self.judged.iter().all(|(judged, ..)| judged != *journey)) {
+            coverage.entry(name.clone()).and_modify(|page| *page = Coverage::Unread);
+        }
+        for name in &self.undecided {
+            match coverage.get_mut(name) {
+                Some(Coverage::Read { applied, .. }) => drop(applied.remove(&Slug::ReaderError)),
+                Some(other) => *other = Coverage::Unread,
+                None => {}
+            }
+        }
+        for name in self.traveller.passed.iter().filter(|name| !self.undecided.contains(*name) && !self.lacks_login) {
+            // robots.txt may keep the crawl from a page that a journey starts on.
+            if let Some(page @ Coverage::Unread) = coverage.get_mut(name) {
+                *page =
+                    Coverage::Read { rendered: false, applied: [Slug::ReaderError].into(), undecided: BTreeSet::new() };
+            }
+        }
+    }
+
+    fn file_failures(&mut self, site: &Site, audit: &mut Audit) {
+        let (findings, facts) = (&mut audit.report.findings, Facts::new(site.config.url().clone(), None));
+        for (start, found) in take(&mut self.failures) {
+            let (page, rule) = (name_of(&start), &Slug::ReaderError);
+            if !site.rules.runs_on(rule, &start) || site.rules.ignores(rule, &start, &found, &facts) {
+                self.traveller.notices.push(format!("Not filed, as `{rule}` leaves it out: {}.", found.message));
+                continue;
+            }
+            let same = findings.iter().position(|finding| finding.page == page && finding.rule == *rule);
+            let (mut occurrences, rendered) =
+                same.map(|at| findings.remove(at)).map(|own| (own.occurrences, own.rendered)).unwrap_or_default();
+            occurrences.push(found);
+            findings.extend(site.rules.finding(page, rule, occurrences).map(|finding| Finding { rendered, ..finding }));
+        }
+        findings.sort_by(|a, b| (&a.page, &a.rule).cmp(&(&b.page, &b.rule)));
+    }
+}
+
+/// To a stranger, a private page is missing or is a form. What is wrong for anyone still counts.
+fn doubt_what_needs_login(site: &Site, audit: &mut Audit) {
+    let report = &mut audit.report;
+    for mut finding in take(&mut report.findings) {
+        let own_page = site.config.url().join(&finding.page).map_or(finding.page.clone(), String::from);
+        finding.occurrences.retain(|found| {
+            let target = found.target.as_deref().and_then(|target| Url::parse(target).ok());
+            let doubted = match (&finding.rule, target) {
+                (Slug::AbsoluteSelfLink | Slug::EncodingArtifact | Slug::VocabDrift, _) => None,
+                (Slug::DeadLink, Some(target)) => site.crawler.is_on_site(&target).then(|| target.into()),
+                _ => Some(own_page.clone()),
+            };
+            let stands = doubted.is_none();
+            report.unverified.extend(doubted.map(|target| Unverified { target, reason: NOT_LOGGED_IN.into() }));
+            stands
+        });
+        let rest = site.rules.finding(&finding.page, &finding.rule, finding.occurrences);
+        report.findings.extend(rest.map(|rest| Finding { rendered: finding.rendered, ..rest }));
+    }
+    audit.coverage.values_mut().for_each(|page| *page = Coverage::Unread);
+    report.summary.complete = false;
+    report.notices.push("The login did not succeed, so the site was read as a stranger sees it.".into());
+}

@@ -1,0 +1,82 @@
+//! The `[selectors]` section, and where a selector is written.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::Config;
+use super::secret::Secret;
+use super::toml_file::TomlFile;
+use super::values::SiteUrl;
+use crate::relocate::{Owner, Subject};
+
+/// What happens when a selector of a journey, a counter or a stamp stops matching.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Selectors {
+    /// Whether its element is looked for by its fingerprint. Default: true.
+    pub heal: bool,
+    /// A model to ask when that finds nothing. Default: none.
+    pub model: Option<Model>,
+}
+
+impl Default for Selectors {
+    fn default() -> Self {
+        Self { heal: true, model: None }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Model {
+    /// The base of an OpenAI-compatible API, such as "http://localhost:11434/v1".
+    pub url: SiteUrl,
+    /// The model's name there.
+    pub name: String,
+    /// Sent as a bearer token.
+    pub key: Option<Secret>,
+    /// The most questions in one day, by UTC. Default: 20.
+    #[serde(default = "usual_cap")]
+    pub daily_cap: u32,
+}
+
+fn usual_cap() -> u32 {
+    20
+}
+
+/// The parts of a config file that hold selectors.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Written {
+    name: String,
+    journey: Vec<Written>,
+    counter: Vec<Written>,
+    freshness: Vec<Written>,
+    steps: Vec<Written>,
+    click: Option<Spanned<String>>,
+    fill: Option<Spanned<String>>,
+    select: Option<Spanned<String>>,
+}
+
+impl Config {
+    pub fn has_selectors(&self) -> bool {
+        let has_stamps = self.freshness.iter().any(|promise| promise.select.is_some());
+        has_stamps || !self.counters.is_empty() || !self.journeys.is_empty()
+    }
+
+    /// The file and line of a selector's first use by its owner, or of a later one.
+    pub fn line_of(&self, subject: &Subject, earlier_uses: usize) -> Option<(String, usize)> {
+        self.files.iter().find_map(|path| {
+            let file = TomlFile::read(path).ok()?;
+            let written: Written = file.parse().ok()?;
+            let tables = match &subject.owner {
+                Owner::Counter => written.counter,
+                Owner::Freshness => written.freshness,
+                Owner::Journey(name) => written.journey.into_iter().find(|journey| journey.name == *name)?.steps,
+            };
+            let selectors = tables.into_iter().filter_map(|table| table.click.or(table.fill).or(table.select));
+            let found = selectors.filter(|selector| *selector.get_ref() == subject.selector).nth(earlier_uses)?;
+            Some((path.display().to_string(), file.line_at(found.span().start)))
+        })
+    }
+}

@@ -1,0 +1,201 @@
+//! An element as it was when its selector last worked, and the search for it in a changed page.
+
+use serde::{Deserialize, Serialize};
+
+use super::likeness::Evidence;
+use super::portrait::{Kind, Portrait, Studio};
+use super::words::Bag;
+use crate::page::{Element, Page};
+
+const MAX_RIVALS: usize = 6;
+const MAX_OTHER_NAMES: usize = 100;
+/// A page with more elements of one kind is not searched.
+const MAX_CANDIDATES: usize = 50_000;
+
+const LEAST_LIKENESS: f32 = 0.5;
+/// By how much the winner must lead.
+const MARGIN: f32 = 0.1;
+/// The likeness of an element that has not changed to speak of.
+const UNCHANGED: f32 = 0.9;
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Fingerprint {
+    pub kind: Kind,
+    pub portrait: Portrait,
+    /// The elements that could have been taken for it. When it is removed, they are what is left.
+    rivals: Vec<Portrait>,
+    /// How many such there were in all.
+    rival_count: usize,
+    /// The likeness of the closest one that is not in `rivals`.
+    floor: f32,
+    /// The words of its row or card that no rival's had.
+    own_words: Bag,
+    /// What the nearest other elements were called. A name among them is no rewording of this one's.
+    other_names: Bag,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Found<'p> {
+    pub element: Element<'p>,
+    /// Its name or an anchor is unchanged.
+    pub is_certain: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Lost {
+    #[error("no element is like the one that it matched before")]
+    Gone,
+    #[error("several elements are equally like the one that it matched before")]
+    Ambiguous,
+}
+
+struct Candidate<'p> {
+    element: Element<'p>,
+    portrait: Portrait,
+    evidence: Evidence,
+    likeness: f32,
+}
+
+impl Fingerprint {
+    /// Of a counter or a stamp.
+    pub fn of_value(element: Element) -> Self {
+        Self::new(element, Kind::Value)
+    }
+
+    /// Of what a journey acts on. A click on a button's icon is a click on the button.
+    pub fn of_control(element: Element) -> Self {
+        let control = element.ancestry().take(3).find(|outer| Kind::of(*outer) != Kind::Plain).unwrap_or(element);
+        Self::new(control, Kind::of(control))
+    }
+
+    fn new(element: Element, kind: Kind) -> Self {
+        let (page, studio) = (element.page(), Studio::new(element.page()));
+        let portrait = studio.portrait(element, kind);
+        let others = page.elements().filter(|other| kind.admits(*other) && !is_nested(*other, element));
+        let mut others: Vec<_> = others.take(MAX_CANDIDATES).map(|other| (other, studio.sketch(other, kind))).collect();
+        others.sort_by_key(|(other, _)| other.index.abs_diff(element.index));
+        let names = others.iter().map(|(_, sketch)| sketch.gist.digest()).take(MAX_OTHER_NAMES);
+        let other_names = names.collect::<Vec<_>>().into();
+
+        others.retain(|(_, sketch)| portrait.evidence(sketch) >= Evidence::Slight);
+        let rivals = others.into_iter().map(|(other, sketch)| studio.finish(other, sketch));
+        let mut rivals: Vec<_> = rivals.map(|rival| (portrait.likeness(&rival), rival)).collect();
+        rivals.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut own_words = Bag::default();
+        for (index, (_, twin)) in rivals.iter().filter(|(_, rival)| rival.gist == portrait.gist).enumerate() {
+            if index == 0 {
+                own_words = portrait.item.clone();
+            }
+            own_words.remove_all(&twin.item);
+        }
+        let (rival_count, floor) = (rivals.len(), rivals.get(MAX_RIVALS).map_or(0.0, |rival| rival.0));
+        let rivals = rivals.into_iter().take(MAX_RIVALS).map(|rival| rival.1).collect();
+        Self { kind, portrait, rivals, rival_count, floor, own_words, other_names }
+    }
+
+    pub(super) fn portraits(&self) -> impl Iterator<Item = &Portrait> {
+        self.rivals.iter().chain([&self.portrait])
+    }
+
+    /// The clear winner among the elements that are `usable`.
+    pub fn find<'p>(&self, page: &'p Page, usable: &dyn Fn(Element) -> bool) -> Result<Found<'p>, Lost> {
+        let mut candidates = self.candidates(page, Evidence::Slight)?;
+        let has_fewer = candidates.len() <= self.rival_count;
+        candidates.retain(|candidate| usable(candidate.element) && !self.is_known_as_another(candidate));
+        let (best, others) = candidates.split_first().ok_or(Lost::Gone)?;
+        if !self.is_plausible(best) {
+            return Err(Lost::Gone);
+        }
+        // When one of several look-alikes has gone, it may well be this one.
+        let needed_lead = if has_fewer { 0.6 } else { 0.25 };
+        let is_told_apart = self.rivals.iter().all(|rival| self.lead_over(rival, best) >= needed_lead);
+        let mut others = others.iter().filter(|other| !self.is_same_thing(other.element, best.element));
+        let is_alone = others.all(|other| {
+            best.likeness - other.likeness >= MARGIN && other.evidence <= best.evidence || {
+                !self.is_plausible(other) && other.evidence < best.evidence
+            }
+        });
+        match is_told_apart && is_alone && best.likeness > self.floor + MARGIN * (1.0 - self.floor) {
+            true => Ok(Found { element: best.element, is_certain: best.evidence >= Evidence::Name }),
+            false => Err(Lost::Ambiguous),
+        }
+    }
+
+    /// Whether this is the element as it was.
+    pub fn is_unchanged(&self, element: Element) -> bool {
+        let candidate = self.candidate(&Studio::new(element.page()), element, Evidence::Name);
+        candidate.filter(|_| self.kind.admits(element)).is_some_and(|candidate| {
+            candidate.likeness >= UNCHANGED
+                && self.is_plausible(&candidate)
+                && self.rivals.iter().all(|rival| self.lead_over(rival, &candidate) >= 0.6)
+        })
+    }
+
+    /// The elements that nothing rules out, the likeliest first.
+    pub fn possible<'p>(&self, page: &'p Page, usable: &dyn Fn(Element) -> bool) -> Vec<Element<'p>> {
+        let candidates = self.candidates(page, Evidence::None).unwrap_or_default().into_iter();
+        let open = candidates.filter(|candidate| usable(candidate.element) && !self.is_known_as_another(candidate));
+        open.map(|candidate| candidate.element).collect()
+    }
+
+    fn candidates<'p>(&self, page: &'p Page, least: Evidence) -> Result<Vec<Candidate<'p>>, Lost> {
+        let elements: Vec<_> = page.elements().filter(|element| self.kind.admits(*element)).collect();
+        if elements.len() > MAX_CANDIDATES {
+            return Err(Lost::Ambiguous);
+        }
+        let studio = Studio::new(page);
+        let mut candidates: Vec<_> =
+            elements.into_iter().filter_map(|element| self.candidate(&studio, element, least)).collect();
+        // Of a value and the boxes around it, the innermost.
+        candidates.sort_by(|a, b| b.likeness.total_cmp(&a.likeness).then(b.element.index.cmp(&a.element.index)));
+        Ok(candidates)
+    }
+
+    fn candidate<'p>(&self, studio: &Studio, element: Element<'p>, least: Evidence) -> Option<Candidate<'p>> {
+        let sketch = studio.sketch(element, self.kind);
+        let evidence = Some(self.portrait.evidence(&sketch)).filter(|evidence| *evidence >= least)?;
+        let portrait = studio.finish(element, sketch);
+        Some(Candidate { element, likeness: self.portrait.likeness(&portrait), evidence, portrait })
+    }
+
+    fn is_known_as_another(&self, candidate: &Candidate) -> bool {
+        let gist = &candidate.portrait.gist;
+        *gist != self.portrait.gist && !gist.is_empty() && self.other_names.has(gist.digest())
+            || self.rivals.iter().any(|rival| self.lead_over(rival, candidate) <= -0.25)
+    }
+
+    /// 1 for the element as it was, -1 for the rival as it was, and 0 if the two could never be told apart.
+    fn lead_over(&self, rival: &Portrait, candidate: &Candidate) -> f32 {
+        let apart = 1.0 - rival.likeness(&self.portrait);
+        (candidate.likeness - rival.likeness(&candidate.portrait)) / apart.max(0.05)
+    }
+
+    /// The less that its own marks say, the more its place must.
+    fn is_plausible(&self, candidate: &Candidate) -> bool {
+        let (own, theirs) = (&self.portrait, &candidate.portrait);
+        let least_place = match candidate.evidence {
+            Evidence::Anchor if own.gist == theirs.gist => 0.0,
+            Evidence::Anchor => 0.3,
+            Evidence::Name if !own.has_other_purpose(theirs) => 0.3,
+            Evidence::Name => 0.6,
+            _ if own.has_other_purpose(theirs) => return false,
+            _ if own.gist.is_empty() => 0.8,
+            _ => 0.65,
+        };
+        let is_in_other_form = !theirs.form.is_empty() && own.form.share_in(&theirs.form) == Some(0.0);
+        candidate.likeness >= LEAST_LIKENESS
+            && own.likeness_of_place(theirs) >= least_place
+            && !(is_in_other_form && own.likeness_of_place(theirs) < 0.5)
+            && self.own_words.share_in(&theirs.item).is_none_or(|share| share > 0.5)
+    }
+
+    /// An element and its wrapper are not two candidates, unless the wrapper shows another number too.
+    fn is_same_thing(&self, one: Element, other: Element) -> bool {
+        let digits = |element: Element| element.text().replace(|c: char| !c.is_numeric(), "");
+        is_nested(one, other) && (self.kind != Kind::Value || digits(one) == digits(other) || other.contains(one))
+    }
+}
+
+fn is_nested(one: Element, other: Element) -> bool {
+    one.contains(other) || other.contains(one)
+}

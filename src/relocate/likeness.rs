@@ -1,0 +1,124 @@
+//! How much one portrait is like another, and what rules a likeness out.
+
+use super::portrait::{Portrait, TEST_IDS};
+use super::words::Bag;
+
+/// A difference in what deploys often change counts this much of an agreement in it.
+const CHANGEABLE: f32 = 0.25;
+
+#[derive(Default)]
+struct Average {
+    sum: f32,
+    weight: f32,
+}
+
+impl Average {
+    fn add(&mut self, weight: f32, likeness: Option<f32>) {
+        if let Some(likeness) = likeness {
+            self.sum += weight * likeness;
+            self.weight += weight;
+        }
+    }
+
+    fn add_changeable(&mut self, weight: f32, likeness: Option<f32>) {
+        if let Some(likeness) = likeness {
+            self.sum += weight * likeness;
+            self.weight += weight * (likeness + (1.0 - likeness) * CHANGEABLE);
+        }
+    }
+
+    fn value(&self) -> f32 {
+        self.sum / self.weight
+    }
+}
+
+/// What says that two portraits are of one element, apart from where it stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    /// Something says that they are not.
+    Against,
+    None,
+    /// Neither has a name, or the names share half of their words.
+    Slight,
+    /// The same name.
+    Name,
+    /// The same address, field name, id or test id.
+    Anchor,
+}
+
+impl Portrait {
+    /// From 0 to 1.
+    pub fn likeness(&self, other: &Self) -> f32 {
+        let mut average = self.surroundings(other);
+        let same = |same: bool| Some(f32::from(u8::from(same)));
+        average.add(3.0, self.gist.likeness(&other.gist));
+        average.add(0.5, self.text.likeness(&other.text));
+        average.add_changeable(0.5, self.label.likeness(&other.label));
+        average.add(0.5, same(self.role == other.role));
+        average.add(0.5, same(self.tag == other.tag));
+        average.add_changeable(1.0, self.hooks.likeness(&other.hooks));
+        for (name, value) in &self.attributes {
+            let is_same = same(other.attributes.get(name) == Some(value));
+            match name.as_str() {
+                "href" | "name" => average.add(2.5, is_same),
+                name if is_anchor(name) => average.add_changeable(2.5, is_same),
+                _ => average.add_changeable(0.7, is_same),
+            }
+        }
+        average.value()
+    }
+
+    /// From 0 to 1: whether it stands in the same place.
+    pub fn likeness_of_place(&self, other: &Self) -> f32 {
+        self.surroundings(other).value()
+    }
+
+    fn surroundings(&self, other: &Self) -> Average {
+        let mut average = Average::default();
+        let bags: [(f32, fn(&Self) -> &Bag); 5] = [
+            (1.0, |of| &of.before),
+            (1.0, |of| &of.after),
+            (1.5, |of| &of.item),
+            (0.7, |of| &of.heading),
+            (1.5, |of| &of.form),
+        ];
+        for (weight, bag) in bags {
+            average.add(weight, bag(self).likeness(bag(other)));
+        }
+        average.add(0.8, self.region.likeness(&other.region));
+        average.add(0.5, Some((1.0 - 3.0 * (self.position - other.position).abs()).max(0.0)));
+        average
+    }
+
+    /// Needs only sketches.
+    pub fn evidence(&self, other: &Self) -> Evidence {
+        let both = |name: &str| Some((self.attributes.get(name)?, other.attributes.get(name)?));
+        let differs = |name: &str| both(name).is_some_and(|(own, theirs)| own != theirs);
+        let resets = |of: &Self| of.attributes.get("type").is_some_and(|kind| kind == "reset");
+        let is_anchored = self.attributes.keys().any(|name| is_anchor(name) && both(name).is_some() && !differs(name));
+        let is_reversed = self.reversing != other.reversing;
+        if ["href", "value", "formaction", "itemprop", "property"].into_iter().any(differs)
+            || resets(self) != resets(other)
+            // A link does what its address says, whatever it is called.
+            || is_reversed && both("href").is_none()
+        {
+            return Evidence::Against;
+        }
+        match self.gist.likeness(&other.gist) {
+            _ if is_anchored => Evidence::Anchor,
+            Some(1.0) => Evidence::Name,
+            None | Some(0.5..) if self.role == other.role => Evidence::Slight,
+            _ => Evidence::None,
+        }
+    }
+
+    /// Whether an attribute that says what the element is for now says something else, or nothing.
+    pub fn has_other_purpose(&self, other: &Self) -> bool {
+        let mut purposes = self.attributes.iter().filter(|(name, _)| is_anchor(name) && *name != "id");
+        purposes.any(|(name, value)| other.attributes.get(name) != Some(value))
+    }
+}
+
+fn is_anchor(attribute: &str) -> bool {
+    matches!(attribute, "href" | "name" | "id" | "itemprop" | "property") || TEST_IDS.contains(&attribute)
+}

@@ -1,0 +1,161 @@
+//! What is remembered of each selector between runs, and what one run has seen.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::fingerprint::{Fingerprint, Found, Lost};
+use super::naming::{names_only, selector_for};
+use crate::page::{Element, Page, Selector};
+
+/// A selector that is used on more pages than this is remembered on so many.
+const MAX_PLACES: usize = 200;
+
+/// The setting that a selector stands in.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Owner {
+    Counter,
+    Freshness,
+    /// By its name.
+    Journey(String),
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Subject {
+    pub owner: Owner,
+    pub selector: String,
+}
+
+impl Subject {
+    pub fn new(owner: Owner, selector: &Selector) -> Self {
+        Self { owner, selector: selector.to_string() }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Known {
+    pub fingerprint: Fingerprint,
+    /// What was verified to work in place of the config's selector.
+    pub healed: Option<String>,
+    /// A model's answer, which nothing has verified yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suggested: Option<String>,
+}
+
+impl Known {
+    /// For a selector that matches nothing, or several things.
+    pub fn find<'p>(&self, page: &'p Page, usable: &dyn Fn(Element) -> bool) -> Result<Found<'p>, Lost> {
+        let cached = self.healed.as_deref().and_then(|healed| only_match(page, healed));
+        if let Some(element) = cached.filter(|element| usable(*element) && self.fingerprint.is_unchanged(*element)) {
+            return Ok(Found { element, is_certain: true });
+        }
+        match self.fingerprint.find(page, usable) {
+            // Between equals, a model could only guess.
+            Err(Lost::Gone) => {
+                let suggested = self.suggested.as_deref().and_then(|suggested| only_match(page, suggested));
+                let fits =
+                    |one: &Element| self.fingerprint.possible(page, usable).iter().any(|fit| fit.index == one.index);
+                suggested.filter(fits).map(|element| Found { element, is_certain: false }).ok_or(Lost::Gone)
+            }
+            found => found,
+        }
+    }
+
+    /// All of the page's text that it holds in the clear.
+    pub fn wording(&self) -> String {
+        let portraits = self.fingerprint.portraits();
+        let texts = portraits.flat_map(|portrait| portrait.attributes.values().chain([&portrait.name]));
+        texts.chain(&self.healed).map(String::as_str).collect::<Vec<_>>().join("\n")
+    }
+
+    /// What to write in the config for an element that [`Self::find`] gave.
+    pub fn selector_for(&self, element: Element) -> String {
+        self.healed.clone().filter(|healed| names_only(healed, element)).unwrap_or_else(|| selector_for(element))
+    }
+}
+
+fn only_match<'p>(page: &'p Page, selector: &str) -> Option<Element<'p>> {
+    match page.select(&selector.parse().ok()?)[..] {
+        [only] => Some(only),
+        _ => None,
+    }
+}
+
+/// A selector's element, found and seen to work.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Sighting {
+    pub subject: Subject,
+    /// The page's name; in a journey, which use of the selector this is.
+    pub place: String,
+    pub known: Known,
+}
+
+/// By subject and place.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(from = "Vec<Sighting>", into = "Vec<Sighting>")]
+pub struct Memory(BTreeMap<Subject, BTreeMap<String, Known>>);
+
+impl Memory {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn get(&self, subject: &Subject, place: &str) -> Option<&Known> {
+        self.0.get(subject)?.get(place)
+    }
+
+    pub fn places(&self, subject: &Subject) -> impl Iterator<Item = (&String, &Known)> {
+        self.0.get(subject).into_iter().flatten()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Subject, &String, &Known)> {
+        self.0.iter().flat_map(|(subject, places)| places.iter().map(move |(place, known)| (subject, place, known)))
+    }
+
+    pub fn has_room_for(&self, subject: &Subject, place: &str) -> bool {
+        self.0.get(subject).is_none_or(|places| places.len() < MAX_PLACES || places.contains_key(place))
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&Subject, &str, &mut Known) -> bool) {
+        self.0.retain(|subject, places| {
+            places.retain(|place, known| keep(subject, place, known));
+            !places.is_empty()
+        });
+    }
+}
+
+impl Extend<Sighting> for Memory {
+    fn extend<I: IntoIterator<Item = Sighting>>(&mut self, sightings: I) {
+        for Sighting { subject, place, known } in sightings {
+            let is_healed = known.healed.is_some();
+            let places = self.0.entry(subject).or_default();
+            places.insert(place, known);
+            if places.len() > MAX_PLACES {
+                // A healed one has to be reported, so it is the last to go.
+                let unhealed = places.iter().rev().find(|(_, known)| is_healed && known.healed.is_none());
+                match unhealed.map(|(place, _)| place.clone()) {
+                    Some(place) => drop(places.remove(&place)),
+                    None => drop(places.pop_last()),
+                }
+            }
+        }
+    }
+}
+
+impl From<Vec<Sighting>> for Memory {
+    fn from(sightings: Vec<Sighting>) -> Self {
+        let mut memory = Self::default();
+        memory.extend(sightings);
+        memory
+    }
+}
+
+impl From<Memory> for Vec<Sighting> {
+    fn from(memory: Memory) -> Self {
+        let sightings = memory.0.into_iter().flat_map(|(subject, places)| {
+            places.into_iter().map(move |(place, known)| Sighting { subject: subject.clone(), place, known })
+        });
+        sightings.collect()
+    }
+}

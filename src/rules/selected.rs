@@ -1,0 +1,74 @@
+//! The element of a counter or a stamp: by its selector, or else by the fingerprint that the facts hold.
+
+use super::{Facts, Outcome};
+use crate::page::{Element, Page, Selector};
+use crate::relocate::{Fingerprint, Found, Known, Lost, Memory, Owner, Sighting, Subject};
+
+/// How many other pages' fingerprints a page without one of its own tries.
+const MAX_BORROWED: usize = 3;
+
+/// A rule's fault, if it found one, or why it cannot tell.
+type Verdict<T> = Result<Option<T>, String>;
+
+pub struct Selected<'a> {
+    /// What the rule should judge.
+    pub elements: Vec<Element<'a>>,
+    subject: Subject,
+    memory: Option<&'a Memory>,
+    search: Option<Result<(Found<'a>, &'a Known), Lost>>,
+}
+
+impl<'a> Selected<'a> {
+    /// `is_promised` says that the page should have the element, even if it has never been seen there.
+    pub fn new(page: &'a Page, facts: &'a Facts, owner: Owner, selector: &Selector, is_promised: bool) -> Self {
+        let mut elements = page.select(selector);
+        if elements.iter().any(|element| !element.is_hidden()) {
+            elements.retain(|element| !element.is_hidden());
+        }
+        let (subject, memory) = (Subject::new(owner, selector), facts.elements.as_deref().filter(|_| !page.stored));
+        let search = memory.filter(|_| elements.len() != 1).and_then(|memory| {
+            let known: Vec<&Known> = match memory.get(&subject, page.name()) {
+                Some(own) => vec![own],
+                None if is_promised && elements.is_empty() => {
+                    memory.places(&subject).map(|(_, known)| known).take(MAX_BORROWED).collect()
+                }
+                None => Vec::new(),
+            };
+            let found = known.into_iter().map(|known| Ok((known.find(page, &|one| !one.is_hidden())?, known)));
+            found.reduce(Result::or)
+        });
+        if let Some(Ok((found, _))) = &search {
+            elements = vec![found.element];
+        }
+        Self { elements, subject, memory, search }
+    }
+
+    /// Why there is no element, if there once was one.
+    pub fn lost(&self) -> Option<Lost> {
+        self.search.and_then(Result::err).filter(|_| self.elements.is_empty())
+    }
+
+    /// The verdict as it may be reported. An element that the rule could judge is remembered.
+    pub fn conclude<T>(self, verdict: Verdict<T>, outcome: &mut Outcome) -> Verdict<T> {
+        let healed = self.search.and_then(Result::ok);
+        let verdict = match (verdict, self.lost(), healed) {
+            (Err(_), Some(lost), _) | (_, Some(lost @ Lost::Ambiguous), _) => {
+                Err(format!("its selector matches nothing, and {lost}"))
+            }
+            (Ok(Some(_)), _, Some((found, known))) if !found.is_certain => Err(format!(
+                "its selector no longer names it; `{}` may be it, and is at fault if so",
+                known.selector_for(found.element)
+            )),
+            (verdict, ..) => verdict,
+        };
+        if let (Ok(_), [element], Some(memory)) = (&verdict, &self.elements[..], self.memory) {
+            let place = element.page().name();
+            if healed.is_some() || memory.has_room_for(&self.subject, place) {
+                let healed = healed.map(|(_, known)| known.selector_for(*element));
+                let known = Known { fingerprint: Fingerprint::of_value(*element), healed, suggested: None };
+                outcome.sightings.push(Sighting { subject: self.subject, place: place.into(), known });
+            }
+        }
+        verdict
+    }
+}
