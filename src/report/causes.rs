@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use crate::findings::{Finding, Occurrence, Severity};
+use crate::findings::{Finding, Occurrence, Report, Severity};
 use crate::rules::Slug;
+use crate::wording::count;
 
 pub struct Cause<'r> {
     pub rule: &'r Slug,
@@ -21,6 +22,12 @@ impl<'r> Cause<'r> {
     /// The occurrence that stands for all.
     pub fn first(&self) -> &'r Occurrence {
         self.places[0].1
+    }
+
+    /// The fix, if it is the same in every place. Garbled words share a cause, and each has its own.
+    pub fn shared_fix(&self) -> Option<&'r str> {
+        let fix = &self.first().fix;
+        fix.as_deref().filter(|_| self.places.iter().all(|(_, found)| found.fix == *fix))
     }
 }
 
@@ -50,4 +57,14 @@ pub fn of(findings: &[Finding]) -> Vec<Cause<'_>> {
     }
     causes.sort_by_key(|cause| (Reverse(cause.severity), Reverse(cause.pages), cause.rule));
     causes
+}
+
+/// The outcome in a few words.
+pub fn verdict(report: &Report, causes: &[Cause]) -> String {
+    let new = if report.summary.known.is_some() { "new " } else { "" };
+    match report.findings.len() {
+        0 if report.summary.complete => format!("No {new}findings"),
+        0 => format!("No {new}findings so far"),
+        findings => format!("{}, {} to fix", count(findings, &format!("{new}finding")), count(causes.len(), "thing")),
+    }
 }

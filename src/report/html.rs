@@ -27,7 +27,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let causes = causes::of(&report.findings);
     let site = if report.site.is_empty() { "Linted files" } else { &report.site };
     let name = escape(site.trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/'));
-    let verdict = verdict(report, &causes);
+    let verdict = causes::verdict(report, &causes);
     let tone = if causes.is_empty() && report.summary.complete { " clean" } else { "" };
     // Only this style and this script may apply, whatever else came to be in the file.
     let [style_hash, script_hash] = [STYLE, SCRIPT].map(|source| BASE64.encode(Sha256::digest(source)));
@@ -73,22 +73,6 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let data = serde_json::to_string(&data::Data::of(report, &causes))?.replace('<', r"\u003c");
     writeln!(out, "<script type=\"application/json\" id=\"data\">{data}</script>")?;
     writeln!(out, "<script>{SCRIPT}</script>\n</body>\n</html>")
-}
-
-/// The outcome in a few words.
-pub fn verdict(report: &Report, causes: &[Cause]) -> String {
-    let new = if report.summary.known.is_some() { "new " } else { "" };
-    match report.findings.len() {
-        0 if report.summary.complete => format!("No {new}findings"),
-        0 => format!("No {new}findings so far"),
-        findings => format!("{}, with {}", count(findings, &format!("{new}finding")), count(causes.len(), "cause")),
-    }
-}
-
-/// The fix, if it is the same in every place. Garbled words share a cause, and each has its own.
-pub fn shared_fix<'r>(cause: &Cause<'r>) -> Option<&'r str> {
-    let fix = &cause.first().fix;
-    fix.as_deref().filter(|_| cause.places.iter().all(|(_, found)| found.fix == *fix))
 }
 
 fn write_figures(report: &Report, out: &mut dyn Write) -> io::Result<()> {

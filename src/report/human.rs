@@ -15,6 +15,8 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 const PLACE: Style = AnsiColor::Cyan.on_default();
 
 const PLACES_SHOWN: usize = 3;
+/// A text is mended in each place, where a link often is in one template.
+const TEXTS_SHOWN: usize = 10;
 const UNVERIFIED_SHOWN: usize = 5;
 
 pub fn style_of(severity: Severity) -> Style {
@@ -57,25 +59,31 @@ fn write_cause(cause: &Cause, site: &str, out: &mut dyn Write) -> io::Result<()>
         1 => writeln!(out)?,
         pages => writeln!(out, " {DIM}(on {}){DIM:#}", count(pages, "page"))?,
     }
+    let shared_fix = cause.shared_fix();
+    let is_one_repair = shared_fix.is_some() || first.fix.is_none();
     // Across pages, one place on each says more than several on the first.
-    let mut places = cause.places.clone();
-    if cause.pages > 1 {
+    let (mut places, by_page) = (cause.places.clone(), is_one_repair && cause.pages > 1);
+    if by_page {
         places.dedup_by_key(|(finding, _)| &finding.page);
     }
-    for (finding, occurrence) in places.iter().take(PLACES_SHOWN) {
-        let (line, column, rendered) =
-            (occurrence.line, occurrence.column, if finding.rendered { " (rendered)" } else { "" });
-        let excerpt = printable(&occurrence.excerpt);
-        writeln!(
+    let shown = if is_one_repair && cause.target.is_some() { PLACES_SHOWN } else { TEXTS_SHOWN };
+    for (finding, occurrence) in places.iter().take(shown) {
+        let (page, excerpt) = (printable(&finding.page), printable(&occurrence.excerpt));
+        let rendered = if finding.rendered { " (rendered)" } else { "" };
+        write!(
             out,
-            "  {PLACE}{}:{line}:{column}{PLACE:#}{rendered}  {DIM}{excerpt}{DIM:#}",
-            printable(&finding.page)
+            "  {PLACE}{page}:{}:{}{PLACE:#}{rendered}  {DIM}{excerpt}{DIM:#}",
+            occurrence.line, occurrence.column
         )?;
+        match occurrence.fix.as_ref().filter(|_| !is_one_repair) {
+            Some(fix) => writeln!(out, "  {GOOD}fix:{GOOD:#} {}", printable(fix))?,
+            None => writeln!(out)?,
+        }
     }
-    if let Some(more) = places.len().checked_sub(PLACES_SHOWN).filter(|more| *more > 0) {
-        writeln!(out, "  {DIM}and {}{DIM:#}", count(more, if cause.pages > 1 { "more page" } else { "more place" }))?;
+    if let Some(more) = places.len().checked_sub(shown).filter(|more| *more > 0) {
+        writeln!(out, "  {DIM}and {}{DIM:#}", count(more, if by_page { "more page" } else { "more place" }))?;
     }
-    for (label, text) in [("fix", &first.fix), ("hint", &first.hint)] {
+    for (label, text) in [("fix", shared_fix), ("hint", first.hint.as_deref())] {
         if let Some(text) = text {
             writeln!(out, "  {GOOD}{label}:{GOOD:#} {}", printable(text))?;
         }
@@ -110,17 +118,11 @@ fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::
         checked.extend((number > 0).then(|| format!("{} {what}", indicatif::HumanCount(number as u64))));
     }
     checked.extend(summary.known.map(|known| format!("{} in the baseline", count(known, "occurrence"))));
-    let new = if summary.known.is_some() { "new " } else { "" };
-    let (style, verdict) = match causes.first() {
-        None if summary.complete => (GOOD.bold(), format!("No {new}findings.")),
-        None => (BOLD, format!("No {new}findings so far.")),
-        Some(worst) => {
-            let findings = count(report.findings.len(), &format!("{new}finding"));
-            (style_of(worst.severity), format!("{findings}, with {}.", count(causes.len(), "cause")))
-        }
-    };
+    let clean = if summary.complete { GOOD.bold() } else { BOLD };
+    let style = causes.first().map_or(clean, |worst| style_of(worst.severity));
+    let verdict = causes::verdict(report, causes);
     let incomplete = if summary.complete { "" } else { " The crawl is incomplete." };
-    writeln!(out, "{style}{verdict}{style:#} {}.{BOLD}{incomplete}{BOLD:#}", checked.join(", "))?;
+    writeln!(out, "{style}{verdict}.{style:#} {}.{BOLD}{incomplete}{BOLD:#}", checked.join(", "))?;
     match report.bugs {
         Some(bugs) => {
             writeln!(out, "Bugs: {} new, {} seen again, {} resolved.", bugs.novel, bugs.recurrences, bugs.resolved)

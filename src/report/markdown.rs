@@ -16,7 +16,7 @@ const PLACES_SHOWN: usize = 5;
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let causes = causes::of(&report.findings);
     let summary = &report.summary;
-    writeln!(out, "## sitemend: {}\n", super::html::verdict(report, &causes))?;
+    writeln!(out, "## sitemend: {}\n", causes::verdict(report, &causes))?;
     if !report.site.is_empty() {
         write!(out, "{}: ", code(&report.site))?;
     }
@@ -57,7 +57,7 @@ fn write_within(mut room: usize, parts: impl ExactSizeIterator<Item = String>, o
 }
 
 fn section(cause: &Cause, site: &str) -> String {
-    let (first, shared_fix) = (cause.first(), super::html::shared_fix(cause));
+    let (first, shared_fix) = (cause.first(), cause.shared_fix());
     let target = cause.target.map(|target| format!("{}: ", code(short_address(target, site)))).unwrap_or_default();
     let mut lines = vec![
         format!("\n### {target}{}\n", prose(&first.message)),

@@ -75,7 +75,7 @@ impl<'r> Data<'r> {
         Self {
             origin: origin_of(&report.site).unwrap_or_default(),
             rules: causes.iter().map(|cause| summary(cause.rule)).collect(),
-            causes: causes.iter().map(|one| cause(one, super::shared_fix(one))).collect(),
+            causes: causes.iter().map(|one| cause(one, one.shared_fix())).collect(),
             pages: pages.items.into_iter().map(printable).collect(),
             contexts: contexts.items.into_iter().map(|parts| parts.map(printable)).collect(),
             unverified: (report.unverified.iter())
