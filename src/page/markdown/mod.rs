@@ -8,8 +8,10 @@ mod proof;
 mod tests;
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, LinkType, OffsetIter, Options, Parser, Tag, TagEnd};
+use regex::{Captures, Regex};
 use rustc_hash::FxHashMap;
 
 pub use self::edits::{replace_in_attribute, replace_text, retarget, unlink};
@@ -33,7 +35,10 @@ pub fn read(builder: &mut Builder) -> Result<(), Unreadable> {
     if source.len() > MAX_BYTES {
         return Err(Unreadable(format!("it is more than {} MB of Markdown", MAX_BYTES >> 20)));
     }
-    let front = front_matter::read(source);
+    // CommonMark lets a lone CR end a line, but the parser then misses code fences.
+    static LINE_END: LazyLock<Regex> = LazyLock::new(|| Regex::new("\r\n?").unwrap());
+    let lines = LINE_END.replace_all(source, |end: &Captures| if end[0].len() == 1 { "\n" } else { "\r\n" });
+    let front = front_matter::read(&lines);
     for field in &front.fields {
         let (start, end) = (field.span.start..field.span.start, field.span.end..field.span.end);
         if field.key == "title" {
@@ -46,7 +51,7 @@ pub fn read(builder: &mut Builder) -> Result<(), Unreadable> {
             builder.open("meta", field.span.clone());
         }
     }
-    let islands = Islands::find(source, front.end);
+    let islands = Islands::find(&lines, front.end);
     let mut parser = parser(&islands.masked);
     let events: Vec<Spanned> = parser.by_ref().collect();
     let mut reader =

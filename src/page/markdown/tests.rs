@@ -63,6 +63,7 @@ fn prose_is_the_title_and_the_text_outside_code_and_templates() {
             "\u{feff}---\r\nslug: no\r\ntitle: 'It''s'\r\nx:\r\n  title: no\r\n---\r\n# A\r\nb &amp; \\*c",
             "It's A b & *c",
         ),
+        ("---\rtitle: T\rslug: no\r---\ra\r\r```\rno\r```\rb", "T a b"),
         ("+++\ntitle = \"T\"\n[x]\ntitle = 'no'\n+++\na", "T a"),
         ("{\n \"title\": \"T\"\n}\na", "T a"),
         (

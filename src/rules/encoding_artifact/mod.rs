@@ -35,12 +35,12 @@ fn is_about(topic: &Regex, passage: &Passage, range: &Range<usize>) -> bool {
     passage.around(range, TOPIC_REACH).iter().any(|words| topic.is_match(words))
 }
 
-/// Mojibake, and the replacement characters outside it.
+/// Mojibake, and the replacement and control characters outside it.
 fn misread(passage: &Passage) -> Vec<Occurrence> {
     static ABOUT_ENCODINGS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?i-u)utf-?8|latin-?1|(?:windows-|cp)125\d|8859-\d").unwrap());
     static ABOUT_REPLACEMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i-u)fffd|replacement\s+char").unwrap());
-    static LOST: LazyLock<Regex> = LazyLock::new(|| Regex::new("\u{fffd}+").unwrap());
+    static STRAY: LazyLock<Regex> = LazyLock::new(|| Regex::new("\u{fffd}+|[\u{80}-\u{9f}]+").unwrap());
     let garbled = mojibake::find(passage.text);
     let mut found = Vec::new();
     for part in garbled.iter().filter(|part| passage.is_shown(&part.range)) {
@@ -60,16 +60,48 @@ fn misread(passage: &Passage) -> Vec<Occurrence> {
         };
         found.push(Occurrence { fix: Some(fix.into()), ..placed }.with_repair(repair));
     }
-    for lost in LOST.find_iter(passage.text).map(|lost| lost.range()) {
-        let next = garbled.get(garbled.partition_point(|part| part.range.end <= lost.start));
-        let in_mojibake = next.is_some_and(|part| part.range.start <= lost.start);
-        if !in_mojibake && passage.is_shown(&lost) && !is_about(&ABOUT_REPLACEMENT, passage, &lost) {
-            let placed = passage.occurrence(lost, "a character was lost, and U+FFFD stands in its place".into());
+    for stray in STRAY.find_iter(passage.text) {
+        let range = stray.range();
+        let next = garbled.get(garbled.partition_point(|part| part.range.end <= range.start));
+        let in_mojibake = next.is_some_and(|part| part.range.start < range.end);
+        if in_mojibake || !passage.is_shown(&range) {
+            continue;
+        }
+        if !stray.as_str().starts_with('\u{fffd}') {
+            found.push(control(passage, range));
+        } else if !is_about(&ABOUT_REPLACEMENT, passage, &range) {
+            let placed = passage.occurrence(range, "a character was lost, and U+FFFD stands in its place".into());
             let placed = Occurrence { fix: Some("type the character again".into()), ..placed };
             found.push(placed.with_repair(Err("nothing shows which character it was".into())));
         }
     }
     found
+}
+
+/// A control character, which is what Latin-1 makes of the punctuation of Windows-1252.
+fn control(passage: &Passage, range: Range<usize>) -> Occurrence {
+    let meant: String = passage.text[range.clone()].chars().map(mojibake::without_control).collect();
+    let [before, after] = passage.around(&range, 8);
+    let left = before.chars().rev().take_while(|c| c.is_alphabetic()).count();
+    let right = after.chars().take_while(|c| c.is_alphabetic()).count();
+    // Deep in a word it is more likely a letter of MacRoman or DOS. After `Ã` and its like it is half of one.
+    let fits = match meant.as_str() {
+        "’" => {
+            left.min(right) <= 1 || ["ll", "re", "ve"].iter().any(|ending| right == 2 && after.starts_with(ending))
+        }
+        "“" | "‘" | "„" | "”" => {
+            (left == 0) != (right == 0) || left == 0 && before.ends_with(['.', '!', '?', ','])
+        }
+        "–" | "—" | "•" | "€" => left + right == 0,
+        "…" => left > 3 && right == 0,
+        _ => false,
+    };
+    let placed = passage.occurrence(range.clone(), "a control character where a printable one was meant".into());
+    match fits && !before.ends_with(['Ã', 'Â', 'â']) {
+        true => Occurrence { fix: Some(meant.clone()), ..placed }.with_repair(passage.replace(range, &meant)),
+        false => Occurrence { fix: Some("type the character again".into()), ..placed }
+            .with_repair(Err("more than one character fits".into())),
+    }
 }
 
 /// One occurrence for all that a wrong declaration garbles. The text is right, so there is nothing to edit.
@@ -160,6 +192,7 @@ mod tests {
     fn only_the_artifact_is_rewritten() {
         for (html, expected) in [
             ("<title>CafÃ©</title><img alt='cÃ¡mara' src=/Ã©>", "<title>Café</title><img alt='cámara' src=/Ã©>"),
+            ("<p>\u{93}It\u{92}s\u{94} \u{96} so", "<p>“It’s” – so"),
             ("<p>It&acirc;&euro;&trade;s &#8220;it&#8221;", "<p>It’s &#8220;it&#8221;"),
             ("<p>cafÃ©&#8217;s <code>Ã©</code> Ã©tÃ©", "<p>café&#8217;s <code>Ã©</code> été"),
             ("<p>a &amp;amp;amp; b &amp;#8217; &amp;lt;i&amp;gt; AT&amp;amp;T;", "<p>a &amp; b ’ &lt;i&gt; AT&amp;T;"),
@@ -171,7 +204,13 @@ mod tests {
 
     #[test]
     fn what_is_not_certain_is_reported_and_left() {
-        for html in ["<p>c\u{fffd}mara", "<p>crÃ<b>¨</b>me", "<p>a &amp;#0; b", "<p>In Latin-1, é shows as Ã©."] {
+        for html in [
+            "<p>c\u{fffd}mara",
+            "<p>tur\u{92}stico",
+            "<p>crÃ<b>¨</b>me",
+            "<p>a &amp;#0; b",
+            "<p>In Latin-1, é shows as Ã©.",
+        ] {
             assert_eq!(repaired(html), html);
         }
     }

@@ -29,7 +29,7 @@ pub fn read(codec: &Codec, text: &str, start: usize, last: char, garbled: impl F
     let wanted = codec::sequence_length(lead)?;
     let tail = &rest[first.len_utf8()..];
     if lead <= 0xc5 {
-        let found = latin(codec, lead, before, last, tail, garbled(lead))?;
+        let found = latin(codec, lead, before, last, tail, &garbled)?;
         return Some(Damaged { length: found.length + first.len_utf8(), ..found });
     }
 
@@ -74,7 +74,15 @@ pub fn read(codec: &Codec, text: &str, start: usize, last: char, garbled: impl F
 }
 
 /// A lead byte of the Latin letters with no continuation. `tail` follows it, and the length excludes it.
-fn latin(codec: &Codec, lead: u8, before: &str, last: char, tail: &str, garbled: bool) -> Option<Damaged> {
+fn latin(
+    codec: &Codec,
+    lead: u8,
+    before: &str,
+    last: char,
+    tail: &str,
+    has_garbled: &dyn Fn(u8) -> bool,
+) -> Option<Damaged> {
+    let garbled = has_garbled(0xc2);
     if !codec.usual && !garbled || codec.byte('\u{a0}') != Some(0xa0) {
         return None;
     }
@@ -85,17 +93,23 @@ fn latin(codec: &Codec, lead: u8, before: &str, last: char, tail: &str, garbled:
         (0xc2, Some(rest)) if codec.usual && !(last.is_uppercase() && rest.starts_with(char::is_alphabetic)) => {
             found(1, '\u{a0}', after_lowercase || last.is_ascii_digit() || ".!?".contains(last))
         }
-        (0xc3, Some(rest)) if after_lowercase || starts_word && codec.usual => {
+        (0xc3, Some(rest)) if after_lowercase || starts_word => {
             let word = rest.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
             let stem = before.rsplit(|c: char| !c.is_alphabetic()).next().unwrap_or_default().to_lowercase();
             let plainly_french = ["la", "l", "un", "une", "ce", "cette", "partir", "propos", "tous"].contains(&word);
             let certain = codec.usual && (after_lowercase || plainly_french);
             // One space may be the lost byte alone, or that and the space after the word, collapsed.
-            let portuguese = starts_word && ["s", "quela", "quelas", "quele", "queles", "quilo"].contains(&word);
+            let elided = rest[word.len()..].starts_with(['\'', '’', 'â']);
+            let portuguese =
+                starts_word && !elided && ["s", "quela", "quelas", "quele", "queles", "quilo"].contains(&word);
             let vietnamese = ["i", "m", "n", "ng", "nh", "o", "u", "y"].contains(&word);
             let ends_word =
                 starts_word || ["voil", "j", "l", "gi", "del"].contains(&stem.as_str()) || stem.ends_with("it");
-            if rest.is_empty() || rest.starts_with([' ', '\n', '\r', '.', ',', ')', '-']) || portuguese {
+            if rest.is_empty()
+                || rest.starts_with([' ', '\n', '\r', '.', ',', ')', '-'])
+                || portuguese
+                || vietnamese && !starts_word && has_garbled(0xe1)
+            {
                 found(1, 'à', certain)
             } else if ends_word && !vietnamese {
                 found(0, 'à', certain)
@@ -103,7 +117,10 @@ fn latin(codec: &Codec, lead: u8, before: &str, last: char, tail: &str, garbled:
                 found(0, LOST, certain)
             }
         }
-        (0xc5, Some(rest)) if codec.usual && rest.starts_with(char::is_lowercase) && starts_word => None,
+        // `Å` is a word in Scandinavia, where no other letter starts with this byte or the one before it.
+        (0xc5, Some(rest)) if starts_word && rest.starts_with(char::is_lowercase) => {
+            found(1, 'Š', false).filter(|_| has_garbled(0xc4))
+        }
         _ if tail.starts_with(LOST) => found(LOST.len_utf8(), LOST, codec.usual && lead == 0xc3),
         // A capital cannot follow a small letter, and next to no word starts with Ã.
         _ if after_lowercase && (codec.usual || last.is_ascii()) => {

@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use unicode_script::Script;
+
 use super::Garbled;
 use super::codec::{CODECS, Codec, ROLES};
-use super::damage;
 use super::run::{self, Run};
+use super::{damage, oddness};
 
 const LOST: char = char::REPLACEMENT_CHARACTER;
 
@@ -106,8 +108,7 @@ impl Reading {
 /// Lead bytes that one language uses together.
 fn family(lead: u8) -> usize {
     usize::from(match lead {
-        0xc2..=0xc5 => 0xc2,
-        0xc6..=0xdf => lead & !1,
+        0xc2..=0xdf => lead & !1,
         0xe3..=0xed => 0xe3,
         0xef | 0xf0 => 0xe2,
         _ => lead,
@@ -119,7 +120,7 @@ fn with_damage(codec: &Codec, text: &str, whole: Vec<Run>) -> Vec<Run> {
     let mut garbled = [false; 256];
     for c in whole.iter().filter(|run| run.evidence > 0).flat_map(|run| run.meant.chars()) {
         garbled[family(c.encode_utf8(&mut [0; 4]).as_bytes()[0])] = true;
-        garbled[family(0xc2)] |= codec.usual;
+        garbled[family(0xc2)] |= codec.usual || oddness::script(c) == Some(Script::Latin);
     }
     let mut whole = whole.into_iter().peekable();
     let mut runs: Vec<Run> = Vec::new();

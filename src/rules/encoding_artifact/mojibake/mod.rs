@@ -15,6 +15,8 @@ mod tests;
 
 use std::ops::Range;
 
+pub use self::codec::without_control;
+
 /// How many times over a text can have been garbled and still be repaired in one go.
 const MAX_LAYERS: usize = 6;
 

@@ -173,7 +173,8 @@ pub fn telltale(before: &str, lead: char, next: char, after: &str) -> i32 {
             let in_capitals = last.is_uppercase()
                 && match next {
                     '\u{ad}' => following.is_uppercase(),
-                    '\u{a0}' => following != ' ' || earlier.is_uppercase(),
+                    // Portuguese has five such words of two letters: LÃ, FÃ, SÃ, RÃ, VÃ.
+                    '\u{a0}' => earlier.is_uppercase() || following != ' ' && "LFSRV".contains(last),
                     _ if NOTE_MARKS.contains(next) => lead == 'Ã' && earlier.is_uppercase() && ends_word,
                     _ => AFTER_A_WORD.contains(next) && ends_word,
                 };
@@ -183,12 +184,17 @@ pub fn telltale(before: &str, lead: char, next: char, after: &str) -> i32 {
                 && !following.is_lowercase()
                 && (before.chars().rev().take(3).any(|c| !c.is_ascii()) || before.is_empty() && after.is_empty());
             let welsh = lead == 'Â' && next == '\u{a0}' && before.is_empty() && following.is_lowercase();
-            !(in_capitals || named || welsh)
+            let plural = next == '’'
+                && !last.is_alphanumeric()
+                && matches!(after.split(|c: char| !c.is_alphabetic()).next(), Some("s" | "S"));
+            !(in_capitals || named || plural || welsh)
         }
         'Å' | 'Ð' | 'Ñ' | 'Î' | 'Ï' => {
             "ŒœŠšŽžŸ".contains(next) || (NOTE_MARKS.contains(next) && !last.is_alphabetic())
         }
-        'â' | 'ã' | 'ð' | 'ï' if "ŒœŠšŽžŸ".contains(next) || !last.is_alphabetic() && next != '\u{a0}' => {
+        'â' | 'ã' | 'ð' | 'ï'
+            if "ŒœŠšŽžŸ".contains(next) || (lead, next) == ('â', '™') || !last.is_alphabetic() && next != '\u{a0}' =>
+        {
             true
         }
         // Three characters. Two signs after a word are ordinary only if both close it, or the first joins it to the next.
@@ -200,12 +206,11 @@ pub fn telltale(before: &str, lead: char, next: char, after: &str) -> i32 {
             !closes && !joins
         }
         'à'..='ï' => matches!(Kind::of(next), Kind::Symbol | Kind::Stray | Kind::Opener),
-        '├' | '┼' => last.is_ascii_alphabetic() || following.is_ascii_lowercase(),
         // Formulas and diagrams do not stand inside words.
         '√' | '≈' | '\u{2500}'..='\u{257f}' => {
             let left = before.chars().rev().take(4).take_while(char::is_ascii_alphabetic).count();
             let right = after.chars().take(4).take_while(char::is_ascii_lowercase).count();
-            left + right >= 3 && (lead != '≈' || left.min(right) > 0)
+            left + right >= 3 - usize::from(lead == '├') && (lead != '≈' || left.min(right) > 0)
         }
         _ => false,
     };

@@ -30,7 +30,16 @@ pub fn sequence(codec: &Codec, text: &str) -> Option<(char, usize)> {
     for byte in &mut bytes[1..length] {
         *byte = codec.byte(chars.next()?)?;
     }
-    let meant = str::from_utf8(&bytes[..length]).ok()?.chars().next()?;
+    let meant = match bytes {
+        // Java and old databases write an emoji as its two UTF-16 halves, three bytes each.
+        [0xed, 0xa0..=0xaf, 0x80..=0xbf, _] => {
+            let mut next = || codec.byte(chars.next()?);
+            let [0xed, high @ 0xb0..=0xbf, low @ 0x80..=0xbf] = [next()?, next()?, next()?] else { return None };
+            let half = |high: u8, low: u8| 0xd000 | u16::from(high & 0x3f) << 6 | u16::from(low & 0x3f);
+            char::decode_utf16([half(bytes[1], bytes[2]), half(high, low)]).next()?.ok()?
+        }
+        _ => str::from_utf8(&bytes[..length]).ok()?.chars().next()?,
+    };
     Some((if codec.usual { codec::without_control(meant) } else { meant }, text.len() - chars.as_str().len()))
 }
 
@@ -64,7 +73,16 @@ impl Run {
 
         let neighbours = intact_neighbour(codec, before.chars().next_back(), shown.chars().next())
             .max(intact_neighbour(codec, after.chars().next(), shown.chars().next()));
-        let evidence = seen + length - 2 * doubt - neighbours - lone_letter(codec, &meant);
+        // Kaomoji and formulas are made of signs that touch no word.
+        let touches_word = before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
+        let is_doodle = !touches_word && distinct.len() == 1 && shown.starts_with(['¬', '∆', '≈', 'ƒ']);
+        // One sequence that starts as Windows-1252 mojibake does is more likely a scrap of that.
+        let is_scrap = !codec.usual
+            && distinct.len() == 1
+            && sequence(&CODECS[0], shown).is_some_and(|(_, length)| length < shown.len());
+        let against =
+            2 * doubt + neighbours + lone_letter(codec, &meant) + 3 * i32::from(is_doodle) + 8 * i32::from(is_scrap);
+        let evidence = seen + length - against;
         Self { range, meant, evidence, doubt }
     }
 

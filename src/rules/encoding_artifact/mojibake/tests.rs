@@ -44,6 +44,7 @@ const LOOK_ALIKES: &[&str] = &[
     "√π, 2√π, x ≈±2, ≈£5, £10–£20, Ø±0.1, 3×½, ∆µ",
     "┌─┐ ├┤ ╔═╗ ─┬┐ ██░░ █▓▒░",
     "the letters À, Á, Â, Ã… and “Ã” and the letter Ã is rare, as Â is",
+    "(`¬´) ∆° a┼┐a, two Ã’s, FÃ\u{a0}de",
     "HÂLÂ” hâlâ…” HÂLÂ»",
     "PÅ… NÅ– Å… VÄLKOMMEN TÄÄLLÄ” HYVÄ» MEÐ…",
 ];
@@ -104,6 +105,13 @@ fn short_partial_and_damaged_cases_are_repaired() {
         ("Gá»‘c", "Gốc"),
         ("PCL æª”", "PCL 檔"),
         ("n√£o", "não"),
+        ("GÃ\u{a0}idhlig", "Gàidhlig"),
+        ("Nice í\u{a0}½í³·", "Nice 📷"),
+        ("PrÃªt Ã s'Ã©lancer", "Prêt à s'élancer"),
+        ("Å ie objektÄ«vi", "Šie objektīvi"),
+        ("Å lese om crÃ¨me", "Å lese om crème"),
+        ("thÃ nh phá»‘", "thành phố"),
+        ("a songâ™«", "a song♫"),
         ("f├╝r", "für"),
         ("Ã s vezes nÃ£o", "às vezes não"),
         ("The end.Â Next", "The end.\u{a0}Next"),
@@ -114,6 +122,11 @@ fn short_partial_and_damaged_cases_are_repaired() {
         results.iter().filter(|(_, meant, result)| meant != result).collect::<Vec<_>>(),
         [&("", "", "".into()); 0]
     );
+}
+
+#[test]
+fn a_scrap_of_one_garbling_is_not_read_as_another() {
+    assert!(fixed("camÃ?Â¢â?¬â?¢s").chars().all(|c| c < '\u{2200}'));
 }
 
 #[test]
