@@ -118,10 +118,8 @@ fn short_partial_and_damaged_cases_are_repaired() {
         ("I â\u{fffd}¤ï¸\u{fffd} it ðŸ“·", "I ❤\u{fe0f} it 📷"),
     ];
     let results = cases.map(|(garbled, meant)| (garbled, meant, fixed(garbled)));
-    assert_eq!(
-        results.iter().filter(|(_, meant, result)| meant != result).collect::<Vec<_>>(),
-        [&("", "", "".into()); 0]
-    );
+    let wrong: Vec<_> = results.iter().filter(|(_, meant, result)| meant != result).collect();
+    assert!(wrong.is_empty(), "{wrong:?}");
 }
 
 #[test]
