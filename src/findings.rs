@@ -164,6 +164,30 @@ pub struct Filed {
     pub resolved: usize,
 }
 
+/// An open proposal for a guard.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Proposed {
+    pub id: u64,
+    pub rule: Slug,
+    pub kind: Weakness,
+    pub guard: String,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Weakness {
+    /// A guard let through what it should stop.
+    Leak,
+    /// There is no whole guard for something that keeps happening.
+    Gap,
+}
+
+impl fmt::Display for Weakness {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub schema: u32,
@@ -183,6 +207,8 @@ pub struct Report {
     pub rules: BTreeMap<Slug, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bugs: Option<Filed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposals: Option<Vec<Proposed>>,
 }
 
 impl Report {
@@ -201,6 +227,7 @@ impl Report {
             healed_selectors: Vec::new(),
             rules: BTreeMap::new(),
             bugs: None,
+            proposals: None,
         }
     }
 

@@ -108,7 +108,9 @@ impl Run {
         let scope = &self.crawler.scope;
         let canonical = page.canonical.as_ref().filter(|url| page.url.query().is_some() && scope.is_own_host(url));
         let variant_of = canonical.map(name_of).filter(|name| *name != page.name());
+        let published = (!self.config.prevention.covered.is_empty()).then(|| page.published()).flatten();
         let mut tally = self.tally();
+        tally.published.extend(published.map(|at| (page.name().into(), at)));
         if job.roles.watched {
             let applied = outcomes.iter().filter(|outcome| outcome.applied && outcome.unverified.is_empty());
             let applied = applied.map(|outcome| outcome.rule.clone()).collect();

@@ -18,6 +18,7 @@ mod progress;
 mod recheck;
 mod render;
 mod run;
+mod shared;
 mod soft_404;
 mod start;
 mod traps;
@@ -93,6 +94,8 @@ pub struct Audit {
     pub sitemap: BTreeSet<String>,
     /// The [`fingerprint`] of every target that was seen alive, on any host.
     pub alive: FxHashSet<u64>,
+    /// When each page says that it was published. Read only where `[prevention]` has a covered rule.
+    pub published: BTreeMap<String, jiff::Timestamp>,
     /// What the ledger should now remember of the config's selectors.
     pub remembered: Option<Remembered>,
 }
@@ -124,8 +127,12 @@ impl Site {
     }
 
     async fn new(config: Config, folder: Option<&Path>) -> Result<Self> {
-        let (rules, config) = (Arc::new(RuleSet::load(&config)?), Arc::new(config));
-        let crawler = Crawler::open(config.clone(), folder, Gates::default()).await?;
+        Self::with_rules(Arc::new(RuleSet::load(&config)?), config, folder, Gates::default()).await
+    }
+
+    async fn with_rules(rules: Arc<RuleSet>, config: Config, folder: Option<&Path>, gates: Gates) -> Result<Self> {
+        let config = Arc::new(config);
+        let crawler = Crawler::open(config.clone(), folder, gates).await?;
         Ok(Self { config, rules, crawler, obedient: OnceCell::new(), is_logged_in: Mutex::default() })
     }
 
@@ -168,8 +175,8 @@ impl Site {
     fn nothing(&self) -> Audit {
         let mut report = Report::new(self.config.url().to_string(), Summary::default(), Vec::new(), Vec::new());
         report.notices.push(INTERRUPTED.into());
-        let (coverage, routes, sitemap, alive) = Default::default();
-        Audit { report, coverage, routes, sitemap, alive, remembered: None }
+        let (coverage, routes, sitemap, alive, published) = Default::default();
+        Audit { report, coverage, routes, sitemap, alive, published, remembered: None }
     }
 }
 

@@ -64,6 +64,7 @@ pub struct Tally {
     /// For each watched page that was read.
     pub watched: BTreeMap<Id, Watched>,
     pub notices: Vec<String>,
+    pub published: BTreeMap<String, jiff::Timestamp>,
     pub is_complete: bool,
 }
 
@@ -135,6 +136,7 @@ impl Run {
             passed_over: FxHashSet::default(),
             watched: BTreeMap::new(),
             notices: Vec::new(),
+            published: BTreeMap::new(),
             is_complete: true,
         };
         Self {

@@ -17,6 +17,7 @@ use tokio::net::unix::pipe;
 
 use super::RenderError;
 use super::protocol::Session;
+use super::quota::Seat;
 use crate::config::render::Render;
 use crate::wording;
 
@@ -88,6 +89,7 @@ pub struct Chrome {
     process: Child,
     watchdog: Child,
     profile: TempDir,
+    pub seat: Seat,
 }
 
 impl Chrome {
@@ -101,7 +103,8 @@ impl Chrome {
             };
             RenderError::Unavailable(format!("Chrome ({}) did not start: {why}; {advice}", program.display()))
         };
-        let chrome = Self::spawn(&program, settings.sandbox).map_err(|error| cannot_start(error.to_string()))?;
+        let seat = Seat::take().await;
+        let chrome = Self::spawn(&program, settings.sandbox, seat).map_err(|error| cannot_start(error.to_string()))?;
         let no_downloads = SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny);
         match tokio::time::timeout(START_LIMIT, chrome.session.call(no_downloads)).await {
             Ok(Ok(_)) => Ok(chrome),
@@ -119,7 +122,7 @@ impl Chrome {
         self.process.id()
     }
 
-    fn spawn(program: &Path, sandbox: bool) -> io::Result<Self> {
+    fn spawn(program: &Path, sandbox: bool, seat: Seat) -> io::Result<Self> {
         let profile = tempfile::Builder::new().prefix("sitemend-chrome-").tempdir()?;
         let (chrome_reads, we_write) = io::pipe()?;
         let (we_read, chrome_writes) = io::pipe()?;
@@ -144,7 +147,7 @@ impl Chrome {
         watchdog.args(["-c", WATCHDOG, "sitemend-watchdog", &process.id().to_string()]).arg(profile.path());
         watchdog.env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin").process_group(0);
         match watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn() {
-            Ok(watchdog) => Ok(Self { session, process, watchdog, profile }),
+            Ok(watchdog) => Ok(Self { session, process, watchdog, profile, seat }),
             Err(error) => {
                 let _ = process.kill().and_then(|()| process.wait());
                 Err(error)

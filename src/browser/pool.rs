@@ -10,16 +10,18 @@ use crate::config::render::Render;
 
 const OPEN_LIMIT: Duration = Duration::from_secs(30);
 
+type Started = Result<Arc<Chrome>, RenderError>;
+
 pub struct Pool {
     settings: Render,
-    idle: Mutex<Vec<Tab>>,
+    idle: Arc<Mutex<Vec<Tab>>>,
     /// `None` before the first use and after a loss. A failure to start is kept: trying again would not help.
-    chrome: tokio::sync::Mutex<Option<Result<Arc<Chrome>, RenderError>>>,
+    chrome: Arc<tokio::sync::Mutex<Option<Started>>>,
 }
 
 impl Pool {
     pub fn new(settings: Render) -> Self {
-        Self { settings, idle: Mutex::default(), chrome: tokio::sync::Mutex::default() }
+        Self { settings, idle: Arc::default(), chrome: Arc::default() }
     }
 
     /// A tab that has shown a page before, if one is free.
@@ -41,7 +43,10 @@ impl Pool {
 
     pub fn give_back(&self, tab: Tab) {
         tab.end();
-        lock(&self.idle).push(tab);
+        let mut idle = lock(&self.idle);
+        if !tab.chrome.seat.recalled.is_cancelled() {
+            idle.push(tab);
+        }
     }
 
     /// After a failure: whether the fault was the browser's. If so, the next tab opens in a new one.
@@ -56,10 +61,33 @@ impl Pool {
 
     pub async fn chrome(&self) -> Result<Arc<Chrome>, RenderError> {
         let mut current = self.chrome.lock().await;
-        current.take_if(|current| current.as_ref().is_ok_and(|chrome| !chrome.session.is_connected()));
+        current.take_if(is_spent);
         match &*current {
             Some(known) => known.clone(),
-            None => current.insert(Chrome::start(&self.settings).await.map(Arc::new)).clone(),
+            None => {
+                // Tabs of a Chrome that was lost would keep its seat.
+                lock(&self.idle).retain(|tab| tab.chrome.session.is_connected());
+                let started = Chrome::start(&self.settings).await.map(Arc::new);
+                started.iter().for_each(|chrome| self.let_go_when_recalled(chrome));
+                current.insert(started).clone()
+            }
         }
     }
+
+    /// The Chrome then ends with the last tab that is in use, and the next page waits for another.
+    fn let_go_when_recalled(&self, chrome: &Chrome) {
+        let (recalled, idle, current) =
+            (chrome.seat.recalled.clone(), Arc::downgrade(&self.idle), Arc::downgrade(&self.chrome));
+        tokio::spawn(async move {
+            recalled.cancelled().await;
+            idle.upgrade().inspect(|idle| lock(idle).retain(|tab| !tab.chrome.seat.recalled.is_cancelled()));
+            if let Some(current) = current.upgrade() {
+                current.lock().await.take_if(is_spent);
+            }
+        });
+    }
+}
+
+fn is_spent(started: &mut Started) -> bool {
+    started.as_ref().is_ok_and(|chrome| !chrome.session.is_connected() || chrome.seat.recalled.is_cancelled())
 }

@@ -1,11 +1,9 @@
 //! `sitemend bugs`
 
-use anyhow::{Context, Result, bail};
-use url::Url;
+use anyhow::{Result, bail};
 
 use super::heal::{bug_id, check_output, print};
 use super::{Exit, Options};
-use crate::audit::Site;
 use crate::config::Config;
 use crate::config::heal::Lane;
 use crate::config::patterns::Patterns;
@@ -22,6 +20,13 @@ pub struct Args {
     action: Option<Action>,
     #[command(flatten, next_help_heading = "Filters")]
     filters: Filters,
+}
+
+impl Args {
+    /// Whether it puts bugs in the healer's way.
+    pub fn fills_pool(&self) -> bool {
+        matches!(self.action, Some(Action::Retry { .. } | Action::Approve(_)))
+    }
 }
 
 #[derive(clap::Subcommand)]
@@ -108,7 +113,7 @@ impl Filters {
             ids,
             rules: self.rule.clone(),
             pages: Patterns::new(self.page.clone()).map_err(anyhow::Error::msg)?,
-            target: self.target.as_deref().map(|target| address(target, "--target", config)).transpose()?,
+            target: self.target.as_deref().map(|target| config.address(target, "--target")).transpose()?,
             statuses: self.status.clone(),
             lane: self.lane,
             closed: false,
@@ -124,18 +129,10 @@ impl Filters {
     }
 }
 
-fn address(text: &str, flag: &str, config: &Config) -> Result<Url> {
-    let url = if text.starts_with('/') { config.url().join(text) } else { Url::parse(text) };
-    let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.with_context(|| {
-        format!("{flag} is not an address\nWrite it like https://example.com/page, or /page for one on the site.")
-    })
-}
-
 pub async fn run(Args { action, filters }: Args, options: &Options) -> Result<Exit> {
     check_output(options)?;
     let config = options.config()?;
-    let ledger = Ledger::open(&config)?;
+    let ledger = options.ledger(&config)?;
     let printer = Printer { options, ledger: &ledger, site: config.url().as_str() };
     match action {
         None => printer
@@ -171,9 +168,9 @@ pub async fn run(Args { action, filters }: Args, options: &Options) -> Result<Ex
             }
             let filter = filters.with(fix.ids.ids, &config)?;
             let order =
-                fix.to.map(|to| address(&to, "--to", &config)).transpose()?.map_or(Order::Unlink, Order::Retarget);
+                fix.to.map(|to| config.address(&to, "--to")).transpose()?.map_or(Order::Unlink, Order::Retarget);
             let request = Request { dry_run: fix.dry_run, limit: fix.limit, ..Request::default() };
-            let (site, stop) = (Site::open(config.clone()).await?, super::on_interrupt()?);
+            let (site, stop) = (options.site(config.clone()).await?, options.on_interrupt()?);
             let exit = print(&actions::fix(&site, &ledger, filter, order, request, stop.clone()).await?, options)?;
             Ok(if stop.is_cancelled() { Exit::Failed } else { exit })
         }

@@ -5,13 +5,13 @@ use std::io;
 use anyhow::Result;
 
 use super::{Exit, Options};
-use crate::ledger::{Ledger, transfer};
+use crate::ledger::transfer;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub async fn run(_: Args, options: &Options) -> Result<Exit> {
-    let ledger = Ledger::open(&options.config()?)?;
+    let ledger = options.ledger(&options.config()?)?;
     // A damaged ledger must not cost the last good export, which `--output` may name.
     transfer::export(&ledger, &mut io::sink())?;
     options.write_raw(|out| {

@@ -4,9 +4,7 @@ use anyhow::Result;
 
 use super::options::CrawlFlags;
 use super::{Exit, Options};
-use crate::audit::Site;
 use crate::heal::{Request, heal};
-use crate::ledger::Ledger;
 use crate::report::bugs::Worked;
 use crate::report::json;
 
@@ -27,10 +25,10 @@ pub struct Args {
 
 pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     check_output(options)?;
-    let site = Site::open(args.crawl.apply(options.config()?)).await?;
-    let ledger = Ledger::open(&site.config)?;
-    let request = Request { ids: args.ids, dry_run: args.dry_run, limit: args.limit, order: None };
-    let stop = super::on_interrupt()?;
+    let site = options.site(args.crawl.apply(options.config()?)).await?;
+    let ledger = options.ledger(&site.config)?;
+    let request = Request { ids: args.ids, dry_run: args.dry_run, limit: args.limit, ..Request::default() };
+    let stop = options.on_interrupt()?;
     let exit = print(&heal(&site, &ledger, &request, stop.clone()).await?, options)?;
     Ok(if stop.is_cancelled() { Exit::Failed } else { exit })
 }

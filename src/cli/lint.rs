@@ -46,7 +46,7 @@ pub async fn run(mut args: Args, options: &Options) -> Result<Exit> {
     }
     let printer = args.fail.printer(options)?;
     let (config, has_config, url) = site(args.url.as_deref(), options)?;
-    let drafts = Drafts { paths: args.paths, url, language: args.syntax, stdin_name: args.stdin_name };
+    let drafts = Drafts { paths: args.paths, stdin: None, url, language: args.syntax, stdin_name: args.stdin_name };
     let edits = if args.fix {
         Edits::Make
     } else if args.diff {

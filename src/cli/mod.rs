@@ -3,6 +3,7 @@
 mod audit;
 mod bugs;
 mod completions;
+mod daemon;
 mod demo;
 mod doctor;
 mod export;
@@ -11,6 +12,8 @@ mod import;
 mod init;
 mod lint;
 mod options;
+mod proposals;
+mod relay;
 mod rules;
 mod sweep;
 mod undo;
@@ -53,6 +56,10 @@ enum Command {
     Heal(heal::Args),
     /// Take a repair back
     Undo(undo::Args),
+    /// List the proposals for a guard at the time of writing, or close them
+    Proposals(proposals::Args),
+    /// Keep sites swept and healed, with a dashboard and an API
+    Daemon(daemon::Args),
     /// Check HTML and Markdown drafts, with no network
     Lint(lint::Args),
     /// List, explain, write and test rules
@@ -96,6 +103,9 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(command: Command, options: &Options) -> Result<Exit> {
+    if let Some(exit) = relay::hand_over(&command, options).await? {
+        return Ok(exit);
+    }
     match command {
         Command::Demo(args) => demo::run(args, options).await,
         Command::Audit(args) => audit::run(args, options).await,
@@ -104,6 +114,8 @@ async fn run(command: Command, options: &Options) -> Result<Exit> {
         Command::Bugs(args) => bugs::run(args, options).await,
         Command::Heal(args) => heal::run(args, options).await,
         Command::Undo(args) => undo::run(args, options).await,
+        Command::Proposals(args) => proposals::run(args, options).await,
+        Command::Daemon(args) => daemon::run(args, options).await,
         Command::Lint(args) => lint::run(args, options).await,
         Command::Rules(args) => rules::run(args, options),
         Command::Doctor(args) => doctor::run(args, options).await,

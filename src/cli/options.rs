@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use url::Url;
 
 use super::Exit;
+use super::relay::Guest;
 use crate::config::Config;
 use crate::config::render::RenderMode;
 use crate::config::values::Rate;
@@ -31,6 +32,9 @@ pub struct Options {
     /// A folder of your own rules
     #[arg(long, global = true, value_name = "DIR")]
     pub rules: Option<PathBuf>,
+    /// Set where the command runs inside a daemon. Its caller then writes the output.
+    #[arg(skip)]
+    pub guest: Option<Guest>,
 }
 
 impl Options {
@@ -74,6 +78,10 @@ impl Options {
         self.format.or_else(|| Format::for_file(self.output.as_deref()?)).unwrap_or(Format::Human)
     }
 
+    pub fn names_format(&self) -> bool {
+        self.format.is_some()
+    }
+
     /// For a command that prints only for people or as JSON.
     pub fn wants_json(&self) -> Result<bool> {
         match self.format() {
@@ -86,7 +94,7 @@ impl Options {
 
     /// Fails now if `--output` could not be written at the end of a long run.
     pub fn check_output(&self) -> Result<()> {
-        let Some(path) = &self.output else { return Ok(()) };
+        let Some(path) = self.output.as_ref().filter(|_| self.guest.is_none()) else { return Ok(()) };
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let probe = if path.exists() {
             std::fs::OpenOptions::new().append(true).open(path)
@@ -96,12 +104,15 @@ impl Options {
         probe.map(drop).with_context(|| format!("cannot write {}; give --output another path", path.display()))
     }
 
+    pub fn is_styled(&self) -> bool {
+        let shows_styles = || anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+        self.output.is_none() && self.guest.as_ref().map_or_else(shows_styles, |guest| guest.styled)
+    }
+
     /// Writes text to `--output` or stdout. Styles stay only where a terminal shows them.
     pub fn write(&self, print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let styled =
-            self.output.is_none() && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
         self.write_raw(|out| {
-            if styled || self.format() != Format::Human {
+            if self.is_styled() || self.format() != Format::Human {
                 return print(out);
             }
             let mut text = Vec::new();
@@ -120,6 +131,9 @@ impl Options {
             let mut out = BufWriter::new(out);
             print(&mut out).and_then(|()| out.flush())
         };
+        if let Some(guest) = &self.guest {
+            return Ok(buffered(&mut *crate::crawl::locked(&guest.output))?);
+        }
         match &self.output {
             Some(path) => std::fs::File::create(path)
                 .and_then(|mut file| buffered(&mut file))
@@ -186,7 +200,8 @@ impl FailFlags {
     /// Call it before the run, so that a bad path costs no crawl.
     pub fn printer<'o>(&self, options: &'o Options) -> Result<Printer<'o>> {
         options.check_output()?;
-        let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
+        let folder = options.guest.as_ref().map_or(Path::new(""), |guest| &guest.folder);
+        let baseline = self.baseline.as_ref().map(|path| Baseline::read(&folder.join(path))).transpose()?;
         Ok(Printer { options, baseline, fail_on: self.fail_on })
     }
 }

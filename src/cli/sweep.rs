@@ -4,9 +4,6 @@ use anyhow::Result;
 
 use super::options::{CrawlFlags, FailFlags};
 use super::{Exit, Options};
-use crate::audit::Site;
-use crate::ledger::Ledger;
-use crate::sweep::sweep;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,9 +15,9 @@ pub struct Args {
 
 pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     let printer = args.fail.printer(options)?;
-    let site = Site::open(args.crawl.apply(options.config()?)).await?;
-    let ledger = Ledger::open(&site.config)?;
-    let stop = super::on_interrupt()?;
-    let exit = printer.print(sweep(&site, &ledger, stop.clone()).await?)?;
+    let site = options.site(args.crawl.apply(options.config()?)).await?;
+    let ledger = options.ledger(&site.config)?;
+    let stop = options.on_interrupt()?;
+    let exit = printer.print(options.sweep(&site, &ledger, stop.clone()).await?)?;
     Ok(if stop.is_cancelled() { Exit::Failed } else { exit })
 }

@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::heal::{bug_id, check_output, print};
 use super::{Exit, Options};
 use crate::heal::undo::{Undo, undo};
-use crate::ledger::Ledger;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
@@ -21,8 +20,8 @@ pub struct Args {
 pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     check_output(options)?;
     let config = options.config()?;
-    let ledger = Ledger::open(&config)?;
-    let stop = super::on_interrupt()?;
+    let ledger = options.ledger(&config)?;
+    let stop = options.on_interrupt()?;
     let exit =
         print(&undo(&config, &ledger, &args.run.map_or(Undo::Bugs(args.ids), Undo::Run), &stop).await?, options)?;
     Ok(if stop.is_cancelled() { Exit::Failed } else { exit })

@@ -3,7 +3,7 @@
 mod api;
 pub mod files;
 mod ghost;
-mod git;
+pub mod git;
 mod rest;
 pub mod secrets;
 #[cfg(test)]

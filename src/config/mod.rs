@@ -3,6 +3,7 @@
 pub mod cms;
 pub mod counter;
 pub mod crawl;
+pub mod daemon;
 pub mod fixer;
 pub mod freshness;
 pub mod heal;
@@ -11,9 +12,11 @@ pub mod journey;
 mod load;
 pub mod notify;
 pub mod patterns;
+pub mod prevention;
 pub mod render;
 pub mod rule_files;
 pub mod rules;
+pub mod schedule;
 pub mod secret;
 pub mod selectors;
 pub mod source;
@@ -22,10 +25,12 @@ pub mod values;
 pub mod vocabulary;
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use self::values::SiteUrl;
@@ -42,6 +47,10 @@ pub struct Config {
     pub mode: Mode,
     /// The folder of the ledger. Default: `.sitemend`.
     state: Option<PathBuf>,
+    /// When the daemon sweeps the site. Default: "24h".
+    pub schedule: schedule::Schedule,
+    /// The zone of a cron line or an RRULE. Default: this machine's.
+    pub timezone: Option<schedule::Zone>,
     pub crawl: crawl::Crawl,
     /// Settings for links to other hosts.
     #[serde(rename = "host")]
@@ -67,6 +76,8 @@ pub struct Config {
     #[serde(rename = "lane")]
     pub lanes: Vec<heal::LaneRule>,
     pub heal: heal::Heal,
+    pub prevention: prevention::Prevention,
+    pub daemon: daemon::Daemon,
     pub fixer: Option<fixer::Fixer>,
     /// Commands that watch the site's own automation.
     pub health: Vec<health::Health>,
@@ -79,7 +90,7 @@ pub struct Config {
     pub files: Vec<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
     /// Never writes.
@@ -110,7 +121,35 @@ impl Config {
         self.folder.join(relative)
     }
 
+    /// A link's address as a person gives it: whole, or as a path on the site. `name` says where they gave it.
+    pub fn address(&self, text: &str, name: &str) -> Result<Url> {
+        let url = if text.starts_with('/') { self.url().join(text) } else { Url::parse(text) };
+        let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.with_context(|| {
+            format!("{name} is not an address\nWrite it like https://example.com/page, or /page for one on the site.")
+        })
+    }
+
     pub fn state_folder(&self) -> PathBuf {
+        self.state_apart().filter(|apart| apart.is_dir()).unwrap_or_else(|| self.named_state())
+    }
+
+    pub fn has_state_apart(&self) -> bool {
+        self.state_folder() != self.named_state()
+    }
+
+    /// For one of several configs that name the same `state`: from now on, its ledger is a folder within that.
+    pub fn set_state_apart(&self) -> std::io::Result<()> {
+        let Some(apart) = self.state_apart() else { return Ok(()) };
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&apart)?;
+        std::fs::write(apart.join(".gitignore"), "*\n")
+    }
+
+    fn named_state(&self) -> PathBuf {
         self.path(self.state.as_deref().unwrap_or(Path::new(".sitemend")))
+    }
+
+    fn state_apart(&self) -> Option<PathBuf> {
+        Some(self.named_state().join("sites").join(self.files.first()?.file_stem()?))
     }
 }

@@ -195,6 +195,11 @@ impl Crawler {
         Ok(answer.map_err(|_| Skip::Unvisited)??)
     }
 
+    /// Makes the site's own gate, before another site's link to it can make one with a stranger's allowance.
+    pub fn claim_gate(&self) {
+        self.gate(self.scope.root());
+    }
+
     fn gate(&self, url: &Url) -> Arc<Gate> {
         self.gates.of(url, || {
             let crawl = &self.config.crawl;

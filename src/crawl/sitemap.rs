@@ -1,10 +1,11 @@
 //! Sitemaps: XML and plain text, indexes and gzip, in whichever encoding they were saved.
 
 use std::collections::VecDeque;
+use std::hash::BuildHasher;
 use std::io::Read;
 
 use quick_xml::events::Event;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use url::Url;
 
 use super::answer::Miss;
@@ -22,6 +23,8 @@ const MAX_DEPTH: usize = 4;
 pub struct Listing {
     /// The addresses within the crawl's scope.
     pub pages: Vec<String>,
+    /// For each of them, a hash of its `lastmod`, or 0.
+    pub stamps: Vec<u64>,
     /// The sitemaps that could not be read in full, and why.
     pub faults: Vec<(Url, String)>,
     /// Whether a sitemap that exists was not read to its end.
@@ -34,6 +37,8 @@ pub struct Listing {
 struct Sitemap {
     is_index: bool,
     locations: Vec<String>,
+    /// As [`Listing::stamps`]. It may be shorter than `locations`.
+    stamps: Vec<u64>,
     /// Why the list may be short.
     fault: Option<String>,
 }
@@ -77,11 +82,13 @@ impl Crawler {
                 listing.lose(url, format!("indexes are nested more than {MAX_DEPTH} deep"));
                 continue;
             }
-            for location in sitemap.locations.iter().filter_map(|location| resolve(&url, location)) {
+            for (index, location) in sitemap.locations.iter().enumerate() {
+                let Some(location) = resolve(&url, location) else { continue };
                 if sitemap.is_index {
                     queue.extend((queue.len() <= MAX_FILES).then_some((location, depth + 1)));
                 } else if self.scope.contains(&location) {
                     listing.pages.push(self.scope.identity(&location).into());
+                    listing.stamps.push(sitemap.stamps.get(index).copied().unwrap_or(0));
                 } else if !self.scope.is_own_origin(&location) {
                     listing.foreign.get_or_insert((0, location)).0 += 1;
                 }
@@ -153,7 +160,7 @@ fn parse_xml(text: &str) -> Option<Sitemap> {
     let mut sitemap = Sitemap::default();
     // The open elements. An image's `loc` lies one deeper than a page's.
     let mut path: Vec<String> = Vec::new();
-    let mut location = String::new();
+    let (mut location, mut stamp) = (String::new(), 0);
     let is_at = |path: &[String], places: &[&[&str]]| places.iter().any(|place| path == *place);
     const LOCATIONS: &[&[&str]] =
         &[&["urlset", "url", "loc"], &["sitemapindex", "sitemap", "loc"], &["rss", "channel", "item", "link"]];
@@ -189,6 +196,10 @@ fn parse_xml(text: &str) -> Option<Sitemap> {
             Ok(Event::End(_)) => {
                 if is_at(&path, LOCATIONS) && !location.trim().is_empty() {
                     sitemap.locations.push(location.trim().into());
+                } else if is_at(&path, &[&["urlset", "url", "lastmod"]]) {
+                    stamp = FxBuildHasher.hash_one(location.trim());
+                } else if path.len() == 2 {
+                    sitemap.stamps.resize(sitemap.locations.len(), std::mem::take(&mut stamp));
                 }
                 path.pop();
                 if path.is_empty() {

@@ -41,6 +41,8 @@ pub struct Request {
     pub limit: Option<usize>,
     /// A person's order for the occurrences that the filter covers.
     pub order: Option<(Filter, Order)>,
+    /// Once cancelled, no other bug is pulled. Unlike an interrupt, it lets a fixer in hand finish.
+    pub make_way: CancellationToken,
 }
 
 /// How a lane ended, when nothing stopped it.
@@ -160,6 +162,7 @@ impl Healer<'_> {
         for (index, pooled) in pool.iter().enumerate() {
             let cause = match () {
                 () if stop.is_cancelled() => Some("The run was interrupted"),
+                () if request.make_way.is_cancelled() => Some("The run made way for another"),
                 () if halted => Some("The store did not keep what it was sent"),
                 () if failures >= MOST_FAILURES => Some("The site or its store keeps failing"),
                 () if self.gate.is_spent() => Some("The limit of writes for one run is reached"),

@@ -39,6 +39,8 @@ pub struct Bug {
     pub blocked_under: Option<String>,
     /// The store mangled this bug's document and its rollback too, so nothing more is written until a person looks.
     pub halts_writes: bool,
+    /// A check has seen it, and no sweep has since this time: its dead links are not unlinked.
+    pub left_to_author: Option<Timestamp>,
     #[serde(skip)]
     unsaved_notes: Vec<Note>,
 }
@@ -203,6 +205,7 @@ impl Bug {
             proposal: None,
             blocked_under: None,
             halts_writes: false,
+            left_to_author: None,
             unsaved_notes: Vec::new(),
         }
     }

@@ -29,14 +29,19 @@ impl Filter {
     }
 
     pub fn matches(&self, bug: &Bug) -> bool {
-        (self.closed || self.is_explicit() || bug.status.is_open())
+        self.matches_heading(bug.status, &bug.rule, &bug.page, bug.lane)
             && (self.ids.is_empty() || self.ids.contains(&bug.id))
-            && (self.rules.is_empty() || self.rules.contains(&bug.rule))
-            && (self.pages.is_empty() || self.pages.matches_page(&bug.page))
-            && (self.statuses.is_empty() || self.statuses.contains(&bug.status))
-            && self.lane.is_none_or(|lane| bug.lane == Some(lane))
             && (self.target.is_none()
                 || bug.occurrences.iter().any(|one| self.covers(one) && (one.is_present() || !bug.status.is_open())))
+    }
+
+    /// All but `ids` and `target`.
+    pub fn matches_heading(&self, status: Status, rule: &Slug, page: &str, lane: Option<Lane>) -> bool {
+        (self.closed || self.is_explicit() || status.is_open())
+            && (self.rules.is_empty() || self.rules.contains(rule))
+            && (self.statuses.is_empty() || self.statuses.contains(&status))
+            && (self.lane.is_none() || self.lane == lane)
+            && (self.pages.is_empty() || self.pages.matches_page(page))
     }
 
     /// Whether an action on a matching bug reaches this occurrence.

@@ -168,6 +168,11 @@ fn take_lock(lock: &File, path: &Path) -> Result<(), TryLockError> {
     taken
 }
 
+/// The site that the ledger in `state` is bound to.
+pub fn owner(state: &Path) -> Result<Option<Url>> {
+    Ok(read::<Marker>(&state.join(MARKER))?.and_then(|marker| marker.site))
+}
+
 /// A site that moves from http to https is still the same site.
 pub fn same_site(one: &Url, other: &Url) -> bool {
     let name = |url: &Url| url[Position::BeforeHost..Position::AfterPath].trim_end_matches('/').to_owned();

@@ -4,8 +4,11 @@
 //! without its lock, is a file beside it: the undo records and the survey.
 
 mod bug;
+mod changes;
 mod filter;
 mod folder;
+mod guards;
+mod prune;
 mod rows;
 mod runs;
 mod selectors;
@@ -14,16 +17,21 @@ mod survey;
 pub mod transfer;
 mod writes;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tokio::sync::{Mutex, MutexGuard};
+use url::Url;
 
 pub use self::bug::{Bug, Fate, Kept, Note, Order, Proposal, Status, Strikes, Tracked};
+use self::changes::Changes;
+pub use self::changes::Revision;
 pub use self::filter::Filter;
 use self::folder::Folder;
+pub use self::guards::{GuardProposal, Remark};
 use self::rows::{Batch, Table};
 pub use self::runs::{Pull, Run, RunKind};
 pub use self::selectors::{ModelUse, Remembered};
@@ -40,6 +48,9 @@ pub struct Ledger {
     folder: Folder,
     last_bug: AtomicU64,
     turn: Mutex<()>,
+    /// Cloned by whoever waits for the turn.
+    queue: Arc<()>,
+    changes: Changes,
 }
 
 impl Ledger {
@@ -47,7 +58,8 @@ impl Ledger {
     pub fn open(config: &Config) -> Result<Self> {
         let folder = Folder::open(config)?;
         let db = folder.open_database()?;
-        let ledger = Self { db, folder, last_bug: AtomicU64::new(0), turn: Mutex::new(()) };
+        let (last_bug, turn, queue, changes) = Default::default();
+        let ledger = Self { db, folder, last_bug, turn, queue, changes };
         ledger.folder.check_last_run(ledger.last_id(Table::Runs)?)?;
         ledger.adopt_undo_records()?;
         Ok(ledger)
@@ -55,7 +67,27 @@ impl Ledger {
 
     /// Whoever reads bugs in order to save them holds this, so that tasks of one process take turns.
     pub async fn turn(&self) -> MutexGuard<'_, ()> {
+        let _waiting = self.queue.clone();
         self.turn.lock().await
+    }
+
+    /// Whether a task is waiting for its turn.
+    pub fn is_awaited(&self) -> bool {
+        Arc::strong_count(&self.queue) > 1
+    }
+
+    pub fn is_for(&self, site: &Url) -> bool {
+        folder::same_site(&self.folder.site, site)
+    }
+
+    /// Whether the config's state folder is its site's. None if it is nobody's yet. Needs no lock.
+    pub fn belongs_to(config: &Config) -> Result<Option<bool>> {
+        Ok(folder::owner(&config.state_folder())?.map(|owner| folder::same_site(&owner, config.url())))
+    }
+
+    /// By id, without holding them all.
+    pub fn every_bug(&self) -> impl Iterator<Item = Result<Bug>> {
+        self.scan(Table::Bugs.key(&[]))
     }
 
     pub fn bug(&self, id: u64) -> Result<Bug> {
@@ -69,7 +101,7 @@ impl Ledger {
 
     /// The bugs that `wanted` accepts: oldest first, ties by id.
     pub fn bugs(&self, wanted: impl Fn(&Bug) -> bool) -> Result<Vec<Bug>> {
-        let rows = self.scan::<Bug>(Table::Bugs.key(&[]));
+        let rows = self.every_bug();
         let mut bugs = rows.filter(|bug| bug.as_ref().map_or(true, &wanted)).collect::<Result<Vec<_>>>()?;
         bugs.sort_by_key(|bug| (bug.filed, bug.id));
         Ok(bugs)
@@ -100,7 +132,8 @@ impl Ledger {
     }
 
     fn commit(&self, batch: Batch) -> Result<()> {
-        let stored = self.db.apply_batch(batch.into_inner()).and_then(|()| self.db.flush());
+        let (rows, bugs) = batch.into_parts();
+        let stored = self.db.apply_batch(rows).map(|()| self.changes.record(bugs)).and_then(|()| self.db.flush());
         stored.with_context(|| self.folder.cannot_write())?;
         self.folder.sync_database()
     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Bug, Note, Pull, Run, Write};
+use super::{Bug, GuardProposal, Note, Pull, Run, Write};
 use crate::rules::Slug;
 
 /// The first byte of a key. Ids follow it, big-endian, so that keys sort as ids do.
@@ -17,6 +17,7 @@ pub enum Table {
     Runs = b'r',
     Pulls = b'p',
     Writes = b'w',
+    Proposals = b'g',
 }
 
 impl Table {
@@ -37,19 +38,22 @@ pub fn first_id(key: &[u8]) -> u64 {
 pub struct Batch<'a> {
     db: &'a sled::Db,
     rows: sled::Batch,
+    bugs: Vec<u64>,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(db: &'a sled::Db) -> Self {
-        Self { db, rows: sled::Batch::default() }
+        Self { db, rows: sled::Batch::default(), bugs: Vec::new() }
     }
 
-    pub fn into_inner(self) -> sled::Batch {
-        self.rows
+    /// The rows, and the ids of the bugs among them.
+    pub fn into_parts(self) -> (sled::Batch, Vec<u64>) {
+        (self.rows, self.bugs)
     }
 
     pub fn bug(&mut self, bug: &mut Bug) -> Result<()> {
         bug.take_notes().iter().try_for_each(|note| self.note(note))?;
+        self.bugs.push(bug.id);
         self.put(title_key(&bug.page, &bug.rule), &bug.id)?;
         self.put(Table::Bugs.key(&[bug.id]), bug)
     }
@@ -68,6 +72,10 @@ impl<'a> Batch<'a> {
 
     pub fn write(&mut self, write: &Write) -> Result<()> {
         self.put(Table::Writes.key(&[write.id]), write)
+    }
+
+    pub fn proposal(&mut self, proposal: &GuardProposal) -> Result<()> {
+        self.put(Table::Proposals.key(&[proposal.id]), proposal)
     }
 
     pub fn remove(&mut self, key: Vec<u8>) {

@@ -18,10 +18,23 @@ pub struct Run {
     pub outcome: Option<String>,
 }
 
+impl Run {
+    /// Starts the outcome of a run that was told to stop.
+    pub const INTERRUPTED: &str = "interrupted: ";
+    const FAILED: &str = "failed: ";
+
+    /// Whether it ran to its end.
+    pub fn went_well(&self) -> bool {
+        self.outcome.as_ref().is_some_and(|text| !text.starts_with(Self::FAILED) && !text.starts_with(Self::INTERRUPTED))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum RunKind {
     Sweep,
+    /// A sweep of a few pages.
+    Check,
     Heal,
     Undo,
 }
@@ -46,7 +59,7 @@ impl Ledger {
 
     /// Records how the run ended, and hands `result` on. A failure to record does not hide the run's own.
     pub fn end_run<T>(&self, run: Run, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Result<T> {
-        let outcome = result.as_ref().map_or_else(|error| format!("failed: {error:#}"), describe);
+        let outcome = result.as_ref().map_or_else(|error| format!("{}{error:#}", Run::FAILED), describe);
         let saved = self.save_run(&Run { ended: Some(Timestamp::now()), outcome: Some(outcome), ..run });
         result.and_then(|value| saved.map(|()| value))
     }
@@ -64,6 +77,10 @@ impl Ledger {
 
     pub fn runs(&self) -> impl DoubleEndedIterator<Item = Result<Run>> {
         self.scan(Table::Runs.key(&[]))
+    }
+
+    pub fn pulls(&self, run: u64) -> Result<Vec<Pull>> {
+        self.scan(Table::Pulls.key(&[run])).collect()
     }
 
     /// Stores a bug that `run` has pulled, with the row of that pull.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::rows::Table;
-use super::{Bug, FORMAT, Ledger, Note, Pull, Remembered, Run, Survey, UndoRecord, folder};
+use super::{Bug, FORMAT, GuardProposal, Ledger, Note, Pull, Remembered, Run, Survey, UndoRecord, folder};
 
 /// Far above an undo record of the largest document, or the survey of a million pages.
 const MAX_LINE: u64 = 512 << 20;
@@ -28,6 +28,7 @@ enum Line {
     Bug(Box<Bug>),
     Note(Note),
     Pull(Pull),
+    Proposal(GuardProposal),
     Undo(Box<UndoRecord>),
     /// Tells a whole file from one that was cut short.
     End {
@@ -45,6 +46,7 @@ pub fn export(ledger: &Ledger, out: &mut dyn io::Write) -> Result<()> {
         .chain(ledger.scan(all(Table::Bugs)).map(|bug| bug.map(Line::Bug)))
         .chain(ledger.scan(all(Table::Notes)).map(|note| note.map(Line::Note)))
         .chain(ledger.scan(all(Table::Pulls)).map(|pull| pull.map(Line::Pull)))
+        .chain(ledger.guard_proposals()?.into_iter().map(Line::Proposal).map(Ok))
         .chain(writes.iter().map(|write| Ok(Line::Undo(Box::new(ledger.undo_record(write.id)?)))));
     let mut put = |line: &Line| writeln!(out, "{}", serde_json::to_string(line)?).map_err(anyhow::Error::from);
     let mut count = 1;
@@ -84,6 +86,7 @@ pub fn import(ledger: &Ledger, input: impl BufRead) -> Result<usize> {
             }
             Line::Note(note) => batch.note(&note)?,
             Line::Pull(pull) => batch.pull(&pull)?,
+            Line::Proposal(proposal) => batch.proposal(&proposal)?,
             Line::Undo(record) if known.iter().any(|write| write.id == record.write.id) => {}
             Line::Undo(record) => {
                 ledger.save_undo_file(&record)?;
@@ -151,6 +154,7 @@ fn check(ledger: &Ledger, lines: &[Line]) -> Result<()> {
                 );
                 ensure!(record.is_sound(), "the export is damaged: the text of write {} was changed", record.write.id);
             }
+            Line::Proposal(one) => ensure!(one.id < MAX_ID, "the export is damaged: {} is no proposal's id", one.id),
             Line::Run(run) => ensure!(run.id < MAX_ID, "the export is damaged: {} is no run's id", run.id),
             _ => {}
         }

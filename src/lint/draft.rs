@@ -28,6 +28,8 @@ pub enum Language {
 pub struct Drafts {
     /// Files, folders, or `-`.
     pub paths: Vec<PathBuf>,
+    /// What `-` holds, where that is not this process's stdin.
+    pub stdin: Option<Vec<u8>>,
     /// The address of one draft, or the one that several are under.
     pub url: Option<Url>,
     pub language: Option<Language>,
@@ -90,8 +92,11 @@ impl Drafts {
                 path.display()
             ),
             (None, _) => {
-                let mut bytes = Vec::new();
-                std::io::stdin().take(MAX_SOURCE_BYTES as u64).read_to_end(&mut bytes).context("cannot read stdin")?;
+                let mut bytes = self.stdin.clone().unwrap_or_default();
+                if self.stdin.is_none() {
+                    let mut stdin = std::io::stdin().take(MAX_SOURCE_BYTES as u64);
+                    stdin.read_to_end(&mut bytes).context("cannot read stdin")?;
+                }
                 let format = format.unwrap_or_else(|| sniff(&charset::decode_plain(&bytes).text));
                 (Source::decode(shown, format, &bytes)?, format)
             }

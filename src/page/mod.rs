@@ -12,6 +12,7 @@ mod lexical;
 mod links;
 mod markdown;
 mod places;
+mod published;
 mod selector;
 mod tags;
 pub mod text;

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use crate::audit::{self, Audit, Coverage};
 use crate::findings::Finding;
 use crate::ledger::{Bug, Status, Strikes, Tracked};
+use crate::prevention::Sighting;
 use crate::rules::Slug;
 
 pub fn open(id: u64, finding: &Finding, run: u64, now: Timestamp) -> Bug {
@@ -39,6 +40,21 @@ fn see(bug: &mut Bug, finding: &Finding, now: Timestamp) -> Vec<String> {
         }
     }
     arrived
+}
+
+/// For prevention. `known` is the bug as it was before this run. An author who saves twice is no recurrence.
+pub fn sighting(known: Option<&Bug>, finding: &Finding, audit: &Audit, is_check: bool) -> Sighting {
+    let seen = keys(Some(finding));
+    let earlier = || known.iter().flat_map(|bug| &bug.occurrences).filter(|tracked| seen.contains(&*tracked.key));
+    Sighting {
+        rule: finding.rule.clone(),
+        page: finding.page.clone(),
+        published: audit.published.get(&finding.page).copied(),
+        is_news: earlier().filter(|tracked| tracked.is_present()).count() < seen.len(),
+        recurred: known.is_some() && !is_check,
+        returned: known.is_some_and(|bug| bug.status == Status::Healed)
+            || earlier().any(|tracked| !tracked.is_present() && tracked.repairs > 0 && tracked.order.is_none()),
+    }
 }
 
 fn keys(finding: Option<&Finding>) -> BTreeSet<&str> {

@@ -17,7 +17,7 @@ fn is_outage(died: usize, were_alive: usize) -> bool {
 }
 
 /// `bugs` are all that still have an occurrence, so a target that this sweep could not judge stays dead.
-pub fn update(mut survey: Survey, audit: &mut Audit, bugs: &[Bug], now: Timestamp) -> Survey {
+pub fn update(mut survey: Survey, audit: &mut Audit, bugs: &[Bug], is_partial: bool, now: Timestamp) -> Survey {
     let dead_links = bugs.iter().filter(|bug| bug.rule == Slug::DeadLink).flat_map(Bug::present);
     let dead = dead_links.filter_map(Tracked::url).map(|target| audit::fingerprint(&target));
     // A link to a missing fragment is dead, and its page is not.
@@ -27,7 +27,7 @@ pub fn update(mut survey: Survey, audit: &mut Audit, bugs: &[Bug], now: Timestam
     survey.outage = is_outage(died.len(), were_alive).then_some(Outage { since, died, were_alive });
 
     // A part of the site says nothing of the rest, and an outage nothing of the site.
-    let whole = audit.report.summary.complete && survey.outage.is_none();
+    let whole = audit.report.summary.complete && !is_partial && survey.outage.is_none();
     if whole {
         (survey.routes, survey.sitemap) = Default::default();
     }

@@ -3,6 +3,7 @@
 mod audit;
 mod authoring;
 mod browser;
+mod daemon;
 mod fixer;
 mod healing;
 mod journeys;

@@ -13,9 +13,9 @@ export default [
     },
   },
   {
-    files: ["src/report/**"],
+    files: ["src/daemon/**", "src/report/**"],
     rules: {
-      // A site's text reaches the report's page as text nodes only.
+      // A site's text reaches these pages as text nodes only.
       "no-restricted-properties": [
         "error",
         ...["innerHTML", "outerHTML", "insertAdjacentHTML", "write"].map((property) => ({ property })),

@@ -1,6 +1,6 @@
 //! Sources in a git repository: a commit for each write, and one push for each run.
 
-mod clone;
+pub mod clone;
 
 use std::path::{Component, PathBuf};
 use std::time::Duration;

@@ -3,7 +3,7 @@
 /**
  * Plugin Name: sitemend
  * Description: Lets sitemend repair a post's content without overwriting anyone's edit or changing its dates.
- * Version: 1.0.0
+ * Version: 1.1.0
  * Requires at least: 5.6
  * Requires PHP: 7.4
  * License: MIT
@@ -28,6 +28,12 @@ if (defined('ABSPATH') && !class_exists(Plugin::class, false)) {
         private const PROTOCOL = 1;
 
         private const MAX_OWNERS = 50;
+
+        /** As many as the daemon takes in one request. */
+        private const MAX_CHECKS = 1000;
+
+        /** @var array<int, true> The posts that this request has saved. */
+        private static array $saved = [];
 
         /** Post meta that shows the page to be made from something other than the post's content. */
         private const BUILDERS = [
@@ -75,6 +81,37 @@ if (defined('ABSPATH') && !class_exists(Plugin::class, false)) {
                     'args' => ['version' => $text, 'content' => $text],
                 ],
             ]);
+        }
+
+        public static function noteSaved(int $id, WP_Post $post): void
+        {
+            $isPublic = $post->post_status === 'publish' && is_post_type_viewable($post->post_type);
+            if ($isPublic && defined('SITEMEND_CHECK_URL')) {
+                self::$saved[$id] = true;
+            }
+        }
+
+        /** Runs last of all, when the posts are stored whole and caches have been purged. */
+        public static function askForCheck(): void
+        {
+            $ids = array_slice(array_keys(self::$saved), 0, self::MAX_CHECKS);
+            $pages = array_filter(array_map('get_permalink', $ids));
+            if (!$pages) {
+                return;
+            }
+            $login = defined('SITEMEND_CHECK_SECRET') ? ['Authorization' => 'Bearer ' . SITEMEND_CHECK_SECRET] : [];
+            // The daemon answers before it checks, and one that is down must not keep an author waiting.
+            $answer = wp_remote_post(SITEMEND_CHECK_URL, [
+                'headers' => ['Content-Type' => 'application/json'] + $login,
+                'body' => wp_json_encode(['pages' => array_values($pages)]),
+                'timeout' => 2,
+                'redirection' => 0,
+            ]);
+            $status = wp_remote_retrieve_response_code($answer);
+            if ($status !== 202) {
+                $why = $answer instanceof WP_Error ? $answer->get_error_message() : "it answered $status";
+                error_log("sitemend: the daemon at SITEMEND_CHECK_URL took no check: $why");
+            }
         }
 
         /** @return array{protocol: int} */
@@ -291,4 +328,6 @@ if (defined('ABSPATH') && !class_exists(Plugin::class, false)) {
     }
 
     add_action('rest_api_init', [Plugin::class, 'addRoutes']);
+    add_action('save_post', [Plugin::class, 'noteSaved'], 10, 2);
+    add_action('shutdown', [Plugin::class, 'askForCheck'], PHP_INT_MAX);
 }

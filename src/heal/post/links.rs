@@ -56,6 +56,13 @@ impl Remedies {
                 }
                 _ => continue,
             };
+            let decision = match (decision, bug.left_to_author) {
+                (Some(Ok(Remedy::Unlink)), Some(until)) if tracked.order.is_none() => {
+                    let why = "the page was published or edited just now, so its author has until a later sweep to correct the link";
+                    Some(Err(Obstacle::Wait(why.into(), Some(until))))
+                }
+                (decision, _) => decision,
+            };
             match decision {
                 Some(decision) => remedies.dead.insert(tracked.key.clone(), (tracked.message.clone(), decision)),
                 None => remedies.dead.remove(&tracked.key),

@@ -51,7 +51,7 @@ save("config.production.json", {
   },
   logging: { transports: ["stdout"] },
   mail: { transport: "stub" },
-  security: { staffDeviceVerification: false },
+  security: { staffDeviceVerification: false, allowWebhookInternalIPs: true },
   privacy: { useTinfoil: true, useStructuredData: true },
   updateCheck: { url: "" },
   explore: { update_url: "", testimonials_url: "" },

@@ -1,0 +1,23 @@
+# Put a config for each site in ./sites, each with:
+#   state = "/state"
+#   render.sandbox = false     # Chrome's own sandbox does not start in an unprivileged container
+#
+# reload:   docker compose kill -s HUP sitemend
+# commands: docker compose exec sitemend sitemend bugs --config /sites/blog.toml
+services:
+  sitemend:
+    build:
+      context: ../..
+      dockerfile: docs/deploy/Containerfile
+    # SITEMEND_TOKEN, and the secrets that the configs name.
+    env_file: secrets.env
+    ports:
+      - 127.0.0.1:7878:7878
+    volumes:
+      - ./sites:/sites:ro
+      - state:/state
+    restart: unless-stopped
+    stop_grace_period: 15m
+
+volumes:
+  state:

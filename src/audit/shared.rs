@@ -1,0 +1,44 @@
+//! A site that is one of several in a long-running process.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+use url::Url;
+
+use super::Site;
+use crate::browser::Browser;
+use crate::config::Config;
+use crate::crawl::Gates;
+use crate::page::name_of;
+use crate::rules::RuleSet;
+
+/// Far above the page budget of a site that is crawled continuously.
+const MAX_LISTED: usize = 1_000_000;
+
+impl Site {
+    /// As [`Site::open`], behind gates that other sites share. It sets the pace for its own host, if none has yet.
+    pub async fn open_behind(config: Config, gates: &Gates) -> Result<Self> {
+        let site = Self::with_rules(Arc::new(RuleSet::load(&config)?), config, None, gates.clone()).await?;
+        site.crawler.claim_gate();
+        Ok(site)
+    }
+
+    /// With the same rules. The secrets, and later robots.txt, are read anew.
+    pub async fn reopen(&self, config: Config, gates: &Gates) -> Result<Self> {
+        Self::with_rules(self.rules.clone(), config, None, gates.clone()).await
+    }
+
+    /// The name of each page that the sitemaps list, with a hash of its `lastmod`.
+    pub async fn listed(&self) -> Result<FxHashMap<String, u64>> {
+        let listing = self.crawler.with_robots().await?.read_sitemaps(MAX_LISTED).await;
+        let pages = listing.pages.iter().zip(listing.stamps).filter_map(|(page, stamp)| Some((Url::parse(page).ok()?, stamp)));
+        let pages = pages.filter(|(url, _)| self.config.crawl.include.admits(url) && !self.config.crawl.exclude.matches(url));
+        Ok(pages.map(|(url, stamp)| (name_of(&url).into(), stamp)).collect())
+    }
+
+    /// A browser whose requests pass the site's gates.
+    pub async fn browser(&self) -> Result<Browser> {
+        Ok(Browser::new(&self.config.render, Arc::new(self.crawler.with_robots().await?)))
+    }
+}

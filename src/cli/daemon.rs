@@ -1,0 +1,62 @@
+//! `sitemend daemon`
+
+use std::io::IsTerminal;
+use std::num::NonZeroU8;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Exit, Options};
+use crate::config::secret::{Hidden, Secret};
+use crate::daemon::{self, Door, Left, Settings, log};
+
+const TOKEN_VARIABLE: &str = "SITEMEND_TOKEN";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A config, or a folder whose every *.toml is a site [default: --config]
+    path: Option<PathBuf>,
+    /// Where the dashboard and the API listen. Off loopback, this needs a token
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7878")]
+    listen: String,
+    /// Run one cycle of every site and exit, with no server
+    #[arg(long)]
+    once: bool,
+    /// A file with the token that requests must carry [default: the SITEMEND_TOKEN variable]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// The most Chromes that run at a time, for all sites together
+    #[arg(long, value_name = "N", default_value = "2")]
+    chromes: NonZeroU8,
+}
+
+pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+    log::write_as_json(options.wants_json()? || !options.names_format() && !std::io::stderr().is_terminal());
+    crate::browser::limit_chromes(args.chromes.get().into());
+    let settings = Settings {
+        path: args.path.unwrap_or_else(|| options.config_path().into()),
+        rules: options.rules.as_ref().map(std::path::absolute).transpose()?,
+        relay: super::relay::serve,
+    };
+    let stop = super::on_interrupt()?;
+    if !args.once {
+        let door = Door { address: args.listen, token: token(args.token_file).await? };
+        return daemon::run(settings, door, stop).await.map(|()| Exit::Clean);
+    }
+    let exits = daemon::once(settings, stop.clone()).await?.into_iter().map(|left| match left {
+        _ if stop.is_cancelled() => Exit::Failed,
+        Left::Nothing => Exit::Clean,
+        Left::Bugs => Exit::Findings,
+        Left::Trouble => Exit::Failed,
+    });
+    Ok(exits.max().unwrap_or(Exit::Clean))
+}
+
+async fn token(file: Option<PathBuf>) -> Result<Option<Hidden>> {
+    let secret = match file {
+        Some(file) => Secret::File(file),
+        None if std::env::var_os(TOKEN_VARIABLE).is_some() => Secret::Env(TOKEN_VARIABLE.into()),
+        None => return Ok(None),
+    };
+    secret.read(Path::new(""), "the daemon's token").await.map(Some)
+}

@@ -1,0 +1,63 @@
+// The daemon's API, as openapi.json describes it.
+
+/**
+ * @typedef {"error" | "warning" | "info"} Severity
+ * @typedef {"review" | "blocked" | "todo" | "healing" | "waiting" | "healed" | "resolved" | "ignored"} Status
+ * @typedef {{ at: string, healed: number } & Record<Severity, number>} Point
+ * @typedef {{ at: string, text: string }} Note
+ * @typedef {{ ended: string, summary: { pages: number, links: number }, unverified: number, notices: string[] }} Sweep
+ * @typedef {{ name: string, url: string, mode: "detect" | "review" | "heal", schedule: string,
+ *   health: "unknown" | "clean" | "bugs" | "failing", activity: "sweeping" | "healing" | null,
+ *   troubles: { sweep?: string, heal?: string, config?: string }, outage: { died: number, were_alive: number } | null,
+ *   last_sweep: Sweep | null, next_sweep: string | null, open: number, bugs: Record<Status, number>, proposals: number,
+ *   repairs: { today: number, cap: number }, trend: Point[], revision: number }} Site
+ * @typedef {{ status: Status, rule: string, severity: Severity, cause: string, target: string | null, bugs: number,
+ *   id: number, page: string }} Cause
+ * @typedef {{ target: string | null, line: number, column: number, excerpt: string, message: string, fate: string }} Occurrence
+ * @typedef {{ id: number, page: string, rule: string, status: Status, lane: string | null, reason: string | null,
+ *   until: string | null, edit: string | null, filed: string, seen: string, recurrences: number, occurrences: Occurrence[],
+ *   notes: Note[], diff?: string, url?: string, screenshot?: boolean, undoable?: boolean }} Bug
+ * @typedef {{ id: number, kind: string, started: string, ended: string | null, outcome: string | null }} Run
+ * @typedef {{ id: number, rule: string, kind: "leak" | "gap", guard: string, notes: Note[] }} Proposal
+ * @typedef {Record<string, string | number>} Query
+ */
+
+const TOKEN = "sitemend-token";
+
+export class Refusal extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** It lasts as long as the tab. @param {string} token */
+export const useToken = (token) => sessionStorage.setItem(TOKEN, token);
+export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
+
+/** Relative, so that the dashboard works below a proxy's path. @param {Site} site @param {string} rest @param {Query} query */
+export function route(site, rest, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => value !== "");
+  return `api/sites/${encodeURIComponent(site.name)}/${rest}?${new URLSearchParams(given.map(([name, value]) => [name, `${value}`]))}`;
+}
+
+/** @param {string} address @param {RequestInit} [options] */
+export async function request(address, options) {
+  const headers = hasToken() ? { authorization: `Bearer ${encodeToken()}` } : undefined;
+  const response = await fetch(address, { ...options, headers }).catch(() => {
+    throw new Refusal(0, "The daemon does not answer.");
+  });
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({ error: `The daemon answered ${response.status}.` }));
+  throw new Refusal(response.status, error);
+}
+
+/** No real token has a character that a header cannot carry. */
+const encodeToken = () => (sessionStorage.getItem(TOKEN) ?? "").replace(/[^!-~]/g, "?");
+
+/** @param {string} address */
+export const get = async (address) => (await request(address)).json();
+
+/** @param {string} address @param {object} body */
+export const post = async (address, body = {}) => (await request(address, { method: "POST", body: JSON.stringify(body) })).json();

@@ -1,0 +1,116 @@
+// How the sites stand: all of them at a glance, or one with its chart.
+
+import { endOutage, sweep } from "./actions.js";
+import { chart, sparkline } from "./chart.js";
+import { STATUSES, button, count, figure, keyed, linkTo, make, prose, sentence, time } from "./parts.js";
+
+/** @import { Site, Status } from "./api.js" */
+
+const MODES = { detect: "Finds only, and never writes", review: "Writes what you approve", heal: "Heals what it can prove" };
+const TROUBLES = { sweep: "The last sweep failed", heal: "The healer could not run", config: "The config could not be reloaded" };
+
+/** @param {Site} site */
+const needsPerson = (site) => site.bugs.review + site.bugs.blocked;
+
+/** @param {Site} site */
+const addressOf = (site) => `#${new URLSearchParams({ site: site.name })}`;
+
+/** @param {Site} site */
+const hostOf = (site) => site.url.replace(/^https?:\/\/|\/$/g, "");
+
+/** @param {Site} site @returns {[tone: string, words: string]} */
+function health(site) {
+  if (site.health === "failing") return ["error", site.troubles.sweep ? "Sweeps are failing" : site.outage ? "Outage" : "Healing is failing"];
+  if (site.health === "unknown") return ["idle", "Not swept yet"];
+  if (site.health === "clean") return ["good", "No open bugs"];
+  const waiting = needsPerson(site);
+  return ["warning", waiting ? `${count(waiting, "bug")} need${waiting === 1 ? "s" : ""} you` : count(site.open, "open bug")];
+}
+
+/** @param {Site} site */
+function verdict(site) {
+  const [tone, words] = health(site);
+  return make("span", `key ${tone}`, words);
+}
+
+/** @param {Site} site */
+function timing(site) {
+  if (site.activity) return [make("span", "working", site.activity === "sweeping" ? "Sweeping now" : "Healing now")];
+  const next = site.next_sweep && Date.parse(site.next_sweep) > Date.now() && make("span", "", "Next sweep ", time(site.next_sweep));
+  return [site.last_sweep && make("span", "", "Swept ", time(site.last_sweep.ended)), next];
+}
+
+/** @param {[label: string, value: number][]} pairs */
+const figures = (pairs) =>
+  make("dl", "figures", ...pairs.map(([label, value]) => make("div", "", make("dt", "", label), make("dd", "", figure(value)))));
+
+/** @param {Site[]} sites @param {Site | undefined} current */
+export const siteLinks = (sites, current) =>
+  (sites.length > 1 && current ? sites : []).map((site) => {
+    const [tone, words] = health(site);
+    const link = keyed(site.name, make("a", `key ${tone}`, site.name));
+    return Object.assign(link, { href: addressOf(site), title: words, ariaCurrent: site === current ? "page" : null });
+  });
+
+/** @param {Site[]} sites */
+export function allSites(sites) {
+  const card = (/** @type {Site} */ site) => {
+    const link = Object.assign(keyed(site.name, make("a", "", site.name)), { href: addressOf(site) });
+    const head = make("div", "", make("div", "head", make("h2", "", link), verdict(site)), make("p", "line", hostOf(site)));
+    const numbers = figures([["open", site.open], ["healed", site.bugs.healed], ["pages", site.last_sweep?.summary.pages ?? 0]]);
+    return make("li", "card", head, numbers, sparkline(site.trend), make("p", "line", ...timing(site)));
+  };
+  const open = sites.reduce((sum, site) => sum + site.open, 0);
+  const failing = sites.filter((site) => site.health === "failing").length;
+  const line = [count(open, "open bug"), ...(failing ? [`${count(failing, "site")} failing`] : [])].join(", ");
+  return [make("h1", "", count(sites.length, "site")), make("p", "verdict", line), make("ul", "cards", ...sites.map(card))];
+}
+
+/** @param {Site} site */
+function notices(site) {
+  const troubles = Object.entries(site.troubles).map(([step, why]) =>
+    make("p", "notice error", make("b", "", `${TROUBLES[/** @type {keyof TROUBLES} */ (step)]}. `), ...prose(sentence(why))),
+  );
+  const died = site.outage && `${figure(site.outage.died)} of ${count(site.outage.were_alive, "target")} died at once, so dead-link repairs have stopped. `;
+  const outage = died && make("p", "notice error", make("b", "", "This looks like an outage. "), died, button("End it…", () => endOutage(site), "link"));
+  const isCapped = site.mode !== "detect" && site.bugs.todo > 0 && site.repairs.today >= site.repairs.cap;
+  const capped = isCapped && make("p", "notice", `The day's cap of ${count(site.repairs.cap, "repair")} is reached. The backlog waits.`);
+  const others = (site.last_sweep?.notices ?? []).filter((text) => !/^(This looks like an outage|Left out:)/.test(text));
+  return [...troubles, outage, capped, ...others.map((text) => make("p", "notice", ...prose(text)))];
+}
+
+/** @param {Site} site */
+function shares(site) {
+  const statuses = /** @type {Status[]} */ (Object.keys(STATUSES)).filter((status) => site.bugs[status] > 0);
+  const parts = statuses.map((status) => {
+    const part = Object.assign(make("span", `is-${status}`), { title: `${figure(site.bugs[status])} ${STATUSES[status]}` });
+    part.style.flexGrow = `${site.bugs[status]}`;
+    return part;
+  });
+  return Object.assign(make("div", "shares", ...parts), { role: "img", ariaLabel: parts.map((part) => part.title).join(", ") || "No bugs" });
+}
+
+/** @param {Site} site */
+export function oneSite(site) {
+  const { summary, unverified } = site.last_sweep ?? { summary: { pages: 0, links: 0 }, unverified: 0 };
+  const numbers = figures([
+    ["open", site.open],
+    ["need you", needsPerson(site)],
+    ["healed", site.bugs.healed],
+    ["pages", summary.pages],
+    ["links", summary.links],
+    ["unverified", unverified],
+  ]);
+  const settings = make("p", "line", make("span", "", MODES[site.mode]), make("code", "", site.schedule));
+  return [
+    make("div", "head", make("h1", "", site.name), button("Sweep now", () => sweep(site), "button primary")),
+    make("p", "line lead", verdict(site), linkTo(site.url, hostOf(site)), ...timing(site)),
+    ...notices(site),
+    make(
+      "div",
+      "overview",
+      make("section", "card standing", make("h2", "", "Health"), numbers, shares(site), settings),
+      make("section", "card trend", make("h2", "", "Open bugs"), chart(site.trend)),
+    ),
+  ];
+}

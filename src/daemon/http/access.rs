@@ -1,0 +1,234 @@
+//! Who may ask. With a token, whoever has it. Without one, only programs on this machine and the dashboard itself.
+//!
+//! No credential is ever a cookie, so a browser sends none on another website's behalf.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{Path, Request, State};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::Response;
+use bytes::Bytes;
+use futures::StreamExt;
+use hmac::{Hmac, KeyInit, Mac};
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+use url::{Host, Url};
+
+use super::{Answer, App, Problem};
+use crate::config::secret::Hidden;
+use crate::daemon::log;
+
+/// A draft, or Ghost's webhook, which carries the post several times over.
+const MAX_DRAFT_BYTES: usize = 4 << 20;
+const MAX_BODY_BYTES: usize = 64 << 10;
+/// So much of a body that is too large is read and dropped, so that its sender gets to read the refusal.
+const MAX_DROPPED_BYTES: usize = 64 << 20;
+const BODY_TIME: Duration = Duration::from_secs(30);
+const SIGNATURE: &str = "x-ghost-signature";
+const SIGNATURE_MILLISECONDS: u64 = 5 * 60_000;
+
+/// What the site's `webhook-secret` has to say about a request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Vouched {
+    NoSecret,
+    Yes,
+    No,
+}
+
+/// For what holds no data of any site.
+pub async fn for_anyone(State(app): State<Arc<App>>, request: Request, next: Next) -> Answer<Response> {
+    if app.token.is_none() {
+        check_host(request.headers())?;
+    }
+    if request.uri().path() != "/" {
+        check_origin(request.headers())?;
+    }
+    Ok(next.run(request).await)
+}
+
+pub async fn for_owner(State(app): State<Arc<App>>, request: Request, next: Next) -> Answer<Response> {
+    check_origin(request.headers())?;
+    check_owner(&app, request.headers())?;
+    if request.method() != Method::POST {
+        return Ok(next.run(request).await);
+    }
+    let (parts, body) = request.into_parts();
+    Ok(next.run(Request::from_parts(parts, read(body, MAX_BODY_BYTES).await?.into())).await)
+}
+
+/// A CMS may also show its own site's secret, which opens nothing else.
+pub async fn for_cms(
+    State(app): State<Arc<App>>,
+    Path(path): Path<BTreeMap<String, String>>,
+    request: Request,
+    next: Next,
+) -> Answer<Response> {
+    let (mut parts, body) = request.into_parts();
+    check_origin(&parts.headers)?;
+    let site = path.get("site").map_or("", String::as_str);
+    let secret = app.sites.get(site).and_then(|watch| watch.setup().webhook_secret);
+    let signature = text(&parts.headers, SIGNATURE).zip(secret.as_ref());
+    let shows_secret = secret.as_ref().is_some_and(|secret| carries(&parts.headers, secret));
+    if signature.is_none() && !shows_secret {
+        check_owner(&app, &parts.headers)?;
+    }
+    let body = read(body, MAX_DRAFT_BYTES).await?;
+    if let Some((signature, secret)) = signature
+        && let Err(why) = verify(signature, &body, secret.expose(), Timestamp::now())
+    {
+        log::warn(site, "webhook refused", why);
+        return Err(Problem(StatusCode::UNAUTHORIZED, why.into()));
+    }
+    let vouched = match secret.is_some() {
+        false => Vouched::NoSecret,
+        true if signature.is_some() || shows_secret => Vouched::Yes,
+        true => Vouched::No,
+    };
+    parts.extensions.insert(vouched);
+    Ok(next.run(Request::from_parts(parts, body.into())).await)
+}
+
+fn text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+fn check_owner(app: &App, headers: &HeaderMap) -> Answer<()> {
+    match &app.token {
+        None => check_host(headers),
+        Some(token) if carries(headers, token) => Ok(()),
+        Some(_) => Err(Problem(
+            StatusCode::UNAUTHORIZED,
+            "the token is missing or wrong\nSend it as `Authorization: Bearer TOKEN`.".into(),
+        )),
+    }
+}
+
+/// Digests are compared, so that the time taken says nothing of the secret.
+fn carries(headers: &HeaderMap, secret: &Hidden) -> bool {
+    text(headers, "authorization").and_then(|value| value.split_once(' ')).is_some_and(|(scheme, given)| {
+        scheme.eq_ignore_ascii_case("bearer") && Sha256::digest(given.trim()) == Sha256::digest(secret.expose())
+    })
+}
+
+/// Another website can point a name of its own at 127.0.0.1, and is then the same origin to the browser.
+fn check_host(headers: &HeaderMap) -> Answer<()> {
+    let named = text(headers, "host").filter(|host| !host.contains(['@', '/', '\\', '#', '?']));
+    let is_local = match named.and_then(|host| Url::parse(&format!("http://{host}")).ok()).as_ref().and_then(Url::host) {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+        None => false,
+    };
+    let why = "without a token, the daemon answers only to localhost and loopback addresses\nTo use another name, set SITEMEND_TOKEN.";
+    is_local.then_some(()).ok_or_else(|| Problem(StatusCode::FORBIDDEN, why.into()))
+}
+
+/// Browsers set both headers, and a page cannot. Behind a proxy only the first is reliable, as `Host` may be rewritten.
+fn check_origin(headers: &HeaderMap) -> Answer<()> {
+    let is_own = match (text(headers, "sec-fetch-site"), text(headers, "origin")) {
+        (Some("same-origin"), _) | (None | Some("none"), None) => true,
+        (None, Some(origin)) => origin.split_once("://").zip(text(headers, "host")).is_some_and(|((scheme, from), to)| {
+            matches!(scheme, "http" | "https") && from.eq_ignore_ascii_case(to)
+        }),
+        (Some(_), _) => false,
+    };
+    is_own.then_some(()).ok_or_else(|| Problem(StatusCode::FORBIDDEN, "another website may not use this daemon".into()))
+}
+
+/// Ghost sends `sha256=HEX, t=MILLISECONDS`, and signs the body followed by that time.
+fn verify(signature: &str, body: &[u8], secret: &str, now: Timestamp) -> Result<(), &'static str> {
+    const WRONG: &str = "the signature is wrong\nGive Ghost's webhook the same secret as `[daemon] webhook-secret`.";
+    let part = |name: &str| signature.split(',').find_map(|part| part.trim().strip_prefix(name)).ok_or(WRONG);
+    let (digest, time) = (hex::decode(part("sha256=")?).map_err(|_| WRONG)?, part("t=")?);
+    let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).map_err(|_| WRONG)?;
+    mac.chain_update(body).chain_update(time).verify_slice(&digest).map_err(|_| WRONG)?;
+    match time.parse::<i64>().is_ok_and(|time| time.abs_diff(now.as_millisecond()) <= SIGNATURE_MILLISECONDS) {
+        true => Ok(()),
+        false => Err("the signature's time is more than five minutes off\nCheck the clocks of both machines."),
+    }
+}
+
+async fn read(body: Body, limit: usize) -> Answer<Bytes> {
+    let too_large = || Problem(StatusCode::PAYLOAD_TOO_LARGE, format!("this route takes {} KB at most", limit >> 10));
+    let promised = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+    let (mut chunks, mut kept, mut length) = (body.into_data_stream(), Vec::new(), 0);
+    let reading = async {
+        while length.max(promised) <= MAX_DROPPED_BYTES
+            && let Some(chunk) = chunks.next().await
+        {
+            let chunk = chunk.map_err(|_| Problem::bad("the body broke off"))?;
+            length += chunk.len();
+            if length.max(promised) <= limit {
+                kept.extend_from_slice(&chunk);
+            }
+        }
+        Answer::<()>::Ok(())
+    };
+    let patience = if promised > limit { Duration::from_secs(2) } else { BODY_TIME };
+    let ended = tokio::time::timeout(patience, reading).await;
+    if length.max(promised) > limit {
+        return Err(too_large());
+    }
+    ended.map_err(|_| Problem(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive".into()))??;
+    Ok(kept.into())
+}
+
+/// No other page may frame, embed or cache an answer, and the dashboard may load nothing from elsewhere.
+pub async fn shield(mut response: Response) -> Response {
+    let policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; \
+                  base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+    for (name, value) in [
+        ("content-security-policy", policy),
+        ("cross-origin-resource-policy", "same-origin"),
+        ("x-content-type-options", "nosniff"),
+        ("x-frame-options", "DENY"),
+        ("referrer-policy", "same-origin"),
+        ("cache-control", "no-store"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn headers(pairs: &[(&'static str, &'static str)]) -> HeaderMap {
+        pairs.iter().map(|(name, value)| (name.parse().unwrap(), HeaderValue::from_static(value))).collect()
+    }
+
+    #[test]
+    fn only_this_machines_own_names_are_local() {
+        for host in ["localhost:7878", "LOCALHOST", "127.0.0.1:7878", "[::1]:7878"] {
+            assert!(check_host(&headers(&[("host", host)])).is_ok(), "{host}");
+        }
+        for host in ["", "example.com", "localhost.example.com", "127.0.0.1.example.com:7878", "a@localhost", "0.0.0.0"] {
+            assert!(check_host(&headers(&[("host", host)])).is_err(), "{host}");
+        }
+    }
+
+    #[test]
+    fn another_port_on_this_machine_is_another_website() {
+        let from = |pairs: &[_]| check_origin(&headers(&[&[("host", "localhost:7878")], pairs].concat())).is_ok();
+        assert!(from(&[]) && from(&[("origin", "http://localhost:7878")]) && from(&[("sec-fetch-site", "none")]));
+        assert!(!from(&[("origin", "http://localhost:3000")]) && !from(&[("origin", "null")]));
+        assert!(!from(&[("sec-fetch-site", "same-site")]) && !from(&[("sec-fetch-site", "cross-site")]));
+    }
+
+    #[test]
+    fn a_signature_covers_the_body_and_expires() {
+        // printf '{}1800000000000' | openssl dgst -sha256 -hmac secret
+        let signature = "sha256=2e3a6c51cf990a88e48003a18412f5f07ed020713ebc0c6f858375bfa49078a2, t=1800000000000";
+        let at = |second| Timestamp::from_second(second).unwrap();
+        assert_eq!(verify(signature, b"{}", "secret", at(1_800_000_200)), Ok(()));
+        assert!(verify(signature, b"{}", "secret", at(1_800_000_400)).unwrap_err().contains("five minutes"));
+        assert!(verify(signature, b"[]", "secret", at(1_800_000_000)).is_err());
+        assert!(verify(signature, b"{}", "other", at(1_800_000_000)).is_err());
+        assert!(verify("sha256=, t=", b"{}", "secret", at(0)).is_err());
+    }
+}

@@ -1,0 +1,36 @@
+//! The dashboard's files and the API's description, as they were built in.
+
+use axum::extract::Path;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{Html, IntoResponse};
+
+use super::{Answer, Problem};
+
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const STYLE: &str = "text/css; charset=utf-8";
+
+pub async fn page() -> Html<&'static str> {
+    Html(include_str!("../dashboard/index.html"))
+}
+
+pub async fn file(Path(name): Path<String>) -> Answer<impl IntoResponse> {
+    let (kind, content) = match &*name {
+        "report.css" => (STYLE, include_str!("../../report/html/report.css")),
+        "dashboard.css" => (STYLE, include_str!("../dashboard/dashboard.css")),
+        "icon.svg" => ("image/svg+xml", include_str!("../dashboard/icon.svg")),
+        "main.js" => (SCRIPT, include_str!("../dashboard/main.js")),
+        "api.js" => (SCRIPT, include_str!("../dashboard/api.js")),
+        "parts.js" => (SCRIPT, include_str!("../dashboard/parts.js")),
+        "actions.js" => (SCRIPT, include_str!("../dashboard/actions.js")),
+        "chart.js" => (SCRIPT, include_str!("../dashboard/chart.js")),
+        "overview.js" => (SCRIPT, include_str!("../dashboard/overview.js")),
+        "lists.js" => (SCRIPT, include_str!("../dashboard/lists.js")),
+        "bug.js" => (SCRIPT, include_str!("../dashboard/bug.js")),
+        _ => return Err(Problem::missing("there is no such file")),
+    };
+    Ok(([(CONTENT_TYPE, kind)], content))
+}
+
+pub async fn description() -> impl IntoResponse {
+    ([(CONTENT_TYPE, "application/json")], include_str!("openapi.json"))
+}

@@ -1,0 +1,232 @@
+//! The HTTP API and the dashboard. `openapi.json` describes every route here.
+
+mod access;
+mod actions;
+mod assets;
+mod bugs;
+mod hooks;
+mod metrics;
+mod server;
+mod sites;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, FromRequestParts, Path};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router, middleware};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+pub use self::server::Door;
+use super::sites::Sites;
+use super::watch::Watch;
+use crate::config::secret::Hidden;
+use crate::wording::{nearest, shorten};
+
+const USUAL_PAGE: usize = 100;
+const LARGEST_PAGE: usize = 1000;
+
+struct App {
+    sites: Arc<Sites>,
+    token: Option<Hidden>,
+}
+
+fn router(app: Arc<App>) -> Router {
+    let open = Router::new()
+        .route("/", get(assets::page))
+        .route("/assets/{file}", get(assets::file))
+        .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
+        .route("/api/openapi.json", get(assets::description))
+        .route_layer(middleware::from_fn_with_state(app.clone(), access::for_anyone));
+    let for_owner = Router::new()
+        .route("/metrics", get(metrics::all))
+        .route("/api/sites", get(sites::list))
+        .route("/api/sites/{site}", get(sites::one))
+        .route("/api/sites/{site}/runs", get(sites::runs))
+        .route("/api/sites/{site}/proposals", get(sites::proposals))
+        .route("/api/sites/{site}/causes", get(bugs::causes))
+        .route("/api/sites/{site}/bugs", get(bugs::list))
+        .route("/api/sites/{site}/bugs/{id}", get(bugs::one))
+        .route("/api/sites/{site}/bugs/{id}/screenshot", get(bugs::screenshot))
+        .route("/api/sites/{site}/bugs/{id}/{action}", post(actions::on_one))
+        .route("/api/sites/{site}/bulk/{action}", post(actions::on_many))
+        .route("/api/sites/{site}/fix", post(actions::fix))
+        .route("/api/sites/{site}/outage/end", post(actions::end_outage))
+        .route("/api/sites/{site}/proposals/{id}/close", post(actions::close_proposal))
+        .route("/api/sites/{site}/sweep", post(hooks::sweep))
+        .route_layer(middleware::from_fn_with_state(app.clone(), access::for_owner));
+    let for_cms = Router::new()
+        .route("/api/sites/{site}/check", post(hooks::check))
+        .route("/api/sites/{site}/lint", post(hooks::lint))
+        .route_layer(middleware::from_fn_with_state(app.clone(), access::for_cms));
+    open.merge(for_owner)
+        .merge(for_cms)
+        .fallback(async || Problem::missing("there is no such route\nSee /api/openapi.json."))
+        .method_not_allowed_fallback(async || {
+            Problem(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method\nSee /api/openapi.json.".into())
+        })
+        // `access` has read the body by now, within its own limit.
+        .layer(DefaultBodyLimit::disable())
+        .layer(middleware::map_response(access::shield))
+        .with_state(app)
+}
+
+/// Why a request got no result. It is sent as `{"error": …}`.
+#[derive(Debug)]
+struct Problem(StatusCode, String);
+
+type Answer<T = Json<Value>> = Result<T, Problem>;
+
+impl Problem {
+    fn bad(why: impl std::fmt::Display) -> Self {
+        Self(StatusCode::BAD_REQUEST, format!("{why:#}"))
+    }
+
+    fn missing(why: impl Into<String>) -> Self {
+        Self(StatusCode::NOT_FOUND, why.into())
+    }
+
+    /// The request is sound, and cannot be carried out as things stand.
+    fn refused(why: impl std::fmt::Display) -> Self {
+        Self(StatusCode::CONFLICT, format!("{why:#}"))
+    }
+}
+
+impl From<anyhow::Error> for Problem {
+    fn from(error: anyhow::Error) -> Self {
+        Self(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let challenge = (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.0, challenge, Json(json!({ "error": shorten(&self.1, 2000) }))).into_response()
+    }
+}
+
+/// A request about one site.
+struct About {
+    watch: Arc<Watch>,
+    path: BTreeMap<String, String>,
+    query: Query,
+}
+
+impl FromRequestParts<Arc<App>> for About {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
+        let Path(path) = Path::<BTreeMap<String, String>>::from_request_parts(parts, app).await.map_err(Problem::bad)?;
+        let name = path.get("site").map_or("", String::as_str);
+        let watch = app.sites.get(name).ok_or_else(|| {
+            Problem::missing(format!("there is no site `{name}`\nIts name is its config's, less .toml. See /api/sites."))
+        })?;
+        let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        Ok(Self { watch, path, query: Query(pairs.into_owned().collect()) })
+    }
+}
+
+impl About {
+    /// Answers apart, where the ledger may block and a write is finished even if the caller hangs up.
+    async fn answer<T: Send + 'static>(self, work: impl AsyncFnOnce(Self) -> Answer<T> + Send + 'static) -> Answer<T> {
+        super::apart(move || async move { Ok(work(self).await) }).await?
+    }
+
+    fn id(&self) -> Answer<u64> {
+        self.path.get("id").and_then(|id| id.parse().ok()).ok_or_else(|| Problem::bad("an id is a number"))
+    }
+
+    fn bug_id(&self) -> Answer<u64> {
+        let id = self.id()?;
+        self.watch.index()?.get(id).map(|row| row.id).ok_or_else(|| Problem::missing(format!("there is no bug {id}")))
+    }
+}
+
+/// Parameters are taken out as they are understood, and any that is left is refused: a misspelt filter would
+/// otherwise choose every bug.
+struct Query(Vec<(String, String)>);
+
+impl Query {
+    fn all(&mut self, name: &str) -> Vec<String> {
+        self.0.extract_if(.., |(given, _)| given == name).map(|(_, value)| value).collect()
+    }
+
+    fn one(&mut self, name: &str) -> Option<String> {
+        self.all(name).pop()
+    }
+
+    fn flag(&mut self, name: &str) -> Answer<bool> {
+        match self.one(name).map(|value| value.to_ascii_lowercase()).as_deref() {
+            None | Some("false" | "0") => Ok(false),
+            Some("" | "true" | "1") => Ok(true),
+            Some(_) => Err(Problem::bad(format!("`{name}` is true or false"))),
+        }
+    }
+
+    fn number(&mut self, name: &str) -> Answer<Option<usize>> {
+        self.one(name).map(|text| text.parse().map_err(|_| Problem::bad(format!("`{name}` is a whole number")))).transpose()
+    }
+
+    fn paging(&mut self) -> Answer<Paging> {
+        let limit = self.number("limit")?.unwrap_or(USUAL_PAGE).min(LARGEST_PAGE);
+        Ok(Paging { offset: self.number("offset")?.unwrap_or(0), limit })
+    }
+
+    fn finish(&self) -> Answer<()> {
+        let Some((name, _)) = self.0.first() else { return Ok(()) };
+        let known = ["all", "cause", "lane", "limit", "offset", "page", "rule", "status", "target"];
+        let near = nearest(name, known).filter(|near| near != name);
+        let help = near.map_or("See /api/openapi.json.".into(), |near| format!("Did you mean `{near}`?"));
+        Err(Problem::bad(format!("this route has no parameter `{name}`\n{help}")))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Paging {
+    offset: usize,
+    limit: usize,
+}
+
+impl Paging {
+    fn of<T>(self, all: &[T]) -> &[T] {
+        let rest = all.get(self.offset..).unwrap_or_default();
+        &rest[..rest.len().min(self.limit)]
+    }
+
+    /// Adds to `listing` where this page stands among `total`.
+    fn describe(self, mut listing: Value, total: usize) -> Json<Value> {
+        let next = Some(self.offset.saturating_add(self.limit)).filter(|next| *next < total && self.limit > 0);
+        for (name, value) in [("total", Some(total)), ("offset", Some(self.offset)), ("next", next)] {
+            listing[name] = value.into();
+        }
+        Json(listing)
+    }
+}
+
+/// Whatever its content type says: `curl -d` sends that of a form. No body is an empty object.
+fn json_body<T: DeserializeOwned>(body: &[u8], example: &str) -> Answer<T> {
+    let text = crate::page::charset::decode_plain(body).text;
+    serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text })
+        .map_err(|error| Problem::bad(format!("the body is not understood: {error}\nSend JSON like {example}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn every_route_is_described_and_no_other() {
+        let route = regex::Regex::new(r#"\.route\("([^"]+)", (get|post)"#).unwrap();
+        let routes = route.captures_iter(include_str!("mod.rs")).map(|found| format!("{} {}", &found[2], &found[1]));
+        let routes: BTreeSet<String> = routes.filter(|route| !route.contains("/assets/") && route != "get /").collect();
+        let description: serde_json::Value = serde_json::from_str(include_str!("openapi.json")).unwrap();
+        let described = description["paths"].as_object().unwrap().iter().flat_map(|(path, item)| {
+            ["get", "post"].into_iter().filter(|method| item.get(method).is_some()).map(move |method| format!("{method} {path}"))
+        });
+        assert_eq!(routes, described.collect());
+    }
+}

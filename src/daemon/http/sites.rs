@@ -1,0 +1,86 @@
+//! How each site stands, with its runs and proposals.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::Json;
+use axum::extract::State;
+use clap::ValueEnum;
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+
+use super::{About, Answer, App};
+use crate::crawl::locked;
+use crate::daemon::apart;
+use crate::daemon::watch::Watch;
+use crate::findings::{SCHEMA, Severity};
+use crate::ledger::{Run, Status};
+use crate::prevention;
+
+pub async fn list(State(app): State<Arc<App>>) -> Answer {
+    let sites = apart(async move || app.sites.all().iter().map(|watch| describe(watch)).collect::<Result<Vec<_>>>()).await?;
+    Ok(Json(json!({ "schema": SCHEMA, "sites": sites })))
+}
+
+pub async fn one(about: About) -> Answer {
+    about.answer(async |about| Ok(Json(describe(&about.watch)?))).await
+}
+
+fn describe(watch: &Watch) -> Result<Value> {
+    let (config, counts) = (watch.config(), watch.index()?.counts());
+    let proposals = watch.ledger.guard_proposals()?.iter().filter(|proposal| proposal.closed.is_none()).count();
+    let repairs = json!({ "today": watch.repairs_today()?.len(), "cap": config.daemon.writes_per_day });
+    let (last_sweep, trend) = {
+        let trend = locked(&watch.trend);
+        (trend.last_sweep.clone(), trend.points.clone())
+    };
+    let state = watch.state();
+    let troubles = [("sweep", &state.sweep_trouble), ("heal", &state.heal_trouble), ("config", &state.config_trouble)];
+    let troubles: Map<_, _> = troubles.iter().filter_map(|(what, why)| Some(((*what).into(), json!(why.as_ref()?)))).collect();
+    let open = Severity::value_variants().iter().map(|severity| counts.open(*severity)).sum::<usize>();
+    let health = match () {
+        () if state.sweep_trouble.is_some() || state.heal_trouble.is_some() || state.outage.is_some() => "failing",
+        () if open > 0 => "bugs",
+        () if last_sweep.is_none() => "unknown",
+        () => "clean",
+    };
+    let bugs: Map<_, _> = Status::value_variants().iter().map(|one| (one.to_string(), counts.of(*one).into())).collect();
+    Ok(json!({
+        "name": watch.name, "url": config.url(), "mode": config.mode, "schedule": config.schedule.to_string(),
+        "health": health, "activity": state.activity.or(state.agenda.is_asked.then_some("sweeping")), "troubles": troubles,
+        "outage": state.outage.as_ref().map(|outage| {
+            json!({ "since": outage.since, "died": outage.died.len(), "were_alive": outage.were_alive })
+        }),
+        "last_sweep": last_sweep, "next_sweep": state.agenda.next_sweep(&config, Timestamp::now()),
+        "open": open, "bugs": bugs, "proposals": proposals, "repairs": repairs, "trend": trend,
+        "revision": watch.ledger.revision(),
+    }))
+}
+
+/// Newest first.
+pub async fn runs(mut about: About) -> Answer {
+    let paging = about.query.paging()?;
+    about.query.finish()?;
+    let list = async move |about: About| {
+        let runs: Vec<Run> = about.watch.ledger.runs().rev().collect::<Result<_>>()?;
+        let standing = about.watch.ledger.standing_repairs()?;
+        let listed = paging.of(&runs).iter().map(|run| {
+            let mut listed = json!(run);
+            listed["repairs"] = standing.iter().filter(|write| write.run == run.id).count().into();
+            listed
+        });
+        Ok(paging.describe(json!({ "schema": SCHEMA, "runs": listed.collect::<Vec<_>>() }), runs.len()))
+    };
+    about.answer(list).await
+}
+
+pub async fn proposals(mut about: About) -> Answer {
+    let all = about.query.flag("all")?;
+    about.query.finish()?;
+    let list = async move |about: About| {
+        let mut proposals = about.watch.ledger.guard_proposals()?;
+        proposals.retain(|proposal| all || proposal.closed.is_none());
+        Ok(Json(prevention::to_json(&proposals)))
+    };
+    about.answer(list).await
+}

@@ -1,0 +1,80 @@
+//! Keeps sites swept and healed, and serves the API and the dashboard. What a sweep or a repair is, it leaves to
+//! `sweep` and `heal`.
+
+mod agenda;
+mod cycle;
+mod http;
+mod index;
+pub mod log;
+mod run_log;
+mod scout;
+mod screenshots;
+mod sites;
+pub mod socket;
+mod tasks;
+mod trend;
+mod watch;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use futures::future::join_all;
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+pub use self::http::Door;
+use self::sites::Sites;
+pub use self::watch::Watch;
+
+pub struct Settings {
+    /// A config, or a folder of them.
+    pub path: PathBuf,
+    /// In place of each config's `[rules] dir`.
+    pub rules: Option<PathBuf>,
+    /// Runs a command that the CLI has handed over.
+    pub relay: socket::Relay,
+}
+
+/// How `--once` went for one site.
+pub enum Left {
+    Nothing,
+    Bugs,
+    Trouble,
+}
+
+/// Runs until `stop`, and then until every write in hand is finished.
+pub async fn run(settings: Settings, door: Door, stop: CancellationToken) -> Result<()> {
+    let mut hangup = signal(SignalKind::hangup())?;
+    let server = door.open().await?;
+    let sites = Arc::new(Sites::new(settings, stop.clone()));
+    sites.open().await?.iter().for_each(tasks::start);
+    log::info("", "listening", json!({ "url": server.url(), "sites": sites.all().len() }));
+    tokio::spawn(server.serve(sites.clone(), stop.clone()));
+    while stop.run_until_cancelled(hangup.recv()).await.is_some() {
+        sites.reload().await.iter().for_each(tasks::start);
+    }
+    sites.close().await;
+    log::info("", "stopped", json!({}));
+    Ok(())
+}
+
+/// One cycle of every site, whatever its schedule.
+pub async fn once(settings: Settings, stop: CancellationToken) -> Result<Vec<Left>> {
+    let sites = Sites::new(settings, stop);
+    let left = join_all(sites.open().await?.into_iter().map(tasks::once)).await;
+    sites.close().await;
+    Ok(left)
+}
+
+/// Runs `work` on a thread of its own, since the ledger blocks. It goes on to its end even if nobody waits for it, and
+/// a panic costs that work only.
+pub async fn apart<T, F>(work: impl FnOnce() -> F + Send + 'static) -> Result<T>
+where
+    T: Send + 'static,
+    F: Future<Output = Result<T>>,
+{
+    let runtime = tokio::runtime::Handle::current();
+    tokio::task::spawn_blocking(move || runtime.block_on(work())).await.context("sitemend failed; please report this")?
+}

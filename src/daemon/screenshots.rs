@@ -1,0 +1,75 @@
+//! Pictures of the pages whose fault only Chrome could see.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::log;
+use super::watch::Watch;
+use crate::browser::RenderError;
+use crate::config::Config;
+use crate::ledger::Bug;
+
+const MOST_AT_A_TIME: usize = 10;
+const MOST_KEPT: usize = 1000;
+
+fn folder(config: &Config) -> PathBuf {
+    config.state_folder().join("screenshots")
+}
+
+/// An empty file stands for a page that gave no picture, so that it is not tried at every sweep.
+fn own_file(config: &Config, bug: u64) -> PathBuf {
+    folder(config).join(format!("bug-{bug}.png"))
+}
+
+/// The bug's picture, if it has one. That of a failed journey counts by its name alone, as an import may say anything.
+pub fn of(bug: &Bug, config: &Config) -> Option<PathBuf> {
+    let of_journeys = bug.present().filter_map(|tracked| Path::new(tracked.screenshot.as_ref()?).file_name());
+    let mut files = of_journeys.map(|name| folder(config).join(name)).chain([own_file(config, bug.id)]);
+    files.find(|file| file.metadata().is_ok_and(|file| file.len() > 0))
+}
+
+pub async fn take(watch: &Watch) -> Result<()> {
+    let site = watch.setup().site;
+    let wanted: Vec<u64> = {
+        let index = watch.index()?;
+        let seen = index.rows().filter(|row| row.status.is_open() && row.was_seen_in_chrome).take(MOST_KEPT);
+        seen.map(|row| row.id).filter(|id| !own_file(&site.config, *id).exists()).take(MOST_AT_A_TIME).collect()
+    };
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    let Some(Ok(camera)) = watch.stop.run_until_cancelled(site.browser()).await else { return Ok(()) };
+    for id in wanted {
+        let bug = watch.ledger.bug(id)?;
+        let (url, faults) = (bug.url(site.config.url()), bug.present().map(|tracked| &*tracked.key).collect::<Vec<_>>());
+        let picture = match watch.stop.run_until_cancelled(camera.screenshot(&url, &faults)).await {
+            None | Some(Err(RenderError::Unavailable(_))) => break,
+            Some(Ok(picture)) => picture,
+            Some(Err(error)) => {
+                log::warn(&watch.name, "no screenshot", &format!("bug {id}: {error}"));
+                Vec::new()
+            }
+        };
+        let file = own_file(&site.config, id);
+        let saved = fs::create_dir_all(folder(&site.config)).and_then(|()| fs::write(&file, picture));
+        saved.with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    Ok(())
+}
+
+/// Drops the pictures of closed bugs: the empty ones at once, and the others once they are older than `keep`.
+pub fn prune(watch: &Watch) -> Result<()> {
+    let (config, index) = (watch.config(), watch.index()?);
+    for file in fs::read_dir(folder(&config)).into_iter().flatten().flatten() {
+        let id = file.file_name().to_str().and_then(|name| name.strip_prefix("bug-")?.strip_suffix(".png")?.parse().ok());
+        let is_old = |about: fs::Metadata| {
+            about.len() == 0 || about.modified().is_ok_and(|at| at.elapsed().is_ok_and(|age| age > config.daemon.keep.0))
+        };
+        if id.is_some_and(|id| index.get(id).is_none_or(|row| !row.status.is_open())) && file.metadata().is_ok_and(is_old) {
+            fs::remove_file(file.path()).with_context(|| format!("cannot remove {}", file.path().display()))?;
+        }
+    }
+    Ok(())
+}

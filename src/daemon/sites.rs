@@ -1,0 +1,216 @@
+//! Which sites are watched: finding their configs, loading them, and loading them again.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use futures::future::join_all;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::watch::{Setup, Watch};
+use super::{Settings, log, socket};
+use crate::config::Config;
+use crate::crawl::{Gates, locked};
+use crate::ledger::Ledger;
+
+/// Each keeps a few files and threads open.
+const MOST_SITES: usize = 200;
+
+pub struct Sites {
+    settings: Settings,
+    stop: CancellationToken,
+    watches: Mutex<BTreeMap<String, Arc<Watch>>>,
+}
+
+impl Sites {
+    pub fn new(settings: Settings, stop: CancellationToken) -> Self {
+        Self { settings, stop, watches: Mutex::default() }
+    }
+
+    pub fn get(&self, name: &str) -> Option<Arc<Watch>> {
+        locked(&self.watches).get(name).cloned()
+    }
+
+    /// By name.
+    pub fn all(&self) -> Vec<Arc<Watch>> {
+        locked(&self.watches).values().cloned().collect()
+    }
+
+    /// At the start, any mistake is fatal: someone is there to read it.
+    pub async fn open(&self) -> Result<Vec<Arc<Watch>>> {
+        let mut setups = Vec::new();
+        for (name, setup) in self.load(self.configs()?).await {
+            setups.push((setup.with_context(|| format!("cannot watch the site `{name}`"))?, name));
+        }
+        setups.into_iter().map(|(setup, name)| self.admit(self.begin(&name, setup)?)).collect()
+    }
+
+    /// A site whose new config is bad keeps its old one. Returns the watches that are new.
+    pub async fn reload(&self) -> Vec<Arc<Watch>> {
+        let configs = match self.configs() {
+            Ok(configs) => configs,
+            Err(error) => {
+                log::error("", "reload failed", &error.context("every site keeps its old config"));
+                return Vec::new();
+            }
+        };
+        let gone: Vec<String> = locked(&self.watches).keys().filter(|name| !configs.contains_key(*name)).cloned().collect();
+        for name in gone {
+            self.retire(&name).await;
+            log::info(&name, "removed", json!({}));
+        }
+        let mut added = Vec::new();
+        for (name, setup) in self.load(configs).await {
+            match async { self.replace(&name, setup?).await }.await {
+                Ok(new) => added.extend(new),
+                Err(error) => {
+                    let old = self.get(&name);
+                    let error = error.context(if old.is_some() { "the old config stays" } else { "the site is left out" });
+                    log::error(&name, "reload failed", &error);
+                    old.inspect(|old| old.state().config_trouble = Some(format!("{error:#}")));
+                }
+            }
+        }
+        log::info("", "reloaded", json!({ "sites": self.all().len() }));
+        added
+    }
+
+    pub async fn close(&self) {
+        let names: Vec<String> = locked(&self.watches).keys().cloned().collect();
+        join_all(names.iter().map(|name| self.retire(name))).await;
+    }
+
+    /// The sites share one set of gates. Where two are on one host, the lower rate is first, and so counts.
+    async fn load(&self, configs: BTreeMap<String, Result<Config>>) -> Vec<(String, Result<Setup>)> {
+        let mut configs: Vec<_> = configs.into_iter().collect();
+        let rate = |config: &Result<Config>| {
+            config.as_ref().ok().and_then(|config| config.crawl.rate).map_or(f64::MAX, |rate| rate.per_second())
+        };
+        configs.sort_by(|(_, one), (_, other)| rate(one).total_cmp(&rate(other)));
+        let (gates, mut setups) = (Gates::default(), Vec::new());
+        for (name, config) in configs {
+            let setup = async { Setup::open(name.clone(), config?, gates.clone()).await }.await;
+            setups.push((name, setup));
+        }
+        setups
+    }
+
+    async fn replace(&self, name: &str, setup: Setup) -> Result<Option<Arc<Watch>>> {
+        let new = setup.site.config.clone();
+        if let Some(old) = self.get(name).filter(|old| old.config().state_folder() == new.state_folder()) {
+            if old.ledger.is_for(new.url()) {
+                old.reconfigure(setup);
+                return Ok(None);
+            }
+            if Ledger::belongs_to(&new)? == Some(false) {
+                bail!("its ledger belongs to {}\nGive the new address a `state` folder of its own.", old.config().url());
+            }
+            drop(old);
+            self.retire(name).await;
+        }
+        let watch = self.begin(name, setup)?;
+        self.retire(name).await;
+        self.admit(watch).map(Some)
+    }
+
+    fn begin(&self, name: &str, setup: Setup) -> Result<Watch> {
+        Watch::open(name.into(), setup, self.stop.child_token()).with_context(|| format!("cannot watch the site `{name}`"))
+    }
+
+    fn admit(&self, watch: Watch) -> Result<Arc<Watch>> {
+        let (watch, relay) = (Arc::new(watch), self.settings.relay);
+        // Some file systems hold no sockets. The site can be watched all the same.
+        if let Err(error) = socket::listen(watch.clone(), relay) {
+            log::error(&watch.name, "commands cannot reach the daemon", &error);
+        }
+        let config = watch.config();
+        let fields = json!({ "url": config.url(), "mode": config.mode, "schedule": config.schedule.to_string() });
+        log::info(&watch.name, "watching", fields);
+        locked(&self.watches).insert(watch.name.clone(), watch.clone());
+        Ok(watch)
+    }
+
+    /// Returns once all its work has ended and its ledger is free.
+    async fn retire(&self, name: &str) {
+        let Some(watch) = locked(&self.watches).remove(name) else { return };
+        watch.stop.cancel();
+        while Arc::strong_count(&watch) > 1 {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        watch.setup().notifier.finish().await;
+    }
+
+    /// By site name.
+    fn configs(&self) -> Result<BTreeMap<String, Result<Config>>> {
+        let path = &self.settings.path;
+        let files = if path.is_dir() { files_in(path)? } else { vec![path.clone()] };
+        let load = |file: &PathBuf| {
+            let mut config = Config::load(file, None)?;
+            config.rules.dir = self.settings.rules.clone().or(config.rules.dir);
+            Ok(config)
+        };
+        let mut configs = BTreeMap::new();
+        for file in files.iter().filter(|file| !path.is_dir() || !is_shared_settings(file, &files)) {
+            let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            if configs.insert(name.clone(), load(file)).is_some() {
+                bail!("two configs in {} are named `{name}`\nRename one of them.", path.display());
+            }
+        }
+        match configs.len() {
+            0 => bail!("there is no site's config in {}\nPut a NAME.toml there for each site.", path.display()),
+            1..=MOST_SITES => {}
+            _ => bail!("{} has more than {MOST_SITES} configs\nShare them out among several daemons.", path.display()),
+        }
+        if path.is_dir() {
+            self.part_ledgers(&mut configs)?;
+        }
+        Ok(configs)
+    }
+
+    /// Configs in one folder name the same `state` unless told otherwise. Those that do not own it get a folder in it.
+    fn part_ledgers(&self, configs: &mut BTreeMap<String, Result<Config>>) -> Result<()> {
+        let mut by_state = BTreeMap::<PathBuf, Vec<(&String, &mut Config)>>::new();
+        for (name, config) in configs.iter_mut().filter_map(|(name, config)| Some((name, config.as_mut().ok()?))) {
+            by_state.entry(config.state_folder()).or_default().push((name, config));
+        }
+        for (state, sharing) in by_state {
+            let holder = self.all().into_iter().find(|watch| watch.config().state_folder() == state);
+            let is_alone = sharing.len() == 1;
+            let mut is_taken = false;
+            for (name, config) in sharing {
+                let owns = match (&holder, Ledger::belongs_to(config)) {
+                    (Some(holder), _) => holder.name == *name,
+                    (None, Ok(owns)) => owns.unwrap_or(is_alone) && !is_taken,
+                    // Opening it says what is wrong.
+                    (None, Err(_)) => true,
+                };
+                is_taken |= owns;
+                if !owns && !config.has_state_apart() {
+                    config.set_state_apart().with_context(|| format!("cannot write to {}", state.display()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = std::fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let paths = entries.with_context(|| format!("cannot read {}", folder.display()))?.into_iter().map(|one| one.path());
+    let is_config = |path: &PathBuf| {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+            && !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".")
+            && !path.is_dir()
+    };
+    Ok(paths.filter(is_config).collect())
+}
+
+/// Whether the file names no site, and another extends it.
+fn is_shared_settings(file: &Path, all: &[PathBuf]) -> bool {
+    let is_this = |other: &PathBuf| other.canonicalize().ok() == file.canonicalize().ok();
+    let extends_it = |other: &PathBuf| Config::load_settings(other).is_ok_and(|other| other.files[1..].iter().any(is_this));
+    Config::load(file, None).is_err() && all.iter().any(extends_it)
+}

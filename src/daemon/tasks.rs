@@ -1,0 +1,105 @@
+//! The loops that run for each site. They only wait and decide; each piece of work runs apart.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::watch::Watch;
+use super::{Left, apart, log, run_log};
+
+/// A timer stands still while the machine sleeps, so the wall clock is read at least this often.
+const LONGEST_NAP: Duration = Duration::from_secs(30);
+const CHECK_ATTEMPTS: u32 = 3;
+const BETWEEN_CHECK_ATTEMPTS: Duration = Duration::from_secs(15);
+
+pub fn start(watch: &Arc<Watch>) {
+    tokio::spawn(keep_schedule(watch.clone()));
+    tokio::spawn(keep_checking(watch.clone()));
+    tokio::spawn(keep_log(watch.clone()));
+}
+
+pub async fn once(watch: Arc<Watch>) -> Left {
+    let cycled = attempt(&watch, "cycle failed", async |watch| {
+        watch.cycle().await?;
+        let has_bugs = watch.index()?.rows().any(|row| row.status.is_open());
+        let state = watch.state();
+        Ok(match (state.sweep_trouble.as_ref().or(state.heal_trouble.as_ref()), has_bugs) {
+            (Some(_), _) => Left::Trouble,
+            (None, true) => Left::Bugs,
+            (None, false) => Left::Nothing,
+        })
+    });
+    let left = cycled.await;
+    let logged = commit_log(&watch).await;
+    left.filter(|_| logged).unwrap_or(Left::Trouble)
+}
+
+/// None if the work failed, which is logged as `event`.
+async fn attempt<T: Send + 'static>(
+    watch: &Arc<Watch>,
+    event: &str,
+    work: impl AsyncFnOnce(&Watch) -> Result<T> + Send + 'static,
+) -> Option<T> {
+    let own = watch.clone();
+    let done = apart(move || async move { work(&own).await }).await;
+    done.inspect_err(|error| log::error(&watch.name, event, error)).ok()
+}
+
+async fn keep_schedule(watch: Arc<Watch>) {
+    while !watch.stop.is_cancelled() {
+        let nap = attempt(&watch, "cycle failed", do_what_is_due).await.unwrap_or(LONGEST_NAP);
+        let rest = tokio::time::timeout(nap.min(LONGEST_NAP), watch.agenda_changed.notified());
+        watch.stop.run_until_cancelled(rest).await;
+    }
+}
+
+/// Returns how long nothing more is due.
+async fn do_what_is_due(watch: &Watch) -> Result<Duration> {
+    let (config, has_backlog, now) = (watch.config(), watch.has_backlog()?, Timestamp::now());
+    let (sweep, drain) = {
+        let agenda = &watch.state().agenda;
+        (agenda.next_sweep(&config, now), agenda.next_drain(now).filter(|_| has_backlog))
+    };
+    let wait = |due: Option<Timestamp>| {
+        due.map_or(LONGEST_NAP, |due| Duration::try_from(due.duration_since(now)).unwrap_or_default())
+    };
+    match (wait(sweep), wait(drain)) {
+        (Duration::ZERO, _) => watch.cycle().await?,
+        (_, Duration::ZERO) => watch.drain().await?,
+        (sweep, drain) => return Ok(sweep.min(drain)),
+    }
+    Ok(Duration::ZERO)
+}
+
+async fn keep_checking(watch: Arc<Watch>) {
+    let mut failures = 0;
+    while !watch.stop.is_cancelled() {
+        let pages = std::mem::take(&mut watch.state().waiting);
+        if pages.is_empty() {
+            watch.stop.run_until_cancelled(watch.pages_arrived.notified()).await;
+            continue;
+        }
+        let asked = pages.clone();
+        let checked = attempt(&watch, "check failed", async move |watch| watch.check(asked).await).await;
+        failures = if checked.is_some() { 0 } else { (failures + 1) % CHECK_ATTEMPTS };
+        if failures > 0 {
+            watch.state().waiting.extend(pages);
+            let rest = tokio::time::timeout(BETWEEN_CHECK_ATTEMPTS, watch.pages_arrived.notified());
+            watch.stop.run_until_cancelled(rest).await;
+        }
+    }
+}
+
+async fn keep_log(watch: Arc<Watch>) {
+    while watch.stop.run_until_cancelled(watch.run_ended.notified()).await.is_some() {
+        commit_log(&watch).await;
+    }
+}
+
+/// What fails or is cut short here goes with the next run's log.
+async fn commit_log(watch: &Arc<Watch>) -> bool {
+    let commit = async |watch: &Watch| watch.stop.run_until_cancelled(run_log::commit(watch)).await.unwrap_or(Ok(()));
+    attempt(watch, "the run log was not pushed", commit).await.is_some()
+}

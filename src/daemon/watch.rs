@@ -1,0 +1,186 @@
+//! One site under watch: its ledger, the settings in force, and what the daemon knows of it just now.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::agenda::{Agenda, Span};
+use super::index::Index;
+use super::log;
+use super::scout::Scout;
+use super::trend::Trend;
+use crate::audit::Site;
+use crate::config::Config;
+use crate::config::secret::Hidden;
+use crate::crawl::{Gates, locked};
+use crate::ledger::{Ledger, Outage, RunKind};
+use crate::notify::Notifier;
+
+/// Pages that may wait to be checked.
+pub const MOST_WAITING: usize = 1000;
+
+pub struct Watch {
+    pub name: String,
+    pub ledger: Arc<Ledger>,
+    /// Cancelled when the daemon stops, or the site is taken off it.
+    pub stop: CancellationToken,
+    setup: Mutex<Setup>,
+    state: Mutex<State>,
+    index: Mutex<Index>,
+    pub(super) trend: Mutex<Trend>,
+    pub(super) scout: Mutex<Scout>,
+    /// Held by a sweep and by a drain, so that they never overlap.
+    pub(super) running: tokio::sync::Mutex<()>,
+    /// Held by a check.
+    pub(super) checking: tokio::sync::Mutex<()>,
+    pub(super) agenda_changed: Notify,
+    pub(super) pages_arrived: Notify,
+    pub(super) run_ended: Notify,
+}
+
+/// What a reload replaces.
+#[derive(Clone)]
+pub struct Setup {
+    pub site: Arc<Site>,
+    pub gates: Gates,
+    pub webhook_secret: Option<Hidden>,
+    pub notifier: Arc<Notifier>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub agenda: Agenda,
+    /// Pages that wait to be checked.
+    pub waiting: BTreeSet<String>,
+    /// The healer has not run under the settings in force, which may release blocked bugs.
+    pub has_new_settings: bool,
+    pub outage: Option<Outage>,
+    /// Why the last sweep, run of the healer or reload failed.
+    pub sweep_trouble: Option<String>,
+    pub heal_trouble: Option<String>,
+    pub config_trouble: Option<String>,
+    pub activity: Option<&'static str>,
+    pub sweeps: Tally,
+    pub checks: Tally,
+    /// When the ledger was last pruned, and its last run then.
+    pub pruned: Option<(Timestamp, u64)>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub good: u64,
+    pub failed: u64,
+}
+
+impl Tally {
+    pub fn count(&mut self, went_well: bool) {
+        *(if went_well { &mut self.good } else { &mut self.failed }) += 1;
+    }
+}
+
+impl Setup {
+    /// Reads the rules and the secrets, so that a bad config shows now and not at the next sweep.
+    pub async fn open(name: String, config: Config, gates: Gates) -> Result<Self> {
+        let webhook_secret = match &config.daemon.webhook_secret {
+            Some(secret) => Some(secret.read(&config.folder, "daemon.webhook-secret").await?),
+            None => None,
+        };
+        config.prevention.check(&config)?;
+        super::run_log::check(&config)?;
+        let site = Arc::new(Site::open_behind(config, &gates).await?);
+        let notifier = Notifier::start(&site.config, move |line| log::warn(&name, "notification failed", line)).await?;
+        Ok(Self { site, gates, webhook_secret, notifier: Arc::new(notifier) })
+    }
+}
+
+impl Watch {
+    pub(super) fn open(name: String, setup: Setup, stop: CancellationToken) -> Result<Self> {
+        let ledger = Ledger::open(&setup.site.config)?;
+        let is_good_sweep = |run: &crate::ledger::Run| run.kind == RunKind::Sweep && run.went_well();
+        let last = ledger.runs().rev().find(|run| run.as_ref().map_or(true, is_good_sweep)).transpose()?;
+        let last = last.and_then(|run| Some(Span { started: run.started, ended: run.ended? }));
+        let outage = ledger.survey()?.and_then(|survey| survey.outage);
+        let state = State { agenda: Agenda::after(last), has_new_settings: true, outage, ..State::default() };
+        Ok(Self {
+            trend: Mutex::new(Trend::read(&setup.site.config)?),
+            name,
+            ledger: Arc::new(ledger),
+            stop,
+            setup: Mutex::new(setup),
+            state: Mutex::new(state),
+            index: Mutex::default(),
+            scout: Mutex::default(),
+            running: Default::default(),
+            checking: Default::default(),
+            agenda_changed: Notify::new(),
+            pages_arrived: Notify::new(),
+            run_ended: Notify::new(),
+        })
+    }
+
+    pub fn setup(&self) -> Setup {
+        locked(&self.setup).clone()
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        locked(&self.setup).site.config.clone()
+    }
+
+    /// A run in hand ends under the settings that it began with.
+    pub(super) fn reconfigure(&self, setup: Setup) {
+        *locked(&self.setup) = setup;
+        let mut state = self.state();
+        (state.has_new_settings, state.config_trouble) = (true, None);
+        drop(state);
+        self.drain_soon();
+    }
+
+    /// The site with its secrets and robots.txt read anew. It serves the checks until the next sweep.
+    pub(super) async fn renewed_site(&self) -> Result<Arc<Site>> {
+        let Setup { site, gates, .. } = self.setup();
+        let renewed = Arc::new(site.reopen((*site.config).clone(), &gates).await?);
+        let mut setup = locked(&self.setup);
+        if Arc::ptr_eq(&setup.site, &site) {
+            setup.site = renewed.clone();
+        }
+        Ok(renewed)
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        locked(&self.state)
+    }
+
+    /// Up to date with the ledger. It blocks while it catches up.
+    pub(super) fn index(&self) -> Result<MutexGuard<'_, Index>> {
+        let site = self.config().url().clone();
+        let mut index = locked(&self.index);
+        index.catch_up(&self.ledger, &site)?;
+        Ok(index)
+    }
+
+    pub(super) fn ask_for_sweep(&self) {
+        self.state().agenda.is_asked = true;
+        self.agenda_changed.notify_one();
+    }
+
+    /// False if too many pages are waiting already.
+    pub(super) fn ask_for_check(&self, pages: BTreeSet<String>) -> bool {
+        let waiting = &mut self.state().waiting;
+        let has_room = waiting.union(&pages).count() <= MOST_WAITING;
+        if has_room {
+            waiting.extend(pages);
+            self.pages_arrived.notify_one();
+        }
+        has_room
+    }
+
+    /// After a person has put bugs in the pool.
+    pub fn drain_soon(&self) {
+        self.state().agenda.drain_by(Timestamp::now());
+        self.agenda_changed.notify_one();
+    }
+}

@@ -1,0 +1,79 @@
+//! Drops old runs and notes. Bugs, undo records and the runs that wrote are never dropped.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::rows::{Batch, Table};
+use super::{Ledger, Note, Run, RunKind};
+
+const MOST_RUNS: usize = 1000;
+const MOST_NOTES: usize = 200;
+const MOST_RECURRENCES: usize = 10;
+/// A bug keeps its first note and this many of its last, however old.
+const FEWEST_NOTES: usize = 5;
+const ROWS_PER_BATCH: usize = 5000;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Pruned {
+    pub runs: usize,
+    pub notes: usize,
+}
+
+impl Ledger {
+    /// Drops what is older than `before`, or beyond the limits on number.
+    pub fn prune(&self, before: Timestamp) -> Result<Pruned> {
+        let mut pruned = Pruned::default();
+        let mut doomed = Vec::new();
+        let runs: Vec<Run> = self.runs().rev().collect::<Result<_>>()?;
+        let mut kept: BTreeSet<u64> = self.writes(|_| true)?.iter().map(|write| write.run).collect();
+        // The schedule counts from the last good sweep, and ids from the last run.
+        let last_sweep = runs.iter().find(|run| run.kind == RunKind::Sweep && run.went_well());
+        kept.extend(last_sweep.into_iter().chain(runs.first()).map(|run| run.id));
+        for (rank, run) in runs.iter().enumerate() {
+            if !kept.contains(&run.id) && (rank >= MOST_RUNS || run.ended.unwrap_or(run.started) < before) {
+                pruned.runs += 1;
+                doomed.push(Table::Runs.key(&[run.id]));
+                for key in self.db.scan_prefix(Table::Pulls.key(&[run.id])).keys() {
+                    doomed.push(key.map_err(|error| self.folder.damaged(error))?.to_vec());
+                }
+            }
+        }
+        let mut of_one_bug: Vec<(sled::IVec, Note)> = Vec::new();
+        let mut rows = self.db.scan_prefix(Table::Notes.key(&[]));
+        loop {
+            let row = rows.next().transpose().map_err(|error| self.folder.damaged(error))?;
+            let row = row.map(|(key, value)| anyhow::Ok((key, self.decode::<Note>(&value)?))).transpose()?;
+            if row.as_ref().map(|(_, note)| note.bug) != of_one_bug.first().map(|(_, note)| note.bug) {
+                let old = old_notes(&of_one_bug, before);
+                pruned.notes += old.len();
+                doomed.extend(old);
+                of_one_bug.clear();
+            }
+            let Some(row) = row else { break };
+            of_one_bug.push(row);
+        }
+        for keys in doomed.chunks(ROWS_PER_BATCH) {
+            let mut batch: Batch = self.batch();
+            keys.iter().for_each(|key| batch.remove(key.clone()));
+            self.commit(batch)?;
+        }
+        Ok(pruned)
+    }
+}
+
+/// `notes` are one bug's, oldest first.
+fn old_notes(notes: &[(sled::IVec, Note)], before: Timestamp) -> Vec<Vec<u8>> {
+    let (mut kept, mut recurrences) = (0, 0);
+    let old = notes.iter().skip(1).rev().filter(|(_, note)| {
+        let is_recurrence = note.text.starts_with("recurrence ");
+        recurrences += usize::from(is_recurrence);
+        let is_old = is_recurrence && recurrences > MOST_RECURRENCES
+            || kept >= MOST_NOTES
+            || kept >= FEWEST_NOTES && note.at < before;
+        kept += usize::from(!is_old);
+        is_old
+    });
+    old.map(|(key, _)| key.to_vec()).collect()
+}

@@ -1,0 +1,143 @@
+//! The daemon, its API and its dashboard, and prevention.
+
+mod api;
+mod dashboard;
+mod prevention;
+mod running;
+mod together;
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::support::command::Project;
+
+/// Only so that a test which would never end fails.
+const PATIENCE: Duration = Duration::from_secs(300);
+/// The name of the site in `sitemend.toml`.
+const SITE: &str = "/api/sites/sitemend";
+
+/// A running daemon on a free loopback port. It is killed when dropped.
+struct Daemon {
+    process: Child,
+    log: Arc<Mutex<Vec<Value>>>,
+    /// As `127.0.0.1:PORT`.
+    address: String,
+}
+
+impl Daemon {
+    fn start(project: &Project, arguments: &[&str]) -> Self {
+        let mut command = project.command(&[&["daemon", "--listen", "127.0.0.1:0"], arguments].concat());
+        let mut process = command.env_remove("SITEMEND_TOKEN").stderr(Stdio::piped()).spawn().unwrap();
+        let (stderr, log) = (BufReader::new(process.stderr.take().unwrap()), Arc::<Mutex<Vec<Value>>>::default());
+        let lines = log.clone();
+        std::thread::spawn(move || {
+            for line in stderr.lines().map_while(Result::ok) {
+                lines.lock().unwrap().push(serde_json::from_str(&line).unwrap_or(Value::String(line)));
+            }
+        });
+        let mut daemon = Self { process, log, address: String::new() };
+        let url = daemon.wait_for("listening", 1)["url"].take();
+        daemon.address = url.as_str().unwrap().trim_start_matches("http://").trim_end_matches('/').into();
+        daemon
+    }
+
+    fn events(&self, event: &str) -> Vec<Value> {
+        self.log.lock().unwrap().iter().filter(|line| line["event"] == event).cloned().collect()
+    }
+
+    /// Until the log has this event so many times. Gives the last of those.
+    #[track_caller]
+    fn wait_for(&self, event: &str, times: usize) -> Value {
+        self.until(event, || self.events(event).len() >= times);
+        self.events(event).swap_remove(times - 1)
+    }
+
+    /// Also fails on a line of the log that is no JSON, such as a panic or a refusal to start.
+    #[track_caller]
+    fn until(&self, what: &str, mut holds: impl FnMut() -> bool) {
+        let deadline = Instant::now() + PATIENCE;
+        while !holds() {
+            std::thread::sleep(Duration::from_millis(50));
+            let log = self.log.lock().unwrap();
+            let is_well = Instant::now() < deadline && !log.iter().any(Value::is_string);
+            assert!(is_well, "waiting for {what}:\n{}", log.iter().map(|line| format!("{line}\n")).collect::<String>());
+        }
+    }
+
+    fn signal(&self, signal: i32) {
+        // SAFETY: a plain system call, to our own child, which has not been reaped.
+        assert_eq!(unsafe { libc::kill(self.process.id() as i32, signal) }, 0);
+    }
+
+    /// Gives the exit code.
+    fn terminate(mut self) -> Option<i32> {
+        self.signal(libc::SIGTERM);
+        self.process.wait().unwrap().code()
+    }
+
+    /// The status, and the body as JSON or else as text. `headers` may replace `Host`.
+    fn send(&self, request: &str, headers: &[&str], body: &[u8]) -> (u16, Value) {
+        let has_host = headers.iter().any(|header| header.starts_with("Host:"));
+        let host = if has_host { String::new() } else { format!("Host: {}\r\n", self.address) };
+        let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+        let head = format!("{request} HTTP/1.1\r\n{host}{headers}Connection: close\r\nContent-Length: {}\r\n\r\n", body.len());
+        let (mut stream, mut answer) = (TcpStream::connect(&self.address).unwrap(), Vec::new());
+        stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
+        stream.read_to_end(&mut answer).unwrap();
+        let answer = String::from_utf8_lossy(&answer);
+        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+        (head[9..12].parse().unwrap(), serde_json::from_str(body).unwrap_or_else(|_| body.into()))
+    }
+
+    #[track_caller]
+    fn get(&self, path: &str) -> Value {
+        let (status, answer) = self.send(&format!("GET {path}"), &[], b"");
+        assert_eq!(status, 200, "{answer}");
+        answer
+    }
+
+    #[track_caller]
+    fn post(&self, path: &str, body: Value) -> Value {
+        let (status, answer) = self.send(&format!("POST {path}"), &[], body.to_string().as_bytes());
+        assert!(status < 300, "{status}: {answer}");
+        answer
+    }
+
+    /// Every bug of a site, as "status title".
+    #[track_caller]
+    fn bugs(&self, site: &str) -> Vec<String> {
+        let line = |bug: &Value| format!("{} {}", bug["status"].as_str().unwrap(), bug["title"].as_str().unwrap());
+        self.get(&format!("{site}/bugs?all=true"))["bugs"].as_array().unwrap().iter().map(line).collect()
+    }
+
+    #[track_caller]
+    fn wait_for_bug(&self, site: &str, line: &str) {
+        self.until(line, || self.bugs(site).iter().any(|bug| bug == line));
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// `full` if `SITEMEND_SOAK` is set, for a run that takes minutes.
+fn size(usual: usize, full: usize) -> usize {
+    if std::env::var_os("SITEMEND_SOAK").is_some() { full } else { usual }
+}
+
+/// Puts top-level keys before the config's sections.
+fn set(project: &Project, keys: &str) {
+    project.write("sitemend.toml", format!("{keys}\n{}", project.read("sitemend.toml")));
+}
+
+/// A sentence with mojibake, and as it is once healed.
+const GARBLED: &str = "We met at a cafÃ© by the harbour.\n";
+const HEALED: &str = "We met at a café by the harbour.\n";

@@ -1,0 +1,254 @@
+//! Schedules, signals, the backlog, pruning, the run log, and commands beside the daemon.
+
+use std::process::Command;
+use std::sync::mpsc;
+
+use serde_json::json;
+
+use super::{Daemon, GARBLED, HEALED, SITE, set};
+use crate::healing::Mending;
+use crate::healing::blog::Blog;
+use crate::support::command::{Project, Ran};
+use crate::support::host::Host;
+
+fn sweeps(project: &Project) -> usize {
+    project.rows("run").iter().filter(|run| run["kind"] == "sweep").count()
+}
+
+/// Holds every request for `path` from now on, until the sender is dropped. The receiver tells when one has come.
+fn hold(blog: &Blog, path: &'static str) -> (mpsc::Receiver<()>, mpsc::Sender<()>) {
+    let ((arrived, has_arrived), (release, released)) = (mpsc::channel(), mpsc::channel());
+    blog.server.served().watcher = Some(Box::new(move |asked| {
+        if asked == path {
+            let _ = (arrived.send(()), released.recv());
+        }
+    }));
+    (has_arrived, release)
+}
+
+#[test]
+fn once_runs_a_whole_cycle_and_exits_by_what_is_left() {
+    let blog = Blog::new();
+    blog.post("a", GARBLED).configure("detect", "").run(&["daemon", "sitemend.toml", "--once"]).exits(1);
+    assert_eq!(blog.source("a"), GARBLED);
+    blog.configure("heal", "").run(&["daemon", ".", "--once"]).exits(0);
+    assert_eq!(blog.source("a"), HEALED);
+    blog.server.answer("/", 500, "down");
+    blog.run(&["daemon", "--once"]).refuses(&["sweep failed"]);
+    set(&blog, "schedule = 'fortnightly'");
+    blog.run(&["daemon", "--once"]).refuses(&["sitemend.toml:1", "not a schedule"]);
+}
+
+#[test]
+fn a_new_site_is_swept_at_start_and_runs_missed_while_down_happen_once() {
+    let blog = Blog::new();
+    set(&blog, "schedule = '1d'");
+    let daemon = Daemon::start(&blog, &[]);
+    daemon.wait_for("swept", 1);
+    assert_eq!(daemon.terminate(), Some(0));
+    let is_idle = |daemon: &Daemon| {
+        daemon.get(SITE)["next_sweep"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap() > jiff::Timestamp::now()
+    };
+    assert!(is_idle(&Daemon::start(&blog, &[])));
+    assert_eq!(sweeps(&blog), 1);
+
+    blog.age(10 * 24);
+    let daemon = Daemon::start(&blog, &[]);
+    daemon.wait_for("swept", 1);
+    assert!(is_idle(&daemon));
+    assert_eq!(sweeps(&blog), 2);
+}
+
+#[test]
+fn a_folder_of_sites_shares_settings_and_a_hanging_site_delays_no_other() {
+    let (slow, quick, project) = (Blog::new(), Host::start("'/' = '<a href=/gone>a link</a>'"), Project::new());
+    let (has_arrived, release) = hold(&slow, "/about/");
+    project.write("sites/common.toml", "schedule = '100ms'\nrender.mode = 'never'\ncrawl.timeout = '1h'");
+    project.write("sites/slow.toml", format!("extends = 'common.toml'\nurl = '{}'", slow.server.origin));
+    project.write("sites/quick one.toml", format!("extends = 'common.toml'\nurl = '{}'", quick.origin));
+    let daemon = Daemon::start(&project, &["sites"]);
+    has_arrived.recv().unwrap();
+    daemon.wait_for("swept", 4);
+    assert!(daemon.events("swept").iter().all(|line| line["site"] == "quick one"));
+    assert_eq!(daemon.get("/api/sites/slow/runs")["total"], 1, "its runs never overlap");
+    assert_eq!(daemon.bugs("/api/sites/quick%20one"), ["todo dead-link: /"]);
+    assert_eq!(daemon.terminate(), Some(0));
+    drop(release);
+    assert_eq!(project.json(&["bugs", "--config", "sites/quick one.toml"])["bugs"][0]["page"], "/");
+}
+
+#[test]
+fn sites_keep_together_to_the_rate_of_a_host_that_they_share() {
+    let (host, project) = (Host::start("'/a/' = 'One.'\n'/b/' = 'Two.'"), Project::new());
+    for name in ["a", "b"] {
+        project.write(&format!("{name}.toml"), format!("url = '{}/{name}/'\ncrawl.rate = 2", host.origin));
+    }
+    project.run(&["daemon", ".", "--once"]).exits(0);
+    let times: Vec<_> = host.requests("/*").iter().map(|request| request.at).collect();
+    // Two gates would take half as long. One interval is allowed for the first request's own delay.
+    let (spent, least) = (times[times.len() - 1] - times[0], (times.len() - 3) as f64 / 2.0);
+    assert!(times.len() >= 8 && spent.as_secs_f64() >= least, "{} requests in {spent:?}", times.len());
+}
+
+#[test]
+fn a_reload_takes_good_configs_and_keeps_the_old_for_a_bad_one() {
+    let (blog, other) = (Blog::new(), Host::start("'/' = 'Another site.'"));
+    blog.post("a", GARBLED).configure("detect", "");
+    let daemon = Daemon::start(&blog, &["."]);
+    daemon.wait_for_bug(SITE, "todo encoding-artifact: /a/");
+
+    blog.configure("heel", "").write("other.toml", format!("url = '{}'", other.origin));
+    daemon.signal(libc::SIGHUP);
+    assert_eq!(daemon.wait_for("reloaded", 1)["sites"], 2);
+    let site = daemon.get(SITE);
+    assert!(site["mode"] == "detect" && site["troubles"]["config"].as_str().unwrap().contains("heel"), "{site}");
+    assert_eq!(daemon.wait_for("swept", 2)["site"], "other");
+
+    std::fs::remove_file(blog.configure("heal", "").path("other.toml")).unwrap();
+    daemon.signal(libc::SIGHUP);
+    daemon.wait_for_bug(SITE, "healed encoding-artifact: /a/");
+    assert_eq!((daemon.wait_for("reloaded", 2)["sites"].take(), daemon.get(SITE)["troubles"].take()), (json!(1), json!({})));
+
+    blog.write("sitemend.toml", format!("url = '{}'", other.origin));
+    daemon.signal(libc::SIGHUP);
+    assert!(daemon.wait_for("reload failed", 2)["error"].as_str().unwrap().contains("belongs to"));
+    assert_eq!(daemon.bugs(SITE), ["healed encoding-artifact: /a/"]);
+}
+
+#[test]
+fn sigterm_finishes_the_write_in_hand_and_starts_no_other() {
+    let blog = Blog::new();
+    blog.post("a", GARBLED).post("b", GARBLED).sweep();
+    let (has_arrived, release) = hold(&blog, "/a/");
+    let mut daemon = Daemon::start(&blog, &[]);
+    has_arrived.recv().unwrap();
+    daemon.signal(libc::SIGTERM);
+    daemon.until("the signal", || !blog.path(".sitemend/daemon.sock").exists());
+    drop(release);
+    assert_eq!(daemon.process.wait().unwrap().code(), Some(0));
+    assert_eq!([blog.source("a"), blog.source("b")], [HEALED, GARBLED]);
+    blog.assert_bug("encoding-artifact: /a/", "healed", "");
+}
+
+#[test]
+fn a_backlog_drains_between_sweeps_up_to_the_daily_cap_and_a_new_post_is_still_healed() {
+    let blog = Blog::new();
+    (0..7).for_each(|number| _ = blog.post(&format!("p{number}"), GARBLED));
+    blog.configure("heal", "[heal]\ndispatch-limit = 2\n[daemon]\nwrites-per-day = 5\ndrain-every = '50ms'");
+    let healed = || (0..7).filter(|number| blog.source(&format!("p{number}")) == HEALED).count();
+    let daemon = Daemon::start(&blog, &[]);
+    daemon.wait_for("daily cap reached", 1);
+    assert_eq!((healed(), daemon.events("swept").len(), daemon.events("dispatched").len()), (5, 1, 3));
+    drop(daemon);
+
+    let daemon = Daemon::start(&blog, &[]);
+    daemon.wait_for("daily cap reached", 1);
+    blog.post("new", GARBLED);
+    daemon.post(&format!("{SITE}/check"), json!({ "pages": ["/new/"] }));
+    daemon.wait_for_bug(SITE, "healed encoding-artifact: /new/");
+    assert_eq!(healed(), 5);
+}
+
+#[test]
+fn commands_work_through_the_daemon_as_they_do_without_it() {
+    let blog = Blog::new();
+    blog.post("a", GARBLED).configure("heal", "[daemon]\nwrites-per-day = 0");
+    // Longer than a socket's path may be.
+    set(&blog, &format!("state = '{}'", "deep/".repeat(30)));
+    let daemon = Daemon::start(&blog, &[]);
+    daemon.wait_for("swept", 1);
+    blog.run(&["sweep", "--output", "first.json"]).exits(1);
+    blog.run(&["sweep", "--baseline", "first.json"]).exits(0);
+    assert_eq!(daemon.events("swept").len(), 3);
+    blog.run(&["lint", "content/a.md"]).exits(1);
+    blog.run(&["bugs", "show", "9"]).refuses(&["there is no bug 9"]);
+    assert_eq!((blog.heal(), blog.source("a")), (vec!["healed encoding-artifact: /a/".into()], HEALED.into()));
+    assert_eq!(daemon.get(SITE)["bugs"]["healed"], 1);
+    blog.run(&["undo", "1"]).exits(0);
+    assert_eq!(blog.source("a"), GARBLED);
+    blog.run(&["daemon", "--once"]).refuses(&["locked"]);
+
+    let listings = || [&["bugs", "--all"][..], &["bugs", "show", "1"], &["proposals"], &["export"]].map(|args| blog.run(args).exits(0).stdout);
+    let through = listings();
+    drop(daemon);
+    assert_eq!(listings(), through);
+}
+
+#[test]
+fn a_sweep_that_a_check_overtakes_does_not_reopen_what_that_healed() {
+    let (blog, other) = (Blog::new(), Blog::new());
+    blog.post("a", GARBLED).post("b", &format!("See [this]({}/about/).", other.server.origin));
+    blog.configure("heal", "[crawl]\ntimeout = '1h'");
+    let (has_arrived, release) = hold(&other, "/about/");
+    let daemon = Daemon::start(&blog, &[]);
+    has_arrived.recv().unwrap();
+    daemon.until("the sweep to read the page", || blog.server.served().requests.contains(&"/a/".into()));
+    daemon.post(&format!("{SITE}/check"), json!({ "pages": ["/a/"] }));
+    daemon.wait_for_bug(SITE, "healed encoding-artifact: /a/");
+    drop(release);
+    assert_eq!(daemon.wait_for("swept", 1)["recurrences"], 0);
+    assert_eq!(daemon.bugs(SITE), ["healed encoding-artifact: /a/"]);
+}
+
+#[test]
+fn a_continuous_crawl_takes_new_and_changed_pages_first_and_spares_other_hosts() {
+    let (other, project) = (Host::start("'/' = 'Elsewhere.'"), Project::new());
+    let sitemap = |entries: &[(&str, u8)]| {
+        let entry = |(page, day): &(&str, u8)| format!("<url><lastmod>2027-01-0{day}</lastmod><loc>{{site}}{page}</loc></url>");
+        format!("'/sitemap.xml' = {{ type = 'text/xml', raw = '<urlset>{}</urlset>' }}", entries.iter().map(entry).collect::<String>())
+    };
+    let site = Host::start(&format!("'/' = '<a href={}>away</a>'\n'/a' = 'A.'\n'/b' = 'B.'", other.origin));
+    site.set(&sitemap(&[("/a", 1), ("/b", 1)]));
+    project.write("sitemend.toml", format!("url = '{}'\nschedule = 'continuous'", site.origin));
+    let daemon = Daemon::start(&project, &[]);
+    daemon.wait_for("swept", 1);
+    site.set(&format!("'/b' = 'A cafÃ©.'\n'/c' = 'A cafÃ©.'\n{}", sitemap(&[("/a", 1), ("/b", 2), ("/c", 2)])));
+    assert_eq!(daemon.wait_for("checked", 1)["pages"], 2);
+    daemon.wait_for("swept", 2);
+    assert_eq!(daemon.bugs(SITE), ["todo encoding-artifact: /b", "todo encoding-artifact: /c"]);
+    assert_eq!(other.requests("/").len(), 1);
+}
+
+#[test]
+fn old_runs_and_notes_are_pruned_and_what_can_be_undone_is_not() {
+    let blog = Blog::new();
+    blog.post("a", GARBLED).post("b", "![A picture](/missing.png) of the harbour.").sweep();
+    blog.heal();
+    (0..12).for_each(|_| _ = blog.sweep());
+    blog.age(100 * 24);
+    blog.run(&["daemon", "--once"]).exits(1);
+    let runs: Vec<_> = blog.rows("run").iter().map(|run| run["id"].as_u64().unwrap()).collect();
+    assert_eq!(runs[..2], [2, 15]);
+    let bug = blog.bug("dead-link: /b/");
+    let notes = bug["notes"].as_array().unwrap();
+    assert!(notes.len() == 6 && notes[0]["text"].as_str().unwrap().starts_with("filed") && bug["recurrences"] == 13, "{bug:#}");
+    blog.run(&["undo", "--run", "2"]).exits(0);
+    assert_eq!(blog.source("a"), GARBLED);
+}
+
+#[test]
+fn the_run_log_is_rebased_on_other_commits_and_survives_a_refused_push() {
+    let blog = Blog::new();
+    let git = |line: &str| {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=test", "-c", "user.email=test@localhost"]).args(line.split(' '));
+        Ran::from(git.current_dir(blog.root()).output().unwrap()).exits(0).stdout
+    };
+    git("init --quiet --bare log.git");
+    blog.post("a", GARBLED).configure("heal", "[daemon]\nlog-repository = 'log.git'\nlog-branch = 'logs'");
+    blog.run(&["daemon", "--once"]).exits(0);
+    git("clone --quiet --branch logs log.git copy");
+    let files = git("-C copy ls-files");
+    assert!(blog.read(&format!("copy/{}", files.lines().last().unwrap())).contains("encoding-artifact: /a/"), "{files}");
+    git("-C copy commit --quiet --allow-empty --message Theirs");
+    git("-C copy push --quiet");
+
+    std::fs::rename(blog.path("log.git"), blog.path("away.git")).unwrap();
+    blog.run(&["daemon", "--once"]).refuses(&["the run log was not pushed"]);
+    std::fs::rename(blog.path("away.git"), blog.path("log.git")).unwrap();
+    blog.run(&["daemon", "--once"]).exits(0);
+    assert_eq!(
+        git("-C log.git log --format=%s logs"),
+        "Log run 4 of sitemend\nLog run 3 of sitemend\nTheirs\nLog runs 1 to 2 of sitemend\n"
+    );
+}

@@ -1,0 +1,134 @@
+// Uses the dashboard of tests/e2e/daemon/dashboard.rs as a person would.
+import assert from "node:assert/strict";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import axe from "axe-core";
+import { statusIs, texts, withPage } from "./chromium.js";
+
+const [address, otherWebsite] = process.argv.slice(2);
+
+await withPage(address, async (page) => {
+  /** @param {string} label */
+  const press = async (label, within = "") => {
+    await page.waitForFunction(
+      (label, within) => {
+        const button = [...document.querySelectorAll(`${within} button`)].find((one) => one.textContent?.startsWith(label));
+        if (button instanceof HTMLElement) button.focus();
+        return button === document.activeElement;
+      },
+      {},
+      label,
+      within,
+    );
+    await page.keyboard.press("Enter");
+  };
+  /** @param {string} selector @param {string} text */
+  const shows = (selector, text) =>
+    page.waitForFunction((selector, text) => document.querySelector(selector)?.textContent?.includes(text), {}, selector, text);
+  const closeBug = async () => {
+    await page.keyboard.press("Escape");
+    await page.waitForFunction(() => !location.hash.includes("bug="));
+  };
+  /** @param {string} view */
+  const isSound = async (view) => {
+    for (const [scheme, width] of /** @type {const} */ ([["dark", 340], ["light", 1200]])) {
+      await page.emulateMediaFeatures([{ name: "prefers-color-scheme", value: scheme }, { name: "prefers-reduced-motion", value: "reduce" }]);
+      await page.setViewport({ width, height: 900 });
+      assert.equal(await page.$$eval("html, dialog", (all) => all.some((one) => one.scrollWidth > innerWidth)), false, `${view} overflows`);
+      await page.evaluate(axe.source);
+      const { violations } = /** @type {axe.AxeResults} */ (await page.evaluate("axe.run({ preload: false })"));
+      assert.deepEqual(violations.map(({ id, nodes }) => `${view}, ${scheme}: ${id}: ${nodes[0].html}`), []);
+    }
+  };
+
+  await page.waitForSelector(".cards");
+  assert.deepEqual(await texts(page, ".cards h2"), ["app", "sitemend"]);
+  await isSound("all sites");
+
+  // A fault that only Chrome saw has its picture.
+  await page.click(".cards a");
+  await press("to do", "#results");
+  await page.waitForFunction(() => /** @type {HTMLImageElement | null} */ (document.querySelector(".shot"))?.naturalWidth === 1280);
+  await closeBug();
+
+  // Approve, and undo.
+  await page.click("nav a:not([aria-current])");
+  await statusIs(page, "4 open bugs, with 3 causes");
+  await isSound("one site");
+  await page.keyboard.press("j");
+  await page.keyboard.press("Enter");
+  await page.waitForSelector("dialog[open] .diff");
+  assert.deepEqual(await texts(page, ".diff mark"), ["Ã©", "é"]);
+  await isSound("a bug");
+  await press("Approve", "#bug");
+  await shows("#bug .badge", "healed");
+  await press("Undo", "#bug");
+  await press("Undo", "#question");
+  await shows("#toast", "Undone");
+  await closeBug();
+
+  // A site's markup is text. Ignore, and retry.
+  await page.keyboard.press("/");
+  await page.keyboard.type("MARKUP");
+  await statusIs(page, "1 open bug,");
+  await page.keyboard.press("Enter");
+  await page.keyboard.press("Enter");
+  await shows("dialog[open] .excerpt", "onerror");
+  await press("Ignore", "#bug");
+  await page.keyboard.type("<img src=x onerror=alert(1)>\n");
+  await shows("#bug .history", "by a person: <img src=x");
+  assert.equal((await page.$$("img")).length, 1);
+  await press("Retry", "#bug");
+  await shows("#bug .history", "another try");
+  await closeBug();
+
+  // One address for every page with that link. A wrong one is refused in place.
+  await page.goto(`${address}#site=sitemend&q=abuot`);
+  await statusIs(page, "2 open bugs");
+  await page.click("summary");
+  await press("Give its right address", "#results");
+  await page.keyboard.type("/about/x\n");
+  await shows("#question .said", "is dead");
+  await isSound("a question");
+  await page.keyboard.press("Backspace");
+  await page.keyboard.press("Enter");
+  await shows("summary .badge", "to review");
+  await page.click("summary");
+  await press("Approve all", "#results");
+  await press("Approve 2 bugs", "#question");
+  await shows("#statuses", "Healed 2");
+
+  await page.focus(".plot");
+  await page.keyboard.press("Home");
+  assert.match(await page.$eval(".plot", (plot) => plot.ariaValueText ?? ""), /: 4 open bugs$/);
+
+  await press("Proposals");
+  await shows("#results", "Add a guard");
+  await isSound("proposals");
+  await press("Close", "#results");
+  await press("Close it", "#question");
+  await shows("#results", "No open proposals");
+  await press("Runs");
+  await press("Sweep now");
+  await shows("#results li", "seen again");
+  await isSound("runs");
+
+  // What the API answers is what its description says.
+  const description = await (await fetch(`${address}api/openapi.json`)).json();
+  const ajv = new Ajv2020({ strict: false, validateFormats: false });
+  for (const [path, { get }] of Object.entries(description.paths)) {
+    const schema = get?.responses[200].content["application/json"]?.schema;
+    if (!schema) continue;
+    const route = path.slice(1).replace("{site}", "sitemend").replace("{id}", "1") + (/(bugs|causes|proposals)$/.test(path) ? "?all" : "");
+    const isValid = ajv.validate({ ...schema, components: description.components }, await (await fetch(address + route)).json());
+    assert.ok(isValid, `${path}: ${ajv.errorsText()}`);
+  }
+
+  // Another website in the same browser.
+  const other = await page.browser().newPage();
+  await other.goto(otherWebsite);
+  const isRead = await other.evaluate(async (address) => {
+    await fetch(`${address}api/sites/app/sweep`, { method: "POST", mode: "no-cors" }).catch(() => {});
+    return fetch(`${address}api/sites`).then(() => true, () => false);
+  }, address);
+  assert.equal(isRead, false);
+});
