@@ -76,7 +76,7 @@ fn write_cause(cause: &Cause, site: &str, out: &mut dyn Write) -> io::Result<()>
             occurrence.line, occurrence.column
         )?;
         match occurrence.fix.as_ref().filter(|_| !is_one_repair) {
-            Some(fix) => writeln!(out, "  {GOOD}fix:{GOOD:#} {}", printable(fix))?,
+            Some(fix) => writeln!(out, "  {GOOD}fix:{GOOD:#} {} → {}", printable(&occurrence.key), printable(fix))?,
             None => writeln!(out)?,
         }
     }
@@ -110,7 +110,8 @@ fn write_unverified(unverified: &[Unverified], out: &mut dyn Write) -> io::Resul
 
 fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::Result<()> {
     let summary = &report.summary;
-    let mut checked = vec![count(summary.pages, "page")];
+    let is_of_files = report.site.is_empty();
+    let mut checked = vec![count(summary.pages, if is_of_files { "file" } else { "page" })];
     checked.extend((summary.links > 0).then(|| count(summary.links, "link")));
     for (number, what) in
         [(summary.rendered, "rendered"), (summary.skipped, "skipped"), (report.unverified.len(), "unverified")]
@@ -121,7 +122,11 @@ fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::
     let clean = if summary.complete { GOOD.bold() } else { BOLD };
     let style = causes.first().map_or(clean, |worst| style_of(worst.severity));
     let verdict = causes::verdict(report, causes);
-    let incomplete = if summary.complete { "" } else { " The crawl is incomplete." };
+    let incomplete = match (summary.complete, is_of_files) {
+        (true, _) => "",
+        (false, true) => " Not every file was read.",
+        (false, false) => " The crawl is incomplete.",
+    };
     writeln!(out, "{style}{verdict}.{style:#} {}.{BOLD}{incomplete}{BOLD:#}", checked.join(", "))?;
     match report.bugs {
         Some(bugs) => {
