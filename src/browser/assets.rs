@@ -18,10 +18,12 @@ const MAX_FILES: usize = 20_000;
 #[derive(Default)]
 pub struct Assets(Arc<Mutex<Kept>>);
 
+type Download = Shared<BoxFuture<'static, Result<Response, Refusal>>>;
+
 #[derive(Default)]
 struct Kept {
     /// By address and `Origin`, since only a request with one is answered with CORS headers.
-    files: HashMap<(Url, Option<HeaderValue>), Shared<BoxFuture<'static, Result<Response, Refusal>>>>,
+    files: HashMap<(Url, Option<HeaderValue>), Download>,
     bytes: usize,
 }
 

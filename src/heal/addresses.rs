@@ -32,7 +32,7 @@ pub async fn answers_200(site: &Site, address: &Url) -> Result<(), NotKnown> {
         {
             Err(NotKnown::Wrong(format!("{address} redirects to {url}")))
         }
-        Verdict::Alive { status, .. } if status == 200 => Ok(()),
+        Verdict::Alive { status: 200, .. } => Ok(()),
         Verdict::Alive { status, .. } => Err(NotKnown::Wrong(format!("{address} answers {status}, not 200"))),
         Verdict::Dead { reason, .. } => Err(NotKnown::Wrong(format!("{address} is dead ({reason})"))),
         Verdict::Unverified(why) | Verdict::Skipped(why) => {

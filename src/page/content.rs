@@ -103,10 +103,6 @@ impl<'p> Content<'p> {
         !self.roots.is_empty()
     }
 
-    pub fn roots(&self) -> &[Element<'p>] {
-        &self.roots
-    }
-
     /// The elements from `<body>` down to the one that holds most of the content's paragraphs.
     pub fn frame(&self) -> Vec<Wrapper> {
         let prose = |element: &Element| {

@@ -46,7 +46,8 @@ pub fn page(rules: &[Rule]) -> String {
          Examples are on the site `https://example.com`. To write a rule of your own, see [Writing rules](writing-rules.md).\n",
     );
     let pack = "These are off by default. Switch on some with `[rules] enable = [\"image-alt\"]`, or all with `[rules] pack = true`.";
-    let sections: [(&str, &str, fn(&Origin) -> bool); 3] = [
+    type Holds = fn(&Origin) -> bool;
+    let sections: [(&str, &str, Holds); 3] = [
         ("The seven", "These run unless `[rules] disable` names them.", |origin| *origin == Origin::Builtin),
         ("The optional pack", pack, |origin| *origin == Origin::Pack),
         ("Your own", "These come from your rules folder.", |origin| matches!(origin, Origin::File(_))),

@@ -70,13 +70,6 @@ impl Sources {
         readings
     }
 
-    /// Makes the next page ask each source again.
-    pub async fn forget(&self) {
-        for last in self.last.values() {
-            *last.lock().await = None;
-        }
-    }
-
     async fn ask<Got>(&self, source: &Source, get: &impl Fn(Url) -> Got) -> Result<String>
     where
         Got: Future<Output = Result<Bytes, String>>,
