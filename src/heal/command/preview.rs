@@ -70,6 +70,7 @@ impl Preview {
         let mut config = config.clone();
         config.crawl.external = false;
         config.health.clear();
+        config.journeys = Default::default();
         if !bug.needs_rendering() {
             config.render.mode = RenderMode::Never;
         }

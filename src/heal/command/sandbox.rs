@@ -61,7 +61,7 @@ pub struct Sandbox<'a> {
 
 impl<'a> Sandbox<'a> {
     pub async fn open(config: &'a Config, settings: &'a Fixer, private: &Private) -> Result<Self> {
-        let bubblewrap = on_path("bwrap").filter(|_| settings.sandbox);
+        let bubblewrap = on_path("bwrap").into_iter().next().filter(|_| settings.sandbox);
         if settings.sandbox && bubblewrap.is_none() {
             bail!("the fixer is not run, as its sandbox needs bubblewrap (`bwrap`), which is not installed. {OPT_OUT}");
         }
@@ -113,7 +113,7 @@ impl<'a> Sandbox<'a> {
     /// Whether the program can be found, in the copy or on this machine.
     pub fn can_start(&self, line: &CommandLine, copy: &Path) -> bool {
         match line.program() {
-            name if !name.contains('/') => on_path(name).is_some(),
+            name if !name.contains('/') => !on_path(name).is_empty(),
             path if relative(Path::new(path)).is_some() => is_executable(&copy.join(path)),
             path => is_executable(&self.config.path(path)),
         }
@@ -124,16 +124,35 @@ impl<'a> Sandbox<'a> {
         let (mut words, mut programs) = (Vec::<OsString>::new(), Vec::new());
         for (index, word) in line.words().iter().enumerate() {
             let outside = match relative(Path::new(word)) {
-                Some(_) if index == 0 && !word.contains('/') => on_path(word),
+                Some(_) if index == 0 && !word.contains('/') => self.installed(word),
                 Some(_) => None,
                 None => Some(self.config.path(word)).filter(|path| is_script(path)),
             };
             // A link is run from where it leads, as the folder that it stands in may be out of reach.
-            let outside = outside.and_then(|path| if is_system(&path) { Some(path) } else { path.canonicalize().ok() });
+            let outside =
+                outside.and_then(|path| if self.is_in_reach(&path) { Some(path) } else { path.canonicalize().ok() });
             words.push(outside.clone().map_or_else(|| word.into(), OsString::from));
-            programs.extend(outside.and_then(|path| path.canonicalize().ok()).filter(|path| !is_system(path)));
+            programs.extend(outside.and_then(|path| path.canonicalize().ok()).filter(|path| !self.is_in_reach(path)));
         }
         process::run_until_flood(self.command(place, words, programs), Some(input), limit).await
+    }
+
+    /// A version manager's shim is no use without the manager, so a program that is in reach goes first.
+    fn installed(&self, name: &str) -> Option<PathBuf> {
+        let found = on_path(name);
+        found.iter().find(|path| self.is_in_reach(path)).or(found.first()).cloned()
+    }
+
+    fn is_in_reach(&self, path: &Path) -> bool {
+        let mut shown = SYSTEM.iter().map(PathBuf::from).chain(self.mounted());
+        self.bubblewrap.is_none() || shown.any(|folder| path.starts_with(folder))
+    }
+
+    /// What `read` names outside the config's folder.
+    fn mounted(&self) -> impl Iterator<Item = PathBuf> {
+        let listed = self.settings.read.iter().map(|path| from_home(path)).filter(|path| relative(path).is_none());
+        listed
+            .filter_map(|path| if path.is_absolute() { Some(path) } else { self.config.path(path).canonicalize().ok() })
     }
 
     fn command(&self, place: &Place, words: Vec<OsString>, programs: Vec<PathBuf>) -> Command {
@@ -180,10 +199,7 @@ impl<'a> Sandbox<'a> {
         bwrap.args(["--size", &MAX_TMP_BYTES.to_string(), "--tmpfs", "/tmp"]);
         bwrap.arg("--bind").arg(&place.copy).arg(COPY).arg("--bind").arg(&place.home).arg(HOME);
         let system = SYSTEM.iter().map(PathBuf::from).chain(ETC.iter().map(|name| Path::new("/etc").join(name)));
-        let listed = self.settings.read.iter().map(|path| from_home(path)).filter(|path| relative(path).is_none());
-        let listed =
-            listed.map(|path| if path.is_absolute() { Ok(path) } else { self.config.path(path).canonicalize() });
-        for shown in system.chain(listed.flatten()).chain(programs) {
+        for shown in system.chain(self.mounted()).chain(programs) {
             let Ok(real) = shown.canonicalize() else { continue };
             bwrap.arg("--ro-bind").arg(&real).arg(&shown);
             for within in self.private.iter().filter_map(|private| private.strip_prefix(&real).ok()) {
@@ -226,15 +242,10 @@ pub fn from_home(path: &Path) -> PathBuf {
     path.strip_prefix("~").ok().zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
-fn is_system(path: &Path) -> bool {
-    SYSTEM.iter().any(|folder| path.starts_with(folder))
-}
-
-fn on_path(name: &str) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH")?;
-    std::env::split_paths(&folders)
-        .map(|folder| folder.join(name))
-        .find(|path| path.is_absolute() && is_executable(path))
+fn on_path(name: &str) -> Vec<PathBuf> {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let files = std::env::split_paths(&folders).map(|folder| folder.join(name));
+    files.filter(|path| path.is_absolute() && is_executable(path)).collect()
 }
 
 fn is_executable(path: &Path) -> bool {

@@ -1,5 +1,7 @@
 //! What is news, and how it reads.
 
+mod delivery;
+
 use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
 use url::Url;

@@ -50,3 +50,13 @@ fn without_a_working_bubblewrap_the_fixer_is_refused_unless_the_config_opts_out(
     blog.configure("heal", &format!("{LANE}verify = ['./check.sh']\nsandbox = false"));
     assert_heals(&blog, BUG);
 }
+
+#[test]
+fn a_shim_that_could_not_work_in_the_sandbox_is_passed_over() {
+    let (blog, manager) = (blog(REPAIR, ""), Project::new());
+    script(&manager, "sh", "exit 127");
+    blog.configure("heal", &format!("{}verify = ['true']", LANE.replace("'./fix.sh'", "'sh', 'fix.sh'")));
+    let path = format!("{}:{}", manager.root().display(), std::env::var("PATH").unwrap());
+    blog.command(&["heal"]).env("PATH", path).output().unwrap();
+    blog.assert_bug(BUG, "healed", "");
+}
