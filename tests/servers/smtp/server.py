@@ -9,12 +9,16 @@ import ssl
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 
 
+def keep(line: str) -> None:
+    with open("inbox.jsonl", "a", encoding="utf-8") as inbox:
+        print(line, file=inbox)
+
+
 class Inbox:
     async def handle_DATA(self, _server: SMTP, _session: Session, envelope: Envelope) -> str:
         mail = email.message_from_bytes(envelope.original_content or b"", policy=email.policy.default)
         seen = {"to": envelope.rcpt_tos, "subject": mail["subject"], "text": mail.get_content()}
-        with open("inbox.jsonl", "a", encoding="utf-8") as inbox:
-            print(json.dumps(seen), file=inbox)
+        await asyncio.to_thread(keep, json.dumps(seen))
         return "250 OK"
 
 
