@@ -1,7 +1,8 @@
 # .github/workflows/sitemend.yml: one cycle a night, with no server of your own.
 #
 # The ledger lives on a branch of its own, as an export. A cache would not do: it can be evicted, undo records and all.
-# Undo records hold whole posts, so use a private repository.
+# Undo records hold whole posts, so use a private repository. An export does not say what [notify] has already told, so
+# leave that out here, or expect the open bugs in every digest.
 name: sitemend
 on:
   schedule: [{ cron: "17 5 * * *" }]

@@ -1,15 +1,26 @@
 //! The progress bar. It draws on stderr, and only when that is a terminal.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::wording::count;
 
+static IS_HIDDEN: AtomicBool = AtomicBool::new(false);
+
 pub struct Progress(ProgressBar);
+
+impl super::Site {
+    /// For a process whose stderr is a log.
+    pub fn hide_progress() {
+        IS_HIDDEN.store(true, Ordering::Relaxed);
+    }
+}
 
 impl Progress {
     pub fn new(is_wanted: bool) -> Self {
+        let is_wanted = is_wanted && !IS_HIDDEN.load(Ordering::Relaxed);
         let bar = if is_wanted { ProgressBar::new(1) } else { ProgressBar::hidden() };
         let style =
             ProgressStyle::with_template("{spinner} {bar:24} {human_pos}/{human_len} addresses, {wide_msg} {elapsed}");

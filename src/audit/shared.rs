@@ -32,8 +32,10 @@ impl Site {
     /// The name of each page that the sitemaps list, with a hash of its `lastmod`.
     pub async fn listed(&self) -> Result<FxHashMap<String, u64>> {
         let listing = self.crawler.with_robots().await?.read_sitemaps(MAX_LISTED).await;
-        let pages = listing.pages.iter().zip(listing.stamps).filter_map(|(page, stamp)| Some((Url::parse(page).ok()?, stamp)));
-        let pages = pages.filter(|(url, _)| self.config.crawl.include.admits(url) && !self.config.crawl.exclude.matches(url));
+        let pages =
+            listing.pages.iter().zip(listing.stamps).filter_map(|(page, stamp)| Some((Url::parse(page).ok()?, stamp)));
+        let pages =
+            pages.filter(|(url, _)| self.config.crawl.include.admits(url) && !self.config.crawl.exclude.matches(url));
         Ok(pages.map(|(url, stamp)| (name_of(&url).into(), stamp)).collect())
     }
 

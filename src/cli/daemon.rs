@@ -32,6 +32,7 @@ pub struct Args {
 
 pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     log::write_as_json(options.wants_json()? || !options.names_format() && !std::io::stderr().is_terminal());
+    crate::audit::Site::hide_progress();
     crate::browser::limit_chromes(args.chromes.get().into());
     let settings = Settings {
         path: args.path.unwrap_or_else(|| options.config_path().into()),

@@ -41,7 +41,9 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
         None => ledger.guard_proposals()?.into_iter().filter(|one| args.all || one.closed.is_none()).collect(),
     };
     let as_json = options.wants_json()?;
-    options.write(|out| if as_json { json::write(&prevention::to_json(&proposals), out) } else { list(&proposals, out) })?;
+    options.write(
+        |out| if as_json { json::write(&prevention::to_json(&proposals), out) } else { list(&proposals, out) },
+    )?;
     Ok(Exit::Clean)
 }
 

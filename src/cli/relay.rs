@@ -58,9 +58,11 @@ pub fn serve(call: Call, watch: Arc<Watch>, stop: CancellationToken) -> LocalBox
         let (folder, output) = (PathBuf::from(call.folder), Arc::default());
         options.config = Some(folder.join(options.config_path()));
         options.rules = options.rules.map(|rules| folder.join(rules));
-        options.guest = Some(Guest { watch: watch.clone(), stop, folder, styled: call.styled, output: Arc::clone(&output) });
+        options.guest =
+            Some(Guest { watch: watch.clone(), stop, folder, styled: call.styled, output: Arc::clone(&output) });
         // `heal --limit 1` must not be followed at once by more repairs than were asked for.
-        let (before, fills_pool) = (watch.ledger.revision(), matches!(&command, Command::Bugs(args) if args.fills_pool()));
+        let (before, fills_pool) =
+            (watch.ledger.revision(), matches!(&command, Command::Bugs(args) if args.fills_pool()));
         let exit = super::run(command, &options).await;
         if watch.ledger.revision() != before {
             watch.settle()?;

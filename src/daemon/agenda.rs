@@ -32,14 +32,14 @@ pub struct Agenda {
     asked_other_hosts: Option<Timestamp>,
     /// None: as soon as there is work.
     next_drain: Option<Timestamp>,
-    /// Runs of the healer in a row that wrote nothing.
+    /// Runs of the healer in a row that got nowhere.
     idle_drains: u32,
 }
 
 /// How a run of the healer ended.
 #[derive(Clone, Copy)]
 pub enum Drained {
-    Wrote,
+    Some,
     Nothing,
     MadeWay,
     /// The day's writes are used up until then.
@@ -90,7 +90,7 @@ impl Agenda {
         self.next_drain = Some(match how {
             Drained::Capped(until) => until,
             Drained::MadeWay => now + AFTER_MAKING_WAY,
-            Drained::Wrote | Drained::Nothing => now + backoff(config.daemon.drain_every.0, self.idle_drains),
+            Drained::Some | Drained::Nothing => now + backoff(config.daemon.drain_every.0, self.idle_drains),
         });
     }
 
@@ -143,7 +143,7 @@ mod tests {
     #[test]
     fn a_healer_that_gets_nowhere_backs_off_until_there_is_fresh_work() {
         let (mut agenda, now) = (Agenda::after(None), at("01T12:00"));
-        agenda.drained(Drained::Wrote, &nightly(), now);
+        agenda.drained(Drained::Some, &nightly(), now);
         assert_eq!(agenda.next_drain(now), Some(at("01T12:00:30")));
         (0..3).for_each(|_| agenda.drained(Drained::Nothing, &nightly(), now));
         assert_eq!(agenda.next_drain(now), Some(at("01T12:04")));

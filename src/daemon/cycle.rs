@@ -1,6 +1,7 @@
 //! What the daemon does for a site: a cycle (sweep, then dispatch), a drain of the backlog, and a check of some pages.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -47,6 +48,11 @@ impl Watch {
                 false => Errand::Scheduled,
             }
         };
+        // A sweep would take a repair that a kill has cut short for somebody else's edit.
+        let cut_short = self.cut_short()?;
+        if !cut_short.is_empty() && config.mode != Mode::Detect {
+            self.dispatch(cut_short, Occasion::Backlog).await?;
+        }
         let swept = self.recorded(&errand, &self.stop, self.sweep_by_schedule(&errand)).await;
         let ended = match swept {
             _ if self.stop.is_cancelled() => Cycle::Worked,
@@ -71,18 +77,13 @@ impl Watch {
     }
 
     async fn sweep_by_schedule(&self, errand: &Errand) -> Result<Report> {
-        let mut site = self.renewed_site().await?;
+        let site = if *errand == Errand::Round { self.site_alone().await? } else { self.renewed_site().await? };
         if !site.config.schedule.is_continuous() {
             return sweep::run(&site, &self.ledger, errand, self.stop.clone()).await;
         }
         let news = self.stop.run_until_cancelled(self.news()).await.unwrap_or_default();
         if !news.is_empty() {
             self.check(news).await.unwrap_or_else(|error| log::error(&self.name, "check failed", &error));
-        }
-        if *errand == Errand::Round {
-            let mut config = (*site.config).clone();
-            config.crawl.external = false;
-            site = site.reopen(config, &self.setup().gates).await?.into();
         }
         let scouting = async {
             loop {
@@ -131,7 +132,7 @@ impl Watch {
     /// Files what is wrong with these pages, and heals it if the mode allows. It may run beside a sweep.
     pub(super) async fn check(&self, pages: BTreeSet<String>) -> Result<()> {
         let _checking = self.checking.lock().await;
-        let (site, started) = (self.setup().site, Timestamp::now());
+        let (started, site) = (Timestamp::now(), self.recent_site().await?);
         let checked = sweep::run(&site, &self.ledger, &Errand::Check(pages.clone()), self.stop.clone()).await;
         self.state().checks.count(checked.is_ok());
         log::info(&self.name, "checked", about(&checked?, started));
@@ -158,6 +159,12 @@ impl Watch {
         let fresh = index.rows().filter(|row| matches!(row.status, Status::Todo | Status::Healing));
         let waited = index.rows().filter(|row| row.status == Status::Waiting && row.until.is_none_or(|end| end <= now));
         Ok(fresh.chain(waited).map(|row| row.id).take(MOST_PULLS).collect())
+    }
+
+    fn cut_short(&self) -> Result<Vec<u64>> {
+        let in_doubt = self.ledger.writes(|write| write.state == WriteState::InDoubt)?;
+        let is_cut = |row: &&Row| row.status == Status::Healing || in_doubt.iter().any(|write| write.bug == row.id);
+        Ok(self.index()?.rows().filter(is_cut).map(|row| row.id).take(MOST_PULLS).collect())
     }
 
     pub(super) fn has_backlog(&self) -> Result<bool> {
@@ -192,7 +199,8 @@ impl Watch {
         if self.stop.is_cancelled() {
             return Ok(());
         }
-        let site = self.setup().site;
+        // The healer says what is wrong with a secret that has gone missing.
+        let site = self.recent_site().await.unwrap_or_else(|_| self.setup().site);
         let config = &site.config;
         // A backlog that has used up the day's writes must not keep a new post from being healed.
         let cap = config.daemon.writes_per_day.saturating_mul(if occasion == Occasion::Check { 2 } else { 1 });
@@ -216,7 +224,8 @@ impl Watch {
     }
 
     async fn run_healer(&self, site: &Site, request: &Request, occasion: Occasion) -> Result<Drained> {
-        let next_write = self.ledger.next_write_id()?;
+        let untried = || self.index().map(|index| index.counts().of(Status::Todo));
+        let (next_write, untried_before) = (self.ledger.next_write_id()?, untried()?);
         let is_backlog = occasion == Occasion::Backlog;
         let making_way = async {
             loop {
@@ -234,12 +243,15 @@ impl Watch {
             never = making_way => never,
         };
         match &worked {
-            Ok(worked) => {
-                log::info(&self.name, "dispatched", json!({ "run": worked.run, "outcome": worked.tally(), "left": worked.left }))
-            }
+            Ok(worked) => log::info(
+                &self.name,
+                "dispatched",
+                json!({ "run": worked.run, "outcome": worked.tally(), "left": worked.left }),
+            ),
             Err(error) => log::error(&self.name, "dispatch failed", error),
         }
-        let (wrote, is_current) = (self.ledger.next_write_id()? > next_write, std::ptr::eq(&*self.setup().site, site));
+        let got_further = self.ledger.next_write_id()? > next_write || untried()? < untried_before;
+        let is_current = Arc::ptr_eq(&self.setup().site.rules, &site.rules);
         let mut state = self.state();
         state.activity.take_if(|_| is_backlog);
         state.heal_trouble = worked.as_ref().err().map(|error| format!("{error:#}"));
@@ -248,7 +260,7 @@ impl Watch {
         }
         Ok(match worked {
             Ok(worked) if request.make_way.is_cancelled() && worked.left > 0 => Drained::MadeWay,
-            Ok(worked) if wrote || worked.left > 0 => Drained::Wrote,
+            Ok(_) if got_further => Drained::Some,
             _ => Drained::Nothing,
         })
     }

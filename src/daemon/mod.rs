@@ -76,5 +76,7 @@ where
     F: Future<Output = Result<T>>,
 {
     let runtime = tokio::runtime::Handle::current();
-    tokio::task::spawn_blocking(move || runtime.block_on(work())).await.context("sitemend failed; please report this")?
+    tokio::task::spawn_blocking(move || runtime.block_on(work()))
+        .await
+        .context("sitemend failed; please report this")?
 }

@@ -20,7 +20,9 @@ pub fn check(config: &Config) -> Result<()> {
     }
     let address = config.daemon.log_repository.as_ref().and_then(|text| text.parse::<url::Url>().ok());
     if address.is_some_and(|url| url.password().is_some() || url.scheme().starts_with("http") && url.username() != "") {
-        bail!("`log-repository` may not hold a user name or password\nLet git log in with an SSH key or a credential helper.");
+        bail!(
+            "`log-repository` may not hold a user name or password\nLet git log in with an SSH key or a credential helper."
+        );
     }
     Ok(())
 }
@@ -33,7 +35,8 @@ pub async fn commit(watch: &Watch) -> Result<()> {
     let remote = if is_address { repository.clone() } else { config.path(repository).display().to_string() };
     let branch = format!("refs/heads/{}", config.daemon.log_branch);
     // Another repository or branch gets another clone, so that no history is carried over to it.
-    let folder = config.state_folder().join(format!("git-log-{}", &crate::ledger::digest(&format!("{remote} {branch}"))[..12]));
+    let folder =
+        config.state_folder().join(format!("git-log-{}", &crate::ledger::digest(&format!("{remote} {branch}"))[..12]));
     let clone = OwnClone { folder, remote, branch: None, review_branch: None };
     let _lock = clone.lock().await?;
     if clone.resolve("HEAD").await?.is_none() {
@@ -86,7 +89,8 @@ fn entry(watch: &Watch, run: &Run) -> Result<Value> {
     let title = |id: u64| index.get(id).map(|row| format!("{}: {}", row.rule, row.page));
     let files = matches!(run.kind, RunKind::Sweep | RunKind::Check);
     let filed = index.rows().filter(|row| files && run.started <= row.filed && Some(row.filed) <= run.ended);
-    let filed: Vec<Value> = filed.map(|row| json!({ "id": row.id, "title": title(row.id), "cause": row.cause })).collect();
+    let filed: Vec<Value> =
+        filed.map(|row| json!({ "id": row.id, "title": title(row.id), "cause": row.cause })).collect();
     let pulled = pulls.iter().map(|pull| json!({ "id": pull.bug, "title": title(pull.bug), "status": pull.status }));
     let pulled: Vec<Value> = pulled.collect();
     Ok(json!({ "schema": SCHEMA, "site": watch.config().url(), "run": run, "filed": filed, "pulled": pulled }))

@@ -43,7 +43,8 @@ pub async fn take(watch: &Watch) -> Result<()> {
     let Some(Ok(camera)) = watch.stop.run_until_cancelled(site.browser()).await else { return Ok(()) };
     for id in wanted {
         let bug = watch.ledger.bug(id)?;
-        let (url, faults) = (bug.url(site.config.url()), bug.present().map(|tracked| &*tracked.key).collect::<Vec<_>>());
+        let (url, faults) =
+            (bug.url(site.config.url()), bug.present().map(|tracked| &*tracked.key).collect::<Vec<_>>());
         let picture = match watch.stop.run_until_cancelled(camera.screenshot(&url, &faults)).await {
             None | Some(Err(RenderError::Unavailable(_))) => break,
             Some(Ok(picture)) => picture,
@@ -63,11 +64,15 @@ pub async fn take(watch: &Watch) -> Result<()> {
 pub fn prune(watch: &Watch) -> Result<()> {
     let (config, index) = (watch.config(), watch.index()?);
     for file in fs::read_dir(folder(&config)).into_iter().flatten().flatten() {
-        let id = file.file_name().to_str().and_then(|name| name.strip_prefix("bug-")?.strip_suffix(".png")?.parse().ok());
+        let id =
+            file.file_name().to_str().and_then(|name| name.strip_prefix("bug-")?.strip_suffix(".png")?.parse().ok());
         let is_old = |about: fs::Metadata| {
-            about.len() == 0 || about.modified().is_ok_and(|at| at.elapsed().is_ok_and(|age| age > config.daemon.keep.0))
+            about.len() == 0
+                || about.modified().is_ok_and(|at| at.elapsed().is_ok_and(|age| age > config.daemon.keep.0))
         };
-        if id.is_some_and(|id| index.get(id).is_none_or(|row| !row.status.is_open())) && file.metadata().is_ok_and(is_old) {
+        if id.is_some_and(|id| index.get(id).is_none_or(|row| !row.status.is_open()))
+            && file.metadata().is_ok_and(is_old)
+        {
             fs::remove_file(file.path()).with_context(|| format!("cannot remove {}", file.path().display()))?;
         }
     }

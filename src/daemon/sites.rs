@@ -57,7 +57,8 @@ impl Sites {
                 return Vec::new();
             }
         };
-        let gone: Vec<String> = locked(&self.watches).keys().filter(|name| !configs.contains_key(*name)).cloned().collect();
+        let gone: Vec<String> =
+            locked(&self.watches).keys().filter(|name| !configs.contains_key(*name)).cloned().collect();
         for name in gone {
             self.retire(&name).await;
             log::info(&name, "removed", json!({}));
@@ -68,7 +69,8 @@ impl Sites {
                 Ok(new) => added.extend(new),
                 Err(error) => {
                     let old = self.get(&name);
-                    let error = error.context(if old.is_some() { "the old config stays" } else { "the site is left out" });
+                    let error =
+                        error.context(if old.is_some() { "the old config stays" } else { "the site is left out" });
                     log::error(&name, "reload failed", &error);
                     old.inspect(|old| old.state().config_trouble = Some(format!("{error:#}")));
                 }
@@ -106,7 +108,10 @@ impl Sites {
                 return Ok(None);
             }
             if Ledger::belongs_to(&new)? == Some(false) {
-                bail!("its ledger belongs to {}\nGive the new address a `state` folder of its own.", old.config().url());
+                bail!(
+                    "its ledger belongs to {}\nGive the new address a `state` folder of its own.",
+                    old.config().url()
+                );
             }
             drop(old);
             self.retire(name).await;
@@ -117,7 +122,8 @@ impl Sites {
     }
 
     fn begin(&self, name: &str, setup: Setup) -> Result<Watch> {
-        Watch::open(name.into(), setup, self.stop.child_token()).with_context(|| format!("cannot watch the site `{name}`"))
+        Watch::open(name.into(), setup, self.stop.child_token())
+            .with_context(|| format!("cannot watch the site `{name}`"))
     }
 
     fn admit(&self, watch: Watch) -> Result<Arc<Watch>> {
@@ -208,9 +214,10 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths.filter(is_config).collect())
 }
 
-/// Whether the file names no site, and another extends it.
+/// Whether the file names no site, and another extends it. One that cannot be read may, and gets the blame itself.
 fn is_shared_settings(file: &Path, all: &[PathBuf]) -> bool {
     let is_this = |other: &PathBuf| other.canonicalize().ok() == file.canonicalize().ok();
-    let extends_it = |other: &PathBuf| Config::load_settings(other).is_ok_and(|other| other.files[1..].iter().any(is_this));
-    Config::load(file, None).is_err() && all.iter().any(extends_it)
+    let may_extend_it =
+        |other: &PathBuf| Config::load_settings(other).map_or(true, |other| other.files[1..].iter().any(is_this));
+    Config::load(file, None).is_err() && Config::load_settings(file).is_ok() && all.iter().any(may_extend_it)
 }

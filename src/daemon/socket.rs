@@ -114,7 +114,8 @@ pub fn connect(state: &Path) -> Option<UnixStream> {
 
 /// Has the daemon run a command. After `interrupt`, it finishes what it has in hand and then answers.
 pub async fn ask(mut stream: UnixStream, call: &Call, interrupt: CancellationToken) -> Result<(u8, Vec<u8>)> {
-    const LOST: &str = "the daemon that holds this ledger ended before it answered\nSee `sitemend bugs` for what was done.";
+    const LOST: &str =
+        "the daemon that holds this ledger ended before it answered\nSee `sitemend bugs` for what was done.";
     let (mut reading, mut writing) = stream.split();
     writing.write_all(format!("{}\n", serde_json::to_string(call)?).as_bytes()).await.context(LOST)?;
     let hang_up = async {

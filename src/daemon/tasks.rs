@@ -11,6 +11,7 @@ use super::{Left, apart, log, run_log};
 
 /// A timer stands still while the machine sleeps, so the wall clock is read at least this often.
 const LONGEST_NAP: Duration = Duration::from_secs(30);
+const BETWEEN_PUSHES: Duration = Duration::from_secs(60);
 const CHECK_ATTEMPTS: u32 = 3;
 const BETWEEN_CHECK_ATTEMPTS: Duration = Duration::from_secs(15);
 
@@ -95,6 +96,7 @@ async fn keep_checking(watch: Arc<Watch>) {
 async fn keep_log(watch: Arc<Watch>) {
     while watch.stop.run_until_cancelled(watch.run_ended.notified()).await.is_some() {
         commit_log(&watch).await;
+        watch.stop.run_until_cancelled(tokio::time::sleep(BETWEEN_PUSHES)).await;
     }
 }
 

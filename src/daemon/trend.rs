@@ -63,7 +63,11 @@ impl Trend {
         if self.last_sweep.is_some() || !counts.by_status.is_empty() {
             self.add(Point { at, error, warning, info, healed: counts.of(Status::Healed) });
         }
-        if std::mem::take(&mut self.is_unsaved) { side_file::write(&config.state_folder().join(FILE), self) } else { Ok(()) }
+        if std::mem::take(&mut self.is_unsaved) {
+            side_file::write(&config.state_folder().join(FILE), self)
+        } else {
+            Ok(())
+        }
     }
 
     /// A point stands until the next. Older ones thin out to the last of each hour, and then of each day.
@@ -88,8 +92,12 @@ mod tests {
     #[test]
     fn years_of_changes_stay_a_few_hundred_points() {
         let mut trend = Trend::default();
-        let point = |step: i64, error| {
-            Point { at: Timestamp::from_second(step * 6 * HOUR).unwrap(), error, warning: 0, info: 0, healed: 0 }
+        let point = |step: i64, error| Point {
+            at: Timestamp::from_second(step * 6 * HOUR).unwrap(),
+            error,
+            warning: 0,
+            info: 0,
+            healed: 0,
         };
         (0..3200).for_each(|step| trend.add(point(step, step as usize)));
         trend.add(point(3200, 3199));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -22,6 +22,7 @@ use crate::notify::Notifier;
 
 /// Pages that may wait to be checked.
 pub const MOST_WAITING: usize = 1000;
+const RECENT: SignedDuration = SignedDuration::from_mins(10);
 
 pub struct Watch {
     pub name: String,
@@ -49,6 +50,10 @@ pub struct Setup {
     pub gates: Gates,
     pub webhook_secret: Option<Hidden>,
     pub notifier: Arc<Notifier>,
+    /// When `site` read its secrets.
+    opened: Timestamp,
+    /// `site` without other hosts, once a round of a continuous crawl has needed it.
+    alone: Option<Arc<Site>>,
 }
 
 #[derive(Default)]
@@ -93,7 +98,7 @@ impl Setup {
         super::run_log::check(&config)?;
         let site = Arc::new(Site::open_behind(config, &gates).await?);
         let notifier = Notifier::start(&site.config, move |line| log::warn(&name, "notification failed", line)).await?;
-        Ok(Self { site, gates, webhook_secret, notifier: Arc::new(notifier) })
+        Ok(Self { site, gates, webhook_secret, notifier: Arc::new(notifier), opened: Timestamp::now(), alone: None })
     }
 }
 
@@ -139,15 +144,41 @@ impl Watch {
         self.drain_soon();
     }
 
-    /// The site with its secrets and robots.txt read anew. It serves the checks until the next sweep.
+    /// The site with its secrets, its login and robots.txt read anew.
     pub(super) async fn renewed_site(&self) -> Result<Arc<Site>> {
         let Setup { site, gates, .. } = self.setup();
         let renewed = Arc::new(site.reopen((*site.config).clone(), &gates).await?);
-        let mut setup = locked(&self.setup);
-        if Arc::ptr_eq(&setup.site, &site) {
-            setup.site = renewed.clone();
-        }
+        self.unless_reloaded(&site, |setup| {
+            (setup.site, setup.opened, setup.alone) = (renewed.clone(), Timestamp::now(), None)
+        });
         Ok(renewed)
+    }
+
+    /// For work that comes too often to log in and ask a secret manager each time.
+    pub(super) async fn recent_site(&self) -> Result<Arc<Site>> {
+        let Setup { site, opened, .. } = self.setup();
+        if Timestamp::now() < opened + RECENT { Ok(site) } else { self.renewed_site().await }
+    }
+
+    /// It sends nothing to other hosts.
+    pub(super) async fn site_alone(&self) -> Result<Arc<Site>> {
+        let site = self.recent_site().await?;
+        let Setup { gates, alone, .. } = self.setup();
+        if let Some(alone) = alone {
+            return Ok(alone);
+        }
+        let mut config = (*site.config).clone();
+        config.crawl.external = false;
+        let alone = Arc::new(site.reopen(config, &gates).await?);
+        self.unless_reloaded(&site, |setup| setup.alone = Some(alone.clone()));
+        Ok(alone)
+    }
+
+    fn unless_reloaded(&self, since: &Arc<Site>, change: impl FnOnce(&mut Setup)) {
+        let mut setup = locked(&self.setup);
+        if Arc::ptr_eq(&setup.site, since) {
+            change(&mut setup);
+        }
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {

@@ -25,7 +25,9 @@ impl Run {
 
     /// Whether it ran to its end.
     pub fn went_well(&self) -> bool {
-        self.outcome.as_ref().is_some_and(|text| !text.starts_with(Self::FAILED) && !text.starts_with(Self::INTERRUPTED))
+        self.outcome
+            .as_ref()
+            .is_some_and(|text| !text.starts_with(Self::FAILED) && !text.starts_with(Self::INTERRUPTED))
     }
 }
 

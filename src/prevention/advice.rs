@@ -17,7 +17,9 @@ pub fn guard(rule: &Slug, kind: Weakness, config: &Config) -> String {
         Slug::Custom(_) => format!("check each draft for this rule with {gate}"),
     };
     match kind {
-        Weakness::Leak => format!("Its guard let it through. Find the way of publishing that passes it by; there, {guard}."),
+        Weakness::Leak => {
+            format!("Its guard let it through. Find the way of publishing that passes it by; there, {guard}.")
+        }
         Weakness::Gap => {
             let step = if config.prevention.partial.contains(rule) { "Widen its guard" } else { "Add a guard" };
             format!("{step}: {guard}. Then list it under `[prevention] covered`.")

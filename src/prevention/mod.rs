@@ -38,7 +38,9 @@ pub fn step(config: &Config, ledger: &Ledger, run: u64, seen: &[Sighting], repor
     let mut all = ledger.guard_proposals()?;
     let mut changed = Vec::new();
     let kind_for = |rule: &Slug| if config.prevention.covered.contains(rule) { Weakness::Leak } else { Weakness::Gap };
-    for stale in all.iter_mut().filter(|proposal| proposal.closed.is_none() && proposal.kind != kind_for(&proposal.rule)) {
+    for stale in
+        all.iter_mut().filter(|proposal| proposal.closed.is_none() && proposal.kind != kind_for(&proposal.rule))
+    {
         let now_is = if stale.kind == Weakness::Gap { "covered now" } else { "no longer covered" };
         end(stale, format!("closed by run {run}: the rule is {now_is}"));
         changed.push(stale.clone());
@@ -56,7 +58,15 @@ pub fn step(config: &Config, ledger: &Ledger, run: u64, seen: &[Sighting], repor
             Some(_) if !is_news => continue,
             _ => {
                 let (id, rule) = (all.last().map_or(0, |last| last.id) + 1, rule.clone());
-                all.push(GuardProposal { id, rule, kind, guard: String::new(), opened: now, closed: None, notes: vec![] });
+                all.push(GuardProposal {
+                    id,
+                    rule,
+                    kind,
+                    guard: String::new(),
+                    opened: now,
+                    closed: None,
+                    notes: vec![],
+                });
                 all.len() - 1
             }
         };
@@ -66,8 +76,11 @@ pub fn step(config: &Config, ledger: &Ledger, run: u64, seen: &[Sighting], repor
     }
     ledger.save_guard_proposals(&changed)?;
     let open = all.into_iter().filter(|proposal| proposal.closed.is_none());
-    let open: Vec<Proposed> = open.map(|GuardProposal { id, rule, kind, guard, .. }| Proposed { id, rule, kind, guard }).collect();
-    report.notices.extend(open.iter().map(|one| format!("Proposal {}, for a {} in `{}`: {}", one.id, one.kind, one.rule, one.guard)));
+    let open: Vec<Proposed> =
+        open.map(|GuardProposal { id, rule, kind, guard, .. }| Proposed { id, rule, kind, guard }).collect();
+    report.notices.extend(
+        open.iter().map(|one| format!("Proposal {}, for a {} in `{}`: {}", one.id, one.kind, one.rule, one.guard)),
+    );
     report.proposals = Some(open);
     Ok(())
 }

@@ -47,7 +47,9 @@ impl Errand {
         let is_gone = |coverage: &Coverage| *coverage == Coverage::Gone;
         let has_failures = audit.coverage.values().any(|coverage| !matches!(coverage, Coverage::Read { .. }))
             || audit.report.findings.iter().any(|finding| matches!(finding.rule, Slug::DeadLink | Slug::ReaderError));
-        if has_failures && let Verdict::Dead { reason, .. } | Verdict::Unverified(reason) = site.check_link(site.config.url()).await {
+        if has_failures
+            && let Verdict::Dead { reason, .. } | Verdict::Unverified(reason) = site.check_link(site.config.url()).await
+        {
             bail!("the start page {} fails too ({reason}), so nothing was filed", site.config.url());
         }
         // It has read no sitemap, and a page that one lists is missing rather than gone.

@@ -60,7 +60,14 @@ fn is_watched(bug: &Bug) -> bool {
 }
 
 /// `overtaken` are the bugs that were stored during the crawl. The ledger knows them better than the crawl does.
-fn file(site: &Site, ledger: &Ledger, run: u64, errand: &Errand, mut audit: Audit, overtaken: &BTreeSet<u64>) -> Result<Report> {
+fn file(
+    site: &Site,
+    ledger: &Ledger,
+    run: u64,
+    errand: &Errand,
+    mut audit: Audit,
+    overtaken: &BTreeSet<u64>,
+) -> Result<Report> {
     let now = Timestamp::now();
     let watched = errand.bugs(site, ledger)?.into_iter().map(|bug| ((bug.page.clone(), bug.rule.clone()), bug));
     let mut unseen: BTreeMap<_, _> = watched.collect();

@@ -159,7 +159,9 @@ mod tests {
 
     #[test]
     fn a_weekly_time_stays_on_the_local_clock_across_dst() {
-        for schedule in ["FREQ=WEEKLY;BYDAY=TU;BYHOUR=5;BYMINUTE=0", "rrule:freq=weekly;byday=tu;byhour=5;", "0 5 * * tue"] {
+        for schedule in
+            ["FREQ=WEEKLY;BYDAY=TU;BYHOUR=5;BYMINUTE=0", "rrule:freq=weekly;byday=tu;byhour=5;", "0 5 * * tue"]
+        {
             assert_eq!(runs(schedule, "2027-03-01T00:00:00.5Z"), ["03-02 10:00", "03-09 10:00", "03-16 09:00"]);
         }
     }
@@ -185,7 +187,8 @@ mod tests {
 
     #[test]
     fn a_zone_in_the_schedule_wins() {
-        for schedule in ["CRON_TZ=Asia/Tokyo 0 9 * * *", "DTSTART;TZID=Asia/Tokyo:20200101T090000\r\nRRULE:FREQ=DAILY"] {
+        for schedule in ["CRON_TZ=Asia/Tokyo 0 9 * * *", "DTSTART;TZID=Asia/Tokyo:20200101T090000\r\nRRULE:FREQ=DAILY"]
+        {
             assert_eq!(runs(schedule, "2027-01-01T01:00Z")[0], "01-02 00:00");
         }
     }

@@ -73,7 +73,8 @@ impl Recurrence {
             let moments = [placed.compatible().ok(), placed.later().ok().filter(|_| repeats)];
             next = moments.into_iter().flatten().filter(|moment| *moment > last).chain(next).min();
         }
-        let end = self.until.and_then(|(at, is_utc)| if is_utc { TimeZone::UTC } else { zone.clone() }.to_timestamp(at).ok());
+        let end =
+            self.until.and_then(|(at, is_utc)| if is_utc { TimeZone::UTC } else { zone.clone() }.to_timestamp(at).ok());
         next.filter(|next| end.is_none_or(|end| *next <= end))
     }
 

@@ -117,7 +117,8 @@ fn carries(headers: &HeaderMap, secret: &Hidden) -> bool {
 /// Another website can point a name of its own at 127.0.0.1, and is then the same origin to the browser.
 fn check_host(headers: &HeaderMap) -> Answer<()> {
     let named = text(headers, "host").filter(|host| !host.contains(['@', '/', '\\', '#', '?']));
-    let is_local = match named.and_then(|host| Url::parse(&format!("http://{host}")).ok()).as_ref().and_then(Url::host) {
+    let is_local = match named.and_then(|host| Url::parse(&format!("http://{host}")).ok()).as_ref().and_then(Url::host)
+    {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
@@ -131,9 +132,10 @@ fn check_host(headers: &HeaderMap) -> Answer<()> {
 fn check_origin(headers: &HeaderMap) -> Answer<()> {
     let is_own = match (text(headers, "sec-fetch-site"), text(headers, "origin")) {
         (Some("same-origin"), _) | (None | Some("none"), None) => true,
-        (None, Some(origin)) => origin.split_once("://").zip(text(headers, "host")).is_some_and(|((scheme, from), to)| {
-            matches!(scheme, "http" | "https") && from.eq_ignore_ascii_case(to)
-        }),
+        (None, Some(origin)) => origin
+            .split_once("://")
+            .zip(text(headers, "host"))
+            .is_some_and(|((scheme, from), to)| matches!(scheme, "http" | "https") && from.eq_ignore_ascii_case(to)),
         (Some(_), _) => false,
     };
     is_own.then_some(()).ok_or_else(|| Problem(StatusCode::FORBIDDEN, "another website may not use this daemon".into()))
@@ -207,7 +209,8 @@ mod tests {
         for host in ["localhost:7878", "LOCALHOST", "127.0.0.1:7878", "[::1]:7878"] {
             assert!(check_host(&headers(&[("host", host)])).is_ok(), "{host}");
         }
-        for host in ["", "example.com", "localhost.example.com", "127.0.0.1.example.com:7878", "a@localhost", "0.0.0.0"] {
+        for host in ["", "example.com", "localhost.example.com", "127.0.0.1.example.com:7878", "a@localhost", "0.0.0.0"]
+        {
             assert!(check_host(&headers(&[("host", host)])).is_err(), "{host}");
         }
     }

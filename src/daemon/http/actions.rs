@@ -86,7 +86,10 @@ pub async fn on_one(about: About, body: Bytes) -> Answer {
         }
         let changed = change(watch, action, &Filter { ids: vec![id], ..Filter::default() }, reason.as_deref()).await?;
         if changed.is_empty() {
-            return Err(Problem::refused(format!("bug {id} is {}, so nothing was changed", watch.ledger.bug(id)?.status)));
+            return Err(Problem::refused(format!(
+                "bug {id} is {}, so nothing was changed",
+                watch.ledger.bug(id)?.status
+            )));
         }
         conclude(&about, &about.path["action"], true)?;
         Ok(Json(to_json(watch, changed.into_iter().map(Ok))?))
@@ -132,7 +135,8 @@ pub async fn fix(about: About, body: Bytes) -> Answer {
     };
     let act = async move |about: About| {
         let (watch, request) = (&about.watch, Request { dry_run: fix.dry_run, ..Request::default() });
-        let worked = actions::fix(&watch.setup().site, &watch.ledger, filter, order, request, watch.stop.clone()).await;
+        let site = watch.recent_site().await.map_err(Problem::refused)?;
+        let worked = actions::fix(&site, &watch.ledger, filter, order, request, watch.stop.clone()).await;
         conclude(&about, "fix", false)?;
         Ok(Json(worked.map_err(Problem::refused)?.to_json()))
     };
@@ -153,7 +157,8 @@ pub async fn end_outage(about: About) -> Answer {
 pub async fn close_proposal(about: About, body: Bytes) -> Answer {
     let (id, reason) = (about.id()?, reason(&body)?);
     let act = async move |about: About| {
-        let closed = prevention::close(&about.watch.ledger, &[id], reason.as_deref()).await.map_err(Problem::refused)?;
+        let closed =
+            prevention::close(&about.watch.ledger, &[id], reason.as_deref()).await.map_err(Problem::refused)?;
         conclude(&about, "close proposal", false)?;
         Ok(Json(prevention::to_json(&closed)))
     };

@@ -48,7 +48,8 @@ impl Choice {
             lane: lane.map(|lane| one_of("lane", &lane)).transpose()?,
             closed: query.flag("all")?,
         };
-        let words = query.one("q").unwrap_or_default().to_lowercase().split_whitespace().take(20).map(String::from).collect();
+        let words =
+            query.one("q").unwrap_or_default().to_lowercase().split_whitespace().take(20).map(String::from).collect();
         let cause = query.one("cause");
         query.finish()?;
         Ok(Self { filter, cause, words })

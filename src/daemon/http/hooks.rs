@@ -35,7 +35,11 @@ pub async fn sweep(about: About) -> Answer<(StatusCode, Json<Value>)> {
     Ok((StatusCode::ACCEPTED, Json(json!({ "schema": SCHEMA, "queued": "sweep" }))))
 }
 
-pub async fn check(about: About, Extension(vouched): Extension<Vouched>, body: Bytes) -> Answer<(StatusCode, Json<Value>)> {
+pub async fn check(
+    about: About,
+    Extension(vouched): Extension<Vouched>,
+    body: Bytes,
+) -> Answer<(StatusCode, Json<Value>)> {
     about.query.finish()?;
     let asked: Value = json_body(&body, CHECK_EXAMPLE)?;
     let from_ghost = asked.get("post").or(asked.get("page")).and_then(|post| post.get("current"));
@@ -63,7 +67,8 @@ pub async fn check(about: About, Extension(vouched): Extension<Vouched>, body: B
 /// A path, or a whole address on the site. Nothing else is ever requested for a caller.
 fn page_on_site(given: &str, config: &Config) -> Answer<Url> {
     let scope = Scope::around(config.url());
-    let url = config.address(given.trim(), "").ok().filter(|url| given.len() <= MAX_ADDRESS_BYTES && scope.contains(url));
+    let url =
+        config.address(given.trim(), "").ok().filter(|url| given.len() <= MAX_ADDRESS_BYTES && scope.contains(url));
     url.and_then(|url| scope.identity(&url).parse().ok()).ok_or_else(|| {
         let (given, root) = (shorten(given, 200), scope.root());
         Problem::bad(format!("`{given}` is not a page of {root}\nGive a path such as {}a-post.", root.path()))
@@ -101,7 +106,8 @@ pub async fn lint(mut about: About, headers: HeaderMap, body: Bytes) -> Answer {
             _ => return Err(Problem::bad(format!("give one draft\nSend JSON like {EXAMPLE}."))),
         };
         // JSON is Unicode, whatever a `<meta>` in the draft says.
-        let has_meta = !text.is_ascii() && !text.starts_with('\u{feff}') && text.to_ascii_lowercase().contains("charset");
+        let has_meta =
+            !text.is_ascii() && !text.starts_with('\u{feff}') && text.to_ascii_lowercase().contains("charset");
         (format!("{}{text}", if has_meta { "\u{feff}" } else { "" }).into_bytes(), language)
     } else {
         let named = [("html", Language::Html), ("markdown", Language::Markdown)].into_iter();

@@ -24,7 +24,8 @@ impl Metrics {
     fn add(&mut self, name: &'static str, help: &'static str, labels: &[(&str, &str)], value: f64) {
         let escaped = |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
         let labels: Vec<String> = labels.iter().map(|(name, value)| format!("{name}=\"{}\"", escaped(value))).collect();
-        self.0.entry(name).or_insert((help, String::new())).1 += &format!("sitemend_{name}{{{}}} {value}\n", labels.join(","));
+        self.0.entry(name).or_insert((help, String::new())).1 +=
+            &format!("sitemend_{name}{{{}}} {value}\n", labels.join(","));
     }
 
     fn add_site(&mut self, watch: &Watch) -> Result<()> {
@@ -54,11 +55,15 @@ impl Metrics {
         if let Some(next) = state.agenda.next_sweep(&config, Timestamp::now()) {
             self.add("next_sweep_timestamp_seconds", "When the next sweep is due.", &[site], seconds(next));
         }
-        for (what, trouble) in [("sweep", &state.sweep_trouble), ("heal", &state.heal_trouble), ("config", &state.config_trouble)] {
+        for (what, trouble) in
+            [("sweep", &state.sweep_trouble), ("heal", &state.heal_trouble), ("config", &state.config_trouble)]
+        {
             self.add("failing", "1 if the last such step failed.", &[site, ("step", what)], trouble.is_some().into());
         }
         self.add("outage", "1 while the breaker stops dead-link repairs.", &[site], state.outage.is_some().into());
-        for (name, help, tally) in [("sweeps_total", "Sweeps.", state.sweeps), ("checks_total", "Checks.", state.checks)] {
+        for (name, help, tally) in
+            [("sweeps_total", "Sweeps.", state.sweeps), ("checks_total", "Checks.", state.checks)]
+        {
             self.add(name, help, &[site, ("result", "ok")], tally.good as f64);
             self.add(name, help, &[site, ("result", "failed")], tally.failed as f64);
         }

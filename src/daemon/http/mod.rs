@@ -120,10 +120,13 @@ impl FromRequestParts<Arc<App>> for About {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
-        let Path(path) = Path::<BTreeMap<String, String>>::from_request_parts(parts, app).await.map_err(Problem::bad)?;
+        let Path(path) =
+            Path::<BTreeMap<String, String>>::from_request_parts(parts, app).await.map_err(Problem::bad)?;
         let name = path.get("site").map_or("", String::as_str);
         let watch = app.sites.get(name).ok_or_else(|| {
-            Problem::missing(format!("there is no site `{name}`\nIts name is its config's, less .toml. See /api/sites."))
+            Problem::missing(format!(
+                "there is no site `{name}`\nIts name is its config's, less .toml. See /api/sites."
+            ))
         })?;
         let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
         Ok(Self { watch, path, query: Query(pairs.into_owned().collect()) })
@@ -168,7 +171,9 @@ impl Query {
     }
 
     fn number(&mut self, name: &str) -> Answer<Option<usize>> {
-        self.one(name).map(|text| text.parse().map_err(|_| Problem::bad(format!("`{name}` is a whole number")))).transpose()
+        self.one(name)
+            .map(|text| text.parse().map_err(|_| Problem::bad(format!("`{name}` is a whole number"))))
+            .transpose()
     }
 
     fn paging(&mut self) -> Answer<Paging> {
@@ -225,7 +230,10 @@ mod tests {
         let routes: BTreeSet<String> = routes.filter(|route| !route.contains("/assets/") && route != "get /").collect();
         let description: serde_json::Value = serde_json::from_str(include_str!("openapi.json")).unwrap();
         let described = description["paths"].as_object().unwrap().iter().flat_map(|(path, item)| {
-            ["get", "post"].into_iter().filter(|method| item.get(method).is_some()).map(move |method| format!("{method} {path}"))
+            ["get", "post"]
+                .into_iter()
+                .filter(|method| item.get(method).is_some())
+                .map(move |method| format!("{method} {path}"))
         });
         assert_eq!(routes, described.collect());
     }

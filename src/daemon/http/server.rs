@@ -41,22 +41,23 @@ impl Door {
         let address = resolve(&self.address).await?;
         check_token(address, self.token.as_ref().map(Hidden::expose))?;
         let listener = TcpListener::bind(address).await;
-        let listener = listener.with_context(|| format!("cannot listen on {address}; give --listen another address"))?;
+        let listener =
+            listener.with_context(|| format!("cannot listen on {address}; give --listen another address"))?;
         Ok(Server { address: listener.local_addr()?, listener, token: self.token })
     }
 }
 
 fn check_token(address: SocketAddr, token: Option<&str>) -> Result<()> {
-        match token {
-            None if !address.ip().to_canonical().is_loopback() => bail!(
-                "{address} can be reached from other machines, and there is no token\nSet SITEMEND_TOKEN or --token-file \
+    match token {
+        None if !address.ip().to_canonical().is_loopback() => bail!(
+            "{address} can be reached from other machines, and there is no token\nSet SITEMEND_TOKEN or --token-file \
                  (`openssl rand -hex 32` makes one), or listen on 127.0.0.1."
-            ),
-            Some(token) if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) => bail!(
-                "a token is at least {SHORTEST_TOKEN} ASCII characters, with no space\nMake one with `openssl rand -hex 32`."
-            ),
-            _ => Ok(()),
-        }
+        ),
+        Some(token) if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) => bail!(
+            "a token is at least {SHORTEST_TOKEN} ASCII characters, with no space\nMake one with `openssl rand -hex 32`."
+        ),
+        _ => Ok(()),
+    }
 }
 
 async fn resolve(text: &str) -> Result<SocketAddr> {

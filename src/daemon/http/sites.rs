@@ -18,7 +18,8 @@ use crate::ledger::{Run, Status};
 use crate::prevention;
 
 pub async fn list(State(app): State<Arc<App>>) -> Answer {
-    let sites = apart(async move || app.sites.all().iter().map(|watch| describe(watch)).collect::<Result<Vec<_>>>()).await?;
+    let sites =
+        apart(async move || app.sites.all().iter().map(|watch| describe(watch)).collect::<Result<Vec<_>>>()).await?;
     Ok(Json(json!({ "schema": SCHEMA, "sites": sites })))
 }
 
@@ -36,7 +37,8 @@ fn describe(watch: &Watch) -> Result<Value> {
     };
     let state = watch.state();
     let troubles = [("sweep", &state.sweep_trouble), ("heal", &state.heal_trouble), ("config", &state.config_trouble)];
-    let troubles: Map<_, _> = troubles.iter().filter_map(|(what, why)| Some(((*what).into(), json!(why.as_ref()?)))).collect();
+    let troubles: Map<_, _> =
+        troubles.iter().filter_map(|(what, why)| Some(((*what).into(), json!(why.as_ref()?)))).collect();
     let open = Severity::value_variants().iter().map(|severity| counts.open(*severity)).sum::<usize>();
     let health = match () {
         () if state.sweep_trouble.is_some() || state.heal_trouble.is_some() || state.outage.is_some() => "failing",
@@ -44,7 +46,8 @@ fn describe(watch: &Watch) -> Result<Value> {
         () if last_sweep.is_none() => "unknown",
         () => "clean",
     };
-    let bugs: Map<_, _> = Status::value_variants().iter().map(|one| (one.to_string(), counts.of(*one).into())).collect();
+    let bugs: Map<_, _> =
+        Status::value_variants().iter().map(|one| (one.to_string(), counts.of(*one).into())).collect();
     Ok(json!({
         "name": watch.name, "url": config.url(), "mode": config.mode, "schedule": config.schedule.to_string(),
         "health": health, "activity": state.activity.or(state.agenda.is_asked.then_some("sweeping")), "troubles": troubles,

@@ -25,7 +25,11 @@ fn bugs_are_the_clis_json_with_filters_and_paging() {
     assert_eq!(daemon.get(&format!("{SITE}/bugs"))["bugs"], blog.json(&["bugs"])["bugs"]);
     let ids = |query: &str| {
         let listing = daemon.get(&format!("{SITE}/bugs?{query}"));
-        json!([listing["bugs"].as_array().unwrap().iter().map(|bug| &bug["id"]).collect::<Vec<_>>(), listing["total"], listing["next"]])
+        json!([
+            listing["bugs"].as_array().unwrap().iter().map(|bug| &bug["id"]).collect::<Vec<_>>(),
+            listing["total"],
+            listing["next"]
+        ])
     };
     assert_eq!([ids("limit=2"), ids("limit=2&offset=2")], [json!([[1, 2], 3, 2]), json!([[3], 3, null])]);
     assert_eq!([ids("rule=dead-link&page=/b"), ids("q=VANISHED+/b")], [json!([[2], 1, null]), json!([[2], 1, null])]);
@@ -47,7 +51,10 @@ fn bugs_are_the_clis_json_with_filters_and_paging() {
         ("POST /bugs/3/undo", 409, "`detect` mode"),
     ] {
         let (answered, answer) = daemon.send(&request.replacen(' ', &format!(" {SITE}"), 1), &[], b"");
-        assert!(answered == status && answer["error"].as_str().unwrap().contains(words), "{request}: {answered} {answer}");
+        assert!(
+            answered == status && answer["error"].as_str().unwrap().contains(words),
+            "{request}: {answered} {answer}"
+        );
     }
     let metrics = daemon.get("/metrics");
     for line in ["sitemend_bugs{site=\"sitemend\",status=\"ignored\"} 2\n", "# TYPE sitemend_sweeps_total counter\n"] {
@@ -61,7 +68,10 @@ fn a_check_heals_a_new_post_and_leaves_its_dead_link_to_the_author() {
     blog.configure("heal", "[daemon]\ndrain-every = '50ms'");
     let daemon = swept(&blog);
     blog.post("new", &format!("{GARBLED}\n{DEAD}")).post("unasked", GARBLED);
-    daemon.post(&format!("{SITE}/check"), json!({ "pages": ["/new/", format!("{}/new/#top", blog.server.origin), "/draft/"] }));
+    daemon.post(
+        &format!("{SITE}/check"),
+        json!({ "pages": ["/new/", format!("{}/new/#top", blog.server.origin), "/draft/"] }),
+    );
     daemon.wait_for("dispatched", 2);
     assert_eq!(daemon.bugs(SITE), ["waiting dead-link: /new/", "healed encoding-artifact: /new/"]);
     blog.run(&["heal"]).exits(1);
@@ -75,7 +85,10 @@ fn a_check_heals_a_new_post_and_leaves_its_dead_link_to_the_author() {
     let daemon = Daemon::start(&blog, &[]);
     let elsewhere = [json!([other.url("/")]), json!([other.origin.trim_start_matches("http:")])];
     for pages in elsewhere.into_iter().chain([json!([]), json!("/new/"), json!([7]), json!(vec!["/"; 1001])]) {
-        assert_eq!(daemon.send(&format!("POST {SITE}/check"), &[], json!({ "pages": pages }).to_string().as_bytes()).0, 400);
+        assert_eq!(
+            daemon.send(&format!("POST {SITE}/check"), &[], json!({ "pages": pages }).to_string().as_bytes()).0,
+            400
+        );
     }
     assert!(other.requests("/*").is_empty());
 }
@@ -90,19 +103,29 @@ fn a_check_files_nothing_while_the_whole_site_is_down() {
     assert_eq!(daemon.bugs(SITE), [""; 0]);
     blog.server.forget("/");
     daemon.post(&format!("{SITE}/check"), json!({ "pages": ["/"] }));
-    daemon.until("the page that failed to be checked again", || daemon.bugs(SITE).iter().any(|bug| bug.ends_with("reader-error: /about/")));
+    daemon.until("the page that failed to be checked again", || {
+        daemon.bugs(SITE).iter().any(|bug| bug.ends_with("reader-error: /about/"))
+    });
 }
 
 #[test]
 fn lint_judges_a_draft_however_it_is_sent() {
     let blog = Blog::new();
     let daemon = swept(&blog);
-    let rules = |report: &Value| report["findings"].as_array().unwrap().iter().map(|one| one["rule"].clone()).collect::<Vec<_>>();
+    let rules = |report: &Value| {
+        report["findings"].as_array().unwrap().iter().map(|one| one["rule"].clone()).collect::<Vec<_>>()
+    };
     let draft = format!("<p>{GARBLED}<a href=\"{}/about/\">About</a></p>", blog.server.origin);
     let report = daemon.post(&format!("{SITE}/lint"), json!({ "content": draft, "url": "/draft/" }));
-    assert_eq!((rules(&report), &report["findings"][0]["page"]), (vec![json!("encoding-artifact"), json!("absolute-self-link")], &json!("/draft/")));
+    assert_eq!(
+        (rules(&report), &report["findings"][0]["page"]),
+        (vec![json!("encoding-artifact"), json!("absolute-self-link")], &json!("/draft/"))
+    );
     let fixed = daemon.post(&format!("{SITE}/lint"), json!({ "html": draft, "fix": true }));
-    assert_eq!((rules(&fixed), &fixed["fixed"]), (vec![], &json!(format!("<p>{HEALED}<a href=\"/about/\">About</a></p>"))));
+    assert_eq!(
+        (rules(&fixed), &fixed["fixed"]),
+        (vec![], &json!(format!("<p>{HEALED}<a href=\"/about/\">About</a></p>")))
+    );
     let utf16: Vec<u8> = format!("\u{feff}{GARBLED}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let (status, report) = daemon.send(&format!("POST {SITE}/lint"), &["Content-Type: text/markdown"], &utf16);
     assert_eq!((status, rules(&report)), (200, vec![json!("encoding-artifact")]));
@@ -116,7 +139,9 @@ fn another_website_can_neither_read_nor_press() {
     let blog = Blog::new();
     let daemon = swept(&blog);
     let sweep = format!("POST {SITE}/sweep");
-    for header in ["Host: rebound.example", "Origin: https://other.example", "Origin: null", "Sec-Fetch-Site: cross-site"] {
+    for header in
+        ["Host: rebound.example", "Origin: https://other.example", "Origin: null", "Sec-Fetch-Site: cross-site"]
+    {
         for request in ["GET /api/sites", "GET /metrics", &sweep, &format!("POST {SITE}/check")] {
             assert_eq!(daemon.send(request, &[header], b"").0, 403, "{request} with {header}");
         }
@@ -152,7 +177,8 @@ fn a_token_opens_everything_and_a_sites_secret_only_its_check_and_lint() {
 fn ghosts_signed_webhook_gets_a_new_post_healed() {
     let (ghost, project) = (Ghost::start(), Project::new());
     project.write("secret", "shared-with-ghost").write("token", "the-owners-long-token");
-    let settings = "mode = 'heal'\nrender.mode = 'never'\ncrawl.external = false\ndaemon.webhook-secret.file = 'secret'";
+    let settings =
+        "mode = 'heal'\nrender.mode = 'never'\ncrawl.external = false\ndaemon.webhook-secret.file = 'secret'";
     project.write("sitemend.toml", format!("url = '{}'\n{settings}\n{}", ghost.url, ghost.cms_section()));
     let daemon = Daemon::start(&project, &["--token-file", "token"]);
     daemon.wait_for("swept", 1);

@@ -22,7 +22,9 @@ fn every_button_works_by_keyboard_and_on_a_phone() {
     let slip = "Read [about us](/abuot/) first.\n";
     blog.post("garbled", GARBLED).post("slip-1", slip).post("slip-2", slip);
     blog.post("markup", "![&lt;img src=x onerror=alert(1)&gt;](/missing.png) is a picture.\n").configure("review", "");
-    let app = Host::start("'/' = '''<script>document.querySelector('main').innerHTML += '<a href=/gone-' + 'away>Next</a>'</script>'''");
+    let app = Host::start(
+        "'/' = '''<script>document.querySelector('main').innerHTML += '<a href=/gone-' + 'away>Next</a>'</script>'''",
+    );
     blog.write("app.toml", format!("url = '{}'\nrender.mode = 'always'", app.origin));
     let other = Host::start("'/' = 'Another website.'");
     let daemon = Daemon::start(&blog, &["."]);
@@ -46,7 +48,10 @@ fn it_asks_for_the_token_and_draws_only_a_screenful_of_many_bugs() {
     let model = lines.iter().find(|line| line.get("bug").is_some()).unwrap().to_string();
     let copies = (2..=bugs).map(|id| {
         let target = if id % 2 == 0 { "/footer/".into() } else { format!("/gone-{id}/") };
-        model.replace("\"id\":1,", &format!("\"id\":{id},")).replace("/a/", &format!("/p{id}/")).replace("/vanished/", &target)
+        model
+            .replace("\"id\":1,", &format!("\"id\":{id},"))
+            .replace("/a/", &format!("/p{id}/"))
+            .replace("/vanished/", &target)
     });
     let end = json!({ "end": { "lines": lines.len() + bugs } }).to_string();
     let all: Vec<String> = lines.iter().map(Value::to_string).chain(copies).chain([end]).collect();

@@ -85,7 +85,8 @@ impl Daemon {
         let has_host = headers.iter().any(|header| header.starts_with("Host:"));
         let host = if has_host { String::new() } else { format!("Host: {}\r\n", self.address) };
         let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
-        let head = format!("{request} HTTP/1.1\r\n{host}{headers}Connection: close\r\nContent-Length: {}\r\n\r\n", body.len());
+        let head =
+            format!("{request} HTTP/1.1\r\n{host}{headers}Connection: close\r\nContent-Length: {}\r\n\r\n", body.len());
         let (mut stream, mut answer) = (TcpStream::connect(&self.address).unwrap(), Vec::new());
         stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
         stream.read_to_end(&mut answer).unwrap();

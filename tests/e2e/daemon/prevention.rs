@@ -20,14 +20,19 @@ fn published(days_ago: i64) -> String {
 #[test]
 fn a_covered_rule_leaks_on_a_new_post_and_not_on_old_ones() {
     let blog = Blog::new();
-    blog.configure("heal", "[prevention]\ncovered = ['encoding-artifact']").post("old", &published(8)).post("undated", GARBLED);
+    blog.configure("heal", "[prevention]\ncovered = ['encoding-artifact']")
+        .post("old", &published(8))
+        .post("undated", GARBLED);
     assert_eq!([proposals(&blog), proposals(&blog)], [[""; 0]; 2]);
     blog.post("new", &published(6));
     assert_eq!(proposals(&blog), ["1 leak encoding-artifact"]);
     assert!(blog.run(&["sweep"]).exits(1).stdout.contains("Proposal 1, for a leak in `encoding-artifact`"));
     let listed = blog.run(&["proposals", "--format", "json"]).exits(0).json();
     assert_eq!(listed["proposals"].as_array().unwrap().len(), 1);
-    assert_eq!(listed["proposals"][0]["notes"][1]["text"], "run 4: found on 1 page published in the last 7 days (/new/)");
+    assert_eq!(
+        listed["proposals"][0]["notes"][1]["text"],
+        "run 4: found on 1 page published in the last 7 days (/new/)"
+    );
 }
 
 #[test]
@@ -44,7 +49,10 @@ fn a_covered_rule_leaks_when_it_returns_after_a_heal() {
 fn a_gap_is_two_pages_or_a_recurrence_and_a_closed_one_returns_only_for_news() {
     let blog = Blog::new();
     let dead = "Read [this one](/vanished/) next.\n";
-    blog.configure("detect", "[prevention]\npartial = ['dead-link']").post("a", dead).post("b", dead).post("c", GARBLED);
+    blog.configure("detect", "[prevention]\npartial = ['dead-link']")
+        .post("a", dead)
+        .post("b", dead)
+        .post("c", GARBLED);
     assert_eq!(proposals(&blog), ["1 gap dead-link"]);
     assert_eq!(proposals(&blog), ["1 gap dead-link", "2 gap encoding-artifact"]);
 

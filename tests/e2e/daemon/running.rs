@@ -66,6 +66,9 @@ fn a_folder_of_sites_shares_settings_and_a_hanging_site_delays_no_other() {
     project.write("sites/common.toml", "schedule = '100ms'\nrender.mode = 'never'\ncrawl.timeout = '1h'");
     project.write("sites/slow.toml", format!("extends = 'common.toml'\nurl = '{}'", slow.server.origin));
     project.write("sites/quick one.toml", format!("extends = 'common.toml'\nurl = '{}'", quick.origin));
+    project.write("sites/wrong.toml", "extends = 'common.toml'\nmode = 'heel'");
+    project.run(&["daemon", "sites", "--once"]).refuses(&["wrong.toml:2"]);
+    std::fs::remove_file(project.path("sites/wrong.toml")).unwrap();
     let daemon = Daemon::start(&project, &["sites"]);
     has_arrived.recv().unwrap();
     daemon.wait_for("swept", 4);
@@ -107,7 +110,10 @@ fn a_reload_takes_good_configs_and_keeps_the_old_for_a_bad_one() {
     std::fs::remove_file(blog.configure("heal", "").path("other.toml")).unwrap();
     daemon.signal(libc::SIGHUP);
     daemon.wait_for_bug(SITE, "healed encoding-artifact: /a/");
-    assert_eq!((daemon.wait_for("reloaded", 2)["sites"].take(), daemon.get(SITE)["troubles"].take()), (json!(1), json!({})));
+    assert_eq!(
+        (daemon.wait_for("reloaded", 2)["sites"].take(), daemon.get(SITE)["troubles"].take()),
+        (json!(1), json!({}))
+    );
 
     blog.write("sitemend.toml", format!("url = '{}'", other.origin));
     daemon.signal(libc::SIGHUP);
@@ -168,7 +174,10 @@ fn commands_work_through_the_daemon_as_they_do_without_it() {
     assert_eq!(blog.source("a"), GARBLED);
     blog.run(&["daemon", "--once"]).refuses(&["locked"]);
 
-    let listings = || [&["bugs", "--all"][..], &["bugs", "show", "1"], &["proposals"], &["export"]].map(|args| blog.run(args).exits(0).stdout);
+    let listings = || {
+        [&["bugs", "--all"][..], &["bugs", "show", "1"], &["proposals"], &["export"]]
+            .map(|args| blog.run(args).exits(0).stdout)
+    };
     let through = listings();
     drop(daemon);
     assert_eq!(listings(), through);
@@ -194,8 +203,12 @@ fn a_sweep_that_a_check_overtakes_does_not_reopen_what_that_healed() {
 fn a_continuous_crawl_takes_new_and_changed_pages_first_and_spares_other_hosts() {
     let (other, project) = (Host::start("'/' = 'Elsewhere.'"), Project::new());
     let sitemap = |entries: &[(&str, u8)]| {
-        let entry = |(page, day): &(&str, u8)| format!("<url><lastmod>2027-01-0{day}</lastmod><loc>{{site}}{page}</loc></url>");
-        format!("'/sitemap.xml' = {{ type = 'text/xml', raw = '<urlset>{}</urlset>' }}", entries.iter().map(entry).collect::<String>())
+        let entry =
+            |(page, day): &(&str, u8)| format!("<url><lastmod>2027-01-0{day}</lastmod><loc>{{site}}{page}</loc></url>");
+        format!(
+            "'/sitemap.xml' = {{ type = 'text/xml', raw = '<urlset>{}</urlset>' }}",
+            entries.iter().map(entry).collect::<String>()
+        )
     };
     let site = Host::start(&format!("'/' = '<a href={}>away</a>'\n'/a' = 'A.'\n'/b' = 'B.'", other.origin));
     site.set(&sitemap(&[("/a", 1), ("/b", 1)]));
@@ -221,7 +234,10 @@ fn old_runs_and_notes_are_pruned_and_what_can_be_undone_is_not() {
     assert_eq!(runs[..2], [2, 15]);
     let bug = blog.bug("dead-link: /b/");
     let notes = bug["notes"].as_array().unwrap();
-    assert!(notes.len() == 6 && notes[0]["text"].as_str().unwrap().starts_with("filed") && bug["recurrences"] == 13, "{bug:#}");
+    assert!(
+        notes.len() == 6 && notes[0]["text"].as_str().unwrap().starts_with("filed") && bug["recurrences"] == 13,
+        "{bug:#}"
+    );
     blog.run(&["undo", "--run", "2"]).exits(0);
     assert_eq!(blog.source("a"), GARBLED);
 }
@@ -239,7 +255,10 @@ fn the_run_log_is_rebased_on_other_commits_and_survives_a_refused_push() {
     blog.run(&["daemon", "--once"]).exits(0);
     git("clone --quiet --branch logs log.git copy");
     let files = git("-C copy ls-files");
-    assert!(blog.read(&format!("copy/{}", files.lines().last().unwrap())).contains("encoding-artifact: /a/"), "{files}");
+    assert!(
+        blog.read(&format!("copy/{}", files.lines().last().unwrap())).contains("encoding-artifact: /a/"),
+        "{files}"
+    );
     git("-C copy commit --quiet --allow-empty --message Theirs");
     git("-C copy push --quiet");
 
@@ -251,4 +270,19 @@ fn the_run_log_is_rebased_on_other_commits_and_survives_a_refused_push() {
         git("-C log.git log --format=%s logs"),
         "Log run 4 of sitemend\nLog run 3 of sitemend\nTheirs\nLog runs 1 to 2 of sitemend\n"
     );
+}
+
+#[test]
+fn news_a_failed_sweep_and_the_heartbeat_go_out_before_the_exit() {
+    let (blog, listener) = (Blog::new(), Host::start("'/*' = 'Thanks.'"));
+    let (hook, beat) = (listener.url("/hook"), listener.url("/beat"));
+    blog.post("a", GARBLED).configure("heal", &format!("[notify]\nwebhook = '{hook}'\nheartbeat = '{beat}'"));
+    let told_after_cycle = |exit| {
+        blog.run(&["daemon", "--once"]).exits(exit);
+        listener.requests("/hook").len()
+    };
+    assert_eq!([told_after_cycle(0), told_after_cycle(0)], [1, 1]);
+    assert!(!listener.requests("/beat").is_empty());
+    blog.server.answer("/", 500, "down");
+    assert_eq!([told_after_cycle(2), told_after_cycle(2)], [2, 2]);
 }

@@ -34,13 +34,19 @@ impl Sites {
     /// Every page of the static site links to all the others. While the file `down` exists, they all answer 404.
     fn start(blog: &str, docs: &str) -> Self {
         let (wordpress, project) = (WordPress::start(), Project::new());
-        let links: String = (0..PAGES).map(|number| format!("<p><a href=\"/{number}.html\">Part {number}</a></p>")).collect();
+        let links: String =
+            (0..PAGES).map(|number| format!("<p><a href=\"/{number}.html\">Part {number}</a></p>")).collect();
         (0..PAGES).for_each(|number| _ = project.write(&format!("www/{number}.html"), page(&links)));
         project.write("www/index.html", page(&links));
         let root = project.root().display();
-        let nginx = Nginx::start(&format!("server {{ listen 127.0.0.1:PORT; root {root}/www; if (-f {root}/down) {{ return 404; }} }}"));
+        let nginx = Nginx::start(&format!(
+            "server {{ listen 127.0.0.1:PORT; root {root}/www; if (-f {root}/down) {{ return 404; }} }}"
+        ));
         let (blog_cms, docs_cms) = (wordpress.cms_section("editor"), "[cms]\nkind = 'files'\nroot = '../www'");
-        project.write("sites/blog.toml", format!("url = '{}'\nmode = 'heal'\ncrawl.external = false\n{blog}\n{blog_cms}", wordpress.url));
+        project.write(
+            "sites/blog.toml",
+            format!("url = '{}'\nmode = 'heal'\ncrawl.external = false\n{blog}\n{blog_cms}", wordpress.url),
+        );
         project.write("sites/docs.toml", format!("url = '{}'\nmode = 'heal'\n{docs}\n{docs_cms}", nginx.origin));
         Self { wordpress, _nginx: nginx, project }
     }
@@ -72,7 +78,8 @@ fn wordpress_calls_check_and_a_bad_post_is_healed_with_no_sweep() {
     wordpress.add_plugin("check", &format!("<?php define('SITEMEND_CHECK_URL', '{check}'); {allow}"));
     wordpress.insert(json!({ "post_status": "draft", "post_title": "draft", "post_content": GARBLED }));
     for number in 0..size(1, 10) {
-        let made = wordpress.post(&format!("new-{number}"), &post(&format!("{GARBLED} <a href=\"/vanished/\">Next</a>")));
+        let made =
+            wordpress.post(&format!("new-{number}"), &post(&format!("{GARBLED} <a href=\"/vanished/\">Next</a>")));
         let called = Instant::now();
         daemon.wait_for_bug(BLOG, &format!("healed encoding-artifact: /blog/new-{number}/"));
         println!("healed {:?} after the webhook", called.elapsed());
@@ -104,7 +111,9 @@ fn kills_and_outages_cause_no_twin_no_false_bug_and_no_unlinking() {
     }
     let daemon = sites.daemon();
     let healed: Vec<String> = (0..4).map(|number| format!("healed encoding-artifact: /blog/bad-{number}/")).collect();
-    daemon.until("the repairs", || daemon.bugs(BLOG) == healed && daemon.bugs(DOCS) == ["healed encoding-artifact: /0.html"]);
+    daemon.until("the repairs", || {
+        daemon.bugs(BLOG) == healed && daemon.bugs(DOCS) == ["healed encoding-artifact: /0.html"]
+    });
 
     wordpress.add_plugin("down", "<?php if (PHP_SAPI !== 'cli') { http_response_code(503); exit; }");
     project.write("down", "");
