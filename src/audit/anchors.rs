@@ -1,11 +1,12 @@
 //! The names on a page that a fragment can refer to, packed for keeping a million pages' worth.
 
 use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
 
 use crate::page::Page;
 
 /// Sorted names, end to end.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Anchors {
     names: Box<str>,
     ends: Box<[u32]>,
@@ -14,6 +15,11 @@ pub struct Anchors {
 impl Anchors {
     pub fn of(page: &Page) -> Self {
         page.anchors().collect()
+    }
+
+    /// For a list that was read from outside.
+    pub fn is_sound(&self) -> bool {
+        self.ends.is_sorted() && self.ends.iter().all(|&end| self.names.is_char_boundary(end as usize))
     }
 
     fn name(&self, index: usize) -> &str {

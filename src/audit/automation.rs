@@ -1,5 +1,7 @@
 //! `[[health]]`: asks the site's own automation whether it works, and files a failure under its page.
 
+use std::sync::Arc;
+
 use super::{Audit, Coverage, Plan, Site};
 use crate::config::health::Health;
 use crate::findings::{Finding, Occurrence, Unverified};
@@ -24,7 +26,7 @@ impl Site {
                     let reason = format!("its health check gave no answer: {error:#}");
                     audit.report.unverified.push(Unverified { target: url.into(), reason });
                     match audit.coverage.get_mut(page) {
-                        Some(Coverage::Read { applied, .. }) => drop(applied.remove(&Slug::ReaderError)),
+                        Some(Coverage::Read { applied, .. }) => drop(Arc::make_mut(applied).remove(&Slug::ReaderError)),
                         Some(coverage) => *coverage = Coverage::Unread,
                         None => {}
                     }

@@ -1,19 +1,18 @@
 //! From the graph to the report: dead links, failing pages, what stayed unverified, and how much was covered.
 
-use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::graph::{Fate, Graph, Id, Mention, State, Target, Trust};
+use super::dead_links::DeadLink;
+use super::graph::{Graph, Id, State, Target};
 use super::health::HOW_TO_ALLOW;
-use super::hints::Hints;
 use super::run::{Run, Tally};
 use super::{Audit, Coverage, fingerprint_of};
 use crate::crawl::{Doubt, Gone, Miss, Skip, status_line};
 use crate::findings::{Finding, Occurrence, Report, Summary, Unverified};
 use crate::rules::Slug;
-use crate::rules::dead_link::{Death, Remedy, condemned};
 use crate::rules::reader_error::Trouble;
 use crate::wording::{count, shorten};
 
@@ -38,11 +37,11 @@ impl Run {
         let routes = living().filter(|target| own(target)).map(|target| target.name().into()).collect();
         let alive = living().map(|target| fingerprint_of(&target.address)).collect();
 
-        self.condemn_links(tally, &routes, &mut found);
+        let dead_links = self.condemn_links(tally, &routes);
         self.condemn_pages(tally, &mut found);
         let summary = self.sum_up(tally);
         let coverage = self.plan.watch.keys().map(|name| (name.clone(), self.coverage(tally, name))).collect();
-        let findings = self.findings(tally, found);
+        let findings = self.findings(tally, found, &dead_links);
         let unverified = std::mem::take(&mut tally.unverified).into_iter().collect();
         let is_moved = self.crawler.scope.root().origin() != self.config.url().origin();
         let site = if is_moved { self.crawler.scope.root() } else { self.config.url() };
@@ -52,50 +51,12 @@ impl Run {
         Audit { report, coverage, routes, sitemap, alive, published: std::mem::take(&mut tally.published), remembered: None }
     }
 
-    fn origin(&self) -> &str {
+    pub fn origin(&self) -> &str {
         &self.crawler.scope.root()[..url::Position::BeforePath]
     }
 
     fn id_of(&self, graph: &Graph, name: &str) -> Option<Id> {
         graph.find(&self.crawler.scope.identity(&self.address_of(name)?))
-    }
-
-    fn condemn_links(&self, tally: &mut Tally, routes: &BTreeSet<String>, found: &mut Found) {
-        let Tally { graph, watched, .. } = tally;
-        let mut hints = LazyCell::new(|| Hints::new(routes.iter().map(String::as_str)));
-        for (id, target) in graph.iter() {
-            let mut deaths: FxHashMap<Option<&str>, Death> = FxHashMap::default();
-            for mention in &target.mentions {
-                let fragment = mention.wording.fragment();
-                let death = match graph.fate(id, fragment) {
-                    Fate::Sound => continue,
-                    Fate::Dead => deaths.entry(None).or_insert_with(|| {
-                        let name = target.address.strip_prefix(self.origin()).filter(|name| name.starts_with('/'));
-                        let near = name.and_then(|name| hints.page(name).filter(|near| *near != name));
-                        death(reason_of(&graph[graph.resolve(id).0].state), near.map(String::from))
-                    }),
-                    Fate::NoAnchor(_, page) if page.trust == Trust::Complete => {
-                        deaths.entry(fragment).or_insert_with(|| {
-                            let near = hints.fragment(fragment.unwrap_or_default(), &page.anchors);
-                            death(super::no_anchor(fragment.unwrap_or_default()), near.map(|name| format!("#{name}")))
-                        })
-                    }
-                    _ => {
-                        if let Some(watched) = watched.get_mut(&mention.page) {
-                            watched.undecided.insert(mention.wording.target.to_string());
-                        }
-                        continue;
-                    }
-                };
-                let occurrence = condemned(placed(mention), mention.wording.kind, death);
-                if !self.rules.ignores(&Slug::DeadLink, &graph[mention.page].url(), &occurrence, &self.facts) {
-                    found
-                        .entry((mention.page, Slug::DeadLink))
-                        .or_insert_with(|| Vec::with_capacity(1))
-                        .push(occurrence);
-                }
-            }
-        }
     }
 
     /// Also lists as unverified whatever was asked for and is neither alive nor condemned.
@@ -193,34 +154,81 @@ impl Run {
             State::Missed { miss: Miss::Dead(_), .. } if !target.roles.listed => Coverage::Gone,
             State::Moved { is_permanent: true, .. } if leads_to_life => Coverage::Gone,
             // Behind a passing redirect, to a login perhaps, the page may be as it was. It just fails no reader.
-            State::Moved { .. } | State::Alive if leads_to_life => {
-                Coverage::Read { rendered: false, applied: [Slug::ReaderError].into(), undecided: BTreeSet::new() }
-            }
+            State::Moved { .. } | State::Alive if leads_to_life => Coverage::Read {
+                rendered: false,
+                applied: Arc::new([Slug::ReaderError].into()),
+                undecided: BTreeSet::new(),
+            },
             _ => Coverage::Unread,
         }
     }
 
+    /// Drops the graph first: with a finding on every page, they are the two largest things in memory.
+    fn findings(&self, tally: &mut Tally, found: Found, dead_links: &[DeadLink]) -> Vec<Finding> {
+        let graph = std::mem::take(&mut tally.graph);
+        let source = |page: Id, rendered: bool| {
+            let (target, canonical) = (&graph[page], tally.variants.get(&page));
+            Source {
+                name: canonical.map_or(target.name(), String::as_str).into(),
+                variant: canonical.map(|_| target.address.clone()),
+                rendered: rendered || matches!(target.state, State::Failing { rendered: true, .. }),
+            }
+        };
+        let by_page = || dead_links.chunk_by(|one, other| one.page == other.page);
+        let found = found.into_iter().map(|(at, found)| (source(at.0, tally.script_made.contains(&at)), at.1, found));
+        let found: Vec<_> = found.collect();
+        let linking = by_page().map(|links| source(links[0].page, links.iter().any(|link| link.rendered)));
+        let linking: Vec<Source> = linking.collect();
+        drop(graph);
+
+        let (mut findings, mut variants) = (Vec::with_capacity(found.len() + linking.len()), Vec::new());
+        let dead = linking.into_iter().zip(by_page());
+        let dead = dead.map(|(page, links)| (page, Slug::DeadLink, links.iter().map(DeadLink::occurrence).collect()));
+        for (page, rule, occurrences) in found.into_iter().chain(dead) {
+            match page.variant {
+                Some(_) => variants.push((page, rule, occurrences)),
+                None => findings.extend(self.finding(&page.name, &rule, occurrences, page.rendered)),
+            }
+        }
+        self.add_variants(&mut findings, variants);
+        findings
+    }
+
+    fn finding(&self, page: &str, rule: &Slug, occurrences: Vec<Occurrence>, rendered: bool) -> Option<Finding> {
+        Some(Finding { rendered, ..self.rules.finding(page, rule, occurrences)? })
+    }
+
     /// A query variant adds to its canonical page only what that page does not have itself.
-    fn findings(&self, tally: &Tally, found: Found) -> Vec<Finding> {
-        let mut found: Vec<_> = found.into_iter().collect();
-        found.sort_by_key(|((page, _), _)| tally.variants.get(page).map(|_| &tally.graph[*page].address));
-        let mut filed: BTreeMap<(&str, Slug), (Vec<Occurrence>, bool)> = BTreeMap::new();
-        for ((page, rule), mut occurrences) in found {
-            let target = &tally.graph[page];
-            let name = tally.variants.get(&page).map_or(target.name(), String::as_str);
-            let (kept, rendered) = filed.entry((name, rule)).or_default();
+    fn add_variants(&self, findings: &mut Vec<Finding>, mut variants: Vec<(Source, Slug, Vec<Occurrence>)>) {
+        findings.sort_unstable_by(|one, other| (&one.page, &one.rule).cmp(&(&other.page, &other.rule)));
+        variants.sort_by(|one, other| one.0.variant.cmp(&other.0.variant));
+        let mut merged: BTreeMap<(String, Slug), (Vec<Occurrence>, bool)> = BTreeMap::new();
+        for (page, rule, mut occurrences) in variants {
+            let (kept, rendered) = merged.entry((page.name, rule)).or_insert_with_key(|(name, rule)| {
+                match findings.binary_search_by(|own| (&own.page, &own.rule).cmp(&(name, rule))) {
+                    Ok(own) => (std::mem::take(&mut findings[own].occurrences), findings[own].rendered),
+                    Err(_) => (Vec::new(), false),
+                }
+            });
             let known: FxHashSet<&str> = kept.iter().map(|kept| same_on_variants(&kept.key)).collect();
             occurrences.retain(|occurrence| !known.contains(same_on_variants(&occurrence.key)));
-            let is_rendered = matches!(&target.state, State::Read(document) if document.rendered)
-                || matches!(target.state, State::Failing { rendered: true, .. });
-            *rendered |= is_rendered && !occurrences.is_empty();
-            if kept.is_empty() { *kept = occurrences } else { kept.append(&mut occurrences) }
+            *rendered |= page.rendered && !occurrences.is_empty();
+            kept.append(&mut occurrences);
         }
-        let findings = filed.into_iter().filter_map(|((name, rule), (occurrences, rendered))| {
-            Some(Finding { rendered, ..self.rules.finding(name, &rule, occurrences)? })
-        });
-        findings.collect()
+        findings.retain(|finding| !finding.occurrences.is_empty());
+        for ((name, rule), (occurrences, rendered)) in merged {
+            findings.extend(self.finding(&name, &rule, occurrences, rendered));
+        }
     }
+}
+
+/// The page that something was found on.
+struct Source {
+    /// What it is filed under.
+    name: String,
+    /// Its own address, if that is another page's name.
+    variant: Option<Arc<str>>,
+    rendered: bool,
 }
 
 /// `href="#x"` leads to each variant's own address, and is one defect on all of them.
@@ -228,17 +236,7 @@ fn same_on_variants(key: &str) -> &str {
     key.find('#').filter(|_| key.starts_with("http")).map_or(key, |at| &key[at..])
 }
 
-fn placed(mention: &Mention) -> Occurrence {
-    let Mention { line, column, wording, .. } = mention;
-    let (key, excerpt) = (wording.target.to_string(), wording.excerpt.to_string());
-    Occurrence { target: Some(key.clone()), key, line: *line, column: *column, excerpt, ..Occurrence::default() }
-}
-
-fn death(reason: String, near: Option<String>) -> Death {
-    Death { reason, hint: near.map(|near| format!("did you mean {near}?")), remedy: Remedy::None }
-}
-
-fn reason_of(state: &State) -> String {
+pub fn reason_of(state: &State) -> String {
     match state {
         State::Missed { miss, landing } => super::explain(miss, landing.as_deref()),
         _ => String::new(),

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::anchors::Anchors;
 use super::graph::Trust;
 use super::render::Shown;
-use crate::browser::{Decision, has_scripts, is_script_shell};
+use crate::browser::{Decision, Likeness, has_scripts, is_script_shell};
 use crate::page::{LinkKind, Page};
 use crate::rules::reader_error::{Trouble, is_blank, is_crashed, is_unmounted};
 use crate::sources::Reading;
@@ -19,6 +19,7 @@ pub struct Forms {
     pub readings: Readings,
     /// A sample tells the sampler what came of it.
     pub decision: Decision,
+    pub likeness: Option<Likeness>,
     /// It was streamed, and can still be rendered if a finding might be a script's to put right.
     pub may_look_again: bool,
     /// Why a reader may see more than was read here.
@@ -28,9 +29,9 @@ pub struct Forms {
 }
 
 impl Forms {
-    pub fn new(served: Page, readings: Readings) -> Self {
-        let decision = Decision::Stream;
-        Self { served, shown: None, readings, decision, may_look_again: false, doubt: None, is_catch_all: false }
+    pub fn new(served: Page, readings: Readings, decision: Decision) -> Self {
+        let (shown, likeness, doubt) = (None, None, None);
+        Self { served, shown, readings, decision, likeness, may_look_again: false, doubt, is_catch_all: false }
     }
 
     /// Sets aside a render that failed for want of something that it was refused, and doubts what needed a render.

@@ -1,12 +1,13 @@
 //! Scripts make anchors too, so a page that seems to lack one is rendered before the link is condemned.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::StreamExt;
 use url::Url;
 
 use super::anchors::Anchors;
 use super::graph::{Fate, Id, State, Trust};
+use super::mentions::Mention;
 use super::run::Run;
 use super::visit::parse;
 use crate::browser::{RenderError, is_script_shell};
@@ -19,17 +20,22 @@ const MOST_IN_VAIN: usize = 12;
 
 impl Run {
     pub async fn confirm_missing_anchors(&self) {
-        let mut doubted: BTreeMap<Id, (Url, Vec<String>)> = BTreeMap::new();
+        let mut doubted: BTreeMap<Id, (Url, BTreeSet<String>)> = BTreeMap::new();
         {
             let graph = &self.tally().graph;
-            for (id, target) in graph.iter() {
-                for fragment in target.mentions.iter().filter_map(|mention| mention.wording.fragment()) {
-                    if let Fate::NoAnchor(page, document) = graph.fate(id, Some(fragment))
-                        && document.trust == Trust::UntilRendered
-                    {
-                        doubted.entry(page).or_insert_with(|| (graph[page].url(), Vec::new())).1.push(fragment.into());
-                    }
+            let may_grow = |state: &State| matches!(state, State::Read(page) if page.trust == Trust::UntilRendered);
+            let note = |mention: Mention| {
+                if let Some(fragment) = mention.fragment()
+                    && let Fate::NoAnchor(page, document) = graph.fate(mention.target, Some(fragment))
+                    && document.trust == Trust::UntilRendered
+                {
+                    let (_, missing) = doubted.entry(page).or_insert_with(|| (graph[page].url(), BTreeSet::new()));
+                    missing.insert(fragment.into());
                 }
+            };
+            // The conclusion meets the same fault, and reports it.
+            if !graph.iter().any(|(_, target)| may_grow(&target.state)) || self.mentions.for_each(note).is_err() {
+                return;
             }
         }
         let ids: Vec<Id> = doubted.keys().copied().collect();
@@ -50,7 +56,7 @@ impl Run {
     }
 
     /// Whether the rendered page has any of the missing anchors.
-    async fn look_again(&self, id: Id, url: Url, missing: Vec<String>) -> bool {
+    async fn look_again(&self, id: Id, url: Url, missing: BTreeSet<String>) -> bool {
         let looked = async {
             let reply = self.crawler.fetch(&url, Ask { standing: Standing::Listed, ..Ask::PAGE }).await.result;
             let reply = reply.map_err(|miss| RenderError::Failed(miss.to_string()))?;

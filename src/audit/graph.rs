@@ -1,10 +1,9 @@
-//! Every address that the crawl has met, what became of it, and the links that still wait to hear.
-//!
-//! Each address is stored once. A link is remembered only until its target proves alive.
+//! Every address that the crawl has met, stored once, and what became of it.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::anchors::Anchors;
@@ -23,7 +22,6 @@ pub struct Target {
     pub state: State,
     pub roles: Roles,
     pub trail: Trail,
-    pub mentions: Vec<Mention>,
 }
 
 /// How the crawl came to an address.
@@ -72,45 +70,20 @@ pub enum State {
     },
 }
 
+#[derive(Deserialize, Serialize)]
 pub struct Document {
     pub anchors: Anchors,
     pub trust: Trust,
-    /// Whether its places are those of the page as Chrome built it.
-    pub rendered: bool,
 }
 
 /// How far a page's list of anchors can be believed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Trust {
     Complete,
     /// Its scripts might add more, and a render can tell.
     UntilRendered,
     /// It is a redirect stub, or its scripts could not be run.
     None,
-}
-
-/// A link whose fate is open or bad.
-pub struct Mention {
-    pub page: Id,
-    pub line: u32,
-    pub column: u32,
-    /// Shared with the mention before it where equal, as a footer's link is on every page.
-    pub wording: Arc<Wording>,
-}
-
-#[derive(PartialEq, Eq)]
-pub struct Wording {
-    /// The address as the page has it, absolute and with its fragment.
-    pub target: Box<str>,
-    pub excerpt: Box<str>,
-    pub kind: LinkKind,
-    pub needs_anchor: bool,
-}
-
-impl Wording {
-    pub fn fragment(&self) -> Option<&str> {
-        self.target.split_once('#').filter(|_| self.needs_anchor).map(|(_, fragment)| fragment)
-    }
 }
 
 /// What is known of one link.
@@ -139,8 +112,8 @@ impl Graph {
         self.find(address).unwrap_or_else(|| {
             let (id, address) = (self.targets.len() as Id, Arc::<str>::from(address));
             self.ids.insert(address.clone(), id);
-            let (roles, trail, mentions) = Default::default();
-            self.targets.push(Target { address, state: State::Idle, roles, trail, mentions });
+            let (roles, trail) = Default::default();
+            self.targets.push(Target { address, state: State::Idle, roles, trail });
             id
         })
     }
@@ -184,23 +157,6 @@ impl Graph {
             Fate::Skipped => self[page].roles.watched,
             Fate::Undecided | Fate::Dead | Fate::NoAnchor(..) => true,
         }
-    }
-
-    pub fn mention(&mut self, target: Id, page: Id, (line, column): (u32, u32), wording: Wording) {
-        if self.is_open(page, target, wording.fragment()) {
-            let mentions = &mut self[target].mentions;
-            let same = mentions.iter().rev().take(4).find(|earlier| *earlier.wording == wording);
-            let wording = same.map_or_else(|| Arc::new(wording), |earlier| earlier.wording.clone());
-            mentions.push(Mention { page, line, column, wording });
-        }
-    }
-
-    /// Forgets the links to `id` that have turned out well.
-    pub fn prune(&mut self, id: Id) {
-        let mut mentions = std::mem::take(&mut self[id].mentions);
-        mentions.retain(|mention| self.is_open(mention.page, id, mention.wording.fragment()));
-        mentions.shrink_to_fit();
-        self[id].mentions = mentions;
     }
 }
 
@@ -257,39 +213,15 @@ impl std::ops::IndexMut<Id> for Graph {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::crawl::Gone;
-
-    fn link(graph: &mut Graph, page: Id, address: &str) -> Id {
-        let target = graph.intern(address.split('#').next().unwrap());
-        let needs_anchor = address.contains('#');
-        let wording = Wording { target: address.into(), excerpt: "<a>".into(), kind: LinkKind::Anchor, needs_anchor };
-        graph.mention(target, page, (1, 1), wording);
-        target
-    }
 
     #[test]
-    fn links_are_forgotten_once_they_prove_sound() {
+    fn a_link_is_open_until_it_proves_sound() {
         let mut graph = Graph::default();
-        let page = graph.intern("https://a.example/");
-        let [target, ..] =
-            ["", "#there", "#missing"].map(|end| link(&mut graph, page, &format!("https://a.example/b{end}")));
+        let (page, target) = (graph.intern("https://a.example/"), graph.intern("https://a.example/b"));
+        let open = |graph: &Graph| [None, Some("there"), Some("missing")].map(|end| graph.is_open(page, target, end));
+        assert_eq!(open(&graph), [true; 3]);
         let anchors = ["there"].into_iter().collect();
-        graph[target].state = State::Read(Document { anchors, trust: Trust::Complete, rendered: false });
-        graph.prune(target);
-        link(&mut graph, page, "https://a.example/b#there");
-        let kept: Vec<_> = graph[target].mentions.iter().map(|mention| mention.wording.fragment()).collect();
-        assert_eq!(kept, [Some("missing")]);
-    }
-
-    #[test]
-    fn a_dead_footer_link_is_worded_once() {
-        let mut graph = Graph::default();
-        let dead = graph.intern("https://a.example/gone");
-        graph[dead].state = State::missed(Gone::Status(404));
-        for number in 0..100 {
-            let page = graph.intern(&format!("https://a.example/{number}"));
-            link(&mut graph, page, "https://a.example/gone");
-        }
-        assert_eq!(Arc::strong_count(&graph[dead].mentions[0].wording), 100);
+        graph[target].state = State::Read(Document { anchors, trust: Trust::Complete });
+        assert_eq!(open(&graph), [false, false, true]);
     }
 }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use url::Url;
 
-use super::graph::{Document, Id, Roles, State, Trust};
+use super::digest::{Condition, Digest};
+use super::graph::{Document, Id, Roles, Trust};
 use super::run::{Job, Run, Watched};
 use super::{Audit, Coverage, Plan, Site};
 use crate::config::journey::Journey;
@@ -144,16 +145,15 @@ impl Run {
             let get = |url: Url| async move { self.crawler.get(&url).await };
             let facts = Facts { readings: self.sources.read_for(&page.url, get).await, ..self.facts.clone() };
             let name = self.compute(move |run| {
-                let document = Document { trust: Trust::None, rendered: true, ..run.anchors_only(&page) };
-                run.tally().settle(id, State::Read(document));
+                let document = Document { trust: Trust::None, ..run.anchors_only(&page) };
                 let mut outcomes = run.rules.judge(&page, &facts);
                 outcomes.retain(|outcome| is_whole || !matches!(outcome.rule, Slug::CounterSanity | Slug::Freshness));
                 outcomes.iter_mut().for_each(|outcome| outcome.claims.clear());
-                run.file(&job, &page, outcomes, true);
-                run.enter_links(&job, &page);
-                let mut tally = run.tally();
-                (tally.pages, tally.rendered) = (tally.pages + 1, tally.rendered + 1);
-                tally.variants.entry(id).or_insert_with(|| page.name().into()).clone()
+                let script_made = outcomes.iter().map(|outcome| outcome.rule.clone()).collect();
+                let mut digest = run.digest_of(&page, Condition::Read(document), outcomes);
+                digest.links.place_shown(&page, None);
+                run.enter(&job, Digest { was_rendered: true, script_made, ..digest }, None);
+                run.tally().variants.entry(id).or_insert_with(|| page.name().into()).clone()
             });
             travels.judged.extend(name.await.map(|name| (journey, id, name)));
         }
@@ -227,7 +227,7 @@ impl<'s> Travels<'s> {
         for (name, ending) in take(&mut self.vouched) {
             match coverage.get_mut(&name) {
                 Some(Coverage::Read { applied, undecided, .. }) if applied.len() > 1 => {
-                    applied.retain(|rule| ending.applied.contains(rule));
+                    Arc::make_mut(applied).retain(|rule| ending.applied.contains(rule));
                     undecided.extend(ending.undecided);
                 }
                 // The page can be reached only by the journey.
@@ -243,7 +243,7 @@ impl<'s> Travels<'s> {
         }
         for name in &self.undecided {
             match coverage.get_mut(name) {
-                Some(Coverage::Read { applied, .. }) => drop(applied.remove(&Slug::ReaderError)),
+                Some(Coverage::Read { applied, .. }) => drop(Arc::make_mut(applied).remove(&Slug::ReaderError)),
                 Some(other) => *other = Coverage::Unread,
                 None => {}
             }
@@ -251,8 +251,11 @@ impl<'s> Travels<'s> {
         for name in self.traveller.passed.iter().filter(|name| !self.undecided.contains(*name) && !self.lacks_login) {
             // robots.txt may keep the crawl from a page that a journey starts on.
             if let Some(page @ Coverage::Unread) = coverage.get_mut(name) {
-                *page =
-                    Coverage::Read { rendered: false, applied: [Slug::ReaderError].into(), undecided: BTreeSet::new() };
+                *page = Coverage::Read {
+                    rendered: false,
+                    applied: Arc::new([Slug::ReaderError].into()),
+                    undecided: BTreeSet::new(),
+                };
             }
         }
     }

@@ -1,11 +1,15 @@
-//! Runs the rules on a page, and files what they find. All of it is work for a core.
+//! Runs the rules on a page to make its [`Digest`], and enters a digest in the graph. All of it is work for a core.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::slice::from_ref;
 
 use url::Url;
 
+use super::digest::{Condition, Digest};
 use super::forms::Forms;
 use super::graph::{Document, State, Trust};
+use super::links::Links;
 use super::run::{Job, Run, Watched};
 use super::soft_404::CatchAll;
 use crate::browser::Decision;
@@ -15,8 +19,9 @@ use crate::rules::reader_error::Trouble;
 use crate::rules::{Facts, Outcome, Slug};
 
 impl Run {
-    /// Settles the job, or hands the page back to be rendered: scripts fill in numbers and dates.
-    pub fn judge(&self, job: &Job, mut forms: Forms) -> Option<Forms> {
+    /// Gives the digest and the page that it speaks of, or hands the forms back to be rendered: scripts fill in
+    /// numbers and dates. It needs no graph.
+    pub fn judge(&self, job: &Job, mut forms: Forms) -> ControlFlow<(Digest, Page), Forms> {
         let catch_all = self.catch_all_like(job, &forms.served).map(|known| known.is_conclusive(&forms.served));
         forms.weigh(catch_all == Some(false));
         let is_soft_404 = forms.is_catch_all || catch_all == Some(true);
@@ -24,20 +29,26 @@ impl Run {
         let facts = Facts { trouble, readings: forms.readings.clone(), ..self.facts.clone() };
         let mut outcomes = self.rules.judge(&forms.served, &facts);
         if forms.may_look_again && outcomes.iter().any(is_about_a_value) {
-            return Some(forms);
+            return ControlFlow::Continue(forms);
         }
 
-        let Forms { served, shown, decision, doubt, .. } = forms;
-        let mut page = &served;
+        let Forms { served, shown, decision, likeness, doubt, .. } = forms;
+        let (mut page, mut script_made) = (&served, Vec::new());
         if let Some(shown) = &shown {
             let rendered = self.rules.judge(&shown.page, &facts);
             let findings_differ = keys(&rendered) != keys(&outcomes);
             if let Decision::Sample(ticket) = decision {
                 ticket.learn(&served, &shown.page, findings_differ);
             }
-            // Where both say the same, the served page's lines are the ones that a person can look up.
             if findings_differ || addresses(&shown.page) != addresses(&served) {
-                (page, outcomes) = (&shown.page, rendered);
+                page = &shown.page;
+            }
+            // Where both say the same, the served page's lines are the ones that a person can look up.
+            for (outcome, rendered) in outcomes.iter_mut().zip(rendered) {
+                if keys(from_ref(outcome)) != keys(from_ref(&rendered)) {
+                    script_made.push(rendered.rule.clone());
+                    *outcome = rendered;
+                }
             }
             if let Some(withheld) = shown.withheld.first() {
                 for outcome in outcomes.iter_mut().filter(|outcome| is_about_a_value(outcome)) {
@@ -61,33 +72,76 @@ impl Run {
         let is_html = served.syntax == Syntax::Html;
         let failure =
             outcomes.iter_mut().find(|outcome| outcome.rule == Slug::ReaderError && !outcome.occurrences.is_empty());
-        let state = match (failure, &shown) {
-            (Some(failure), _) => {
-                State::Failing { faults: std::mem::take(&mut failure.occurrences), is_certain: is_soft_404, rendered }
-            }
+        let condition = match (failure, &shown) {
+            (Some(failure), _) => Condition::Failing {
+                faults: std::mem::take(&mut failure.occurrences),
+                is_certain: is_soft_404,
+                rendered,
+            },
             (None, Some(shown)) => {
                 let (anchors, trust) = shown.anchors(&served);
-                State::Read(Document { anchors, trust, rendered })
+                Condition::Read(Document { anchors, trust })
             }
-            (None, None) if !is_html => State::Alive,
+            (None, None) if !is_html => Condition::Stylesheet,
             (None, None) if doubt.is_some() => {
-                State::Read(Document { trust: Trust::None, ..self.anchors_only(&served) })
+                Condition::Read(Document { trust: Trust::None, ..self.anchors_only(&served) })
             }
-            (None, None) => State::Read(self.anchors_only(&served)),
+            (None, None) => Condition::Read(self.anchors_only(&served)),
+        };
+        let mut digest = Digest {
+            script_made,
+            was_rendered: shown.is_some(),
+            doubt,
+            likeness,
+            was_suspect: catch_all.is_some(),
+            ..self.digest_of(page, condition, outcomes)
+        };
+        if rendered {
+            digest.links.place_shown(page, Some(&served));
+        }
+        ControlFlow::Break((digest, shown.filter(|_| rendered).map_or(served, |shown| shown.page)))
+    }
+
+    /// For a page that was read as it was served.
+    pub fn digest_of(&self, page: &Page, condition: Condition, outcomes: Vec<Outcome>) -> Digest {
+        let scope = &self.crawler.scope;
+        let canonical = page.canonical.as_ref().filter(|url| page.url.query().is_some() && scope.is_own_host(url));
+        Digest {
+            variant_of: canonical.map(name_of).filter(|name| *name != page.name()).map(String::from),
+            published: (!self.config.prevention.covered.is_empty()).then(|| page.published()).flatten(),
+            links: Links::of(page),
+            condition,
+            outcomes,
+            script_made: Vec::new(),
+            was_rendered: false,
+            doubt: None,
+            likeness: None,
+            was_suspect: false,
+        }
+    }
+
+    /// Settles the job, files what the rules found, and follows the links. Unless they are placed, it needs the page.
+    pub fn enter(&self, job: &Job, digest: Digest, page: Option<&Page>) {
+        let Digest { condition, was_rendered, doubt, variant_of, outcomes, script_made, published, links, .. } = digest;
+        let state = match condition {
+            Condition::Read(document) => State::Read(document),
+            Condition::Stylesheet => State::Alive,
+            Condition::Failing { faults, is_certain, rendered } => State::Failing { faults, is_certain, rendered },
         };
         let has_failed = matches!(state, State::Failing { .. });
         {
             let mut tally = self.tally();
-            tally.pages += usize::from(is_html);
-            tally.rendered += usize::from(shown.is_some() && !job.roles.rechecked);
+            tally.pages += usize::from(!matches!(state, State::Alive));
+            tally.rendered += usize::from(was_rendered && !job.roles.rechecked);
             tally.unverified.extend(doubt.map(|reason| Unverified { target: job.url.to_string(), reason }));
+            tally.script_made.extend(script_made.into_iter().map(|rule| (job.id, rule)));
+            tally.published.extend(published.map(|at| (name_of(&job.url).into(), at)));
             tally.settle(job.id, state);
         }
         if !has_failed {
-            self.file(job, page, outcomes, shown.is_some());
-            self.enter_links(job, page);
+            self.file(job, variant_of.as_deref(), outcomes, was_rendered);
+            self.enter_links(job, &links, page);
         }
-        None
     }
 
     /// The start page and its query variants are the site, whatever they look like.
@@ -104,16 +158,13 @@ impl Run {
         outcome.applied.then_some(outcome.occurrences)
     }
 
-    pub fn file(&self, job: &Job, page: &Page, outcomes: Vec<Outcome>, rendered: bool) {
-        let scope = &self.crawler.scope;
-        let canonical = page.canonical.as_ref().filter(|url| page.url.query().is_some() && scope.is_own_host(url));
-        let variant_of = canonical.map(name_of).filter(|name| *name != page.name());
-        let published = (!self.config.prevention.covered.is_empty()).then(|| page.published()).flatten();
+    fn file(&self, job: &Job, variant_of: Option<&str>, outcomes: Vec<Outcome>, rendered: bool) {
         let mut tally = self.tally();
-        tally.published.extend(published.map(|at| (page.name().into(), at)));
         if job.roles.watched {
             let applied = outcomes.iter().filter(|outcome| outcome.applied && outcome.unverified.is_empty());
-            let applied = applied.map(|outcome| outcome.rule.clone()).collect();
+            let applied: BTreeSet<Slug> = applied.map(|outcome| outcome.rule.clone()).collect();
+            let applied = tally.applied.get(&applied).cloned().unwrap_or_else(|| applied.into());
+            tally.applied.insert(applied.clone());
             tally.watched.insert(job.id, Watched { rendered, applied, undecided: BTreeSet::new() });
         }
         tally.variants.extend(variant_of.map(|name| (job.id, name.into())));
@@ -121,7 +172,7 @@ impl Run {
             tally.unverified.extend(outcome.unverified);
             tally.seen.extend(outcome.sightings);
             if variant_of.is_none() {
-                tally.claims.add(page.name(), &outcome.rule, outcome.claims);
+                tally.claims.add(name_of(&job.url), &outcome.rule, outcome.claims);
             }
             if !outcome.occurrences.is_empty() {
                 tally.found.push((job.id, outcome.rule, outcome.occurrences));
@@ -131,7 +182,7 @@ impl Run {
 }
 
 /// Whether it finds fault with a number or a date.
-fn is_about_a_value(outcome: &Outcome) -> bool {
+pub fn is_about_a_value(outcome: &Outcome) -> bool {
     matches!(outcome.rule, Slug::CounterSanity | Slug::Freshness)
         && !(outcome.occurrences.is_empty() && outcome.unverified.is_empty())
 }

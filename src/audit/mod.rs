@@ -3,7 +3,10 @@
 
 pub mod anchors;
 mod automation;
+mod cache;
 mod conclude;
+mod dead_links;
+pub mod digest;
 mod forms;
 mod fragments;
 mod frontier;
@@ -13,10 +16,12 @@ mod hints;
 mod journeys;
 mod judge;
 mod links;
+mod mentions;
 mod network;
 mod progress;
 mod recheck;
 mod render;
+mod reuse;
 mod run;
 mod shared;
 mod soft_404;
@@ -35,6 +40,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use url::{Position, Url};
 
+pub use self::cache::Cache;
 use self::journeys::Travels;
 use self::progress::Progress;
 pub use self::recheck::{Unread, Verdict};
@@ -75,12 +81,14 @@ pub struct Plan {
     pub stay: bool,
     /// Whether the caller stores [`Audit::remembered`], and has a folder for screenshots.
     pub keeps_state: bool,
+    /// What earlier sweeps learnt, and where this one adds to it.
+    pub cache: Option<Arc<Cache>>,
 }
 
 impl Default for Plan {
     /// The whole site.
     fn default() -> Self {
-        Self { seeds: Vec::new(), follow: true, watch: BTreeMap::new(), stay: false, keeps_state: false }
+        Self { seeds: Vec::new(), follow: true, watch: BTreeMap::new(), stay: false, keeps_state: false, cache: None }
     }
 }
 
@@ -109,7 +117,7 @@ pub enum Coverage {
     Read {
         rendered: bool,
         /// The rules that ran on it and could decide.
-        applied: BTreeSet<Slug>,
+        applied: Arc<BTreeSet<Slug>>,
         /// Its links that were skipped or unverified, absolute and with their fragments.
         undecided: BTreeSet<String>,
     },

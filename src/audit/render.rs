@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use url::Url;
 
 use super::network::for_browser;
-use crate::browser::{Browser, Decision, RenderError, Sampler, has_scripts};
+use crate::browser::{Browser, Decision, Likeness, RenderError, Sampler, has_scripts};
 use crate::config::render::{Render, RenderMode};
 use crate::crawl::{Crawler, Reply};
 use crate::page::{Page, Syntax};
@@ -60,7 +60,7 @@ impl Renderer {
         self.missed.fetch_add(1, Ordering::Relaxed);
     }
 
-    pub async fn decide(&self, served: &Page) -> Decision {
+    pub async fn decide(&self, served: Option<Likeness>) -> Decision {
         // Without Chrome, every page that might have needed it is counted.
         if !self.is_available() {
             self.count_missed();

@@ -13,10 +13,12 @@ use super::Plan;
 use super::frontier::{Frontier, Lane, Queue};
 use super::graph::{Graph, Id, Roles, State, Target};
 use super::health::{Halt, Health};
+use super::mentions::Mentions;
 use super::progress::Progress;
 use super::render::Renderer;
 use super::soft_404::Soft404;
 use super::traps::{Trail, Traps};
+use crate::browser::Decision;
 use crate::config::Config;
 use crate::crawl::{Answer, Crawler, Doubt, Miss, Standing, host_of, locked};
 use crate::findings::{Occurrence, Unverified};
@@ -37,6 +39,9 @@ pub struct Run {
     pub soft_404: Soft404,
     /// The page that a full crawl of a served site began with. It tells whether the site as a whole is up.
     pub start: Option<Url>,
+    pub mentions: Mentions,
+    /// Cached digests that were made on another are of no use.
+    pub basis: u64,
     cores: Arc<Semaphore>,
     core_count: u32,
     tally: Mutex<Tally>,
@@ -55,6 +60,8 @@ pub struct Tally {
     pub variants: FxHashMap<Id, String>,
     /// What the rules found on each page, but for dead links.
     pub found: Vec<(Id, Slug, Vec<Occurrence>)>,
+    /// Where a rule's places are those of the page as Chrome built it.
+    pub script_made: FxHashSet<(Id, Slug)>,
     pub claims: Claims,
     /// The counters and stamps that were found.
     pub seen: Memory,
@@ -63,6 +70,8 @@ pub struct Tally {
     pub passed_over: FxHashSet<u64>,
     /// For each watched page that was read.
     pub watched: BTreeMap<Id, Watched>,
+    /// Each set of rules that has applied to one of them. Most pages share one.
+    pub applied: BTreeSet<Arc<BTreeSet<Slug>>>,
     pub notices: Vec<String>,
     pub published: BTreeMap<String, jiff::Timestamp>,
     pub is_complete: bool,
@@ -71,7 +80,7 @@ pub struct Tally {
 #[derive(Default)]
 pub struct Watched {
     pub rendered: bool,
-    pub applied: BTreeSet<Slug>,
+    pub applied: Arc<BTreeSet<Slug>>,
     pub undecided: BTreeSet<String>,
 }
 
@@ -93,7 +102,6 @@ impl Tally {
 
     pub fn settle(&mut self, id: Id, state: State) {
         self.graph[id].state = state;
-        self.graph.prune(id);
     }
 
     /// Says why the audit does not cover the whole site.
@@ -130,11 +138,13 @@ impl Run {
             stylesheets: 0,
             variants: FxHashMap::default(),
             found: Vec::new(),
+            script_made: FxHashSet::default(),
             claims: Claims::default(),
             seen: Memory::default(),
             unverified: BTreeSet::new(),
             passed_over: FxHashSet::default(),
             watched: BTreeMap::new(),
+            applied: BTreeSet::new(),
             notices: Vec::new(),
             published: BTreeMap::new(),
             is_complete: true,
@@ -144,6 +154,8 @@ impl Run {
             sources: Sources::new(&site.config, &site.rules),
             config: site.config.clone(),
             rules: site.rules.clone(),
+            mentions: Mentions::default(),
+            basis: super::reuse::basis(site, &facts, &soft_404, start.as_ref()),
             cores: Arc::new(Semaphore::new(core_count)),
             core_count: core_count as u32,
             tally: Mutex::new(tally),
@@ -210,12 +222,12 @@ impl Run {
     /// Crawls until nothing is left to ask, or the site gives a reason to stop.
     pub async fn crawl(
         self: &Arc<Self>,
-        tasks: &mut JoinSet<(Id, Lane)>,
+        tasks: &mut JoinSet<Lane>,
         first: Option<(Job, Answer)>,
         progress: &Progress,
     ) -> Result<()> {
         if let Some((job, answer)) = first {
-            self.clone().receive(job, answer).await;
+            self.clone().receive(job, answer, Decision::Stream).await;
         }
         let mut settled = 1;
         loop {
@@ -226,9 +238,8 @@ impl Run {
             let ended = tasks.join_next().await;
             let wants_control = {
                 let mut tally = self.tally();
-                if let Some(Ok((id, lane))) = ended {
+                if let Some(Ok(lane)) = ended {
                     tally.frontier.release(lane);
-                    tally.graph.prune(id);
                     settled += 1;
                     progress.show(settled, tally.graph.len(), tally.pages);
                 }
@@ -246,7 +257,7 @@ impl Run {
         }
     }
 
-    fn dispatch(self: &Arc<Self>, tasks: &mut JoinSet<(Id, Lane)>) {
+    fn dispatch(self: &Arc<Self>, tasks: &mut JoinSet<Lane>) {
         let mut tally = self.tally();
         let budget = self.config.crawl.max_pages.get().saturating_sub(tally.pages);
         while let Some((id, lane)) = tally.frontier.next(budget) {
@@ -261,7 +272,7 @@ impl Run {
                 if futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(visit)).await.is_err() {
                     run.tally().settle(id, State::unverified(super::visit::PANICKED));
                 }
-                (id, lane)
+                lane
             });
         }
     }
@@ -274,7 +285,7 @@ impl Run {
         target.state.is_fault() && is_page && !is_elsewhere && self.is_audited(&target.url(), target.roles)
     }
 
-    fn suspects<'g>(&self, graph: &'g Graph) -> impl Iterator<Item = Id> {
+    fn suspects(&self, graph: &Graph) -> impl Iterator<Item = Id> {
         let is_open = |target: &Target| {
             !target.roles.rechecked && !matches!(target.state, State::Failing { is_certain: true, .. })
         };

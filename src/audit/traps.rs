@@ -3,9 +3,10 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::page::{Page, name_of};
+use crate::page::{Page, Syntax, name_of};
 
 const MAX_ADDRESS_BYTES: usize = 2_000;
 const MAX_SEGMENTS: usize = 40;
@@ -45,14 +46,16 @@ pub struct Trail {
 }
 
 /// A page, as the origin of trails.
-pub struct Fork<'a> {
-    page: &'a Page,
-    trail: Trail,
+#[derive(Default, Deserialize, Serialize)]
+pub struct Fork {
+    /// A hash of its ways down.
+    links: u32,
     is_index: bool,
+    is_stylesheet: bool,
 }
 
-impl<'a> Fork<'a> {
-    pub fn new(page: &'a Page, arrival: Trail) -> Self {
+impl Fork {
+    pub fn of(page: &Page) -> Self {
         let path = page.url.path();
         let folder = &path[..path.rfind('/').unwrap_or(0)];
         let below = page.targets.iter().map(Url::path).filter(|to| depth(to) > depth(path));
@@ -60,20 +63,21 @@ impl<'a> Fork<'a> {
         // Numbered folders within numbered folders are an archive.
         let named = below.filter(|rest| rest.contains(char::is_alphabetic));
         let links = named.fold(0, |hash, rest| FxBuildHasher.hash_one((hash, rest)) | 1) as u32;
-        let echoes = if links != 0 && links == arrival.links { arrival.echoes.saturating_add(1) } else { 0 };
         let siblings = page.targets.iter().filter(|target| differ_only_in_numbers(target, &page.url));
-        Self { page, trail: Trail { links, echoes, ..arrival }, is_index: siblings.count() > MAX_SIBLINGS }
+        Self { links, is_index: siblings.count() > MAX_SIBLINGS, is_stylesheet: page.syntax == Syntax::Css }
     }
 
-    pub fn toward(&self, target: &Url) -> Trail {
-        let Trail { links, echoes, series, imports } = self.trail;
-        let is_deeper = depth(target.path()) > depth(self.page.url.path());
-        let is_step = !self.is_index && differ_only_in_numbers(target, &self.page.url);
+    /// `arrival` is the trail that led to this page.
+    pub fn toward(&self, target: &Url, page: &Url, arrival: Trail) -> Trail {
+        let (links, Trail { series, imports, .. }) = (self.links, arrival);
+        let echoes = if links != 0 && links == arrival.links { arrival.echoes.saturating_add(1) } else { 0 };
+        let is_deeper = depth(target.path()) > depth(page.path());
+        let is_step = !self.is_index && differ_only_in_numbers(target, page);
         Trail {
             links: if is_deeper { links } else { 0 },
             echoes: if is_deeper { echoes } else { 0 },
             series: if is_step { series.saturating_add(1) } else { 0 },
-            imports: if self.page.syntax == crate::page::Syntax::Css { imports + 1 } else { 0 },
+            imports: if self.is_stylesheet { imports + 1 } else { 0 },
         }
     }
 }

@@ -1,16 +1,19 @@
 //! One address, from its request to its entry in the graph.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use reqwest::header::LINK;
 use url::Url;
 
 use super::anchors::Anchors;
+use super::digest::Digest;
 use super::forms::{Forms, Readings, is_stub};
 use super::graph::{Document, State, Trust};
 use super::run::{Job, Run};
-use crate::browser::{Decision, RenderError, is_script_shell};
-use crate::crawl::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, Answer, Ask, Miss, Reply, Skip};
+use crate::browser::{Decision, Likeness, RenderError, is_script_shell};
+use crate::config::render::RenderMode;
+use crate::crawl::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, Answer, Ask, Miss, NOT_MODIFIED, Reply, Skip};
 use crate::page::{LinkKind, Page, Unreadable, name_of};
 use crate::rules::reader_error::Trouble;
 
@@ -24,8 +27,15 @@ pub fn parse(url: &Url, reply: &Reply) -> Result<Page, Unreadable> {
     Ok(page)
 }
 
+fn not_read(error: &Unreadable) -> String {
+    format!("not read: {error}")
+}
+
 impl Run {
-    pub async fn visit(self: Arc<Self>, job: Job) {
+    pub async fn visit(self: Arc<Self>, mut job: Job) {
+        if self.recall(&job).await {
+            return;
+        }
         let accept = match job.roles.linked.filter(|_| !job.roles.navigable) {
             Some(LinkKind::Image) => ACCEPT_IMAGE,
             Some(kind) if !kind.is_document() => ACCEPT_ASSET,
@@ -44,11 +54,24 @@ impl Run {
             known: Some(&is_known),
             ..Ask::PAGE
         };
-        let answer = self.crawler.fetch(&job.url, ask).await;
-        self.receive(job, answer).await;
+        let validators = |url: &Url| self.validators_of(url);
+        let mut answer = self.crawler.fetch(&job.url, Ask { validators: Some(&validators), ..ask }).await;
+        let mut decision = Decision::Stream;
+        if let Ok(reply) = &answer.result
+            && reply.status == NOT_MODIFIED
+        {
+            if self.soft_404.redirect_of(&job.url, &answer).is_none() {
+                let Some(landed) = self.land(job, &answer) else { return };
+                let Err(wanted) = self.reuse(&landed, reply).await else { return };
+                (job, decision) = (landed, wanted);
+            }
+            answer = self.crawler.fetch(&job.url, ask).await;
+        }
+        self.receive(job, answer, decision).await;
     }
 
-    pub async fn receive(self: Arc<Self>, job: Job, answer: Answer) {
+    /// `decision` is the sampler's, if it has been asked already and wants the page rendered.
+    pub async fn receive(self: Arc<Self>, job: Job, answer: Answer, decision: Decision) {
         let is_on_site = self.crawler.is_on_site(&answer.url);
         if is_on_site && !self.crawler.is_in_folder(&answer.url) {
             let health = &mut self.tally().health;
@@ -69,9 +92,10 @@ impl Run {
                 Err(miss) => matches!(miss, Miss::Unverified(doubt) if doubt.server_error().is_some()),
             };
         let Some(job) = (if has_landed { self.land(job, &answer) } else { Some(job) }) else { return };
+        self.keep_alive(&job, &answer);
         let id = job.id;
         let state = match answer.result {
-            Ok(reply) if is_on_site && reply.is_whole => match self.read(job, reply).await {
+            Ok(reply) if is_on_site && reply.is_whole => match self.read(job, reply, decision).await {
                 Ok(()) => return,
                 Err(state) => state,
             },
@@ -108,62 +132,92 @@ impl Run {
     }
 
     /// Settles the job itself, or returns the state that it should have.
-    async fn read(self: &Arc<Self>, job: Job, reply: Reply) -> Result<(), State> {
-        let is_judged = match reply.is_css() {
-            true => job.roles.seeded || self.plan.follow && job.roles.trap.is_none(),
-            false => self.is_audited(&job.url, job.roles),
-        };
+    async fn read(self: &Arc<Self>, job: Job, reply: Reply, decision: Decision) -> Result<(), State> {
+        let is_judged = self.is_judged(&job, reply.is_css());
         if !(reply.is_html() || reply.is_css() && is_judged) {
             return Err(State::Alive);
         }
-        if is_judged && !self.is_affordable(&reply) {
+        if !is_judged {
+            let read = self.compute(move |run| parse(&job.url, &reply).map(|served| run.anchors_only(&served)));
+            return Err(read
+                .await
+                .ok_or_else(|| State::unverified(PANICKED))?
+                .map_or_else(|error| State::unverified(not_read(&error)), State::Read));
+        }
+        if !self.is_affordable(reply.is_css()) {
             return Err(State::missed(Skip::Unvisited));
         }
+        let finish = |run: &Self, job: &Job, reply: &Reply, mut digest: Digest, page: &Page| {
+            run.keep(job, reply, &mut digest, Some(page));
+            run.enter(job, digest, Some(page));
+        };
+        self.study(job, reply, decision, finish).await.map_err(State::unverified)
+    }
+
+    /// A page as a value that needs it no more, or why it is unverified. It touches no graph.
+    pub async fn digest(self: &Arc<Self>, job: Job, reply: Reply) -> Result<Digest, String> {
+        let finish = |_: &Self, _: &Job, _: &Reply, mut digest: Digest, page: &Page| {
+            digest.links.place(page);
+            digest
+        };
+        self.study(job, reply, Decision::Stream, finish).await
+    }
+
+    /// Parses, renders and judges. `finish` gets the result on the same turn of a core, while the page is in its cache.
+    async fn study<T: Send + 'static>(
+        self: &Arc<Self>,
+        job: Job,
+        reply: Reply,
+        decision: Decision,
+        finish: fn(&Self, &Job, &Reply, Digest, &Page) -> T,
+    ) -> Result<T, String> {
         let mut readings = Readings::default();
-        if is_judged && reply.is_html() {
+        if reply.is_html() {
             let get = |url: Url| async move { self.crawler.get(&url).await };
             readings = self.sources.read_for(&job.url, get).await;
         }
-        // Most pages are parsed, judged and dropped in one turn on a core, while they are still in its cache.
-        let streamed = self.compute(move |run| {
-            let served = parse(&job.url, &reply)?;
-            if !is_judged {
-                let document = run.anchors_only(&served);
-                run.tally().settle(job.id, State::Read(document));
-                return Ok(None);
-            }
-            let forms = Forms::new(served, readings);
-            if reply.is_html() && (run.must_render(&job) || run.renderer.is_possible(&forms.served)) {
-                return Ok(Some((job, reply, forms)));
-            }
-            run.judge(&job, forms);
-            Ok(None)
-        });
-        let panicked = || State::unverified(PANICKED);
-        let unreadable = |error: Unreadable| State::unverified(format!("not read: {error}"));
-        let Some((job, reply, mut forms)) = streamed.await.ok_or_else(panicked)?.map_err(unreadable)? else {
-            return Ok(());
+        let judge = move |run: &Self, job: Job, reply: Reply, forms: Forms| match run.judge(&job, forms) {
+            ControlFlow::Break((digest, page)) => ControlFlow::Break(finish(run, &job, &reply, digest, &page)),
+            ControlFlow::Continue(forms) => ControlFlow::Continue((job, reply, forms)),
         };
+        let streamed = self.compute(move |run| {
+            let forms = Forms::new(parse(&job.url, &reply).map_err(|error| not_read(&error))?, readings, decision);
+            let may_render = reply.is_html() && (run.must_render(&job) || run.renderer.is_possible(&forms.served));
+            Ok::<_, String>(if may_render {
+                ControlFlow::Continue((job, reply, forms))
+            } else {
+                judge(run, job, reply, forms)
+            })
+        });
+        let mut step = streamed.await.ok_or(PANICKED)??;
         loop {
+            let (job, reply, mut forms) = match step {
+                ControlFlow::Break(finished) => return Ok(finished),
+                ControlFlow::Continue(undecided) => undecided,
+            };
             self.render(&job, &reply, &mut forms).await;
-            let job = job.clone();
-            match self.compute(move |run| run.judge(&job, forms)).await.ok_or_else(panicked)? {
-                Some(undecided) => forms = undecided,
-                None => return Ok(()),
-            }
+            step = self.compute(move |run| judge(run, job, reply, forms)).await.ok_or(PANICKED)?;
+        }
+    }
+
+    /// Whether the rules run on it. Otherwise only its anchors are read.
+    pub fn is_judged(&self, job: &Job, is_stylesheet: bool) -> bool {
+        match is_stylesheet {
+            true => job.roles.seeded || self.plan.follow && job.roles.trap.is_none(),
+            false => self.is_audited(&job.url, job.roles),
         }
     }
 
     /// Queued pages hold their place in the budget. This stops the rest: stylesheets, and images that are pages.
-    fn is_affordable(&self, reply: &Reply) -> bool {
+    pub fn is_affordable(&self, is_stylesheet: bool) -> bool {
         let (mut tally, most) = (self.tally(), self.config.crawl.max_pages.get());
-        tally.stylesheets += usize::from(reply.is_css());
-        if reply.is_css() { tally.stylesheets <= most.max(1_000) } else { tally.pages < most }
+        tally.stylesheets += usize::from(is_stylesheet);
+        if is_stylesheet { tally.stylesheets <= most.max(1_000) } else { tally.pages < most }
     }
 
-    fn must_render(&self, job: &Job) -> bool {
-        self.renderer.is_required(&job.url)
-            || job.roles.watched && self.plan.watch.get(name_of(&job.url)) == Some(&true)
+    pub fn must_render(&self, job: &Job) -> bool {
+        let was_rendered = || job.roles.watched && self.plan.watch.get(name_of(&job.url)) == Some(&true);
+        self.renderer.is_required(&job.url) || self.config.render.mode != RenderMode::Never && was_rendered()
     }
 
     async fn render(&self, job: &Job, reply: &Reply, forms: &mut Forms) {
@@ -171,8 +225,9 @@ impl Run {
         let catch_all = self.catch_all_like(job, served).filter(|known| !known.is_conclusive(served));
         let is_needed = self.must_render(job) || catch_all.is_some() || is_script_shell(served);
         let is_second_look = std::mem::take(&mut forms.may_look_again);
-        if !is_needed && !is_second_look {
-            forms.decision = self.renderer.decide(served).await;
+        if !is_needed && !is_second_look && matches!(forms.decision, Decision::Stream) {
+            forms.likeness = Likeness::of(served);
+            forms.decision = self.renderer.decide(forms.likeness.clone()).await;
             if matches!(forms.decision, Decision::Stream) {
                 forms.may_look_again = self.renderer.is_available();
                 return;
@@ -204,6 +259,6 @@ impl Run {
         } else {
             Trust::Complete
         };
-        Document { anchors: Anchors::of(served), trust, rendered: false }
+        Document { anchors: Anchors::of(served), trust }
     }
 }

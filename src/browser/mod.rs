@@ -32,7 +32,7 @@ pub use self::network::{Network, Refusal, Request, Response};
 use self::policy::Posts;
 use self::pool::Pool;
 pub use self::quota::limit_chromes;
-pub use self::sampler::{Decision, Sampler};
+pub use self::sampler::{Decision, Likeness, Sampler};
 use self::settle::{Settled, Snapshot};
 use self::tab::Tab;
 pub use self::template::{has_scripts, is_script_shell};

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use super::lock;
@@ -26,6 +27,27 @@ pub enum Decision {
     Render,
     /// Render it, and tell the ticket what came of it.
     Sample(Ticket),
+}
+
+/// All that the sampler needs to know of a page with scripts. It can be kept in place of the page.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Likeness {
+    signature: Signature,
+    section: String,
+    is_large: bool,
+    is_shell: bool,
+}
+
+impl Likeness {
+    /// `None` if no script would run.
+    pub fn of(page: &Page) -> Option<Self> {
+        Some(Self {
+            signature: Signature::of(page)?,
+            section: page.url.path()[1..].split_once('/').map_or("", |(first, _)| first).into(),
+            is_large: page.source.len() >= LARGE_PAGE_BYTES,
+            is_shell: template::is_script_shell(page),
+        })
+    }
 }
 
 #[derive(Default)]
@@ -60,21 +82,22 @@ struct Tally {
 
 impl Sampler {
     /// Waits while samples of the page's template are out, so that no page is streamed on a guess.
-    pub async fn decide(&self, page: &Page) -> Decision {
-        let Some(signature) = Signature::of(page) else { return Decision::Stream };
-        if template::is_script_shell(page) {
+    pub async fn decide(&self, page: Option<Likeness>) -> Decision {
+        let Some(page) = page else { return Decision::Stream };
+        if page.is_shell {
             return Decision::Render;
         }
         loop {
             let learnt = self.0.learnt.notified();
-            if let Some(decision) = self.try_to_decide(page, signature) {
+            if let Some(decision) = self.try_to_decide(&page) {
                 return decision;
             }
             learnt.await;
         }
     }
 
-    fn try_to_decide(&self, page: &Page, mut signature: Signature) -> Option<Decision> {
+    fn try_to_decide(&self, page: &Likeness) -> Option<Decision> {
+        let (mut signature, section) = (page.signature, page.section.as_str());
         let Known { templates, families } = &mut *lock(&self.0.known);
         if templates.len() >= MAX_TEMPLATES && !templates.contains_key(&signature) {
             signature = Signature { scripts: 0, slots: 0 };
@@ -84,11 +107,10 @@ impl Sampler {
         if tally.changed > 0 {
             return Some(Decision::Render);
         }
-        let section = page.url.path()[1..].split_once('/').map_or("", |(first, _)| first);
         let taken = tally.out + tally.unchanged;
         let is_wanted = (taken < SAMPLES || !sections.contains(section))
             && taken + tally.failed < MOST_SAMPLES
-            && (family.out + family.unchanged == 0 || family.changed > 0 || page.source.len() < LARGE_PAGE_BYTES);
+            && (family.out + family.unchanged == 0 || family.changed > 0 || !page.is_large);
         let may_be_in_vain = family.changed == 0 && family.out + family.unchanged >= MOST_IN_VAIN;
         if is_wanted && !may_be_in_vain {
             tally.out += 1;
@@ -143,7 +165,7 @@ mod tests {
     }
 
     fn ticket(sampler: &Sampler, page: &Page) -> Option<Ticket> {
-        match sampler.decide(page).now_or_never() {
+        match sampler.decide(Likeness::of(page)).now_or_never() {
             Some(Decision::Sample(ticket)) => Some(ticket),
             _ => None,
         }
@@ -161,14 +183,14 @@ mod tests {
         assert_eq!(samples_among(&sampler, (0..50).map(|n| page(&format!("/s{n}/a"), ""))), MOST_SAMPLES - SAMPLES);
         let variants = ('a'..='z').map(|name| page("/p/1", &format!("<div id={name}></div>")));
         assert_eq!(samples_among(&sampler, variants), MOST_IN_VAIN - MOST_SAMPLES);
-        assert!(matches!(sampler.decide(&page("/p/1", "")).now_or_never(), Some(Decision::Stream)));
+        assert!(matches!(sampler.decide(Likeness::of(&page("/p/1", ""))).now_or_never(), Some(Decision::Stream)));
     }
 
     #[test]
     fn pages_wait_for_the_samples_and_one_change_keeps_only_that_template_rendered() {
         let (sampler, served) = (Sampler::default(), page("/p/1", "<ul id=list></ul>"));
         let mut tickets: Vec<Ticket> = std::iter::from_fn(|| ticket(&sampler, &served)).collect();
-        let mut waiting = Box::pin(sampler.decide(&served));
+        let mut waiting = Box::pin(sampler.decide(Likeness::of(&served)));
         assert!((&mut waiting).now_or_never().is_none());
         tickets.pop().unwrap().learn(&served, &served, false);
         assert!((&mut waiting).now_or_never().is_none());
@@ -181,6 +203,9 @@ mod tests {
     fn failed_samples_end_and_shells_are_always_rendered() {
         let sampler = Sampler::default();
         assert_eq!((0..50).filter_map(|_| ticket(&sampler, &page("/a", ""))).count(), MOST_SAMPLES);
-        assert!(matches!(sampler.decide(&page("/a", "<div id=app></div>")).now_or_never(), Some(Decision::Render)));
+        assert!(matches!(
+            sampler.decide(Likeness::of(&page("/a", "<div id=app></div>"))).now_or_never(),
+            Some(Decision::Render)
+        ));
     }
 }

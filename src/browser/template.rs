@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
 
 use super::trackers::is_tracker;
 use crate::page::{Element, LinkKind, Page, Syntax};
@@ -20,7 +21,7 @@ const SCRIPT_BYTES: usize = 4096;
 const MOUNTS: &[&str] = &["app", "root", "__next", "__nuxt", "___gatsby", "svelte", "q-app", "app-root", "ember-app"];
 
 /// Pages with the same signature are expected to be changed by their scripts in the same way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub struct Signature {
     /// The script files, and the names in inline scripts.
     pub scripts: u64,

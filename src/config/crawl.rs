@@ -33,6 +33,8 @@ pub struct Crawl {
     pub robots: bool,
     /// Whether to check links to other hosts. Default: true.
     pub external: bool,
+    /// How long a sweep trusts that a link to another host is alive. Default: "12h", and "0s" on loopback.
+    pub external_cache: Option<Period>,
     /// Headers for the site, sent to no other host.
     pub headers: BTreeMap<String, Setting>,
     /// Cookies for the site, sent to no other host.
@@ -59,6 +61,7 @@ impl Default for Crawl {
             user_agent: None,
             robots: true,
             external: true,
+            external_cache: None,
             headers: BTreeMap::new(),
             cookies: BTreeMap::new(),
             basic_auth: None,

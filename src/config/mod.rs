@@ -88,6 +88,9 @@ pub struct Config {
     /// The file that was loaded, then those that it extends.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
+    /// A hash of the settings that bear on what is found on a page.
+    #[serde(skip)]
+    pub judging: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Eq, Serialize)]

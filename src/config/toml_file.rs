@@ -15,6 +15,7 @@ use crate::wording::nearest;
 
 const MAX_BYTES: u64 = 8 << 20;
 
+#[derive(Hash)]
 pub struct TomlFile {
     name: String,
     text: String,

@@ -13,7 +13,7 @@ use super::challenge::is_challenge;
 use super::credentials::add_cookies;
 use super::http::{MAX_PAGE_BYTES, Reading, Request, retry_after};
 use super::pace::LONGEST_WAIT;
-use super::{Crawler, Standing};
+use super::{Crawler, Standing, Validators};
 
 /// As many as a browser follows.
 const MAX_REDIRECTS: usize = 20;
@@ -21,6 +21,8 @@ const BACK_OFF: [Duration; 2] = [Duration::from_millis(400), Duration::from_mill
 /// A time-out that took longer than this is not sat through twice.
 const LONGEST_RETRIED_TIMEOUT: Duration = Duration::from_secs(15);
 const BEFORE_CONFIRMING: Duration = Duration::from_millis(500);
+
+pub const NOT_MODIFIED: u16 = 304;
 
 pub const ACCEPT_PAGE: &str = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8";
 pub const ACCEPT_IMAGE: &str = "image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8";
@@ -39,7 +41,11 @@ pub struct Ask<'a> {
     pub retries: bool,
     /// Tells which addresses are known to be alive. A redirect to one is not followed, and is itself the reply.
     pub known: Option<&'a (dyn Fn(&Url) -> bool + Sync)>,
+    /// Makes a request conditional, unless it is to be fresh. The reply may then be [`NOT_MODIFIED`].
+    pub validators: Option<&'a ValidatorsOf<'a>>,
 }
+
+type ValidatorsOf<'a> = dyn Fn(&Url) -> Option<Validators> + Sync + 'a;
 
 impl Ask<'_> {
     pub const PAGE: Self = Self {
@@ -49,6 +55,7 @@ impl Ask<'_> {
         fresh: false,
         retries: true,
         known: None,
+        validators: None,
     };
 
     pub fn file(limit: usize, standing: Standing) -> Self {
@@ -116,13 +123,15 @@ impl Crawler {
             if asked.len() > MAX_REDIRECTS || asked.iter().filter(|earlier| **earlier == hop).count() == 2 {
                 break Err(Doubt::RedirectLoop.into());
             }
-            let reply = match self.hop(&url, &hop.1, ask).await {
+            let validators = ask.validators.filter(|_| !ask.fresh).and_then(|of| of(&url));
+            let reply = match self.hop(&url, &hop.1, validators.as_ref(), ask).await {
                 Ok(reply) => reply,
                 Err(miss) => break Err(miss),
             };
             has_moved |= asked.is_empty() && matches!(reply.status, 301 | 308);
             asked.push(hop);
             let mut next = match redirect_of(&reply, &url) {
+                None if reply.status == NOT_MODIFIED && validators.is_some() => break Ok(reply),
                 None => break self.judge(reply, &url, ask),
                 Some(Err(doubt)) => break Err(doubt.into()),
                 // The link hands over to a mail program or an app.
@@ -144,10 +153,19 @@ impl Crawler {
         Answer { url, has_moved, result }
     }
 
-    async fn hop(&self, url: &Url, cookies: &str, ask: Ask<'_>) -> Result<Reply, Miss> {
+    async fn hop(
+        &self,
+        url: &Url,
+        cookies: &str,
+        validators: Option<&Validators>,
+        ask: Ask<'_>,
+    ) -> Result<Reply, Miss> {
         let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(ask.accept))]);
         if ask.fresh {
             headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+        }
+        if let Some(validators) = validators {
+            validators.add_to(&mut headers);
         }
         add_cookies(&mut headers, cookies.as_bytes());
         let reading = self.reading_at(url, ask);

@@ -20,6 +20,7 @@ mod session;
 mod sitemap;
 #[cfg(test)]
 mod tests;
+mod validators;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -29,7 +30,7 @@ use url::Url;
 
 use self::address::Zone;
 pub use self::answer::{Answer, Doubt, Gone, Miss, Reply, Skip, status_line};
-pub use self::fetch::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, Ask};
+pub use self::fetch::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, Ask, NOT_MODIFIED};
 use self::folder::Folder;
 use self::gate::{Allowance, Gate};
 pub use self::gate::{Gates, host_of};
@@ -37,6 +38,7 @@ use self::http::Http;
 pub use self::http::{MAX_PAGE_BYTES, Reading, Request};
 use self::robots::Robots;
 pub use self::scope::Scope;
+pub use self::validators::Validators;
 use crate::config::Config;
 use crate::config::values::is_loopback;
 

@@ -27,6 +27,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use self::definition::Rule;
@@ -70,7 +71,7 @@ impl Facts {
 }
 
 /// What one rule made of one page.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Outcome {
     pub rule: Slug,
     /// False where the rule is off, had nothing to look at, or could not decide. Then the page has not passed it.
@@ -118,6 +119,11 @@ impl RuleSet {
     /// For [`crate::findings::Report::rules`].
     pub fn summaries(&self) -> BTreeMap<Slug, String> {
         self.rules.iter().map(|rule| (rule.slug.clone(), rule.file.summary.clone())).collect()
+    }
+
+    /// A hash of the file of each rule that is on.
+    pub fn sources(&self) -> Vec<u64> {
+        self.rules.iter().map(|rule| rule.source).collect()
     }
 
     pub fn runs_on(&self, slug: &Slug, page: &Url) -> bool {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use jiff::{SignedDuration, Timestamp};
 use tokio_util::sync::CancellationToken;
 
-use super::{is_watched, watching};
+use super::{cached, is_watched, watch};
 use crate::audit::{Audit, Coverage, Plan, Site, Verdict};
 use crate::ledger::{Bug, Ledger, RunKind};
 use crate::rules::Slug;
@@ -31,16 +31,19 @@ impl Errand {
     }
 
     /// The bugs that it may close.
-    pub(super) fn bugs(&self, site: &Site, ledger: &Ledger) -> Result<Vec<Bug>> {
-        let Self::Check(pages) = self else { return ledger.bugs(is_watched) };
+    pub(super) fn each_bug(&self, site: &Site, ledger: &Ledger, mut each: impl FnMut(Bug)) -> Result<()> {
+        let offer = |bug: Result<Bug>| bug.map(|bug| Some(bug).filter(is_watched).into_iter().for_each(&mut each));
+        let Self::Check(pages) = self else { return ledger.each_bug().try_for_each(offer) };
         let rules = site.rules.summaries();
-        let all = pages.iter().flat_map(|page| rules.keys().filter_map(|rule| ledger.bug_for(page, rule).transpose()));
-        all.filter(|bug| bug.as_ref().map_or(true, is_watched)).collect()
+        let mut all =
+            pages.iter().flat_map(|page| rules.keys().filter_map(|rule| ledger.bug_for(page, rule).transpose()));
+        all.try_for_each(offer)
     }
 
     pub(super) async fn audit(&self, site: &Site, ledger: &Ledger, stop: CancellationToken) -> Result<Audit> {
-        let mut plan = Plan { stay: true, keeps_state: true, ..watching(&self.bugs(site, ledger)?) };
-        let Self::Check(pages) = self else { return site.audit(plan, stop).await };
+        let mut plan = Plan { stay: true, keeps_state: true, ..Plan::default() };
+        self.each_bug(site, ledger, |bug| watch(&mut plan, &bug))?;
+        let Self::Check(pages) = self else { return cached::audit(site, ledger, plan, stop).await };
         pages.iter().for_each(|page| _ = plan.watch.entry(page.clone()).or_default());
         let mut audit = site.audit(Plan { follow: false, ..plan }, stop).await?;
         // A crawl notices when it is the whole site that fails. A few pages cannot tell.

@@ -1,10 +1,11 @@
 //! An audit whose findings become bugs. It never writes content.
 
+mod cached;
 mod errand;
 mod filing;
 mod survey;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -12,11 +13,14 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::errand::Errand;
 pub use self::filing::proves_gone;
-use crate::audit::{Audit, Plan, Site};
-use crate::findings::{Filed, Finding, Report};
-use crate::ledger::{Bug, Ledger, Run, RunKind};
+use crate::audit::{Audit, Plan, Site, fingerprint};
+use crate::findings::{Filed, Report, detail_of};
+use crate::ledger::{Bug, Ledger, Outage, Run, RunKind, Tracked};
 use crate::prevention;
+use crate::rules::Slug;
 use crate::wording::count;
+
+const BUGS_IN_HAND: usize = 2_000;
 
 /// The report leaves out what a person has ignored.
 pub async fn sweep(site: &Site, ledger: &Ledger, stop: CancellationToken) -> Result<Report> {
@@ -34,7 +38,11 @@ pub async fn run(site: &Site, ledger: &Ledger, errand: &Errand, stop: Cancellati
     let _turn = ledger.turn().await;
     let mut overtaken = ledger.changed_since(before);
     // A check has no next round to leave them to, and is quick.
-    if run.kind == RunKind::Check && errand.bugs(site, ledger)?.iter().any(|bug| overtaken.contains(&bug.id)) {
+    let mut is_overtaken = false;
+    if run.kind == RunKind::Check {
+        errand.each_bug(site, ledger, |bug| is_overtaken |= overtaken.contains(&bug.id))?;
+    }
+    if is_overtaken {
         audit = errand.audit(site, ledger, stop.clone()).await;
         overtaken.clear();
     }
@@ -50,9 +58,13 @@ pub async fn run(site: &Site, ledger: &Ledger, errand: &Errand, stop: Cancellati
 
 /// A plan that visits these bugs' pages, and reads each as it was read when its bug was found.
 pub fn watching(bugs: &[Bug]) -> Plan {
-    let mut watch = BTreeMap::<String, bool>::new();
-    bugs.iter().for_each(|bug| *watch.entry(bug.page.clone()).or_default() |= bug.needs_rendering());
-    Plan { watch, ..Plan::default() }
+    let mut plan = Plan::default();
+    bugs.iter().for_each(|bug| watch(&mut plan, bug));
+    plan
+}
+
+fn watch(plan: &mut Plan, bug: &Bug) {
+    *plan.watch.entry(bug.page.clone()).or_default() |= bug.needs_rendering();
 }
 
 fn is_watched(bug: &Bug) -> bool {
@@ -69,63 +81,74 @@ fn file(
     overtaken: &BTreeSet<u64>,
 ) -> Result<Report> {
     let now = Timestamp::now();
-    let watched = errand.bugs(site, ledger)?.into_iter().map(|bug| ((bug.page.clone(), bug.rule.clone()), bug));
-    let mut unseen: BTreeMap<_, _> = watched.collect();
+    let (mut unseen, mut dead) = (BTreeSet::new(), BTreeSet::new());
+    errand.each_bug(site, ledger, |mut bug| {
+        unseen.insert(bug.id);
+        if bug.rule == Slug::DeadLink {
+            if !overtaken.contains(&bug.id) {
+                filing::clear(&mut bug, None, &audit);
+            }
+            dead.extend(bug.present().filter_map(Tracked::url).map(|target| fingerprint(&target)));
+        }
+    })?;
+    let found = audit.report.findings.iter().filter(|finding| finding.rule == Slug::DeadLink);
+    let targets =
+        found.flat_map(|finding| &finding.occurrences).filter_map(|found| found.target.as_ref()?.parse().ok());
+    dead.extend(targets.map(|target| fingerprint(&target)));
+    // The breaker first: a kill between the two must not leave an outage's bugs with nothing to stop the healer.
+    let outage = survey(ledger, errand, &mut audit, dead, now)?;
+
+    // Every page may have a bug, so they are stored a few at a time, and the findings stay where they are.
     let (mut filed, mut bugs, mut ignored) = (Filed::default(), Vec::new(), 0);
+    let mut store = |bug: Bug| {
+        bugs.push(bug);
+        if bugs.len() < BUGS_IN_HAND { Ok(()) } else { ledger.save(&mut std::mem::take(&mut bugs)) }
+    };
     let (mut sightings, is_check) = (Vec::new(), errand.kind() == RunKind::Check);
-    for mut finding in std::mem::take(&mut audit.report.findings) {
-        let known = match unseen.remove(&(finding.page.clone(), finding.rule.clone())) {
-            None => ledger.bug_for(&finding.page, &finding.rule)?,
-            watched => watched,
-        };
+    let mut findings = std::mem::take(&mut audit.report.findings);
+    for finding in &mut findings {
+        let known = ledger.bug_for(&finding.page, &finding.rule)?;
+        if let Some(bug) = &known {
+            unseen.remove(&bug.id);
+        }
         if known.as_ref().is_some_and(|bug| overtaken.contains(&bug.id) && !is_watched(bug)) {
+            finding.occurrences.clear();
             continue;
         }
-        let sighting = filing::sighting(known.as_ref(), &finding, &audit, is_check);
+        let sighting = filing::sighting(known.as_ref(), finding, &audit, is_check);
         *(if known.is_some() { &mut filed.recurrences } else { &mut filed.novel }) += 1;
         let mut bug = match known {
             Some(bug) if overtaken.contains(&bug.id) => bug,
-            Some(bug) => filing::recur(bug, &finding, run, now),
-            None => filing::open(ledger.next_bug_id(), &finding, run, now),
+            Some(bug) => filing::recur(bug, finding, run, now),
+            None => filing::open(ledger.next_bug_id(), finding, run, now),
         };
         if !overtaken.contains(&bug.id) {
-            filing::clear(&mut bug, Some(&finding), &audit);
+            filing::clear(&mut bug, Some(&*finding), &audit);
             errand.mind_author(&mut bug, now);
         }
         let found = finding.occurrences.len();
         finding.occurrences.retain(|occurrence| !bug.tracked(&occurrence.key).is_some_and(|one| one.is_ignored()));
         ignored += found - finding.occurrences.len();
         sightings.extend((!finding.occurrences.is_empty()).then_some(sighting));
-        audit.report.findings.extend(match finding.occurrences.len() == found {
-            true => Some(finding),
-            false => site
-                .rules
-                .finding(&bug.page, &bug.rule, finding.occurrences)
-                .map(|rest| Finding { rendered: finding.rendered, ..rest }),
-        });
-        bugs.push(bug);
+        if finding.occurrences.len() < found {
+            finding.detail = detail_of(&finding.occurrences);
+        }
+        store(bug)?;
     }
-    for mut bug in unseen.into_values() {
+    findings.retain(|finding| !finding.occurrences.is_empty());
+    audit.report.findings = findings;
+    for id in unseen {
+        let mut bug = ledger.bug(id)?;
         if !overtaken.contains(&bug.id) {
             filing::clear(&mut bug, None, &audit);
             filed.resolved += usize::from(filing::close(&mut bug, &audit, run));
         }
-        bugs.push(bug);
-    }
-    let mut survey = ledger.survey()?.unwrap_or_default();
-    let routes = survey.routes.len();
-    match is_check {
-        true => survey.routes.append(&mut audit.routes),
-        false => survey = survey::update(survey, &mut audit, &bugs, *errand == Errand::Round, now),
-    }
-    // The breaker first: a kill between the two must not leave an outage's bugs with nothing to stop the healer.
-    if !is_check || survey.routes.len() > routes {
-        ledger.save_survey(&survey)?;
+        store(bug)?;
     }
     ledger.save(&mut bugs)?;
     audit.remembered.iter().try_for_each(|remembered| ledger.save_remembered(remembered))?;
     let mut report = audit.report;
-    report.notices.extend(survey.outage.map(|outage| format!("This looks like {}.", outage.describe())));
+    report.notices.extend(outage.map(|outage| format!("This looks like {}.", outage.describe())));
     report.notices.extend(
         (ignored > 0)
             .then(|| format!("Left out: {}. See `sitemend bugs --all`.", count(ignored, "ignored occurrence"))),
@@ -133,4 +156,24 @@ fn file(
     report.bugs = Some(filed);
     prevention::step(&site.config, ledger, run, &sightings, &mut report)?;
     Ok(report)
+}
+
+/// Brings the survey up to date. A check only adds the routes that it has seen.
+fn survey(
+    ledger: &Ledger,
+    errand: &Errand,
+    audit: &mut Audit,
+    dead: BTreeSet<u64>,
+    now: Timestamp,
+) -> Result<Option<Outage>> {
+    let mut survey = ledger.survey()?.unwrap_or_default();
+    let (routes, is_check) = (survey.routes.len(), errand.kind() == RunKind::Check);
+    match is_check {
+        true => survey.routes.append(&mut audit.routes),
+        false => survey = survey::update(survey, audit, dead, *errand == Errand::Round, now),
+    }
+    if !is_check || survey.routes.len() > routes {
+        ledger.save_survey(&survey)?;
+    }
+    Ok(survey.outage)
 }

@@ -1,13 +1,11 @@
 //! What a sweep adds to the survey: the site's routes, and whether so much has died that it is an outage. No I/O.
 
 use std::collections::BTreeSet;
-use std::mem::take;
 
 use jiff::Timestamp;
 
 use crate::audit::{self, Audit};
-use crate::ledger::{Bug, Outage, Survey, Tracked};
-use crate::rules::Slug;
+use crate::ledger::{Outage, Survey};
 
 const OUTAGE_TARGETS: usize = 10;
 const OUTAGE_PERCENT: usize = 20;
@@ -16,12 +14,16 @@ fn is_outage(died: usize, were_alive: usize) -> bool {
     died >= OUTAGE_TARGETS && died * 100 > were_alive * OUTAGE_PERCENT
 }
 
-/// `bugs` are all that still have an occurrence, so a target that this sweep could not judge stays dead.
-pub fn update(mut survey: Survey, audit: &mut Audit, bugs: &[Bug], is_partial: bool, now: Timestamp) -> Survey {
-    let dead_links = bugs.iter().filter(|bug| bug.rule == Slug::DeadLink).flat_map(Bug::present);
-    let dead = dead_links.filter_map(Tracked::url).map(|target| audit::fingerprint(&target));
+/// `dead` are the targets of all dead links that are still there, so one that this sweep could not judge stays dead.
+pub fn update(
+    mut survey: Survey,
+    audit: &mut Audit,
+    mut dead: BTreeSet<u64>,
+    is_partial: bool,
+    now: Timestamp,
+) -> Survey {
     // A link to a missing fragment is dead, and its page is not.
-    let dead: BTreeSet<u64> = dead.filter(|target| !audit.alive.contains(target)).collect();
+    dead.retain(|target| !audit.alive.contains(target));
     let died: BTreeSet<u64> = dead.intersection(&survey.alive).copied().collect();
     let (since, were_alive) = (survey.outage.take().map_or(now, |outage| outage.since), survey.alive.len());
     survey.outage = is_outage(died.len(), were_alive).then_some(Outage { since, died, were_alive });
@@ -32,8 +34,8 @@ pub fn update(mut survey: Survey, audit: &mut Audit, bugs: &[Bug], is_partial: b
         (survey.routes, survey.sitemap) = Default::default();
     }
     survey.complete |= audit.report.summary.complete;
-    survey.routes.extend(take(&mut audit.routes));
-    survey.sitemap.extend(take(&mut audit.sitemap));
+    survey.routes.append(&mut audit.routes);
+    survey.sitemap.append(&mut audit.sitemap);
     if survey.outage.is_none() {
         // What could not be asked this time may be half way into an outage.
         let unverified = audit.report.unverified.iter().filter_map(|entry| entry.target.parse().ok());

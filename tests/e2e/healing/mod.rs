@@ -9,6 +9,7 @@ mod lanes;
 mod ledger;
 mod links;
 mod post_lane;
+mod second_sweep;
 mod sweeping;
 mod undoing;
 pub mod wordpress;

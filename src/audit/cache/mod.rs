@@ -1,0 +1,144 @@
+//! What earlier sweeps learnt of each address. It only saves work: the folder can be deleted at no loss.
+//!
+//! A sweep writes all that it learns or confirms to `current`, which replaces `previous` when the sweep ends. So what
+//! the site no longer has drops out, and a `current` that is there at the start is a sweep to resume.
+
+mod log;
+
+use std::fmt;
+use std::io;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use jiff::Timestamp;
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use self::log::Log;
+use super::digest::Digest;
+use super::fingerprint_of;
+use crate::browser::Likeness;
+use crate::config::Config;
+use crate::crawl::Validators;
+use crate::wording::count;
+
+const PREVIOUS: &str = "previous";
+const CURRENT: &str = "current";
+
+pub struct Cache {
+    folder: PathBuf,
+    previous: Log,
+    current: Log,
+    /// When the site was last written to. What was read before that is not resumed.
+    pub written: Option<Timestamp>,
+    /// The [`super::fingerprint`]s of the targets that bugs name. They are always asked.
+    pub suspects: FxHashSet<u64>,
+    pub resumed: AtomicUsize,
+    fault: OnceLock<String>,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Note {
+    pub address: String,
+    pub kind: Kind,
+    /// A hash of the settings that it was made under.
+    pub basis: u64,
+    /// When it was last read in full.
+    pub read: Timestamp,
+    /// When its host last spoke for it.
+    pub confirmed: Timestamp,
+    /// None if the next sweep has to read it in full.
+    pub validators: Option<Validators>,
+    /// Of a page that was streamed on the sampler's word.
+    pub likeness: Option<Likeness>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+pub enum Kind {
+    Page,
+    Stylesheet,
+    /// Another of the site's files, alive.
+    File,
+    /// An address on another host, alive.
+    Elsewhere,
+}
+
+pub struct Entry {
+    pub note: Note,
+    /// Whether a sweep that did not end left it.
+    pub is_unfinished: bool,
+    /// A page's or stylesheet's digest, compressed.
+    pub packed: Vec<u8>,
+}
+
+impl Entry {
+    pub fn pack(digest: &Digest) -> Option<Vec<u8>> {
+        zstd::bulk::compress(&postcard::to_stdvec(digest).ok()?, 1).ok()
+    }
+
+    pub fn digest(&self) -> Option<Digest> {
+        postcard::from_bytes(&zstd::decode_all(&self.packed[..]).ok()?).ok()
+    }
+}
+
+impl Cache {
+    /// The caller holds the ledger's lock.
+    pub fn open(config: &Config, written: Option<Timestamp>, suspects: FxHashSet<u64>) -> io::Result<Self> {
+        let folder = config.state_folder().join("cache");
+        std::fs::create_dir_all(&folder)?;
+        let mut current = Log::open(&folder.join(CURRENT))?;
+        if current.is_bloated() {
+            std::fs::rename(folder.join(CURRENT), folder.join(PREVIOUS))?;
+            current = Log::open(&folder.join(CURRENT))?;
+        }
+        let previous = Log::open(&folder.join(PREVIOUS))?;
+        Ok(Self { folder, previous, current, written, suspects, resumed: AtomicUsize::new(0), fault: OnceLock::new() })
+    }
+
+    pub fn get(&self, address: &str) -> Option<Entry> {
+        let key = fingerprint_of(address);
+        let unfinished = self.current.get(key);
+        let is_unfinished = unfinished.is_some();
+        let bytes = unfinished.or_else(|| self.previous.get(key))?;
+        let (note, packed): (Note, _) = postcard::take_from_bytes(&bytes).ok()?;
+        (note.address == address).then(|| Entry { note, is_unfinished, packed: packed.into() })
+    }
+
+    /// After one failure nothing more is stored, and the sweep goes on.
+    pub fn put(&self, note: &Note, packed: &[u8]) {
+        let Some(mut bytes) = postcard::to_stdvec(note).ok().filter(|_| self.fault.get().is_none()) else { return };
+        bytes.extend_from_slice(packed);
+        if let Err(error) = self.current.append(fingerprint_of(&note.address), &bytes) {
+            self.fault.get_or_init(|| error.to_string());
+        }
+    }
+
+    /// Leaves nothing to resume.
+    pub fn finish(&self) {
+        if let Err(error) = std::fs::rename(self.folder.join(CURRENT), self.folder.join(PREVIOUS))
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            self.fault.get_or_init(|| error.to_string());
+        }
+    }
+
+    pub fn notices(&self) -> impl Iterator<Item = String> {
+        let resumed = Some(self.resumed.load(Ordering::Relaxed)).filter(|pages| *pages > 0).map(|pages| {
+            format!(
+                "Resumed a sweep that had stopped, and did not ask again for {} that it read.",
+                count(pages, "page")
+            )
+        });
+        let fault = self.fault.get().map(|error| {
+            format!("Could not write the cache in {}, so the next sweep reads more: {error}.", self.folder.display())
+        });
+        resumed.into_iter().chain(fault)
+    }
+}
+
+impl fmt::Debug for Cache {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_tuple("Cache").field(&self.folder).finish()
+    }
+}

@@ -1,0 +1,49 @@
+//! An audit that uses the cache beside the ledger.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rustc_hash::FxHashSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::audit::{self, Audit, Cache, Plan, Site};
+use crate::ledger::{Ledger, RunKind, Tracked};
+use crate::rules::Slug;
+
+/// A cache that cannot be opened costs time, and nothing else.
+pub async fn audit(site: &Site, ledger: &Ledger, plan: Plan, stop: CancellationToken) -> Result<Audit> {
+    let opened = Cache::open(&site.config, last_write(ledger)?, suspects(ledger)?).map(Arc::new);
+    let mut audit = site.audit(Plan { cache: opened.as_ref().ok().cloned(), ..plan }, stop.clone()).await?;
+    match opened {
+        Ok(cache) => {
+            if !stop.is_cancelled() {
+                cache.finish();
+            }
+            audit.report.notices.extend(cache.notices());
+        }
+        Err(error) => audit.report.notices.push(format!("Could not open the cache, so all was read anew: {error}.")),
+    }
+    Ok(audit)
+}
+
+fn last_write(ledger: &Ledger) -> Result<Option<Timestamp>> {
+    for run in ledger.runs().rev() {
+        let run = run?;
+        if matches!(run.kind, RunKind::Heal | RunKind::Undo) {
+            return Ok(Some(run.ended.unwrap_or(run.started)));
+        }
+    }
+    Ok(None)
+}
+
+/// Every target that has been found dead: only a real answer may give it a strike, or take its strikes away.
+fn suspects(ledger: &Ledger) -> Result<FxHashSet<u64>> {
+    let mut targets = FxHashSet::default();
+    for bug in ledger.each_bug() {
+        let bug = bug?;
+        let urls = bug.occurrences.iter().filter(|_| bug.rule == Slug::DeadLink).filter_map(Tracked::url);
+        targets.extend(urls.map(|url| audit::fingerprint(&url)));
+    }
+    Ok(targets)
+}
