@@ -24,6 +24,7 @@ mod setup;
 mod sources;
 mod sweep;
 mod wording;
+mod workers;
 
 /// Each page is a burst of allocations that another thread may free, which the system's allocator does slowly.
 #[global_allocator]

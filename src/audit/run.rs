@@ -10,6 +10,7 @@ use tokio::task::JoinSet;
 use url::Url;
 
 use super::Plan;
+use super::delegate::Delegation;
 use super::frontier::{Frontier, Lane, Queue};
 use super::graph::{Graph, Id, Roles, State, Target};
 use super::health::{Halt, Health};
@@ -36,6 +37,7 @@ pub struct Run {
     pub facts: Facts,
     pub sources: Sources,
     pub renderer: Renderer,
+    pub delegation: Delegation,
     pub soft_404: Soft404,
     /// The page that a full crawl of a served site began with. It tells whether the site as a whole is up.
     pub start: Option<Url>,
@@ -130,7 +132,9 @@ impl Run {
         let this_year = facts.now.unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::UTC).year();
         let tally = Tally {
             graph: Graph::default(),
-            frontier: Frontier::new(usize::from(site.config.crawl.concurrency.get()) + core_count),
+            frontier: Frontier::new(
+                usize::from(site.config.crawl.concurrency.get()) + core_count + site.config.workers.width(),
+            ),
             traps: Traps::new(this_year),
             health: Health::default(),
             pages: 0,
@@ -151,6 +155,7 @@ impl Run {
         };
         Self {
             renderer: Renderer::new(&site.config.render, &crawler),
+            delegation: Delegation::default(),
             sources: Sources::new(&site.config, &site.rules),
             config: site.config.clone(),
             rules: site.rules.clone(),

@@ -36,6 +36,9 @@ impl Run {
         if self.recall(&job).await {
             return;
         }
+        if self.delegate(&job).await {
+            return;
+        }
         let accept = match job.roles.linked.filter(|_| !job.roles.navigable) {
             Some(LinkKind::Image) => ACCEPT_IMAGE,
             Some(kind) if !kind.is_document() => ACCEPT_ASSET,
@@ -91,8 +94,13 @@ impl Run {
                 Ok(_) => true,
                 Err(miss) => matches!(miss, Miss::Unverified(doubt) if doubt.server_error().is_some()),
             };
+        let asked = job.id;
         let Some(job) = (if has_landed { self.land(job, &answer) } else { Some(job) }) else { return };
         self.keep_alive(&job, &answer);
+        let is_new_page = job.id != asked && answer.result.as_ref().is_ok_and(Reply::is_html);
+        if is_new_page && self.delegate(&job).await {
+            return;
+        }
         let id = job.id;
         let state = match answer.result {
             Ok(reply) if is_on_site && reply.is_whole => match self.read(job, reply, decision).await {

@@ -18,6 +18,7 @@ mod rules;
 mod sweep;
 mod undo;
 mod wordpress_plugin;
+mod worker;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -64,6 +65,8 @@ enum Command {
     Lint(lint::Args),
     /// List, explain, write and test rules
     Rules(rules::Args),
+    /// Fetch, render and lint pages for another machine's sweep
+    Worker(worker::Args),
     /// Check the config, the login and the version guard
     Doctor(doctor::Args),
     /// Print the plugin that lets WordPress refuse a stale write
@@ -118,6 +121,7 @@ async fn run(command: Command, options: &Options) -> Result<Exit> {
         Command::Daemon(args) => daemon::run(args, options).await,
         Command::Lint(args) => lint::run(args, options).await,
         Command::Rules(args) => rules::run(args, options),
+        Command::Worker(args) => worker::run(args, options).await,
         Command::Doctor(args) => doctor::run(args, options).await,
         Command::WordpressPlugin(args) => wordpress_plugin::run(args, options).await,
         Command::Export(args) => export::run(args, options).await,

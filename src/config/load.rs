@@ -39,10 +39,12 @@ impl Config {
         let mut files = Vec::new();
         let table = merged(path, &mut files)?;
         let judging = hash_of_judging(&table);
+        let rule_settings = super::workers::rule_settings(&table);
         let mut config: Config =
             table.try_into().with_context(|| format!("{} is not a valid config", path.display()))?;
         config.folder = std::path::absolute(folder_of(path))?;
         config.files = files;
+        config.workers.rule_settings = rule_settings;
         config.judging = judging;
         // A bare name is looked up on `PATH`.
         if let Some(chrome) = config.render.chrome.as_mut().filter(|chrome| chrome.components().count() > 1) {

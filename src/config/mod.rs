@@ -23,6 +23,7 @@ pub mod source;
 pub mod toml_file;
 pub mod values;
 pub mod vocabulary;
+pub mod workers;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;
@@ -82,6 +83,7 @@ pub struct Config {
     /// Commands that watch the site's own automation.
     pub health: Vec<health::Health>,
     pub notify: notify::Notify,
+    pub workers: workers::Workers,
     /// Where relative paths start.
     #[serde(skip)]
     pub folder: PathBuf,

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::io;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
@@ -16,6 +17,7 @@ use super::client;
 use super::credentials::{Credentials, add_cookies};
 use super::dns::{Lookup, LookupError, Resolver};
 use super::gate::Gate;
+use super::keeper::{Keeper, Turn};
 use super::pace::Signal;
 use super::proxy::Proxies;
 use crate::config::Config;
@@ -52,6 +54,8 @@ pub struct Http {
     proxies: Proxies,
     resolver: Resolver,
     timeout: Duration,
+    /// Whose gates bind the requests, if not this process's.
+    pub keeper: Option<Arc<dyn Keeper>>,
 }
 
 impl Http {
@@ -68,7 +72,7 @@ impl Http {
         }
         let client = connect(config, &proxies, &resolver)?;
         let credentials = Credentials::read(config).await?;
-        Ok(Self { client, credentials, proxies, resolver, timeout: config.crawl.timeout.0 })
+        Ok(Self { client, credentials, proxies, resolver, timeout: config.crawl.timeout.0, keeper: None })
     }
 
     /// For a start that redirected to another origin. A private site that hands over to a public one must not
@@ -95,7 +99,7 @@ impl Http {
             request = request.body(body);
         }
 
-        let pass = gate.enter().await?;
+        let pass = Turn::take(self.keeper.as_deref(), gate, url).await?;
         let mut response = match request.send().await {
             Ok(response) => response,
             Err(error) => {

@@ -19,7 +19,7 @@ const STRIKES_TO_CLOSE: u32 = 9;
 const CLOSED_FOR: Duration = Duration::from_secs(60);
 
 /// How a host took a request.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Deserialize, serde::Serialize)]
 pub enum Signal {
     Answered,
     /// 502, 503 or 504: one broken page, or a host under load.

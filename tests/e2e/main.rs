@@ -12,3 +12,4 @@ mod notify;
 mod reports;
 mod stores;
 mod support;
+mod workers;

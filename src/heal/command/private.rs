@@ -12,7 +12,7 @@ use crate::config::toml_file::TomlFile;
 const LOGINS: [&str; 9] =
     [".env", ".envrc", ".ssh", ".netrc", ".npmrc", ".aws", ".gnupg", ".git-credentials", ".pypirc"];
 /// The sections in which `{ command = … }` is a secret, and not a hook or a source of truth.
-const WITH_SECRETS: [&str; 5] = ["cms", "crawl", "host", "notify", "daemon"];
+const WITH_SECRETS: [&str; 6] = ["cms", "crawl", "host", "notify", "daemon", "workers"];
 
 #[derive(Default)]
 pub struct Private {

@@ -1,0 +1,77 @@
+# A tag such as v0.1.0 builds the binaries and drafts a release with them. A run by hand only builds.
+name: release
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+permissions:
+  contents: read
+jobs:
+  build:
+    strategy:
+      fail-fast: false
+      matrix:
+        # The oldest Ubuntu on offer, since a binary needs a glibc as new as its builder's.
+        include:
+          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: macos-15-intel, target: x86_64-apple-darwin }
+          - { runner: macos-15, target: aarch64-apple-darwin }
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install stable --profile minimal --no-self-update --target "$TARGET"
+
+      # From the package, so that a file which the build embeds and the package lacks fails here.
+      - name: Build
+        run: |
+          cargo +stable package --locked --no-verify
+          mkdir "$RUNNER_TEMP/source"
+          tar -xzf target/package/sitemend-*.crate -C "$RUNNER_TEMP/source" --strip-components 1
+          cargo +stable install --locked --target "$TARGET" --path "$RUNNER_TEMP/source" --root "$RUNNER_TEMP/installed"
+
+      - name: Try it
+        working-directory: ${{ runner.temp }}
+        run: |
+          mv source source-aside
+          installed/bin/sitemend demo
+          mkdir site
+          echo '<title>A page</title><p>Some words to read.</p><a href="gone.html">Gone</a>' > site/index.html
+          installed/bin/sitemend audit site --output report.json || [ $? = 1 ]
+          jq --exit-status '[.findings[].rule] == ["dead-link"]' report.json
+          if [ "$GITHUB_REF_TYPE" = tag ]; then
+            [ "$(installed/bin/sitemend --version)" = "sitemend ${GITHUB_REF_NAME#v}" ]
+          fi
+
+      - name: Pack
+        run: |
+          mkdir "sitemend-$TARGET"
+          cp -R "$RUNNER_TEMP/installed/bin/sitemend" LICENSE README.md docs crawler-config "sitemend-$TARGET"
+          tar -czf "sitemend-$TARGET.tar.gz" "sitemend-$TARGET"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.target }}
+          path: sitemend-*.tar.gz
+          if-no-files-found: error
+
+  release:
+    if: github.ref_type == 'tag'
+    needs: build
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          merge-multiple: true
+      - run: |
+          sha256sum sitemend-*.tar.gz > SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes sitemend-*.tar.gz SHA256SUMS
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}

@@ -1,0 +1,145 @@
+//! Hands a crawl's pages to workers. Whatever they do not return as a page, the crawl reads itself.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use anyhow::Result;
+
+use super::reader::ReadPage;
+use super::run::{Job, Run};
+use super::soft_404::Soft404;
+use crate::crawl::locked;
+use crate::page::LinkKind;
+use crate::wording::{count, shorten};
+use crate::workers::{Brief, Dispatcher, Yield, has_outside_source};
+
+const MAX_REASONS: usize = 5;
+
+#[derive(Default)]
+pub struct Delegation {
+    dispatcher: OnceLock<Dispatcher>,
+    record: Mutex<Record>,
+}
+
+#[derive(Default)]
+struct Record {
+    read: usize,
+    /// How many pages came back unread, by the reason.
+    returned: BTreeMap<String, usize>,
+}
+
+impl Run {
+    /// Runs `crawl`, and serves the config's workers meanwhile. Only a whole crawl of a served site uses them.
+    pub async fn with_workers(&self, crawl: impl Future<Output = Result<()>>) -> Result<()> {
+        let mut crawl = std::pin::pin!(crawl);
+        if self.config.workers.nats.is_none() || !self.plan.follow || self.crawler.is_in_folder(self.config.url()) {
+            return crawl.await;
+        }
+        let brief = match self.brief() {
+            Ok(brief) => brief,
+            Err(reason) => {
+                self.tally().notices.push(format!("No page went to a worker: {reason}."));
+                return crawl.await;
+            }
+        };
+        let failure = match Dispatcher::open(&self.config, self.crawler.clone(), &brief).await {
+            Err(failure) => failure,
+            Ok(dispatcher) => {
+                let dispatcher = self.delegation.dispatcher.get_or_init(|| dispatcher);
+                let ended = tokio::select! {
+                    crawled = &mut crawl => Ok(crawled),
+                    failure = dispatcher.serve() => Err(failure),
+                };
+                dispatcher.close().await;
+                self.account_for_workers();
+                match ended {
+                    Ok(crawled) => return crawled,
+                    Err(failure) => failure,
+                }
+            }
+        };
+        if !self.config.workers.fallback {
+            return Err(failure);
+        }
+        let reason = format!("{failure:#}");
+        self.tally().notices.push(format!("Went on without workers: {}.", reason.lines().next().unwrap_or_default()));
+        self.delegation.dispatcher.get().into_iter().for_each(Dispatcher::recall);
+        crawl.await
+    }
+
+    fn brief(&self) -> Result<Brief, String> {
+        // Every request carries the login's cookies, so any page may be a private one.
+        if self.config.journeys.iter().any(|journey| journey.login) {
+            return Err("pages behind a login stay with the sweep".into());
+        }
+        let mut brief = Brief::new(&self.config, &self.rules, self.crawler.scope.root())?;
+        (brief.now, brief.start) = (self.facts.now, self.start.clone());
+        brief.elements = self.facts.elements.as_deref().cloned();
+        brief.has_catch_all = matches!(self.soft_404, Soft404::Page(_));
+        brief.to_render = self.plan.watch.iter().filter(|(_, must)| **must).map(|(name, _)| name.clone()).collect();
+        Ok(brief)
+    }
+
+    fn account_for_workers(&self) {
+        let record = std::mem::take(&mut *locked(&self.delegation.record));
+        let notices = &mut self.tally().notices;
+        notices.push(format!("Workers read {}.", count(record.read, "page")));
+        for (reason, pages) in record.returned {
+            notices.push(format!("Workers left {} to the sweep: {reason}.", count(pages, "page")));
+        }
+    }
+
+    /// Whether a worker has read the page, and it is settled.
+    pub async fn delegate(self: &Arc<Self>, job: &Job) -> bool {
+        let Some(dispatcher) = self.delegation.dispatcher.get().filter(|_| self.is_for_workers(job)) else {
+            return false;
+        };
+        let Some(result) = dispatcher.submit(&job.url).await else { return false };
+        let job = job.clone();
+        let entered = self.compute(move |run| {
+            Ok::<_, serde_json::Error>(match serde_json::from_slice::<Yield<ReadPage>>(&result)? {
+                Yield::Read(mut page) => {
+                    run.tally().health.worked();
+                    run.keep(&job, &page.reply(), &mut page.digest, None);
+                    run.enter(&job, page.digest, None);
+                    Yield::Read(())
+                }
+                Yield::NoPage => Yield::NoPage,
+                Yield::Unable(reason) => Yield::Unable(reason),
+                Yield::Refused(reason) => Yield::Refused(reason),
+            })
+        });
+        match entered.await {
+            Some(Ok(Yield::Read(()))) => {
+                locked(&self.delegation.record).read += 1;
+                return true;
+            }
+            Some(Ok(Yield::NoPage)) => {}
+            Some(Ok(Yield::Unable(reason))) => self.note_return(&reason),
+            Some(Ok(Yield::Refused(reason))) => dispatcher.refused(&reason).await,
+            Some(Err(_)) | None => self.note_return("a result could not be read"),
+        }
+        false
+    }
+
+    /// A failing page gets its second chance from the sweep, which thus has the last word on it.
+    /// To ask whether a known page has changed costs less than a job.
+    fn is_for_workers(&self, job: &Job) -> bool {
+        let (url, roles) = (&job.url, job.roles);
+        (roles.navigable || roles.linked.is_none_or(LinkKind::is_document))
+            && !roles.rechecked
+            && self.crawler.is_on_site(url)
+            && self.is_audited(url, roles)
+            && self.crawler.admit(url, roles.standing()).is_ok()
+            && self.is_affordable(false)
+            && !has_outside_source(&self.config, url)
+            && self.validators_of(url).is_none()
+    }
+
+    fn note_return(&self, reason: &str) {
+        let returned = &mut locked(&self.delegation.record).returned;
+        let reason = shorten(reason.lines().next().unwrap_or_default().trim_end_matches('.'), 300);
+        let is_named = returned.len() < MAX_REASONS || returned.contains_key(&*reason);
+        *returned.entry(if is_named { reason.into_owned() } else { "other reasons".into() }).or_default() += 1;
+    }
+}

@@ -1,0 +1,88 @@
+//! Reads single pages for another machine's crawl, with the same code as that crawl. Its graph stays empty.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use reqwest::header::{DATE, ETAG, HeaderName, HeaderValue, LAST_MODIFIED};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::digest::Digest;
+use super::graph::Roles;
+use super::run::{Job, Run};
+use super::soft_404::Soft404;
+use super::{Plan, Site};
+use crate::config::Config;
+use crate::crawl::{Ask, Gates, Keeper, Miss, Reply, Standing};
+use crate::rules::{Facts, RuleSet};
+use crate::workers::{Brief, Yield};
+
+/// No other header leaves the worker: one may be a cookie.
+const VALIDATING: [HeaderName; 3] = [DATE, ETAG, LAST_MODIFIED];
+
+pub struct Reader {
+    run: Arc<Run>,
+    /// The sweep knows the site's page for an unknown address, and this machine was not shown it.
+    lacks_catch_all: bool,
+}
+
+/// A page as a worker returns it.
+#[derive(Deserialize, Serialize)]
+pub struct ReadPage {
+    pub digest: Digest,
+    /// The values of [`VALIDATING`], so that the next sweep can ask whether the page has changed.
+    validating: [Option<String>; 3],
+}
+
+impl ReadPage {
+    /// As much of the server's reply as the cache needs.
+    pub fn reply(&self) -> Reply {
+        let headers = VALIDATING.into_iter().zip(&self.validating);
+        let headers = headers.filter_map(|(name, value)| Some((name, HeaderValue::from_str(value.as_ref()?).ok()?)));
+        Reply::bare(200, headers.collect())
+    }
+}
+
+impl Reader {
+    /// `keeper` is the sweep, which applies robots.txt, the exclusions and the rate limits to every request.
+    pub async fn open(config: Config, rules: RuleSet, brief: Brief, keeper: Arc<dyn Keeper>) -> Result<Self> {
+        let site = Site::with_rules(Arc::new(rules), config, None, Gates::default()).await?;
+        let crawler = site.crawler.clone().kept_by(keeper);
+        let mut soft_404 = Soft404::Never;
+        if let Some(start) = brief.start.as_ref().filter(|_| brief.has_catch_all) {
+            let start = crawler.fetch(start, Ask { standing: Standing::Listed, ..Ask::PAGE }).await;
+            soft_404 = Soft404::probe(&crawler, Some(&start)).await;
+        }
+        let lacks_catch_all = brief.has_catch_all && !matches!(soft_404, Soft404::Page(_));
+        let facts = Facts { elements: brief.elements.map(Arc::new), ..Facts::new(brief.site, brief.now) };
+        let plan = Plan { watch: brief.to_render.into_iter().map(|name| (name, true)).collect(), ..Plan::default() };
+        Ok(Self { run: Arc::new(Run::new(&site, plan, crawler, facts, soft_404, brief.start)), lacks_catch_all })
+    }
+
+    pub async fn read(&self, url: &Url) -> Yield<ReadPage> {
+        let run = &self.run;
+        if !run.crawler.is_on_site(url) {
+            return Yield::Unable("the page is not on the sweep's site".into());
+        }
+        if self.lacks_catch_all {
+            return Yield::Unable("the site answers a worker differently for an unknown address".into());
+        }
+        // Redirects and second tries are the sweep's.
+        let is_known = |_: &Url| true;
+        let ask = Ask { standing: Standing::Listed, retries: false, known: Some(&is_known), ..Ask::PAGE };
+        let answer = run.crawler.fetch(url, ask).await;
+        let reply = match answer.result {
+            Ok(reply) if answer.url == *url && reply.status == 200 && reply.is_whole && reply.is_html() => reply,
+            Err(Miss::Unverified(doubt)) if doubt.server_error().is_none() => return Yield::Unable(doubt.to_string()),
+            _ => return Yield::NoPage,
+        };
+        let validating = VALIDATING.map(|name| reply.headers.get(name)?.to_str().ok().map(String::from));
+        let roles = Roles { watched: true, ..Roles::default() };
+        let digest = run.digest(Job { id: 0, url: url.clone(), roles, trail: Default::default() }, reply).await;
+        match digest {
+            _ if !run.renderer.is_available() => Yield::Unable("a worker has no Chrome that starts".into()),
+            Ok(digest) => Yield::Read(ReadPage { digest, validating }),
+            Err(reason) => Yield::Unable(reason),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! `sitemend worker`
+
+use std::num::NonZeroU16;
+
+use anyhow::Result;
+
+use super::{Exit, Options};
+use crate::workers::{Grant, Link, Worker};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The NATS server [default: the config's `[workers] nats`]
+    #[arg(long, value_name = "URL")]
+    nats: Option<String>,
+    /// Let jobs send this environment variable to this site. May be repeated
+    #[arg(long = "secret", value_name = "NAME@HOST")]
+    grants: Vec<Grant>,
+    /// How many pages to read at a time [default: as many as `[render] tabs`]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroU16>,
+}
+
+pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+    let config = options.config_if_any()?;
+    let slots = args.jobs.map_or_else(|| config.render.tabs(), |jobs| jobs.get().into());
+    let link = Link::open(&config, args.nats.as_deref()).await?;
+    Worker::new(link, config, args.grants).run(slots, super::on_interrupt()?).await?;
+    Ok(Exit::Clean)
+}

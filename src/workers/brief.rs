@@ -1,0 +1,194 @@
+//! What a worker must know of a sweep to read its pages as the sweep would. It holds no secret, and nothing in it
+//! can make a worker run a program or read a file.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+use url::Url;
+
+use super::secrets::{self, Grant, reference, references};
+use crate::config::Config;
+use crate::config::crawl::Crawl;
+use crate::config::render::{Render, RenderMode};
+use crate::config::source::Source;
+use crate::config::toml_file::TomlFile;
+use crate::config::values::SiteUrl;
+use crate::page::charset;
+use crate::relocate::Memory;
+use crate::rules::definition::{Origin, Rule};
+use crate::rules::{RuleSet, Slug, catalogue};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Deserialize, Serialize)]
+pub struct Brief {
+    /// Another version may judge a page differently.
+    version: String,
+    pub site: Url,
+    /// In the form of a config file.
+    settings: String,
+    uses_proxy: bool,
+    /// The rules that are on, with the text of each that is the user's own.
+    rules: BTreeMap<Slug, Option<String>>,
+    pub now: Option<Timestamp>,
+    pub start: Option<Url>,
+    /// The fingerprints by which selectors are healed.
+    pub elements: Option<Memory>,
+    /// Whether the site answers with a page for an address that does not exist.
+    pub has_catch_all: bool,
+    /// The names of pages that must be rendered, besides those that the settings name.
+    pub to_render: BTreeSet<String>,
+}
+
+impl Brief {
+    /// For the site at `site`, where the config's address led. Fails with why workers cannot read this site.
+    pub fn new(config: &Config, rules: &RuleSet, site: &Url) -> Result<Self, String> {
+        let mut texts = BTreeMap::new();
+        for slug in rules.summaries().into_keys() {
+            let text = match rules.get(&slug).map(|rule| &rule.origin) {
+                Some(Origin::File(path)) => {
+                    let bytes = std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?;
+                    Some(charset::decode_plain(&bytes).text)
+                }
+                _ => None,
+            };
+            texts.insert(slug, text);
+        }
+        Ok(Self {
+            version: VERSION.into(),
+            site: site.clone(),
+            settings: toml::to_string(&settings(config, site)?).map_err(|error| error.to_string())?,
+            uses_proxy: config.crawl.proxy.is_some(),
+            rules: texts,
+            now: None,
+            start: None,
+            elements: None,
+            has_catch_all: false,
+            to_render: BTreeSet::new(),
+        })
+    }
+
+    pub fn read(bytes: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: String,
+        }
+        const UNREADABLE: &str = "it cannot read the sweep's settings";
+        let Versioned { version } = serde_json::from_slice(bytes).context(UNREADABLE)?;
+        ensure!(version == VERSION, "it is sitemend {VERSION}, and the sweep is {version}\nRun one version on both.");
+        serde_json::from_slice(bytes).context(UNREADABLE)
+    }
+
+    /// The settings for the pages of this sweep: a chosen few of the sweep's, on top of the worker's `own`.
+    pub fn config(&self, own: &Config, grants: &[Grant]) -> Result<Config> {
+        let asked: Config = TomlFile::new("the sweep's settings", self.settings.as_str()).parse()?;
+        let mut sources = (asked.counters.iter().map(|counter| &counter.equals))
+            .chain(asked.freshness.iter().map(|promise| &promise.equals));
+        ensure!(!sources.any(is_outside), "a job may not name a source of truth");
+        ensure!(
+            own.crawl.allow_private || !asked.crawl.allow_private,
+            "the sweep may ask private addresses, and the worker may not\nSet `[crawl] allow-private` in the workers' config."
+        );
+        ensure!(
+            own.crawl.proxy.is_some() || !self.uses_proxy,
+            "the sweep goes through a proxy, and the worker has none\nSet `[crawl] proxy` in the workers' config."
+        );
+        let site = self.site.as_str().parse::<SiteUrl>().map_err(anyhow::Error::msg)?;
+        let mut config = Config::for_site(site.0);
+        config.folder = own.folder.clone();
+        config.crawl = Crawl {
+            timeout: asked.crawl.timeout,
+            user_agent: asked.crawl.user_agent,
+            headers: asked.crawl.headers,
+            cookies: asked.crawl.cookies,
+            basic_auth: asked.crawl.basic_auth,
+            allow_private: asked.crawl.allow_private,
+            proxy: own.crawl.proxy.clone(),
+            ca_file: own.crawl.ca_file.clone(),
+            ..Crawl::default()
+        };
+        let Render { mode, pages, timeout, .. } = asked.render;
+        config.render = Render { mode, pages, timeout, ..own.render.clone() };
+        (config.rules.content, config.rules.ignore) = (asked.rules.content, asked.rules.ignore);
+        (config.hosts, config.vocabulary) = (asked.hosts, asked.vocabulary);
+        (config.counters, config.freshness, config.prevention) = (asked.counters, asked.freshness, asked.prevention);
+        config.freshness.iter_mut().for_each(|promise| promise.reverify = None);
+        secrets::check(&config, grants)?;
+        Ok(config)
+    }
+
+    pub fn rules(&self, config: &Config) -> Result<RuleSet> {
+        let mut rules = catalogue::embedded();
+        rules.retain(|rule| matches!(self.rules.get(&rule.slug), Some(None)));
+        for (slug, text) in &self.rules {
+            if let Some(text) = text {
+                let name = format!("{slug}.toml");
+                let file = TomlFile::new(name.as_str(), text.as_str());
+                rules.push(Rule::parse(slug.clone(), Origin::File(name.into()), &file)?);
+            }
+        }
+        RuleSet::new(rules, config.clone())
+    }
+}
+
+/// Whether the page is compared with an API, a database or a program. Only the sweep asks those, and it must read
+/// the page at the same moment.
+pub fn has_outside_source(config: &Config, page: &Url) -> bool {
+    config.counters.iter().any(|counter| is_outside(&counter.equals) && counter.pages.admits(page))
+        || config.freshness.iter().any(|promise| is_outside(&promise.equals) && promise.pages.admits(page))
+}
+
+fn is_outside(source: &Option<Source>) -> bool {
+    !matches!(source, None | Some(Source::Count(_)))
+}
+
+fn settings(config: &Config, site: &Url) -> Result<Table, String> {
+    let mut settings = config.workers.rule_settings.clone();
+    if let Some(Value::Table(rules)) = settings.get_mut("rules") {
+        rules.remove("dir");
+    }
+    for section in ["counter", "freshness"] {
+        if let Some(Value::Array(entries)) = settings.get_mut(section) {
+            entries.retain(|entry| entry.get("equals").is_none_or(|source| source.get("count").is_some()));
+            entries.iter_mut().filter_map(Value::as_table_mut).for_each(|entry| drop(entry.remove("reverify")));
+        }
+    }
+    let (crawl, render) = (&config.crawl, &config.render);
+    let time = |length| Value::from(humantime::format_duration(length).to_string());
+    let mut requests = vec![("timeout", time(crawl.timeout.0)), ("allow-private", crawl.allow_private.into())];
+    requests.extend(crawl.user_agent.as_deref().map(|agent| ("user-agent", Value::from(agent))));
+    // Credentials stay with the origin that they were given for.
+    if site.origin() == config.url().origin() {
+        requests.push(("headers", references(&crawl.headers, "crawl.headers")?));
+        requests.push(("cookies", references(&crawl.cookies, "crawl.cookies")?));
+        if let Some(basic) = &crawl.basic_auth {
+            let password = reference(Some(&basic.password), "crawl.basic-auth.password")?;
+            requests.push(("basic-auth", table(vec![("user", basic.user.as_str().into()), ("password", password)])));
+        }
+    }
+    // Only a rendered page makes a worker ask another host.
+    let renders = render.mode != RenderMode::Never || !render.pages.is_empty();
+    let mut hosts = Vec::new();
+    for host in config.hosts.iter().filter(|host| !host.headers.is_empty() && (renders || host.matches(site))) {
+        let headers = references(&host.headers, "host.headers")?;
+        hosts.push(table(vec![("name", host.name.as_str().into()), ("headers", headers)]));
+    }
+    let mode = match render.mode {
+        RenderMode::Never => "never",
+        RenderMode::Auto => "auto",
+        RenderMode::Always => "always",
+    };
+    let pages = Value::from(render.pages.written().to_vec());
+    let render = table(vec![("mode", mode.into()), ("pages", pages), ("timeout", time(render.timeout.0))]);
+    for (name, section) in [("crawl", table(requests)), ("host", Value::Array(hosts)), ("render", render)] {
+        settings.insert(name.into(), section);
+    }
+    Ok(settings)
+}
+
+fn table(entries: Vec<(&str, Value)>) -> Value {
+    Value::Table(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+}

@@ -1,0 +1,164 @@
+//! The sweep's side: queues pages, waits for their results, and notices when nobody is there to read them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use anyhow::{Error, Result, anyhow, ensure};
+use async_nats::Subscriber;
+use async_nats::connection::State;
+use bytes::Bytes;
+use futures::FutureExt;
+use tokio::sync::{Mutex, SetOnce};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use super::brief::Brief;
+use super::desk::Desk;
+use super::link::Link;
+use super::protocol::{MAX_BYTES, MAX_HEAD_BYTES, Order, ROLL_CALL, desk_of, json, new_sweep_name};
+use super::queue::Queue;
+use crate::config::Config;
+use crate::config::values::Period;
+use crate::crawl::Crawler;
+use crate::wording::shorten;
+
+/// After so long, a page is taken back from the workers.
+const JOB_TIME: Duration = Duration::from_secs(600);
+const PAUSE: Duration = Duration::from_secs(1);
+/// So many failures in a row to queue one job are no passing fault.
+const MOST_FAILURES: usize = 30;
+const CLOSING_TIME: Duration = Duration::from_secs(2);
+
+pub struct Dispatcher {
+    link: Link,
+    queue: Queue,
+    sweep: String,
+    wait: Period,
+    desk: Arc<Desk>,
+    calls: Mutex<Subscriber>,
+    /// Why the workers are of no more use to this sweep.
+    failure: SetOnce<String>,
+    recalled: CancellationToken,
+    results: AtomicU64,
+}
+
+impl Dispatcher {
+    /// Returns once a worker has answered.
+    pub async fn open(config: &Config, crawler: Crawler, brief: &Brief) -> Result<Self> {
+        let brief = json(brief);
+        ensure!(brief.len() <= MAX_BYTES, "the rules and their settings are larger than {} MB", MAX_BYTES >> 20);
+        let (link, sweep) = (Link::open(config, None).await?, new_sweep_name());
+        let calls = Mutex::new(link.client.subscribe(desk_of(&sweep)).await?);
+        let (queue, desk) = (Queue::new(&link), Arc::new(Desk::new(link.clone(), brief, crawler)));
+        queue.ensure().await?;
+        let (wait, failure, recalled) = (config.workers.wait, SetOnce::new(), CancellationToken::new());
+        let dispatcher = Self { link, queue, sweep, wait, desk, calls, failure, recalled, results: 0.into() };
+        dispatcher.call_roll().await?;
+        Ok(dispatcher)
+    }
+
+    /// Serves the workers for as long as they are of use, and then says why they are not.
+    pub async fn serve(&self) -> Error {
+        let watch = async {
+            loop {
+                sleep(PAUSE).await;
+                if let Err(error) = self.call_roll().await {
+                    return error;
+                }
+            }
+        };
+        let mut calls = self.calls.lock().await;
+        tokio::select! {
+            error = watch => error,
+            failure = self.failure.wait() => anyhow!("{failure}"),
+            () = self.desk.serve(&mut calls) => anyhow!("NATS at {} closed the connection", self.link.name),
+        }
+    }
+
+    async fn call_roll(&self) -> Result<()> {
+        let answered = async {
+            loop {
+                tokio::select! {
+                    () = self.link.next_loss() => {}
+                    answer = self.link.client.request(ROLL_CALL, Bytes::new()) => match answer {
+                        Ok(_) => return,
+                        Err(_) => sleep(PAUSE / 4).await,
+                    },
+                }
+            }
+        };
+        let (server, wait) = (&self.link.name, self.wait);
+        timeout(wait.0, answered).await.map_err(|_| match self.link.client.connection_state() {
+            State::Connected => anyhow!(
+                "no worker is alive at {server}: none has answered for {wait}\nStart one with `sitemend worker --nats \
+                 {server}`, or set `fallback = true` under [workers] to go on without."
+            ),
+            _ => anyhow!("no worker can be reached: NATS at {server} has been away for {wait}\nCheck that server."),
+        })
+    }
+
+    /// A page's result, in JSON. `None` if the sweep has to read the page itself.
+    pub async fn submit(&self, url: &Url) -> Option<Vec<u8>> {
+        if self.recalled.is_cancelled() || url.as_str().len() > MAX_HEAD_BYTES.min(self.link.part_bytes()) / 2 {
+            return None;
+        }
+        let (number, result) = self.desk.expect();
+        let order = Order { sweep: self.sweep.clone(), number, url: url.clone() };
+        let earlier = self.results.load(Ordering::Relaxed);
+        let overdue = async {
+            sleep(JOB_TIME).await;
+            if self.results.load(Ordering::Relaxed) == earlier {
+                let time = Period(JOB_TIME);
+                let advice = "Look at their logs, and at what their NATS user may publish.";
+                let _ = self.failure.set(format!("workers answer, but have returned no page for {time}\n{advice}"));
+            }
+        };
+        let result = tokio::select! {
+            result = result => result.ok(),
+            () = overdue => None,
+            () = self.keep_queued(&order) => None,
+            () = self.recalled.cancelled() => None,
+        };
+        self.desk.forget(number);
+        self.results.fetch_add(result.is_some().into(), Ordering::Relaxed);
+        result
+    }
+
+    /// A server may come back without its store, so the job is put there again after each loss.
+    async fn keep_queued(&self, order: &Order) {
+        let mut failures = 0;
+        loop {
+            let loss = self.link.next_loss();
+            let Err(error) = self.queue.put(order).await else {
+                failures = 0;
+                loss.await;
+                continue;
+            };
+            failures += usize::from(matches!(self.link.client.connection_state(), State::Connected));
+            if failures >= MOST_FAILURES {
+                let _ = self.failure.set(format!("cannot queue a page at {}: {error}", self.link.name));
+            }
+            sleep(PAUSE).await;
+            let _ = self.queue.ensure().await;
+        }
+    }
+
+    /// Ends [`Self::serve`], and waits for the sweep to decide what follows.
+    pub async fn refused(&self, reason: &str) {
+        let _ = self.failure.set(format!("a worker refuses this sweep: {}", shorten(reason, 500)));
+        self.recalled.cancelled().await;
+    }
+
+    /// Gives every page that is out, and every later one, back to the sweep.
+    pub fn recall(&self) {
+        self.recalled.cancel();
+    }
+
+    /// Jobs that this leaves behind are dropped by workers that find the sweep gone, or by age.
+    pub async fn close(&self) {
+        let _ = self.calls.lock().await.unsubscribe().now_or_never();
+        let _ = timeout(CLOSING_TIME, self.queue.withdraw(&self.sweep)).await;
+    }
+}

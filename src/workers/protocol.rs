@@ -1,0 +1,126 @@
+//! What a sweep and its workers say to each other. A change to it needs a new version in every name here.
+
+use anyhow::{Result, ensure};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::crawl::Signal;
+
+pub const STREAM: &str = "SITEMEND_V1";
+pub const CONSUMER: &str = "workers";
+/// Any worker answers here, however busy it is.
+pub const ROLL_CALL: &str = "sitemend.v1.roll-call";
+
+/// The most bytes of a brief or a result, which travel in parts.
+pub const MAX_BYTES: usize = 64 << 20;
+/// The most bytes of a job, or of the head of a call.
+pub const MAX_HEAD_BYTES: usize = 64 << 10;
+const SWEEP_NAME_BYTES: usize = 32;
+
+pub fn jobs_of(sweep: &str) -> String {
+    format!("sitemend.v1.jobs.{sweep}")
+}
+
+pub fn desk_of(sweep: &str) -> String {
+    format!("sitemend.v1.desk.{sweep}")
+}
+
+pub fn new_sweep_name() -> String {
+    std::iter::repeat_with(fastrand::alphanumeric).take(SWEEP_NAME_BYTES).collect()
+}
+
+/// A job: one page to read.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Order {
+    pub sweep: String,
+    pub number: u64,
+    pub url: Url,
+}
+
+impl Order {
+    pub fn read(bytes: &[u8]) -> Result<Self> {
+        ensure!(bytes.len() <= MAX_HEAD_BYTES, "it is larger than {} KB", MAX_HEAD_BYTES >> 10);
+        let order: Self = serde_json::from_slice(bytes)?;
+        // The name becomes part of a subject.
+        let name = order.sweep.as_bytes();
+        ensure!(name.len() == SWEEP_NAME_BYTES && name.iter().all(u8::is_ascii_alphanumeric), "it names no sweep");
+        Ok(order)
+    }
+}
+
+/// What came of a job.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Yield<Page> {
+    Read(Page),
+    /// It gave no plain page. The sweep asks for itself, so that no link is condemned on a worker's word.
+    NoPage,
+    /// The worker could not read this page, for this reason.
+    Unable(String),
+    /// The worker will read no page of this sweep, for this reason.
+    Refused(String),
+}
+
+/// From a worker to a sweep: one line of JSON, then the bytes of a part, if it is one.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Call {
+    /// Answered with the next bytes of the brief, and with none at its end.
+    Brief { offset: usize },
+    /// Answered with an [`Entry`].
+    Enter { url: Url },
+    /// The turn is still in use. Not answered.
+    Hold { turn: u64, signal: Option<Signal> },
+    /// Not answered.
+    Leave { turn: u64 },
+    /// Of a job's result. Answered with whether the sweep is content, as JSON.
+    Part { job: u64, attempt: u64, offset: usize, is_last: bool },
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Entry {
+    Turn(u64),
+    /// The host's queue is long: ask again.
+    NotYet,
+    Denied(String),
+}
+
+impl Call {
+    pub fn with(&self, bytes: &[u8]) -> Bytes {
+        [&json(self)[..], &b"\n"[..], bytes].concat().into()
+    }
+
+    pub fn read(message: &[u8]) -> Option<(Self, &[u8])> {
+        let end = memchr::memchr(b'\n', message).filter(|end| *end <= MAX_HEAD_BYTES)?;
+        Some((serde_json::from_slice(&message[..end]).ok()?, &message[end + 1..]))
+    }
+}
+
+pub fn json(value: &impl Serialize) -> Bytes {
+    serde_json::to_vec(value).expect("the protocol's types have only text for keys").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_cannot_choose_the_subject_that_a_worker_calls() {
+        let order =
+            |sweep: &str| json(&Order { sweep: sweep.into(), number: 1, url: "https://a.test".parse().unwrap() });
+        assert!(Order::read(&order(&new_sweep_name())).is_ok());
+        for sweep in ["", ">", &"a.".repeat(16), &"a ".repeat(16)] {
+            assert!(Order::read(&order(sweep)).is_err(), "{sweep}");
+        }
+    }
+
+    #[test]
+    fn a_part_keeps_its_line_breaks() {
+        let message = Call::Part { job: 1, attempt: 2, offset: 0, is_last: true }.with(b"\na\n");
+        assert!(matches!(Call::read(&message), Some((Call::Part { job: 1, .. }, b"\na\n"))));
+        assert!(Call::read(b"{}\n").is_none());
+    }
+}

@@ -1,0 +1,217 @@
+//! The worker's side: takes jobs from the queue, and keeps a reader for each sweep that it is serving.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use async_nats::jetstream::consumer::PullConsumer;
+use async_nats::jetstream::{AckKind, Message};
+use bytes::Bytes;
+use futures::StreamExt;
+use tokio::sync::OnceCell;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::brief::Brief;
+use super::caller::Caller;
+use super::link::Link;
+use super::protocol::{MAX_BYTES, Order, ROLL_CALL, Yield, json};
+use super::queue::{self, Queue, SILENCE};
+use super::secrets::Grant;
+use crate::audit::Reader;
+use crate::config::Config;
+use crate::crawl::locked;
+use crate::wording::{count, printable, shorten};
+
+/// A page that has come round more often may be what kills its workers, so it goes back to the sweep unread.
+const MOST_READINGS: i64 = 5;
+/// A job that has come round this often belongs to a sweep that is gone.
+const MOST_DELIVERIES: i64 = 30;
+const RETRY_PAUSE: Duration = Duration::from_secs(2);
+/// Each has a Chrome of its own.
+const MAX_IDLE_SESSIONS: usize = 4;
+const SESSION_IDLE_TIME: Duration = Duration::from_secs(30);
+
+pub struct Worker {
+    link: Link,
+    /// The worker's own settings, for its Chrome and its network.
+    config: Config,
+    grants: Vec<Grant>,
+    /// By the sweep's name, with the time of its last job.
+    sessions: Mutex<HashMap<String, (Arc<Session>, Instant)>>,
+}
+
+struct Session {
+    caller: Caller,
+    /// Or why this worker refuses the sweep.
+    reader: OnceCell<Result<Reader, String>>,
+}
+
+impl Worker {
+    pub fn new(link: Link, config: Config, grants: Vec<Grant>) -> Arc<Self> {
+        Arc::new(Self { link, config, grants, sessions: Mutex::default() })
+    }
+
+    /// Reads up to `slots` pages at a time. Stopped, it finishes those that it has.
+    pub async fn run(self: Arc<Self>, slots: usize, stop: CancellationToken) -> Result<()> {
+        let (client, queue) = (&self.link.client, Queue::new(&self.link));
+        let consumer = queue.ensure().await?;
+        let mut roll_calls = client.queue_subscribe(ROLL_CALL, "workers".into()).await?;
+        client.flush().await?;
+        say(&format!("Taking jobs from {}, {} at a time.", self.link.name, count(slots, "page")));
+        let answer_roll_calls = async {
+            while let Some(call) = roll_calls.next().await {
+                if let Some(reply) = call.reply {
+                    let _ = client.publish(reply, Bytes::new()).await;
+                }
+            }
+        };
+        tokio::select! {
+            () = self.take_jobs(&queue, consumer, slots, &stop) => {}
+            () = answer_roll_calls => anyhow::bail!("NATS at {} closed the connection", self.link.name),
+        }
+        let _ = timeout(RETRY_PAUSE, client.flush()).await;
+        Ok(())
+    }
+
+    async fn take_jobs(
+        self: &Arc<Self>,
+        queue: &Queue,
+        consumer: PullConsumer,
+        slots: usize,
+        stop: &CancellationToken,
+    ) {
+        let (mut jobs, mut consumer) = (JoinSet::new(), Some(consumer));
+        while !stop.is_cancelled() {
+            while jobs.try_join_next().is_some() {}
+            self.end_idle_sessions();
+            if jobs.len() >= slots {
+                jobs.join_next().await;
+                continue;
+            }
+            let Some(open) = &consumer else {
+                // The server may have come back without its store.
+                sleep(RETRY_PAUSE / 4).await;
+                consumer = stop.run_until_cancelled(queue.ensure()).await.and_then(Result::ok);
+                consumer.iter().for_each(|_| say("The queue is back."));
+                continue;
+            };
+            let taken = tokio::select! {
+                taken = queue::take(open) => taken,
+                () = self.link.next_loss() => Err(anyhow::anyhow!("the connection broke")),
+            };
+            match taken {
+                Ok(Some(message)) => drop(jobs.spawn(self.clone().work(message))),
+                Ok(None) => {}
+                Err(error) => {
+                    say(&format!("Lost the queue, and will keep trying: {error}"));
+                    consumer = None;
+                }
+            }
+        }
+        while jobs.join_next().await.is_some() {}
+    }
+
+    async fn work(self: Arc<Self>, message: Message) {
+        let verdict = match Order::read(&message.payload) {
+            Ok(order) => self.fulfil(&order, &message).await,
+            Err(error) => {
+                say(&format!("Dropped a job that is not one: {error}"));
+                AckKind::Term
+            }
+        };
+        // If this is lost, the job comes round again, and the sweep ignores its second result.
+        let _ = message.ack_with(verdict).await;
+    }
+
+    async fn fulfil(&self, order: &Order, message: &Message) -> AckKind {
+        let deliveries = message.info().map_or(1, |info| info.delivered);
+        let session = self.session(&order.sweep);
+        let delivered = async {
+            let result = match deliveries > MOST_READINGS {
+                true => unable(format!("{MOST_READINGS} tries came to no end")),
+                false => self.read(&session, order).await,
+            };
+            session.caller.deliver(order.number, &result).await
+        };
+        let show_life = async {
+            loop {
+                sleep(SILENCE / 5).await;
+                let _ = message.ack_with(AckKind::Progress).await;
+            }
+        };
+        let is_delivered = tokio::select! {
+            is_delivered = delivered => is_delivered,
+            () = show_life => false,
+            () = session.caller.broken.cancelled() => false,
+            () = self.link.next_loss() => {
+                session.caller.broken.cancel();
+                false
+            }
+        };
+        match is_delivered {
+            true => AckKind::Ack,
+            false if deliveries >= MOST_DELIVERIES => AckKind::Term,
+            false => AckKind::Nak(Some(RETRY_PAUSE)),
+        }
+    }
+
+    async fn read(&self, session: &Session, order: &Order) -> Bytes {
+        let result = match session.reader.get_or_init(|| self.join(&session.caller)).await {
+            Ok(reader) => json(&reader.read(&order.url).await),
+            Err(reason) => json(&Yield::<()>::Refused(reason.clone())),
+        };
+        if result.len() > MAX_BYTES {
+            unable(format!("a result is larger than {} MB", MAX_BYTES >> 20))
+        } else {
+            result
+        }
+    }
+
+    async fn join(&self, caller: &Caller) -> Result<Reader, String> {
+        let brief = caller.brief().await.ok_or("the sweep does not answer")?;
+        let reader = async {
+            let brief = Brief::read(&brief)?;
+            let config = brief.config(&self.config, &self.grants)?;
+            say(&format!("Reading pages of {}", brief.site));
+            let rules = brief.rules(&config)?;
+            Reader::open(config, rules, brief, Arc::new(caller.clone())).await
+        };
+        let reader = reader.await.map_err(|error| format!("{error:#}"));
+        reader.inspect_err(|reason| say(&format!("Refused a sweep: {}", reason.replace('\n', ". "))))
+    }
+
+    fn session(&self, sweep: &str) -> Arc<Session> {
+        let mut sessions = locked(&self.sessions);
+        let kept = sessions.remove(sweep).map(|(session, _)| session);
+        let session = kept.filter(|session| !session.caller.broken.is_cancelled()).unwrap_or_else(|| {
+            Arc::new(Session { caller: Caller::new(self.link.clone(), sweep), reader: OnceCell::new() })
+        });
+        sessions.insert(sweep.into(), (session.clone(), Instant::now()));
+        session
+    }
+
+    fn end_idle_sessions(&self) {
+        let mut sessions = locked(&self.sessions);
+        let idle = sessions.iter().filter(|(_, (session, _))| Arc::strong_count(session) == 1);
+        let mut idle: Vec<(Duration, String)> =
+            idle.map(|(sweep, (_, used))| (used.elapsed(), sweep.clone())).collect();
+        idle.sort();
+        for (rank, (time, sweep)) in idle.into_iter().enumerate() {
+            if rank >= MAX_IDLE_SESSIONS || time > SESSION_IDLE_TIME {
+                sessions.remove(&sweep);
+            }
+        }
+    }
+}
+
+fn unable(reason: String) -> Bytes {
+    json(&Yield::<()>::Unable(reason))
+}
+
+fn say(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(&shorten(line, 1_000)));
+}

@@ -1,0 +1,101 @@
+//! A real NATS server on a free loopback port, and workers that take jobs from it.
+
+use std::fs::File;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::support::command::Project;
+
+pub fn wait_for(what: &str, mut has_happened: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(300);
+    while !has_happened() {
+        assert!(Instant::now() < deadline, "waited in vain for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Killed when dropped.
+pub struct Process {
+    pub child: Child,
+    log: tempfile::NamedTempFile,
+}
+
+impl Process {
+    /// Returns once it has written `ready` to stderr.
+    fn start(command: &mut Command, ready: &str) -> Self {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let child = command.stdout(Stdio::null()).stderr(File::create(log.path()).unwrap()).spawn();
+        let mut process = Self { child: child.expect("it is not installed; tests/run installs it"), log };
+        wait_for(ready, || {
+            assert!(process.child.try_wait().unwrap().is_none(), "it ended: {}", process.log());
+            process.log().contains(ready)
+        });
+        process
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+pub struct Nats {
+    pub url: String,
+    pub folder: Project,
+    pub process: Process,
+}
+
+impl Nats {
+    /// `settings` are lines of the server's config file.
+    pub fn start(settings: &str) -> Self {
+        let folder = Project::new();
+        folder.write("nats.conf", settings);
+        let process = Self::launch(&folder, "-1");
+        let log = process.log();
+        let address = log.split("Listening for client connections on ").nth(1).unwrap().lines().next().unwrap();
+        Self { url: format!("nats://{}", address.trim()), folder, process }
+    }
+
+    fn launch(folder: &Project, port: &str) -> Process {
+        let program = ["/usr/sbin/nats-server"].into_iter().find(|path| Path::new(path).exists());
+        let mut command = Command::new(program.unwrap_or("nats-server"));
+        // With -V it logs every message that passes.
+        command.args(["-js", "-V", "-a", "127.0.0.1", "-p", port, "-sd", "store", "-c", "nats.conf"]);
+        Process::start(command.current_dir(folder.root()), "Server is ready")
+    }
+
+    pub fn restart(&mut self, keeps_store: bool) {
+        self.process.kill();
+        if !keeps_store {
+            std::fs::remove_dir_all(self.folder.path("store")).unwrap();
+        }
+        self.process = Self::launch(&self.folder, self.url.rsplit(':').next().unwrap());
+    }
+
+    /// A worker in a folder with nothing in it.
+    pub fn worker(&self) -> Worker {
+        Worker::start(Project::new(), &["--nats", &self.url, "--jobs", "2"])
+    }
+}
+
+pub struct Worker {
+    pub process: Process,
+    pub home: Project,
+}
+
+impl Worker {
+    pub fn start(home: Project, flags: &[&str]) -> Self {
+        Self { process: Process::start(&mut home.command(&[&["worker"], flags].concat()), "Taking jobs"), home }
+    }
+}
