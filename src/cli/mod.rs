@@ -24,6 +24,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -89,8 +90,19 @@ pub enum Exit {
     Failed = 2,
 }
 
+/// clap repeats a value that it refuses, and an address may hold a password.
+fn without_login(mut error: clap::Error) -> clap::Error {
+    if let Some(ContextValue::String(value)) = error.get(ContextKind::InvalidValue)
+        && let Some((_, host)) = value.rsplit_once('@').filter(|(login, _)| login.contains(':'))
+    {
+        let shown = ContextValue::String(format!("…@{host}"));
+        error.insert(ContextKind::InvalidValue, shown);
+    }
+    error
+}
+
 pub fn main() -> ExitCode {
-    let Cli { command, options } = Cli::parse();
+    let Cli { command, options } = Cli::try_parse().unwrap_or_else(|error| without_login(error).exit());
     let ended = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
         let ended = runtime.block_on(run(command, &options));
         // A DNS lookup cannot be cancelled, and must not hold up the exit.

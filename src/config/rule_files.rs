@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::Config;
+use super::rules::Ignore;
 use super::toml_file::TomlFile;
 use crate::rules::definition::{Origin, Rule};
 use crate::rules::{Slug, catalogue};
@@ -24,6 +25,11 @@ pub fn all(config: &Config) -> Result<Vec<Rule>> {
         if let Err(help) = find(&rules, named) {
             return Err(config.mistake(named.as_str(), &format!("there is no rule `{named}`"), &help));
         }
+    }
+    let names_nothing = |ignore: &&Ignore| ignore.rule.is_none() && ignore.page.is_empty() && ignore.target.is_empty();
+    if let Some(ignore) = config.rules.ignore.iter().find(names_nothing) {
+        let help = "give it a `rule`, a `page` or a `target`";
+        return Err(config.mistake(&ignore.reason, "this ignore would hide every finding", help));
     }
     Ok(rules)
 }

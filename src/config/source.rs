@@ -64,6 +64,9 @@ impl TryFrom<Written> for Source {
         match (count, http, pointer, sql, database, command) {
             (Some(selector), None, None, None, None, None) => Ok(Self::Count(selector)),
             (None, None, None, None, None, Some(command)) => Ok(Self::Command(command)),
+            (None, Some(address), ..) if holds_password(&address) => {
+                Err("an address may not hold a password\nsend it in the `headers` of [crawl], or of a [[host]]")
+            }
             (None, Some(address), pointer, None, None, None) => match pointer.unwrap_or_default() {
                 pointer if pointer.is_empty() || pointer.starts_with('/') => Ok(Self::Http { address, pointer }),
                 _ => Err("a JSON pointer starts with a slash\nwrite it like pointer = \"/stats/models\""),
@@ -77,7 +80,7 @@ impl TryFrom<Written> for Source {
     }
 }
 
-fn holds_password(database: &str) -> bool {
-    url::Url::parse(database)
+fn holds_password(address: &str) -> bool {
+    url::Url::parse(address)
         .is_ok_and(|url| url.password().is_some() || url.query_pairs().any(|(name, _)| name == "password"))
 }

@@ -47,6 +47,7 @@ impl TomlFile {
         toml::from_str(&self.text).map_err(|error| {
             let (problem, help) = explain(error.message());
             let span = error.span().map(|span| self.narrow(span, &problem));
+            let help = help.or_else(|| Some(stray(self.text.get(span.as_ref()?.start..)?)?.into()));
             self.mistake(span, &problem, help.as_deref())
         })
     }
@@ -96,6 +97,11 @@ impl TomlFile {
 
 /// Turns serde's list of every valid name into the one that was probably meant.
 fn explain(message: &str) -> (String, Option<String>) {
+    if let Some((given, expected)) =
+        message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "))
+    {
+        return wrong_type(given, expected);
+    }
     let (kind, rest) = match (message.strip_prefix("unknown field "), message.strip_prefix("unknown variant ")) {
         (Some(rest), _) => ("key", rest),
         (_, Some(rest)) => ("value", rest),
@@ -115,6 +121,39 @@ fn explain(message: &str) -> (String, Option<String>) {
         None => format!("the valid ones here are: {}", valid.join(", ")),
     };
     (format!("unknown {kind} `{given}`"), Some(help))
+}
+
+/// In TOML's words, and without the value, which may be a secret.
+fn wrong_type(given: &str, expected: &str) -> (String, Option<String>) {
+    let given = match given.split(' ').next() {
+        Some("string") => "a text",
+        Some("integer" | "floating") => "a number",
+        Some("boolean") => "true or false",
+        Some("sequence") => "a list",
+        Some("map") => "a table",
+        _ => "this value",
+    };
+    let is_table = expected == "a map" || expected.starts_with("struct ");
+    let (expected, help) = match expected {
+        _ if is_table => ("a table", Some("write it like { key = value }")),
+        "a sequence" if given == "a table" => ("a list", Some("a section that can repeat has two brackets: [[name]]")),
+        "a sequence" => ("a list", Some("put it in brackets")),
+        "a string" => ("a text", Some("put it in quotes")),
+        "a boolean" => ("true or false", Some("write it without quotes")),
+        other => (other, None),
+    };
+    (format!("expected {expected}, but found {given}"), help.map(String::from))
+}
+
+/// What a word processor or a web page leaves in pasted text, where it is hard to see.
+fn stray(from_mistake: &str) -> Option<&'static str> {
+    match from_mistake.chars().next()? {
+        '“' | '”' | '„' | '‘' | '’' => Some("these are curly quotes; type straight ones"),
+        c if !c.is_ascii() && (c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}')) => {
+            Some("this is a special kind of space; type an ordinary one")
+        }
+        _ => None,
+    }
 }
 
 /// Hides what may be a secret on a line that is about to be shown, keeping every offset.

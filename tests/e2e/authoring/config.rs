@@ -86,3 +86,33 @@ fn an_ignore_holds_until_it_expires() {
     };
     assert_eq!((dead("2999-01-01"), dead("'2020/1/1'")), (1, 2));
 }
+
+#[test]
+fn a_misplaced_secret_is_refused_without_being_repeated() {
+    let project = Project::new();
+    let list = |settings: &str| {
+        project.write("sitemend.toml", format!("url = 'example.com'\n{settings}")).run(&["rules", "list"])
+    };
+    for (run, cause) in [
+        (list("[crawl]\nbasic-auth = 'ann:hunter2'"), "expected a table"),
+        (list("[crawl]\nheaders = 'Authorization: hunter2'"), "expected a table"),
+        (list("[[counter]]\nselect = 'b'\nequals = { http = 'https://a:hunter2@example.com/' }"), "a password"),
+        (project.run(&["init", "https://ann:hunter2@example.com"]), "basic-auth"),
+    ] {
+        assert!(!run.stderr.contains("hunter2"), "{}", run.stderr);
+        run.refuses(&[cause]);
+    }
+}
+
+#[test]
+fn a_slip_in_a_config_names_its_cause() {
+    for (settings, cause) in [
+        ("[counter]\nselect = 'b'", "[[name]]"),
+        ("mode\u{a0}= 'detect'", "special kind of space"),
+        ("mode = “detect”", "curly quotes"),
+        ("[[rules.ignore]]\nreason = 'old'", "would hide every finding"),
+    ] {
+        let config = format!("url = 'example.com'\n{settings}");
+        Project::new().write("sitemend.toml", config).run(&["rules", "list"]).refuses(&[cause]);
+    }
+}
