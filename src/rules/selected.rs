@@ -1,6 +1,7 @@
 //! The element of a counter or a stamp: by its selector, or else by the fingerprint that the facts hold.
 
 use super::{Facts, Outcome};
+use crate::page::text::collapse;
 use crate::page::{Element, Page, Selector};
 use crate::relocate::{Fingerprint, Found, Known, Lost, Memory, Owner, Sighting, Subject};
 
@@ -9,6 +10,24 @@ const MAX_BORROWED: usize = 3;
 
 /// A rule's fault, if it found one, or why it cannot tell.
 type Verdict<T> = Result<Option<T>, String>;
+
+/// The element's text with a space at the edges of those within it, which a style sheet usually sets apart.
+/// Those that `skip` names are left out.
+pub fn spaced_text(element: Element, skip: impl Fn(Element) -> bool) -> String {
+    let (text, whole) = (&element.page().text, element.text_range());
+    let mut edges: Vec<(usize, i32)> = Vec::new();
+    for inner in element.descendants().filter(|inner| inner.name() != "sup") {
+        let (range, depth) = (inner.text_range(), i32::from(skip(inner)));
+        edges.extend([(range.start, depth), (range.end, -depth)]);
+    }
+    edges.sort_unstable();
+    let (mut parts, mut from, mut skipping) = (Vec::new(), whole.start, 0);
+    for (edge, depth) in edges.into_iter().chain([(whole.end, 0)]) {
+        parts.extend(text.get(from..edge).filter(|_| skipping == 0));
+        (from, skipping) = (edge, skipping + depth);
+    }
+    collapse(&parts.join(" "))
+}
 
 pub struct Selected<'a> {
     /// What the rule should judge.

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::Slug;
 use crate::findings::Occurrence;
 
-/// Gathers [`super::Outcome::claims`] over a run.
+/// Gathers [`super::Outcome::claims`] over a run. A claim's target names its page's canonical address, if it has
+/// one: pages that share that are one page.
 #[derive(Default)]
 pub struct Claims(BTreeMap<(Slug, String, String), Vec<(String, Occurrence)>>);
 
@@ -24,10 +25,15 @@ impl Claims {
         self.0.into_iter().flat_map(|((rule, ..), mut pages)| {
             pages.sort_by(|a, b| a.0.cmp(&b.0));
             pages.dedup_by(|a, b| a.0 == b.0);
-            let first_two: Vec<String> = pages.iter().take(2).map(|(page, _)| page.clone()).collect();
-            pages.into_iter().filter_map(move |(page, claim)| {
-                let hint = Some(format!("also on {}", first_two.iter().find(|other| **other != page)?));
-                Some((page, rule.clone(), Occurrence { hint, ..claim }))
+            let identity = |(page, claim): &(String, Occurrence)| claim.target.as_ref().unwrap_or(page).clone();
+            let mut named = pages.iter().map(|claim| (identity(claim), claim.0.clone()));
+            let first = named.next();
+            let second = named.find(|(other, _)| first.as_ref().is_some_and(|(own, _)| own != other));
+            let first_two: Vec<_> = first.into_iter().chain(second).collect();
+            pages.into_iter().filter_map(move |claim| {
+                let own = identity(&claim);
+                let hint = Some(format!("also on {}", first_two.iter().find(|(other, _)| *other != own)?.1));
+                Some((claim.0, rule.clone(), Occurrence { hint, target: None, ..claim.1 }))
             })
         })
     }

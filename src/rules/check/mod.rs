@@ -4,6 +4,7 @@ mod format;
 
 use std::ops::Range;
 
+use regex::Regex;
 use rustc_hash::FxHashSet;
 
 pub use self::format::Check;
@@ -12,7 +13,7 @@ use super::definition::Rule;
 use super::{Outcome, capitals};
 use crate::findings::Occurrence;
 use crate::page::text::{Collapsed, Text, collapse};
-use crate::page::{Element, Page, edit};
+use crate::page::{Element, LinkKind, Page, edit, in_context, name_of};
 use crate::wording::shorten;
 
 pub fn run(check: &Check, rule: &Rule, page: &Page, outcome: &mut Outcome) {
@@ -28,8 +29,7 @@ pub fn run(check: &Check, rule: &Rule, page: &Page, outcome: &mut Outcome) {
         (Some(test @ (Test::Regex(_) | Test::Words(_))), _) => found.extend(run.forbidden(test)),
         (Some(test), _) => found.extend(run.each(|value| test.holds_for(value))),
         (_, Some(Test::Present)) if attribute.is_none() => found.extend(run.count(Bounds { min: 1, max: usize::MAX })),
-        // What a draft lacks, its theme may add.
-        (_, Some(_)) if page.is_fragment() && check.select.is_none() => {}
+        (_, Some(_)) if run.is_partial() && check.select.is_none() => {}
         (_, Some(test)) => found.extend(run.each(|value| !test.holds_for(value))),
         _ => {}
     }
@@ -44,7 +44,12 @@ pub fn run(check: &Check, rule: &Rule, page: &Page, outcome: &mut Outcome) {
         let is_blank = |value: &Option<&str>| value.is_none_or(str::is_empty);
         match scope == Scope::Page || scope == Scope::Usual && attribute.as_deref() == Some("id") {
             true => found.extend(run.each(|value| !is_blank(&value) && !seen.insert(value.map(String::from)))),
-            false => outcome.claims.extend(run.each(|value| !is_blank(&value))),
+            false if run.forwards() => {}
+            false => {
+                let target = page.canonical.as_ref().map(|url| name_of(url).to_owned());
+                let claims = run.each(|value| !is_blank(&value)).into_iter();
+                outcome.claims.extend(claims.map(|claim| Occurrence { target: target.clone(), ..claim }));
+            }
         }
     }
 }
@@ -60,6 +65,35 @@ impl Test {
     }
 }
 
+/// A stretch of prose with a mark for the code beside it, so that `^` and `$` mean the element's own edges.
+struct Padded {
+    text: String,
+    offset: usize,
+}
+
+impl Padded {
+    fn new(collapsed: &str, written: &str, [before, after]: [&str; 2]) -> Self {
+        let gap = |mut edge: std::str::Chars, is_end: bool| {
+            let next = std::iter::from_fn(|| if is_end { edge.next_back() } else { edge.next() });
+            if next.take_while(char::is_ascii_whitespace).any(|c| c == Text::BREAK) { '\n' } else { ' ' }
+        };
+        let mut text = String::new();
+        if !before.trim_start().is_empty() {
+            text.extend(['\u{fffc}', gap(written.chars(), false)]);
+        }
+        let offset = text.len();
+        text.push_str(collapsed);
+        if !after.trim_start().is_empty() {
+            text.extend([gap(written.chars(), true), '\u{fffc}']);
+        }
+        Self { text, offset }
+    }
+
+    fn matches_at(&self, pattern: &Regex, start: usize) -> bool {
+        pattern.find_at(&self.text, self.offset + start).is_some_and(|found| found.start() == self.offset + start)
+    }
+}
+
 struct Run<'a> {
     check: &'a Check,
     rule: &'a Rule,
@@ -69,6 +103,21 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
+    fn forwards(&self) -> bool {
+        self.page.links.iter().any(|link| link.kind == LinkKind::Refresh)
+    }
+
+    /// What a draft lacks, its theme may add; and nobody reads a page that only sends them on.
+    fn is_partial(&self) -> bool {
+        self.page.is_fragment() || self.forwards()
+    }
+
+    /// The source of a script or a style sheet that the selector names. It is no part of the page's text.
+    fn program<'p>(&self, element: Element<'p>) -> Option<&'p str> {
+        let is_named = || self.check.select.as_ref().is_some_and(|select| select.to_string().contains(element.name()));
+        (matches!(element.name(), "script" | "style") && is_named()).then(|| element.inner_source())
+    }
+
     fn message(&self, matched: &str, count: usize) -> String {
         let length = matched.chars().count();
         let Some(template) = &self.check.message else {
@@ -87,8 +136,8 @@ impl Run<'_> {
     /// An occurrence for each element whose value is wrong. The value is None where the attribute is absent.
     fn each(&self, mut is_wrong: impl FnMut(Option<&str>) -> bool) -> Vec<Occurrence> {
         let judge = |element: &Element| {
-            let value =
-                self.attribute.map_or_else(|| Some(element.text()), |name| element.attribute(name).map(collapse));
+            let text = || Some(self.program(*element).map_or_else(|| element.text(), collapse));
+            let value = self.attribute.map_or_else(text, |name| element.attribute(name).map(collapse));
             is_wrong(value.as_deref()).then(|| {
                 let value = value.unwrap_or_default();
                 let key = match () {
@@ -107,7 +156,7 @@ impl Run<'_> {
         let counted: Vec<&Element> = self.elements.iter().filter(counts).collect();
         let place = match counted.get(bounds.max) {
             Some(extra) => **extra,
-            None if counted.len() < bounds.min && !self.page.is_fragment() => self.page.element(0),
+            None if counted.len() < bounds.min && !self.is_partial() => self.page.element(0),
             None => return None,
         };
         let key =
@@ -131,9 +180,17 @@ impl Run<'_> {
                 });
                 continue;
             }
+            if let Some(source) = self.program(element) {
+                self.matches(test, source, |range, message, new| {
+                    let (line, column) = page.place(element.inner_span().start + range.start);
+                    let (key, excerpt) = (shorten(&source[range.clone()], 200).into(), in_context(source, range));
+                    found.push(Occurrence { key, line, column, excerpt, message, fix: new, ..Occurrence::default() });
+                });
+                continue;
+            }
             // Code is read only where it is what the rule selects.
             let whole = element.text_range();
-            let stretches = if element.is_code() { vec![whole] } else { page.text.prose_within(whole) };
+            let stretches = if element.is_code() { vec![whole.clone()] } else { page.text.prose_within(whole.clone()) };
             let anchored = matches!(test, Test::Regex(pattern) if pattern.as_str().contains(['^', '$']));
             for stretch in stretches {
                 // An element within one that was just read holds nothing new, unless the pattern minds its edges.
@@ -141,9 +198,19 @@ impl Run<'_> {
                     continue;
                 }
                 read_to = read_to.max(stretch.end);
-                let text = Collapsed::of(&page.text, stretch);
+                let beside = [&page.text[whole.start..stretch.start], &page.text[stretch.end..whole.end]];
+                let text = Collapsed::of(&page.text, stretch.clone());
+                let padded = anchored.then(|| Padded::new(&text, &page.text[stretch], beside));
                 self.matches(test, &text, |range, message, new| {
+                    if let (Test::Regex(pattern), Some(padded)) = (test, &padded)
+                        && !padded.matches_at(pattern, range.start)
+                    {
+                        return;
+                    }
                     let range = text.original(range);
+                    if self.check.select.is_none() && page.element(page.text.element_at(range.start)).is_hidden() {
+                        return;
+                    }
                     let occurrence = Occurrence::in_text(page, range.clone(), message);
                     found.push(self.replaced(occurrence, new, |new| edit::replace_text(page, range, new)));
                 });
@@ -240,6 +307,40 @@ mod tests {
             let keys: Vec<String> = judge(check, &page).into_iter().map(|found| found.key).collect();
             assert_eq!(keys, expected, "{check}");
         }
+    }
+
+    #[test]
+    fn a_check_reads_what_its_author_means() {
+        let (lower, stop) =
+            ("select = 'h2'\nforbid = { regex = '^[a-z]' }", "select = 'h2'\nforbid = { regex = ':$' }");
+        for (check, html, expected) in [
+            (lower, "<h2>The <code>x</code> flag</h2><h2><code>x</code> flag</h2>", 0),
+            (lower, "<h2>the <code>x</code> flag</h2>", 1),
+            (stop, "<h2>Flag: <code>x</code></h2>", 0),
+            (stop, "<h2>Flag <code>x</code>:</h2>", 1),
+            ("select = 'script'\nforbid = { regex = 'UA-1' }", "<script>ga('UA-1')</script>", 1),
+            ("select = 'body *'\nforbid = { regex = 'UA-1' }", "<p><script>ga('UA-1')</script>", 0),
+            ("select = 'script'\nrequire = { regex = '@context' }", "<script>{'@context': 1}</script>", 0),
+            ("forbid = { words = ['draft'] }", "<p hidden>Draft</p>", 0),
+            ("select = 'h1'\ncount = 1", "<meta http-equiv=refresh content='0;url=/new'>", 0),
+        ] {
+            assert_eq!(judge(check, &Page::sample(html)).len(), expected, "{check} on {html}");
+        }
+    }
+
+    #[test]
+    fn two_addresses_of_one_page_do_not_clash() {
+        let rules = RuleSet::new(vec![rule("select = 'title'\nunique = 'site'").unwrap()], Config::default()).unwrap();
+        let clashes = |canonicals: [&str; 2]| {
+            let mut claims = crate::rules::unique::Claims::default();
+            for (name, canonical) in ["/d/", "/d/index.html"].into_iter().zip(canonicals) {
+                let page = Page::sample(&format!("<title>T</title><link rel=canonical href={canonical}>"));
+                let outcome = rules.judge(&page, &Facts::sample()).remove(0);
+                claims.add(name, &outcome.rule, outcome.claims);
+            }
+            claims.clashes().count()
+        };
+        assert_eq!((clashes(["/d/", "/d/"]), clashes(["/d/", "/e/"])), (0, 2));
     }
 
     #[test]

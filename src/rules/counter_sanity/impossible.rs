@@ -16,7 +16,7 @@ const LONGEST_LABEL: usize = 120;
 
 /// Things that sites count, and that programmers seldom call NaN or undefined.
 const SOCIAL: &str = "reviews?|comments?|likes?|followers?|following|views?|ratings?|repl(?:y|ies)|downloads?|subscribers?|\
-    posts?|articles?|products?|stor(?:y|ies)|visitors?|readers?|listings?|photos?|videos?|answers?|guests?|customers?|\
+    posts?|articles?|products?|stor(?:y|ies)|visitors?|readers?|listings?|photos?|videos?|answers?|guests?|customers?|people|\
     in stock|left in stock|sold|min(?:ute)?s? read|(?:second|minute|hour|day|week|month|year)s? ago|\
     comentarios|reseñas|opiniones|seguidores|productos|artículos|commentaires|avis|abonnés|produits|vues|\
     kommentare|bewertungen|produkte|artikel|aufrufe|comentários|avaliações|produtos|artigos";
@@ -27,22 +27,28 @@ const TECHNICAL: &str = "results?|items?|entries|records|users|members|pages|mod
 const SIGNED: &str = "votes?|points?|stars?|shares?";
 
 static COUNT: LazyLock<Regex> = LazyLock::new(|| {
-    let lead = "(?i:(?:based on|showing|found|view all|see all|read all|total:?|only|all) )?";
-    let number = r"(?<number>NaN|undefined|null|-?Infinity|\[object Object\]|[-−][0-9][0-9,.]*)";
+    let lead = "(?i:(?:based on|showing|found|view all|see all|read all|total:?|only|all|join) )?";
+    let number = r"(?<number>NaN[kKM]?|undefined|null|-?Infinity|\[object Object\]|[-−][0-9][0-9,.]*)";
     let noun = format!("(?i:(?<social>{SOCIAL})|(?<technical>{TECHNICAL})|(?<signed>{SIGNED}))");
-    Regex::new(&format!(r"^\(?{lead}{number} {noun}(?i: found| available| left| in (?:your )?cart)?\)?\.?$")).unwrap()
+    let tail = "(?i: found(?: this helpful)?| available| left| online| in (?:your )?cart)?";
+    Regex::new(&format!(r"^\(?{lead}{number} ?(?<noun>{noun}){tail}\)?\.?$")).unwrap()
 });
+/// A count of anything, in an element whose markup calls it a counter.
+static ANY_COUNT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(?:NaN|undefined)(?: \p{L}+){1,2}$").unwrap());
 static NAMED: LazyLock<Regex> = LazyLock::new(|| {
     let number = r"(?:NaN|undefined|[-−][1-9][0-9,.]*)";
     let price = r"[$€£¥] ?NaN|NaN ?[$€£%]|[$€£]undefined";
-    Regex::new(&format!(r"^(?:(?i:{SOCIAL}|results|items)(?:: {number}| \({number}\))|{price})$")).unwrap()
+    let named = format!(r"(?i:{SOCIAL}): {number}|(?i:{SOCIAL}|results|items|cart|basket) \({number}\)");
+    let rating = r"(?:Rated |Rating: )?NaN out of (?:5|10)(?: stars)?";
+    Regex::new(&format!("^(?:{named}|{price}|{rating})$")).unwrap()
 });
 static RANGE: LazyLock<Regex> = LazyLock::new(|| {
     let number = r"[0-9]+(?:[,.' ][0-9]{3})*|NaN|undefined";
     let lead = "showing|displaying|viewing|results|items|mostrando|exibindo|resultados|affichage(?: de)?|résultats|zeige|ergebnisse";
-    let range = format!(r"(?:(?:{lead}):? )*(?<first>{number}) ?(?:[-–—]|to|a|à|bis) ?(?<last>{number})");
+    let range = format!(r"(?<lead>(?:{lead}):? )*(?<first>{number}) ?(?:[-–—]|to|a|à|bis) ?(?<last>{number})");
     let single = format!(r"(?:page|página|seite|{lead}) (?<only>{number})");
-    let total = format!(r"(?:of|out of|de|sur|von) (?<total>{number})(?: (?:total )?(?:{SOCIAL}|{TECHNICAL}))?");
+    let noun = format!(r"(?: (?:total )?(?:{SOCIAL}|{TECHNICAL})|(?<other> \p{{L}}+))(?: (?:for|matching) .*)?");
+    let total = format!(r"(?:of|out of|de|sur|von) (?<total>-?(?:{number}))(?:{noun})?");
     Regex::new(&format!(r"(?i)^(?:{range}|{single}) {total}\.?$")).unwrap()
 });
 
@@ -65,9 +71,19 @@ pub fn find(page: &Page) -> Vec<(Range<usize>, &'static str)> {
             continue;
         }
         for element in holder.ancestry().take(4) {
-            let Some(label) = label_around(page, element, clue.start()) else { break };
+            let Some(mut label) = label_around(page, element, clue.start()) else { break };
+            // A card shows the number in one block, and what it counts in the next.
+            let is_card = matches!(&page.text[label.clone()], "NaN" | "undefined")
+                && element.text_range().len() <= 4 * LONGEST_LABEL
+                && !holder.ancestry().take(3).any(is_topic);
+            if is_card {
+                let whole = element.text_range();
+                label.end = label.end.max(whole.start + page.text[whole].trim_end().len());
+            }
             let text = page.text[label.clone()].split_whitespace().collect::<Vec<_>>().join(" ");
-            if let Some(fault) = fault_in(&text, holder).filter(|_| !is_quoted(page, holder, &label)) {
+            if let Some(fault) =
+                fault_in(&text, holder, &page.text[label.end..]).filter(|_| !is_quoted(page, holder, &label))
+            {
                 found.push((label, fault));
                 break;
             }
@@ -101,30 +117,52 @@ fn is_quoted(page: &Page, holder: Element, label: &Range<usize>) -> bool {
             && holder.parent().is_some_and(|parent| parent.text_range().len() > LONGEST_LABEL / 2)
 }
 
-fn fault_in(label: &str, holder: Element) -> Option<&'static str> {
+fn is_topic(element: Element) -> bool {
+    matches!(element.name(), "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "title" | "a" | "td" | "th" | "dt" | "li" | "em")
+}
+
+/// Whether a word of the element's class is one of these.
+fn is_classed(element: Element, words: &[&str]) -> bool {
+    let mut own = element.attribute("class").unwrap_or_default().split(|c: char| !c.is_ascii_alphabetic());
+    own.any(|word| words.contains(&word))
+}
+
+fn fault_in(label: &str, holder: Element, after: &str) -> Option<&'static str> {
     const NOT_A_NUMBER: &str = "a counter shows something that is not a number";
     const NEGATIVE: &str = "a count is negative";
     if let Some(parts) = COUNT.captures(label) {
         let number = &parts["number"];
         if number.ends_with(|c: char| c.is_ascii_digit()) {
             // In a table it is as likely a change since last month.
-            let is_change = holder.ancestry().any(|element| matches!(element.name(), "td" | "del" | "ins"));
+            let is_change = holder.ancestry().any(|element| matches!(element.name(), "td" | "del" | "ins"))
+                || holder.ancestry().take(2).any(|one| is_classed(one, &["delta", "change", "trend", "diff"]))
+                || ["this ", "since ", "today", "vs"]
+                    .iter()
+                    .any(|word| after.trim_start_matches(' ').starts_with(word));
             return (parts.name("signed").is_none() && !is_change && number.contains(|c| ('1'..='9').contains(&c)))
                 .then_some(NEGATIVE);
         }
-        let is_topic = |element: Element| {
-            matches!(
-                element.name(),
-                "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "title" | "a" | "td" | "th" | "dt" | "li" | "em"
-            )
-        };
-        let may_be_topic = parts.name("social").is_none() && label.starts_with(number);
+        // It is also a word, and the name of many a brand.
+        if number == "Infinity" && parts["noun"].starts_with(char::is_uppercase) {
+            return None;
+        }
+        let may_be_topic = (parts.name("social").is_none() || number == "Infinity") && label.starts_with(number);
         return (!may_be_topic || number != "null" && !holder.ancestry().take(3).any(is_topic)).then_some(NOT_A_NUMBER);
+    }
+    if ANY_COUNT.is_match(label) && holder.ancestry().take(2).any(|one| is_classed(one, &["count", "counter", "total"]))
+    {
+        return Some(NOT_A_NUMBER);
     }
     if NAMED.is_match(label) {
         return Some(if label.contains(|c: char| c.is_ascii_digit()) { NEGATIVE } else { NOT_A_NUMBER });
     }
     let parts = RANGE.captures(label)?;
+    // Any word may follow "Showing 1–20 of 12", unless it multiplies the total.
+    if let Some(word) = parts.name("other")
+        && (parts.name("lead").is_none() || numbers::readings(&format!("1{}", word.as_str()))[0].value > 1.0)
+    {
+        return None;
+    }
     let whole =
         |name: &str| parts.name(name).map(|text| numbers::readings(text.as_str()).first().map(|shown| shown.value));
     let (Some(first), Some(last), Some(total)) =

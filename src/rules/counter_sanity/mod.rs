@@ -3,7 +3,7 @@
 mod impossible;
 mod numbers;
 
-use super::selected::Selected;
+use super::selected::{Selected, spaced_text};
 use super::{Facts, Outcome};
 use crate::config::counter::Counter;
 use crate::config::source::Source;
@@ -52,7 +52,11 @@ fn compare(page: &Page, facts: &Facts, counter: &Counter, shown: &[Element]) -> 
         Some(source) => number_in(facts.reading(source)?)
             .ok_or_else(|| format!("{} did not answer with a number", source.describe()))?,
     };
-    let verdicts = shown.iter().map(|element| agrees(&text_of(*element), truth, counter.tolerance.around(truth)));
+    // Tags may part two numbers, or the digits of one.
+    let verdicts = shown.iter().map(|element| {
+        let agrees = |text: &str| agrees(text, truth, counter.tolerance.around(truth));
+        agrees(&text_of(*element)).max(agrees(&spaced_text(*element, |_| false)))
+    });
     let verdicts: Vec<bool> = verdicts.collect::<Option<_>>().ok_or("it shows no number")?;
     match (verdicts.contains(&true), verdicts.contains(&false)) {
         (true, true) => Err("its selector matches several different numbers; make it match one".into()),
@@ -121,10 +125,26 @@ mod tests {
             "<p>Page 5 of 3</p>",
             "<p>Page 1 of NaN</p>",
             "<time>NaN days ago</time>",
+            "<div><b>NaN</b><span>reviews</span></div>",
+            "<div><div>NaN</div> <div>Reviews</div></div>",
+            "<span class=item-count>NaN cameras</span>",
+            "<span>NaNk followers</span>",
+            "<span>NaN users online</span>",
+            "<p>Rated NaN out of 5</p>",
+            "<button>Cart (NaN)</button>",
+            "<span>Infinity reviews</span>",
+            "<p>Showing 21–40 of 12 cameras</p>",
+            "<p>Showing 21–40 of 12 results for “lens”</p>",
+            "<p>Showing 1–20 of -1 results</p>",
         ] {
             assert_eq!(found(wrong), 1, "{wrong}");
         }
         for right in [
+            "<p>Infinity Stories</p><h2>Infinity photos</h2><a href=/i>Infinity Products</a>",
+            "<p>Results: undefined</p><p>NaN payloads</p><table><tr><td>NaN<td>reviews</table><h2>NaN</h2><p>Comments",
+            "<span class=delta>-12 followers</span><p><span>-12 followers</span> this week</p>",
+            "<p>Showing 21–40 of 2 million results</p><p>Showing 21–40 of 30 or more</p>",
+            "<p>Showing 21–40 of 12 results is a classic bug.</p>",
             "<p>Showing 1–20 of 1,204 results. It was -3 degrees, and zero by zero gives NaN values.</p>",
             "<p>Showing 1–20 of 1.204 results</p><p>Showing 21–40 of 1.2k results</p><p>Showing 21–40 of 30+ results</p>",
             "<p>Showing 0 to 0 of 0 entries</p><p>Page 1 of 0</p><p>Page 3 of 3</p>",
@@ -150,6 +170,8 @@ mod tests {
         };
         assert_eq!(judge("<p class=n>1,195 models", Ok("1204")), (0, 0, true));
         assert_eq!(judge("<p class=n>1,190 models", Ok("1204")), (1, 0, true));
+        assert_eq!(judge("<p class=n><b>1,204</b><b>5 new</b>", Ok("1204")), (0, 0, true));
+        assert_eq!(judge("<p class=n><b>1</b><b>2</b>", Ok("12")), (0, 0, true));
         assert_eq!(judge("<p class=n>No models", Ok("0")), (0, 0, true));
         assert_eq!(judge("<p class=n>NaN models", Err("down")), (1, 0, true));
         for (html, answer) in [

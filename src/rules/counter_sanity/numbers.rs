@@ -19,6 +19,7 @@ enum Bound {
     /// Abbreviated, by rounding or by cutting off.
     Short,
     AtLeast,
+    AtMost,
     About,
 }
 
@@ -31,6 +32,7 @@ impl Shown {
             Bound::Short => (half, self.step * (1.0 - 1e-9)),
             Bound::AtLeast if self.step > 1.0 => (half, f64::INFINITY),
             Bound::AtLeast => (0.0, f64::INFINITY),
+            Bound::AtMost => (f64::INFINITY, 0.0),
             Bound::About => (half.max(self.value.abs() / 10.0), half.max(self.value.abs() / 10.0)),
         };
         let slack = tolerance + truth.abs() * 1e-12;
@@ -41,10 +43,12 @@ impl Shown {
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     let at_least = r"\+|>|≥|over|more than|at least|más de|plus de|über|mehr als|mais de";
     let about = r"~|≈|about|around|approx\.?|approximately|nearly|almost|roughly|casi|cerca de|unos|environ|près de|ca\.|rund|etwa|fast|quase";
+    let at_most =
+        r"<|≤|under|up to|less than|fewer than|at most|hasta|menos de|moins de|jusqu['’]à|bis zu|weniger als|até";
     let digits = r"[0-9]+(?:[.,'’][0-9]+| [0-9]{3}(?-u:\b))*";
-    let scale = r"(?:[\p{Latin}]+\b|[万萬億亿千])";
+    let scale = r"(?:[\p{Latin}\p{Cyrillic}]+\b|[万萬億亿千])";
     Regex::new(&format!(
-        r"(?i)(?:(?:^|[\s(])(?:({at_least})|({about})) ?)?([-−])?[$€£]?({digits})(\+)?( ?)({scale})?(\+| or more)?"
+        r"(?i)(?:(?:^|[\s(])(?:(?<least>{at_least})|(?<most>{at_most})|(?<about>{about})) ?)?(?<sign>[-−])?[$€£]?(?<digits>{digits})(?<plus>\+)?(?<gap> ?)(?<scale>{scale})?(?<more>\+| or more)?"
     ))
     .unwrap()
 });
@@ -55,14 +59,20 @@ pub fn readings(text: &str) -> Vec<Shown> {
     let mut found = Vec::new();
     for parts in NUMBER.captures_iter(&text) {
         // In `1-20` the hyphen is no sign.
-        let is_negative = parts.get(3).is_some_and(|sign| !text[..sign.start()].ends_with(char::is_alphanumeric));
-        let scales = parts.get(7).map_or(&[][..], |word| scales(word.as_str(), parts[6].is_empty()));
-        let has_plus = parts.get(5).is_some() || parts.get(8).is_some();
-        for (value, step) in values(&parts[4]) {
+        let is_negative = parts.name("sign").is_some_and(|sign| !text[..sign.start()].ends_with(char::is_alphanumeric));
+        let scales = parts.name("scale").map_or(&[][..], |word| scales(word.as_str(), parts["gap"].is_empty()));
+        let is_least = ["least", "plus", "more"].iter().any(|name| parts.name(name).is_some());
+        let mut values = values(&parts["digits"]);
+        // Nobody means "at least two" by `2,000+`.
+        if is_least && scales.is_empty() && values.iter().any(|(_, step)| *step == 1.0) {
+            values.retain(|(_, step)| *step == 1.0);
+        }
+        for (value, step) in values {
             for &scale in if scales.is_empty() { &[1.0] } else { scales } {
                 let bound = match () {
-                    _ if has_plus || parts.get(1).is_some() => Bound::AtLeast,
-                    _ if parts.get(2).is_some() => Bound::About,
+                    _ if is_least => Bound::AtLeast,
+                    _ if parts.name("most").is_some() => Bound::AtMost,
+                    _ if parts.name("about").is_some() => Bound::About,
                     _ if scale > 1.0 => Bound::Short,
                     _ => Bound::Exact,
                 };
@@ -92,15 +102,18 @@ fn plain(c: char) -> char {
 /// What the word after a number may multiply it by.
 fn scales(word: &str, is_attached: bool) -> &'static [f64] {
     match word.to_lowercase().as_str() {
-        "k" | "thousand" | "mille" | "tsd" | "tausend" | "千" => &[1e3],
+        "k" | "thousand" | "mille" | "tsd" | "tausend" | "tys" | "тыс" | "тис" | "千" => &[1e3],
         "mil" => &[1e3, 1e6],
         "万" | "萬" => &[1e4],
         // Also metres, or minutes.
         "m" | "mi" => &[1e6, 1.0],
-        "mn" | "mio" | "million" | "millions" | "millionen" | "millón" | "millones" | "milhão" | "milhões" => &[1e6],
+        "mn" | "mln" | "млн" | "mio" | "million" | "millions" | "millionen" | "millón" | "millones" | "milhão"
+        | "milhões" => &[1e6],
         "億" | "亿" => &[1e8],
         "b" if is_attached => &[1e9, 1.0],
-        "bn" | "billion" | "mrd" | "milliard" | "milliards" | "milliarden" | "bilhão" | "bilhões" => &[1e9],
+        "bn" | "млрд" | "billion" | "mrd" | "milliard" | "milliards" | "milliarden" | "bilhão" | "bilhões" => {
+            &[1e9]
+        }
         _ => &[],
     }
 }
@@ -155,6 +168,9 @@ mod tests {
             ("3 Mio. Leser", 3_200_000.0, 3.0),
             ("500+ shops", 9000.0, 499.0),
             ("Más de 500", 500.0, 499.0),
+            ("2,000+", 2100.0, 1204.0),
+            ("under 1,500", 1204.0, 1600.0),
+            ("1,2 тыс.", 1204.0, 1.2),
             ("10k+", 25_000.0, 9000.0),
             ("about 1,200", 1260.0, 1400.0),
             ("4.7 stars", 4.66, 4.6),

@@ -51,14 +51,19 @@ type Reader = fn(&Captures, Option<DateOrder>) -> Vec<Reading>;
 static FORMS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
     let day = r"(?<day>[0-9]{1,2})(?:st|nd|rd|th|er|o|\.o|°|\.)?";
     let (month, year) = (r"(?<month>[a-z]{3,10})\.?", r"(?<year>[12][0-9]{3})\b");
-    let forms: [(String, Reader); 6] = [
+    let forms: [(String, Reader); 8] = [
         (
             r"(?<year>[12][0-9]{3}) ?[-/.年년] ?(?<month>[0-9]{1,2}) ?[-/.月월] ?(?<day>[0-9]{1,2})".to_owned()
                 + r"(?:[t ](?<hour>[0-9]{2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2})(?:\.[0-9]+)?)? ?(?<zone>z\b|utc|gmt|[+-][0-9]{2}(?::?[0-9]{2})?)?)?",
             |parts, _| Vec::from_iter(named(parts)),
         ),
-        (format!(r"\b{day}[ -]?(?:de |of )?{month},?[ -]?(?:del? )?{year}"), |parts, _| Vec::from_iter(named(parts))),
-        (format!(r"\b{month}[ -]?{day},?[ -]{year}"), |parts, _| Vec::from_iter(named(parts))),
+        (format!(r"\b{day}[ /-]?(?:de |of )?{month},?[ /-]?(?:del? )?{year}"), |parts, _| Vec::from_iter(named(parts))),
+        // As the `date` command prints it.
+        (format!(r"\b{month} {day} [0-9]{{2}}:[0-9:]{{2,5}} (?:[a-z]{{3,4}} |[+-][0-9]{{4}} )?{year}"), |parts, _| {
+            Vec::from_iter(named(parts))
+        }),
+        (format!(r"\b{day}[/-]{month}[/-](?<year>[0-9]{{2}})\b"), |parts, _| Vec::from_iter(named(parts))),
+        (format!(r"\b{month}[ -]?{day}(?: ?, ?|[ -]){year}"), |parts, _| Vec::from_iter(named(parts))),
         (r"\b([0-9]{1,2}) ?([-/.]) ?([0-9]{1,2}) ?[-/.] ?([12][0-9]{3}|[0-9]{2})\b".into(), numeric),
         (format!(r"\b{month},? (?:del? )?{year}"), |parts, _| Vec::from_iter(named(parts))),
         (r"^(?<year>[12][0-9]{3})-(?<month>[01][0-9])$".into(), |parts, _| Vec::from_iter(named(parts))),
@@ -82,10 +87,46 @@ pub fn find(text: &str, order: Option<DateOrder>, now: Timestamp) -> Vec<Vec<Rea
             }
         }
     }
-    if dates.is_empty() {
-        dates.extend(machine(&plain).or_else(|| relative(&plain, now.as_second())).map(|reading| vec![reading]));
+    let mut rest = plain.clone();
+    for span in taken {
+        rest.replace_range(span.clone(), &"|".repeat(span.len()));
     }
+    dates.extend(yearless(&rest, now).into_iter().map(|reading| vec![reading]));
+    // In "1 May 2030 (6 weeks ago)" the second is the first again, less exactly.
+    let is_new = |ago: &Reading| {
+        let slack = (ago.to - ago.from).max(DAY);
+        dates.iter().flatten().all(|date| date.to < ago.from - slack || ago.to + slack < date.from)
+    };
+    let other = machine(&plain).or_else(|| relative(&rest, now.as_second(), dates.is_empty())).filter(is_new);
+    dates.extend(other.map(|reading| vec![reading]));
     dates
+}
+
+/// "June 3", as the last such day that has come. None where a number nearby may be its year.
+fn yearless(text: &str, now: Timestamp) -> Vec<Reading> {
+    static YEAR: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]{4}").unwrap());
+    static FORMS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let (day, month) = (r"(?<day>[0-9]{1,2})(?:st|nd|rd|th|er|\.)?", r"(?<month>[a-z]{3,10})\b\.?");
+        let short_year = r"(?:,? (?:de )?['’]?(?<year>[0-9]{2})\b(?<clock>:)?)?";
+        [format!(r"\b{day} (?:de |of )?{month}"), format!(r"\b{month} {day}\b")]
+            .map(|form| Regex::new(&(form + short_year)).unwrap())
+    });
+    let today = Offset::from_seconds(14 * 3600).unwrap().to_datetime(now).date();
+    let read = |parts: Captures| {
+        // These are words more often than months.
+        let month = month(&parts["month"]).filter(|_| !matches!(&parts["month"], "ago" | "out" | "set" | "des"))?;
+        let day: i8 = parts["day"].parse().ok()?;
+        let year = today.year() - i16::from((month, day) > (today.month(), today.day()));
+        let written = parts.name("year").filter(|_| parts.name("clock").is_none());
+        let reading = whole_day(year, month, day);
+        Some(reading.filter(|_| written.is_none_or(|digits| digits.as_str().parse() == Ok(year % 100))))
+    };
+    if YEAR.is_match(text) {
+        return Vec::new();
+    }
+    // "3 June 19" is not also "June 19".
+    let by_form = FORMS.iter().map(|form| form.captures_iter(text).filter_map(read).collect::<Vec<_>>());
+    by_form.into_iter().find(|found| !found.is_empty()).into_iter().flatten().flatten().collect()
 }
 
 fn whole_day(year: i16, month: i8, day: i8) -> Option<Reading> {
@@ -95,7 +136,9 @@ fn whole_day(year: i16, month: i8, day: i8) -> Option<Reading> {
 
 fn named(parts: &Captures) -> Option<Reading> {
     let number = |name: &str| parts.name(name).and_then(|digits| digits.as_str().parse::<i64>().ok());
-    let (year, month) = (parts["year"].parse().ok()?, parts["month"].parse().ok().or_else(|| month(&parts["month"]))?);
+    let (year, month) =
+        (parts["year"].parse::<i16>().ok()?, parts["month"].parse().ok().or_else(|| month(&parts["month"]))?);
+    let year: i16 = if year < 100 { year + 2000 } else { year };
     let Some(day) = number("day") else {
         let last = Date::new(year, month, 1).ok()?.days_in_month();
         return Some(Reading { to: whole_day(year, month, last)?.to, ..whole_day(year, month, 1)? });
@@ -144,10 +187,10 @@ fn machine(text: &str) -> Option<Reading> {
     Some(Reading { from, to: from, zoned: true })
 }
 
-/// "3 days ago", "hace una semana", "gestern".
-fn relative(text: &str, now: i64) -> Option<Reading> {
+/// "3 days ago", "hace una semana", "gestern". Words with another common meaning count only if `is_alone`.
+fn relative(text: &str, now: i64, is_alone: bool) -> Option<Reading> {
     static AGO: LazyLock<Regex> = LazyLock::new(|| {
-        let amount = r"([0-9]{1,4}|an?|one|un[ae]?|uma?|eine[mr]) ?([a-z]+)";
+        let amount = r"([0-9]{1,4}|an?|one|un[ae]?|uma?|eine[mr]|few|un[oa]s|quelques|alguns|wenigen) ?([a-z]+)";
         Regex::new(&format!(r"\b{amount} (?:ago|atras)\b|\b(?:hace|il y a|vor|ha) {amount}")).unwrap()
     });
     const UNITS: [(&str, i64); 7] = [
@@ -163,11 +206,17 @@ fn relative(text: &str, now: i64) -> Option<Reading> {
     let (amount, unit) = match AGO.captures(text) {
         Some(parts) => {
             let (amount, word) = (parts.get(1).or(parts.get(3))?.as_str(), parts.get(2).or(parts.get(4))?.as_str());
+            let short = [("s", "sec"), ("h", "hour"), ("d", "day"), ("w", "week"), ("y", "year")];
+            let word = short.iter().find(|(letter, _)| *letter == word).map_or(word, |(_, long)| long);
             let (_, unit) = UNITS.iter().find(|(stems, _)| stems.split(' ').any(|stem| word.starts_with(stem)))?;
             (amount.parse().unwrap_or(1), *unit)
         }
-        None if has(&["yesterday", "ayer", "hier", "gestern", "ontem"]) => (1, DAY),
-        None if has(&["today", "now", "hoy", "aujourd", "heute", "hoje"]) => (0, DAY),
+        None if has(&["yesterday", "ayer", "gestern", "ontem"]) || is_alone && has(&["hier"]) => (1, DAY),
+        None if is_alone && has(&["today", "now", "hoy", "aujourd", "heute", "hoje"]) => (0, DAY),
+        // "updated today", but not "call today".
+        None if ["ed today", "ado hoy", "ado hoje", "jour aujourd"].iter().any(|words| text.contains(words)) => {
+            (0, DAY)
+        }
         None => return None,
     };
     Some(Reading { from: now - (amount + 1) * unit + 1, to: now - amount * unit, zoned: true })
@@ -208,6 +257,14 @@ mod tests {
             "20300301",
             "1898553600",
             "106 days ago",
+            "106d ago",
+            "March 1,2030",
+            "01/mar/2030",
+            "01-Mar-30",
+            "1 Mar 30",
+            "March 1st",
+            "Fri Mar 1 10:00:00 UTC 2030",
+            "1 March 2030 (3 months ago). Call today",
         ] {
             assert_eq!(days(text, None), "2030-03-01", "{text}");
         }
@@ -219,7 +276,9 @@ mod tests {
         assert_eq!(days("03/04/2030", Some(DateOrder::Mdy)), "2030-03-04");
         assert_eq!(days("13/04/30 or 04/04/2030", None), "2030-04-13 2030-04-04");
         assert_eq!(days("févr. 2030", None), "2030-02-28");
-        for nothing in ["31 February 2030", "version 2030", "1 jui 2030", "Verified", "99/99/9999"] {
+        for nothing in
+            ["31 February 2030", "version 2030", "1 jui 2030", "Verified", "99/99/9999", "3 June 19", "5 out of 5"]
+        {
             assert_eq!(days(nothing, None), "", "{nothing}");
         }
     }

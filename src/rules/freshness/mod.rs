@@ -141,6 +141,11 @@ mod tests {
             ("<p class=v>7 June 2030", "older than its promise of 7 days"),
             ("<p class=v>Checked <time datetime=2030-06-14>long ago</time>", "fresh"),
             ("<p class=v>From 1 May 2020, updated 14 June 2030, next on 1 July 2030", "fresh"),
+            ("<p class=v>Published 3 March 2020, updated 2 days ago", "fresh"),
+            ("<p class=v>Since May 2019, checked 14 June", "fresh"),
+            ("<p class=v><time datetime=2020-01-01>then</time>, updated 14 June 2030", "fresh"),
+            ("<p class=v><time datetime=2020-01-01>today</time>", "older"),
+            ("<p class=v><b>Verified</b><b>June 14, 2030</b><b>by Ann</b>", "fresh"),
             ("<p class=v>16 June 2030", "fresh"),
             ("<p class=v>17 June 2030", "in the future"),
             ("<p class=v>hace 3 semanas", "older"),
@@ -166,6 +171,15 @@ mod tests {
         let linked = r#"<script type=application/ld+json>{"@graph": [{"dateModified": "2030-06-14"}]}</script>"#;
         assert!(verdict("max-age = '7d'", old, Ok("")).contains("older"));
         assert_eq!(verdict("max-age = '7d'", &format!("{old}{linked}"), Ok("")), "fresh");
+        let script = |json: &str| format!("<script type=application/ld+json>{json}</script>");
+        for newer in [
+            "<time class=updated datetime=2030-06-14></time>".into(),
+            format!("<meta property=article:modified_time content=''>{linked}"),
+            script(r#"[{"@type": "WebSite", "dateModified": "2020-01-01"}, {"dateModified": "2030-06-14"}]"#),
+            script(r#"{"dateModified": "2030-06-14",}"#),
+        ] {
+            assert_eq!(verdict("max-age = '7d'", &format!("{old}{newer}"), Ok("")), "fresh", "{newer}");
+        }
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::page::{Element, Page};
+use crate::rules::selected::spaced_text;
 
 const MODIFIED: [&str; 6] =
     ["article:modified_time", "og:updated_time", "datemodified", "dcterms.modified", "last-modified", "revised"];
@@ -25,16 +26,22 @@ pub fn find<'p>(page: &'p Page, selected: Option<&[Element<'p>]>) -> Vec<Stamp<'
                 .iter()
                 .any(|key| names.iter().any(|name| element.lists(key, name)))
         };
-        let in_meta = page.elements().filter(|element| element.name() != "input").find(is_named).and_then(of_element);
+        let named = page.elements().filter(|element| element.name() != "input").filter(is_named);
+        let in_meta = named.filter_map(of_element).find(|stamp| !stamp.texts.is_empty());
         in_meta.or_else(|| {
             page.elements().find_map(|element| Some(Stamp { element, texts: vec![linked_data(element, keys)?] }))
         })
     };
-    let shown = || page.elements().find(|element| element.name() == "time").and_then(of_element);
+    let times = || page.elements().filter(|element| element.name() == "time");
+    let is_update = |time: &Element| {
+        time.attribute("class")
+            .is_some_and(|class| ["updated", "modified", "lastmod"].iter().any(|word| class.contains(word)))
+    };
     Vec::from_iter(
         declared(&MODIFIED, &["dateModified", "lastReviewed"])
+            .or_else(|| times().find(is_update).and_then(of_element))
             .or_else(|| declared(&PUBLISHED, &["datePublished"]))
-            .or_else(shown),
+            .or_else(|| times().next().and_then(of_element)),
     )
 }
 
@@ -47,7 +54,12 @@ fn of_element(element: Element) -> Option<Stamp> {
     let exact: Vec<&str> =
         std::iter::once(element).chain(element.descendants()).filter_map(|inner| inner.attribute("datetime")).collect();
     let own = |name: &str| element.attribute(name).unwrap_or_default().to_owned();
-    let texts = [exact.join(" ; "), own("content"), element.text(), own("title")];
+    // A date may also stand beside a `<time>`, with no markup of its own.
+    let is_exact = |inner: Element| inner.attribute("datetime").is_some();
+    let beside = (!exact.is_empty() && !is_exact(element)).then(|| spaced_text(element, is_exact));
+    let mixed = beside.map(|beside| format!("{} ; {beside}", exact.join(" ; "))).unwrap_or_default();
+    let texts =
+        [mixed, exact.join(" ; "), own("content"), spaced_text(element, |_| false), element.text(), own("title")];
     Some(Stamp { element, texts: texts.into_iter().filter(|text| !text.trim().is_empty()).collect() })
 }
 
@@ -56,10 +68,18 @@ fn linked_data(script: Element, keys: &[&str]) -> Option<String> {
     if script.name() != "script" || !script.lists("type", "application/ld+json") {
         return None;
     }
-    let root: Value = serde_json::from_str(script.inner_source()).ok()?;
+    let source = script.inner_source();
+    // Templates often leave a last comma or a raw line break in it.
+    let Ok(root) = serde_json::from_str::<Value>(source) else {
+        return keys.iter().find_map(|key| {
+            let value = source.split_once(&format!("\"{key}\""))?.1.trim_start().strip_prefix(':')?;
+            Some(value.trim_start().strip_prefix('"')?.split_once('"')?.0.into())
+        });
+    };
     let mut queue = std::collections::VecDeque::from([&root]);
     while let Some(value) = queue.pop_front() {
-        if let Some(date) = keys.iter().find_map(|key| value.get(key)) {
+        let is_page = !matches!(value["@type"].as_str(), Some("WebSite" | "Organization"));
+        if let Some(date) = keys.iter().find_map(|key| value.get(key)).filter(|_| is_page) {
             return date.get("@value").unwrap_or(date).as_str().map(String::from);
         }
         queue.extend(value.as_array().into_iter().flatten());
