@@ -48,7 +48,15 @@ impl Run {
         let mut report = Report::new(site.to_string(), summary, findings, unverified);
         report.rules = self.rules.summaries();
         report.notices = std::mem::take(&mut tally.notices);
-        Audit { report, coverage, routes, sitemap, alive, published: std::mem::take(&mut tally.published), remembered: None }
+        Audit {
+            report,
+            coverage,
+            routes,
+            sitemap,
+            alive,
+            published: std::mem::take(&mut tally.published),
+            remembered: None,
+        }
     }
 
     pub fn origin(&self) -> &str {
