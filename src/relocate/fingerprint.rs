@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::likeness::Evidence;
 use super::portrait::{Kind, Portrait, Studio};
-use super::words::Bag;
+use super::words::{Bag, lasting_words};
 use crate::page::{Element, Page};
 
 const MAX_RIVALS: usize = 6;
@@ -15,6 +15,10 @@ const MAX_CANDIDATES: usize = 50_000;
 const LEAST_LIKENESS: f32 = 0.5;
 /// By how much the winner must lead.
 const MARGIN: f32 = 0.1;
+/// How far the winner must be from a rival, toward the element as it was. See `lead_over`.
+const LEAD: f32 = 0.25;
+/// When one of several look-alikes has gone, it may well be this one.
+const SURE_LEAD: f32 = 0.6;
 /// The likeness of an element that has not changed to speak of.
 const UNCHANGED: f32 = 0.9;
 
@@ -30,6 +34,9 @@ pub struct Fingerprint {
     floor: f32,
     /// The words of its row or card that no rival's had.
     own_words: Bag,
+    /// Those words are all numbers, which may pass to the next row when this one goes.
+    #[serde(default)]
+    is_numbered: bool,
     /// What the nearest other elements were called. A name among them is no rewording of this one's.
     other_names: Bag,
 }
@@ -78,19 +85,18 @@ impl Fingerprint {
         let other_names = names.collect::<Vec<_>>().into();
 
         others.retain(|(_, sketch)| portrait.evidence(sketch) >= Evidence::Slight);
-        let rivals = others.into_iter().map(|(other, sketch)| studio.finish(other, sketch));
-        let mut rivals: Vec<_> = rivals.map(|rival| (portrait.likeness(&rival), rival)).collect();
+        let rivals: Vec<_> = others.into_iter().map(|(other, sketch)| (other, studio.finish(other, sketch))).collect();
+        // In a list, each row has such an element, and only the row's own words say which one this is.
+        let twins: Vec<_> = rivals.iter().filter(|(_, rival)| is_twin(&portrait, rival)).collect();
+        let row = studio.row(element).filter(|row| !twins.is_empty() && twins.iter().all(|twin| !row.contains(twin.0)));
+        let mut own_words = row.map(|_| portrait.item.clone()).unwrap_or_default();
+        twins.iter().for_each(|(_, twin)| own_words.remove_all(&twin.item));
+        let is_numbered = row.is_some_and(|row| own_words.share_in(&Bag::of(lasting_words(&row.text()))) == Some(0.0));
+        let mut rivals: Vec<_> = rivals.into_iter().map(|(_, rival)| (portrait.likeness(&rival), rival)).collect();
         rivals.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let mut own_words = Bag::default();
-        for (index, (_, twin)) in rivals.iter().filter(|(_, rival)| rival.gist == portrait.gist).enumerate() {
-            if index == 0 {
-                own_words = portrait.item.clone();
-            }
-            own_words.remove_all(&twin.item);
-        }
         let (rival_count, floor) = (rivals.len(), rivals.get(MAX_RIVALS).map_or(0.0, |rival| rival.0));
         let rivals = rivals.into_iter().take(MAX_RIVALS).map(|rival| rival.1).collect();
-        Self { kind, portrait, rivals, rival_count, floor, own_words, other_names }
+        Self { kind, portrait, rivals, rival_count, floor, own_words, is_numbered, other_names }
     }
 
     pub(super) fn portraits(&self) -> impl Iterator<Item = &Portrait> {
@@ -101,21 +107,28 @@ impl Fingerprint {
     pub fn find<'p>(&self, page: &'p Page, usable: &dyn Fn(Element) -> bool) -> Result<Found<'p>, Lost> {
         let mut candidates = self.candidates(page, Evidence::Slight)?;
         let has_fewer = candidates.len() <= self.rival_count;
-        candidates.retain(|candidate| usable(candidate.element) && !self.is_known_as_another(candidate));
+        candidates.retain(|candidate| usable(candidate.element) && self.may_be_it(candidate));
+        let by_row =
+            !(self.is_numbered && has_fewer) && candidates.iter().any(|candidate| self.is_in_its_row(candidate));
+        candidates.retain(|candidate| match by_row {
+            true => self.is_in_its_row(candidate),
+            false => self.rivals.iter().all(|rival| self.lead_over(rival, candidate) > -LEAD),
+        });
         let (best, others) = candidates.split_first().ok_or(Lost::Gone)?;
         if !self.is_plausible(best) {
             return Err(Lost::Gone);
         }
-        // When one of several look-alikes has gone, it may well be this one.
-        let needed_lead = if has_fewer { 0.6 } else { 0.25 };
-        let is_told_apart = self.rivals.iter().all(|rival| self.lead_over(rival, best) >= needed_lead);
-        let mut others = others.iter().filter(|other| !self.is_same_thing(other.element, best.element));
-        let is_alone = others.all(|other| {
-            best.likeness - other.likeness >= MARGIN && other.evidence <= best.evidence || {
-                !self.is_plausible(other) && other.evidence < best.evidence
-            }
-        });
-        match is_told_apart && is_alone && best.likeness > self.floor + MARGIN * (1.0 - self.floor) {
+        let rivals = || self.rivals.iter().filter(|rival| !(by_row && is_twin(&self.portrait, rival)));
+        let needed_lead = if has_fewer { SURE_LEAD } else { LEAD };
+        let is_told_apart = rivals().all(|rival| self.lead_over(rival, best) >= needed_lead)
+            && (by_row || best.likeness > self.floor + MARGIN * (1.0 - self.floor));
+        let is_beaten = |other: &Candidate| {
+            best.likeness - other.likeness >= MARGIN
+                || !self.is_plausible(other)
+                || rivals().any(|rival| self.lead_over(rival, other) < 0.0)
+        };
+        let mut others = others.iter().filter(|other| !is_nested(other.element, best.element));
+        match is_told_apart && others.all(|other| other.evidence <= best.evidence && is_beaten(other)) {
             true => Ok(Found { element: best.element, is_certain: best.evidence >= Evidence::Name }),
             false => Err(Lost::Ambiguous),
         }
@@ -126,15 +139,19 @@ impl Fingerprint {
         let candidate = self.candidate(&Studio::new(element.page()), element, Evidence::Name);
         candidate.filter(|_| self.kind.admits(element)).is_some_and(|candidate| {
             candidate.likeness >= UNCHANGED
+                && self.may_be_it(&candidate)
                 && self.is_plausible(&candidate)
-                && self.rivals.iter().all(|rival| self.lead_over(rival, &candidate) >= 0.6)
+                && self.rivals.iter().all(|rival| self.lead_over(rival, &candidate) >= SURE_LEAD)
         })
     }
 
     /// The elements that nothing rules out, the likeliest first.
     pub fn possible<'p>(&self, page: &'p Page, usable: &dyn Fn(Element) -> bool) -> Vec<Element<'p>> {
         let candidates = self.candidates(page, Evidence::None).unwrap_or_default().into_iter();
-        let open = candidates.filter(|candidate| usable(candidate.element) && !self.is_known_as_another(candidate));
+        let open = candidates.filter(|candidate| {
+            let is_rival = self.rivals.iter().any(|rival| self.lead_over(rival, candidate) <= -LEAD);
+            usable(candidate.element) && self.may_be_it(candidate) && !is_rival
+        });
         open.map(|candidate| candidate.element).collect()
     }
 
@@ -158,10 +175,18 @@ impl Fingerprint {
         Some(Candidate { element, likeness: self.portrait.likeness(&portrait), evidence, portrait })
     }
 
-    fn is_known_as_another(&self, candidate: &Candidate) -> bool {
-        let gist = &candidate.portrait.gist;
-        *gist != self.portrait.gist && !gist.is_empty() && self.other_names.has(gist.digest())
-            || self.rivals.iter().any(|rival| self.lead_over(rival, candidate) <= -0.25)
+    /// False if it has another element's name, or is far from the words of this one's row.
+    fn may_be_it(&self, candidate: &Candidate) -> bool {
+        let Portrait { gist, further, .. } = &candidate.portrait;
+        let is_another = *gist != self.portrait.gist && !gist.is_empty() && self.other_names.has(gist.digest());
+        let is_near_its_row = self.own_words.share_in(&further.item).is_none_or(|share| share > 0.5);
+        !is_another && (is_near_its_row || self.is_in_its_row(candidate))
+    }
+
+    /// The row must be much as it was: one that has lost its words takes in its neighbours'.
+    fn is_in_its_row(&self, candidate: &Candidate) -> bool {
+        let item = &candidate.portrait.item;
+        self.own_words.share_in(item) > Some(0.5) && self.portrait.item.likeness(item) >= Some(0.6)
     }
 
     /// 1 for the element as it was, -1 for the rival as it was, and 0 if the two could never be told apart.
@@ -186,14 +211,12 @@ impl Fingerprint {
         candidate.likeness >= LEAST_LIKENESS
             && own.likeness_of_place(theirs) >= least_place
             && !(is_in_other_form && own.likeness_of_place(theirs) < 0.5)
-            && self.own_words.share_in(&theirs.item).is_none_or(|share| share > 0.5)
     }
+}
 
-    /// An element and its wrapper are not two candidates, unless the wrapper shows another number too.
-    fn is_same_thing(&self, one: Element, other: Element) -> bool {
-        let digits = |element: Element| element.text().replace(|c: char| !c.is_numeric(), "");
-        is_nested(one, other) && (self.kind != Kind::Value || digits(one) == digits(other) || other.contains(one))
-    }
+/// The same element of another row.
+fn is_twin(own: &Portrait, rival: &Portrait) -> bool {
+    rival.gist == own.gist && rival.region.likeness(&own.region).is_none_or(|same| same >= 0.7)
 }
 
 fn is_nested(one: Element, other: Element) -> bool {

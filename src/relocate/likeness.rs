@@ -6,6 +6,9 @@ use super::words::Bag;
 /// A difference in what deploys often change counts this much of an agreement in it.
 const CHANGEABLE: f32 = 0.25;
 
+/// What a neighbour counts when something has come between.
+const DISPLACED: f32 = 0.7;
+
 #[derive(Default)]
 struct Average {
     sum: f32,
@@ -47,7 +50,7 @@ pub enum Evidence {
 }
 
 impl Portrait {
-    /// From 0 to 1.
+    /// From 0 to 1: how much `other`, seen now, is like this one as remembered.
     pub fn likeness(&self, other: &Self) -> f32 {
         let mut average = self.surroundings(other);
         let same = |same: bool| Some(f32::from(u8::from(same)));
@@ -75,16 +78,14 @@ impl Portrait {
 
     fn surroundings(&self, other: &Self) -> Average {
         let mut average = Average::default();
-        let bags: [(f32, fn(&Self) -> &Bag); 5] = [
-            (1.0, |of| &of.before),
-            (1.0, |of| &of.after),
-            (1.5, |of| &of.item),
-            (0.7, |of| &of.heading),
-            (1.5, |of| &of.form),
-        ];
-        for (weight, bag) in bags {
-            average.add(weight, bag(self).likeness(bag(other)));
-        }
+        let near = |own: &Bag, theirs: &Bag, further: &Bag| {
+            Some(own.likeness(theirs)?.max(DISPLACED * own.share_in(further).unwrap_or(0.0)))
+        };
+        average.add(1.0, near(&self.before, &other.before, &other.further.before));
+        average.add(1.0, near(&self.after, &other.after, &other.further.after));
+        average.add(1.5, near(&self.item, &other.item, &other.further.item));
+        average.add(0.7, self.heading.likeness(&other.heading));
+        average.add(1.5, self.form.likeness(&other.form));
         average.add(0.8, self.region.likeness(&other.region));
         average.add(0.5, Some((1.0 - 3.0 * (self.position - other.position).abs()).max(0.0)));
         average

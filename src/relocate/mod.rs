@@ -11,6 +11,7 @@ mod naming;
 mod portrait;
 #[cfg(test)]
 mod tests;
+mod value;
 mod words;
 
 pub use self::excerpt::excerpt;

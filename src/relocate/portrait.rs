@@ -6,13 +6,14 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::value;
 use super::words::{self, Bag, chosen_words, is_generated, lasting_words};
-use crate::page::text::{Text, collapse};
+use crate::page::text::collapse;
 use crate::page::{Element, Page};
 
 const MAX_NAME_CHARS: usize = 120;
 /// An element with more text than this is a section, not a control or a value.
-const MAX_TEXT_BYTES: usize = 600;
+pub const MAX_TEXT_BYTES: usize = 600;
 const NEIGHBOUR_WORDS: usize = 5;
 const ITEM_WORDS: usize = 12;
 /// How far around an element its neighbours are looked for.
@@ -69,14 +70,11 @@ impl Kind {
     }
 
     pub fn admits(self, element: Element) -> bool {
-        let range = element.text_range();
-        let is_small = range.len() <= MAX_TEXT_BYTES;
+        let is_small = element.text_range().len() <= MAX_TEXT_BYTES;
         match self {
             Self::Value if element.name() == "meta" => element.attribute("content").is_some_and(words::is_reading),
             Self::Value => {
-                is_small
-                    && !matches!(element.name(), "html" | "head" | "title" | "body")
-                    && (element.attribute("datetime").is_some() || words::is_reading(&element.page().text[range]))
+                is_small && !matches!(element.name(), "html" | "head" | "title" | "body") && value::is_one(element)
             }
             Self::Plain => {
                 is_small
@@ -107,6 +105,8 @@ pub struct Portrait {
     pub after: Bag,
     /// The other words of its row, card or line.
     pub item: Bag,
+    /// Where those three may be after something new is put beside the element.
+    pub further: Further,
     pub heading: Bag,
     /// What the elements around it are called.
     pub region: Bag,
@@ -114,6 +114,13 @@ pub struct Portrait {
     pub form: Bag,
     /// How far down the page it is, from 0 to 1.
     pub position: f32,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub struct Further {
+    pub before: Bag,
+    pub after: Bag,
+    pub item: Bag,
 }
 
 /// A page, with what each portrait would otherwise have to search it for.
@@ -141,7 +148,7 @@ impl<'p> Studio<'p> {
     /// The part of a portrait that says which element this is. It is cheap, and rules out most of a page.
     pub fn sketch(&self, element: Element, kind: Kind) -> Portrait {
         let label = self.label(element);
-        let name = if kind == Kind::Value { self.caption(element) } else { self.accessible_name(element, &label) };
+        let name = if kind == Kind::Value { value::caption(element) } else { self.accessible_name(element, &label) };
         let (gist, reversing) = words::gist(&name, kind == Kind::Value);
         Portrait {
             tag: element.name().into(),
@@ -167,12 +174,19 @@ impl<'p> Studio<'p> {
                 Some(outer.attribute("role").unwrap_or(outer.name())).filter(|tag| !matches!(*tag, "div" | "span"));
             hook_words(outer).into_iter().chain(tag.map(String::from))
         });
+        let (row, item) =
+            (self.row(element), |row: Option<Element>| row.map(|row| self.item(&own, row)).unwrap_or_default());
         Portrait {
             text: Bag::of(lasting_words(self.start_of(element)).take(ITEM_WORDS)),
             hooks: Bag::of(hook_words(element)),
             before: Bag::of(lasting_words(before).rev().take(NEIGHBOUR_WORDS)),
             after: Bag::of(lasting_words(after).take(NEIGHBOUR_WORDS)),
-            item: ancestors().map(|outer| self.item(&own, outer)).find(|item| !item.is_empty()).unwrap_or_default(),
+            item: item(row),
+            further: Further {
+                before: Bag::of(lasting_words(before).rev().take(ITEM_WORDS)),
+                after: Bag::of(lasting_words(after).take(ITEM_WORDS)),
+                item: item(row.and_then(|row| self.row(row))),
+            },
             heading: Bag::of(heading.iter().flat_map(|heading| lasting_words(self.start_of(**heading)))),
             region: Bag::of(region),
             form: ancestors().find(|outer| outer.name() == "form").map(|form| self.form(form)).unwrap_or_default(),
@@ -183,6 +197,14 @@ impl<'p> Studio<'p> {
 
     pub fn portrait(&self, element: Element, kind: Kind) -> Portrait {
         self.finish(element, self.sketch(element, kind))
+    }
+
+    /// The nearest element around it that has other words: its row, card or line.
+    pub fn row<'e>(&self, element: Element<'e>) -> Option<Element<'e>> {
+        element.ancestry().skip(1).find(|outer| {
+            let (before, after) = self.around(&element.text_range(), &outer.text_range());
+            before.contains(char::is_alphanumeric) || after.contains(char::is_alphanumeric)
+        })
     }
 
     fn start_of(&self, element: Element) -> &'p str {
@@ -201,7 +223,11 @@ impl<'p> Studio<'p> {
     /// Numbers count here: they may be all that tells one row from the next.
     fn item(&self, own: &Range<usize>, outer: Element) -> Bag {
         let (before, after) = self.around(own, &outer.text_range());
-        Bag::of(words::words(before).rev().take(ITEM_WORDS).chain(words::words(after).take(ITEM_WORDS)))
+        let beside = words::words(before).rev().take(ITEM_WORDS).chain(words::words(after).take(ITEM_WORDS));
+        // A long row starts with its title.
+        let opening = self.start_of(outer);
+        let opening = &opening[..opening.len().min(own.start - outer.text_range().start)];
+        Bag::of(beside.chain(words::words(opening).take(NEIGHBOUR_WORDS)))
     }
 
     fn form(&self, form: Element) -> Bag {
@@ -241,28 +267,6 @@ impl<'p> Studio<'p> {
         let names = [collapse(&referred.join(" ")), attribute("aria-label"), label.into(), content];
         let others = [collapse(pictured.unwrap_or_default()), attribute("title"), attribute("placeholder")];
         names.into_iter().chain(others).find(|name| !name.is_empty()).unwrap_or_default()
-    }
-
-    /// The words that say what a value is: its own, else its line's, else its term's or its box's.
-    fn caption(&self, element: Element) -> String {
-        let said = |text: &str| Some(lasting_words(text).collect::<Vec<_>>()).filter(|words| !words.is_empty());
-        let own = element.text_range();
-        let line = || {
-            let (before, after) = self.around(&own, &element.parent()?.text_range());
-            // Another number, or a separator, starts another statement.
-            let ends = |c: char| c == Text::BREAK || c.is_numeric() || "·|•;".contains(c);
-            let (before, after) = (before.rsplit(ends).next()?, after.split(ends).next()?);
-            said(&format!("{before} {after}"))
-        };
-        let boxed = || {
-            element.ancestry().take(4).find_map(|inner| {
-                let term = inner.previous_sibling().filter(|term| matches!(term.name(), "dt" | "th" | "td" | "label"));
-                said(self.start_of(term.or(inner.parent())?)).filter(|words| words.len() <= ITEM_WORDS / 2)
-            })
-        };
-        let named = element.attribute("aria-label").and_then(said);
-        let words = named.or_else(|| said(self.start_of(element))).or_else(line).or_else(boxed);
-        words.unwrap_or_default().join(" ")
     }
 
     fn stable_attributes(&self, element: Element) -> BTreeMap<String, String> {

@@ -109,6 +109,10 @@ pub fn lasting_words(text: &str) -> impl DoubleEndedIterator<Item = String> {
     words(text).filter(|word| !word.contains(char::is_numeric) && !listed!(CHANGING, word))
 }
 
+pub fn is_filler(word: &str) -> bool {
+    listed!(FILLER, word)
+}
+
 /// Whether the text may be a number or a date.
 pub fn is_reading(text: &str) -> bool {
     text.contains(char::is_numeric) || words(text).any(|word| listed!(CHANGING, &word))
@@ -126,7 +130,7 @@ pub fn gist(label: &str, is_value: bool) -> (Bag, Bag) {
             rest = &after[1..];
             continue;
         }
-        if !listed!(FILLER, word) {
+        if !is_filler(word) {
             let singular = word.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(word);
             kept.push(usual(word).unwrap_or(singular));
         }
@@ -148,7 +152,8 @@ pub fn is_generated(name: &str) -> bool {
 
 /// Whether a class only says how the element looks.
 pub fn is_utility(class: &str) -> bool {
-    class.contains([':', '[', '/']) || listed!(UTILITIES, class.split('-').next().unwrap_or_default())
+    class.contains([':', '[', '/'])
+        || class.len() > 2 && listed!(UTILITIES, class.split('-').next().unwrap_or_default())
 }
 
 fn is_noise(part: &str) -> bool {

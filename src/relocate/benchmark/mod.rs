@@ -188,7 +188,11 @@ fn wordpress(paths: &[&str]) -> Vec<Page> {
         assert_eq!(status, 200, "{path}");
         // The port differs from run to run.
         let port = site.url.trim_end_matches('/').rsplit(':').next().unwrap();
-        let html = html.as_str().unwrap().replace(&site.url, "https://blog.test/").replace(port, "80");
+        let html = html
+            .as_str()
+            .unwrap()
+            .replace(&site.url, "https://blog.test/")
+            .replace(&format!("127.0.0.1:{port}"), "blog.test");
         Page::parse(format!("https://blog.test/{path}").parse().unwrap(), html, Syntax::Html).unwrap()
     };
     paths.iter().map(read).collect()

@@ -315,9 +315,15 @@ impl Deploy {
             self.document.insert(near, 0, text);
         }
         self.relabel(near, &|_| label.clone());
+        // A field's label is outside it, and was not copied.
+        if matches!(&*self.document.nodes[near].name, "input" | "select" | "textarea") {
+            self.document.nodes[near].set("aria-label", label);
+        }
         self.put_beside(near);
 
-        let form = self.document.element("form", &[("action", "/partner/")]);
+        let is_in_form =
+            self.document.ancestors(self.target).iter().any(|outer| self.document.nodes[*outer].name == "form");
+        let form = self.document.element(if is_in_form { "form" } else { "aside" }, &[("action", "/partner/")]);
         let (heading, title) = (self.document.element("h2", &[]), self.document.text("Offers from partner shops"));
         self.document.insert(heading, 0, title);
         [heading, far].into_iter().for_each(|part| self.document.insert(form, usize::MAX, part));
