@@ -108,6 +108,13 @@ impl Fingerprint {
         let mut candidates = self.candidates(page, Evidence::Slight)?;
         let has_fewer = candidates.len() <= self.rival_count;
         candidates.retain(|candidate| usable(candidate.element) && self.may_be_it(candidate));
+        // Two copies of one menu may swap places, so the other copy must be there, much as it was.
+        let unsure: Vec<bool> = (self.rivals.iter())
+            .map(|rival| {
+                let is_copy = rival.gist == self.portrait.gist && rival.item.likeness(&self.portrait.item) >= Some(0.8);
+                has_fewer || is_copy && candidates.iter().all(|other| self.lead_over(rival, other) > -SURE_LEAD)
+            })
+            .collect();
         let by_row =
             !(self.is_numbered && has_fewer) && candidates.iter().any(|candidate| self.is_in_its_row(candidate));
         candidates.retain(|candidate| match by_row {
@@ -118,14 +125,15 @@ impl Fingerprint {
         if !self.is_plausible(best) {
             return Err(Lost::Gone);
         }
-        let rivals = || self.rivals.iter().filter(|rival| !(by_row && is_twin(&self.portrait, rival)));
-        let needed_lead = if has_fewer { SURE_LEAD } else { LEAD };
-        let is_told_apart = rivals().all(|rival| self.lead_over(rival, best) >= needed_lead)
+        let rivals =
+            || self.rivals.iter().zip(&unsure).filter(|(rival, _)| !(by_row && is_twin(&self.portrait, rival)));
+        let is_told_apart = rivals()
+            .all(|(rival, unsure)| self.lead_over(rival, best) >= if *unsure { SURE_LEAD } else { LEAD })
             && (by_row || best.likeness > self.floor + MARGIN * (1.0 - self.floor));
         let is_beaten = |other: &Candidate| {
             best.likeness - other.likeness >= MARGIN
                 || !self.is_plausible(other)
-                || rivals().any(|rival| self.lead_over(rival, other) < 0.0)
+                || rivals().any(|(rival, _)| self.lead_over(rival, other) < 0.0)
         };
         let mut others = others.iter().filter(|other| !is_nested(other.element, best.element));
         match is_told_apart && others.all(|other| other.evidence <= best.evidence && is_beaten(other)) {
@@ -208,7 +216,12 @@ impl Fingerprint {
             _ => 0.65,
         };
         let is_in_other_form = !theirs.form.is_empty() && own.form.share_in(&theirs.form) == Some(0.0);
+        let differs = |own: &Bag, theirs: &Bag| own.likeness(theirs).is_some_and(|same| same < 0.3);
+        let is_in_other_section = differs(&own.heading, &theirs.heading)
+            && differs(&own.item, &theirs.item)
+            && differs(&own.region, &theirs.region);
         candidate.likeness >= LEAST_LIKENESS
+            && (candidate.evidence == Evidence::Anchor || !is_in_other_section)
             && own.likeness_of_place(theirs) >= least_place
             && !(is_in_other_form && own.likeness_of_place(theirs) < 0.5)
     }

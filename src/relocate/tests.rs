@@ -57,6 +57,15 @@ fn a_field_is_known_by_its_label_or_its_name_and_a_password_goes_only_to_a_passw
 }
 
 #[test]
+fn a_namesake_in_another_section_and_a_box_around_another_value_are_not_it() {
+    let before = "<nav><p class=x>12 models</p></nav><p>Our range of cameras.</p>";
+    let after = "<aside><h2>Partner shops</h2><p>40 models</p></aside><nav></nav><p>Our range of cameras.</p>";
+    assert_eq!(healed(true, before, after), Err(Lost::Gone));
+    let line = |value: &str| format!("<h1>Shop</h1><p>{value} camera models in stock</p><p>Our range.</p>");
+    assert_eq!(healed(true, &line("<b class=x>12</b>"), &line("<b>42 followers</b>")), Err(Lost::Gone));
+}
+
+#[test]
 fn a_value_is_known_by_its_caption_whatever_it_shows() {
     let before = "<h1>Models</h1><p><b class=x>1,204</b> models · <b>31</b> brands<p>Verified <time>3 May 2030</time>";
     let after =

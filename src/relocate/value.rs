@@ -31,7 +31,10 @@ pub fn is_one(element: Element) -> bool {
     }
     let innermost =
         element.descendants().take(MAX_PARTS).filter(|part| has_digit(*part) && !part.children().any(has_digit));
-    let is_box = text.contains(Text::BREAK) || element.children().any(|child| text_of(child) == text);
+    let is_the_value = |child: Element| {
+        text_of(child) == text || has_digit(child) && lasting_words(text_of(child)).any(|word| !is_filler(&word))
+    };
+    let is_box = text.contains(Text::BREAK) || element.children().any(is_the_value);
     innermost.count() < 2 && (!is_box || TEST_IDS.into_iter().chain(["id", "itemprop"]).any(has))
 }
 

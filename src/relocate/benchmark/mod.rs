@@ -31,6 +31,8 @@ struct Set {
     seed: u64,
     /// Which half of each manual's pages.
     half: usize,
+    /// How many of them to pass over.
+    skip: usize,
     wordpress: &'static [&'static str],
 }
 
@@ -38,12 +40,15 @@ struct Set {
 const TUNING: Set = Set {
     seed: 1,
     half: 0,
+    skip: 0,
     wordpress: &["wp-login.php", "", "blog/walk-1/", "wp-admin/options-general.php", "wp-admin/edit.php"],
 };
 
-const HELD_OUT: Set = Set {
+/// Held out at first. Its wrong elements led to three more rules, so it no longer is.
+const SECOND_TUNING: Set = Set {
     seed: 2,
     half: 1,
+    skip: 0,
     wordpress: &[
         "wp-login.php?action=register",
         "?s=walk",
@@ -51,6 +56,20 @@ const HELD_OUT: Set = Set {
         "wp-admin/user-new.php",
         "wp-admin/options-reading.php",
         "wp-admin/users.php",
+    ],
+};
+
+const HELD_OUT: Set = Set {
+    seed: 2,
+    half: 1,
+    skip: PAGES_PER_MANUAL,
+    wordpress: &[
+        "wp-login.php?action=lostpassword",
+        "?cat=1",
+        "wp-admin/options-discussion.php",
+        "wp-admin/options-media.php",
+        "wp-admin/options-writing.php",
+        "wp-admin/edit-tags.php?taxonomy=category",
     ],
 };
 
@@ -65,6 +84,12 @@ fn tuning_pages() {
     check(&TUNING);
 }
 
+#[test]
+#[ignore = "for work on the weights; the held-out set is the test"]
+fn second_tuning_pages() {
+    check(&SECOND_TUNING);
+}
+
 #[derive(Clone, Copy, Default)]
 struct Count {
     found: usize,
@@ -74,7 +99,7 @@ struct Count {
 
 fn check(set: &Set) {
     let mut random = Rng::with_seed(set.seed);
-    let manuals = ["python3", "postgresql-doc-"].map(|package| manual(package, set.half, &mut random));
+    let manuals = ["python3", "postgresql-doc-"].map(|package| manual(package, set, &mut random));
     let pages: Vec<Page> = manuals.into_iter().flatten().chain(wordpress(set.wordpress)).collect();
     let mut counts = BTreeMap::<String, Count>::new();
     for page in &pages {
@@ -154,7 +179,7 @@ fn targets<'p>(page: &'p Page, random: &mut Rng) -> Vec<(&'static str, Element<'
     targets
 }
 
-fn manual(package: &str, half: usize, random: &mut Rng) -> Vec<Page> {
+fn manual(package: &str, set: &Set, random: &mut Rng) -> Vec<Page> {
     let folders = std::fs::read_dir("/usr/share/doc").unwrap().flatten();
     let folders = folders.filter(|folder| folder.file_name().to_string_lossy().starts_with(package));
     let root = folders.map(|folder| folder.path().join("html")).filter(|html| html.join("index.html").exists()).min();
@@ -162,13 +187,13 @@ fn manual(package: &str, half: usize, random: &mut Rng) -> Vec<Page> {
     let files = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().flatten();
     let files = files.filter(|file| file.path().extension().is_some_and(|ending| ending == "html"));
     let files = files.filter(|file| PAGE_BYTES.contains(&file.metadata().unwrap().len()));
-    let mut files: Vec<PathBuf> = files.map(walkdir::DirEntry::into_path).skip(half).step_by(2).collect();
+    let mut files: Vec<PathBuf> = files.map(walkdir::DirEntry::into_path).skip(set.half).step_by(2).collect();
     random.shuffle(&mut files);
     let read = |file: &PathBuf| {
         let url = format!("https://manual.test/{}", file.strip_prefix(&root).unwrap().display());
         Page::from_response(url.parse().unwrap(), None, &std::fs::read(file).unwrap()).unwrap()
     };
-    files[..PAGES_PER_MANUAL].iter().map(read).collect()
+    files[set.skip..][..PAGES_PER_MANUAL].iter().map(read).collect()
 }
 
 fn wordpress(paths: &[&str]) -> Vec<Page> {
