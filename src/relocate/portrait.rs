@@ -166,7 +166,9 @@ impl<'p> Studio<'p> {
     pub fn finish(&self, element: Element, sketch: Portrait) -> Portrait {
         let (own, all) = (element.text_range(), 0..self.page.text.len());
         let (before, after) = self.around(&own, &all);
-        let heading = self.headings[..self.headings.partition_point(|heading| heading.index <= element.index)].last();
+        let earlier = &self.headings[..self.headings.partition_point(|heading| heading.index < element.index)];
+        // Its own words say nothing of where it stands.
+        let heading = earlier.iter().rfind(|heading| !heading.contains(element));
         let ancestors = || element.ancestry().skip(1);
         let region = ancestors().filter(|outer| !matches!(outer.name(), "body" | "html")).take(MAX_ANCESTORS);
         let region = region.flat_map(|outer| {
