@@ -22,7 +22,6 @@ mod visit;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use reqwest::StatusCode;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
@@ -47,9 +46,6 @@ const READING_TIME: Duration = Duration::from_secs(2);
 pub struct Rendered {
     /// The document with its open shadow trees in place. A redirect by script appears as a meta refresh.
     pub html: String,
-    /// After HTTP redirects.
-    pub url: Url,
-    pub status: StatusCode,
     /// Uncaught exceptions, in order.
     pub script_errors: Vec<String>,
     /// Scripts and data that a reader would have had and this page did not, each with the reason.
@@ -75,7 +71,6 @@ pub struct Browser {
     pool: Pool,
     traffic: Arc<Traffic>,
     turns: Semaphore,
-    tabs: usize,
     timeout: Duration,
 }
 
@@ -88,19 +83,12 @@ struct Setback {
 
 impl Browser {
     pub fn new(settings: &Render, network: Arc<dyn Network>) -> Self {
-        let tabs = settings.tabs();
         Self {
             pool: Pool::new(settings.clone()),
             traffic: Arc::new(Traffic::new(network)),
-            turns: Semaphore::new(tabs),
-            tabs,
+            turns: Semaphore::new(settings.tabs()),
             timeout: settings.timeout.0,
         }
-    }
-
-    /// How many pages are rendered at a time. The rest wait their turn.
-    pub fn tabs(&self) -> usize {
-        self.tabs
     }
 
     /// `served` is the server's answer for `url`, if the caller has it; it is then not asked for again.
@@ -165,9 +153,8 @@ fn rendered(visit: &Visit, snapshot: Snapshot) -> Rendered {
     for socket in snapshot.sockets {
         log.withhold(format!("{socket}: WebSockets are not opened"));
     }
-    let (url, status) = log.document.take().unwrap_or_else(|| (visit.url.clone(), StatusCode::OK));
     let withheld = log.withheld.iter().cloned().collect();
-    Rendered { html: snapshot.html, url, status, script_errors: snapshot.errors, withheld }
+    Rendered { html: snapshot.html, script_errors: snapshot.errors, withheld }
 }
 
 /// No state in this module is left half-changed by a panic.

@@ -97,10 +97,6 @@ impl Source {
         &self.text
     }
 
-    pub fn encoding(&self) -> &'static Encoding {
-        self.encoding
-    }
-
     /// The file's bytes with `text` in place of its own.
     pub fn encoded(&self, text: &str) -> Result<Vec<u8>, CmsError> {
         if let (Ok(_), Err(error)) = (&self.matter, FrontMatter::of(text)) {

@@ -54,6 +54,7 @@ impl Ghost {
         self.admin("POST", "posts/?source=html", json!({ "posts": [post] }))["posts"][0].take()
     }
 
+    #[allow(dead_code, reason = "the stores' unit tests use it")]
     pub fn sql(&self, statement: &str) {
         let arguments = ["--no-defaults", "--socket", self.server.detail("/database"), "ghost", "-e", statement];
         assert!(std::process::Command::new("mariadb").args(arguments).status().unwrap().success());
