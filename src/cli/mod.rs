@@ -101,9 +101,13 @@ fn without_login(mut error: clap::Error) -> clap::Error {
     error
 }
 
+/// The daemon runs whole commands on the runtime's threads, which therefore need as much room as the main one.
+const STACK_BYTES: usize = 16 << 20;
+
 pub fn main() -> ExitCode {
     let Cli { command, options } = Cli::try_parse().unwrap_or_else(|error| without_login(error).exit());
-    let ended = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    let ended = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let ended = runtime.block_on(run(command, &options));
         // A DNS lookup cannot be cancelled, and must not hold up the exit.
         runtime.shutdown_timeout(std::time::Duration::from_secs(1));
