@@ -43,7 +43,9 @@ fn every_key_is_in_the_manual() {
         keys(&Project::new().run(&["rules", "schema", schema]).json(), &mut all);
     }
     assert!(all.len() > 50);
-    all.retain(|key| !regex::Regex::new(&format!(r"(?m)(`|\[|\[\w+\.|\] |^|[{{,] ){key}(`|\]| =)")).unwrap().is_match(&manual));
+    all.retain(|key| {
+        !regex::Regex::new(&format!(r"(?m)(`|\[|\[\w+\.|\] |^|[{{,] ){key}(`|\]| =)")).unwrap().is_match(&manual)
+    });
     assert_eq!(all, [""; 0], "these keys are not documented");
 }
 
