@@ -158,7 +158,7 @@ impl Shared {
             let body = self.body_of(&reply, &request.path)?;
             let mut head = format!("HTTP/1.1 {} Scripted\r\n", reply.status.unwrap_or(200));
             let content_type = reply.content_type.as_deref().unwrap_or("text/html; charset=utf-8");
-            let length = (!reply.endless).then(|| body.len().to_string()).unwrap_or_default();
+            let length = if reply.endless { String::new() } else { body.len().to_string() };
             let given = reply.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
             for (name, value) in [("Content-Type", content_type), ("Content-Length", &length)].into_iter().chain(given)
             {
