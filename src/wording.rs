@@ -23,6 +23,9 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// At most `most` characters, ending in an ellipsis where some were cut.
 pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
+    if text.len() <= most {
+        return text.into();
+    }
     match text.char_indices().nth(most) {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
         None => text.into(),

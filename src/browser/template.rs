@@ -55,11 +55,9 @@ pub fn is_script_shell(page: &Page) -> bool {
         letters(element) < SHELL_LETTERS
             && !element.descendants().any(|inner| matches!(inner.name(), "a" | "img" | "p"))
     };
-    let holds_content = |element: Element| match element.name() {
-        "body" | "main" => true,
-        name => MOUNTS.contains(&element.attribute("id").unwrap_or(name)),
-    };
-    page.elements().any(|element| holds_content(element) && is_bare(element)) && has_scripts(page)
+    let by_name = page.named(MOUNTS).filter(|element| element.attribute("id").is_none());
+    let by_id = page.attributes(&["id"]).filter(|(.., id)| MOUNTS.contains(id)).map(|(element, ..)| element);
+    page.named(&["body", "main"]).chain(by_name).chain(by_id).any(is_bare) && has_scripts(page)
 }
 
 /// Whether rendering gave the rules other links, anchors or words than the server did.
@@ -87,7 +85,7 @@ fn scripts(page: &Page) -> impl Iterator<Item = u64> {
         let tokens = TOKEN.find_iter(&code[..code.floor_char_boundary(SCRIPT_BYTES)]).map(|token| token.as_str());
         FxBuildHasher.hash_one(tokens.filter(|token| !token.starts_with(['"', '\''])).collect::<BTreeSet<_>>())
     };
-    page.elements().filter(|_| page.syntax == Syntax::Html).filter_map(move |element| match element.name() {
+    page.named(&["script", "body", "svg"]).filter(|_| page.syntax == Syntax::Html).filter_map(move |element| match element.name() {
         "script" if is_javascript(element) => match element.attribute("src").or_else(|| element.attribute("href")) {
             Some(source) => {
                 let url = page.base.join(source).ok().filter(|url| !is_tracker(url, &page.url))?;

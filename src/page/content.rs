@@ -39,8 +39,6 @@ const WORDPRESS_API: &str = "https://api.w.org/";
 
 static WORDPRESS: LazyLock<Selector> = LazyLock::new(|| Selector::known(".entry-content, .wp-block-post-content"));
 static GHOST: LazyLock<Selector> = LazyLock::new(|| Selector::known(".gh-content"));
-static ARTICLE: LazyLock<Selector> = LazyLock::new(|| Selector::known("article"));
-static MAIN: LazyLock<Selector> = LazyLock::new(|| Selector::known("main, [role=main]"));
 static FRAME: LazyLock<Selector> =
     LazyLock::new(|| Selector::known("header, footer, aside, [role=banner], [role=contentinfo], [role=complementary]"));
 /// Menus, and what a theme or a dynamic block prints inside the content's wrapper.
@@ -91,9 +89,14 @@ impl<'p> Content<'p> {
             (None, Some(Platform::WordPress)) => marked(page.select(&WORDPRESS)),
             (None, Some(Platform::Ghost)) => marked(page.select(&GHOST)),
             (None, None) => {
-                let found =
-                    [&ARTICLE, &MAIN].into_iter().map(|selector| page.select(selector)).find(|roots| !roots.is_empty());
-                found.map_or_else(|| Self { roots: vec![page.body()], unmarked: true }, marked)
+                let mut roots: Vec<Element> = page.named(&["article"]).collect();
+                if roots.is_empty() {
+                    let by_role = page.attributes(&["role"]).filter(|(.., role)| *role == "main");
+                    roots.extend(page.named(&["main"]).chain(by_role.map(|(element, ..)| element)));
+                    roots.sort_by_key(|root| root.index);
+                    roots.dedup_by_key(|root| root.index);
+                }
+                if roots.is_empty() { Self { roots: vec![page.body()], unmarked: true } } else { marked(roots) }
             }
         }
     }

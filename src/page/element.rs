@@ -14,6 +14,7 @@ pub struct Element<'p> {
 }
 
 impl<'p> Element<'p> {
+    #[inline]
     fn node(self) -> &'p Node {
         &self.page.tree.nodes[self.index as usize]
     }
@@ -27,24 +28,32 @@ impl<'p> Element<'p> {
     }
 
     /// In lower case.
+    #[inline]
     pub fn name(self) -> &'p str {
-        self.page.tree.string(self.node().name)
+        self.page.tree.names.text(self.node().name)
     }
 
     /// Names in lower case, and decoded values.
     pub fn attributes(self) -> impl Iterator<Item = (&'p str, &'p str)> {
         let tree = &self.page.tree;
         let own = &tree.attributes[self.node().attributes.range()];
-        own.iter().map(|attribute| (tree.string(attribute.name), tree.string(attribute.value)))
+        own.iter().map(|attribute| (tree.names.text(attribute.name), tree.value(attribute, &self.page.source)))
     }
 
+    #[inline]
     fn find(self, name: &str) -> Option<&'p Attribute> {
         let tree = &self.page.tree;
-        tree.attributes[self.node().attributes.range()].iter().find(|attribute| tree.string(attribute.name) == name)
+        tree.attributes[self.node().attributes.range()].iter().find(|attribute| tree.names.text(attribute.name) == name)
     }
 
+    #[inline]
     pub fn attribute(self, name: &str) -> Option<&'p str> {
-        self.find(name).map(|attribute| self.page.tree.string(attribute.value))
+        self.find(name).map(|attribute| self.page.tree.value(attribute, &self.page.source))
+    }
+
+    /// Whether this very value counts: of two attributes with one name, a browser keeps the first.
+    pub fn keeps(self, name: &str, value: &str) -> bool {
+        self.attribute(name).is_some_and(|first| std::ptr::eq(first, value))
     }
 
     /// Where the attribute's value is written, without its quotes.

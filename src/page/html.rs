@@ -67,19 +67,17 @@ impl Reader<'_, '_> {
 
     fn start_tag(&mut self, element: &mut Element) -> lol_html::HandlerResult {
         let (tag, source) = (self.token(element.source_location()), self.builder.source);
-        if source[tag.clone()].bytes().any(|byte| byte.is_ascii_whitespace() || byte == b'/') {
+        let name = tag_name(&source[tag.start + 1..tag.end]);
+        if name.len() + "<>".len() < tag.len() {
             self.attributes(element, &tag);
         }
-        let mut raw = None;
-        with_tag_name(&source[tag.start + 1..tag.end], |name| {
-            self.builder.open(name, tag.clone());
-            // Only SVG and MathML honour `/>`.
-            if !element.can_have_content() && tags::traits(name) & tags::VOID == 0 {
-                self.builder.close(name, tag.end..tag.end);
-            }
-            raw = tags::raw_text(name).filter(|_| element.namespace_uri() == XHTML);
-        });
-        if let Some(has_references) = raw {
+        let traits = self.builder.start(name, tag.clone());
+        // Only SVG and MathML honour `/>`.
+        if traits & tags::VOID == 0 && !element.can_have_content() {
+            self.builder.close(name, tag.end..tag.end);
+        }
+        if traits & tags::RAW != 0 && element.namespace_uri() == XHTML {
+            let has_references = traits & tags::RAW_WITH_REFERENCES != 0;
             let (end, start) = (Rc::new(Cell::new(None)), self.start);
             self.raw = Some(RawText { has_references, end: end.clone() });
             element.on_end_tag(end_tag!(move |tag| {
@@ -97,7 +95,9 @@ impl Reader<'_, '_> {
             let span = attribute.value_source_location().map(|location| self.span(location));
             let span = span.filter(|span| tag.start < span.start && span.end < tag.end);
             match (name, span.clone().and_then(|span| source.get(span))) {
-                (Some(name), Some(value)) if !value.contains('&') => self.builder.attribute(name, value, span),
+                (Some(name), Some(value)) if !has_reference(value) => {
+                    self.builder.literal_attribute(name, span.unwrap_or_default());
+                }
                 (Some(name), Some(value)) => self.builder.attribute(name, &htmlize::unescape_attribute(value), span),
                 _ => self.builder.attribute(&attribute.name(), &htmlize::unescape_attribute(attribute.value()), None),
             }
@@ -122,15 +122,19 @@ impl Reader<'_, '_> {
                 continue;
             }
             self.text(text..open, true);
-            if let Some(data) = rest.strip_prefix("<![CDATA[") {
+            let name = rest.strip_prefix("</").map(tag_name);
+            if let Some(name) = name.filter(|name| rest.as_bytes().get(2 + name.len()) == Some(&b'>')) {
+                at = open + "</>".len() + name.len();
+                self.builder.close(name, open..at);
+            } else if let Some(data) = rest.strip_prefix("<![CDATA[") {
                 let start = end - data.len();
                 at = data.find("]]>").map_or(end, |length| start + length);
                 self.text(start..at, false);
                 at = end.min(at + 3);
             } else {
                 at = tag_length(rest).map_or(end, |length| open + length);
-                if let Some(name) = source[open..at].strip_prefix("</").filter(|tag| tag.ends_with('>')) {
-                    with_tag_name(name, |name| self.builder.close(name, open..at));
+                if let Some(name) = name.filter(|_| source[open..at].ends_with('>')) {
+                    self.builder.close(name, open..at);
                 }
             }
             text = at;
@@ -138,15 +142,22 @@ impl Reader<'_, '_> {
         self.text(text..end, true);
     }
 
+    #[inline]
     fn text(&mut self, span: Range<usize>, has_references: bool) {
+        if !span.is_empty() {
+            self.some_text(span, has_references);
+        }
+    }
+
+    fn some_text(&mut self, span: Range<usize>, has_references: bool) {
         match self.builder.source.get(span.clone()) {
-            None | Some("") => {}
-            Some(raw) if has_references && raw.as_bytes().contains(&b'&') => {
+            None => {}
+            Some(raw) if has_references && has_reference(raw) => {
                 entities::split(raw, Context::General, |text, within| {
                     self.builder.text(text, span.start + within.start..span.start + within.end);
                 })
             }
-            Some(raw) => self.builder.text(raw, span),
+            Some(raw) => self.builder.add_text(raw, span, true),
         }
     }
 }
@@ -166,10 +177,16 @@ fn tag_length(from: &str) -> Option<usize> {
     None
 }
 
-fn with_tag_name(from: &str, then: impl FnOnce(&str)) {
-    let end = from.bytes().position(|byte| byte.is_ascii_whitespace() || matches!(byte, b'/' | b'>'));
-    let name = &from[..end.unwrap_or(from.len())];
-    if name.bytes().any(|byte| byte.is_ascii_uppercase()) { then(&name.to_ascii_lowercase()) } else { then(name) }
+#[inline]
+fn tag_name(from: &str) -> &str {
+    let ends = |byte: u8| byte <= b'>' && (byte.is_ascii_whitespace() || matches!(byte, b'/' | b'>'));
+    &from[..from.bytes().position(ends).unwrap_or(from.len())]
+}
+
+#[inline]
+fn has_reference(text: &str) -> bool {
+    // Most pieces are shorter than one step of memchr.
+    if text.len() < 16 { text.bytes().any(|byte| byte == b'&') } else { memchr::memchr(b'&', text.as_bytes()).is_some() }
 }
 
 #[cfg(test)]

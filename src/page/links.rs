@@ -12,6 +12,12 @@ use super::{Element, Page, Syntax, css};
 /// Far beyond what any server accepts.
 const MAX_ADDRESS_BYTES: usize = 16 << 10;
 
+/// The attributes that hold an address on some element.
+const LINKING: &[&str] = &[
+    "href", "xlink:href", "src", "srcset", "imagesrcset", "poster", "data", "background", "cite", "longdesc", "content",
+    "style",
+];
+
 #[derive(Clone, Debug)]
 pub struct Link {
     pub kind: LinkKind,
@@ -84,7 +90,7 @@ impl Page {
 }
 
 pub fn collect(page: &mut Page) {
-    let base = page.elements().filter(|element| element.name() == "base").find_map(|base| base.attribute("href"));
+    let base = page.named(&["base"]).find_map(|base| base.attribute("href"));
     if let Some(base) = base.and_then(|href| page.url.join(href).ok()).filter(|base| !base.cannot_be_a_base()) {
         page.base = base;
     }
@@ -92,8 +98,10 @@ pub fn collect(page: &mut Page) {
     if page.syntax == Syntax::Css {
         found.in_style_sheet(page.element(0), 0..page.source.len());
     }
-    page.elements().for_each(|element| found.in_element(element));
-    let Found { links, targets, .. } = found;
+    page.attributes(LINKING).for_each(|(element, name, value)| found.in_element(element, name, value));
+    page.named(&["style"]).for_each(|element| found.in_style_sheet(element, element.inner_span()));
+    let Found { mut links, targets, .. } = found;
+    links.sort_by_key(|link| link.element);
     let canonical = links
         .iter()
         .find(|link| link.kind == LinkKind::Related && page.element(link.element).lists("rel", "canonical"));
@@ -110,16 +118,13 @@ struct Found<'p> {
 }
 
 impl<'p> Found<'p> {
-    fn in_element(&mut self, element: Element<'p>) {
+    fn in_element(&mut self, element: Element<'p>, attribute: &str, value: &'p str) {
         use LinkKind::*;
-        let name = element.name();
-        for (attribute, value) in element.attributes() {
-            let (attribute, kind) = match (attribute, name) {
-                ("class" | "id", _) => continue,
+            let (attribute, kind) = match (attribute, element.name()) {
                 ("href", "a" | "area") => ("href", Anchor),
                 ("href", "link") => match link_kind(element) {
                     Some(kind) => ("href", kind),
-                    None => continue,
+                    None => return,
                 },
                 ("href", "use" | "image") => ("href", Image),
                 ("xlink:href", "use" | "image") => ("xlink:href", Image),
@@ -138,17 +143,10 @@ impl<'p> Found<'p> {
                 ("longdesc", "img") if is_address(value) => ("longdesc", Related),
                 ("content", "meta") if element.lists("http-equiv", "refresh") => ("content", Refresh),
                 ("style", _) => ("style", Asset),
-                _ => continue,
+                _ => return,
             };
-            // Of two attributes with one name, a browser keeps the first.
-            if element.attribute(attribute).is_some_and(|first| std::ptr::eq(first, value)) {
-                self.in_attribute(element, attribute, value, kind);
-            }
-        }
-        if name == "style" {
-            self.in_style_sheet(element, element.inner_span());
-        }
-    }
+if element.keeps(attribute, value) { self.in_attribute(element, attribute, value, kind); }
+}
 
     fn in_attribute(&mut self, element: Element<'p>, attribute: &'static str, value: &'p str, kind: LinkKind) {
         let whole = element.attribute_span(attribute).unwrap_or_else(|| element.start_tag());
@@ -191,7 +189,10 @@ impl<'p> Found<'p> {
         if resource.is_empty() && link.kind != LinkKind::Anchor || trimmed.len() > MAX_ADDRESS_BYTES {
             return;
         }
-        link.fragment = fragment.map(|fragment| fragment.replace(['\t', '\n', '\r'], "").into());
+        link.fragment = fragment.map(|fragment| match fragment.bytes().any(|byte| byte < b' ') {
+            true => fragment.replace(['\t', '\n', '\r'], "").into(),
+            false => fragment.into(),
+        });
         let known = self.resolved.get(resource).copied();
         let target = known.unwrap_or_else(|| {
             let target = self.resolve(resource, fragment.is_some());

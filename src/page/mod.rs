@@ -11,6 +11,7 @@ mod html;
 mod lexical;
 mod links;
 mod markdown;
+mod names;
 mod places;
 mod published;
 mod selector;
@@ -165,6 +166,24 @@ impl Page {
         (0..self.tree.nodes.len() as u32).map(|index| self.element(index)).filter(|element| !element.is_inert())
     }
 
+    /// Those of [`Self::elements`] that have one of these names. Far quicker than asking each.
+    pub fn named(&self, names: &[&str]) -> impl Iterator<Item = Element<'_>> + use<'_> {
+        let wanted = self.tree.names.set_of(names);
+        let nodes = if wanted.is_empty() { &[] } else { &self.tree.nodes[..] };
+        let found = (0..).zip(nodes).filter(move |(_, node)| wanted.has(node.name));
+        found.map(|(index, _)| self.element(index)).filter(|element| !element.is_inert())
+    }
+
+    /// Each attribute of [`Self::elements`] that has one of these names: its element, name and value.
+    pub fn attributes(&self, names: &[&str]) -> impl Iterator<Item = (Element<'_>, &str, &str)> + use<'_> {
+        let (tree, wanted) = (&self.tree, self.tree.names.set_of(names));
+        let all = if wanted.is_empty() { &[] } else { &tree.attributes[..] };
+        let found = all.iter().filter(move |found| wanted.has(found.name) && found.element != tree::NONE);
+        found
+            .map(|found| (self.element(found.element), tree.names.text(found.name), tree.value(found, &self.source)))
+            .filter(|(element, ..)| !element.is_inert())
+    }
+
     pub fn element(&self, index: u32) -> Element<'_> {
         Element { page: self, index }
     }
@@ -175,15 +194,15 @@ impl Page {
 
     /// Every name that a fragment can refer to.
     pub fn anchors(&self) -> impl Iterator<Item = &str> {
-        self.elements().flat_map(|element| {
-            let name = (element.name() == "a").then(|| element.attribute("name")).flatten();
-            element.attribute("id").into_iter().chain(name)
-        })
+        let is_anchor = |(element, name, value): &(Element, &str, &str)| {
+            (*name == "id" || element.name() == "a") && element.keeps(name, value)
+        };
+        self.attributes(&["id", "name"]).filter(is_anchor).map(|(.., value)| value)
     }
 
     /// The content of the first `<meta>` with this `name`, `property` or `itemprop`.
     pub fn meta(&self, name: &str) -> Option<&str> {
-        let mut metas = self.elements().filter(|element| element.name() == "meta");
+        let mut metas = self.named(&["meta"]);
         let named = |meta: &Element| {
             let mut names = ["name", "property", "itemprop"].into_iter().filter_map(|key| meta.attribute(key));
             names.any(|given| given.eq_ignore_ascii_case(name))

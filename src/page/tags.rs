@@ -26,11 +26,30 @@ pub const SCOPE: Traits = 1 << 9;
 /// May stand in `<head>`.
 pub const METADATA: Traits = 1 << 10;
 
+/// `<html>`, `<head>` or `<body>`, which every page has exactly once.
+pub const FRAME: Traits = 1 << 11;
+/// Its start tag may end another element than a paragraph.
+pub const ENDS_OTHERS: Traits = 1 << 12;
+/// Its content holds no tags.
+pub const RAW: Traits = 1 << 13;
+/// Character references are decoded in that content all the same.
+pub const RAW_WITH_REFERENCES: Traits = 1 << 14;
+
 const BOX: Traits = BREAKS | STRUCTURAL;
 
 pub fn traits(name: &str) -> Traits {
+    let parsing = match name {
+        "html" | "head" | "body" => FRAME,
+        "title" | "textarea" => RAW | RAW_WITH_REFERENCES,
+        "script" | "style" | "noscript" | "iframe" | "noembed" | "noframes" | "xmp" | "plaintext" => RAW,
+        _ if name == "a" || is_heading(name) || implied_ends(name).is_some() => ENDS_OTHERS,
+        _ => 0,
+    };
+    parsing | layout(name)
+}
+
+fn layout(name: &str) -> Traits {
     match name {
-        "span" | "a" | "em" | "strong" => 0,
         "code" | "kbd" | "samp" | "tt" | "var" => CODE,
         "pre" | "xmp" | "listing" | "plaintext" => BOX | ENDS_PARAGRAPH | CODE,
         "p" | "div" | "li" | "ul" | "ol" | "dl" | "dt" | "dd" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "address"
@@ -54,15 +73,6 @@ pub fn traits(name: &str) -> Traits {
         "svg" => FOREIGN | BREAKS,
         "math" => FOREIGN | CODE,
         _ => 0,
-    }
-}
-
-/// For an element whose content holds no tags: whether character references are still decoded there.
-pub fn raw_text(name: &str) -> Option<bool> {
-    match name {
-        "title" | "textarea" => Some(true),
-        "script" | "style" | "noscript" | "iframe" | "noembed" | "noframes" | "xmp" | "plaintext" => Some(false),
-        _ => None,
     }
 }
 

@@ -6,7 +6,6 @@ use super::tree::Span;
 
 /// The title and the body's text, entities decoded and white space as written. It runs on across
 /// inline tags; [`Text::BREAK`] stands between blocks.
-#[derive(Default)]
 pub struct Text {
     all: String,
     pieces: Vec<Piece>,
@@ -34,6 +33,11 @@ impl Text {
     /// A form feed: white space to a regex, and ASCII, so that scans for other bytes stay quick.
     pub const BREAK: char = '\x0c';
 
+    pub(super) fn with_room(bytes: usize, pieces: usize) -> Self {
+        Self { all: String::with_capacity(bytes), pieces: Vec::with_capacity(pieces) }
+    }
+
+    #[inline]
     pub(super) fn push(&mut self, text: &str, source: Range<usize>, element: u32, literal: bool, code: bool) {
         if !text.is_empty() {
             let span = Span::from(self.all.len()..self.all.len() + text.len());
@@ -42,6 +46,7 @@ impl Text {
         }
     }
 
+    #[inline]
     pub(super) fn push_break(&mut self, mark: char) {
         if !self.all.is_empty() && !self.all.ends_with(Self::BREAK) {
             self.all.push(mark);
@@ -107,7 +112,11 @@ impl Text {
 
 /// `text` on one line, with each run of white space as one space, as a browser shows it.
 pub fn collapse(text: &str) -> String {
-    text.split_ascii_whitespace().collect::<Vec<_>>().join(" ")
+    let text = text.trim_ascii();
+    // Without branches, so that it checks many bytes at a time.
+    let pairs = text.bytes().zip(text.bytes().skip(1));
+    let has_more = pairs.fold(false, |so_far, (one, next)| so_far | (one < b' ') | (one == b' ') & (next == b' '));
+    if has_more { text.split_ascii_whitespace().collect::<Vec<_>>().join(" ") } else { text.into() }
 }
 
 /// A stretch of text as a pattern should see it: trimmed, with one space for each run of white

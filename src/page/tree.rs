@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::Unreadable;
 use super::content::Wrapper;
+use super::names::{Name, Names};
 use super::tags::{self, Traits};
 use super::text::Text;
 
@@ -34,15 +35,16 @@ impl From<Range<usize>> for Span {
 pub struct Tree {
     pub nodes: Vec<Node>,
     pub attributes: Vec<Attribute>,
-    /// Names and decoded values.
-    strings: String,
+    pub names: Names,
+    /// The values that differ from how they are written.
+    decoded: String,
     pub body: u32,
     /// The source has a doctype, or an `<html>`, `<head>` or `<body>` tag of its own.
     pub whole: bool,
 }
 
 pub struct Node {
-    pub name: Span,
+    pub name: Name,
     pub traits: Traits,
     pub attributes: Span,
     pub parent: u32,
@@ -57,31 +59,27 @@ pub struct Node {
 
 #[derive(Clone, Copy)]
 pub struct Attribute {
-    pub name: Span,
-    pub value: Span,
+    pub name: Name,
+    /// NONE for one of a repeated `<body>`, which is dropped.
+    pub element: u32,
+    /// In the source, unless it `is_decoded`.
+    value: Span,
+    is_decoded: bool,
     /// The value as written, without quotes.
     pub source: Option<Span>,
 }
 
 impl Tree {
-    pub fn string(&self, span: Span) -> &str {
-        &self.strings[span.range()]
-    }
-
-    fn keep(&mut self, text: &str) -> Span {
-        self.strings.push_str(text);
-        (self.strings.len() - text.len()..self.strings.len()).into()
-    }
-
-    fn keep_name(&mut self, name: &str) -> Span {
-        let span = self.keep(name);
-        self.strings[span.range()].make_ascii_lowercase();
-        span
+    #[inline]
+    pub fn value<'a>(&'a self, attribute: &Attribute, source: &'a str) -> &'a str {
+        &(if attribute.is_decoded { &self.decoded } else { source })[attribute.value.range()]
     }
 }
 
 struct Open {
     node: u32,
+    name: Name,
+    traits: Traits,
     last_child: u32,
 }
 
@@ -92,6 +90,7 @@ pub struct Builder<'s> {
     stack: Vec<Open>,
     /// The first attribute that no element has taken yet.
     pending: usize,
+    paragraph: Name,
     open_paragraphs: usize,
     frame: &'s [Wrapper],
 }
@@ -102,10 +101,11 @@ impl<'s> Builder<'s> {
         // Room for a typical page, which saves copying as the arrays grow.
         let elements = source.len() / 48;
         let (nodes, attributes) = (Vec::with_capacity(elements), Vec::with_capacity(elements));
-        let tree =
-            Tree { nodes, attributes, strings: String::with_capacity(source.len() / 2), body: NONE, whole: false };
-        let mut builder =
-            Self { source, tree, text: Text::default(), stack: Vec::new(), pending: 0, open_paragraphs: 0, frame };
+        let mut names = Names::new();
+        let paragraph = names.intern("p");
+        let tree = Tree { nodes, attributes, names, decoded: String::new(), body: NONE, whole: false };
+        let (text, stack) = (Text::with_room(source.len() / 3, elements), Vec::with_capacity(32));
+        let mut builder = Self { source, tree, text, stack, pending: 0, paragraph, open_paragraphs: 0, frame };
         builder.imply("html", 0);
         builder.imply("head", 0);
         builder
@@ -117,42 +117,68 @@ impl<'s> Builder<'s> {
 
     /// Gives an attribute to the element that is opened next. `source` is where its value is written.
     pub fn attribute(&mut self, name: &str, value: &str, source: Option<Range<usize>>) {
-        let (name, value) = (self.tree.keep_name(name), self.tree.keep(value));
-        self.tree.attributes.push(Attribute { name, value, source: source.map(Span::from) });
+        let decoded = &mut self.tree.decoded;
+        decoded.push_str(value);
+        let (value, source) = ((decoded.len() - value.len()..decoded.len()).into(), source.map(Span::from));
+        let name = self.tree.names.intern(name);
+        self.tree.attributes.push(Attribute { name, element: NONE, value, is_decoded: true, source });
     }
 
-    /// Starts an element. `name` is in lower case, and `tag` is the source that opens it.
+    /// As [`Self::attribute`], for a value that means what is written.
+    #[inline]
+    pub fn literal_attribute(&mut self, name: &str, source: Range<usize>) {
+        let (name, value) = (self.tree.names.intern(name), Span::from(source));
+        self.tree.attributes.push(Attribute { name, element: NONE, value, is_decoded: false, source: Some(value) });
+    }
+
+    /// Starts an element. `tag` is the source that opens it.
     pub fn open(&mut self, name: &str, tag: Range<usize>) {
-        let attributes = Span::from(self.pending..self.tree.attributes.len());
+        self.start(name, tag);
+    }
+
+    /// As [`Self::open`], and tells what HTML says of an element of that name.
+    pub fn start(&mut self, name: &str, tag: Range<usize>) -> Traits {
+        let name = self.tree.names.intern(name);
+        let (traits, attributes) = (self.tree.names.traits(name), Span::from(self.pending..self.tree.attributes.len()));
         self.pending = self.tree.attributes.len();
         if self.tree.nodes.len() > MAX_ELEMENTS {
-            return;
+            return traits;
         }
-        if matches!(name, "html" | "head" | "body") {
-            return self.adopt_frame(name, attributes, tag);
+        if traits & tags::FRAME != 0 {
+            self.adopt_frame(name, attributes, tag);
+            return traits;
         }
-        let traits = tags::traits(name);
-        if traits & tags::METADATA == 0 {
+        if self.tree.body == NONE && traits & tags::METADATA == 0 {
             self.enter_body(tag.start);
         }
-        self.end_what_it_ends(name, traits, tag.start);
-        if name == "br" {
+        if traits & (tags::ENDS_OTHERS | tags::ENDS_PARAGRAPH) != 0 {
+            self.end_what_it_ends(name, traits, tag.start);
+        }
+        if traits & tags::VOID != 0 && self.tree.names.text(name) == "br" {
             self.text.push_break('\n');
         }
-        let traits = traits | self.traits_from_attributes(name, attributes);
-        self.push(name, traits, attributes, tag.clone());
+        self.push(name, traits | self.traits_from_attributes(name, attributes), attributes, tag.clone());
         if traits & tags::VOID != 0 || self.stack.len() > MAX_DEPTH && traits & tags::UNSHOWN == 0 {
             self.pop(tag.end..tag.end);
         }
+        traits
     }
 
     /// Ends the innermost open element of that name. `tag` is the source that closes it.
+    #[inline]
     pub fn close(&mut self, name: &str, tag: Range<usize>) {
-        if matches!(name, "html" | "head" | "body") {
-            return;
+        let name = self.tree.names.intern(name);
+        match self.stack.last() {
+            _ if self.tree.names.traits(name) & tags::FRAME != 0 => {}
+            Some(open) if open.name == name => self.pop(tag),
+            _ => self.close_outer(name, tag),
         }
+    }
+
+    fn close_outer(&mut self, name: Name, tag: Range<usize>) {
+        let structural = self.tree.names.traits(name) & tags::STRUCTURAL != 0;
+        let name = self.tree.names.text(name);
         let of_table = matches!(name, "table" | "tbody" | "thead" | "tfoot" | "tr" | "template");
-        let structural = tags::traits(name) & tags::STRUCTURAL != 0;
         for depth in (1..self.stack.len()).rev() {
             let (open, traits) = self.open_at(depth);
             if open == name || tags::is_heading(name) && tags::is_heading(open) {
@@ -173,16 +199,21 @@ impl<'s> Builder<'s> {
 
     /// Adds text that a reader sees. Where it differs from its `source`, it can only be edited whole.
     pub fn text(&mut self, text: &str, source: Range<usize>) {
+        let literal = self.source.get(source.clone()) == Some(text);
+        self.add_text(text, source, literal);
+    }
+
+    /// As [`Self::text`], where the caller knows whether the text is `literal`: the same bytes as its source.
+    #[inline]
+    pub fn add_text(&mut self, text: &str, source: Range<usize>, literal: bool) {
         if self.tree.body == NONE && self.stack.len() == 2 {
             if text.trim_ascii().is_empty() {
                 return;
             }
             self.enter_body(source.start);
         }
-        let (node, traits) = (self.current(), self.open_at(self.stack.len() - 1).1);
+        let Some(&Open { node, traits, .. }) = self.stack.last() else { return };
         if traits & (tags::UNSHOWN | tags::INERT) == 0 {
-            let written = self.source.get(source.clone()).unwrap_or_default();
-            let literal = std::ptr::eq(written, text) || written == text;
             self.text.push(text, source, node, literal, traits & tags::CODE != 0);
         }
     }
@@ -200,26 +231,31 @@ impl<'s> Builder<'s> {
         Ok((self.tree, self.text))
     }
 
-    fn current(&self) -> u32 {
-        self.stack.last().map_or(NONE, |open| open.node)
-    }
-
     fn open_at(&self, depth: usize) -> (&str, Traits) {
-        let node = &self.tree.nodes[self.stack[depth].node as usize];
-        (self.tree.string(node.name), node.traits)
+        (self.tree.names.text(self.stack[depth].name), self.stack[depth].traits)
     }
 
     /// `<html>`, `<head>` and `<body>` always exist. A tag for one only adds its attributes.
-    fn adopt_frame(&mut self, name: &str, attributes: Span, tag: Range<usize>) {
+    fn adopt_frame(&mut self, name: Name, attributes: Span, tag: Range<usize>) {
         self.tree.whole = true;
-        if name == "body" {
-            self.enter_body(tag.start);
-        }
-        let index =
-            [("html", 0), ("head", 1)].iter().find(|frame| frame.0 == name).map_or(self.tree.body, |frame| frame.1);
+        let index = match self.tree.names.text(name) {
+            "html" => 0,
+            "head" => 1,
+            _ => {
+                self.enter_body(tag.start);
+                self.tree.body
+            }
+        };
         if let Some(node) = self.tree.nodes.get_mut(index as usize).filter(|node| node.attributes.range().is_empty()) {
-            (node.attributes, node.start_tag) = (attributes, tag.into());
+            node.start_tag = tag.into();
+            self.give(index, attributes);
         }
+    }
+
+    #[inline]
+    fn give(&mut self, element: u32, attributes: Span) {
+        self.tree.nodes[element as usize].attributes = attributes;
+        self.tree.attributes[attributes.range()].iter_mut().for_each(|attribute| attribute.element = element);
     }
 
     fn enter_body(&mut self, at: usize) {
@@ -240,13 +276,16 @@ impl<'s> Builder<'s> {
         self.pending = self.tree.attributes.len();
         let attributes = Span::from(first..self.pending);
         match wrapper.name.as_str() {
-            "body" => self.tree.nodes[self.tree.body as usize].attributes = attributes,
-            name => self.push(name, tags::traits(name) | tags::SCOPE, attributes, at..at),
+            "body" => self.give(self.tree.body, attributes),
+            name => {
+                let name = self.tree.names.intern(name);
+                self.push(name, self.tree.names.traits(name) | tags::SCOPE, attributes, at..at);
+            }
         }
     }
 
-    fn end_what_it_ends(&mut self, name: &str, traits: Traits, at: usize) {
-        if let Some((ended, bounds)) = tags::implied_ends(name) {
+    fn end_what_it_ends(&mut self, name: Name, traits: Traits, at: usize) {
+        if let Some((ended, bounds)) = tags::implied_ends(self.tree.names.text(name)) {
             let within = (1..self.stack.len()).rev().take_while(|&depth| {
                 let open = self.open_at(depth).0;
                 open != "template" && !bounds.contains(&open)
@@ -258,7 +297,7 @@ impl<'s> Builder<'s> {
         if traits & tags::ENDS_PARAGRAPH != 0 && self.open_paragraphs > 0 {
             self.close("p", at..at);
         }
-        match (name, self.open_at(self.stack.len() - 1).0) {
+        match (self.tree.names.text(name), self.open_at(self.stack.len() - 1).0) {
             ("a", "a") => self.pop(at..at),
             ("tr", "table") => self.imply("tbody", at),
             (name, open) if tags::is_heading(name) && tags::is_heading(open) => self.pop(at..at),
@@ -266,13 +305,13 @@ impl<'s> Builder<'s> {
         }
     }
 
-    fn traits_from_attributes(&self, name: &str, attributes: Span) -> Traits {
-        let mut traits = if name == "template" { tags::INERT } else { 0 };
+    fn traits_from_attributes(&self, name: Name, attributes: Span) -> Traits {
+        let mut traits = if self.tree.names.text(name) == "template" { tags::INERT } else { 0 };
         for attribute in &self.tree.attributes[attributes.range()] {
-            let value = self.tree.string(attribute.value);
-            match self.tree.string(attribute.name) {
+            let says = |words| self.tree.value(attribute, self.source).contains(words);
+            match self.tree.names.text(attribute.name) {
                 "hidden" => traits |= tags::HIDDEN,
-                "style" if value.contains("display:none") || value.contains("display: none") => traits |= tags::HIDDEN,
+                "style" if says("display:none") || says("display: none") => traits |= tags::HIDDEN,
                 "shadowrootmode" => traits &= !tags::INERT,
                 _ => {}
             }
@@ -281,32 +320,38 @@ impl<'s> Builder<'s> {
     }
 
     fn imply(&mut self, name: &str, at: usize) {
-        self.push(name, tags::traits(name), Span::default(), at..at);
+        let name = self.tree.names.intern(name);
+        self.push(name, self.tree.names.traits(name), Span::default(), at..at);
     }
 
-    fn push(&mut self, name: &str, mut traits: Traits, attributes: Span, tag: Range<usize>) {
-        let (index, parent) = (self.tree.nodes.len() as u32, self.current());
-        let previous = self.stack.last_mut().map_or(NONE, |open| std::mem::replace(&mut open.last_child, index));
-        traits |= self.tree.nodes.get(parent as usize).map_or(0, |parent| parent.traits & tags::INHERITED);
+    #[inline]
+    fn push(&mut self, name: Name, mut traits: Traits, attributes: Span, tag: Range<usize>) {
+        let index = self.tree.nodes.len() as u32;
+        let (mut parent, mut previous) = (NONE, NONE);
+        if let Some(open) = self.stack.last_mut() {
+            (parent, previous) = (open.node, std::mem::replace(&mut open.last_child, index));
+            traits |= open.traits & tags::INHERITED;
+        }
         if traits & tags::BREAKS != 0 {
             self.text.push_break(Text::BREAK);
         }
-        self.open_paragraphs += usize::from(name == "p");
-        let (name, text) = (self.tree.keep(name), Span::from(self.text.len()..self.text.len()));
-        let (start_tag, end_tag) = (tag.into(), Span::default());
+        self.open_paragraphs += usize::from(name == self.paragraph);
+        let (text, start_tag, end_tag) = (Span::from(self.text.len()..self.text.len()), tag.into(), Span::default());
         self.tree.nodes.push(Node { name, traits, attributes, parent, previous, end: NONE, text, start_tag, end_tag });
-        self.stack.push(Open { node: index, last_child: NONE });
+        self.give(index, attributes);
+        self.stack.push(Open { node: index, name, traits, last_child: NONE });
     }
 
+    #[inline]
     fn pop(&mut self, tag: Range<usize>) {
         let Some(open) = self.stack.pop() else { return };
         let end = self.tree.nodes.len() as u32;
         let node = &mut self.tree.nodes[open.node as usize];
         (node.end, node.end_tag, node.text.1) = (end, tag.into(), self.text.len() as u32);
-        if node.traits & tags::BREAKS != 0 {
+        if open.traits & tags::BREAKS != 0 {
             self.text.push_break(Text::BREAK);
         }
-        self.open_paragraphs -= usize::from(&self.tree.strings[node.name.range()] == "p");
+        self.open_paragraphs -= usize::from(open.name == self.paragraph);
     }
 
     fn end_down_to(&mut self, depth: usize, at: usize) {

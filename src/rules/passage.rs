@@ -7,6 +7,9 @@ use crate::page::edit::{self, Repair};
 use crate::page::text::Text;
 use crate::page::{Element, Page};
 
+/// The attributes that [`is_read`] holds for on some element.
+const READ: &[&str] = &["alt", "title", "aria-label", "placeholder", "label", "value", "content"];
+
 pub struct Passage<'p> {
     page: &'p Page,
     /// Within one block, and free of code.
@@ -26,17 +29,17 @@ pub fn all<'p>(page: &'p Page, worth: impl Fn(&str) -> bool) -> Vec<Passage<'p>>
     let mut passages = Vec::new();
     for prose in page.text.prose().into_iter().filter(|prose| worth(&page.text[prose.clone()])) {
         let mut start = prose.start;
-        for text in page.text[prose].split(Text::BREAK) {
+        let breaks = memchr::memchr_iter(Text::BREAK as u8, page.text[prose.clone()].as_bytes());
+        for end in breaks.map(|at| prose.start + at).chain([prose.end]) {
+            let text = &page.text[start..end];
             if !text.is_empty() && worth(text) {
                 passages.push(Passage { page, text, place: Place::Text(start) });
             }
-            start += text.len() + 1;
+            start = end + 1;
         }
     }
-    for element in page.elements() {
-        let read = element.attributes().filter(|(name, value)| is_read(element, name) && worth(value));
-        passages.extend(read.map(|(name, text)| Passage { page, text, place: Place::Attribute(element, name) }));
-    }
+    let read = page.attributes(READ).filter(|(element, name, value)| worth(value) && is_read(*element, name));
+    passages.extend(read.map(|(element, name, text)| Passage { page, text, place: Place::Attribute(element, name) }));
     passages
 }
 

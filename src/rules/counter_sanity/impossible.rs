@@ -54,24 +54,21 @@ static RANGE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Each impossible counter's place in the page's text, and what is wrong with it.
 pub fn find(page: &Page) -> Vec<(Range<usize>, &'static str)> {
-    static CLUE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"NaN|undefined|null|Infinity|\[object|[-−][0-9]|[0-9]\s+(?:of|out|de|sur|von)\s+[0-9]").unwrap()
-    });
     let mut found: Vec<(Range<usize>, &str)> = Vec::new();
-    for clue in CLUE.find_iter(&page.text) {
+    for clue in clues(&page.text) {
         let is_hyphen =
-            clue.as_str().starts_with('-') && page.text[..clue.start()].ends_with(|c: char| c.is_ascii_alphanumeric());
-        let holder = page.element(page.text.element_at(clue.start()));
-        let is_glued = is_hyphen && holder.text_range().start != clue.start();
+            page.text[clue..].starts_with('-') && page.text[..clue].ends_with(|c: char| c.is_ascii_alphanumeric());
+        let holder = page.element(page.text.element_at(clue));
+        let is_glued = is_hyphen && holder.text_range().start != clue;
         if is_glued
             || holder.is_code()
             || holder.is_hidden()
-            || found.last().is_some_and(|(last, _)| last.end > clue.start())
+            || found.last().is_some_and(|(last, _)| last.end > clue)
         {
             continue;
         }
         for element in holder.ancestry().take(4) {
-            let Some(mut label) = label_around(page, element, clue.start()) else { break };
+            let Some(mut label) = label_around(page, element, clue) else { break };
             // A card shows the number in one block, and what it counts in the next.
             let is_card = matches!(&page.text[label.clone()], "NaN" | "undefined")
                 && element.text_range().len() <= 4 * LONGEST_LABEL
@@ -90,6 +87,34 @@ pub fn find(page: &Page) -> Vec<(Range<usize>, &'static str)> {
         }
     }
     found
+}
+
+/// Where the text has a word that is no number, a minus sign, or a pager's "5 of 3". One pattern for all three would
+/// have no quick way to skip the rest.
+fn clues(text: &str) -> Vec<usize> {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"NaN|undefined|null|Infinity|\[object").unwrap());
+    const STEP: usize = 32;
+    let mut clues: Vec<usize> = WORD.find_iter(text).map(|word| word.start()).collect();
+    let has_digit = |bytes: &[u8]| bytes.iter().fold(false, |so_far, byte| so_far | byte.is_ascii_digit());
+    for (step, bytes) in text.as_bytes().chunks(STEP).enumerate().filter(|(_, bytes)| has_digit(bytes)) {
+        for (at, _) in (step * STEP..).zip(bytes).filter(|(_, byte)| byte.is_ascii_digit()) {
+            clues.extend(text[..at].strip_suffix(['-', '−']).map(str::len));
+            let is_pager = after_space(&text[at + 1..]).is_some_and(|rest| {
+                let mut totals = ["of", "out", "de", "sur", "von"].iter().filter_map(|word| rest.strip_prefix(word));
+                totals.any(|rest| {
+                    let total = after_space(rest).map(|rest| rest.strip_prefix("of").and_then(after_space).unwrap_or(rest));
+                    total.is_some_and(|total| total.starts_with(|c: char| c.is_ascii_digit()))
+                })
+            });
+            clues.extend(is_pager.then_some(at));
+        }
+    }
+    clues.sort_unstable();
+    clues
+}
+
+fn after_space(text: &str) -> Option<&str> {
+    Some(text.trim_start()).filter(|rest| rest.len() < text.len())
 }
 
 /// The part of the element's text around `offset`, up to the nearest separators.

@@ -19,14 +19,14 @@ const TOPIC_REACH: usize = 300;
 const BEYOND_CHANCE: usize = 8;
 
 pub fn check(page: &Page, outcome: &mut Outcome) {
-    let passages = passage::all(page, |text| !text.is_ascii() || text.contains('&'));
+    let passages = passage::all(page, |text| text.bytes().fold(false, |so_far, byte| so_far | !byte.is_ascii() | (byte == b'&')));
     let mut garbled: Vec<Occurrence> = passages.iter().flat_map(misread).collect();
     if let Some(actual) = page.misdeclared {
         garbled = wrong_charset(page, actual, &passages, garbled).into_iter().collect();
     }
     outcome.occurrences.append(&mut garbled);
     let page_explains = LazyLock::new(|| ABOUT_ENTITIES.is_match(&page.text));
-    for passage in &passages {
+    for passage in passages.iter().filter(|passage| passage.text.contains('&')) {
         outcome.occurrences.extend(double_escaped(passage, || *page_explains));
     }
 }

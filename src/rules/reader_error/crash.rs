@@ -49,7 +49,7 @@ static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Where in the source the crash message starts, and its text.
 pub fn find(page: &Page) -> Option<(usize, String)> {
-    let main = page.elements().find(|element| element.name() == "main");
+    let main = page.named(&["main"]).next();
     let start = cut_off(page)
         .or_else(|| [Some(page.body()), main].into_iter().flatten().find_map(|root| trace(page, root)))
         .or_else(|| notice(page))?;
@@ -98,7 +98,7 @@ fn trace(page: &Page, root: Element) -> Option<usize> {
 fn notice(page: &Page) -> Option<usize> {
     // WordPress adds its notice to whatever it had sent already.
     let has_died = tail(page, 2048).contains("wp-die-message");
-    let root = page.elements().find(|element| has_died && element.lists("class", "wp-die-message"));
+    let root = has_died.then(|| page.elements().find(|element| element.lists("class", "wp-die-message"))).flatten();
     let is_bare = || {
         page.body().text_range().len() <= MAX_NOTICE_BYTES
             && page.links.iter().filter(|link| link.kind == LinkKind::Anchor).count() <= MAX_NOTICE_LINKS
