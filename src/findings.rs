@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -116,10 +117,27 @@ pub struct Finding {
     pub rule: Slug,
     pub severity: Severity,
     pub detail: String,
-    pub occurrences: Vec<Occurrence>,
+    /// Shared by the pages on which they read the same, as a footer's do.
+    pub occurrences: Arc<Vec<Occurrence>>,
     /// Lines and columns are those of the page as Chrome built it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rendered: bool,
+}
+
+impl Finding {
+    pub fn occurrences_mut(&mut self) -> &mut Vec<Occurrence> {
+        Arc::make_mut(&mut self.occurrences)
+    }
+
+    /// Keeps `detail` true, and leaves the occurrences shared if all are kept.
+    pub fn retain(&mut self, keeps: impl FnMut(&Occurrence) -> bool) {
+        let kept: Vec<bool> = self.occurrences.iter().map(keeps).collect();
+        if kept.contains(&false) {
+            let mut kept = kept.into_iter();
+            self.occurrences_mut().retain(|_| kept.next() == Some(true));
+            self.detail = detail_of(&self.occurrences);
+        }
+    }
 }
 
 /// A finding's occurrences in one line.

@@ -27,8 +27,12 @@ mod wording;
 mod workers;
 
 /// Each page is a burst of allocations that another thread may free, which the system's allocator does slowly.
+/// Huge pages are off: with them, a small audit takes twice the memory, and the time to clear it.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// What a main thread usually has. The daemon runs whole commands on other threads, and parsers recurse on them.
+const STACK_BYTES: usize = 8 << 20;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -40,7 +40,7 @@ impl Site {
         let rule = &Slug::ReaderError;
         match findings.binary_search_by(|finding| (&*finding.page, &finding.rule).cmp(&(page, rule))) {
             Ok(at) => {
-                findings[at].occurrences.push(failure);
+                findings[at].occurrences_mut().push(failure);
                 findings[at].detail = crate::findings::detail_of(&findings[at].occurrences);
             }
             Err(at) => drop(findings.splice(at..at, self.rules.finding(page, rule, vec![failure]))),

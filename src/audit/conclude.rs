@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dead_links::DeadLink;
 use super::graph::{Graph, Id, State, Target};
@@ -190,12 +190,23 @@ impl Run {
         drop(graph);
 
         let (mut findings, mut variants) = (Vec::with_capacity(found.len() + linking.len()), Vec::new());
-        let dead = linking.into_iter().zip(by_page());
-        let dead = dead.map(|(page, links)| (page, Slug::DeadLink, links.iter().map(DeadLink::occurrence).collect()));
-        for (page, rule, occurrences) in found.into_iter().chain(dead) {
-            match page.variant {
-                Some(_) => variants.push((page, rule, occurrences)),
-                None => findings.extend(self.finding(&page.name, &rule, occurrences, page.rendered)),
+        let mut file = |page: Source, rule: Slug, occurrences: Vec<Occurrence>| match page.variant {
+            Some(_) => {
+                variants.push((page, rule, occurrences));
+                None
+            }
+            None => self.finding(&page.name, &rule, occurrences, page.rendered),
+        };
+        findings.extend(found.into_iter().filter_map(|(page, rule, occurrences)| file(page, rule, occurrences)));
+        let mut first_alike = FxHashMap::default();
+        for (page, links) in linking.into_iter().zip(by_page()) {
+            let reading: Vec<_> = links.iter().map(DeadLink::reading).collect();
+            if let Some(&first) = first_alike.get(&reading).filter(|_| page.variant.is_none()) {
+                let first: &Finding = &findings[first];
+                findings.push(Finding { page: page.name, rendered: page.rendered, ..first.clone() });
+            } else if let Some(finding) = file(page, Slug::DeadLink, links.iter().map(DeadLink::occurrence).collect()) {
+                first_alike.insert(reading, findings.len());
+                findings.push(finding);
             }
         }
         self.add_variants(&mut findings, variants);
@@ -214,7 +225,7 @@ impl Run {
         for (page, rule, mut occurrences) in variants {
             let (kept, rendered) = merged.entry((page.name, rule)).or_insert_with_key(|(name, rule)| {
                 match findings.binary_search_by(|own| (&own.page, &own.rule).cmp(&(name, rule))) {
-                    Ok(own) => (std::mem::take(&mut findings[own].occurrences), findings[own].rendered),
+                    Ok(own) => (std::mem::take(findings[own].occurrences_mut()), findings[own].rendered),
                     Err(_) => (Vec::new(), false),
                 }
             });

@@ -27,6 +27,11 @@ pub struct DeadLink {
 }
 
 impl DeadLink {
+    /// Equal only for links whose occurrences are.
+    pub fn reading(&self) -> (*const Occurrence, u32, u32) {
+        (Rc::as_ptr(&self.unplaced), self.line, self.column)
+    }
+
     pub fn occurrence(&self) -> Occurrence {
         Occurrence { line: self.line, column: self.column, ..Occurrence::clone(&self.unplaced) }
     }

@@ -1,41 +1,38 @@
 //! Near matches for a missing page or fragment. They are hints for a person: nothing is repaired by one.
 
-use percent_encoding::percent_decode_str;
-use rustc_hash::FxHashMap;
-
 use super::anchors::Anchors;
+use crate::page::spelling::{last_segment, plain};
 
 /// Comparisons for all of one audit's hints. Past it, only the cheap kinds are given.
 const BUDGET: usize = 5_000_000;
 
 pub struct Hints<'a> {
-    /// The living addresses of the site, by their plainest spelling.
-    by_spelling: FxHashMap<String, &'a str>,
-    /// By last segment, or `None` where several share one.
-    by_slug: FxHashMap<String, Option<&'a str>>,
+    /// The living addresses of the site after their plainest spelling, sorted by its last segment.
+    living: Vec<(Box<str>, &'a str)>,
     budget: usize,
 }
 
 impl<'a> Hints<'a> {
     pub fn new(living: impl Iterator<Item = &'a str>) -> Self {
-        let mut hints = Self { by_spelling: FxHashMap::default(), by_slug: FxHashMap::default(), budget: BUDGET };
-        for name in living.filter(|name| !name.contains('?')) {
-            let plain = plain(name);
-            hints.by_slug.entry(slug(&plain).into()).and_modify(|known| *known = None).or_insert(Some(name));
-            hints.by_spelling.entry(plain).and_modify(|known| *known = name.min(known)).or_insert(name);
-        }
-        hints
+        let mut living: Vec<(Box<str>, &str)> =
+            living.filter(|name| !name.contains('?')).map(|name| (plain(name).into(), name)).collect();
+        living.sort_unstable_by(|one, other| (last_segment(&one.0), one).cmp(&(last_segment(&other.0), other)));
+        Self { living, budget: BUDGET }
     }
 
     /// The same address spelt otherwise, one with a slip in it, or the same page in another folder.
     pub fn page(&mut self, missing: &str) -> Option<&'a str> {
         let given = plain(missing.split('?').next()?);
-        let respelt = self.by_spelling.get(&given).copied();
-        let moved = || self.by_slug.get(slug(&given)).copied().flatten().filter(|_| slug(&given).len() > 4);
+        let slug = last_segment(&given);
+        let from = &self.living[self.living.partition_point(|(plain, _)| last_segment(plain) < slug)..];
+        let alike = &from[..from.partition_point(|(plain, _)| last_segment(plain) == slug)];
+        let respelt = alike.get(alike.partition_point(|(plain, _)| **plain < *given));
+        let respelt = respelt.filter(|(plain, _)| **plain == *given).map(|(_, name)| *name);
+        let moved = (alike.len() == 1 && slug.len() > 4).then(|| alike[0].1);
         respelt.or_else(|| {
-            let affordable = self.budget.checked_sub(self.by_spelling.len()).map(|left| self.budget = left);
-            let candidates = self.by_spelling.iter().map(|(plain, name)| (plain.as_str(), *name));
-            affordable.and_then(|()| closest(&given, slug(&given).len(), candidates)).or_else(moved)
+            let affordable = self.budget.checked_sub(self.living.len()).map(|left| self.budget = left);
+            let candidates = self.living.iter().map(|(plain, name)| (&**plain, *name));
+            affordable.and_then(|()| closest(&given, slug.len(), candidates)).or(moved)
         })
     }
 
@@ -45,18 +42,6 @@ impl<'a> Hints<'a> {
         let names: Vec<(String, &str)> = anchors.names().map(|name| (plain(name), name)).collect();
         closest(&given, given.len(), names.iter().map(|(plain, name)| (plain.as_str(), *name)))
     }
-}
-
-/// Without the differences that people slip on most: case, separators, the ending.
-fn plain(name: &str) -> String {
-    let name = percent_decode_str(name).decode_utf8_lossy().to_lowercase().replace(['_', ' '], "-");
-    let name = name.trim_end_matches(['/', '.', ',', ')', '-']);
-    let name = [".html", ".htm", ".md", ".php"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name);
-    name.strip_suffix("/index").unwrap_or(name).into()
-}
-
-fn slug(name: &str) -> &str {
-    name.rsplit('/').next().unwrap_or(name)
 }
 
 /// Another number is another thing, so `part-3` is no hint for `part-4`.

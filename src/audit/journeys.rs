@@ -269,8 +269,10 @@ impl<'s> Travels<'s> {
                 continue;
             }
             let same = findings.iter().position(|finding| finding.page == page && finding.rule == *rule);
-            let (mut occurrences, rendered) =
-                same.map(|at| findings.remove(at)).map(|own| (own.occurrences, own.rendered)).unwrap_or_default();
+            let (mut occurrences, rendered) = same
+                .map(|at| findings.remove(at))
+                .map(|own| (Arc::unwrap_or_clone(own.occurrences), own.rendered))
+                .unwrap_or_default();
             occurrences.push(found);
             findings.extend(site.rules.finding(page, rule, occurrences).map(|finding| Finding { rendered, ..finding }));
         }
@@ -283,7 +285,7 @@ fn doubt_what_needs_login(site: &Site, audit: &mut Audit) {
     let report = &mut audit.report;
     for mut finding in take(&mut report.findings) {
         let own_page = site.config.url().join(&finding.page).map_or(finding.page.clone(), String::from);
-        finding.occurrences.retain(|found| {
+        Arc::make_mut(&mut finding.occurrences).retain(|found| {
             let target = found.target.as_deref().and_then(|target| Url::parse(target).ok());
             let doubted = match (&finding.rule, target) {
                 (Slug::AbsoluteSelfLink | Slug::EncodingArtifact | Slug::VocabDrift, _) => None,
@@ -294,7 +296,7 @@ fn doubt_what_needs_login(site: &Site, audit: &mut Audit) {
             report.unverified.extend(doubted.map(|target| Unverified { target, reason: NOT_LOGGED_IN.into() }));
             stands
         });
-        let rest = site.rules.finding(&finding.page, &finding.rule, finding.occurrences);
+        let rest = site.rules.finding(&finding.page, &finding.rule, Arc::unwrap_or_clone(finding.occurrences));
         report.findings.extend(rest.map(|rest| Finding { rendered: finding.rendered, ..rest }));
     }
     audit.coverage.values_mut().for_each(|page| *page = Coverage::Unread);

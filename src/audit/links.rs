@@ -1,56 +1,63 @@
 //! A page's links, apart from the page: entering them in the graph, and queueing the targets that are new.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::collections::VecDeque;
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::anchors::names_an_element;
-use super::fingerprint;
+use super::fingerprint_of;
 use super::graph::{Id, State};
 use super::mentions::{Batch, Mention};
 use super::run::{Job, Run};
+use super::strings::Strings;
 use super::traps::Fork;
 use crate::browser::is_tracker;
 use crate::crawl::Skip;
 use crate::page::{Link, LinkKind, Page};
 use crate::rules::Slug;
 
+/// What a URL escapes in its fragment.
+const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
+
 #[derive(Default, Deserialize, Serialize)]
 pub struct Links {
-    targets: Vec<Url>,
+    /// Absolute. Only those that are new to the crawl are parsed again.
+    targets: Strings,
     /// In the page's order.
     leads: Vec<Lead>,
-    /// One for each lead, once they have been [placed](Self::place).
+    /// One for each lead that has one.
+    fragments: Strings,
+    /// One of each for each lead, once they have been [placed](Self::place).
     places: Vec<Place>,
+    excerpts: Strings,
     fork: Fork,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 struct Lead {
     target: u32,
     kind: LinkKind,
-    fragment: Option<Box<str>>,
+    has_fragment: bool,
     needs_anchor: bool,
     is_passed_over: bool,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 struct Place {
     line: u32,
     column: u32,
-    excerpt: String,
     /// Only the page as Chrome built it has the link.
     rendered: bool,
 }
 
-impl Place {
-    fn of(page: &Page, link: &Link) -> Self {
-        let (line, column) = page.place(link.span.start);
-        Self { line, column, excerpt: page.link_excerpt(link), rendered: false }
-    }
+fn place_of(page: &Page, link: &Link, rendered: bool) -> (Place, String) {
+    let (line, column) = page.place(link.span.start);
+    (Place { line, column, rendered }, page.link_excerpt(link))
 }
 
 impl Links {
@@ -59,18 +66,23 @@ impl Links {
         let lead = |link: &Link| Lead {
             target: link.target,
             kind: link.kind,
-            fragment: link.fragment.clone(),
+            has_fragment: link.fragment.is_some(),
             needs_anchor: promised_anchor(page, link).is_some(),
             is_passed_over: is_passed_over(page, link),
         };
-        let leads = page.links.iter().map(lead).collect();
-        Self { targets: page.targets.clone(), leads, places: Vec::new(), fork: Fork::of(page) }
+        Self {
+            targets: page.targets.iter().collect(),
+            leads: page.links.iter().map(lead).collect(),
+            fragments: page.links.iter().filter_map(|link| link.fragment.as_deref()).collect(),
+            fork: Fork::of(page),
+            ..Self::default()
+        }
     }
 
     /// For links that are to outlast their page.
     pub fn place(&mut self, page: &Page) {
-        if self.places.is_empty() {
-            self.places = page.links.iter().map(|link| Place::of(page, link)).collect();
+        if self.excerpts.is_empty() {
+            self.set_places(page.links.iter().map(|link| place_of(page, link, false)));
         }
     }
 
@@ -80,92 +92,101 @@ impl Links {
         if let Some(served) = served {
             served.links.iter().for_each(|link| twins.entry(served.address(link)).or_default().push_back(link));
         }
-        let place = |link: &Link| {
+        self.set_places(shown.links.iter().map(|link| {
             let twins = twins.get_mut(&shown.address(link));
             let twin = twins.and_then(|left| if left.len() > 1 { left.pop_front() } else { left.front().copied() });
             match served.zip(twin) {
-                Some((served, twin)) => Place::of(served, twin),
-                None => Place { rendered: true, ..Place::of(shown, link) },
+                Some((served, twin)) => place_of(served, twin, false),
+                None => place_of(shown, link, true),
             }
-        };
-        self.places = shown.links.iter().map(place).collect();
+        }));
+    }
+
+    fn set_places(&mut self, places: impl Iterator<Item = (Place, String)>) {
+        (self.places, self.excerpts) = Default::default();
+        for (place, excerpt) in places {
+            self.places.push(place);
+            self.excerpts.push(&excerpt);
+        }
     }
 
     /// For links that were read from outside.
     pub fn is_sound(&self) -> bool {
-        self.places.len() == self.leads.len()
+        [&self.targets, &self.fragments, &self.excerpts].into_iter().all(Strings::is_sound)
+            && [self.places.len(), self.excerpts.len()] == [self.leads.len(); 2]
             && self.leads.iter().all(|lead| (lead.target as usize) < self.targets.len())
-            && self.targets.iter().all(|url| matches!(url.scheme(), "http" | "https"))
-    }
-
-    fn address(&self, lead: &Lead) -> Cow<'_, str> {
-        let target = &self.targets[lead.target as usize];
-        let Some(fragment) = &lead.fragment else { return target.as_str().into() };
-        let mut url = target.clone();
-        url.set_fragment(Some(&**fragment));
-        String::from(url).into()
+            && self.targets.iter().all(|target| target.starts_with("http://") || target.starts_with("https://"))
     }
 }
 
+/// The same as a [`Url`] with that fragment.
+fn address<'t>(target: &'t str, fragment: Option<&str>) -> Cow<'t, str> {
+    let Some(fragment) = fragment else { return target.into() };
+    [target, "#", &Cow::from(utf8_percent_encode(fragment, ESCAPED))].concat().into()
+}
+
 impl Run {
-    /// Links that have not been placed need their `page`. The lock is held once, for lookups only.
+    /// Links that have not been placed need their `page`. The lock is held once.
     pub fn enter_links(&self, job: &Job, links: &Links, page: Option<&Page>) {
-        let Links { targets, leads, places, fork } = links;
         let checks_links = self.rules.runs_on(&Slug::DeadLink, &job.url);
-        let addresses: Vec<Cow<str>> = targets.iter().map(|url| self.crawler.scope.identity(url)).collect();
+        let targets: Vec<&str> = links.targets.iter().collect();
+        let identities: Vec<Cow<str>> = targets.iter().map(|target| self.crawler.scope.identity_of(target)).collect();
+        let (mut fragments, mut excerpts) = (links.fragments.iter(), links.excerpts.iter());
         let mut ids: Vec<Option<Id>> = vec![None; targets.len()];
         let mut open = Vec::new();
         let mut tally = self.tally();
-        for (number, lead) in leads.iter().enumerate() {
+        for (number, lead) in links.leads.iter().enumerate() {
             let index = lead.target as usize;
-            let url = &targets[index];
+            let (fragment, excerpt) = (lead.has_fragment.then(|| fragments.next()).flatten(), excerpts.next());
             if lead.is_passed_over {
-                tally.passed_over.insert(fingerprint(url));
+                tally.passed_over.insert(fingerprint_of(targets[index]));
                 if let Some(watched) = tally.watched.get_mut(&job.id) {
-                    watched.undecided.insert(links.address(lead).into());
+                    watched.undecided.insert(address(targets[index], fragment).into());
                 }
                 continue;
             }
-            if !(checks_links || lead.kind.is_document() && self.covers(url)) {
+            let url = LazyCell::new(|| Url::parse(targets[index]).ok());
+            if !(checks_links || lead.kind.is_document() && url.as_ref().is_some_and(|url| self.covers(url))) {
                 continue;
             }
-            let id = *ids[index].get_or_insert_with(|| tally.graph.intern(&addresses[index]));
+            let known = ids[index].or_else(|| tally.graph.find(&identities[index]));
+            let Some(id) = known.or_else(|| url.as_ref().map(|_| tally.graph.intern(&identities[index]))) else {
+                continue;
+            };
+            ids[index] = Some(id);
             let target = &mut tally.graph[id];
             target.roles.linked.get_or_insert(lead.kind);
             let is_navigable = matches!(lead.kind, LinkKind::Anchor | LinkKind::Refresh);
             target.roles.navigable |= is_navigable;
             match target.state {
-                // Analytics would count the request as a visit.
-                State::Idle if !is_navigable && is_tracker(url, &job.url) => target.state = State::missed(Skip::Acts),
-                State::Idle => {
-                    target.trail = fork.toward(url, &job.url, job.trail);
-                    self.enqueue(&mut tally, id, url);
-                }
+                State::Idle => match &*url {
+                    // Analytics would count the request as a visit.
+                    Some(url) if !is_navigable && is_tracker(url, &job.url) => target.state = State::missed(Skip::Acts),
+                    Some(url) => {
+                        target.trail = links.fork.toward(url, &job.url, job.trail);
+                        self.enqueue(&mut tally, id, url);
+                    }
+                    None => {}
+                },
                 State::Moved { to, .. } => tally.graph[to].roles.navigable |= is_navigable,
                 _ => {}
             }
-            if checks_links && tally.graph.is_open(job.id, id, lead.fragment.as_deref().filter(|_| lead.needs_anchor)) {
-                open.push((number, id));
+            if checks_links && tally.graph.is_open(job.id, id, fragment.filter(|_| lead.needs_anchor)) {
+                open.push((number, id, fragment, excerpt));
             }
         }
         drop(tally);
 
         let mut batch = Batch::default();
-        for (number, target) in open {
-            let lead = &leads[number];
-            let made = page.filter(|_| places.is_empty()).map(|page| Place::of(page, &page.links[number]));
-            let place = made.as_ref().unwrap_or_else(|| &places[number]);
-            batch.push(&Mention {
-                page: job.id,
-                target,
-                line: place.line,
-                column: place.column,
-                rendered: place.rendered,
-                kind: lead.kind,
-                needs_anchor: lead.needs_anchor,
-                address: &links.address(lead),
-                excerpt: &place.excerpt,
-            });
+        for (number, target, fragment, excerpt) in open {
+            let lead = &links.leads[number];
+            let made = page.filter(|_| excerpt.is_none()).map(|page| place_of(page, &page.links[number], false));
+            let (Place { line, column, rendered }, excerpt) = match &made {
+                Some((place, excerpt)) => (*place, &**excerpt),
+                None => (links.places[number], excerpt.unwrap_or_default()),
+            };
+            let (address, Lead { kind, needs_anchor, .. }) = (&address(targets[lead.target as usize], fragment), *lead);
+            batch.push(&Mention { page: job.id, target, line, column, rendered, kind, needs_anchor, address, excerpt });
         }
         self.mentions.add(batch);
     }
@@ -191,4 +212,22 @@ fn promised_anchor<'p>(page: &'p Page, link: &'p Link) -> Option<&'p str> {
             name => matches!(name, "onclick" | "aria-controls" | "aria-haspopup" | "data-toggle" | "data-bs-toggle"),
         });
     (!is_control).then_some(fragment)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(300))]
+        #[test]
+        fn an_address_is_spelt_as_its_url_would_be(fragment in "[ -~\u{0}\u{7f}é\u{1f600}]{0,12}") {
+            let mut url = Url::parse("https://a.example/b?c").unwrap();
+            let spelt = address(url.as_str(), Some(&fragment)).into_owned();
+            url.set_fragment(Some(&fragment));
+            prop_assert_eq!(spelt, url.as_str());
+        }
+    }
 }

@@ -5,6 +5,7 @@ pub mod anchors;
 mod automation;
 mod cache;
 mod conclude;
+mod cores;
 mod dead_links;
 mod delegate;
 pub mod digest;
@@ -28,6 +29,7 @@ mod run;
 mod shared;
 mod soft_404;
 mod start;
+mod strings;
 mod traps;
 mod visit;
 
@@ -36,6 +38,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use futures::future::LocalBoxFuture;
 use rustc_hash::FxHashSet;
 use tokio::sync::{Mutex, OnceCell};
 use tokio::task::JoinSet;
@@ -148,11 +151,13 @@ impl Site {
     }
 
     /// Fails if the site cannot be read at all. Cancelled, it reports what it has found, as incomplete.
-    pub async fn audit(&self, plan: Plan, cancel: CancellationToken) -> Result<Audit> {
-        let Some(travels) = cancel.run_until_cancelled(self.travel(&plan)).await else { return Ok(self.nothing()) };
-        let mut travels = travels?;
-        let crawled = self.crawl(plan, &mut travels, cancel).await;
-        travels.conclude(self, crawled)
+    pub fn audit(&self, plan: Plan, cancel: CancellationToken) -> LocalBoxFuture<'_, Result<Audit>> {
+        Box::pin(async move {
+            let Some(travels) = cancel.run_until_cancelled(self.travel(&plan)).await else { return Ok(self.nothing()) };
+            let mut travels = travels?;
+            let crawled = self.crawl(plan, &mut travels, cancel).await;
+            travels.conclude(self, crawled)
+        })
     }
 
     async fn crawl(&self, plan: Plan, travels: &mut Travels<'_>, cancel: CancellationToken) -> Result<Audit> {

@@ -1,5 +1,6 @@
 //! Single questions to the site between audits, asked anew and past any cache that will stand aside.
 
+use futures::future::LocalBoxFuture;
 use rustc_hash::FxHashMap;
 use url::Url;
 
@@ -45,53 +46,58 @@ pub enum Unread {
 
 impl Site {
     /// The page at the end of the address's redirects. It is rendered if `render` or the settings say so.
-    pub async fn read_page(&self, url: &Url, render: bool) -> Result<Page, Unread> {
-        let (crawler, answer) = self.ask(url, Standing::Listed).await.map_err(Unread::Unreachable)?;
-        let reply = answer.result.map_err(|miss| match miss {
-            Miss::Dead(_) => Unread::Gone(miss.to_string()),
-            Miss::Unverified(Doubt::Connection(_) | Doubt::Timeout(_) | Doubt::Tls(_) | Doubt::Unresolved) => {
-                Unread::Unreachable(miss.to_string())
+    pub fn read_page<'a>(&'a self, url: &'a Url, render: bool) -> LocalBoxFuture<'a, Result<Page, Unread>> {
+        Box::pin(async move {
+            let (crawler, answer) = self.ask(url, Standing::Listed).await.map_err(Unread::Unreachable)?;
+            let reply = answer.result.map_err(|miss| match miss {
+                Miss::Dead(_) => Unread::Gone(miss.to_string()),
+                Miss::Unverified(Doubt::Connection(_) | Doubt::Timeout(_) | Doubt::Tls(_) | Doubt::Unresolved) => {
+                    Unread::Unreachable(miss.to_string())
+                }
+                _ => Unread::Failed(miss.to_string()),
+            })?;
+            if !is_readable(crawler, &answer.url, &reply) {
+                return Err(Unread::Failed(format!("{} is not one of the site's pages", answer.url)));
             }
-            _ => Unread::Failed(miss.to_string()),
-        })?;
-        if !is_readable(crawler, &answer.url, &reply) {
-            return Err(Unread::Failed(format!("{} is not one of the site's pages", answer.url)));
-        }
-        let served = parse(&answer.url, &reply).map_err(|error| Unread::Failed(error.to_string()))?;
-        let renderer = Renderer::new(&self.config.render, crawler);
-        let is_needed =
-            render || renderer.is_required(&served.url) || renderer.is_possible(&served) && is_script_shell(&served);
-        if !(is_needed && reply.is_html()) {
-            return Ok(served);
-        }
-        let mut page =
-            renderer.render(&served.url, &reply).await.map_err(|error| Unread::Failed(error.to_string()))?.page;
-        (page.header_links, page.misdeclared) = (served.header_links, served.misdeclared);
-        Ok(page)
+            let served = parse(&answer.url, &reply).map_err(|error| Unread::Failed(error.to_string()))?;
+            let renderer = Renderer::new(&self.config.render, crawler);
+            let is_needed = render
+                || renderer.is_required(&served.url)
+                || renderer.is_possible(&served) && is_script_shell(&served);
+            if !(is_needed && reply.is_html()) {
+                return Ok(served);
+            }
+            let mut page =
+                renderer.render(&served.url, &reply).await.map_err(|error| Unread::Failed(error.to_string()))?.page;
+            (page.header_links, page.misdeclared) = (served.header_links, served.misdeclared);
+            Ok(page)
+        })
     }
 
     /// The verdict on a link, its fragment included.
-    pub async fn check_link(&self, link: &Url) -> Verdict {
-        let (crawler, Answer { url, result, .. }) = match self.ask(link, Standing::Linked).await {
-            Ok(asked) => asked,
-            Err(reason) => return Verdict::Unverified(reason),
-        };
-        let landing = Some(&url).filter(|url| crawler.scope.identity(url) != crawler.scope.identity(link));
-        let reply = match result {
-            Ok(reply) => reply,
-            Err(miss @ Miss::Dead(_)) => return Verdict::Dead { reason: explain(&miss, landing), url },
-            Err(miss @ Miss::Unverified(_)) => return Verdict::Unverified(explain(&miss, landing)),
-            Err(miss @ Miss::Skipped(_)) => return Verdict::Skipped(explain(&miss, landing)),
-        };
-        let fragment = link.fragment().filter(|fragment| url.fragment().is_none() && names_an_element(fragment));
-        if let Some(fragment) = fragment.filter(|_| reply.is_html() && is_readable(crawler, &url, &reply)) {
-            match self.has_anchor(crawler, &url, &reply, fragment).await {
-                Ok(true) => {}
-                Ok(false) => return Verdict::Dead { reason: no_anchor(fragment), url },
+    pub fn check_link<'a>(&'a self, link: &'a Url) -> LocalBoxFuture<'a, Verdict> {
+        Box::pin(async move {
+            let (crawler, Answer { url, result, .. }) = match self.ask(link, Standing::Linked).await {
+                Ok(asked) => asked,
                 Err(reason) => return Verdict::Unverified(reason),
+            };
+            let landing = Some(&url).filter(|url| crawler.scope.identity(url) != crawler.scope.identity(link));
+            let reply = match result {
+                Ok(reply) => reply,
+                Err(miss @ Miss::Dead(_)) => return Verdict::Dead { reason: explain(&miss, landing), url },
+                Err(miss @ Miss::Unverified(_)) => return Verdict::Unverified(explain(&miss, landing)),
+                Err(miss @ Miss::Skipped(_)) => return Verdict::Skipped(explain(&miss, landing)),
+            };
+            let fragment = link.fragment().filter(|fragment| url.fragment().is_none() && names_an_element(fragment));
+            if let Some(fragment) = fragment.filter(|_| reply.is_html() && is_readable(crawler, &url, &reply)) {
+                match self.has_anchor(crawler, &url, &reply, fragment).await {
+                    Ok(true) => {}
+                    Ok(false) => return Verdict::Dead { reason: no_anchor(fragment), url },
+                    Err(reason) => return Verdict::Unverified(reason),
+                }
             }
-        }
-        Verdict::Alive { status: reply.status, url }
+            Verdict::Alive { status: reply.status, url }
+        })
     }
 
     /// What the sources of truth for this page say just now.

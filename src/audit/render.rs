@@ -76,7 +76,7 @@ impl Renderer {
             }
         })?;
         let (url, html) = (url.clone(), rendered.html);
-        let parsed = tokio::task::spawn_blocking(move || Page::parse(url, html, Syntax::Html)).await;
+        let parsed = super::cores::spawn(move || Page::parse(url, html, Syntax::Html)).await;
         let page = parsed.map_err(|_| RenderError::Crashed)?.map_err(|error| RenderError::Failed(error.to_string()))?;
         Ok(Shown { page, script_errors: rendered.script_errors, withheld: rendered.withheld })
     }

@@ -5,11 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Result, bail};
 use rustc_hash::{FxHashMap, FxHashSet};
-use tokio::sync::Semaphore;
+use tokio::sync::RwLock;
 use tokio::task::JoinSet;
 use url::Url;
 
-use super::Plan;
 use super::delegate::Delegation;
 use super::frontier::{Frontier, Lane, Queue};
 use super::graph::{Graph, Id, Roles, State, Target};
@@ -19,6 +18,7 @@ use super::progress::Progress;
 use super::render::Renderer;
 use super::soft_404::Soft404;
 use super::traps::{Trail, Traps};
+use super::{Plan, cores};
 use crate::browser::Decision;
 use crate::config::Config;
 use crate::crawl::{Answer, Crawler, Doubt, Miss, Standing, host_of, locked};
@@ -44,8 +44,8 @@ pub struct Run {
     pub mentions: Mentions,
     /// Cached digests that were made on another are of no use.
     pub basis: u64,
-    cores: Arc<Semaphore>,
-    core_count: u32,
+    /// Read-locked by each piece of work that is on a core, or waits for one.
+    computing: Arc<RwLock<()>>,
     tally: Mutex<Tally>,
 }
 
@@ -128,12 +128,11 @@ impl Run {
         soft_404: Soft404,
         start: Option<Url>,
     ) -> Self {
-        let core_count = std::thread::available_parallelism().map_or(1, usize::from);
         let this_year = facts.now.unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::UTC).year();
         let tally = Tally {
             graph: Graph::default(),
             frontier: Frontier::new(
-                usize::from(site.config.crawl.concurrency.get()) + core_count + site.config.workers.width(),
+                usize::from(site.config.crawl.concurrency.get()) + *cores::COUNT + site.config.workers.width(),
             ),
             traps: Traps::new(this_year),
             health: Health::default(),
@@ -161,8 +160,7 @@ impl Run {
             rules: site.rules.clone(),
             mentions: Mentions::default(),
             basis: super::reuse::basis(site, &facts, &soft_404, start.as_ref()),
-            cores: Arc::new(Semaphore::new(core_count)),
-            core_count: core_count as u32,
+            computing: Arc::default(),
             tally: Mutex::new(tally),
             plan,
             crawler,
@@ -181,10 +179,10 @@ impl Run {
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Option<T> {
-        let (core, run) = (self.cores.clone().acquire_owned().await, self.clone());
-        let task = tokio::task::spawn_blocking(move || {
+        let (in_hand, run) = (self.computing.clone().read_owned().await, self.clone());
+        let task = cores::spawn(move || {
             let result = work(&run);
-            drop((run, core));
+            drop((run, in_hand));
             result
         });
         task.await.ok()
@@ -192,7 +190,7 @@ impl Run {
 
     /// Waits for work that was on a core when its task was stopped.
     pub async fn quiesce(&self) {
-        drop(self.cores.acquire_many(self.core_count).await);
+        drop(self.computing.write().await);
     }
 
     /// Whether the address is one of the pages to judge, were it HTML. Others are only checked.

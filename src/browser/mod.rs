@@ -22,6 +22,7 @@ mod visit;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
@@ -92,22 +93,28 @@ impl Browser {
     }
 
     /// `served` is the server's answer for `url`, if the caller has it; it is then not asked for again.
-    pub async fn render(&self, url: &Url, served: Option<Response>) -> Result<Rendered, RenderError> {
-        let _turn = self.turns.acquire().await;
-        let mut posts = Posts::Queries;
-        let mut retried = false;
-        loop {
-            let visit = Arc::new(Visit::new(self.traffic.clone(), url, served.clone(), posts));
-            let used_tab = if retried { None } else { self.pool.used_tab() };
-            match self.load(&visit, used_tab).await {
-                Ok(snapshot) if snapshot.is_thin && visit.log().wants_posts && posts == Posts::Queries => {
-                    posts = Posts::Needed;
+    pub fn render<'a>(
+        &'a self,
+        url: &'a Url,
+        served: Option<Response>,
+    ) -> BoxFuture<'a, Result<Rendered, RenderError>> {
+        Box::pin(async move {
+            let _turn = self.turns.acquire().await;
+            let mut posts = Posts::Queries;
+            let mut retried = false;
+            loop {
+                let visit = Arc::new(Visit::new(self.traffic.clone(), url, served.clone(), posts));
+                let used_tab = if retried { None } else { self.pool.used_tab() };
+                match self.load(&visit, used_tab).await {
+                    Ok(snapshot) if snapshot.is_thin && visit.log().wants_posts && posts == Posts::Queries => {
+                        posts = Posts::Needed;
+                    }
+                    Ok(snapshot) => return Ok(rendered(&visit, snapshot)),
+                    Err(Setback { worth_retrying: true, .. }) if !retried => retried = true,
+                    Err(Setback { error, .. }) => return Err(error),
                 }
-                Ok(snapshot) => return Ok(rendered(&visit, snapshot)),
-                Err(Setback { worth_retrying: true, .. }) if !retried => retried = true,
-                Err(Setback { error, .. }) => return Err(error),
             }
-        }
+        })
     }
 
     async fn load(&self, visit: &Arc<Visit>, used_tab: Option<Tab>) -> Result<Snapshot, Setback> {

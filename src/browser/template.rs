@@ -85,16 +85,20 @@ fn scripts(page: &Page) -> impl Iterator<Item = u64> {
         let tokens = TOKEN.find_iter(&code[..code.floor_char_boundary(SCRIPT_BYTES)]).map(|token| token.as_str());
         FxBuildHasher.hash_one(tokens.filter(|token| !token.starts_with(['"', '\''])).collect::<BTreeSet<_>>())
     };
-    page.named(&["script", "body", "svg"]).filter(|_| page.syntax == Syntax::Html).filter_map(move |element| match element.name() {
-        "script" if is_javascript(element) => match element.attribute("src").or_else(|| element.attribute("href")) {
-            Some(source) => {
-                let url = page.base.join(source).ok().filter(|url| !is_tracker(url, &page.url))?;
-                Some(FxBuildHasher.hash_one((url.host_str(), without_digits(url.path()))))
+    page.named(&["script", "body", "svg"]).filter(|_| page.syntax == Syntax::Html).filter_map(move |element| {
+        match element.name() {
+            "script" if is_javascript(element) => {
+                match element.attribute("src").or_else(|| element.attribute("href")) {
+                    Some(source) => {
+                        let url = page.base.join(source).ok().filter(|url| !is_tracker(url, &page.url))?;
+                        Some(FxBuildHasher.hash_one((url.host_str(), without_digits(url.path()))))
+                    }
+                    None => Some(element.inner_source()).filter(|code| !code.trim().is_empty()).map(names),
+                }
             }
-            None => Some(element.inner_source()).filter(|code| !code.trim().is_empty()).map(names),
-        },
-        "body" | "svg" => element.attribute("onload").map(names),
-        _ => None,
+            "body" | "svg" => element.attribute("onload").map(names),
+            _ => None,
+        }
     })
 }
 

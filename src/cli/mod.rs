@@ -101,18 +101,10 @@ fn without_login(mut error: clap::Error) -> clap::Error {
     error
 }
 
-/// The daemon runs whole commands on the runtime's threads, which therefore need as much room as the main one.
-const STACK_BYTES: usize = 16 << 20;
-
 pub fn main() -> ExitCode {
-    // The size of the main thread's stack is not ours to set.
-    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(parse_and_run);
-    thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::from(Exit::Failed as u8))
-}
-
-fn parse_and_run() -> ExitCode {
     let Cli { command, options } = Cli::try_parse().unwrap_or_else(|error| without_login(error).exit());
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(crate::STACK_BYTES).build();
     let ended = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let ended = runtime.block_on(run(command, &options));
         // A DNS lookup cannot be cancelled, and must not hold up the exit.

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use cookie_store::CookieStore;
+use futures::future::BoxFuture;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION, REFRESH, SET_COOKIE};
 use url::Url;
@@ -65,38 +66,40 @@ impl Ask<'_> {
 
 impl Crawler {
     /// Always a GET: too many servers answer HEAD wrongly for it to prove anything.
-    pub async fn fetch(&self, url: &Url, mut ask: Ask<'_>) -> Answer {
-        let mut back_off = BACK_OFF.into_iter();
-        let (mut was_dead, mut timed_out) = (false, false);
-        let started = Instant::now();
-        loop {
-            let answer = self.follow(url, ask).await;
-            let wait = match &answer.result {
-                _ if self.is_in_folder(&answer.url) => None,
-                Err(Miss::Dead(_)) if !was_dead => {
-                    was_dead = true;
-                    Some(if self.gate(&answer.url).is_limited() { BEFORE_CONFIRMING } else { Duration::ZERO })
+    pub fn fetch<'a>(&'a self, url: &'a Url, mut ask: Ask<'a>) -> BoxFuture<'a, Answer> {
+        Box::pin(async move {
+            let mut back_off = BACK_OFF.into_iter();
+            let (mut was_dead, mut timed_out) = (false, false);
+            let started = Instant::now();
+            loop {
+                let answer = self.follow(url, ask).await;
+                let wait = match &answer.result {
+                    _ if self.is_in_folder(&answer.url) => None,
+                    Err(Miss::Dead(_)) if !was_dead => {
+                        was_dead = true;
+                        Some(if self.gate(&answer.url).is_limited() { BEFORE_CONFIRMING } else { Duration::ZERO })
+                    }
+                    _ if !ask.retries => None,
+                    Err(Miss::Unverified(Doubt::Timeout(_))) if !timed_out => {
+                        timed_out = true;
+                        back_off.next().filter(|_| started.elapsed() < LONGEST_RETRIED_TIMEOUT)
+                    }
+                    // The gate holds every request to the host for the time that it named.
+                    Err(Miss::Unverified(Doubt::Later(_, wait))) => back_off.next().filter(|_| *wait <= LONGEST_WAIT),
+                    Err(Miss::Unverified(Doubt::Status(408 | 425 | 429 | 500..600) | Doubt::Connection(_))) => {
+                        back_off.next()
+                    }
+                    Err(Miss::Unverified(Doubt::Unresolved)) => back_off.next_back().filter(|_| back_off.len() > 0),
+                    _ => None,
+                };
+                let Some(wait) = wait else { return answer };
+                if !wait.is_zero() {
+                    // Requests that failed together should not come back together.
+                    tokio::time::sleep(wait.mul_f64(1.0 + fastrand::f64() / 4.0)).await;
                 }
-                _ if !ask.retries => None,
-                Err(Miss::Unverified(Doubt::Timeout(_))) if !timed_out => {
-                    timed_out = true;
-                    back_off.next().filter(|_| started.elapsed() < LONGEST_RETRIED_TIMEOUT)
-                }
-                // The gate holds every request to the host for the time that it named.
-                Err(Miss::Unverified(Doubt::Later(_, wait))) => back_off.next().filter(|_| *wait <= LONGEST_WAIT),
-                Err(Miss::Unverified(Doubt::Status(408 | 425 | 429 | 500..600) | Doubt::Connection(_))) => {
-                    back_off.next()
-                }
-                Err(Miss::Unverified(Doubt::Unresolved)) => back_off.next_back().filter(|_| back_off.len() > 0),
-                _ => None,
-            };
-            let Some(wait) = wait else { return answer };
-            if !wait.is_zero() {
-                // Requests that failed together should not come back together.
-                tokio::time::sleep(wait.mul_f64(1.0 + fastrand::f64() / 4.0)).await;
+                ask.fresh = true;
             }
-            ask.fresh = true;
-        }
+        })
     }
 
     /// The body of an API's answer, or why there is none. The user named the address, so only the gate binds it.

@@ -78,6 +78,12 @@ impl Scope {
         self.is_own_origin(url) && (url.path().starts_with(root) || url.path() == &root[..root.len() - 1])
     }
 
+    /// As [`Self::identity`], for an address without a fragment. Most need not be parsed.
+    pub fn identity_of<'a>(&self, address: &'a str) -> Cow<'a, str> {
+        let url = memchr::memchr2(b'@', b'?', address.as_bytes()).and_then(|_| Url::parse(address).ok());
+        url.map_or(address.into(), |url| self.identity(&url).into_owned().into())
+    }
+
     /// The address under which a target is asked for and remembered: without its fragment, and on the site
     /// without a user name or tracking parameters. Another host's address is sent as written.
     pub fn identity<'a>(&self, url: &'a Url) -> Cow<'a, str> {

@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::future::LocalBoxFuture;
 use reqwest::StatusCode;
 use url::Url;
 
@@ -105,17 +106,25 @@ impl<'s> Traveller<'s> {
     }
 
     /// A failure must show twice, unless the journey has sent something: that could order twice, or lock an account.
-    pub async fn travel(&mut self, journey: &Journey, start: &Url, crawler: &Crawler, wants_picture: bool) -> Trip {
-        let trusted = journey.trust.iter().map(|site| site.0.clone()).chain([start.clone()]).collect();
-        let route = Arc::new(Route::new(crawler, self.secrets.clone(), trusted));
-        let notices = self.notices.len();
-        let mut trip = self.attempt(journey, start, &route, &|| wants_picture && route.has_acted()).await;
-        if matches!(trip, Trip::Failed(_)) && !route.has_acted() {
-            self.notices.truncate(notices);
-            trip = self.attempt(journey, start, &route, &|| wants_picture).await;
-        }
-        self.passed.extend(matches!(trip, Trip::Ended(_)).then(|| name_of(start).into()));
-        trip
+    pub fn travel<'t>(
+        &'t mut self,
+        journey: &'t Journey,
+        start: &'t Url,
+        crawler: &'t Crawler,
+        wants_picture: bool,
+    ) -> LocalBoxFuture<'t, Trip> {
+        Box::pin(async move {
+            let trusted = journey.trust.iter().map(|site| site.0.clone()).chain([start.clone()]).collect();
+            let route = Arc::new(Route::new(crawler, self.secrets.clone(), trusted));
+            let notices = self.notices.len();
+            let mut trip = self.attempt(journey, start, &route, &|| wants_picture && route.has_acted()).await;
+            if matches!(trip, Trip::Failed(_)) && !route.has_acted() {
+                self.notices.truncate(notices);
+                trip = self.attempt(journey, start, &route, &|| wants_picture).await;
+            }
+            self.passed.extend(matches!(trip, Trip::Ended(_)).then(|| name_of(start).into()));
+            trip
+        })
     }
 
     /// In a browser of its own, so that no journey inherits another's cart or consent.

@@ -52,7 +52,7 @@ impl Secrets {
         texts.extend(report.unverified.iter_mut().flat_map(|entry| [&mut entry.target, &mut entry.reason]));
         for finding in &mut report.findings {
             texts.push(&mut finding.detail);
-            for found in &mut finding.occurrences {
+            for found in std::sync::Arc::make_mut(&mut finding.occurrences) {
                 texts.extend([&mut found.key, &mut found.excerpt, &mut found.message]);
                 texts.extend([&mut found.target, &mut found.fix, &mut found.hint].into_iter().flatten());
             }

@@ -186,7 +186,11 @@ fn tag_name(from: &str) -> &str {
 #[inline]
 fn has_reference(text: &str) -> bool {
     // Most pieces are shorter than one step of memchr.
-    if text.len() < 16 { text.bytes().any(|byte| byte == b'&') } else { memchr::memchr(b'&', text.as_bytes()).is_some() }
+    if text.len() < 16 {
+        text.bytes().any(|byte| byte == b'&')
+    } else {
+        memchr::memchr(b'&', text.as_bytes()).is_some()
+    }
 }
 
 #[cfg(test)]

@@ -14,7 +14,17 @@ const MAX_ADDRESS_BYTES: usize = 16 << 10;
 
 /// The attributes that hold an address on some element.
 const LINKING: &[&str] = &[
-    "href", "xlink:href", "src", "srcset", "imagesrcset", "poster", "data", "background", "cite", "longdesc", "content",
+    "href",
+    "xlink:href",
+    "src",
+    "srcset",
+    "imagesrcset",
+    "poster",
+    "data",
+    "background",
+    "cite",
+    "longdesc",
+    "content",
     "style",
 ];
 
@@ -120,33 +130,35 @@ struct Found<'p> {
 impl<'p> Found<'p> {
     fn in_element(&mut self, element: Element<'p>, attribute: &str, value: &'p str) {
         use LinkKind::*;
-            let (attribute, kind) = match (attribute, element.name()) {
-                ("href", "a" | "area") => ("href", Anchor),
-                ("href", "link") => match link_kind(element) {
-                    Some(kind) => ("href", kind),
-                    None => return,
-                },
-                ("href", "use" | "image") => ("href", Image),
-                ("xlink:href", "use" | "image") => ("xlink:href", Image),
-                ("xlink:href", "a") => ("xlink:href", Anchor),
-                ("src", "img") => ("src", Image),
-                ("src", "input") if element.lists("type", "image") => ("src", Image),
-                ("src", "script") => ("src", Script),
-                ("src", "iframe" | "frame") if element.attribute("srcdoc").is_none() => ("src", Frame),
-                ("src", "video" | "audio" | "source" | "track" | "embed") => ("src", Asset),
-                ("srcset", "img" | "source") => ("srcset", Image),
-                ("imagesrcset", "link") => ("imagesrcset", Image),
-                ("poster", "video") => ("poster", Image),
-                ("data", "object") => ("data", Asset),
-                ("background", "body" | "table" | "td" | "th" | "tr") => ("background", Image),
-                ("cite", "blockquote" | "q" | "del" | "ins") if is_address(value) => ("cite", Related),
-                ("longdesc", "img") if is_address(value) => ("longdesc", Related),
-                ("content", "meta") if element.lists("http-equiv", "refresh") => ("content", Refresh),
-                ("style", _) => ("style", Asset),
-                _ => return,
-            };
-if element.keeps(attribute, value) { self.in_attribute(element, attribute, value, kind); }
-}
+        let (attribute, kind) = match (attribute, element.name()) {
+            ("href", "a" | "area") => ("href", Anchor),
+            ("href", "link") => match link_kind(element) {
+                Some(kind) => ("href", kind),
+                None => return,
+            },
+            ("href", "use" | "image") => ("href", Image),
+            ("xlink:href", "use" | "image") => ("xlink:href", Image),
+            ("xlink:href", "a") => ("xlink:href", Anchor),
+            ("src", "img") => ("src", Image),
+            ("src", "input") if element.lists("type", "image") => ("src", Image),
+            ("src", "script") => ("src", Script),
+            ("src", "iframe" | "frame") if element.attribute("srcdoc").is_none() => ("src", Frame),
+            ("src", "video" | "audio" | "source" | "track" | "embed") => ("src", Asset),
+            ("srcset", "img" | "source") => ("srcset", Image),
+            ("imagesrcset", "link") => ("imagesrcset", Image),
+            ("poster", "video") => ("poster", Image),
+            ("data", "object") => ("data", Asset),
+            ("background", "body" | "table" | "td" | "th" | "tr") => ("background", Image),
+            ("cite", "blockquote" | "q" | "del" | "ins") if is_address(value) => ("cite", Related),
+            ("longdesc", "img") if is_address(value) => ("longdesc", Related),
+            ("content", "meta") if element.lists("http-equiv", "refresh") => ("content", Refresh),
+            ("style", _) => ("style", Asset),
+            _ => return,
+        };
+        if element.keeps(attribute, value) {
+            self.in_attribute(element, attribute, value, kind);
+        }
+    }
 
     fn in_attribute(&mut self, element: Element<'p>, attribute: &'static str, value: &'p str, kind: LinkKind) {
         let whole = element.attribute_span(attribute).unwrap_or_else(|| element.start_tag());

@@ -15,6 +15,7 @@ mod names;
 mod places;
 mod published;
 mod selector;
+pub mod spelling;
 mod tags;
 pub mod text;
 mod tree;

@@ -84,9 +84,8 @@ impl Baseline {
                 .map(|found| take_one(&mut unmoved, (key(found), &found.excerpt)) && take_one(&mut left, key(found)))
                 .collect();
             let (before, mut is_old) = (is_old.len(), is_old.into_iter());
-            finding.occurrences.retain(|found| is_old.next() != Some(true) && !take_one(&mut left, key(found)));
+            finding.retain(|found| is_old.next() != Some(true) && !take_one(&mut left, key(found)));
             excused += before - finding.occurrences.len();
-            finding.detail = findings::detail_of(&finding.occurrences);
             !finding.occurrences.is_empty()
         });
         report.summary.known = Some(excused);
@@ -137,13 +136,20 @@ mod tests {
         };
         let occurrences = links.iter().zip(first_line..).map(occurrence).collect();
         let (page, detail, rule) = ("/a".into(), String::new(), Slug::DeadLink);
-        let finding = Finding { page, rule, severity: Severity::Error, detail, occurrences, rendered: false };
+        let finding = Finding {
+            page,
+            rule,
+            severity: Severity::Error,
+            detail,
+            occurrences: Vec::into(occurrences),
+            rendered: false,
+        };
         Report::new(site.into(), Summary::default(), vec![finding], vec![])
     }
 
     fn new_in(mut now: Report, before: &Report) -> Vec<String> {
         Baseline::parse(&serde_json::to_vec(before).unwrap()).unwrap().subtract_from(&mut now);
-        now.findings.iter().flat_map(|finding| &finding.occurrences).map(|found| found.excerpt.clone()).collect()
+        now.findings.iter().flat_map(|finding| finding.occurrences.iter()).map(|found| found.excerpt.clone()).collect()
     }
 
     #[test]

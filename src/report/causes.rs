@@ -35,7 +35,7 @@ impl<'r> Cause<'r> {
 pub fn of(findings: &[Finding]) -> Vec<Cause<'_>> {
     let (mut causes, mut index) = (Vec::<Cause>::new(), FxHashMap::default());
     for finding in findings {
-        for occurrence in &finding.occurrences {
+        for occurrence in finding.occurrences.iter() {
             let target = occurrence.target.as_deref().map(|target| match target.split_once('#') {
                 Some((page, _)) if finding.rule == Slug::DeadLink && !occurrence.message.contains('#') => page,
                 _ => target,

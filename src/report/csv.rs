@@ -12,7 +12,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut table = csv::Writer::from_writer(out);
     table.write_record(COLUMNS)?;
     for finding in &report.findings {
-        for found in &finding.occurrences {
+        for found in finding.occurrences.iter() {
             let optional = |text: &Option<String>| cell(text.as_deref().unwrap_or_default());
             table.write_record([
                 cell(&finding.page),

@@ -150,7 +150,14 @@ mod tests {
             let occurrences =
                 vec![Occurrence { line: 9, column: 2, target, excerpt, message, ..Occurrence::default() }];
             let (page, detail) = (format!("/{page}"), String::new());
-            Finding { page, rule: Slug::DeadLink, severity: Severity::Error, detail, occurrences, rendered: false }
+            Finding {
+                page,
+                rule: Slug::DeadLink,
+                severity: Severity::Error,
+                detail,
+                occurrences: Vec::into(occurrences),
+                rendered: false,
+            }
         };
         let findings = (0..10_000).map(finding).collect();
         let mut out = Vec::new();

@@ -54,7 +54,7 @@ fn run(report: &Report) -> TestCase {
 
 fn failure(finding: &Finding) -> TestCase {
     let mut lines = Vec::new();
-    for found in &finding.occurrences {
+    for found in finding.occurrences.iter() {
         let target = found.target.as_ref().map(|target| format!("{target}: ")).unwrap_or_default();
         lines.push(format!("{}:{}:{}: {target}{}", finding.page, found.line, found.column, found.message));
         lines.extend((!found.excerpt.is_empty()).then(|| format!("  {}", found.excerpt)));

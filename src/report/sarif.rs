@@ -53,7 +53,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut separator = "\n";
     for finding in &report.findings {
         let mut seen = FxHashMap::<&str, usize>::default();
-        for found in &finding.occurrences {
+        for found in finding.occurrences.iter() {
             let repeat = *seen.entry(&found.key).and_modify(|times| *times += 1).or_default();
             let identity = json!([finding.rule, finding.page, hosts.removed_from(&found.key), repeat]).to_string();
             let mut result = result(finding, found, origin.is_some());

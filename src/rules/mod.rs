@@ -172,7 +172,7 @@ impl RuleSet {
         occurrences.sort_by_key(|occurrence| (occurrence.line, occurrence.column));
         let rule = self.get(slug).filter(|_| !occurrences.is_empty())?;
         let detail = crate::findings::detail_of(&occurrences);
-        let severity = rule.file.severity;
+        let (severity, occurrences) = (rule.file.severity, occurrences.into());
         Some(Finding { page: page.into(), rule: slug.clone(), severity, detail, occurrences, rendered: false })
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
 use futures::TryStreamExt;
+use futures::future::BoxFuture;
 use sqlx::mysql::MySqlConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::SqliteConnectOptions;
@@ -23,33 +24,35 @@ macro_rules! ask {
 }
 
 /// The first column of the first row.
-pub async fn first_value(database: &str, query: &str, folder: &Path) -> Result<String> {
-    // The parser's own message could quote the password.
-    let unreadable =
-        |_| anyhow!("`database` is not a valid address; percent-encode any special character in its password");
-    let (scheme, rest) = database.split_once(':').unwrap_or(("sqlite", database));
-    let value = match scheme.to_ascii_lowercase().as_str() {
-        "postgres" | "postgresql" => {
-            ask!(database.parse::<PgConnectOptions>().map_err(unreadable)?, "BEGIN READ ONLY", query)
-        }
-        "mysql" | "mariadb" => {
-            ask!(
-                database.parse::<MySqlConnectOptions>().map_err(unreadable)?,
-                "SET SESSION TRANSACTION READ ONLY",
-                query
-            )
-        }
-        "sqlite" | "sqlite3" | "file" => {
-            let path = rest.strip_prefix("//").unwrap_or(rest).split('?').next().unwrap_or_default();
-            ask!(
-                SqliteConnectOptions::new().filename(folder.join(path)).read_only(true),
-                "PRAGMA query_only = ON",
-                query
-            )
-        }
-        _ => bail!("`database` starts with none of postgres://, mysql://, mariadb:// and sqlite:"),
-    };
-    value.context("the query gave NULL")
+pub fn first_value<'a>(database: &'a str, query: &'a str, folder: &'a Path) -> BoxFuture<'a, Result<String>> {
+    Box::pin(async move {
+        // The parser's own message could quote the password.
+        let unreadable =
+            |_| anyhow!("`database` is not a valid address; percent-encode any special character in its password");
+        let (scheme, rest) = database.split_once(':').unwrap_or(("sqlite", database));
+        let value = match scheme.to_ascii_lowercase().as_str() {
+            "postgres" | "postgresql" => {
+                ask!(database.parse::<PgConnectOptions>().map_err(unreadable)?, "BEGIN READ ONLY", query)
+            }
+            "mysql" | "mariadb" => {
+                ask!(
+                    database.parse::<MySqlConnectOptions>().map_err(unreadable)?,
+                    "SET SESSION TRANSACTION READ ONLY",
+                    query
+                )
+            }
+            "sqlite" | "sqlite3" | "file" => {
+                let path = rest.strip_prefix("//").unwrap_or(rest).split('?').next().unwrap_or_default();
+                ask!(
+                    SqliteConnectOptions::new().filename(folder.join(path)).read_only(true),
+                    "PRAGMA query_only = ON",
+                    query
+                )
+            }
+            _ => bail!("`database` starts with none of postgres://, mysql://, mariadb:// and sqlite:"),
+        };
+        value.context("the query gave NULL")
+    })
 }
 
 /// sqlx repeats an error's text in its cause.

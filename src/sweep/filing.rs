@@ -58,20 +58,24 @@ pub fn sighting(known: Option<&Bug>, finding: &Finding, audit: &Audit, is_check:
 }
 
 fn keys(finding: Option<&Finding>) -> BTreeSet<&str> {
-    finding.iter().flat_map(|finding| &finding.occurrences).map(|occurrence| &*occurrence.key).collect()
+    finding.iter().flat_map(|finding| finding.occurrences.iter()).map(|occurrence| &*occurrence.key).collect()
 }
 
-/// Marks the occurrences that this sweep has proven gone.
-pub fn clear(bug: &mut Bug, finding: Option<&Finding>, audit: &Audit) {
+/// Marks the occurrences that this sweep has proven gone. Returns whether the bug has changed.
+pub fn clear(bug: &mut Bug, finding: Option<&Finding>, audit: &Audit) -> bool {
+    let mut is_changed = false;
     let (seen, coverage) = (keys(finding), audit.coverage.get(&bug.page));
     for tracked in bug.occurrences.iter_mut().filter(|tracked| !seen.contains(&*tracked.key)) {
+        let before = (tracked.fate, tracked.strikes.is_some());
         if coverage.is_some_and(|coverage| proves_gone(coverage, &bug.rule, tracked)) {
             tracked.mark_gone();
         } else if tracked.url().is_some_and(|target| audit.alive.contains(&audit::fingerprint(&target))) {
             // Another page's link to it got an answer.
             tracked.strikes = None;
         }
+        is_changed |= before != (tracked.fate, tracked.strikes.is_some());
     }
+    is_changed
 }
 
 /// For an occurrence that the rule did not report: whether the rule would have, were it still there.

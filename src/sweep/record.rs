@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Errand, filing, is_watched, survey};
 use crate::audit::{Audit, Site, fingerprint};
-use crate::findings::{Filed, Report, detail_of};
+use crate::findings::{Filed, Report};
 use crate::ledger::{Bug, Ledger, Outage, RunKind, Tracked};
 use crate::prevention;
 use crate::rules::Slug;
@@ -37,7 +37,7 @@ pub fn file(
     })?;
     let found = audit.report.findings.iter().filter(|finding| finding.rule == Slug::DeadLink);
     let targets =
-        found.flat_map(|finding| &finding.occurrences).filter_map(|found| found.target.as_ref()?.parse().ok());
+        found.flat_map(|finding| finding.occurrences.iter()).filter_map(|found| found.target.as_ref()?.parse().ok());
     dead.extend(targets.map(|target| fingerprint(&target)));
     // The breaker first: a kill between the two must not leave an outage's bugs with nothing to stop the healer.
     let outage = update_survey(ledger, errand, &mut audit, dead, now)?;
@@ -56,7 +56,7 @@ pub fn file(
             unseen.remove(&bug.id);
         }
         if known.as_ref().is_some_and(|bug| overtaken.contains(&bug.id) && !is_watched(bug)) {
-            finding.occurrences.clear();
+            finding.retain(|_| false);
             continue;
         }
         let sighting = filing::sighting(known.as_ref(), finding, &audit, is_check);
@@ -71,23 +71,20 @@ pub fn file(
             errand.mind_author(&mut bug, now);
         }
         let found = finding.occurrences.len();
-        finding.occurrences.retain(|occurrence| !bug.tracked(&occurrence.key).is_some_and(|one| one.is_ignored()));
+        finding.retain(|occurrence| !bug.tracked(&occurrence.key).is_some_and(|one| one.is_ignored()));
         ignored += found - finding.occurrences.len();
         sightings.extend((!finding.occurrences.is_empty()).then_some(sighting));
-        if finding.occurrences.len() < found {
-            finding.detail = detail_of(&finding.occurrences);
-        }
         store(bug)?;
     }
     findings.retain(|finding| !finding.occurrences.is_empty());
     audit.report.findings = findings;
-    for id in unseen {
+    for &id in unseen.difference(overtaken) {
         let mut bug = ledger.bug(id)?;
-        if !overtaken.contains(&bug.id) {
-            filing::clear(&mut bug, None, &audit);
-            filed.resolved += usize::from(filing::close(&mut bug, &audit, run));
+        let (is_changed, is_closed) = (filing::clear(&mut bug, None, &audit), filing::close(&mut bug, &audit, run));
+        filed.resolved += usize::from(is_closed);
+        if is_changed || is_closed {
+            store(bug)?;
         }
-        store(bug)?;
     }
     ledger.save(&mut bugs)?;
     audit.remembered.iter().try_for_each(|remembered| ledger.save_remembered(remembered))?;

@@ -78,10 +78,11 @@ fn pass_over(html: &[u8]) -> Result<(usize, usize)> {
 async fn one_tab(list: &str) -> Result<()> {
     let profile = tempfile::tempdir()?;
     let config = BrowserConfig::builder()
-        .no_sandbox()
         .user_data_dir(profile.path())
         .arg("no-proxy-server")
         .arg("host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
+    // SAFETY: a plain system call. Chrome refuses to run as root with its sandbox.
+    let config = if unsafe { libc::geteuid() } == 0 { config.no_sandbox() } else { config };
     let (mut browser, handler) = Browser::launch(config.build().map_err(Error::msg)?).await?;
     tokio::spawn(handler.for_each(|_| async {}));
     let tab = browser.new_page("about:blank").await?;
@@ -125,6 +126,8 @@ fn generated(site: &str, number: u64, pages: u64) -> String {
         let target = if link <= 2 { (2 * number + link).min(pages - 1) } else { random.u64(1..pages) };
         let _ = writeln!(html, "<li><a href=\"/{site}/{target}\">Field report {target}</a>");
     }
+    // Pages differ in length, so a footer's link is on another line of each.
+    html.push_str(&"\n".repeat(random.usize(..500)));
     html.push_str("</ul></main>");
     match site {
         "footer" => html + "<footer><a href=\"/imprint\">Imprint</a></footer>",

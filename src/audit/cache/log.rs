@@ -12,7 +12,7 @@ use rustc_hash::FxBuildHasher;
 use crate::crawl::locked;
 
 /// The number is the format. A file that begins otherwise is started anew.
-const MAGIC: &[u8] = b"sitemend cache 1\n";
+const MAGIC: &[u8] = b"sitemend cache 2\n";
 /// An entry's key, length and checksum.
 const HEAD_BYTES: usize = 24;
 const MAX_ENTRY_BYTES: u64 = 256 << 20;

@@ -5,6 +5,7 @@
 
 mod log;
 
+use std::cell::RefCell;
 use std::fmt;
 use std::io;
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
+use zstd::bulk::{Compressor, Decompressor};
 
 use self::log::Log;
 use super::digest::Digest;
@@ -25,6 +27,7 @@ use crate::wording::count;
 
 const PREVIOUS: &str = "previous";
 const CURRENT: &str = "current";
+const MAX_DIGEST_BYTES: u64 = 1 << 30;
 
 pub struct Cache {
     folder: PathBuf,
@@ -72,13 +75,24 @@ pub struct Entry {
     pub packed: Vec<u8>,
 }
 
+// Setting one up costs more than a small page's digest does.
+thread_local! {
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(1).expect("the level is valid"));
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
+
 impl Entry {
     pub fn pack(digest: &Digest) -> Option<Vec<u8>> {
-        zstd::bulk::compress(&postcard::to_stdvec(digest).ok()?, 1).ok()
+        let bytes = postcard::to_stdvec(digest).ok()?;
+        COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&bytes).ok())
     }
 
     pub fn digest(&self) -> Option<Digest> {
-        postcard::from_bytes(&zstd::decode_all(&self.packed[..]).ok()?).ok()
+        let bytes = DECOMPRESSOR.with_borrow_mut(|decompressor| {
+            let size = zstd::zstd_safe::get_frame_content_size(&self.packed).ok()??;
+            decompressor.decompress(&self.packed, size.min(MAX_DIGEST_BYTES) as usize).ok()
+        });
+        postcard::from_bytes(&bytes?).ok()
     }
 }
 

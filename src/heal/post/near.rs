@@ -1,7 +1,7 @@
 //! Whether a dead address is a slip for a living one. It decides only that a person must look, so it casts a wider
 //! net than the report's hints, which must be right.
 
-use percent_encoding::percent_decode_str;
+use crate::page::spelling::{last_segment, plain};
 
 /// The living route that `dead` most nearly matches, if any does. Both are a path and query.
 pub fn near_match<'r>(dead: &str, routes: impl IntoIterator<Item = &'r str>) -> Option<&'r str> {
@@ -21,21 +21,6 @@ pub fn near_match<'r>(dead: &str, routes: impl IntoIterator<Item = &'r str>) -> 
         typo.or(moved.then_some(slips + 1))
     };
     routes.into_iter().filter_map(|route| Some((distance(route)?, route))).min().map(|(_, route)| route)
-}
-
-/// Without what people get wrong most: case, separators, the ending, and punctuation from the sentence around it.
-fn plain(address: &str) -> String {
-    let address = percent_decode_str(address).decode_utf8_lossy().to_lowercase().replace(['_', ' '], "-");
-    // Where the path is only `/`, the query is what names the page.
-    let path = address.split('?').next().filter(|path| *path != "/").unwrap_or(&address);
-    let path = path.trim_end_matches(['/', '.', ',', ';', ':', ')', '"', '\'', '-']);
-    let path =
-        [".html", ".htm", ".md", ".mdx", ".php"].iter().find_map(|ending| path.strip_suffix(ending)).unwrap_or(path);
-    path.strip_suffix("/index").unwrap_or(path).into()
-}
-
-fn last_segment(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 #[cfg(test)]

@@ -20,8 +20,14 @@ fn at(hour: i64) -> Timestamp {
 fn bug(id: u64, message: &str, status: Status) -> Bug {
     let occurrences = vec![Occurrence { key: message.into(), message: message.into(), ..Occurrence::default() }];
     let (page, detail) = (format!("/{id}"), String::new());
-    let finding =
-        Finding { page, rule: Slug::DeadLink, severity: Severity::Error, detail, occurrences, rendered: false };
+    let finding = Finding {
+        page,
+        rule: Slug::DeadLink,
+        severity: Severity::Error,
+        detail,
+        occurrences: Vec::into(occurrences),
+        rendered: false,
+    };
     let mut bug = Bug::new(id, &finding, at(0));
     bug.observe(&finding.occurrences, false);
     bug.set(status, message);

@@ -9,7 +9,14 @@ const SITE: &str = "https://example.com/";
 const MARKUP: &str = "</script><img src=x onerror=alert(1)><!--<script>\u{202e}\"'&amp;";
 
 fn finding(page: &str, rule: Slug, severity: Severity, occurrence: Occurrence) -> Finding {
-    Finding { page: page.into(), rule, severity, detail: String::new(), occurrences: vec![occurrence], rendered: false }
+    Finding {
+        page: page.into(),
+        rule,
+        severity,
+        detail: String::new(),
+        occurrences: vec![occurrence].into(),
+        rendered: false,
+    }
 }
 
 fn dead_link(page: &str, path: &str) -> Finding {
@@ -40,7 +47,10 @@ fn the_report_works_by_mouse_and_keyboard_and_keeps_site_text_inert() {
     let garbled = Occurrence { line: 3, column: 7, key, excerpt, message, ..Occurrence::default() };
     let with_fix = |key: &str, fix: &str| Occurrence { key: key.into(), fix: Some(fix.into()), ..garbled.clone() };
     let occurrences = vec![with_fix("Ã¡", "á"), with_fix("Ã©", "é")];
-    findings.push(Finding { occurrences, ..finding("/blog/7", Slug::EncodingArtifact, Severity::Warning, garbled) });
+    findings.push(Finding {
+        occurrences: Vec::into(occurrences),
+        ..finding("/blog/7", Slug::EncodingArtifact, Severity::Warning, garbled)
+    });
     let hostile = Occurrence {
         excerpt: MARKUP.repeat(3),
         message: MARKUP.into(),

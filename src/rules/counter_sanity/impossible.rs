@@ -60,11 +60,7 @@ pub fn find(page: &Page) -> Vec<(Range<usize>, &'static str)> {
             page.text[clue..].starts_with('-') && page.text[..clue].ends_with(|c: char| c.is_ascii_alphanumeric());
         let holder = page.element(page.text.element_at(clue));
         let is_glued = is_hyphen && holder.text_range().start != clue;
-        if is_glued
-            || holder.is_code()
-            || holder.is_hidden()
-            || found.last().is_some_and(|(last, _)| last.end > clue)
-        {
+        if is_glued || holder.is_code() || holder.is_hidden() || found.last().is_some_and(|(last, _)| last.end > clue) {
             continue;
         }
         for element in holder.ancestry().take(4) {
@@ -102,7 +98,8 @@ fn clues(text: &str) -> Vec<usize> {
             let is_pager = after_space(&text[at + 1..]).is_some_and(|rest| {
                 let mut totals = ["of", "out", "de", "sur", "von"].iter().filter_map(|word| rest.strip_prefix(word));
                 totals.any(|rest| {
-                    let total = after_space(rest).map(|rest| rest.strip_prefix("of").and_then(after_space).unwrap_or(rest));
+                    let total =
+                        after_space(rest).map(|rest| rest.strip_prefix("of").and_then(after_space).unwrap_or(rest));
                     total.is_some_and(|total| total.starts_with(|c: char| c.is_ascii_digit()))
                 })
             });

@@ -123,6 +123,8 @@ mod tests {
             "<p>Showing <b>21</b> to <b>40</b> of <b>12</b> entries</p>",
             "<p>Mostrando 1.301-1.320 de 1.204 resultados</p>",
             "<p>Page 5 of 3</p>",
+            "<p>Page 5 out of 3</p>",
+            "<p>Showing 1-5 of 3 results</p>",
             "<p>Page 1 of NaN</p>",
             "<time>NaN days ago</time>",
             "<div><b>NaN</b><span>reviews</span></div>",

@@ -19,7 +19,8 @@ const TOPIC_REACH: usize = 300;
 const BEYOND_CHANCE: usize = 8;
 
 pub fn check(page: &Page, outcome: &mut Outcome) {
-    let passages = passage::all(page, |text| text.bytes().fold(false, |so_far, byte| so_far | !byte.is_ascii() | (byte == b'&')));
+    let passages =
+        passage::all(page, |text| text.bytes().fold(false, |so_far, byte| so_far | !byte.is_ascii() | (byte == b'&')));
     let mut garbled: Vec<Occurrence> = passages.iter().flat_map(misread).collect();
     if let Some(actual) = page.misdeclared {
         garbled = wrong_charset(page, actual, &passages, garbled).into_iter().collect();
