@@ -9,7 +9,7 @@ use async_nats::Subscriber;
 use async_nats::connection::State;
 use bytes::Bytes;
 use futures::FutureExt;
-use tokio::sync::{Mutex, SetOnce};
+use tokio::sync::{Mutex, Semaphore, SetOnce};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -42,6 +42,8 @@ pub struct Dispatcher {
     failure: SetOnce<String>,
     recalled: CancellationToken,
     results: AtomicU64,
+    /// A permit for each page that may be queued or with a worker.
+    in_flight: Semaphore,
 }
 
 impl Dispatcher {
@@ -54,7 +56,9 @@ impl Dispatcher {
         let (queue, desk) = (Queue::new(&link), Arc::new(Desk::new(link.clone(), brief, crawler)));
         queue.ensure().await?;
         let (wait, failure, recalled) = (config.workers.wait, SetOnce::new(), CancellationToken::new());
-        let dispatcher = Self { link, queue, sweep, wait, desk, calls, failure, recalled, results: 0.into() };
+        let in_flight = Semaphore::new(config.workers.in_flight.get().into());
+        let dispatcher =
+            Self { link, queue, sweep, wait, desk, calls, failure, recalled, results: 0.into(), in_flight };
         dispatcher.call_roll().await?;
         Ok(dispatcher)
     }
@@ -104,6 +108,7 @@ impl Dispatcher {
         if self.recalled.is_cancelled() || url.as_str().len() > MAX_HEAD_BYTES.min(self.link.part_bytes()) / 2 {
             return None;
         }
+        let _place = self.recalled.run_until_cancelled(self.in_flight.acquire()).await?.ok()?;
         let (number, result) = self.desk.expect();
         let order = Order { sweep: self.sweep.clone(), number, url: url.clone() };
         let earlier = self.results.load(Ordering::Relaxed);
@@ -126,14 +131,16 @@ impl Dispatcher {
         result
     }
 
-    /// A server may come back without its store, so the job is put there again after each loss.
+    /// After each loss the job is put there anew: the server may have come back without its store, or workers may
+    /// have taken the sweep for dead and dropped its jobs. If it is then read twice, the second result is ignored.
     async fn keep_queued(&self, order: &Order) {
-        let mut failures = 0;
+        let (mut failures, mut round) = (0, 0);
         loop {
             let loss = self.link.next_loss();
-            let Err(error) = self.queue.put(order).await else {
+            let Err(error) = self.queue.put(order, round).await else {
                 failures = 0;
                 loss.await;
+                round += 1;
                 continue;
             };
             failures += usize::from(matches!(self.link.client.connection_state(), State::Connected));

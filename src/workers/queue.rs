@@ -58,9 +58,9 @@ impl Queue {
         stream.get_or_create_consumer(CONSUMER, consumer).await.map_err(|error| failure(error.to_string()))
     }
 
-    /// Safe to repeat: the server drops a job that it has already.
-    pub async fn put(&self, order: &Order) -> Result<()> {
-        let id = format!("{}-{}", order.sweep, order.number);
+    /// Safe to repeat: for some minutes the server drops a job that it has had in this `round`, even one that is gone.
+    pub async fn put(&self, order: &Order, round: u64) -> Result<()> {
+        let id = format!("{}-{}-{round}", order.sweep, order.number);
         let message = PublishMessage::build().payload(json(order)).message_id(id);
         self.context.send_publish(jobs_of(&order.sweep), message).await?.await?;
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use super::processes::{Nats, Worker, wait_for};
+use super::processes::{Cable, Nats, Worker, wait_for};
 use super::{SWEEP, assert_notice, project, site_of, substance, through};
 use crate::support::command::Ran;
 use crate::support::host::Host;
@@ -57,6 +57,20 @@ fn the_server_restarts_halfway() {
 #[test]
 fn the_server_comes_back_without_its_store() {
     survives(|nats, _| nats.restart(false));
+}
+
+#[test]
+fn only_the_sweep_is_cut_off_until_its_job_is_dropped() {
+    let (site, nats) = (slow_site(), Nats::start(""));
+    let (_worker, cable) = (nats.worker(), Cable::to(&nats));
+    let ran = sweep_with(&site, &format!("nats = '{}'\nwait = '5min'\nin-flight = 1", cable.url), || {
+        cable.cut();
+        wait_for("the worker to drop the job", || nats.process.log().contains("+TERM"));
+        cable.mend();
+    });
+    let ran = ran.exits(1);
+    assert_eq!(ran.findings().len(), 2 * PAGES);
+    assert_notice(&ran, &format!("Workers read {PAGES} pages."));
 }
 
 #[test]

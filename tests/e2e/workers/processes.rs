@@ -1,8 +1,10 @@
 //! A real NATS server on a free loopback port, and workers that take jobs from it.
 
 use std::fs::File;
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::support::command::Project;
@@ -86,6 +88,43 @@ impl Nats {
     /// A worker in a folder with nothing in it.
     pub fn worker(&self) -> Worker {
         Worker::start(Project::new(), &["--nats", &self.url, "--jobs", "2"])
+    }
+}
+
+/// One client's way to the server, which can be cut while the others keep theirs.
+pub struct Cable {
+    pub url: String,
+    /// `None` while it is cut.
+    streams: Arc<Mutex<Option<Vec<TcpStream>>>>,
+}
+
+impl Cable {
+    pub fn to(nats: &Nats) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (url, streams) = (format!("nats://{}", listener.local_addr().unwrap()), Arc::new(Mutex::new(Some(vec![]))));
+        let (server, shared) = (nats.url.replace("nats://", ""), streams.clone());
+        std::thread::spawn(move || {
+            for near in listener.incoming().flatten() {
+                let Some(streams) = &mut *shared.lock().unwrap() else { continue };
+                let Ok(far) = TcpStream::connect(&server) else { continue };
+                for (from, to) in [(&near, &far), (&far, &near)] {
+                    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                    std::thread::spawn(move || std::io::copy(&mut from, &mut to).ok());
+                }
+                streams.extend([near, far]);
+            }
+        });
+        Self { url, streams }
+    }
+
+    pub fn cut(&self) {
+        for stream in self.streams.lock().unwrap().take().into_iter().flatten() {
+            let _ = stream.shutdown(Shutdown::Both);
+        }
+    }
+
+    pub fn mend(&self) {
+        *self.streams.lock().unwrap() = Some(Vec::new());
     }
 }
 
