@@ -167,12 +167,13 @@ impl Crawler {
         if ask.fresh {
             headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
         }
-        if let Some(validators) = validators {
-            validators.add_to(&mut headers);
-        }
         add_cookies(&mut headers, cookies.as_bytes());
         let reading = self.reading_at(url, ask);
-        self.send(Request { url, method: Method::GET, headers, body: None, reading }, ask.standing).await
+        let request = Request { url, method: Method::GET, headers, body: None, reading };
+        match validators {
+            Some(known) => self.send_if_changed(request, known, ask.standing).await,
+            None => self.send(request, ask.standing).await,
+        }
     }
 
     /// Another host's pages are not read, unless the start may be moving there.

@@ -24,6 +24,7 @@ mod tests;
 mod validators;
 
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, bail};
@@ -71,6 +72,8 @@ pub struct Crawler {
     gates: Gates,
     robots: Arc<Robots>,
     session: session::Session,
+    /// Whether the site has answered 304 without saying of what date its file is.
+    omits_dates: Arc<AtomicBool>,
     pub scope: Scope,
 }
 
@@ -87,6 +90,7 @@ impl Crawler {
             gates,
             robots: Arc::default(),
             session: Default::default(),
+            omits_dates: Arc::default(),
         })
     }
 

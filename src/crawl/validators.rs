@@ -1,11 +1,14 @@
 //! What lets a server say that nothing has changed.
 
+use std::sync::atomic::Ordering;
+
+use reqwest::Method;
 use reqwest::header::{
     DATE, ETAG, HeaderMap, HeaderName, HeaderValue, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED,
 };
 use serde::{Deserialize, Serialize};
 
-use super::Reply;
+use super::{Crawler, Miss, NOT_MODIFIED, Reading, Reply, Request, Standing};
 
 const MAX_BYTES: usize = 1_000;
 
@@ -24,7 +27,7 @@ impl Validators {
         (!is_too_new && (etag.is_some() || modified.is_some())).then_some(Self { etag, modified })
     }
 
-    pub fn add_to(&self, headers: &mut HeaderMap) {
+    fn add_to(&self, headers: &mut HeaderMap) {
         for (name, value) in [(IF_NONE_MATCH, &self.etag), (IF_MODIFIED_SINCE, &self.modified)] {
             if let Some(value) = value.as_deref().and_then(|value| HeaderValue::from_str(value).ok()) {
                 headers.insert(name, value);
@@ -34,8 +37,33 @@ impl Validators {
 
     /// Some servers answer 304 for any older file, such as one that was rolled back. Its date gives it away.
     pub fn agree_with(&self, unchanged: &Reply) -> bool {
-        let dates = self.modified.as_deref().zip(text(unchanged, LAST_MODIFIED));
-        self.etag.is_some() || dates.is_none_or(|(known, told)| known == told)
+        self.etag.is_some() || self.modified.as_deref() == text(unchanged, LAST_MODIFIED)
+    }
+}
+
+impl Crawler {
+    /// A GET that may be answered with [`NOT_MODIFIED`]. Where that names no date and there is no ETag, it proves
+    /// nothing, so from then on the date is asked for with HEAD.
+    pub(super) async fn send_if_changed(
+        &self,
+        request: Request<'_>,
+        known: &Validators,
+        standing: Standing,
+    ) -> Result<Reply, Miss> {
+        let copy = || Request { method: Method::GET, headers: request.headers.clone(), body: None, ..request };
+        if known.etag.is_some() || !self.omits_dates.load(Ordering::Relaxed) {
+            let mut conditional = copy();
+            known.add_to(&mut conditional.headers);
+            let reply = self.send(conditional, standing).await?;
+            if known.etag.is_some() || reply.status != NOT_MODIFIED || reply.headers.contains_key(LAST_MODIFIED) {
+                return Ok(reply);
+            }
+            self.omits_dates.store(true, Ordering::Relaxed);
+        }
+        match self.send(Request { method: Method::HEAD, reading: Reading::Glance, ..copy() }, standing).await {
+            Ok(head) if head.status == 200 && known.agree_with(&head) => Ok(Reply::bare(NOT_MODIFIED, head.headers)),
+            _ => self.send(request, standing).await,
+        }
     }
 }
 
