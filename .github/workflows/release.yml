@@ -18,7 +18,7 @@ jobs:
           - { runner: macos-15-intel, target: x86_64-apple-darwin }
           - { runner: macos-15, target: aarch64-apple-darwin }
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 60
+    timeout-minutes: 90
     env:
       TARGET: ${{ matrix.target }}
     steps:
@@ -35,15 +35,27 @@ jobs:
           tar -xzf target/package/sitemend-*.crate -C "$RUNNER_TEMP/source" --strip-components 1
           cargo +stable install --locked --target "$TARGET" --path "$RUNNER_TEMP/source" --root "$RUNNER_TEMP/installed"
 
-      - name: Try it
+      # The other way to install. A repository of its own, since cargo cannot fetch from a shallow checkout.
+      - name: Build from git
+        working-directory: ${{ runner.temp }}
+        run: |
+          git init --quiet --initial-branch main repository
+          git -C "$GITHUB_WORKSPACE" archive HEAD | tar -xf - -C repository
+          git -C repository add --all --force
+          git -C repository -c user.name=release -c user.email=release@example.invalid commit --quiet --message Release
+          cargo +stable install --locked --target "$TARGET" --git "file://$RUNNER_TEMP/repository" --root from-git sitemend
+
+      - name: Try them
         working-directory: ${{ runner.temp }}
         run: |
           mv source source-aside
-          installed/bin/sitemend demo
           mkdir site
           echo '<title>A page</title><p>Some words to read.</p><a href="gone.html">Gone</a>' > site/index.html
-          installed/bin/sitemend audit site --output report.json || [ $? = 1 ]
-          jq --exit-status '[.findings[].rule] == ["dead-link"]' report.json
+          for root in installed from-git; do
+            "$root/bin/sitemend" demo
+            "$root/bin/sitemend" audit site --output "$root/report.json" || [ $? = 1 ]
+            jq --exit-status '[.findings[].rule] == ["dead-link"]' "$root/report.json"
+          done
           if [ "$GITHUB_REF_TYPE" = tag ]; then
             [ "$(installed/bin/sitemend --version)" = "sitemend ${GITHUB_REF_NAME#v}" ]
           fi
