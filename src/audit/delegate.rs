@@ -5,10 +5,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 
+use super::digest::Condition;
+use super::hearsay::Teller;
 use super::reader::ReadPage;
 use super::run::{Job, Run};
+use super::semblance::Semblance;
 use super::soft_404::Soft404;
-use crate::crawl::locked;
+use crate::crawl::{Answer, locked};
 use crate::page::LinkKind;
 use crate::wording::{count, shorten};
 use crate::workers::{Brief, Dispatcher, Yield, has_outside_source};
@@ -29,13 +32,17 @@ struct Record {
 }
 
 impl Run {
+    pub fn semblance_for_workers(&self, start: &Answer) -> Option<Semblance> {
+        self.config.workers.nats.as_ref().and_then(|_| Semblance::of(start))
+    }
+
     /// Runs `crawl`, and serves the config's workers meanwhile. Only a whole crawl of a served site uses them.
-    pub async fn with_workers(&self, crawl: impl Future<Output = Result<()>>) -> Result<()> {
+    pub async fn with_workers(&self, start: Option<Semblance>, crawl: impl Future<Output = Result<()>>) -> Result<()> {
         let mut crawl = std::pin::pin!(crawl);
         if self.config.workers.nats.is_none() || !self.plan.follow || self.crawler.is_in_folder(self.config.url()) {
             return crawl.await;
         }
-        let brief = match self.brief() {
+        let brief = match self.brief(start) {
             Ok(brief) => brief,
             Err(reason) => {
                 self.tally().notices.push(format!("No page went to a worker: {reason}."));
@@ -67,13 +74,14 @@ impl Run {
         crawl.await
     }
 
-    fn brief(&self) -> Result<Brief, String> {
+    fn brief(&self, start: Option<Semblance>) -> Result<Brief, String> {
         // Every request carries the login's cookies, so any page may be a private one.
         if self.config.journeys.iter().any(|journey| journey.login) {
             return Err("pages behind a login stay with the sweep".into());
         }
         let mut brief = Brief::new(&self.config, &self.rules, self.crawler.scope.root())?;
-        (brief.now, brief.start) = (self.facts.now, self.start.clone());
+        brief.now = self.facts.now;
+        brief.start = Some(self.start.clone().zip(start).ok_or("the start page could not be read")?);
         brief.elements = self.facts.elements.as_deref().cloned();
         brief.has_catch_all = matches!(self.soft_404, Soft404::Page(_));
         brief.to_render = self.plan.watch.iter().filter(|(_, must)| **must).map(|(name, _)| name.clone()).collect();
@@ -98,10 +106,14 @@ impl Run {
         let job = job.clone();
         let entered = self.compute(move |run| {
             Ok::<_, serde_json::Error>(match serde_json::from_slice::<Yield<ReadPage>>(&result)? {
+                Yield::Read(page) if matches!(page.digest.condition, Condition::Failing { .. }) => Yield::NoPage,
+                Yield::Read(page) if run.plan.known.would_clear(&job.url, &page.digest) => {
+                    Yield::Unable("only the sweep can find that a bug is gone".into())
+                }
                 Yield::Read(mut page) => {
                     run.tally().health.worked();
                     run.keep(&job, &page.reply(), &mut page.digest, None);
-                    run.enter(&job, page.digest, None);
+                    run.enter_hearsay(&job, page.digest, Teller::Worker);
                     Yield::Read(())
                 }
                 Yield::NoPage => Yield::NoPage,
@@ -122,12 +134,11 @@ impl Run {
         false
     }
 
-    /// A failing page gets its second chance from the sweep, which thus has the last word on it.
     /// To ask whether a known page has changed costs less than a job.
     fn is_for_workers(&self, job: &Job) -> bool {
         let (url, roles) = (&job.url, job.roles);
         (roles.navigable || roles.linked.is_none_or(LinkKind::is_document))
-            && !roles.rechecked
+            && self.takes_hearsay(job)
             && self.crawler.is_on_site(url)
             && self.is_audited(url, roles)
             && self.crawler.admit(url, roles.standing()).is_ok()

@@ -8,6 +8,9 @@ use crate::browser::Likeness;
 use crate::findings::Occurrence;
 use crate::rules::{Outcome, Slug};
 
+/// The version, and a hash of the sources from `build.rs`. Another build may make another digest of the same page.
+pub const BUILD: &str = env!("SITEMEND_BUILD");
+
 #[derive(Deserialize, Serialize)]
 #[serde(remote = "Self")]
 pub struct Digest {

@@ -117,6 +117,17 @@ impl Links {
             && self.leads.iter().all(|lead| (lead.target as usize) < self.targets.len())
             && self.targets.iter().all(|target| target.starts_with("http://") || target.starts_with("https://"))
     }
+
+    /// Whether a link leads to this address, which is absolute and has its fragment.
+    pub fn has(&self, wanted: &str) -> bool {
+        let bare = wanted.split_once('#').map_or(wanted, |(target, _)| target);
+        let is_there: Vec<bool> = self.targets.iter().map(|target| target == bare).collect();
+        let mut fragments = self.fragments.iter();
+        self.leads.iter().any(|lead| {
+            let fragment = lead.has_fragment.then(|| fragments.next()).flatten();
+            is_there[lead.target as usize] && address(bare, fragment) == wanted
+        })
+    }
 }
 
 /// The same as a [`Url`] with that fragment.

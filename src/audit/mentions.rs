@@ -94,6 +94,19 @@ impl Mentions {
         Ok(())
     }
 
+    pub fn retain(&self, mut is_kept: impl FnMut(&Mention) -> bool) -> io::Result<()> {
+        let kept = Self::default();
+        self.for_each(|mention| {
+            if is_kept(&mention) {
+                let mut batch = Batch::default();
+                batch.push(&mention);
+                kept.add(batch);
+            }
+        })?;
+        std::mem::swap(&mut *locked(&self.0), &mut *locked(&kept.0));
+        Ok(())
+    }
+
     pub fn clear(&self) {
         *locked(&self.0) = Log::default();
     }

@@ -14,9 +14,11 @@ mod fragments;
 mod frontier;
 mod graph;
 mod health;
+mod hearsay;
 mod hints;
 mod journeys;
 mod judge;
+mod known;
 mod links;
 mod mentions;
 mod network;
@@ -26,6 +28,7 @@ mod recheck;
 mod render;
 mod reuse;
 mod run;
+mod semblance;
 mod shared;
 mod soft_404;
 mod start;
@@ -47,9 +50,11 @@ use url::{Position, Url};
 
 pub use self::cache::Cache;
 use self::journeys::Travels;
+pub use self::known::KnownDefects;
 use self::progress::Progress;
 pub use self::reader::Reader;
 pub use self::recheck::{Unread, Verdict};
+pub use self::semblance::Semblance;
 use self::start::Opening;
 use crate::config::Config;
 use crate::crawl::{Crawler, Doubt, Gates, Miss};
@@ -89,12 +94,22 @@ pub struct Plan {
     pub keeps_state: bool,
     /// What earlier sweeps learnt, and where this one adds to it.
     pub cache: Option<Arc<Cache>>,
+    /// What neither a worker nor the cache may be the one to clear.
+    pub known: Arc<KnownDefects>,
 }
 
 impl Default for Plan {
     /// The whole site.
     fn default() -> Self {
-        Self { seeds: Vec::new(), follow: true, watch: BTreeMap::new(), stay: false, keeps_state: false, cache: None }
+        Self {
+            seeds: Vec::new(),
+            follow: true,
+            watch: BTreeMap::new(),
+            stay: false,
+            keeps_state: false,
+            cache: None,
+            known: Arc::default(),
+        }
     }
 }
 
@@ -167,12 +182,16 @@ impl Site {
         run.facts.elements = travels.elements();
         let (run, mut tasks) = (Arc::new(run), JoinSet::new());
         cancel.run_until_cancelled(run.judge_endings(travels)).await;
-        let crawled = cancel.run_until_cancelled(run.with_workers(run.crawl(&mut tasks, first, &progress))).await;
+        let start = first.as_ref().map(|(_, answer)| answer).and_then(|answer| run.semblance_for_workers(answer));
+        let crawled =
+            cancel.run_until_cancelled(run.with_workers(start, run.crawl(&mut tasks, first, &progress))).await;
         tasks.shutdown().await;
         run.quiesce().await;
         if crawled.transpose()?.is_none() {
             run.tally().fall_short(INTERRUPTED.into());
         }
+        // A crawl that ended early has not confirmed what it was told.
+        run.retract_hearsay()?;
         let mut audit = run.conclude(listed);
         travels.gather(&run);
         if cancel.run_until_cancelled(self.check_automation(&run.plan, &mut audit)).await.is_none() {

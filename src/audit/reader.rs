@@ -10,10 +10,11 @@ use url::Url;
 use super::digest::Digest;
 use super::graph::Roles;
 use super::run::{Job, Run};
+use super::semblance::Semblance;
 use super::soft_404::Soft404;
 use super::{Plan, Site};
 use crate::config::Config;
-use crate::crawl::{Ask, Gates, Keeper, Miss, Reply, Standing};
+use crate::crawl::{Ask, Crawler, Gates, Keeper, Miss, Reply, Standing};
 use crate::rules::{Facts, RuleSet};
 use crate::workers::{Brief, Yield};
 
@@ -22,8 +23,8 @@ const VALIDATING: [HeaderName; 3] = [DATE, ETAG, LAST_MODIFIED];
 
 pub struct Reader {
     run: Arc<Run>,
-    /// The sweep knows the site's page for an unknown address, and this machine was not shown it.
-    lacks_catch_all: bool,
+    /// How the site answers this machine otherwise than the sweep, as from behind a wall. Then no page is read here.
+    difference: Option<String>,
 }
 
 /// A page as a worker returns it.
@@ -48,15 +49,17 @@ impl Reader {
     pub async fn open(config: Config, rules: RuleSet, brief: Brief, keeper: Arc<dyn Keeper>) -> Result<Self> {
         let site = Site::with_rules(Arc::new(rules), config, None, Gates::default()).await?;
         let crawler = site.crawler.clone().kept_by(keeper);
-        let mut soft_404 = Soft404::Never;
-        if let Some(start) = brief.start.as_ref().filter(|_| brief.has_catch_all) {
-            let start = crawler.fetch(start, Ask { standing: Standing::Listed, ..Ask::PAGE }).await;
-            soft_404 = Soft404::probe(&crawler, Some(&start)).await;
-        }
-        let lacks_catch_all = brief.has_catch_all && !matches!(soft_404, Soft404::Page(_));
+        let compared = match &brief.start {
+            Some((start, seen)) => compare(&crawler, start, seen, brief.has_catch_all).await,
+            None => Ok(Soft404::Never),
+        };
+        let (difference, start) = (compared.as_ref().err().cloned(), brief.start.map(|(start, _)| start));
         let facts = Facts { elements: brief.elements.map(Arc::new), ..Facts::new(brief.site, brief.now) };
         let plan = Plan { watch: brief.to_render.into_iter().map(|name| (name, true)).collect(), ..Plan::default() };
-        Ok(Self { run: Arc::new(Run::new(&site, plan, crawler, facts, soft_404, brief.start)), lacks_catch_all })
+        Ok(Self {
+            run: Arc::new(Run::new(&site, plan, crawler, facts, compared.unwrap_or_default(), start)),
+            difference,
+        })
     }
 
     pub async fn read(&self, url: &Url) -> Yield<ReadPage> {
@@ -64,8 +67,8 @@ impl Reader {
         if !run.crawler.is_on_site(url) {
             return Yield::Unable("the page is not on the sweep's site".into());
         }
-        if self.lacks_catch_all {
-            return Yield::Unable("the site answers a worker differently for an unknown address".into());
+        if let Some(difference) = &self.difference {
+            return Yield::Unable(difference.clone());
         }
         // Redirects and second tries are the sweep's.
         let is_known = |_: &Url| true;
@@ -84,5 +87,23 @@ impl Reader {
             Ok(digest) => Yield::Read(ReadPage { digest, validating }),
             Err(reason) => Yield::Unable(reason),
         }
+    }
+}
+
+/// The site's answer for an unknown address, or how this machine's view of the site differs from the sweep's.
+async fn compare(crawler: &Crawler, start: &Url, seen: &Semblance, has_catch_all: bool) -> Result<Soft404, String> {
+    let answer = crawler.fetch(start, Ask { standing: Standing::Listed, ..Ask::PAGE }).await;
+    if let Err(miss) = &answer.result {
+        return Err(format!("a worker cannot read the start page: {miss}"));
+    }
+    if !Semblance::of(&answer).is_some_and(|own| own.is_like(seen)) {
+        return Err("the site shows a worker another start page".into());
+    }
+    if !has_catch_all {
+        return Ok(Soft404::Never);
+    }
+    match Soft404::probe(crawler, Some(&answer)).await {
+        known @ Soft404::Page(_) => Ok(known),
+        _ => Err("the site answers a worker differently for an unknown address".into()),
     }
 }

@@ -12,8 +12,9 @@ use rustc_hash::FxBuildHasher;
 use url::Url;
 
 use super::cache::{Cache, Entry, Kind, Note};
-use super::digest::{Condition, Digest};
+use super::digest::{BUILD, Condition, Digest};
 use super::graph::State;
+use super::hearsay::Teller;
 use super::judge::is_about_a_value;
 use super::run::{Job, Run};
 use super::soft_404::Soft404;
@@ -34,19 +35,22 @@ const READ_AGAIN_AFTER: Duration = HOUR.saturating_mul(30 * 24);
 /// A hash of all that a digest depends on, besides its page.
 pub fn basis(site: &Site, facts: &Facts, soft_404: &Soft404, start: Option<&Url>) -> u64 {
     let config = &site.config;
-    // Two builds of one version differ in their size.
-    let build = std::env::current_exe().and_then(std::fs::metadata).map(|file| file.len()).ok();
-    let ignores = config.rules.ignore.iter().map(|ignore| facts.now.is_some_and(|now| ignore.has_expired(now)));
+    let rules: Vec<_> = site.rules.iter().map(|rule| (&rule.slug, &rule.text)).collect();
+    // Links are judged anew in every sweep.
+    let ignores = config.rules.ignore.iter().filter(|ignore| ignore.rule != Some(Slug::DeadLink));
+    let ignores = ignores.filter(|ignore| !facts.now.is_some_and(|now| ignore.has_expired(now)));
+    let ignores: Vec<_> =
+        ignores.map(|ignore| (&ignore.rule, ignore.page.written(), ignore.target.written())).collect();
     FxBuildHasher.hash_one((
-        (env!("CARGO_PKG_VERSION"), build),
-        (&config.judging, site.rules.sources(), ignores.collect::<Vec<_>>()),
-        config.render.mode as u8,
+        BUILD,
+        (&config.judging, rules, ignores),
+        (config.render.mode as u8, config.prevention.covered.is_empty()),
         (&facts.site, start, matches!(soft_404, Soft404::Page(_))),
     ))
 }
 
 impl Run {
-    /// What a login shows belongs to its session, and is not kept.
+    /// What a login shows belongs to its session, and is not kept. That goes for the addresses that it links to.
     fn site_cache(&self) -> Option<&Cache> {
         self.plan.cache.as_deref().filter(|_| !self.config.journeys.iter().any(|journey| journey.login))
     }
@@ -71,7 +75,7 @@ impl Run {
 
     /// Settles the job with no request, if a sweep that stopped had got to it or another host has answered lately.
     pub async fn recall(self: &Arc<Self>, job: &Job) -> bool {
-        let Some(cache) = self.plan.cache.as_deref() else { return false };
+        let Some(cache) = self.site_cache() else { return false };
         if job.roles.watched || job.roles.rechecked || cache.suspects.contains(&fingerprint(&job.url)) {
             return false;
         }
@@ -90,10 +94,12 @@ impl Run {
         else {
             return false;
         };
-        // Someone may have mended the page since, and a finding must be true now.
-        let is_clean = |digest: &Digest| digest.outcomes.iter().all(|outcome| outcome.occurrences.is_empty());
+        // Where links are not judged, nothing would tell that this page is what leads to a failing one.
+        if !self.takes_hearsay(job) || !self.rules.runs_on(&Slug::DeadLink, &job.url) {
+            return false;
+        }
         let kind = entry.note.kind;
-        let is_settled = self.settle_from(job, entry, is_clean).await;
+        let is_settled = self.settle_from(job, entry, Some(Teller::StoppedSweep)).await;
         cache.resumed.fetch_add(usize::from(is_settled && kind == Kind::Page), Ordering::Relaxed);
         is_settled
     }
@@ -119,10 +125,11 @@ impl Run {
         if entry.note.kind == Kind::Page {
             self.tally().health.worked();
         }
-        if self.settle_from(job, entry, |_| true).await { Ok(()) } else { Err(Decision::Stream) }
+        if self.settle_from(job, entry, None).await { Ok(()) } else { Err(Decision::Stream) }
     }
 
-    async fn settle_from(self: &Arc<Self>, job: &Job, entry: Entry, will_do: fn(&Digest) -> bool) -> bool {
+    /// `teller` is `None` where the server has just spoken for the entry.
+    async fn settle_from(self: &Arc<Self>, job: &Job, entry: Entry, teller: Option<Teller>) -> bool {
         let is_stylesheet = match entry.note.kind {
             Kind::Page => false,
             Kind::Stylesheet => true,
@@ -136,10 +143,18 @@ impl Run {
         }
         let job = job.clone();
         let settled = self.compute(move |run| {
-            let digest = entry.digest().filter(will_do)?;
-            match run.is_affordable(is_stylesheet) {
-                true => run.enter(&job, digest, None),
-                false => run.tally().settle(job.id, State::missed(Skip::Unvisited)),
+            let digest = entry.digest().filter(|digest| !run.plan.known.would_clear(&job.url, digest))?;
+            // Someone may have mended the page since, and a finding must be true now.
+            if teller.is_some() && digest.outcomes.iter().any(|outcome| !outcome.occurrences.is_empty()) {
+                return None;
+            }
+            if !run.is_affordable(is_stylesheet) {
+                run.tally().settle(job.id, State::missed(Skip::Unvisited));
+                return Some(());
+            }
+            match teller {
+                Some(teller) => run.enter_hearsay(&job, digest, teller),
+                None => run.enter(&job, digest, None),
             }
             Some(())
         });
@@ -155,13 +170,15 @@ impl Run {
             _ => return,
         };
         let is_open = |outcome: &Outcome| !outcome.unverified.is_empty();
-        if digest.doubt.is_some() || digest.was_suspect || digest.outcomes.iter().any(is_open) {
+        if digest.doubt.is_some() || digest.outcomes.iter().any(is_open) {
             return;
         }
-        // A script can change what was rendered or a number, and a header alone can mend garbled text.
+        // These are kept for resuming only. A script can change what was rendered or a number, the answer for an unknown
+        // address can change what a suspect is, and a header alone can mend garbled text.
         let is_garbled = |outcome: &Outcome| outcome.rule == Slug::EncodingArtifact && !outcome.occurrences.is_empty();
-        let is_settled =
-            !digest.was_rendered && !digest.outcomes.iter().any(|found| is_about_a_value(found) || is_garbled(found));
+        let is_settled = !digest.was_rendered
+            && !digest.was_suspect
+            && !digest.outcomes.iter().any(|found| is_about_a_value(found) || is_garbled(found));
         if let Some(page) = page {
             digest.links.place(page);
         }
@@ -173,15 +190,11 @@ impl Run {
 
     /// Stores the verdict on what is alive and not read. No other verdict is ever kept.
     pub fn keep_alive(&self, job: &Job, answer: &Answer) {
-        let (Some(cache), Ok(reply)) = (&self.plan.cache, &answer.result) else { return };
+        let (Some(cache), Ok(reply)) = (self.site_cache(), &answer.result) else { return };
         let is_own = |url: &Url| self.crawler.scope.is_own_host(url);
         if !is_own(&job.url) && !is_own(&answer.url) && !self.lasts_elsewhere(&job.url).is_zero() {
             cache.put(&self.note(&job.url, Kind::Elsewhere), &[]);
-        } else if let Some(cache) = self.site_cache()
-            && self.crawler.is_on_site(&answer.url)
-            && reply.status == 200
-            && !(reply.is_html() || reply.is_css())
-        {
+        } else if self.crawler.is_on_site(&answer.url) && reply.status == 200 && !(reply.is_html() || reply.is_css()) {
             cache.put(&Note { validators: Validators::of(reply), ..self.note(&job.url, Kind::File) }, &[]);
         }
     }

@@ -13,6 +13,7 @@ use super::delegate::Delegation;
 use super::frontier::{Frontier, Lane, Queue};
 use super::graph::{Graph, Id, Roles, State, Target};
 use super::health::{Halt, Health};
+use super::hearsay::Hearsay;
 use super::mentions::Mentions;
 use super::progress::Progress;
 use super::render::Renderer;
@@ -55,6 +56,7 @@ pub struct Tally {
     pub frontier: Frontier,
     pub traps: Traps,
     pub health: Health,
+    pub hearsay: Hearsay,
     pub pages: usize,
     pub rendered: usize,
     pub stylesheets: usize,
@@ -136,6 +138,7 @@ impl Run {
             ),
             traps: Traps::new(this_year),
             health: Health::default(),
+            hearsay: Hearsay::default(),
             pages: 0,
             rendered: 0,
             stylesheets: 0,
@@ -253,7 +256,7 @@ impl Run {
                 self.halt(&halt);
                 return Ok(());
             }
-            if ended.is_none() && !self.recheck() {
+            if ended.is_none() && !self.recheck() && !self.retract_hearsay()? {
                 self.confirm_missing_anchors().await;
                 return Ok(());
             }

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use sha2::{Digest, Sha256};
 use toml::{Table, Value};
 use url::Url;
 
@@ -38,7 +37,7 @@ impl Config {
         }
         let mut files = Vec::new();
         let table = merged(path, &mut files)?;
-        let judging = hash_of_judging(&table);
+        let judging = super::judging::hash(&table);
         let rule_settings = super::workers::rule_settings(&table);
         let mut config: Config =
             table.try_into().with_context(|| format!("{} is not a valid config", path.display()))?;
@@ -60,19 +59,6 @@ impl Config {
             files.filter_map(|file| Some(file.mistake(Some(file.find_string(value)?), problem, Some(help))));
         found.next().unwrap_or_else(|| anyhow::anyhow!("{problem}\n{help}"))
     }
-}
-
-/// All settings but those known to have no say, so that a new one errs on the safe side.
-fn hash_of_judging(table: &Table) -> String {
-    const ASIDE: &str = "cms counter daemon extends fixer freshness heal health lane mode notify redirects schedule \
-        state workers";
-    const ASIDE_IN_CRAWL: &str = "concurrency external-cache max-pages rate timeout";
-    let without = |table: &Table, keys: &str| -> Table {
-        table.clone().into_iter().filter(|(key, _)| !keys.split(' ').any(|aside| aside == key.as_str())).collect()
-    };
-    let crawl = table.get("crawl").and_then(Value::as_table).map(|crawl| without(crawl, ASIDE_IN_CRAWL));
-    let judging = without(&without(table, ASIDE), "crawl");
-    hex::encode(Sha256::digest(format!("{judging:?}{:?}", crawl.unwrap_or_default())))
 }
 
 fn folder_of(file: &Path) -> PathBuf {

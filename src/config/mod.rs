@@ -9,6 +9,7 @@ pub mod freshness;
 pub mod heal;
 pub mod health;
 pub mod journey;
+mod judging;
 mod load;
 pub mod notify;
 pub mod patterns;

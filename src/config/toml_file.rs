@@ -15,7 +15,6 @@ use crate::wording::nearest;
 
 const MAX_BYTES: u64 = 8 << 20;
 
-#[derive(Hash)]
 pub struct TomlFile {
     name: String,
     text: String,
@@ -41,6 +40,10 @@ impl TomlFile {
             bail!("{name}:{line}: this line is not valid {}\nSave the file as UTF-8.", decoded.encoding.name());
         }
         Ok(Self::new(name, decoded.text))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {

@@ -1,11 +1,9 @@
 //! The format of a rule file, which the seven, the pack and the user's own rules share.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rustc_hash::FxBuildHasher;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
@@ -22,8 +20,8 @@ pub struct Rule {
     pub slug: Slug,
     pub origin: Origin,
     pub file: RuleFile,
-    /// A hash of its file.
-    pub source: u64,
+    /// Its file, as it was when it was loaded.
+    pub text: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,7 +107,7 @@ impl Rule {
                 return Err(text.mistake(None, &format!("a rule needs at least one [[{table}]]"), Some(&help)));
             }
         }
-        Ok(Self { slug, origin, file, source: FxBuildHasher.hash_one(text) })
+        Ok(Self { slug, origin, file, text: text.text().into() })
     }
 
     /// Whether the rule can ever give a safe edit.

@@ -121,9 +121,9 @@ impl RuleSet {
         self.rules.iter().map(|rule| (rule.slug.clone(), rule.file.summary.clone())).collect()
     }
 
-    /// A hash of the file of each rule that is on.
-    pub fn sources(&self) -> Vec<u64> {
-        self.rules.iter().map(|rule| rule.source).collect()
+    /// The rules that are on.
+    pub fn iter(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter()
     }
 
     pub fn runs_on(&self, slug: &Slug, page: &Url) -> bool {

@@ -20,6 +20,15 @@ impl Claims {
         }
     }
 
+    /// The pages whose value another has claimed too.
+    pub fn contested(&self) -> impl Iterator<Item = &str> {
+        self.0.values().filter(|pages| pages.len() > 1).flatten().map(|(page, _)| page.as_str())
+    }
+
+    pub fn retain(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.0.values_mut().for_each(|pages| pages.retain(|(page, _)| is_kept(page)));
+    }
+
     /// Each page that shares a value with another, with the rule and the occurrence.
     pub fn clashes(self) -> impl Iterator<Item = (String, Slug, Occurrence)> {
         self.0.into_iter().flat_map(|((rule, ..), mut pages)| {

@@ -7,14 +7,21 @@ use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::audit::{self, Audit, Cache, Plan, Site};
-use crate::ledger::{Ledger, RunKind, Tracked};
+use crate::audit::{self, Audit, Cache, KnownDefects, Plan, Site};
+use crate::ledger::{Bug, Ledger, RunKind, Tracked};
 use crate::rules::Slug;
 
 /// A cache that cannot be opened costs time, and nothing else.
 pub async fn audit(site: &Site, ledger: &Ledger, plan: Plan, stop: CancellationToken) -> Result<Audit> {
-    let opened = Cache::open(&site.config, last_write(ledger)?, suspects(ledger)?).map(Arc::new);
-    let mut audit = site.audit(Plan { cache: opened.as_ref().ok().cloned(), ..plan }, stop.clone()).await?;
+    let (mut suspects, mut known) = (FxHashSet::default(), KnownDefects::default());
+    for bug in ledger.each_bug() {
+        let bug = bug?;
+        suspects.extend(targets_of(&bug));
+        known.add(site, &bug);
+    }
+    let opened = Cache::open(&site.config, last_write(ledger)?, suspects).map(Arc::new);
+    let plan = Plan { cache: opened.as_ref().ok().cloned(), known: Arc::new(known), ..plan };
+    let mut audit = site.audit(plan, stop.clone()).await?;
     match opened {
         Ok(cache) => {
             if !stop.is_cancelled() {
@@ -38,12 +45,7 @@ fn last_write(ledger: &Ledger) -> Result<Option<Timestamp>> {
 }
 
 /// Every target that has been found dead: only a real answer may give it a strike, or take its strikes away.
-fn suspects(ledger: &Ledger) -> Result<FxHashSet<u64>> {
-    let mut targets = FxHashSet::default();
-    for bug in ledger.each_bug() {
-        let bug = bug?;
-        let urls = bug.occurrences.iter().filter(|_| bug.rule == Slug::DeadLink).filter_map(Tracked::url);
-        targets.extend(urls.map(|url| audit::fingerprint(&url)));
-    }
-    Ok(targets)
+fn targets_of(bug: &Bug) -> impl Iterator<Item = u64> {
+    let urls = bug.occurrences.iter().filter(|_| bug.rule == Slug::DeadLink).filter_map(Tracked::url);
+    urls.map(|url| audit::fingerprint(&url))
 }

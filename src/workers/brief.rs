@@ -10,22 +10,21 @@ use toml::{Table, Value};
 use url::Url;
 
 use super::secrets::{self, Grant, reference, references};
+use crate::audit::Semblance;
+use crate::audit::digest::BUILD;
 use crate::config::Config;
 use crate::config::crawl::Crawl;
 use crate::config::render::{Render, RenderMode};
 use crate::config::source::Source;
 use crate::config::toml_file::TomlFile;
 use crate::config::values::SiteUrl;
-use crate::page::charset;
 use crate::relocate::Memory;
 use crate::rules::definition::{Origin, Rule};
 use crate::rules::{RuleSet, Slug, catalogue};
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-
 #[derive(Deserialize, Serialize)]
 pub struct Brief {
-    /// Another version may judge a page differently.
+    /// The sweep's [`BUILD`].
     version: String,
     pub site: Url,
     /// In the form of a config file.
@@ -34,7 +33,8 @@ pub struct Brief {
     /// The rules that are on, with the text of each that is the user's own.
     rules: BTreeMap<Slug, Option<String>>,
     pub now: Option<Timestamp>,
-    pub start: Option<Url>,
+    /// The start page, and what the sweep saw there.
+    pub start: Option<(Url, Semblance)>,
     /// The fingerprints by which selectors are healed.
     pub elements: Option<Memory>,
     /// Whether the site answers with a page for an address that does not exist.
@@ -46,23 +46,13 @@ pub struct Brief {
 impl Brief {
     /// For the site at `site`, where the config's address led. Fails with why workers cannot read this site.
     pub fn new(config: &Config, rules: &RuleSet, site: &Url) -> Result<Self, String> {
-        let mut texts = BTreeMap::new();
-        for slug in rules.summaries().into_keys() {
-            let text = match rules.get(&slug).map(|rule| &rule.origin) {
-                Some(Origin::File(path)) => {
-                    let bytes = std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?;
-                    Some(charset::decode_plain(&bytes).text)
-                }
-                _ => None,
-            };
-            texts.insert(slug, text);
-        }
+        let own_text = |rule: &Rule| matches!(rule.origin, Origin::File(_)).then(|| rule.text.clone());
         Ok(Self {
-            version: VERSION.into(),
+            version: BUILD.into(),
             site: site.clone(),
             settings: toml::to_string(&settings(config, site)?).map_err(|error| error.to_string())?,
             uses_proxy: config.crawl.proxy.is_some(),
-            rules: texts,
+            rules: rules.iter().map(|rule| (rule.slug.clone(), own_text(rule))).collect(),
             now: None,
             start: None,
             elements: None,
@@ -78,7 +68,10 @@ impl Brief {
         }
         const UNREADABLE: &str = "it cannot read the sweep's settings";
         let Versioned { version } = serde_json::from_slice(bytes).context(UNREADABLE)?;
-        ensure!(version == VERSION, "it is sitemend {VERSION}, and the sweep is {version}\nRun one version on both.");
+        ensure!(
+            version == BUILD,
+            "it is sitemend {BUILD}, and the sweep is {version}\nRun one version on both, from one source."
+        );
         serde_json::from_slice(bytes).context(UNREADABLE)
     }
 
@@ -191,4 +184,36 @@ fn settings(config: &Config, site: &Url) -> Result<Table, String> {
 
 fn table(entries: Vec<(&str, Value)>) -> Value {
     Value::Table(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::rule_files;
+    use crate::page::Page;
+
+    fn config() -> Config {
+        Config::for_site(Page::SAMPLE_SITE.parse().unwrap())
+    }
+
+    #[test]
+    fn a_rule_travels_as_it_was_loaded() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = rule_files::scaffold(folder.path(), "own").unwrap();
+        let (config, rule) = (config(), rule_files::read(&path).unwrap());
+        let rules = RuleSet::new(vec![rule.clone()], config.clone()).unwrap();
+        std::fs::write(&path, "half an edit").unwrap();
+        let received = Brief::new(&config, &rules, config.url()).unwrap().rules(&config).unwrap();
+        assert_eq!(received.get(&rule.slug).unwrap().text, rule.text);
+    }
+
+    #[test]
+    fn another_build_of_the_same_version_is_refused() {
+        let config = config();
+        let mut brief = Brief::new(&config, &RuleSet::sample(""), config.url()).unwrap();
+        assert!(Brief::read(&serde_json::to_vec(&brief).unwrap()).is_ok());
+        brief.version = env!("CARGO_PKG_VERSION").into();
+        let refusal = Brief::read(&serde_json::to_vec(&brief).unwrap()).err().unwrap();
+        assert!(refusal.to_string().contains("one source"), "{refusal}");
+    }
 }

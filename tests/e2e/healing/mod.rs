@@ -9,6 +9,7 @@ mod lanes;
 mod ledger;
 mod links;
 mod post_lane;
+mod resuming;
 mod second_sweep;
 mod sweeping;
 mod undoing;

@@ -1,8 +1,7 @@
 //! The cache: a later sweep asks for less, and finds what an audit without it finds.
 
 use std::fs::File;
-use std::process::Stdio;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -113,9 +112,17 @@ fn settings_and_rules_invalidate_what_they_affect() {
     site.configure(&format!("[crawl]\nconcurrency = 3\n{}", promise("7d")));
     assert_eq!(site.sweep(), lists(["freshness /b.html"], ["/b.html"]));
 
-    site.configure("[[vocabulary]]\nuse = 'mirrorless'\ninstead-of = ['mirror-less']");
+    let vocabulary = "[[vocabulary]]\nuse = 'mirrorless'\ninstead-of = ['mirror-less']";
+    site.configure(vocabulary);
     assert_eq!(site.sweep(), lists(["vocab-drift /a.html"], ["/a.html", "/b.html"]));
     assert_eq!(site.sweep(), lists(["vocab-drift /a.html"], []));
+    site.configure(&format!(
+        "rules.ignore = [{{ rule = 'dead-link', target = '/old', reason = 'Known' }}]\nrender.tabs = 2\n\
+        [[host]]\nname = 'example.org'\nrate = 1\n{vocabulary}"
+    ));
+    assert_eq!(site.sweep(), lists(["vocab-drift /a.html"], []));
+    site.configure(&format!("rules.ignore = [{{ page = '/a.html', reason = 'A quotation' }}]\n{vocabulary}"));
+    assert_eq!(site.sweep(), lists([], ["/a.html", "/b.html"]));
 
     site.configure("[rules]\ndir = 'own'");
     for (word, page) in [("mirror", "banned /a.html"), ("Verified", "banned /b.html")] {
@@ -168,30 +175,63 @@ fn another_host_is_trusted_for_a_time_unless_a_bug_names_it() {
     assert_eq!(site.project.json(&["sweep"])["findings"][0]["occurrences"].as_array().unwrap().len(), 2);
 }
 
-#[test]
-fn a_killed_sweep_resumes_where_it_stopped() {
-    let routes = |last: &str| {
-        format!("'/' = '<a href=/a>A</a>'\n'/a' = '<a href=/b>B</a> <a href=/gone>Gone</a>'\n'/b' = {last}")
-    };
-    let host = Host::start(&routes("{ delay = 600.0 }"));
+fn project_for(host: &Host, settings: &str) -> Project {
     let project = Project::new();
-    project.write("sitemend.toml", format!("url = '{}'", host.url("/")));
-    let mut sweep = project.command(&["sweep"]).stdout(Stdio::null()).spawn().unwrap();
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while host.requests("/b").is_empty() && Instant::now() < deadline {
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    sweep.kill().unwrap();
-    sweep.wait().unwrap();
+    project.write("sitemend.toml", format!("url = '{}'\n{settings}", host.origin));
+    project
+}
 
-    host.set(&routes("'The end'"));
-    let asked = host.requests("/a").len();
-    let resumed = project.run(&["sweep", "--format", "json"]);
-    assert_eq!(resumed.findings(), ["dead-link /a"]);
-    assert_eq!(resumed.json()["summary"]["pages"], 3);
-    assert!(resumed.stdout.contains("Resumed a sweep"), "{resumed:#?}");
-    assert_eq!(host.requests("/a").len(), asked);
+#[test]
+fn a_304_that_names_no_date_does_not_hide_a_rollback() {
+    // As `python -m http.server` answers for any file that is not newer.
+    let file = |year: &str, body: &str| {
+        format!(
+            "'/a' = [{{ if-header = {{ if-modified-since = 'GMT' }}, status = 304 }},
+            {{ headers = {{ last-modified = '{year} 00:00:00 GMT' }}, body = '{body}' }}]"
+        )
+    };
+    let host = Host::start(&file("Sat, 01 Jan 2022", "<a href=/gone>Gone</a>"));
+    host.set("'/' = '<a href=/a>A</a>'");
+    let project = project_for(&host, "");
+    assert_eq!([project.sweep(), project.sweep()], [[1, 0, 0], [0, 1, 0]]);
+    let mut requests = host.requests("/a");
+    requests.retain(|request| request.method == "GET" && !request.headers.contains_key("if-modified-since"));
+    assert_eq!(requests.len(), 1, "an unchanged page is not sent again");
 
-    assert!(!project.run(&["sweep"]).stdout.contains("Resumed"));
-    assert_eq!(host.requests("/a").len(), asked + 1);
+    host.set(&file("Fri, 01 Jan 2021", "As it was"));
+    assert_eq!(project.sweep(), [0, 0, 1]);
+}
+
+#[test]
+fn a_digest_that_is_older_than_a_bug_does_not_resolve_it() {
+    let page = |path: &str, body: &str| {
+        format!(
+            "'{path}' = [{{ if-header = {{ if-none-match = 'same' }}, status = 304 }},
+            {{ headers = {{ etag = 'same' }}, body = '{body}' }}]\n"
+        )
+    };
+    let host = Host::start(&(page("/a", "Sound") + &page("/b", "<h2 id=part>Part</h2>")));
+    host.set("'/' = '<a href=/a>A</a> <a href=/b#part>B</a>'");
+    let project = project_for(&host, "");
+    assert_eq!(project.sweep(), [0, 0, 0]);
+    let old = std::fs::read(project.path(".sitemend/cache/previous")).unwrap();
+
+    // Bugs are filed past the cache, as by a daemon's check, and the server's ETags do not change.
+    host.set(&(page("/a", "CÃ¡mara <a href=/gone>Gone</a>") + &page("/b", "No part")));
+    std::fs::remove_dir_all(project.path(".sitemend/cache")).unwrap();
+    assert_eq!(project.sweep(), [3, 0, 0]);
+    project.write(".sitemend/cache/previous", old);
+    assert_eq!(project.sweep(), [0, 3, 0]);
+}
+
+#[test]
+fn with_a_login_no_address_is_stored() {
+    let other = Host::start("'/*' = 'Here'");
+    let host = Host::start(&format!("'/' = '<button>In</button> <a href={}>Plans</a>'", other.url("/private-plans")));
+    let login = "[[journey]]\nname = 'in'\nstart = '/'\nlogin = true\nsteps = [{ click = 'button' }]";
+    let project = project_for(&host, &format!("crawl.external-cache = '1h'\n{login}"));
+    assert_eq!(project.sweep(), [0, 0, 0]);
+    assert_eq!(other.requests("/private-plans").len(), 1);
+    let cache = std::fs::read(project.path(".sitemend/cache/previous")).unwrap();
+    assert!(!String::from_utf8_lossy(&cache).contains("private-plans"));
 }

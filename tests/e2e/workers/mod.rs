@@ -3,6 +3,7 @@
 mod access;
 mod faults;
 mod processes;
+mod walls;
 
 use serde_json::{Value, json};
 
@@ -112,7 +113,22 @@ fn workers_know_the_page_for_an_unknown_address() {
     let _worker = nats.worker();
     let shared = project(&site, "", &through(&nats)).run(&SWEEP).exits(1);
     assert_eq!(substance(&shared), substance(&alone));
-    assert_notice(&shared, "Workers read 2 pages.");
+    assert_notice(&shared, "Workers read 1 page.");
+}
+
+#[test]
+fn no_more_pages_are_out_than_in_flight_allows() {
+    let (site, nats) = (site_of(8, "'Here'"), Nats::start(""));
+    let _worker = nats.worker();
+    let ran = project(&site, "", &format!("{}in-flight = 2", through(&nats))).run(&SWEEP).exits(0);
+    assert_notice(&ran, "Workers read 8 pages.");
+    let (mut queued, mut returned) = (0, 0);
+    for line in nats.process.log().lines().filter(|line| line.contains("<<-")) {
+        queued += usize::from(line.contains("PUB sitemend.v1.jobs."));
+        returned += usize::from(line.contains("is_last"));
+        assert!(queued <= returned + 2, "{line}");
+    }
+    assert_eq!((queued, returned), (8, 8));
 }
 
 #[test]

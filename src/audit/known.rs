@@ -1,0 +1,62 @@
+//! The defects that the ledger holds to be on the site. A digest from a worker or from the cache may repeat one, but
+//! only the sweep's own reading can prove one gone.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use url::Url;
+
+use super::anchors::names_an_element;
+use super::digest::{Condition, Digest};
+use super::{Site, fingerprint_of};
+use crate::ledger::Bug;
+use crate::page::name_of;
+use crate::rules::Slug;
+
+/// A rule, and an occurrence's key. A footer's is shared by every page.
+type Defect = Arc<(Slug, String)>;
+
+#[derive(Debug, Default)]
+pub struct KnownDefects {
+    distinct: FxHashSet<Defect>,
+    /// By the hash of a page's name.
+    on_pages: FxHashMap<u64, Vec<Defect>>,
+    /// By the hash of a dead link's target: the anchors that it lacks, or `None` where it is dead itself.
+    of_targets: FxHashMap<u64, FxHashSet<Option<String>>>,
+}
+
+impl KnownDefects {
+    pub fn add(&mut self, site: &Site, bug: &Bug) {
+        for tracked in bug.present() {
+            let defect = Arc::new((bug.rule.clone(), tracked.key.clone()));
+            let defect = self.distinct.get(&defect).cloned().unwrap_or(defect);
+            self.on_pages.entry(fingerprint_of(&bug.page)).or_default().push(defect.clone());
+            if self.distinct.insert(defect)
+                && let Some(mut target) = tracked.url().filter(|_| bug.rule == Slug::DeadLink)
+            {
+                let anchor = target.fragment().filter(|fragment| names_an_element(fragment)).map(String::from);
+                target.set_fragment(None);
+                let address = fingerprint_of(&site.crawler.scope.identity(&target));
+                self.of_targets.entry(address).or_default().insert(anchor);
+            }
+        }
+    }
+
+    /// Whether entering the digest would clear a defect, on this page or on one that links to it.
+    pub fn would_clear(&self, url: &Url, digest: &Digest) -> bool {
+        let is_lost = |defect: &Defect| {
+            let (rule, key) = &**defect;
+            let outcome = digest.outcomes.iter().find(|outcome| outcome.rule == *rule && outcome.applied);
+            outcome.is_some_and(|outcome| match rule {
+                Slug::DeadLink => !digest.links.has(key),
+                _ => outcome.occurrences.iter().chain(&outcome.claims).all(|found| found.key != *key),
+            })
+        };
+        let is_back = |anchor: &Option<String>| match (anchor, &digest.condition) {
+            (Some(anchor), Condition::Read(document)) => document.anchors.has(anchor),
+            _ => true,
+        };
+        self.on_pages.get(&fingerprint_of(name_of(url))).is_some_and(|defects| defects.iter().any(is_lost))
+            || self.of_targets.get(&fingerprint_of(url.as_str())).is_some_and(|anchors| anchors.iter().any(is_back))
+    }
+}

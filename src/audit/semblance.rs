@@ -1,0 +1,62 @@
+//! Tells whether two machines were shown the same page, though its news or its quote of the day may differ.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::fingerprint_of;
+use super::visit::parse;
+use crate::crawl::Answer;
+use crate::page::Page;
+
+const MAX_MARKS: usize = 1_000;
+
+/// The lowest hashes of a page's words and of its links' paths, which are a fair sample of them.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Semblance(BTreeSet<u64>);
+
+impl Semblance {
+    /// `None` if the answer is no page.
+    pub fn of(answer: &Answer) -> Option<Self> {
+        Some(Self::of_page(&parse(&answer.url, answer.result.as_ref().ok()?).ok()?))
+    }
+
+    fn of_page(page: &Page) -> Self {
+        // Times, counts and request ids have digits.
+        let is_word = |word: &&str| !word.is_empty() && !word.contains(char::is_numeric);
+        let words = page.text.split(|c: char| !c.is_alphanumeric()).filter(is_word);
+        let marks: BTreeSet<u64> = words.chain(page.targets.iter().map(|url| url.path())).map(fingerprint_of).collect();
+        Self(marks.into_iter().take(MAX_MARKS).collect())
+    }
+
+    /// Whether the two share two thirds of all that they have. A wall in the site's own theme shares its menus.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let sample = || self.0.union(&other.0).take(MAX_MARKS);
+        let shared = sample().filter(|mark| self.0.contains(mark) && other.0.contains(mark));
+        3 * shared.count() >= 2 * sample().count()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::page::Syntax;
+
+    fn themed(content: &str) -> Semblance {
+        let html = format!("<nav><a href=/>Home</a> <a href=/shop>Shop</a> <a href=/about>About</a></nav>{content}");
+        Semblance::of_page(&Page::parse(Page::SAMPLE_SITE.parse().unwrap(), html, Syntax::Html).unwrap())
+    }
+
+    #[test]
+    fn a_new_post_leaves_a_front_page_alike_and_a_wall_does_not() {
+        for length in [12, 5_000] {
+            let posts = |first: usize| {
+                let link = |post| format!("<a href=/post/{post}>Day {post}</a> ");
+                themed(&(first..first + length).map(link).collect::<String>())
+            };
+            assert!(posts(0).is_like(&posts(length / 10)));
+            assert!(!posts(0).is_like(&posts(length)));
+            assert!(!posts(0).is_like(&themed("<h1>Sign in</h1>")));
+        }
+    }
+}
