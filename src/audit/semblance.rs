@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use super::fingerprint_of;
 use super::visit::parse;
 use crate::crawl::Answer;
 use crate::page::Page;
@@ -25,7 +25,7 @@ impl Semblance {
         // Times, counts and request ids have digits.
         let is_word = |word: &&str| !word.is_empty() && !word.contains(char::is_numeric);
         let words = page.text.split(|c: char| !c.is_alphanumeric()).filter(is_word);
-        let marks: BTreeSet<u64> = words.chain(page.targets.iter().map(|url| url.path())).map(fingerprint_of).collect();
+        let marks: BTreeSet<u64> = words.chain(page.targets.iter().map(|url| url.path())).map(mark).collect();
         Self(marks.into_iter().take(MAX_MARKS).collect())
     }
 
@@ -35,6 +35,11 @@ impl Semblance {
         let shared = sample().filter(|mark| self.0.contains(mark) && other.0.contains(mark));
         3 * shared.count() >= 2 * sample().count()
     }
+}
+
+/// The same on every machine, and far apart for texts that differ only at their ends.
+fn mark(text: &str) -> u64 {
+    Sha256::digest(text).iter().take(8).fold(0, |mark, byte| (mark << 8) | u64::from(*byte))
 }
 
 #[cfg(test)]
