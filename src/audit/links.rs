@@ -139,7 +139,7 @@ fn address<'t>(target: &'t str, fragment: Option<&str>) -> Cow<'t, str> {
 impl Run {
     /// Links that have not been placed need their `page`. The lock is held once.
     pub fn enter_links(&self, job: &Job, links: &Links, page: Option<&Page>) {
-        let checks_links = self.rules.runs_on(&Slug::DeadLink, &job.url);
+        let checks_links = self.plan.checks_links && self.rules.runs_on(&Slug::DeadLink, &job.url);
         let targets: Vec<&str> = links.targets.iter().collect();
         let identities: Vec<Cow<str>> = targets.iter().map(|target| self.crawler.scope.identity_of(target)).collect();
         let (mut fragments, mut excerpts) = (links.fragments.iter(), links.excerpts.iter());

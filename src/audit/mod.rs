@@ -86,6 +86,8 @@ pub struct Plan {
     pub seeds: Vec<Url>,
     /// False reads only the seeds and the watched pages, and checks their links.
     pub follow: bool,
+    /// False asks for no link's target, so the audit says nothing of `dead-link`.
+    pub checks_links: bool,
     /// Pages that are always read and get a [`Coverage`], by name, and whether each must be rendered.
     pub watch: BTreeMap<String, bool>,
     /// Whether to refuse a start that redirects to another origin, instead of going on there.
@@ -104,6 +106,7 @@ impl Default for Plan {
         Self {
             seeds: Vec::new(),
             follow: true,
+            checks_links: true,
             watch: BTreeMap::new(),
             stay: false,
             keeps_state: false,

@@ -22,7 +22,7 @@ use super::traps::{Trail, Traps};
 use super::{Plan, cores};
 use crate::browser::Decision;
 use crate::config::Config;
-use crate::crawl::{Answer, Crawler, Doubt, Miss, Standing, host_of, locked};
+use crate::crawl::{Answer, Crawler, Doubt, Miss, Standing, ahead_if, host_of, locked};
 use crate::findings::{Occurrence, Unverified};
 use crate::page::LinkKind;
 use crate::relocate::Memory;
@@ -272,7 +272,7 @@ impl Run {
                 tally.frontier.release(lane);
                 continue;
             }
-            let visit = self.clone().visit(tally.take(id));
+            let visit = ahead_if(!self.plan.checks_links, self.clone().visit(tally.take(id)));
             let run = self.clone();
             tasks.spawn(async move {
                 if futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(visit)).await.is_err() {

@@ -11,11 +11,13 @@ use tokio_util::sync::CancellationToken;
 use super::{Cli, Command, Exit, Options};
 use crate::audit::Site;
 use crate::config::Config;
+use crate::config::render::RenderMode;
 use crate::crawl::locked;
 use crate::daemon::Watch;
 use crate::daemon::socket::{self, Call};
 use crate::findings::Report;
 use crate::ledger::Ledger;
+use crate::sweep::{self, Errand};
 
 /// What a command has in place of a process of its own.
 #[derive(Clone)]
@@ -105,9 +107,16 @@ impl Options {
     }
 
     pub async fn sweep(&self, site: &Site, ledger: &Ledger, stop: CancellationToken) -> Result<Report> {
+        let errand = if is_narrower(&site.config, &self.config()?) { Errand::Narrowed } else { Errand::Asked };
         match &self.guest {
-            Some(guest) => guest.watch.sweep(site, stop).await,
-            None => crate::sweep::sweep(site, ledger, stop).await,
+            Some(guest) => guest.watch.sweep(site, &errand, stop).await,
+            None => sweep::run(site, ledger, &errand, stop).await,
         }
     }
+}
+
+fn is_narrower(flagged: &Config, written: &Config) -> bool {
+    flagged.crawl.max_pages < written.crawl.max_pages
+        || flagged.crawl.external != written.crawl.external
+        || ![written.render.mode, RenderMode::Always].contains(&flagged.render.mode)
 }

@@ -14,6 +14,15 @@ use super::answer::Doubt;
 use super::locked;
 use super::pace::{Pace, Signal};
 
+tokio::task_local! {
+    static IS_URGENT: bool;
+}
+
+/// The requests of urgent work keep to the host's limits, but do not queue behind a whole crawl's.
+pub fn ahead_if<F: Future>(is_urgent: bool, work: F) -> impl Future<Output = F::Output> {
+    IS_URGENT.scope(is_urgent, work)
+}
+
 /// The most that a host is asked to bear.
 #[derive(Clone, Copy, Debug)]
 pub struct Allowance {
@@ -48,6 +57,8 @@ pub fn host_of(url: &Url) -> &str {
 }
 
 pub struct Gate {
+    /// At a limited host, all but urgent requests wait here, and only the first of them in the queue itself.
+    lobby: tokio::sync::Mutex<()>,
     slots: Semaphore,
     pace: Mutex<Pace>,
     /// The limiter and the rate that it was made for. Waiting for this lock is the queue, which is fair.
@@ -64,11 +75,13 @@ pub struct Pass<'a> {
 impl Gate {
     fn new(allowance: Allowance) -> Self {
         let pace = Mutex::new(Pace::new(allowance.rate));
-        Self { slots: Semaphore::new(allowance.concurrency), pace, limiter: None.into() }
+        Self { lobby: ().into(), slots: Semaphore::new(allowance.concurrency), pace, limiter: None.into() }
     }
 
     /// Fails at once while the host is left alone, having turned away many requests in a row.
     pub async fn enter(&self) -> Result<Pass<'_>, Doubt> {
+        let may_pass = !self.is_limited() || IS_URGENT.try_get().unwrap_or(false);
+        let _first = if may_pass { None } else { Some(self.lobby.lock().await) };
         let slot = self.slots.acquire().await.expect("the semaphore is never closed");
         let mut limiter = self.limiter.lock().await;
         loop {
@@ -118,5 +131,21 @@ fn spent_limiter(rate: f64) -> Option<DefaultDirectRateLimiter> {
 impl Pass<'_> {
     pub fn report(&self, signal: Signal) {
         locked(&self.gate.pace).observe(signal, self.sent, Instant::now());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_urgent_request_waits_for_one_of_a_crawls_at_most() {
+        let (gate, order) = (Gate::new(Allowance { rate: Some(10.0), concurrency: 1 }), Mutex::new(Vec::new()));
+        let ask = async |number| {
+            let _pass = ahead_if(number == 4, gate.enter()).await.unwrap();
+            locked(&order).push(number);
+        };
+        futures::future::join_all((0..5).map(ask)).await;
+        assert_eq!(*locked(&order), [0, 1, 4, 2, 3]);
     }
 }

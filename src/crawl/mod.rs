@@ -35,7 +35,7 @@ pub use self::answer::{Answer, Doubt, Gone, Miss, Reply, Skip, status_line};
 pub use self::fetch::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, Ask, NOT_MODIFIED};
 use self::folder::Folder;
 use self::gate::{Allowance, Gate};
-pub use self::gate::{Gates, host_of};
+pub use self::gate::{Gates, ahead_if, host_of};
 use self::http::Http;
 pub use self::http::{MAX_PAGE_BYTES, Reading, Request};
 pub use self::keeper::Keeper;

@@ -2,7 +2,9 @@
 //! `sweep` and `heal`.
 
 mod agenda;
+mod check;
 mod cycle;
+mod dispatch;
 mod http;
 mod index;
 pub mod log;

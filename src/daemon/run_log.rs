@@ -54,6 +54,10 @@ pub async fn commit(watch: &Watch) -> Result<()> {
     let mut logged = Vec::new();
     for run in watch.ledger.runs() {
         let run = run?;
+        // Rounds are seconds apart.
+        if config.schedule.is_continuous() && crate::sweep::was_uneventful(&run) {
+            continue;
+        }
         let file = clone.folder.join(file_of(&watch.name, &run));
         if run.ended.is_some() && file.symlink_metadata().is_err() {
             fs::create_dir_all(file.parent().unwrap_or(&clone.folder))?;

@@ -7,17 +7,15 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::watch::Watch;
-use super::{Left, apart, log, run_log};
+use super::{Left, apart, check, log, run_log};
 
 /// A timer stands still while the machine sleeps, so the wall clock is read at least this often.
-const LONGEST_NAP: Duration = Duration::from_secs(30);
+pub const LONGEST_NAP: Duration = Duration::from_secs(30);
 const BETWEEN_PUSHES: Duration = Duration::from_secs(60);
-const CHECK_ATTEMPTS: u32 = 3;
-const BETWEEN_CHECK_ATTEMPTS: Duration = Duration::from_secs(15);
 
 pub fn start(watch: &Arc<Watch>) {
     tokio::spawn(keep_schedule(watch.clone()));
-    tokio::spawn(keep_checking(watch.clone()));
+    tokio::spawn(check::keep_checking(watch.clone()));
     tokio::spawn(keep_log(watch.clone()));
 }
 
@@ -38,7 +36,7 @@ pub async fn once(watch: Arc<Watch>) -> Left {
 }
 
 /// None if the work failed, which is logged as `event`.
-async fn attempt<T: Send + 'static>(
+pub async fn attempt<T: Send + 'static>(
     watch: &Arc<Watch>,
     event: &str,
     work: impl AsyncFnOnce(&Watch) -> Result<T> + Send + 'static,
@@ -51,7 +49,7 @@ async fn attempt<T: Send + 'static>(
 async fn keep_schedule(watch: Arc<Watch>) {
     while !watch.stop.is_cancelled() {
         let nap = attempt(&watch, "cycle failed", do_what_is_due).await.unwrap_or(LONGEST_NAP);
-        let rest = tokio::time::timeout(nap.min(LONGEST_NAP), watch.agenda_changed.notified());
+        let rest = tokio::time::timeout(nap, watch.agenda_changed.notified());
         watch.stop.run_until_cancelled(rest).await;
     }
 }
@@ -63,34 +61,20 @@ async fn do_what_is_due(watch: &Watch) -> Result<Duration> {
         let agenda = &watch.state().agenda;
         (agenda.next_sweep(&config, now), agenda.next_drain(now).filter(|_| has_backlog))
     };
-    let wait = |due: Option<Timestamp>| {
-        due.map_or(LONGEST_NAP, |due| Duration::try_from(due.duration_since(now)).unwrap_or_default())
-    };
-    match (wait(sweep), wait(drain)) {
+    let wants_tidying = watch.state().wants_tidying;
+    match (time_until(sweep), time_until(drain)) {
         (Duration::ZERO, _) => watch.cycle().await?,
         (_, Duration::ZERO) => watch.drain().await?,
+        _ if wants_tidying => watch.tidy().await?,
         (sweep, drain) => return Ok(sweep.min(drain)),
     }
     Ok(Duration::ZERO)
 }
 
-async fn keep_checking(watch: Arc<Watch>) {
-    let mut failures = 0;
-    while !watch.stop.is_cancelled() {
-        let pages = std::mem::take(&mut watch.state().waiting);
-        if pages.is_empty() {
-            watch.stop.run_until_cancelled(watch.pages_arrived.notified()).await;
-            continue;
-        }
-        let asked = pages.clone();
-        let checked = attempt(&watch, "check failed", async move |watch| watch.check(asked).await).await;
-        failures = if checked.is_some() { 0 } else { (failures + 1) % CHECK_ATTEMPTS };
-        if failures > 0 {
-            watch.state().waiting.extend(pages);
-            let rest = tokio::time::timeout(BETWEEN_CHECK_ATTEMPTS, watch.pages_arrived.notified());
-            watch.stop.run_until_cancelled(rest).await;
-        }
-    }
+/// No longer than a nap.
+pub fn time_until(due: Option<Timestamp>) -> Duration {
+    let left = |due: Timestamp| Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default();
+    due.map_or(LONGEST_NAP, left).min(LONGEST_NAP)
 }
 
 async fn keep_log(watch: Arc<Watch>) {

@@ -1,6 +1,5 @@
 //! One site under watch: its ledger, the settings in force, and what the daemon knows of it just now.
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
@@ -17,11 +16,10 @@ use crate::audit::Site;
 use crate::config::Config;
 use crate::config::secret::Hidden;
 use crate::crawl::{Gates, locked};
-use crate::ledger::{Ledger, Outage, RunKind};
+use crate::findings::Filed;
+use crate::ledger::{Ledger, Outage, Run};
 use crate::notify::Notifier;
 
-/// Pages that may wait to be checked.
-pub const MOST_WAITING: usize = 1000;
 const RECENT: SignedDuration = SignedDuration::from_mins(10);
 
 pub struct Watch {
@@ -36,8 +34,6 @@ pub struct Watch {
     pub(super) scout: Mutex<Scout>,
     /// Held by a sweep and by a drain, so that they never overlap.
     pub(super) running: tokio::sync::Mutex<()>,
-    /// Held by a check.
-    pub(super) checking: tokio::sync::Mutex<()>,
     pub(super) agenda_changed: Notify,
     pub(super) pages_arrived: Notify,
     pub(super) run_ended: Notify,
@@ -59,8 +55,10 @@ pub struct Setup {
 #[derive(Default)]
 pub struct State {
     pub agenda: Agenda,
-    /// Pages that wait to be checked.
-    pub waiting: BTreeSet<String>,
+    /// What checks have filed that the log has not told yet.
+    pub unlogged: Filed,
+    /// A check has run since screenshots were taken and the ledger was pruned.
+    pub wants_tidying: bool,
     /// The healer has not run under the settings in force, which may release blocked bugs.
     pub has_new_settings: bool,
     pub outage: Option<Outage>,
@@ -105,10 +103,9 @@ impl Setup {
 impl Watch {
     pub(super) fn open(name: String, setup: Setup, stop: CancellationToken) -> Result<Self> {
         let ledger = Ledger::open(&setup.site.config)?;
-        let is_good_sweep = |run: &crate::ledger::Run| run.kind == RunKind::Sweep && run.went_well();
-        let last = ledger.runs().rev().find(|run| run.as_ref().map_or(true, is_good_sweep)).transpose()?;
+        let last = ledger.runs().rev().find(|run| run.as_ref().map_or(true, Run::is_good_sweep)).transpose()?;
         let last = last.and_then(|run| Some(Span { started: run.started, ended: run.ended? }));
-        let outage = ledger.survey()?.and_then(|survey| survey.outage);
+        let outage = ledger.outage()?;
         let state = State { agenda: Agenda::after(last), has_new_settings: true, outage, ..State::default() };
         Ok(Self {
             trend: Mutex::new(Trend::read(&setup.site.config)?),
@@ -120,7 +117,6 @@ impl Watch {
             index: Mutex::default(),
             scout: Mutex::default(),
             running: Default::default(),
-            checking: Default::default(),
             agenda_changed: Notify::new(),
             pages_arrived: Notify::new(),
             run_ended: Notify::new(),
@@ -196,17 +192,6 @@ impl Watch {
     pub(super) fn ask_for_sweep(&self) {
         self.state().agenda.is_asked = true;
         self.agenda_changed.notify_one();
-    }
-
-    /// False if too many pages are waiting already.
-    pub(super) fn ask_for_check(&self, pages: BTreeSet<String>) -> bool {
-        let waiting = &mut self.state().waiting;
-        let has_room = waiting.union(&pages).count() <= MOST_WAITING;
-        if has_room {
-            waiting.extend(pages);
-            self.pages_arrived.notify_one();
-        }
-        has_room
     }
 
     /// After a person has put bugs in the pool.

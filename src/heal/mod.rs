@@ -13,6 +13,7 @@ mod recheck;
 pub mod undo;
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
@@ -25,7 +26,7 @@ use crate::audit::Site;
 use crate::cms::CmsError;
 use crate::config::Mode;
 use crate::config::heal::Lane;
-use crate::ledger::{Bug, Filter, Ledger, Order, Proposal, RunKind, Status, Survey};
+use crate::ledger::{Bug, Fate, Filter, Ledger, Order, Outage, Proposal, RunKind, Status, Survey};
 use crate::report::bugs::{Entry, Worked};
 use crate::wording::count;
 
@@ -94,7 +95,9 @@ impl From<CmsError> for Stop {
 struct Healer<'a> {
     site: &'a Site,
     ledger: &'a Ledger,
-    survey: Survey,
+    outage: Option<Outage>,
+    /// Read when a dead link first needs it.
+    survey: OnceLock<Survey>,
     gate: Gate<'a>,
     router: Router<'a>,
     stop: CancellationToken,
@@ -108,20 +111,33 @@ pub async fn heal(site: &Site, ledger: &Ledger, request: &Request, stop: Cancell
     if !request.dry_run {
         Gate::check_mode(config)?;
     }
-    let (router, survey) = (Router::new(site)?, ledger.survey()?);
+    let (router, outage) = (Router::new(site)?, ledger.outage()?);
     recheck::reach(site).await?;
     let limit = request.limit.unwrap_or(config.heal.dispatch_limit);
     let gate = Gate::open(ledger, config, (!request.dry_run).then_some(RunKind::Heal), limit).await?;
     let mut worked = Worked { run: gate.run(), ..Worked::default() };
     worked
         .notices
-        .extend(survey.is_none().then(|| "This site has not been swept yet. Run `sitemend sweep` first.".into()));
-    let mut healer = Healer { site, ledger, survey: survey.unwrap_or_default(), gate, router, stop: stop.clone() };
+        .extend((!ledger.has_survey()).then(|| "This site has not been swept yet. Run `sitemend sweep` first.".into()));
+    let mut healer = Healer { site, ledger, outage, survey: OnceLock::new(), gate, router, stop: stop.clone() };
     let result = healer.run(request, &stop, &mut worked).await;
     healer.gate.close(result.map(|()| worked), Worked::tally)
 }
 
+/// A run ended between the bug's write and the look at the public page.
+fn awaits_verdict(bug: &Bug) -> bool {
+    bug.status == Status::Healing && bug.present().any(|tracked| matches!(tracked.fate, Fate::Written(_)))
+}
+
 impl Healer<'_> {
+    fn survey(&self) -> Result<&Survey> {
+        if let Some(survey) = self.survey.get() {
+            return Ok(survey);
+        }
+        let survey = self.ledger.survey()?.unwrap_or_default();
+        Ok(self.survey.get_or_init(|| survey))
+    }
+
     async fn run(&mut self, request: &Request, stop: &CancellationToken, worked: &mut Worked) -> Result<()> {
         self.gate.recover().await?;
         let mut written = Vec::new();
@@ -130,12 +146,13 @@ impl Healer<'_> {
         let confirmed = self.confirm_all(written, worked).await;
         pulled.and(confirmed)?;
         worked.refresh(self.ledger)?;
-        worked
-            .notices
-            .extend(self.survey.outage.as_ref().map(|outage| format!("The last sweep met {}.", outage.describe())));
+        worked.notices.extend(self.outage.as_ref().map(|outage| format!("The last sweep met {}.", outage.describe())));
+        if !request.ids.is_empty() {
+            return Ok(());
+        }
         let pulled: BTreeSet<u64> = worked.bugs.iter().map(|entry| entry.bug.id).collect();
         let blocked = self.ledger.bugs(|bug| bug.status == Status::Blocked && !pulled.contains(&bug.id))?.len();
-        if blocked > 0 && request.ids.is_empty() {
+        if blocked > 0 {
             worked.notices.push(format!("Still blocked from before: {}. See `sitemend bugs`.", count(blocked, "bug")));
         }
         Ok(())
@@ -148,16 +165,21 @@ impl Healer<'_> {
         worked: &mut Worked,
         written: &mut Vec<(u64, Remedies)>,
     ) -> Result<()> {
-        if let Some(bug) = self.ledger.bugs(|bug| bug.halts_writes)?.first().filter(|_| !request.dry_run) {
+        if let Some(id) = self.ledger.halting_bug()?.filter(|_| !request.dry_run) {
             bail!(
                 "nothing is written until a person has looked at bug {0}, whose document the store changed and would not restore\nSee `sitemend bugs show {0}`. Once the document and the store are right, run `sitemend bugs retry {0}`.",
-                bug.id
+                id
             );
         }
-        let pool = match request.ids.is_empty() {
+        let mut pool = match request.ids.is_empty() {
             true => self.ledger.bugs(|bug| self.router.is_in_pool(bug))?,
             false => self.ledger.select(&Filter { ids: request.ids.clone(), ..Filter::default() })?,
         };
+        // A run that may not write still judges what is written.
+        let only_judges = self.gate.is_spent();
+        if only_judges {
+            pool.sort_by_key(|bug| !awaits_verdict(bug));
+        }
         let (mut failures, mut halted) = (0, false);
         for (index, pooled) in pool.iter().enumerate() {
             let cause = match () {
@@ -165,6 +187,7 @@ impl Healer<'_> {
                 () if request.make_way.is_cancelled() => Some("The run made way for another"),
                 () if halted => Some("The store did not keep what it was sent"),
                 () if failures >= MOST_FAILURES => Some("The site or its store keeps failing"),
+                () if only_judges && awaits_verdict(pooled) => None,
                 () if self.gate.is_spent() => Some("The limit of writes for one run is reached"),
                 () => None,
             };

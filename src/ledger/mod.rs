@@ -5,6 +5,7 @@
 
 mod bug;
 mod changes;
+mod checks;
 mod filter;
 mod folder;
 mod guards;
@@ -29,6 +30,8 @@ use url::Url;
 pub use self::bug::{Bug, Fate, Kept, Note, Order, Proposal, Status, Strikes, Tracked};
 use self::changes::Changes;
 pub use self::changes::Revision;
+use self::checks::Checks;
+pub use self::checks::{AUTHORS_TIME, Accepted, MOST_WAITING, Pass};
 pub use self::filter::Filter;
 use self::folder::Folder;
 pub use self::guards::{GuardProposal, Remark};
@@ -44,6 +47,7 @@ use crate::rules::Slug;
 const FORMAT: u32 = 1;
 
 pub struct Ledger {
+    pub checks: Checks,
     db: sled::Db,
     folder: Folder,
     last_bug: AtomicU64,
@@ -51,6 +55,8 @@ pub struct Ledger {
     /// Cloned by whoever waits for the turn.
     queue: Arc<()>,
     changes: Changes,
+    /// The survey's outage, once the survey has been read or saved.
+    outage: std::sync::Mutex<Option<Option<Outage>>>,
 }
 
 impl Ledger {
@@ -58,8 +64,9 @@ impl Ledger {
     pub fn open(config: &Config) -> Result<Self> {
         let folder = Folder::open(config)?;
         let db = folder.open_database()?;
-        let (last_bug, turn, queue, changes) = Default::default();
-        let ledger = Self { db, folder, last_bug, turn, queue, changes };
+        let checks = Checks::open(folder.join(checks::FILE))?;
+        let (last_bug, turn, queue, changes, outage) = Default::default();
+        let ledger = Self { checks, db, folder, last_bug, turn, queue, changes, outage };
         ledger.folder.check_last_run(ledger.last_id(Table::Runs)?)?;
         ledger.adopt_undo_records()?;
         Ok(ledger)

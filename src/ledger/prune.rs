@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::rows::{Batch, Table};
-use super::{Ledger, Note, Run, RunKind};
+use super::{Ledger, Note, Run};
 
 const MOST_RUNS: usize = 1000;
 const MOST_NOTES: usize = 200;
@@ -29,7 +29,7 @@ impl Ledger {
         let runs: Vec<Run> = self.runs().rev().collect::<Result<_>>()?;
         let mut kept: BTreeSet<u64> = self.writes(|_| true)?.iter().map(|write| write.run).collect();
         // The schedule counts from the last good sweep, and ids from the last run.
-        let last_sweep = runs.iter().find(|run| run.kind == RunKind::Sweep && run.went_well());
+        let last_sweep = runs.iter().find(|run| run.is_good_sweep());
         kept.extend(last_sweep.into_iter().chain(runs.first()).map(|run| run.id));
         for (rank, run) in runs.iter().enumerate() {
             if !kept.contains(&run.id) && (rank >= MOST_RUNS || run.ended.unwrap_or(run.started) < before) {

@@ -21,7 +21,15 @@ pub struct Run {
 impl Run {
     /// Starts the outcome of a run that was told to stop.
     pub const INTERRUPTED: &str = "interrupted: ";
+    /// In the outcome of a sweep that flags kept from part of the site.
+    pub const NARROWED: &str = " (narrowed by flags)";
     const FAILED: &str = "failed: ";
+
+    /// Whether a schedule counts from it.
+    pub fn is_good_sweep(&self) -> bool {
+        let is_narrowed = self.outcome.as_ref().is_some_and(|text| text.contains(Self::NARROWED));
+        self.kind == RunKind::Sweep && self.went_well() && !is_narrowed
+    }
 
     /// Whether it ran to its end.
     pub fn went_well(&self) -> bool {

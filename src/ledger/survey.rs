@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ledger, folder};
 use crate::config::Config;
+use crate::crawl::locked;
 
 const FILE: &str = "survey.json";
 
@@ -55,9 +56,24 @@ impl Ledger {
         self.folder.read(FILE)
     }
 
+    pub fn has_survey(&self) -> bool {
+        self.folder.join(FILE).exists()
+    }
+
+    /// Reads the survey, which is as large as the site, only the first time.
+    pub fn outage(&self) -> Result<Option<Outage>> {
+        let mut known = locked(&self.outage);
+        if known.is_none() {
+            *known = Some(self.survey()?.and_then(|survey| survey.outage));
+        }
+        Ok(known.clone().flatten())
+    }
+
     /// From here on, the ledger refuses another site's config.
     pub fn save_survey(&self, survey: &Survey) -> Result<()> {
         self.folder.bind_to_site()?;
-        self.folder.write(FILE, survey)
+        let saved = self.folder.write(FILE, survey);
+        *locked(&self.outage) = saved.is_ok().then(|| survey.outage.clone());
+        saved
     }
 }

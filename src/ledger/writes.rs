@@ -109,6 +109,16 @@ impl Ledger {
         Ok(made)
     }
 
+    /// The bug that stops all writes, if one does. Only taking a write back can leave a bug so.
+    pub fn halting_bug(&self) -> Result<Option<u64>> {
+        for write in self.writes(|write| write.purpose != Purpose::Repair)? {
+            if self.bug(write.bug)?.halts_writes {
+                return Ok(Some(write.bug));
+            }
+        }
+        Ok(None)
+    }
+
     pub fn undo_path(&self, write: u64) -> PathBuf {
         self.folder.join(&file_name(write))
     }

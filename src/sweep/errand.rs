@@ -1,40 +1,53 @@
 //! What a run of the sweep is for, and what follows from that.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::{cached, is_watched, watch};
 use crate::audit::{Audit, Coverage, Plan, Site, Verdict};
-use crate::ledger::{Bug, Ledger, RunKind};
+use crate::ledger::{AUTHORS_TIME, Bug, Ledger, Pass, RunKind};
 use crate::rules::Slug;
-
-/// How long the author of a page that was just published is left to correct a dead link.
-const AUTHORS_TIME: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Errand {
     /// The whole site, for a person.
     Asked,
+    /// For a person, whose flags leave out part of what the config covers.
+    Narrowed,
     Scheduled,
     /// A round of a continuous crawl that leaves other hosts out.
     Round,
     /// Only these pages, which have just been published or changed.
-    Check(BTreeSet<String>),
+    Check(Pass, BTreeSet<String>),
 }
 
 impl Errand {
     pub(super) fn kind(&self) -> RunKind {
-        if matches!(self, Self::Check(_)) { RunKind::Check } else { RunKind::Sweep }
+        if matches!(self, Self::Check(..)) { RunKind::Check } else { RunKind::Sweep }
+    }
+
+    pub(super) fn is_for_a_person(&self) -> bool {
+        matches!(self, Self::Asked | Self::Narrowed)
+    }
+
+    /// Each rule belongs to one pass of a check, so that one webhook is one sighting.
+    pub(super) fn judges(&self, rule: &Slug) -> bool {
+        match self {
+            Self::Check(pass, _) => (*pass == Pass::Links) == (*rule == Slug::DeadLink),
+            _ => true,
+        }
     }
 
     /// The bugs that it may close.
     pub(super) fn each_bug(&self, site: &Site, ledger: &Ledger, mut each: impl FnMut(Bug)) -> Result<()> {
         let offer = |bug: Result<Bug>| bug.map(|bug| Some(bug).filter(is_watched).into_iter().for_each(&mut each));
-        let Self::Check(pages) = self else { return ledger.each_bug().try_for_each(offer) };
-        let rules = site.rules.summaries();
+        let Self::Check(_, pages) = self else { return ledger.each_bug().try_for_each(offer) };
+        let mut rules = site.rules.summaries();
+        rules.retain(|rule, _| self.judges(rule));
         let mut all =
             pages.iter().flat_map(|page| rules.keys().filter_map(|rule| ledger.bug_for(page, rule).transpose()));
         all.try_for_each(offer)
@@ -43,9 +56,9 @@ impl Errand {
     pub(super) async fn audit(&self, site: &Site, ledger: &Ledger, stop: CancellationToken) -> Result<Audit> {
         let mut plan = Plan { stay: true, keeps_state: true, ..Plan::default() };
         self.each_bug(site, ledger, |bug| watch(&mut plan, &bug))?;
-        let Self::Check(pages) = self else { return cached::audit(site, ledger, plan, stop).await };
+        let Self::Check(pass, pages) = self else { return cached::audit(site, ledger, plan, stop).await };
         pages.iter().for_each(|page| _ = plan.watch.entry(page.clone()).or_default());
-        let mut audit = site.audit(Plan { follow: false, ..plan }, stop).await?;
+        let mut audit = site.audit(Plan { follow: false, checks_links: *pass == Pass::Links, ..plan }, stop).await?;
         // A crawl notices when it is the whole site that fails. A few pages cannot tell.
         let is_gone = |coverage: &Coverage| *coverage == Coverage::Gone;
         let has_failures = audit.coverage.values().any(|coverage| !matches!(coverage, Coverage::Read { .. }))
@@ -55,6 +68,18 @@ impl Errand {
         {
             bail!("the start page {} fails too ({reason}), so nothing was filed", site.config.url());
         }
+        audit.report.findings.retain(|finding| self.judges(&finding.rule));
+        for coverage in audit.coverage.values_mut() {
+            if let Coverage::Read { applied, .. } = coverage {
+                Arc::make_mut(applied).retain(|rule| self.judges(rule));
+            }
+        }
+        if *pass == Pass::Content {
+            // No link was followed, so any other address is where a redirect or a canonical address led.
+            let filed_under = audit.report.findings.iter().map(|finding| &finding.page);
+            let landings = audit.routes.iter().chain(filed_under).filter(|page| !pages.contains(*page));
+            ledger.checks.add_landings(landings, Timestamp::now())?;
+        }
         // It has read no sitemap, and a page that one lists is missing rather than gone.
         if audit.coverage.values().any(is_gone) {
             let listed = ledger.survey()?.unwrap_or_default().sitemap;
@@ -63,13 +88,19 @@ impl Errand {
         Ok(audit)
     }
 
-    /// A link that a check has found dead is unlinked only once a sweep has found it too: one that a person asked for,
-    /// or one after the author has had some time.
-    pub(super) fn mind_author(&self, bug: &mut Bug, now: Timestamp) {
-        bug.left_to_author = match self {
-            Self::Check(_) => (bug.rule == Slug::DeadLink).then(|| now + AUTHORS_TIME),
-            Self::Asked => None,
+    /// A dead link on a page that was just published is unlinked only once a later sweep has found it too: one that a
+    /// person asked for, or one after the author has had some time.
+    pub(super) fn mind_author(&self, bug: &mut Bug, ledger: &Ledger, now: Timestamp) {
+        if bug.rule != Slug::DeadLink {
+            return;
+        }
+        let earlier = match self {
+            Self::Check(_, pages) if pages.contains(&bug.page) => Some(now),
+            // Filed under the canonical address of a page that was checked.
+            Self::Check(..) => Some(now + AUTHORS_TIME),
+            Self::Asked | Self::Narrowed => None,
             Self::Scheduled | Self::Round => bug.left_to_author.filter(|until| now < *until),
         };
+        bug.left_to_author = earlier.max(ledger.checks.left_to_author(&bug.page, now));
     }
 }

@@ -7,6 +7,7 @@ mod record;
 mod survey;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 pub use self::errand::Errand;
@@ -16,6 +17,9 @@ use crate::findings::{Filed, Report};
 use crate::ledger::{Bug, Ledger, Run, RunKind};
 use crate::wording::count;
 
+/// How often a check reads its pages, if their bugs keep changing meanwhile.
+const MOST_READINGS: usize = 3;
+
 /// The report leaves out what a person has ignored.
 pub async fn sweep(site: &Site, ledger: &Ledger, stop: CancellationToken) -> Result<Report> {
     run(site, ledger, &Errand::Asked, stop).await
@@ -24,30 +28,45 @@ pub async fn sweep(site: &Site, ledger: &Ledger, stop: CancellationToken) -> Res
 /// Others may use the ledger while it crawls.
 pub async fn run(site: &Site, ledger: &Ledger, errand: &Errand, stop: CancellationToken) -> Result<Report> {
     site.config.prevention.check(&site.config)?;
-    let (run, before) = {
+    if errand.is_for_a_person() {
+        ledger.checks.forget_done(Timestamp::now())?;
+    }
+    let (run, mut before) = {
         let _turn = ledger.turn().await;
         (ledger.begin_run(errand.kind())?, ledger.revision())
     };
-    let mut audit = errand.audit(site, ledger, stop.clone()).await;
-    let _turn = ledger.turn().await;
-    let mut overtaken = ledger.changed_since(before);
-    // A check has no next round to leave them to, and is quick.
-    let mut is_overtaken = false;
-    if run.kind == RunKind::Check {
-        errand.each_bug(site, ledger, |bug| is_overtaken |= overtaken.contains(&bug.id))?;
-    }
-    if is_overtaken {
-        audit = errand.audit(site, ledger, stop.clone()).await;
-        overtaken.clear();
-    }
+    let mut readings = 0;
+    let (audit, overtaken, _turn) = loop {
+        let audit = errand.audit(site, ledger, stop.clone()).await;
+        let turn = ledger.turn().await;
+        let (overtaken, mut is_overtaken) = (ledger.changed_since(before), false);
+        readings += 1;
+        // A check has no next round to leave them to.
+        if run.kind == RunKind::Check && readings < MOST_READINGS && audit.is_ok() && !stop.is_cancelled() {
+            errand.each_bug(site, ledger, |bug| is_overtaken |= overtaken.contains(&bug.id))?;
+        }
+        if !is_overtaken {
+            break (audit, overtaken, turn);
+        }
+        before = ledger.revision();
+    };
     let swept = audit.and_then(|audit| record::file(site, ledger, run.id, errand, audit, &overtaken));
     ledger.end_run(run, swept, |report| {
         let Filed { novel, recurrences, resolved } = report.bugs.unwrap_or_default();
         let pages = count(report.summary.pages, "page");
         let incomplete = if report.summary.complete { "" } else { " (incomplete)" };
         let interrupted = if stop.is_cancelled() { Run::INTERRUPTED } else { "" };
-        format!("{interrupted}{pages}{incomplete}: {novel} new, {recurrences} seen again, {resolved} resolved")
+        let narrowed = if *errand == Errand::Narrowed { Run::NARROWED } else { "" };
+        format!(
+            "{interrupted}{pages}{incomplete}{narrowed}: {novel} new, {recurrences} seen again, {resolved} resolved"
+        )
     })
+}
+
+/// Whether it is a sweep that ended well, and neither filed nor resolved a bug. Its outcome is the only record of that.
+pub fn was_uneventful(run: &Run) -> bool {
+    let is_quiet = |outcome: &String| outcome.contains(": 0 new, ") && outcome.ends_with(", 0 resolved");
+    run.is_good_sweep() && run.outcome.as_ref().is_some_and(is_quiet)
 }
 
 /// A plan that visits these bugs' pages, and reads each as it was read when its bug was found.

@@ -68,7 +68,7 @@ pub fn file(
         };
         if !overtaken.contains(&bug.id) {
             filing::clear(&mut bug, Some(&*finding), &audit);
-            errand.mind_author(&mut bug, now);
+            errand.mind_author(&mut bug, ledger, now);
         }
         let found = finding.occurrences.len();
         finding.retain(|occurrence| !bug.tracked(&occurrence.key).is_some_and(|one| one.is_ignored()));
@@ -107,6 +107,9 @@ fn update_survey(
     dead: BTreeSet<u64>,
     now: Timestamp,
 ) -> Result<Option<Outage>> {
+    if !errand.judges(&Slug::DeadLink) {
+        return ledger.outage();
+    }
     let mut survey = ledger.survey()?.unwrap_or_default();
     let (routes, is_check) = (survey.routes.len(), errand.kind() == RunKind::Check);
     match is_check {

@@ -16,8 +16,8 @@ use super::bugs::one_of;
 use super::{About, Answer, Problem, json_body};
 use crate::config::Config;
 use crate::crawl::Scope;
-use crate::daemon::watch::MOST_WAITING;
 use crate::findings::SCHEMA;
+use crate::ledger::MOST_WAITING;
 use crate::lint::{self, Drafts, Edits, Language};
 use crate::page::{charset, name_of};
 use crate::wording::shorten;
@@ -57,7 +57,8 @@ pub async fn check(
     let mut pages: Vec<Url> = pages.collect::<Answer<_>>()?;
     pages.retain(|page| config.crawl.include.admits(page) && !config.crawl.exclude.matches(page));
     let pages: BTreeSet<String> = pages.iter().map(|page| name_of(page).into()).collect();
-    if !about.watch.ask_for_check(pages.clone()) {
+    let asked = pages.clone();
+    if !about.answer(async move |about| Ok(about.watch.ask_for_check(&asked)?)).await? {
         let why = format!("more than {MOST_WAITING} pages would be waiting\nTry again later, or ask for a sweep.");
         return Err(Problem(StatusCode::TOO_MANY_REQUESTS, why));
     }

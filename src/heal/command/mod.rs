@@ -95,7 +95,7 @@ fn ensure_wanted(healer: &Healer, bug: &Bug) -> Result<(), Stop> {
             "it has come back after two repairs. Find what puts it back, then run {retry}"
         )));
     }
-    match healer.survey.outage.as_ref().filter(|_| bug.rule == Slug::DeadLink) {
+    match healer.outage.as_ref().filter(|_| bug.rule == Slug::DeadLink) {
         Some(outage) => Err(Stop::Wait { reason: outage.describe(), until: None }),
         None => Ok(()),
     }

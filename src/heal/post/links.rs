@@ -56,7 +56,9 @@ impl Remedies {
                 }
                 _ => continue,
             };
-            let decision = match (decision, bug.left_to_author) {
+            // The page may have been edited since the bug was filed.
+            let edited = healer.ledger.checks.left_to_author(&bug.page, Timestamp::now());
+            let decision = match (decision, bug.left_to_author.max(edited)) {
                 (Some(Ok(Remedy::Unlink)), Some(until)) if tracked.order.is_none() => {
                     let why = "the page was published or edited just now, so its author has until a later sweep to correct the link";
                     Some(Err(Obstacle::Wait(why.into(), Some(until))))
@@ -120,7 +122,7 @@ impl Link<'_, '_> {
     /// None if the target is alive after all.
     async fn decide(&self) -> Result<Option<Decision>, Stop> {
         let (site, order) = (self.healer.site, self.tracked.order.as_ref());
-        if let Some(outage) = self.healer.survey.outage.as_ref().filter(|_| order.is_none()) {
+        if let Some(outage) = self.healer.outage.as_ref().filter(|_| order.is_none()) {
             return Ok(Some(Err(Obstacle::Wait(outage.describe(), None))));
         }
         let landing = match site.check_link(&self.target).await {
@@ -172,7 +174,7 @@ impl Link<'_, '_> {
 
     /// None if nothing speaks against unlinking.
     async fn guard_own(&self, address: &Url) -> Result<Option<Decision>, Stop> {
-        let (survey, name) = (&self.healer.survey, name_of(address));
+        let (survey, name) = (self.healer.survey()?, name_of(address));
         let hold = |why: &str| Ok(Some(Err(self.hold(why))));
         match self.healer.gate.claim_on(address).await {
             Ok(Claim::Nobody) => {}

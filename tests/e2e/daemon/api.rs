@@ -2,20 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{Daemon, GARBLED, HEALED, SITE};
+use super::{DEAD, Daemon, GARBLED, HEALED, SITE, swept};
 use crate::healing::Mending;
 use crate::healing::blog::Blog;
 use crate::support::command::Project;
 use crate::support::ghost::Ghost;
-use crate::support::host::Host;
-
-const DEAD: &str = "Read [this one](/vanished/) next.\n";
-
-fn swept(blog: &Blog) -> Daemon {
-    let daemon = Daemon::start(blog, &[]);
-    daemon.wait_for("swept", 1);
-    daemon
-}
 
 #[test]
 fn bugs_are_the_clis_json_with_filters_and_paging() {
@@ -60,52 +51,6 @@ fn bugs_are_the_clis_json_with_filters_and_paging() {
     for line in ["sitemend_bugs{site=\"sitemend\",status=\"ignored\"} 2\n", "# TYPE sitemend_sweeps_total counter\n"] {
         assert!(metrics.as_str().unwrap().contains(line), "{metrics}");
     }
-}
-
-#[test]
-fn a_check_heals_a_new_post_and_leaves_its_dead_link_to_the_author() {
-    let (blog, other) = (Blog::new(), Host::empty());
-    blog.configure("heal", "[daemon]\ndrain-every = '50ms'");
-    let daemon = swept(&blog);
-    blog.post("new", &format!("{GARBLED}\n{DEAD}")).post("unasked", GARBLED);
-    daemon.post(
-        &format!("{SITE}/check"),
-        json!({ "pages": ["/new/", format!("{}/new/#top", blog.server.origin), "/draft/"] }),
-    );
-    daemon.wait_for("dispatched", 2);
-    assert_eq!(daemon.bugs(SITE), ["waiting dead-link: /new/", "healed encoding-artifact: /new/"]);
-    blog.run(&["heal"]).exits(1);
-    drop(daemon);
-    blog.run(&["daemon", "--once"]).exits(1);
-    assert_eq!(blog.source("new"), format!("{HEALED}\n{DEAD}"));
-    blog.age(2);
-    blog.run(&["daemon", "--once"]).exits(0);
-    assert_eq!(blog.source("new"), format!("{HEALED}\nRead this one next.\n"));
-
-    let daemon = Daemon::start(&blog, &[]);
-    let elsewhere = [json!([other.url("/")]), json!([other.origin.trim_start_matches("http:")])];
-    for pages in elsewhere.into_iter().chain([json!([]), json!("/new/"), json!([7]), json!(vec!["/"; 1001])]) {
-        assert_eq!(
-            daemon.send(&format!("POST {SITE}/check"), &[], json!({ "pages": pages }).to_string().as_bytes()).0,
-            400
-        );
-    }
-    assert!(other.requests("/*").is_empty());
-}
-
-#[test]
-fn a_check_files_nothing_while_the_whole_site_is_down() {
-    let blog = Blog::new();
-    let daemon = swept(&blog);
-    ["/", "/about/"].iter().for_each(|path| blog.server.answer(path, 500, "down"));
-    daemon.post(&format!("{SITE}/check"), json!({ "pages": ["/about/"] }));
-    daemon.wait_for("check failed", 1);
-    assert_eq!(daemon.bugs(SITE), [""; 0]);
-    blog.server.forget("/");
-    daemon.post(&format!("{SITE}/check"), json!({ "pages": ["/"] }));
-    daemon.until("the page that failed to be checked again", || {
-        daemon.bugs(SITE).iter().any(|bug| bug.ends_with("reader-error: /about/"))
-    });
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The daemon, its API and its dashboard, and prevention.
 
 mod api;
+mod checks;
 mod dashboard;
 mod prevention;
 mod running;
@@ -9,11 +10,12 @@ mod together;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Stdio};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use crate::healing::blog::Blog;
 use crate::support::command::Project;
 
 /// Only so that a test which would never end fails.
@@ -142,3 +144,21 @@ fn set(project: &Project, keys: &str) {
 /// A sentence with mojibake, and as it is once healed.
 const GARBLED: &str = "We met at a cafÃ© by the harbour.\n";
 const HEALED: &str = "We met at a café by the harbour.\n";
+const DEAD: &str = "Read [this one](/vanished/) next.\n";
+
+fn swept(blog: &Blog) -> Daemon {
+    let daemon = Daemon::start(blog, &[]);
+    daemon.wait_for("swept", 1);
+    daemon
+}
+
+/// Holds every request for `path` from now on, until the sender is dropped. The receiver tells when one has come.
+fn hold(blog: &Blog, path: &'static str) -> (mpsc::Receiver<()>, mpsc::Sender<()>) {
+    let ((arrived, has_arrived), (release, released)) = (mpsc::channel(), mpsc::channel());
+    blog.server.served().watcher = Some(Box::new(move |asked| {
+        if asked == path {
+            let _ = (arrived.send(()), released.recv());
+        }
+    }));
+    (has_arrived, release)
+}

@@ -1,11 +1,10 @@
 //! Schedules, signals, the backlog, pruning, the run log, and commands beside the daemon.
 
 use std::process::Command;
-use std::sync::mpsc;
 
 use serde_json::json;
 
-use super::{Daemon, GARBLED, HEALED, SITE, set};
+use super::{DEAD, Daemon, GARBLED, HEALED, SITE, hold, set, swept};
 use crate::healing::Mending;
 use crate::healing::blog::Blog;
 use crate::support::command::{Project, Ran};
@@ -13,17 +12,6 @@ use crate::support::host::Host;
 
 fn sweeps(project: &Project) -> usize {
     project.rows("run").iter().filter(|run| run["kind"] == "sweep").count()
-}
-
-/// Holds every request for `path` from now on, until the sender is dropped. The receiver tells when one has come.
-fn hold(blog: &Blog, path: &'static str) -> (mpsc::Receiver<()>, mpsc::Sender<()>) {
-    let ((arrived, has_arrived), (release, released)) = (mpsc::channel(), mpsc::channel());
-    blog.server.served().watcher = Some(Box::new(move |asked| {
-        if asked == path {
-            let _ = (arrived.send(()), released.recv());
-        }
-    }));
-    (has_arrived, release)
 }
 
 #[test]
@@ -285,4 +273,62 @@ fn news_a_failed_sweep_and_the_heartbeat_go_out_before_the_exit() {
     assert!(!listener.requests("/beat").is_empty());
     blog.server.answer("/", 500, "down");
     assert_eq!([told_after_cycle(2), told_after_cycle(2)], [2, 2]);
+}
+
+#[test]
+fn a_round_leaves_waiting_bugs_and_the_run_log_alone_unless_it_has_news() {
+    let (blog, other) = (Blog::new(), Host::empty());
+    let git =
+        |arguments: &[&str]| Command::new("git").args(arguments).current_dir(blog.root()).output().unwrap().stdout;
+    git(&["init", "--quiet", "--bare", "log.git"]);
+    blog.post("a", &format!("See [this]({}) too.", other.url("/gone")));
+    set(blog.configure("heal", ""), "schedule = 'continuous'");
+    let daemon = Daemon::start(&blog, &[]);
+    daemon.wait_for("dispatched", 1);
+    let asked = other.requests("/gone").len();
+    daemon.wait_for("swept", 3);
+    assert_eq!((other.requests("/gone").len(), daemon.events("dispatched").len()), (asked, 1));
+    blog.post("b", GARBLED);
+    daemon.wait_for_bug(SITE, "healed encoding-artifact: /b/");
+    assert_eq!((other.requests("/gone").len(), daemon.terminate()), (asked, Some(0)));
+
+    set(blog.configure("detect", "[daemon]\nlog-repository = 'log.git'"), "schedule = 'continuous'");
+    blog.run(&["daemon", "--once"]).exits(1);
+    let files = String::from_utf8(git(&["-C", "log.git", "ls-tree", "-r", "sitemend-log"])).unwrap();
+    assert_eq!(files.lines().count(), 4, "two sweeps that filed, and two runs of the healer:\n{files}");
+}
+
+#[test]
+fn a_sweep_that_flags_have_narrowed_is_not_the_sites_last() {
+    let blog = Blog::new();
+    blog.configure("detect", "").post("a", DEAD);
+    let standing = |daemon: &Daemon| {
+        let site = daemon.get(SITE);
+        (site["last_sweep"].clone(), site["next_sweep"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap())
+    };
+    let daemon = swept(&blog);
+    daemon.until("the trend", || !daemon.get(SITE)["last_sweep"].is_null());
+    let before = standing(&daemon);
+    blog.json(&["sweep", "--max-pages", "1"]);
+    blog.json(&["sweep", "--no-external"]);
+    assert_eq!(standing(&daemon), before);
+    drop(daemon);
+    let began = blog.rows("run")[0]["started"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    assert_eq!(standing(&Daemon::start(&blog, &[])), (before.0, began + jiff::SignedDuration::from_hours(24)));
+}
+
+#[test]
+fn the_days_last_write_is_published_and_verified_after_a_kill() {
+    let blog = Blog::new();
+    let hook = "['sh', '-c', 'echo >> purges; while [ -e held ]; do sleep 0.1; done']";
+    blog.post("a", GARBLED).post("b", GARBLED).write("held", "");
+    blog.configure("heal", &format!("[heal]\nafter-write = {hook}\n[daemon]\nwrites-per-day = 1"));
+    let daemon = Daemon::start(&blog, &[]);
+    daemon.until("the hook", || blog.path("purges").exists());
+    drop(daemon);
+    std::fs::remove_file(blog.path("held")).unwrap();
+    let daemon = Daemon::start(&blog, &[]);
+    daemon.wait_for("daily cap reached", 1);
+    assert_eq!(daemon.bugs(SITE), ["healed encoding-artifact: /a/", "todo encoding-artifact: /b/"]);
+    assert_eq!((blog.read("purges"), blog.source("b")), ("\n\n".into(), GARBLED.into()));
 }
