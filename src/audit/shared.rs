@@ -17,11 +17,9 @@ use crate::rules::RuleSet;
 const MAX_LISTED: usize = 1_000_000;
 
 impl Site {
-    /// As [`Site::open`], behind gates that other sites share. It sets the pace for its own host, if none has yet.
+    /// As [`Site::open`], behind gates that other sites share.
     pub async fn open_behind(config: Config, gates: &Gates) -> Result<Self> {
-        let site = Self::with_rules(Arc::new(RuleSet::load(&config)?), config, None, gates.clone()).await?;
-        site.crawler.claim_gate();
-        Ok(site)
+        Self::with_rules(Arc::new(RuleSet::load(&config)?), config, None, gates.clone()).await
     }
 
     /// With the same rules. The secrets, and later robots.txt, are read anew.

@@ -40,10 +40,25 @@ impl<'de> Deserialize<'de> for Secret {
     }
 }
 
+/// The context of a secret that could not be read.
+#[derive(Debug)]
+pub struct Unread {
+    key: String,
+    /// A secret manager may be back in a minute. A missing file or variable is a mistake.
+    pub may_pass: bool,
+}
+
+impl fmt::Display for Unread {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "cannot read the secret for `{}`", self.key)
+    }
+}
+
 impl Secret {
     /// `key` is the config key, for the message when the secret is missing.
     pub async fn read(&self, folder: &Path, key: &str) -> Result<Hidden> {
-        let value = self.fetch(folder).await.with_context(|| format!("cannot read the secret for `{key}`"))?;
+        let unread = || Unread { key: key.into(), may_pass: matches!(self, Self::Command(_)) };
+        let value = self.fetch(folder).await.with_context(unread)?;
         Ok(Hidden(value))
     }
 

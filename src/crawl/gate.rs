@@ -1,6 +1,7 @@
 //! One gate per host. Every request waits here for its turn, and tells the gate how the host took it.
 
 use std::num::NonZeroU32;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -11,8 +12,10 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use url::{Position, Url};
 
 use super::answer::Doubt;
-use super::locked;
 use super::pace::{Pace, Signal};
+use super::{SITE_RATE, locked};
+use crate::config::Config;
+use crate::config::values::is_loopback;
 
 tokio::task_local! {
     static IS_URGENT: bool;
@@ -31,23 +34,53 @@ pub struct Allowance {
     pub concurrency: usize,
 }
 
+impl Allowance {
+    /// For the site's own host, which `url` is on.
+    pub fn for_site(config: &Config, url: &Url) -> Self {
+        let rate = config.crawl.rate.map(|rate| rate.per_second()).or((!is_loopback(url)).then_some(SITE_RATE));
+        Self { rate, concurrency: config.crawl.concurrency.get().into() }
+    }
+}
+
 /// The gates of all hosts. Clones share them, so that several sites together keep to a host's limit.
 #[derive(Clone, Default)]
-pub struct Gates(Arc<Mutex<FxHashMap<String, Arc<Gate>>>>);
+pub struct Gates {
+    /// Each with the generation that set its allowance.
+    hosts: Arc<Mutex<Hosts>>,
+    generation: u64,
+}
+
+type Hosts = FxHashMap<String, (u64, Arc<Gate>)>;
 
 impl Gates {
-    /// The first to ask for a host sets its allowance.
+    /// The same gates, for configs that were read anew. Work in hand goes on through them, at the new allowances.
+    pub fn renewed(&self) -> Self {
+        Self { hosts: self.hosts.clone(), generation: self.generation + 1 }
+    }
+
+    /// The first of a generation to ask for a host sets its allowance.
     pub fn of(&self, url: &Url, allowance: impl FnOnce() -> Allowance) -> Arc<Gate> {
-        let mut gates = locked(&self.0);
-        if let Some(gate) = gates.get(host_of(url)) {
+        let mut hosts = locked(&self.hosts);
+        if let Some((generation, gate)) = hosts.get_mut(host_of(url)) {
+            if *generation < self.generation {
+                *generation = self.generation;
+                gate.allow(allowance());
+            }
             return gate.clone();
         }
-        gates.entry(host_of(url).into()).or_insert(Arc::new(Gate::new(allowance()))).clone()
+        let gate = Arc::new(Gate::new(allowance()));
+        hosts.insert(host_of(url).into(), (self.generation, gate.clone()));
+        gate
+    }
+
+    /// Sets the allowance of a site's own host, before another site's link to it can set a stranger's.
+    pub fn claim(&self, config: &Config) {
+        self.of(config.url(), || Allowance::for_site(config, config.url()));
     }
 
     /// For a host whose allowance changes, because it turns out to be the site.
     pub fn forget(&self, url: &Url) {
-        locked(&self.0).remove(host_of(url));
+        locked(&self.hosts).remove(host_of(url));
     }
 }
 
@@ -60,6 +93,10 @@ pub struct Gate {
     /// At a limited host, all but urgent requests wait here, and only the first of them in the queue itself.
     lobby: tokio::sync::Mutex<()>,
     slots: Semaphore,
+    /// Slots that a lower allowance has taken away, and that are dropped as they come free.
+    surplus: AtomicUsize,
+    /// With the rate that `Crawl-delay` has asked for.
+    allowance: Mutex<(Allowance, Option<f64>)>,
     pace: Mutex<Pace>,
     /// The limiter and the rate that it was made for. Waiting for this lock is the queue, which is fair.
     limiter: tokio::sync::Mutex<Option<(f64, DefaultDirectRateLimiter)>>,
@@ -75,14 +112,37 @@ pub struct Pass<'a> {
 impl Gate {
     fn new(allowance: Allowance) -> Self {
         let pace = Mutex::new(Pace::new(allowance.rate));
-        Self { lobby: ().into(), slots: Semaphore::new(allowance.concurrency), pace, limiter: None.into() }
+        let (slots, allowance) = (Semaphore::new(allowance.concurrency), Mutex::new((allowance, None)));
+        Self { lobby: ().into(), slots, surplus: 0.into(), allowance, pace, limiter: None.into() }
+    }
+
+    fn allow(&self, new: Allowance) {
+        let (old, asked) = &mut *locked(&self.allowance);
+        if new.rate != old.rate {
+            let mut pace = locked(&self.pace);
+            *pace = Pace::new(new.rate);
+            asked.iter().for_each(|rate| pace.cap(*rate));
+        }
+        self.surplus.fetch_add(old.concurrency.saturating_sub(new.concurrency), Ordering::Relaxed);
+        self.slots.add_permits(new.concurrency.saturating_sub(old.concurrency));
+        *old = new;
+    }
+
+    async fn slot(&self) -> SemaphorePermit<'_> {
+        loop {
+            let slot = self.slots.acquire().await.expect("the semaphore is never closed");
+            match self.surplus.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |surplus| surplus.checked_sub(1)) {
+                Ok(_) => slot.forget(),
+                Err(_) => return slot,
+            }
+        }
     }
 
     /// Fails at once while the host is left alone, having turned away many requests in a row.
     pub async fn enter(&self) -> Result<Pass<'_>, Doubt> {
         let may_pass = !self.is_limited() || IS_URGENT.try_get().unwrap_or(false);
         let _first = if may_pass { None } else { Some(self.lobby.lock().await) };
-        let slot = self.slots.acquire().await.expect("the semaphore is never closed");
+        let slot = self.slot().await;
         let mut limiter = self.limiter.lock().await;
         loop {
             let (pause, rate) = {
@@ -109,6 +169,7 @@ impl Gate {
     /// Lowers the ceiling, as `Crawl-delay` asks. The request for robots.txt itself counts as the first.
     pub async fn space_by(&self, delay: Duration) {
         let mut limiter = self.limiter.lock().await;
+        locked(&self.allowance).1 = Some(delay.as_secs_f64().recip());
         let mut pace = locked(&self.pace);
         pace.cap(delay.as_secs_f64().recip());
         *limiter = pace.rate().and_then(|rate| Some((rate, spent_limiter(rate)?)));
@@ -137,6 +198,22 @@ impl Pass<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_renewal_keeps_a_hosts_one_gate_and_gives_it_the_new_allowance() {
+        use futures::FutureExt;
+        let (old, url) = (Gates::default(), Url::parse("http://example.com/").unwrap());
+        let allowing = |rate, concurrency| move || Allowance { rate, concurrency };
+        let gate = old.of(&url, allowing(None, 2));
+        let in_hand = [gate.enter().await.unwrap(), gate.enter().await.unwrap()];
+        let new = old.renewed();
+        assert!(Arc::ptr_eq(&gate, &new.of(&url, allowing(None, 1))));
+        [&old, &new].iter().for_each(|gates| drop(gates.of(&url, allowing(Some(5.0), 9))));
+        drop(in_hand);
+        let _only = gate.enter().await.unwrap();
+        assert!(gate.enter().now_or_never().is_none() && !gate.is_limited());
+        assert!(new.renewed().of(&url, allowing(Some(5.0), 2)).is_limited() && gate.enter().now_or_never().is_some());
+    }
 
     #[tokio::test]
     async fn an_urgent_request_waits_for_one_of_a_crawls_at_most() {

@@ -204,21 +204,15 @@ impl Crawler {
         Ok(answer.map_err(|_| Skip::Unvisited)??)
     }
 
-    /// Makes the site's own gate, before another site's link to it can make one with a stranger's allowance.
-    pub fn claim_gate(&self) {
-        self.gate(self.scope.root());
-    }
-
     fn gate(&self, url: &Url) -> Arc<Gate> {
         self.gates.of(url, || {
             let crawl = &self.config.crawl;
-            let (rate, usual, concurrency) = if self.scope.is_own_host(url) {
-                (crawl.rate, SITE_RATE, crawl.concurrency.get().into())
-            } else {
-                let rate = self.config.hosts.iter().filter(|host| host.matches(url)).find_map(|host| host.rate);
-                let usual = crawl.rate.map_or(OTHER_HOST_RATE, |rate| rate.per_second().min(OTHER_HOST_RATE));
-                (rate, usual, OTHER_HOST_CONCURRENCY.min(crawl.concurrency.get().into()))
-            };
+            if self.scope.is_own_host(url) {
+                return Allowance::for_site(&self.config, url);
+            }
+            let rate = self.config.hosts.iter().filter(|host| host.matches(url)).find_map(|host| host.rate);
+            let usual = crawl.rate.map_or(OTHER_HOST_RATE, |rate| rate.per_second().min(OTHER_HOST_RATE));
+            let concurrency = OTHER_HOST_CONCURRENCY.min(crawl.concurrency.get().into());
             let rate = rate.map(|rate| rate.per_second()).or((!is_loopback(url)).then_some(usual));
             Allowance { rate, concurrency }
         })

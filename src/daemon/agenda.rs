@@ -10,7 +10,7 @@ use crate::config::Config;
 const REST: Duration = Duration::from_secs(5);
 /// A continuous crawl asks other hosts only this often: they did not ask to be watched.
 const OTHER_HOSTS_EVERY: Duration = Duration::from_secs(3600);
-const FIRST_RETRY: Duration = Duration::from_secs(10);
+pub const FIRST_RETRY: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 /// Lets a check or a person finish, before a healer that made way for them goes on.
 const AFTER_MAKING_WAY: Duration = Duration::from_secs(2);
@@ -46,7 +46,7 @@ pub enum Drained {
     Capped(Timestamp),
 }
 
-fn backoff(first: Duration, doublings: u32) -> Duration {
+pub fn backoff(first: Duration, doublings: u32) -> Duration {
     first.saturating_mul(1 << doublings.min(20)).min(LONGEST_PAUSE.max(first))
 }
 

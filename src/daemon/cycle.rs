@@ -148,15 +148,16 @@ impl Watch {
         screenshots::prune(self)
     }
 
-    /// After anything that may have changed the ledger.
-    pub fn settle(&self) -> Result<()> {
-        self.conclude(Cycle::Worked)
-    }
-
     fn conclude(&self, ended: Cycle) -> Result<()> {
         if let Err(error) = self.setup().notifier.report(&self.ledger, ended) {
             log::error(&self.name, "notification failed", &error);
         }
+        self.settle()
+    }
+
+    /// After anything that may have changed the ledger.
+    pub fn settle(&self) -> Result<()> {
+        self.news_arrived.notify_one();
         let outage = self.ledger.outage()?;
         let before = std::mem::replace(&mut self.state().outage, outage.clone());
         if let (None, Some(outage)) = (before, outage) {

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hasher};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -35,6 +36,8 @@ pub struct Row {
     pub cause: Box<str>,
     /// The address that its cause is about.
     pub target: Option<Box<str>>,
+    /// The [`hash`] of each address by which a filter's `target` finds it.
+    pub targets: Box<[u64]>,
     /// A person has decided on one of its occurrences.
     pub has_order: bool,
     /// Only Chrome saw it, and no journey has left a picture of it.
@@ -62,10 +65,20 @@ pub struct Cause<'i> {
     page: &'i str,
 }
 
+pub fn hash(address: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(address.as_bytes());
+    hasher.finish()
+}
+
 impl Row {
     fn of(bug: &Bug, site: &Url) -> Self {
         let first = bug.present().find(|tracked| !tracked.is_ignored()).or(bug.occurrences.first());
+        let found = bug.occurrences.iter().filter(|tracked| tracked.is_present() || !bug.status.is_open());
+        let targets = found.filter_map(|tracked| tracked.target.as_deref());
+        let targets = targets.flat_map(|target| [Some(target), target.split_once('#').map(|(page, _)| page)]);
         Self {
+            targets: targets.flatten().map(hash).collect(),
             id: bug.id,
             page: bug.page.as_str().into(),
             rule: bug.rule.clone(),
@@ -101,6 +114,12 @@ impl Index {
     /// Oldest first.
     pub fn rows(&self) -> impl Iterator<Item = &Row> {
         self.rows.values()
+    }
+
+    /// The ids of the bugs that have this target.
+    pub fn linking_to(&self, target: &Url) -> impl Iterator<Item = u64> {
+        let target = hash(target.as_str());
+        self.rows().filter(move |row| row.targets.contains(&target)).map(|row| row.id)
     }
 
     pub fn get(&self, id: u64) -> Option<&Row> {

@@ -8,6 +8,7 @@ mod dispatch;
 mod http;
 mod index;
 pub mod log;
+mod opening;
 mod run_log;
 mod scout;
 mod screenshots;
@@ -21,12 +22,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use futures::StreamExt;
 use futures::future::join_all;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 pub use self::http::Door;
+use self::opening::Opening;
 use self::sites::Sites;
 pub use self::watch::Watch;
 
@@ -38,6 +41,8 @@ pub struct Settings {
     /// Runs a command that the CLI has handed over.
     pub relay: socket::Relay,
 }
+
+const NOT_WATCHED: &str = "not watched";
 
 /// How `--once` went for one site.
 pub enum Left {
@@ -51,12 +56,20 @@ pub async fn run(settings: Settings, door: Door, stop: CancellationToken) -> Res
     let mut hangup = signal(SignalKind::hangup())?;
     let server = door.open().await?;
     let sites = Arc::new(Sites::new(settings, stop.clone()));
-    sites.open().await?.iter().for_each(tasks::start);
+    let mut opening = Opening::default();
+    sites.open(&mut opening).await?.iter().for_each(tasks::start);
     log::info("", "listening", json!({ "url": server.url(), "sites": sites.all().len() }));
     tokio::spawn(server.serve(sites.clone(), stop.clone()));
-    while stop.run_until_cancelled(hangup.recv()).await.is_some() {
-        sites.reload().await.iter().for_each(tasks::start);
+    loop {
+        let added = tokio::select! {
+            biased;
+            () = stop.cancelled() => break,
+            Some(()) = hangup.recv() => sites.reload(&mut opening).await,
+            Some(late) = opening.0.next() => Vec::from_iter(sites.take_in(late, &opening, NOT_WATCHED).await),
+        };
+        added.iter().for_each(tasks::start);
     }
+    drop(opening);
     sites.close().await;
     log::info("", "stopped", json!({}));
     Ok(())
@@ -64,8 +77,15 @@ pub async fn run(settings: Settings, door: Door, stop: CancellationToken) -> Res
 
 /// One cycle of every site, whatever its schedule.
 pub async fn once(settings: Settings, stop: CancellationToken) -> Result<Vec<Left>> {
-    let sites = Sites::new(settings, stop);
-    let left = join_all(sites.open().await?.into_iter().map(tasks::once)).await;
+    let (sites, mut opening) = (Sites::new(settings, stop.clone()), Opening::default());
+    let quick = join_all(sites.open(&mut opening).await?.into_iter().map(tasks::once));
+    let cycle_late = async |late| match sites.take_in(late, &Opening::default(), NOT_WATCHED).await {
+        Some(watch) => tasks::once(watch).await,
+        None => Left::Trouble,
+    };
+    let late = opening.0.take_until(stop.cancelled()).map(&cycle_late).buffer_unordered(usize::MAX);
+    let (mut left, late) = tokio::join!(quick, late.collect::<Vec<_>>());
+    left.extend(late);
     sites.close().await;
     Ok(left)
 }

@@ -6,12 +6,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use futures::StreamExt;
 use futures::future::join_all;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::opening::{Opened, Opening, may_pass};
 use super::watch::{Setup, Watch};
-use super::{Settings, log, socket};
+use super::{Settings, log, socket, tasks};
 use crate::config::Config;
 use crate::crawl::{Gates, locked};
 use crate::ledger::Ledger;
@@ -23,11 +25,13 @@ pub struct Sites {
     settings: Settings,
     stop: CancellationToken,
     watches: Mutex<BTreeMap<String, Arc<Watch>>>,
+    /// One set for all sites, and for as long as the daemon runs.
+    gates: Mutex<Gates>,
 }
 
 impl Sites {
     pub fn new(settings: Settings, stop: CancellationToken) -> Self {
-        Self { settings, stop, watches: Mutex::default() }
+        Self { settings, stop, watches: Mutex::default(), gates: Mutex::default() }
     }
 
     pub fn get(&self, name: &str) -> Option<Arc<Watch>> {
@@ -39,17 +43,53 @@ impl Sites {
         locked(&self.watches).values().cloned().collect()
     }
 
-    /// At the start, any mistake is fatal: someone is there to read it.
-    pub async fn open(&self) -> Result<Vec<Arc<Watch>>> {
-        let mut setups = Vec::new();
-        for (name, setup) in self.load(self.configs()?).await {
-            setups.push((setup.with_context(|| format!("cannot watch the site `{name}`"))?, name));
+    /// At the start, any mistake is fatal: someone is there to read it. A site whose secret manager is slow or fails is
+    /// left in `opening`, as long as another can be watched.
+    pub async fn open(&self, opening: &mut Opening) -> Result<Vec<Arc<Watch>>> {
+        let blame = |name: &str, error: anyhow::Error| error.context(format!("cannot watch the site `{name}`"));
+        if let Some((name, error)) = self.load(self.configs()?, opening).into_iter().next() {
+            return Err(blame(&name, error));
         }
-        setups.into_iter().map(|(setup, name)| self.admit(self.begin(&name, setup)?)).collect()
+        let mut opened = opening.quick_ones().await;
+        while opened.iter().all(|(_, setup)| setup.as_ref().is_err_and(may_pass))
+            && let Some(late) = opening.0.next().await
+        {
+            opened.push(late);
+        }
+        let (has_good, mut setups) = (opened.iter().any(|(_, setup)| setup.is_ok()), Vec::new());
+        for (site, setup) in opened {
+            match setup {
+                Ok(setup) => setups.push((site.name, setup)),
+                Err(error) if has_good && may_pass(&error) => opening.put_back((site, Err(error))),
+                Err(error) => return Err(blame(&site.name, error)),
+            }
+        }
+        setups.into_iter().map(|(name, setup)| self.admit(self.begin(&name, setup)?)).collect()
+    }
+
+    /// Returns the watch, if it is new. A site that is left out for its secret manager goes back to `opening`.
+    pub async fn take_in(&self, (site, setup): Opened, opening: &Opening, event: &str) -> Option<Arc<Watch>> {
+        let error = match async { self.replace(&site.name, setup?).await }.await {
+            Ok(new) => return new,
+            Err(error) => error,
+        };
+        let is_worth_retrying = may_pass(&error) && self.get(&site.name).is_none();
+        self.refuse(&site.name, error, event);
+        if is_worth_retrying {
+            opening.retry(site);
+        }
+        None
+    }
+
+    fn refuse(&self, name: &str, error: anyhow::Error, event: &str) {
+        let old = self.get(name);
+        let error = error.context(if old.is_some() { "the old config stays" } else { "the site is left out" });
+        log::error(name, event, &error);
+        old.inspect(|old| old.state().config_trouble = Some(format!("{error:#}")));
     }
 
     /// A site whose new config is bad keeps its old one. Returns the watches that are new.
-    pub async fn reload(&self) -> Vec<Arc<Watch>> {
+    pub async fn reload(&self, opening: &mut Opening) -> Vec<Arc<Watch>> {
         let configs = match self.configs() {
             Ok(configs) => configs,
             Err(error) => {
@@ -63,18 +103,12 @@ impl Sites {
             self.retire(&name).await;
             log::info(&name, "removed", json!({}));
         }
+        for (name, error) in self.load(configs, opening) {
+            self.refuse(&name, error, "reload failed");
+        }
         let mut added = Vec::new();
-        for (name, setup) in self.load(configs).await {
-            match async { self.replace(&name, setup?).await }.await {
-                Ok(new) => added.extend(new),
-                Err(error) => {
-                    let old = self.get(&name);
-                    let error =
-                        error.context(if old.is_some() { "the old config stays" } else { "the site is left out" });
-                    log::error(&name, "reload failed", &error);
-                    old.inspect(|old| old.state().config_trouble = Some(format!("{error:#}")));
-                }
-            }
+        for opened in opening.quick_ones().await {
+            added.extend(self.take_in(opened, opening, "reload failed").await);
         }
         log::info("", "reloaded", json!({ "sites": self.all().len() }));
         added
@@ -85,19 +119,28 @@ impl Sites {
         join_all(names.iter().map(|name| self.retire(name))).await;
     }
 
-    /// The sites share one set of gates. Where two are on one host, the lower rate is first, and so counts.
-    async fn load(&self, configs: BTreeMap<String, Result<Config>>) -> Vec<(String, Result<Setup>)> {
-        let mut configs: Vec<_> = configs.into_iter().collect();
-        let rate = |config: &Result<Config>| {
-            config.as_ref().ok().and_then(|config| config.crawl.rate).map_or(f64::MAX, |rate| rate.per_second())
-        };
-        configs.sort_by(|(_, one), (_, other)| rate(one).total_cmp(&rate(other)));
-        let (gates, mut setups) = (Gates::default(), Vec::new());
+    /// Starts to open the sites whose configs are sound, in place of any that were opening. Returns the others.
+    fn load(&self, configs: BTreeMap<String, Result<Config>>, opening: &mut Opening) -> Vec<(String, anyhow::Error)> {
+        let gates = locked(&self.gates).renewed();
+        (*locked(&self.gates), *opening) = (gates.clone(), Opening::default());
+        let (mut in_force, mut bad) = (Vec::new(), Vec::new());
         for (name, config) in configs {
-            let setup = async { Setup::open(name.clone(), config?, gates.clone()).await }.await;
-            setups.push((name, setup));
+            match config.and_then(|config| Setup::check(&config).map(|()| config)) {
+                Ok(config) => {
+                    in_force.push(Arc::new(config.clone()));
+                    opening.add(name, config, gates.clone());
+                }
+                Err(error) => {
+                    in_force.extend(self.get(&name).map(|old| old.config()));
+                    bad.push((name, error));
+                }
+            }
         }
-        setups
+        // Where two sites are on one host, the lower rate is first, and so counts.
+        let rate = |config: &Config| config.crawl.rate.map_or(f64::MAX, |rate| rate.per_second());
+        in_force.sort_by(|one, other| rate(one).total_cmp(&rate(other)));
+        in_force.iter().for_each(|config| gates.claim(config));
+        bad
     }
 
     async fn replace(&self, name: &str, setup: Setup) -> Result<Option<Arc<Watch>>> {
@@ -146,6 +189,7 @@ impl Sites {
         while Arc::strong_count(&watch) > 1 {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
+        tasks::tell(&watch).await;
         watch.setup().notifier.finish().await;
     }
 

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use super::watch::Watch;
 use super::{Left, apart, check, log, run_log};
+use crate::notify::Cycle;
 
 /// A timer stands still while the machine sleeps, so the wall clock is read at least this often.
 pub const LONGEST_NAP: Duration = Duration::from_secs(30);
@@ -16,6 +17,7 @@ const BETWEEN_PUSHES: Duration = Duration::from_secs(60);
 pub fn start(watch: &Arc<Watch>) {
     tokio::spawn(keep_schedule(watch.clone()));
     tokio::spawn(check::keep_checking(watch.clone()));
+    tokio::spawn(keep_telling(watch.clone()));
     tokio::spawn(keep_log(watch.clone()));
 }
 
@@ -75,6 +77,29 @@ async fn do_what_is_due(watch: &Watch) -> Result<Duration> {
 pub fn time_until(due: Option<Timestamp>) -> Duration {
     let left = |due: Timestamp| Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default();
     due.map_or(LONGEST_NAP, left).min(LONGEST_NAP)
+}
+
+/// So that no webhook and no button waits for a digest, and news that had to wait goes out when it may.
+async fn keep_telling(watch: Arc<Watch>) {
+    while !watch.stop.is_cancelled() {
+        let due = tell(&watch).await;
+        let timer = async {
+            while !time_until(due).is_zero() {
+                tokio::time::sleep(time_until(due)).await;
+            }
+        };
+        tokio::select! {
+            () = timer => {}
+            () = watch.news_arrived.notified() => {}
+            () = watch.stop.cancelled() => {}
+        }
+    }
+}
+
+/// Returns when to try again, if anything is left untold.
+pub async fn tell(watch: &Arc<Watch>) -> Option<Timestamp> {
+    let report = async |watch: &Watch| watch.setup().notifier.report(&watch.ledger, Cycle::Worked);
+    attempt(watch, "notification failed", report).await.unwrap_or_else(|| Some(Timestamp::now() + LONGEST_NAP))
 }
 
 async fn keep_log(watch: Arc<Watch>) {

@@ -19,6 +19,7 @@ use crate::crawl::{Gates, locked};
 use crate::findings::Filed;
 use crate::ledger::{Ledger, Outage, Run};
 use crate::notify::Notifier;
+use crate::rules::RuleSet;
 
 const RECENT: SignedDuration = SignedDuration::from_mins(10);
 
@@ -36,6 +37,7 @@ pub struct Watch {
     pub(super) running: tokio::sync::Mutex<()>,
     pub(super) agenda_changed: Notify,
     pub(super) pages_arrived: Notify,
+    pub(super) news_arrived: Notify,
     pub(super) run_ended: Notify,
 }
 
@@ -86,14 +88,19 @@ impl Tally {
 }
 
 impl Setup {
-    /// Reads the rules and the secrets, so that a bad config shows now and not at the next sweep.
+    /// The mistakes that show without a secret.
+    pub fn check(config: &Config) -> Result<()> {
+        config.prevention.check(config)?;
+        super::run_log::check(config)?;
+        RuleSet::load(config).map(drop)
+    }
+
+    /// Reads the secrets, so that a missing one shows now and not at the next sweep.
     pub async fn open(name: String, config: Config, gates: Gates) -> Result<Self> {
         let webhook_secret = match &config.daemon.webhook_secret {
             Some(secret) => Some(secret.read(&config.folder, "daemon.webhook-secret").await?),
             None => None,
         };
-        config.prevention.check(&config)?;
-        super::run_log::check(&config)?;
         let site = Arc::new(Site::open_behind(config, &gates).await?);
         let notifier = Notifier::start(&site.config, move |line| log::warn(&name, "notification failed", line)).await?;
         Ok(Self { site, gates, webhook_secret, notifier: Arc::new(notifier), opened: Timestamp::now(), alone: None })
@@ -119,6 +126,7 @@ impl Watch {
             running: Default::default(),
             agenda_changed: Notify::new(),
             pages_arrived: Notify::new(),
+            news_arrived: Notify::new(),
             run_ended: Notify::new(),
         })
     }
@@ -137,6 +145,7 @@ impl Watch {
         let mut state = self.state();
         (state.has_new_settings, state.config_trouble) = (true, None);
         drop(state);
+        self.news_arrived.notify_one();
         self.drain_soon();
     }
 

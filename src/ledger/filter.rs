@@ -60,7 +60,9 @@ impl Ledger {
             return self.bugs(|bug| filter.matches(bug));
         }
         let mut bugs = filter.ids.iter().map(|id| self.bug(*id)).collect::<Result<Vec<_>>>()?;
-        bugs.retain(|bug| filter.matches(bug));
+        // Searching the ids for each bug would take quadratic time.
+        let rest = Filter { ids: Vec::new(), closed: true, ..filter.clone() };
+        bugs.retain(|bug| rest.matches(bug));
         bugs.sort_by_key(|bug| (bug.filed, bug.id));
         bugs.dedup_by_key(|bug| bug.id);
         Ok(bugs)

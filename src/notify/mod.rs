@@ -10,7 +10,7 @@ mod outbox;
 mod tests;
 mod text;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -20,9 +20,11 @@ use url::Url;
 
 use self::channel::{Channel, Kind};
 use self::heartbeat::Heartbeat;
+use self::news::Postponed;
 use self::outbox::Outbox;
 use crate::config::Config;
-use crate::ledger::Ledger;
+use crate::crawl::locked;
+use crate::ledger::{Bug, Ledger, Revision};
 
 /// How long an exit waits for deliveries. What is left goes out after the next start.
 const LAST_CHANCE: Duration = Duration::from_secs(10);
@@ -48,6 +50,8 @@ pub struct Notifier {
     /// None if no channel is set.
     outbox: Option<Arc<Outbox>>,
     heartbeat: Option<Arc<Heartbeat>>,
+    /// How far the ledger has been read, and what of that could not be told yet.
+    read: Mutex<(Option<Revision>, Postponed)>,
     _tasks: JoinSet<()>,
 }
 
@@ -66,19 +70,36 @@ impl Notifier {
         if let Some(heartbeat) = heartbeat.clone() {
             tasks.spawn(heartbeat.beat());
         }
-        Ok(Self { site: config.url().clone(), kinds, outbox, heartbeat, _tasks: tasks })
+        Ok(Self { site: config.url().clone(), kinds, outbox, heartbeat, read: Mutex::default(), _tasks: tasks })
     }
 
     /// Queues a digest of what the ledger shows and people have not been told, so a kill before this loses no news.
-    pub fn report(&self, ledger: &Ledger, cycle: Cycle) -> Result<()> {
+    /// It blocks. Returns when to report again, for news that had to wait.
+    pub fn report(&self, ledger: &Ledger, cycle: Cycle) -> Result<Option<Timestamp>> {
         if let Some(heartbeat) = &self.heartbeat {
             heartbeat.hear(&cycle);
         }
-        let Some(outbox) = &self.outbox else { return Ok(()) };
+        let Some(outbox) = &self.outbox else { return Ok(None) };
+        let mut read = locked(&self.read);
+        let (revision, now) = (ledger.revision(), Timestamp::now());
+        let is_due = read.1.until.is_some_and(|until| until <= now);
+        if read.0 == Some(revision) && !is_due && matches!(cycle, Cycle::Worked) {
+            return Ok(read.1.until);
+        }
+        let mut postponed = read.1.clone();
+        let waited = if is_due { std::mem::take(&mut postponed).bugs } else { Default::default() };
+        let bugs: Box<dyn Iterator<Item = Result<Bug>>> = match read.0 {
+            Some(known) => Box::new((&ledger.changed_since(known) | &waited).into_iter().map(|id| ledger.bug(id))),
+            None => Box::new(ledger.every_bug()),
+        };
         outbox.post(&self.kinds, |told| {
-            let outage = ledger.survey()?.and_then(|survey| survey.outage);
-            Ok(told.news(&self.site, &ledger.bugs(|_| true)?, outage.as_ref(), &cycle, Timestamp::now()))
-        })
+            let mut failure = None;
+            let bugs = bugs.map_while(|bug| bug.map_err(|error| failure = Some(error)).ok());
+            let digest = told.news(&self.site, bugs, ledger.outage()?.as_ref(), &cycle, &mut postponed, now);
+            failure.map_or(Ok(digest), Err)
+        })?;
+        *read = (Some(revision), postponed);
+        Ok(read.1.until)
     }
 
     /// Gives what is pending a last chance, before an exit.

@@ -1,6 +1,6 @@
 //! What people have not been told yet. No I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -37,13 +37,29 @@ pub struct Told {
     pages: usize,
 }
 
+/// Bugs whose trouble has been told today already.
+#[derive(Clone, Debug, Default)]
+pub struct Postponed {
+    pub bugs: BTreeSet<u64>,
+    /// When the first of them may be told.
+    pub until: Option<Timestamp>,
+}
+
 impl Told {
     pub fn new(now: Timestamp) -> Self {
         Self { since: now, bugs: Vec::new(), troubles: BTreeMap::new(), pages: 0 }
     }
 
-    /// Takes the news as told.
-    pub fn news(&mut self, site: &Url, bugs: &[Bug], outage: Option<&Outage>, cycle: &Cycle, now: Timestamp) -> Digest {
+    /// Takes the news as told. `bugs` need only be those that have changed or were postponed.
+    pub fn news(
+        &mut self,
+        site: &Url,
+        bugs: impl Iterator<Item = Bug>,
+        outage: Option<&Outage>,
+        cycle: &Cycle,
+        postponed: &mut Postponed,
+        now: Timestamp,
+    ) -> Digest {
         self.troubles.retain(|_, at| now.duration_since(*at) < QUIET);
         let mut digest = Digest::new(site, now);
         let of_cycle = match cycle {
@@ -57,15 +73,22 @@ impl Told {
             Cycle::Worked => None,
         };
         let outage = outage.map(|outage| (AlertKind::Outage, format!("This looks like {}.", outage.describe())));
-        let alerts = of_cycle.into_iter().chain(outage).filter(|(kind, _)| self.may_tell(&format!("{kind:?}"), now));
+        let alerts =
+            of_cycle.into_iter().chain(outage).filter(|(kind, _)| self.tell(&format!("{kind:?}"), now).is_ok());
         digest.alerts = alerts.map(|(kind, text)| Alert { kind, text }).collect();
-        self.add_bugs(&mut digest, bugs, now);
+        self.add_bugs(&mut digest, bugs, postponed, now);
         digest
     }
 
-    fn add_bugs(&mut self, digest: &mut Digest, bugs: &[Bug], now: Timestamp) {
+    fn add_bugs(
+        &mut self,
+        digest: &mut Digest,
+        bugs: impl Iterator<Item = Bug>,
+        postponed: &mut Postponed,
+        now: Timestamp,
+    ) {
         let mut heard: BTreeMap<u64, Standing> = self.bugs.iter().copied().collect();
-        let mut changed = BTreeMap::<_, Vec<&Bug>>::new();
+        let mut changed = BTreeMap::<_, (Vec<u64>, Group)>::new();
         for bug in bugs {
             let standing = match bug.status {
                 Status::Blocked | Status::Review => Standing::Held,
@@ -81,24 +104,34 @@ impl Told {
                 (None, Standing::Healed) => bug.seen >= self.since,
                 (was, _) => was != Some(&standing),
             };
-            match is_news {
-                true => changed.entry((standing, &bug.rule, cause(bug, digest.site.as_str()))).or_default().push(bug),
-                false => drop(heard.insert(bug.id, standing)),
+            if !is_news {
+                heard.insert(bug.id, standing);
+                continue;
             }
+            let cause = cause(&bug, digest.site.as_str());
+            let (ids, group) =
+                changed.entry((standing, bug.rule.clone(), cause)).or_insert_with_key(|(_, rule, cause)| {
+                    let reason = bug.reason.as_deref().filter(|_| standing == Standing::Held);
+                    let (cause, reason) =
+                        (shorten(cause, 300).into(), reason.map(|reason| shorten(reason, 300).into()));
+                    (Vec::new(), Group { rule: rule.clone(), cause, bugs: 0, pages: Vec::new(), reason })
+                });
+            ids.push(bug.id);
+            group.bugs += 1;
+            group.pages.push(shorten(&bug.page, 200).into());
         }
         let mut groups = BTreeMap::<Standing, Vec<Group>>::new();
-        for ((standing, rule, cause), bugs) in changed {
-            // More pages with a trouble that was told today stay news until tomorrow.
-            if self.may_tell(&format!("{standing:?} {rule} {cause}"), now) {
-                heard.extend(bugs.iter().map(|bug| (bug.id, standing)));
-                let reason = bugs[0].reason.as_deref().filter(|_| standing == Standing::Held);
-                groups.entry(standing).or_default().push(Group {
-                    rule: rule.clone(),
-                    cause: shorten(&cause, 300).into(),
-                    bugs: bugs.len(),
-                    pages: bugs.iter().map(|bug| shorten(&bug.page, 200).into()).collect(),
-                    reason: reason.map(|reason| shorten(reason, 300).into()),
-                });
+        for ((standing, rule, cause), (ids, group)) in changed {
+            match self.tell(&format!("{standing:?} {rule} {cause}"), now) {
+                Ok(()) => {
+                    heard.extend(ids.iter().map(|id| (*id, standing)));
+                    groups.entry(standing).or_default().push(group);
+                }
+                // More pages with a trouble that was told today stay news until tomorrow.
+                Err(until) => {
+                    postponed.bugs.extend(ids);
+                    postponed.until = Some(postponed.until.map_or(until, |first| first.min(until)));
+                }
             }
         }
         for (standing, groups) in groups {
@@ -112,8 +145,13 @@ impl Told {
         self.bugs = heard.into_iter().collect();
     }
 
-    fn may_tell(&mut self, trouble: &str, now: Timestamp) -> bool {
+    /// Fails with the time from which it may be told again.
+    fn tell(&mut self, trouble: &str, now: Timestamp) -> Result<(), Timestamp> {
         let key = ledger::digest(trouble);
-        !self.troubles.contains_key(&key) && self.troubles.insert(key, now).is_none()
+        if let Some(told) = self.troubles.get(&key) {
+            return Err(*told + QUIET);
+        }
+        self.troubles.insert(key, now);
+        Ok(())
     }
 }

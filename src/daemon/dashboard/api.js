@@ -8,7 +8,8 @@
  * @typedef {{ ended: string, summary: { pages: number, links: number }, unverified: number, notices: string[] }} Sweep
  * @typedef {{ name: string, url: string, mode: "detect" | "review" | "heal", schedule: string,
  *   health: "unknown" | "clean" | "bugs" | "failing", activity: "sweeping" | "healing" | null,
- *   troubles: { sweep?: string, heal?: string, config?: string }, outage: { died: number, were_alive: number } | null,
+ *   troubles: { sweep?: string, heal?: string, config?: string, ledger?: string },
+ *   outage: { died: number, were_alive: number } | null,
  *   last_sweep: Sweep | null, next_sweep: string | null, open: number, bugs: Record<Status, number>, proposals: number,
  *   repairs: { today: number, cap: number }, trend: Point[], revision: number }} Site
  * @typedef {{ status: Status, rule: string, severity: Severity, cause: string, target: string | null, bugs: number,

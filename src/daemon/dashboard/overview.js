@@ -7,7 +7,12 @@ import { STATUSES, button, count, figure, keyed, linkTo, make, prose, sentence, 
 /** @import { Site, Status } from "./api.js" */
 
 const MODES = { detect: "Finds only, and never writes", review: "Writes what you approve", heal: "Heals what it can prove" };
-const TROUBLES = { sweep: "The last sweep failed", heal: "The healer could not run", config: "The config could not be reloaded" };
+const TROUBLES = {
+  sweep: "The last sweep failed",
+  heal: "The healer could not run",
+  config: "The config could not be reloaded",
+  ledger: "The ledger cannot be read",
+};
 
 /** @param {Site} site */
 const needsPerson = (site) => site.bugs.review + site.bugs.blocked;
@@ -20,6 +25,7 @@ const hostOf = (site) => site.url.replace(/^https?:\/\/|\/$/g, "");
 
 /** @param {Site} site @returns {[tone: string, words: string]} */
 function health(site) {
+  if (site.troubles.ledger) return ["error", "The ledger is failing"];
   if (site.health === "failing") return ["error", site.troubles.sweep ? "Sweeps are failing" : site.outage ? "Outage" : "Healing is failing"];
   if (site.health === "unknown") return ["idle", "Not swept yet"];
   if (site.health === "clean") return ["good", "No open bugs"];

@@ -16,7 +16,7 @@ use crate::heal::{Request, actions};
 use crate::ledger::{Bug, Filter, Order, Status};
 use crate::prevention;
 
-/// A filter looks for each bug in its list of ids, so that list is kept short.
+/// So many bugs are in memory at once, and others get the ledger's turn in between.
 const IDS_AT_A_TIME: usize = 500;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -99,15 +99,15 @@ pub async fn on_one(about: About, body: Bytes) -> Answer {
 
 pub async fn on_many(mut about: About, body: Bytes) -> Answer {
     let (action, reason) = (action(&about)?, reason(&body)?);
-    if about.query.0.is_empty() {
+    let choice = Choice::read(&mut about.query, &about.watch.config())?;
+    if !choice.is_stated {
         return Err(Problem::bad("say which bugs\nGive a filter such as ?rule= or ?target=, or ?all=true."));
     }
-    let choice = Choice::read(&mut about.query, &about.watch.config())?;
     let act = async move |about: About| {
         let watch = &about.watch;
         let ids: Vec<u64> = {
             let index = watch.index()?;
-            let mut rows = choice.rows(&index, &watch.ledger)?;
+            let mut rows = choice.rows(&index);
             // As on the command line, what a person has ignored or undone is not released by a mere filter.
             rows.retain(|row| row.status.is_open() || choice.filter.is_explicit());
             rows.retain(|row| action != Action::Retry || !row.has_order || row.status == Status::Ignored);
@@ -127,7 +127,7 @@ pub async fn on_many(mut about: About, body: Bytes) -> Answer {
 pub async fn fix(about: About, body: Bytes) -> Answer {
     let (config, fix) = (about.watch.config(), json_body::<Fix>(&body, r#"{"target": "/old", "to": "/new"}"#)?);
     about.query.finish()?;
-    let filter = Filter { target: Some(address(&fix.target, "target", &config)?), ..Filter::default() };
+    let target = address(&fix.target, "target", &config)?;
     let order = match (&fix.to, fix.unlink) {
         (Some(to), false) => Order::Retarget(address(to, "to", &config)?),
         (None, true) => Order::Unlink,
@@ -136,6 +136,9 @@ pub async fn fix(about: About, body: Bytes) -> Answer {
     let act = async move |about: About| {
         let (watch, request) = (&about.watch, Request { dry_run: fix.dry_run, ..Request::default() });
         let site = watch.recent_site().await.map_err(Problem::refused)?;
+        // With no id, the ledger is searched, and the refusal says why.
+        let ids = watch.index()?.linking_to(&target).collect();
+        let filter = Filter { ids, target: Some(target), ..Filter::default() };
         let worked = actions::fix(&site, &watch.ledger, filter, order, request, watch.stop.clone()).await;
         conclude(&about, "fix", false)?;
         Ok(Json(worked.map_err(Problem::refused)?.to_json()))

@@ -1,7 +1,5 @@
 //! Bugs: chosen by the CLI's filters, and in the CLI's JSON.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use axum::Json;
 use axum::http::header::CONTENT_TYPE;
@@ -16,7 +14,7 @@ use crate::daemon::index::{self, Index, Row};
 use crate::daemon::screenshots;
 use crate::daemon::watch::Watch;
 use crate::findings::SCHEMA;
-use crate::ledger::{Bug, Filter, Ledger};
+use crate::ledger::{Bug, Filter};
 use crate::report::bugs::{self, Entry};
 
 /// Which bugs a request is about.
@@ -26,6 +24,8 @@ pub struct Choice {
     cause: Option<String>,
     /// Each must be in the bug's page, rule or cause.
     words: Vec<String>,
+    /// Whether it has `all=true`, or a filter that is not blank.
+    pub is_stated: bool,
 }
 
 impl Choice {
@@ -36,6 +36,8 @@ impl Choice {
         };
         let (rules, statuses, lane) = (list("rule"), list("status"), list("lane").pop());
         let pages = query.all("page");
+        let has_page = pages.iter().any(|page| !page.trim().is_empty());
+        let (target, cause) = (query.one("target"), query.one("cause"));
         if pages.iter().any(|page| page.parse::<u64>().is_ok()) {
             return Err(Problem::bad("`page` is a pattern such as /blog/**\nFor paging, use `limit` and `offset`."));
         }
@@ -43,35 +45,35 @@ impl Choice {
             ids: Vec::new(),
             rules: rules.iter().map(|rule| rule.parse().map_err(Problem::bad)).collect::<Answer<_>>()?,
             pages: Patterns::new(pages).map_err(Problem::bad)?,
-            target: query.one("target").map(|target| address(&target, "target", config)).transpose()?,
+            target: target.as_ref().map(|target| address(target, "target", config)).transpose()?,
             statuses: statuses.iter().map(|status| one_of("status", status)).collect::<Answer<_>>()?,
             lane: lane.map(|lane| one_of("lane", &lane)).transpose()?,
             closed: query.flag("all")?,
         };
-        let words =
+        let words: Vec<String> =
             query.one("q").unwrap_or_default().to_lowercase().split_whitespace().take(20).map(String::from).collect();
-        let cause = query.one("cause");
         query.finish()?;
-        Ok(Self { filter, cause, words })
+        let has_text = [&target, &cause].into_iter().flatten().any(|text| !text.trim().is_empty());
+        let has_list = !(filter.rules.is_empty() && filter.statuses.is_empty() && words.is_empty());
+        let is_stated = filter.closed || filter.lane.is_some() || has_page || has_text || has_list;
+        Ok(Self { filter, cause, words, is_stated })
     }
 
     /// Oldest first.
-    pub fn rows<'i>(&self, index: &'i Index, ledger: &Ledger) -> Result<Vec<&'i Row>> {
-        let Self { filter, cause, words } = self;
-        // The index does not hold all of a bug's targets.
-        let linking = filter.target.as_ref().map(|_| ledger.select(filter)).transpose()?;
-        let linking: Option<BTreeSet<u64>> = linking.map(|bugs| bugs.iter().map(|bug| bug.id).collect());
+    pub fn rows<'i>(&self, index: &'i Index) -> Vec<&'i Row> {
+        let Self { filter, cause, words, .. } = self;
+        let target = filter.target.as_ref().map(|target| index::hash(target.as_str()));
         let has_words = |row: &Row| {
             let text = [&*row.page, row.rule.as_str(), &*row.cause].join(" ").to_lowercase();
             words.iter().all(|word| text.contains(word) || word.trim_start_matches('#').parse() == Ok(row.id))
         };
         let is_chosen = |row: &&Row| {
             filter.matches_heading(row.status, &row.rule, &row.page, row.lane)
-                && linking.as_ref().is_none_or(|ids| ids.contains(&row.id))
+                && target.is_none_or(|target| row.targets.contains(&target))
                 && cause.as_ref().is_none_or(|cause| **cause == *row.cause)
                 && (words.is_empty() || has_words(row))
         };
-        Ok(index.rows().filter(is_chosen).collect())
+        index.rows().filter(is_chosen).collect()
     }
 }
 
@@ -94,7 +96,7 @@ pub fn to_json(watch: &Watch, bugs: impl IntoIterator<Item = Result<Bug>>) -> Re
 pub async fn list(mut about: About) -> Answer {
     let (paging, choice) = (about.query.paging()?, Choice::read(&mut about.query, &about.watch.config())?);
     let list = async move |About { watch, .. }| {
-        let ids: Vec<u64> = choice.rows(&*watch.index()?, &watch.ledger)?.iter().map(|row| row.id).collect();
+        let ids: Vec<u64> = choice.rows(&*watch.index()?).iter().map(|row| row.id).collect();
         Ok(paging.describe(to_json(&watch, paging.of(&ids).iter().map(|id| watch.ledger.bug(*id)))?, ids.len()))
     };
     about.answer(list).await
@@ -104,7 +106,7 @@ pub async fn causes(mut about: About) -> Answer {
     let (paging, choice) = (about.query.paging()?, Choice::read(&mut about.query, &about.watch.config())?);
     let list = async move |About { watch, .. }| {
         let index = watch.index()?;
-        let rows = choice.rows(&index, &watch.ledger)?;
+        let rows = choice.rows(&index);
         let causes = index::causes(rows.iter().copied());
         Ok(paging.describe(json!({ "schema": SCHEMA, "causes": paging.of(&causes), "bugs": rows.len() }), causes.len()))
     };

@@ -28,7 +28,7 @@ impl Metrics {
             &format!("sitemend_{name}{{{}}} {value}\n", labels.join(","));
     }
 
-    fn add_site(&mut self, watch: &Watch) -> Result<()> {
+    fn add_ledger(&mut self, watch: &Watch) -> Result<()> {
         let site = ("site", &*watch.name);
         let (mut by_rule, counts) = (BTreeMap::<String, usize>::new(), watch.index()?.counts());
         for row in watch.index()?.rows() {
@@ -43,6 +43,13 @@ impl Metrics {
         let proposals = watch.ledger.guard_proposals()?.iter().filter(|proposal| proposal.closed.is_none()).count();
         self.add("open_proposals", "Open proposals for a guard.", &[site], proposals as f64);
         self.add("repairs_last_day", "Repairs written in 24 hours.", &[site], watch.repairs_today()?.len() as f64);
+        Ok(())
+    }
+
+    /// A ledger that cannot be read is this site's trouble, and hides no other site.
+    fn add_site(&mut self, watch: &Watch) {
+        let (site, ledger_trouble) =
+            (("site", &*watch.name), self.add_ledger(watch).err().map(|error| error.to_string()));
         let seconds = |at: Timestamp| at.as_millisecond() as f64 / 1000.0;
         if let Some(last) = &locked(&watch.trend).last_sweep {
             let took = last.ended.duration_since(last.started).as_millis() as f64 / 1000.0;
@@ -55,9 +62,12 @@ impl Metrics {
         if let Some(next) = state.agenda.next_sweep(&config, Timestamp::now()) {
             self.add("next_sweep_timestamp_seconds", "When the next sweep is due.", &[site], seconds(next));
         }
-        for (what, trouble) in
-            [("sweep", &state.sweep_trouble), ("heal", &state.heal_trouble), ("config", &state.config_trouble)]
-        {
+        for (what, trouble) in [
+            ("sweep", &state.sweep_trouble),
+            ("heal", &state.heal_trouble),
+            ("config", &state.config_trouble),
+            ("ledger", &ledger_trouble),
+        ] {
             self.add("failing", "1 if the last such step failed.", &[site, ("step", what)], trouble.is_some().into());
         }
         self.add("outage", "1 while the breaker stops dead-link repairs.", &[site], state.outage.is_some().into());
@@ -67,7 +77,6 @@ impl Metrics {
             self.add(name, help, &[site, ("result", "ok")], tally.good as f64);
             self.add(name, help, &[site, ("result", "failed")], tally.failed as f64);
         }
-        Ok(())
     }
 }
 
@@ -75,7 +84,7 @@ pub async fn all(State(app): State<Arc<App>>) -> Answer<impl IntoResponse> {
     let gather = async move || {
         let mut metrics = Metrics::default();
         metrics.add("build_info", "The running version.", &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
-        app.sites.all().iter().try_for_each(|watch| metrics.add_site(watch))?;
+        app.sites.all().iter().for_each(|watch| metrics.add_site(watch));
         let family = |(name, (help, lines)): (&str, (&str, String))| {
             let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
             format!("# HELP sitemend_{name} {help}\n# TYPE sitemend_{name} {kind}\n{lines}")

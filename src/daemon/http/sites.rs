@@ -12,43 +12,59 @@ use serde_json::{Map, Value, json};
 use super::{About, Answer, App};
 use crate::crawl::locked;
 use crate::daemon::apart;
+use crate::daemon::index::Counts;
 use crate::daemon::watch::Watch;
 use crate::findings::{SCHEMA, Severity};
 use crate::ledger::{Run, Status};
 use crate::prevention;
 
 pub async fn list(State(app): State<Arc<App>>) -> Answer {
-    let sites =
-        apart(async move || app.sites.all().iter().map(|watch| describe(watch)).collect::<Result<Vec<_>>>()).await?;
+    let sites: Vec<Value> =
+        apart(async move || Ok(app.sites.all().iter().map(|watch| describe(watch)).collect())).await?;
     Ok(Json(json!({ "schema": SCHEMA, "sites": sites })))
 }
 
 pub async fn one(about: About) -> Answer {
-    about.answer(async |about| Ok(Json(describe(&about.watch)?))).await
+    about.answer(async |about| Ok(Json(describe(&about.watch)))).await
 }
 
-fn describe(watch: &Watch) -> Result<Value> {
-    let (config, counts) = (watch.config(), watch.index()?.counts());
+/// The bugs, the open proposals and the day's repairs.
+fn count(watch: &Watch) -> Result<(Counts, usize, usize)> {
+    let counts = watch.index()?.counts();
     let proposals = watch.ledger.guard_proposals()?.iter().filter(|proposal| proposal.closed.is_none()).count();
-    let repairs = json!({ "today": watch.repairs_today()?.len(), "cap": config.daemon.writes_per_day });
+    Ok((counts, proposals, watch.repairs_today()?.len()))
+}
+
+/// A ledger that cannot be read is this site's trouble, and hides no other site.
+fn describe(watch: &Watch) -> Value {
+    let (config, counted) = (watch.config(), count(watch));
+    let ledger_trouble = counted.as_ref().err().map(|error| format!("{error:#}"));
+    let (counts, proposals, repairs) = counted.unwrap_or_default();
+    let repairs = json!({ "today": repairs, "cap": config.daemon.writes_per_day });
     let (last_sweep, trend) = {
         let trend = locked(&watch.trend);
         (trend.last_sweep.clone(), trend.points.clone())
     };
     let state = watch.state();
-    let troubles = [("sweep", &state.sweep_trouble), ("heal", &state.heal_trouble), ("config", &state.config_trouble)];
+    let troubles = [
+        ("sweep", &state.sweep_trouble),
+        ("heal", &state.heal_trouble),
+        ("config", &state.config_trouble),
+        ("ledger", &ledger_trouble),
+    ];
     let troubles: Map<_, _> =
         troubles.iter().filter_map(|(what, why)| Some(((*what).into(), json!(why.as_ref()?)))).collect();
     let open = Severity::value_variants().iter().map(|severity| counts.open(*severity)).sum::<usize>();
     let health = match () {
         () if state.sweep_trouble.is_some() || state.heal_trouble.is_some() || state.outage.is_some() => "failing",
+        () if ledger_trouble.is_some() => "failing",
         () if open > 0 => "bugs",
         () if last_sweep.is_none() => "unknown",
         () => "clean",
     };
     let bugs: Map<_, _> =
         Status::value_variants().iter().map(|one| (one.to_string(), counts.of(*one).into())).collect();
-    Ok(json!({
+    json!({
         "name": watch.name, "url": config.url(), "mode": config.mode, "schedule": config.schedule.to_string(),
         "health": health, "activity": state.activity.or(state.agenda.is_asked.then_some("sweeping")), "troubles": troubles,
         "outage": state.outage.as_ref().map(|outage| {
@@ -57,7 +73,7 @@ fn describe(watch: &Watch) -> Result<Value> {
         "last_sweep": last_sweep, "next_sweep": state.agenda.next_sweep(&config, Timestamp::now()),
         "open": open, "bugs": bugs, "proposals": proposals, "repairs": repairs, "trend": trend,
         "revision": watch.ledger.revision(),
-    }))
+    })
 }
 
 /// Newest first.

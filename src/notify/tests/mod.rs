@@ -35,7 +35,14 @@ fn bug(id: u64, message: &str, status: Status) -> Bug {
 }
 
 fn tell(told: &mut Told, bugs: &[Bug], outage: Option<&Outage>, cycle: Cycle, hour: i64) -> Digest {
-    told.news(&Url::parse("https://example.com/").unwrap(), bugs, outage, &cycle, at(hour))
+    told.news(
+        &Url::parse("https://example.com/").unwrap(),
+        bugs.iter().cloned(),
+        outage,
+        &cycle,
+        &mut Default::default(),
+        at(hour),
+    )
 }
 
 #[test]

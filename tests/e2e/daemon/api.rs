@@ -26,6 +26,10 @@ fn bugs_are_the_clis_json_with_filters_and_paging() {
     assert_eq!([ids("rule=dead-link&page=/b"), ids("q=VANISHED+/b")], [json!([[2], 1, null]), json!([[2], 1, null])]);
     assert_eq!(daemon.post(&format!("{SITE}/bulk/ignore?target=/vanished/"), json!({ "reason": "old" }))["changed"], 2);
     assert_eq!([ids(""), ids("status=Ignored,healed")], [json!([[3], 1, null]), json!([[1, 2], 2, null])]);
+    assert_eq!(
+        [ids("target=/vanished/&all"), ids("target=/vanished/")],
+        [json!([[1, 2], 2, null]), json!([[], 0, null])]
+    );
     assert_eq!(daemon.get(&format!("{SITE}/causes?status=ignored"))["causes"][0]["bugs"], 2);
 
     for (request, status, words) in [
@@ -38,6 +42,10 @@ fn bugs_are_the_clis_json_with_filters_and_paging() {
         ("GET /sweep", 405, "method"),
         ("GET -2/bugs", 404, "no site"),
         ("POST /bulk/ignore", 400, "which bugs"),
+        ("POST /bulk/ignore?q=", 400, "which bugs"),
+        ("POST /bulk/ignore?q=+&cause=", 400, "which bugs"),
+        ("POST /bulk/ignore?q=a&q=", 400, "which bugs"),
+        ("POST /bulk/approve?all=false", 400, "which bugs"),
         ("POST /bugs/3/approve", 409, "is todo"),
         ("POST /bugs/3/undo", 409, "`detect` mode"),
     ] {

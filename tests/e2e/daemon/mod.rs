@@ -1,5 +1,6 @@
 //! The daemon, its API and its dashboard, and prevention.
 
+mod apart;
 mod api;
 mod checks;
 mod dashboard;

@@ -332,3 +332,21 @@ fn the_days_last_write_is_published_and_verified_after_a_kill() {
     assert_eq!(daemon.bugs(SITE), ["healed encoding-artifact: /a/", "todo encoding-artifact: /b/"]);
     assert_eq!((blog.read("purges"), blog.source("b")), ("\n\n".into(), GARBLED.into()));
 }
+
+#[test]
+fn news_that_had_to_wait_is_told_when_its_day_is_over_with_no_sweep() {
+    let (blog, listener) = (Blog::new(), Host::start("'/*' = 'Thanks.'"));
+    set(blog.configure("detect", &format!("[notify]\nwebhook = '{}'", listener.url("/hook"))), "schedule = '7d'");
+    for name in ["a", "b"] {
+        blog.post(name, DEAD).run(&["daemon", "--once"]).exits(1);
+    }
+    assert_eq!(listener.requests("/hook").len(), 1);
+    let file = ".sitemend/notify/outbox.json";
+    let mut outbox: serde_json::Value = serde_json::from_str(&blog.read(file)).unwrap();
+    let almost_a_day_ago = jiff::Timestamp::now() - jiff::SignedDuration::from_secs(24 * 3600 - 3);
+    outbox["told"]["troubles"].as_object_mut().unwrap().values_mut().for_each(|at| *at = json!(almost_a_day_ago));
+    blog.write(file, outbox.to_string());
+    let daemon = Daemon::start(&blog, &[]);
+    daemon.until("the digest", || listener.requests("/hook").len() == 2);
+    assert!(daemon.events("swept").is_empty());
+}
