@@ -114,11 +114,6 @@ impl Ledger {
         Ok(bugs)
     }
 
-    /// One at a time, by id, for those who need not hold them all.
-    pub fn each_bug(&self) -> impl Iterator<Item = Result<Bug>> {
-        self.scan(Table::Bugs.key(&[]))
-    }
-
     pub fn notes(&self, bug: u64) -> Result<Vec<Note>> {
         self.scan(Table::Notes.key(&[bug])).collect()
     }

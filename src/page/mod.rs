@@ -10,7 +10,7 @@ mod entities;
 mod html;
 mod lexical;
 mod links;
-mod markdown;
+pub mod markdown;
 mod names;
 mod places;
 mod published;

@@ -14,7 +14,7 @@ use crate::rules::Slug;
 /// A cache that cannot be opened costs time, and nothing else.
 pub async fn audit(site: &Site, ledger: &Ledger, plan: Plan, stop: CancellationToken) -> Result<Audit> {
     let (mut suspects, mut known) = (FxHashSet::default(), KnownDefects::default());
-    for bug in ledger.each_bug() {
+    for bug in ledger.every_bug() {
         let bug = bug?;
         suspects.extend(targets_of(&bug));
         known.add(site, &bug);

@@ -43,9 +43,9 @@ impl Errand {
     }
 
     /// The bugs that it may close.
-    pub(super) fn each_bug(&self, site: &Site, ledger: &Ledger, mut each: impl FnMut(Bug)) -> Result<()> {
+    pub(super) fn every_bug(&self, site: &Site, ledger: &Ledger, mut each: impl FnMut(Bug)) -> Result<()> {
         let offer = |bug: Result<Bug>| bug.map(|bug| Some(bug).filter(is_watched).into_iter().for_each(&mut each));
-        let Self::Check(_, pages) = self else { return ledger.each_bug().try_for_each(offer) };
+        let Self::Check(_, pages) = self else { return ledger.every_bug().try_for_each(offer) };
         let mut rules = site.rules.summaries();
         rules.retain(|rule, _| self.judges(rule));
         let mut all =
@@ -55,7 +55,7 @@ impl Errand {
 
     pub(super) async fn audit(&self, site: &Site, ledger: &Ledger, stop: CancellationToken) -> Result<Audit> {
         let mut plan = Plan { stay: true, keeps_state: true, ..Plan::default() };
-        self.each_bug(site, ledger, |bug| watch(&mut plan, &bug))?;
+        self.every_bug(site, ledger, |bug| watch(&mut plan, &bug))?;
         let Self::Check(pass, pages) = self else { return cached::audit(site, ledger, plan, stop).await };
         pages.iter().for_each(|page| _ = plan.watch.entry(page.clone()).or_default());
         let mut audit = site.audit(Plan { follow: false, checks_links: *pass == Pass::Links, ..plan }, stop).await?;

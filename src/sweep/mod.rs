@@ -43,7 +43,7 @@ pub async fn run(site: &Site, ledger: &Ledger, errand: &Errand, stop: Cancellati
         readings += 1;
         // A check has no next round to leave them to.
         if run.kind == RunKind::Check && readings < MOST_READINGS && audit.is_ok() && !stop.is_cancelled() {
-            errand.each_bug(site, ledger, |bug| is_overtaken |= overtaken.contains(&bug.id))?;
+            errand.every_bug(site, ledger, |bug| is_overtaken |= overtaken.contains(&bug.id))?;
         }
         if !is_overtaken {
             break (audit, overtaken, turn);

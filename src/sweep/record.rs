@@ -26,7 +26,7 @@ pub fn file(
 ) -> Result<Report> {
     let now = Timestamp::now();
     let (mut unseen, mut dead) = (BTreeSet::new(), BTreeSet::new());
-    errand.each_bug(site, ledger, |mut bug| {
+    errand.every_bug(site, ledger, |mut bug| {
         unseen.insert(bug.id);
         if bug.rule == Slug::DeadLink {
             if !overtaken.contains(&bug.id) {

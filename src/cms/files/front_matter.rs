@@ -8,6 +8,8 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 use yaml_rust2::parser::{Event, Parser};
 
+use crate::page::markdown::front_matter::{Notation, find};
+
 pub const MAX_BYTES: usize = 256 << 10;
 
 /// Keys are in lower case, as Hugo ignores theirs. A single value is a list of one.
@@ -16,21 +18,17 @@ pub struct FrontMatter(BTreeMap<String, Vec<String>>);
 
 impl FrontMatter {
     pub fn of(source: &str) -> Result<Self, String> {
-        let source = source.trim_start_matches(['\r', '\n']);
         let source = &source[..source.floor_char_boundary(MAX_BYTES)];
-        match source.lines().next().unwrap_or_default().trim_end() {
-            "---" => fenced(source, &["---", "..."]).map_or_else(|| Ok(Self::default()), Self::from_yaml),
-            "+++" => match fenced(source, &["+++"]).map(str::parse::<toml::Table>) {
-                Some(Ok(table)) => Ok(Self::from_toml(table)),
-                Some(Err(error)) => Err(error.message().into()),
-                None => Err("it has no closing +++".into()),
-            },
-            // A template tag starts with a brace too, so what is not JSON is just text.
-            line if line.starts_with('{') => {
-                let object = serde_json::Deserializer::from_str(source).into_iter().next().and_then(Result::ok);
-                Ok(object.map(Self::from_json).unwrap_or_default())
+        match find(source).map(|(notation, inner, _)| (notation, &source[inner])) {
+            Some((Notation::Yaml, text)) => Self::from_yaml(text),
+            Some((Notation::Toml, text)) => {
+                text.parse().map(Self::from_toml).map_err(|error: toml::de::Error| error.message().into())
             }
-            _ => Ok(Self::default()),
+            Some((Notation::Json, text)) => Ok(serde_json::from_str(text).map(Self::from_json).unwrap_or_default()),
+            None if source.lines().map(str::trim_end).find(|line| !line.is_empty()) == Some("+++") => {
+                Err("it has no closing +++".into())
+            }
+            None => Ok(Self::default()),
         }
     }
 
@@ -104,19 +102,6 @@ impl FrontMatter {
     }
 }
 
-/// The text between the first line and the next that is one of `closers`.
-fn fenced<'a>(source: &'a str, closers: &[&str]) -> Option<&'a str> {
-    let inside = source.split_once('\n')?.1;
-    let mut length = 0;
-    for line in inside.split_inclusive('\n') {
-        if closers.contains(&line.trim_end()) {
-            return Some(&inside[..length]);
-        }
-        length += line.len();
-    }
-    None
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -143,6 +128,7 @@ mod tests {
         }
         assert!(FrontMatter::of("---\ntitle: \"open\n---\n").is_err());
         assert!(FrontMatter::of("+++\ntitle =\n+++\n").is_err());
+        assert!(FrontMatter::of("\n+++\ntitle = 'open'\n").is_err());
     }
 
     proptest::proptest! {

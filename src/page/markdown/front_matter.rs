@@ -24,17 +24,30 @@ pub struct Field {
 /// A key, its text, and the source within which that is written.
 type Entry = (String, String, Range<usize>);
 
+pub enum Notation {
+    Yaml,
+    Toml,
+    Json,
+}
+
+/// How the front matter is written, where its data stands, and where the Markdown starts.
+pub fn find(source: &str) -> Option<(Notation, Range<usize>, usize)> {
+    // Hugo allows blank lines first.
+    let start = source.len() - source.trim_start_matches('\u{feff}').trim_start_matches(['\r', '\n']).len();
+    let between = |fence, notation| fenced(source, start, fence).map(|(inner, end)| (notation, inner, end));
+    // A template tag starts with a brace too, so what is not JSON is just text.
+    let object = || json_length(&source[start..]).map(|length| (Notation::Json, start..start + length, start + length));
+    between("---", Notation::Yaml).or_else(|| between("+++", Notation::Toml)).or_else(object)
+}
+
 pub fn read(source: &str) -> FrontMatter {
-    let start = source.len() - source.trim_start_matches('\u{feff}').len();
-    let (inner, end, entries): (_, _, fn(&str) -> Vec<Entry>) = if let Some((inner, end)) = fenced(source, start, "---")
-    {
-        (inner, end, yaml)
-    } else if let Some((inner, end)) = fenced(source, start, "+++") {
-        (inner, end, toml)
-    } else if let Some(length) = json_length(&source[start..]) {
-        (start..start + length, start + length, json)
-    } else {
-        return FrontMatter { end: start, fields: Vec::new() };
+    let Some((notation, inner, end)) = find(source) else {
+        return FrontMatter { end: source.len() - source.trim_start_matches('\u{feff}').len(), fields: Vec::new() };
+    };
+    let entries = match notation {
+        Notation::Yaml => yaml,
+        Notation::Toml => toml,
+        Notation::Json => json,
     };
     let fields = entries(&source[inner.clone()]).into_iter().filter_map(|(key, value, span)| {
         let key = PROSE.into_iter().find(|prose| prose.eq_ignore_ascii_case(&key))?;
@@ -46,9 +59,7 @@ pub fn read(source: &str) -> FrontMatter {
 }
 
 /// What stands between a first line and a later one that are both `fence`, and the end of the later one.
-fn fenced(source: &str, start: usize, fence: &str) -> Option<(Range<usize>, usize)> {
-    // Hugo allows blank lines first.
-    let mut at = source.len() - source[start..].trim_start_matches(['\r', '\n']).len();
+fn fenced(source: &str, mut at: usize, fence: &str) -> Option<(Range<usize>, usize)> {
     let mut lines = source[at..].split_inclusive('\n');
     at += lines.next().filter(|first| first.trim_end() == fence)?.len();
     let inner = at;

@@ -1,7 +1,7 @@
 //! Reads CommonMark and GFM into the same tree as HTML, with each piece's place in the Markdown source.
 
 mod edits;
-mod front_matter;
+pub mod front_matter;
 mod islands;
 mod proof;
 #[cfg(test)]
