@@ -93,6 +93,14 @@ def verdict(tool: str, run: Measure, docs: Docs) -> str:
     return f"{sum(fault in text for fault in docs.faults)} of {len(docs.faults)}"
 
 
+def compared(runs: dict[str, Measure]) -> str:
+    ours, lychee, floor = runs["sitemend"], runs["lychee"], runs["floor"]
+    return (
+        f"sitemend is {lychee.wall / ours.wall:.1f} times as fast as lychee, in "
+        f"{ours.memory / lychee.memory:.0%} of its memory and {ours.cpu / floor.cpu:.1f} times the floor's CPU time."
+    )
+
+
 def peers(options: Options) -> None:
     for docs in (PYTHON, POSTGRESQL):
         with nginx(docs.root()) as site:
@@ -102,15 +110,27 @@ def peers(options: Options) -> None:
             for tool in ["floor", "sitemend", "lychee"] * options.runs + ["linkinator", "LinkChecker"]:
                 runs[tool].append(measure(tools[tool], site.folder, options.patience))
             middle = {tool: median(all_runs) for tool, all_runs in runs.items()}
-            ours, lychee, floor = middle["sitemend"], middle["lychee"], middle["floor"]
             table(
-                f"{docs.name}, {report(ours)['summary']['pages']:,} pages",
+                f"{docs.name}, {report(middle['sitemend'])['summary']['pages']:,} pages",
                 ["tool", *COSTS, "known faults found"],
                 [[tool, *run.cells(), verdict(tool, run, docs)] for tool, run in middle.items()],
-                f"sitemend is {lychee.wall / ours.wall:.1f} times as fast as lychee, in "
-                f"{ours.memory / lychee.memory:.0%} of its memory "
-                f"and {ours.cpu / floor.cpu:.1f} times the floor's CPU time.",
+                compared(middle),
             )
+
+
+def large(_: Options) -> None:
+    index = subprocess.run(["rustup", "doc", "--path"], capture_output=True, text=True, check=False).stdout.strip()
+    if not Path(index).is_file():
+        sys.exit("The Rust docs are not installed; run `rustup component add rust-docs`")
+    with nginx(Path(index).parent) as site:
+        tools = commands(site)
+        runs = {tool: measure(tools[tool], site.folder) for tool in ("floor", "sitemend", "lychee")}
+        table(
+            f"The Rust docs, {report(runs['sitemend'])['summary']['pages']:,} pages",
+            ["tool", *COSTS],
+            [[tool, *run.cells()] for tool, run in runs.items()],
+            compared(runs),
+        )
 
 
 def auto(options: Options) -> None:
@@ -194,7 +214,8 @@ def scale(options: Options) -> None:
     table("A first sweep of a generated site, 50 links a page", heads, rows)
 
 
-PARTS: dict[str, Callable[[Options], None]] = {part.__name__: part for part in (peers, auto, render, second, scale)}
+QUICK, SLOW = (peers, auto, render, second), (large, scale)
+PARTS: dict[str, Callable[[Options], None]] = {part.__name__: part for part in (*QUICK, *SLOW)}
 
 
 def describe_machine() -> None:
@@ -214,12 +235,12 @@ def describe_machine() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bench/run", description="See docs/performance.md.")
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all but scale)")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all but large and scale)")
     parser.add_argument("--runs", type=int, help=f"runs to take the median of (default: {Options.runs})")
     parser.add_argument("--patience", type=float, help=f"seconds that a peer gets (default: {Options.patience})")
     parser.add_argument("--pages", type=int, help=f"the size of the site for scale (default: {Options.pages})")
     options = parser.parse_args(namespace=Options())
-    parts = options.parts or [part for part in PARTS if part != "scale"]
+    parts = options.parts or [part.__name__ for part in QUICK]
     if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {', '.join(unknown)}; choose from {', '.join(PARTS)}")
     describe_machine()

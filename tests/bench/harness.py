@@ -22,7 +22,9 @@ http {{
   client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
   log_format sent '$status $bytes_sent $request_uri'; access_log access.log sent;
   # Without this header, LinkChecker keeps to ten requests a second.
-  server {{ listen 127.0.0.1:{port}; root {root}; add_header LinkChecker allow always; }}
+  add_header LinkChecker allow always;
+  # The Rust docs' robots.txt names a sitemap on the internet.
+  server {{ listen 127.0.0.1:{port}; root {root}; location = /robots.txt {{ return 404; }} }}
 }}
 """
 
