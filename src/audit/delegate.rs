@@ -111,7 +111,7 @@ impl Run {
                     Yield::Unable("only the sweep can find that a bug is gone".into())
                 }
                 Yield::Read(mut page) => {
-                    run.tally().health.worked();
+                    run.tally().health.worked(job.taken);
                     run.keep(&job, &page.reply(), &mut page.digest, None);
                     run.enter_hearsay(&job, page.digest, Teller::Worker);
                     Yield::Read(())

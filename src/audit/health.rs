@@ -1,6 +1,9 @@
 //! Notices when it is the whole site that fails or refuses, so that this is said once and not for every page.
 
-use super::graph::Id;
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use super::graph::{Id, State};
 use super::run::Run;
 use crate::crawl::{Ask, Doubt, Miss, Reading, Standing};
 
@@ -24,8 +27,10 @@ pub enum Halt {
 
 #[derive(Default)]
 pub struct Health {
-    /// The site's addresses that have failed since a page last worked.
-    streak: Vec<Id>,
+    /// The site's addresses that have failed, and when, until a request that began later works.
+    unproven: VecDeque<(Id, Instant)>,
+    /// Failures since a page last worked.
+    streak: usize,
     doubts: usize,
     rebuffs: usize,
     last_rebuff: Option<Doubt>,
@@ -34,8 +39,16 @@ pub struct Health {
 }
 
 impl Health {
-    pub fn worked(&mut self) {
-        *self = Self { refused: self.refused, ..Self::default() };
+    pub fn worked(&mut self, asked: Instant) {
+        self.was_up(asked);
+        (self.rebuffs, self.last_rebuff) = (0, None);
+    }
+
+    /// A slow answer from before an outage says nothing of what has failed since it was `asked` for.
+    fn was_up(&mut self, asked: Instant) {
+        let before = self.unproven.partition_point(|(_, failed)| *failed <= asked);
+        self.unproven.drain(..before);
+        (self.streak, self.doubts) = (0, 0);
     }
 
     pub fn failed(&mut self, id: Id, miss: &Miss, is_page: bool) {
@@ -55,16 +68,12 @@ impl Health {
                 }
             }
         }
-        self.streak.push(id);
+        self.streak += 1;
+        self.unproven.push_back((id, Instant::now()));
     }
 
     pub fn wants_control(&self, is_drained: bool) -> bool {
-        self.streak.len() >= FAILURES_BEFORE_CONTROL || is_drained && self.doubts >= LAST_FAILURES_BEFORE_CONTROL
-    }
-
-    pub fn take_streak(&mut self) -> Vec<Id> {
-        self.doubts = 0;
-        std::mem::take(&mut self.streak)
+        self.streak >= FAILURES_BEFORE_CONTROL || is_drained && self.doubts >= LAST_FAILURES_BEFORE_CONTROL
     }
 }
 
@@ -80,13 +89,26 @@ impl Run {
         }
         let start = self.start.as_ref().filter(|_| wants_control)?;
         let ask = Ask { reading: Reading::Glance, standing: Standing::Listed, fresh: true, ..Ask::PAGE };
+        let asked = Instant::now();
         match self.crawler.fetch(start, ask).await.result {
             Ok(_) | Err(Miss::Skipped(_)) => {
-                self.tally().health.take_streak();
+                self.tally().health.was_up(asked);
                 None
             }
             Err(Miss::Unverified(doubt)) if doubt.is_refusal() => Some(Halt::Refusing(doubt)),
             Err(miss) => Some(Halt::Down(miss)),
         }
+    }
+
+    /// What failed while the site was going away says nothing about those addresses. No task may be running.
+    pub fn halt(&self, halt: &Halt) {
+        let mut tally = self.tally();
+        for (id, _) in std::mem::take(&mut tally.health.unproven) {
+            let target = &mut tally.graph[id];
+            if target.state.is_fault() || matches!(target.state, State::Missed { miss: Miss::Dead(_), .. }) {
+                target.state = State::unverified("the whole site was failing when this was asked for");
+            }
+        }
+        tally.fall_short(halt.to_string());
     }
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use url::Url;
 
 use super::digest::{Condition, Digest};
-use super::graph::{Document, Id, Roles, Trust};
+use super::graph::{Document, Id, Trust};
 use super::run::{Job, Run, Watched};
 use super::{Audit, Coverage, Plan, Site};
 use crate::config::journey::Journey;
@@ -136,12 +136,7 @@ impl Run {
             let mut address = page.url.clone();
             let _ = address.set_username(&format!("journey-{index}"));
             let id = self.tally().graph.intern(address.as_str());
-            let job = Job {
-                id,
-                url: page.url.clone(),
-                roles: Roles { watched: true, ..Roles::default() },
-                trail: Default::default(),
-            };
+            let job = Job::watched(id, page.url.clone());
             let get = |url: Url| async move { self.crawler.get(&url).await };
             let facts = Facts { readings: self.sources.read_for(&page.url, get).await, ..self.facts.clone() };
             let name = self.compute(move |run| {

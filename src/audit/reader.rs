@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::digest::Digest;
-use super::graph::Roles;
 use super::run::{Job, Run};
 use super::semblance::Semblance;
 use super::soft_404::Soft404;
@@ -80,8 +79,7 @@ impl Reader {
             _ => return Yield::NoPage,
         };
         let validating = VALIDATING.map(|name| reply.headers.get(name)?.to_str().ok().map(String::from));
-        let roles = Roles { watched: true, ..Roles::default() };
-        let digest = run.digest(Job { id: 0, url: url.clone(), roles, trail: Default::default() }, reply).await;
+        let digest = run.digest(Job::watched(0, url.clone()), reply).await;
         match digest {
             _ if !run.renderer.is_available() => Yield::Unable("a worker has no Chrome that starts".into()),
             Ok(digest) => Yield::Read(ReadPage { digest, validating }),

@@ -123,7 +123,7 @@ impl Run {
             cache.put(&entry.note, &entry.packed);
         }
         if entry.note.kind == Kind::Page {
-            self.tally().health.worked();
+            self.tally().health.worked(job.taken);
         }
         if self.settle_from(job, entry, None).await { Ok(()) } else { Err(Decision::Stream) }
     }

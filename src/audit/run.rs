@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
 
 use anyhow::{Result, bail};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,7 +13,7 @@ use url::Url;
 use super::delegate::Delegation;
 use super::frontier::{Frontier, Lane, Queue};
 use super::graph::{Graph, Id, Roles, State, Target};
-use super::health::{Halt, Health};
+use super::health::Health;
 use super::hearsay::Hearsay;
 use super::mentions::Mentions;
 use super::progress::Progress;
@@ -95,13 +96,27 @@ pub struct Job {
     pub url: Url,
     pub roles: Roles,
     pub trail: Trail,
+    pub taken: Instant,
+}
+
+impl Job {
+    /// For a page that is judged apart from the crawl.
+    pub fn watched(id: Id, url: Url) -> Self {
+        Self {
+            id,
+            url,
+            roles: Roles { watched: true, ..Roles::default() },
+            trail: Trail::default(),
+            taken: Instant::now(),
+        }
+    }
 }
 
 impl Tally {
     pub fn take(&mut self, id: Id) -> Job {
         let target = &mut self.graph[id];
         target.state = State::Asked;
-        Job { id, url: target.url(), roles: target.roles, trail: target.trail }
+        Job { id, url: target.url(), roles: target.roles, trail: target.trail, taken: Instant::now() }
     }
 
     pub fn settle(&mut self, id: Id, state: State) {
@@ -253,6 +268,7 @@ impl Run {
                 tally.health.wants_control(is_drained) || is_drained && self.suspects(&tally.graph).next().is_some()
             };
             if let Some(halt) = self.examine(wants_control).await {
+                tasks.shutdown().await;
                 self.halt(&halt);
                 return Ok(());
             }
@@ -313,17 +329,5 @@ impl Run {
             tally.frontier.push(Queue::Rechecks, id);
         }
         !suspects.is_empty()
-    }
-
-    /// What failed while the site was going away says nothing about those addresses.
-    fn halt(&self, halt: &Halt) {
-        let mut tally = self.tally();
-        for id in tally.health.take_streak() {
-            let target = &mut tally.graph[id];
-            if target.state.is_fault() || matches!(target.state, State::Missed { miss: Miss::Dead(_), .. }) {
-                target.state = State::unverified("the whole site was failing when this was asked for");
-            }
-        }
-        tally.fall_short(halt.to_string());
     }
 }

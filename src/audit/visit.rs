@@ -79,7 +79,7 @@ impl Run {
         if is_on_site && !self.crawler.is_in_folder(&answer.url) {
             let health = &mut self.tally().health;
             match &answer.result {
-                Ok(reply) if reply.is_html() => health.worked(),
+                Ok(reply) if reply.is_html() => health.worked(job.taken),
                 Ok(_) => {}
                 Err(miss) => health.failed(job.id, miss, job.roles.navigable),
             }
