@@ -71,8 +71,9 @@ def commands(site: Served) -> dict[str, list[str]]:
             *["lychee", "--no-progress", "--include-fragments", "--files-from", "pages", "--max-retries", "0"],
             *["--include", f"^{own}", "--exclude", ".*", "--host-request-interval", "0s", "--host-concurrency", "16"],
         ],
+        # It crawls only below its start address.
         "linkinator": [
-            *["linkinator", start, "--recurse", "--check-fragments", "--concurrency", "16"],
+            *["linkinator", f"{site.origin}/", "--recurse", "--check-fragments", "--concurrency", "16"],
             *["--verbosity", "error", "--skip", f"^(?!{own})"],
         ],
         "LinkChecker": [
