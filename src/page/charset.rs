@@ -74,16 +74,21 @@ fn meta_charset(bytes: &[u8]) -> Option<&'static Encoding> {
     });
     static CHARSET: LazyLock<Regex> = LazyLock::new(|| {
         let own = r#"^<meta(?:[\s/]+[\w-]+(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s"']+))?)*?[\s/]+"#;
-        let label = r#"charset\s*=\s*["']?\s*([\w.:-]+)"#;
+        let label = r#"charset\s*=\s*["']?\s*[\w.:-]+"#;
         Regex::new(&format!(
             r#"(?is-u)(?:{own}|http-equiv\s*=\s*["']?content-type.*?|content\s*=\s*["']?text/html\s*;\s*){label}"#
         ))
         .unwrap()
     });
     static XML: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?-u)^<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)"#).unwrap());
+        LazyLock::new(|| Regex::new(r#"(?-u)^<\?xml[^>]*encoding\s*=\s*["'][\w.:-]+"#).unwrap());
     let start = &bytes[..bytes.len().min(META_WITHIN)];
-    let named = |pattern: &Regex, text: &[u8]| Encoding::for_label(&pattern.captures(text)?[1]);
+    // A match ends with the label. Capturing it would cost many times the search.
+    let named = |pattern: &Regex, text: &[u8]| {
+        let mut words =
+            pattern.find(text)?.as_bytes().rsplit(|byte| b"=\"'\x0b".contains(byte) || byte.is_ascii_whitespace());
+        Encoding::for_label(words.next()?)
+    };
     let mut metas = TAGS.find_iter(start).map(|tag| tag.as_bytes()).filter(|tag| tag[1].eq_ignore_ascii_case(&b'm'));
     let encoding = metas.find_map(|tag| named(&CHARSET, tag)).or_else(|| named(&XML, start))?;
     // A declaration that could be read as ASCII is not in UTF-16.
@@ -115,6 +120,8 @@ mod tests {
             ("<meta http-equiv=Content-Type content=\"text/html; charset=Shift_JIS\">", Some("Shift_JIS")),
             ("<meta content='text/html;charset=gbk' http-equiv='content-type'>", Some("GBK")),
             ("<!-- <meta charset=koi8-r> --><meta id=a charset=utf-16>", Some("UTF-8")),
+            ("<meta charset = \n gbk/>", Some("GBK")),
+            ("<?xml version='1.0' encoding='ISO-8859-2'?>", Some("ISO-8859-2")),
             ("<meta name=description content='set charset=koi8-r'>", None),
             ("<script>'<meta charset=koi8-r>'</script><meta charset=nonsense>", None),
         ] {
