@@ -60,6 +60,8 @@ const UNATTENDED: &[&str] = &[
     "--disable-ipc-flooding-protection",
     "--deny-permission-prompts",
     "--force-prefers-reduced-motion",
+    // Of Chrome's own window, which nobody sees.
+    "--animation-duration-scale=0",
     "--hide-scrollbars",
     "--mute-audio",
     "--password-store=basic",
