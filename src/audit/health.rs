@@ -75,6 +75,11 @@ impl Health {
     pub fn wants_control(&self, is_drained: bool) -> bool {
         self.streak >= FAILURES_BEFORE_CONTROL || is_drained && self.doubts >= LAST_FAILURES_BEFORE_CONTROL
     }
+
+    /// Whether something has failed since the site was last known to be up.
+    pub fn ends_in_failure(&self) -> bool {
+        !self.unproven.is_empty()
+    }
 }
 
 impl Run {

@@ -92,7 +92,7 @@ pub struct Plan {
     pub watch: BTreeMap<String, bool>,
     /// Whether to refuse a start that redirects to another origin, instead of going on there.
     pub stay: bool,
-    /// Whether the caller stores [`Audit::remembered`], and has a folder for screenshots.
+    /// Whether the caller files the findings, stores [`Audit::remembered`], and has a folder for screenshots.
     pub keeps_state: bool,
     /// What earlier sweeps learnt, and where this one adds to it.
     pub cache: Option<Arc<Cache>>,

@@ -265,7 +265,10 @@ impl Run {
                     progress.show(settled, tally.graph.len(), tally.pages);
                 }
                 let is_drained = ended.is_none();
-                tally.health.wants_control(is_drained) || is_drained && self.suspects(&tally.graph).next().is_some()
+                // A false bug outlasts the outage, so a sweep spends a request where an audit does not.
+                let would_file = self.plan.keeps_state && tally.health.ends_in_failure();
+                tally.health.wants_control(is_drained)
+                    || is_drained && (would_file || self.suspects(&tally.graph).next().is_some())
             };
             if let Some(halt) = self.examine(wants_control).await {
                 tasks.shutdown().await;

@@ -4,6 +4,8 @@ use std::fs;
 
 use super::Mending;
 use super::blog::Blog;
+use crate::support::command::Project;
+use crate::support::host::Host;
 
 const BROKEN: &str = "A cafÃ© by the sea.\n";
 
@@ -63,6 +65,17 @@ fn a_site_that_is_down_is_refused_and_binds_no_ledger() {
     blog.write("sitemend.toml", config.replace(&blog.server.origin, &down));
     ["sweep", "heal"].iter().for_each(|command| _ = blog.run(&[command]).refuses(&[&down]));
     assert_eq!(blog.write("sitemend.toml", config).sweep(), [0, 0, 0]);
+}
+
+#[test]
+fn a_site_that_is_emptied_during_a_sweeps_last_requests_gets_no_bug() {
+    let (site, project) =
+        (Host::start("'/' = [{ if-first = 1, body = '<a href=/a>The only link</a>' }]"), Project::new());
+    project.write("sitemend.toml", format!("url = '{}'", site.url("/")));
+    let report = project.run(&["sweep", "--format", "json"]).json();
+    assert_eq!(report["bugs"]["novel"], 0, "{report}");
+    assert_eq!(report["summary"]["complete"], false);
+    assert_eq!(report["unverified"][0]["target"], site.url("/a"));
 }
 
 #[test]
