@@ -116,8 +116,8 @@ pub struct Finding {
     pub page: String,
     pub rule: Slug,
     pub severity: Severity,
-    pub detail: String,
-    /// Shared by the pages on which they read the same, as a footer's do.
+    pub detail: Arc<str>,
+    /// Shared, with `detail`, by the pages on which they read the same, as a footer's do.
     pub occurrences: Arc<Vec<Occurrence>>,
     /// Lines and columns are those of the page as Chrome built it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -141,13 +141,13 @@ impl Finding {
 }
 
 /// A finding's occurrences in one line.
-pub fn detail_of(occurrences: &[Occurrence]) -> String {
-    let Some(first) = occurrences.first() else { return String::new() };
+pub fn detail_of(occurrences: &[Occurrence]) -> Arc<str> {
+    let Some(first) = occurrences.first() else { return Arc::default() };
     let others = occurrences.iter().map(|other| &other.key).filter(|key| **key != first.key);
     let about = first.target.as_ref().map(|target| format!("{}: ", shorten(target, 200))).unwrap_or_default();
     match others.collect::<rustc_hash::FxHashSet<_>>().len() {
-        0 => format!("{about}{}", first.message),
-        more => format!("{about}{} (and {more} more)", first.message),
+        0 => format!("{about}{}", first.message).into(),
+        more => format!("{about}{} (and {more} more)", first.message).into(),
     }
 }
 

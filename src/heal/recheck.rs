@@ -89,7 +89,7 @@ pub async fn look(site: &Site, bug: &mut Bug) -> Result<Option<String>, Stop> {
     if let Some(finding) =
         audit.report.findings.iter().find(|finding| finding.page == bug.page && finding.rule == bug.rule)
     {
-        return Ok(Some(finding.detail.clone()));
+        return Ok(Some(finding.detail.to_string()));
     }
     match audit.coverage.get(&bug.page) {
         Some(Coverage::Gone) => Ok(Some("it is gone, or leads to another page".into())),

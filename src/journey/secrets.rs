@@ -51,7 +51,9 @@ impl Secrets {
         let mut texts: Vec<&mut String> = report.notices.iter_mut().collect();
         texts.extend(report.unverified.iter_mut().flat_map(|entry| [&mut entry.target, &mut entry.reason]));
         for finding in &mut report.findings {
-            texts.push(&mut finding.detail);
+            if self.are_in(&finding.detail) {
+                finding.detail = self.redact(&finding.detail).into();
+            }
             for found in std::sync::Arc::make_mut(&mut finding.occurrences) {
                 texts.extend([&mut found.key, &mut found.excerpt, &mut found.message]);
                 texts.extend([&mut found.target, &mut found.fix, &mut found.hint].into_iter().flatten());

@@ -1,39 +1,21 @@
 //! Turns what keeps being found into proposals for a guard at the time of writing. It changes no guard itself.
 
 mod advice;
-
-use std::collections::BTreeMap;
+mod evidence;
 
 use anyhow::{Result, bail};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
+pub use self::evidence::{Evidence, Sighting};
 use crate::config::Config;
 use crate::findings::{Proposed, Report, Weakness};
 use crate::ledger::{GuardProposal, Ledger, Remark};
 use crate::rules::Slug;
-use crate::wording::{count, shorten};
 
-const NEW_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
-/// A date without a zone may lie this far ahead of UTC.
-const ZONE_SLACK: SignedDuration = SignedDuration::from_hours(14);
 const MOST_NOTES: usize = 20;
-const PAGES_NAMED: usize = 3;
-
-/// One finding of a run, and what the ledger knew of it before.
-pub struct Sighting {
-    pub rule: Slug,
-    pub page: String,
-    pub published: Option<Timestamp>,
-    /// It has an occurrence that was not there last time.
-    pub is_news: bool,
-    /// An earlier sweep saw it too.
-    pub recurred: bool,
-    /// It is back after a heal.
-    pub returned: bool,
-}
 
 /// Opens or notes one proposal for each rule that leaks or has a gap, and adds all that are open to the report.
-pub fn step(config: &Config, ledger: &Ledger, run: u64, seen: &[Sighting], report: &mut Report) -> Result<()> {
+pub fn step(config: &Config, ledger: &Ledger, run: u64, seen: &Evidence, report: &mut Report) -> Result<()> {
     let now = Timestamp::now();
     let mut all = ledger.guard_proposals()?;
     let mut changed = Vec::new();
@@ -45,11 +27,9 @@ pub fn step(config: &Config, ledger: &Ledger, run: u64, seen: &[Sighting], repor
         end(stale, format!("closed by run {run}: the rule is {now_is}"));
         changed.push(stale.clone());
     }
-    let mut by_rule = BTreeMap::<&Slug, Vec<&Sighting>>::new();
-    seen.iter().for_each(|sighting| by_rule.entry(&sighting.rule).or_default().push(sighting));
-    for (rule, sightings) in by_rule {
+    for (rule, shown) in seen.by_rule() {
         let kind = kind_for(rule);
-        let Some((evidence, is_news)) = evidence(kind, &sightings, now) else { continue };
+        let Some((evidence, is_news)) = shown.of(kind) else { continue };
         let guard = advice::guard(rule, kind, config);
         let last = all.iter().rposition(|proposal| proposal.rule == *rule && proposal.kind == kind);
         let index = match last {
@@ -83,24 +63,6 @@ pub fn step(config: &Config, ledger: &Ledger, run: u64, seen: &[Sighting], repor
     );
     report.proposals = Some(open);
     Ok(())
-}
-
-/// What shows the weakness, if anything does, and whether any of that is new.
-fn evidence(kind: Weakness, sightings: &[&Sighting], now: Timestamp) -> Option<(String, bool)> {
-    let those = |wanted: &dyn Fn(&Sighting) -> bool, what: &str| {
-        let chosen: Vec<&Sighting> = sightings.iter().copied().filter(|one| wanted(one)).collect();
-        let named: Vec<_> = chosen.iter().take(PAGES_NAMED).map(|one| shorten(&one.page, 100)).collect();
-        let more = if chosen.len() > PAGES_NAMED { ", …" } else { "" };
-        let text = format!("{} ({}{more})", what.replace("{}", &count(chosen.len(), "page")), named.join(", "));
-        (!chosen.is_empty()).then(|| (text, chosen.iter().any(|one| one.is_news)))
-    };
-    let is_new = |one: &Sighting| one.published.is_some_and(|at| (now - NEW_FOR..now + ZONE_SLACK).contains(&at));
-    match kind {
-        Weakness::Leak => those(&|one| one.returned, "back after a heal on {}")
-            .or_else(|| those(&is_new, "found on {} published in the last 7 days")),
-        Weakness::Gap if sightings.len() >= 2 => those(&|_| true, "found on {}"),
-        Weakness::Gap => those(&|one| one.recurred || one.returned, "seen again on {}"),
-    }
 }
 
 fn note(proposal: &mut GuardProposal, text: String) {

@@ -135,7 +135,7 @@ mod tests {
             Occurrence { target: Some(key.clone()), key, line, excerpt: excerpt.to_string(), ..Occurrence::default() }
         };
         let occurrences = links.iter().zip(first_line..).map(occurrence).collect();
-        let (page, detail, rule) = ("/a".into(), String::new(), Slug::DeadLink);
+        let (page, detail, rule) = ("/a".into(), "".into(), Slug::DeadLink);
         let finding = Finding {
             page,
             rule,

@@ -149,7 +149,7 @@ mod tests {
             let (excerpt, message) = ("\u{1b}]0;title\u{7}".into(), "404 Not Found".into());
             let occurrences =
                 vec![Occurrence { line: 9, column: 2, target, excerpt, message, ..Occurrence::default() }];
-            let (page, detail) = (format!("/{page}"), String::new());
+            let (page, detail) = (format!("/{page}"), "".into());
             Finding {
                 page,
                 rule: Slug::DeadLink,

@@ -47,8 +47,6 @@ pub fn sighting(known: Option<&Bug>, finding: &Finding, audit: &Audit, is_check:
     let seen = keys(Some(finding));
     let earlier = || known.iter().flat_map(|bug| &bug.occurrences).filter(|tracked| seen.contains(&*tracked.key));
     Sighting {
-        rule: finding.rule.clone(),
-        page: finding.page.clone(),
         published: audit.published.get(&finding.page).copied(),
         is_news: earlier().filter(|tracked| tracked.is_present()).count() < seen.len(),
         recurred: known.is_some() && !is_check,

@@ -9,7 +9,7 @@ use super::{Errand, filing, is_watched, survey};
 use crate::audit::{Audit, Site, fingerprint};
 use crate::findings::{Filed, Report};
 use crate::ledger::{Bug, Ledger, Outage, RunKind, Tracked};
-use crate::prevention;
+use crate::prevention::{self, Evidence};
 use crate::rules::Slug;
 use crate::wording::count;
 
@@ -48,7 +48,7 @@ pub fn file(
         bugs.push(bug);
         if bugs.len() < BUGS_IN_HAND { Ok(()) } else { ledger.save(&mut std::mem::take(&mut bugs)) }
     };
-    let (mut sightings, is_check) = (Vec::new(), errand.kind() == RunKind::Check);
+    let (mut evidence, is_check) = (Evidence::default(), errand.kind() == RunKind::Check);
     let mut findings = std::mem::take(&mut audit.report.findings);
     for finding in &mut findings {
         let known = ledger.bug_for(&finding.page, &finding.rule)?;
@@ -73,7 +73,9 @@ pub fn file(
         let found = finding.occurrences.len();
         finding.retain(|occurrence| !bug.tracked(&occurrence.key).is_some_and(|one| one.is_ignored()));
         ignored += found - finding.occurrences.len();
-        sightings.extend((!finding.occurrences.is_empty()).then_some(sighting));
+        if !finding.occurrences.is_empty() {
+            evidence.add(&finding.rule, &finding.page, sighting, now);
+        }
         store(bug)?;
     }
     findings.retain(|finding| !finding.occurrences.is_empty());
@@ -95,7 +97,7 @@ pub fn file(
             .then(|| format!("Left out: {}. See `sitemend bugs --all`.", count(ignored, "ignored occurrence"))),
     );
     report.bugs = Some(filed);
-    prevention::step(&site.config, ledger, run, &sightings, &mut report)?;
+    prevention::step(&site.config, ledger, run, &evidence, &mut report)?;
     Ok(report)
 }
 

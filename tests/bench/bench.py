@@ -189,30 +189,34 @@ def second(options: Options) -> None:
         )
 
 
+def swept(folder: Path, pages: int) -> list[str]:
+    run = measure([SITEMEND, "sweep", *STREAMED, "--max-pages", str(pages + 1)], folder)
+    # The report can be larger than this script should hold.
+    with run.output.open() as lines:
+        read = re.search(r'"pages": (\d+)', lines.read(1000))
+        lines.seek(0)
+        found = sum('"detail": "' in line for line in lines)
+    state = sum(file.stat().st_size for file in (folder / ".sitemend").rglob("*"))
+    return [
+        f"{int(read[1]):,}" if read else "failed",
+        *run.cells(),
+        f"{run.wall / pages * 1e6:.0f} µs",
+        f"{found:,}",
+        f"{state / 2**20:.0f} MB",
+    ]
+
+
 def scale(options: Options) -> None:
     rows = []
     for pages, site in ((options.pages // 10, "plain"), (options.pages, "plain"), (options.pages, "footer")):
         with generated(pages) as origin, scratch() as folder:
             (folder / "sitemend.toml").write_text(f"url = '{origin}/{site}/'\n")
-            run = measure([SITEMEND, "sweep", *STREAMED, "--max-pages", str(pages + 1)], folder)
-            # The report can be larger than this script should hold.
-            with run.output.open() as lines:
-                read = re.search(r'"pages": (\d+)', lines.read(1000))
-                lines.seek(0)
-                found = sum('"detail": "' in line for line in lines)
-            state = sum(file.stat().st_size for file in (folder / ".sitemend").rglob("*"))
-            rows.append(
-                [
-                    f"{int(read[1]):,}" if read else "failed",
-                    "yes" if site == "footer" else "no",
-                    *run.cells(),
-                    f"{run.wall / pages * 1e6:.0f} µs",
-                    f"{found:,}",
-                    f"{state / 2**20:.0f} MB",
-                ]
-            )
-    heads = ["pages", "dead footer link", *COSTS, "a page", "findings", "state folder"]
-    table("A first sweep of a generated site, 50 links a page", heads, rows)
+            rows.append(["first", "yes" if site == "footer" else "no", *swept(folder, pages)])
+            # With a bug on every page, a later sweep has the most to remember.
+            if site == "footer":
+                rows.append(["second", "yes", *swept(folder, pages)])
+    heads = ["sweep", "dead footer link", "pages", *COSTS, "a page", "findings", "state folder"]
+    table("A generated site, 50 links a page", heads, rows)
 
 
 QUICK, SLOW = (peers, auto, render, second), (large, scale)

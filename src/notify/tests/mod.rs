@@ -19,7 +19,7 @@ fn at(hour: i64) -> Timestamp {
 
 fn bug(id: u64, message: &str, status: Status) -> Bug {
     let occurrences = vec![Occurrence { key: message.into(), message: message.into(), ..Occurrence::default() }];
-    let (page, detail) = (format!("/{id}"), String::new());
+    let (page, detail) = (format!("/{id}"), "".into());
     let finding = Finding {
         page,
         rule: Slug::DeadLink,

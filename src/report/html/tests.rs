@@ -13,7 +13,7 @@ fn finding(page: &str, rule: Slug, severity: Severity, occurrence: Occurrence) -
         page: page.into(),
         rule,
         severity,
-        detail: String::new(),
+        detail: "".into(),
         occurrences: vec![occurrence].into(),
         rendered: false,
     }
