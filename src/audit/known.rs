@@ -1,6 +1,7 @@
 //! The defects that the ledger holds to be on the site. A digest from a worker or from the cache may repeat one, but
 //! only the sweep's own reading can prove one gone.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -19,8 +20,8 @@ type Defect = Arc<(Slug, String)>;
 #[derive(Debug, Default)]
 pub struct KnownDefects {
     distinct: FxHashSet<Defect>,
-    /// By the hash of a page's name.
-    on_pages: FxHashMap<u64, Vec<Defect>>,
+    /// After the hash of their page's name. No defect is `None`, which sorts first and so starts a page's range.
+    on_pages: BTreeSet<(u64, Option<Defect>)>,
     /// By the hash of a dead link's target: the anchors that it lacks, or `None` where it is dead itself.
     of_targets: FxHashMap<u64, FxHashSet<Option<String>>>,
 }
@@ -30,7 +31,7 @@ impl KnownDefects {
         for tracked in bug.present() {
             let defect = Arc::new((bug.rule.clone(), tracked.key.clone()));
             let defect = self.distinct.get(&defect).cloned().unwrap_or(defect);
-            self.on_pages.entry(fingerprint_of(&bug.page)).or_default().push(defect.clone());
+            self.on_pages.insert((fingerprint_of(&bug.page), Some(defect.clone())));
             if self.distinct.insert(defect)
                 && let Some(mut target) = tracked.url().filter(|_| bug.rule == Slug::DeadLink)
             {
@@ -44,19 +45,29 @@ impl KnownDefects {
 
     /// Whether entering the digest would clear a defect, on this page or on one that links to it.
     pub fn would_clear(&self, url: &Url, digest: &Digest) -> bool {
-        let is_lost = |defect: &Defect| {
-            let (rule, key) = &**defect;
-            let outcome = digest.outcomes.iter().find(|outcome| outcome.rule == *rule && outcome.applied);
-            outcome.is_some_and(|outcome| match rule {
-                Slug::DeadLink => !digest.links.has(key),
-                _ => outcome.occurrences.iter().chain(&outcome.claims).all(|found| found.key != *key),
-            })
-        };
         let is_back = |anchor: &Option<String>| match (anchor, &digest.condition) {
             (Some(anchor), Condition::Read(document)) => document.anchors.has(anchor),
             _ => true,
         };
-        self.on_pages.get(&fingerprint_of(name_of(url))).is_some_and(|defects| defects.iter().any(is_lost))
+        self.has_lost_one(fingerprint_of(name_of(url)), digest)
             || self.of_targets.get(&fingerprint_of(url.as_str())).is_some_and(|anchors| anchors.iter().any(is_back))
+    }
+
+    fn has_lost_one(&self, page: u64, digest: &Digest) -> bool {
+        let of_page = self.on_pages.range((page, None)..).take_while(|(other, _)| *other == page);
+        let defects: Vec<&Defect> = of_page.filter_map(|(_, defect)| defect.as_ref()).collect();
+        digest.outcomes.iter().filter(|outcome| outcome.applied).any(|outcome| {
+            let keys = || defects.iter().filter(|defect| defect.0 == outcome.rule).map(|defect| defect.1.as_str());
+            if keys().next().is_none() {
+                return false;
+            }
+            let present = if outcome.rule == Slug::DeadLink {
+                let targets: FxHashSet<&str> = keys().filter_map(|key| key.split('#').next()).collect();
+                digest.links.addresses(|target| targets.contains(target))
+            } else {
+                outcome.occurrences.iter().chain(&outcome.claims).map(|found| found.key.as_str().into()).collect()
+            };
+            keys().any(|key| !present.contains(key))
+        })
     }
 }

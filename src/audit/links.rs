@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use std::collections::VecDeque;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -118,15 +118,16 @@ impl Links {
             && self.targets.iter().all(|target| target.starts_with("http://") || target.starts_with("https://"))
     }
 
-    /// Whether a link leads to this address, which is absolute and has its fragment.
-    pub fn has(&self, wanted: &str) -> bool {
-        let bare = wanted.split_once('#').map_or(wanted, |(target, _)| target);
-        let is_there: Vec<bool> = self.targets.iter().map(|target| target == bare).collect();
+    /// Absolute, and with their fragments. Only those whose target `is_wanted`.
+    pub fn addresses(&self, is_wanted: impl Fn(&str) -> bool) -> FxHashSet<Cow<'_, str>> {
+        let targets: Vec<Option<&str>> =
+            self.targets.iter().map(|target| is_wanted(target).then_some(target)).collect();
         let mut fragments = self.fragments.iter();
-        self.leads.iter().any(|lead| {
+        let address_of = |lead: &Lead| {
             let fragment = lead.has_fragment.then(|| fragments.next()).flatten();
-            is_there[lead.target as usize] && address(bare, fragment) == wanted
-        })
+            Some(address(targets[lead.target as usize]?, fragment))
+        };
+        self.leads.iter().filter_map(address_of).collect()
     }
 }
 

@@ -71,7 +71,9 @@ pub fn file(
             errand.mind_author(&mut bug, ledger, now);
         }
         let found = finding.occurrences.len();
-        finding.retain(|occurrence| !bug.tracked(&occurrence.key).is_some_and(|one| one.is_ignored()));
+        let left_out: BTreeSet<&str> =
+            bug.occurrences.iter().filter(|one| one.is_ignored()).map(|one| &*one.key).collect();
+        finding.retain(|occurrence| !left_out.contains(&*occurrence.key));
         ignored += found - finding.occurrences.len();
         if !finding.occurrences.is_empty() {
             evidence.add(&finding.rule, &finding.page, sighting, now);
