@@ -13,7 +13,7 @@ use url::Url;
 use crate::config::heal::Lane;
 use crate::findings::Severity;
 use crate::ledger::{Bug, Ledger, Revision, Status};
-use crate::report::bugs::cause;
+use crate::report::bugs::{cause, cause_target};
 use crate::rules::Slug;
 
 #[derive(Default)]
@@ -73,7 +73,6 @@ pub fn hash(address: &str) -> u64 {
 
 impl Row {
     fn of(bug: &Bug, site: &Url) -> Self {
-        let first = bug.present().find(|tracked| !tracked.is_ignored()).or(bug.occurrences.first());
         let found = bug.occurrences.iter().filter(|tracked| tracked.is_present() || !bug.status.is_open());
         let targets = found.filter_map(|tracked| tracked.target.as_deref());
         let targets = targets.flat_map(|target| [Some(target), target.split_once('#').map(|(page, _)| page)]);
@@ -88,7 +87,7 @@ impl Row {
             filed: bug.filed,
             until: bug.until,
             cause: cause(bug, site.as_str()).into(),
-            target: first.and_then(|first| first.target.as_deref()).map(Into::into),
+            target: cause_target(bug).map(Into::into),
             has_order: bug.present().any(|tracked| tracked.order.is_some()),
             was_seen_in_chrome: bug.present().any(|tracked| tracked.rendered && tracked.screenshot.is_none()),
         }

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use super::diff;
 use super::human::{BOLD, DIM, GOOD, short_address};
+use super::{causes, diff};
 use crate::findings::SCHEMA;
 use crate::ledger::{self, Bug, Fate, Ledger, Note, Order, Purpose, Status, Tracked, WriteState};
 use crate::wording::{count, printable, shorten};
@@ -255,10 +255,20 @@ fn time(at: Timestamp) -> String {
     at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
-/// What a person would fix: the bug's first occurrence that still counts.
+/// The bug's first occurrence that still counts.
+fn leading(bug: &Bug) -> Option<&Tracked> {
+    bug.present().find(|tracked| !tracked.is_ignored()).or(bug.occurrences.first())
+}
+
+/// The address that its [`cause`] is about.
+pub fn cause_target(bug: &Bug) -> Option<&str> {
+    let first = leading(bug)?;
+    Some(causes::at_fault(&bug.rule, first.target.as_deref()?, &first.message))
+}
+
+/// What a person would fix.
 pub fn cause(bug: &Bug, site: &str) -> String {
-    let mut counted = bug.present().filter(|tracked| !tracked.is_ignored());
-    let cause = counted.next().or(bug.occurrences.first()).map(|first| match &first.target {
+    let cause = leading(bug).map(|first| match cause_target(bug) {
         Some(target) => format!("{}: {}", shorten(short_address(target, site), 200), first.message),
         None => first.message.clone(),
     });

@@ -11,7 +11,7 @@ use crate::wording::count;
 pub struct Cause<'r> {
     pub rule: &'r Slug,
     pub severity: Severity,
-    /// The dead address without its fragment, if the whole page is dead; else the first occurrence's target.
+    /// See [`at_fault`].
     pub target: Option<&'r str>,
     /// Never empty. In the findings' order.
     pub places: Vec<(&'r Finding, &'r Occurrence)>,
@@ -31,15 +31,21 @@ impl<'r> Cause<'r> {
     }
 }
 
+/// A dead page is one cause, whichever of its fragments the links name.
+pub fn at_fault<'t>(rule: &Slug, target: &'t str, message: &str) -> &'t str {
+    match target.split_once('#') {
+        Some((page, _)) if *rule == Slug::DeadLink && !message.contains('#') => page,
+        _ => target,
+    }
+}
+
 /// Most important first: by severity, then by the number of pages.
 pub fn of(findings: &[Finding]) -> Vec<Cause<'_>> {
     let (mut causes, mut index) = (Vec::<Cause>::new(), FxHashMap::default());
     for finding in findings {
         for occurrence in finding.occurrences.iter() {
-            let target = occurrence.target.as_deref().map(|target| match target.split_once('#') {
-                Some((page, _)) if finding.rule == Slug::DeadLink && !occurrence.message.contains('#') => page,
-                _ => target,
-            });
+            let target =
+                occurrence.target.as_deref().map(|target| at_fault(&finding.rule, target, &occurrence.message));
             let at = *index.entry((&finding.rule, target, &occurrence.message)).or_insert_with(|| {
                 causes.push(Cause {
                     rule: &finding.rule,

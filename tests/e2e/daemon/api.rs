@@ -62,6 +62,27 @@ fn bugs_are_the_clis_json_with_filters_and_paging() {
 }
 
 #[test]
+fn a_dead_page_is_one_cause_whichever_fragments_name_it() {
+    let blog = Blog::new();
+    for (name, target) in [("a", "/vanished/#one"), ("b", "/vanished/#two"), ("c", "/about/#one"), ("d", "/about/#two")]
+    {
+        blog.post(name, &format!("Read [this]({target}) next.\n"));
+    }
+    blog.configure("detect", "");
+    let daemon = swept(&blog);
+    let causes = daemon.get(&format!("{SITE}/causes"))["causes"].take();
+    let found: Value = causes.as_array().unwrap().iter().map(|one| json!([one["target"], one["bugs"]])).collect();
+    let expected = [("/vanished/", 2), ("/about/#one", 1), ("/about/#two", 1)];
+    assert_eq!(found, json!(expected.map(|(path, bugs)| (format!("{}{path}", blog.server.origin), bugs))));
+    assert!(blog.run(&["bugs"]).stdout.contains("/vanished/: 404 Not Found (on 2 pages)"));
+
+    drop(daemon);
+    blog.configure("heal", "").run(&["bugs", "fix", "--target", "/vanished/", "--to", "/about/"]).exits(0);
+    blog.heal();
+    assert_eq!([blog.source("a"), blog.source("b")], ["Read [this](/about/) next.\n"; 2]);
+}
+
+#[test]
 fn lint_judges_a_draft_however_it_is_sent() {
     let blog = Blog::new();
     let daemon = swept(&blog);
