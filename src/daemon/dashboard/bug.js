@@ -79,7 +79,8 @@ async function screenshot(site, bug) {
 
 /** A unified diff. Where lines were replaced one for one, the words that changed are marked. @param {string} text */
 function diff(text) {
-  const lines = text.trimEnd().split("\n", MOST_LINES);
+  // "\ No newline at end of file" would part a post's last line from its replacement.
+  const lines = text.trimEnd().split("\n", MOST_LINES).filter((line) => !line.startsWith("\\"));
   /** @param {number} from @param {string} sign */
   const run = (from, sign) => {
     let end = from;

@@ -20,7 +20,9 @@ fn browse(script: &str, daemon: &Daemon, arguments: &[&str]) {
 fn every_button_works_by_keyboard_and_on_a_phone() {
     let blog = Blog::new();
     let slip = "Read [about us](/abuot/) first.\n";
-    blog.post("garbled", GARBLED).post("slip-1", slip).post("slip-2", slip);
+    // As a CMS stores a post: with no newline at its end.
+    let garbled = GARBLED.trim_end();
+    blog.post("garbled", garbled).post("slip-1", slip).post("slip-2", slip);
     blog.post("markup", "![&lt;img src=x onerror=alert(1)&gt;](/missing.png) is a picture.\n").configure("review", "");
     let app = Host::start(
         "'/' = '''<script>document.querySelector('main').innerHTML += '<a href=/gone-' + 'away>Next</a>'</script>'''",
@@ -33,8 +35,8 @@ fn every_button_works_by_keyboard_and_on_a_phone() {
     daemon.until("a screenshot", || daemon.get("/api/sites/app/bugs/1")["bugs"][0]["screenshot"] == true);
     browse("dashboard.js", &daemon, &[&other.origin]);
     assert_eq!([blog.source("slip-1"), blog.source("slip-2")], ["Read [about us](/about/) first.\n"; 2]);
-    assert_eq!(blog.source("garbled"), GARBLED);
-    assert!(daemon.get(&format!("{SITE}/bugs/1"))["bugs"][0]["diff"].as_str().unwrap().contains(HEALED));
+    assert_eq!(blog.source("garbled"), garbled);
+    assert!(daemon.get(&format!("{SITE}/bugs/1"))["bugs"][0]["diff"].as_str().unwrap().contains(HEALED.trim_end()));
     assert_eq!(daemon.get("/api/sites/app/runs")["total"], 1, "the other website pressed nothing");
 }
 
