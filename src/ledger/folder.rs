@@ -52,7 +52,7 @@ impl Folder {
         match take_lock(&lock, &path.join("lock")) {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => bail!(
-                "the ledger in {shown} is locked: another sitemend is using it\nWait for that one to end, then run this again."
+                "the ledger in {shown} is locked: another sitemend is using it\nWait for that one to end, or stop it if it is a daemon. Then run this again."
             ),
             Err(TryLockError::Error(error)) => return Err(error).context(format!("cannot lock the ledger in {shown}")),
         }

@@ -38,7 +38,7 @@ pub enum Status {
 type Found = anyhow::Result<(Status, String)>;
 
 pub async fn examine(config: &Config) -> Vec<Check> {
-    // The store is tried under the ledger's lock, so that no run is writing meanwhile.
+    // Held while the store is tried, so that no run starts meanwhile.
     let ledger = Ledger::open(config);
     let (site, chrome, store) = tokio::join!(site(config), chrome(config), store(config));
     let ledger = ledger.and_then(|ledger| {

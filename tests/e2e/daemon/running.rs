@@ -160,7 +160,7 @@ fn commands_work_through_the_daemon_as_they_do_without_it() {
     assert_eq!(daemon.get(SITE)["bugs"]["healed"], 1);
     blog.run(&["undo", "1"]).exits(0);
     assert_eq!(blog.source("a"), GARBLED);
-    blog.run(&["daemon", "--once"]).refuses(&["locked"]);
+    blog.run(&["daemon", "--once"]).refuses(&["locked", "stop it if it is a daemon"]);
 
     let listings = || {
         [&["bugs", "--all"][..], &["bugs", "show", "1"], &["proposals"], &["export"]]
