@@ -3,6 +3,7 @@
 mod audit;
 mod browser;
 mod cli;
+mod clock;
 mod cms;
 mod config;
 mod crawl;

@@ -56,6 +56,7 @@ pub use self::reader::Reader;
 pub use self::recheck::{Unread, Verdict};
 pub use self::semblance::Semblance;
 use self::start::Opening;
+use crate::clock::{Clock, SystemClock};
 use crate::config::Config;
 use crate::crawl::{Crawler, Doubt, Gates, Miss};
 use crate::findings::{Report, Summary};
@@ -71,6 +72,8 @@ const INTERRUPTED: &str = "Interrupted: this is what had been found so far.";
 pub struct Site {
     pub config: Arc<Config>,
     pub rules: Arc<RuleSet>,
+    /// What sweeps and the healer take the time from.
+    pub clock: Arc<dyn Clock>,
     /// Has not read robots.txt: each audit reads it anew.
     crawler: Crawler,
     /// For single requests between audits.
@@ -165,7 +168,8 @@ impl Site {
     async fn with_rules(rules: Arc<RuleSet>, config: Config, folder: Option<&Path>, gates: Gates) -> Result<Self> {
         let config = Arc::new(config);
         let crawler = Crawler::open(config.clone(), folder, gates).await?;
-        Ok(Self { config, rules, crawler, obedient: OnceCell::new(), is_logged_in: Mutex::default() })
+        let clock = Arc::new(SystemClock);
+        Ok(Self { config, rules, clock, crawler, obedient: OnceCell::new(), is_logged_in: Mutex::default() })
     }
 
     /// Fails if the site cannot be read at all. Cancelled, it reports what it has found, as incomplete.

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::Strikes;
 use crate::cms::DocumentId;
 use crate::config::heal::Lane;
 use crate::findings::{Finding, Occurrence, Severity};
@@ -110,13 +111,6 @@ pub enum Order {
     Undone,
     Unlink,
     Retarget(Url),
-}
-
-/// Sweeps that found the target dead, with none between that found it alive.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
-pub struct Strikes {
-    pub count: u32,
-    pub since: Timestamp,
 }
 
 /// A write as it is shown to a person.

@@ -5,20 +5,21 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::audit::{self, Audit, Coverage};
+use crate::config::heal::Heal;
 use crate::findings::Finding;
 use crate::ledger::{Bug, Status, Strikes, Tracked};
 use crate::prevention::Sighting;
 use crate::rules::Slug;
 
-pub fn open(id: u64, finding: &Finding, run: u64, now: Timestamp) -> Bug {
+pub fn open(id: u64, finding: &Finding, run: u64, settings: &Heal, now: Timestamp) -> Bug {
     let mut bug = Bug::new(id, finding, now);
-    see(&mut bug, finding, now);
+    see(&mut bug, finding, settings, now);
     bug.note(format!("filed by run {run}: {}", finding.detail));
     bug
 }
 
-pub fn recur(mut bug: Bug, finding: &Finding, run: u64, now: Timestamp) -> Bug {
-    let arrived = see(&mut bug, finding, now);
+pub fn recur(mut bug: Bug, finding: &Finding, run: u64, settings: &Heal, now: Timestamp) -> Bug {
+    let arrived = see(&mut bug, finding, settings, now);
     bug.recurrences += 1;
     bug.note(format!("recurrence {}: seen again by run {run}: {}", bug.recurrences, finding.detail));
     let reopens = arrived.iter().filter_map(|key| bug.tracked(key)).any(|tracked| !tracked.is_ignored());
@@ -30,13 +31,13 @@ pub fn recur(mut bug: Bug, finding: &Finding, run: u64, now: Timestamp) -> Bug {
     bug
 }
 
-fn see(bug: &mut Bug, finding: &Finding, now: Timestamp) -> Vec<String> {
+fn see(bug: &mut Bug, finding: &Finding, settings: &Heal, now: Timestamp) -> Vec<String> {
     let arrived = bug.observe(&finding.occurrences, finding.rendered);
     (bug.seen, bug.severity) = (now, finding.severity);
     if bug.rule == Slug::DeadLink {
         let seen = keys(Some(finding));
         for tracked in bug.occurrences.iter_mut().filter(|tracked| seen.contains(&*tracked.key)) {
-            tracked.strikes.get_or_insert(Strikes { count: 0, since: now }).count += 1;
+            tracked.strikes = Some(Strikes::add(tracked.strikes, settings, now));
         }
     }
     arrived

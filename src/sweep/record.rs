@@ -24,7 +24,7 @@ pub fn file(
     mut audit: Audit,
     overtaken: &BTreeSet<u64>,
 ) -> Result<Report> {
-    let now = Timestamp::now();
+    let now = site.clock.now();
     let (mut unseen, mut dead) = (BTreeSet::new(), BTreeSet::new());
     errand.every_bug(site, ledger, |mut bug| {
         unseen.insert(bug.id);
@@ -63,8 +63,8 @@ pub fn file(
         *(if known.is_some() { &mut filed.recurrences } else { &mut filed.novel }) += 1;
         let mut bug = match known {
             Some(bug) if overtaken.contains(&bug.id) => bug,
-            Some(bug) => filing::recur(bug, finding, run, now),
-            None => filing::open(ledger.next_bug_id(), finding, run, now),
+            Some(bug) => filing::recur(bug, finding, run, &site.config.heal, now),
+            None => filing::open(ledger.next_bug_id(), finding, run, &site.config.heal, now),
         };
         if !overtaken.contains(&bug.id) {
             filing::clear(&mut bug, Some(&*finding), &audit);

@@ -218,15 +218,19 @@ impl Link<'_, '_> {
             return Err(self.hold("dead links to other hosts are left to a person ([heal] dead-external)"));
         }
         let (needed, span) = (config.heal.strikes.get(), config.heal.strike_span.0);
-        let (had, since) = self.tracked.strikes.map_or((0, Timestamp::now()), |strikes| (strikes.count, strikes.since));
-        if had < needed || Timestamp::now() < since + span {
+        let (strikes, now) = (self.tracked.strikes, self.healer.site.clock.now());
+        let had = strikes.map_or(0, |strikes| strikes.count);
+        if !strikes.is_some_and(|strikes| strikes.are_enough(&config.heal, now)) {
             let (sweeps, span_text) =
                 (count(needed as usize, "sweep"), humantime::format_duration(span).to_string().replace("day", " day"));
             let why = format!(
                 "strike {} of {needed}: another host's page must be dead in {sweeps} over {span_text}",
                 had.min(needed)
             );
-            return Err(Obstacle::Wait(why, Some(since + span)));
+            return Err(Obstacle::Wait(
+                why,
+                Some(strikes.map_or(now + span, |strikes| strikes.due(&config.heal, now))),
+            ));
         }
         if config.heal.dead_external == DeadExternal::Unlink {
             return Ok(Remedy::Unlink);
