@@ -7,7 +7,7 @@ use super::addresses::{NotKnown, answers_200};
 use super::{Request, heal};
 use crate::audit::Site;
 use crate::ledger::{Bug, Filter, Ledger, Order, Status};
-use crate::report::bugs::Worked;
+use crate::report::worked::Worked;
 use crate::rules::Slug;
 
 /// Ignores the occurrences that the bugs have now. A new one reopens its bug.

@@ -13,6 +13,7 @@ mod junit;
 mod markdown;
 pub mod rules;
 mod sarif;
+pub mod worked;
 
 use std::io::{self, Write};
 use std::path::Path;
