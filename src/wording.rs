@@ -32,6 +32,12 @@ pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
+/// One of the site's own addresses as a path, and any other in full.
+pub fn short_address<'a>(address: &'a str, site: &str) -> &'a str {
+    let origin = site.match_indices('/').nth(2).map_or(site, |(end, _)| &site[..end]);
+    address.strip_prefix(origin).filter(|path| !origin.is_empty() && path.starts_with('/')).unwrap_or(address)
+}
+
 /// A site's text for one line of a terminal: nothing in it can move the cursor or reorder the line.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

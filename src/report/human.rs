@@ -7,6 +7,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::causes::{self, Cause};
 use crate::findings::{Report, Severity, Unverified};
+pub use crate::wording::short_address;
 use crate::wording::{count, printable, shorten};
 
 pub const BOLD: Style = Style::new().bold();
@@ -38,12 +39,6 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "{BOLD}note:{BOLD:#} {}", printable(notice))?;
     }
     write_summary(report, &causes, out)
-}
-
-/// One of the site's own addresses as a path, and any other in full.
-pub fn short_address<'a>(address: &'a str, site: &str) -> &'a str {
-    let origin = site.match_indices('/').nth(2).map_or(site, |(end, _)| &site[..end]);
-    address.strip_prefix(origin).filter(|path| !origin.is_empty() && path.starts_with('/')).unwrap_or(address)
 }
 
 fn write_cause(cause: &Cause, site: &str, out: &mut dyn Write) -> io::Result<()> {
