@@ -7,6 +7,7 @@ mod css;
 pub mod edit;
 mod element;
 mod entities;
+pub mod headings;
 mod html;
 mod lexical;
 mod links;

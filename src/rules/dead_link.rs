@@ -55,7 +55,8 @@ pub fn condemned(placed: Occurrence, kind: LinkKind, death: &Death) -> Occurrenc
     Occurrence { message: death.reason.clone(), fix: Some(fix.into()), hint: death.hint.clone(), ..placed }
 }
 
-fn unlink(page: &Page, link: &Link) -> Repair {
+/// Removes a link and keeps its text, unless the reader would lose something by that.
+pub fn unlink(page: &Page, link: &Link) -> Repair {
     let anchor = page.element(link.element);
     if link.kind != LinkKind::Anchor {
         return Err("an image or another embedded file is never removed".into());
