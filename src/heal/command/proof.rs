@@ -300,9 +300,7 @@ impl<'a> Case<'a> {
         let removed = self.source.as_ref().zip(own).map_or(0, |(was, is)| anchors(was).saturating_sub(anchors(is)));
         let heal = &self.site.config.heal;
         let is_young = |tracked: &&Tracked| {
-            let has_lasted = tracked.strikes.is_some_and(|strikes| {
-                strikes.count >= heal.strikes.get() && strikes.since + heal.strike_span.0 <= Timestamp::now()
-            });
+            let has_lasted = tracked.strikes.is_some_and(|strikes| strikes.are_enough(heal, Timestamp::now()));
             tracked.order.is_none() && !has_lasted && tracked.url().is_some_and(|url| url.host() != self.url.host())
         };
         let young: Vec<&Tracked> = self.wanted.iter().filter(is_young).collect();
@@ -313,7 +311,7 @@ impl<'a> Case<'a> {
                     "the fixer would unlink {}, which has not been dead for long enough",
                     shorten(&young.key, 200)
                 ),
-                until: young.strikes.map(|strikes| strikes.since + heal.strike_span.0),
+                until: young.strikes.map(|strikes| strikes.due(heal, Timestamp::now())),
             }),
             None => Ok(()),
         }
