@@ -2,6 +2,7 @@
 //! An audit reads a site and writes nothing.
 
 pub mod anchors;
+mod appearance;
 mod automation;
 mod cache;
 mod conclude;
@@ -22,6 +23,7 @@ mod known;
 mod links;
 mod mentions;
 mod network;
+mod probe;
 mod progress;
 mod reader;
 mod recheck;
@@ -46,7 +48,7 @@ use rustc_hash::FxHashSet;
 use tokio::sync::{Mutex, OnceCell};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use url::{Position, Url};
+use url::Url;
 
 pub use self::cache::Cache;
 use self::journeys::Travels;
@@ -60,6 +62,8 @@ use crate::clock::{Clock, SystemClock};
 use crate::config::Config;
 use crate::crawl::{Crawler, Doubt, Gates, Miss};
 use crate::findings::{Report, Summary};
+pub use crate::fingerprint::fingerprint;
+use crate::fingerprint::fingerprint_of;
 use crate::ledger::Remembered;
 use crate::rules::{RuleSet, Slug};
 
@@ -80,6 +84,8 @@ pub struct Site {
     obedient: OnceCell<Crawler>,
     /// None until the login journeys have been tried.
     is_logged_in: Mutex<Option<bool>>,
+    /// The journeys' secrets, once they have been read.
+    journey_secrets: std::sync::OnceLock<crate::journey::Secrets>,
 }
 
 /// What one audit should cover.
@@ -91,6 +97,8 @@ pub struct Plan {
     pub follow: bool,
     /// False asks for no link's target, so the audit says nothing of `dead-link`.
     pub checks_links: bool,
+    /// False takes no journey but a login that is still needed, as journeys send forms.
+    pub takes_journeys: bool,
     /// Pages that are always read and get a [`Coverage`], by name, and whether each must be rendered.
     pub watch: BTreeMap<String, bool>,
     /// Whether to refuse a start that redirects to another origin, instead of going on there.
@@ -110,6 +118,7 @@ impl Default for Plan {
             seeds: Vec::new(),
             follow: true,
             checks_links: true,
+            takes_journeys: true,
             watch: BTreeMap::new(),
             stay: false,
             keeps_state: false,
@@ -169,7 +178,15 @@ impl Site {
         let config = Arc::new(config);
         let crawler = Crawler::open(config.clone(), folder, gates).await?;
         let clock = Arc::new(SystemClock);
-        Ok(Self { config, rules, clock, crawler, obedient: OnceCell::new(), is_logged_in: Mutex::default() })
+        Ok(Self {
+            config,
+            rules,
+            clock,
+            crawler,
+            obedient: OnceCell::new(),
+            is_logged_in: Mutex::default(),
+            journey_secrets: Default::default(),
+        })
     }
 
     /// Fails if the site cannot be read at all. Cancelled, it reports what it has found, as incomplete.
@@ -220,15 +237,6 @@ impl Site {
         let (coverage, routes, sitemap, alive, published) = Default::default();
         Audit { report, coverage, routes, sitemap, alive, published, remembered: None }
     }
-}
-
-/// A hash of a target without its fragment. It is stored, so it must never change: 64-bit FNV-1a.
-pub fn fingerprint(url: &Url) -> u64 {
-    fingerprint_of(&url[..Position::AfterQuery])
-}
-
-fn fingerprint_of(address: &str) -> u64 {
-    address.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
 
 fn no_anchor(fragment: &str) -> String {

@@ -11,7 +11,7 @@ use super::render::Renderer;
 use super::visit::parse;
 use super::{Site, explain, no_anchor};
 use crate::browser::{RenderError, is_script_shell};
-use crate::crawl::{Answer, Ask, Crawler, Doubt, Miss, Reply, Standing};
+use crate::crawl::{Answer, Ask, Crawler, Doubt, Gone, Miss, Reply, Standing};
 use crate::page::Page;
 use crate::sources::{Reading, Sources};
 
@@ -26,6 +26,8 @@ pub enum Verdict {
     Dead {
         reason: String,
         url: Url,
+        /// 404 or 410. `None` where the domain or only the anchor is missing.
+        status: Option<u16>,
     },
     Unverified(String),
     Skipped(String),
@@ -84,7 +86,10 @@ impl Site {
             let landing = Some(&url).filter(|url| crawler.scope.identity(url) != crawler.scope.identity(link));
             let reply = match result {
                 Ok(reply) => reply,
-                Err(miss @ Miss::Dead(_)) => return Verdict::Dead { reason: explain(&miss, landing), url },
+                Err(miss @ Miss::Dead(gone)) => {
+                    let status = if let Gone::Status(status) = gone { Some(status) } else { None };
+                    return Verdict::Dead { reason: explain(&miss, landing), url, status };
+                }
                 Err(miss @ Miss::Unverified(_)) => return Verdict::Unverified(explain(&miss, landing)),
                 Err(miss @ Miss::Skipped(_)) => return Verdict::Skipped(explain(&miss, landing)),
             };
@@ -92,7 +97,7 @@ impl Site {
             if let Some(fragment) = fragment.filter(|_| reply.is_html() && is_readable(crawler, &url, &reply)) {
                 match self.has_anchor(crawler, &url, &reply, fragment).await {
                     Ok(true) => {}
-                    Ok(false) => return Verdict::Dead { reason: no_anchor(fragment), url },
+                    Ok(false) => return Verdict::Dead { reason: no_anchor(fragment), url, status: None },
                     Err(reason) => return Verdict::Unverified(reason),
                 }
             }
@@ -124,7 +129,7 @@ impl Site {
         }
     }
 
-    async fn ask(&self, url: &Url, standing: Standing) -> Result<(&Crawler, Answer), String> {
+    pub(super) async fn ask(&self, url: &Url, standing: Standing) -> Result<(&Crawler, Answer), String> {
         let crawler = self.obedient.get_or_try_init(|| self.crawler.with_robots()).await;
         let crawler = crawler.map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?;
         let url = Url::parse(&crawler.scope.identity(url)).map_err(|error| error.to_string())?;

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use bytes::{Bytes, BytesMut};
 use reqwest::Method;
-use reqwest::header::{COOKIE, DATE, HeaderMap, RETRY_AFTER};
+use reqwest::header::{ACCEPT_LANGUAGE, COOKIE, DATE, HeaderMap, HeaderValue, RETRY_AFTER};
 use url::Url;
 
 use super::address::Zone;
@@ -91,6 +91,8 @@ impl Http {
         self.check_address(url).await?;
         let given_cookies = headers.remove(COOKIE);
         headers.extend(self.credentials.headers_for(url));
+        // Every browser sends one, and a host that picks a language by it may answer 404 without it.
+        headers.entry(ACCEPT_LANGUAGE).or_insert(HeaderValue::from_static("en-US,en;q=0.9,*;q=0.5"));
         if let Some(cookies) = given_cookies {
             add_cookies(&mut headers, cookies.as_bytes());
         }

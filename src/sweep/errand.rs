@@ -54,7 +54,7 @@ impl Errand {
     }
 
     pub(super) async fn audit(&self, site: &Site, ledger: &Ledger, stop: CancellationToken) -> Result<Audit> {
-        let mut plan = Plan { stay: true, keeps_state: true, ..Plan::default() };
+        let mut plan = Plan { stay: true, keeps_state: true, takes_journeys: *self != Self::Round, ..Plan::default() };
         self.every_bug(site, ledger, |bug| watch(&mut plan, &bug))?;
         let Self::Check(pass, pages) = self else { return cached::audit(site, ledger, plan, stop).await };
         pages.iter().for_each(|page| _ = plan.watch.entry(page.clone()).or_default());

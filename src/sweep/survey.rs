@@ -40,7 +40,9 @@ pub fn update(
         // What could not be asked this time may be half way into an outage.
         let unverified = audit.report.unverified.iter().filter_map(|entry| entry.target.parse().ok());
         let unverified: BTreeSet<u64> = unverified.map(|target| audit::fingerprint(&target)).collect();
-        survey.alive.retain(|target| !dead.contains(target) && (!whole || unverified.contains(target)));
+        survey.retain_alive(|target| {
+            audit.alive.contains(&target) || !dead.contains(&target) && (!whole || unverified.contains(&target))
+        });
         survey.alive.extend(&audit.alive);
     }
     survey

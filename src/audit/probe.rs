@@ -1,0 +1,211 @@
+//! A few fresh requests that tell whether the site as a whole is healthy just now.
+//!
+//! A redesign changes every page and a clock changes the front page at each request, so change alone proves nothing.
+//! What gives a wall away is that pages which used to differ have become the same.
+
+use futures::future::join_all;
+use url::Url;
+
+use super::appearance::Appearance;
+use super::visit::parse;
+use super::{Site, explain};
+use crate::crawl::{Answer, Ask, Crawler, Miss, Standing};
+use crate::fingerprint::fingerprint;
+use crate::known_pages::{KnownPages, Signature};
+use crate::page::name_of;
+use crate::wording::shorten;
+
+/// Fewer failing pages than this may be their own bugs, however small the site.
+pub const FEWEST_UNREAD: usize = 5;
+/// Besides the front page. A healthy site is asked for no more.
+const FIRST_SAMPLES: usize = 2;
+pub const MOST_SAMPLES: usize = 8;
+
+/// A page to ask for, and how it looked when the site was healthy.
+#[derive(Clone)]
+pub struct Sample {
+    pub url: Url,
+    pub before: Option<Signature>,
+}
+
+/// What one request showed.
+pub enum View {
+    Page {
+        appearance: Appearance,
+        landing: Url,
+    },
+    Failed(String),
+    /// It may not be asked for, or is not a page.
+    Nothing,
+}
+
+/// What is wrong with the site, in a sentence without its full stop.
+#[derive(Debug, thiserror::Error)]
+pub enum Symptom {
+    #[error("{0}")]
+    Down(String),
+    #[error("{0}")]
+    Wall(String),
+}
+
+impl View {
+    pub fn of(crawler: &Crawler, answer: &Answer) -> Self {
+        let reply = match &answer.result {
+            Err(Miss::Skipped(_)) => return Self::Nothing,
+            Err(miss) => return Self::Failed(miss.to_string()),
+            Ok(_) if !crawler.is_on_site(&answer.url) => {
+                let elsewhere = crate::crawl::Doubt::Other("another site's page".into());
+                return Self::Failed(explain(&elsewhere.into(), Some(&answer.url)));
+            }
+            Ok(reply) => reply,
+        };
+        match parse(&answer.url, reply) {
+            Ok(page) if reply.is_html() => {
+                Self::Page { appearance: Appearance::of(&page), landing: answer.url.clone() }
+            }
+            _ => Self::Nothing,
+        }
+    }
+
+    pub async fn fetch(crawler: &Crawler, url: &Url) -> Self {
+        let ask = Ask { standing: Standing::Listed, fresh: true, ..Ask::PAGE };
+        Self::of(crawler, &crawler.fetch(url, ask).await)
+    }
+
+    pub fn appearance(&self) -> Option<&Appearance> {
+        match self {
+            Self::Page { appearance, .. } => Some(appearance),
+            _ => None,
+        }
+    }
+}
+
+impl Sample {
+    /// The known pages to ask for, without `front`.
+    pub fn all(known: &KnownPages, front: &Url) -> impl Iterator<Item = Self> {
+        let urls = known.samples.iter().filter(|name| name.starts_with('/') && *name != name_of(front));
+        let urls = urls.filter_map(|name| Url::parse(&format!("{}{name}", &front[..url::Position::BeforePath])).ok());
+        urls.filter_map(|url| Some(Self { before: *known.signatures.get(&fingerprint(&url))?, url }))
+    }
+}
+
+/// The answers that a probe has had so far.
+pub struct Probe<'a> {
+    crawler: &'a Crawler,
+    front: (Sample, View),
+    others: Vec<(Sample, View)>,
+}
+
+impl<'a> Probe<'a> {
+    /// Asks for the first samples, and for more only if something is amiss.
+    pub async fn take(crawler: &'a Crawler, front: (Sample, View), samples: &[Sample]) -> Self {
+        let mut probe = Self { crawler, front, others: Vec::new() };
+        let samples = &samples[..samples.len().min(MOST_SAMPLES)];
+        let (first, rest) = samples.split_at(samples.len().min(FIRST_SAMPLES));
+        probe.ask(first).await;
+        if probe.front.1.appearance().is_none() || probe.others.len() < first.len() || probe.faults().next().is_some() {
+            probe.ask(rest).await;
+        }
+        probe
+    }
+
+    async fn ask(&mut self, samples: &[Sample]) {
+        let views = join_all(samples.iter().map(|sample| View::fetch(self.crawler, &sample.url))).await;
+        self.others.extend(samples.iter().cloned().zip(views).filter(|(_, view)| !matches!(view, View::Nothing)));
+    }
+
+    /// What is wrong with each of the other pages that is not itself.
+    fn faults(&self) -> impl Iterator<Item = (&Url, &str)> {
+        self.others.iter().filter_map(|(sample, view)| {
+            let fault = match view {
+                View::Failed(reason) => reason.as_str(),
+                View::Page { appearance, .. } if appearance.is_new_notice(sample.before) => "a maintenance page",
+                View::Page { appearance, .. } if self.stands_in(sample, appearance) => "the same page as others",
+                _ => return None,
+            };
+            Some((&sample.url, fault))
+        })
+    }
+
+    /// Whether the page shows what another shows, from which it used to differ.
+    fn stands_in(&self, sample: &Sample, appearance: &Appearance) -> bool {
+        let Some(before) = sample.before else { return self.is_like_front(appearance) };
+        self.others.iter().chain([&self.front]).any(|(other, view)| {
+            other.before.is_some_and(|other| other.content != before.content)
+                && view.appearance().is_some_and(|other| other.shows_the_same_as(appearance))
+        })
+    }
+
+    fn is_like_front(&self, appearance: &Appearance) -> bool {
+        self.front.1.appearance().is_some_and(|front| front.shows_the_same_as(appearance))
+    }
+
+    /// `fewest` of the other pages, and most of them, must fail before a working front page is not believed.
+    pub async fn symptom(&self, fewest: usize) -> Option<Symptom> {
+        if let Some(wall) = self.wall().await {
+            return Some(Symptom::Wall(wall));
+        }
+        let (failing, asked) = (self.faults().count(), self.others.len());
+        if let View::Failed(reason) = &self.front.1
+            && failing * 2 >= asked
+        {
+            let others = if asked == 0 { "" } else { ", and so do its other pages" };
+            return Some(Symptom::Down(format!("the start page {} fails ({reason}){others}", self.front.0.url)));
+        }
+        let (url, fault) = self.faults().next().filter(|_| failing >= fewest && failing * 2 > asked)?;
+        let example = shorten(name_of(url), 100);
+        Some(Symptom::Down(format!("{failing} of {asked} pages that used to work fail, such as {example} ({fault})")))
+    }
+
+    /// How the front page shows that it stands in for the whole site, if it does.
+    pub async fn wall(&self) -> Option<String> {
+        let (Sample { url, before }, View::Page { appearance: front, landing }) = &self.front else { return None };
+        if front.is_shell || before.is_some_and(|before| before.content == front.signature.content) {
+            return None;
+        }
+        let has_new_heading = before.is_some_and(|before| before.heading != front.signature.heading);
+        let is_replaced = |(sample, view): &&(Sample, View)| {
+            view.appearance().is_some_and(|page| self.is_like_front(page) && self.stands_in(sample, page))
+        };
+        let replaced = self.others.iter().filter(is_replaced).count();
+        let others_work = self.faults().count() * 2 < self.others.len();
+        let is_notice = front.is_new_notice(*before);
+        let was_sent_away = name_of(landing) != name_of(url) && landing.path().to_lowercase().contains("maint");
+        let looks_like_wall = front.is_dead_end && (front.is_inert || front.asks_password || was_sent_away);
+        let is_new = before.is_none() || has_new_heading;
+        let sign = if is_notice && (front.is_dead_end || replaced > 0 || self.answers_anything(front).await) {
+            "is a maintenance page"
+        } else if replaced * 2 > self.others.len() && (has_new_heading || front.is_dead_end) {
+            "is shown in place of the site's other pages, as a maintenance page or a wall is"
+        } else if looks_like_wall && is_new && !others_work && self.answers_anything(front).await {
+            "is shown for any address and has no link to the site, like a maintenance page or a wall"
+        } else {
+            return None;
+        };
+        Some(format!("the start page {url} {sign}"))
+    }
+
+    /// Whether an address that cannot exist shows the front page.
+    async fn answers_anything(&self, front: &Appearance) -> bool {
+        let name: String = std::iter::repeat_with(fastrand::lowercase).take(24).collect();
+        let Ok(url) = self.crawler.scope.root().join(&name) else { return false };
+        let answer = self.crawler.fetch(&url, Ask { standing: Standing::Listed, retries: false, ..Ask::PAGE }).await;
+        View::of(self.crawler, &answer).appearance().is_some_and(|unknown| unknown.shows_the_same_as(front))
+    }
+}
+
+impl Site {
+    /// Whether the site is healthy just now, judged against how it used to be. The error is a sentence.
+    pub async fn probe(&self, known: &KnownPages) -> Result<(), String> {
+        let url = self.config.url();
+        let (crawler, answer) = self.ask(url, Standing::Listed).await?;
+        let view = View::of(crawler, &answer);
+        // The start address may always have led on, as `/` does to `/en/`.
+        let before = known.signature(fingerprint(url)).or_else(|| known.signature(fingerprint(&answer.url)));
+        // To a stranger, private pages look missing or all the same.
+        let is_stranger = self.lacks_login().await;
+        let samples: Vec<Sample> = Sample::all(known, url).filter(|_| !is_stranger).collect();
+        let probe = Probe::take(crawler, (Sample { url: url.clone(), before }, view), &samples).await;
+        probe.symptom(FEWEST_UNREAD).await.map_or(Ok(()), |symptom| Err(symptom.to_string()))
+    }
+}
