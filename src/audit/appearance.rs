@@ -8,6 +8,8 @@ use crate::fingerprint::fingerprint_of_parts;
 use crate::known_pages::Signature;
 use crate::page::{LinkKind, Page};
 
+pub const MAINTENANCE: &str = "it shows a maintenance page";
+
 /// A stand-in has less text than this, the menus of a theme included.
 const SHORT_BYTES: usize = 2_000;
 /// Of a longer text, only the start and the rough length are hashed.

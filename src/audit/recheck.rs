@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use url::Url;
 
 use super::anchors::{Anchors, names_an_element};
+use super::appearance::{Appearance, MAINTENANCE};
 use super::forms::is_stub;
 use super::graph::Trust;
 use super::render::Renderer;
@@ -42,6 +43,9 @@ pub enum Unread {
     /// The site gave no answer at all.
     #[error("{0}")]
     Unreachable(String),
+    /// A confirmed 500.
+    #[error("{0}")]
+    ServerError(String),
     #[error("{0}")]
     Failed(String),
 }
@@ -56,12 +60,16 @@ impl Site {
                 Miss::Unverified(Doubt::Connection(_) | Doubt::Timeout(_) | Doubt::Tls(_) | Doubt::Unresolved) => {
                     Unread::Unreachable(miss.to_string())
                 }
+                Miss::Unverified(Doubt::Status(500)) => Unread::ServerError(miss.to_string()),
                 _ => Unread::Failed(miss.to_string()),
             })?;
             if !is_readable(crawler, &answer.url, &reply) {
                 return Err(Unread::Failed(format!("{} is not one of the site's pages", answer.url)));
             }
             let served = parse(&answer.url, &reply).map_err(|error| Unread::Failed(error.to_string()))?;
+            if Appearance::of(&served).says_maintenance {
+                return Err(Unread::Failed(MAINTENANCE.into()));
+            }
             let renderer = Renderer::new(&self.config.render, crawler);
             let is_needed = render
                 || renderer.is_required(&served.url)
@@ -93,6 +101,10 @@ impl Site {
                 Err(miss @ Miss::Unverified(_)) => return Verdict::Unverified(explain(&miss, landing)),
                 Err(miss @ Miss::Skipped(_)) => return Verdict::Skipped(explain(&miss, landing)),
             };
+            let says_maintenance = || parse(&url, &reply).is_ok_and(|page| Appearance::of(&page).says_maintenance);
+            if reply.is_html() && is_readable(crawler, &url, &reply) && says_maintenance() {
+                return Verdict::Unverified(MAINTENANCE.into());
+            }
             let fragment = link.fragment().filter(|fragment| url.fragment().is_none() && names_an_element(fragment));
             if let Some(fragment) = fragment.filter(|_| reply.is_html() && is_readable(crawler, &url, &reply)) {
                 match self.has_anchor(crawler, &url, &reply, fragment).await {

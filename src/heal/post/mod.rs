@@ -102,7 +102,9 @@ async fn find(healer: &Healer<'_>, bug: &mut Bug) -> Result<(Page, DocumentId), 
             Unread::Gone(why) => {
                 Stop::Wait { reason: format!("the page is gone ({why}). The next sweep resolves the bug"), until: None }
             }
-            Unread::Failed(why) => Stop::Wait { reason: format!("the public page cannot be read: {why}"), until: None },
+            Unread::Failed(why) | Unread::ServerError(why) => {
+                Stop::Wait { reason: format!("the public page cannot be read: {why}"), until: None }
+            }
             Unread::Unreachable(why) => Stop::Unavailable(format!("the public page cannot be read: {why}")),
         })?;
     if !same_page(public.name(), &bug.page) {
