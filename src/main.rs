@@ -23,6 +23,7 @@ mod process;
 mod relocate;
 mod report;
 mod rules;
+mod secrets;
 mod setup;
 mod sources;
 mod sweep;

@@ -3,7 +3,7 @@
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
@@ -20,12 +20,29 @@ pub struct Finished {
 }
 
 impl Finished {
-    /// The end of the output, where programs say why they failed.
+    /// The end of the output, where programs say why they failed. Secrets are masked before any line is cut.
     pub fn last_words(&self) -> String {
-        let all = format!("{}\n{}", self.stdout, self.stderr);
+        let all = crate::secrets::mask(&format!("{}\n{}", self.stdout, self.stderr));
         let lines: Vec<&str> = all.lines().filter(|line| !line.trim().is_empty()).collect();
         let shown = lines[lines.len().saturating_sub(12)..].iter().map(|line| crate::wording::shorten(line, 300));
         shown.collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// The error of a program that did not end in time.
+#[derive(thiserror::Error)]
+#[error("`{program}` was stopped after {}", humantime::format_duration(*limit))]
+pub struct TimedOut {
+    program: String,
+    limit: Duration,
+    /// What it had printed by then.
+    pub stdout: String,
+}
+
+/// Leaves the output out, as it may hold a secret.
+impl std::fmt::Debug for TimedOut {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{self} ({} bytes printed)", self.stdout.len())
     }
 }
 
@@ -64,23 +81,24 @@ async fn run_with(mut command: Command, input: Option<&[u8]>, limit: Duration, s
         drop(group);
         status
     };
-    let all = async { tokio::join!(feed, wait, drain(stdout, &flood), drain(stderr, &flood)) };
-    let ((), status, stdout, stderr) = tokio::time::timeout(limit, all)
-        .await
-        .map_err(|_| anyhow!("`{program}` was stopped after {}", humantime::format_duration(limit)))?;
-    Ok(Finished { status: status?, stdout, stderr, is_flood: flood.is_cancelled() })
+    let (mut out, mut err) = (Vec::new(), Vec::new());
+    let all = async { tokio::join!(feed, wait, drain(stdout, &mut out, &flood), drain(stderr, &mut err, &flood)) };
+    let ended = tokio::time::timeout(limit, all).await;
+    let [stdout, stderr] = [out, err].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    match ended {
+        Ok(((), status, (), ())) => Ok(Finished { status: status?, stdout, stderr, is_flood: flood.is_cancelled() }),
+        Err(_) => Err(TimedOut { program, limit, stdout }.into()),
+    }
 }
 
-async fn drain(stream: Option<impl AsyncRead + Unpin>, flood: &CancellationToken) -> String {
-    let mut kept = Vec::new();
-    if let Some(mut stream) = stream {
-        let _ = (&mut stream).take(MAX_OUTPUT).read_to_end(&mut kept).await;
-        if stream.read_u8().await.is_ok() {
-            flood.cancel();
-        }
-        let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
+async fn drain(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>, flood: &CancellationToken) {
+    let Some(mut stream) = stream else { return };
+    let mut start = (&mut stream).take(MAX_OUTPUT);
+    while start.read_buf(kept).await.is_ok_and(|read| read > 0) {}
+    if stream.read_u8().await.is_ok() {
+        flood.cancel();
     }
-    String::from_utf8_lossy(&kept).into_owned()
+    let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
 }
 
 /// Kills the group that a child of ours leads, when dropped.

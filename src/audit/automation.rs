@@ -19,7 +19,7 @@ impl Site {
             if !is_covered || !self.rules.runs_on(&Slug::ReaderError, &url) {
                 continue;
             }
-            match process::run(check.command.at(&self.config.folder), None, check.timeout.0).await {
+            match process::run(check.command.with_secrets_at(&self.config.folder), None, check.timeout.0).await {
                 Ok(done) if done.status.success() => {}
                 Ok(done) => self.file_failure(page, failure(check, &done), &mut audit.report.findings),
                 Err(error) => {

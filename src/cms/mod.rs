@@ -5,7 +5,6 @@ pub mod files;
 mod ghost;
 pub mod git;
 mod rest;
-pub mod secrets;
 #[cfg(test)]
 mod tests;
 pub mod wordpress;
@@ -24,6 +23,7 @@ use crate::config::Config;
 use crate::config::cms::Cms as Settings;
 use crate::config::values::CommandLine;
 use crate::page::{Page, Syntax};
+pub use crate::secrets::patterns as secrets;
 
 #[async_trait]
 pub trait Cms: Send + Sync {

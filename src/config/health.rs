@@ -26,7 +26,8 @@ fn a_minute() -> Period {
 impl Health {
     /// Of its occurrence. The output is left out, as it differs from run to run.
     pub fn key(&self) -> String {
-        format!("health {}", crate::wording::shorten(&self.command.words().join(" "), 200))
+        let command = crate::secrets::patterns::mask(&self.command.words().join(" "));
+        format!("health {}", crate::wording::shorten(&command, 200))
     }
 }
 

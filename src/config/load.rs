@@ -76,6 +76,10 @@ fn merged(path: &Path, files: &mut Vec<PathBuf>) -> Result<Table> {
     let file = TomlFile::read(path)?;
     // Each file is checked alone first, while a mistake still has a line to point at.
     let own: Config = file.parse()?;
+    // A secret that another file overrides is still in the environment.
+    for secret in own.secrets() {
+        secret.protect(&std::path::absolute(folder_of(&files[0]))?);
+    }
     let table: Table = file.parse()?;
     let Some(parent) = own.extends else { return Ok(table) };
     let mut base = merged(&folder_of(path).join(parent), files)?;

@@ -19,6 +19,7 @@ pub mod rule_files;
 pub mod rules;
 pub mod schedule;
 pub mod secret;
+mod secret_list;
 pub mod selectors;
 pub mod source;
 pub mod toml_file;

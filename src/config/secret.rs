@@ -14,8 +14,8 @@ use tokio::io::AsyncReadExt;
 use super::values::CommandLine;
 use crate::page::charset;
 use crate::process;
+use crate::secrets::{self, MAX_BYTES};
 
-const MAX_BYTES: u64 = 64 << 10;
 const COMMAND_TIME: Duration = Duration::from_secs(60);
 const HOW_TO_WRITE: &str = r#"write { env = "NAME" }, { file = "path" } or { command = ["program", "argument"] }"#;
 
@@ -59,7 +59,45 @@ impl Secret {
     pub async fn read(&self, folder: &Path, key: &str) -> Result<Hidden> {
         let unread = || Unread { key: key.into(), may_pass: matches!(self, Self::Command(_)) };
         let value = self.fetch(folder).await.with_context(unread)?;
+        self.protect(folder);
+        if !matches!(self, Self::Env(_)) {
+            secrets::add_value(&value);
+        }
         Ok(Hidden(value))
+    }
+
+    /// From now on, builds and hooks do not get it, and it is masked in what any program prints.
+    pub fn protect(&self, folder: &Path) {
+        if let Self::Env(name) = self {
+            secrets::add_variable(name);
+        }
+        self.files(folder).into_iter().for_each(secrets::add_file);
+    }
+
+    /// The files that it may be read from. For a command, these are all the files that its words name.
+    pub fn files(&self, folder: &Path) -> Vec<PathBuf> {
+        let command = match self {
+            Self::Env(_) => return Vec::new(),
+            Self::File(path) => return vec![folder.join(path)],
+            Self::Command(command) => command,
+        };
+        let mut files = Vec::new();
+        for word in command.words() {
+            // A word may be a line for a shell, or an option with its value.
+            let quoted = word.split(['"', '\'']);
+            let bare = word.split(|c: char| c.is_whitespace() || "\"'`=<>|;&()@,".contains(c));
+            for name in std::iter::once(word.as_str()).chain(quoted).chain(bare) {
+                let in_home = name.strip_prefix("~/").or(name.strip_prefix("$HOME/"));
+                let in_home = in_home.zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+                let path = in_home.unwrap_or_else(|| folder.join(name.strip_prefix("$PWD/").unwrap_or(name)));
+                // The system's programs hold no secret, and a fixer's sandbox needs them.
+                let is_installed = ["/bin", "/usr/bin", "/sbin", "/usr/sbin"].iter().any(|bin| path.starts_with(bin));
+                if path.is_file() && !is_installed && !files.contains(&path) {
+                    files.push(path);
+                }
+            }
+        }
+        files
     }
 
     async fn fetch(&self, folder: &Path) -> Result<String> {
@@ -77,7 +115,7 @@ impl Secret {
                 (charset::decode_plain(&bytes).text, format!("the file {}", path.display()))
             }
             Self::Command(command) => {
-                let done = process::run(command.at(folder), None, COMMAND_TIME).await?;
+                let done = process::run(command.with_secrets_at(folder), None, COMMAND_TIME).await?;
                 // Neither stream is quoted: a failing program may still have printed the secret.
                 if !done.status.success() {
                     bail!("`{}` ended with {}\nRun it by hand to see why.", command.program(), done.status);

@@ -148,8 +148,16 @@ impl CommandLine {
         &self.0
     }
 
-    /// The command, set to run in `folder`, where a relative program path also starts.
+    /// The command, set to run in `folder`, where a relative program path also starts. Its environment lacks every
+    /// variable that a secret is read from.
     pub fn at(&self, folder: &Path) -> tokio::process::Command {
+        let mut command = self.with_secrets_at(folder);
+        crate::secrets::withhold_from(&mut command);
+        command
+    }
+
+    /// [`Self::at`] with the whole environment, for a command whose job is to log in somewhere and ask.
+    pub fn with_secrets_at(&self, folder: &Path) -> tokio::process::Command {
         let program = self.program();
         let program = if program.contains('/') { folder.join(program) } else { program.into() };
         let mut command = tokio::process::Command::new(program);

@@ -82,7 +82,7 @@ impl Sources {
                 pick(&charset::decode_plain(&body).text, pointer)?
             }
             Source::Command(command) => {
-                let done = process::run(command.at(folder), None, limit.0).await?;
+                let done = process::run(command.with_secrets_at(folder), None, limit.0).await?;
                 // Its output is not quoted: it may hold a secret.
                 anyhow::ensure!(done.status.success(), "it ended with {}", done.status);
                 done.stdout.trim_start_matches('\u{feff}').into()

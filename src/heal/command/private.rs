@@ -3,16 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use toml::{Table, Value};
-
 use crate::config::Config;
 use crate::config::toml_file::TomlFile;
 
 /// Files and folders that hold logins wherever they stand.
 const LOGINS: [&str; 9] =
     [".env", ".envrc", ".ssh", ".netrc", ".npmrc", ".aws", ".gnupg", ".git-credentials", ".pypirc"];
-/// The sections in which `{ command = … }` is a secret, and not a hook or a source of truth.
-const WITH_SECRETS: [&str; 6] = ["cms", "crawl", "host", "notify", "daemon", "workers"];
 
 #[derive(Default)]
 pub struct Private {
@@ -32,9 +28,11 @@ impl Private {
             private.add(&config.state_folder());
             for file in &config.files {
                 private.add(file);
-                for (section, value) in &TomlFile::read(file).and_then(|file| file.parse::<Table>()).unwrap_or_default()
-                {
-                    private.add_secrets(&config.folder, value, WITH_SECRETS.contains(&section.as_str()));
+                // Each file alone, as a secret that another file overrides is no less secret.
+                let Ok(own) = TomlFile::read(file).and_then(|file| file.parse::<Config>()) else { continue };
+                let secret_files = own.secrets().into_iter().flat_map(|secret| secret.files(&config.folder));
+                for path in secret_files.chain(own.workers.key_file.iter().map(|path| config.path(path))) {
+                    private.add(&path);
                 }
             }
         }
@@ -45,24 +43,39 @@ impl Private {
         self.paths.extend(path.canonicalize());
     }
 
-    fn add_secrets(&mut self, folder: &Path, value: &Value, commands_too: bool) {
-        match value {
-            Value::Array(items) => items.iter().for_each(|item| self.add_secrets(folder, item, commands_too)),
-            Value::Table(table) => match (table.len(), table.get("file"), table.get("command")) {
-                (1, Some(Value::String(file)), _) => self.add(&folder.join(file)),
-                (1, _, Some(Value::Array(words))) if commands_too => {
-                    let named = words.iter().filter_map(Value::as_str).flat_map(str::split_whitespace);
-                    named.map(|word| folder.join(word)).filter(|path| path.is_file()).for_each(|path| self.add(&path));
-                }
-                _ => table.values().for_each(|item| self.add_secrets(folder, item, commands_too)),
-            },
-            _ => {}
-        }
-    }
-
     /// For a path with no link in it, whose parent has been asked about already.
     pub fn names(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         self.paths.contains(path) || LOGINS.contains(&&*name) || name.starts_with(".env.")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_private_whichever_setting_reads_a_secret_from_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = folder.path().canonicalize().unwrap();
+        let base = "notify.slack = { file = 'overridden' }\nworkers.key-file = 'client.pem'";
+        let own = r#"
+            url = "example.com"
+            extends = "base.conf"
+            notify.slack = { env = "SLACK_HOOK" }
+            selectors.model = { url = "a.test", name = "m", key = { command = ["cat", "model key"] } }
+            heal.after-write.webhook = { command = ["sh", "-c", "tr -d x <hook; cat 'two words'"] }
+            counter = [{ select = "b", equals = { sql = "select 1", database.command = ["sops", "--in=db.enc"] } }]
+            health = [{ page = "/", command = ["sh", "check.sh"] }]
+        "#;
+        let private = ["overridden", "client.pem", "model key", "hook", "two words", "db.enc"];
+        for name in private.iter().chain(&["check.sh"]) {
+            std::fs::write(folder.join(name), "").unwrap();
+        }
+        std::fs::write(folder.join("base.conf"), base).unwrap();
+        std::fs::write(folder.join("sitemend.toml"), own).unwrap();
+        let found = Private::of(&Config::load(&folder.join("sitemend.toml"), None).unwrap());
+        let expected = private.iter().chain(&["base.conf", "sitemend.toml"]).map(|name| folder.join(name));
+        assert_eq!(found.paths, expected.collect());
     }
 }
