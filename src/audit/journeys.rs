@@ -65,6 +65,13 @@ impl Site {
     /// Logs in, if nothing has tried to yet. Without its session, a private page looks dead.
     pub(super) async fn lacks_login(&self) -> bool {
         if !self.config.journeys.iter().any(|journey| journey.login) {
+            // Any page may show what a journey once typed.
+            if self.journey_secrets.get().is_none()
+                && !self.config.journeys.is_empty()
+                && let Ok(traveller) = Traveller::new(&self.config, &self.config.journeys, &self.rules, false).await
+            {
+                self.journey_secrets.get_or_init(|| traveller.secrets);
+            }
             return false;
         }
         let tried = *self.is_logged_in.lock().await;
@@ -77,11 +84,19 @@ impl Site {
         }
     }
 
+    /// Masks the journeys' secrets in what was found on a page from [`Site::read_page`], as an audit does.
+    pub fn redact(&self, occurrences: &mut [Occurrence]) {
+        if let Some(secrets) = self.journey_secrets.get() {
+            secrets.redact_occurrences(occurrences);
+        }
+    }
+
     async fn take_journeys(&self, plan: &Plan) -> Result<Travels<'_>> {
         let config = &*self.config;
         let is_folder = self.crawler.is_in_folder(config.url());
         let journeys: &[Journey] = if is_folder { &[] } else { &config.journeys };
         let mut travels = Travels::new(Traveller::new(config, journeys, &self.rules, plan.keeps_state).await?);
+        self.journey_secrets.get_or_init(|| travels.traveller.secrets.clone());
         if journeys.len() < config.journeys.len() {
             travels.traveller.notices.push("The journeys were left out: they need the site's server.".into());
         }
@@ -91,7 +106,12 @@ impl Site {
             let ending = travels.traveller.remembered.endings.get(&journey.name);
             let is_watched =
                 plan.watch.contains_key(name_of(&start)) || ending.is_some_and(|end| plan.watch.contains_key(end));
-            wanted.push((journey, start, plan.follow || is_watched));
+            let is_due = plan.follow || is_watched;
+            // Only the journey can show that its failure is over.
+            if is_due && !plan.takes_journeys {
+                travels.undecided.insert(name_of(&start).into());
+            }
+            wanted.push((journey, start, is_due && plan.takes_journeys));
         }
         let mut is_logged_in = self.is_logged_in.lock().await;
         let logs_in =
@@ -176,6 +196,12 @@ impl<'s> Travels<'s> {
 
     /// Adds the journeys to what the crawl found.
     pub fn conclude(mut self, site: &Site, crawled: Result<Audit>) -> Result<Audit> {
+        // The session may be what failed, and the next audit would use it again.
+        if crawled.is_err()
+            && let Ok(mut is_logged_in) = site.is_logged_in.try_lock()
+        {
+            is_logged_in.take_if(|is_logged_in| *is_logged_in);
+        }
         let mut audit = match crawled {
             // A site that is all private cannot be crawled, and the failed login is the news.
             Err(error) if self.lacks_login && !self.failures.is_empty() => {
