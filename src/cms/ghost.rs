@@ -14,12 +14,15 @@ use serde_json::{Value, json};
 use sha2::Sha256;
 use url::Url;
 
+use super::address::{names_a_file, naming_segments};
 use super::api::{Answer, Api, authorization};
-use super::{Claim, Cms, CmsError, Document, DocumentId, segments_of, version_of};
+use super::{Claim, Cms, CmsError, Document, DocumentId, cannot_tell, segments_of, version_of};
 use crate::config::{Config, cms};
 use crate::page::{Page, Syntax};
 
 const KINDS: [&str; 2] = ["posts", "pages"];
+/// The folders of uploads, of the theme, and of addresses that go by an id.
+const RESERVED: [&str; 7] = ["content", "assets", "p", "r", "email", "members", "ghost"];
 /// Ghost's version is the second of the last save, so two saves within one second share it.
 const SETTLED: SignedDuration = SignedDuration::from_secs(2);
 const GET_KEY: &str = "Copy the Admin API key from Settings > Integrations > your custom integration.";
@@ -219,14 +222,27 @@ impl Cms for Ghost {
     }
 
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
-        let slug = segments_of(address).pop().unwrap_or_default().to_lowercase();
-        for kind in ["posts", "pages", "tags"] {
-            if let Some(answer) = self.by_slug(kind, &slug).await? {
-                answer.part::<Value>("")?;
-                let field = |name: &str| answer.says(&format!("/{kind}/0/{name}"));
-                let what = format!("{} {}", field("status"), kind.trim_end_matches('s'));
-                return Ok(Claim::Owned(format!("the {} \"{}{}\"", what.trim(), field("title"), field("name"))));
+        for segment in naming_segments(address) {
+            let slug = segment.trim_end_matches(".html").to_lowercase();
+            for kind in ["posts", "pages", "tags", "users"] {
+                if let Some(answer) = self.by_slug(kind, &slug).await? {
+                    answer.part::<Value>("")?;
+                    let field = |name: &str| answer.says(&format!("/{kind}/0/{name}"));
+                    let what = format!("{} {}", field("status"), kind.trim_end_matches('s'));
+                    return Ok(Claim::Owned(format!("the {} \"{}{}\"", what.trim(), field("title"), field("name"))));
+                }
             }
+        }
+        let home: Url = self.send(Method::GET, &["site"], "", None).await?.part("/site/url")?;
+        let (home, segments) = (segments_of(&home), segments_of(address));
+        // A route may name a post by its id.
+        let ends_in_id = segments.last().is_some_and(|last| last.len() == 24 && hex::decode(last).is_ok());
+        let Some(within) = segments.strip_prefix(home.as_slice()) else {
+            return cannot_tell("it lies outside the folder that Ghost serves");
+        };
+        if names_a_file(address) || ends_in_id || within.first().is_none_or(|first| RESERVED.contains(&first.as_str()))
+        {
+            return cannot_tell("Ghost keeps no list of its files, previews and other addresses without a slug");
         }
         Ok(Claim::Nobody)
     }

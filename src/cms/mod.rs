@@ -1,24 +1,28 @@
 //! The stores that hold a site's content, behind one trait. An adapter never decides what to fix.
 
+mod address;
 mod api;
 pub mod files;
 mod ghost;
 pub mod git;
 mod rest;
+mod shown;
 #[cfg(test)]
 mod tests;
 pub mod wordpress;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use self::address::segments_of;
 use crate::config::Config;
 use crate::config::cms::Cms as Settings;
 use crate::config::values::CommandLine;
@@ -42,11 +46,18 @@ pub trait Cms: Send + Sync {
     async fn read(&self, id: &DocumentId) -> Result<Document, CmsError>;
 
     /// Replaces the body, only if the store still holds `read.version` and the document is published. Gives the
-    /// version that this very write left. `summary` is one line for the store's history. Only the write gate calls this.
+    /// version that this very write left, spelt as `read` spells it. `summary` is one line for the store's history.
+    /// Only the write gate calls this.
     async fn write(&self, read: &Document, body: &str, summary: &str) -> Result<String, CmsError>;
 
-    /// What the store knows of one of the site's addresses that readers cannot reach.
+    /// What the store knows of one of the site's addresses that readers cannot reach. It is `Refused` where the store
+    /// cannot tell, as for a file that it keeps no record of.
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError>;
+
+    /// Whether another site of the same installation, such as one of a WordPress network, lives on the address's host.
+    async fn has_site_at(&self, _address: &Url) -> Result<bool, CmsError> {
+        Ok(false)
+    }
 
     /// The store's files as they are now, if it has files. Several can be read and written as one [`files::Bundle`].
     async fn tree(&self) -> Result<Option<Tree>, CmsError> {
@@ -80,10 +91,20 @@ fn version_of(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// The decoded segments of an address's path.
-fn segments_of(address: &Url) -> Vec<String> {
-    let segments = address.path().split('/').filter(|segment| !segment.is_empty());
-    segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy().into_owned()).collect()
+/// Replaces one of a store's own files in the state folder in one step, and syncs it.
+fn save(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    std::fs::File::open(folder)?.sync_all()
+}
+
+/// The answer to [`Cms::claim_on`] for an address of a kind that the store has no record of.
+fn cannot_tell(why: &str) -> Result<Claim, CmsError> {
+    Err(CmsError::Refused(why.into()))
 }
 
 /// Names a document for good: it is kept in undo records.

@@ -40,7 +40,7 @@ type Found = anyhow::Result<(Status, String)>;
 pub async fn examine(config: &Config) -> Vec<Check> {
     // Held while the store is tried, so that no run starts meanwhile.
     let ledger = Ledger::open(config);
-    let (site, chrome, store) = tokio::join!(site(config), chrome(config), store(config));
+    let (site, chrome, store) = tokio::join!(site(config), chrome(config), store(config, ledger.is_ok()));
     let ledger = ledger.and_then(|ledger| {
         let bugs = count(ledger.bugs(|_| true)?.len(), "bug");
         Ok((Status::Ok, format!("{bugs} in {}", config.state_folder().display())))
@@ -110,7 +110,8 @@ async fn chrome(config: &Config) -> Found {
     })
 }
 
-async fn store(config: &Config) -> Found {
+/// Without the ledger's lock, a run may be writing, so the store's guard is not tried.
+async fn store(config: &Config, has_lock: bool) -> Found {
     let api = match &config.cms {
         None if config.mode == Mode::Detect => {
             return Ok((Status::Ok, "none, so defects are found but not repaired".into()));
@@ -119,7 +120,8 @@ async fn store(config: &Config) -> Found {
         Some(Cms::Ghost(settings)) => Some(&settings.api),
         _ => None,
     };
-    let found = cms::open(config).await?.prove().await?;
+    let cms = cms::open(config).await?;
+    let found = if has_lock { cms.prove().await? } else { cms.check().await? };
     Ok(match api.map(|api| api.as_ref().map_or(config.url(), |api| &api.0)) {
         Some(api) if api.scheme() == "http" && !is_loopback(api) => {
             (Status::Warning, format!("{found}\nThe login crosses the network unencrypted. Use https."))

@@ -6,9 +6,11 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use super::guard;
 use super::replace::{replace, tidy};
 use super::source::MAX_BYTES;
 use crate::cms::{CmsError, Document, DocumentId, version_of};
+use crate::config::values::CommandLine;
 use crate::page::Syntax;
 
 const HEADER: &str = "sitemend files 1\n";
@@ -66,13 +68,22 @@ pub fn read(top: &Path, paths: Vec<String>) -> Result<Document, CmsError> {
 }
 
 /// Files cannot be replaced in one step. A write that stops between two is in doubt, and the gate rolls it back.
-pub fn write(top: &Path, version: &str, body: &str) -> Result<String, CmsError> {
+pub fn write(top: &Path, version: &str, body: &str, build: Option<&CommandLine>) -> Result<String, CmsError> {
     let wanted = Bundle::from_body(body).ok_or_else(|| CmsError::Refused("this is not a list of files".into()))?;
     let stored = load(top, wanted.0.keys().cloned().collect())?;
     if version_of(stored.body().as_bytes()) != version {
         return Err(CmsError::Conflict);
     }
     let changed = stored.0.iter().zip(wanted.0.values()).filter(|((_, before), after)| before != after);
+    for ((path, before), after) in changed.clone() {
+        let file = place(top, path)?;
+        guard::ensure_not_output(&file)?;
+        // A change that gives the file a date is safe, and so must its undo be.
+        if let (Some(before), Some(after)) = (before, after) {
+            guard::ensure_keeps_date(&file, before, build)
+                .or_else(|_| guard::ensure_keeps_date(&file, after, build))?;
+        }
+    }
     for (index, ((path, before), after)) in changed.enumerate() {
         match put(top, &place(top, path)?, before.as_deref(), after.as_deref()) {
             Ok(()) => {}
@@ -150,10 +161,10 @@ mod tests {
         let paths = || vec!["new/a".into(), "new/deep/b".into()];
         let empty = read(top.path(), paths()).unwrap();
         let filled = body(&[("new/a", Some("\u{feff}a\r\n")), ("new/deep/b", Some(""))]);
-        let version = write(top.path(), &empty.version, &filled).unwrap();
+        let version = write(top.path(), &empty.version, &filled, None).unwrap();
         assert_eq!(read(top.path(), paths()).unwrap().body, filled);
-        assert!(matches!(write(top.path(), &empty.version, &empty.body), Err(CmsError::Conflict)));
-        write(top.path(), &version, &empty.body).unwrap();
+        assert!(matches!(write(top.path(), &empty.version, &empty.body, None), Err(CmsError::Conflict)));
+        write(top.path(), &version, &empty.body, None).unwrap();
         assert_eq!(fs::read_dir(&top).unwrap().count(), 0);
     }
 

@@ -1,6 +1,6 @@
 //! The site generators whose project layout is known.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub struct Generator {
     /// As its `<meta name="generator">` has it.
@@ -11,6 +11,10 @@ pub struct Generator {
     pub sources: &'static [&'static str],
     /// The folders of a project that hold no page's source.
     pub others: &'static [&'static str],
+    /// Where it builds to, unless its config says otherwise.
+    pub outputs: &'static [&'static str],
+    /// Whether a file at the top of a project can be a page.
+    pub reads_top: bool,
     pub build: &'static [&'static str],
 }
 
@@ -20,6 +24,8 @@ pub const GENERATORS: &[Generator] = &[
         markers: &["hugo.toml", "hugo.yaml", "hugo.yml", "hugo.json", "config.toml", "config.yaml", "config/_default"],
         sources: &["content", "static"],
         others: &["public", "resources", "themes", "layouts", "archetypes"],
+        outputs: &["public"],
+        reads_top: false,
         build: &["hugo"],
     },
     Generator {
@@ -27,13 +33,23 @@ pub const GENERATORS: &[Generator] = &[
         markers: &["_config.yml", "_config.yaml", "_config.toml"],
         sources: &["_pages"],
         others: &["_site", "_layouts", "_includes", "vendor"],
+        outputs: &["_site"],
+        reads_top: true,
         build: &["bundle", "exec", "jekyll", "build"],
     },
     Generator {
         name: "Eleventy",
-        markers: &[".eleventy.js", "eleventy.config.js", "eleventy.config.mjs", "eleventy.config.cjs"],
+        markers: &[
+            ".eleventy.js",
+            "eleventy.config.js",
+            "eleventy.config.mjs",
+            "eleventy.config.cjs",
+            "eleventy.config.ts",
+        ],
         sources: &["src", "content"],
         others: &["_site", "dist", "_includes"],
+        outputs: &["_site", "dist"],
+        reads_top: true,
         build: &["npx", "@11ty/eleventy"],
     },
     Generator {
@@ -41,6 +57,8 @@ pub const GENERATORS: &[Generator] = &[
         markers: &["astro.config.mjs", "astro.config.js", "astro.config.ts", "astro.config.mts"],
         sources: &["src/pages", "src/content/docs", "src/content", "public"],
         others: &["dist"],
+        outputs: &["dist"],
+        reads_top: false,
         build: &["npm", "run", "build"],
     },
     Generator {
@@ -48,6 +66,8 @@ pub const GENERATORS: &[Generator] = &[
         markers: &["docusaurus.config.js", "docusaurus.config.ts", "docusaurus.config.mjs"],
         sources: &["src/pages", "static"],
         others: &["build"],
+        outputs: &["build"],
+        reads_top: false,
         build: &["npm", "run", "build"],
     },
     Generator {
@@ -55,13 +75,43 @@ pub const GENERATORS: &[Generator] = &[
         markers: &["mkdocs.yml", "mkdocs.yaml"],
         sources: &["docs"],
         others: &["site", "overrides", "venv"],
+        outputs: &["site"],
+        reads_top: false,
         build: &["mkdocs", "build"],
     },
 ];
 
+/// Of these, only the config file and the output are known.
+const OTHER_GENERATORS: &[Generator] = &[
+    Generator::other("Sphinx", &["conf.py"], &["_build", "build"]),
+    Generator::other("mdBook", &["book.toml"], &["book"]),
+    Generator::other("Pelican", &["pelicanconf.py"], &["output"]),
+    Generator::other("Gatsby", &["gatsby-config.js", "gatsby-config.ts", "gatsby-config.mjs"], &["public"]),
+    Generator::other("Hexo", &["scaffolds/post.md"], &["public"]),
+    Generator::other("Zola", &["zola.toml"], &["public"]),
+    Generator::other("Quarto", &["_quarto.yml"], &["_site"]),
+    Generator::other("Lume", &["_config.ts", "_config.js"], &["_site"]),
+];
+
 impl Generator {
+    const fn other(name: &'static str, markers: &'static [&'static str], outputs: &'static [&'static str]) -> Self {
+        Self { name, markers, sources: &[], others: &[], outputs, reads_top: true, build: &[] }
+    }
+
     /// The generator whose project `folder` is the top of.
     pub fn of_project(folder: &Path) -> Option<&'static Self> {
-        GENERATORS.iter().find(|generator| generator.markers.iter().any(|name| folder.join(name).exists()))
+        GENERATORS.iter().find(|generator| generator.config_in(folder).is_some())
+    }
+
+    /// Every generator that has a config in `folder`, with that file.
+    pub fn all_at(folder: &Path) -> Vec<(&'static Self, PathBuf)> {
+        let all = GENERATORS.iter().chain(OTHER_GENERATORS);
+        all.filter_map(|generator| Some((generator, generator.config_in(folder)?))).collect()
+    }
+
+    fn config_in(&self, folder: &Path) -> Option<PathBuf> {
+        // Many programs name their config so. Hugo's and Zola's stands beside `content`.
+        let counts = |name: &&&str| !name.starts_with("config") || folder.join("content").is_dir();
+        self.markers.iter().filter(counts).map(|name| folder.join(name)).find(|file| file.exists())
     }
 }

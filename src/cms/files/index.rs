@@ -1,8 +1,7 @@
 //! Which file of a folder is the source of which address.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::SystemTime;
@@ -10,15 +9,16 @@ use std::time::SystemTime;
 use url::Url;
 use walkdir::{DirEntry, WalkDir};
 
-use super::front_matter::{self, FrontMatter};
+use super::front_matter::FrontMatter;
 use super::generators::Generator;
+use super::outputs;
 use super::routes::{Route, Routes};
-use super::source::{Format, Source};
+use super::source::{Format, Source, read_start};
+use crate::cms::shown::Shown;
 use crate::cms::{Claim, CmsError, DocumentId};
-use crate::page::{Page, charset};
 
-const MAX_FILES: usize = 1_000_000;
-const MAX_DEPTH: usize = 64;
+pub const MAX_FILES: usize = 1_000_000;
+pub const MAX_DEPTH: usize = 64;
 
 pub struct Index {
     pub root: PathBuf,
@@ -34,18 +34,6 @@ struct Entry {
     routes: Option<Routes>,
     /// Its address if it is served as it is.
     verbatim: Route,
-}
-
-/// What of a public page tells which file it was made from.
-pub struct Shown {
-    url: Url,
-    words: HashSet<String>,
-}
-
-impl Shown {
-    pub fn of(page: &Page) -> Self {
-        Self { url: page.url.clone(), words: words_in(&page.text) }
-    }
 }
 
 impl Index {
@@ -74,10 +62,19 @@ impl Index {
             (exact, guesses.collect::<Vec<_>>())
         })?;
         let mut found = exact.unwrap_or_else(|| {
+            // HTML may be built from a source of the same name, even one whose words cannot be compared.
+            let has_format = |path: &str, format| Format::of(Path::new(path)) == Some(format);
+            let unread = guesses.iter().map(|(_, path)| path).find(|path| has_format(path, Format::Other)).cloned();
             let fitting = guesses.into_iter().filter(|(_, path)| !wanted[0].is_listing() && self.is_shown(path, shown));
             let fitting: Vec<_> = fitting.collect();
             let best = fitting.iter().map(|(fit, _)| *fit).max();
-            fitting.into_iter().filter(|(fit, _)| Some(*fit) == best).map(|(_, path)| path).collect()
+            let rival = fitting.iter().map(|(_, path)| path).find(|path| !has_format(path, Format::Html)).cloned();
+            let mut found: Vec<String> =
+                fitting.into_iter().filter(|(fit, _)| Some(*fit) == best).map(|(_, path)| path).collect();
+            if found.iter().any(|path| has_format(path, Format::Html)) {
+                found.extend(rival.or(unread));
+            }
+            found
         });
         let mut files = HashSet::new();
         found.retain(|path| files.insert(self.root.join(path).canonicalize().unwrap_or_else(|_| path.into())));
@@ -156,23 +153,27 @@ impl Index {
         whole.below(&Route::of(self.base().path())).into_iter().chain([whole]).collect()
     }
 
-    /// Whether the page has most of the file's words. Shortcodes and templates account for the rest.
     fn is_shown(&self, path: &str, shown: &Shown) -> bool {
         let Ok(source) = Source::load(&self.root.join(path)) else { return false };
         let document = source.into_document(DocumentId(path.into()), String::new());
-        let Ok(page) = Page::stored(shown.url.clone(), document.body, document.syntax) else { return false };
-        let own = words_in(&page.text[page.body().text_range()]);
-        own.intersection(&shown.words).count() * 3 > own.len() * 2
+        shown.has_words_of(&document.body, document.syntax)
     }
 
     fn with_entries<T>(&self, answer: impl FnOnce(&BTreeMap<String, Entry>) -> T) -> Result<T, CmsError> {
         let mut entries = self.entries.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let mut known = std::mem::take(&mut *entries);
         let project = Generator::of_project(&self.root);
+        let mut built = outputs::outputs_of(&self.root);
         let is_source = |item: &DirEntry| {
             let name = item.file_name().to_string_lossy();
             let is_other = item.depth() == 1 && project.is_some_and(|generator| generator.others.contains(&&*name));
-            item.depth() == 0 || !(name.starts_with('.') || name == "node_modules" || is_other)
+            if item.depth() == 0 {
+                return true;
+            }
+            if name.starts_with('.') || name == "node_modules" || is_other {
+                return false;
+            }
+            !(item.file_type().is_dir() && outputs::is_output_on_walk(item.path(), &mut built))
         };
         let unreadable = |cause: &dyn std::fmt::Display| {
             CmsError::Setup(format!(
@@ -209,19 +210,11 @@ impl Entry {
         let mut sources = project.into_iter().flat_map(|generator| generator.sources);
         let path = sources.find_map(|folder| path.strip_prefix(folder)?.strip_prefix('/')).unwrap_or(path);
         // A file that cannot be read still owns the address of its path. `Source::load` says what is wrong with it.
-        let matter = Format::of(file).map(|_| {
-            let mut start = Vec::new();
-            let _ = File::open(file).and_then(|file| file.take(front_matter::MAX_BYTES as u64).read_to_end(&mut start));
-            FrontMatter::of(&charset::decode_plain(&start).text).unwrap_or_default()
-        });
+        let matter = Format::of(file).map(|_| FrontMatter::of(&read_start(file)).unwrap_or_default());
         let is_draft =
             matter.as_ref().is_some_and(FrontMatter::is_draft) || path.split('/').any(|part| part == "_drafts");
         Self { stamp, is_draft, routes: matter.map(|matter| Routes::of(path, &matter)), verbatim: Route::of(path) }
     }
-}
-
-fn words_in(text: &str) -> HashSet<String> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }
 
 fn pages(entries: &BTreeMap<String, Entry>) -> impl Iterator<Item = (&String, &Entry, &Routes)> {

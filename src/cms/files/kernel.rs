@@ -29,6 +29,16 @@ pub fn swap(one: &Path, other: &Path) -> io::Result<bool> {
 /// While it is held, a program that opens the file for writing waits. Where the system grants none, it does nothing.
 pub struct Lease<'a>(Option<&'a File>);
 
+impl Lease<'_> {
+    pub fn none() -> Self {
+        Self(None)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.0.is_some()
+    }
+}
+
 #[cfg(target_os = "linux")]
 impl<'a> Lease<'a> {
     /// None if some program has the file open for writing.

@@ -1,10 +1,14 @@
 //! A folder of Markdown or HTML sources.
 
+mod birth_time;
 mod bundle;
 mod front_matter;
 pub mod generators;
+mod guard;
 mod index;
 mod kernel;
+mod outputs;
+mod owners;
 mod replace;
 mod routes;
 mod source;
@@ -18,8 +22,11 @@ use tokio::process::Command;
 use url::Url;
 
 pub use self::bundle::{Bundle, Progress};
-use self::index::{Index, Shown};
+pub use self::guard::ensure_repairable;
+use self::index::Index;
+pub(super) use self::owners::{page_name, page_names};
 pub use self::source::{Format, Source};
+use super::shown::Shown;
 use super::{Claim, Cms, CmsError, Document, DocumentId, Tree};
 use crate::config::values::CommandLine;
 use crate::config::{Config, cms};
@@ -30,24 +37,24 @@ const BUILD_TIME: Duration = Duration::from_secs(30 * 60);
 
 pub struct Files {
     index: Arc<Index>,
-    /// The command, and the folder that it runs in.
-    build: Option<(CommandLine, PathBuf)>,
+    /// It runs in the project's folder.
+    build: Option<CommandLine>,
     /// The folder that may hold the root, and with it templates and data.
     project: Option<PathBuf>,
 }
 
 impl Files {
     pub fn open(config: &Config, settings: &cms::Files) -> Self {
-        let build = settings.build.clone().map(|command| (command, config.folder.clone()));
-        Self { build, ..Self::at(config.path(&settings.root), config.url().clone()).within(config.folder.clone()) }
+        Self::at(config.path(&settings.root), config.url().clone())
+            .within(config.folder.clone(), settings.build.clone())
     }
 
     pub fn at(root: PathBuf, site: Url) -> Self {
         Self { index: Arc::new(Index::new(root.components().collect(), site)), build: None, project: None }
     }
 
-    pub(super) fn within(self, project: PathBuf) -> Self {
-        Self { project: Some(project), ..self }
+    pub(super) fn within(self, project: PathBuf, build: Option<CommandLine>) -> Self {
+        Self { project: Some(project), build, ..self }
     }
 
     /// The project's folder, unless the root lies elsewhere or the project is the user's whole home.
@@ -60,7 +67,7 @@ impl Files {
         Ok(project.filter(|project| root.starts_with(project) && !home.starts_with(project)).unwrap_or(root))
     }
 
-    /// [`Cms::claim_on`] for many addresses, in one walk of the folder. It blocks.
+    /// Which of these addresses a file below the root has, in one walk of the folder. It blocks.
     pub fn claims_on(&self, addresses: &[Url]) -> Result<Vec<Claim>, CmsError> {
         self.index.claims_on(addresses)
     }
@@ -94,7 +101,7 @@ impl Files {
 impl Cms for Files {
     async fn check(&self) -> Result<String, CmsError> {
         let pages = self.count_pages().await?;
-        if let Some((build, folder)) = &self.build {
+        if let Some((build, folder)) = self.build.as_ref().zip(self.project.as_ref()) {
             ensure_installed(build, folder)?;
         }
         Ok(format!("{pages} in {}", self.index.root.display()))
@@ -109,9 +116,15 @@ impl Cms for Files {
         Ok(format!("{found}, which is writable"))
     }
 
+    /// Every repair starts here. `write` does not repeat the guard, as an undo must reach any file that was written.
     async fn locate(&self, page: &Page) -> Result<DocumentId, CmsError> {
-        let (index, shown) = (self.index.clone(), Shown::of(page));
-        blocking(move || index.locate(&shown)).await
+        let (index, shown, build) = (self.index.clone(), Shown::of(page), self.build.clone());
+        blocking(move || {
+            let id = index.locate(&shown)?;
+            guard::check(&index.root.join(&id.0), Some(&index.root), build.as_ref())?;
+            Ok(id)
+        })
+        .await
     }
 
     async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
@@ -121,8 +134,8 @@ impl Cms for Files {
         }
         let (id, path) = (id.clone(), self.path_of(id)?);
         blocking(move || {
+            replace::tidy(&path);
             let source = Source::load(&path)?;
-            replace::tidy(&source.path);
             Ok(source.into_document(id, path.display().to_string()))
         })
         .await
@@ -131,7 +144,8 @@ impl Cms for Files {
     async fn write(&self, read: &Document, body: &str, _: &str) -> Result<String, CmsError> {
         if Bundle::paths_of(&read.id).is_some() {
             let (top, version, body) = (self.top()?, read.version.clone(), body.to_string());
-            return blocking(move || bundle::write(&top, &version, &body)).await;
+            let build = self.build.clone();
+            return blocking(move || bundle::write(&top, &version, &body, build.as_ref())).await;
         }
         let index = self.index.clone();
         let (path, version, body) = (self.path_of(&read.id)?, read.version.clone(), body.to_string());
@@ -147,19 +161,23 @@ impl Cms for Files {
     }
 
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
-        let (index, address) = (self.index.clone(), address.clone());
-        blocking(move || Ok(index.claims_on(&[address])?.remove(0))).await
+        let (index, address, top) = (self.index.clone(), address.clone(), self.top());
+        blocking(move || match index.claims_on(std::slice::from_ref(&address))?.remove(0) {
+            Claim::Nobody => owners::search(&address, &index.root, &top?),
+            claim => Ok(claim),
+        })
+        .await
     }
 
     async fn tree(&self) -> Result<Option<Tree>, CmsError> {
         let top = self.top()?;
-        let runs_there = |(_, folder): &(CommandLine, PathBuf)| folder.canonicalize().is_ok_and(|folder| folder == top);
-        let build = self.build.clone().filter(runs_there).map(|(command, _)| command);
+        let runs_there = self.project.iter().any(|folder| folder.canonicalize().is_ok_and(|folder| folder == top));
+        let build = self.build.clone().filter(|_| runs_there);
         Ok(Some(Tree { top, root: self.index.root.clone(), build, is_repository: false, _lock: None }))
     }
 
     async fn publish(&self) -> Result<(), CmsError> {
-        match &self.build {
+        match self.build.as_ref().zip(self.project.as_ref()) {
             Some((command, folder)) => build(command.at(folder)).await,
             None => Ok(()),
         }

@@ -5,79 +5,180 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::kernel::{self, Lease};
 use crate::cms::{CmsError, version_of};
 
-/// `path` is the file itself, not a link to it.
-pub fn replace(path: &Path, version: &str, bytes: &[u8]) -> Result<(), CmsError> {
-    replace_with_pause(path, version, bytes, || {})
+/// Without a lease, an editor that has the old file open gets this long to finish its save.
+const GRACE: Duration = Duration::from_millis(150);
+
+/// Which of the kernel's means are tried. Tests go without, as macOS and NFS must.
+#[derive(Clone, Copy, Debug)]
+struct Means {
+    exchange: bool,
+    lease: bool,
 }
 
-/// Removes what a write that was killed halfway left beside `path`.
+/// The moments at which a test lets an editor save.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Moment {
+    Checked,
+    /// Without an exchange: the old file has left its name, and the new one has not taken it yet.
+    MovedAside,
+    Swapped,
+}
+
+/// `path` is the file itself, not a link to it.
+pub fn replace(path: &Path, version: &str, bytes: &[u8]) -> Result<(), CmsError> {
+    Replacement { path, means: Means { exchange: true, lease: true }, pause: &|_| {} }.run(version, bytes)
+}
+
+/// Clears up after a write to `path` that was killed halfway.
 pub fn tidy(path: &Path) {
-    let spare = beside(path, ".", ".sitemend-tmp");
-    if spare.exists()
-        && let Ok(folder) = File::open(path.parent().unwrap_or(path))
-        && folder.try_lock().is_ok()
+    // A link's target may be the very file that is missing.
+    let target = || Some(path.parent()?.join(path.read_link().ok()?));
+    let path = path.canonicalize().ok().or_else(target).unwrap_or_else(|| path.into());
+    if (spare_name(&path).exists() || aside_name(&path).exists())
+        && let Ok(folder) = File::open(path.parent().unwrap_or(&path))
+        && !matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock))
     {
-        let _ = fs::remove_file(spare);
+        tidy_locked(&path);
     }
 }
 
-/// `pause` runs at the worst moment: after the last check, before the swap.
-fn replace_with_pause(path: &Path, version: &str, bytes: &[u8], pause: impl FnOnce()) -> Result<(), CmsError> {
-    let failed = |error: io::Error| match error.kind() {
+fn tidy_locked(path: &Path) {
+    let aside = aside_name(path);
+    if aside.exists() && take_name(&aside, path).is_err() {
+        keep(&aside, path);
+    }
+    let _ = fs::remove_file(spare_name(path));
+}
+
+struct Replacement<'a> {
+    path: &'a Path,
+    means: Means,
+    pause: &'a dyn Fn(Moment),
+}
+
+impl Replacement<'_> {
+    fn run(&self, version: &str, bytes: &[u8]) -> Result<(), CmsError> {
+        let (path, failed) = (self.path, |error| failure(self.path, error));
+        // Keeps another sitemend out. Some network file systems have no locks, and the checks below still hold there.
+        let folder = File::open(path.parent().unwrap_or(path)).map_err(failed)?;
+        let _ = folder.lock();
+        tidy_locked(path);
+
+        let old = File::open(path).map_err(failed)?;
+        if old.metadata().map_err(failed)?.nlink() > 1 {
+            return Err(CmsError::Refused(format!(
+                "{} has other hard links, which replacing it would cut\nRepair it by hand.",
+                path.display()
+            )));
+        }
+        let spare = Spare(spare_name(path));
+        let new = spare.fill(bytes, &old).map_err(failed)?;
+
+        let lease = if self.means.lease { Lease::take(&old) } else { Some(Lease::none()) };
+        let Some(lease) = lease else {
+            return Err(CmsError::Busy(format!("another program has {} open for writing", path.display())));
+        };
+        if version_of(&contents(&old).map_err(failed)?) != version || !names(path, &old) {
+            return Err(CmsError::Conflict);
+        }
+        (self.pause)(Moment::Checked);
+        self.swap(&spare.0, version)?;
+        (self.pause)(Moment::Swapped);
+        let is_untouched = || names(&spare.0, &old) && !lease.is_wanted() && holds(&spare.0, version);
+        if !lease.is_held() && is_untouched() {
+            std::thread::sleep(GRACE);
+        }
+        if is_untouched() {
+            // The swap has happened, so this may not fail the write.
+            let _ = folder.sync_all();
+            return Ok(());
+        }
+        // A save slipped in, and the spare name now holds it.
+        let ours = version_of(bytes);
+        if self.swap(&spare.0, &ours).is_ok() && names(&spare.0, &new) && holds(&spare.0, &ours) {
+            return Err(CmsError::Conflict);
+        }
+        Err(keep(&spare.0, path))
+    }
+
+    /// Exchanges the files at `spare` and at the path. `expected` is the version that the path should hold.
+    fn swap(&self, spare: &Path, expected: &str) -> Result<(), CmsError> {
+        let (path, failed) = (self.path, |error| failure(self.path, error));
+        if self.means.exchange && kernel::swap(spare, path).map_err(failed)? {
+            return Ok(());
+        }
+        // A rename onto the path would destroy a save that has just landed there. These three steps destroy nothing.
+        let aside = aside_name(path);
+        fs::rename(path, &aside).map_err(failed)?;
+        (self.pause)(Moment::MovedAside);
+        match take_name(spare, path) {
+            Ok(()) => fs::rename(&aside, spare).map_err(|error| CmsError::Unavailable(failed(error).to_string())),
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => {
+                let _ = take_name(&aside, path);
+                Err(failed(error))
+            }
+            Err(_) if holds(&aside, expected) => {
+                let _ = fs::remove_file(aside);
+                Err(CmsError::Conflict)
+            }
+            Err(_) => Err(keep(&aside, path)),
+        }
+    }
+}
+
+/// Renames `from`, unless the name `to` is taken.
+fn take_name(from: &Path, to: &Path) -> io::Result<()> {
+    match fs::hard_link(from, to) {
+        Ok(()) => {
+            let _ = fs::remove_file(from);
+            Ok(())
+        }
+        Err(_) if to.symlink_metadata().is_ok() => Err(ErrorKind::AlreadyExists.into()),
+        // This file system has no hard links.
+        Err(_) => fs::rename(from, to),
+    }
+}
+
+/// Gives a displaced save of `path` a name that a person will see, and tells them of it.
+fn keep(displaced: &Path, path: &Path) -> CmsError {
+    let kept = beside(path, "", &format!(".sitemend-conflict-{}", jiff::Timestamp::now().as_microsecond()));
+    match fs::rename(displaced, &kept) {
+        Ok(()) => CmsError::Refused(format!(
+            "{} was saved twice during the repair\nCompare it with {}, which holds the other save.",
+            path.display(),
+            kept.display()
+        )),
+        Err(error) => failure(path, error),
+    }
+}
+
+fn failure(path: &Path, error: io::Error) -> CmsError {
+    match error.kind() {
         ErrorKind::NotFound => CmsError::Conflict,
         ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => CmsError::Refused(format!(
             "cannot replace {}: {error}\nRun sitemend as the file's owner, with leave to write in its folder.",
             path.display()
         )),
         _ => CmsError::Unavailable(format!("cannot replace {}: {error}", path.display())),
-    };
-    // Keeps another sitemend out. Some network file systems have no locks, and the checks below still hold there.
-    let folder = File::open(path.parent().unwrap_or(path)).map_err(failed)?;
-    let _ = folder.lock();
+    }
+}
 
-    let old = File::open(path).map_err(failed)?;
-    if old.metadata().map_err(failed)?.nlink() > 1 {
-        return Err(CmsError::Refused(format!(
-            "{} has other hard links, which replacing it would cut\nRepair it by hand.",
-            path.display()
-        )));
-    }
-    let spare = Spare(beside(path, ".", ".sitemend-tmp"));
-    let new = spare.fill(bytes, &old).map_err(failed)?;
+/// The file is opened anew, as only then does NFS look for another machine's changes.
+fn holds(path: &Path, version: &str) -> bool {
+    File::open(path).and_then(|file| contents(&file)).is_ok_and(|bytes| version_of(&bytes) == version)
+}
 
-    let Some(lease) = Lease::take(&old) else {
-        return Err(CmsError::Busy(format!("another program has {} open for writing", path.display())));
-    };
-    if version_of(&contents(&old).map_err(failed)?) != version || !names(path, &old) {
-        return Err(CmsError::Conflict);
-    }
-    pause();
-    if !kernel::swap(&spare.0, path).map_err(failed)? {
-        fs::rename(&spare.0, path).map_err(failed)?;
-    } else if !names(&spare.0, &old)
-        || lease.is_wanted()
-        || !contents(&old).is_ok_and(|now| version_of(&now) == version)
-    {
-        // A save slipped in, and the spare name now holds it.
-        let is_back = kernel::swap(&spare.0, path).is_ok();
-        if is_back && names(&spare.0, &new) && contents(&new).is_ok_and(|now| now == bytes) {
-            return Err(CmsError::Conflict);
-        }
-        let kept = beside(path, "", &format!(".sitemend-conflict-{}", jiff::Timestamp::now().as_millisecond()));
-        fs::rename(&spare.0, &kept).map_err(failed)?;
-        return Err(CmsError::Refused(format!(
-            "{} was saved twice during the repair\nCompare it with {}, which holds the other save.",
-            path.display(),
-            kept.display()
-        )));
-    }
-    // The swap has happened, so this may not fail the write.
-    let _ = folder.sync_all();
-    Ok(())
+fn spare_name(path: &Path) -> PathBuf {
+    beside(path, ".", ".sitemend-tmp")
+}
+
+fn aside_name(path: &Path) -> PathBuf {
+    beside(path, ".", ".sitemend-old")
 }
 
 /// The name under which the new file is made, and the old one leaves.
@@ -135,16 +236,49 @@ mod tests {
         (folder, path)
     }
 
+    const LINUX: Means = Means { exchange: true, lease: true };
+    const MACOS: Means = Means { exchange: true, lease: false };
+    const NFS: Means = Means { exchange: false, lease: false };
+
+    /// Replaces "old" with "ours". Each action runs once, at the first such moment.
+    fn replace_while(path: &Path, means: Means, actions: &[(Moment, &dyn Fn())]) -> Result<(), CmsError> {
+        let left = std::cell::RefCell::new(actions.to_vec());
+        let pause = |now| {
+            let due: Vec<_> = left.borrow_mut().extract_if(.., |(moment, _)| *moment == now).collect();
+            due.into_iter().for_each(|(_, action)| action());
+        };
+        Replacement { path, means, pause: &pause }.run(&version_of(b"old"), b"ours")
+    }
+
+    fn save_by_rename(path: &Path, text: &str) {
+        fs::write(path.with_file_name("saving"), text).unwrap();
+        fs::rename(path.with_file_name("saving"), path).unwrap();
+    }
+
+    /// The text of every file in the folder, in the order of their names.
+    fn texts(folder: &tempfile::TempDir) -> Vec<String> {
+        let files = walkdir::WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().flatten();
+        files.map(|file| fs::read_to_string(file.path()).unwrap()).collect()
+    }
+
+    #[test]
+    fn an_undisturbed_write_leaves_one_file() {
+        for means in [LINUX, MACOS, NFS] {
+            let (folder, path) = file();
+            replace_while(&path, means, &[]).unwrap();
+            assert_eq!((texts(&folder), path.metadata().unwrap().nlink()), (vec!["ours".into()], 1), "{means:?}");
+        }
+    }
+
     #[test]
     fn a_save_by_rename_at_the_worst_moment_wins() {
-        let (folder, path) = file();
-        let save = || {
-            fs::write(folder.path().join("saving"), "theirs").unwrap();
-            fs::rename(folder.path().join("saving"), &path).unwrap();
-        };
-        assert!(matches!(replace_with_pause(&path, &version_of(b"old"), b"ours", save), Err(CmsError::Conflict)));
-        assert_eq!(fs::read_to_string(&path).unwrap(), "theirs");
-        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+        let checked = [LINUX, MACOS, NFS].map(|means| (means, Moment::Checked));
+        for (means, moment) in checked.into_iter().chain([(NFS, Moment::MovedAside)]) {
+            let (folder, path) = file();
+            let outcome = replace_while(&path, means, &[(moment, &|| save_by_rename(&path, "theirs"))]);
+            assert!(matches!(outcome, Err(CmsError::Conflict)), "{means:?} {moment:?}: {outcome:?}");
+            assert_eq!(texts(&folder), ["theirs"]);
+        }
     }
 
     #[test]
@@ -153,8 +287,43 @@ mod tests {
         // Without O_NONBLOCK, an editor's open waits here for the lease, and then goes on with the same file.
         let begin = || assert!(File::options().write(true).custom_flags(libc::O_NONBLOCK).open(&path).is_err());
         let before = fs::metadata(&path).unwrap().ino();
-        assert!(matches!(replace_with_pause(&path, &version_of(b"old"), b"ours", begin), Err(CmsError::Conflict)));
+        assert!(matches!(replace_while(&path, LINUX, &[(Moment::Checked, &begin)]), Err(CmsError::Conflict)));
         assert_eq!((fs::metadata(&path).unwrap().ino(), fs::read(&path).unwrap()), (before, b"old".into()));
+    }
+
+    #[test]
+    fn without_a_lease_a_save_into_the_displaced_file_wins() {
+        for means in [MACOS, NFS] {
+            for moment in [Moment::Checked, Moment::Swapped] {
+                let (folder, path) = file();
+                let editor = File::options().write(true).open(&path).unwrap();
+                let outcome = replace_while(&path, means, &[(moment, &|| (&editor).write_all(b"theirs").unwrap())]);
+                assert!(matches!(outcome, Err(CmsError::Conflict)), "{means:?} {moment:?}: {outcome:?}");
+                assert_eq!(texts(&folder), ["theirs"]);
+            }
+        }
+    }
+
+    #[test]
+    fn of_two_saves_in_that_instant_both_are_kept() {
+        for (means, moment) in [(LINUX, Moment::Swapped), (NFS, Moment::Swapped), (NFS, Moment::MovedAside)] {
+            let (folder, path) = file();
+            let (first, second) = (|| save_by_rename(&path, "first"), || save_by_rename(&path, "second"));
+            let outcome = replace_while(&path, means, &[(Moment::Checked, &first), (moment, &second)]);
+            assert!(matches!(outcome, Err(CmsError::Refused(_))), "{means:?} {moment:?}: {outcome:?}");
+            let mut kept = texts(&folder);
+            kept.sort();
+            assert_eq!(kept, ["first", "second"]);
+        }
+    }
+
+    #[test]
+    fn a_file_that_a_kill_left_aside_is_put_back() {
+        let (folder, path) = file();
+        fs::write(spare_name(&path), "ours").unwrap();
+        fs::rename(&path, aside_name(&path)).unwrap();
+        tidy(&path);
+        assert_eq!((texts(&folder), path.exists()), (vec!["old".into()], true));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use url::Url;
 
-use super::front_matter::FrontMatter;
+use super::front_matter::{self, FrontMatter};
 use super::replace::replace;
 use crate::cms::{CmsError, Document, DocumentId, version_of};
 use crate::page::{Page, Syntax, charset};
@@ -170,6 +170,15 @@ impl Source {
     }
 }
 
-fn refusal(path: &Path, why: &str) -> CmsError {
+/// The start of a text file, as much as front matter may have. It is empty if the file cannot be read.
+pub(super) fn read_start(path: &Path) -> String {
+    let mut start = Vec::new();
+    if path.is_file() {
+        let _ = File::open(path).and_then(|file| file.take(front_matter::MAX_BYTES as u64).read_to_end(&mut start));
+    }
+    charset::decode_plain(&start).text
+}
+
+pub(super) fn refusal(path: &Path, why: &str) -> CmsError {
     CmsError::Refused(format!("{} {why}", path.display()))
 }

@@ -70,6 +70,10 @@ impl OwnClone {
 
     pub async fn attempt(&self, arguments: &[&str], input: Option<&str>) -> Result<Finished, CmsError> {
         let mut git = self.isolate(Command::new("git"));
+        // A remote on this machine needs no login, and its hooks would inherit the environment.
+        if self.remote.starts_with('/') {
+            crate::secrets::withhold_from(&mut git);
+        }
         git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         git.args(["--git-dir=.git", "--work-tree=.", "--literal-pathspecs"]).args(arguments).env("LC_ALL", "C");
         let done = process::run(git, input.map(str::as_bytes), GIT_TIME).await;
@@ -80,7 +84,7 @@ impl OwnClone {
         output(arguments[0], self.attempt(arguments, None).await?)
     }
 
-    async fn holds(&self, arguments: &[&str]) -> Result<bool, CmsError> {
+    pub async fn holds(&self, arguments: &[&str]) -> Result<bool, CmsError> {
         Ok(self.attempt(arguments, None).await?.status.success())
     }
 

@@ -1,22 +1,22 @@
 //! Sources in a git repository: a commit for each write, and one push for each run.
 
+mod after_push;
 pub mod clone;
+mod review;
 
-use std::path::{Component, PathBuf};
-use std::time::Duration;
+use std::path::{Component, Path, PathBuf};
 
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
 use url::Url;
 
 use self::clone::{BASE, Lock, OwnClone, WORK};
+use super::address::names_a_file;
 use super::files::{self, Bundle, Files};
-use super::{Claim, Cms, CmsError, Document, DocumentId, Tree, secrets, version_of};
+use super::{Claim, Cms, CmsError, Document, DocumentId, Tree, cannot_tell, secrets, version_of};
 use crate::config::{Config, cms};
 use crate::page::Page;
-use crate::{process, wording};
-
-const AFTER_PUSH_TIME: Duration = Duration::from_secs(5 * 60);
+use crate::wording;
 
 pub struct Git {
     clone: OwnClone,
@@ -44,7 +44,8 @@ impl Git {
         let folder =
             std::path::absolute(config.state_folder().join(format!("git-{}", &version_of(key.as_bytes())[..12])))?;
         Ok(Self {
-            files: Files::at(folder.join(&settings.root), config.url().clone()).within(folder.clone()),
+            files: Files::at(folder.join(&settings.root), config.url().clone())
+                .within(folder.clone(), settings.build.clone()),
             clone: OwnClone {
                 folder,
                 remote,
@@ -88,7 +89,7 @@ impl Git {
         Bundle::paths_of(id).map_or_else(|| Ok(vec![self.tracked_path(id)?]), Ok)
     }
 
-    /// The scan and the build, on exactly what is to be pushed.
+    /// The scan and the build, on what is to be pushed.
     async fn vet(&self) -> Result<(), CmsError> {
         let diff = self
             .clone
@@ -96,10 +97,12 @@ impl Git {
             .await?;
         let lines = |sign| diff.lines().filter_map(|line| line.strip_prefix(sign)).collect::<Vec<_>>().join("\n");
         refuse_secrets(&lines('-'), &lines('+'))?;
-        match &self.settings.build {
-            Some(build) => files::build(self.clone.isolate(build.at(&self.clone.folder))).await,
-            None => Ok(()),
+        let Some(build) = &self.settings.build else { return Ok(()) };
+        let left_out = self.check_out_trusted().await?;
+        if self.clone.waiting().await?.iter().any(|commit| left_out.contains(commit)) {
+            return Err(self.awaits_review("a repair builds on them"));
         }
+        files::build(self.clone.isolate(build.at(&self.clone.folder))).await
     }
 
     /// False if the branch has moved on.
@@ -121,25 +124,38 @@ impl Git {
         )))
     }
 
-    /// A note on disk outlives a kill between the push and this.
-    async fn after_push(&self) -> Result<(), CmsError> {
-        let Some(hook) = self.settings.after_push.as_ref().filter(|_| self.hook_note().exists()) else { return Ok(()) };
-        let mut command = self.clone.isolate(hook.at(&self.home));
-        command.env("SITEMEND_BRANCH", self.destination().await?).env("SITEMEND_BASE", self.branch().await?);
-        command.env("SITEMEND_COMMIT", self.clone.git(&["rev-parse", WORK]).await?);
-        let done = process::run(command, None, AFTER_PUSH_TIME).await;
-        let _ = std::fs::remove_file(self.hook_note());
-        let why = match done {
-            Ok(done) if done.status.success() => return Ok(()),
-            Ok(done) => format!("{}\n{}", done.status, done.last_words()),
-            Err(error) => format!("{error:#}"),
-        };
-        Err(CmsError::Unavailable(format!("the repairs were pushed, but `after-push` failed: {why}")))
+    /// In a repository, a draft may be a file on another branch, or in a submodule that was never fetched.
+    async fn claim_beyond_checkout(&self, address: &Url) -> Result<Claim, CmsError> {
+        let list =
+            ["log", "--remotes", "--not", WORK, "--format=", "--name-only", "--no-renames", "--diff-filter=A", "-z"];
+        let (added, wanted) = (self.clone.git(&list).await?, files::page_names(address));
+        for path in added.split(['\0', '\n']).map(Path::new) {
+            // An `index.md` has no name of its own, and goes by its folder's.
+            let mut names = path.ancestors().map(files::page_name).filter(|name| !name.is_empty());
+            if names.next().is_some_and(|name| wanted.contains(&name)) {
+                return Ok(Claim::Owned(format!("the file {} on another branch", path.display())));
+            }
+        }
+        let listed = self.clone.attempt(&["config", "--file=.gitmodules", "--get-regexp", r"\.path$"], None).await?;
+        let root = self.clone.folder.join(&self.settings.root);
+        for (_, submodule) in listed.stdout.lines().filter_map(|line| line.split_once(".path ")) {
+            let is_theme = submodule.starts_with("themes/");
+            if names_a_file(address) || !is_theme && self.clone.folder.join(submodule).starts_with(&root) {
+                return cannot_tell(&format!("it may be in the submodule {submodule}, which is not fetched"));
+            }
+        }
+        Ok(Claim::Nobody)
     }
+}
 
-    fn hook_note(&self) -> PathBuf {
-        self.clone.folder.join(".git/sitemend-after-push")
-    }
+/// The commits that a note in the clone lists.
+fn read_note(path: &Path) -> Vec<String> {
+    std::fs::read_to_string(path).unwrap_or_default().lines().map(String::from).collect()
+}
+
+fn write_note(path: &Path, commits: &[String]) -> Result<(), CmsError> {
+    super::save(path, commits.join("\n").as_bytes())
+        .map_err(|error| CmsError::Unavailable(format!("cannot write {}: {error}", path.display())))
 }
 
 fn refuse_secrets(before: &str, after: &str) -> Result<(), CmsError> {
@@ -200,11 +216,17 @@ impl Cms for Git {
 
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
         let _lock = self.fresh().await?;
-        self.files.claim_on(address).await
+        match self.files.claim_on(address).await? {
+            Claim::Nobody => self.claim_beyond_checkout(address).await,
+            claim => Ok(claim),
+        }
     }
 
     async fn tree(&self) -> Result<Option<Tree>, CmsError> {
         let _lock = Some(self.fresh().await?);
+        if self.has_foreign_commits().await? {
+            return Err(self.awaits_review("a fixer would run them"));
+        }
         let (top, root) = (self.files.top()?, self.clone.folder.join(&self.settings.root));
         Ok(Some(Tree { top, root, build: self.settings.build.clone(), is_repository: true, _lock }))
     }
@@ -218,13 +240,12 @@ impl Cms for Git {
                 break;
             }
             self.vet().await?;
-            let _ = std::fs::write(self.hook_note(), "");
-            match self.push(&[]).await {
-                Ok(true) => break,
-                outcome => {
-                    let _ = std::fs::remove_file(self.hook_note());
-                    outcome?;
-                }
+            self.note_own_commits().await?;
+            self.note_push().await?;
+            if self.push(&[]).await? {
+                let pushed = format!("refs/remotes/origin/{}", self.destination().await?);
+                self.clone.git(&["update-ref", &pushed, WORK]).await?;
+                break;
             }
             if tries_left == 0 {
                 return Err(CmsError::Busy(

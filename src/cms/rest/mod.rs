@@ -1,6 +1,8 @@
 //! Any CMS with a JSON API, as the config describes it. It writes only once `doctor` has seen a stale write refused.
 
+mod proof;
 mod template;
+mod version;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,28 +11,29 @@ use anyhow::{Context, bail, ensure};
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Method;
-use reqwest::header::{HeaderMap, HeaderName};
+use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Value, json};
 use url::Url;
 
 use self::template::text_of;
+use super::address::{is_listing, is_view, names_a_file, naming_segments};
 use super::api::{Answer, Api, basic_login, secret_header};
-use super::{Claim, Cms, CmsError, Document, DocumentId, segments_of, version_of};
+use super::shown::Shown;
+use super::{Claim, Cms, CmsError, Document, DocumentId, cannot_tell, segments_of};
 use crate::config::Config;
 use crate::config::cms::{self, Codec, Marker, Place, Pointer, RestSyntax};
 use crate::page::{Page, Syntax};
-
-const PROOF_FORMAT: u64 = 1;
 
 pub struct Rest {
     api: Api,
     login: HeaderMap,
     settings: cms::Rest,
-    /// Where `doctor` notes the settings that it has proved.
-    proof: PathBuf,
+    /// The state folder, where `doctor` notes the settings that it has proved.
+    state: PathBuf,
 }
 
 /// A document as the API gave it.
+#[derive(Clone)]
 struct Record {
     json: Value,
     /// A number stays one, for APIs that mind.
@@ -56,13 +59,15 @@ impl Rest {
         for name in settings.write.headers.keys() {
             ensure!(HeaderName::try_from(name).is_ok(), "`cms.write.headers.{name}` is not a valid header");
         }
-        let proof = config.state_folder().join("rest-proof.json");
-        Ok(Self { api: Api::new(config, "the CMS").await?, login, settings: settings.clone(), proof })
+        // A proxy that compresses an answer alters its ETag.
+        login.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
+        let state = config.state_folder();
+        Ok(Self { api: Api::new(config, "the CMS").await?, login, settings: settings.clone(), state })
     }
 
-    /// The ids of the documents, of any status, that have this address.
-    async fn find(&self, address: &Url) -> Result<Vec<String>, CmsError> {
-        let (find, segments) = (&self.settings.find, segments_of(address));
+    /// The ids of the documents, of any status, that have the address with these segments.
+    async fn find(&self, segments: &[String]) -> Result<Vec<String>, CmsError> {
+        let find = &self.settings.find;
         let slug = segments.last().map_or("", |last| last.trim_end_matches(".html"));
         let url = template::url(&find.url, &[("slug", json!(slug)), ("path", json!(segments.join("/")))])?;
         let answer = self.api.send(Method::GET, url, self.login.clone(), None).await?;
@@ -112,6 +117,16 @@ impl Rest {
 
     /// Sends `body` on condition of `record`'s version, and gives the new version where the answer has it.
     async fn store(&self, id: &str, record: &Record, body: &str, summary: &str) -> Result<Option<Value>, CmsError> {
+        match (self.send(id, record, body, summary).await, version::unaltered(&record.version)) {
+            // The API may not know the ETag that a proxy made of its own. A stale version is stale in either form.
+            (Err(CmsError::Conflict | CmsError::Refused(_)), Some(version)) => {
+                self.send(id, &Record { version, ..record.clone() }, body, summary).await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn send(&self, id: &str, record: &Record, body: &str, summary: &str) -> Result<Option<Value>, CmsError> {
         let (read, write) = (&self.settings.read, &self.settings.write);
         let body = match read.codec {
             Codec::Plain => json!(body),
@@ -168,65 +183,12 @@ impl Rest {
         let edit_at = edit_at.map_or_else(|| format!("the document {}", id.0), String::from);
         Document {
             id: id.clone(),
-            version: text_of(&record.version),
+            version: version::plain(&record.version),
             body: record.body,
             syntax,
             untouchable,
             edit_at,
             published: None,
-        }
-    }
-
-    /// A proof holds only for the settings that it was made with.
-    fn proof_of_settings(&self) -> Value {
-        let settings = format!("{:?}", (&self.settings.read, &self.settings.write));
-        json!({ "format": PROOF_FORMAT, "settings": version_of(settings.as_bytes()) })
-    }
-
-    fn ensure_proven(&self) -> Result<(), CmsError> {
-        let noted: Value =
-            std::fs::read(&self.proof).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-        Err(CmsError::Setup(match noted["format"].as_u64() {
-            _ if noted == self.proof_of_settings() => return Ok(()),
-            Some(format) if format > PROOF_FORMAT => {
-                format!("{} is from a newer sitemend\nUpdate this one.", self.proof.display())
-            }
-            _ => "it is not yet proved that this CMS, with these settings, refuses a stale write\n\
-                  Set `test-document` in [cms], and run `sitemend doctor`."
-                .into(),
-        }))
-    }
-
-    /// Changes the text, so that the first version is really stale, and then puts it back under that version.
-    async fn try_guard(&self, id: &str) -> Result<(), CmsError> {
-        const SUMMARY: &str = "sitemend doctor: test of the version guard";
-        let failed = |why: String| Err(CmsError::Setup(why));
-        let first = self.fetch_published(id).await?;
-        let marked = format!("{}\n<!-- sitemend -->", first.body);
-        self.store(id, &first, &marked, SUMMARY).await.map_err(|error| match error {
-            CmsError::Conflict => CmsError::Setup(
-                "the CMS refused a write with the current version\nCheck how [cms.write] sends {version}.".into(),
-            ),
-            other => other,
-        })?;
-        let second = self.fetch(id).await?;
-        let stale = self.store(id, &first, &first.body, SUMMARY).await;
-        let third = self.fetch(id).await?;
-        if third.body != first.body && third.body == second.body {
-            self.store(id, &third, &first.body, SUMMARY).await?;
-        }
-        let id = DocumentId(id.into());
-        let (before, after) = (self.document(&id, first), self.read(&id).await?);
-        match stale {
-            _ if after.body != before.body => failed(format!("the text of {} did not come back as it was\nLook at it; the CMS alters what it saves.", id.0)),
-            _ if after.untouchable != before.untouchable => {
-                failed(format!("a write changed other values of {}: {:?} became {:?}\nCorrect [cms.write].", id.0, before.untouchable, after.untouchable))
-            }
-            _ if second.body != marked => failed("the CMS did not store the text that was sent\nCheck `json` in [cms.write].".into()),
-            Err(CmsError::Conflict) if third.body == marked => Ok(()),
-            _ if third.body != marked => failed("the CMS accepted a stale write, so a repair could overwrite an edit\nCheck how [cms.write] sends {version}.".into()),
-            Ok(_) => failed("the CMS ignored a stale write, but reported success\nDescribe its answer in `cms.write.conflict`.".into()),
-            Err(error) => failed(format!("the CMS refused a stale write in a way that `cms.write.conflict` does not describe: {error}")),
         }
     }
 }
@@ -261,29 +223,34 @@ impl Cms for Rest {
     }
 
     async fn prove(&self) -> Result<String, CmsError> {
-        let Some(id) = &self.settings.test_document else { return self.check().await };
-        let outcome = self.try_guard(id).await;
-        if matches!(outcome, Err(CmsError::Setup(_))) {
-            let _ = std::fs::remove_file(&self.proof);
+        match &self.settings.test_document {
+            Some(id) => self.prove_on(id).await,
+            None => {
+                self.restore_leftover().await?;
+                self.check().await
+            }
         }
-        outcome?;
-        let folder = self.proof.parent().unwrap_or(&self.proof);
-        let noted = std::fs::create_dir_all(folder)
-            .and_then(|()| std::fs::write(&self.proof, self.proof_of_settings().to_string()));
-        noted.map_err(|error| CmsError::Setup(format!("cannot write {}: {error}", self.proof.display())))?;
-        Ok(format!("the CMS refused a stale write to {id}, whose text is as it was"))
     }
 
     async fn locate(&self, page: &Page) -> Result<DocumentId, CmsError> {
-        match self.find(&page.url).await?.as_slice() {
-            [id] => self.fetch_published(id).await.map(|_| DocumentId(id.clone())),
-            [] => Err(CmsError::Refused(
-                "the CMS has no document with this address\nRepair what the page is made from.".into(),
-            )),
+        let refused = |why: &str| Err(CmsError::Refused(format!("{why}\nRepair what the page is made from.")));
+        let id = match self.find(&segments_of(&page.url)).await?.as_slice() {
+            [id] => DocumentId(id.clone()),
+            [] => return refused("the CMS has no document with this address"),
             several => {
-                Err(CmsError::Refused(format!("{} documents have this address\nNarrow `cms.find.url`.", several.len())))
+                let why = format!("{} documents have this address\nNarrow `cms.find.url`.", several.len());
+                return Err(CmsError::Refused(why));
             }
+        };
+        let document = self.document(&id, self.fetch_published(&id.0).await?);
+        if !Shown::of(page).has_words_of(&document.body, document.syntax) {
+            return refused(&format!("the address fits the document {}, but the page does not show its words", id.0));
         }
+        // A tag's page may show the whole of a post that is named like the tag.
+        if is_listing(&page.url) && !self.settings.find.url.contains("{path}") {
+            return refused(&format!("the page may be a listing, which only ends like the document {}", id.0));
+        }
+        Ok(id)
     }
 
     async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
@@ -293,19 +260,37 @@ impl Cms for Rest {
     async fn write(&self, read: &Document, body: &str, summary: &str) -> Result<String, CmsError> {
         self.ensure_proven()?;
         let record = self.fetch_published(&read.id.0).await?;
-        if text_of(&record.version) != read.version {
+        if version::plain(&record.version) != read.version {
             return Err(CmsError::Conflict);
         }
-        if let Some(version) = self.store(&read.id.0, &record, body, summary).await? {
-            return Ok(text_of(&version));
-        }
-        // The answer named no version. A later one is this write's only if it has this write's text.
+        let answered = self.store(&read.id.0, &record, body, summary).await?;
+        // A read spells the version as later reads will. It is this write's only if it has this write's text.
         let now = self.fetch(&read.id.0).await.ok().filter(|now| now.body == body);
-        now.map(|now| text_of(&now.version))
-            .ok_or_else(|| CmsError::Unavailable("the CMS did not say what it stored".into()))
+        match now.map(|now| now.version).or(answered) {
+            Some(version) => Ok(version::plain(&version)),
+            None => Err(CmsError::Unavailable("the CMS did not say what it stored".into())),
+        }
     }
 
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
-        Ok(self.find(address).await?.first().map_or(Claim::Nobody, |id| Claim::Owned(format!("the document {id}"))))
+        let mut segments = segments_of(address);
+        let is_part = segments.last().is_none_or(|last| is_view(last));
+        for _ in naming_segments(address) {
+            let mut spellings = vec![segments.clone(), segments.iter().map(|part| part.to_lowercase()).collect()];
+            spellings.dedup();
+            for spelling in spellings {
+                if let Some(id) = self.find(&spelling).await?.first() {
+                    return Ok(Claim::Owned(format!("the document {id}")));
+                }
+            }
+            segments.pop();
+        }
+        if names_a_file(address) {
+            return cannot_tell("it names a file, and `cms.find` searches only documents");
+        }
+        if is_part || is_listing(address) || address.query_pairs().any(|(name, _)| !name.starts_with("utm_")) {
+            return cannot_tell("it may name a listing, or a document by something that `cms.find` does not search");
+        }
+        Ok(Claim::Nobody)
     }
 }

@@ -127,7 +127,7 @@ async fn what_cannot_be_repaired_for_certain_is_held() {
 async fn a_whole_project_can_be_the_root() {
     for (marker, source, built, path) in [
         ("_config.yml", "_posts/2020-01-02-a.md", "_site/news/2020/01/02/a.html", "/news/2020/01/02/a.html"),
-        (".eleventy.js", "src/notes/a.md", "_site/notes/a/index.html", "/notes/a/"),
+        (".eleventy.js", "src/notes/2020-01-02-a.md", "_site/notes/a/index.html", "/notes/a/"),
         ("astro.config.mjs", "src/content/blog/a.mdx", "dist/blog/a/index.html", "/blog/a/"),
         ("docusaurus.config.ts", "docs/01-start/02-a.md", "build/docs/start/a/index.html", "/docs/start/a"),
         ("mkdocs.yml", "docs/README.md", "site/index.html", "/"),
@@ -217,4 +217,116 @@ async fn a_bad_root_or_build_is_named() {
         "Refused",
         "bad shortcode",
     );
+}
+
+#[tokio::test]
+async fn a_generators_output_is_never_a_pages_source() {
+    const PAGE: &str = "<p>OLD words</p>";
+    for (output, evidence, text) in [
+        ("docs/_build/html", "docs/conf.py", ""),
+        ("anywhere", "anywhere/.buildinfo", ""),
+        ("docs/site", "docs/mkdocs.yml", ""),
+        ("docs/html/v2", "docs/mkdocs.yml", "site_dir: html/v2"),
+        ("manual/book", "manual/book.toml", ""),
+        ("manual/pages", "manual/book.toml", "[build]\nbuild-dir = \"pages\""),
+        ("web/public", "web/hugo.toml", ""),
+        ("web/public", "web/.gitignore", "/public/"),
+        ("dist", "package.json", "{}"),
+        ("docs/.vitepress/dist", "docs/index.md", ""),
+        ("_site", "index.md", ""),
+    ] {
+        let folder = Folder::with(&[(evidence, text), (&format!("{output}/a.html"), PAGE)]);
+        fails(repair(&*folder.open().await, &at("/a.html", PAGE)).await, "Refused", "no published source");
+        let section = format!("[cms]\nkind = 'files'\nroot = 'site/{output}'");
+        let as_root = open(folder.0.path(), "https://example.com", &section).await;
+        fails(repair(&*as_root, &at("/a.html", PAGE)).await, "Refused", "a generator's output");
+    }
+    let labelled = Folder::with(&[("a.html", "<meta content='Hugo 0.120' name=generator>OLD")]);
+    fails(repair(&*labelled.open().await, &at("/a.html", "OLD")).await, "Refused", "made by Hugo");
+    let unknown = Folder::with(&[("text/a.rst", "OLD words"), ("made/a.html", PAGE)]);
+    fails(repair(&*unknown.open().await, &at("/a.html", PAGE)).await, "Refused", "made/a.html, text/a.rst");
+}
+
+#[tokio::test]
+async fn a_hand_written_folder_named_public_is_repaired() {
+    let folder = Folder::with(&[("public/a.html", "OLD"), ("package.json", "{}"), ("config.toml", "port = 80")]);
+    for root in ["site", "site/public"] {
+        folder.put("public/a.html", "OLD");
+        let cms =
+            open(folder.0.path(), "https://example.com", &format!("[cms]\nkind = 'files'\nroot = '{root}'")).await;
+        repair(&*cms, &at("/a.html", "OLD")).await.unwrap();
+        assert_eq!(fs::read_to_string(folder.path("public/a.html")).unwrap(), "NEW");
+    }
+}
+
+#[tokio::test]
+async fn a_file_outside_the_sites_sources_is_left_alone() {
+    let folder = Folder::with(&[("mkdocs.yml", ""), ("README.md", "OLD"), ("notes.md", "OLD"), ("docs/a.md", "OLD")]);
+    symlink("../README.md", folder.path("docs/index.md")).unwrap();
+    for root in ["site", "site/docs"] {
+        let cms =
+            open(folder.0.path(), "https://example.com", &format!("[cms]\nkind = 'files'\nroot = '{root}'")).await;
+        fails(cms.locate(&at("/", "OLD")).await, "Refused", "the site's sources");
+        let config = Config::load(&folder.0.path().join("sitemend.toml"), None).unwrap();
+        let check = |name| crate::cms::files::ensure_repairable(&folder.path(name), &config);
+        for name in ["README.md", "notes.md", "docs/index.md", "docs/../notes.md"] {
+            fails(check(name), "Refused", "the site's sources");
+        }
+        check("docs/a.md").unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_is_dated_by_its_birth_time_is_held() {
+    let folder = Folder::with(&[
+        ("package.json", r#"{ "devDependencies": { "@11ty/eleventy": "3" } }"#),
+        ("undated.md", "OLD"),
+        ("created.md", "---\ndate: Created\n---\nOLD"),
+        ("dated.md", "---\ndate: 2020-01-02\n---\nOLD"),
+        ("2020-01-02-named.md", "OLD"),
+        ("posts/posts.json", r#"{ "date": "git Created" }"#),
+        ("posts/a.md", "OLD"),
+    ]);
+    let cms = folder.open().await;
+    for path in ["/undated/", "/created/"] {
+        fails(repair(&*cms, &at(path, "OLD")).await, "Refused", "Give it a `date`");
+    }
+    for path in ["/dated/", "/named/", "/posts/a/"] {
+        repair(&*cms, &at(path, "OLD")).await.unwrap();
+    }
+    let bundle = cms.read(&DocumentId(r#"["site/undated.md"]"#.into())).await.unwrap();
+    fails(cms.write(&bundle, &bundle.body.replace("OLD", "NEW"), "").await, "Refused", "Give it a `date`");
+
+    fs::remove_file(folder.path("package.json")).unwrap();
+    cms.locate(&at("/undated/", "OLD")).await.unwrap();
+    let section = "[cms]\nkind = 'files'\nroot = 'site'\nbuild = ['npx', '@11ty/eleventy']";
+    let by_command = open(folder.0.path(), "https://example.com", section).await;
+    fails(by_command.locate(&at("/undated/", "OLD")).await, "Refused", "Eleventy");
+}
+
+#[tokio::test]
+async fn a_file_anywhere_in_the_project_owns_an_address_with_its_name() {
+    let folder = Folder::with(&[
+        ("hugo.toml", ""),
+        ("content/guide/intro.md", ""),
+        ("content/soon/plans.md", "---\ndraft: true\n---"),
+        ("static/files/Price List.pdf", ""),
+        ("static/tool/index.html", ""),
+        ("themes/plain/static/logo.svg", ""),
+        ("public/deleted/index.html", ""),
+        ("../elsewhere/unused", ""),
+    ]);
+    // The config need not be in the project.
+    let section = "[cms]\nkind = 'files'\nroot = '../site/content'";
+    let cms = open(&folder.path("../elsewhere"), "https://example.com", section).await;
+    let claim = async |path| cms.claim_on(&at(path, "").url).await;
+    for path in ["/files/Price%20List.pdf", "/tool/", "/logo.svg", "/guide/setup/intro.md", "/soon/", "/soon/page/2/"] {
+        assert!(matches!(claim(path).await.unwrap(), Claim::Owned(_)), "{path}");
+    }
+    for path in ["/tags/only-on-a-draft/", "/index.xml"] {
+        fails(claim(path).await, "Refused", "the build makes");
+    }
+    for path in ["/deleted/", "/files/other.pdf", "/guide/outro.md"] {
+        assert_eq!(claim(path).await.unwrap(), Claim::Nobody, "{path}");
+    }
 }

@@ -63,7 +63,12 @@ async fn the_store_conforms_and_names_what_it_cannot_do() {
     repair(&*cms, &served(&address)).await.unwrap();
     assert!(served(&address).text.contains("NEW"));
     fails(cms.locate(&served(&ghost.url)).await, "Refused", "no published post or page");
-    assert_eq!(cms.claim_on(&Url::parse(&format!("{}a%20b.pdf", ghost.url)).unwrap()).await.unwrap(), Claim::Nobody);
+    let claim = async |path: &str| cms.claim_on(&Url::parse(&format!("{}{path}", ghost.url)).unwrap()).await;
+    assert_eq!(claim("a%20b/").await.unwrap(), Claim::Nobody);
+    assert!(matches!(claim("about-us/amp/").await.unwrap(), Claim::Owned(_)));
+    for path in ["a%20b.pdf", "content/files/2020/prices", "p/0c6f3a52-7f0e-4c59-9d3b-6a1f1c2d3e4f/"] {
+        fails(claim(path).await, "Refused", "no list of its files");
+    }
 
     // Ghost converts what its API is given, so an old post has to be planted.
     ghost.post("legacy", "<p>OLD</p>");

@@ -173,3 +173,71 @@ async fn a_link_out_of_the_repository_and_a_wrong_branch_are_refused() {
     repository.shell("rm -r remote.git");
     fails(repository.open().await.check().await, "Setup", "Check `remote`");
 }
+
+#[tokio::test]
+async fn what_others_push_to_the_review_branch_is_kept_and_never_run() {
+    let repository = Repository::new();
+    let pages = ["a", "b", "c"].map(|slug| repository.add(slug, "OLD"));
+    repository.shell(
+        "cd person; echo 'cat docs/* | grep -c NEW >>../../ran' >job.sh; git add .; git commit -qm Job; git push -q",
+    );
+    let keys = "review-branch = 'repairs'\nbuild = ['sh', 'job.sh']\nafter-push = ['sh', 'job.sh']";
+    let cms = repository.open_with(keys).await;
+    repair(&*cms, &pages[0]).await.unwrap();
+    cms.publish().await.unwrap();
+    cms.tree().await.unwrap();
+
+    repository.shell(
+        "cd person; git fetch -q; git checkout -q repairs; echo 'echo theirs >>../../ran' >job.sh; \
+         sed -i 's/OLD/OLD and more/' docs/c.md; \
+         git commit -qam Theirs --author 'sitemend <sitemend@localhost>'; git push -q; git checkout -q main",
+    );
+    repair(&*cms, &pages[1]).await.unwrap();
+    cms.publish().await.unwrap();
+    assert_eq!(repository.log("repairs")[..3], ["Repair /b/", "Theirs", "Repair /a/"]);
+    fails(cms.tree().await.map(drop), "Busy", "a fixer would run them");
+
+    repair(&*cms, &pages[2]).await.unwrap();
+    fails(cms.publish().await, "Busy", "a repair builds on them");
+    assert_eq!(repository.shell("cat ran"), "1\n1\n2\n2\n", "each build and hook saw our repairs, and only those");
+
+    repository.shell("cd person && git fetch -q && git merge -q origin/repairs && git push -q");
+    cms.publish().await.unwrap();
+    assert_eq!(repository.log("repairs")[0], "Repair /c/");
+}
+
+#[tokio::test]
+async fn a_failed_after_push_is_run_again_until_it_succeeds() {
+    let repository = Repository::new();
+    let page = repository.add("a", "OLD");
+    let keys = "after-push = ['sh', '-c', 'echo $SITEMEND_COMMIT >>../../calls; test -e ../../mended']";
+    let cms = repository.open_with(keys).await;
+    repair(&*cms, &page).await.unwrap();
+    fails(cms.publish().await, "Unavailable", "`after-push` failed");
+    let pushed = repository.shell("git -C remote.git rev-parse main");
+    repository.edit("a", "last", "later");
+    fails(repository.open_with(keys).await.publish().await, "Unavailable", "`after-push` failed");
+    repository.shell("touch mended");
+    cms.publish().await.unwrap();
+    cms.publish().await.unwrap();
+    assert_eq!(repository.shell("cat calls"), pushed.repeat(3));
+}
+
+#[tokio::test]
+async fn a_draft_on_another_branch_or_in_a_submodule_keeps_its_address() {
+    let repository = Repository::new();
+    repository.add("a", "OLD");
+    repository.shell(
+        "cd person; git config -f .gitmodules submodule.plain.path themes/plain; git add .; git commit -qm Theme; git push -q; \
+         git checkout -qb launch; mkdir docs/launch; echo Soon >docs/launch/index.md; git add .; git commit -qm Draft; \
+         git push -q origin launch",
+    );
+    let cms = repository.open().await;
+    let claim = async |path: &str| cms.claim_on(&Url::parse(&format!("https://example.com{path}")).unwrap()).await;
+    assert_eq!(
+        claim("/launch/").await.unwrap(),
+        Claim::Owned("the file docs/launch/index.md on another branch".into())
+    );
+    fails(claim("/logo.png").await, "Refused", "the submodule themes/plain");
+    assert_eq!(claim("/never/").await.unwrap(), Claim::Nobody);
+}

@@ -140,7 +140,7 @@ async fn a_text_may_be_base64_and_a_conflict_may_hide_in_a_200() {
     let folder = TempDir::new().unwrap();
     let cms = open(folder.path(), "https://example.com", &described(&origin)).await;
     cms.prove().await.unwrap();
-    assert_eq!(repair(&*cms, &page("https://example.com/a", "")).await.unwrap(), "4");
+    assert_eq!(repair(&*cms, &page("https://example.com/a", "OLD")).await.unwrap(), "4");
     assert_eq!(document.lock().unwrap()["text"], BASE64_STANDARD.encode("NEW"));
 }
 
@@ -160,5 +160,135 @@ async fn a_bad_answer_never_means_that_nobody_has_the_address() {
         (503, "Unavailable", "later"),
     ] {
         fails(cms.claim_on(&Url::parse(&format!("https://example.com/{status}")).unwrap()).await, kind, words);
+    }
+}
+
+#[tokio::test]
+async fn only_a_page_that_shows_a_document_leads_to_it_and_only_a_slug_is_known_to_be_free() {
+    let kinto = Kinto::start();
+    let own = kinto.add("terms", "<p>Our terms of sale</p>");
+    let cms = kinto.open().await;
+    assert_eq!(cms.locate(&own).await.unwrap().0, "terms");
+    let at = |path: &str, html| page(&format!("https://example.com{path}"), html);
+    fails(cms.locate(&at("/glossary/terms", "<p>Terms of the trade</p>")).await, "Refused", "does not show its words");
+    fails(cms.locate(&at("/tag/terms", "<p>Our terms of sale</p>")).await, "Refused", "a listing");
+    for path in ["/Terms", "/terms/2/", "/terms/index.html"] {
+        assert_eq!(cms.claim_on(&at(path, "").url).await.unwrap(), Claim::Owned("the document terms".into()), "{path}");
+    }
+    for path in ["/files/prices.pdf", "/article?id=7", "/news/7", "/tag/new"] {
+        fails(cms.claim_on(&at(path, "").url).await, "Refused", "`cms.find`");
+    }
+}
+
+/// One document behind an API with faults that a real one does not have on demand.
+#[derive(Default)]
+struct Faulty {
+    text: String,
+    version: u64,
+    /// How a read spells the ETag, with `N` for the version.
+    spelling: &'static str,
+    /// A save drops this from the text.
+    strips: &'static str,
+    /// The server goes down after this many requests.
+    requests_left: Option<u32>,
+}
+
+impl Faulty {
+    fn is_up(&mut self) -> bool {
+        let is_up = self.requests_left != Some(0);
+        self.requests_left = self.requests_left.map(|left| left.saturating_sub(1));
+        is_up
+    }
+
+    async fn start(self, folder: &Path) -> (Arc<Mutex<Self>>, Box<dyn Cms>) {
+        let api = Arc::new(Mutex::new(self));
+        let (read, written) = (api.clone(), api.clone());
+        let fetch = async move || {
+            let mut api = read.lock().unwrap();
+            let status = if api.is_up() { StatusCode::OK } else { StatusCode::BAD_GATEWAY };
+            let etag = api.spelling.replace('N', &api.version.to_string());
+            (status, [("etag", etag)], Json(json!({ "name": "a", "text": api.text })))
+        };
+        let save = async move |headers: axum::http::HeaderMap, Json(change): Json<Value>| {
+            let mut api = written.lock().unwrap();
+            let current = [format!("\"{}\"", api.version), format!("\"v{}\"", api.version)];
+            let mut status = StatusCode::OK;
+            if !api.is_up() {
+                status = StatusCode::BAD_GATEWAY;
+            } else if current.iter().any(|etag| headers["if-match"] == etag) {
+                api.text = change["text"].as_str().unwrap().replace(api.strips, "");
+                api.version += 1;
+            } else {
+                status = StatusCode::PRECONDITION_FAILED;
+            }
+            (status, [("etag", format!("\"{}\"", api.version))], Json(json!({})))
+        };
+        let origin = serve(axum::Router::new().route("/a", get(fetch).put(save))).await;
+        let section = format!(
+            "[cms]\nkind = 'rest'\ntest-document = 'a'\nfind = {{ url = '{origin}/{{slug}}', id = '/name' }}\n\
+             read = {{ url = '{origin}/{{id}}', body = '/text', version.header = 'ETag' }}\n\
+             write.headers.If-Match = '{{version}}'"
+        );
+        (api, open(folder, "https://example.com", &section).await)
+    }
+}
+
+#[tokio::test]
+async fn a_write_and_a_read_agree_on_a_version_however_a_proxy_spells_it() {
+    for spelling in ["W/\"N\"", "\"N-gzip\""] {
+        let folder = TempDir::new().unwrap();
+        let faulty = Faulty { text: "OLD".into(), spelling, strips: "<iframe>", ..Faulty::default() };
+        let (_, cms) = faulty.start(folder.path()).await;
+        assert!(cms.prove().await.unwrap().contains("which sitemend takes as the same"));
+        let read = cms.read(&crate::cms::DocumentId("a".into())).await.unwrap();
+        let version = cms.write(&read, "NEW<iframe>", "").await.unwrap();
+        let stored = cms.read(&read.id).await.unwrap();
+        assert_eq!((stored.version, stored.body), (version, "NEW".into()));
+    }
+    let folder = TempDir::new().unwrap();
+    let (api, cms) = Faulty { text: "OLD".into(), spelling: "\"vN\"", ..Faulty::default() }.start(folder.path()).await;
+    fails(cms.prove().await, "Setup", "one version is spelt \"1\" after a write and \"v1\" when it is read");
+    assert_eq!(api.lock().unwrap().text, "OLD");
+}
+
+#[tokio::test]
+async fn a_proof_that_is_cut_off_at_any_request_is_finished_by_the_next() {
+    const REQUESTS: u32 = 8;
+    for requests in 0..REQUESTS {
+        let folder = TempDir::new().unwrap();
+        let faulty =
+            Faulty { text: "OLD".into(), spelling: "\"N\"", requests_left: Some(requests), ..Faulty::default() };
+        let (api, cms) = faulty.start(folder.path()).await;
+        fails(cms.prove().await, "Unavailable", "502");
+        api.lock().unwrap().requests_left = None;
+        fails(cms.check().await, "Setup", "sitemend doctor");
+        cms.prove().await.unwrap();
+        assert_eq!(api.lock().unwrap().text, "OLD", "after {requests} requests");
+        assert_eq!(std::fs::read_dir(folder.path().join(".sitemend")).unwrap().count(), 1, "only the proof is left");
+    }
+}
+
+#[tokio::test]
+async fn a_text_that_the_proof_cannot_put_back_is_kept_on_disk() {
+    for (strips, edit, left) in [("<iframe>", None, "OLD"), ("", Some("THEIRS"), "THEIRS")] {
+        let folder = TempDir::new().unwrap();
+        let faulty = Faulty {
+            text: "OLD<iframe>".into(),
+            spelling: "\"N\"",
+            strips,
+            requests_left: Some(2),
+            ..Faulty::default()
+        };
+        let (api, cms) = faulty.start(folder.path()).await;
+        fails(cms.prove().await, "Unavailable", "The next `sitemend doctor` restores a");
+        api.lock().unwrap().requests_left = None;
+        if let Some(text) = edit {
+            let mut api = api.lock().unwrap();
+            (api.text, api.version) = (text.into(), 9);
+        }
+        let message = cms.prove().await.unwrap_err().to_string();
+        let copy = message.rsplit_once(" is in ").unwrap().1.trim_end_matches('.');
+        assert_eq!(serde_json::from_slice::<Value>(&std::fs::read(copy).unwrap()).unwrap()["text"], "OLD<iframe>");
+        assert_eq!(api.lock().unwrap().text, left);
     }
 }

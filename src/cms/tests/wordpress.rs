@@ -228,6 +228,7 @@ async fn an_address_belongs_to_a_post_of_any_status() {
     wordpress
         .insert(json!({ "post_title": "My scheduled", "post_status": "future", "post_date": "2100-01-01 00:00:00" }));
     wordpress.insert(json!({ "post_title": "Москва", "post_status": "draft" }));
+    wordpress.insert(json!({ "post_title": "A year", "post_name": "365", "post_status": "draft" }));
     let (trashed, renamed) = (wordpress.post("my-trashed", "x"), wordpress.post("before", "x"));
     wordpress.php(&format!(
         "wp_trash_post({}); wp_update_post(['ID' => {}, 'post_name' => 'after']);",
@@ -248,6 +249,7 @@ async fn an_address_belongs_to_a_post_of_any_status() {
         let others = [
             (format!("/?p={}", trashed.id), "trashed"),
             ("/blog/москва/".into(), "draft"),
+            ("/blog/365/".into(), "draft"),
             ("/x/uncategorized".into(), "category"),
         ];
         for (path, word) in statuses.into_iter().chain(others) {
@@ -260,8 +262,48 @@ async fn an_address_belongs_to_a_post_of_any_status() {
         for path in ["/blog/my/", "/?p=9999", "/blog/%25'%22/"] {
             assert_eq!(cms.claim_on(&at(path)).await.unwrap(), Claim::Nobody, "{keys} {path}");
         }
+        for (path, words) in [("/files/prices.pdf", "a file"), ("/author/new/", "archive"), ("/?cat=77", "number")] {
+            fails(cms.claim_on(&at(path)).await, "Refused", words);
+        }
     }
     fails(site.open_as("author").await.claim_on(&at("/blog/my/")).await, "Refused", "other people's drafts");
+}
+
+#[tokio::test]
+async fn a_site_does_not_speak_for_its_sisters_in_a_network() {
+    let mut site = Site::start("");
+    let (wordpress, home) = (&site.wordpress, Url::parse(&site.wordpress.url).unwrap());
+    let host = home.authority();
+    wordpress.php(&format!(
+        "require ABSPATH . 'wp-admin/includes/upgrade.php';
+         foreach ($wpdb->tables('ms_global') as $name => $table) $wpdb->$name = $table;
+         install_network(); populate_network(1, '{host}', 'admin@example.test', 'Network', '/', false);"
+    ));
+    let config = wordpress.folder().join("wp-config.php");
+    let single = std::fs::read_to_string(&config).unwrap();
+    let single: Vec<&str> = single.lines().filter(|line| !line.contains("WP_HOME")).collect();
+    let network = format!(
+        "<?php define('MULTISITE', true); define('SUBDOMAIN_INSTALL', false); define('DOMAIN_CURRENT_SITE', '{host}');
+         define('PATH_CURRENT_SITE', '/'); if (PHP_SAPI === 'cli') $_SERVER['HTTP_HOST'] = '{host}';
+         $_SERVER['REQUEST_URI'] ??= '/'; $_SERVER['REMOTE_ADDR'] ??= '127.0.0.1';"
+    );
+    std::fs::write(config, single.join("\n").replacen("<?php", &network, 1)).unwrap();
+    wordpress.php(&format!(
+        "update_site_option('using_application_passwords', true);
+         wp_insert_site(['domain' => '{host}', 'path' => '/news/', 'user_id' => 1]);
+         wp_insert_site(['domain' => 'sister.test', 'path' => '/', 'user_id' => 1]);"
+    ));
+
+    let cms = site.open_as("admin").await;
+    for (address, expected) in [("https://www.sister.test/a/", true), ("https://stranger.test/a/", false)] {
+        assert_eq!(cms.has_site_at(&address.parse().unwrap()).await.unwrap(), expected, "{address}");
+    }
+    for keys in ["", CHECKED] {
+        site.keys = keys;
+        let cms = site.open_as("admin").await;
+        fails(cms.claim_on(&home.join("/news/launch/").unwrap()).await, "Refused", "another site of the network");
+        assert_eq!(cms.claim_on(&home.join("/blog/launch/").unwrap()).await.unwrap(), Claim::Nobody);
+    }
 }
 
 #[tokio::test]

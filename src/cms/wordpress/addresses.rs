@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use url::Url;
 
+use crate::cms::address::{is_view, names_a_file, naming_segments};
 use crate::cms::{Claim, segments_of};
 use crate::page::Page;
 
@@ -34,12 +35,29 @@ impl Wanted {
         if let Some(number) = number_in_query(address) {
             return vec![Self { slug: String::new(), number: Some(number) }];
         }
-        let mut segments = segments_of(address);
-        let number = segments.last().and_then(|last| last.trim_end_matches(".html").parse().ok());
-        while segments.len() > 1 && segments.pop_if(|last| is_suffix(last)).is_some() {}
-        let by_path = Self { slug: slug_in(&segments.pop().unwrap_or_default()), number };
+        // A number may be a post's id, its slug, or one of its parts.
+        let by_path = naming_segments(address)
+            .into_iter()
+            .map(|segment| Self { slug: slug_in(&segment), number: segment.trim_end_matches(".html").parse().ok() });
         let values = address.query_pairs().filter(|(name, _)| !name.starts_with("utm_")).take(MAX_QUERY_VALUES);
-        [by_path].into_iter().chain(values.map(|(_, value)| Self { slug: slug_in(&value), number: None })).collect()
+        by_path.chain(values.map(|(_, value)| Self { slug: slug_in(&value), number: None })).collect()
+    }
+}
+
+/// Why the address may name something that is neither a post nor a term with a slug, if it may.
+pub fn why_unlisted(address: &Url) -> Option<&'static str> {
+    let segments = segments_of(address);
+    let has_folder = |names: &[&str]| segments.iter().rev().skip(1).any(|folder| names.contains(&folder.as_str()));
+    if number_in_query(address).is_some() {
+        None
+    } else if names_a_file(address) || has_folder(&["wp-content", "wp-includes"]) {
+        Some("it names a file, and WordPress does not know every file on its server")
+    } else if has_folder(&["author"]) || segments.last().is_some_and(|last| is_view(last)) {
+        Some("it may be the archive of an author or a date, which is empty only until a draft is published")
+    } else if address.query_pairs().any(|(name, value)| !name.starts_with("utm_") && value.parse::<u64>().is_ok()) {
+        Some("it names something other than a post by its number")
+    } else {
+        None
     }
 }
 
@@ -47,12 +65,6 @@ impl Wanted {
 fn slug_in(name: &str) -> String {
     let name = name.rsplit('/').next().unwrap_or_default().trim_end_matches(".html").trim_end_matches(".php");
     if name.contains(|c: char| c.is_alphanumeric() || !c.is_ascii()) { name.to_lowercase() } else { String::new() }
-}
-
-/// What WordPress adds to a post's address for another part or view of it.
-fn is_suffix(segment: &str) -> bool {
-    let is_number = |text: &str| text.parse::<u16>().is_ok();
-    matches!(segment, "amp" | "feed" | "embed" | "page") || is_number(segment.trim_start_matches("comment-page-"))
 }
 
 fn number_in_query(url: &Url) -> Option<u64> {
@@ -97,7 +109,7 @@ pub fn shows(page: &Url, link: &str) -> bool {
     let Ok(link) = Url::parse(link) else { return false };
     let (ours, theirs) = (segments_of(page), segments_of(&link));
     let same_path =
-        ours.strip_prefix(theirs.as_slice()).is_some_and(|rest| rest.iter().all(|segment| is_suffix(segment)));
+        ours.strip_prefix(theirs.as_slice()).is_some_and(|rest| rest.iter().all(|segment| is_view(segment)));
     let language = |url: &Url| url.query_pairs().find(|(name, _)| name == "lang").map(|(_, value)| value.into_owned());
     same_path
         && language(page) == language(&link)
@@ -139,13 +151,15 @@ mod tests {
     fn an_address_gives_a_slug_or_a_number() {
         for (path, slug, number) in [
             ("/2020/01/Caf%C3%A9.html?utm_source=x", "café", None),
-            ("/blog/a/2/", "a", Some(2)),
+            ("/blog/a/2/", "a", None),
+            ("/blog/a/2/", "2", Some(2)),
+            ("/blog/365/", "365", Some(365)),
             ("/a/comment-page-3/", "a", None),
             ("/news/?page_id=7", "", Some(7)),
             ("/news/?book=dune", "dune", None),
             ("/1984/", "1984", Some(1984)),
         ] {
-            assert_eq!(Wanted::all_of(&url(path)).pop(), Some(Wanted { slug: slug.into(), number }), "{path}");
+            assert!(Wanted::all_of(&url(path)).contains(&Wanted { slug: slug.into(), number }), "{path}");
         }
     }
 

@@ -74,6 +74,25 @@ impl Client {
         self.api.send(Method::GET, url, HeaderMap::new(), None).await
     }
 
+    /// Whether this very site is the one that the server asks about `address`. WordPress answers `rest_route` at
+    /// any address that reaches it, with the site that has that address. The login is not sent there.
+    pub async fn answers_for(&self, address: &Url) -> Result<bool, CmsError> {
+        let mut url = self.site.clone();
+        url.set_path(address.path());
+        url.set_query(Some(&format!("rest_route=/&_fields=url&_={}", fastrand::u64(..))));
+        let there = self.api.send(Method::GET, url, HeaderMap::new(), None).await?;
+        if there.status.is_server_error() || there.status == 429 {
+            return Err(there.trouble());
+        }
+        // Where strangers may not read the index, the answer still names its API.
+        let site_of = |answer: &Answer| {
+            let mut links = answer.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
+            let api = links.find(|link| link.contains(RELATION)).map(String::from);
+            Some(answer.says("/url")).filter(|url| !url.is_empty()).or(api.filter(|_| !answer.json.is_null()))
+        };
+        Ok(site_of(&there).is_some() && site_of(&there) == site_of(&self.index().await?))
+    }
+
     async fn send(&self, method: Method, url: Url, body: Option<&Value>) -> Result<Answer, CmsError> {
         let answer = self.api.send(method, url, self.login.clone(), body).await?;
         match answer.status.as_u16() {

@@ -15,7 +15,7 @@ use url::Url;
 
 use self::addresses::{Owner, Wanted};
 use self::client::Client;
-use super::{Claim, Cms, CmsError, Document, DocumentId};
+use super::{Claim, Cms, CmsError, Document, DocumentId, cannot_tell};
 use crate::config::Config;
 use crate::config::cms::{self, Guard};
 use crate::page::{Page, Syntax};
@@ -138,6 +138,22 @@ impl Cms for WordPress {
                 Guard::Checked => checked::owners(&self.client, &wanted).await?,
             });
         }
-        Ok(addresses::claim(address, &owners))
+        let claim = addresses::claim(address, &owners);
+        // A slug that this site once had says nothing of a sister site's address.
+        if !matches!(claim, Claim::Owned(_)) && !self.client.answers_for(address).await? {
+            return cannot_tell("another site of the network, or another program, answers for that part of the host");
+        }
+        match addresses::why_unlisted(address) {
+            Some(why) if claim == Claim::Nobody => cannot_tell(why),
+            _ => Ok(claim),
+        }
+    }
+
+    async fn has_site_at(&self, address: &Url) -> Result<bool, CmsError> {
+        match self.guard {
+            Guard::Plugin => plugin::has_site_at(&self.client, address).await,
+            // The stock REST API knows nothing of the network.
+            Guard::Checked => Ok(false),
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::io::{Cursor, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
+use url::{Position, Url};
 use zip::write::SimpleFileOptions;
 
 use super::Post;
@@ -70,6 +71,13 @@ pub(super) async fn write(client: &Client, number: u64, version: &str, body: &st
 pub(super) async fn owners(client: &Client, wanted: &Wanted) -> Result<Vec<Owner>, CmsError> {
     let query = [("slug", wanted.slug.as_str()), ("post", &wanted.number.unwrap_or(0).to_string())];
     understood(client.get("/sitemend/v1/owners", &query).await?)?.part("")
+}
+
+/// A plugin from before it knew of networks gives no answer, which counts as no.
+pub(super) async fn has_site_at(client: &Client, address: &Url) -> Result<bool, CmsError> {
+    let host = &address[Position::BeforeHost..Position::AfterPort];
+    let status = understood(client.get("/sitemend/v1/status", &[("host", host)]).await?)?;
+    Ok(status.part::<Option<bool>>("/has_site")?.unwrap_or_default())
 }
 
 fn understood(answer: Answer) -> Result<Answer, CmsError> {

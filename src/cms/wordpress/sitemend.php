@@ -3,7 +3,7 @@
 /**
  * Plugin Name: sitemend
  * Description: Lets sitemend repair a post's content without overwriting anyone's edit or changing its dates.
- * Version: 1.1.0
+ * Version: 1.2.0
  * Requires at least: 5.6
  * Requires PHP: 7.4
  * License: MIT
@@ -66,6 +66,7 @@ if (defined('ABSPATH') && !class_exists(Plugin::class, false)) {
                 'permission_callback' => static fn () => is_user_logged_in()
                     ? $isWriter()
                     : (rest_application_password_check_errors(null) ?? false),
+                'args' => ['host' => ['type' => 'string', 'default' => '']],
             ]);
             register_rest_route('sitemend/v1', '/owners', [
                 'callback' => [self::class, 'owners'],
@@ -114,10 +115,13 @@ if (defined('ABSPATH') && !class_exists(Plugin::class, false)) {
             }
         }
 
-        /** @return array{protocol: int} */
-        public static function status(): array
+        /** @return array{protocol: int, has_site: bool} `has_site`: a site of this network lives at `host`. */
+        public static function status(WP_REST_Request $request): array
         {
-            return ['protocol' => self::PROTOCOL];
+            $host = preg_replace('/^www\./', '', strtolower($request['host']));
+            $hasSite = $host !== '' && is_multisite()
+                && get_sites(['domain__in' => [$host, "www.$host"], 'count' => true]) > 0;
+            return ['protocol' => self::PROTOCOL, 'has_site' => $hasSite];
         }
 
         /**
