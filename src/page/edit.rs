@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Element, Link, LinkKind, Page, Syntax, blocks, lexical, markdown};
+use super::{Element, Link, LinkKind, Page, Syntax, blocks, lexical, markdown, passwords};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
@@ -37,6 +37,9 @@ pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Ra
 
 /// Gives a link another address. `new` is the address as it should read, not yet escaped.
 pub fn retarget(page: &Page, link: &Link, new: &str) -> Repair {
+    if new.contains(&format!(":{}@", passwords::MASK)) {
+        return Err("the new address needs a password, which sitemend does not keep".into());
+    }
     match page.syntax {
         Syntax::Html | Syntax::Css => html::retarget(page, link, new),
         Syntax::WordPress => blocks::retarget(page, link, new),

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Element, Page, Syntax, css};
+use super::{Element, Page, Syntax, css, passwords};
 
 /// Far beyond what any server accepts.
 const MAX_ADDRESS_BYTES: usize = 16 << 10;
@@ -75,7 +75,7 @@ pub struct HeaderLink {
 }
 
 impl Page {
-    /// The link's absolute address, with its fragment.
+    /// The link's absolute address, with its fragment. A password in it is masked.
     pub fn address(&self, link: &Link) -> Url {
         let mut url = self.targets[link.target as usize].clone();
         url.set_fragment(link.fragment.as_deref());
@@ -90,7 +90,8 @@ impl Page {
                 let (_, value) = pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))?;
                 Some(value.trim().trim_matches('"').to_ascii_lowercase())
             };
-            let (Ok(url), Some(rel)) = (self.url.join(address), parameter("rel")) else { continue };
+            let (Ok(mut url), Some(rel)) = (self.url.join(address), parameter("rel")) else { continue };
+            self.with_passwords.extend(passwords::take(&mut url));
             if rel == "canonical" {
                 self.canonical.get_or_insert_with(|| url.clone());
             }
@@ -110,7 +111,8 @@ pub fn collect(page: &mut Page) {
     }
     page.attributes(LINKING).for_each(|(element, name, value)| found.in_element(element, name, value));
     page.named(&["style"]).for_each(|element| found.in_style_sheet(element, element.inner_span()));
-    let Found { mut links, targets, .. } = found;
+    let Found { mut links, mut targets, .. } = found;
+    page.with_passwords = targets.iter_mut().filter_map(passwords::take).collect();
     links.sort_by_key(|link| link.element);
     let canonical = links
         .iter()

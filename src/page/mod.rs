@@ -13,6 +13,7 @@ mod lexical;
 mod links;
 pub mod markdown;
 mod names;
+pub mod passwords;
 mod places;
 mod published;
 mod selector;
@@ -65,8 +66,10 @@ pub struct Page {
     pub text: Text,
     /// In source order.
     pub links: Vec<Link>,
-    /// What the links lead to: `http` and `https` addresses, without fragments.
+    /// What the links lead to: `http` and `https` addresses, without fragments, and with any password masked.
     pub targets: Vec<Url>,
+    /// The exact form of each target that has a password. Only a request may use these.
+    pub with_passwords: Vec<Url>,
     /// What relative links resolve against.
     pub base: Url,
     pub canonical: Option<Url>,
@@ -143,6 +146,7 @@ impl Page {
             text,
             links: Vec::new(),
             targets: Vec::new(),
+            with_passwords: Vec::new(),
             canonical: None,
             header_links: Vec::new(),
             encoding,

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::passwords::mask_part;
 use super::text::{Text, collapse};
 use super::{Link, LinkKind, Page};
 use crate::wording::shorten;
@@ -43,7 +44,10 @@ impl Page {
     /// A stretch of the source, on one line and cut to a readable length.
     pub fn source_excerpt(&self, span: Range<usize>) -> String {
         let end = self.source.floor_char_boundary(span.end.min(span.start + 4 * EXCERPT_CHARS));
-        shorten(&collapse(self.source.get(span.start..end).unwrap_or_default()), EXCERPT_CHARS).into_owned()
+        if self.source.get(span.start..end).is_none() {
+            return String::new();
+        }
+        shorten(&collapse(&mask_part(&self.source, span.start..end)), EXCERPT_CHARS).into_owned()
     }
 
     /// The link as it is written: its element, or as much of that as shows the address.
@@ -82,7 +86,9 @@ pub fn in_context(text: &str, range: Range<usize>) -> String {
         None if range.end + after.len() == text.len() => (after, ""),
         None => (after.rsplit_once(' ').map_or(after, |(words, _)| words), "…"),
     };
-    format!("{open}{}{close}", collapse(&format!("{before}{}{after}", shorten(&text[range], EXCERPT_CHARS))))
+    let before = mask_part(text, range.start - before.len()..range.start);
+    let after = mask_part(text, range.end..range.end + after.len());
+    format!("{open}{}{close}", collapse(&format!("{before}{}{after}", shorten(&mask_part(text, range), EXCERPT_CHARS))))
 }
 
 #[cfg(test)]

@@ -35,8 +35,8 @@ fn outline(candidates: &[Element], kind: Kind) -> String {
         }
         let _ = write!(out, "<{}", element.name());
         for (name, value) in element.attributes().filter(|(name, _)| SHOWN.contains(name) || TEST_IDS.contains(name)) {
-            let value = value.split('?').next().unwrap_or_default();
-            let _ = write!(out, " {name}=\"{}\"", htmlize::escape_attribute(shorten(value, 80)));
+            let value = crate::page::passwords::mask(value.split('?').next().unwrap_or_default());
+            let _ = write!(out, " {name}=\"{}\"", htmlize::escape_attribute(shorten(&value, 80)));
         }
         out.push('>');
         if candidates.iter().any(|one| one.index == element.index) {

@@ -12,6 +12,7 @@ use self::format::{Bounds, Scope, Test};
 use super::definition::Rule;
 use super::{Outcome, capitals};
 use crate::findings::Occurrence;
+use crate::page::passwords::{mask, mask_part};
 use crate::page::text::{Collapsed, Text, collapse};
 use crate::page::{Element, LinkKind, Page, edit, in_context, name_of};
 use crate::wording::shorten;
@@ -130,7 +131,7 @@ impl Run<'_> {
         };
         // The site's own text goes in last, so that nothing in it is taken for a placeholder.
         let filled = template.replace("{count}", &count.to_string()).replace("{length}", &length.to_string());
-        filled.replace("{match}", &shorten(matched, 100))
+        filled.replace("{match}", &shorten(&mask(matched), 100))
     }
 
     /// An occurrence for each element whose value is wrong. The value is None where the attribute is absent.
@@ -143,7 +144,7 @@ impl Run<'_> {
                 let key = match () {
                     _ if element.index == 0 => "the page".into(),
                     _ if value.is_empty() => self.page.source_excerpt(element.start_tag()),
-                    _ => shorten(&value, 1000).into_owned(),
+                    _ => shorten(&mask(&value), 1000).into_owned(),
                 };
                 Occurrence::at_element(self.page, *element, key, self.message(&value, self.elements.len()))
             })
@@ -183,7 +184,8 @@ impl Run<'_> {
             if let Some(source) = self.program(element) {
                 self.matches(test, source, |range, message, new| {
                     let (line, column) = page.place(element.inner_span().start + range.start);
-                    let (key, excerpt) = (shorten(&source[range.clone()], 200).into(), in_context(source, range));
+                    let key = shorten(&mask_part(source, range.clone()), 200).into_owned();
+                    let excerpt = in_context(source, range);
                     found.push(Occurrence { key, line, column, excerpt, message, fix: new, ..Occurrence::default() });
                 });
                 continue;
