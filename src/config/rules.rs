@@ -21,7 +21,7 @@ pub struct Rules {
     pub disable: Vec<Slug>,
     /// Whether the whole optional pack runs. Default: false.
     pub pack: bool,
-    /// Rules of the optional pack that run.
+    /// Rules of the optional pack that run. On WordPress, `absolute-self-link` here makes all of that rule run.
     pub enable: Vec<Slug>,
     /// A folder of your own rules, one TOML file each.
     pub dir: Option<PathBuf>,

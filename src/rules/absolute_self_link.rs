@@ -1,26 +1,68 @@
 //! `absolute-self-link`: an anchor in the content that names the site's own host.
 
+use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use super::{Facts, Outcome};
+use super::{Facts, Outcome, Slug};
+use crate::config::Config;
+use crate::config::cms::Cms;
 use crate::findings::Occurrence;
 use crate::page::content::{Content, Platform};
-use crate::page::{Link, LinkKind, Page, Selector, edit};
+use crate::page::{Link, LinkKind, Page, Selector, Syntax, edit};
 
-pub fn check(page: &Page, facts: &Facts, content: Option<&Selector>, outcome: &mut Outcome) {
+/// Where links that name the site's own host are the convention. On WordPress they are: its editor writes them, and
+/// its feeds and old galleries need them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+pub enum SelfLinks {
+    /// On each page that shows itself to come from WordPress.
+    UsualOnWordPress,
+    /// The config says that the site is WordPress.
+    Usual,
+    /// `[rules] enable` asks for the whole rule.
+    Unwanted,
+}
+
+impl SelfLinks {
+    pub fn of(config: &Config) -> Self {
+        if config.rules.enable.contains(&Slug::AbsoluteSelfLink) {
+            Self::Unwanted
+        } else if matches!(config.cms, Some(Cms::WordPress(_))) {
+            Self::Usual
+        } else {
+            Self::UsualOnWordPress
+        }
+    }
+
+    pub(super) fn are_usual_on(self, page: &Page) -> bool {
+        match self {
+            Self::UsualOnWordPress => {
+                page.syntax == Syntax::WordPress || Platform::of(page) == Some(Platform::WordPress)
+            }
+            Self::Usual => true,
+            Self::Unwanted => false,
+        }
+    }
+}
+
+pub fn check(page: &Page, facts: &Facts, content: Option<&Selector>, self_links: SelfLinks, outcome: &mut Outcome) {
     // Ghost makes every self-link absolute as it renders, whatever the author wrote.
-    if page.syntax == crate::page::Syntax::Lexical || Platform::of(page) == Some(Platform::Ghost) {
+    if page.syntax == Syntax::Lexical || Platform::of(page) == Some(Platform::Ghost) {
         outcome.applied = false;
         return;
     }
     let content = Content::of(page, content);
     outcome.applied = content.is_found();
+    let are_usual = self_links.are_usual_on(page);
     for link in page.links.iter().filter(|link| link.kind == LinkKind::Anchor) {
         let anchor = page.element(link.element);
         let Some(rest) = link.attribute.and_then(|name| anchor.attribute(name)).and_then(after_origin) else {
             continue;
         };
         if !is_own(&page.targets[link.target as usize], &facts.site) || anchor.is_code() || !content.contains(anchor) {
+            continue;
+        }
+        if are_usual {
+            outcome.occurrences.extend(insecure(page, link, rest, &facts.site));
             continue;
         }
         let relative = if rest.starts_with('/') { rest.into() } else { format!("/{rest}") };
@@ -33,6 +75,34 @@ pub fn check(page: &Page, facts: &Facts, content: Option<&Selector>, outcome: &m
             false => found.with_repair(Err("without its origin the link would lead elsewhere".into())),
         });
     }
+}
+
+/// An `http://` link to an `https://` site. `rest` is what follows its host.
+fn insecure(page: &Page, link: &Link, rest: &str, site: &Url) -> Option<Occurrence> {
+    let target = &page.targets[link.target as usize];
+    if target.scheme() != "http" || site.scheme() != "https" {
+        return None;
+    }
+    let found = Occurrence::at_link(page, link, "uses http:// on an https:// site".into());
+    if has_login(target) {
+        return Some(found.with_repair(Err("the link holds a login".into())));
+    }
+    let secure = format!("{}{rest}", &site[..Position::BeforePath]);
+    let repair = if page.stored { edit::retarget(page, link, &secure) } else { Ok(Vec::new()) };
+    Some(Occurrence { fix: Some(secure), ..found }.with_repair(repair))
+}
+
+fn has_login(address: &Url) -> bool {
+    !address.username().is_empty() || address.password().is_some()
+}
+
+/// Whether the link is written with a host, and not as a path.
+pub(super) fn names_its_host(page: &Page, link: &Link) -> bool {
+    let written = match link.attribute.filter(|name| !name.ends_with("srcset")) {
+        Some(name) => page.element(link.element).attribute(name),
+        None => page.source.get(link.span.clone()),
+    };
+    written.and_then(after_origin).is_some()
 }
 
 /// What follows the host, if the address names one.
@@ -52,7 +122,42 @@ fn is_own(target: &Url, site: &Url) -> bool {
 
 fn leads_to_the_same_place(page: &Page, link: &Link, relative: &str, site: &Url) -> bool {
     let before = page.address(link);
-    let has_login = !before.username().is_empty() || before.password().is_some();
     let same = |after: Url| is_own(&after, site) && after[Position::BeforePath..] == before[Position::BeforePath..];
-    !has_login && !relative.starts_with("//") && page.base.join(relative).is_ok_and(same)
+    !has_login(&before) && !relative.starts_with("//") && page.base.join(relative).is_ok_and(same)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::RuleSet;
+
+    const LINKS: &str = "<p class=entry-content><a href=\"https://example.com/a\">a</a> <a href=\"//example.com/b\">b</a> \
+        <a href=\"http://example.com:80/c?d&amp;e#f\">c</a> <a href=\"http://example.org/\">d</a></p>";
+    const CMS: &str = "cms = { kind = 'wordpress', user = 'u', password = { env = 'UNUSED' } }\n";
+    const WHOLE_RULE: &str = "rules.enable = ['absolute-self-link']";
+
+    fn found(page: &Page, settings: &str) -> Vec<Occurrence> {
+        RuleSet::sample(settings).judge_by(&Slug::AbsoluteSelfLink, page, &Facts::sample()).occurrences
+    }
+
+    #[test]
+    fn on_wordpress_only_the_scheme_is_repaired() {
+        let found = found(&Page::sample_stored(LINKS, Syntax::WordPress), "");
+        let (repaired, _) = edit::apply(LINKS, found.iter().map(|one| one.edits.as_slice()));
+        assert_eq!((found.len(), repaired), (1, LINKS.replace("http://example.com:80", "https://example.com")));
+    }
+
+    #[test]
+    fn wordpress_is_known_by_its_pages_or_by_the_config() {
+        let marked = Page::sample(&format!("<meta name=generator content='WordPress 6.1'>{LINKS}"));
+        let unmarked = Page::sample(LINKS);
+        assert_eq!([found(&marked, "").len(), found(&unmarked, CMS).len(), found(&unmarked, "").len()], [1, 1, 3]);
+    }
+
+    #[test]
+    fn enabling_the_rule_brings_back_all_of_it() {
+        let found = found(&Page::sample_stored(LINKS, Syntax::WordPress), &format!("{CMS}{WHOLE_RULE}"));
+        let fixes: Vec<_> = found.iter().filter_map(|one| one.fix.as_deref()).collect();
+        assert_eq!(fixes, ["/a", "/b", "/c?d&e#f"]);
+    }
 }

@@ -2,7 +2,8 @@
 
 use url::Url;
 
-use super::{Facts, Outcome};
+use super::absolute_self_link::names_its_host;
+use super::{Facts, Outcome, SelfLinks};
 use crate::findings::Occurrence;
 use crate::page::edit::{self, Repair};
 use crate::page::{Link, LinkKind, Page};
@@ -23,7 +24,7 @@ pub enum Remedy {
     Retarget(Url),
 }
 
-pub fn check(page: &Page, facts: &Facts, outcome: &mut Outcome) {
+pub fn check(page: &Page, facts: &Facts, self_links: SelfLinks, outcome: &mut Outcome) {
     if facts.dead.is_empty() {
         return;
     }
@@ -37,7 +38,8 @@ pub fn check(page: &Page, facts: &Facts, outcome: &mut Outcome) {
             Remedy::None => found,
             Remedy::Unlink => found.with_repair(unlink(page, link)),
             Remedy::Retarget(new) => {
-                let new = spelling(page, link, new, &facts.site, whole.is_some());
+                let keeps_origin = names_its_host(page, link) && self_links.are_usual_on(page);
+                let new = spelling(page, link, new, &facts.site, whole.is_some(), keeps_origin);
                 Occurrence { fix: Some(new.clone()), ..found }.with_repair(edit::retarget(page, link, &new))
             }
         });
@@ -89,14 +91,14 @@ fn shows_address(text: &str, address: &Url) -> bool {
         || shown.starts_with('/') && path.starts_with(&shown)
 }
 
-/// The new address as it should be written: without the origin on the site itself.
-fn spelling(page: &Page, link: &Link, new: &Url, site: &Url, page_moved: bool) -> String {
+/// The new address as it should be written: on the site itself without the origin, unless it `keeps_origin`.
+fn spelling(page: &Page, link: &Link, new: &Url, site: &Url, page_moved: bool, keeps_origin: bool) -> String {
     let mut new = new.clone();
     if page_moved && new.fragment().is_none() {
         new.set_fragment(link.fragment.as_deref());
     }
     let is_own = new.origin() == site.origin() && page.base.origin() == site.origin() && !new.path().starts_with("//");
-    if is_own { new[url::Position::BeforePath..].into() } else { new.into() }
+    if is_own && !keeps_origin { new[url::Position::BeforePath..].into() } else { new.into() }
 }
 
 #[cfg(test)]
@@ -126,6 +128,20 @@ mod tests {
         ] {
             assert_eq!(repaired(kept, Remedy::Unlink), kept);
         }
+    }
+
+    #[test]
+    fn on_wordpress_an_absolute_link_stays_absolute() {
+        let mut facts = Facts::sample();
+        let remedy = Remedy::Retarget(Url::parse("https://example.com/new").unwrap());
+        facts.dead.insert("https://example.com/gone".into(), Death { reason: "404".into(), hint: None, remedy });
+        let page = Page::sample_stored("<a href=https://example.com/gone>a</a><a href=/gone>b</a>", Syntax::WordPress);
+        let fixes = |settings| -> Vec<String> {
+            let outcome = RuleSet::sample(settings).judge_by(&Slug::DeadLink, &page, &facts);
+            outcome.occurrences.into_iter().filter_map(|found| found.fix).collect()
+        };
+        assert_eq!(fixes(""), ["https://example.com/new", "/new"]);
+        assert_eq!(fixes("rules.enable = ['absolute-self-link']"), ["/new", "/new"]);
     }
 
     #[test]

@@ -30,11 +30,13 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+pub use self::absolute_self_link::SelfLinks;
 use self::definition::Rule;
 pub use self::slug::Slug;
 use crate::config::Config;
 use crate::config::source::Source;
 use crate::findings::{Finding, Occurrence, Unverified};
+use crate::page::passwords::{mask_in_place, mask_part};
 use crate::page::{Element, Link, Page};
 use crate::relocate::{Memory, Sighting};
 use crate::wording::shorten;
@@ -97,6 +99,8 @@ pub struct RuleSet {
     rules: Vec<Rule>,
     config: Config,
     vocabulary: vocab_drift::Vocabulary,
+    /// A worker takes this from its sweep, as it is not told the site's `[cms]`.
+    pub self_links: SelfLinks,
 }
 
 impl RuleSet {
@@ -108,7 +112,8 @@ impl RuleSet {
     }
 
     pub fn new(rules: Vec<Rule>, config: Config) -> Result<Self> {
-        Ok(Self { rules, vocabulary: vocab_drift::Vocabulary::new(&config.vocabulary)?, config })
+        let (vocabulary, self_links) = (vocab_drift::Vocabulary::new(&config.vocabulary)?, SelfLinks::of(&config));
+        Ok(Self { rules, vocabulary, self_links, config })
     }
 
     /// The rule, if it is on.
@@ -142,20 +147,22 @@ impl RuleSet {
         outcome.applied = true;
         for check in &rule.file.checks {
             match &check.builtin {
-                Some(Slug::DeadLink) => dead_link::check(page, facts, &mut outcome),
+                Some(Slug::DeadLink) => dead_link::check(page, facts, self.self_links, &mut outcome),
                 _ if page.syntax == crate::page::Syntax::Css => outcome.applied = false,
                 Some(Slug::ReaderError) => reader_error::check(page, facts, &mut outcome),
                 Some(Slug::EncodingArtifact) => encoding_artifact::check(page, &mut outcome),
                 Some(Slug::CounterSanity) => counter_sanity::check(page, facts, &self.config.counters, &mut outcome),
                 Some(Slug::Freshness) => freshness::check(page, facts, &self.config.freshness, &mut outcome),
                 Some(Slug::AbsoluteSelfLink) => {
-                    absolute_self_link::check(page, facts, self.config.rules.content.as_ref(), &mut outcome);
+                    let content = self.config.rules.content.as_ref();
+                    absolute_self_link::check(page, facts, content, self.self_links, &mut outcome);
                 }
                 Some(Slug::VocabDrift) => vocab_drift::check(page, &self.vocabulary, &mut outcome),
                 Some(Slug::Custom(_)) | None => check::run(check, rule, page, &mut outcome),
             }
         }
         for found in [&mut outcome.occurrences, &mut outcome.claims] {
+            found.iter_mut().for_each(Occurrence::mask_passwords);
             found.retain(|occurrence| !self.ignores(slug, &page.url, occurrence, facts));
             found.sort_by_key(|occurrence| (occurrence.line, occurrence.column));
         }
@@ -179,10 +186,16 @@ impl RuleSet {
 
 /// How a rule points at a place.
 impl Occurrence {
+    /// A rule may quote an address in any of its words. What the repair needs stays exact, and is never stored.
+    fn mask_passwords(&mut self) {
+        let optional = [&mut self.target, &mut self.fix, &mut self.hint, &mut self.held].into_iter().flatten();
+        [&mut self.key, &mut self.excerpt, &mut self.message].into_iter().chain(optional).for_each(mask_in_place);
+    }
+
     /// At a stretch of the page's text, which is its key.
     pub fn in_text(page: &Page, range: Range<usize>, message: String) -> Self {
         let (line, column) = page.place(page.text.source_offset(range.start));
-        let key = shorten(&crate::page::text::collapse(&page.text[range.clone()]), 200).into_owned();
+        let key = shorten(&crate::page::text::collapse(&mask_part(&page.text, range.clone())), 200).into_owned();
         let written = page.text.source_of(range.clone()).filter(|_| page.stored).map(|span| page.source[span].into());
         let (excerpt, written) = (page.text_excerpt(range), written.unwrap_or_default());
         Self { key, line, column, excerpt, message, written, ..Self::default() }
@@ -195,7 +208,8 @@ impl Occurrence {
         let (line, column) = page.place(span.clone().unwrap_or(element.start_tag()).start);
         let excerpt = format!("{name}=\"{}\"", crate::page::in_context(value, range.clone()));
         let written = span.filter(|_| page.stored).map(|span| page.source[span].into()).unwrap_or_default();
-        Self { key: shorten(&value[range], 200).into(), line, column, excerpt, message, written, ..Self::default() }
+        let key = shorten(&mask_part(value, range), 200).into_owned();
+        Self { key, line, column, excerpt, message, written, ..Self::default() }
     }
 
     pub fn at_element(page: &Page, element: Element, key: String, message: String) -> Self {
