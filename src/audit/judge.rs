@@ -104,12 +104,13 @@ impl Run {
 
     /// For a page that was read as it was served.
     pub fn digest_of(&self, page: &Page, condition: Condition, outcomes: Vec<Outcome>) -> Digest {
+        self.crawler.learn_passwords(&page.with_passwords);
         let scope = &self.crawler.scope;
         let canonical = page.canonical.as_ref().filter(|url| page.url.query().is_some() && scope.is_own_host(url));
         Digest {
             variant_of: canonical.map(name_of).filter(|name| *name != page.name()).map(String::from),
             published: (!self.config.prevention.covered.is_empty()).then(|| page.published()).flatten(),
-            links: Links::of(page),
+            links: Links::of(page, self.crawler.is_logged_in()),
             condition,
             outcomes,
             script_made: Vec::new(),

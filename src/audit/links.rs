@@ -17,7 +17,7 @@ use super::run::{Job, Run};
 use super::strings::Strings;
 use super::traps::Fork;
 use crate::browser::is_tracker;
-use crate::crawl::Skip;
+use crate::crawl::{Skip, is_order};
 use crate::page::{Link, LinkKind, Page};
 use crate::rules::Slug;
 
@@ -62,13 +62,13 @@ fn place_of(page: &Page, link: &Link, rendered: bool) -> (Place, String) {
 
 impl Links {
     /// Without places: most links are known to be sound by the time that they are entered, and need none.
-    pub fn of(page: &Page) -> Self {
+    pub fn of(page: &Page, is_logged_in: bool) -> Self {
         let lead = |link: &Link| Lead {
             target: link.target,
             kind: link.kind,
             has_fragment: link.fragment.is_some(),
             needs_anchor: promised_anchor(page, link).is_some(),
-            is_passed_over: is_passed_over(page, link),
+            is_passed_over: is_passed_over(page, link) || is_logged_in && is_labelled_as_order(page, link),
         };
         Self {
             targets: page.targets.iter().collect(),
@@ -204,14 +204,28 @@ impl Run {
     }
 }
 
-/// A click that someone pays for, or one that a script turns into a POST.
+/// A click that someone pays for, one that a script turns into a POST, or one that asks "Are you sure?".
 fn is_passed_over(page: &Page, link: &Link) -> bool {
     link.kind == LinkKind::Anchor
         && page.element(link.element).attributes().any(|(name, value)| match name {
             "rel" => value.split([' ', ',', '\t', '\n']).any(|word| word.eq_ignore_ascii_case("sponsored")),
             "data-method" | "data-turbo-method" => !value.eq_ignore_ascii_case("get"),
+            "data-confirm" | "data-turbo-confirm" | "hx-confirm" | "hx-delete" | "hx-post" | "hx-put" | "hx-patch" => {
+                true
+            }
+            "onclick" => value.contains("confirm("),
             _ => false,
         })
+}
+
+/// A link to the site that says "Log out" or "Delete", whatever its address is.
+fn is_labelled_as_order(page: &Page, link: &Link) -> bool {
+    let (anchor, target) = (page.element(link.element), &page.targets[link.target as usize]);
+    // A manual's contents may have an entry "Delete", which leads to a heading.
+    link.kind == LinkKind::Anchor
+        && link.fragment.is_none()
+        && target.host() == page.url.host()
+        && (is_order(&anchor.text()) || anchor.attribute("aria-label").is_some_and(is_order))
 }
 
 /// The fragment, if the link promises an element of that name. One that a script handles is only a label.

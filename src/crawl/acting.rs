@@ -1,18 +1,48 @@
-//! Addresses that do something when requested: end a session, fill a cart, delete, or bill an advertiser.
+//! Addresses that do something when requested: end a session, fill a cart, cancel, delete, or bill an advertiser.
+//!
+//! For a stranger only the sure signs count, since manuals have pages such as `/sql/delete`. For a user who is logged
+//! in, a request can destroy something, so every address that reads like an order is left alone.
 
+mod words;
+
+use std::sync::LazyLock;
+
+use percent_encoding::percent_decode_str;
+use regex::Regex;
+use rustc_hash::FxHashSet;
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 use url::Url;
 
-const SESSION_ENDS: &[&str] = &["logout", "logoff", "signout", "signoff", "unsubscribe"];
-const CART_CHANGES: &[&str] =
-    &["addtocart", "addtobasket", "addtowishlist", "removeitem", "removefromcart", "emptycart"];
+const CART_CHANGES: &str = "addtocart addtobasket addtowishlist removeitem removefromcart emptycart";
 const CARTS: &[&str] = &["cart", "basket", "wishlist"];
 const CART_VERBS: &[&str] = &["add", "change", "clear", "empty", "update"];
-const DELETIONS: &[&str] = &["delete", "destroy", "remove", "trash"];
-/// Parameters that name an action, and those that only an action needs.
-const ACTION_KEYS: &[&str] = &["action", "act", "cmd", "do", "mode", "op", "task"];
-const TOKEN_KEYS: &[&str] = &["wpnonce", "csrftoken", "sesskey"];
+/// Parameters that name an action.
+const ACTION_KEYS: &[&str] =
+    &["action", "act", "cmd", "do", "mode", "op", "task", "method", "aktion", "accion", "acao"];
+/// Parameters that only an action needs, besides those with `nonce`, `csrf` or `xsrf` in their names.
+const TOKEN_KEYS: &[&str] = &[
+    "authenticitytoken",
+    "formhash",
+    "formkey",
+    "formtoken",
+    "logouthash",
+    "requesttoken",
+    "requestverificationtoken",
+    "sectok",
+    "securitytoken",
+    "sesskey",
+    "xftoken",
+];
 const AD_CLICK_HOSTS: &[&str] = &["doubleclick.net", "googleadservices.com", "googlesyndication.com"];
+/// A longer text is a title or a sentence, and no order.
+const MAX_ORDER_BYTES: usize = 120;
 
+static ALWAYS_ACTIONS: LazyLock<FxHashSet<String>> = LazyLock::new(|| set_of(&[words::LOGGING_OUT, CART_CHANGES]));
+static DESTRUCTIVE: LazyLock<FxHashSet<String>> = LazyLock::new(|| set_of(&[words::CANCELLING, words::DELETING]));
+static ACCOUNTS: LazyLock<FxHashSet<String>> = LazyLock::new(|| set_of(&[words::ACCOUNTS]));
+
+/// Whether requesting the address could act, whoever asks.
 pub fn acts(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     let is_under = |domain: &&str| host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
@@ -21,60 +51,150 @@ pub fn acts(url: &Url) -> bool {
         || url.query_pairs().any(|(key, value)| pair_acts(&key, &value))
 }
 
-fn path_acts(url: &Url) -> bool {
+/// Whether it could act for a user who is logged in, beyond what [`acts`] knows.
+pub fn acts_for_user(url: &Url) -> bool {
+    let Some(segments) = last_segments(url) else { return false };
+    let is_order = |plain: &String| ORDER.is_match(plain);
+    // An id, or a word such as "confirm", may follow the verb.
+    let is_argument = |plain: &String| has_digit(plain) || OBJECT.is_match(plain);
+    let pair_orders = |key: &str, value: &str| {
+        let key = plain(key);
+        key == "token"
+            || is_order(&key)
+            || (ACTION_KEYS.contains(&&*key) || matches!(&*key, "a" | "route")) && is_order(&plain(value))
+    };
+    is_order(&segments[0])
+        || is_argument(&segments[0]) && is_order(&segments[1])
+        || url.query_pairs().any(|(key, value)| pair_orders(&key, &value))
+}
+
+/// Whether a link's text, such as "Cancel my subscription", tells the site to leave, cancel or delete.
+pub fn is_order(label: &str) -> bool {
+    ORDER.is_match(&plain(label))
+}
+
+/// A verb, with nothing around it but what it acts on. `cancel-culture` is none.
+static ORDER: LazyLock<Regex> = LazyLock::new(|| {
+    let verbs = any_of(&[words::LOGGING_OUT, words::LEAVING, words::CANCELLING, words::DELETING]);
+    let object = any_of(&[words::ACCOUNTS, words::OBJECTS]);
+    Regex::new(&format!("^(?:{object})*(?:{verbs})(?:{object}|[0-9])*$")).unwrap()
+});
+static OBJECT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!("^(?:{})+$", any_of(&[words::ACCOUNTS, words::OBJECTS]))).unwrap());
+
+/// The last three segments of the path as [`plain`] words, the last one first. None for a file.
+fn last_segments(url: &Url) -> Option<[String; 3]> {
     let mut segments = url.path().rsplit('/').filter(|segment| !segment.is_empty());
-    let (last, before) = (segments.next().unwrap_or_default(), segments.next().unwrap_or_default());
+    let last = segments.next().unwrap_or_default();
     // `logout.php` acts. `logout.html` and `logout.svg` are files about it.
     let last = match last.rsplit_once('.') {
-        Some((stem, "php" | "asp" | "aspx" | "jsp" | "do" | "action" | "cgi" | "cfm")) => stem,
-        Some(_) => return false,
+        Some((stem, "php" | "asp" | "aspx" | "ashx" | "jsp" | "do" | "action" | "cgi" | "cfm")) => stem,
+        Some(_) => return None,
         None => last,
     };
-    let has_digit = |segment: &str| segment.contains(|c: char| c.is_ascii_digit());
-    let is_cart_verb = |cart, verb| is_one_of(cart, CARTS) && is_one_of(verb, CART_VERBS);
-    is_action(last)
-        || is_cart_verb(before, last)
-        || is_one_of(last, DELETIONS) && (url.query().is_some() || before.parse::<u64>().is_ok())
-        || has_digit(last)
-            && (is_action(before)
-                || is_one_of(before, DELETIONS)
-                || is_cart_verb(segments.next().unwrap_or_default(), before))
+    let last_three = [last, segments.next().unwrap_or_default(), segments.next().unwrap_or_default()];
+    Some(last_three.map(|segment| plain(&percent_decode_str(segment).decode_utf8_lossy())))
+}
+
+fn path_acts(url: &Url) -> bool {
+    let Some([last, before, earlier]) = last_segments(url) else { return false };
+    let is_cart_verb = |cart: &str, verb: &str| CARTS.contains(&cart) && CART_VERBS.contains(&verb);
+    // Deeper down, as in `/api/account/cancel`, it is more likely the page of a manual.
+    let is_in_account = ACCOUNTS.contains(&before) && (earlier.len() <= 2 || ACCOUNTS.contains(&earlier));
+    ALWAYS_ACTIONS.contains(&last)
+        || is_cart_verb(&before, &last)
+        || DESTRUCTIVE.contains(&last) && (url.query().is_some() || before.parse::<u64>().is_ok() || is_in_account)
+        || has_digit(&last)
+            && (ALWAYS_ACTIONS.contains(&before) || DESTRUCTIVE.contains(&before) || is_cart_verb(&earlier, &before))
 }
 
 fn pair_acts(key: &str, value: &str) -> bool {
-    is_action(key)
-        || is_one_of(key, TOKEN_KEYS)
-        || is_one_of(key, DELETIONS)
-        || is_one_of(key, ACTION_KEYS) && (is_action(value) || is_one_of(value, DELETIONS) || value == "add")
+    let is_verb = |word: &String| ALWAYS_ACTIONS.contains(word) || DESTRUCTIVE.contains(word);
+    let name = plain(key);
+    // The French and the Dutch advertise in an "annonce".
+    let is_nonce = name.contains("nonce") && !name.contains("annonce");
+    is_verb(&name)
+        || is_nonce
+        || name.contains("csrf")
+        || name.contains("xsrf")
+        || key == "_token"
+        || TOKEN_KEYS.contains(&&*name)
+        || ACTION_KEYS.contains(&&*name) && (is_verb(&plain(value)) || value == "add")
 }
 
-fn is_action(word: &str) -> bool {
-    is_one_of(word, SESSION_ENDS) || is_one_of(word, CART_CHANGES) || is_one_of(word, &["customerlogout"])
+fn has_digit(word: &str) -> bool {
+    word.contains(|c: char| c.is_ascii_digit())
 }
 
-/// `Sign_Out`, `sign-out` and `signout` are one word.
-fn is_one_of(word: &str, words: &[&str]) -> bool {
-    let plain = || word.bytes().filter(|byte| !b"-_".contains(byte)).map(|byte| byte.to_ascii_lowercase());
-    words.iter().any(|known| plain().eq(known.bytes()))
+/// `Sign_Out`, `sign-out` and `signout` are one word, as are `déconnexion` and `deconnexion`.
+fn plain(text: &str) -> String {
+    if text.is_ascii() {
+        return text.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
+    }
+    let text = &text[..text.floor_char_boundary(MAX_ORDER_BYTES)];
+    let letters = text.nfkd().filter(|c| c.is_alphanumeric() && !is_combining_mark(*c)).flat_map(char::to_lowercase);
+    // These have no accent to take off.
+    let latin = |c| match c {
+        'ı' => 'i',
+        'ł' => 'l',
+        c => c,
+    };
+    letters.map(latin).collect()
+}
+
+fn set_of(lists: &[&str]) -> FxHashSet<String> {
+    lists.iter().flat_map(|list| list.split_whitespace()).map(plain).collect()
+}
+
+fn any_of(lists: &[&str]) -> String {
+    set_of(lists).into_iter().collect::<Vec<_>>().join("|")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// Those of the addresses for which `test` does not give `expected`.
+    fn exceptions(paths: &str, test: fn(&Url) -> bool, expected: bool) -> Vec<&str> {
+        let site = Url::parse("https://example.com").unwrap();
+        paths.split_whitespace().filter(|path| test(&site.join(path).unwrap()) != expected).collect()
+    }
+
     #[test]
     fn an_action_is_told_from_a_page_about_one() {
-        let acts = |path| acts(&Url::parse("https://example.com").unwrap().join(path).unwrap());
         let actions = "/logout /users/sign_out /Account/LogOff/ /logout.php /wp-login.php?action=logout /?add-to-cart=7 \
             /cart/add?id=1 /cart/add/7 /posts/7/delete /x?_wpnonce=a1 /unsubscribe/a81f /my-account/customer-logout/ \
-            //ad.doubleclick.net/clk";
-        for path in actions.split(' ') {
-            assert!(acts(path), "{path}");
-        }
+            //ad.doubleclick.net/clk /account/cancel /de/konto/löschen /orders/7/annuler /x?do=usun";
+        assert_eq!(exceptions(actions, acts, true), [""; 0]);
         let pages = "/blog/how-to-logout /api/logout.html /icons/logout.svg /cart /cartography/add /sql/delete \
-            /v2/delete /search?q=logout /logout/overview /w?action=history //notdoubleclick.net/";
-        for path in pages.split(' ') {
-            assert!(!acts(path), "{path}");
-        }
+            /v2/delete /search?q=logout /logout/overview /w?action=history //notdoubleclick.net/ /api/account/cancel \
+            /salir /list?annonce=7 /a.png?token=1";
+        assert_eq!(exceptions(pages, acts, false), [""; 0]);
+    }
+
+    #[test]
+    fn logging_out_is_known_in_the_commonest_languages() {
+        let paths = "/cerrar-sesión /abmelden /ログアウト /déconnexion /se-deconnecter /terminar-sessao /выйти /disconnetti \
+            /uitloggen /wyloguj-się /çıkış-yap /cikis-yap /退出登录";
+        assert_eq!(exceptions(paths, acts, true), [""; 0]);
+    }
+
+    #[test]
+    fn a_token_against_forgery_marks_an_action() {
+        let paths = "/a?nonce=1 /a?edit_nonce=1 /a?_csrf=1 /a?csrfmiddlewaretoken=1 /a?XSRF-TOKEN=1 /a?_token=1 \
+            /a?authenticity_token=1 /a?__RequestVerificationToken=1 /a?form_key=1";
+        assert_eq!(exceptions(paths, acts, true), [""; 0]);
+    }
+
+    #[test]
+    fn for_a_user_every_order_is_left_alone() {
+        let orders = "/cancel /settings/deleteAccount /cancel-my-subscription /abo-kuendigen /konto-löschen /salir \
+            /darse-de-baja /supprimer-mon-compte /excluir-conta /удалить-аккаунт /elimina-account /opzeggen /usuń-konto \
+            /hesabı-sil /退会 /删除账户 /team/leave /delete/confirm /index.php?route=account/logout /flag/7?token=a";
+        assert_eq!(exceptions(orders, acts_for_user, true), [""; 0]);
+        let pages = "/ /account /blog/cancel-culture /how-to-delete /cancellation-policy /exit-polls /silver /leaves \
+            /delete/overview /img/delete.png /search?q=delete";
+        assert_eq!(exceptions(pages, acts_for_user, false), [""; 0]);
+        assert!(is_order("Cancel my subscription") && is_order(" Se déconnecter ") && !is_order("Leave a comment"));
     }
 }

@@ -41,6 +41,12 @@ impl Credentials {
         Ok(Self { origin: config.url().origin(), site, hosts })
     }
 
+    pub fn without_cookies(&self) -> Self {
+        let mut credentials = self.clone();
+        credentials.site.remove(COOKIE);
+        credentials
+    }
+
     /// What a request to `url` carries. The site's own go to its exact scheme, host and port.
     pub fn headers_for(&self, url: &Url) -> HeaderMap {
         let host = self.hosts.iter().find(|(host, _)| host.matches(url));

@@ -147,6 +147,7 @@ impl Crawler {
             }
             fragment = next.fragment().map(String::from).or(fragment);
             next.set_fragment(None);
+            self.hide_password(&mut next);
             url = next;
             if ask.known.is_some_and(|is_known| is_known(&url)) {
                 break Ok(reply);

@@ -86,6 +86,10 @@ impl Http {
         Ok(narrowed)
     }
 
+    pub fn without_cookies(&self) -> Self {
+        Self { credentials: self.credentials.without_cookies(), ..self.clone() }
+    }
+
     pub async fn send(&self, request: Request<'_>, gate: &Gate) -> Result<Reply, Miss> {
         let Request { url, method, mut headers, body, reading } = request;
         self.check_address(url).await?;

@@ -12,12 +12,14 @@ mod folder;
 mod gate;
 mod http;
 mod keeper;
+mod link_passwords;
 mod pace;
 mod proxy;
 mod redirects_file;
 mod robots;
 mod scope;
 mod session;
+mod session_watch;
 mod sitemap;
 #[cfg(test)]
 mod tests;
@@ -30,6 +32,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::{Result, bail};
 use url::Url;
 
+pub use self::acting::is_order;
 use self::address::Zone;
 pub use self::answer::{Answer, Doubt, Gone, Miss, Reply, Skip, status_line};
 pub use self::fetch::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, Ask, NOT_MODIFIED};
@@ -72,6 +75,7 @@ pub struct Crawler {
     gates: Gates,
     robots: Arc<Robots>,
     session: session::Session,
+    link_passwords: link_passwords::LinkPasswords,
     /// Whether the site has answered 304 without saying of what date its file is.
     omits_dates: Arc<AtomicBool>,
     pub scope: Scope,
@@ -90,6 +94,7 @@ impl Crawler {
             gates,
             robots: Arc::default(),
             session: Default::default(),
+            link_passwords: Default::default(),
             omits_dates: Arc::default(),
         })
     }
@@ -187,6 +192,7 @@ impl Crawler {
             _ if !is_own && self.config.hosts.iter().any(|host| host.skip && host.matches(url)) => Skip::Host,
             _ if url.path().starts_with("/cdn-cgi/l/") => Skip::Infrastructure,
             Standing::Linked if acting::acts(url) => Skip::Acts,
+            Standing::Linked if is_own && self.is_logged_in() && acting::acts_for_user(url) => Skip::Acts,
             _ => return Ok(()),
         })
     }
@@ -196,8 +202,14 @@ impl Crawler {
         self.admit(request.url, standing)?;
         self.add_session(request.url, &mut request.headers);
         let Some(folder) = self.folder.clone().filter(|_| self.is_in_folder(request.url)) else {
-            let gate = self.gate(request.url);
-            return self.http.send(request, &gate).await;
+            let (url, exact) = (request.url, self.unmasked(request.url));
+            let sent = self.record_request(url);
+            let answer =
+                self.http.send(Request { url: exact.as_ref().unwrap_or(url), ..request }, &self.gate(url)).await;
+            if let Some(sent) = sent {
+                self.record_answer(url, sent, answer.as_ref().ok());
+            }
+            return answer;
         };
         let (url, reading) = (request.url.clone(), request.reading);
         let answer = tokio::task::spawn_blocking(move || folder.answer(&url, reading)).await;

@@ -43,6 +43,7 @@ async fn verdict(config: &str, online: bool, url: &str) -> Result<u16, Miss> {
         gates: Gates::default(),
         robots: Arc::default(),
         session: Default::default(),
+        link_passwords: Default::default(),
         omits_dates: Default::default(),
         scope,
     };

@@ -1,0 +1,42 @@
+//! The passwords that the site's links carry. Every address outside a request has a mask in their place.
+
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+use url::{Origin, Url};
+
+use super::{Crawler, locked};
+use crate::page::passwords::{self, MASK};
+
+/// By origin and user name. They live in memory only.
+#[derive(Clone, Default)]
+pub(super) struct LinkPasswords(Arc<Mutex<FxHashMap<(Origin, String), String>>>);
+
+impl Crawler {
+    /// Keeps the passwords of these addresses for the requests to their masked forms.
+    pub fn learn_passwords(&self, exact: &[Url]) {
+        for url in exact {
+            if let Some(password) = url.password() {
+                locked(&self.link_passwords.0).insert((url.origin(), url.username().into()), password.into());
+            }
+        }
+    }
+
+    /// Masks the password in an address that a server named.
+    pub(super) fn hide_password(&self, url: &mut Url) {
+        self.learn_passwords(passwords::take(url).as_slice());
+    }
+
+    /// What to request for a masked address. If its password is not known, it is requested with no login, as a
+    /// browser does at first: a wrong password could lock the account.
+    pub(super) fn unmasked(&self, url: &Url) -> Option<Url> {
+        url.password().filter(|password| *password == MASK)?;
+        let password = locked(&self.link_passwords.0).get(&(url.origin(), url.username().into())).cloned();
+        let mut exact = url.clone();
+        exact.set_password(password.as_deref()).ok()?;
+        if password.is_none() {
+            exact.set_username("").ok()?;
+        }
+        Some(exact)
+    }
+}
