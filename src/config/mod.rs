@@ -129,9 +129,13 @@ impl Config {
     }
 
     /// A link's address as a person gives it: whole, or as a path on the site. `name` says where they gave it.
+    /// A password in it is masked, as it is in the ledger.
     pub fn address(&self, text: &str, name: &str) -> Result<Url> {
         let url = if text.starts_with('/') { self.url().join(text) } else { Url::parse(text) };
-        let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        if let Some(url) = &mut url {
+            crate::page::passwords::take(url);
+        }
         url.with_context(|| {
             format!("{name} is not an address\nWrite it like https://example.com/page, or /page for one on the site.")
         })
