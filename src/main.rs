@@ -17,6 +17,7 @@ mod known_pages;
 mod ledger;
 mod lint;
 mod notify;
+mod output_file;
 mod page;
 mod prevention;
 mod process;

@@ -12,8 +12,6 @@ pub struct Args {}
 
 pub async fn run(_: Args, options: &Options) -> Result<Exit> {
     let ledger = options.ledger(&options.config()?)?;
-    // A damaged ledger must not cost the last good export, which `--output` may name.
-    transfer::export(&ledger, &mut io::sink())?;
     options.write_raw(|out| {
         transfer::export(&ledger, out).map_err(|error| error.downcast().unwrap_or_else(io::Error::other))
     })?;

@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::config::render::RenderMode;
 use crate::config::values::Rate;
 use crate::findings::{Report, Severity};
+use crate::output_file;
 use crate::report::baseline::Baseline;
 use crate::report::{self, Format};
 
@@ -95,13 +96,7 @@ impl Options {
     /// Fails now if `--output` could not be written at the end of a long run.
     pub fn check_output(&self) -> Result<()> {
         let Some(path) = self.output.as_ref().filter(|_| self.guest.is_none()) else { return Ok(()) };
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let probe = if path.exists() {
-            std::fs::OpenOptions::new().append(true).open(path)
-        } else {
-            tempfile::tempfile_in(folder)
-        };
-        probe.map(drop).with_context(|| format!("cannot write {}; give --output another path", path.display()))
+        output_file::check(path).with_context(|| format!("cannot write {}; give --output another path", path.display()))
     }
 
     pub fn is_styled(&self) -> bool {
@@ -135,8 +130,7 @@ impl Options {
             return Ok(buffered(&mut *crate::crawl::locked(&guest.output))?);
         }
         match &self.output {
-            Some(path) => std::fs::File::create(path)
-                .and_then(|mut file| buffered(&mut file))
+            Some(path) => output_file::write(path, |file| buffered(file))
                 .with_context(|| format!("cannot write {}", path.display())),
             // A reader such as `head` may stop early.
             None => buffered(&mut io::stdout().lock())

@@ -12,6 +12,7 @@ use url::Url;
 use crate::cms::files::generators::{GENERATORS, Generator};
 use crate::config::Config;
 use crate::crawl::{Ask, Crawler, Gates, Miss, Standing};
+use crate::output_file;
 use crate::page::Page;
 use crate::page::content::Platform;
 
@@ -68,13 +69,16 @@ pub async fn draft(given: Url, folder: &Path) -> Result<Draft> {
 
 impl Draft {
     pub fn save(&self, path: &Path, replace: bool) -> Result<()> {
-        match File::options().write(true).create(true).truncate(true).create_new(!replace).open(path) {
+        let fill = |file: &mut File| file.write_all(self.text.as_bytes());
+        let saved = match replace {
+            true => output_file::write(path, fill),
+            false => File::create_new(path).and_then(|mut file| fill(&mut file)),
+        };
+        match saved {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 bail!("{} exists already\nName another file with --config, or replace it with --force.", path.display())
             }
-            opened => opened
-                .and_then(|mut file| file.write_all(self.text.as_bytes()))
-                .with_context(|| format!("cannot write {}", path.display())),
+            saved => saved.with_context(|| format!("cannot write {}", path.display())),
         }
     }
 }
