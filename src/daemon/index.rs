@@ -20,6 +20,8 @@ use crate::rules::Slug;
 pub struct Index {
     /// None before the first reading.
     revision: Option<Revision>,
+    /// See [`Ledger::reopenings`].
+    reopenings: u64,
     rows: BTreeMap<u64, Row>,
 }
 
@@ -96,7 +98,10 @@ impl Row {
 
 impl Index {
     pub fn catch_up(&mut self, ledger: &Ledger, site: &Url) -> Result<()> {
-        let revision = ledger.revision();
+        let (revision, reopenings) = (ledger.revision(), ledger.reopenings());
+        if reopenings != self.reopenings {
+            *self = Self { reopenings, ..Self::default() };
+        }
         let bugs: Box<dyn Iterator<Item = Result<Bug>>> = match self.revision {
             Some(known) if known == revision => return Ok(()),
             Some(known) => Box::new(ledger.changed_since(known).into_iter().map(|id| ledger.bug(id))),

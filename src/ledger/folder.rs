@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Write as _};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,11 +12,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use super::FORMAT;
+use super::{FORMAT, privacy};
 use crate::config::Config;
 
 const MARKER: &str = "ledger.json";
-const DATABASE: &str = "db";
+pub const DATABASE: &str = "db";
 pub const UNDO: &str = "undo";
 
 /// sled opens a folder that it cannot read as an empty one. This file says what should be in there.
@@ -43,9 +43,10 @@ pub struct Folder {
 impl Folder {
     pub fn open(config: &Config) -> Result<Self> {
         let path = config.state_folder();
-        let (shown, is_new) = (path.display(), !path.exists());
+        privacy::prepare(&path)?;
+        let shown = path.display();
         let lock = DirBuilder::new().recursive(true).mode(0o700).create(path.join(UNDO));
-        let lock = lock.and_then(|()| File::options().create(true).append(true).open(path.join("lock")));
+        let lock = lock.and_then(|()| File::options().create(true).append(true).mode(0o600).open(path.join("lock")));
         let lock = lock.with_context(|| {
             format!("cannot open the ledger in {shown}; set `state` to a folder that this user may write to")
         })?;
@@ -65,39 +66,11 @@ impl Folder {
                 folder.site
             );
         }
-        if !folder.path.join(DATABASE).exists() {
+        if fs::read_dir(folder.join(DATABASE)).map_or(true, |mut entries| entries.next().is_none()) {
             marker.last_run = 0;
             folder.write(MARKER, &marker)?;
         }
-        if is_new {
-            // Undo records hold whole documents, and the folder often lies in a repository.
-            replace(&folder.join(".gitignore"), b"*\n").with_context(|| folder.cannot_write())?;
-        }
         Ok(folder)
-    }
-
-    pub fn open_database(&self) -> Result<sled::Db> {
-        let settings = sled::Config::new().path(self.path.join(DATABASE)).cache_capacity(32 << 20).flush_every_ms(None);
-        // We hold the ledger's lock. sled's own is let go by a background thread, a moment after the last close.
-        for _ in 0..100 {
-            match settings.open() {
-                Ok(db) => return Ok(db),
-                Err(sled::Error::Io(error)) if error.to_string().contains("could not acquire lock") => {
-                    std::thread::sleep(Duration::from_millis(50));
-                }
-                Err(sled::Error::Io(error)) if error.raw_os_error().is_some() => {
-                    return Err(error).context(self.cannot_write());
-                }
-                Err(error) => return Err(self.damaged(error)),
-            }
-        }
-        bail!("the ledger in {} is locked by another program\nClose that, then run this again.", self.path.display())
-    }
-
-    /// sled's flush hands its log to the kernel, which is no promise that it has reached the disk.
-    pub fn sync_database(&self) -> Result<()> {
-        let log = File::open(self.path.join(DATABASE).join("db"));
-        log.and_then(|log| log.sync_data()).with_context(|| self.cannot_write())
     }
 
     pub fn check_last_run(&self, found: u64) -> Result<()> {
@@ -206,7 +179,8 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     // The name is fixed, so that what a kill leaves behind is used again.
     let draft = path.with_file_name(".draft.json");
-    let written = File::create(&draft).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
+    let created = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft);
+    let written = created.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
     if written.is_err() {
         let _ = fs::remove_file(&draft);
     }

@@ -6,9 +6,11 @@
 mod bug;
 mod changes;
 mod checks;
+mod database;
 mod filter;
 mod folder;
 mod guards;
+pub mod privacy;
 mod prune;
 mod rows;
 mod runs;
@@ -22,7 +24,7 @@ mod writes;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tokio::sync::{Mutex, MutexGuard};
@@ -33,6 +35,7 @@ use self::changes::Changes;
 pub use self::changes::Revision;
 use self::checks::Checks;
 pub use self::checks::{AUTHORS_TIME, Accepted, MOST_WAITING, Pass};
+use self::database::Database;
 pub use self::filter::Filter;
 use self::folder::Folder;
 pub use self::guards::{GuardProposal, Remark};
@@ -50,8 +53,8 @@ const FORMAT: u32 = 1;
 
 pub struct Ledger {
     pub checks: Checks,
-    db: sled::Db,
-    folder: Folder,
+    db: Database,
+    folder: Arc<Folder>,
     last_bug: AtomicU64,
     turn: Mutex<()>,
     /// Cloned by whoever waits for the turn.
@@ -64,8 +67,8 @@ pub struct Ledger {
 impl Ledger {
     /// Opens the config's ledger, or starts one. It stays locked until it is dropped.
     pub fn open(config: &Config) -> Result<Self> {
-        let folder = Folder::open(config)?;
-        let db = folder.open_database()?;
+        let folder = Arc::new(Folder::open(config)?);
+        let db = Database::open(folder.clone())?;
         let checks = Checks::open(folder.join(checks::FILE))?;
         let (last_bug, turn, queue, changes, outage) = Default::default();
         let ledger = Self { checks, db, folder, last_bug, turn, queue, changes, outage };
@@ -83,6 +86,11 @@ impl Ledger {
     /// Whether a task is waiting for its turn.
     pub fn is_awaited(&self) -> bool {
         Arc::strong_count(&self.queue) > 1
+    }
+
+    /// How often the database has been reopened after a failed write. A picture of the bugs from before is void.
+    pub fn reopenings(&self) -> u64 {
+        self.db.reopenings()
     }
 
     pub fn is_for(&self, site: &Url) -> bool {
@@ -141,20 +149,19 @@ impl Ledger {
     }
 
     fn commit(&self, batch: Batch) -> Result<()> {
-        let (rows, bugs) = batch.into_parts();
-        let stored = self.db.apply_batch(rows).map(|()| self.changes.record(bugs)).and_then(|()| self.db.flush());
-        stored.with_context(|| self.folder.cannot_write())?;
-        self.folder.sync_database()
+        let changes = batch.into_changes();
+        let bugs = changes.bugs.clone();
+        self.db.commit(changes)?;
+        self.changes.record(bugs);
+        Ok(())
     }
 
     fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
-        let value = self.db.get(key).map_err(|error| self.folder.damaged(error))?;
-        value.map(|value| self.decode(&value)).transpose()
+        self.db.get(key)?.map(|value| self.decode(&value)).transpose()
     }
 
     fn scan<T: DeserializeOwned>(&self, prefix: Vec<u8>) -> impl DoubleEndedIterator<Item = Result<T>> {
-        let values = self.db.scan_prefix(prefix).values();
-        values.map(|value| self.decode(&value.map_err(|error| self.folder.damaged(error))?))
+        self.db.scan(prefix).map(|row| self.decode(&row?.1))
     }
 
     fn decode<T: DeserializeOwned>(&self, value: &[u8]) -> Result<T> {
@@ -162,8 +169,8 @@ impl Ledger {
     }
 
     fn last_id(&self, table: Table) -> Result<u64> {
-        let last = self.db.scan_prefix(table.key(&[])).keys().next_back().transpose();
-        Ok(last.map_err(|error| self.folder.damaged(error))?.map_or(0, |key| rows::first_id(&key)))
+        let last = self.db.scan(table.key(&[])).next_back().transpose()?;
+        Ok(last.map_or(0, |(key, _)| rows::first_id(&key)))
     }
 }
 

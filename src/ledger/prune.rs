@@ -35,15 +35,15 @@ impl Ledger {
             if !kept.contains(&run.id) && (rank >= MOST_RUNS || run.ended.unwrap_or(run.started) < before) {
                 pruned.runs += 1;
                 doomed.push(Table::Runs.key(&[run.id]));
-                for key in self.db.scan_prefix(Table::Pulls.key(&[run.id])).keys() {
-                    doomed.push(key.map_err(|error| self.folder.damaged(error))?.to_vec());
+                for pull in self.db.scan(Table::Pulls.key(&[run.id])) {
+                    doomed.push(pull?.0.to_vec());
                 }
             }
         }
         let mut of_one_bug: Vec<(sled::IVec, Note)> = Vec::new();
-        let mut rows = self.db.scan_prefix(Table::Notes.key(&[]));
+        let mut rows = self.db.scan(Table::Notes.key(&[]));
         loop {
-            let row = rows.next().transpose().map_err(|error| self.folder.damaged(error))?;
+            let row = rows.next().transpose()?;
             let row = row.map(|(key, value)| anyhow::Ok((key, self.decode::<Note>(&value)?))).transpose()?;
             if row.as_ref().map(|(_, note)| note.bug) != of_one_bug.first().map(|(_, note)| note.bug) {
                 let old = old_notes(&of_one_bug, before);

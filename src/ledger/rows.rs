@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::database::{Database, RowChanges};
 use super::{Bug, GuardProposal, Note, Pull, Run, Write};
 use crate::rules::Slug;
 
@@ -18,6 +19,8 @@ pub enum Table {
     Pulls = b'p',
     Writes = b'w',
     Proposals = b'g',
+    /// One row: the number of batches that have been stored.
+    Commits = b'c',
 }
 
 impl Table {
@@ -36,24 +39,22 @@ pub fn first_id(key: &[u8]) -> u64 {
 
 /// Rows that are stored together or not at all.
 pub struct Batch<'a> {
-    db: &'a sled::Db,
-    rows: sled::Batch,
-    bugs: Vec<u64>,
+    db: &'a Database,
+    changes: RowChanges,
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(db: &'a sled::Db) -> Self {
-        Self { db, rows: sled::Batch::default(), bugs: Vec::new() }
+    pub fn new(db: &'a Database) -> Self {
+        Self { db, changes: RowChanges::default() }
     }
 
-    /// The rows, and the ids of the bugs among them.
-    pub fn into_parts(self) -> (sled::Batch, Vec<u64>) {
-        (self.rows, self.bugs)
+    pub fn into_changes(self) -> RowChanges {
+        self.changes
     }
 
     pub fn bug(&mut self, bug: &mut Bug) -> Result<()> {
         bug.take_notes().iter().try_for_each(|note| self.note(note))?;
-        self.bugs.push(bug.id);
+        self.changes.bugs.push(bug.id);
         self.put(title_key(&bug.page, &bug.rule), &bug.id)?;
         self.put(Table::Bugs.key(&[bug.id]), bug)
     }
@@ -79,11 +80,13 @@ impl<'a> Batch<'a> {
     }
 
     pub fn remove(&mut self, key: Vec<u8>) {
-        self.rows.remove(key);
+        self.changes.rows.remove(key);
     }
 
     fn put(&mut self, key: Vec<u8>, row: &impl Serialize) -> Result<()> {
-        self.rows.insert(key, serde_json::to_vec(row)?);
+        let value = serde_json::to_vec(row)?;
+        self.changes.bytes += value.len();
+        self.changes.rows.insert(key, value);
         Ok(())
     }
 }

@@ -1,0 +1,304 @@
+//! The sled database, with what sled leaves to its caller: syncing, noticing lost rows, and going on after a failed write.
+//!
+//! sled keeps a large node in a file of its own, a blob, and never syncs it. It opens a database whose blobs are lost as
+//! if their rows had never been written. After one failed write, its handle fails for good.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::mem::ManuallyDrop;
+use std::os::fd::FromRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Error, Result, anyhow, bail};
+use serde::{Deserialize, Serialize};
+use sled::IVec;
+
+use super::Bug;
+use super::folder::{DATABASE, Folder};
+use super::rows::{self, Table};
+use crate::crawl::locked;
+
+/// It lies inside the database's folder, and so is moved aside with it.
+const CONTENTS_FILE: &str = "db/contents.json";
+/// The free space that is asked for before the database is reopened, in bytes.
+const LEAST_ROOM: u64 = 2 << 20;
+const MOST_ROOM: u64 = 256 << 20;
+/// How often a mere read may try to reopen the database.
+const REOPEN_EVERY: Duration = Duration::from_secs(1);
+
+pub struct Database {
+    folder: Arc<Folder>,
+    /// None while a failed handle is not even fit for reading.
+    handle: Mutex<Option<Arc<sled::Db>>>,
+    writer: Mutex<Writer>,
+    /// Whether `writer` holds a failure. Readers look here, so that they never wait for a write.
+    has_failed: AtomicBool,
+    reopenings: AtomicU64,
+}
+
+struct Writer {
+    contents: Contents,
+    failure: Option<Failure>,
+}
+
+/// What the database held when blobs were last synced. It may hold more since, and never less.
+#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+struct Contents {
+    commits: u64,
+    bugs: u64,
+    /// sled names a blob by its position in the log, so those with higher names are not synced yet.
+    last_blob: u64,
+}
+
+struct Failure {
+    room_needed: u64,
+    last_tried: Instant,
+}
+
+/// Changes to rows that are stored together or not at all.
+#[derive(Default)]
+pub struct RowChanges {
+    pub rows: sled::Batch,
+    /// The ids of the bugs among them.
+    pub bugs: Vec<u64>,
+    pub bytes: usize,
+}
+
+impl Database {
+    pub fn open(folder: Arc<Folder>) -> Result<Self> {
+        let (db, contents) = open_checked(&folder)?;
+        Ok(Self {
+            folder,
+            handle: Mutex::new(Some(Arc::new(db))),
+            writer: Mutex::new(Writer { contents, failure: None }),
+            has_failed: AtomicBool::new(false),
+            reopenings: AtomicU64::new(0),
+        })
+    }
+
+    /// Rows that were read before a reopening may never have reached the disk.
+    pub fn reopenings(&self) -> u64 {
+        self.reopenings.load(Ordering::Acquire)
+    }
+
+    pub fn get(&self, key: &[u8]) -> Result<Option<IVec>> {
+        let db = self.for_reading()?;
+        db.get(key).map_err(|error| read_error(&self.folder, &db, error))
+    }
+
+    /// The keys and values that start with `prefix`, in the order of their keys.
+    pub fn scan(&self, prefix: Vec<u8>) -> Box<dyn DoubleEndedIterator<Item = Result<(IVec, IVec)>> + Send + '_> {
+        match self.for_reading() {
+            Ok(db) => {
+                let rows = db.scan_prefix(prefix);
+                Box::new(rows.map(move |row| row.map_err(|error| read_error(&self.folder, &db, error))))
+            }
+            Err(error) => Box::new(std::iter::once(Err(error))),
+        }
+    }
+
+    /// A number that is higher than any given before.
+    pub fn generate_id(&self) -> Result<u64> {
+        self.write(0, |db, _| Ok(db.generate_id()?))
+    }
+
+    /// Returns once the rows are on the disk itself.
+    pub fn commit(&self, changes: RowChanges) -> Result<()> {
+        let RowChanges { mut rows, mut bugs, bytes } = changes;
+        bugs.sort_unstable();
+        bugs.dedup();
+        self.write(bytes, |db, contents| {
+            for id in bugs {
+                contents.bugs += u64::from(!db.contains_key(Table::Bugs.key(&[id]))?);
+            }
+            contents.commits += 1;
+            rows.insert(Table::Commits.key(&[]), &contents.commits.to_be_bytes());
+            db.apply_batch(rows)?;
+            // The blobs go first, as the log points to them.
+            let database = self.folder.join(DATABASE);
+            let last_blob = sync_blobs(&database.join("blobs"), contents.last_blob)?;
+            // A flush hands the log to the kernel, which is no promise that it has reached the disk.
+            db.flush()?;
+            File::open(database.join("db"))?.sync_data()?;
+            if last_blob > contents.last_blob {
+                contents.last_blob = last_blob;
+                self.folder.write(CONTENTS_FILE, contents)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn write<T>(&self, bytes: usize, work: impl FnOnce(&sled::Db, &mut Contents) -> Result<T>) -> Result<T> {
+        let mut writer = locked(&self.writer);
+        self.reopen_after_failure(&mut writer)?;
+        let db = self.current_handle()?;
+        let written = work(&db, &mut writer.contents);
+        if written.is_err() {
+            // sled writes a row several times over as its nodes split.
+            let room_needed = (bytes as u64 * 8).clamp(LEAST_ROOM, MOST_ROOM);
+            writer.failure = Some(Failure { room_needed, last_tried: Instant::now() });
+            self.has_failed.store(true, Ordering::Release);
+            if db.context.global_error().is_ok() {
+                // When a blob cannot be written, sled does not mark itself as failed, and its log waits for that blob
+                // for ever. Reading could then hang, and so would closing the handle.
+                std::mem::forget(locked(&self.handle).take());
+            }
+        }
+        written.with_context(|| self.folder.cannot_write())
+    }
+
+    fn for_reading(&self) -> Result<Arc<sled::Db>> {
+        if self.has_failed.load(Ordering::Acquire) {
+            let mut writer = locked(&self.writer);
+            let is_due = writer.failure.as_ref().is_some_and(|failure| failure.last_tried.elapsed() >= REOPEN_EVERY);
+            if is_due || locked(&self.handle).is_none() {
+                let reopened = self.reopen_after_failure(&mut writer);
+                // While the disk is full, the old handle may still show what there is.
+                if locked(&self.handle).is_none() {
+                    reopened?;
+                }
+            }
+        }
+        self.current_handle()
+    }
+
+    fn current_handle(&self) -> Result<Arc<sled::Db>> {
+        locked(&self.handle).clone().ok_or_else(|| anyhow!(self.folder.cannot_write()))
+    }
+
+    /// Does nothing unless a write has failed. The database is then as a restart would find it.
+    fn reopen_after_failure(&self, writer: &mut Writer) -> Result<()> {
+        let Some(failure) = &mut writer.failure else { return Ok(()) };
+        failure.last_tried = Instant::now();
+        let database = self.folder.join(DATABASE);
+        check_room(&database, failure.room_needed).with_context(|| self.folder.cannot_write())?;
+        drop(locked(&self.handle).take());
+        release_sled_lock(&database.join("db")).with_context(|| self.folder.cannot_write())?;
+        let (db, contents) = open_checked(&self.folder)?;
+        *locked(&self.handle) = Some(Arc::new(db));
+        *writer = Writer { contents, failure: None };
+        self.reopenings.fetch_add(1, Ordering::Release);
+        self.has_failed.store(false, Ordering::Release);
+        Ok(())
+    }
+}
+
+fn read_error(folder: &Folder, db: &sled::Db, error: sled::Error) -> Error {
+    match db.context.global_error() {
+        Ok(()) => folder.damaged(error),
+        Err(failure) => Error::from(failure).context(folder.cannot_write()),
+    }
+}
+
+/// Refuses a database that holds less than it did.
+fn open_checked(folder: &Folder) -> Result<(sled::Db, Contents)> {
+    let expected: Contents = folder.read(CONTENTS_FILE)?.unwrap_or_default();
+    let db = open_sled(folder)?;
+    let damaged = |error| folder.damaged(error);
+    let commits = db.get(Table::Commits.key(&[])).map_err(damaged)?;
+    let commits = commits.and_then(|bytes| (*bytes).try_into().ok()).map_or(0, u64::from_be_bytes);
+    if commits < expected.commits {
+        return Err(folder.damaged(format!("it has lost its last {} changes", expected.commits - commits)));
+    }
+    let mut bugs = Vec::new();
+    for key in db.scan_prefix(Table::Bugs.key(&[])).keys() {
+        bugs.push(rows::first_id(&key.map_err(damaged)?));
+    }
+    if (bugs.len() as u64) < expected.bugs {
+        return Err(folder.damaged(format!("it holds {} bugs, and had {}", bugs.len(), expected.bugs)));
+    }
+    check_titles(folder, &db, &bugs)?;
+    Ok((db, Contents { commits, bugs: bugs.len() as u64, last_blob: expected.last_blob }))
+}
+
+fn open_sled(folder: &Folder) -> Result<sled::Db> {
+    let settings = sled::Config::new().path(folder.join(DATABASE)).cache_capacity(32 << 20).flush_every_ms(None);
+    // We hold the ledger's lock. sled's own is let go by a background thread, a moment after the last close.
+    for _ in 0..100 {
+        match settings.open() {
+            Ok(db) => return Ok(db),
+            Err(sled::Error::Io(error)) if error.to_string().contains("could not acquire lock") => {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            Err(sled::Error::Io(error)) if error.raw_os_error().is_some() && error.kind() != ErrorKind::NotFound => {
+                return Err(error).context(folder.cannot_write());
+            }
+            Err(error) => return Err(folder.damaged(error)),
+        }
+    }
+    bail!("{} is locked by another program\nClose that, then run this again.", folder.join(DATABASE).display())
+}
+
+/// sled may keep a part of a batch that a full disk cut short. A bug without its title would be filed a second time,
+/// and a title without its bug would fail every sweep, so the titles are then made anew from the bugs.
+fn check_titles(folder: &Folder, db: &sled::Db, bugs: &[u64]) -> Result<()> {
+    let damaged = |error| folder.damaged(error);
+    let (mut titled, mut repairs) = (Vec::new(), sled::Batch::default());
+    for row in db.scan_prefix(Table::Titles.key(&[])) {
+        let (title, id) = row.map_err(damaged)?;
+        let id: u64 = serde_json::from_slice(&id).map_err(|error| folder.damaged(error))?;
+        if bugs.binary_search(&id).is_err() {
+            repairs.remove(title);
+        }
+        titled.push(id);
+    }
+    titled.sort_unstable();
+    if titled == bugs {
+        return Ok(());
+    }
+    for id in bugs.iter().filter(|id| titled.binary_search(id).is_err()) {
+        let row = db.get(Table::Bugs.key(&[*id])).map_err(damaged)?.unwrap_or_default();
+        let bug: Bug = serde_json::from_slice(&row).map_err(|error| folder.damaged(error))?;
+        repairs.insert(rows::title_key(&bug.page, &bug.rule), id.to_string().into_bytes());
+    }
+    db.apply_batch(repairs).with_context(|| folder.cannot_write())
+}
+
+/// Syncs the blobs that are newer than `last_synced`. Returns the name of the newest.
+fn sync_blobs(folder: &Path, last_synced: u64) -> io::Result<u64> {
+    let mut newest = last_synced;
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_str().and_then(|name| name.parse::<u64>().ok());
+        let Some(name) = name.filter(|name| *name > last_synced) else { continue };
+        match File::open(entry.path()) {
+            Ok(blob) => blob.sync_data()?,
+            // sled has replaced it already.
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(error),
+        }
+        newest = newest.max(name);
+    }
+    if newest > last_synced {
+        File::open(folder)?.sync_all()?;
+    }
+    Ok(newest)
+}
+
+/// Only a write tells: free space, quotas and limits on a file's size all count.
+fn check_room(folder: &Path, bytes: u64) -> io::Result<()> {
+    let mut probe = tempfile::tempfile_in(folder)?;
+    io::copy(&mut io::repeat(0xa5).take(bytes), &mut probe)?;
+    probe.sync_data()
+}
+
+/// A failed handle that cannot be closed, or that a reader still holds, keeps sled's lock on the log. It writes no more,
+/// and the ledger's own lock keeps other processes out. sled does not say which descriptor it has, so all are looked at.
+fn release_sled_lock(log: &Path) -> io::Result<()> {
+    let log = fs::metadata(log)?;
+    let descriptors = ["/proc/self/fd", "/dev/fd"].map(PathBuf::from).into_iter().find(|folder| folder.is_dir());
+    let Some(descriptors) = descriptors else { return Ok(()) };
+    for entry in fs::read_dir(descriptors)?.flatten() {
+        let Some(descriptor) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
+        // SAFETY: the file is never closed here. If its owner has closed it, the calls fail or find another file.
+        let file = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
+        if file.metadata().is_ok_and(|found| (found.dev(), found.ino()) == (log.dev(), log.ino())) {
+            let _ = file.unlock();
+        }
+    }
+    Ok(())
+}
