@@ -16,13 +16,13 @@ const TOKEN_VARIABLE: &str = "SITEMEND_TOKEN";
 pub struct Args {
     /// A config, or a folder whose every *.toml is a site [default: --config]
     path: Option<PathBuf>,
-    /// Where the dashboard and the API listen. Off loopback, this needs a token
+    /// Where the dashboard and the API listen. Requests from other machines need the token
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7878")]
     listen: String,
     /// Run one cycle of every site and exit, with no server
     #[arg(long)]
     once: bool,
-    /// A file with the token that requests must carry [default: the SITEMEND_TOKEN variable]
+    /// A file with a token that every request must carry [default: the SITEMEND_TOKEN variable, or else the daemon makes a token for changes]
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// The most Chromes that run at a time, for all sites together

@@ -57,9 +57,12 @@ pub async fn run(settings: Settings, door: Door, stop: CancellationToken) -> Res
     let server = door.open().await?;
     let sites = Arc::new(Sites::new(settings, stop.clone()));
     let mut opening = Opening::default();
-    sites.open(&mut opening).await?.iter().for_each(tasks::start);
-    log::info("", "listening", json!({ "url": server.url(), "sites": sites.all().len() }));
-    tokio::spawn(server.serve(sites.clone(), stop.clone()));
+    let watches = sites.open(&mut opening).await?;
+    server.start(sites.clone(), stop.clone()).await?;
+    // A watch is retired only once nobody holds it, so these are used up here.
+    for watch in watches {
+        tasks::start(&watch);
+    }
     loop {
         let added = tokio::select! {
             biased;

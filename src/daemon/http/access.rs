@@ -1,13 +1,16 @@
-//! Who may ask. With a token, whoever has it. Without one, only programs on this machine and the dashboard itself.
+//! Who may ask. Whatever changes a bug or the site needs the token. Reading, `sweep`, `check` and `lint` need it too,
+//! unless the daemon made the token itself and the request comes straight from this machine.
 //!
 //! No credential is ever a cookie, so a browser sends none on another website's behalf.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
-use axum::extract::{Path, Request, State};
+use axum::extract::{ConnectInfo, Path, Request, State};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
@@ -28,6 +31,18 @@ const MAX_BODY_BYTES: usize = 64 << 10;
 /// So much of a body that is too large is read and dropped, so that its sender gets to read the refusal.
 const MAX_DROPPED_BYTES: usize = 64 << 20;
 const BODY_TIME: Duration = Duration::from_secs(30);
+/// Proxies and tunnels add these, or one that starts with `x-forwarded`.
+const FORWARDING_HEADERS: [&str; 9] = [
+    "forwarded",
+    "via",
+    "x-real-ip",
+    "x-client-ip",
+    "x-original-forwarded-for",
+    "x-envoy-external-address",
+    "true-client-ip",
+    "cf-connecting-ip",
+    "fastly-client-ip",
+];
 const SIGNATURE: &str = "x-ghost-signature";
 const SIGNATURE_MILLISECONDS: u64 = 5 * 60_000;
 
@@ -40,24 +55,32 @@ pub enum Vouched {
 }
 
 /// For what holds no data of any site.
-pub async fn for_anyone(State(app): State<Arc<App>>, request: Request, next: Next) -> Answer<Response> {
-    if app.token.is_none() {
-        check_host(request.headers())?;
-    }
+pub async fn for_anyone(request: Request, next: Next) -> Answer<Response> {
     if request.uri().path() != "/" {
         check_origin(request.headers())?;
     }
     Ok(next.run(request).await)
 }
 
-pub async fn for_owner(State(app): State<Arc<App>>, request: Request, next: Next) -> Answer<Response> {
-    check_origin(request.headers())?;
-    check_owner(&app, request.headers())?;
-    if request.method() != Method::POST {
-        return Ok(next.run(request).await);
-    }
+/// For what decides nothing: reading, and asking for a sweep.
+pub async fn for_local_users(State(app): State<Arc<App>>, request: Request, next: Next) -> Answer<Response> {
     let (parts, body) = request.into_parts();
-    Ok(next.run(Request::from_parts(parts, read(body, MAX_BODY_BYTES).await?.into())).await)
+    check_origin(&parts.headers)?;
+    check_local_user(&app, &parts)?;
+    run_with_body(parts, body, next).await
+}
+
+/// For a person's decisions.
+pub async fn for_owner(State(app): State<Arc<App>>, request: Request, next: Next) -> Answer<Response> {
+    let (parts, body) = request.into_parts();
+    check_origin(&parts.headers)?;
+    check_token(&app, &parts.headers)?;
+    run_with_body(parts, body, next).await
+}
+
+async fn run_with_body(parts: Parts, body: Body, next: Next) -> Answer<Response> {
+    let body = if parts.method == Method::POST { read(body, MAX_BODY_BYTES).await?.into() } else { body };
+    Ok(next.run(Request::from_parts(parts, body)).await)
 }
 
 /// A CMS may also show its own site's secret, which opens nothing else.
@@ -74,7 +97,7 @@ pub async fn for_cms(
     let signature = text(&parts.headers, SIGNATURE).zip(secret.as_ref());
     let shows_secret = secret.as_ref().is_some_and(|secret| carries(&parts.headers, secret));
     if signature.is_none() && !shows_secret {
-        check_owner(&app, &parts.headers)?;
+        check_local_user(&app, &parts)?;
     }
     let body = read(body, MAX_DRAFT_BYTES).await?;
     if let Some((signature, secret)) = signature
@@ -96,15 +119,31 @@ fn text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
-fn check_owner(app: &App, headers: &HeaderMap) -> Answer<()> {
-    match &app.token {
-        None => check_host(headers),
-        Some(token) if carries(headers, token) => Ok(()),
-        Some(_) => Err(Problem(
-            StatusCode::UNAUTHORIZED,
-            "the token is missing or wrong\nSend it as `Authorization: Bearer TOKEN`.".into(),
-        )),
+fn check_local_user(app: &App, request: &Parts) -> Answer<()> {
+    let peer = request.extensions.get::<ConnectInfo<SocketAddr>>();
+    if !app.token.guards_reading() && peer.is_some_and(|ConnectInfo(peer)| is_local(*peer, &request.headers)) {
+        return Ok(());
     }
+    check_token(app, &request.headers)
+}
+
+fn check_token(app: &App, headers: &HeaderMap) -> Answer<()> {
+    if carries(headers, &app.token.secret) {
+        return Ok(());
+    }
+    let mut why = "the token is missing or wrong\nSend it as `Authorization: Bearer TOKEN`.".to_owned();
+    if app.token.file.is_some() {
+        why += " It is in the file `daemon.token` in the state folder; the daemon's log names that file.";
+    }
+    Err(Problem(StatusCode::UNAUTHORIZED, why))
+}
+
+/// A proxy on this machine also connects from loopback, and shows only in the headers.
+fn is_local(peer: SocketAddr, headers: &HeaderMap) -> bool {
+    let is_forwarding = |name: &str| name.starts_with("x-forwarded") || FORWARDING_HEADERS.contains(&name);
+    peer.ip().to_canonical().is_loopback()
+        && has_local_host(headers)
+        && !headers.keys().any(|name| is_forwarding(name.as_str()))
 }
 
 /// Digests are compared, so that the time taken says nothing of the secret.
@@ -115,17 +154,14 @@ fn carries(headers: &HeaderMap, secret: &Hidden) -> bool {
 }
 
 /// Another website can point a name of its own at 127.0.0.1, and is then the same origin to the browser.
-fn check_host(headers: &HeaderMap) -> Answer<()> {
+fn has_local_host(headers: &HeaderMap) -> bool {
     let named = text(headers, "host").filter(|host| !host.contains(['@', '/', '\\', '#', '?']));
-    let is_local = match named.and_then(|host| Url::parse(&format!("http://{host}")).ok()).as_ref().and_then(Url::host)
-    {
+    match named.and_then(|host| Url::parse(&format!("http://{host}")).ok()).as_ref().and_then(Url::host) {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
         None => false,
-    };
-    let why = "without a token, the daemon answers only to localhost and loopback addresses\nTo use another name, set SITEMEND_TOKEN.";
-    is_local.then_some(()).ok_or_else(|| Problem(StatusCode::FORBIDDEN, why.into()))
+    }
 }
 
 /// Browsers set both headers, and a page cannot. Behind a proxy only the first is reliable, as `Host` may be rewritten.
@@ -207,12 +243,19 @@ mod tests {
     #[test]
     fn only_this_machines_own_names_are_local() {
         for host in ["localhost:7878", "LOCALHOST", "127.0.0.1:7878", "[::1]:7878"] {
-            assert!(check_host(&headers(&[("host", host)])).is_ok(), "{host}");
+            assert!(has_local_host(&headers(&[("host", host)])), "{host}");
         }
         for host in ["", "example.com", "localhost.example.com", "127.0.0.1.example.com:7878", "a@localhost", "0.0.0.0"]
         {
-            assert!(check_host(&headers(&[("host", host)])).is_err(), "{host}");
+            assert!(!has_local_host(&headers(&[("host", host)])), "{host}");
         }
+    }
+
+    #[test]
+    fn another_machine_is_not_local_whichever_host_it_names() {
+        let from = |peer: &str| is_local(peer.parse().unwrap(), &headers(&[("host", "localhost")]));
+        assert!(from("127.0.0.1:50000") && from("[::ffff:127.0.0.1]:50000"));
+        assert!(!from("192.0.2.1:50000"));
     }
 
     #[test]

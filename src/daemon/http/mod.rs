@@ -8,6 +8,7 @@ mod hooks;
 mod metrics;
 mod server;
 mod sites;
+mod token;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,9 +23,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub use self::server::Door;
+use self::token::Token;
 use super::sites::Sites;
 use super::watch::Watch;
-use crate::config::secret::Hidden;
 use crate::wording::{nearest, shorten};
 
 const USUAL_PAGE: usize = 100;
@@ -32,7 +33,7 @@ const LARGEST_PAGE: usize = 1000;
 
 struct App {
     sites: Arc<Sites>,
-    token: Option<Hidden>,
+    token: Token,
 }
 
 fn router(app: Arc<App>) -> Router {
@@ -41,8 +42,8 @@ fn router(app: Arc<App>) -> Router {
         .route("/assets/{file}", get(assets::file))
         .route("/healthz", get(async || Json(json!({ "status": "ok" }))))
         .route("/api/openapi.json", get(assets::description))
-        .route_layer(middleware::from_fn_with_state(app.clone(), access::for_anyone));
-    let for_owner = Router::new()
+        .route_layer(middleware::from_fn(access::for_anyone));
+    let for_local_users = Router::new()
         .route("/metrics", get(metrics::all))
         .route("/api/sites", get(sites::list))
         .route("/api/sites/{site}", get(sites::one))
@@ -52,18 +53,21 @@ fn router(app: Arc<App>) -> Router {
         .route("/api/sites/{site}/bugs", get(bugs::list))
         .route("/api/sites/{site}/bugs/{id}", get(bugs::one))
         .route("/api/sites/{site}/bugs/{id}/screenshot", get(bugs::screenshot))
+        .route("/api/sites/{site}/sweep", post(hooks::sweep))
+        .route_layer(middleware::from_fn_with_state(app.clone(), access::for_local_users));
+    let for_owner = Router::new()
         .route("/api/sites/{site}/bugs/{id}/{action}", post(actions::on_one))
         .route("/api/sites/{site}/bulk/{action}", post(actions::on_many))
         .route("/api/sites/{site}/fix", post(actions::fix))
         .route("/api/sites/{site}/outage/end", post(actions::end_outage))
         .route("/api/sites/{site}/proposals/{id}/close", post(actions::close_proposal))
-        .route("/api/sites/{site}/sweep", post(hooks::sweep))
         .route_layer(middleware::from_fn_with_state(app.clone(), access::for_owner));
     let for_cms = Router::new()
         .route("/api/sites/{site}/check", post(hooks::check))
         .route("/api/sites/{site}/lint", post(hooks::lint))
         .route_layer(middleware::from_fn_with_state(app.clone(), access::for_cms));
-    open.merge(for_owner)
+    open.merge(for_local_users)
+        .merge(for_owner)
         .merge(for_cms)
         .fallback(async || Problem::missing("there is no such route\nSee /api/openapi.json."))
         .method_not_allowed_fallback(async || {

@@ -1,23 +1,28 @@
 //! The listening socket, and the limits on each connection.
 
-use std::net::{IpAddr, SocketAddr};
+use std::io::{IsTerminal, Write};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
+use axum::extract::ConnectInfo;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::App;
+use super::token::Token;
 use crate::config::secret::Hidden;
+use crate::daemon::log;
 use crate::daemon::sites::Sites;
 
 const USUAL_PORT: u16 = 7878;
-const SHORTEST_TOKEN: usize = 16;
 const MOST_CONNECTIONS: usize = 128;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For a request's head, and so also for an idle connection.
@@ -27,36 +32,24 @@ const HEAD_TIME: Duration = Duration::from_secs(15);
 pub struct Door {
     /// `HOST:PORT`, an IP address, or a port on loopback.
     pub address: String,
+    /// Without one, the daemon makes its own.
     pub token: Option<Hidden>,
 }
 
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
-    token: Option<Hidden>,
+    given_token: Option<Token>,
 }
 
 impl Door {
     pub async fn open(self) -> Result<Server> {
         let address = resolve(&self.address).await?;
-        check_token(address, self.token.as_ref().map(Hidden::expose))?;
+        let given_token = self.token.map(Token::given).transpose()?;
         let listener = TcpListener::bind(address).await;
         let listener =
             listener.with_context(|| format!("cannot listen on {address}; give --listen another address"))?;
-        Ok(Server { address: listener.local_addr()?, listener, token: self.token })
-    }
-}
-
-fn check_token(address: SocketAddr, token: Option<&str>) -> Result<()> {
-    match token {
-        None if !address.ip().to_canonical().is_loopback() => bail!(
-            "{address} can be reached from other machines, and there is no token\nSet SITEMEND_TOKEN or --token-file \
-                 (`openssl rand -hex 32` makes one), or listen on 127.0.0.1."
-        ),
-        Some(token) if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) => bail!(
-            "a token is at least {SHORTEST_TOKEN} ASCII characters, with no space\nMake one with `openssl rand -hex 32`."
-        ),
-        _ => Ok(()),
+        Ok(Server { address: listener.local_addr()?, listener, given_token })
     }
 }
 
@@ -73,24 +66,46 @@ async fn resolve(text: &str) -> Result<SocketAddr> {
 }
 
 impl Server {
-    pub fn url(&self) -> String {
-        format!("http://{}/", self.address)
+    /// Serves in the background, until `stop`. The sites must be open, as a token may be kept beside a ledger.
+    pub async fn start(mut self, sites: Arc<Sites>, stop: CancellationToken) -> Result<()> {
+        let state_folders: Vec<_> = sites.all().iter().map(|watch| watch.config().state_folder()).collect();
+        let token = match self.given_token.take() {
+            Some(token) => token,
+            None => Token::kept_in(&state_folders).await?,
+        };
+        let mut fields = json!({ "url": format!("http://{}/", self.address), "sites": state_folders.len() });
+        if let Some(file) = &token.file {
+            fields["token_file"] = file.to_string_lossy().into();
+        }
+        log::info("", "listening", fields);
+        // A log is kept and shipped elsewhere, so only a terminal gets the token itself.
+        if token.file.is_some() && std::io::stderr().is_terminal() {
+            let link = sign_in_link(self.address, token.secret.expose());
+            let _ = writeln!(std::io::stderr(), "Sign in to the dashboard: {link}");
+        }
+        tokio::spawn(self.serve(App { sites, token }, stop));
+        Ok(())
     }
 
-    pub async fn serve(self, sites: Arc<Sites>, stop: CancellationToken) {
-        let service = TowerToHyperService::new(super::router(Arc::new(App { sites, token: self.token })));
+    async fn serve(self, app: App, stop: CancellationToken) {
+        let service = TowerToHyperService::new(super::router(Arc::new(app)));
         let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIME).max_buf_size(MAX_HEAD_BYTES);
         let next = async || (places.clone().acquire_owned().await, self.listener.accept().await);
         while let Some((place, accepted)) = stop.run_until_cancelled(next()).await {
-            let Ok((stream, _)) = accepted else {
+            let Ok((stream, peer)) = accepted else {
                 // Out of descriptors, most likely, which takes a moment to pass.
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             };
             let _ = stream.set_nodelay(true);
-            let connection = http.serve_connection(TokioIo::new(stream), service.clone());
+            let service = service.clone();
+            let with_peer = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
+                request.extensions_mut().insert(ConnectInfo(peer));
+                service.call(request)
+            });
+            let connection = http.serve_connection(TokioIo::new(stream), with_peer);
             tokio::spawn(async move {
                 // A client may hang up whenever it likes.
                 let _ = connection.await;
@@ -100,20 +115,29 @@ impl Server {
     }
 }
 
+/// The token is in the fragment, which a browser sends to no server.
+fn sign_in_link(mut address: SocketAddr, token: &str) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    let token: String = url::form_urlencoded::byte_serialize(token.as_bytes()).collect();
+    format!("http://{address}/#token={token}")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn only_loopback_does_without_a_token() {
+    async fn a_port_alone_means_loopback() {
         for address in ["127.0.0.1:1", "[::1]:1", "::1", "7000", ":7000", "http://127.0.0.1:7000/"] {
-            assert!(check_token(resolve(address).await.unwrap(), None).is_ok(), "{address}");
+            assert!(resolve(address).await.unwrap().ip().is_loopback(), "{address}");
         }
-        for address in ["0.0.0.0:1", "[::]:1", "192.0.2.1"] {
-            let address = resolve(address).await.unwrap();
-            assert!(check_token(address, None).unwrap_err().to_string().contains("SITEMEND_TOKEN"));
-            assert!(check_token(address, Some("short")).is_err());
-            assert!(check_token(address, Some("0123456789abcdef")).is_ok());
-        }
+        assert_eq!(resolve("192.0.2.1").await.unwrap().to_string(), "192.0.2.1:7878");
+    }
+
+    #[test]
+    fn the_sign_in_link_is_one_that_a_browser_can_open() {
+        assert_eq!(sign_in_link("0.0.0.0:7878".parse().unwrap(), "a&b"), "http://127.0.0.1:7878/#token=a%26b");
     }
 }

@@ -1,0 +1,64 @@
+//! The daemon's token: one that its owner gave, or else one that it makes and keeps in a state folder.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::config::secret::{Hidden, Secret};
+use crate::ledger::privacy;
+
+const FILE: &str = "daemon.token";
+const SHORTEST: usize = 16;
+const RANDOM_BYTES: usize = 32;
+
+pub struct Token {
+    pub secret: Hidden,
+    /// Where the daemon keeps a token of its own making. None if its owner gave the token.
+    pub file: Option<PathBuf>,
+}
+
+impl Token {
+    pub fn given(secret: Hidden) -> Result<Self> {
+        check(&secret)?;
+        Ok(Self { secret, file: None })
+    }
+
+    /// The token in the first of these folders that has one, so that adding a site does not change it. If none has, a new
+    /// one goes into the first.
+    pub async fn kept_in(state_folders: &[PathBuf]) -> Result<Self> {
+        let files: Vec<PathBuf> = state_folders.iter().map(|folder| folder.join(FILE)).collect();
+        let existing = files.iter().find(|file| file.metadata().is_ok_and(|found| found.len() > 0));
+        let file = std::path::absolute(existing.or(files.first()).context("there is no site to watch")?)?;
+        let is_private = if existing.is_some() { Ok(privacy::close(&file)?) } else { create(&file) };
+        is_private.with_context(|| format!("cannot write the daemon's token to {}", file.display()))?;
+        let secret = Secret::File(file.clone()).read(Path::new(""), "the daemon's token").await?;
+        check(&secret).with_context(|| format!("{} holds no token (delete it to get a new one)", file.display()))?;
+        Ok(Self { secret, file: Some(file) })
+    }
+
+    /// Whoever sets a token means it for every request, as the machine may have other users.
+    pub fn guards_reading(&self) -> bool {
+        self.file.is_none()
+    }
+}
+
+fn create(path: &Path) -> Result<()> {
+    let mut random = [0; RANDOM_BYTES];
+    getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("the system gives no random bytes: {error}"))?;
+    let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+    privacy::close(path)?;
+    file.write_all(format!("{}\n", hex::encode(random)).as_bytes())?;
+    Ok(file.sync_all()?)
+}
+
+fn check(secret: &Hidden) -> Result<()> {
+    let token = secret.expose();
+    ensure!(
+        token.len() >= SHORTEST && token.bytes().all(|byte| byte.is_ascii_graphic()),
+        "a token is at least {SHORTEST} ASCII characters, with no space\nMake one with `openssl rand -hex 32`."
+    );
+    Ok(())
+}
