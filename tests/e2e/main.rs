@@ -10,6 +10,7 @@ mod journeys;
 mod lint;
 mod notify;
 mod reports;
+mod state;
 mod stores;
 mod support;
 mod workers;
