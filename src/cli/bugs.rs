@@ -9,7 +9,7 @@ use crate::config::heal::Lane;
 use crate::config::patterns::Patterns;
 use crate::heal::{Request, actions};
 use crate::ledger::{Bug, Filter, Ledger, Order, Status};
-use crate::report::bugs::{self, Entry};
+use crate::report::bugs::{self, Entry, Listing};
 use crate::report::{diff, json};
 use crate::rules::Slug;
 use crate::wording::{count, printable};
@@ -33,7 +33,7 @@ impl Args {
 enum Action {
     /// Show bugs with their occurrences, diffs and notes
     Show(Ids),
-    /// Close bugs as they are. A new occurrence reopens one
+    /// Close bugs as they are, or the occurrences that a filter chooses. A new occurrence reopens a bug
     Ignore {
         #[command(flatten)]
         ids: Ids,
@@ -45,7 +45,7 @@ enum Action {
     Retry {
         #[command(flatten)]
         ids: Ids,
-        /// End an outage: the targets that died are gone for good
+        /// End an outage: the pages and targets that are missing are gone for good
         #[arg(long)]
         outage: bool,
     },
@@ -90,9 +90,15 @@ struct Filters {
     /// Bugs on pages that match, like '/blog/**'
     #[arg(long, global = true, value_name = "PATTERN")]
     page: Vec<String>,
-    /// Bugs with a link to this URL or path
+    /// Links to this URL or path
     #[arg(long, global = true, value_name = "URL")]
     target: Option<String>,
+    /// Occurrences with this cause, exactly as the list gives it
+    #[arg(long, global = true, value_name = "TEXT")]
+    cause: Option<String>,
+    /// Occurrences with all these words in their page, rule, cause or matched text
+    #[arg(long, global = true, value_name = "WORDS")]
+    search: Option<String>,
     /// Bugs with this status
     #[arg(long, global = true, ignore_case = true, value_delimiter = ',')]
     status: Vec<Status>,
@@ -102,30 +108,28 @@ struct Filters {
 }
 
 impl Filters {
-    fn any(&self) -> bool {
-        !(self.rule.is_empty() && self.page.is_empty() && self.status.is_empty())
-            || self.target.is_some()
-            || self.lane.is_some()
-    }
-
     fn with(&self, ids: Vec<u64>, config: &Config) -> Result<Filter> {
         Ok(Filter {
             ids,
             rules: self.rule.clone(),
             pages: Patterns::new(self.page.clone()).map_err(anyhow::Error::msg)?,
             target: self.target.as_deref().map(|target| config.address(target, "--target")).transpose()?,
+            cause: self.cause.clone(),
+            words: Filter::words_of(self.search.as_deref().unwrap_or_default()),
+            site: config.url().to_string(),
             statuses: self.status.clone(),
             lane: self.lane,
-            closed: false,
+            ..Filter::default()
         })
     }
 
     /// An action is never applied to every bug by accident.
     fn for_action(&self, Ids { ids }: Ids, config: &Config) -> Result<Filter> {
-        if ids.is_empty() && !self.any() && !self.all {
+        let filter = self.with(ids, config)?;
+        if !filter.is_stated() && !self.all {
             bail!("say which bugs\nGive their ids, a filter such as --rule or --target, or --all.");
         }
-        self.with(ids, config)
+        Ok(filter)
     }
 }
 
@@ -135,15 +139,16 @@ pub async fn run(Args { action, filters }: Args, options: &Options) -> Result<Ex
     let ledger = options.ledger(&config)?;
     let printer = Printer { options, ledger: &ledger, site: config.url().as_str() };
     match action {
-        None => printer
-            .list(ledger.select(&Filter { closed: filters.all, ..filters.with(Vec::new(), &config)? })?, filters.any()),
+        None => printer.list(&Filter { closed: filters.all, ..filters.with(Vec::new(), &config)? }),
         Some(Action::Show(ids)) => printer.show(ledger.select(&filters.for_action(ids, &config)?)?),
         Some(Action::Ignore { ids, reason }) => {
             let bugs = actions::ignore(&ledger, &filters.for_action(ids, &config)?, reason.as_deref()).await?;
-            printer.changed(bugs, "Ignored", "no open bug matches")
+            let is_partly = bugs.iter().any(|bug| bug.status != Status::Ignored);
+            let done = if is_partly { "Ignored, with any other occurrences left open" } else { "Ignored" };
+            printer.changed(bugs, done, "no open bug matches")
         }
         Some(Action::Retry { outage: true, .. }) => {
-            if !actions::clear_outage(&ledger).await? {
+            if !ledger.accept_outage().await? {
                 bail!("there is no outage to end");
             }
             printer.print(Vec::new(), |out, _| {
@@ -200,16 +205,22 @@ impl Printer<'_> {
         bugs.into_iter().map(|bug| Entry::read(self.ledger, bug, None)).collect()
     }
 
-    fn list(&self, bugs: Vec<Bug>, in_full: bool) -> Result<Exit> {
+    fn list(&self, filter: &Filter) -> Result<Exit> {
+        let bugs = self.ledger.select(filter)?;
+        let listing = Listing::new(&bugs, filter);
         if self.options.wants_json()? {
-            return self.print(self.entries(bugs)?, |_, _| Ok(()));
+            let causes = serde_json::to_value(listing.causes())?;
+            let mut listed = bugs::to_json(&self.entries(bugs)?);
+            listed["causes"] = causes;
+            self.options.write(|out| json::write(&listed, out))?;
+            return Ok(Exit::Clean);
         }
         let notice = match self.ledger.survey()? {
             None => Some("This site has not been swept yet. Run `sitemend sweep` first.".into()),
             Some(survey) => survey.outage.map(|outage| format!("The last sweep met {}.", outage.describe())),
         };
         self.print(Vec::new(), |out, _| {
-            bugs::write_list(&bugs, self.site, in_full, out)?;
+            listing.write(filter.is_stated(), out)?;
             bugs::write_notices(notice.as_slice(), out)
         })
     }

@@ -1,19 +1,17 @@
 //! A line in memory for each bug, so that lists and counts cost no reading of the ledger.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hasher};
+use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rustc_hash::FxHashMap;
-use serde::Serialize;
+use rustc_hash::FxHashSet;
 use url::Url;
 
 use crate::config::heal::Lane;
 use crate::findings::Severity;
-use crate::ledger::{Bug, Ledger, Revision, Status};
-use crate::report::bugs::{cause, cause_target};
+use crate::ledger::{Bug, Filter, Heading, Ledger, OccurrenceSummary, Revision, Status};
+use crate::report::bug_causes::{self, CauseCount};
 use crate::rules::Slug;
 
 #[derive(Default)]
@@ -23,6 +21,10 @@ pub struct Index {
     /// See [`Ledger::reopenings`].
     reopenings: u64,
     rows: BTreeMap<u64, Row>,
+    /// One dead menu link is on every page, so the rows share their summaries.
+    summaries: FxHashSet<Arc<OccurrenceSummary>>,
+    /// The number of summaries after those that no row uses were last dropped.
+    summaries_in_use: usize,
 }
 
 pub struct Row {
@@ -34,14 +36,8 @@ pub struct Row {
     pub lane: Option<Lane>,
     pub filed: Timestamp,
     pub until: Option<Timestamp>,
-    /// As `sitemend bugs` groups it.
-    pub cause: Box<str>,
-    /// The address that its cause is about.
-    pub target: Option<Box<str>>,
-    /// The [`hash`] of each address by which a filter's `target` finds it.
-    pub targets: Box<[u64]>,
-    /// A person has decided on one of its occurrences.
-    pub has_order: bool,
+    /// See [`Bug::summaries`].
+    occurrences: Box<[(Status, Arc<OccurrenceSummary>)]>,
     /// Only Chrome saw it, and no journey has left a picture of it.
     pub was_seen_in_chrome: bool,
 }
@@ -51,35 +47,20 @@ pub struct Counts {
     pub by_status: BTreeMap<Status, usize>,
     /// Of open bugs.
     pub by_severity: BTreeMap<Severity, usize>,
-}
-
-/// Bugs that one fix would close.
-#[derive(Serialize)]
-pub struct Cause<'i> {
-    status: Status,
-    rule: &'i Slug,
-    severity: Severity,
-    cause: &'i str,
-    target: Option<&'i str>,
-    bugs: usize,
-    /// The oldest bug's id and page.
-    id: u64,
-    page: &'i str,
-}
-
-pub fn hash(address: &str) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    hasher.write(address.as_bytes());
-    hasher.finish()
+    /// Bugs of another status, of which a person has ignored some occurrences.
+    pub partly_ignored: usize,
 }
 
 impl Row {
-    fn of(bug: &Bug, site: &Url) -> Self {
-        let found = bug.occurrences.iter().filter(|tracked| tracked.is_present() || !bug.status.is_open());
-        let targets = found.filter_map(|tracked| tracked.target.as_deref());
-        let targets = targets.flat_map(|target| [Some(target), target.split_once('#').map(|(page, _)| page)]);
+    fn of(bug: &Bug, site: &Url, summaries: &mut FxHashSet<Arc<OccurrenceSummary>>) -> Self {
+        let mut occurrences = Vec::new();
+        for (status, summary) in bug.summaries(site.as_str()) {
+            let shared = summaries.get(&summary).cloned().unwrap_or_else(|| Arc::new(summary));
+            summaries.insert(shared.clone());
+            occurrences.push((status, shared));
+        }
         Self {
-            targets: targets.flatten().map(hash).collect(),
+            occurrences: occurrences.into(),
             id: bug.id,
             page: bug.page.as_str().into(),
             rule: bug.rule.clone(),
@@ -88,11 +69,24 @@ impl Row {
             lane: bug.lane,
             filed: bug.filed,
             until: bug.until,
-            cause: cause(bug, site.as_str()).into(),
-            target: cause_target(bug).map(Into::into),
-            has_order: bug.present().any(|tracked| tracked.order.is_some()),
             was_seen_in_chrome: bug.present().any(|tracked| tracked.rendered && tracked.screenshot.is_none()),
         }
+    }
+
+    /// The cause of its first occurrence.
+    pub fn cause(&self) -> &str {
+        self.occurrences.iter().find(|(status, _)| *status == self.status).map_or("", |(_, first)| &first.cause)
+    }
+
+    fn heading(&self) -> Heading<'_> {
+        Heading { id: self.id, page: &self.page, rule: &self.rule, severity: self.severity, lane: self.lane }
+    }
+
+    fn chosen_by<'r>(&'r self, filter: &Filter) -> impl Iterator<Item = (Heading<'r>, Status, &'r OccurrenceSummary)> {
+        let heading = self.heading();
+        let candidates = if filter.matches_heading(heading) { &self.occurrences[..] } else { &[] };
+        let candidates = candidates.iter().map(move |(status, occurrence)| (heading, *status, &**occurrence));
+        candidates.filter(|(heading, status, occurrence)| filter.matches_occurrence(*heading, *status, occurrence))
     }
 }
 
@@ -108,8 +102,12 @@ impl Index {
             None => Box::new(ledger.every_bug()),
         };
         for bug in bugs {
-            let row = Row::of(&bug?, site);
+            let row = Row::of(&bug?, site, &mut self.summaries);
             self.rows.insert(row.id, row);
+        }
+        if self.summaries.len() > 2 * self.summaries_in_use {
+            self.summaries.retain(|summary| Arc::strong_count(summary) > 1);
+            self.summaries_in_use = self.summaries.len();
         }
         self.revision = Some(revision);
         Ok(())
@@ -120,10 +118,13 @@ impl Index {
         self.rows.values()
     }
 
-    /// The ids of the bugs that have this target.
-    pub fn linking_to(&self, target: &Url) -> impl Iterator<Item = u64> {
-        let target = hash(target.as_str());
-        self.rows().filter(move |row| row.targets.contains(&target)).map(|row| row.id)
+    /// The bugs with an occurrence that the filter chooses, oldest first. The filter's ids do not count.
+    pub fn matching<'i>(&'i self, filter: &Filter) -> impl Iterator<Item = &'i Row> {
+        self.rows().filter(|row| row.chosen_by(filter).next().is_some())
+    }
+
+    pub fn causes<'i>(&'i self, filter: &Filter) -> Vec<CauseCount<'i>> {
+        bug_causes::count(self.rows().flat_map(|row| row.chosen_by(filter)))
     }
 
     pub fn get(&self, id: u64) -> Option<&Row> {
@@ -135,6 +136,7 @@ impl Index {
         for row in self.rows() {
             *counts.by_status.entry(row.status).or_default() += 1;
             *counts.by_severity.entry(row.severity).or_default() += usize::from(row.status.is_open());
+            counts.partly_ignored += usize::from(row.occurrences.iter().any(|(status, _)| *status != row.status));
         }
         counts
     }
@@ -148,20 +150,4 @@ impl Counts {
     pub fn open(&self, severity: Severity) -> usize {
         self.by_severity.get(&severity).copied().unwrap_or(0)
     }
-}
-
-/// What needs a person comes first, then what is worst and widest. Of closed bugs, the latest come first.
-pub fn causes<'i>(rows: impl Iterator<Item = &'i Row>) -> Vec<Cause<'i>> {
-    let mut causes = FxHashMap::default();
-    for Row { id, page, rule, severity, status, cause, target, .. } in rows {
-        let (id, status, severity, target) = (*id, *status, *severity, target.as_deref());
-        let first = || Cause { status, rule, severity, cause, target, bugs: 0, id, page };
-        causes.entry((status as u8, rule, cause)).or_insert_with(first).bugs += 1;
-    }
-    let mut causes: Vec<Cause> = causes.into_values().collect();
-    causes.sort_unstable_by_key(|one| match one.status.is_open() {
-        true => (one.status, Reverse((one.severity, one.bugs)), one.id),
-        false => (one.status, Reverse((Severity::Info, 0)), u64::MAX - one.id),
-    });
-    causes
 }

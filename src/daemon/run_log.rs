@@ -94,7 +94,7 @@ fn entry(watch: &Watch, run: &Run) -> Result<Value> {
     let files = matches!(run.kind, RunKind::Sweep | RunKind::Check);
     let filed = index.rows().filter(|row| files && run.started <= row.filed && Some(row.filed) <= run.ended);
     let filed: Vec<Value> =
-        filed.map(|row| json!({ "id": row.id, "title": title(row.id), "cause": row.cause })).collect();
+        filed.map(|row| json!({ "id": row.id, "title": title(row.id), "cause": row.cause() })).collect();
     let pulled = pulls.iter().map(|pull| json!({ "id": pull.bug, "title": title(pull.bug), "status": pull.status }));
     let pulled: Vec<Value> = pulled.collect();
     Ok(json!({ "schema": SCHEMA, "site": watch.config().url(), "run": run, "filed": filed, "pulled": pulled }))

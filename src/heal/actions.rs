@@ -6,24 +6,34 @@ use tokio_util::sync::CancellationToken;
 use super::addresses::{NotKnown, answers_200};
 use super::{Request, heal};
 use crate::audit::Site;
-use crate::ledger::{Bug, Filter, Ledger, Order, Status};
+use crate::ledger::{Approval, Bug, Filter, Ledger, OccurrenceSummary, Order, Status, Tracked};
 use crate::report::worked::Worked;
 use crate::rules::Slug;
+use crate::wording::{count, shorten};
 
-/// Ignores the occurrences that the bugs have now. A new one reopens its bug.
+/// Ignores the occurrences that the filter chooses now. A bug closes once it has no other, and a new one reopens it.
 pub async fn ignore(ledger: &Ledger, filter: &Filter, reason: Option<&str>) -> Result<Vec<Bug>> {
     let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
     change(ledger, filter, |bug| {
-        if !bug.status.is_open() {
+        if !bug.status.is_open() || filter.statuses == [Status::Ignored] {
             return false;
         }
-        let chosen = bug.occurrences.iter_mut().filter(|tracked| tracked.is_present() && filter.covers(tracked));
-        chosen.for_each(|tracked| tracked.order = Some(Order::Ignore));
-        match &filter.target {
-            Some(target) if !bug.present().all(|tracked| tracked.is_ignored()) => {
-                bug.set(Status::Todo, format!("a person ignored {target}{reason}"));
-            }
-            _ => bug.set(Status::Ignored, format!("by a person{reason}")),
+        let mut chosen = reached(bug, filter);
+        chosen.retain(|index| bug.occurrences[*index].is_present() && !bug.occurrences[*index].is_ignored());
+        if chosen.is_empty() && filter.tells_occurrences_apart() && has_open_occurrence(bug) {
+            return false;
+        }
+        for index in &chosen {
+            bug.occurrences[*index].order = Some(Order::Ignore);
+        }
+        if has_open_occurrence(bug) {
+            let what = match chosen[..] {
+                [only] => OccurrenceSummary::of(&bug.rule, &bug.occurrences[only], &filter.site).cause,
+                _ => count(chosen.len(), "occurrence"),
+            };
+            bug.set(Status::Todo, format!("a person ignored {}{reason}", shorten(&what, 400)));
+        } else {
+            bug.set(Status::Ignored, format!("by a person{reason}"));
         }
         bug.halts_writes = false;
         true
@@ -31,17 +41,36 @@ pub async fn ignore(ledger: &Ledger, filter: &Filter, reason: Option<&str>) -> R
     .await
 }
 
-/// Puts bugs back in the pool, for at least one more attempt. What a person ignored or undid is released only
-/// where the bug is named by its id, or is ignored as a whole and named by that status.
+fn has_open_occurrence(bug: &Bug) -> bool {
+    bug.present().any(|tracked| !tracked.is_ignored())
+}
+
+/// The positions of the occurrences that an action on this bug reaches.
+fn reached(bug: &Bug, filter: &Filter) -> Vec<usize> {
+    (0..bug.occurrences.len()).filter(|index| filter.reaches(bug, &bug.occurrences[*index])).collect()
+}
+
+/// Puts bugs back in the pool, for at least one more attempt at the occurrences that the filter chooses. What a person
+/// ignored or undid is released only where the bug is named by its id, or by the status that it is listed under.
 pub async fn retry(ledger: &Ledger, filter: &Filter) -> Result<Vec<Bug>> {
     change(ledger, filter, |bug| {
-        if matches!(bug.status, Status::Healed | Status::Resolved) {
+        let releases_undone = !filter.ids.is_empty() || bug.status == Status::Ignored;
+        let releases_ignored = releases_undone || filter.statuses.contains(&Status::Ignored);
+        let chosen = reached(bug, filter);
+        let is_released = |tracked: &Tracked| releases_ignored && tracked.is_present() && tracked.is_ignored();
+        if matches!(bug.status, Status::Healed | Status::Resolved)
+            && !chosen.iter().any(|index| is_released(&bug.occurrences[*index]))
+        {
             return false;
         }
-        let releases = !filter.ids.is_empty() || bug.status == Status::Ignored;
-        for tracked in bug.occurrences.iter_mut().filter(|tracked| filter.covers(tracked)) {
+        for index in chosen {
+            let tracked = &mut bug.occurrences[index];
             tracked.repairs = tracked.repairs.min(1);
-            tracked.order.take_if(|order| releases && matches!(order, Order::Ignore | Order::Undone));
+            tracked.order.take_if(|order| match order {
+                Order::Ignore => releases_ignored,
+                Order::Undone => releases_undone,
+                _ => false,
+            });
         }
         bug.attempts.clear();
         bug.halts_writes = false;
@@ -53,24 +82,28 @@ pub async fn retry(ledger: &Ledger, filter: &Filter) -> Result<Vec<Bug>> {
 
 /// Lets the next run write the diffs that were shown, and no others.
 pub async fn approve(ledger: &Ledger, filter: &Filter) -> Result<Vec<Bug>> {
-    change(ledger, filter, |bug| {
-        let Some(mut proposal) = bug.proposal.take_if(|_| bug.status == Status::Review) else { return false };
-        proposal.approved = true;
-        bug.set(Status::Todo, "a person approved the diff");
-        bug.proposal = Some(proposal);
-        true
-    })
-    .await
+    change(ledger, filter, approve_proposal).await
 }
 
-/// Takes a person's word that what died in an outage is gone for good. Returns whether there was an outage.
-pub async fn clear_outage(ledger: &Ledger) -> Result<bool> {
+/// Approves all the bugs in `filter.ids`, or none. None if `digest` is not that of their diffs as they are now.
+pub async fn approve_shown(ledger: &Ledger, filter: &Filter, digest: &str) -> Result<Option<Vec<Bug>>> {
     let _turn = ledger.turn().await;
-    let Some(mut survey) = ledger.survey()? else { return Ok(false) };
-    let Some(outage) = survey.outage.take() else { return Ok(false) };
-    survey.alive.retain(|target| !outage.died.contains(target));
-    ledger.save_survey(&survey)?;
-    Ok(true)
+    let mut bugs = ledger.select(filter)?;
+    let current = Approval::of(&bugs);
+    if current.digest != digest || filter.ids.iter().any(|id| current.ids.binary_search(id).is_err()) {
+        return Ok(None);
+    }
+    bugs.retain_mut(approve_proposal);
+    ledger.save(&mut bugs)?;
+    Ok(Some(bugs))
+}
+
+fn approve_proposal(bug: &mut Bug) -> bool {
+    let Some(mut proposal) = bug.proposal.take_if(|_| bug.status == Status::Review) else { return false };
+    proposal.approved = true;
+    bug.set(Status::Todo, "a person approved the diff");
+    bug.proposal = Some(proposal);
+    true
 }
 
 /// Repairs every page that has the filter's dead target, as the person orders. `request` gives the dry run and a limit.
@@ -82,7 +115,8 @@ pub async fn fix(
     request: Request,
     stop: CancellationToken,
 ) -> Result<Worked> {
-    let filter = Filter { rules: vec![Slug::DeadLink], ..filter };
+    // An order also holds for a link that was ignored while the rest of its bug stayed open.
+    let filter = Filter { rules: vec![Slug::DeadLink], closed: true, ..filter };
     let ids: Vec<u64> = ledger.select(&filter)?.iter().filter(|bug| bug.status.is_open()).map(|bug| bug.id).collect();
     if ids.is_empty() {
         bail!(

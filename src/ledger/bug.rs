@@ -122,6 +122,9 @@ pub struct Proposal {
     /// A digest of what it takes out and puts in.
     pub fingerprint: String,
     pub approved: bool,
+    /// The occurrences that it repairs.
+    #[serde(default)]
+    pub keys: Vec<String>,
     /// The write itself, where it could not be worked out again.
     pub kept: Option<Box<Kept>>,
 }

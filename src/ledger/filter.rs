@@ -1,21 +1,33 @@
-//! Chooses bugs, for a listing or an action in bulk.
+//! Chooses occurrences, and the bugs that have them, for a listing or an action in bulk.
 
 use anyhow::Result;
 use url::Url;
 
-use super::{Bug, Ledger, Status, Tracked};
+use super::{Bug, Heading, Ledger, OccurrenceSummary, Status, Tracked};
 use crate::config::heal::Lane;
 use crate::config::patterns::Patterns;
 use crate::rules::Slug;
 
-/// A bug must match every part that is given.
+const MOST_WORDS: usize = 20;
+
+/// A bug matches if one of its occurrences matches every part that is given.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
+    /// The bugs that a person named.
     pub ids: Vec<u64>,
+    /// The only bugs to look at, for a caller that has searched already. Unlike `ids`, no person has named them.
+    pub candidates: Option<Vec<u64>>,
     pub rules: Vec<Slug>,
     pub pages: Patterns,
     /// Without a fragment, it matches the address with any fragment.
     pub target: Option<Url>,
+    /// Exactly as a list gives it.
+    pub cause: Option<String>,
+    pub key: Option<String>,
+    /// From [`Filter::words_of`]. Each must be the bug's id, or be in its page, its rule, the cause or the matched text.
+    pub words: Vec<String>,
+    /// The site's address, whose origin is left out of a cause.
+    pub site: String,
     pub statuses: Vec<Status>,
     pub lane: Option<Lane>,
     /// Closed bugs too. An id or a status finds them anyway.
@@ -23,46 +35,106 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub fn words_of(search: &str) -> Vec<String> {
+        search.to_lowercase().split_whitespace().take(MOST_WORDS).map(String::from).collect()
+    }
+
     /// Whether a person asked for bugs by id or by status, and so means closed ones too.
     pub fn is_explicit(&self) -> bool {
         !self.ids.is_empty() || !self.statuses.is_empty()
     }
 
-    pub fn matches(&self, bug: &Bug) -> bool {
-        self.matches_heading(bug.status, &bug.rule, &bug.page, bug.lane)
-            && (self.ids.is_empty() || self.ids.contains(&bug.id))
-            && (self.target.is_none()
-                || bug.occurrences.iter().any(|one| self.covers(one) && (one.is_present() || !bug.status.is_open())))
+    /// Whether it may choose some of a bug's occurrences and leave others.
+    pub fn tells_occurrences_apart(&self) -> bool {
+        self.target.is_some() || self.cause.is_some() || self.key.is_some() || !self.words.is_empty()
     }
 
-    /// All but `ids` and `target`.
-    pub fn matches_heading(&self, status: Status, rule: &Slug, page: &str, lane: Option<Lane>) -> bool {
-        (self.closed || self.is_explicit() || status.is_open())
-            && (self.rules.is_empty() || self.rules.contains(rule))
-            && (self.statuses.is_empty() || self.statuses.contains(&status))
-            && (self.lane.is_none() || self.lane == lane)
-            && (self.pages.is_empty() || self.pages.matches_page(page))
+    /// Whether it has a part that is not blank, other than `closed`.
+    pub fn is_stated(&self) -> bool {
+        let has_text = [&self.cause, &self.key].into_iter().flatten().any(|text| !text.trim().is_empty());
+        self.is_explicit()
+            || has_text
+            || self.target.is_some()
+            || !self.words.is_empty()
+            || !self.rules.is_empty()
+            || !self.pages.is_empty()
+            || self.lane.is_some()
+    }
+
+    /// All but `ids` and `candidates`, by which [`Ledger::select`] looks bugs up.
+    pub fn matches(&self, bug: &Bug) -> bool {
+        if !self.matches_heading(bug.heading()) {
+            return false;
+        }
+        if self.matches_status(bug.status) && !self.tells_occurrences_apart() {
+            return true;
+        }
+        bug.listed().into_iter().any(|(status, tracked)| self.matches_status(status) && self.reaches(bug, tracked))
+    }
+
+    pub fn matches_heading(&self, bug: Heading) -> bool {
+        (self.rules.is_empty() || self.rules.contains(bug.rule))
+            && (self.lane.is_none() || self.lane == bug.lane)
+            && (self.pages.is_empty() || self.pages.matches_page(bug.page))
+    }
+
+    /// For an occurrence of a bug whose heading matches.
+    pub fn matches_occurrence(&self, bug: Heading, status: Status, occurrence: &OccurrenceSummary) -> bool {
+        self.matches_status(status) && self.matches_summary(bug, occurrence)
     }
 
     /// Whether an action on a matching bug reaches this occurrence.
+    pub fn reaches(&self, bug: &Bug, tracked: &Tracked) -> bool {
+        self.matches_summary(bug.heading(), &OccurrenceSummary::of(&bug.rule, tracked, &self.site))
+    }
+
+    /// Whether the occurrence has the filter's `target`, if there is one.
     pub fn covers(&self, tracked: &Tracked) -> bool {
+        self.matches_target(tracked.target.as_deref())
+    }
+
+    fn matches_status(&self, status: Status) -> bool {
+        match self.statuses.is_empty() {
+            true => status.is_open() || self.closed || self.is_explicit(),
+            false => self.statuses.contains(&status),
+        }
+    }
+
+    fn matches_summary(&self, bug: Heading, occurrence: &OccurrenceSummary) -> bool {
+        self.matches_target(occurrence.target.as_deref())
+            && self.cause.as_ref().is_none_or(|cause| *cause == occurrence.cause)
+            && self.key.as_ref().is_none_or(|key| *key == occurrence.key)
+            && self.matches_words(bug, occurrence)
+    }
+
+    fn matches_target(&self, target: Option<&str>) -> bool {
         let Some(wanted) = &self.target else { return true };
-        tracked.target.as_ref().is_some_and(|target| {
+        target.is_some_and(|target| {
             target == wanted.as_str() || target.split_once('#').is_some_and(|(page, _)| page == wanted.as_str())
         })
+    }
+
+    fn matches_words(&self, bug: Heading, occurrence: &OccurrenceSummary) -> bool {
+        if self.words.is_empty() {
+            return true;
+        }
+        // A link's key is its whole address, whose host would match on every page.
+        let matched_text = if occurrence.target.is_none() { occurrence.key.as_str() } else { "" };
+        let text = [bug.page, bug.rule.as_str(), &occurrence.cause, matched_text].join(" ").to_lowercase();
+        self.words.iter().all(|word| text.contains(word) || word.trim_start_matches('#').parse() == Ok(bug.id))
     }
 }
 
 impl Ledger {
     /// Oldest first, ties by id. An id that names no bug is an error.
     pub fn select(&self, filter: &Filter) -> Result<Vec<Bug>> {
-        if filter.ids.is_empty() {
-            return self.bugs(|bug| filter.matches(bug));
-        }
-        let mut bugs = filter.ids.iter().map(|id| self.bug(*id)).collect::<Result<Vec<_>>>()?;
-        // Searching the ids for each bug would take quadratic time.
-        let rest = Filter { ids: Vec::new(), closed: true, ..filter.clone() };
-        bugs.retain(|bug| rest.matches(bug));
+        let ids = match &filter.candidates {
+            Some(candidates) => candidates,
+            None if filter.ids.is_empty() => return self.bugs(|bug| filter.matches(bug)),
+            None => &filter.ids,
+        };
+        let mut bugs = ids.iter().map(|id| self.bug(*id)).collect::<Result<Vec<_>>>()?;
+        bugs.retain(|bug| filter.matches(bug));
         bugs.sort_by_key(|bug| (bug.filed, bug.id));
         bugs.dedup_by_key(|bug| bug.id);
         Ok(bugs)

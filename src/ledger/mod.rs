@@ -3,7 +3,9 @@
 //! Rows live in one sled tree, so that a batch of them is atomic. What must outlast that database, or be read
 //! without its lock, is a file beside it: the undo records and the survey.
 
+mod approval;
 mod bug;
+mod causes;
 mod changes;
 mod checks;
 mod database;
@@ -30,7 +32,9 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{Mutex, MutexGuard};
 use url::Url;
 
+pub use self::approval::Approval;
 pub use self::bug::{Bug, Fate, Kept, Note, Order, Proposal, Status, Tracked};
+pub use self::causes::{Heading, OccurrenceSummary, at_fault};
 use self::changes::Changes;
 pub use self::changes::Revision;
 use self::checks::Checks;

@@ -1,6 +1,6 @@
 //! Bugs, for people and as JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
@@ -9,15 +9,20 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use super::human::{BOLD, DIM, GOOD, short_address};
+use super::bug_causes::CauseCount;
+use super::human::{BOLD, DIM, GOOD};
 pub use super::worked::Worked;
-use super::{causes, diff};
+use super::{bug_causes, diff};
 use crate::findings::SCHEMA;
-use crate::ledger::{self, Bug, Fate, Ledger, Note, Order, Status, Tracked, WriteState};
-use crate::wording::{count, printable, shorten};
+use crate::ledger::{
+    self, Approval, Bug, Fate, Filter, Ledger, Note, OccurrenceSummary, Order, Status, Tracked, WriteState,
+};
+use crate::wording::{count, printable, short_address, shorten};
 
 /// Of one cause, unless all are asked for.
 const BUGS_SHOWN: usize = 10;
+/// Of a cause, in a line for people.
+const CAUSE_LENGTH: usize = 400;
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -68,6 +73,9 @@ impl Entry {
         });
         if !self.diffs.is_empty() {
             value["diff"] = self.diffs.concat().into();
+        }
+        if bug.proposal_in_review().is_some() {
+            value["digest"] = Approval::of([bug]).digest.into();
         }
         if let Some(outlook) = &self.outlook {
             value["would"] = json!({ "be": self.verdict(), "lane": outlook.lane, "reason": outlook.reason });
@@ -127,70 +135,89 @@ pub(super) fn write_edit_at(bug: &Bug, indent: &str, out: &mut dyn Write) -> io:
     }
 }
 
-fn time(at: Timestamp) -> String {
+pub(super) fn time(at: Timestamp) -> String {
     at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
-/// The bug's first occurrence that still counts.
-fn leading(bug: &Bug) -> Option<&Tracked> {
-    bug.present().find(|tracked| !tracked.is_ignored()).or(bug.occurrences.first())
-}
-
-/// The address that its [`cause`] is about.
-pub fn cause_target(bug: &Bug) -> Option<&str> {
-    let first = leading(bug)?;
-    Some(causes::at_fault(&bug.rule, first.target.as_deref()?, &first.message))
-}
-
-/// What a person would fix.
+/// The cause of the bug's first occurrence that still counts, for where a bug gets one line.
 pub fn cause(bug: &Bug, site: &str) -> String {
-    let cause = leading(bug).map(|first| match cause_target(bug) {
-        Some(target) => format!("{}: {}", shorten(short_address(target, site), 200), first.message),
-        None => first.message.clone(),
-    });
-    printable(&cause.unwrap_or_default()).into_owned()
+    let first = bug.listed().into_iter().find(|(status, _)| *status == bug.status);
+    let first = first.map(|(_, tracked)| OccurrenceSummary::of(&bug.rule, tracked, site)).unwrap_or_default();
+    shorten(&first.cause, CAUSE_LENGTH).into_owned()
 }
 
-/// Grouped by cause, with what needs a person first.
-pub fn write_list(bugs: &[Bug], site: &str, in_full: bool, out: &mut dyn Write) -> io::Result<()> {
-    let mut groups = BTreeMap::<_, Vec<&Bug>>::new();
-    let mut statuses = BTreeMap::<Status, usize>::new();
-    for bug in bugs {
-        groups.entry((bug.status, &bug.rule, cause(bug, site))).or_default().push(bug);
-        *statuses.entry(bug.status).or_default() += 1;
+/// Bugs, with those of their occurrences that a filter chooses.
+pub struct Listing<'b>(Vec<(&'b Bug, Vec<(Status, OccurrenceSummary)>)>);
+
+impl<'b> Listing<'b> {
+    pub fn new(bugs: &'b [Bug], filter: &Filter) -> Self {
+        let with_occurrences = |bug: &'b Bug| {
+            let mut chosen = bug.summaries(&filter.site);
+            chosen.retain(|(status, occurrence)| filter.matches_occurrence(bug.heading(), *status, occurrence));
+            (bug, chosen)
+        };
+        Self(bugs.iter().map(with_occurrences).collect())
     }
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_by_key(|((status, rule, _), bugs)| (*status, std::cmp::Reverse(bugs.len()), *rule, bugs[0].id));
-    for ((status, rule, cause), bugs) in &groups {
-        let style = style_of(&status.to_string());
-        let pages =
-            if bugs.len() > 1 { format!(" {DIM}(on {}){DIM:#}", count(bugs.len(), "page")) } else { String::new() };
-        writeln!(out, "{style}{status}[{rule}]{style:#} {cause}{pages}")?;
-        let shown = &bugs[..if in_full { bugs.len() } else { bugs.len().min(BUGS_SHOWN) }];
-        for alike in shown.chunk_by(|one, other| one.reason == other.reason) {
-            for bug in alike {
-                let others = bug.present().filter(|tracked| !tracked.is_ignored()).count().saturating_sub(1);
-                let others = if others > 0 { format!(" {DIM}(and {others} more){DIM:#}") } else { String::new() };
-                writeln!(out, "  {BOLD}#{}{BOLD:#} {}{others}", bug.id, printable(&bug.page))?;
+
+    pub fn causes(&self) -> Vec<CauseCount<'_>> {
+        let bugs = self.0.iter();
+        bug_causes::count(bugs.flat_map(|(bug, all)| all.iter().map(|(status, one)| (bug.heading(), *status, one))))
+    }
+
+    /// Grouped by cause, with what needs a person first.
+    pub fn write(&self, in_full: bool, out: &mut dyn Write) -> io::Result<()> {
+        let by_id: BTreeMap<u64, &Bug> = self.0.iter().map(|(bug, _)| (bug.id, *bug)).collect();
+        let (causes, mut explained) = (self.causes(), BTreeSet::new());
+        for CauseCount { status, rule, cause, ids, .. } in &causes {
+            let style = style_of(&status.to_string());
+            let pages =
+                if ids.len() > 1 { format!(" {DIM}(on {}){DIM:#}", count(ids.len(), "page")) } else { String::new() };
+            writeln!(out, "{style}{status}[{rule}]{style:#} {}{pages}", shorten(cause, CAUSE_LENGTH))?;
+            let shown: Vec<&Bug> =
+                ids.iter().take(if in_full { usize::MAX } else { BUGS_SHOWN }).map(|id| by_id[id]).collect();
+            write_pages(&shown, *status, &mut explained, out)?;
+            if shown.len() < ids.len() {
+                let more = ids.len() - shown.len();
+                writeln!(out, "  {DIM}and {more} more, which a filter such as --rule {rule} lists{DIM:#}")?;
+            }
+            writeln!(out)?;
+        }
+        if by_id.is_empty() {
+            return writeln!(out, "{BOLD}No bugs to list.{BOLD:#}");
+        }
+        let mut statuses = BTreeMap::<Status, usize>::new();
+        for bug in by_id.values() {
+            *statuses.entry(bug.status).or_default() += 1;
+        }
+        let statuses: Vec<String> = statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
+        let (causes, bugs) = (count(causes.len(), "cause"), count(by_id.len(), "bug"));
+        writeln!(out, "{BOLD}{causes} in {bugs}:{BOLD:#} {}.", statuses.join(", "))
+    }
+}
+
+/// The bugs of one cause. A bug's diff and reason cover all its causes, so they are given once, and the bug is then in
+/// `explained`.
+fn write_pages(bugs: &[&Bug], status: Status, explained: &mut BTreeSet<u64>, out: &mut dyn Write) -> io::Result<()> {
+    for alike in bugs.chunk_by(|one, other| one.reason == other.reason) {
+        let mut needs_reason = false;
+        for bug in alike {
+            write!(out, "  {BOLD}#{}{BOLD:#} {}", bug.id, printable(&bug.page))?;
+            if bug.status != status {
+                writeln!(out, " {DIM}(the rest of this bug is {}){DIM:#}", bug.status)?;
+            } else if (bug.reason.is_some() || bug.proposal.is_some()) && !explained.insert(bug.id) {
+                writeln!(out, " {DIM}(see above){DIM:#}")?;
+            } else {
+                writeln!(out)?;
                 write_edit_at(bug, "     ", out)?;
                 bug.proposal.iter().try_for_each(|proposal| diff::show(&proposal.diff, "     ", out))?;
+                needs_reason = true;
             }
-            alike[0].reason.iter().try_for_each(|reason| write_lines(reason, "     ", out))?;
         }
-        if shown.len() < bugs.len() {
-            writeln!(
-                out,
-                "  {DIM}and {} more, which a filter such as --rule {rule} lists{DIM:#}",
-                bugs.len() - shown.len()
-            )?;
+        if let Some(reason) = alike[0].reason.as_ref().filter(|_| needs_reason) {
+            write_lines(reason, "     ", out)?;
         }
-        writeln!(out)?;
     }
-    let statuses: Vec<String> = statuses.iter().map(|(status, count)| format!("{count} {status}")).collect();
-    match bugs.len() {
-        0 => writeln!(out, "{BOLD}No bugs to list.{BOLD:#}"),
-        total => writeln!(out, "{BOLD}{}:{BOLD:#} {}.", count(total, "bug"), statuses.join(", ")),
-    }
+    Ok(())
 }
 
 /// One bug with its whole history.

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use crate::findings::{Finding, Occurrence, Report, Severity};
+use crate::ledger::at_fault;
 use crate::rules::Slug;
 use crate::wording::count;
 
@@ -28,14 +29,6 @@ impl<'r> Cause<'r> {
     pub fn shared_fix(&self) -> Option<&'r str> {
         let fix = &self.first().fix;
         fix.as_deref().filter(|_| self.places.iter().all(|(_, found)| found.fix == *fix))
-    }
-}
-
-/// A dead page is one cause, whichever of its fragments the links name.
-pub fn at_fault<'t>(rule: &Slug, target: &'t str, message: &str) -> &'t str {
-    match target.split_once('#') {
-        Some((page, _)) if *rule == Slug::DeadLink && !message.contains('#') => page,
-        _ => target,
     }
 }
 

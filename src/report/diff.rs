@@ -1,18 +1,53 @@
-//! A change to a document as a unified diff, and that diff for a terminal.
+//! A change to a document as a unified diff, and that diff as a terminal and the dashboard show it.
 
 use std::io::{self, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
+use serde::Serialize;
 use similar::TextDiff;
 
+use super::human::DIM;
 use crate::cms::files::Bundle;
+use crate::page::passwords;
 use crate::wording::printable;
 
 /// Of unchanged text on either side of a change within a line.
 const CONTEXT: usize = 32;
+/// Of the start of a line that is not changed at all.
+const UNCHANGED_LINE: usize = 160;
 
-/// `patch` and `git apply` read this.
+/// One line of a diff, as it is shown.
+#[derive(Debug, Serialize)]
+pub struct Line {
+    kind: LineKind,
+    parts: Vec<Part>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum LineKind {
+    /// What an action does that is no edit, such as a hook.
+    Description,
+    /// The name of the file whose lines follow, where the diff has several.
+    File,
+    /// Where in the document the following lines stand.
+    Hunk,
+    Unchanged,
+    Removed,
+    Added,
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Part {
+    Same(String),
+    Changed(String),
+    /// So many unchanged characters are left out. Changed text never is.
+    Skipped(usize),
+}
+
+/// `patch` and `git apply` read this, unless a password in a link had to be masked.
 pub fn unified(before: &str, after: &str, name: &str) -> String {
     if let (Some(before), Some(after)) = (Bundle::from_body(before), Bundle::from_body(after)) {
         let files = before.0.into_iter().zip(after.0.into_values());
@@ -26,71 +61,118 @@ pub fn unified(before: &str, after: &str, name: &str) -> String {
 fn of_text(before: &str, after: &str, name: &str) -> String {
     let name = printable(name);
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
-    diff.unified_diff().context_radius(1).header(&name, &name).to_string()
+    passwords::mask(&diff.unified_diff().context_radius(1).header(&name, &name).to_string()).into_owned()
 }
 
-/// Shows the changed lines of a [`unified`] diff. A stored post is often one long line, so the stretches far from
-/// any change are left out.
+/// Shows the changed lines of a [`unified`] diff, and says so if any is shortened.
 pub fn show(diff: &str, indent: &str, out: &mut dyn Write) -> io::Result<()> {
-    if !diff.starts_with("--- ") {
-        return writeln!(out, "{indent}{}", printable(diff));
-    }
-    let lines: Vec<&str> = diff.lines().filter(|line| !line.starts_with('\\')).collect();
-    let is_header = |at: &usize| matches!(lines[*at..], [old, new, hunk, ..] if old.starts_with("--- ") && new.starts_with("+++ ") && hunk.starts_with("@@"));
-    let headers: Vec<usize> = (0..lines.len()).filter(is_header).chain([lines.len()]).collect();
-    for file in headers.windows(2) {
-        if headers.len() > 2 {
-            writeln!(out, "{indent}{}", printable(&lines[file[0]][4..]))?;
+    let mut is_shortened = false;
+    for Line { kind, parts } in lines(diff) {
+        let (sign, style) = match kind {
+            LineKind::Hunk | LineKind::Unchanged => continue,
+            LineKind::Description | LineKind::File => ("", Style::new()),
+            LineKind::Removed => ("- ", AnsiColor::Red.on_default()),
+            LineKind::Added => ("+ ", AnsiColor::Green.on_default()),
+        };
+        write!(out, "{indent}{style}{sign}{style:#}")?;
+        for part in parts {
+            match part {
+                Part::Same(text) => write!(out, "{}", printable(&text))?,
+                Part::Changed(text) => write!(out, "{0}{1}{0:#}", style.bold(), printable(&text))?,
+                Part::Skipped(_) => {
+                    is_shortened = true;
+                    write!(out, "{DIM}…{DIM:#}")?;
+                }
+            }
         }
-        show_file(&lines[file[0] + 2..file[1]], indent, out)?;
+        writeln!(out)?;
+    }
+    if is_shortened {
+        writeln!(out, "{indent}{DIM}(unchanged text is left out at each …){DIM:#}")?;
     }
     Ok(())
 }
 
-fn show_file(lines: &[&str], indent: &str, out: &mut dyn Write) -> io::Result<()> {
-    for block in lines.split(|line| !line.starts_with(['-', '+'])) {
-        let side = |sign| block.iter().filter_map(|line| line.strip_prefix(sign)).collect::<Vec<_>>();
-        let (old, new) = (side('-'), side('+'));
-        let paired = old.len() == new.len();
-        for (sign, colour, these, those) in [('-', AnsiColor::Red, &old, &new), ('+', AnsiColor::Green, &new, &old)] {
-            let style = colour.on_default();
-            for (index, line) in these.iter().enumerate() {
-                let pair = if sign == '-' {
-                    (*line, those.get(index).copied().unwrap_or(""))
-                } else {
-                    (those.get(index).copied().unwrap_or(""), *line)
-                };
-                let text = if paired {
-                    marked(pair, sign == '+', style)
-                } else {
-                    format!("{style}{}{style:#}", printable(line))
-                };
-                writeln!(out, "{indent}{style}{sign}{style:#} {text}")?;
+/// Every line of a [`unified`] diff, with each edit marked. A stored post is often one long line, so the stretches far
+/// from any change are skipped.
+pub fn lines(diff: &str) -> Vec<Line> {
+    if !diff.starts_with("--- ") {
+        return diff.lines().map(|text| plain(LineKind::Description, text)).collect();
+    }
+    // "\ No newline at end of file" would part a post's last line from its replacement.
+    let texts: Vec<&str> = diff.lines().filter(|line| !line.starts_with('\\')).collect();
+    let is_header = |at: &usize| matches!(texts[*at..], [old, new, hunk, ..] if old.starts_with("--- ") && new.starts_with("+++ ") && hunk.starts_with("@@"));
+    let mut bounds: Vec<usize> = (0..texts.len()).filter(is_header).collect();
+    if bounds.first() != Some(&0) {
+        return diff.lines().map(|text| plain(LineKind::Description, text)).collect();
+    }
+    let has_several_files = bounds.iter().any(|at| texts[*at] != texts[0]);
+    bounds.push(texts.len());
+    let mut lines = Vec::new();
+    for file in bounds.windows(2) {
+        if has_several_files {
+            lines.push(plain(LineKind::File, &texts[file[0]][4..]));
+        }
+        let is_changed = |line: &str| line.starts_with(['-', '+']);
+        for block in texts[file[0] + 2..file[1]].chunk_by(|one, next| is_changed(one) && is_changed(next)) {
+            match block[0] {
+                text if is_changed(text) => lines.extend(changed_lines(block)),
+                text if text.starts_with("@@") => lines.push(plain(LineKind::Hunk, text)),
+                text => {
+                    let parts = unchanged(text.strip_prefix(' ').unwrap_or(text), UNCHANGED_LINE, 0);
+                    lines.push(Line { kind: LineKind::Unchanged, parts });
+                }
             }
         }
     }
-    Ok(())
+    lines
 }
 
-/// One side of a changed line, with what differs in colour.
-fn marked((old, new): (&str, &str), new_side: bool, style: Style) -> String {
+fn plain(kind: LineKind, text: &str) -> Line {
+    Line { kind, parts: vec![Part::Same(text.into())] }
+}
+
+/// Where lines were replaced one for one, the words that changed are marked. Otherwise the whole lines are.
+fn changed_lines(block: &[&str]) -> Vec<Line> {
+    let side = |sign| block.iter().filter_map(|line| line.strip_prefix(sign)).collect::<Vec<_>>();
+    let (old, new) = (side('-'), side('+'));
+    let whole = |lines: &[&str]| lines.iter().map(|line| vec![Part::Changed((*line).into())]).collect();
+    let (removed, added): (Vec<_>, Vec<_>) = match old.len() == new.len() {
+        true => old.iter().zip(&new).map(|(old, new)| marked(old, new)).unzip(),
+        false => (whole(&old), whole(&new)),
+    };
+    let removed = removed.into_iter().map(|parts| Line { kind: LineKind::Removed, parts });
+    removed.chain(added.into_iter().map(|parts| Line { kind: LineKind::Added, parts })).collect()
+}
+
+/// The old and the new side of a changed line.
+fn marked(old: &str, new: &str) -> (Vec<Part>, Vec<Part>) {
     let (old, new) = (words(old), words(new));
     let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_slices(&old, &new);
     let last = diff.ops().len().saturating_sub(1);
-    let parts = diff.ops().iter().enumerate().map(|(index, op)| {
-        let text = if new_side { new[op.new_range()].concat() } else { old[op.old_range()].concat() };
-        if op.tag() != similar::DiffTag::Equal {
-            return format!("{0}{1}{0:#}", style.bold(), printable(&text));
+    let (mut removed, mut added) = (Vec::new(), Vec::new());
+    for (index, op) in diff.ops().iter().enumerate() {
+        for (parts, text) in [(&mut removed, old[op.old_range()].concat()), (&mut added, new[op.new_range()].concat())]
+        {
+            if op.tag() == similar::DiffTag::Equal {
+                let (head, tail) = (if index == 0 { 0 } else { CONTEXT }, if index == last { 0 } else { CONTEXT });
+                parts.extend(unchanged(&text, head, tail));
+            } else if !text.is_empty() {
+                parts.push(Part::Changed(text));
+            }
         }
-        let (head, tail) = (if index == 0 { 0 } else { CONTEXT }, if index == last { 0 } else { CONTEXT });
-        let chars: Vec<char> = text.chars().collect();
-        if chars.len() <= head + tail + CONTEXT / 2 {
-            return printable(&text).into_owned();
-        }
-        let kept = chars[..head].iter().chain(&['…']).chain(&chars[chars.len() - tail..]);
-        printable(&kept.collect::<String>()).into_owned()
-    });
-    parts.collect()
+    }
+    (removed, added)
+}
+
+/// Keeps so many characters at each end, or all if that would save little.
+fn unchanged(text: &str, head: usize, tail: usize) -> Vec<Part> {
+    let chars: Vec<char> = text.chars().collect();
+    if chars.len() <= head + tail + CONTEXT / 2 {
+        return vec![Part::Same(text.into())];
+    }
+    let same = |chars: &[char]| Part::Same(chars.iter().collect());
+    vec![same(&chars[..head]), Part::Skipped(chars.len() - head - tail), same(&chars[chars.len() - tail..])]
 }
 
 /// Runs of letters and digits, and each other character alone.
@@ -121,7 +203,35 @@ mod tests {
         let text = shown(&line("old"), &line("new"));
         let lines: Vec<&str> = text.lines().collect();
         assert!(lines[0].starts_with("- …") && lines[0].contains(" old "), "{text}");
-        assert!(lines[1].starts_with("+ …") && lines[1].contains(" new ") && text.len() < 200, "{text}");
+        assert!(lines[1].starts_with("+ …") && lines[1].contains(" new ") && text.len() < 250, "{text}");
+        assert_eq!(lines[2..], ["(unchanged text is left out at each …)"]);
+    }
+
+    #[test]
+    fn every_line_of_a_long_diff_is_shown() {
+        let document = |word: &str| (0..3000).map(|number| format!("{word} {number}\nkept\n")).collect::<String>();
+        let text = shown(&document("old"), &document("new"));
+        assert_eq!(text.lines().count(), 6000);
+        assert!(text.contains("+ new 2999\n") && !text.contains('…'));
+    }
+
+    #[test]
+    fn each_edit_in_a_line_is_marked_and_the_skipped_text_is_counted() {
+        let line = |first: &str, second: &str| format!("{first} {}{second}", "long ".repeat(100));
+        let lines = lines(&unified(&line("one", "two"), &line("uno", "dos"), "a.md"));
+        let parts = &lines.iter().find(|line| line.kind == LineKind::Added).unwrap().parts;
+        let notable: Vec<&Part> = parts.iter().filter(|part| !matches!(part, Part::Same(_))).collect();
+        assert_eq!(
+            notable,
+            [&Part::Changed("uno".into()), &Part::Skipped(501 - 2 * CONTEXT), &Part::Changed("dos".into())]
+        );
+    }
+
+    #[test]
+    fn a_password_in_a_link_is_masked() {
+        let line = |word: &str| format!("{word} [files](https://ann:hunter2@example.com/)\n");
+        let diff = unified(&line("old"), &line("new"), "a.md");
+        assert!(!diff.contains("hunter2") && diff.contains("+new [files](https://ann:"), "{diff}");
     }
 
     #[test]

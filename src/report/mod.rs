@@ -1,6 +1,7 @@
 //! A file per output format. In each, a site's text stays text.
 
 pub mod baseline;
+pub mod bug_causes;
 pub mod bugs;
 pub mod causes;
 mod csv;

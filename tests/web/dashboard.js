@@ -1,44 +1,17 @@
 // Uses the dashboard of tests/e2e/daemon/dashboard.rs as a person would.
 import assert from "node:assert/strict";
 import { Ajv2020 } from "ajv/dist/2020.js";
-import axe from "axe-core";
 import { statusIs, texts, withPage } from "./chromium.js";
+import { stepsOn } from "./steps.js";
 
-const [address, otherWebsite] = process.argv.slice(2);
+const [address, token, otherWebsite] = process.argv.slice(2);
 
 await withPage(address, async (page) => {
-  /** @param {string} label */
-  const press = async (label, within = "") => {
-    await page.waitForFunction(
-      (label, within) => {
-        const button = [...document.querySelectorAll(`${within} button`)].find((one) => one.textContent?.startsWith(label));
-        if (button instanceof HTMLElement) button.focus();
-        return button === document.activeElement;
-      },
-      {},
-      label,
-      within,
-    );
-    await page.keyboard.press("Enter");
-  };
-  /** @param {string} selector @param {string} text */
-  const shows = (selector, text) =>
-    page.waitForFunction((selector, text) => document.querySelector(selector)?.textContent?.includes(text), {}, selector, text);
-  const closeBug = async () => {
-    await page.keyboard.press("Escape");
-    await page.waitForFunction(() => !location.hash.includes("bug="));
-  };
-  /** @param {string} view */
-  const isSound = async (view) => {
-    for (const [scheme, width] of /** @type {const} */ ([["dark", 340], ["light", 1200]])) {
-      await page.emulateMediaFeatures([{ name: "prefers-color-scheme", value: scheme }, { name: "prefers-reduced-motion", value: "reduce" }]);
-      await page.setViewport({ width, height: 900 });
-      assert.equal(await page.$$eval("html, dialog", (all) => all.some((one) => one.scrollWidth > innerWidth)), false, `${view} overflows`);
-      await page.evaluate(axe.source);
-      const { violations } = /** @type {axe.AxeResults} */ (await page.evaluate("axe.run({ preload: false })"));
-      assert.deepEqual(violations.map(({ id, nodes }) => `${view}, ${scheme}: ${id}: ${nodes[0].html}`), []);
-    }
-  };
+  const { press, shows, closeBug, isSound } = stepsOn(page);
+
+  // The sign-in link, whose token does not stay in the address.
+  await page.goto(`${address}#token=${token}`);
+  await page.waitForFunction(() => !location.href.includes("token"));
 
   await page.waitForSelector(".cards");
   assert.deepEqual(await texts(page, ".cards h2"), ["app", "sitemend"]);

@@ -1,11 +1,15 @@
 // What the buttons do. Each ends by asking the page to read the daemon again.
 
-import { post, route } from "./api.js";
+import { get, route } from "./api.js";
+import { diffView } from "./diff.js";
 import { button, byId, count, fill, make, readable, say, sentence, wordsOf } from "./parts.js";
+import { postSignedIn } from "./sign-in.js";
 
-/** @import { Bug, Query, Site } from "./api.js" */
+/** @import { Approval, Bug, Cause, Occurrence, Query, Site } from "./api.js" */
 /** @typedef {"approve" | "ignore" | "retry" | "undo"} Action */
 
+/** So many diffs are shown, and approved, at a time. */
+const MOST_DIFFS = 200;
 const DONE = { approve: "Approved", ignore: "Ignored", retry: "Back in the pool", undo: "Undone" };
 
 /** @param {string} text @param {"good" | "error"} [tone] */
@@ -16,17 +20,17 @@ function conclude(text, tone) {
 
 /**
  * Asks before acting. If `act` fails, the question stays open with the reason.
- * @param {{ title: string, about: string, confirm: string, field?: string, required?: boolean }} question
+ * @param {{ title: string, about: string, confirm: string, field?: string, required?: boolean, details?: HTMLElement }} question
  * @param {(answer: string) => Promise<[string, ("good" | "error")?]>} act
  */
-function ask({ title, about, confirm, field, required = false }, act) {
+function ask({ title, about, confirm, field, required = false, details }, act) {
   const dialog = /** @type {HTMLDialogElement} */ (byId("question"));
   const input = Object.assign(make("input", ""), { required, autocomplete: "off", spellcheck: !required });
   const refusal = Object.assign(make("p", "error said"), { role: "alert" });
   const submit = make("button", "button primary", confirm);
   const heading = Object.assign(make("h2", "", title), { id: "question-title" });
   const buttons = make("div", "buttons", button("Cancel", () => dialog.close()), submit);
-  const form = make("form", "", heading, make("p", "", about), field && make("label", "", field, input), refusal, buttons);
+  const form = make("form", "", heading, make("p", "", about), details, field && make("label", "", field, input), refusal, buttons);
   form.onsubmit = async (event) => {
     event.preventDefault();
     if (submit.ariaBusy) return;
@@ -41,6 +45,7 @@ function ask({ title, about, confirm, field, required = false }, act) {
     submit.ariaBusy = null;
   };
   document.body.append(byId("toast"));
+  dialog.classList.toggle("wide", Boolean(details));
   fill(dialog, form);
   dialog.showModal();
 }
@@ -49,11 +54,12 @@ function ask({ title, about, confirm, field, required = false }, act) {
 export async function actOnBug(site, bug, action) {
   /** @param {string} reason @returns {Promise<[string]>} */
   const send = async (reason) => {
-    await post(route(site, `bugs/${bug.id}/${action}`), { reason });
+    await postSignedIn(route(site, `bugs/${bug.id}/${action}`), action === "approve" ? { digest: bug.digest } : { reason });
     return [`${DONE[action]}: bug ${bug.id}.`];
   };
   if (action === "ignore") {
-    const about = "It closes as it is. A new occurrence on the page reopens it.";
+    const open = bug.occurrences.filter(({ fate }) => fate !== "gone" && fate !== "ignored").length;
+    const about = `It closes ${open > 1 ? `with all its ${count(open, "occurrence")}` : "as it is"}. A new occurrence on the page reopens it.`;
     ask({ title: `Ignore bug ${bug.id}?`, about, confirm: "Ignore", field: "Why (optional)" }, send);
   } else if (action === "undo") {
     const about = "The text goes back to what it was, unless someone has edited it since. It is not repaired again until you retry it.";
@@ -63,16 +69,70 @@ export async function actOnBug(site, bug, action) {
   }
 }
 
-/** @param {Site} site @param {Query} which @param {number} number @param {"approve" | "ignore" | "retry"} action */
+/** @param {Site} site @param {Bug} bug @param {Occurrence} occurrence @param {"ignore" | "retry"} action */
+export async function actOnOccurrence(site, bug, { key, target }, action) {
+  const name = target ? readable(target, site) : key;
+  /** @param {string} reason @returns {Promise<[string]>} */
+  const send = async (reason) => {
+    await postSignedIn(route(site, `bugs/${bug.id}/${action}`) + new URLSearchParams({ key }), { reason });
+    return [`${DONE[action]}: ${name}.`];
+  };
+  if (action === "retry") return conclude(...(await send("")));
+  const about = "It is ignored on this page only. The bug's other occurrences stay open.";
+  ask({ title: `Ignore ${name}?`, about, confirm: "Ignore", field: "Why (optional)" }, send);
+}
+
+/**
+ * Shows every edit that approving would write, and approves exactly those.
+ * @param {Site} site @param {Query} which @param {Cause} chosen
+ */
+export async function approveMany(site, which, chosen) {
+  /** @type {Approval} */
+  const { ids, digest, causes, diffs, total } = await get(route(site, "approval", { ...which, limit: MOST_DIFFS }));
+  if (!ids.length) return conclude("These bugs are no longer in review.", "error");
+  /** @param {Cause} one */
+  const isChosen = (one) => one.rule === chosen.rule && one.cause === chosen.cause;
+  /** @param {Cause} one */
+  const item = (one) => make("li", "", make("span", "", readable(one.cause, site)), make("span", "number", count(one.bugs, "page")));
+  const others = causes.filter((one) => !isChosen(one));
+  const hasChosen = causes.some(isChosen);
+  const details = make(
+    "div",
+    "edits",
+    hasChosen ? make("h3", "", "These diffs repair") : make("p", "notice", `These diffs do not repair ${readable(chosen.cause, site)}.`),
+    hasChosen && make("ul", "causes", ...causes.filter(isChosen).map(item)),
+    others.length > 0 && make("h3", "", `They ${hasChosen ? "also " : ""}repair ${count(others.length, "other cause")}`),
+    others.length > 0 && make("ul", "causes", ...others.map(item)),
+    ...diffs.flatMap(({ id, page, lines }) => [make("h3", "address", `#${id} ${readable(page, site)}`), diffView(lines)]),
+  );
+  Object.assign(details, { tabIndex: 0, role: "group", ariaLabel: "The edits" });
+  const rest = total > ids.length ? ` The other ${count(total - ids.length, "bug")} of this cause will stay in review.` : "";
+  const confirm = `Approve ${count(ids.length, "bug")}`;
+  ask({ title: `${confirm}?`, about: `Every edit below is written to the site.${rest}`, confirm, details }, async () => {
+    const { changed } = await postSignedIn(route(site, "bulk/approve"), { ids, digest });
+    return [`${DONE.approve}: ${count(changed, "bug")}.`];
+  });
+}
+
+/** Approves a diff that took the place of another while the bug was open. @param {Site} site @param {Bug} bug */
+export function approveChanged(site, bug) {
+  const details = Object.assign(make("div", "edits", diffView(bug.proposed_lines ?? [])), { tabIndex: 0, role: "group", ariaLabel: "The edits" });
+  const about = "The diff has changed since you opened this bug. This is what would be written now.";
+  ask({ title: `Approve bug ${bug.id}?`, about, confirm: "Approve", details }, async () => {
+    await postSignedIn(route(site, `bugs/${bug.id}/approve`), { digest: bug.digest });
+    return [`${DONE.approve}: bug ${bug.id}.`];
+  });
+}
+
+/** @param {Site} site @param {Query} which @param {number} number @param {"ignore" | "retry"} action */
 export function actOnMany(site, which, number, action) {
   const about = {
-    approve: "The diff of each is written to the site.",
-    ignore: "They close as they are. A new occurrence reopens its bug.",
-    retry: "The healer tries each of them once more.",
+    ignore: "Only this cause is ignored. Any other defect on those pages stays open.",
+    retry: "The healer tries this cause once more. What you ignored for another cause stays ignored.",
   }[action];
-  const confirm = sentence(`${action} ${count(number, "bug")}`);
+  const confirm = sentence(`${action} on ${count(number, "page")}`);
   ask({ title: `${confirm}?`, about, confirm, field: action === "ignore" ? "Why (optional)" : undefined }, async (reason) => {
-    const { changed } = await post(route(site, `bulk/${action}`, which), { reason });
+    const { changed } = await postSignedIn(route(site, `bulk/${action}`, which), { reason });
     return [`${DONE[action]}: ${count(changed, "bug")}.`];
   });
 }
@@ -82,7 +142,7 @@ export function giveAddress(site, target) {
   const about = `Every link to ${readable(target, site)} is changed to it, on every page. It must answer 200.`;
   ask({ title: "Give the link its right address", about, confirm: "Repair", field: "Path or address", required: true }, async (to) => {
     /** @type {{ bugs: Bug[] }} */
-    const { bugs } = await post(route(site, "fix"), { target, to });
+    const { bugs } = await postSignedIn(route(site, "fix"), { target, to });
     const [healed, review] = ["healed", "review"].map((status) => bugs.filter((bug) => bug.status === status).length);
     if (review) return [`${count(review, "diff")} to review.`];
     if (healed === bugs.length) return [`Healed: ${count(healed, "page")}.`];
@@ -92,7 +152,7 @@ export function giveAddress(site, target) {
 
 /** @param {Site} site */
 export async function sweep(site) {
-  await post(route(site, "sweep"));
+  await postSignedIn(route(site, "sweep"));
   conclude(site.activity ? "A sweep follows this run." : "The sweep has begun.");
 }
 
@@ -100,7 +160,7 @@ export async function sweep(site) {
 export function endOutage(site) {
   const about = "Say so only if those addresses are gone for good. The healer may then remove the links to them.";
   ask({ title: "End the outage?", about, confirm: "They are gone for good" }, async () => {
-    await post(route(site, "outage/end"));
+    await postSignedIn(route(site, "outage/end"));
     return ["Dead-link repairs go on."];
   });
 }
@@ -109,7 +169,7 @@ export function endOutage(site) {
 export function closeProposal(site, id) {
   const about = "Only a new defect opens another for the same rule.";
   ask({ title: `Close proposal ${id}?`, about, confirm: "Close it", field: "Why (optional)" }, async (reason) => {
-    await post(route(site, `proposals/${id}/close`), { reason });
+    await postSignedIn(route(site, `proposals/${id}/close`), { reason });
     return [`Closed: proposal ${id}.`];
   });
 }

@@ -11,13 +11,19 @@
  *   troubles: { sweep?: string, heal?: string, config?: string, ledger?: string },
  *   outage: { died: number, were_alive: number } | null,
  *   last_sweep: Sweep | null, next_sweep: string | null, open: number, bugs: Record<Status, number>, proposals: number,
- *   repairs: { today: number, cap: number }, trend: Point[], revision: number }} Site
+ *   partly_ignored: number, repairs: { today: number, cap: number }, trend: Point[], revision: number }} Site
  * @typedef {{ status: Status, rule: string, severity: Severity, cause: string, target: string | null, bugs: number,
  *   id: number, page: string }} Cause
- * @typedef {{ target: string | null, line: number, column: number, excerpt: string, message: string, fate: string }} Occurrence
+ * @typedef {{ key: string, target: string | null, line: number, column: number, excerpt: string, message: string,
+ *   fate: string }} Occurrence
+ * @typedef {{ same?: string, changed?: string, skipped?: number }} DiffPart
+ * @typedef {{ kind: "description" | "file" | "hunk" | "unchanged" | "removed" | "added", parts: DiffPart[] }} DiffLine
+ * @typedef {{ ids: number[], digest: string, causes: Cause[], total: number,
+ *   diffs: { id: number, page: string, lines: DiffLine[] }[] }} Approval
  * @typedef {{ id: number, page: string, rule: string, status: Status, lane: string | null, reason: string | null,
  *   until: string | null, edit: string | null, filed: string, seen: string, recurrences: number, occurrences: Occurrence[],
- *   notes: Note[], diff?: string, url?: string, screenshot?: boolean, undoable?: boolean }} Bug
+ *   notes: Note[], digest?: string, proposed_lines?: DiffLine[], written_lines?: DiffLine[],
+ *   url?: string, screenshot?: boolean, undoable?: boolean }} Bug
  * @typedef {{ id: number, kind: string, started: string, ended: string | null, outcome: string | null }} Run
  * @typedef {{ id: number, rule: string, kind: "leak" | "gap", guard: string, notes: Note[] }} Proposal
  * @typedef {Record<string, string | number>} Query

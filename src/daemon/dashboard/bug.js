@@ -1,19 +1,30 @@
 // One bug: what is wrong, what can be done, the diff of its repair, the page as Chrome saw it, and its history.
 
-import { actOnBug, giveAddress } from "./actions.js";
+import { actOnBug, actOnOccurrence, approveChanged, giveAddress } from "./actions.js";
 import { get, request, route } from "./api.js";
-import { badge, button, count, isOpen, linkTo, make, moment, prose, readable, sentence, time } from "./parts.js";
+import { diffView } from "./diff.js";
+import { badge, button, count, figure, isOpen, linkTo, make, moment, prose, readable, sentence, time } from "./parts.js";
 
 /** @import { Bug, Occurrence, Site } from "./api.js" */
 /** @import { Child } from "./parts.js" */
 
 const MOST_OCCURRENCES = 100;
-const MOST_LINES = 2000;
-/** Characters kept on each side of a change in a long line. */
-const CONTEXT = 160;
 
 /** The one screenshot that is in memory. */
 const picture = { of: "", address: "" };
+
+/** The first diff that the open bug had. The view follows the daemon, and must not swap a diff unnoticed. */
+const firstShown = { bug: "", digest: "" };
+
+export const forgetShownDiff = () => Object.assign(firstShown, { bug: "", digest: "" });
+
+/** @param {Site} site @param {Bug} bug */
+function hasDiffChanged(site, bug) {
+  const name = `${site.name} ${bug.id}`;
+  if (firstShown.bug !== name) Object.assign(firstShown, { bug: name, digest: "" });
+  firstShown.digest ||= bug.digest ?? "";
+  return Boolean(bug.digest) && bug.digest !== firstShown.digest;
+}
 
 /** @param {string} title @param {Child[]} children */
 const section = (title, ...children) => make("section", "", make("h3", "", title), ...children);
@@ -25,28 +36,31 @@ export async function bugView(site, id, close) {
   const title = Object.assign(make("h2", "", linkTo(bug.url ?? "", readable(bug.page, site))), { id: "bug-title" });
   const about = make("p", "about", badge(bug.status), make("span", "", `#${bug.id}`), make("span", "rule", bug.rule), bug.lane && make("span", "", `${bug.lane} lane`));
   const leave = Object.assign(button("×", close, "close"), { ariaLabel: "Close", autofocus: true });
-  const why = bug.status === "review" ? "This diff is written once you approve it." : bug.reason;
+  const isChanged = hasDiffChanged(site, bug);
+  const inReview = isChanged ? "This diff has changed since you opened the bug. Read it again." : "This diff is written once you approve it.";
+  const why = bug.status === "review" ? inReview : bug.reason;
   const until = bug.until && make("span", "", " Until ", moment(bug.until), ".");
-  const present = bug.occurrences.slice(0, MOST_OCCURRENCES).map((occurrence) => place(site, bug, occurrence));
   const notes = bug.notes.toReversed().map((note) => make("li", "", make("p", "", ...prose(sentence(note.text))), time(note.at)));
   return [
     make("div", "head", make("div", "", about, title), leave),
     why && make("p", `notice is-${bug.status}`, ...prose(sentence(why)), until),
-    buttons(site, bug),
-    bug.diff && section(bug.status === "review" ? "Proposed repair" : "Repair", diff(bug.diff)),
+    buttons(site, bug, isChanged),
+    bug.proposed_lines?.[0] && section(bug.status === "review" ? "Proposed repair" : "Approved repair", diffView(bug.proposed_lines)),
+    bug.written_lines?.[0] && section("Written", diffView(bug.written_lines)),
     bug.screenshot && section("As Chrome saw it", await screenshot(site, bug)),
-    section(count(bug.occurrences.length, "occurrence"), ...present),
+    section(count(bug.occurrences.length, "occurrence"), ...places(site, bug, 0)),
     section("History", make("ol", "history", ...notes)),
   ];
 }
 
-/** @param {Site} site @param {Bug} bug */
-function buttons(site, bug) {
+/** @param {Site} site @param {Bug} bug @param {boolean} isDiffChanged */
+function buttons(site, bug, isDiffChanged) {
+  const approve = () => (isDiffChanged ? approveChanged(site, bug) : actOnBug(site, bug, "approve"));
   const edit = bug.edit && /^https?:/.test(bug.edit) && Object.assign(linkTo(bug.edit, "Open in the editor"), { className: "button" });
   return make(
     "div",
     "buttons",
-    bug.status === "review" && button("Approve", () => actOnBug(site, bug, "approve"), "button primary"),
+    bug.status === "review" && button(isDiffChanged ? "Approve…" : "Approve", approve, "button primary"),
     ["blocked", "waiting", "ignored"].includes(bug.status) && button("Retry", () => actOnBug(site, bug, "retry")),
     bug.undoable && site.mode !== "detect" && button("Undo…", () => actOnBug(site, bug, "undo")),
     isOpen(bug.status) && button("Ignore…", () => actOnBug(site, bug, "ignore")),
@@ -54,13 +68,27 @@ function buttons(site, bug) {
   );
 }
 
+/** Some occurrences, and a button for the next. @param {Site} site @param {Bug} bug @param {number} from @returns {HTMLElement[]} */
+function places(site, bug, from) {
+  const end = from + MOST_OCCURRENCES;
+  const shown = bug.occurrences.slice(from, end).map((occurrence) => place(site, bug, occurrence));
+  if (end >= bug.occurrences.length) return shown;
+  const more = button(`Show more (${figure(bug.occurrences.length - end)} left)`, () => more.replaceWith(...places(site, bug, end)), "more");
+  return [...shown, more];
+}
+
 /** @param {Site} site @param {Bug} bug @param {Occurrence} occurrence */
-function place(site, bug, { target, message, excerpt, line, column, fate }) {
+function place(site, bug, occurrence) {
+  const { key, target, message, excerpt, line, column, fate } = occurrence;
   const what = make("p", "", target && make("b", "address", `${readable(target, site)} `), message);
   const where = make("span", "position", fate === "open" ? line > 0 && `line ${line}:${column}` : fate);
   const canFix = target && bug.rule === "dead-link" && isOpen(bug.status) && fate !== "gone" && site.mode !== "detect";
   const fix = canFix && button("Give its right address…", () => giveAddress(site, target), "link", `fix ${target}`);
-  return make("div", "place", make("div", "where", what, where), excerpt && make("code", "excerpt", excerpt), fix);
+  const isOneOfMany = bug.occurrences.length > 1 && fate !== "gone";
+  const isSetAside = fate === "ignored" || fate === "undone";
+  const ignore = isOneOfMany && isOpen(bug.status) && fate !== "ignored" && button("Ignore this one…", () => actOnOccurrence(site, bug, occurrence, "ignore"), "link", `ignore ${key}`);
+  const retry = isOneOfMany && isSetAside && button("Retry this one", () => actOnOccurrence(site, bug, occurrence, "retry"), "link", `retry ${key}`);
+  return make("div", "place", make("div", "where", what, where), excerpt && make("code", "excerpt", excerpt), make("div", "buttons", fix, ignore, retry));
 }
 
 /** @param {Site} site @param {Bug} bug */
@@ -75,48 +103,4 @@ async function screenshot(site, bug) {
   const image = Object.assign(make("img", "shot"), { src: picture.address, alt: `The page ${bug.page} in Chrome` });
   await image.decode().catch(() => {});
   return Object.assign(make("a", "", image), { href: picture.address, target: "_blank" });
-}
-
-/** A unified diff. Where lines were replaced one for one, the words that changed are marked. @param {string} text */
-function diff(text) {
-  // "\ No newline at end of file" would part a post's last line from its replacement.
-  const lines = text.trimEnd().split("\n", MOST_LINES).filter((line) => !line.startsWith("\\"));
-  /** @param {number} from @param {string} sign */
-  const run = (from, sign) => {
-    let end = from;
-    while (lines[end]?.startsWith(sign)) end += 1;
-    return lines.slice(from, end).map((line) => line.slice(1));
-  };
-  const rows = [];
-  for (let at = 0; at < lines.length; ) {
-    if (lines[at].startsWith("--- ") && lines[at + 1]?.startsWith("+++ ") && lines[at + 2]?.startsWith("@@")) {
-      at += 2;
-      continue;
-    }
-    const removed = run(at, "-");
-    const added = run(at + removed.length, "+");
-    const isPaired = removed.length === added.length;
-    rows.push(...removed.map((line, index) => make("del", "", ...marked(line, isPaired ? added[index] : line))));
-    rows.push(...added.map((line, index) => make("ins", "", ...marked(line, isPaired ? removed[index] : line))));
-    if (!removed.length && !added.length) {
-      const line = lines[at].replace(/^ /, "");
-      rows.push(make("span", lines[at].startsWith("@@") ? "hunk" : "", line.length > 2 * CONTEXT ? `${line.slice(0, CONTEXT)}…` : line || " "));
-    }
-    at += removed.length + added.length || 1;
-  }
-  return make("div", "diff", ...rows);
-}
-
-/** `line`, with the stretch marked in which it differs from `other`. @param {string} line @param {string} other */
-function marked(line, other) {
-  if (line === other) return [line || " "];
-  const [own, theirs] = [[...line], [...other]];
-  const shortest = Math.min(own.length, theirs.length);
-  let [start, end] = [0, 0];
-  while (start < shortest && own[start] === theirs[start]) start += 1;
-  while (end < shortest - start && own.at(-1 - end) === theirs.at(-1 - end)) end += 1;
-  const stop = own.length - end;
-  const before = `${start > CONTEXT ? "…" : ""}${own.slice(Math.max(0, start - CONTEXT), start).join("")}`;
-  const after = `${own.slice(stop, stop + CONTEXT).join("")}${end > CONTEXT ? "…" : ""}`;
-  return [before, stop > start && make("mark", "", own.slice(start, stop).join("")), after];
 }

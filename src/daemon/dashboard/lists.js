@@ -1,12 +1,12 @@
 // The lists below the chart. The daemon groups, filters and pages them, so their length costs the page nothing.
 
-import { actOnMany, closeProposal, giveAddress } from "./actions.js";
+import { actOnMany, approveMany, closeProposal, giveAddress } from "./actions.js";
 import { get, route } from "./api.js";
 import { badge, button, count, figure, isOpen, keyed, make, prose, readable, sentence, time } from "./parts.js";
 
 /** @import { Bug, Cause, Proposal, Run, Site } from "./api.js" */
 /**
- * @typedef {{ site: Site, status: string, q: string, show: (bug: number) => void, redraw: () => Promise<void> }} Asked
+ * @typedef {{ site: Site, status: string, q: string, show: (bug: number, row: string) => void, redraw: () => Promise<void> }} Asked
  * @typedef {{ line: string, content: (HTMLElement | false)[] }} Listing
  */
 
@@ -44,6 +44,12 @@ export async function causes(asked) {
   };
 }
 
+/** @param {Asked} asked @param {number} id @param {string} causeKey @param {HTMLElement} opener */
+function bugRow(asked, id, causeKey, opener) {
+  const key = `bug ${id} ${causeKey}`;
+  return make("li", "", Object.assign(keyed(key, opener), { onclick: () => asked.show(id, key) }));
+}
+
 /** @param {Asked} asked @param {Cause} cause */
 async function causeRow(asked, cause) {
   const key = `${cause.status} ${cause.rule} ${cause.cause}`;
@@ -54,7 +60,7 @@ async function causeRow(asked, cause) {
   const reach = make("span", "reach", cause.bugs === 1 ? readable(cause.page, asked.site) : count(cause.bugs, "page"));
   const cells = [badge(cause.status), make("span", "what", make("span", "title", title), about), reach];
   if (cause.bugs === 1) {
-    return make("li", "", Object.assign(keyed(`bug ${cause.id}`, make("button", "plain row", ...cells)), { onclick: () => asked.show(cause.id) }));
+    return bugRow(asked, cause.id, key, make("button", "plain row", ...cells));
   }
   const summary = keyed(key, make("summary", "row", ...cells));
   const details = Object.assign(make("details", "", summary, lengths.has(key) && (await causeBody(asked, cause, key))), { open: lengths.has(key) });
@@ -75,17 +81,13 @@ async function causeBody(asked, cause, key) {
   const { bugs, total } = await get(route(site, "bugs", { ...which, limit: lengths.get(key) ?? PAGES }));
   const rows = bugs.map((bug) => {
     const cells = [make("span", "number", `#${bug.id}`), make("span", "address", readable(bug.page, site)), time(bug.filed)];
-    return make("li", "", Object.assign(keyed(`bug ${bug.id}`, make("button", "row", ...cells)), { onclick: () => asked.show(bug.id) }));
+    return bugRow(asked, bug.id, key, make("button", "row", ...cells));
   });
-  // With its target, ignoring a dead link leaves the pages' other dead links open.
   const target = cause.rule === "dead-link" ? cause.target : null;
-  /** @param {"approve" | "ignore" | "retry"} action */
-  const all = (action, className = "button") => {
-    const act = () => actOnMany(site, action === "ignore" && target ? { ...which, target } : which, total, action);
-    return button(sentence(`${action} all…`), act, className, `${action} ${key}`);
-  };
+  /** @param {"ignore" | "retry"} action */
+  const all = (action) => button(sentence(`${action} all…`), () => actOnMany(site, which, total, action), "button", `${action} ${key}`);
   const buttons = [
-    cause.status === "review" && all("approve", "button primary"),
+    cause.status === "review" && button("Approve all…", () => approveMany(site, which, cause), "button primary", `approve ${key}`),
     target && isOpen(cause.status) && site.mode !== "detect" && button("Give its right address…", () => giveAddress(site, target), "button", `fix ${key}`),
     ["blocked", "waiting", "ignored"].includes(cause.status) && all("retry"),
     isOpen(cause.status) && all("ignore"),

@@ -1,7 +1,7 @@
 // Keeps the page in step with its address and with the daemon.
 
 import { Refusal, get, hasToken, useToken } from "./api.js";
-import { bugView } from "./bug.js";
+import { bugView, forgetShownDiff } from "./bug.js";
 import { causes, lengths, proposals, runs } from "./lists.js";
 import { allSites, oneSite, siteLinks } from "./overview.js";
 import { STATUSES, byId, byKey, figure, fill, keyed, make, say, sentence, updateTimes, wordsOf } from "./parts.js";
@@ -42,6 +42,13 @@ function go(change) {
 
 function readAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
+  const token = given.get("token");
+  if (token) {
+    // The sign-in link. Its token must not stay in the address, which people copy and share.
+    useToken(token);
+    given.delete("token");
+    history.replaceState(null, "", `#${given}`);
+  }
   if ((given.get("site") ?? "") !== state.site) lengths.clear();
   for (const name of /** @type {(keyof state)[]} */ (Object.keys(state))) state[name] = given.get(name) ?? "";
   search.value = state.q;
@@ -66,6 +73,15 @@ function draw() {
   drawBug(site);
 }
 
+/** The key of the row that opened the bug. A bug has a row under each of its causes. */
+let openingRow = "";
+
+/** @param {number} id @param {string} row */
+function showBug(id, row) {
+  openingRow = row;
+  go({ bug: `${id}` });
+}
+
 let listings = 0;
 
 async function drawList() {
@@ -73,12 +89,13 @@ async function drawList() {
   if (!site) return;
   const view = state.view === "proposals" ? proposals : state.view === "runs" ? runs : causes;
   fill(byId("views"), choice("view", "", "Bugs", site.open), choice("view", "proposals", "Proposals", site.proposals), choice("view", "runs", "Runs"));
-  const statuses = /** @type {Status[]} */ (Object.keys(STATUSES)).filter((status) => site.bugs[status] > 0 || status === state.status);
-  const chips = statuses.map((status) => choice("status", status, sentence(STATUSES[status]), site.bugs[status], `key is-${status}`));
+  const listed = { ...site.bugs, ignored: site.bugs.ignored + site.partly_ignored };
+  const statuses = /** @type {Status[]} */ (Object.keys(STATUSES)).filter((status) => listed[status] > 0 || status === state.status);
+  const chips = statuses.map((status) => choice("status", status, sentence(STATUSES[status]), listed[status], `key is-${status}`));
   fill(byId("statuses"), choice("status", "", "All open", site.open), ...chips);
   search.hidden = byId("statuses").hidden = view !== causes;
   try {
-    const { line, content } = await view({ site, status: state.status, q: state.q, show: (id) => go({ bug: `${id}` }), redraw: drawList });
+    const { line, content } = await view({ site, status: state.status, q: state.q, show: showBug, redraw: drawList });
     if (turn !== listings) return;
     if (byId("status").textContent !== line) fill(byId("status"), line);
     fill(byId("results"), ...content);
@@ -171,9 +188,10 @@ search.oninput = () => {
 drawer.addEventListener("click", (event) => event.target === drawer && drawer.close());
 drawer.onclose = () => {
   if (drawer.open) return;
+  forgetShownDiff();
   document.body.append(byId("toast"));
   // The list may have been drawn anew since the row that opened the bug had the focus.
-  byKey(byId("results"), `bug ${drawer.dataset.bug}`)?.focus();
+  byKey(byId("results"), openingRow)?.focus();
   if (state.bug === drawer.dataset.bug) go({ bug: "" });
 };
 
@@ -192,7 +210,8 @@ byId("theme").onclick = () => {
 
 addEventListener("hashchange", () => {
   readAddress();
-  draw();
+  if (byId("login").hidden) draw();
+  else refresh();
 });
 addEventListener("changed", refresh);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());

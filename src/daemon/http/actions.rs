@@ -6,14 +6,15 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::bugs::{Choice, address, one_of, to_json};
+use super::approvals::{self, Shown};
+use super::bugs::{address, one_of, read_filter, read_occurrence_filter, to_json};
 use super::{About, Answer, Problem, json_body};
 use crate::daemon::log;
 use crate::daemon::watch::Watch;
 use crate::findings::SCHEMA;
 use crate::heal::undo::{Undo, undo};
 use crate::heal::{Request, actions};
-use crate::ledger::{Bug, Filter, Order, Status};
+use crate::ledger::{Bug, Filter, Order};
 use crate::prevention;
 
 /// So many bugs are in memory at once, and others get the ledger's turn in between.
@@ -52,13 +53,11 @@ fn action(about: &About) -> Answer<Action> {
     one_of("action", about.path.get("action").map_or("", String::as_str))
 }
 
-async fn change(watch: &Watch, action: Action, filter: &Filter, reason: Option<&str>) -> Answer<Vec<Bug>> {
-    Ok(match action {
-        Action::Approve => actions::approve(&watch.ledger, filter).await?,
-        Action::Ignore => actions::ignore(&watch.ledger, filter, reason).await?,
-        Action::Retry => actions::retry(&watch.ledger, filter).await?,
-        Action::Undo => return Err(Problem::bad("`undo` takes one bug at a time")),
-    })
+async fn ignore_or_retry(watch: &Watch, action: Action, filter: &Filter, reason: Option<&str>) -> Result<Vec<Bug>> {
+    match action {
+        Action::Ignore => actions::ignore(&watch.ledger, filter, reason).await,
+        _ => actions::retry(&watch.ledger, filter).await,
+    }
 }
 
 /// Logs what a person did, whatever came of it.
@@ -70,26 +69,26 @@ fn conclude(about: &About, what: &str, fills_pool: bool) -> Result<()> {
     about.watch.settle()
 }
 
-pub async fn on_one(about: About, body: Bytes) -> Answer {
-    let (action, reason) = (action(&about)?, reason(&body)?);
+pub async fn on_one(mut about: About, body: Bytes) -> Answer {
+    let action = action(&about)?;
+    // A diff is written, and undone, as a whole.
+    let filter = match action {
+        Action::Ignore | Action::Retry => read_occurrence_filter(&mut about.query, &about.watch.config())?,
+        Action::Approve | Action::Undo => Filter::default(),
+    };
     about.query.finish()?;
     let act = async move |about: About| {
         let (watch, id) = (&about.watch, about.bug_id()?);
-        if action == Action::Undo {
-            let undone = undo(&watch.config(), &watch.ledger, &Undo::Bugs(vec![id]), &watch.stop).await;
-            conclude(&about, "undo", false)?;
-            let worked = undone.map_err(Problem::refused)?;
-            return match worked.bugs.iter().find_map(|entry| entry.refusal.as_ref()) {
-                Some(why) => Err(Problem::refused(format!("the repair was not undone: {why}"))),
-                None => Ok(Json(worked.to_json())),
-            };
-        }
-        let changed = change(watch, action, &Filter { ids: vec![id], ..Filter::default() }, reason.as_deref()).await?;
+        let filter = Filter { ids: vec![id], ..filter };
+        let changed = match action {
+            Action::Undo => return undo_one(&about, id, &body).await,
+            Action::Approve => approvals::approve_one(watch, id, Shown::read(&body)?).await?,
+            _ => ignore_or_retry(watch, action, &filter, reason(&body)?.as_deref()).await?,
+        };
         if changed.is_empty() {
-            return Err(Problem::refused(format!(
-                "bug {id} is {}, so nothing was changed",
-                watch.ledger.bug(id)?.status
-            )));
+            let status = watch.ledger.bug(id)?.status;
+            let lacks = if filter.tells_occurrences_apart() { " and has no such occurrence to act on" } else { "" };
+            return Err(Problem::refused(format!("bug {id} is {status}{lacks}, so nothing was changed")));
         }
         conclude(&about, &about.path["action"], true)?;
         Ok(Json(to_json(watch, changed.into_iter().map(Ok))?))
@@ -97,31 +96,46 @@ pub async fn on_one(about: About, body: Bytes) -> Answer {
     about.answer(act).await
 }
 
-pub async fn on_many(mut about: About, body: Bytes) -> Answer {
-    let (action, reason) = (action(&about)?, reason(&body)?);
-    let choice = Choice::read(&mut about.query, &about.watch.config())?;
-    if !choice.is_stated {
-        return Err(Problem::bad("say which bugs\nGive a filter such as ?rule= or ?target=, or ?all=true."));
+async fn undo_one(about: &About, id: u64, body: &[u8]) -> Answer {
+    reason(body)?;
+    let watch = &about.watch;
+    let undone = undo(&watch.config(), &watch.ledger, &Undo::Bugs(vec![id]), &watch.stop).await;
+    conclude(about, "undo", false)?;
+    let worked = undone.map_err(Problem::refused)?;
+    match worked.bugs.iter().find_map(|entry| entry.refusal.as_ref()) {
+        Some(why) => Err(Problem::refused(format!("the repair was not undone: {why}"))),
+        None => Ok(Json(worked.to_json())),
     }
+}
+
+pub async fn on_many(mut about: About, body: Bytes) -> Answer {
+    let (action, filter) = (action(&about)?, read_filter(&mut about.query, &about.watch.config())?);
     let act = async move |about: About| {
-        let watch = &about.watch;
-        let ids: Vec<u64> = {
-            let index = watch.index()?;
-            let mut rows = choice.rows(&index);
-            // As on the command line, what a person has ignored or undone is not released by a mere filter.
-            rows.retain(|row| row.status.is_open() || choice.filter.is_explicit());
-            rows.retain(|row| action != Action::Retry || !row.has_order || row.status == Status::Ignored);
-            rows.iter().map(|row| row.id).collect()
+        let changed = match action {
+            Action::Undo => return Err(Problem::bad("`undo` takes one bug at a time")),
+            Action::Approve => approvals::approve_many(&about.watch, filter, Shown::read(&body)?).await?.len(),
+            _ => ignore_or_retry_many(&about.watch, action, filter, reason(&body)?.as_deref()).await?,
         };
-        let mut changed = 0;
-        for ids in ids.chunks(IDS_AT_A_TIME) {
-            let filter = Filter { ids: ids.into(), ..choice.filter.clone() };
-            changed += change(watch, action, &filter, reason.as_deref()).await?.len();
-        }
         conclude(&about, &about.path["action"], true)?;
         Ok(Json(json!({ "schema": SCHEMA, "changed": changed })))
     };
     about.answer(act).await
+}
+
+/// Returns the number of bugs that were changed.
+async fn ignore_or_retry_many(watch: &Watch, action: Action, filter: Filter, reason: Option<&str>) -> Answer<usize> {
+    if !filter.is_stated() && !filter.closed {
+        return Err(Problem::bad("say which bugs\nGive a filter such as ?rule= or ?target=, or ?all=true."));
+    }
+    // As on the command line, `all` means every open bug to an action.
+    let filter = Filter { closed: false, ..filter };
+    let ids: Vec<u64> = watch.index()?.matching(&filter).map(|row| row.id).collect();
+    let mut changed = 0;
+    for ids in ids.chunks(IDS_AT_A_TIME) {
+        let filter = Filter { candidates: Some(ids.into()), ..filter.clone() };
+        changed += ignore_or_retry(watch, action, &filter, reason).await?.len();
+    }
+    Ok(changed)
 }
 
 pub async fn fix(about: About, body: Bytes) -> Answer {
@@ -136,9 +150,9 @@ pub async fn fix(about: About, body: Bytes) -> Answer {
     let act = async move |about: About| {
         let (watch, request) = (&about.watch, Request { dry_run: fix.dry_run, ..Request::default() });
         let site = watch.recent_site().await.map_err(Problem::refused)?;
-        // With no id, the ledger is searched, and the refusal says why.
-        let ids = watch.index()?.linking_to(&target).collect();
-        let filter = Filter { ids, target: Some(target), ..Filter::default() };
+        let filter = Filter { target: Some(target), closed: true, ..Filter::default() };
+        let candidates = Some(watch.index()?.matching(&filter).map(|row| row.id).collect());
+        let filter = Filter { candidates, ..filter };
         let worked = actions::fix(&site, &watch.ledger, filter, order, request, watch.stop.clone()).await;
         conclude(&about, "fix", false)?;
         Ok(Json(worked.map_err(Problem::refused)?.to_json()))
@@ -148,7 +162,7 @@ pub async fn fix(about: About, body: Bytes) -> Answer {
 
 pub async fn end_outage(about: About) -> Answer {
     let act = async |about: About| {
-        if !actions::clear_outage(&about.watch.ledger).await? {
+        if !about.watch.ledger.accept_outage().await? {
             return Err(Problem::refused("there is no outage to end"));
         }
         conclude(&about, "end outage", true)?;

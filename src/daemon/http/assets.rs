@@ -26,6 +26,8 @@ pub async fn file(Path(name): Path<String>) -> Answer<impl IntoResponse> {
         "overview.js" => (SCRIPT, include_str!("../dashboard/overview.js")),
         "lists.js" => (SCRIPT, include_str!("../dashboard/lists.js")),
         "bug.js" => (SCRIPT, include_str!("../dashboard/bug.js")),
+        "diff.js" => (SCRIPT, include_str!("../dashboard/diff.js")),
+        "sign-in.js" => (SCRIPT, include_str!("../dashboard/sign-in.js")),
         _ => return Err(Problem::missing("there is no such file")),
     };
     Ok(([(CONTENT_TYPE, kind)], content))

@@ -2,6 +2,7 @@
 
 mod access;
 mod actions;
+mod approvals;
 mod assets;
 mod bugs;
 mod hooks;
@@ -50,6 +51,7 @@ fn router(app: Arc<App>) -> Router {
         .route("/api/sites/{site}/runs", get(sites::runs))
         .route("/api/sites/{site}/proposals", get(sites::proposals))
         .route("/api/sites/{site}/causes", get(bugs::causes))
+        .route("/api/sites/{site}/approval", get(approvals::preview))
         .route("/api/sites/{site}/bugs", get(bugs::list))
         .route("/api/sites/{site}/bugs/{id}", get(bugs::one))
         .route("/api/sites/{site}/bugs/{id}/screenshot", get(bugs::screenshot))
@@ -187,7 +189,7 @@ impl Query {
 
     fn finish(&self) -> Answer<()> {
         let Some((name, _)) = self.0.first() else { return Ok(()) };
-        let known = ["all", "cause", "lane", "limit", "offset", "page", "rule", "status", "target"];
+        let known = ["all", "cause", "key", "lane", "limit", "offset", "page", "rule", "status", "target"];
         let near = nearest(name, known).filter(|near| near != name);
         let help = near.map_or("See /api/openapi.json.".into(), |near| format!("Did you mean `{near}`?"));
         Err(Problem::bad(format!("this route has no parameter `{name}`\n{help}")))

@@ -71,7 +71,8 @@ fn describe(watch: &Watch) -> Value {
             json!({ "since": outage.since, "died": outage.died.len(), "were_alive": outage.were_alive })
         }),
         "last_sweep": last_sweep, "next_sweep": state.agenda.next_sweep(&config, Timestamp::now()),
-        "open": open, "bugs": bugs, "proposals": proposals, "repairs": repairs, "trend": trend,
+        "open": open, "bugs": bugs, "partly_ignored": counts.partly_ignored,
+        "proposals": proposals, "repairs": repairs, "trend": trend,
         "revision": watch.ledger.revision(),
     })
 }

@@ -128,8 +128,14 @@ impl<'a> Gate<'a> {
 
     /// Lets through an action on the site that is no edit, such as a hook. `what` is shown in place of a diff.
     pub fn permit(&mut self, bug: &mut Bug, what: &str) -> Result<(), Stop> {
-        let proposal =
-            Proposal { diff: what.into(), from: String::new(), fingerprint: digest(what), approved: false, kept: None };
+        let proposal = Proposal {
+            diff: what.into(),
+            from: String::new(),
+            fingerprint: digest(what),
+            approved: false,
+            keys: Vec::new(),
+            kept: None,
+        };
         let approved =
             bug.proposal.as_ref().is_some_and(|shown| shown.approved && shown.fingerprint == proposal.fingerprint);
         self.admit(bug, proposal, approved)?;
@@ -247,6 +253,7 @@ impl Handle<'_, '_> {
             from: digest(&change.before),
             fingerprint: change.fingerprint(),
             approved: false,
+            keys: keys.clone(),
             kept: None,
         };
         // Another approved repair of the same document leaves the approval good. Any other edit ends it.

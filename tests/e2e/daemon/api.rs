@@ -45,11 +45,13 @@ fn bugs_are_the_clis_json_with_filters_and_paging() {
         ("POST /bulk/ignore?q=", 400, "which bugs"),
         ("POST /bulk/ignore?q=+&cause=", 400, "which bugs"),
         ("POST /bulk/ignore?q=a&q=", 400, "which bugs"),
+        ("POST /bulk/ignore?page=", 400, "which bugs"),
         ("POST /bulk/approve?all=false", 400, "which bugs"),
         ("POST /bugs/3/approve", 409, "is todo"),
         ("POST /bugs/3/undo", 409, "`detect` mode"),
     ] {
-        let (answered, answer) = daemon.send(&request.replacen(' ', &format!(" {SITE}"), 1), &[], b"");
+        let (answered, answer) =
+            daemon.send(&request.replacen(' ', &format!(" {SITE}"), 1), &[&daemon.authorization()], b"");
         assert!(
             answered == status && answer["error"].as_str().unwrap().contains(words),
             "{request}: {answered} {answer}"
@@ -104,7 +106,7 @@ fn lint_judges_a_draft_however_it_is_sent() {
     let (status, report) = daemon.send(&format!("POST {SITE}/lint"), &["Content-Type: text/markdown"], &utf16);
     assert_eq!((status, rules(&report)), (200, vec![json!("encoding-artifact")]));
     assert_eq!(daemon.send(&format!("POST {SITE}/lint"), &[], &vec![b'a'; 5 << 20]).0, 413);
-    assert_eq!(daemon.send(&format!("POST {SITE}/fix"), &[], &vec![b' '; 1 << 20]).0, 413);
+    assert_eq!(daemon.send(&format!("POST {SITE}/fix"), &[&daemon.authorization()], &vec![b' '; 1 << 20]).0, 413);
     assert_eq!(daemon.bugs(SITE), [""; 0]);
 }
 
@@ -113,14 +115,16 @@ fn another_website_can_neither_read_nor_press() {
     let blog = Blog::new();
     let daemon = swept(&blog);
     let sweep = format!("POST {SITE}/sweep");
-    for header in
-        ["Host: rebound.example", "Origin: https://other.example", "Origin: null", "Sec-Fetch-Site: cross-site"]
-    {
+    for (header, status) in [
+        ("Host: rebound.example", 401),
+        ("Origin: https://other.example", 403),
+        ("Origin: null", 403),
+        ("Sec-Fetch-Site: cross-site", 403),
+    ] {
         for request in ["GET /api/sites", "GET /metrics", &sweep, &format!("POST {SITE}/check")] {
-            assert_eq!(daemon.send(request, &[header], b"").0, 403, "{request} with {header}");
+            assert_eq!(daemon.send(request, &[header], b"").0, status, "{request} with {header}");
         }
     }
-    assert_eq!(daemon.send("GET /", &["Host: rebound.example"], b"").0, 403);
     assert_eq!(daemon.get(&format!("{SITE}/runs"))["total"], 1);
     assert_eq!(daemon.send(&sweep, &[&format!("Origin: http://{}", daemon.address)], b"").0, 202);
     daemon.wait_for("swept", 2);

@@ -33,11 +33,25 @@ fn every_button_works_by_keyboard_and_on_a_phone() {
     daemon.wait_for("dispatched", 1);
     daemon.wait_for_bug("/api/sites/app", "todo dead-link: /");
     daemon.until("a screenshot", || daemon.get("/api/sites/app/bugs/1")["bugs"][0]["screenshot"] == true);
-    browse("dashboard.js", &daemon, &[&other.origin]);
+    browse("dashboard.js", &daemon, &[&daemon.token, &other.origin]);
     assert_eq!([blog.source("slip-1"), blog.source("slip-2")], ["Read [about us](/about/) first.\n"; 2]);
     assert_eq!(blog.source("garbled"), garbled);
     assert!(daemon.get(&format!("{SITE}/bugs/1"))["bugs"][0]["diff"].as_str().unwrap().contains(HEALED.trim_end()));
     assert_eq!(daemon.get("/api/sites/app/runs")["total"], 1, "the other website pressed nothing");
+}
+
+#[test]
+fn an_approval_shows_every_edit_and_holds_for_no_other() {
+    let blog = Blog::new();
+    blog.configure("review", "[redirects]\n'/one/' = '/about/'\n'/two/' = '/about/'\n'/many/' = '/about/'");
+    blog.post("a", &format!("See [one](/one/). {}And [two](/two/).\n\n", "Some words between. ".repeat(20)));
+    blog.post("b", &format!("See [one](/one/).\n\n{}", "See [many](/many/).\n\n".repeat(1100)));
+    blog.post("c", "![One](/first.png) and ![another](/second.png)\n");
+    let daemon = Daemon::start(&blog, &[]);
+    daemon.wait_for("dispatched", 1);
+    browse("approvals.js", &daemon, &[&daemon.token, blog.path("content").to_str().unwrap()]);
+    assert_eq!(blog.source("a").matches("(/about/)").count(), 4);
+    assert!(!blog.source("b").contains("/about/"));
 }
 
 #[test]

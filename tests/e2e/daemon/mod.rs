@@ -1,15 +1,20 @@
 //! The daemon, its API and its dashboard, and prevention.
 
+mod access;
 mod apart;
 mod api;
+mod approvals;
+mod causes;
 mod checks;
 mod dashboard;
+mod full_disk;
 mod prevention;
 mod running;
 mod together;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
@@ -30,11 +35,20 @@ struct Daemon {
     log: Arc<Mutex<Vec<Value>>>,
     /// As `127.0.0.1:PORT`.
     address: String,
+    /// The one that it made. Empty if it was given one.
+    token: String,
 }
 
 impl Daemon {
     fn start(project: &Project, arguments: &[&str]) -> Self {
         let mut command = project.command(&[&["daemon", "--listen", "127.0.0.1:0"], arguments].concat());
+        // SAFETY: `signal` may be called between fork and exec. A file that is too large then fails as on a full disk.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+                Ok(())
+            })
+        };
         let mut process = command.env_remove("SITEMEND_TOKEN").stderr(Stdio::piped()).spawn().unwrap();
         let (stderr, log) = (BufReader::new(process.stderr.take().unwrap()), Arc::<Mutex<Vec<Value>>>::default());
         let lines = log.clone();
@@ -43,10 +57,17 @@ impl Daemon {
                 lines.lock().unwrap().push(serde_json::from_str(&line).unwrap_or(Value::String(line)));
             }
         });
-        let mut daemon = Self { process, log, address: String::new() };
-        let url = daemon.wait_for("listening", 1)["url"].take();
-        daemon.address = url.as_str().unwrap().trim_start_matches("http://").trim_end_matches('/').into();
+        let mut daemon = Self { process, log, address: String::new(), token: String::new() };
+        let listening = daemon.wait_for("listening", 1);
+        daemon.address = listening["url"].as_str().unwrap().trim_start_matches("http://").trim_end_matches('/').into();
+        if let Some(file) = listening["token_file"].as_str() {
+            daemon.token = std::fs::read_to_string(file).unwrap().trim().into();
+        }
         daemon
+    }
+
+    fn authorization(&self) -> String {
+        format!("Authorization: Bearer {}", self.token)
     }
 
     fn events(&self, event: &str) -> Vec<Value> {
@@ -107,7 +128,8 @@ impl Daemon {
 
     #[track_caller]
     fn post(&self, path: &str, body: Value) -> Value {
-        let (status, answer) = self.send(&format!("POST {path}"), &[], body.to_string().as_bytes());
+        let (status, answer) =
+            self.send(&format!("POST {path}"), &[&self.authorization()], body.to_string().as_bytes());
         assert!(status < 300, "{status}: {answer}");
         answer
     }

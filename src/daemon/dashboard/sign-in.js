@@ -1,0 +1,44 @@
+// Reading may need no token, and every decision does. It is asked for when the daemon first wants it.
+
+import { Refusal, hasToken, post, useToken } from "./api.js";
+import { button, byId, fill, make, prose } from "./parts.js";
+
+const WHERE =
+  "Open the link that `sitemend daemon` printed, or paste the token here. It is in the file `daemon.token` in the state folder, which the daemon's log names.";
+
+/** Whether a token was given. @param {boolean} wasWrong @returns {Promise<boolean>} */
+function askForToken(wasWrong) {
+  const dialog = /** @type {HTMLDialogElement} */ (byId("sign-in"));
+  const input = Object.assign(make("input", ""), { type: "password", required: true, autocomplete: "off" });
+  const form = make(
+    "form",
+    "",
+    Object.assign(make("h2", "", "Sign in to make changes"), { id: "sign-in-title" }),
+    make("p", "", ...prose(WHERE)),
+    make("label", "", "Token", input),
+    Object.assign(make("p", "error said", wasWrong && "That is not the token."), { role: "alert" }),
+    make("div", "buttons", button("Cancel", () => dialog.close()), make("button", "button primary", "Sign in")),
+  );
+  let isGiven = false;
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    useToken(input.value.trim());
+    isGiven = true;
+    dialog.close();
+  };
+  fill(dialog, form);
+  dialog.showModal();
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(isGiven), { once: true }));
+}
+
+/** Posts, and asks for the token until the daemon takes it or the person gives up. @param {string} address @param {object} [body] */
+export async function postSignedIn(address, body) {
+  for (;;) {
+    try {
+      return await post(address, body);
+    } catch (error) {
+      if (!(error instanceof Refusal) || error.status !== 401) throw error;
+      if (!(await askForToken(hasToken()))) throw new Refusal(401, "You are not signed in, so nothing was changed.");
+    }
+  }
+}

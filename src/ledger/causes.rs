@@ -1,0 +1,85 @@
+//! What a person would fix. Each occurrence has a cause of its own, so one bug can have many.
+
+use super::{Bug, Status, Tracked};
+use crate::config::heal::Lane;
+use crate::findings::Severity;
+use crate::rules::Slug;
+use crate::wording::{printable, short_address};
+
+/// What lists and filters need to know of a bug as a whole.
+#[derive(Clone, Copy)]
+pub struct Heading<'b> {
+    pub id: u64,
+    pub page: &'b str,
+    pub rule: &'b Slug,
+    pub severity: Severity,
+    pub lane: Option<Lane>,
+}
+
+/// What lists and filters need to know of one occurrence.
+#[derive(Debug, Default, Hash, PartialEq, Eq)]
+pub struct OccurrenceSummary {
+    /// Such as "/old/: 404 Not Found". Occurrences of one rule with the same text are one cause.
+    pub cause: String,
+    /// See [`at_fault`].
+    pub cause_target: Option<String>,
+    pub key: String,
+    pub target: Option<String>,
+}
+
+impl OccurrenceSummary {
+    pub fn of(rule: &Slug, tracked: &Tracked, site: &str) -> Self {
+        let cause_target = tracked.target.as_deref().map(|target| at_fault(rule, target, &tracked.message));
+        let cause = match cause_target {
+            Some(target) => format!("{}: {}", short_address(target, site), tracked.message),
+            None => tracked.message.clone(),
+        };
+        Self {
+            cause: printable(&cause).into_owned(),
+            cause_target: cause_target.map(String::from),
+            key: tracked.key.clone(),
+            target: tracked.target.clone(),
+        }
+    }
+}
+
+/// A dead page is one cause, whichever of its fragments the links name.
+pub fn at_fault<'t>(rule: &Slug, target: &'t str, message: &str) -> &'t str {
+    match target.split_once('#') {
+        Some((page, _)) if *rule == Slug::DeadLink && !message.contains('#') => page,
+        _ => target,
+    }
+}
+
+impl Bug {
+    pub fn heading(&self) -> Heading<'_> {
+        Heading { id: self.id, page: &self.page, rule: &self.rule, severity: self.severity, lane: self.lane }
+    }
+
+    /// The occurrences that count in a list, each with the status that it is listed under. That is the bug's, or
+    /// `ignored` for one that a person ignored. At least one has the bug's own status.
+    pub fn listed(&self) -> Vec<(Status, &Tracked)> {
+        let is_repaired_or_gone = matches!(self.status, Status::Healed | Status::Resolved);
+        let mut listed = Vec::new();
+        for tracked in &self.occurrences {
+            if tracked.is_ignored() && (tracked.is_present() || self.status == Status::Ignored) {
+                listed.push((Status::Ignored, tracked));
+            } else if !tracked.is_ignored() && (tracked.is_present() || is_repaired_or_gone) {
+                listed.push((self.status, tracked));
+            }
+        }
+        if listed.iter().any(|(status, _)| *status == self.status) {
+            return listed;
+        }
+        self.occurrences.iter().map(|tracked| (self.status, tracked)).collect()
+    }
+
+    /// As [`Bug::listed`], and never empty.
+    pub fn summaries(&self, site: &str) -> Vec<(Status, OccurrenceSummary)> {
+        if self.occurrences.is_empty() {
+            return vec![(self.status, OccurrenceSummary::default())];
+        }
+        let listed = self.listed().into_iter();
+        listed.map(|(status, tracked)| (status, OccurrenceSummary::of(&self.rule, tracked, site))).collect()
+    }
+}
