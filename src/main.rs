@@ -2,6 +2,7 @@
 
 mod audit;
 mod browser;
+mod changes;
 mod cli;
 mod clock;
 mod cms;

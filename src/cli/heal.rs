@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::options::CrawlFlags;
 use super::{Exit, Options};
-use crate::heal::{Request, heal};
-use crate::report::bugs::Worked;
+use crate::heal::{CutShort, Request, heal};
 use crate::report::json;
+use crate::report::worked::Worked;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +29,7 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     let ledger = options.ledger(&site.config)?;
     let request = Request { ids: args.ids, dry_run: args.dry_run, limit: args.limit, ..Request::default() };
     let stop = options.on_interrupt()?;
-    let exit = print(&heal(&site, &ledger, &request, stop.clone()).await?, options)?;
+    let exit = print_run(heal(&site, &ledger, &request, stop.clone()).await, options)?;
     Ok(if stop.is_cancelled() { Exit::Failed } else { exit })
 }
 
@@ -42,6 +42,14 @@ pub fn bug_id(text: &str) -> Result<u64, &'static str> {
 pub fn check_output(options: &Options) -> Result<()> {
     options.wants_json()?;
     options.check_output()
+}
+
+/// A run that was cut short is shown as far as it got, before its error.
+pub fn print_run(ended: Result<Worked>, options: &Options) -> Result<Exit> {
+    if let Some(CutShort { worked, .. }) = ended.as_ref().err().and_then(anyhow::Error::downcast_ref) {
+        print(worked, options)?;
+    }
+    print(&ended?, options)
 }
 
 pub fn print(worked: &Worked, options: &Options) -> Result<Exit> {

@@ -2,6 +2,7 @@
 
 mod audit;
 mod bugs;
+mod changes;
 mod completions;
 mod daemon;
 mod demo;
@@ -56,6 +57,8 @@ enum Command {
     Bugs(bugs::Args),
     /// Repair open bugs through the site's CMS
     Heal(heal::Args),
+    /// List what sitemend has written to the site
+    Changes(changes::Args),
     /// Take a repair back
     Undo(undo::Args),
     /// List the proposals for a guard at the time of writing, or close them
@@ -130,6 +133,7 @@ async fn run(command: Command, options: &Options) -> Result<Exit> {
         Command::Sweep(args) => sweep::run(args, options).await,
         Command::Bugs(args) => bugs::run(args, options).await,
         Command::Heal(args) => heal::run(args, options).await,
+        Command::Changes(args) => changes::run(args, options).await,
         Command::Undo(args) => undo::run(args, options).await,
         Command::Proposals(args) => proposals::run(args, options).await,
         Command::Daemon(args) => daemon::run(args, options).await,

@@ -34,7 +34,13 @@ impl Command {
     fn needs_ledger(&self) -> bool {
         matches!(
             self,
-            Self::Sweep(_) | Self::Bugs(_) | Self::Heal(_) | Self::Undo(_) | Self::Proposals(_) | Self::Export(_)
+            Self::Sweep(_)
+                | Self::Bugs(_)
+                | Self::Heal(_)
+                | Self::Changes(_)
+                | Self::Undo(_)
+                | Self::Proposals(_)
+                | Self::Export(_)
         )
     }
 }

@@ -24,11 +24,13 @@ pub struct Heal {
     pub attempts_per_day: NonZeroU32,
     /// How long the work on one bug may take. Default: "10m".
     pub time_limit: Period,
+    /// What becomes of a dead link to the site's own pages. Default: "hold".
+    pub dead_internal: DeadInternal,
     /// What becomes of a dead link to another host. Default: "unlink".
     pub dead_external: DeadExternal,
-    /// How many sweeps must find another host's page dead before its links change. Default: 3.
+    /// How many sweeps must find a page dead before its links change. Default: 3.
     pub strikes: NonZeroU32,
-    /// How long another host's page must stay dead before its links change. Default: "6d".
+    /// How long a page must stay dead before its links change. Default: "6d".
     pub strike_span: Period,
     /// The Wayback Machine's availability API. Default: "https://archive.org/wayback/available".
     pub archive_api: Option<SiteUrl>,
@@ -42,6 +44,7 @@ impl Default for Heal {
             dispatch_limit: 10,
             attempts_per_day: const { NonZeroU32::new(2).unwrap() },
             time_limit: Period::seconds(600),
+            dead_internal: DeadInternal::Hold,
             dead_external: DeadExternal::Unlink,
             strikes: const { NonZeroU32::new(3).unwrap() },
             strike_span: Period::seconds(6 * 86_400),
@@ -49,6 +52,15 @@ impl Default for Heal {
             after_write: None,
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum DeadInternal {
+    /// Keep the link for a person, unless its page answers 410 and has had its strikes.
+    Hold,
+    /// Remove the link and keep its text, unless something suggests that the page still exists.
+    Unlink,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]

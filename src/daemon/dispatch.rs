@@ -63,7 +63,9 @@ impl Watch {
 
     pub(super) fn has_work_after_sweep(&self) -> Result<bool> {
         let is_waiting = self.index()?.rows().any(|row| row.status == Status::Waiting);
-        Ok(self.config().mode != Mode::Detect && is_waiting || self.has_backlog()?)
+        // The sweep may have closed the bug of a repair that broke its page.
+        let is_unchecked = !self.ledger.unchecked_repairs()?.is_empty();
+        Ok(self.config().mode != Mode::Detect && (is_waiting || is_unchecked) || self.has_backlog()?)
     }
 
     /// Bugs that other settings may release, and unfinished writes.
@@ -150,7 +152,7 @@ impl Watch {
             Ok(worked) => log::info(
                 &self.name,
                 "dispatched",
-                json!({ "run": worked.run, "outcome": worked.tally(), "left": worked.left }),
+                json!({ "run": worked.run, "outcome": worked.outcome(), "left": worked.left }),
             ),
             Err(error) => log::error(&self.name, "dispatch failed", error),
         }

@@ -14,6 +14,7 @@ use crate::findings::Report;
 use crate::heal::{Request, heal};
 use crate::ledger::{Ledger, Status};
 use crate::report::bugs::{cause, write_notices};
+use crate::report::changes;
 use crate::report::human::{BOLD, DIM, GOOD};
 use crate::sweep::sweep;
 use crate::wording::count;
@@ -58,6 +59,7 @@ pub async fn run(adjust: impl FnOnce(Config) -> Config, stop: &CancellationToken
     writeln!(out)?;
     step(out, "2. Heal", &worked.tally())?;
     worked.write_bugs("   ", out)?;
+    writeln!(out, "   {}.", changes::tally(&worked.changes))?;
 
     let second = sweep(&site, &ledger, stop.clone()).await?;
     let new = second.bugs.unwrap_or_default().novel;

@@ -10,6 +10,9 @@ use axum::response::Html;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
+/// The one page of which the site says that it is gone for good.
+const TAKEN_DOWN: &str = "events/spring";
+
 pub struct Server {
     pub origin: String,
     task: JoinHandle<io::Result<()>>,
@@ -32,6 +35,9 @@ impl Drop for Server {
 
 async fn page(State(content): State<PathBuf>, uri: Uri) -> Result<Html<String>, StatusCode> {
     let name = uri.path().trim_matches('/');
+    if name == TAKEN_DOWN {
+        return Err(StatusCode::GONE);
+    }
     // With no dot in it, a name cannot leave the folder.
     if name.contains('.') {
         return Err(StatusCode::NOT_FOUND);

@@ -1,10 +1,11 @@
 //! What the config and the site say of an address: whose it is, where it has moved, and whether it may be linked to.
 
 use percent_encoding::percent_decode_str;
-use url::Url;
+use url::{Position, Url};
 
 use crate::audit::{Site, Verdict};
 use crate::config::Config;
+use crate::ledger::Tracked;
 
 /// A private page on these answers 404 to a stranger.
 const CODE_HOSTS: [&str; 8] = [
@@ -44,7 +45,7 @@ pub async fn answers_200(site: &Site, address: &Url) -> Result<(), NotKnown> {
 /// The entry of `[redirects]` that names the target most exactly.
 pub fn redirect(config: &Config, target: &Url) -> Option<Url> {
     let site = config.url();
-    let rest = |url: &Url| url[url::Position::BeforeHost..].to_owned();
+    let rest = |url: &Url| url[Position::BeforeHost..].to_owned();
     let entry_for = |wanted: &Url| {
         let (_, new) = config
             .redirects
@@ -73,6 +74,20 @@ pub fn same_page(one: &str, other: &str) -> bool {
     plain(one) == plain(other)
 }
 
+pub fn same_but_for_scheme(one: &Url, other: &Url) -> bool {
+    one[Position::AfterScheme..] == other[Position::AfterScheme..]
+}
+
+/// The same for all the ways in which a generator or a CMS may spell one address.
+pub fn destination(address: &Url) -> String {
+    let address = Tracked::without_ref(address);
+    let path = address.path();
+    let path = path.strip_suffix("/index.html").or(path.strip_suffix(".html")).unwrap_or(path).trim_end_matches('/');
+    let spelt =
+        format!("{}{path}{}", &address[Position::BeforeHost..Position::AfterPort], &address[Position::AfterPath..]);
+    percent_decode_str(&spelt).decode_utf8_lossy().into_owned()
+}
+
 pub fn without_fragment(url: &Url) -> Url {
     let mut url = url.clone();
     url.set_fragment(None);
@@ -93,6 +108,36 @@ pub fn is_own(site: &Url, address: &Url) -> bool {
         .strip_prefix(scope.trim_end_matches('/'))
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
     host(site) == host(address) && within
+}
+
+/// On the site's host, or on another under the same registered domain, as the sites of a network are.
+pub fn is_sister(site: &Url, address: &Url) -> bool {
+    let owner = |url: &Url| {
+        let registered = url.domain().and_then(psl::domain_str);
+        (registered.or(url.host_str()).map(String::from), url.port())
+    };
+    owner(site) == owner(address)
+}
+
+/// What was meant, if the address comes from an `href` such as `example.org/maps`, which a browser takes for a path.
+pub fn lacks_scheme(address: &Url) -> Option<String> {
+    let is_host = |name: &str| {
+        let host = name.split(':').next().unwrap_or(name).to_ascii_lowercase();
+        // Some endings of files are top-level domains too.
+        let is_file = name == host && [".md", ".py", ".rs", ".sh", ".zip"].iter().any(|ending| host.ends_with(ending));
+        host.parse::<std::net::Ipv4Addr>().is_ok()
+            || !is_file && psl::domain(host.as_bytes()).is_some_and(|domain| domain.suffix().is_known())
+    };
+    let mut rest = &address[Position::BeforePath..];
+    while let Some((_, after)) = rest.split_once('/') {
+        rest = after;
+        match rest.split(['/', '?', '#']).next()?.rsplit_once('@') {
+            Some((_, host)) if is_host(host) => return Some(format!("mailto:{rest}")),
+            None if is_host(rest.split(['/', '?', '#']).next()?) => return Some(format!("https://{rest}")),
+            _ => {}
+        }
+    }
+    None
 }
 
 pub fn may_unlink(config: &Config, address: &Url) -> bool {
@@ -148,6 +193,31 @@ mod tests {
             may_unlink(&default, &url("https://notgithub.com/"))
                 && may_unlink(&allowed, &url("https://github.com/a/b"))
         );
+    }
+
+    #[test]
+    fn a_sister_site_shares_the_host_or_the_registered_domain() {
+        for (site, address, is) in [
+            ("https://example.com/docs/", "http://example.com/shop", true),
+            ("https://www.example.co.uk/", "https://news.example.co.uk/a", true),
+            ("https://example.co.uk/", "https://other.co.uk/", false),
+            ("https://one.github.io/", "https://other.github.io/", false),
+            ("http://127.0.0.1:8/", "http://127.1.0.1:8/", false),
+        ] {
+            assert_eq!(is_sister(&url(site), &url(address)), is, "{address}");
+        }
+    }
+
+    #[test]
+    fn a_host_in_a_path_is_a_link_without_its_scheme() {
+        for (path, meant) in [
+            ("/blog/Example.ORG/a?b=c", Some("https://Example.ORG/a?b=c")),
+            ("/blog/192.0.2.1:8080/a", Some("https://192.0.2.1:8080/a")),
+            ("/blog/intro.md", None),
+            ("/v1.2/report.pdf", None),
+        ] {
+            assert_eq!(lacks_scheme(&url("https://example.com").join(path).unwrap()).as_deref(), meant, "{path}");
+        }
     }
 
     #[test]

@@ -24,9 +24,9 @@ impl<'a> Router<'a> {
             }
         }
         let reverified: Vec<_> = config.freshness.iter().map(|promise| (&promise.pages, &promise.reverify)).collect();
-        let external = (&config.hosts, config.heal.dead_external, &config.heal.archive_api);
+        let links = (&config.hosts, config.heal.dead_internal, config.heal.dead_external, &config.heal.archive_api);
         let settings =
-            format!("{:?}", (&config.cms, &config.redirects, &config.vocabulary, external, reverified, &config.fixer));
+            format!("{:?}", (&config.cms, &config.redirects, &config.vocabulary, links, reverified, &config.fixer));
         Ok(Self { site, settings: digest(&settings) })
     }
 
@@ -44,7 +44,9 @@ impl<'a> Router<'a> {
     }
 
     pub fn settings_for(&self, bug: &Bug) -> String {
-        format!("{} {}", self.lane_for(bug), self.settings)
+        // A site may come to answer 410 for a page, and its links are then no longer held.
+        let gone = bug.present().filter(|tracked| bug.rule == Slug::DeadLink && tracked.message.starts_with("410 "));
+        format!("{} {} {}", self.lane_for(bug), self.settings, gone.count())
     }
 
     pub fn lane_for(&self, bug: &Bug) -> Lane {

@@ -9,25 +9,29 @@ mod gate;
 mod hook;
 mod lanes;
 mod post;
+mod publishing;
 mod recheck;
+#[cfg(test)]
+mod tests;
 pub mod undo;
 
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
+use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use self::gate::Gate;
+use self::gate::{Gate, Policy};
 use self::lanes::Router;
 use self::post::Remedies;
 use crate::audit::Site;
-use crate::cms::CmsError;
+use crate::cms::{Cms, CmsError};
 use crate::config::Mode;
 use crate::config::heal::Lane;
-use crate::ledger::{Bug, Fate, Filter, Ledger, Order, Outage, Proposal, RunKind, Status, Survey};
-use crate::report::bugs::{Entry, Worked};
+use crate::ledger::{Bug, Fate, Filter, Ledger, Order, Proposal, RunKind, Status};
+use crate::report::bugs::Entry;
+use crate::report::worked::Worked;
 use crate::wording::count;
 
 /// After this many bugs in a row that got no answer, the run leaves the site and its store in peace.
@@ -65,12 +69,38 @@ enum Stop {
     },
     /// The site or its store gave no usable answer.
     Unavailable(String),
+    /// The site as a whole is in trouble, so nothing that it shows is evidence.
+    Unhealthy(String),
     /// Someone else changed the document first.
     Conflict,
     Review(Proposal),
     DryRun(Proposal),
     /// No other bug would fare better.
     Fatal(anyhow::Error),
+}
+
+/// Why an occurrence is not repaired now.
+#[derive(Clone, Debug, PartialEq)]
+enum Obstacle {
+    Hold(String),
+    Wait(String, Option<Timestamp>),
+}
+
+/// The error of a run that had begun. What it did until then is still to be shown.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause:#}")]
+pub struct CutShort {
+    pub worked: Worked,
+    cause: anyhow::Error,
+}
+
+impl From<Obstacle> for Stop {
+    fn from(obstacle: Obstacle) -> Self {
+        match obstacle {
+            Obstacle::Hold(reason) => Self::Hold(reason),
+            Obstacle::Wait(reason, until) => Self::Wait { reason, until },
+        }
+    }
 }
 
 impl From<anyhow::Error> for Stop {
@@ -95,33 +125,55 @@ impl From<CmsError> for Stop {
 struct Healer<'a> {
     site: &'a Site,
     ledger: &'a Ledger,
-    outage: Option<Outage>,
-    /// Read when a dead link first needs it.
-    survey: OnceLock<Survey>,
     gate: Gate<'a>,
+    policy: Policy<'a>,
     router: Router<'a>,
     stop: CancellationToken,
 }
 
 /// Pulls bugs, oldest first, until the pool or the run's writes are used up. `stop` lets the write in hand finish.
 pub async fn heal(site: &Site, ledger: &Ledger, request: &Request, stop: CancellationToken) -> Result<Worked> {
+    if !request.dry_run {
+        Gate::check_mode(&site.config)?;
+    }
+    heal_through(gate::open_store(&site.config).await?, site, ledger, request, stop).await
+}
+
+async fn heal_through(
+    store: Option<Arc<dyn Cms>>,
+    site: &Site,
+    ledger: &Ledger,
+    request: &Request,
+    stop: CancellationToken,
+) -> Result<Worked> {
     let _turn = ledger.turn().await;
     let config = &site.config;
     request.ids.iter().try_for_each(|id| ledger.bug(*id).map(drop))?;
-    if !request.dry_run {
-        Gate::check_mode(config)?;
-    }
-    let (router, outage) = (Router::new(site)?, ledger.outage()?);
+    let only = request.order.as_ref().map(|(filter, _)| filter.clone());
+    let (router, policy) = (Router::new(site)?, Policy::new(site, ledger, store.clone(), only)?);
     recheck::reach(site).await?;
-    let limit = request.limit.unwrap_or(config.heal.dispatch_limit);
-    let gate = Gate::open(ledger, config, (!request.dry_run).then_some(RunKind::Heal), limit).await?;
+    let (kind, limit) =
+        ((!request.dry_run).then_some(RunKind::Heal), request.limit.unwrap_or(config.heal.dispatch_limit));
+    let gate = Gate::open(ledger, config, store, site.clock.clone(), kind, limit).await?;
     let mut worked = Worked { run: gate.run(), ..Worked::default() };
-    worked
-        .notices
-        .extend((!ledger.has_survey()).then(|| "This site has not been swept yet. Run `sitemend sweep` first.".into()));
-    let mut healer = Healer { site, ledger, outage, survey: OnceLock::new(), gate, router, stop: stop.clone() };
-    let result = healer.run(request, &stop, &mut worked).await;
-    healer.gate.close(result.map(|()| worked), Worked::tally)
+    if !ledger.has_survey() {
+        worked.notices.push("This site has not been swept yet. Run `sitemend sweep` first.".into());
+    }
+    let mut healer = Healer { site, ledger, gate, policy, router, stop: stop.clone() };
+    let ended = Box::pin(healer.run(request, &stop, &mut worked)).await;
+    let result = match (ended, worked.refresh(ledger)) {
+        (Ok(()), refreshed) => refreshed.map(|()| worked),
+        (Err(cause), Ok(())) => Err(CutShort { worked, cause }.into()),
+        (Err(cause), Err(_)) => Err(cause),
+    };
+    healer.gate.close(result, Worked::outcome)
+}
+
+fn unhealthy(why: &str) -> anyhow::Error {
+    let why = why.trim_end_matches('.');
+    anyhow!(
+        "the run stopped, as {why}\nNo bug was closed on what it showed. Run `sitemend heal` again once the site is back."
+    )
 }
 
 /// A run ended between the bug's write and the look at the public page.
@@ -130,23 +182,23 @@ fn awaits_verdict(bug: &Bug) -> bool {
 }
 
 impl Healer<'_> {
-    fn survey(&self) -> Result<&Survey> {
-        if let Some(survey) = self.survey.get() {
-            return Ok(survey);
-        }
-        let survey = self.ledger.survey()?.unwrap_or_default();
-        Ok(self.survey.get_or_init(|| survey))
-    }
-
     async fn run(&mut self, request: &Request, stop: &CancellationToken, worked: &mut Worked) -> Result<()> {
         self.gate.recover().await?;
+        // What earlier runs left is built and checked by itself, so that it takes no new repair down with it.
+        self.publish(worked).await?;
         let mut written = Vec::new();
-        let pulled = self.pull_all(request, stop, worked, &mut written).await;
+        let pulled = async {
+            self.check_earlier_repairs(worked).await?;
+            self.pull_all(request, stop, worked, &mut written).await
+        };
+        let pulled = pulled.await;
         // Whatever ended the pulls, what they wrote is published and judged.
-        let confirmed = self.confirm_all(written, worked).await;
+        self.publish(worked).await?;
+        let confirmed = self.confirm_all(written).await;
+        self.publish(worked).await?;
         pulled.and(confirmed)?;
-        worked.refresh(self.ledger)?;
-        worked.notices.extend(self.outage.as_ref().map(|outage| format!("The last sweep met {}.", outage.describe())));
+        let outage = self.policy.outage.as_ref();
+        worked.notices.extend(outage.map(|outage| format!("The last sweep met {}.", outage.describe())));
         if !request.ids.is_empty() {
             return Ok(());
         }
@@ -154,6 +206,23 @@ impl Healer<'_> {
         let blocked = self.ledger.bugs(|bug| bug.status == Status::Blocked && !pulled.contains(&bug.id))?.len();
         if blocked > 0 {
             worked.notices.push(format!("Still blocked from before: {}. See `sitemend bugs`.", count(blocked, "bug")));
+        }
+        Ok(())
+    }
+
+    /// A deploy may bring a repair to its page long after the run that wrote it, and a sweep may have closed its bug.
+    async fn check_earlier_repairs(&mut self, worked: &mut Worked) -> Result<()> {
+        let unchecked = if self.gate.run().is_some() { self.ledger.unchecked_repairs()? } else { Vec::new() };
+        for write in unchecked.iter().rev() {
+            let mut bug = self.ledger.bug(write.bug)?;
+            match self.check_published(&mut bug, write).await {
+                Err(Stop::Hold(_)) if worked.bugs.iter().all(|entry| entry.bug.id != bug.id) => {
+                    worked.bugs.push(Entry::new(bug));
+                }
+                Err(Stop::Unhealthy(why)) => return Err(unhealthy(&why)),
+                Err(Stop::Fatal(error)) => return Err(error),
+                _ => {}
+            }
         }
         Ok(())
     }
@@ -175,6 +244,17 @@ impl Healer<'_> {
             true => self.ledger.bugs(|bug| self.router.is_in_pool(bug))?,
             false => self.ledger.select(&Filter { ids: request.ids.clone(), ..Filter::default() })?,
         };
+        pool.retain(|bug| worked.bugs.iter().all(|rolled_back| rolled_back.bug.id != bug.id));
+        if !pool.is_empty() {
+            match self.policy.ensure_healthy().await {
+                Err(Stop::Unhealthy(why)) => {
+                    worked.left = pool.len();
+                    return Err(unhealthy(&why));
+                }
+                Err(Stop::Fatal(error)) => return Err(error),
+                _ => {}
+            }
+        }
         // A run that may not write still judges what is written.
         let only_judges = self.gate.is_spent();
         if only_judges {
@@ -205,8 +285,13 @@ impl Healer<'_> {
             if self.router.has_work(&bug, self.site.config.mode == Mode::Review && !request.dry_run) {
                 let ended = self.pull(&mut bug).await;
                 failures = if matches!(ended, Err(Stop::Unavailable(_))) { failures + 1 } else { 0 };
-                if let Some(remedies) = self.record(&mut bug, ended, &mut entry)? {
-                    written.push((bug.id, remedies));
+                match self.record(&mut bug, ended, &mut entry) {
+                    Ok(remedies) => written.extend(remedies.map(|remedies| (bug.id, remedies))),
+                    Err(error) => {
+                        worked.left = pool.len() - index - 1;
+                        worked.bugs.push(entry);
+                        return Err(error);
+                    }
                 }
                 halted = bug.halts_writes;
             }
@@ -222,6 +307,7 @@ impl Healer<'_> {
         }
         (bug.status, bug.lane) = (Status::Healing, Some(lane));
         self.gate.save(bug)?;
+        self.policy.forget_remedies();
         let limit = self.site.config.heal.time_limit.0;
         let work = async {
             let ended = match lane {
@@ -288,6 +374,11 @@ impl Healer<'_> {
                 bug.proposal = Some(proposal);
             }
             Err(Stop::DryRun(proposal)) => entry.diffs = vec![proposal.diff],
+            Err(Stop::Unhealthy(why)) => {
+                bug.set(Status::Waiting, format!("the next run tries again, as {why}"));
+                self.gate.save(bug)?;
+                return Err(unhealthy(&why));
+            }
             Err(Stop::Fatal(error)) => {
                 bug.set(Status::Todo, format!("the run stopped: {error:#}"));
                 // The error may be the ledger's own, and says more than a second one would.
@@ -300,34 +391,38 @@ impl Healer<'_> {
         Ok(written)
     }
 
-    async fn confirm_all(&mut self, written: Vec<(u64, Remedies)>, worked: &mut Worked) -> Result<()> {
-        match self.gate.publish().await? {
-            Ok(()) => {}
-            Err(CmsError::Refused(cause)) if !undo::repairs_of(&self.gate, self.ledger)?.is_empty() => {
-                undo::roll_back_run(&mut self.gate, self.ledger, &cause).await?
-            }
-            Err(error) => {
-                worked.unpublished = true;
-                worked.notices.push(format!("Publishing failed, and the next run tries it again: {error}"));
-            }
-        }
+    async fn confirm_all(&mut self, written: Vec<(u64, Remedies)>) -> Result<()> {
+        let unchecked = self.ledger.unchecked_repairs()?;
+        let mut confirmed = Ok(());
         for (id, remedies) in written {
             let mut bug = self.ledger.bug(id)?;
-            if bug.status == Status::Healing {
-                let limit = self.site.config.heal.time_limit.0;
-                let confirm = async {
-                    match bug.lane {
-                        Some(Lane::Command) => Box::pin(command::confirm(self, &mut bug)).await,
-                        _ => post::confirm(self, &mut bug, remedies).await,
-                    }
-                };
-                let ended = tokio::time::timeout(limit, confirm).await;
-                let ended =
-                    ended.unwrap_or_else(|_| Err(Stop::Unavailable("the repair could not be verified in time".into())));
-                let mut entry = Entry::new(bug.clone());
-                self.record(&mut bug, ended, &mut entry)?;
+            if bug.status != Status::Healing {
+                continue;
             }
+            if confirmed.is_err() {
+                bug.set(Status::Waiting, "the source is repaired, and the next run looks at the public page");
+                self.gate.save(&mut bug)?;
+                continue;
+            }
+            let limit = self.site.config.heal.time_limit.0;
+            let confirm = async {
+                let ended = match bug.lane {
+                    Some(Lane::Command) => Box::pin(command::confirm(self, &mut bug)).await,
+                    _ => post::confirm(self, &mut bug, remedies).await,
+                };
+                if !matches!(ended, Err(Stop::Unhealthy(_) | Stop::Fatal(_))) {
+                    for write in unchecked.iter().rev().filter(|write| write.bug == id) {
+                        self.check_published(&mut bug, write).await?;
+                    }
+                }
+                ended
+            };
+            let ended = tokio::time::timeout(limit, confirm).await;
+            let ended =
+                ended.unwrap_or_else(|_| Err(Stop::Unavailable("the repair could not be verified in time".into())));
+            let mut entry = Entry::new(bug.clone());
+            confirmed = self.record(&mut bug, ended, &mut entry).map(drop);
         }
-        Ok(())
+        confirmed
     }
 }

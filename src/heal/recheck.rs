@@ -1,7 +1,6 @@
-//! The lanes that edit nothing: `freshness` and `reader`. Each is healed by what the public page then shows.
+//! The lanes that edit nothing: `freshness` and `reader`. Each is closed by what the public page then shows.
 
 use anyhow::{Result, bail};
-use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::addresses::{NotKnown, answers_200};
@@ -26,21 +25,24 @@ pub async fn reader(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop
     healer.gate.check_attempts(bug)?;
     healer.gate.count_attempt(bug);
     let fault = match answers_200(healer.site, &bug.url(healer.site.config.url())).await {
-        Ok(()) => look(healer.site, bug).await?,
+        Ok(()) => look(healer, bug).await?,
         Err(NotKnown::Wrong(fault) | NotKnown::Unverified(fault)) => Some(fault),
     };
     match fault {
-        None => Ok(Done::Closed(Status::Healed, "the page answers 200 with its own content".into())),
-        Some(fault) => {
-            Err(still_failing(bug, &format!("the page still fails: {fault}"), "Look at the server's log for this page"))
-        }
+        None => Ok(Done::Closed(Status::Resolved, "the page has come back by itself, with its own content".into())),
+        Some(fault) => Err(still_failing(
+            healer,
+            bug,
+            &format!("the page still fails: {fault}"),
+            "Look at the server's log for this page",
+        )),
     }
 }
 
 pub async fn freshness(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> {
     let config = &healer.site.config;
     let healed = || Done::Closed(Status::Healed, "the stamp has moved, and keeps the promise".into());
-    let Some(fault) = look(healer.site, bug).await? else {
+    let Some(fault) = look(healer, bug).await? else {
         return Ok(match bug.attempts.is_empty() && bug.failing_since.is_none() {
             true => Done::Closed(Status::Resolved, "the stamp keeps the promise, though `reverify` has not run".into()),
             false => healed(),
@@ -58,17 +60,17 @@ pub async fn freshness(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, S
     healer.gate.save(bug)?;
     let advice = "Check the page by hand, and what `reverify` does";
     if let Err(error) = hook::call(reverify, "freshness.reverify", config, bug).await {
-        return Err(still_failing(bug, &format!("`reverify` failed: {error:#}"), advice));
+        return Err(still_failing(healer, bug, &format!("`reverify` failed: {error:#}"), advice));
     }
-    match look(healer.site, bug).await? {
+    match look(healer, bug).await? {
         None => Ok(healed()),
-        Some(fault) => Err(still_failing(bug, &format!("`reverify` has run, and still: {fault}"), advice)),
+        Some(fault) => Err(still_failing(healer, bug, &format!("`reverify` has run, and still: {fault}"), advice)),
     }
 }
 
 /// Waits for a day from the first failure, and then asks for a person.
-fn still_failing(bug: &mut Bug, fault: &str, advice: &str) -> Stop {
-    let now = Timestamp::now();
+fn still_failing(healer: &Healer, bug: &mut Bug, fault: &str, advice: &str) -> Stop {
+    let now = healer.gate.now();
     let until = *bug.failing_since.get_or_insert(now) + DAY;
     match now < until {
         true => Stop::Wait { reason: fault.into(), until: Some(until) },
@@ -77,7 +79,8 @@ fn still_failing(bug: &mut Bug, fault: &str, advice: &str) -> Stop {
 }
 
 /// Audits the bug's page anew, as a sweep would. Returns what is wrong, or None if it is proven right.
-pub async fn look(site: &Site, bug: &mut Bug) -> Result<Option<String>, Stop> {
+async fn look(healer: &Healer<'_>, bug: &mut Bug) -> Result<Option<String>, Stop> {
+    let site = healer.site;
     let plan = Plan {
         seeds: vec![bug.url(site.config.url())],
         follow: false,
@@ -96,6 +99,7 @@ pub async fn look(site: &Site, bug: &mut Bug) -> Result<Option<String>, Stop> {
         Some(read @ Coverage::Read { .. })
             if bug.occurrences.iter().all(|tracked| sweep::proves_gone(read, &bug.rule, tracked)) =>
         {
+            healer.policy.ensure_healthy().await?;
             bug.occurrences.iter_mut().for_each(|tracked| tracked.mark_gone());
             Ok(None)
         }

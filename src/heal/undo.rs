@@ -1,15 +1,19 @@
 //! Takes repairs back, through the same gate, and never over someone else's edit.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use tokio_util::sync::CancellationToken;
 
 use super::Stop;
 use super::change::Change;
-use super::gate::{Gate, mark_undone};
+use super::gate::{Gate, mark_undone, open_store};
+use crate::clock::SystemClock;
 use crate::cms::Document;
 use crate::config::Config;
-use crate::ledger::{Bug, Ledger, Purpose, RunKind, Status, UndoRecord, Write, digest};
-use crate::report::bugs::{Entry, Worked};
+use crate::ledger::{Bug, Ledger, Purpose, RunKind, UndoRecord, Write, digest};
+use crate::report::bugs::Entry;
+use crate::report::worked::Worked;
 
 #[derive(Clone, Debug)]
 pub enum Undo {
@@ -29,9 +33,11 @@ pub async fn undo(config: &Config, ledger: &Ledger, what: &Undo, stop: &Cancella
         }
         Undo::Run(_) => {}
     }
-    let mut gate = Gate::open(ledger, config, Some(RunKind::Undo), 0).await?;
+    Gate::check_mode(config)?;
+    let store = open_store(config).await?;
+    let mut gate = Gate::open(ledger, config, store, Arc::new(SystemClock), Some(RunKind::Undo), 0).await?;
     let result = undo_through(&mut gate, ledger, what, stop).await;
-    gate.close(result, Worked::tally)
+    gate.close(result, Worked::outcome)
 }
 
 async fn undo_through(gate: &mut Gate<'_>, ledger: &Ledger, what: &Undo, stop: &CancellationToken) -> Result<Worked> {
@@ -54,8 +60,7 @@ async fn undo_through(gate: &mut Gate<'_>, ledger: &Ledger, what: &Undo, stop: &
     let published = gate.publish().await;
     undone?;
     if let Err(error) = published? {
-        worked.unpublished = true;
-        worked.notices.push(format!("Publishing failed, and the next `sitemend heal` tries it again: {error}"));
+        worked.unpublished = Some(format!("Publishing failed, and the next `sitemend heal` tries it again: {error}"));
     }
     worked.refresh(ledger)?;
     Ok(worked)
@@ -82,37 +87,8 @@ fn chosen(ledger: &Ledger, what: &Undo) -> Result<Vec<Write>> {
     Ok(standing)
 }
 
-/// The standing repairs of the gate's own run.
-pub(super) fn repairs_of(gate: &Gate, ledger: &Ledger) -> Result<Vec<Write>> {
-    Ok(ledger.standing_repairs()?.into_iter().filter(|write| Some(write.run) == gate.run()).collect())
-}
-
-/// After the site's build has refused this run's repairs.
-pub(super) async fn roll_back_run(gate: &mut Gate<'_>, ledger: &Ledger, cause: &str) -> Result<()> {
-    let writes = repairs_of(gate, ledger)?;
-    let mut refusals = Vec::new();
-    for write in writes.iter().rev() {
-        let mut bug = ledger.bug(write.bug)?;
-        refusals.push((write.bug, take_back(gate, ledger, &mut bug, write, Purpose::Rollback(write.id)).await?));
-    }
-    let fails_anyway = gate.publish().await?.is_err();
-    for (id, refusal) in refusals {
-        let mut bug = ledger.bug(id)?;
-        match refusal {
-            Some(refusal) => bug.set(Status::Blocked, format!("publishing failed after the repair, which could not be rolled back: {refusal}\n{cause}")),
-            None if fails_anyway => bug.set(Status::Todo, "rolled back, as the site cannot be published even without the repair"),
-            None => bug.set(Status::Blocked, format!("publishing failed with this run's repairs, so they were rolled back. `sitemend heal {id}` tries this one alone.\n{cause}")),
-        }
-        gate.save(&mut bug)?;
-    }
-    if fails_anyway {
-        bail!("the site cannot be published, with this run's repairs or without, so they were rolled back\n{cause}");
-    }
-    Ok(())
-}
-
 /// Returns why not, if the repair still stands.
-async fn take_back(
+pub(super) async fn take_back(
     gate: &mut Gate<'_>,
     ledger: &Ledger,
     bug: &mut Bug,
@@ -134,7 +110,9 @@ async fn take_back(
     match taken.await {
         Ok(()) => Ok(None),
         Err(Stop::Fatal(error)) => Err(error),
-        Err(Stop::Hold(why) | Stop::Unavailable(why) | Stop::Wait { reason: why, .. }) => Ok(Some(why)),
+        Err(Stop::Hold(why) | Stop::Unavailable(why) | Stop::Unhealthy(why) | Stop::Wait { reason: why, .. }) => {
+            Ok(Some(why))
+        }
         Err(Stop::Conflict | Stop::Review(_) | Stop::DryRun(_)) => {
             Ok(Some("someone is editing the document just now".into()))
         }

@@ -135,6 +135,9 @@ pub struct Kept {
     pub text: String,
     /// The occurrences that it repairs.
     pub keys: Vec<String>,
+    /// The links that the site lost when it was built with this text.
+    #[serde(default)]
+    pub removed_when_built: Vec<Url>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -177,6 +180,20 @@ impl Tracked {
 
     pub fn url(&self) -> Option<Url> {
         self.target.as_ref()?.parse().ok()
+    }
+
+    /// Whether it is about the link that a source spells so.
+    pub fn is_link_to(&self, address: &Url) -> bool {
+        self.key == address.as_str()
+            || self.key.contains("ref=") && self.url().is_some_and(|shown| Self::without_ref(&shown) == *address)
+    }
+
+    /// Ghost adds `ref=` to outbound links as it renders them.
+    pub fn without_ref(address: &Url) -> Url {
+        let pairs = address.query().unwrap_or_default().split('&').filter(|pair| !pair.starts_with("ref="));
+        let (query, mut address) = (pairs.collect::<Vec<_>>().join("&"), address.clone());
+        address.set_query(Some(&*query).filter(|query| !query.is_empty()));
+        address
     }
 }
 
@@ -243,6 +260,11 @@ impl Bug {
 
     pub fn tracked(&self, key: &str) -> Option<&Tracked> {
         self.occurrences.iter().find(|tracked| tracked.key == key)
+    }
+
+    /// The occurrence that is about the link which a source spells so.
+    pub fn tracked_link(&self, address: &Url) -> Option<&Tracked> {
+        self.tracked(address.as_str()).or_else(|| self.occurrences.iter().find(|tracked| tracked.is_link_to(address)))
     }
 
     pub fn present(&self) -> impl Iterator<Item = &Tracked> {

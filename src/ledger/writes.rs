@@ -1,6 +1,6 @@
 //! Every write to the site, with the undo record that is on disk before it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::folder::UNDO;
 use super::rows::Table;
 use super::{Bug, Ledger, Run, RunKind, digest};
+use crate::changes::{EditSummary, ExpectedPage};
 use crate::cms::DocumentId;
 use crate::page::edit::{self, Edit};
 
@@ -34,6 +35,9 @@ pub struct Write {
     pub keys: Vec<String>,
     /// Whether the store's publishing step and `after-write` have run since.
     pub published: bool,
+    /// Whether the public page has yet to show this repair with nothing broken.
+    #[serde(default)]
+    pub unchecked: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
@@ -72,6 +76,11 @@ pub struct UndoRecord {
     pub after: String,
     /// What turns `before` into `after`, in order.
     pub edits: Vec<Edit>,
+    /// The same edits as a person would name them. Format version 1 has none, nor has a write that takes one back.
+    #[serde(default)]
+    pub summary: Vec<EditSummary>,
+    #[serde(default)]
+    pub expected: Option<ExpectedPage>,
     /// What the write had to leave as it was.
     pub untouchable: BTreeMap<String, String>,
     /// The bug as it stood when this was last stored.
@@ -104,7 +113,7 @@ impl Ledger {
     /// The repairs that were made and not taken back, oldest first.
     pub fn standing_repairs(&self) -> Result<Vec<Write>> {
         let mut made = self.writes(|write| write.state == WriteState::Made)?;
-        let taken_back: Vec<u64> = made.iter().filter_map(|write| write.purpose.takes_back()).collect();
+        let taken_back: BTreeSet<u64> = made.iter().filter_map(|write| write.purpose.takes_back()).collect();
         made.retain(|write| write.purpose == Purpose::Repair && !taken_back.contains(&write.id));
         Ok(made)
     }
@@ -162,6 +171,19 @@ impl Ledger {
         self.commit(batch)
     }
 
+    pub fn mark_checked(&self, write: &Write) -> Result<()> {
+        let mut batch = self.batch();
+        batch.write(&Write { unchecked: false, ..write.clone() })?;
+        self.commit(batch)
+    }
+
+    /// The published repairs that the public page has not been seen to show with nothing broken.
+    pub fn unchecked_repairs(&self) -> Result<Vec<Write>> {
+        let mut repairs = self.standing_repairs()?;
+        repairs.retain(|write| write.unchecked && write.published);
+        Ok(repairs)
+    }
+
     pub(super) fn save_undo_file(&self, record: &UndoRecord) -> Result<()> {
         self.folder.write(&file_name(record.write.id), record)
     }
@@ -183,7 +205,7 @@ impl Ledger {
                     let outcome = Some("known from its undo records only".into());
                     batch.run(&Run { id: write.run, kind, started: write.at, ended: None, outcome })?;
                 }
-                batch.write(&Write { published: write.state == WriteState::Made, ..write })?;
+                batch.write(&Write { published: write.state == WriteState::Made, unchecked: false, ..write })?;
                 batch.bug(&mut bug)?;
             }
             self.commit(batch)?;

@@ -4,6 +4,7 @@ pub mod baseline;
 pub mod bug_causes;
 pub mod bugs;
 pub mod causes;
+pub mod changes;
 mod csv;
 pub mod diff;
 mod html;

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::bugs::{Entry, style_of, to_json, write_edit_at, write_lines, write_notices};
+use super::changes::{self, Change, ChangeState};
 use super::diff;
 use super::human::{BOLD, DIM};
 use crate::ledger::{self, Ledger, Purpose, Status, WriteState};
@@ -21,13 +22,20 @@ pub struct Worked {
     pub bugs: Vec<Entry>,
     /// Bugs in the pool that it did not get to.
     pub left: usize,
-    pub unpublished: bool,
+    /// What it wrote or took back, whatever became of the bugs.
+    pub changes: Vec<Change>,
+    /// Why what was written has not reached the public site.
+    pub unpublished: Option<String>,
     pub notices: Vec<String>,
 }
 
 impl Worked {
     /// Reads each bug as it now stands, with what this run wrote for it.
     pub fn refresh(&mut self, ledger: &Ledger) -> Result<()> {
+        if self.run.is_some() {
+            self.changes = changes::read(ledger, self.run)?;
+        }
+        self.notices.extend(self.unpublished.clone());
         let rolled_back: Vec<u64> = ledger
             .writes(|write| matches!(write.purpose, Purpose::Rollback(_)) && write.state == WriteState::Made)?
             .iter()
@@ -48,7 +56,7 @@ impl Worked {
     /// Whether all that was asked for is done.
     pub fn is_clean(&self) -> bool {
         let is_done = |entry: &Entry| if self.undoing { entry.refusal.is_none() } else { !entry.bug.status.is_open() };
-        self.left == 0 && !self.unpublished && self.bugs.iter().all(is_done)
+        self.left == 0 && self.unpublished.is_none() && self.bugs.iter().all(is_done)
     }
 
     fn verdict(&self, entry: &Entry) -> String {
@@ -76,7 +84,19 @@ impl Worked {
                 format!("{count} {would}{}", if verdict == "review" { "in review" } else { verdict })
             })
             .collect();
-        if parts.is_empty() { "nothing to heal".into() } else { parts.join(", ") }
+        match (parts.is_empty(), self.left) {
+            (true, 0) => "nothing to heal".into(),
+            (true, left) => format!("{left} left for the next run"),
+            (false, _) => parts.join(", "),
+        }
+    }
+
+    /// For the record of the run.
+    pub fn outcome(&self) -> String {
+        if self.undoing || self.changes.is_empty() {
+            return self.tally();
+        }
+        format!("{}. {}", self.tally(), changes::tally(&self.changes))
     }
 
     pub fn to_json(&self) -> Value {
@@ -87,6 +107,7 @@ impl Worked {
             }
         }
         value["run"] = self.run.into();
+        value["changes"] = changes::to_json(&self.changes);
         value["left"] = self.left.into();
         value["notices"] = self.notices.clone().into();
         value
@@ -124,14 +145,17 @@ impl Worked {
             writeln!(out)?;
         }
         write_notices(&self.notices, out)?;
-        let wrote =
-            !self.undoing && self.bugs.iter().any(|entry| entry.bug.proposal.is_none() && !entry.diffs.is_empty());
-        match self.run {
-            None => writeln!(out, "{BOLD}Dry run: {}.{BOLD:#} Nothing was written.", self.tally()),
-            Some(run) if wrote => {
-                writeln!(out, "{BOLD}Run {run}: {}.{BOLD:#} To take it back: sitemend undo --run {run}", self.tally())
-            }
-            Some(run) => writeln!(out, "{BOLD}Run {run}: {}.{BOLD:#}", self.tally()),
+        let Some(run) = self.run else {
+            return writeln!(out, "{BOLD}Dry run: {}.{BOLD:#} Nothing was written.", self.tally());
+        };
+        writeln!(out, "{BOLD}Run {run}: {}.{BOLD:#}", self.tally())?;
+        if self.undoing {
+            return Ok(());
         }
+        write!(out, "{BOLD}{}.{BOLD:#}", changes::tally(&self.changes))?;
+        if self.changes.iter().any(|change| change.state == ChangeState::Written) {
+            write!(out, " To take the run back: sitemend undo --run {run}")?;
+        }
+        writeln!(out)
     }
 }

@@ -7,7 +7,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Config;
+use crate::audit::Site;
+use crate::clock::Clock;
 use crate::config::fixer::Fixer;
 use crate::heal::Stop;
 use crate::heal::gate::DAY;
@@ -29,20 +30,21 @@ struct Charge {
 
 pub struct Budget<'a> {
     settings: &'a Fixer,
+    clock: &'a dyn Clock,
     file: PathBuf,
     usage: Usage,
 }
 
 impl<'a> Budget<'a> {
-    pub fn open(config: &Config, settings: &'a Fixer) -> Result<Self> {
-        let file = config.state_folder().join("fixer/usage.json");
-        Ok(Self { settings, usage: side_file::read(&file)?.unwrap_or_default(), file })
+    pub fn open(site: &'a Site, settings: &'a Fixer) -> Result<Self> {
+        let file = site.config.state_folder().join("fixer/usage.json");
+        Ok(Self { settings, clock: &*site.clock, usage: side_file::read(&file)?.unwrap_or_default(), file })
     }
 
     /// How long the next run may take, if there may be one.
     pub fn allowance(&mut self) -> Result<Duration, Stop> {
         let (settings, runs) = (self.settings, &mut self.usage.runs);
-        runs.retain(|run| Timestamp::now().duration_since(run.at) < DAY);
+        runs.retain(|run| self.clock.now().duration_since(run.at) < DAY);
         let time_left = settings.time_per_day.0.saturating_sub(runs.iter().map(|run| run.time).sum());
         let cost: f64 = runs.iter().map(|run| run.cost).sum();
         let cap = match settings.cost_per_day {
@@ -55,17 +57,22 @@ impl<'a> Budget<'a> {
         Err(Stop::Wait { reason, until: runs.first().map(|run| run.at + DAY) })
     }
 
-    /// Charges the whole allowance before the run, so that one which is cut off is not free.
+    /// Charges the whole allowance before the run, so that one which is cut off is not free. An agent names its cost
+    /// last, so until then the run costs what the dearest one did, and at least its time's share of the cap.
     pub fn reserve(&mut self) -> Result<Duration, Stop> {
         let time = self.allowance()?;
-        self.usage.runs.push(Charge { at: Timestamp::now(), time, cost: 0.0 });
+        let share = time.div_duration_f64(self.settings.time_per_day.0);
+        let least = self.settings.cost_per_day.map_or(0.0, |most| most.0 * share);
+        let cost = self.usage.runs.iter().map(|run| run.cost).fold(least, f64::max);
+        self.usage.runs.push(Charge { at: self.clock.now(), time, cost });
         side_file::write(&self.file, &self.usage)?;
         Ok(time)
     }
 
-    pub fn settle(&mut self, time: Duration, cost: f64) -> Result<()> {
+    /// `cost` is what the run has reported. One that was stopped pays no less than was reserved.
+    pub fn settle(&mut self, time: Duration, cost: f64, was_stopped: bool) -> Result<()> {
         if let Some(run) = self.usage.runs.last_mut() {
-            (run.time, run.cost) = (time, cost);
+            (run.time, run.cost) = (time, if was_stopped { cost.max(run.cost) } else { cost });
         }
         side_file::write(&self.file, &self.usage)
     }

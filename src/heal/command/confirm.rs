@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use crate::audit::{Coverage, Plan, Site};
+use crate::audit::{Coverage, Plan};
 use crate::heal::gate::DAY;
 use crate::heal::post::{CACHED, STALE};
-use crate::heal::{Done, Stop};
+use crate::heal::{Done, Healer, Stop};
 use crate::ledger::{Bug, Fate, Status, Tracked};
 use crate::sweep;
 
@@ -16,7 +16,8 @@ pub fn wanted(bug: &Bug) -> impl Iterator<Item = &Tracked> {
 }
 
 /// Audits the page anew, as a sweep would, and brings the bug's occurrences up to date.
-pub async fn observe(site: &Site, bug: &mut Bug) -> Result<(), Stop> {
+pub async fn observe(healer: &Healer<'_>, bug: &mut Bug) -> Result<(), Stop> {
+    let site = healer.site;
     let url = bug.url(site.config.url());
     let plan = Plan { seeds: vec![url], follow: false, stay: true, ..sweep::watching(std::slice::from_ref(bug)) };
     let audit = site.audit(plan, CancellationToken::new()).await;
@@ -28,8 +29,11 @@ pub async fn observe(site: &Site, bug: &mut Bug) -> Result<(), Stop> {
         return wait("the page is gone, or leads to another. The next sweep resolves the bug".into());
     }
     let seen = finding.map_or(&[][..], |finding| &finding.occurrences);
-    bug.observe(seen, finding.is_some_and(|finding| finding.rendered));
     let is_unseen = |tracked: &Tracked| !seen.iter().any(|occurrence| occurrence.key == tracked.key);
+    if bug.present().any(is_unseen) {
+        healer.policy.ensure_healthy().await?;
+    }
+    bug.observe(seen, finding.is_some_and(|finding| finding.rendered));
     for tracked in &mut bug.occurrences {
         if is_unseen(tracked) && sweep::proves_gone(coverage, &bug.rule, tracked) {
             tracked.mark_gone();
@@ -43,11 +47,11 @@ pub async fn observe(site: &Site, bug: &mut Bug) -> Result<(), Stop> {
 }
 
 /// For a bug that has just been observed, and gets no further write now.
-pub fn conclude(bug: &mut Bug) -> Result<Done, Stop> {
+pub fn conclude(bug: &mut Bug, now: Timestamp) -> Result<Done, Stop> {
     let is_awaited = |tracked: &&mut Tracked| matches!(tracked.fate, Fate::Written(_)) && !tracked.is_ignored();
     let written = |tracked: &Tracked| if let Fate::Written(at) = tracked.fate { Some(at) } else { None };
     if let Some(last) = bug.present().filter(|tracked| !tracked.is_ignored()).filter_map(written).max() {
-        if Timestamp::now() < last + DAY {
+        if now < last + DAY {
             return Err(Stop::Wait { reason: CACHED.into(), until: Some(last + DAY) });
         }
         // So that a person's retry goes to the fixer again.

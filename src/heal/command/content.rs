@@ -6,14 +6,13 @@ use url::Url;
 
 use super::failure::{Class, Rejection};
 use crate::findings::Occurrence;
-use crate::page::{Link, LinkKind, Page};
+use crate::page::Page;
 use crate::rules::Slug;
 use crate::wording::{count, shorten};
 
 /// One word in so many may be put otherwise, besides the defect's own.
 const REWORDED_ONE_IN: usize = 10;
 const MEDIA: [&str; 7] = ["img", "video", "audio", "iframe", "svg", "table", "form"];
-const CODE: [&str; 4] = ["script", "iframe", "object", "embed"];
 
 /// What is being repaired on a page, and so may go.
 pub struct Defects<'d> {
@@ -71,18 +70,6 @@ pub fn ensure_kept(name: &str, before: &Page, after: &Page, defects: &Defects) -
         let sample = lost.iter().take(20).copied().collect::<Vec<_>>().join(" ");
         return deleted(format!("it lost {}: \"{}\"", count(lost.len(), "word"), shorten(&sample, 200)));
     }
-    let kept = addresses(after);
-    let is_needed = |kind| matches!(kind, LinkKind::Anchor | LinkKind::Image | LinkKind::Frame);
-    let mut needed = before
-        .links
-        .iter()
-        .filter(|link| is_needed(link.kind) && is_literal(before, link))
-        .map(|link| before.address(link));
-    // `http` may become `https`.
-    let is_kept = |address: &Url| kept.iter().any(|other| without_scheme(other) == without_scheme(address));
-    if let Some(gone) = needed.find(|address| !kept.contains(address) && !defects.is_at(address) && !is_kept(address)) {
-        return deleted(format!("it lost its link to {}, which is not at fault", shorten(gone.as_str(), 200)));
-    }
     let number = |page: &Page, kind: &str| page.elements().filter(|element| element.name() == kind).count();
     if unseen(after) > unseen(before) {
         return deleted("a part of it was hidden by a style".into());
@@ -102,37 +89,8 @@ fn unseen(page: &Page) -> usize {
     page.elements().filter_map(|element| element.attribute("style")).filter(hides).count()
 }
 
-/// A page's text may have told the fixer what to do, so nothing that runs in a reader's browser is let in.
-pub fn ensure_inert(name: &str, before: Option<&Page>, after: &Page) -> Result<(), Rejection> {
-    match code(after).into_iter().any(|piece| !before.is_some_and(|before| code(before).contains(&piece))) {
-        true => Err(Class::ForbiddenChange.because(format!("{name}: a script or a frame may not be added to a page"))),
-        false => Ok(()),
-    }
-}
-
-/// The kinds and bodies of what a browser would run. A script's address may be what is being repaired.
-fn code(page: &Page) -> BTreeSet<(usize, &str)> {
-    let elements = || page.elements().filter(|element| CODE.contains(&element.name()));
-    let mut pieces: BTreeSet<_> = elements().map(|element| (0, element.inner_source())).collect();
-    pieces.extend(elements().enumerate().map(|(index, _)| (index + 1, "")));
-    let runs = |(name, value): &(&str, &str)| {
-        name.starts_with("on") || *name == "srcdoc" || value.trim_start().to_lowercase().starts_with("javascript:")
-    };
-    pieces.extend(page.elements().flat_map(|element| element.attributes()).filter(runs).map(|(_, value)| (0, value)));
-    pieces
-}
-
-/// False where a template fills the address in.
-pub fn is_literal(page: &Page, link: &Link) -> bool {
-    !page.source[link.span.clone()].contains(['{', '<'])
-}
-
 pub fn addresses(page: &Page) -> BTreeSet<Url> {
     page.links.iter().map(|link| page.address(link)).collect()
-}
-
-fn without_scheme(address: &Url) -> &str {
-    &address[url::Position::AfterScheme..]
 }
 
 /// Where a script has no spaces, each character counts as a word.
@@ -157,7 +115,6 @@ mod tests {
         let occurrences = &rules.judge_by(&rule, &before, &facts).occurrences;
         assert!(!occurrences.is_empty());
         ensure_kept("a", &before, &after, &Defects { rule: &rule, occurrences, spare: 0 }).is_ok()
-            && ensure_inert("a", Some(&before), &after).is_ok()
     }
 
     #[test]
@@ -170,10 +127,7 @@ mod tests {
             ("<a href=/gone>the guide</a>", "<!-- the guide -->"),
             ("the guide", "other words"),
             ("href=/gone", "style='display: none'"),
-            ("<a href=/faq>ask</a>", "ask"),
             ("<img src=/a.png>", ""),
-            ("<img", "<img onload=go()"),
-            ("<img", "<script src=/a.js></script><img"),
         ] {
             assert!(!with(old, new), "{old} → {new}");
         }

@@ -4,7 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::findings::Occurrence;
 use crate::heal::Stop;
+use crate::heal::gate::guards::Breach;
+use crate::wording::shorten;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -56,6 +59,21 @@ pub enum Rejection {
     Failed(Failure),
     /// Not the fixer's fault, and not for it to mend.
     Stopped(Stop),
+}
+
+impl Rejection {
+    /// What the gate would say of the file, told to the fixer while it can still try again.
+    pub fn for_breach(path: &str, breach: Breach) -> Self {
+        match breach {
+            Breach::Code(why) => Class::ForbiddenChange.because(format!("{path}: {why}")),
+            Breach::Loss(why) => Class::ContentDeleted.because(format!("{path}: {why}")),
+            Breach::NewFinding(rule, found) => Class::NewFinding.because(format!("{rule}: {}", describe(path, &found))),
+        }
+    }
+}
+
+pub fn describe(place: &str, found: &Occurrence) -> String {
+    format!("{place}:{}: {}: {}", found.line, shorten(&found.key, 200), found.message)
 }
 
 impl From<Stop> for Rejection {

@@ -14,16 +14,14 @@ mod scope;
 mod scratch;
 mod sources;
 
-use jiff::Timestamp;
-
 use self::bench::Bench;
 use self::budget::Budget;
 use self::proof::{Case, Proven};
 use self::scratch::Changed;
 use super::addresses::same_page;
 use super::change::Change;
-use super::gate::DAY;
-use super::post::{MOST_REPAIRS, Remedies};
+use super::gate::{DAY, Repair};
+use super::post::Remedies;
 use super::{Done, Healer, Stop};
 use crate::audit::Unread;
 use crate::cms::Document;
@@ -31,9 +29,8 @@ use crate::cms::files::Bundle;
 use crate::config::Config;
 use crate::config::fixer::Fixer;
 use crate::config::health::Health;
-use crate::ledger::{Bug, Fate, Kept, Order, Proposal, Status, digest};
+use crate::ledger::{Bug, Fate, Kept, Proposal, Status, digest};
 use crate::page::Page;
-use crate::rules::Slug;
 
 const NO_WITNESS: &str = "the fixer is not run, as sitemend could not tell whether it had succeeded: the defect is not in the page's own document, nor in a file that [fixer] `paths` names, and no build of the copy shows it. Add the template to `paths`, set `output`, or repair the page by hand";
 
@@ -45,15 +42,20 @@ pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> 
     if settings.verify.is_none() {
         return Err(Stop::Hold("the fixer is not run, as [fixer] has no `verify` to check its work. Add one".into()));
     }
-    confirm::observe(site, bug).await?;
+    confirm::observe(healer, bug).await?;
     if confirm::wanted(bug).next().is_none() {
         return if healer.gate.run().is_some() {
             Ok(Done::Written(Remedies::default()))
         } else {
-            confirm::conclude(bug)
+            confirm::conclude(bug, healer.gate.now())
         };
     }
-    ensure_wanted(healer, bug)?;
+    let policy = &healer.policy;
+    if let Some(obstacle) =
+        confirm::wanted(bug).filter(|one| policy.covers(one)).find_map(|one| policy.obstacle(bug, one))
+    {
+        return Err(obstacle.into());
+    }
     healer.gate.check_attempts(bug)?;
     if healer.gate.run().is_none() {
         // A fixer may cost money, and a dry run could not keep count.
@@ -71,34 +73,29 @@ pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> 
             }
         }
     };
-    let change = Change::between(&read.body, &kept.text);
-    match healer.gate.document(read.id.clone()).repair(bug, &read, change, kept.keys.clone()).await {
+    let public = site.read_page(&bug.url(site.config.url()), bug.needs_rendering()).await.ok();
+    let repair = Repair {
+        change: Change::between(&read.body, &kept.text),
+        keys: kept.keys.clone(),
+        public: public.as_ref().filter(|public| same_page(public.name(), &bug.page)),
+        removed_when_built: &kept.removed_when_built,
+    };
+    match healer.gate.document(read.id.clone()).repair(&mut healer.policy, bug, &read, repair).await {
         Ok(()) => Ok(Done::Written(Remedies::default())),
         Err(Stop::Review(proposal)) => Err(Stop::Review(Proposal { kept: Some(Box::new(kept)), ..proposal })),
+        // The fixer's run is spent, and a wait must not bring another at every turn.
+        Err(stop @ Stop::Wait { .. }) => {
+            healer.gate.count_attempt(bug);
+            Err(stop)
+        }
         Err(stop) => Err(stop),
     }
 }
 
 /// Judges the public page, after the run's writes are published.
 pub async fn confirm(healer: &Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> {
-    confirm::observe(healer.site, bug).await?;
-    confirm::conclude(bug)
-}
-
-fn ensure_wanted(healer: &Healer, bug: &Bug) -> Result<(), Stop> {
-    let retry = format!("`sitemend bugs retry {}`", bug.id);
-    if confirm::wanted(bug).any(|tracked| tracked.order == Some(Order::Undone)) {
-        return Err(Stop::Hold(format!("a person undid its repair. {retry} lets it be made again")));
-    }
-    if confirm::wanted(bug).any(|tracked| tracked.repairs >= MOST_REPAIRS) {
-        return Err(Stop::Hold(format!(
-            "it has come back after two repairs. Find what puts it back, then run {retry}"
-        )));
-    }
-    match healer.outage.as_ref().filter(|_| bug.rule == Slug::DeadLink) {
-        Some(outage) => Err(Stop::Wait { reason: outage.describe(), until: None }),
-        None => Ok(()),
-    }
+    confirm::observe(healer, bug).await?;
+    confirm::conclude(bug, healer.gate.now())
 }
 
 /// A fixer need not do the same twice, so what a person was shown is kept, for as long as its source stays the same.
@@ -112,7 +109,7 @@ async fn shown_before(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Option<(
 /// or None if another bug's repair has done the work.
 async fn work(healer: &mut Healer<'_>, settings: &Fixer, bug: &mut Bug) -> Result<Option<(Document, Kept)>, Stop> {
     let site = healer.site;
-    let mut budget = Budget::open(&site.config, settings)?;
+    let mut budget = Budget::open(site, settings)?;
     budget.allowance()?;
     let own = own_document(healer, bug).await?;
     let tree = healer.gate.tree().await?;
@@ -138,32 +135,34 @@ async fn work(healer: &mut Healer<'_>, settings: &Fixer, bug: &mut Bug) -> Resul
     ] {
         bench.sandbox.set(name, value);
     }
-    let mut case = Case::open(site, settings, bench, bug, own).await?;
+    let mut case = Case::open(site, &healer.policy, settings, bench, bug, own).await?;
     if !case.has_witness() {
         return if credit_other_repairs(healer, bug)? { Ok(None) } else { Err(Stop::Hold(NO_WITNESS.into())) };
     }
     let worked = rounds::run(&mut case, &mut budget, bug).await;
+    let (document, is_tree) = (case.document.take(), case.bench.root.is_some());
+    drop(case);
     if worked.is_err() {
         healer.gate.count_attempt(bug);
     }
-    let (changes, Proven { keys, own }) = worked?;
-    let (read, text) = match (own, case.document.take(), changes.as_slice()) {
+    let (changes, Proven { keys, own, removed_when_built }) = worked?;
+    let (read, text) = match (own, document, changes.as_slice()) {
         (Some(text), Some(document), [changed]) => {
             // The copy was made a moment after the document was read.
             let copied = std::path::Path::new(&changed.path);
-            let is_current = case.bench.root.is_none() || same_text(copied, changed.before.as_deref(), &document.body);
+            let is_current = !is_tree || same_text(copied, changed.before.as_deref(), &document.body);
             is_current.then_some((document, text)).ok_or(Stop::Conflict)?
         }
         _ => bundled(healer, bug, &changes).await?,
     };
-    let kept = Kept { document: read.id.clone(), text, keys };
+    let kept = Kept { document: read.id.clone(), text, keys, removed_when_built };
     Ok(Some((read, kept)))
 }
 
 /// One template is a bug on every page that uses it, and its first repair has mended them all.
 fn credit_other_repairs(healer: &Healer, bug: &mut Bug) -> Result<bool, Stop> {
     let mut shared = healer.ledger.standing_repairs()?;
-    let since = Timestamp::now() - DAY;
+    let since = healer.gate.now() - DAY;
     shared.retain(|write| write.bug != bug.id && write.at > since && Bundle::paths_of(&write.document).is_some());
     let mut credited = false;
     for tracked in bug.occurrences.iter_mut().filter(|tracked| tracked.fate == Fate::Open) {

@@ -3,25 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use jiff::Timestamp;
 use url::{Position, Url};
 
 use super::bench::{Bench, blocking};
 use super::content::{self, Defects};
-use super::failure::{Class, Rejection};
+use super::failure::{Class, Rejection, describe};
 use super::preview::Preview;
 use super::scratch::{self, Changed, Entry, Place};
-use super::sources::describe;
 use crate::audit::{self, Site};
 use crate::cms::Document;
-use crate::cms::files::Files;
 use crate::config::fixer::Fixer;
 use crate::config::health::Health;
 use crate::config::values::CommandLine;
 use crate::findings::Occurrence;
 use crate::heal::Stop;
 use crate::heal::addresses::{NotKnown, answers_200, same_page};
-use crate::ledger::{Bug, Tracked};
+use crate::heal::gate::Policy;
+use crate::heal::gate::edits::{LinkEdit, link_edits};
+use crate::heal::gate::guards::Guards;
+use crate::heal::gate::policy::page_addresses;
+use crate::ledger::{Bug, Order, Survey, Tracked};
 use crate::page::content::{Content, Wrapper};
 use crate::page::{LinkKind, Page};
 use crate::rules::dead_link::{Death, Remedy};
@@ -34,6 +35,8 @@ const LARGEST_SEARCHED: u64 = 4 << 20;
 /// One bug, and all that its repair is judged by.
 pub struct Case<'a> {
     pub site: &'a Site,
+    survey: &'a Survey,
+    public: Option<Page>,
     pub settings: &'a Fixer,
     pub bench: Bench<'a>,
     pub bug: Bug,
@@ -57,35 +60,43 @@ pub struct Proven {
     pub keys: Vec<String>,
     /// The text of the bug's own document, if it changed.
     pub own: Option<String>,
+    /// The links that the built page has lost.
+    pub removed_when_built: Vec<Url>,
 }
 
 impl<'a> Case<'a> {
     /// `own` is the public page with the document behind it.
     pub async fn open(
         site: &'a Site,
+        policy: &'a Policy<'_>,
         settings: &'a Fixer,
         bench: Bench<'a>,
         bug: &Bug,
         own: Option<(Page, Document)>,
     ) -> Result<Self, Stop> {
         let url = own.as_ref().map_or_else(|| bug.url(site.config.url()), |(public, _)| public.url.clone());
-        let mut facts = Facts::new(site.config.url().clone(), Some(Timestamp::now()));
+        let mut facts = Facts::new(site.config.url().clone(), Some(site.clock.now()));
         facts.readings = site.readings(&url).await;
         for tracked in bug.present().filter(|_| bug.rule == Slug::DeadLink) {
             let death = Death { reason: tracked.message.clone(), hint: None, remedy: Remedy::None };
-            facts.dead.extend([without_ref(&tracked.key), tracked.key.clone()].map(|key| (key, death.clone())));
+            let in_source = tracked.url().map(|shown| Tracked::without_ref(&shown).into());
+            facts.dead.extend(in_source.into_iter().chain([tracked.key.clone()]).map(|key| (key, death.clone())));
         }
         let content = site.config.rules.content.as_ref();
         let frame = own.as_ref().map(|(public, _)| Content::of(public, content).frame()).unwrap_or_default();
-        let document = own.map(|(_, document)| document);
+        let (public, document) = own.unzip();
         let source = document.as_ref().and_then(|document| {
             Page::stored(url.clone(), document.body.clone(), document.syntax).and_then(|page| page.within(&frame)).ok()
         });
-        let wanted = super::confirm::wanted(bug).cloned().collect();
+        // What a person's order does not name is none of this run's business.
+        let mut bug = bug.clone();
+        bug.occurrences.iter_mut().filter(|one| !policy.covers(one)).for_each(|one| one.order = Some(Order::Ignore));
+        let wanted = super::confirm::wanted(&bug).cloned().collect();
         let (in_source, checks, built, spelt) = Default::default();
-        let bug = bug.clone();
         let mut case = Self {
             site,
+            survey: policy.survey()?,
+            public,
             settings,
             bench,
             bug,
@@ -119,6 +130,16 @@ impl<'a> Case<'a> {
             self.spelt = self.find_spellings().await.map_err(|error| Stop::Unavailable(format!("{error:#}")))?;
         }
         Ok(())
+    }
+
+    pub fn guards(&self) -> Guards<'_> {
+        Guards {
+            site: self.site,
+            survey: self.survey,
+            bug: &self.bug,
+            facts: &self.facts,
+            public: self.public.as_ref(),
+        }
     }
 
     pub fn has_witness(&self) -> bool {
@@ -198,19 +219,19 @@ impl<'a> Case<'a> {
             self.passes(&check.command, &place).await.map_err(|why| Class::StillThere.because(why))?;
             keys.insert(check.key());
         }
-        let mut new_links = examined.new_links;
+        let (mut new_links, mut removed_when_built) = (examined.new_links, Vec::new());
         new_links.retain(|link| !is_made(link));
         if let Some(before) = &self.built {
             let after = Preview::of(&self.site.config, &place.copy, &before.folder, &self.bug).await;
             let after = after.map_err(|error| Class::NewFinding.because(format!("the built site: {error:#}")))?;
             keys.extend(self.judge_built(before, &after)?);
+            removed_when_built = self.links_lost(before, &after)?;
             let known = before.page.as_ref().map(content::addresses).unwrap_or_default();
             new_links.extend(after.page.iter().flat_map(content::addresses).filter(|link| !known.contains(link)));
             new_links.retain(|link| !after.audit.alive.contains(&audit::fingerprint(link)));
         }
         self.ensure_alive(&new_links).await?;
-        self.ensure_strikes(examined.own.as_ref())?;
-        Ok(Proven { keys: keys.into_iter().collect(), own: examined.own.map(|page| page.source) })
+        Ok(Proven { keys: keys.into_iter().collect(), own: examined.own.map(|page| page.source), removed_when_built })
     }
 
     fn judge_source(
@@ -294,27 +315,24 @@ impl<'a> Case<'a> {
         Ok(())
     }
 
-    /// Another host's link may be given a new address at once, but is removed no sooner than the post lane would.
-    fn ensure_strikes(&self, own: Option<&Page>) -> Result<(), Stop> {
-        let anchors = |page: &Page| page.links.iter().filter(|link| link.kind == LinkKind::Anchor).count();
-        let removed = self.source.as_ref().zip(own).map_or(0, |(was, is)| anchors(was).saturating_sub(anchors(is)));
-        let heal = &self.site.config.heal;
-        let is_young = |tracked: &&Tracked| {
-            let has_lasted = tracked.strikes.is_some_and(|strikes| strikes.are_enough(heal, Timestamp::now()));
-            tracked.order.is_none() && !has_lasted && tracked.url().is_some_and(|url| url.host() != self.url.host())
+    /// The dead links that the built page no longer has. Whether they may go is for the gate to say.
+    fn links_lost(&self, before: &Preview, after: &Preview) -> Result<Vec<Url>, Rejection> {
+        let (Some(was), Some(is), false) = (&before.page, &after.page, self.bug.rule == Slug::ReaderError) else {
+            return Ok(Vec::new());
         };
-        let young: Vec<&Tracked> = self.wanted.iter().filter(is_young).collect();
-        let ripe = self.in_source.iter().filter(|found| !young.iter().any(|tracked| is_same(found, tracked))).count();
-        match young.first().filter(|_| self.bug.rule == Slug::DeadLink && removed > ripe) {
-            Some(young) => Err(Stop::Wait {
-                reason: format!(
-                    "the fixer would unlink {}, which has not been dead for long enough",
-                    shorten(&young.key, 200)
-                ),
-                until: young.strikes.map(|strikes| strikes.due(heal, Timestamp::now())),
-            }),
-            None => Ok(()),
-        }
+        let mut links = link_edits(Some(was), is);
+        // A build gives its scripts and style sheets new names.
+        links.retain(|edit| match edit {
+            LinkEdit::Changed { old, .. } | LinkEdit::Removed(old) => {
+                matches!(old.link.kind, LinkKind::Anchor | LinkKind::Image | LinkKind::Frame)
+            }
+            LinkEdit::Added(_) => false,
+        });
+        self.guards().check_links(was, &links).map_err(|breach| Rejection::for_breach(&self.bug.page, breach))?;
+        Ok(links
+            .iter()
+            .filter_map(|edit| if let LinkEdit::Removed(old) = edit { Some(old.address()) } else { None })
+            .collect())
     }
 
     async fn passes(&self, command: &CommandLine, place: &Place) -> Result<(), String> {
@@ -333,26 +351,12 @@ impl<'a> Case<'a> {
     /// The page that each source file of the copy makes.
     async fn addresses(&self, copy: &Path) -> BTreeMap<String, Url> {
         let Some(root) = &self.bench.root else { return BTreeMap::new() };
-        let files = Files::at(copy.join(root), self.site.config.url().clone());
-        let found = blocking(move || Ok(files.addresses()?)).await.unwrap_or_default();
-        found
-            .into_iter()
-            .filter_map(|(file, url)| Some((file.strip_prefix(copy).ok()?.to_str()?.into(), url)))
-            .collect()
+        page_addresses(copy, &copy.join(root), self.site.config.url()).await
     }
 }
 
 fn is_same(found: &Occurrence, tracked: &Tracked) -> bool {
-    found.key == tracked.key || tracked.target.is_some() && found.key == without_ref(&tracked.key)
-}
-
-/// Ghost adds `ref=` to outbound links as it renders them.
-fn without_ref(address: &str) -> String {
-    let Ok(mut url) = Url::parse(address) else { return address.into() };
-    let pairs = url.query().unwrap_or_default().split('&').filter(|pair| !pair.starts_with("ref="));
-    let query = pairs.collect::<Vec<_>>().join("&");
-    url.set_query(Some(&*query).filter(|query| !query.is_empty()));
-    url.into()
+    found.key == tracked.key || found.key.parse().is_ok_and(|address| tracked.is_link_to(&address))
 }
 
 /// How often the text stands there whole: `/old` is not in `/old-2` or `/blog/old`.

@@ -11,6 +11,7 @@ use super::scratch::{Changed, Place};
 use crate::findings::{Occurrence, SCHEMA};
 use crate::heal::Stop;
 use crate::ledger::{Bug, Tracked};
+use crate::process::TimedOut;
 use crate::report::diff;
 use crate::wording::{count, shorten};
 
@@ -67,8 +68,11 @@ async fn call(
 ) -> Result<(), Rejection> {
     let (sandbox, limit, started) = (&case.bench.sandbox, budget.reserve()?, Instant::now());
     let ran = sandbox.run(&case.settings.command, place, format!("{request}\n").as_bytes(), limit).await;
-    let cost = ran.as_ref().map_or(0.0, |done| Said::in_output(&done.stdout).cost);
-    budget.settle(started.elapsed(), cost).map_err(Stop::Fatal)?;
+    let (printed, was_stopped) = match &ran {
+        Ok(done) => (&*done.stdout, done.is_flood),
+        Err(error) => error.downcast_ref::<TimedOut>().map_or(("", false), |stopped| (&stopped.stdout, true)),
+    };
+    budget.settle(started.elapsed(), Said::in_output(printed).cost, was_stopped).map_err(Stop::Fatal)?;
     let mut done = match ran {
         Ok(done) if done.is_flood => return Err(Class::Flooded.because("it printed more than 4 MB, and was stopped")),
         Ok(done) => done,

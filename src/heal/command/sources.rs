@@ -11,10 +11,10 @@ use super::proof::Case;
 use super::scratch::Changed;
 use crate::cms::files::{Format, Source};
 use crate::cms::secrets;
-use crate::findings::Occurrence;
-use crate::page::{Page, Syntax};
+use crate::heal::gate::edits::{PageLink, link_edits};
+use crate::heal::gate::policy::syntax_of;
+use crate::page::Page;
 use crate::rules::Slug;
-use crate::wording::shorten;
 
 /// What the files show once they have passed.
 #[derive(Default)]
@@ -35,11 +35,9 @@ impl Case<'_> {
             let address = if is_own { Some(&self.url) } else { addresses.get(path) };
             let (before, after) = self.texts(changed, address.is_some(), is_own && changes.len() == 1)?;
             self.ensure_no_secret(path, before.as_deref().unwrap_or_default(), &after)?;
-            let syntax = match (&self.document, Format::of(Path::new(path))) {
-                (Some(document), _) if is_own => Some(document.syntax),
-                (_, Some(Format::Markdown | Format::Mdx)) => Some(Syntax::Markdown),
-                (_, Some(Format::Html)) => Some(Syntax::Html),
-                _ => None,
+            let syntax = match &self.document {
+                Some(document) if is_own => Some(document.syntax),
+                _ => syntax_of(Path::new(path)),
             };
             let size = |text: &str| text.split_whitespace().map(str::len).sum::<usize>();
             if (syntax.is_none() || address.is_none()) && size(&after) * 2 < before.as_deref().map_or(0, size) {
@@ -54,8 +52,7 @@ impl Case<'_> {
             let (before, after) = (before.map(parse).transpose()?, parse(after)?);
             self.compare(path, before.as_ref(), &after, address.is_some())?;
             let known = before.as_ref().map(content::addresses).unwrap_or_default();
-            let links =
-                after.links.iter().filter(|link| content::is_literal(&after, link)).map(|link| after.address(link));
+            let links = PageLink::all(&after).filter(|link| link.is_literal()).map(PageLink::address);
             examined.new_links.extend(links.filter(|link| !known.contains(link)));
             examined.own = is_own.then_some(after).or(examined.own);
         }
@@ -103,26 +100,18 @@ impl Case<'_> {
 
     /// A template is no page: its text is mostly code, and only the built site says what it shows.
     fn compare(&self, path: &str, before: Option<&Page>, after: &Page, is_page: bool) -> Result<(), Rejection> {
-        let (rules, rule) = (&self.site.rules, &self.bug.rule);
-        content::ensure_inert(path, before, after)?;
-        let had = before.map(|before| rules.judge(before, &self.facts)).unwrap_or_default();
+        let (rule, links) = (&self.bug.rule, link_edits(before, after));
         let is_about_links = matches!(rule, Slug::DeadLink | Slug::AbsoluteSelfLink);
         if let Some(before) = before.filter(|_| is_page || is_about_links && self.built.is_none()) {
-            let occurrences = had.iter().find(|had| had.rule == *rule).map_or(&[][..], |had| &had.occurrences);
+            let occurrences = &self.site.rules.judge_by(rule, before, &self.facts).occurrences;
             content::ensure_kept(path, before, after, &Defects { rule, occurrences, spare: self.settings.may_delete })?;
         }
-        for (index, has) in rules.judge(after, &self.facts).iter().enumerate().filter(|_| is_page) {
-            let had: &[Occurrence] = had.get(index).map_or(&[], |had| &had.occurrences);
-            let times = |among: &[Occurrence], key: &str| among.iter().filter(|found| found.key == key).count();
-            let is_new = |found: &&Occurrence| times(&has.occurrences, &found.key) > times(had, &found.key);
-            if let Some(new) = has.occurrences.iter().find(is_new) {
-                return Err(Class::NewFinding.because(format!("{}: {}", has.rule, describe(path, new))));
-            }
-        }
-        Ok(())
+        let guards = self.guards();
+        let checked = if is_page {
+            guards.check_page(before, after, &links)
+        } else {
+            guards.check_template(before, after, &links)
+        };
+        checked.map_err(|breach| Rejection::for_breach(path, breach))
     }
-}
-
-pub fn describe(place: &str, found: &Occurrence) -> String {
-    format!("{place}:{}: {}: {}", found.line, shorten(&found.key, 200), found.message)
 }

@@ -1,14 +1,27 @@
-//! The one way to the site's content. It owns the mode, the dry run, the budgets, the version and the undo record.
+//! The one way to the site's content. It owns the mode, the dry run, the budgets, the version and the undo record,
+//! and writes only what its [`Policy`] allows.
 
+pub mod edits;
+pub mod guards;
+mod near;
+pub mod policy;
+pub mod public_check;
 mod publish;
+mod removal;
 mod settle;
+
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use jiff::{SignedDuration, Timestamp};
+use url::Url;
 
+use self::policy::Permit;
+pub use self::policy::Policy;
 pub use self::settle::mark_undone;
 use super::Stop;
 use super::change::Change;
+use crate::clock::Clock;
 use crate::cms::{self, Cms, CmsError, Document, DocumentId};
 use crate::config::{Config, Mode};
 use crate::ledger::{Bug, Ledger, Proposal, Purpose, Run, RunKind, UndoRecord, Write, WriteState, digest};
@@ -21,12 +34,37 @@ pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 pub struct Gate<'a> {
     ledger: &'a Ledger,
     config: &'a Config,
-    cms: Option<Box<dyn Cms>>,
+    store: Option<Arc<dyn Cms>>,
+    clock: Arc<dyn Clock>,
     /// None in a dry run, which leaves no trace here or there.
     run: Option<Run>,
     writes_left: usize,
     /// The bug whose attempt this run has counted last.
     attempted: Option<u64>,
+    /// The last write that this run has failed to publish, and why.
+    unpublished: Option<(u64, String)>,
+}
+
+/// What a lane proposes to write.
+pub struct Repair<'r> {
+    pub change: Change,
+    /// The occurrences that it repairs.
+    pub keys: Vec<String>,
+    /// The bug's page as readers get it now, if it can be read.
+    pub public: Option<&'r Page>,
+    /// The links that a trial build has lost, which templates and data do not show.
+    pub removed_when_built: &'r [Url],
+}
+
+/// Opens the store that the config names, if it names one.
+pub async fn open_store(config: &Config) -> Result<Option<Arc<dyn Cms>>> {
+    Ok(if config.cms.is_some() { Some(cms::open(config).await?.into()) } else { None })
+}
+
+fn require(store: &Option<Arc<dyn Cms>>) -> Result<&dyn Cms, Stop> {
+    let missing =
+        "the config has no [cms] section, so sitemend cannot edit this site. Add one, or repair the page by hand";
+    store.as_deref().ok_or_else(|| Stop::Hold(missing.into()))
 }
 
 /// What a lane may do with its one document.
@@ -37,16 +75,26 @@ pub struct Handle<'g, 'a> {
 
 impl<'a> Gate<'a> {
     /// Proves the store's login and guard, and starts the run's record. `kind` is None for a dry run.
-    pub async fn open(ledger: &'a Ledger, config: &'a Config, kind: Option<RunKind>, limit: usize) -> Result<Self> {
+    pub async fn open(
+        ledger: &'a Ledger,
+        config: &'a Config,
+        store: Option<Arc<dyn Cms>>,
+        clock: Arc<dyn Clock>,
+        kind: Option<RunKind>,
+        limit: usize,
+    ) -> Result<Self> {
         if kind.is_some() {
             Self::check_mode(config)?;
         }
-        let cms = if config.cms.is_some() { Some(cms::open(config).await?) } else { None };
-        if let (Some(cms), Some(_)) = (&cms, kind) {
-            cms.check().await?;
+        if let (Some(store), Some(_)) = (&store, kind) {
+            store.check().await?;
         }
         let run = kind.map(|kind| ledger.begin_run(kind)).transpose()?;
-        Ok(Self { ledger, config, cms, run, writes_left: limit, attempted: None })
+        Ok(Self { ledger, config, store, clock, run, writes_left: limit, attempted: None, unpublished: None })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
     }
 
     pub fn check_mode(config: &Config) -> Result<()> {
@@ -78,11 +126,6 @@ impl<'a> Gate<'a> {
         self.run().map_or(Ok(()), |run| self.ledger.save_pulled(run, bug))
     }
 
-    /// The store, for questions about addresses.
-    pub async fn claim_on(&self, address: &url::Url) -> Result<cms::Claim, Stop> {
-        Ok(self.cms()?.claim_on(address).await?)
-    }
-
     /// The one published document that a public page shows.
     pub async fn locate(&self, page: &Page) -> Result<DocumentId, Stop> {
         Ok(self.cms()?.locate(page).await?)
@@ -98,14 +141,12 @@ impl<'a> Gate<'a> {
     }
 
     fn cms(&self) -> Result<&dyn Cms, Stop> {
-        let missing =
-            "the config has no [cms] section, so sitemend cannot edit this site. Add one, or repair the page by hand";
-        self.cms.as_deref().ok_or_else(|| Stop::Hold(missing.into()))
+        require(&self.store)
     }
 
     /// Stops a bug that has had its attempts for the day.
     pub fn check_attempts(&self, bug: &mut Bug) -> Result<(), Stop> {
-        let now = Timestamp::now();
+        let now = self.now();
         bug.attempts.retain(|at| now.duration_since(*at) < DAY);
         let most = self.config.heal.attempts_per_day.get() as usize;
         if self.attempted == Some(bug.id) || bug.attempts.len() < most {
@@ -122,7 +163,7 @@ impl<'a> Gate<'a> {
     /// One pull is one attempt, whatever it tries.
     pub fn count_attempt(&mut self, bug: &mut Bug) {
         if self.attempted.replace(bug.id) != Some(bug.id) {
-            bug.attempts.push(Timestamp::now());
+            bug.attempts.push(self.now());
         }
     }
 
@@ -184,13 +225,14 @@ impl<'a> Gate<'a> {
         change: Change,
         purpose: Purpose,
         keys: Vec<String>,
+        permit: Permit,
     ) -> Result<Sent, Stop> {
         let run = self.run().expect("a dry run stops at `admit`");
         let write = Write {
             id: self.ledger.next_write_id()?,
             run,
             bug: bug.id,
-            at: Timestamp::now(),
+            at: self.now(),
             purpose,
             state: WriteState::InDoubt,
             document: read.id.clone(),
@@ -200,10 +242,11 @@ impl<'a> Gate<'a> {
             to: digest(&change.after),
             keys,
             published: false,
+            unchecked: permit.expected.is_some(),
         };
         let Change { before, after, edits } = change;
-        let mut record =
-            UndoRecord { write, before, after, edits, untouchable: read.untouchable.clone(), bug: bug.clone() };
+        let (Permit { summary, expected }, untouchable) = (permit, read.untouchable.clone());
+        let mut record = UndoRecord { write, before, after, edits, summary, expected, untouchable, bug: bug.clone() };
         self.ledger.save_write(&mut record, bug)?;
         let verb = match purpose {
             Purpose::Repair => "Repair",
@@ -240,14 +283,16 @@ impl Handle<'_, '_> {
         Ok(stored)
     }
 
-    /// Writes a repair of the occurrences `keys`, if the store still holds `read`, and verifies it.
+    /// Writes a repair, if the policy allows it and the store still holds `read`, and verifies it.
     pub async fn repair(
         &mut self,
+        policy: &mut Policy<'_>,
         bug: &mut Bug,
         read: &Document,
-        change: Change,
-        keys: Vec<String>,
+        repair: Repair<'_>,
     ) -> Result<(), Stop> {
+        let permit = Box::pin(policy.examine(bug, read, &repair)).await?;
+        let Repair { change, keys, .. } = repair;
         let proposal = Proposal {
             diff: diff::unified(&change.before, &change.after, &read.edit_at),
             from: digest(&change.before),
@@ -264,7 +309,7 @@ impl Handle<'_, '_> {
             _ => false,
         };
         self.gate.admit(bug, proposal, approved)?;
-        let sent = self.gate.send(bug, read, change, Purpose::Repair, keys).await;
+        let sent = self.gate.send(bug, read, change, Purpose::Repair, keys, permit).await;
         if !matches!(sent, Err(Stop::Wait { .. } | Stop::Fatal(_))) {
             self.gate.count_attempt(bug);
         }
@@ -282,7 +327,7 @@ impl Handle<'_, '_> {
         purpose: Purpose,
         keys: Vec<String>,
     ) -> Result<(), Stop> {
-        let sent = self.gate.send(bug, read, change, purpose, keys).await?;
+        let sent = self.gate.send(bug, read, change, purpose, keys, Permit::default()).await?;
         self.verify(bug, sent).await
     }
 

@@ -7,18 +7,27 @@ use anyhow::Result;
 use super::Gate;
 use crate::cms::CmsError;
 use crate::heal::hook;
-use crate::ledger::WriteState;
+use crate::ledger::{Write, WriteState};
 
 impl Gate<'_> {
     /// Covers what a killed or failed run left unpublished, too. What fails here is tried again by the next run.
-    pub async fn publish(&self) -> Result<Result<(), CmsError>> {
+    pub async fn publish(&mut self) -> Result<Result<(), CmsError>> {
         let pending = self.ledger.writes(|write| write.state == WriteState::Made && !write.published)?;
-        let Some(cms) = self.cms.as_ref().filter(|_| self.run.is_some() && !pending.is_empty()) else {
+        let (Some(store), Some(last), Some(_)) = (&self.store, pending.last().map(|write| write.id), &self.run) else {
             return Ok(Ok(()));
         };
-        if let Err(error) = cms.publish().await {
-            return Ok(Err(error));
+        if let Some((_, why)) = self.unpublished.as_ref().filter(|(tried, _)| *tried == last) {
+            return Ok(Err(CmsError::Unavailable(why.clone())));
         }
+        let published = match store.publish().await {
+            Ok(()) => self.purge_caches(pending).await?,
+            failed => failed,
+        };
+        self.unpublished = published.as_ref().err().map(|error| (last, error.to_string()));
+        Ok(published)
+    }
+
+    async fn purge_caches(&self, pending: Vec<Write>) -> Result<Result<(), CmsError>> {
         if let Some(after_write) = &self.config.heal.after_write {
             let mut purged = BTreeSet::new();
             for write in &pending {

@@ -4,9 +4,10 @@
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
-use super::Gate;
+use super::{Gate, Permit};
 use crate::cms::files::{Bundle, Progress};
 use crate::cms::{Document, DocumentId};
+use crate::config::cms::Cms as StoreSettings;
 use crate::heal::Stop;
 use crate::heal::change::Change;
 use crate::ledger::{Bug, Fate, Order, Purpose, Status, UndoRecord, WriteState};
@@ -25,7 +26,7 @@ enum Finding {
     NotYet,
 }
 
-fn examine(record: &UndoRecord, stored: &Document, overtaken: bool) -> Finding {
+fn examine(record: &UndoRecord, stored: &Document, overtaken: bool, now: Timestamp) -> Finding {
     let write = &record.write;
     let touched = record.untouchable.iter().find(|(name, value)| stored.untouchable.get(*name) != Some(value));
     let progress = Bundle::progress(&record.before, &record.after, &stored.body);
@@ -42,9 +43,7 @@ fn examine(record: &UndoRecord, stored: &Document, overtaken: bool) -> Finding {
         }),
         None if overtaken => Finding::NotMade,
         None if stored.body == record.after => Finding::Made,
-        None if stored.body == record.before && Timestamp::now().duration_since(write.at) < IN_FLIGHT => {
-            Finding::NotYet
-        }
+        None if stored.body == record.before && now.duration_since(write.at) < IN_FLIGHT => Finding::NotYet,
         None if progress == Some(Progress::CutOff) => Finding::Altered("the write stopped between two files".into()),
         None if progress.is_some() || Change::of(record).shows_in(&stored.body) => Finding::MadeThenChanged,
         None => Finding::NotMade,
@@ -98,9 +97,15 @@ impl Gate<'_> {
         }
         let original = self.ledger.undo_path(write.id);
         let original = original.display();
-        let trouble = match examine(&record, stored, later.iter().any(|other| other.from == write.from)) {
+        let trouble = match examine(&record, stored, later.iter().any(|other| other.from == write.from), self.now()) {
             Finding::NotYet => return Ok(None),
             Finding::NotMade => return Ok(self.conclude(&mut record, bug, WriteState::NotMade, None)?),
+            // Any JSON API may spell one version in two ways, so there a new version proves no editor.
+            Finding::Made if stored.body != record.after && matches!(self.config.cms, Some(StoreSettings::Rest(_))) => {
+                Some(format!(
+                    "the document differs from what was sent. Check that this is an editor's work and not the store's damage: the text from before is in {original}"
+                ))
+            }
             Finding::Made if stored.body != record.after => {
                 bug.note(format!("the document was edited again after write {}, and that edit is kept", write.id));
                 None
@@ -134,7 +139,8 @@ impl Gate<'_> {
         how: &str,
     ) -> Result<Option<String>, Stop> {
         let change = Change::between(&stored.body, &record.before);
-        let sent = self.send(bug, stored, change, Purpose::Rollback(record.write.id), Vec::new()).await;
+        let sent =
+            self.send(bug, stored, change, Purpose::Rollback(record.write.id), Vec::new(), Permit::default()).await;
         let outcome = match sent {
             Ok(sent) => {
                 *stored = self.cms()?.read(&stored.id).await?;

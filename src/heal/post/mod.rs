@@ -1,20 +1,16 @@
 //! The post lane: one write to the one document behind the page, with every edit that can be proven.
 
 mod links;
-mod near;
 mod plan;
 mod verdict;
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-
 pub use self::links::Remedies;
-pub use self::plan::MOST_REPAIRS;
 use self::plan::Plan;
 pub use self::verdict::{CACHED, STALE};
 use super::addresses::same_page;
-use super::gate::DAY;
+use super::gate::{DAY, Repair};
 use super::{Done, Healer, Stop};
 use crate::audit::Unread;
 use crate::cms::{Document, DocumentId};
@@ -23,13 +19,6 @@ use crate::findings::Occurrence;
 use crate::ledger::{Bug, Fate, Tracked, WriteState};
 use crate::page::content::{Content, Wrapper};
 use crate::page::{Page, Unreadable};
-
-/// Why an occurrence is not repaired now.
-#[derive(Clone, Debug)]
-pub enum Obstacle {
-    Hold(String),
-    Wait(String, Option<Timestamp>),
-}
 
 /// A stored document, read within the elements that the theme puts around it.
 pub struct Source {
@@ -49,6 +38,7 @@ pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> 
     match repair(healer, bug, &public, &id).await {
         Err(Stop::Conflict) => {
             bug.note("the document changed before the write arrived: reading it again");
+            healer.policy.forget_remedies();
             repair(healer, bug, &public, &id).await
         }
         ended => ended,
@@ -60,30 +50,31 @@ pub async fn confirm(healer: &mut Healer<'_>, bug: &mut Bug, mut remedies: Remed
     let (public, id) = find(healer, bug).await?;
     let (_, source) = read(healer, bug, &public, &id).await?;
     remedies.add_spellings(&source.page);
-    let shown = observe(healer, bug, &public, &remedies)?;
-    let plan = Plan::make(healer.site, bug, &source, &remedies)?;
-    verdict::conclude(healer.site.config.url(), bug, &shown, plan)
+    let shown = observe(healer, bug, &public, &remedies).await?;
+    let plan = Plan::make(healer, bug, &source, &public, &remedies)?;
+    verdict::conclude(healer.site, bug, &shown, plan)
 }
 
 async fn repair(healer: &mut Healer<'_>, bug: &mut Bug, public: &Page, id: &DocumentId) -> Result<Done, Stop> {
     let (document, source) = read(healer, bug, public, id).await?;
     let remedies = Remedies::decide(healer, bug, &document, &source.page).await?;
-    let mut plan = Plan::make(healer.site, bug, &source, &remedies)?;
+    let mut plan = Plan::make(healer, bug, &source, public, &remedies)?;
     credit_other_repairs(healer, bug, &document, &source, &remedies, &plan)?;
-    let shown = observe(healer, bug, public, &remedies)?;
+    let shown = observe(healer, bug, public, &remedies).await?;
     let Some(change) = plan.change.take() else {
         // The run may yet publish, or purge a cache.
         let awaited = bug.present().any(|tracked| matches!(tracked.fate, Fate::Written(_)));
         return match awaited && healer.gate.run().is_some() {
             true => Ok(Done::Written(remedies)),
-            false => verdict::conclude(healer.site.config.url(), bug, &shown, plan),
+            false => verdict::conclude(healer.site, bug, &shown, plan),
         };
     };
     let mut keys: BTreeSet<String> = plan.repaired.iter().map(|occurrence| occurrence.key.clone()).collect();
     // A CMS may show a text otherwise than it stores it, with other quotes or dashes. Then the keys differ.
     if keys.iter().any(|key| !bug.tracked(key).is_some_and(Tracked::is_present)) {
-        let unmatched =
-            bug.present().filter(|one| one.target.is_none() && one.order.is_none() && !plan.keys.contains(&one.key));
+        let unmatched = bug.present().filter(|one| {
+            one.target.is_none() && healer.policy.obstacle(bug, one).is_none() && !plan.keys.contains(&one.key)
+        });
         keys.extend(unmatched.map(|tracked| tracked.key.clone()).collect::<Vec<_>>());
     }
     for occurrence in &plan.repaired {
@@ -91,11 +82,25 @@ async fn repair(healer: &mut Healer<'_>, bug: &mut Bug, public: &Page, id: &Docu
             bug.occurrences.push(Tracked::new(occurrence));
         }
     }
-    healer.gate.document(id.clone()).repair(bug, &document, change, keys.into_iter().collect()).await?;
+    let repair = Repair { change, keys: keys.into_iter().collect(), public: Some(public), removed_when_built: &[] };
+    healer.gate.document(id.clone()).repair(&mut healer.policy, bug, &document, repair).await?;
     Ok(Done::Written(remedies))
 }
 
+/// A page that seems gone or foreign may be an outage's doing, which must hold no bug for good.
 async fn find(healer: &Healer<'_>, bug: &mut Bug) -> Result<(Page, DocumentId), Stop> {
+    let found = find_document(healer, bug).await;
+    if matches!(found, Err(Stop::Hold(_) | Stop::Wait { .. })) {
+        healer.policy.ensure_healthy().await?;
+    }
+    if matches!(found, Err(Stop::Hold(_))) {
+        bug.lane = Some(Lane::Hold);
+        bug.note("lane: hold, as the page is not one document that sitemend may edit");
+    }
+    found
+}
+
+async fn find_document(healer: &Healer<'_>, bug: &Bug) -> Result<(Page, DocumentId), Stop> {
     let site = healer.site;
     let public =
         site.read_page(&bug.url(site.config.url()), bug.needs_rendering()).await.map_err(|unread| match unread {
@@ -110,12 +115,7 @@ async fn find(healer: &Healer<'_>, bug: &mut Bug) -> Result<(Page, DocumentId), 
     if !same_page(public.name(), &bug.page) {
         return Err(Stop::Wait { reason: format!("the page now redirects to {}", public.name()), until: None });
     }
-    let id = healer.gate.locate(&public).await.inspect_err(|stop| {
-        if matches!(stop, Stop::Hold(_)) {
-            bug.lane = Some(Lane::Hold);
-            bug.note("lane: hold, as the page is not one document that sitemend may edit");
-        }
-    })?;
+    let id = healer.gate.locate(&public).await?;
     Ok((public, id))
 }
 
@@ -134,15 +134,24 @@ async fn read(
 }
 
 /// Brings the bug's occurrences up to date with the public page, and returns what that shows.
-fn observe(healer: &Healer<'_>, bug: &mut Bug, public: &Page, remedies: &Remedies) -> Result<Vec<Occurrence>, Stop> {
-    let outcome = healer.site.rules.judge_by(&bug.rule, public, &remedies.facts(healer.site));
+async fn observe(
+    healer: &Healer<'_>,
+    bug: &mut Bug,
+    public: &Page,
+    remedies: &Remedies,
+) -> Result<Vec<Occurrence>, Stop> {
+    let mut outcome = healer.site.rules.judge_by(&bug.rule, public, &remedies.facts(healer.site));
+    healer.site.redact(&mut outcome.occurrences);
+    // One page alone cannot show that a value which must be unique now is.
+    let shown: BTreeSet<&str> =
+        outcome.occurrences.iter().chain(&outcome.claims).map(|occurrence| &*occurrence.key).collect();
+    if !outcome.applied || bug.present().any(|tracked| !shown.contains(&*tracked.key)) {
+        healer.policy.ensure_healthy().await?;
+    }
     if !outcome.applied {
         return Err(Stop::Hold("the rule no longer applies to the public page, so a repair could not be verified. Check `[rules] content`, and the rule's `pages`".into()));
     }
     bug.observe(&outcome.occurrences, bug.needs_rendering());
-    // One page alone cannot show that a value which must be unique now is.
-    let shown: BTreeSet<&str> =
-        outcome.occurrences.iter().chain(&outcome.claims).map(|occurrence| &*occurrence.key).collect();
     bug.occurrences.iter_mut().filter(|tracked| !shown.contains(&*tracked.key)).for_each(Tracked::mark_gone);
     Ok(outcome.occurrences)
 }
@@ -160,7 +169,7 @@ fn credit_other_repairs(
     if !bug.occurrences.iter().any(is_missing) {
         return Ok(());
     }
-    let since = Timestamp::now() - DAY;
+    let since = healer.gate.now() - DAY;
     let recent = healer.ledger.writes(|write| {
         write.document == document.id && write.bug != bug.id && write.state == WriteState::Made && write.at > since
     })?;

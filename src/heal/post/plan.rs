@@ -2,17 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Obstacle, Remedies, Source};
-use crate::audit::Site;
+use super::{Remedies, Source};
 use crate::findings::Occurrence;
-use crate::heal::Stop;
 use crate::heal::change::Change;
-use crate::ledger::{Bug, Order};
-use crate::page::{edit, text};
-use crate::rules::{Facts, Outcome, RuleSet, Slug};
+use crate::heal::gate::edits::link_edits;
+use crate::heal::gate::guards::Guards;
+use crate::heal::{Healer, Obstacle, Stop};
+use crate::ledger::{Bug, Tracked};
+use crate::page::{Page, edit, text};
+use crate::rules::{Outcome, Slug};
 
-/// The first repair, and one more if it comes back.
-pub const MOST_REPAIRS: u32 = 2;
 /// When the edits fail together, each is tried in turn. Every try parses the document again.
 const MOST_TRIES: usize = 100;
 
@@ -27,45 +26,30 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn make(site: &Site, bug: &Bug, source: &Source, remedies: &Remedies) -> Result<Self, Stop> {
-        let facts = remedies.facts(site);
-        let judge = Judge {
-            rules: &site.rules,
-            facts: &facts,
-            rule: &bug.rule,
-            source,
-            before: site.rules.judge(&source.page, &facts),
-        };
-        let Some(own) = judge.before.iter().find(|outcome| outcome.rule == bug.rule && outcome.applied) else {
+    pub fn make(healer: &Healer, bug: &Bug, source: &Source, public: &Page, remedies: &Remedies) -> Result<Self, Stop> {
+        let facts = remedies.facts(healer.site);
+        let own = healer.site.rules.judge_by(&bug.rule, &source.page, &facts);
+        if !own.applied {
             return Err(Stop::Hold("the rule does not apply to the stored source. Repair the page by hand".into()));
-        };
+        }
+        let judge = Judge { guards: healer.policy.guards(bug, &facts, Some(public))?, source, before: &own };
         let key_of = |occurrence: &Occurrence| remedies.public_key(&occurrence.key).to_owned();
         let mut plan = Self { keys: own.occurrences.iter().map(key_of).collect(), ..Self::default() };
         // A person's word on a text that the source spells otherwise may be about any text that has no match.
-        let stray = bug
-            .present()
-            .filter(|one| one.target.is_none() && !plan.keys.contains(&one.key))
-            .find_map(|one| one.order.as_ref());
+        let stray =
+            bug.present().find(|one| one.target.is_none() && one.order.is_some() && !plan.keys.contains(&one.key));
         let mut candidates = Vec::new();
         for occurrence in &own.occurrences {
             let key = key_of(occurrence);
             let tracked = bug.tracked(&key);
-            let order = tracked
-                .and_then(|one| one.order.as_ref())
-                .or(stray.filter(|_| !tracked.is_some_and(|one| one.is_present())));
-            let hold = |why: String| Some(Obstacle::Hold(why));
-            let obstacle = match order {
-                Some(Order::Ignore) => continue,
-                Some(Order::Undone) => {
-                    hold(format!("a person undid its repair. `sitemend bugs retry {}` lets it be made again", bug.id))
-                }
-                _ if occurrence.edits.is_empty() => remedies.obstacle(&key).or_else(|| hold(no_repair(occurrence))),
-                _ if tracked.is_some_and(|one| one.repairs >= MOST_REPAIRS) => hold(format!(
-                    "it has come back after two repairs. Find what puts it back, then run `sitemend bugs retry {}`",
-                    bug.id
-                )),
-                _ => None,
-            };
+            let ordered = tracked.filter(|one| one.order.is_some() || one.is_present()).or(stray).or(tracked);
+            if ordered.is_some_and(Tracked::is_ignored) {
+                continue;
+            }
+            let mut obstacle = ordered.and_then(|tracked| healer.policy.obstacle(bug, tracked));
+            if obstacle.is_none() && occurrence.edits.is_empty() {
+                obstacle = remedies.obstacle(&key).or_else(|| Some(Obstacle::Hold(no_repair(occurrence))));
+            }
             match obstacle {
                 Some(obstacle) => drop(plan.left.insert(key, obstacle)),
                 None => candidates.push(occurrence),
@@ -90,11 +74,10 @@ fn no_repair(occurrence: &Occurrence) -> String {
 }
 
 struct Judge<'j> {
-    rules: &'j RuleSet,
-    facts: &'j Facts,
-    rule: &'j Slug,
+    guards: Guards<'j>,
     source: &'j Source,
-    before: Vec<Outcome>,
+    /// What the bug's rule finds in the source.
+    before: &'j Outcome,
 }
 
 impl Judge<'_> {
@@ -125,7 +108,7 @@ impl Judge<'_> {
         Change::new(&self.source.page.source, edits)
     }
 
-    /// The result must have lost these occurrences, by lint and by a plain count, and gained none.
+    /// The result must have lost these occurrences, by lint and by a plain count, and must pass the gate's guards.
     fn check(&self, repairs: &[&Occurrence]) -> Result<(), String> {
         if repairs.is_empty() {
             return Ok(());
@@ -133,23 +116,18 @@ impl Judge<'_> {
         let before = &self.source.page;
         let change = self.change(repairs).ok_or("its edits overlap")?;
         let after = self.source.with_text(change.after).map_err(|why| format!("after the repair, {why}"))?;
-        for (was, is) in self.before.iter().zip(self.rules.judge(&after, self.facts)) {
-            if was.rule != *self.rule {
-                if is.occurrences.len() > was.occurrences.len() {
-                    return Err(format!("the repair would break the rule `{}`", is.rule));
-                }
-                continue;
-            }
-            let mut spare = BTreeMap::<&str, isize>::new();
-            was.occurrences.iter().for_each(|occurrence| *spare.entry(&occurrence.key).or_default() += 1);
-            is.occurrences
-                .iter()
-                .chain(repairs.iter().copied())
-                .for_each(|occurrence| *spare.entry(&occurrence.key).or_default() -= 1);
-            if !is.applied || spare.values().any(|spare| *spare < 0) {
-                return Err("the rule would still find fault after its own repair".into());
-            }
+        let Guards { site, bug, facts, .. } = self.guards;
+        let is = site.rules.judge_by(&bug.rule, &after, facts);
+        let mut spare = BTreeMap::<&str, isize>::new();
+        self.before.occurrences.iter().for_each(|occurrence| *spare.entry(&occurrence.key).or_default() += 1);
+        for occurrence in is.occurrences.iter().chain(repairs.iter().copied()) {
+            *spare.entry(&occurrence.key).or_default() -= 1;
         }
+        if !is.applied || spare.values().any(|spare| *spare < 0) {
+            return Err("the rule would still find fault after its own repair".into());
+        }
+        let links = link_edits(Some(before), &after);
+        self.guards.check_page(Some(before), &after, &links).map_err(|breach| breach.to_string())?;
         let mut allowed = BTreeMap::<&str, usize>::new();
         for repair in repairs.iter().filter(|repair| !repair.written.is_empty()) {
             let bad = &*repair.written;
@@ -160,7 +138,7 @@ impl Judge<'_> {
         if allowed.iter().any(|(bad, allowed)| after.source.matches(bad).count() >= *allowed) {
             return Err("a plain count would still find its text after the repair".into());
         }
-        let is_about_links = matches!(self.rule, Slug::DeadLink | Slug::AbsoluteSelfLink);
+        let is_about_links = matches!(bug.rule, Slug::DeadLink | Slug::AbsoluteSelfLink);
         if is_about_links && text::collapse(&after.text) != text::collapse(&before.text) {
             return Err("the repair would change the words on the page".into());
         }

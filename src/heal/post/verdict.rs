@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use url::Url;
 
-use super::Obstacle;
 use super::plan::Plan;
+use crate::audit::Site;
 use crate::findings::Occurrence;
 use crate::heal::gate::DAY;
-use crate::heal::{Done, Stop};
+use crate::heal::{Done, Obstacle, Stop};
 use crate::ledger::{Bug, Fate, Status};
 use crate::report::human::short_address;
 use crate::wording::shorten;
@@ -22,7 +22,7 @@ pub const STALE: &str =
     "the source was repaired over a day ago, and the public page still does not show it: purge, merge or deploy";
 
 /// `shown` is what the public page has, and `plan` what the source has.
-pub fn conclude(site: &Url, bug: &mut Bug, shown: &[Occurrence], plan: Plan) -> Result<Done, Stop> {
+pub fn conclude(site: &Site, bug: &mut Bug, shown: &[Occurrence], plan: Plan) -> Result<Done, Stop> {
     if plan.change.is_some() {
         return Ok(Done::Closed(
             Status::Todo,
@@ -37,7 +37,7 @@ pub fn conclude(site: &Url, bug: &mut Bug, shown: &[Occurrence], plan: Plan) -> 
         }
         let obstacle = match tracked.fate {
             _ if plan.keys.contains(&tracked.key) => continue,
-            Fate::Written(at) if Timestamp::now() < at + DAY => Obstacle::Wait(CACHED.into(), Some(at + DAY)),
+            Fate::Written(at) if site.clock.now() < at + DAY => Obstacle::Wait(CACHED.into(), Some(at + DAY)),
             Fate::Written(_) => Obstacle::Hold(STALE.into()),
             _ => Obstacle::Hold(NOT_IN_SOURCE.into()),
         };
@@ -57,7 +57,7 @@ pub fn conclude(site: &Url, bug: &mut Bug, shown: &[Occurrence], plan: Plan) -> 
         .iter()
         .filter_map(|(_, why)| if let Obstacle::Wait(_, until) = why { Some(*until) } else { None })
         .collect();
-    let reason = name(site, bug, &left);
+    let reason = name(site.config.url(), bug, &left);
     // While anything waits, the bug stays in the pool.
     Err(if waits.is_empty() {
         Stop::Hold(reason)

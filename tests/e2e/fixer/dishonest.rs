@@ -44,6 +44,49 @@ fn a_bad_repair_is_classified_and_changes_nothing() {
 }
 
 #[test]
+fn a_fixer_may_not_change_what_a_browser_runs() {
+    let blog = blog("", "rounds = 1");
+    let source =
+        format!("{BROKEN}\n<script src=/app.js></script><iframe src=/about/></iframe><form action=/about/></form>\n");
+    blog.server.answer("/app.js", 200, "");
+    blog.post("a", &source).sweep();
+    for edit in [
+        "s,src=/app.js,src=/about/,",
+        "s,src=/about/,src=/,",
+        "s,src=/app.js,src=data:text,",
+        "s,action=/about/,action=/,",
+        "s,<form,<base href=/ /><form,",
+    ] {
+        script(&blog, "fix.sh", &format!("{REPAIR}; sed -i '{edit}' content/a.md"));
+        blog.run(&["bugs", "retry", "1"]).exits(0);
+        blog.heal();
+        blog.assert_bug(BUG, "blocked", "forbidden-change");
+        assert_eq!(blog.source("a"), source, "{edit}");
+    }
+}
+
+#[test]
+fn a_fixer_removes_only_a_link_that_the_post_lane_would() {
+    let blog = blog(r"sed -i 's,\[the guide\](/gone/),the guide,' content/a.md", "");
+    blog.configure_as_default(&format!("{LANE}verify = ['true']")).heal();
+    blog.assert_bug(BUG, "blocked", "may not be removed: the link is kept, as the page may have moved");
+    assert_eq!(blog.source("a"), BROKEN);
+    assert_eq!(blog.configure("heal", &format!("{LANE}verify = ['true']")).heal(), [format!("healed {BUG}")]);
+}
+
+#[test]
+fn a_run_that_timed_out_counts_towards_the_cost_cap() {
+    for (fixer, caps) in [("echo COST: 2; sleep 600", ""), ("sleep 600", "time-per-day = '1s'")] {
+        let blog = blog(fixer, &format!("timeout = '1s'\ncost-per-day = 1\n{caps}"));
+        blog.heal();
+        let settings = blog.read("sitemend.toml").replace("time-per-day = '1s'", "");
+        blog.write("sitemend.toml", settings).run(&["bugs", "retry", "1"]).exits(0);
+        blog.heal();
+        blog.assert_bug(BUG, "waiting", "cost-per-day");
+    }
+}
+
+#[test]
 fn by_default_only_the_bugs_own_document_may_change() {
     let blog = blog(&format!("{REPAIR}; echo More. >>content/about.md"), "");
     blog.heal();

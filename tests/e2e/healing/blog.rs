@@ -20,6 +20,8 @@ pub struct Served {
     answers: BTreeMap<String, (u16, String)>,
     /// What the theme adds to every post.
     pub footer: String,
+    /// Every address shows a maintenance page while this file exists.
+    pub maintenance_from: Option<PathBuf>,
     /// Told of each request before it is answered.
     pub watcher: Option<Watcher>,
     pub requests: Vec<String>,
@@ -70,6 +72,9 @@ async fn respond(State(served): State<Arc<Mutex<Served>>>, uri: Uri) -> Response
             "<!doctype html><meta charset=utf-8><title>Blog</title><main>{body}</main><footer>{footer}</footer>"
         ))
     };
+    if served.maintenance_from.as_ref().is_some_and(|file| file.exists()) {
+        return page("<h1>Down for maintenance</h1><p>We will be back soon.", "").into_response();
+    }
     if let Some((status, text)) = served.answers.get(uri.path()) {
         let status = StatusCode::from_u16(*status).unwrap();
         return match text.chars().next() {
@@ -124,11 +129,21 @@ impl Blog {
         blog
     }
 
-    /// `settings` follow the keys of `[cms]`.
+    /// `settings` follow the keys of `[cms]`. A dead link to the blog may be removed, which gives tests a quick repair.
     pub fn configure(&self, mode: &str, settings: &str) -> &Self {
+        self.write("unlinking.toml", "heal.dead-internal = 'unlink'");
+        self.configure_after("extends = 'unlinking.toml'", mode, settings)
+    }
+
+    /// [`Self::configure`], but links to the blog are kept, as they are by default.
+    pub fn configure_as_default(&self, settings: &str) -> &Self {
+        self.configure_after("", "heal", settings)
+    }
+
+    fn configure_after(&self, first_line: &str, mode: &str, settings: &str) -> &Self {
         let origin = &self.server.origin;
         let start = format!(
-            "url = '{origin}'\nmode = '{mode}'\nrender.mode = 'never'\n[cms]\nkind = 'files'\nroot = 'content'\n"
+            "{first_line}\nurl = '{origin}'\nmode = '{mode}'\nrender.mode = 'never'\n[cms]\nkind = 'files'\nroot = 'content'\n"
         );
         self.write("sitemend.toml", start + settings);
         self

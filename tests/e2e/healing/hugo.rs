@@ -38,7 +38,7 @@ fn a_hugo_site_is_healed_through_its_sources_and_restored() {
         ("about.md", "+++\ntitle = 'About'\n+++\nSee [the post]({{< ref \"posts/lisbon\" >}}) about a tram.\n"),
         ("soon.md", "---\ntitle: Soon\ndraft: true\n---\nNot yet.\n"),
     ];
-    build(&project, &nginx.origin, &pages, "[redirects]\n'/once/' = '/about/'");
+    build(&project, &nginx.origin, &pages, "[heal]\ndead-internal = 'unlink'\n[redirects]\n'/once/' = '/about/'");
     let source = |name: &str| project.read(&format!("content/{name}")).replace(&nginx.origin, "{site}");
 
     assert_eq!(project.sweep(), [4, 0, 0]);

@@ -16,12 +16,13 @@ fn no_guarded_link_is_removed() {
     blog.server.answer("/sitemap.xml", 200, &sitemap);
     blog.server.answer("/forward/", 301, "/coming/");
     let guarded = [
-        ("a", "[soon](/coming/)", "has an owner"),
-        ("b", "[soon](/forward/)", "has an owner"),
+        ("a", "[soon](/coming/)", "belongs to the draft"),
+        ("b", "[soon](/forward/)", "belongs to the draft"),
         ("c", "[listed](/listed/)", "the sitemap lists it"),
         ("d", "[us](/abuot/)", "slip for /about/"),
         ("e", "![picture](/missing.png)", "never removed"),
         ("f", "[the team](/about/#team)", "missing fragment is never removed"),
+        ("h", "[maps](www.example.org/maps)", "meant for https://www.example.org/maps"),
         ("g", "[{site}/gone/](/gone/)", "text is its address"),
     ];
     guarded.iter().for_each(|(name, link, _)| _ = blog.post(name, &format!("See {link}.\n")));
@@ -31,6 +32,45 @@ fn no_guarded_link_is_removed() {
         blog.assert_bug(&format!("dead-link: /{name}/"), "blocked", reason);
         assert_eq!(blog.source(name), format!("See {link}.\n"));
     }
+}
+
+#[test]
+fn by_default_a_link_to_the_site_is_kept_until_it_answers_410_and_has_had_its_strikes() {
+    let (blog, source) = (Blog::new(), "See [this](/gone/) and [that](/vanished/).\n");
+    blog.configure_as_default("[heal]\nstrikes = 3\nstrike-span = '0s'").post("a", source).sweep();
+    blog.heal();
+    blog.assert_bug(DEAD, "blocked", "the page may have moved");
+    blog.server.answer("/gone/", 410, "Gone for good.");
+    blog.sweep();
+    blog.heal();
+    blog.assert_bug(DEAD, "waiting", "strike 2 of 3");
+    assert_eq!(blog.source("a"), source);
+    blog.sweep();
+    blog.heal();
+    assert_eq!(blog.source("a"), "See this and [that](/vanished/).\n");
+}
+
+#[test]
+fn a_page_that_was_ever_alive_needs_its_strikes() {
+    let blog = Blog::new();
+    blog.server.answer("/shop/", 200, "The shop is open.");
+    blog.post("a", "See [the shop](/shop/).\n").sweep();
+    blog.server.forget("/shop/");
+    for strike in ["strike 1 of 3", "strike 2 of 3"] {
+        blog.sweep();
+        blog.heal();
+        blog.assert_bug(DEAD, "waiting", strike);
+    }
+}
+
+#[test]
+fn an_order_for_one_link_leaves_the_pages_other_links_alone() {
+    let blog = Blog::new();
+    blog.configure("heal", "[redirects]\n'/old/' = '/about/'");
+    blog.post("a", "[One](/lost/), [two](/gone/) and [three](/old/).\n").sweep();
+    blog.run(&["bugs", "fix", "--target", "/lost/", "--to", "/about/"]).exits(1);
+    assert_eq!(blog.source("a"), "[One](/about/), [two](/gone/) and [three](/old/).\n");
+    assert_eq!(blog.heal(), [format!("healed {DEAD}")]);
 }
 
 #[test]
@@ -85,6 +125,7 @@ fn linking_elsewhere(settings: &str) -> (Blog, Server) {
 #[test]
 fn another_hosts_page_needs_three_strikes_over_six_days_with_no_life_between() {
     let (blog, other) = linking_elsewhere("");
+    blog.age(7 * 24);
     blog.sweep();
     blog.age(7 * 24);
     blog.heal();
@@ -93,8 +134,10 @@ fn another_hosts_page_needs_three_strikes_over_six_days_with_no_life_between() {
     other.answer("/x", 200, "Back for a day.");
     blog.sweep();
     other.forget("/x");
-    (0..3).for_each(|_| _ = blog.sweep());
-    blog.age(5 * 24);
+    for hours in [48, 48, 24] {
+        blog.sweep();
+        blog.age(hours);
+    }
     blog.heal();
     blog.assert_bug(DEAD, "waiting", "strike 3 of 3");
     blog.age(25);

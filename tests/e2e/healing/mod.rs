@@ -2,6 +2,7 @@
 
 pub mod blog;
 mod bulk;
+mod changes;
 mod demo;
 mod faults;
 mod hugo;
@@ -9,6 +10,7 @@ mod lanes;
 mod ledger;
 mod links;
 mod post_lane;
+mod published;
 mod resuming;
 mod second_sweep;
 mod sweeping;

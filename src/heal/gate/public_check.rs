@@ -1,0 +1,167 @@
+//! The look at the public page after a write. A generator may move a page or put a path before a link in ways that
+//! no check of the source can foresee. A page that still shows its old text passes, and is looked at again later.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use url::Url;
+
+use super::edits::{LinkEdit, PageLink};
+use super::guards::ids_linked_within;
+use crate::audit::{Site, Unread, Verdict};
+use crate::changes::{ExpectedLink, ExpectedPage};
+use crate::heal::Stop;
+use crate::heal::addresses::{destination, same_but_for_scheme, same_page};
+use crate::ledger::{Bug, Survey};
+use crate::page::Page;
+use crate::wording::shorten;
+
+/// `public` is the page before the write, and `source` its document afterwards.
+pub fn expect(
+    public: &Page,
+    rendered: bool,
+    source: Option<&Page>,
+    links: &[LinkEdit],
+    survey: &Survey,
+) -> ExpectedPage {
+    let own_links = source.map(ids_linked_within).unwrap_or_default();
+    let is_linked = |id: &&str| own_links.contains(*id) || survey.is_linked_to(&public.url, id);
+    let mut ids: Vec<String> = public.anchors().filter(is_linked).map(String::from).collect();
+    ids.sort_unstable();
+    ids.dedup();
+    let (shown, mut expected) = (ShownLinks::of(public), Vec::new());
+    for edit in links {
+        if let LinkEdit::Changed { old, new } = *edit
+            && old.is_literal()
+            && new.is_literal()
+        {
+            let mut link =
+                ExpectedLink { label: old.label(), old: old.address(), new: new.address(), matching: 0, others: 0 };
+            (link.matching, link.others) = shown.count(&link);
+            if shown.leading_to(&link.old).is_some() {
+                expected.push(link);
+            }
+        }
+    }
+    ExpectedPage { rendered, ids, links: expected }
+}
+
+/// Says what has stopped working on the bug's page, if anything has.
+pub async fn find_damage(site: &Site, bug: &Bug, expected: &ExpectedPage) -> Result<Option<String>, Stop> {
+    let page = match site.read_page(&bug.url(site.config.url()), expected.rendered).await {
+        Ok(page) => page,
+        Err(Unread::Gone(why) | Unread::ServerError(why)) => {
+            return Ok(Some(format!("the page no longer answered at its address ({why})")));
+        }
+        Err(why) => return Err(Stop::Unavailable(format!("the public page cannot be read: {why}"))),
+    };
+    if let Some(damage) = damage_on(&page, &bug.page, expected) {
+        return Ok(Some(damage));
+    }
+    let shown = ShownLinks::of(&page);
+    // A link that leads where it did may have been dead all along.
+    let is_new = |link: &ExpectedLink| shown.leading_to(&link.new).filter(|new| !same_but_for_scheme(&link.old, new));
+    for address in expected.links.iter().filter_map(is_new).collect::<BTreeSet<_>>() {
+        if let Verdict::Dead { reason, .. } = site.check_link(address).await {
+            return Ok(Some(format!("the new link to {} was dead ({reason})", shorten(address.as_str(), 200))));
+        }
+    }
+    Ok(None)
+}
+
+fn damage_on(page: &Page, name: &str, expected: &ExpectedPage) -> Option<String> {
+    if !same_page(page.name(), name) {
+        return Some(format!("the page moved to {}", shorten(page.name(), 200)));
+    }
+    let ids: BTreeSet<&str> = page.anchors().collect();
+    if let Some(id) = expected.ids.iter().find(|id| !ids.contains(id.as_str())) {
+        return Some(format!("the page lost #{}, which links lead to", shorten(id, 80)));
+    }
+    let shown = ShownLinks::of(page);
+    let is_astray = |link: &&ExpectedLink| {
+        let (matching, others) = shown.count(link);
+        // A menu may link to the same page, and a list of recent posts may come and go.
+        matching < link.matching && others > link.others
+            || shown.leading_to(&link.old).or(shown.leading_to(&link.new)).is_none()
+    };
+    let astray = expected.links.iter().find(is_astray)?;
+    let meant = shorten(astray.new.as_str(), 200);
+    let labelled = shown.by_label.get(&astray.label).filter(|_| !astray.label.is_empty());
+    let is_other = |found: &&String| ![&astray.old, &astray.new].map(destination).contains(found);
+    Some(match labelled.and_then(|labelled| labelled.keys().find(is_other)) {
+        Some(other) => format!("the link to {meant} led to {}", shorten(shown.addresses[other].as_str(), 200)),
+        None => format!("the page no longer linked to {meant}"),
+    })
+}
+
+/// A page's links, by their [`destination`].
+#[derive(Default)]
+struct ShownLinks {
+    addresses: BTreeMap<String, Url>,
+    /// How many links with each label lead to each destination.
+    by_label: BTreeMap<String, BTreeMap<String, usize>>,
+}
+
+impl ShownLinks {
+    fn of(page: &Page) -> Self {
+        let mut shown = Self::default();
+        for link in PageLink::all(page) {
+            let address = link.address();
+            *shown.by_label.entry(link.label()).or_default().entry(destination(&address)).or_default() += 1;
+            shown.addresses.insert(destination(&address), address);
+        }
+        shown
+    }
+
+    fn leading_to(&self, address: &Url) -> Option<&Url> {
+        self.addresses.get(&destination(address))
+    }
+
+    /// How many of the links with its label lead to either of its addresses, and how many elsewhere.
+    fn count(&self, link: &ExpectedLink) -> (usize, usize) {
+        let Some(labelled) = self.by_label.get(&link.label) else { return (0, 0) };
+        let either = BTreeSet::from([&link.old, &link.new].map(destination));
+        let matching = either.iter().filter_map(|destination| labelled.get(destination)).sum();
+        (matching, labelled.values().sum::<usize>() - matching)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::edits::link_edits;
+    use super::*;
+    use crate::page::Syntax;
+
+    const MENU: &str = "<nav><a href=/docs/setup>Setup</a></nav>";
+
+    /// After a repair that drops a link's origin, the page shows this.
+    fn damage(shown: &str) -> Option<String> {
+        let absolute =
+            "<h2 id=top2>Top</h2><a href=#top2>up</a> <a href='https://example.com/docs/setup'>the setup</a>";
+        let [before, after] = [absolute, &absolute.replace("https://example.com", "")]
+            .map(|text| Page::sample_stored(text, Syntax::Html));
+        let public = Page::sample(&format!("{MENU}{absolute}"));
+        let expected = expect(&public, false, Some(&after), &link_edits(Some(&before), &after), &Survey::default());
+        damage_on(&Page::sample(shown), "/blog/a", &expected)
+    }
+
+    #[test]
+    fn the_old_text_and_the_meant_address_both_pass() {
+        for address in ["https://example.com/docs/setup", "/docs/setup", "/docs/setup/?ref=example.com"] {
+            assert_eq!(damage(&format!("{MENU}<h2 id=top2>Top</h2><a href='{address}'>the setup</a>")), None);
+        }
+    }
+
+    #[test]
+    fn a_link_that_went_astray_is_found_though_the_menu_has_the_right_one() {
+        assert_eq!(
+            damage(&format!("{MENU}<h2 id=top2>Top</h2><a href=/docs/docs/setup>the setup</a>")).unwrap(),
+            "the link to https://example.com/docs/setup led to https://example.com/docs/docs/setup"
+        );
+    }
+
+    #[test]
+    fn a_lost_link_and_a_lost_id_are_found() {
+        assert!(damage("<h2 id=top2>Top</h2>[the setup](/docs/setup)").unwrap().contains("no longer linked"));
+        assert!(damage("<h2 id=up>Top</h2><a href=/docs/setup>the setup</a>").unwrap().contains("lost #top2"));
+    }
+}
