@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::heal::{bug_id, check_output, print};
+use super::heal::{bug_id, check_output, print_run};
 use super::{Exit, Options};
 use crate::config::Config;
 use crate::config::heal::Lane;
@@ -176,7 +176,7 @@ pub async fn run(Args { action, filters }: Args, options: &Options) -> Result<Ex
                 fix.to.map(|to| config.address(&to, "--to")).transpose()?.map_or(Order::Unlink, Order::Retarget);
             let request = Request { dry_run: fix.dry_run, limit: fix.limit, ..Request::default() };
             let (site, stop) = (options.site(config.clone()).await?, options.on_interrupt()?);
-            let exit = print(&actions::fix(&site, &ledger, filter, order, request, stop.clone()).await?, options)?;
+            let exit = print_run(actions::fix(&site, &ledger, filter, order, request, stop.clone()).await, options)?;
             Ok(if stop.is_cancelled() { Exit::Failed } else { exit })
         }
     }

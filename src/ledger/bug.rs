@@ -11,6 +11,7 @@ use super::Strikes;
 use crate::cms::DocumentId;
 use crate::config::heal::Lane;
 use crate::findings::{Finding, Occurrence, Severity};
+use crate::page::passwords;
 use crate::rules::Slug;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -238,7 +239,11 @@ impl Bug {
     }
 
     pub fn note(&mut self, text: impl Into<String>) {
-        self.unsaved_notes.push(Note { bug: self.id, at: Timestamp::now(), text: text.into() });
+        self.unsaved_notes.push(Note {
+            bug: self.id,
+            at: Timestamp::now(),
+            text: passwords::mask(&text.into()).into_owned(),
+        });
     }
 
     pub(super) fn take_notes(&mut self) -> Vec<Note> {
@@ -247,7 +252,7 @@ impl Bug {
 
     /// Gives the bug a status, and notes why. A wait that merely goes on gets no second note.
     pub fn set(&mut self, status: Status, why: impl Into<String>) {
-        let why = why.into();
+        let why = passwords::mask(&why.into()).into_owned();
         if status != Status::Waiting || self.reason.as_ref() != Some(&why) {
             self.note(format!("{status}: {why}"));
         }

@@ -11,7 +11,6 @@ use serde_json::{Value, json};
 
 use super::bug_causes::CauseCount;
 use super::human::{BOLD, DIM, GOOD};
-pub use super::worked::Worked;
 use super::{bug_causes, diff};
 use crate::findings::SCHEMA;
 use crate::ledger::{

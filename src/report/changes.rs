@@ -104,7 +104,7 @@ fn name_of(state: ChangeState) -> &'static str {
 pub fn write_list(changes: &[Change], site: &str, with_diffs: bool, out: &mut dyn Write) -> io::Result<()> {
     for of_run in changes.chunk_by(|one, other| one.write.run == other.write.run) {
         let first = &of_run[0].write;
-        writeln!(out, "{BOLD}Run {}{BOLD:#} {DIM}{}{DIM:#}", first.run, first.at)?;
+        writeln!(out, "{BOLD}Run {}{BOLD:#} {DIM}{}{DIM:#}", first.run, super::bugs::time(first.at))?;
         for Change { bug, state, edits, diff, .. } in of_run {
             let state = if *state == ChangeState::Written { String::new() } else { format!(" ({})", name_of(*state)) };
             writeln!(out, "  {BOLD}{}{BOLD:#} {DIM}#{}{DIM:#}{state}", printable(&bug.page), bug.id)?;

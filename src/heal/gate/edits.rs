@@ -7,7 +7,7 @@ use similar::{DiffTag, TextDiff};
 use url::Url;
 
 use crate::changes::{EditKind, EditSummary};
-use crate::page::{Link, LinkKind, Page};
+use crate::page::{Link, LinkKind, Page, passwords};
 use crate::wording::shorten;
 
 const LONGEST_QUOTE: usize = 200;
@@ -115,7 +115,7 @@ pub fn summarize(before: &Page, after: &Page, links: &[LinkEdit]) -> Vec<EditSum
     for edit in links {
         let (kind, old, new) = match edit {
             LinkEdit::Changed { old, new } if old.address() == new.address() => {
-                (EditKind::LinkRewritten, quote(old), Some(shorten(new.written(), LONGEST_QUOTE).into_owned()))
+                (EditKind::LinkRewritten, quote(old), Some(quoted(new.written())))
             }
             LinkEdit::Changed { old, new } => (EditKind::LinkRepointed, quote(old), quote(new)),
             LinkEdit::Removed(old) => (EditKind::LinkRemoved, quote(old), None),
@@ -132,6 +132,10 @@ pub fn summarize(before: &Page, after: &Page, links: &[LinkEdit]) -> Vec<EditSum
     edits
 }
 
+fn quoted(text: &str) -> String {
+    shorten(&passwords::mask(text), LONGEST_QUOTE).into_owned()
+}
+
 fn is_address(edit: &EditSummary) -> bool {
     [&edit.old, &edit.new]
         .iter()
@@ -146,7 +150,7 @@ fn text_edits(before: &str, after: &str) -> impl Iterator<Item = EditSummary> {
     }
     let (old, new) = (words(before), words(after));
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_slices(&old, &new);
-    let quote = |words: &[&str]| (!words.is_empty()).then(|| shorten(&words.join(" "), LONGEST_QUOTE).into_owned());
+    let quote = |words: &[&str]| (!words.is_empty()).then(|| quoted(&words.join(" ")));
     let changed = diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
     let edits: Vec<EditSummary> = changed
         .map(|op| EditSummary {

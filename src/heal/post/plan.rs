@@ -1,6 +1,6 @@
 //! Chooses the edits for a stored source, and checks their result in memory. No I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::{Remedies, Source};
 use crate::findings::Occurrence;
@@ -91,10 +91,14 @@ impl Judge<'_> {
         let mut by_key = BTreeMap::<&str, Vec<&Occurrence>>::new();
         candidates.iter().for_each(|occurrence| by_key.entry(&occurrence.key).or_default().push(occurrence));
         let (mut chosen, mut refused) = (Vec::new(), Vec::new());
-        for (index, group) in by_key.into_values().enumerate() {
+        let (mut groups, mut tries): (VecDeque<_>, _) = (by_key.into_values().collect(), 0);
+        while let Some(group) = groups.pop_front() {
             let tried = [chosen.as_slice(), &group].concat();
-            match if index < MOST_TRIES { self.check(&tried) } else { Err(together.clone()) } {
+            tries += 1;
+            match if tries <= MOST_TRIES { self.check(&tried) } else { Err(together.clone()) } {
                 Ok(()) => chosen = tried,
+                // The same words may be safe to change in a paragraph, and not in a heading.
+                Err(_) if group.len() > 1 => groups.extend(group.into_iter().map(|occurrence| vec![occurrence])),
                 Err(why) => refused.push((group[0], why)),
             }
         }
