@@ -100,7 +100,7 @@ fn put(top: &Path, file: &Path, before: Option<&str>, after: Option<&str>) -> Re
         _ => CmsError::Unavailable(format!("cannot write {}: {error}", file.display())),
     };
     match (before, after) {
-        (Some(before), Some(after)) => replace(file, &version_of(before.as_bytes()), after.as_bytes()),
+        (Some(before), Some(after)) => replace(file, &version_of(before.as_bytes()), after.as_bytes()).map(drop),
         (None, Some(after)) => create(file, after).map_err(failed),
         (_, None) => {
             fs::remove_file(file).map_err(failed)?;

@@ -13,18 +13,21 @@ mod replace;
 mod routes;
 mod source;
 
+use std::collections::VecDeque;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::process::Command;
+use tokio::sync::Mutex;
 use url::Url;
 
 pub use self::bundle::{Bundle, Progress};
 pub use self::guard::ensure_repairable;
 use self::index::Index;
 pub(super) use self::owners::{page_name, page_names};
+use self::replace::Displaced;
 pub use self::source::{Format, Source};
 use super::shown::Shown;
 use super::{Claim, Cms, CmsError, Document, DocumentId, Tree};
@@ -34,6 +37,8 @@ use crate::page::Page;
 use crate::{process, wording};
 
 const BUILD_TIME: Duration = Duration::from_secs(30 * 60);
+/// Each holds a file open.
+const MAX_DISPLACED: usize = 64;
 
 pub struct Files {
     index: Arc<Index>,
@@ -41,6 +46,8 @@ pub struct Files {
     build: Option<CommandLine>,
     /// The folder that may hold the root, and with it templates and data.
     project: Option<PathBuf>,
+    /// The files that this run has replaced without a lease, oldest first.
+    displaced: Mutex<VecDeque<Displaced>>,
 }
 
 impl Files {
@@ -50,7 +57,12 @@ impl Files {
     }
 
     pub fn at(root: PathBuf, site: Url) -> Self {
-        Self { index: Arc::new(Index::new(root.components().collect(), site)), build: None, project: None }
+        Self {
+            index: Arc::new(Index::new(root.components().collect(), site)),
+            build: None,
+            project: None,
+            displaced: Mutex::default(),
+        }
     }
 
     pub(super) fn within(self, project: PathBuf, build: Option<CommandLine>) -> Self {
@@ -149,15 +161,21 @@ impl Cms for Files {
         }
         let index = self.index.clone();
         let (path, version, body) = (self.path_of(&read.id)?, read.version.clone(), body.to_string());
-        blocking(move || {
+        let (version, old) = blocking(move || {
             let source = Source::load(&path)?;
             if source.version != version {
                 return Err(CmsError::Conflict);
             }
             source.ensure_editable(&index.site)?;
-            source.save(&body)
+            source.save_and_watch(&body)
         })
-        .await
+        .await?;
+        let mut displaced = self.displaced.lock().await;
+        displaced.extend(old);
+        if displaced.len() > MAX_DISPLACED {
+            displaced.pop_front();
+        }
+        Ok(version)
     }
 
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
@@ -177,6 +195,8 @@ impl Cms for Files {
     }
 
     async fn publish(&self) -> Result<(), CmsError> {
+        // The build should see a save that has landed in one of these.
+        self.displaced.lock().await.clear();
         match self.build.as_ref().zip(self.project.as_ref()) {
             Some((command, folder)) => build(command.at(folder)).await,
             None => Ok(()),

@@ -29,8 +29,8 @@ enum Moment {
     Swapped,
 }
 
-/// `path` is the file itself, not a link to it.
-pub fn replace(path: &Path, version: &str, bytes: &[u8]) -> Result<(), CmsError> {
+/// `path` is the file itself, not a link to it. Where no lease guarded the old file, that file is given back.
+pub fn replace(path: &Path, version: &str, bytes: &[u8]) -> Result<Option<Displaced>, CmsError> {
     Replacement { path, means: Means { exchange: true, lease: true }, pause: &|_| {} }.run(version, bytes)
 }
 
@@ -55,6 +55,30 @@ fn tidy_locked(path: &Path) {
     let _ = fs::remove_file(spare_name(path));
 }
 
+/// A replaced file that an editor may still have open. It has no name any more, and lives on through this handle.
+/// When the handle is dropped, the file is compared once more, and a save that has landed in it wins.
+#[derive(Debug)]
+pub struct Displaced {
+    file: File,
+    path: PathBuf,
+    version: String,
+    /// The version that took its place.
+    ours: String,
+}
+
+impl Drop for Displaced {
+    fn drop(&mut self) {
+        if let Ok(saved) = contents(&self.file)
+            && version_of(&saved) != self.version
+            && replace(&self.path, &self.ours, &saved).is_err()
+            && let Ok(mut kept) =
+                File::options().write(true).create_new(true).mode(0o600).open(conflict_name(&self.path))
+        {
+            let _ = kept.write_all(&saved);
+        }
+    }
+}
+
 struct Replacement<'a> {
     path: &'a Path,
     means: Means,
@@ -62,7 +86,7 @@ struct Replacement<'a> {
 }
 
 impl Replacement<'_> {
-    fn run(&self, version: &str, bytes: &[u8]) -> Result<(), CmsError> {
+    fn run(&self, version: &str, bytes: &[u8]) -> Result<Option<Displaced>, CmsError> {
         let (path, failed) = (self.path, |error| failure(self.path, error));
         // Keeps another sitemend out. Some network file systems have no locks, and the checks below still hold there.
         let folder = File::open(path.parent().unwrap_or(path)).map_err(failed)?;
@@ -93,13 +117,14 @@ impl Replacement<'_> {
         if !lease.is_held() && is_untouched() {
             std::thread::sleep(GRACE);
         }
+        let ours = version_of(bytes);
         if is_untouched() {
             // The swap has happened, so this may not fail the write.
             let _ = folder.sync_all();
-            return Ok(());
+            let unguarded = if lease.is_held() { None } else { old.try_clone().ok() };
+            return Ok(unguarded.map(|file| Displaced { file, path: path.into(), version: version.into(), ours }));
         }
         // A save slipped in, and the spare name now holds it.
-        let ours = version_of(bytes);
         if self.swap(&spare.0, &ours).is_ok() && names(&spare.0, &new) && holds(&spare.0, &ours) {
             return Err(CmsError::Conflict);
         }
@@ -146,7 +171,7 @@ fn take_name(from: &Path, to: &Path) -> io::Result<()> {
 
 /// Gives a displaced save of `path` a name that a person will see, and tells them of it.
 fn keep(displaced: &Path, path: &Path) -> CmsError {
-    let kept = beside(path, "", &format!(".sitemend-conflict-{}", jiff::Timestamp::now().as_microsecond()));
+    let kept = conflict_name(path);
     match fs::rename(displaced, &kept) {
         Ok(()) => CmsError::Refused(format!(
             "{} was saved twice during the repair\nCompare it with {}, which holds the other save.",
@@ -171,6 +196,10 @@ fn failure(path: &Path, error: io::Error) -> CmsError {
 /// The file is opened anew, as only then does NFS look for another machine's changes.
 fn holds(path: &Path, version: &str) -> bool {
     File::open(path).and_then(|file| contents(&file)).is_ok_and(|bytes| version_of(&bytes) == version)
+}
+
+fn conflict_name(path: &Path) -> PathBuf {
+    beside(path, "", &format!(".sitemend-conflict-{}", jiff::Timestamp::now().as_microsecond()))
 }
 
 fn spare_name(path: &Path) -> PathBuf {
@@ -241,7 +270,11 @@ mod tests {
     const NFS: Means = Means { exchange: false, lease: false };
 
     /// Replaces "old" with "ours". Each action runs once, at the first such moment.
-    fn replace_while(path: &Path, means: Means, actions: &[(Moment, &dyn Fn())]) -> Result<(), CmsError> {
+    fn replace_while(
+        path: &Path,
+        means: Means,
+        actions: &[(Moment, &dyn Fn())],
+    ) -> Result<Option<Displaced>, CmsError> {
         let left = std::cell::RefCell::new(actions.to_vec());
         let pause = |now| {
             let due: Vec<_> = left.borrow_mut().extract_if(.., |(moment, _)| *moment == now).collect();
@@ -301,6 +334,21 @@ mod tests {
                 assert!(matches!(outcome, Err(CmsError::Conflict)), "{means:?} {moment:?}: {outcome:?}");
                 assert_eq!(texts(&folder), ["theirs"]);
             }
+        }
+    }
+
+    #[test]
+    fn without_a_lease_a_save_that_lands_after_the_write_is_not_lost() {
+        for (is_edited_again, expected) in [(false, &["theirs"][..]), (true, &["newer", "theirs"])] {
+            let (folder, path) = file();
+            let mut editor = File::options().write(true).open(&path).unwrap();
+            let displaced = replace_while(&path, NFS, &[]).unwrap();
+            editor.write_all(b"theirs").unwrap();
+            if is_edited_again {
+                save_by_rename(&path, "newer");
+            }
+            drop(displaced);
+            assert_eq!(texts(&folder), expected);
         }
     }
 

@@ -10,7 +10,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use url::Url;
 
 use super::front_matter::{self, FrontMatter};
-use super::replace::replace;
+use super::replace::{Displaced, replace};
 use crate::cms::{CmsError, Document, DocumentId, version_of};
 use crate::page::{Page, Syntax, charset};
 
@@ -111,9 +111,13 @@ impl Source {
 
     /// Replaces the file's text, unless the file has changed since it was opened. Gives the new version.
     pub fn save(&self, text: &str) -> Result<String, CmsError> {
+        Ok(self.save_and_watch(text)?.0)
+    }
+
+    /// [`Self::save`], for a caller that can hold on to the old file for a while.
+    pub(super) fn save_and_watch(&self, text: &str) -> Result<(String, Option<Displaced>), CmsError> {
         let bytes = self.encoded(text)?;
-        replace(&self.path, &self.version, &bytes)?;
-        Ok(version_of(&bytes))
+        Ok((version_of(&bytes), replace(&self.path, &self.version, &bytes)?))
     }
 
     /// Whether the healer may edit it. `site` is any address of the site.
