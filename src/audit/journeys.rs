@@ -74,7 +74,8 @@ impl Site {
             }
             return false;
         }
-        let tried = *self.is_logged_in.lock().await;
+        let tried =
+            self.is_logged_in.lock().await.filter(|is_logged_in| !is_logged_in || !self.crawler.has_lost_session());
         match tried {
             Some(is_logged_in) => !is_logged_in,
             None => {
@@ -114,6 +115,9 @@ impl Site {
             wanted.push((journey, start, is_due && plan.takes_journeys));
         }
         let mut is_logged_in = self.is_logged_in.lock().await;
+        if self.crawler.has_lost_session() {
+            *is_logged_in = None;
+        }
         let logs_in =
             is_logged_in.is_none() || wanted.iter().any(|(journey, _, is_wanted)| journey.login && *is_wanted);
         if !logs_in {
@@ -129,6 +133,11 @@ impl Site {
                 false => travels.traveller.travel(journey, &start, &self.crawler, plan.follow).await,
             };
             travels.lacks_login |= journey.login && !matches!(trip, Trip::Ended(_));
+            if let Trip::Ended(ending) = &trip
+                && journey.login
+            {
+                self.crawler.set_login_landing(&ending.page.url);
+            }
             match trip {
                 Trip::Ended(ending) if is_wanted => travels.endings.push((journey.name.clone(), *ending)),
                 Trip::Ended(_) => {}
@@ -196,12 +205,6 @@ impl<'s> Travels<'s> {
 
     /// Adds the journeys to what the crawl found.
     pub fn conclude(mut self, site: &Site, crawled: Result<Audit>) -> Result<Audit> {
-        // The session may be what failed, and the next audit would use it again.
-        if crawled.is_err()
-            && let Ok(mut is_logged_in) = site.is_logged_in.try_lock()
-        {
-            is_logged_in.take_if(|is_logged_in| *is_logged_in);
-        }
         let mut audit = match crawled {
             // A site that is all private cannot be crawled, and the failed login is the news.
             Err(error) if self.lacks_login && !self.failures.is_empty() => {
@@ -211,7 +214,7 @@ impl<'s> Travels<'s> {
             }
             crawled => crawled?,
         };
-        if self.lacks_login {
+        if self.lacks_login || site.crawler.has_lost_session() {
             doubt_what_needs_login(site, &mut audit);
         }
         self.limit_coverage(&mut audit.coverage);

@@ -171,6 +171,8 @@ mod tests {
         let secrets = secrets("p&ss wö/rd").await;
         for spelling in [
             "p&ss wö/rd",
+            "p&ss wÃ¶/rd",
+            "p&amp;ss w&ouml;/rd",
             "P&AMP;SS WÖ/RD",
             "p%26ss+w%C3%B6%2Frd",
             "p%2526ss%2520w%25c3%25b6/rd",

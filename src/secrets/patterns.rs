@@ -63,7 +63,7 @@ pub fn mask(text: &str) -> String {
     text
 }
 
-/// A pattern for one character as a page, an address or JSON may write it.
+/// A pattern for one character as a page, an address or JSON may write it, or garble it.
 pub fn spellings(c: char) -> String {
     if c.is_ascii_alphanumeric() {
         return c.into();
@@ -77,10 +77,13 @@ pub fn spellings(c: char) -> String {
         '"' => "&quot;|",
         '\'' => "&apos;|",
         c if c.is_whitespace() => r"\+|&nbsp;|\s+|",
+        c if !c.is_ascii() => "&[a-z]+;|",
         _ => "",
     };
+    // A page with the wrong encoding is just where an excerpt is taken.
+    let garbled = regex::escape(&encoding_rs::WINDOWS_1252.decode_without_bom_handling(c.to_string().as_bytes()).0);
     let (number, plain) = (u32::from(c), regex::escape(&c.to_string()));
-    format!(r"(?:{named}{escaped}|{in_json}|&#0*{number};|&#x0*{number:x};|\\?{plain})")
+    format!(r"(?:{named}{escaped}|{in_json}|&#0*{number};|&#x0*{number:x};|\\?{plain}|{garbled})")
 }
 
 #[cfg(test)]

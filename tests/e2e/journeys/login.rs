@@ -107,3 +107,16 @@ fn neither_a_secret_nor_the_session_goes_to_another_site() {
     clean_sweep(&project);
     assert_eq!(other.requests("/in").len(), 1);
 }
+
+#[test]
+fn an_excerpt_that_ends_within_a_secret_shows_none_of_it() {
+    let host = Host::start(
+        r#""/" = "<p>Our cafÃ© greets its newest guest, walnut heron tundra violet anvil, today.</p>"
+        "/enter" = "<input><button onclick='out.textContent = `Welcome`'>Send</button><p id=out></p>""#,
+    );
+    let mut project = project(&host, CODE);
+    project.env = vec![("CODE".into(), "walnut heron tundra violet anvil".into())];
+    let ran = sweep(&project).exits(1);
+    assert_eq!(ran.json()["findings"][0]["occurrences"][0]["excerpt"], "Our cafÃ© greets its newest guest, REDACTED…");
+    assert_nowhere("walnut", &project, &ran);
+}

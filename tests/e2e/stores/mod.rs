@@ -1,6 +1,7 @@
 //! Setting a site up, and the whole loop on each store. What every store must do is tested in `src/cms/tests`.
 
 mod loops;
+mod secrets;
 mod setup;
 
 use crate::support::command::Project;
