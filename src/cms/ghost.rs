@@ -120,7 +120,8 @@ impl Ghost {
     /// A slug's owner of this kind. Ghost rejects a malformed slug, which nothing can have.
     async fn by_slug(&self, kind: &str, slug: &str) -> Result<Option<Answer>, CmsError> {
         let is_slug = !slug.is_empty() && slug.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-        match is_slug {
+        // Ghost redirects any address that ends in `/amp/`, those of its API too.
+        match is_slug && slug != "amp" {
             true => self.find(&[kind, "slug", slug]).await,
             false => Ok(None),
         }

@@ -3,6 +3,7 @@
 //! `BASE` is what the remote has, and the commits from there to `WORK` wait to be pushed.
 
 use std::fs::{self, File};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -41,8 +42,11 @@ impl OwnClone {
     pub async fn lock(&self) -> Result<Lock, CmsError> {
         let folder = self.folder.clone();
         blocking(move || {
-            let locked = fs::create_dir_all(folder.join(".git/info")).and_then(|()| {
-                let file = File::create(folder.with_extension("lock"))?;
+            // The repository may be private, and the state folder need not be.
+            let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder.join(".git/info"));
+            let locked = made.and_then(|()| {
+                fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
+                let file = File::options().append(true).create(true).mode(0o600).open(folder.with_extension("lock"))?;
                 file.lock()?;
                 // Files are checked out and committed byte for byte, whatever .gitattributes says.
                 fs::write(folder.join(".git/info/attributes"), "* -text -ident -working-tree-encoding\n")?;

@@ -290,7 +290,9 @@ async fn a_site_does_not_speak_for_its_sisters_in_a_network() {
     std::fs::write(config, single.join("\n").replacen("<?php", &network, 1)).unwrap();
     wordpress.php(&format!(
         "update_site_option('using_application_passwords', true);
-         wp_insert_site(['domain' => '{host}', 'path' => '/news/', 'user_id' => 1]);
+         $news = wp_insert_site(['domain' => 'news.test', 'path' => '/news/', 'user_id' => 1]);
+         // `wp_insert_site` would drop the colon before the port.
+         $wpdb->update($wpdb->blogs, ['domain' => '{host}'], ['blog_id' => $news]);
          wp_insert_site(['domain' => 'sister.test', 'path' => '/', 'user_id' => 1]);"
     ));
 
