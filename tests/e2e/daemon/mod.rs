@@ -8,6 +8,7 @@ mod causes;
 mod checks;
 mod dashboard;
 mod full_disk;
+mod journeys;
 mod prevention;
 mod running;
 mod together;
