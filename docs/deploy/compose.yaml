@@ -4,12 +4,13 @@
 #
 # reload:   docker compose kill -s HUP sitemend
 # commands: docker compose exec sitemend sitemend bugs --config /sites/blog.toml
+# token:    docker compose logs sitemend | grep token_file, and then: docker compose exec sitemend cat THAT_FILE
 services:
   sitemend:
     build:
       context: ../..
       dockerfile: docs/deploy/Containerfile
-    # SITEMEND_TOKEN, and the secrets that the configs name.
+    # The secrets that the configs name, and SITEMEND_TOKEN if you want a token of your own.
     env_file: secrets.env
     ports:
       - 127.0.0.1:7878:7878

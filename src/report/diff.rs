@@ -12,8 +12,11 @@ use crate::cms::files::Bundle;
 use crate::page::passwords;
 use crate::wording::printable;
 
-/// Of unchanged text on either side of a change within a line.
-const CONTEXT: usize = 32;
+/// Characters of unchanged text that are kept on either side of a change within a line.
+const TERMINAL_CONTEXT: usize = 32;
+const DASHBOARD_CONTEXT: usize = 120;
+/// Skipping fewer characters than this is not worth saying so.
+const LEAST_SKIPPED: usize = 16;
 /// Of the start of a line that is not changed at all.
 const UNCHANGED_LINE: usize = 160;
 
@@ -67,7 +70,7 @@ fn of_text(before: &str, after: &str, name: &str) -> String {
 /// Shows the changed lines of a [`unified`] diff, and says so if any is shortened.
 pub fn show(diff: &str, indent: &str, out: &mut dyn Write) -> io::Result<()> {
     let mut is_shortened = false;
-    for Line { kind, parts } in lines(diff) {
+    for Line { kind, parts } in lay_out(diff, TERMINAL_CONTEXT) {
         let (sign, style) = match kind {
             LineKind::Hunk | LineKind::Unchanged => continue,
             LineKind::Description | LineKind::File => ("", Style::new()),
@@ -93,14 +96,18 @@ pub fn show(diff: &str, indent: &str, out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
+/// A [`unified`] diff for the dashboard.
+pub fn lines(diff: &str) -> Vec<Line> {
+    lay_out(diff, DASHBOARD_CONTEXT)
+}
+
 /// Every line of a [`unified`] diff, with each edit marked. A stored post is often one long line, so the stretches far
 /// from any change are skipped.
-pub fn lines(diff: &str) -> Vec<Line> {
-    if !diff.starts_with("--- ") {
-        return diff.lines().map(|text| plain(LineKind::Description, text)).collect();
-    }
+fn lay_out(diff: &str, context: usize) -> Vec<Line> {
+    // A carriage return alone also ends a line of the diff.
+    let texts = diff.lines().flat_map(|line| line.split_terminator('\r'));
     // "\ No newline at end of file" would part a post's last line from its replacement.
-    let texts: Vec<&str> = diff.lines().filter(|line| !line.starts_with('\\')).collect();
+    let texts: Vec<&str> = texts.filter(|line| !line.starts_with('\\')).collect();
     let is_header = |at: &usize| matches!(texts[*at..], [old, new, hunk, ..] if old.starts_with("--- ") && new.starts_with("+++ ") && hunk.starts_with("@@"));
     let mut bounds: Vec<usize> = (0..texts.len()).filter(is_header).collect();
     if bounds.first() != Some(&0) {
@@ -116,7 +123,7 @@ pub fn lines(diff: &str) -> Vec<Line> {
         let is_changed = |line: &str| line.starts_with(['-', '+']);
         for block in texts[file[0] + 2..file[1]].chunk_by(|one, next| is_changed(one) && is_changed(next)) {
             match block[0] {
-                text if is_changed(text) => lines.extend(changed_lines(block)),
+                text if is_changed(text) => lines.extend(changed_lines(block, context)),
                 text if text.starts_with("@@") => lines.push(plain(LineKind::Hunk, text)),
                 text => {
                     let parts = unchanged(text.strip_prefix(' ').unwrap_or(text), UNCHANGED_LINE, 0);
@@ -133,12 +140,12 @@ fn plain(kind: LineKind, text: &str) -> Line {
 }
 
 /// Where lines were replaced one for one, the words that changed are marked. Otherwise the whole lines are.
-fn changed_lines(block: &[&str]) -> Vec<Line> {
+fn changed_lines(block: &[&str], context: usize) -> Vec<Line> {
     let side = |sign| block.iter().filter_map(|line| line.strip_prefix(sign)).collect::<Vec<_>>();
     let (old, new) = (side('-'), side('+'));
     let whole = |lines: &[&str]| lines.iter().map(|line| vec![Part::Changed((*line).into())]).collect();
     let (removed, added): (Vec<_>, Vec<_>) = match old.len() == new.len() {
-        true => old.iter().zip(&new).map(|(old, new)| marked(old, new)).unzip(),
+        true => old.iter().zip(&new).map(|(old, new)| marked(old, new, context)).unzip(),
         false => (whole(&old), whole(&new)),
     };
     let removed = removed.into_iter().map(|parts| Line { kind: LineKind::Removed, parts });
@@ -146,7 +153,7 @@ fn changed_lines(block: &[&str]) -> Vec<Line> {
 }
 
 /// The old and the new side of a changed line.
-fn marked(old: &str, new: &str) -> (Vec<Part>, Vec<Part>) {
+fn marked(old: &str, new: &str, context: usize) -> (Vec<Part>, Vec<Part>) {
     let (old, new) = (words(old), words(new));
     let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_slices(&old, &new);
     let last = diff.ops().len().saturating_sub(1);
@@ -155,7 +162,7 @@ fn marked(old: &str, new: &str) -> (Vec<Part>, Vec<Part>) {
         for (parts, text) in [(&mut removed, old[op.old_range()].concat()), (&mut added, new[op.new_range()].concat())]
         {
             if op.tag() == similar::DiffTag::Equal {
-                let (head, tail) = (if index == 0 { 0 } else { CONTEXT }, if index == last { 0 } else { CONTEXT });
+                let (head, tail) = (if index == 0 { 0 } else { context }, if index == last { 0 } else { context });
                 parts.extend(unchanged(&text, head, tail));
             } else if !text.is_empty() {
                 parts.push(Part::Changed(text));
@@ -168,7 +175,7 @@ fn marked(old: &str, new: &str) -> (Vec<Part>, Vec<Part>) {
 /// Keeps so many characters at each end, or all if that would save little.
 fn unchanged(text: &str, head: usize, tail: usize) -> Vec<Part> {
     let chars: Vec<char> = text.chars().collect();
-    if chars.len() <= head + tail + CONTEXT / 2 {
+    if chars.len() <= head + tail + LEAST_SKIPPED {
         return vec![Part::Same(text.into())];
     }
     let same = |chars: &[char]| Part::Same(chars.iter().collect());
@@ -223,7 +230,7 @@ mod tests {
         let notable: Vec<&Part> = parts.iter().filter(|part| !matches!(part, Part::Same(_))).collect();
         assert_eq!(
             notable,
-            [&Part::Changed("uno".into()), &Part::Skipped(501 - 2 * CONTEXT), &Part::Changed("dos".into())]
+            [&Part::Changed("uno".into()), &Part::Skipped(501 - 2 * DASHBOARD_CONTEXT), &Part::Changed("dos".into())]
         );
     }
 
@@ -232,6 +239,11 @@ mod tests {
         let line = |word: &str| format!("{word} [files](https://ann:hunter2@example.com/)\n");
         let diff = unified(&line("old"), &line("new"), "a.md");
         assert!(!diff.contains("hunter2") && diff.contains("+new [files](https://ann:"), "{diff}");
+    }
+
+    #[test]
+    fn a_carriage_return_hides_no_change() {
+        assert_eq!(shown("kept\rold\rend\r", "kept\rnew\rend\r"), "- old\n+ new\n");
     }
 
     #[test]

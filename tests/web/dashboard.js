@@ -30,7 +30,7 @@ await withPage(address, async (page) => {
   await page.keyboard.press("j");
   await page.keyboard.press("Enter");
   await page.waitForSelector("dialog[open] .diff");
-  assert.deepEqual(await texts(page, ".diff mark"), ["Ã©", "é"]);
+  assert.deepEqual(await texts(page, ".diff mark"), ["cafÃ©", "café"]);
   await isSound("a bug");
   await press("Approve", "#bug");
   await shows("#bug .badge", "healed");

@@ -1,4 +1,4 @@
-//! Who can read the state folder, what git sees of it, and a database that has lost its blobs.
+//! Who can read the state folder, what git sees of it, and a database that has lost rows.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -115,4 +115,17 @@ fn every_blob_is_synced() {
     for blob in fs::read_dir(blog.path(".sitemend/db/blobs")).unwrap() {
         assert!(calls.contains(&format!("db/blobs/{}>", blob.unwrap().file_name().display())), "{calls}");
     }
+}
+
+/// A full disk can leave a part of a batch: here a bug without its title, and a title without its bug.
+#[test]
+fn half_of_a_batch_files_no_bug_twice_and_fails_no_sweep() {
+    let blog = Blog::new();
+    blog.post("a", "A cafÃ© by the sea.\n").sweep();
+    let database = sled::Config::new().path(blog.path(".sitemend/db")).flush_every_ms(None).open().unwrap();
+    assert!(database.remove("tencoding-artifact: /a/").unwrap().is_some());
+    database.insert("tencoding-artifact: /b/", "2").unwrap();
+    database.flush().unwrap();
+    drop(database);
+    assert_eq!(blog.post("b", "A crÃ¨me for two.\n").sweep(), [1, 1, 0]);
 }
