@@ -237,22 +237,23 @@ fn open_sled(folder: &Folder) -> Result<sled::Db> {
 /// and a title without its bug would fail every sweep, so the titles are then made anew from the bugs.
 fn check_titles(folder: &Folder, db: &sled::Db, bugs: &[u64]) -> Result<()> {
     let damaged = |error| folder.damaged(error);
-    let (mut titled, mut repairs) = (Vec::new(), sled::Batch::default());
+    let (mut titled, mut titles, mut repairs) = (Vec::new(), 0, sled::Batch::default());
     for row in db.scan_prefix(Table::Titles.key(&[])) {
         let (title, id) = row.map_err(damaged)?;
-        let id: u64 = serde_json::from_slice(&id).map_err(|error| folder.damaged(error))?;
-        if bugs.binary_search(&id).is_err() {
-            repairs.remove(title);
+        titles += 1;
+        match serde_json::from_slice::<u64>(&id) {
+            Ok(id) if bugs.binary_search(&id).is_ok() => titled.push(id),
+            _ => repairs.remove(title),
         }
-        titled.push(id);
     }
     titled.sort_unstable();
-    if titled == bugs {
+    if titled == bugs && titles == bugs.len() {
         return Ok(());
     }
     for id in bugs.iter().filter(|id| titled.binary_search(id).is_err()) {
         let row = db.get(Table::Bugs.key(&[*id])).map_err(damaged)?.unwrap_or_default();
-        let bug: Bug = serde_json::from_slice(&row).map_err(|error| folder.damaged(error))?;
+        // A row that cannot be decoded is reported by whoever reads it.
+        let Ok(bug) = serde_json::from_slice::<Bug>(&row) else { continue };
         repairs.insert(rows::title_key(&bug.page, &bug.rule), id.to_string().into_bytes());
     }
     db.apply_batch(repairs).with_context(|| folder.cannot_write())
