@@ -109,6 +109,10 @@ impl Generator {
         all.filter_map(|generator| Some((generator, generator.config_in(folder)?))).collect()
     }
 
+    pub fn all_markers() -> impl Iterator<Item = &'static str> {
+        GENERATORS.iter().chain(OTHER_GENERATORS).flat_map(|generator| generator.markers).copied()
+    }
+
     fn config_in(&self, folder: &Path) -> Option<PathBuf> {
         // Many programs name their config so. Hugo's and Zola's stands beside `content`.
         let counts = |name: &&&str| !name.starts_with("config") || folder.join("content").is_dir();

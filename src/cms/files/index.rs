@@ -73,6 +73,9 @@ impl Index {
                 fitting.into_iter().filter(|(fit, _)| Some(*fit) == best).map(|(_, path)| path).collect();
             if found.iter().any(|path| has_format(path, Format::Html)) {
                 found.extend(rival.or(unread));
+            } else if found.is_empty() && !wanted[0].is_listing() {
+                // It cannot be loaded, and the refusal names it.
+                found.extend(unread);
             }
             found
         });

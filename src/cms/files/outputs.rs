@@ -1,5 +1,6 @@
 //! Tells a generator's output from sources. A folder's name alone is seldom enough, as `public` may be either.
 
+use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -27,23 +28,34 @@ const TRACES: [&[&str]; 8] = [
 const GENERATOR_NAMES: &str = "hugo|jekyll|eleventy|astro|docusaurus|mkdocs|docutils|sphinx|vitepress|vuepress|gatsby|\
                                hexo|zola|pelican|quarto|antora|asciidoctor|pandoc|doxygen|rustdoc|lume";
 
-/// Whether a generator writes this folder.
-fn is_output(folder: &Path) -> bool {
+/// Whether the folder's name, in its place, shows that a generator writes it.
+fn is_named_as_output(folder: &Path) -> bool {
     let (Some(name), Some(parent)) = (folder.file_name().and_then(|name| name.to_str()), folder.parent()) else {
         return false;
     };
-    if OUTPUT_NAMES.contains(&name)
-        || name == "dist" && [".vitepress", ".vuepress"].iter().any(|own| parent.ends_with(own))
-    {
-        return true;
-    }
-    if TRACES.iter().any(|files| files.iter().all(|file| folder.join(file).exists())) {
-        return true;
-    }
-    if ["dist", "build", "out"].contains(&name) && parent.join("package.json").is_file() {
-        return true;
-    }
-    USUAL_NAMES.contains(&name) && is_ignored(parent, name)
+    let is_vue_output = name == "dist" && (parent.ends_with(".vitepress") || parent.ends_with(".vuepress"));
+    // A manual may have a section called `build`, which has no page of HTML at its top.
+    let is_package_output = ["dist", "build", "out"].contains(&name)
+        && parent.join("package.json").is_file()
+        && folder.join("index.html").is_file();
+    OUTPUT_NAMES.contains(&name)
+        || is_vue_output
+        || is_package_output
+        || USUAL_NAMES.contains(&name) && is_ignored(parent, name)
+}
+
+fn has_traces(folder: &Path) -> bool {
+    TRACES.iter().any(|files| files.iter().all(|file| folder.join(file).exists()))
+}
+
+/// Whether the folder may hold a trace or a generator's config. One listing costs less than a look for each name.
+fn is_worth_a_look(folder: &Path) -> bool {
+    static SIGNS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        let paths = TRACES.iter().map(|files| files[0]).chain(Generator::all_markers());
+        paths.filter_map(|path| path.split('/').next()).collect()
+    });
+    let mut items = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    items.any(|item| item.file_name().to_str().is_some_and(|name| SIGNS.contains(name)))
 }
 
 /// The folders that the project at `top` builds into, by default or by its config.
@@ -68,11 +80,14 @@ pub fn outputs_of(top: &Path) -> Vec<PathBuf> {
 
 /// For a walk from the top down. `named` gathers the outputs of the projects that the walk has entered.
 pub fn is_output_on_walk(folder: &Path, named: &mut Vec<PathBuf>) -> bool {
-    if named.iter().any(|output| output == folder) || is_output(folder) {
+    if named.iter().any(|output| output == folder) || is_named_as_output(folder) {
         return true;
     }
+    if !is_worth_a_look(folder) {
+        return false;
+    }
     named.extend(outputs_of(folder));
-    false
+    has_traces(folder)
 }
 
 /// The output folder that `file` lies in, if any. `file` is absolute.
@@ -81,7 +96,7 @@ pub fn holding(file: &Path) -> Option<PathBuf> {
         if let Some(output) = outputs_of(folder).into_iter().find(|output| file.starts_with(normalized(output))) {
             return Some(normalized(&output));
         }
-        if is_output(folder) {
+        if is_named_as_output(folder) || has_traces(folder) {
             return Some(folder.into());
         }
         // A branch of built pages may be checked out within its project, but then `.git` is a file.

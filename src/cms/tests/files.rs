@@ -236,6 +236,7 @@ async fn a_generators_output_is_never_a_pages_source() {
         ("_site", "index.md", ""),
     ] {
         let folder = Folder::with(&[(evidence, text), (&format!("{output}/a.html"), PAGE)]);
+        folder.put(&format!("{output}/index.html"), "");
         fails(repair(&*folder.open().await, &at("/a.html", PAGE)).await, "Refused", "no published source");
         let section = format!("[cms]\nkind = 'files'\nroot = 'site/{output}'");
         let as_root = open(folder.0.path(), "https://example.com", &section).await;
@@ -245,6 +246,10 @@ async fn a_generators_output_is_never_a_pages_source() {
     fails(repair(&*labelled.open().await, &at("/a.html", "OLD")).await, "Refused", "made by Hugo");
     let unknown = Folder::with(&[("text/a.rst", "OLD words"), ("made/a.html", PAGE)]);
     fails(repair(&*unknown.open().await, &at("/a.html", PAGE)).await, "Refused", "made/a.html, text/a.rst");
+    unknown.put("made/.buildinfo", "");
+    fails(repair(&*unknown.open().await, &at("/a.html", PAGE)).await, "Refused", "a.rst is neither Markdown nor HTML");
+    let manual = Folder::with(&[("package.json", "{}"), ("build/a.md", "OLD")]);
+    repair(&*manual.open().await, &at("/build/a/", "OLD")).await.unwrap();
 }
 
 #[tokio::test]
