@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Element, Link, LinkKind, Page, Syntax, blocks, lexical, markdown, passwords};
+use super::{Element, Link, LinkKind, Page, Syntax, blocks, headings, lexical, markdown, passwords, protected};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
@@ -17,12 +17,16 @@ pub type Repair = Result<Vec<Edit>, String>;
 
 /// Replaces a stretch of the page's text.
 pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
-    match page.syntax {
+    protected::ensure_rewordable(page, &range, new)?;
+    let kept_id = headings::keep_for_own_links(page, &range, new)?;
+    let mut edits = match page.syntax {
         Syntax::Html | Syntax::Css => html::replace_text(page, range, new),
         Syntax::WordPress => blocks::replace_text(page, range, new),
         Syntax::Markdown => markdown::replace_text(page, range, new),
         Syntax::Lexical => lexical::replace_text(page, range, new),
-    }
+    }?;
+    edits.extend(kept_id);
+    Ok(edits)
 }
 
 /// Replaces a stretch of an attribute's decoded value.

@@ -1,13 +1,17 @@
 //! The ids that generators make from a heading's text, which change when the heading is reworded.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use super::{Element, Page, Syntax};
+use super::edit::Edit;
+use super::text::collapse;
+use super::{Element, Page, Syntax, tags};
 
 /// A heading that may have another id after an edit, so that links to the old one would break.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +31,7 @@ struct IdStyle {
     first_repeat: usize,
 }
 
-const STYLES: [IdStyle; 9] = [
+static STYLES: [IdStyle; 9] = [
     IdStyle { slug: github, separator: '-', first_repeat: 1 },
     IdStyle { slug: python_markdown, separator: '_', first_repeat: 1 },
     IdStyle { slug: kramdown, separator: '-', first_repeat: 1 },
@@ -40,7 +44,7 @@ const STYLES: [IdStyle; 9] = [
 ];
 
 /// The tables of contents that plugins and scripts add to HTML.
-const HTML_STYLES: [IdStyle; 2] = [
+static HTML_STYLES: [IdStyle; 2] = [
     IdStyle { slug: |text| format!("h-{}", hyphenated(text)), separator: '-', first_repeat: 2 },
     IdStyle { slug: underscored, separator: '-', first_repeat: 2 },
 ];
@@ -53,8 +57,7 @@ pub fn reworded(before: &Page, after: &Page) -> Vec<RewordedHeading> {
     }
     let mut headings: Vec<RewordedHeading> =
         old.iter().map(|text| RewordedHeading { text: text.clone(), ids: Vec::new() }).collect();
-    let is_html = matches!(before.syntax, Syntax::Html | Syntax::WordPress);
-    for style in STYLES.iter().chain(if is_html { &HTML_STYLES[..] } else { &[] }) {
+    for style in styles(before) {
         let (old_ids, new_ids) = (style.ids(&old), style.ids(&new));
         for (index, id) in old_ids.into_iter().enumerate() {
             // A repeated id can pass to another heading, and then its links lead to the wrong place.
@@ -70,6 +73,67 @@ pub fn reworded(before: &Page, after: &Page) -> Vec<RewordedHeading> {
     headings
 }
 
+/// Whether one of the edits lies in a heading whose id is generated.
+pub fn are_touched(page: &Page, edits: &[Edit]) -> bool {
+    let is_edited = |heading: &Element| edits.iter().any(|edit| heading.span().contains(&edit.span.start));
+    headings_of(page).filter(is_edited).any(|heading| own_id(heading).is_none())
+}
+
+/// Whether the Markdown has a `{#id}` already, which shows that its generator reads them.
+pub fn has_written_ids(page: &Page) -> bool {
+    let is_markdown = |heading: &Element| page.syntax == Syntax::Markdown && heading.start_tag().is_empty();
+    headings_of(page).filter(is_markdown).any(|heading| own_id(heading).is_some())
+}
+
+/// The edit to `before` that gives the heading this id for good. None where Markdown has no sure place for it.
+pub fn write_id(before: &Page, heading: &RewordedHeading, id: &str) -> Option<Edit> {
+    let mut same = headings_of(before).filter(|one| own_id(*one).is_none() && one.text() == heading.text);
+    id_edit(same.next().filter(|_| same.next().is_none())?, id)
+}
+
+fn id_edit(heading: Element, id: &str) -> Option<Edit> {
+    let page = heading.page();
+    let line = page.source[heading.span()].trim_end();
+    let is_plain_heading = page.syntax == Syntax::Markdown
+        && line.starts_with('#')
+        && !line.contains(['\n', '{'])
+        && !line.ends_with(['#', '\\']);
+    // Some generators take no other characters in a written id.
+    let is_plain_id = id.starts_with(|c: char| c.is_ascii_alphabetic())
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
+    let end = heading.span().start + line.len();
+    (is_plain_heading && is_plain_id).then(|| Edit { span: end..end, text: format!(" {{#{id}}}") })
+}
+
+/// For text in a heading that its own page links to: the edit that keeps the heading's id, or a refusal.
+pub(super) fn keep_for_own_links(page: &Page, range: &Range<usize>, new: &str) -> Result<Option<Edit>, String> {
+    let mut around = page.element(page.text.element_at(range.start)).ancestry();
+    let heading = around.find(|element| tags::is_heading(element.name())).filter(|one| own_id(*one).is_none());
+    let Some(heading) = heading else { return Ok(None) };
+    let whole = heading.text_range();
+    let after = page.text.get(range.end..whole.end).unwrap_or_default();
+    let (old, new) = (heading.text(), collapse(&format!("{}{new}{after}", &page.text[whole.start..range.start])));
+    let slugs = styles(page).map(|style| ((style.slug)(&old), (style.slug)(&new)));
+    let lost: Vec<String> = slugs.filter(|(old, new)| old != new).map(|(old, _)| old).collect();
+
+    let fragments = page.links.iter().filter_map(|link| link.fragment.as_deref());
+    let mut linked: Vec<String> = fragments.map(|id| percent_decode_str(id).decode_utf8_lossy().into()).collect();
+    // A repeated heading's id ends in a number.
+    let unnumbered =
+        |id: &str| id.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix(['-', '_']).map(String::from);
+    linked.retain(|id| lost.contains(id) || unnumbered(id).is_some_and(|id| lost.contains(&id)));
+    let Some(id) = linked.first() else { return Ok(None) };
+    let reworded = RewordedHeading { text: old, ids: lost };
+    let can_keep = has_written_ids(page) && linked.iter().all(|other| other == id);
+    let edit = can_keep.then(|| write_id(page, &reworded, id)).flatten();
+    edit.map(Some).ok_or_else(|| "a link leads to this heading by its present text".into())
+}
+
+fn styles(page: &Page) -> impl Iterator<Item = &'static IdStyle> + use<> {
+    let is_html = matches!(page.syntax, Syntax::Html | Syntax::WordPress);
+    STYLES.iter().chain(if is_html { &HTML_STYLES[..] } else { &[] })
+}
+
 fn headings_of(page: &Page) -> impl Iterator<Item = Element<'_>> {
     page.named(&["h1", "h2", "h3", "h4", "h5", "h6"])
 }
@@ -79,7 +143,7 @@ fn without_own_id(page: &Page) -> Vec<String> {
 }
 
 /// The id that the author gave a heading.
-pub(super) fn own_id(heading: Element<'_>) -> Option<&str> {
+fn own_id(heading: Element<'_>) -> Option<&str> {
     static WRITTEN: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?mR)\{:?(?:[^{}\r\n]*\s)?#([^\s{}]+)[^{}\r\n]*\}[ \t#]*$").unwrap());
     let page = heading.page();
@@ -141,7 +205,7 @@ fn markdown_it(text: &str) -> String {
 }
 
 /// Sphinx, Zola, Eleventy, and WordPress's own slugs.
-pub(super) fn hyphenated(text: &str) -> String {
+fn hyphenated(text: &str) -> String {
     let plain: String = text.nfkd().filter(|c| !is_combining_mark(*c)).collect();
     joined(&plain.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "), "-")
 }

@@ -2,26 +2,20 @@
 
 use std::ops::Range;
 
-use percent_encoding::percent_decode_str;
-
 use super::proof::{Change, first_sound};
-use crate::page::edit::{Edit, Repair, html, minimal};
-use crate::page::{Element, Link, LinkKind, Page, entities, tags};
+use crate::page::edit::{self, Edit, Repair, html, minimal};
+use crate::page::{Element, Link, LinkKind, Page, entities};
 
 pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
     let old = &page.text[range.clone()];
     let element = page.element(page.text.element_at(range.start));
     if page.text.prose_within(range.clone()) != [range.clone()] {
-        return Err("the text is in code or in a shortcode".into());
+        return Err("the text is in code, a formula or a shortcode".into());
     }
     if element.name() == "title" && element.start_tag().is_empty() {
         let (text, span) = (element.text_range(), element.span());
         let within = range.start - text.start..range.end - text.start;
         return in_front_matter(page, &page.text[text], span, within, new);
-    }
-    let heading = element.ancestry().find(|around| tags::is_heading(around.name()) && around.start_tag().is_empty());
-    if heading.is_some_and(|heading| is_linked_by_its_text(page, heading)) {
-        return Err("a link leads to this heading by its present text".into());
     }
     // Escapes, and the `>` or indentation after a line break, are in the source but not in the text.
     let span = page.text.source_of(range.clone()).unwrap_or_else(|| {
@@ -31,16 +25,6 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
     let written = page.source.get(span.clone()).ok_or("the text runs across markup")?;
     let candidates = spellings(new, written).map(|text| vec![Edit { span: span.clone(), text }]);
     first_sound(page, Change::Swap { old, new }, candidates)
-}
-
-fn is_linked_by_its_text(page: &Page, heading: Element) -> bool {
-    let names = |id: &str| {
-        page.links
-            .iter()
-            .filter_map(|link| link.fragment.as_deref())
-            .any(|name| percent_decode_str(name).decode_utf8_lossy() == id)
-    };
-    !page.source[heading.span()].contains("{#") && heading.attribute("id").is_some_and(names)
 }
 
 /// `new` as Markdown text, then as the text of raw HTML. An `&` is an entity if the author wrote one.
@@ -119,6 +103,9 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> Repair {
         };
         return first_sound(page, Change::Swap { old, new }, [html::retarget(page, link, new)?]);
     }
+    if link.kind == LinkKind::Anchor && element.start_tag().is_empty() {
+        return Err("it is a bare address, which many generators show as text and do not link".into());
+    }
     let (span, source) = (link.span.clone(), page.source.as_str());
     let escaped = |special: &[char]| {
         new.chars().flat_map(|c| special.contains(&c).then_some('\\').into_iter().chain([c])).collect::<String>()
@@ -150,10 +137,21 @@ pub fn unlink(page: &Page, link: &Link) -> Repair {
         let sharing: Vec<&Link> = page.links.iter().filter(|other| other.span == link.span).collect();
         let starts: Vec<usize> = sharing.iter().map(|other| page.element(other.element).start_tag().start).collect();
         let mut edits = sharing.iter().map(|other| brackets(page, other)).collect::<Result<Vec<_>, _>>().ok()?.concat();
-        edits.push(Edit { span: definition, text: String::new() });
+        edits.push(Edit { span: definition.clone(), text: String::new() });
+        if is_still_used(&page.source, &page.source[definition], &edits) {
+            return None;
+        }
         first_sound(page, Change::Unwrap(&starts), [edits]).ok()
     };
     with_definition().map_or_else(|| first_sound(page, Change::Unwrap(&start), [own]), Ok)
+}
+
+/// Whether the definition's label is left anywhere after these edits. A generator may find a link where CommonMark
+/// has only code or HTML, as in a shortcode or a `<div markdown>`.
+fn is_still_used(source: &str, definition: &str, edits: &[Edit]) -> bool {
+    let plain = |text: &str| text.to_lowercase().split_whitespace().collect::<String>();
+    let label = definition.split_once("]:").map_or(definition, |(label, _)| label);
+    plain(&edit::apply(source, [edits]).0).contains(&format!("{}]", plain(label)))
 }
 
 /// The edits that remove all of a Markdown link but its text.
@@ -164,8 +162,12 @@ fn brackets(page: &Page, link: &Link) -> Repair {
     }
     let end = anchor.end_tag().filter(|_| page.source[anchor.start_tag()].starts_with('['));
     let end = end.ok_or("the link's text is its address, which would become a link again")?;
-    if page.source[end.end..].starts_with("{:") || page.source[end.end..].starts_with("{.") {
+    let (before, after) = (&page.source[..anchor.start_tag().start], &page.source[end.end..]);
+    if after.starts_with('{') && !after.starts_with("{{") && !after.starts_with("{%") {
         return Err("the link has attributes of its own".into());
+    }
+    if before.ends_with('[') && end.len() == 1 && after.starts_with(']') {
+        return Err("the link is a wiki link".into());
     }
     // Each repair is proven alone, but loose marks that two of them set free could pair up.
     let has_loose_marks = |text: &str| {

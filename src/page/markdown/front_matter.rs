@@ -1,4 +1,4 @@
-//! Front matter in YAML, TOML or JSON: where it ends, and the two fields of it that readers see.
+//! Front matter in YAML, TOML or JSON: where it ends, the two fields of it that readers see, and its slug.
 
 use std::ops::Range;
 
@@ -12,6 +12,8 @@ pub struct FrontMatter {
     /// Where the Markdown starts.
     pub end: usize,
     pub fields: Vec<Field>,
+    /// The `url`, `permalink` or `slug`, where it is spelt out and is no pattern.
+    pub slug: Option<String>,
 }
 
 pub struct Field {
@@ -42,20 +44,25 @@ pub fn find(source: &str) -> Option<(Notation, Range<usize>, usize)> {
 
 pub fn read(source: &str) -> FrontMatter {
     let Some((notation, inner, end)) = find(source) else {
-        return FrontMatter { end: source.len() - source.trim_start_matches('\u{feff}').len(), fields: Vec::new() };
+        let end = source.len() - source.trim_start_matches('\u{feff}').len();
+        return FrontMatter { end, fields: Vec::new(), slug: None };
     };
     let entries = match notation {
         Notation::Yaml => yaml,
         Notation::Toml => toml,
         Notation::Json => json,
     };
-    let fields = entries(&source[inner.clone()]).into_iter().filter_map(|(key, value, span)| {
+    let entries = entries(&source[inner.clone()]);
+    let given = |wanted: &str| entries.iter().find(|(key, ..)| key.eq_ignore_ascii_case(wanted));
+    let slug = ["url", "permalink", "slug"].into_iter().find_map(given).map(|(_, value, _)| value.trim().to_owned());
+    let slug = slug.filter(|slug| !slug.contains(['{', ':']) && !matches!(slug.as_str(), "" | "~" | "null" | "false"));
+    let fields = entries.into_iter().filter_map(|(key, value, span)| {
         let key = PROSE.into_iter().find(|prose| prose.eq_ignore_ascii_case(&key))?;
         let (value, span) = (value.trim_end().to_string(), inner.start + span.start..inner.start + span.end);
         let verbatim = source.get(span.clone())?.find(&value).map(|at| span.start + at..span.start + at + value.len());
         Some(Field { key, span: verbatim.unwrap_or(span), value })
     });
-    FrontMatter { end, fields: fields.collect() }
+    FrontMatter { end, fields: fields.collect(), slug }
 }
 
 /// What stands between a first line and a later one that are both `fence`, and the end of the later one.

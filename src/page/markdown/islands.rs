@@ -7,6 +7,7 @@ use pulldown_cmark::{Event, Tag, TagEnd};
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
+use super::extensions::{self, LIST_MARKER};
 use super::parser;
 
 /// Shortcodes and Liquid blocks whose content is never Markdown.
@@ -15,9 +16,9 @@ const VERBATIM: [&str; 9] =
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Island {
-    /// A Hugo shortcode, a Liquid or Jinja tag, or an MDX import.
-    Template,
-    /// A bare address, which GFM makes a link.
+    /// A Hugo shortcode, a Liquid or Jinja tag, an MDX import, a formula, or a name in one of the [`extensions`].
+    Syntax,
+    /// A bare address, which GFM makes a link and many generators do not.
     Address,
 }
 
@@ -32,26 +33,41 @@ impl Islands {
     /// `body` is where the Markdown starts.
     pub fn find(source: &str, body: usize) -> Self {
         let mut islands = Self { masked: "\n".repeat(body) + &source[body..], found: Vec::new() };
-        islands.add(templates(&islands.masked), Island::Template);
-        let mut bare = addresses(&islands.masked);
+        let mut admonitions = extensions::admonitions(&islands.masked);
+        for start in &mut admonitions {
+            islands.masked.replace_range(start.start..start.start + LIST_MARKER.len(), LIST_MARKER);
+            start.start += LIST_MARKER.len();
+        }
+        islands.mask(admonitions, Island::Syntax);
+        islands.mask(templates(&islands.masked), Island::Syntax);
+        islands.mask(extensions::formulas(&islands.masked), Island::Syntax);
         // An address that a template completes is part of that template.
-        let (templated, plain): (Vec<_>, Vec<_>) = bare.drain(..).partition(|address| islands.touch(address));
-        islands.add(plain, Island::Address);
-        let is_swallowed = |island: &Range<usize>| {
-            let next = templated.get(templated.partition_point(|address| address.end < island.end));
-            next.is_some_and(|address| address.start <= island.start)
-        };
-        islands.found.retain(|(island, _)| !is_swallowed(island));
-        islands.add(templated, Island::Template);
+        let (templated, plain) = addresses(&islands.masked).into_iter().partition(|address| islands.touch(address));
+        islands.mask(plain, Island::Address);
+        islands.mask(templated, Island::Syntax);
+        // These stay unmasked, so that an edit beside one is also proven for a generator that does not know it.
+        islands.add(extensions::names(&islands.masked), Island::Syntax);
         islands
     }
 
-    fn add(&mut self, spans: Vec<Range<usize>>, kind: Island) {
-        for span in spans {
+    fn mask(&mut self, spans: Vec<Range<usize>>, kind: Island) {
+        for span in &spans {
             self.masked.replace_range(span.clone(), &"x".repeat(span.len()));
-            self.found.push((span, kind));
         }
+        self.add(spans, kind);
+    }
+
+    /// Islands that overlap become one.
+    fn add(&mut self, spans: Vec<Range<usize>>, kind: Island) {
+        self.found.extend(spans.into_iter().map(|span| (span, kind)));
         self.found.sort_by_key(|(span, _)| span.start);
+        self.found.dedup_by(|(later, _), (earlier, kind)| {
+            let overlaps = later.start < earlier.end;
+            if overlaps {
+                (earlier.end, *kind) = (earlier.end.max(later.end), Island::Syntax);
+            }
+            overlaps
+        });
     }
 
     pub fn within(&self, span: &Range<usize>) -> &[(Range<usize>, Island)] {

@@ -1,6 +1,7 @@
 //! Reads CommonMark and GFM into the same tree as HTML, with each piece's place in the Markdown source.
 
 mod edits;
+mod extensions;
 pub mod front_matter;
 mod islands;
 mod proof;
@@ -17,7 +18,7 @@ use rustc_hash::FxHashMap;
 pub use self::edits::{replace_in_attribute, replace_text, retarget, unlink};
 use self::islands::{Island, Islands};
 use super::tree::Builder;
-use super::{Page, Unreadable, html};
+use super::{Page, Unreadable, headings, html};
 
 /// Parsing takes about a hundred times the source in memory, at worst.
 const MAX_BYTES: usize = 8 << 20;
@@ -183,8 +184,7 @@ impl Reader<'_, '_> {
 
     /// The id that GitHub, Hugo and Docusaurus give a heading.
     fn heading_id(&mut self, inner: &[Spanned]) -> String {
-        let words = self.plain_text(inner).trim().to_lowercase().replace(' ', "-");
-        let id: String = words.chars().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_')).collect();
+        let id = headings::github(&self.plain_text(inner));
         let uses = self.ids.entry(id.clone()).or_default();
         *uses += 1;
         if *uses == 1 { id } else { format!("{id}-{}", *uses - 1) }
@@ -272,7 +272,7 @@ impl Reader<'_, '_> {
             self.builder.text(&source[at..island.start], at..island.start);
             let written = &source[island.clone()];
             match kind {
-                Island::Template => self.code(written, island.clone()),
+                Island::Syntax => self.code(written, island.clone()),
                 Island::Address => {
                     let scheme = if written.contains("://") { "" } else { "http://" };
                     let address = format!("{scheme}{}", htmlize::unescape_attribute(written));

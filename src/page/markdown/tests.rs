@@ -51,6 +51,10 @@ fn every_kind_of_link_is_found() {
         ),
         ("{{< figure\n  link=\"https://example.com/a\" >}}\n\n{{% note %}}\n[b](/b)\n{{% /note %}}", vec!["/b"]),
         ("`{{` [a](/a) `}}`", vec!["/a"]),
+        ("$$\nE[g](t)\n$$\n\n$h[i](j)$ and \\(k[l](m)\\) cost $5 [a](/a) or $6", vec!["/a"]),
+        ("`$` [a](a) `$` [b](/b?$c=1&$d=2) [[1]](/c)", vec!["/blog/a", "/b?$c=1&$d=2", "/c"]),
+        ("!!! note\n\n    [a](/a)\n\n    === \"Tab\"\n\n        [b](/b)\n\n            [no](/no)", vec!["/a", "/b"]),
+        ("```\n!!! note\n```\n\n    [no](/no)", vec![]),
     ] {
         assert_eq!(addresses(source), expected, "{source}");
     }
@@ -78,6 +82,39 @@ fn prose_is_the_title_and_the_text_outside_code_and_templates() {
 }
 
 #[test]
+fn a_name_in_an_extension_is_not_prose() {
+    for (source, expected) in [
+        ("a [[no#no|no]] b ![[no.png]]", "a b !"),
+        ("a{: .no #no} b{#no} c{ data-no=\"no\" }\n{:no}", "a b c"),
+        (":::no a\nb :no[c]{.no} :no:\n:::", "a b c] :::"),
+        ("???+ no inline \"a\"\n    b\n\n> [!NO]\n> c", "\"a\" b c"),
+        ("(no)=\na {no}`no` [b][no]\n\n:::{no}\n:class: no\n\n*[no]: c\n\n--8<-- \"no\"", "a [b c"),
+        ("a $no$ b $$no$$", "a b"),
+        ("At 10:30:00, note:this: {a} or [1][] is $5", "At 10:30:00, note:this: {a} or [1][] is $5"),
+    ] {
+        assert_eq!(prose(source), expected, "{source}");
+    }
+}
+
+#[test]
+fn a_bare_address_is_never_made_a_link() {
+    assert_eq!(edited("See https://e.com/a.", |page| edit::retarget(page, &page.links[0], "/a")), None);
+}
+
+#[test]
+fn a_definition_stays_while_anything_may_use_it() {
+    for rest in
+        ["<div markdown>\n[b][The  Map]\n</div>", "{{< box >}}[the map]{{< /box >}}", "```{note}\n[the map][]\n```"]
+    {
+        let source = format!("[a][the map]\n\n{rest}\n\n[the map]: /x\n");
+        let unlinked = edited(&source, |page| edit::unlink(page, &page.links[0]));
+        assert_eq!(unlinked, Some(source.replace("[a][the map]", "a")));
+    }
+    let unlinked = edited("[a][r]\n\n!!! tip\n    [b][r]\n\n[r]: /x\n", |page| edit::unlink(page, &page.links[0]));
+    assert_eq!(unlinked.as_deref(), Some("a\n\n!!! tip\n    b\n\n"));
+}
+
+#[test]
 fn headings_get_the_ids_that_generators_give_them() {
     let page = page("# Hello, `World`!\n## Hello World\n### Café {#own}\n<a name=raw></a>");
     assert_eq!(page.anchors().collect::<Vec<_>>(), ["hello-world", "hello-world-1", "own", "raw"]);
@@ -100,7 +137,6 @@ fn a_link_is_retargeted_in_its_own_spelling() {
         ("[a](/a)", "/b) c", "[a](</b) c>)"),
         ("[a][r] [r]\n\n> [r]:\n> https://e.com/r 't'", "/r", "[a][r] [r]\n\n> [r]:\n> /r 't'"),
         ("<https://e.com/a_b>", "/a_b", "[https://e.com/a_b](/a_b)"),
-        ("See https://e.com/a.", "/a", "See [https://e.com/a](/a)."),
         ("- a\n\n  - <a href='https://e.com/a'>b</a>", "/a", "- a\n\n  - <a href='/a'>b</a>"),
     ] {
         assert_eq!(
@@ -124,6 +160,8 @@ fn unlinking_keeps_the_text_or_is_refused() {
         ("[www.example.org](/x)", None),
         ("<https://example.com/x>", None),
         ("[a](/x){: .button}", None),
+        ("[a](/x){ target=_blank }", None),
+        ("[[a]]\n\n[a]: /x", None),
         ("<p><a href=/x>a</a></p>", Some("<p>a</p>")),
     ] {
         assert_eq!(edited(source, |page| edit::unlink(page, &page.links[0])).as_deref(), expected, "{source}");
@@ -151,6 +189,8 @@ fn text_is_replaced_wherever_it_is_written_or_is_refused() {
         ("a*OLD*b", "OLD", "“x”", None),
         ("[OLD]\n\n[old]: /x", "OLD", "new", None),
         ("# OLD\n\n[up](#old)", "OLD", "new", None),
+        ("# Café OLD\n\n[up](#cafe-old)", "OLD", "new", None),
+        ("# OLD\n## B {#b}\n[up](#old)", "OLD", "new", Some("# new {#old}\n## B {#b}\n[up](#old)")),
         ("`OLD`", "OLD", "new", None),
         ("{{< a OLD >}}", "OLD", "new", None),
         ("https://example.com/OLD", "OLD", "new", None),
@@ -220,6 +260,14 @@ const ODD: &[&str] = &[
     "\t",
     "\0",
     "{#",
+    "}",
+    "$",
+    "$$",
+    "[[",
+    "]]",
+    "!!! ab",
+    "=== \"",
+    ":::a",
 ];
 
 /// The parser's own HTML, which owes nothing to the reader under test.

@@ -1,0 +1,86 @@
+//! The syntax that generators add to Markdown, in which a word is a name and not prose.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
+use regex::Regex;
+
+use super::parser;
+use crate::page::formulas;
+
+/// What makes the parser read an indented body as the prose that it is. It has the length of `!!! `.
+pub const LIST_MARKER: &str = "-   ";
+
+/// The starts of MkDocs's admonitions and tabs, such as `!!! tip`, up to their titles.
+pub fn admonitions(markdown: &str) -> Vec<Range<usize>> {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?m)^[ \t>]*((?:!!!|\?\?\?\+?) ?[a-zA-Z][a-zA-Z0-9_-]+(?: [a-z-]+\b)*|===[!+]{0,2} +")"#).unwrap()
+    });
+    if !START.is_match(markdown) {
+        return Vec::new();
+    }
+    let is_fence =
+        |event: &Event| matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)) | Tag::HtmlBlock));
+    let fences: Vec<_> = parser(markdown).filter(|(event, _)| is_fence(event)).map(|(_, span)| span).collect();
+    let starts = START.captures_iter(markdown).filter_map(|found| Some(found.get(1)?.range()));
+    starts.filter(|start| !covers(&fences, start.start)).collect()
+}
+
+pub fn formulas(markdown: &str) -> Vec<Range<usize>> {
+    let text = LazyLock::new(|| text_spans(markdown));
+    formulas::find(markdown, |at| covers(&text, at))
+}
+
+/// Wiki links, attribute lists, and the names of directives, roles and references.
+pub fn names(markdown: &str) -> Vec<Range<usize>> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        let patterns = [
+            // [[Page|label]]
+            r"\[\[[^\[\]\r\n]*[^\[\]\r\n0-9][^\[\]\r\n]*\]\]",
+            // {: .class}, {#id} and {key=value}
+            r"\{(?::| *[.#][\w-]| *[\w-]+=)[^{}\r\n]*\}",
+            // :::note, ::: {note}, ::leaf and /// tip
+            r"(?m:^)[ \t>]*(?::{2,}|///) *[\w.{}-]+",
+            // MyST's {role}`text`, (target)= and :option: value
+            r"\{[\w:-]+\}`|(?m:^)\([\w:.-]+\)=|(?m:^):(?:class|name|label|target|link|file): [^\r\n]*",
+            // :name[label], :name{key} and :emoji:
+            r":[a-zA-Z][\w+-]*[\[{:]",
+            // > [!NOTE], [^note], and a [text][label] that is defined in another file
+            r"\[[!^][\w-]+\]|\]\[[^\[\]\r\n]+\]",
+            // *[HTML]: and --8<-- "file"
+            r"\*\[[^\]\r\n]+\]:|--8<--[^\r\n]*",
+        ];
+        Regex::new(&patterns.join("|")).unwrap()
+    });
+    let text = LazyLock::new(|| text_spans(markdown));
+    let mut names = Vec::new();
+    for found in NAME.find_iter(markdown) {
+        let name = found.as_str().trim_start_matches([' ', '\t', '>']);
+        let start = found.end() - name.len();
+        let is_within_a_word = name.starts_with(':') && markdown[..start].ends_with(char::is_alphanumeric);
+        if !is_within_a_word && covers(&text, start) {
+            names.push(start..start + name.trim_end_matches('`').len());
+        }
+    }
+    names
+}
+
+/// What CommonMark takes for plain text, outside code.
+fn text_spans(markdown: &str) -> Vec<Range<usize>> {
+    let (mut spans, mut is_code) = (Vec::new(), false);
+    for (event, span) in parser(markdown) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => is_code = true,
+            Event::End(TagEnd::CodeBlock) => is_code = false,
+            Event::Text(_) if !is_code => spans.push(span),
+            _ => {}
+        }
+    }
+    spans
+}
+
+/// `spans` are in order.
+fn covers(spans: &[Range<usize>], at: usize) -> bool {
+    spans.get(spans.partition_point(|span| span.end <= at)).is_some_and(|span| span.start <= at)
+}
