@@ -8,9 +8,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::edit::{Repair, html, minimal};
+use super::edit::{Edit, Repair, html, minimal};
 use super::lexical::json::{self, Written};
-use super::{Element, Link, Page};
+use super::{Element, Link, LinkKind, Page};
 
 /// Elements whose content is free text in any block, where a link may come and go.
 const RICH_TEXT: [&str; 14] =
@@ -124,8 +124,46 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> Repair {
             edits.extend(html::retarget(page, twin, new)?);
         }
     }
+    if let Some(block) = blocks.first() {
+        edits.extend(retarget_derived(page, block, &old, new, &edits)?);
+    }
     edits.sort_by_key(|edit| edit.span.start);
     edits.dedup();
+    // Such a link is a picture in a feed, where nothing resolves a path.
+    let is_edited = |picture: &Link| edits.iter().any(|edit| picture.span.contains(&edit.span.start));
+    let mut pictures = page.links.iter().filter(|other| other.kind == LinkKind::Image && other.span != link.span);
+    if link.kind == LinkKind::Anchor && old.contains("://") && !new.contains("://") && pictures.any(is_edited) {
+        return Err("its block makes the link from a picture's address, which must stay absolute".into());
+    }
+    Ok(edits)
+}
+
+/// The editor may make one attribute from another, as an old gallery makes each link from its picture's address. In a
+/// gallery they all change together. Where it is not known which is made from which, the repair is refused.
+fn retarget_derived(page: &Page, block: &Block, old: &str, new: &str, made: &[Edit]) -> Repair {
+    let is_edited =
+        |span: Range<usize>| made.iter().any(|edit| span.start <= edit.span.start && edit.span.end <= span.end);
+    let is_in_settings = block.strings.iter().any(|string| string.value == old);
+    let refusal =
+        || Err(format!("the {} block repeats the address in a way that only the editor can change", block.name));
+    let change = minimal(old, 0..old.len(), new);
+    let mut edits = Vec::new();
+    for element in page.elements().filter(|element| block.span.contains(&element.start_tag().start)) {
+        for (name, value) in element.attributes().filter(|(_, value)| value.contains(old)) {
+            if element.attribute_span(name).is_some_and(is_edited) {
+                continue;
+            }
+            if block.name == "gallery" && value == old {
+                edits.extend(html::replace_in_attribute(page, element, name, change.span.clone(), &change.text)?);
+            } else if name == "style" && !FREE_HTML.contains(&block.name) || block.name.contains('/') && value == old {
+                return refusal();
+            }
+        }
+        // An embed shows the address of its settings as its text.
+        if is_in_settings && element.name() == "div" && element.text() == old {
+            return refusal();
+        }
+    }
     Ok(edits)
 }
 
@@ -137,8 +175,10 @@ pub fn unlink(page: &Page, link: &Link) -> Repair {
     }
     if let Some(block) = blocks_at(page, link.span.start)?.first() {
         let mut within = anchor.ancestry().take_while(|around| around.start_tag().start > block.span.start);
-        let is_text =
-            within.any(|around| RICH_TEXT.contains(&around.name())) && !matches!(block.name, "button" | "file");
+        // An old gallery is a list, in which only the captions are free text.
+        let is_rich =
+            |name: &str| if block.name == "gallery" { name == "figcaption" } else { RICH_TEXT.contains(&name) };
+        let is_text = within.any(|around| is_rich(around.name())) && !matches!(block.name, "button" | "file");
         // Another maker's block may build its own link around a heading, but then gives it a class.
         let is_plain = !block.name.contains('/')
             || anchor.attribute("class").is_none() && anchor.ancestry().any(|around| around.name() == "p");
@@ -230,6 +270,29 @@ mod tests {
         let repairs: Vec<_> = page.links[1..].iter().map(|link| retarget(&page, link, "/a.pdf?a&b").unwrap()).collect();
         let (after, taken) = edit::apply(&before, repairs.iter().map(Vec::as_slice));
         assert_eq!((after, taken), (file(r"\/a.pdf?a\u0026b", "/a.pdf?a&amp;b"), vec![true, true]));
+    }
+
+    #[test]
+    fn an_old_gallerys_link_changes_with_its_picture_or_not_at_all() {
+        let gallery = |address: &str| {
+            let item = format!("<a href=\"{address}\"><img src=\"{address}\" data-full-url=\"{address}\"/></a>");
+            block("gallery", "{\"linkTo\":\"file\"} ", &format!("<ul><li><figure>{item}</figure></li></ul>"))
+        };
+        let before = gallery("http://example.com/a.png");
+        let repointed = |new: &str| edited(&before, |page| retarget(page, &page.links[0], new));
+        assert_eq!(repointed("https://example.com/a.png"), Ok(gallery("https://example.com/a.png")));
+        assert!(repointed("/a.png").is_err() && unlinked(&before).is_err());
+    }
+
+    #[test]
+    fn an_address_that_the_editor_repeats_elsewhere_stays() {
+        for source in [
+            block("media-text", "", "<figure style=\"background-image:url(/old)\"><img src=\"/old\"/></figure>"),
+            block("acme/card", "", "<div data-href=\"/old\"><a href=\"/old\">a</a></div>"),
+            block("embed", "{\"url\":\"/old\"} ", "<div>\n/old\n</div><figcaption><a href=\"/old\">a</a></figcaption>"),
+        ] {
+            assert!(edited(&source, |page| retarget(page, page.links.last().unwrap(), "/new")).is_err(), "{source}");
+        }
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod audit;
 mod authoring;
 mod browser;
 mod daemon;
+mod editor;
 mod fixer;
 mod healing;
 mod journeys;

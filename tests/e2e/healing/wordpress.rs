@@ -6,13 +6,18 @@ use super::{Mending, notes};
 use crate::support::command::Project;
 use crate::support::wordpress::{Post, WordPress};
 
-/// Crawls only the front page and the posts, unless `settings` start with other keys of `[crawl]`.
+/// Removes dead links to the site's own pages. `settings` go on with `[cms]`, or start a section.
 pub fn project(site: &WordPress, settings: &str) -> Project {
     let project = Project::new();
     let (url, cms) = (&site.url, site.cms_section("editor"));
+    let (unlink, heal) = ("dead-internal = 'unlink'", "[heal]");
+    let sections = match settings.contains(heal) {
+        true => format!("{cms}{}", settings.replace(heal, &format!("{heal}\n{unlink}"))),
+        false => format!("heal.{unlink}\n{cms}{settings}"),
+    };
     project.write(
         "sitemend.toml",
-        format!("url = '{url}'\nmode = 'heal'\nrender.mode = 'never'\ncrawl.external = false\n{cms}{settings}"),
+        format!("url = '{url}'\nmode = 'heal'\nrender.mode = 'never'\ncrawl.external = false\n{sections}"),
     );
     project
 }
@@ -50,7 +55,7 @@ fn posts_are_found_healed_verified_and_restored() {
     ];
     let posts: Vec<Post> = cases.iter().map(|(slug, broken, _)| site.post(slug, &format!("{start}{broken}"))).collect();
     let rows: Vec<_> = posts.iter().map(|post| site.row(post.id)).collect();
-    let project = project(&site, "");
+    let project = project(&site, "[rules]\nenable = ['absolute-self-link']");
 
     let found = project.run(&["sweep", "--format", "json"]).exits(1).findings();
     assert_eq!(

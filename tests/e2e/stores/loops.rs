@@ -90,7 +90,8 @@ fn wordpress_blocks_stay_whole() {
         )
     };
     let post = site.post("a", &content(&format!("{}report.pdf", site.url)));
-    let project = project(&site.url, &format!("crawl.external = false\n{}", site.cms_section("editor")));
+    let settings = "crawl.external = false\nrules.enable = ['absolute-self-link']";
+    let project = project(&site.url, &format!("{settings}\n{}", site.cms_section("editor")));
     project.run(&["sweep"]).exits(1);
     assert_eq!(heal(&project), ["blocked dead-link: /blog/a/", "healed absolute-self-link: /blog/a/"]);
     assert_eq!(site.content(post.id), content("/report.pdf"));
