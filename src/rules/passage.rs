@@ -69,14 +69,19 @@ impl<'p> Passage<'p> {
 
     /// What stands within `reach` bytes of `range` in its block, code included.
     pub fn around(&self, range: &Range<usize>, reach: usize) -> [&'p str; 2] {
+        let [before, after] = self.across_blocks(range, reach);
+        [before.rsplit(Text::BREAK).next(), after.split(Text::BREAK).next()].map(Option::unwrap_or_default)
+    }
+
+    /// As [`Self::around`], but it goes on into the blocks on either side.
+    pub fn across_blocks(&self, range: &Range<usize>, reach: usize) -> [&'p str; 2] {
         let (text, start): (&str, _) = match self.place {
             Place::Text(start) => (&self.page.text, start),
             Place::Attribute(..) => (self.text, 0),
         };
         let (start, end) = (start + range.start, start + range.end);
         let before = &text[text.ceil_char_boundary(start.saturating_sub(reach))..start];
-        let after = &text[end..text.floor_char_boundary(end + reach)];
-        [before.rsplit(Text::BREAK).next(), after.split(Text::BREAK).next()].map(Option::unwrap_or_default)
+        [before, &text[end..text.floor_char_boundary(end + reach)]]
     }
 
     pub fn occurrence(&self, range: Range<usize>, message: String) -> Occurrence {

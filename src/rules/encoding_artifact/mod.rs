@@ -1,5 +1,6 @@
 //! `encoding-artifact`: mojibake, U+FFFD or a double-escaped entity in what a reader sees.
 
+mod entities;
 mod mojibake;
 
 use std::ops::Range;
@@ -26,10 +27,7 @@ pub fn check(page: &Page, outcome: &mut Outcome) {
         garbled = wrong_charset(page, actual, &passages, garbled).into_iter().collect();
     }
     outcome.occurrences.append(&mut garbled);
-    let page_explains = LazyLock::new(|| ABOUT_ENTITIES.is_match(&page.text));
-    for passage in passages.iter().filter(|passage| passage.text.contains('&')) {
-        outcome.occurrences.extend(double_escaped(passage, || *page_explains));
-    }
+    outcome.occurrences.extend(entities::double_escaped(page, &passages));
 }
 
 fn is_about(topic: &Regex, passage: &Passage, range: &Range<usize>) -> bool {
@@ -47,7 +45,7 @@ fn misread(passage: &Passage) -> Vec<Occurrence> {
     for part in garbled.iter().filter(|part| passage.is_shown(&part.range)) {
         let placed = passage.occurrence(part.range.clone(), format!("UTF-8 that was read as {}", part.misread_as));
         let repair = match &part.repair {
-            None => Err("more than one text fits these bytes".into()),
+            None => Err("no single likely text fits these bytes".into()),
             Some(_) if is_about(&ABOUT_ENCODINGS, passage, &part.range) => {
                 Err("the text around it is about encodings, so it may be an example".into())
             }
@@ -130,43 +128,6 @@ fn wrong_charset(
     Some(placed.with_repair(Err("the declared charset is wrong, not the text".into())))
 }
 
-static ABOUT_ENTITIES: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i-u)\bentit(?:y|ies)\b|\bescap(?:ed|ing|es)\b|\bto escape\b|ampersand|character\s+reference")
-        .unwrap()
-});
-
-/// Entities that the reader sees spelt out, unless the text is showing how to write one.
-fn double_escaped(passage: &Passage, page_explains: impl Fn() -> bool) -> Vec<Occurrence> {
-    static ENTITY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"&(?:amp;|#0*38;)*(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});").unwrap()
-    });
-    let mut found = Vec::new();
-    for entity in ENTITY.captures_iter(passage.text) {
-        let (mut range, name) = (entity.get_match().range(), &entity[1]);
-        let mut meant = htmlize::unescape(format!("&{name};")).into_owned();
-        if meant.len() > 1 && meant.ends_with(';') {
-            // No such entity, but in `&amp;T;` the ampersand before it is one.
-            range.end -= name.len() + 1;
-            meant = "&".into();
-        }
-        let [before, after] = passage.around(&range, 4);
-        let quoted = before.ends_with(['"', '\'', '“', '‘', '`']) && after.starts_with(['"', '\'', '”', '’', '`']);
-        let alone = passage.text.trim().len() == range.len();
-        let is_example = || quoted || is_about(&ABOUT_ENTITIES, passage, &range) || alone && page_explains();
-        if range.len() == 1 || !passage.is_shown(&range) || is_example() {
-            continue;
-        }
-        let repair = match meant.contains(|c: char| c.is_control() || c == '\u{fffd}') {
-            true => Err("the entity names no printable character".into()),
-            false => passage.replace(range.clone(), &meant),
-        };
-        let placed = passage.occurrence(range, "an entity that was escaped twice".into());
-        let fix = if meant.trim().is_empty() { format!("&{name}; escaped once") } else { meant };
-        found.push(Occurrence { fix: Some(fix), ..placed }.with_repair(repair));
-    }
-    found
-}
-
 #[cfg(test)]
 mod tests {
     use url::Url;
@@ -197,6 +158,7 @@ mod tests {
             ("<p>It&acirc;&euro;&trade;s &#8220;it&#8221;", "<p>It’s &#8220;it&#8221;"),
             ("<p>cafÃ©&#8217;s <code>Ã©</code> Ã©tÃ©", "<p>café&#8217;s <code>Ã©</code> été"),
             ("<p>a &amp;amp;amp; b &amp;#8217; &amp;lt;i&amp;gt; AT&amp;amp;T;", "<p>a &amp; b ’ &lt;i&gt; AT&amp;T;"),
+            ("<p>Caf&amp;eacute; &amp;amp; bar, déjà &amp;agrave; Nice", "<p>Café &amp; bar, déjà à Nice"),
             ("<meta name=description content=\"&amp;quot;a\">", "<meta name=description content=\"&quot;a\">"),
         ] {
             assert_eq!(repaired(html), expected);
@@ -211,6 +173,11 @@ mod tests {
             "<p>crÃ<b>¨</b>me",
             "<p>a &amp;#0; b",
             "<p>In Latin-1, é shows as Ã©.",
+            "<p>Type &amp;nbsp; between the two words.",
+            "<p>In XML it becomes caf&amp;eacute;.",
+            "<p>ñ → &amp;ntilde;",
+            "<table><tr><td>©<td>&amp;copy;</table>",
+            "<p><code>&amp;lt;</code> has a twin.<p>It is &amp;gt; and works alike.",
         ] {
             assert_eq!(repaired(html), html);
         }
@@ -222,6 +189,8 @@ mod tests {
             "<pre>Ã©</pre><script>'Ã©'</script><!-- Ã© --><p hidden>Ã©</p><a href=/Ã© data-x=Ã©>a</a><textarea>Ã©</textarea>",
             "<p>AT&amp;T; R&amp;D; ?a=1&amp;copy=2 &amp;notit;",
             "<p>The entity for it is &amp;copy;.<p>Write “&amp;lt;” there.<table><tr><td>&amp;gt;</table>",
+            "<p>En HTML, é s'écrit &amp;eacute; dans la page.",
+            "<p>Die Entität dafür ist &amp;szlig;.<p>文字参照では&amp;yen;と書く。",
             "<p>It becomes <code>U+FFFD</code>, which looks like this: \u{fffd}",
         ] {
             assert_eq!(judged(&Page::sample(html)), [], "{html}");

@@ -24,8 +24,7 @@ pub fn find(text: &str) -> Vec<Garbled> {
             found.range(..run.range.end).next_back().is_none_or(|(_, taken)| taken.range.end <= run.range.start)
         };
         let free: Vec<&Run> = reading.runs.iter().filter(is_free).collect();
-        let rivals: Vec<&Reading> =
-            readings.iter().filter(|rival| rival.weight == reading.weight && !reading.codec.usual).collect();
+        let rivals: Vec<&Reading> = readings.iter().filter(|rival| reading.is_rivalled_by(rival)).collect();
         for (run, repairable) in believed(text, &free) {
             let repair = (repairable && rivals.iter().all(|rival| rival.agrees(run))).then(|| run.meant.clone());
             let garbled = Garbled { range: run.range.clone(), repair, misread_as: reading.codec.name };
@@ -93,10 +92,20 @@ impl Reading {
         let likely = || whole.iter().filter(|run| run.evidence >= 0);
         let explained = likely().map(|run| text[run.range.clone()].chars().count()).sum();
         // Between two readings that both fit, letters that only a language or two have are the less likely.
-        let unusual = |run: &Run| run.meant.to_lowercase().matches(|c| "ĉċĝġĥħĩĵŉŋŗŝŧũŭŵŷ".contains(c)).count() as i32;
-        let evidence: i32 = likely().map(|run| run.evidence - 3 * unusual(run)).sum();
+        // A text that has one of them may well have more.
+        let is_unusual = likely().any(|run| run.meant.to_lowercase().contains(|c| "ĉċĝġĥħĩĵŉŋŗŝŧũŭŵŷ".contains(c)));
+        let evidence = likely().map(|run| run.evidence).sum::<i32>() - 3 * i32::from(is_unusual);
         let weight = (explained, evidence + 2 * i32::from(codec.usual));
         Self { codec, runs: with_damage(codec, text, whole), weight }
+    }
+
+    /// Whether `rival` explains the text so well that both must agree on a repair.
+    fn is_rivalled_by(&self, rival: &Self) -> bool {
+        if !self.codec.usual {
+            return rival.weight == self.weight;
+        }
+        // Its close relatives start a letter as the usual codec does, and may end it as another letter.
+        rival.codec.byte('Ä') == self.codec.byte('Ä') && rival.weight.0 >= self.weight.0
     }
 
     fn agrees(&self, run: &Run) -> bool {

@@ -32,10 +32,14 @@ fn report(kind: &str, lines: &[&str], garble: impl Fn(&str) -> String) {
     println!("| {kind} | {total} | {} | {} | {} | {} |", share(exact), share(held), share(missed), share(wrong));
 }
 
+fn corpus() -> String {
+    std::fs::read_to_string(std::env::var("CORPUS").unwrap()).unwrap()
+}
+
 #[test]
 #[ignore = "needs CORPUS, a file of correct text with one passage a line"]
-fn on_a_corpus() {
-    let corpus = std::fs::read_to_string(std::env::var("CORPUS").unwrap()).unwrap();
+fn on_a_corpus_garbled() {
+    let corpus = corpus();
     let lines: Vec<&str> = corpus.lines().filter(|line| !line.is_ascii()).collect();
     let usual: &Codec = &CODECS[0];
     for codec in CODECS.iter() {
@@ -43,6 +47,8 @@ fn on_a_corpus() {
     }
     report("Latin-1", &lines, |line| line.bytes().map(char::from).collect());
     report("windows-1252 twice", &lines, |line| usual.garble(&usual.garble(line)));
+    let mac_roman = CODECS.iter().find(|codec| codec.name == "MacRoman").unwrap();
+    report("MacRoman, then windows-1252", &lines, |line| usual.garble(&mac_roman.garble(line)));
     report("windows-1252, second half only", &lines, |line| {
         let middle = line.floor_char_boundary(line.len() / 2);
         let (head, tail) = line.split_at(line[..middle].rfind(' ').unwrap_or(0));
@@ -51,7 +57,13 @@ fn on_a_corpus() {
     report("windows-1252, bytes lost", &lines, |line| {
         usual.garble(line).replace('\u{a0}', " ").replace(|c| matches!(c, '\u{80}'..'\u{a0}'), "\u{fffd}")
     });
+}
 
+#[test]
+#[ignore = "needs CORPUS, a file of correct text with one passage a line"]
+fn on_a_corpus_as_written() {
+    let corpus = corpus();
+    let lines: Vec<&str> = corpus.lines().filter(|line| !line.is_ascii()).collect();
     let mut reported = 0;
     for line in &lines {
         if let Some(first) = find(line).first() {

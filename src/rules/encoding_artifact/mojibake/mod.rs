@@ -9,6 +9,7 @@ mod layer;
 #[cfg(test)]
 mod measure;
 mod oddness;
+mod plausibility;
 mod run;
 #[cfg(test)]
 mod tests;
@@ -23,7 +24,7 @@ const MAX_LAYERS: usize = 6;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Garbled {
     pub range: Range<usize>,
-    /// What it said, where only one reading is possible.
+    /// What it said, where only one reading is possible and that one is plausible.
     pub repair: Option<String>,
     /// The encoding that it was last misread through.
     pub misread_as: &'static str,
@@ -32,9 +33,10 @@ pub struct Garbled {
 /// The garbled parts of one passage, in order and without overlap.
 pub fn find(text: &str) -> Vec<Garbled> {
     let mut found = through_layers(text, MAX_LAYERS);
-    for repair in found.iter_mut().filter_map(|garbled| garbled.repair.as_mut()) {
+    for part in &mut found {
         // A garbled byte order mark never was part of the text.
-        repair.retain(|c| c != '\u{feff}');
+        let meant = part.repair.take().map(|meant| meant.replace('\u{feff}', ""));
+        part.repair = meant.filter(|meant| plausibility::is_plausible(text, part, meant));
     }
     found
 }

@@ -128,6 +128,24 @@ fn a_scrap_of_one_garbling_is_not_read_as_another() {
 }
 
 #[test]
+fn an_implausible_reversal_is_held() {
+    for (text, why) in [
+        ("een ideâš´el plan", "a sign in a word"),
+        ("un cafâš© noir", "a rare sign at a word's end"),
+        ("pâ•”re et mÃ¨re", "a corner of a box in a word"),
+        ("the naÃ\u{8f}ve cafÃ©", "a capital in a word"),
+        ("a naÃ¯Ð¶ve plan", "another script in a word"),
+        ("a cafÃ© ï£° sign", "a character for private use"),
+        ("FRÃƒâ€¦GA", "garbled once or twice"),
+        ("AnimaÂ»Ãµie", "garbled through MacRoman before"),
+        ("senpaÅ¯a klavo", "another letter in Windows-1257"),
+    ] {
+        let held: Vec<_> = find(text).into_iter().filter(|part| part.repair.is_none()).collect();
+        assert_eq!(held.len(), 1, "{why}: {:?}", find(text));
+    }
+}
+
+#[test]
 fn what_has_two_readings_is_reported_and_stays_reported() {
     for text in ["1990â€\"1995", "cï¿½mara", "Ã\u{fffd}frica", "nice ðŸ‘ shot", "Ð¼Ð¸Ñ€ Ñ? Ð´Ð¾Ð¼", "thÃ nh"]
     {

@@ -1,0 +1,98 @@
+//! Entities that a reader sees spelt out, and whether the text shows them on purpose.
+
+use std::cell::LazyCell;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::is_about;
+use crate::findings::Occurrence;
+use crate::page::Page;
+use crate::rules::passage::Passage;
+
+/// How far from an entity, in bytes, the character that it names shows that the two are being compared.
+const PAIR_REACH: usize = 80;
+
+static ENTITY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"&(?:amp;|#0*38;)*(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});").unwrap()
+});
+
+/// Words that are about nothing else, in the web's commonest languages.
+static ABOUT_ENTITIES: LazyLock<Regex> = LazyLock::new(|| {
+    let english = r"(?-u:\bentit(?:y|ies)\b|\bescap(?:ed|ing|es)\b|\bto escape\b)|ampersand|character\s+reference";
+    let others = "entität|zeichenreferenz|entité|esperluette|échappement|entidade?s? html|entità|entiteit|encj[aeię]|\
+        мнемоник|амперсанд|экраниров|実体参照|文字参照|エスケープ|字符实体|转义";
+    Regex::new(&format!("(?i){english}|{others}")).unwrap()
+});
+
+/// Words that a lesson has, and that other texts may have too.
+static ABOUT_MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "quelltext|maskier|sonderzeichen|umlaut|source code|code source|código fuente|special character";
+    Regex::new(&format!(r"(?i)(?:^|[^a-zA-Z./])(?:x?html|xml|sgml|markdown|unicode|ascii)|{words}")).unwrap()
+});
+
+/// What stands right before an entity that the reader is told to write.
+static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| {
+    let verbs = "write|written(?: as)?|type|use|insert|becomes|encoded as|schreib\\w*(?: man| sie)?|écri\\w+|tapez|\
+        utilisez|escrib\\w+|escrev\\w+|scriv\\w+|schrijf(?: je)?|w?pisz\\w*|пиш\\w+|введите";
+    Regex::new(&format!(r"(?i)(?:^|\s)(?:{verbs}):?\s+$")).unwrap()
+});
+
+/// One sign of a lesson holds the repair. With two, or with a sure one, the entity is no finding.
+pub fn double_escaped(page: &Page, passages: &[Passage]) -> Vec<Occurrence> {
+    let page_explains = LazyCell::new(|| ABOUT_ENTITIES.is_match(&page.text));
+    let code_shows_one = LazyCell::new(|| {
+        let mut entities = ENTITY.find_iter(&page.text);
+        entities.any(|entity| page.element(page.text.element_at(entity.start())).is_code())
+    });
+    let mut found = Vec::new();
+    for passage in passages.iter().filter(|passage| passage.text.contains('&')) {
+        for entity in ENTITY.captures_iter(passage.text) {
+            let (mut range, name) = (entity.get_match().range(), &entity[1]);
+            let mut meant = htmlize::unescape(format!("&{name};")).into_owned();
+            if meant.len() > 1 && meant.ends_with(';') {
+                // No such entity, but in `&amp;T;` the ampersand before it is one.
+                range.end -= name.len() + 1;
+                meant = "&".into();
+            }
+            if range.len() == 1 || !passage.is_shown(&range) {
+                continue;
+            }
+            let [before, after] = passage.around(&range, PAIR_REACH);
+            let is_quoted = before.ends_with(['"', '\'', '“', '‘', '`', '«', '„', '「'])
+                && after.starts_with(['"', '\'', '”', '’', '`', '»', '“', '」']);
+            let is_alone = passage.text.trim().len() == range.len();
+            if is_quoted || is_about(&ABOUT_ENTITIES, passage, &range) || is_alone && *page_explains {
+                continue;
+            }
+            let stands_apart = !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
+            let signs = [
+                is_about(&ABOUT_MARKUP, passage, &range),
+                stands_apart && is_beside_its_character(passage, &range, &meant, is_alone),
+                stands_apart && INSTRUCTION.is_match(before),
+                stands_apart && (*page_explains || *code_shows_one),
+            ];
+            let repair = match signs.into_iter().filter(|sign| *sign).count() {
+                0 if meant.contains(|c: char| c.is_control() || c == '\u{fffd}') => {
+                    Err("the entity names no printable character".into())
+                }
+                0 => passage.replace(range.clone(), &meant),
+                1 => Err("the text may be showing how to write this entity".into()),
+                _ => continue,
+            };
+            let placed = passage.occurrence(range, "an entity that was escaped twice".into());
+            let fix = if meant.trim().is_empty() { format!("&{name}; escaped once") } else { meant };
+            found.push(Occurrence { fix: Some(fix), ..placed }.with_repair(repair));
+        }
+    }
+    found
+}
+
+/// Whether the character that the entity names stands near it as a word of its own, as in "ä is &auml;". For an entity
+/// that fills its block, the cells and lines beside it count.
+fn is_beside_its_character(passage: &Passage, range: &Range<usize>, meant: &str, is_alone: bool) -> bool {
+    let sides = if is_alone { passage.across_blocks(range, PAIR_REACH) } else { passage.around(range, PAIR_REACH) };
+    let is_mark = |c: char| !meant.contains(c) && "()[]\"'“”„‘’«»,.:=".contains(c);
+    sides.iter().flat_map(|side| side.split_whitespace()).any(|word| word.trim_matches(is_mark) == meant)
+}

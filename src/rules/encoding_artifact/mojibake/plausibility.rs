@@ -1,0 +1,69 @@
+//! The last look at a reversal. A text can be garbled for certain, and still not decode to what was meant: it may have
+//! gone through two unlike encodings, or have lost a byte on the way.
+
+use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeEmoji, UnicodeGeneralCategory};
+use unicode_script::Script;
+
+use super::Garbled;
+use super::codec::{CODECS, Codec};
+use super::oddness::{rarity, script};
+use super::run::sequence;
+
+/// Signs beyond Latin-1 that people do write against a word, besides emoji.
+const USUAL_SIGNS: &str = "€₽₹™℠℃№←↑→↓↔↗⇒−≈≠≤≥∞★☆♪♫✓✔✗✘";
+
+/// Whether `meant` is a likely text for this garbled part of `text`.
+pub fn is_plausible(text: &str, part: &Garbled, meant: &str) -> bool {
+    let (before, after) = (&text[..part.range.start], &text[part.range.end..]);
+    let (last, next) = (before.chars().next_back().unwrap_or(' '), after.chars().next().unwrap_or(' '));
+    let in_place: Vec<char> = [last].into_iter().chain(meant.chars()).chain([next]).collect();
+    !in_place.windows(3).any(|three| is_out_of_place(three[0], three[1], three[2]))
+        && !is_still_garbled(meant)
+        && !is_end_of_another_sequence(text, part, last)
+}
+
+fn is_out_of_place(before: char, c: char, after: char) -> bool {
+    let is_latin = |c: char| script(c) == Some(Script::Latin);
+    let is_cased = |c: char| c.is_lowercase() || c.is_uppercase();
+    let (touches_word, is_in_word) = (is_cased(before) || is_cased(after), is_cased(before) && is_cased(after));
+    let is_in_latin_word = [before, after].into_iter().all(|side| is_latin(side) && side.is_lowercase());
+    if c.is_ascii() {
+        return false;
+    }
+    if matches!(c.general_category(), GeneralCategory::Unassigned | GeneralCategory::PrivateUse) {
+        return true;
+    }
+    match c.general_category_group() {
+        GeneralCategoryGroup::Symbol if c <= 'ÿ' || USUAL_SIGNS.contains(c) => false,
+        // MacRoman's `√` and a letter's second byte decode to this block, if a byte is lost between two garblings.
+        GeneralCategoryGroup::Symbol if matches!(c, '\u{2680}'..='\u{26bf}') => touches_word,
+        GeneralCategoryGroup::Symbol => is_in_word || touches_word && !c.is_emoji_char(),
+        GeneralCategoryGroup::Letter
+            if is_in_latin_word && (c.is_uppercase() || script(c).is_some() && !is_latin(c)) =>
+        {
+            true
+        }
+        GeneralCategoryGroup::Letter => rarity(c) >= 2 && !is_latin(c) && (is_latin(before) || is_latin(after)),
+        _ => false,
+    }
+}
+
+/// One more reversal gives ordinary letters too, so the text may have been garbled once more.
+fn is_still_garbled(meant: &str) -> bool {
+    // In MacRoman, a quote and a letter are a sequence too: `’é` would be Armenian.
+    let is_european = |c: char| matches!(c, 'ș'..='ț' | 'Ș' | 'А'..='џ' | '–'..='€') || c < 'ƀ';
+    let gives = |codec: &Codec, is_likely: &dyn Fn(char) -> bool| {
+        codec.reverse(meant).is_some_and(|again| !again.is_empty() && again.chars().all(is_likely))
+    };
+    CODECS.iter().any(|codec| match codec.name {
+        "MacRoman" => gives(codec, &is_european),
+        _ => codec.usual && gives(codec, &|c| rarity(c) == 0),
+    })
+}
+
+/// With the character before it, the part starts a longer sequence of another encoding.
+fn is_end_of_another_sequence(text: &str, part: &Garbled, last: char) -> bool {
+    let Some(start) = part.range.start.checked_sub(last.len_utf8()).filter(|_| !last.is_ascii()) else { return false };
+    let mut sequences = CODECS.iter().filter_map(|codec| sequence(codec, &text[start..]));
+    sequences.any(|(c, length)| c.len_utf8() > 2 && start + length <= part.range.end)
+}
