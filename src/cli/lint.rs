@@ -10,6 +10,7 @@ use super::Exit;
 use super::options::{FailFlags, Options};
 use crate::config::Config;
 use crate::lint::{self, Change, Drafts, Edits, Language};
+use crate::page::passwords;
 use crate::report::diff;
 use crate::wording::{count, printable, printable_lines};
 
@@ -92,13 +93,19 @@ fn site(url: Option<&str>, options: &Options) -> Result<(Config, bool, Option<Ur
     })
 }
 
-/// Exact where a program reads it, and safe to show where a person does.
+/// Exact but for passwords where a program reads it, and safe to show where a person does.
 fn print_patch(changes: &[Change]) -> Result<()> {
     let mut out = anstream::stdout();
     for change in changes {
         let name = printable(change.name.trim_start_matches('/'));
         let text = similar::TextDiff::from_lines(&change.before, &change.after);
         let patch = text.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string();
+        let masked = passwords::mask(&patch);
+        if masked != patch {
+            let note = "holds a masked password, so it will not apply. Use --fix to make its edits";
+            writeln!(anstream::stderr(), "note: the patch for {name} {note}")?;
+        }
+        let patch = masked;
         if std::io::stdout().is_terminal() {
             writeln!(out, "{name}")?;
             diff::show(&patch, "  ", &mut out)?;

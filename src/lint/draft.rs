@@ -41,12 +41,16 @@ pub struct Draft {
     pub name: String,
     /// None for stdin.
     pub path: Option<PathBuf>,
+    /// The file, or the one that stdin stands for.
+    pub named: Option<PathBuf>,
     /// Where relative links to other files start.
     pub folder: Option<PathBuf>,
     pub source: Source,
     pub page: Page,
     /// Whether the page's address is certain, and not a guess from the file's name.
     pub is_placed: bool,
+    /// Whether `--url` gave this one draft its address, which says that it is meant for the site.
+    pub has_given_url: bool,
 }
 
 impl Drafts {
@@ -119,7 +123,8 @@ impl Drafts {
             page.check_mdx().with_context(|| format!("cannot read {name}"))?;
         }
         let folder = named.and_then(Path::parent).map(PathBuf::from);
-        Ok(Draft { name, path, folder, source, page, is_placed })
+        let (named, has_given_url) = (named.map(PathBuf::from), is_only && self.url.is_some());
+        Ok(Draft { name, path, named, folder, source, page, is_placed, has_given_url })
     }
 }
 

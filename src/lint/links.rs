@@ -12,9 +12,10 @@ use super::NO_SITE;
 use super::draft::Draft;
 use crate::audit::anchors::{Anchors, names_an_element};
 use crate::cms::Claim;
-use crate::cms::files::Files;
+use crate::cms::files::{Files, ensure_repairable};
 use crate::config::Config;
 use crate::config::cms::Cms;
+use crate::crawl::Scope;
 use crate::findings::Unverified;
 use crate::ledger::Survey;
 use crate::page::{Link, LinkKind, Page, name_of};
@@ -37,6 +38,8 @@ pub struct Site<'c> {
     routes: FxHashMap<String, String>,
     sources: Option<(Files, PathBuf)>,
     addresses: FxHashMap<PathBuf, Url>,
+    /// The rest of the last sweep's survey. Its routes have moved to `routes`.
+    survey: Option<Survey>,
 }
 
 enum Verdict {
@@ -55,11 +58,12 @@ fn plain(path: &str) -> String {
 impl<'c> Site<'c> {
     pub fn unknown(config: &'c Config) -> Self {
         let (routes, addresses) = Default::default();
-        Self { config, is_known: false, is_surveyed: false, routes, sources: None, addresses }
+        Self { config, is_known: false, is_surveyed: false, routes, sources: None, addresses, survey: None }
     }
 
     pub fn open(config: &'c Config) -> Result<Self> {
-        let survey = Survey::read(config)?.unwrap_or_default();
+        let mut survey = Survey::read(config)?;
+        let routes = survey.as_mut().map(|survey| std::mem::take(&mut survey.routes)).unwrap_or_default();
         let root = match &config.cms {
             Some(Cms::Files(settings)) => Some(config.path(&settings.root)),
             // sitemend's own clone is no place to write drafts. The config may lie in the author's checkout.
@@ -71,16 +75,50 @@ impl<'c> Site<'c> {
         Ok(Self {
             config,
             is_known: true,
-            is_surveyed: survey.complete,
+            is_surveyed: survey.as_ref().is_some_and(|survey| survey.complete),
             // Of a path and its variants with a query, the path comes last and stays.
-            routes: survey.routes.into_iter().rev().map(|route| (plain(&route), route)).collect(),
+            routes: routes.into_iter().rev().map(|route| (plain(&route), route)).collect(),
             addresses: addresses.into_iter().filter_map(|(path, url)| Some((path.canonicalize().ok()?, url))).collect(),
             sources,
+            survey,
         })
     }
 
     pub fn url(&self) -> &Url {
         self.config.url()
+    }
+
+    /// The folder of the site's sources.
+    pub fn root(&self) -> Option<&Path> {
+        self.sources.as_ref().map(|(_, root)| root.as_path())
+    }
+
+    /// Whether the site is under a path of its host. None without a config.
+    pub fn has_base_path(&self) -> Option<bool> {
+        self.is_known.then(|| Scope::around(self.url()).root().path() != "/")
+    }
+
+    /// Whether the last sweep saw a link to this id on the draft's page.
+    pub fn is_linked_to(&self, draft: &Draft, id: &str) -> bool {
+        let swept = self.routes.get(&plain(draft.page.url.path())).and_then(|route| self.url().join(route).ok());
+        self.survey.as_ref().zip(swept).is_some_and(|(survey, page)| survey.is_linked_to(&page, id))
+    }
+
+    /// Why the draft's file may get no edit at all, if that is so.
+    pub fn refusal_to_edit(&self, draft: &Draft) -> Option<String> {
+        let file = draft.named.as_deref().filter(|file| file.exists())?;
+        // A draft that was given its address need not lie among the sources yet.
+        let without_root = draft.has_given_url.then(|| Config::for_site(self.url().clone()));
+        ensure_repairable(file, without_root.as_ref().unwrap_or(self.config)).err().map(|why| why.to_string())
+    }
+
+    /// Whether the draft is read away from the site, as a README is, so that its links to the site need their host.
+    pub fn is_read_elsewhere(&self, draft: &Draft) -> bool {
+        let Some(file) = draft.named.as_deref().and_then(|file| file.canonicalize().ok()) else { return false };
+        let is_outside =
+            self.root().and_then(|root| root.canonicalize().ok()).is_some_and(|root| !file.starts_with(root));
+        let is_readme = file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("readme"));
+        (is_outside || is_readme) && self.refusal_to_edit(draft).is_some()
     }
 
     /// The address that a source file has by convention, and whether the last sweep found a page there.

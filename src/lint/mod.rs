@@ -1,19 +1,25 @@
 //! The publish gate: judges drafts with the site's rules, without the network or the clock.
 
 mod draft;
+mod guard;
+mod inbound;
 mod links;
+mod project;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail};
 use url::Url;
 
 use self::draft::Draft;
 pub use self::draft::{Drafts, Language};
+use self::guard::Guard;
+use self::inbound::InboundLinks;
 use self::links::Site;
 use crate::config::Config;
 use crate::findings::{Occurrence, Report, Summary, Unverified};
-use crate::page::{Page, edit};
+use crate::page::Page;
+use crate::page::edit::{self, Edit};
 use crate::rules::unique::Claims;
 use crate::rules::{Outcome, RuleSet, Slug};
 
@@ -56,11 +62,13 @@ pub fn run(config: &Config, has_config: bool, wanted: &Drafts, edits: Edits) -> 
         wanted.read(&site)?.into_iter().filter_map(|draft| draft.map_err(|why| failures.push(why)).ok()).collect();
     site.learn(&drafts)?;
 
-    let gate = Gate { rules: &rules, site: &site };
+    let inbound = InboundLinks::new(site.root(), if edits == Edits::None { &[] } else { &drafts });
+    let gate = Gate { rules: &rules, site: &site, inbound: &inbound };
+    let mut held = BTreeSet::new();
     let mut found: BTreeMap<(String, Slug), Vec<Occurrence>> = BTreeMap::new();
     let (mut claims, mut unverified, mut changes, mut piped) = (Claims::default(), Vec::new(), Vec::new(), None);
     for draft in &drafts {
-        let fixed = (edits != Edits::None).then(|| gate.fix(draft, edits)).transpose();
+        let fixed = (edits != Edits::None).then(|| gate.fix(draft, edits, &mut held)).transpose();
         let fixed = fixed.unwrap_or_else(|why| {
             failures.push(why);
             None
@@ -98,12 +106,14 @@ pub fn run(config: &Config, has_config: bool, wanted: &Drafts, edits: Edits) -> 
     let mut report = Report::new(String::new(), summary, findings, unverified);
     report.rules = rules.summaries();
     report.notices.extend(site.notice(!report.unverified.is_empty()));
+    report.notices.extend(held);
     Ok(Linted { report, changes, failures, piped })
 }
 
 struct Gate<'a> {
     rules: &'a RuleSet,
     site: &'a Site<'a>,
+    inbound: &'a InboundLinks<'a>,
 }
 
 impl Gate<'_> {
@@ -113,16 +123,43 @@ impl Gate<'_> {
         if let Some(dead_link) = outcomes.iter_mut().find(|outcome| outcome.rule == Slug::DeadLink && outcome.applied) {
             dead_link.unverified.extend(doubts);
         }
+        let has_self_links =
+            |outcome: &&mut Outcome| outcome.rule == Slug::AbsoluteSelfLink && !outcome.occurrences.is_empty();
+        if let Some(self_links) = outcomes.iter_mut().find(has_self_links)
+            && self.site.is_read_elsewhere(draft)
+        {
+            self_links.occurrences.clear();
+        }
         outcomes
     }
 
+    /// The repairs that may be made to the draft as it now reads. `held` gains a notice for each reason against one.
+    fn repairs(&self, draft: &Draft, page: &Page, held: &mut BTreeSet<String>) -> Result<Vec<Vec<Edit>>> {
+        let mut found: Vec<Occurrence> = self.judge(draft, page).into_iter().flat_map(|one| one.occurrences).collect();
+        found.retain(|occurrence| !occurrence.edits.is_empty());
+        if found.is_empty() {
+            return Ok(Vec::new());
+        }
+        if let Some(why) = self.site.refusal_to_edit(draft) {
+            held.insert(format!("not edited: {}", why.replace('\n', ". ")));
+            return Ok(Vec::new());
+        }
+        let (guard, mut repairs) = (Guard::new(self.site, self.inbound, draft, page), Vec::new());
+        for occurrence in &found {
+            match guard.admit(occurrence)? {
+                Ok(edits) => repairs.push(edits),
+                Err(why) => drop(held.insert(format!("an edit in {} is held: {why}", draft.name))),
+            }
+        }
+        Ok(repairs)
+    }
+
     /// The draft after every safe edit, and how many that took.
-    fn fix(&self, draft: &Draft, edits: Edits) -> Result<(Page, usize)> {
+    fn fix(&self, draft: &Draft, edits: Edits, held: &mut BTreeSet<String>) -> Result<(Page, usize)> {
         let (mut page, mut made) = (draft.reread(draft.page.source.clone())?, 0);
         for _ in 0..MAX_ROUNDS {
-            let outcomes = self.judge(draft, &page);
-            let repairs = outcomes.iter().flat_map(|outcome| &outcome.occurrences).map(|found| found.edits.as_slice());
-            let (text, taken) = edit::apply(&page.source, repairs);
+            let repairs = self.repairs(draft, &page, held)?;
+            let (text, taken) = edit::apply(&page.source, repairs.iter().map(Vec::as_slice));
             if text == page.source {
                 match draft.path {
                     _ if made == 0 => {}

@@ -1,5 +1,6 @@
 //! The publish gate, as an author and a hook use it.
 
+mod held;
 mod links;
 
 use std::io::Write;
