@@ -158,10 +158,10 @@ export async function sweep(site) {
 
 /** @param {Site} site */
 export function endOutage(site) {
-  const about = "Say so only if those addresses are gone for good. The healer may then remove the links to them.";
-  ask({ title: "End the outage?", about, confirm: "They are gone for good" }, async () => {
+  const about = "Say so only if the site is meant to be as it is now. What is missing then counts as gone for good.";
+  ask({ title: "End the outage?", about, confirm: "It is meant to be so" }, async () => {
     await postSignedIn(route(site, "outage/end"));
-    return ["Dead-link repairs go on."];
+    return ["Sweeps and repairs go on."];
   });
 }
 

@@ -72,13 +72,20 @@ export function allSites(sites) {
   return [make("h1", "", count(sites.length, "site")), make("p", "verdict", line), make("ul", "cards", ...sites.map(card))];
 }
 
+/** @param {Site} site @param {NonNullable<Site["outage"]>} outage */
+function outageNotice(site, { reason, died, were_alive }) {
+  const what = reason
+    ? `${sentence(reason)}. Sweeps fail until that is over. `
+    : `${figure(died)} of ${count(were_alive, "target")} died at once, so dead-link repairs have stopped. `;
+  return make("p", "notice error", make("b", "", "This looks like an outage. "), what, button("End it…", () => endOutage(site), "link"));
+}
+
 /** @param {Site} site */
 function notices(site) {
   const troubles = Object.entries(site.troubles).map(([step, why]) =>
     make("p", "notice error", make("b", "", `${TROUBLES[/** @type {keyof TROUBLES} */ (step)]}. `), ...prose(sentence(why))),
   );
-  const died = site.outage && `${figure(site.outage.died)} of ${count(site.outage.were_alive, "target")} died at once, so dead-link repairs have stopped. `;
-  const outage = died && make("p", "notice error", make("b", "", "This looks like an outage. "), died, button("End it…", () => endOutage(site), "link"));
+  const outage = site.outage && outageNotice(site, site.outage);
   const isCapped = site.mode !== "detect" && site.bugs.todo > 0 && site.repairs.today >= site.repairs.cap;
   const capped = isCapped && make("p", "notice", `The day's cap of ${count(site.repairs.cap, "repair")} is reached. The backlog waits.`);
   const others = (site.last_sweep?.notices ?? []).filter((text) => !/^(This looks like an outage|Left out:)/.test(text));

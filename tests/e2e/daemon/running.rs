@@ -103,7 +103,7 @@ fn a_reload_takes_good_configs_and_keeps_the_old_for_a_bad_one() {
         (json!(1), json!({}))
     );
 
-    blog.write("sitemend.toml", format!("url = '{}'", other.origin));
+    blog.write("sitemend.toml", blog.read("sitemend.toml").replace(&blog.server.origin, &other.origin));
     daemon.signal(libc::SIGHUP);
     assert!(daemon.wait_for("reload failed", 2)["error"].as_str().unwrap().contains("belongs to"));
     assert_eq!(daemon.bugs(SITE), ["healed encoding-artifact: /a/"]);
@@ -116,6 +116,11 @@ fn sigterm_finishes_the_write_in_hand_and_starts_no_other() {
     let (has_arrived, release) = hold(&blog, "/a/");
     let mut daemon = Daemon::start(&blog, &[]);
     has_arrived.recv().unwrap();
+    // The look at the site's health reads the page before the bug is in hand.
+    while daemon.bugs(SITE)[0] != "healing encoding-artifact: /a/" {
+        release.send(()).unwrap();
+        has_arrived.recv().unwrap();
+    }
     daemon.signal(libc::SIGTERM);
     daemon.until("the signal", || !blog.path(".sitemend/daemon.sock").exists());
     drop(release);

@@ -69,7 +69,7 @@ fn wait_for_more(daemon: &Daemon, event: &str, site: &str, more: usize) {
 
 #[test]
 fn wordpress_calls_check_and_a_bad_post_is_healed_with_no_sweep() {
-    let sites = Sites::start("", "");
+    let sites = Sites::start("heal.dead-internal = 'unlink'", "");
     let (wordpress, daemon) = (&sites.wordpress, sites.daemon());
     daemon.wait_for("swept", 2);
     let check = format!("http://{}{BLOG}/check", daemon.address);
