@@ -33,7 +33,7 @@ pub fn search(address: &Url, root: &Path, top: &Path) -> Result<Claim, CmsError>
         let mut built = outputs::outputs_of(&folder);
         let is_own = |item: &DirEntry| {
             let is_left_out = LEFT_OUT.iter().any(|name| item.file_name() == *name);
-            !is_left_out && !(item.file_type().is_dir() && outputs::is_output_on_walk(item.path(), &mut built))
+            !(is_left_out || item.file_type().is_dir() && outputs::is_output_on_walk(item.path(), &mut built))
         };
         let walk = WalkDir::new(&folder).follow_links(true).min_depth(1).max_depth(MAX_DEPTH);
         for item in walk.into_iter().filter_entry(is_own) {
