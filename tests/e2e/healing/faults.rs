@@ -37,7 +37,10 @@ impl OnWordPress {
     fn start() -> Self {
         let site = WordPress::start();
         let post = site.post("a", "<p>A post.</p>");
-        let project = super::wordpress::project(&site, "[heal]\nattempts-per-day = 9999");
+        let project = super::wordpress::project(
+            &site,
+            "[rules]\nenable = ['absolute-self-link']\n[heal]\nattempts-per-day = 9999",
+        );
         // Only the front page and the post, to keep a round short.
         project.write(
             "sitemend.toml",

@@ -50,7 +50,7 @@ fn ghost_is_healed_and_restored() {
         card("<div title=\"x\">Itâ€™s <a href=\"/vanished/\">here</a>, <a href=\"/old-home/\">too</a></div>"),
     );
     let before = ghost.post("a", &html);
-    let settings = "rules.disable = ['absolute-self-link']\nredirects.'/old-home/' = '/new-home/'\nheal = { strikes = 1, strike-span = '0s' }";
+    let settings = "rules.disable = ['absolute-self-link']\nredirects.'/old-home/' = '/new-home/'\nheal = { dead-internal = 'unlink', strikes = 1, strike-span = '0s' }";
     let project = project(&ghost.url, &format!("{settings}\n{THEME_CREDIT}\n{}", ghost.cms_section()));
     project.run(&["doctor"]).exits(0);
 
