@@ -169,6 +169,9 @@ pub struct Summary {
     pub skipped: usize,
     /// Whether every page in scope was reached.
     pub complete: bool,
+    /// Why the run failed: the site cut it short, or was not healthy. It then reports no dead link and closes no bug.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
     /// Occurrences left out because the baseline has them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub known: Option<usize>,

@@ -40,13 +40,16 @@ const MAINTENANCE_PHRASES: &[&str] = &[
     "维护中",
 ];
 
+const WALL_PHRASES: &[&str] =
+    &["access denied", "forbidden", "log in", "login", "members only", "restricted", "sign in"];
+
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct Appearance {
     pub signature: Signature,
     /// It is short, and its title or heading says that the site is away for now.
     pub says_maintenance: bool,
-    /// It is short, and has a password field.
-    pub asks_password: bool,
+    /// It is short, and has a password field or a heading that turns the reader away.
+    pub turns_away: bool,
     /// A script makes its content, so it is served the same at every address.
     pub is_shell: bool,
     /// It is short, and has no link to the site, not even to itself.
@@ -66,9 +69,9 @@ impl Appearance {
         let signature = Signature { heading: hash(heading()), content: hash(heading().chain(words).chain([&*length])) };
 
         let is_short = page.text.len() < SHORT_BYTES;
-        let says_maintenance = || {
+        let says = |phrases: &[&str]| {
             let heading = heading().collect::<Vec<_>>().join(" ").to_lowercase();
-            MAINTENANCE_PHRASES.iter().any(|phrase| heading.contains(phrase))
+            phrases.iter().any(|phrase| heading.contains(phrase))
         };
         let leads_on = page.links.iter().filter(|link| matches!(link.kind, LinkKind::Anchor | LinkKind::Frame));
         let mut targets = leads_on.map(|link| &page.targets[link.target as usize]);
@@ -76,8 +79,9 @@ impl Appearance {
             is_short && !targets.any(|url| url.host_str() == page.url.host_str() && url.port() == page.url.port());
         Self {
             signature,
-            says_maintenance: is_short && says_maintenance(),
-            asks_password: is_short && page.named(&["input"]).any(|input| input.lists("type", "password")),
+            says_maintenance: is_short && says(MAINTENANCE_PHRASES),
+            turns_away: is_short
+                && (says(WALL_PHRASES) || page.named(&["input"]).any(|input| input.lists("type", "password"))),
             is_shell: is_short && is_script_shell(page),
             is_dead_end,
             is_inert: is_dead_end

@@ -7,7 +7,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dead_links::DeadLink;
 use super::graph::{Graph, Id, State, Target};
-use super::health::HOW_TO_ALLOW;
 use super::run::{Run, Tally};
 use super::{Audit, Coverage, fingerprint_of};
 use crate::crawl::{Doubt, Gone, Miss, Skip, status_line};
@@ -15,9 +14,6 @@ use crate::findings::{Finding, Occurrence, Report, Summary, Unverified};
 use crate::rules::Slug;
 use crate::rules::reader_error::Trouble;
 use crate::wording::{count, shorten};
-
-/// So many refused pages, and more of them than were read, mean that the site was not really audited.
-const MANY_REFUSED: usize = 10;
 
 /// Occurrences by the page that they are on, and by rule.
 type Found = BTreeMap<(Id, Slug), Vec<Occurrence>>;
@@ -31,16 +27,16 @@ impl Run {
                 found.entry((page, rule)).or_default().push(occurrence);
             }
         }
-        let own = |target: &Target| target.address.strip_suffix(target.name()) == Some(self.origin());
         let is_alive = |id: Id| tally.graph[tally.graph.resolve(id).0].state.is_alive();
         let living = || tally.graph.iter().filter(|(id, _)| is_alive(*id)).map(|(_, target)| target);
-        let routes = living().filter(|target| own(target)).map(|target| target.name().into()).collect();
+        let routes = living().filter(|target| self.is_own(target)).map(|target| target.name().into()).collect();
         let alive = living().map(|target| fingerprint_of(&target.address)).collect();
 
         let dead_links = self.condemn_links(tally, &routes);
         self.condemn_pages(tally, &mut found);
         let summary = self.sum_up(tally);
         let coverage = self.plan.watch.keys().map(|name| (name.clone(), self.coverage(tally, name))).collect();
+        let census = self.take_census(tally);
         let findings = self.findings(tally, found, &dead_links);
         let unverified = std::mem::take(&mut tally.unverified).into_iter().collect();
         let is_moved = self.crawler.scope.root().origin() != self.config.url().origin();
@@ -56,6 +52,9 @@ impl Run {
             alive,
             published: std::mem::take(&mut tally.published),
             remembered: None,
+            census,
+            failure: tally.failure.take(),
+            is_interrupted: false,
         }
     }
 
@@ -136,8 +135,11 @@ impl Run {
                 "Did not follow {trap} past {example}. If it is endless, name it in `[crawl] exclude`; if not, list its pages in the sitemap."
             ));
         }
-        if tally.is_complete && tally.health.refused >= MANY_REFUSED.max(tally.pages) {
-            tally.fall_short(format!("The site refused {}. {HOW_TO_ALLOW}", count(tally.health.refused, "page")));
+        if tally.recalled > 0 {
+            tally.notices.push(format!(
+                "Skipped {} to other hosts that worked a short while ago. `[crawl] external-cache = \"0s\"` asks every time.",
+                count(tally.recalled, "link")
+            ));
         }
         tally.notices.extend(self.renderer.notice());
         let passed_over = tally.passed_over.len();
@@ -145,7 +147,7 @@ impl Run {
             pages: tally.pages,
             rendered: tally.rendered,
             links: links + passed_over,
-            skipped: skipped + passed_over,
+            skipped: skipped + passed_over + tally.recalled,
             complete: tally.is_complete && unvisited == 0,
             ..Summary::default()
         }
@@ -174,6 +176,7 @@ impl Run {
     /// Drops the graph first: with a finding on every page, they are the two largest things in memory.
     fn findings(&self, tally: &mut Tally, found: Found, dead_links: &[DeadLink]) -> Vec<Finding> {
         let graph = std::mem::take(&mut tally.graph);
+        tally.readings = FxHashMap::default();
         let source = |page: Id, rendered: bool| {
             let (target, canonical) = (&graph[page], tally.variants.get(&page));
             Source {

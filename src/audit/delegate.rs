@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 
-use super::digest::Condition;
-use super::hearsay::Teller;
+use super::digest::{Condition, Digest};
+use super::graph::Id;
 use super::reader::ReadPage;
 use super::run::{Job, Run};
 use super::semblance::Semblance;
@@ -29,6 +30,8 @@ struct Record {
     read: usize,
     /// How many pages came back unread, by the reason.
     returned: BTreeMap<String, usize>,
+    /// The first page that a worker returned with each content.
+    first_with: FxHashMap<u32, Id>,
 }
 
 impl Run {
@@ -110,10 +113,13 @@ impl Run {
                 Yield::Read(page) if run.plan.known.would_clear(&job.url, &page.digest) => {
                     Yield::Unable("only the sweep can find that a bug is gone".into())
                 }
+                Yield::Read(page) if run.may_be_wall(&job, &page.digest) => {
+                    Yield::Unable("what a worker was shown may be a wall".into())
+                }
                 Yield::Read(mut page) => {
                     run.tally().health.worked(job.taken);
                     run.keep(&job, &page.reply(), &mut page.digest, None);
-                    run.enter_hearsay(&job, page.digest, Teller::Worker);
+                    run.enter_hearsay(&job, page.digest);
                     Yield::Read(())
                 }
                 Yield::NoPage => Yield::NoPage,
@@ -132,6 +138,23 @@ impl Run {
             Some(Err(_)) | None => self.note_return("a result could not be read"),
         }
         false
+    }
+
+    /// A wall before some pages turns the reader away, changes a known page's heading, or makes two pages the same.
+    fn may_be_wall(&self, job: &Job, digest: &Digest) -> bool {
+        let Some(appearance) = digest.appearance else { return true };
+        let (now, before) = (appearance.signature, self.known_signature(job.url.as_str()));
+        if appearance.is_shell || before == Some(now) {
+            return false;
+        }
+        let first = *locked(&self.delegation.record).first_with.entry(now.content).or_insert(job.id);
+        if first != job.id {
+            self.tally().graph[first].roles.is_doubted = true;
+        }
+        first != job.id
+            || appearance.says_maintenance
+            || appearance.turns_away
+            || before.is_some_and(|before| before.heading != now.heading)
     }
 
     /// To ask whether a known page has changed costs less than a job.

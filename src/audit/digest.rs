@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::appearance::Appearance;
 use super::graph::Document;
 use super::links::Links;
 use crate::browser::Likeness;
@@ -15,6 +16,8 @@ pub const BUILD: &str = env!("SITEMEND_BUILD");
 #[serde(remote = "Self")]
 pub struct Digest {
     pub condition: Condition,
+    /// Of a page as it was served.
+    pub appearance: Option<Appearance>,
     /// Whether Chrome showed it.
     pub was_rendered: bool,
     /// Why a reader may see more than was read.

@@ -41,6 +41,10 @@ pub struct Roles {
     pub rechecked: bool,
     /// It failed with 503.
     pub is_busy: bool,
+    /// What it answers is asked for once more before it is believed.
+    pub is_doubted: bool,
+    /// Its first answer has been taken back.
+    pub is_asked_again: bool,
     pub trap: Option<Trap>,
 }
 
@@ -153,7 +157,7 @@ impl Graph {
     /// Whether a link must be remembered. A watched page's coverage names its skipped links too.
     pub fn is_open(&self, page: Id, target: Id, fragment: Option<&str>) -> bool {
         match self.fate(target, fragment) {
-            Fate::Sound => false,
+            Fate::Sound => self[target].roles.is_doubted || self[self.resolve(target).0].roles.is_doubted,
             Fate::Skipped => self[page].roles.watched,
             Fate::Undecided | Fate::Dead | Fate::NoAnchor(..) => true,
         }

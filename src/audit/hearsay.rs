@@ -1,93 +1,86 @@
-//! Pages that this run has only been told of, by a worker or by a sweep that stopped. Where one turns out to bear on a
-//! finding that takes two pages, all that it added is taken back, and the run asks for it itself.
+//! Takes back what a page has added to the crawl, so that the run can ask for it again itself. That is done where a
+//! worker's page turns out to bear on a finding that takes two pages, and where an answer is in doubt.
 
 use std::io;
-use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::digest::Digest;
 use super::frontier::Queue;
 use super::graph::{Fate, Graph, Id, State};
 use super::run::{Job, Run, Tally};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Teller {
-    /// Its word is of today, but it may be shown another site.
-    Worker,
-    /// The page may have changed since.
-    StoppedSweep,
-}
+const UNREADABLE: &str = "cannot read a temporary file back";
 
 #[derive(Default)]
 pub struct Hearsay {
-    told: FxHashMap<Id, Told>,
-    /// Nobody's word is taken on these again.
-    retracted: FxHashSet<Id>,
-}
-
-struct Told {
-    teller: Teller,
-    was_rendered: bool,
+    /// The pages that workers have read. A worker may be shown another site.
+    told: FxHashSet<Id>,
 }
 
 impl Run {
     pub fn takes_hearsay(&self, job: &Job) -> bool {
-        !job.roles.rechecked && !self.tally().hearsay.retracted.contains(&job.id)
+        !job.roles.rechecked && !job.roles.is_asked_again
     }
 
-    pub fn enter_hearsay(&self, job: &Job, digest: Digest, teller: Teller) {
-        self.tally().hearsay.told.insert(job.id, Told { teller, was_rendered: digest.was_rendered });
+    pub fn enter_hearsay(&self, job: &Job, digest: Digest) {
+        self.tally().hearsay.told.insert(job.id);
         self.enter(job, digest, None);
     }
 
     /// For when no job is running. Queues the pages that a finding would rest on. False if there are none.
     pub fn retract_hearsay(&self) -> Result<bool> {
-        const UNREADABLE: &str = "cannot read a temporary file back";
         let tally = &mut *self.tally();
         if tally.hearsay.told.is_empty() {
             return Ok(false);
         }
         let pages = self.witnesses(tally).context(UNREADABLE)?;
         if pages.is_empty() {
-            tally.hearsay.told = FxHashMap::default();
-            return Ok(false);
+            tally.hearsay.told = FxHashSet::default();
         }
-        self.forget_links(&mut tally.graph, &pages).context(UNREADABLE)?;
-        forget_findings(tally, &pages);
-        for id in pages {
-            let Some(told) = tally.hearsay.told.remove(&id) else { continue };
-            let is_page = matches!(std::mem::replace(&mut tally.graph[id].state, State::Queued), State::Read(_));
-            tally.pages -= usize::from(is_page);
-            tally.rendered -= usize::from(told.was_rendered);
-            if let Some(cache) = self.plan.cache.as_ref().filter(|_| is_page && told.teller == Teller::StoppedSweep) {
-                cache.resumed.fetch_sub(1, Ordering::Relaxed);
-            }
-            tally.hearsay.retracted.insert(id);
-            tally.frontier.push(Queue::Checks, id);
-        }
-        Ok(true)
+        self.ask_again(tally, &pages)?;
+        Ok(!pages.is_empty())
     }
 
-    /// Any told page that lacks another's anchor, and a stopped sweep's that has a broken link or shares a value.
+    /// For when no job is running.
+    pub fn ask_again(&self, tally: &mut Tally, addresses: &FxHashSet<Id>) -> Result<()> {
+        self.forget(tally, addresses)?;
+        for &id in addresses {
+            let target = &mut tally.graph[id];
+            (target.state, target.roles.is_asked_again) = (State::Queued, true);
+            tally.frontier.push(Queue::Checks, id);
+        }
+        Ok(())
+    }
+
+    /// Takes back the findings and links of those addresses that were read as pages. The caller gives them a state.
+    pub fn forget(&self, tally: &mut Tally, addresses: &FxHashSet<Id>) -> Result<()> {
+        let mut pages = FxHashSet::default();
+        for id in addresses {
+            let Some(reading) = tally.readings.remove(id) else { continue };
+            tally.hearsay.told.remove(id);
+            tally.pages -= 1;
+            tally.rendered = tally.rendered.saturating_sub(usize::from(reading.was_rendered));
+            pages.insert(*id);
+        }
+        if !pages.is_empty() {
+            self.forget_links(&mut tally.graph, &pages).context(UNREADABLE)?;
+            forget_findings(tally, &pages);
+        }
+        Ok(())
+    }
+
+    /// The told pages that lack an anchor which another page links to.
     fn witnesses(&self, tally: &Tally) -> io::Result<FxHashSet<Id>> {
-        let Tally { graph, claims, hearsay: Hearsay { told, .. }, .. } = tally;
-        let is_old = |id: &Id| told.get(id).is_some_and(|told| told.teller == Teller::StoppedSweep);
-        let contested: FxHashSet<&str> = claims.contested().collect();
-        let mut pages: FxHashSet<Id> =
-            told.keys().copied().filter(|id| is_old(id) && contested.contains(graph[*id].name())).collect();
+        let mut pages = FxHashSet::default();
         self.mentions.for_each(|mention| {
-            let is_broken = match graph.fate(mention.target, mention.fragment()) {
-                Fate::Sound | Fate::Skipped => false,
-                Fate::Dead => true,
-                Fate::Undecided => self.is_failing_page(&graph[graph.resolve(mention.target).0]),
-                Fate::NoAnchor(target, _) => {
-                    pages.extend(Some(target).filter(|target| *target != mention.page && told.contains_key(target)));
-                    true
-                }
-            };
-            pages.extend(Some(mention.page).filter(|page| is_broken && is_old(page)));
+            if let Fate::NoAnchor(target, _) = tally.graph.fate(mention.target, mention.fragment())
+                && target != mention.page
+                && tally.hearsay.told.contains(&target)
+            {
+                pages.insert(target);
+            }
         })?;
         Ok(pages)
     }

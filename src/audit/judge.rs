@@ -6,6 +6,7 @@ use std::slice::from_ref;
 
 use url::Url;
 
+use super::appearance::Appearance;
 use super::digest::{Condition, Digest};
 use super::forms::Forms;
 use super::graph::{Document, State, Trust};
@@ -89,6 +90,7 @@ impl Run {
             (None, None) => Condition::Read(self.anchors_only(&served)),
         };
         let mut digest = Digest {
+            appearance: is_html.then(|| Appearance::of(&served)),
             script_made,
             was_rendered: shown.is_some(),
             doubt,
@@ -113,6 +115,7 @@ impl Run {
             links: Links::of(page, self.crawler.is_logged_in()),
             condition,
             outcomes,
+            appearance: None,
             script_made: Vec::new(),
             was_rendered: false,
             doubt: None,
@@ -123,6 +126,7 @@ impl Run {
 
     /// Settles the job, files what the rules found, and follows the links. Unless they are placed, it needs the page.
     pub fn enter(&self, job: &Job, digest: Digest, page: Option<&Page>) {
+        self.note_reading(job, &digest);
         let Digest { condition, was_rendered, doubt, variant_of, outcomes, script_made, published, links, .. } = digest;
         let state = match condition {
             Condition::Read(document) => State::Read(document),

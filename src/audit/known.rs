@@ -43,6 +43,12 @@ impl KnownDefects {
         }
     }
 
+    /// Whether a bug holds the address itself to be dead.
+    pub fn was_dead(&self, address: &str) -> bool {
+        !self.of_targets.is_empty()
+            && self.of_targets.get(&fingerprint_of(address)).is_some_and(|anchors| anchors.contains(&None))
+    }
+
     /// Whether entering the digest would clear a defect, on this page or on one that links to it.
     pub fn would_clear(&self, url: &Url, digest: &Digest) -> bool {
         let is_back = |anchor: &Option<String>| match (anchor, &digest.condition) {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::VecDeque;
 
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -166,6 +166,10 @@ impl Run {
                 continue;
             };
             ids[index] = Some(id);
+            if let Some(fragment) = fragment.filter(|_| self.plan.keeps_state && id != job.id) {
+                let name = percent_decode_str(fragment.split(":~:").next().unwrap_or(fragment)).decode_utf8_lossy();
+                tally.linked_anchors.insert((id, fingerprint_of(&name)));
+            }
             let target = &mut tally.graph[id];
             target.roles.linked.get_or_insert(lead.kind);
             let is_navigable = matches!(lead.kind, LinkKind::Anchor | LinkKind::Refresh);

@@ -5,11 +5,13 @@ pub mod anchors;
 mod appearance;
 mod automation;
 mod cache;
+mod census;
 mod conclude;
 mod cores;
 mod dead_links;
 mod delegate;
 pub mod digest;
+mod failure;
 mod forms;
 mod fragments;
 mod frontier;
@@ -32,7 +34,9 @@ mod reuse;
 mod run;
 mod semblance;
 mod shared;
+mod sitemaps;
 mod soft_404;
+mod stand_ins;
 mod start;
 mod strings;
 mod traps;
@@ -51,6 +55,8 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 pub use self::cache::Cache;
+use self::census::Census;
+pub use self::failure::{SiteFailure, SiteFault, needs_a_healthy_site};
 use self::journeys::Travels;
 pub use self::known::KnownDefects;
 use self::progress::Progress;
@@ -64,6 +70,7 @@ use crate::crawl::{Crawler, Doubt, Gates, Miss};
 use crate::findings::{Report, Summary};
 pub use crate::fingerprint::fingerprint;
 use crate::fingerprint::fingerprint_of;
+use crate::known_pages::KnownPages;
 use crate::ledger::Remembered;
 use crate::rules::{RuleSet, Slug};
 
@@ -109,6 +116,8 @@ pub struct Plan {
     pub cache: Option<Arc<Cache>>,
     /// What neither a worker nor the cache may be the one to clear.
     pub known: Arc<KnownDefects>,
+    /// What the site's health is judged against.
+    pub pages: Arc<KnownPages>,
 }
 
 impl Default for Plan {
@@ -124,6 +133,7 @@ impl Default for Plan {
             keeps_state: false,
             cache: None,
             known: Arc::default(),
+            pages: Arc::default(),
         }
     }
 }
@@ -142,6 +152,11 @@ pub struct Audit {
     pub published: BTreeMap<String, jiff::Timestamp>,
     /// What the ledger should now remember of the config's selectors.
     pub remembered: Option<Remembered>,
+    pub census: Census,
+    /// Why the site was not healthy.
+    pub failure: Option<SiteFailure>,
+    /// It was stopped before it could check that the site was still healthy.
+    pub is_interrupted: bool,
 }
 
 /// What an audit can vouch for on one page.
@@ -189,13 +204,21 @@ impl Site {
         })
     }
 
-    /// Fails if the site cannot be read at all. Cancelled, it reports what it has found, as incomplete.
+    /// An error if the site cannot be read at all, and a [`SiteFailure`] if it is not healthy. Cancelled, it reports what it has found, as incomplete.
     pub fn audit(&self, plan: Plan, cancel: CancellationToken) -> LocalBoxFuture<'_, Result<Audit>> {
         Box::pin(async move {
-            let Some(travels) = cancel.run_until_cancelled(self.travel(&plan)).await else { return Ok(self.nothing()) };
+            let Some(travels) = cancel.run_until_cancelled(self.travel(&plan)).await else {
+                return Ok(Audit { is_interrupted: true, ..self.nothing() });
+            };
             let mut travels = travels?;
-            let crawled = self.crawl(plan, &mut travels, cancel).await;
-            travels.conclude(self, crawled)
+            let crawled = self.crawl(plan, &mut travels, cancel.clone()).await;
+            let mut audit = travels.conclude(self, crawled)?;
+            audit.is_interrupted = cancel.is_cancelled();
+            // Only now, since an outage fails the journeys too.
+            if let Some(failure) = audit.failure.take() {
+                audit.fail(failure);
+            }
+            Ok(audit)
         })
     }
 
@@ -207,8 +230,10 @@ impl Site {
         let (run, mut tasks) = (Arc::new(run), JoinSet::new());
         cancel.run_until_cancelled(run.judge_endings(travels)).await;
         let start = first.as_ref().map(|(_, answer)| answer).and_then(|answer| run.semblance_for_workers(answer));
-        let crawled =
-            cancel.run_until_cancelled(run.with_workers(start, run.crawl(&mut tasks, first, &progress))).await;
+        let crawled = match run.is_walled() {
+            true => Some(Ok(())),
+            false => cancel.run_until_cancelled(run.with_workers(start, run.crawl(&mut tasks, first, &progress))).await,
+        };
         tasks.shutdown().await;
         run.quiesce().await;
         if crawled.transpose()?.is_none() {
@@ -216,12 +241,17 @@ impl Site {
         }
         // A crawl that ended early has not confirmed what it was told.
         run.retract_hearsay()?;
+        let stand_ins = run.withdraw_stand_ins()?;
+        run.tally().census.stand_ins.extend(stand_ins);
+        if run.may_count_unread() {
+            cancel.run_until_cancelled(run.count_unread()).await;
+        }
         let mut audit = run.conclude(listed);
         travels.gather(&run);
         if cancel.run_until_cancelled(self.check_automation(&run.plan, &mut audit)).await.is_none() {
             self.config.health.iter().for_each(|check| drop(audit.coverage.remove(&check.page.0)));
         }
-        if run.plan.follow && audit.report.summary.pages == 0 && !cancel.is_cancelled() {
+        if run.plan.follow && audit.report.summary.pages == 0 && audit.failure.is_none() && !cancel.is_cancelled() {
             let reason = audit.report.unverified.first().map_or("every page is left out", |doubt| &doubt.reason);
             bail!(
                 "no page of {} could be read: {reason}\nAn audit that checked nothing is not a clean one.",
@@ -234,8 +264,19 @@ impl Site {
     fn nothing(&self) -> Audit {
         let mut report = Report::new(self.config.url().to_string(), Summary::default(), Vec::new(), Vec::new());
         report.notices.push(INTERRUPTED.into());
-        let (coverage, routes, sitemap, alive, published) = Default::default();
-        Audit { report, coverage, routes, sitemap, alive, published, remembered: None }
+        let (coverage, routes, sitemap, alive, published, census) = Default::default();
+        Audit {
+            report,
+            coverage,
+            routes,
+            sitemap,
+            alive,
+            published,
+            remembered: None,
+            census,
+            failure: None,
+            is_interrupted: false,
+        }
     }
 }
 

@@ -109,6 +109,18 @@ impl<'a> Probe<'a> {
         probe
     }
 
+    /// Asks for every sample.
+    pub async fn take_all(crawler: &'a Crawler, front: (Sample, View), samples: &[Sample]) -> Self {
+        let mut probe = Self { crawler, front, others: Vec::new() };
+        probe.ask(samples).await;
+        probe
+    }
+
+    /// How many of the samples fail, and of how many.
+    pub fn failing(&self) -> (usize, usize) {
+        (self.faults().count(), self.others.len())
+    }
+
     async fn ask(&mut self, samples: &[Sample]) {
         let views = join_all(samples.iter().map(|sample| View::fetch(self.crawler, &sample.url))).await;
         self.others.extend(samples.iter().cloned().zip(views).filter(|(_, view)| !matches!(view, View::Nothing)));
@@ -145,7 +157,7 @@ impl<'a> Probe<'a> {
         if let Some(wall) = self.wall().await {
             return Some(Symptom::Wall(wall));
         }
-        let (failing, asked) = (self.faults().count(), self.others.len());
+        let (failing, asked) = self.failing();
         if let View::Failed(reason) = &self.front.1
             && failing * 2 >= asked
         {
@@ -171,7 +183,7 @@ impl<'a> Probe<'a> {
         let others_work = self.faults().count() * 2 < self.others.len();
         let is_notice = front.is_new_notice(*before);
         let was_sent_away = name_of(landing) != name_of(url) && landing.path().to_lowercase().contains("maint");
-        let looks_like_wall = front.is_dead_end && (front.is_inert || front.asks_password || was_sent_away);
+        let looks_like_wall = front.is_dead_end && (front.is_inert || front.turns_away || was_sent_away);
         let is_new = before.is_none() || has_new_heading;
         let sign = if is_notice && (front.is_dead_end || replaced > 0 || self.answers_anything(front).await) {
             "is a maintenance page"
@@ -187,11 +199,21 @@ impl<'a> Probe<'a> {
 
     /// Whether an address that cannot exist shows the front page.
     async fn answers_anything(&self, front: &Appearance) -> bool {
-        let name: String = std::iter::repeat_with(fastrand::lowercase).take(24).collect();
-        let Ok(url) = self.crawler.scope.root().join(&name) else { return false };
+        let Some(url) = unknown_address(self.crawler, "") else { return false };
         let answer = self.crawler.fetch(&url, Ask { standing: Standing::Listed, retries: false, ..Ask::PAGE }).await;
         View::of(self.crawler, &answer).appearance().is_some_and(|unknown| unknown.shows_the_same_as(front))
     }
+}
+
+/// An address on the site that cannot exist.
+pub fn unknown_address(crawler: &Crawler, ending: &str) -> Option<Url> {
+    let name: String = std::iter::repeat_with(fastrand::lowercase).take(24).collect();
+    crawler.scope.root().join(&(name + ending)).ok()
+}
+
+/// Up to `most` of the items, from all over.
+pub fn spread<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> {
+    items.iter().step_by(items.len().div_ceil(most).max(1))
 }
 
 impl Site {

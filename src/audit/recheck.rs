@@ -67,6 +67,7 @@ impl Site {
                 return Err(Unread::Failed(format!("{} is not one of the site's pages", answer.url)));
             }
             let served = parse(&answer.url, &reply).map_err(|error| Unread::Failed(error.to_string()))?;
+            crawler.learn_passwords(&served.with_passwords);
             if Appearance::of(&served).says_maintenance {
                 return Err(Unread::Failed(MAINTENANCE.into()));
             }

@@ -14,7 +14,6 @@ use url::Url;
 use super::cache::{Cache, Entry, Kind, Note};
 use super::digest::{BUILD, Condition, Digest};
 use super::graph::State;
-use super::hearsay::Teller;
 use super::judge::is_about_a_value;
 use super::run::{Job, Run};
 use super::soft_404::Soft404;
@@ -28,7 +27,6 @@ use crate::rules::{Facts, Outcome, Slug};
 const HOUR: Duration = Duration::from_secs(3_600);
 /// Less than a day, so that a daily sweep asks every time.
 const ELSEWHERE_LASTS: Duration = HOUR.saturating_mul(12);
-const RESUMES_WITHIN: Duration = HOUR.saturating_mul(24);
 /// Validators do not cover headers, and some servers get them wrong.
 const READ_AGAIN_AFTER: Duration = HOUR.saturating_mul(30 * 24);
 
@@ -43,7 +41,7 @@ pub fn basis(site: &Site, facts: &Facts, soft_404: &Soft404, start: Option<&Url>
         ignores.map(|ignore| (&ignore.rule, ignore.page.written(), ignore.target.written())).collect();
     FxBuildHasher.hash_one((
         BUILD,
-        (&config.judging, rules, ignores),
+        (&config.judging, rules, ignores, site.rules.self_links),
         (config.render.mode as u8, config.prevention.covered.is_empty()),
         (&facts.site, start, matches!(soft_404, Soft404::Page(_))),
     ))
@@ -64,7 +62,7 @@ impl Run {
     fn entry(&self, url: &Url) -> Option<Entry> {
         self.site_cache()?.get(&self.crawler.scope.identity(url)).filter(|entry| {
             entry.note.basis == self.basis
-                && is_within(entry.note.read, READ_AGAIN_AFTER)
+                && self.is_within(entry.note.read, READ_AGAIN_AFTER)
                 && !(entry.note.kind == Kind::Page && self.is_live(url))
         })
     }
@@ -73,35 +71,23 @@ impl Run {
         self.crawler.is_on_site(url).then(|| self.entry(url)?.note.validators).flatten()
     }
 
-    /// Settles the job with no request, if a sweep that stopped had got to it or another host has answered lately.
-    pub async fn recall(self: &Arc<Self>, job: &Job) -> bool {
-        let Some(cache) = self.site_cache() else { return false };
-        if job.roles.watched || job.roles.rechecked || cache.suspects.contains(&fingerprint(&job.url)) {
+    /// Skips an address on another host that has answered lately. The site itself is always asked.
+    pub fn recall(&self, job: &Job) -> bool {
+        let Some(cache) = self.site_cache().filter(|_| !self.crawler.is_on_site(&job.url)) else { return false };
+        if cache.suspects.contains(&fingerprint(&job.url)) {
             return false;
         }
-        if !self.crawler.is_on_site(&job.url) {
-            let lasts = self.lasts_elsewhere(&job.url);
-            let is_fresh = |entry: &Entry| entry.note.kind == Kind::Elsewhere && is_within(entry.note.confirmed, lasts);
-            let Some(entry) = cache.get(job.url.as_str()).filter(is_fresh) else { return false };
-            if !entry.is_unfinished {
-                cache.put(&entry.note, &[]);
-            }
-            self.tally().settle(job.id, State::Alive);
-            return true;
+        let lasts = self.lasts_elsewhere(&job.url);
+        let is_fresh =
+            |entry: &Entry| entry.note.kind == Kind::Elsewhere && self.is_within(entry.note.confirmed, lasts);
+        let Some(entry) = cache.get(job.url.as_str()).filter(is_fresh) else { return false };
+        if !entry.is_unfinished {
+            cache.put(&entry.note, &[]);
         }
-        let is_recent = |at| is_within(at, RESUMES_WITHIN) && cache.written.is_none_or(|written| written < at);
-        let Some(entry) = self.entry(&job.url).filter(|entry| entry.is_unfinished && is_recent(entry.note.confirmed))
-        else {
-            return false;
-        };
-        // Where links are not judged, nothing would tell that this page is what leads to a failing one.
-        if !self.takes_hearsay(job) || !self.rules.runs_on(&Slug::DeadLink, &job.url) {
-            return false;
-        }
-        let kind = entry.note.kind;
-        let is_settled = self.settle_from(job, entry, Some(Teller::StoppedSweep)).await;
-        cache.resumed.fetch_add(usize::from(is_settled && kind == Kind::Page), Ordering::Relaxed);
-        is_settled
+        let mut tally = self.tally();
+        tally.settle(job.id, State::Alive);
+        tally.recalled += 1;
+        true
     }
 
     /// Settles a job whose server says that nothing has changed. An error asks for the body after all.
@@ -118,18 +104,24 @@ impl Run {
                 decision => return Err(decision),
             }
         }
-        let entry = Entry { note: Note { confirmed: Timestamp::now(), ..entry.note }, ..entry };
+        let entry = Entry { note: Note { confirmed: self.clock.now(), ..entry.note }, ..entry };
         if let Some(cache) = self.site_cache() {
             cache.put(&entry.note, &entry.packed);
         }
         if entry.note.kind == Kind::Page {
             self.tally().health.worked(job.taken);
         }
-        if self.settle_from(job, entry, None).await { Ok(()) } else { Err(Decision::Stream) }
+        let is_resumed = entry.is_unfinished && entry.note.kind == Kind::Page;
+        if !self.settle_from(job, entry).await {
+            return Err(Decision::Stream);
+        }
+        if let Some(cache) = self.site_cache().filter(|_| is_resumed) {
+            cache.resumed.fetch_add(1, Ordering::Relaxed);
+        }
+        Ok(())
     }
 
-    /// `teller` is `None` where the server has just spoken for the entry.
-    async fn settle_from(self: &Arc<Self>, job: &Job, entry: Entry, teller: Option<Teller>) -> bool {
+    async fn settle_from(self: &Arc<Self>, job: &Job, entry: Entry) -> bool {
         let is_stylesheet = match entry.note.kind {
             Kind::Page => false,
             Kind::Stylesheet => true,
@@ -144,18 +136,11 @@ impl Run {
         let job = job.clone();
         let settled = self.compute(move |run| {
             let digest = entry.digest().filter(|digest| !run.plan.known.would_clear(&job.url, digest))?;
-            // Someone may have mended the page since, and a finding must be true now.
-            if teller.is_some() && digest.outcomes.iter().any(|outcome| !outcome.occurrences.is_empty()) {
-                return None;
-            }
             if !run.is_affordable(is_stylesheet) {
                 run.tally().settle(job.id, State::missed(Skip::Unvisited));
                 return Some(());
             }
-            match teller {
-                Some(teller) => run.enter_hearsay(&job, digest, teller),
-                None => run.enter(&job, digest, None),
-            }
+            run.enter(&job, digest, None);
             Some(())
         });
         settled.await.flatten().is_some()
@@ -164,6 +149,10 @@ impl Run {
     /// Stores a page that has just been judged. Unless its links are placed, it needs the page.
     pub fn keep(&self, job: &Job, reply: &Reply, digest: &mut Digest, page: Option<&Page>) {
         let Some(cache) = self.site_cache() else { return };
+        // A digest has a link's address without its password.
+        if page.is_some_and(|page| !page.with_passwords.is_empty()) {
+            return;
+        }
         let kind = match digest.condition {
             Condition::Read(_) if !self.is_live(&job.url) => Kind::Page,
             Condition::Stylesheet => Kind::Stylesheet,
@@ -173,17 +162,18 @@ impl Run {
         if digest.doubt.is_some() || digest.outcomes.iter().any(is_open) {
             return;
         }
-        // These are kept for resuming only. A script can change what was rendered or a number, the answer for an unknown
+        // A 304 does not speak for these. A script can change what was rendered or a number, the answer for an unknown
         // address can change what a suspect is, and a header alone can mend garbled text.
         let is_garbled = |outcome: &Outcome| outcome.rule == Slug::EncodingArtifact && !outcome.occurrences.is_empty();
         let is_settled = !digest.was_rendered
             && !digest.was_suspect
             && !digest.outcomes.iter().any(|found| is_about_a_value(found) || is_garbled(found));
+        let Some(validators) = Validators::of(reply).filter(|_| is_settled) else { return };
         if let Some(page) = page {
             digest.links.place(page);
         }
         if let Some(packed) = Entry::pack(digest) {
-            let (validators, likeness) = (Validators::of(reply).filter(|_| is_settled), digest.likeness.clone());
+            let (validators, likeness) = (Some(validators), digest.likeness.clone());
             cache.put(&Note { validators, likeness, ..self.note(&job.url, kind) }, &packed);
         }
     }
@@ -200,7 +190,7 @@ impl Run {
     }
 
     fn note(&self, url: &Url, kind: Kind) -> Note {
-        let (address, now) = (url.as_str().into(), Timestamp::now());
+        let (address, now) = (url.as_str().into(), self.clock.now());
         Note { address, kind, basis: self.basis, read: now, confirmed: now, validators: None, likeness: None }
     }
 
@@ -208,10 +198,9 @@ impl Run {
         let usual = if is_loopback(url) { Duration::ZERO } else { ELSEWHERE_LASTS };
         self.config.crawl.external_cache.map_or(usual, |period| period.0)
     }
-}
 
-/// False for a time to come: the clock has been set back.
-fn is_within(at: Timestamp, period: Duration) -> bool {
-    let age = Timestamp::now().as_millisecond() - at.as_millisecond();
-    u64::try_from(age).is_ok_and(|age| Duration::from_millis(age) < period)
+    /// False for a time to come: the clock has been set back.
+    fn is_within(&self, at: Timestamp, period: Duration) -> bool {
+        Duration::try_from(self.clock.now().duration_since(at)).is_ok_and(|age| age < period)
+    }
 }

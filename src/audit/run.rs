@@ -10,7 +10,9 @@ use tokio::sync::RwLock;
 use tokio::task::JoinSet;
 use url::Url;
 
+use super::census::Census;
 use super::delegate::Delegation;
+use super::failure::{SiteFailure, SiteFault};
 use super::frontier::{Frontier, Lane, Queue};
 use super::graph::{Graph, Id, Roles, State, Target};
 use super::health::Health;
@@ -19,9 +21,11 @@ use super::mentions::Mentions;
 use super::progress::Progress;
 use super::render::Renderer;
 use super::soft_404::Soft404;
+use super::stand_ins::Reading;
 use super::traps::{Trail, Traps};
 use super::{Plan, cores};
 use crate::browser::Decision;
+use crate::clock::Clock;
 use crate::config::Config;
 use crate::crawl::{Answer, Crawler, Doubt, Miss, Standing, ahead_if, host_of, locked};
 use crate::findings::{Occurrence, Unverified};
@@ -34,6 +38,7 @@ use crate::sources::Sources;
 pub struct Run {
     pub config: Arc<Config>,
     pub rules: Arc<RuleSet>,
+    pub clock: Arc<dyn Clock>,
     pub plan: Plan,
     pub crawler: Crawler,
     pub facts: Facts,
@@ -80,6 +85,13 @@ pub struct Tally {
     pub notices: Vec<String>,
     pub published: BTreeMap<String, jiff::Timestamp>,
     pub is_complete: bool,
+    pub failure: Option<SiteFailure>,
+    pub readings: FxHashMap<Id, Reading>,
+    /// Each target and hash of an id that another page links to. Only for a plan that keeps state.
+    pub linked_anchors: FxHashSet<(Id, u64)>,
+    pub census: Census,
+    /// Other hosts' addresses that were not asked for, as they answered lately.
+    pub recalled: usize,
 }
 
 #[derive(Default)]
@@ -169,6 +181,11 @@ impl Run {
             notices: Vec::new(),
             published: BTreeMap::new(),
             is_complete: true,
+            failure: None,
+            readings: FxHashMap::default(),
+            linked_anchors: FxHashSet::default(),
+            census: Census::default(),
+            recalled: 0,
         };
         Self {
             renderer: Renderer::new(&site.config.render, &crawler),
@@ -176,6 +193,7 @@ impl Run {
             sources: Sources::new(&site.config, &site.rules),
             config: site.config.clone(),
             rules: site.rules.clone(),
+            clock: site.clock.clone(),
             mentions: Mentions::default(),
             basis: super::reuse::basis(site, &facts, &soft_404, start.as_ref()),
             computing: Arc::default(),
@@ -216,6 +234,11 @@ impl Run {
         roles.seeded || roles.trap.is_none() && self.covers(url)
     }
 
+    /// Whether the address is on the site's origin.
+    pub fn is_own(&self, target: &Target) -> bool {
+        target.address.strip_suffix(target.name()) == Some(self.origin())
+    }
+
     pub fn covers(&self, url: &Url) -> bool {
         self.plan.follow && self.crawler.scope.contains(url) && self.config.crawl.include.admits(url)
     }
@@ -247,6 +270,7 @@ impl Run {
         first: Option<(Job, Answer)>,
         progress: &Progress,
     ) -> Result<()> {
+        let mut session = self.crawler.watch_session().await;
         if let Some((job, answer)) = first {
             self.clone().receive(job, answer, Decision::Stream).await;
         }
@@ -265,18 +289,22 @@ impl Run {
                     progress.show(settled, tally.graph.len(), tally.pages);
                 }
                 let is_drained = ended.is_none();
-                // A false bug outlasts the outage, so a sweep spends a request where an audit does not.
-                let would_file = self.plan.keeps_state && tally.health.ends_in_failure();
-                tally.health.wants_control(is_drained)
-                    || is_drained && (would_file || self.suspects(&tally.graph).next().is_some())
+                tally.health.wants_control(is_drained) || is_drained && self.suspects(&tally.graph).next().is_some()
             };
-            if let Some(halt) = self.examine(wants_control).await {
+            let failure = match session.check(ended.is_none()).await {
+                Some((reason, advice)) => Some(SiteFailure::new(SiteFault::Stopped, reason, advice)),
+                None => self.examine(wants_control).await,
+            };
+            if let Some(failure) = failure {
                 tasks.shutdown().await;
-                self.halt(&halt);
+                self.halt(failure);
                 return Ok(());
             }
-            if ended.is_none() && !self.recheck() && !self.retract_hearsay()? {
+            if ended.is_none() && !self.recheck() && !self.take_second_look().await? && !self.retract_hearsay()? {
                 self.confirm_missing_anchors().await;
+                if let Some(failure) = self.check_end().await {
+                    self.halt(failure);
+                }
                 return Ok(());
             }
         }
@@ -291,6 +319,9 @@ impl Run {
                 tally.frontier.release(lane);
                 continue;
             }
+            // An answer from a target that was dead closes bugs.
+            let target = &mut tally.graph[id];
+            target.roles.is_doubted |= self.plan.known.was_dead(&target.address);
             let visit = ahead_if(!self.plan.checks_links, self.clone().visit(tally.take(id)));
             let run = self.clone();
             tasks.spawn(async move {

@@ -3,6 +3,7 @@
 use tokio::sync::OnceCell;
 use url::Url;
 
+use super::probe::unknown_address;
 use super::render::Renderer;
 use super::visit::parse;
 use crate::browser::{has_scripts, is_script_shell};
@@ -43,8 +44,7 @@ impl Soft404 {
 
     async fn try_probe(crawler: &Crawler, start: Option<&Answer>) -> Option<Self> {
         let ask = async || {
-            let name: String = std::iter::repeat_with(fastrand::lowercase).take(24).collect();
-            let url = crawler.scope.root().join(&name).ok().filter(|url| !crawler.is_in_folder(url))?;
+            let url = unknown_address(crawler, "").filter(|url| !crawler.is_in_folder(url))?;
             let ask = Ask { standing: Standing::Listed, retries: false, ..Ask::PAGE };
             let Answer { url: landing, has_moved, result } = crawler.fetch(&url, ask).await;
             let reply = result.ok().filter(|reply| reply.is_html() && crawler.is_on_site(&landing))?;

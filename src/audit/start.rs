@@ -10,7 +10,7 @@ use super::graph::{Id, State};
 use super::health::HOW_TO_ALLOW;
 use super::run::{Job, Run, Tally};
 use super::soft_404::Soft404;
-use super::{Plan, Site};
+use super::{Plan, Site, fingerprint};
 use crate::crawl::{Answer, Ask, Crawler, Doubt, Miss, Skip, Standing};
 use crate::rules::{Facts, Slug};
 use crate::wording::count;
@@ -29,7 +29,11 @@ pub struct Opening {
 }
 
 impl Site {
-    pub(super) async fn begin(&self, plan: Plan) -> Result<Opening> {
+    pub(super) async fn begin(&self, mut plan: Plan) -> Result<Opening> {
+        let is_stranger = self.lacks_login().await;
+        if is_stranger {
+            plan.pages = Default::default();
+        }
         let mut crawler = self.crawler.with_robots().await?;
         let files = crawler.folder_pages().filter(|_| plan.follow).transpose()?;
         let mut start = None;
@@ -47,10 +51,19 @@ impl Site {
             async { if wants_probe { Soft404::probe(&crawler, start.as_ref()).await } else { Soft404::Never } },
             async { if plan.follow { crawler.read_sitemaps(MAX_LISTED).await } else { Default::default() } },
         );
-        let facts = Facts::new(site.clone(), Some(jiff::Timestamp::now()));
+        let facts = Facts::new(site.clone(), Some(self.clock.now()));
         let run = Run::new(self, plan, crawler, facts, soft_404, start.as_ref().map(|answer| answer.url.clone()));
+        run.tally().health.is_stranger = is_stranger;
+        if let Some(answer) = &start {
+            if let Some(failure) = run.sitemap_failure(&listing).await {
+                run.tally().fail(failure);
+            }
+            run.check_start(answer, &listing.pages).await;
+        }
 
         let mut tally = run.tally();
+        tally.census.pages.sitemaps = listing.read.iter().map(fingerprint).collect();
+        tally.census.pages.listed = listing.pages.len();
         if site.origin() != self.config.url().origin() {
             let given = self.config.url();
             tally
@@ -73,7 +86,7 @@ impl Site {
                 .notices
                 .push(format!("The sitemap was left aside: it lists {pages} of another site, such as {example}."));
         }
-        tally.is_complete = !listing.is_partial;
+        tally.is_complete &= !listing.is_partial;
 
         let first = start.map(|answer| {
             let id = run.name(&mut tally, &answer.url);

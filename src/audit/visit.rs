@@ -33,7 +33,7 @@ fn not_read(error: &Unreadable) -> String {
 
 impl Run {
     pub async fn visit(self: Arc<Self>, mut job: Job) {
-        if self.recall(&job).await {
+        if self.recall(&job) {
             return;
         }
         if self.delegate(&job).await {
@@ -52,7 +52,7 @@ impl Run {
         let ask = Ask {
             accept,
             standing: job.roles.standing(),
-            fresh: job.roles.rechecked || !self.plan.follow,
+            fresh: job.roles.rechecked || job.roles.is_asked_again || !self.plan.follow,
             retries: !job.roles.rechecked || job.roles.is_busy,
             known: Some(&is_known),
             ..Ask::PAGE
@@ -81,7 +81,7 @@ impl Run {
             match &answer.result {
                 Ok(reply) if reply.is_html() => health.worked(job.taken),
                 Ok(_) => {}
-                Err(miss) => health.failed(job.id, miss, job.roles.navigable),
+                Err(miss) => health.failed(job.id, miss),
             }
         }
         if let Some(to) = self.soft_404.redirect_of(&job.url, &answer).filter(|_| self.is_audited(&job.url, job.roles))

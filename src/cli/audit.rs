@@ -48,8 +48,9 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     if options.format() != Format::Human || options.output.is_some() {
         report.notices.iter().for_each(|notice| anstream::eprintln!("note: {}", printable(notice)));
     }
+    let has_failed = report.summary.failure.is_some() || interrupt.is_cancelled();
     let exit = printer.print(report)?;
-    Ok(if interrupt.is_cancelled() { Exit::Failed } else { exit })
+    Ok(if has_failed { Exit::Failed } else { exit })
 }
 
 /// `public` is a folder even if it is missing. `example.com` is one only if it exists.

@@ -18,6 +18,8 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     let site = options.site(args.crawl.apply(options.config()?)).await?;
     let ledger = options.ledger(&site.config)?;
     let stop = options.on_interrupt()?;
-    let exit = printer.print(options.sweep(&site, &ledger, stop.clone()).await?)?;
-    Ok(if stop.is_cancelled() { Exit::Failed } else { exit })
+    let report = options.sweep(&site, &ledger, stop.clone()).await?;
+    let has_failed = report.summary.failure.is_some() || stop.is_cancelled();
+    let exit = printer.print(report)?;
+    Ok(if has_failed { Exit::Failed } else { exit })
 }

@@ -45,6 +45,7 @@ pub use self::keeper::Keeper;
 pub use self::pace::Signal;
 use self::robots::Robots;
 pub use self::scope::Scope;
+pub use self::sitemap::Listing;
 pub use self::validators::Validators;
 use crate::config::Config;
 use crate::config::values::is_loopback;

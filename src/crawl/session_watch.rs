@@ -103,8 +103,8 @@ impl Control {
 }
 
 impl SessionWatch {
-    /// Why the crawl must stop, if its session has ended. `is_last` says that the crawl has nothing left to ask.
-    pub async fn check(&mut self, is_last: bool) -> Option<String> {
+    /// Why the crawl must stop and what to do, if its session has ended. `is_last`: it has nothing left to ask.
+    pub async fn check(&mut self, is_last: bool) -> Option<(String, &'static str)> {
         if !self.crawler.has_session() {
             return None;
         }
@@ -166,19 +166,15 @@ fn suspects(unchecked: &[Exchange]) -> Vec<&Url> {
     suspects.into_iter().map(|exchange| &exchange.url).collect()
 }
 
-fn explain(suspects: &[&Url]) -> String {
+fn explain(suspects: &[&Url]) -> (String, &'static str) {
+    const EXCLUDE: &str = "Name that address in `[crawl] exclude`, and run it again.";
     let names: Vec<_> = suspects.iter().map(|url| shorten(name_of(url), 200)).collect();
     match &names[..] {
-        [] => "The login's session ended, so the audit stopped early. Give the account a session that lasts longer."
-            .into(),
-        [only] => format!(
-            "The login's session ended when {only} was requested, so the audit stopped early. Name that address in \
-             `[crawl] exclude`, and run it again."
-        ),
-        several => format!(
-            "The login's session ended, so the audit stopped early. Unless it expired, one of these requests ended it, \
-             the likeliest first: {}. Name that address in `[crawl] exclude`, and run it again.",
-            several.join(", ")
-        ),
+        [] => ("the login's session ended".into(), "Give the account a session that lasts longer."),
+        [only] => (format!("the login's session ended when {only} was requested"), EXCLUDE),
+        several => {
+            let reason = "the login's session ended. Unless it expired, one of these requests ended it";
+            (format!("{reason}, the likeliest first: {}", several.join(", ")), EXCLUDE)
+        }
     }
 }

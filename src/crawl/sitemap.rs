@@ -31,6 +31,14 @@ pub struct Listing {
     pub is_partial: bool,
     /// How many addresses are on another origin, and one of them.
     pub foreign: Option<(usize, Url)>,
+    /// The sitemaps that were read to their end.
+    pub read: Vec<Url>,
+    /// The others that were asked for, with the answer if it was no success.
+    pub unread: Vec<(Url, Option<Miss>)>,
+    /// Whether robots.txt names none, so that the usual addresses were tried.
+    pub is_guess: bool,
+    /// Whether one may not be asked for.
+    pub has_skipped: bool,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -53,7 +61,7 @@ impl Crawler {
         let named = named.iter().filter_map(|name| root.join(name).ok());
         let mut queue: VecDeque<_> =
             named.filter(|url| !is_guess || self.is_on_site(url)).map(|url| (url, 0)).collect();
-        let (mut listing, mut seen) = (Listing::default(), FxHashSet::default());
+        let (mut listing, mut seen) = (Listing { is_guess, ..Listing::default() }, FxHashSet::default());
         while let Some((url, depth)) = queue.pop_front().filter(|_| listing.pages.len() <= most) {
             if !seen.insert(url.clone()) {
                 continue;
@@ -63,14 +71,23 @@ impl Crawler {
                 break;
             }
             let is_promised = !is_guess || depth > 0;
-            let sitemap = match self.fetch(&url, Ask::file(MAX_BYTES, Standing::Listed)).await.result {
+            let result = self.fetch(&url, Ask::file(MAX_BYTES, Standing::Listed)).await.result;
+            let miss = result.as_ref().err().cloned();
+            let sitemap = match result {
                 Ok(reply) => tokio::task::spawn_blocking(move || parse(&reply.body)).await.ok().flatten(),
-                Err(Miss::Skipped(_)) => continue,
+                Err(Miss::Skipped(_)) => {
+                    listing.has_skipped = true;
+                    continue;
+                }
                 Err(Miss::Unverified(doubt)) if is_promised => {
                     Some(Sitemap { fault: Some(doubt.to_string()), ..Sitemap::default() })
                 }
                 Err(_) => None,
             };
+            match sitemap.as_ref().is_some_and(|sitemap| sitemap.fault.is_none()) {
+                true => listing.read.push(url.clone()),
+                false => listing.unread.push((url.clone(), miss)),
+            }
             let Some(sitemap) = sitemap else {
                 listing.faults.extend(is_promised.then(|| (url, "there is no sitemap at this address".into())));
                 continue;

@@ -55,6 +55,11 @@ impl Agenda {
         Self { last: last_good_sweep, ..Self::default() }
     }
 
+    /// A sweep is due at once, and nothing is written until one has gone well.
+    pub fn after_failure() -> Self {
+        Self { failures: 1, ..Self::default() }
+    }
+
     /// None once a schedule has ended.
     pub fn next_sweep(&self, config: &Config, now: Timestamp) -> Option<Timestamp> {
         // A last sweep in the future means that the clock was wrong then. Waiting for it could take years.

@@ -43,7 +43,7 @@ impl Watch {
         let swept = self.recorded(&errand, &self.stop, self.sweep_by_schedule(&errand)).await;
         let ended = match swept {
             _ if self.stop.is_cancelled() => Cycle::Worked,
-            Ok(report) => Cycle::Swept { pages: report.summary.pages },
+            Ok(report) => report.summary.failure.map_or(Cycle::Swept { pages: report.summary.pages }, Cycle::Failed),
             Err(error) => Cycle::Failed(format!("{error:#}")),
         };
         let is_swept = matches!(ended, Cycle::Swept { .. });
@@ -105,21 +105,26 @@ impl Watch {
         }
         // A part of the site says nothing of how the whole stands.
         let counts = *errand != Errand::Narrowed;
+        let trouble = match &swept {
+            Ok(report) => report.summary.failure.clone(),
+            Err(error) => Some(format!("{error:#}")),
+        };
         if counts {
             let mut state = self.state();
-            state.agenda.swept(span, swept.is_ok(), *errand != Errand::Round);
-            state.sweeps.count(swept.is_ok());
-            state.sweep_trouble = swept.as_ref().err().map(|error| format!("{error:#}"));
+            state.agenda.swept(span, trouble.is_none(), *errand != Errand::Round);
+            state.sweeps.count(trouble.is_none());
+            state.sweep_trouble = trouble.clone();
         }
-        match &swept {
-            Ok(report) => {
+        match (&swept, trouble) {
+            (Ok(_), Some(trouble)) => log::error(&self.name, "sweep failed", &anyhow::anyhow!(trouble)),
+            (Ok(report), None) => {
                 log::info(&self.name, "swept", about(report, started));
                 if counts {
                     locked(&self.trend).swept(span, report);
                     self.mark_trend()?;
                 }
             }
-            Err(error) => log::error(&self.name, "sweep failed", error),
+            (Err(error), _) => log::error(&self.name, "sweep failed", error),
         }
         swept
     }

@@ -17,7 +17,7 @@ use crate::config::Config;
 use crate::config::secret::Hidden;
 use crate::crawl::{Gates, locked};
 use crate::findings::Filed;
-use crate::ledger::{Ledger, Outage, Run};
+use crate::ledger::{Ledger, Outage};
 use crate::notify::Notifier;
 use crate::rules::RuleSet;
 
@@ -87,6 +87,26 @@ impl Tally {
     }
 }
 
+impl State {
+    /// A site whose last sweep failed is still failing after a restart.
+    fn recall_last_sweep(&mut self, ledger: &Ledger) -> Result<()> {
+        for run in ledger.runs().rev() {
+            let run = run?;
+            let Some(span) = run.ended.map(|ended| Span { started: run.started, ended }) else { continue };
+            if run.is_good_sweep() {
+                self.agenda = Agenda::after(Some(span));
+                break;
+            }
+            if let Some(reason) = run.sweep_failure() {
+                self.agenda = Agenda::after_failure();
+                self.sweep_trouble = Some(reason.into());
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Setup {
     /// The mistakes that show without a secret.
     pub fn check(config: &Config) -> Result<()> {
@@ -110,10 +130,11 @@ impl Setup {
 impl Watch {
     pub(super) fn open(name: String, setup: Setup, stop: CancellationToken) -> Result<Self> {
         let ledger = Ledger::open(&setup.site.config)?;
-        let last = ledger.runs().rev().find(|run| run.as_ref().map_or(true, Run::is_good_sweep)).transpose()?;
-        let last = last.and_then(|run| Some(Span { started: run.started, ended: run.ended? }));
-        let outage = ledger.outage()?;
-        let state = State { agenda: Agenda::after(last), has_new_settings: true, outage, ..State::default() };
+        let mut state = State { has_new_settings: true, outage: ledger.outage()?, ..State::default() };
+        state.recall_last_sweep(&ledger)?;
+        if state.sweep_trouble.is_some() {
+            setup.notifier.hold_heartbeat();
+        }
         Ok(Self {
             trend: Mutex::new(Trend::read(&setup.site.config)?),
             name,
@@ -141,6 +162,9 @@ impl Watch {
 
     /// A run in hand ends under the settings that it began with.
     pub(super) fn reconfigure(&self, setup: Setup) {
+        if self.state().sweep_trouble.is_some() {
+            setup.notifier.hold_heartbeat();
+        }
         *locked(&self.setup) = setup;
         let mut state = self.state();
         (state.has_new_settings, state.config_trouble) = (true, None);

@@ -23,12 +23,19 @@ impl Run {
     pub const INTERRUPTED: &str = "interrupted: ";
     /// In the outcome of a sweep that flags kept from part of the site.
     pub const NARROWED: &str = " (narrowed by flags)";
-    const FAILED: &str = "failed: ";
+    /// Starts the outcome of a run that failed.
+    pub const FAILED: &str = "failed: ";
 
     /// Whether a schedule counts from it.
     pub fn is_good_sweep(&self) -> bool {
         let is_narrowed = self.outcome.as_ref().is_some_and(|text| text.contains(Self::NARROWED));
         self.kind == RunKind::Sweep && self.went_well() && !is_narrowed
+    }
+
+    /// Why it failed, if it is a sweep of the whole site that did.
+    pub fn sweep_failure(&self) -> Option<&str> {
+        let reason = self.outcome.as_ref()?.strip_prefix(Self::FAILED)?;
+        (self.kind == RunKind::Sweep && !reason.contains(Self::NARROWED)).then_some(reason)
     }
 
     /// Whether it ran to its end.

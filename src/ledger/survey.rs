@@ -1,18 +1,18 @@
 //! What the sweeps have seen of the site as a whole.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Ledger, folder};
+use super::{Ledger, Strikes, folder};
 use crate::config::Config;
 use crate::crawl::{Scope, locked};
 use crate::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
-use crate::known_pages::KnownPages;
+use crate::known_pages::{KnownPages, Signature};
 
 const FILE: &str = "survey.json";
 
@@ -36,15 +36,24 @@ pub struct Survey {
     /// `None` in format 1, and until a sweep has found the site healthy.
     #[serde(default)]
     pub pages: Option<KnownPages>,
+    /// What some pages seem to show in their place, such as a maintenance page, and how long they have. By their hash.
+    #[serde(default)]
+    pub stand_ins: BTreeMap<u64, (Signature, Option<Strikes>)>,
 }
 
-/// So many targets have died at once that the fault is unlikely to be theirs.
+/// So many targets have died at once that the fault is unlikely to be theirs, or the site itself is not healthy.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Outage {
     pub since: Timestamp,
     /// Hashes of the targets that died.
     pub died: BTreeSet<u64>,
     pub were_alive: usize,
+    /// What is wrong with the site. `None` where it is only other hosts that have died.
+    #[serde(default)]
+    pub reason: Option<String>,
+    /// The sweeps that have found the same gone and the rest healthy. With enough of them, it is accepted.
+    #[serde(default)]
+    pub strikes: Option<Strikes>,
 }
 
 impl Survey {
@@ -93,14 +102,29 @@ impl Survey {
 
     /// Takes what the outage has left for the site's new state. Returns whether there was an outage.
     pub fn accept_outage(&mut self) -> bool {
-        let Some(outage) = self.outage.take() else { return false };
-        self.retain_alive(|target| !outage.died.contains(&target));
+        if self.outage.is_none() && self.stand_ins.is_empty() {
+            return false;
+        }
+        let died = self.outage.take().map(|outage| outage.died).unwrap_or_default();
+        self.retain_alive(|target| !died.contains(&target));
+        let pages = self.pages.get_or_insert_default();
+        pages.signatures.retain(|page, _| !died.contains(page));
+        pages
+            .signatures
+            .extend(std::mem::take(&mut self.stand_ins).into_iter().map(|(page, (shown, _))| (page, Some(shown))));
+        pages.listed = 0;
+        pages.accepted.extend(died);
         true
     }
 }
 
 impl Outage {
     pub fn describe(&self) -> String {
+        if let Some(reason) = &self.reason {
+            return format!(
+                "an outage: {reason}. Sweeps fail and dead-link repairs stop until a sweep finds it over, or `sitemend bugs retry --outage` says that the site is meant to be so"
+            );
+        }
         format!(
             "an outage: {} of the {} targets that were alive have died. Dead-link repairs stop until a sweep finds them back, or `sitemend bugs retry --outage` says that they are gone for good",
             self.died.len(),
@@ -144,5 +168,26 @@ impl Ledger {
         let saved = self.folder.write(FILE, survey);
         *locked(&self.outage) = saved.is_ok().then(|| survey.outage.clone());
         saved
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_survey_of_format_1_knows_its_pages_and_goes_on_knowing_what_was_alive() {
+        let url = |name| Url::parse("https://a.example/").unwrap().join(name).unwrap();
+        let mut survey: Survey = serde_json::from_value(serde_json::json!({
+            "complete": true, "routes": ["/", "/a/", "/a.png", "/b.html"], "sitemap": [], "alive": [fingerprint(&url("/a/"))],
+            "outage": { "since": "2026-01-01T00:00:00Z", "died": [fingerprint(&url("/a/"))], "were_alive": 1 },
+        }))
+        .unwrap();
+        assert_eq!(survey.known_pages(&url("/")).samples, ["/", "/a/", "/b.html"]);
+        assert!(survey.accept_outage() && survey.alive.is_empty());
+        assert_eq!(
+            ["/a/#top", "/a/?utm_source=x", "/c/"].map(|name| survey.was_ever_alive(&url(name))),
+            [true, true, false]
+        );
     }
 }

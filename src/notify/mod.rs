@@ -37,7 +37,7 @@ type Log = Arc<dyn Fn(&str) + Send + Sync>;
 pub enum Cycle {
     /// A sweep of the whole site, and whatever followed it.
     Swept { pages: usize },
-    /// A sweep that could not run, and why.
+    /// A sweep that could not run or whose site was not healthy, and why.
     Failed(String),
     /// Anything else that may have changed bugs.
     Worked,
@@ -100,6 +100,13 @@ impl Notifier {
         })?;
         *read = (Some(revision), postponed);
         Ok(read.1.until)
+    }
+
+    /// For a site whose last sweep failed before this notifier was started. No ping goes out until a sweep goes well.
+    pub fn hold_heartbeat(&self) {
+        if let Some(heartbeat) = &self.heartbeat {
+            heartbeat.hear(&Cycle::Failed(String::new()));
+        }
     }
 
     /// Gives what is pending a last chance, before an exit.

@@ -11,6 +11,10 @@ const COLUMNS: [&str; 10] =
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut table = csv::Writer::from_writer(out);
     table.write_record(COLUMNS)?;
+    // A table without rows would pass for a clean site.
+    if let Some(reason) = &report.summary.failure {
+        table.write_record(["", "", "error", "", "", "", &cell(&format!("the run failed: {reason}")), "", "", ""])?;
+    }
     for finding in &report.findings {
         for found in finding.occurrences.iter() {
             let optional = |text: &Option<String>| cell(text.as_deref().unwrap_or_default());

@@ -27,7 +27,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let causes = causes::of(&report.findings);
     let site = if report.site.is_empty() { "Linted files" } else { &report.site };
     let name = escape(site.trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/'));
-    let verdict = causes::verdict(report, &causes);
+    let verdict = super::human::headline(report, &causes);
     let tone = if causes.is_empty() && report.summary.complete { " clean" } else { "" };
     // Only this style and this script may apply, whatever else came to be in the file.
     let [style_hash, script_hash] = [STYLE, SCRIPT].map(|source| BASE64.encode(Sha256::digest(source)));

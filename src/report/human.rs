@@ -103,6 +103,17 @@ fn write_unverified(unverified: &[Unverified], out: &mut dyn Write) -> io::Resul
     if by_reason.is_empty() { Ok(()) } else { writeln!(out) }
 }
 
+/// A run's outcome in a few words, which never call a failed or a partial run clean.
+pub fn headline(report: &Report, causes: &[Cause]) -> String {
+    let verdict = causes::verdict(report, causes);
+    match report.summary.failure {
+        Some(_) if report.findings.is_empty() => "The run failed".into(),
+        Some(_) => format!("The run failed, with {verdict}"),
+        None if report.summary.complete => verdict,
+        None => format!("{verdict}, in a partial run"),
+    }
+}
+
 fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::Result<()> {
     let summary = &report.summary;
     let is_of_files = report.site.is_empty();
@@ -115,8 +126,9 @@ fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::
     }
     checked.extend(summary.known.map(|known| format!("{} in the baseline", count(known, "occurrence"))));
     let clean = if summary.complete { GOOD.bold() } else { BOLD };
-    let style = causes.first().map_or(clean, |worst| style_of(worst.severity));
-    let verdict = causes::verdict(report, causes);
+    let worst = summary.failure.as_ref().map(|_| Severity::Error).or(causes.first().map(|worst| worst.severity));
+    let style = worst.map_or(clean, style_of);
+    let verdict = headline(report, causes);
     let incomplete = match (summary.complete, is_of_files) {
         (true, _) => "",
         (false, true) => " Not every file was read.",

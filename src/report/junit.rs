@@ -15,7 +15,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     }
     let mut suites = vec![suite("sitemend", vec![run(report)])];
     for (rule, mut cases) in by_rule {
-        if cases.is_empty() {
+        if cases.is_empty() && report.summary.failure.is_some() {
+            cases.push(TestCase::new("not judged, as the run failed", TestCaseStatus::skipped()));
+        } else if cases.is_empty() {
             cases.push(TestCase::new("no findings", TestCaseStatus::success()));
         }
         suites.push(suite(rule.as_str(), cases));
@@ -43,7 +45,10 @@ fn run(report: &Report) -> TestCase {
     let mut status = TestCaseStatus::success();
     if !report.summary.complete {
         status = TestCaseStatus::non_success(NonSuccessKind::Error);
-        status.set_message(format!("the crawl stopped after {}", count(report.summary.pages, "page")));
+        status.set_message(match &report.summary.failure {
+            Some(reason) => format!("the run failed: {}", text(reason)),
+            None => format!("a partial run: the crawl stopped after {}", count(report.summary.pages, "page")),
+        });
     }
     let mut case = TestCase::new("every page was reached", status);
     if !report.notices.is_empty() {

@@ -16,7 +16,7 @@ const PLACES_SHOWN: usize = 5;
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let causes = causes::of(&report.findings);
     let summary = &report.summary;
-    writeln!(out, "## sitemend: {}\n", causes::verdict(report, &causes))?;
+    writeln!(out, "## sitemend: {}\n", super::human::headline(report, &causes))?;
     if !report.site.is_empty() {
         write!(out, "{}: ", code(&report.site))?;
     }

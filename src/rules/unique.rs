@@ -20,11 +20,6 @@ impl Claims {
         }
     }
 
-    /// The pages whose value another has claimed too.
-    pub fn contested(&self) -> impl Iterator<Item = &str> {
-        self.0.values().filter(|pages| pages.len() > 1).flatten().map(|(page, _)| page.as_str())
-    }
-
     pub fn retain(&mut self, is_kept: impl Fn(&str) -> bool) {
         self.0.values_mut().for_each(|pages| pages.retain(|(page, _)| is_kept(page)));
     }

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::audit::{self, Audit, Cache, KnownDefects, Plan, Site};
-use crate::ledger::{Bug, Ledger, RunKind, Tracked};
+use crate::ledger::{Bug, Ledger, Tracked};
 use crate::rules::Slug;
 
 /// A cache that cannot be opened costs time, and nothing else.
@@ -19,12 +18,13 @@ pub async fn audit(site: &Site, ledger: &Ledger, plan: Plan, stop: CancellationT
         suspects.extend(targets_of(&bug));
         known.add(site, &bug);
     }
-    let opened = Cache::open(&site.config, last_write(ledger)?, suspects).map(Arc::new);
+    let opened = Cache::open(&site.config, suspects).map(Arc::new);
     let plan = Plan { cache: opened.as_ref().ok().cloned(), known: Arc::new(known), ..plan };
     let mut audit = site.audit(plan, stop.clone()).await?;
     match opened {
         Ok(cache) => {
-            if !stop.is_cancelled() {
+            // What a failed sweep did not get to is still of use.
+            if !stop.is_cancelled() && audit.failure.is_none() {
                 cache.finish();
             }
             audit.report.notices.extend(cache.notices());
@@ -32,16 +32,6 @@ pub async fn audit(site: &Site, ledger: &Ledger, plan: Plan, stop: CancellationT
         Err(error) => audit.report.notices.push(format!("Could not open the cache, so all was read anew: {error}.")),
     }
     Ok(audit)
-}
-
-fn last_write(ledger: &Ledger) -> Result<Option<Timestamp>> {
-    for run in ledger.runs().rev() {
-        let run = run?;
-        if matches!(run.kind, RunKind::Heal | RunKind::Undo) {
-            return Ok(Some(run.ended.unwrap_or(run.started)));
-        }
-    }
-    Ok(None)
 }
 
 /// Every target that has been found dead: only a real answer may give it a strike, or take its strikes away.

@@ -7,8 +7,9 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use super::{cached, is_watched, watch};
-use crate::audit::{Audit, Coverage, Plan, Site, Verdict};
+use super::{cached, check_health, is_watched, survey, watch};
+use crate::audit::{Audit, Coverage, Plan, Site, needs_a_healthy_site};
+use crate::known_pages::KnownPages;
 use crate::ledger::{AUTHORS_TIME, Bug, Ledger, Pass, RunKind};
 use crate::rules::Slug;
 
@@ -56,17 +57,32 @@ impl Errand {
     pub(super) async fn audit(&self, site: &Site, ledger: &Ledger, stop: CancellationToken) -> Result<Audit> {
         let mut plan = Plan { stay: true, keeps_state: true, takes_journeys: *self != Self::Round, ..Plan::default() };
         self.every_bug(site, ledger, |bug| watch(&mut plan, &bug))?;
-        let Self::Check(pass, pages) = self else { return cached::audit(site, ledger, plan, stop).await };
+        let Self::Check(pass, pages) = self else {
+            plan.pages = known_pages(site, ledger)?;
+            return cached::audit(site, ledger, plan, stop).await;
+        };
+        let has_bugs = !plan.watch.is_empty();
+        if has_bugs {
+            plan.pages = known_pages(site, ledger)?;
+        }
         pages.iter().for_each(|page| _ = plan.watch.entry(page.clone()).or_default());
         let mut audit = site.audit(Plan { follow: false, checks_links: *pass == Pass::Links, ..plan }, stop).await?;
         // A crawl notices when it is the whole site that fails. A few pages cannot tell.
         let is_gone = |coverage: &Coverage| *coverage == Coverage::Gone;
         let has_failures = audit.coverage.values().any(|coverage| !matches!(coverage, Coverage::Read { .. }))
-            || audit.report.findings.iter().any(|finding| matches!(finding.rule, Slug::DeadLink | Slug::ReaderError));
-        if has_failures
-            && let Verdict::Dead { reason, .. } | Verdict::Unverified(reason) = site.check_link(site.config.url()).await
-        {
-            bail!("the start page {} fails too ({reason}), so nothing was filed", site.config.url());
+            || audit.report.findings.iter().any(|finding| needs_a_healthy_site(&finding.rule));
+        if let Some(failure) = &audit.failure {
+            bail!("{}, so nothing was filed", failure.reason);
+        }
+        if (has_failures || has_bugs) && !audit.is_interrupted {
+            let survey = ledger.survey()?.unwrap_or_default();
+            if let Err(symptom) = check_health(site, &survey).await {
+                bail!("{symptom}, so nothing was filed");
+            }
+            // A part of the site may still be away, which only a sweep can tell.
+            if survey.outage.is_some_and(|outage| outage.reason.is_some()) {
+                audit.withdraw_verdicts();
+            }
         }
         audit.report.findings.retain(|finding| self.judges(&finding.rule));
         for coverage in audit.coverage.values_mut() {
@@ -78,7 +94,7 @@ impl Errand {
             // No link was followed, so any other address is where a redirect or a canonical address led.
             let filed_under = audit.report.findings.iter().map(|finding| &finding.page);
             let landings = audit.routes.iter().chain(filed_under).filter(|page| !pages.contains(*page));
-            ledger.checks.add_landings(landings, Timestamp::now())?;
+            ledger.checks.add_landings(landings, site.clock.now())?;
         }
         // It has read no sitemap, and a page that one lists is missing rather than gone.
         if audit.coverage.values().any(is_gone) {
@@ -103,4 +119,11 @@ impl Errand {
         };
         bug.left_to_author = earlier.max(ledger.checks.left_to_author(&bug.page, now));
     }
+}
+
+/// An outage that needs only this sweep's strike is taken as accepted. The sweep then passes if no more is gone.
+fn known_pages(site: &Site, ledger: &Ledger) -> Result<Arc<KnownPages>> {
+    let mut survey = ledger.survey()?.unwrap_or_default();
+    survey::accept_if_lasting(&mut survey, &site.config.heal, site.clock.now());
+    Ok(Arc::new(survey.pages.take().unwrap_or_else(|| survey.known_pages(site.config.url()).into_owned())))
 }

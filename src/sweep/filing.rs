@@ -11,17 +11,26 @@ use crate::ledger::{Bug, Status, Strikes, Tracked};
 use crate::prevention::Sighting;
 use crate::rules::Slug;
 
-pub fn open(id: u64, finding: &Finding, run: u64, settings: &Heal, now: Timestamp) -> Bug {
-    let mut bug = Bug::new(id, finding, now);
-    see(&mut bug, finding, settings, now);
-    bug.note(format!("filed by run {run}: {}", finding.detail));
+/// The sweep that is filing.
+pub struct Sweep<'a> {
+    pub run: u64,
+    pub settings: &'a Heal,
+    pub now: Timestamp,
+    /// The fingerprints of the targets that an outage has taken. They get no strike.
+    pub spared: &'a BTreeSet<u64>,
+}
+
+pub fn open(id: u64, finding: &Finding, sweep: &Sweep) -> Bug {
+    let mut bug = Bug::new(id, finding, sweep.now);
+    see(&mut bug, finding, sweep);
+    bug.note(format!("filed by run {}: {}", sweep.run, finding.detail));
     bug
 }
 
-pub fn recur(mut bug: Bug, finding: &Finding, run: u64, settings: &Heal, now: Timestamp) -> Bug {
-    let arrived = see(&mut bug, finding, settings, now);
+pub fn recur(mut bug: Bug, finding: &Finding, sweep: &Sweep) -> Bug {
+    let arrived = see(&mut bug, finding, sweep);
     bug.recurrences += 1;
-    bug.note(format!("recurrence {}: seen again by run {run}: {}", bug.recurrences, finding.detail));
+    bug.note(format!("recurrence {}: seen again by run {}: {}", bug.recurrences, sweep.run, finding.detail));
     let reopens = arrived.iter().filter_map(|key| bug.tracked(key)).any(|tracked| !tracked.is_ignored());
     if reopens && bug.status != Status::Todo && !bug.halts_writes {
         bug.set(Status::Todo, "reopened, for an occurrence that is new or has come back");
@@ -31,13 +40,16 @@ pub fn recur(mut bug: Bug, finding: &Finding, run: u64, settings: &Heal, now: Ti
     bug
 }
 
-fn see(bug: &mut Bug, finding: &Finding, settings: &Heal, now: Timestamp) -> Vec<String> {
+fn see(bug: &mut Bug, finding: &Finding, sweep: &Sweep) -> Vec<String> {
+    let Sweep { settings, now, spared, .. } = *sweep;
     let arrived = bug.observe(&finding.occurrences, finding.rendered);
     (bug.seen, bug.severity) = (now, finding.severity);
     if bug.rule == Slug::DeadLink {
         let seen = keys(Some(finding));
         for tracked in bug.occurrences.iter_mut().filter(|tracked| seen.contains(&*tracked.key)) {
-            tracked.strikes = Some(Strikes::add(tracked.strikes, settings, now));
+            if spared.is_empty() || tracked.url().is_none_or(|target| !spared.contains(&audit::fingerprint(&target))) {
+                tracked.strikes = Some(Strikes::add(tracked.strikes, settings, now));
+            }
         }
     }
     arrived

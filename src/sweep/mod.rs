@@ -7,7 +7,6 @@ mod record;
 mod survey;
 
 use anyhow::Result;
-use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 pub use self::errand::Errand;
@@ -29,7 +28,7 @@ pub async fn sweep(site: &Site, ledger: &Ledger, stop: CancellationToken) -> Res
 pub async fn run(site: &Site, ledger: &Ledger, errand: &Errand, stop: CancellationToken) -> Result<Report> {
     site.config.prevention.check(&site.config)?;
     if errand.is_for_a_person() {
-        ledger.checks.forget_done(Timestamp::now())?;
+        ledger.checks.forget_done(site.clock.now())?;
     }
     let (run, mut before) = {
         let _turn = ledger.turn().await;
@@ -57,6 +56,9 @@ pub async fn run(site: &Site, ledger: &Ledger, errand: &Errand, stop: Cancellati
         let incomplete = if report.summary.complete { "" } else { " (incomplete)" };
         let interrupted = if stop.is_cancelled() { Run::INTERRUPTED } else { "" };
         let narrowed = if *errand == Errand::Narrowed { Run::NARROWED } else { "" };
+        if let Some(reason) = report.summary.failure.as_ref().filter(|_| !stop.is_cancelled()) {
+            return format!("{}{reason}{narrowed}", Run::FAILED);
+        }
         format!(
             "{interrupted}{pages}{incomplete}{narrowed}: {novel} new, {recurrences} seen again, {resolved} resolved"
         )

@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use url::{Position, Url};
 
+use super::survey::DeadTargets;
 use super::{Errand, filing, is_watched, survey};
-use crate::audit::{Audit, Site, fingerprint};
+use crate::audit::{Audit, Coverage, Site, fingerprint, needs_a_healthy_site};
 use crate::findings::{Filed, Report};
-use crate::ledger::{Bug, Ledger, Outage, RunKind, Tracked};
+use crate::fingerprint::fingerprint_of_parts;
+use crate::ledger::{Bug, Ledger, Outage, RunKind, Survey, Tracked};
 use crate::prevention::{self, Evidence};
 use crate::rules::Slug;
 use crate::wording::count;
@@ -25,22 +28,40 @@ pub fn file(
     overtaken: &BTreeSet<u64>,
 ) -> Result<Report> {
     let now = site.clock.now();
-    let (mut unseen, mut dead) = (BTreeSet::new(), BTreeSet::new());
+    if audit.is_interrupted {
+        audit.coverage.clear();
+    }
+    let (mut unseen, mut dead) = (BTreeSet::new(), DeadTargets::default());
+    let origin = site.config.url().origin();
+    let mut add_dead = |target: Url| {
+        dead.all.insert(fingerprint(&target));
+        dead.on_site.extend((target.origin() == origin).then(|| fingerprint(&target)));
+    };
     errand.every_bug(site, ledger, |mut bug| {
         unseen.insert(bug.id);
         if bug.rule == Slug::DeadLink {
             if !overtaken.contains(&bug.id) {
                 filing::clear(&mut bug, None, &audit);
             }
-            dead.extend(bug.present().filter_map(Tracked::url).map(|target| fingerprint(&target)));
+            bug.present().filter_map(Tracked::url).for_each(&mut add_dead);
         }
     })?;
     let found = audit.report.findings.iter().filter(|finding| finding.rule == Slug::DeadLink);
-    let targets =
-        found.flat_map(|finding| finding.occurrences.iter()).filter_map(|found| found.target.as_ref()?.parse().ok());
-    dead.extend(targets.map(|target| fingerprint(&target)));
+    let found = found.flat_map(|finding| finding.occurrences.iter());
+    found.filter_map(|found| found.target.as_ref()?.parse().ok()).for_each(add_dead);
     // The breaker first: a kill between the two must not leave an outage's bugs with nothing to stop the healer.
-    let outage = update_survey(ledger, errand, &mut audit, dead, now)?;
+    let outage = update_survey(site, ledger, errand, &mut audit, dead, now)?;
+    if audit.failure.is_some() || audit.is_interrupted {
+        // A wall answers for dead targets too, which must not cost them their strikes.
+        audit.alive.clear();
+    }
+    let none = BTreeSet::new();
+    let spared = outage.as_ref().map_or(&none, |outage| &outage.died);
+    audit.coverage.retain(|page, coverage| {
+        let address = fingerprint_of_parts([&site.config.url()[..Position::BeforePath], page]);
+        *coverage != Coverage::Gone || !spared.contains(&address)
+    });
+    let sweep = filing::Sweep { run, settings: &site.config.heal, now, spared };
 
     // Every page may have a bug, so they are stored a few at a time, and the findings stay where they are.
     let (mut filed, mut bugs, mut ignored) = (Filed::default(), Vec::new(), 0);
@@ -51,6 +72,10 @@ pub fn file(
     let (mut evidence, is_check) = (Evidence::default(), errand.kind() == RunKind::Check);
     let mut findings = std::mem::take(&mut audit.report.findings);
     for finding in &mut findings {
+        // It is reported, but nothing has shown that the site was still healthy.
+        if audit.is_interrupted && needs_a_healthy_site(&finding.rule) {
+            continue;
+        }
         let known = ledger.bug_for(&finding.page, &finding.rule)?;
         if let Some(bug) = &known {
             unseen.remove(&bug.id);
@@ -63,8 +88,8 @@ pub fn file(
         *(if known.is_some() { &mut filed.recurrences } else { &mut filed.novel }) += 1;
         let mut bug = match known {
             Some(bug) if overtaken.contains(&bug.id) => bug,
-            Some(bug) => filing::recur(bug, finding, run, &site.config.heal, now),
-            None => filing::open(ledger.next_bug_id(), finding, run, &site.config.heal, now),
+            Some(bug) => filing::recur(bug, finding, &sweep),
+            None => filing::open(ledger.next_bug_id(), finding, &sweep),
         };
         if !overtaken.contains(&bug.id) {
             filing::clear(&mut bug, Some(&*finding), &audit);
@@ -93,7 +118,9 @@ pub fn file(
     ledger.save(&mut bugs)?;
     audit.remembered.iter().try_for_each(|remembered| ledger.save_remembered(remembered))?;
     let mut report = audit.report;
-    report.notices.extend(outage.map(|outage| format!("This looks like {}.", outage.describe())));
+    if let Some(outage) = &outage {
+        report.notices.push(notice_of(outage, &report));
+    }
     report.notices.extend(
         (ignored > 0)
             .then(|| format!("Left out: {}. See `sitemend bugs --all`.", count(ignored, "ignored occurrence"))),
@@ -103,24 +130,40 @@ pub fn file(
     Ok(report)
 }
 
-/// Brings the survey up to date. A check only adds the routes that it has seen.
+fn notice_of(outage: &Outage, report: &Report) -> String {
+    if outage.reason.is_none() || outage.reason != report.summary.failure {
+        return format!("This looks like {}.", outage.describe());
+    }
+    "This looks like an outage, so no bug was closed. If the site is meant to be as it is now, say so with `sitemend bugs \
+     retry --outage`."
+        .into()
+}
+
+/// Brings the survey up to date. A check only adds the routes and anchors that it has seen.
 fn update_survey(
+    site: &Site,
     ledger: &Ledger,
     errand: &Errand,
     audit: &mut Audit,
-    dead: BTreeSet<u64>,
+    dead: DeadTargets,
     now: Timestamp,
 ) -> Result<Option<Outage>> {
     if !errand.judges(&Slug::DeadLink) {
         return ledger.outage();
     }
     let mut survey = ledger.survey()?.unwrap_or_default();
-    let (routes, is_check) = (survey.routes.len(), errand.kind() == RunKind::Check);
-    match is_check {
-        true => survey.routes.append(&mut audit.routes),
-        false => survey = survey::update(survey, audit, dead, *errand == Errand::Round, now),
+    if errand.kind() == RunKind::Sweep {
+        if !audit.is_interrupted {
+            survey::update(&mut survey, audit, dead, errand, &site.config, now);
+        }
+        ledger.save_survey(&survey)?;
+        return Ok(survey.outage);
     }
-    if !is_check || survey.routes.len() > routes {
+    let size = |survey: &Survey| survey.routes.len() + survey.linked_anchors.as_ref().map_or(0, BTreeSet::len);
+    let before = size(&survey);
+    survey.routes.append(&mut audit.routes);
+    survey.linked_anchors.iter_mut().for_each(|linked| linked.append(&mut audit.census.linked_anchors));
+    if size(&survey) > before {
         ledger.save_survey(&survey)?;
     }
     Ok(survey.outage)

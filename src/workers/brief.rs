@@ -20,7 +20,7 @@ use crate::config::toml_file::TomlFile;
 use crate::config::values::SiteUrl;
 use crate::relocate::Memory;
 use crate::rules::definition::{Origin, Rule};
-use crate::rules::{RuleSet, Slug, catalogue};
+use crate::rules::{RuleSet, SelfLinks, Slug, catalogue};
 
 #[derive(Deserialize, Serialize)]
 pub struct Brief {
@@ -32,6 +32,8 @@ pub struct Brief {
     uses_proxy: bool,
     /// The rules that are on, with the text of each that is the user's own.
     rules: BTreeMap<Slug, Option<String>>,
+    /// It follows from settings that a worker is not told.
+    self_links: SelfLinks,
     pub now: Option<Timestamp>,
     /// The start page, and what the sweep saw there.
     pub start: Option<(Url, Semblance)>,
@@ -53,6 +55,7 @@ impl Brief {
             settings: toml::to_string(&settings(config, site)?).map_err(|error| error.to_string())?,
             uses_proxy: config.crawl.proxy.is_some(),
             rules: rules.iter().map(|rule| (rule.slug.clone(), own_text(rule))).collect(),
+            self_links: rules.self_links,
             now: None,
             start: None,
             elements: None,
@@ -123,7 +126,9 @@ impl Brief {
                 rules.push(Rule::parse(slug.clone(), Origin::File(name.into()), &file)?);
             }
         }
-        RuleSet::new(rules, config.clone())
+        let mut rules = RuleSet::new(rules, config.clone())?;
+        rules.self_links = self.self_links;
+        Ok(rules)
     }
 }
 

@@ -33,8 +33,6 @@ pub struct Cache {
     folder: PathBuf,
     previous: Log,
     current: Log,
-    /// When the site was last written to. What was read before that is not resumed.
-    pub written: Option<Timestamp>,
     /// The [`super::fingerprint`]s of the targets that bugs name. They are always asked.
     pub suspects: FxHashSet<u64>,
     pub resumed: AtomicUsize,
@@ -98,7 +96,7 @@ impl Entry {
 
 impl Cache {
     /// The caller holds the ledger's lock.
-    pub fn open(config: &Config, written: Option<Timestamp>, suspects: FxHashSet<u64>) -> io::Result<Self> {
+    pub fn open(config: &Config, suspects: FxHashSet<u64>) -> io::Result<Self> {
         let folder = config.state_folder().join("cache");
         std::fs::create_dir_all(&folder)?;
         let mut current = Log::open(&folder.join(CURRENT))?;
@@ -107,7 +105,7 @@ impl Cache {
             current = Log::open(&folder.join(CURRENT))?;
         }
         let previous = Log::open(&folder.join(PREVIOUS))?;
-        Ok(Self { folder, previous, current, written, suspects, resumed: AtomicUsize::new(0), fault: OnceLock::new() })
+        Ok(Self { folder, previous, current, suspects, resumed: AtomicUsize::new(0), fault: OnceLock::new() })
     }
 
     pub fn get(&self, address: &str) -> Option<Entry> {
@@ -140,7 +138,7 @@ impl Cache {
     pub fn notices(&self) -> impl Iterator<Item = String> {
         let resumed = Some(self.resumed.load(Ordering::Relaxed)).filter(|pages| *pages > 0).map(|pages| {
             format!(
-                "Resumed a sweep that had stopped, and did not ask again for {} that it read.",
+                "Resumed a sweep that had stopped. The site says that {} of those that it read had not changed.",
                 count(pages, "page")
             )
         });

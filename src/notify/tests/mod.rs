@@ -69,7 +69,8 @@ fn what_was_healed_before_the_set_up_is_no_news() {
 
 #[test]
 fn each_alert_is_raised_once_a_day() {
-    let (mut told, outage) = (Told::new(at(0)), Outage { since: at(0), died: [1].into(), were_alive: 2 });
+    let (mut told, outage) =
+        (Told::new(at(0)), Outage { since: at(0), died: [1].into(), were_alive: 2, reason: None, strikes: None });
     let mut alerts = |outage, cycle, hour| -> Vec<AlertKind> {
         tell(&mut told, &[], outage, cycle, hour).alerts.iter().map(|alert| alert.kind).collect()
     };

@@ -42,6 +42,9 @@ struct Case {
     any_unverified: bool,
     #[serde(default)]
     incomplete: bool,
+    /// The site is not healthy: the audit prints its report, and exits with 2.
+    #[serde(default)]
+    fails: bool,
     /// Values in the report's summary.
     #[serde(default)]
     summary: BTreeMap<String, u64>,
@@ -75,7 +78,7 @@ impl Case {
         let mut faults = Vec::new();
         let mut expect = |holds: bool, fault: String| faults.extend((!holds).then_some(fault));
 
-        let code = if self.refuses { 2 } else { i32::from(!self.finds.is_empty()) };
+        let code = if self.refuses || self.fails { 2 } else { i32::from(!self.finds.is_empty()) };
         expect(ran.code == Some(code), format!("exit {:?}, not {code}: {}", ran.code, ran.stderr));
         for words in self.says.iter().map(|words| site.fill(words)) {
             expect(

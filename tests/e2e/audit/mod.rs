@@ -4,6 +4,7 @@ mod cases;
 mod command_line;
 mod folder;
 mod network;
+mod outages;
 mod real_sites;
 
 use std::collections::BTreeSet;

@@ -9,6 +9,7 @@ mod checks;
 mod dashboard;
 mod full_disk;
 mod journeys;
+mod outages;
 mod prevention;
 mod running;
 mod together;

@@ -194,36 +194,38 @@ fn archive_links_to_the_good_snapshot_nearest_the_posts_date() {
     assert!(other.served().requests.iter().any(|request| request.contains("%2Fx&timestamp=20190304")));
 }
 
-/// Twelve of the site's pages die at once.
-fn in_an_outage() -> (Blog, Vec<String>) {
-    let blog = Blog::new();
+/// Twelve of another host's pages die at once.
+fn in_an_outage() -> (Blog, Server, Vec<String>) {
+    let (blog, other) = (Blog::new(), Server::elsewhere());
     let paths: Vec<String> = (0..12).map(|number| format!("/shop/{number}")).collect();
-    paths.iter().for_each(|path| blog.server.answer(path, 200, &format!("The item {path} of the shop.")));
-    blog.post("a", &paths.iter().map(|path| format!("[item]({path})\n")).collect::<String>());
-    assert_eq!(blog.sweep(), [0, 0, 0]);
-    paths.iter().for_each(|path| blog.server.forget(path));
+    paths.iter().for_each(|path| other.answer(path, 200, &format!("The item {path} of the shop.")));
+    let links: String = paths.iter().map(|path| format!("[item]({}{path})\n", other.origin)).collect();
+    assert_eq!(blog.configure("heal", AT_ONCE).post("a", &links).sweep(), [0, 0, 0]);
+    paths.iter().for_each(|path| other.forget(path));
     blog.post("b", "A cafÃ© by the sea.\n");
     assert!(blog.run(&["sweep"]).exits(1).stdout.contains("outage"));
-    (blog, paths)
+    (blog, other, paths)
 }
 
 #[test]
 fn an_outage_stops_dead_link_repairs_until_a_sweep_finds_it_over() {
-    let (blog, paths) = in_an_outage();
+    let (blog, other, paths) = in_an_outage();
+    blog.configure("heal", "");
     assert_eq!(blog.heal(), [format!("waiting {DEAD}"), "healed encoding-artifact: /b/".into()]);
     blog.sweep();
     blog.json(&["sweep", "--max-pages", "1"]);
     blog.heal();
     blog.assert_bug(DEAD, "waiting", "outage");
-    paths[1..].iter().for_each(|path| blog.server.answer(path, 200, &format!("The item {path} of the shop.")));
+    blog.configure("heal", AT_ONCE);
+    paths[1..].iter().for_each(|path| other.answer(path, 200, &format!("The item {path} of the shop.")));
     blog.sweep();
     assert_eq!(blog.heal(), [format!("healed {DEAD}")]);
-    assert!(blog.source("a").starts_with("item\n[item](/shop/1)"));
+    assert!(blog.source("a").starts_with(&format!("item\n[item]({}/shop/1)", other.origin)));
 }
 
 #[test]
 fn a_person_can_end_an_outage() {
-    let (blog, _) = in_an_outage();
+    let (blog, _other, _) = in_an_outage();
     blog.run(&["bugs", "retry", "--outage"]).exits(0);
     assert!(!blog.run(&["sweep"]).stdout.contains("outage"));
     blog.run(&["heal"]).exits(0);

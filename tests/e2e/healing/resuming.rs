@@ -1,9 +1,8 @@
-//! A sweep that follows a killed one asks for less, and files nothing that is not true now.
+//! A sweep that follows a killed one misses nothing, and files nothing that is not true now.
 
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-use super::Mending;
 use crate::support::command::{Project, Ran};
 use crate::support::host::Host;
 
@@ -36,21 +35,25 @@ fn killed(routes: &str, settings: &str) -> (Project, Host) {
     (project, host)
 }
 
-#[test]
-fn a_killed_sweep_resumes_where_it_stopped() {
-    let (project, host) = killed(
-        "'/' = '<a href=/a>A</a>'\n'/a' = '<a href=/b>B</a>'\n'/b' = '<a href=/last>Last</a> <a href=/gone>Gone</a>'",
-        "",
-    );
-    let resumed = project.run(&SWEEP);
-    assert_eq!(resumed.findings(), ["dead-link /b"]);
-    assert_eq!(resumed.json()["findings"], project.json(&["audit", &host.origin])["findings"]);
-    assert_eq!(resumed.json()["summary"]["pages"], 4);
-    assert!(resumed.stdout.contains("did not ask again for 1 page "), "{resumed:#?}");
-    assert_eq!(host.requests("/a").len(), 2, "by the killed sweep and the audit");
+/// A page that answers 304 to its own tag.
+fn tagged(path: &str, tag: &str, body: &str) -> String {
+    let headers = format!("headers = {{ etag = '\"{tag}\"' }}");
+    format!(
+        "'{path}' = [{{ if-header = {{ if-none-match = '{tag}' }}, status = 304, {headers} }}, {{ {headers}, body = '{body}' }}]\n"
+    )
+}
 
+#[test]
+fn a_resumed_sweep_takes_over_only_what_the_site_says_is_unchanged() {
+    let routes = tagged("/a", "v1", "<a href=/b>B</a>") + &tagged("/b", "v1", "<a href=/c>C</a>");
+    let (project, host) = killed(&(routes + "'/' = '<a href=/a>A</a>'\n'/c' = '<a href=/last>Last</a>'"), "");
+    host.set(&tagged("/b", "v2", "A cafÃ©. <a href=/c>C</a>"));
+    host.set("'/c' = '<a href=/last>Last</a> <a href=/gone>Gone</a>'");
+    let resumed = project.run(&SWEEP).exits(1);
+    assert_eq!(resumed.findings(), ["encoding-artifact /b", "dead-link /c"]);
+    assert_eq!(host.requests("/a")[1].headers["if-none-match"], "\"v1\"");
+    assert!(resumed.stdout.contains("The site says that 1 page "), "{resumed:#?}");
     assert!(!project.run(&["sweep"]).stdout.contains("Resumed"));
-    assert_eq!(host.requests("/a").len(), 3);
 }
 
 #[test]
@@ -94,7 +97,7 @@ fn a_resumed_sweep_that_is_interrupted_files_nothing_that_it_was_only_told() {
 }
 
 #[test]
-fn the_pages_of_a_single_page_app_are_resumed() {
+fn the_pages_of_a_single_page_app_are_rendered_again() {
     let (project, host) = killed(
         r#""/*" = { raw = '<div id=app></div><script src=/app.js></script>' }
         "/app.js" = { type = "text/javascript", raw = """const to = { '/': '/a', '/a': '/last' }[location.pathname];
@@ -103,5 +106,5 @@ fn the_pages_of_a_single_page_app_are_resumed() {
         "render.timeout = '2min'",
     );
     assert_eq!(project.run(&SWEEP).exits(0).json()["summary"]["pages"], 3);
-    assert_eq!(host.requests("/a").len(), 1);
+    assert_eq!(host.requests("/a").len(), 2, "its scripts may have changed");
 }

@@ -78,3 +78,17 @@ fn neither_a_missing_anchor_nor_a_soft_404_rests_on_a_worker_s_word() {
     assert_eq!(substance(&shared), substance(&alone));
     assert_notice(&shared, "Workers read 1 page.");
 }
+
+#[test]
+fn a_wall_that_only_workers_meet_hides_nothing() {
+    // Two pages show one wall, in words that sitemend does not know, and a third asks to sign in.
+    let foreign = |route: String| route.replace(WALL, "'<h1>Pääsy estetty</h1><p>Tämä osa on vain jäsenille.'");
+    let site = Host::start("'/' = '<a href=/a>A</a> <a href=/b>B</a> <a href=/c>C</a>'");
+    site.set(&foreign(walled("/a", "body = '<a href=/gone>Gone</a>'") + &walled("/b", "body = 'Una cÃ¡mara'")));
+    site.set(&walled("/c", "body = 'Una cÃ¡mara'"));
+    let nats = Nats::start("");
+    let _worker = worker(&site, &nats);
+    let ran = sweeper(&site, &through(&nats)).run(&SWEEP).exits(1);
+    assert_eq!(ran.findings(), ["dead-link /a", "encoding-artifact /b", "encoding-artifact /c"]);
+    assert_notice(&ran, "what a worker was shown may be a wall");
+}

@@ -1,0 +1,184 @@
+//! Which of the site's pages a crawl has read and which it could not, and whether so few were read that it failed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashSet;
+
+use super::failure::{SiteFailure, SiteFault};
+use super::graph::{Id, State, Target};
+use super::health::HOW_TO_ALLOW;
+use super::probe::{FEWEST_UNREAD, MOST_SAMPLES, Probe, Sample, View};
+use super::run::{Run, Tally};
+use super::{fingerprint, fingerprint_of};
+use crate::crawl::{Doubt, Miss};
+use crate::fingerprint::fingerprint_of_anchor;
+use crate::known_pages::{KnownPages, Signature};
+use crate::wording::count;
+
+/// Fewer refusals of pages that are only linked are a members' area, however small the rest of the site.
+const FEWEST_REFUSED: usize = 10;
+
+/// What an audit that keeps state has learnt of the site's pages. Each `u64` is a fingerprint.
+#[derive(Default)]
+pub struct Census {
+    /// The pages and sitemaps that it has read.
+    pub pages: KnownPages,
+    /// Without the start page's links, the crawl says little of what the site has.
+    pub has_start_page: bool,
+    /// The pages that gave no answer, and so may be as they were.
+    pub unanswered: BTreeSet<u64>,
+    /// What was shown in place of a page.
+    pub stand_ins: BTreeMap<u64, Signature>,
+    /// The elements that other pages link to.
+    pub linked_anchors: BTreeSet<u64>,
+}
+
+/// How the pages that the crawl met have fared.
+#[derive(Default)]
+struct Counts {
+    read: usize,
+    unread: BTreeSet<u64>,
+    /// Those of the unread that refused the crawler.
+    refused: usize,
+    /// The known pages that it asked for or had to leave out.
+    met: FxHashSet<u64>,
+}
+
+impl Run {
+    /// Fails the run if most of the site's pages could not be read: of those that it met, or of those that were known.
+    pub async fn count_unread(&self) {
+        let Some(start) = &self.start else { return };
+        let known = &self.plan.pages;
+        let Counts { read, mut unread, refused, mut met } = self.counts(&self.tally());
+        met.insert(fingerprint(self.config.url()));
+        let is_most = |part: usize, all: usize| part >= FEWEST_UNREAD && part * 2 > all;
+
+        let mut lost = unread.iter().filter(|page| known.signatures.contains_key(page)).count();
+        let unreached = || known.signatures.keys().copied().filter(|page| !met.contains(page));
+        let mut figures = is_most(unread.len(), unread.len() + read).then_some((unread.len(), unread.len() + read));
+        // A deploy may have taken the links away with the pages, so that the crawl met few of them.
+        if is_most(lost + unreached().count(), known.signatures.len()) {
+            let samples = Sample::all(known, start).filter(|sample| !met.contains(&fingerprint(&sample.url)));
+            let samples: Vec<Sample> = samples.take(MOST_SAMPLES).collect();
+            let front = self.tally().health.front;
+            let view = front.map_or(View::Nothing, |appearance| View::Page { appearance, landing: start.clone() });
+            let front = (Sample { url: start.clone(), before: self.known_signature(start.as_str()) }, view);
+            let (failing, asked) = Probe::take_all(&self.crawler, front, &samples).await.failing();
+            lost += (unreached().count() * failing).checked_div(asked).unwrap_or(0);
+            if is_most(lost, known.signatures.len()) {
+                figures = Some((lost, known.signatures.len()));
+                unread.extend(unreached());
+            }
+        }
+        let Some((part, all)) = figures else { return };
+        let all = count(all, "known page");
+        let (reason, advice) = match refused * 2 > part {
+            true => (format!("the site refused {}, which is most of them", count(refused, "page")), HOW_TO_ALLOW),
+            false => (format!("{part} of the site's {all} could not be read"), SiteFailure::TRY_LATER),
+        };
+        self.tally().fail(SiteFailure { lost: unread, ..SiteFailure::new(SiteFault::Loss, reason, advice) });
+    }
+
+    fn counts(&self, tally: &Tally) -> Counts {
+        let (graph, known) = (&tally.graph, &self.plan.pages);
+        let mut merged = self.look_alikes(tally);
+        merged.retain(|group| self.pages_replaced(group.iter().map(|id| &graph[*id])) >= FEWEST_UNREAD);
+        let merged: FxHashSet<Id> = merged.into_iter().flatten().collect();
+        let (mut counts, mut private) = (Counts::default(), Vec::new());
+        for (id, target) in graph.iter().filter(|(_, target)| self.is_own(target) && !target.state.is_unasked()) {
+            let page = fingerprint_of(&target.address);
+            let is_known = known.signatures.contains_key(&page);
+            counts.met.extend(is_known.then_some(page));
+            // A link alone does not show that there ever was a page, so its 404 or 500 is a finding like any other.
+            let is_promised = is_known || target.roles.listed;
+            let is_unread = match &graph[graph.resolve(id).0].state {
+                State::Read(_) if !merged.contains(&id) => {
+                    counts.read += usize::from(matches!(target.state, State::Read(_)));
+                    false
+                }
+                State::Read(_) | State::Failing { .. } => is_promised,
+                State::Missed { miss: Miss::Dead(_), .. } => is_promised,
+                State::Missed { miss: Miss::Unverified(Doubt::Status(500) | Doubt::RedirectLoop), .. } => is_promised,
+                State::Missed { miss: Miss::Unverified(doubt), .. } if self.is_page(target) => {
+                    counts.refused += usize::from(doubt.is_refusal());
+                    private.extend((doubt.is_refusal() && !is_promised).then_some(page));
+                    true
+                }
+                _ => false,
+            };
+            counts.unread.extend((is_unread && !known.accepted.contains(&page)).then_some(page));
+        }
+        if private.len() < FEWEST_REFUSED {
+            counts.refused -= private.len();
+            counts.unread.retain(|page| !private.contains(page));
+        }
+        counts
+    }
+
+    fn is_page(&self, target: &Target) -> bool {
+        let is_elsewhere =
+            matches!(&target.state, State::Missed { landing: Some(url), .. } if !self.crawler.is_on_site(url));
+        target.roles.navigable && !is_elsewhere && self.is_audited(&target.url(), target.roles)
+    }
+
+    /// Adds the pages and the anchors to what the run has noted on its way.
+    pub fn take_census(&self, tally: &mut Tally) -> Census {
+        let mut census = std::mem::take(&mut tally.census);
+        if !self.plan.keeps_state {
+            return census;
+        }
+        let graph = &tally.graph;
+        for (target, id) in std::mem::take(&mut tally.linked_anchors) {
+            let page = &graph[graph.resolve(target).0];
+            if self.is_own(page) || self.crawler.scope.is_own_host(&page.url()) {
+                census.linked_anchors.insert(fingerprint_of_anchor(page.name(), id));
+            }
+        }
+        let Some(start) = &self.start else { return census };
+        let mut names = Vec::new();
+        for (id, target) in graph.iter().filter(|(_, target)| self.is_own(target)) {
+            if let Some(reading) = tally.readings.get(&id) {
+                census.pages.signatures.insert(fingerprint_of(&target.address), Some(reading.appearance.signature));
+                names.push(target.name());
+            } else if matches!(graph[graph.resolve(id).0].state, State::Missed { miss: Miss::Unverified(_), .. }) {
+                census.unanswered.insert(fingerprint_of(&target.address));
+            }
+        }
+        // The order of a crawl varies.
+        names.sort_unstable();
+        census.pages.choose_samples(&names);
+        if let Some(front) = graph.find(&self.crawler.scope.identity(start)).and_then(|id| tally.appearance(id)) {
+            census.pages.signatures.insert(fingerprint(self.config.url()), Some(front.signature));
+            census.has_start_page = true;
+        }
+        census
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio_util::sync::CancellationToken;
+    use url::Url;
+
+    use crate::audit::{FOLDER_URL, Plan, Site};
+    use crate::config::Config;
+    use crate::ledger::Survey;
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn an_id_is_linked_to_only_if_another_page_names_it() {
+        let (folder, site) = (tempfile::tempdir().unwrap(), Url::parse(FOLDER_URL).unwrap());
+        for (name, html) in [
+            ("index.html", "<a href=a.html#caf%C3%A9>1</a> <a href='a.html?tab=2#size:~:text=big'>2</a>"),
+            ("a.html", "<h2 id=café>Café</h2><h2 id=size>Size</h2><h2 id=own>Own</h2><a href=#own>Down</a>"),
+        ] {
+            std::fs::write(folder.path().join(name), format!("<meta charset=utf-8>{html}")).unwrap();
+        }
+        let opened = Site::open_folder(Config::for_site(site.clone()), folder.path()).await.unwrap();
+        let audit =
+            opened.audit(Plan { keeps_state: true, ..Plan::default() }, CancellationToken::new()).await.unwrap();
+        let survey = Survey { linked_anchors: Some(audit.census.linked_anchors), ..Survey::default() };
+        let page = site.join("a.html").unwrap();
+        assert_eq!(["café", "size", "own"].map(|id| survey.is_linked_to(&page, id)), [true, true, false]);
+        assert!(!survey.is_linked_to(&site, "size") && Survey::default().is_linked_to(&page, "own"));
+    }
+}

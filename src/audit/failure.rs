@@ -1,0 +1,85 @@
+//! A run whose site was not healthy, and what is left of its findings.
+
+use std::collections::BTreeSet;
+
+use url::Url;
+
+use super::{Audit, fingerprint};
+use crate::findings::Unverified;
+use crate::rules::Slug;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SiteFault {
+    /// It went down or turned the crawler away during the run.
+    Stopped,
+    /// It shows a maintenance page or a wall in place of its pages.
+    Wall,
+    /// Its front page works, and much of the rest or its sitemap does not. That may be meant.
+    Loss,
+}
+
+#[derive(Debug)]
+pub struct SiteFailure {
+    pub fault: SiteFault,
+    /// A clause, such as "12 of the site's 15 pages could not be read".
+    pub reason: String,
+    /// What to do about it, in whole sentences.
+    pub advice: &'static str,
+    /// The [`fingerprint`]s of the pages and sitemaps that could not be read.
+    pub lost: BTreeSet<u64>,
+    /// Those of the targets that would have been reported dead.
+    pub dead: BTreeSet<u64>,
+}
+
+impl SiteFailure {
+    pub const TRY_LATER: &str = "Run it again when the site is back.";
+
+    pub fn new(fault: SiteFault, reason: String, advice: &'static str) -> Self {
+        Self { fault, reason, advice, lost: BTreeSet::new(), dead: BTreeSet::new() }
+    }
+}
+
+impl Audit {
+    /// Marks the run as failed, and takes back all that only a healthy site can prove.
+    pub fn fail(&mut self, mut failure: SiteFailure) {
+        failure.dead = self.withdraw_verdicts();
+        if failure.fault == SiteFault::Wall {
+            self.report.findings.clear();
+        }
+        let SiteFailure { reason, advice, .. } = &failure;
+        self.report.notices.push(format!("The run failed, and reports no dead link: {reason}. {advice}"));
+        self.report.summary.complete = false;
+        self.report.summary.failure = Some(reason.clone());
+        self.failure = Some(failure);
+    }
+
+    /// Leaves no page vouched for, and lists dead links and failing pages as unverified. Returns the dead targets.
+    pub fn withdraw_verdicts(&mut self) -> BTreeSet<u64> {
+        self.coverage.clear();
+        self.remembered = None;
+        let report = &mut self.report;
+        let site = Url::parse(&report.site).ok();
+        let mut doubts = BTreeSet::new();
+        let mut dead = BTreeSet::new();
+        for finding in report.findings.extract_if(.., |finding| needs_a_healthy_site(&finding.rule)) {
+            for found in finding.occurrences.iter() {
+                let target = match finding.rule {
+                    Slug::DeadLink => found.target.as_ref().and_then(|target| Url::parse(target).ok()),
+                    _ => site.as_ref().and_then(|site| site.join(&finding.page).ok()),
+                };
+                let Some(target) = target else { continue };
+                dead.extend((finding.rule == Slug::DeadLink).then(|| fingerprint(&target)));
+                let reason = format!("{}, while the site was not healthy", found.message);
+                doubts.insert(Unverified { target: target.into(), reason });
+            }
+        }
+        doubts.extend(report.unverified.drain(..));
+        report.unverified = doubts.into_iter().collect();
+        dead
+    }
+}
+
+/// Whether an outage makes this rule's findings.
+pub fn needs_a_healthy_site(rule: &Slug) -> bool {
+    matches!(rule, Slug::DeadLink | Slug::ReaderError)
+}

@@ -1,0 +1,226 @@
+//! Answers that may not be the pages' own, as during a deploy or a spell of maintenance that the crawl ran into.
+//!
+//! Before the crawl ends, what is in doubt is asked for once more. What still shows a stand-in is left unverified.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use futures::future::join_all;
+use rustc_hash::FxHashSet;
+
+use super::appearance::{Appearance, MAINTENANCE};
+use super::digest::{Condition, Digest};
+use super::fingerprint_of;
+use super::graph::{Id, State, Target};
+use super::probe::{MOST_SAMPLES, View, spread, unknown_address};
+use super::run::{Job, Run, Tally};
+use super::soft_404::Soft404;
+use crate::crawl::Miss;
+use crate::known_pages::Signature;
+use crate::rules::Slug;
+use crate::wording::count;
+
+/// Two addresses often show one page, as `/a/` and `/a/index.html` do. Two dead links are no sign of a deploy either.
+const FEWEST_ALIKE: usize = 3;
+
+/// A page that has been read.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub appearance: Appearance,
+    pub was_rendered: bool,
+}
+
+impl Tally {
+    /// Of the page at the end of the address's redirects.
+    pub fn appearance(&self, id: Id) -> Option<&Appearance> {
+        self.readings.get(&self.graph.resolve(id).0).map(|reading| &reading.appearance)
+    }
+}
+
+impl Run {
+    /// How the page looked when the site was last healthy.
+    pub fn known_signature(&self, address: &str) -> Option<Signature> {
+        self.plan.pages.signature(fingerprint_of(address))
+    }
+
+    fn is_known_page(&self, target: &Target) -> bool {
+        self.plan.pages.signatures.contains_key(&fingerprint_of(&target.address))
+    }
+
+    /// For each page as it is entered.
+    pub fn note_reading(&self, job: &Job, digest: &Digest) {
+        let (Some(appearance), Condition::Read(_)) = (digest.appearance, &digest.condition) else { return };
+        let before = self.known_signature(job.url.as_str());
+        let has_new_heading = before.is_none_or(|before| before.heading != appearance.signature.heading);
+        let is_doubted = appearance.is_new_notice(before)
+            || job.roles.watched && has_new_heading && self.plan.known.would_clear(&job.url, digest);
+        let mut tally = self.tally();
+        tally.graph[job.id].roles.is_doubted |= is_doubted;
+        tally.readings.insert(job.id, Reading { appearance, was_rendered: digest.was_rendered });
+    }
+
+    /// Queues what is in doubt, the first time that it is called. False if it has queued nothing.
+    pub async fn take_second_look(&self) -> Result<bool> {
+        if self.start.is_none() || std::mem::replace(&mut self.tally().health.had_second_look, true) {
+            return Ok(false);
+        }
+        let mut doubted = self.doubted();
+        let (alike, dead) = {
+            let tally = self.tally();
+            let mut alike = self.look_alikes(&tally);
+            alike.retain(|group| group.len() >= FEWEST_ALIKE);
+            alike.sort_by_key(|group| std::cmp::Reverse(group.len()));
+            alike.truncate(MOST_SAMPLES);
+            (alike, self.dead_in_doubt(&tally))
+        };
+        if !alike.is_empty() {
+            self.look_for_catch_all().await;
+        }
+        for group in alike {
+            if self.has_changed(&group).await {
+                doubted.extend(group);
+            }
+        }
+        for group in dead {
+            let views = join_all(spread(&group, MOST_SAMPLES).map(|id| self.view(*id))).await;
+            if views.iter().any(|view| !matches!(view, View::Failed(_))) {
+                doubted.extend(group);
+            }
+        }
+        self.ask_again(&mut self.tally(), &doubted)?;
+        Ok(!doubted.is_empty())
+    }
+
+    /// A cache may go on serving the start page while everything else is behind a wall.
+    async fn look_for_catch_all(&self) {
+        let had_none = matches!(self.soft_404, Soft404::Never) && self.rules.get(&Slug::ReaderError).is_some();
+        let Some(url) = unknown_address(&self.crawler, "").filter(|_| had_none) else { return };
+        let view = View::fetch(&self.crawler, &url).await;
+        // A members' area may have been there all along.
+        let shown = view.appearance().filter(|shown| !shown.turns_away);
+        self.tally().health.catch_all = shown.map(|shown| shown.signature.content);
+    }
+
+    /// The answers that would close a bug, and those that announce maintenance.
+    fn doubted(&self) -> FxHashSet<Id> {
+        let graph = &self.tally().graph;
+        let is_doubted = |(id, target): &(Id, &Target)| {
+            let has_moved = matches!(target.state, State::Moved { .. }) && target.roles.watched;
+            (target.roles.is_doubted || has_moved && self.is_known_page(target))
+                && graph[graph.resolve(*id).0].state.is_alive()
+                && self.crawler.is_on_site(&target.url())
+        };
+        graph.iter().filter(is_doubted).map(|(id, _)| id).collect()
+    }
+
+    /// The site's dead addresses: the known pages, and the rest. If one of a group is back, all may be.
+    fn dead_in_doubt(&self, tally: &Tally) -> [Vec<Id>; 2] {
+        let (mut known, mut others) = (Vec::new(), Vec::new());
+        for (id, target) in tally.graph.iter() {
+            if matches!(target.state, State::Missed { miss: Miss::Dead(_), .. }) && self.is_own(target) {
+                if self.is_known_page(target) { known.push(id) } else { others.push(id) }
+            }
+        }
+        if others.len() < FEWEST_ALIKE {
+            others.clear();
+        }
+        [known, others]
+    }
+
+    async fn view(&self, id: Id) -> View {
+        let url = self.tally().graph[id].url();
+        View::fetch(&self.crawler, &url).await
+    }
+
+    /// Whether the group has stopped showing what the crawl read. A redirect tells that, and not where it leads.
+    async fn has_changed(&self, group: &[Id]) -> bool {
+        let (id, read) = {
+            let tally = self.tally();
+            let moved = group.iter().find(|id| matches!(tally.graph[**id].state, State::Moved { .. }));
+            let id = *moved.unwrap_or(&group[group.len() / 2]);
+            (id, tally.appearance(id).copied())
+        };
+        let view = self.view(id).await;
+        view.appearance().zip(read).is_none_or(|(now, read)| !now.shows_the_same_as(&read))
+    }
+
+    /// The addresses that show the same page as another, and did not show it when the site was last healthy.
+    pub fn look_alikes(&self, tally: &Tally) -> Vec<Vec<Id>> {
+        let mut contents: Vec<(u32, Id)> = Vec::new();
+        for (id, target) in tally.graph.iter() {
+            if let Some(appearance) = tally.appearance(id).filter(|appearance| !appearance.is_shell) {
+                let content = appearance.signature.content;
+                if self.known_signature(&target.address).is_none_or(|before| before.content != content) {
+                    contents.push((content, id));
+                }
+            }
+        }
+        contents.sort_unstable();
+        let groups = contents.chunk_by(|one, other| one.0 == other.0).filter(|group| group.len() > 1);
+        groups.map(|group| group.iter().map(|(_, id)| *id).collect()).collect()
+    }
+
+    /// How many different pages these addresses showed when the site was last healthy.
+    pub fn pages_replaced<'t>(&self, targets: impl Iterator<Item = &'t Target>) -> usize {
+        let before = targets.filter_map(|target| self.known_signature(&target.address));
+        before.map(|before| before.content).collect::<FxHashSet<_>>().len()
+    }
+
+    /// For when no job is running. Returns what each stand-in showed, by its fingerprint.
+    pub fn withdraw_stand_ins(&self) -> Result<BTreeMap<u64, Signature>> {
+        let tally = &mut *self.tally();
+        let pages =
+            if self.crawler.is_in_folder(self.config.url()) { Default::default() } else { self.stand_ins(tally) };
+        let mut shown = BTreeMap::new();
+        let appearances: Vec<_> = pages.iter().filter_map(|id| Some((*id, *tally.appearance(*id)?))).collect();
+        self.forget(tally, &pages)?;
+        for (id, appearance) in appearances {
+            let alike = "it shows the same page as many others";
+            tally.settle(id, State::unverified(if appearance.says_maintenance { MAINTENANCE } else { alike }));
+            shown.insert(fingerprint_of(&tally.graph[id].address), appearance.signature);
+        }
+        if !shown.is_empty() {
+            let pages = count(shown.len(), "page");
+            tally.fall_short(format!("Left {pages} unverified, where a maintenance page or a wall seems to stand."));
+        }
+        Ok(shown)
+    }
+
+    fn stand_ins(&self, tally: &Tally) -> FxHashSet<Id> {
+        let graph = &tally.graph;
+        let is_new_notice = |id: Id| {
+            let before = self.known_signature(&graph[graph.resolve(id).0].address);
+            tally.appearance(id).is_some_and(|appearance| appearance.is_new_notice(before))
+        };
+        let mut pages = FxHashSet::default();
+        for group in self.look_alikes(tally) {
+            // Pages that have moved for good to one page have been merged.
+            let staying = group.iter().map(|id| &graph[*id]);
+            let staying = staying.filter(|target| !matches!(target.state, State::Moved { is_permanent: true, .. }));
+            let content = tally.appearance(group[0]).map(|page| page.signature.content);
+            let is_wall = is_new_notice(group[0]) || content == tally.health.catch_all;
+            if self.pages_replaced(staying) >= FEWEST_ALIKE || group.len() >= FEWEST_ALIKE && is_wall {
+                pages.extend(group.iter().map(|id| graph.resolve(*id).0));
+            }
+        }
+        // A single notice may be an article, unless something else was expected at its address.
+        for (id, target) in
+            graph.iter().filter(|(id, _)| tally.appearance(*id).is_some_and(|page| page.says_maintenance))
+        {
+            let was_expected = self.is_known_page(target)
+                || target.roles.watched
+                || self.plan.known.was_dead(&target.address)
+                || matches!(target.state, State::Moved { is_permanent: false, .. });
+            if was_expected && is_new_notice(id) {
+                pages.insert(graph.resolve(id).0);
+            }
+        }
+        // A site may show its start page for pages that it has lost. A page that is as it was stands in for nothing.
+        pages.retain(|id| {
+            let (address, now) = (&*graph[*id].address, tally.appearance(*id).map(|page| page.signature));
+            let is_start = self.start.as_ref().is_some_and(|start| self.crawler.scope.identity(start) == address);
+            (!is_start || is_new_notice(*id)) && self.known_signature(address) != now
+        });
+        pages
+    }
+}

@@ -1,0 +1,290 @@
+//! Only a healthy site is believed, and a healthy site is never called anything else.
+
+use serde_json::Value;
+
+use crate::healing::Mending;
+use crate::support::command::{Project, Ran};
+use crate::support::host::Host;
+
+const SWEEP: [&str; 3] = ["sweep", "--format", "json"];
+const AUDIT: [&str; 3] = ["audit", "--format", "json"];
+/// In a language whose words sitemend does not know, in the site's theme, and with a request id.
+const WALL: &str = "raw = '<title>Hetki vain</title><a href=/>Etusivu</a><p>Palaamme pian. {path} r{next}'";
+const NOTICE: &str = "raw = '<title>Down for maintenance</title><p>Please come again.'";
+/// Gives each page two bugs.
+const FAULTY: &str = "A cafÃ©. <a href=/gone>Gone</a>";
+
+/// A front page, and pages from `/p/0` on.
+struct Site {
+    host: Host,
+    project: Project,
+}
+
+fn links(prefix: &str, pages: usize) -> String {
+    (0..pages).map(|number| format!("<a href={prefix}{number}>On</a> ")).collect()
+}
+
+impl Site {
+    fn new(pages: usize, body: &str, settings: &str) -> Self {
+        let (host, project) = (Host::empty(), Project::new());
+        host.name("links", &links("/p/", pages));
+        host.name("body", body);
+        let start = format!("url = '{}'\nrender.mode = 'never'\ncrawl.concurrency = 1\n", host.origin);
+        project.write("sitemend.toml", start + settings);
+        let site = Self { host, project };
+        site.restore();
+        site
+    }
+
+    fn swept(pages: usize, body: &str, settings: &str) -> Self {
+        let site = Self::new(pages, body, settings);
+        site.project.sweep();
+        site
+    }
+
+    fn restore(&self) {
+        self.host.set("'/' = '{links}'\n'/p/*' = '{body}'\n'/*' = { status = 404 }");
+    }
+
+    /// Every address gives this reply, once the host has had so many more requests.
+    fn replace(&self, after: usize, reply: &str) {
+        let instead = format!("{{ if-after = {}, {reply} }}", self.host.requests("*").len() + after);
+        self.host.set(&format!("'/' = [{instead}, '{{links}}']\n'/p/*' = [{instead}, '{{body}}']\n'/*' = [{instead}]"));
+    }
+
+    fn remove(&self, pages: impl IntoIterator<Item = usize>) {
+        pages.into_iter().for_each(|page| self.host.set(&format!("'/p/{page}' = {{ status = 404 }}")));
+    }
+
+    /// All that an outage must leave alone.
+    fn knowledge(&self) -> Vec<Value> {
+        let bugs = self.project.json(&["bugs", "--all"]);
+        let of_bug = |bug: &Value| [bug["status"].clone(), bug["occurrences"].clone()];
+        let survey = &self.project.rows("survey")[0];
+        let inventory = ["routes", "sitemap", "alive", "pages"].map(|part| survey[part].clone());
+        bugs["bugs"].as_array().unwrap().iter().flat_map(of_bug).chain(inventory).collect()
+    }
+
+    #[track_caller]
+    fn fails(&self, command: &[&str], reason: &str) -> Ran {
+        let ran = self.project.run(command).exits(2);
+        assert!(ran.json()["summary"]["failure"].as_str().is_some_and(|failure| failure.contains(reason)), "{ran:#?}");
+        assert!(ran.findings().iter().all(|finding| finding.starts_with("encoding-artifact")), "{ran:#?}");
+        ran
+    }
+
+    #[track_caller]
+    fn is_healthy(&self) {
+        for command in [AUDIT, SWEEP] {
+            let ran = self.project.run(&command);
+            assert!(ran.code != Some(2) && ran.json()["summary"]["complete"] == true, "{ran:#?}");
+        }
+    }
+}
+
+#[test]
+fn an_outage_that_begins_at_any_request_changes_nothing_that_was_known() {
+    let away = "status = 302, headers = { location = '/hetki' }";
+    for reply in ["status = 404", WALL, NOTICE, away] {
+        let site = Site::swept(4, FAULTY, "");
+        site.host.set(&format!("'/hetki' = {{ {WALL} }}"));
+        let (before, requests) = (site.knowledge(), site.host.requests("*").len());
+        for after in 0..requests {
+            site.replace(after, reply);
+            let ran = site.project.run(&SWEEP);
+            assert_eq!(ran.code, Some(2), "{reply} after {after}: {ran:#?}");
+            // A site that is down from the first request on gives no report.
+            let findings = if ran.stdout.is_empty() { Vec::new() } else { ran.findings() };
+            assert!(findings.iter().all(|found| found.starts_with("encoding")), "{reply} after {after}: {findings:?}");
+        }
+        assert_eq!(site.knowledge(), before, "{reply}");
+        site.restore();
+        assert_eq!(site.project.sweep(), [0, 8, 0], "{reply}");
+    }
+}
+
+#[test]
+fn an_audit_knows_an_outage_with_no_memory_of_the_site() {
+    for (after, reply, reason) in [
+        (0, "raw = '<h1>Hetki vain</h1><p>Palaamme pian.'", "any address"),
+        (0, "raw = '<h1>Tervetuloa</h1><p>Kirjaudu. <input type=password><script>1</script>'", "any address"),
+        (0, NOTICE, "maintenance page"),
+        (8, WALL, "in place of the site's other pages"),
+        (10, "status = 404", "stopped working"),
+    ] {
+        let site = Site::new(8, "", "");
+        site.replace(after, reply);
+        site.fails(&AUDIT, reason);
+    }
+}
+
+#[test]
+fn a_cached_front_page_does_not_vouch_for_the_rest() {
+    let site = Site::new(12, "", "");
+    site.host.set("'/p/*' = [{ if-after = 12, status = 404 }, '']");
+    site.fails(&AUDIT, "pages that used to work fail");
+
+    let site = Site::new(12, "", "");
+    site.host.set(&format!("'/p/*' = [{{ if-after = 6, {WALL} }}, '']\n'/*' = [{{ if-after = 6, {WALL} }}]"));
+    site.fails(&AUDIT, "could not be read");
+}
+
+#[test]
+fn a_notice_on_the_front_page_alone_closes_none_of_its_bugs() {
+    let site = Site::new(3, FAULTY, "");
+    site.host.name("links", &(links("/p/", 3) + FAULTY));
+    site.project.sweep();
+    site.host.set("'/' = { raw = '<h1>Down for maintenance</h1><a href=/p/0>Meanwhile</a>' }");
+    assert_eq!(site.project.sweep(), [0, 6, 0]);
+}
+
+#[test]
+fn every_format_says_that_the_run_failed() {
+    let site = Site::new(12, "", "");
+    site.host.set("'/p/*' = { status = 403 }");
+    for format in ["human", "json", "jsonl", "csv", "markdown", "sarif", "junit", "html"] {
+        let text = site.project.run(&["audit", "--format", format]).exits(2).stdout.to_lowercase();
+        assert!(text.contains("the run failed") && text.contains("refused 12 pages"), "{format}: {text}");
+        assert!(format == "html" || !text.contains("no findings"), "{format}: {text}");
+    }
+}
+
+#[test]
+fn a_budget_makes_a_run_partial_and_no_failure() {
+    let site = Site::swept(12, "", "");
+    for command in ["audit", "sweep"] {
+        let ran = site.project.run(&[command, "--max-pages", "2"]).exits(0);
+        assert!(ran.stdout.contains("No findings so far, in a partial run."), "{ran:#?}");
+    }
+}
+
+#[test]
+fn a_healthy_site_is_not_called_unhealthy() {
+    let site = Site::swept(8, FAULTY, "");
+    for routes in [
+        // A redesign, a front page with a clock, many old dead links, and soft 404s.
+        "'/' = { raw = '<h1>All new</h1>{links}' }\n'/p/*' = { raw = '<h1>New look for {path}</h1><p>Other words.' }",
+        "'/' = [{ if-first = 7, raw = '<h1>Noon</h1>{links}' }, { if-first = 9, raw = '<h1>One</h1>{links}' }, '{links}']",
+        &format!("'/p/1' = '{}'", links("/old/", 40)),
+        "'/*' = { raw = '<title>Oops</title><p>Nothing is here.' }",
+        // An application that fails on what it does not know, its sitemap's address too.
+        "'/p/1' = ''\n'/robots.txt' = { status = 404 }\n'/*' = { status = 500 }",
+        // It becomes a single-page app.
+        "'/*' = { status = 404 }\n'/' = { raw = '{app}' }\n'/p/*' = { raw = '{app}' }",
+    ] {
+        site.host.name("app", "<title>App</title><div id=app></div><script>1</script>");
+        site.host.set(routes);
+        site.is_healthy();
+    }
+    let bakery = Site::new(0, "", "");
+    bakery.replace(0, "raw = '<h1>Bakery</h1><p>Bread from six. <a href=/>Start</a>'");
+    bakery.is_healthy();
+}
+
+#[test]
+fn a_spell_that_ends_within_the_crawl_closes_and_files_nothing() {
+    for reply in [WALL, "status = 404", "status = 301, headers = { location = '/hetki' }"] {
+        let site = Site::swept(6, FAULTY, "");
+        site.host.set(&format!("'/hetki' = {{ {WALL} }}"));
+        // A death takes two requests.
+        let lasts = if reply.contains("404") { 2 } else { 1 };
+        for (path, usual) in [("/p/1", "'{body}'"), ("/p/2", "'{body}'"), ("/gone", "{ status = 404 }")] {
+            let first = site.host.requests(path).len() + lasts;
+            site.host.set(&format!("'{path}' = [{{ if-first = {first}, {reply} }}, {usual}]"));
+        }
+        assert_eq!(site.project.sweep(), [0, 12, 0], "{reply}");
+    }
+}
+
+#[test]
+fn a_wall_before_a_few_pages_keeps_their_bugs_until_it_has_lasted() {
+    let site = Site::swept(8, FAULTY, "");
+    (0..3).for_each(|page| site.host.set(&format!("'/p/{page}' = {{ {WALL} }}")));
+    site.host.set(&format!("'/p/3' = {{ {NOTICE} }}"));
+    for _ in 0..3 {
+        let report = site.project.json(&["sweep"]);
+        assert_eq!((&report["bugs"]["resolved"], &report["summary"]["complete"]), (&0.into(), &false.into()));
+        assert_eq!(report["unverified"].as_array().unwrap().len(), 4);
+        site.project.age(72);
+    }
+    assert_eq!(site.project.sweep(), [0, 8, 8]);
+}
+
+#[test]
+fn a_failing_sitemap_fails_the_sweep_and_is_not_forgotten() {
+    let listing =
+        "'/sitemap.xml' = { type = 'text/xml', raw = '<urlset><url><loc>{site}/p/orphan</loc></url></urlset>' }";
+    let site = Site::new(2, FAULTY, "");
+    site.host.set(listing);
+    site.project.sweep();
+    let before = site.knowledge();
+    for reply in ["status = 503", "status = 404", NOTICE] {
+        site.host.set(&format!("'/sitemap.xml' = {{ {reply} }}"));
+        site.fails(&SWEEP, "sitemap");
+    }
+    assert_eq!(site.knowledge(), before);
+    site.project.run(&["bugs", "retry", "--outage"]).exits(0);
+    site.is_healthy();
+}
+
+#[test]
+fn a_person_can_accept_a_restructured_site() {
+    // Most pages with their links, most without, and a section.
+    for (pages, linked, removed) in [(8, 8, 0..6), (8, 2, 2..8), (30, 30, 0..12)] {
+        let site = Site::swept(pages, "A cafÃ©.", "");
+        let before = site.knowledge();
+        site.host.name("links", &links("/p/", linked));
+        site.remove(removed.clone());
+        assert!(site.fails(&SWEEP, "").stdout.contains("bugs retry --outage"));
+        site.project.run(&["sweep", "--max-pages", "1"]);
+        assert_eq!(site.knowledge(), before);
+
+        site.project.run(&["bugs", "retry", "--outage"]).exits(0);
+        let report = site.project.json(&["sweep"]);
+        assert_eq!(report["bugs"]["resolved"], removed.len());
+        assert_eq!(report["bugs"]["novel"], usize::from(linked == pages));
+        site.project.run(&["bugs", "retry", "--outage"]).refuses(&["no outage"]);
+    }
+}
+
+#[test]
+fn pages_that_vanish_with_their_links_are_missed() {
+    let site = Site::swept(8, "", "");
+    site.host.set("'/' = 'Welcome to this web server.'\n'/p/*' = { status = 404 }");
+    site.fails(&SWEEP, "8 of the site's 9 known pages");
+}
+
+#[test]
+fn a_sweep_accepts_lost_pages_over_the_strikes_and_never_a_wall() {
+    let (site, walled) = (Site::swept(8, "", ""), Site::swept(8, "", ""));
+    site.remove(0..6);
+    walled.replace(0, WALL);
+    for hours in [0, 0, 72, 72] {
+        site.fails(&SWEEP, "could not be read");
+        walled.fails(&SWEEP, "start page");
+        [&site, &walled].iter().for_each(|site| site.project.age(hours));
+    }
+    assert_eq!(site.project.run(&SWEEP).exits(1).findings(), ["dead-link /"]);
+    walled.fails(&SWEEP, "start page");
+}
+
+#[test]
+fn many_deaths_on_another_host_are_reported_and_get_no_strike() {
+    let other = Host::start("'/*' = 'Here'");
+    let site = Site::swept(1, &links(&other.url("/"), 12), "");
+    other.set("'/*' = { status = 404 }");
+    assert!(site.project.run(&["sweep"]).exits(1).stdout.contains("outage"));
+    let strikes = || site.project.rows("bug")[0]["occurrences"][0]["strikes"]["count"].clone();
+    assert_eq!(strikes(), Value::Null);
+    site.project.run(&["bugs", "retry", "--outage"]).exits(0);
+    assert!(!site.project.run(&["sweep"]).exits(1).stdout.contains("outage"));
+    assert_eq!(strikes(), 1);
+}
+
+#[test]
+fn every_request_names_a_language_unless_the_config_does() {
+    for (settings, language) in [("", "en-US"), ("crawl.headers.accept-language = 'fi'", "fi")] {
+        let site = Site::swept(1, "", settings);
+        assert!(site.host.requests("*").iter().all(|request| request.headers["accept-language"].starts_with(language)));
+    }
+}
