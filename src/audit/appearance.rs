@@ -52,6 +52,7 @@ pub struct Appearance {
     pub turns_away: bool,
     /// A script makes its content, so it is served the same at every address.
     pub is_shell: bool,
+    pub has_scripts: bool,
     /// It is short, and has no link to the site, not even to itself.
     pub is_dead_end: bool,
     /// It has no link to anywhere, and no script that could make one.
@@ -68,6 +69,7 @@ impl Appearance {
         let length = (page.text.len() / SHORT_BYTES).to_string();
         let signature = Signature { heading: hash(heading()), content: hash(heading().chain(words).chain([&*length])) };
 
+        let has_scripts = has_scripts(page);
         let is_short = page.text.len() < SHORT_BYTES;
         let says = |phrases: &[&str]| {
             let heading = heading().collect::<Vec<_>>().join(" ").to_lowercase();
@@ -83,10 +85,9 @@ impl Appearance {
             turns_away: is_short
                 && (says(WALL_PHRASES) || page.named(&["input"]).any(|input| input.lists("type", "password"))),
             is_shell: is_short && is_script_shell(page),
+            has_scripts,
             is_dead_end,
-            is_inert: is_dead_end
-                && !has_scripts(page)
-                && page.attributes(&["href"]).all(|(link, ..)| link.name() != "a"),
+            is_inert: is_dead_end && !has_scripts && page.attributes(&["href"]).all(|(link, ..)| link.name() != "a"),
         }
     }
 

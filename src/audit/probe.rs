@@ -141,10 +141,19 @@ impl<'a> Probe<'a> {
 
     /// Whether the page shows what another shows, from which it used to differ.
     fn stands_in(&self, sample: &Sample, appearance: &Appearance) -> bool {
-        let Some(before) = sample.before else { return self.is_like_front(appearance) };
+        let Some(before) = sample.before else { return self.is_like_front(appearance) && !self.may_be_app() };
         self.others.iter().chain([&self.front]).any(|(other, view)| {
             other.before.is_some_and(|other| other.content != before.content)
                 && view.appearance().is_some_and(|other| other.shows_the_same_as(appearance))
+        })
+    }
+
+    /// An app is served the same at every address, and may show a reader more than a bare shell while it loads.
+    fn may_be_app(&self) -> bool {
+        let (Sample { before, .. }, view) = &self.front;
+        view.appearance().is_some_and(|front| {
+            let has_new_heading = before.is_some_and(|before| before.heading != front.signature.heading);
+            front.has_scripts && !(has_new_heading || front.says_maintenance || front.turns_away)
         })
     }
 

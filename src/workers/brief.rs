@@ -33,7 +33,7 @@ pub struct Brief {
     /// The rules that are on, with the text of each that is the user's own.
     rules: BTreeMap<Slug, Option<String>>,
     /// It follows from settings that a worker is not told.
-    self_links: SelfLinks,
+    self_links: Option<SelfLinks>,
     pub now: Option<Timestamp>,
     /// The start page, and what the sweep saw there.
     pub start: Option<(Url, Semblance)>,
@@ -55,7 +55,7 @@ impl Brief {
             settings: toml::to_string(&settings(config, site)?).map_err(|error| error.to_string())?,
             uses_proxy: config.crawl.proxy.is_some(),
             rules: rules.iter().map(|rule| (rule.slug.clone(), own_text(rule))).collect(),
-            self_links: rules.self_links,
+            self_links: Some(rules.self_links),
             now: None,
             start: None,
             elements: None,
@@ -127,7 +127,7 @@ impl Brief {
             }
         }
         let mut rules = RuleSet::new(rules, config.clone())?;
-        rules.self_links = self.self_links;
+        rules.self_links = self.self_links.unwrap_or(rules.self_links);
         Ok(rules)
     }
 }

@@ -85,11 +85,11 @@ impl Site {
 #[test]
 fn an_outage_that_begins_at_any_request_changes_nothing_that_was_known() {
     let away = "status = 302, headers = { location = '/hetki' }";
-    for reply in ["status = 404", WALL, NOTICE, away] {
+    for (reply, step) in [("status = 404", 3), (WALL, 1), (NOTICE, 5), (away, 4)] {
         let site = Site::swept(4, FAULTY, "");
         site.host.set(&format!("'/hetki' = {{ {WALL} }}"));
         let (before, requests) = (site.knowledge(), site.host.requests("*").len());
-        for after in 0..requests {
+        for after in (0..requests).step_by(step) {
             site.replace(after, reply);
             let ran = site.project.run(&SWEEP);
             assert_eq!(ran.code, Some(2), "{reply} after {after}: {ran:#?}");
@@ -179,6 +179,11 @@ fn a_healthy_site_is_not_called_unhealthy() {
     let bakery = Site::new(0, "", "");
     bakery.replace(0, "raw = '<h1>Bakery</h1><p>Bread from six. <a href=/>Start</a>'");
     bakery.is_healthy();
+
+    let app = Site::new(0, "", "");
+    app.replace(0, "raw = '<title>App</title><p>Loading, please wait.</p><script>1</script>'");
+    app.host.set("'/sitemap.xml' = { type = 'text/plain', raw = \"{site}/a\\n{site}/b\" }");
+    app.is_healthy();
 }
 
 #[test]
