@@ -9,7 +9,7 @@
  * @typedef {{ name: string, url: string, mode: "detect" | "review" | "heal", schedule: string,
  *   health: "unknown" | "clean" | "bugs" | "failing", activity: "sweeping" | "healing" | null,
  *   troubles: { sweep?: string, heal?: string, config?: string, ledger?: string },
- *   outage: { died: number, were_alive: number, reason?: string | null } | null,
+ *   outage: { died: number, were_alive: number, reason: string | null } | null,
  *   last_sweep: Sweep | null, next_sweep: string | null, open: number, bugs: Record<Status, number>, proposals: number,
  *   partly_ignored: number, repairs: { today: number, cap: number }, trend: Point[], revision: number }} Site
  * @typedef {{ status: Status, rule: string, severity: Severity, cause: string, target: string | null, bugs: number,

@@ -68,7 +68,7 @@ fn describe(watch: &Watch) -> Value {
         "name": watch.name, "url": config.url(), "mode": config.mode, "schedule": config.schedule.to_string(),
         "health": health, "activity": state.activity.or(state.agenda.is_asked.then_some("sweeping")), "troubles": troubles,
         "outage": state.outage.as_ref().map(|outage| {
-            json!({ "since": outage.since, "died": outage.died.len(), "were_alive": outage.were_alive })
+            json!({ "since": outage.since, "died": outage.died.len(), "were_alive": outage.were_alive, "reason": outage.reason })
         }),
         "last_sweep": last_sweep, "next_sweep": state.agenda.next_sweep(&config, Timestamp::now()),
         "open": open, "bugs": bugs, "partly_ignored": counts.partly_ignored,
