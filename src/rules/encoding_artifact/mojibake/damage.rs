@@ -145,8 +145,8 @@ fn punctuation(before: &str, last: char, shown: &str, after: &str) -> Option<cha
     }
     let recent = &before[before.floor_char_boundary(before.len().saturating_sub(2000))..];
     let opened = recent.contains("â€œ") || recent.contains('“');
-    // With no quote open, a question mark may as well be the sentence's own.
-    let unambiguous = opened || last.is_ascii_graphic() && !shown.ends_with('?');
+    // With no quote open, a question mark may as well be the sentence's own, and a word may end in a hyphen.
+    let unambiguous = opened || last.is_ascii_graphic() && !last.is_ascii_alphabetic() && !shown.ends_with('?');
     (unambiguous && !next.is_ascii_alphanumeric() && last != ' ').then_some('”')
 }
 

@@ -57,8 +57,10 @@ fn repaired(text: &str, offset: usize, found: &[Garbled]) -> String {
 
 fn through_layers(text: &str, layers: usize) -> Vec<Garbled> {
     let mut outer = layer::find(text);
-    if layers == 0 {
-        outer.iter_mut().for_each(|garbled| garbled.repair = None);
+    for part in &mut outer {
+        if layers == 0 || plausibility::is_end_of_another_sequence(text, part) {
+            part.repair = None;
+        }
     }
     if outer.iter().all(|garbled| garbled.repair.is_none()) {
         return outer;

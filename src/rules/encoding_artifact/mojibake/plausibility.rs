@@ -5,8 +5,8 @@ use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeEmoji, Un
 use unicode_script::Script;
 
 use super::Garbled;
-use super::codec::{CODECS, Codec};
-use super::oddness::{rarity, script};
+use super::codec::CODECS;
+use super::oddness::{oddness, rarity, script};
 use super::run::sequence;
 
 /// Signs beyond Latin-1 that people do write against a word, besides emoji.
@@ -19,7 +19,7 @@ pub fn is_plausible(text: &str, part: &Garbled, meant: &str) -> bool {
     let in_place: Vec<char> = [last].into_iter().chain(meant.chars()).chain([next]).collect();
     !in_place.windows(3).any(|three| is_out_of_place(three[0], three[1], three[2]))
         && !is_still_garbled(meant)
-        && !is_end_of_another_sequence(text, part, last)
+        && !is_amid_garbling(last, meant, next)
 }
 
 fn is_out_of_place(before: char, c: char, after: char) -> bool {
@@ -48,22 +48,27 @@ fn is_out_of_place(before: char, c: char, after: char) -> bool {
     }
 }
 
-/// One more reversal gives ordinary letters too, so the text may have been garbled once more.
-fn is_still_garbled(meant: &str) -> bool {
-    // In MacRoman, a quote and a letter are a sequence too: `’é` would be Armenian.
-    let is_european = |c: char| matches!(c, 'ș'..='ț' | 'Ș' | 'А'..='џ' | '–'..='€') || c < 'ƀ';
-    let gives = |codec: &Codec, is_likely: &dyn Fn(char) -> bool| {
-        codec.reverse(meant).is_some_and(|again| !again.is_empty() && again.chars().all(is_likely))
-    };
-    CODECS.iter().any(|codec| match codec.name {
-        "MacRoman" => gives(codec, &is_european),
-        _ => codec.usual && gives(codec, &|c| rarity(c) == 0),
-    })
+/// It would be odd beside a neighbour that is left as it is, so the garbling goes on beyond the part.
+fn is_amid_garbling(last: char, meant: &str, next: char) -> bool {
+    let [before, after] = [last, next].map(|side| if side.is_ascii() { String::new() } else { side.to_string() });
+    let is_lone_rarity = meant.chars().filter(|c| c.is_alphabetic()).map(rarity).eq([2]);
+    oddness(&before, meant, &after) >= oddness("", meant, "") + 2
+        || is_lone_rarity && !(last.is_ascii() && next.is_ascii())
 }
 
-/// With the character before it, the part starts a longer sequence of another encoding.
-fn is_end_of_another_sequence(text: &str, part: &Garbled, last: char) -> bool {
-    let Some(start) = part.range.start.checked_sub(last.len_utf8()).filter(|_| !last.is_ascii()) else { return false };
+/// One more reversal gives ordinary letters too, so the text may have been garbled once more.
+fn is_still_garbled(meant: &str) -> bool {
+    // In MacRoman, a quote and a letter are a sequence by chance: `’é` would be Armenian.
+    let is_quote = meant.starts_with(['’', '‘', '“', '”', '«']);
+    let codecs = CODECS.iter().filter(|codec| codec.usual || codec.name == "MacRoman" && !is_quote);
+    let mut reversals = codecs.filter_map(|codec| codec.reverse(meant));
+    reversals.any(|again| !again.is_empty() && again.chars().all(|c| rarity(c) == 0))
+}
+
+/// Whether the part, with the character before it, starts a longer sequence of another encoding.
+pub fn is_end_of_another_sequence(text: &str, part: &Garbled) -> bool {
+    let last = text[..part.range.start].char_indices().next_back();
+    let Some((start, _)) = last.filter(|(_, c)| !c.is_ascii()) else { return false };
     let mut sequences = CODECS.iter().filter_map(|codec| sequence(codec, &text[start..]));
     sequences.any(|(c, length)| c.len_utf8() > 2 && start + length <= part.range.end)
 }

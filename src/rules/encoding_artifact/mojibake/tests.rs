@@ -138,6 +138,8 @@ fn an_implausible_reversal_is_held() {
         ("a cafÃ© ï£° sign", "a character for private use"),
         ("FRÃƒâ€¦GA", "garbled once or twice"),
         ("AnimaÂ»Ãµie", "garbled through MacRoman before"),
+        ("Vorâ€\u{fffd} und Nachteile", "a closing quote with no opening one"),
+        ("itã¢â‚¬å¡s", "a scrap of a garbling that was put in lower case"),
         ("senpaÅ¯a klavo", "another letter in Windows-1257"),
     ] {
         let held: Vec<_> = find(text).into_iter().filter(|part| part.repair.is_none()).collect();
