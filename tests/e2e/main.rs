@@ -9,6 +9,7 @@ mod fixer;
 mod healing;
 mod journeys;
 mod lint;
+mod logins;
 mod notify;
 mod reports;
 mod state;
