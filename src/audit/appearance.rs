@@ -73,7 +73,7 @@ impl Appearance {
         let is_short = page.text.len() < SHORT_BYTES;
         let says = |phrases: &[&str]| {
             let heading = heading().collect::<Vec<_>>().join(" ").to_lowercase();
-            phrases.iter().any(|phrase| heading.contains(phrase))
+            phrases.iter().any(|phrase| has_phrase(&heading, phrase))
         };
         let leads_on = page.links.iter().filter(|link| matches!(link.kind, LinkKind::Anchor | LinkKind::Frame));
         let mut targets = leads_on.map(|link| &page.targets[link.target as usize]);
@@ -99,6 +99,13 @@ impl Appearance {
     pub fn shows_the_same_as(&self, other: &Self) -> bool {
         !self.is_shell && self.signature.content == other.signature.content
     }
+}
+
+/// Only whole words count: "garden maintenance" does not have "en maintenance".
+fn has_phrase(text: &str, phrase: &str) -> bool {
+    let is_letter = |c: char| c.is_ascii_alphabetic();
+    text.match_indices(phrase)
+        .any(|(at, _)| !text[..at].ends_with(is_letter) && !text[at + phrase.len()..].starts_with(is_letter))
 }
 
 fn hash<'a>(words: impl Iterator<Item = &'a str>) -> u32 {

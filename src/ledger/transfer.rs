@@ -22,7 +22,7 @@ enum Line {
         format: u32,
         site: Url,
     },
-    Survey(Survey),
+    Survey(Box<Survey>),
     Selectors(Remembered),
     Run(Run),
     Bug(Box<Bug>),
@@ -40,7 +40,7 @@ pub fn export(ledger: &Ledger, out: &mut dyn io::Write) -> Result<()> {
     let all = |table: Table| table.key(&[]);
     let writes = ledger.writes(|_| true)?;
     let lines = std::iter::once(Ok(Line::Ledger { format: FORMAT, site: ledger.folder.site.clone() }))
-        .chain(ledger.survey()?.map(Line::Survey).map(Ok))
+        .chain(ledger.survey()?.map(Box::new).map(Line::Survey).map(Ok))
         .chain(ledger.remembered()?.map(Line::Selectors).map(Ok))
         .chain(ledger.runs().map(|run| run.map(Line::Run)))
         .chain(ledger.scan(all(Table::Bugs)).map(|bug| bug.map(Line::Bug)))
