@@ -177,10 +177,10 @@ impl Ledger {
         self.commit(batch)
     }
 
-    /// The published repairs that the public page has not been seen to show with nothing broken.
+    /// The repairs that the public page has not been seen to show with nothing broken.
     pub fn unchecked_repairs(&self) -> Result<Vec<Write>> {
         let mut repairs = self.standing_repairs()?;
-        repairs.retain(|write| write.unchecked && write.published);
+        repairs.retain(|write| write.unchecked);
         Ok(repairs)
     }
 

@@ -52,7 +52,7 @@ pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> 
     }
     let policy = &healer.policy;
     if let Some(obstacle) =
-        confirm::wanted(bug).filter(|one| policy.covers(one)).find_map(|one| policy.obstacle(bug, one))
+        confirm::wanted(bug).filter(|one| policy.covers(bug, one)).find_map(|one| policy.obstacle(bug, one))
     {
         return Err(obstacle.into());
     }
@@ -78,6 +78,7 @@ pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> 
         change: Change::between(&read.body, &kept.text),
         keys: kept.keys.clone(),
         public: public.as_ref().filter(|public| same_page(public.name(), &bug.page)),
+        is_rendered: bug.needs_rendering(),
         removed_when_built: &kept.removed_when_built,
     };
     match healer.gate.document(read.id.clone()).repair(&mut healer.policy, bug, &read, repair).await {

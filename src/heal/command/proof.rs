@@ -89,8 +89,11 @@ impl<'a> Case<'a> {
             Page::stored(url.clone(), document.body.clone(), document.syntax).and_then(|page| page.within(&frame)).ok()
         });
         // What a person's order does not name is none of this run's business.
-        let mut bug = bug.clone();
-        bug.occurrences.iter_mut().filter(|one| !policy.covers(one)).for_each(|one| one.order = Some(Order::Ignore));
+        let (filed, mut bug) = (bug, bug.clone());
+        bug.occurrences
+            .iter_mut()
+            .filter(|one| !policy.covers(filed, one))
+            .for_each(|one| one.order = Some(Order::Ignore));
         let wanted = super::confirm::wanted(&bug).cloned().collect();
         let (in_source, checks, built, spelt) = Default::default();
         let mut case = Self {

@@ -52,6 +52,8 @@ pub struct Repair<'r> {
     pub keys: Vec<String>,
     /// The bug's page as readers get it now, if it can be read.
     pub public: Option<&'r Page>,
+    /// Whether `public` was asked for in Chrome.
+    pub is_rendered: bool,
     /// The links that a trial build has lost, which templates and data do not show.
     pub removed_when_built: &'r [Url],
 }

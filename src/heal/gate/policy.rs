@@ -87,9 +87,14 @@ impl<'a> Policy<'a> {
         self.remedies.clear();
     }
 
-    /// Whether this run may touch the occurrence.
-    pub fn covers(&self, tracked: &Tracked) -> bool {
-        self.only.as_ref().is_none_or(|only| only.covers(tracked))
+    /// Whether this run may touch the occurrence. An order that waited for approval is no wider afterwards.
+    pub fn covers(&self, bug: &Bug, tracked: &Tracked) -> bool {
+        if let Some(only) = &self.only {
+            return only.covers(tracked);
+        }
+        let Some(approved) = bug.proposal.as_ref().filter(|proposal| proposal.approved) else { return true };
+        let is_ordered = |key: &String| bug.tracked(key).is_some_and(|one| one.order.is_some());
+        approved.keys.contains(&tracked.key) || approved.keys.is_empty() || !approved.keys.iter().all(is_ordered)
     }
 
     /// Why the occurrence may not be repaired now, in whatever way.
@@ -100,9 +105,10 @@ impl<'a> Policy<'a> {
             Some(Order::Undone) => {
                 Some(Obstacle::Hold(format!("a person undid its repair. {retry} lets it be made again")))
             }
-            _ if !self.covers(tracked) => {
-                Some(Obstacle::Wait("the order did not name it, so it is left for `sitemend heal`".into(), None))
-            }
+            _ if !self.covers(bug, tracked) => Some(Obstacle::Wait(
+                "the order did not name it, so it is left for the next `sitemend heal`".into(),
+                None,
+            )),
             _ if tracked.repairs >= MOST_REPAIRS => Some(Obstacle::Hold(format!(
                 "it has come back after two repairs. Find what puts it back, then run {retry}"
             ))),
@@ -290,7 +296,7 @@ impl<'a> Policy<'a> {
         let own_source = revisions.iter().find(|one| repair.public.is_some_and(|public| public.url == one.after.url));
         let survey = self.survey()?;
         let expected = repair.public.map(|public| {
-            public_check::expect(public, bug.needs_rendering(), own_source.map(|one| &one.after), &all_links, survey)
+            public_check::expect(public, repair.is_rendered, own_source.map(|one| &one.after), &all_links, survey)
         });
         Ok(Permit { summary, expected })
     }

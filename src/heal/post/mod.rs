@@ -34,12 +34,13 @@ impl Source {
 }
 
 pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> {
+    let is_rendered = bug.needs_rendering();
     let (public, id) = find(healer, bug).await?;
-    match repair(healer, bug, &public, &id).await {
+    match repair(healer, bug, &public, is_rendered, &id).await {
         Err(Stop::Conflict) => {
             bug.note("the document changed before the write arrived: reading it again");
             healer.policy.forget_remedies();
-            repair(healer, bug, &public, &id).await
+            repair(healer, bug, &public, is_rendered, &id).await
         }
         ended => ended,
     }
@@ -55,7 +56,13 @@ pub async fn confirm(healer: &mut Healer<'_>, bug: &mut Bug, mut remedies: Remed
     verdict::conclude(healer.site, bug, &shown, plan)
 }
 
-async fn repair(healer: &mut Healer<'_>, bug: &mut Bug, public: &Page, id: &DocumentId) -> Result<Done, Stop> {
+async fn repair(
+    healer: &mut Healer<'_>,
+    bug: &mut Bug,
+    public: &Page,
+    is_rendered: bool,
+    id: &DocumentId,
+) -> Result<Done, Stop> {
     let (document, source) = read(healer, bug, public, id).await?;
     let remedies = Remedies::decide(healer, bug, &document, &source.page).await?;
     let mut plan = Plan::make(healer, bug, &source, public, &remedies)?;
@@ -82,7 +89,8 @@ async fn repair(healer: &mut Healer<'_>, bug: &mut Bug, public: &Page, id: &Docu
             bug.occurrences.push(Tracked::new(occurrence));
         }
     }
-    let repair = Repair { change, keys: keys.into_iter().collect(), public: Some(public), removed_when_built: &[] };
+    let repair =
+        Repair { change, keys: keys.into_iter().collect(), public: Some(public), is_rendered, removed_when_built: &[] };
     healer.gate.document(id.clone()).repair(&mut healer.policy, bug, &document, repair).await?;
     Ok(Done::Written(remedies))
 }

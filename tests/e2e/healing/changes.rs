@@ -49,3 +49,13 @@ fn a_page_that_comes_back_by_itself_is_no_repair() {
     blog.server.forget("/a/");
     assert!(blog.run(&["heal"]).exits(0).stdout.ends_with("Run 2: 1 resolved.\nNo changes.\n"));
 }
+
+#[test]
+fn an_approved_order_is_written_as_it_was_shown() {
+    let blog = Blog::new();
+    blog.configure("review", "").post("a", "[One](/lost/) and [two](/gone/).\n").sweep();
+    blog.run(&["bugs", "fix", "--target", "/lost/", "--to", "/about/"]).exits(1);
+    blog.run(&["bugs", "approve", "1"]).exits(0);
+    blog.heal();
+    assert_eq!(blog.source("a"), "[One](/about/) and [two](/gone/).\n");
+}
