@@ -410,7 +410,8 @@ impl Healer<'_> {
                     Some(Lane::Command) => Box::pin(command::confirm(self, &mut bug)).await,
                     _ => post::confirm(self, &mut bug, remedies).await,
                 };
-                if !matches!(ended, Err(Stop::Unhealthy(_) | Stop::Fatal(_))) {
+                // What looked like an outage may be the damage of these very repairs.
+                if !matches!(ended, Err(Stop::Fatal(_))) {
                     for write in unchecked.iter().rev().filter(|write| write.bug == id) {
                         self.check_published(&mut bug, write).await?;
                     }

@@ -71,12 +71,12 @@ impl Healer<'_> {
         let Some(damage) = find_damage(self.site, bug, &expected).await? else {
             let is_awaited = |key: &String| bug.tracked(key).is_some_and(|one| matches!(one.fate, Fate::Written(_)));
             if !write.keys.iter().any(is_awaited) || self.gate.now() > write.at + LONGEST_WAIT {
-                self.policy.ensure_healthy().await?;
+                self.policy.ensure_rest_is_healthy().await?;
                 self.ledger.mark_checked(write)?;
             }
             return Ok(());
         };
-        self.policy.ensure_healthy().await?;
+        self.policy.ensure_rest_is_healthy().await?;
         if self.is_edited_since(bug, write).await? {
             // It may be the editor's doing, and their edit is kept either way. The next sweep reports what is broken.
             return Ok(self.ledger.mark_checked(write)?);

@@ -14,7 +14,7 @@ use crate::rules::{Facts, Slug, dead_link};
 use crate::wording::shorten;
 
 const CODE: [&str; 4] = ["script", "iframe", "object", "embed"];
-const HEADINGS: [&str; 6] = ["h1", "h2", "h3", "h4", "h5", "h6"];
+pub const HEADINGS: [&str; 6] = ["h1", "h2", "h3", "h4", "h5", "h6"];
 
 /// Why a change may not be written, in words for a person or a fixer.
 #[derive(Debug, thiserror::Error)]

@@ -78,6 +78,22 @@ impl<'a> Policy<'a> {
         Box::pin(sweep::check_health(self.site, self.survey()?)).await.map_err(Stop::Unhealthy)
     }
 
+    /// [`Self::ensure_healthy`], for when a repair seems to have broken its page. The pages with unchecked repairs are
+    /// left out, or enough such damage would pass for an outage and never be rolled back.
+    pub async fn ensure_rest_is_healthy(&self) -> Result<(), Stop> {
+        if self.ensure_healthy().await.is_ok() {
+            return Ok(());
+        }
+        let mut repaired = BTreeSet::new();
+        for write in self.ledger.unchecked_repairs()? {
+            repaired.insert(self.ledger.bug(write.bug)?.page);
+        }
+        let mut known = self.survey()?.known_pages(self.site.config.url()).into_owned();
+        known.samples.retain(|name| !repaired.contains(name));
+        let probed = Box::pin(self.site.probe(&known)).await;
+        probed.map_err(|symptom| Stop::Unhealthy(format!("the site is not healthy: {symptom}")))
+    }
+
     pub fn guards<'g>(&'g self, bug: &'g Bug, facts: &'g Facts, public: Option<&'g Page>) -> Result<Guards<'g>> {
         Ok(Guards { site: self.site, survey: self.survey()?, bug, facts, public })
     }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use url::Url;
 
 use super::edits::{LinkEdit, PageLink};
-use super::guards::ids_linked_within;
+use super::guards::{HEADINGS, ids_linked_within};
 use crate::audit::{Site, Unread, Verdict};
 use crate::changes::{ExpectedLink, ExpectedPage};
 use crate::heal::Stop;
@@ -25,7 +25,12 @@ pub fn expect(
 ) -> ExpectedPage {
     let own_links = source.map(ids_linked_within).unwrap_or_default();
     let is_linked = |id: &&str| own_links.contains(*id) || survey.is_linked_to(&public.url, id);
-    let mut ids: Vec<String> = public.anchors().filter(is_linked).map(String::from).collect();
+    let mut ids: Vec<String> = if survey.linked_anchors.is_some() {
+        public.anchors().filter(is_linked).map(String::from).collect()
+    } else {
+        // Any id may be linked to, but a theme gives its widgets new ones at each request.
+        public.named(&HEADINGS).filter_map(|heading| heading.attribute("id")).map(String::from).collect()
+    };
     ids.sort_unstable();
     ids.dedup();
     let (shown, mut expected) = (ShownLinks::of(public), Vec::new());
