@@ -186,17 +186,20 @@ impl Healer<'_> {
         self.gate.recover().await?;
         // What earlier runs left is built and checked by itself, so that it takes no new repair down with it.
         self.publish(worked).await?;
-        let mut written = Vec::new();
+        let (mut written, first_write) = (Vec::new(), self.ledger.next_write_id()?);
         let pulled = async {
-            self.check_earlier_repairs(worked).await?;
+            self.check_repairs(0, worked).await?;
             self.pull_all(request, stop, worked, &mut written).await
         };
         let pulled = pulled.await;
         // Whatever ended the pulls, what they wrote is published and judged.
         self.publish(worked).await?;
+        // Damage is looked for first: a rollback may bring another bug's defect back, and damage may look like an outage.
+        let checked = self.check_repairs(first_write, worked).await;
+        self.publish(worked).await?;
         let confirmed = self.confirm_all(written).await;
         self.publish(worked).await?;
-        pulled.and(confirmed)?;
+        pulled.and(checked).and(confirmed)?;
         let outage = self.policy.outage.as_ref();
         worked.notices.extend(outage.map(|outage| format!("The last sweep met {}.", outage.describe())));
         if !request.ids.is_empty() {
@@ -210,10 +213,11 @@ impl Healer<'_> {
         Ok(())
     }
 
+    /// Looks at the page of each repair from `first_write` on that has not been seen there with nothing broken.
     /// A deploy may bring a repair to its page long after the run that wrote it, and a sweep may have closed its bug.
-    async fn check_earlier_repairs(&mut self, worked: &mut Worked) -> Result<()> {
+    async fn check_repairs(&mut self, first_write: u64, worked: &mut Worked) -> Result<()> {
         let unchecked = if self.gate.run().is_some() { self.ledger.unchecked_repairs()? } else { Vec::new() };
-        for write in unchecked.iter().rev() {
+        for write in unchecked.iter().rev().take_while(|write| write.id >= first_write) {
             let mut bug = self.ledger.bug(write.bug)?;
             match self.check_published(&mut bug, write).await {
                 Err(Stop::Hold(_)) if worked.bugs.iter().all(|entry| entry.bug.id != bug.id) => {
@@ -410,8 +414,7 @@ impl Healer<'_> {
                     Some(Lane::Command) => Box::pin(command::confirm(self, &mut bug)).await,
                     _ => post::confirm(self, &mut bug, remedies).await,
                 };
-                // What looked like an outage may be the damage of these very repairs.
-                if !matches!(ended, Err(Stop::Fatal(_))) {
+                if !matches!(ended, Err(Stop::Unhealthy(_) | Stop::Fatal(_))) {
                     for write in unchecked.iter().rev().filter(|write| write.bug == id) {
                         self.check_published(&mut bug, write).await?;
                     }

@@ -16,7 +16,7 @@ use crate::audit::Unread;
 use crate::cms::{Document, DocumentId};
 use crate::config::heal::Lane;
 use crate::findings::Occurrence;
-use crate::ledger::{Bug, Fate, Tracked, WriteState};
+use crate::ledger::{Bug, Fate, Tracked, Write, WriteState};
 use crate::page::content::{Content, Wrapper};
 use crate::page::{Page, Unreadable};
 
@@ -69,8 +69,11 @@ async fn repair(
     credit_other_repairs(healer, bug, &document, &source, &remedies, &plan)?;
     let shown = observe(healer, bug, public, &remedies).await?;
     let Some(change) = plan.change.take() else {
-        // The run may yet publish, or purge a cache.
-        let awaited = bug.present().any(|tracked| matches!(tracked.fate, Fate::Written(_)));
+        // The run may yet publish, purge a cache, or roll back the other repair that has mended this bug too.
+        let is_unchecked =
+            |write: &Write| write.document == *id && write.unchecked && Some(write.run) == healer.gate.run();
+        let awaited = bug.present().any(|tracked| matches!(tracked.fate, Fate::Written(_)))
+            || !healer.ledger.writes(is_unchecked)?.is_empty();
         return match awaited && healer.gate.run().is_some() {
             true => Ok(Done::Written(remedies)),
             false => verdict::conclude(healer.site, bug, &shown, plan),

@@ -25,6 +25,9 @@ const WORDS: [&str; 16] = [
     "cairn", "windmill", "ferry", "marsh", "summit", "pebble",
 ];
 
+/// In the first, damage looks like an outage. In the second, a rollback brings another bug's defect back.
+const HARD_SEEDS: [u64; 2] = [24, 28];
+
 struct Scenario {
     random: Rng,
     world: Arc<World>,
@@ -226,9 +229,9 @@ impl Scenario {
 
 #[tokio::test]
 async fn no_heal_breaks_a_link_and_no_bug_closes_while_its_defect_is_there() {
-    let sites = std::env::var("SITEMEND_SITES").map_or(12, |number| number.parse().unwrap());
+    let sites = std::env::var("SITEMEND_SITES").map_or(10, |number| number.parse().unwrap());
     let (mut tallies, mut rolled_back) = (String::new(), 0);
-    for seed in 0..sites {
+    for seed in HARD_SEEDS.into_iter().chain(0..sites) {
         let mut scenario = Scenario::new(seed).await;
         scenario.run(false).await;
         for _ in 0..4 {
