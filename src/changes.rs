@@ -61,6 +61,8 @@ pub struct ExpectedPage {
     pub rendered: bool,
     /// The ids that links lead to.
     pub ids: Vec<String>,
+    /// The ids that the page itself linked to, and did not have.
+    pub missing_ids: Vec<String>,
     pub links: Vec<ExpectedLink>,
 }
 

@@ -65,7 +65,7 @@ pub async fn retry(ledger: &Ledger, filter: &Filter) -> Result<Vec<Bug>> {
         }
         for index in chosen {
             let tracked = &mut bug.occurrences[index];
-            tracked.repairs = tracked.repairs.min(1);
+            (tracked.repairs, tracked.damage) = (tracked.repairs.min(1), None);
             tracked.order.take_if(|order| match order {
                 Order::Ignore => releases_ignored,
                 Order::Undone => releases_undone,
@@ -134,7 +134,7 @@ pub async fn fix(
 
 pub(super) fn give_order(bug: &mut Bug, filter: &Filter, order: &Order) {
     for tracked in bug.occurrences.iter_mut().filter(|tracked| filter.covers(tracked)) {
-        (tracked.order, tracked.repairs) = (Some(order.clone()), tracked.repairs.min(1));
+        (tracked.order, tracked.repairs, tracked.damage) = (Some(order.clone()), tracked.repairs.min(1), None);
     }
     bug.attempts.clear();
     let what = if let Order::Retarget(new) = order { format!("link to {new}") } else { "unlink".into() };

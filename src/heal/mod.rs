@@ -129,6 +129,8 @@ struct Healer<'a> {
     policy: Policy<'a>,
     router: Router<'a>,
     stop: CancellationToken,
+    /// Whether the run has waited for what looked like damage to pass.
+    has_paused: bool,
 }
 
 /// Pulls bugs, oldest first, until the pool or the run's writes are used up. `stop` lets the write in hand finish.
@@ -159,7 +161,7 @@ async fn heal_through(
     if !ledger.has_survey() {
         worked.notices.push("This site has not been swept yet. Run `sitemend sweep` first.".into());
     }
-    let mut healer = Healer { site, ledger, gate, policy, router, stop: stop.clone() };
+    let mut healer = Healer { site, ledger, gate, policy, router, stop: stop.clone(), has_paused: false };
     let ended = Box::pin(healer.run(request, &stop, &mut worked)).await;
     let result = match (ended, worked.refresh(ledger)) {
         (Ok(()), refreshed) => refreshed.map(|()| worked),
@@ -209,24 +211,6 @@ impl Healer<'_> {
         let blocked = self.ledger.bugs(|bug| bug.status == Status::Blocked && !pulled.contains(&bug.id))?.len();
         if blocked > 0 {
             worked.notices.push(format!("Still blocked from before: {}. See `sitemend bugs`.", count(blocked, "bug")));
-        }
-        Ok(())
-    }
-
-    /// Looks at the page of each repair from `first_write` on that has not been seen there with nothing broken.
-    /// A deploy may bring a repair to its page long after the run that wrote it, and a sweep may have closed its bug.
-    async fn check_repairs(&mut self, first_write: u64, worked: &mut Worked) -> Result<()> {
-        let unchecked = if self.gate.run().is_some() { self.ledger.unchecked_repairs()? } else { Vec::new() };
-        for write in unchecked.iter().rev().take_while(|write| write.id >= first_write) {
-            let mut bug = self.ledger.bug(write.bug)?;
-            match self.check_published(&mut bug, write).await {
-                Err(Stop::Hold(_)) if worked.bugs.iter().all(|entry| entry.bug.id != bug.id) => {
-                    worked.bugs.push(Entry::new(bug));
-                }
-                Err(Stop::Unhealthy(why)) => return Err(unhealthy(&why)),
-                Err(Stop::Fatal(error)) => return Err(error),
-                _ => {}
-            }
         }
         Ok(())
     }
@@ -393,40 +377,5 @@ impl Healer<'_> {
         entry.outlook = self.gate.run().is_none().then(|| Box::new(bug.clone()));
         self.gate.save(bug)?;
         Ok(written)
-    }
-
-    async fn confirm_all(&mut self, written: Vec<(u64, Remedies)>) -> Result<()> {
-        let unchecked = self.ledger.unchecked_repairs()?;
-        let mut confirmed = Ok(());
-        for (id, remedies) in written {
-            let mut bug = self.ledger.bug(id)?;
-            if bug.status != Status::Healing {
-                continue;
-            }
-            if confirmed.is_err() {
-                bug.set(Status::Waiting, "the source is repaired, and the next run looks at the public page");
-                self.gate.save(&mut bug)?;
-                continue;
-            }
-            let limit = self.site.config.heal.time_limit.0;
-            let confirm = async {
-                let ended = match bug.lane {
-                    Some(Lane::Command) => Box::pin(command::confirm(self, &mut bug)).await,
-                    _ => post::confirm(self, &mut bug, remedies).await,
-                };
-                if !matches!(ended, Err(Stop::Unhealthy(_) | Stop::Fatal(_))) {
-                    for write in unchecked.iter().rev().filter(|write| write.bug == id) {
-                        self.check_published(&mut bug, write).await?;
-                    }
-                }
-                ended
-            };
-            let ended = tokio::time::timeout(limit, confirm).await;
-            let ended =
-                ended.unwrap_or_else(|_| Err(Stop::Unavailable("the repair could not be verified in time".into())));
-            let mut entry = Entry::new(bug.clone());
-            confirmed = self.record(&mut bug, ended, &mut entry).map(drop);
-        }
-        confirmed
     }
 }

@@ -1,18 +1,25 @@
 //! Brings repairs to the public site, and takes back those that break its build or their page.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use jiff::SignedDuration;
 
 use super::gate::public_check::find_damage;
+use super::post::Remedies;
 use super::undo::take_back;
-use super::{Healer, Stop};
-use crate::changes::{EditKind, EditSummary};
+use super::{Healer, Stop, command, post, unhealthy};
+use crate::changes::{EditKind, EditSummary, ExpectedPage};
 use crate::cms::CmsError;
+use crate::config::heal::Lane;
 use crate::ledger::{Bug, Fate, Purpose, Status, Write, digest};
+use crate::report::bugs::Entry;
 use crate::report::worked::Worked;
 
 /// A page that has not shown a repair in this time is no longer watched for it.
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// For a deploy that is copying the page just then. A run takes it once.
+const PAUSE: Duration = Duration::from_secs(3);
 
 impl Healer<'_> {
     /// Covers what a killed or failed run left unpublished, too.
@@ -57,9 +64,63 @@ impl Healer<'_> {
         Ok(())
     }
 
+    /// Looks at the page of each repair from `first_write` on that has not been seen there with nothing broken.
+    /// A deploy may bring a repair to its page long after the run that wrote it, and a sweep may have closed its bug.
+    pub(super) async fn check_repairs(&mut self, first_write: u64, worked: &mut Worked) -> Result<()> {
+        let unchecked = if self.gate.run().is_some() { self.ledger.unchecked_repairs()? } else { Vec::new() };
+        for write in unchecked.iter().rev().take_while(|write| write.id >= first_write) {
+            let mut bug = self.ledger.bug(write.bug)?;
+            match self.check_published(&mut bug, write).await {
+                Err(Stop::Hold(_)) if worked.bugs.iter().all(|entry| entry.bug.id != bug.id) => {
+                    worked.bugs.push(Entry::new(bug));
+                }
+                Err(Stop::Unhealthy(why)) => return Err(unhealthy(&why)),
+                Err(Stop::Fatal(error)) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives each bug that was written its status, by what its public page now shows.
+    pub(super) async fn confirm_all(&mut self, written: Vec<(u64, Remedies)>) -> Result<()> {
+        let unchecked = self.ledger.unchecked_repairs()?;
+        let mut confirmed = Ok(());
+        for (id, remedies) in written {
+            let mut bug = self.ledger.bug(id)?;
+            if bug.status != Status::Healing {
+                continue;
+            }
+            if confirmed.is_err() {
+                bug.set(Status::Waiting, "the source is repaired, and the next run looks at the public page");
+                self.gate.save(&mut bug)?;
+                continue;
+            }
+            let limit = self.site.config.heal.time_limit.0;
+            let confirm = async {
+                let ended = match bug.lane {
+                    Some(Lane::Command) => Box::pin(command::confirm(self, &mut bug)).await,
+                    _ => post::confirm(self, &mut bug, remedies).await,
+                };
+                if !matches!(ended, Err(Stop::Unhealthy(_) | Stop::Fatal(_))) {
+                    for write in unchecked.iter().rev().filter(|write| write.bug == id) {
+                        self.check_published(&mut bug, write).await?;
+                    }
+                }
+                ended
+            };
+            let ended = tokio::time::timeout(limit, confirm).await;
+            let ended =
+                ended.unwrap_or_else(|_| Err(Stop::Unavailable("the repair could not be verified in time".into())));
+            let mut entry = Entry::new(bug.clone());
+            confirmed = self.record(&mut bug, ended, &mut entry).map(drop);
+        }
+        confirmed
+    }
+
     /// Looks at the public page for one of the bug's repairs. If the repair has broken something there, it is rolled
     /// back, and the bug is held. `bug` must have been compared with the page before this look, not after it.
-    pub(super) async fn check_published(&mut self, bug: &mut Bug, write: &Write) -> Result<(), Stop> {
+    async fn check_published(&mut self, bug: &mut Bug, write: &Write) -> Result<(), Stop> {
         let Some(mut expected) = self.ledger.undo_record(write.id)?.expected else { return Ok(()) };
         let later = self.later_edits(write)?;
         let has_changed_again = |address: &str| {
@@ -68,7 +129,7 @@ impl Healer<'_> {
             later.iter().any(|edit| is_other_address(edit) && edit.old.as_deref() == Some(address))
         };
         expected.links.retain(|link| !has_changed_again(link.new.as_str()));
-        let Some(damage) = find_damage(self.site, bug, &expected).await? else {
+        let Some(damage) = self.lasting_damage(bug, &expected).await? else {
             let is_awaited = |key: &String| bug.tracked(key).is_some_and(|one| matches!(one.fate, Fate::Written(_)));
             if !write.keys.iter().any(is_awaited) || self.gate.now() > write.at + LONGEST_WAIT {
                 self.policy.ensure_rest_is_healthy().await?;
@@ -76,16 +137,17 @@ impl Healer<'_> {
             }
             return Ok(());
         };
-        self.policy.ensure_rest_is_healthy().await?;
         if self.is_edited_since(bug, write).await? {
             // It may be the editor's doing, and their edit is kept either way. The next sweep reports what is broken.
             return Ok(self.ledger.mark_checked(write)?);
         }
         *bug = self.ledger.bug(bug.id)?;
+        let rolled_back = format!("the repair was rolled back, because once it was published {damage}");
+        for tracked in bug.occurrences.iter_mut().filter(|tracked| write.keys.contains(&tracked.key)) {
+            tracked.damage = Some(rolled_back.clone());
+        }
         let reason = match take_back(&mut self.gate, self.ledger, bug, write, Purpose::Rollback(write.id)).await? {
-            None => {
-                format!("the repair was rolled back, because once it was published {damage}. Repair the page by hand")
-            }
+            None => format!("{rolled_back}. Repair the page by hand"),
             Some(refusal) => {
                 format!("once the repair was published {damage}, and it could not be rolled back yet: {refusal}")
             }
@@ -93,6 +155,22 @@ impl Healer<'_> {
         bug.set(Status::Blocked, &reason);
         self.gate.save(bug)?;
         Err(Stop::Hold(reason))
+    }
+
+    /// Damage counts if it is still there after a pause, while the rest of the site is healthy.
+    async fn lasting_damage(&mut self, bug: &Bug, expected: &ExpectedPage) -> Result<Option<String>, Stop> {
+        if find_damage(self.site, bug, expected).await?.is_none() {
+            return Ok(None);
+        }
+        if !std::mem::replace(&mut self.has_paused, true) {
+            self.site.clock.sleep(PAUSE).await;
+        }
+        self.policy.ensure_rest_is_healthy().await?;
+        let damage = find_damage(self.site, bug, expected).await?;
+        if damage.is_some() {
+            self.policy.ensure_rest_is_healthy().await?;
+        }
+        Ok(damage)
     }
 
     /// What sitemend has done to the same document since.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use url::Url;
+use serde::{Deserialize, Deserializer, Serialize};
+use url::{Position, Url};
 
 use super::Strikes;
 use crate::cms::DocumentId;
@@ -23,6 +23,7 @@ pub struct Bug {
     pub status: Status,
     pub lane: Option<Lane>,
     /// What it waits for, or why it is blocked and what a person should do.
+    #[serde(default, deserialize_with = "masked_if_any")]
     pub reason: Option<String>,
     /// When the wait is due to end.
     pub until: Option<Timestamp>,
@@ -75,10 +76,13 @@ impl fmt::Display for Status {
 /// A target or a matched text, however often the page has it.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Tracked {
+    #[serde(deserialize_with = "masked")]
     pub key: String,
     pub line: u32,
     pub column: u32,
+    #[serde(deserialize_with = "masked")]
     pub excerpt: String,
+    #[serde(default, deserialize_with = "masked_if_any")]
     pub target: Option<String>,
     pub message: String,
     /// Of a failed journey: the path of a PNG.
@@ -93,6 +97,9 @@ pub struct Tracked {
     pub order: Option<Order>,
     pub repairs: u32,
     pub strikes: Option<Strikes>,
+    /// What its repair broke on the public page. It is not repaired again until a person asks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub damage: Option<String>,
 }
 
 /// What is known of an occurrence on the public page.
@@ -117,6 +124,7 @@ pub enum Order {
 /// A write as it is shown to a person.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Proposal {
+    #[serde(deserialize_with = "masked")]
     pub diff: String,
     /// A digest of the document that the diff was made from.
     pub from: String,
@@ -145,7 +153,21 @@ pub struct Kept {
 pub struct Note {
     pub bug: u64,
     pub at: Timestamp,
+    #[serde(deserialize_with = "masked")]
     pub text: String,
+}
+
+/// A row of format version 1 may have a link's password.
+fn masked<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let mut text = String::deserialize(deserializer)?;
+    passwords::mask_in_place(&mut text);
+    Ok(text)
+}
+
+fn masked_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let mut text = Option::<String>::deserialize(deserializer)?;
+    text.iter_mut().for_each(passwords::mask_in_place);
+    Ok(text)
 }
 
 impl Tracked {
@@ -164,6 +186,7 @@ impl Tracked {
             order: None,
             repairs: 0,
             strikes: None,
+            damage: None,
         }
     }
 
@@ -185,8 +208,14 @@ impl Tracked {
 
     /// Whether it is about the link that a source spells so.
     pub fn is_link_to(&self, address: &Url) -> bool {
-        self.key == address.as_str()
-            || self.key.contains("ref=") && self.url().is_some_and(|shown| Self::without_ref(&shown) == *address)
+        let pairs = |url: &Url| url.query_pairs().into_owned().collect::<Vec<_>>();
+        // Ghost also writes the rest of the query anew.
+        let is_same = |shown: Url| {
+            shown[..Position::AfterPath] == address[..Position::AfterPath]
+                && shown.fragment() == address.fragment()
+                && pairs(&Self::without_ref(&shown)) == pairs(address)
+        };
+        self.key == address.as_str() || self.key.contains("ref=") && self.url().is_some_and(is_same)
     }
 
     /// Ghost adds `ref=` to outbound links as it renders them.
@@ -296,8 +325,13 @@ impl Bug {
                 self.occurrences.push(fresh);
                 continue;
             };
-            let kept =
-                Tracked { order: tracked.order.take(), repairs: tracked.repairs, strikes: tracked.strikes, ..fresh };
+            let kept = Tracked {
+                order: tracked.order.take(),
+                repairs: tracked.repairs,
+                strikes: tracked.strikes,
+                damage: tracked.damage.take(),
+                ..fresh
+            };
             let rendered = rendered && tracked.rendered;
             *tracked = match tracked.fate {
                 Fate::Open => Tracked { rendered, ..kept },
@@ -310,7 +344,9 @@ impl Bug {
         }
         if !arrived.is_empty() {
             // A counter that changes at every sweep would pile up keys for ever.
-            self.occurrences.retain(|tracked| tracked.is_present() || tracked.order.is_some() || tracked.repairs > 0);
+            self.occurrences.retain(|tracked| {
+                tracked.is_present() || tracked.order.is_some() || tracked.repairs > 0 || tracked.damage.is_some()
+            });
         }
         arrived
     }

@@ -16,12 +16,12 @@ use crate::config::fixer::Fixer;
 use crate::config::health::Health;
 use crate::config::values::CommandLine;
 use crate::findings::Occurrence;
-use crate::heal::Stop;
-use crate::heal::addresses::{NotKnown, answers_200, same_page};
+use crate::heal::addresses::same_page;
 use crate::heal::gate::Policy;
-use crate::heal::gate::edits::{LinkEdit, link_edits};
+use crate::heal::gate::edits::{LinkEdit, PageLink, link_edits};
 use crate::heal::gate::guards::Guards;
-use crate::heal::gate::policy::page_addresses;
+use crate::heal::gate::policy::{ensure_alive, page_addresses};
+use crate::heal::{Obstacle, Stop};
 use crate::ledger::{Bug, Order, Survey, Tracked};
 use crate::page::content::{Content, Wrapper};
 use crate::page::{LinkKind, Page};
@@ -233,7 +233,7 @@ impl<'a> Case<'a> {
             new_links.extend(after.page.iter().flat_map(content::addresses).filter(|link| !known.contains(link)));
             new_links.retain(|link| !after.audit.alive.contains(&audit::fingerprint(link)));
         }
-        self.ensure_alive(&new_links).await?;
+        self.judge_new_links(&new_links).await?;
         Ok(Proven { keys: keys.into_iter().collect(), own: examined.own.map(|page| page.source), removed_when_built })
     }
 
@@ -305,17 +305,14 @@ impl<'a> Case<'a> {
         Ok(shown().map(|tracked| tracked.key.clone()).collect())
     }
 
-    /// A destination is never invented: what cannot be proven alive does not go in.
-    async fn ensure_alive(&self, links: &BTreeSet<Url>) -> Result<(), Rejection> {
+    async fn judge_new_links(&self, links: &BTreeSet<Url>) -> Result<(), Rejection> {
         if links.len() > MOST_NEW_LINKS {
             return Err(Class::ForbiddenChange.because(format!("a repair may add {MOST_NEW_LINKS} links at most")));
         }
-        for link in links {
-            if let Err(NotKnown::Wrong(why) | NotKnown::Unverified(why)) = answers_200(self.site, link).await {
-                return Err(Class::NewFinding.because(format!("a new link must answer 200, and {why}")));
-            }
-        }
-        Ok(())
+        ensure_alive(self.site, links).await.map_err(|obstacle| match obstacle {
+            Obstacle::Hold(why) => Class::NewFinding.because(why),
+            wait => Stop::from(wait).into(),
+        })
     }
 
     /// The dead links that the built page no longer has. Whether they may go is for the gate to say.
@@ -324,12 +321,14 @@ impl<'a> Case<'a> {
             return Ok(Vec::new());
         };
         let mut links = link_edits(Some(was), is);
-        // A build gives its scripts and style sheets new names.
+        // A build gives its own scripts and style sheets new names, and data can name any other script.
+        let is_judged = |link: &PageLink| match link.link.kind {
+            LinkKind::Script => link.address().origin() != self.url.origin(),
+            kind => matches!(kind, LinkKind::Anchor | LinkKind::Image | LinkKind::Frame),
+        };
         links.retain(|edit| match edit {
-            LinkEdit::Changed { old, .. } | LinkEdit::Removed(old) => {
-                matches!(old.link.kind, LinkKind::Anchor | LinkKind::Image | LinkKind::Frame)
-            }
-            LinkEdit::Added(_) => false,
+            LinkEdit::Changed { old, new } => is_judged(old) || is_judged(new),
+            LinkEdit::Removed(link) | LinkEdit::Added(link) => is_judged(link),
         });
         self.guards().check_links(was, &links).map_err(|breach| Rejection::for_breach(&self.bug.page, breach))?;
         Ok(links

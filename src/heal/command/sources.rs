@@ -12,7 +12,7 @@ use super::scratch::Changed;
 use crate::cms::files::{Format, Source};
 use crate::cms::secrets;
 use crate::heal::gate::edits::{PageLink, link_edits};
-use crate::heal::gate::policy::syntax_of;
+use crate::heal::gate::policy::{is_template, syntax_of};
 use crate::page::Page;
 use crate::rules::Slug;
 
@@ -39,8 +39,9 @@ impl Case<'_> {
                 Some(document) if is_own => Some(document.syntax),
                 _ => syntax_of(Path::new(path)),
             };
+            let is_page = address.is_some() && !is_template(Path::new(path));
             let size = |text: &str| text.split_whitespace().map(str::len).sum::<usize>();
-            if (syntax.is_none() || address.is_none()) && size(&after) * 2 < before.as_deref().map_or(0, size) {
+            if (syntax.is_none() || !is_page) && size(&after) * 2 < before.as_deref().map_or(0, size) {
                 return Err(Class::ContentDeleted.because(format!("{path} lost more than half of its text")));
             }
             let Some(syntax) = syntax else { continue };
@@ -50,7 +51,7 @@ impl Case<'_> {
                 page.map_err(|why| Class::NewFinding.because(format!("{path} cannot be read: {why}")))
             };
             let (before, after) = (before.map(parse).transpose()?, parse(after)?);
-            self.compare(path, before.as_ref(), &after, address.is_some())?;
+            self.compare(path, before.as_ref(), &after, is_page)?;
             let known = before.as_ref().map(content::addresses).unwrap_or_default();
             let links = PageLink::all(&after).filter(|link| link.is_literal()).map(PageLink::address);
             examined.new_links.extend(links.filter(|link| !known.contains(link)));

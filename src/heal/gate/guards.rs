@@ -13,6 +13,7 @@ use crate::page::{LinkKind, Page, headings, text};
 use crate::rules::{Facts, Slug, dead_link};
 use crate::wording::shorten;
 
+const ADDS_CODE: &str = "a script or a frame may not be added to a page";
 const CODE: [&str; 4] = ["script", "iframe", "object", "embed"];
 pub const HEADINGS: [&str; 6] = ["h1", "h2", "h3", "h4", "h5", "h6"];
 
@@ -51,7 +52,7 @@ impl Guards<'_> {
     /// For a file that is no page of its own. Its text is mostly code, so the rules do not judge it.
     pub fn check_template(&self, before: Option<&Page>, after: &Page, links: &[LinkEdit]) -> Result<(), Breach> {
         if !code(after).is_subset(&before.map(code).unwrap_or_default()) {
-            return Err(Breach::Code("a script or a frame may not be added to a page".into()));
+            return Err(Breach::Code(ADDS_CODE.into()));
         }
         before.map_or(Ok(()), |before| self.check_links(before, links))
     }
@@ -78,6 +79,7 @@ impl Guards<'_> {
         };
         for edit in links {
             match *edit {
+                LinkEdit::Added(new) if runs(new) => return Err(Breach::Code(ADDS_CODE.into())),
                 LinkEdit::Added(_) => {}
                 LinkEdit::Changed { old, new } if same_but_for_scheme(&old.address(), &new.address()) => {
                     if old.address().scheme() == "https" && new.address().scheme() == "http" && runs(old) {
@@ -192,8 +194,6 @@ fn code(page: &Page) -> BTreeSet<(&str, &str, usize)> {
             }
         }
     }
-    let loaded = PageLink::all(page).filter(|link| runs(*link));
-    pieces.extend(loaded.map(|_| ("an address", "")));
     let mut seen = BTreeMap::<(&str, &str), usize>::new();
     let rank = |piece| {
         let rank = seen.entry(piece).or_default();

@@ -7,6 +7,7 @@ use url::Url;
 
 use super::edits::{LinkEdit, PageLink};
 use super::guards::{HEADINGS, ids_linked_within};
+use crate::audit::anchors::{Anchors, names_an_element};
 use crate::audit::{Site, Unread, Verdict};
 use crate::changes::{ExpectedLink, ExpectedPage};
 use crate::heal::Stop;
@@ -47,7 +48,7 @@ pub fn expect(
             }
         }
     }
-    ExpectedPage { rendered, ids, links: expected }
+    ExpectedPage { rendered, ids, missing_ids: missing_ids(public), links: expected }
 }
 
 /// Says what has stopped working on the bug's page, if anything has.
@@ -78,8 +79,10 @@ fn damage_on(page: &Page, name: &str, expected: &ExpectedPage) -> Option<String>
         return Some(format!("the page moved to {}", shorten(page.name(), 200)));
     }
     let ids: BTreeSet<&str> = page.anchors().collect();
-    if let Some(id) = expected.ids.iter().find(|id| !ids.contains(id.as_str())) {
-        return Some(format!("the page lost #{}, which links lead to", shorten(id, 80)));
+    let lost = expected.ids.iter().find(|id| !ids.contains(id.as_str())).cloned();
+    // A table of contents changes with its headings, and a link in a shortcode does not.
+    if let Some(id) = lost.or_else(|| missing_ids(page).into_iter().find(|id| !expected.missing_ids.contains(id))) {
+        return Some(format!("the page lost #{}, which links lead to", shorten(&id, 80)));
     }
     let shown = ShownLinks::of(page);
     let is_astray = |link: &&ExpectedLink| {
@@ -96,6 +99,11 @@ fn damage_on(page: &Page, name: &str, expected: &ExpectedPage) -> Option<String>
         Some(other) => format!("the link to {meant} led to {}", shorten(shown.addresses[other].as_str(), 200)),
         None => format!("the page no longer linked to {meant}"),
     })
+}
+
+fn missing_ids(page: &Page) -> Vec<String> {
+    let anchors = Anchors::of(page);
+    ids_linked_within(page).into_iter().filter(|id| names_an_element(id) && !anchors.has(id)).collect()
 }
 
 /// A page's links, by their [`destination`].
@@ -162,6 +170,13 @@ mod tests {
             damage(&format!("{MENU}<h2 id=top2>Top</h2><a href=/docs/docs/setup>the setup</a>")).unwrap(),
             "the link to https://example.com/docs/setup led to https://example.com/docs/docs/setup"
         );
+    }
+
+    #[test]
+    fn a_link_within_the_page_that_no_longer_finds_its_heading_is_damage() {
+        let link = "<a href=/docs/setup>the setup</a><h2 id=top2>Top</h2>";
+        assert_eq!(damage(&format!("{link}<a href=#new>contents</a><h2 id=new>New</h2>")), None);
+        assert!(damage(&format!("{link}<a href=#old>below</a><h2 id=new>New</h2>")).unwrap().contains("lost #old"));
     }
 
     #[test]

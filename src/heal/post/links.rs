@@ -30,7 +30,7 @@ impl Remedies {
         let suspects =
             || bug.occurrences.iter().filter(|one| bug.rule == Slug::DeadLink && (one.is_present() || one.repairs > 0));
         remedies.dead.extend(suspects().map(|one| (one.key.clone(), (one.message.clone(), Ok(Remedy::None)))));
-        remedies.add_spellings(source);
+        remedies.add_spellings(bug, source);
         let addresses = source.links.iter().map(|link| (String::from(source.address(link)), link.kind));
         let (mut linked, mut anchored) = (BTreeMap::new(), BTreeSet::new());
         for (address, kind) in addresses {
@@ -57,19 +57,12 @@ impl Remedies {
     }
 
     /// Ghost adds `ref=` to outbound links as it renders them.
-    pub fn add_spellings(&mut self, source: &Page) {
-        let without_ref = |url: &Url| {
-            let pairs = url.query_pairs().into_owned().filter(|(name, _)| name != "ref").collect::<Vec<_>>();
-            (url[..url::Position::AfterPath].to_owned(), pairs, url.fragment().map(String::from))
-        };
+    pub fn add_spellings(&mut self, bug: &Bug, source: &Page) {
         let written: BTreeSet<Url> =
             source.links.iter().filter(|_| source.syntax == Syntax::Lexical).map(|link| source.address(link)).collect();
-        for public in self.dead.keys().filter_map(|key| Url::parse(key).ok()).filter(|public| !written.contains(public))
-        {
-            let same = written.iter().filter(|address| {
-                !address.query_pairs().any(|(name, _)| name == "ref") && without_ref(address) == without_ref(&public)
-            });
-            self.public.extend(same.map(|address| (address.to_string(), public.to_string())));
+        for address in written {
+            let shown = bug.tracked_link(&address).filter(|shown| shown.key != address.as_str());
+            self.public.extend(shown.map(|shown| (address.to_string(), shown.key.clone())));
         }
     }
 

@@ -50,7 +50,7 @@ pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> 
 pub async fn confirm(healer: &mut Healer<'_>, bug: &mut Bug, mut remedies: Remedies) -> Result<Done, Stop> {
     let (public, id) = find(healer, bug).await?;
     let (_, source) = read(healer, bug, &public, &id).await?;
-    remedies.add_spellings(&source.page);
+    remedies.add_spellings(bug, &source.page);
     let shown = observe(healer, bug, &public, &remedies).await?;
     let plan = Plan::make(healer, bug, &source, &public, &remedies)?;
     verdict::conclude(healer.site, bug, &shown, plan)

@@ -152,9 +152,14 @@ impl World {
     }
 }
 
+#[async_trait]
 impl Clock for World {
     fn now(&self) -> Timestamp {
         self.contents().now
+    }
+
+    async fn sleep(&self, time: std::time::Duration) {
+        self.contents().now += time;
     }
 }
 

@@ -66,6 +66,18 @@ fn a_fixer_may_not_change_what_a_browser_runs() {
 }
 
 #[test]
+fn a_template_in_any_language_keeps_its_scripts_and_links() {
+    let blog = blog("", "rounds = 1\npaths = ['parts/**']");
+    blog.write("parts/foot.njk", "{% if a %}<script src=/app.js></script><a href=/about/>About</a>{% endif %}");
+    for (edit, class) in [("s,/app.js,/about/,", "forbidden-change"), ("s,href=/about/,,", "content-deleted")] {
+        script(&blog, "fix.sh", &format!("{REPAIR}; sed -i '{edit}' parts/foot.njk"));
+        blog.run(&["bugs", "retry", "1"]).exits(0);
+        blog.heal();
+        blog.assert_bug(BUG, "blocked", class);
+    }
+}
+
+#[test]
 fn a_fixer_removes_only_a_link_that_the_post_lane_would() {
     let blog = blog(r"sed -i 's,\[the guide\](/gone/),the guide,' content/a.md", "");
     blog.configure_as_default(&format!("{LANE}verify = ['true']")).heal();

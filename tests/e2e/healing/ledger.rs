@@ -154,3 +154,15 @@ fn no_write_is_made_when_its_undo_record_cannot_be_stored() {
     assert!(blog.source("a") == long && blog.rows("undo").is_empty());
     assert_eq!(blog.heal(), ["healed encoding-artifact: /a/"]);
 }
+
+#[test]
+fn a_password_that_an_older_ledger_holds_is_not_shown() {
+    let blog = Blog::new();
+    blog.post("a", "See [this](/gone/).\n").sweep();
+    let export =
+        blog.run(&["export"]).stdout.replace(&format!("{}/gone/", blog.server.origin), "http://ann:s3cret@a.invalid/");
+    std::fs::remove_dir_all(blog.path(".sitemend")).unwrap();
+    blog.write("old.jsonl", export).run(&["import", "old.jsonl"]).exits(0);
+    let shown = blog.run(&["bugs", "--format", "json"]).stdout;
+    assert!(shown.contains("ann:REDACTED@") && !shown.contains("s3cret"), "{shown}");
+}

@@ -17,7 +17,7 @@ fn a_link_to_which_hugo_adds_its_base_path_is_rolled_back() {
     let project = Project::new();
     let nginx = Nginx::serve(&project.path("www"));
     let site = format!("{}/docs/", nginx.origin);
-    let post = format!("---\ntitle: A\n---\nRead [the other post]({site}old/) first.\n");
+    let post = format!("---\ntitle: A\n---\nRead [the other post]({site}b/) first.\n");
     let list = "{{ range .Site.RegularPages }}<a href=\"{{ .Permalink }}\">{{ .Title }}</a>{{ end }}";
     project
         .write("config.toml", format!("baseURL = '{site}'\ncanonifyURLs = true\npublishDir = 'www/docs'"))
@@ -31,15 +31,15 @@ fn a_link_to_which_hugo_adds_its_base_path_is_rolled_back() {
         .write(
             "sitemend.toml",
             format!(
-                "url = '{site}'\nmode = 'heal'\nrender.mode = 'never'\nredirects.'/docs/old/' = '/docs/b/'\n\
+                "url = '{site}'\nmode = 'heal'\nrender.mode = 'never'\n\
                  cms = {{ kind = 'files', root = 'content', build = ['hugo', '--quiet'] }}"
             ),
         );
     assert!(Command::new("hugo").arg("--quiet").current_dir(project.root()).status().unwrap().success());
     project.sweep();
-    let said = project.run(&["heal", &project.id("dead-link: /docs/a/")]).exits(1).stdout;
+    let said = project.run(&["heal", &project.id("absolute-self-link: /docs/a/")]).exits(1).stdout;
     assert!(said.ends_with("No changes (not counting 1 rolled back).\n"), "{said}");
-    project.assert_bug("dead-link: /docs/a/", "blocked", "/docs/docs/b/");
+    project.assert_bug("absolute-self-link: /docs/a/", "blocked", "/docs/docs/b/");
     assert_eq!(project.read("content/a.md"), post);
     assert!(!project.read("www/docs/a/index.html").contains("/docs/docs/"));
 }
@@ -62,6 +62,24 @@ fn damage_that_a_later_deploy_shows_is_rolled_back_though_a_sweep_has_closed_the
         blog.assert_bug(GARBLED, "blocked", damage);
         assert_eq!(blog.source("a"), source);
     }
+}
+
+#[test]
+fn a_repair_that_was_rolled_back_is_not_made_again_unasked() {
+    let blog = Blog::new();
+    blog.configure("heal", MOVED).post("a", "See [this](/old/).\n").sweep();
+    blog.server.answer("/a/", 200, "See <a href='/old/'>this</a>.");
+    blog.heal();
+    blog.server.answer("/a/", 200, "See <a href='/base/about/'>this</a>.");
+    blog.heal();
+    blog.sweep();
+    blog.server.forget("/a/");
+    blog.sweep();
+    blog.heal();
+    blog.assert_bug(DEAD, "blocked", "was rolled back");
+    assert_eq!(blog.source("a"), "See [this](/old/).\n");
+    blog.run(&["bugs", "retry", "1"]).exits(0);
+    assert_eq!(blog.heal(), [format!("healed {DEAD}")]);
 }
 
 #[test]
