@@ -27,6 +27,15 @@ pub fn check(path: &Path) -> io::Result<()> {
 
 /// If `fill` fails or the disk is full, the file stays as it was. It keeps its permissions, and a link to it stays a link.
 pub fn write(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    write_with_mode(path, 0o666, fill)
+}
+
+/// As [`write`], but only its owner may read a file that is new.
+pub fn write_private(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    write_with_mode(path, 0o600, fill)
+}
+
+fn write_with_mode(path: &Path, mode: u32, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let (path, old) = match destination(path)? {
         Destination::Stream => return fill(&mut File::options().append(true).open(path)?),
         Destination::File(path, old) => (path, old),
@@ -36,7 +45,7 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io:
         open_existing(&path)?;
     }
     let mut drafts = tempfile::Builder::new();
-    drafts.prefix(".sitemend-").permissions(Permissions::from_mode(if old.is_some() { 0o600 } else { 0o666 }));
+    drafts.prefix(".sitemend-").permissions(Permissions::from_mode(if old.is_some() { 0o600 } else { mode }));
     let mut draft = match drafts.tempfile_in(folder_of(&path)) {
         Ok(draft) => draft,
         Err(error) if old.is_some() && forbids_replacing(&error) => {
@@ -163,5 +172,13 @@ mod tests {
             overwrite(file.path(), &mut draft).unwrap();
             assert_eq!(fs::read_to_string(file.path()).unwrap(), text);
         }
+    }
+
+    #[test]
+    fn a_private_file_is_made_for_its_owner_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("ledger.jsonl");
+        write_private(&path, |file| file.write_all(b"{}")).unwrap();
+        assert_eq!(fs::metadata(&path).unwrap().mode() & 0o777, 0o600);
     }
 }

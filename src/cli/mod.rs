@@ -105,7 +105,9 @@ fn without_login(mut error: clap::Error) -> clap::Error {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, options } = Cli::try_parse().unwrap_or_else(|error| without_login(error).exit());
+    let Cli { command, mut options } = Cli::try_parse().unwrap_or_else(|error| without_login(error).exit());
+    // An export holds undo records, which are whole documents.
+    options.is_output_private = matches!(command, Command::Export(_));
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(crate::STACK_BYTES).build();
     let ended = runtime.map_err(anyhow::Error::from).and_then(|runtime| {

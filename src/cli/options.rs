@@ -36,6 +36,9 @@ pub struct Options {
     /// Set where the command runs inside a daemon. Its caller then writes the output.
     #[arg(skip)]
     pub guest: Option<Guest>,
+    /// Set for a command whose result only its owner should read.
+    #[arg(skip)]
+    pub is_output_private: bool,
 }
 
 impl Options {
@@ -130,8 +133,11 @@ impl Options {
             return Ok(buffered(&mut *crate::crawl::locked(&guest.output))?);
         }
         match &self.output {
-            Some(path) => output_file::write(path, |file| buffered(file))
-                .with_context(|| format!("cannot write {}", path.display())),
+            Some(path) => {
+                let write = if self.is_output_private { output_file::write_private } else { output_file::write };
+                write(path, |file: &mut std::fs::File| buffered(file))
+                    .with_context(|| format!("cannot write {}", path.display()))
+            }
             // A reader such as `head` may stop early.
             None => buffered(&mut io::stdout().lock())
                 .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })

@@ -26,7 +26,7 @@ fn a_minute() -> Period {
 impl Health {
     /// Of its occurrence. The output is left out, as it differs from run to run.
     pub fn key(&self) -> String {
-        let command = crate::secrets::patterns::mask(&self.command.words().join(" "));
+        let command = crate::secrets::patterns::mask_command(self.command.words());
         format!("health {}", crate::wording::shorten(&command, 200))
     }
 }

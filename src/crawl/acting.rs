@@ -20,6 +20,12 @@ const CART_VERBS: &[&str] = &["add", "change", "clear", "empty", "update"];
 /// Parameters that name an action.
 const ACTION_KEYS: &[&str] =
     &["action", "act", "cmd", "do", "mode", "op", "task", "method", "aktion", "accion", "acao"];
+/// Parameters that name a page or a route, where one script serves the whole site.
+const ROUTE_KEYS: &[&str] = &["a", "r", "route", "page", "view", "controller", "title"];
+/// A file with one of these endings is a program. `logout.svg` is only about logging out.
+const SCRIPT_ENDINGS: &[&str] = &["php", "asp", "aspx", "ashx", "jsp", "do", "action", "cgi", "cfm"];
+/// `logout.html` is a manual's page more often than not, but some frameworks end every route so.
+const PAGE_ENDINGS: &[&str] = &["html", "htm", "xhtml", "jsf", "json"];
 /// Parameters that only an action needs, besides those with `nonce`, `csrf` or `xsrf` in their names.
 const TOKEN_KEYS: &[&str] = &[
     "authenticitytoken",
@@ -40,7 +46,6 @@ const MAX_ORDER_BYTES: usize = 120;
 
 static ALWAYS_ACTIONS: LazyLock<FxHashSet<String>> = LazyLock::new(|| set_of(&[words::LOGGING_OUT, CART_CHANGES]));
 static DESTRUCTIVE: LazyLock<FxHashSet<String>> = LazyLock::new(|| set_of(&[words::CANCELLING, words::DELETING]));
-static ACCOUNTS: LazyLock<FxHashSet<String>> = LazyLock::new(|| set_of(&[words::ACCOUNTS]));
 
 /// Whether requesting the address could act, whoever asks.
 pub fn acts(url: &Url) -> bool {
@@ -53,19 +58,25 @@ pub fn acts(url: &Url) -> bool {
 
 /// Whether it could act for a user who is logged in, beyond what [`acts`] knows.
 pub fn acts_for_user(url: &Url) -> bool {
-    let Some(segments) = last_segments(url) else { return false };
-    let is_order = |plain: &String| ORDER.is_match(plain);
-    // An id, or a word such as "confirm", may follow the verb.
-    let is_argument = |plain: &String| has_digit(plain) || OBJECT.is_match(plain);
     let pair_orders = |key: &str, value: &str| {
         let key = plain(key);
+        let names_route = ACTION_KEYS.contains(&&*key) || ROUTE_KEYS.contains(&&*key) || value.contains('/');
         key == "token"
-            || is_order(&key)
-            || (ACTION_KEYS.contains(&&*key) || matches!(&*key, "a" | "route")) && is_order(&plain(value))
+            || ORDER.is_match(&key)
+            || ALWAYS_ACTIONS.contains(&plain(value))
+            // Joomla writes `user.logout`.
+            || names_route && (path_orders(value) || !value.contains('/') && path_orders(&value.replace('.', "/")))
     };
-    is_order(&segments[0])
-        || is_argument(&segments[0]) && is_order(&segments[1])
-        || url.query_pairs().any(|(key, value)| pair_orders(&key, &value))
+    path_orders(url.path()) || url.query_pairs().any(|(key, value)| pair_orders(&key, &value))
+}
+
+fn path_orders(path: &str) -> bool {
+    let Some([last, before, _]) = last_segments(path, &[SCRIPT_ENDINGS, PAGE_ENDINGS]) else { return false };
+    // Any name may follow a verb that destroys. After one such as "close", only an id or a word such as "confirm" counts.
+    ORDER.is_match(&last)
+        || DESTRUCTIVE.contains(&before)
+        || ALWAYS_ACTIONS.contains(&before)
+        || (has_digit(&last) || OBJECT.is_match(&last)) && ORDER.is_match(&before)
 }
 
 /// Whether a link's text, such as "Cancel my subscription", tells the site to leave, cancel or delete.
@@ -82,28 +93,28 @@ static ORDER: LazyLock<Regex> = LazyLock::new(|| {
 static OBJECT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!("^(?:{})+$", any_of(&[words::ACCOUNTS, words::OBJECTS]))).unwrap());
 
-/// The last three segments of the path as [`plain`] words, the last one first. None for a file.
-fn last_segments(url: &Url) -> Option<[String; 3]> {
-    let mut segments = url.path().rsplit('/').filter(|segment| !segment.is_empty());
+/// The last three segments of the path as [`plain`] words, the last one first. None for a file without one of `endings`.
+fn last_segments(path: &str, endings: &[&[&str]]) -> Option<[String; 3]> {
+    // Java adds `;jsessionid=…` to a segment.
+    let segments = path.rsplit('/').filter_map(|segment| segment.split(';').next());
+    let mut segments = segments.filter(|segment| !segment.is_empty());
     let last = segments.next().unwrap_or_default();
-    // `logout.php` acts. `logout.html` and `logout.svg` are files about it.
     let last = match last.rsplit_once('.') {
-        Some((stem, "php" | "asp" | "aspx" | "ashx" | "jsp" | "do" | "action" | "cgi" | "cfm")) => stem,
+        Some((stem, ending)) if endings.iter().any(|list| list.contains(&ending)) => stem,
         Some(_) => return None,
         None => last,
     };
+    let last = last.strip_prefix("Special:").unwrap_or(last);
     let last_three = [last, segments.next().unwrap_or_default(), segments.next().unwrap_or_default()];
     Some(last_three.map(|segment| plain(&percent_decode_str(segment).decode_utf8_lossy())))
 }
 
 fn path_acts(url: &Url) -> bool {
-    let Some([last, before, earlier]) = last_segments(url) else { return false };
+    let Some([last, before, earlier]) = last_segments(url.path(), &[SCRIPT_ENDINGS]) else { return false };
     let is_cart_verb = |cart: &str, verb: &str| CARTS.contains(&cart) && CART_VERBS.contains(&verb);
-    // Deeper down, as in `/api/account/cancel`, it is more likely the page of a manual.
-    let is_in_account = ACCOUNTS.contains(&before) && (earlier.len() <= 2 || ACCOUNTS.contains(&earlier));
     ALWAYS_ACTIONS.contains(&last)
         || is_cart_verb(&before, &last)
-        || DESTRUCTIVE.contains(&last) && (url.query().is_some() || before.parse::<u64>().is_ok() || is_in_account)
+        || DESTRUCTIVE.contains(&last) && (url.query().is_some() || before.parse::<u64>().is_ok())
         || has_digit(&last)
             && (ALWAYS_ACTIONS.contains(&before) || DESTRUCTIVE.contains(&before) || is_cart_verb(&earlier, &before))
 }
@@ -164,11 +175,11 @@ mod tests {
     fn an_action_is_told_from_a_page_about_one() {
         let actions = "/logout /users/sign_out /Account/LogOff/ /logout.php /wp-login.php?action=logout /?add-to-cart=7 \
             /cart/add?id=1 /cart/add/7 /posts/7/delete /x?_wpnonce=a1 /unsubscribe/a81f /my-account/customer-logout/ \
-            //ad.doubleclick.net/clk /account/cancel /de/konto/löschen /orders/7/annuler /x?do=usun";
+            //ad.doubleclick.net/clk /orders/7/annuler /x?do=usun";
         assert_eq!(exceptions(actions, acts, true), [""; 0]);
         let pages = "/blog/how-to-logout /api/logout.html /icons/logout.svg /cart /cartography/add /sql/delete \
             /v2/delete /search?q=logout /logout/overview /w?action=history //notdoubleclick.net/ /api/account/cancel \
-            /salir /list?annonce=7 /a.png?token=1";
+            /users/delete /v1/orders/cancel /salir /list?annonce=7 /a.png?token=1";
         assert_eq!(exceptions(pages, acts, false), [""; 0]);
     }
 
@@ -190,10 +201,13 @@ mod tests {
     fn for_a_user_every_order_is_left_alone() {
         let orders = "/cancel /settings/deleteAccount /cancel-my-subscription /abo-kuendigen /konto-löschen /salir \
             /darse-de-baja /supprimer-mon-compte /excluir-conta /удалить-аккаунт /elimina-account /opzeggen /usuń-konto \
-            /hesabı-sil /退会 /删除账户 /team/leave /delete/confirm /index.php?route=account/logout /flag/7?token=a";
+            /hesabı-sil /退会 /删除账户 /team/leave /delete/confirm /index.php?route=account/logout /flag/7?token=a \
+            /account/cancel /de/konto/löschen /?q=user/logout /index.php?r=site/logout /?page=logout /?task=user.logout \
+            /Logout;jsessionid=A1 /Special:UserLogout /index.php?title=Special:UserLogout /logout.html \
+            /account/delete.html /delete/first-post /cart/remove/abc";
         assert_eq!(exceptions(orders, acts_for_user, true), [""; 0]);
         let pages = "/ /account /blog/cancel-culture /how-to-delete /cancellation-policy /exit-polls /silver /leaves \
-            /delete/overview /img/delete.png /search?q=delete";
+            /leave/policy /img/delete.png /search?q=delete /?q=node/7 /?page=2 /thumb?src=img/delete.png";
         assert_eq!(exceptions(pages, acts_for_user, false), [""; 0]);
         assert!(is_order("Cancel my subscription") && is_order(" Se déconnecter ") && !is_order("Leave a comment"));
     }

@@ -27,7 +27,8 @@ pub struct Guard<'a> {
 
 impl<'a> Guard<'a> {
     pub fn new(site: &'a Site, inbound: &'a InboundLinks, draft: &'a Draft, page: &'a Page) -> Self {
-        let title = Title::of(page).filter(|title| !draft.is_placed && !title.has_slug());
+        let slug_is_ignored = || draft.named.as_deref().is_some_and(project::puts_titles_in_addresses);
+        let title = Title::of(page).filter(|title| !draft.is_placed && (!title.has_slug() || slug_is_ignored()));
         let has_base_path =
             site.has_base_path().unwrap_or_else(|| draft.named.as_deref().is_some_and(project::may_have_base_path));
         Self { site, inbound, draft, page, title, may_prefix_links: has_base_path && page.syntax != Syntax::WordPress }
@@ -36,8 +37,9 @@ impl<'a> Guard<'a> {
     /// The edits to make for an occurrence that has some, or why they are held.
     pub fn admit(&self, found: &Occurrence) -> Result<Repair> {
         let is_in_title = |title: &Title| found.edits.iter().any(|edit| title.span.contains(&edit.span.start));
-        if self.title.as_ref().is_some_and(is_in_title) {
-            return Ok(Err(MAY_MOVE.into()));
+        if let Some(title) = self.title.as_ref().filter(|title| is_in_title(title)) {
+            let despite_slug = "the generator's config makes addresses from `:title`, so the page may move";
+            return Ok(Err(if title.has_slug() { despite_slug } else { MAY_MOVE }.into()));
         }
         let is_path = |address: &str| address.starts_with('/') && !address.starts_with("//");
         let becomes_path =

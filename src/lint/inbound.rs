@@ -41,7 +41,11 @@ impl<'a> InboundLinks<'a> {
         let folder = self.root.map(PathBuf::from).or_else(|| project::top_of(draft.named.as_ref()?)).or_else(beside);
         let Some(folder) = folder else { return false };
         let mut known = self.fragments.borrow_mut();
-        known.entry(folder).or_insert_with_key(|folder| read(folder)).as_ref().is_none_or(|all| all.contains(id))
+        known
+            .entry(folder)
+            .or_insert_with_key(|folder| fragments_linked_in(folder))
+            .as_ref()
+            .is_none_or(|all| all.contains(id))
     }
 
     /// Whether a wiki link names a heading by this text, which no written id can stand in for.
@@ -50,7 +54,8 @@ impl<'a> InboundLinks<'a> {
     }
 }
 
-fn read(folder: &Path) -> Option<FxHashSet<String>> {
+/// The fragments that the source files in a folder link to. None if it has too many files to read.
+pub fn fragments_linked_in(folder: &Path) -> Option<FxHashSet<String>> {
     let is_own = |item: &DirEntry| {
         let name = item.file_name().to_string_lossy();
         !name.starts_with('.') && name != "node_modules"
@@ -78,12 +83,21 @@ fn read(folder: &Path) -> Option<FxHashSet<String>> {
 /// What follows the `#` after a path, in a link of any syntax; and the labels by which MkDocs finds a heading.
 fn fragments_in(source: &str) -> impl Iterator<Item = String> {
     static FRAGMENT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"\[\[[^\[\]#\r\n]*#([^\[\]|\r\n]+)|[\w/}]#([^\s"'`<>()\[\]#]+)|\]\[([^\s\[\]]+)\]"#).unwrap()
+        let wiki = r"\[\[[^\[\]#\r\n]*#([^\[\]|\r\n]+)";
+        // Hugo's `ref` and `relref` need no path before the `#`.
+        let address = r#"(?:[\w/}]|(?:ref\s+|path=)["'`]?)#([^\s"'`<>()\[\]#]+)"#;
+        let label = r"\]\[([^\s\[\]]+)\]|\[([^\s\[\]]+)\]\[\]";
+        Regex::new(&[wiki, address, label].join("|")).unwrap()
     });
     FRAGMENT.captures_iter(source).filter_map(|found| match found.get(1) {
         Some(heading) => Some(wiki_key(heading.as_str())),
         None => {
-            let id = found.get(2).or(found.get(3))?.as_str().trim_end_matches(['.', ',', ';', ':', '!', '?']);
+            let id = found
+                .get(2)
+                .or(found.get(3))
+                .or(found.get(4))?
+                .as_str()
+                .trim_end_matches(['.', ',', ';', ':', '!', '?']);
             Some(percent_decode_str(id).decode_utf8_lossy().into())
         }
     })
@@ -92,4 +106,17 @@ fn fragments_in(source: &str) -> impl Iterator<Item = String> {
 /// No id has a `#` in it.
 fn wiki_key(heading: &str) -> String {
     format!("#{}", heading.trim().to_lowercase())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_is_found_in_each_kind_of_link() {
+        for link in ["[a](b.md#id)", "{{< relref \"#id\" >}}", "{{% ref path=\"#id\" %}}", "[a][id]", "[id][]"] {
+            assert_eq!(fragments_in(link).collect::<Vec<_>>(), ["id"], "{link}");
+        }
+        assert_eq!(fragments_in("# A\n\ncolor: \"#fff\"").count(), 0);
+    }
 }

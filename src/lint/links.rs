@@ -10,6 +10,7 @@ use url::Url;
 
 use super::NO_SITE;
 use super::draft::Draft;
+use super::project;
 use crate::audit::anchors::{Anchors, names_an_element};
 use crate::cms::Claim;
 use crate::cms::files::{Files, ensure_repairable};
@@ -108,6 +109,13 @@ impl<'c> Site<'c> {
     pub fn refusal_to_edit(&self, draft: &Draft) -> Option<String> {
         let file = draft.named.as_deref().filter(|file| file.exists())?;
         // A draft that was given its address need not lie among the sources yet.
+        let has_root = matches!(self.config.cms, Some(Cms::Files(_) | Cms::Git(_)));
+        if !draft.has_given_url && !has_root && project::is_outside_source_folders(file) {
+            return Some(format!(
+                "{} is outside the folders that the site's generator reads\nIf it is meant for the site, give it its --url.",
+                file.display()
+            ));
+        }
         let without_root = draft.has_given_url.then(|| Config::for_site(self.url().clone()));
         ensure_repairable(file, without_root.as_ref().unwrap_or(self.config)).err().map(|why| why.to_string())
     }

@@ -15,6 +15,7 @@ use self::draft::Draft;
 pub use self::draft::{Drafts, Language};
 use self::guard::Guard;
 use self::inbound::InboundLinks;
+pub use self::inbound::fragments_linked_in;
 use self::links::Site;
 use crate::config::Config;
 use crate::findings::{Occurrence, Report, Summary, Unverified};

@@ -25,6 +25,11 @@ pub fn mask(text: &str) -> Cow<'_, str> {
     mask_part(text, 0..text.len())
 }
 
+/// As [`mask`], with another word in the password's place.
+pub fn mask_with<'t>(text: &'t str, word: &str) -> Cow<'t, str> {
+    replace(text, 0..text.len(), word)
+}
+
 pub fn mask_in_place(text: &mut String) {
     if let Cow::Owned(masked) = mask(text) {
         *text = masked;
@@ -33,6 +38,10 @@ pub fn mask_in_place(text: &mut String) {
 
 /// As [`mask`] for a part of `text`, which may start or end in the middle of a password.
 pub fn mask_part(text: &str, part: Range<usize>) -> Cow<'_, str> {
+    replace(text, part, MASK)
+}
+
+fn replace<'t>(text: &'t str, part: Range<usize>, word: &str) -> Cow<'t, str> {
     let after = &text.as_bytes()[part.start..text.len().min(part.end + REACH)];
     if memchr::memchr(b'@', after).is_none() && !has_escaped_at_sign(after) {
         return text[part].into();
@@ -43,7 +52,7 @@ pub fn mask_part(text: &str, part: Range<usize>) -> Cow<'_, str> {
         let password = (start + password.start).max(part.start)..(start + password.end).min(part.end);
         if !password.is_empty() {
             masked.push_str(&text[copied..password.start]);
-            masked.push_str(MASK);
+            masked.push_str(word);
             copied = password.end;
         }
     }
@@ -55,14 +64,18 @@ fn has_escaped_at_sign(text: &[u8]) -> bool {
     memchr::memchr_iter(b'&', text).any(names_it)
 }
 
-fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
+/// Where the passwords of the addresses in `text` are.
+pub fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
         // JSON may escape the slashes, and HTML any character. A user name is often an e-mail address.
         let (user, at_sign) = (r#"\\?/\\?/[^\s/?#:<>"\\\[]*:"#, "(?:@|&#64;|&#x40;|&commat;)");
         let quoted = format!(r#"=\\?"(?i:https?:){user}([^\r\n/?#<>"]+){at_sign}"#);
-        Regex::new(&format!(r#"{quoted}|{user}((?:&#|[^\s/?#<>"])+){at_sign}"#)).unwrap()
+        let plain = format!(r#"{user}((?:&#|[^\s/?#<>"])+){at_sign}"#);
+        // After a port, which is all digits, a `?` or a `#` ends the host.
+        let unescaped = format!(r#"{user}([0-9]*[^\s/?#<>"0-9][^\s/<>"]*){at_sign}"#);
+        Regex::new(&[quoted, plain, unescaped].join("|")).unwrap()
     });
-    LOGIN.captures_iter(text).filter_map(|found| Some(found.get(1).or(found.get(2))?.range()))
+    LOGIN.captures_iter(text).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.range()))
 }
 
 #[cfg(test)]

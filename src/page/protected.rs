@@ -20,6 +20,9 @@ pub fn ensure_rewordable(page: &Page, range: &Range<usize>, new: &str) -> Result
     if page.syntax == Syntax::Html {
         ensure_outside_template(page, offset)?;
     }
+    if page.syntax == Syntax::Markdown && offset < front_matter::unfenced_end(&page.source) {
+        return Err("the text is in a header of `Key: value` lines, which the page's address may come from".into());
+    }
     // Generators put a slug in lower case.
     let keeps_slug = page.text[range.clone()].to_lowercase() == new.to_lowercase()
         && !percent_encoding::percent_decode_str(page.url.path()).any(|byte| byte.is_ascii_uppercase());
@@ -73,5 +76,15 @@ mod tests {
         let source = "---\ntitle: A blog\n---\n";
         assert_eq!(reworded(source, Syntax::Markdown, "journal"), None);
         assert_eq!(reworded(source, Syntax::Markdown, "Blog"), Some(source.replace("blog", "Blog")));
+    }
+
+    #[test]
+    fn a_header_without_fences_is_not_reworded() {
+        for source in ["Title: A blog\n\nWords", "Date: 2020-01-01\r\nSlug: blog\r\n", "Date: 1\nTags: a\n    blog\n"] {
+            assert_eq!(reworded(source, Syntax::Markdown, "journal"), None, "{source}");
+        }
+        for source in ["Title: Words\nDate: 2020-01-01\n\nA blog", "Note: a blog\n"] {
+            assert_eq!(reworded(source, Syntax::Markdown, "journal"), Some(source.replace("blog", "journal")));
+        }
     }
 }

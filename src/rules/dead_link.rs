@@ -38,7 +38,9 @@ pub fn check(page: &Page, facts: &Facts, self_links: SelfLinks, outcome: &mut Ou
             Remedy::None => found,
             Remedy::Unlink => found.with_repair(unlink(page, link)),
             Remedy::Retarget(new) => {
-                let keeps_origin = names_its_host(page, link) && self_links.are_usual_on(page);
+                // Generators put the site's path before a link that starts with `/`.
+                let is_under_path = facts.site.path() != "/";
+                let keeps_origin = names_its_host(page, link) && (is_under_path || self_links.are_usual_on(page));
                 let new = spelling(page, link, new, &facts.site, whole.is_some(), keeps_origin);
                 Occurrence { fix: Some(new.clone()), ..found }.with_repair(edit::retarget(page, link, &new))
             }
@@ -148,5 +150,16 @@ mod tests {
     fn a_known_address_keeps_the_fragment() {
         let moved = Remedy::Retarget(Url::parse("https://example.com/new?a&b").unwrap());
         assert_eq!(repaired("<a href=\"/gone#x\">x</a>", moved), "<a href=\"/new?a&amp;b#x\">x</a>");
+    }
+
+    #[test]
+    fn on_a_site_under_a_path_an_absolute_link_stays_absolute() {
+        let mut facts = Facts::sample();
+        facts.site.set_path("/blog/");
+        let remedy = Remedy::Retarget(Url::parse("https://example.com/blog/new").unwrap());
+        facts.dead.insert("https://example.com/blog/old".into(), Death { reason: "404".into(), hint: None, remedy });
+        let page = Page::sample_stored("[a](https://example.com/blog/old)", Syntax::Markdown);
+        let outcome = RuleSet::sample("").judge_by(&Slug::DeadLink, &page, &facts);
+        assert_eq!(outcome.occurrences[0].fix.as_deref(), Some("https://example.com/blog/new"));
     }
 }

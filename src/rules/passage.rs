@@ -67,6 +67,13 @@ impl<'p> Passage<'p> {
         }
     }
 
+    pub fn is_in_cell_or_item(&self, range: &Range<usize>) -> bool {
+        let Place::Text(start) = self.place else { return false };
+        let holder = self.page.element(self.page.text.element_at(start + range.start));
+        let mut around = std::iter::once(holder).chain(holder.ancestry());
+        around.any(|element| matches!(element.name(), "td" | "th" | "li" | "dt" | "dd"))
+    }
+
     /// What stands within `reach` bytes of `range` in its block, code included.
     pub fn around(&self, range: &Range<usize>, reach: usize) -> [&'p str; 2] {
         let [before, after] = self.across_blocks(range, reach);

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::MASK;
+use crate::page::passwords;
 
-const IN_ADDRESS: &str = "a password in an address";
-const KINDS: [(&str, &str); 13] = [
+const KINDS: [(&str, &str); 12] = [
     ("a private key", r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"),
     ("an AWS access key", r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
     ("a GitHub token", r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{30,})"),
@@ -20,7 +20,6 @@ const KINDS: [(&str, &str); 13] = [
     ("an API key", r"\b(?:sk-(?:ant-|proj-)[A-Za-z0-9_-]{32,}|sk-[A-Za-z0-9]{32,}|npm_[A-Za-z0-9]{36})"),
     ("a Ghost key", r"\b[0-9a-f]{24}:[0-9a-f]{64}\b"),
     ("a signed token", r"\beyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{10,}"),
-    (IN_ADDRESS, r"[a-z]://[^\s/:@]+:[^\s/@]+@[A-Za-z0-9]"),
     (
         "a password or token",
         r#"(?i)(?:password|passwd|secret|token|api[_-]?key)["']?\s*[=:]\s*["']?[A-Za-z0-9/+_-]{16,}"#,
@@ -28,13 +27,22 @@ const KINDS: [(&str, &str); 13] = [
 ];
 
 /// In a program's output, the secret stands between the first group and the second.
-const LABELLED: [&str; 6] = [
+const LABELLED: [&str; 7] = [
     r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----).*?(-----END|$)",
-    r"(://[^\s/:@]*:)[^\s/]+(@)",
     r"(?i)(authorization:\s*(?:[a-z]+ )?)[^\s\x22']+()",
     r"(?i)(\bbearer )[a-z0-9._~+/=-]{16,}()",
     r"(?i)((?:password|passwd|secret|token|api[_-]?key)(?:\x22\s*:\s*|=)\x22)[^\x22\n]+(\x22)",
     r"(?i)((?:password|passwd|secret|token|api[_-]?key)='?)[^\s\x22'&;]+()",
+    // A parser's "Unexpected token: }" names no secret.
+    r"(?i)((?:password|passwd|secret|[_-]token|(?m:^)[ \t]*token|(?:api|access|secret)[_-]?key)'?:[ \t]*)(?:\x22[^\x22\n]+\x22|'[^'\n]+'|[^\s\x22':]+)()",
+    r"(?i)(\bcookie:[ \t]*)[^\s\x22'=]+=[^\r\n\x22']*()",
+];
+
+/// The same for a secret that follows an option on a command line.
+const AFTER_OPTIONS: [&str; 3] = [
+    r"(?i)((?:^|\s)--?(?:(?:access|admin|api|auth|bearer|client|db|private)[_-])?(?:password|passwd|secret|token|api[_-]?key) +[\x22']?)[^\s\x22'-][^\s\x22']*()",
+    r"(\bcurl\b[^\n|;&]*? (?:-[a-zA-Z]*u *|--(?:proxy-)?user[ =]+)[\x22']?[^\s\x22':]*:)[^\s\x22']+()",
+    r"(\b(?:mysql|mysqladmin|mysqldump|mariadb) (?:[^\n|;&]*? )?-p[\x22']?)[^\s\x22']+()",
 ];
 
 static PATTERNS: LazyLock<[(&str, Regex); KINDS.len()]> =
@@ -42,6 +50,10 @@ static PATTERNS: LazyLock<[(&str, Regex); KINDS.len()]> =
 
 /// The kind of the first secret that `after` has and `before` does not. The secret itself is never given.
 pub fn added(before: &str, after: &str) -> Option<&'static str> {
+    let known: BTreeSet<&str> = passwords::find(before).map(|password| &before[password]).collect();
+    if passwords::find(after).any(|password| !known.contains(&after[password])) {
+        return Some("a password in an address");
+    }
     PATTERNS.iter().find_map(|(kind, pattern)| {
         let known: BTreeSet<&str> = pattern.find_iter(before).map(|found| found.as_str()).collect();
         pattern.find_iter(after).any(|found| !known.contains(found.as_str())).then_some(*kind)
@@ -52,13 +64,27 @@ pub fn added(before: &str, after: &str) -> Option<&'static str> {
 pub fn mask(text: &str) -> String {
     static LABELS: LazyLock<[Regex; LABELLED.len()]> =
         LazyLock::new(|| LABELLED.map(|pattern| Regex::new(pattern).unwrap()));
-    let mut text = text.to_owned();
-    for pattern in LABELS.iter() {
-        text = pattern.replace_all(&text, format!("${{1}}{MASK}${{2}}")).into_owned();
-    }
-    // Of a password in an address, only the mask is left by now.
-    for (_, pattern) in PATTERNS.iter().filter(|(kind, _)| *kind != IN_ADDRESS) {
+    let mut text = mask_between(&*LABELS, mask_options(passwords::mask_with(text, MASK).into_owned()));
+    for (_, pattern) in PATTERNS.iter() {
         text = pattern.replace_all(&text, MASK).into_owned();
+    }
+    text
+}
+
+/// A command on one line, without its credentials. A label such as `password:` counts only within its own word.
+pub fn mask_command(words: &[impl AsRef<str>]) -> String {
+    mask_options(words.iter().map(|word| mask(word.as_ref())).collect::<Vec<_>>().join(" "))
+}
+
+fn mask_options(text: String) -> String {
+    static OPTIONS: LazyLock<[Regex; AFTER_OPTIONS.len()]> =
+        LazyLock::new(|| AFTER_OPTIONS.map(|pattern| Regex::new(pattern).unwrap()));
+    mask_between(&*OPTIONS, text)
+}
+
+fn mask_between(patterns: &[Regex], mut text: String) -> String {
+    for pattern in patterns {
+        text = pattern.replace_all(&text, format!("${{1}}{MASK}${{2}}")).into_owned();
     }
     text
 }
@@ -97,6 +123,11 @@ mod tests {
             ("+ curl -H 'Authorization: Basic dTpw' /a", "+ curl -H 'Authorization: Basic <hidden>' /a"),
             ("GET /feed?api_key=abc&page=2 failed", "GET /feed?api_key=<hidden>&page=2 failed"),
             (r#"{"password": "two words", "user": "a"}"#, r#"{"password": "<hidden>", "user": "a"}"#),
+            ("postgres://app:p#s?s@db/site", "postgres://app:<hidden>@db/site"),
+            ("db_password: 'two words' is wrong", "db_password: <hidden> is wrong"),
+            ("> X-Api-Key: abc\n> Cookie: s=a; t=b\n> Host: a", "> X-Api-Key: <hidden>\n> Cookie: <hidden>\n> Host: a"),
+            ("+ curl -s -u bob:abc /a", "+ curl -s -u bob:<hidden> /a"),
+            ("+ mysql -u bob -pabc site", "+ mysql -u bob -p<hidden> site"),
             ("Unexpected token: } in line 3", "Unexpected token: } in line 3"),
         ] {
             assert_eq!(mask(output), masked);
@@ -111,5 +142,14 @@ mod tests {
         assert_eq!(added(&format!("a {key}"), &format!("b {key}")), None);
         assert_eq!(added("", "[a](https://me:pw@example.com/)"), Some("a password in an address"));
         assert_eq!(added("", "[Reset your password: now](http://example.com:8080/@me/sk-ii-review)"), None);
+    }
+
+    #[test]
+    fn a_command_changes_only_if_it_holds_a_secret() {
+        assert_eq!(mask_command(&["./check", "--token", "abc", "-v"]), "./check --token <hidden> -v");
+        assert_eq!(mask_command(&["curl", "-H", "Cookie: s=a", "/a"]), "curl -H Cookie: <hidden> /a");
+        for command in ["grep -q Password: a.html", "docker run -u 1:1 a", "a --token-file b", "a --no-token b"] {
+            assert_eq!(mask_command(&command.split(' ').collect::<Vec<_>>()), command);
+        }
     }
 }

@@ -5,7 +5,7 @@
 
 /// These mean nothing else, so no crawl requests them.
 pub const LOGGING_OUT: &str = "
-    logout logoff signout signoff unsubscribe customer-logout
+    logout log-me-out logoff signout signoff unsubscribe customer-logout
     cerrar-sesión desconectar desconectarse desconexión desloguear desuscribirse darse-de-baja
     abmelden ausloggen abbestellen
     ログアウト サインアウト

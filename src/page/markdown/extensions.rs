@@ -48,14 +48,28 @@ pub fn names(markdown: &str) -> Vec<Range<usize>> {
             r":[a-zA-Z][\w+-]*[\[{:]",
             // > [!NOTE], [^note], and a [text][label] that is defined in another file
             r"\[[!^][\w-]+\]|\]\[[^\[\]\r\n]+\]",
+            // A [label][] that is defined in another file
+            r"\[[^\[\]\r\n]*\p{L}[^\[\]\r\n]*\]\[\]",
             // *[HTML]: and --8<-- "file"
             r"\*\[[^\]\r\n]+\]:|--8<--[^\r\n]*",
         ];
         Regex::new(&patterns.join("|")).unwrap()
     });
+    // Apart from the others, which these may span.
+    static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
+        let patterns = [
+            // MyST's directives whose body is no prose
+            r"\{(?:toctree|autosummary|bibliography|code|code-block|code-cell|eval-rst|math|mermaid|raw)\}(?s:.*?)(?:\n[ \t>]*:::|\z)",
+            // Those whose argument is a file or an object
+            r"\{(?:include|literalinclude|figure|image|download|video|auto\w+|\w+:[\w:-]+)\}[^\r\n]*",
+            // mkdocstrings' ::: name, and the options below it
+            r"[\w.:/-]+[ \t]*\r?\n[ \t]+[\w-]+:[^\r\n]*(?:\r?\n[ \t]+\S[^\r\n]*)*",
+        ];
+        Regex::new(&format!(r"(?m:^)[ \t>]*:{{3,}} *(?:{})", patterns.join("|"))).unwrap()
+    });
     let text = LazyLock::new(|| text_spans(markdown));
     let mut names = Vec::new();
-    for found in NAME.find_iter(markdown) {
+    for found in NAME.find_iter(markdown).chain(DIRECTIVE.find_iter(markdown)) {
         let name = found.as_str().trim_start_matches([' ', '\t', '>']);
         let start = found.end() - name.len();
         let is_within_a_word = name.starts_with(':') && markdown[..start].ends_with(char::is_alphanumeric);

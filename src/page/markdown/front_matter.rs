@@ -1,8 +1,10 @@
 //! Front matter in YAML, TOML or JSON: where it ends, the two fields of it that readers see, and its slug.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use jsonc_parser::ast;
+use regex::Regex;
 use toml::de::DeTable;
 use yaml_rust2::parser::{Event, Parser};
 
@@ -63,6 +65,17 @@ pub fn read(source: &str) -> FrontMatter {
         Some(Field { key, span: verbatim.unwrap_or(span), value })
     });
     FrontMatter { end, fields: fields.collect(), slug }
+}
+
+/// Where a header without fences ends, as Pelican and MultiMarkdown have it: `Key: value` lines at the very top.
+pub fn unfenced_end(source: &str) -> usize {
+    static HEADER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\x{feff}?(?:[A-Za-z][A-Za-z0-9_-]*:(?:[^/\n][^\n]*)?(?:\n[ \t]+\S[^\n]*)*(?:\n|$))+").unwrap()
+    });
+    let header = HEADER.find(source).map_or("", |found| found.as_str());
+    // One line such as "Note: …" is a sentence.
+    let is_title = header.trim_start_matches('\u{feff}').get(..6).is_some_and(|key| key.eq_ignore_ascii_case("title:"));
+    if is_title || header.lines().nth(1).is_some() { header.len() } else { 0 }
 }
 
 /// What stands between a first line and a later one that are both `fence`, and the end of the later one.

@@ -89,6 +89,9 @@ fn a_name_in_an_extension_is_not_prose() {
         (":::no a\nb :no[c]{.no} :no:\n:::", "a b c] :::"),
         ("???+ no inline \"a\"\n    b\n\n> [!NO]\n> c", "\"a\" b c"),
         ("(no)=\na {no}`no` [b][no]\n\n:::{no}\n:class: no\n\n*[no]: c\n\n--8<-- \"no\"", "a [b c"),
+        (":::{include} no\n:::\n\na [no][] b", "::: a b"),
+        (":::{toctree}\nno\n\nno/no\n:::\n\na", "a"),
+        ("::: no.no\n    options:\n      no: no\n\na", "a"),
         ("a $no$ b $$no$$", "a b"),
         ("At 10:30:00, note:this: {a} or [1][] is $5", "At 10:30:00, note:this: {a} or [1][] is $5"),
     ] {

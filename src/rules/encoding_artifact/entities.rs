@@ -20,7 +20,7 @@ static ENTITY: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Words that are about nothing else, in the web's commonest languages.
 static ABOUT_ENTITIES: LazyLock<Regex> = LazyLock::new(|| {
-    let english = r"(?-u:\bentit(?:y|ies)\b|\bescap(?:ed|ing|es)\b|\bto escape\b)|ampersand|character\s+reference";
+    let english = r"(?-u:\bentit(?:y|ies)\b)|escape\s+(?:sequence|code)|ampersand|character\s+reference";
     let others = "entität|zeichenreferenz|entité|esperluette|échappement|entidade?s? html|entità|entiteit|encj[aeię]|\
         мнемоник|амперсанд|экраниров|実体参照|文字参照|エスケープ|字符实体|转义";
     Regex::new(&format!("(?i){english}|{others}")).unwrap()
@@ -32,9 +32,14 @@ static ABOUT_MARKUP: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)(?:^|[^a-zA-Z./])(?:x?html|xml|sgml|markdown|unicode|ascii)|{words}")).unwrap()
 });
 
+/// People escape too.
+static ABOUT_ESCAPING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i-u)\bescap(?:ed|ing|es)\b|\bto escape\b").unwrap());
+
 /// What stands right before an entity that the reader is told to write.
 static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| {
-    let verbs = "write|written(?: as)?|type|use|insert|becomes|encoded as|schreib\\w*(?: man| sie)?|écri\\w+|tapez|\
+    let verbs = "write|written(?: as)?|type|use|insert|becomes|encoded as|(?:sign|symbol|code) is|\
+        schreib\\w*(?: man| sie)?|écri\\w+|tapez|\
         utilisez|escrib\\w+|escrev\\w+|scriv\\w+|schrijf(?: je)?|w?pisz\\w*|пиш\\w+|введите";
     Regex::new(&format!(r"(?i)(?:^|\s)(?:{verbs}):?\s+$")).unwrap()
 });
@@ -46,8 +51,13 @@ pub fn double_escaped(page: &Page, passages: &[Passage]) -> Vec<Occurrence> {
         let mut entities = ENTITY.find_iter(&page.text);
         entities.any(|entity| page.element(page.text.element_at(entity.start())).is_code())
     });
+    let heading_is_about_markup = LazyCell::new(|| {
+        let is_heading = |name: &str| matches!(name, "title" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6");
+        page.elements().any(|element| is_heading(element.name()) && ABOUT_MARKUP.is_match(&element.text()))
+    });
     let mut found = Vec::new();
     for passage in passages.iter().filter(|passage| passage.text.contains('&')) {
+        let (mut reported, mut may_teach) = (Vec::new(), false);
         for entity in ENTITY.captures_iter(passage.text) {
             let (mut range, name) = (entity.get_match().range(), &entity[1]);
             let mut meant = htmlize::unescape(format!("&{name};")).into_owned();
@@ -64,22 +74,33 @@ pub fn double_escaped(page: &Page, passages: &[Passage]) -> Vec<Occurrence> {
                 && after.starts_with(['"', '\'', '”', '’', '`', '»', '“', '」']);
             let is_alone = passage.text.trim().len() == range.len();
             if is_quoted || is_about(&ABOUT_ENTITIES, passage, &range) || is_alone && *page_explains {
+                may_teach = true;
                 continue;
             }
             let stands_apart = !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
             let signs = [
                 is_about(&ABOUT_MARKUP, passage, &range),
+                is_about(&ABOUT_ESCAPING, passage, &range),
                 stands_apart && is_beside_its_character(passage, &range, &meant, is_alone),
                 stands_apart && INSTRUCTION.is_match(before),
                 stands_apart && (*page_explains || *code_shows_one),
             ];
-            let repair = match signs.into_iter().filter(|sign| *sign).count() {
-                0 if meant.contains(|c: char| c.is_control() || c == '\u{fffd}') => {
-                    Err("the entity names no printable character".into())
-                }
-                0 => passage.replace(range.clone(), &meant),
-                1 => Err("the text may be showing how to write this entity".into()),
-                _ => continue,
+            let signs = signs.into_iter().filter(|sign| *sign).count();
+            // These are too weak to add up to no finding.
+            let is_listed = is_alone && passage.is_in_cell_or_item(&range) || is_set_off(before, after);
+            may_teach |= signs > 0 || is_listed || stands_apart && *heading_is_about_markup;
+            if signs < 2 {
+                reported.push((range, name.to_owned(), meant));
+            }
+        }
+        // A lesson on one entity is likely one on its neighbours too.
+        for (range, name, meant) in reported {
+            let repair = if may_teach {
+                Err("the text may be showing how to write this entity".into())
+            } else if meant.contains(|c: char| c.is_control() || c == '\u{fffd}') {
+                Err("the entity names no printable character".into())
+            } else {
+                passage.replace(range.clone(), &meant)
             };
             let placed = passage.occurrence(range, "an entity that was escaped twice".into());
             let fix = if meant.trim().is_empty() { format!("&{name}; escaped once") } else { meant };
@@ -87,6 +108,12 @@ pub fn double_escaped(page: &Page, passages: &[Passage]) -> Vec<Occurrence> {
         }
     }
     found
+}
+
+/// Whether the entity stands between commas, or is all that follows a label, as in "Euro: &euro;".
+fn is_set_off(before: &str, after: &str) -> bool {
+    before.trim_end().ends_with(',') && after.starts_with(',')
+        || before.trim_end().ends_with(':') && after.trim().is_empty()
 }
 
 /// Whether the character that the entity names stands near it as a word of its own, as in "ä is &auml;". For an entity

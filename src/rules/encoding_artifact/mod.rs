@@ -176,6 +176,12 @@ mod tests {
             "<p>Type &amp;nbsp; between the two words.",
             "<p>In XML it becomes caf&amp;eacute;.",
             "<p>ñ → &amp;ntilde;",
+            "<p>Write &amp;lt; to open a tag, and &amp;gt; to close it.",
+            "<p>The soft hyphen, &amp;shy;, is seldom seen.",
+            "<table><tr><td>Yen<td>&amp;yen;</table>",
+            "<ul><li>Yen: &amp;yen;</ul>",
+            "<h1>HTML tips</h1><p>For yen there is &amp;yen; too.",
+            "<p>Salt &amp;amp; vinegar. The cat escaped.",
             "<table><tr><td>©<td>&amp;copy;</table>",
             "<p><code>&amp;lt;</code> has a twin.<p>It is &amp;gt; and works alike.",
         ] {
