@@ -4,25 +4,32 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-/// Two hashes of a page as it is served.
+/// Three hashes of a page as it is served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(from = "[u32; 2]", into = "[u32; 2]")]
+#[serde(from = "[u32; 3]", into = "[u32; 3]")]
 pub struct Signature {
     /// Of its title and its `h1`s, which most edits leave alone.
     pub heading: u32,
-    /// Of its heading and its text. Two addresses with the same one show the same page.
+    /// Of its text, without its title. Two addresses with the same one show the same page.
     pub content: u32,
+    /// Of its text without its `h1`s.
+    pub body: u32,
 }
 
-impl From<[u32; 2]> for Signature {
-    fn from([heading, content]: [u32; 2]) -> Self {
-        Self { heading, content }
+impl Signature {
+    /// For an address that answers with a file, or leads to another site.
+    pub const NO_PAGE: Self = Self { heading: 0, content: 0, body: 0 };
+}
+
+impl From<[u32; 3]> for Signature {
+    fn from([heading, content, body]: [u32; 3]) -> Self {
+        Self { heading, content, body }
     }
 }
 
-impl From<Signature> for [u32; 2] {
+impl From<Signature> for [u32; 3] {
     fn from(signature: Signature) -> Self {
-        [signature.heading, signature.content]
+        [signature.heading, signature.content, signature.body]
     }
 }
 
@@ -40,6 +47,8 @@ pub struct KnownPages {
     pub listed: usize,
     /// The addresses whose failure has been accepted as the site's new state, and so is no sign of an outage.
     pub accepted: BTreeSet<u64>,
+    /// An address that cannot exist answered 404 or 410.
+    pub has_404: bool,
 }
 
 impl KnownPages {

@@ -1,6 +1,8 @@
 //! What a served page looks like, as far as that tells one of the site's pages from a stand-in for it: a maintenance
 //! page, or a wall.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::browser::{has_scripts, is_script_shell};
@@ -24,6 +26,7 @@ const MAINTENANCE_PHRASES: &[&str] = &[
     "scheduled maintenance",
     "maintenance in progress",
     "be back soon",
+    "be back shortly",
     "be right back",
     "temporarily unavailable",
     "temporarily down",
@@ -43,52 +46,106 @@ const MAINTENANCE_PHRASES: &[&str] = &[
 const WALL_PHRASES: &[&str] =
     &["access denied", "forbidden", "log in", "login", "members only", "restricted", "sign in"];
 
+/// What the answers of a stand-in have in common. It may keep each page's title or `h1`, or vary a word of its text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Content,
+    Body,
+    Heading,
+}
+
+impl Part {
+    pub const ALL: [Self; 3] = [Self::Content, Self::Body, Self::Heading];
+
+    pub fn of(self, signature: Signature) -> u32 {
+        match self {
+            Self::Content => signature.content,
+            Self::Body => signature.body,
+            Self::Heading => signature.heading,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct Appearance {
     pub signature: Signature,
-    /// It is short, and its title or heading says that the site is away for now.
+    pub is_short: bool,
+    has_heading: bool,
+    /// It is short, and its title or heading says that the site is away for now. On a dead end, any of its text may.
     pub says_maintenance: bool,
+    /// It is short, and says so anywhere. That may be only a banner.
+    pub mentions_maintenance: bool,
     /// It is short, and has a password field or a heading that turns the reader away.
     pub turns_away: bool,
     /// A script makes its content, so it is served the same at every address.
     pub is_shell: bool,
+    /// It is a shell, or has a script and neither an `h1` nor a link, as an app has while it loads.
+    pub may_be_app: bool,
     pub has_scripts: bool,
     /// It is short, and has no link to the site, not even to itself.
     pub is_dead_end: bool,
-    /// It has no link to anywhere, and no script that could make one.
-    pub is_inert: bool,
+    /// It links to itself, and to no other page of the site.
+    pub is_only_page: bool,
+    /// How many links it has.
+    pub links: u32,
 }
 
 impl Appearance {
     pub fn of(page: &Page) -> Self {
         let headings: Vec<_> = page.named(&["title", "h1"]).take(4).map(|element| element.text()).collect();
         let heading = || headings.iter().flat_map(|text| text.split_whitespace());
-        // Times, request ids and an echo of the address differ from one answer to the next.
-        let is_constant = |word: &&str| !word.contains(|c: char| c == '/' || c.is_ascii_digit());
-        let words = page.text.split_whitespace().filter(is_constant).take(HASHED_WORDS);
-        let length = (page.text.len() / SHORT_BYTES).to_string();
-        let signature = Signature { heading: hash(heading()), content: hash(heading().chain(words).chain([&*length])) };
+        let h1s: Vec<_> = page.named(&["h1"]).take(4).map(|element| element.text_range()).collect();
+        let body = hash_body(page, &h1s);
+        let body_word = body.to_string();
+        let h1_words = h1s.iter().flat_map(|range| page.text[range.clone()].split_whitespace());
+        let signature = Signature { heading: hash(heading()), content: hash(h1_words.chain([&*body_word])), body };
 
         let has_scripts = has_scripts(page);
         let is_short = page.text.len() < SHORT_BYTES;
-        let says = |phrases: &[&str]| {
-            let heading = heading().collect::<Vec<_>>().join(" ").to_lowercase();
-            phrases.iter().any(|phrase| has_phrase(&heading, phrase))
+        let heading_text = heading().collect::<Vec<_>>().join(" ").to_lowercase();
+        let says = |phrases: &[&str]| is_short && phrases.iter().any(|phrase| has_phrase(&heading_text, phrase));
+        let mentions_maintenance = is_short && {
+            let text = page.text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+            MAINTENANCE_PHRASES.iter().any(|phrase| has_phrase(&text, phrase))
         };
         let leads_on = page.links.iter().filter(|link| matches!(link.kind, LinkKind::Anchor | LinkKind::Frame));
-        let mut targets = leads_on.map(|link| &page.targets[link.target as usize]);
-        let is_dead_end =
-            is_short && !targets.any(|url| url.host_str() == page.url.host_str() && url.port() == page.url.port());
+        let targets = leads_on.map(|link| &page.targets[link.target as usize]);
+        let links = targets.clone().count() as u32;
+        let on_site = targets.filter(|url| url.host_str() == page.url.host_str() && url.port() == page.url.port());
+        let links_to_site = on_site.clone().next().is_some();
+        let is_dead_end = is_short && !links_to_site;
+        let is_shell = is_short && is_script_shell(page);
         Self {
             signature,
-            says_maintenance: is_short && says(MAINTENANCE_PHRASES),
-            turns_away: is_short
-                && (says(WALL_PHRASES) || page.named(&["input"]).any(|input| input.lists("type", "password"))),
-            is_shell: is_short && is_script_shell(page),
+            is_short,
+            has_heading: !heading_text.is_empty(),
+            says_maintenance: says(MAINTENANCE_PHRASES) || is_dead_end && !is_shell && mentions_maintenance,
+            mentions_maintenance,
+            turns_away: says(WALL_PHRASES)
+                || is_short && page.named(&["input"]).any(|input| input.lists("type", "password")),
+            is_shell,
+            may_be_app: is_shell || has_scripts && h1s.is_empty() && links == 0,
             has_scripts,
             is_dead_end,
-            is_inert: is_dead_end && !has_scripts && page.attributes(&["href"]).all(|(link, ..)| link.name() != "a"),
+            is_only_page: links_to_site && on_site.clone().all(|url| url.path() == page.url.path()),
+            links,
         }
+    }
+
+    /// The hash of this part, if a stand-in could be known by it. Long pages may well share a heading.
+    pub fn part(&self, part: Part) -> Option<u32> {
+        (part != Part::Heading || self.is_short && self.has_heading).then(|| part.of(self.signature))
+    }
+
+    pub fn shares(&self, part: Part, other: &Self) -> bool {
+        self.part(part).is_some() && self.part(part) == other.part(part)
+    }
+
+    /// Whether both could be answers of one stand-in.
+    pub fn resembles(&self, other: &Self) -> bool {
+        self.shares(Part::Content, other)
+            || self.shares(Part::Heading, other)
+            || self.mentions_maintenance && self.shares(Part::Body, other)
     }
 
     /// Whether it announces maintenance, and did not when the site was healthy.
@@ -99,6 +156,21 @@ impl Appearance {
     pub fn shows_the_same_as(&self, other: &Self) -> bool {
         !self.is_shell && self.signature.content == other.signature.content
     }
+}
+
+/// Of the text outside these ranges, which are in order.
+fn hash_body(page: &Page, h1s: &[Range<usize>]) -> u32 {
+    let (mut pieces, mut from) = (Vec::new(), 0);
+    for range in h1s {
+        pieces.push(&page.text[from..range.start.max(from)]);
+        from = from.max(range.end);
+    }
+    pieces.push(&page.text[from..page.text.len()]);
+    // Times, request ids and an echo of the address differ from one answer to the next.
+    let is_constant = |word: &&str| !word.contains(|c: char| c == '/' || c.is_ascii_digit());
+    let words = pieces.into_iter().flat_map(str::split_whitespace).filter(is_constant).take(HASHED_WORDS);
+    let length = (page.text.len() / SHORT_BYTES).to_string();
+    hash(words.chain([&*length]))
 }
 
 /// Only whole words count: "garden maintenance" does not have "en maintenance".
@@ -131,7 +203,7 @@ mod tests {
     #[test]
     fn the_shell_of_an_app_stands_in_for_nothing() {
         let shell = of("<title>Atlas</title><div id=app></div><script src=/app.js></script>");
-        assert!(!shell.shows_the_same_as(&shell) && !shell.is_inert);
+        assert!(!shell.shows_the_same_as(&shell) && shell.may_be_app);
     }
 
     #[test]

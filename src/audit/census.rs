@@ -17,6 +17,8 @@ use crate::wording::count;
 
 /// Fewer refusals of pages that are only linked are a members' area, however small the rest of the site.
 const FEWEST_REFUSED: usize = 10;
+/// Beside so many pages that can be read, a members' area may be of any size.
+const FEWEST_PUBLIC: usize = 5;
 
 /// What an audit that keeps state has learnt of the site's pages. Each `u64` is a fingerprint.
 #[derive(Default)]
@@ -82,9 +84,9 @@ impl Run {
     fn counts(&self, tally: &Tally) -> Counts {
         let (graph, known) = (&tally.graph, &self.plan.pages);
         let mut merged = self.look_alikes(tally);
-        merged.retain(|group| self.pages_replaced(group.iter().map(|id| &graph[*id])) >= FEWEST_UNREAD);
+        merged.retain(|group| self.pages_replaced(tally, group) >= FEWEST_UNREAD);
         let merged: FxHashSet<Id> = merged.into_iter().flatten().collect();
-        let (mut counts, mut private) = (Counts::default(), Vec::new());
+        let (mut counts, mut private, mut is_rebuffed) = (Counts::default(), FxHashSet::default(), false);
         for (id, target) in graph.iter().filter(|(_, target)| self.is_own(target) && !target.state.is_unasked()) {
             let page = fingerprint_of(&target.address);
             let is_known = known.signatures.contains_key(&page);
@@ -98,17 +100,20 @@ impl Run {
                 }
                 State::Read(_) | State::Failing { .. } => is_promised,
                 State::Missed { miss: Miss::Dead(_), .. } => is_promised,
+                // It is sent to a file for the time being.
+                State::Alive => is_known && matches!(target.state, State::Moved { is_permanent: false, .. }),
                 State::Missed { miss: Miss::Unverified(Doubt::Status(500) | Doubt::RedirectLoop), .. } => is_promised,
                 State::Missed { miss: Miss::Unverified(doubt), .. } if self.is_page(target) => {
                     counts.refused += usize::from(doubt.is_refusal());
                     private.extend((doubt.is_refusal() && !is_promised).then_some(page));
+                    is_rebuffed |= doubt.is_refusal() && !matches!(doubt, Doubt::Status(401 | 403));
                     true
                 }
                 _ => false,
             };
             counts.unread.extend((is_unread && !known.accepted.contains(&page)).then_some(page));
         }
-        if private.len() < FEWEST_REFUSED {
+        if private.len() < FEWEST_REFUSED || counts.read >= FEWEST_PUBLIC && !is_rebuffed {
             counts.refused -= private.len();
             counts.unread.retain(|page| !private.contains(page));
         }

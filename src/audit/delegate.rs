@@ -144,7 +144,7 @@ impl Run {
     fn may_be_wall(&self, job: &Job, digest: &Digest) -> bool {
         let Some(appearance) = digest.appearance else { return true };
         let (now, before) = (appearance.signature, self.known_signature(job.url.as_str()));
-        if appearance.is_shell || before == Some(now) {
+        if before.map_or(appearance.is_shell, |before| before == now) {
             return false;
         }
         let first = *locked(&self.delegation.record).first_with.entry(now.content).or_insert(job.id);

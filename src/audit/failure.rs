@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use url::Url;
 
 use super::{Audit, fingerprint};
-use crate::findings::Unverified;
+use crate::findings::{Report, Summary, Unverified};
+use crate::page::passwords::{mask, mask_in_place};
 use crate::rules::Slug;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,9 +40,31 @@ impl SiteFailure {
     }
 }
 
+/// The site gave no start page, so the audit could not begin.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unreachable(String);
+
+impl Unreachable {
+    pub(super) fn from_error(error: anyhow::Error) -> anyhow::Error {
+        Self(format!("{error:#}")).into()
+    }
+
+    /// The report of a failed run, if that is what the error is. Without one, an earlier report would stay in place.
+    pub fn report(error: &anyhow::Error, site: &Url) -> Option<Report> {
+        let Self(message) = error.downcast_ref()?;
+        let reason = mask(message.lines().next().unwrap_or_default()).into_owned();
+        let summary = Summary { complete: false, failure: Some(reason.clone()), ..Summary::default() };
+        let mut report = Report::new(site.to_string(), summary, Vec::new(), Vec::new());
+        report.notices.push(format!("The run failed: {reason}."));
+        Some(report)
+    }
+}
+
 impl Audit {
     /// Marks the run as failed, and takes back all that only a healthy site can prove.
     pub fn fail(&mut self, mut failure: SiteFailure) {
+        mask_in_place(&mut failure.reason);
         failure.dead = self.withdraw_verdicts();
         if failure.fault == SiteFault::Wall {
             self.report.findings.clear();

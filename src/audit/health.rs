@@ -44,6 +44,8 @@ pub struct Health {
     pub had_second_look: bool,
     /// The content of a page that the site has begun to show for any address since the run began.
     pub catch_all: Option<u32>,
+    /// The known pages that now answer with a file, or lead to another site for the time being.
+    pub no_pages: Vec<Id>,
 }
 
 impl Health {
@@ -124,7 +126,13 @@ impl Run {
         self.tally().health.front = Some(front);
         let before = known.signature(fingerprint(url)).or_else(|| known.signature(fingerprint(&answer.url)));
         let has_new_heading = before.is_some_and(|before| before.heading != front.signature.heading);
-        let is_suspect = has_new_heading || front.says_maintenance || front.is_dead_end;
+        let has_lost_404 = known.has_404 && !self.soft_404.has_404();
+        let is_suspect = has_new_heading
+            || has_lost_404
+            || front.says_maintenance
+            || front.mentions_maintenance
+            || front.is_dead_end
+            || answer.url != *url && (front.turns_away || answer.url.path().to_lowercase().contains("maint"));
         if !is_suspect || before == Some(front.signature) || self.tally().health.is_stranger {
             return;
         }
@@ -133,7 +141,7 @@ impl Run {
         let samples = Sample::all(known, url).take(MOST_SAMPLES).chain(listed.map(|url| Sample { url, before: None }));
         let samples: Vec<Sample> = samples.collect();
         let probe = Probe::take(&self.crawler, (Sample { url: url.clone(), before }, view), &samples).await;
-        if let Some(reason) = probe.wall().await {
+        if let Some(reason) = probe.wall(has_lost_404).await {
             let lost = known.signatures.keys().copied().collect();
             let mut tally = self.tally();
             tally.census.stand_ins.extend([url, &answer.url].map(|url| (fingerprint(url), front.signature)));
@@ -167,11 +175,13 @@ impl Run {
     pub async fn check_end(&self) -> Option<SiteFailure> {
         let start = self.start.as_ref()?;
         let answer = self.crawler.fetch(start, Ask { standing: Standing::Listed, fresh: true, ..Ask::PAGE }).await;
-        let view = View::of(&self.crawler, &answer);
+        let view = View::of(&self.crawler, &answer).of_former_page();
         match (answer.result, &view) {
+            (Ok(_) | Err(Miss::Skipped(_)), View::Failed(reason)) => {
+                return Some(stopped(Doubt::Other(reason.as_str().into()).into()));
+            }
             (Err(Miss::Skipped(_)), _) => return None,
             (Err(miss), _) => return Some(stopped(miss)),
-            (Ok(_), View::Failed(reason)) => return Some(stopped(Doubt::Other(reason.as_str().into()).into())),
             (Ok(_), _) => {}
         }
         let (before, samples) = {
@@ -193,7 +203,7 @@ impl Run {
             (before, samples)
         };
         let probe = Probe::take(&self.crawler, (Sample { url: start.clone(), before }, view), &samples).await;
-        Some(match probe.symptom(FEWEST_LOST_IN_RUN).await? {
+        Some(match probe.symptom(FEWEST_LOST_IN_RUN, self.soft_404.has_404()).await? {
             Symptom::Down(reason) => SiteFailure::new(SiteFault::Stopped, reason, SiteFailure::TRY_LATER),
             Symptom::Wall(reason) => SiteFailure::new(SiteFault::Wall, reason, SiteFailure::TRY_LATER),
         })

@@ -31,6 +31,7 @@ mod reader;
 mod recheck;
 mod render;
 mod reuse;
+mod revivals;
 mod run;
 mod semblance;
 mod shared;
@@ -56,7 +57,7 @@ use url::Url;
 
 pub use self::cache::Cache;
 use self::census::Census;
-pub use self::failure::{SiteFailure, SiteFault, needs_a_healthy_site};
+pub use self::failure::{SiteFailure, SiteFault, Unreachable, needs_a_healthy_site};
 use self::journeys::Travels;
 pub use self::known::KnownDefects;
 use self::progress::Progress;
@@ -72,6 +73,7 @@ pub use crate::fingerprint::fingerprint;
 use crate::fingerprint::fingerprint_of;
 use crate::known_pages::KnownPages;
 use crate::ledger::Remembered;
+use crate::page::passwords::mask_in_place;
 use crate::rules::{RuleSet, Slug};
 
 /// Where a folder is taken to be published when nobody says. No link on the web can lead there.
@@ -218,6 +220,7 @@ impl Site {
             if let Some(failure) = audit.failure.take() {
                 audit.fail(failure);
             }
+            audit.report.notices.iter_mut().for_each(mask_in_place);
             Ok(audit)
         })
     }

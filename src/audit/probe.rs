@@ -6,7 +6,7 @@
 use futures::future::join_all;
 use url::Url;
 
-use super::appearance::Appearance;
+use super::appearance::{Appearance, Part};
 use super::visit::parse;
 use super::{Site, explain};
 use crate::crawl::{Answer, Ask, Crawler, Miss, Standing};
@@ -20,6 +20,7 @@ pub const FEWEST_UNREAD: usize = 5;
 /// Besides the front page. A healthy site is asked for no more.
 const FIRST_SAMPLES: usize = 2;
 pub const MOST_SAMPLES: usize = 8;
+pub const NO_PAGE: &str = "it no longer answers with a web page";
 
 /// A page to ask for, and how it looked when the site was healthy.
 #[derive(Clone)]
@@ -35,7 +36,9 @@ pub enum View {
         landing: Url,
     },
     Failed(String),
-    /// It may not be asked for, or is not a page.
+    /// It answers with something other than HTML.
+    File,
+    /// It may not be asked for, or cannot be parsed.
     Nothing,
 }
 
@@ -51,20 +54,24 @@ pub enum Symptom {
 impl View {
     pub fn of(crawler: &Crawler, answer: &Answer) -> Self {
         let reply = match &answer.result {
-            Err(Miss::Skipped(_)) => return Self::Nothing,
-            Err(miss) => return Self::Failed(miss.to_string()),
-            Ok(_) if !crawler.is_on_site(&answer.url) => {
+            Ok(_) | Err(Miss::Skipped(_)) if !crawler.is_on_site(&answer.url) => {
                 let elsewhere = crate::crawl::Doubt::Other("another site's page".into());
                 return Self::Failed(explain(&elsewhere.into(), Some(&answer.url)));
             }
+            Err(Miss::Skipped(_)) => return Self::Nothing,
+            Err(miss) => return Self::Failed(miss.to_string()),
+            Ok(reply) if !reply.is_html() => return Self::File,
             Ok(reply) => reply,
         };
         match parse(&answer.url, reply) {
-            Ok(page) if reply.is_html() => {
-                Self::Page { appearance: Appearance::of(&page), landing: answer.url.clone() }
-            }
-            _ => Self::Nothing,
+            Ok(page) => Self::Page { appearance: Appearance::of(&page), landing: answer.url.clone() },
+            Err(_) => Self::Nothing,
         }
+    }
+
+    /// For an address that used to be a page.
+    pub fn of_former_page(self) -> Self {
+        if matches!(self, Self::File) { Self::Failed(NO_PAGE.into()) } else { self }
     }
 
     pub async fn fetch(crawler: &Crawler, url: &Url) -> Self {
@@ -85,7 +92,8 @@ impl Sample {
     pub fn all(known: &KnownPages, front: &Url) -> impl Iterator<Item = Self> {
         let urls = known.samples.iter().filter(|name| name.starts_with('/') && *name != name_of(front));
         let urls = urls.filter_map(|name| Url::parse(&format!("{}{name}", &front[..url::Position::BeforePath])).ok());
-        urls.filter_map(|url| Some(Self { before: *known.signatures.get(&fingerprint(&url))?, url }))
+        let samples = urls.filter_map(|url| Some(Self { before: *known.signatures.get(&fingerprint(&url))?, url }));
+        samples.filter(|sample| sample.before != Some(Signature::NO_PAGE))
     }
 }
 
@@ -123,7 +131,12 @@ impl<'a> Probe<'a> {
 
     async fn ask(&mut self, samples: &[Sample]) {
         let views = join_all(samples.iter().map(|sample| View::fetch(self.crawler, &sample.url))).await;
-        self.others.extend(samples.iter().cloned().zip(views).filter(|(_, view)| !matches!(view, View::Nothing)));
+        for (sample, view) in samples.iter().zip(views) {
+            let view = if sample.before.is_some() { view.of_former_page() } else { view };
+            if !matches!(view, View::Nothing | View::File) {
+                self.others.push((sample.clone(), view));
+            }
+        }
     }
 
     /// What is wrong with each of the other pages that is not itself.
@@ -143,8 +156,13 @@ impl<'a> Probe<'a> {
     fn stands_in(&self, sample: &Sample, appearance: &Appearance) -> bool {
         let Some(before) = sample.before else { return self.is_like_front(appearance) && !self.may_be_app() };
         self.others.iter().chain([&self.front]).any(|(other, view)| {
-            other.before.is_some_and(|other| other.content != before.content)
-                && view.appearance().is_some_and(|other| other.shows_the_same_as(appearance))
+            let (Some(other_before), Some(other_now)) = (other.before, view.appearance()) else { return false };
+            let has_merged =
+                |part: Part| appearance.shares(part, other_now) && part.of(before) != part.of(other_before);
+            // Two pages may come to share a heading or a short text by an edit, but not with the front page.
+            let parts = if other.url == self.front.0.url { &Part::ALL[..] } else { &[Part::Content] };
+            parts.iter().any(|part| has_merged(*part) && part.of(before) != part.of(appearance.signature))
+                || has_merged(Part::Content)
         })
     }
 
@@ -162,8 +180,8 @@ impl<'a> Probe<'a> {
     }
 
     /// `fewest` of the other pages, and most of them, must fail before a working front page is not believed.
-    pub async fn symptom(&self, fewest: usize) -> Option<Symptom> {
-        if let Some(wall) = self.wall().await {
+    pub async fn symptom(&self, fewest: usize, had_404: bool) -> Option<Symptom> {
+        if let Some(wall) = self.wall(had_404).await {
             return Some(Symptom::Wall(wall));
         }
         let (failing, asked) = self.failing();
@@ -178,39 +196,59 @@ impl<'a> Probe<'a> {
         Some(Symptom::Down(format!("{failing} of {asked} pages that used to work fail, such as {example} ({fault})")))
     }
 
-    /// How the front page shows that it stands in for the whole site, if it does.
-    pub async fn wall(&self) -> Option<String> {
+    /// How the front page shows that it stands in for the whole site, if it does. `had_404` says that an unknown
+    /// address was dead when the front page looked as it did before.
+    pub async fn wall(&self, had_404: bool) -> Option<String> {
         let (Sample { url, before }, View::Page { appearance: front, landing }) = &self.front else { return None };
-        if front.is_shell || before.is_some_and(|before| before.content == front.signature.content) {
+        if before.map_or(front.is_shell, |before| before.content == front.signature.content) {
             return None;
         }
         let has_new_heading = before.is_some_and(|before| before.heading != front.signature.heading);
         let is_replaced = |(sample, view): &&(Sample, View)| {
-            view.appearance().is_some_and(|page| self.is_like_front(page) && self.stands_in(sample, page))
+            let is_like_front = |page: &Appearance| Part::ALL.into_iter().any(|part| page.shares(part, front));
+            view.appearance().is_some_and(|page| is_like_front(page) && self.stands_in(sample, page))
         };
         let replaced = self.others.iter().filter(is_replaced).count();
         let others_work = self.faults().count() * 2 < self.others.len();
         let is_notice = front.is_new_notice(*before);
-        let was_sent_away = name_of(landing) != name_of(url) && landing.path().to_lowercase().contains("maint");
-        let looks_like_wall = front.is_dead_end && (front.is_inert || front.turns_away || was_sent_away);
         let is_new = before.is_none() || has_new_heading;
-        let sign = if is_notice && (front.is_dead_end || replaced > 0 || self.answers_anything(front).await) {
+        let was_sent_away = name_of(landing) != name_of(url);
+        let is_one_page_site = before.is_none() && front.is_only_page && !was_sent_away;
+        let may_be_notice =
+            (is_notice || is_new && front.mentions_maintenance && !front.may_be_app) && !is_one_page_site;
+        let is_closed = front.turns_away || was_sent_away && landing.path().to_lowercase().contains("maint");
+        let looks_like_wall =
+            if front.is_dead_end { !front.may_be_app || is_closed } else { is_closed && was_sent_away };
+        let may_be_wall = looks_like_wall && !front.is_shell && is_new && !others_work;
+        let may_be_new_catch_all = had_404 && before.is_some() && front.is_short;
+
+        let sign = if is_notice && (front.is_dead_end || replaced > 0) {
             "is a maintenance page"
         } else if replaced * 2 > self.others.len() && (has_new_heading || front.is_dead_end) {
             "is shown in place of the site's other pages, as a maintenance page or a wall is"
-        } else if looks_like_wall && is_new && !others_work && self.answers_anything(front).await {
-            "is shown for any address and has no link to the site, like a maintenance page or a wall"
+        } else if may_be_notice || may_be_wall || may_be_new_catch_all {
+            let unknown = self.unknown_page().await?;
+            if may_be_notice && unknown.resembles(front) {
+                "is a maintenance page"
+            } else if may_be_wall && unknown.resembles(front) {
+                "is shown for any address and leads nowhere, like a maintenance page or a wall"
+            } else if may_be_new_catch_all && unknown.is_short && unknown.links == front.links {
+                // A real front page has other links than the site's page for an unknown address.
+                "has changed, and any address now answers much as it does, like a maintenance page or a wall"
+            } else {
+                return None;
+            }
         } else {
             return None;
         };
         Some(format!("the start page {url} {sign}"))
     }
 
-    /// Whether an address that cannot exist shows the front page.
-    async fn answers_anything(&self, front: &Appearance) -> bool {
-        let Some(url) = unknown_address(self.crawler, "") else { return false };
+    /// The page that an address which cannot exist shows, if it shows one.
+    async fn unknown_page(&self) -> Option<Appearance> {
+        let url = unknown_address(self.crawler, "")?;
         let answer = self.crawler.fetch(&url, Ask { standing: Standing::Listed, retries: false, ..Ask::PAGE }).await;
-        View::of(self.crawler, &answer).appearance().is_some_and(|unknown| unknown.shows_the_same_as(front))
+        View::of(self.crawler, &answer).appearance().copied()
     }
 }
 
@@ -230,13 +268,16 @@ impl Site {
     pub async fn probe(&self, known: &KnownPages) -> Result<(), String> {
         let url = self.config.url();
         let (crawler, answer) = self.ask(url, Standing::Listed).await?;
-        let view = View::of(crawler, &answer);
+        let view = View::of(crawler, &answer).of_former_page();
         // The start address may always have led on, as `/` does to `/en/`.
         let before = known.signature(fingerprint(url)).or_else(|| known.signature(fingerprint(&answer.url)));
         // To a stranger, private pages look missing or all the same.
         let is_stranger = self.lacks_login().await;
         let samples: Vec<Sample> = Sample::all(known, url).filter(|_| !is_stranger).collect();
         let probe = Probe::take(crawler, (Sample { url: url.clone(), before }, view), &samples).await;
-        probe.symptom(FEWEST_UNREAD).await.map_or(Ok(()), |symptom| Err(symptom.to_string()))
+        probe
+            .symptom(FEWEST_UNREAD, known.has_404 && !is_stranger)
+            .await
+            .map_or(Ok(()), |symptom| Err(symptom.to_string()))
     }
 }

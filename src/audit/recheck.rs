@@ -10,9 +10,10 @@ use super::forms::is_stub;
 use super::graph::Trust;
 use super::render::Renderer;
 use super::visit::parse;
-use super::{Site, explain, no_anchor};
+use super::{Site, explain, fingerprint, no_anchor};
 use crate::browser::{RenderError, is_script_shell};
 use crate::crawl::{Answer, Ask, Crawler, Doubt, Gone, Miss, Reply, Standing};
+use crate::ledger::Survey;
 use crate::page::Page;
 use crate::sources::{Reading, Sources};
 
@@ -68,7 +69,7 @@ impl Site {
             }
             let served = parse(&answer.url, &reply).map_err(|error| Unread::Failed(error.to_string()))?;
             crawler.learn_passwords(&served.with_passwords);
-            if Appearance::of(&served).says_maintenance {
+            if self.is_new_notice(&served) {
                 return Err(Unread::Failed(MAINTENANCE.into()));
             }
             let renderer = Renderer::new(&self.config.render, crawler);
@@ -102,7 +103,7 @@ impl Site {
                 Err(miss @ Miss::Unverified(_)) => return Verdict::Unverified(explain(&miss, landing)),
                 Err(miss @ Miss::Skipped(_)) => return Verdict::Skipped(explain(&miss, landing)),
             };
-            let says_maintenance = || parse(&url, &reply).is_ok_and(|page| Appearance::of(&page).says_maintenance);
+            let says_maintenance = || parse(&url, &reply).is_ok_and(|page| self.is_new_notice(&page));
             if reply.is_html() && is_readable(crawler, &url, &reply) && says_maintenance() {
                 return Verdict::Unverified(MAINTENANCE.into());
             }
@@ -122,6 +123,14 @@ impl Site {
     pub async fn readings(&self, page: &Url) -> FxHashMap<String, Reading> {
         let get = |url: Url| async move { self.crawler.get(&url).await };
         Sources::new(&self.config, &self.rules).read_for(page, get).await
+    }
+
+    /// A page about maintenance is no notice if the last sweep knew it by that heading.
+    fn is_new_notice(&self, page: &Page) -> bool {
+        let appearance = Appearance::of(page);
+        // The survey is as large as the site, so it is read only for such a page.
+        let before = || Survey::read(&self.config).ok()??.pages?.signature(fingerprint(&page.url));
+        appearance.says_maintenance && appearance.is_new_notice(before())
     }
 
     async fn has_anchor(&self, crawler: &Crawler, url: &Url, reply: &Reply, fragment: &str) -> Result<bool, String> {

@@ -302,6 +302,7 @@ impl Run {
             }
             if ended.is_none() && !self.recheck() && !self.take_second_look().await? && !self.retract_hearsay()? {
                 self.confirm_missing_anchors().await;
+                self.doubt_revivals().await?;
                 if let Some(failure) = self.check_end().await {
                     self.halt(failure);
                 }

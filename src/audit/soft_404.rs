@@ -7,7 +7,7 @@ use super::probe::unknown_address;
 use super::render::Renderer;
 use super::visit::parse;
 use crate::browser::{has_scripts, is_script_shell};
-use crate::crawl::{Answer, Ask, Crawler, Reply, Standing};
+use crate::crawl::{Answer, Ask, Crawler, Miss, Reply, Standing};
 use crate::page::{Page, name_of};
 use crate::rules::reader_error::NotFoundPage;
 
@@ -18,9 +18,11 @@ const LOGIN_WORDS: &[&str] = &["login", "log-in", "signin", "sign-in", "sign_in"
 /// How the site answers for an address that does not exist.
 #[derive(Default)]
 pub enum Soft404 {
-    /// With an error status, or in a way that cannot be recognised.
+    /// With another error status, or in a way that cannot be recognised.
     #[default]
     Never,
+    /// With 404 or 410, as it should.
+    Status,
     Redirect {
         to: Url,
         is_permanent: bool,
@@ -46,12 +48,18 @@ impl Soft404 {
         let ask = async || {
             let url = unknown_address(crawler, "").filter(|url| !crawler.is_in_folder(url))?;
             let ask = Ask { standing: Standing::Listed, retries: false, ..Ask::PAGE };
-            let Answer { url: landing, has_moved, result } = crawler.fetch(&url, ask).await;
+            Some(crawler.fetch(&url, ask).await)
+        };
+        let read = |Answer { url: landing, has_moved, result }: Answer| {
             let reply = result.ok().filter(|reply| reply.is_html() && crawler.is_on_site(&landing))?;
             let page = parse(&landing, &reply).ok()?;
             Some((page, reply, has_moved))
         };
-        let ((first, first_reply, is_permanent), (second, second_reply, _)) = (ask().await?, ask().await?);
+        let answer = ask().await?;
+        if matches!(answer.result, Err(Miss::Dead(_))) {
+            return Some(Self::Status);
+        }
+        let ((first, first_reply, is_permanent), (second, second_reply, _)) = (read(answer)?, read(ask().await?)?);
         // A wall in front of the site is no word on what lies behind it.
         let asks_password = first.elements().any(|element| element.lists("type", "password"));
         if first.url.path() == second.url.path() {
@@ -71,6 +79,10 @@ impl Soft404 {
                 rendered: OnceCell::new(),
             }))
         })
+    }
+
+    pub fn has_404(&self) -> bool {
+        matches!(self, Self::Status)
     }
 
     /// The name of the page that `asked` was sent to, if it was sent there as any unknown address is.

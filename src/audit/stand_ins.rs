@@ -8,14 +8,14 @@ use anyhow::Result;
 use futures::future::join_all;
 use rustc_hash::FxHashSet;
 
-use super::appearance::{Appearance, MAINTENANCE};
+use super::appearance::{Appearance, MAINTENANCE, Part};
 use super::digest::{Condition, Digest};
 use super::fingerprint_of;
 use super::graph::{Id, State, Target};
-use super::probe::{MOST_SAMPLES, View, spread, unknown_address};
+use super::probe::{MOST_SAMPLES, NO_PAGE, View, spread, unknown_address};
 use super::run::{Job, Run, Tally};
 use super::soft_404::Soft404;
-use crate::crawl::Miss;
+use crate::crawl::{Answer, Miss};
 use crate::known_pages::Signature;
 use crate::rules::Slug;
 use crate::wording::count;
@@ -59,6 +59,23 @@ impl Run {
         tally.readings.insert(job.id, Reading { appearance, was_rendered: digest.was_rendered });
     }
 
+    /// Leaves a known page unverified if a file or another site answers in its place. False if it has not done so.
+    pub fn withdraw_if_no_page(&self, job: &Job, answer: &Answer) -> bool {
+        if answer.has_moved || self.known_signature(job.url.as_str()).is_none_or(|before| before == Signature::NO_PAGE)
+        {
+            return false;
+        }
+        let reason = match &answer.result {
+            Ok(_) | Err(Miss::Skipped(_)) if !self.crawler.is_on_site(&answer.url) => "it now leads to another site",
+            Ok(reply) if !reply.is_html() && self.crawler.scope.identity(&answer.url) == job.url.as_str() => NO_PAGE,
+            _ => return false,
+        };
+        let mut tally = self.tally();
+        tally.settle(job.id, State::unverified(reason));
+        tally.health.no_pages.push(job.id);
+        true
+    }
+
     /// Queues what is in doubt, the first time that it is called. False if it has queued nothing.
     pub async fn take_second_look(&self) -> Result<bool> {
         if self.start.is_none() || std::mem::replace(&mut self.tally().health.had_second_look, true) {
@@ -93,7 +110,8 @@ impl Run {
 
     /// A cache may go on serving the start page while everything else is behind a wall.
     async fn look_for_catch_all(&self) {
-        let had_none = matches!(self.soft_404, Soft404::Never) && self.rules.get(&Slug::ReaderError).is_some();
+        let had_none =
+            matches!(self.soft_404, Soft404::Never | Soft404::Status) && self.rules.get(&Slug::ReaderError).is_some();
         let Some(url) = unknown_address(&self.crawler, "").filter(|_| had_none) else { return };
         let view = View::fetch(&self.crawler, &url).await;
         // A members' area may have been there all along.
@@ -141,29 +159,62 @@ impl Run {
             (id, tally.appearance(id).copied())
         };
         let view = self.view(id).await;
-        view.appearance().zip(read).is_none_or(|(now, read)| !now.shows_the_same_as(&read))
+        view.appearance().zip(read).is_none_or(|(now, read)| now.signature.content != read.signature.content)
     }
 
     /// The addresses that show the same page as another, and did not show it when the site was last healthy.
+    /// An address may be in several groups.
     pub fn look_alikes(&self, tally: &Tally) -> Vec<Vec<Id>> {
-        let mut contents: Vec<(u32, Id)> = Vec::new();
-        for (id, target) in tally.graph.iter() {
-            if let Some(appearance) = tally.appearance(id).filter(|appearance| !appearance.is_shell) {
-                let content = appearance.signature.content;
-                if self.known_signature(&target.address).is_none_or(|before| before.content != content) {
-                    contents.push((content, id));
+        let mut groups = Vec::new();
+        for part in Part::ALL {
+            let mut hashes: Vec<(u32, Id)> = Vec::new();
+            for (id, target) in tally.graph.iter() {
+                let Some(appearance) = tally.appearance(id) else { continue };
+                let Some(now) = appearance.part(part) else { continue };
+                let is_new = match self.known_signature(&target.address) {
+                    Some(before) => part.of(before) != now,
+                    None => part == Part::Content && !appearance.is_shell,
+                };
+                hashes.extend(is_new.then_some((now, id)));
+            }
+            hashes.sort_unstable();
+            for group in hashes.chunk_by(|one, other| one.0 == other.0).filter(|group| group.len() > 1) {
+                let group: Vec<Id> = group.iter().map(|(_, id)| *id).collect();
+                if part == Part::Content || self.has_merged(tally, &group, part) {
+                    groups.push(group);
                 }
             }
         }
-        contents.sort_unstable();
-        let groups = contents.chunk_by(|one, other| one.0 == other.0).filter(|group| group.len() > 1);
-        groups.map(|group| group.iter().map(|(_, id)| *id).collect()).collect()
+        groups.sort_unstable();
+        groups.dedup();
+        groups
     }
 
-    /// How many different pages these addresses showed when the site was last healthy.
-    pub fn pages_replaced<'t>(&self, targets: impl Iterator<Item = &'t Target>) -> usize {
-        let before = targets.filter_map(|target| self.known_signature(&target.address));
-        before.map(|before| before.content).collect::<FxHashSet<_>>().len()
+    /// Whether pages that share only this part do so as a stand-in would. One edit may change a text that they all had.
+    fn has_merged(&self, tally: &Tally, group: &[Id], part: Part) -> bool {
+        self.kinds_before(tally, group, part) >= FEWEST_ALIKE
+            || group.iter().all(|id| self.has_begun_to_mention_maintenance(tally, *id))
+    }
+
+    fn has_begun_to_mention_maintenance(&self, tally: &Tally, id: Id) -> bool {
+        let before = self.known_signature(&tally.graph[id].address);
+        let mut both = tally.appearance(id).zip(before).into_iter();
+        both.any(|(now, before)| now.mentions_maintenance && now.signature.body != before.body)
+    }
+
+    /// How many different pages these addresses showed when the site was last healthy, by a part that they now share.
+    pub fn pages_replaced(&self, tally: &Tally, group: &[Id]) -> usize {
+        let replaced = |part: Part| {
+            let now = |id: &Id| tally.appearance(*id)?.part(part);
+            let is_shared = group.iter().all(|id| now(id).is_some() && now(id) == now(&group[0]));
+            if is_shared { self.kinds_before(tally, group, part) } else { 0 }
+        };
+        Part::ALL.into_iter().map(replaced).max().unwrap_or(0)
+    }
+
+    fn kinds_before(&self, tally: &Tally, group: &[Id], part: Part) -> usize {
+        let before = group.iter().filter_map(|id| self.known_signature(&tally.graph[*id].address));
+        before.map(|before| part.of(before)).collect::<FxHashSet<_>>().len()
     }
 
     /// For when no job is running. Returns what each stand-in showed, by its fingerprint.
@@ -178,6 +229,9 @@ impl Run {
             let alike = "it shows the same page as many others";
             tally.settle(id, State::unverified(if appearance.says_maintenance { MAINTENANCE } else { alike }));
             shown.insert(fingerprint_of(&tally.graph[id].address), appearance.signature);
+        }
+        for id in &tally.health.no_pages {
+            shown.insert(fingerprint_of(&tally.graph[*id].address), Signature::NO_PAGE);
         }
         if !shown.is_empty() {
             let pages = count(shown.len(), "page");
@@ -195,11 +249,13 @@ impl Run {
         let mut pages = FxHashSet::default();
         for group in self.look_alikes(tally) {
             // Pages that have moved for good to one page have been merged.
-            let staying = group.iter().map(|id| &graph[*id]);
-            let staying = staying.filter(|target| !matches!(target.state, State::Moved { is_permanent: true, .. }));
+            let mut staying = group.clone();
+            staying.retain(|id| !matches!(graph[*id].state, State::Moved { is_permanent: true, .. }));
             let content = tally.appearance(group[0]).map(|page| page.signature.content);
-            let is_wall = is_new_notice(group[0]) || content == tally.health.catch_all;
-            if self.pages_replaced(staying) >= FEWEST_ALIKE || group.len() >= FEWEST_ALIKE && is_wall {
+            let is_wall = is_new_notice(group[0])
+                || content == tally.health.catch_all
+                || group.iter().all(|id| self.has_begun_to_mention_maintenance(tally, *id));
+            if self.pages_replaced(tally, &staying) >= FEWEST_ALIKE || group.len() >= FEWEST_ALIKE && is_wall {
                 pages.extend(group.iter().map(|id| graph.resolve(*id).0));
             }
         }

@@ -10,7 +10,7 @@ use super::graph::{Id, State};
 use super::health::HOW_TO_ALLOW;
 use super::run::{Job, Run, Tally};
 use super::soft_404::Soft404;
-use super::{Plan, Site, fingerprint};
+use super::{Plan, Site, Unreachable, fingerprint};
 use crate::crawl::{Answer, Ask, Crawler, Doubt, Miss, Skip, Standing};
 use crate::rules::{Facts, Slug};
 use crate::wording::count;
@@ -34,7 +34,7 @@ impl Site {
         if is_stranger {
             plan.pages = Default::default();
         }
-        let mut crawler = self.crawler.with_robots().await?;
+        let mut crawler = self.crawler.with_robots().await.map_err(Unreachable::from_error)?;
         let files = crawler.folder_pages().filter(|_| plan.follow).transpose()?;
         let mut start = None;
         if plan.follow && files.is_none() {
@@ -63,6 +63,7 @@ impl Site {
 
         let mut tally = run.tally();
         tally.census.pages.sitemaps = listing.read.iter().map(fingerprint).collect();
+        tally.census.pages.has_404 = run.soft_404.has_404();
         tally.census.pages.listed = listing.pages.len();
         if site.origin() != self.config.url().origin() {
             let given = self.config.url();
@@ -121,12 +122,13 @@ impl Site {
         }
         match &answer.result {
             Ok(reply) if reply.is_html() => Ok(answer),
-            Ok(reply) => bail!(
+            Ok(reply) => Err(Unreachable::from_error(anyhow::anyhow!(
                 "{} is not a web page, but {}\nStart at a page, such as the site's front page.",
                 answer.url,
                 reply.content_type().unwrap_or("something of no stated type")
-            ),
-            Err(miss) => Err(refusal(&answer.url, miss)),
+            ))),
+            Err(miss @ Miss::Skipped(_)) => Err(refusal(&answer.url, miss)),
+            Err(miss) => Err(Unreachable::from_error(refusal(&answer.url, miss))),
         }
     }
 }

@@ -89,6 +89,9 @@ impl Run {
         {
             return self.tally().settle(job.id, State::Failing { faults, is_certain: true, rendered: false });
         }
+        if self.withdraw_if_no_page(&job, &answer) {
+            return;
+        }
         let has_landed = is_on_site
             && match &answer.result {
                 Ok(_) => true,

@@ -6,10 +6,10 @@ use anyhow::{Result, anyhow, bail};
 
 use super::options::{CrawlFlags, FailFlags};
 use super::{Exit, Options};
-use crate::audit::{FOLDER_URL, Plan, Site};
+use crate::audit::{FOLDER_URL, Plan, Site, Unreachable};
 use crate::config::Config;
 use crate::config::values::SiteUrl;
-use crate::report::Format;
+use crate::report::{self, Format};
 use crate::wording::printable;
 
 #[derive(clap::Args)]
@@ -43,7 +43,8 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
         }
     };
     let interrupt = super::on_interrupt()?;
-    let report = site.audit(Plan::default(), interrupt.clone()).await?.report;
+    let audited = site.audit(Plan::default(), interrupt.clone()).await;
+    let report = or_replace_output(audited, &site, options)?.report;
     // The report for people shows them itself.
     if options.format() != Format::Human || options.output.is_some() {
         report.notices.iter().for_each(|notice| anstream::eprintln!("note: {}", printable(notice)));
@@ -51,6 +52,17 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     let has_failed = report.summary.failure.is_some() || interrupt.is_cancelled();
     let exit = printer.print(report)?;
     Ok(if has_failed { Exit::Failed } else { exit })
+}
+
+/// Passes the result on. If the site gave no start page, `--output` says so, or it would keep an earlier run's report.
+pub fn or_replace_output<T>(result: Result<T>, site: &Site, options: &Options) -> Result<T> {
+    if let Err(error) = &result
+        && options.output.is_some()
+        && let Some(failed) = Unreachable::report(error, site.config.url())
+    {
+        options.write(|out| report::write(&failed, options.format(), out))?;
+    }
+    result
 }
 
 /// `public` is a folder even if it is missing. `example.com` is one only if it exists.

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::audit::or_replace_output;
 use super::options::{CrawlFlags, FailFlags};
 use super::{Exit, Options};
 
@@ -18,7 +19,8 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     let site = options.site(args.crawl.apply(options.config()?)).await?;
     let ledger = options.ledger(&site.config)?;
     let stop = options.on_interrupt()?;
-    let report = options.sweep(&site, &ledger, stop.clone()).await?;
+    let swept = options.sweep(&site, &ledger, stop.clone()).await;
+    let report = or_replace_output(swept, &site, options)?;
     let has_failed = report.summary.failure.is_some() || stop.is_cancelled();
     let exit = printer.print(report)?;
     Ok(if has_failed { Exit::Failed } else { exit })

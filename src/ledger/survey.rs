@@ -112,7 +112,7 @@ impl Survey {
         pages
             .signatures
             .extend(std::mem::take(&mut self.stand_ins).into_iter().map(|(page, (shown, _))| (page, Some(shown))));
-        pages.listed = 0;
+        (pages.listed, pages.has_404) = (0, false);
         pages.accepted.extend(died);
         true
     }

@@ -156,7 +156,9 @@ fn update_pages(survey: &mut Survey, audit: &mut Audit, is_cut: bool, config: &C
     // A stand-in that lasts over the strikes is what the page has become.
     let mut stand_ins = BTreeMap::new();
     for (&page, &shown) in &census.stand_ins {
-        let before = survey.stand_ins.get(&page).and_then(|(before, strikes)| strikes.filter(|_| *before == shown));
+        let before = survey.stand_ins.get(&page);
+        let before = before.filter(|(before, _)| before.heading == shown.heading || before.content == shown.content);
+        let before = before.and_then(|(_, strikes)| *strikes);
         let strikes = Strikes::add(before, settings, now);
         if before.is_some() && strikes.are_enough(settings, now) {
             pages.signatures.insert(page, Some(shown));

@@ -1,5 +1,7 @@
 //! Only a healthy site is believed, and a healthy site is never called anything else.
 
+use std::ops::Range;
+
 use serde_json::Value;
 
 use crate::healing::Mending;
@@ -11,6 +13,14 @@ const AUDIT: [&str; 3] = ["audit", "--format", "json"];
 /// In a language whose words sitemend does not know, in the site's theme, and with a request id.
 const WALL: &str = "raw = '<title>Hetki vain</title><a href=/>Etusivu</a><p>Palaamme pian. {path} r{next}'";
 const NOTICE: &str = "raw = '<title>Down for maintenance</title><p>Please come again.'";
+const SHELL: &str = "raw = '<title>Acme</title><div id=app></div><script>1</script>'";
+/// Stand-ins that no two addresses show alike, and a shell.
+const UNEVEN_WALLS: [&str; 4] = [
+    "raw = '<title>The page {path}</title><a href=/>Etusivu</a><h2>Hetki vain</h2>'",
+    "raw = '<title>The page {path}</title><a href=/>Home</a><h1>The page {path}</h1><p>We are down for maintenance.'",
+    "raw = '<h1>Hetki vain</h1><a href=/>Etusivu</a><p>Viite {word}'",
+    SHELL,
+];
 /// Gives each page two bugs.
 const FAULTY: &str = "A cafÃ©. <a href=/gone>Gone</a>";
 
@@ -50,6 +60,14 @@ impl Site {
     fn replace(&self, after: usize, reply: &str) {
         let instead = format!("{{ if-after = {}, {reply} }}", self.host.requests("*").len() + after);
         self.host.set(&format!("'/' = [{instead}, '{{links}}']\n'/p/*' = [{instead}, '{{body}}']\n'/*' = [{instead}]"));
+    }
+
+    /// These pages give this reply, each with a word of its own.
+    fn cover(&self, pages: Range<u8>, reply: &str) {
+        for page in pages {
+            let reply = reply.replace("{word}", &char::from(b'a' + page).to_string());
+            self.host.set(&format!("'/p/{page}' = {{ {reply} }}"));
+        }
     }
 
     fn remove(&self, pages: impl IntoIterator<Item = usize>) {
@@ -109,11 +127,15 @@ fn an_audit_knows_an_outage_with_no_memory_of_the_site() {
         (0, "raw = '<h1>Hetki vain</h1><p>Palaamme pian.'", "any address"),
         (0, "raw = '<h1>Tervetuloa</h1><p>Kirjaudu. <input type=password><script>1</script>'", "any address"),
         (0, NOTICE, "maintenance page"),
+        (0, "raw = '<h1>Hetki</h1><p><a href=https://status.invalid/>Tila</a><script>1</script>'", "any address"),
+        (0, "raw = '<title>Acme</title><p>We are down for maintenance.<script>1</script>'", "maintenance page"),
+        (0, "status = 302, headers = { location = '/login' }", "any address"),
         (8, WALL, "in place of the site's other pages"),
         (10, "status = 404", "stopped working"),
     ] {
         let site = Site::new(8, "", "");
         site.replace(after, reply);
+        site.host.set("'/login' = { raw = '<h1>Acme</h1><input type=password><a href=/login>Help</a>' }");
         site.fails(&AUDIT, reason);
     }
 }
@@ -169,16 +191,16 @@ fn a_healthy_site_is_not_called_unhealthy() {
         "'/*' = { raw = '<title>Oops</title><p>Nothing is here.' }",
         // An application that fails on what it does not know, its sitemap's address too.
         "'/p/1' = ''\n'/robots.txt' = { status = 404 }\n'/*' = { status = 500 }",
-        // It becomes a single-page app.
-        "'/*' = { status = 404 }\n'/' = { raw = '{app}' }\n'/p/*' = { raw = '{app}' }",
     ] {
-        site.host.name("app", "<title>App</title><div id=app></div><script>1</script>");
         site.host.set(routes);
         site.is_healthy();
     }
-    let bakery = Site::new(0, "", "");
-    bakery.replace(0, "raw = '<h1>Bakery</h1><p>Bread from six. <a href=/>Start</a>'");
-    bakery.is_healthy();
+    for heading in ["Bakery", "Scheduled maintenance for your boiler"] {
+        let shop = Site::new(0, "", "");
+        shop.replace(0, &format!("raw = '<h1>{heading}</h1><p>Open from six. <a href=/>Start</a>'"));
+        shop.is_healthy();
+        shop.is_healthy();
+    }
 
     let app = Site::new(0, "", "");
     app.replace(0, "raw = '<title>App</title><p>Loading, please wait.</p><script>1</script>'");
@@ -291,5 +313,125 @@ fn every_request_names_a_language_unless_the_config_does() {
     for (settings, language) in [("", "en-US"), ("crawl.headers.accept-language = 'fi'", "fi")] {
         let site = Site::swept(1, "", settings);
         assert!(site.host.requests("*").iter().all(|request| request.headers["accept-language"].starts_with(language)));
+    }
+}
+
+#[test]
+fn a_wall_that_differs_from_page_to_page_closes_no_bug() {
+    for wall in UNEVEN_WALLS {
+        let site = Site::swept(8, FAULTY, "");
+        site.cover(0..3, wall);
+        assert_eq!(site.project.sweep(), [0, 10, 0], "{wall}");
+
+        let site = Site::swept(8, FAULTY, "");
+        let before = site.knowledge();
+        for after in [0, 9] {
+            site.replace(after, wall);
+            site.fails(&SWEEP, "start page");
+        }
+        assert_eq!(site.knowledge(), before, "{wall}");
+    }
+}
+
+#[test]
+fn a_wall_with_nothing_constant_is_known_by_the_404_that_it_hides() {
+    let site = Site::swept(2, FAULTY, "");
+    let wall = |word: &str| format!("{{ raw = '<h1>{word}</h1><a href=/>Etusivu</a><p>Viite {word}' }}");
+    let routes = [("/", "yksi"), ("/p/0", "kaksi"), ("/p/1", "kolme"), ("/*", "muu")];
+    routes.iter().for_each(|(path, word)| site.host.set(&format!("'{path}' = {}", wall(word))));
+    site.fails(&SWEEP, "any address now answers");
+    site.project.run(&["bugs", "retry", "--outage"]).exits(0);
+    assert_eq!(site.project.json(&["sweep"])["summary"]["failure"], Value::Null);
+}
+
+#[test]
+fn a_site_that_becomes_an_app_is_accepted_once() {
+    let site = Site::swept(8, "", "");
+    site.replace(0, SHELL);
+    site.fails(&SWEEP, "start page");
+    site.project.run(&["bugs", "retry", "--outage"]).exits(0);
+    site.is_healthy();
+    site.replace(0, &SHELL.replace("Acme", "Acme Two"));
+    site.is_healthy();
+}
+
+#[test]
+fn a_page_that_gives_way_to_a_file_or_another_site_is_unread() {
+    let other = Host::start("'/*' = 'Status'");
+    let (text, away) = (
+        "type = 'text/plain', raw = 'Hetki vain'",
+        format!("status = 302, headers = {{ location = '{}' }}", other.url("/")),
+    );
+    for (reply, settings) in [(text, ""), (&away, ""), (&away, "crawl.external = false")] {
+        let site = Site::swept(8, FAULTY, settings);
+        let before = site.knowledge();
+        site.replace(9, reply);
+        site.fails(&SWEEP, "stopped working");
+        site.restore();
+        site.cover(0..8, reply);
+        site.fails(&SWEEP, "could not be read");
+        assert_eq!(site.knowledge(), before, "{reply}");
+        site.project.run(&["bugs", "retry", "--outage"]).exits(0);
+        assert_eq!(site.project.json(&["sweep"])["summary"]["failure"], Value::Null);
+    }
+}
+
+#[test]
+fn a_dead_address_is_not_back_while_any_address_answers_as_it_does() {
+    for reply in ["type = 'text/plain', raw = 'Hetki vain'", "status = 302, headers = { location = '/login' }"] {
+        let site = Site::swept(2, FAULTY, "");
+        site.host.set(&format!("'/login' = '<input type=password>'\n'/*' = {{ {reply} }}"));
+        assert_eq!([site.project.sweep(), site.project.sweep()], [[0, 2, 0]; 2], "{reply}");
+        site.host.set("'/gone' = 'It is back.'");
+        assert_eq!(site.project.sweep(), [0, 2, 2], "{reply}");
+    }
+}
+
+#[test]
+fn a_known_page_about_maintenance_is_healed() {
+    let html = |text: &str| format!("<meta charset=utf-8><h1>Maintenance mode</h1><p>Turn it on in the {text}.</p>");
+    let site = Site::new(0, "", "mode = 'heal'\ncms = { kind = 'files', root = 'content' }");
+    site.project.write("content/mode.html", html("cafÃ©"));
+    site.host.set(&format!("'/' = '<a href=/mode.html>On</a>'\n'/mode.html' = {{ raw = '{}' }}", html("cafÃ©")));
+    assert_eq!(site.project.sweep(), [1, 0, 0]);
+    site.project.heal();
+    site.host.set(&format!("'/mode.html' = {{ raw = '{}' }}", html("café")));
+    site.project.age(1);
+    assert_eq!(site.project.heal(), ["healed encoding-artifact: /mode.html"]);
+}
+
+#[test]
+fn a_site_that_is_down_leaves_no_earlier_report_in_place() {
+    let site = Site::new(1, "", "");
+    for command in ["audit", "sweep"] {
+        for reply in ["status = 502", "drop = true"] {
+            site.project.write("report.md", "No findings");
+            site.replace(0, reply);
+            site.project.run(&[command, "--output", "report.md"]).refuses(&["cannot"]);
+            let report = site.project.read("report.md");
+            assert!(report.contains("The run failed") && !report.contains("No findings"), "{report}");
+        }
+    }
+}
+
+#[test]
+fn a_large_members_area_hides_no_dead_link() {
+    let site = Site::new(6, "", "");
+    site.host.name("links", &(links("/p/", 6) + &links("/members/", 12) + "<a href=/gone>Gone</a>"));
+    site.host.set("'/members/*' = { status = 403 }");
+    for command in [AUDIT, SWEEP, SWEEP] {
+        assert_eq!(site.project.run(&command).exits(1).findings(), ["dead-link /"]);
+    }
+}
+
+#[test]
+fn a_password_in_the_address_of_a_sitemap_is_masked() {
+    let site = Site::new(1, "", "");
+    let sitemap = site.host.url("/map.xml").replace("://", "://ann:sesame@");
+    site.host.set(&format!("'/robots.txt' = {{ type = 'text/plain', raw = 'Sitemap: {sitemap}' }}"));
+    for status in [404, 503] {
+        site.host.set(&format!("'/map.xml' = {{ status = {status} }}"));
+        let ran = site.project.run(&AUDIT);
+        assert!(ran.stdout.contains("/map.xml") && !format!("{ran:?}").contains("sesame"), "{ran:#?}");
     }
 }
