@@ -76,7 +76,8 @@ impl Site {
             tally.notices.push(format!("robots.txt asks for {delay} between requests, which set the pace."));
         }
         for (sitemap, reason) in listing.faults.iter().take(MAX_FAULTS_NAMED) {
-            tally.notices.push(format!("Could not read the sitemap {sitemap}: {reason}."));
+            let notice = format!("Could not read the sitemap {sitemap}: {reason}.");
+            tally.notices.push(crate::page::passwords::mask(&notice).into_owned());
         }
         if let Some(more) = listing.faults.len().checked_sub(MAX_FAULTS_NAMED).filter(|more| *more > 0) {
             tally.notices.push(format!("Could not read {}.", count(more, "more sitemap")));

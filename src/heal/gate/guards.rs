@@ -141,15 +141,19 @@ impl Guards<'_> {
     }
 
     fn check_rules(&self, before: Option<&Page>, after: &Page) -> Result<(), Breach> {
+        // A link that named the site's host is no new finding when it still does so with another path.
+        let identity = |rule: &Slug, found: &Occurrence| {
+            (rule.clone(), if *rule == Slug::AbsoluteSelfLink { String::new() } else { found.key.clone() })
+        };
         let mut spare = BTreeMap::<(Slug, String), usize>::new();
         for outcome in before.map(|before| self.site.rules.judge(before, self.facts)).unwrap_or_default() {
             for found in outcome.occurrences {
-                *spare.entry((outcome.rule.clone(), found.key)).or_default() += 1;
+                *spare.entry(identity(&outcome.rule, &found)).or_default() += 1;
             }
         }
         for outcome in self.site.rules.judge(after, self.facts) {
             for found in outcome.occurrences {
-                match spare.get_mut(&(outcome.rule.clone(), found.key.clone())) {
+                match spare.get_mut(&identity(&outcome.rule, &found)) {
                     Some(left) if *left > 0 => *left -= 1,
                     _ => return Err(Breach::NewFinding(outcome.rule, Box::new(found))),
                 }
