@@ -1,6 +1,6 @@
 //! Scripts make anchors too, so a page that seems to lack one is rendered before the link is condemned.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use futures::StreamExt;
 use url::Url;
@@ -15,12 +15,10 @@ use crate::crawl::{Ask, Standing};
 use crate::findings::Unverified;
 
 const AT_ONCE: usize = 4;
-/// After so many pages on which rendering rescued no link, the site's scripts are taken not to make anchors.
-const MOST_IN_VAIN: usize = 12;
 
 impl Run {
     pub async fn confirm_missing_anchors(&self) {
-        let mut doubted: BTreeMap<Id, (Url, BTreeSet<String>)> = BTreeMap::new();
+        let mut doubted: BTreeMap<Id, Url> = BTreeMap::new();
         {
             let graph = &self.tally().graph;
             let may_grow = |state: &State| matches!(state, State::Read(page) if page.trust == Trust::UntilRendered);
@@ -29,8 +27,7 @@ impl Run {
                     && let Fate::NoAnchor(page, document) = graph.fate(mention.target, Some(fragment))
                     && document.trust == Trust::UntilRendered
                 {
-                    let (_, missing) = doubted.entry(page).or_insert_with(|| (graph[page].url(), BTreeSet::new()));
-                    missing.insert(fragment.into());
+                    doubted.entry(page).or_insert_with(|| graph[page].url());
                 }
             };
             // The conclusion meets the same fault, and reports it.
@@ -38,25 +35,11 @@ impl Run {
                 return;
             }
         }
-        let ids: Vec<Id> = doubted.keys().copied().collect();
-        let renders = doubted.into_iter().map(|(id, (url, missing))| self.look_again(id, url, missing));
-        let mut renders = futures::stream::iter(renders.collect::<Vec<_>>()).buffer_unordered(AT_ONCE);
-        let (mut looked, mut has_rescued) = (0, false);
-        while let Some(rescued) = renders.next().await.filter(|_| has_rescued || looked < MOST_IN_VAIN) {
-            (looked, has_rescued) = (looked + 1, has_rescued || rescued);
-        }
-        let graph = &mut self.tally().graph;
-        for id in ids {
-            if let State::Read(document) = &mut graph[id].state
-                && document.trust == Trust::UntilRendered
-            {
-                document.trust = Trust::Complete;
-            }
-        }
+        let renders: Vec<_> = doubted.into_iter().map(|(id, url)| self.look_again(id, url)).collect();
+        futures::stream::iter(renders).for_each_concurrent(AT_ONCE, |render| render).await;
     }
 
-    /// Whether the rendered page has any of the missing anchors.
-    async fn look_again(&self, id: Id, url: Url, missing: BTreeSet<String>) -> bool {
+    async fn look_again(&self, id: Id, url: Url) {
         let looked = async {
             let reply = self.crawler.fetch(&url, Ask { standing: Standing::Listed, ..Ask::PAGE }).await.result;
             let reply = reply.map_err(|miss| RenderError::Failed(miss.to_string()))?;
@@ -73,17 +56,15 @@ impl Run {
         };
         let looked = looked.await;
         let tally = &mut *self.tally();
-        let State::Read(document) = &mut tally.graph[id].state else { return false };
+        let State::Read(document) = &mut tally.graph[id].state else { return };
         match looked {
             Ok(((anchors, trust), was_rendered)) => {
                 tally.rendered += usize::from(was_rendered);
                 (document.anchors, document.trust) = (anchors, trust);
-                trust == Trust::None || missing.iter().any(|fragment| document.anchors.has(fragment))
             }
             Err(error) => {
                 document.trust = Trust::None;
                 tally.unverified.insert(Unverified { target: url.into(), reason: error.to_string() });
-                false
             }
         }
     }

@@ -19,7 +19,7 @@ use crate::findings::Occurrence;
 use crate::heal::addresses::same_page;
 use crate::heal::gate::Policy;
 use crate::heal::gate::edits::{LinkEdit, PageLink, link_edits};
-use crate::heal::gate::guards::Guards;
+use crate::heal::gate::guards::{Guards, SourceLinks};
 use crate::heal::gate::policy::{ensure_alive, page_addresses};
 use crate::heal::{Obstacle, Stop};
 use crate::ledger::{Bug, Order, Survey, Tracked};
@@ -36,6 +36,7 @@ const LARGEST_SEARCHED: u64 = 4 << 20;
 pub struct Case<'a> {
     pub site: &'a Site,
     survey: &'a Survey,
+    source_links: &'a SourceLinks,
     public: Option<Page>,
     pub settings: &'a Fixer,
     pub bench: Bench<'a>,
@@ -99,6 +100,7 @@ impl<'a> Case<'a> {
         let mut case = Self {
             site,
             survey: policy.survey()?,
+            source_links: &policy.source_links,
             public,
             settings,
             bench,
@@ -139,6 +141,7 @@ impl<'a> Case<'a> {
         Guards {
             site: self.site,
             survey: self.survey,
+            source_links: self.source_links,
             bug: &self.bug,
             facts: &self.facts,
             public: self.public.as_ref(),

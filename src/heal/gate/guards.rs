@@ -1,14 +1,20 @@
 //! What no repair may do to a document, whoever proposes it. No I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::OnceLock;
 
+use rustc_hash::FxHashSet;
 use url::Url;
 
 use super::edits::{LinkEdit, PageLink};
 use crate::audit::Site;
+use crate::config::Config;
+use crate::config::cms::Cms;
 use crate::findings::Occurrence;
 use crate::heal::addresses::{redirect, same_but_for_scheme, without_fragment};
 use crate::ledger::{Bug, Order, Survey};
+use crate::lint;
 use crate::page::{LinkKind, Page, headings, text};
 use crate::rules::{Facts, Slug, dead_link};
 use crate::wording::shorten;
@@ -30,9 +36,29 @@ pub enum Breach {
     NewFinding(Slug, Box<Occurrence>),
 }
 
+/// The ids that a folder of sources links to. Such a link may be newer than the last sweep.
+pub struct SourceLinks {
+    folder: Option<PathBuf>,
+    /// It is read when a heading is first about to be reworded. None if the folder is too large for that.
+    ids: OnceLock<Option<FxHashSet<String>>>,
+}
+
+impl SourceLinks {
+    pub fn new(config: &Config) -> Self {
+        let folder = if let Some(Cms::Files(files)) = &config.cms { Some(config.path(&files.root)) } else { None };
+        Self { folder, ids: OnceLock::new() }
+    }
+
+    fn name(&self, id: &str) -> bool {
+        let Some(folder) = &self.folder else { return false };
+        self.ids.get_or_init(|| lint::fragments_linked_in(folder)).as_ref().is_none_or(|ids| ids.contains(id))
+    }
+}
+
 pub struct Guards<'g> {
     pub site: &'g Site,
     pub survey: &'g Survey,
+    pub source_links: &'g SourceLinks,
     pub bug: &'g Bug,
     pub facts: &'g Facts,
     /// The bug's page as readers get it, if it could be read.
@@ -128,7 +154,9 @@ impl Guards<'_> {
                 heading.ids.extend(same.filter_map(|shown| shown.attribute("id")).map(String::from));
             }
             let own_links = ids_linked_within(after);
-            let is_linked = |id: &&String| own_links.contains(*id) || self.survey.is_linked_to(&before.url, id);
+            let is_linked = |id: &&String| {
+                own_links.contains(*id) || self.survey.is_linked_to(&before.url, id) || self.source_links.name(id)
+            };
             if let Some(id) = heading.ids.iter().find(is_linked) {
                 return Err(Breach::Loss(format!(
                     "the repair would change the id of the heading \"{}\", and links may lead to #{}",

@@ -108,6 +108,17 @@ fn a_heading_is_reworded_only_if_no_link_leads_to_it() {
 }
 
 #[test]
+fn a_link_to_a_heading_counts_though_it_is_newer_than_the_last_sweep() {
+    let (blog, source) = (Blog::new(), "## One foot-path\n");
+    blog.configure("heal", "[[vocabulary]]\nuse = 'footpath'\ninstead-of = ['foot-path']\nsafe = true");
+    blog.server.answer("/a/", 200, "<h2 id=one-foot-path>One foot-path</h2>");
+    blog.post("a", source).sweep();
+    blog.post("b", "See [the way](/a/#one-foot-path).\n").heal();
+    blog.assert_bug("vocab-drift: /a/", "blocked", "#one-foot-path");
+    assert_eq!(blog.source("a"), source);
+}
+
+#[test]
 fn a_repair_whose_build_was_killed_is_judged_by_itself_in_the_next_run() {
     let blog = Blog::new();
     let build = "if test -e armed; then rm armed; kill -9 $PPID; fi; ! grep -q café content/a.md";

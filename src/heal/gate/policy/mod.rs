@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 
 pub use self::examine::{Permit, ensure_alive, is_template, page_addresses, syntax_of};
-use super::guards::Guards;
+use super::guards::{Guards, SourceLinks};
 use crate::audit::Site;
 use crate::cms::Cms;
 use crate::heal::{Obstacle, Stop};
@@ -30,6 +30,7 @@ pub struct Policy<'a> {
     pub outage: Option<Outage>,
     /// It is as large as the site, so it is read when it is first needed.
     survey: OnceLock<Survey>,
+    pub source_links: SourceLinks,
     /// The occurrences that a person's order is about. No other may be touched in its run.
     only: Option<Filter>,
     /// What was decided for the bug in hand, by key.
@@ -39,7 +40,7 @@ pub struct Policy<'a> {
 impl<'a> Policy<'a> {
     pub fn new(site: &'a Site, ledger: &'a Ledger, store: Option<Arc<dyn Cms>>, only: Option<Filter>) -> Result<Self> {
         let (outage, survey, remedies) = (ledger.outage()?, OnceLock::new(), BTreeMap::new());
-        Ok(Self { site, ledger, store, outage, survey, only, remedies })
+        Ok(Self { site, ledger, store, outage, survey, source_links: SourceLinks::new(&site.config), only, remedies })
     }
 
     pub fn survey(&self) -> Result<&Survey> {
@@ -72,7 +73,7 @@ impl<'a> Policy<'a> {
     }
 
     pub fn guards<'g>(&'g self, bug: &'g Bug, facts: &'g Facts, public: Option<&'g Page>) -> Result<Guards<'g>> {
-        Ok(Guards { site: self.site, survey: self.survey()?, bug, facts, public })
+        Ok(Guards { site: self.site, survey: self.survey()?, source_links: &self.source_links, bug, facts, public })
     }
 
     /// Each try at a bug asks for its links anew.
