@@ -76,13 +76,13 @@ impl fmt::Display for Status {
 /// A target or a matched text, however often the page has it.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Tracked {
-    #[serde(deserialize_with = "masked")]
+    #[serde(deserialize_with = "masked_key")]
     pub key: String,
     pub line: u32,
     pub column: u32,
     #[serde(deserialize_with = "masked")]
     pub excerpt: String,
-    #[serde(default, deserialize_with = "masked_if_any")]
+    #[serde(default, deserialize_with = "masked_target")]
     pub target: Option<String>,
     pub message: String,
     /// Of a failed journey: the path of a PNG.
@@ -162,6 +162,20 @@ fn masked<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error
     let mut text = String::deserialize(deserializer)?;
     passwords::mask_in_place(&mut text);
     Ok(text)
+}
+
+fn masked_key<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    String::deserialize(deserializer).map(with_login_masked)
+}
+
+fn masked_target<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.map(with_login_masked))
+}
+
+/// It must stay equal to the address that a page gives, in which only the address's own password is masked.
+fn with_login_masked(key: String) -> String {
+    let address = if key.contains('@') { Url::parse(&key).ok() } else { None };
+    address.and_then(|mut address| passwords::take(&mut address).map(|_| address.into())).unwrap_or(key)
 }
 
 fn masked_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {

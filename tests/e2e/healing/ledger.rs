@@ -166,3 +166,10 @@ fn a_password_that_an_older_ledger_holds_is_not_shown() {
     let shown = blog.run(&["bugs", "--format", "json"]).stdout;
     assert!(shown.contains("ann:REDACTED@") && !shown.contains("s3cret"), "{shown}");
 }
+
+#[test]
+fn a_dead_link_with_a_login_in_its_query_is_still_found_by_the_healer() {
+    let blog = Blog::new();
+    blog.configure_as_default("").post("a", "See [this](/gone/?to=http://ann:s3cret@a.invalid/).\n").sweep();
+    assert_eq!(blog.heal(), ["blocked dead-link: /a/"]);
+}
