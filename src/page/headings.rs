@@ -134,7 +134,7 @@ fn styles(page: &Page) -> impl Iterator<Item = &'static IdStyle> + use<> {
     STYLES.iter().chain(if is_html { &HTML_STYLES[..] } else { &[] })
 }
 
-fn headings_of(page: &Page) -> impl Iterator<Item = Element<'_>> {
+pub fn headings_of(page: &Page) -> impl Iterator<Item = Element<'_>> {
     page.named(&["h1", "h2", "h3", "h4", "h5", "h6"])
 }
 

@@ -13,6 +13,7 @@ pub use self::errand::Errand;
 pub use self::filing::proves_gone;
 use crate::audit::{Plan, Site};
 use crate::findings::{Filed, Report};
+use crate::known_pages::KnownPages;
 use crate::ledger::{Bug, Ledger, Run, RunKind, Survey};
 use crate::wording::count;
 
@@ -68,8 +69,12 @@ pub async fn run(site: &Site, ledger: &Ledger, errand: &Errand, stop: Cancellati
 /// Whether the site is healthy just now, by a few fresh requests: it is not down, has not lost most of the pages that
 /// the survey knows, and shows no maintenance page or wall in their place. The error says what is wrong.
 pub async fn check_health(site: &Site, survey: &Survey) -> Result<(), String> {
-    let known = survey.known_pages(site.config.url());
-    site.probe(&known).await.map_err(|symptom| format!("the site is not healthy: {symptom}"))
+    check_health_by(site, &survey.known_pages(site.config.url())).await
+}
+
+/// [`check_health`], judged by these pages.
+pub async fn check_health_by(site: &Site, known: &KnownPages) -> Result<(), String> {
+    site.probe(known).await.map_err(|symptom| format!("the site is not healthy: {symptom}"))
 }
 
 /// Whether it is a sweep that ended well, and neither filed nor resolved a bug. Its outcome is the only record of that.

@@ -21,7 +21,6 @@ use crate::wording::shorten;
 
 const ADDS_CODE: &str = "a script or a frame may not be added to a page";
 const CODE: [&str; 4] = ["script", "iframe", "object", "embed"];
-pub const HEADINGS: [&str; 6] = ["h1", "h2", "h3", "h4", "h5", "h6"];
 
 /// Why a change may not be written, in words for a person or a fixer.
 #[derive(Debug, thiserror::Error)]
@@ -149,8 +148,8 @@ impl Guards<'_> {
             if let Some(public) = self.public.filter(|public| public.url == before.url) {
                 let shown: BTreeSet<&str> = public.anchors().collect();
                 heading.ids.retain(|id| shown.contains(&**id));
-                let same =
-                    public.named(&HEADINGS).filter(|shown| text::collapse(&shown.text()).starts_with(&heading.text));
+                let same = headings::headings_of(public)
+                    .filter(|shown| text::collapse(&shown.text()).starts_with(&heading.text));
                 heading.ids.extend(same.filter_map(|shown| shown.attribute("id")).map(String::from));
             }
             let own_links = ids_linked_within(after);

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use url::Url;
 
 use super::edits::{LinkEdit, PageLink};
-use super::guards::{HEADINGS, ids_linked_within};
+use super::guards::ids_linked_within;
 use crate::audit::anchors::{Anchors, names_an_element};
 use crate::audit::{Site, Unread, Verdict};
 use crate::changes::{ExpectedLink, ExpectedPage};
@@ -14,6 +14,7 @@ use crate::heal::Stop;
 use crate::heal::addresses::{destination, same_but_for_scheme, same_page};
 use crate::ledger::{Bug, Survey};
 use crate::page::Page;
+use crate::page::headings::headings_of;
 use crate::wording::shorten;
 
 /// `public` is the page before the write, and `source` its document afterwards.
@@ -30,7 +31,7 @@ pub fn expect(
         public.anchors().filter(is_linked).map(String::from).collect()
     } else {
         // Any id may be linked to, but a theme gives its widgets new ones at each request.
-        public.named(&HEADINGS).filter_map(|heading| heading.attribute("id")).map(String::from).collect()
+        headings_of(public).filter_map(|heading| heading.attribute("id")).map(String::from).collect()
     };
     ids.sort_unstable();
     ids.dedup();

@@ -68,8 +68,7 @@ impl<'a> Policy<'a> {
         }
         let mut known = self.survey()?.known_pages(self.site.config.url()).into_owned();
         known.samples.retain(|name| !repaired.contains(name));
-        let probed = Box::pin(self.site.probe(&known)).await;
-        probed.map_err(|symptom| Stop::Unhealthy(format!("the site is not healthy: {symptom}")))
+        Box::pin(sweep::check_health_by(self.site, &known)).await.map_err(Stop::Unhealthy)
     }
 
     pub fn guards<'g>(&'g self, bug: &'g Bug, facts: &'g Facts, public: Option<&'g Page>) -> Result<Guards<'g>> {
