@@ -62,6 +62,9 @@ pub struct Occurrence {
     /// For a failed journey: the path of a PNG.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub screenshot: Option<String>,
+    /// For a dead link that an audit found: the status that its target answered with.
+    #[serde(skip)]
+    pub http_status: Option<u16>,
     /// In a stored document: the defect's own bytes, for a plain count before and after a repair.
     #[serde(skip)]
     pub written: String,

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::conclude::reason_of;
-use super::graph::{Fate, Id, Trust};
+use super::graph::{Fate, Id, State, Trust};
 use super::hints::Hints;
 use super::mentions::Mention;
 use super::run::{Run, Tally};
+use crate::crawl::{Gone, Miss};
 use crate::findings::Occurrence;
 use crate::rules::Slug;
 use crate::rules::dead_link::{Death, Remedy, condemned};
@@ -70,7 +71,11 @@ impl Run {
                 }
             };
             let (key, excerpt) = (mention.address.to_owned(), mention.excerpt.to_owned());
-            let found = Occurrence { target: Some(key.clone()), key, excerpt, ..Occurrence::default() };
+            let http_status = match graph[graph.resolve(target).0].state {
+                State::Missed { miss: Miss::Dead(Gone::Status(status)), .. } => Some(status),
+                _ => None,
+            };
+            let found = Occurrence { target: Some(key.clone()), key, excerpt, http_status, ..Occurrence::default() };
             let found = condemned(found, mention.kind, death);
             if self.config.rules.ignore.is_empty()
                 || !self.rules.ignores(&Slug::DeadLink, &graph[page].url(), &found, &self.facts)

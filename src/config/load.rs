@@ -38,6 +38,7 @@ impl Config {
         let mut files = Vec::new();
         let table = merged(path, &mut files)?;
         let judging = super::judging::hash(&table);
+        let digests = super::digests::SettingsDigests::of(&table);
         let rule_settings = super::workers::rule_settings(&table);
         let mut config: Config =
             table.try_into().with_context(|| format!("{} is not a valid config", path.display()))?;
@@ -45,6 +46,7 @@ impl Config {
         config.files = files;
         config.workers.rule_settings = rule_settings;
         config.judging = judging;
+        config.digests = digests;
         // A bare name is looked up on `PATH`.
         if let Some(chrome) = config.render.chrome.as_mut().filter(|chrome| chrome.components().count() > 1) {
             *chrome = config.folder.join(&*chrome);

@@ -4,6 +4,7 @@ pub mod cms;
 pub mod counter;
 pub mod crawl;
 pub mod daemon;
+mod digests;
 pub mod fixer;
 pub mod freshness;
 pub mod heal;
@@ -95,6 +96,8 @@ pub struct Config {
     /// A hash of the settings that bear on what is found on a page.
     #[serde(skip)]
     pub judging: String,
+    #[serde(skip)]
+    pub digests: digests::SettingsDigests,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Eq, Serialize)]

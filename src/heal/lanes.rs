@@ -4,14 +4,12 @@ use anyhow::{Result, bail};
 
 use crate::audit::Site;
 use crate::config::heal::{Lane, LaneRule};
-use crate::ledger::{Bug, Status, digest};
+use crate::ledger::{Bug, Status};
 use crate::rules::Slug;
 use crate::wording::shorten;
 
 pub struct Router<'a> {
     site: &'a Site,
-    /// A digest of the settings that can decide whether a bug holds.
-    settings: String,
 }
 
 impl<'a> Router<'a> {
@@ -23,11 +21,7 @@ impl<'a> Router<'a> {
                 bail!("the `{lane}` lane names the rule `{slug}`, which does not exist\nSee `sitemend rules list`.");
             }
         }
-        let reverified: Vec<_> = config.freshness.iter().map(|promise| (&promise.pages, &promise.reverify)).collect();
-        let links = (&config.hosts, config.heal.dead_internal, config.heal.dead_external, &config.heal.archive_api);
-        let settings =
-            format!("{:?}", (&config.cms, &config.redirects, &config.vocabulary, links, reverified, &config.fixer));
-        Ok(Self { site, settings: digest(&settings) })
+        Ok(Self { site })
     }
 
     /// A blocked bug needs a person, and a change of the settings may be that person's answer.
@@ -43,10 +37,11 @@ impl<'a> Router<'a> {
         bug.status.is_open() && !(reviewing && bug.status == Status::Review)
     }
 
+    /// What is stored with a bug that its lane blocks. Format 1 stored another text, so such a bug gets one more try.
     pub fn settings_for(&self, bug: &Bug) -> String {
         // A site may come to answer 410 for a page, and its links are then no longer held.
-        let gone = bug.present().filter(|tracked| bug.rule == Slug::DeadLink && tracked.message.starts_with("410 "));
-        format!("{} {} {}", self.lane_for(bug), self.settings, gone.count())
+        let gone = bug.present().filter(|tracked| tracked.http_status == Some(410));
+        format!("{} {} {}", self.lane_for(bug), self.site.config.digests.healing, gone.count())
     }
 
     pub fn lane_for(&self, bug: &Bug) -> Lane {

@@ -85,6 +85,9 @@ pub struct Tracked {
     #[serde(default, deserialize_with = "masked_target")]
     pub target: Option<String>,
     pub message: String,
+    /// For a dead link: the status that its target answered with in the last sweep that got one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub http_status: Option<u16>,
     /// Of a failed journey: the path of a PNG.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screenshot: Option<String>,
@@ -193,6 +196,7 @@ impl Tracked {
             excerpt: occurrence.excerpt.clone(),
             target: occurrence.target.clone(),
             message: occurrence.message.clone(),
+            http_status: occurrence.http_status,
             screenshot: occurrence.screenshot.clone(),
             fate: Fate::Gone,
             places: 0,
@@ -341,6 +345,7 @@ impl Bug {
             };
             let kept = Tracked {
                 order: tracked.order.take(),
+                http_status: fresh.http_status.or(tracked.http_status),
                 repairs: tracked.repairs,
                 strikes: tracked.strikes,
                 damage: tracked.damage.take(),

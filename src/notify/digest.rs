@@ -35,6 +35,17 @@ pub enum AlertKind {
     Outage,
 }
 
+impl AlertKind {
+    /// Goes into the stored digest of a trouble, so it must never change.
+    pub(super) fn stored_name(self) -> &'static str {
+        match self {
+            Self::SweepFailed => "SweepFailed",
+            Self::PagesDropped => "PagesDropped",
+            Self::Outage => "Outage",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct Section {
     /// Also those of the causes that there was no room for.

@@ -25,6 +25,17 @@ enum Standing {
     Healed,
 }
 
+impl Standing {
+    /// Goes into the stored digest of a trouble, so it must never change.
+    fn stored_name(self) -> &'static str {
+        match self {
+            Self::Open => "Open",
+            Self::Held => "Held",
+            Self::Healed => "Healed",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Told {
     /// What was healed before notifications were set up is no news.
@@ -74,7 +85,7 @@ impl Told {
         };
         let outage = outage.map(|outage| (AlertKind::Outage, format!("This looks like {}.", outage.describe())));
         let alerts =
-            of_cycle.into_iter().chain(outage).filter(|(kind, _)| self.tell(&format!("{kind:?}"), now).is_ok());
+            of_cycle.into_iter().chain(outage).filter(|(kind, _)| self.tell(kind.stored_name(), now).is_ok());
         digest.alerts = alerts.map(|(kind, text)| Alert { kind, text }).collect();
         self.add_bugs(&mut digest, bugs, postponed, now);
         digest
@@ -122,7 +133,7 @@ impl Told {
         }
         let mut groups = BTreeMap::<Standing, Vec<Group>>::new();
         for ((standing, rule, cause), (ids, group)) in changed {
-            match self.tell(&format!("{standing:?} {rule} {cause}"), now) {
+            match self.tell(&format!("{} {rule} {cause}", standing.stored_name()), now) {
                 Ok(()) => {
                     heard.extend(ids.iter().map(|id| (*id, standing)));
                     groups.entry(standing).or_default().push(group);
@@ -153,5 +164,18 @@ impl Told {
         }
         self.troubles.insert(key, now);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trouble_is_stored_under_the_key_that_the_first_release_gave_it() {
+        let (now, site) = (Timestamp::UNIX_EPOCH, "https://example.com/".parse().unwrap());
+        let mut told = Told::new(now);
+        told.news(&site, std::iter::empty(), None, &Cycle::Failed("down".into()), &mut Postponed::default(), now);
+        assert_eq!(told.troubles.into_keys().collect::<Vec<_>>(), [ledger::digest("SweepFailed")]);
     }
 }

@@ -7,6 +7,7 @@ mod review;
 use std::path::{Component, Path, PathBuf};
 
 use async_trait::async_trait;
+use serde_json::json;
 use tokio::sync::OnceCell;
 use url::Url;
 
@@ -39,10 +40,8 @@ impl Git {
             url if url.split('/').next().is_some_and(|start| start.contains(':')) => url.clone(),
             path => std::path::absolute(config.path(path))?.to_string_lossy().into_owned(),
         };
-        // Commits that wait for one branch must never be carried to another.
-        let key = format!("{:?}", (&remote, &settings.branch, &settings.review_branch));
-        let folder =
-            std::path::absolute(config.state_folder().join(format!("git-{}", &version_of(key.as_bytes())[..12])))?;
+        let name = clone_name(&remote, settings.branch.as_deref(), settings.review_branch.as_deref());
+        let folder = std::path::absolute(config.state_folder().join(name))?;
         Ok(Self {
             files: Files::at(folder.join(&settings.root), config.url().clone())
                 .within(folder.clone(), settings.build.clone()),
@@ -146,6 +145,14 @@ impl Git {
         }
         Ok(Claim::Nobody)
     }
+}
+
+/// Names the clone's folder, so that commits which wait for one branch are never carried to another.
+/// The name must never change for the same settings: the folder may hold commits that are not pushed yet.
+fn clone_name(remote: &str, branch: Option<&str>, review_branch: Option<&str>) -> String {
+    let spell = |branch: Option<&str>| branch.map_or("None".into(), |name| format!("Some({})", json!(name)));
+    let key = format!("({}, {}, {})", json!(remote), spell(branch), spell(review_branch));
+    format!("git-{}", &version_of(key.as_bytes())[..12])
 }
 
 /// The commits that a note in the clone lists.
@@ -258,5 +265,13 @@ impl Cms for Git {
             [] => Ok(()),
             _ => Err(CmsError::Unavailable(format!("a newer edit clashed with, and replaced: {}", dropped.join("; ")))),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_clone_keeps_the_name_that_the_first_release_gave_it() {
+        assert_eq!(super::clone_name("/srv/café.git", None, Some("fixes")), "git-11d85353f0e8");
     }
 }

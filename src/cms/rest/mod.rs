@@ -1,5 +1,6 @@
 //! Any CMS with a JSON API, as the config describes it. It writes only once `doctor` has seen a stale write refused.
 
+mod format_1;
 mod proof;
 mod template;
 mod version;
@@ -30,6 +31,8 @@ pub struct Rest {
     settings: cms::Rest,
     /// The state folder, where `doctor` notes the settings that it has proved.
     state: PathBuf,
+    /// A proof holds only for the settings that it was made with, which this stands for.
+    guard_digest: String,
 }
 
 /// A document as the API gave it.
@@ -61,8 +64,8 @@ impl Rest {
         }
         // A proxy that compresses an answer alters its ETag.
         login.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
-        let state = config.state_folder();
-        Ok(Self { api: Api::new(config, "the CMS").await?, login, settings: settings.clone(), state })
+        let (state, guard_digest) = (config.state_folder(), config.digests.rest_guard.clone());
+        Ok(Self { api: Api::new(config, "the CMS").await?, login, settings: settings.clone(), state, guard_digest })
     }
 
     /// The ids of the documents, of any status, that have the address with these segments.

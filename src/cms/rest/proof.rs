@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::template::text_of;
-use super::{Record, Rest, version};
-use crate::cms::{CmsError, DocumentId, save, version_of};
+use super::{Record, Rest, format_1, version};
+use crate::cms::{CmsError, DocumentId, save};
 
-const PROOF_FORMAT: u64 = 1;
+const PROOF_FORMAT: u64 = 2;
 const SUMMARY: &str = "sitemend doctor: test of the version guard";
 const SEND_VERSION: &str = "Check how [cms.write] sends {version}.";
 
@@ -48,6 +48,7 @@ impl Rest {
             fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
         Err(CmsError::Setup(match noted["format"].as_u64() {
             _ if noted == self.proof_of_settings() => return Ok(()),
+            _ if noted == format_1::proof_of(&self.settings.read, &self.settings.write) => return Ok(()),
             Some(format) if format > PROOF_FORMAT => {
                 format!("{} is from a newer sitemend\nUpdate this one.", path.display())
             }
@@ -171,10 +172,8 @@ impl Rest {
         CmsError::Setup(format!("{harm}\nThe document as it was is in {}.", kept.display()))
     }
 
-    /// A proof holds only for the settings that it was made with.
     fn proof_of_settings(&self) -> Value {
-        let settings = format!("{:?}", (&self.settings.read, &self.settings.write));
-        json!({ "format": PROOF_FORMAT, "settings": version_of(settings.as_bytes()) })
+        json!({ "format": PROOF_FORMAT, "settings": self.guard_digest })
     }
 
     fn proof_path(&self) -> PathBuf {
