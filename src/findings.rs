@@ -224,6 +224,9 @@ pub struct Report {
     /// What a person should know about the run itself, such as why it is incomplete.
     #[serde(default)]
     pub notices: Vec<String>,
+    /// How many of the first `notices` are the audit's own, once a sweep has added those about the ledger.
+    #[serde(skip)]
+    pub audit_notice_count: Option<usize>,
     #[serde(default)]
     pub healed_selectors: Vec<HealedSelector>,
     /// The summary of each rule that was on.
@@ -248,6 +251,7 @@ impl Report {
             findings,
             unverified,
             notices: Vec::new(),
+            audit_notice_count: None,
             healed_selectors: Vec::new(),
             rules: BTreeMap::new(),
             bugs: None,

@@ -55,7 +55,7 @@ pub async fn commit(watch: &Watch) -> Result<()> {
     for run in watch.ledger.runs() {
         let run = run?;
         // Rounds are seconds apart.
-        if config.schedule.is_continuous() && crate::sweep::was_uneventful(&run) {
+        if config.schedule.is_continuous() && run.is_good_sweep() && run.result.uneventful {
             continue;
         }
         let file = clone.folder.join(file_of(&watch.name, &run));

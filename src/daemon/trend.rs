@@ -33,6 +33,9 @@ pub struct Sweep {
     pub summary: Summary,
     pub unverified: usize,
     pub notices: Vec<String>,
+    /// The notices less those about an outage or ignored occurrences, which the dashboard shows in other ways.
+    #[serde(default)]
+    pub audit_notices: Vec<String>,
 }
 
 /// The open bugs of each severity, and all that have been healed.
@@ -53,8 +56,9 @@ impl Trend {
     pub fn swept(&mut self, Span { started, ended }: Span, report: &Report) {
         // The report ends in a notice for each proposal, which have a place of their own.
         let notices = report.notices[..report.notices.len() - report.proposals.as_ref().map_or(0, Vec::len)].to_vec();
+        let audit_notices = report.notices[..report.audit_notice_count.unwrap_or(notices.len())].to_vec();
         let (summary, unverified) = (report.summary.clone(), report.unverified.len());
-        self.last_sweep = Some(Sweep { started, ended, summary, unverified, notices });
+        self.last_sweep = Some(Sweep { started, ended, summary, unverified, notices, audit_notices });
         self.is_unsaved = true;
     }
 

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
 use super::Strikes;
+use super::format_1::{masked, masked_if_any, masked_key, masked_target};
 use crate::cms::DocumentId;
 use crate::config::heal::Lane;
 use crate::findings::{Finding, Occurrence, Severity};
@@ -153,38 +154,20 @@ pub struct Kept {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(from = "super::format_1::NoteRow")]
 pub struct Note {
     pub bug: u64,
     pub at: Timestamp,
-    #[serde(deserialize_with = "masked")]
+    pub kind: NoteKind,
     pub text: String,
 }
 
-/// A row of format version 1 may have a link's password.
-fn masked<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    let mut text = String::deserialize(deserializer)?;
-    passwords::mask_in_place(&mut text);
-    Ok(text)
-}
-
-fn masked_key<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    String::deserialize(deserializer).map(with_login_masked)
-}
-
-fn masked_target<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Ok(Option::deserialize(deserializer)?.map(with_login_masked))
-}
-
-/// It must stay equal to the address that a page gives, in which only the address's own password is masked.
-fn with_login_masked(key: String) -> String {
-    let address = if key.contains('@') { Url::parse(&key).ok() } else { None };
-    address.and_then(|mut address| passwords::take(&mut address).map(|_| address.into())).unwrap_or(key)
-}
-
-fn masked_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let mut text = Option::<String>::deserialize(deserializer)?;
-    text.iter_mut().for_each(passwords::mask_in_place);
-    Ok(text)
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoteKind {
+    /// A sweep saw the bug again. Only the latest few of these are kept.
+    Recurrence,
+    Event,
 }
 
 impl Tracked {
@@ -286,11 +269,12 @@ impl Bug {
     }
 
     pub fn note(&mut self, text: impl Into<String>) {
-        self.unsaved_notes.push(Note {
-            bug: self.id,
-            at: Timestamp::now(),
-            text: passwords::mask(&text.into()).into_owned(),
-        });
+        self.add_note(NoteKind::Event, &text.into());
+    }
+
+    pub fn add_note(&mut self, kind: NoteKind, text: &str) {
+        let text = passwords::mask(text).into_owned();
+        self.unsaved_notes.push(Note { bug: self.id, at: Timestamp::now(), kind, text });
     }
 
     pub(super) fn take_notes(&mut self) -> Vec<Note> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::rows::{Batch, Table};
-use super::{Ledger, Note, Run};
+use super::{Ledger, Note, NoteKind, Run};
 
 const MOST_RUNS: usize = 1000;
 const MOST_NOTES: usize = 200;
@@ -67,7 +67,7 @@ impl Ledger {
 fn old_notes(notes: &[(sled::IVec, Note)], before: Timestamp) -> Vec<Vec<u8>> {
     let (mut kept, mut recurrences) = (0, 0);
     let old = notes.iter().skip(1).rev().filter(|(_, note)| {
-        let is_recurrence = note.text.starts_with("recurrence ");
+        let is_recurrence = note.kind == NoteKind::Recurrence;
         recurrences += usize::from(is_recurrence);
         let is_old = is_recurrence && recurrences > MOST_RECURRENCES
             || kept >= MOST_NOTES

@@ -15,34 +15,60 @@ pub struct Run {
     pub started: Timestamp,
     /// None while it runs, and for ever if it was killed.
     pub ended: Option<Timestamp>,
+    #[serde(flatten)]
+    pub result: RunResult,
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(from = "super::format_1::RunResultRow")]
+pub struct RunResult {
+    /// A line for people. Nothing is read back out of it.
     pub outcome: Option<String>,
+    pub status: RunStatus,
+    /// Why the run failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+    /// Whether flags kept a sweep from part of the site.
+    pub narrowed: bool,
+    /// Whether a sweep neither filed nor resolved a bug.
+    pub uneventful: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunStatus {
+    /// The run is going on, or was killed.
+    #[default]
+    Unfinished,
+    Completed,
+    Interrupted,
+    Failed,
+}
+
+impl RunResult {
+    pub fn completed(outcome: String) -> Self {
+        Self { outcome: Some(outcome), status: RunStatus::Completed, ..Self::default() }
+    }
+
+    pub fn failed(why: String) -> Self {
+        Self { outcome: Some(format!("failed: {why}")), status: RunStatus::Failed, failure: Some(why), ..Self::default() }
+    }
 }
 
 impl Run {
-    /// Starts the outcome of a run that was told to stop.
-    pub const INTERRUPTED: &str = "interrupted: ";
-    /// In the outcome of a sweep that flags kept from part of the site.
-    pub const NARROWED: &str = " (narrowed by flags)";
-    /// Starts the outcome of a run that failed.
-    pub const FAILED: &str = "failed: ";
-
-    /// Whether a schedule counts from it.
+    /// Whether it is a completed sweep of the whole site, from which a schedule counts.
     pub fn is_good_sweep(&self) -> bool {
-        let is_narrowed = self.outcome.as_ref().is_some_and(|text| text.contains(Self::NARROWED));
-        self.kind == RunKind::Sweep && self.went_well() && !is_narrowed
+        self.is_whole_sweep() && self.result.status == RunStatus::Completed
     }
 
     /// Why it failed, if it is a sweep of the whole site that did.
     pub fn sweep_failure(&self) -> Option<&str> {
-        let reason = self.outcome.as_ref()?.strip_prefix(Self::FAILED)?;
-        (self.kind == RunKind::Sweep && !reason.contains(Self::NARROWED)).then_some(reason)
+        self.result.failure.as_deref().filter(|_| self.is_whole_sweep())
     }
 
-    /// Whether it ran to its end.
-    pub fn went_well(&self) -> bool {
-        self.outcome
-            .as_ref()
-            .is_some_and(|text| !text.starts_with(Self::FAILED) && !text.starts_with(Self::INTERRUPTED))
+    fn is_whole_sweep(&self) -> bool {
+        self.kind == RunKind::Sweep && !self.result.narrowed
     }
 }
 
@@ -69,15 +95,15 @@ pub struct Pull {
 impl Ledger {
     pub fn begin_run(&self, kind: RunKind) -> Result<Run> {
         let id = self.last_id(Table::Runs)? + 1;
-        let run = Run { id, kind, started: Timestamp::now(), ended: None, outcome: None };
+        let run = Run { id, kind, started: Timestamp::now(), ended: None, result: RunResult::default() };
         self.save_run(&run)?;
         Ok(run)
     }
 
     /// Records how the run ended, and hands `result` on. A failure to record does not hide the run's own.
-    pub fn end_run<T>(&self, run: Run, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Result<T> {
-        let outcome = result.as_ref().map_or_else(|error| format!("{}{error:#}", Run::FAILED), describe);
-        let saved = self.save_run(&Run { ended: Some(Timestamp::now()), outcome: Some(outcome), ..run });
+    pub fn end_run<T>(&self, run: Run, result: Result<T>, describe: impl FnOnce(&T) -> RunResult) -> Result<T> {
+        let ending = result.as_ref().map_or_else(|error| RunResult::failed(format!("{error:#}")), describe);
+        let saved = self.save_run(&Run { ended: Some(Timestamp::now()), result: ending, ..run });
         result.and_then(|value| saved.map(|()| value))
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::UNDO;
 use super::rows::Table;
-use super::{Bug, Ledger, Run, RunKind, digest};
+use super::{Bug, Ledger, Run, RunKind, RunResult, digest};
 use crate::changes::{EditSummary, ExpectedPage};
 use crate::cms::DocumentId;
 use crate::page::edit::{self, Edit};
@@ -203,7 +203,8 @@ impl Ledger {
                 if self.run(write.run)?.is_none() {
                     let kind = if matches!(write.purpose, Purpose::Undo(_)) { RunKind::Undo } else { RunKind::Heal };
                     let outcome = Some("known from its undo records only".into());
-                    batch.run(&Run { id: write.run, kind, started: write.at, ended: None, outcome })?;
+                    let result = RunResult { outcome, ..RunResult::default() };
+                    batch.run(&Run { id: write.run, kind, started: write.at, ended: None, result })?;
                 }
                 batch.write(&Write { published: write.state == WriteState::Made, unchecked: false, ..write })?;
                 batch.bug(&mut bug)?;

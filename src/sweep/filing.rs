@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::audit::{self, Audit, Coverage};
 use crate::config::heal::Heal;
 use crate::findings::Finding;
-use crate::ledger::{Bug, Status, Strikes, Tracked};
+use crate::ledger::{Bug, NoteKind, Status, Strikes, Tracked};
 use crate::prevention::Sighting;
 use crate::rules::Slug;
 
@@ -30,7 +30,8 @@ pub fn open(id: u64, finding: &Finding, sweep: &Sweep) -> Bug {
 pub fn recur(mut bug: Bug, finding: &Finding, sweep: &Sweep) -> Bug {
     let arrived = see(&mut bug, finding, sweep);
     bug.recurrences += 1;
-    bug.note(format!("recurrence {}: seen again by run {}: {}", bug.recurrences, sweep.run, finding.detail));
+    let text = format!("recurrence {}: seen again by run {}: {}", bug.recurrences, sweep.run, finding.detail);
+    bug.add_note(NoteKind::Recurrence, &text);
     let reopens = arrived.iter().filter_map(|key| bug.tracked(key)).any(|tracked| !tracked.is_ignored());
     if reopens && bug.status != Status::Todo && !bug.halts_writes {
         bug.set(Status::Todo, "reopened, for an occurrence that is new or has come back");

@@ -14,7 +14,7 @@ pub use self::filing::proves_gone;
 use crate::audit::{Plan, Site};
 use crate::findings::{Filed, Report};
 use crate::known_pages::KnownPages;
-use crate::ledger::{Bug, Ledger, Run, RunKind, Survey};
+use crate::ledger::{Bug, Ledger, RunKind, RunResult, RunStatus, Survey};
 use crate::wording::count;
 
 /// How often a check reads its pages, if their bugs keep changing meanwhile.
@@ -51,19 +51,20 @@ pub async fn run(site: &Site, ledger: &Ledger, errand: &Errand, stop: Cancellati
         before = ledger.revision();
     };
     let swept = audit.and_then(|audit| record::file(site, ledger, run.id, errand, audit, &overtaken));
-    ledger.end_run(run, swept, |report| {
-        let Filed { novel, recurrences, resolved } = report.bugs.unwrap_or_default();
-        let pages = count(report.summary.pages, "page");
-        let incomplete = if report.summary.complete { "" } else { " (incomplete)" };
-        let interrupted = if stop.is_cancelled() { Run::INTERRUPTED } else { "" };
-        let narrowed = if *errand == Errand::Narrowed { Run::NARROWED } else { "" };
-        if let Some(reason) = report.summary.failure.as_ref().filter(|_| !stop.is_cancelled()) {
-            return format!("{}{reason}{narrowed}", Run::FAILED);
-        }
-        format!(
-            "{interrupted}{pages}{incomplete}{narrowed}: {novel} new, {recurrences} seen again, {resolved} resolved"
-        )
-    })
+    ledger.end_run(run, swept, |report| result_of(report, *errand == Errand::Narrowed, stop.is_cancelled()))
+}
+
+fn result_of(report: &Report, narrowed: bool, is_interrupted: bool) -> RunResult {
+    let by_flags = if narrowed { " (narrowed by flags)" } else { "" };
+    if let Some(reason) = report.summary.failure.as_ref().filter(|_| !is_interrupted) {
+        return RunResult { narrowed, ..RunResult::failed(format!("{reason}{by_flags}")) };
+    }
+    let Filed { novel, recurrences, resolved } = report.bugs.unwrap_or_default();
+    let pages = count(report.summary.pages, "page");
+    let incomplete = if report.summary.complete { "" } else { " (incomplete)" };
+    let (status, prefix) = if is_interrupted { (RunStatus::Interrupted, "interrupted: ") } else { (RunStatus::Completed, "") };
+    let outcome = format!("{prefix}{pages}{incomplete}{by_flags}: {novel} new, {recurrences} seen again, {resolved} resolved");
+    RunResult { outcome: Some(outcome), status, failure: None, narrowed, uneventful: novel == 0 && resolved == 0 }
 }
 
 /// Whether the site is healthy just now, by a few fresh requests: it is not down, has not lost most of the pages that
@@ -75,12 +76,6 @@ pub async fn check_health(site: &Site, survey: &Survey) -> Result<(), String> {
 /// [`check_health`], judged by these pages.
 pub async fn check_health_by(site: &Site, known: &KnownPages) -> Result<(), String> {
     site.probe(known).await.map_err(|symptom| format!("the site is not healthy: {symptom}"))
-}
-
-/// Whether it is a sweep that ended well, and neither filed nor resolved a bug. Its outcome is the only record of that.
-pub fn was_uneventful(run: &Run) -> bool {
-    let is_quiet = |outcome: &String| outcome.contains(": 0 new, ") && outcome.ends_with(", 0 resolved");
-    run.is_good_sweep() && run.outcome.as_ref().is_some_and(is_quiet)
 }
 
 /// A plan that visits these bugs' pages, and reads each as it was read when its bug was found.

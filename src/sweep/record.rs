@@ -118,6 +118,7 @@ pub fn file(
     ledger.save(&mut bugs)?;
     audit.remembered.iter().try_for_each(|remembered| ledger.save_remembered(remembered))?;
     let mut report = audit.report;
+    report.audit_notice_count = Some(report.notices.len());
     if let Some(outage) = &outage {
         report.notices.push(notice_of(outage, &report));
     }

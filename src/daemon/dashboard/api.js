@@ -5,7 +5,7 @@
  * @typedef {"review" | "blocked" | "todo" | "healing" | "waiting" | "healed" | "resolved" | "ignored"} Status
  * @typedef {{ at: string, healed: number } & Record<Severity, number>} Point
  * @typedef {{ at: string, text: string }} Note
- * @typedef {{ ended: string, summary: { pages: number, links: number }, unverified: number, notices: string[] }} Sweep
+ * @typedef {{ ended: string, summary: { pages: number, links: number }, unverified: number, audit_notices: string[] }} Sweep
  * @typedef {{ name: string, url: string, mode: "detect" | "review" | "heal", schedule: string,
  *   health: "unknown" | "clean" | "bugs" | "failing", activity: "sweeping" | "healing" | null,
  *   troubles: { sweep?: string, heal?: string, config?: string, ledger?: string },
@@ -24,7 +24,7 @@
  *   until: string | null, edit: string | null, filed: string, seen: string, recurrences: number, occurrences: Occurrence[],
  *   notes: Note[], digest?: string, proposed_lines?: DiffLine[], written_lines?: DiffLine[],
  *   url?: string, screenshot?: boolean, undoable?: boolean }} Bug
- * @typedef {{ id: number, kind: string, started: string, ended: string | null, outcome: string | null }} Run
+ * @typedef {{ id: number, kind: string, started: string, ended: string | null, outcome: string | null, status: string }} Run
  * @typedef {{ id: number, rule: string, kind: "leak" | "gap", guard: string, notes: Note[] }} Proposal
  * @typedef {Record<string, string | number>} Query
  */

@@ -113,8 +113,8 @@ export async function proposals({ site }) {
 export async function runs(asked) {
   /** @type {{ runs: Run[], total: number }} */
   const { runs, total } = await get(route(asked.site, "runs", { limit: lengths.get("runs") ?? ROWS }));
-  const rows = runs.map(({ id, kind, started, ended, outcome }) => {
-    const tone = outcome?.startsWith("failed") ? "error" : { heal: "good", undo: "warning" }[kind] ?? "info";
+  const rows = runs.map(({ id, kind, started, ended, outcome, status }) => {
+    const tone = status === "failed" ? "error" : { heal: "good", undo: "warning" }[kind] ?? "info";
     const took = ended && make("span", "", `${((Date.parse(ended) - Date.parse(started)) / 1000).toFixed(1)} s`);
     const what = make("div", "what", make("p", "", ...prose(sentence(outcome ?? "Not ended"))), make("span", "about", make("span", "", `Run ${id}`), took));
     return make("li", "plain", make("span", `badge ${tone}`, kind), what, make("span", "reach", time(started)));

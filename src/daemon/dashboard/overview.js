@@ -88,7 +88,7 @@ function notices(site) {
   const outage = site.outage && outageNotice(site, site.outage);
   const isCapped = site.mode !== "detect" && site.bugs.todo > 0 && site.repairs.today >= site.repairs.cap;
   const capped = isCapped && make("p", "notice", `The day's cap of ${count(site.repairs.cap, "repair")} is reached. The backlog waits.`);
-  const others = (site.last_sweep?.notices ?? []).filter((text) => !/^(This looks like an outage|Left out:)/.test(text));
+  const others = site.last_sweep?.audit_notices ?? [];
   return [...troubles, outage, capped, ...others.map((text) => make("p", "notice", ...prose(text)))];
 }
 

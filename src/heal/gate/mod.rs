@@ -24,7 +24,7 @@ use super::change::Change;
 use crate::clock::Clock;
 use crate::cms::{self, Cms, CmsError, Document, DocumentId};
 use crate::config::{Config, Mode};
-use crate::ledger::{Bug, Ledger, Proposal, Purpose, Run, RunKind, UndoRecord, Write, WriteState, digest};
+use crate::ledger::{Bug, Ledger, Proposal, Purpose, Run, RunKind, RunResult, UndoRecord, Write, WriteState, digest};
 use crate::page::Page;
 use crate::report::diff;
 use crate::wording;
@@ -110,7 +110,7 @@ impl<'a> Gate<'a> {
 
     pub fn close<T>(self, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Result<T> {
         match self.run {
-            Some(run) => self.ledger.end_run(run, result, describe),
+            Some(run) => self.ledger.end_run(run, result, |value| RunResult::completed(describe(value))),
             None => result,
         }
     }
