@@ -10,6 +10,7 @@ mod config;
 mod crawl;
 mod daemon;
 mod demo;
+mod document;
 mod findings;
 mod fingerprint;
 mod heal;

@@ -16,8 +16,9 @@ use url::Url;
 
 use super::address::{names_a_file, naming_segments};
 use super::api::{Answer, Api, authorization};
-use super::{Claim, Cms, CmsError, Document, DocumentId, cannot_tell, segments_of, version_of};
+use super::{Claim, Cms, CmsError, Document, cannot_tell, segments_of, single_name, version_of};
 use crate::config::{Config, cms};
+use crate::document::{DocumentBody, DocumentId};
 use crate::page::{Page, Syntax};
 
 const KINDS: [&str; 2] = ["posts", "pages"];
@@ -158,8 +159,8 @@ impl Ghost {
 
 /// An id is `posts/ID` or `pages/ID`.
 fn parts_of(id: &DocumentId) -> Result<(&str, &str), CmsError> {
-    let parts = id.0.split_once('/').filter(|(kind, _)| KINDS.contains(kind));
-    parts.ok_or_else(|| CmsError::Refused(format!("{} is not a Ghost document", id.0)))
+    let parts = single_name(id)?.split_once('/').filter(|(kind, _)| KINDS.contains(kind));
+    parts.ok_or_else(|| CmsError::Refused(format!("{id} is not a Ghost document")))
 }
 
 #[async_trait]
@@ -178,7 +179,9 @@ impl Cms for Ghost {
                 let Some(answer) = self.by_slug(kind, slug).await? else { continue };
                 let post: Post = answer.part(&format!("/{kind}/0"))?;
                 if segments_of(&post.url) == path {
-                    return self.ensure_editable(kind, &post).map(|()| DocumentId(format!("{kind}/{}", post.id)));
+                    return self
+                        .ensure_editable(kind, &post)
+                        .map(|()| DocumentId::Single(format!("{kind}/{}", post.id)));
                 }
             }
         }
@@ -200,7 +203,15 @@ impl Cms for Ghost {
         ];
         let untouchable = BTreeMap::from(kept.map(|(name, value)| (name.to_string(), value)));
         let (body, published) = (post.lexical.unwrap_or_default(), post.published_at);
-        Ok(Document { id: id.clone(), version, body, syntax: Syntax::Lexical, untouchable, edit_at, published })
+        Ok(Document {
+            id: id.clone(),
+            version,
+            body: DocumentBody::Text(body),
+            syntax: Syntax::Lexical,
+            untouchable,
+            edit_at,
+            published,
+        })
     }
 
     async fn write(&self, read: &Document, body: &str, _: &str) -> Result<String, CmsError> {

@@ -18,7 +18,6 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::Url;
 
@@ -26,6 +25,7 @@ use self::address::segments_of;
 use crate::config::Config;
 use crate::config::cms::Cms as Settings;
 use crate::config::values::CommandLine;
+use crate::document::{DocumentBody, DocumentId, FileSet};
 use crate::page::{Page, Syntax};
 pub use crate::secrets::patterns as secrets;
 
@@ -50,6 +50,11 @@ pub trait Cms: Send + Sync {
     /// Only the write gate calls this.
     async fn write(&self, read: &Document, body: &str, summary: &str) -> Result<String, CmsError>;
 
+    /// Like [`Cms::write`], for a document that is a set of files. Only a store that has a [`Cms::tree`] has those.
+    async fn write_files(&self, _read: &Document, _files: &FileSet, _summary: &str) -> Result<String, CmsError> {
+        Err(CmsError::Refused("this store has no files".into()))
+    }
+
     /// What the store knows of one of the site's addresses that readers cannot reach. It is `Refused` where the store
     /// cannot tell, as for a file that it keeps no record of.
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError>;
@@ -59,7 +64,7 @@ pub trait Cms: Send + Sync {
         Ok(false)
     }
 
-    /// The store's files as they are now, if it has files. Several can be read and written as one [`files::Bundle`].
+    /// The store's files as they are now, if it has files. Several can be read and written as one [`FileSet`].
     async fn tree(&self) -> Result<Option<Tree>, CmsError> {
         Ok(None)
     }
@@ -107,17 +112,13 @@ fn cannot_tell(why: &str) -> Result<Claim, CmsError> {
     Err(CmsError::Refused(why.into()))
 }
 
-/// Names a document for good: it is kept in undo records.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct DocumentId(pub String);
-
 #[derive(Clone, Debug)]
 pub struct Document {
     pub id: DocumentId,
     /// Changes whenever `body` does. Only the adapter reads it.
     pub version: String,
     /// The stored source. Writing it back unchanged changes no byte.
-    pub body: String,
+    pub body: DocumentBody,
     pub syntax: Syntax,
     /// What a write must leave as it is: title, status, dates, permissions.
     pub untouchable: BTreeMap<String, String>,
@@ -126,9 +127,27 @@ pub struct Document {
     pub published: Option<Timestamp>,
 }
 
+impl Document {
+    /// The stored source of a single document. A set of files has no text of its own.
+    pub fn text(&self) -> &str {
+        match &self.body {
+            DocumentBody::Text(text) => text,
+            DocumentBody::Files(_) => "",
+        }
+    }
+}
+
+/// The store's own name for a document that must be a single text.
+fn single_name(id: &DocumentId) -> Result<&str, CmsError> {
+    match id {
+        DocumentId::Single(name) => Ok(name),
+        DocumentId::Files(_) => Err(CmsError::Refused(format!("{id} is a set of files, and not one document"))),
+    }
+}
+
 /// A project on this machine's disk.
 pub struct Tree {
-    /// With its links resolved. The paths of a bundle start here.
+    /// With its links resolved. The paths of a [`FileSet`] start here.
     pub top: PathBuf,
     /// The folder of the sources, where document ids start.
     pub root: PathBuf,

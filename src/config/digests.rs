@@ -67,7 +67,10 @@ mod tests {
         let found = digests("mode = 'heal'\ncms.read = { url = 'u', body = '/b' }\nheal.dead-external = 'hold'");
         let sha256 = |text: &str| hex::encode(Sha256::digest(text));
         assert_eq!(found.rest_guard, sha256(r#"[{"body":"/b","url":"u"},null]"#));
-        assert_eq!(found.healing, sha256(r#"[{"read":{"body":"/b","url":"u"}},null,null,null,null,"hold",null,[],null]"#));
+        assert_eq!(
+            found.healing,
+            sha256(r#"[{"read":{"body":"/b","url":"u"}},null,null,null,null,"hold",null,[],null]"#)
+        );
     }
 
     #[test]

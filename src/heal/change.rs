@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::ledger::{UndoRecord, digest};
+use crate::ledger::digest;
 use crate::page::edit::{self, Edit};
 
 #[derive(Clone, Debug)]
@@ -40,10 +40,6 @@ impl Change {
         let tail = shared(&mut before[head..].chars().rev().zip(after[head..].chars().rev()));
         let edit = Edit { span: head..before.len() - tail, text: after[head..after.len() - tail].into() };
         Self { before: before.into(), after: after.into(), edits: vec![edit] }
-    }
-
-    pub fn of(record: &UndoRecord) -> Self {
-        Self { before: record.before.clone(), after: record.after.clone(), edits: record.edits.clone() }
     }
 
     /// Each edit, with the place of its new text in `after`.

@@ -5,6 +5,7 @@ mod addresses;
 mod archive;
 mod change;
 mod command;
+mod document_change;
 mod gate;
 mod hook;
 mod lanes;

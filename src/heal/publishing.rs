@@ -186,9 +186,10 @@ impl Healer<'_> {
 
     async fn is_edited_since(&mut self, bug: &mut Bug, write: &Write) -> Result<bool, Stop> {
         match self.gate.document(write.document.clone()).read(bug).await {
-            Ok(stored) => {
-                Ok(self.gate.own_writes_between(&write.document, &write.to, &digest(&stored.body))?.is_none())
-            }
+            Ok(stored) => Ok(self
+                .gate
+                .own_writes_between(&write.document, &write.to, &digest(&stored.body.hashed_form()))?
+                .is_none()),
             // It has been deleted or renamed.
             Err(Stop::Hold(_)) => Ok(true),
             Err(stop) => Err(stop),

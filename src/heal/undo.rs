@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use tokio_util::sync::CancellationToken;
 
 use super::Stop;
-use super::change::Change;
+use super::document_change::DocumentChange;
 use super::gate::{Gate, mark_undone, open_store};
 use crate::clock::SystemClock;
 use crate::cms::Document;
@@ -120,17 +120,17 @@ pub(super) async fn take_back(
 }
 
 /// The repair's reverse, carried over sitemend's own later writes.
-fn reversal(gate: &Gate, ledger: &Ledger, record: &UndoRecord, stored: &Document) -> Result<Change, Stop> {
+fn reversal(gate: &Gate, ledger: &Ledger, record: &UndoRecord, stored: &Document) -> Result<DocumentChange, Stop> {
     let write = &record.write;
-    let Some(since) = gate.own_writes_between(&write.document, &write.to, &digest(&stored.body))? else {
+    let Some(since) = gate.own_writes_between(&write.document, &write.to, &digest(&stored.body.hashed_form()))? else {
         return Err(Stop::Hold(format!(
             "the document has been edited since the repair, and undo never overwrites an edit. `sitemend bugs show {}` has the diff to take back by hand",
             write.bug
         )));
     };
-    let mut change = Change::of(record).reversed();
+    let mut change = DocumentChange::from_record(record).reversed();
     for later in &since {
-        let Some(carried) = change.after_also(&Change::of(&ledger.undo_record(later.id)?)) else {
+        let Some(carried) = change.rebased_onto(&DocumentChange::from_record(&ledger.undo_record(later.id)?)) else {
             let standing = ledger.standing_repairs()?;
             let first = standing.iter().filter(|other| other.document == write.document && other.id > write.id);
             let first: Vec<String> = first.map(|other| other.bug.to_string()).collect();

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
 use super::Strikes;
-use super::format_1::{masked, masked_if_any, masked_key, masked_target};
-use crate::cms::DocumentId;
+use super::format_1::{self, masked, masked_if_any, masked_key, masked_target};
 use crate::config::heal::Lane;
+use crate::document::{DocumentBody, DocumentId};
 use crate::findings::{Finding, Occurrence, Severity};
 use crate::page::passwords;
 use crate::rules::Slug;
@@ -139,13 +139,16 @@ pub struct Proposal {
     #[serde(default)]
     pub keys: Vec<String>,
     /// The write itself, where it could not be worked out again.
+    #[serde(default, deserialize_with = "format_1::kept")]
     pub kept: Option<Box<Kept>>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Kept {
+    #[serde(deserialize_with = "format_1::document_id")]
     pub document: DocumentId,
-    pub text: String,
+    #[serde(rename = "text")]
+    pub body: DocumentBody,
     /// The occurrences that it repairs.
     pub keys: Vec<String>,
     /// The links that the site lost when it was built with this text.

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 use url::Url;
 
-use super::{Note, NoteKind, RunResult, RunStatus};
+use super::{Kept, Note, NoteKind, RunResult, RunStatus, UndoRecord};
+use crate::document::{DocumentBody, DocumentId};
 use crate::page::passwords;
 
 /// A run's result in any format. Format 1 has only `outcome`, from which the rest is parsed.
@@ -55,6 +56,44 @@ impl From<NoteRow> for Note {
     }
 }
 
+/// Format 1 names a set of files by a string that holds their paths as a JSON list. No store names a document so.
+pub(super) fn document_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<DocumentId, D::Error> {
+    Ok(match DocumentId::deserialize(deserializer)? {
+        DocumentId::Single(name) => serde_json::from_str(&name).map_or(DocumentId::Single(name), DocumentId::Files),
+        files => files,
+    })
+}
+
+/// Format 1 stores a set of files as its hashed form. Only the id tells that a text is one, never the text itself.
+fn upgrade_body(id: &DocumentId, body: &mut DocumentBody) {
+    if let (DocumentId::Files(_), DocumentBody::Text(text)) = (id, &*body)
+        && let Some(Ok(files)) = text.strip_prefix(DocumentBody::FILES_HEADER).map(serde_json::from_str)
+    {
+        *body = DocumentBody::Files(files);
+    }
+}
+
+pub(super) fn upgrade_undo_record(mut record: UndoRecord) -> UndoRecord {
+    upgrade_body(&record.write.document, &mut record.before);
+    upgrade_body(&record.write.document, &mut record.after);
+    if matches!(record.write.document, DocumentId::Files(_)) {
+        record.edits.clear();
+    }
+    record
+}
+
+pub(super) fn undo_record<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<UndoRecord>, D::Error> {
+    UndoRecord::deserialize(deserializer).map(upgrade_undo_record).map(Box::new)
+}
+
+pub(super) fn kept<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Box<Kept>>, D::Error> {
+    let mut kept = Option::<Box<Kept>>::deserialize(deserializer)?;
+    if let Some(kept) = &mut kept {
+        upgrade_body(&kept.document, &mut kept.body);
+    }
+    Ok(kept)
+}
+
 /// A row of format 1 may have a link's password.
 pub(super) fn masked<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let mut text = String::deserialize(deserializer)?;
@@ -87,11 +126,13 @@ mod tests {
     use serde_json::{Value, from_value, json};
 
     use super::*;
-    use crate::ledger::Run;
+    use crate::ledger::{Proposal, Run};
 
     fn run(outcome: Value) -> Run {
-        from_value(json!({ "id": 1, "kind": "sweep", "started": Timestamp::UNIX_EPOCH, "ended": null, "outcome": outcome }))
-            .unwrap()
+        from_value(
+            json!({ "id": 1, "kind": "sweep", "started": Timestamp::UNIX_EPOCH, "ended": null, "outcome": outcome }),
+        )
+        .unwrap()
     }
 
     #[test]
@@ -120,9 +161,26 @@ mod tests {
     }
 
     #[test]
+    fn only_its_id_makes_the_text_of_a_proposal_a_set_of_files() {
+        let text = "sitemend files 1\n{\n  \"a.html\": \"new\",\n  \"b.html\": null\n}";
+        let kept_for = |document: &str| {
+            let kept = json!({ "document": document, "text": text, "keys": [] });
+            let proposal = json!({ "diff": "", "from": "", "fingerprint": "", "approved": true, "kept": kept });
+            from_value::<Proposal>(proposal).unwrap().kept.unwrap()
+        };
+        let files = [("a.html".into(), Some("new".into())), ("b.html".into(), None)].into();
+        let set = kept_for(r#"["a.html","b.html"]"#);
+        assert_eq!(set.body.hashed_form(), text);
+        assert_eq!((set.document, set.body), (DocumentId::of_files(&files), DocumentBody::Files(files)));
+        assert_eq!(kept_for("a.md").body, DocumentBody::Text(text.into()));
+    }
+
+    #[test]
     fn only_a_note_without_a_kind_gets_one_from_its_text() {
         let kind_of = |text: &str, kind: Option<NoteKind>| {
-            from_value::<Note>(json!({ "bug": 1, "at": Timestamp::UNIX_EPOCH, "text": text, "kind": kind })).unwrap().kind
+            from_value::<Note>(json!({ "bug": 1, "at": Timestamp::UNIX_EPOCH, "text": text, "kind": kind }))
+                .unwrap()
+                .kind
         };
         assert_eq!(kind_of("recurrence 2: seen again by run 3", None), NoteKind::Recurrence);
         assert_eq!(kind_of("filed by run 1", None), NoteKind::Event);

@@ -53,8 +53,8 @@ pub use self::writes::{Purpose, UndoRecord, Write, WriteState};
 use crate::config::Config;
 use crate::rules::Slug;
 
-/// Of every file and row in the state folder, and of an export.
-const FORMAT: u32 = 1;
+/// The format of every file and row in the state folder, and of an export. [`format_1`] reads the one before.
+const FORMAT: u32 = 2;
 
 pub struct Ledger {
     pub checks: Checks,

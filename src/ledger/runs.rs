@@ -52,7 +52,12 @@ impl RunResult {
     }
 
     pub fn failed(why: String) -> Self {
-        Self { outcome: Some(format!("failed: {why}")), status: RunStatus::Failed, failure: Some(why), ..Self::default() }
+        Self {
+            outcome: Some(format!("failed: {why}")),
+            status: RunStatus::Failed,
+            failure: Some(why),
+            ..Self::default()
+        }
     }
 }
 

@@ -29,7 +29,7 @@ enum Line {
     Note(Note),
     Pull(Pull),
     Proposal(GuardProposal),
-    Undo(Box<UndoRecord>),
+    Undo(#[serde(deserialize_with = "super::format_1::undo_record")] Box<UndoRecord>),
     /// Tells a whole file from one that was cut short.
     End {
         lines: usize,

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::UNDO;
 use super::rows::Table;
-use super::{Bug, Ledger, Run, RunKind, RunResult, digest};
+use super::{Bug, Ledger, Run, RunKind, RunResult, digest, format_1};
 use crate::changes::{EditSummary, ExpectedPage};
-use crate::cms::DocumentId;
+use crate::document::{DocumentBody, DocumentId};
 use crate::page::edit::{self, Edit};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -23,6 +23,7 @@ pub struct Write {
     pub at: Timestamp,
     pub purpose: Purpose,
     pub state: WriteState,
+    #[serde(deserialize_with = "format_1::document_id")]
     pub document: DocumentId,
     /// The version that guarded it.
     pub version: String,
@@ -72,9 +73,9 @@ pub enum WriteState {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct UndoRecord {
     pub write: Write,
-    pub before: String,
-    pub after: String,
-    /// What turns `before` into `after`, in order.
+    pub before: DocumentBody,
+    pub after: DocumentBody,
+    /// What turns `before` into `after`, in order. A set of files has none.
     pub edits: Vec<Edit>,
     /// The same edits as a person would name them. Format version 1 has none, nor has a write that takes one back.
     #[serde(default)]
@@ -90,9 +91,18 @@ pub struct UndoRecord {
 impl UndoRecord {
     /// Whether its texts and edits are still those of the write.
     pub(super) fn is_sound(&self) -> bool {
-        digest(&self.before) == self.write.from
-            && digest(&self.after) == self.write.to
-            && edit::apply(&self.before, [self.edits.as_slice()]).0 == self.after
+        let fits_together = match (&self.write.document, &self.before, &self.after) {
+            (DocumentId::Single(_), DocumentBody::Text(before), DocumentBody::Text(after)) => {
+                edit::apply(before, [self.edits.as_slice()]).0 == *after
+            }
+            (DocumentId::Files(paths), DocumentBody::Files(before), DocumentBody::Files(after)) => {
+                before.keys().eq(paths) && after.keys().eq(paths)
+            }
+            _ => false,
+        };
+        fits_together
+            && digest(&self.before.hashed_form()) == self.write.from
+            && digest(&self.after.hashed_form()) == self.write.to
     }
 }
 
@@ -137,7 +147,7 @@ impl Ledger {
             let path = self.undo_path(write);
             anyhow!("the undo record {} is missing\nRestore it from a backup or an export.", path.display())
         };
-        let mut record: UndoRecord = self.folder.read(&file_name(write))?.ok_or_else(missing)?;
+        let mut record = format_1::upgrade_undo_record(self.folder.read(&file_name(write))?.ok_or_else(missing)?);
         if !record.is_sound() {
             bail!("{} is damaged: its text was changed\nRestore it from a backup.", self.undo_path(write).display());
         }

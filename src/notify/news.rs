@@ -84,8 +84,7 @@ impl Told {
             Cycle::Worked => None,
         };
         let outage = outage.map(|outage| (AlertKind::Outage, format!("This looks like {}.", outage.describe())));
-        let alerts =
-            of_cycle.into_iter().chain(outage).filter(|(kind, _)| self.tell(kind.stored_name(), now).is_ok());
+        let alerts = of_cycle.into_iter().chain(outage).filter(|(kind, _)| self.tell(kind.stored_name(), now).is_ok());
         digest.alerts = alerts.map(|(kind, text)| Alert { kind, text }).collect();
         self.add_bugs(&mut digest, bugs, postponed, now);
         digest

@@ -49,10 +49,10 @@ impl Entry {
                 ledger.writes(|write| write.bug == bug.id && write.state == WriteState::Made && wanted(write))?
             {
                 let record = ledger.undo_record(write.id)?;
-                entry.diffs.push(diff::unified(
+                entry.diffs.push(diff::of_document(
                     &record.before,
                     &record.after,
-                    bug.edit_at.as_ref().unwrap_or(&write.document.0),
+                    bug.edit_at.as_ref().unwrap_or(&write.document.to_string()),
                 ));
             }
         }

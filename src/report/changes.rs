@@ -52,10 +52,14 @@ pub fn read(ledger: &Ledger, run: Option<u64>) -> Result<Vec<Change>> {
             None => ChangeState::Written,
         };
         let (record, bug) = (ledger.undo_record(write.id)?, ledger.bug(write.bug)?);
-        let diff = diff::unified(&record.before, &record.after, bug.edit_at.as_ref().unwrap_or(&write.document.0));
+        let diff = diff::of_document(
+            &record.before,
+            &record.after,
+            bug.edit_at.as_ref().unwrap_or(&write.document.to_string()),
+        );
         let mut edits = record.summary;
         if edits.is_empty() {
-            edits.push(EditSummary { kind: EditKind::FileEdited, old: Some(write.document.0.clone()), new: None });
+            edits.push(EditSummary { kind: EditKind::FileEdited, old: Some(write.document.to_string()), new: None });
         }
         changes.push(Change { write: write.clone(), bug, state, edits, diff });
     }
@@ -66,7 +70,7 @@ pub fn to_json(changes: &[Change]) -> Value {
     let one = |Change { write, bug, state, edits, diff }: &Change| {
         json!({
             "id": write.id, "run": write.run, "at": write.at, "state": state, "bug": bug.id, "page": bug.page,
-            "rule": bug.rule, "document": write.document, "edits": edits, "diff": diff,
+            "rule": bug.rule, "document": write.document.to_string(), "edits": edits, "diff": diff,
         })
     };
     changes.iter().map(one).collect()

@@ -8,7 +8,7 @@ use serde::Serialize;
 use similar::TextDiff;
 
 use super::human::DIM;
-use crate::cms::files::Bundle;
+use crate::document::DocumentBody;
 use crate::page::passwords;
 use crate::wording::printable;
 
@@ -50,18 +50,17 @@ enum Part {
     Skipped(usize),
 }
 
-/// `patch` and `git apply` read this, unless a password in a link had to be masked.
-pub fn unified(before: &str, after: &str, name: &str) -> String {
-    if let (Some(before), Some(after)) = (Bundle::from_body(before), Bundle::from_body(after)) {
-        let files = before.0.into_iter().zip(after.0.into_values());
-        return files
-            .map(|((path, old), new)| of_text(&old.unwrap_or_default(), &new.unwrap_or_default(), &path))
-            .collect();
-    }
-    of_text(before, after, name)
+/// A [`unified`] diff of a document, or one for each file of a set.
+pub fn of_document(before: &DocumentBody, after: &DocumentBody, name: &str) -> String {
+    let (DocumentBody::Files(before), DocumentBody::Files(after)) = (before, after) else {
+        return unified(&before.hashed_form(), &after.hashed_form(), name);
+    };
+    let files = before.iter().zip(after.values());
+    files.map(|((path, old), new)| unified(old.as_deref().unwrap_or(""), new.as_deref().unwrap_or(""), path)).collect()
 }
 
-fn of_text(before: &str, after: &str, name: &str) -> String {
+/// `patch` and `git apply` read this, unless a password in a link had to be masked.
+pub fn unified(before: &str, after: &str, name: &str) -> String {
     let name = printable(name);
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
     passwords::mask(&diff.unified_diff().context_radius(1).header(&name, &name).to_string()).into_owned()
@@ -202,6 +201,14 @@ mod tests {
         let mut out = anstream::StripStream::new(Vec::new());
         show(&unified(before, after, "a.md"), "", &mut out).unwrap();
         String::from_utf8(out.into_inner()).unwrap()
+    }
+
+    #[test]
+    fn a_page_that_reads_like_a_set_of_files_is_shown_as_its_text() {
+        let set = |text: &str| DocumentBody::Files([("a.html".into(), Some(text.into()))].into());
+        let lookalike = |text| DocumentBody::Text(set(text).hashed_form().into());
+        assert!(of_document(&set("old"), &set("new"), "page.md").starts_with("--- a.html"));
+        assert!(of_document(&lookalike("old"), &lookalike("new"), "page.md").starts_with("--- page.md"));
     }
 
     #[test]

@@ -62,8 +62,10 @@ fn result_of(report: &Report, narrowed: bool, is_interrupted: bool) -> RunResult
     let Filed { novel, recurrences, resolved } = report.bugs.unwrap_or_default();
     let pages = count(report.summary.pages, "page");
     let incomplete = if report.summary.complete { "" } else { " (incomplete)" };
-    let (status, prefix) = if is_interrupted { (RunStatus::Interrupted, "interrupted: ") } else { (RunStatus::Completed, "") };
-    let outcome = format!("{prefix}{pages}{incomplete}{by_flags}: {novel} new, {recurrences} seen again, {resolved} resolved");
+    let (status, prefix) =
+        if is_interrupted { (RunStatus::Interrupted, "interrupted: ") } else { (RunStatus::Completed, "") };
+    let outcome =
+        format!("{prefix}{pages}{incomplete}{by_flags}: {novel} new, {recurrences} seen again, {resolved} resolved");
     RunResult { outcome: Some(outcome), status, failure: None, narrowed, uneventful: novel == 0 && resolved == 0 }
 }
 

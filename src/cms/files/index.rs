@@ -15,7 +15,8 @@ use super::outputs;
 use super::routes::{Route, Routes};
 use super::source::{Format, Source, read_start};
 use crate::cms::shown::Shown;
-use crate::cms::{Claim, CmsError, DocumentId};
+use crate::cms::{Claim, CmsError};
+use crate::document::DocumentId;
 
 pub const MAX_FILES: usize = 1_000_000;
 pub const MAX_DEPTH: usize = 64;
@@ -82,9 +83,9 @@ impl Index {
         let mut files = HashSet::new();
         found.retain(|path| files.insert(self.root.join(path).canonicalize().unwrap_or_else(|_| path.into())));
         match found.as_slice() {
-            [path] => {
-                Source::load(&self.root.join(path))?.ensure_editable(&self.site).map(|()| DocumentId(path.clone()))
-            }
+            [path] => Source::load(&self.root.join(path))?
+                .ensure_editable(&self.site)
+                .map(|()| DocumentId::Single(path.clone())),
             [] => Err(CmsError::Refused(format!(
                 "no published source file has the address {}\nIf it is a listing or comes from a template, repair what it is made from.",
                 shown.url.path()
@@ -158,8 +159,8 @@ impl Index {
 
     fn is_shown(&self, path: &str, shown: &Shown) -> bool {
         let Ok(source) = Source::load(&self.root.join(path)) else { return false };
-        let document = source.into_document(DocumentId(path.into()), String::new());
-        shown.has_words_of(&document.body, document.syntax)
+        let document = source.into_document(DocumentId::Single(path.into()), String::new());
+        shown.has_words_of(document.text(), document.syntax)
     }
 
     fn with_entries<T>(&self, answer: impl FnOnce(&BTreeMap<String, Entry>) -> T) -> Result<T, CmsError> {

@@ -1,7 +1,7 @@
 //! A folder of Markdown or HTML sources.
 
 mod birth_time;
-mod bundle;
+mod file_set;
 mod front_matter;
 pub mod generators;
 mod guard;
@@ -23,16 +23,16 @@ use tokio::process::Command;
 use tokio::sync::Mutex;
 use url::Url;
 
-pub use self::bundle::{Bundle, Progress};
 pub use self::guard::ensure_repairable;
 use self::index::Index;
 pub(super) use self::owners::{page_name, page_names};
 use self::replace::Displaced;
 pub use self::source::{Format, Source};
 use super::shown::Shown;
-use super::{Claim, Cms, CmsError, Document, DocumentId, Tree};
+use super::{Claim, Cms, CmsError, Document, Tree, single_name};
 use crate::config::values::CommandLine;
 use crate::config::{Config, cms};
+use crate::document::{DocumentId, FileSet};
 use crate::page::Page;
 use crate::{process, wording};
 
@@ -91,9 +91,10 @@ impl Files {
 
     /// An id may come from an imported ledger, so it is held to the root.
     pub(super) fn path_of(&self, id: &DocumentId) -> Result<PathBuf, CmsError> {
-        match Path::new(&id.0).components().all(|part| matches!(part, Component::Normal(_))) {
-            true => Ok(self.index.root.join(&id.0)),
-            false => Err(CmsError::Refused(format!("{} is not a file below {}", id.0, self.index.root.display()))),
+        let name = single_name(id)?;
+        match Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
+            true => Ok(self.index.root.join(name)),
+            false => Err(CmsError::Refused(format!("{name} is not a file below {}", self.index.root.display()))),
         }
     }
 
@@ -133,16 +134,16 @@ impl Cms for Files {
         let (index, shown, build) = (self.index.clone(), Shown::of(page), self.build.clone());
         blocking(move || {
             let id = index.locate(&shown)?;
-            guard::check(&index.root.join(&id.0), Some(&index.root), build.as_ref())?;
+            guard::check(&index.root.join(single_name(&id)?), Some(&index.root), build.as_ref())?;
             Ok(id)
         })
         .await
     }
 
     async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
-        if let Some(paths) = Bundle::paths_of(id) {
-            let top = self.top()?;
-            return blocking(move || bundle::read(&top, paths)).await;
+        if let DocumentId::Files(paths) = id {
+            let (top, paths) = (self.top()?, paths.clone());
+            return blocking(move || file_set::read(&top, paths)).await;
         }
         let (id, path) = (id.clone(), self.path_of(id)?);
         blocking(move || {
@@ -154,11 +155,6 @@ impl Cms for Files {
     }
 
     async fn write(&self, read: &Document, body: &str, _: &str) -> Result<String, CmsError> {
-        if Bundle::paths_of(&read.id).is_some() {
-            let (top, version, body) = (self.top()?, read.version.clone(), body.to_string());
-            let build = self.build.clone();
-            return blocking(move || bundle::write(&top, &version, &body, build.as_ref())).await;
-        }
         let index = self.index.clone();
         let (path, version, body) = (self.path_of(&read.id)?, read.version.clone(), body.to_string());
         let (version, old) = blocking(move || {
@@ -176,6 +172,11 @@ impl Cms for Files {
             displaced.pop_front();
         }
         Ok(version)
+    }
+
+    async fn write_files(&self, read: &Document, files: &FileSet, _: &str) -> Result<String, CmsError> {
+        let (top, version, files, build) = (self.top()?, read.version.clone(), files.clone(), self.build.clone());
+        blocking(move || file_set::write(&top, &version, &files, build.as_ref())).await
     }
 
     async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {

@@ -11,7 +11,8 @@ use url::Url;
 
 use super::front_matter::{self, FrontMatter};
 use super::replace::{Displaced, replace};
-use crate::cms::{CmsError, Document, DocumentId, version_of};
+use crate::cms::{CmsError, Document, version_of};
+use crate::document::{DocumentBody, DocumentId};
 use crate::page::{Page, Syntax, charset};
 
 pub const MAX_BYTES: u64 = 16 << 20;
@@ -170,7 +171,15 @@ impl Source {
         let untouchable = self.untouchable();
         let syntax = if self.format == Format::Html { Syntax::Html } else { Syntax::Markdown };
         let published = self.matter.unwrap_or_default().published();
-        Document { id, version: self.version, body: self.text, syntax, untouchable, edit_at, published }
+        Document {
+            id,
+            version: self.version,
+            body: DocumentBody::Text(self.text),
+            syntax,
+            untouchable,
+            edit_at,
+            published,
+        }
     }
 }
 

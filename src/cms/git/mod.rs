@@ -13,9 +13,10 @@ use url::Url;
 
 use self::clone::{BASE, Lock, OwnClone, WORK};
 use super::address::names_a_file;
-use super::files::{self, Bundle, Files};
-use super::{Claim, Cms, CmsError, Document, DocumentId, Tree, cannot_tell, secrets, version_of};
+use super::files::{self, Files};
+use super::{Claim, Cms, CmsError, Document, Tree, cannot_tell, secrets, version_of};
 use crate::config::{Config, cms};
+use crate::document::{DocumentBody, DocumentId, FileSet};
 use crate::page::Page;
 use crate::wording;
 
@@ -81,11 +82,18 @@ impl Git {
         let real = self.files.path_of(id)?.canonicalize().ok().zip(self.clone.folder.canonicalize().ok());
         let inside = real.and_then(|(file, top)| Some(file.strip_prefix(top).ok()?.to_str()?.to_string()));
         let inside = inside.filter(|path| !path.starts_with(".git/"));
-        inside.ok_or_else(|| CmsError::Refused(format!("{} is not a file of the repository", id.0)))
+        inside.ok_or_else(|| CmsError::Refused(format!("{id} is not a file of the repository")))
     }
 
     fn tracked_paths(&self, id: &DocumentId) -> Result<Vec<String>, CmsError> {
-        Bundle::paths_of(id).map_or_else(|| Ok(vec![self.tracked_path(id)?]), Ok)
+        match id {
+            DocumentId::Single(_) => Ok(vec![self.tracked_path(id)?]),
+            DocumentId::Files(paths) => Ok(paths.clone()),
+        }
+    }
+
+    async fn commit(&self, paths: &[String], summary: &str) -> Result<(), CmsError> {
+        self.clone.commit(paths, &wording::shorten(&wording::printable(summary), 200)).await
     }
 
     /// The scan and the build, on what is to be pushed.
@@ -199,8 +207,7 @@ impl Cms for Git {
         let id = self.files.locate(page).await?;
         if self.clone.resolve(&format!("{WORK}:{}", self.tracked_path(&id)?)).await?.is_none() {
             return Err(CmsError::Refused(format!(
-                "{} is made by the build, or is in a submodule\nRepair its source.",
-                id.0
+                "{id} is made by the build, or is in a submodule\nRepair its source."
             )));
         }
         Ok(id)
@@ -215,9 +222,19 @@ impl Cms for Git {
     async fn write(&self, read: &Document, body: &str, summary: &str) -> Result<String, CmsError> {
         let _lock = self.fresh().await?;
         let paths = self.tracked_paths(&read.id)?;
-        refuse_secrets(&read.body, body)?;
+        refuse_secrets(read.text(), body)?;
         let version = self.files.write(read, body, summary).await?;
-        self.clone.commit(&paths, &wording::shorten(&wording::printable(summary), 200)).await?;
+        self.commit(&paths, summary).await?;
+        Ok(version)
+    }
+
+    async fn write_files(&self, read: &Document, files: &FileSet, summary: &str) -> Result<String, CmsError> {
+        let _lock = self.fresh().await?;
+        let joined = |files: &FileSet| files.values().flatten().map(String::as_str).collect::<Vec<_>>().join("\n");
+        let before = if let DocumentBody::Files(before) = &read.body { joined(before) } else { String::new() };
+        refuse_secrets(&before, &joined(files))?;
+        let version = self.files.write_files(read, files, summary).await?;
+        self.commit(&self.tracked_paths(&read.id)?, summary).await?;
         Ok(version)
     }
 

@@ -95,7 +95,10 @@ mod tests {
     /// The digests are those that the types of version 0.1.0 give.
     #[test]
     fn it_gives_the_digests_of_the_release() {
-        for ([read, write], digest) in [(FEWEST, "a36f41b10f38fb61efd101bf0e30437bc86fd59ab67c05d41261d4b9c7b938b6"), (MOST, "1e2e987a21eb9b3c8b9f9c01fd0644e441b9b1b7af263e073d3e883d3b5aec5b")] {
+        for ([read, write], digest) in [
+            (FEWEST, "a36f41b10f38fb61efd101bf0e30437bc86fd59ab67c05d41261d4b9c7b938b6"),
+            (MOST, "1e2e987a21eb9b3c8b9f9c01fd0644e441b9b1b7af263e073d3e883d3b5aec5b"),
+        ] {
             let proof = proof_of(&toml::from_str(read).unwrap(), &toml::from_str(write).unwrap());
             assert_eq!(proof, json!({ "format": 1, "settings": digest }));
         }

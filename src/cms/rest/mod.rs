@@ -20,9 +20,10 @@ use self::template::text_of;
 use super::address::{is_listing, is_view, names_a_file, naming_segments};
 use super::api::{Answer, Api, basic_login, secret_header};
 use super::shown::Shown;
-use super::{Claim, Cms, CmsError, Document, DocumentId, cannot_tell, segments_of};
+use super::{Claim, Cms, CmsError, Document, cannot_tell, segments_of, single_name};
 use crate::config::Config;
 use crate::config::cms::{self, Codec, Marker, Place, Pointer, RestSyntax};
+use crate::document::{DocumentBody, DocumentId};
 use crate::page::{Page, Syntax};
 
 pub struct Rest {
@@ -182,12 +183,13 @@ impl Rest {
             RestSyntax::Html => Syntax::Html,
             RestSyntax::Markdown => Syntax::Markdown,
         };
-        let edit_at = self.settings.edit_url.as_ref().and_then(|url| template::url(url, &[("id", json!(id.0))]).ok());
-        let edit_at = edit_at.map_or_else(|| format!("the document {}", id.0), String::from);
+        let edit_at =
+            self.settings.edit_url.as_ref().and_then(|url| template::url(url, &[("id", json!(id.to_string()))]).ok());
+        let edit_at = edit_at.map_or_else(|| format!("the document {id}"), String::from);
         Document {
             id: id.clone(),
             version: version::plain(&record.version),
-            body: record.body,
+            body: DocumentBody::Text(record.body),
             syntax,
             untouchable,
             edit_at,
@@ -238,37 +240,38 @@ impl Cms for Rest {
     async fn locate(&self, page: &Page) -> Result<DocumentId, CmsError> {
         let refused = |why: &str| Err(CmsError::Refused(format!("{why}\nRepair what the page is made from.")));
         let id = match self.find(&segments_of(&page.url)).await?.as_slice() {
-            [id] => DocumentId(id.clone()),
+            [id] => DocumentId::Single(id.clone()),
             [] => return refused("the CMS has no document with this address"),
             several => {
                 let why = format!("{} documents have this address\nNarrow `cms.find.url`.", several.len());
                 return Err(CmsError::Refused(why));
             }
         };
-        let document = self.document(&id, self.fetch_published(&id.0).await?);
-        if !Shown::of(page).has_words_of(&document.body, document.syntax) {
-            return refused(&format!("the address fits the document {}, but the page does not show its words", id.0));
+        let document = self.document(&id, self.fetch_published(single_name(&id)?).await?);
+        if !Shown::of(page).has_words_of(document.text(), document.syntax) {
+            return refused(&format!("the address fits the document {id}, but the page does not show its words"));
         }
         // A tag's page may show the whole of a post that is named like the tag.
         if is_listing(&page.url) && !self.settings.find.url.contains("{path}") {
-            return refused(&format!("the page may be a listing, which only ends like the document {}", id.0));
+            return refused(&format!("the page may be a listing, which only ends like the document {id}"));
         }
         Ok(id)
     }
 
     async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
-        Ok(self.document(id, self.fetch(&id.0).await?))
+        Ok(self.document(id, self.fetch(single_name(id)?).await?))
     }
 
     async fn write(&self, read: &Document, body: &str, summary: &str) -> Result<String, CmsError> {
         self.ensure_proven()?;
-        let record = self.fetch_published(&read.id.0).await?;
+        let id = single_name(&read.id)?;
+        let record = self.fetch_published(id).await?;
         if version::plain(&record.version) != read.version {
             return Err(CmsError::Conflict);
         }
-        let answered = self.store(&read.id.0, &record, body, summary).await?;
+        let answered = self.store(id, &record, body, summary).await?;
         // A read spells the version as later reads will. It is this write's only if it has this write's text.
-        let now = self.fetch(&read.id.0).await.ok().filter(|now| now.body == body);
+        let now = self.fetch(id).await.ok().filter(|now| now.body == body);
         match now.map(|now| now.version).or(answered) {
             Some(version) => Ok(version::plain(&version)),
             None => Err(CmsError::Unavailable("the CMS did not say what it stored".into())),

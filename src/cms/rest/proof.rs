@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use super::template::text_of;
 use super::{Record, Rest, format_1, version};
-use crate::cms::{CmsError, DocumentId, save};
+use crate::cms::{CmsError, save};
+use crate::document::DocumentId;
 
 const PROOF_FORMAT: u64 = 2;
 const SUMMARY: &str = "sitemend doctor: test of the version guard";
@@ -81,7 +82,7 @@ impl Rest {
     async fn try_and_restore(&self, id: &str) -> Result<String, CmsError> {
         self.restore_leftover().await?;
         let first = self.fetch_published(id).await?;
-        let kept = self.document(&DocumentId(id.into()), first.clone()).untouchable;
+        let kept = self.document(&DocumentId::Single(id.into()), first.clone()).untouchable;
         let mut backup =
             Backup { id: id.into(), text: first.body.clone(), document: first.json.clone(), kept, written: None };
         write_json(self.backup_path(), &backup)?;
@@ -148,8 +149,8 @@ impl Rest {
             Err(error) => return Err(self.hand_over(&format!("{id} could not be restored: {error}"))),
         };
         let lost = lost_field(&backup.document, &now.json);
-        let document = self.document(&DocumentId(id.clone()), now);
-        let harm = if document.body != backup.text {
+        let document = self.document(&DocumentId::Single(id.clone()), now);
+        let harm = if document.text() != backup.text {
             format!(
                 "the text of {id} did not come back as it was\nThe CMS alters what it saves, or someone has edited it."
             )

@@ -6,7 +6,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::*;
-use crate::cms::DocumentId;
+use crate::document::DocumentId;
 
 struct Folder(TempDir);
 
@@ -120,7 +120,7 @@ async fn what_cannot_be_repaired_for_certain_is_held() {
     ] {
         fails(cms.locate(&at(path, shown)).await, "Refused", words);
     }
-    fails(cms.read(&DocumentId("../sitemend.toml".into())).await, "Refused", "not a file below");
+    fails(cms.read(&DocumentId::Single("../sitemend.toml".into())).await, "Refused", "not a file below");
 }
 
 #[tokio::test]
@@ -138,7 +138,7 @@ async fn a_whole_project_can_be_the_root() {
             (built, "Its own words"),
             ("README.md", "Install"),
         ]);
-        assert_eq!(folder.open().await.locate(&at(path, "Menu. Its own words")).await.unwrap().0, source);
+        assert_eq!(folder.open().await.locate(&at(path, "Menu. Its own words")).await.unwrap().to_string(), source);
     }
 }
 
@@ -180,7 +180,7 @@ async fn every_page_that_hugo_builds_leads_back_to_its_source() {
             page.elements().find(|element| element.attribute("id") == Some("source")).map(|element| element.text());
         let source = source.filter(|source| !source.is_empty());
         found += usize::from(source.is_some());
-        assert_eq!(cms.locate(&page).await.ok().map(|id| id.0), source, "{path}");
+        assert_eq!(cms.locate(&page).await.ok().map(|id| id.to_string()), source, "{path}");
     }
     assert_eq!(found, sources.len());
 }
@@ -299,8 +299,9 @@ async fn a_file_that_is_dated_by_its_birth_time_is_held() {
     for path in ["/dated/", "/named/", "/posts/a/"] {
         repair(&*cms, &at(path, "OLD")).await.unwrap();
     }
-    let bundle = cms.read(&DocumentId(r#"["site/undated.md"]"#.into())).await.unwrap();
-    fails(cms.write(&bundle, &bundle.body.replace("OLD", "NEW"), "").await, "Refused", "Give it a `date`");
+    let set = cms.read(&DocumentId::Files(vec!["site/undated.md".into()])).await.unwrap();
+    let changed = [("site/undated.md".into(), Some(folder.stored("undated").0.replace("OLD", "NEW")))].into();
+    fails(cms.write_files(&set, &changed, "").await, "Refused", "Give it a `date`");
 
     fs::remove_file(folder.path("package.json")).unwrap();
     cms.locate(&at("/undated/", "OLD")).await.unwrap();

@@ -52,9 +52,12 @@ async fn the_store_conforms_and_names_what_it_cannot_do() {
     for round in 0..3 {
         let slug = format!("quick-{round}");
         let post = ghost.post(&slug, "<p>OLD</p>");
-        let read = cms.read(&crate::cms::DocumentId(format!("posts/{}", post["id"].as_str().unwrap()))).await.unwrap();
+        let read = cms
+            .read(&crate::document::DocumentId::Single(format!("posts/{}", post["id"].as_str().unwrap())))
+            .await
+            .unwrap();
         ghost.edit(&slug, "OLD", "THEIRS");
-        fails(cms.write(&read, &read.body.replace("OLD", "NEW"), "").await, "Conflict", "");
+        fails(cms.write(&read, &read.text().replace("OLD", "NEW"), "").await, "Conflict", "");
     }
 
     let about = json!({ "title": "Über", "slug": "about-us", "html": "<p>OLD</p>", "status": "published" });

@@ -89,7 +89,7 @@ async fn a_run_is_a_commit_for_each_write_and_one_push() {
     for page in &pages {
         repair(&*cms, page).await.unwrap();
     }
-    cms.write(&cms.read(&original.id).await.unwrap(), &original.body, "Take back").await.unwrap();
+    cms.write(&cms.read(&original.id).await.unwrap(), original.text(), "Take back").await.unwrap();
     assert_eq!(repository.log("main")[0], "Ends");
 
     // As after a kill: another process finds the commits, and a lock that git left.
@@ -98,7 +98,7 @@ async fn a_run_is_a_commit_for_each_write_and_one_push() {
     cms.publish().await.unwrap();
     cms.publish().await.unwrap();
     assert_eq!(repository.log("main")[..3], ["Repair /c/", "Repair /b/", "Ends"]);
-    assert_eq!(repository.stored("b").0, original.body.replace("OLD", "NEW"));
+    assert_eq!(repository.stored("b").0, original.text().replace("OLD", "NEW"));
     assert_eq!(
         repository.shell("cat pushes; tail -c8 person/docs/a.md; git -C person log -1 --format=%s"),
         "main\nunsaved\nEnds\n"

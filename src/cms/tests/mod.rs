@@ -56,21 +56,21 @@ async fn conforms(store: &impl Store) {
     };
 
     let original = cms.read(&id).await.unwrap();
-    assert_eq!(original.body, before.0, "a read gives the stored bytes");
-    let version = write(&original, &original.body.replace("OLD", "NEW")).await.unwrap();
+    assert_eq!(original.text(), before.0, "a read gives the stored bytes");
+    let version = write(&original, &original.text().replace("OLD", "NEW")).await.unwrap();
     assert_eq!(store.stored("first"), (before.0.replace("OLD", "NEW"), before.1.clone()), "only the word changes");
     assert_eq!(store.stored("second"), beside);
     let repaired = cms.read(&id).await.unwrap();
     assert_eq!((&repaired.version, &repaired.untouchable), (&version, &original.untouchable));
     assert_ne!(version, original.version);
 
-    assert!(matches!(write(&original, &original.body.replace("OLD", "TWICE")).await, Err(CmsError::Conflict)));
-    write(&repaired, &original.body).await.unwrap();
+    assert!(matches!(write(&original, &original.text().replace("OLD", "TWICE")).await, Err(CmsError::Conflict)));
+    write(&repaired, original.text()).await.unwrap();
     assert_eq!(store.stored("first"), before, "writing back is exact");
 
     let stale = cms.read(&id).await.unwrap();
     store.edit("first", "OLD", "THEIRS");
-    assert!(matches!(write(&stale, &stale.body.replace("OLD", "NEW")).await, Err(CmsError::Conflict)));
+    assert!(matches!(write(&stale, &stale.text().replace("OLD", "NEW")).await, Err(CmsError::Conflict)));
     assert_eq!(store.stored("first").0, before.0.replace("OLD", "THEIRS"), "an edit survives a stale write");
 
     let published = cms.read(&id).await.unwrap();
@@ -78,7 +78,7 @@ async fn conforms(store: &impl Store) {
     let (draft, as_draft) = (cms.read(&id).await.unwrap(), store.stored("first"));
     assert_ne!(draft.untouchable, published.untouchable);
     for read in [&published, &draft] {
-        let outcome = write(read, &read.body.replace("THEIRS", "NEW")).await;
+        let outcome = write(read, &read.text().replace("THEIRS", "NEW")).await;
         assert!(matches!(outcome, Err(CmsError::Conflict | CmsError::Refused(_))), "{outcome:?}");
     }
     assert_eq!(store.stored("first"), as_draft, "a draft is neither written nor published");
@@ -116,5 +116,5 @@ fn fails<T: Debug>(outcome: Result<T, CmsError>, kind: &str, words: &str) {
 /// Changes `OLD` to `NEW` in the page's document.
 async fn repair(cms: &dyn Cms, page: &Page) -> Result<String, CmsError> {
     let read = cms.read(&cms.locate(page).await?).await?;
-    cms.write(&read, &read.body.replace("OLD", "NEW"), &format!("Repair {}", page.name())).await
+    cms.write(&read, &read.text().replace("OLD", "NEW"), &format!("Repair {}", page.name())).await
 }

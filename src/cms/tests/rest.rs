@@ -168,7 +168,7 @@ async fn only_a_page_that_shows_a_document_leads_to_it_and_only_a_slug_is_known_
     let kinto = Kinto::start();
     let own = kinto.add("terms", "<p>Our terms of sale</p>");
     let cms = kinto.open().await;
-    assert_eq!(cms.locate(&own).await.unwrap().0, "terms");
+    assert_eq!(cms.locate(&own).await.unwrap().to_string(), "terms");
     let at = |path: &str, html| page(&format!("https://example.com{path}"), html);
     fails(cms.locate(&at("/glossary/terms", "<p>Terms of the trade</p>")).await, "Refused", "does not show its words");
     fails(cms.locate(&at("/tag/terms", "<p>Our terms of sale</p>")).await, "Refused", "a listing");
@@ -240,10 +240,10 @@ async fn a_write_and_a_read_agree_on_a_version_however_a_proxy_spells_it() {
         let faulty = Faulty { text: "OLD".into(), spelling, strips: "<iframe>", ..Faulty::default() };
         let (_, cms) = faulty.start(folder.path()).await;
         assert!(cms.prove().await.unwrap().contains("which sitemend takes as the same"));
-        let read = cms.read(&crate::cms::DocumentId("a".into())).await.unwrap();
+        let read = cms.read(&crate::document::DocumentId::Single("a".into())).await.unwrap();
         let version = cms.write(&read, "NEW<iframe>", "").await.unwrap();
         let stored = cms.read(&read.id).await.unwrap();
-        assert_eq!((stored.version, stored.body), (version, "NEW".into()));
+        assert_eq!((&stored.version, stored.text()), (&version, "NEW"));
     }
     let folder = TempDir::new().unwrap();
     let (api, cms) = Faulty { text: "OLD".into(), spelling: "\"vN\"", ..Faulty::default() }.start(folder.path()).await;

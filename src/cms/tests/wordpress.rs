@@ -96,7 +96,7 @@ async fn of_writers_with_one_version_exactly_one_wins_on_either_engine() {
                 .filter(|(_, outcome)| !matches!(outcome, Err(CmsError::Conflict)))
                 .collect();
             assert!(matches!(winners[..], [(_, Ok(_))]), "{outcomes:?}");
-            assert_eq!(cms.read(&id).await.unwrap().body, *winners[0].0);
+            assert_eq!(cms.read(&id).await.unwrap().text(), *winners[0].0);
         }
     }
 }
@@ -109,7 +109,7 @@ async fn an_old_table_keeps_its_guard_and_refuses_what_it_cannot_hold() {
         .php("return $wpdb->query('ALTER TABLE wp_posts MODIFY post_content LONGTEXT CHARACTER SET latin1');");
     let version = repair(&*cms, &page).await.unwrap();
     let read = cms.read(&cms.locate(&page).await.unwrap()).await.unwrap();
-    assert!(read.version == version && read.body.starts_with("café NEW"));
+    assert!(read.version == version && read.text().starts_with("café NEW"));
     fails(cms.write(&read, "Москва", "").await, "Refused", "utf8mb4");
 }
 
@@ -174,7 +174,7 @@ async fn pages_and_custom_types_are_found_in_a_subfolder_with_any_permalinks() {
                 let title = format!("Café {kind} {number} {}", keys.len());
                 let post =
                     site.wordpress.insert(json!({ "post_type": kind, "post_title": title, "post_content": "OLD" }));
-                assert_eq!(cms.locate(&served(&post.url)).await.unwrap().0, format!("{kind}/{}", post.id));
+                assert_eq!(cms.locate(&served(&post.url)).await.unwrap().to_string(), format!("{kind}/{}", post.id));
                 repair(&*cms, &served(&post.url)).await.unwrap();
                 assert_eq!(site.wordpress.content(post.id), "NEW");
                 assert!(

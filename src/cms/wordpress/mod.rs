@@ -15,9 +15,10 @@ use url::Url;
 
 use self::addresses::{Owner, Wanted};
 use self::client::Client;
-use super::{Claim, Cms, CmsError, Document, DocumentId, cannot_tell};
+use super::{Claim, Cms, CmsError, Document, cannot_tell, single_name};
 use crate::config::Config;
 use crate::config::cms::{self, Guard};
+use crate::document::{DocumentBody, DocumentId};
 use crate::page::{Page, Syntax};
 
 pub struct WordPress {
@@ -67,8 +68,8 @@ impl WordPress {
 
 /// An id is the post's type and number, such as `page/7`.
 fn parts_of(id: &DocumentId) -> Result<(&str, u64), CmsError> {
-    let parts = id.0.split_once('/').and_then(|(kind, number)| Some((kind, number.parse().ok()?)));
-    parts.ok_or_else(|| CmsError::Refused(format!("{} is not a WordPress document", id.0)))
+    let parts = single_name(id)?.split_once('/').and_then(|(kind, number)| Some((kind, number.parse().ok()?)));
+    parts.ok_or_else(|| CmsError::Refused(format!("{id} is not a WordPress document")))
 }
 
 #[async_trait]
@@ -108,7 +109,7 @@ impl Cms for WordPress {
                 post.link
             )));
         }
-        Ok(DocumentId(format!("{}/{number}", post.kind)))
+        Ok(DocumentId::Single(format!("{}/{number}", post.kind)))
     }
 
     async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
@@ -119,7 +120,15 @@ impl Cms for WordPress {
         let kept = kept.into_iter().chain(post.modified.map(|date| ("modified", date)));
         let untouchable: BTreeMap<_, _> = kept.map(|(name, value)| (name.to_string(), value)).collect();
         let (version, body, edit_at) = (post.version, post.content, post.edit);
-        Ok(Document { id: id.clone(), version, body, syntax: Syntax::WordPress, untouchable, edit_at, published })
+        Ok(Document {
+            id: id.clone(),
+            version,
+            body: DocumentBody::Text(body),
+            syntax: Syntax::WordPress,
+            untouchable,
+            edit_at,
+            published,
+        })
     }
 
     async fn write(&self, read: &Document, body: &str, _: &str) -> Result<String, CmsError> {

@@ -50,7 +50,7 @@ impl<'a> Bench<'a> {
         let (mut root, mut build, mut is_repository, mut own) = (None, None, false, None);
         if let Some(tree) = tree {
             let within = |path: &Path| Some(path.canonicalize().ok()?.strip_prefix(&tree.top).ok()?.to_path_buf());
-            own = document.and_then(|document| scope::relative(&within(&tree.root.join(&document.id.0))?));
+            own = document.and_then(|document| scope::relative(&within(&tree.root.join(document.id.to_string()))?));
             (root, build, is_repository) = (within(&tree.root), tree.build.clone(), tree.is_repository);
             sandbox.packages = Some(tree.top.join("node_modules")).filter(|path| path.is_dir() && !path.is_symlink());
             let (to, private) = (original.clone(), private.clone());
@@ -59,7 +59,7 @@ impl<'a> Bench<'a> {
             blocking(move || scratch::copy(&tree.top, &to, |path| is_left_out(&tree.top, path))).await?;
         } else if let Some(document) = document {
             own = Some(name_for(document.syntax).into());
-            std::fs::write(original.join(name_for(document.syntax)), &document.body)?;
+            std::fs::write(original.join(name_for(document.syntax)), document.text())?;
         }
         let mut guarded = bring_along(config, settings, commands, &private, &original)?;
         let is_code = |path: &String| original.join(path).is_file() && !scope::is_data(path);

@@ -19,16 +19,16 @@ use self::budget::Budget;
 use self::proof::{Case, Proven};
 use self::scratch::Changed;
 use super::addresses::same_page;
-use super::change::Change;
+use super::document_change::DocumentChange;
 use super::gate::{DAY, Repair};
 use super::post::Remedies;
 use super::{Done, Healer, Stop};
 use crate::audit::Unread;
 use crate::cms::Document;
-use crate::cms::files::Bundle;
 use crate::config::Config;
 use crate::config::fixer::Fixer;
 use crate::config::health::Health;
+use crate::document::{DocumentBody, DocumentId, FileSet};
 use crate::ledger::{Bug, Fate, Kept, Proposal, Status, digest};
 use crate::page::Page;
 
@@ -75,7 +75,7 @@ pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> 
     };
     let public = site.read_page(&bug.url(site.config.url()), bug.needs_rendering()).await.ok();
     let repair = Repair {
-        change: Change::between(&read.body, &kept.text),
+        change: DocumentChange::between(&read.body, &kept.body).ok_or(Stop::Conflict)?,
         keys: kept.keys.clone(),
         public: public.as_ref().filter(|public| same_page(public.name(), &bug.page)),
         is_rendered: bug.needs_rendering(),
@@ -103,7 +103,7 @@ pub async fn confirm(healer: &Healer<'_>, bug: &mut Bug) -> Result<Done, Stop> {
 async fn shown_before(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<Option<(Document, Kept)>, Stop> {
     let Some(Proposal { from, kept: Some(kept), .. }) = bug.proposal.clone() else { return Ok(None) };
     let read = healer.gate.document(kept.document.clone()).read(bug).await?;
-    Ok((digest(&read.body) == from).then_some((read, *kept)))
+    Ok((digest(&read.body.hashed_form()) == from).then_some((read, *kept)))
 }
 
 /// Gets a proven repair from the fixer. Returns the document as it was read, and what is to become of it,
@@ -147,16 +147,16 @@ async fn work(healer: &mut Healer<'_>, settings: &Fixer, bug: &mut Bug) -> Resul
         healer.gate.count_attempt(bug);
     }
     let (changes, Proven { keys, own, removed_when_built }) = worked?;
-    let (read, text) = match (own, document, changes.as_slice()) {
+    let (read, body) = match (own, document, changes.as_slice()) {
         (Some(text), Some(document), [changed]) => {
             // The copy was made a moment after the document was read.
             let copied = std::path::Path::new(&changed.path);
-            let is_current = !is_tree || same_text(copied, changed.before.as_deref(), &document.body);
-            is_current.then_some((document, text)).ok_or(Stop::Conflict)?
+            let is_current = !is_tree || same_text(copied, changed.before.as_deref(), document.text());
+            is_current.then_some((document, DocumentBody::Text(text))).ok_or(Stop::Conflict)?
         }
-        _ => bundled(healer, bug, &changes).await?,
+        _ => as_file_set(healer, bug, &changes).await?,
     };
-    let kept = Kept { document: read.id.clone(), text, keys, removed_when_built };
+    let kept = Kept { document: read.id.clone(), body, keys, removed_when_built };
     Ok(Some((read, kept)))
 }
 
@@ -164,7 +164,7 @@ async fn work(healer: &mut Healer<'_>, settings: &Fixer, bug: &mut Bug) -> Resul
 fn credit_other_repairs(healer: &Healer, bug: &mut Bug) -> Result<bool, Stop> {
     let mut shared = healer.ledger.standing_repairs()?;
     let since = healer.gate.now() - DAY;
-    shared.retain(|write| write.bug != bug.id && write.at > since && Bundle::paths_of(&write.document).is_some());
+    shared.retain(|write| write.bug != bug.id && write.at > since && matches!(write.document, DocumentId::Files(_)));
     let mut credited = false;
     for tracked in bug.occurrences.iter_mut().filter(|tracked| tracked.fate == Fate::Open) {
         if let Some(write) = shared.iter().rfind(|write| write.keys.contains(&tracked.key)) {
@@ -181,12 +181,16 @@ fn same_text(name: &std::path::Path, bytes: Option<&[u8]>, text: &str) -> bool {
 }
 
 /// The changed files as one document, if the store still holds what was copied.
-async fn bundled(healer: &mut Healer<'_>, bug: &mut Bug, changes: &[Changed]) -> Result<(Document, String), Stop> {
+async fn as_file_set(
+    healer: &mut Healer<'_>,
+    bug: &mut Bug,
+    changes: &[Changed],
+) -> Result<(Document, DocumentBody), Stop> {
     let text = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).into_owned();
-    let before = Bundle(changes.iter().map(|one| (one.path.clone(), one.before.as_ref().map(text))).collect());
-    let after = Bundle(changes.iter().map(|one| (one.path.clone(), Some(text(&one.after)))).collect());
-    let read = healer.gate.document(before.id()).read(bug).await?;
-    (read.body == before.body()).then(|| (read, after.body())).ok_or(Stop::Conflict)
+    let before: FileSet = changes.iter().map(|one| (one.path.clone(), one.before.as_ref().map(text))).collect();
+    let after = DocumentBody::Files(changes.iter().map(|one| (one.path.clone(), Some(text(&one.after)))).collect());
+    let read = healer.gate.document(DocumentId::of_files(&before)).read(bug).await?;
+    if read.body == DocumentBody::Files(before) { Ok((read, after)) } else { Err(Stop::Conflict) }
 }
 
 /// The public page and the document behind it, or why there is none.

@@ -87,7 +87,7 @@ impl<'a> Case<'a> {
         let frame = own.as_ref().map(|(public, _)| Content::of(public, content).frame()).unwrap_or_default();
         let (public, document) = own.unzip();
         let source = document.as_ref().and_then(|document| {
-            Page::stored(url.clone(), document.body.clone(), document.syntax).and_then(|page| page.within(&frame)).ok()
+            Page::stored(url.clone(), document.text().into(), document.syntax).and_then(|page| page.within(&frame)).ok()
         });
         // What a person's order does not name is none of this run's business.
         let (filed, mut bug) = (bug, bug.clone());

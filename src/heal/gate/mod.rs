@@ -20,10 +20,11 @@ use self::policy::Permit;
 pub use self::policy::Policy;
 pub use self::settle::mark_undone;
 use super::Stop;
-use super::change::Change;
+use super::document_change::DocumentChange;
 use crate::clock::Clock;
-use crate::cms::{self, Cms, CmsError, Document, DocumentId};
+use crate::cms::{self, Cms, CmsError, Document};
 use crate::config::{Config, Mode};
+use crate::document::{DocumentBody, DocumentId};
 use crate::ledger::{Bug, Ledger, Proposal, Purpose, Run, RunKind, RunResult, UndoRecord, Write, WriteState, digest};
 use crate::page::Page;
 use crate::report::diff;
@@ -47,7 +48,7 @@ pub struct Gate<'a> {
 
 /// What a lane proposes to write.
 pub struct Repair<'r> {
-    pub change: Change,
+    pub change: DocumentChange,
     /// The occurrences that it repairs.
     pub keys: Vec<String>,
     /// The bug's page as readers get it now, if it can be read.
@@ -224,12 +225,13 @@ impl<'a> Gate<'a> {
         &self,
         bug: &mut Bug,
         read: &Document,
-        change: Change,
+        change: DocumentChange,
         purpose: Purpose,
         keys: Vec<String>,
         permit: Permit,
     ) -> Result<Sent, Stop> {
         let run = self.run().expect("a dry run stops at `admit`");
+        let (before, after, edits) = change.into_parts();
         let write = Write {
             id: self.ledger.next_write_id()?,
             run,
@@ -240,13 +242,12 @@ impl<'a> Gate<'a> {
             document: read.id.clone(),
             version: read.version.clone(),
             answer: None,
-            from: digest(&change.before),
-            to: digest(&change.after),
+            from: digest(&before.hashed_form()),
+            to: digest(&after.hashed_form()),
             keys,
             published: false,
             unchecked: permit.expected.is_some(),
         };
-        let Change { before, after, edits } = change;
         let (Permit { summary, expected }, untouchable) = (permit, read.untouchable.clone());
         let mut record = UndoRecord { write, before, after, edits, summary, expected, untouchable, bug: bug.clone() };
         self.ledger.save_write(&mut record, bug)?;
@@ -255,7 +256,12 @@ impl<'a> Gate<'a> {
             Purpose::Rollback(_) => "Roll back",
             Purpose::Undo(_) => "Undo",
         };
-        let trouble = match self.cms()?.write(read, &record.after, &format!("{verb} {}", bug.title())).await {
+        let summary = format!("{verb} {}", bug.title());
+        let written = match &record.after {
+            DocumentBody::Text(text) => self.cms()?.write(read, text, &summary).await,
+            DocumentBody::Files(files) => self.cms()?.write_files(read, files, &summary).await,
+        };
+        let trouble = match written {
             Ok(version) => {
                 record.write.answer = Some(version);
                 self.ledger.save_write(&mut record, bug)?;
@@ -295,9 +301,10 @@ impl Handle<'_, '_> {
     ) -> Result<(), Stop> {
         let permit = Box::pin(policy.examine(bug, read, &repair)).await?;
         let Repair { change, keys, .. } = repair;
+        let (before, after, _) = change.clone().into_parts();
         let proposal = Proposal {
-            diff: diff::unified(&change.before, &change.after, &read.edit_at),
-            from: digest(&change.before),
+            diff: diff::of_document(&before, &after, &read.edit_at),
+            from: digest(&before.hashed_form()),
             fingerprint: change.fingerprint(),
             approved: false,
             keys: keys.clone(),
@@ -325,7 +332,7 @@ impl Handle<'_, '_> {
         &mut self,
         bug: &mut Bug,
         read: &Document,
-        change: Change,
+        change: DocumentChange,
         purpose: Purpose,
         keys: Vec<String>,
     ) -> Result<(), Stop> {

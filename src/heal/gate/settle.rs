@@ -5,11 +5,11 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Gate, Permit};
-use crate::cms::files::{Bundle, Progress};
-use crate::cms::{Document, DocumentId};
+use crate::cms::Document;
 use crate::config::cms::Cms as StoreSettings;
+use crate::document::DocumentId;
 use crate::heal::Stop;
-use crate::heal::change::Change;
+use crate::heal::document_change::DocumentChange;
 use crate::ledger::{Bug, Fate, Order, Purpose, Status, UndoRecord, WriteState};
 
 /// A request may still be carried out after its sender has died or given up.
@@ -29,7 +29,7 @@ enum Finding {
 fn examine(record: &UndoRecord, stored: &Document, overtaken: bool, now: Timestamp) -> Finding {
     let write = &record.write;
     let touched = record.untouchable.iter().find(|(name, value)| stored.untouchable.get(*name) != Some(value));
-    let progress = Bundle::progress(&record.before, &record.after, &stored.body);
+    let change = DocumentChange::from_record(record);
     match &write.answer {
         Some(left) if *left != stored.version => Finding::Made,
         Some(_) if stored.body == record.before => {
@@ -44,8 +44,8 @@ fn examine(record: &UndoRecord, stored: &Document, overtaken: bool, now: Timesta
         None if overtaken => Finding::NotMade,
         None if stored.body == record.after => Finding::Made,
         None if stored.body == record.before && now.duration_since(write.at) < IN_FLIGHT => Finding::NotYet,
-        None if progress == Some(Progress::CutOff) => Finding::Altered("the write stopped between two files".into()),
-        None if progress.is_some() || Change::of(record).shows_in(&stored.body) => Finding::MadeThenChanged,
+        None if change.was_cut_off_in(&stored.body) => Finding::Altered("the write stopped between two files".into()),
+        None if change.is_visible_in(&stored.body) => Finding::MadeThenChanged,
         None => Finding::NotMade,
     }
 }
@@ -138,7 +138,7 @@ impl Gate<'_> {
         stored: &mut Document,
         how: &str,
     ) -> Result<Option<String>, Stop> {
-        let change = Change::between(&stored.body, &record.before);
+        let change = DocumentChange::between(&stored.body, &record.before).ok_or(Stop::Conflict)?;
         let sent =
             self.send(bug, stored, change, Purpose::Rollback(record.write.id), Vec::new(), Permit::default()).await;
         let outcome = match sent {
@@ -195,7 +195,7 @@ fn apply(record: &UndoRecord, bug: &mut Bug) {
         }
     }
     let lost = if write.answer.is_none() { "; its answer was lost, but the stored document shows it" } else { "" };
-    let (id, run, document) = (write.id, write.run, &write.document.0);
+    let (id, run, document) = (write.id, write.run, &write.document);
     match write.purpose {
         Purpose::Repair => {
             bug.proposal = None;

@@ -10,11 +10,13 @@ pub use self::links::Remedies;
 use self::plan::Plan;
 pub use self::verdict::{CACHED, STALE};
 use super::addresses::same_page;
+use super::document_change::DocumentChange;
 use super::gate::{DAY, Repair};
 use super::{Done, Healer, Stop};
 use crate::audit::Unread;
-use crate::cms::{Document, DocumentId};
+use crate::cms::Document;
 use crate::config::heal::Lane;
+use crate::document::{DocumentBody, DocumentId};
 use crate::findings::Occurrence;
 use crate::ledger::{Bug, Fate, Tracked, Write, WriteState};
 use crate::page::content::{Content, Wrapper};
@@ -92,8 +94,13 @@ async fn repair(
             bug.occurrences.push(Tracked::new(occurrence));
         }
     }
-    let repair =
-        Repair { change, keys: keys.into_iter().collect(), public: Some(public), is_rendered, removed_when_built: &[] };
+    let repair = Repair {
+        change: DocumentChange::Text(change),
+        keys: keys.into_iter().collect(),
+        public: Some(public),
+        is_rendered,
+        removed_when_built: &[],
+    };
     healer.gate.document(id.clone()).repair(&mut healer.policy, bug, &document, repair).await?;
     Ok(Done::Written(remedies))
 }
@@ -138,7 +145,7 @@ async fn read(
 ) -> Result<(Document, Source), Stop> {
     let document = healer.gate.document(id.clone()).read(bug).await?;
     let frame = Content::of(public, healer.site.config.rules.content.as_ref()).frame();
-    let page = Page::stored(public.url.clone(), document.body.clone(), document.syntax)
+    let page = Page::stored(public.url.clone(), document.text().into(), document.syntax)
         .and_then(|page| page.within(&frame))
         .map_err(|why| Stop::Hold(format!("the stored source cannot be read: {why}. Repair the page by hand")))?;
     Ok((document, Source { page, frame }))
@@ -185,7 +192,7 @@ fn credit_other_repairs(
         write.document == document.id && write.bug != bug.id && write.state == WriteState::Made && write.at > since
     })?;
     for write in recent {
-        let before = healer.ledger.undo_record(write.id)?.before;
+        let DocumentBody::Text(before) = healer.ledger.undo_record(write.id)?.before else { continue };
         let Ok(before) = source.with_text(before) else { continue };
         let had = healer.site.rules.judge_by(&bug.rule, &before, &remedies.facts(healer.site)).occurrences;
         for tracked in bug.occurrences.iter_mut().filter(|tracked| is_missing(tracked) && tracked.repairs == 0) {

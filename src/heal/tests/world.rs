@@ -12,8 +12,9 @@ use tokio::net::TcpListener;
 use url::Url;
 
 use crate::clock::Clock;
-use crate::cms::{Claim, Cms, CmsError, Document, DocumentId};
+use crate::cms::{Claim, Cms, CmsError, Document};
 use crate::crawl::locked;
+use crate::document::{DocumentBody, DocumentId};
 use crate::ledger::digest;
 use crate::page::{Page, Syntax};
 
@@ -171,27 +172,27 @@ impl Cms for World {
 
     async fn locate(&self, page: &Page) -> Result<DocumentId, CmsError> {
         let id = self.contents().post_at(page.url.path()).cloned();
-        id.map(DocumentId).ok_or_else(|| CmsError::Refused("no post has this address".into()))
+        id.map(DocumentId::Single).ok_or_else(|| CmsError::Refused("no post has this address".into()))
     }
 
     async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
-        let body = self.contents().posts.get(&id.0).map(|post| post.markdown.clone());
+        let body = self.contents().posts.get(&id.to_string()).map(|post| post.markdown.clone());
         let body = body.ok_or_else(|| CmsError::Refused("the post is deleted".into()))?;
         let (version, untouchable) = (digest(&body), BTreeMap::new());
         Ok(Document {
             id: id.clone(),
             version,
-            body,
+            body: DocumentBody::Text(body),
             syntax: Syntax::Markdown,
             untouchable,
-            edit_at: id.0.clone(),
+            edit_at: id.to_string(),
             published: None,
         })
     }
 
     async fn write(&self, read: &Document, body: &str, _: &str) -> Result<String, CmsError> {
         let mut contents = self.contents();
-        let post = contents.posts.get_mut(&read.id.0).filter(|post| digest(&post.markdown) == read.version);
+        let post = contents.posts.get_mut(&read.id.to_string()).filter(|post| digest(&post.markdown) == read.version);
         post.ok_or(CmsError::Conflict)?.markdown = body.into();
         Ok(digest(body))
     }

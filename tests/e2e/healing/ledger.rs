@@ -39,7 +39,7 @@ fn what_stops_a_run_gives_one_message_and_loses_nothing() {
     lock.unlock().unwrap();
 
     let marker = blog.read(".sitemend/ledger.json");
-    blog.write(".sitemend/ledger.json", marker.replace("\"format\":1", "\"format\":2"));
+    blog.write(".sitemend/ledger.json", marker.replace("\"format\":2", "\"format\":3"));
     refused(&["newer sitemend"]);
     blog.write(".sitemend/ledger.json", marker);
     assert_eq!(blog.json(&["bugs", "--all"]), bugs);
@@ -90,7 +90,7 @@ fn an_export_carries_everything() {
         (cut.join("\n"), "not whole"),
         (export[..export.len() - 5].into(), "is damaged"),
         (export.replace("by the sea", "by the bay"), "text of write 1"),
-        (export.replacen("\"format\":1", "\"format\":2", 1), "newer sitemend"),
+        (export.replacen("\"format\":2", "\"format\":3", 1), "newer sitemend"),
         (export.replacen("127.0.0.1", "example.com", 1), "belongs to"),
         ("url,status\n".into(), "not a ledger's export"),
     ] {

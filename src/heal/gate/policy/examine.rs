@@ -9,8 +9,9 @@ use super::Policy;
 use crate::audit::Site;
 use crate::changes::{EditKind, EditSummary, ExpectedPage};
 use crate::cms::Document;
-use crate::cms::files::{Bundle, Files, Format};
+use crate::cms::files::{Files, Format};
 use crate::heal::addresses::{NotKnown, answers_200, is_own, same_but_for_scheme};
+use crate::heal::document_change::DocumentChange;
 use crate::heal::gate::edits::{self, LinkEdit};
 use crate::heal::gate::{Repair, public_check, require};
 use crate::heal::{Obstacle, Stop};
@@ -108,7 +109,7 @@ impl Policy<'_> {
             self.ensure_removable(bug, address, read).await?;
         }
         // Files that change together may make a page or an id. The look at the public page judges those links.
-        if Bundle::paths_of(&read.id).is_some() {
+        if matches!(repair.change, DocumentChange::Files { .. }) {
             new_addresses.retain(|address| !is_own(self.site.config.url(), address));
         }
         let changes_links = !removed.is_empty() || !new_addresses.is_empty();
@@ -123,7 +124,7 @@ impl Policy<'_> {
             self.ensure_healthy().await?;
         }
         if summary.is_empty() {
-            summary.push(file_edited(&read.id.0));
+            summary.push(file_edited(&read.id.to_string()));
         }
         let own_source = revisions.iter().find(|one| repair.public.is_some_and(|public| public.url == one.after.url));
         let survey = self.survey()?;
@@ -162,26 +163,28 @@ impl Policy<'_> {
             let page = page.and_then(|page| page.within(frame.as_deref().unwrap_or_default()));
             page.map_err(|why| Stop::Hold(format!("the repaired text cannot be read: {why}. Repair the page by hand")))
         };
-        let (before, after) = (&repair.change.before, &repair.change.after);
-        let bundles = Bundle::paths_of(&read.id).and(Bundle::from_body(before).zip(Bundle::from_body(after)));
-        let Some((before, after)) = bundles else {
-            let (before, after) = (Some(parse(&url, before, read.syntax)?), parse(&url, after, read.syntax)?);
-            return Ok((vec![Revision { name: read.id.0.clone(), before, after, is_page: true }], Vec::new()));
+        let (before, after) = match &repair.change {
+            DocumentChange::Files { before, after } => (before, after),
+            DocumentChange::Text(change) => {
+                let (before, after) =
+                    (Some(parse(&url, &change.before, read.syntax)?), parse(&url, &change.after, read.syntax)?);
+                return Ok((vec![Revision { name: read.id.to_string(), before, after, is_page: true }], Vec::new()));
+            }
         };
         let addresses = self.page_addresses().await?;
         let (mut revisions, mut others) = (Vec::new(), Vec::new());
-        for (name, text) in after.0 {
-            let Some(syntax) = syntax_of(Path::new(&name)) else {
-                others.push(file_edited(&name));
+        for (name, text) in after {
+            let Some(syntax) = syntax_of(Path::new(name)) else {
+                others.push(file_edited(name));
                 continue;
             };
-            let address = addresses.get(&name);
-            let old = before.0.get(&name).and_then(Option::as_deref);
+            let address = addresses.get(name);
+            let old = before.get(name).and_then(Option::as_deref);
             revisions.push(Revision {
                 before: old.map(|old| parse(address.unwrap_or(&url), old, syntax)).transpose()?,
                 after: parse(address.unwrap_or(&url), text.as_deref().unwrap_or_default(), syntax)?,
-                is_page: address.is_some() && !is_template(Path::new(&name)),
-                name,
+                is_page: address.is_some() && !is_template(Path::new(name)),
+                name: name.clone(),
             });
         }
         Ok((revisions, others))

@@ -9,72 +9,26 @@ use std::path::{Component, Path, PathBuf};
 use super::guard;
 use super::replace::{replace, tidy};
 use super::source::MAX_BYTES;
-use crate::cms::{CmsError, Document, DocumentId, version_of};
+use crate::cms::{CmsError, Document, version_of};
 use crate::config::values::CommandLine;
+use crate::document::{DocumentBody, DocumentId, FileSet};
 use crate::page::Syntax;
-
-const HEADER: &str = "sitemend files 1\n";
-
-/// Each file's text by its path from the project's top. None where there is no such file.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Bundle(pub BTreeMap<String, Option<String>>);
-
-impl Bundle {
-    pub fn id(&self) -> DocumentId {
-        DocumentId(serde_json::json!(self.0.keys().collect::<Vec<_>>()).to_string())
-    }
-
-    /// None if the id names an ordinary document.
-    pub fn paths_of(id: &DocumentId) -> Option<Vec<String>> {
-        serde_json::from_str(&id.0).ok()
-    }
-
-    pub fn body(&self) -> String {
-        format!("{HEADER}{:#}", serde_json::json!(self.0))
-    }
-
-    /// None if the body is an ordinary document's.
-    pub fn from_body(body: &str) -> Option<Self> {
-        serde_json::from_str(body.strip_prefix(HEADER)?).ok().map(Self)
-    }
-
-    /// How far a write from `before` to `after` has come in `stored`, if any file shows it and not all do.
-    pub fn progress(before: &str, after: &str, stored: &str) -> Option<Progress> {
-        let [before, after, stored] = [before, after, stored].map(Self::from_body);
-        let (before, after, stored) = (before?.0, after?.0, stored?.0);
-        let differing = || stored.iter().filter(|(path, text)| before.get(*path) != Some(text));
-        let written = differing().filter(|(path, text)| after.get(*path) == Some(text)).count();
-        match written {
-            _ if written == 0 || stored == after => None,
-            _ if written == differing().count() => Some(Progress::CutOff),
-            _ => Some(Progress::EditedSince),
-        }
-    }
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Progress {
-    /// Each file is either as it was or as it was to be.
-    CutOff,
-    EditedSince,
-}
 
 pub fn read(top: &Path, paths: Vec<String>) -> Result<Document, CmsError> {
     let edit_at = format!("{} in {}", paths.join(", "), top.display());
-    let bundle = load(top, paths)?;
-    let body = bundle.body();
-    let (version, untouchable) = (version_of(body.as_bytes()), BTreeMap::new());
-    Ok(Document { id: bundle.id(), version, body, syntax: Syntax::Html, untouchable, edit_at, published: None })
+    let files = load(top, paths)?;
+    let (id, version, untouchable) = (DocumentId::of_files(&files), version_of_files(&files), BTreeMap::new());
+    let body = DocumentBody::Files(files);
+    Ok(Document { id, version, body, syntax: Syntax::Html, untouchable, edit_at, published: None })
 }
 
 /// Files cannot be replaced in one step. A write that stops between two is in doubt, and the gate rolls it back.
-pub fn write(top: &Path, version: &str, body: &str, build: Option<&CommandLine>) -> Result<String, CmsError> {
-    let wanted = Bundle::from_body(body).ok_or_else(|| CmsError::Refused("this is not a list of files".into()))?;
-    let stored = load(top, wanted.0.keys().cloned().collect())?;
-    if version_of(stored.body().as_bytes()) != version {
+pub fn write(top: &Path, version: &str, wanted: &FileSet, build: Option<&CommandLine>) -> Result<String, CmsError> {
+    let stored = load(top, wanted.keys().cloned().collect())?;
+    if version_of_files(&stored) != version {
         return Err(CmsError::Conflict);
     }
-    let changed = stored.0.iter().zip(wanted.0.values()).filter(|((_, before), after)| before != after);
+    let changed = stored.iter().zip(wanted.values()).filter(|((_, before), after)| before != after);
     for ((path, before), after) in changed.clone() {
         let file = place(top, path)?;
         guard::ensure_not_output(&file)?;
@@ -91,7 +45,11 @@ pub fn write(top: &Path, version: &str, body: &str, build: Option<&CommandLine>)
             Err(error) => return Err(CmsError::Unavailable(format!("{path}: {error}"))),
         }
     }
-    Ok(version_of(wanted.body().as_bytes()))
+    Ok(version_of_files(wanted))
+}
+
+fn version_of_files(files: &FileSet) -> String {
+    version_of(DocumentBody::Files(files.clone()).hashed_form().as_bytes())
 }
 
 fn put(top: &Path, file: &Path, before: Option<&str>, after: Option<&str>) -> Result<(), CmsError> {
@@ -122,7 +80,7 @@ fn create(file: &Path, text: &str) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
-fn load(top: &Path, paths: Vec<String>) -> Result<Bundle, CmsError> {
+fn load(top: &Path, paths: Vec<String>) -> Result<FileSet, CmsError> {
     let entry = |path: String| {
         let file = place(top, &path)?;
         tidy(&file);
@@ -134,7 +92,7 @@ fn load(top: &Path, paths: Vec<String>) -> Result<Bundle, CmsError> {
             Err(error) => Err(CmsError::Refused(format!("cannot read {path}: {error}"))),
         }
     };
-    paths.into_iter().map(entry).collect::<Result<_, _>>().map(Bundle)
+    paths.into_iter().map(entry).collect()
 }
 
 /// A path may come from an imported ledger, so it is held to the project, and no link on the way is followed.
@@ -151,8 +109,8 @@ fn place(top: &Path, path: &str) -> Result<PathBuf, CmsError> {
 mod tests {
     use super::*;
 
-    fn body(files: &[(&str, Option<&str>)]) -> String {
-        Bundle(files.iter().map(|(path, text)| ((*path).into(), text.map(String::from))).collect()).body()
+    fn set(files: &[(&str, Option<&str>)]) -> FileSet {
+        files.iter().map(|(path, text)| ((*path).into(), text.map(String::from))).collect()
     }
 
     #[test]
@@ -160,11 +118,13 @@ mod tests {
         let top = tempfile::tempdir().unwrap();
         let paths = || vec!["new/a".into(), "new/deep/b".into()];
         let empty = read(top.path(), paths()).unwrap();
-        let filled = body(&[("new/a", Some("\u{feff}a\r\n")), ("new/deep/b", Some(""))]);
+        let absent = set(&[("new/a", None), ("new/deep/b", None)]);
+        assert_eq!(empty.body, DocumentBody::Files(absent.clone()));
+        let filled = set(&[("new/a", Some("\u{feff}a\r\n")), ("new/deep/b", Some(""))]);
         let version = write(top.path(), &empty.version, &filled, None).unwrap();
-        assert_eq!(read(top.path(), paths()).unwrap().body, filled);
-        assert!(matches!(write(top.path(), &empty.version, &empty.body, None), Err(CmsError::Conflict)));
-        write(top.path(), &version, &empty.body, None).unwrap();
+        assert_eq!(read(top.path(), paths()).unwrap().body, DocumentBody::Files(filled));
+        assert!(matches!(write(top.path(), &empty.version, &absent, None), Err(CmsError::Conflict)));
+        write(top.path(), &version, &absent, None).unwrap();
         assert_eq!(fs::read_dir(&top).unwrap().count(), 0);
     }
 
@@ -175,14 +135,5 @@ mod tests {
         for path in ["../a", "/a", "up/a", ".git/config"] {
             assert!(matches!(read(top.path(), vec![path.into()]), Err(CmsError::Refused(_))), "{path}");
         }
-    }
-
-    #[test]
-    fn a_write_that_was_cut_off_is_told_from_one_that_was_edited() {
-        let pair = |a, b| body(&[("a", Some(a)), ("b", Some(b))]);
-        let progress = |a, b| Bundle::progress(&pair("old", "old"), &pair("new", "new"), &pair(a, b));
-        assert_eq!(progress("new", "old"), Some(Progress::CutOff));
-        assert_eq!(progress("new", "theirs"), Some(Progress::EditedSince));
-        assert_eq!([progress("old", "old"), progress("new", "new"), progress("theirs", "old")], [None, None, None]);
     }
 }

@@ -1,0 +1,147 @@
+//! A change to a document, be it one text or a set of files. No I/O.
+
+use super::change::Change;
+use crate::document::{DocumentBody, FileSet};
+use crate::ledger::UndoRecord;
+use crate::page::edit::Edit;
+
+#[derive(Clone, Debug)]
+pub enum DocumentChange {
+    Text(Change),
+    /// Both sets have the same paths.
+    Files {
+        before: FileSet,
+        after: FileSet,
+    },
+}
+
+impl DocumentChange {
+    /// None if one is a text and the other a set of files.
+    pub fn between(before: &DocumentBody, after: &DocumentBody) -> Option<Self> {
+        match (before, after) {
+            (DocumentBody::Text(before), DocumentBody::Text(after)) => Some(Self::Text(Change::between(before, after))),
+            (DocumentBody::Files(before), DocumentBody::Files(after)) if before.keys().eq(after.keys()) => {
+                Some(Self::Files { before: before.clone(), after: after.clone() })
+            }
+            _ => None,
+        }
+    }
+
+    pub fn from_record(record: &UndoRecord) -> Self {
+        match Self::between(&record.before, &record.after).expect("the ledger gives only sound records") {
+            Self::Text(change) => Self::Text(Change { edits: record.edits.clone(), ..change }),
+            files => files,
+        }
+    }
+
+    /// The document before and after, and the edits, as an undo record holds them.
+    pub fn into_parts(self) -> (DocumentBody, DocumentBody, Vec<Edit>) {
+        match self {
+            Self::Text(Change { before, after, edits }) => {
+                (DocumentBody::Text(before), DocumentBody::Text(after), edits)
+            }
+            Self::Files { before, after } => (DocumentBody::Files(before), DocumentBody::Files(after), Vec::new()),
+        }
+    }
+
+    pub fn reversed(self) -> Self {
+        match self {
+            Self::Text(change) => Self::Text(change.reversed()),
+            Self::Files { before, after } => Self::Files { before: after, after: before },
+        }
+    }
+
+    /// The same change, made after `other`, which starts from the same document. None if the two meet.
+    pub fn rebased_onto(&self, other: &Self) -> Option<Self> {
+        match (self, other) {
+            (Self::Text(ours), Self::Text(theirs)) => ours.after_also(theirs).map(Self::Text),
+            (Self::Files { before, after: ours }, Self::Files { after: theirs, .. }) => {
+                let mut after = FileSet::new();
+                for (path, base) in before {
+                    after.insert(path.clone(), merge_file(base, ours.get(path)?, theirs.get(path)?)?);
+                }
+                Some(Self::Files { before: theirs.clone(), after })
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether a document that may have been edited since shows a trace of this change.
+    pub fn is_visible_in(&self, stored: &DocumentBody) -> bool {
+        match (self, stored) {
+            (Self::Text(change), DocumentBody::Text(text)) => change.shows_in(text),
+            (Self::Files { before, after }, DocumentBody::Files(stored)) => {
+                before.values().zip(after.values()).zip(stored.values()).any(|files| match files {
+                    ((before, after), _) if before == after => false,
+                    ((_, after), stored) if after == stored => true,
+                    ((before, Some(after)), Some(stored)) => {
+                        Change::between(before.as_deref().unwrap_or_default(), after).shows_in(stored)
+                    }
+                    _ => false,
+                })
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the write stopped between two files: some are as they were to be, and all others as they were.
+    pub fn was_cut_off_in(&self, stored: &DocumentBody) -> bool {
+        let (Self::Files { before, after }, DocumentBody::Files(stored)) = (self, stored) else { return false };
+        stored != before
+            && stored != after
+            && stored.iter().all(|(path, text)| before.get(path) == Some(text) || after.get(path) == Some(text))
+    }
+
+    /// Stands for what is taken out and put in, wherever in the document that is. Approvals store it.
+    pub fn fingerprint(&self) -> String {
+        if let Self::Text(change) = self {
+            return change.fingerprint();
+        }
+        let (before, after, _) = self.clone().into_parts();
+        Change::between(&before.hashed_form(), &after.hashed_form()).fingerprint()
+    }
+}
+
+/// A file with both changes to `base`. None if they meet.
+fn merge_file(base: &Option<String>, ours: &Option<String>, theirs: &Option<String>) -> Option<Option<String>> {
+    match (base, ours, theirs) {
+        _ if theirs == base => Some(ours.clone()),
+        _ if ours == base => Some(theirs.clone()),
+        (Some(base), Some(ours), Some(theirs)) => {
+            Change::between(base, ours).after_also(&Change::between(base, theirs)).map(|merged| Some(merged.after))
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn files([a, b]: [&str; 2]) -> DocumentBody {
+        DocumentBody::Files([("a".into(), Some(a.into())), ("b".into(), Some(b.into()))].into())
+    }
+
+    fn change(before: [&str; 2], after: [&str; 2]) -> DocumentChange {
+        DocumentChange::between(&files(before), &files(after)).unwrap()
+    }
+
+    #[test]
+    fn a_write_that_was_cut_off_is_told_from_one_that_was_edited() {
+        let write = change(["old", "old"], ["new", "new"]);
+        let cut_off_and_shown = |stored| (write.was_cut_off_in(&files(stored)), write.is_visible_in(&files(stored)));
+        assert_eq!(cut_off_and_shown(["new", "old"]), (true, true));
+        assert_eq!(cut_off_and_shown(["new", "theirs"]), (false, true));
+        assert_eq!(cut_off_and_shown(["new", "new"]), (false, true));
+        assert_eq!(cut_off_and_shown(["old", "old"]), (false, false));
+        assert_eq!(cut_off_and_shown(["theirs", "old"]), (false, false));
+    }
+
+    #[test]
+    fn a_reversal_carries_over_a_later_change_to_the_same_files_unless_they_meet() {
+        let undo = change(["a x b", "c"], ["A x b", "C"]).reversed();
+        let carried = undo.rebased_onto(&change(["A x b", "C"], ["A x B", "C"])).unwrap();
+        assert_eq!(carried.into_parts().1, files(["a x B", "c"]));
+        assert!(undo.rebased_onto(&change(["A x b", "C"], ["A x b", "D"])).is_none());
+    }
+}
