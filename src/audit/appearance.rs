@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::fingerprint::fingerprint_of_parts;
 use crate::browser::{has_scripts, is_script_shell};
-use crate::fingerprint::fingerprint_of_parts;
-use crate::known_pages::Signature;
+use crate::evidence::known_pages::Signature;
 use crate::page::{LinkKind, Page};
 
 pub const MAINTENANCE: &str = "it shows a maintenance page";

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::{Audit, Coverage, Plan, Site};
+use crate::base::wording::shorten;
 use crate::config::health::Health;
-use crate::findings::{Finding, Occurrence, Unverified};
-use crate::process;
+use crate::config::process;
+use crate::config::process::ToCommand;
 use crate::rules::Slug;
-use crate::wording::shorten;
+use crate::rules::findings::{Finding, Occurrence, Unverified};
 
 impl Site {
     /// Runs the checks of the pages that the plan covers.
@@ -41,7 +42,7 @@ impl Site {
         match findings.binary_search_by(|finding| (&*finding.page, &finding.rule).cmp(&(page, rule))) {
             Ok(at) => {
                 findings[at].occurrences_mut().push(failure);
-                findings[at].detail = crate::findings::detail_of(&findings[at].occurrences);
+                findings[at].detail = crate::rules::findings::detail_of(&findings[at].occurrences);
             }
             Err(at) => drop(findings.splice(at..at, self.rules.finding(page, rule, vec![failure]))),
         }

@@ -9,11 +9,10 @@ use super::graph::{Id, State, Target};
 use super::health::HOW_TO_ALLOW;
 use super::probe::{FEWEST_UNREAD, MOST_SAMPLES, Probe, Sample, View};
 use super::run::{Run, Tally};
-use super::{fingerprint, fingerprint_of};
+use crate::base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
+use crate::base::wording::count;
 use crate::crawl::{Doubt, Miss};
-use crate::fingerprint::fingerprint_of_anchor;
-use crate::known_pages::{KnownPages, Signature};
-use crate::wording::count;
+use crate::evidence::known_pages::{KnownPages, Signature};
 
 /// Fewer refusals of pages that are only linked are a members' area, however small the rest of the site.
 const FEWEST_REFUSED: usize = 10;
@@ -157,33 +156,5 @@ impl Run {
             census.has_start_page = true;
         }
         census
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use tokio_util::sync::CancellationToken;
-    use url::Url;
-
-    use crate::audit::{FOLDER_URL, Plan, Site};
-    use crate::config::Config;
-    use crate::ledger::Survey;
-
-    #[tokio::test(flavor = "multi_thread")]
-    async fn an_id_is_linked_to_only_if_another_page_names_it() {
-        let (folder, site) = (tempfile::tempdir().unwrap(), Url::parse(FOLDER_URL).unwrap());
-        for (name, html) in [
-            ("index.html", "<a href=a.html#caf%C3%A9>1</a> <a href='a.html?tab=2#size:~:text=big'>2</a>"),
-            ("a.html", "<h2 id=café>Café</h2><h2 id=size>Size</h2><h2 id=own>Own</h2><a href=#own>Down</a>"),
-        ] {
-            std::fs::write(folder.path().join(name), format!("<meta charset=utf-8>{html}")).unwrap();
-        }
-        let opened = Site::open_folder(Config::for_site(site.clone()), folder.path()).await.unwrap();
-        let audit =
-            opened.audit(Plan { keeps_state: true, ..Plan::default() }, CancellationToken::new()).await.unwrap();
-        let survey = Survey { linked_anchors: Some(audit.census.linked_anchors), ..Survey::default() };
-        let page = site.join("a.html").unwrap();
-        assert_eq!(["café", "size", "own"].map(|id| survey.is_linked_to(&page, id)), [true, true, false]);
-        assert!(!survey.is_linked_to(&site, "size") && Survey::default().is_linked_to(&page, "own"));
     }
 }

@@ -8,12 +8,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::dead_links::DeadLink;
 use super::graph::{Graph, Id, State, Target};
 use super::run::{Run, Tally};
-use super::{Audit, Coverage, fingerprint_of};
+use super::{Audit, Coverage};
+use crate::base::fingerprint::fingerprint_of;
+use crate::base::wording::{count, shorten};
 use crate::crawl::{Doubt, Gone, Miss, Skip, status_line};
-use crate::findings::{Finding, Occurrence, Report, Summary, Unverified};
 use crate::rules::Slug;
+use crate::rules::findings::{Finding, Occurrence, Report, Summary, Unverified};
 use crate::rules::reader_error::Trouble;
-use crate::wording::{count, shorten};
 
 /// Occurrences by the page that they are on, and by rule.
 type Found = BTreeMap<(Id, Slug), Vec<Occurrence>>;

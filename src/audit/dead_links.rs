@@ -13,9 +13,9 @@ use super::hints::Hints;
 use super::mentions::Mention;
 use super::run::{Run, Tally};
 use crate::crawl::{Gone, Miss};
-use crate::findings::Occurrence;
 use crate::rules::Slug;
 use crate::rules::dead_link::{Death, Remedy, condemned};
+use crate::rules::findings::Occurrence;
 
 pub struct DeadLink {
     pub page: Id,

@@ -9,19 +9,20 @@ use rustc_hash::FxHashMap;
 use super::digest::{Condition, Digest};
 use super::graph::Id;
 use super::reader::ReadPage;
+use super::remote::{ConnectError, CrawlContext, WorkerConnector, WorkerQueue, Yield};
 use super::run::{Job, Run};
 use super::semblance::Semblance;
 use super::soft_404::Soft404;
-use crate::crawl::{Answer, locked};
+use crate::base::locked;
+use crate::base::wording::{count, shorten};
+use crate::crawl::Answer;
 use crate::page::LinkKind;
-use crate::wording::{count, shorten};
-use crate::workers::{Brief, Dispatcher, Yield, has_outside_source};
 
 const MAX_REASONS: usize = 5;
 
 #[derive(Default)]
 pub struct Delegation {
-    dispatcher: OnceLock<Dispatcher>,
+    dispatcher: OnceLock<Box<dyn WorkerQueue>>,
     record: Mutex<Record>,
 }
 
@@ -40,20 +41,27 @@ impl Run {
     }
 
     /// Runs `crawl`, and serves the config's workers meanwhile. Only a whole crawl of a served site uses them.
-    pub async fn with_workers(&self, start: Option<Semblance>, crawl: impl Future<Output = Result<()>>) -> Result<()> {
+    pub async fn with_workers(
+        &self,
+        connector: Option<&dyn WorkerConnector>,
+        start: Option<Semblance>,
+        crawl: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
         let mut crawl = std::pin::pin!(crawl);
         if self.config.workers.nats.is_none() || !self.plan.follow || self.crawler.is_in_folder(self.config.url()) {
             return crawl.await;
         }
-        let brief = match self.brief(start) {
-            Ok(brief) => brief,
-            Err(reason) => {
+        let Some(connector) = connector else { return crawl.await };
+        let connected = match self.crawl_context(start) {
+            Ok(context) => connector.connect(&self.config, &self.rules, &self.crawler, context).await,
+            Err(reason) => Err(ConnectError::Unsuitable(reason)),
+        };
+        let failure = match connected {
+            Err(ConnectError::Unsuitable(reason)) => {
                 self.tally().notices.push(format!("No page went to a worker: {reason}."));
                 return crawl.await;
             }
-        };
-        let failure = match Dispatcher::open(&self.config, self.crawler.clone(), &brief).await {
-            Err(failure) => failure,
+            Err(ConnectError::Failed(failure)) => failure,
             Ok(dispatcher) => {
                 let dispatcher = self.delegation.dispatcher.get_or_init(|| dispatcher);
                 let ended = tokio::select! {
@@ -73,22 +81,25 @@ impl Run {
         }
         let reason = format!("{failure:#}");
         self.tally().notices.push(format!("Went on without workers: {}.", reason.lines().next().unwrap_or_default()));
-        self.delegation.dispatcher.get().into_iter().for_each(Dispatcher::recall);
+        if let Some(queue) = self.delegation.dispatcher.get() {
+            queue.recall();
+        }
         crawl.await
     }
 
-    fn brief(&self, start: Option<Semblance>) -> Result<Brief, String> {
+    fn crawl_context(&self, start: Option<Semblance>) -> Result<CrawlContext, String> {
         // Every request carries the login's cookies, so any page may be a private one.
         if self.config.journeys.iter().any(|journey| journey.login) {
             return Err("pages behind a login stay with the sweep".into());
         }
-        let mut brief = Brief::new(&self.config, &self.rules, self.crawler.scope.root())?;
-        brief.now = self.facts.now;
-        brief.start = Some(self.start.clone().zip(start).ok_or("the start page could not be read")?);
-        brief.elements = self.facts.elements.as_deref().cloned();
-        brief.has_catch_all = matches!(self.soft_404, Soft404::Page(_));
-        brief.to_render = self.plan.watch.iter().filter(|(_, must)| **must).map(|(name, _)| name.clone()).collect();
-        Ok(brief)
+        Ok(CrawlContext {
+            site: self.crawler.scope.root().clone(),
+            now: self.facts.now,
+            start: Some(self.start.clone().zip(start).ok_or("the start page could not be read")?),
+            elements: self.facts.elements.as_deref().cloned(),
+            has_catch_all: matches!(self.soft_404, Soft404::Page(_)),
+            to_render: self.plan.watch.iter().filter(|(_, must)| **must).map(|(name, _)| name.clone()).collect(),
+        })
     }
 
     fn account_for_workers(&self) {
@@ -166,7 +177,7 @@ impl Run {
             && self.is_audited(url, roles)
             && self.crawler.admit(url, roles.standing()).is_ok()
             && self.is_affordable(false)
-            && !has_outside_source(&self.config, url)
+            && !self.config.has_outside_source(url)
             && self.validators_of(url).is_none()
     }
 

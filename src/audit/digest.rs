@@ -6,7 +6,7 @@ use super::appearance::Appearance;
 use super::graph::Document;
 use super::links::Links;
 use crate::browser::Likeness;
-use crate::findings::Occurrence;
+use crate::rules::findings::Occurrence;
 use crate::rules::{Outcome, Slug};
 
 /// The version, and a hash of the sources from `build.rs`. Another build may make another digest of the same page.

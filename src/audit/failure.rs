@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use url::Url;
 
-use super::{Audit, fingerprint};
-use crate::findings::{Report, Summary, Unverified};
-use crate::page::passwords::{mask, mask_in_place};
+use super::Audit;
+use crate::base::fingerprint::fingerprint;
+use crate::base::passwords::{mask, mask_in_place};
 use crate::rules::Slug;
+use crate::rules::findings::{Report, Summary, Unverified};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SiteFault {

@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 use super::anchors::Anchors;
 use super::graph::Trust;
 use super::render::Shown;
+use crate::audit::sources::Reading;
 use crate::browser::{Decision, Likeness, has_scripts, is_script_shell};
 use crate::page::{LinkKind, Page};
 use crate::rules::reader_error::{Trouble, is_blank, is_crashed, is_unmounted};
-use crate::sources::Reading;
 
 pub type Readings = FxHashMap<String, Reading>;
 

@@ -12,7 +12,7 @@ use super::run::Run;
 use super::visit::parse;
 use crate::browser::{RenderError, is_script_shell};
 use crate::crawl::{Ask, Standing};
-use crate::findings::Unverified;
+use crate::rules::findings::Unverified;
 
 const AT_ONCE: usize = 4;
 

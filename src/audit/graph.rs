@@ -9,8 +9,8 @@ use url::Url;
 use super::anchors::Anchors;
 use super::traps::{Trail, Trap};
 use crate::crawl::{Doubt, Miss};
-use crate::findings::Occurrence;
 use crate::page::LinkKind;
+use crate::rules::findings::Occurrence;
 
 pub type Id = u32;
 

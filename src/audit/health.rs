@@ -10,7 +10,7 @@ use super::failure::{SiteFailure, SiteFault};
 use super::graph::{Id, State};
 use super::probe::{MOST_SAMPLES, Probe, Sample, Symptom, View, spread};
 use super::run::{Run, Tally};
-use super::{fingerprint, fingerprint_of};
+use crate::base::fingerprint::{fingerprint, fingerprint_of};
 use crate::crawl::{Answer, Ask, Doubt, Miss, Reading, Standing};
 
 /// Failures in a row before the start page is asked whether the site is still up.

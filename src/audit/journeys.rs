@@ -12,11 +12,11 @@ use super::digest::{Condition, Digest};
 use super::graph::{Document, Id, Trust};
 use super::run::{Job, Run, Watched};
 use super::{Audit, Coverage, Plan, Site};
+use crate::audit::journey::{Ending, Traveller, Trip, healed, start_of};
 use crate::config::journey::Journey;
-use crate::findings::{Finding, Occurrence, Unverified};
-use crate::journey::{Ending, Traveller, Trip, healed, start_of};
 use crate::page::name_of;
-use crate::relocate::{Memory, Owner};
+use crate::page::relocate::{Memory, Owner};
+use crate::rules::findings::{Finding, Occurrence, Unverified};
 use crate::rules::{Facts, Slug};
 
 const NOT_LOGGED_IN: &str = "not judged, because the login did not succeed";
@@ -68,7 +68,14 @@ impl Site {
             // Any page may show what a journey once typed.
             if self.journey_secrets.get().is_none()
                 && !self.config.journeys.is_empty()
-                && let Ok(traveller) = Traveller::new(&self.config, &self.config.journeys, &self.rules, false).await
+                && let Ok(traveller) = Traveller::new(
+                    &self.config,
+                    &self.config.journeys,
+                    &self.rules,
+                    self.services.history.as_deref(),
+                    false,
+                )
+                .await
             {
                 self.journey_secrets.get_or_init(|| traveller.secrets);
             }
@@ -96,7 +103,9 @@ impl Site {
         let config = &*self.config;
         let is_folder = self.crawler.is_in_folder(config.url());
         let journeys: &[Journey] = if is_folder { &[] } else { &config.journeys };
-        let mut travels = Travels::new(Traveller::new(config, journeys, &self.rules, plan.keeps_state).await?);
+        let mut travels = Travels::new(
+            Traveller::new(config, journeys, &self.rules, self.services.history.as_deref(), plan.keeps_state).await?,
+        );
         self.journey_secrets.get_or_init(|| travels.traveller.secrets.clone());
         if journeys.len() < config.journeys.len() {
             travels.traveller.notices.push("The journeys were left out: they need the site's server.".into());

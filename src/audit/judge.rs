@@ -14,8 +14,8 @@ use super::links::Links;
 use super::run::{Job, Run, Watched};
 use super::soft_404::CatchAll;
 use crate::browser::Decision;
-use crate::findings::{Occurrence, Unverified};
 use crate::page::{Page, Syntax, name_of};
+use crate::rules::findings::{Occurrence, Unverified};
 use crate::rules::reader_error::Trouble;
 use crate::rules::{Facts, Outcome, Slug};
 

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use url::Url;
 
+use super::Site;
 use super::anchors::names_an_element;
 use super::digest::{Condition, Digest};
-use super::{Site, fingerprint_of};
-use crate::ledger::Bug;
+use crate::base::fingerprint::fingerprint_of;
 use crate::page::name_of;
 use crate::rules::Slug;
 
@@ -27,19 +27,18 @@ pub struct KnownDefects {
 }
 
 impl KnownDefects {
-    pub fn add(&mut self, site: &Site, bug: &Bug) {
-        for tracked in bug.present() {
-            let defect = Arc::new((bug.rule.clone(), tracked.key.clone()));
-            let defect = self.distinct.get(&defect).cloned().unwrap_or(defect);
-            self.on_pages.insert((fingerprint_of(&bug.page), Some(defect.clone())));
-            if self.distinct.insert(defect)
-                && let Some(mut target) = tracked.url().filter(|_| bug.rule == Slug::DeadLink)
-            {
-                let anchor = target.fragment().filter(|fragment| names_an_element(fragment)).map(String::from);
-                target.set_fragment(None);
-                let address = fingerprint_of(&site.crawler.scope.identity(&target));
-                self.of_targets.entry(address).or_default().insert(anchor);
-            }
+    /// Adds one occurrence of a bug, by its key. `target` is the address of a link.
+    pub fn add(&mut self, site: &Site, page: &str, rule: &Slug, key: &str, target: Option<Url>) {
+        let defect = Arc::new((rule.clone(), key.to_owned()));
+        let defect = self.distinct.get(&defect).cloned().unwrap_or(defect);
+        self.on_pages.insert((fingerprint_of(page), Some(defect.clone())));
+        if self.distinct.insert(defect)
+            && let Some(mut target) = target.filter(|_| *rule == Slug::DeadLink)
+        {
+            let anchor = target.fragment().filter(|fragment| names_an_element(fragment)).map(String::from);
+            target.set_fragment(None);
+            let address = fingerprint_of(&site.crawler.scope.identity(&target));
+            self.of_targets.entry(address).or_default().insert(anchor);
         }
     }
 

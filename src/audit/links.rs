@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::anchors::names_an_element;
-use super::fingerprint_of;
 use super::graph::{Id, State};
 use super::mentions::{Batch, Mention};
 use super::run::{Job, Run};
 use super::strings::Strings;
 use super::traps::Fork;
+use crate::base::fingerprint::fingerprint_of;
 use crate::browser::is_tracker;
 use crate::crawl::{Skip, is_order};
 use crate::page::{Link, LinkKind, Page};
@@ -251,7 +251,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded(300))]
+        #![proptest_config(crate::base::seeded(300))]
         #[test]
         fn an_address_is_spelt_as_its_url_would_be(fragment in "[ -~\u{0}\u{7f}é\u{1f600}]{0,12}") {
             let mut url = Url::parse("https://a.example/b?c").unwrap();

@@ -11,7 +11,7 @@ use std::sync::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::graph::Id;
-use crate::crawl::locked;
+use crate::base::locked;
 use crate::page::LinkKind;
 
 const CHUNK_BYTES: usize = 1 << 20;

@@ -6,6 +6,7 @@ mod appearance;
 mod automation;
 mod cache;
 mod census;
+pub mod clock;
 mod conclude;
 mod cores;
 mod dead_links;
@@ -19,24 +20,27 @@ mod graph;
 mod health;
 mod hearsay;
 mod hints;
+mod journey;
 mod journeys;
 mod judge;
 mod known;
 mod links;
 mod mentions;
-mod network;
 mod probe;
 mod progress;
 mod reader;
 mod recheck;
+pub mod remote;
 mod render;
 mod reuse;
 mod revivals;
 mod run;
 mod semblance;
+mod services;
 mod shared;
 mod sitemaps;
 mod soft_404;
+mod sources;
 mod stand_ins;
 mod start;
 mod strings;
@@ -57,6 +61,7 @@ use url::Url;
 
 pub use self::cache::Cache;
 use self::census::Census;
+use self::clock::{Clock, SystemClock};
 pub use self::failure::{SiteFailure, SiteFault, Unreachable, needs_a_healthy_site};
 use self::journeys::Travels;
 pub use self::known::KnownDefects;
@@ -64,16 +69,14 @@ use self::progress::Progress;
 pub use self::reader::Reader;
 pub use self::recheck::{Unread, Verdict};
 pub use self::semblance::Semblance;
+pub use self::services::{Services, SiteHistory};
 use self::start::Opening;
-use crate::clock::{Clock, SystemClock};
-use crate::config::Config;
+use crate::base::passwords::mask_in_place;
+use crate::config::{Config, rule_files};
 use crate::crawl::{Crawler, Doubt, Gates, Miss};
-use crate::findings::{Report, Summary};
-pub use crate::fingerprint::fingerprint;
-use crate::fingerprint::fingerprint_of;
-use crate::known_pages::KnownPages;
-use crate::ledger::Remembered;
-use crate::page::passwords::mask_in_place;
+use crate::evidence::known_pages::KnownPages;
+use crate::page::relocate::Remembered;
+use crate::rules::findings::{Report, Summary};
 use crate::rules::{RuleSet, Slug};
 
 /// Where a folder is taken to be published when nobody says. No link on the web can lead there.
@@ -87,6 +90,7 @@ pub struct Site {
     pub rules: Arc<RuleSet>,
     /// What sweeps and the healer take the time from.
     pub clock: Arc<dyn Clock>,
+    pub services: Services,
     /// Has not read robots.txt: each audit reads it anew.
     crawler: Crawler,
     /// For single requests between audits.
@@ -94,7 +98,7 @@ pub struct Site {
     /// None until the login journeys have been tried.
     is_logged_in: Mutex<Option<bool>>,
     /// The journeys' secrets, once they have been read.
-    journey_secrets: std::sync::OnceLock<crate::journey::Secrets>,
+    journey_secrets: std::sync::OnceLock<self::journey::Secrets>,
 }
 
 /// What one audit should cover.
@@ -178,20 +182,26 @@ pub enum Coverage {
 
 impl Site {
     /// Loads the rules and reads the secrets. Sends no request yet.
-    pub async fn open(config: Config) -> Result<Self> {
-        Self::new(config, None).await
+    pub async fn open(config: Config, services: Services) -> Result<Self> {
+        Self::new(config, services, None).await
     }
 
     /// A built site, answered from its files as if it were published at the config's `url`.
-    pub async fn open_folder(config: Config, folder: &Path) -> Result<Self> {
-        Self::new(config, Some(folder)).await
+    pub async fn open_folder(config: Config, services: Services, folder: &Path) -> Result<Self> {
+        Self::new(config, services, Some(folder)).await
     }
 
-    async fn new(config: Config, folder: Option<&Path>) -> Result<Self> {
-        Self::with_rules(Arc::new(RuleSet::load(&config)?), config, folder, Gates::default()).await
+    async fn new(config: Config, services: Services, folder: Option<&Path>) -> Result<Self> {
+        Self::with_rules(Arc::new(rule_files::load(&config)?), config, services, folder, Gates::default()).await
     }
 
-    async fn with_rules(rules: Arc<RuleSet>, config: Config, folder: Option<&Path>, gates: Gates) -> Result<Self> {
+    async fn with_rules(
+        rules: Arc<RuleSet>,
+        config: Config,
+        services: Services,
+        folder: Option<&Path>,
+        gates: Gates,
+    ) -> Result<Self> {
         let config = Arc::new(config);
         let crawler = Crawler::open(config.clone(), folder, gates).await?;
         let clock = Arc::new(SystemClock);
@@ -199,6 +209,7 @@ impl Site {
             config,
             rules,
             clock,
+            services,
             crawler,
             obedient: OnceCell::new(),
             is_logged_in: Mutex::default(),
@@ -235,7 +246,15 @@ impl Site {
         let start = first.as_ref().map(|(_, answer)| answer).and_then(|answer| run.semblance_for_workers(answer));
         let crawled = match run.is_walled() {
             true => Some(Ok(())),
-            false => cancel.run_until_cancelled(run.with_workers(start, run.crawl(&mut tasks, first, &progress))).await,
+            false => {
+                cancel
+                    .run_until_cancelled(run.with_workers(
+                        self.services.workers.as_deref(),
+                        start,
+                        run.crawl(&mut tasks, first, &progress),
+                    ))
+                    .await
+            }
         };
         tasks.shutdown().await;
         run.quiesce().await;
@@ -285,7 +304,7 @@ impl Site {
 
 fn no_anchor(fragment: &str) -> String {
     let name = percent_encoding::percent_decode_str(fragment).decode_utf8_lossy();
-    format!("no #{} on that page", crate::wording::shorten(&name, 80))
+    format!("no #{} on that page", crate::base::wording::shorten(&name, 80))
 }
 
 /// Why a link failed, and where, if a redirect took it somewhere else first.
@@ -294,7 +313,7 @@ fn explain(miss: &Miss, landing: Option<&Url>) -> String {
     match landing.filter(|_| *miss != Doubt::RedirectLoop.into()) {
         Some(landing) => {
             let place = format!("{}{}", landing.origin().ascii_serialization(), landing.path());
-            format!("{miss}, after a redirect to {}", crate::wording::shorten(&place, 200))
+            format!("{miss}, after a redirect to {}", crate::base::wording::shorten(&place, 200))
         }
         None => miss.to_string(),
     }

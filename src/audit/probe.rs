@@ -9,11 +9,11 @@ use url::Url;
 use super::appearance::{Appearance, Part};
 use super::visit::parse;
 use super::{Site, explain};
+use crate::base::fingerprint::fingerprint;
+use crate::base::wording::shorten;
 use crate::crawl::{Answer, Ask, Crawler, Miss, Standing};
-use crate::fingerprint::fingerprint;
-use crate::known_pages::{KnownPages, Signature};
+use crate::evidence::known_pages::{KnownPages, Signature};
 use crate::page::name_of;
-use crate::wording::shorten;
 
 /// Fewer failing pages than this may be their own bugs, however small the site.
 pub const FEWEST_UNREAD: usize = 5;

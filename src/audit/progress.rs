@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::wording::count;
+use crate::base::wording::count;
 
 static IS_HIDDEN: AtomicBool = AtomicBool::new(false);
 

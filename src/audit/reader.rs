@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::digest::Digest;
+use super::remote::{CrawlContext, Yield};
 use super::run::{Job, Run};
 use super::semblance::Semblance;
 use super::soft_404::Soft404;
@@ -15,7 +16,6 @@ use super::{Plan, Site};
 use crate::config::Config;
 use crate::crawl::{Ask, Crawler, Gates, Keeper, Miss, Reply, Standing};
 use crate::rules::{Facts, RuleSet};
-use crate::workers::{Brief, Yield};
 
 /// No other header leaves the worker: one may be a cookie.
 const VALIDATING: [HeaderName; 3] = [DATE, ETAG, LAST_MODIFIED];
@@ -45,16 +45,16 @@ impl ReadPage {
 
 impl Reader {
     /// `keeper` is the sweep, which applies robots.txt, the exclusions and the rate limits to every request.
-    pub async fn open(config: Config, rules: RuleSet, brief: Brief, keeper: Arc<dyn Keeper>) -> Result<Self> {
-        let site = Site::with_rules(Arc::new(rules), config, None, Gates::default()).await?;
+    pub async fn open(config: Config, rules: RuleSet, context: CrawlContext, keeper: Arc<dyn Keeper>) -> Result<Self> {
+        let site = Site::with_rules(Arc::new(rules), config, Default::default(), None, Gates::default()).await?;
         let crawler = site.crawler.clone().kept_by(keeper);
-        let compared = match &brief.start {
-            Some((start, seen)) => compare(&crawler, start, seen, brief.has_catch_all).await,
+        let compared = match &context.start {
+            Some((start, seen)) => compare(&crawler, start, seen, context.has_catch_all).await,
             None => Ok(Soft404::Never),
         };
-        let (difference, start) = (compared.as_ref().err().cloned(), brief.start.map(|(start, _)| start));
-        let facts = Facts { elements: brief.elements.map(Arc::new), ..Facts::new(brief.site, brief.now) };
-        let plan = Plan { watch: brief.to_render.into_iter().map(|name| (name, true)).collect(), ..Plan::default() };
+        let (difference, start) = (compared.as_ref().err().cloned(), context.start.map(|(start, _)| start));
+        let facts = Facts { elements: context.elements.map(Arc::new), ..Facts::new(context.site, context.now) };
+        let plan = Plan { watch: context.to_render.into_iter().map(|name| (name, true)).collect(), ..Plan::default() };
         Ok(Self {
             run: Arc::new(Run::new(&site, plan, crawler, facts, compared.unwrap_or_default(), start)),
             difference,

@@ -10,12 +10,12 @@ use super::forms::is_stub;
 use super::graph::Trust;
 use super::render::Renderer;
 use super::visit::parse;
-use super::{Site, explain, fingerprint, no_anchor};
+use super::{Site, explain, no_anchor};
+use crate::audit::sources::{Reading, Sources};
+use crate::base::fingerprint::fingerprint;
 use crate::browser::{RenderError, is_script_shell};
 use crate::crawl::{Answer, Ask, Crawler, Doubt, Gone, Miss, Reply, Standing};
-use crate::ledger::Survey;
 use crate::page::Page;
-use crate::sources::{Reading, Sources};
 
 /// What a link is, right now.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -129,7 +129,8 @@ impl Site {
     fn is_new_notice(&self, page: &Page) -> bool {
         let appearance = Appearance::of(page);
         // The survey is as large as the site, so it is read only for such a page.
-        let before = || Survey::read(&self.config).ok()??.pages?.signature(fingerprint(&page.url));
+        let before =
+            || self.services.history.as_ref()?.known_pages(&self.config).ok()??.signature(fingerprint(&page.url));
         appearance.says_maintenance && appearance.is_new_notice(before())
     }
 

@@ -5,12 +5,12 @@ use std::sync::{Arc, OnceLock};
 
 use url::Url;
 
-use super::network::for_browser;
+use crate::base::wording::count;
+use crate::browser::crawler_network::for_browser;
 use crate::browser::{Browser, Decision, Likeness, RenderError, Sampler, has_scripts};
 use crate::config::render::{Render, RenderMode};
 use crate::crawl::{Crawler, Reply};
 use crate::page::{Page, Syntax};
-use crate::wording::count;
 
 pub struct Renderer {
     settings: Render,

@@ -11,15 +11,16 @@ use jiff::Timestamp;
 use rustc_hash::FxBuildHasher;
 use url::Url;
 
+use super::Site;
 use super::cache::{Cache, Entry, Kind, Note};
 use super::digest::{BUILD, Condition, Digest};
 use super::graph::State;
 use super::judge::is_about_a_value;
 use super::run::{Job, Run};
 use super::soft_404::Soft404;
-use super::{Site, fingerprint};
+use crate::base::fingerprint::fingerprint;
+use crate::base::settings::values::is_loopback;
 use crate::browser::Decision;
-use crate::config::values::is_loopback;
 use crate::crawl::{Answer, Reply, Skip, Validators};
 use crate::page::Page;
 use crate::rules::{Facts, Outcome, Slug};

@@ -24,16 +24,17 @@ use super::soft_404::Soft404;
 use super::stand_ins::Reading;
 use super::traps::{Trail, Traps};
 use super::{Plan, cores};
+use crate::audit::clock::Clock;
+use crate::audit::sources::Sources;
+use crate::base::locked;
 use crate::browser::Decision;
-use crate::clock::Clock;
 use crate::config::Config;
-use crate::crawl::{Answer, Crawler, Doubt, Miss, Standing, ahead_if, host_of, locked};
-use crate::findings::{Occurrence, Unverified};
+use crate::crawl::{Answer, Crawler, Doubt, Miss, Standing, ahead_if, host_of};
 use crate::page::LinkKind;
-use crate::relocate::Memory;
+use crate::page::relocate::Memory;
+use crate::rules::findings::{Occurrence, Unverified};
 use crate::rules::unique::Claims;
 use crate::rules::{Facts, RuleSet, Slug};
-use crate::sources::Sources;
 
 pub struct Run {
     pub config: Arc<Config>,

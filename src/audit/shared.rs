@@ -6,25 +6,24 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use url::Url;
 
-use super::Site;
+use super::{Services, Site};
 use crate::browser::Browser;
-use crate::config::Config;
+use crate::config::{Config, rule_files};
 use crate::crawl::Gates;
 use crate::page::name_of;
-use crate::rules::RuleSet;
 
 /// Far above the page budget of a site that is crawled continuously.
 const MAX_LISTED: usize = 1_000_000;
 
 impl Site {
     /// As [`Site::open`], behind gates that other sites share.
-    pub async fn open_behind(config: Config, gates: &Gates) -> Result<Self> {
-        Self::with_rules(Arc::new(RuleSet::load(&config)?), config, None, gates.clone()).await
+    pub async fn open_behind(config: Config, services: Services, gates: &Gates) -> Result<Self> {
+        Self::with_rules(Arc::new(rule_files::load(&config)?), config, services, None, gates.clone()).await
     }
 
     /// With the same rules. The secrets, and later robots.txt, are read anew.
     pub async fn reopen(&self, config: Config, gates: &Gates) -> Result<Self> {
-        Self::with_rules(self.rules.clone(), config, None, gates.clone()).await
+        Self::with_rules(self.rules.clone(), config, self.services.clone(), None, gates.clone()).await
     }
 
     /// The name of each page that the sitemaps list, with a hash of its `lastmod`.

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::failure::{SiteFailure, SiteFault};
-use super::fingerprint;
 use super::probe::{FEWEST_UNREAD, unknown_address};
 use super::run::Run;
+use crate::base::fingerprint::fingerprint;
+use crate::base::wording::{count, shorten};
 use crate::crawl::{Ask, Doubt, Listing, Miss, Reading, Standing};
-use crate::wording::{count, shorten};
 
 const ADVICE: &str = "Run it again when the sitemap is back, or name the sitemap in `[crawl] exclude`.";
 

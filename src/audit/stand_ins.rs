@@ -10,15 +10,15 @@ use rustc_hash::FxHashSet;
 
 use super::appearance::{Appearance, MAINTENANCE, Part};
 use super::digest::{Condition, Digest};
-use super::fingerprint_of;
 use super::graph::{Id, State, Target};
 use super::probe::{MOST_SAMPLES, NO_PAGE, View, spread, unknown_address};
 use super::run::{Job, Run, Tally};
 use super::soft_404::Soft404;
+use crate::base::fingerprint::fingerprint_of;
+use crate::base::wording::count;
 use crate::crawl::{Answer, Miss};
-use crate::known_pages::Signature;
+use crate::evidence::known_pages::Signature;
 use crate::rules::Slug;
-use crate::wording::count;
 
 /// Two addresses often show one page, as `/a/` and `/a/index.html` do. Two dead links are no sign of a deploy either.
 const FEWEST_ALIKE: usize = 3;

@@ -10,10 +10,11 @@ use super::graph::{Id, State};
 use super::health::HOW_TO_ALLOW;
 use super::run::{Job, Run, Tally};
 use super::soft_404::Soft404;
-use super::{Plan, Site, Unreachable, fingerprint};
+use super::{Plan, Site, Unreachable};
+use crate::base::fingerprint::fingerprint;
+use crate::base::wording::count;
 use crate::crawl::{Answer, Ask, Crawler, Doubt, Miss, Skip, Standing};
 use crate::rules::{Facts, Slug};
-use crate::wording::count;
 
 /// Each listed address costs memory even if the page budget never reaches it.
 const MAX_LISTED: usize = 5_000_000;
@@ -77,7 +78,7 @@ impl Site {
         }
         for (sitemap, reason) in listing.faults.iter().take(MAX_FAULTS_NAMED) {
             let notice = format!("Could not read the sitemap {sitemap}: {reason}.");
-            tally.notices.push(crate::page::passwords::mask(&notice).into_owned());
+            tally.notices.push(crate::base::passwords::mask(&notice).into_owned());
         }
         if let Some(more) = listing.faults.len().checked_sub(MAX_FAULTS_NAMED).filter(|more| *more > 0) {
             tally.notices.push(format!("Could not read {}.", count(more, "more sitemap")));

@@ -18,8 +18,8 @@ use tokio::net::unix::pipe;
 use super::RenderError;
 use super::protocol::Session;
 use super::quota::Seat;
+use crate::base::wording;
 use crate::config::render::Render;
-use crate::wording;
 
 const START_LIMIT: Duration = Duration::from_secs(60);
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);

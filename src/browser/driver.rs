@@ -17,6 +17,7 @@ use super::policy::Posts;
 use super::tab::Tab;
 use super::visit::Visit;
 use super::{Browser, RenderError, settle};
+use crate::crawl::Cookie;
 
 /// Longer text is pasted.
 const MAX_KEYSTROKES: usize = 200;
@@ -104,21 +105,6 @@ struct Landing {
     is_empty: bool,
     is_open: bool,
     chosen: i64,
-}
-
-/// It has no `Debug`: its value is a secret.
-#[derive(Clone, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Cookie {
-    pub name: String,
-    pub value: String,
-    /// Starts with a dot if subdomains get it too.
-    pub domain: String,
-    pub path: String,
-    pub secure: bool,
-    http_only: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    same_site: Option<String>,
 }
 
 /// A command with plain JSON both ways. The generated types fail on any name that a newer Chrome adds.

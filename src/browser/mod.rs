@@ -2,6 +2,7 @@
 
 mod assets;
 mod chrome;
+pub mod crawler_network;
 mod driver;
 mod intercept;
 mod network;
@@ -27,7 +28,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-pub use self::driver::{Cookie, Driver, Survey, Unready};
+pub use self::driver::{Driver, Survey, Unready};
 pub use self::network::{Network, Refusal, Request, Response};
 use self::policy::Posts;
 use self::pool::Pool;

@@ -79,7 +79,7 @@ impl Log {
 
     pub fn withhold(&mut self, what: String) {
         if self.withheld.len() < MAX_WITHHELD {
-            self.withheld.insert(crate::wording::shorten(&what, 300).into_owned());
+            self.withheld.insert(crate::base::wording::shorten(&what, 300).into_owned());
         }
     }
 }

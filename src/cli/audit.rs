@@ -7,10 +7,10 @@ use anyhow::{Result, anyhow, bail};
 use super::options::{CrawlFlags, FailFlags};
 use super::{Exit, Options};
 use crate::audit::{FOLDER_URL, Plan, Site, Unreachable};
+use crate::base::settings::values::SiteUrl;
+use crate::base::wording::printable;
 use crate::config::Config;
-use crate::config::values::SiteUrl;
 use crate::report::{self, Format};
-use crate::wording::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,14 +30,15 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     let printer = args.fail.printer(options)?;
     let site = match (args.site.as_deref(), args.url) {
         (Some(folder), base) if names_a_path(folder) => {
-            Site::open_folder(args.crawl.apply(folder_config(base, options)?), Path::new(folder)).await?
+            Site::open_folder(args.crawl.apply(folder_config(base, options)?), super::services(), Path::new(folder))
+                .await?
         }
         (Some(_), Some(_)) => bail!("--url says where a folder will be published\nTo audit an address, leave it out."),
         (Some(address), None) => {
             let SiteUrl(url) = address.parse().map_err(|problem: String| anyhow!(problem))?;
-            Site::open(args.crawl.apply(options.config_for(url)?)).await?
+            Site::open(args.crawl.apply(options.config_for(url)?), super::services()).await?
         }
-        (None, _) if options.has_config() => Site::open(args.crawl.apply(options.config()?)).await?,
+        (None, _) if options.has_config() => Site::open(args.crawl.apply(options.config()?), super::services()).await?,
         (None, _) => {
             bail!("there is nothing to audit\nName an address or a folder: sitemend audit https://example.com")
         }

@@ -4,15 +4,16 @@ use anyhow::{Result, bail};
 
 use super::heal::{bug_id, check_output, print_run};
 use super::{Exit, Options};
+use crate::base::settings::patterns::Patterns;
+use crate::base::wording::{count, printable};
 use crate::config::Config;
 use crate::config::heal::Lane;
-use crate::config::patterns::Patterns;
+use crate::heal::results::Entry;
 use crate::heal::{Request, actions};
 use crate::ledger::{Bug, Filter, Ledger, Order, Status};
-use crate::report::bugs::{self, Entry, Listing};
-use crate::report::{diff, json};
+use crate::report::bugs::Listing;
+use crate::report::{bugs, diff, json};
 use crate::rules::Slug;
-use crate::wording::{count, printable};
 
 #[derive(clap::Args)]
 pub struct Args {

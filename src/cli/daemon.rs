@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Exit, Options};
-use crate::config::secret::{Hidden, Secret};
+use crate::base::settings::secret::{Hidden, Secret};
+use crate::config::secrets::ReadSecret;
 use crate::daemon::{self, Door, Left, Settings, log};
 
 const TOKEN_VARIABLE: &str = "SITEMEND_TOKEN";
@@ -37,6 +38,7 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     let settings = Settings {
         path: args.path.unwrap_or_else(|| options.config_path().into()),
         rules: options.rules.as_ref().map(std::path::absolute).transpose()?,
+        services: super::services(),
         relay: super::relay::serve,
     };
     let stop = super::on_interrupt()?;

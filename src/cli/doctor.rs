@@ -4,10 +4,10 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::{Exit, Options};
-use crate::findings::Severity;
+use crate::base::wording::printable_lines;
 use crate::report::human::{BOLD, GOOD, style_of};
+use crate::rules::findings::Severity;
 use crate::setup::doctor::{self, Check, Status};
-use crate::wording::printable_lines;
 
 #[derive(clap::Args)]
 pub struct Args {}

@@ -4,9 +4,10 @@ use anyhow::Result;
 
 use super::options::CrawlFlags;
 use super::{Exit, Options};
+use crate::heal::results::Worked;
 use crate::heal::{CutShort, Request, heal};
+use crate::report;
 use crate::report::json;
-use crate::report::worked::Worked;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -54,6 +55,8 @@ pub fn print_run(ended: Result<Worked>, options: &Options) -> Result<Exit> {
 
 pub fn print(worked: &Worked, options: &Options) -> Result<Exit> {
     let as_json = options.wants_json()?;
-    options.write(|out| if as_json { json::write(&worked.to_json(), out) } else { worked.write(out) })?;
+    options.write(|out| {
+        if as_json { json::write(&report::worked::to_json(&worked), out) } else { report::worked::write(&worked, out) }
+    })?;
     Ok(if worked.is_clean() { Exit::Clean } else { Exit::Findings })
 }

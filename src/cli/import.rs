@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::{Exit, Options};
-use crate::findings::SCHEMA;
+use crate::base::wording::count;
 use crate::ledger::{Ledger, transfer};
 use crate::report::json;
-use crate::wording::count;
+use crate::rules::findings::SCHEMA;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Exit, Options};
-use crate::config::values::SiteUrl;
+use crate::base::settings::values::SiteUrl;
 use crate::setup::init;
 
 #[derive(clap::Args)]

@@ -8,11 +8,12 @@ use url::Url;
 
 use super::Exit;
 use super::options::{FailFlags, Options};
+use crate::base::passwords;
+use crate::base::wording::{count, printable, printable_lines};
 use crate::config::Config;
-use crate::lint::{self, Change, Drafts, Edits, Language};
-use crate::page::passwords;
+use crate::heal::lint;
+use crate::heal::lint::{Change, Drafts, Edits, Language};
 use crate::report::diff;
-use crate::wording::{count, printable, printable_lines};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -23,6 +23,7 @@ mod worker;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::error::{ContextKind, ContextValue};
@@ -31,7 +32,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use self::options::Options;
-use crate::wording::printable_lines;
+use crate::audit::Services;
+use crate::base::wording::printable_lines;
+use crate::heal::sweep::StoredHistory;
+use crate::workers::NatsConnector;
 
 /// Finds the defects that a site's readers would meet, and repairs those that it can prove.
 #[derive(Parser)]
@@ -109,7 +113,7 @@ pub fn main() -> ExitCode {
     // An export holds undo records, which are whole documents.
     options.is_output_private = matches!(command, Command::Export(_));
     let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(crate::STACK_BYTES).build();
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(crate::base::STACK_BYTES).build();
     let ended = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let ended = runtime.block_on(run(command, &options));
         // A DNS lookup cannot be cancelled, and must not hold up the exit.
@@ -165,4 +169,9 @@ fn on_interrupt() -> Result<CancellationToken> {
         }
     });
     Ok(token)
+}
+
+/// Plugs the ledger and NATS into an audit, which knows neither.
+fn services() -> Services {
+    Services { history: Some(Arc::new(StoredHistory)), workers: Some(Arc::new(NatsConnector)) }
 }

@@ -9,13 +9,13 @@ use url::Url;
 
 use super::Exit;
 use super::relay::Guest;
+use crate::base::output_file;
+use crate::base::settings::values::Rate;
 use crate::config::Config;
 use crate::config::render::RenderMode;
-use crate::config::values::Rate;
-use crate::findings::{Report, Severity};
-use crate::output_file;
 use crate::report::baseline::Baseline;
 use crate::report::{self, Format};
+use crate::rules::findings::{Report, Severity};
 
 const DEFAULT_CONFIG: &str = "sitemend.toml";
 
@@ -130,7 +130,7 @@ impl Options {
             print(&mut out).and_then(|()| out.flush())
         };
         if let Some(guest) = &self.guest {
-            return Ok(buffered(&mut *crate::crawl::locked(&guest.output))?);
+            return Ok(buffered(&mut *crate::base::locked(&guest.output))?);
         }
         match &self.output {
             Some(path) => {

@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::heal::check_output;
 use super::{Exit, Options};
+use crate::base::wording::printable;
+use crate::heal::prevention;
 use crate::ledger::GuardProposal;
-use crate::prevention;
 use crate::report::human::{BOLD, DIM};
 use crate::report::json;
-use crate::wording::printable;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,14 +10,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Cli, Command, Exit, Options};
 use crate::audit::Site;
+use crate::base::locked;
 use crate::config::Config;
 use crate::config::render::RenderMode;
-use crate::crawl::locked;
 use crate::daemon::Watch;
 use crate::daemon::socket::{self, Call};
-use crate::findings::Report;
+use crate::heal::sweep;
+use crate::heal::sweep::Errand;
 use crate::ledger::Ledger;
-use crate::sweep::{self, Errand};
+use crate::rules::findings::Report;
 
 /// What a command has in place of a process of its own.
 #[derive(Clone)]
@@ -99,12 +100,12 @@ impl Options {
 
     /// Inside the daemon, its requests pass the daemon's gates.
     pub async fn site(&self, config: Config) -> Result<Site> {
-        let Some(Guest { watch, .. }) = &self.guest else { return Site::open(config).await };
+        let Some(Guest { watch, .. }) = &self.guest else { return Site::open(config, super::services()).await };
         let pace = |config: &Config| (config.crawl.rate.map(|rate| rate.per_second()), config.crawl.concurrency);
         match pace(&config) == pace(&watch.config()) {
-            true => Site::open_behind(config, &watch.setup().gates).await,
+            true => Site::open_behind(config, super::services(), &watch.setup().gates).await,
             // A gate keeps the pace that it was made with, and this command has asked for another.
-            false => Site::open(config).await,
+            false => Site::open(config, super::services()).await,
         }
     }
 

@@ -105,11 +105,16 @@ fn test(only: &[String], config: &Config, options: &Options) -> Result<Exit> {
         "there is no rule file in {}\nWrite one with `sitemend rules new NAME`.",
         only.join(", ")
     );
-    let results: Vec<(&Rule, Vec<String>)> = rules.iter().map(|rule| (rule, examples::failures(rule))).collect();
+    let results: Vec<(&Rule, Vec<String>)> = rules
+        .iter()
+        .map(|rule| (rule, examples::failures(rule, |file| Ok(file.parse::<Config>()?.rule_settings()))))
+        .collect();
     if options.wants_json()? {
         let rules: Vec<_> =
             results.iter().map(|(rule, failures)| json!({ "slug": rule.slug, "failures": failures })).collect();
-        options.write(|out| report::json::write(&json!({ "schema": crate::findings::SCHEMA, "rules": rules }), out))?;
+        options.write(|out| {
+            report::json::write(&json!({ "schema": crate::rules::findings::SCHEMA, "rules": rules }), out)
+        })?;
     } else {
         options.write(|out| report::rules::results(&results, out))?;
     }

@@ -5,7 +5,7 @@ use std::io::{IsTerminal, stdout};
 use anyhow::{Result, ensure};
 
 use super::{Exit, Options};
-use crate::cms::wordpress::plugin;
+use crate::stores::wordpress::plugin;
 
 #[derive(clap::Args)]
 pub struct Args {

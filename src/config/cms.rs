@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::secret::{Secret, Setting};
-use super::values::{CommandLine, SiteUrl};
+use crate::base::settings::command_line::CommandLine;
+use crate::base::settings::secret::{Secret, Setting};
+use crate::base::settings::values::SiteUrl;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]

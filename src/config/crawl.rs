@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::patterns::Patterns;
-use super::secret::{Secret, Setting};
-use super::values::{Period, Rate};
+use crate::base::settings::patterns::Patterns;
+use crate::base::settings::secret::{Secret, Setting};
+use crate::base::settings::values::{Period, Rate};
 
 /// How the site is crawled.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::secret::Secret;
-use super::values::Period;
+use crate::base::settings::secret::Secret;
+use crate::base::settings::values::Period;
 
 /// What the daemon does for this site besides sweeping it.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -7,8 +7,9 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::secret::{Secret, Setting};
-use super::values::{CommandLine, Period};
+use crate::base::settings::command_line::CommandLine;
+use crate::base::settings::secret::{Secret, Setting};
+use crate::base::settings::values::Period;
 
 /// The user's own program for the `command` lane.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-use super::values::{CommandLine, Period};
+use crate::base::settings::command_line::CommandLine;
+use crate::base::settings::values::Period;
 
 /// Watches the automation behind a page, such as an importer.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -26,8 +27,8 @@ fn a_minute() -> Period {
 impl Health {
     /// Of its occurrence. The output is left out, as it differs from run to run.
     pub fn key(&self) -> String {
-        let command = crate::secrets::patterns::mask_command(self.command.words());
-        format!("health {}", crate::wording::shorten(&command, 200))
+        let command = crate::config::secrets::patterns::mask_command(self.command.words());
+        format!("health {}", crate::base::wording::shorten(&command, 200))
     }
 }
 

@@ -6,8 +6,8 @@ use std::ops::Deref;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::secret::Setting;
-use super::values::{Period, SiteUrl};
+use crate::base::settings::secret::Setting;
+use crate::base::settings::values::{Period, SiteUrl};
 use crate::page::Selector;
 
 const MAX_JOURNEYS: usize = 200;

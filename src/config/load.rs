@@ -7,7 +7,7 @@ use toml::{Table, Value};
 use url::Url;
 
 use super::Config;
-use super::toml_file::TomlFile;
+use crate::base::settings::toml_file::TomlFile;
 
 const MAX_EXTENDS: usize = 8;
 
@@ -80,7 +80,7 @@ fn merged(path: &Path, files: &mut Vec<PathBuf>) -> Result<Table> {
     let own: Config = file.parse()?;
     // A secret that another file overrides is still in the environment.
     for secret in own.secrets() {
-        secret.protect(&std::path::absolute(folder_of(&files[0]))?);
+        crate::config::secrets::protect(secret, &std::path::absolute(folder_of(&files[0]))?);
     }
     let table: Table = file.parse()?;
     let Some(parent) = own.extends else { return Ok(table) };

@@ -1,31 +1,24 @@
 //! A site's settings: TOML in, checked values out. Secrets stay references until they are used.
 
 pub mod cms;
-pub mod counter;
 pub mod crawl;
 pub mod daemon;
 mod digests;
 pub mod fixer;
-pub mod freshness;
 pub mod heal;
 pub mod health;
 pub mod journey;
 mod judging;
 mod load;
 pub mod notify;
-pub mod patterns;
 pub mod prevention;
+pub mod process;
 pub mod render;
 pub mod rule_files;
-pub mod rules;
 pub mod schedule;
-pub mod secret;
 mod secret_list;
+pub mod secrets;
 pub mod selectors;
-pub mod source;
-pub mod toml_file;
-pub mod values;
-pub mod vocabulary;
 pub mod workers;
 
 use std::collections::BTreeMap;
@@ -37,7 +30,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use self::values::SiteUrl;
+use crate::base::settings::values::SiteUrl;
+use crate::rules::settings::source::Source;
+use crate::rules::settings::{RuleSettings, counter, freshness, selection, vocabulary};
 
 /// The settings of one site.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -60,7 +55,7 @@ pub struct Config {
     #[serde(rename = "host")]
     pub hosts: Vec<crawl::Host>,
     pub render: render::Render,
-    pub rules: rules::Rules,
+    pub rules: selection::Rules,
     /// Terms that the site has replaced.
     pub vocabulary: Vec<vocabulary::Term>,
     /// Numbers that must equal their source of truth.
@@ -137,11 +132,29 @@ impl Config {
         let url = if text.starts_with('/') { self.url().join(text) } else { Url::parse(text) };
         let mut url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         if let Some(url) = &mut url {
-            crate::page::passwords::take(url);
+            crate::base::passwords::take(url);
         }
         url.with_context(|| {
             format!("{name} is not an address\nWrite it like https://example.com/page, or /page for one on the site.")
         })
+    }
+
+    pub fn rule_settings(&self) -> RuleSettings {
+        RuleSettings {
+            rules: self.rules.clone(),
+            vocabulary: self.vocabulary.clone(),
+            counters: self.counters.clone(),
+            freshness: self.freshness.clone(),
+            is_wordpress: matches!(self.cms, Some(cms::Cms::WordPress(_))),
+        }
+    }
+
+    /// Whether the page is compared with an API, a database or a program. Only the sweep asks those, and it must read
+    /// the page at the same moment.
+    pub fn has_outside_source(&self, page: &Url) -> bool {
+        let is_outside = |source: &Option<Source>| source.as_ref().is_some_and(Source::is_outside_page);
+        self.counters.iter().any(|counter| is_outside(&counter.equals) && counter.pages.admits(page))
+            || self.freshness.iter().any(|promise| is_outside(&promise.equals) && promise.pages.admits(page))
     }
 
     pub fn state_folder(&self) -> PathBuf {

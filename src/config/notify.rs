@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-use super::secret::{Secret, Setting};
-use super::values::is_loopback;
+use crate::base::settings::secret::{Secret, Setting};
+use crate::base::settings::values::is_loopback;
 
 /// Where the daemon tells people what has happened.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

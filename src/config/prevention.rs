@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Config;
+use crate::base::wording::nearest;
 use crate::rules::Slug;
-use crate::wording::nearest;
 
 /// Which rules a guard checks before a post is published. The rest are uncovered.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

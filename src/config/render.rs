@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::patterns::Patterns;
-use super::values::Period;
+use crate::base::settings::patterns::Patterns;
+use crate::base::settings::values::Period;
 
 /// Which pages are read in Chrome.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -6,13 +6,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::Config;
-use super::rules::Ignore;
-use super::toml_file::TomlFile;
+use crate::base::settings::toml_file::TomlFile;
+use crate::base::wording::nearest;
 use crate::rules::definition::{Origin, Rule};
-use crate::rules::{Slug, catalogue};
-use crate::wording::nearest;
+use crate::rules::settings::selection::Ignore;
+use crate::rules::{RuleSet, Slug, catalogue};
 
 const MAX_FILES: usize = 10_000;
+
+/// Returns the rules that are on. Reads the user's rule files, and refuses a config that names an unknown rule.
+pub fn load(config: &Config) -> Result<RuleSet> {
+    let mut rules = all(config)?;
+    rules.retain(|rule| config.rules.is_on(rule));
+    RuleSet::new(rules, config.rule_settings())
+}
 
 /// Every rule, on or off: the seven, the pack, then the user's. A user's rule replaces the pack's of that name.
 pub fn all(config: &Config) -> Result<Vec<Rule>> {
@@ -86,7 +93,7 @@ pub fn scaffold(folder: &Path, name: &str) -> Result<PathBuf> {
     }
     std::fs::create_dir_all(folder)
         .and_then(|()| std::fs::File::create_new(&path))
-        .and_then(|mut file| file.write_all(include_bytes!("../rules/scaffold.toml")))
+        .and_then(|mut file| file.write_all(catalogue::SCAFFOLD.as_bytes()))
         .with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path)
 }

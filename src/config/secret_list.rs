@@ -2,9 +2,9 @@
 
 use super::Config;
 use super::cms::Cms;
-use super::heal::Hook;
-use super::secret::{Secret, Setting};
-use super::source::Source;
+use crate::base::settings::hook::Hook;
+use crate::base::settings::secret::{Secret, Setting};
+use crate::rules::settings::source::Source;
 
 impl Config {
     /// A test compares this list with the config's schema, so a new key cannot be left out.

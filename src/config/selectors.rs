@@ -5,10 +5,10 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::Config;
-use super::secret::Secret;
-use super::toml_file::TomlFile;
-use super::values::SiteUrl;
-use crate::relocate::{Owner, Subject};
+use crate::base::settings::secret::Secret;
+use crate::base::settings::toml_file::TomlFile;
+use crate::base::settings::values::SiteUrl;
+use crate::page::relocate::{Owner, Subject};
 
 /// What happens when a selector of a journey, a counter or a stamp stops matching.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Table;
 
-use super::secret::{Secret, Setting};
-use super::values::Period;
+use crate::base::settings::secret::{Secret, Setting};
+use crate::base::settings::values::Period;
 
 /// The NATS server through which other machines read pages for a sweep.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use url::{Host, Url};
 
-use crate::config::values::is_loopback;
+use crate::base::settings::values::is_loopback;
 
 /// How far inside an address lies. A site may lead to its own zone and to those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

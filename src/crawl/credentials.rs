@@ -9,9 +9,10 @@ use base64::engine::general_purpose::STANDARD;
 use reqwest::header::{AUTHORIZATION, COOKIE, HeaderMap, HeaderName, HeaderValue};
 use url::{Origin, Url};
 
+use crate::base::settings::secret::Setting;
 use crate::config::Config;
 use crate::config::crawl::Host;
-use crate::config::secret::Setting;
+use crate::config::secrets::ReadSecret;
 
 #[derive(Clone)]
 pub struct Credentials {

@@ -11,11 +11,12 @@ use rustc_hash::FxHashMap;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use url::{Position, Url};
 
+use super::SITE_RATE;
 use super::answer::Doubt;
 use super::pace::{Pace, Signal};
-use super::{SITE_RATE, locked};
+use crate::base::locked;
+use crate::base::settings::values::is_loopback;
 use crate::config::Config;
-use crate::config::values::is_loopback;
 
 tokio::task_local! {
     static IS_URGENT: bool;

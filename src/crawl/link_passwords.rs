@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::FxHashMap;
 use url::{Origin, Url};
 
-use super::{Crawler, locked};
-use crate::page::passwords::{self, MASK};
+use super::Crawler;
+use crate::base::passwords::MASK;
+use crate::base::{locked, passwords};
 
 /// By origin and user name. They live in memory only.
 #[derive(Clone, Default)]

@@ -5,6 +5,7 @@ mod address;
 mod answer;
 mod challenge;
 pub mod client;
+mod cookie;
 pub mod credentials;
 mod dns;
 mod fetch;
@@ -26,8 +27,8 @@ mod tests;
 mod validators;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, bail};
 use url::Url;
@@ -35,6 +36,7 @@ use url::Url;
 pub use self::acting::is_order;
 use self::address::Zone;
 pub use self::answer::{Answer, Doubt, Gone, Miss, Reply, Skip, status_line};
+pub use self::cookie::Cookie;
 pub use self::fetch::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, Ask, NOT_MODIFIED};
 use self::folder::Folder;
 use self::gate::{Allowance, Gate};
@@ -47,8 +49,8 @@ use self::robots::Robots;
 pub use self::scope::Scope;
 pub use self::sitemap::Listing;
 pub use self::validators::Validators;
+use crate::base::settings::values::is_loopback;
 use crate::config::Config;
-use crate::config::values::is_loopback;
 
 const SITE_RATE: f64 = 10.0;
 const OTHER_HOST_RATE: f64 = 2.0;
@@ -230,9 +232,4 @@ impl Crawler {
             Allowance { rate, concurrency }
         })
     }
-}
-
-/// Locks, even after a panic elsewhere: one bad page costs that page only.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,8 +4,9 @@ use anyhow::{Result, anyhow};
 use reqwest::{ClientBuilder, NoProxy, Proxy};
 use url::Url;
 
+use crate::base::settings::values::is_loopback;
 use crate::config::Config;
-use crate::config::values::is_loopback;
+use crate::config::secrets::ReadSecret;
 
 /// No `Debug`: a proxy's address may hold a password.
 #[derive(Clone, Default)]

@@ -9,8 +9,9 @@ use reqwest::header::{HeaderMap, SET_COOKIE};
 use url::Url;
 
 use super::credentials::add_cookies;
-use super::{Crawler, Reply, locked};
-use crate::browser::Cookie;
+use super::{Crawler, Reply};
+use crate::base::locked;
+use crate::crawl::Cookie;
 
 /// Where a mere GET acts for a user who is logged in: it locks a post, or starts a draft.
 const BACK_OFFICES: [&str; 2] = ["/wp-admin/", "/ghost/"];
@@ -188,5 +189,7 @@ fn is_for(cookie: &Cookie, url: &Url) -> bool {
         || cookie.domain.starts_with('.') && host.ends_with(&cookie.domain);
     let rest = url.path().strip_prefix(&cookie.path);
     let is_in_path = rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || cookie.path.ends_with('/'));
-    is_in_domain && is_in_path && (!cookie.secure || url.scheme() == "https" || crate::config::values::is_loopback(url))
+    is_in_domain
+        && is_in_path
+        && (!cookie.secure || url.scheme() == "https" || crate::base::settings::values::is_loopback(url))
 }

@@ -13,8 +13,8 @@ use url::Url;
 
 use super::session::Exchange;
 use super::{ACCEPT_PAGE, Crawler, NOT_MODIFIED, Reading, Request, Standing, acting};
+use crate::base::wording::shorten;
 use crate::page::name_of;
-use crate::wording::shorten;
 
 /// The control is asked for after this many ordinary answers, and after any other at once.
 const ANSWERS_PER_CHECK: usize = 8;

@@ -277,7 +277,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(256))]
+        #![proptest_config(crate::base::seeded(256))]
 
         #[test]
         fn a_file_cut_short_says_so_and_invents_no_address(end in 0..XML.len()) {

@@ -14,12 +14,13 @@ use super::dispatch::{MOST_PULLS, Occasion};
 use super::tasks::{LONGEST_NAP, attempt, time_until};
 use super::watch::Watch;
 use super::{cycle, log};
+use crate::base::wording::count;
 use crate::config::Mode;
 use crate::crawl::ahead_if;
-use crate::findings::Report;
+use crate::heal::sweep;
+use crate::heal::sweep::Errand;
 use crate::ledger::{Accepted, Pass, Status};
-use crate::sweep::{self, Errand};
-use crate::wording::count;
+use crate::rules::findings::Report;
 
 const MOST_LINK_PASSES: usize = 4;
 

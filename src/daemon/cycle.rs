@@ -12,11 +12,12 @@ use super::dispatch::{DAY, Occasion};
 use super::watch::Watch;
 use super::{log, screenshots};
 use crate::audit::Site;
+use crate::base::locked;
 use crate::config::Mode;
-use crate::crawl::locked;
-use crate::findings::Report;
-use crate::notify::Cycle;
-use crate::sweep::{self, Errand};
+use crate::daemon::notify::Cycle;
+use crate::heal::sweep;
+use crate::heal::sweep::Errand;
+use crate::rules::findings::Report;
 
 const SCOUT_EVERY: Duration = Duration::from_secs(60);
 const PRUNE_AFTER_RUNS: u64 = 25;

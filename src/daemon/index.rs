@@ -9,10 +9,10 @@ use rustc_hash::FxHashSet;
 use url::Url;
 
 use crate::config::heal::Lane;
-use crate::findings::Severity;
 use crate::ledger::{Bug, Filter, Heading, Ledger, OccurrenceSummary, Revision, Status};
 use crate::report::bug_causes::{self, CauseCount};
 use crate::rules::Slug;
+use crate::rules::findings::Severity;
 
 #[derive(Default)]
 pub struct Index {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::wording::printable;
+use crate::base::wording::printable;
 
 static AS_JSON: AtomicBool = AtomicBool::new(true);
 

@@ -8,6 +8,7 @@ mod dispatch;
 mod http;
 mod index;
 pub mod log;
+mod notify;
 mod opening;
 mod run_log;
 mod scout;
@@ -38,6 +39,8 @@ pub struct Settings {
     pub path: PathBuf,
     /// In place of each config's `[rules] dir`.
     pub rules: Option<PathBuf>,
+    /// What every site is opened with.
+    pub services: crate::audit::Services,
     /// Runs a command that the CLI has handed over.
     pub relay: socket::Relay,
 }

@@ -9,8 +9,9 @@ use futures::{FutureExt, StreamExt};
 
 use super::agenda::{FIRST_RETRY, backoff};
 use super::watch::Setup;
+use crate::audit::Services;
 use crate::config::Config;
-use crate::config::secret::Unread;
+use crate::config::secrets::Unread;
 use crate::crawl::Gates;
 
 /// How long a start or a reload waits for the slowest site.
@@ -19,6 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub struct Applicant {
     pub name: String,
     config: Config,
+    services: Services,
     gates: Gates,
     failures: u32,
 }
@@ -29,8 +31,8 @@ pub type Opened = (Applicant, Result<Setup>);
 pub struct Opening(pub FuturesUnordered<LocalBoxFuture<'static, Opened>>);
 
 impl Opening {
-    pub fn add(&self, name: String, config: Config, gates: Gates) {
-        self.open(Applicant { name, config, gates, failures: 0 }, Duration::ZERO);
+    pub fn add(&self, name: String, config: Config, services: Services, gates: Gates) {
+        self.open(Applicant { name, config, services, gates, failures: 0 }, Duration::ZERO);
     }
 
     pub fn retry(&self, applicant: Applicant) {
@@ -46,7 +48,13 @@ impl Opening {
     fn open(&self, applicant: Applicant, pause: Duration) {
         self.0.push(Box::pin(async move {
             tokio::time::sleep(pause).await;
-            let setup = Setup::open(applicant.name.clone(), applicant.config.clone(), applicant.gates.clone()).await;
+            let setup = Setup::open(
+                applicant.name.clone(),
+                applicant.config.clone(),
+                applicant.services.clone(),
+                applicant.gates.clone(),
+            )
+            .await;
             (applicant, setup)
         }));
     }

@@ -7,10 +7,10 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::watch::Watch;
-use crate::cms::git::clone::OwnClone;
 use crate::config::Config;
-use crate::findings::SCHEMA;
 use crate::ledger::{Run, RunKind};
+use crate::rules::findings::SCHEMA;
+use crate::stores::git::clone::OwnClone;
 
 pub fn check(config: &Config) -> Result<()> {
     let branch = &config.daemon.log_branch;
@@ -35,8 +35,9 @@ pub async fn commit(watch: &Watch) -> Result<()> {
     let remote = if is_address { repository.clone() } else { config.path(repository).display().to_string() };
     let branch = format!("refs/heads/{}", config.daemon.log_branch);
     // Another repository or branch gets another clone, so that no history is carried over to it.
-    let folder =
-        config.state_folder().join(format!("git-log-{}", &crate::ledger::digest(&format!("{remote} {branch}"))[..12]));
+    let folder = config
+        .state_folder()
+        .join(format!("git-log-{}", &crate::base::fingerprint::digest(&format!("{remote} {branch}"))[..12]));
     let clone = OwnClone { folder, remote, branch: None, review_branch: None };
     let _lock = clone.lock().await?;
     if clone.resolve("HEAD").await?.is_none() {

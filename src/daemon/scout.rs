@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::log;
 use super::watch::Watch;
-use crate::crawl::locked;
+use crate::base::locked;
 
 /// More than this is a rebuild of the site, which the round covers anyway.
 const MOST_NEWS: usize = 100;

@@ -14,8 +14,9 @@ use tokio_util::sync::CancellationToken;
 use super::opening::{Opened, Opening, may_pass};
 use super::watch::{Setup, Watch};
 use super::{Settings, log, socket, tasks};
+use crate::base::locked;
 use crate::config::Config;
-use crate::crawl::{Gates, locked};
+use crate::crawl::Gates;
 use crate::ledger::Ledger;
 
 /// Each keeps a few files and threads open.
@@ -128,7 +129,7 @@ impl Sites {
             match config.and_then(|config| Setup::check(&config).map(|()| config)) {
                 Ok(config) => {
                     in_force.push(Arc::new(config.clone()));
-                    opening.add(name, config, gates.clone());
+                    opening.add(name, config, self.settings.services.clone(), gates.clone());
                 }
                 Err(error) => {
                     in_force.extend(self.get(&name).map(|old| old.config()));

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::watch::Watch;
 use super::{Left, apart, check, log, run_log};
-use crate::notify::Cycle;
+use crate::daemon::notify::Cycle;
 
 /// A timer stands still while the machine sleeps, so the wall clock is read at least this often.
 pub const LONGEST_NAP: Duration = Duration::from_secs(30);

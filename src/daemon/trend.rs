@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::agenda::Span;
 use super::index::Counts;
 use crate::config::Config;
-use crate::findings::{Report, Severity, Summary};
 use crate::ledger::{Status, side_file};
+use crate::rules::findings::{Report, Severity, Summary};
 
 const FILE: &str = "daemon/trend.json";
 const HOUR: i64 = 3600;

@@ -12,14 +12,15 @@ use super::index::Index;
 use super::log;
 use super::scout::Scout;
 use super::trend::Trend;
-use crate::audit::Site;
-use crate::config::Config;
-use crate::config::secret::Hidden;
-use crate::crawl::{Gates, locked};
-use crate::findings::Filed;
+use crate::audit::{Services, Site};
+use crate::base::locked;
+use crate::base::settings::secret::Hidden;
+use crate::config::secrets::ReadSecret;
+use crate::config::{Config, rule_files};
+use crate::crawl::Gates;
+use crate::daemon::notify::Notifier;
 use crate::ledger::{Ledger, Outage};
-use crate::notify::Notifier;
-use crate::rules::RuleSet;
+use crate::rules::findings::Filed;
 
 const RECENT: SignedDuration = SignedDuration::from_mins(10);
 
@@ -112,16 +113,16 @@ impl Setup {
     pub fn check(config: &Config) -> Result<()> {
         config.prevention.check(config)?;
         super::run_log::check(config)?;
-        RuleSet::load(config).map(drop)
+        rule_files::load(config).map(drop)
     }
 
     /// Reads the secrets, so that a missing one shows now and not at the next sweep.
-    pub async fn open(name: String, config: Config, gates: Gates) -> Result<Self> {
+    pub async fn open(name: String, config: Config, services: Services, gates: Gates) -> Result<Self> {
         let webhook_secret = match &config.daemon.webhook_secret {
             Some(secret) => Some(secret.read(&config.folder, "daemon.webhook-secret").await?),
             None => None,
         };
-        let site = Arc::new(Site::open_behind(config, &gates).await?);
+        let site = Arc::new(Site::open_behind(config, services, &gates).await?);
         let notifier = Notifier::start(&site.config, move |line| log::warn(&name, "notification failed", line)).await?;
         Ok(Self { site, gates, webhook_secret, notifier: Arc::new(notifier), opened: Timestamp::now(), alone: None })
     }

@@ -9,15 +9,14 @@ use include_dir::{Dir, include_dir};
 use tokio_util::sync::CancellationToken;
 
 use crate::audit::Site;
+use crate::base::wording::count;
 use crate::config::Config;
-use crate::findings::Report;
+use crate::heal::sweep::sweep;
 use crate::heal::{Request, heal};
 use crate::ledger::{Ledger, Status};
 use crate::report::bugs::{cause, write_notices};
-use crate::report::changes;
 use crate::report::human::{BOLD, DIM, GOOD};
-use crate::sweep::sweep;
-use crate::wording::count;
+use crate::rules::findings::Report;
 
 static SITE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/demo/site");
 /// Stands for the address in the site's files, as the port is not known before.
@@ -30,7 +29,8 @@ pub async fn run(adjust: impl FnOnce(Config) -> Config, stop: &CancellationToken
     let server =
         server::Server::start(folder.path().join("content")).await.context("cannot serve the demo on 127.0.0.1")?;
     unpack(&SITE, folder.path(), &server.origin).context("cannot write the demo's site to a temporary folder")?;
-    let site = Site::open(adjust(Config::load(&folder.path().join("sitemend.toml"), None)?)).await?;
+    let site =
+        Site::open(adjust(Config::load(&folder.path().join("sitemend.toml"), None)?), Default::default()).await?;
     let ledger = Ledger::open(&site.config)?;
     writeln!(out, "A small Markdown blog with planted defects is served at {}/\n", server.origin)?;
 
@@ -58,8 +58,8 @@ pub async fn run(adjust: impl FnOnce(Config) -> Config, stop: &CancellationToken
     worked.bugs.sort_by_key(|entry| entry.bug.status != Status::Healed);
     writeln!(out)?;
     step(out, "2. Heal", &worked.tally())?;
-    worked.write_bugs("   ", out)?;
-    writeln!(out, "   {}.", changes::tally(&worked.changes))?;
+    crate::report::worked::write_bugs(&worked, "   ", out)?;
+    writeln!(out, "   {}.", crate::heal::results::changes::tally(&worked.changes))?;
 
     let second = sweep(&site, &ledger, stop.clone()).await?;
     let new = second.bugs.unwrap_or_default().novel;

@@ -6,10 +6,10 @@ use tokio_util::sync::CancellationToken;
 use super::addresses::{NotKnown, answers_200};
 use super::{Request, heal};
 use crate::audit::Site;
+use crate::base::wording::{count, shorten};
+use crate::heal::results::Worked;
 use crate::ledger::{Approval, Bug, Filter, Ledger, OccurrenceSummary, Order, Status, Tracked};
-use crate::report::worked::Worked;
 use crate::rules::Slug;
-use crate::wording::{count, shorten};
 
 /// Ignores the occurrences that the filter chooses now. A bug closes once it has no other, and a new one reopens it.
 pub async fn ignore(ledger: &Ledger, filter: &Filter, reason: Option<&str>) -> Result<Vec<Bug>> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::ledger::digest;
+use crate::base::fingerprint::digest;
 use crate::page::edit::{self, Edit};
 
 #[derive(Clone, Debug)]
@@ -126,7 +126,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(300))]
+        #![proptest_config(crate::base::seeded(300))]
         #[test]
         fn taking_back_the_first_of_two_changes_leaves_exactly_the_second(
             parts in prop::collection::vec((0..3u8, "[0-9ü]{0,3}"), 8),

@@ -1,7 +1,7 @@
 //! A change to a document, be it one text or a set of files. No I/O.
 
 use super::change::Change;
-use crate::document::{DocumentBody, FileSet};
+use crate::base::document::{DocumentBody, FileSet};
 use crate::ledger::UndoRecord;
 use crate::page::edit::Edit;
 

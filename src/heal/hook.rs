@@ -3,10 +3,12 @@
 use anyhow::{Result, anyhow, bail};
 use serde_json::json;
 
-use crate::config::Config;
-use crate::config::heal::Hook;
+use crate::base::settings::hook::Hook;
+use crate::config::process::ToCommand;
+use crate::config::secrets::ReadSecret;
+use crate::config::{Config, process};
+use crate::crawl;
 use crate::ledger::Bug;
-use crate::{crawl, process};
 
 /// `key` is the hook's config key, for messages.
 pub async fn call(hook: &Hook, key: &str, config: &Config, bug: &Bug) -> Result<()> {

@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 
 use crate::audit::Site;
+use crate::base::wording::shorten;
 use crate::config::heal::{Lane, LaneRule};
 use crate::ledger::{Bug, Status};
 use crate::rules::Slug;
-use crate::wording::shorten;
 
 pub struct Router<'a> {
     site: &'a Site,

@@ -9,9 +9,13 @@ mod document_change;
 mod gate;
 mod hook;
 mod lanes;
+pub mod lint;
 mod post;
+pub mod prevention;
 mod publishing;
 mod recheck;
+pub mod results;
+pub mod sweep;
 #[cfg(test)]
 mod tests;
 pub mod undo;
@@ -26,14 +30,13 @@ use tokio_util::sync::CancellationToken;
 use self::gate::{Gate, Policy};
 use self::lanes::Router;
 use self::post::Remedies;
+use self::results::{Entry, Worked};
 use crate::audit::Site;
-use crate::cms::{Cms, CmsError};
+use crate::base::wording::count;
 use crate::config::Mode;
 use crate::config::heal::Lane;
 use crate::ledger::{Bug, Fate, Filter, Ledger, Order, Proposal, RunKind, Status};
-use crate::report::bugs::Entry;
-use crate::report::worked::Worked;
-use crate::wording::count;
+use crate::stores::{Cms, CmsError};
 
 /// After this many bugs in a row that got no answer, the run leaves the site and its store in peace.
 const MOST_FAILURES: usize = 3;

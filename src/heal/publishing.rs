@@ -9,12 +9,12 @@ use super::gate::public_check::find_damage;
 use super::post::Remedies;
 use super::undo::take_back;
 use super::{Healer, Stop, command, post, unhealthy};
-use crate::changes::{EditKind, EditSummary, ExpectedPage};
-use crate::cms::CmsError;
+use crate::base::fingerprint::digest;
 use crate::config::heal::Lane;
-use crate::ledger::{Bug, Fate, Purpose, Status, Write, digest};
-use crate::report::bugs::Entry;
-use crate::report::worked::Worked;
+use crate::heal::results::{Entry, Worked};
+use crate::ledger::edit_summary::{EditKind, EditSummary, ExpectedPage};
+use crate::ledger::{Bug, Fate, Purpose, Status, Write};
+use crate::stores::CmsError;
 
 /// A page that has not shown a repair in this time is no longer watched for it.
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(30 * 24);

@@ -7,8 +7,8 @@ use super::addresses::{NotKnown, answers_200};
 use super::gate::DAY;
 use super::{Done, Healer, Stop, hook};
 use crate::audit::{Coverage, Plan, Site, Unread};
+use crate::heal::sweep;
 use crate::ledger::{Bug, Status};
-use crate::sweep;
 
 /// Fails if the site gives no answer at all. Any answer will do: a failing home page is a bug like another.
 pub async fn reach(site: &Site) -> Result<()> {

@@ -8,12 +8,12 @@ use tokio_util::sync::CancellationToken;
 use super::Stop;
 use super::document_change::DocumentChange;
 use super::gate::{Gate, mark_undone, open_store};
-use crate::clock::SystemClock;
-use crate::cms::Document;
+use crate::audit::clock::SystemClock;
+use crate::base::fingerprint::digest;
 use crate::config::Config;
-use crate::ledger::{Bug, Ledger, Purpose, RunKind, UndoRecord, Write, digest};
-use crate::report::bugs::Entry;
-use crate::report::worked::Worked;
+use crate::heal::results::{Entry, Worked};
+use crate::ledger::{Bug, Ledger, Purpose, RunKind, UndoRecord, Write};
+use crate::stores::Document;
 
 #[derive(Clone, Debug)]
 pub enum Undo {

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Bug, Proposal, Status, digest};
+use super::{Bug, Proposal, Status};
+use crate::base::fingerprint::digest;
 
 /// Some bugs in review, and a digest of their diffs. It changes if any of them would write something else.
 #[derive(Debug, PartialEq, Eq, Serialize)]

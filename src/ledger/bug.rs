@@ -9,11 +9,11 @@ use url::{Position, Url};
 
 use super::Strikes;
 use super::format_1::{self, masked, masked_if_any, masked_key, masked_target};
+use crate::base::document::{DocumentBody, DocumentId};
+use crate::base::passwords;
 use crate::config::heal::Lane;
-use crate::document::{DocumentBody, DocumentId};
-use crate::findings::{Finding, Occurrence, Severity};
-use crate::page::passwords;
 use crate::rules::Slug;
+use crate::rules::findings::{Finding, Occurrence, Severity};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Bug {

@@ -1,10 +1,10 @@
 //! What a person would fix. Each occurrence has a cause of its own, so one bug can have many.
 
 use super::{Bug, Status, Tracked};
+use crate::base::wording::{printable, short_address};
 use crate::config::heal::Lane;
-use crate::findings::Severity;
 use crate::rules::Slug;
-use crate::wording::{printable, short_address};
+use crate::rules::findings::Severity;
 
 /// What lists and filters need to know of a bug as a whole.
 #[derive(Clone, Copy)]

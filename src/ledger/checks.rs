@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::side_file;
-use crate::crawl::locked;
+use crate::base::locked;
 
 /// In a folder of its own, as it is written without the ledger's turn.
 pub(super) const FILE: &str = "checks/pages.json";

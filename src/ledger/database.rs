@@ -20,7 +20,7 @@ use sled::IVec;
 use super::Bug;
 use super::folder::{DATABASE, Folder};
 use super::rows::{self, Table};
-use crate::crawl::locked;
+use crate::base::locked;
 
 /// It lies inside the database's folder, and so is moved aside with it.
 const CONTENTS_FILE: &str = "db/contents.json";

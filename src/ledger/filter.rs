@@ -4,8 +4,8 @@ use anyhow::Result;
 use url::Url;
 
 use super::{Bug, Heading, Ledger, OccurrenceSummary, Status, Tracked};
+use crate::base::settings::patterns::Patterns;
 use crate::config::heal::Lane;
-use crate::config::patterns::Patterns;
 use crate::rules::Slug;
 
 const MOST_WORDS: usize = 20;

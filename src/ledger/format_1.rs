@@ -5,8 +5,8 @@ use serde::{Deserialize, Deserializer};
 use url::Url;
 
 use super::{Kept, Note, NoteKind, RunResult, RunStatus, UndoRecord};
-use crate::document::{DocumentBody, DocumentId};
-use crate::page::passwords;
+use crate::base::document::{DocumentBody, DocumentId};
+use crate::base::passwords;
 
 /// A run's result in any format. Format 1 has only `outcome`, from which the rest is parsed.
 #[derive(Deserialize)]

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Ledger;
 use super::rows::Table;
-use crate::findings::Weakness;
 use crate::rules::Slug;
+use crate::rules::findings::Weakness;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct GuardProposal {

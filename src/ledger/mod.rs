@@ -9,6 +9,7 @@ mod causes;
 mod changes;
 mod checks;
 mod database;
+pub mod edit_summary;
 mod filter;
 mod folder;
 mod format_1;
@@ -29,7 +30,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 use tokio::sync::{Mutex, MutexGuard};
 use url::Url;
 
@@ -46,7 +46,6 @@ use self::folder::Folder;
 pub use self::guards::{GuardProposal, Remark};
 use self::rows::{Batch, Table};
 pub use self::runs::{Pull, Run, RunKind, RunResult, RunStatus};
-pub use self::selectors::{ModelUse, Remembered};
 pub use self::strikes::Strikes;
 pub use self::survey::{Outage, Survey};
 pub use self::writes::{Purpose, UndoRecord, Write, WriteState};
@@ -177,9 +176,4 @@ impl Ledger {
         let last = self.db.scan(table.key(&[])).next_back().transpose()?;
         Ok(last.map_or(0, |(key, _)| rows::first_id(&key)))
     }
-}
-
-/// Stands for a text that the ledger compares but does not keep.
-pub fn digest(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..16])
 }

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{Ledger, Strikes, folder};
+use crate::base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
+use crate::base::locked;
 use crate::config::Config;
-use crate::crawl::{Scope, locked};
-use crate::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
-use crate::known_pages::{KnownPages, Signature};
+use crate::crawl::Scope;
+use crate::evidence::known_pages::{KnownPages, Signature};
 
 const FILE: &str = "survey.json";
 

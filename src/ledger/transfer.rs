@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::rows::Table;
-use super::{Bug, FORMAT, GuardProposal, Ledger, Note, Pull, Remembered, Run, Survey, UndoRecord, folder};
+use super::{Bug, FORMAT, GuardProposal, Ledger, Note, Pull, Run, Survey, UndoRecord, folder};
+use crate::page::relocate::Remembered;
 
 /// Far above an undo record of the largest document, or the survey of a million pages.
 const MAX_LINE: u64 = 512 << 20;

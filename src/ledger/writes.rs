@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::UNDO;
 use super::rows::Table;
-use super::{Bug, Ledger, Run, RunKind, RunResult, digest, format_1};
-use crate::changes::{EditSummary, ExpectedPage};
-use crate::document::{DocumentBody, DocumentId};
+use super::{Bug, Ledger, Run, RunKind, RunResult, format_1};
+use crate::base::document::{DocumentBody, DocumentId};
+use crate::base::fingerprint::digest;
+use crate::ledger::edit_summary::{EditSummary, ExpectedPage};
 use crate::page::edit::{self, Edit};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

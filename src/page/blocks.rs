@@ -316,7 +316,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(200))]
+        #![proptest_config(crate::base::seeded(200))]
         #[test]
         fn settings_and_html_agree_on_any_new_address(new in "/a[a>&\"\\\\é} -]{0,8}z") {
             let after = edited(&file("/old", "/old"), |page| retarget(page, &page.links[1], &new)).unwrap();

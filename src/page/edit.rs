@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Element, Link, LinkKind, Page, Syntax, blocks, headings, lexical, markdown, passwords, protected};
+use super::{Element, Link, LinkKind, Page, Syntax, blocks, headings, lexical, markdown, protected};
+use crate::base::passwords;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
@@ -231,7 +232,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(300))]
+        #![proptest_config(crate::base::seeded(300))]
         #[test]
         fn new_text_reads_back_as_given(new in "[a<>&\"' ;#é=]{1,8}", quote in "[\"']") {
             let html = format!("<p title={quote}a&amp;OLD z{quote}>x &lt;OLD&gt; <i>y</i></p>");

@@ -262,7 +262,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(300))]
+        #![proptest_config(crate::base::seeded(300))]
         #[test]
         fn any_tag_soup_gives_a_tree_whose_spans_are_in_the_source(
             parts in prop::collection::vec(prop::sample::select(vec![

@@ -199,7 +199,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(200))]
+        #![proptest_config(crate::base::seeded(200))]
         #[test]
         fn an_edit_gives_the_json_that_ghost_would_write(around in "[a\"\\\\\n\té😀/<]{0,6}", new in "[a\"\\\\\né😀<&]{1,6}") {
             let with = |middle: &str| paragraph(&[text(&around), text(&format!("{around}{middle}{around}"))]);

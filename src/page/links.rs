@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Element, Page, Syntax, css, passwords};
+use super::{Element, Page, Syntax, css};
+use crate::base::passwords;
 
 /// Far beyond what any server accepts.
 const MAX_ADDRESS_BYTES: usize = 16 << 10;

@@ -14,10 +14,10 @@ mod lexical;
 mod links;
 pub mod markdown;
 mod names;
-pub mod passwords;
 mod places;
 mod protected;
 mod published;
+pub mod relocate;
 mod selector;
 pub mod spelling;
 mod tags;
@@ -225,7 +225,7 @@ pub fn name_of(url: &Url) -> &str {
     &url[Position::BeforePath..Position::AfterQuery]
 }
 
-#[cfg(test)]
+#[cfg(any(test, feature = "testing"))]
 impl Page {
     pub const SAMPLE_SITE: &str = "https://example.com/";
 
@@ -237,5 +237,20 @@ impl Page {
     /// A stored document at `/blog/a`.
     pub fn sample_stored(source: &str, syntax: Syntax) -> Self {
         Self::stored(Url::parse(Self::SAMPLE_SITE).unwrap().join("/blog/a").unwrap(), source.into(), syntax).unwrap()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_gives_out_only_masked_addresses() {
+        let page =
+            Page::sample("<base href='//ann:first@example.org'><a href=a>a</a><img src='//bo:second@example.net'>");
+        let addresses: Vec<String> = page.links.iter().map(|link| page.address(link).into()).collect();
+        assert_eq!(addresses, ["https://ann:REDACTED@example.org/a", "https://bo:REDACTED@example.net/"]);
+        let passwords: Vec<_> = page.with_passwords.iter().filter_map(Url::password).collect();
+        assert_eq!(passwords, ["first", "second"]);
     }
 }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::passwords::mask_part;
 use super::text::{Text, collapse};
 use super::{Link, LinkKind, Page};
-use crate::wording::shorten;
+use crate::base::passwords::mask_part;
+use crate::base::wording::shorten;
 
 /// Bytes between checkpoints. A minified page is one line, so line starts would not do.
 const STRIDE: usize = 512;

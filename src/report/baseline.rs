@@ -10,8 +10,9 @@ use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
 use url::{Position, Url};
 
-use crate::findings::{self, Occurrence, Report, SCHEMA};
 use crate::page::charset;
+use crate::rules::findings;
+use crate::rules::findings::{Occurrence, Report, SCHEMA};
 
 const MAX_BYTES: u64 = 1 << 30;
 const HOW_TO_MAKE_ONE: &str = "make one with `--format json --output FILE`";
@@ -125,8 +126,8 @@ impl Hosts {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::findings::{Finding, Severity, Summary};
     use crate::rules::Slug;
+    use crate::rules::findings::{Finding, Severity, Summary};
 
     /// A report of dead links on one page, each with its excerpt.
     fn report(site: &str, first_line: u32, links: &[(&str, &str)]) -> Report {

@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::findings::Severity;
 use crate::ledger::{Heading, OccurrenceSummary, Status};
 use crate::rules::Slug;
+use crate::rules::findings::Severity;
 
 /// One thing to fix, and the bugs of one status that have it.
 #[derive(Serialize)]

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use anyhow::Result;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
@@ -12,82 +11,36 @@ use serde_json::{Value, json};
 use super::bug_causes::CauseCount;
 use super::human::{BOLD, DIM, GOOD};
 use super::{bug_causes, diff};
-use crate::findings::SCHEMA;
-use crate::ledger::{
-    self, Approval, Bug, Fate, Filter, Ledger, Note, OccurrenceSummary, Order, Status, Tracked, WriteState,
-};
-use crate::wording::{count, printable, short_address, shorten};
+use crate::base::wording::{count, printable, short_address, shorten};
+use crate::heal::results::Entry;
+use crate::ledger::{Approval, Bug, Fate, Filter, OccurrenceSummary, Order, Status, Tracked};
+use crate::rules::findings::SCHEMA;
 
 /// Of one cause, unless all are asked for.
 const BUGS_SHOWN: usize = 10;
 /// Of a cause, in a line for people.
 const CAUSE_LENGTH: usize = 400;
 
-#[derive(Clone, Debug)]
-pub struct Entry {
-    pub bug: Bug,
-    pub notes: Vec<Note>,
-    /// What was written, or would be.
-    pub diffs: Vec<String>,
-    /// In a dry run: the bug as the run would leave it, short of any write.
-    pub outlook: Option<Box<Bug>>,
-    /// Why its repair was not undone.
-    pub refusal: Option<String>,
-}
-
-impl Entry {
-    pub fn new(bug: Bug) -> Self {
-        Self { bug, notes: Vec::new(), diffs: Vec::new(), outlook: None, refusal: None }
+fn bug_to_json(entry: &Entry) -> Value {
+    let bug = &entry.bug;
+    let occurrence = |one: &Tracked| json!({ "key": one.key, "target": one.target, "line": one.line, "column": one.column, "excerpt": one.excerpt, "message": one.message, "fate": fate(one), "strikes": one.strikes.map(|strikes| strikes.count) });
+    let mut value = json!({
+        "id": bug.id, "title": bug.title(), "page": bug.page, "rule": bug.rule, "severity": bug.severity,
+        "status": bug.status, "lane": bug.lane, "reason": bug.reason, "until": bug.until, "edit": bug.edit_at,
+        "filed": bug.filed, "seen": bug.seen, "recurrences": bug.recurrences,
+        "occurrences": bug.occurrences.iter().map(occurrence).collect::<Vec<_>>(),
+        "notes": entry.notes.iter().map(|note| json!({ "at": note.at, "text": note.text })).collect::<Vec<_>>(),
+    });
+    if !entry.diffs.is_empty() {
+        value["diff"] = entry.diffs.concat().into();
     }
-
-    /// The bug with its notes, the diffs of those of its writes that are `wanted`, and any that waits for approval.
-    pub fn read(ledger: &Ledger, bug: Bug, wanted: Option<&dyn Fn(&ledger::Write) -> bool>) -> Result<Self> {
-        let mut entry = Self { notes: ledger.notes(bug.id)?, ..Self::new(bug) };
-        if let Some(wanted) = wanted {
-            let bug = &entry.bug;
-            for write in
-                ledger.writes(|write| write.bug == bug.id && write.state == WriteState::Made && wanted(write))?
-            {
-                let record = ledger.undo_record(write.id)?;
-                entry.diffs.push(diff::of_document(
-                    &record.before,
-                    &record.after,
-                    bug.edit_at.as_ref().unwrap_or(&write.document.to_string()),
-                ));
-            }
-        }
-        entry.diffs.extend(entry.bug.proposal.as_ref().map(|proposal| proposal.diff.clone()));
-        Ok(entry)
+    if bug.proposal_in_review().is_some() {
+        value["digest"] = Approval::of([bug]).digest.into();
     }
-
-    fn to_json(&self) -> Value {
-        let bug = &self.bug;
-        let occurrence = |one: &Tracked| json!({ "key": one.key, "target": one.target, "line": one.line, "column": one.column, "excerpt": one.excerpt, "message": one.message, "fate": fate(one), "strikes": one.strikes.map(|strikes| strikes.count) });
-        let mut value = json!({
-            "id": bug.id, "title": bug.title(), "page": bug.page, "rule": bug.rule, "severity": bug.severity,
-            "status": bug.status, "lane": bug.lane, "reason": bug.reason, "until": bug.until, "edit": bug.edit_at,
-            "filed": bug.filed, "seen": bug.seen, "recurrences": bug.recurrences,
-            "occurrences": bug.occurrences.iter().map(occurrence).collect::<Vec<_>>(),
-            "notes": self.notes.iter().map(|note| json!({ "at": note.at, "text": note.text })).collect::<Vec<_>>(),
-        });
-        if !self.diffs.is_empty() {
-            value["diff"] = self.diffs.concat().into();
-        }
-        if bug.proposal_in_review().is_some() {
-            value["digest"] = Approval::of([bug]).digest.into();
-        }
-        if let Some(outlook) = &self.outlook {
-            value["would"] = json!({ "be": self.verdict(), "lane": outlook.lane, "reason": outlook.reason });
-        }
-        value
+    if let Some(outlook) = &entry.outlook {
+        value["would"] = json!({ "be": entry.verdict(), "lane": outlook.lane, "reason": outlook.reason });
     }
-
-    pub(super) fn verdict(&self) -> String {
-        match self.outlook.as_ref().map(|outlook| outlook.status) {
-            Some(Status::Healing) => "repaired".into(),
-            status => status.unwrap_or(self.bug.status).to_string(),
-        }
-    }
+    value
 }
 
 fn fate(tracked: &Tracked) -> &'static str {
@@ -101,7 +54,7 @@ fn fate(tracked: &Tracked) -> &'static str {
 }
 
 pub fn to_json(entries: &[Entry]) -> Value {
-    json!({ "schema": SCHEMA, "bugs": entries.iter().map(Entry::to_json).collect::<Vec<_>>() })
+    json!({ "schema": SCHEMA, "bugs": entries.iter().map(bug_to_json).collect::<Vec<_>>() })
 }
 
 pub(super) fn style_of(verdict: &str) -> Style {
@@ -121,7 +74,7 @@ pub(super) fn write_lines(text: &str, indent: &str, out: &mut dyn Write) -> io::
 pub fn write_notices(notices: &[String], out: &mut dyn Write) -> io::Result<()> {
     notices
         .iter()
-        .try_for_each(|notice| writeln!(out, "{BOLD}note:{BOLD:#} {}", crate::wording::printable_lines(notice)))
+        .try_for_each(|notice| writeln!(out, "{BOLD}note:{BOLD:#} {}", crate::base::wording::printable_lines(notice)))
 }
 
 pub(super) fn write_edit_at(bug: &Bug, indent: &str, out: &mut dyn Write) -> io::Result<()> {

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use crate::findings::{Finding, Occurrence, Report, Severity};
+use crate::base::wording::count;
 use crate::ledger::at_fault;
 use crate::rules::Slug;
-use crate::wording::count;
+use crate::rules::findings::{Finding, Occurrence, Report, Severity};
 
 pub struct Cause<'r> {
     pub rule: &'r Slug,

@@ -1,4 +1,4 @@
-//! A change to a document as a unified diff, and that diff as a terminal and the dashboard show it.
+//! A unified diff as a terminal and the dashboard show it.
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -8,9 +8,7 @@ use serde::Serialize;
 use similar::TextDiff;
 
 use super::human::DIM;
-use crate::document::DocumentBody;
-use crate::page::passwords;
-use crate::wording::printable;
+use crate::base::wording::printable;
 
 /// Characters of unchanged text that are kept on either side of a change within a line.
 const TERMINAL_CONTEXT: usize = 32;
@@ -50,23 +48,7 @@ enum Part {
     Skipped(usize),
 }
 
-/// A [`unified`] diff of a document, or one for each file of a set.
-pub fn of_document(before: &DocumentBody, after: &DocumentBody, name: &str) -> String {
-    let (DocumentBody::Files(before), DocumentBody::Files(after)) = (before, after) else {
-        return unified(&before.hashed_form(), &after.hashed_form(), name);
-    };
-    let files = before.iter().zip(after.values());
-    files.map(|((path, old), new)| unified(old.as_deref().unwrap_or(""), new.as_deref().unwrap_or(""), path)).collect()
-}
-
-/// `patch` and `git apply` read this, unless a password in a link had to be masked.
-pub fn unified(before: &str, after: &str, name: &str) -> String {
-    let name = printable(name);
-    let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
-    passwords::mask(&diff.unified_diff().context_radius(1).header(&name, &name).to_string()).into_owned()
-}
-
-/// Shows the changed lines of a [`unified`] diff, and says so if any is shortened.
+/// Shows the changed lines of a unified diff, and says so if any is shortened.
 pub fn show(diff: &str, indent: &str, out: &mut dyn Write) -> io::Result<()> {
     let mut is_shortened = false;
     for Line { kind, parts } in lay_out(diff, TERMINAL_CONTEXT) {
@@ -95,12 +77,12 @@ pub fn show(diff: &str, indent: &str, out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
-/// A [`unified`] diff for the dashboard.
+/// A unified diff for the dashboard.
 pub fn lines(diff: &str) -> Vec<Line> {
     lay_out(diff, DASHBOARD_CONTEXT)
 }
 
-/// Every line of a [`unified`] diff, with each edit marked. A stored post is often one long line, so the stretches far
+/// Every line of a unified diff, with each edit marked. A stored post is often one long line, so the stretches far
 /// from any change are skipped.
 fn lay_out(diff: &str, context: usize) -> Vec<Line> {
     // A carriage return alone also ends a line of the diff.
@@ -196,6 +178,8 @@ fn words(line: &str) -> Vec<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::document::DocumentBody;
+    use crate::heal::results::diff::{of_document, unified};
 
     fn shown(before: &str, after: &str) -> String {
         let mut out = anstream::StripStream::new(Vec::new());

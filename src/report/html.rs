@@ -14,9 +14,8 @@ use indicatif::HumanCount;
 use sha2::{Digest, Sha256};
 
 use super::causes::{self, Cause};
-use super::human::short_address;
-use crate::findings::{Report, Severity};
-use crate::wording::{count, printable};
+use crate::base::wording::{count, printable, short_address};
+use crate::rules::findings::{Report, Severity};
 
 const STYLE: &str = include_str!("html/report.css");
 const SCRIPT: &str = include_str!("html/report.js");

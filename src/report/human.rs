@@ -6,9 +6,8 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use super::causes::{self, Cause};
-use crate::findings::{Report, Severity, Unverified};
-pub use crate::wording::short_address;
-use crate::wording::{count, printable, shorten};
+use crate::base::wording::{count, printable, short_address, shorten};
+use crate::rules::findings::{Report, Severity, Unverified};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -146,8 +145,8 @@ fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::findings::{Finding, Occurrence, Summary};
     use crate::rules::Slug;
+    use crate::rules::findings::{Finding, Occurrence, Summary};
 
     #[test]
     fn a_footer_link_on_every_page_is_one_entry_and_site_text_is_inert() {

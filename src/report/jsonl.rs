@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::findings::{Filed, Finding, HealedSelector, Report, Summary, Unverified};
+use crate::rules::findings::{Filed, Finding, HealedSelector, Report, Summary, Unverified};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]

@@ -3,9 +3,8 @@
 use std::io::{self, Write};
 
 use super::causes::{self, Cause};
-use super::human::short_address;
-use crate::findings::Report;
-use crate::wording::{count, printable, shorten};
+use crate::base::wording::{count, printable, short_address, shorten};
+use crate::rules::findings::Report;
 
 /// GitHub refuses a comment of over 65,536 characters.
 const MAX_CAUSES_BYTES: usize = 48_000;
@@ -108,7 +107,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded(500))]
+        #![proptest_config(crate::base::seeded(500))]
 
         #[test]
         fn site_text_makes_no_markup(text in r#"([ a\n\\`*_~<>\[\]()!#@&;:/.|$"-]|www|<b>|&lt;){0,24}"#) {

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use super::human::{BOLD, DIM, GOOD, style_of};
-use crate::config::rules::Rules;
-use crate::findings::{SCHEMA, Severity};
+use crate::base::wording::{count, printable, printable_lines};
 use crate::rules::definition::{Origin, Rule};
-use crate::wording::{count, printable, printable_lines};
+use crate::rules::findings::{SCHEMA, Severity};
+use crate::rules::settings::selection::Rules;
 
 pub fn list(rules: &[Rule], settings: &Rules, as_json: bool, out: &mut dyn Write) -> io::Result<()> {
     let origin = |rule: &Rule| match rule.origin {

@@ -10,9 +10,9 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::baseline::{Hosts, origin_of};
-use crate::findings::{Finding, Occurrence, Report, Severity};
+use crate::base::wording::printable;
 use crate::rules::Slug;
-use crate::wording::printable;
+use crate::rules::findings::{Finding, Occurrence, Report, Severity};
 
 const IN_FILE_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 

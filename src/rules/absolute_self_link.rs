@@ -3,12 +3,11 @@
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
+use super::settings::RuleSettings;
 use super::{Facts, Outcome, Slug};
-use crate::config::Config;
-use crate::config::cms::Cms;
-use crate::findings::Occurrence;
 use crate::page::content::{Content, Platform};
 use crate::page::{Link, LinkKind, Page, Selector, Syntax, edit};
+use crate::rules::findings::Occurrence;
 
 /// Where links that name the site's own host are the convention. On WordPress they are: its editor writes them, and
 /// its feeds and old galleries need them.
@@ -23,10 +22,10 @@ pub enum SelfLinks {
 }
 
 impl SelfLinks {
-    pub fn of(config: &Config) -> Self {
-        if config.rules.enable.contains(&Slug::AbsoluteSelfLink) {
+    pub fn of(settings: &RuleSettings) -> Self {
+        if settings.rules.enable.contains(&Slug::AbsoluteSelfLink) {
             Self::Unwanted
-        } else if matches!(config.cms, Some(Cms::WordPress(_))) {
+        } else if settings.is_wordpress {
             Self::Usual
         } else {
             Self::UsualOnWordPress

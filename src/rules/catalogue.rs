@@ -3,9 +3,12 @@
 use include_dir::{Dir, include_dir};
 
 use super::definition::{Origin, Rule};
-use crate::config::toml_file::TomlFile;
+use crate::base::settings::toml_file::TomlFile;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
+
+/// A working rule, for a user to start their own from.
+pub const SCAFFOLD: &str = include_str!("scaffold.toml");
 
 pub fn embedded() -> Vec<Rule> {
     let pack = FILES.dirs().flat_map(Dir::files).map(|file| (file, Origin::Pack));

@@ -4,9 +4,9 @@ use url::Url;
 
 use super::absolute_self_link::names_its_host;
 use super::{Facts, Outcome, SelfLinks};
-use crate::findings::Occurrence;
 use crate::page::edit::{self, Repair};
 use crate::page::{Link, LinkKind, Page};
+use crate::rules::findings::Occurrence;
 
 #[derive(Clone, Debug)]
 pub struct Death {

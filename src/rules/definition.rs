@@ -10,10 +10,10 @@ use toml::Spanned;
 
 use super::Slug;
 pub use super::check::Check;
-use crate::config::patterns::Patterns;
-use crate::config::rules::Day;
-use crate::config::toml_file::TomlFile;
-use crate::findings::Severity;
+use crate::base::settings::patterns::Patterns;
+use crate::base::settings::toml_file::TomlFile;
+use crate::rules::findings::Severity;
+use crate::rules::settings::selection::Day;
 
 #[derive(Clone, Debug)]
 pub struct Rule {

@@ -6,32 +6,34 @@ use url::Url;
 
 use super::dead_link::{Death, Remedy};
 use super::definition::{Example, Rule};
+use super::settings::RuleSettings;
 use super::unique::Claims;
 use super::{Facts, RuleSet};
-use crate::config::Config;
-use crate::config::toml_file::TomlFile;
-use crate::findings::Occurrence;
+use crate::base::settings::toml_file::TomlFile;
 use crate::page::{Page, Syntax, edit};
+use crate::rules::findings::Occurrence;
 
 const SITE: &str = "https://example.com/";
 const USUAL_DAY: jiff::civil::Date = jiff::civil::date(2030, 6, 15);
 
-/// A line for each example that does not do what it says.
-pub fn failures(rule: &Rule) -> Vec<String> {
+/// Reads the `config` of an example.
+pub type ReadSettings = fn(&TomlFile) -> Result<RuleSettings>;
+
+/// Returns a line for each example that does not do what it says.
+pub fn failures(rule: &Rule, read_settings: ReadSettings) -> Vec<String> {
     let kinds = [("fail", &rule.file.fail), ("pass", &rule.file.pass)];
     let numbered =
         kinds.into_iter().flat_map(|(kind, examples)| examples.iter().zip(1..).map(move |numbered| (kind, numbered)));
     let failure = |(kind, (example, number))| {
-        Some(format!("[[{kind}]] {number}: {:#}", run(rule, example, kind == "fail").err()?))
+        Some(format!("[[{kind}]] {number}: {:#}", run(rule, example, kind == "fail", read_settings).err()?))
     };
     numbered.filter_map(failure).collect()
 }
 
-fn run(rule: &Rule, example: &Example, must_fail: bool) -> Result<()> {
+fn run(rule: &Rule, example: &Example, must_fail: bool, read_settings: ReadSettings) -> Result<()> {
     let site = Url::parse(SITE)?;
-    let mut config: Config = TomlFile::new("config", example.config.clone().unwrap_or_default()).parse()?;
-    config.set_url(site.clone());
-    let rules = RuleSet::new(vec![rule.clone()], config)?;
+    let settings = read_settings(&TomlFile::new("config", example.config.clone().unwrap_or_default()))?;
+    let rules = RuleSet::new(vec![rule.clone()], settings)?;
     let url = site.join(&example.page.clone().unwrap_or_else(|| rule.file.pages.sample()))?;
     let noon = example.today.map_or(USUAL_DAY, |day| day.0).at(12, 0, 0, 0);
     let mut facts = Facts::new(site, Some(Offset::UTC.to_timestamp(noon)?));
@@ -74,7 +76,7 @@ mod tests {
     #[test]
     fn every_embedded_rule_does_what_its_examples_say() {
         for rule in crate::rules::catalogue::embedded() {
-            assert_eq!(super::failures(&rule), [""; 0], "{}", rule.slug);
+            assert_eq!(super::failures(&rule, super::RuleSettings::sample), [""; 0], "{}", rule.slug);
         }
     }
 }

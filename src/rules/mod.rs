@@ -10,11 +10,13 @@ pub mod dead_link;
 pub mod definition;
 mod encoding_artifact;
 pub mod examples;
+pub mod findings;
 mod freshness;
 pub mod manual;
 mod passage;
 pub mod reader_error;
 mod selected;
+pub mod settings;
 mod slug;
 pub mod unique;
 mod vocab_drift;
@@ -32,14 +34,14 @@ use url::Url;
 
 pub use self::absolute_self_link::SelfLinks;
 use self::definition::Rule;
+use self::findings::{Finding, Occurrence, Unverified};
+use self::settings::RuleSettings;
+use self::settings::source::Source;
 pub use self::slug::Slug;
-use crate::config::Config;
-use crate::config::source::Source;
-use crate::findings::{Finding, Occurrence, Unverified};
-use crate::page::passwords::{mask_in_place, mask_part};
+use crate::base::passwords::{mask_in_place, mask_part};
+use crate::base::wording::shorten;
+use crate::page::relocate::{Memory, Sighting};
 use crate::page::{Element, Link, Page};
-use crate::relocate::{Memory, Sighting};
-use crate::wording::shorten;
 
 /// What a rule may know besides the page.
 #[derive(Clone, Debug)]
@@ -97,23 +99,16 @@ impl Outcome {
 /// The rules that run on a site, with their settings.
 pub struct RuleSet {
     rules: Vec<Rule>,
-    config: Config,
+    settings: RuleSettings,
     vocabulary: vocab_drift::Vocabulary,
     /// A worker takes this from its sweep, as it is not told the site's `[cms]`.
     pub self_links: SelfLinks,
 }
 
 impl RuleSet {
-    /// Reads the user's rule files, and refuses a config that names a rule that does not exist.
-    pub fn load(config: &Config) -> Result<Self> {
-        let mut rules = crate::config::rule_files::all(config)?;
-        rules.retain(|rule| config.rules.is_on(rule));
-        Self::new(rules, config.clone())
-    }
-
-    pub fn new(rules: Vec<Rule>, config: Config) -> Result<Self> {
-        let (vocabulary, self_links) = (vocab_drift::Vocabulary::new(&config.vocabulary)?, SelfLinks::of(&config));
-        Ok(Self { rules, vocabulary, self_links, config })
+    pub fn new(rules: Vec<Rule>, settings: RuleSettings) -> Result<Self> {
+        let (vocabulary, self_links) = (vocab_drift::Vocabulary::new(&settings.vocabulary)?, SelfLinks::of(&settings));
+        Ok(Self { rules, vocabulary, self_links, settings })
     }
 
     /// The rule, if it is on.
@@ -121,7 +116,7 @@ impl RuleSet {
         self.rules.iter().find(|rule| rule.slug == *slug)
     }
 
-    /// For [`crate::findings::Report::rules`].
+    /// For [`self::findings::Report::rules`].
     pub fn summaries(&self) -> BTreeMap<Slug, String> {
         self.rules.iter().map(|rule| (rule.slug.clone(), rule.file.summary.clone())).collect()
     }
@@ -151,10 +146,10 @@ impl RuleSet {
                 _ if page.syntax == crate::page::Syntax::Css => outcome.applied = false,
                 Some(Slug::ReaderError) => reader_error::check(page, facts, &mut outcome),
                 Some(Slug::EncodingArtifact) => encoding_artifact::check(page, &mut outcome),
-                Some(Slug::CounterSanity) => counter_sanity::check(page, facts, &self.config.counters, &mut outcome),
-                Some(Slug::Freshness) => freshness::check(page, facts, &self.config.freshness, &mut outcome),
+                Some(Slug::CounterSanity) => counter_sanity::check(page, facts, &self.settings.counters, &mut outcome),
+                Some(Slug::Freshness) => freshness::check(page, facts, &self.settings.freshness, &mut outcome),
                 Some(Slug::AbsoluteSelfLink) => {
-                    let content = self.config.rules.content.as_ref();
+                    let content = self.settings.rules.content.as_ref();
                     absolute_self_link::check(page, facts, content, self.self_links, &mut outcome);
                 }
                 Some(Slug::VocabDrift) => vocab_drift::check(page, &self.vocabulary, &mut outcome),
@@ -171,14 +166,14 @@ impl RuleSet {
 
     /// Whether `[rules] ignore` leaves this occurrence out. [`Self::judge`] has asked already.
     pub fn ignores(&self, slug: &Slug, page: &Url, occurrence: &Occurrence, facts: &Facts) -> bool {
-        self.config.rules.ignore.iter().any(|ignore| ignore.covers(slug, page, occurrence, facts))
+        self.settings.rules.ignore.iter().any(|ignore| ignore.covers(slug, page, occurrence, facts))
     }
 
     /// None without an occurrence, or if the rule is off.
     pub fn finding(&self, page: &str, slug: &Slug, mut occurrences: Vec<Occurrence>) -> Option<Finding> {
         occurrences.sort_by_key(|occurrence| (occurrence.line, occurrence.column));
         let rule = self.get(slug).filter(|_| !occurrences.is_empty())?;
-        let detail = crate::findings::detail_of(&occurrences);
+        let detail = self::findings::detail_of(&occurrences);
         let (severity, occurrences) = (rule.file.severity, occurrences.into());
         Some(Finding { page: page.into(), rule: slug.clone(), severity, detail, occurrences, rendered: false })
     }
@@ -229,17 +224,19 @@ impl Occurrence {
     }
 }
 
-#[cfg(test)]
+#[cfg(any(test, feature = "testing"))]
 impl RuleSet {
     /// The default rules under these settings, for a site at [`Page::SAMPLE_SITE`].
     pub fn sample(settings: &str) -> Self {
-        let mut config: Config = crate::config::toml_file::TomlFile::new("sample", settings).parse().unwrap();
-        config.set_url(Url::parse(Page::SAMPLE_SITE).unwrap());
-        Self::load(&config).unwrap()
+        let settings =
+            RuleSettings::sample(&crate::base::settings::toml_file::TomlFile::new("sample", settings)).unwrap();
+        let mut rules = catalogue::embedded();
+        rules.retain(|rule| settings.rules.is_on(rule));
+        Self::new(rules, settings).unwrap()
     }
 }
 
-#[cfg(test)]
+#[cfg(any(test, feature = "testing"))]
 impl Facts {
     /// At noon on 15 June 2030.
     pub fn sample() -> Self {

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use crate::findings::Occurrence;
 use crate::page::edit::{self, Repair};
 use crate::page::text::Text;
 use crate::page::{Element, Page};
+use crate::rules::findings::Occurrence;
 
 /// The attributes that [`is_read`] holds for on some element.
 const READ: &[&str] = &["alt", "title", "aria-label", "placeholder", "label", "value", "content"];

@@ -7,9 +7,9 @@ mod not_found;
 pub use self::blank::{is_blank, is_unmounted};
 pub use self::not_found::NotFoundPage;
 use super::{Facts, Outcome};
-use crate::findings::Occurrence;
+use crate::base::wording::shorten;
 use crate::page::Page;
-use crate::wording::shorten;
+use crate::rules::findings::Occurrence;
 
 /// What fetching or rendering a page showed.
 #[derive(Clone, Debug)]

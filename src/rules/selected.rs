@@ -1,9 +1,9 @@
 //! The element of a counter or a stamp: by its selector, or else by the fingerprint that the facts hold.
 
 use super::{Facts, Outcome};
+use crate::page::relocate::{Fingerprint, Found, Known, Lost, Memory, Owner, Sighting, Subject};
 use crate::page::text::collapse;
 use crate::page::{Element, Page, Selector};
-use crate::relocate::{Fingerprint, Found, Known, Lost, Memory, Owner, Sighting, Subject};
 
 /// How many other pages' fingerprints a page without one of its own tries.
 const MAX_BORROWED: usize = 3;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Slug;
-use crate::findings::Occurrence;
+use crate::rules::findings::Occurrence;
 
 /// Gathers [`super::Outcome::claims`] over a run. A claim's target names its page's canonical address, if it has
 /// one: pages that share that are one page.

@@ -8,15 +8,15 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde::Serialize;
 
 use crate::audit::{Site, Unread};
+use crate::base::settings::values::is_loopback;
+use crate::base::wording::count;
 use crate::browser::{Browser, Network, Refusal, Request, Response};
-use crate::cms;
 use crate::config::cms::Cms;
 use crate::config::render::RenderMode;
-use crate::config::values::is_loopback;
-use crate::config::{Config, Mode};
+use crate::config::{Config, Mode, rule_files};
+use crate::heal::sweep::StoredHistory;
 use crate::ledger::Ledger;
-use crate::rules::RuleSet;
-use crate::wording::count;
+use crate::stores as cms;
 
 #[derive(Serialize)]
 pub struct Check {
@@ -55,7 +55,7 @@ pub async fn examine(config: &Config) -> Vec<Check> {
 }
 
 fn rules(config: &Config) -> Found {
-    let rules = count(RuleSet::load(config)?.summaries().len(), "rule");
+    let rules = count(rule_files::load(config)?.summaries().len(), "rule");
     let mode = match config.mode {
         Mode::Detect => "\"detect\" never writes",
         Mode::Review => "\"review\" asks before each write",
@@ -67,7 +67,7 @@ fn rules(config: &Config) -> Found {
 async fn site(config: &Config) -> Found {
     let (url, mut unrendered) = (config.url(), config.clone());
     (unrendered.render.mode, unrendered.render.pages) = (RenderMode::Never, Default::default());
-    match Site::open(unrendered).await?.read_page(url, false).await {
+    match Site::open(unrendered, StoredHistory::without_workers()).await?.read_page(url, false).await {
         Ok(page) if page.url.origin() == url.origin() => {
             Ok((Status::Ok, format!("{url} answers, with {}", count(page.links.len(), "link"))))
         }

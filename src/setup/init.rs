@@ -9,12 +9,12 @@ use anyhow::{Context, Result, bail};
 use toml::Value;
 use url::Url;
 
-use crate::cms::files::generators::{GENERATORS, Generator};
+use crate::base::output_file;
 use crate::config::Config;
 use crate::crawl::{Ask, Crawler, Gates, Miss, Standing};
-use crate::output_file;
 use crate::page::Page;
 use crate::page::content::Platform;
+use crate::stores::files::generators::{GENERATORS, Generator};
 
 pub struct Draft {
     /// Where the address that was given leads.

@@ -1,32 +1,30 @@
 //! What a worker must know of a sweep to read its pages as the sweep would. It holds no secret, and nothing in it
 //! can make a worker run a program or read a file.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 use url::Url;
 
 use super::secrets::{self, Grant, reference, references};
-use crate::audit::Semblance;
 use crate::audit::digest::BUILD;
+use crate::audit::remote::CrawlContext;
+use crate::base::settings::toml_file::TomlFile;
+use crate::base::settings::values::SiteUrl;
 use crate::config::Config;
 use crate::config::crawl::Crawl;
 use crate::config::render::{Render, RenderMode};
-use crate::config::source::Source;
-use crate::config::toml_file::TomlFile;
-use crate::config::values::SiteUrl;
-use crate::relocate::Memory;
 use crate::rules::definition::{Origin, Rule};
+use crate::rules::settings::source::Source;
 use crate::rules::{RuleSet, SelfLinks, Slug, catalogue};
 
 #[derive(Deserialize, Serialize)]
 pub struct Brief {
     /// The sweep's [`BUILD`].
     version: String,
-    pub site: Url,
+    pub context: CrawlContext,
     /// In the form of a config file.
     settings: String,
     uses_proxy: bool,
@@ -34,33 +32,19 @@ pub struct Brief {
     rules: BTreeMap<Slug, Option<String>>,
     /// It follows from settings that a worker is not told.
     self_links: Option<SelfLinks>,
-    pub now: Option<Timestamp>,
-    /// The start page, and what the sweep saw there.
-    pub start: Option<(Url, Semblance)>,
-    /// The fingerprints by which selectors are healed.
-    pub elements: Option<Memory>,
-    /// Whether the site answers with a page for an address that does not exist.
-    pub has_catch_all: bool,
-    /// The names of pages that must be rendered, besides those that the settings name.
-    pub to_render: BTreeSet<String>,
 }
 
 impl Brief {
-    /// For the site at `site`, where the config's address led. Fails with why workers cannot read this site.
-    pub fn new(config: &Config, rules: &RuleSet, site: &Url) -> Result<Self, String> {
+    /// Fails with why workers cannot read this site.
+    pub fn new(config: &Config, rules: &RuleSet, context: CrawlContext) -> Result<Self, String> {
         let own_text = |rule: &Rule| matches!(rule.origin, Origin::File(_)).then(|| rule.text.clone());
         Ok(Self {
             version: BUILD.into(),
-            site: site.clone(),
-            settings: toml::to_string(&settings(config, site)?).map_err(|error| error.to_string())?,
+            settings: toml::to_string(&settings(config, &context.site)?).map_err(|error| error.to_string())?,
             uses_proxy: config.crawl.proxy.is_some(),
             rules: rules.iter().map(|rule| (rule.slug.clone(), own_text(rule))).collect(),
             self_links: Some(rules.self_links),
-            now: None,
-            start: None,
-            elements: None,
-            has_catch_all: false,
-            to_render: BTreeSet::new(),
+            context,
         })
     }
 
@@ -81,9 +65,9 @@ impl Brief {
     /// The settings for the pages of this sweep: a chosen few of the sweep's, on top of the worker's `own`.
     pub fn config(&self, own: &Config, grants: &[Grant]) -> Result<Config> {
         let asked: Config = TomlFile::new("the sweep's settings", self.settings.as_str()).parse()?;
-        let mut sources = (asked.counters.iter().map(|counter| &counter.equals))
+        let sources = (asked.counters.iter().map(|counter| &counter.equals))
             .chain(asked.freshness.iter().map(|promise| &promise.equals));
-        ensure!(!sources.any(is_outside), "a job may not name a source of truth");
+        ensure!(!sources.flatten().any(Source::is_outside_page), "a job may not name a source of truth");
         ensure!(
             own.crawl.allow_private || !asked.crawl.allow_private,
             "the sweep may ask private addresses, and the worker may not\nSet `[crawl] allow-private` in the workers' config."
@@ -92,7 +76,7 @@ impl Brief {
             own.crawl.proxy.is_some() || !self.uses_proxy,
             "the sweep goes through a proxy, and the worker has none\nSet `[crawl] proxy` in the workers' config."
         );
-        let site = self.site.as_str().parse::<SiteUrl>().map_err(anyhow::Error::msg)?;
+        let site = self.context.site.as_str().parse::<SiteUrl>().map_err(anyhow::Error::msg)?;
         let mut config = Config::for_site(site.0);
         config.folder = own.folder.clone();
         config.crawl = Crawl {
@@ -126,21 +110,10 @@ impl Brief {
                 rules.push(Rule::parse(slug.clone(), Origin::File(name.into()), &file)?);
             }
         }
-        let mut rules = RuleSet::new(rules, config.clone())?;
+        let mut rules = RuleSet::new(rules, config.rule_settings())?;
         rules.self_links = self.self_links.unwrap_or(rules.self_links);
         Ok(rules)
     }
-}
-
-/// Whether the page is compared with an API, a database or a program. Only the sweep asks those, and it must read
-/// the page at the same moment.
-pub fn has_outside_source(config: &Config, page: &Url) -> bool {
-    config.counters.iter().any(|counter| is_outside(&counter.equals) && counter.pages.admits(page))
-        || config.freshness.iter().any(|promise| is_outside(&promise.equals) && promise.pages.admits(page))
-}
-
-fn is_outside(source: &Option<Source>) -> bool {
-    !matches!(source, None | Some(Source::Count(_)))
 }
 
 fn settings(config: &Config, site: &Url) -> Result<Table, String> {
@@ -201,21 +174,26 @@ mod tests {
         Config::for_site(Page::SAMPLE_SITE.parse().unwrap())
     }
 
+    fn context(config: &Config) -> CrawlContext {
+        let (now, start, elements, has_catch_all, to_render) = Default::default();
+        CrawlContext { site: config.url().clone(), now, start, elements, has_catch_all, to_render }
+    }
+
     #[test]
     fn a_rule_travels_as_it_was_loaded() {
         let folder = tempfile::tempdir().unwrap();
         let path = rule_files::scaffold(folder.path(), "own").unwrap();
         let (config, rule) = (config(), rule_files::read(&path).unwrap());
-        let rules = RuleSet::new(vec![rule.clone()], config.clone()).unwrap();
+        let rules = RuleSet::new(vec![rule.clone()], config.rule_settings()).unwrap();
         std::fs::write(&path, "half an edit").unwrap();
-        let received = Brief::new(&config, &rules, config.url()).unwrap().rules(&config).unwrap();
+        let received = Brief::new(&config, &rules, context(&config)).unwrap().rules(&config).unwrap();
         assert_eq!(received.get(&rule.slug).unwrap().text, rule.text);
     }
 
     #[test]
     fn another_build_of_the_same_version_is_refused() {
         let config = config();
-        let mut brief = Brief::new(&config, &RuleSet::sample(""), config.url()).unwrap();
+        let mut brief = Brief::new(&config, &RuleSet::sample(""), context(&config)).unwrap();
         assert!(Brief::read(&serde_json::to_vec(&brief).unwrap()).is_ok());
         brief.version = env!("CARGO_PKG_VERSION").into();
         let refusal = Brief::read(&serde_json::to_vec(&brief).unwrap()).err().unwrap();

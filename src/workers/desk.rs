@@ -15,7 +15,8 @@ use url::Url;
 
 use super::link::Link;
 use super::protocol::{Call, Entry, MAX_BYTES, json};
-use crate::crawl::{Crawler, Signal, locked};
+use crate::base::locked;
+use crate::crawl::{Crawler, Signal};
 
 /// A turn that its worker has not spoken of for this long is taken back.
 pub const LEASE: Duration = Duration::from_secs(10);

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Error, Result, anyhow, ensure};
 use async_nats::Subscriber;
 use async_nats::connection::State;
+use async_trait::async_trait;
 use bytes::Bytes;
 use futures::FutureExt;
 use tokio::sync::{Mutex, Semaphore, SetOnce};
@@ -19,10 +20,12 @@ use super::desk::Desk;
 use super::link::Link;
 use super::protocol::{MAX_BYTES, MAX_HEAD_BYTES, Order, ROLL_CALL, desk_of, json, new_sweep_name};
 use super::queue::Queue;
+use crate::audit::remote::{ConnectError, CrawlContext, WorkerConnector, WorkerQueue};
+use crate::base::settings::values::Period;
+use crate::base::wording::shorten;
 use crate::config::Config;
-use crate::config::values::Period;
 use crate::crawl::Crawler;
-use crate::wording::shorten;
+use crate::rules::RuleSet;
 
 /// After so long, a page is taken back from the workers.
 const JOB_TIME: Duration = Duration::from_secs(600);
@@ -31,7 +34,24 @@ const PAUSE: Duration = Duration::from_secs(1);
 const MOST_FAILURES: usize = 30;
 const CLOSING_TIME: Duration = Duration::from_secs(2);
 
-pub struct Dispatcher {
+/// Reaches workers through the NATS server of `[workers]`.
+pub struct NatsConnector;
+
+#[async_trait]
+impl WorkerConnector for NatsConnector {
+    async fn connect(
+        &self,
+        config: &Config,
+        rules: &RuleSet,
+        crawler: &Crawler,
+        context: CrawlContext,
+    ) -> Result<Box<dyn WorkerQueue>, ConnectError> {
+        let brief = Brief::new(config, rules, context).map_err(ConnectError::Unsuitable)?;
+        Ok(Box::new(Dispatcher::open(config, crawler.clone(), &brief).await.map_err(ConnectError::Failed)?))
+    }
+}
+
+struct Dispatcher {
     link: Link,
     queue: Queue,
     sweep: String,
@@ -48,7 +68,7 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     /// Returns once a worker has answered.
-    pub async fn open(config: &Config, crawler: Crawler, brief: &Brief) -> Result<Self> {
+    async fn open(config: &Config, crawler: Crawler, brief: &Brief) -> Result<Self> {
         let brief = json(brief);
         ensure!(brief.len() <= MAX_BYTES, "the rules and their settings are larger than {} MB", MAX_BYTES >> 20);
         let (link, sweep) = (Link::open(config, None).await?, new_sweep_name());
@@ -61,24 +81,6 @@ impl Dispatcher {
             Self { link, queue, sweep, wait, desk, calls, failure, recalled, results: 0.into(), in_flight };
         dispatcher.call_roll().await?;
         Ok(dispatcher)
-    }
-
-    /// Serves the workers for as long as they are of use, and then says why they are not.
-    pub async fn serve(&self) -> Error {
-        let watch = async {
-            loop {
-                sleep(PAUSE).await;
-                if let Err(error) = self.call_roll().await {
-                    return error;
-                }
-            }
-        };
-        let mut calls = self.calls.lock().await;
-        tokio::select! {
-            error = watch => error,
-            failure = self.failure.wait() => anyhow!("{failure}"),
-            () = self.desk.serve(&mut calls) => anyhow!("NATS at {} closed the connection", self.link.name),
-        }
     }
 
     async fn call_roll(&self) -> Result<()> {
@@ -103,8 +105,48 @@ impl Dispatcher {
         })
     }
 
-    /// A page's result, in JSON. `None` if the sweep has to read the page itself.
-    pub async fn submit(&self, url: &Url) -> Option<Vec<u8>> {
+    /// After each loss the job is put there anew: the server may have come back without its store, or workers may
+    /// have taken the sweep for dead and dropped its jobs. If it is then read twice, the second result is ignored.
+    async fn keep_queued(&self, order: &Order) {
+        let (mut failures, mut round) = (0, 0);
+        loop {
+            let loss = self.link.next_loss();
+            let Err(error) = self.queue.put(order, round).await else {
+                failures = 0;
+                loss.await;
+                round += 1;
+                continue;
+            };
+            failures += usize::from(matches!(self.link.client.connection_state(), State::Connected));
+            if failures >= MOST_FAILURES {
+                let _ = self.failure.set(format!("cannot queue a page at {}: {error}", self.link.name));
+            }
+            sleep(PAUSE).await;
+            let _ = self.queue.ensure().await;
+        }
+    }
+}
+
+#[async_trait]
+impl WorkerQueue for Dispatcher {
+    async fn serve(&self) -> Error {
+        let watch = async {
+            loop {
+                sleep(PAUSE).await;
+                if let Err(error) = self.call_roll().await {
+                    return error;
+                }
+            }
+        };
+        let mut calls = self.calls.lock().await;
+        tokio::select! {
+            error = watch => error,
+            failure = self.failure.wait() => anyhow!("{failure}"),
+            () = self.desk.serve(&mut calls) => anyhow!("NATS at {} closed the connection", self.link.name),
+        }
+    }
+
+    async fn submit(&self, url: &Url) -> Option<Vec<u8>> {
         if self.recalled.is_cancelled() || url.as_str().len() > MAX_HEAD_BYTES.min(self.link.part_bytes()) / 2 {
             return None;
         }
@@ -131,40 +173,17 @@ impl Dispatcher {
         result
     }
 
-    /// After each loss the job is put there anew: the server may have come back without its store, or workers may
-    /// have taken the sweep for dead and dropped its jobs. If it is then read twice, the second result is ignored.
-    async fn keep_queued(&self, order: &Order) {
-        let (mut failures, mut round) = (0, 0);
-        loop {
-            let loss = self.link.next_loss();
-            let Err(error) = self.queue.put(order, round).await else {
-                failures = 0;
-                loss.await;
-                round += 1;
-                continue;
-            };
-            failures += usize::from(matches!(self.link.client.connection_state(), State::Connected));
-            if failures >= MOST_FAILURES {
-                let _ = self.failure.set(format!("cannot queue a page at {}: {error}", self.link.name));
-            }
-            sleep(PAUSE).await;
-            let _ = self.queue.ensure().await;
-        }
-    }
-
-    /// Ends [`Self::serve`], and waits for the sweep to decide what follows.
-    pub async fn refused(&self, reason: &str) {
+    async fn refused(&self, reason: &str) {
         let _ = self.failure.set(format!("a worker refuses this sweep: {}", shorten(reason, 500)));
         self.recalled.cancelled().await;
     }
 
-    /// Gives every page that is out, and every later one, back to the sweep.
-    pub fn recall(&self) {
+    fn recall(&self) {
         self.recalled.cancel();
     }
 
     /// Jobs that this leaves behind are dropped by workers that find the sweep gone, or by age.
-    pub async fn close(&self) {
+    async fn close(&self) {
         let _ = self.calls.lock().await.unsubscribe().now_or_never();
         let _ = timeout(CLOSING_TIME, self.queue.withdraw(&self.sweep)).await;
     }

@@ -8,8 +8,9 @@ use percent_encoding::percent_decode_str;
 use tokio::sync::watch;
 use url::Url;
 
+use crate::base::settings::secret::Setting;
 use crate::config::Config;
-use crate::config::secret::Setting;
+use crate::config::secrets::ReadSecret;
 
 /// For one request, on a machine that is busy rendering.
 pub const ANSWER_TIME: Duration = Duration::from_secs(20);

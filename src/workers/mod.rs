@@ -11,9 +11,7 @@ mod queue;
 mod secrets;
 mod worker;
 
-pub use self::brief::{Brief, has_outside_source};
-pub use self::dispatcher::Dispatcher;
+pub use self::dispatcher::NatsConnector;
 pub use self::link::Link;
-pub use self::protocol::Yield;
 pub use self::secrets::Grant;
 pub use self::worker::Worker;

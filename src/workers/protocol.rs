@@ -50,19 +50,6 @@ impl Order {
     }
 }
 
-/// What came of a job.
-#[derive(Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Yield<Page> {
-    Read(Page),
-    /// It gave no plain page. The sweep asks for itself, so that no link is condemned on a worker's word.
-    NoPage,
-    /// The worker could not read this page, for this reason.
-    Unable(String),
-    /// The worker will read no page of this sweep, for this reason.
-    Refused(String),
-}
-
 /// From a worker to a sweep: one line of JSON, then the bytes of a part, if it is one.
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]

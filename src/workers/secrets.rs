@@ -7,9 +7,9 @@ use anyhow::{Result, bail};
 use toml::{Table, Value};
 use url::Url;
 
+use crate::base::settings::secret::{Secret, Setting};
+use crate::base::settings::values::SiteUrl;
 use crate::config::Config;
-use crate::config::secret::{Secret, Setting};
-use crate::config::values::SiteUrl;
 use crate::crawl::host_of;
 
 /// Leave to send one of the worker's variables to one site: `NAME@HOST`.

@@ -18,13 +18,14 @@ use tokio_util::sync::CancellationToken;
 use super::brief::Brief;
 use super::caller::Caller;
 use super::link::Link;
-use super::protocol::{MAX_BYTES, Order, ROLL_CALL, Yield, json};
+use super::protocol::{MAX_BYTES, Order, ROLL_CALL, json};
 use super::queue::{self, Queue, SILENCE};
 use super::secrets::Grant;
 use crate::audit::Reader;
+use crate::audit::remote::Yield;
+use crate::base::locked;
+use crate::base::wording::{count, printable, shorten};
 use crate::config::Config;
-use crate::crawl::locked;
-use crate::wording::{count, printable, shorten};
 
 /// A page that has come round more often may be what kills its workers, so it goes back to the sweep unread.
 const MOST_READINGS: i64 = 5;
@@ -176,9 +177,9 @@ impl Worker {
         let reader = async {
             let brief = Brief::read(&brief)?;
             let config = brief.config(&self.config, &self.grants)?;
-            say(&format!("Reading pages of {}", brief.site));
+            say(&format!("Reading pages of {}", brief.context.site));
             let rules = brief.rules(&config)?;
-            Reader::open(config, rules, brief, Arc::new(caller.clone())).await
+            Reader::open(config, rules, brief.context, Arc::new(caller.clone())).await
         };
         let reader = reader.await.map_err(|error| format!("{error:#}"));
         reader.inspect_err(|reason| say(&format!("Refused a sweep: {}", reason.replace('\n', ". "))))

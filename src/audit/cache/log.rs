@@ -9,7 +9,7 @@ use std::sync::Mutex;
 
 use rustc_hash::FxBuildHasher;
 
-use crate::crawl::locked;
+use crate::base::locked;
 
 /// The number is the format. A file that begins otherwise is started anew.
 const MAGIC: &[u8] = b"sitemend cache 2\n";

@@ -6,11 +6,10 @@
 mod log;
 
 use std::cell::RefCell;
-use std::fmt;
-use std::io;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{fmt, io};
 
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
@@ -19,11 +18,11 @@ use zstd::bulk::{Compressor, Decompressor};
 
 use self::log::Log;
 use super::digest::Digest;
-use super::fingerprint_of;
+use crate::base::fingerprint::fingerprint_of;
+use crate::base::wording::count;
 use crate::browser::Likeness;
 use crate::config::Config;
 use crate::crawl::Validators;
-use crate::wording::count;
 
 const PREVIOUS: &str = "previous";
 const CURRENT: &str = "current";
@@ -33,7 +32,7 @@ pub struct Cache {
     folder: PathBuf,
     previous: Log,
     current: Log,
-    /// The [`super::fingerprint`]s of the targets that bugs name. They are always asked.
+    /// The [`crate::base::fingerprint::fingerprint`]s of the targets that bugs name. They are always asked.
     pub suspects: FxHashSet<u64>,
     pub resumed: AtomicUsize,
     fault: OnceLock<String>,

@@ -13,7 +13,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 
 use super::*;
-use crate::config::values::Period;
+use crate::base::settings::values::Period;
 
 const SITE: &str = "https://site.test";
 

@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::recurrence::Recurrence;
-use super::values::Period;
+use crate::base::settings::values::Period;
 
 const MAX_BYTES: usize = 4096;
 const EXAMPLES: &str =

@@ -22,7 +22,7 @@ use sha2::{Digest, Sha256};
 use url::{Host, Url};
 
 use super::{Answer, App, Problem};
-use crate::config::secret::Hidden;
+use crate::base::settings::secret::Hidden;
 use crate::daemon::log;
 
 /// A draft, or Ghost's webhook, which carries the post several times over.

@@ -11,11 +11,11 @@ use super::bugs::{address, one_of, read_filter, read_occurrence_filter, to_json}
 use super::{About, Answer, Problem, json_body};
 use crate::daemon::log;
 use crate::daemon::watch::Watch;
-use crate::findings::SCHEMA;
 use crate::heal::undo::{Undo, undo};
-use crate::heal::{Request, actions};
+use crate::heal::{Request, actions, prevention};
 use crate::ledger::{Bug, Filter, Order};
-use crate::prevention;
+use crate::report;
+use crate::rules::findings::SCHEMA;
 
 /// So many bugs are in memory at once, and others get the ledger's turn in between.
 const IDS_AT_A_TIME: usize = 500;
@@ -104,7 +104,7 @@ async fn undo_one(about: &About, id: u64, body: &[u8]) -> Answer {
     let worked = undone.map_err(Problem::refused)?;
     match worked.bugs.iter().find_map(|entry| entry.refusal.as_ref()) {
         Some(why) => Err(Problem::refused(format!("the repair was not undone: {why}"))),
-        None => Ok(Json(worked.to_json())),
+        None => Ok(Json(report::worked::to_json(&worked))),
     }
 }
 
@@ -155,7 +155,7 @@ pub async fn fix(about: About, body: Bytes) -> Answer {
         let filter = Filter { candidates, ..filter };
         let worked = actions::fix(&site, &watch.ledger, filter, order, request, watch.stop.clone()).await;
         conclude(&about, "fix", false)?;
-        Ok(Json(worked.map_err(Problem::refused)?.to_json()))
+        Ok(Json(report::worked::to_json(&worked.map_err(Problem::refused)?)))
     };
     about.answer(act).await
 }

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use super::bugs::read_filter;
 use super::{About, Answer, LARGEST_PAGE, Problem, json_body};
 use crate::daemon::watch::Watch;
-use crate::findings::SCHEMA;
 use crate::heal::actions;
 use crate::ledger::{Approval, Bug, Filter, OccurrenceSummary, Status};
 use crate::report::{bug_causes, diff};
+use crate::rules::findings::SCHEMA;
 
 /// The body of a request to approve. The route for one bug has its id already.
 #[derive(Deserialize)]

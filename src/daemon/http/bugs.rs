@@ -8,14 +8,14 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::{About, Answer, Problem, Query};
+use crate::base::settings::patterns::Patterns;
 use crate::config::Config;
-use crate::config::patterns::Patterns;
 use crate::daemon::screenshots;
 use crate::daemon::watch::Watch;
-use crate::findings::SCHEMA;
+use crate::heal::results::Entry;
 use crate::ledger::{Bug, Filter};
-use crate::report::bugs::{self, Entry};
-use crate::report::diff;
+use crate::report::{bugs, diff};
+use crate::rules::findings::SCHEMA;
 
 /// Which bugs and occurrences a request is about. Takes the rest of the query.
 pub fn read_filter(query: &mut Query, config: &Config) -> Answer<Filter> {

@@ -14,13 +14,14 @@ use url::Url;
 use super::access::Vouched;
 use super::bugs::one_of;
 use super::{About, Answer, Problem, json_body};
+use crate::base::wording::shorten;
 use crate::config::Config;
 use crate::crawl::Scope;
-use crate::findings::SCHEMA;
+use crate::heal::lint;
+use crate::heal::lint::{Drafts, Edits, Language};
 use crate::ledger::MOST_WAITING;
-use crate::lint::{self, Drafts, Edits, Language};
 use crate::page::{charset, name_of};
-use crate::wording::shorten;
+use crate::rules::findings::SCHEMA;
 
 const MAX_ADDRESS_BYTES: usize = 4096;
 const CHECK_EXAMPLE: &str = r#"{"pages": ["/blog/a-post"]}"#;

@@ -11,7 +11,7 @@ use clap::ValueEnum;
 use jiff::Timestamp;
 
 use super::{Answer, App};
-use crate::crawl::locked;
+use crate::base::locked;
 use crate::daemon::apart;
 use crate::daemon::watch::Watch;
 use crate::ledger::Status;

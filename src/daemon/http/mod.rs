@@ -27,7 +27,7 @@ pub use self::server::Door;
 use self::token::Token;
 use super::sites::Sites;
 use super::watch::Watch;
-use crate::wording::{nearest, shorten};
+use crate::base::wording::{nearest, shorten};
 
 const USUAL_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 1000;

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::App;
 use super::token::Token;
-use crate::config::secret::Hidden;
+use crate::base::settings::secret::Hidden;
 use crate::daemon::log;
 use crate::daemon::sites::Sites;
 

@@ -10,13 +10,13 @@ use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::{About, Answer, App};
-use crate::crawl::locked;
+use crate::base::locked;
 use crate::daemon::apart;
 use crate::daemon::index::Counts;
 use crate::daemon::watch::Watch;
-use crate::findings::{SCHEMA, Severity};
+use crate::heal::prevention;
 use crate::ledger::{Run, Status};
-use crate::prevention;
+use crate::rules::findings::{SCHEMA, Severity};
 
 pub async fn list(State(app): State<Arc<App>>) -> Answer {
     let sites: Vec<Value> =

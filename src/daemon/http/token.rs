@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::config::secret::{Hidden, Secret};
+use crate::base::settings::secret::{Hidden, Secret};
+use crate::config::secrets::ReadSecret;
 use crate::ledger::privacy;
 
 const FILE: &str = "daemon.token";

@@ -13,13 +13,12 @@ use super::private::Private;
 use super::sandbox::{self, Sandbox};
 use super::scope::{self, OUTPUTS, Scope};
 use super::scratch::{self, Changed, Place, Scratch};
-use crate::cms::{Document, Tree};
-use crate::config::Config;
+use crate::base::settings::command_line::CommandLine;
 use crate::config::fixer::Fixer;
-use crate::config::values::CommandLine;
+use crate::config::{Config, process};
 use crate::heal::Stop;
 use crate::page::Syntax;
-use crate::process;
+use crate::stores::{Document, Tree};
 
 const GIT_TIME: Duration = Duration::from_secs(300);
 

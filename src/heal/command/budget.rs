@@ -8,12 +8,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::audit::Site;
-use crate::clock::Clock;
+use crate::audit::clock::Clock;
+use crate::base::wording::count;
 use crate::config::fixer::Fixer;
 use crate::heal::Stop;
 use crate::heal::gate::DAY;
 use crate::ledger::side_file;
-use crate::wording::count;
 
 #[derive(Default, Deserialize, Serialize)]
 struct Usage {

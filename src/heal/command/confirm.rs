@@ -6,9 +6,8 @@ use tokio_util::sync::CancellationToken;
 use crate::audit::{Coverage, Plan};
 use crate::heal::gate::DAY;
 use crate::heal::post::{CACHED, STALE};
-use crate::heal::{Done, Healer, Stop};
+use crate::heal::{Done, Healer, Stop, sweep};
 use crate::ledger::{Bug, Fate, Status, Tracked};
-use crate::sweep;
 
 /// The occurrences that are still to be repaired.
 pub fn wanted(bug: &Bug) -> impl Iterator<Item = &Tracked> {

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use url::Url;
 
 use super::failure::{Class, Rejection};
-use crate::findings::Occurrence;
+use crate::base::wording::{count, shorten};
 use crate::page::Page;
 use crate::rules::Slug;
-use crate::wording::{count, shorten};
+use crate::rules::findings::Occurrence;
 
 /// One word in so many may be put otherwise, besides the defect's own.
 const REWORDED_ONE_IN: usize = 10;

@@ -4,10 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::findings::Occurrence;
+use crate::base::wording::shorten;
 use crate::heal::Stop;
 use crate::heal::gate::guards::Breach;
-use crate::wording::shorten;
+use crate::rules::findings::Occurrence;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]

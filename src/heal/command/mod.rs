@@ -24,13 +24,14 @@ use super::gate::{DAY, Repair};
 use super::post::Remedies;
 use super::{Done, Healer, Stop};
 use crate::audit::Unread;
-use crate::cms::Document;
+use crate::base::document::{DocumentBody, DocumentId, FileSet};
+use crate::base::fingerprint::digest;
 use crate::config::Config;
 use crate::config::fixer::Fixer;
 use crate::config::health::Health;
-use crate::document::{DocumentBody, DocumentId, FileSet};
-use crate::ledger::{Bug, Fate, Kept, Proposal, Status, digest};
+use crate::ledger::{Bug, Fate, Kept, Proposal, Status};
 use crate::page::Page;
+use crate::stores::Document;
 
 const NO_WITNESS: &str = "the fixer is not run, as sitemend could not tell whether it had succeeded: the defect is not in the page's own document, nor in a file that [fixer] `paths` names, and no build of the copy shows it. Add the template to `paths`, set `output`, or repair the page by hand";
 
@@ -175,7 +176,7 @@ fn credit_other_repairs(healer: &Healer, bug: &mut Bug) -> Result<bool, Stop> {
 }
 
 fn same_text(name: &std::path::Path, bytes: Option<&[u8]>, text: &str) -> bool {
-    use crate::cms::files::{Format, Source};
+    use crate::stores::files::{Format, Source};
     let decoded = Format::of(name).zip(bytes).and_then(|(format, bytes)| Source::decode(name, format, bytes).ok());
     decoded.is_some_and(|source| source.text() == text)
 }

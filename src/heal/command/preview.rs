@@ -13,11 +13,10 @@ use crate::audit::{Audit, Plan, Site};
 use crate::config::Config;
 use crate::config::fixer::Fixer;
 use crate::config::render::RenderMode;
-use crate::findings::{Finding, Occurrence};
-use crate::heal::Stop;
+use crate::heal::{Stop, sweep};
 use crate::ledger::{Bug, Tracked};
 use crate::page::Page;
-use crate::sweep;
+use crate::rules::findings::{Finding, Occurrence};
 
 /// Longer than a file system's tick, so that what a build writes is newer than what was copied.
 const TICK: Duration = Duration::from_millis(20);
@@ -74,7 +73,7 @@ impl Preview {
         if !bug.needs_rendering() {
             config.render.mode = RenderMode::Never;
         }
-        let site = Site::open_folder(config, &built).await?;
+        let site = Site::open_folder(config, sweep::StoredHistory::without_workers(), &built).await?;
         let plan = Plan { stay: true, ..sweep::watching(std::slice::from_ref(bug)) };
         let audit = site.audit(plan, CancellationToken::new()).await?;
         let page = site.read_page(&bug.url(site.config.url()), bug.needs_rendering()).await.ok();

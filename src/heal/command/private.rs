@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use crate::base::settings::toml_file::TomlFile;
 use crate::config::Config;
-use crate::config::toml_file::TomlFile;
 
 /// Files and folders that hold logins wherever they stand.
 const LOGINS: [&str; 9] =
@@ -30,7 +30,10 @@ impl Private {
                 private.add(file);
                 // Each file alone, as a secret that another file overrides is no less secret.
                 let Ok(own) = TomlFile::read(file).and_then(|file| file.parse::<Config>()) else { continue };
-                let secret_files = own.secrets().into_iter().flat_map(|secret| secret.files(&config.folder));
+                let secret_files = own
+                    .secrets()
+                    .into_iter()
+                    .flat_map(|secret| crate::config::secrets::files_of(secret, &config.folder));
                 for path in secret_files.chain(own.workers.key_file.iter().map(|path| config.path(path))) {
                     private.add(&path);
                 }

@@ -10,12 +10,12 @@ use super::content::{self, Defects};
 use super::failure::{Class, Rejection, describe};
 use super::preview::Preview;
 use super::scratch::{self, Changed, Entry, Place};
-use crate::audit::{self, Site};
-use crate::cms::Document;
+use crate::audit::Site;
+use crate::base::fingerprint::fingerprint;
+use crate::base::settings::command_line::CommandLine;
+use crate::base::wording::shorten;
 use crate::config::fixer::Fixer;
 use crate::config::health::Health;
-use crate::config::values::CommandLine;
-use crate::findings::Occurrence;
 use crate::heal::addresses::same_page;
 use crate::heal::gate::Policy;
 use crate::heal::gate::edits::{LinkEdit, PageLink, link_edits};
@@ -26,8 +26,9 @@ use crate::ledger::{Bug, Order, Survey, Tracked};
 use crate::page::content::{Content, Wrapper};
 use crate::page::{LinkKind, Page};
 use crate::rules::dead_link::{Death, Remedy};
+use crate::rules::findings::Occurrence;
 use crate::rules::{Facts, Slug};
-use crate::wording::shorten;
+use crate::stores::Document;
 
 const MOST_NEW_LINKS: usize = 100;
 const LARGEST_SEARCHED: u64 = 4 << 20;
@@ -234,7 +235,7 @@ impl<'a> Case<'a> {
             removed_when_built = self.links_lost(before, &after)?;
             let known = before.page.as_ref().map(content::addresses).unwrap_or_default();
             new_links.extend(after.page.iter().flat_map(content::addresses).filter(|link| !known.contains(link)));
-            new_links.retain(|link| !after.audit.alive.contains(&audit::fingerprint(link)));
+            new_links.retain(|link| !after.audit.alive.contains(&fingerprint(link)));
         }
         self.judge_new_links(&new_links).await?;
         Ok(Proven { keys: keys.into_iter().collect(), own: examined.own.map(|page| page.source), removed_when_built })

@@ -8,12 +8,12 @@ use super::budget::Budget;
 use super::failure::{Class, Failure, Rejection};
 use super::proof::{Case, Proven};
 use super::scratch::{Changed, Place};
-use crate::findings::{Occurrence, SCHEMA};
+use crate::base::wording::{count, shorten};
+use crate::config::process::TimedOut;
 use crate::heal::Stop;
+use crate::heal::results::diff;
 use crate::ledger::{Bug, Tracked};
-use crate::process::TimedOut;
-use crate::report::diff;
-use crate::wording::{count, shorten};
+use crate::rules::findings::{Occurrence, SCHEMA};
 
 const MAX_COST: f64 = 1e12;
 const MOST_DIFF_CHARACTERS: usize = 20_000;

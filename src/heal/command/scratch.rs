@@ -12,9 +12,9 @@ use walkdir::WalkDir;
 
 use super::failure::{Class, Rejection};
 use super::scope::Scope;
+use crate::base::wording::shorten;
 use crate::config::Config;
 use crate::ledger::side_file;
-use crate::wording::shorten;
 
 const PREFIX: &str = "sitemend-fixer-";
 const MAX_FILES: usize = 200_000;

@@ -9,12 +9,12 @@ use super::content::{self, Defects};
 use super::failure::{Class, Rejection};
 use super::proof::Case;
 use super::scratch::Changed;
-use crate::cms::files::{Format, Source};
-use crate::cms::secrets;
 use crate::heal::gate::edits::{PageLink, link_edits};
 use crate::heal::gate::policy::{is_template, syntax_of};
 use crate::page::Page;
 use crate::rules::Slug;
+use crate::stores::files::{Format, Source};
+use crate::stores::secrets;
 
 /// What the files show once they have passed.
 #[derive(Default)]

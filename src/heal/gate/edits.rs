@@ -6,9 +6,10 @@ use std::time::Duration;
 use similar::{DiffTag, TextDiff};
 use url::Url;
 
-use crate::changes::{EditKind, EditSummary};
-use crate::page::{Link, LinkKind, Page, passwords};
-use crate::wording::shorten;
+use crate::base::passwords;
+use crate::base::wording::shorten;
+use crate::ledger::edit_summary::{EditKind, EditSummary};
+use crate::page::{Link, LinkKind, Page};
 
 const LONGEST_QUOTE: usize = 200;
 

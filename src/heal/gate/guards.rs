@@ -9,15 +9,15 @@ use url::Url;
 
 use super::edits::{LinkEdit, PageLink};
 use crate::audit::Site;
+use crate::base::wording::shorten;
 use crate::config::Config;
 use crate::config::cms::Cms;
-use crate::findings::Occurrence;
 use crate::heal::addresses::{redirect, same_but_for_scheme, without_fragment};
+use crate::heal::lint;
 use crate::ledger::{Bug, Order, Survey};
-use crate::lint;
 use crate::page::{LinkKind, Page, headings, text};
+use crate::rules::findings::Occurrence;
 use crate::rules::{Facts, Slug, dead_link};
-use crate::wording::shorten;
 
 const ADDS_CODE: &str = "a script or a frame may not be added to a page";
 const CODE: [&str; 4] = ["script", "iframe", "object", "embed"];

@@ -21,14 +21,16 @@ pub use self::policy::Policy;
 pub use self::settle::mark_undone;
 use super::Stop;
 use super::document_change::DocumentChange;
-use crate::clock::Clock;
-use crate::cms::{self, Cms, CmsError, Document};
+use crate::audit::clock::Clock;
+use crate::base::document::{DocumentBody, DocumentId};
+use crate::base::fingerprint::digest;
+use crate::base::wording;
 use crate::config::{Config, Mode};
-use crate::document::{DocumentBody, DocumentId};
-use crate::ledger::{Bug, Ledger, Proposal, Purpose, Run, RunKind, RunResult, UndoRecord, Write, WriteState, digest};
+use crate::heal::results::diff;
+use crate::ledger::{Bug, Ledger, Proposal, Purpose, Run, RunKind, RunResult, UndoRecord, Write, WriteState};
 use crate::page::Page;
-use crate::report::diff;
-use crate::wording;
+use crate::stores as cms;
+use crate::stores::{Cms, CmsError, Document};
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 

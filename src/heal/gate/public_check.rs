@@ -9,13 +9,13 @@ use super::edits::{LinkEdit, PageLink};
 use super::guards::ids_linked_within;
 use crate::audit::anchors::{Anchors, names_an_element};
 use crate::audit::{Site, Unread, Verdict};
-use crate::changes::{ExpectedLink, ExpectedPage};
+use crate::base::wording::shorten;
 use crate::heal::Stop;
 use crate::heal::addresses::{destination, same_but_for_scheme, same_page};
+use crate::ledger::edit_summary::{ExpectedLink, ExpectedPage};
 use crate::ledger::{Bug, Survey};
 use crate::page::Page;
 use crate::page::headings::headings_of;
-use crate::wording::shorten;
 
 /// `public` is the page before the write, and `source` its document afterwards.
 pub fn expect(

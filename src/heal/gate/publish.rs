@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::Gate;
-use crate::cms::CmsError;
 use crate::heal::hook;
 use crate::ledger::{Write, WriteState};
+use crate::stores::CmsError;
 
 impl Gate<'_> {
     /// Covers what a killed or failed run left unpublished, too. What fails here is tried again by the next run.

@@ -4,14 +4,14 @@ use jiff::Timestamp;
 use url::Url;
 
 use super::near::near_match;
-use crate::cms::Claim;
+use crate::base::wording::{count, short_address};
 use crate::config::Config;
 use crate::config::heal::{DeadExternal, DeadInternal};
 use crate::heal::Obstacle;
 use crate::heal::addresses::{lacks_scheme, may_unlink, same_page};
 use crate::ledger::{Survey, Tracked};
 use crate::page::name_of;
-use crate::wording::{count, short_address};
+use crate::stores::Claim;
 
 /// A link that has just been found dead, to a whole page, and for which no address is known.
 pub struct DeadLink<'a> {
@@ -148,9 +148,9 @@ fn lacks_strikes(tracked: &Tracked, config: &Config, now: Timestamp) -> Option<O
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::audit::fingerprint;
-    use crate::findings::Occurrence;
+    use crate::base::fingerprint::fingerprint;
     use crate::ledger::Strikes;
+    use crate::rules::findings::Occurrence;
 
     const UNLINK: &str = "dead-internal = 'unlink'";
     const NOBODY: Owner = Owner::Site(Ok(Claim::Nobody));

@@ -5,12 +5,12 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Gate, Permit};
-use crate::cms::Document;
+use crate::base::document::DocumentId;
 use crate::config::cms::Cms as StoreSettings;
-use crate::document::DocumentId;
 use crate::heal::Stop;
 use crate::heal::document_change::DocumentChange;
 use crate::ledger::{Bug, Fate, Order, Purpose, Status, UndoRecord, WriteState};
+use crate::stores::Document;
 
 /// A request may still be carried out after its sender has died or given up.
 const IN_FLIGHT: SignedDuration = SignedDuration::from_hours(1);

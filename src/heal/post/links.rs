@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use url::Url;
 
 use crate::audit::Site;
-use crate::cms::Document;
 use crate::heal::{Healer, Obstacle, Stop};
 use crate::ledger::{Bug, Order};
 use crate::page::{LinkKind, Page, Syntax};
 use crate::rules::dead_link::{Death, Remedy};
 use crate::rules::{Facts, Slug};
+use crate::stores::Document;
 
 type Decision = Result<Remedy, Obstacle>;
 

@@ -14,13 +14,13 @@ use super::document_change::DocumentChange;
 use super::gate::{DAY, Repair};
 use super::{Done, Healer, Stop};
 use crate::audit::Unread;
-use crate::cms::Document;
+use crate::base::document::{DocumentBody, DocumentId};
 use crate::config::heal::Lane;
-use crate::document::{DocumentBody, DocumentId};
-use crate::findings::Occurrence;
 use crate::ledger::{Bug, Fate, Tracked, Write, WriteState};
 use crate::page::content::{Content, Wrapper};
 use crate::page::{Page, Unreadable};
+use crate::rules::findings::Occurrence;
+use crate::stores::Document;
 
 /// A stored document, read within the elements that the theme puts around it.
 pub struct Source {

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::{Remedies, Source};
-use crate::findings::Occurrence;
 use crate::heal::change::Change;
 use crate::heal::gate::edits::link_edits;
 use crate::heal::gate::guards::Guards;
 use crate::heal::{Healer, Obstacle, Stop};
 use crate::ledger::{Bug, Tracked};
 use crate::page::{Page, edit, text};
+use crate::rules::findings::Occurrence;
 use crate::rules::{Outcome, Slug};
 
 /// When the edits fail together, each is tried in turn. Every try parses the document again.

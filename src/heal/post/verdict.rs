@@ -7,12 +7,11 @@ use url::Url;
 
 use super::plan::Plan;
 use crate::audit::Site;
-use crate::findings::Occurrence;
+use crate::base::wording::{short_address, shorten};
 use crate::heal::gate::DAY;
 use crate::heal::{Done, Obstacle, Stop};
 use crate::ledger::{Bug, Fate, Status};
-use crate::report::human::short_address;
-use crate::wording::shorten;
+use crate::rules::findings::Occurrence;
 
 const MOST_NAMED: usize = 8;
 const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a shared block or an old cache.\nRepair it there.";

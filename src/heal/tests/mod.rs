@@ -15,9 +15,9 @@ use self::world::{Contents, Generator, Outage, Post, World};
 use super::{Request, heal_through};
 use crate::audit::Site;
 use crate::config::Config;
+use crate::heal::results::changes::{self, ChangeState};
 use crate::ledger::{Bug, Ledger};
 use crate::page::{Page, Syntax};
-use crate::report::changes::{self, ChangeState};
 use crate::rules::Slug;
 
 const WORDS: [&str; 16] = [
@@ -50,7 +50,12 @@ impl Scenario {
             if holds_own_links { "hold" } else { "unlink" }
         );
         std::fs::write(folder.path().join("sitemend.toml"), settings).unwrap();
-        let mut site = Site::open(Config::load(&folder.path().join("sitemend.toml"), None).unwrap()).await.unwrap();
+        let mut site = Site::open(
+            Config::load(&folder.path().join("sitemend.toml"), None).unwrap(),
+            crate::heal::sweep::StoredHistory::without_workers(),
+        )
+        .await
+        .unwrap();
         site.clock = world.clone();
         let ledger = Ledger::open(&site.config).unwrap();
         let generator = Generator { adds_base: random.u8(..3) == 0, address_from_title: random.u8(..3) == 0 };
@@ -160,7 +165,9 @@ impl Scenario {
             let (store, request) = (self.world.clone(), Request::default());
             heal_through(Some(store), &self.site, &self.ledger, &request, stop).await.map(|worked| worked.outcome())
         } else {
-            crate::sweep::sweep(&self.site, &self.ledger, stop).await.map(|report| format!("swept: {:?}", report.bugs))
+            crate::heal::sweep::sweep(&self.site, &self.ledger, stop)
+                .await
+                .map(|report| format!("swept: {:?}", report.bugs))
         };
         self.history.push(outcome.unwrap_or_else(|error| format!("failed: {error}")));
         let still_open: BTreeSet<u64> = open(&self.ledger).iter().map(|bug| bug.id).collect();

@@ -11,12 +11,12 @@ use jiff::Timestamp;
 use tokio::net::TcpListener;
 use url::Url;
 
-use crate::clock::Clock;
-use crate::cms::{Claim, Cms, CmsError, Document};
-use crate::crawl::locked;
-use crate::document::{DocumentBody, DocumentId};
-use crate::ledger::digest;
+use crate::audit::clock::Clock;
+use crate::base::document::{DocumentBody, DocumentId};
+use crate::base::fingerprint::digest;
+use crate::base::locked;
 use crate::page::{Page, Syntax};
+use crate::stores::{Claim, Cms, CmsError, Document};
 
 pub const BASE: &str = "/docs/";
 

@@ -281,7 +281,7 @@ fn html(markdown: &str) -> String {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(1500))]
+    #![proptest_config(crate::base::seeded(1500))]
 
     #[test]
     fn an_edit_changes_nothing_else_in_the_html(parts in prop::collection::vec(select(SOUP), 1..14), new in "[n*_`\\[#1.“ -]{1,3}") {

@@ -8,11 +8,11 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::findings::{Occurrence, Report, Severity};
+use crate::base::wording::printable;
 use crate::report::baseline::origin_of;
 use crate::report::causes;
 use crate::rules::Slug;
-use crate::wording::printable;
+use crate::rules::findings::{Occurrence, Report, Severity};
 
 type Text<'r> = Cow<'r, str>;
 

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use crate::findings::{Finding, Occurrence, Report, Severity, Summary, Unverified};
 use crate::rules::Slug;
+use crate::rules::findings::{Finding, Occurrence, Report, Severity, Summary, Unverified};
 
 const SITE: &str = "https://example.com/";
 const MARKUP: &str = "</script><img src=x onerror=alert(1)><!--<script>\u{202e}\"'&amp;";

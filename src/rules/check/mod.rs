@@ -11,11 +11,11 @@ pub use self::format::Check;
 use self::format::{Bounds, Scope, Test};
 use super::definition::Rule;
 use super::{Outcome, capitals};
-use crate::findings::Occurrence;
-use crate::page::passwords::{mask, mask_part};
+use crate::base::passwords::{mask, mask_part};
+use crate::base::wording::shorten;
 use crate::page::text::{Collapsed, Text, collapse};
 use crate::page::{Element, LinkKind, Page, edit, in_context, name_of};
-use crate::wording::shorten;
+use crate::rules::findings::Occurrence;
 
 pub fn run(check: &Check, rule: &Rule, page: &Page, outcome: &mut Outcome) {
     let attribute = check.attribute.as_deref().map(str::to_ascii_lowercase);
@@ -270,10 +270,10 @@ impl Run<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
-    use crate::config::toml_file::TomlFile;
+    use crate::base::settings::toml_file::TomlFile;
     use crate::page::Syntax;
     use crate::rules::definition::Origin;
+    use crate::rules::settings::RuleSettings;
     use crate::rules::{Facts, RuleSet};
 
     fn rule(check: &str) -> anyhow::Result<Rule> {
@@ -282,7 +282,7 @@ mod tests {
     }
 
     fn judge(check: &str, page: &Page) -> Vec<Occurrence> {
-        let rules = RuleSet::new(vec![rule(check).unwrap()], Config::default()).unwrap();
+        let rules = RuleSet::new(vec![rule(check).unwrap()], RuleSettings::default()).unwrap();
         rules.judge(page, &Facts::sample()).remove(0).occurrences
     }
 
@@ -332,7 +332,8 @@ mod tests {
 
     #[test]
     fn two_addresses_of_one_page_do_not_clash() {
-        let rules = RuleSet::new(vec![rule("select = 'title'\nunique = 'site'").unwrap()], Config::default()).unwrap();
+        let rules =
+            RuleSet::new(vec![rule("select = 'title'\nunique = 'site'").unwrap()], RuleSettings::default()).unwrap();
         let clashes = |canonicals: [&str; 2]| {
             let mut claims = crate::rules::unique::Claims::default();
             for (name, canonical) in ["/d/", "/d/index.html"].into_iter().zip(canonicals) {

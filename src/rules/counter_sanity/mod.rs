@@ -5,12 +5,12 @@ mod numbers;
 
 use super::selected::{Selected, spaced_text};
 use super::{Facts, Outcome};
-use crate::config::counter::Counter;
-use crate::config::source::Source;
-use crate::findings::Occurrence;
+use crate::base::wording::shorten;
+use crate::page::relocate::Owner;
 use crate::page::{Element, Page};
-use crate::relocate::Owner;
-use crate::wording::shorten;
+use crate::rules::findings::Occurrence;
+use crate::rules::settings::counter::Counter;
+use crate::rules::settings::source::Source;
 
 pub fn check(page: &Page, facts: &Facts, counters: &[Counter], outcome: &mut Outcome) {
     let impossible = impossible::find(page);
@@ -165,7 +165,7 @@ mod tests {
         let rules = RuleSet::sample(settings);
         let judge = |html: &str, answer: Result<&str, &str>| {
             let mut facts = Facts::sample();
-            let key = rules.config.counters[0].equals.as_ref().unwrap().key();
+            let key = rules.settings.counters[0].equals.as_ref().unwrap().key();
             facts.readings.insert(key, answer.map(String::from).map_err(String::from));
             let outcome = rules.judge_by(&Slug::CounterSanity, &Page::sample(html), &facts);
             (outcome.occurrences.len(), outcome.unverified.len(), outcome.applied)

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::is_about;
-use crate::findings::Occurrence;
 use crate::page::Page;
+use crate::rules::findings::Occurrence;
 use crate::rules::passage::Passage;
 
 /// How far from an entity, in bytes, the character that it names shows that the two are being compared.

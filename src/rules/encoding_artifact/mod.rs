@@ -11,8 +11,8 @@ use regex::Regex;
 
 use super::Outcome;
 use super::passage::{self, Passage};
-use crate::findings::Occurrence;
 use crate::page::Page;
+use crate::rules::findings::Occurrence;
 
 /// How far from an artifact, in bytes, a word can show that the text is about it.
 const TOPIC_REACH: usize = 300;

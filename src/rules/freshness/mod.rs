@@ -9,11 +9,11 @@ use self::dates::{DAY, Reading};
 use self::stamp::Stamp;
 use super::selected::Selected;
 use super::{Facts, Outcome};
-use crate::config::freshness::Promise;
-use crate::findings::Occurrence;
+use crate::base::wording::shorten;
 use crate::page::Page;
-use crate::relocate::Owner;
-use crate::wording::shorten;
+use crate::page::relocate::Owner;
+use crate::rules::findings::Occurrence;
+use crate::rules::settings::freshness::Promise;
 
 /// How far a local time may be from UTC.
 const ZONES: i64 = 14 * 3600;
@@ -128,7 +128,7 @@ mod tests {
         let rules = RuleSet::sample(&format!("[[freshness]]\n{settings}"));
         let mut facts = Facts::sample();
         let answer = answer.map(String::from).map_err(String::from);
-        facts.readings.extend(rules.config.freshness[0].equals.as_ref().map(|source| (source.key(), answer)));
+        facts.readings.extend(rules.settings.freshness[0].equals.as_ref().map(|source| (source.key(), answer)));
         let outcome = rules.judge_by(&Slug::Freshness, &Page::sample(html), &facts);
         let reasons = outcome.unverified.into_iter().map(|entry| format!("? {}", entry.reason));
         outcome.occurrences.into_iter().map(|found| found.message).chain(reasons).next().unwrap_or("fresh".into())

@@ -54,7 +54,10 @@ pub fn find(page: &Page) -> Option<(usize, String)> {
         .or_else(|| [Some(page.body()), main].into_iter().flatten().find_map(|root| trace(page, root)))
         .or_else(|| notice(page))?;
     let line = page.text[start..].split(Text::BREAK).next().unwrap_or_default();
-    Some((page.text.source_offset(start), crate::wording::shorten(&crate::page::text::collapse(line), 160).into()))
+    Some((
+        page.text.source_offset(start),
+        crate::base::wording::shorten(&crate::page::text::collapse(line), 160).into(),
+    ))
 }
 
 fn tail(page: &Page, bytes: usize) -> &str {

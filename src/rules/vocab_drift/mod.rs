@@ -11,10 +11,10 @@ use anyhow::{Result, bail};
 use super::passage::{self, Passage};
 use super::words::{self, Folded, Words};
 use super::{Outcome, capitals};
-use crate::config::vocabulary::Term;
-use crate::findings::Occurrence;
 use crate::page::Page;
 use crate::page::edit::Repair;
+use crate::rules::findings::Occurrence;
+use crate::rules::settings::vocabulary::Term;
 
 /// Longer than any address that people paste into prose.
 const ADDRESS_REACH: usize = 2000;

@@ -1,7 +1,7 @@
-use crate::config::Config;
-use crate::config::toml_file::TomlFile;
-use crate::findings::Occurrence;
+use crate::base::settings::toml_file::TomlFile;
 use crate::page::{Page, Syntax, edit};
+use crate::rules::findings::Occurrence;
+use crate::rules::settings::RuleSettings;
 use crate::rules::{Facts, RuleSet, Slug};
 
 const TERMS: &str = r#"vocabulary = [
@@ -85,7 +85,7 @@ fn a_vocabulary_that_contradicts_itself_is_refused() {
         ("{ use = 'a', instead-of = [' '] }", "cannot be empty"),
         ("{ use = 'a', instead_of = ['b'] }", "did you mean `instead-of`"),
     ] {
-        let config = TomlFile::new("a.toml", format!("vocabulary = [{terms}]")).parse::<Config>();
+        let config = RuleSettings::sample(&TomlFile::new("a.toml", format!("vocabulary = [{terms}]")));
         let refusal = config.and_then(|config| super::Vocabulary::new(&config.vocabulary)).err().unwrap().to_string();
         assert!(refusal.contains(words), "{refusal}");
     }

@@ -1,4 +1,4 @@
-//! Setting a site up, and the whole loop on each store. What every store must do is tested in `src/cms/tests`.
+//! Setting a site up, and the whole loop on each store. What every store must do is tested in `src/stores/tests`.
 
 mod loops;
 mod secrets;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::server::{Server, request};
 
-const PLUGIN: &str = include_str!("../../../src/cms/wordpress/sitemend.php");
+const PLUGIN: &str = include_str!("../../../src/stores/wordpress/sitemend.php");
 
 pub struct WordPress {
     server: Server,

@@ -7,20 +7,20 @@ use url::Url;
 
 use super::Policy;
 use crate::audit::Site;
-use crate::changes::{EditKind, EditSummary, ExpectedPage};
-use crate::cms::Document;
-use crate::cms::files::{Files, Format};
+use crate::base::wording::shorten;
 use crate::heal::addresses::{NotKnown, answers_200, is_own, same_but_for_scheme};
 use crate::heal::document_change::DocumentChange;
 use crate::heal::gate::edits::{self, LinkEdit};
 use crate::heal::gate::{Repair, public_check, require};
 use crate::heal::{Obstacle, Stop};
+use crate::ledger::edit_summary::{EditKind, EditSummary, ExpectedPage};
 use crate::ledger::{Bug, Tracked};
 use crate::page::content::Content;
 use crate::page::{Page, Syntax};
 use crate::rules::dead_link::Remedy;
 use crate::rules::{Facts, Slug};
-use crate::wording::shorten;
+use crate::stores::Document;
+use crate::stores::files::{Files, Format};
 
 const TEMPLATES: [&str; 24] = [
     "astro",

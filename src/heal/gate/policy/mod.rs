@@ -12,13 +12,12 @@ use anyhow::Result;
 pub use self::examine::{Permit, ensure_alive, is_template, page_addresses, syntax_of};
 use super::guards::{Guards, SourceLinks};
 use crate::audit::Site;
-use crate::cms::Cms;
-use crate::heal::{Obstacle, Stop};
+use crate::heal::{Obstacle, Stop, sweep};
 use crate::ledger::{Bug, Filter, Ledger, Order, Outage, Survey, Tracked};
 use crate::page::Page;
 use crate::rules::dead_link::Remedy;
 use crate::rules::{Facts, Slug};
-use crate::sweep;
+use crate::stores::Cms;
 
 /// The first repair, and one more if it comes back.
 const MOST_REPAIRS: u32 = 2;

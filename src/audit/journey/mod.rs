@@ -1,0 +1,233 @@
+//! Journeys: a reader's steps, taken in Chrome, with selectors that heal.
+
+mod failure;
+pub mod healed;
+mod model;
+mod network;
+mod scene;
+mod screenshots;
+mod secrets;
+mod walk;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::future::LocalBoxFuture;
+use reqwest::StatusCode;
+use url::Url;
+
+use self::failure::Failure;
+use self::network::Route;
+pub use self::secrets::Secrets;
+use self::walk::Walk;
+use crate::audit::services::SiteHistory;
+use crate::base::settings::secret::{Hidden, Setting};
+use crate::browser::{Browser, RenderError};
+use crate::config::Config;
+use crate::config::journey::Journey;
+use crate::config::secrets::ReadSecret;
+use crate::config::selectors::Model;
+use crate::crawl::{Cookie, Crawler};
+use crate::page::relocate::{Known, Memory, Remembered, Sighting, Subject};
+use crate::page::{Page, Selector, name_of};
+use crate::rules::RuleSet;
+use crate::rules::findings::Occurrence;
+
+/// Takes one run's journeys, and gathers what they see.
+pub struct Traveller<'s> {
+    config: &'s Config,
+    rules: &'s RuleSet,
+    /// Whether a sweep will store what is learnt.
+    keeps_state: bool,
+    /// By journey and step.
+    values: BTreeMap<(&'s str, usize), Hidden>,
+    pub secrets: Secrets,
+    pub remembered: Remembered,
+    pub seen: Memory,
+    pub notices: Vec<String>,
+    /// What the logins have left.
+    pub cookies: Vec<Cookie>,
+    /// The start pages of the journeys that succeeded.
+    pub passed: BTreeSet<String>,
+}
+
+/// How a journey went.
+pub enum Trip {
+    Ended(Box<Ending>),
+    Failed(Box<Occurrence>),
+    Unverified(String),
+}
+
+/// The page that a journey ended on, without any secret.
+pub struct Ending {
+    pub page: Page,
+    /// Whether it got all the scripts and data that it asked for.
+    pub is_whole: bool,
+}
+
+/// The page that a journey starts on.
+pub fn start_of(config: &Config, journey: &Journey) -> Result<Url> {
+    let start = config.url().join(journey.start.trim()).ok().filter(|start| start.origin() == config.url().origin());
+    start.ok_or_else(|| {
+        let problem = format!("the journey `{}` does not start on {}", journey.name, config.url());
+        config.mistake(&journey.start, &problem, "write one of the site's paths, like \"/login\"")
+    })
+}
+
+impl<'s> Traveller<'s> {
+    /// Reads the journeys' secrets, and what the ledger remembers.
+    pub async fn new(
+        config: &'s Config,
+        journeys: &'s [Journey],
+        rules: &'s RuleSet,
+        history: Option<&dyn SiteHistory>,
+        keeps_state: bool,
+    ) -> Result<Self> {
+        let (mut values, mut secrets) = (BTreeMap::new(), Vec::new());
+        for journey in journeys {
+            for (number, step) in (1..).zip(&journey.steps) {
+                let Some(setting) = step.value() else { continue };
+                let value = setting.read(&config.folder, &format!("journey {}, step {number}", journey.name)).await?;
+                secrets.extend(matches!(setting, Setting::Secret(_)).then(|| value.clone()));
+                values.insert((journey.name.as_str(), number), value);
+            }
+        }
+        let mut remembered = match history {
+            Some(history) if config.has_selectors() => history.selectors(config)?.unwrap_or_default(),
+            _ => Remembered::default(),
+        };
+        remembered.elements.retain(|subject, _, _| config.selectors.heal && healed::is_configured(config, subject));
+        remembered.endings.retain(|name, _| config.journeys.iter().any(|journey| journey.name == *name));
+        let (secrets, (seen, notices, cookies, passed)) = (Secrets::new(secrets.iter())?, Default::default());
+        Ok(Self { config, rules, keeps_state, values, secrets, remembered, seen, notices, cookies, passed })
+    }
+
+    /// None if there is nothing to heal with, and nothing will be stored.
+    pub fn elements(&self) -> Option<&Memory> {
+        let elements = &self.remembered.elements;
+        (self.config.selectors.heal && (self.keeps_state || !elements.is_empty())).then_some(elements)
+    }
+
+    /// A failure must show twice, unless the journey has sent something: that could order twice, or lock an account.
+    pub fn travel<'t>(
+        &'t mut self,
+        journey: &'t Journey,
+        start: &'t Url,
+        crawler: &'t Crawler,
+        wants_picture: bool,
+    ) -> LocalBoxFuture<'t, Trip> {
+        Box::pin(async move {
+            let trusted = journey.trust.iter().map(|site| site.0.clone()).chain([start.clone()]).collect();
+            let route = Arc::new(Route::new(crawler, self.secrets.clone(), trusted));
+            let notices = self.notices.len();
+            let mut trip = self.attempt(journey, start, &route, &|| wants_picture && route.has_acted()).await;
+            if matches!(trip, Trip::Failed(_)) && !route.has_acted() {
+                self.notices.truncate(notices);
+                trip = self.attempt(journey, start, &route, &|| wants_picture).await;
+            }
+            self.passed.extend(matches!(trip, Trip::Ended(_)).then(|| name_of(start).into()));
+            trip
+        })
+    }
+
+    /// In a browser of its own, so that no journey inherits another's cart or consent.
+    async fn attempt(
+        &mut self,
+        journey: &Journey,
+        start: &Url,
+        route: &Arc<Route>,
+        wants_picture: &(dyn Fn() -> bool + Sync),
+    ) -> Trip {
+        let unverified = |why: String| Trip::Unverified(format!("the journey `{}` {why}", journey.name));
+        let browser = Browser::new(&self.config.render, route.clone());
+        let driver = match browser.drive(start, &self.cookies).await {
+            Ok(driver) => driver,
+            Err(error) => return unverified(format!("did not run: {error}")),
+        };
+        let mut walk = Walk { traveller: self, journey, driver: &driver, route, step: 0, unproven: Vec::new() };
+        let ended = |page| Trip::Ended(Ending { page, is_whole: driver.withheld().is_none() }.into());
+        let failure = match walk.run().await {
+            Ok(page) if !journey.login => return ended(page),
+            Ok(page) => match driver.cookies().await {
+                Ok(cookies) if cookies.is_empty() => return unverified("left no cookie for the crawl".into()),
+                Ok(cookies) => {
+                    self.cookies = cookies;
+                    return ended(page);
+                }
+                Err(error) => error.into(),
+            },
+            Err(failure) => failure,
+        };
+        let step = walk.step.checked_sub(1).map(|index| &journey.steps[index]);
+        let at = step.map_or("its start".into(), |step| format!("step {} ({step})", walk.step));
+        let is_throttled = walk.status() == StatusCode::TOO_MANY_REQUESTS;
+        let kind = match (failure.kind(), driver.withheld()) {
+            (None, _) => return unverified(format!("stopped at {at}: {failure}")),
+            _ if is_throttled => return unverified(format!("stopped at {at}: the page answers {}", walk.status())),
+            (_, Some(withheld)) => return unverified(format!("stopped at {at}, on a page that lacked {withheld}")),
+            (kind, None) => kind,
+        };
+        let hint = walk.unproven.last().and_then(|Sighting { subject, known, .. }| {
+            Some(format!("`{}` was tried in place of `{}`, and is not kept", known.healed.as_ref()?, subject.selector))
+        });
+        let picture = if wants_picture() { Some(picture(&walk).await) } else { None };
+        let found = Occurrence {
+            key: format!("journey {}", journey.name),
+            line: 1,
+            column: 1,
+            message: format!("the journey `{}` fails at {at}: {failure}", journey.name),
+            fix: Some(failure.advice().into()),
+            hint,
+            step: u16::try_from(walk.step).ok(),
+            failure: kind,
+            ..Occurrence::default()
+        };
+        let screenshot = picture.and_then(|png| self.save_picture(journey, png));
+        let excerpt = screenshot.as_ref().map(|path| format!("screenshot: {path}")).unwrap_or_default();
+        Trip::Failed(Occurrence { screenshot, excerpt, ..found }.into())
+    }
+
+    fn save_picture(&mut self, journey: &Journey, png: Result<Vec<u8>, RenderError>) -> Option<String> {
+        let saved = png.map_err(anyhow::Error::from);
+        let saved = saved.and_then(|png| Ok(screenshots::save(self.config, self.keeps_state, &journey.name, &png)?));
+        let failed = |error| self.notices.push(format!("No screenshot of the journey `{}`: {error}.", journey.name));
+        saved.map(|path| path.display().to_string()).map_err(failed).ok()
+    }
+
+    fn value(&self, journey: &Journey, step: usize) -> &str {
+        let mut values = self.values.iter();
+        values.find(|(key, _)| **key == (journey.name.as_str(), step)).map_or("", |(_, value)| value.expose())
+    }
+
+    /// Only a sweep asks: nothing else could count the questions.
+    pub fn model(&self) -> Option<&'s Model> {
+        self.config.selectors.model.as_ref().filter(|_| self.keeps_state)
+    }
+
+    /// For a counter or a stamp: a selector for the rules to try, if the page has lost its element.
+    pub async fn suggest(&mut self, subject: &Subject, known: &Known, page: Page) -> Option<String> {
+        let page = Page::parse(page.url, self.secrets.redact(&page.source), page.syntax).ok()?;
+        let is_lost = page.select(&subject.selector.parse::<Selector>().ok()?).is_empty();
+        let question = model::question(&subject.selector, known, &page, &|element| !element.is_hidden());
+        self.ask_model(subject, &question.filter(|_| is_lost)?).await
+    }
+
+    async fn ask_model(&mut self, subject: &Subject, question: &str) -> Option<String> {
+        let asked = model::ask(self.config, self.model()?, &mut self.remembered.model, question).await;
+        let failed =
+            |error| self.notices.push(format!("The model gave no selector for `{}`: {error:#}.", subject.selector));
+        asked.map_err(failed).ok()?
+    }
+}
+
+/// If a secret cannot be hidden, there is no picture.
+async fn picture(walk: &Walk<'_, '_>) -> Result<Vec<u8>, RenderError> {
+    let secrets = &walk.traveller.secrets;
+    if !secrets.is_empty() {
+        walk.driver.freeze().await?;
+        let showing = walk.scene().await?.showing(secrets);
+        walk.driver.conceal(&showing).await?;
+    }
+    walk.driver.screenshot().await
+}

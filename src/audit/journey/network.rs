@@ -1,0 +1,60 @@
+//! A journey's requests. They pass the crawler's gates, but a person asked for them, so they may act.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use async_trait::async_trait;
+use url::Url;
+
+use super::Secrets;
+use crate::browser::{Network, Refusal, Request, Response};
+use crate::crawl::{Crawler, Standing};
+
+pub struct Route {
+    crawler: Crawler,
+    secrets: Secrets,
+    /// The site, and those that the journey's `trust` names.
+    trusted: Vec<Url>,
+    has_acted: AtomicBool,
+}
+
+impl Route {
+    pub fn new(crawler: &Crawler, secrets: Secrets, trusted: Vec<Url>) -> Self {
+        Self { crawler: crawler.without_session(), secrets, trusted, has_acted: AtomicBool::new(false) }
+    }
+
+    /// Whether the address may be given a secret.
+    pub fn trusts(&self, url: &Url) -> bool {
+        let is_upgrade =
+            |of: &Url| url.scheme() == "https" && url.host() == of.host() && url.port().or(of.port()).is_none();
+        self.trusted.iter().any(|trusted| trusted.origin() == url.origin() || is_upgrade(trusted))
+    }
+
+    /// Whether anything was sent that must not be sent twice.
+    pub fn has_acted(&self) -> bool {
+        self.has_acted.load(Ordering::Relaxed)
+    }
+}
+
+#[async_trait]
+impl Network for Route {
+    async fn fetch(&self, mut request: Request) -> Result<Response, Refusal> {
+        let is_trusted = self.trusts(&request.url);
+        if !is_trusted {
+            request.headers.remove(reqwest::header::REFERER);
+            let headers = request.headers.values().map(|value| value.as_bytes());
+            let mut parts = headers.chain([request.url[url::Position::BeforePath..].as_bytes(), &request.body[..]]);
+            if parts.any(|part| self.secrets.are_in(&String::from_utf8_lossy(part))) {
+                return Err(Refusal(
+                    "it would take a secret to a site that the journey's `trust` does not name".into(),
+                ));
+            }
+        }
+        self.has_acted.fetch_or(!request.method.is_safe(), Ordering::Relaxed);
+        crate::browser::crawler_network::relay(
+            &self.crawler,
+            request,
+            if is_trusted { Standing::Start } else { Standing::Listed },
+        )
+        .await
+    }
+}

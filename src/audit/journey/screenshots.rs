@@ -1,0 +1,28 @@
+//! Where the picture of a failed journey goes.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use crate::base::fingerprint::digest;
+use crate::config::Config;
+
+/// One file for each journey, so that they do not pile up.
+fn file_name(journey: &str) -> String {
+    let plain = journey.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    format!("{}-{}", plain.trim_matches('-'), &digest(journey)[..8]).trim_start_matches('-').into()
+}
+
+/// A sweep's goes to the ledger's folder. An audit leaves no state, so its goes to a temporary file.
+pub fn save(config: &Config, keeps_state: bool, journey: &str, png: &[u8]) -> io::Result<PathBuf> {
+    let folder = if keeps_state { config.state_folder().join("screenshots") } else { std::env::temp_dir() };
+    std::fs::create_dir_all(&folder)?;
+    let name = file_name(journey);
+    let mut file = tempfile::Builder::new().prefix(&format!("sitemend-{name}-")).suffix(".png").tempfile_in(&folder)?;
+    file.write_all(png)?;
+    if !keeps_state {
+        return Ok(file.keep()?.1);
+    }
+    let path = folder.join(format!("{name}.png"));
+    file.persist(&path)?;
+    Ok(path)
+}

@@ -1,0 +1,25 @@
+//! What a site is given by the crates above this one, which the audit must not know.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::remote::WorkerConnector;
+use crate::config::Config;
+use crate::evidence::known_pages::KnownPages;
+use crate::page::relocate::Remembered;
+
+#[derive(Clone, Default)]
+pub struct Services {
+    /// With `None`, the site is read as if it had never been swept.
+    pub history: Option<Arc<dyn SiteHistory>>,
+    /// With `None`, every page is read in this process.
+    pub workers: Option<Arc<dyn WorkerConnector>>,
+}
+
+/// Reads what earlier sweeps have stored, without a lock and without leaving any state.
+pub trait SiteHistory: Send + Sync {
+    fn selectors(&self, config: &Config) -> Result<Option<Remembered>>;
+
+    fn known_pages(&self, config: &Config) -> Result<Option<KnownPages>>;
+}

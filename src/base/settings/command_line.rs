@@ -1,0 +1,33 @@
+//! A program that a setting names.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// A program and its arguments. No shell reads them.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "toml::Value")]
+#[schemars(with = "Vec<String>")]
+pub struct CommandLine(Vec<String>);
+
+impl CommandLine {
+    pub fn program(&self) -> &str {
+        &self.0[0]
+    }
+
+    pub fn words(&self) -> &[String] {
+        &self.0
+    }
+}
+
+impl TryFrom<toml::Value> for CommandLine {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        value
+            .try_into::<Vec<String>>()
+            .ok()
+            .filter(|words| words.first().is_some_and(|program| !program.is_empty()))
+            .map(Self)
+            .ok_or("a command is a list: the program, then each argument\nwrite it like [\"hugo\", \"--minify\"], or [\"sh\", \"-c\", \"a && b\"]")
+    }
+}

@@ -1,0 +1,74 @@
+//! A digest as a plain-text e-mail.
+
+use anyhow::{Context, Result, bail};
+use lettre::message::header::{ContentType, HeaderName, HeaderValue};
+use lettre::transport::smtp::authentication::Credentials;
+use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
+use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+
+use super::channel::{ANSWER_TIME, Undelivered};
+use super::digest::Digest;
+use super::text;
+use crate::base::wording::{printable, shorten};
+use crate::config::Config;
+use crate::config::notify::{Email, Security};
+use crate::config::secrets::ReadSecret;
+
+pub struct Mailer {
+    transport: AsyncSmtpTransport<Tokio1Executor>,
+    settings: Email,
+}
+
+impl Mailer {
+    pub async fn open(config: &Config, settings: &Email) -> Result<Self> {
+        let host = &settings.server.host;
+        let parameters = || -> Result<TlsParameters> {
+            let mut parameters = TlsParameters::builder(host.clone());
+            if let Some(path) = config.crawl.ca_file.as_ref().map(|path| config.path(path)) {
+                let pem = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+                parameters = parameters.add_root_certificate(Certificate::from_pem(&pem)?);
+            }
+            Ok(parameters.build()?)
+        };
+        let tls = match settings.security() {
+            Security::Tls => Tls::Wrapper(parameters()?),
+            Security::Starttls => Tls::Required(parameters()?),
+            Security::None if settings.password.is_some() && !settings.server.is_local => {
+                bail!(
+                    "[notify.email] would send its password to {host} in plain text\nSet `security` to \"starttls\" or \"tls\"."
+                )
+            }
+            Security::None => Tls::None,
+        };
+        let transport = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host).port(settings.port()).tls(tls);
+        let transport = match (&settings.user, &settings.password) {
+            (Some(user), Some(password)) => {
+                let password = password.read(&config.folder, "notify.email.password").await?;
+                transport.credentials(Credentials::new(user.clone(), password.expose().into()))
+            }
+            (None, None) => transport,
+            _ => bail!("[notify.email] has only one of `user` and `password`\nGive both, or neither."),
+        };
+        Ok(Self { transport: transport.timeout(Some(ANSWER_TIME)).build(), settings: settings.clone() })
+    }
+
+    pub async fn send(&self, digest: &Digest) -> Result<(), Undelivered> {
+        let from = &self.settings.from.0;
+        let message = self.settings.to.0.iter().fold(Message::builder(), |message, to| message.to(to.0.clone()));
+        let message = message
+            .from(from.clone())
+            .subject(text::headline(digest))
+            .message_id(Some(format!("<{}@{}>", digest.id, from.email.domain())))
+            // Keeps out-of-office replies away.
+            .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".into()))
+            .header(ContentType::TEXT_PLAIN)
+            .body(text::mail(digest))
+            .map_err(|error| Undelivered { is_final: true, ..Undelivered::because(error.to_string()) })?;
+        // lettre's own time-out covers the connecting only.
+        match tokio::time::timeout(ANSWER_TIME * 3, self.transport.send(message)).await {
+            Ok(Ok(_)) => Ok(()),
+            Ok(Err(error)) => Err(Undelivered::because(shorten(&printable(&error.to_string()), 300))),
+            Err(_) => Err(Undelivered::because("it did not answer in time")),
+        }
+    }
+}

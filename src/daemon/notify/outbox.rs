@@ -1,0 +1,170 @@
+//! The digests that wait for delivery. They share one file with what has been told, so the two cannot disagree.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use super::Log;
+use super::channel::{Channel, Kind, Undelivered};
+use super::digest::Digest;
+use super::news::Told;
+use crate::base::locked;
+use crate::config::Config;
+use crate::ledger::side_file;
+
+const GIVE_UP: SignedDuration = SignedDuration::from_hours(7 * 24);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
+/// An exit waits for no more tries than this.
+const TRIES_BEFORE_EXIT: u32 = 3;
+
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+struct State {
+    told: Told,
+    letters: Vec<Letter>,
+}
+
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+struct Letter {
+    to: Kind,
+    digest: Digest,
+    /// The service's own wish, which outlasts a restart.
+    not_before: Option<Timestamp>,
+    #[serde(skip)]
+    tries: u32,
+}
+
+pub struct Outbox {
+    file: PathBuf,
+    /// What the file holds. Locked while it is written, which takes as long as there are bugs, so never on the runtime.
+    stored: Mutex<State>,
+    /// As they are now. Locked only for a moment.
+    letters: Mutex<Vec<Letter>>,
+    changed: watch::Sender<()>,
+    /// By kind, held by the task that delivers to it.
+    couriers: [tokio::sync::Mutex<()>; 4],
+}
+
+impl Outbox {
+    /// During a reload a site has two notifiers, and they share one outbox.
+    pub fn open(config: &Config) -> Result<Arc<Self>> {
+        static OPEN: Mutex<BTreeMap<PathBuf, Weak<Outbox>>> = Mutex::new(BTreeMap::new());
+        let file = config.state_folder().join("notify/outbox.json");
+        let mut open = locked(&OPEN);
+        if let Some(outbox) = open.get(&file).and_then(Weak::upgrade) {
+            return Ok(outbox);
+        }
+        let state: State =
+            side_file::read(&file)?.unwrap_or(State { told: Told::new(Timestamp::now()), letters: Vec::new() });
+        let (changed, couriers) = (watch::Sender::new(()), Default::default());
+        let letters = Mutex::new(state.letters.clone());
+        let outbox = Arc::new(Self { file: file.clone(), stored: Mutex::new(state), letters, changed, couriers });
+        open.insert(file, Arc::downgrade(&outbox));
+        Ok(outbox)
+    }
+
+    /// If it cannot be stored, the news stays untold.
+    pub fn post(&self, kinds: &[Kind], news: impl FnOnce(&mut Told) -> Result<Digest>) -> Result<()> {
+        let mut stored = locked(&self.stored);
+        let mut told = stored.told.clone();
+        let digest = news(&mut told)?;
+        let enqueue = |letters: &mut Vec<Letter>| {
+            letters.retain(|letter| kinds.contains(&letter.to));
+            for kind in kinds.iter().filter(|_| !digest.is_empty()) {
+                // The first may be on its way just now.
+                match letters.iter_mut().filter(|letter| letter.to == *kind).nth(1) {
+                    Some(waiting) => waiting.digest.absorb(digest.clone()),
+                    None => letters.push(Letter { to: *kind, digest: digest.clone(), not_before: None, tries: 0 }),
+                }
+            }
+        };
+        let mut next = State { told, letters: locked(&self.letters).clone() };
+        enqueue(&mut next.letters);
+        if next != *stored {
+            side_file::write(&self.file, &next)?;
+            *stored = next;
+            // A delivery may have ended meanwhile. It saves once this has let go.
+            enqueue(&mut locked(&self.letters));
+            self.changed.send_replace(());
+        }
+        Ok(())
+    }
+
+    /// Brings the file up to date with the deliveries.
+    async fn save(self: &Arc<Self>) -> Result<()> {
+        let outbox = self.clone();
+        let save = move || {
+            let mut stored = locked(&outbox.stored);
+            let letters = locked(&outbox.letters).clone();
+            if letters != stored.letters {
+                let next = State { told: stored.told.clone(), letters };
+                side_file::write(&outbox.file, &next)?;
+                *stored = next;
+            }
+            Ok(())
+        };
+        tokio::task::spawn_blocking(save).await?
+    }
+
+    fn first(&self, kind: Kind) -> Option<Letter> {
+        locked(&self.letters).iter().find(|letter| letter.to == kind).cloned()
+    }
+
+    /// Runs until it is dropped.
+    pub async fn deliver(self: Arc<Self>, channel: Channel, log: Log) {
+        let _turn = self.couriers[channel.kind as usize].lock().await;
+        let mut changed = self.changed.subscribe();
+        loop {
+            let Some(letter) = self.first(channel.kind) else {
+                let _ = changed.changed().await;
+                continue;
+            };
+            let pause = letter.not_before.and_then(|at| at.duration_since(Timestamp::now()).try_into().ok());
+            tokio::time::sleep(pause.unwrap_or_default()).await;
+            let backoff = self.record(channel.kind, channel.send(&letter.digest).await, &log);
+            if let Err(error) = self.save().await {
+                log(&format!("a restart may repeat a digest: {error:#}"));
+            }
+            tokio::time::sleep(backoff).await;
+        }
+    }
+
+    /// Returns how long the channel should rest.
+    fn record(&self, kind: Kind, sent: Result<(), Undelivered>, log: &Log) -> Duration {
+        let mut letters = locked(&self.letters);
+        let Some(index) = letters.iter().position(|letter| letter.to == kind) else { return Duration::ZERO };
+        let (letter, now) = (&mut letters[index], Timestamp::now());
+        let mut backoff = Duration::ZERO;
+        match sent {
+            Ok(()) => {}
+            Err(failure) if failure.is_final || now.duration_since(letter.digest.at) > GIVE_UP => {
+                log(&format!("{kind}: {}; the digest is given up", failure.why));
+            }
+            Err(failure) => {
+                log(&format!("{kind}: {}; it will be tried again", failure.why));
+                backoff = Duration::from_secs(1 << letter.tries.min(12)).min(LONGEST_BACKOFF);
+                (letter.tries, letter.not_before) = (letter.tries + 1, failure.pause.map(|pause| now + pause));
+            }
+        }
+        if backoff.is_zero() {
+            letters.remove(index);
+        }
+        self.changed.send_replace(());
+        backoff
+    }
+
+    /// Waits until each channel has nothing left, or has had its tries.
+    pub async fn settled(self: &Arc<Self>, kinds: &[Kind]) {
+        let mut changed = self.changed.subscribe();
+        while kinds.iter().any(|kind| self.first(*kind).is_some_and(|letter| letter.tries < TRIES_BEFORE_EXIT)) {
+            let _ = changed.changed().await;
+        }
+        // An exit would not wait for the channel's own save, which logs any failure.
+        let _ = self.save().await;
+    }
+}

@@ -1,0 +1,86 @@
+//! The site's pages as they were when it was last healthy. The survey stores them, and audits compare with them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+/// Three hashes of a page as it is served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(from = "[u32; 3]", into = "[u32; 3]")]
+pub struct Signature {
+    /// Of its title and its `h1`s, which most edits leave alone.
+    pub heading: u32,
+    /// Of its text, without its title. Two addresses with the same one show the same page.
+    pub content: u32,
+    /// Of its text without its `h1`s.
+    pub body: u32,
+}
+
+impl Signature {
+    /// For an address that answers with a file, or leads to another site.
+    pub const NO_PAGE: Self = Self { heading: 0, content: 0, body: 0 };
+}
+
+impl From<[u32; 3]> for Signature {
+    fn from([heading, content, body]: [u32; 3]) -> Self {
+        Self { heading, content, body }
+    }
+}
+
+impl From<Signature> for [u32; 3] {
+    fn from(signature: Signature) -> Self {
+        [signature.heading, signature.content, signature.body]
+    }
+}
+
+/// Each `u64` is an address's [`fingerprint`](crate::base::fingerprint::fingerprint).
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct KnownPages {
+    /// `None` for a page that a format 1 survey knows only by its address.
+    pub signatures: BTreeMap<u64, Option<Signature>>,
+    /// The names of a few of them, from all over the site, for a health check to ask for.
+    pub samples: Vec<String>,
+    /// The sitemap files that could be read.
+    pub sitemaps: BTreeSet<u64>,
+    /// How many pages they listed.
+    pub listed: usize,
+    /// The addresses whose failure has been accepted as the site's new state, and so is no sign of an outage.
+    pub accepted: BTreeSet<u64>,
+    /// An address that cannot exist answered 404 or 410.
+    pub has_404: bool,
+}
+
+impl KnownPages {
+    const SAMPLES: usize = 64;
+
+    pub fn signature(&self, page: u64) -> Option<Signature> {
+        self.signatures.get(&page).copied().flatten()
+    }
+
+    /// Takes samples from all over `names`, in an order in which the first few are far apart too.
+    pub fn choose_samples(&mut self, names: &[&str]) {
+        let mut seen = BTreeSet::new();
+        let order = (0..Self::SAMPLES).map(|turn| turn.reverse_bits() >> (usize::BITS - Self::SAMPLES.ilog2()));
+        let places = order.map(|step| step * names.len() / Self::SAMPLES).filter(|place| seen.insert(*place));
+        self.samples = places.filter_map(|place| names.get(place)).map(|name| (*name).into()).collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn samples_are_spread_over_the_site_and_cover_a_small_one() {
+        let names: Vec<String> = (0..6_400).map(|number| number.to_string()).collect();
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
+        let mut known = KnownPages::default();
+        known.choose_samples(&names);
+        assert_eq!(known.samples[..4], ["0", "3200", "1600", "4800"]);
+        for length in [0, 1, 3, 64] {
+            known.choose_samples(&names[..length]);
+            assert_eq!(known.samples.len(), length);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! What one run's findings show of each rule's guard. Only counts and a few names are kept, as every page may have one.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::base::wording::{count, shorten};
+use crate::rules::Slug;
+use crate::rules::findings::Weakness;
+
+const NEW_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// A date without a zone may lie this far ahead of UTC.
+const ZONE_SLACK: SignedDuration = SignedDuration::from_hours(14);
+const PAGES_NAMED: usize = 3;
+
+/// What the ledger knew of a finding before this run.
+pub struct Sighting {
+    pub published: Option<Timestamp>,
+    /// It has an occurrence that was not there last time.
+    pub is_news: bool,
+    /// An earlier sweep saw it too.
+    pub recurred: bool,
+    /// It is back after a heal.
+    pub returned: bool,
+}
+
+#[derive(Default)]
+pub struct Evidence(BTreeMap<Slug, OfRule>);
+
+#[derive(Default)]
+pub(super) struct OfRule {
+    found: Pages,
+    just_published: Pages,
+    seen_again: Pages,
+    returned: Pages,
+}
+
+#[derive(Default)]
+struct Pages {
+    count: usize,
+    named: Vec<String>,
+    has_news: bool,
+}
+
+impl Evidence {
+    pub fn add(&mut self, rule: &Slug, page: &str, sighting: Sighting, now: Timestamp) {
+        let of_rule = self.0.entry(rule.clone()).or_default();
+        let is_new = sighting.published.is_some_and(|at| (now - NEW_FOR..now + ZONE_SLACK).contains(&at));
+        for (pages, belongs) in [
+            (&mut of_rule.found, true),
+            (&mut of_rule.just_published, is_new),
+            (&mut of_rule.seen_again, sighting.recurred || sighting.returned),
+            (&mut of_rule.returned, sighting.returned),
+        ] {
+            if belongs {
+                pages.count += 1;
+                pages.has_news |= sighting.is_news;
+                pages.named.extend((pages.count <= PAGES_NAMED).then(|| shorten(page, 100).into_owned()));
+            }
+        }
+    }
+
+    pub(super) fn by_rule(&self) -> impl Iterator<Item = (&Slug, &OfRule)> {
+        self.0.iter()
+    }
+}
+
+impl OfRule {
+    /// What shows the weakness, if anything does, and whether any of that is new.
+    pub fn of(&self, kind: Weakness) -> Option<(String, bool)> {
+        match kind {
+            Weakness::Leak => (self.returned.told("back after a heal on {}"))
+                .or_else(|| self.just_published.told("found on {} published in the last 7 days")),
+            Weakness::Gap if self.found.count >= 2 => self.found.told("found on {}"),
+            Weakness::Gap => self.seen_again.told("seen again on {}"),
+        }
+    }
+}
+
+impl Pages {
+    fn told(&self, what: &str) -> Option<(String, bool)> {
+        let more = if self.count > PAGES_NAMED { ", …" } else { "" };
+        let text = format!("{} ({}{more})", what.replace("{}", &count(self.count, "page")), self.named.join(", "));
+        (self.count > 0).then_some((text, self.has_news))
+    }
+}

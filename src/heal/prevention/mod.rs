@@ -1,0 +1,97 @@
+//! Turns what keeps being found into proposals for a guard at the time of writing. It changes no guard itself.
+
+mod advice;
+mod evidence;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+
+pub use self::evidence::{Evidence, Sighting};
+use crate::config::Config;
+use crate::ledger::{GuardProposal, Ledger, Remark};
+use crate::rules::Slug;
+use crate::rules::findings::{Proposed, Report, Weakness};
+
+const MOST_NOTES: usize = 20;
+
+/// Opens or notes one proposal for each rule that leaks or has a gap, and adds all that are open to the report.
+pub fn step(config: &Config, ledger: &Ledger, run: u64, seen: &Evidence, report: &mut Report) -> Result<()> {
+    let now = Timestamp::now();
+    let mut all = ledger.guard_proposals()?;
+    let mut changed = Vec::new();
+    let kind_for = |rule: &Slug| if config.prevention.covered.contains(rule) { Weakness::Leak } else { Weakness::Gap };
+    for stale in
+        all.iter_mut().filter(|proposal| proposal.closed.is_none() && proposal.kind != kind_for(&proposal.rule))
+    {
+        let now_is = if stale.kind == Weakness::Gap { "covered now" } else { "no longer covered" };
+        end(stale, format!("closed by run {run}: the rule is {now_is}"));
+        changed.push(stale.clone());
+    }
+    for (rule, shown) in seen.by_rule() {
+        let kind = kind_for(rule);
+        let Some((evidence, is_news)) = shown.of(kind) else { continue };
+        let guard = advice::guard(rule, kind, config);
+        let last = all.iter().rposition(|proposal| proposal.rule == *rule && proposal.kind == kind);
+        let index = match last {
+            Some(open) if all[open].closed.is_none() => open,
+            // What a person has seen and closed is no reason to ask again.
+            Some(_) if !is_news => continue,
+            _ => {
+                let (id, rule) = (all.last().map_or(0, |last| last.id) + 1, rule.clone());
+                all.push(GuardProposal {
+                    id,
+                    rule,
+                    kind,
+                    guard: String::new(),
+                    opened: now,
+                    closed: None,
+                    notes: vec![],
+                });
+                all.len() - 1
+            }
+        };
+        all[index].guard = guard;
+        note(&mut all[index], format!("run {run}: {evidence}"));
+        changed.push(all[index].clone());
+    }
+    ledger.save_guard_proposals(&changed)?;
+    let open = all.into_iter().filter(|proposal| proposal.closed.is_none());
+    let open: Vec<Proposed> =
+        open.map(|GuardProposal { id, rule, kind, guard, .. }| Proposed { id, rule, kind, guard }).collect();
+    report.notices.extend(
+        open.iter().map(|one| format!("Proposal {}, for a {} in `{}`: {}", one.id, one.kind, one.rule, one.guard)),
+    );
+    report.proposals = Some(open);
+    Ok(())
+}
+
+fn note(proposal: &mut GuardProposal, text: String) {
+    if proposal.notes.len() >= MOST_NOTES {
+        proposal.notes.remove(1);
+    }
+    proposal.notes.push(Remark { at: Timestamp::now(), text });
+}
+
+fn end(proposal: &mut GuardProposal, why: String) {
+    proposal.closed = Some(Timestamp::now());
+    note(proposal, why);
+}
+
+/// For a person. Closes all of them or, if one is not open, none.
+pub async fn close(ledger: &Ledger, ids: &[u64], reason: Option<&str>) -> Result<Vec<GuardProposal>> {
+    let _turn = ledger.turn().await;
+    let mut open = ledger.guard_proposals()?;
+    open.retain(|proposal| proposal.closed.is_none() && ids.contains(&proposal.id));
+    if let Some(id) = ids.iter().find(|id| open.iter().all(|proposal| proposal.id != **id)) {
+        bail!("there is no open proposal {id}\nList them with `sitemend proposals`.");
+    }
+    let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+    open.iter_mut().for_each(|proposal| end(proposal, format!("closed by a person{reason}")));
+    ledger.save_guard_proposals(&open)?;
+    Ok(open)
+}
+
+/// As `sitemend proposals` and the API print them.
+pub fn to_json(proposals: &[GuardProposal]) -> serde_json::Value {
+    serde_json::json!({ "schema": crate::rules::findings::SCHEMA, "proposals": proposals })
+}

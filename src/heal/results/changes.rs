@@ -1,0 +1,93 @@
+//! What sitemend has written to the site.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::diff;
+use crate::base::wording::count;
+use crate::ledger::edit_summary::{EditKind, EditSummary, count_by_kind};
+use crate::ledger::{self, Bug, Ledger, Purpose, WriteState};
+
+/// One repair that was written, or may have been.
+#[derive(Debug)]
+pub struct Change {
+    pub write: ledger::Write,
+    pub bug: Bug,
+    pub state: ChangeState,
+    pub edits: Vec<EditSummary>,
+    pub diff: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ChangeState {
+    Written,
+    /// The store's answer was lost, and the document has not been read since.
+    InDoubt,
+    RolledBack,
+    Undone,
+}
+
+/// Oldest first. With `run`, those that it wrote or took back.
+pub fn read(ledger: &Ledger, run: Option<u64>) -> Result<Vec<Change>> {
+    let writes = ledger.writes(|write| write.state != WriteState::NotMade)?;
+    let made = writes.iter().filter(|write| write.state == WriteState::Made);
+    let reversals: BTreeMap<u64, &ledger::Write> =
+        made.filter_map(|write| Some((write.purpose.takes_back()?, write))).collect();
+    let mut changes = Vec::new();
+    for write in writes.iter().filter(|write| write.purpose == Purpose::Repair) {
+        let reversal = reversals.get(&write.id);
+        if run.is_some_and(|run| write.run != run && reversal.is_none_or(|reversal| reversal.run != run)) {
+            continue;
+        }
+        let state = match reversal.map(|reversal| reversal.purpose) {
+            Some(Purpose::Undo(_)) => ChangeState::Undone,
+            Some(_) => ChangeState::RolledBack,
+            None if write.state == WriteState::InDoubt => ChangeState::InDoubt,
+            None => ChangeState::Written,
+        };
+        let (record, bug) = (ledger.undo_record(write.id)?, ledger.bug(write.bug)?);
+        let diff = diff::of_document(
+            &record.before,
+            &record.after,
+            bug.edit_at.as_ref().unwrap_or(&write.document.to_string()),
+        );
+        let mut edits = record.summary;
+        if edits.is_empty() {
+            edits.push(EditSummary { kind: EditKind::FileEdited, old: Some(write.document.to_string()), new: None });
+        }
+        changes.push(Change { write: write.clone(), bug, state, edits, diff });
+    }
+    Ok(changes)
+}
+
+/// Such as "12 changes: 9 links repointed, 1 removed, 2 texts repaired", and what was taken back.
+pub fn tally(changes: &[Change]) -> String {
+    let in_state = |state| changes.iter().filter(move |change| change.state == state);
+    let mut tally = match in_state(ChangeState::Written).count() {
+        0 => "No changes".to_owned(),
+        written => {
+            let edits = in_state(ChangeState::Written).flat_map(|change| &change.edits);
+            format!("{}: {}", count(written, "change"), count_by_kind(edits))
+        }
+    };
+    let others = [ChangeState::InDoubt, ChangeState::RolledBack, ChangeState::Undone]
+        .map(|state| (in_state(state).count(), name_of(state)));
+    let others: Vec<String> =
+        others.iter().filter(|(number, _)| *number > 0).map(|(number, name)| format!("{number} {name}")).collect();
+    if !others.is_empty() {
+        tally += &format!(" (not counting {})", others.join(" and "));
+    }
+    tally
+}
+
+pub fn name_of(state: ChangeState) -> &'static str {
+    match state {
+        ChangeState::Written => "written",
+        ChangeState::InDoubt => "in doubt",
+        ChangeState::RolledBack => "rolled back",
+        ChangeState::Undone => "undone",
+    }
+}

@@ -1,0 +1,25 @@
+//! A change to a document as a unified diff.
+
+use std::time::Duration;
+
+use similar::TextDiff;
+
+use crate::base::document::DocumentBody;
+use crate::base::passwords;
+use crate::base::wording::printable;
+
+/// A [`unified`] diff of a document, or one for each file of a set.
+pub fn of_document(before: &DocumentBody, after: &DocumentBody, name: &str) -> String {
+    let (DocumentBody::Files(before), DocumentBody::Files(after)) = (before, after) else {
+        return unified(&before.hashed_form(), &after.hashed_form(), name);
+    };
+    let files = before.iter().zip(after.values());
+    files.map(|((path, old), new)| unified(old.as_deref().unwrap_or(""), new.as_deref().unwrap_or(""), path)).collect()
+}
+
+/// `patch` and `git apply` read this, unless a password in a link had to be masked.
+pub fn unified(before: &str, after: &str, name: &str) -> String {
+    let name = printable(name);
+    let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
+    passwords::mask(&diff.unified_diff().context_radius(1).header(&name, &name).to_string()).into_owned()
+}

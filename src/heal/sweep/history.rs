@@ -1,0 +1,60 @@
+//! Lets an audit read what earlier sweeps have stored.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::audit::{Services, SiteHistory};
+use crate::config::Config;
+use crate::evidence::known_pages::KnownPages;
+use crate::ledger::{Ledger, Survey};
+use crate::page::relocate::Remembered;
+
+/// The history in the state folder of a site's config.
+pub struct StoredHistory;
+
+impl SiteHistory for StoredHistory {
+    fn selectors(&self, config: &Config) -> Result<Option<Remembered>> {
+        Ledger::read_remembered(config)
+    }
+
+    fn known_pages(&self, config: &Config) -> Result<Option<KnownPages>> {
+        Ok(Survey::read(config)?.and_then(|survey| survey.pages))
+    }
+}
+
+impl StoredHistory {
+    /// Returns the services of a site whose pages are all read in this process.
+    pub fn without_workers() -> Services {
+        Services { history: Some(Arc::new(Self)), workers: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio_util::sync::CancellationToken;
+    use url::Url;
+
+    use crate::audit::{FOLDER_URL, Plan, Site};
+    use crate::config::Config;
+    use crate::ledger::Survey;
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn an_id_is_linked_to_only_if_another_page_names_it() {
+        let (folder, site) = (tempfile::tempdir().unwrap(), Url::parse(FOLDER_URL).unwrap());
+        for (name, html) in [
+            ("index.html", "<a href=a.html#caf%C3%A9>1</a> <a href='a.html?tab=2#size:~:text=big'>2</a>"),
+            ("a.html", "<h2 id=café>Café</h2><h2 id=size>Size</h2><h2 id=own>Own</h2><a href=#own>Down</a>"),
+        ] {
+            std::fs::write(folder.path().join(name), format!("<meta charset=utf-8>{html}")).unwrap();
+        }
+        let opened =
+            Site::open_folder(Config::for_site(site.clone()), Default::default(), folder.path()).await.unwrap();
+        let audit =
+            opened.audit(Plan { keeps_state: true, ..Plan::default() }, CancellationToken::new()).await.unwrap();
+        let survey = Survey { linked_anchors: Some(audit.census.linked_anchors), ..Survey::default() };
+        let page = site.join("a.html").unwrap();
+        assert_eq!(["café", "size", "own"].map(|id| survey.is_linked_to(&page, id)), [true, true, false]);
+        assert!(!survey.is_linked_to(&site, "size") && Survey::default().is_linked_to(&page, "own"));
+    }
+}

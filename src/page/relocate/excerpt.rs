@@ -1,0 +1,51 @@
+//! The little of a page that a model is shown.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use super::portrait::{Kind, Studio, TEST_IDS};
+use crate::base::wording::shorten;
+use crate::page::Element;
+
+const MAX_CANDIDATES: usize = 20;
+const MAX_BYTES: usize = 8000;
+const SHOWN: [&str; 10] =
+    ["id", "class", "name", "type", "role", "href", "placeholder", "title", "itemprop", "property"];
+
+/// The likeliest candidates within their ancestors: no script, no style, no field's value, no query.
+pub fn excerpt(candidates: &[Element], kind: Kind) -> String {
+    let mut shown = candidates.len().min(MAX_CANDIDATES);
+    loop {
+        let excerpt = outline(&candidates[..shown], kind);
+        if excerpt.len() <= MAX_BYTES {
+            return excerpt;
+        }
+        shown /= 2;
+    }
+}
+
+fn outline(candidates: &[Element], kind: Kind) -> String {
+    let Some(page) = candidates.first().map(|first| first.page()) else { return String::new() };
+    let studio = Studio::new(page);
+    let kept: BTreeSet<u32> = candidates.iter().flat_map(|one| one.ancestry()).map(|outer| outer.index).collect();
+    let (mut out, mut open) = (String::new(), Vec::<Element>::new());
+    for element in kept.into_iter().map(|index| page.element(index)) {
+        while let Some(ended) = open.pop_if(|outer| !outer.contains(element)) {
+            let _ = write!(out, "</{}>", ended.name());
+        }
+        let _ = write!(out, "<{}", element.name());
+        for (name, value) in element.attributes().filter(|(name, _)| SHOWN.contains(name) || TEST_IDS.contains(name)) {
+            let value = crate::base::passwords::mask(value.split('?').next().unwrap_or_default());
+            let _ = write!(out, " {name}=\"{}\"", htmlize::escape_attribute(shorten(&value, 80)));
+        }
+        out.push('>');
+        if candidates.iter().any(|one| one.index == element.index) {
+            let name = studio.sketch(element, kind).name;
+            // Digits would make each day's excerpt another question.
+            let text = if kind == Kind::Value { element.text().replace(char::is_numeric, "9") } else { String::new() };
+            out += &htmlize::escape_text(format!("{} [{name}]", shorten(&text, 60)).trim_start());
+        }
+        open.push(element);
+    }
+    open.iter().rev().fold(out, |out, ended| format!("{out}</{}>", ended.name()))
+}

@@ -1,0 +1,266 @@
+//! What the rules found, in the shape that reports print and the ledger files.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::base::wording::shorten;
+use crate::page::edit::{Edit, Repair};
+use crate::rules::Slug;
+
+/// The version of the JSON that commands print. Fields may be added within a version.
+pub const SCHEMA: u32 = 1;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.pad(match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
+
+/// One place where a rule is broken.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Occurrence {
+    /// What it is, wherever on the page it stands: its target, or the matched text.
+    pub key: String,
+    pub line: u32,
+    pub column: u32,
+    pub excerpt: String,
+    /// Absolute, with its fragment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    /// What is wrong, in one line that reads the same on every page with this defect.
+    pub message: String,
+    /// What should stand there, or what to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<String>,
+    /// A guess for a person, such as a near match. Nothing acts on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    /// For a failed journey: the step, from 1, or 0 for its start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<FailureKind>,
+    /// For a failed journey: the path of a PNG.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screenshot: Option<String>,
+    /// For a dead link that an audit found: the status that its target answered with.
+    #[serde(skip)]
+    pub http_status: Option<u16>,
+    /// In a stored document: the defect's own bytes, for a plain count before and after a repair.
+    #[serde(skip)]
+    pub written: String,
+    /// In a stored document: the safe repair, if there is one.
+    #[serde(skip)]
+    pub edits: Vec<Edit>,
+    /// In a stored document: why there are no edits, where that is not the rule's nature.
+    #[serde(skip)]
+    pub held: Option<String>,
+}
+
+impl Occurrence {
+    pub fn with_repair(self, repair: Repair) -> Self {
+        match repair {
+            Ok(edits) => Self { edits, ..self },
+            Err(why) => Self { held: Some(why), ..self },
+        }
+    }
+}
+
+/// How a journey failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FailureKind {
+    NotFound,
+    Ambiguous,
+    TimedOut,
+    Detached,
+    BrokenPage,
+    NotLoggedIn,
+}
+
+/// A selector of the config that has stopped naming its element, and the one that was used instead.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HealedSelector {
+    pub from: String,
+    pub to: String,
+    /// "counter", "freshness" or "journey NAME".
+    pub owner: String,
+    /// For a counter or a stamp: a page where it was healed.
+    pub page: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    /// What to write there.
+    pub change: String,
+}
+
+/// All that one rule found on one page.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Path and query; for `lint`, the file.
+    pub page: String,
+    pub rule: Slug,
+    pub severity: Severity,
+    pub detail: Arc<str>,
+    /// Shared, with `detail`, by the pages on which they read the same, as a footer's do.
+    pub occurrences: Arc<Vec<Occurrence>>,
+    /// Lines and columns are those of the page as Chrome built it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rendered: bool,
+}
+
+impl Finding {
+    pub fn occurrences_mut(&mut self) -> &mut Vec<Occurrence> {
+        Arc::make_mut(&mut self.occurrences)
+    }
+
+    /// Keeps `detail` true, and leaves the occurrences shared if all are kept.
+    pub fn retain(&mut self, keeps: impl FnMut(&Occurrence) -> bool) {
+        let kept: Vec<bool> = self.occurrences.iter().map(keeps).collect();
+        if kept.contains(&false) {
+            let mut kept = kept.into_iter();
+            self.occurrences_mut().retain(|_| kept.next() == Some(true));
+            self.detail = detail_of(&self.occurrences);
+        }
+    }
+}
+
+/// A finding's occurrences in one line.
+pub fn detail_of(occurrences: &[Occurrence]) -> Arc<str> {
+    let Some(first) = occurrences.first() else { return Arc::default() };
+    let others = occurrences.iter().map(|other| &other.key).filter(|key| **key != first.key);
+    let about = first.target.as_ref().map(|target| format!("{}: ", shorten(target, 200))).unwrap_or_default();
+    match others.collect::<rustc_hash::FxHashSet<_>>().len() {
+        0 => format!("{about}{}", first.message).into(),
+        more => format!("{about}{} (and {more} more)", first.message).into(),
+    }
+}
+
+/// Something that was tried without an answer: neither a finding nor a pass.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Unverified {
+    pub target: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    pub pages: usize,
+    pub rendered: usize,
+    /// Distinct link targets.
+    pub links: usize,
+    /// Targets that robots.txt, a flag or a budget left out.
+    pub skipped: usize,
+    /// Whether every page in scope was reached.
+    pub complete: bool,
+    /// Why the run failed: the site cut it short, or was not healthy. It then reports no dead link and closes no bug.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+    /// Occurrences left out because the baseline has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub known: Option<usize>,
+}
+
+/// What a sweep did to the ledger.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Filed {
+    pub novel: usize,
+    pub recurrences: usize,
+    pub resolved: usize,
+}
+
+/// An open proposal for a guard.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Proposed {
+    pub id: u64,
+    pub rule: Slug,
+    pub kind: Weakness,
+    pub guard: String,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Weakness {
+    /// A guard let through what it should stop.
+    Leak,
+    /// There is no whole guard for something that keeps happening.
+    Gap,
+}
+
+impl fmt::Display for Weakness {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub schema: u32,
+    pub site: String,
+    pub summary: Summary,
+    /// By page, then by rule.
+    pub findings: Vec<Finding>,
+    #[serde(default)]
+    pub unverified: Vec<Unverified>,
+    /// What a person should know about the run itself, such as why it is incomplete.
+    #[serde(default)]
+    pub notices: Vec<String>,
+    /// How many of the first `notices` are the audit's own, once a sweep has added those about the ledger.
+    #[serde(skip)]
+    pub audit_notice_count: Option<usize>,
+    #[serde(default)]
+    pub healed_selectors: Vec<HealedSelector>,
+    /// The summary of each rule that was on.
+    #[serde(default)]
+    pub rules: BTreeMap<Slug, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bugs: Option<Filed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposals: Option<Vec<Proposed>>,
+}
+
+impl Report {
+    /// Puts everything in a fixed order, so that two runs over one site print the same.
+    pub fn new(site: String, summary: Summary, mut findings: Vec<Finding>, mut unverified: Vec<Unverified>) -> Self {
+        findings.sort_by(|a, b| (&a.page, &a.rule).cmp(&(&b.page, &b.rule)));
+        unverified.sort();
+        unverified.dedup();
+        Self {
+            schema: SCHEMA,
+            site,
+            summary,
+            findings,
+            unverified,
+            notices: Vec::new(),
+            audit_notice_count: None,
+            healed_selectors: Vec::new(),
+            rules: BTreeMap::new(),
+            bugs: None,
+            proposals: None,
+        }
+    }
+
+    /// Whether any finding is at least as severe as `threshold`.
+    pub fn fails(&self, threshold: Severity) -> bool {
+        self.findings.iter().any(|finding| finding.severity >= threshold)
+    }
+}

@@ -1,0 +1,37 @@
+//! The parts of a site's config that rules read.
+
+pub mod counter;
+pub mod freshness;
+pub mod selection;
+pub mod source;
+pub mod vocabulary;
+
+/// All that rules know of a site's config.
+#[derive(Clone, Debug, Default)]
+pub struct RuleSettings {
+    pub rules: selection::Rules,
+    pub vocabulary: Vec<vocabulary::Term>,
+    pub counters: Vec<counter::Counter>,
+    pub freshness: Vec<freshness::Promise>,
+    /// Whether the config says that the site's content is stored in WordPress.
+    pub is_wordpress: bool,
+}
+
+#[cfg(any(test, feature = "testing"))]
+impl RuleSettings {
+    /// Reads the sections that rules need from a config's text, and passes over the others.
+    pub fn sample(file: &crate::base::settings::toml_file::TomlFile) -> anyhow::Result<Self> {
+        #[derive(Default, serde::Deserialize)]
+        #[serde(default)]
+        struct Sections {
+            rules: selection::Rules,
+            vocabulary: Vec<vocabulary::Term>,
+            counter: Vec<counter::Counter>,
+            freshness: Vec<freshness::Promise>,
+            cms: toml::Table,
+        }
+        let Sections { rules, vocabulary, counter, freshness, cms } = file.parse()?;
+        let is_wordpress = cms.get("kind").is_some_and(|kind| kind.as_str() == Some("wordpress"));
+        Ok(Self { rules, vocabulary, counters: counter, freshness, is_wordpress })
+    }
+}

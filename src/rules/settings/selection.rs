@@ -1,0 +1,101 @@
+//! The `[rules]` section.
+
+use std::path::PathBuf;
+
+use jiff::civil::Date;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use url::Url;
+
+use crate::base::settings::patterns::Patterns;
+use crate::page::Selector;
+use crate::rules::definition::{Origin, Rule};
+use crate::rules::findings::Occurrence;
+use crate::rules::{Facts, Slug};
+
+/// Which rules run, and on what.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Rules {
+    /// Rules that do not run.
+    pub disable: Vec<Slug>,
+    /// Whether the whole optional pack runs. Default: false.
+    pub pack: bool,
+    /// Rules of the optional pack that run. On WordPress, `absolute-self-link` here makes all of that rule run.
+    pub enable: Vec<Slug>,
+    /// A folder of your own rules, one TOML file each.
+    pub dir: Option<PathBuf>,
+    /// A CSS selector for the part of a page that an editor writes.
+    pub content: Option<Selector>,
+    /// Findings to leave out.
+    pub ignore: Vec<Ignore>,
+}
+
+impl Rules {
+    pub fn is_on(&self, rule: &Rule) -> bool {
+        !self.disable.contains(&rule.slug)
+            && (rule.origin != Origin::Pack || self.pack || self.enable.contains(&rule.slug))
+    }
+}
+
+/// Leaves out the occurrences that match all of `rule`, `page` and `target`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Ignore {
+    /// The rule. Default: any.
+    pub rule: Option<Slug>,
+    /// The pages. Default: any.
+    #[serde(default, alias = "pages")]
+    pub page: Patterns,
+    /// The link targets, or the exact matched text. Default: any.
+    #[serde(default, alias = "targets")]
+    pub target: Patterns,
+    /// Why, for whoever reads this later.
+    pub reason: String,
+    /// The last day on which this applies, as YYYY-MM-DD.
+    #[serde(alias = "until")]
+    pub expires: Option<Day>,
+}
+
+impl Ignore {
+    pub fn covers(&self, rule: &Slug, page: &Url, occurrence: &Occurrence, facts: &Facts) -> bool {
+        let names_target = || match occurrence.target.as_deref().and_then(|target| Url::parse(target).ok()) {
+            Some(target) if target.host() == facts.site.host() && target.port() == facts.site.port() => {
+                self.target.matches(&target)
+            }
+            Some(target) => self.target.matches_elsewhere(&target),
+            None => self.target.written().contains(&occurrence.key),
+        };
+        self.rule.as_ref().is_none_or(|own| own == rule)
+            && !facts.now.is_some_and(|now| self.has_expired(now))
+            && self.page.admits(page)
+            && (self.target.is_empty() || names_target())
+    }
+
+    pub fn has_expired(&self, now: jiff::Timestamp) -> bool {
+        self.expires.is_some_and(|Day(last)| jiff::tz::Offset::UTC.to_datetime(now).date() > last)
+    }
+}
+
+/// A calendar day, as a TOML date or in quotes.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "toml::Value")]
+#[schemars(with = "String")]
+pub struct Day(pub Date);
+
+impl TryFrom<toml::Value> for Day {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let text = match value {
+            toml::Value::Datetime(date) => date.to_string(),
+            toml::Value::String(text) => text,
+            other => other.to_string(),
+        };
+        let day = text.trim().replace(['/', '.'], "-");
+        let day =
+            day.parse().or_else(|_| Date::strptime("%Y-%m-%d", &day)).ok().filter(|day: &Date| day.year() >= 1000);
+        day.map(Self)
+            .ok_or_else(|| format!("`{text}` is not a date in the order year, month, day\nwrite it like 2031-03-25"))
+    }
+}

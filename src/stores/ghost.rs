@@ -1,0 +1,262 @@
+//! Ghost, through its Admin API.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Context;
+use async_trait::async_trait;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use hmac::{Hmac, KeyInit, Mac};
+use jiff::{SignedDuration, Timestamp};
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sha2::Sha256;
+use url::Url;
+
+use super::address::{names_a_file, naming_segments};
+use super::api::{Answer, Api, authorization};
+use super::{Claim, Cms, CmsError, Document, cannot_tell, segments_of, single_name, version_of};
+use crate::base::document::{DocumentBody, DocumentId};
+use crate::config::secrets::ReadSecret;
+use crate::config::{Config, cms};
+use crate::page::{Page, Syntax};
+
+const KINDS: [&str; 2] = ["posts", "pages"];
+/// The folders of uploads, of the theme, and of addresses that go by an id.
+const RESERVED: [&str; 7] = ["content", "assets", "p", "r", "email", "members", "ghost"];
+/// Ghost's version is the second of the last save, so two saves within one second share it.
+const SETTLED: SignedDuration = SignedDuration::from_secs(2);
+const GET_KEY: &str = "Copy the Admin API key from Settings > Integrations > your custom integration.";
+
+pub struct Ghost {
+    api: Api,
+    /// Ends in `/ghost/`.
+    admin: Url,
+    key_id: String,
+    signer: Hmac<Sha256>,
+}
+
+#[derive(Deserialize)]
+struct Post {
+    id: String,
+    title: String,
+    slug: String,
+    status: String,
+    visibility: String,
+    url: Url,
+    lexical: Option<String>,
+    published_at: Option<Timestamp>,
+    updated_at: String,
+}
+
+impl Post {
+    fn version(&self) -> String {
+        format!("{} {}", self.updated_at, version_of(self.lexical.as_deref().unwrap_or_default().as_bytes()))
+    }
+}
+
+impl Ghost {
+    pub async fn open(config: &Config, settings: &cms::Ghost) -> anyhow::Result<Self> {
+        let key = settings.key.read(&config.folder, "cms.key").await?;
+        let parts = key.expose().split_once(':').and_then(|(id, secret)| Some((id, hex::decode(secret).ok()?)));
+        let (key_id, secret) = parts.with_context(|| {
+            format!("`cms.key` is not an Admin API key, which is two hex numbers with a colon between\n{GET_KEY}")
+        })?;
+        let mut admin = settings.api.as_ref().map_or(config.url(), |api| &api.0).clone();
+        let folder = format!("{}/", admin.path().trim_end_matches('/'));
+        let folder =
+            ["/ghost/api/admin/", "/ghost/"].iter().find_map(|end| folder.strip_suffix(end)).unwrap_or(&folder);
+        admin.set_path(&format!("{}/ghost/", folder.trim_end_matches('/')));
+        admin.set_query(None);
+        let signer = Hmac::new_from_slice(&secret)?;
+        Ok(Self { api: Api::new(config, "Ghost").await?, admin, key_id: key_id.into(), signer })
+    }
+
+    fn token(&self) -> String {
+        let now = Timestamp::now().as_second();
+        let head = json!({ "alg": "HS256", "typ": "JWT", "kid": self.key_id });
+        let claims = json!({ "iat": now, "exp": now + 300, "aud": "/admin/" });
+        let signed = [head, claims].map(|part| BASE64.encode(part.to_string())).join(".");
+        let signature = self.signer.clone().chain_update(&signed).finalize().into_bytes();
+        format!("Ghost {signed}.{}", BASE64.encode(signature))
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        route: &[&str],
+        query: &str,
+        body: Option<&Value>,
+    ) -> Result<Answer, CmsError> {
+        let mut url = self.admin.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(["api", "admin"]).extend(route).push("");
+        }
+        url.set_query(Some(query));
+        let answer = self.api.send(method, url, authorization(&self.token()), body).await?;
+        let message = format!("{} {}", answer.says("/errors/0/message"), answer.says("/errors/0/context"));
+        let message = message.trim();
+        Err(match (answer.status.as_u16(), answer.says("/errors/0/code").as_str()) {
+            (_, "UPDATE_COLLISION") => CmsError::Conflict,
+            (_, "INVALID_JWT") if ["expired", "maxAge", "not active"].iter().any(|word| message.contains(word)) => {
+                CmsError::Setup(
+                    "Ghost takes the login for an old one\nSet this machine's clock, or the server's.".into(),
+                )
+            }
+            (401 | 403, _) | (_, "INVALID_JWT") if !message.is_empty() => {
+                CmsError::Setup(format!("Ghost refused the key: {message}\n{GET_KEY}"))
+            }
+            (422, _) if !message.is_empty() => CmsError::Refused(format!("Ghost refused the request: {message}")),
+            _ => return Ok(answer),
+        })
+    }
+
+    /// None where Ghost itself says that there is no such thing.
+    async fn find(&self, route: &[&str]) -> Result<Option<Answer>, CmsError> {
+        let query = if KINDS.contains(&route[0]) { "formats=lexical" } else { "" };
+        let answer = self.send(Method::GET, route, query, None).await?;
+        Ok(Some(answer).filter(|answer| answer.says("/errors/0/type") != "NotFoundError"))
+    }
+
+    /// A slug's owner of this kind. Ghost rejects a malformed slug, which nothing can have.
+    async fn by_slug(&self, kind: &str, slug: &str) -> Result<Option<Answer>, CmsError> {
+        let is_slug = !slug.is_empty() && slug.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        // Ghost redirects any address that ends in `/amp/`, those of its API too.
+        match is_slug && slug != "amp" {
+            true => self.find(&[kind, "slug", slug]).await,
+            false => Ok(None),
+        }
+    }
+
+    /// The post, and how long its version has yet to settle by the server's own clock.
+    async fn fetch(&self, id: &DocumentId) -> Result<(Post, Duration), CmsError> {
+        let (kind, key) = parts_of(id)?;
+        let answer =
+            self.find(&[kind, key]).await?.ok_or_else(|| CmsError::Refused("the post no longer exists".into()))?;
+        let post: Post = answer.part(&format!("/{kind}/0"))?;
+        let now =
+            answer.header("date").and_then(|date| Timestamp::try_from(httpdate::parse_http_date(date).ok()?).ok());
+        let saved = post.updated_at.parse::<Timestamp>().map_err(|_| answer.trouble())?;
+        let age = now.unwrap_or_else(Timestamp::now).duration_since(saved);
+        Ok((post, (SETTLED - age).clamp(SignedDuration::ZERO, SETTLED).unsigned_abs()))
+    }
+
+    fn edit_url(&self, kind: &str, post: &Post) -> String {
+        format!("{}#/editor/{}/{}", self.admin, kind.trim_end_matches('s'), post.id)
+    }
+
+    fn ensure_editable(&self, kind: &str, post: &Post) -> Result<(), CmsError> {
+        let why = match &post.lexical {
+            _ if post.status != "published" => format!("the post is not published (its status is {})", post.status),
+            None => {
+                "the post is in Ghost's old format, which a write would convert\nSave it once in the editor.".into()
+            }
+            Some(_) => return Ok(()),
+        };
+        Err(CmsError::Refused(format!("{why}\nThe post is at {}", self.edit_url(kind, post))))
+    }
+}
+
+/// An id is `posts/ID` or `pages/ID`.
+fn parts_of(id: &DocumentId) -> Result<(&str, &str), CmsError> {
+    let parts = single_name(id)?.split_once('/').filter(|(kind, _)| KINDS.contains(kind));
+    parts.ok_or_else(|| CmsError::Refused(format!("{id} is not a Ghost document")))
+}
+
+#[async_trait]
+impl Cms for Ghost {
+    async fn check(&self) -> Result<String, CmsError> {
+        let posts = self.send(Method::GET, &["posts"], "limit=1&fields=id", None).await?;
+        let total = crate::base::wording::count(posts.part("/meta/pagination/total")?, "post");
+        Ok(format!("the key works, and sees {total}; Ghost refuses stale writes by itself"))
+    }
+
+    async fn locate(&self, page: &Page) -> Result<DocumentId, CmsError> {
+        let path = segments_of(&page.url);
+        // A route may put the slug before a date or an id.
+        for slug in path.iter().rev().take(2) {
+            for kind in KINDS {
+                let Some(answer) = self.by_slug(kind, slug).await? else { continue };
+                let post: Post = answer.part(&format!("/{kind}/0"))?;
+                if segments_of(&post.url) == path {
+                    return self
+                        .ensure_editable(kind, &post)
+                        .map(|()| DocumentId::Single(format!("{kind}/{}", post.id)));
+                }
+            }
+        }
+        Err(CmsError::Refused(
+            "no published post or page has this address\nRepair the posts that it lists, or the theme.".into(),
+        ))
+    }
+
+    async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
+        let (post, _) = self.fetch(id).await?;
+        let (version, edit_at) = (post.version(), self.edit_url(parts_of(id)?.0, &post));
+        let date = post.published_at.map(|date| date.to_string()).unwrap_or_default();
+        let kept = [
+            ("title", post.title),
+            ("slug", post.slug),
+            ("status", post.status),
+            ("visibility", post.visibility),
+            ("date", date),
+        ];
+        let untouchable = BTreeMap::from(kept.map(|(name, value)| (name.to_string(), value)));
+        let (body, published) = (post.lexical.unwrap_or_default(), post.published_at);
+        Ok(Document {
+            id: id.clone(),
+            version,
+            body: DocumentBody::Text(body),
+            syntax: Syntax::Lexical,
+            untouchable,
+            edit_at,
+            published,
+        })
+    }
+
+    async fn write(&self, read: &Document, body: &str, _: &str) -> Result<String, CmsError> {
+        let (kind, key) = parts_of(&read.id)?;
+        for _ in 0..3 {
+            let (post, unsettled) = self.fetch(&read.id).await?;
+            if post.version() != read.version {
+                return Err(CmsError::Conflict);
+            }
+            self.ensure_editable(kind, &post)?;
+            if unsettled.is_zero() {
+                let change = json!({ kind: [{ "lexical": body, "updated_at": post.updated_at }] });
+                let saved =
+                    self.send(Method::PUT, &[kind, key], "formats=lexical&save_revision=true", Some(&change)).await?;
+                return Ok(saved.part::<Post>(&format!("/{kind}/0"))?.version());
+            }
+            tokio::time::sleep(unsettled).await;
+        }
+        Err(CmsError::Busy("the post's last save is dated in the future\nCheck the server's clock.".into()))
+    }
+
+    async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
+        for segment in naming_segments(address) {
+            let slug = segment.trim_end_matches(".html").to_lowercase();
+            for kind in ["posts", "pages", "tags", "users"] {
+                if let Some(answer) = self.by_slug(kind, &slug).await? {
+                    answer.part::<Value>("")?;
+                    let field = |name: &str| answer.says(&format!("/{kind}/0/{name}"));
+                    let what = format!("{} {}", field("status"), kind.trim_end_matches('s'));
+                    return Ok(Claim::Owned(format!("the {} \"{}{}\"", what.trim(), field("title"), field("name"))));
+                }
+            }
+        }
+        let home: Url = self.send(Method::GET, &["site"], "", None).await?.part("/site/url")?;
+        let (home, segments) = (segments_of(&home), segments_of(address));
+        // A route may name a post by its id.
+        let ends_in_id = segments.last().is_some_and(|last| last.len() == 24 && hex::decode(last).is_ok());
+        let Some(within) = segments.strip_prefix(home.as_slice()) else {
+            return cannot_tell("it lies outside the folder that Ghost serves");
+        };
+        if names_a_file(address) || ends_in_id || within.first().is_none_or(|first| RESERVED.contains(&first.as_str()))
+        {
+            return cannot_tell("Ghost keeps no list of its files, previews and other addresses without a slug");
+        }
+        Ok(Claim::Nobody)
+    }
+}

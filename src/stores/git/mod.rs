@@ -1,0 +1,295 @@
+//! Sources in a git repository: a commit for each write, and one push for each run.
+
+mod after_push;
+pub mod clone;
+mod review;
+
+use std::path::{Component, Path, PathBuf};
+
+use async_trait::async_trait;
+use serde_json::json;
+use tokio::sync::OnceCell;
+use url::Url;
+
+use self::clone::{BASE, Lock, OwnClone, WORK};
+use super::address::names_a_file;
+use super::files::{self, Files};
+use super::{Claim, Cms, CmsError, Document, Tree, cannot_tell, secrets, version_of};
+use crate::base::document::{DocumentBody, DocumentId, FileSet};
+use crate::base::wording;
+use crate::config::process::ToCommand;
+use crate::config::{Config, cms};
+use crate::page::Page;
+
+pub struct Git {
+    clone: OwnClone,
+    files: Files,
+    settings: cms::Git,
+    /// The config's folder, where `after-push` may be kept.
+    home: PathBuf,
+    /// The branch that the site is built from. Set once the clone exists.
+    branch: OnceCell<String>,
+}
+
+impl Git {
+    pub fn open(config: &Config, settings: &cms::Git) -> anyhow::Result<Self> {
+        anyhow::ensure!(
+            settings.root.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)),
+            "`root` in [cms] is not a folder within the repository\nWrite it like \"content\"."
+        );
+        // To git, a colon before any slash makes it a URL or an SSH address.
+        let remote = match &settings.remote.0 {
+            url if url.split('/').next().is_some_and(|start| start.contains(':')) => url.clone(),
+            path => std::path::absolute(config.path(path))?.to_string_lossy().into_owned(),
+        };
+        let name = clone_name(&remote, settings.branch.as_deref(), settings.review_branch.as_deref());
+        let folder = std::path::absolute(config.state_folder().join(name))?;
+        Ok(Self {
+            files: Files::at(folder.join(&settings.root), config.url().clone())
+                .within(folder.clone(), settings.build.clone()),
+            clone: OwnClone {
+                folder,
+                remote,
+                branch: settings.branch.clone(),
+                review_branch: settings.review_branch.clone(),
+            },
+            settings: settings.clone(),
+            home: config.folder.clone(),
+            branch: OnceCell::new(),
+        })
+    }
+
+    async fn branch(&self) -> Result<&str, CmsError> {
+        let start = || async {
+            self.clone.create().await?;
+            self.clone.main_branch().await
+        };
+        Ok(self.branch.get_or_try_init(start).await?)
+    }
+
+    async fn destination(&self) -> Result<&str, CmsError> {
+        Ok(self.settings.review_branch.as_deref().unwrap_or(self.branch().await?))
+    }
+
+    /// The clone, locked and as the remote is now.
+    async fn fresh(&self) -> Result<Lock, CmsError> {
+        let lock = self.clone.lock().await?;
+        self.clone.refresh(self.branch().await?).await?;
+        Ok(lock)
+    }
+
+    /// The file's path in the repository, after links. A repository's link may point anywhere on this machine.
+    fn tracked_path(&self, id: &DocumentId) -> Result<String, CmsError> {
+        let real = self.files.path_of(id)?.canonicalize().ok().zip(self.clone.folder.canonicalize().ok());
+        let inside = real.and_then(|(file, top)| Some(file.strip_prefix(top).ok()?.to_str()?.to_string()));
+        let inside = inside.filter(|path| !path.starts_with(".git/"));
+        inside.ok_or_else(|| CmsError::Refused(format!("{id} is not a file of the repository")))
+    }
+
+    fn tracked_paths(&self, id: &DocumentId) -> Result<Vec<String>, CmsError> {
+        match id {
+            DocumentId::Single(_) => Ok(vec![self.tracked_path(id)?]),
+            DocumentId::Files(paths) => Ok(paths.clone()),
+        }
+    }
+
+    async fn commit(&self, paths: &[String], summary: &str) -> Result<(), CmsError> {
+        self.clone.commit(paths, &wording::shorten(&wording::printable(summary), 200)).await
+    }
+
+    /// The scan and the build, on what is to be pushed.
+    async fn vet(&self) -> Result<(), CmsError> {
+        let diff = self
+            .clone
+            .git(&["diff", "--text", "--no-ext-diff", "--no-textconv", "--no-color", "-U0", BASE, WORK])
+            .await?;
+        let lines = |sign| diff.lines().filter_map(|line| line.strip_prefix(sign)).collect::<Vec<_>>().join("\n");
+        refuse_secrets(&lines('-'), &lines('+'))?;
+        let Some(build) = &self.settings.build else { return Ok(()) };
+        let left_out = self.check_out_trusted().await?;
+        if self.clone.waiting().await?.iter().any(|commit| left_out.contains(commit)) {
+            return Err(self.awaits_review("a repair builds on them"));
+        }
+        files::build(self.clone.isolate(build.at(&self.clone.folder))).await
+    }
+
+    /// False if the branch has moved on.
+    async fn push(&self, flags: &[&str]) -> Result<bool, CmsError> {
+        let branch = self.destination().await?;
+        let target = format!("{WORK}:refs/heads/{branch}");
+        let push =
+            [&["push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"], flags, &["origin", &target]];
+        let done = self.clone.attempt(&push.concat(), None).await?;
+        let has_moved =
+            ["[rejected]", "failed to update ref", "incorrect old value"].iter().any(|sign| done.stdout.contains(sign));
+        if done.status.success() || has_moved {
+            return Ok(done.status.success());
+        }
+        Err(CmsError::Setup(format!(
+            "cannot push to {branch} at {}\n{}\nGive sitemend leave to push there, or set `review-branch` in [cms].",
+            self.clone.remote,
+            done.last_words()
+        )))
+    }
+
+    /// In a repository, a draft may be a file on another branch, or in a submodule that was never fetched.
+    async fn claim_beyond_checkout(&self, address: &Url) -> Result<Claim, CmsError> {
+        let list =
+            ["log", "--remotes", "--not", WORK, "--format=", "--name-only", "--no-renames", "--diff-filter=A", "-z"];
+        let (added, wanted) = (self.clone.git(&list).await?, files::page_names(address));
+        for path in added.split(['\0', '\n']).map(Path::new) {
+            // An `index.md` has no name of its own, and goes by its folder's.
+            let mut names = path.ancestors().map(files::page_name).filter(|name| !name.is_empty());
+            if names.next().is_some_and(|name| wanted.contains(&name)) {
+                return Ok(Claim::Owned(format!("the file {} on another branch", path.display())));
+            }
+        }
+        let listed = self.clone.attempt(&["config", "--file=.gitmodules", "--get-regexp", r"\.path$"], None).await?;
+        let root = self.clone.folder.join(&self.settings.root);
+        for (_, submodule) in listed.stdout.lines().filter_map(|line| line.split_once(".path ")) {
+            let is_theme = submodule.starts_with("themes/");
+            if names_a_file(address) || !is_theme && self.clone.folder.join(submodule).starts_with(&root) {
+                return cannot_tell(&format!("it may be in the submodule {submodule}, which is not fetched"));
+            }
+        }
+        Ok(Claim::Nobody)
+    }
+}
+
+/// Names the clone's folder, so that commits which wait for one branch are never carried to another.
+/// The name must never change for the same settings: the folder may hold commits that are not pushed yet.
+fn clone_name(remote: &str, branch: Option<&str>, review_branch: Option<&str>) -> String {
+    let spell = |branch: Option<&str>| branch.map_or("None".into(), |name| format!("Some({})", json!(name)));
+    let key = format!("({}, {}, {})", json!(remote), spell(branch), spell(review_branch));
+    format!("git-{}", &version_of(key.as_bytes())[..12])
+}
+
+/// The commits that a note in the clone lists.
+fn read_note(path: &Path) -> Vec<String> {
+    std::fs::read_to_string(path).unwrap_or_default().lines().map(String::from).collect()
+}
+
+fn write_note(path: &Path, commits: &[String]) -> Result<(), CmsError> {
+    super::save(path, commits.join("\n").as_bytes())
+        .map_err(|error| CmsError::Unavailable(format!("cannot write {}: {error}", path.display())))
+}
+
+fn refuse_secrets(before: &str, after: &str) -> Result<(), CmsError> {
+    secrets::added(before, after).map_or(Ok(()), |kind| {
+        Err(CmsError::Refused(format!(
+            "the change would publish what looks like {kind}\nIf it is none, make the change by hand."
+        )))
+    })
+}
+
+#[async_trait]
+impl Cms for Git {
+    async fn check(&self) -> Result<String, CmsError> {
+        let _lock = self.fresh().await?;
+        let commands = [(&self.settings.build, &self.clone.folder), (&self.settings.after_push, &self.home)];
+        for (command, folder) in commands {
+            command.iter().try_for_each(|command| files::ensure_installed(command, folder))?;
+        }
+        Ok(format!("{} on {} at {}", self.files.count_pages().await?, self.branch().await?, self.clone.remote))
+    }
+
+    async fn prove(&self) -> Result<String, CmsError> {
+        let found = self.check().await?;
+        let _lock = self.clone.lock().await?;
+        self.push(&["--dry-run"]).await?;
+        self.vet().await?;
+        let built =
+            if self.settings.build.is_some() { "the build passes" } else { "there is no `build` to check repairs" };
+        Ok(format!("{found}; a dry push to {} logs in; {built}", self.destination().await?))
+    }
+
+    async fn locate(&self, page: &Page) -> Result<DocumentId, CmsError> {
+        let _lock = self.fresh().await?;
+        let id = self.files.locate(page).await?;
+        if self.clone.resolve(&format!("{WORK}:{}", self.tracked_path(&id)?)).await?.is_none() {
+            return Err(CmsError::Refused(format!(
+                "{id} is made by the build, or is in a submodule\nRepair its source."
+            )));
+        }
+        Ok(id)
+    }
+
+    async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
+        let _lock = self.fresh().await?;
+        let edit_at = format!("{} in {}", self.tracked_paths(id)?.join(", "), self.clone.remote);
+        Ok(Document { edit_at, ..self.files.read(id).await? })
+    }
+
+    async fn write(&self, read: &Document, body: &str, summary: &str) -> Result<String, CmsError> {
+        let _lock = self.fresh().await?;
+        let paths = self.tracked_paths(&read.id)?;
+        refuse_secrets(read.text(), body)?;
+        let version = self.files.write(read, body, summary).await?;
+        self.commit(&paths, summary).await?;
+        Ok(version)
+    }
+
+    async fn write_files(&self, read: &Document, files: &FileSet, summary: &str) -> Result<String, CmsError> {
+        let _lock = self.fresh().await?;
+        let joined = |files: &FileSet| files.values().flatten().map(String::as_str).collect::<Vec<_>>().join("\n");
+        let before = if let DocumentBody::Files(before) = &read.body { joined(before) } else { String::new() };
+        refuse_secrets(&before, &joined(files))?;
+        let version = self.files.write_files(read, files, summary).await?;
+        self.commit(&self.tracked_paths(&read.id)?, summary).await?;
+        Ok(version)
+    }
+
+    async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
+        let _lock = self.fresh().await?;
+        match self.files.claim_on(address).await? {
+            Claim::Nobody => self.claim_beyond_checkout(address).await,
+            claim => Ok(claim),
+        }
+    }
+
+    async fn tree(&self) -> Result<Option<Tree>, CmsError> {
+        let _lock = Some(self.fresh().await?);
+        if self.has_foreign_commits().await? {
+            return Err(self.awaits_review("a fixer would run them"));
+        }
+        let (top, root) = (self.files.top()?, self.clone.folder.join(&self.settings.root));
+        Ok(Some(Tree { top, root, build: self.settings.build.clone(), is_repository: true, _lock }))
+    }
+
+    async fn publish(&self) -> Result<(), CmsError> {
+        let _lock = self.clone.lock().await?;
+        let mut dropped = Vec::new();
+        for tries_left in [1, 0] {
+            dropped.extend(self.clone.refresh(self.branch().await?).await?);
+            if self.clone.waiting().await?.is_empty() {
+                break;
+            }
+            self.vet().await?;
+            self.note_own_commits().await?;
+            self.note_push().await?;
+            if self.push(&[]).await? {
+                let pushed = format!("refs/remotes/origin/{}", self.destination().await?);
+                self.clone.git(&["update-ref", &pushed, WORK]).await?;
+                break;
+            }
+            if tries_left == 0 {
+                return Err(CmsError::Busy(
+                    "the branch moved twice during the push; the commits wait for the next run".into(),
+                ));
+            }
+        }
+        self.after_push().await?;
+        match dropped.as_slice() {
+            [] => Ok(()),
+            _ => Err(CmsError::Unavailable(format!("a newer edit clashed with, and replaced: {}", dropped.join("; ")))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_clone_keeps_the_name_that_the_first_release_gave_it() {
+        assert_eq!(super::clone_name("/srv/café.git", None, Some("fixes")), "git-11d85353f0e8");
+    }
+}

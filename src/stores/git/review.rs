@@ -1,0 +1,80 @@
+//! Keeps unreviewed commits from being run. Many may push to a review branch who may not push to the site's own.
+//!
+//! An author's name proves nothing, so a commit is sitemend's only if this clone noted it before pushing it.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::clone::WORK;
+use super::{Git, read_note, write_note};
+use crate::stores::CmsError;
+
+impl Git {
+    /// Whether the work rests on commits that others pushed to the review branch, and that are not merged yet.
+    pub(super) async fn has_foreign_commits(&self) -> Result<bool, CmsError> {
+        if self.settings.review_branch.is_none() {
+            return Ok(false);
+        }
+        let own = self.own_commits().await?;
+        Ok(self.unmerged(&[]).await?.iter().any(|commit| !own.contains(commit)))
+    }
+
+    /// Checks out the work without others' unmerged commits. Gives those of our own that do not apply without them.
+    pub(super) async fn check_out_trusted(&self) -> Result<Vec<String>, CmsError> {
+        let mut left_out = Vec::new();
+        if !self.has_foreign_commits().await? {
+            self.clone.check_out(WORK).await?;
+            return Ok(left_out);
+        }
+        let own = self.own_commits().await?;
+        let repairs = self.unmerged(&["--no-merges"]).await?.into_iter().filter(|commit| own.contains(commit));
+        self.clone.check_out(&self.main_ref().await?).await?;
+        for commit in repairs {
+            let pick = ["cherry-pick", "--no-gpg-sign", "--keep-redundant-commits", "-Xno-renames", &commit];
+            if !self.clone.holds(&pick).await? {
+                self.clone.check_out("HEAD").await?;
+                left_out.push(commit);
+            }
+        }
+        Ok(left_out)
+    }
+
+    /// Before a push, after which these can no longer be told from anyone else's.
+    pub(super) async fn note_own_commits(&self) -> Result<(), CmsError> {
+        if self.settings.review_branch.is_none() {
+            return Ok(());
+        }
+        let (own, mut unmerged) = (self.own_commits().await?, self.unmerged(&[]).await?);
+        unmerged.retain(|commit| own.contains(commit));
+        write_note(&self.own_note(), &unmerged)
+    }
+
+    pub(super) fn awaits_review(&self, why: &str) -> CmsError {
+        let branch = self.settings.review_branch.as_deref().unwrap_or_default();
+        CmsError::Busy(format!(
+            "the branch {branch} has commits that sitemend did not make and will not run, and {why}\n\
+             Merge or delete that branch."
+        ))
+    }
+
+    /// The noted commits, and those that were made here and have not been pushed.
+    async fn own_commits(&self) -> Result<BTreeSet<String>, CmsError> {
+        let unpushed = self.clone.git(&["rev-list", WORK, "--not", "--remotes"]).await?;
+        Ok(unpushed.lines().map(String::from).chain(read_note(&self.own_note())).collect())
+    }
+
+    /// The commits of the work that the site's branch lacks, oldest first.
+    async fn unmerged(&self, flags: &[&str]) -> Result<Vec<String>, CmsError> {
+        let range = format!("{}..{WORK}", self.main_ref().await?);
+        let listed = self.clone.git(&[&["rev-list", "--reverse", "--topo-order", &range], flags].concat()).await?;
+        Ok(listed.lines().map(String::from).collect())
+    }
+
+    async fn main_ref(&self) -> Result<String, CmsError> {
+        Ok(format!("refs/remotes/origin/{}", self.branch().await?))
+    }
+
+    fn own_note(&self) -> PathBuf {
+        self.clone.folder.join(".git/sitemend-own-commits")
+    }
+}

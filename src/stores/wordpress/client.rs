@@ -1,0 +1,187 @@
+//! Requests to a WordPress REST API, and the many ways in which a login to one fails.
+
+use reqwest::Method;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, LINK};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+use url::Url;
+
+use crate::config::secrets::ReadSecret;
+use crate::config::{Config, cms};
+use crate::page::Page;
+use crate::stores::CmsError;
+use crate::stores::api::{Answer, Api, basic_login};
+
+const RELATION: &str = "https://api.w.org/";
+const MAKE_PASSWORD: &str =
+    "Make a password under Users > Profile > Application Passwords; the login one does not work.";
+const PASS_HEADER: &str = "On Apache, add `CGIPassAuth On` to .htaccess.";
+
+pub struct Client {
+    api: Api,
+    user: String,
+    login: HeaderMap,
+    site: Url,
+    root: OnceCell<Url>,
+}
+
+impl Client {
+    pub async fn open(config: &Config, settings: &cms::WordPress) -> anyhow::Result<Self> {
+        let password = settings.password.read(&config.folder, "cms.password").await?;
+        Ok(Self {
+            api: Api::new(config, "WordPress").await?,
+            user: settings.user.clone(),
+            login: basic_login(settings.user.trim(), password.expose()),
+            site: config.url().clone(),
+            root: OnceCell::new_with(settings.api.clone().map(|api| api.0)),
+        })
+    }
+
+    pub async fn get(&self, route: &str, query: &[(&str, &str)]) -> Result<Answer, CmsError> {
+        self.send(Method::GET, self.url(route, query).await?, None).await
+    }
+
+    pub async fn post(&self, route: &str, body: &Value) -> Result<Answer, CmsError> {
+        self.send(Method::POST, self.url(route, &[]).await?, Some(body)).await
+    }
+
+    /// Says who is logged in, and what they cannot do.
+    pub async fn check_login(&self) -> Result<String, CmsError> {
+        let me = self.get("/wp/v2/users/me", &[("context", "edit")]).await?;
+        // Security plugins often close this route, to keep the users' names private.
+        if matches!(me.status.as_u16(), 403 | 404) {
+            self.get("/wp/v2/types", &[("context", "edit")]).await?.part::<Value>("")?;
+            return Ok(format!("logged in as {}", self.user));
+        }
+        let capabilities: Value = me.part("/capabilities")?;
+        let can = |what: &str| capabilities[what] == true;
+        if !can("edit_published_posts") && !can("edit_published_pages") {
+            return Err(CmsError::Setup(format!(
+                "the WordPress user {} may not edit published posts\nGive that user the Editor role.",
+                self.user
+            )));
+        }
+        let limits = [
+            ("edit_others_posts", ", who may repair only their own posts"),
+            ("unfiltered_html", ", and posts with embeds or scripts will be held (an editor has unfiltered_html)"),
+        ];
+        let limits: String = limits.iter().filter(|(what, _)| !can(what)).map(|(_, limit)| *limit).collect();
+        Ok(format!("logged in as {}{limits}", self.user))
+    }
+
+    /// The REST API's own account of itself, which needs no login.
+    pub async fn index(&self) -> Result<Answer, CmsError> {
+        let url = self.url("/", &[("_fields", "authentication,url")]).await?;
+        self.api.send(Method::GET, url, HeaderMap::new(), None).await
+    }
+
+    /// Whether this very site is the one that the server asks about `address`. WordPress answers `rest_route` at
+    /// any address that reaches it, with the site that has that address. The login is not sent there.
+    pub async fn answers_for(&self, address: &Url) -> Result<bool, CmsError> {
+        let mut url = self.site.clone();
+        url.set_path(address.path());
+        url.set_query(Some(&format!("rest_route=/&_fields=url&_={}", fastrand::u64(..))));
+        let there = self.api.send(Method::GET, url, HeaderMap::new(), None).await?;
+        if there.status.is_server_error() || there.status == 429 {
+            return Err(there.trouble());
+        }
+        // Where strangers may not read the index, the answer still names its API.
+        let site_of = |answer: &Answer| {
+            let mut links = answer.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
+            let api = links.find(|link| link.contains(RELATION)).map(String::from);
+            Some(answer.says("/url")).filter(|url| !url.is_empty()).or(api.filter(|_| !answer.json.is_null()))
+        };
+        Ok(site_of(&there).is_some() && site_of(&there) == site_of(&self.index().await?))
+    }
+
+    async fn send(&self, method: Method, url: Url, body: Option<&Value>) -> Result<Answer, CmsError> {
+        let answer = self.api.send(method, url, self.login.clone(), body).await?;
+        match answer.status.as_u16() {
+            401 if !answer.json.is_null() => Err(CmsError::Setup(self.why_not_logged_in(answer).await?)),
+            401 if answer.header("www-authenticate").is_some() => Err(CmsError::Setup(
+                "the web server asks for a login of its own, in the one header that WordPress's login needs\n\
+                 Exempt the REST API from it, or let sitemend in by a header or a cookie."
+                    .into(),
+            )),
+            _ => Ok(answer),
+        }
+    }
+
+    /// Stock WordPress often says only "not logged in". The plugin knows more.
+    async fn why_not_logged_in(&self, first: Answer) -> Result<String, CmsError> {
+        let user = &self.user;
+        let offered = self.index().await.and_then(|index| index.part::<Value>("/authentication"));
+        if offered.is_ok_and(|offered| offered.get("application-passwords").is_none()) {
+            return Ok("application passwords are switched off on this site\n\
+                       WordPress offers them only over HTTPS, and security plugins can disable them."
+                .into());
+        }
+        let code = match first.says("/code") {
+            code if code.starts_with("rest_") => {
+                let status = self.url("/sitemend/v1/status", &[]).await?;
+                self.api.send(Method::GET, status, self.login.clone(), None).await?.says("/code")
+            }
+            code => code,
+        };
+        Ok(match code.as_str() {
+            "incorrect_password" => format!("WordPress refused the application password for {user}\n{MAKE_PASSWORD}"),
+            "invalid_username" | "invalid_email" => format!("WordPress has no user {user}\nCorrect `user` in [cms]."),
+            "application_passwords_disabled_for_user" => {
+                format!("application passwords are switched off for {user}\nAllow them in the site's security plugin.")
+            }
+            "rest_forbidden" => format!(
+                "WordPress saw no login: the web server drops the Authorization header, or nobody has an application \
+                 password yet\n{PASS_HEADER} {MAKE_PASSWORD}"
+            ),
+            _ => format!(
+                "WordPress refused the application password for {user}, or never got it\n\
+                 Check `user` in [cms]. {MAKE_PASSWORD} If both are right, the web server drops the Authorization \
+                 header. {PASS_HEADER}"
+            ),
+        })
+    }
+
+    async fn url(&self, route: &str, query: &[(&str, &str)]) -> Result<Url, CmsError> {
+        let mut url = self.root.get_or_try_init(|| self.discover()).await?.clone();
+        if url.query_pairs().any(|(name, _)| name == "rest_route") {
+            url.query_pairs_mut().clear().append_pair("rest_route", route);
+        } else {
+            url.set_path(&format!("{}{route}", url.path().trim_end_matches('/')));
+        }
+        // Some page caches keep REST answers, whatever the headers say.
+        url.query_pairs_mut().extend_pairs(query).append_pair("_", &fastrand::u64(..).to_string());
+        Ok(url)
+    }
+
+    /// The site's address may be anywhere in the install, and the install anywhere on the host.
+    async fn discover(&self) -> Result<Url, CmsError> {
+        let mut url = self.site.clone();
+        let mut answer = self.api.send(Method::GET, url.clone(), HeaderMap::new(), None).await?;
+        if let Some(next) =
+            answer.header("location").and_then(|to| url.join(to).ok()).filter(|next| next.origin() == url.origin())
+        {
+            url = next;
+            answer = self.api.send(Method::GET, url.clone(), HeaderMap::new(), None).await?;
+        }
+        let page = Page::from_response(url.clone(), answer.header(CONTENT_TYPE.as_str()), &answer.bytes);
+        let named = page.ok().and_then(|mut page| {
+            let headers = answer.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
+            headers.for_each(|value| page.add_link_header(value));
+            let in_header = page.header_links.iter().find(|link| link.rel == RELATION).map(|link| link.url.clone());
+            in_header
+                .or_else(|| url.join(page.elements().find(|link| link.lists("rel", RELATION))?.attribute("href")?).ok())
+        });
+        match named {
+            Some(root) if root.origin() == self.site.origin() => Ok(root),
+            Some(root) => Err(CmsError::Setup(format!(
+                "the site names a REST API on another host, which does not get the password unasked\n\
+                 If that is your WordPress, add this to [cms]: api = \"{root}\""
+            ))),
+            None if answer.status.is_server_error() || answer.status == 429 => Err(answer.trouble()),
+            None => {
+                url.set_query(Some("rest_route=/"));
+                Ok(url)
+            }
+        }
+    }
+}
