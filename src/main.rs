@@ -1,22 +1,8 @@
 //! sitemend: crawl → page → rules → findings → ledger → heal → cms. See `docs/architecture.md`.
 
-mod audit;
-mod base;
-mod browser;
 mod cli;
-mod config;
-mod crawl;
-mod daemon;
 mod demo;
-mod evidence;
-mod heal;
-mod ledger;
-mod page;
-mod report;
-mod rules;
 mod setup;
-mod stores;
-mod workers;
 
 /// Each page is a burst of allocations that another thread may free, which the system's allocator does slowly.
 /// Huge pages are off: with them, a small audit takes twice the memory, and the time to clear it.

@@ -2,8 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
-
-use crate::page::Page;
+use sitemend_page::Page;
 
 /// Sorted names, end to end.
 #[derive(Debug, Default, Deserialize, Serialize)]

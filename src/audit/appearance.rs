@@ -4,11 +4,10 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-
-use crate::base::fingerprint::fingerprint_of_parts;
-use crate::browser::{has_scripts, is_script_shell};
-use crate::evidence::known_pages::Signature;
-use crate::page::{LinkKind, Page};
+use sitemend_base::fingerprint::fingerprint_of_parts;
+use sitemend_browser::{has_scripts, is_script_shell};
+use sitemend_evidence::known_pages::Signature;
+use sitemend_page::{LinkKind, Page};
 
 pub const MAINTENANCE: &str = "it shows a maintenance page";
 

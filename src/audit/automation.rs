@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Audit, Coverage, Plan, Site};
-use crate::base::wording::shorten;
-use crate::config::health::Health;
-use crate::config::process;
-use crate::config::process::ToCommand;
-use crate::rules::Slug;
-use crate::rules::findings::{Finding, Occurrence, Unverified};
+use sitemend_base::wording::shorten;
+use sitemend_config::health::Health;
+use sitemend_config::process;
+use sitemend_config::process::ToCommand;
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{Finding, Occurrence, Unverified};
+
+use crate::{Audit, Coverage, Plan, Site};
 
 impl Site {
     /// Runs the checks of the pages that the plan covers.
@@ -42,7 +43,7 @@ impl Site {
         match findings.binary_search_by(|finding| (&*finding.page, &finding.rule).cmp(&(page, rule))) {
             Ok(at) => {
                 findings[at].occurrences_mut().push(failure);
-                findings[at].detail = crate::rules::findings::detail_of(&findings[at].occurrences);
+                findings[at].detail = sitemend_rules::findings::detail_of(&findings[at].occurrences);
             }
             Err(at) => drop(findings.splice(at..at, self.rules.finding(page, rule, vec![failure]))),
         }

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
+use sitemend_base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
+use sitemend_base::wording::count;
+use sitemend_crawl::{Doubt, Miss};
+use sitemend_evidence::known_pages::{KnownPages, Signature};
 
-use super::failure::{SiteFailure, SiteFault};
-use super::graph::{Id, State, Target};
-use super::health::HOW_TO_ALLOW;
-use super::probe::{FEWEST_UNREAD, MOST_SAMPLES, Probe, Sample, View};
-use super::run::{Run, Tally};
-use crate::base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
-use crate::base::wording::count;
-use crate::crawl::{Doubt, Miss};
-use crate::evidence::known_pages::{KnownPages, Signature};
+use crate::failure::{SiteFailure, SiteFault};
+use crate::graph::{Id, State, Target};
+use crate::health::HOW_TO_ALLOW;
+use crate::probe::{FEWEST_UNREAD, MOST_SAMPLES, Probe, Sample, View};
+use crate::run::{Run, Tally};
 
 /// Fewer refusals of pages that are only linked are a members' area, however small the rest of the site.
 const FEWEST_REFUSED: usize = 10;

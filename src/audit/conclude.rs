@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use sitemend_base::fingerprint::fingerprint_of;
+use sitemend_base::wording::{count, shorten};
+use sitemend_crawl::{Doubt, Gone, Miss, Skip, status_line};
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{Finding, Occurrence, Report, Summary, Unverified};
+use sitemend_rules::reader_error::Trouble;
 
-use super::dead_links::DeadLink;
-use super::graph::{Graph, Id, State, Target};
-use super::run::{Run, Tally};
-use super::{Audit, Coverage};
-use crate::base::fingerprint::fingerprint_of;
-use crate::base::wording::{count, shorten};
-use crate::crawl::{Doubt, Gone, Miss, Skip, status_line};
-use crate::rules::Slug;
-use crate::rules::findings::{Finding, Occurrence, Report, Summary, Unverified};
-use crate::rules::reader_error::Trouble;
+use crate::dead_links::DeadLink;
+use crate::graph::{Graph, Id, State, Target};
+use crate::run::{Run, Tally};
+use crate::{Audit, Coverage};
 
 /// Occurrences by the page that they are on, and by rule.
 type Found = BTreeMap<(Id, Slug), Vec<Occurrence>>;
@@ -118,7 +118,7 @@ impl Run {
             skipped +=
                 usize::from(is_unvisited || matches!(target.state, State::Missed { miss: Miss::Skipped(_), .. }));
             let is_cut = matches!(target.state, State::Read(_))
-                || target.state.is_alive() && target.roles.linked == Some(crate::page::LinkKind::Stylesheet);
+                || target.state.is_alive() && target.roles.linked == Some(sitemend_page::LinkKind::Stylesheet);
             if let Some(trap) = target.roles.trap.filter(|_| is_cut) {
                 traps.entry(trap).or_insert_with(|| shorten(target.name(), 100).into_owned());
             }
@@ -261,7 +261,7 @@ fn same_on_variants(key: &str) -> &str {
 
 pub fn reason_of(state: &State) -> String {
     match state {
-        State::Missed { miss, landing } => super::explain(miss, landing.as_deref()),
+        State::Missed { miss, landing } => crate::explain(miss, landing.as_deref()),
         _ => String::new(),
     }
 }

@@ -11,7 +11,7 @@ pub static COUNT: LazyLock<usize> = LazyLock::new(|| std::thread::available_para
 /// does not wait for a task to wake and hand it over.
 static POOL: LazyLock<Runtime> = LazyLock::new(|| {
     let mut pool = Builder::new_current_thread();
-    pool.max_blocking_threads(*COUNT).thread_stack_size(crate::base::STACK_BYTES).thread_name("core");
+    pool.max_blocking_threads(*COUNT).thread_stack_size(sitemend_base::STACK_BYTES).thread_name("core");
     pool.build().expect("a runtime without drivers asks nothing of the system")
 });
 

@@ -6,16 +6,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use sitemend_crawl::{Gone, Miss};
+use sitemend_rules::Slug;
+use sitemend_rules::dead_link::{Death, Remedy, condemned};
+use sitemend_rules::findings::Occurrence;
 
-use super::conclude::reason_of;
-use super::graph::{Fate, Id, State, Trust};
-use super::hints::Hints;
-use super::mentions::Mention;
-use super::run::{Run, Tally};
-use crate::crawl::{Gone, Miss};
-use crate::rules::Slug;
-use crate::rules::dead_link::{Death, Remedy, condemned};
-use crate::rules::findings::Occurrence;
+use crate::conclude::reason_of;
+use crate::graph::{Fate, Id, State, Trust};
+use crate::hints::Hints;
+use crate::mentions::Mention;
+use crate::run::{Run, Tally};
 
 pub struct DeadLink {
     pub page: Id,
@@ -60,7 +60,7 @@ impl Run {
                 Fate::NoAnchor(_, document) if document.trust == Trust::Complete => {
                     deaths.entry((target, fragment.map(String::from))).or_insert_with(|| {
                         let near = hints.fragment(fragment.unwrap_or_default(), &document.anchors);
-                        death(super::no_anchor(fragment.unwrap_or_default()), near.map(|name| format!("#{name}")))
+                        death(crate::no_anchor(fragment.unwrap_or_default()), near.map(|name| format!("#{name}")))
                     })
                 }
                 _ => {

@@ -5,18 +5,18 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
+use sitemend_base::locked;
+use sitemend_base::wording::{count, shorten};
+use sitemend_crawl::Answer;
+use sitemend_page::LinkKind;
 
-use super::digest::{Condition, Digest};
-use super::graph::Id;
-use super::reader::ReadPage;
-use super::remote::{ConnectError, CrawlContext, WorkerConnector, WorkerQueue, Yield};
-use super::run::{Job, Run};
-use super::semblance::Semblance;
-use super::soft_404::Soft404;
-use crate::base::locked;
-use crate::base::wording::{count, shorten};
-use crate::crawl::Answer;
-use crate::page::LinkKind;
+use crate::digest::{Condition, Digest};
+use crate::graph::Id;
+use crate::reader::ReadPage;
+use crate::remote::{ConnectError, CrawlContext, WorkerConnector, WorkerQueue, Yield};
+use crate::run::{Job, Run};
+use crate::semblance::Semblance;
+use crate::soft_404::Soft404;
 
 const MAX_REASONS: usize = 5;
 

@@ -1,13 +1,13 @@
 //! All that one page adds to an audit, as a value: the cache stores it, and a worker sends it.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use sitemend_browser::Likeness;
+use sitemend_rules::findings::Occurrence;
+use sitemend_rules::{Outcome, Slug};
 
-use super::appearance::Appearance;
-use super::graph::Document;
-use super::links::Links;
-use crate::browser::Likeness;
-use crate::rules::findings::Occurrence;
-use crate::rules::{Outcome, Slug};
+use crate::appearance::Appearance;
+use crate::graph::Document;
+use crate::links::Links;
 
 /// The version, and a hash of the sources from `build.rs`. Another build may make another digest of the same page.
 pub const BUILD: &str = env!("SITEMEND_BUILD");

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use sitemend_base::fingerprint::fingerprint;
+use sitemend_base::passwords::{mask, mask_in_place};
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{Report, Summary, Unverified};
 use url::Url;
 
-use super::Audit;
-use crate::base::fingerprint::fingerprint;
-use crate::base::passwords::{mask, mask_in_place};
-use crate::rules::Slug;
-use crate::rules::findings::{Report, Summary, Unverified};
+use crate::Audit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SiteFault {

@@ -1,14 +1,14 @@
 //! A page as it was served and as it was shown, and how far each can be believed.
 
 use rustc_hash::FxHashMap;
+use sitemend_browser::{Decision, Likeness, has_scripts, is_script_shell};
+use sitemend_page::{LinkKind, Page};
+use sitemend_rules::reader_error::{Trouble, is_blank, is_crashed, is_unmounted};
 
-use super::anchors::Anchors;
-use super::graph::Trust;
-use super::render::Shown;
-use crate::audit::sources::Reading;
-use crate::browser::{Decision, Likeness, has_scripts, is_script_shell};
-use crate::page::{LinkKind, Page};
-use crate::rules::reader_error::{Trouble, is_blank, is_crashed, is_unmounted};
+use crate::anchors::Anchors;
+use crate::graph::Trust;
+use crate::render::Shown;
+use crate::sources::Reading;
 
 pub type Readings = FxHashMap<String, Reading>;
 

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use futures::StreamExt;
+use sitemend_browser::{RenderError, is_script_shell};
+use sitemend_crawl::{Ask, Standing};
+use sitemend_rules::findings::Unverified;
 use url::Url;
 
-use super::anchors::Anchors;
-use super::graph::{Fate, Id, State, Trust};
-use super::mentions::Mention;
-use super::run::Run;
-use super::visit::parse;
-use crate::browser::{RenderError, is_script_shell};
-use crate::crawl::{Ask, Standing};
-use crate::rules::findings::Unverified;
+use crate::anchors::Anchors;
+use crate::graph::{Fate, Id, State, Trust};
+use crate::mentions::Mention;
+use crate::run::Run;
+use crate::visit::parse;
 
 const AT_ONCE: usize = 4;
 

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
+use sitemend_crawl::OTHER_HOST_CONCURRENCY;
 
-use super::graph::Id;
-use crate::crawl::OTHER_HOST_CONCURRENCY;
+use crate::graph::Id;
 
 /// Requests to all other hosts together.
 const MAX_ELSEWHERE: usize = 64;

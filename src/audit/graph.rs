@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use sitemend_crawl::{Doubt, Miss};
+use sitemend_page::LinkKind;
+use sitemend_rules::findings::Occurrence;
 use url::Url;
 
-use super::anchors::Anchors;
-use super::traps::{Trail, Trap};
-use crate::crawl::{Doubt, Miss};
-use crate::page::LinkKind;
-use crate::rules::findings::Occurrence;
+use crate::anchors::Anchors;
+use crate::traps::{Trail, Trap};
 
 pub type Id = u32;
 

@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
+use sitemend_base::fingerprint::{fingerprint, fingerprint_of};
+use sitemend_crawl::{Answer, Ask, Doubt, Miss, Reading, Standing};
 use url::Url;
 
-use super::appearance::Appearance;
-use super::failure::{SiteFailure, SiteFault};
-use super::graph::{Id, State};
-use super::probe::{MOST_SAMPLES, Probe, Sample, Symptom, View, spread};
-use super::run::{Run, Tally};
-use crate::base::fingerprint::{fingerprint, fingerprint_of};
-use crate::crawl::{Answer, Ask, Doubt, Miss, Reading, Standing};
+use crate::appearance::Appearance;
+use crate::failure::{SiteFailure, SiteFault};
+use crate::graph::{Id, State};
+use crate::probe::{MOST_SAMPLES, Probe, Sample, Symptom, View, spread};
+use crate::run::{Run, Tally};
 
 /// Failures in a row before the start page is asked whether the site is still up.
 const FAILURES_BEFORE_CONTROL: usize = 8;

@@ -6,10 +6,10 @@ use std::io;
 use anyhow::{Context, Result};
 use rustc_hash::FxHashSet;
 
-use super::digest::Digest;
-use super::frontier::Queue;
-use super::graph::{Fate, Graph, Id, State};
-use super::run::{Job, Run, Tally};
+use crate::digest::Digest;
+use crate::frontier::Queue;
+use crate::graph::{Fate, Graph, Id, State};
+use crate::run::{Job, Run, Tally};
 
 const UNREADABLE: &str = "cannot read a temporary file back";
 

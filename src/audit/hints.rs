@@ -1,7 +1,8 @@
 //! Near matches for a missing page or fragment. They are hints for a person: nothing is repaired by one.
 
-use super::anchors::Anchors;
-use crate::page::spelling::{last_segment, plain};
+use sitemend_page::spelling::{last_segment, plain};
+
+use crate::anchors::Anchors;
 
 /// Comparisons for all of one audit's hints. Past it, only the cheap kinds are given.
 const BUDGET: usize = 5_000_000;

@@ -6,18 +6,18 @@ use std::mem::take;
 use std::sync::Arc;
 
 use anyhow::Result;
+use sitemend_config::journey::Journey;
+use sitemend_page::name_of;
+use sitemend_page::relocate::{Memory, Owner};
+use sitemend_rules::findings::{Finding, Occurrence, Unverified};
+use sitemend_rules::{Facts, Slug};
 use url::Url;
 
-use super::digest::{Condition, Digest};
-use super::graph::{Document, Id, Trust};
-use super::run::{Job, Run, Watched};
-use super::{Audit, Coverage, Plan, Site};
-use crate::audit::journey::{Ending, Traveller, Trip, healed, start_of};
-use crate::config::journey::Journey;
-use crate::page::name_of;
-use crate::page::relocate::{Memory, Owner};
-use crate::rules::findings::{Finding, Occurrence, Unverified};
-use crate::rules::{Facts, Slug};
+use crate::digest::{Condition, Digest};
+use crate::graph::{Document, Id, Trust};
+use crate::journey::{Ending, Traveller, Trip, healed, start_of};
+use crate::run::{Job, Run, Watched};
+use crate::{Audit, Coverage, Plan, Site};
 
 const NOT_LOGGED_IN: &str = "not judged, because the login did not succeed";
 

@@ -4,20 +4,20 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::slice::from_ref;
 
+use sitemend_browser::Decision;
+use sitemend_page::{Page, Syntax, name_of};
+use sitemend_rules::findings::{Occurrence, Unverified};
+use sitemend_rules::reader_error::Trouble;
+use sitemend_rules::{Facts, Outcome, Slug};
 use url::Url;
 
-use super::appearance::Appearance;
-use super::digest::{Condition, Digest};
-use super::forms::Forms;
-use super::graph::{Document, State, Trust};
-use super::links::Links;
-use super::run::{Job, Run, Watched};
-use super::soft_404::CatchAll;
-use crate::browser::Decision;
-use crate::page::{Page, Syntax, name_of};
-use crate::rules::findings::{Occurrence, Unverified};
-use crate::rules::reader_error::Trouble;
-use crate::rules::{Facts, Outcome, Slug};
+use crate::appearance::Appearance;
+use crate::digest::{Condition, Digest};
+use crate::forms::Forms;
+use crate::graph::{Document, State, Trust};
+use crate::links::Links;
+use crate::run::{Job, Run, Watched};
+use crate::soft_404::CatchAll;
 
 impl Run {
     /// Gives the digest and the page that it speaks of, or hands the forms back to be rendered: scripts fill in

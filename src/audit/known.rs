@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use sitemend_base::fingerprint::fingerprint_of;
+use sitemend_page::name_of;
+use sitemend_rules::Slug;
 use url::Url;
 
-use super::Site;
-use super::anchors::names_an_element;
-use super::digest::{Condition, Digest};
-use crate::base::fingerprint::fingerprint_of;
-use crate::page::name_of;
-use crate::rules::Slug;
+use crate::Site;
+use crate::anchors::names_an_element;
+use crate::digest::{Condition, Digest};
 
 /// A rule, and an occurrence's key. A footer's is shared by every page.
 type Defect = Arc<(Slug, String)>;

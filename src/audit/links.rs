@@ -7,19 +7,19 @@ use std::collections::VecDeque;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
+use sitemend_base::fingerprint::fingerprint_of;
+use sitemend_browser::is_tracker;
+use sitemend_crawl::{Skip, is_order};
+use sitemend_page::{Link, LinkKind, Page};
+use sitemend_rules::Slug;
 use url::Url;
 
-use super::anchors::names_an_element;
-use super::graph::{Id, State};
-use super::mentions::{Batch, Mention};
-use super::run::{Job, Run};
-use super::strings::Strings;
-use super::traps::Fork;
-use crate::base::fingerprint::fingerprint_of;
-use crate::browser::is_tracker;
-use crate::crawl::{Skip, is_order};
-use crate::page::{Link, LinkKind, Page};
-use crate::rules::Slug;
+use crate::anchors::names_an_element;
+use crate::graph::{Id, State};
+use crate::mentions::{Batch, Mention};
+use crate::run::{Job, Run};
+use crate::strings::Strings;
+use crate::traps::Fork;
 
 /// What a URL escapes in its fragment.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
@@ -251,7 +251,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::base::seeded(300))]
+        #![proptest_config(sitemend_base::seeded(300))]
         #[test]
         fn an_address_is_spelt_as_its_url_would_be(fragment in "[ -~\u{0}\u{7f}é\u{1f600}]{0,12}") {
             let mut url = Url::parse("https://a.example/b?c").unwrap();

@@ -9,10 +9,10 @@ use std::os::unix::fs::FileExt;
 use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
+use sitemend_base::locked;
+use sitemend_page::LinkKind;
 
-use super::graph::Id;
-use crate::base::locked;
-use crate::page::LinkKind;
+use crate::graph::Id;
 
 const CHUNK_BYTES: usize = 1 << 20;
 const CHUNKS_HELD: usize = 12;

@@ -4,16 +4,16 @@
 //! What gives a wall away is that pages which used to differ have become the same.
 
 use futures::future::join_all;
+use sitemend_base::fingerprint::fingerprint;
+use sitemend_base::wording::shorten;
+use sitemend_crawl::{Answer, Ask, Crawler, Miss, Standing};
+use sitemend_evidence::known_pages::{KnownPages, Signature};
+use sitemend_page::name_of;
 use url::Url;
 
-use super::appearance::{Appearance, Part};
-use super::visit::parse;
-use super::{Site, explain};
-use crate::base::fingerprint::fingerprint;
-use crate::base::wording::shorten;
-use crate::crawl::{Answer, Ask, Crawler, Miss, Standing};
-use crate::evidence::known_pages::{KnownPages, Signature};
-use crate::page::name_of;
+use crate::appearance::{Appearance, Part};
+use crate::visit::parse;
+use crate::{Site, explain};
 
 /// Fewer failing pages than this may be their own bugs, however small the site.
 pub const FEWEST_UNREAD: usize = 5;
@@ -55,7 +55,7 @@ impl View {
     pub fn of(crawler: &Crawler, answer: &Answer) -> Self {
         let reply = match &answer.result {
             Ok(_) | Err(Miss::Skipped(_)) if !crawler.is_on_site(&answer.url) => {
-                let elsewhere = crate::crawl::Doubt::Other("another site's page".into());
+                let elsewhere = sitemend_crawl::Doubt::Other("another site's page".into());
                 return Self::Failed(explain(&elsewhere.into(), Some(&answer.url)));
             }
             Err(Miss::Skipped(_)) => return Self::Nothing,

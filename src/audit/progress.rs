@@ -4,14 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-
-use crate::base::wording::count;
+use sitemend_base::wording::count;
 
 static IS_HIDDEN: AtomicBool = AtomicBool::new(false);
 
 pub struct Progress(ProgressBar);
 
-impl super::Site {
+impl crate::Site {
     /// For a process whose stderr is a log.
     pub fn hide_progress() {
         IS_HIDDEN.store(true, Ordering::Relaxed);

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use anyhow::Result;
 use reqwest::header::{DATE, ETAG, HeaderName, HeaderValue, LAST_MODIFIED};
 use serde::{Deserialize, Serialize};
+use sitemend_config::Config;
+use sitemend_crawl::{Ask, Crawler, Gates, Keeper, Miss, Reply, Standing};
+use sitemend_rules::{Facts, RuleSet};
 use url::Url;
 
-use super::digest::Digest;
-use super::remote::{CrawlContext, Yield};
-use super::run::{Job, Run};
-use super::semblance::Semblance;
-use super::soft_404::Soft404;
-use super::{Plan, Site};
-use crate::config::Config;
-use crate::crawl::{Ask, Crawler, Gates, Keeper, Miss, Reply, Standing};
-use crate::rules::{Facts, RuleSet};
+use crate::digest::Digest;
+use crate::remote::{CrawlContext, Yield};
+use crate::run::{Job, Run};
+use crate::semblance::Semblance;
+use crate::soft_404::Soft404;
+use crate::{Plan, Site};
 
 /// No other header leaves the worker: one may be a cookie.
 const VALIDATING: [HeaderName; 3] = [DATE, ETAG, LAST_MODIFIED];

@@ -2,20 +2,20 @@
 
 use futures::future::LocalBoxFuture;
 use rustc_hash::FxHashMap;
+use sitemend_base::fingerprint::fingerprint;
+use sitemend_browser::{RenderError, is_script_shell};
+use sitemend_crawl::{Answer, Ask, Crawler, Doubt, Gone, Miss, Reply, Standing};
+use sitemend_page::Page;
 use url::Url;
 
-use super::anchors::{Anchors, names_an_element};
-use super::appearance::{Appearance, MAINTENANCE};
-use super::forms::is_stub;
-use super::graph::Trust;
-use super::render::Renderer;
-use super::visit::parse;
-use super::{Site, explain, no_anchor};
-use crate::audit::sources::{Reading, Sources};
-use crate::base::fingerprint::fingerprint;
-use crate::browser::{RenderError, is_script_shell};
-use crate::crawl::{Answer, Ask, Crawler, Doubt, Gone, Miss, Reply, Standing};
-use crate::page::Page;
+use crate::anchors::{Anchors, names_an_element};
+use crate::appearance::{Appearance, MAINTENANCE};
+use crate::forms::is_stub;
+use crate::graph::Trust;
+use crate::render::Renderer;
+use crate::sources::{Reading, Sources};
+use crate::visit::parse;
+use crate::{Site, explain, no_anchor};
 
 /// What a link is, right now.
 #[derive(Clone, Debug, PartialEq, Eq)]

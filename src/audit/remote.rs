@@ -6,13 +6,13 @@ use anyhow::Error;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sitemend_config::Config;
+use sitemend_crawl::Crawler;
+use sitemend_page::relocate::Memory;
+use sitemend_rules::RuleSet;
 use url::Url;
 
-use super::Semblance;
-use crate::config::Config;
-use crate::crawl::Crawler;
-use crate::page::relocate::Memory;
-use crate::rules::RuleSet;
+use crate::Semblance;
 
 /// A way to reach the workers that a config names.
 #[async_trait]

@@ -3,14 +3,13 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use sitemend_base::wording::count;
+use sitemend_browser::crawler_network::for_browser;
+use sitemend_browser::{Browser, Decision, Likeness, RenderError, Sampler, has_scripts};
+use sitemend_config::render::{Render, RenderMode};
+use sitemend_crawl::{Crawler, Reply};
+use sitemend_page::{Page, Syntax};
 use url::Url;
-
-use crate::base::wording::count;
-use crate::browser::crawler_network::for_browser;
-use crate::browser::{Browser, Decision, Likeness, RenderError, Sampler, has_scripts};
-use crate::config::render::{Render, RenderMode};
-use crate::crawl::{Crawler, Reply};
-use crate::page::{Page, Syntax};
 
 pub struct Renderer {
     settings: Render,
@@ -76,7 +75,7 @@ impl Renderer {
             }
         })?;
         let (url, html) = (url.clone(), rendered.html);
-        let parsed = super::cores::spawn(move || Page::parse(url, html, Syntax::Html)).await;
+        let parsed = crate::cores::spawn(move || Page::parse(url, html, Syntax::Html)).await;
         let page = parsed.map_err(|_| RenderError::Crashed)?.map_err(|error| RenderError::Failed(error.to_string()))?;
         Ok(Shown { page, script_errors: rendered.script_errors, withheld: rendered.withheld })
     }

@@ -9,21 +9,21 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rustc_hash::FxBuildHasher;
+use sitemend_base::fingerprint::fingerprint;
+use sitemend_base::settings::values::is_loopback;
+use sitemend_browser::Decision;
+use sitemend_crawl::{Answer, Reply, Skip, Validators};
+use sitemend_page::Page;
+use sitemend_rules::{Facts, Outcome, Slug};
 use url::Url;
 
-use super::Site;
-use super::cache::{Cache, Entry, Kind, Note};
-use super::digest::{BUILD, Condition, Digest};
-use super::graph::State;
-use super::judge::is_about_a_value;
-use super::run::{Job, Run};
-use super::soft_404::Soft404;
-use crate::base::fingerprint::fingerprint;
-use crate::base::settings::values::is_loopback;
-use crate::browser::Decision;
-use crate::crawl::{Answer, Reply, Skip, Validators};
-use crate::page::Page;
-use crate::rules::{Facts, Outcome, Slug};
+use crate::Site;
+use crate::cache::{Cache, Entry, Kind, Note};
+use crate::digest::{BUILD, Condition, Digest};
+use crate::graph::State;
+use crate::judge::is_about_a_value;
+use crate::run::{Job, Run};
+use crate::soft_404::Soft404;
 
 const HOUR: Duration = Duration::from_secs(3_600);
 /// Less than a day, so that a daily sweep asks every time.

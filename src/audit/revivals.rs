@@ -3,13 +3,13 @@
 use anyhow::Result;
 use futures::future::join_all;
 use rustc_hash::FxHashSet;
+use sitemend_crawl::{Answer, Ask, Miss, Standing};
 use url::Url;
 
-use super::graph::{Id, State};
-use super::probe::{MOST_SAMPLES, View, unknown_address};
-use super::run::Run;
-use super::soft_404::Soft404;
-use crate::crawl::{Answer, Ask, Miss, Standing};
+use crate::graph::{Id, State};
+use crate::probe::{MOST_SAMPLES, View, unknown_address};
+use crate::run::Run;
+use crate::soft_404::Soft404;
 
 /// An answer, apart from its body.
 #[derive(PartialEq)]

@@ -6,35 +6,35 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use rustc_hash::{FxHashMap, FxHashSet};
+use sitemend_base::locked;
+use sitemend_browser::Decision;
+use sitemend_config::Config;
+use sitemend_crawl::{Answer, Crawler, Doubt, Miss, Standing, ahead_if, host_of};
+use sitemend_page::LinkKind;
+use sitemend_page::relocate::Memory;
+use sitemend_rules::findings::{Occurrence, Unverified};
+use sitemend_rules::unique::Claims;
+use sitemend_rules::{Facts, RuleSet, Slug};
 use tokio::sync::RwLock;
 use tokio::task::JoinSet;
 use url::Url;
 
-use super::census::Census;
-use super::delegate::Delegation;
-use super::failure::{SiteFailure, SiteFault};
-use super::frontier::{Frontier, Lane, Queue};
-use super::graph::{Graph, Id, Roles, State, Target};
-use super::health::Health;
-use super::hearsay::Hearsay;
-use super::mentions::Mentions;
-use super::progress::Progress;
-use super::render::Renderer;
-use super::soft_404::Soft404;
-use super::stand_ins::Reading;
-use super::traps::{Trail, Traps};
-use super::{Plan, cores};
-use crate::audit::clock::Clock;
-use crate::audit::sources::Sources;
-use crate::base::locked;
-use crate::browser::Decision;
-use crate::config::Config;
-use crate::crawl::{Answer, Crawler, Doubt, Miss, Standing, ahead_if, host_of};
-use crate::page::LinkKind;
-use crate::page::relocate::Memory;
-use crate::rules::findings::{Occurrence, Unverified};
-use crate::rules::unique::Claims;
-use crate::rules::{Facts, RuleSet, Slug};
+use crate::census::Census;
+use crate::clock::Clock;
+use crate::delegate::Delegation;
+use crate::failure::{SiteFailure, SiteFault};
+use crate::frontier::{Frontier, Lane, Queue};
+use crate::graph::{Graph, Id, Roles, State, Target};
+use crate::health::Health;
+use crate::hearsay::Hearsay;
+use crate::mentions::Mentions;
+use crate::progress::Progress;
+use crate::render::Renderer;
+use crate::soft_404::Soft404;
+use crate::sources::Sources;
+use crate::stand_ins::Reading;
+use crate::traps::{Trail, Traps};
+use crate::{Plan, cores};
 
 pub struct Run {
     pub config: Arc<Config>,
@@ -151,7 +151,7 @@ impl Roles {
 
 impl Run {
     pub fn new(
-        site: &super::Site,
+        site: &crate::Site,
         plan: Plan,
         crawler: Crawler,
         facts: Facts,
@@ -196,7 +196,7 @@ impl Run {
             rules: site.rules.clone(),
             clock: site.clock.clone(),
             mentions: Mentions::default(),
-            basis: super::reuse::basis(site, &facts, &soft_404, start.as_ref()),
+            basis: crate::reuse::basis(site, &facts, &soft_404, start.as_ref()),
             computing: Arc::default(),
             tally: Mutex::new(tally),
             plan,
@@ -328,7 +328,7 @@ impl Run {
             let run = self.clone();
             tasks.spawn(async move {
                 if futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(visit)).await.is_err() {
-                    run.tally().settle(id, State::unverified(super::visit::PANICKED));
+                    run.tally().settle(id, State::unverified(crate::visit::PANICKED));
                 }
                 lane
             });

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use sitemend_crawl::Answer;
+use sitemend_page::Page;
 
-use super::visit::parse;
-use crate::crawl::Answer;
-use crate::page::Page;
+use crate::visit::parse;
 
 const MAX_MARKS: usize = 1_000;
 
@@ -44,8 +44,9 @@ fn mark(text: &str) -> u64 {
 
 #[cfg(test)]
 mod tests {
+    use sitemend_page::Syntax;
+
     use super::*;
-    use crate::page::Syntax;
 
     fn themed(content: &str) -> Semblance {
         let html = format!("<nav><a href=/>Home</a> <a href=/shop>Shop</a> <a href=/about>About</a></nav>{content}");

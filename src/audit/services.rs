@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use sitemend_config::Config;
+use sitemend_evidence::known_pages::KnownPages;
+use sitemend_page::relocate::Remembered;
 
-use super::remote::WorkerConnector;
-use crate::config::Config;
-use crate::evidence::known_pages::KnownPages;
-use crate::page::relocate::Remembered;
+use crate::remote::WorkerConnector;
 
 #[derive(Clone, Default)]
 pub struct Services {

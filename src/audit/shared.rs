@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
+use sitemend_browser::Browser;
+use sitemend_config::{Config, rule_files};
+use sitemend_crawl::Gates;
+use sitemend_page::name_of;
 use url::Url;
 
-use super::{Services, Site};
-use crate::browser::Browser;
-use crate::config::{Config, rule_files};
-use crate::crawl::Gates;
-use crate::page::name_of;
+use crate::{Services, Site};
 
 /// Far above the page budget of a site that is crawled continuously.
 const MAX_LISTED: usize = 1_000_000;

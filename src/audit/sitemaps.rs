@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::failure::{SiteFailure, SiteFault};
-use super::probe::{FEWEST_UNREAD, unknown_address};
-use super::run::Run;
-use crate::base::fingerprint::fingerprint;
-use crate::base::wording::{count, shorten};
-use crate::crawl::{Ask, Doubt, Listing, Miss, Reading, Standing};
+use sitemend_base::fingerprint::fingerprint;
+use sitemend_base::wording::{count, shorten};
+use sitemend_crawl::{Ask, Doubt, Listing, Miss, Reading, Standing};
+
+use crate::failure::{SiteFailure, SiteFault};
+use crate::probe::{FEWEST_UNREAD, unknown_address};
+use crate::run::Run;
 
 const ADVICE: &str = "Run it again when the sitemap is back, or name the sitemap in `[crawl] exclude`.";
 

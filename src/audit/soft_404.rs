@@ -1,15 +1,15 @@
 //! Asks the site for addresses that cannot exist, to know its answer when a real one gets the same.
 
+use sitemend_browser::{has_scripts, is_script_shell};
+use sitemend_crawl::{Answer, Ask, Crawler, Miss, Reply, Standing};
+use sitemend_page::{Page, name_of};
+use sitemend_rules::reader_error::NotFoundPage;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::probe::unknown_address;
-use super::render::Renderer;
-use super::visit::parse;
-use crate::browser::{has_scripts, is_script_shell};
-use crate::crawl::{Answer, Ask, Crawler, Miss, Reply, Standing};
-use crate::page::{Page, name_of};
-use crate::rules::reader_error::NotFoundPage;
+use crate::probe::unknown_address;
+use crate::render::Renderer;
+use crate::visit::parse;
 
 /// Names under which a site's front page also goes.
 const FRONT_PAGES: &[&str] = &["", "default", "home", "homepage", "index", "main", "start", "welcome", "404"];

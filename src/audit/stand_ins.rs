@@ -7,18 +7,18 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use futures::future::join_all;
 use rustc_hash::FxHashSet;
+use sitemend_base::fingerprint::fingerprint_of;
+use sitemend_base::wording::count;
+use sitemend_crawl::{Answer, Miss};
+use sitemend_evidence::known_pages::Signature;
+use sitemend_rules::Slug;
 
-use super::appearance::{Appearance, MAINTENANCE, Part};
-use super::digest::{Condition, Digest};
-use super::graph::{Id, State, Target};
-use super::probe::{MOST_SAMPLES, NO_PAGE, View, spread, unknown_address};
-use super::run::{Job, Run, Tally};
-use super::soft_404::Soft404;
-use crate::base::fingerprint::fingerprint_of;
-use crate::base::wording::count;
-use crate::crawl::{Answer, Miss};
-use crate::evidence::known_pages::Signature;
-use crate::rules::Slug;
+use crate::appearance::{Appearance, MAINTENANCE, Part};
+use crate::digest::{Condition, Digest};
+use crate::graph::{Id, State, Target};
+use crate::probe::{MOST_SAMPLES, NO_PAGE, View, spread, unknown_address};
+use crate::run::{Job, Run, Tally};
+use crate::soft_404::Soft404;
 
 /// Two addresses often show one page, as `/a/` and `/a/index.html` do. Two dead links are no sign of a deploy either.
 const FEWEST_ALIKE: usize = 3;

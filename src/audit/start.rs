@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
+use sitemend_base::fingerprint::fingerprint;
+use sitemend_base::wording::count;
+use sitemend_crawl::{Answer, Ask, Crawler, Doubt, Miss, Skip, Standing};
+use sitemend_rules::{Facts, Slug};
 use url::Url;
 
-use super::frontier::Queue;
-use super::graph::{Id, State};
-use super::health::HOW_TO_ALLOW;
-use super::run::{Job, Run, Tally};
-use super::soft_404::Soft404;
-use super::{Plan, Site, Unreachable};
-use crate::base::fingerprint::fingerprint;
-use crate::base::wording::count;
-use crate::crawl::{Answer, Ask, Crawler, Doubt, Miss, Skip, Standing};
-use crate::rules::{Facts, Slug};
+use crate::frontier::Queue;
+use crate::graph::{Id, State};
+use crate::health::HOW_TO_ALLOW;
+use crate::run::{Job, Run, Tally};
+use crate::soft_404::Soft404;
+use crate::{Plan, Site, Unreachable};
 
 /// Each listed address costs memory even if the page budget never reaches it.
 const MAX_LISTED: usize = 5_000_000;
@@ -78,7 +78,7 @@ impl Site {
         }
         for (sitemap, reason) in listing.faults.iter().take(MAX_FAULTS_NAMED) {
             let notice = format!("Could not read the sitemap {sitemap}: {reason}.");
-            tally.notices.push(crate::base::passwords::mask(&notice).into_owned());
+            tally.notices.push(sitemend_base::passwords::mask(&notice).into_owned());
         }
         if let Some(more) = listing.faults.len().checked_sub(MAX_FAULTS_NAMED).filter(|more| *more > 0) {
             tally.notices.push(format!("Could not read {}.", count(more, "more sitemap")));
@@ -169,7 +169,7 @@ impl Run {
     fn park(&self, tally: &mut Tally, listed: Vec<String>) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for url in listed.into_iter().filter_map(|address| Url::parse(&address).ok()) {
-            if names.insert(crate::page::name_of(&url).into()) && self.covers(&url) {
+            if names.insert(sitemend_page::name_of(&url).into()) && self.covers(&url) {
                 let id = tally.graph.intern(url.as_str());
                 let roles = &mut tally.graph[id].roles;
                 (roles.listed, roles.navigable) = (true, true);

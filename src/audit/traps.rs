@@ -4,9 +4,8 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
+use sitemend_page::{Page, Syntax, name_of};
 use url::Url;
-
-use crate::page::{Page, Syntax, name_of};
 
 const MAX_ADDRESS_BYTES: usize = 2_000;
 const MAX_SEGMENTS: usize = 40;

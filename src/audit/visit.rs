@@ -4,18 +4,18 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use reqwest::header::LINK;
+use sitemend_browser::{Decision, Likeness, RenderError, is_script_shell};
+use sitemend_config::render::RenderMode;
+use sitemend_crawl::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, Answer, Ask, Miss, NOT_MODIFIED, Reply, Skip};
+use sitemend_page::{LinkKind, Page, Unreadable, name_of};
+use sitemend_rules::reader_error::Trouble;
 use url::Url;
 
-use super::anchors::Anchors;
-use super::digest::Digest;
-use super::forms::{Forms, Readings, is_stub};
-use super::graph::{Document, State, Trust};
-use super::run::{Job, Run};
-use crate::browser::{Decision, Likeness, RenderError, is_script_shell};
-use crate::config::render::RenderMode;
-use crate::crawl::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, Answer, Ask, Miss, NOT_MODIFIED, Reply, Skip};
-use crate::page::{LinkKind, Page, Unreadable, name_of};
-use crate::rules::reader_error::Trouble;
+use crate::anchors::Anchors;
+use crate::digest::Digest;
+use crate::forms::{Forms, Readings, is_stub};
+use crate::graph::{Document, State, Trust};
+use crate::run::{Job, Run};
 
 pub const PANICKED: &str = "not read: sitemend failed on it; please report this";
 

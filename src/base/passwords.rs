@@ -105,7 +105,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::base::seeded(300))]
+        #![proptest_config(crate::seeded(300))]
         #[test]
         fn no_cut_shows_a_piece_of_a_password(password in "[0-9!$%]{1,20}", start in 0..50_usize, length in 0..50_usize) {
             let text = format!("Go to <a href=http://ann:{password}@example.com/>this page</a>, which has all the rest of it on show.");

@@ -8,8 +8,8 @@ use futures::future::{BoxFuture, Shared};
 use reqwest::header::{self, HeaderValue};
 use url::Url;
 
-use super::lock;
-use super::network::{Network, Refusal, Request, Response};
+use crate::lock;
+use crate::network::{Network, Refusal, Request, Response};
 
 /// Past either, the cache starts again.
 const MAX_BYTES: usize = 128 << 20;

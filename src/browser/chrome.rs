@@ -12,14 +12,14 @@ use chromiumoxide::cdp::browser_protocol::browser::{
     GetVersionParams, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
 };
 use chromiumoxide::detection::{self, DetectionOptions};
+use sitemend_base::wording;
+use sitemend_config::render::Render;
 use tempfile::TempDir;
 use tokio::net::unix::pipe;
 
-use super::RenderError;
-use super::protocol::Session;
-use super::quota::Seat;
-use crate::base::wording;
-use crate::config::render::Render;
+use crate::RenderError;
+use crate::protocol::Session;
+use crate::quota::Seat;
 
 const START_LIMIT: Duration = Duration::from_secs(60);
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);

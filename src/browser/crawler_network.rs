@@ -2,9 +2,10 @@
 
 use async_trait::async_trait;
 use reqwest::StatusCode;
+use sitemend_crawl::{Crawler, Doubt, MAX_PAGE_BYTES, Reading, Reply, Request, Standing};
 
-use crate::browser::{self, Refusal};
-use crate::crawl::{Crawler, Doubt, MAX_PAGE_BYTES, Reading, Reply, Request, Standing};
+use crate as browser;
+use crate::Refusal;
 
 #[async_trait]
 impl browser::Network for Crawler {

@@ -10,14 +10,14 @@ use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use sitemend_crawl::Cookie;
 use tokio::time::Instant;
 use url::Url;
 
-use super::policy::Posts;
-use super::tab::Tab;
-use super::visit::Visit;
-use super::{Browser, RenderError, settle};
-use crate::crawl::Cookie;
+use crate::policy::Posts;
+use crate::tab::Tab;
+use crate::visit::Visit;
+use crate::{Browser, RenderError, settle};
 
 /// Longer text is pasted.
 const MAX_KEYSTROKES: usize = 200;

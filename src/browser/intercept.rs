@@ -10,9 +10,9 @@ use reqwest::StatusCode;
 use serde::Deserialize;
 use url::Url;
 
-use super::network::{Request, Resource, Response};
-use super::protocol::Session;
-use super::visit::{Visit, stand_in};
+use crate::network::{Request, Resource, Response};
+use crate::protocol::Session;
+use crate::visit::{Visit, stand_in};
 
 /// Every image loads, as this one, so that no script swaps in its fallback.
 const PIXEL: &[u8] =

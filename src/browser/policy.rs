@@ -6,7 +6,7 @@ use regex::Regex;
 use reqwest::Method;
 use serde_json::Value;
 
-use super::network::{Request, Resource};
+use crate::network::{Request, Resource};
 
 /// Which `POST` requests a page may send.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

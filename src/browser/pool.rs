@@ -3,10 +3,11 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::chrome::Chrome;
-use super::tab::Tab;
-use super::{RenderError, lock};
-use crate::config::render::Render;
+use sitemend_config::render::Render;
+
+use crate::chrome::Chrome;
+use crate::tab::Tab;
+use crate::{RenderError, lock};
 
 const OPEN_LIMIT: Duration = Duration::from_secs(30);
 

@@ -10,7 +10,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{RenderError, lock};
+use crate::{RenderError, lock};
 
 /// Room for the largest page that a tab returns, with every character escaped.
 const MAX_MESSAGE: u64 = 256 << 20;

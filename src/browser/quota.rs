@@ -8,7 +8,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::lock;
+use crate::lock;
 
 const FAIR_TIME: Duration = Duration::from_secs(10);
 

@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
+use sitemend_page::Page;
 use tokio::sync::Notify;
 
-use super::lock;
-use super::template::{self, Signature};
-use crate::page::Page;
+use crate::template::Signature;
+use crate::{lock, template};
 
 /// Of each template.
 const SAMPLES: usize = 3;
@@ -154,9 +154,9 @@ impl Drop for Ticket {
 #[cfg(test)]
 mod tests {
     use futures::FutureExt;
+    use sitemend_page::Syntax;
 
     use super::*;
-    use crate::page::Syntax;
 
     fn page(path: &str, extra: &str) -> Page {
         let html =

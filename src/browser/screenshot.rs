@@ -8,9 +8,9 @@ use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-use super::policy::Posts;
-use super::visit::Visit;
-use super::{Browser, RenderError, settle};
+use crate::policy::Posts;
+use crate::visit::Visit;
+use crate::{Browser, RenderError, settle};
 
 impl Browser {
     /// A PNG of the part of the page that has the first of `faults`: addresses that it links to, or texts.

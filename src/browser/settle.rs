@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::RenderError;
-use super::tab::Tab;
-use super::visit::Visit;
+use crate::RenderError;
+use crate::tab::Tab;
+use crate::visit::Visit;
 
 const POLL: Duration = Duration::from_millis(50);
 /// How long the text must hold, with no request out.

@@ -16,11 +16,11 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::RenderError;
-use super::chrome::Chrome;
-use super::intercept::Paused;
-use super::protocol::{Event, Session};
-use super::visit::Visit;
+use crate::RenderError;
+use crate::chrome::Chrome;
+use crate::intercept::Paused;
+use crate::protocol::{Event, Session};
+use crate::visit::Visit;
 
 /// Dropping it closes the tab, even one that hangs.
 pub struct Tab {

@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
+use sitemend_page::{Element, LinkKind, Page, Syntax};
 
-use super::trackers::is_tracker;
-use crate::page::{Element, LinkKind, Page, Syntax};
+use crate::trackers::is_tracker;
 
 /// A page with fewer letters than this has no content of its own.
 const SHELL_LETTERS: usize = 40;

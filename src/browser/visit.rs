@@ -9,11 +9,11 @@ use reqwest::{Method, StatusCode};
 use tokio::time::Instant;
 use url::Url;
 
-use super::assets::Assets;
-use super::lock;
-use super::network::{Network, Refusal, Request, Resource, Response};
-use super::policy::{self, Posts};
-use super::trackers::is_tracker;
+use crate::assets::Assets;
+use crate::network::{Network, Refusal, Request, Resource, Response};
+use crate::policy::Posts;
+use crate::trackers::is_tracker;
+use crate::{lock, policy};
 
 const MAX_REQUESTS: usize = 1000;
 const MAX_WITHHELD: usize = 20;
@@ -79,7 +79,7 @@ impl Log {
 
     pub fn withhold(&mut self, what: String) {
         if self.withheld.len() < MAX_WITHHELD {
-            self.withheld.insert(crate::base::wording::shorten(&what, 300).into_owned());
+            self.withheld.insert(sitemend_base::wording::shorten(&what, 300).into_owned());
         }
     }
 }

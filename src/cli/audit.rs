@@ -3,14 +3,15 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
+use sitemend_audit::{FOLDER_URL, Plan, Site, Unreachable};
+use sitemend_base::settings::values::SiteUrl;
+use sitemend_base::wording::printable;
+use sitemend_config::Config;
+use sitemend_report as report;
+use sitemend_report::Format;
 
 use super::options::{CrawlFlags, FailFlags};
 use super::{Exit, Options};
-use crate::audit::{FOLDER_URL, Plan, Site, Unreachable};
-use crate::base::settings::values::SiteUrl;
-use crate::base::wording::printable;
-use crate::config::Config;
-use crate::report::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Args {

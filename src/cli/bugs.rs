@@ -1,19 +1,19 @@
 //! `sitemend bugs`
 
 use anyhow::{Result, bail};
+use sitemend_base::settings::patterns::Patterns;
+use sitemend_base::wording::{count, printable};
+use sitemend_config::Config;
+use sitemend_config::heal::Lane;
+use sitemend_heal::results::Entry;
+use sitemend_heal::{Request, actions};
+use sitemend_ledger::{Bug, Filter, Ledger, Order, Status};
+use sitemend_report::bugs::Listing;
+use sitemend_report::{bugs, diff, json};
+use sitemend_rules::Slug;
 
 use super::heal::{bug_id, check_output, print_run};
 use super::{Exit, Options};
-use crate::base::settings::patterns::Patterns;
-use crate::base::wording::{count, printable};
-use crate::config::Config;
-use crate::config::heal::Lane;
-use crate::heal::results::Entry;
-use crate::heal::{Request, actions};
-use crate::ledger::{Bug, Filter, Ledger, Order, Status};
-use crate::report::bugs::Listing;
-use crate::report::{bugs, diff, json};
-use crate::rules::Slug;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,11 +2,11 @@
 
 use anyhow::{Result, bail};
 use serde_json::json;
+use sitemend_report::{changes, json};
+use sitemend_rules::findings::SCHEMA;
 
 use super::heal::check_output;
 use super::{Exit, Options};
-use crate::report::{changes, json};
-use crate::rules::findings::SCHEMA;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +27,7 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     {
         bail!("there is no run {run}\n`sitemend changes` lists every run that wrote something.");
     }
-    let changes = crate::heal::results::changes::read(&ledger, args.run)?;
+    let changes = sitemend_heal::results::changes::read(&ledger, args.run)?;
     if options.wants_json()? {
         options.write(|out| json::write(&json!({ "schema": SCHEMA, "changes": changes::to_json(&changes) }), out))?;
     } else {

@@ -5,11 +5,12 @@ use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use sitemend_base::settings::secret::{Hidden, Secret};
+use sitemend_config::secrets::ReadSecret;
+use sitemend_daemon as daemon;
+use sitemend_daemon::{Door, Left, Settings, log};
 
 use super::{Exit, Options};
-use crate::base::settings::secret::{Hidden, Secret};
-use crate::config::secrets::ReadSecret;
-use crate::daemon::{self, Door, Left, Settings, log};
 
 const TOKEN_VARIABLE: &str = "SITEMEND_TOKEN";
 
@@ -33,8 +34,8 @@ pub struct Args {
 
 pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     log::write_as_json(options.wants_json()? || !options.names_format() && !std::io::stderr().is_terminal());
-    crate::audit::Site::hide_progress();
-    crate::browser::limit_chromes(args.chromes.get().into());
+    sitemend_audit::Site::hide_progress();
+    sitemend_browser::limit_chromes(args.chromes.get().into());
     let settings = Settings {
         path: args.path.unwrap_or_else(|| options.config_path().into()),
         rules: options.rules.as_ref().map(std::path::absolute).transpose()?,

@@ -2,11 +2,11 @@
 
 use anyhow::{Result, bail};
 use serde_json::json;
+use sitemend_base::wording::printable_lines;
+use sitemend_report::human::{BOLD, GOOD, style_of};
+use sitemend_rules::findings::Severity;
 
 use super::{Exit, Options};
-use crate::base::wording::printable_lines;
-use crate::report::human::{BOLD, GOOD, style_of};
-use crate::rules::findings::Severity;
 use crate::setup::doctor::{self, Check, Status};
 
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@
 use std::io;
 
 use anyhow::Result;
+use sitemend_ledger::transfer;
 
 use super::{Exit, Options};
-use crate::ledger::transfer;
 
 #[derive(clap::Args)]
 pub struct Args {}

@@ -1,13 +1,13 @@
 //! `sitemend heal`
 
 use anyhow::Result;
+use sitemend_heal::results::Worked;
+use sitemend_heal::{CutShort, Request, heal};
+use sitemend_report as report;
+use sitemend_report::json;
 
 use super::options::CrawlFlags;
 use super::{Exit, Options};
-use crate::heal::results::Worked;
-use crate::heal::{CutShort, Request, heal};
-use crate::report;
-use crate::report::json;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde_json::json;
+use sitemend_base::wording::count;
+use sitemend_ledger::{Ledger, transfer};
+use sitemend_report::json;
+use sitemend_rules::findings::SCHEMA;
 
 use super::{Exit, Options};
-use crate::base::wording::count;
-use crate::ledger::{Ledger, transfer};
-use crate::report::json;
-use crate::rules::findings::SCHEMA;
 
 #[derive(clap::Args)]
 pub struct Args {

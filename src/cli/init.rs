@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::json;
+use sitemend_base::settings::values::SiteUrl;
 
 use super::{Exit, Options};
-use crate::base::settings::values::SiteUrl;
 use crate::setup::init;
 
 #[derive(clap::Args)]

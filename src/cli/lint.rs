@@ -4,16 +4,16 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use sitemend_base::passwords;
+use sitemend_base::wording::{count, printable, printable_lines};
+use sitemend_config::Config;
+use sitemend_heal::lint;
+use sitemend_heal::lint::{Change, Drafts, Edits, Language};
+use sitemend_report::diff;
 use url::Url;
 
 use super::Exit;
 use super::options::{FailFlags, Options};
-use crate::base::passwords;
-use crate::base::wording::{count, printable, printable_lines};
-use crate::config::Config;
-use crate::heal::lint;
-use crate::heal::lint::{Change, Drafts, Edits, Language};
-use crate::report::diff;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -28,14 +28,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
+use sitemend_audit::Services;
+use sitemend_base::wording::printable_lines;
+use sitemend_heal::sweep::StoredHistory;
+use sitemend_workers::NatsConnector;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use self::options::Options;
-use crate::audit::Services;
-use crate::base::wording::printable_lines;
-use crate::heal::sweep::StoredHistory;
-use crate::workers::NatsConnector;
 
 /// Finds the defects that a site's readers would meet, and repairs those that it can prove.
 #[derive(Parser)]
@@ -113,7 +113,7 @@ pub fn main() -> ExitCode {
     // An export holds undo records, which are whole documents.
     options.is_output_private = matches!(command, Command::Export(_));
     let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(crate::base::STACK_BYTES).build();
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(sitemend_base::STACK_BYTES).build();
     let ended = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let ended = runtime.block_on(run(command, &options));
         // A DNS lookup cannot be cancelled, and must not hold up the exit.

@@ -5,17 +5,18 @@ use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use sitemend_base::output_file;
+use sitemend_base::settings::values::Rate;
+use sitemend_config::Config;
+use sitemend_config::render::RenderMode;
+use sitemend_report as report;
+use sitemend_report::Format;
+use sitemend_report::baseline::Baseline;
+use sitemend_rules::findings::{Report, Severity};
 use url::Url;
 
 use super::Exit;
 use super::relay::Guest;
-use crate::base::output_file;
-use crate::base::settings::values::Rate;
-use crate::config::Config;
-use crate::config::render::RenderMode;
-use crate::report::baseline::Baseline;
-use crate::report::{self, Format};
-use crate::rules::findings::{Report, Severity};
 
 const DEFAULT_CONFIG: &str = "sitemend.toml";
 
@@ -130,7 +131,7 @@ impl Options {
             print(&mut out).and_then(|()| out.flush())
         };
         if let Some(guest) = &self.guest {
-            return Ok(buffered(&mut *crate::base::locked(&guest.output))?);
+            return Ok(buffered(&mut *sitemend_base::locked(&guest.output))?);
         }
         match &self.output {
             Some(path) => {

@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
+use sitemend_base::wording::printable;
+use sitemend_heal::prevention;
+use sitemend_ledger::GuardProposal;
+use sitemend_report::human::{BOLD, DIM};
+use sitemend_report::json;
 
 use super::heal::check_output;
 use super::{Exit, Options};
-use crate::base::wording::printable;
-use crate::heal::prevention;
-use crate::ledger::GuardProposal;
-use crate::report::human::{BOLD, DIM};
-use crate::report::json;
 
 #[derive(clap::Args)]
 pub struct Args {

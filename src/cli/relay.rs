@@ -6,19 +6,19 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use futures::future::LocalBoxFuture;
+use sitemend_audit::Site;
+use sitemend_base::locked;
+use sitemend_config::Config;
+use sitemend_config::render::RenderMode;
+use sitemend_daemon::socket::Call;
+use sitemend_daemon::{Watch, socket};
+use sitemend_heal::sweep;
+use sitemend_heal::sweep::Errand;
+use sitemend_ledger::Ledger;
+use sitemend_rules::findings::Report;
 use tokio_util::sync::CancellationToken;
 
 use super::{Cli, Command, Exit, Options};
-use crate::audit::Site;
-use crate::base::locked;
-use crate::config::Config;
-use crate::config::render::RenderMode;
-use crate::daemon::Watch;
-use crate::daemon::socket::{self, Call};
-use crate::heal::sweep;
-use crate::heal::sweep::Errand;
-use crate::ledger::Ledger;
-use crate::rules::findings::Report;
 
 /// What a command has in place of a process of its own.
 #[derive(Clone)]

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use serde_json::json;
+use sitemend_config::{Config, rule_files};
+use sitemend_report as report;
+use sitemend_report::Format;
+use sitemend_rules::definition::{Rule, RuleFile};
+use sitemend_rules::{Slug, examples, manual};
 
 use super::{Exit, Options};
-use crate::config::{Config, rule_files};
-use crate::report::{self, Format};
-use crate::rules::definition::{Rule, RuleFile};
-use crate::rules::{Slug, examples, manual};
 
 /// Where `new` writes, and the other subcommands look, when no folder is named.
 const USUAL_FOLDER: &str = "rules";
@@ -113,7 +114,7 @@ fn test(only: &[String], config: &Config, options: &Options) -> Result<Exit> {
         let rules: Vec<_> =
             results.iter().map(|(rule, failures)| json!({ "slug": rule.slug, "failures": failures })).collect();
         options.write(|out| {
-            report::json::write(&json!({ "schema": crate::rules::findings::SCHEMA, "rules": rules }), out)
+            report::json::write(&json!({ "schema": sitemend_rules::findings::SCHEMA, "rules": rules }), out)
         })?;
     } else {
         options.write(|out| report::rules::results(&results, out))?;

@@ -1,10 +1,10 @@
 //! `sitemend undo`
 
 use anyhow::Result;
+use sitemend_heal::undo::{Undo, undo};
 
 use super::heal::{bug_id, check_output, print};
 use super::{Exit, Options};
-use crate::heal::undo::{Undo, undo};
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]

@@ -3,9 +3,9 @@
 use std::io::{IsTerminal, stdout};
 
 use anyhow::{Result, ensure};
+use sitemend_stores::wordpress::plugin;
 
 use super::{Exit, Options};
-use crate::stores::wordpress::plugin;
 
 #[derive(clap::Args)]
 pub struct Args {

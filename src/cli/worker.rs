@@ -3,9 +3,9 @@
 use std::num::NonZeroU16;
 
 use anyhow::Result;
+use sitemend_workers::{Grant, Link, Worker};
 
 use super::{Exit, Options};
-use crate::workers::{Grant, Link, Worker};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,10 +5,9 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::base::settings::command_line::CommandLine;
-use crate::base::settings::secret::{Secret, Setting};
-use crate::base::settings::values::SiteUrl;
+use sitemend_base::settings::command_line::CommandLine;
+use sitemend_base::settings::secret::{Secret, Setting};
+use sitemend_base::settings::values::SiteUrl;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]

@@ -6,10 +6,9 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::base::settings::patterns::Patterns;
-use crate::base::settings::secret::{Secret, Setting};
-use crate::base::settings::values::{Period, Rate};
+use sitemend_base::settings::patterns::Patterns;
+use sitemend_base::settings::secret::{Secret, Setting};
+use sitemend_base::settings::values::{Period, Rate};
 
 /// How the site is crawled.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

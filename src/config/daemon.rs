@@ -2,9 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::base::settings::secret::Secret;
-use crate::base::settings::values::Period;
+use sitemend_base::settings::secret::Secret;
+use sitemend_base::settings::values::Period;
 
 /// What the daemon does for this site besides sweeping it.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

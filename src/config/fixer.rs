@@ -6,10 +6,9 @@ use std::path::{Component, Path, PathBuf};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::base::settings::command_line::CommandLine;
-use crate::base::settings::secret::{Secret, Setting};
-use crate::base::settings::values::Period;
+use sitemend_base::settings::command_line::CommandLine;
+use sitemend_base::settings::secret::{Secret, Setting};
+use sitemend_base::settings::values::Period;
 
 /// The user's own program for the `command` lane.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

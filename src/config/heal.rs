@@ -5,11 +5,10 @@ use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::base::settings::hook::Hook;
-use crate::base::settings::patterns::Patterns;
-use crate::base::settings::values::{Period, SiteUrl};
-use crate::rules::Slug;
+use sitemend_base::settings::hook::Hook;
+use sitemend_base::settings::patterns::Patterns;
+use sitemend_base::settings::values::{Period, SiteUrl};
+use sitemend_rules::Slug;
 
 /// Limits on the healer.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

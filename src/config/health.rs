@@ -2,10 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::settings::command_line::CommandLine;
+use sitemend_base::settings::values::Period;
 use url::Url;
-
-use crate::base::settings::command_line::CommandLine;
-use crate::base::settings::values::Period;
 
 /// Watches the automation behind a page, such as an importer.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -27,8 +26,8 @@ fn a_minute() -> Period {
 impl Health {
     /// Of its occurrence. The output is left out, as it differs from run to run.
     pub fn key(&self) -> String {
-        let command = crate::config::secrets::patterns::mask_command(self.command.words());
-        format!("health {}", crate::base::wording::shorten(&command, 200))
+        let command = crate::secrets::patterns::mask_command(self.command.words());
+        format!("health {}", sitemend_base::wording::shorten(&command, 200))
     }
 }
 
@@ -43,6 +42,6 @@ impl TryFrom<String> for PagePath {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let any_site = Url::parse("https://site.invalid/").expect("a fixed address");
         let url = any_site.join(text.trim()).ok().filter(|url| url.has_host() && !text.contains('*'));
-        url.map(|url| Self(crate::page::name_of(&url).into())).ok_or("this is not one page\nwrite it like \"/news\"")
+        url.map(|url| Self(sitemend_page::name_of(&url).into())).ok_or("this is not one page\nwrite it like \"/news\"")
     }
 }

@@ -5,10 +5,9 @@ use std::ops::Deref;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::base::settings::secret::Setting;
-use crate::base::settings::values::{Period, SiteUrl};
-use crate::page::Selector;
+use sitemend_base::settings::secret::Setting;
+use sitemend_base::settings::values::{Period, SiteUrl};
+use sitemend_page::Selector;
 
 const MAX_JOURNEYS: usize = 200;
 const MAX_STEPS: usize = 200;

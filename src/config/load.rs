@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use sitemend_base::settings::toml_file::TomlFile;
 use toml::{Table, Value};
 use url::Url;
 
-use super::Config;
-use crate::base::settings::toml_file::TomlFile;
+use crate::Config;
 
 const MAX_EXTENDS: usize = 8;
 
@@ -37,9 +37,9 @@ impl Config {
         }
         let mut files = Vec::new();
         let table = merged(path, &mut files)?;
-        let judging = super::judging::hash(&table);
-        let digests = super::digests::SettingsDigests::of(&table);
-        let rule_settings = super::workers::rule_settings(&table);
+        let judging = crate::judging::hash(&table);
+        let digests = crate::digests::SettingsDigests::of(&table);
+        let rule_settings = crate::workers::rule_settings(&table);
         let mut config: Config =
             table.try_into().with_context(|| format!("{} is not a valid config", path.display()))?;
         config.folder = std::path::absolute(folder_of(path))?;
@@ -80,7 +80,7 @@ fn merged(path: &Path, files: &mut Vec<PathBuf>) -> Result<Table> {
     let own: Config = file.parse()?;
     // A secret that another file overrides is still in the environment.
     for secret in own.secrets() {
-        crate::config::secrets::protect(secret, &std::path::absolute(folder_of(&files[0]))?);
+        crate::secrets::protect(secret, &std::path::absolute(folder_of(&files[0]))?);
     }
     let table: Table = file.parse()?;
     let Some(parent) = own.extends else { return Ok(table) };

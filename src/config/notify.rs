@@ -3,10 +3,9 @@
 use lettre::message::Mailbox;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::settings::secret::{Secret, Setting};
+use sitemend_base::settings::values::is_loopback;
 use url::Url;
-
-use crate::base::settings::secret::{Secret, Setting};
-use crate::base::settings::values::is_loopback;
 
 /// Where the daemon tells people what has happened.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::wording::nearest;
+use sitemend_rules::Slug;
 
-use super::Config;
-use crate::base::wording::nearest;
-use crate::rules::Slug;
+use crate::Config;
 
 /// Which rules a guard checks before a post is published. The rest are uncovered.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -26,7 +26,7 @@ impl Prevention {
             return Err(config.mistake(both.as_str(), &problem, "keep it in one list of [prevention]"));
         }
         let mut own = self.covered.iter().chain(&self.partial).filter(|slug| !Slug::FIXED.contains(slug)).peekable();
-        let known = if own.peek().is_some() { super::rule_files::all(config)? } else { Vec::new() };
+        let known = if own.peek().is_some() { crate::rule_files::all(config)? } else { Vec::new() };
         let Some(unknown) = own.find(|slug| known.iter().all(|rule| rule.slug != **slug)) else { return Ok(()) };
         let help = match nearest(unknown.as_str(), known.iter().map(|rule| rule.slug.as_str())) {
             Some(near) => format!("did you mean `{near}`?"),

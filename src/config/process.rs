@@ -5,11 +5,10 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use sitemend_base::settings::command_line::CommandLine;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
-
-use crate::base::settings::command_line::CommandLine;
 
 /// Of each stream. The rest is read and dropped, so that the program is not blocked.
 const MAX_OUTPUT: u64 = 4 << 20;
@@ -25,9 +24,10 @@ pub struct Finished {
 impl Finished {
     /// The end of the output, where programs say why they failed. Secrets are masked before any line is cut.
     pub fn last_words(&self) -> String {
-        let all = crate::config::secrets::mask(&format!("{}\n{}", self.stdout, self.stderr));
+        let all = crate::secrets::mask(&format!("{}\n{}", self.stdout, self.stderr));
         let lines: Vec<&str> = all.lines().filter(|line| !line.trim().is_empty()).collect();
-        let shown = lines[lines.len().saturating_sub(12)..].iter().map(|line| crate::base::wording::shorten(line, 300));
+        let shown =
+            lines[lines.len().saturating_sub(12)..].iter().map(|line| sitemend_base::wording::shorten(line, 300));
         shown.collect::<Vec<_>>().join("\n")
     }
 }
@@ -122,7 +122,7 @@ pub trait ToCommand {
     /// every variable that a secret is read from.
     fn at(&self, folder: &Path) -> Command {
         let mut command = self.with_secrets_at(folder);
-        crate::config::secrets::withhold_from(&mut command);
+        crate::secrets::withhold_from(&mut command);
         command
     }
 

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::base::settings::patterns::Patterns;
-use crate::base::settings::values::Period;
+use sitemend_base::settings::patterns::Patterns;
+use sitemend_base::settings::values::Period;
 
 /// Which pages are read in Chrome.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

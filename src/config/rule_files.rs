@@ -4,13 +4,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
+use sitemend_base::settings::toml_file::TomlFile;
+use sitemend_base::wording::nearest;
+use sitemend_rules::definition::{Origin, Rule};
+use sitemend_rules::settings::selection::Ignore;
+use sitemend_rules::{RuleSet, Slug, catalogue};
 
-use super::Config;
-use crate::base::settings::toml_file::TomlFile;
-use crate::base::wording::nearest;
-use crate::rules::definition::{Origin, Rule};
-use crate::rules::settings::selection::Ignore;
-use crate::rules::{RuleSet, Slug, catalogue};
+use crate::Config;
 
 const MAX_FILES: usize = 10_000;
 

@@ -1,10 +1,11 @@
 //! Every secret that a config names, found by walking its typed settings.
 
-use super::Config;
-use super::cms::Cms;
-use crate::base::settings::hook::Hook;
-use crate::base::settings::secret::{Secret, Setting};
-use crate::rules::settings::source::Source;
+use sitemend_base::settings::hook::Hook;
+use sitemend_base::settings::secret::{Secret, Setting};
+use sitemend_rules::settings::source::Source;
+
+use crate::Config;
+use crate::cms::Cms;
 
 impl Config {
     /// A test compares this list with the config's schema, so a new key cannot be left out.

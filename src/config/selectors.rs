@@ -2,13 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::settings::secret::Secret;
+use sitemend_base::settings::toml_file::TomlFile;
+use sitemend_base::settings::values::SiteUrl;
+use sitemend_page::relocate::{Owner, Subject};
 use toml::Spanned;
 
-use super::Config;
-use crate::base::settings::secret::Secret;
-use crate::base::settings::toml_file::TomlFile;
-use crate::base::settings::values::SiteUrl;
-use crate::page::relocate::{Owner, Subject};
+use crate::Config;
 
 /// What happens when a selector of a journey, a counter or a stamp stops matching.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -5,10 +5,9 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::settings::secret::{Secret, Setting};
+use sitemend_base::settings::values::Period;
 use toml::Table;
-
-use crate::base::settings::secret::{Secret, Setting};
-use crate::base::settings::values::Period;
 
 /// The NATS server through which other machines read pages for a sweep.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -2,9 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use sitemend_base::settings::values::is_loopback;
 use url::{Host, Url};
-
-use crate::base::settings::values::is_loopback;
 
 /// How far inside an address lies. A site may lead to its own zone and to those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result, bail};
 use reqwest::header::HeaderValue;
 use reqwest::{Certificate, ClientBuilder, redirect};
+use sitemend_config::Config;
 
-use super::proxy::Proxies;
-use crate::config::Config;
+use crate::proxy::Proxies;
 
 const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; sitemend/", env!("CARGO_PKG_VERSION"), ")");
 const MAX_CA_BYTES: u64 = 8 << 20;
@@ -43,7 +43,7 @@ fn authorities(config: &Config) -> Result<Vec<Certificate>> {
     if std::fs::metadata(&path).with_context(unreadable)?.len() > MAX_CA_BYTES {
         bail!("{} is larger than {} MB\nName a PEM file of certificates.", path.display(), MAX_CA_BYTES >> 20);
     }
-    let text = crate::page::charset::decode_plain(&std::fs::read(&path).with_context(unreadable)?).text;
+    let text = sitemend_page::charset::decode_plain(&std::fs::read(&path).with_context(unreadable)?).text;
     match Certificate::from_pem_bundle(text.as_bytes()) {
         Ok(certificates) if !certificates.is_empty() => Ok(certificates),
         _ => bail!(

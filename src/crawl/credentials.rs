@@ -7,12 +7,11 @@ use anyhow::{Context, Result, anyhow};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use reqwest::header::{AUTHORIZATION, COOKIE, HeaderMap, HeaderName, HeaderValue};
+use sitemend_base::settings::secret::Setting;
+use sitemend_config::Config;
+use sitemend_config::crawl::Host;
+use sitemend_config::secrets::ReadSecret;
 use url::{Origin, Url};
-
-use crate::base::settings::secret::Setting;
-use crate::config::Config;
-use crate::config::crawl::Host;
-use crate::config::secrets::ReadSecret;
 
 #[derive(Clone)]
 pub struct Credentials {

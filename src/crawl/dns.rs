@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dns_lookup::LookupErrorKind;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
-use super::address::Zone;
+use crate::address::Zone;
 
 /// A name that always exists. While it does not resolve, the resolver's "no such name" means nothing.
 pub const CONTROL: &str = "example.com";

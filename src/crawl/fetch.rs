@@ -9,12 +9,12 @@ use reqwest::Method;
 use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION, REFRESH, SET_COOKIE};
 use url::Url;
 
-use super::answer::{Answer, Doubt, Gone, Miss, Reply};
-use super::challenge::is_challenge;
-use super::credentials::add_cookies;
-use super::http::{MAX_PAGE_BYTES, Reading, Request, retry_after};
-use super::pace::LONGEST_WAIT;
-use super::{Crawler, Standing, Validators};
+use crate::answer::{Answer, Doubt, Gone, Miss, Reply};
+use crate::challenge::is_challenge;
+use crate::credentials::add_cookies;
+use crate::http::{MAX_PAGE_BYTES, Reading, Request, retry_after};
+use crate::pace::LONGEST_WAIT;
+use crate::{Crawler, Standing, Validators};
 
 /// As many as a browser follows.
 const MAX_REDIRECTS: usize = 20;

@@ -8,10 +8,10 @@ use percent_encoding::percent_decode_str;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
 use url::Url;
 
-use super::answer::{Doubt, Reply};
-use super::http::{MAX_PAGE_BYTES, Reading};
-use super::redirects_file::Redirects;
-use super::scope::Scope;
+use crate::answer::{Doubt, Reply};
+use crate::http::{MAX_PAGE_BYTES, Reading};
+use crate::redirects_file::Redirects;
+use crate::scope::Scope;
 
 const INDEXES: [&str; 2] = ["index.html", "index.htm"];
 

@@ -8,15 +8,15 @@ use std::time::{Duration, Instant};
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use rustc_hash::FxHashMap;
+use sitemend_base::locked;
+use sitemend_base::settings::values::is_loopback;
+use sitemend_config::Config;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use url::{Position, Url};
 
-use super::SITE_RATE;
-use super::answer::Doubt;
-use super::pace::{Pace, Signal};
-use crate::base::locked;
-use crate::base::settings::values::is_loopback;
-use crate::config::Config;
+use crate::SITE_RATE;
+use crate::answer::Doubt;
+use crate::pace::{Pace, Signal};
 
 tokio::task_local! {
     static IS_URGENT: bool;

@@ -9,18 +9,18 @@ use anyhow::{Context, Result};
 use bytes::{Bytes, BytesMut};
 use reqwest::Method;
 use reqwest::header::{ACCEPT_LANGUAGE, COOKIE, DATE, HeaderMap, HeaderValue, RETRY_AFTER};
+use sitemend_config::Config;
 use url::Url;
 
-use super::address::Zone;
-use super::answer::{Doubt, Gone, Miss, Reply};
-use super::client;
-use super::credentials::{Credentials, add_cookies};
-use super::dns::{Lookup, LookupError, Resolver};
-use super::gate::Gate;
-use super::keeper::{Keeper, Turn};
-use super::pace::Signal;
-use super::proxy::Proxies;
-use crate::config::Config;
+use crate::address::Zone;
+use crate::answer::{Doubt, Gone, Miss, Reply};
+use crate::client;
+use crate::credentials::{Credentials, add_cookies};
+use crate::dns::{Lookup, LookupError, Resolver};
+use crate::gate::Gate;
+use crate::keeper::{Keeper, Turn};
+use crate::pace::Signal;
+use crate::proxy::Proxies;
 
 /// The most bytes of one page, after decompression.
 pub const MAX_PAGE_BYTES: usize = 32 << 20;

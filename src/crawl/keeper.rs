@@ -6,10 +6,10 @@ use async_trait::async_trait;
 use tokio::sync::mpsc::UnboundedSender;
 use url::Url;
 
-use super::answer::{Doubt, Miss};
-use super::gate::{Gate, Pass};
-use super::pace::Signal;
-use super::{Crawler, Standing};
+use crate::answer::{Doubt, Miss};
+use crate::gate::{Gate, Pass};
+use crate::pace::Signal;
+use crate::{Crawler, Standing};
 
 #[async_trait]
 pub trait Keeper: Send + Sync {

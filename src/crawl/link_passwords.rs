@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
+use sitemend_base::passwords::MASK;
+use sitemend_base::{locked, passwords};
 use url::{Origin, Url};
 
-use super::Crawler;
-use crate::base::passwords::MASK;
-use crate::base::{locked, passwords};
+use crate::Crawler;
 
 /// By origin and user name. They live in memory only.
 #[derive(Clone, Default)]

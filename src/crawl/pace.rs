@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::answer::Doubt;
+use crate::answer::Doubt;
 
 /// A longer `Retry-After` is not waited for.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(30);

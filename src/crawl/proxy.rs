@@ -2,11 +2,10 @@
 
 use anyhow::{Result, anyhow};
 use reqwest::{ClientBuilder, NoProxy, Proxy};
+use sitemend_base::settings::values::is_loopback;
+use sitemend_config::Config;
+use sitemend_config::secrets::ReadSecret;
 use url::Url;
-
-use crate::base::settings::values::is_loopback;
-use crate::config::Config;
-use crate::config::secrets::ReadSecret;
 
 /// No `Debug`: a proxy's address may hold a password.
 #[derive(Clone, Default)]

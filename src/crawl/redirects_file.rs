@@ -4,8 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use percent_encoding::percent_decode_str;
-
-use crate::page::charset;
+use sitemend_page::charset;
 
 const MAX_BYTES: u64 = 4 << 20;
 

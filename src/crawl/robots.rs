@@ -171,7 +171,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::base::seeded(256))]
+        #![proptest_config(sitemend_base::seeded(256))]
 
         #[test]
         fn a_pattern_matches_what_its_regex_does(pattern in "/[ab/*]{0,6}\\$?", path in "/[ab/]{0,8}") {

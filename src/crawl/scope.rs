@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use url::{Position, Url};
 
-use super::gate::host_of;
+use crate::gate::host_of;
 
 const PAGE_EXTENSIONS: &[&str] = &["asp", "aspx", "cfm", "htm", "html", "jsp", "php", "shtml", "xhtml"];
 /// Parameters that say who is reading, and not what.

@@ -6,12 +6,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use reqwest::header::{HeaderMap, SET_COOKIE};
+use sitemend_base::locked;
 use url::Url;
 
-use super::credentials::add_cookies;
-use super::{Crawler, Reply};
-use crate::base::locked;
-use crate::crawl::Cookie;
+use crate::credentials::add_cookies;
+use crate::{Cookie, Crawler, Reply};
 
 /// Where a mere GET acts for a user who is logged in: it locks a post, or starts a draft.
 const BACK_OFFICES: [&str; 2] = ["/wp-admin/", "/ghost/"];
@@ -191,5 +190,5 @@ fn is_for(cookie: &Cookie, url: &Url) -> bool {
     let is_in_path = rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || cookie.path.ends_with('/'));
     is_in_domain
         && is_in_path
-        && (!cookie.secure || url.scheme() == "https" || crate::base::settings::values::is_loopback(url))
+        && (!cookie.secure || url.scheme() == "https" || sitemend_base::settings::values::is_loopback(url))
 }

@@ -9,12 +9,12 @@ use std::time::Instant;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION};
 use rustc_hash::{FxBuildHasher, FxHashSet};
+use sitemend_base::wording::shorten;
+use sitemend_page::name_of;
 use url::Url;
 
-use super::session::Exchange;
-use super::{ACCEPT_PAGE, Crawler, NOT_MODIFIED, Reading, Request, Standing, acting};
-use crate::base::wording::shorten;
-use crate::page::name_of;
+use crate::session::Exchange;
+use crate::{ACCEPT_PAGE, Crawler, NOT_MODIFIED, Reading, Request, Standing, acting};
 
 /// The control is asked for after this many ordinary answers, and after any other at once.
 const ANSWERS_PER_CHECK: usize = 8;

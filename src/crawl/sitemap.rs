@@ -6,12 +6,12 @@ use std::io::Read;
 
 use quick_xml::events::Event;
 use rustc_hash::{FxBuildHasher, FxHashSet};
+use sitemend_page::charset;
 use url::Url;
 
-use super::answer::Miss;
-use super::fetch::Ask;
-use super::{Crawler, Standing};
-use crate::page::charset;
+use crate::answer::Miss;
+use crate::fetch::Ask;
+use crate::{Crawler, Standing};
 
 /// The protocol's own limit, after decompression.
 const MAX_BYTES: usize = 50 << 20;
@@ -125,7 +125,7 @@ impl Listing {
 
 /// The protocol wants whole addresses. Generators also write paths, and hosts without a scheme.
 fn resolve(sitemap: &Url, location: &str) -> Option<Url> {
-    let lacks_scheme = location.split('/').next() == Some(super::host_of(sitemap));
+    let lacks_scheme = location.split('/').next() == Some(crate::host_of(sitemap));
     let url = if lacks_scheme { sitemap.join(&format!("//{location}")) } else { sitemap.join(location) };
     url.ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
@@ -277,7 +277,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::base::seeded(256))]
+        #![proptest_config(sitemend_base::seeded(256))]
 
         #[test]
         fn a_file_cut_short_says_so_and_invents_no_address(end in 0..XML.len()) {

@@ -8,7 +8,7 @@ use reqwest::header::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Crawler, Miss, NOT_MODIFIED, Reading, Reply, Request, Standing};
+use crate::{Crawler, Miss, NOT_MODIFIED, Reading, Reply, Request, Standing};
 
 const MAX_BYTES: usize = 1_000;
 

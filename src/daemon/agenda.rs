@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-
-use crate::config::Config;
+use sitemend_config::Config;
 
 /// Between two rounds of a continuous crawl.
 const REST: Duration = Duration::from_secs(5);

@@ -9,18 +9,18 @@ use anyhow::Result;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
+use sitemend_base::wording::count;
+use sitemend_config::Mode;
+use sitemend_crawl::ahead_if;
+use sitemend_heal::sweep;
+use sitemend_heal::sweep::Errand;
+use sitemend_ledger::{Accepted, Pass, Status};
+use sitemend_rules::findings::Report;
 
-use super::dispatch::{MOST_PULLS, Occasion};
-use super::tasks::{LONGEST_NAP, attempt, time_until};
-use super::watch::Watch;
-use super::{cycle, log};
-use crate::base::wording::count;
-use crate::config::Mode;
-use crate::crawl::ahead_if;
-use crate::heal::sweep;
-use crate::heal::sweep::Errand;
-use crate::ledger::{Accepted, Pass, Status};
-use crate::rules::findings::Report;
+use crate::dispatch::{MOST_PULLS, Occasion};
+use crate::tasks::{LONGEST_NAP, attempt, time_until};
+use crate::watch::Watch;
+use crate::{cycle, log};
 
 const MOST_LINK_PASSES: usize = 4;
 

@@ -6,15 +6,15 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
+use sitemend_audit::Site;
+use sitemend_config::Mode;
+use sitemend_heal::{Request, heal};
+use sitemend_ledger::{Purpose, Status, WriteState};
 
-use super::agenda::Drained;
-use super::index::{Index, Row};
-use super::log;
-use super::watch::Watch;
-use crate::audit::Site;
-use crate::config::Mode;
-use crate::heal::{Request, heal};
-use crate::ledger::{Purpose, Status, WriteState};
+use crate::agenda::Drained;
+use crate::index::{Index, Row};
+use crate::log;
+use crate::watch::Watch;
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// Bugs that one run of the healer looks at.

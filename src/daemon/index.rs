@@ -6,13 +6,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
+use sitemend_config::heal::Lane;
+use sitemend_ledger::{Bug, Filter, Heading, Ledger, OccurrenceSummary, Revision, Status};
+use sitemend_report::bug_causes;
+use sitemend_report::bug_causes::CauseCount;
+use sitemend_rules::Slug;
+use sitemend_rules::findings::Severity;
 use url::Url;
-
-use crate::config::heal::Lane;
-use crate::ledger::{Bug, Filter, Heading, Ledger, OccurrenceSummary, Revision, Status};
-use crate::report::bug_causes::{self, CauseCount};
-use crate::rules::Slug;
-use crate::rules::findings::Severity;
 
 #[derive(Default)]
 pub struct Index {

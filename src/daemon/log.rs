@@ -5,8 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-
-use crate::base::wording::printable;
+use sitemend_base::wording::printable;
 
 static AS_JSON: AtomicBool = AtomicBool::new(true);
 

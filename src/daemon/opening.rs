@@ -6,13 +6,13 @@ use anyhow::Result;
 use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
+use sitemend_audit::Services;
+use sitemend_config::Config;
+use sitemend_config::secrets::Unread;
+use sitemend_crawl::Gates;
 
-use super::agenda::{FIRST_RETRY, backoff};
-use super::watch::Setup;
-use crate::audit::Services;
-use crate::config::Config;
-use crate::config::secrets::Unread;
-use crate::crawl::Gates;
+use crate::agenda::{FIRST_RETRY, backoff};
+use crate::watch::Setup;
 
 /// How long a start or a reload waits for the slowest site.
 const PATIENCE: Duration = Duration::from_secs(5);

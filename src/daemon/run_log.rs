@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
+use sitemend_config::Config;
+use sitemend_ledger::{Run, RunKind};
+use sitemend_rules::findings::SCHEMA;
+use sitemend_stores::git::clone::OwnClone;
 
-use super::watch::Watch;
-use crate::config::Config;
-use crate::ledger::{Run, RunKind};
-use crate::rules::findings::SCHEMA;
-use crate::stores::git::clone::OwnClone;
+use crate::watch::Watch;
 
 pub fn check(config: &Config) -> Result<()> {
     let branch = &config.daemon.log_branch;
@@ -37,7 +37,7 @@ pub async fn commit(watch: &Watch) -> Result<()> {
     // Another repository or branch gets another clone, so that no history is carried over to it.
     let folder = config
         .state_folder()
-        .join(format!("git-log-{}", &crate::base::fingerprint::digest(&format!("{remote} {branch}"))[..12]));
+        .join(format!("git-log-{}", &sitemend_base::fingerprint::digest(&format!("{remote} {branch}"))[..12]));
     let clone = OwnClone { folder, remote, branch: None, review_branch: None };
     let _lock = clone.lock().await?;
     if clone.resolve("HEAD").await?.is_none() {

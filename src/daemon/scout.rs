@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
+use sitemend_base::locked;
 
-use super::log;
-use super::watch::Watch;
-use crate::base::locked;
+use crate::log;
+use crate::watch::Watch;
 
 /// More than this is a rebuild of the site, which the round covers anyway.
 const MOST_NEWS: usize = 100;

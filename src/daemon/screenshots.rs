@@ -4,12 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use sitemend_browser::RenderError;
+use sitemend_config::Config;
+use sitemend_ledger::Bug;
 
-use super::log;
-use super::watch::Watch;
-use crate::browser::RenderError;
-use crate::config::Config;
-use crate::ledger::Bug;
+use crate::log;
+use crate::watch::Watch;
 
 const MOST_AT_A_TIME: usize = 10;
 const MOST_KEPT: usize = 1000;

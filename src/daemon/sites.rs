@@ -9,15 +9,15 @@ use anyhow::{Context, Result, bail};
 use futures::StreamExt;
 use futures::future::join_all;
 use serde_json::json;
+use sitemend_base::locked;
+use sitemend_config::Config;
+use sitemend_crawl::Gates;
+use sitemend_ledger::Ledger;
 use tokio_util::sync::CancellationToken;
 
-use super::opening::{Opened, Opening, may_pass};
-use super::watch::{Setup, Watch};
-use super::{Settings, log, socket, tasks};
-use crate::base::locked;
-use crate::config::Config;
-use crate::crawl::Gates;
-use crate::ledger::Ledger;
+use crate::opening::{Opened, Opening, may_pass};
+use crate::watch::{Setup, Watch};
+use crate::{Settings, log, socket, tasks};
 
 /// Each keeps a few files and threads open.
 const MOST_SITES: usize = 200;

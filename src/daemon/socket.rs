@@ -4,12 +4,11 @@
 //! and then with what the command printed.
 
 use std::ffi::OsString;
-use std::fs;
-use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use futures::future::LocalBoxFuture;
@@ -19,8 +18,8 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::watch::Watch;
-use super::{apart, log};
+use crate::watch::Watch;
+use crate::{apart, log};
 
 const FILE: &str = "daemon.sock";
 /// The shortest limit on a socket's path among the systems that we run on.

@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::watch::Watch;
-use super::{Left, apart, check, log, run_log};
-use crate::daemon::notify::Cycle;
+use crate::notify::Cycle;
+use crate::watch::Watch;
+use crate::{Left, apart, check, log, run_log};
 
 /// A timer stands still while the machine sleeps, so the wall clock is read at least this often.
 pub const LONGEST_NAP: Duration = Duration::from_secs(30);

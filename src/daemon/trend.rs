@@ -3,12 +3,12 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sitemend_config::Config;
+use sitemend_ledger::{Status, side_file};
+use sitemend_rules::findings::{Report, Severity, Summary};
 
-use super::agenda::Span;
-use super::index::Counts;
-use crate::config::Config;
-use crate::ledger::{Status, side_file};
-use crate::rules::findings::{Report, Severity, Summary};
+use crate::agenda::Span;
+use crate::index::Counts;
 
 const FILE: &str = "daemon/trend.json";
 const HOUR: i64 = 3600;

@@ -4,23 +4,23 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use sitemend_audit::{Services, Site};
+use sitemend_base::locked;
+use sitemend_base::settings::secret::Hidden;
+use sitemend_config::secrets::ReadSecret;
+use sitemend_config::{Config, rule_files};
+use sitemend_crawl::Gates;
+use sitemend_ledger::{Ledger, Outage};
+use sitemend_rules::findings::Filed;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::agenda::{Agenda, Span};
-use super::index::Index;
-use super::log;
-use super::scout::Scout;
-use super::trend::Trend;
-use crate::audit::{Services, Site};
-use crate::base::locked;
-use crate::base::settings::secret::Hidden;
-use crate::config::secrets::ReadSecret;
-use crate::config::{Config, rule_files};
-use crate::crawl::Gates;
-use crate::daemon::notify::Notifier;
-use crate::ledger::{Ledger, Outage};
-use crate::rules::findings::Filed;
+use crate::agenda::{Agenda, Span};
+use crate::index::Index;
+use crate::log;
+use crate::notify::Notifier;
+use crate::scout::Scout;
+use crate::trend::Trend;
 
 const RECENT: SignedDuration = SignedDuration::from_mins(10);
 
@@ -112,7 +112,7 @@ impl Setup {
     /// The mistakes that show without a secret.
     pub fn check(config: &Config) -> Result<()> {
         config.prevention.check(config)?;
-        super::run_log::check(config)?;
+        crate::run_log::check(config)?;
         rule_files::load(config).map(drop)
     }
 

@@ -6,17 +6,16 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
+use sitemend_audit::Site;
+use sitemend_base::wording::count;
+use sitemend_config::Config;
+use sitemend_heal::sweep::sweep;
+use sitemend_heal::{Request, heal};
+use sitemend_ledger::{Ledger, Status};
+use sitemend_report::bugs::{cause, write_notices};
+use sitemend_report::human::{BOLD, DIM, GOOD};
+use sitemend_rules::findings::Report;
 use tokio_util::sync::CancellationToken;
-
-use crate::audit::Site;
-use crate::base::wording::count;
-use crate::config::Config;
-use crate::heal::sweep::sweep;
-use crate::heal::{Request, heal};
-use crate::ledger::{Ledger, Status};
-use crate::report::bugs::{cause, write_notices};
-use crate::report::human::{BOLD, DIM, GOOD};
-use crate::rules::findings::Report;
 
 static SITE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/demo/site");
 /// Stands for the address in the site's files, as the port is not known before.
@@ -58,8 +57,8 @@ pub async fn run(adjust: impl FnOnce(Config) -> Config, stop: &CancellationToken
     worked.bugs.sort_by_key(|entry| entry.bug.status != Status::Healed);
     writeln!(out)?;
     step(out, "2. Heal", &worked.tally())?;
-    crate::report::worked::write_bugs(&worked, "   ", out)?;
-    writeln!(out, "   {}.", crate::heal::results::changes::tally(&worked.changes))?;
+    sitemend_report::worked::write_bugs(&worked, "   ", out)?;
+    writeln!(out, "   {}.", sitemend_heal::results::changes::tally(&worked.changes))?;
 
     let second = sweep(&site, &ledger, stop.clone()).await?;
     let new = second.bugs.unwrap_or_default().novel;

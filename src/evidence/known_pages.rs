@@ -33,7 +33,7 @@ impl From<Signature> for [u32; 3] {
     }
 }
 
-/// Each `u64` is an address's [`fingerprint`](crate::base::fingerprint::fingerprint).
+/// Each `u64` is an address's [`fingerprint`](sitemend_base::fingerprint::fingerprint).
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct KnownPages {

@@ -1,15 +1,15 @@
 //! What a person tells the ledger. Each action returns the bugs that it changed.
 
 use anyhow::{Result, bail};
+use sitemend_audit::Site;
+use sitemend_base::wording::{count, shorten};
+use sitemend_ledger::{Approval, Bug, Filter, Ledger, OccurrenceSummary, Order, Status, Tracked};
+use sitemend_rules::Slug;
 use tokio_util::sync::CancellationToken;
 
-use super::addresses::{NotKnown, answers_200};
-use super::{Request, heal};
-use crate::audit::Site;
-use crate::base::wording::{count, shorten};
-use crate::heal::results::Worked;
-use crate::ledger::{Approval, Bug, Filter, Ledger, OccurrenceSummary, Order, Status, Tracked};
-use crate::rules::Slug;
+use crate::addresses::{NotKnown, answers_200};
+use crate::results::Worked;
+use crate::{Request, heal};
 
 /// Ignores the occurrences that the filter chooses now. A bug closes once it has no other, and a new one reopens it.
 pub async fn ignore(ledger: &Ledger, filter: &Filter, reason: Option<&str>) -> Result<Vec<Bug>> {

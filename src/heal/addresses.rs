@@ -1,11 +1,10 @@
 //! What the config and the site say of an address: whose it is, where it has moved, and whether it may be linked to.
 
 use percent_encoding::percent_decode_str;
+use sitemend_audit::{Site, Verdict};
+use sitemend_config::Config;
+use sitemend_ledger::Tracked;
 use url::{Position, Url};
-
-use crate::audit::{Site, Verdict};
-use crate::config::Config;
-use crate::ledger::Tracked;
 
 /// A private page on these answers 404 to a stranger.
 const CODE_HOSTS: [&str; 8] = [

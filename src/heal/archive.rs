@@ -3,10 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde::Deserialize;
+use sitemend_config::Config;
+use sitemend_crawl as crawl;
 use url::Url;
-
-use crate::config::Config;
-use crate::crawl;
 
 const API: &str = "https://archive.org/wayback/available";
 const MAX_ANSWER: usize = 64 << 10;

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use crate::base::fingerprint::digest;
-use crate::page::edit::{self, Edit};
+use sitemend_base::fingerprint::digest;
+use sitemend_page::edit;
+use sitemend_page::edit::Edit;
 
 #[derive(Clone, Debug)]
 pub struct Change {
@@ -126,7 +127,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::base::seeded(300))]
+        #![proptest_config(sitemend_base::seeded(300))]
         #[test]
         fn taking_back_the_first_of_two_changes_leaves_exactly_the_second(
             parts in prop::collection::vec((0..3u8, "[0-9ü]{0,3}"), 8),

@@ -1,9 +1,10 @@
 //! A change to a document, be it one text or a set of files. No I/O.
 
-use super::change::Change;
-use crate::base::document::{DocumentBody, FileSet};
-use crate::ledger::UndoRecord;
-use crate::page::edit::Edit;
+use sitemend_base::document::{DocumentBody, FileSet};
+use sitemend_ledger::UndoRecord;
+use sitemend_page::edit::Edit;
+
+use crate::change::Change;
 
 #[derive(Clone, Debug)]
 pub enum DocumentChange {

@@ -2,13 +2,12 @@
 
 use anyhow::{Result, anyhow, bail};
 use serde_json::json;
-
-use crate::base::settings::hook::Hook;
-use crate::config::process::ToCommand;
-use crate::config::secrets::ReadSecret;
-use crate::config::{Config, process};
-use crate::crawl;
-use crate::ledger::Bug;
+use sitemend_base::settings::hook::Hook;
+use sitemend_config::process::ToCommand;
+use sitemend_config::secrets::ReadSecret;
+use sitemend_config::{Config, process};
+use sitemend_crawl as crawl;
+use sitemend_ledger::Bug;
 
 /// `key` is the hook's config key, for messages.
 pub async fn call(hook: &Hook, key: &str, config: &Config, bug: &Bug) -> Result<()> {

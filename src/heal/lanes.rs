@@ -1,12 +1,11 @@
 //! Which bugs are in the pool, and which lane takes each.
 
 use anyhow::{Result, bail};
-
-use crate::audit::Site;
-use crate::base::wording::shorten;
-use crate::config::heal::{Lane, LaneRule};
-use crate::ledger::{Bug, Status};
-use crate::rules::Slug;
+use sitemend_audit::Site;
+use sitemend_base::wording::shorten;
+use sitemend_config::heal::{Lane, LaneRule};
+use sitemend_ledger::{Bug, Status};
+use sitemend_rules::Slug;
 
 pub struct Router<'a> {
     site: &'a Site,
@@ -15,7 +14,7 @@ pub struct Router<'a> {
 impl<'a> Router<'a> {
     pub fn new(site: &'a Site) -> Result<Self> {
         let config = &site.config;
-        let known = crate::config::rule_files::all(config)?;
+        let known = sitemend_config::rule_files::all(config)?;
         for (lane, slug) in config.lanes.iter().flat_map(|lane| lane.rules.iter().map(move |slug| (lane.name, slug))) {
             if !known.iter().any(|rule| rule.slug == *slug) {
                 bail!("the `{lane}` lane names the rule `{slug}`, which does not exist\nSee `sitemend rules list`.");

@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use jiff::SignedDuration;
+use sitemend_base::fingerprint::digest;
+use sitemend_config::heal::Lane;
+use sitemend_ledger::edit_summary::{EditKind, EditSummary, ExpectedPage};
+use sitemend_ledger::{Bug, Fate, Purpose, Status, Write};
+use sitemend_stores::CmsError;
 
-use super::gate::public_check::find_damage;
-use super::post::Remedies;
-use super::undo::take_back;
-use super::{Healer, Stop, command, post, unhealthy};
-use crate::base::fingerprint::digest;
-use crate::config::heal::Lane;
-use crate::heal::results::{Entry, Worked};
-use crate::ledger::edit_summary::{EditKind, EditSummary, ExpectedPage};
-use crate::ledger::{Bug, Fate, Purpose, Status, Write};
-use crate::stores::CmsError;
+use crate::gate::public_check::find_damage;
+use crate::post::Remedies;
+use crate::results::{Entry, Worked};
+use crate::undo::take_back;
+use crate::{Healer, Stop, command, post, unhealthy};
 
 /// A page that has not shown a repair in this time is no longer watched for it.
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(30 * 24);

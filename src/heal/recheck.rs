@@ -1,14 +1,13 @@
 //! The lanes that edit nothing: `freshness` and `reader`. Each is closed by what the public page then shows.
 
 use anyhow::{Result, bail};
+use sitemend_audit::{Coverage, Plan, Site, Unread};
+use sitemend_ledger::{Bug, Status};
 use tokio_util::sync::CancellationToken;
 
-use super::addresses::{NotKnown, answers_200};
-use super::gate::DAY;
-use super::{Done, Healer, Stop, hook};
-use crate::audit::{Coverage, Plan, Site, Unread};
-use crate::heal::sweep;
-use crate::ledger::{Bug, Status};
+use crate::addresses::{NotKnown, answers_200};
+use crate::gate::DAY;
+use crate::{Done, Healer, Stop, hook, sweep};
 
 /// Fails if the site gives no answer at all. Any answer will do: a failing home page is a bug like another.
 pub async fn reach(site: &Site) -> Result<()> {

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use sitemend_audit::clock::SystemClock;
+use sitemend_base::fingerprint::digest;
+use sitemend_config::Config;
+use sitemend_ledger::{Bug, Ledger, Purpose, RunKind, UndoRecord, Write};
+use sitemend_stores::Document;
 use tokio_util::sync::CancellationToken;
 
-use super::Stop;
-use super::document_change::DocumentChange;
-use super::gate::{Gate, mark_undone, open_store};
-use crate::audit::clock::SystemClock;
-use crate::base::fingerprint::digest;
-use crate::config::Config;
-use crate::heal::results::{Entry, Worked};
-use crate::ledger::{Bug, Ledger, Purpose, RunKind, UndoRecord, Write};
-use crate::stores::Document;
+use crate::Stop;
+use crate::document_change::DocumentChange;
+use crate::gate::{Gate, mark_undone, open_store};
+use crate::results::{Entry, Worked};
 
 #[derive(Clone, Debug)]
 pub enum Undo {

@@ -1,9 +1,9 @@
 //! Ties an approval to the diffs that a person saw.
 
 use serde::Serialize;
+use sitemend_base::fingerprint::digest;
 
-use super::{Bug, Proposal, Status};
-use crate::base::fingerprint::digest;
+use crate::{Bug, Proposal, Status};
 
 /// Some bugs in review, and a digest of their diffs. It changes if any of them would write something else.
 #[derive(Debug, PartialEq, Eq, Serialize)]

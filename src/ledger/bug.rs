@@ -5,15 +5,15 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_base::passwords;
+use sitemend_config::heal::Lane;
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{Finding, Occurrence, Severity};
 use url::{Position, Url};
 
-use super::Strikes;
-use super::format_1::{self, masked, masked_if_any, masked_key, masked_target};
-use crate::base::document::{DocumentBody, DocumentId};
-use crate::base::passwords;
-use crate::config::heal::Lane;
-use crate::rules::Slug;
-use crate::rules::findings::{Finding, Occurrence, Severity};
+use crate::format_1::{masked, masked_if_any, masked_key, masked_target};
+use crate::{Strikes, format_1};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Bug {
@@ -157,7 +157,7 @@ pub struct Kept {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(from = "super::format_1::NoteRow")]
+#[serde(from = "crate::format_1::NoteRow")]
 pub struct Note {
     pub bug: u64,
     pub at: Timestamp,

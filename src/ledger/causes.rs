@@ -1,10 +1,11 @@
 //! What a person would fix. Each occurrence has a cause of its own, so one bug can have many.
 
-use super::{Bug, Status, Tracked};
-use crate::base::wording::{printable, short_address};
-use crate::config::heal::Lane;
-use crate::rules::Slug;
-use crate::rules::findings::Severity;
+use sitemend_base::wording::{printable, short_address};
+use sitemend_config::heal::Lane;
+use sitemend_rules::Slug;
+use sitemend_rules::findings::Severity;
+
+use crate::{Bug, Status, Tracked};
 
 /// What lists and filters need to know of a bug as a whole.
 #[derive(Clone, Copy)]

@@ -8,9 +8,9 @@ use std::sync::Mutex;
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use sitemend_base::locked;
 
-use super::side_file;
-use crate::base::locked;
+use crate::side_file;
 
 /// In a folder of its own, as it is written without the ledger's turn.
 pub(super) const FILE: &str = "checks/pages.json";

@@ -15,12 +15,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
+use sitemend_base::locked;
 use sled::IVec;
 
-use super::Bug;
-use super::folder::{DATABASE, Folder};
-use super::rows::{self, Table};
-use crate::base::locked;
+use crate::folder::{DATABASE, Folder};
+use crate::rows::Table;
+use crate::{Bug, rows};
 
 /// It lies inside the database's folder, and so is moved aside with it.
 const CONTENTS_FILE: &str = "db/contents.json";

@@ -2,9 +2,8 @@
 //! Undo records store these.
 
 use serde::{Deserialize, Serialize};
+use sitemend_base::wording::count;
 use url::Url;
-
-use crate::base::wording::count;
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]

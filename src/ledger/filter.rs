@@ -1,12 +1,12 @@
 //! Chooses occurrences, and the bugs that have them, for a listing or an action in bulk.
 
 use anyhow::Result;
+use sitemend_base::settings::patterns::Patterns;
+use sitemend_config::heal::Lane;
+use sitemend_rules::Slug;
 use url::Url;
 
-use super::{Bug, Heading, Ledger, OccurrenceSummary, Status, Tracked};
-use crate::base::settings::patterns::Patterns;
-use crate::config::heal::Lane;
-use crate::rules::Slug;
+use crate::{Bug, Heading, Ledger, OccurrenceSummary, Status, Tracked};
 
 const MOST_WORDS: usize = 20;
 

@@ -10,10 +10,10 @@ use std::time::Duration;
 use anyhow::{Context, Error, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sitemend_config::Config;
 use url::{Position, Url};
 
-use super::{FORMAT, privacy};
-use crate::config::Config;
+use crate::{FORMAT, privacy};
 
 const MARKER: &str = "ledger.json";
 pub const DATABASE: &str = "db";

@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
+use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_base::passwords;
 use url::Url;
 
-use super::{Kept, Note, NoteKind, RunResult, RunStatus, UndoRecord};
-use crate::base::document::{DocumentBody, DocumentId};
-use crate::base::passwords;
+use crate::{Kept, Note, NoteKind, RunResult, RunStatus, UndoRecord};
 
 /// A run's result in any format. Format 1 has only `outcome`, from which the rest is parsed.
 #[derive(Deserialize)]
@@ -126,7 +126,7 @@ mod tests {
     use serde_json::{Value, from_value, json};
 
     use super::*;
-    use crate::ledger::{Proposal, Run};
+    use crate::{Proposal, Run};
 
     fn run(outcome: Value) -> Run {
         from_value(

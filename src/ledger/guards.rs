@@ -3,11 +3,11 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sitemend_rules::Slug;
+use sitemend_rules::findings::Weakness;
 
-use super::Ledger;
-use super::rows::Table;
-use crate::rules::Slug;
-use crate::rules::findings::Weakness;
+use crate::Ledger;
+use crate::rows::Table;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct GuardProposal {

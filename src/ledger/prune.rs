@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::rows::{Batch, Table};
-use super::{Ledger, Note, NoteKind, Run};
+use crate::rows::{Batch, Table};
+use crate::{Ledger, Note, NoteKind, Run};
 
 const MOST_RUNS: usize = 1000;
 const MOST_NOTES: usize = 200;

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use serde::Serialize;
+use sitemend_rules::Slug;
 
-use super::database::{Database, RowChanges};
-use super::{Bug, GuardProposal, Note, Pull, Run, Write};
-use crate::rules::Slug;
+use crate::database::{Database, RowChanges};
+use crate::{Bug, GuardProposal, Note, Pull, Run, Write};
 
 /// The first byte of a key. Ids follow it, big-endian, so that keys sort as ids do.
 #[derive(Clone, Copy)]

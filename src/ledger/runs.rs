@@ -3,10 +3,10 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sitemend_config::heal::Lane;
 
-use super::rows::Table;
-use super::{Bug, Ledger, Status};
-use crate::config::heal::Lane;
+use crate::rows::Table;
+use crate::{Bug, Ledger, Status};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Run {
@@ -21,7 +21,7 @@ pub struct Run {
 
 /// How a run ended.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq, Serialize)]
-#[serde(from = "super::format_1::RunResultRow")]
+#[serde(from = "crate::format_1::RunResultRow")]
 pub struct RunResult {
     /// A line for people. Nothing is read back out of it.
     pub outcome: Option<String>,

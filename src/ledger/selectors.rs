@@ -1,10 +1,10 @@
 //! Stores what the sweeps remember of the elements that journeys, counters and stamps select.
 
 use anyhow::Result;
+use sitemend_config::Config;
+use sitemend_page::relocate::Remembered;
 
-use super::{Ledger, folder};
-use crate::config::Config;
-use crate::page::relocate::Remembered;
+use crate::{Ledger, folder};
 
 const FILE: &str = "selectors.json";
 

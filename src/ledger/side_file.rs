@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-pub use super::folder::read;
-use super::{FORMAT, folder};
+pub use crate::folder::read;
+use crate::{FORMAT, folder};
 
 pub fn write(path: &Path, content: &impl Serialize) -> Result<()> {
     let mut content = serde_json::to_value(content)?;

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-
-use crate::config::heal::Heal;
+use sitemend_config::heal::Heal;
 
 /// Sweeps that found a target dead, with none between that found it alive.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]

@@ -6,14 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sitemend_base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
+use sitemend_base::locked;
+use sitemend_config::Config;
+use sitemend_crawl::Scope;
+use sitemend_evidence::known_pages::{KnownPages, Signature};
 use url::Url;
 
-use super::{Ledger, Strikes, folder};
-use crate::base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
-use crate::base::locked;
-use crate::config::Config;
-use crate::crawl::Scope;
-use crate::evidence::known_pages::{KnownPages, Signature};
+use crate::{Ledger, Strikes, folder};
 
 const FILE: &str = "survey.json";
 

@@ -5,11 +5,11 @@ use std::io::{self, BufRead, Read};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
+use sitemend_page::relocate::Remembered;
 use url::Url;
 
-use super::rows::Table;
-use super::{Bug, FORMAT, GuardProposal, Ledger, Note, Pull, Run, Survey, UndoRecord, folder};
-use crate::page::relocate::Remembered;
+use crate::rows::Table;
+use crate::{Bug, FORMAT, GuardProposal, Ledger, Note, Pull, Run, Survey, UndoRecord, folder};
 
 /// Far above an undo record of the largest document, or the survey of a million pages.
 const MAX_LINE: u64 = 512 << 20;
@@ -30,7 +30,7 @@ enum Line {
     Note(Note),
     Pull(Pull),
     Proposal(GuardProposal),
-    Undo(#[serde(deserialize_with = "super::format_1::undo_record")] Box<UndoRecord>),
+    Undo(#[serde(deserialize_with = "crate::format_1::undo_record")] Box<UndoRecord>),
     /// Tells a whole file from one that was cut short.
     End {
         lines: usize,

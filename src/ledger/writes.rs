@@ -7,14 +7,15 @@ use std::sync::atomic::Ordering;
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_base::fingerprint::digest;
+use sitemend_page::edit;
+use sitemend_page::edit::Edit;
 
-use super::folder::UNDO;
-use super::rows::Table;
-use super::{Bug, Ledger, Run, RunKind, RunResult, format_1};
-use crate::base::document::{DocumentBody, DocumentId};
-use crate::base::fingerprint::digest;
-use crate::ledger::edit_summary::{EditSummary, ExpectedPage};
-use crate::page::edit::{self, Edit};
+use crate::edit_summary::{EditSummary, ExpectedPage};
+use crate::folder::UNDO;
+use crate::rows::Table;
+use crate::{Bug, Ledger, Run, RunKind, RunResult, format_1};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Write {

@@ -8,9 +8,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::edit::{Edit, Repair, html, minimal};
-use super::lexical::json::{self, Written};
-use super::{Element, Link, LinkKind, Page};
+use crate::edit::{Edit, Repair, html, minimal};
+use crate::lexical::json;
+use crate::lexical::json::Written;
+use crate::{Element, Link, LinkKind, Page};
 
 /// Elements whose content is free text in any block, where a link may come and go.
 const RICH_TEXT: [&str; 14] =
@@ -207,7 +208,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::page::{Syntax, edit};
+    use crate::{Syntax, edit};
 
     fn block(name: &str, settings: &str, html: &str) -> String {
         format!("<!-- wp:{name} {settings}-->\n{html}\n<!-- /wp:{name} -->")
@@ -316,7 +317,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::base::seeded(200))]
+        #![proptest_config(sitemend_base::seeded(200))]
         #[test]
         fn settings_and_html_agree_on_any_new_address(new in "/a[a>&\"\\\\é} -]{0,8}z") {
             let after = edited(&file("/old", "/old"), |page| retarget(page, &page.links[1], &new)).unwrap();

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{Element, Page, Selector};
+use crate::{Element, Page, Selector};
 
 /// A CMS that a page shows itself to come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -165,7 +165,7 @@ mod tests {
     fn a_stored_body_within_its_pages_frame_matches_the_same_selectors() {
         let public =
             Page::sample("<body class=post><main><h1>T</h1><div class=prose><p>Words</p></div></main><aside><p>x");
-        let stored = Page::sample_stored("Words\n", crate::page::Syntax::Markdown)
+        let stored = Page::sample_stored("Words\n", crate::Syntax::Markdown)
             .within(&Content::of(&public, None).frame())
             .unwrap();
         assert_eq!(stored.select(&Selector::known(".post main > .prose > p")).len(), 1);

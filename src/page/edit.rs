@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use sitemend_base::passwords;
 
-use super::{Element, Link, LinkKind, Page, Syntax, blocks, headings, lexical, markdown, protected};
-use crate::base::passwords;
+use crate::{Element, Link, LinkKind, Page, Syntax, blocks, headings, lexical, markdown, protected};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
@@ -232,7 +232,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::base::seeded(300))]
+        #![proptest_config(sitemend_base::seeded(300))]
         #[test]
         fn new_text_reads_back_as_given(new in "[a<>&\"' ;#é=]{1,8}", quote in "[\"']") {
             let html = format!("<p title={quote}a&amp;OLD z{quote}>x &lt;OLD&gt; <i>y</i></p>");

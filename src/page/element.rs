@@ -3,8 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::tree::{Attribute, NONE, Node};
-use super::{Page, entities, tags, text};
+use crate::tree::{Attribute, NONE, Node};
+use crate::{Page, entities, tags, text};
 
 #[derive(Clone, Copy)]
 pub struct Element<'p> {

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use super::edit::Edit;
-use super::text::collapse;
-use super::{Element, Page, Syntax, tags};
+use crate::edit::Edit;
+use crate::text::collapse;
+use crate::{Element, Page, Syntax, tags};
 
 /// A heading that may have another id after an edit, so that links to the old one would break.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,9 +7,9 @@ use std::rc::Rc;
 use lol_html::html_content::{Element, SourceLocation};
 use lol_html::{HtmlRewriter, MemorySettings, Settings, doc_comments, doctype, element, end_tag};
 
-use super::entities::{self, Context};
-use super::tree::Builder;
-use super::{MAX_SOURCE_BYTES, Unreadable, tags};
+use crate::entities::Context;
+use crate::tree::Builder;
+use crate::{MAX_SOURCE_BYTES, Unreadable, entities, tags};
 
 const XHTML: &str = "http://www.w3.org/1999/xhtml";
 
@@ -197,10 +197,10 @@ fn has_reference(text: &str) -> bool {
 mod tests {
     use proptest::prelude::*;
 
-    use crate::page::{Page, Syntax};
+    use crate::{Page, Syntax};
 
     fn outline(html: &str) -> String {
-        fn of(element: crate::page::Element) -> String {
+        fn of(element: crate::Element) -> String {
             let inner: Vec<String> = element.children().map(of).collect();
             if inner.is_empty() { element.name().into() } else { format!("{}({})", element.name(), inner.join(" ")) }
         }
@@ -262,7 +262,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::base::seeded(300))]
+        #![proptest_config(sitemend_base::seeded(300))]
         #[test]
         fn any_tag_soup_gives_a_tree_whose_spans_are_in_the_source(
             parts in prop::collection::vec(prop::sample::select(vec![

@@ -9,8 +9,8 @@ use jsonc_parser::ast::{StringLit, Value};
 
 use self::json::Written;
 pub use self::read::read;
-use super::edit::{self, Edit, Repair, minimal};
-use super::{Element, Link, Page, Syntax};
+use crate::edit::{Edit, Repair, minimal};
+use crate::{Element, Link, Page, Syntax, edit};
 
 const NOT_EDITABLE: &str = "this part of the card cannot be edited";
 
@@ -199,7 +199,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::base::seeded(200))]
+        #![proptest_config(sitemend_base::seeded(200))]
         #[test]
         fn an_edit_gives_the_json_that_ghost_would_write(around in "[a\"\\\\\n\té😀/<]{0,6}", new in "[a\"\\\\\né😀<&]{1,6}") {
             let with = |middle: &str| paragraph(&[text(&around), text(&format!("{around}{middle}{around}"))]);

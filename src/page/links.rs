@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use sitemend_base::passwords;
 use url::Url;
 
-use super::{Element, Page, Syntax, css};
-use crate::base::passwords;
+use crate::{Element, Page, Syntax, css};
 
 /// Far beyond what any server accepts.
 const MAX_ADDRESS_BYTES: usize = 16 << 10;

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::tags::{self, Traits};
+use crate::tags;
+use crate::tags::Traits;
 
 const RECENT_BITS: u32 = 7;
 
@@ -93,7 +94,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::base::seeded(100))]
+        #![proptest_config(sitemend_base::seeded(100))]
         #[test]
         fn two_spellings_are_one_name_if_only_their_case_differs(written in prop::collection::vec("[abAB\u{0}é]{0,9}", 0..300)) {
             let mut names = Names::new();

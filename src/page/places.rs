@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::text::{Text, collapse};
-use super::{Link, LinkKind, Page};
-use crate::base::passwords::mask_part;
-use crate::base::wording::shorten;
+use sitemend_base::passwords::mask_part;
+use sitemend_base::wording::shorten;
+
+use crate::text::{Text, collapse};
+use crate::{Link, LinkKind, Page};
 
 /// Bytes between checkpoints. A minified page is one line, so line starts would not do.
 const STRIDE: usize = 512;
@@ -93,7 +94,7 @@ pub fn in_context(text: &str, range: Range<usize>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::page::Page;
+    use crate::Page;
 
     #[test]
     fn columns_count_characters_and_no_bom() {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::markdown::front_matter;
-use super::title::{MAY_MOVE, Title};
-use super::{Page, Syntax, formulas};
+use crate::markdown::front_matter;
+use crate::title::{MAY_MOVE, Title};
+use crate::{Page, Syntax, formulas};
 
 /// Refuses if `range` of the page's text may not become `new`.
 pub fn ensure_rewordable(page: &Page, range: &Range<usize>, new: &str) -> Result<(), String> {
@@ -48,7 +48,7 @@ fn ensure_outside_template(page: &Page, offset: usize) -> Result<(), String> {
 
 #[cfg(test)]
 mod tests {
-    use crate::page::{Page, Syntax, edit};
+    use crate::{Page, Syntax, edit};
 
     fn reworded(source: &str, syntax: Syntax, new: &str) -> Option<String> {
         let page = Page::sample_stored(source, syntax);

@@ -8,7 +8,7 @@ use jiff::fmt::rfc2822;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use super::{Element, Page};
+use crate::{Element, Page};
 
 const META_NAMES: [&str; 8] = [
     "article:published_time",
@@ -22,12 +22,12 @@ const META_NAMES: [&str; 8] = [
 ];
 
 /// Where themes put a post's date, the surest first.
-static TIMES: LazyLock<[super::selector::Selector; 2]> = LazyLock::new(|| {
+static TIMES: LazyLock<[crate::selector::Selector; 2]> = LazyLock::new(|| {
     [
         "time[itemprop=datePublished], time[pubdate], time.published, time.dt-published, .wp-block-post-date time",
         "article time[datetime], main time[datetime]",
     ]
-    .map(super::selector::Selector::known)
+    .map(crate::selector::Selector::known)
 });
 
 impl Page {

@@ -15,7 +15,7 @@ use selectors::parser::{NonTSPseudoClass, ParseRelative, PseudoElement, Selector
 use selectors::{OpaqueElement, SelectorImpl, SelectorList};
 use serde::Deserialize;
 
-use super::{Element, Page};
+use crate::{Element, Page};
 
 const MAX_BYTES: usize = 4096;
 const MAX_PARENTHESES: usize = 64;

@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, Range};
 
-use super::tree::Span;
+use crate::tree::Span;
 
 /// The title and the body's text, entities decoded and white space as written. It runs on across
 /// inline tags; [`Text::BREAK`] stands between blocks.
@@ -72,7 +72,7 @@ impl Text {
         stretches
     }
 
-    /// The index of the element that holds the text at `offset`, for [`super::Page::element`].
+    /// The index of the element that holds the text at `offset`, for [`crate::Page::element`].
     pub fn element_at(&self, offset: usize) -> u32 {
         self.piece_near(offset).map_or(0, |piece| piece.element)
     }

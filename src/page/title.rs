@@ -5,8 +5,9 @@ use std::ops::Range;
 use percent_encoding::percent_decode_str;
 use unicode_normalization::UnicodeNormalization;
 
-use super::markdown::front_matter::{self, FrontMatter};
-use super::{Page, Syntax};
+use crate::markdown::front_matter;
+use crate::markdown::front_matter::FrontMatter;
+use crate::{Page, Syntax};
 
 pub const MAY_MOVE: &str = "the page's address may come from its title. Give it a `slug` in its front matter";
 

@@ -4,11 +4,11 @@
 
 use std::ops::Range;
 
-use super::Unreadable;
-use super::content::Wrapper;
-use super::names::{Name, Names};
-use super::tags::{self, Traits};
-use super::text::Text;
+use crate::content::Wrapper;
+use crate::names::{Name, Names};
+use crate::tags::Traits;
+use crate::text::Text;
+use crate::{Unreadable, tags};
 
 /// Browsers flatten what is nested deeper, and so does this.
 const MAX_DEPTH: usize = 512;

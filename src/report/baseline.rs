@@ -7,12 +7,11 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
+use sitemend_page::charset;
+use sitemend_rules::findings;
+use sitemend_rules::findings::{Occurrence, Report, SCHEMA};
 use unicode_normalization::UnicodeNormalization;
 use url::{Position, Url};
-
-use crate::page::charset;
-use crate::rules::findings;
-use crate::rules::findings::{Occurrence, Report, SCHEMA};
 
 const MAX_BYTES: u64 = 1 << 30;
 const HOW_TO_MAKE_ONE: &str = "make one with `--format json --output FILE`";
@@ -125,9 +124,10 @@ impl Hosts {
 
 #[cfg(test)]
 mod tests {
+    use sitemend_rules::Slug;
+    use sitemend_rules::findings::{Finding, Severity, Summary};
+
     use super::*;
-    use crate::rules::Slug;
-    use crate::rules::findings::{Finding, Severity, Summary};
 
     /// A report of dead links on one page, each with its excerpt.
     fn report(site: &str, first_line: u32, links: &[(&str, &str)]) -> Report {

@@ -4,10 +4,9 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-
-use crate::ledger::{Heading, OccurrenceSummary, Status};
-use crate::rules::Slug;
-use crate::rules::findings::Severity;
+use sitemend_ledger::{Heading, OccurrenceSummary, Status};
+use sitemend_rules::Slug;
+use sitemend_rules::findings::Severity;
 
 /// One thing to fix, and the bugs of one status that have it.
 #[derive(Serialize)]

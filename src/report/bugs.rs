@@ -7,14 +7,14 @@ use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
+use sitemend_base::wording::{count, printable, short_address, shorten};
+use sitemend_heal::results::Entry;
+use sitemend_ledger::{Approval, Bug, Fate, Filter, OccurrenceSummary, Order, Status, Tracked};
+use sitemend_rules::findings::SCHEMA;
 
-use super::bug_causes::CauseCount;
-use super::human::{BOLD, DIM, GOOD};
-use super::{bug_causes, diff};
-use crate::base::wording::{count, printable, short_address, shorten};
-use crate::heal::results::Entry;
-use crate::ledger::{Approval, Bug, Fate, Filter, OccurrenceSummary, Order, Status, Tracked};
-use crate::rules::findings::SCHEMA;
+use crate::bug_causes::CauseCount;
+use crate::human::{BOLD, DIM, GOOD};
+use crate::{bug_causes, diff};
 
 /// Of one cause, unless all are asked for.
 const BUGS_SHOWN: usize = 10;
@@ -74,7 +74,7 @@ pub(super) fn write_lines(text: &str, indent: &str, out: &mut dyn Write) -> io::
 pub fn write_notices(notices: &[String], out: &mut dyn Write) -> io::Result<()> {
     notices
         .iter()
-        .try_for_each(|notice| writeln!(out, "{BOLD}note:{BOLD:#} {}", crate::base::wording::printable_lines(notice)))
+        .try_for_each(|notice| writeln!(out, "{BOLD}note:{BOLD:#} {}", sitemend_base::wording::printable_lines(notice)))
 }
 
 pub(super) fn write_edit_at(bug: &Bug, indent: &str, out: &mut dyn Write) -> io::Result<()> {

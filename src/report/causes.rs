@@ -3,11 +3,10 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
-
-use crate::base::wording::count;
-use crate::ledger::at_fault;
-use crate::rules::Slug;
-use crate::rules::findings::{Finding, Occurrence, Report, Severity};
+use sitemend_base::wording::count;
+use sitemend_ledger::at_fault;
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{Finding, Occurrence, Report, Severity};
 
 pub struct Cause<'r> {
     pub rule: &'r Slug,

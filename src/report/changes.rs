@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
+use sitemend_base::wording::{printable, short_address};
+use sitemend_heal::results::changes::{Change, ChangeState, name_of, tally};
+use sitemend_ledger::edit_summary::EditKind;
 
-use super::diff;
-use super::human::{BOLD, DIM};
-use crate::base::wording::{printable, short_address};
-use crate::heal::results::changes::{Change, ChangeState, name_of, tally};
-use crate::ledger::edit_summary::EditKind;
+use crate::diff;
+use crate::human::{BOLD, DIM};
 
 pub fn to_json(changes: &[Change]) -> Value {
     let one = |Change { write, bug, state, edits, diff }: &Change| {
@@ -23,7 +23,7 @@ pub fn to_json(changes: &[Change]) -> Value {
 pub fn write_list(changes: &[Change], site: &str, with_diffs: bool, out: &mut dyn Write) -> io::Result<()> {
     for of_run in changes.chunk_by(|one, other| one.write.run == other.write.run) {
         let first = &of_run[0].write;
-        writeln!(out, "{BOLD}Run {}{BOLD:#} {DIM}{}{DIM:#}", first.run, super::bugs::time(first.at))?;
+        writeln!(out, "{BOLD}Run {}{BOLD:#} {DIM}{}{DIM:#}", first.run, crate::bugs::time(first.at))?;
         for Change { bug, state, edits, diff, .. } in of_run {
             let state = if *state == ChangeState::Written { String::new() } else { format!(" ({})", name_of(*state)) };
             writeln!(out, "  {BOLD}{}{BOLD:#} {DIM}#{}{DIM:#}{state}", printable(&bug.page), bug.id)?;

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use crate::base::wording::printable;
-use crate::rules::findings::Report;
+use sitemend_base::wording::printable;
+use sitemend_rules::findings::Report;
 
 const COLUMNS: [&str; 10] =
     ["page", "rule", "severity", "line", "column", "target", "message", "excerpt", "fix", "hint"];

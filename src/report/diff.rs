@@ -6,9 +6,9 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use similar::TextDiff;
+use sitemend_base::wording::printable;
 
-use super::human::DIM;
-use crate::base::wording::printable;
+use crate::human::DIM;
 
 /// Characters of unchanged text that are kept on either side of a change within a line.
 const TERMINAL_CONTEXT: usize = 32;
@@ -177,9 +177,10 @@ fn words(line: &str) -> Vec<&str> {
 
 #[cfg(test)]
 mod tests {
+    use sitemend_base::document::DocumentBody;
+    use sitemend_heal::results::diff::{of_document, unified};
+
     use super::*;
-    use crate::base::document::DocumentBody;
-    use crate::heal::results::diff::{of_document, unified};
 
     fn shown(before: &str, after: &str) -> String {
         let mut out = anstream::StripStream::new(Vec::new());

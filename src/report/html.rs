@@ -12,10 +12,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use indicatif::HumanCount;
 use sha2::{Digest, Sha256};
+use sitemend_base::wording::{count, printable, short_address};
+use sitemend_rules::findings::{Report, Severity};
 
-use super::causes::{self, Cause};
-use crate::base::wording::{count, printable, short_address};
-use crate::rules::findings::{Report, Severity};
+use crate::causes;
+use crate::causes::Cause;
 
 const STYLE: &str = include_str!("html/report.css");
 const SCRIPT: &str = include_str!("html/report.js");
@@ -26,7 +27,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let causes = causes::of(&report.findings);
     let site = if report.site.is_empty() { "Linted files" } else { &report.site };
     let name = escape(site.trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/'));
-    let verdict = super::human::headline(report, &causes);
+    let verdict = crate::human::headline(report, &causes);
     let tone = if causes.is_empty() && report.summary.complete { " clean" } else { "" };
     // Only this style and this script may apply, whatever else came to be in the file.
     let [style_hash, script_hash] = [STYLE, SCRIPT].map(|source| BASE64.encode(Sha256::digest(source)));

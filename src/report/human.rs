@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use sitemend_base::wording::{count, printable, short_address, shorten};
+use sitemend_rules::findings::{Report, Severity, Unverified};
 
-use super::causes::{self, Cause};
-use crate::base::wording::{count, printable, short_address, shorten};
-use crate::rules::findings::{Report, Severity, Unverified};
+use crate::causes;
+use crate::causes::Cause;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -45,7 +46,7 @@ fn write_cause(cause: &Cause, site: &str, out: &mut dyn Write) -> io::Result<()>
     write!(out, "{style}{}[{}]{style:#} ", cause.severity, cause.rule)?;
     if let Some(target) = cause.target {
         let target =
-            if *cause.rule == crate::rules::Slug::AbsoluteSelfLink { target } else { short_address(target, site) };
+            if *cause.rule == sitemend_rules::Slug::AbsoluteSelfLink { target } else { short_address(target, site) };
         write!(out, "{BOLD}{}{BOLD:#}: ", printable(&shorten(target, 300)))?;
     }
     write!(out, "{}", printable(&first.message))?;
@@ -144,9 +145,10 @@ fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::
 
 #[cfg(test)]
 mod tests {
+    use sitemend_rules::Slug;
+    use sitemend_rules::findings::{Finding, Occurrence, Summary};
+
     use super::*;
-    use crate::rules::Slug;
-    use crate::rules::findings::{Finding, Occurrence, Summary};
 
     #[test]
     fn a_footer_link_on_every_page_is_one_entry_and_site_text_is_inert() {

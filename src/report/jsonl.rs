@@ -3,8 +3,7 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
-
-use crate::rules::findings::{Filed, Finding, HealedSelector, Report, Summary, Unverified};
+use sitemend_rules::findings::{Filed, Finding, HealedSelector, Report, Summary, Unverified};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]

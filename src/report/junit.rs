@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
-
-use crate::base::wording::{count, printable};
-use crate::rules::findings::{Finding, Report};
+use sitemend_base::wording::{count, printable};
+use sitemend_rules::findings::{Finding, Report};
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut by_rule: BTreeMap<_, Vec<TestCase>> = report.rules.keys().map(|rule| (rule, Vec::new())).collect();

@@ -2,9 +2,11 @@
 
 use std::io::{self, Write};
 
-use super::causes::{self, Cause};
-use crate::base::wording::{count, printable, short_address, shorten};
-use crate::rules::findings::Report;
+use sitemend_base::wording::{count, printable, short_address, shorten};
+use sitemend_rules::findings::Report;
+
+use crate::causes;
+use crate::causes::Cause;
 
 /// GitHub refuses a comment of over 65,536 characters.
 const MAX_CAUSES_BYTES: usize = 48_000;
@@ -15,7 +17,7 @@ const PLACES_SHOWN: usize = 5;
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let causes = causes::of(&report.findings);
     let summary = &report.summary;
-    writeln!(out, "## sitemend: {}\n", super::human::headline(report, &causes))?;
+    writeln!(out, "## sitemend: {}\n", crate::human::headline(report, &causes))?;
     if !report.site.is_empty() {
         write!(out, "{}: ", code(&report.site))?;
     }
@@ -107,7 +109,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::base::seeded(500))]
+        #![proptest_config(sitemend_base::seeded(500))]
 
         #[test]
         fn site_text_makes_no_markup(text in r#"([ a\n\\`*_~<>\[\]()!#@&;:/.|$"-]|www|<b>|&lt;){0,24}"#) {

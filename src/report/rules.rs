@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 
 use serde_json::json;
+use sitemend_base::wording::{count, printable, printable_lines};
+use sitemend_rules::definition::{Origin, Rule};
+use sitemend_rules::findings::{SCHEMA, Severity};
+use sitemend_rules::settings::selection::Rules;
 
-use super::human::{BOLD, DIM, GOOD, style_of};
-use crate::base::wording::{count, printable, printable_lines};
-use crate::rules::definition::{Origin, Rule};
-use crate::rules::findings::{SCHEMA, Severity};
-use crate::rules::settings::selection::Rules;
+use crate::human::{BOLD, DIM, GOOD, style_of};
 
 pub fn list(rules: &[Rule], settings: &Rules, as_json: bool, out: &mut dyn Write) -> io::Result<()> {
     let origin = |rule: &Rule| match rule.origin {
@@ -23,7 +23,7 @@ pub fn list(rules: &[Rule], settings: &Rules, as_json: bool, out: &mut dyn Write
                 "origin": origin(rule), "enabled": settings.is_on(rule), "repairs": rule.can_repair(),
             })
         };
-        return super::json::write(
+        return crate::json::write(
             &json!({ "schema": SCHEMA, "rules": rules.iter().map(entry).collect::<Vec<_>>() }),
             out,
         );

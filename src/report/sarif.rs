@@ -7,12 +7,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use sitemend_base::wording::printable;
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{Finding, Occurrence, Report, Severity};
 use url::Url;
 
-use super::baseline::{Hosts, origin_of};
-use crate::base::wording::printable;
-use crate::rules::Slug;
-use crate::rules::findings::{Finding, Occurrence, Report, Severity};
+use crate::baseline::{Hosts, origin_of};
 
 const IN_FILE_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 

@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 
 use serde_json::Value;
+use sitemend_base::wording::printable;
+use sitemend_heal::results::Worked;
+use sitemend_heal::results::changes::{ChangeState, tally};
+use sitemend_ledger::Status;
 
-use super::bugs::{self, style_of, write_edit_at, write_lines, write_notices};
-use super::human::{BOLD, DIM};
-use super::{changes, diff};
-use crate::base::wording::printable;
-use crate::heal::results::Worked;
-use crate::heal::results::changes::{ChangeState, tally};
-use crate::ledger::Status;
+use crate::bugs::{style_of, write_edit_at, write_lines, write_notices};
+use crate::human::{BOLD, DIM};
+use crate::{bugs, changes, diff};
 
 pub fn to_json(worked: &Worked) -> Value {
     let mut value = bugs::to_json(&worked.bugs);

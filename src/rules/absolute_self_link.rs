@@ -1,13 +1,13 @@
 //! `absolute-self-link`: an anchor in the content that names the site's own host.
 
 use serde::{Deserialize, Serialize};
+use sitemend_page::content::{Content, Platform};
+use sitemend_page::{Link, LinkKind, Page, Selector, Syntax, edit};
 use url::{Position, Url};
 
-use super::settings::RuleSettings;
-use super::{Facts, Outcome, Slug};
-use crate::page::content::{Content, Platform};
-use crate::page::{Link, LinkKind, Page, Selector, Syntax, edit};
-use crate::rules::findings::Occurrence;
+use crate::findings::Occurrence;
+use crate::settings::RuleSettings;
+use crate::{Facts, Outcome, Slug};
 
 /// Where links that name the site's own host are the convention. On WordPress they are: its editor writes them, and
 /// its feeds and old galleries need them.
@@ -128,7 +128,7 @@ fn leads_to_the_same_place(page: &Page, link: &Link, relative: &str, site: &Url)
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::RuleSet;
+    use crate::RuleSet;
 
     const LINKS: &str = "<p class=entry-content><a href=\"https://example.com/a\">a</a> <a href=\"//example.com/b\">b</a> \
         <a href=\"http://example.com:80/c?d&amp;e#f\">c</a> <a href=\"http://example.org/\">d</a></p>";

@@ -1,6 +1,6 @@
 //! Gives a replacement the capitalisation of the words that it replaces.
 
-use super::words::Folded;
+use crate::words::Folded;
 
 fn in_capitals(text: &str) -> bool {
     !text.contains(char::is_lowercase) && text.chars().filter(|c| c.is_uppercase()).count() > 1

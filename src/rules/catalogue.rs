@@ -1,11 +1,11 @@
 //! The rules that are embedded in the program: the seven, and the optional pack.
 
 use include_dir::{Dir, include_dir};
+use sitemend_base::settings::toml_file::TomlFile;
 
-use super::definition::{Origin, Rule};
-use crate::base::settings::toml_file::TomlFile;
+use crate::definition::{Origin, Rule};
 
-static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../rules");
 
 /// A working rule, for a user to start their own from.
 pub const SCAFFOLD: &str = include_str!("scaffold.toml");

@@ -1,12 +1,12 @@
 //! `dead-link`: a link whose target is known to be dead. Whoever asked the target supplies that fact.
 
+use sitemend_page::edit::Repair;
+use sitemend_page::{Link, LinkKind, Page, edit};
 use url::Url;
 
-use super::absolute_self_link::names_its_host;
-use super::{Facts, Outcome, SelfLinks};
-use crate::page::edit::{self, Repair};
-use crate::page::{Link, LinkKind, Page};
-use crate::rules::findings::Occurrence;
+use crate::absolute_self_link::names_its_host;
+use crate::findings::Occurrence;
+use crate::{Facts, Outcome, SelfLinks};
 
 #[derive(Clone, Debug)]
 pub struct Death {
@@ -105,9 +105,10 @@ fn spelling(page: &Page, link: &Link, new: &Url, site: &Url, page_moved: bool, k
 
 #[cfg(test)]
 mod tests {
+    use sitemend_page::Syntax;
+
     use super::*;
-    use crate::page::Syntax;
-    use crate::rules::{RuleSet, Slug};
+    use crate::{RuleSet, Slug};
 
     fn repaired(html: &str, remedy: Remedy) -> String {
         let mut facts = Facts::sample();

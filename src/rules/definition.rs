@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::settings::patterns::Patterns;
+use sitemend_base::settings::toml_file::TomlFile;
 use toml::Spanned;
 
-use super::Slug;
-pub use super::check::Check;
-use crate::base::settings::patterns::Patterns;
-use crate::base::settings::toml_file::TomlFile;
-use crate::rules::findings::Severity;
-use crate::rules::settings::selection::Day;
+use crate::Slug;
+pub use crate::check::Check;
+use crate::findings::Severity;
+use crate::settings::selection::Day;
 
 #[derive(Clone, Debug)]
 pub struct Rule {

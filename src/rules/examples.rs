@@ -2,16 +2,16 @@
 
 use anyhow::{Result, bail, ensure};
 use jiff::tz::Offset;
+use sitemend_base::settings::toml_file::TomlFile;
+use sitemend_page::{Page, Syntax, edit};
 use url::Url;
 
-use super::dead_link::{Death, Remedy};
-use super::definition::{Example, Rule};
-use super::settings::RuleSettings;
-use super::unique::Claims;
-use super::{Facts, RuleSet};
-use crate::base::settings::toml_file::TomlFile;
-use crate::page::{Page, Syntax, edit};
-use crate::rules::findings::Occurrence;
+use crate::dead_link::{Death, Remedy};
+use crate::definition::{Example, Rule};
+use crate::findings::Occurrence;
+use crate::settings::RuleSettings;
+use crate::unique::Claims;
+use crate::{Facts, RuleSet};
 
 const SITE: &str = "https://example.com/";
 const USUAL_DAY: jiff::civil::Date = jiff::civil::date(2030, 6, 15);
@@ -75,7 +75,7 @@ fn run(rule: &Rule, example: &Example, must_fail: bool, read_settings: ReadSetti
 mod tests {
     #[test]
     fn every_embedded_rule_does_what_its_examples_say() {
-        for rule in crate::rules::catalogue::embedded() {
+        for rule in crate::catalogue::embedded() {
             assert_eq!(super::failures(&rule, super::RuleSettings::sample), [""; 0], "{}", rule.slug);
         }
     }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sitemend_base::wording::shorten;
+use sitemend_page::edit::{Edit, Repair};
 
-use crate::base::wording::shorten;
-use crate::page::edit::{Edit, Repair};
-use crate::rules::Slug;
+use crate::Slug;
 
 /// The version of the JSON that commands print. Fields may be added within a version.
 pub const SCHEMA: u32 = 1;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::definition::{Example, Origin, Rule};
+use crate::definition::{Example, Origin, Rule};
 
 /// One rule as Markdown, under a heading of this level.
 pub fn entry(rule: &Rule, level: usize) -> String {

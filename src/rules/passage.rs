@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use crate::page::edit::{self, Repair};
-use crate::page::text::Text;
-use crate::page::{Element, Page};
-use crate::rules::findings::Occurrence;
+use sitemend_page::edit::Repair;
+use sitemend_page::text::Text;
+use sitemend_page::{Element, Page, edit};
+
+use crate::findings::Occurrence;
 
 /// The attributes that [`is_read`] holds for on some element.
 const READ: &[&str] = &["alt", "title", "aria-label", "placeholder", "label", "value", "content"];

@@ -4,12 +4,13 @@ mod blank;
 mod crash;
 mod not_found;
 
+use sitemend_base::wording::shorten;
+use sitemend_page::Page;
+
 pub use self::blank::{is_blank, is_unmounted};
 pub use self::not_found::NotFoundPage;
-use super::{Facts, Outcome};
-use crate::base::wording::shorten;
-use crate::page::Page;
-use crate::rules::findings::Occurrence;
+use crate::findings::Occurrence;
+use crate::{Facts, Outcome};
 
 /// What fetching or rendering a page showed.
 #[derive(Clone, Debug)]
@@ -90,7 +91,7 @@ fn whole(key: &str, message: &str, fix: &str) -> Occurrence {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::{RuleSet, Slug};
+    use crate::{RuleSet, Slug};
 
     fn fault(html: &str) -> Option<String> {
         let outcome = RuleSet::sample("").judge_by(&Slug::ReaderError, &Page::sample(html), &Facts::sample());

@@ -1,9 +1,10 @@
 //! The element of a counter or a stamp: by its selector, or else by the fingerprint that the facts hold.
 
-use super::{Facts, Outcome};
-use crate::page::relocate::{Fingerprint, Found, Known, Lost, Memory, Owner, Sighting, Subject};
-use crate::page::text::collapse;
-use crate::page::{Element, Page, Selector};
+use sitemend_page::relocate::{Fingerprint, Found, Known, Lost, Memory, Owner, Sighting, Subject};
+use sitemend_page::text::collapse;
+use sitemend_page::{Element, Page, Selector};
+
+use crate::{Facts, Outcome};
 
 /// How many other pages' fingerprints a page without one of its own tries.
 const MAX_BORROWED: usize = 3;

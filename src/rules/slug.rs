@@ -100,7 +100,7 @@ impl FromStr for Slug {
         if name.len() > MAX_BYTES {
             return Err(format!("a rule's name has at most {MAX_BYTES} characters"));
         }
-        let shown = crate::base::wording::printable(name);
+        let shown = sitemend_base::wording::printable(name);
         if let Some(fixed) = Self::FIXED.iter().find(|fixed| fixed.is_meant_by(name)) {
             return Err(format!(
                 "`{shown}` is another name for the rule `{fixed}`\nwrite `{fixed}`: one defect has one name"

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Slug;
-use crate::rules::findings::Occurrence;
+use crate::Slug;
+use crate::findings::Occurrence;
 
-/// Gathers [`super::Outcome::claims`] over a run. A claim's target names its page's canonical address, if it has
+/// Gathers [`crate::Outcome::claims`] over a run. A claim's target names its page's canonical address, if it has
 /// one: pages that share that are one page.
 #[derive(Default)]
 pub struct Claims(BTreeMap<(Slug, String, String), Vec<(String, Occurrence)>>);

@@ -6,10 +6,9 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, BuildError};
 use regex::Regex;
+use sitemend_page::text::Text;
 use unicode_normalization::char::{decompose_canonical, is_combining_mark};
 use unicode_script::{Script, UnicodeScript};
-
-use crate::page::text::Text;
 
 /// Terms in one automaton, so that a text is read once however many there are.
 #[derive(Clone, Debug)]

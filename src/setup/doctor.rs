@@ -6,17 +6,16 @@ use async_trait::async_trait;
 use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde::Serialize;
-
-use crate::audit::{Site, Unread};
-use crate::base::settings::values::is_loopback;
-use crate::base::wording::count;
-use crate::browser::{Browser, Network, Refusal, Request, Response};
-use crate::config::cms::Cms;
-use crate::config::render::RenderMode;
-use crate::config::{Config, Mode, rule_files};
-use crate::heal::sweep::StoredHistory;
-use crate::ledger::Ledger;
-use crate::stores as cms;
+use sitemend_audit::{Site, Unread};
+use sitemend_base::settings::values::is_loopback;
+use sitemend_base::wording::count;
+use sitemend_browser::{Browser, Network, Refusal, Request, Response};
+use sitemend_config::cms::Cms;
+use sitemend_config::render::RenderMode;
+use sitemend_config::{Config, Mode, rule_files};
+use sitemend_heal::sweep::StoredHistory;
+use sitemend_ledger::Ledger;
+use sitemend_stores as cms;
 
 #[derive(Serialize)]
 pub struct Check {

@@ -6,15 +6,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use sitemend_base::output_file;
+use sitemend_config::Config;
+use sitemend_crawl::{Ask, Crawler, Gates, Miss, Standing};
+use sitemend_page::Page;
+use sitemend_page::content::Platform;
+use sitemend_stores::files::generators::{GENERATORS, Generator};
 use toml::Value;
 use url::Url;
-
-use crate::base::output_file;
-use crate::config::Config;
-use crate::crawl::{Ask, Crawler, Gates, Miss, Standing};
-use crate::page::Page;
-use crate::page::content::Platform;
-use crate::stores::files::generators::{GENERATORS, Generator};
 
 pub struct Draft {
     /// Where the address that was given leads.

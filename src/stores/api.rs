@@ -7,13 +7,13 @@ use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Client, Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use sitemend_base::wording::shorten;
+use sitemend_config::Config;
+use sitemend_crawl::client;
+use sitemend_crawl::credentials::Credentials;
 use url::{Position, Url};
 
-use super::CmsError;
-use crate::base::wording::shorten;
-use crate::config::Config;
-use crate::crawl::client;
-use crate::crawl::credentials::Credentials;
+use crate::CmsError;
 
 const MAX_BYTES: usize = 32 << 20;
 /// A save may set off slow hooks, so a store gets at least this long, whatever the crawl's time-out.

@@ -12,15 +12,15 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::Sha256;
+use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_config::secrets::ReadSecret;
+use sitemend_config::{Config, cms};
+use sitemend_page::{Page, Syntax};
 use url::Url;
 
-use super::address::{names_a_file, naming_segments};
-use super::api::{Answer, Api, authorization};
-use super::{Claim, Cms, CmsError, Document, cannot_tell, segments_of, single_name, version_of};
-use crate::base::document::{DocumentBody, DocumentId};
-use crate::config::secrets::ReadSecret;
-use crate::config::{Config, cms};
-use crate::page::{Page, Syntax};
+use crate::address::{names_a_file, naming_segments};
+use crate::api::{Answer, Api, authorization};
+use crate::{Claim, Cms, CmsError, Document, cannot_tell, segments_of, single_name, version_of};
 
 const KINDS: [&str; 2] = ["posts", "pages"];
 /// The folders of uploads, of the theme, and of addresses that go by an id.
@@ -168,7 +168,7 @@ fn parts_of(id: &DocumentId) -> Result<(&str, &str), CmsError> {
 impl Cms for Ghost {
     async fn check(&self) -> Result<String, CmsError> {
         let posts = self.send(Method::GET, &["posts"], "limit=1&fields=id", None).await?;
-        let total = crate::base::wording::count(posts.part("/meta/pagination/total")?, "post");
+        let total = sitemend_base::wording::count(posts.part("/meta/pagination/total")?, "post");
         Ok(format!("the key works, and sees {total}; Ghost refuses stale writes by itself"))
     }
 

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
+use sitemend_page::{Page, Syntax};
 use url::Url;
 
-use super::segments_of;
-use crate::page::{Page, Syntax};
+use crate::segments_of;
 
 /// What of a public page tells which document it was made from.
 pub struct Shown {

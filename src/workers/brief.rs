@@ -5,20 +5,21 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use sitemend_audit::digest::BUILD;
+use sitemend_audit::remote::CrawlContext;
+use sitemend_base::settings::toml_file::TomlFile;
+use sitemend_base::settings::values::SiteUrl;
+use sitemend_config::Config;
+use sitemend_config::crawl::Crawl;
+use sitemend_config::render::{Render, RenderMode};
+use sitemend_rules::definition::{Origin, Rule};
+use sitemend_rules::settings::source::Source;
+use sitemend_rules::{RuleSet, SelfLinks, Slug, catalogue};
 use toml::{Table, Value};
 use url::Url;
 
-use super::secrets::{self, Grant, reference, references};
-use crate::audit::digest::BUILD;
-use crate::audit::remote::CrawlContext;
-use crate::base::settings::toml_file::TomlFile;
-use crate::base::settings::values::SiteUrl;
-use crate::config::Config;
-use crate::config::crawl::Crawl;
-use crate::config::render::{Render, RenderMode};
-use crate::rules::definition::{Origin, Rule};
-use crate::rules::settings::source::Source;
-use crate::rules::{RuleSet, SelfLinks, Slug, catalogue};
+use crate::secrets;
+use crate::secrets::{Grant, reference, references};
 
 #[derive(Deserialize, Serialize)]
 pub struct Brief {
@@ -166,9 +167,10 @@ fn table(entries: Vec<(&str, Value)>) -> Value {
 
 #[cfg(test)]
 mod tests {
+    use sitemend_config::rule_files;
+    use sitemend_page::Page;
+
     use super::*;
-    use crate::config::rule_files;
-    use crate::page::Page;
 
     fn config() -> Config {
         Config::for_site(Page::SAMPLE_SITE.parse().unwrap())

@@ -2,15 +2,15 @@
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use sitemend_crawl::{Doubt, Keeper, Signal};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::desk::LEASE;
-use super::link::Link;
-use super::protocol::{Call, Entry, MAX_BYTES, desk_of};
-use crate::crawl::{Doubt, Keeper, Signal};
+use crate::desk::LEASE;
+use crate::link::Link;
+use crate::protocol::{Call, Entry, MAX_BYTES, desk_of};
 
 #[derive(Clone)]
 pub struct Caller {

@@ -8,15 +8,15 @@ use std::time::Duration;
 use async_nats::{Message, Subject, Subscriber};
 use bytes::Bytes;
 use futures::StreamExt;
+use sitemend_base::locked;
+use sitemend_crawl::{Crawler, Signal};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use url::Url;
 
-use super::link::Link;
-use super::protocol::{Call, Entry, MAX_BYTES, json};
-use crate::base::locked;
-use crate::crawl::{Crawler, Signal};
+use crate::link::Link;
+use crate::protocol::{Call, Entry, MAX_BYTES, json};
 
 /// A turn that its worker has not spoken of for this long is taken back.
 pub const LEASE: Duration = Duration::from_secs(10);

@@ -10,22 +10,22 @@ use async_nats::connection::State;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::FutureExt;
+use sitemend_audit::remote::{ConnectError, CrawlContext, WorkerConnector, WorkerQueue};
+use sitemend_base::settings::values::Period;
+use sitemend_base::wording::shorten;
+use sitemend_config::Config;
+use sitemend_crawl::Crawler;
+use sitemend_rules::RuleSet;
 use tokio::sync::{Mutex, Semaphore, SetOnce};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::brief::Brief;
-use super::desk::Desk;
-use super::link::Link;
-use super::protocol::{MAX_BYTES, MAX_HEAD_BYTES, Order, ROLL_CALL, desk_of, json, new_sweep_name};
-use super::queue::Queue;
-use crate::audit::remote::{ConnectError, CrawlContext, WorkerConnector, WorkerQueue};
-use crate::base::settings::values::Period;
-use crate::base::wording::shorten;
-use crate::config::Config;
-use crate::crawl::Crawler;
-use crate::rules::RuleSet;
+use crate::brief::Brief;
+use crate::desk::Desk;
+use crate::link::Link;
+use crate::protocol::{MAX_BYTES, MAX_HEAD_BYTES, Order, ROLL_CALL, desk_of, json, new_sweep_name};
+use crate::queue::Queue;
 
 /// After so long, a page is taken back from the workers.
 const JOB_TIME: Duration = Duration::from_secs(600);

@@ -5,12 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr};
 use percent_encoding::percent_decode_str;
+use sitemend_base::settings::secret::Setting;
+use sitemend_config::Config;
+use sitemend_config::secrets::ReadSecret;
 use tokio::sync::watch;
 use url::Url;
-
-use crate::base::settings::secret::Setting;
-use crate::config::Config;
-use crate::config::secrets::ReadSecret;
 
 /// For one request, on a machine that is busy rendering.
 pub const ANSWER_TIME: Duration = Duration::from_secs(20);

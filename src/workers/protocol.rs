@@ -3,9 +3,8 @@
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use sitemend_crawl::Signal;
 use url::Url;
-
-use crate::crawl::Signal;
 
 pub const STREAM: &str = "SITEMEND_V1";
 pub const CONSUMER: &str = "workers";

@@ -10,8 +10,8 @@ use async_nats::jetstream::stream::{self, RetentionPolicy};
 use async_nats::jetstream::{self, Context, Message};
 use futures::StreamExt;
 
-use super::link::{ANSWER_TIME, Link};
-use super::protocol::{CONSUMER, Order, STREAM, jobs_of, json};
+use crate::link::{ANSWER_TIME, Link};
+use crate::protocol::{CONSUMER, Order, STREAM, jobs_of, json};
 
 /// A worker that has not spoken of a job for this long is taken to be dead.
 pub const SILENCE: Duration = Duration::from_secs(15);

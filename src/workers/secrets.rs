@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use anyhow::{Result, bail};
+use sitemend_base::settings::secret::{Secret, Setting};
+use sitemend_base::settings::values::SiteUrl;
+use sitemend_config::Config;
+use sitemend_crawl::host_of;
 use toml::{Table, Value};
 use url::Url;
-
-use crate::base::settings::secret::{Secret, Setting};
-use crate::base::settings::values::SiteUrl;
-use crate::config::Config;
-use crate::crawl::host_of;
 
 /// Leave to send one of the worker's variables to one site: `NAME@HOST`.
 #[derive(Clone, Debug)]

@@ -10,22 +10,23 @@ use async_nats::jetstream::consumer::PullConsumer;
 use async_nats::jetstream::{AckKind, Message};
 use bytes::Bytes;
 use futures::StreamExt;
+use sitemend_audit::Reader;
+use sitemend_audit::remote::Yield;
+use sitemend_base::locked;
+use sitemend_base::wording::{count, printable, shorten};
+use sitemend_config::Config;
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::brief::Brief;
-use super::caller::Caller;
-use super::link::Link;
-use super::protocol::{MAX_BYTES, Order, ROLL_CALL, json};
-use super::queue::{self, Queue, SILENCE};
-use super::secrets::Grant;
-use crate::audit::Reader;
-use crate::audit::remote::Yield;
-use crate::base::locked;
-use crate::base::wording::{count, printable, shorten};
-use crate::config::Config;
+use crate::brief::Brief;
+use crate::caller::Caller;
+use crate::link::Link;
+use crate::protocol::{MAX_BYTES, Order, ROLL_CALL, json};
+use crate::queue;
+use crate::queue::{Queue, SILENCE};
+use crate::secrets::Grant;
 
 /// A page that has come round more often may be what kills its workers, so it goes back to the sweep unread.
 const MOST_READINGS: i64 = 5;

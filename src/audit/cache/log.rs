@@ -8,8 +8,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use rustc_hash::FxBuildHasher;
-
-use crate::base::locked;
+use sitemend_base::locked;
 
 /// The number is the format. A file that begins otherwise is started anew.
 const MAGIC: &[u8] = b"sitemend cache 2\n";

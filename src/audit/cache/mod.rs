@@ -14,15 +14,15 @@ use std::{fmt, io};
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
+use sitemend_base::fingerprint::fingerprint_of;
+use sitemend_base::wording::count;
+use sitemend_browser::Likeness;
+use sitemend_config::Config;
+use sitemend_crawl::Validators;
 use zstd::bulk::{Compressor, Decompressor};
 
 use self::log::Log;
-use super::digest::Digest;
-use crate::base::fingerprint::fingerprint_of;
-use crate::base::wording::count;
-use crate::browser::Likeness;
-use crate::config::Config;
-use crate::crawl::Validators;
+use crate::digest::Digest;
 
 const PREVIOUS: &str = "previous";
 const CURRENT: &str = "current";
@@ -32,7 +32,7 @@ pub struct Cache {
     folder: PathBuf,
     previous: Log,
     current: Log,
-    /// The [`crate::base::fingerprint::fingerprint`]s of the targets that bugs name. They are always asked.
+    /// The [`sitemend_base::fingerprint::fingerprint`]s of the targets that bugs name. They are always asked.
     pub suspects: FxHashSet<u64>,
     pub resumed: AtomicUsize,
     fault: OnceLock<String>,

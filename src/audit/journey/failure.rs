@@ -1,10 +1,9 @@
 //! Why a journey stopped.
 
 use reqwest::StatusCode;
-
-use crate::browser::{RenderError, Unready};
-use crate::page::relocate::Lost;
-use crate::rules::findings::FailureKind;
+use sitemend_browser::{RenderError, Unready};
+use sitemend_page::relocate::Lost;
+use sitemend_rules::findings::FailureKind;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
@@ -12,7 +11,7 @@ pub enum Failure {
     #[error("not found: the selector matches nothing{}", and(*.0))]
     NotFound(Option<Lost>),
     /// Holds how many elements the selector matches.
-    #[error("ambiguous: the selector matches {}{}", crate::base::wording::count(*.0, "element"), and(*.1))]
+    #[error("ambiguous: the selector matches {}{}", sitemend_base::wording::count(*.0, "element"), and(*.1))]
     Ambiguous(usize, Option<Lost>),
     #[error("timed out: {0}")]
     TimedOut(&'static str),

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::config::Config;
-use crate::config::journey::Step;
-use crate::page::relocate::{Owner, Sighting, Subject};
-use crate::rules::findings::HealedSelector;
+use sitemend_config::Config;
+use sitemend_config::journey::Step;
+use sitemend_page::relocate::{Owner, Sighting, Subject};
+use sitemend_rules::findings::HealedSelector;
 
 /// One entry for each change to make in the config.
 pub fn report(config: &Config, seen: &[Sighting]) -> Vec<HealedSelector> {
@@ -41,7 +41,7 @@ pub fn notice(healed: &HealedSelector) -> String {
 
 /// Whether the config still has this selector there.
 pub fn is_configured(config: &Config, subject: &Subject) -> bool {
-    let is_it = |selector: &crate::page::Selector| selector.to_string() == subject.selector;
+    let is_it = |selector: &sitemend_page::Selector| selector.to_string() == subject.selector;
     match subject.owner {
         Owner::Counter => config.counters.iter().any(|counter| is_it(&counter.select)),
         Owner::Freshness => config.freshness.iter().any(|promise| promise.select.as_ref().is_some_and(is_it)),

@@ -15,24 +15,24 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::future::LocalBoxFuture;
 use reqwest::StatusCode;
+use sitemend_base::settings::secret::{Hidden, Setting};
+use sitemend_browser::{Browser, RenderError};
+use sitemend_config::Config;
+use sitemend_config::journey::Journey;
+use sitemend_config::secrets::ReadSecret;
+use sitemend_config::selectors::Model;
+use sitemend_crawl::{Cookie, Crawler};
+use sitemend_page::relocate::{Known, Memory, Remembered, Sighting, Subject};
+use sitemend_page::{Page, Selector, name_of};
+use sitemend_rules::RuleSet;
+use sitemend_rules::findings::Occurrence;
 use url::Url;
 
 use self::failure::Failure;
 use self::network::Route;
 pub use self::secrets::Secrets;
 use self::walk::Walk;
-use crate::audit::services::SiteHistory;
-use crate::base::settings::secret::{Hidden, Setting};
-use crate::browser::{Browser, RenderError};
-use crate::config::Config;
-use crate::config::journey::Journey;
-use crate::config::secrets::ReadSecret;
-use crate::config::selectors::Model;
-use crate::crawl::{Cookie, Crawler};
-use crate::page::relocate::{Known, Memory, Remembered, Sighting, Subject};
-use crate::page::{Page, Selector, name_of};
-use crate::rules::RuleSet;
-use crate::rules::findings::Occurrence;
+use crate::services::SiteHistory;
 
 /// Takes one run's journeys, and gathers what they see.
 pub struct Traveller<'s> {

@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
-
-use crate::base::fingerprint::digest;
-use crate::config::Config;
-use crate::config::secrets::ReadSecret;
-use crate::config::selectors::Model;
-use crate::page::relocate::{Known, Lost, ModelUse, excerpt};
-use crate::page::{Element, Page, Selector};
+use sitemend_base::fingerprint::digest;
+use sitemend_config::Config;
+use sitemend_config::secrets::ReadSecret;
+use sitemend_config::selectors::Model;
+use sitemend_page::relocate::{Known, Lost, ModelUse, excerpt};
+use sitemend_page::{Element, Page, Selector};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const MAX_ANSWER_BYTES: usize = 1 << 20;
@@ -67,7 +66,7 @@ async fn complete(config: &Config, model: &Model, question: &str) -> Result<Stri
     // No other field: some models refuse `temperature`, and some servers `max_completion_tokens`.
     let messages =
         [json!({ "role": "system", "content": INSTRUCTIONS }), json!({ "role": "user", "content": question })];
-    let client = crate::crawl::client::builder(config).await?.timeout(TIME_LIMIT).build()?;
+    let client = sitemend_crawl::client::builder(config).await?.timeout(TIME_LIMIT).build()?;
     let mut request = client.post(url).json(&json!({ "model": model.name, "messages": messages }));
     if let Some(key) = &model.key {
         request = request.bearer_auth(key.read(&config.folder, "selectors.model.key").await?.expose());

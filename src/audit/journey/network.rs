@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
+use sitemend_browser::{Network, Refusal, Request, Response};
+use sitemend_crawl::{Crawler, Standing};
 use url::Url;
 
 use super::Secrets;
-use crate::browser::{Network, Refusal, Request, Response};
-use crate::crawl::{Crawler, Standing};
 
 pub struct Route {
     crawler: Crawler,
@@ -50,7 +50,7 @@ impl Network for Route {
             }
         }
         self.has_acted.fetch_or(!request.method.is_safe(), Ordering::Relaxed);
-        crate::browser::crawler_network::relay(
+        sitemend_browser::crawler_network::relay(
             &self.crawler,
             request,
             if is_trusted { Standing::Start } else { Standing::Listed },

@@ -1,9 +1,10 @@
 //! The page at one moment of a journey, and which of its elements a step means. No I/O.
 
+use sitemend_browser::{RenderError, Survey, Unready};
+use sitemend_page::relocate::{Fingerprint, Known, Lost};
+use sitemend_page::{Element, Page, Selector, Syntax};
+
 use super::{Failure, Secrets};
-use crate::browser::{RenderError, Survey, Unready};
-use crate::page::relocate::{Fingerprint, Known, Lost};
-use crate::page::{Element, Page, Selector, Syntax};
 
 pub struct Scene {
     /// What the config's selectors are matched against. Nothing else is taken from it.

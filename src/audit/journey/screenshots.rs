@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::base::fingerprint::digest;
-use crate::config::Config;
+use sitemend_base::fingerprint::digest;
+use sitemend_config::Config;
 
 /// One file for each journey, so that they do not pile up.
 fn file_name(journey: &str) -> String {

@@ -4,12 +4,11 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 use regex::{Regex, RegexBuilder};
+use sitemend_base::settings::secret::Hidden;
+use sitemend_config::secrets::patterns::spellings;
+use sitemend_page::relocate::REDACTED;
+use sitemend_rules::findings::{Occurrence, Report};
 use url::{Position, Url};
-
-use crate::base::settings::secret::Hidden;
-use crate::config::secrets::patterns::spellings;
-use crate::page::relocate::REDACTED;
-use crate::rules::findings::{Occurrence, Report};
 
 /// Marks where a text was shortened.
 const CUT: char = '…';
@@ -141,9 +140,10 @@ fn piece_pattern(characters: &[char]) -> String {
 
 #[cfg(test)]
 mod tests {
+    use sitemend_base::settings::secret::Setting;
+    use sitemend_config::secrets::ReadSecret;
+
     use super::*;
-    use crate::base::settings::secret::Setting;
-    use crate::config::secrets::ReadSecret;
 
     async fn secrets(value: &str) -> Secrets {
         let setting: Setting = toml::Value::from(value).try_into().unwrap();

@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use reqwest::StatusCode;
+use sitemend_base::settings::secret::Setting;
+use sitemend_browser::{Driver, RenderError, Unready};
+use sitemend_config::journey::{Journey, Step};
+use sitemend_page::relocate::{Known, Owner, REDACTED, Sighting, Subject};
+use sitemend_page::{Page, Selector, Syntax};
+use sitemend_rules::{Facts, Slug};
 use tokio::time::{Instant, sleep};
 
 use super::network::Route;
 use super::scene::{Scene, Target, holds, is_seen};
 use super::{Failure, Traveller, model};
-use crate::base::settings::secret::Setting;
-use crate::browser::{Driver, RenderError, Unready};
-use crate::config::journey::{Journey, Step};
-use crate::page::relocate::{Known, Owner, REDACTED, Sighting, Subject};
-use crate::page::{Page, Selector, Syntax};
-use crate::rules::{Facts, Slug};
 
 const POLL: Duration = Duration::from_millis(100);
 /// How long the selector's own element has to arrive before another is considered.

@@ -8,16 +8,15 @@ use anyhow::{Context, Result, anyhow, bail};
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
+use sitemend_base::settings::patterns::Patterns;
+use sitemend_config::process::ToCommand;
+use sitemend_config::secrets::ReadSecret;
+use sitemend_config::{Config, process};
+use sitemend_page::charset;
+use sitemend_rules::settings::source::Source;
+use sitemend_rules::{RuleSet, Slug};
 use tokio::sync::Mutex;
 use url::Url;
-
-use crate::base::settings::patterns::Patterns;
-use crate::config::process::ToCommand;
-use crate::config::secrets::ReadSecret;
-use crate::config::{Config, process};
-use crate::page::charset;
-use crate::rules::settings::source::Source;
-use crate::rules::{RuleSet, Slug};
 
 /// An answer is compared only with pages read at about the same time, as the truth may move during a crawl.
 const ANSWER_LASTS: Duration = Duration::from_secs(5);

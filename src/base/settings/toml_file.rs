@@ -10,7 +10,7 @@ use anyhow::{Context, Error, Result, anyhow, bail};
 use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 
-use crate::base::wording::nearest;
+use crate::wording::nearest;
 
 const MAX_BYTES: u64 = 8 << 20;
 

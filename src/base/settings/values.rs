@@ -73,7 +73,7 @@ impl std::fmt::Display for Period {
         let seconds = self.0.as_secs();
         let units = [(86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second")];
         match units.into_iter().find(|(length, _)| seconds.is_multiple_of(*length) && self.0.subsec_nanos() == 0) {
-            Some((length, unit)) => out.write_str(&crate::base::wording::count((seconds / length) as usize, unit)),
+            Some((length, unit)) => out.write_str(&crate::wording::count((seconds / length) as usize, unit)),
             None => humantime::format_duration(self.0).fmt(out),
         }
     }

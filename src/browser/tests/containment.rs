@@ -52,7 +52,7 @@ async fn only_what_rules_need_is_fetched_and_only_once() {
     assert_eq!(asked, ["GET /a", "GET /a.css", "GET /a.js", "GET /b"]);
     assert_eq!(a.withheld, ["https://cdn.test/refused.js: not allowed"]);
     assert!(a.html.contains("src=\"/a.png\"") && c.html.contains("Served"));
-    assert_eq!(crate::page::Page::sample(&a.html).body().text(), "Text");
+    assert_eq!(sitemend_page::Page::sample(&a.html).body().text(), "Text");
 }
 
 #[tokio::test]

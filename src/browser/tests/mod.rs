@@ -11,9 +11,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
+use sitemend_base::settings::values::Period;
 
 use super::*;
-use crate::base::settings::values::Period;
 
 const SITE: &str = "https://site.test";
 
@@ -71,7 +71,7 @@ impl Rig {
 
     /// The text that a reader would see.
     async fn text(&self, path: &str) -> String {
-        crate::page::Page::sample(&self.render(path).await.html).body().text()
+        sitemend_page::Page::sample(&self.render(path).await.html).body().text()
     }
 
     /// Each as "METHOD address", sorted, with the site's origin left out.

@@ -12,9 +12,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::settings::values::Period;
 
 use self::recurrence::Recurrence;
-use crate::base::settings::values::Period;
 
 const MAX_BYTES: usize = 4096;
 const EXAMPLES: &str =

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use sitemend_base::passwords;
 
 use super::MASK;
-use crate::base::passwords;
 
 const KINDS: [(&str, &str); 12] = [
     ("a private key", r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"),

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use sitemend_base::settings::secret::{Hidden, Secret, Setting};
+use sitemend_page::charset;
 use tokio::io::AsyncReadExt;
 
 use super::MAX_BYTES;
-use crate::base::settings::secret::{Hidden, Secret, Setting};
-use crate::config::process;
-use crate::config::process::ToCommand;
-use crate::page::charset;
+use crate::process;
+use crate::process::ToCommand;
 
 const COMMAND_TIME: Duration = Duration::from_secs(60);
 

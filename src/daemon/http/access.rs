@@ -19,11 +19,11 @@ use futures::StreamExt;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
+use sitemend_base::settings::secret::Hidden;
 use url::{Host, Url};
 
 use super::{Answer, App, Problem};
-use crate::base::settings::secret::Hidden;
-use crate::daemon::log;
+use crate::log;
 
 /// A draft, or Ghost's webhook, which carries the post several times over.
 const MAX_DRAFT_BYTES: usize = 4 << 20;

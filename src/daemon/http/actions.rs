@@ -5,17 +5,17 @@ use axum::Json;
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::json;
+use sitemend_heal::undo::{Undo, undo};
+use sitemend_heal::{Request, actions, prevention};
+use sitemend_ledger::{Bug, Filter, Order};
+use sitemend_report as report;
+use sitemend_rules::findings::SCHEMA;
 
 use super::approvals::{self, Shown};
 use super::bugs::{address, one_of, read_filter, read_occurrence_filter, to_json};
 use super::{About, Answer, Problem, json_body};
-use crate::daemon::log;
-use crate::daemon::watch::Watch;
-use crate::heal::undo::{Undo, undo};
-use crate::heal::{Request, actions, prevention};
-use crate::ledger::{Bug, Filter, Order};
-use crate::report;
-use crate::rules::findings::SCHEMA;
+use crate::log;
+use crate::watch::Watch;
 
 /// So many bugs are in memory at once, and others get the ledger's turn in between.
 const IDS_AT_A_TIME: usize = 500;

@@ -2,14 +2,14 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sitemend_heal::actions;
+use sitemend_ledger::{Approval, Bug, Filter, OccurrenceSummary, Status};
+use sitemend_report::{bug_causes, diff};
+use sitemend_rules::findings::SCHEMA;
 
 use super::bugs::read_filter;
 use super::{About, Answer, LARGEST_PAGE, Problem, json_body};
-use crate::daemon::watch::Watch;
-use crate::heal::actions;
-use crate::ledger::{Approval, Bug, Filter, OccurrenceSummary, Status};
-use crate::report::{bug_causes, diff};
-use crate::rules::findings::SCHEMA;
+use crate::watch::Watch;
 
 /// The body of a request to approve. The route for one bug has its id already.
 #[derive(Deserialize)]

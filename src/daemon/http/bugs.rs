@@ -6,16 +6,16 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use clap::ValueEnum;
 use serde_json::{Value, json};
+use sitemend_base::settings::patterns::Patterns;
+use sitemend_config::Config;
+use sitemend_heal::results::Entry;
+use sitemend_ledger::{Bug, Filter};
+use sitemend_report::{bugs, diff};
+use sitemend_rules::findings::SCHEMA;
 
 use super::{About, Answer, Problem, Query};
-use crate::base::settings::patterns::Patterns;
-use crate::config::Config;
-use crate::daemon::screenshots;
-use crate::daemon::watch::Watch;
-use crate::heal::results::Entry;
-use crate::ledger::{Bug, Filter};
-use crate::report::{bugs, diff};
-use crate::rules::findings::SCHEMA;
+use crate::screenshots;
+use crate::watch::Watch;
 
 /// Which bugs and occurrences a request is about. Takes the rest of the query.
 pub fn read_filter(query: &mut Query, config: &Config) -> Answer<Filter> {

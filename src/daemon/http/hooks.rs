@@ -8,20 +8,20 @@ use axum::{Extension, Json};
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sitemend_base::wording::shorten;
+use sitemend_config::Config;
+use sitemend_crawl::Scope;
+use sitemend_heal::lint;
+use sitemend_heal::lint::{Drafts, Edits, Language};
+use sitemend_ledger::MOST_WAITING;
+use sitemend_page::{charset, name_of};
+use sitemend_rules::findings::SCHEMA;
 use tokio::sync::Semaphore;
 use url::Url;
 
 use super::access::Vouched;
 use super::bugs::one_of;
 use super::{About, Answer, Problem, json_body};
-use crate::base::wording::shorten;
-use crate::config::Config;
-use crate::crawl::Scope;
-use crate::heal::lint;
-use crate::heal::lint::{Drafts, Edits, Language};
-use crate::ledger::MOST_WAITING;
-use crate::page::{charset, name_of};
-use crate::rules::findings::SCHEMA;
 
 const MAX_ADDRESS_BYTES: usize = 4096;
 const CHECK_EXAMPLE: &str = r#"{"pages": ["/blog/a-post"]}"#;

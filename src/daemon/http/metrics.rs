@@ -9,12 +9,12 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use clap::ValueEnum;
 use jiff::Timestamp;
+use sitemend_base::locked;
+use sitemend_ledger::Status;
 
 use super::{Answer, App};
-use crate::base::locked;
-use crate::daemon::apart;
-use crate::daemon::watch::Watch;
-use crate::ledger::Status;
+use crate::apart;
+use crate::watch::Watch;
 
 /// Each metric's help text and lines. A name that ends in `_total` is a counter.
 #[derive(Default)]

@@ -22,12 +22,12 @@ use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use sitemend_base::wording::{nearest, shorten};
 
 pub use self::server::Door;
 use self::token::Token;
-use super::sites::Sites;
-use super::watch::Watch;
-use crate::base::wording::{nearest, shorten};
+use crate::sites::Sites;
+use crate::watch::Watch;
 
 const USUAL_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 1000;
@@ -142,7 +142,7 @@ impl FromRequestParts<Arc<App>> for About {
 impl About {
     /// Answers apart, where the ledger may block and a write is finished even if the caller hangs up.
     async fn answer<T: Send + 'static>(self, work: impl AsyncFnOnce(Self) -> Answer<T> + Send + 'static) -> Answer<T> {
-        super::apart(move || async move { Ok(work(self).await) }).await?
+        crate::apart(move || async move { Ok(work(self).await) }).await?
     }
 
     fn id(&self) -> Answer<u64> {
@@ -220,7 +220,7 @@ impl Paging {
 
 /// Whatever its content type says: `curl -d` sends that of a form. No body is an empty object.
 fn json_body<T: DeserializeOwned>(body: &[u8], example: &str) -> Answer<T> {
-    let text = crate::page::charset::decode_plain(body).text;
+    let text = sitemend_page::charset::decode_plain(body).text;
     serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text })
         .map_err(|error| Problem::bad(format!("the body is not understood: {error}\nSend JSON like {example}")))
 }

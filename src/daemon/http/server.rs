@@ -12,15 +12,15 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use serde_json::json;
+use sitemend_base::settings::secret::Hidden;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::App;
 use super::token::Token;
-use crate::base::settings::secret::Hidden;
-use crate::daemon::log;
-use crate::daemon::sites::Sites;
+use crate::log;
+use crate::sites::Sites;
 
 const USUAL_PORT: u16 = 7878;
 const MOST_CONNECTIONS: usize = 128;

@@ -8,15 +8,15 @@ use axum::extract::State;
 use clap::ValueEnum;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
+use sitemend_base::locked;
+use sitemend_heal::prevention;
+use sitemend_ledger::{Run, Status};
+use sitemend_rules::findings::{SCHEMA, Severity};
 
 use super::{About, Answer, App};
-use crate::base::locked;
-use crate::daemon::apart;
-use crate::daemon::index::Counts;
-use crate::daemon::watch::Watch;
-use crate::heal::prevention;
-use crate::ledger::{Run, Status};
-use crate::rules::findings::{SCHEMA, Severity};
+use crate::apart;
+use crate::index::Counts;
+use crate::watch::Watch;
 
 pub async fn list(State(app): State<Arc<App>>) -> Answer {
     let sites: Vec<Value> =

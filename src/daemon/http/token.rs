@@ -6,10 +6,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-
-use crate::base::settings::secret::{Hidden, Secret};
-use crate::config::secrets::ReadSecret;
-use crate::ledger::privacy;
+use sitemend_base::settings::secret::{Hidden, Secret};
+use sitemend_config::secrets::ReadSecret;
+use sitemend_ledger::privacy;
 
 const FILE: &str = "daemon.token";
 const SHORTEST: usize = 16;

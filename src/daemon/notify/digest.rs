@@ -2,9 +2,8 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sitemend_rules::Slug;
 use url::Url;
-
-use crate::rules::Slug;
 
 const MOST_GROUPS: usize = 100;
 const MOST_PAGES: usize = 10;

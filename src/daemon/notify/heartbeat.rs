@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
+use sitemend_config::Config;
 use tokio::sync::{Mutex, Notify};
 
 use super::channel::{Endpoint, exchange};
 use super::{Cycle, Log};
-use crate::config::Config;
 
 const EVERY: Duration = Duration::from_secs(300);
 /// Between two pings, however fast sweeps end, and before another try.

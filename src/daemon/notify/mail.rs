@@ -5,14 +5,14 @@ use lettre::message::header::{ContentType, HeaderName, HeaderValue};
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use sitemend_base::wording::{printable, shorten};
+use sitemend_config::Config;
+use sitemend_config::notify::{Email, Security};
+use sitemend_config::secrets::ReadSecret;
 
 use super::channel::{ANSWER_TIME, Undelivered};
 use super::digest::Digest;
 use super::text;
-use crate::base::wording::{printable, shorten};
-use crate::config::Config;
-use crate::config::notify::{Email, Security};
-use crate::config::secrets::ReadSecret;
 
 pub struct Mailer {
     transport: AsyncSmtpTransport<Tokio1Executor>,

@@ -15,6 +15,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use sitemend_base::locked;
+use sitemend_config::Config;
+use sitemend_ledger::{Bug, Ledger, Revision};
 use tokio::task::JoinSet;
 use url::Url;
 
@@ -22,9 +25,6 @@ use self::channel::{Channel, Kind};
 use self::heartbeat::Heartbeat;
 use self::news::Postponed;
 use self::outbox::Outbox;
-use crate::base::locked;
-use crate::config::Config;
-use crate::ledger::{Bug, Ledger, Revision};
 
 /// How long an exit waits for deliveries. What is left goes out after the next start.
 const LAST_CHANCE: Duration = Duration::from_secs(10);

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use sitemend_base::fingerprint::digest;
+use sitemend_base::wording::{count, shorten};
+use sitemend_ledger::{Bug, Outage, Status};
+use sitemend_report::bugs::cause;
 use url::Url;
 
 use super::Cycle;
 use super::digest::{Alert, AlertKind, Digest, Group};
-use crate::base::fingerprint::digest;
-use crate::base::wording::{count, shorten};
-use crate::ledger::{Bug, Outage, Status};
-use crate::report::bugs::cause;
 
 /// The same trouble is not told twice within this.
 const QUIET: SignedDuration = SignedDuration::from_hours(24);

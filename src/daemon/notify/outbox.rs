@@ -8,15 +8,15 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use sitemend_base::locked;
+use sitemend_config::Config;
+use sitemend_ledger::side_file;
 use tokio::sync::watch;
 
 use super::Log;
 use super::channel::{Channel, Kind, Undelivered};
 use super::digest::Digest;
 use super::news::Told;
-use crate::base::locked;
-use crate::config::Config;
-use crate::ledger::side_file;
 
 const GIVE_UP: SignedDuration = SignedDuration::from_hours(7 * 24);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);

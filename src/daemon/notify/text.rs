@@ -1,10 +1,10 @@
 //! A digest as each service wants it. A page's text stays text: it pings nobody and formats nothing.
 
 use serde_json::{Value, json};
+use sitemend_base::wording::{count, printable, shorten};
+use sitemend_rules::findings::SCHEMA;
 
 use super::digest::{Digest, Group};
-use crate::base::wording::{count, printable, shorten};
-use crate::rules::findings::SCHEMA;
 
 /// Slack splits a message at 4,000 characters.
 const SLACK_LENGTH: usize = 3900;

@@ -6,6 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use sitemend_base::settings::command_line::CommandLine;
+use sitemend_config::fixer::Fixer;
+use sitemend_config::{Config, process};
+use sitemend_page::Syntax;
+use sitemend_stores::{Document, Tree};
 use tokio::process::Command;
 
 use super::failure::{Class, Rejection};
@@ -13,12 +18,7 @@ use super::private::Private;
 use super::sandbox::{self, Sandbox};
 use super::scope::{self, OUTPUTS, Scope};
 use super::scratch::{self, Changed, Place, Scratch};
-use crate::base::settings::command_line::CommandLine;
-use crate::config::fixer::Fixer;
-use crate::config::{Config, process};
-use crate::heal::Stop;
-use crate::page::Syntax;
-use crate::stores::{Document, Tree};
+use crate::Stop;
 
 const GIT_TIME: Duration = Duration::from_secs(300);
 

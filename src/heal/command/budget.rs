@@ -6,14 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use sitemend_audit::Site;
+use sitemend_audit::clock::Clock;
+use sitemend_base::wording::count;
+use sitemend_config::fixer::Fixer;
+use sitemend_ledger::side_file;
 
-use crate::audit::Site;
-use crate::audit::clock::Clock;
-use crate::base::wording::count;
-use crate::config::fixer::Fixer;
-use crate::heal::Stop;
-use crate::heal::gate::DAY;
-use crate::ledger::side_file;
+use crate::Stop;
+use crate::gate::DAY;
 
 #[derive(Default, Deserialize, Serialize)]
 struct Usage {

@@ -1,13 +1,13 @@
 //! Where a bug of the command lane stands on the public site.
 
 use jiff::Timestamp;
+use sitemend_audit::{Coverage, Plan};
+use sitemend_ledger::{Bug, Fate, Status, Tracked};
 use tokio_util::sync::CancellationToken;
 
-use crate::audit::{Coverage, Plan};
-use crate::heal::gate::DAY;
-use crate::heal::post::{CACHED, STALE};
-use crate::heal::{Done, Healer, Stop, sweep};
-use crate::ledger::{Bug, Fate, Status, Tracked};
+use crate::gate::DAY;
+use crate::post::{CACHED, STALE};
+use crate::{Done, Healer, Stop, sweep};
 
 /// The occurrences that are still to be repaired.
 pub fn wanted(bug: &Bug) -> impl Iterator<Item = &Tracked> {

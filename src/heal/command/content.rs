@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use sitemend_base::wording::{count, shorten};
+use sitemend_page::Page;
+use sitemend_rules::Slug;
+use sitemend_rules::findings::Occurrence;
 use url::Url;
 
 use super::failure::{Class, Rejection};
-use crate::base::wording::{count, shorten};
-use crate::page::Page;
-use crate::rules::Slug;
-use crate::rules::findings::Occurrence;
 
 /// One word in so many may be put otherwise, besides the defect's own.
 const REWORDED_ONE_IN: usize = 10;
@@ -101,10 +101,11 @@ fn words(page: &Page) -> Vec<&str> {
 
 #[cfg(test)]
 mod tests {
+    use sitemend_page::Syntax;
+    use sitemend_rules::dead_link::{Death, Remedy};
+    use sitemend_rules::{Facts, RuleSet};
+
     use super::*;
-    use crate::page::Syntax;
-    use crate::rules::dead_link::{Death, Remedy};
-    use crate::rules::{Facts, RuleSet};
 
     fn is_accepted(rule: Slug, before: &str, after: &str) -> bool {
         let (before, after) = (Page::sample_stored(before, Syntax::Html), Page::sample_stored(after, Syntax::Html));

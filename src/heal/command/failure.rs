@@ -3,11 +3,11 @@
 use std::fmt;
 
 use serde::Serialize;
+use sitemend_base::wording::shorten;
+use sitemend_rules::findings::Occurrence;
 
-use crate::base::wording::shorten;
-use crate::heal::Stop;
-use crate::heal::gate::guards::Breach;
-use crate::rules::findings::Occurrence;
+use crate::Stop;
+use crate::gate::guards::Breach;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -14,24 +14,25 @@ mod scope;
 mod scratch;
 mod sources;
 
+use sitemend_audit::Unread;
+use sitemend_base::document::{DocumentBody, DocumentId, FileSet};
+use sitemend_base::fingerprint::digest;
+use sitemend_config::Config;
+use sitemend_config::fixer::Fixer;
+use sitemend_config::health::Health;
+use sitemend_ledger::{Bug, Fate, Kept, Proposal, Status};
+use sitemend_page::Page;
+use sitemend_stores::Document;
+
 use self::bench::Bench;
 use self::budget::Budget;
 use self::proof::{Case, Proven};
 use self::scratch::Changed;
-use super::addresses::same_page;
-use super::document_change::DocumentChange;
-use super::gate::{DAY, Repair};
-use super::post::Remedies;
-use super::{Done, Healer, Stop};
-use crate::audit::Unread;
-use crate::base::document::{DocumentBody, DocumentId, FileSet};
-use crate::base::fingerprint::digest;
-use crate::config::Config;
-use crate::config::fixer::Fixer;
-use crate::config::health::Health;
-use crate::ledger::{Bug, Fate, Kept, Proposal, Status};
-use crate::page::Page;
-use crate::stores::Document;
+use crate::addresses::same_page;
+use crate::document_change::DocumentChange;
+use crate::gate::{DAY, Repair};
+use crate::post::Remedies;
+use crate::{Done, Healer, Stop};
 
 const NO_WITNESS: &str = "the fixer is not run, as sitemend could not tell whether it had succeeded: the defect is not in the page's own document, nor in a file that [fixer] `paths` names, and no build of the copy shows it. Add the template to `paths`, set `output`, or repair the page by hand";
 
@@ -176,7 +177,7 @@ fn credit_other_repairs(healer: &Healer, bug: &mut Bug) -> Result<bool, Stop> {
 }
 
 fn same_text(name: &std::path::Path, bytes: Option<&[u8]>, text: &str) -> bool {
-    use crate::stores::files::{Format, Source};
+    use sitemend_stores::files::{Format, Source};
     let decoded = Format::of(name).zip(bytes).and_then(|(format, bytes)| Source::decode(name, format, bytes).ok());
     decoded.is_some_and(|source| source.text() == text)
 }

@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
+use sitemend_audit::{Audit, Plan, Site};
+use sitemend_config::Config;
+use sitemend_config::fixer::Fixer;
+use sitemend_config::render::RenderMode;
+use sitemend_ledger::{Bug, Tracked};
+use sitemend_page::Page;
+use sitemend_rules::findings::{Finding, Occurrence};
 use tokio_util::sync::CancellationToken;
 
 use super::bench::Bench;
 use super::scope::OUTPUTS;
-use crate::audit::{Audit, Plan, Site};
-use crate::config::Config;
-use crate::config::fixer::Fixer;
-use crate::config::render::RenderMode;
-use crate::heal::{Stop, sweep};
-use crate::ledger::{Bug, Tracked};
-use crate::page::Page;
-use crate::rules::findings::{Finding, Occurrence};
+use crate::{Stop, sweep};
 
 /// Longer than a file system's tick, so that what a build writes is newer than what was copied.
 const TICK: Duration = Duration::from_millis(20);

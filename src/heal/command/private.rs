@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::base::settings::toml_file::TomlFile;
-use crate::config::Config;
+use sitemend_base::settings::toml_file::TomlFile;
+use sitemend_config::Config;
 
 /// Files and folders that hold logins wherever they stand.
 const LOGINS: [&str; 9] =
@@ -33,7 +33,7 @@ impl Private {
                 let secret_files = own
                     .secrets()
                     .into_iter()
-                    .flat_map(|secret| crate::config::secrets::files_of(secret, &config.folder));
+                    .flat_map(|secret| sitemend_config::secrets::files_of(secret, &config.folder));
                 for path in secret_files.chain(own.workers.key_file.iter().map(|path| config.path(path))) {
                     private.add(&path);
                 }

@@ -3,17 +3,17 @@
 use std::time::Instant;
 
 use serde_json::{Value, json};
+use sitemend_base::wording::{count, shorten};
+use sitemend_config::process::TimedOut;
+use sitemend_ledger::{Bug, Tracked};
+use sitemend_rules::findings::{Occurrence, SCHEMA};
 
 use super::budget::Budget;
 use super::failure::{Class, Failure, Rejection};
 use super::proof::{Case, Proven};
 use super::scratch::{Changed, Place};
-use crate::base::wording::{count, shorten};
-use crate::config::process::TimedOut;
-use crate::heal::Stop;
-use crate::heal::results::diff;
-use crate::ledger::{Bug, Tracked};
-use crate::rules::findings::{Occurrence, SCHEMA};
+use crate::Stop;
+use crate::results::diff;
 
 const MAX_COST: f64 = 1e12;
 const MOST_DIFF_CHARACTERS: usize = 20_000;

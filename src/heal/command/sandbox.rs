@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use sitemend_base::settings::command_line::CommandLine;
+use sitemend_base::settings::secret::Setting;
+use sitemend_config::cms::Cms;
+use sitemend_config::fixer::Fixer;
+use sitemend_config::process::Finished;
+use sitemend_config::secrets::ReadSecret;
+use sitemend_config::{Config, process};
 use tokio::process::Command;
 
 use super::private::Private;
 use super::scope::relative;
 use super::scratch::Place;
-use crate::base::settings::command_line::CommandLine;
-use crate::base::settings::secret::Setting;
-use crate::config::cms::Cms;
-use crate::config::fixer::Fixer;
-use crate::config::process::Finished;
-use crate::config::secrets::ReadSecret;
-use crate::config::{Config, process};
 
 const COPY: &str = "/site";
 const HOME: &str = "/home/fixer";
@@ -107,7 +107,7 @@ impl<'a> Sandbox<'a> {
     /// For a note: without the secrets that it was given, and without any line that looks like another.
     pub fn redact(&self, text: &str) -> String {
         let text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "<hidden>"));
-        let lines = text.lines().map(|line| crate::stores::secrets::added("", line).map_or(line, |_| "<hidden>"));
+        let lines = text.lines().map(|line| sitemend_stores::secrets::added("", line).map_or(line, |_| "<hidden>"));
         lines.collect::<Vec<_>>().join("\n")
     }
 

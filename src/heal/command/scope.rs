@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
-use crate::base::settings::command_line::CommandLine;
-use crate::config::fixer::Paths;
+use sitemend_base::settings::command_line::CommandLine;
+use sitemend_config::fixer::Paths;
 
 /// Where generators leave a site, likeliest first.
 pub const OUTPUTS: [&str; 6] = ["public", "_site", "dist", "build", "out", "site"];

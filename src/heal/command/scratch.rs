@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
+use sitemend_base::wording::shorten;
+use sitemend_config::Config;
+use sitemend_ledger::side_file;
 use walkdir::WalkDir;
 
 use super::failure::{Class, Rejection};
 use super::scope::Scope;
-use crate::base::wording::shorten;
-use crate::config::Config;
-use crate::ledger::side_file;
 
 const PREFIX: &str = "sitemend-fixer-";
 const MAX_FILES: usize = 200_000;

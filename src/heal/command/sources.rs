@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use sitemend_page::Page;
+use sitemend_rules::Slug;
+use sitemend_stores::files::{Format, Source};
+use sitemend_stores::secrets;
 use url::Url;
 
 use super::content::{self, Defects};
 use super::failure::{Class, Rejection};
 use super::proof::Case;
 use super::scratch::Changed;
-use crate::heal::gate::edits::{PageLink, link_edits};
-use crate::heal::gate::policy::{is_template, syntax_of};
-use crate::page::Page;
-use crate::rules::Slug;
-use crate::stores::files::{Format, Source};
-use crate::stores::secrets;
+use crate::gate::edits::{PageLink, link_edits};
+use crate::gate::policy::{is_template, syntax_of};
 
 /// What the files show once they have passed.
 #[derive(Default)]

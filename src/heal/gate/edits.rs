@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
+use sitemend_base::passwords;
+use sitemend_base::wording::shorten;
+use sitemend_ledger::edit_summary::{EditKind, EditSummary};
+use sitemend_page::{Link, LinkKind, Page};
 use url::Url;
-
-use crate::base::passwords;
-use crate::base::wording::shorten;
-use crate::ledger::edit_summary::{EditKind, EditSummary};
-use crate::page::{Link, LinkKind, Page};
 
 const LONGEST_QUOTE: usize = 200;
 
@@ -165,8 +164,9 @@ fn text_edits(before: &str, after: &str) -> impl Iterator<Item = EditSummary> {
 
 #[cfg(test)]
 mod tests {
+    use sitemend_page::Syntax;
+
     use super::*;
-    use crate::page::Syntax;
 
     fn summary(before: &str, after: &str) -> Vec<String> {
         let [before, after] = [before, after].map(|text| Page::sample_stored(text, Syntax::Markdown));

@@ -5,19 +5,19 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashSet;
+use sitemend_audit::Site;
+use sitemend_base::wording::shorten;
+use sitemend_config::Config;
+use sitemend_config::cms::Cms;
+use sitemend_ledger::{Bug, Order, Survey};
+use sitemend_page::{LinkKind, Page, headings, text};
+use sitemend_rules::findings::Occurrence;
+use sitemend_rules::{Facts, Slug, dead_link};
 use url::Url;
 
 use super::edits::{LinkEdit, PageLink};
-use crate::audit::Site;
-use crate::base::wording::shorten;
-use crate::config::Config;
-use crate::config::cms::Cms;
-use crate::heal::addresses::{redirect, same_but_for_scheme, without_fragment};
-use crate::heal::lint;
-use crate::ledger::{Bug, Order, Survey};
-use crate::page::{LinkKind, Page, headings, text};
-use crate::rules::findings::Occurrence;
-use crate::rules::{Facts, Slug, dead_link};
+use crate::addresses::{redirect, same_but_for_scheme, without_fragment};
+use crate::lint;
 
 const ADDS_CODE: &str = "a script or a frame may not be added to a page";
 const CODE: [&str; 4] = ["script", "iframe", "object", "embed"];

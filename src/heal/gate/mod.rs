@@ -14,23 +14,23 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use jiff::{SignedDuration, Timestamp};
+use sitemend_audit::clock::Clock;
+use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_base::fingerprint::digest;
+use sitemend_base::wording;
+use sitemend_config::{Config, Mode};
+use sitemend_ledger::{Bug, Ledger, Proposal, Purpose, Run, RunKind, RunResult, UndoRecord, Write, WriteState};
+use sitemend_page::Page;
+use sitemend_stores as cms;
+use sitemend_stores::{Cms, CmsError, Document};
 use url::Url;
 
 use self::policy::Permit;
 pub use self::policy::Policy;
 pub use self::settle::mark_undone;
-use super::Stop;
-use super::document_change::DocumentChange;
-use crate::audit::clock::Clock;
-use crate::base::document::{DocumentBody, DocumentId};
-use crate::base::fingerprint::digest;
-use crate::base::wording;
-use crate::config::{Config, Mode};
-use crate::heal::results::diff;
-use crate::ledger::{Bug, Ledger, Proposal, Purpose, Run, RunKind, RunResult, UndoRecord, Write, WriteState};
-use crate::page::Page;
-use crate::stores as cms;
-use crate::stores::{Cms, CmsError, Document};
+use crate::Stop;
+use crate::document_change::DocumentChange;
+use crate::results::diff;
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 

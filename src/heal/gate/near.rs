@@ -1,7 +1,7 @@
 //! Whether a dead address is a slip for a living one. It decides only that a person must look, so it casts a wider
 //! net than the report's hints, which must be right.
 
-use crate::page::spelling::{last_segment, plain};
+use sitemend_page::spelling::{last_segment, plain};
 
 /// The living route that `dead` most nearly matches, if any does. Both are a path and query.
 pub fn near_match<'r>(dead: &str, routes: impl IntoIterator<Item = &'r str>) -> Option<&'r str> {

@@ -3,19 +3,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use sitemend_audit::anchors::{Anchors, names_an_element};
+use sitemend_audit::{Site, Unread, Verdict};
+use sitemend_base::wording::shorten;
+use sitemend_ledger::edit_summary::{ExpectedLink, ExpectedPage};
+use sitemend_ledger::{Bug, Survey};
+use sitemend_page::Page;
+use sitemend_page::headings::headings_of;
 use url::Url;
 
 use super::edits::{LinkEdit, PageLink};
 use super::guards::ids_linked_within;
-use crate::audit::anchors::{Anchors, names_an_element};
-use crate::audit::{Site, Unread, Verdict};
-use crate::base::wording::shorten;
-use crate::heal::Stop;
-use crate::heal::addresses::{destination, same_but_for_scheme, same_page};
-use crate::ledger::edit_summary::{ExpectedLink, ExpectedPage};
-use crate::ledger::{Bug, Survey};
-use crate::page::Page;
-use crate::page::headings::headings_of;
+use crate::Stop;
+use crate::addresses::{destination, same_but_for_scheme, same_page};
 
 /// `public` is the page before the write, and `source` its document afterwards.
 pub fn expect(
@@ -141,9 +141,10 @@ impl ShownLinks {
 
 #[cfg(test)]
 mod tests {
+    use sitemend_page::Syntax;
+
     use super::super::edits::link_edits;
     use super::*;
-    use crate::page::Syntax;
 
     const MENU: &str = "<nav><a href=/docs/setup>Setup</a></nav>";
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use sitemend_ledger::{Write, WriteState};
+use sitemend_stores::CmsError;
 
 use super::Gate;
-use crate::heal::hook;
-use crate::ledger::{Write, WriteState};
-use crate::stores::CmsError;
+use crate::hook;
 
 impl Gate<'_> {
     /// Covers what a killed or failed run left unpublished, too. What fails here is tried again by the next run.

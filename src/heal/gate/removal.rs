@@ -1,17 +1,17 @@
 //! Whether a dead link may be removed. A removed link can never be found again, so every doubt keeps it. No I/O.
 
 use jiff::Timestamp;
+use sitemend_base::wording::{count, short_address};
+use sitemend_config::Config;
+use sitemend_config::heal::{DeadExternal, DeadInternal};
+use sitemend_ledger::{Survey, Tracked};
+use sitemend_page::name_of;
+use sitemend_stores::Claim;
 use url::Url;
 
 use super::near::near_match;
-use crate::base::wording::{count, short_address};
-use crate::config::Config;
-use crate::config::heal::{DeadExternal, DeadInternal};
-use crate::heal::Obstacle;
-use crate::heal::addresses::{lacks_scheme, may_unlink, same_page};
-use crate::ledger::{Survey, Tracked};
-use crate::page::name_of;
-use crate::stores::Claim;
+use crate::Obstacle;
+use crate::addresses::{lacks_scheme, may_unlink, same_page};
 
 /// A link that has just been found dead, to a whole page, and for which no address is known.
 pub struct DeadLink<'a> {
@@ -147,10 +147,11 @@ fn lacks_strikes(tracked: &Tracked, config: &Config, now: Timestamp) -> Option<O
 
 #[cfg(test)]
 mod tests {
+    use sitemend_base::fingerprint::fingerprint;
+    use sitemend_ledger::Strikes;
+    use sitemend_rules::findings::Occurrence;
+
     use super::*;
-    use crate::base::fingerprint::fingerprint;
-    use crate::ledger::Strikes;
-    use crate::rules::findings::Occurrence;
 
     const UNLINK: &str = "dead-internal = 'unlink'";
     const NOBODY: Owner = Owner::Site(Ok(Claim::Nobody));

@@ -3,14 +3,14 @@
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use sitemend_base::document::DocumentId;
+use sitemend_config::cms::Cms as StoreSettings;
+use sitemend_ledger::{Bug, Fate, Order, Purpose, Status, UndoRecord, WriteState};
+use sitemend_stores::Document;
 
 use super::{Gate, Permit};
-use crate::base::document::DocumentId;
-use crate::config::cms::Cms as StoreSettings;
-use crate::heal::Stop;
-use crate::heal::document_change::DocumentChange;
-use crate::ledger::{Bug, Fate, Order, Purpose, Status, UndoRecord, WriteState};
-use crate::stores::Document;
+use crate::Stop;
+use crate::document_change::DocumentChange;
 
 /// A request may still be carried out after its sender has died or given up.
 const IN_FLIGHT: SignedDuration = SignedDuration::from_hours(1);

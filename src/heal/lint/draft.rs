@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rustc_hash::FxHashSet;
+use sitemend_page::content::Wrapper;
+use sitemend_page::{MAX_SOURCE_BYTES, Page, Syntax, charset};
+use sitemend_stores::files::generators::Generator;
+use sitemend_stores::files::{Format, Source};
 use url::Url;
 use walkdir::{DirEntry, WalkDir};
 
 use super::links::Site;
-use crate::page::content::Wrapper;
-use crate::page::{MAX_SOURCE_BYTES, Page, Syntax, charset};
-use crate::stores::files::generators::Generator;
-use crate::stores::files::{Format, Source};
 
 const STDIN: &str = "-";
 const MAX_DEPTH: usize = 64;

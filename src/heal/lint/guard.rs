@@ -4,15 +4,15 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use sitemend_page::edit::{Edit, Repair};
+use sitemend_page::title::{MAY_MOVE, Title};
+use sitemend_page::{Page, Syntax, edit, headings};
+use sitemend_rules::findings::Occurrence;
 
 use super::draft::Draft;
 use super::inbound::InboundLinks;
 use super::links::Site;
 use super::project;
-use crate::page::edit::{self, Edit, Repair};
-use crate::page::title::{MAY_MOVE, Title};
-use crate::page::{Page, Syntax, headings};
-use crate::rules::findings::Occurrence;
 
 /// The guard of one draft, as its text is in one round of edits.
 pub struct Guard<'a> {

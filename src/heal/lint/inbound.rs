@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
+use sitemend_page::MAX_SOURCE_BYTES;
+use sitemend_stores::files::Format;
 use walkdir::{DirEntry, WalkDir};
 
 use super::draft::Draft;
 use super::project;
-use crate::page::MAX_SOURCE_BYTES;
-use crate::stores::files::Format;
 
 /// In a folder with more files than this, any heading may be linked to.
 const MAX_FILES: usize = 200_000;

@@ -6,22 +6,22 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use percent_encoding::percent_decode_str;
 use rustc_hash::{FxHashMap, FxHashSet};
+use sitemend_audit::anchors::{Anchors, names_an_element};
+use sitemend_base::wording::nearest;
+use sitemend_config::Config;
+use sitemend_config::cms::Cms;
+use sitemend_crawl::Scope;
+use sitemend_ledger::Survey;
+use sitemend_page::{Link, LinkKind, Page, name_of};
+use sitemend_rules::Facts;
+use sitemend_rules::dead_link::{Death, Remedy};
+use sitemend_rules::findings::Unverified;
+use sitemend_stores::Claim;
+use sitemend_stores::files::{Files, ensure_repairable};
 use url::Url;
 
 use super::draft::Draft;
 use super::{NO_SITE, project};
-use crate::audit::anchors::{Anchors, names_an_element};
-use crate::base::wording::nearest;
-use crate::config::Config;
-use crate::config::cms::Cms;
-use crate::crawl::Scope;
-use crate::ledger::Survey;
-use crate::page::{Link, LinkKind, Page, name_of};
-use crate::rules::Facts;
-use crate::rules::dead_link::{Death, Remedy};
-use crate::rules::findings::Unverified;
-use crate::stores::Claim;
-use crate::stores::files::{Files, ensure_repairable};
 
 /// Where generators keep the files that they serve as they are, beside the folder of the pages.
 const STATIC_FOLDERS: [&str; 3] = ["static", "public", "assets"];

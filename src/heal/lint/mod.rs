@@ -9,6 +9,12 @@ mod project;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail};
+use sitemend_config::{Config, rule_files};
+use sitemend_page::edit::Edit;
+use sitemend_page::{Page, edit};
+use sitemend_rules::findings::{Occurrence, Report, Summary, Unverified};
+use sitemend_rules::unique::Claims;
+use sitemend_rules::{Outcome, RuleSet, Slug};
 use url::Url;
 
 use self::draft::Draft;
@@ -17,12 +23,6 @@ use self::guard::Guard;
 use self::inbound::InboundLinks;
 pub use self::inbound::fragments_linked_in;
 use self::links::Site;
-use crate::config::{Config, rule_files};
-use crate::page::Page;
-use crate::page::edit::{self, Edit};
-use crate::rules::findings::{Occurrence, Report, Summary, Unverified};
-use crate::rules::unique::Claims;
-use crate::rules::{Outcome, RuleSet, Slug};
 
 /// Stands for the site where neither `--url` nor a config names it. No link can name this host by accident.
 pub const NO_SITE: &str = "https://draft.invalid/";
@@ -185,7 +185,7 @@ pub fn address(given: &str, site: Option<&Url>) -> Result<Url> {
         Some(site) => Ok(site.join(given)?),
         None => given
             .parse()
-            .map(|crate::base::settings::values::SiteUrl(url)| url)
+            .map(|sitemend_base::settings::values::SiteUrl(url)| url)
             .map_err(|why| anyhow::anyhow!("--url: {why}")),
     }
 }

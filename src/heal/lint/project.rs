@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
+use sitemend_stores::files::generators::Generator;
 use walkdir::WalkDir;
-
-use crate::stores::files::generators::Generator;
 
 /// These read `## Heading {#id}` with no set-up.
 const READ_HEADING_IDS: [&str; 5] = ["Hugo", "Docusaurus", "mdBook", "Zola", "Quarto"];

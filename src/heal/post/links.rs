@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use sitemend_audit::Site;
+use sitemend_ledger::{Bug, Order};
+use sitemend_page::{LinkKind, Page, Syntax};
+use sitemend_rules::dead_link::{Death, Remedy};
+use sitemend_rules::{Facts, Slug};
+use sitemend_stores::Document;
 use url::Url;
 
-use crate::audit::Site;
-use crate::heal::{Healer, Obstacle, Stop};
-use crate::ledger::{Bug, Order};
-use crate::page::{LinkKind, Page, Syntax};
-use crate::rules::dead_link::{Death, Remedy};
-use crate::rules::{Facts, Slug};
-use crate::stores::Document;
+use crate::{Healer, Obstacle, Stop};
 
 type Decision = Result<Remedy, Obstacle>;
 

@@ -6,21 +6,22 @@ mod verdict;
 
 use std::collections::BTreeSet;
 
+use sitemend_audit::Unread;
+use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_config::heal::Lane;
+use sitemend_ledger::{Bug, Fate, Tracked, Write, WriteState};
+use sitemend_page::content::{Content, Wrapper};
+use sitemend_page::{Page, Unreadable};
+use sitemend_rules::findings::Occurrence;
+use sitemend_stores::Document;
+
 pub use self::links::Remedies;
 use self::plan::Plan;
 pub use self::verdict::{CACHED, STALE};
-use super::addresses::same_page;
-use super::document_change::DocumentChange;
-use super::gate::{DAY, Repair};
-use super::{Done, Healer, Stop};
-use crate::audit::Unread;
-use crate::base::document::{DocumentBody, DocumentId};
-use crate::config::heal::Lane;
-use crate::ledger::{Bug, Fate, Tracked, Write, WriteState};
-use crate::page::content::{Content, Wrapper};
-use crate::page::{Page, Unreadable};
-use crate::rules::findings::Occurrence;
-use crate::stores::Document;
+use crate::addresses::same_page;
+use crate::document_change::DocumentChange;
+use crate::gate::{DAY, Repair};
+use crate::{Done, Healer, Stop};
 
 /// A stored document, read within the elements that the theme puts around it.
 pub struct Source {

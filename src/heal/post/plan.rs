@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use sitemend_ledger::{Bug, Tracked};
+use sitemend_page::{Page, edit, text};
+use sitemend_rules::findings::Occurrence;
+use sitemend_rules::{Outcome, Slug};
+
 use super::{Remedies, Source};
-use crate::heal::change::Change;
-use crate::heal::gate::edits::link_edits;
-use crate::heal::gate::guards::Guards;
-use crate::heal::{Healer, Obstacle, Stop};
-use crate::ledger::{Bug, Tracked};
-use crate::page::{Page, edit, text};
-use crate::rules::findings::Occurrence;
-use crate::rules::{Outcome, Slug};
+use crate::change::Change;
+use crate::gate::edits::link_edits;
+use crate::gate::guards::Guards;
+use crate::{Healer, Obstacle, Stop};
 
 /// When the edits fail together, each is tried in turn. Every try parses the document again.
 const MOST_TRIES: usize = 100;

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use sitemend_audit::Site;
+use sitemend_base::wording::{short_address, shorten};
+use sitemend_ledger::{Bug, Fate, Status};
+use sitemend_rules::findings::Occurrence;
 use url::Url;
 
 use super::plan::Plan;
-use crate::audit::Site;
-use crate::base::wording::{short_address, shorten};
-use crate::heal::gate::DAY;
-use crate::heal::{Done, Obstacle, Stop};
-use crate::ledger::{Bug, Fate, Status};
-use crate::rules::findings::Occurrence;
+use crate::gate::DAY;
+use crate::{Done, Obstacle, Stop};
 
 const MOST_NAMED: usize = 8;
 const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a shared block or an old cache.\nRepair it there.";

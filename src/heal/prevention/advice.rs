@@ -1,8 +1,8 @@
 //! Which guard would stop a rule's defects before they are published.
 
-use crate::config::Config;
-use crate::rules::Slug;
-use crate::rules::findings::Weakness;
+use sitemend_config::Config;
+use sitemend_rules::Slug;
+use sitemend_rules::findings::Weakness;
 
 pub fn guard(rule: &Slug, kind: Weakness, config: &Config) -> String {
     let gate = "`sitemend lint`, or the daemon's `lint` route";

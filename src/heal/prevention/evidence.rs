@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-
-use crate::base::wording::{count, shorten};
-use crate::rules::Slug;
-use crate::rules::findings::Weakness;
+use sitemend_base::wording::{count, shorten};
+use sitemend_rules::Slug;
+use sitemend_rules::findings::Weakness;
 
 const NEW_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A date without a zone may lie this far ahead of UTC.

@@ -5,12 +5,12 @@ mod evidence;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
+use sitemend_config::Config;
+use sitemend_ledger::{GuardProposal, Ledger, Remark};
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{Proposed, Report, Weakness};
 
 pub use self::evidence::{Evidence, Sighting};
-use crate::config::Config;
-use crate::ledger::{GuardProposal, Ledger, Remark};
-use crate::rules::Slug;
-use crate::rules::findings::{Proposed, Report, Weakness};
 
 const MOST_NOTES: usize = 20;
 
@@ -93,5 +93,5 @@ pub async fn close(ledger: &Ledger, ids: &[u64], reason: Option<&str>) -> Result
 
 /// As `sitemend proposals` and the API print them.
 pub fn to_json(proposals: &[GuardProposal]) -> serde_json::Value {
-    serde_json::json!({ "schema": crate::rules::findings::SCHEMA, "proposals": proposals })
+    serde_json::json!({ "schema": sitemend_rules::findings::SCHEMA, "proposals": proposals })
 }

@@ -1,9 +1,10 @@
 //! A bug with its notes and diffs.
 
 use anyhow::Result;
+use sitemend_ledger as ledger;
+use sitemend_ledger::{Bug, Ledger, Note, Status, WriteState};
 
 use super::diff;
-use crate::ledger::{self, Bug, Ledger, Note, Status, WriteState};
 
 #[derive(Clone, Debug)]
 pub struct Entry {

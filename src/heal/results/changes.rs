@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde::Serialize;
+use sitemend_base::wording::count;
+use sitemend_ledger as ledger;
+use sitemend_ledger::edit_summary::{EditKind, EditSummary, count_by_kind};
+use sitemend_ledger::{Bug, Ledger, Purpose, WriteState};
 
 use super::diff;
-use crate::base::wording::count;
-use crate::ledger::edit_summary::{EditKind, EditSummary, count_by_kind};
-use crate::ledger::{self, Bug, Ledger, Purpose, WriteState};
 
 /// One repair that was written, or may have been.
 #[derive(Debug)]

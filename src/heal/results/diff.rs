@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use similar::TextDiff;
-
-use crate::base::document::DocumentBody;
-use crate::base::passwords;
-use crate::base::wording::printable;
+use sitemend_base::document::DocumentBody;
+use sitemend_base::passwords;
+use sitemend_base::wording::printable;
 
 /// A [`unified`] diff of a document, or one for each file of a set.
 pub fn of_document(before: &DocumentBody, after: &DocumentBody, name: &str) -> String {

@@ -1,10 +1,11 @@
 //! What a run did to its bugs.
 
 use anyhow::Result;
+use sitemend_ledger as ledger;
+use sitemend_ledger::{Ledger, Purpose, WriteState};
 
 use super::Entry;
 use super::changes::{self, Change};
-use crate::ledger::{self, Ledger, Purpose, WriteState};
 
 /// The result of `heal`, `bugs fix` or `undo`.
 #[derive(Debug, Default)]

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use rustc_hash::FxHashSet;
+use sitemend_audit::{Audit, Cache, KnownDefects, Plan, Site};
+use sitemend_base::fingerprint::fingerprint;
+use sitemend_ledger::{Bug, Ledger, Tracked};
+use sitemend_rules::Slug;
 use tokio_util::sync::CancellationToken;
-
-use crate::audit::{Audit, Cache, KnownDefects, Plan, Site};
-use crate::base::fingerprint::fingerprint;
-use crate::ledger::{Bug, Ledger, Tracked};
-use crate::rules::Slug;
 
 /// A cache that cannot be opened costs time, and nothing else.
 pub async fn audit(site: &Site, ledger: &Ledger, plan: Plan, stop: CancellationToken) -> Result<Audit> {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
+use sitemend_audit::{Audit, Coverage, Plan, Site, needs_a_healthy_site};
+use sitemend_evidence::known_pages::KnownPages;
+use sitemend_ledger::{AUTHORS_TIME, Bug, Ledger, Pass, RunKind};
+use sitemend_rules::Slug;
 use tokio_util::sync::CancellationToken;
 
 use super::{cached, check_health, is_watched, survey, watch};
-use crate::audit::{Audit, Coverage, Plan, Site, needs_a_healthy_site};
-use crate::evidence::known_pages::KnownPages;
-use crate::ledger::{AUTHORS_TIME, Bug, Ledger, Pass, RunKind};
-use crate::rules::Slug;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Errand {

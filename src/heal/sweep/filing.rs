@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use sitemend_audit::{Audit, Coverage};
+use sitemend_base::fingerprint::fingerprint;
+use sitemend_config::heal::Heal;
+use sitemend_ledger::{Bug, NoteKind, Status, Strikes, Tracked};
+use sitemend_rules::Slug;
+use sitemend_rules::findings::Finding;
 
-use crate::audit::{Audit, Coverage};
-use crate::base::fingerprint::fingerprint;
-use crate::config::heal::Heal;
-use crate::heal::prevention::Sighting;
-use crate::ledger::{Bug, NoteKind, Status, Strikes, Tracked};
-use crate::rules::Slug;
-use crate::rules::findings::Finding;
+use crate::prevention::Sighting;
 
 /// The sweep that is filing.
 pub struct Sweep<'a> {

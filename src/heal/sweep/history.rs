@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-
-use crate::audit::{Services, SiteHistory};
-use crate::config::Config;
-use crate::evidence::known_pages::KnownPages;
-use crate::ledger::{Ledger, Survey};
-use crate::page::relocate::Remembered;
+use sitemend_audit::{Services, SiteHistory};
+use sitemend_config::Config;
+use sitemend_evidence::known_pages::KnownPages;
+use sitemend_ledger::{Ledger, Survey};
+use sitemend_page::relocate::Remembered;
 
 /// The history in the state folder of a site's config.
 pub struct StoredHistory;
@@ -32,12 +31,11 @@ impl StoredHistory {
 
 #[cfg(test)]
 mod tests {
+    use sitemend_audit::{FOLDER_URL, Plan, Site};
+    use sitemend_config::Config;
+    use sitemend_ledger::Survey;
     use tokio_util::sync::CancellationToken;
     use url::Url;
-
-    use crate::audit::{FOLDER_URL, Plan, Site};
-    use crate::config::Config;
-    use crate::ledger::Survey;
 
     #[tokio::test(flavor = "multi_thread")]
     async fn an_id_is_linked_to_only_if_another_page_names_it() {

@@ -8,16 +8,16 @@ mod record;
 mod survey;
 
 use anyhow::Result;
+use sitemend_audit::{Plan, Site};
+use sitemend_base::wording::count;
+use sitemend_evidence::known_pages::KnownPages;
+use sitemend_ledger::{Bug, Ledger, RunKind, RunResult, RunStatus, Survey};
+use sitemend_rules::findings::{Filed, Report};
 use tokio_util::sync::CancellationToken;
 
 pub use self::errand::Errand;
 pub use self::filing::proves_gone;
 pub use self::history::StoredHistory;
-use crate::audit::{Plan, Site};
-use crate::base::wording::count;
-use crate::evidence::known_pages::KnownPages;
-use crate::ledger::{Bug, Ledger, RunKind, RunResult, RunStatus, Survey};
-use crate::rules::findings::{Filed, Report};
 
 /// How often a check reads its pages, if their bugs keep changing meanwhile.
 const MOST_READINGS: usize = 3;

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use sitemend_audit::{Audit, Coverage, Site, needs_a_healthy_site};
+use sitemend_base::fingerprint::{fingerprint, fingerprint_of_parts};
+use sitemend_base::wording::count;
+use sitemend_ledger::{Bug, Ledger, Outage, RunKind, Survey, Tracked};
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{Filed, Report};
 use url::{Position, Url};
 
 use super::survey::DeadTargets;
 use super::{Errand, filing, is_watched, survey};
-use crate::audit::{Audit, Coverage, Site, needs_a_healthy_site};
-use crate::base::fingerprint::{fingerprint, fingerprint_of_parts};
-use crate::base::wording::count;
-use crate::heal::prevention;
-use crate::heal::prevention::Evidence;
-use crate::ledger::{Bug, Ledger, Outage, RunKind, Survey, Tracked};
-use crate::rules::Slug;
-use crate::rules::findings::{Filed, Report};
+use crate::prevention;
+use crate::prevention::Evidence;
 
 const BUGS_IN_HAND: usize = 2_000;
 

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 
 use jiff::Timestamp;
+use sitemend_audit::{Audit, SiteFailure, SiteFault};
+use sitemend_base::fingerprint::{fingerprint, fingerprint_of_parts};
+use sitemend_config::Config;
+use sitemend_config::heal::Heal;
+use sitemend_ledger::{Outage, Strikes, Survey};
 
 use super::Errand;
-use crate::audit::{Audit, SiteFailure, SiteFault};
-use crate::base::fingerprint::{fingerprint, fingerprint_of_parts};
-use crate::config::Config;
-use crate::config::heal::Heal;
-use crate::ledger::{Outage, Strikes, Survey};
 
 const OUTAGE_TARGETS: usize = 10;
 const OUTAGE_PERCENT: usize = 20;

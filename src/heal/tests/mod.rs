@@ -8,17 +8,18 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
+use sitemend_audit::Site;
+use sitemend_config::Config;
+use sitemend_ledger::{Bug, Ledger};
+use sitemend_page::{Page, Syntax};
+use sitemend_rules::Slug;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use self::world::{Contents, Generator, Outage, Post, World};
 use super::{Request, heal_through};
-use crate::audit::Site;
-use crate::config::Config;
-use crate::heal::results::changes::{self, ChangeState};
-use crate::ledger::{Bug, Ledger};
-use crate::page::{Page, Syntax};
-use crate::rules::Slug;
+use crate::results::changes;
+use crate::results::changes::ChangeState;
 
 const WORDS: [&str; 16] = [
     "harbour", "lantern", "meadow", "quarry", "orchard", "glacier", "thicket", "viaduct", "estuary", "bracken",
@@ -52,7 +53,7 @@ impl Scenario {
         std::fs::write(folder.path().join("sitemend.toml"), settings).unwrap();
         let mut site = Site::open(
             Config::load(&folder.path().join("sitemend.toml"), None).unwrap(),
-            crate::heal::sweep::StoredHistory::without_workers(),
+            crate::sweep::StoredHistory::without_workers(),
         )
         .await
         .unwrap();
@@ -165,9 +166,7 @@ impl Scenario {
             let (store, request) = (self.world.clone(), Request::default());
             heal_through(Some(store), &self.site, &self.ledger, &request, stop).await.map(|worked| worked.outcome())
         } else {
-            crate::heal::sweep::sweep(&self.site, &self.ledger, stop)
-                .await
-                .map(|report| format!("swept: {:?}", report.bugs))
+            crate::sweep::sweep(&self.site, &self.ledger, stop).await.map(|report| format!("swept: {:?}", report.bugs))
         };
         self.history.push(outcome.unwrap_or_else(|error| format!("failed: {error}")));
         let still_open: BTreeSet<u64> = open(&self.ledger).iter().map(|bug| bug.id).collect();

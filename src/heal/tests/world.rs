@@ -8,15 +8,14 @@ use axum::extract::State;
 use axum::http::{StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use jiff::Timestamp;
+use sitemend_audit::clock::Clock;
+use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_base::fingerprint::digest;
+use sitemend_base::locked;
+use sitemend_page::{Page, Syntax};
+use sitemend_stores::{Claim, Cms, CmsError, Document};
 use tokio::net::TcpListener;
 use url::Url;
-
-use crate::audit::clock::Clock;
-use crate::base::document::{DocumentBody, DocumentId};
-use crate::base::fingerprint::digest;
-use crate::base::locked;
-use crate::page::{Page, Syntax};
-use crate::stores::{Claim, Cms, CmsError, Document};
 
 pub const BASE: &str = "/docs/";
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jsonc_parser::ast::{StringLit, Value};
 
-use crate::page::edit::Edit;
+use crate::edit::Edit;
 
 /// Strict JSON, nested at most 128 deep, with the place of every value.
 pub fn parse(text: &str) -> Result<Value<'_>, String> {

@@ -6,9 +6,9 @@ use jsonc_parser::ast::{Object, StringLit, Value};
 use url::Url;
 
 use super::json::{self, Written};
-use crate::page::text::Text;
-use crate::page::tree::Builder;
-use crate::page::{Element, Page, Syntax, Unreadable};
+use crate::text::Text;
+use crate::tree::Builder;
+use crate::{Element, Page, Syntax, Unreadable};
 
 /// The bit of a text node's `format` that makes it code.
 const CODE: u32 = 16;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::proof::{Change, first_sound};
-use crate::page::edit::{self, Edit, Repair, html, minimal};
-use crate::page::{Element, Link, LinkKind, Page, entities};
+use crate::edit::{Edit, Repair, html, minimal};
+use crate::{Element, Link, LinkKind, Page, edit, entities};
 
 pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
     let old = &page.text[range.clone()];

@@ -7,7 +7,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
 use regex::Regex;
 
 use super::parser;
-use crate::page::formulas;
+use crate::formulas;
 
 /// What makes the parser read an indented body as the prose that it is. It has the length of `!!! `.
 pub const LIST_MARKER: &str = "-   ";

@@ -17,8 +17,8 @@ use rustc_hash::FxHashMap;
 
 pub use self::edits::{replace_in_attribute, replace_text, retarget, unlink};
 use self::islands::{Island, Islands};
-use super::tree::Builder;
-use super::{Page, Unreadable, headings, html};
+use crate::tree::Builder;
+use crate::{Page, Unreadable, headings, html};
 
 /// Parsing takes about a hundred times the source in memory, at worst.
 const MAX_BYTES: usize = 8 << 20;

@@ -4,8 +4,8 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use crate::page::edit::{self, Edit};
-use crate::page::{Element, Page, Syntax, tags};
+use crate::edit::Edit;
+use crate::{Element, Page, Syntax, edit, tags};
 
 /// The most Markdown that is rendered twice for one repair.
 const MAX_BYTES: usize = 1 << 20;

@@ -1,8 +1,8 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::page::edit::{self, Repair};
-use crate::page::{Page, Syntax};
+use crate::edit::Repair;
+use crate::{Page, Syntax, edit};
 
 fn page(source: &str) -> Page {
     Page::sample_stored(source, Syntax::Markdown)
@@ -16,7 +16,7 @@ fn addresses(source: &str) -> Vec<String> {
 fn prose(source: &str) -> String {
     let page = page(source);
     let stretches: Vec<&str> = page.text.prose().into_iter().map(|range| &page.text[range]).collect();
-    crate::page::text::collapse(&stretches.join(" "))
+    crate::text::collapse(&stretches.join(" "))
 }
 
 fn edited(source: &str, repair: impl Fn(&Page) -> Repair) -> Option<String> {
@@ -281,7 +281,7 @@ fn html(markdown: &str) -> String {
 }
 
 proptest! {
-    #![proptest_config(crate::base::seeded(1500))]
+    #![proptest_config(sitemend_base::seeded(1500))]
 
     #[test]
     fn an_edit_changes_nothing_else_in_the_html(parts in prop::collection::vec(select(SOUP), 1..14), new in "[n*_`\\[#1.“ -]{1,3}") {

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use sitemend_base::wording::shorten;
+
 use super::portrait::{Kind, Studio, TEST_IDS};
-use crate::base::wording::shorten;
-use crate::page::Element;
+use crate::Element;
 
 const MAX_CANDIDATES: usize = 20;
 const MAX_BYTES: usize = 8000;
@@ -35,7 +36,7 @@ fn outline(candidates: &[Element], kind: Kind) -> String {
         }
         let _ = write!(out, "<{}", element.name());
         for (name, value) in element.attributes().filter(|(name, _)| SHOWN.contains(name) || TEST_IDS.contains(name)) {
-            let value = crate::base::passwords::mask(value.split('?').next().unwrap_or_default());
+            let value = sitemend_base::passwords::mask(value.split('?').next().unwrap_or_default());
             let _ = write!(out, " {name}=\"{}\"", htmlize::escape_attribute(shorten(&value, 80)));
         }
         out.push('>');

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::likeness::Evidence;
 use super::portrait::{Kind, Portrait, Studio};
 use super::words::{Bag, lasting_words};
-use crate::page::{Element, Page};
+use crate::{Element, Page};
 
 const MAX_RIVALS: usize = 6;
 const MAX_OTHER_NAMES: usize = 100;

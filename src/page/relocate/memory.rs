@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::{Fingerprint, Found, Lost};
 use super::naming::{names_only, selector_for};
-use crate::page::{Element, Page, Selector};
+use crate::{Element, Page, Selector};
 
 /// A selector that is used on more pages than this is remembered on so many.
 const MAX_PLACES: usize = 200;

@@ -2,7 +2,7 @@
 
 use super::portrait::{TEST_IDS, is_data};
 use super::words::{is_generated, is_utility};
-use crate::page::{Element, Selector};
+use crate::{Element, Selector};
 
 /// Stands where a secret stood, and so names nothing in the real page.
 pub const REDACTED: &str = "REDACTED";

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::value;
 use super::words::{self, Bag, chosen_words, is_generated, lasting_words};
-use crate::page::text::collapse;
-use crate::page::{Element, Page};
+use crate::text::collapse;
+use crate::{Element, Page};
 
 const MAX_NAME_CHARS: usize = 120;
 /// An element with more text than this is a section, not a control or a value.

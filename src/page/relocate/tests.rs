@@ -1,6 +1,6 @@
 use super::naming::selector_for;
 use super::{Fingerprint, Lost};
-use crate::page::{Page, Selector};
+use crate::{Page, Selector};
 
 /// Fingerprints `.x` in the first page, and gives the selector of what is found in the second.
 fn healed(is_value: bool, before: &str, after: &str) -> Result<String, Lost> {

@@ -4,8 +4,8 @@ use std::iter::successors;
 
 use super::portrait::{MAX_TEXT_BYTES, TEST_IDS};
 use super::words::{is_filler, is_reading, lasting_words};
-use crate::page::Element;
-use crate::page::text::Text;
+use crate::Element;
+use crate::text::Text;
 
 const MAX_CAPTION_WORDS: usize = 6;
 /// How many siblings or ancestors away a caption may be.

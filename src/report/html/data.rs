@@ -7,12 +7,12 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
+use sitemend_base::wording::printable;
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{Occurrence, Report, Severity};
 
-use crate::base::wording::printable;
-use crate::report::baseline::origin_of;
-use crate::report::causes;
-use crate::rules::Slug;
-use crate::rules::findings::{Occurrence, Report, Severity};
+use crate::baseline::origin_of;
+use crate::causes;
 
 type Text<'r> = Cow<'r, str>;
 

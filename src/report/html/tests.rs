@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use crate::rules::Slug;
-use crate::rules::findings::{Finding, Occurrence, Report, Severity, Summary, Unverified};
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{Finding, Occurrence, Report, Severity, Summary, Unverified};
 
 const SITE: &str = "https://example.com/";
 const MARKUP: &str = "</script><img src=x onerror=alert(1)><!--<script>\u{202e}\"'&amp;";
@@ -35,7 +35,7 @@ fn dead_link(page: &str, path: &str) -> Finding {
 fn use_in_chromium(script: &str, report: &Report) {
     let mut file = tempfile::Builder::new().suffix(".html").tempfile().unwrap();
     super::write(report, &mut std::io::BufWriter::new(&mut file)).unwrap();
-    let script = format!("{}/tests/web/{script}", env!("CARGO_MANIFEST_DIR"));
+    let script = format!("{}/../../tests/web/{script}", env!("CARGO_MANIFEST_DIR"));
     let ran = Command::new("node").arg(script).arg(file.path()).output().expect("node is installed");
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
 }

@@ -6,10 +6,10 @@ use std::fmt;
 use regex::{Regex, RegexBuilder};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
+use sitemend_page::Selector;
 
-use crate::page::Selector;
-use crate::rules::Slug;
-use crate::rules::words::Words;
+use crate::Slug;
+use crate::words::Words;
 
 const MAX_COMPILED_BYTES: usize = 64 << 20;
 

@@ -6,16 +6,16 @@ use std::ops::Range;
 
 use regex::Regex;
 use rustc_hash::FxHashSet;
+use sitemend_base::passwords::{mask, mask_part};
+use sitemend_base::wording::shorten;
+use sitemend_page::text::{Collapsed, Text, collapse};
+use sitemend_page::{Element, LinkKind, Page, edit, in_context, name_of};
 
 pub use self::format::Check;
 use self::format::{Bounds, Scope, Test};
-use super::definition::Rule;
-use super::{Outcome, capitals};
-use crate::base::passwords::{mask, mask_part};
-use crate::base::wording::shorten;
-use crate::page::text::{Collapsed, Text, collapse};
-use crate::page::{Element, LinkKind, Page, edit, in_context, name_of};
-use crate::rules::findings::Occurrence;
+use crate::definition::Rule;
+use crate::findings::Occurrence;
+use crate::{Outcome, capitals};
 
 pub fn run(check: &Check, rule: &Rule, page: &Page, outcome: &mut Outcome) {
     let attribute = check.attribute.as_deref().map(str::to_ascii_lowercase);
@@ -269,12 +269,13 @@ impl Run<'_> {
 
 #[cfg(test)]
 mod tests {
+    use sitemend_base::settings::toml_file::TomlFile;
+    use sitemend_page::Syntax;
+
     use super::*;
-    use crate::base::settings::toml_file::TomlFile;
-    use crate::page::Syntax;
-    use crate::rules::definition::Origin;
-    use crate::rules::settings::RuleSettings;
-    use crate::rules::{Facts, RuleSet};
+    use crate::definition::Origin;
+    use crate::settings::RuleSettings;
+    use crate::{Facts, RuleSet};
 
     fn rule(check: &str) -> anyhow::Result<Rule> {
         let text = format!("summary = 's'\n[[check]]\n{check}\n[[fail]]\nhtml = ''\n[[pass]]\nhtml = ''");
@@ -335,7 +336,7 @@ mod tests {
         let rules =
             RuleSet::new(vec![rule("select = 'title'\nunique = 'site'").unwrap()], RuleSettings::default()).unwrap();
         let clashes = |canonicals: [&str; 2]| {
-            let mut claims = crate::rules::unique::Claims::default();
+            let mut claims = crate::unique::Claims::default();
             for (name, canonical) in ["/d/", "/d/index.html"].into_iter().zip(canonicals) {
                 let page = Page::sample(&format!("<title>T</title><link rel=canonical href={canonical}>"));
                 let outcome = rules.judge(&page, &Facts::sample()).remove(0);

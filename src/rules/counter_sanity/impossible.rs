@@ -7,10 +7,10 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use sitemend_page::text::Text;
+use sitemend_page::{Element, Page};
 
 use super::numbers;
-use crate::page::text::Text;
-use crate::page::{Element, Page};
 
 const LONGEST_LABEL: usize = 120;
 

@@ -3,14 +3,15 @@
 mod impossible;
 mod numbers;
 
-use super::selected::{Selected, spaced_text};
-use super::{Facts, Outcome};
-use crate::base::wording::shorten;
-use crate::page::relocate::Owner;
-use crate::page::{Element, Page};
-use crate::rules::findings::Occurrence;
-use crate::rules::settings::counter::Counter;
-use crate::rules::settings::source::Source;
+use sitemend_base::wording::shorten;
+use sitemend_page::relocate::Owner;
+use sitemend_page::{Element, Page};
+
+use crate::findings::Occurrence;
+use crate::selected::{Selected, spaced_text};
+use crate::settings::counter::Counter;
+use crate::settings::source::Source;
+use crate::{Facts, Outcome};
 
 pub fn check(page: &Page, facts: &Facts, counters: &[Counter], outcome: &mut Outcome) {
     let impossible = impossible::find(page);
@@ -103,8 +104,9 @@ fn number_in(answer: &str) -> Option<f64> {
 
 #[cfg(test)]
 mod tests {
-    use crate::page::Page;
-    use crate::rules::{Facts, RuleSet, Slug};
+    use sitemend_page::Page;
+
+    use crate::{Facts, RuleSet, Slug};
 
     #[test]
     fn an_impossible_label_is_reported_and_writing_about_one_is_not() {

@@ -185,7 +185,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::base::seeded(300))]
+        #![proptest_config(sitemend_base::seeded(300))]
         #[test]
         fn any_grouping_of_a_count_reads_as_that_count(count in 2u64..10_000_000_000, mark in "[,.' \u{a0}]") {
             let text = format!("{} items", indicatif::HumanCount(count).to_string().replace(',', &mark));

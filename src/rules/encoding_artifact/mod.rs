@@ -8,11 +8,11 @@ use std::sync::LazyLock;
 
 use encoding_rs::Encoding;
 use regex::Regex;
+use sitemend_page::Page;
 
-use super::Outcome;
-use super::passage::{self, Passage};
-use crate::page::Page;
-use crate::rules::findings::Occurrence;
+use crate::findings::Occurrence;
+use crate::passage::Passage;
+use crate::{Outcome, passage};
 
 /// How far from an artifact, in bytes, a word can show that the text is about it.
 const TOPIC_REACH: usize = 300;
@@ -130,11 +130,11 @@ fn wrong_charset(
 
 #[cfg(test)]
 mod tests {
+    use sitemend_page::{Syntax, edit};
     use url::Url;
 
     use super::*;
-    use crate::page::{Syntax, edit};
-    use crate::rules::{Facts, RuleSet, Slug};
+    use crate::{Facts, RuleSet, Slug};
 
     fn judged(page: &Page) -> Vec<Occurrence> {
         RuleSet::sample("").judge_by(&Slug::EncodingArtifact, page, &Facts::sample()).occurrences

@@ -9,7 +9,7 @@ use jiff::tz::Offset;
 use regex::{Captures, Regex};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::rules::settings::freshness::DateOrder;
+use crate::settings::freshness::DateOrder;
 
 pub const DAY: i64 = 86_400;
 
@@ -284,7 +284,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::base::seeded(200))]
+        #![proptest_config(sitemend_base::seeded(200))]
         #[test]
         fn a_written_date_reads_back(
             second in 1_000_000_000i64..4_000_000_000,

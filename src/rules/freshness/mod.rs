@@ -4,16 +4,16 @@ mod dates;
 mod stamp;
 
 use jiff::Timestamp;
+use sitemend_base::wording::shorten;
+use sitemend_page::Page;
+use sitemend_page::relocate::Owner;
 
 use self::dates::{DAY, Reading};
 use self::stamp::Stamp;
-use super::selected::Selected;
-use super::{Facts, Outcome};
-use crate::base::wording::shorten;
-use crate::page::Page;
-use crate::page::relocate::Owner;
-use crate::rules::findings::Occurrence;
-use crate::rules::settings::freshness::Promise;
+use crate::findings::Occurrence;
+use crate::selected::Selected;
+use crate::settings::freshness::Promise;
+use crate::{Facts, Outcome};
 
 /// How far a local time may be from UTC.
 const ZONES: i64 = 14 * 3600;
@@ -120,8 +120,9 @@ fn coincide(a: &Reading, b: &Reading) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::page::Page;
-    use crate::rules::{Facts, RuleSet, Slug};
+    use sitemend_page::Page;
+
+    use crate::{Facts, RuleSet, Slug};
 
     /// The message, or the reason after a question mark. Today is 15 June 2030.
     fn verdict(settings: &str, html: &str, answer: Result<&str, &str>) -> String {

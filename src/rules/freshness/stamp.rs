@@ -1,9 +1,9 @@
 //! Where a page keeps its date stamp.
 
 use serde_json::Value;
+use sitemend_page::{Element, Page};
 
-use crate::page::{Element, Page};
-use crate::rules::selected::spaced_text;
+use crate::selected::spaced_text;
 
 const MODIFIED: [&str; 6] =
     ["article:modified_time", "og:updated_time", "datemodified", "dcterms.modified", "last-modified", "revised"];

@@ -1,6 +1,6 @@
 //! Pages with nothing to read.
 
-use crate::page::{Element, LinkKind, Page};
+use sitemend_page::{Element, LinkKind, Page};
 
 const MOUNTS: &[&str] = &["app", "root", "__next", "__nuxt", "___gatsby", "svelte", "q-app", "app-root"];
 const FRAME: &[&str] = &["header", "footer", "nav", "aside"];

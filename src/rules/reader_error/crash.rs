@@ -3,9 +3,8 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-
-use crate::page::text::Text;
-use crate::page::{Element, LinkKind, Page};
+use sitemend_page::text::Text;
+use sitemend_page::{Element, LinkKind, Page};
 
 /// Error pages are short and link to next to nothing.
 const MAX_NOTICE_BYTES: usize = 800;
@@ -56,7 +55,7 @@ pub fn find(page: &Page) -> Option<(usize, String)> {
     let line = page.text[start..].split(Text::BREAK).next().unwrap_or_default();
     Some((
         page.text.source_offset(start),
-        crate::base::wording::shorten(&crate::page::text::collapse(line), 160).into(),
+        sitemend_base::wording::shorten(&sitemend_page::text::collapse(line), 160).into(),
     ))
 }
 
@@ -108,7 +107,7 @@ fn notice(page: &Page) -> Option<usize> {
             && !page.elements().any(|element| matches!(element.name(), "main" | "article" | "nav"))
     };
     let start = first_text(page, root.or_else(|| is_bare().then(|| page.body()))?);
-    let line = crate::page::text::collapse(page.text[start..].split(Text::BREAK).next()?);
+    let line = sitemend_page::text::collapse(page.text[start..].split(Text::BREAK).next()?);
     let is_worth_matching =
         ["rror", "RROR", "ateway", "navailable", "went wrong"].iter().any(|word| line.contains(word));
     (is_worth_matching && NOTICE.is_match(&line)).then_some(start)

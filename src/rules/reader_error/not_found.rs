@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use percent_encoding::percent_decode_str;
+use sitemend_page::{LinkKind, Page};
 use url::Url;
 
 use super::blank::is_sight;
-use crate::page::{LinkKind, Page};
 
 /// The site's own "not found" page, learnt from two answers so that the parts which change are known.
 pub struct NotFoundPage {
@@ -81,7 +81,7 @@ fn words_of(page: &Page, text: &str) -> BTreeSet<String> {
 }
 
 fn words_in_address(url: &Url) -> BTreeSet<String> {
-    let name = crate::page::name_of(url);
+    let name = sitemend_page::name_of(url);
     words(name).chain(words(&percent_decode_str(name).decode_utf8_lossy())).collect()
 }
 
@@ -94,8 +94,9 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 
 #[cfg(test)]
 mod tests {
+    use sitemend_page::Syntax;
+
     use super::*;
-    use crate::page::Syntax;
 
     fn page(path: &str, html: &str) -> Page {
         let url = Url::parse(Page::SAMPLE_SITE).unwrap().join(path).unwrap();

@@ -2,10 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::settings::patterns::Patterns;
+use sitemend_page::Selector;
 
 use super::source::Source;
-use crate::base::settings::patterns::Patterns;
-use crate::page::Selector;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]

@@ -2,12 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::settings::hook::Hook;
+use sitemend_base::settings::patterns::Patterns;
+use sitemend_base::settings::values::Period;
+use sitemend_page::Selector;
 
 use super::source::Source;
-use crate::base::settings::hook::Hook;
-use crate::base::settings::patterns::Patterns;
-use crate::base::settings::values::Period;
-use crate::page::Selector;
 
 /// How recent a kind of page says that it is.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -20,7 +20,7 @@ pub struct RuleSettings {
 #[cfg(any(test, feature = "testing"))]
 impl RuleSettings {
     /// Reads the sections that rules need from a config's text, and passes over the others.
-    pub fn sample(file: &crate::base::settings::toml_file::TomlFile) -> anyhow::Result<Self> {
+    pub fn sample(file: &sitemend_base::settings::toml_file::TomlFile) -> anyhow::Result<Self> {
         #[derive(Default, serde::Deserialize)]
         #[serde(default)]
         struct Sections {

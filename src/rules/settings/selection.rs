@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::settings::patterns::Patterns;
+use sitemend_page::Selector;
 use url::Url;
 
-use crate::base::settings::patterns::Patterns;
-use crate::page::Selector;
-use crate::rules::definition::{Origin, Rule};
-use crate::rules::findings::Occurrence;
-use crate::rules::{Facts, Slug};
+use crate::definition::{Origin, Rule};
+use crate::findings::Occurrence;
+use crate::{Facts, Slug};
 
 /// Which rules run, and on what.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -2,10 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use crate::base::settings::command_line::CommandLine;
-use crate::base::settings::secret::Setting;
-use crate::page::Selector;
+use sitemend_base::settings::command_line::CommandLine;
+use sitemend_base::settings::secret::Setting;
+use sitemend_page::Selector;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Written")]

@@ -33,7 +33,7 @@ impl TryFrom<String> for Phrase {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let words = crate::page::text::collapse(&text);
+        let words = sitemend_page::text::collapse(&text);
         match words.trim().chars().count() {
             0 => Err("a term cannot be empty".into()),
             1..=MAX_PHRASE_CHARS => Ok(Self(words)),

@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, bail};
+use sitemend_page::Page;
+use sitemend_page::edit::Repair;
 
-use super::passage::{self, Passage};
-use super::words::{self, Folded, Words};
-use super::{Outcome, capitals};
-use crate::page::Page;
-use crate::page::edit::Repair;
-use crate::rules::findings::Occurrence;
-use crate::rules::settings::vocabulary::Term;
+use crate::findings::Occurrence;
+use crate::passage::Passage;
+use crate::settings::vocabulary::Term;
+use crate::words::{Folded, Words};
+use crate::{Outcome, capitals, passage, words};
 
 /// Longer than any address that people paste into prose.
 const ADDRESS_REACH: usize = 2000;

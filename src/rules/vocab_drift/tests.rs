@@ -1,8 +1,9 @@
-use crate::base::settings::toml_file::TomlFile;
-use crate::page::{Page, Syntax, edit};
-use crate::rules::findings::Occurrence;
-use crate::rules::settings::RuleSettings;
-use crate::rules::{Facts, RuleSet, Slug};
+use sitemend_base::settings::toml_file::TomlFile;
+use sitemend_page::{Page, Syntax, edit};
+
+use crate::findings::Occurrence;
+use crate::settings::RuleSettings;
+use crate::{Facts, RuleSet, Slug};
 
 const TERMS: &str = r#"vocabulary = [
     { use = "mirrorless", instead-of = ["mirror-less", "EVIL camera", "C++", "C", "don"], safe = true },

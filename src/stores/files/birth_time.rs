@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use sitemend_base::settings::command_line::CommandLine;
 
 use super::front_matter::FrontMatter;
 use super::generators::Generator;
 use super::source::{Format, read_start};
-use crate::base::settings::command_line::CommandLine;
 
 /// Each generator, and its name as a package and as a command.
 const GENERATORS: [(&str, &str, &str); 3] =

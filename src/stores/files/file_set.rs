@@ -6,13 +6,14 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use sitemend_base::document::{DocumentBody, DocumentId, FileSet};
+use sitemend_base::settings::command_line::CommandLine;
+use sitemend_page::Syntax;
+
 use super::guard;
 use super::replace::{replace, tidy};
 use super::source::MAX_BYTES;
-use crate::base::document::{DocumentBody, DocumentId, FileSet};
-use crate::base::settings::command_line::CommandLine;
-use crate::page::Syntax;
-use crate::stores::{CmsError, Document, version_of};
+use crate::{CmsError, Document, version_of};
 
 pub fn read(top: &Path, paths: Vec<String>) -> Result<Document, CmsError> {
     let edit_at = format!("{} in {}", paths.join(", "), top.display());

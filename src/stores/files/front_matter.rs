@@ -6,9 +6,8 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde_json::Value;
+use sitemend_page::markdown::front_matter::{Notation, find};
 use yaml_rust2::parser::{Event, Parser};
-
-use crate::page::markdown::front_matter::{Notation, find};
 
 pub const MAX_BYTES: usize = 256 << 10;
 
@@ -132,7 +131,7 @@ mod tests {
     }
 
     proptest::proptest! {
-        #![proptest_config(crate::base::seeded(50))]
+        #![proptest_config(sitemend_base::seeded(50))]
         #[test]
         fn later_keys_are_read_whatever_value_comes_before(value in r#"[a-z]{0,3}|\[(a, )?(\[b\], )?(\{slug: c\})?\]|\{slug: \[d\]\}|&x e\nz: \*x|\|\n  slug: é"#) {
             let matter = FrontMatter::of(&format!("---\nfirst: {value}\nslug: right\n---\n")).unwrap();

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
+use sitemend_base::settings::command_line::CommandLine;
+use sitemend_config::Config;
+use sitemend_config::cms::Cms;
+
 use super::front_matter::FrontMatter;
 use super::generators::Generator;
 use super::source::{Format, read_start, refusal};
 use super::{birth_time, outputs};
-use crate::base::settings::command_line::CommandLine;
-use crate::config::Config;
-use crate::config::cms::Cms;
-use crate::stores::CmsError;
+use crate::CmsError;
 
 /// At the top of a project, these are read on the code host and in package registries too.
 const REPOSITORY_DOCUMENTS: [&str; 10] = [

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::SystemTime;
 
+use sitemend_base::document::DocumentId;
 use url::Url;
 use walkdir::{DirEntry, WalkDir};
 
@@ -14,9 +15,8 @@ use super::generators::Generator;
 use super::outputs;
 use super::routes::{Route, Routes};
 use super::source::{Format, Source, read_start};
-use crate::base::document::DocumentId;
-use crate::stores::shown::Shown;
-use crate::stores::{Claim, CmsError};
+use crate::shown::Shown;
+use crate::{Claim, CmsError};
 
 pub const MAX_FILES: usize = 1_000_000;
 pub const MAX_DEPTH: usize = 64;

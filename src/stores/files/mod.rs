@@ -19,6 +19,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use sitemend_base::document::{DocumentId, FileSet};
+use sitemend_base::settings::command_line::CommandLine;
+use sitemend_base::wording;
+use sitemend_config::process::ToCommand;
+use sitemend_config::{Config, cms, process};
+use sitemend_page::Page;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 use url::Url;
@@ -28,14 +34,8 @@ use self::index::Index;
 pub(super) use self::owners::{page_name, page_names};
 use self::replace::Displaced;
 pub use self::source::{Format, Source};
-use super::shown::Shown;
-use super::{Claim, Cms, CmsError, Document, Tree, single_name};
-use crate::base::document::{DocumentId, FileSet};
-use crate::base::settings::command_line::CommandLine;
-use crate::base::wording;
-use crate::config::process::ToCommand;
-use crate::config::{Config, cms, process};
-use crate::page::Page;
+use crate::shown::Shown;
+use crate::{Claim, Cms, CmsError, Document, Tree, single_name};
 
 const BUILD_TIME: Duration = Duration::from_secs(30 * 60);
 /// Each holds a file open.

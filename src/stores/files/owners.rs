@@ -14,8 +14,8 @@ use super::index::{MAX_DEPTH, MAX_FILES};
 use super::outputs;
 use super::routes::Route;
 use super::source::Format;
-use crate::stores::address::{is_listing, naming_segments};
-use crate::stores::{Claim, CmsError, cannot_tell};
+use crate::address::{is_listing, naming_segments};
+use crate::{Claim, CmsError, cannot_tell};
 
 /// Where generators keep the files that they serve as they are.
 const STATIC_FOLDERS: [&str; 3] = ["static", "public", "assets"];

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::kernel::{self, Lease};
-use crate::stores::{CmsError, version_of};
+use crate::{CmsError, version_of};
 
 /// Without a lease, an editor that has the old file open gets this long to finish its save.
 const GRACE: Duration = Duration::from_millis(150);

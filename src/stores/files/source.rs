@@ -7,13 +7,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_page::{Page, Syntax, charset};
 use url::Url;
 
 use super::front_matter::{self, FrontMatter};
 use super::replace::{Displaced, replace};
-use crate::base::document::{DocumentBody, DocumentId};
-use crate::page::{Page, Syntax, charset};
-use crate::stores::{CmsError, Document, version_of};
+use crate::{CmsError, Document, version_of};
 
 pub const MAX_BYTES: u64 = 16 << 20;
 

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use sitemend_config::process;
+use sitemend_config::process::ToCommand;
+
 use super::clone::WORK;
 use super::{Git, read_note, write_note};
-use crate::config::process;
-use crate::config::process::ToCommand;
-use crate::stores::CmsError;
+use crate::CmsError;
 
 const TIME_LIMIT: Duration = Duration::from_secs(5 * 60);
 

@@ -7,12 +7,12 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use sitemend_config::process;
+use sitemend_config::process::Finished;
 use tokio::process::Command;
 
-use crate::config::process;
-use crate::config::process::Finished;
-use crate::stores::CmsError;
-use crate::stores::files::blocking;
+use crate::CmsError;
+use crate::files::blocking;
 
 pub const BASE: &str = "refs/sitemend/base";
 pub const WORK: &str = "refs/sitemend/work";
@@ -77,7 +77,7 @@ impl OwnClone {
         let mut git = self.isolate(Command::new("git"));
         // A remote on this machine needs no login, and its hooks would inherit the environment.
         if self.remote.starts_with('/') {
-            crate::config::secrets::withhold_from(&mut git);
+            sitemend_config::secrets::withhold_from(&mut git);
         }
         git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         git.args(["--git-dir=.git", "--work-tree=.", "--literal-pathspecs"]).args(arguments).env("LC_ALL", "C");

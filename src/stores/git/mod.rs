@@ -8,18 +8,18 @@ use std::path::{Component, Path, PathBuf};
 
 use async_trait::async_trait;
 use serde_json::json;
+use sitemend_base::document::{DocumentBody, DocumentId, FileSet};
+use sitemend_base::wording;
+use sitemend_config::process::ToCommand;
+use sitemend_config::{Config, cms};
+use sitemend_page::Page;
 use tokio::sync::OnceCell;
 use url::Url;
 
 use self::clone::{BASE, Lock, OwnClone, WORK};
-use super::address::names_a_file;
-use super::files::{self, Files};
-use super::{Claim, Cms, CmsError, Document, Tree, cannot_tell, secrets, version_of};
-use crate::base::document::{DocumentBody, DocumentId, FileSet};
-use crate::base::wording;
-use crate::config::process::ToCommand;
-use crate::config::{Config, cms};
-use crate::page::Page;
+use crate::address::names_a_file;
+use crate::files::Files;
+use crate::{Claim, Cms, CmsError, Document, Tree, cannot_tell, files, secrets, version_of};
 
 pub struct Git {
     clone: OwnClone,
@@ -170,7 +170,7 @@ fn read_note(path: &Path) -> Vec<String> {
 }
 
 fn write_note(path: &Path, commits: &[String]) -> Result<(), CmsError> {
-    super::save(path, commits.join("\n").as_bytes())
+    crate::save(path, commits.join("\n").as_bytes())
         .map_err(|error| CmsError::Unavailable(format!("cannot write {}: {error}", path.display())))
 }
 

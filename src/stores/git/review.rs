@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use super::clone::WORK;
 use super::{Git, read_note, write_note};
-use crate::stores::CmsError;
+use crate::CmsError;
 
 impl Git {
     /// Whether the work rests on commits that others pushed to the review branch, and that are not merged yet.

@@ -4,9 +4,9 @@
 //! does not reproduce, such as a text with control characters, only count as unproven.
 
 use serde_json::{Value, json};
+use sitemend_config::cms::{Codec, Conflict, Marker, Method, Place, Pointer, RestRead, RestSyntax, RestWrite};
 
-use crate::config::cms::{Codec, Conflict, Marker, Method, Place, Pointer, RestRead, RestSyntax, RestWrite};
-use crate::stores::version_of;
+use crate::version_of;
 
 /// What `rest-proof.json` held for these settings. They are taken apart in full, so that a new one cannot be missed.
 pub(super) fn proof_of(read: &RestRead, write: &RestWrite) -> Value {

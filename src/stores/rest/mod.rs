@@ -14,18 +14,18 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Method;
 use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Value, json};
+use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_config::cms::{Codec, Marker, Place, Pointer, RestSyntax};
+use sitemend_config::secrets::ReadSecret;
+use sitemend_config::{Config, cms};
+use sitemend_page::{Page, Syntax};
 use url::Url;
 
 use self::template::text_of;
-use super::address::{is_listing, is_view, names_a_file, naming_segments};
-use super::api::{Answer, Api, basic_login, secret_header};
-use super::shown::Shown;
-use super::{Claim, Cms, CmsError, Document, cannot_tell, segments_of, single_name};
-use crate::base::document::{DocumentBody, DocumentId};
-use crate::config::Config;
-use crate::config::cms::{self, Codec, Marker, Place, Pointer, RestSyntax};
-use crate::config::secrets::ReadSecret;
-use crate::page::{Page, Syntax};
+use crate::address::{is_listing, is_view, names_a_file, naming_segments};
+use crate::api::{Answer, Api, basic_login, secret_header};
+use crate::shown::Shown;
+use crate::{Claim, Cms, CmsError, Document, cannot_tell, segments_of, single_name};
 
 pub struct Rest {
     api: Api,

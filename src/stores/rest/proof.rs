@@ -8,11 +8,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use sitemend_base::document::DocumentId;
 
 use super::template::text_of;
 use super::{Record, Rest, format_1, version};
-use crate::base::document::DocumentId;
-use crate::stores::{CmsError, save};
+use crate::{CmsError, save};
 
 const PROOF_FORMAT: u64 = 2;
 const SUMMARY: &str = "sitemend doctor: test of the version guard";

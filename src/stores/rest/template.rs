@@ -6,10 +6,10 @@ use anyhow::{bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex};
 use serde_json::Value;
+use sitemend_config::cms::Rest;
 use url::Url;
 
-use crate::config::cms::Rest;
-use crate::stores::CmsError;
+use crate::CmsError;
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{([a-z]+)\}").unwrap());
 /// Slashes stay, as an id may be a file's path.

@@ -53,7 +53,7 @@ async fn the_store_conforms_and_names_what_it_cannot_do() {
         let slug = format!("quick-{round}");
         let post = ghost.post(&slug, "<p>OLD</p>");
         let read = cms
-            .read(&crate::base::document::DocumentId::Single(format!("posts/{}", post["id"].as_str().unwrap())))
+            .read(&sitemend_base::document::DocumentId::Single(format!("posts/{}", post["id"].as_str().unwrap())))
             .await
             .unwrap();
         ghost.edit(&slug, "OLD", "THEIRS");

@@ -18,11 +18,11 @@ use std::fmt::Debug;
 use std::path::Path;
 
 use async_trait::async_trait;
+use sitemend_config::Config;
+use sitemend_page::Page;
 use url::Url;
 
 use super::{Claim, Cms, CmsError, Document};
-use crate::config::Config;
-use crate::page::Page;
 
 /// Has `OLD` once, among what stores like to tidy, escape or lose.
 const AWKWARD: &str =

@@ -240,7 +240,7 @@ async fn a_write_and_a_read_agree_on_a_version_however_a_proxy_spells_it() {
         let faulty = Faulty { text: "OLD".into(), spelling, strips: "<iframe>", ..Faulty::default() };
         let (_, cms) = faulty.start(folder.path()).await;
         assert!(cms.prove().await.unwrap().contains("which sitemend takes as the same"));
-        let read = cms.read(&crate::base::document::DocumentId::Single("a".into())).await.unwrap();
+        let read = cms.read(&sitemend_base::document::DocumentId::Single("a".into())).await.unwrap();
         let version = cms.write(&read, "NEW<iframe>", "").await.unwrap();
         let stored = cms.read(&read.id).await.unwrap();
         assert_eq!((&stored.version, stored.text()), (&version, "NEW"));

@@ -1,11 +1,11 @@
 //! From WordPress's public addresses to its posts.
 
 use serde::Deserialize;
+use sitemend_page::Page;
 use url::Url;
 
-use crate::page::Page;
-use crate::stores::address::{is_view, names_a_file, naming_segments};
-use crate::stores::{Claim, segments_of};
+use crate::address::{is_view, names_a_file, naming_segments};
+use crate::{Claim, segments_of};
 
 const MAX_QUERY_VALUES: usize = 3;
 const NUMBER_PARAMETERS: [&str; 3] = ["p", "page_id", "attachment_id"];

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sitemend_page::Page;
 
 use super::Post;
 use super::addresses::{self, Owner, Wanted};
 use super::client::Client;
-use crate::page::Page;
-use crate::stores::api::Answer;
-use crate::stores::{CmsError, version_of};
+use crate::api::Answer;
+use crate::{CmsError, version_of};
 
 /// Without the plugin, a page builder shows only in what it renders.
 const BUILDERS: [(&str, &str); 6] = [

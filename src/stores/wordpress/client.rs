@@ -3,14 +3,14 @@
 use reqwest::Method;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, LINK};
 use serde_json::Value;
+use sitemend_config::secrets::ReadSecret;
+use sitemend_config::{Config, cms};
+use sitemend_page::Page;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::config::secrets::ReadSecret;
-use crate::config::{Config, cms};
-use crate::page::Page;
-use crate::stores::CmsError;
-use crate::stores::api::{Answer, Api, basic_login};
+use crate::CmsError;
+use crate::api::{Answer, Api, basic_login};
 
 const RELATION: &str = "https://api.w.org/";
 const MAKE_PASSWORD: &str =

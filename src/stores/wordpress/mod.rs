@@ -11,15 +11,15 @@ use async_trait::async_trait;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
+use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_config::cms::Guard;
+use sitemend_config::{Config, cms};
+use sitemend_page::{Page, Syntax};
 use url::Url;
 
 use self::addresses::{Owner, Wanted};
 use self::client::Client;
-use super::{Claim, Cms, CmsError, Document, cannot_tell, single_name};
-use crate::base::document::{DocumentBody, DocumentId};
-use crate::config::Config;
-use crate::config::cms::{self, Guard};
-use crate::page::{Page, Syntax};
+use crate::{Claim, Cms, CmsError, Document, cannot_tell, single_name};
 
 pub struct WordPress {
     client: Client,

@@ -10,8 +10,8 @@ use zip::write::SimpleFileOptions;
 use super::Post;
 use super::addresses::{Owner, Wanted};
 use super::client::Client;
-use crate::stores::CmsError;
-use crate::stores::api::Answer;
+use crate::CmsError;
+use crate::api::Answer;
 
 pub const SOURCE: &str = include_str!("sitemend.php");
 const PROTOCOL: u64 = 1;

@@ -14,7 +14,7 @@ pub struct Server {
 
 impl Server {
     pub fn start(name: &str, arguments: &[&str]) -> Self {
-        let path = format!("{}/tests/servers/{name}/run", env!("CARGO_MANIFEST_DIR"));
+        let path = format!("{}/tests/servers/{name}/run", env!("CARGO_MANIFEST_DIR").split("/src/").next().unwrap());
         let mut script = Command::new("bash")
             .arg(path)
             .args(arguments)

@@ -6,15 +6,15 @@ use std::sync::{Arc, Mutex};
 
 use axum::http::{StatusCode, Uri};
 use serde_json::Value;
+use sitemend_config::Config;
+use sitemend_ledger::{Ledger, Status};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::Instant;
 
 use super::bug;
-use crate::config::Config;
-use crate::daemon::notify::{Cycle, Notifier};
-use crate::ledger::{Ledger, Status};
+use crate::notify::{Cycle, Notifier};
 
 struct Service {
     origin: String,
@@ -97,7 +97,7 @@ async fn a_rate_limit_is_obeyed_and_one_dead_channel_holds_up_no_other() {
 #[tokio::test]
 async fn mail_goes_through_a_server_that_demands_starttls_and_a_login() {
     let mut server = tokio::process::Command::new("bash");
-    server.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers/smtp/run"));
+    server.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/servers/smtp/run"));
     let mut server = server.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let line = BufReader::new(server.stdout.take().unwrap()).lines().next_line().await.unwrap();
     let details: Value = serde_json::from_str(&line.expect("the server's script said why on stderr")).unwrap();

@@ -4,14 +4,14 @@ mod delivery;
 
 use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
+use sitemend_ledger::{Bug, Outage, Status};
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{Finding, Occurrence, Severity};
 use url::Url;
 
 use super::digest::{AlertKind, Digest};
 use super::news::Told;
 use super::{Cycle, text};
-use crate::ledger::{Bug, Outage, Status};
-use crate::rules::Slug;
-use crate::rules::findings::{Finding, Occurrence, Severity};
 
 fn at(hour: i64) -> Timestamp {
     "2030-01-01T00:00:00Z".parse::<Timestamp>().unwrap() + SignedDuration::from_hours(hour)
@@ -83,7 +83,7 @@ fn each_alert_is_raised_once_a_day() {
 }
 
 proptest! {
-    #![proptest_config(crate::base::seeded(40))]
+    #![proptest_config(sitemend_base::seeded(40))]
     #[test]
     fn no_text_pings_or_outgrows_a_service(
         messages in prop::collection::vec("(@everyone|<!channel>|<@U1>|&|\\*|😀|\n|\\[a\\]\\(b\\)|word ){1,120}", 1..60),

@@ -3,24 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use sitemend_audit::Site;
+use sitemend_base::wording::shorten;
+use sitemend_ledger::edit_summary::{EditKind, EditSummary, ExpectedPage};
+use sitemend_ledger::{Bug, Tracked};
+use sitemend_page::content::Content;
+use sitemend_page::{Page, Syntax};
+use sitemend_rules::dead_link::Remedy;
+use sitemend_rules::{Facts, Slug};
+use sitemend_stores::Document;
+use sitemend_stores::files::{Files, Format};
 use url::Url;
 
 use super::Policy;
-use crate::audit::Site;
-use crate::base::wording::shorten;
-use crate::heal::addresses::{NotKnown, answers_200, is_own, same_but_for_scheme};
-use crate::heal::document_change::DocumentChange;
-use crate::heal::gate::edits::{self, LinkEdit};
-use crate::heal::gate::{Repair, public_check, require};
-use crate::heal::{Obstacle, Stop};
-use crate::ledger::edit_summary::{EditKind, EditSummary, ExpectedPage};
-use crate::ledger::{Bug, Tracked};
-use crate::page::content::Content;
-use crate::page::{Page, Syntax};
-use crate::rules::dead_link::Remedy;
-use crate::rules::{Facts, Slug};
-use crate::stores::Document;
-use crate::stores::files::{Files, Format};
+use crate::addresses::{NotKnown, answers_200, is_own, same_but_for_scheme};
+use crate::document_change::DocumentChange;
+use crate::gate::edits::LinkEdit;
+use crate::gate::{Repair, edits, public_check, require};
+use crate::{Obstacle, Stop};
 
 const TEMPLATES: [&str; 24] = [
     "astro",

@@ -8,16 +8,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
+use sitemend_audit::Site;
+use sitemend_ledger::{Bug, Filter, Ledger, Order, Outage, Survey, Tracked};
+use sitemend_page::Page;
+use sitemend_rules::dead_link::Remedy;
+use sitemend_rules::{Facts, Slug};
+use sitemend_stores::Cms;
 
 pub use self::examine::{Permit, ensure_alive, is_template, page_addresses, syntax_of};
 use super::guards::{Guards, SourceLinks};
-use crate::audit::Site;
-use crate::heal::{Obstacle, Stop, sweep};
-use crate::ledger::{Bug, Filter, Ledger, Order, Outage, Survey, Tracked};
-use crate::page::Page;
-use crate::rules::dead_link::Remedy;
-use crate::rules::{Facts, Slug};
-use crate::stores::Cms;
+use crate::{Obstacle, Stop, sweep};
 
 /// The first repair, and one more if it comes back.
 const MOST_REPAIRS: u32 = 2;

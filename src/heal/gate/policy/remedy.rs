@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use sitemend_audit::Verdict;
+use sitemend_ledger::{Bug, Order, Tracked};
+use sitemend_rules::dead_link::Remedy;
+use sitemend_stores::{Claim, CmsError, Document};
 use url::Url;
 
 use super::Policy;
-use crate::audit::Verdict;
-use crate::heal::addresses::{NotKnown, answers_200, is_own, is_sister, redirect, without_fragment};
-use crate::heal::gate::removal::{self, DeadLink, Owner, Ruling};
-use crate::heal::gate::require;
-use crate::heal::{Obstacle, Stop, archive};
-use crate::ledger::{Bug, Order, Tracked};
-use crate::rules::dead_link::Remedy;
-use crate::stores::{Claim, CmsError, Document};
+use crate::addresses::{NotKnown, answers_200, is_own, is_sister, redirect, without_fragment};
+use crate::gate::removal::{DeadLink, Owner, Ruling};
+use crate::gate::{removal, require};
+use crate::{Obstacle, Stop, archive};
 
 impl Policy<'_> {
     /// Asks for a dead link's target anew, and says what may be done about it. None if it is alive after all.

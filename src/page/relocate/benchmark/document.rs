@@ -1,7 +1,7 @@
 //! A tree that can be changed, and that keeps each element's identity through the change.
 
-use crate::page::text::Text;
-use crate::page::{Element, Page, Syntax};
+use crate::text::Text;
+use crate::{Element, Page, Syntax};
 
 /// Holds a node's number. Fingerprints ignore it.
 pub const IDENTITY: &str = "data-sitemend";

@@ -22,7 +22,7 @@ use self::support::wordpress::WordPress;
 use super::Fingerprint;
 use super::naming::{names_only, selector_for};
 use super::portrait::Kind;
-use crate::page::{Element, Page, Syntax};
+use crate::{Element, Page, Syntax};
 
 const PAGES_PER_MANUAL: usize = 10;
 const PAGE_BYTES: std::ops::Range<u64> = 6_000..50_000;

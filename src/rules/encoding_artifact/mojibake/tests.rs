@@ -157,7 +157,7 @@ fn what_has_two_readings_is_reported_and_stays_reported() {
 }
 
 proptest! {
-    #![proptest_config(crate::base::seeded(300))]
+    #![proptest_config(sitemend_base::seeded(300))]
 
     #[test]
     fn correct_words_in_any_company_are_left_alone(

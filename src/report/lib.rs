@@ -20,7 +20,7 @@ pub mod worked;
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::rules::findings::Report;
+use sitemend_rules::findings::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

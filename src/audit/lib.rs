@@ -54,6 +54,13 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use futures::future::LocalBoxFuture;
 use rustc_hash::FxHashSet;
+use sitemend_base::passwords::mask_in_place;
+use sitemend_config::{Config, rule_files};
+use sitemend_crawl::{Crawler, Doubt, Gates, Miss};
+use sitemend_evidence::known_pages::KnownPages;
+use sitemend_page::relocate::Remembered;
+use sitemend_rules::findings::{Report, Summary};
+use sitemend_rules::{RuleSet, Slug};
 use tokio::sync::{Mutex, OnceCell};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -71,13 +78,6 @@ pub use self::recheck::{Unread, Verdict};
 pub use self::semblance::Semblance;
 pub use self::services::{Services, SiteHistory};
 use self::start::Opening;
-use crate::base::passwords::mask_in_place;
-use crate::config::{Config, rule_files};
-use crate::crawl::{Crawler, Doubt, Gates, Miss};
-use crate::evidence::known_pages::KnownPages;
-use crate::page::relocate::Remembered;
-use crate::rules::findings::{Report, Summary};
-use crate::rules::{RuleSet, Slug};
 
 /// Where a folder is taken to be published when nobody says. No link on the web can lead there.
 pub const FOLDER_URL: &str = "https://folder.invalid/";
@@ -304,7 +304,7 @@ impl Site {
 
 fn no_anchor(fragment: &str) -> String {
     let name = percent_encoding::percent_decode_str(fragment).decode_utf8_lossy();
-    format!("no #{} on that page", crate::base::wording::shorten(&name, 80))
+    format!("no #{} on that page", sitemend_base::wording::shorten(&name, 80))
 }
 
 /// Why a link failed, and where, if a redirect took it somewhere else first.
@@ -313,7 +313,7 @@ fn explain(miss: &Miss, landing: Option<&Url>) -> String {
     match landing.filter(|_| *miss != Doubt::RedirectLoop.into()) {
         Some(landing) => {
             let place = format!("{}{}", landing.origin().ascii_serialization(), landing.path());
-            format!("{miss}, after a redirect to {}", crate::base::wording::shorten(&place, 200))
+            format!("{miss}, after a redirect to {}", sitemend_base::wording::shorten(&place, 200))
         }
         None => miss.to_string(),
     }

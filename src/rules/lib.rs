@@ -30,6 +30,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use sitemend_base::passwords::{mask_in_place, mask_part};
+use sitemend_base::wording::shorten;
+use sitemend_page::relocate::{Memory, Sighting};
+use sitemend_page::{Element, Link, Page};
 use url::Url;
 
 pub use self::absolute_self_link::SelfLinks;
@@ -38,10 +42,6 @@ use self::findings::{Finding, Occurrence, Unverified};
 use self::settings::RuleSettings;
 use self::settings::source::Source;
 pub use self::slug::Slug;
-use crate::base::passwords::{mask_in_place, mask_part};
-use crate::base::wording::shorten;
-use crate::page::relocate::{Memory, Sighting};
-use crate::page::{Element, Link, Page};
 
 /// What a rule may know besides the page.
 #[derive(Clone, Debug)]
@@ -143,7 +143,7 @@ impl RuleSet {
         for check in &rule.file.checks {
             match &check.builtin {
                 Some(Slug::DeadLink) => dead_link::check(page, facts, self.self_links, &mut outcome),
-                _ if page.syntax == crate::page::Syntax::Css => outcome.applied = false,
+                _ if page.syntax == sitemend_page::Syntax::Css => outcome.applied = false,
                 Some(Slug::ReaderError) => reader_error::check(page, facts, &mut outcome),
                 Some(Slug::EncodingArtifact) => encoding_artifact::check(page, &mut outcome),
                 Some(Slug::CounterSanity) => counter_sanity::check(page, facts, &self.settings.counters, &mut outcome),
@@ -190,7 +190,7 @@ impl Occurrence {
     /// At a stretch of the page's text, which is its key.
     pub fn in_text(page: &Page, range: Range<usize>, message: String) -> Self {
         let (line, column) = page.place(page.text.source_offset(range.start));
-        let key = shorten(&crate::page::text::collapse(&mask_part(&page.text, range.clone())), 200).into_owned();
+        let key = shorten(&sitemend_page::text::collapse(&mask_part(&page.text, range.clone())), 200).into_owned();
         let written = page.text.source_of(range.clone()).filter(|_| page.stored).map(|span| page.source[span].into());
         let (excerpt, written) = (page.text_excerpt(range), written.unwrap_or_default());
         Self { key, line, column, excerpt, message, written, ..Self::default() }
@@ -201,7 +201,7 @@ impl Occurrence {
         let value = element.attribute(name).unwrap_or_default();
         let span = element.attribute_part(name, range.clone());
         let (line, column) = page.place(span.clone().unwrap_or(element.start_tag()).start);
-        let excerpt = format!("{name}=\"{}\"", crate::page::in_context(value, range.clone()));
+        let excerpt = format!("{name}=\"{}\"", sitemend_page::in_context(value, range.clone()));
         let written = span.filter(|_| page.stored).map(|span| page.source[span].into()).unwrap_or_default();
         let key = shorten(&mask_part(value, range), 200).into_owned();
         Self { key, line, column, excerpt, message, written, ..Self::default() }
@@ -229,7 +229,7 @@ impl RuleSet {
     /// The default rules under these settings, for a site at [`Page::SAMPLE_SITE`].
     pub fn sample(settings: &str) -> Self {
         let settings =
-            RuleSettings::sample(&crate::base::settings::toml_file::TomlFile::new("sample", settings)).unwrap();
+            RuleSettings::sample(&sitemend_base::settings::toml_file::TomlFile::new("sample", settings)).unwrap();
         let mut rules = catalogue::embedded();
         rules.retain(|rule| settings.rules.is_on(rule));
         Self::new(rules, settings).unwrap()

@@ -30,6 +30,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
+use sitemend_config::Config;
+use sitemend_rules::Slug;
 use tokio::sync::{Mutex, MutexGuard};
 use url::Url;
 
@@ -49,8 +51,6 @@ pub use self::runs::{Pull, Run, RunKind, RunResult, RunStatus};
 pub use self::strikes::Strikes;
 pub use self::survey::{Outage, Survey};
 pub use self::writes::{Purpose, UndoRecord, Write, WriteState};
-use crate::config::Config;
-use crate::rules::Slug;
 
 /// The format of every file and row in the state folder, and of an export. [`format_1`] reads the one before.
 const FORMAT: u32 = 2;

@@ -40,7 +40,7 @@ pub struct Settings {
     /// In place of each config's `[rules] dir`.
     pub rules: Option<PathBuf>,
     /// What every site is opened with.
-    pub services: crate::audit::Services,
+    pub services: sitemend_audit::Services,
     /// Runs a command that the CLI has handed over.
     pub relay: socket::Relay,
 }

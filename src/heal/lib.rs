@@ -25,18 +25,18 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use jiff::Timestamp;
+use sitemend_audit::Site;
+use sitemend_base::wording::count;
+use sitemend_config::Mode;
+use sitemend_config::heal::Lane;
+use sitemend_ledger::{Bug, Fate, Filter, Ledger, Order, Proposal, RunKind, Status};
+use sitemend_stores::{Cms, CmsError};
 use tokio_util::sync::CancellationToken;
 
 use self::gate::{Gate, Policy};
 use self::lanes::Router;
 use self::post::Remedies;
 use self::results::{Entry, Worked};
-use crate::audit::Site;
-use crate::base::wording::count;
-use crate::config::Mode;
-use crate::config::heal::Lane;
-use crate::ledger::{Bug, Fate, Filter, Ledger, Order, Proposal, RunKind, Status};
-use crate::stores::{Cms, CmsError};
 
 /// After this many bugs in a row that got no answer, the run leaves the site and its store in peace.
 const MOST_FAILURES: usize = 3;

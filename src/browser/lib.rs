@@ -24,6 +24,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use sitemend_config::render::Render;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
@@ -39,7 +40,6 @@ use self::tab::Tab;
 pub use self::template::{has_scripts, is_script_shell};
 pub use self::trackers::is_tracker;
 use self::visit::{Traffic, Visit};
-use crate::config::render::Render;
 
 /// The part of the time limit that is kept for reading a page which never settles.
 const READING_TIME: Duration = Duration::from_secs(2);

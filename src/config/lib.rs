@@ -28,11 +28,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sitemend_base::settings::values::SiteUrl;
+use sitemend_rules::settings::source::Source;
+use sitemend_rules::settings::{RuleSettings, counter, freshness, selection, vocabulary};
 use url::Url;
-
-use crate::base::settings::values::SiteUrl;
-use crate::rules::settings::source::Source;
-use crate::rules::settings::{RuleSettings, counter, freshness, selection, vocabulary};
 
 /// The settings of one site.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -132,7 +131,7 @@ impl Config {
         let url = if text.starts_with('/') { self.url().join(text) } else { Url::parse(text) };
         let mut url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         if let Some(url) = &mut url {
-            crate::base::passwords::take(url);
+            sitemend_base::passwords::take(url);
         }
         url.with_context(|| {
             format!("{name} is not an address\nWrite it like https://example.com/page, or /page for one on the site.")

@@ -19,15 +19,15 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
+use sitemend_base::document::{DocumentBody, DocumentId, FileSet};
+use sitemend_base::settings::command_line::CommandLine;
+use sitemend_config::Config;
+use sitemend_config::cms::Cms as Settings;
+pub use sitemend_config::secrets::patterns as secrets;
+use sitemend_page::{Page, Syntax};
 use url::Url;
 
 use self::address::segments_of;
-use crate::base::document::{DocumentBody, DocumentId, FileSet};
-use crate::base::settings::command_line::CommandLine;
-use crate::config::Config;
-use crate::config::cms::Cms as Settings;
-pub use crate::config::secrets::patterns as secrets;
-use crate::page::{Page, Syntax};
 
 #[async_trait]
 pub trait Cms: Send + Sync {

@@ -31,6 +31,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::{Result, bail};
+use sitemend_base::settings::values::is_loopback;
+use sitemend_config::Config;
 use url::Url;
 
 pub use self::acting::is_order;
@@ -49,8 +51,6 @@ use self::robots::Robots;
 pub use self::scope::Scope;
 pub use self::sitemap::Listing;
 pub use self::validators::Validators;
-use crate::base::settings::values::is_loopback;
-use crate::config::Config;
 
 const SITE_RATE: f64 = 10.0;
 const OTHER_HOST_RATE: f64 = 2.0;
@@ -113,7 +113,7 @@ impl Crawler {
         let answer = crawler.fetch(&url, Ask::file(robots::MAX_BYTES, Standing::Start)).await;
         let robots = match answer.result {
             Ok(reply) => {
-                let text = crate::page::charset::decode_plain(&reply.body).text;
+                let text = sitemend_page::charset::decode_plain(&reply.body).text;
                 let whole_lines = if reply.is_whole { &text } else { text.rsplit_once('\n').unwrap_or_default().0 };
                 Robots::parse(whole_lines, self.config.crawl.user_agent.as_deref())
             }

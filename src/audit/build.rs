@@ -1,25 +1,39 @@
 //! Names the build by a hash of its sources, so that workers and the cache can tell whether other code judged a page.
-//! It is the same on every system, from a checkout or from the package.
+//! It is the same on every system.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+/// All that has a say in a page's result, or in how a worker sends it.
+const FOLDERS: [&str; 10] = [
+    "rules",
+    "src/base",
+    "src/page",
+    "src/rules",
+    "src/config",
+    "src/crawl",
+    "src/browser",
+    "src/evidence",
+    "src/audit",
+    "src/workers",
+];
+
 fn main() -> io::Result<()> {
+    let top = Path::new("../..");
     let mut files = Vec::new();
-    for folder in ["rules", "src"] {
-        gather(Path::new(folder), &mut files)?;
+    for folder in FOLDERS {
+        gather(&top.join(folder), &mut files)?;
     }
     files.sort();
-    files.extend(Some(PathBuf::from("Cargo.lock")).filter(|lock| lock.exists()));
+    files.push(top.join("Cargo.lock"));
     // A new rule is embedded without any other file changing. In `src`, an editor's swap file must cause no rebuild.
-    println!("cargo::rerun-if-changed=rules");
+    println!("cargo::rerun-if-changed=../../rules");
     let mut hash = 0xcbf2_9ce4_8422_2325_u64;
     for file in &files {
         println!("cargo::rerun-if-changed={}", file.display());
         let (name, text) = (file.to_string_lossy(), fs::read_to_string(file)?);
-        // Packaging rewrites the lock file, but for its versions. Git may rewrite line ends.
-        let counts = |line: &&str| name != "Cargo.lock" || line.starts_with("version = \"");
-        for line in [&*name].into_iter().chain(text.lines().filter(counts)) {
+        // Line by line, as git may rewrite line ends.
+        for line in [&*name].into_iter().chain(text.lines()) {
             // 64-bit FNV-1a.
             hash =
                 line.bytes().chain([0]).fold(hash, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
