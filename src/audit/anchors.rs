@@ -17,7 +17,7 @@ impl Anchors {
     }
 
     /// For a list that was read from outside.
-    pub fn is_sound(&self) -> bool {
+    pub fn is_consistent(&self) -> bool {
         self.ends.is_sorted() && self.ends.iter().all(|&end| self.names.is_char_boundary(end as usize))
     }
 
@@ -44,11 +44,11 @@ impl Anchors {
     }
 
     /// As written, or decoded, as a browser tries it. A text directive may follow the name.
-    pub fn has(&self, fragment: &str) -> bool {
+    pub fn resolves(&self, fragment: &str) -> bool {
         let fragment = without_directive(fragment);
         self.contains(fragment)
             || self.contains(&percent_decode_str(fragment).decode_utf8_lossy())
-            || first_of_lines(fragment).is_some_and(|line| self.contains(line))
+            || first_line_of_range(fragment).is_some_and(|line| self.contains(line))
     }
 }
 
@@ -66,7 +66,7 @@ impl<'a> FromIterator<&'a str> for Anchors {
 }
 
 /// Source listings name each line, and a script shows a range of them: `10-20`, `L10-L20`.
-fn first_of_lines(fragment: &str) -> Option<&str> {
+fn first_line_of_range(fragment: &str) -> Option<&str> {
     let is_line = |name: &str| name.strip_prefix('L').unwrap_or(name).parse::<u32>().is_ok();
     fragment.split_once('-').filter(|(first, last)| is_line(first) && is_line(last)).map(|(first, _)| first)
 }
@@ -92,17 +92,20 @@ mod tests {
     #[test]
     fn a_range_of_lines_needs_its_first_line() {
         let anchors: Anchors = ["10", "L7", "step"].into_iter().collect();
-        assert_eq!(["10-20", "L7-L9", "11-20", "step-2"].map(|range| anchors.has(range)), [true, true, false, false]);
+        assert_eq!(
+            ["10-20", "L7-L9", "11-20", "step-2"].map(|range| anchors.resolves(range)),
+            [true, true, false, false]
+        );
     }
 
     #[test]
     fn a_name_is_found_raw_or_decoded_but_not_in_another_case() {
         let anchors: Anchors = ["b", "caf\u{e9}", "50%25", "b", "Intro", ""].into_iter().collect();
         for fragment in ["b", "caf%C3%A9", "50%25", "Intro:~:text=a"] {
-            assert!(anchors.has(fragment), "{fragment}");
+            assert!(anchors.resolves(fragment), "{fragment}");
         }
         for fragment in ["intro", "c", "bcaf"] {
-            assert!(!anchors.has(fragment), "{fragment}");
+            assert!(!anchors.resolves(fragment), "{fragment}");
         }
     }
 }

@@ -6,10 +6,10 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use sitemend_base::fingerprint::fingerprint_of_parts;
 use sitemend_browser::{has_scripts, is_script_shell};
-use sitemend_evidence::known_pages::Signature;
+use sitemend_evidence::known_pages::PageSignature;
 use sitemend_page::{LinkKind, Page};
 
-pub const MAINTENANCE: &str = "it shows a maintenance page";
+pub const MAINTENANCE_REASON: &str = "it shows a maintenance page";
 
 /// A stand-in has less text than this, the menus of a theme included.
 const SHORT_BYTES: usize = 2_000;
@@ -47,16 +47,16 @@ const WALL_PHRASES: &[&str] =
 
 /// What the answers of a stand-in have in common. It may keep each page's title or `h1`, or vary a word of its text.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum SignaturePart {
     Content,
     Body,
     Heading,
 }
 
-impl Part {
+impl SignaturePart {
     pub const ALL: [Self; 3] = [Self::Content, Self::Body, Self::Heading];
 
-    pub fn of(self, signature: Signature) -> u32 {
+    pub fn of(self, signature: PageSignature) -> u32 {
         match self {
             Self::Content => signature.content,
             Self::Body => signature.body,
@@ -66,8 +66,8 @@ impl Part {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
-pub struct Appearance {
-    pub signature: Signature,
+pub struct PageAppearance {
+    pub signature: PageSignature,
     pub is_short: bool,
     has_heading: bool,
     /// It is short, and its title or heading says that the site is away for now. On a dead end, any of its text may.
@@ -89,15 +89,15 @@ pub struct Appearance {
     pub links: u32,
 }
 
-impl Appearance {
+impl PageAppearance {
     pub fn of(page: &Page) -> Self {
-        let headings: Vec<_> = page.named(&["title", "h1"]).take(4).map(|element| element.text()).collect();
+        let headings: Vec<_> = page.elements_named(&["title", "h1"]).take(4).map(|element| element.text()).collect();
         let heading = || headings.iter().flat_map(|text| text.split_whitespace());
-        let h1s: Vec<_> = page.named(&["h1"]).take(4).map(|element| element.text_range()).collect();
+        let h1s: Vec<_> = page.elements_named(&["h1"]).take(4).map(|element| element.text_range()).collect();
         let body = hash_body(page, &h1s);
         let body_word = body.to_string();
         let h1_words = h1s.iter().flat_map(|range| page.text[range.clone()].split_whitespace());
-        let signature = Signature { heading: hash(heading()), content: hash(h1_words.chain([&*body_word])), body };
+        let signature = PageSignature { heading: hash(heading()), content: hash(h1_words.chain([&*body_word])), body };
 
         let has_scripts = has_scripts(page);
         let is_short = page.text.len() < SHORT_BYTES;
@@ -121,7 +121,7 @@ impl Appearance {
             says_maintenance: says(MAINTENANCE_PHRASES) || is_dead_end && !is_shell && mentions_maintenance,
             mentions_maintenance,
             turns_away: says(WALL_PHRASES)
-                || is_short && page.named(&["input"]).any(|input| input.lists("type", "password")),
+                || is_short && page.elements_named(&["input"]).any(|input| input.has_token("type", "password")),
             is_shell,
             may_be_app: is_shell || has_scripts && h1s.is_empty() && links == 0,
             has_scripts,
@@ -132,23 +132,23 @@ impl Appearance {
     }
 
     /// The hash of this part, if a stand-in could be known by it. Long pages may well share a heading.
-    pub fn part(&self, part: Part) -> Option<u32> {
-        (part != Part::Heading || self.is_short && self.has_heading).then(|| part.of(self.signature))
+    pub fn part(&self, part: SignaturePart) -> Option<u32> {
+        (part != SignaturePart::Heading || self.is_short && self.has_heading).then(|| part.of(self.signature))
     }
 
-    pub fn shares(&self, part: Part, other: &Self) -> bool {
+    pub fn shares(&self, part: SignaturePart, other: &Self) -> bool {
         self.part(part).is_some() && self.part(part) == other.part(part)
     }
 
     /// Whether both could be answers of one stand-in.
     pub fn resembles(&self, other: &Self) -> bool {
-        self.shares(Part::Content, other)
-            || self.shares(Part::Heading, other)
-            || self.mentions_maintenance && self.shares(Part::Body, other)
+        self.shares(SignaturePart::Content, other)
+            || self.shares(SignaturePart::Heading, other)
+            || self.mentions_maintenance && self.shares(SignaturePart::Body, other)
     }
 
     /// Whether it announces maintenance, and did not when the site was healthy.
-    pub fn is_new_notice(&self, before: Option<Signature>) -> bool {
+    pub fn is_new_maintenance_notice(&self, before: Option<PageSignature>) -> bool {
         self.says_maintenance && before.is_none_or(|before| before.heading != self.signature.heading)
     }
 
@@ -188,8 +188,8 @@ fn hash<'a>(words: impl Iterator<Item = &'a str>) -> u32 {
 mod tests {
     use super::*;
 
-    fn of(html: &str) -> Appearance {
-        Appearance::of(&Page::sample(html))
+    fn of(html: &str) -> PageAppearance {
+        PageAppearance::of(&Page::sample(html))
     }
 
     #[test]

@@ -5,14 +5,14 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use sitemend_crawl::OTHER_HOST_CONCURRENCY;
 
-use crate::graph::Id;
+use crate::link_graph::UrlId;
 
 /// Requests to all other hosts together.
-const MAX_ELSEWHERE: usize = 64;
+const MAX_EXTERNAL_REQUESTS: usize = 64;
 
 /// One of the site's own queues, in the order in which they are served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Queue {
+pub enum SiteQueue {
     /// Failing pages on their second chance. They go one at a time, in case it was the crawl that overloaded them.
     Rechecks,
     /// Addresses that cost none of the page budget.
@@ -24,42 +24,42 @@ pub enum Queue {
 
 /// Whose turn a running job is using.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lane {
-    Own(Queue),
-    Elsewhere(usize),
+pub enum FrontierSlot {
+    Site(SiteQueue),
+    OtherHost(usize),
 }
 
 #[derive(Default)]
-struct Host {
-    waiting: VecDeque<Id>,
+struct HostQueue {
+    waiting: VecDeque<UrlId>,
     running: usize,
 }
 
 #[derive(Default)]
 pub struct Frontier {
-    own: [VecDeque<Id>; 4],
+    site_queues: [VecDeque<UrlId>; 4],
     /// How many of the site's addresses may be in hand at once. This bounds the bodies in memory.
-    width: usize,
+    max_running: usize,
     running: [usize; 4],
-    hosts: Vec<Host>,
+    hosts: Vec<HostQueue>,
     host_indexes: FxHashMap<Box<str>, usize>,
     /// Hosts that may have a job to start.
     ready: VecDeque<usize>,
-    running_elsewhere: usize,
+    running_external: usize,
 }
 
 impl Frontier {
-    pub fn new(width: usize) -> Self {
-        Self { width, ..Self::default() }
+    pub fn new(max_running: usize) -> Self {
+        Self { max_running, ..Self::default() }
     }
 
-    pub fn push(&mut self, queue: Queue, id: Id) {
-        self.own[queue as usize].push_back(id);
+    pub fn push(&mut self, queue: SiteQueue, id: UrlId) {
+        self.site_queues[queue as usize].push_back(id);
     }
 
-    pub fn push_elsewhere(&mut self, host: &str, id: Id) {
+    pub fn push_external(&mut self, host: &str, id: UrlId) {
         let index = *self.host_indexes.entry(host.into()).or_insert_with(|| {
-            self.hosts.push(Host::default());
+            self.hosts.push(HostQueue::default());
             self.hosts.len() - 1
         });
         self.hosts[index].waiting.push_back(id);
@@ -67,45 +67,46 @@ impl Frontier {
     }
 
     /// `budget` is how many more pages may be read. Each running page holds one of them until it ends.
-    pub fn next(&mut self, budget: usize) -> Option<(Id, Lane)> {
-        self.next_elsewhere().or_else(|| self.next_own(budget))
+    pub fn pop(&mut self, budget: usize) -> Option<(UrlId, FrontierSlot)> {
+        self.next_external().or_else(|| self.next_on_site(budget))
     }
 
-    fn next_own(&mut self, budget: usize) -> Option<(Id, Lane)> {
+    fn next_on_site(&mut self, budget: usize) -> Option<(UrlId, FrontierSlot)> {
         let [rechecks, checks, pages, listed] = self.running;
-        let has_room = |queue: &Queue| match queue {
-            _ if rechecks + checks + pages + listed >= self.width => false,
-            Queue::Rechecks => rechecks == 0,
-            Queue::Checks => true,
-            Queue::Pages | Queue::Listed => pages + listed < budget,
+        let has_room = |queue: &SiteQueue| match queue {
+            _ if rechecks + checks + pages + listed >= self.max_running => false,
+            SiteQueue::Rechecks => rechecks == 0,
+            SiteQueue::Checks => true,
+            SiteQueue::Pages | SiteQueue::Listed => pages + listed < budget,
         };
-        let mut queues = [Queue::Rechecks, Queue::Checks, Queue::Pages, Queue::Listed].into_iter().filter(has_room);
-        let (id, queue) = queues.find_map(|queue| Some((self.own[queue as usize].pop_front()?, queue)))?;
+        let mut queues =
+            [SiteQueue::Rechecks, SiteQueue::Checks, SiteQueue::Pages, SiteQueue::Listed].into_iter().filter(has_room);
+        let (id, queue) = queues.find_map(|queue| Some((self.site_queues[queue as usize].pop_front()?, queue)))?;
         self.running[queue as usize] += 1;
-        Some((id, Lane::Own(queue)))
+        Some((id, FrontierSlot::Site(queue)))
     }
 
-    fn next_elsewhere(&mut self) -> Option<(Id, Lane)> {
-        while self.running_elsewhere < MAX_ELSEWHERE {
+    fn next_external(&mut self) -> Option<(UrlId, FrontierSlot)> {
+        while self.running_external < MAX_EXTERNAL_REQUESTS {
             let index = self.ready.pop_front()?;
             let host = &mut self.hosts[index];
             if host.running < OTHER_HOST_CONCURRENCY
                 && let Some(id) = host.waiting.pop_front()
             {
                 host.running += 1;
-                self.running_elsewhere += 1;
-                return Some((id, Lane::Elsewhere(index)));
+                self.running_external += 1;
+                return Some((id, FrontierSlot::OtherHost(index)));
             }
         }
         None
     }
 
-    pub fn release(&mut self, lane: Lane) {
+    pub fn release(&mut self, lane: FrontierSlot) {
         match lane {
-            Lane::Own(queue) => self.running[queue as usize] -= 1,
-            Lane::Elsewhere(index) => {
+            FrontierSlot::Site(queue) => self.running[queue as usize] -= 1,
+            FrontierSlot::OtherHost(index) => {
                 self.hosts[index].running -= 1;
-                self.running_elsewhere -= 1;
+                self.running_external -= 1;
                 self.ready.push_back(index);
             }
         }

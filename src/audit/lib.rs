@@ -3,47 +3,47 @@
 
 pub mod anchors;
 mod appearance;
-mod automation;
+mod build_report;
 mod cache;
-mod census;
+mod cache_policy;
+mod check_page;
+mod circuit_breaker;
 pub mod clock;
-mod conclude;
-mod cores;
+mod cpu_pool;
+mod crawl_state;
 mod dead_links;
-mod delegate;
-pub mod digest;
-mod failure;
-mod forms;
-mod fragments;
+mod delegation;
 mod frontier;
-mod graph;
-mod health;
-mod hearsay;
-mod hints;
+mod health_commands;
+mod health_probe;
 mod journey;
-mod journeys;
-mod judge;
-mod known;
-mod links;
-mod mentions;
-mod probe;
+mod journey_results;
+mod known_defects;
+mod link_graph;
+mod missing_anchors;
+mod near_matches;
+mod packed_strings;
+mod page_census;
+mod page_links;
+pub mod page_result;
+mod page_sketch;
+mod page_views;
+mod pending_links;
+mod placeholder_pages;
 mod progress;
-mod reader;
-mod recheck;
+mod provisional;
 pub mod remote;
-mod render;
-mod reuse;
-mod revivals;
-mod run;
-mod semblance;
+mod remote_reader;
+mod renderer;
+mod revived_urls;
 mod services;
-mod shared;
-mod sitemaps;
+mod shared_limits;
+mod site_failure;
+mod sitemap_failure;
 mod soft_404;
 mod sources;
-mod stand_ins;
+mod spot_checks;
 mod start;
-mod strings;
 mod traps;
 mod visit;
 
@@ -54,30 +54,30 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use futures::future::LocalBoxFuture;
 use rustc_hash::FxHashSet;
-use sitemend_base::passwords::mask_in_place;
+use sitemend_base::url_passwords::mask_in_place;
 use sitemend_config::{Config, rule_files};
-use sitemend_crawl::{Crawler, Doubt, Gates, Miss};
+use sitemend_crawl::{Crawler, FetchError, HostLimiters, UnverifiedReason};
 use sitemend_evidence::known_pages::KnownPages;
-use sitemend_page::relocate::Remembered;
-use sitemend_rules::findings::{Report, Summary};
+use sitemend_page::element_fingerprint::SelectorState;
+use sitemend_rules::findings::{Report, ReportSummary};
 use sitemend_rules::{RuleSet, Slug};
 use tokio::sync::{Mutex, OnceCell};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-pub use self::cache::Cache;
-use self::census::Census;
+pub use self::cache::PageCache;
 use self::clock::{Clock, SystemClock};
-pub use self::failure::{SiteFailure, SiteFault, Unreachable, needs_a_healthy_site};
-use self::journeys::Travels;
-pub use self::known::KnownDefects;
-use self::progress::Progress;
-pub use self::reader::Reader;
-pub use self::recheck::{Unread, Verdict};
-pub use self::semblance::Semblance;
+use self::journey_results::JourneyResults;
+pub use self::known_defects::KnownDefects;
+use self::page_census::PageCensus;
+pub use self::page_sketch::PageSketch;
+use self::progress::CrawlProgress;
+pub use self::remote_reader::WorkerPageReader;
 pub use self::services::{Services, SiteHistory};
-use self::start::Opening;
+pub use self::site_failure::{SiteFailure, SiteFailureKind, SiteUnreachable, needs_a_healthy_site};
+pub use self::spot_checks::{LinkVerdict, PageReadError};
+use self::start::CrawlStart;
 
 /// Where a folder is taken to be published when nobody says. No link on the web can lead there.
 pub const FOLDER_URL: &str = "https://folder.invalid/";
@@ -94,71 +94,71 @@ pub struct Site {
     /// Has not read robots.txt: each audit reads it anew.
     crawler: Crawler,
     /// For single requests between audits.
-    obedient: OnceCell<Crawler>,
+    crawler_with_robots: OnceCell<Crawler>,
     /// None until the login journeys have been tried.
     is_logged_in: Mutex<Option<bool>>,
     /// The journeys' secrets, once they have been read.
-    journey_secrets: std::sync::OnceLock<self::journey::Secrets>,
+    journey_secrets: std::sync::OnceLock<self::journey::JourneySecrets>,
 }
 
 /// What one audit should cover.
 #[derive(Clone, Debug)]
-pub struct Plan {
+pub struct AuditPlan {
     /// Pages to read besides those that the start page and the sitemaps lead to.
     pub seeds: Vec<Url>,
     /// False reads only the seeds and the watched pages, and checks their links.
-    pub follow: bool,
+    pub follows_links: bool,
     /// False asks for no link's target, so the audit says nothing of `dead-link`.
     pub checks_links: bool,
     /// False takes no journey but a login that is still needed, as journeys send forms.
     pub takes_journeys: bool,
-    /// Pages that are always read and get a [`Coverage`], by name, and whether each must be rendered.
-    pub watch: BTreeMap<String, bool>,
+    /// Pages that are always read and get a [`PageCoverage`], by name, and whether each must be rendered.
+    pub watched_pages: BTreeMap<String, bool>,
     /// Whether to refuse a start that redirects to another origin, instead of going on there.
-    pub stay: bool,
-    /// Whether the caller files the findings, stores [`Audit::remembered`], and has a folder for screenshots.
+    pub refuses_other_origin: bool,
+    /// Whether the caller files the findings, stores [`AuditResult::selector_memory`], and has a folder for screenshots.
     pub keeps_state: bool,
     /// What earlier sweeps learnt, and where this one adds to it.
-    pub cache: Option<Arc<Cache>>,
+    pub cache: Option<Arc<PageCache>>,
     /// What neither a worker nor the cache may be the one to clear.
-    pub known: Arc<KnownDefects>,
+    pub known_defects: Arc<KnownDefects>,
     /// What the site's health is judged against.
-    pub pages: Arc<KnownPages>,
+    pub known_pages: Arc<KnownPages>,
 }
 
-impl Default for Plan {
+impl Default for AuditPlan {
     /// The whole site.
     fn default() -> Self {
         Self {
             seeds: Vec::new(),
-            follow: true,
+            follows_links: true,
             checks_links: true,
             takes_journeys: true,
-            watch: BTreeMap::new(),
-            stay: false,
+            watched_pages: BTreeMap::new(),
+            refuses_other_origin: false,
             keeps_state: false,
             cache: None,
-            known: Arc::default(),
-            pages: Arc::default(),
+            known_defects: Arc::default(),
+            known_pages: Arc::default(),
         }
     }
 }
 
-pub struct Audit {
+pub struct AuditResult {
     pub report: Report,
     /// For each watched page.
-    pub coverage: BTreeMap<String, Coverage>,
+    pub coverage: BTreeMap<String, PageCoverage>,
     /// The names of the site's addresses that were seen alive.
-    pub routes: BTreeSet<String>,
+    pub living_pages: BTreeSet<String>,
     /// The names that the sitemaps list.
-    pub sitemap: BTreeSet<String>,
+    pub sitemap_pages: BTreeSet<String>,
     /// The [`fingerprint`] of every target that was seen alive, on any host.
-    pub alive: FxHashSet<u64>,
+    pub living_targets: FxHashSet<u64>,
     /// When each page says that it was published. Read only where `[prevention]` has a covered rule.
     pub published: BTreeMap<String, jiff::Timestamp>,
     /// What the ledger should now remember of the config's selectors.
-    pub remembered: Option<Remembered>,
-    pub census: Census,
+    pub selector_memory: Option<SelectorState>,
+    pub census: PageCensus,
     /// Why the site was not healthy.
     pub failure: Option<SiteFailure>,
     /// It was stopped before it could check that the site was still healthy.
@@ -167,7 +167,7 @@ pub struct Audit {
 
 /// What an audit can vouch for on one page.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Coverage {
+pub enum PageCoverage {
     /// It is dead and not in the sitemap, or has moved for good.
     Gone,
     Unread,
@@ -192,7 +192,7 @@ impl Site {
     }
 
     async fn new(config: Config, services: Services, folder: Option<&Path>) -> Result<Self> {
-        Self::with_rules(Arc::new(rule_files::load(&config)?), config, services, folder, Gates::default()).await
+        Self::with_rules(Arc::new(rule_files::load(&config)?), config, services, folder, HostLimiters::default()).await
     }
 
     async fn with_rules(
@@ -200,7 +200,7 @@ impl Site {
         config: Config,
         services: Services,
         folder: Option<&Path>,
-        gates: Gates,
+        gates: HostLimiters,
     ) -> Result<Self> {
         let config = Arc::new(config);
         let crawler = Crawler::open(config.clone(), folder, gates).await?;
@@ -211,17 +211,17 @@ impl Site {
             clock,
             services,
             crawler,
-            obedient: OnceCell::new(),
+            crawler_with_robots: OnceCell::new(),
             is_logged_in: Mutex::default(),
             journey_secrets: Default::default(),
         })
     }
 
     /// An error if the site cannot be read at all, and a [`SiteFailure`] if it is not healthy. Cancelled, it reports what it has found, as incomplete.
-    pub fn audit(&self, plan: Plan, cancel: CancellationToken) -> LocalBoxFuture<'_, Result<Audit>> {
+    pub fn audit(&self, plan: AuditPlan, cancel: CancellationToken) -> LocalBoxFuture<'_, Result<AuditResult>> {
         Box::pin(async move {
-            let Some(travels) = cancel.run_until_cancelled(self.travel(&plan)).await else {
-                return Ok(Audit { is_interrupted: true, ..self.nothing() });
+            let Some(travels) = cancel.run_until_cancelled(self.run_journeys_and_suggest(&plan)).await else {
+                return Ok(AuditResult { is_interrupted: true, ..self.interrupted_result() });
             };
             let mut travels = travels?;
             let crawled = self.crawl(plan, &mut travels, cancel.clone()).await;
@@ -236,14 +236,21 @@ impl Site {
         })
     }
 
-    async fn crawl(&self, plan: Plan, travels: &mut Travels<'_>, cancel: CancellationToken) -> Result<Audit> {
-        let progress = Progress::new(plan.follow);
-        let Some(opening) = cancel.run_until_cancelled(self.begin(plan)).await else { return Ok(self.nothing()) };
-        let Opening { mut run, first, listed } = opening?;
-        run.facts.elements = travels.elements();
+    async fn crawl(
+        &self,
+        plan: AuditPlan,
+        travels: &mut JourneyResults<'_>,
+        cancel: CancellationToken,
+    ) -> Result<AuditResult> {
+        let progress = CrawlProgress::new(plan.follows_links);
+        let Some(opening) = cancel.run_until_cancelled(self.begin(plan)).await else {
+            return Ok(self.interrupted_result());
+        };
+        let CrawlStart { mut run, first, listed } = opening?;
+        run.facts.element_memory = travels.elements();
         let (run, mut tasks) = (Arc::new(run), JoinSet::new());
         cancel.run_until_cancelled(run.judge_endings(travels)).await;
-        let start = first.as_ref().map(|(_, answer)| answer).and_then(|answer| run.semblance_for_workers(answer));
+        let start = first.as_ref().map(|(_, answer)| answer).and_then(|answer| run.sketch_for_workers(answer));
         let crawled = match run.is_walled() {
             true => Some(Ok(())),
             false => {
@@ -259,21 +266,25 @@ impl Site {
         tasks.shutdown().await;
         run.quiesce().await;
         if crawled.transpose()?.is_none() {
-            run.tally().fall_short(INTERRUPTED.into());
+            run.state().mark_incomplete(INTERRUPTED.into());
         }
         // A crawl that ended early has not confirmed what it was told.
-        run.retract_hearsay()?;
-        let stand_ins = run.withdraw_stand_ins()?;
-        run.tally().census.stand_ins.extend(stand_ins);
+        run.retract_provisional()?;
+        let stand_ins = run.withdraw_placeholders()?;
+        run.state().census.placeholders.extend(stand_ins);
         if run.may_count_unread() {
-            cancel.run_until_cancelled(run.count_unread()).await;
+            cancel.run_until_cancelled(run.check_unread_share()).await;
         }
         let mut audit = run.conclude(listed);
         travels.gather(&run);
-        if cancel.run_until_cancelled(self.check_automation(&run.plan, &mut audit)).await.is_none() {
+        if cancel.run_until_cancelled(self.run_health_commands(&run.plan, &mut audit)).await.is_none() {
             self.config.health.iter().for_each(|check| drop(audit.coverage.remove(&check.page.0)));
         }
-        if run.plan.follow && audit.report.summary.pages == 0 && audit.failure.is_none() && !cancel.is_cancelled() {
+        if run.plan.follows_links
+            && audit.report.summary.pages == 0
+            && audit.failure.is_none()
+            && !cancel.is_cancelled()
+        {
             let reason = audit.report.unverified.first().map_or("every page is left out", |doubt| &doubt.reason);
             bail!(
                 "no page of {} could be read: {reason}\nAn audit that checked nothing is not a clean one.",
@@ -283,18 +294,18 @@ impl Site {
         Ok(audit)
     }
 
-    fn nothing(&self) -> Audit {
-        let mut report = Report::new(self.config.url().to_string(), Summary::default(), Vec::new(), Vec::new());
+    fn interrupted_result(&self) -> AuditResult {
+        let mut report = Report::new(self.config.url().to_string(), ReportSummary::default(), Vec::new(), Vec::new());
         report.notices.push(INTERRUPTED.into());
-        let (coverage, routes, sitemap, alive, published, census) = Default::default();
-        Audit {
+        let (coverage, living_pages, sitemap_pages, living_targets, published, census) = Default::default();
+        AuditResult {
             report,
             coverage,
-            routes,
-            sitemap,
-            alive,
+            living_pages,
+            sitemap_pages,
+            living_targets,
             published,
-            remembered: None,
+            selector_memory: None,
             census,
             failure: None,
             is_interrupted: false,
@@ -302,15 +313,15 @@ impl Site {
     }
 }
 
-fn no_anchor(fragment: &str) -> String {
+fn missing_anchor_reason(fragment: &str) -> String {
     let name = percent_encoding::percent_decode_str(fragment).decode_utf8_lossy();
     format!("no #{} on that page", sitemend_base::wording::shorten(&name, 80))
 }
 
 /// Why a link failed, and where, if a redirect took it somewhere else first.
-fn explain(miss: &Miss, landing: Option<&Url>) -> String {
+fn explain_fetch_error(miss: &FetchError, landing: Option<&Url>) -> String {
     // The query is left out: a redirect may put a token there.
-    match landing.filter(|_| *miss != Doubt::RedirectLoop.into()) {
+    match landing.filter(|_| *miss != UnverifiedReason::RedirectLoop.into()) {
         Some(landing) => {
             let place = format!("{}{}", landing.origin().ascii_serialization(), landing.path());
             format!("{miss}, after a redirect to {}", sitemend_base::wording::shorten(&place, 200))

@@ -8,7 +8,7 @@ use sitemend_base::wording::count;
 
 static IS_HIDDEN: AtomicBool = AtomicBool::new(false);
 
-pub struct Progress(ProgressBar);
+pub struct CrawlProgress(ProgressBar);
 
 impl crate::Site {
     /// For a process whose stderr is a log.
@@ -17,7 +17,7 @@ impl crate::Site {
     }
 }
 
-impl Progress {
+impl CrawlProgress {
     pub fn new(is_wanted: bool) -> Self {
         let is_wanted = is_wanted && !IS_HIDDEN.load(Ordering::Relaxed);
         let bar = if is_wanted { ProgressBar::new(1) } else { ProgressBar::hidden() };

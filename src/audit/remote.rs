@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_config::Config;
 use sitemend_crawl::Crawler;
-use sitemend_page::relocate::Memory;
+use sitemend_page::element_fingerprint::ElementMemory;
 use sitemend_rules::RuleSet;
 use url::Url;
 
-use crate::Semblance;
+use crate::PageSketch;
 
 /// A way to reach the workers that a config names.
 #[async_trait]
@@ -59,9 +59,9 @@ pub struct CrawlContext {
     pub site: Url,
     pub now: Option<Timestamp>,
     /// The start page, and what the sweep saw there.
-    pub start: Option<(Url, Semblance)>,
+    pub start: Option<(Url, PageSketch)>,
     /// The fingerprints by which selectors are healed.
-    pub elements: Option<Memory>,
+    pub elements: Option<ElementMemory>,
     /// Whether the site answers with a page for an address that does not exist.
     pub has_catch_all: bool,
     /// The names of pages that must be rendered, besides those that the settings name.
@@ -71,7 +71,7 @@ pub struct CrawlContext {
 /// What came of a job.
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Yield<Page> {
+pub enum JobResult<Page> {
     Read(Page),
     /// It gave no plain page. The sweep asks for itself, so that no link is condemned on a worker's word.
     NoPage,

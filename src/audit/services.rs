@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use sitemend_config::Config;
 use sitemend_evidence::known_pages::KnownPages;
-use sitemend_page::relocate::Remembered;
+use sitemend_page::element_fingerprint::SelectorState;
 
 use crate::remote::WorkerConnector;
 
@@ -19,7 +19,7 @@ pub struct Services {
 
 /// Reads what earlier sweeps have stored, without a lock and without leaving any state.
 pub trait SiteHistory: Send + Sync {
-    fn selectors(&self, config: &Config) -> Result<Option<Remembered>>;
+    fn selectors(&self, config: &Config) -> Result<Option<SelectorState>>;
 
     fn known_pages(&self, config: &Config) -> Result<Option<KnownPages>>;
 }

@@ -1,15 +1,15 @@
 //! Asks the site for addresses that cannot exist, to know its answer when a real one gets the same.
 
 use sitemend_browser::{has_scripts, is_script_shell};
-use sitemend_crawl::{Answer, Ask, Crawler, Miss, Reply, Standing};
+use sitemend_crawl::{Crawler, FetchError, FetchOptions, FetchOutcome, HttpResponse, UrlSource};
 use sitemend_page::{Page, name_of};
 use sitemend_rules::reader_error::NotFoundPage;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::probe::unknown_address;
-use crate::render::Renderer;
-use crate::visit::parse;
+use crate::health_probe::unknown_address;
+use crate::renderer::Renderer;
+use crate::visit::parse_response;
 
 /// Names under which a site's front page also goes.
 const FRONT_PAGES: &[&str] = &["", "default", "home", "homepage", "index", "main", "start", "welcome", "404"];
@@ -20,18 +20,18 @@ const LOGIN_WORDS: &[&str] = &["login", "log-in", "signin", "sign-in", "sign_in"
 pub enum Soft404 {
     /// With another error status, or in a way that cannot be recognised.
     #[default]
-    Never,
+    Unrecognized,
     /// With 404 or 410, as it should.
     Status,
     Redirect {
         to: Url,
         is_permanent: bool,
     },
-    Page(Box<CatchAll>),
+    Page(Box<CatchAllPage>),
 }
 
-pub struct CatchAll {
-    probes: [(Url, Reply); 2],
+pub struct CatchAllPage {
+    probes: [(Url, HttpResponse); 2],
     served: Option<NotFoundPage>,
     rendered: OnceCell<Option<NotFoundPage>>,
     is_shell: bool,
@@ -40,28 +40,28 @@ pub struct CatchAll {
 }
 
 impl Soft404 {
-    pub async fn probe(crawler: &Crawler, start: Option<&Answer>) -> Self {
+    pub async fn probe(crawler: &Crawler, start: Option<&FetchOutcome>) -> Self {
         Self::try_probe(crawler, start).await.unwrap_or_default()
     }
 
-    async fn try_probe(crawler: &Crawler, start: Option<&Answer>) -> Option<Self> {
+    async fn try_probe(crawler: &Crawler, start: Option<&FetchOutcome>) -> Option<Self> {
         let ask = async || {
             let url = unknown_address(crawler, "").filter(|url| !crawler.is_in_folder(url))?;
-            let ask = Ask { standing: Standing::Listed, retries: false, ..Ask::PAGE };
+            let ask = FetchOptions { source: UrlSource::Listed, retries: false, ..FetchOptions::PAGE };
             Some(crawler.fetch(&url, ask).await)
         };
-        let read = |Answer { url: landing, has_moved, result }: Answer| {
+        let read = |FetchOutcome { url: landing, has_moved, result }: FetchOutcome| {
             let reply = result.ok().filter(|reply| reply.is_html() && crawler.is_on_site(&landing))?;
-            let page = parse(&landing, &reply).ok()?;
+            let page = parse_response(&landing, &reply).ok()?;
             Some((page, reply, has_moved))
         };
         let answer = ask().await?;
-        if matches!(answer.result, Err(Miss::Dead(_))) {
+        if matches!(answer.result, Err(FetchError::Dead(_))) {
             return Some(Self::Status);
         }
         let ((first, first_reply, is_permanent), (second, second_reply, _)) = (read(answer)?, read(ask().await?)?);
         // A wall in front of the site is no word on what lies behind it.
-        let asks_password = first.elements().any(|element| element.lists("type", "password"));
+        let asks_password = first.elements().any(|element| element.has_token("type", "password"));
         if first.url.path() == second.url.path() {
             let is_wall =
                 asks_password || LOGIN_WORDS.iter().any(|word| first.url.path().to_lowercase().contains(word));
@@ -69,9 +69,9 @@ impl Soft404 {
         }
         let is_wall = asks_password && !first.elements().any(|element| element.name() == "nav");
         let served = NotFoundPage::learn(&first, &second);
-        let start = start.and_then(|start| parse(&start.url, start.result.as_ref().ok()?).ok());
+        let start = start.and_then(|start| parse_response(&start.url, start.result.as_ref().ok()?).ok());
         (!is_wall).then(|| {
-            Self::Page(Box::new(CatchAll {
+            Self::Page(Box::new(CatchAllPage {
                 is_also_start: served.as_ref().is_some_and(|known| start.is_none_or(|start| known.matches(&start))),
                 is_shell: is_script_shell(&first),
                 probes: [(first.url, first_reply), (second.url, second_reply)],
@@ -86,7 +86,7 @@ impl Soft404 {
     }
 
     /// The name of the page that `asked` was sent to, if it was sent there as any unknown address is.
-    pub fn redirect_of<'a>(&self, asked: &Url, answer: &'a Answer) -> Option<&'a str> {
+    pub fn redirect_of<'a>(&self, asked: &Url, answer: &'a FetchOutcome) -> Option<&'a str> {
         let Self::Redirect { to, is_permanent } = self else { return None };
         let is_like_probe = to[..url::Position::AfterPath] == answer.url[..url::Position::AfterPath]
             && answer.has_moved == *is_permanent
@@ -97,7 +97,7 @@ impl Soft404 {
     }
 
     /// What to compare the page with, if as served it could be the answer for an unknown address.
-    pub fn suspects(&self, served: &Page) -> Option<&CatchAll> {
+    pub fn suspects(&self, served: &Page) -> Option<&CatchAllPage> {
         let Self::Page(known) = self else { return None };
         let is_alike =
             known.served.as_ref().is_some_and(|page| page.matches(served)) || known.is_shell && is_script_shell(served);
@@ -106,7 +106,7 @@ impl Soft404 {
     }
 }
 
-impl CatchAll {
+impl CatchAllPage {
     /// Whether the served page alone proves it.
     pub fn is_conclusive(&self, served: &Page) -> bool {
         !(has_scripts(served) && (self.is_shell || self.is_also_start))

@@ -5,64 +5,64 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use sitemend_base::fingerprint::fingerprint;
 use sitemend_base::wording::count;
-use sitemend_crawl::{Answer, Ask, Crawler, Doubt, Miss, Skip, Standing};
-use sitemend_rules::{Facts, Slug};
+use sitemend_crawl::{Crawler, FetchError, FetchOptions, FetchOutcome, SkipReason, UnverifiedReason, UrlSource};
+use sitemend_rules::{RuleFacts, Slug};
 use url::Url;
 
-use crate::frontier::Queue;
-use crate::graph::{Id, State};
-use crate::health::HOW_TO_ALLOW;
-use crate::run::{Job, Run, Tally};
+use crate::circuit_breaker::HOW_TO_ALLOW;
+use crate::crawl_state::{AuditRun, CrawlState, FetchJob};
+use crate::frontier::SiteQueue;
+use crate::link_graph::{UrlId, UrlState};
 use crate::soft_404::Soft404;
-use crate::{Plan, Site, Unreachable};
+use crate::{AuditPlan, Site, SiteUnreachable};
 
 /// Each listed address costs memory even if the page budget never reaches it.
 const MAX_LISTED: usize = 5_000_000;
 /// More unreadable sitemaps than this are counted, and not named.
 const MAX_FAULTS_NAMED: usize = 3;
 
-pub struct Opening {
-    pub run: Run,
+pub struct CrawlStart {
+    pub run: AuditRun,
     /// The start page, fetched already.
-    pub first: Option<(Job, Answer)>,
+    pub first: Option<(FetchJob, FetchOutcome)>,
     /// The names of the pages that the sitemaps list.
     pub listed: BTreeSet<String>,
 }
 
 impl Site {
-    pub(super) async fn begin(&self, mut plan: Plan) -> Result<Opening> {
+    pub(super) async fn begin(&self, mut plan: AuditPlan) -> Result<CrawlStart> {
         let is_stranger = self.lacks_login().await;
         if is_stranger {
-            plan.pages = Default::default();
+            plan.known_pages = Default::default();
         }
-        let mut crawler = self.crawler.with_robots().await.map_err(Unreachable::from_error)?;
-        let files = crawler.folder_pages().filter(|_| plan.follow).transpose()?;
+        let mut crawler = self.crawler.with_robots().await.map_err(SiteUnreachable::from_error)?;
+        let files = crawler.folder_pages().filter(|_| plan.follows_links).transpose()?;
         let mut start = None;
-        if plan.follow && files.is_none() {
-            let answer = self.fetch_start(&crawler, plan.stay).await?;
+        if plan.follows_links && files.is_none() {
+            let answer = self.fetch_start(&crawler, plan.refuses_other_origin).await?;
             crawler = crawler.moved_to(&answer.url).await?;
-            if crawler.admit(&answer.url, Standing::Start).is_err() {
-                return Err(refusal(&answer.url, &Skip::Robots.into()));
+            if crawler.check_allowed(&answer.url, UrlSource::Start).is_err() {
+                return Err(start_page_error(&answer.url, &SkipReason::Robots.into()));
             }
             start = Some(answer);
         }
         let site = crawler.scope.root().clone();
         let wants_probe = self.rules.get(&Slug::ReaderError).is_some();
         let (soft_404, listing) = tokio::join!(
-            async { if wants_probe { Soft404::probe(&crawler, start.as_ref()).await } else { Soft404::Never } },
-            async { if plan.follow { crawler.read_sitemaps(MAX_LISTED).await } else { Default::default() } },
+            async { if wants_probe { Soft404::probe(&crawler, start.as_ref()).await } else { Soft404::Unrecognized } },
+            async { if plan.follows_links { crawler.read_sitemaps(MAX_LISTED).await } else { Default::default() } },
         );
-        let facts = Facts::new(site.clone(), Some(self.clock.now()));
-        let run = Run::new(self, plan, crawler, facts, soft_404, start.as_ref().map(|answer| answer.url.clone()));
-        run.tally().health.is_stranger = is_stranger;
+        let facts = RuleFacts::new(site.clone(), Some(self.clock.now()));
+        let run = AuditRun::new(self, plan, crawler, facts, soft_404, start.as_ref().map(|answer| answer.url.clone()));
+        run.state().breaker.is_stranger = is_stranger;
         if let Some(answer) = &start {
             if let Some(failure) = run.sitemap_failure(&listing).await {
-                run.tally().fail(failure);
+                run.state().fail(failure);
             }
             run.check_start(answer, &listing.pages).await;
         }
 
-        let mut tally = run.tally();
+        let mut tally = run.state();
         tally.census.pages.sitemaps = listing.read.iter().map(fingerprint).collect();
         tally.census.pages.has_404 = run.soft_404.has_404();
         tally.census.pages.listed = listing.pages.len();
@@ -78,7 +78,7 @@ impl Site {
         }
         for (sitemap, reason) in listing.faults.iter().take(MAX_FAULTS_NAMED) {
             let notice = format!("Could not read the sitemap {sitemap}: {reason}.");
-            tally.notices.push(sitemend_base::passwords::mask(&notice).into_owned());
+            tally.notices.push(sitemend_base::url_passwords::mask(&notice).into_owned());
         }
         if let Some(more) = listing.faults.len().checked_sub(MAX_FAULTS_NAMED).filter(|more| *more > 0) {
             tally.notices.push(format!("Could not read {}.", count(more, "more sitemap")));
@@ -92,30 +92,31 @@ impl Site {
         tally.is_complete &= !listing.is_partial;
 
         let first = start.map(|answer| {
-            let id = run.name(&mut tally, &answer.url);
+            let id = run.add_seed(&mut tally, &answer.url);
             (id, answer)
         });
-        let listed = run.park(&mut tally, listing.pages);
-        let watched = run.plan.watch.keys().filter_map(|name| Some((run.address_of(name)?, true)));
+        let listed = run.queue_listed(&mut tally, listing.pages);
+        let watched = run.plan.watched_pages.keys().filter_map(|name| Some((run.address_of(name)?, true)));
         let files = files.into_iter().flatten().filter(|url| run.covers(url));
         for (url, is_watched) in watched.chain(run.plan.seeds.iter().cloned().chain(files).map(|url| (url, false))) {
             if run.crawler.is_on_site(&url) {
-                let id = run.name(&mut tally, &url);
+                let id = run.add_seed(&mut tally, &url);
                 tally.graph[id].roles.watched |= is_watched;
-                if matches!(tally.graph[id].state, State::Idle) && first.as_ref().is_none_or(|(start, _)| *start != id)
+                if matches!(tally.graph[id].state, UrlState::Idle)
+                    && first.as_ref().is_none_or(|(start, _)| *start != id)
                 {
                     run.enqueue(&mut tally, id, &url);
                 }
             }
         }
-        let first = first.map(|(id, answer)| (tally.take(id), answer));
+        let first = first.map(|(id, answer)| (tally.start_job(id), answer));
         drop(tally);
-        Ok(Opening { run, first, listed })
+        Ok(CrawlStart { run, first, listed })
     }
 
-    async fn fetch_start(&self, crawler: &Crawler, stay: bool) -> Result<Answer> {
+    async fn fetch_start(&self, crawler: &Crawler, stay: bool) -> Result<FetchOutcome> {
         let url = self.config.url();
-        let answer = crawler.fetch(url, Ask { standing: Standing::Start, ..Ask::PAGE }).await;
+        let answer = crawler.fetch(url, FetchOptions { source: UrlSource::Start, ..FetchOptions::PAGE }).await;
         if stay && answer.url.origin() != url.origin() {
             bail!(
                 "{url} redirects to {}, which is another site\nIf that is the site to watch, make it the config's `url`.",
@@ -124,31 +125,31 @@ impl Site {
         }
         match &answer.result {
             Ok(reply) if reply.is_html() => Ok(answer),
-            Ok(reply) => Err(Unreachable::from_error(anyhow::anyhow!(
+            Ok(reply) => Err(SiteUnreachable::from_error(anyhow::anyhow!(
                 "{} is not a web page, but {}\nStart at a page, such as the site's front page.",
                 answer.url,
                 reply.content_type().unwrap_or("something of no stated type")
             ))),
-            Err(miss @ Miss::Skipped(_)) => Err(refusal(&answer.url, miss)),
-            Err(miss) => Err(Unreachable::from_error(refusal(&answer.url, miss))),
+            Err(miss @ FetchError::Skipped(_)) => Err(start_page_error(&answer.url, miss)),
+            Err(miss) => Err(SiteUnreachable::from_error(start_page_error(&answer.url, miss))),
         }
     }
 }
 
-fn refusal(url: &Url, miss: &Miss) -> anyhow::Error {
+fn start_page_error(url: &Url, miss: &FetchError) -> anyhow::Error {
     let advice = match miss {
-        Miss::Skipped(_) => "If the site is yours, allow sitemend there, or set `robots = false` under [crawl].",
-        Miss::Unverified(Doubt::Status(401)) => {
+        FetchError::Skipped(_) => "If the site is yours, allow sitemend there, or set `robots = false` under [crawl].",
+        FetchError::Unverified(UnverifiedReason::Status(401)) => {
             "Give the site's credentials under [crawl], as `basic-auth`, `headers` or `cookies`. They go only to the \
              scheme, host and port of the address that you start at."
         }
-        Miss::Unverified(doubt) if doubt.is_refusal() => HOW_TO_ALLOW,
+        FetchError::Unverified(doubt) if doubt.is_refusal() => HOW_TO_ALLOW,
         _ => "Check the address, and that the site is up.",
     };
     anyhow::anyhow!("cannot read the start page {url}: {miss}\n{advice}")
 }
 
-impl Run {
+impl AuditRun {
     /// The address of a page name. It is appended, since joining would read `//a` as a host.
     pub fn address_of(&self, name: &str) -> Option<Url> {
         let origin = &self.crawler.scope.root()[..url::Position::BeforePath];
@@ -156,7 +157,7 @@ impl Run {
     }
 
     /// Enters an address that the plan names.
-    fn name(&self, tally: &mut Tally, url: &Url) -> Id {
+    fn add_seed(&self, tally: &mut CrawlState, url: &Url) -> UrlId {
         let id = tally.graph.intern(&self.crawler.scope.identity(url));
         let roles = &mut tally.graph[id].roles;
         roles.seeded = true;
@@ -166,14 +167,14 @@ impl Run {
     }
 
     /// Listed pages wait behind the linked ones, so that a small budget goes to what readers reach first.
-    fn park(&self, tally: &mut Tally, listed: Vec<String>) -> BTreeSet<String> {
+    fn queue_listed(&self, tally: &mut CrawlState, listed: Vec<String>) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for url in listed.into_iter().filter_map(|address| Url::parse(&address).ok()) {
             if names.insert(sitemend_page::name_of(&url).into()) && self.covers(&url) {
                 let id = tally.graph.intern(url.as_str());
                 let roles = &mut tally.graph[id].roles;
                 (roles.listed, roles.navigable) = (true, true);
-                tally.frontier.push(Queue::Listed, id);
+                tally.frontier.push(SiteQueue::Listed, id);
             }
         }
         names

@@ -10,7 +10,7 @@ use url::Url;
 const MAX_ADDRESS_BYTES: usize = 2_000;
 const MAX_SEGMENTS: usize = 40;
 const MAX_REPEATS: usize = 4;
-const MAX_ECHOES: u8 = 2;
+const MAX_REPEATED_PAGES: u8 = 2;
 const MAX_SERIES: u16 = 1_000;
 /// A page that links to more of its own kind than this is an index, and no step in a series.
 const MAX_SIBLINGS: usize = 15;
@@ -19,7 +19,7 @@ const MAX_COMBINATIONS: u32 = 2_000;
 const MAX_IMPORTS: u8 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-pub enum Trap {
+pub enum CrawlTrap {
     #[error("a path that keeps growing")]
     Growing,
     #[error("a numbered series of more than {MAX_SERIES} steps")]
@@ -34,11 +34,11 @@ pub enum Trap {
 
 /// What led to an address, as far as a trap would show in it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Trail {
+pub struct LinkTrail {
     /// A hash of the ways down from the page that led here.
     links: u32,
     /// Pages in a row that had the same ways down, each deeper: a catch-all page with a relative link.
-    echoes: u8,
+    repeats: u8,
     /// Steps in a row between addresses that differ only in their numbers.
     series: u16,
     imports: u8,
@@ -46,14 +46,14 @@ pub struct Trail {
 
 /// A page, as the origin of trails.
 #[derive(Default, Deserialize, Serialize)]
-pub struct Fork {
+pub struct TrailOrigin {
     /// A hash of its ways down.
     links: u32,
     is_index: bool,
     is_stylesheet: bool,
 }
 
-impl Fork {
+impl TrailOrigin {
     pub fn of(page: &Page) -> Self {
         let path = page.url.path();
         let folder = &path[..path.rfind('/').unwrap_or(0)];
@@ -67,14 +67,14 @@ impl Fork {
     }
 
     /// `arrival` is the trail that led to this page.
-    pub fn toward(&self, target: &Url, page: &Url, arrival: Trail) -> Trail {
-        let (links, Trail { series, imports, .. }) = (self.links, arrival);
-        let echoes = if links != 0 && links == arrival.links { arrival.echoes.saturating_add(1) } else { 0 };
+    pub fn trail_to(&self, target: &Url, page: &Url, arrival: LinkTrail) -> LinkTrail {
+        let (links, LinkTrail { series, imports, .. }) = (self.links, arrival);
+        let echoes = if links != 0 && links == arrival.links { arrival.repeats.saturating_add(1) } else { 0 };
         let is_deeper = depth(target.path()) > depth(page.path());
         let is_step = !self.is_index && differ_only_in_numbers(target, page);
-        Trail {
+        LinkTrail {
             links: if is_deeper { links } else { 0 },
-            echoes: if is_deeper { echoes } else { 0 },
+            repeats: if is_deeper { echoes } else { 0 },
             series: if is_step { series.saturating_add(1) } else { 0 },
             imports: if self.is_stylesheet { imports + 1 } else { 0 },
         }
@@ -92,32 +92,32 @@ fn differ_only_in_numbers(one: &Url, other: &Url) -> bool {
     shape(one).eq(shape(other))
 }
 
-pub struct Traps {
+pub struct TrapDetector {
     this_year: i16,
     /// By a hash of the path: how many of its addresses have had several parameters.
     combinations: FxHashMap<u64, u32>,
 }
 
-impl Traps {
+impl TrapDetector {
     pub fn new(this_year: i16) -> Self {
         Self { this_year, combinations: FxHashMap::default() }
     }
 
     /// Call once for each new address of the site.
-    pub fn check(&mut self, url: &Url, trail: Trail) -> Option<Trap> {
+    pub fn check(&mut self, url: &Url, trail: LinkTrail) -> Option<CrawlTrap> {
         let is_out_of_time = |year: i16| year < 1970 || year > self.this_year + MAX_YEARS_AHEAD;
-        if trail.echoes >= MAX_ECHOES || is_overgrown(url) {
-            Some(Trap::Growing)
+        if trail.repeats >= MAX_REPEATED_PAGES || is_overgrown(url) {
+            Some(CrawlTrap::Growing)
         } else if trail.imports > MAX_IMPORTS {
-            Some(Trap::Imports)
+            Some(CrawlTrap::Imports)
         } else if trail.series > MAX_SERIES {
-            Some(Trap::Series)
+            Some(CrawlTrap::Series)
         } else if trail.series > 24 && year_in(url).is_some_and(is_out_of_time) {
-            Some(Trap::Calendar)
+            Some(CrawlTrap::Calendar)
         } else if url.query().is_some_and(|query| query.contains('&')) {
             let seen = self.combinations.entry(FxBuildHasher.hash_one(url.path())).or_default();
             *seen += 1;
-            (*seen > MAX_COMBINATIONS).then_some(Trap::Combinations)
+            (*seen > MAX_COMBINATIONS).then_some(CrawlTrap::Combinations)
         } else {
             None
         }

@@ -4,22 +4,25 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use reqwest::header::LINK;
-use sitemend_browser::{Decision, Likeness, RenderError, is_script_shell};
+use sitemend_browser::{RenderDecision, RenderError, ScriptProfile, is_script_shell};
 use sitemend_config::render::RenderMode;
-use sitemend_crawl::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, Answer, Ask, Miss, NOT_MODIFIED, Reply, Skip};
-use sitemend_page::{LinkKind, Page, Unreadable, name_of};
-use sitemend_rules::reader_error::Trouble;
+use sitemend_crawl::{
+    ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, FetchError, FetchOptions, FetchOutcome, HttpResponse, NOT_MODIFIED,
+    SkipReason,
+};
+use sitemend_page::{LinkKind, Page, UnreadablePage, name_of};
+use sitemend_rules::reader_error::PageProblem;
 use url::Url;
 
 use crate::anchors::Anchors;
-use crate::digest::Digest;
-use crate::forms::{Forms, Readings, is_stub};
-use crate::graph::{Document, State, Trust};
-use crate::run::{Job, Run};
+use crate::crawl_state::{AuditRun, FetchJob};
+use crate::link_graph::{AnchorTrust, PageAnchors, UrlState};
+use crate::page_result::PageResult;
+use crate::page_views::{PageViews, SourceValues, is_redirect_stub};
 
 pub const PANICKED: &str = "not read: sitemend failed on it; please report this";
 
-pub fn parse(url: &Url, reply: &Reply) -> Result<Page, Unreadable> {
+pub fn parse_response(url: &Url, reply: &HttpResponse) -> Result<Page, UnreadablePage> {
     let mut page = Page::from_response(url.clone(), reply.content_type(), &reply.body)?;
     for value in reply.headers.get_all(LINK) {
         page.add_link_header(&String::from_utf8_lossy(value.as_bytes()));
@@ -27,13 +30,13 @@ pub fn parse(url: &Url, reply: &Reply) -> Result<Page, Unreadable> {
     Ok(page)
 }
 
-fn not_read(error: &Unreadable) -> String {
+fn not_read(error: &UnreadablePage) -> String {
     format!("not read: {error}")
 }
 
-impl Run {
-    pub async fn visit(self: Arc<Self>, mut job: Job) {
-        if self.recall(&job) {
+impl AuditRun {
+    pub async fn visit(self: Arc<Self>, mut job: FetchJob) {
+        if self.skip_if_recently_alive(&job) {
             return;
         }
         if self.delegate(&job).await {
@@ -45,26 +48,26 @@ impl Run {
             _ => ACCEPT_PAGE,
         };
         let is_known = |url: &Url| {
-            let graph = &self.tally().graph;
+            let graph = &self.state().graph;
             self.crawler.is_on_site(url)
                 && graph.find(&self.crawler.scope.identity(url)).is_some_and(|id| graph[id].state.is_alive())
         };
-        let ask = Ask {
+        let ask = FetchOptions {
             accept,
-            standing: job.roles.standing(),
-            fresh: job.roles.rechecked || job.roles.is_asked_again || !self.plan.follow,
+            source: job.roles.standing(),
+            fresh: job.roles.rechecked || job.roles.is_refetched || !self.plan.follows_links,
             retries: !job.roles.rechecked || job.roles.is_busy,
-            known: Some(&is_known),
-            ..Ask::PAGE
+            is_known_alive: Some(&is_known),
+            ..FetchOptions::PAGE
         };
         let validators = |url: &Url| self.validators_of(url);
-        let mut answer = self.crawler.fetch(&job.url, Ask { validators: Some(&validators), ..ask }).await;
-        let mut decision = Decision::Stream;
+        let mut answer = self.crawler.fetch(&job.url, FetchOptions { validators: Some(&validators), ..ask }).await;
+        let mut decision = RenderDecision::UseServedHtml;
         if let Ok(reply) = &answer.result
             && reply.status == NOT_MODIFIED
         {
             if self.soft_404.redirect_of(&job.url, &answer).is_none() {
-                let Some(landed) = self.land(job, &answer) else { return };
+                let Some(landed) = self.adopt_redirect_target(job, &answer) else { return };
                 let Err(wanted) = self.reuse(&landed, reply).await else { return };
                 (job, decision) = (landed, wanted);
             }
@@ -74,20 +77,20 @@ impl Run {
     }
 
     /// `decision` is the sampler's, if it has been asked already and wants the page rendered.
-    pub async fn receive(self: Arc<Self>, job: Job, answer: Answer, decision: Decision) {
+    pub async fn receive(self: Arc<Self>, job: FetchJob, answer: FetchOutcome, decision: RenderDecision) {
         let is_on_site = self.crawler.is_on_site(&answer.url);
         if is_on_site && !self.crawler.is_in_folder(&answer.url) {
-            let health = &mut self.tally().health;
+            let health = &mut self.state().breaker;
             match &answer.result {
-                Ok(reply) if reply.is_html() => health.worked(job.taken),
+                Ok(reply) if reply.is_html() => health.record_success(job.started),
                 Ok(_) => {}
-                Err(miss) => health.failed(job.id, miss),
+                Err(miss) => health.record_failure(job.id, miss),
             }
         }
         if let Some(to) = self.soft_404.redirect_of(&job.url, &answer).filter(|_| self.is_audited(&job.url, job.roles))
-            && let Some(faults) = self.faults_of(&job.url, Trouble::NotFoundRedirect(to.into()))
+            && let Some(faults) = self.reader_errors(&job.url, PageProblem::NotFoundRedirect(to.into()))
         {
-            return self.tally().settle(job.id, State::Failing { faults, is_certain: true, rendered: false });
+            return self.state().set_state(job.id, UrlState::Failing { faults, is_certain: true, rendered: false });
         }
         if self.withdraw_if_no_page(&job, &answer) {
             return;
@@ -95,12 +98,12 @@ impl Run {
         let has_landed = is_on_site
             && match &answer.result {
                 Ok(_) => true,
-                Err(miss) => matches!(miss, Miss::Unverified(doubt) if doubt.server_error().is_some()),
+                Err(miss) => matches!(miss, FetchError::Unverified(doubt) if doubt.server_error().is_some()),
             };
         let asked = job.id;
-        let Some(job) = (if has_landed { self.land(job, &answer) } else { Some(job) }) else { return };
-        self.keep_alive(&job, &answer);
-        let is_new_page = job.id != asked && answer.result.as_ref().is_ok_and(Reply::is_html);
+        let Some(job) = (if has_landed { self.adopt_redirect_target(job, &answer) } else { Some(job) }) else { return };
+        self.store_alive(&job, &answer);
+        let is_new_page = job.id != asked && answer.result.as_ref().is_ok_and(HttpResponse::is_html);
         if is_new_page && self.delegate(&job).await {
             return;
         }
@@ -110,89 +113,97 @@ impl Run {
                 Ok(()) => return,
                 Err(state) => state,
             },
-            Ok(_) => State::Alive,
+            Ok(_) => UrlState::Alive,
             Err(miss) => {
                 let went_elsewhere = self.crawler.scope.identity(&answer.url) != job.url.as_str();
-                State::Missed { miss, landing: went_elsewhere.then(|| answer.url.into()) }
+                UrlState::NotFetched { miss, landing: went_elsewhere.then(|| answer.url.into()) }
             }
         };
-        self.tally().settle(id, state);
+        self.state().set_state(id, state);
     }
 
     /// After a redirect within the site, the answer belongs to where it ended. `None` if another task has that page.
-    fn land(&self, job: Job, answer: &Answer) -> Option<Job> {
+    fn adopt_redirect_target(&self, job: FetchJob, answer: &FetchOutcome) -> Option<FetchJob> {
         let address = self.crawler.scope.identity(&answer.url);
         if address == job.url.as_str() {
             return Some(job);
         }
-        let mut tally = self.tally();
+        let mut tally = self.state();
         let to = tally.graph.intern(&address);
         let from = tally.graph[job.id].roles;
         let keeps_fragment = answer.url.fragment().is_none();
-        tally.graph[job.id].state = State::Moved { to, is_permanent: answer.has_moved, keeps_fragment };
+        tally.graph[job.id].state = UrlState::Moved { to, is_permanent: answer.has_moved, keeps_fragment };
         let landing = &mut tally.graph[to];
         landing.roles.navigable |= from.navigable;
-        if !landing.state.is_unasked() {
+        if !landing.state.is_unrequested() {
             return None;
         }
-        if matches!(landing.state, State::Idle) && !landing.roles.listed {
+        if matches!(landing.state, UrlState::Idle) && !landing.roles.listed {
             (landing.trail, landing.roles.trap) = (job.trail, from.trap);
         }
-        landing.roles.seeded |= from.seeded && !self.plan.follow && self.crawler.scope.contains(&answer.url);
-        Some(tally.take(to))
+        landing.roles.seeded |= from.seeded && !self.plan.follows_links && self.crawler.scope.contains(&answer.url);
+        Some(tally.start_job(to))
     }
 
     /// Settles the job itself, or returns the state that it should have.
-    async fn read(self: &Arc<Self>, job: Job, reply: Reply, decision: Decision) -> Result<(), State> {
+    async fn read(
+        self: &Arc<Self>,
+        job: FetchJob,
+        reply: HttpResponse,
+        decision: RenderDecision,
+    ) -> Result<(), UrlState> {
         let is_judged = self.is_judged(&job, reply.is_css());
         if !(reply.is_html() || reply.is_css() && is_judged) {
-            return Err(State::Alive);
+            return Err(UrlState::Alive);
         }
         if !is_judged {
-            let read = self.compute(move |run| parse(&job.url, &reply).map(|served| run.anchors_only(&served)));
+            let read =
+                self.compute(move |run| parse_response(&job.url, &reply).map(|served| run.anchors_only(&served)));
             return Err(read
                 .await
-                .ok_or_else(|| State::unverified(PANICKED))?
-                .map_or_else(|error| State::unverified(not_read(&error)), State::Read));
+                .ok_or_else(|| UrlState::unverified(PANICKED))?
+                .map_or_else(|error| UrlState::unverified(not_read(&error)), UrlState::Read));
         }
-        if !self.is_affordable(reply.is_css()) {
-            return Err(State::missed(Skip::Unvisited));
+        if !self.fits_budget(reply.is_css()) {
+            return Err(UrlState::not_fetched(SkipReason::Unvisited));
         }
-        let finish = |run: &Self, job: &Job, reply: &Reply, mut digest: Digest, page: &Page| {
-            run.keep(job, reply, &mut digest, Some(page));
-            run.enter(job, digest, Some(page));
+        let finish = |run: &Self, job: &FetchJob, reply: &HttpResponse, mut digest: PageResult, page: &Page| {
+            run.store_page(job, reply, &mut digest, Some(page));
+            run.record_page(job, digest, Some(page));
         };
-        self.study(job, reply, decision, finish).await.map_err(State::unverified)
+        self.analyze_page(job, reply, decision, finish).await.map_err(UrlState::unverified)
     }
 
     /// A page as a value that needs it no more, or why it is unverified. It touches no graph.
-    pub async fn digest(self: &Arc<Self>, job: Job, reply: Reply) -> Result<Digest, String> {
-        let finish = |_: &Self, _: &Job, _: &Reply, mut digest: Digest, page: &Page| {
-            digest.links.place(page);
+    pub async fn digest(self: &Arc<Self>, job: FetchJob, reply: HttpResponse) -> Result<PageResult, String> {
+        let finish = |_: &Self, _: &FetchJob, _: &HttpResponse, mut digest: PageResult, page: &Page| {
+            digest.links.locate(page);
             digest
         };
-        self.study(job, reply, Decision::Stream, finish).await
+        self.analyze_page(job, reply, RenderDecision::UseServedHtml, finish).await
     }
 
     /// Parses, renders and judges. `finish` gets the result on the same turn of a core, while the page is in its cache.
-    async fn study<T: Send + 'static>(
+    async fn analyze_page<T: Send + 'static>(
         self: &Arc<Self>,
-        job: Job,
-        reply: Reply,
-        decision: Decision,
-        finish: fn(&Self, &Job, &Reply, Digest, &Page) -> T,
+        job: FetchJob,
+        reply: HttpResponse,
+        decision: RenderDecision,
+        finish: fn(&Self, &FetchJob, &HttpResponse, PageResult, &Page) -> T,
     ) -> Result<T, String> {
-        let mut readings = Readings::default();
+        let mut readings = SourceValues::default();
         if reply.is_html() {
-            let get = |url: Url| async move { self.crawler.get(&url).await };
+            let get = |url: Url| async move { self.crawler.fetch_api_body(&url).await };
             readings = self.sources.read_for(&job.url, get).await;
         }
-        let judge = move |run: &Self, job: Job, reply: Reply, forms: Forms| match run.judge(&job, forms) {
-            ControlFlow::Break((digest, page)) => ControlFlow::Break(finish(run, &job, &reply, digest, &page)),
-            ControlFlow::Continue(forms) => ControlFlow::Continue((job, reply, forms)),
-        };
+        let judge =
+            move |run: &Self, job: FetchJob, reply: HttpResponse, forms: PageViews| match run.check_page(&job, forms) {
+                ControlFlow::Break((digest, page)) => ControlFlow::Break(finish(run, &job, &reply, digest, &page)),
+                ControlFlow::Continue(forms) => ControlFlow::Continue((job, reply, forms)),
+            };
         let streamed = self.compute(move |run| {
-            let forms = Forms::new(parse(&job.url, &reply).map_err(|error| not_read(&error))?, readings, decision);
+            let forms =
+                PageViews::new(parse_response(&job.url, &reply).map_err(|error| not_read(&error))?, readings, decision);
             let may_render = reply.is_html() && (run.must_render(&job) || run.renderer.is_possible(&forms.served));
             Ok::<_, String>(if may_render {
                 ControlFlow::Continue((job, reply, forms))
@@ -212,35 +223,35 @@ impl Run {
     }
 
     /// Whether the rules run on it. Otherwise only its anchors are read.
-    pub fn is_judged(&self, job: &Job, is_stylesheet: bool) -> bool {
+    pub fn is_judged(&self, job: &FetchJob, is_stylesheet: bool) -> bool {
         match is_stylesheet {
-            true => job.roles.seeded || self.plan.follow && job.roles.trap.is_none(),
+            true => job.roles.seeded || self.plan.follows_links && job.roles.trap.is_none(),
             false => self.is_audited(&job.url, job.roles),
         }
     }
 
     /// Queued pages hold their place in the budget. This stops the rest: stylesheets, and images that are pages.
-    pub fn is_affordable(&self, is_stylesheet: bool) -> bool {
-        let (mut tally, most) = (self.tally(), self.config.crawl.max_pages.get());
+    pub fn fits_budget(&self, is_stylesheet: bool) -> bool {
+        let (mut tally, most) = (self.state(), self.config.crawl.max_pages.get());
         tally.stylesheets += usize::from(is_stylesheet);
         if is_stylesheet { tally.stylesheets <= most.max(1_000) } else { tally.pages < most }
     }
 
-    pub fn must_render(&self, job: &Job) -> bool {
-        let was_rendered = || job.roles.watched && self.plan.watch.get(name_of(&job.url)) == Some(&true);
+    pub fn must_render(&self, job: &FetchJob) -> bool {
+        let was_rendered = || job.roles.watched && self.plan.watched_pages.get(name_of(&job.url)) == Some(&true);
         self.renderer.is_required(&job.url) || self.config.render.mode != RenderMode::Never && was_rendered()
     }
 
-    async fn render(&self, job: &Job, reply: &Reply, forms: &mut Forms) {
+    async fn render(&self, job: &FetchJob, reply: &HttpResponse, forms: &mut PageViews) {
         let served = &forms.served;
         let catch_all = self.catch_all_like(job, served).filter(|known| !known.is_conclusive(served));
         let is_needed = self.must_render(job) || catch_all.is_some() || is_script_shell(served);
-        let is_second_look = std::mem::take(&mut forms.may_look_again);
-        if !is_needed && !is_second_look && matches!(forms.decision, Decision::Stream) {
-            forms.likeness = Likeness::of(served);
+        let is_second_look = std::mem::take(&mut forms.may_render_later);
+        if !is_needed && !is_second_look && matches!(forms.decision, RenderDecision::UseServedHtml) {
+            forms.likeness = ScriptProfile::of(served);
             forms.decision = self.renderer.decide(forms.likeness.clone()).await;
-            if matches!(forms.decision, Decision::Stream) {
-                forms.may_look_again = self.renderer.is_available();
+            if matches!(forms.decision, RenderDecision::UseServedHtml) {
+                forms.may_render_later = self.renderer.is_available();
                 return;
             }
         }
@@ -249,27 +260,27 @@ impl Run {
                 if let Some(known) = catch_all {
                     forms.is_catch_all = known.matches_rendered(&self.renderer, &shown.page).await;
                 }
-                forms.shown = Some(shown);
+                forms.rendered = Some(shown);
             }
             Err(RenderError::Unavailable(_)) => {
                 self.renderer.count_missed();
-                forms.doubt = is_needed.then(|| "it needs Chrome to be read".into());
+                forms.unverified_reason = is_needed.then(|| "it needs Chrome to be read".into());
             }
-            Err(error) => forms.doubt = Some(error.to_string()),
+            Err(error) => forms.unverified_reason = Some(error.to_string()),
         }
     }
 
     /// For a page that is not judged, or not rendered.
-    pub fn anchors_only(&self, served: &Page) -> Document {
-        let trust = if is_stub(served) {
-            Trust::None
+    pub fn anchors_only(&self, served: &Page) -> PageAnchors {
+        let trust = if is_redirect_stub(served) {
+            AnchorTrust::None
         } else if self.renderer.is_possible(served) || self.renderer.is_required(&served.url) {
-            Trust::UntilRendered
+            AnchorTrust::UntilRendered
         } else if is_script_shell(served) {
-            Trust::None
+            AnchorTrust::None
         } else {
-            Trust::Complete
+            AnchorTrust::Complete
         };
-        Document { anchors: Anchors::of(served), trust }
+        PageAnchors { anchors: Anchors::of(served), trust }
     }
 }

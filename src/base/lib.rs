@@ -5,8 +5,8 @@ pub mod document;
 pub mod error;
 pub mod fingerprint;
 pub mod output_file;
-pub mod passwords;
 pub mod settings;
+pub mod url_passwords;
 pub mod wording;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

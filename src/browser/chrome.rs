@@ -13,13 +13,13 @@ use chromiumoxide::cdp::browser_protocol::browser::{
 };
 use chromiumoxide::detection::{self, DetectionOptions};
 use sitemend_base::wording;
-use sitemend_config::render::Render;
+use sitemend_config::render::RenderConfig;
 use tempfile::TempDir;
 use tokio::net::unix::pipe;
 
 use crate::RenderError;
-use crate::protocol::Session;
-use crate::quota::Seat;
+use crate::chrome_quota::ChromePermit;
+use crate::devtools::DevToolsSession;
 
 const START_LIMIT: Duration = Duration::from_secs(60);
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
@@ -87,16 +87,16 @@ socket=$(readlink "$2/SingletonSocket") && rm -f "$socket" "${socket%/*}/Singlet
 rm -rf "$2" || { sleep 1; rm -rf "$2"; }"#;
 
 pub struct Chrome {
-    pub session: Session,
+    pub session: DevToolsSession,
     process: Child,
     watchdog: Child,
     profile: TempDir,
-    pub seat: Seat,
+    pub permit: ChromePermit,
 }
 
 impl Chrome {
-    pub async fn start(settings: &Render) -> Result<Self, RenderError> {
-        let program = find(settings)?;
+    pub async fn start(settings: &RenderConfig) -> Result<Self, RenderError> {
+        let program = find_chrome(settings)?;
         let cannot_start = |why: String| {
             let advice = if why.to_lowercase().contains("sandbox") {
                 "where its sandbox cannot work, set `[render] sandbox = false`"
@@ -105,17 +105,17 @@ impl Chrome {
             };
             RenderError::Unavailable(format!("Chrome ({}) did not start: {why}; {advice}", program.display()))
         };
-        let seat = Seat::take().await;
+        let seat = ChromePermit::take().await;
         let chrome = Self::spawn(&program, settings.sandbox, seat).map_err(|error| cannot_start(error.to_string()))?;
         let no_downloads = SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny);
         match tokio::time::timeout(START_LIMIT, chrome.session.call(no_downloads)).await {
             Ok(Ok(_)) => Ok(chrome),
-            Ok(Err(_)) => Err(cannot_start(chrome.last_words())),
+            Ok(Err(_)) => Err(cannot_start(chrome.failure_reason())),
             Err(_) => Err(cannot_start(format!("no answer in {}", humantime::format_duration(START_LIMIT)))),
         }
     }
 
-    pub async fn answers(&self) -> bool {
+    pub async fn is_responsive(&self) -> bool {
         matches!(tokio::time::timeout(ANSWER_LIMIT, self.session.call(GetVersionParams {})).await, Ok(Ok(_)))
     }
 
@@ -124,11 +124,11 @@ impl Chrome {
         self.process.id()
     }
 
-    fn spawn(program: &Path, sandbox: bool, seat: Seat) -> io::Result<Self> {
+    fn spawn(program: &Path, sandbox: bool, permit: ChromePermit) -> io::Result<Self> {
         let profile = tempfile::Builder::new().prefix("sitemend-chrome-").tempdir()?;
         let (chrome_reads, we_write) = io::pipe()?;
         let (we_read, chrome_writes) = io::pipe()?;
-        let session = Session::connect(
+        let session = DevToolsSession::connect(
             pipe::Sender::from_owned_fd(we_write.into())?,
             pipe::Receiver::from_owned_fd(we_read.into())?,
         );
@@ -142,14 +142,14 @@ impl Chrome {
         command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.env("XDG_CONFIG_HOME", profile.path()).env("XDG_CACHE_HOME", profile.path());
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(profile.path().join("stderr"))?);
-        hand_over(&mut command, [chrome_reads.into(), chrome_writes.into()]);
+        attach_debugging_pipes(&mut command, [chrome_reads.into(), chrome_writes.into()]);
         let mut process = command.process_group(0).spawn()?;
 
         let mut watchdog = Command::new("/bin/sh");
         watchdog.args(["-c", WATCHDOG, "sitemend-watchdog", &process.id().to_string()]).arg(profile.path());
         watchdog.env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin").process_group(0);
         match watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn() {
-            Ok(watchdog) => Ok(Self { session, process, watchdog, profile, seat }),
+            Ok(watchdog) => Ok(Self { session, process, watchdog, profile, permit }),
             Err(error) => {
                 let _ = process.kill().and_then(|()| process.wait());
                 Err(error)
@@ -157,7 +157,7 @@ impl Chrome {
         }
     }
 
-    fn last_words(&self) -> String {
+    fn failure_reason(&self) -> String {
         let mut said = Vec::new();
         let _ = File::open(self.profile.path().join("stderr")).and_then(|log| log.take(1 << 16).read_to_end(&mut said));
         let said = String::from_utf8_lossy(&said);
@@ -175,7 +175,7 @@ impl Drop for Chrome {
     }
 }
 
-fn find(settings: &Render) -> Result<PathBuf, RenderError> {
+fn find_chrome(settings: &RenderConfig) -> Result<PathBuf, RenderError> {
     let named = settings.chrome.clone().or_else(|| std::env::var_os("CHROME").map(PathBuf::from));
     named.or_else(|| detection::default_executable(DetectionOptions::default()).ok()).ok_or_else(|| {
         RenderError::Unavailable("Chrome was not found; install Chrome or Chromium, or set `[render] chrome`".into())
@@ -183,7 +183,7 @@ fn find(settings: &Render) -> Result<PathBuf, RenderError> {
 }
 
 /// Chrome reads commands from descriptor 3 and answers on 4.
-fn hand_over(command: &mut Command, pipes: [OwnedFd; 2]) {
+fn attach_debugging_pipes(command: &mut Command, pipes: [OwnedFd; 2]) {
     let place = move || {
         // SAFETY: plain system calls. Both ends first move out of the way, as either may be 3 or 4 already.
         let moved = pipes.each_ref().map(|end| unsafe { libc::fcntl(end.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 5) });

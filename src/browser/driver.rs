@@ -10,13 +10,13 @@ use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sitemend_crawl::Cookie;
+use sitemend_crawl::BrowserCookie;
 use tokio::time::Instant;
 use url::Url;
 
-use crate::policy::Posts;
+use crate::page_load::PageLoad;
+use crate::request_policy::PostPolicy;
 use crate::tab::Tab;
-use crate::visit::Visit;
 use crate::{Browser, RenderError, settle};
 
 /// Longer text is pasted.
@@ -24,26 +24,26 @@ const MAX_KEYSTROKES: usize = 200;
 /// A longer list is not walked with the arrow key.
 const MAX_ARROWS: usize = 300;
 
-pub struct Driver {
+pub struct PageDriver {
     tab: Tab,
-    visit: Arc<Visit>,
+    visit: Arc<PageLoad>,
     /// How long a page may take to load.
-    patience: Duration,
+    timeout: Duration,
 }
 
 /// The document as it is now.
 #[derive(Deserialize)]
-pub struct Survey {
+pub struct DomSnapshot {
     pub address: Url,
     /// Markup and unescaped data in turn.
     parts: Vec<String>,
 }
 
-impl Survey {
-    /// Holds an element's number, for [`Driver`]'s actions.
-    pub const NUMBER: &str = "data-sitemend";
+impl DomSnapshot {
+    /// Holds an element's number, for [`PageDriver`]'s actions.
+    pub const NUMBER_ATTRIBUTE: &str = "data-sitemend";
     /// Marks an element that a reader cannot see.
-    pub const UNSEEN: &str = "data-sitemend-unseen";
+    pub const INVISIBLE_ATTRIBUTE: &str = "data-sitemend-unseen";
 
     /// `clean` is given every text and attribute value.
     pub fn html(&self, clean: impl Fn(&str) -> String) -> String {
@@ -59,7 +59,7 @@ impl Survey {
 /// Why an element cannot be acted on just now.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
-pub enum Unready {
+pub enum NotActionable {
     Detached,
     Hidden,
     Disabled,
@@ -72,27 +72,27 @@ pub enum Unready {
     Unfilled,
 }
 
-pub type Acted = Result<Result<(), Unready>, RenderError>;
+pub type ActionResult = Result<Result<(), NotActionable>, RenderError>;
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Aim {
-    Unready { unready: Unready },
-    Ready(Target),
+enum Actionability {
+    Unready { unready: NotActionable },
+    Ready(ActionTarget),
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Target {
+struct ActionTarget {
     x: f64,
     y: f64,
-    choices: Vec<Choice>,
+    choices: Vec<SelectOption>,
     takes_keys: bool,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Choice {
+struct SelectOption {
     value: String,
     label: String,
     is_offered: bool,
@@ -100,7 +100,7 @@ struct Choice {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Landing {
+struct ActionEffect {
     is_hit: bool,
     is_empty: bool,
     is_open: bool,
@@ -110,28 +110,28 @@ struct Landing {
 /// A command with plain JSON both ways. The generated types fail on any name that a newer Chrome adds.
 #[derive(Serialize)]
 #[serde(transparent)]
-struct Plain {
+struct UntypedCommand {
     #[serde(skip)]
     method: &'static str,
     params: Value,
 }
 
-impl chromiumoxide::Method for Plain {
+impl chromiumoxide::Method for UntypedCommand {
     fn identifier(&self) -> MethodId {
         self.method.into()
     }
 }
 
-impl chromiumoxide::Command for Plain {
+impl chromiumoxide::Command for UntypedCommand {
     type Response = Value;
 }
 
 impl Browser {
     /// Unlike a rendered page, this one may navigate and send forms. It has not loaded yet.
-    pub async fn drive(&self, start: &Url, cookies: &[Cookie]) -> Result<Driver, RenderError> {
-        let mut visit = Visit::new(self.traffic.clone(), start, None, Posts::All);
+    pub async fn drive(&self, start: &Url, cookies: &[BrowserCookie]) -> Result<PageDriver, RenderError> {
+        let mut visit = PageLoad::new(self.traffic.clone(), start, None, PostPolicy::All);
         visit.url.set_fragment(start.fragment());
-        let driver = Driver { tab: self.pool.new_tab().await?, visit: Arc::new(visit), patience: self.timeout };
+        let driver = PageDriver { tab: self.pool.new_tab().await?, visit: Arc::new(visit), timeout: self.timeout };
         let viewport = json!({ "width": 1280, "height": 1024, "deviceScaleFactor": 1, "mobile": false });
         driver.call("Emulation.setDeviceMetricsOverride", viewport).await?;
         driver.call("Page.addScriptToEvaluateOnNewDocument", json!({ "source": include_str!("driver.js") })).await?;
@@ -140,17 +140,17 @@ impl Browser {
     }
 }
 
-impl Driver {
+impl PageDriver {
     pub async fn load(&self) -> Result<(), RenderError> {
-        self.in_time(self.tab.begin(&self.visit)).await?;
+        self.with_timeout(self.tab.begin(&self.visit)).await?;
         self.settle().await
     }
 
     /// Waits until the page, or the one that it leads to, has come to rest.
     pub async fn settle(&self) -> Result<(), RenderError> {
-        let settling = settle::settle(&self.tab, &self.visit, Instant::now() + self.patience.mul_f32(0.9));
-        self.in_time(settling).await?;
-        self.visit.log().document_refusal.take().map_or(Ok(()), |refusal| Err(RenderError::Failed(refusal.0)))
+        let settling = settle::settle(&self.tab, &self.visit, Instant::now() + self.timeout.mul_f32(0.9));
+        self.with_timeout(settling).await?;
+        self.visit.log().document_failure.take().map_or(Ok(()), |refusal| Err(RenderError::Failed(refusal.0)))
     }
 
     /// The address and status that the document was served with.
@@ -159,7 +159,7 @@ impl Driver {
     }
 
     pub fn is_loading(&self) -> bool {
-        self.visit.log().pending.values().any(|request| request.is_news)
+        self.visit.log().pending.values().any(|request| request.is_essential)
     }
 
     /// Something that a reader's page would have had, and this one has not.
@@ -167,28 +167,28 @@ impl Driver {
         self.visit.log().withheld.first().cloned()
     }
 
-    pub async fn survey(&self) -> Result<Survey, RenderError> {
-        self.ask("survey", json!([])).await
+    pub async fn dom_snapshot(&self) -> Result<DomSnapshot, RenderError> {
+        self.call_script("survey", json!([])).await
     }
 
     /// The text that a reader sees.
     pub async fn text(&self) -> Result<String, RenderError> {
-        self.ask("text", json!([])).await
+        self.call_script("text", json!([])).await
     }
 
     /// A hash of the page's state.
-    pub async fn mark(&self) -> Result<i64, RenderError> {
-        self.ask("mark", json!([])).await
+    pub async fn state_hash(&self) -> Result<i64, RenderError> {
+        self.call_script("mark", json!([])).await
     }
 
     pub async fn html(&self) -> Result<String, RenderError> {
-        Ok(self.in_time(settle::snapshot(&self.tab, &self.visit)).await?.html)
+        Ok(self.with_timeout(settle::snapshot(&self.tab, &self.visit)).await?.html)
     }
 
-    pub async fn click(&self, element: u32) -> Acted {
-        let Target { x, y, .. } = match self.aim(element, "click").await? {
-            Aim::Ready(target) => target,
-            Aim::Unready { unready } => return Ok(Err(unready)),
+    pub async fn click(&self, element: u32) -> ActionResult {
+        let ActionTarget { x, y, .. } = match self.locate(element, "click").await? {
+            Actionability::Ready(target) => target,
+            Actionability::Unready { unready } => return Ok(Err(unready)),
         };
         let mouse = |kind: &str, button: &str, count: u8| {
             let event = json!({ "type": kind, "x": x, "y": y, "button": button, "clickCount": count });
@@ -197,16 +197,20 @@ impl Driver {
         mouse("mouseMoved", "none", 0).await?;
         // From here on, an error means that the click took the page away. It must not be repeated.
         let _ = futures::join!(mouse("mousePressed", "left", 1), mouse("mouseReleased", "left", 1));
-        Ok(if self.landing().await.is_none_or(|landing| landing.is_hit) { Ok(()) } else { Err(Unready::Detached) })
+        Ok(if self.action_effect().await.is_none_or(|landing| landing.is_hit) {
+            Ok(())
+        } else {
+            Err(NotActionable::Detached)
+        })
     }
 
     /// Replaces the field's text. A line feed at the end is the Enter key.
-    pub async fn fill(&self, element: u32, text: &str) -> Acted {
+    pub async fn fill(&self, element: u32, text: &str) -> ActionResult {
         let (text, sends) = text.strip_suffix('\n').map_or((text, false), |text| (text, true));
-        match self.aim(element, "fill").await? {
-            Aim::Unready { unready } => return Ok(Err(unready)),
-            Aim::Ready(target) if !target.takes_keys => return self.set(json!(text)).await,
-            Aim::Ready(_) => self.press("Backspace", 8, "").await?,
+        match self.locate(element, "fill").await? {
+            Actionability::Unready { unready } => return Ok(Err(unready)),
+            Actionability::Ready(target) if !target.takes_keys => return self.set(json!(text)).await,
+            Actionability::Ready(_) => self.press("Backspace", 8, "").await?,
         }
         if text.chars().count() > MAX_KEYSTROKES || text.contains(char::is_control) {
             self.call("Input.insertText", json!({ "text": text })).await?;
@@ -216,9 +220,9 @@ impl Driver {
                 self.press(&key.to_string(), code, &key.to_string()).await?;
             }
         }
-        match self.landing().await {
-            Some(Landing { is_hit: false, .. }) => return Ok(Err(Unready::Detached)),
-            Some(Landing { is_empty: true, .. }) if !text.is_empty() => return Ok(Err(Unready::Unfilled)),
+        match self.action_effect().await {
+            Some(ActionEffect { is_hit: false, .. }) => return Ok(Err(NotActionable::Detached)),
+            Some(ActionEffect { is_empty: true, .. }) if !text.is_empty() => return Ok(Err(NotActionable::Unfilled)),
             _ if sends => drop(self.press("Enter", 13, "\r").await),
             _ => {}
         }
@@ -226,37 +230,37 @@ impl Driver {
     }
 
     /// Opens the list and walks to the option with this value, or else this text.
-    pub async fn choose(&self, element: u32, wanted: &str) -> Acted {
-        let choices = match self.aim(element, "select").await? {
-            Aim::Ready(target) => target.choices,
-            Aim::Unready { unready } => return Ok(Err(unready)),
+    pub async fn choose(&self, element: u32, wanted: &str) -> ActionResult {
+        let choices = match self.locate(element, "select").await? {
+            Actionability::Ready(target) => target.choices,
+            Actionability::Unready { unready } => return Ok(Err(unready)),
         };
         let by_value = choices.iter().position(|choice| choice.is_offered && choice.value == wanted);
         let is_named =
-            |choice: &Choice| choice.is_offered && choice.label.to_lowercase() == wanted.trim().to_lowercase();
+            |choice: &SelectOption| choice.is_offered && choice.label.to_lowercase() == wanted.trim().to_lowercase();
         let Some(place) = by_value.or_else(|| choices.iter().position(is_named)) else {
-            return Ok(Err(Unready::NoSuchOption));
+            return Ok(Err(NotActionable::NoSuchOption));
         };
-        let is_done = |landing: Option<Landing>| landing.is_none_or(|landing| landing.chosen == place as i64);
+        let is_done = |landing: Option<ActionEffect>| landing.is_none_or(|landing| landing.chosen == place as i64);
         let arrows = choices[..place].iter().filter(|choice| choice.is_offered).count();
         if arrows <= MAX_ARROWS {
             self.press(" ", 32, " ").await?;
         }
         // In a list that is not open, each arrow would be a choice.
-        if self.landing().await.is_some_and(|landing| landing.is_open) {
+        if self.action_effect().await.is_some_and(|landing| landing.is_open) {
             self.press("Home", 36, "").await?;
             for _ in 0..arrows {
                 self.press("ArrowDown", 40, "").await?;
             }
             let _ = self.press("Enter", 13, "\r").await;
-            if is_done(self.landing().await) {
+            if is_done(self.action_effect().await) {
                 return Ok(Ok(()));
             }
         }
         self.set(json!(place)).await
     }
 
-    pub async fn cookies(&self) -> Result<Vec<Cookie>, RenderError> {
+    pub async fn cookies(&self) -> Result<Vec<BrowserCookie>, RenderError> {
         let mut answer = self.call("Storage.getCookies", json!({})).await?;
         serde_json::from_value(answer["cookies"].take())
             .map_err(|_| RenderError::Failed("its cookies are unclear".into()))
@@ -269,7 +273,7 @@ impl Driver {
 
     /// Blanks these elements of the last survey, and every field.
     pub async fn conceal(&self, elements: &[u32]) -> Result<(), RenderError> {
-        self.ask::<bool>("conceal", json!([elements])).await.map(drop)
+        self.call_script::<bool>("conceal", json!([elements])).await.map(drop)
     }
 
     /// A PNG of the viewport.
@@ -280,16 +284,16 @@ impl Driver {
             .map_err(|error| RenderError::Failed(error.to_string()))
     }
 
-    async fn aim(&self, element: u32, action: &str) -> Result<Aim, RenderError> {
-        self.ask("aim", json!([element, action])).await
+    async fn locate(&self, element: u32, action: &str) -> Result<Actionability, RenderError> {
+        self.call_script("aim", json!([element, action])).await
     }
 
-    async fn landing(&self) -> Option<Landing> {
-        self.ask("landing", json!([])).await.ok().flatten()
+    async fn action_effect(&self) -> Option<ActionEffect> {
+        self.call_script("landing", json!([])).await.ok().flatten()
     }
 
-    async fn set(&self, value: Value) -> Acted {
-        Ok(if self.ask("set", json!([value])).await? { Ok(()) } else { Err(Unready::Detached) })
+    async fn set(&self, value: Value) -> ActionResult {
+        Ok(if self.call_script("set", json!([value])).await? { Ok(()) } else { Err(NotActionable::Detached) })
     }
 
     async fn press(&self, key: &str, code: u8, text: &str) -> Result<(), RenderError> {
@@ -302,16 +306,18 @@ impl Driver {
     }
 
     /// Calls one of `driver.js`'s functions.
-    async fn ask<T: DeserializeOwned>(&self, function: &str, arguments: Value) -> Result<T, RenderError> {
-        self.in_time(self.tab.evaluate(format!("globalThis[Symbol.for('sitemend.driver')].{function}(...{arguments})")))
-            .await
+    async fn call_script<T: DeserializeOwned>(&self, function: &str, arguments: Value) -> Result<T, RenderError> {
+        self.with_timeout(
+            self.tab.evaluate(format!("globalThis[Symbol.for('sitemend.driver')].{function}(...{arguments})")),
+        )
+        .await
     }
 
     async fn call(&self, method: &'static str, params: Value) -> Result<Value, RenderError> {
-        self.in_time(self.tab.call(Plain { method, params })).await
+        self.with_timeout(self.tab.call(UntypedCommand { method, params })).await
     }
 
-    async fn in_time<T>(&self, work: impl Future<Output = Result<T, RenderError>>) -> Result<T, RenderError> {
-        tokio::time::timeout(self.patience, work).await.unwrap_or(Err(RenderError::TimedOut(self.patience)))
+    async fn with_timeout<T>(&self, work: impl Future<Output = Result<T, RenderError>>) -> Result<T, RenderError> {
+        tokio::time::timeout(self.timeout, work).await.unwrap_or(Err(RenderError::TimedOut(self.timeout)))
     }
 }

@@ -10,9 +10,9 @@ use reqwest::StatusCode;
 use serde::Deserialize;
 use url::Url;
 
-use crate::network::{Request, Resource, Response};
-use crate::protocol::Session;
-use crate::visit::{Visit, stand_in};
+use crate::devtools::DevToolsSession;
+use crate::network::{BrowserRequest, BrowserResponse, ResourceKind};
+use crate::page_load::{PageLoad, stub_response};
 
 /// Every image loads, as this one, so that no script swaps in its fallback.
 const PIXEL: &[u8] =
@@ -25,7 +25,7 @@ const TRANSPORT: &[&str] =
 /// The parts of `Fetch.requestPaused` that matter. Its full type fails on any name that a newer Chrome adds.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Paused {
+pub struct RequestPausedEvent {
     request_id: RequestId,
     request: PausedRequest,
     #[serde(default)]
@@ -43,36 +43,36 @@ struct PausedRequest {
     post_data_entries: Vec<BTreeMap<String, String>>,
 }
 
-impl Paused {
-    pub async fn response(&self, visit: &Visit, main_frame: &str) -> Option<Response> {
+impl RequestPausedEvent {
+    pub async fn response(&self, visit: &PageLoad, main_frame: &str) -> Option<BrowserResponse> {
         // Both prepare for later pages, which get a tab of their own.
         if self.header("sec-purpose").or(self.header("service-worker")).is_some() {
             return None;
         }
         let kind = match self.resource_type.as_str() {
-            "Document" if self.frame_id == main_frame => Resource::Document,
+            "Document" if self.frame_id == main_frame => ResourceKind::Document,
             // What a frame shows is a page of its own, which the crawler visits.
-            "Document" => return Some(stand_in(StatusCode::OK, "text/html", b"")),
-            "Image" => return Some(stand_in(StatusCode::OK, "image/gif", PIXEL)),
-            "Stylesheet" => Resource::Style,
-            "Script" => Resource::Script,
+            "Document" => return Some(stub_response(StatusCode::OK, "text/html", b"")),
+            "Image" => return Some(stub_response(StatusCode::OK, "image/gif", PIXEL)),
+            "Stylesheet" => ResourceKind::Style,
+            "Script" => ResourceKind::Script,
             _ if self.header("accept") == Some("text/event-stream") => {
                 visit.log().withhold(format!("{}: event streams are not opened", self.request.url));
                 return None;
             }
-            "XHR" | "Fetch" | "Preflight" => Resource::Data,
+            "XHR" | "Fetch" | "Preflight" => ResourceKind::Data,
             // A worker's script has no type of its own. Nor has an icon, but that accepts only images.
-            "Other" if self.request.method == "GET" && self.header("accept") == Some("*/*") => Resource::Script,
+            "Other" if self.request.method == "GET" && self.header("accept") == Some("*/*") => ResourceKind::Script,
             _ => return None,
         };
-        visit.answer(self.request(kind)?).await
+        visit.respond(self.request(kind)?).await
     }
 
     fn header(&self, name: &str) -> Option<&str> {
         self.request.headers.iter().find(|(given, _)| given.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
-    fn request(&self, kind: Resource) -> Option<Request> {
+    fn request(&self, kind: ResourceKind) -> Option<BrowserRequest> {
         let PausedRequest { url, method, headers, post_data_entries } = &self.request;
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
         let headers = headers
@@ -81,11 +81,11 @@ impl Paused {
             .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)))
             .collect();
         let parts = post_data_entries.iter().filter_map(|entry| BASE64.decode(entry.get("bytes")?).ok());
-        Some(Request { url, method: method.parse().ok()?, headers, body: parts.flatten().collect(), kind })
+        Some(BrowserRequest { url, method: method.parse().ok()?, headers, body: parts.flatten().collect(), kind })
     }
 
-    pub async fn resume(self, session: &Session, response: Option<Response>) {
-        if let Some(Response { status, headers, body }) = response {
+    pub async fn resume(self, session: &DevToolsSession, response: Option<BrowserResponse>) {
+        if let Some(BrowserResponse { status, headers, body }) = response {
             let headers = headers.iter().filter(|(name, _)| !TRANSPORT.contains(&name.as_str()));
             let headers =
                 headers.map(|(name, value)| HeaderEntry::new(name.as_str(), String::from_utf8_lossy(value.as_bytes())));
@@ -99,6 +99,6 @@ impl Paused {
                 return;
             }
         }
-        session.tell(FailRequestParams::new(self.request_id, ErrorReason::BlockedByClient));
+        session.send(FailRequestParams::new(self.request_id, ErrorReason::BlockedByClient));
     }
 }

@@ -1,51 +1,51 @@
-//! Reads pages as a reader's browser shows them. Chrome has no network: every request goes through [`Network`].
+//! Reads pages as a reader's browser shows them. Chrome has no network: every request goes through [`BrowserNetwork`].
 
-mod assets;
+mod asset_cache;
+pub mod browser_requests;
 mod chrome;
-pub mod crawler_network;
+mod chrome_quota;
+mod devtools;
 mod driver;
 mod intercept;
 mod network;
-mod policy;
-mod pool;
-mod protocol;
-mod quota;
-mod sampler;
+mod page_load;
+mod render_sampler;
+mod request_policy;
 mod screenshot;
+mod script_analysis;
 mod settle;
 mod tab;
-mod template;
+mod tab_pool;
 #[cfg(test)]
 mod tests;
 mod trackers;
-mod visit;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use sitemend_config::render::Render;
+use sitemend_config::render::RenderConfig;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-pub use self::driver::{Driver, Survey, Unready};
-pub use self::network::{Network, Refusal, Request, Response};
-use self::policy::Posts;
-use self::pool::Pool;
-pub use self::quota::limit_chromes;
-pub use self::sampler::{Decision, Likeness, Sampler};
-use self::settle::{Settled, Snapshot};
+pub use self::chrome_quota::limit_chromes;
+pub use self::driver::{DomSnapshot, NotActionable, PageDriver};
+pub use self::network::{BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure};
+use self::page_load::{PageLoad, SharedNetwork};
+pub use self::render_sampler::{RenderDecision, RenderSampler, ScriptProfile};
+use self::request_policy::PostPolicy;
+pub use self::script_analysis::{has_scripts, is_script_shell};
+use self::settle::{RenderSnapshot, Settled};
 use self::tab::Tab;
-pub use self::template::{has_scripts, is_script_shell};
+use self::tab_pool::TabPool;
 pub use self::trackers::is_tracker;
-use self::visit::{Traffic, Visit};
 
 /// The part of the time limit that is kept for reading a page which never settles.
 const READING_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
-pub struct Rendered {
+pub struct RenderedPage {
     /// The document with its open shadow trees in place. A redirect by script appears as a meta refresh.
     pub html: String,
     /// Uncaught exceptions, in order.
@@ -70,25 +70,25 @@ pub enum RenderError {
 
 /// Starts Chrome on first use, and ends it when dropped.
 pub struct Browser {
-    pool: Pool,
-    traffic: Arc<Traffic>,
-    turns: Semaphore,
+    pool: TabPool,
+    traffic: Arc<SharedNetwork>,
+    tab_slots: Semaphore,
     timeout: Duration,
 }
 
 /// A load that failed.
-struct Setback {
+struct LoadFailure {
     error: RenderError,
     /// Whether the cause may lie outside the page, so that a new tab could do better.
     worth_retrying: bool,
 }
 
 impl Browser {
-    pub fn new(settings: &Render, network: Arc<dyn Network>) -> Self {
+    pub fn new(settings: &RenderConfig, network: Arc<dyn BrowserNetwork>) -> Self {
         Self {
-            pool: Pool::new(settings.clone()),
-            traffic: Arc::new(Traffic::new(network)),
-            turns: Semaphore::new(settings.tabs()),
+            pool: TabPool::new(settings.clone()),
+            traffic: Arc::new(SharedNetwork::new(network)),
+            tab_slots: Semaphore::new(settings.tabs()),
             timeout: settings.timeout.0,
         }
     }
@@ -97,32 +97,32 @@ impl Browser {
     pub fn render<'a>(
         &'a self,
         url: &'a Url,
-        served: Option<Response>,
-    ) -> BoxFuture<'a, Result<Rendered, RenderError>> {
+        served: Option<BrowserResponse>,
+    ) -> BoxFuture<'a, Result<RenderedPage, RenderError>> {
         Box::pin(async move {
-            let _turn = self.turns.acquire().await;
-            let mut posts = Posts::Queries;
+            let _turn = self.tab_slots.acquire().await;
+            let mut posts = PostPolicy::Queries;
             let mut retried = false;
             loop {
-                let visit = Arc::new(Visit::new(self.traffic.clone(), url, served.clone(), posts));
+                let visit = Arc::new(PageLoad::new(self.traffic.clone(), url, served.clone(), posts));
                 let used_tab = if retried { None } else { self.pool.used_tab() };
                 match self.load(&visit, used_tab).await {
-                    Ok(snapshot) if snapshot.is_thin && visit.log().wants_posts && posts == Posts::Queries => {
-                        posts = Posts::Needed;
+                    Ok(snapshot) if snapshot.is_thin && visit.log().wants_posts && posts == PostPolicy::Queries => {
+                        posts = PostPolicy::Needed;
                     }
                     Ok(snapshot) => return Ok(rendered(&visit, snapshot)),
-                    Err(Setback { worth_retrying: true, .. }) if !retried => retried = true,
-                    Err(Setback { error, .. }) => return Err(error),
+                    Err(LoadFailure { worth_retrying: true, .. }) if !retried => retried = true,
+                    Err(LoadFailure { error, .. }) => return Err(error),
                 }
             }
         })
     }
 
-    async fn load(&self, visit: &Arc<Visit>, used_tab: Option<Tab>) -> Result<Snapshot, Setback> {
+    async fn load(&self, visit: &Arc<PageLoad>, used_tab: Option<Tab>) -> Result<RenderSnapshot, LoadFailure> {
         let is_used = used_tab.is_some();
         let tab = match used_tab {
             Some(tab) => tab,
-            None => self.pool.new_tab().await.map_err(|error| Setback { error, worth_retrying: true })?,
+            None => self.pool.new_tab().await.map_err(|error| LoadFailure { error, worth_retrying: true })?,
         };
         let deadline = Instant::now() + self.timeout;
         let mut has_begun = false;
@@ -150,19 +150,19 @@ impl Browser {
                 visit.give_up_waiting();
                 drop(tab);
                 let was_lost = self.pool.replace_if_lost(&chrome).await;
-                Err(Setback { error, worth_retrying: was_lost || crashed || inherited || lacks_assets })
+                Err(LoadFailure { error, worth_retrying: was_lost || crashed || inherited || lacks_assets })
             }
         }
     }
 }
 
-fn rendered(visit: &Visit, snapshot: Snapshot) -> Rendered {
+fn rendered(visit: &PageLoad, snapshot: RenderSnapshot) -> RenderedPage {
     let mut log = visit.log();
     for socket in snapshot.sockets {
         log.withhold(format!("{socket}: WebSockets are not opened"));
     }
     let withheld = log.withheld.iter().cloned().collect();
-    Rendered { html: snapshot.html, script_errors: snapshot.errors, withheld }
+    RenderedPage { html: snapshot.html, script_errors: snapshot.errors, withheld }
 }
 
 /// No state in this module is left half-changed by a panic.

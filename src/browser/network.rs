@@ -8,25 +8,25 @@ use url::Url;
 
 /// Makes the requests of rendered pages, under the same limits as any other.
 #[async_trait]
-pub trait Network: Send + Sync {
+pub trait BrowserNetwork: Send + Sync {
     /// One hop: a redirect is returned, not followed. The future may be dropped at any time.
-    async fn fetch(&self, request: Request) -> Result<Response, Refusal>;
+    async fn fetch(&self, request: BrowserRequest) -> Result<BrowserResponse, RequestFailure>;
 }
 
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct BrowserRequest {
     /// Always `http` or `https`, without a fragment.
     pub url: Url,
     pub method: Method,
     /// Chrome's headers, with the cookies that pages have set, less `User-Agent` and those of the transport.
     pub headers: HeaderMap,
     pub body: Bytes,
-    pub kind: Resource,
+    pub kind: ResourceKind,
 }
 
 /// What a page wants a request for. Images, fonts, media and frames are never fetched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Resource {
+pub enum ResourceKind {
     Document,
     Script,
     Style,
@@ -35,7 +35,7 @@ pub enum Resource {
 }
 
 #[derive(Clone, Debug)]
-pub struct Response {
+pub struct BrowserResponse {
     pub status: StatusCode,
     pub headers: HeaderMap,
     /// Decompressed, in its own charset.
@@ -45,4 +45,4 @@ pub struct Response {
 /// Why there is no response: the request was not allowed, or it failed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Refusal(pub String);
+pub struct RequestFailure(pub String);

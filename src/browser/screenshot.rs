@@ -8,14 +8,14 @@ use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-use crate::policy::Posts;
-use crate::visit::Visit;
+use crate::page_load::PageLoad;
+use crate::request_policy::PostPolicy;
 use crate::{Browser, RenderError, settle};
 
 impl Browser {
     /// A PNG of the part of the page that has the first of `faults`: addresses that it links to, or texts.
     pub async fn screenshot(&self, url: &Url, faults: &[&str]) -> Result<Vec<u8>, RenderError> {
-        let visit = Arc::new(Visit::new(self.traffic.clone(), url, None, Posts::Queries));
+        let visit = Arc::new(PageLoad::new(self.traffic.clone(), url, None, PostPolicy::Queries));
         let tab = self.pool.new_tab().await?;
         let now = Instant::now();
         let taking = async {

@@ -7,8 +7,8 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::RenderError;
+use crate::page_load::PageLoad;
 use crate::tab::Tab;
-use crate::visit::Visit;
 
 const POLL: Duration = Duration::from_millis(50);
 /// How long the text must hold, with no request out.
@@ -21,7 +21,7 @@ const PROBE: &str = "globalThis[Symbol.for('sitemend')]";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Look {
+struct LoadProgress {
     parsed: bool,
     loaded: bool,
     /// A hash of the text and the links.
@@ -33,7 +33,7 @@ struct Look {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Snapshot {
+pub struct RenderSnapshot {
     pub html: String,
     pub errors: Vec<String>,
     /// Connections that the page tried to open.
@@ -50,13 +50,13 @@ pub enum Settled {
 }
 
 /// Only a page that is not even parsed by `deadline` makes this wait longer.
-pub async fn settle(tab: &Tab, visit: &Visit, deadline: Instant) -> Result<Settled, RenderError> {
+pub async fn settle(tab: &Tab, visit: &PageLoad, deadline: Instant) -> Result<Settled, RenderError> {
     let mut mark = None;
     let mut changed = Instant::now();
     let mut parsed = None;
     loop {
         let asked = Instant::now();
-        match tab.evaluate::<Look>(format!("{PROBE}.look()")).await {
+        match tab.evaluate::<LoadProgress>(format!("{PROBE}.look()")).await {
             Ok(look) => {
                 let now = Instant::now();
                 if mark.replace(look.mark) != Some(look.mark) || look.scrolled || !look.loaded {
@@ -68,8 +68,8 @@ pub async fn settle(tab: &Tab, visit: &Visit, deadline: Instant) -> Result<Settl
                     return Ok(Settled::Quiet);
                 }
                 if look.parsed {
-                    let since = log.last_news.max(*parsed.get_or_insert(now));
-                    let is_capped = now >= since + CAP && !log.pending.values().any(|request| request.is_news);
+                    let since = log.last_new_endpoint.max(*parsed.get_or_insert(now));
+                    let is_capped = now >= since + CAP && !log.pending.values().any(|request| request.is_essential);
                     if is_capped || now >= deadline {
                         drop(log);
                         visit.give_up_waiting();
@@ -85,7 +85,7 @@ pub async fn settle(tab: &Tab, visit: &Visit, deadline: Instant) -> Result<Settl
     }
 }
 
-pub async fn snapshot(tab: &Tab, visit: &Visit) -> Result<Snapshot, RenderError> {
+pub async fn snapshot(tab: &Tab, visit: &PageLoad) -> Result<RenderSnapshot, RenderError> {
     let options = {
         let log = visit.log();
         let address = log.document.as_ref().map_or(&visit.url, |(url, _)| url);

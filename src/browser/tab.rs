@@ -18,17 +18,17 @@ use tokio_util::sync::CancellationToken;
 
 use crate::RenderError;
 use crate::chrome::Chrome;
-use crate::intercept::Paused;
-use crate::protocol::{Event, Session};
-use crate::visit::Visit;
+use crate::devtools::{DevToolsEvent, DevToolsSession};
+use crate::intercept::RequestPausedEvent;
+use crate::page_load::PageLoad;
 
 /// Dropping it closes the tab, even one that hangs.
 pub struct Tab {
     pub chrome: Arc<Chrome>,
     target: TargetId,
-    session: Session,
+    session: DevToolsSession,
     /// Between visits, every request fails.
-    visit: watch::Sender<Option<Arc<Visit>>>,
+    visit: watch::Sender<Option<Arc<PageLoad>>>,
     crashed: CancellationToken,
 }
 
@@ -71,10 +71,10 @@ impl Tab {
     }
 
     /// Returns when the new document has replaced the old one, before it has loaded.
-    pub async fn begin(&self, visit: &Arc<Visit>) -> Result<(), RenderError> {
+    pub async fn begin(&self, visit: &Arc<PageLoad>) -> Result<(), RenderError> {
         self.visit.send_replace(Some(visit.clone()));
         match self.call(NavigateParams::new(visit.url.as_str())).await?.error_text {
-            Some(error) => Err(RenderError::Failed(visit.log().document_refusal.take().map_or(error, |why| why.0))),
+            Some(error) => Err(RenderError::Failed(visit.log().document_failure.take().map_or(error, |why| why.0))),
             None => Ok(()),
         }
     }
@@ -103,26 +103,26 @@ impl Tab {
 
 impl Drop for Tab {
     fn drop(&mut self) {
-        self.chrome.session.tell(CloseTargetParams::new(self.target.clone()));
+        self.chrome.session.send(CloseTargetParams::new(self.target.clone()));
     }
 }
 
 /// Serves the tab's events until it crashes or closes.
 async fn listen(
-    mut events: mpsc::UnboundedReceiver<Event>,
-    session: Session,
+    mut events: mpsc::UnboundedReceiver<DevToolsEvent>,
+    session: DevToolsSession,
     main_frame: String,
-    visits: watch::Receiver<Option<Arc<Visit>>>,
+    visits: watch::Receiver<Option<Arc<PageLoad>>>,
 ) {
-    while let Some(Event { method, params }) = events.recv().await {
+    while let Some(DevToolsEvent { method, params }) = events.recv().await {
         match method.as_str() {
             "Inspector.targetCrashed" | "Inspector.detached" => return,
             // No question is answered with yes, except whether to leave.
             "Page.javascriptDialogOpening" => {
-                session.tell(HandleJavaScriptDialogParams::new(params["type"] == "beforeunload"))
+                session.send(HandleJavaScriptDialogParams::new(params["type"] == "beforeunload"))
             }
             "Fetch.requestPaused" => {
-                let Ok(paused) = serde_json::from_value::<Paused>(params) else { continue };
+                let Ok(paused) = serde_json::from_value::<RequestPausedEvent>(params) else { continue };
                 let (session, main_frame, mut visits) = (session.clone(), main_frame.clone(), visits.clone());
                 let visit = visits.borrow_and_update().clone();
                 tokio::spawn(async move {

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
-use sitemend_audit::{FOLDER_URL, Plan, Site, Unreachable};
+use sitemend_audit::{AuditPlan, FOLDER_URL, Site, SiteUnreachable};
 use sitemend_base::settings::values::SiteUrl;
 use sitemend_base::wording::printable;
 use sitemend_config::Config;
 use sitemend_report as report;
-use sitemend_report::Format;
+use sitemend_report::ReportFormat;
 
 use super::options::{CrawlFlags, FailFlags};
-use super::{Exit, Options};
+use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +27,7 @@ pub struct Args {
     fail: FailFlags,
 }
 
-pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let printer = args.fail.printer(options)?;
     let site = match (args.site.as_deref(), args.url) {
         (Some(folder), base) if names_a_path(folder) => {
@@ -45,10 +45,10 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
         }
     };
     let interrupt = super::on_interrupt()?;
-    let audited = site.audit(Plan::default(), interrupt.clone()).await;
-    let report = or_replace_output(audited, &site, options)?.report;
+    let audited = site.audit(AuditPlan::default(), interrupt.clone()).await;
+    let report = report_unreachable_site(audited, &site, options)?.report;
     // The report for people shows them itself.
-    if options.format() != Format::Human || options.output.is_some() {
+    if options.format() != ReportFormat::Human || options.output.is_some() {
         report.notices.iter().for_each(|notice| anstream::eprintln!("note: {}", printable(notice)));
     }
     let has_failed = report.summary.failure.is_some() || interrupt.is_cancelled();
@@ -57,10 +57,10 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
 }
 
 /// Passes the result on. If the site gave no start page, `--output` says so, or it would keep an earlier run's report.
-pub fn or_replace_output<T>(result: Result<T>, site: &Site, options: &Options) -> Result<T> {
+pub fn report_unreachable_site<T>(result: Result<T>, site: &Site, options: &GlobalOptions) -> Result<T> {
     if let Err(error) = &result
         && options.output.is_some()
-        && let Some(failed) = Unreachable::report(error, site.config.url())
+        && let Some(failed) = SiteUnreachable::report(error, site.config.url())
     {
         options.write(|out| report::write(&failed, options.format(), out))?;
     }
@@ -74,7 +74,7 @@ fn names_a_path(given: &str) -> bool {
     !given.contains("://") && (!is_host || Path::new(given).exists())
 }
 
-fn folder_config(base: Option<SiteUrl>, options: &Options) -> Result<Config> {
+fn folder_config(base: Option<SiteUrl>, options: &GlobalOptions) -> Result<Config> {
     let nowhere = || options.config_for(FOLDER_URL.parse()?);
     match base {
         Some(SiteUrl(base)) => options.config_for(base),

@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 use serde_json::json;
 use sitemend_report::{changes, json};
-use sitemend_rules::findings::SCHEMA;
+use sitemend_rules::findings::SCHEMA_VERSION;
 
 use super::heal::check_output;
-use super::{Exit, Options};
+use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +18,7 @@ pub struct Args {
     diff: bool,
 }
 
-pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     check_output(options)?;
     let config = options.config()?;
     let ledger = options.ledger(&config)?;
@@ -29,7 +29,9 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     }
     let changes = sitemend_heal::results::changes::read(&ledger, args.run)?;
     if options.wants_json()? {
-        options.write(|out| json::write(&json!({ "schema": SCHEMA, "changes": changes::to_json(&changes) }), out))?;
+        options.write(|out| {
+            json::write(&json!({ "schema": SCHEMA_VERSION, "changes": changes::to_json(&changes) }), out)
+        })?;
     } else {
         options.write(|out| changes::write_list(&changes, config.url().as_str(), args.diff, out))?;
     }

@@ -3,14 +3,14 @@
 use anyhow::Result;
 use clap::CommandFactory;
 
-use super::{Cli, Exit, Options};
+use super::{Cli, Exit, GlobalOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: Args, options: &Options) -> Result<Exit> {
+pub fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "sitemend", &mut script);
     options.write_bytes(&script)?;

@@ -5,12 +5,12 @@ use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use sitemend_base::settings::secret::{Hidden, Secret};
+use sitemend_base::settings::secret::{Secret, SecretString};
 use sitemend_config::secrets::ReadSecret;
 use sitemend_daemon as daemon;
-use sitemend_daemon::{Door, Left, Settings, log};
+use sitemend_daemon::{CycleOutcome, DaemonSettings, ListenConfig, log};
 
-use super::{Exit, Options};
+use super::{Exit, GlobalOptions};
 
 const TOKEN_VARIABLE: &str = "SITEMEND_TOKEN";
 
@@ -32,11 +32,11 @@ pub struct Args {
     chromes: NonZeroU8,
 }
 
-pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     log::write_as_json(options.wants_json()? || !options.names_format() && !std::io::stderr().is_terminal());
     sitemend_audit::Site::hide_progress();
     sitemend_browser::limit_chromes(args.chromes.get().into());
-    let settings = Settings {
+    let settings = DaemonSettings {
         path: args.path.unwrap_or_else(|| options.config_path().into()),
         rules: options.rules.as_ref().map(std::path::absolute).transpose()?,
         services: super::services(),
@@ -44,19 +44,19 @@ pub async fn run(args: Args, options: &Options) -> Result<Exit> {
     };
     let stop = super::on_interrupt()?;
     if !args.once {
-        let door = Door { address: args.listen, token: token(args.token_file).await? };
+        let door = ListenConfig { address: args.listen, token: token(args.token_file).await? };
         return daemon::run(settings, door, stop).await.map(|()| Exit::Clean);
     }
-    let exits = daemon::once(settings, stop.clone()).await?.into_iter().map(|left| match left {
+    let exits = daemon::run_once(settings, stop.clone()).await?.into_iter().map(|left| match left {
         _ if stop.is_cancelled() => Exit::Failed,
-        Left::Nothing => Exit::Clean,
-        Left::Bugs => Exit::Findings,
-        Left::Trouble => Exit::Failed,
+        CycleOutcome::Clean => Exit::Clean,
+        CycleOutcome::OpenBugs => Exit::Findings,
+        CycleOutcome::Failed => Exit::Failed,
     });
     Ok(exits.max().unwrap_or(Exit::Clean))
 }
 
-async fn token(file: Option<PathBuf>) -> Result<Option<Hidden>> {
+async fn token(file: Option<PathBuf>) -> Result<Option<SecretString>> {
     let secret = match file {
         Some(file) => Secret::File(file),
         None if std::env::var_os(TOKEN_VARIABLE).is_some() => Secret::Env(TOKEN_VARIABLE.into()),

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind::BrokenPipe};
 use anyhow::{Error, Result, ensure};
 
 use super::options::CrawlFlags;
-use super::{Exit, Options};
+use super::{Exit, GlobalOptions};
 use crate::demo;
 
 #[derive(clap::Args)]
@@ -14,7 +14,7 @@ pub struct Args {
     crawl: CrawlFlags,
 }
 
-pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     ensure!(!options.wants_json()?, "the demo prints only for people\nLeave out --format.");
     let stop = super::on_interrupt()?;
     let adjust = |config| args.crawl.apply(config);

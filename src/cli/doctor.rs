@@ -6,31 +6,32 @@ use sitemend_base::wording::printable_lines;
 use sitemend_report::human::{BOLD, GOOD, style_of};
 use sitemend_rules::findings::Severity;
 
-use super::{Exit, Options};
-use crate::setup::doctor::{self, Check, Status};
+use super::{Exit, GlobalOptions};
+use crate::setup::doctor::{self, DoctorCheck, DoctorStatus};
 
 #[derive(clap::Args)]
 pub struct Args {}
 
-pub async fn run(_: Args, options: &Options) -> Result<Exit> {
+pub async fn run(_: Args, options: &GlobalOptions) -> Result<Exit> {
     let wants_json = options.wants_json()?;
-    let checks = doctor::examine(&options.config()?).await;
+    let checks = doctor::run_checks(&options.config()?).await;
     options.write(|out| match wants_json {
         true => writeln!(out, "{:#}", json!({ "schema": 1, "checks": checks })),
         false => checks.iter().try_for_each(|check| writeln!(out, "{}", line(check))),
     })?;
-    let failed: Vec<_> = checks.iter().filter(|check| check.status == Status::Failed).map(|check| check.name).collect();
+    let failed: Vec<_> =
+        checks.iter().filter(|check| check.status == DoctorStatus::Failed).map(|check| check.name).collect();
     if !failed.is_empty() {
         bail!("these checks failed: {}", failed.join(", "));
     }
     Ok(Exit::Clean)
 }
 
-fn line(check: &Check) -> String {
+fn line(check: &DoctorCheck) -> String {
     let (style, word) = match check.status {
-        Status::Ok => (GOOD, "ok"),
-        Status::Warning => (style_of(Severity::Warning), "warning"),
-        Status::Failed => (style_of(Severity::Error), "failed"),
+        DoctorStatus::Ok => (GOOD, "ok"),
+        DoctorStatus::Warning => (style_of(Severity::Warning), "warning"),
+        DoctorStatus::Failed => (style_of(Severity::Error), "failed"),
     };
     let detail = printable_lines(&check.detail).replace('\n', &format!("\n{:17}", ""));
     format!("{style}{word:9}{style:#}{BOLD}{:8}{BOLD:#}{detail}", check.name)

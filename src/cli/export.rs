@@ -3,17 +3,17 @@
 use std::io;
 
 use anyhow::Result;
-use sitemend_ledger::transfer;
+use sitemend_ledger::export;
 
-use super::{Exit, Options};
+use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args)]
 pub struct Args {}
 
-pub async fn run(_: Args, options: &Options) -> Result<Exit> {
+pub async fn run(_: Args, options: &GlobalOptions) -> Result<Exit> {
     let ledger = options.ledger(&options.config()?)?;
     options.write_raw(|out| {
-        transfer::export(&ledger, out).map_err(|error| error.downcast().unwrap_or_else(io::Error::other))
+        export::export(&ledger, out).map_err(|error| error.downcast().unwrap_or_else(io::Error::other))
     })?;
     Ok(Exit::Clean)
 }

@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::json;
 use sitemend_base::wording::count;
-use sitemend_ledger::{Ledger, transfer};
+use sitemend_ledger::{Ledger, export};
 use sitemend_report::json;
-use sitemend_rules::findings::SCHEMA;
+use sitemend_rules::findings::SCHEMA_VERSION;
 
-use super::{Exit, Options};
+use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,17 +20,17 @@ pub struct Args {
     file: PathBuf,
 }
 
-pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let as_json = options.wants_json()?;
     let ledger = Ledger::open(&options.config()?)?;
     let bugs = if args.file.as_os_str() == "-" {
-        transfer::import(&ledger, io::stdin().lock())?
+        export::import(&ledger, io::stdin().lock())?
     } else {
         let file = File::open(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
-        transfer::import(&ledger, BufReader::new(file))?
+        export::import(&ledger, BufReader::new(file))?
     };
     options.write(|out| match as_json {
-        true => json::write(&json!({ "schema": SCHEMA, "imported": bugs }), out),
+        true => json::write(&json!({ "schema": SCHEMA_VERSION, "imported": bugs }), out),
         false => writeln!(out, "Imported {}.", count(bugs, "bug")),
     })?;
     Ok(Exit::Clean)

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 use sitemend_base::settings::values::SiteUrl;
 
-use super::{Exit, Options};
+use super::{Exit, GlobalOptions};
 use crate::setup::init;
 
 #[derive(clap::Args)]
@@ -18,14 +18,14 @@ pub struct Args {
     force: bool,
 }
 
-pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let (wants_json, path) = (options.wants_json()?, options.output.as_deref().unwrap_or(options.config_path()));
     let draft = init::draft(args.url.0, path.parent().unwrap_or(Path::new("."))).await?;
     draft.save(path, args.force)?;
     let said = if wants_json {
-        json!({ "schema": 1, "config": path.to_string_lossy(), "site": draft.url, "cms": draft.maker, "steps": draft.steps }).to_string()
+        json!({ "schema": 1, "config": path.to_string_lossy(), "site": draft.url, "cms": draft.platform, "steps": draft.steps }).to_string()
     } else {
-        let maker = draft.maker.map_or("whose CMS was not recognised".into(), |maker| format!("made with {maker}"));
+        let maker = draft.platform.map_or("whose CMS was not recognised".into(), |maker| format!("made with {maker}"));
         let steps: String = draft.steps.iter().zip(1..).map(|(step, number)| format!("\n  {number}. {step}")).collect();
         format!("Wrote {} for {}, {maker}.\n\nNext:{steps}", path.display(), draft.url)
     };

@@ -4,16 +4,16 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use sitemend_base::passwords;
+use sitemend_base::url_passwords;
 use sitemend_base::wording::{count, printable, printable_lines};
 use sitemend_config::Config;
 use sitemend_heal::lint;
-use sitemend_heal::lint::{Change, Drafts, Edits, Language};
+use sitemend_heal::lint::{DraftChange, DraftLanguage, DraftSelection, FixMode};
 use sitemend_report::diff;
 use url::Url;
 
 use super::Exit;
-use super::options::{FailFlags, Options};
+use super::options::{FailFlags, GlobalOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +31,7 @@ pub struct Args {
     diff: bool,
     /// What the drafts are written in [default: by extension, and by content for stdin]
     #[arg(long, ignore_case = true)]
-    syntax: Option<Language>,
+    syntax: Option<DraftLanguage>,
     /// The file that stdin stands for
     #[arg(long, value_name = "FILE")]
     stdin_name: Option<PathBuf>,
@@ -39,7 +39,7 @@ pub struct Args {
     fail: FailFlags,
 }
 
-pub async fn run(mut args: Args, options: &Options) -> Result<Exit> {
+pub async fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
     if args.paths.is_empty() {
         if std::io::stdin().is_terminal() {
             bail!("there is nothing to lint\nName files or a folder, or pipe a draft in.");
@@ -48,13 +48,14 @@ pub async fn run(mut args: Args, options: &Options) -> Result<Exit> {
     }
     let printer = args.fail.printer(options)?;
     let (config, has_config, url) = site(args.url.as_deref(), options)?;
-    let drafts = Drafts { paths: args.paths, stdin: None, url, language: args.syntax, stdin_name: args.stdin_name };
+    let drafts =
+        DraftSelection { paths: args.paths, stdin: None, url, language: args.syntax, stdin_name: args.stdin_name };
     let edits = if args.fix {
-        Edits::Make
+        FixMode::Apply
     } else if args.diff {
-        Edits::Show
+        FixMode::Preview
     } else {
-        Edits::None
+        FixMode::Off
     };
     let mut linted = lint::run(&config, has_config, &drafts, edits)?;
 
@@ -64,7 +65,7 @@ pub async fn run(mut args: Args, options: &Options) -> Result<Exit> {
     if linted.report.summary.pages == 0 {
         return Ok(Exit::Failed);
     }
-    let made = |change: &Change| format!("made {} in {}", count(change.edits, "edit"), change.name);
+    let made = |change: &DraftChange| format!("made {} in {}", count(change.edits, "edit"), change.name);
     linted.report.notices.extend(linted.changes.iter().filter(|_| args.fix).map(made));
     let fixed_text = linted.piped.filter(|_| args.fix);
     let exit = if args.diff {
@@ -80,9 +81,9 @@ pub async fn run(mut args: Args, options: &Options) -> Result<Exit> {
 }
 
 /// The settings, whether they are a site's own, and `--url`.
-fn site(url: Option<&str>, options: &Options) -> Result<(Config, bool, Option<Url>)> {
+fn site(url: Option<&str>, options: &GlobalOptions) -> Result<(Config, bool, Option<Url>)> {
     let own = options.has_config().then(|| options.config()).transpose()?;
-    let url = url.map(|url| lint::address(url, own.as_ref().map(Config::url))).transpose()?;
+    let url = url.map(|url| lint::parse_url_argument(url, own.as_ref().map(Config::url))).transpose()?;
     Ok(match (own, &url) {
         // A config that only happens to lie here says nothing of another site.
         (Some(own), Some(url)) if own.url().host() != url.host() || own.url().port() != url.port() => {
@@ -95,13 +96,13 @@ fn site(url: Option<&str>, options: &Options) -> Result<(Config, bool, Option<Ur
 }
 
 /// Exact but for passwords where a program reads it, and safe to show where a person does.
-fn print_patch(changes: &[Change]) -> Result<()> {
+fn print_patch(changes: &[DraftChange]) -> Result<()> {
     let mut out = anstream::stdout();
     for change in changes {
         let name = printable(change.name.trim_start_matches('/'));
         let text = similar::TextDiff::from_lines(&change.before, &change.after);
         let patch = text.unified_diff().header(&format!("a/{name}"), &format!("b/{name}")).to_string();
-        let masked = passwords::mask(&patch);
+        let masked = url_passwords::mask(&patch);
         if masked != patch {
             let note = "holds a masked password, so it will not apply. Use --fix to make its edits";
             writeln!(anstream::stderr(), "note: the patch for {name} {note}")?;

@@ -35,20 +35,20 @@ use sitemend_workers::NatsConnector;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use self::options::Options;
+use self::options::GlobalOptions;
 
 /// Finds the defects that a site's readers would meet, and repairs those that it can prove.
 #[derive(Parser)]
 #[command(version, after_help = "Exit codes: 0 clean, 1 findings or bugs left, 2 could not run or interrupted.")]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
     #[command(flatten, next_help_heading = "Common options")]
-    options: Options,
+    options: GlobalOptions,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Watch the whole loop on a small built-in site
     Demo(demo::Args),
     /// Check a site or a folder once. Needs no config and leaves no state
@@ -98,7 +98,7 @@ pub enum Exit {
 }
 
 /// clap repeats a value that it refuses, and an address may hold a password.
-fn without_login(mut error: clap::Error) -> clap::Error {
+fn hide_password(mut error: clap::Error) -> clap::Error {
     if let Some(ContextValue::String(value)) = error.get(ContextKind::InvalidValue)
         && let Some((_, host)) = value.rsplit_once('@').filter(|(login, _)| login.contains(':'))
     {
@@ -109,9 +109,9 @@ fn without_login(mut error: clap::Error) -> clap::Error {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, mut options } = Cli::try_parse().unwrap_or_else(|error| without_login(error).exit());
+    let Cli { command, mut options } = Cli::try_parse().unwrap_or_else(|error| hide_password(error).exit());
     // An export holds undo records, which are whole documents.
-    options.is_output_private = matches!(command, Command::Export(_));
+    options.is_output_private = matches!(command, CliCommand::Export(_));
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(sitemend_base::STACK_BYTES).build();
     let ended = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
@@ -128,29 +128,29 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-async fn run(command: Command, options: &Options) -> Result<Exit> {
+async fn run(command: CliCommand, options: &GlobalOptions) -> Result<Exit> {
     if let Some(exit) = relay::hand_over(&command, options).await? {
         return Ok(exit);
     }
     match command {
-        Command::Demo(args) => demo::run(args, options).await,
-        Command::Audit(args) => audit::run(args, options).await,
-        Command::Init(args) => init::run(args, options).await,
-        Command::Sweep(args) => sweep::run(args, options).await,
-        Command::Bugs(args) => bugs::run(args, options).await,
-        Command::Heal(args) => heal::run(args, options).await,
-        Command::Changes(args) => changes::run(args, options).await,
-        Command::Undo(args) => undo::run(args, options).await,
-        Command::Proposals(args) => proposals::run(args, options).await,
-        Command::Daemon(args) => daemon::run(args, options).await,
-        Command::Lint(args) => lint::run(args, options).await,
-        Command::Rules(args) => rules::run(args, options),
-        Command::Worker(args) => worker::run(args, options).await,
-        Command::Doctor(args) => doctor::run(args, options).await,
-        Command::WordpressPlugin(args) => wordpress_plugin::run(args, options).await,
-        Command::Export(args) => export::run(args, options).await,
-        Command::Import(args) => import::run(args, options).await,
-        Command::Completions(args) => completions::run(args, options),
+        CliCommand::Demo(args) => demo::run(args, options).await,
+        CliCommand::Audit(args) => audit::run(args, options).await,
+        CliCommand::Init(args) => init::run(args, options).await,
+        CliCommand::Sweep(args) => sweep::run(args, options).await,
+        CliCommand::Bugs(args) => bugs::run(args, options).await,
+        CliCommand::Heal(args) => heal::run(args, options).await,
+        CliCommand::Changes(args) => changes::run(args, options).await,
+        CliCommand::Undo(args) => undo::run(args, options).await,
+        CliCommand::Proposals(args) => proposals::run(args, options).await,
+        CliCommand::Daemon(args) => daemon::run(args, options).await,
+        CliCommand::Lint(args) => lint::run(args, options).await,
+        CliCommand::Rules(args) => rules::run(args, options),
+        CliCommand::Worker(args) => worker::run(args, options).await,
+        CliCommand::Doctor(args) => doctor::run(args, options).await,
+        CliCommand::WordpressPlugin(args) => wordpress_plugin::run(args, options).await,
+        CliCommand::Export(args) => export::run(args, options).await,
+        CliCommand::Import(args) => import::run(args, options).await,
+        CliCommand::Completions(args) => completions::run(args, options),
     }
 }
 

@@ -10,7 +10,7 @@ use sitemend_base::settings::values::Rate;
 use sitemend_config::Config;
 use sitemend_config::render::RenderMode;
 use sitemend_report as report;
-use sitemend_report::Format;
+use sitemend_report::ReportFormat;
 use sitemend_report::baseline::Baseline;
 use sitemend_rules::findings::{Report, Severity};
 use url::Url;
@@ -21,13 +21,13 @@ use super::relay::Guest;
 const DEFAULT_CONFIG: &str = "sitemend.toml";
 
 #[derive(clap::Args)]
-pub struct Options {
+pub struct GlobalOptions {
     /// The site's config [default: ./sitemend.toml]
     #[arg(long, short, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// How to print the result [default: by --output's extension, else human]
     #[arg(long, global = true, ignore_case = true)]
-    format: Option<Format>,
+    format: Option<ReportFormat>,
     /// Write the result to a file
     #[arg(long, short, global = true, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -42,7 +42,7 @@ pub struct Options {
     pub is_output_private: bool,
 }
 
-impl Options {
+impl GlobalOptions {
     pub fn config_path(&self) -> &Path {
         self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
     }
@@ -79,8 +79,8 @@ impl Options {
         Ok(config)
     }
 
-    pub fn format(&self) -> Format {
-        self.format.or_else(|| Format::for_file(self.output.as_deref()?)).unwrap_or(Format::Human)
+    pub fn format(&self) -> ReportFormat {
+        self.format.or_else(|| ReportFormat::for_file(self.output.as_deref()?)).unwrap_or(ReportFormat::Human)
     }
 
     pub fn names_format(&self) -> bool {
@@ -90,8 +90,8 @@ impl Options {
     /// For a command that prints only for people or as JSON.
     pub fn wants_json(&self) -> Result<bool> {
         match self.format() {
-            Format::Json => Ok(true),
-            Format::Human => Ok(false),
+            ReportFormat::Json => Ok(true),
+            ReportFormat::Human => Ok(false),
             _ if self.format.is_none() => Ok(false),
             _ => bail!("this command prints only `--format human` or `--format json`"),
         }
@@ -111,7 +111,7 @@ impl Options {
     /// Writes text to `--output` or stdout. Styles stay only where a terminal shows them.
     pub fn write(&self, print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         self.write_raw(|out| {
-            if self.is_styled() || self.format() != Format::Human {
+            if self.is_styled() || self.format() != ReportFormat::Human {
                 return print(out);
             }
             let mut text = Vec::new();
@@ -191,23 +191,23 @@ pub struct FailFlags {
 }
 
 /// Prints a report and gives its exit code.
-pub struct Printer<'o> {
-    options: &'o Options,
+pub struct ReportPrinter<'o> {
+    options: &'o GlobalOptions,
     baseline: Option<Baseline>,
     fail_on: Severity,
 }
 
 impl FailFlags {
     /// Call it before the run, so that a bad path costs no crawl.
-    pub fn printer<'o>(&self, options: &'o Options) -> Result<Printer<'o>> {
+    pub fn printer<'o>(&self, options: &'o GlobalOptions) -> Result<ReportPrinter<'o>> {
         options.check_output()?;
         let folder = options.guest.as_ref().map_or(Path::new(""), |guest| &guest.folder);
         let baseline = self.baseline.as_ref().map(|path| Baseline::read(&folder.join(path))).transpose()?;
-        Ok(Printer { options, baseline, fail_on: self.fail_on })
+        Ok(ReportPrinter { options, baseline, fail_on: self.fail_on })
     }
 }
 
-impl Printer<'_> {
+impl ReportPrinter<'_> {
     pub fn print(&self, report: Report) -> Result<Exit> {
         let (report, exit) = self.judge(report);
         self.options.write(|out| report::write(&report, self.options.format(), out))?;

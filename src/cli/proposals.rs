@@ -10,19 +10,19 @@ use sitemend_report::human::{BOLD, DIM};
 use sitemend_report::json;
 
 use super::heal::check_output;
-use super::{Exit, Options};
+use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<ProposalsSubcommand>,
     /// Closed proposals too
     #[arg(long)]
     all: bool,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum ProposalsSubcommand {
     /// Close proposals. Only a new defect opens another for the same rule
     Close {
         #[arg(value_name = "ID", required = true)]
@@ -33,11 +33,11 @@ enum Action {
     },
 }
 
-pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     check_output(options)?;
     let ledger = options.ledger(&options.config()?)?;
     let proposals = match args.action {
-        Some(Action::Close { ids, reason }) => prevention::close(&ledger, &ids, reason.as_deref()).await?,
+        Some(ProposalsSubcommand::Close { ids, reason }) => prevention::close(&ledger, &ids, reason.as_deref()).await?,
         None => ledger.guard_proposals()?.into_iter().filter(|one| args.all || one.closed.is_none()).collect(),
     };
     let as_json = options.wants_json()?;

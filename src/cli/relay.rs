@@ -10,20 +10,20 @@ use sitemend_audit::Site;
 use sitemend_base::locked;
 use sitemend_config::Config;
 use sitemend_config::render::RenderMode;
-use sitemend_daemon::socket::Call;
-use sitemend_daemon::{Watch, socket};
+use sitemend_daemon::command_socket::CommandCall;
+use sitemend_daemon::{WatchedSite, command_socket};
 use sitemend_heal::sweep;
-use sitemend_heal::sweep::Errand;
+use sitemend_heal::sweep::SweepKind;
 use sitemend_ledger::Ledger;
 use sitemend_rules::findings::Report;
 use tokio_util::sync::CancellationToken;
 
-use super::{Cli, Command, Exit, Options};
+use super::{Cli, CliCommand, Exit, GlobalOptions};
 
 /// What a command has in place of a process of its own.
 #[derive(Clone)]
 pub struct Guest {
-    watch: Arc<Watch>,
+    watch: Arc<WatchedSite>,
     stop: CancellationToken,
     /// The caller's working directory.
     pub folder: PathBuf,
@@ -31,7 +31,7 @@ pub struct Guest {
     pub output: Arc<Mutex<Vec<u8>>>,
 }
 
-impl Command {
+impl CliCommand {
     fn needs_ledger(&self) -> bool {
         matches!(
             self,
@@ -47,19 +47,25 @@ impl Command {
 }
 
 /// None if the command is to run in this process.
-pub async fn hand_over(command: &Command, options: &Options) -> Result<Option<Exit>> {
+pub async fn hand_over(command: &CliCommand, options: &GlobalOptions) -> Result<Option<Exit>> {
     let config = (command.needs_ledger() && options.guest.is_none()).then(|| options.config()).and_then(Result::ok);
-    let Some(daemon) = config.and_then(|config| socket::connect(&config.state_folder())) else { return Ok(None) };
+    let Some(daemon) = config.and_then(|config| command_socket::connect(&config.state_folder())) else {
+        return Ok(None);
+    };
     options.check_output()?;
     let (arguments, folder) = (std::env::args_os().collect(), std::env::current_dir()?.into());
-    let call = Call { arguments, folder, styled: options.is_styled() };
-    let (exit, output) = socket::ask(daemon, &call, super::on_interrupt()?).await?;
+    let call = CommandCall { arguments, folder, styled: options.is_styled() };
+    let (exit, output) = command_socket::send(daemon, &call, super::on_interrupt()?).await?;
     options.write_bytes(&output)?;
     Ok(Some([Exit::Clean, Exit::Findings].into_iter().find(|known| *known as u8 == exit).unwrap_or(Exit::Failed)))
 }
 
 /// The daemon's side.
-pub fn serve(call: Call, watch: Arc<Watch>, stop: CancellationToken) -> LocalBoxFuture<'static, Result<(u8, Vec<u8>)>> {
+pub fn serve(
+    call: CommandCall,
+    watch: Arc<WatchedSite>,
+    stop: CancellationToken,
+) -> LocalBoxFuture<'static, Result<(u8, Vec<u8>)>> {
     Box::pin(async move {
         let Cli { command, mut options } = Cli::try_parse_from(call.arguments)
             .context("the daemon that holds this ledger does not know this command; restart it after an upgrade")?;
@@ -71,10 +77,10 @@ pub fn serve(call: Call, watch: Arc<Watch>, stop: CancellationToken) -> LocalBox
             Some(Guest { watch: watch.clone(), stop, folder, styled: call.styled, output: Arc::clone(&output) });
         // `heal --limit 1` must not be followed at once by more repairs than were asked for.
         let (before, fills_pool) =
-            (watch.ledger.revision(), matches!(&command, Command::Bugs(args) if args.fills_pool()));
+            (watch.ledger.revision(), matches!(&command, CliCommand::Bugs(args) if args.fills_pool()));
         let exit = super::run(command, &options).await;
         if watch.ledger.revision() != before {
-            watch.settle()?;
+            watch.after_ledger_change()?;
             if fills_pool {
                 watch.drain_soon();
             }
@@ -84,7 +90,7 @@ pub fn serve(call: Call, watch: Arc<Watch>, stop: CancellationToken) -> LocalBox
 }
 
 /// What differs between a command in its own process and one inside the daemon.
-impl Options {
+impl GlobalOptions {
     pub fn ledger(&self, config: &Config) -> Result<Arc<Ledger>> {
         let Some(Guest { watch, .. }) = &self.guest else { return Ledger::open(config).map(Arc::new) };
         if !watch.ledger.is_for(config.url()) {
@@ -103,7 +109,7 @@ impl Options {
         let Some(Guest { watch, .. }) = &self.guest else { return Site::open(config, super::services()).await };
         let pace = |config: &Config| (config.crawl.rate.map(|rate| rate.per_second()), config.crawl.concurrency);
         match pace(&config) == pace(&watch.config()) {
-            true => Site::open_behind(config, super::services(), &watch.setup().gates).await,
+            true => Site::open_with_limiters(config, super::services(), &watch.setup().limiters).await,
             // A gate keeps the pace that it was made with, and this command has asked for another.
             false => Site::open(config, super::services()).await,
         }
@@ -114,7 +120,8 @@ impl Options {
     }
 
     pub async fn sweep(&self, site: &Site, ledger: &Ledger, stop: CancellationToken) -> Result<Report> {
-        let errand = if is_narrower(&site.config, &self.config()?) { Errand::Narrowed } else { Errand::Asked };
+        let errand =
+            if is_narrower(&site.config, &self.config()?) { SweepKind::ManualPartial } else { SweepKind::Manual };
         match &self.guest {
             Some(guest) => guest.watch.sweep(site, &errand, stop).await,
             None => sweep::run(site, ledger, &errand, stop).await,

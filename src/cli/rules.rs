@@ -6,23 +6,23 @@ use anyhow::{Result, anyhow};
 use serde_json::json;
 use sitemend_config::{Config, rule_files};
 use sitemend_report as report;
-use sitemend_report::Format;
-use sitemend_rules::definition::{Rule, RuleFile};
-use sitemend_rules::{Slug, examples, manual};
+use sitemend_report::ReportFormat;
+use sitemend_rules::rule_file::{Rule, RuleFile};
+use sitemend_rules::{Slug, documentation, examples};
 
-use super::{Exit, Options};
+use super::{Exit, GlobalOptions};
 
 /// Where `new` writes, and the other subcommands look, when no folder is named.
-const USUAL_FOLDER: &str = "rules";
+const DEFAULT_FOLDER: &str = "rules";
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<RulesSubcommand>,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum RulesSubcommand {
     /// List every rule, and whether it runs
     List,
     /// Say what a rule finds and why, with examples
@@ -42,31 +42,31 @@ enum Action {
     },
 }
 
-pub fn run(args: Args, options: &Options) -> Result<Exit> {
+pub fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let config = options.config_if_any()?;
-    match args.action.unwrap_or(Action::List) {
-        Action::List if options.format() == Format::Markdown => {
-            options.write_bytes(manual::page(&rule_files::all(&config)?).as_bytes())?
+    match args.action.unwrap_or(RulesSubcommand::List) {
+        RulesSubcommand::List if options.format() == ReportFormat::Markdown => {
+            options.write_bytes(documentation::page(&rule_files::load_all(&config)?).as_bytes())?
         }
-        Action::List => {
-            let (rules, json) = (rule_files::all(&config)?, options.wants_json()?);
-            options.write(|out| report::rules::list(&rules, &config.rules, json, out))?;
+        RulesSubcommand::List => {
+            let (rules, json) = (rule_files::load_all(&config)?, options.wants_json()?);
+            options.write(|out| report::rules::write_list(&rules, &config.rules, json, out))?;
         }
-        Action::Explain { rule } => {
-            options.write_bytes(manual::entry(&find(&known(&config)?, &rule)?, 1).as_bytes())?
+        RulesSubcommand::Explain { rule } => {
+            options.write_bytes(documentation::entry(&find(&known(&config)?, &rule)?, 1).as_bytes())?
         }
-        Action::New { name } => {
-            let folder = config.rules.dir.as_ref().map_or(USUAL_FOLDER.into(), |folder| config.path(folder));
+        RulesSubcommand::New { name } => {
+            let folder = config.rules.dir.as_ref().map_or(DEFAULT_FOLDER.into(), |folder| config.path(folder));
             let path = rule_files::scaffold(&folder, &name)?;
             let unused = format!(
-                "To run it on a site, pass `--rules {USUAL_FOLDER}`, or set `[rules] dir = \"{USUAL_FOLDER}\"`.\n"
+                "To run it on a site, pass `--rules {DEFAULT_FOLDER}`, or set `[rules] dir = \"{DEFAULT_FOLDER}\"`.\n"
             );
             let (path, unused) = (path.display(), if config.rules.dir.is_none() { &unused } else { "" });
             options
                 .write(|out| write!(out, "Wrote {path}\nEdit it, then run `sitemend rules test {path}`.\n{unused}"))?;
         }
-        Action::Test { only } => return test(&only, &config, options),
-        Action::Schema { of } => {
+        RulesSubcommand::Test { only } => return test(&only, &config, options),
+        RulesSubcommand::Schema { of } => {
             let settings = schemars::generate::SchemaSettings::draft07().into_generator();
             let schema = if of == "rule" {
                 settings.into_root_schema_for::<RuleFile>()
@@ -82,21 +82,21 @@ pub fn run(args: Args, options: &Options) -> Result<Exit> {
 /// The site's rules, and those that `new` wrote here before any config named their folder.
 fn known(config: &Config) -> Result<Vec<Rule>> {
     let mut config = config.clone();
-    if config.rules.dir.is_none() && rule_files::holds_own_rules(Path::new(USUAL_FOLDER)) {
-        config.rules.dir = Some(std::path::absolute(USUAL_FOLDER)?);
+    if config.rules.dir.is_none() && rule_files::holds_own_rules(Path::new(DEFAULT_FOLDER)) {
+        config.rules.dir = Some(std::path::absolute(DEFAULT_FOLDER)?);
     }
-    rule_files::all(&config)
+    rule_files::load_all(&config)
 }
 
 fn find(rules: &[Rule], slug: &Slug) -> Result<Rule> {
     rule_files::find(rules, slug).cloned().map_err(|help| anyhow!("there is no rule `{slug}`\n{help}"))
 }
 
-fn test(only: &[String], config: &Config, options: &Options) -> Result<Exit> {
+fn test(only: &[String], config: &Config, options: &GlobalOptions) -> Result<Exit> {
     let mut rules = if only.is_empty() { known(config)? } else { Vec::new() };
     for name in only {
         match PathBuf::from(name) {
-            folder if folder.is_dir() => rules.extend(rule_files::in_folder(&folder)?),
+            folder if folder.is_dir() => rules.extend(rule_files::load_folder(&folder)?),
             file if name.contains(['/', '.']) => rules.push(rule_files::read(&file)?),
             _ => rules.push(find(&known(config)?, &name.parse().map_err(|problem: String| anyhow!(problem))?)?),
         }
@@ -114,10 +114,10 @@ fn test(only: &[String], config: &Config, options: &Options) -> Result<Exit> {
         let rules: Vec<_> =
             results.iter().map(|(rule, failures)| json!({ "slug": rule.slug, "failures": failures })).collect();
         options.write(|out| {
-            report::json::write(&json!({ "schema": sitemend_rules::findings::SCHEMA, "rules": rules }), out)
+            report::json::write(&json!({ "schema": sitemend_rules::findings::SCHEMA_VERSION, "rules": rules }), out)
         })?;
     } else {
-        options.write(|out| report::rules::results(&results, out))?;
+        options.write(|out| report::rules::write_test_results(&results, out))?;
     }
     Ok(if results.iter().all(|(_, failures)| failures.is_empty()) { Exit::Clean } else { Exit::Findings })
 }

@@ -1,10 +1,10 @@
 //! `sitemend undo`
 
 use anyhow::Result;
-use sitemend_heal::undo::{Undo, undo};
+use sitemend_heal::undo::{UndoTarget, undo};
 
 use super::heal::{bug_id, check_output, print};
-use super::{Exit, Options};
+use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
@@ -17,12 +17,14 @@ pub struct Args {
     run: Option<u64>,
 }
 
-pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     check_output(options)?;
     let config = options.config()?;
     let ledger = options.ledger(&config)?;
     let stop = options.on_interrupt()?;
-    let exit =
-        print(&undo(&config, &ledger, &args.run.map_or(Undo::Bugs(args.ids), Undo::Run), &stop).await?, options)?;
+    let exit = print(
+        &undo(&config, &ledger, &args.run.map_or(UndoTarget::Bugs(args.ids), UndoTarget::Run), &stop).await?,
+        options,
+    )?;
     Ok(if stop.is_cancelled() { Exit::Failed } else { exit })
 }

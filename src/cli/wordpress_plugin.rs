@@ -5,7 +5,7 @@ use std::io::{IsTerminal, stdout};
 use anyhow::{Result, ensure};
 use sitemend_stores::wordpress::plugin;
 
-use super::{Exit, Options};
+use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,7 +14,7 @@ pub struct Args {
     zip: bool,
 }
 
-pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     if args.zip {
         ensure!(
             options.output.is_some() || !stdout().is_terminal(),

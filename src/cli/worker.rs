@@ -3,9 +3,9 @@
 use std::num::NonZeroU16;
 
 use anyhow::Result;
-use sitemend_workers::{Grant, Link, Worker};
+use sitemend_workers::{NatsConnection, SecretGrant, Worker};
 
-use super::{Exit, Options};
+use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,16 +14,16 @@ pub struct Args {
     nats: Option<String>,
     /// Let jobs send this environment variable to this site. May be repeated
     #[arg(long = "secret", value_name = "NAME@HOST")]
-    grants: Vec<Grant>,
+    grants: Vec<SecretGrant>,
     /// How many pages to read at a time [default: as many as `[render] tabs`]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroU16>,
 }
 
-pub async fn run(args: Args, options: &Options) -> Result<Exit> {
+pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let config = options.config_if_any()?;
     let slots = args.jobs.map_or_else(|| config.render.tabs(), |jobs| jobs.get().into());
-    let link = Link::open(&config, args.nats.as_deref()).await?;
+    let link = NatsConnection::open(&config, args.nats.as_deref()).await?;
     Worker::new(link, config, args.grants).run(slots, super::on_interrupt()?).await?;
     Ok(Exit::Clean)
 }

@@ -6,41 +6,41 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sitemend_base::settings::command_line::CommandLine;
-use sitemend_base::settings::secret::{Secret, Setting};
+use sitemend_base::settings::secret::{Secret, TextOrSecret};
 use sitemend_base::settings::values::SiteUrl;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-pub enum Cms {
+pub enum CmsConfig {
     /// WordPress, through its REST API and the sitemend plugin.
-    WordPress(WordPress),
+    WordPress(WordPressConfig),
     /// Ghost, through its Admin API.
-    Ghost(Ghost),
+    Ghost(GhostConfig),
     /// A folder of Markdown or HTML sources.
-    Files(Files),
+    Files(FilesConfig),
     /// Markdown or HTML sources in a git repository.
-    Git(Git),
+    Git(GitConfig),
     /// Any CMS with a JSON API that can refuse a stale write.
-    Rest(Box<Rest>),
+    Rest(Box<RestConfig>),
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct WordPress {
+pub struct WordPressConfig {
     /// An editor or administrator.
     pub user: String,
     /// That user's application password.
     pub password: Secret,
     /// What keeps a repair from overwriting an edit. Default: "plugin".
     #[serde(default)]
-    pub guard: Guard,
+    pub guard: WordPressWriteGuard,
     /// The root of the REST API. Default: the one that the site's first page names.
     pub api: Option<SiteUrl>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "kebab-case")]
-pub enum Guard {
+pub enum WordPressWriteGuard {
     /// The sitemend plugin compares and writes in one step.
     #[default]
     Plugin,
@@ -50,7 +50,7 @@ pub enum Guard {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Ghost {
+pub struct GhostConfig {
     /// The Admin API key of a custom integration.
     pub key: Secret,
     /// The "API URL" that the integration's page shows. Default: the site's address.
@@ -59,7 +59,7 @@ pub struct Ghost {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Files {
+pub struct FilesConfig {
     /// The folder of the sources, such as Hugo's `content`, or of the whole project.
     pub root: PathBuf,
     /// Rebuilds the site after a run that wrote. It runs in the config's folder.
@@ -68,7 +68,7 @@ pub struct Files {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Git {
+pub struct GitConfig {
     /// The repository's URL or path. Nothing is pushed anywhere else.
     pub remote: GitRemote,
     /// The branch that the site is built from. Default: the remote's default branch.
@@ -108,10 +108,10 @@ impl TryFrom<String> for GitRemote {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Rest {
+pub struct RestConfig {
     /// Sent with every request to the API, such as `Authorization`.
     #[serde(default)]
-    pub headers: BTreeMap<String, Setting>,
+    pub headers: BTreeMap<String, TextOrSecret>,
     /// For HTTP Basic authentication, with `password`.
     pub user: Option<String>,
     /// That user's password.
@@ -133,9 +133,9 @@ pub struct RestFind {
     pub url: String,
     /// Where the answer has its list of documents. Default: the answer is the list, or the one document.
     #[serde(default)]
-    pub results: Pointer,
+    pub results: JsonPointer,
     /// Where each of them has its id.
-    pub id: Pointer,
+    pub id: JsonPointer,
 }
 
 /// How to read a document.
@@ -145,19 +145,19 @@ pub struct RestRead {
     /// Holds `{id}`.
     pub url: String,
     /// Where the answer has the document's text.
-    pub body: Pointer,
+    pub body: JsonPointer,
     /// The language of that text. Default: "html".
     #[serde(default)]
     pub syntax: RestSyntax,
     /// How the text is packed into its JSON string. Default: "plain".
     #[serde(default)]
-    pub codec: Codec,
-    pub version: Place,
+    pub codec: RestBodyEncoding,
+    pub version: VersionLocation,
     /// What marks a published document. Default: every document is one.
-    pub published: Option<Marker>,
+    pub published: Option<JsonCondition>,
     /// Other values that a write must leave as they are, such as the title and the dates.
     #[serde(default)]
-    pub keep: Vec<Pointer>,
+    pub keep: Vec<JsonPointer>,
 }
 
 /// How to replace a document's text, on condition of its version.
@@ -166,7 +166,7 @@ pub struct RestRead {
 pub struct RestWrite {
     /// Default: "PUT".
     #[serde(default)]
-    pub method: Method,
+    pub method: RestMethod,
     /// May hold `{id}` and `{version}`. Default: the URL for reading.
     pub url: Option<String>,
     /// Their values may hold `{version}`.
@@ -176,23 +176,23 @@ pub struct RestWrite {
     /// Default: the document as it was read, with the new text.
     pub json: Option<serde_json::Value>,
     /// Where the answer has the new version. Default: as for reading.
-    pub version: Option<Place>,
+    pub version: Option<VersionLocation>,
     /// How the refusal of a stale write looks. Default: status 409 or 412.
     #[serde(default)]
-    pub conflict: Conflict,
+    pub conflict: RestConflict,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Conflict {
+pub struct RestConflict {
     /// Any of these statuses.
     #[serde(default)]
     pub status: Vec<u16>,
     /// Or this value in the answer, whatever its status.
-    pub body: Option<Marker>,
+    pub body: Option<JsonCondition>,
 }
 
-impl Default for Conflict {
+impl Default for RestConflict {
     fn default() -> Self {
         Self { status: vec![409, 412], body: None }
     }
@@ -201,18 +201,18 @@ impl Default for Conflict {
 /// Where an answer has the document's version.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Place {
+pub enum VersionLocation {
     /// In this header.
     Header(String),
     /// At this place in the JSON.
-    Pointer(Pointer),
+    Pointer(JsonPointer),
 }
 
 /// A value at a place in an answer's JSON.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Marker {
-    pub pointer: Pointer,
+pub struct JsonCondition {
+    pub pointer: JsonPointer,
     /// The value that is there.
     pub equals: serde_json::Value,
 }
@@ -220,9 +220,9 @@ pub struct Marker {
 /// A JSON Pointer, such as "/data/0/id".
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub struct Pointer(pub String);
+pub struct JsonPointer(pub String);
 
-impl TryFrom<String> for Pointer {
+impl TryFrom<String> for JsonPointer {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -243,7 +243,7 @@ pub enum RestSyntax {
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Codec {
+pub enum RestBodyEncoding {
     #[default]
     Plain,
     Base64,
@@ -251,7 +251,7 @@ pub enum Codec {
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
-pub enum Method {
+pub enum RestMethod {
     #[default]
     #[serde(alias = "put")]
     Put,

@@ -6,22 +6,22 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sitemend_base::settings::patterns::Patterns;
-use sitemend_base::settings::secret::{Secret, Setting};
+use sitemend_base::settings::patterns::UrlPatterns;
+use sitemend_base::settings::secret::{Secret, TextOrSecret};
 use sitemend_base::settings::values::{Period, Rate};
 
 /// How the site is crawled.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Crawl {
+pub struct CrawlConfig {
     /// The most requests a second to the site. Default: 10, and no limit on loopback.
     pub rate: Option<Rate>,
     /// The most requests to the site at one time. Default: 16.
     pub concurrency: NonZeroU16,
     /// Crawl only these pages, besides the first. Links to the rest are still checked.
-    pub include: Patterns,
+    pub include: UrlPatterns,
     /// Never request these addresses.
-    pub exclude: Patterns,
+    pub exclude: UrlPatterns,
     /// Stop after this many pages. Default: 1,000,000.
     pub max_pages: NonZeroUsize,
     /// How long one request may take. Default: "30s".
@@ -35,26 +35,26 @@ pub struct Crawl {
     /// How long a sweep trusts that a link to another host is alive. Default: "12h", and "0s" on loopback.
     pub external_cache: Option<Period>,
     /// Headers for the site, sent to no other host.
-    pub headers: BTreeMap<String, Setting>,
+    pub headers: BTreeMap<String, TextOrSecret>,
     /// Cookies for the site, sent to no other host.
-    pub cookies: BTreeMap<String, Setting>,
+    pub cookies: BTreeMap<String, TextOrSecret>,
     /// HTTP Basic credentials for the site, sent to no other host.
     pub basic_auth: Option<BasicAuth>,
     /// A proxy for every request. Default: the `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` variables.
-    pub proxy: Option<Setting>,
+    pub proxy: Option<TextOrSecret>,
     /// A PEM file of certificate authorities to trust besides the system's.
     pub ca_file: Option<PathBuf>,
     /// Whether a public site's links may lead to private and link-local addresses. Default: false.
     pub allow_private: bool,
 }
 
-impl Default for Crawl {
+impl Default for CrawlConfig {
     fn default() -> Self {
         Self {
             rate: None,
             concurrency: const { NonZeroU16::new(16).unwrap() },
-            include: Patterns::default(),
-            exclude: Patterns::default(),
+            include: UrlPatterns::default(),
+            exclude: UrlPatterns::default(),
             max_pages: const { NonZeroUsize::new(1_000_000).unwrap() },
             timeout: Period::seconds(30),
             user_agent: None,
@@ -82,12 +82,12 @@ pub struct BasicAuth {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Host {
+pub struct HostConfig {
     /// The host's name, with a port if only that one is meant. `*.example.org` names its subdomains.
     pub name: String,
     /// Headers for this host, sent to no other.
     #[serde(default)]
-    pub headers: BTreeMap<String, Setting>,
+    pub headers: BTreeMap<String, TextOrSecret>,
     /// The most requests a second to this host. Default: 2.
     pub rate: Option<Rate>,
     /// Whether to leave this host's links unchecked. Default: false.
@@ -97,7 +97,7 @@ pub struct Host {
     pub unlink: Option<bool>,
 }
 
-impl Host {
+impl HostConfig {
     pub fn matches(&self, url: &url::Url) -> bool {
         let name = self.name.trim().to_lowercase();
         let name = name.rsplit("://").next().unwrap_or_default().trim_end_matches('/');

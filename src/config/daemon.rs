@@ -8,7 +8,7 @@ use sitemend_base::settings::values::Period;
 /// What the daemon does for this site besides sweeping it.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Daemon {
+pub struct DaemonConfig {
     /// The most repairs that it writes unasked in 24 hours. Default: 100.
     pub writes_per_day: usize,
     /// The pause between two runs of the healer while a backlog is left. Default: "30s".
@@ -23,7 +23,7 @@ pub struct Daemon {
     pub log_branch: String,
 }
 
-impl Default for Daemon {
+impl Default for DaemonConfig {
     fn default() -> Self {
         Self {
             writes_per_day: 100,

@@ -7,23 +7,23 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sitemend_base::settings::command_line::CommandLine;
-use sitemend_base::settings::secret::{Secret, Setting};
+use sitemend_base::settings::secret::{Secret, TextOrSecret};
 use sitemend_base::settings::values::Period;
 
 /// The user's own program for the `command` lane.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Fixer {
+pub struct FixerConfig {
     /// Gets the bug on stdin, and edits the scratch copy in which it runs.
     pub command: CommandLine,
     /// Must pass in a copy that has the repair. Without it, nothing is repaired.
     pub verify: Option<CommandLine>,
     /// The files that it may change or create, besides the bug's own document.
     #[serde(default)]
-    pub paths: Paths,
+    pub paths: FixerPaths,
     /// Its environment: names to pass on, or a table of values and secrets.
     #[serde(default)]
-    pub env: Environment,
+    pub env: FixerEnvironment,
     /// More files and folders that it may read, such as a prompt or a toolchain.
     #[serde(default)]
     pub read: Vec<PathBuf>,
@@ -40,7 +40,7 @@ pub struct Fixer {
     pub may_delete: usize,
     /// How often it is run for one bug, from 1 to 5. Default: 5.
     #[serde(default)]
-    pub rounds: Rounds,
+    pub rounds: FixerRounds,
     /// How long one run of `command` or `verify` may take. Default: "5m".
     #[serde(default = "five_minutes")]
     pub timeout: Period,
@@ -51,7 +51,7 @@ pub struct Fixer {
     #[serde(default = "an_hour")]
     pub time_per_day: Period,
     /// No run starts once the costs that it reported in 24 hours reach this. Default: no limit.
-    pub cost_per_day: Option<Cost>,
+    pub cost_per_day: Option<FixerCost>,
 }
 
 fn yes() -> bool {
@@ -72,15 +72,15 @@ fn an_hour() -> Period {
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "u32")]
-pub struct Rounds(pub u32);
+pub struct FixerRounds(pub u32);
 
-impl Default for Rounds {
+impl Default for FixerRounds {
     fn default() -> Self {
         Self(5)
     }
 }
 
-impl TryFrom<u32> for Rounds {
+impl TryFrom<u32> for FixerRounds {
     type Error = &'static str;
 
     fn try_from(rounds: u32) -> Result<Self, Self::Error> {
@@ -91,9 +91,9 @@ impl TryFrom<u32> for Rounds {
 /// In whatever unit the fixer reports.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
-pub struct Cost(pub f64);
+pub struct FixerCost(pub f64);
 
-impl TryFrom<f64> for Cost {
+impl TryFrom<f64> for FixerCost {
     type Error = &'static str;
 
     fn try_from(cost: f64) -> Result<Self, Self::Error> {
@@ -105,18 +105,18 @@ impl TryFrom<f64> for Cost {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>")]
 #[schemars(with = "Vec<String>")]
-pub struct Paths {
+pub struct FixerPaths {
     pub written: Vec<String>,
     set: GlobSet,
 }
 
-impl Paths {
+impl FixerPaths {
     pub fn matches(&self, path: &str) -> bool {
         Path::new(path).ancestors().any(|part| self.set.is_match(part))
     }
 }
 
-impl TryFrom<Vec<String>> for Paths {
+impl TryFrom<Vec<String>> for FixerPaths {
     type Error = String;
 
     fn try_from(given: Vec<String>) -> Result<Self, String> {
@@ -134,7 +134,7 @@ impl TryFrom<Vec<String>> for Paths {
     }
 }
 
-impl std::fmt::Debug for Paths {
+impl std::fmt::Debug for FixerPaths {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.written.fmt(out)
     }
@@ -142,18 +142,18 @@ impl std::fmt::Debug for Paths {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub struct Environment(pub BTreeMap<String, Setting>);
+pub struct FixerEnvironment(pub BTreeMap<String, TextOrSecret>);
 
-impl TryFrom<toml::Value> for Environment {
+impl TryFrom<toml::Value> for FixerEnvironment {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
         const HOW: &str = "write [\"NAME\"] to pass a variable on, or { NAME = \"value\", KEY = { file = \"path\" } }";
-        let variables: BTreeMap<String, Setting> = match value {
+        let variables: BTreeMap<String, TextOrSecret> = match value {
             table @ toml::Value::Table(_) => table.try_into().map_err(|error| error.message().to_owned())?,
             list => {
                 let names: Vec<String> = list.try_into().map_err(|_| format!("this is no environment\n{HOW}"))?;
-                names.into_iter().map(|name| (name.clone(), Setting::Secret(Secret::Env(name)))).collect()
+                names.into_iter().map(|name| (name.clone(), TextOrSecret::Secret(Secret::Env(name)))).collect()
             }
         };
         match variables.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
@@ -163,14 +163,14 @@ impl TryFrom<toml::Value> for Environment {
     }
 }
 
-impl JsonSchema for Environment {
+impl JsonSchema for FixerEnvironment {
     fn schema_name() -> std::borrow::Cow<'static, str> {
         "Environment".into()
     }
 
     fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
         let (names, table) =
-            (generator.subschema_for::<Vec<String>>(), generator.subschema_for::<BTreeMap<String, Setting>>());
+            (generator.subschema_for::<Vec<String>>(), generator.subschema_for::<BTreeMap<String, TextOrSecret>>());
         schemars::json_schema!({ "anyOf": [names, table] })
     }
 }
@@ -179,7 +179,7 @@ impl JsonSchema for Environment {
 mod tests {
     use super::*;
 
-    fn fixer(settings: &str) -> Result<Fixer, toml::de::Error> {
+    fn fixer(settings: &str) -> Result<FixerConfig, toml::de::Error> {
         toml::from_str(&format!("command = ['fix']\n{settings}"))
     }
 

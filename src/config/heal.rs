@@ -6,14 +6,14 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sitemend_base::settings::hook::Hook;
-use sitemend_base::settings::patterns::Patterns;
+use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_base::settings::values::{Period, SiteUrl};
 use sitemend_rules::Slug;
 
 /// Limits on the healer.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Heal {
+pub struct HealConfig {
     /// The most writes in one run. A bug that holds or waits uses none. Default: 10.
     pub dispatch_limit: usize,
     /// The most attempts on one bug in 24 hours. Default: 2.
@@ -21,9 +21,9 @@ pub struct Heal {
     /// How long the work on one bug may take. Default: "10m".
     pub time_limit: Period,
     /// What becomes of a dead link to the site's own pages. Default: "hold".
-    pub dead_internal: DeadInternal,
+    pub dead_internal: DeadInternalPolicy,
     /// What becomes of a dead link to another host. Default: "unlink".
-    pub dead_external: DeadExternal,
+    pub dead_external: DeadExternalPolicy,
     /// How many sweeps must find a page dead before its links change. Default: 3.
     pub strikes: NonZeroU32,
     /// How long a page must stay dead before its links change. Default: "6d".
@@ -34,14 +34,14 @@ pub struct Heal {
     pub after_write: Option<Hook>,
 }
 
-impl Default for Heal {
+impl Default for HealConfig {
     fn default() -> Self {
         Self {
             dispatch_limit: 10,
             attempts_per_day: const { NonZeroU32::new(2).unwrap() },
             time_limit: Period::seconds(600),
-            dead_internal: DeadInternal::Hold,
-            dead_external: DeadExternal::Unlink,
+            dead_internal: DeadInternalPolicy::Hold,
+            dead_external: DeadExternalPolicy::Unlink,
             strikes: const { NonZeroU32::new(3).unwrap() },
             strike_span: Period::seconds(6 * 86_400),
             archive_api: None,
@@ -52,7 +52,7 @@ impl Default for Heal {
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "kebab-case")]
-pub enum DeadInternal {
+pub enum DeadInternalPolicy {
     /// Keep the link for a person, unless its page answers 410 and has had its strikes.
     Hold,
     /// Remove the link and keep its text, unless something suggests that the page still exists.
@@ -61,7 +61,7 @@ pub enum DeadInternal {
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "kebab-case")]
-pub enum DeadExternal {
+pub enum DeadExternalPolicy {
     /// Remove the link and keep its text.
     Unlink,
     /// Link to the Wayback Machine's snapshot nearest the post's date.
@@ -73,7 +73,7 @@ pub enum DeadExternal {
 /// Sends bugs to a lane. The first that matches wins, and a bug that matches none holds.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct LaneRule {
+pub struct LaneConfig {
     /// The lane.
     pub name: Lane,
     /// The rules whose bugs it takes. Default: every rule that this lane can heal.
@@ -81,7 +81,7 @@ pub struct LaneRule {
     pub rules: Vec<Slug>,
     /// The pages whose bugs it takes. Default: all.
     #[serde(default)]
-    pub pages: Patterns,
+    pub pages: UrlPatterns,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq, Serialize, clap::ValueEnum)]
@@ -111,7 +111,8 @@ mod tests {
 
     #[test]
     fn a_hook_reads_in_each_of_its_spellings() {
-        let hook = |text: &str| toml::from_str::<Heal>(&format!("after-write = {text}")).map(|heal| heal.after_write);
+        let hook =
+            |text: &str| toml::from_str::<HealConfig>(&format!("after-write = {text}")).map(|heal| heal.after_write);
         for text in ["['purge', 'a']", "{ command = ['purge'] }"] {
             assert!(matches!(hook(text), Ok(Some(Hook::Command(_)))), "{text}");
         }

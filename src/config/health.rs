@@ -9,7 +9,7 @@ use url::Url;
 /// Watches the automation behind a page, such as an importer.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Health {
+pub struct HealthCommand {
     /// The page that suffers when it fails, such as "/news".
     pub page: PagePath,
     /// Runs in the config's folder. Any exit but 0 is that page's `reader-error`.
@@ -23,9 +23,9 @@ fn a_minute() -> Period {
     Period::seconds(60)
 }
 
-impl Health {
+impl HealthCommand {
     /// Of its occurrence. The output is left out, as it differs from run to run.
-    pub fn key(&self) -> String {
+    pub fn occurrence_key(&self) -> String {
         let command = crate::secrets::patterns::mask_command(self.command.words());
         format!("health {}", sitemend_base::wording::shorten(&command, 200))
     }

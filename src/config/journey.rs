@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sitemend_base::settings::secret::Setting;
+use sitemend_base::settings::secret::TextOrSecret;
 use sitemend_base::settings::values::{Period, SiteUrl};
 use sitemend_page::Selector;
 
@@ -30,32 +30,32 @@ pub struct Journey {
     /// Whether it runs first, and gives its cookies to the crawl and to the other journeys.
     #[serde(default)]
     pub login: bool,
-    pub steps: Vec<Step>,
+    pub steps: Vec<JourneyStep>,
     /// How long a step waits for its element or its text. Default: "10s".
-    #[serde(default = "usual_timeout")]
+    #[serde(default = "default_timeout")]
     pub timeout: Period,
     /// Other sites that may be given its secrets, such as a single sign-on's.
     #[serde(default)]
     pub trust: Vec<SiteUrl>,
 }
 
-fn usual_timeout() -> Period {
+fn default_timeout() -> Period {
     Period::seconds(10)
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "WrittenStep")]
-pub enum Step {
+#[serde(try_from = "RawJourneyStep")]
+pub enum JourneyStep {
     Click(Selector),
-    Fill(Selector, Setting),
-    Select(Selector, Setting),
+    Fill(Selector, TextOrSecret),
+    Select(Selector, TextOrSecret),
     Expect(String),
 }
 
 /// One of `click`, `fill`, `select` and `expect`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct WrittenStep {
+struct RawJourneyStep {
     /// The element to click.
     click: Option<Selector>,
     /// The field to type `value` into.
@@ -64,13 +64,13 @@ struct WrittenStep {
     select: Option<Selector>,
     /// Text that the page must show.
     expect: Option<String>,
-    value: Option<Setting>,
+    value: Option<TextOrSecret>,
 }
 
-impl TryFrom<WrittenStep> for Step {
+impl TryFrom<RawJourneyStep> for JourneyStep {
     type Error = &'static str;
 
-    fn try_from(step: WrittenStep) -> Result<Self, Self::Error> {
+    fn try_from(step: RawJourneyStep) -> Result<Self, Self::Error> {
         match (step.click, step.fill, step.select, step.expect, step.value) {
             (Some(target), None, None, None, None) => Ok(Self::Click(target)),
             (None, Some(target), None, None, Some(value)) => Ok(Self::Fill(target, value)),
@@ -90,7 +90,7 @@ impl TryFrom<WrittenStep> for Step {
     }
 }
 
-impl Step {
+impl JourneyStep {
     pub fn key(&self) -> &'static str {
         match self {
             Self::Click(_) => "click",
@@ -107,13 +107,13 @@ impl Step {
         }
     }
 
-    pub fn value(&self) -> Option<&Setting> {
+    pub fn value(&self) -> Option<&TextOrSecret> {
         if let Self::Fill(_, value) | Self::Select(_, value) = self { Some(value) } else { None }
     }
 }
 
 /// As in the config, without its value.
-impl fmt::Display for Step {
+impl fmt::Display for JourneyStep {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Expect(text) => write!(out, "expect = {text:?}"),

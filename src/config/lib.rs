@@ -1,5 +1,6 @@
 //! A site's settings: TOML in, checked values out. Secrets stay references until they are used.
 
+mod analysis_hash;
 pub mod cms;
 pub mod crawl;
 pub mod daemon;
@@ -8,7 +9,6 @@ pub mod fixer;
 pub mod heal;
 pub mod health;
 pub mod journey;
-mod judging;
 mod load;
 pub mod notify;
 pub mod prevention;
@@ -29,7 +29,7 @@ use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sitemend_base::settings::values::SiteUrl;
-use sitemend_rules::settings::source::Source;
+use sitemend_rules::settings::source_of_truth::SourceOfTruth;
 use sitemend_rules::settings::{RuleSettings, counter, freshness, selection, vocabulary};
 use url::Url;
 
@@ -48,39 +48,39 @@ pub struct Config {
     /// When the daemon sweeps the site. Default: "24h".
     pub schedule: schedule::Schedule,
     /// The zone of a cron line or an RRULE. Default: this machine's.
-    pub timezone: Option<schedule::Zone>,
-    pub crawl: crawl::Crawl,
+    pub timezone: Option<schedule::ScheduleTimeZone>,
+    pub crawl: crawl::CrawlConfig,
     /// Settings for links to other hosts.
     #[serde(rename = "host")]
-    pub hosts: Vec<crawl::Host>,
-    pub render: render::Render,
-    pub rules: selection::Rules,
+    pub hosts: Vec<crawl::HostConfig>,
+    pub render: render::RenderConfig,
+    pub rules: selection::RulesConfig,
     /// Terms that the site has replaced.
-    pub vocabulary: Vec<vocabulary::Term>,
+    pub vocabulary: Vec<vocabulary::VocabularyEntry>,
     /// Numbers that must equal their source of truth.
     #[serde(rename = "counter")]
-    pub counters: Vec<counter::Counter>,
+    pub counters: Vec<counter::CounterConfig>,
     /// Date stamps that must keep a promise.
-    pub freshness: Vec<freshness::Promise>,
+    pub freshness: Vec<freshness::FreshnessConfig>,
     /// Steps that a reader takes, run in Chrome.
     #[serde(rename = "journey")]
     pub journeys: journey::Journeys,
-    pub selectors: selectors::Selectors,
+    pub selectors: selectors::SelectorsConfig,
     /// Known new addresses, for the healer: `"/old" = "/new"`.
     pub redirects: BTreeMap<String, String>,
     /// Where the site's content is stored.
-    pub cms: Option<cms::Cms>,
+    pub cms: Option<cms::CmsConfig>,
     /// Which lane takes which bugs. The first match wins.
     #[serde(rename = "lane")]
-    pub lanes: Vec<heal::LaneRule>,
-    pub heal: heal::Heal,
-    pub prevention: prevention::Prevention,
-    pub daemon: daemon::Daemon,
-    pub fixer: Option<fixer::Fixer>,
+    pub lanes: Vec<heal::LaneConfig>,
+    pub heal: heal::HealConfig,
+    pub prevention: prevention::PreventionConfig,
+    pub daemon: daemon::DaemonConfig,
+    pub fixer: Option<fixer::FixerConfig>,
     /// Commands that watch the site's own automation.
-    pub health: Vec<health::Health>,
-    pub notify: notify::Notify,
-    pub workers: workers::Workers,
+    pub health: Vec<health::HealthCommand>,
+    pub notify: notify::NotifyConfig,
+    pub workers: workers::WorkersConfig,
     /// Where relative paths start.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -89,7 +89,7 @@ pub struct Config {
     pub files: Vec<PathBuf>,
     /// A hash of the settings that bear on what is found on a page.
     #[serde(skip)]
-    pub judging: String,
+    pub analysis_hash: String,
     #[serde(skip)]
     pub digests: digests::SettingsDigests,
 }
@@ -127,11 +127,11 @@ impl Config {
 
     /// A link's address as a person gives it: whole, or as a path on the site. `name` says where they gave it.
     /// A password in it is masked, as it is in the ledger.
-    pub fn address(&self, text: &str, name: &str) -> Result<Url> {
+    pub fn parse_address(&self, text: &str, name: &str) -> Result<Url> {
         let url = if text.starts_with('/') { self.url().join(text) } else { Url::parse(text) };
         let mut url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         if let Some(url) = &mut url {
-            sitemend_base::passwords::take(url);
+            sitemend_base::url_passwords::take(url);
         }
         url.with_context(|| {
             format!("{name} is not an address\nWrite it like https://example.com/page, or /page for one on the site.")
@@ -144,38 +144,41 @@ impl Config {
             vocabulary: self.vocabulary.clone(),
             counters: self.counters.clone(),
             freshness: self.freshness.clone(),
-            is_wordpress: matches!(self.cms, Some(cms::Cms::WordPress(_))),
+            is_wordpress: matches!(self.cms, Some(cms::CmsConfig::WordPress(_))),
         }
     }
 
     /// Whether the page is compared with an API, a database or a program. Only the sweep asks those, and it must read
     /// the page at the same moment.
     pub fn has_outside_source(&self, page: &Url) -> bool {
-        let is_outside = |source: &Option<Source>| source.as_ref().is_some_and(Source::is_outside_page);
-        self.counters.iter().any(|counter| is_outside(&counter.equals) && counter.pages.admits(page))
-            || self.freshness.iter().any(|promise| is_outside(&promise.equals) && promise.pages.admits(page))
+        let is_outside = |source: &Option<SourceOfTruth>| source.as_ref().is_some_and(SourceOfTruth::is_outside_page);
+        self.counters.iter().any(|counter| is_outside(&counter.equals) && counter.pages.is_empty_or_matches(page))
+            || self
+                .freshness
+                .iter()
+                .any(|promise| is_outside(&promise.equals) && promise.pages.is_empty_or_matches(page))
     }
 
     pub fn state_folder(&self) -> PathBuf {
-        self.state_apart().filter(|apart| apart.is_dir()).unwrap_or_else(|| self.named_state())
+        self.own_state_subfolder().filter(|apart| apart.is_dir()).unwrap_or_else(|| self.configured_state_folder())
     }
 
-    pub fn has_state_apart(&self) -> bool {
-        self.state_folder() != self.named_state()
+    pub fn has_own_state_subfolder(&self) -> bool {
+        self.state_folder() != self.configured_state_folder()
     }
 
     /// For one of several configs that name the same `state`: from now on, its ledger is a folder within that.
-    pub fn set_state_apart(&self) -> std::io::Result<()> {
-        let Some(apart) = self.state_apart() else { return Ok(()) };
+    pub fn create_own_state_subfolder(&self) -> std::io::Result<()> {
+        let Some(apart) = self.own_state_subfolder() else { return Ok(()) };
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&apart)?;
         std::fs::write(apart.join(".gitignore"), "*\n")
     }
 
-    fn named_state(&self) -> PathBuf {
+    fn configured_state_folder(&self) -> PathBuf {
         self.path(self.state.as_deref().unwrap_or(Path::new(".sitemend")))
     }
 
-    fn state_apart(&self) -> Option<PathBuf> {
-        Some(self.named_state().join("sites").join(self.files.first()?.file_stem()?))
+    fn own_state_subfolder(&self) -> Option<PathBuf> {
+        Some(self.configured_state_folder().join("sites").join(self.files.first()?.file_stem()?))
     }
 }

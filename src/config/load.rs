@@ -36,8 +36,8 @@ impl Config {
             );
         }
         let mut files = Vec::new();
-        let table = merged(path, &mut files)?;
-        let judging = crate::judging::hash(&table);
+        let table = read_with_extends(path, &mut files)?;
+        let judging = crate::analysis_hash::hash(&table);
         let digests = crate::digests::SettingsDigests::of(&table);
         let rule_settings = crate::workers::rule_settings(&table);
         let mut config: Config =
@@ -45,7 +45,7 @@ impl Config {
         config.folder = std::path::absolute(folder_of(path))?;
         config.files = files;
         config.workers.rule_settings = rule_settings;
-        config.judging = judging;
+        config.analysis_hash = judging;
         config.digests = digests;
         // A bare name is looked up on `PATH`.
         if let Some(chrome) = config.render.chrome.as_mut().filter(|chrome| chrome.components().count() > 1) {
@@ -55,10 +55,10 @@ impl Config {
     }
 
     /// An error for a setting that is wrong in a way that parsing cannot see, with a caret under `value`.
-    pub fn mistake(&self, value: &str, problem: &str, help: &str) -> anyhow::Error {
+    pub fn error_at(&self, value: &str, problem: &str, help: &str) -> anyhow::Error {
         let files = self.files.iter().filter_map(|path| TomlFile::read(path).ok());
         let mut found =
-            files.filter_map(|file| Some(file.mistake(Some(file.find_string(value)?), problem, Some(help))));
+            files.filter_map(|file| Some(file.error_at(Some(file.find_string(value)?), problem, Some(help))));
         found.next().unwrap_or_else(|| anyhow::anyhow!("{problem}\n{help}"))
     }
 }
@@ -67,7 +67,7 @@ fn folder_of(file: &Path) -> PathBuf {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")).into()
 }
 
-fn merged(path: &Path, files: &mut Vec<PathBuf>) -> Result<Table> {
+fn read_with_extends(path: &Path, files: &mut Vec<PathBuf>) -> Result<Table> {
     if files.len() > MAX_EXTENDS {
         bail!(
             "`extends` is more than {MAX_EXTENDS} files deep at {}\nCheck whether the files extend each other.",
@@ -84,7 +84,7 @@ fn merged(path: &Path, files: &mut Vec<PathBuf>) -> Result<Table> {
     }
     let table: Table = file.parse()?;
     let Some(parent) = own.extends else { return Ok(table) };
-    let mut base = merged(&folder_of(path).join(parent), files)?;
+    let mut base = read_with_extends(&folder_of(path).join(parent), files)?;
     for (key, value) in table {
         match (base.get_mut(&key), value) {
             // Sections merge key by key. A store is one unit: half of each would name no CMS.

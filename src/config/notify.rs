@@ -3,49 +3,49 @@
 use lettre::message::Mailbox;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sitemend_base::settings::secret::{Secret, Setting};
+use sitemend_base::settings::secret::{Secret, TextOrSecret};
 use sitemend_base::settings::values::is_loopback;
 use url::Url;
 
 /// Where the daemon tells people what has happened.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Notify {
+pub struct NotifyConfig {
     /// The address of a Slack incoming webhook.
-    pub slack: Option<Setting>,
+    pub slack: Option<TextOrSecret>,
     /// The address of a Discord webhook.
-    pub discord: Option<Setting>,
+    pub discord: Option<TextOrSecret>,
     /// An address that gets each digest as JSON.
-    pub webhook: Option<Setting>,
-    pub email: Option<Email>,
+    pub webhook: Option<TextOrSecret>,
+    pub email: Option<EmailConfig>,
     /// An address that gets a GET after each sweep, for a service that notices when they stop.
-    pub heartbeat: Option<Setting>,
+    pub heartbeat: Option<TextOrSecret>,
 }
 
 /// Mail through an SMTP server.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Email {
+pub struct EmailConfig {
     /// Such as "smtp.example.com", "smtp.example.com:2525" or "smtps://smtp.example.com".
     #[serde(alias = "smtp", alias = "host")]
     pub server: MailServer,
     /// In place of the one in `server`. Default: 587, or 465 for "tls", or 25 for "none".
     pub port: Option<u16>,
     /// Default: "tls" for smtps:// and port 465, "none" on this machine, and else "starttls".
-    pub security: Option<Security>,
+    pub security: Option<MailSecurity>,
     /// For the server's login, with `password`.
     pub user: Option<String>,
     /// That user's password.
     pub password: Option<Secret>,
     /// The sender, such as "sitemend <sitemend@example.com>".
-    pub from: Address,
+    pub from: EmailAddress,
     /// One address, or a list.
     pub to: Recipients,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "kebab-case")]
-pub enum Security {
+pub enum MailSecurity {
     /// TLS from the first byte.
     Tls,
     /// Nothing is sent unless the server upgrades the connection.
@@ -54,21 +54,21 @@ pub enum Security {
     None,
 }
 
-impl Email {
-    pub fn security(&self) -> Security {
+impl EmailConfig {
+    pub fn security(&self) -> MailSecurity {
         self.security.unwrap_or(match self.port.or(self.server.port) {
-            _ if self.server.is_smtps => Security::Tls,
-            Some(465) => Security::Tls,
-            _ if self.server.is_local => Security::None,
-            _ => Security::Starttls,
+            _ if self.server.is_smtps => MailSecurity::Tls,
+            Some(465) => MailSecurity::Tls,
+            _ if self.server.is_local => MailSecurity::None,
+            _ => MailSecurity::Starttls,
         })
     }
 
     pub fn port(&self) -> u16 {
         self.port.or(self.server.port).unwrap_or(match self.security() {
-            Security::Tls => 465,
-            Security::Starttls => 587,
-            Security::None => 25,
+            MailSecurity::Tls => 465,
+            MailSecurity::Starttls => 587,
+            MailSecurity::None => 25,
         })
     }
 }
@@ -104,9 +104,9 @@ impl TryFrom<String> for MailServer {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
-pub struct Address(pub Mailbox);
+pub struct EmailAddress(pub Mailbox);
 
-impl TryFrom<String> for Address {
+impl TryFrom<String> for EmailAddress {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -117,7 +117,7 @@ impl TryFrom<String> for Address {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub struct Recipients(pub Vec<Address>);
+pub struct Recipients(pub Vec<EmailAddress>);
 
 impl TryFrom<toml::Value> for Recipients {
     type Error = String;
@@ -130,7 +130,7 @@ impl TryFrom<toml::Value> for Recipients {
         if given.is_empty() {
             return Err("`to` names nobody\nwrite it like [\"me@example.com\"]".into());
         }
-        given.into_iter().map(Address::try_from).collect::<Result<_, _>>().map(Self)
+        given.into_iter().map(EmailAddress::try_from).collect::<Result<_, _>>().map(Self)
     }
 }
 
@@ -151,15 +151,17 @@ mod tests {
     #[test]
     fn only_a_server_on_this_machine_gets_plain_text_unasked() {
         let email = |server: &str| {
-            toml::from_str::<Email>(&format!("server = '{server}'\nfrom = 'A <a@example.com>'\nto = 'b@example.com'"))
+            toml::from_str::<EmailConfig>(&format!(
+                "server = '{server}'\nfrom = 'A <a@example.com>'\nto = 'b@example.com'"
+            ))
         };
         for (server, security, port) in [
-            ("smtp.example.com", Security::Starttls, 587),
-            ("SMTP://smtp.example.com:25/", Security::Starttls, 25),
-            ("smtp.example.com:465", Security::Tls, 465),
-            ("smtps://smtp.example.com", Security::Tls, 465),
-            ("localhost", Security::None, 25),
-            ("[::1]:1025", Security::None, 1025),
+            ("smtp.example.com", MailSecurity::Starttls, 587),
+            ("SMTP://smtp.example.com:25/", MailSecurity::Starttls, 25),
+            ("smtp.example.com:465", MailSecurity::Tls, 465),
+            ("smtps://smtp.example.com", MailSecurity::Tls, 465),
+            ("localhost", MailSecurity::None, 25),
+            ("[::1]:1025", MailSecurity::None, 1025),
         ] {
             let email = email(server).unwrap();
             assert_eq!((email.security(), email.port()), (security, port), "{server}");

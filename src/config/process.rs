@@ -13,17 +13,17 @@ use tokio_util::sync::CancellationToken;
 /// Of each stream. The rest is read and dropped, so that the program is not blocked.
 const MAX_OUTPUT: u64 = 4 << 20;
 
-pub struct Finished {
+pub struct ProcessOutput {
     pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
     /// A stream had more than is kept.
-    pub is_flood: bool,
+    pub is_truncated: bool,
 }
 
-impl Finished {
+impl ProcessOutput {
     /// The end of the output, where programs say why they failed. Secrets are masked before any line is cut.
-    pub fn last_words(&self) -> String {
+    pub fn output_tail(&self) -> String {
         let all = crate::secrets::mask(&format!("{}\n{}", self.stdout, self.stderr));
         let lines: Vec<&str> = all.lines().filter(|line| !line.trim().is_empty()).collect();
         let shown =
@@ -35,7 +35,7 @@ impl Finished {
 /// The error of a program that did not end in time.
 #[derive(thiserror::Error)]
 #[error("`{program}` was stopped after {}", humantime::format_duration(*limit))]
-pub struct TimedOut {
+pub struct ProcessTimeout {
     program: String,
     limit: Duration,
     /// What it had printed by then.
@@ -43,23 +43,28 @@ pub struct TimedOut {
 }
 
 /// Leaves the output out, as it may hold a secret.
-impl std::fmt::Debug for TimedOut {
+impl std::fmt::Debug for ProcessTimeout {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(out, "{self} ({} bytes printed)", self.stdout.len())
     }
 }
 
 /// Whatever the program started ends with it, also at the time limit or when this future is dropped.
-pub async fn run(command: Command, input: Option<&[u8]>, limit: Duration) -> Result<Finished> {
+pub async fn run(command: Command, input: Option<&[u8]>, limit: Duration) -> Result<ProcessOutput> {
     run_with(command, input, limit, false).await
 }
 
 /// [`run`], but a program is stopped as soon as it has printed more than is kept.
-pub async fn run_until_flood(command: Command, input: Option<&[u8]>, limit: Duration) -> Result<Finished> {
+pub async fn run_until_output_limit(command: Command, input: Option<&[u8]>, limit: Duration) -> Result<ProcessOutput> {
     run_with(command, input, limit, true).await
 }
 
-async fn run_with(mut command: Command, input: Option<&[u8]>, limit: Duration, stops_flood: bool) -> Result<Finished> {
+async fn run_with(
+    mut command: Command,
+    input: Option<&[u8]>,
+    limit: Duration,
+    stops_flood: bool,
+) -> Result<ProcessOutput> {
     let program = command.as_std().get_program().to_string_lossy().into_owned();
     let stdin = if input.is_some() { Stdio::piped() } else { Stdio::null() };
     command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
@@ -89,8 +94,10 @@ async fn run_with(mut command: Command, input: Option<&[u8]>, limit: Duration, s
     let ended = tokio::time::timeout(limit, all).await;
     let [stdout, stderr] = [out, err].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     match ended {
-        Ok(((), status, (), ())) => Ok(Finished { status: status?, stdout, stderr, is_flood: flood.is_cancelled() }),
-        Err(_) => Err(TimedOut { program, limit, stdout }.into()),
+        Ok(((), status, (), ())) => {
+            Ok(ProcessOutput { status: status?, stdout, stderr, is_truncated: flood.is_cancelled() })
+        }
+        Err(_) => Err(ProcessTimeout { program, limit, stdout }.into()),
     }
 }
 
@@ -120,18 +127,18 @@ impl Drop for ProcessGroup {
 pub trait ToCommand {
     /// Returns the command, set to run in `folder`, where a relative program path also starts. Its environment lacks
     /// every variable that a secret is read from.
-    fn at(&self, folder: &Path) -> Command {
-        let mut command = self.with_secrets_at(folder);
+    fn command_in(&self, folder: &Path) -> Command {
+        let mut command = self.command_with_secrets_in(folder);
         crate::secrets::withhold_from(&mut command);
         command
     }
 
-    /// [`Self::at`] with the whole environment, for a command whose job is to log in somewhere and ask.
-    fn with_secrets_at(&self, folder: &Path) -> Command;
+    /// [`Self::command_in`] with the whole environment, for a command whose job is to log in somewhere and ask.
+    fn command_with_secrets_in(&self, folder: &Path) -> Command;
 }
 
 impl ToCommand for CommandLine {
-    fn with_secrets_at(&self, folder: &Path) -> Command {
+    fn command_with_secrets_in(&self, folder: &Path) -> Command {
         let program = self.program();
         let program = if program.contains('/') { folder.join(program) } else { program.into() };
         let mut command = Command::new(program);

@@ -5,17 +5,17 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sitemend_base::settings::patterns::Patterns;
+use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_base::settings::values::Period;
 
 /// Which pages are read in Chrome.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Render {
+pub struct RenderConfig {
     /// Default: "auto".
     pub mode: RenderMode,
     /// Pages that are rendered whatever the mode.
-    pub pages: Patterns,
+    pub pages: UrlPatterns,
     /// The browser to run. Default: the `CHROME` variable, else Chrome or Chromium from `PATH` or its usual place.
     pub chrome: Option<PathBuf>,
     /// How long one page may take. Default: "20s".
@@ -26,11 +26,11 @@ pub struct Render {
     pub sandbox: bool,
 }
 
-impl Default for Render {
+impl Default for RenderConfig {
     fn default() -> Self {
         Self {
             mode: RenderMode::Auto,
-            pages: Patterns::default(),
+            pages: UrlPatterns::default(),
             chrome: None,
             timeout: Period::seconds(20),
             tabs: None,
@@ -39,7 +39,7 @@ impl Default for Render {
     }
 }
 
-impl Render {
+impl RenderConfig {
     pub fn tabs(&self) -> usize {
         // A tab spends about half of its time waiting.
         let for_this_machine = || (2 * std::thread::available_parallelism().map_or(1, usize::from)).clamp(4, 12);

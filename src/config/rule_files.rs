@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use sitemend_base::settings::toml_file::TomlFile;
 use sitemend_base::wording::nearest;
-use sitemend_rules::definition::{Origin, Rule};
-use sitemend_rules::settings::selection::Ignore;
-use sitemend_rules::{RuleSet, Slug, catalogue};
+use sitemend_rules::rule_file::{Rule, RuleOrigin};
+use sitemend_rules::settings::selection::IgnoreEntry;
+use sitemend_rules::{RuleSet, Slug, embedded};
 
 use crate::Config;
 
@@ -16,27 +16,29 @@ const MAX_FILES: usize = 10_000;
 
 /// Returns the rules that are on. Reads the user's rule files, and refuses a config that names an unknown rule.
 pub fn load(config: &Config) -> Result<RuleSet> {
-    let mut rules = all(config)?;
-    rules.retain(|rule| config.rules.is_on(rule));
+    let mut rules = load_all(config)?;
+    rules.retain(|rule| config.rules.is_enabled(rule));
     RuleSet::new(rules, config.rule_settings())
 }
 
 /// Every rule, on or off: the seven, the pack, then the user's. A user's rule replaces the pack's of that name.
-pub fn all(config: &Config) -> Result<Vec<Rule>> {
-    let own = config.rules.dir.as_ref().map(|folder| in_folder(&config.path(folder))).transpose()?.unwrap_or_default();
-    let mut rules = catalogue::embedded();
+pub fn load_all(config: &Config) -> Result<Vec<Rule>> {
+    let own =
+        config.rules.dir.as_ref().map(|folder| load_folder(&config.path(folder))).transpose()?.unwrap_or_default();
+    let mut rules = embedded::all();
     rules.retain(|embedded| own.iter().all(|rule| rule.slug != embedded.slug));
     rules.extend(own);
     let ignored = config.rules.ignore.iter().filter_map(|ignore| ignore.rule.as_ref());
     for named in config.rules.disable.iter().chain(&config.rules.enable).chain(ignored) {
         if let Err(help) = find(&rules, named) {
-            return Err(config.mistake(named.as_str(), &format!("there is no rule `{named}`"), &help));
+            return Err(config.error_at(named.as_str(), &format!("there is no rule `{named}`"), &help));
         }
     }
-    let names_nothing = |ignore: &&Ignore| ignore.rule.is_none() && ignore.page.is_empty() && ignore.target.is_empty();
+    let names_nothing =
+        |ignore: &&IgnoreEntry| ignore.rule.is_none() && ignore.page.is_empty() && ignore.target.is_empty();
     if let Some(ignore) = config.rules.ignore.iter().find(names_nothing) {
         let help = "give it a `rule`, a `page` or a `target`";
-        return Err(config.mistake(&ignore.reason, "this ignore would hide every finding", help));
+        return Err(config.error_at(&ignore.reason, "this ignore would hide every finding", help));
     }
     Ok(rules)
 }
@@ -51,7 +53,7 @@ pub fn find<'r>(rules: &'r [Rule], slug: &Slug) -> Result<&'r Rule, String> {
     })
 }
 
-pub fn in_folder(folder: &Path) -> Result<Vec<Rule>> {
+pub fn load_folder(folder: &Path) -> Result<Vec<Rule>> {
     let entries = std::fs::read_dir(folder).with_context(|| {
         format!("cannot read the rules folder {}; check `--rules` or `[rules] dir`", folder.display())
     })?;
@@ -75,31 +77,31 @@ pub fn in_folder(folder: &Path) -> Result<Vec<Rule>> {
 
 pub fn read(path: &Path) -> Result<Rule> {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
-    let slug = own_slug(&name).map_err(|problem| anyhow!("{}: {problem}", path.display()))?;
-    Rule::parse(slug, Origin::File(path.into()), &TomlFile::read(path)?)
+    let slug = parse_custom_slug(&name).map_err(|problem| anyhow!("{}: {problem}", path.display()))?;
+    Rule::parse(slug, RuleOrigin::File(path.into()), &TomlFile::read(path)?)
 }
 
 /// False for a folder that only shares the usual name, such as the one with the seven rules' sources.
 pub fn holds_own_rules(folder: &Path) -> bool {
-    folder.is_dir() && !Slug::FIXED.iter().all(|slug| folder.join(format!("{slug}.toml")).exists())
+    folder.is_dir() && !Slug::BUILTIN.iter().all(|slug| folder.join(format!("{slug}.toml")).exists())
 }
 
 /// Writes a working rule to start from. It never replaces a file.
 pub fn scaffold(folder: &Path, name: &str) -> Result<PathBuf> {
-    let slug = own_slug(name.strip_suffix(".toml").unwrap_or(name)).map_err(|problem| anyhow!(problem))?;
+    let slug = parse_custom_slug(name.strip_suffix(".toml").unwrap_or(name)).map_err(|problem| anyhow!(problem))?;
     let path = folder.join(format!("{slug}.toml"));
     if path.exists() {
         bail!("{} exists already\nEdit it, or choose another name.", path.display());
     }
     std::fs::create_dir_all(folder)
         .and_then(|()| std::fs::File::create_new(&path))
-        .and_then(|mut file| file.write_all(catalogue::SCAFFOLD.as_bytes()))
+        .and_then(|mut file| file.write_all(embedded::SCAFFOLD.as_bytes()))
         .with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path)
 }
 
 /// A name for a rule of the user's own.
-fn own_slug(name: &str) -> Result<Slug, String> {
+fn parse_custom_slug(name: &str) -> Result<Slug, String> {
     match name.parse()? {
         slug @ Slug::Custom(_) => Ok(slug),
         fixed => Err(format!("`{fixed}` is a built-in rule\ngive yours another name")),

@@ -1,16 +1,16 @@
 //! Every secret that a config names, found by walking its typed settings.
 
 use sitemend_base::settings::hook::Hook;
-use sitemend_base::settings::secret::{Secret, Setting};
-use sitemend_rules::settings::source::Source;
+use sitemend_base::settings::secret::{Secret, TextOrSecret};
+use sitemend_rules::settings::source_of_truth::SourceOfTruth;
 
 use crate::Config;
-use crate::cms::Cms;
+use crate::cms::CmsConfig;
 
 impl Config {
     /// A test compares this list with the config's schema, so a new key cannot be left out.
     pub fn secrets(&self) -> Vec<&Secret> {
-        let (mut secrets, mut settings) = (Vec::<&Secret>::new(), Vec::<&Setting>::new());
+        let (mut secrets, mut settings) = (Vec::<&Secret>::new(), Vec::<&TextOrSecret>::new());
 
         let crawl = &self.crawl;
         settings.extend(crawl.headers.values().chain(crawl.cookies.values()).chain(&crawl.proxy));
@@ -21,7 +21,7 @@ impl Config {
 
         let counters = self.counters.iter().flat_map(|counter| &counter.equals);
         for source in counters.chain(self.freshness.iter().flat_map(|promise| &promise.equals)) {
-            if let Source::Sql { database, .. } = source {
+            if let SourceOfTruth::Sql { database, .. } = source {
                 settings.push(database);
             }
         }
@@ -31,13 +31,13 @@ impl Config {
             }
         }
         match &self.cms {
-            Some(Cms::WordPress(store)) => secrets.push(&store.password),
-            Some(Cms::Ghost(store)) => secrets.push(&store.key),
-            Some(Cms::Rest(store)) => {
+            Some(CmsConfig::WordPress(store)) => secrets.push(&store.password),
+            Some(CmsConfig::Ghost(store)) => secrets.push(&store.key),
+            Some(CmsConfig::Rest(store)) => {
                 secrets.extend(&store.password);
                 settings.extend(store.headers.values());
             }
-            Some(Cms::Files(_) | Cms::Git(_)) | None => {}
+            Some(CmsConfig::Files(_) | CmsConfig::Git(_)) | None => {}
         }
         settings.extend(self.fixer.iter().flat_map(|fixer| fixer.env.0.values()));
 
@@ -49,7 +49,7 @@ impl Config {
         secrets.extend([&workers.password, &workers.token, &workers.nkey, &workers.credentials].into_iter().flatten());
 
         for setting in settings {
-            if let Setting::Secret(secret) = setting {
+            if let TextOrSecret::Secret(secret) = setting {
                 secrets.push(secret);
             }
         }

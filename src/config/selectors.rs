@@ -5,7 +5,7 @@ use serde::Deserialize;
 use sitemend_base::settings::secret::Secret;
 use sitemend_base::settings::toml_file::TomlFile;
 use sitemend_base::settings::values::SiteUrl;
-use sitemend_page::relocate::{Owner, Subject};
+use sitemend_page::element_fingerprint::{SelectorKey, SelectorOwner};
 use toml::Spanned;
 
 use crate::Config;
@@ -13,14 +13,14 @@ use crate::Config;
 /// What happens when a selector of a journey, a counter or a stamp stops matching.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Selectors {
+pub struct SelectorsConfig {
     /// Whether its element is looked for by its fingerprint. Default: true.
     pub heal: bool,
     /// A model to ask when that finds nothing. Default: none.
-    pub model: Option<Model>,
+    pub model: Option<ModelConfig>,
 }
 
-impl Default for Selectors {
+impl Default for SelectorsConfig {
     fn default() -> Self {
         Self { heal: true, model: None }
     }
@@ -28,7 +28,7 @@ impl Default for Selectors {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Model {
+pub struct ModelConfig {
     /// The base of an OpenAI-compatible API, such as "http://localhost:11434/v1".
     pub url: SiteUrl,
     /// The model's name there.
@@ -36,23 +36,23 @@ pub struct Model {
     /// Sent as a bearer token.
     pub key: Option<Secret>,
     /// The most questions in one day, by UTC. Default: 20.
-    #[serde(default = "usual_cap")]
+    #[serde(default = "default_daily_cap")]
     pub daily_cap: u32,
 }
 
-fn usual_cap() -> u32 {
+fn default_daily_cap() -> u32 {
     20
 }
 
 /// The parts of a config file that hold selectors.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Written {
+struct SelectorSpans {
     name: String,
-    journey: Vec<Written>,
-    counter: Vec<Written>,
-    freshness: Vec<Written>,
-    steps: Vec<Written>,
+    journey: Vec<SelectorSpans>,
+    counter: Vec<SelectorSpans>,
+    freshness: Vec<SelectorSpans>,
+    steps: Vec<SelectorSpans>,
     click: Option<Spanned<String>>,
     fill: Option<Spanned<String>>,
     select: Option<Spanned<String>>,
@@ -65,14 +65,16 @@ impl Config {
     }
 
     /// The file and line of a selector's first use by its owner, or of a later one.
-    pub fn line_of(&self, subject: &Subject, earlier_uses: usize) -> Option<(String, usize)> {
+    pub fn selector_location(&self, subject: &SelectorKey, earlier_uses: usize) -> Option<(String, usize)> {
         self.files.iter().find_map(|path| {
             let file = TomlFile::read(path).ok()?;
-            let written: Written = file.parse().ok()?;
+            let written: SelectorSpans = file.parse().ok()?;
             let tables = match &subject.owner {
-                Owner::Counter => written.counter,
-                Owner::Freshness => written.freshness,
-                Owner::Journey(name) => written.journey.into_iter().find(|journey| journey.name == *name)?.steps,
+                SelectorOwner::Counter => written.counter,
+                SelectorOwner::Freshness => written.freshness,
+                SelectorOwner::Journey(name) => {
+                    written.journey.into_iter().find(|journey| journey.name == *name)?.steps
+                }
             };
             let selectors = tables.into_iter().filter_map(|table| table.click.or(table.fill).or(table.select));
             let found = selectors.filter(|selector| *selector.get_ref() == subject.selector).nth(earlier_uses)?;

@@ -5,16 +5,16 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sitemend_base::settings::secret::{Secret, Setting};
+use sitemend_base::settings::secret::{Secret, TextOrSecret};
 use sitemend_base::settings::values::Period;
 use toml::Table;
 
 /// The NATS server through which other machines read pages for a sweep.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Workers {
+pub struct WorkersConfig {
     /// The server, as `nats://host:4222` or `tls://host:4222`. Commas part the servers of a cluster.
-    pub nats: Option<Setting>,
+    pub nats: Option<TextOrSecret>,
     /// The name of a NATS user.
     pub user: Option<String>,
     /// That user's password.
@@ -42,7 +42,7 @@ pub struct Workers {
     pub rule_settings: Table,
 }
 
-impl Default for Workers {
+impl Default for WorkersConfig {
     fn default() -> Self {
         Self {
             nats: None,
@@ -62,14 +62,14 @@ impl Default for Workers {
     }
 }
 
-impl Workers {
+impl WorkersConfig {
     /// How many more pages a crawl may have in hand than it would alone.
-    pub fn width(&self) -> usize {
+    pub fn extra_concurrency(&self) -> usize {
         if self.nats.is_some() { self.in_flight.get().into() } else { 0 }
     }
 }
 
-/// For [`Workers::rule_settings`], from a whole config.
+/// For [`WorkersConfig::rule_settings`], from a whole config.
 pub fn rule_settings(config: &Table) -> Table {
     let sections = ["rules", "vocabulary", "counter", "freshness", "prevention"].into_iter();
     sections.filter_map(|name| Some((name.to_owned(), config.get(name)?.clone()))).collect()

@@ -32,11 +32,11 @@ pub(super) fn with_proxies(config: &Config, proxies: &Proxies) -> Result<ClientB
         .http1_ignore_invalid_headers_in_responses(true)
         .http1_max_headers(MAX_HEADERS)
         .http2_max_header_list_size(MAX_HEADER_BYTES)
-        .tls_certs_merge(authorities(config)?);
+        .tls_certs_merge(read_ca_certificates(config)?);
     Ok(proxies.install(builder))
 }
 
-fn authorities(config: &Config) -> Result<Vec<Certificate>> {
+fn read_ca_certificates(config: &Config) -> Result<Vec<Certificate>> {
     let Some(path) = &config.crawl.ca_file else { return Ok(Vec::new()) };
     let path = config.path(path);
     let unreadable = || format!("cannot read `crawl.ca-file` at {}", path.display());

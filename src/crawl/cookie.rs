@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// It has no `Debug`: its value is a secret.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Cookie {
+pub struct BrowserCookie {
     pub name: String,
     pub value: String,
     /// Starts with a dot if subdomains get it too.

@@ -7,20 +7,20 @@ use anyhow::{Context, Result, anyhow};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use reqwest::header::{AUTHORIZATION, COOKIE, HeaderMap, HeaderName, HeaderValue};
-use sitemend_base::settings::secret::Setting;
+use sitemend_base::settings::secret::TextOrSecret;
 use sitemend_config::Config;
-use sitemend_config::crawl::Host;
+use sitemend_config::crawl::HostConfig;
 use sitemend_config::secrets::ReadSecret;
 use url::{Origin, Url};
 
 #[derive(Clone)]
-pub struct Credentials {
+pub struct RequestCredentials {
     origin: Origin,
     site: HeaderMap,
-    hosts: Vec<(Host, HeaderMap)>,
+    hosts: Vec<(HostConfig, HeaderMap)>,
 }
 
-impl Credentials {
+impl RequestCredentials {
     pub async fn read(config: &Config) -> Result<Self> {
         let (crawl, folder) = (&config.crawl, &config.folder);
         let mut site = read_headers(&crawl.headers, folder, "crawl.headers").await?;
@@ -75,7 +75,7 @@ pub(super) fn add_cookies(headers: &mut HeaderMap, cookies: &[u8]) {
     }
 }
 
-async fn read_headers(settings: &BTreeMap<String, Setting>, folder: &Path, section: &str) -> Result<HeaderMap> {
+async fn read_headers(settings: &BTreeMap<String, TextOrSecret>, folder: &Path, section: &str) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     for (name, setting) in settings {
         let key = format!("{section}.{name}");
@@ -104,7 +104,7 @@ mod tests {
              [[host]]\nname = 'api.example.org'\nheaders = { X-Token = 't' }",
         )
         .unwrap();
-        let credentials = Credentials::read(&config).await.unwrap();
+        let credentials = RequestCredentials::read(&config).await.unwrap();
         let sent = |url: &str| credentials.headers_for(&url.parse().unwrap());
         assert_eq!(sent("https://example.com/a")["cookie"], "a=1; b=2");
         assert_eq!(sent("https://api.example.org/").keys().collect::<Vec<_>>(), ["x-token"]);

@@ -9,12 +9,12 @@ use reqwest::Method;
 use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION, REFRESH, SET_COOKIE};
 use url::Url;
 
-use crate::answer::{Answer, Doubt, Gone, Miss, Reply};
-use crate::challenge::is_challenge;
+use crate::adaptive_rate::LONGEST_WAIT;
+use crate::bot_challenge::is_challenge;
 use crate::credentials::add_cookies;
-use crate::http::{MAX_PAGE_BYTES, Reading, Request, retry_after};
-use crate::pace::LONGEST_WAIT;
-use crate::{Crawler, Standing, Validators};
+use crate::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, retry_after};
+use crate::outcome::{DeadReason, FetchError, FetchOutcome, HttpResponse, UnverifiedReason};
+use crate::{CacheValidators, Crawler, UrlSource};
 
 /// As many as a browser follows.
 const MAX_REDIRECTS: usize = 20;
@@ -31,65 +31,73 @@ pub const ACCEPT_ASSET: &str = "text/css,*/*;q=0.1";
 
 /// How to ask for an address.
 #[derive(Clone, Copy)]
-pub struct Ask<'a> {
+pub struct FetchOptions<'a> {
     /// What a browser would accept here. Some hosts answer 404 to anything else.
     pub accept: &'static str,
-    pub reading: Reading,
-    pub standing: Standing,
+    pub body_limit: BodyLimit,
+    pub source: UrlSource,
     /// Whether to ask caches to stand aside.
     pub fresh: bool,
     /// Whether an answer that proves nothing is tried again.
     pub retries: bool,
     /// Tells which addresses are known to be alive. A redirect to one is not followed, and is itself the reply.
-    pub known: Option<&'a (dyn Fn(&Url) -> bool + Sync)>,
+    pub is_known_alive: Option<&'a (dyn Fn(&Url) -> bool + Sync)>,
     /// Makes a request conditional, unless it is to be fresh. The reply may then be [`NOT_MODIFIED`].
     pub validators: Option<&'a ValidatorsOf<'a>>,
 }
 
-type ValidatorsOf<'a> = dyn Fn(&Url) -> Option<Validators> + Sync + 'a;
+type ValidatorsOf<'a> = dyn Fn(&Url) -> Option<CacheValidators> + Sync + 'a;
 
-impl Ask<'_> {
+impl FetchOptions<'_> {
     pub const PAGE: Self = Self {
         accept: ACCEPT_PAGE,
-        reading: Reading::Page,
-        standing: Standing::Linked,
+        body_limit: BodyLimit::Page,
+        source: UrlSource::Linked,
         fresh: false,
         retries: true,
-        known: None,
+        is_known_alive: None,
         validators: None,
     };
 
-    pub fn file(limit: usize, standing: Standing) -> Self {
-        Self { accept: "*/*", reading: Reading::UpTo(limit), standing, ..Self::PAGE }
+    pub fn file(limit: usize, source: UrlSource) -> Self {
+        Self { accept: "*/*", body_limit: BodyLimit::UpTo(limit), source, ..Self::PAGE }
     }
 }
 
 impl Crawler {
     /// Always a GET: too many servers answer HEAD wrongly for it to prove anything.
-    pub fn fetch<'a>(&'a self, url: &'a Url, mut ask: Ask<'a>) -> BoxFuture<'a, Answer> {
+    pub fn fetch<'a>(&'a self, url: &'a Url, mut ask: FetchOptions<'a>) -> BoxFuture<'a, FetchOutcome> {
         Box::pin(async move {
             let mut back_off = BACK_OFF.into_iter();
             let (mut was_dead, mut timed_out) = (false, false);
             let started = Instant::now();
             loop {
-                let answer = self.follow(url, ask).await;
+                let answer = self.follow_redirects(url, ask).await;
                 let wait = match &answer.result {
                     _ if self.is_in_folder(&answer.url) => None,
-                    Err(Miss::Dead(_)) if !was_dead => {
+                    Err(FetchError::Dead(_)) if !was_dead => {
                         was_dead = true;
-                        Some(if self.gate(&answer.url).is_limited() { BEFORE_CONFIRMING } else { Duration::ZERO })
+                        Some(if self.limiter_for(&answer.url).is_limited() {
+                            BEFORE_CONFIRMING
+                        } else {
+                            Duration::ZERO
+                        })
                     }
                     _ if !ask.retries => None,
-                    Err(Miss::Unverified(Doubt::Timeout(_))) if !timed_out => {
+                    Err(FetchError::Unverified(UnverifiedReason::Timeout(_))) if !timed_out => {
                         timed_out = true;
                         back_off.next().filter(|_| started.elapsed() < LONGEST_RETRIED_TIMEOUT)
                     }
                     // The gate holds every request to the host for the time that it named.
-                    Err(Miss::Unverified(Doubt::Later(_, wait))) => back_off.next().filter(|_| *wait <= LONGEST_WAIT),
-                    Err(Miss::Unverified(Doubt::Status(408 | 425 | 429 | 500..600) | Doubt::Connection(_))) => {
-                        back_off.next()
+                    Err(FetchError::Unverified(UnverifiedReason::RetryAfter(_, wait))) => {
+                        back_off.next().filter(|_| *wait <= LONGEST_WAIT)
                     }
-                    Err(Miss::Unverified(Doubt::Unresolved)) => back_off.next_back().filter(|_| back_off.len() > 0),
+                    Err(FetchError::Unverified(
+                        UnverifiedReason::Status(408 | 425 | 429 | 500..600) | UnverifiedReason::Connection(_),
+                    )) => back_off.next(),
+                    Err(FetchError::Unverified(UnverifiedReason::Unresolved)) => {
+                        back_off.next_back().filter(|_| back_off.len() > 0)
+                    }
                     _ => None,
                 };
                 let Some(wait) = wait else { return answer };
@@ -103,15 +111,18 @@ impl Crawler {
     }
 
     /// The body of an API's answer, or why there is none. The user named the address, so only the gate binds it.
-    pub async fn get(&self, url: &Url) -> Result<Bytes, String> {
-        let ask =
-            Ask { accept: "application/json,*/*;q=0.5", fresh: true, ..Ask::file(MAX_PAGE_BYTES, Standing::Named) };
+    pub async fn fetch_api_body(&self, url: &Url) -> Result<Bytes, String> {
+        let ask = FetchOptions {
+            accept: "application/json,*/*;q=0.5",
+            fresh: true,
+            ..FetchOptions::file(MAX_PAGE_BYTES, UrlSource::Configured)
+        };
         let reply = self.fetch(url, ask).await.result.map_err(|miss| miss.to_string())?;
-        if reply.is_whole { Ok(reply.body) } else { Err(Doubt::TooLarge(MAX_PAGE_BYTES).to_string()) }
+        if reply.is_whole { Ok(reply.body) } else { Err(UnverifiedReason::TooLarge(MAX_PAGE_BYTES).to_string()) }
     }
 
     /// One try. Each hop passes the checks and the gate of its own host, and gets only that host's credentials.
-    async fn follow(&self, start: &Url, ask: Ask<'_>) -> Answer {
+    async fn follow_redirects(&self, start: &Url, ask: FetchOptions<'_>) -> FetchOutcome {
         let mut url = start.clone();
         url.set_fragment(None);
         let (mut fragment, mut has_moved) = (None, false);
@@ -124,10 +135,10 @@ impl Crawler {
             let hop = (url.clone(), cookies.join("; "));
             // A server may send a visitor back once, having noted something on its own side.
             if asked.len() > MAX_REDIRECTS || asked.iter().filter(|earlier| **earlier == hop).count() == 2 {
-                break Err(Doubt::RedirectLoop.into());
+                break Err(UnverifiedReason::RedirectLoop.into());
             }
             let validators = ask.validators.filter(|_| !ask.fresh).and_then(|of| of(&url));
-            let reply = match self.hop(&url, &hop.1, validators.as_ref(), ask).await {
+            let reply = match self.send_hop(&url, &hop.1, validators.as_ref(), ask).await {
                 Ok(reply) => reply,
                 Err(miss) => break Err(miss),
             };
@@ -135,7 +146,7 @@ impl Crawler {
             asked.push(hop);
             let mut next = match redirect_of(&reply, &url) {
                 None if reply.status == NOT_MODIFIED && validators.is_some() => break Ok(reply),
-                None => break self.judge(reply, &url, ask),
+                None => break self.classify_response(reply, &url, ask),
                 Some(Err(doubt)) => break Err(doubt.into()),
                 // The link hands over to a mail program or an app.
                 Some(Ok(next)) if !matches!(next.scheme(), "http" | "https") => break Ok(reply),
@@ -149,60 +160,68 @@ impl Crawler {
             next.set_fragment(None);
             self.hide_password(&mut next);
             url = next;
-            if ask.known.is_some_and(|is_known| is_known(&url)) {
+            if ask.is_known_alive.is_some_and(|is_known| is_known(&url)) {
                 break Ok(reply);
             }
         };
         url.set_fragment(fragment.as_deref());
-        Answer { url, has_moved, result }
+        FetchOutcome { url, has_moved, result }
     }
 
-    async fn hop(
+    async fn send_hop(
         &self,
         url: &Url,
         cookies: &str,
-        validators: Option<&Validators>,
-        ask: Ask<'_>,
-    ) -> Result<Reply, Miss> {
+        validators: Option<&CacheValidators>,
+        ask: FetchOptions<'_>,
+    ) -> Result<HttpResponse, FetchError> {
         let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(ask.accept))]);
         if ask.fresh {
             headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
         }
         add_cookies(&mut headers, cookies.as_bytes());
-        let reading = self.reading_at(url, ask);
-        let request = Request { url, method: Method::GET, headers, body: None, reading };
+        let body_limit = self.body_limit_at(url, ask);
+        let request = HttpRequest { url, method: Method::GET, headers, body: None, body_limit };
         match validators {
-            Some(known) => self.send_if_changed(request, known, ask.standing).await,
-            None => self.send(request, ask.standing).await,
+            Some(known) => self.send_if_changed(request, known, ask.source).await,
+            None => self.send(request, ask.source).await,
         }
     }
 
     /// Another host's pages are not read, unless the start may be moving there.
-    fn reading_at(&self, url: &Url, ask: Ask<'_>) -> Reading {
-        match ask.reading {
-            Reading::Page if ask.standing != Standing::Start && !self.is_on_site(url) => Reading::Glance,
+    fn body_limit_at(&self, url: &Url, ask: FetchOptions<'_>) -> BodyLimit {
+        match ask.body_limit {
+            BodyLimit::Page if ask.source != UrlSource::Start && !self.is_on_site(url) => BodyLimit::Preview,
             reading => reading,
         }
     }
 
-    fn judge(&self, reply: Reply, url: &Url, ask: Ask<'_>) -> Result<Reply, Miss> {
+    fn classify_response(
+        &self,
+        reply: HttpResponse,
+        url: &Url,
+        ask: FetchOptions<'_>,
+    ) -> Result<HttpResponse, FetchError> {
         let status = reply.status;
         let may_challenge = !self.is_in_folder(url) && (status >= 400 || reply.is_html() || reply.body.is_empty());
         if may_challenge && is_challenge(status, &reply.headers, &reply.body) {
-            return Err(Doubt::Challenge(status).into());
+            return Err(UnverifiedReason::Challenge(status).into());
         }
-        let is_wanted_whole = matches!(self.reading_at(url, ask), Reading::Page) && (reply.is_html() || reply.is_css());
+        let is_wanted_whole =
+            matches!(self.body_limit_at(url, ask), BodyLimit::Page) && (reply.is_html() || reply.is_css());
         match (status, retry_after(&reply.headers)) {
-            (200..300, _) if is_wanted_whole && !reply.is_whole => Err(Doubt::TooLarge(MAX_PAGE_BYTES).into()),
+            (200..300, _) if is_wanted_whole && !reply.is_whole => {
+                Err(UnverifiedReason::TooLarge(MAX_PAGE_BYTES).into())
+            }
             (200..300, _) => Ok(reply),
-            (404 | 410, _) => Err(Gone::Status(status).into()),
-            (429 | 503, Some(wait)) => Err(Doubt::Later(status, wait).into()),
-            _ => Err(Doubt::Status(status).into()),
+            (404 | 410, _) => Err(DeadReason::Status(status).into()),
+            (429 | 503, Some(wait)) => Err(UnverifiedReason::RetryAfter(status, wait).into()),
+            _ => Err(UnverifiedReason::Status(status).into()),
         }
     }
 }
 
-fn redirect_of(reply: &Reply, from: &Url) -> Option<Result<Url, Doubt>> {
+fn redirect_of(reply: &HttpResponse, from: &Url) -> Option<Result<Url, UnverifiedReason>> {
     let location = match reply.status {
         301..=303 | 307 | 308 => reply.headers.get(LOCATION)?.as_bytes(),
         200 => refresh_at_once(reply.headers.get(REFRESH)?.to_str().ok()?)?.as_bytes(),
@@ -210,7 +229,10 @@ fn redirect_of(reply: &Reply, from: &Url) -> Option<Result<Url, Doubt>> {
     };
     // Bytes outside ASCII are sent back as they came, whatever their encoding.
     let location = percent_encoding::percent_encode(location, percent_encoding::CONTROLS).to_string();
-    Some(from.join(&location).map_err(|error| Doubt::Other(format!("redirects to no valid address ({error})").into())))
+    Some(
+        from.join(&location)
+            .map_err(|error| UnverifiedReason::Other(format!("redirects to no valid address ({error})").into())),
+    )
 }
 
 /// The address in `Refresh: 0; url=/next`, which some frameworks send in place of a redirect.

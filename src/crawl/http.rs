@@ -12,67 +12,67 @@ use reqwest::header::{ACCEPT_LANGUAGE, COOKIE, DATE, HeaderMap, HeaderValue, RET
 use sitemend_config::Config;
 use url::Url;
 
-use crate::address::Zone;
-use crate::answer::{Doubt, Gone, Miss, Reply};
+use crate::adaptive_rate::LoadSignal;
 use crate::client;
-use crate::credentials::{Credentials, add_cookies};
-use crate::dns::{Lookup, LookupError, Resolver};
-use crate::gate::Gate;
-use crate::keeper::{Keeper, Turn};
-use crate::pace::Signal;
+use crate::credentials::{RequestCredentials, add_cookies};
+use crate::dns::{DnsLookup, DnsResolver, LookupError};
+use crate::host_limiter::HostLimiter;
+use crate::network_zone::NetworkZone;
+use crate::outcome::{DeadReason, FetchError, HttpResponse, UnverifiedReason};
 use crate::proxy::Proxies;
+use crate::remote_limiter::{RemoteLimiter, RequestPermit};
 
 /// The most bytes of one page, after decompression.
 pub const MAX_PAGE_BYTES: usize = 32 << 20;
 /// Enough to recognise a challenge, and to finish a small body so that its connection can be used again.
-const GLANCE_BYTES: usize = 64 << 10;
-const GLANCE_TIME: Duration = Duration::from_millis(300);
+const PREVIEW_BYTES: usize = 64 << 10;
+const PREVIEW_TIME: Duration = Duration::from_millis(300);
 
 /// How much of a body is wanted.
 #[derive(Clone, Copy, Debug)]
-pub enum Reading {
+pub enum BodyLimit {
     /// Its start at most: the headers prove a link.
-    Glance,
+    Preview,
     /// All of a page or stylesheet, and a glance at anything else.
     Page,
     /// This many bytes, whatever they are.
     UpTo(usize),
 }
 
-pub struct Request<'a> {
+pub struct HttpRequest<'a> {
     pub url: &'a Url,
     pub method: Method,
     pub headers: HeaderMap,
     pub body: Option<Bytes>,
-    pub reading: Reading,
+    pub body_limit: BodyLimit,
 }
 
 #[derive(Clone)]
-pub struct Http {
+pub struct HttpClient {
     client: reqwest::Client,
-    credentials: Credentials,
+    credentials: RequestCredentials,
     proxies: Proxies,
-    resolver: Resolver,
+    resolver: DnsResolver,
     timeout: Duration,
     /// Whose gates bind the requests, if not this process's.
-    pub keeper: Option<Arc<dyn Keeper>>,
+    pub remote_limiter: Option<Arc<dyn RemoteLimiter>>,
 }
 
-impl Http {
+impl HttpClient {
     /// `site` is the zone that the site is in, where its address alone does not tell.
-    pub async fn new(config: &Config, lookup: Lookup, site: Option<Zone>) -> Result<Self> {
+    pub async fn new(config: &Config, lookup: DnsLookup, site: Option<NetworkZone>) -> Result<Self> {
         let proxies = Proxies::read(config).await?;
-        let trusted = proxies.hosts().map(String::from).collect();
-        let mut resolver = Resolver { lookup, reach: Zone::LinkLocal, trusted };
+        let proxy_hosts = proxies.hosts().map(String::from).collect();
+        let mut resolver = DnsResolver { lookup, innermost_zone: NetworkZone::LinkLocal, proxy_hosts };
         if !config.crawl.allow_private {
-            resolver.reach = match site {
+            resolver.innermost_zone = match site {
                 Some(zone) => zone,
                 None => zone_of(&resolver, config.url()).await,
             };
         }
-        let client = connect(config, &proxies, &resolver)?;
-        let credentials = Credentials::read(config).await?;
-        Ok(Self { client, credentials, proxies, resolver, timeout: config.crawl.timeout.0, keeper: None })
+        let client = build_client(config, &proxies, &resolver)?;
+        let credentials = RequestCredentials::read(config).await?;
+        Ok(Self { client, credentials, proxies, resolver, timeout: config.crawl.timeout.0, remote_limiter: None })
     }
 
     /// For a start that redirected to another origin. A private site that hands over to a public one must not
@@ -80,8 +80,8 @@ impl Http {
     pub async fn narrowed_to(&self, config: &Config, site: &Url) -> Result<Self> {
         let mut narrowed = self.clone();
         if !config.crawl.allow_private {
-            narrowed.resolver.reach = self.resolver.reach.min(zone_of(&self.resolver, site).await);
-            narrowed.client = connect(config, &self.proxies, &narrowed.resolver)?;
+            narrowed.resolver.innermost_zone = self.resolver.innermost_zone.min(zone_of(&self.resolver, site).await);
+            narrowed.client = build_client(config, &self.proxies, &narrowed.resolver)?;
         }
         Ok(narrowed)
     }
@@ -90,8 +90,8 @@ impl Http {
         Self { credentials: self.credentials.without_cookies(), ..self.clone() }
     }
 
-    pub async fn send(&self, request: Request<'_>, gate: &Gate) -> Result<Reply, Miss> {
-        let Request { url, method, mut headers, body, reading } = request;
+    pub async fn send(&self, request: HttpRequest<'_>, gate: &HostLimiter) -> Result<HttpResponse, FetchError> {
+        let HttpRequest { url, method, mut headers, body, body_limit } = request;
         self.check_address(url).await?;
         let given_cookies = headers.remove(COOKIE);
         headers.extend(self.credentials.headers_for(url));
@@ -105,41 +105,41 @@ impl Http {
             request = request.body(body);
         }
 
-        let pass = Turn::take(self.keeper.as_deref(), gate, url).await?;
+        let pass = RequestPermit::acquire(self.remote_limiter.as_deref(), gate, url).await?;
         let mut response = match request.send().await {
             Ok(response) => response,
             Err(error) => {
                 if error.is_timeout() {
-                    pass.report(Signal::Silent);
+                    pass.report(LoadSignal::TimedOut);
                 }
-                return Err(self.explain(&error, url).await);
+                return Err(self.classify_error(&error, url).await);
             }
         };
-        let mut reply = Reply::bare(response.status().as_u16(), std::mem::take(response.headers_mut()));
+        let mut reply = HttpResponse::without_body(response.status().as_u16(), std::mem::take(response.headers_mut()));
         pass.report(match (reply.status, retry_after(&reply.headers)) {
-            (429, wait) | (503, wait @ Some(_)) => Signal::Throttled(wait),
-            (502..=504, _) => Signal::Strained,
-            _ => Signal::Answered,
+            (429, wait) | (503, wait @ Some(_)) => LoadSignal::Throttled(wait),
+            (502..=504, _) => LoadSignal::Strained,
+            _ => LoadSignal::Answered,
         });
-        match read_body(&mut response, &mut reply, reading).await {
+        match read_body(&mut response, &mut reply, body_limit).await {
             Ok(()) => Ok(reply),
-            Err(error) => Err(self.explain(&error, url).await),
+            Err(error) => Err(self.classify_error(&error, url).await),
         }
     }
 
     /// Covers the hosts that the client's resolver never sees: literals, and names that go to a proxy.
-    async fn check_address(&self, url: &Url) -> Result<(), Doubt> {
-        let is_inside = match Zone::of_literal(url) {
-            Some(zone) => zone > self.resolver.reach,
+    async fn check_address(&self, url: &Url) -> Result<(), UnverifiedReason> {
+        let is_inside = match NetworkZone::of_literal(url) {
+            Some(zone) => zone > self.resolver.innermost_zone,
             None if self.proxies.may_carry(url) => {
-                self.resolver.permitted(url.host_str().unwrap_or_default()).await == Err(LookupError::Private)
+                self.resolver.permitted_addresses(url.host_str().unwrap_or_default()).await == Err(LookupError::Private)
             }
             None => false,
         };
-        if is_inside { Err(Doubt::Private) } else { Ok(()) }
+        if is_inside { Err(UnverifiedReason::PrivateAddress) } else { Ok(()) }
     }
 
-    async fn explain(&self, error: &reqwest::Error, url: &Url) -> Miss {
+    async fn classify_error(&self, error: &reqwest::Error, url: &Url) -> FetchError {
         let lookup = causes(error).find_map(|cause| cause.downcast_ref::<LookupError>()).copied();
         // That is how the TLS layer reports a bad certificate or handshake.
         let is_invalid = |cause: &(dyn Error + 'static)| {
@@ -147,31 +147,33 @@ impl Http {
         };
         let innermost = causes(error).skip(1).last().map_or("no answer".into(), ToString::to_string);
         let name = url.host_str().unwrap_or_default();
-        Miss::Unverified(match lookup {
-            Some(LookupError::Private) => Doubt::Private,
-            Some(LookupError::NoSuchName) if self.resolver.can_condemn(name).await => return Gone::Domain.into(),
-            Some(_) => Doubt::Unresolved,
-            _ if error.is_connect() && causes(error).any(is_invalid) => Doubt::Tls(innermost.into()),
-            _ if error.is_timeout() => Doubt::Timeout(self.timeout),
-            _ if error.is_builder() => Doubt::Other(format!("cannot be requested: {innermost}").into()),
+        FetchError::Unverified(match lookup {
+            Some(LookupError::Private) => UnverifiedReason::PrivateAddress,
+            Some(LookupError::NoSuchName) if self.resolver.can_prove_missing(name).await => {
+                return DeadReason::Domain.into();
+            }
+            Some(_) => UnverifiedReason::Unresolved,
+            _ if error.is_connect() && causes(error).any(is_invalid) => UnverifiedReason::Tls(innermost.into()),
+            _ if error.is_timeout() => UnverifiedReason::Timeout(self.timeout),
+            _ if error.is_builder() => UnverifiedReason::Other(format!("cannot be requested: {innermost}").into()),
             _ => {
                 let cause = innermost.split(" (os error").next().unwrap_or_default().to_lowercase();
                 let stage = if error.is_connect() { "cannot connect" } else { "the answer broke off" };
                 let route = if self.proxies.may_carry(url) { " (through the proxy)" } else { "" };
-                Doubt::Connection(format!("{stage}{route}: {cause}").into())
+                UnverifiedReason::Connection(format!("{stage}{route}: {cause}").into())
             }
         })
     }
 }
 
-async fn zone_of(resolver: &Resolver, url: &Url) -> Zone {
-    match Zone::of_literal(url) {
+async fn zone_of(resolver: &DnsResolver, url: &Url) -> NetworkZone {
+    match NetworkZone::of_literal(url) {
         Some(zone) => zone,
         None => resolver.zone_of(url.host_str().unwrap_or_default()).await,
     }
 }
 
-fn connect(config: &Config, proxies: &Proxies, resolver: &Resolver) -> Result<reqwest::Client> {
+fn build_client(config: &Config, proxies: &Proxies, resolver: &DnsResolver) -> Result<reqwest::Client> {
     // A crawl meets thousands of hosts once each. Their idle connections must not use up the process's files.
     let builder = client::with_proxies(config, proxies)?.pool_idle_timeout(Duration::from_secs(4));
     builder.dns_resolver(resolver.clone()).build().context("cannot set up the HTTP client")
@@ -185,15 +187,19 @@ fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn
     })
 }
 
-async fn read_body(response: &mut reqwest::Response, reply: &mut Reply, reading: Reading) -> reqwest::Result<()> {
+async fn read_body(
+    response: &mut reqwest::Response,
+    reply: &mut HttpResponse,
+    reading: BodyLimit,
+) -> reqwest::Result<()> {
     let mut body = BytesMut::new();
-    let may_be_page = matches!(reading, Reading::Page) && (200..300).contains(&reply.status);
+    let may_be_page = matches!(reading, BodyLimit::Page) && (200..300).contains(&reply.status);
     if may_be_page && reply.content_type().is_none() {
         read_up_to(response, &mut body, 512).await?;
         reply.body = Bytes::copy_from_slice(&body);
     }
     let limit = match reading {
-        Reading::UpTo(limit) => Some(limit),
+        BodyLimit::UpTo(limit) => Some(limit),
         _ => (may_be_page && (reply.is_html() || reply.is_css())).then_some(MAX_PAGE_BYTES),
     };
     let announced = response.content_length().unwrap_or(0) as usize;
@@ -204,8 +210,8 @@ async fn read_body(response: &mut reqwest::Response, reply: &mut Reply, reading:
             reply.is_whole = read_up_to(response, &mut body, limit).await?;
         }
         // The status is the verdict here, whatever becomes of the body.
-        None if announced <= GLANCE_BYTES || reply.is_html() => {
-            let _ = tokio::time::timeout(GLANCE_TIME, read_up_to(response, &mut body, GLANCE_BYTES)).await;
+        None if announced <= PREVIEW_BYTES || reply.is_html() => {
+            let _ = tokio::time::timeout(PREVIEW_TIME, read_up_to(response, &mut body, PREVIEW_BYTES)).await;
         }
         None => {}
     }

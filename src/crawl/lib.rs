@@ -1,30 +1,30 @@
 //! Asking for addresses politely, and telling what the answers prove. It knows nothing of pages or rules.
 
-mod acting;
-mod address;
-mod answer;
-mod challenge;
+mod adaptive_rate;
+mod bot_challenge;
 pub mod client;
+mod conditional_requests;
 mod cookie;
 pub mod credentials;
 mod dns;
 mod fetch;
-mod folder;
-mod gate;
+mod host_limiter;
 mod http;
-mod keeper;
 mod link_passwords;
-mod pace;
+mod login_session;
+mod network_zone;
+mod outcome;
 mod proxy;
 mod redirects_file;
+mod remote_limiter;
 mod robots;
 mod scope;
-mod session;
 mod session_watch;
+mod side_effect_urls;
 mod sitemap;
+mod static_folder;
 #[cfg(test)]
 mod tests;
-mod validators;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -35,22 +35,24 @@ use sitemend_base::settings::values::is_loopback;
 use sitemend_config::Config;
 use url::Url;
 
-pub use self::acting::is_order;
-use self::address::Zone;
-pub use self::answer::{Answer, Doubt, Gone, Miss, Reply, Skip, status_line};
-pub use self::cookie::Cookie;
-pub use self::fetch::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, Ask, NOT_MODIFIED};
-use self::folder::Folder;
-use self::gate::{Allowance, Gate};
-pub use self::gate::{Gates, ahead_if, host_of};
-use self::http::Http;
-pub use self::http::{MAX_PAGE_BYTES, Reading, Request};
-pub use self::keeper::Keeper;
-pub use self::pace::Signal;
+pub use self::adaptive_rate::LoadSignal;
+pub use self::conditional_requests::CacheValidators;
+pub use self::cookie::BrowserCookie;
+pub use self::fetch::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, FetchOptions, NOT_MODIFIED};
+use self::host_limiter::{HostLimiter, HostLimits};
+pub use self::host_limiter::{HostLimiters, host_and_port, with_priority};
+use self::http::HttpClient;
+pub use self::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES};
+use self::network_zone::NetworkZone;
+pub use self::outcome::{
+    DeadReason, FetchError, FetchOutcome, HttpResponse, SkipReason, UnverifiedReason, status_line,
+};
+pub use self::remote_limiter::RemoteLimiter;
 use self::robots::Robots;
-pub use self::scope::Scope;
-pub use self::sitemap::Listing;
-pub use self::validators::Validators;
+pub use self::scope::SiteScope;
+pub use self::side_effect_urls::is_destructive_label;
+pub use self::sitemap::SitemapListing;
+use self::static_folder::StaticFolder;
 
 const SITE_RATE: f64 = 10.0;
 const OTHER_HOST_RATE: f64 = 2.0;
@@ -58,7 +60,7 @@ pub const OTHER_HOST_CONCURRENCY: usize = 4;
 
 /// Who vouches for an address, which decides what may keep it from being requested.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum UrlSource {
     /// A page links to it.
     Linked,
     /// The site lists it as something to read, so it does not act.
@@ -66,35 +68,36 @@ pub enum Standing {
     /// The user named it. Only robots.txt binds it, and it may redirect to another host.
     Start,
     /// The config names it as a source of truth. It is no part of the crawl, so robots.txt does not bind it.
-    Named,
+    Configured,
 }
 
 /// The way to one site. Clones share their connections and gates.
 #[derive(Clone)]
 pub struct Crawler {
     config: Arc<Config>,
-    http: Http,
-    folder: Option<Arc<Folder>>,
-    gates: Gates,
+    http: HttpClient,
+    folder: Option<Arc<StaticFolder>>,
+    limiters: HostLimiters,
     robots: Arc<Robots>,
-    session: session::Session,
+    session: login_session::LoginSession,
     link_passwords: link_passwords::LinkPasswords,
     /// Whether the site has answered 304 without saying of what date its file is.
     omits_dates: Arc<AtomicBool>,
-    pub scope: Scope,
+    pub scope: SiteScope,
 }
 
 impl Crawler {
     /// With a `folder`, the site's addresses are answered from its files. Sends no request yet.
-    pub async fn open(config: Arc<Config>, folder: Option<&Path>, gates: Gates) -> Result<Self> {
-        let folder = folder.map(|path| Folder::open(path, config.url())).transpose()?.map(Arc::new);
-        let http = Http::new(&config, dns::system(), folder.as_ref().map(|_| Zone::Private)).await?;
+    pub async fn open(config: Arc<Config>, folder: Option<&Path>, limiters: HostLimiters) -> Result<Self> {
+        let folder = folder.map(|path| StaticFolder::open(path, config.url())).transpose()?.map(Arc::new);
+        let http =
+            HttpClient::new(&config, dns::system_lookup(), folder.as_ref().map(|_| NetworkZone::Private)).await?;
         Ok(Self {
-            scope: Scope::around(config.url()),
+            scope: SiteScope::around(config.url()),
             config,
             http,
             folder,
-            gates,
+            limiters,
             robots: Arc::default(),
             session: Default::default(),
             link_passwords: Default::default(),
@@ -110,33 +113,35 @@ impl Crawler {
         if !self.is_on_site(&url) {
             return Ok(crawler);
         }
-        let answer = crawler.fetch(&url, Ask::file(robots::MAX_BYTES, Standing::Start)).await;
+        let answer = crawler.fetch(&url, FetchOptions::file(robots::MAX_BYTES, UrlSource::Start)).await;
         let robots = match answer.result {
             Ok(reply) => {
                 let text = sitemend_page::charset::decode_plain(&reply.body).text;
                 let whole_lines = if reply.is_whole { &text } else { text.rsplit_once('\n').unwrap_or_default().0 };
                 Robots::parse(whole_lines, self.config.crawl.user_agent.as_deref())
             }
-            Err(Miss::Unverified(
-                doubt @ (Doubt::Status(429 | 500..)
-                | Doubt::Later(..)
-                | Doubt::Timeout(_)
-                | Doubt::KeepsThrottling
-                | Doubt::KeepsSilent),
+            Err(FetchError::Unverified(
+                doubt @ (UnverifiedReason::Status(429 | 500..)
+                | UnverifiedReason::RetryAfter(..)
+                | UnverifiedReason::Timeout(_)
+                | UnverifiedReason::KeepsThrottling
+                | UnverifiedReason::KeepsTimingOut),
             )) if obey => {
                 bail!(
                     "cannot read {url}: {doubt}\nWhile robots.txt fails, a site may not be crawled. Try again later, or set \
                  `robots = false` under [crawl] if the site is yours."
                 )
             }
-            Err(miss @ (Miss::Dead(Gone::Domain) | Miss::Unverified(Doubt::Unresolved))) => {
+            Err(
+                miss @ (FetchError::Dead(DeadReason::Domain) | FetchError::Unverified(UnverifiedReason::Unresolved)),
+            ) => {
                 bail!("cannot reach {}: {miss}\nCheck the address, and this machine's network.", answer.url)
             }
-            Err(Miss::Unverified(doubt @ Doubt::Tls(_))) => bail!(
+            Err(FetchError::Unverified(doubt @ UnverifiedReason::Tls(_))) => bail!(
                 "cannot reach {}: {doubt}\nFor a private authority, name its certificate in `[crawl] ca-file`.",
                 answer.url
             ),
-            Err(Miss::Unverified(doubt @ Doubt::Connection(_))) if obey => {
+            Err(FetchError::Unverified(doubt @ UnverifiedReason::Connection(_))) if obey => {
                 bail!("cannot reach {}: {doubt}\nCheck the address, and that the site is up.", answer.url)
             }
             // RFC 9309: a robots.txt that is unavailable forbids nothing.
@@ -144,7 +149,7 @@ impl Crawler {
         };
         crawler.robots = Arc::new(if obey { robots } else { robots.sitemaps_only() });
         if let Some(delay) = crawler.robots.delay {
-            crawler.gate(&url).space_by(delay).await;
+            crawler.limiter_for(&url).set_crawl_delay(delay).await;
         }
         Ok(crawler)
     }
@@ -157,7 +162,7 @@ impl Crawler {
         }
         moved.http = self.http.narrowed_to(&self.config, landing).await?;
         if !self.scope.is_own_host(landing) {
-            self.gates.forget(landing);
+            self.limiters.forget(landing);
         }
         moved.with_robots().await
     }
@@ -182,54 +187,60 @@ impl Crawler {
     }
 
     /// Whether an address may be requested at all.
-    pub fn admit(&self, url: &Url, standing: Standing) -> Result<(), Skip> {
+    pub fn check_allowed(&self, url: &Url, standing: UrlSource) -> Result<(), SkipReason> {
         let crawl = &self.config.crawl;
         let is_own = if self.folder.is_some() { self.is_in_folder(url) } else { self.scope.is_own_host(url) };
         Err(match standing {
-            Standing::Named if is_own || crawl.external => return Ok(()),
-            _ if is_own && !self.robots.allows(url) => Skip::Robots,
-            Standing::Start => return Ok(()),
-            _ if !is_own && !crawl.external => Skip::External,
-            _ if self.scope.is_own_host(url) && crawl.exclude.matches(url) => Skip::Excluded,
-            _ if crawl.exclude.matches_elsewhere(url) => Skip::Excluded,
-            _ if !is_own && self.config.hosts.iter().any(|host| host.skip && host.matches(url)) => Skip::Host,
-            _ if url.path().starts_with("/cdn-cgi/l/") => Skip::Infrastructure,
-            Standing::Linked if acting::acts(url) => Skip::Acts,
-            Standing::Linked if is_own && self.is_logged_in() && acting::acts_for_user(url) => Skip::Acts,
+            UrlSource::Configured if is_own || crawl.external => return Ok(()),
+            _ if is_own && !self.robots.allows(url) => SkipReason::Robots,
+            UrlSource::Start => return Ok(()),
+            _ if !is_own && !crawl.external => SkipReason::External,
+            _ if self.scope.is_own_host(url) && crawl.exclude.matches(url) => SkipReason::Excluded,
+            _ if crawl.exclude.matches_external(url) => SkipReason::Excluded,
+            _ if !is_own && self.config.hosts.iter().any(|host| host.skip && host.matches(url)) => SkipReason::Host,
+            _ if url.path().starts_with("/cdn-cgi/l/") => SkipReason::Infrastructure,
+            UrlSource::Linked if side_effect_urls::has_side_effect(url) => SkipReason::SideEffect,
+            UrlSource::Linked
+                if is_own && self.is_logged_in() && side_effect_urls::has_side_effect_when_logged_in(url) =>
+            {
+                SkipReason::SideEffect
+            }
             _ => return Ok(()),
         })
     }
 
     /// One request, with no redirect followed. All of a crawl's traffic passes here, the browser's too.
-    pub async fn send(&self, mut request: Request<'_>, standing: Standing) -> Result<Reply, Miss> {
-        self.admit(request.url, standing)?;
+    pub async fn send(&self, mut request: HttpRequest<'_>, standing: UrlSource) -> Result<HttpResponse, FetchError> {
+        self.check_allowed(request.url, standing)?;
         self.add_session(request.url, &mut request.headers);
         let Some(folder) = self.folder.clone().filter(|_| self.is_in_folder(request.url)) else {
             let (url, exact) = (request.url, self.unmasked(request.url));
             let sent = self.record_request(url);
-            let answer =
-                self.http.send(Request { url: exact.as_ref().unwrap_or(url), ..request }, &self.gate(url)).await;
+            let answer = self
+                .http
+                .send(HttpRequest { url: exact.as_ref().unwrap_or(url), ..request }, &self.limiter_for(url))
+                .await;
             if let Some(sent) = sent {
-                self.record_answer(url, sent, answer.as_ref().ok());
+                self.record_response(url, sent, answer.as_ref().ok());
             }
             return answer;
         };
-        let (url, reading) = (request.url.clone(), request.reading);
-        let answer = tokio::task::spawn_blocking(move || folder.answer(&url, reading)).await;
-        Ok(answer.map_err(|_| Skip::Unvisited)??)
+        let (url, reading) = (request.url.clone(), request.body_limit);
+        let answer = tokio::task::spawn_blocking(move || folder.respond(&url, reading)).await;
+        Ok(answer.map_err(|_| SkipReason::Unvisited)??)
     }
 
-    fn gate(&self, url: &Url) -> Arc<Gate> {
-        self.gates.of(url, || {
+    fn limiter_for(&self, url: &Url) -> Arc<HostLimiter> {
+        self.limiters.for_host(url, || {
             let crawl = &self.config.crawl;
             if self.scope.is_own_host(url) {
-                return Allowance::for_site(&self.config, url);
+                return HostLimits::for_site(&self.config, url);
             }
             let rate = self.config.hosts.iter().filter(|host| host.matches(url)).find_map(|host| host.rate);
             let usual = crawl.rate.map_or(OTHER_HOST_RATE, |rate| rate.per_second().min(OTHER_HOST_RATE));
             let concurrency = OTHER_HOST_CONCURRENCY.min(crawl.concurrency.get().into());
             let rate = rate.map(|rate| rate.per_second()).or((!is_loopback(url)).then_some(usual));
-            Allowance { rate, concurrency }
+            HostLimits { rate, concurrency }
         })
     }
 }

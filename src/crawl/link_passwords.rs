@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
-use sitemend_base::passwords::MASK;
-use sitemend_base::{locked, passwords};
+use sitemend_base::url_passwords::MASK;
+use sitemend_base::{locked, url_passwords};
 use url::{Origin, Url};
 
 use crate::Crawler;
@@ -25,7 +25,7 @@ impl Crawler {
 
     /// Masks the password in an address that a server named.
     pub(super) fn hide_password(&self, url: &mut Url) {
-        self.learn_passwords(passwords::take(url).as_slice());
+        self.learn_passwords(url_passwords::take(url).as_slice());
     }
 
     /// What to request for a masked address. If its password is not known, it is requested with no login, as a

@@ -9,9 +9,9 @@ use sitemend_page::charset;
 const MAX_BYTES: u64 = 4 << 20;
 
 /// Pairs of a path's pattern and its destination. One that answers with an error has none.
-pub struct Redirects(Vec<(String, Option<String>)>);
+pub struct RedirectsFile(Vec<(String, Option<String>)>);
 
-impl Redirects {
+impl RedirectsFile {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join("_redirects");
         let Some(file) = path.symlink_metadata().ok().filter(|file| file.is_file()) else {
@@ -68,7 +68,7 @@ mod tests {
     #[test]
     fn the_first_matching_rule_gives_the_destination() {
         let file = "# moved\r\n/old /new 301!\r\n/news/:year/:y /blog/:y/:year\n/v1/* /v2/:splat\n/shop/* /404.html 404\n/shop/a /a";
-        let redirects = Redirects::parse(file);
+        let redirects = RedirectsFile::parse(file);
         for (path, to) in [
             ("/old/", Some("/new")),
             ("/older", None),

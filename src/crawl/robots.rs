@@ -12,24 +12,24 @@ const TOKEN: &str = "sitemend";
 #[derive(Debug, Default)]
 pub struct Robots {
     /// Longest first, and `Allow` first among equals: the first match decides.
-    rules: Vec<Rule>,
+    rules: Vec<RobotsRule>,
     pub delay: Option<Duration>,
     pub sitemaps: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
-struct Rule {
+struct RobotsRule {
     pattern: String,
     allow: bool,
 }
 
 /// All the groups for one agent, merged.
 #[derive(Default)]
-struct Group {
+struct AgentGroup {
     exists: bool,
     /// Whether the group being read is one of them.
     is_current: bool,
-    rules: Vec<Rule>,
+    rules: Vec<RobotsRule>,
     delay: Option<f64>,
 }
 
@@ -37,7 +37,7 @@ impl Robots {
     /// A group for the product that `user_agent` starts with counts as one for sitemend.
     pub fn parse(text: &str, user_agent: Option<&str>) -> Self {
         let alias = user_agent.map(product).filter(|alias| !alias.is_empty() && alias != "mozilla");
-        let (mut ours, mut anyones) = (Group::default(), Group::default());
+        let (mut ours, mut anyones) = (AgentGroup::default(), AgentGroup::default());
         let (mut sitemaps, mut in_agents) = (Vec::new(), false);
         for line in text.split(['\n', '\r']) {
             let Some((key, value)) = line.split('#').next().and_then(|line| line.split_once(':')) else { continue };
@@ -58,7 +58,9 @@ impl Robots {
                         if key == "crawl-delay" {
                             group.delay = value.parse().ok().filter(|seconds| *seconds >= 0.001).or(group.delay);
                         } else if !value.is_empty() {
-                            group.rules.push(Rule { pattern: normal(value, true), allow: key == "allow" });
+                            group
+                                .rules
+                                .push(RobotsRule { pattern: normalize_path(value, true), allow: key == "allow" });
                         }
                     }
                 }
@@ -66,7 +68,7 @@ impl Robots {
                 _ => {}
             }
         }
-        let Group { mut rules, delay, .. } = if ours.exists { ours } else { anyones };
+        let AgentGroup { mut rules, delay, .. } = if ours.exists { ours } else { anyones };
         rules.sort_by_key(|rule| std::cmp::Reverse((rule.pattern.len(), rule.allow)));
         Self { rules, delay: delay.map(|seconds| Duration::from_secs_f64(seconds.min(LONGEST_DELAY))), sitemaps }
     }
@@ -79,7 +81,7 @@ impl Robots {
         if self.rules.is_empty() || url.path() == "/robots.txt" {
             return true;
         }
-        let path = normal(&url[Position::BeforePath..Position::AfterQuery], false);
+        let path = normalize_path(&url[Position::BeforePath..Position::AfterQuery], false);
         self.rules.iter().find(|rule| matches(&rule.pattern, &path)).is_none_or(|rule| rule.allow)
     }
 }
@@ -89,7 +91,7 @@ fn product(agent: &str) -> String {
 }
 
 /// One spelling for equal paths. Only a pattern keeps `*`, and `$` at its end, as operators.
-fn normal(text: &str, is_pattern: bool) -> String {
+fn normalize_path(text: &str, is_pattern: bool) -> String {
     let is_unreserved = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
     let (mut out, mut rest) = (String::with_capacity(text.len()), text.as_bytes());
     while let [first, after @ ..] = rest {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use url::{Position, Url};
 
-use crate::gate::host_of;
+use crate::host_limiter::host_and_port;
 
 const PAGE_EXTENSIONS: &[&str] = &["asp", "aspx", "cfm", "htm", "html", "jsp", "php", "shtml", "xhtml"];
 /// Parameters that say who is reading, and not what.
@@ -35,12 +35,12 @@ const TRACKING: &[&str] = &[
 
 /// The part of an origin that a crawl covers.
 #[derive(Clone, Debug)]
-pub struct Scope {
+pub struct SiteScope {
     /// Ends in a slash.
     root: Url,
 }
 
-impl Scope {
+impl SiteScope {
     /// `/docs/`, `/docs` and `/docs/intro.html` all give `/docs/`.
     pub fn around(start: &Url) -> Self {
         let (folder, last) = start.path().rsplit_once('/').unwrap_or_default();
@@ -66,7 +66,7 @@ impl Scope {
 
     /// The site's host and port, in either scheme.
     pub fn is_own_host(&self, url: &Url) -> bool {
-        host_of(url) == host_of(&self.root)
+        host_and_port(url) == host_and_port(&self.root)
     }
 
     pub fn is_own_origin(&self, url: &Url) -> bool {
@@ -117,16 +117,16 @@ mod tests {
     #[test]
     fn a_scope_is_the_start_s_folder() {
         for start in ["/docs", "/docs/", "/docs/Index.HTML?x=1"] {
-            let scope = Scope::around(&url(start));
+            let scope = SiteScope::around(&url(start));
             let inside = ["/docs", "/docs/a/b", "/docs-old", "/", "http://example.com/docs/"];
             assert_eq!(inside.map(|path| scope.contains(&url(path))), [true, true, false, false, false], "{start}");
         }
-        assert_eq!(Scope::around(&url("/v1.2")).root().path(), "/v1.2/");
+        assert_eq!(SiteScope::around(&url("/v1.2")).root().path(), "/v1.2/");
     }
 
     #[test]
     fn a_redirect_moves_the_scope_only_when_it_leaves_it() {
-        let moved = |from, to| Scope::around(&url(from)).moved_to(&url(to)).root().to_string();
+        let moved = |from, to| SiteScope::around(&url(from)).moved_to(&url(to)).root().to_string();
         assert_eq!(moved("/", "/en/home"), "https://example.com/");
         assert_eq!(moved("/", "https://www.example.com/en/"), "https://www.example.com/");
         assert_eq!(moved("/latest/", "/v3/index.html"), "https://example.com/v3/");
@@ -134,7 +134,7 @@ mod tests {
 
     #[test]
     fn only_the_site_s_tracking_parameters_are_dropped() {
-        let identity = |path| Scope::around(&url("/")).identity(&url(path)).into_owned();
+        let identity = |path| SiteScope::around(&url("/")).identity(&url(path)).into_owned();
         assert_eq!(identity("/a?utm_source=x&q=a%20b+c&FBCLID=1#top"), "https://example.com/a?q=a%20b+c");
         assert_eq!(identity("//me:pw@example.com/a?gclid=1"), "https://example.com/a");
         assert_eq!(identity("//example.org/a?gclid=1#x"), "https://example.org/a?gclid=1");

@@ -13,8 +13,8 @@ use sitemend_base::wording::shorten;
 use sitemend_page::name_of;
 use url::Url;
 
-use crate::session::Exchange;
-use crate::{ACCEPT_PAGE, Crawler, NOT_MODIFIED, Reading, Request, Standing, acting};
+use crate::login_session::SessionRequest;
+use crate::{ACCEPT_PAGE, BodyLimit, Crawler, HttpRequest, NOT_MODIFIED, UrlSource, side_effect_urls};
 
 /// The control is asked for after this many ordinary answers, and after any other at once.
 const ANSWERS_PER_CHECK: usize = 8;
@@ -24,25 +24,25 @@ const CHECKS_TO_BE_SURE: usize = 5;
 /// One crawl's watch. Without a login it does nothing.
 pub struct SessionWatch {
     crawler: Crawler,
-    control: Option<Control>,
+    control: Option<ControlPage>,
     started: Instant,
     /// The session was alive at this time or later.
     alive: Instant,
 }
 
-struct Control {
+struct ControlPage {
     url: Url,
-    user: Outline,
-    stranger: View,
+    user: StatusAndRedirect,
+    stranger: ControlResponse,
     /// The words that only the user is shown.
-    marks: FxHashSet<u64>,
+    user_only_words: FxHashSet<u64>,
 }
 
 /// An answer's status, and the path that it redirects to.
-type Outline = (u16, Option<String>);
+type StatusAndRedirect = (u16, Option<String>);
 
-struct View {
-    outline: Outline,
+struct ControlResponse {
+    outline: StatusAndRedirect,
     words: FxHashSet<u64>,
 }
 
@@ -52,8 +52,8 @@ impl Crawler {
         let mut control = None;
         if self.has_session() && self.folder.is_none() {
             for url in self.login_landing().into_iter().chain([self.config.url().clone()]) {
-                if control.is_none() && self.scope.is_own_origin(&url) && !acting::acts(&url) {
-                    control = Control::learn(self, url).await;
+                if control.is_none() && self.scope.is_own_origin(&url) && !side_effect_urls::has_side_effect(&url) {
+                    control = ControlPage::learn(self, url).await;
                 }
             }
         }
@@ -61,44 +61,48 @@ impl Crawler {
     }
 
     /// None if the site gave no answer that says anything about the session.
-    async fn view(&self, url: &Url) -> Option<View> {
+    async fn fetch_control(&self, url: &Url) -> Option<ControlResponse> {
         let headers = [(ACCEPT, ACCEPT_PAGE), (CACHE_CONTROL, "no-cache")];
         let headers = HeaderMap::from_iter(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
-        let request = Request { url, method: Method::GET, headers, body: None, reading: Reading::Page };
-        let reply =
-            self.send(request, Standing::Named).await.ok().filter(|reply| !matches!(reply.status, 429 | 500..))?;
+        let request = HttpRequest { url, method: Method::GET, headers, body: None, body_limit: BodyLimit::Page };
+        let reply = self
+            .send(request, UrlSource::Configured)
+            .await
+            .ok()
+            .filter(|reply| !matches!(reply.status, 429 | 500..))?;
         let location = reply.headers.get(LOCATION).and_then(|location| url.join(location.to_str().ok()?).ok());
         let text = String::from_utf8_lossy(&reply.body);
         // What has a digit may be a time or a token, and differ in every answer.
         let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.contains(char::is_numeric));
-        Some(View {
+        Some(ControlResponse {
             outline: (reply.status, location.map(|location| location.path().into())),
             words: words.map(|word| FxBuildHasher.hash_one(word)).collect(),
         })
     }
 }
 
-impl Control {
+impl ControlPage {
     /// None if the page is the same for everyone.
     async fn learn(crawler: &Crawler, url: Url) -> Option<Self> {
         let (as_user, as_stranger) = (crawler.unrecorded(), crawler.logged_out());
-        let (user, stranger) = (as_user.view(&url).await?, as_stranger.view(&url).await?);
-        let mut marks = &user.words - &stranger.words;
-        if user.outline == stranger.outline && !marks.is_empty() {
-            marks = &(&marks & &as_user.view(&url).await?.words) - &as_stranger.view(&url).await?.words;
+        let (user, stranger) = (as_user.fetch_control(&url).await?, as_stranger.fetch_control(&url).await?);
+        let mut user_only_words = &user.words - &stranger.words;
+        if user.outline == stranger.outline && !user_only_words.is_empty() {
+            user_only_words = &(&user_only_words & &as_user.fetch_control(&url).await?.words)
+                - &as_stranger.fetch_control(&url).await?.words;
         }
-        (user.outline != stranger.outline || !marks.is_empty()).then_some(Self {
+        (user.outline != stranger.outline || !user_only_words.is_empty()).then_some(Self {
             url,
             user: user.outline,
             stranger,
-            marks,
+            user_only_words,
         })
     }
 
-    fn is_strangers(&self, view: &View) -> bool {
+    fn looks_logged_out(&self, view: &ControlResponse) -> bool {
         let has_most_of = |words: &FxHashSet<u64>| 2 * words.intersection(&view.words).count() > words.len();
         view.outline == self.stranger.outline
-            && (view.outline != self.user || !has_most_of(&self.marks) && has_most_of(&self.stranger.words))
+            && (view.outline != self.user || !has_most_of(&self.user_only_words) && has_most_of(&self.stranger.words))
     }
 }
 
@@ -109,7 +113,7 @@ impl SessionWatch {
             return None;
         }
         let unchecked = self.unchecked();
-        let answers = || unchecked.iter().filter_map(|exchange| exchange.answer.as_ref());
+        let answers = || unchecked.iter().filter_map(|exchange| exchange.response.as_ref());
         let has_ended = if self.control.is_some() {
             let is_odd =
                 answers().any(|answer| answer.ends_cookie || answer.status >= 300 && answer.status != NOT_MODIFIED);
@@ -125,9 +129,9 @@ impl SessionWatch {
     }
 
     /// The requests that may have reached the server since the session was last seen alive.
-    fn unchecked(&self) -> Vec<Exchange> {
-        self.crawler.exchanges(|exchange| {
-            exchange.sent >= self.started && exchange.answer.as_ref().is_none_or(|answer| answer.at >= self.alive)
+    fn unchecked(&self) -> Vec<SessionRequest> {
+        self.crawler.session_requests(|exchange| {
+            exchange.sent >= self.started && exchange.response.as_ref().is_none_or(|answer| answer.at >= self.alive)
         })
     }
 
@@ -135,8 +139,8 @@ impl SessionWatch {
         let Some(control) = &self.control else { return false };
         for earlier_checks in 0..CHECKS_TO_BE_SURE {
             let asked = Instant::now();
-            let Some(view) = self.crawler.unrecorded().view(&control.url).await else { return false };
-            if !control.is_strangers(&view) {
+            let Some(view) = self.crawler.unrecorded().fetch_control(&control.url).await else { return false };
+            if !control.looks_logged_out(&view) {
                 self.alive = asked;
                 // A session does not come back, so this page does not tell whether there is one.
                 if earlier_checks > 0 {
@@ -150,16 +154,17 @@ impl SessionWatch {
 }
 
 /// The requests that may have ended the session, the likeliest first.
-fn suspects(unchecked: &[Exchange]) -> Vec<&Url> {
-    let ends_cookie = |exchange: &&Exchange| exchange.answer.as_ref().is_some_and(|answer| answer.ends_cookie);
-    if let Some(first) = unchecked.iter().filter(ends_cookie).min_by_key(|exchange| exchange.answer.map(|one| one.at)) {
+fn suspects(unchecked: &[SessionRequest]) -> Vec<&Url> {
+    let ends_cookie = |exchange: &&SessionRequest| exchange.response.as_ref().is_some_and(|answer| answer.ends_cookie);
+    if let Some(first) = unchecked.iter().filter(ends_cookie).min_by_key(|exchange| exchange.response.map(|one| one.at))
+    {
         return vec![&first.url];
     }
-    let mut suspects: Vec<&Exchange> = unchecked.iter().collect();
+    let mut suspects: Vec<&SessionRequest> = unchecked.iter().collect();
     // What the site refused did nothing, and neither does a picture or a style sheet.
-    suspects.retain(|exchange| exchange.answer.is_none_or(|answer| answer.status < 400 && !answer.is_file));
+    suspects.retain(|exchange| exchange.response.is_none_or(|answer| answer.status < 400 && !answer.is_file));
     // A logout usually sends the user on, and is the first request to be answered so.
-    suspects.sort_by_key(|exchange| match exchange.answer {
+    suspects.sort_by_key(|exchange| match exchange.response {
         Some(answer) => (answer.status < 300, answer.at),
         None => (true, exchange.sent),
     });

@@ -9,9 +9,9 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use sitemend_page::charset;
 use url::Url;
 
-use crate::answer::Miss;
-use crate::fetch::Ask;
-use crate::{Crawler, Standing};
+use crate::fetch::FetchOptions;
+use crate::outcome::FetchError;
+use crate::{Crawler, UrlSource};
 
 /// The protocol's own limit, after decompression.
 const MAX_BYTES: usize = 50 << 20;
@@ -20,11 +20,11 @@ const MAX_DEPTH: usize = 4;
 
 /// What the site's sitemaps say.
 #[derive(Default)]
-pub struct Listing {
+pub struct SitemapListing {
     /// The addresses within the crawl's scope.
     pub pages: Vec<String>,
     /// For each of them, a hash of its `lastmod`, or 0.
-    pub stamps: Vec<u64>,
+    pub lastmod_hashes: Vec<u64>,
     /// The sitemaps that could not be read in full, and why.
     pub faults: Vec<(Url, String)>,
     /// Whether a sitemap that exists was not read to its end.
@@ -34,7 +34,7 @@ pub struct Listing {
     /// The sitemaps that were read to their end.
     pub read: Vec<Url>,
     /// The others that were asked for, with the answer if it was no success.
-    pub unread: Vec<(Url, Option<Miss>)>,
+    pub unread: Vec<(Url, Option<FetchError>)>,
     /// Whether robots.txt names none, so that the usual addresses were tried.
     pub is_guess: bool,
     /// Whether one may not be asked for.
@@ -45,15 +45,15 @@ pub struct Listing {
 struct Sitemap {
     is_index: bool,
     locations: Vec<String>,
-    /// As [`Listing::stamps`]. It may be shorter than `locations`.
-    stamps: Vec<u64>,
+    /// As [`SitemapListing::lastmod_hashes`]. It may be shorter than `locations`.
+    lastmod_hashes: Vec<u64>,
     /// Why the list may be short.
     fault: Option<String>,
 }
 
 impl Crawler {
     /// Reads the sitemaps that robots.txt names, or else the usual one, until they have given `most` pages.
-    pub async fn read_sitemaps(&self, most: usize) -> Listing {
+    pub async fn read_sitemaps(&self, most: usize) -> SitemapListing {
         let root = self.scope.root();
         let is_guess = self.robots.sitemaps.is_empty();
         let guesses = ["/sitemap.xml", "sitemap.xml"].map(String::from);
@@ -61,25 +61,25 @@ impl Crawler {
         let named = named.iter().filter_map(|name| root.join(name).ok());
         let mut queue: VecDeque<_> =
             named.filter(|url| !is_guess || self.is_on_site(url)).map(|url| (url, 0)).collect();
-        let (mut listing, mut seen) = (Listing { is_guess, ..Listing::default() }, FxHashSet::default());
+        let (mut listing, mut seen) = (SitemapListing { is_guess, ..SitemapListing::default() }, FxHashSet::default());
         while let Some((url, depth)) = queue.pop_front().filter(|_| listing.pages.len() <= most) {
             if !seen.insert(url.clone()) {
                 continue;
             }
             if seen.len() > MAX_FILES {
-                listing.lose(url, format!("there are more than {MAX_FILES} sitemaps"));
+                listing.mark_partial(url, format!("there are more than {MAX_FILES} sitemaps"));
                 break;
             }
             let is_promised = !is_guess || depth > 0;
-            let result = self.fetch(&url, Ask::file(MAX_BYTES, Standing::Listed)).await.result;
+            let result = self.fetch(&url, FetchOptions::file(MAX_BYTES, UrlSource::Listed)).await.result;
             let miss = result.as_ref().err().cloned();
             let sitemap = match result {
                 Ok(reply) => tokio::task::spawn_blocking(move || parse(&reply.body)).await.ok().flatten(),
-                Err(Miss::Skipped(_)) => {
+                Err(FetchError::Skipped(_)) => {
                     listing.has_skipped = true;
                     continue;
                 }
-                Err(Miss::Unverified(doubt)) if is_promised => {
+                Err(FetchError::Unverified(doubt)) if is_promised => {
                     Some(Sitemap { fault: Some(doubt.to_string()), ..Sitemap::default() })
                 }
                 Err(_) => None,
@@ -93,10 +93,10 @@ impl Crawler {
                 continue;
             };
             if let Some(fault) = sitemap.fault {
-                listing.lose(url.clone(), fault);
+                listing.mark_partial(url.clone(), fault);
             }
             if sitemap.is_index && depth == MAX_DEPTH {
-                listing.lose(url, format!("indexes are nested more than {MAX_DEPTH} deep"));
+                listing.mark_partial(url, format!("indexes are nested more than {MAX_DEPTH} deep"));
                 continue;
             }
             for (index, location) in sitemap.locations.iter().enumerate() {
@@ -105,7 +105,7 @@ impl Crawler {
                     queue.extend((queue.len() <= MAX_FILES).then_some((location, depth + 1)));
                 } else if self.scope.contains(&location) {
                     listing.pages.push(self.scope.identity(&location).into());
-                    listing.stamps.push(sitemap.stamps.get(index).copied().unwrap_or(0));
+                    listing.lastmod_hashes.push(sitemap.lastmod_hashes.get(index).copied().unwrap_or(0));
                 } else if !self.scope.is_own_origin(&location) {
                     listing.foreign.get_or_insert((0, location)).0 += 1;
                 }
@@ -116,8 +116,8 @@ impl Crawler {
     }
 }
 
-impl Listing {
-    fn lose(&mut self, sitemap: Url, reason: String) {
+impl SitemapListing {
+    fn mark_partial(&mut self, sitemap: Url, reason: String) {
         self.is_partial = true;
         self.faults.push((sitemap, reason));
     }
@@ -125,7 +125,7 @@ impl Listing {
 
 /// The protocol wants whole addresses. Generators also write paths, and hosts without a scheme.
 fn resolve(sitemap: &Url, location: &str) -> Option<Url> {
-    let lacks_scheme = location.split('/').next() == Some(crate::host_of(sitemap));
+    let lacks_scheme = location.split('/').next() == Some(crate::host_and_port(sitemap));
     let url = if lacks_scheme { sitemap.join(&format!("//{location}")) } else { sitemap.join(location) };
     url.ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
@@ -216,7 +216,7 @@ fn parse_xml(text: &str) -> Option<Sitemap> {
                 } else if is_at(&path, &[&["urlset", "url", "lastmod"]]) {
                     stamp = FxBuildHasher.hash_one(location.trim());
                 } else if path.len() == 2 {
-                    sitemap.stamps.resize(sitemap.locations.len(), std::mem::take(&mut stamp));
+                    sitemap.lastmod_hashes.resize(sitemap.locations.len(), std::mem::take(&mut stamp));
                 }
                 path.pop();
                 if path.is_empty() {

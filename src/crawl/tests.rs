@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use axum::response::Redirect;
 use axum::routing::get;
 
-use super::dns::{CONTROL, Lookup, LookupError};
+use super::dns::{CONTROL_DOMAIN, DnsLookup, LookupError};
 use super::*;
 
 /// A server that counts its requests. `/out` redirects to the same server by its address.
@@ -22,32 +22,32 @@ async fn server() -> (u16, Arc<AtomicUsize>) {
 }
 
 /// Names that start with `inner` are this machine. The site, and the control if `online`, are never connected to.
-fn lookup(online: bool) -> Lookup {
+fn lookup(online: bool) -> DnsLookup {
     Arc::new(move |name| match name {
         _ if name.starts_with("inner") => Ok(vec![Ipv4Addr::LOCALHOST.into()]),
         "site.example" => Ok(vec![Ipv4Addr::new(203, 0, 113, 1).into()]),
-        CONTROL if online => Ok(vec![Ipv4Addr::new(203, 0, 113, 2).into()]),
+        CONTROL_DOMAIN if online => Ok(vec![Ipv4Addr::new(203, 0, 113, 2).into()]),
         "flaky.example" => Err(LookupError::Failed),
         _ => Err(LookupError::NoSuchName),
     })
 }
 
-async fn verdict(config: &str, online: bool, url: &str) -> Result<u16, Miss> {
+async fn verdict(config: &str, online: bool, url: &str) -> Result<u16, FetchError> {
     let config: Arc<Config> = Arc::new(toml::from_str(config).unwrap());
-    let http = Http::new(&config, lookup(online), None).await.unwrap();
-    let scope = Scope::around(config.url());
+    let http = HttpClient::new(&config, lookup(online), None).await.unwrap();
+    let scope = SiteScope::around(config.url());
     let crawler = Crawler {
         config,
         http,
         folder: None,
-        gates: Gates::default(),
+        limiters: HostLimiters::default(),
         robots: Arc::default(),
         session: Default::default(),
         link_passwords: Default::default(),
         omits_dates: Default::default(),
         scope,
     };
-    crawler.fetch(&url.parse().unwrap(), Ask::PAGE).await.result.map(|reply| reply.status)
+    crawler.fetch(&url.parse().unwrap(), FetchOptions::PAGE).await.result.map(|reply| reply.status)
 }
 
 const PUBLIC: &str = "url = 'https://site.example'";
@@ -58,7 +58,7 @@ async fn a_public_site_cannot_lead_inside_by_address_or_by_name() {
     for host in ["127.0.0.1", "localhost", "0x7f.1", "inner.example"] {
         assert_eq!(
             verdict(PUBLIC, true, &format!("http://{host}:{port}/")).await,
-            Err(Doubt::Private.into()),
+            Err(UnverifiedReason::PrivateAddress.into()),
             "{host}"
         );
     }
@@ -73,7 +73,7 @@ async fn behind_a_private_proxy_neither_a_redirect_nor_a_name_leads_inside() {
     let (port, asked) = server().await;
     let config = format!("{PUBLIC}\ncrawl.proxy = 'inner-proxy.example:{port}'");
     for url in ["http://site.example/out", "http://inner.example/", "http://inner-proxy.example/"] {
-        assert_eq!(verdict(&config, true, url).await, Err(Doubt::Private.into()), "{url}");
+        assert_eq!(verdict(&config, true, url).await, Err(UnverifiedReason::PrivateAddress.into()), "{url}");
     }
     assert_eq!(asked.load(Ordering::SeqCst), 0);
     assert_eq!(verdict(&config, true, "http://only-the-proxy-knows.example/").await, Ok(200));
@@ -89,8 +89,8 @@ async fn a_missing_domain_is_dead_only_while_the_control_resolves() {
         verdict(PUBLIC, true, "https://printer.local/"),
         verdict(&missing_proxy, true, "http://site.example/"),
     );
-    assert_eq!(dead, Err(Gone::Domain.into()));
+    assert_eq!(dead, Err(DeadReason::Domain.into()));
     for unsure in [offline, flaky, local, proxied] {
-        assert_eq!(unsure, Err(Doubt::Unresolved.into()));
+        assert_eq!(unsure, Err(UnverifiedReason::Unresolved.into()));
     }
 }

@@ -1,23 +1,23 @@
 //! Keeps sites swept and healed, and serves the API and the dashboard. What a sweep or a repair is, it leaves to
 //! `sweep` and `heal`.
 
-mod agenda;
-mod check;
-mod cycle;
-mod dispatch;
+mod background_tasks;
+mod bug_index;
+pub mod command_socket;
+mod git_run_log;
+mod heal_dispatch;
 mod http;
-mod index;
 pub mod log;
 mod notify;
-mod opening;
-mod run_log;
-mod scout;
+mod page_checks;
+mod pending_sites;
+mod scheduler;
 mod screenshots;
-mod sites;
-pub mod socket;
-mod tasks;
+mod site_registry;
+mod sitemap_watcher;
+mod sweep_cycle;
 mod trend;
-mod watch;
+mod watched_site;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -29,12 +29,12 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-pub use self::http::Door;
-use self::opening::Opening;
-use self::sites::Sites;
-pub use self::watch::Watch;
+pub use self::http::ListenConfig;
+use self::pending_sites::PendingSites;
+use self::site_registry::SiteRegistry;
+pub use self::watched_site::WatchedSite;
 
-pub struct Settings {
+pub struct DaemonSettings {
     /// A config, or a folder of them.
     pub path: PathBuf,
     /// In place of each config's `[rules] dir`.
@@ -42,38 +42,38 @@ pub struct Settings {
     /// What every site is opened with.
     pub services: sitemend_audit::Services,
     /// Runs a command that the CLI has handed over.
-    pub relay: socket::Relay,
+    pub relay: command_socket::Relay,
 }
 
 const NOT_WATCHED: &str = "not watched";
 
 /// How `--once` went for one site.
-pub enum Left {
-    Nothing,
-    Bugs,
-    Trouble,
+pub enum CycleOutcome {
+    Clean,
+    OpenBugs,
+    Failed,
 }
 
 /// Runs until `stop`, and then until every write in hand is finished.
-pub async fn run(settings: Settings, door: Door, stop: CancellationToken) -> Result<()> {
+pub async fn run(settings: DaemonSettings, door: ListenConfig, stop: CancellationToken) -> Result<()> {
     let mut hangup = signal(SignalKind::hangup())?;
-    let server = door.open().await?;
-    let sites = Arc::new(Sites::new(settings, stop.clone()));
-    let mut opening = Opening::default();
+    let server = door.bind().await?;
+    let sites = Arc::new(SiteRegistry::new(settings, stop.clone()));
+    let mut opening = PendingSites::default();
     let watches = sites.open(&mut opening).await?;
     server.start(sites.clone(), stop.clone()).await?;
     // A watch is retired only once nobody holds it, so these are used up here.
     for watch in watches {
-        tasks::start(&watch);
+        background_tasks::start(&watch);
     }
     loop {
         let added = tokio::select! {
             biased;
             () = stop.cancelled() => break,
             Some(()) = hangup.recv() => sites.reload(&mut opening).await,
-            Some(late) = opening.0.next() => Vec::from_iter(sites.take_in(late, &opening, NOT_WATCHED).await),
+            Some(late) = opening.0.next() => Vec::from_iter(sites.apply_setup(late, &opening, NOT_WATCHED).await),
         };
-        added.iter().for_each(tasks::start);
+        added.iter().for_each(background_tasks::start);
     }
     drop(opening);
     sites.close().await;
@@ -82,12 +82,12 @@ pub async fn run(settings: Settings, door: Door, stop: CancellationToken) -> Res
 }
 
 /// One cycle of every site, whatever its schedule.
-pub async fn once(settings: Settings, stop: CancellationToken) -> Result<Vec<Left>> {
-    let (sites, mut opening) = (Sites::new(settings, stop.clone()), Opening::default());
-    let quick = join_all(sites.open(&mut opening).await?.into_iter().map(tasks::once));
-    let cycle_late = async |late| match sites.take_in(late, &Opening::default(), NOT_WATCHED).await {
-        Some(watch) => tasks::once(watch).await,
-        None => Left::Trouble,
+pub async fn run_once(settings: DaemonSettings, stop: CancellationToken) -> Result<Vec<CycleOutcome>> {
+    let (sites, mut opening) = (SiteRegistry::new(settings, stop.clone()), PendingSites::default());
+    let quick = join_all(sites.open(&mut opening).await?.into_iter().map(background_tasks::run_once));
+    let cycle_late = async |late| match sites.apply_setup(late, &PendingSites::default(), NOT_WATCHED).await {
+        Some(watch) => background_tasks::run_once(watch).await,
+        None => CycleOutcome::Failed,
     };
     let late = opening.0.take_until(stop.cancelled()).map(&cycle_late).buffer_unordered(usize::MAX);
     let (mut left, late) = tokio::join!(quick, late.collect::<Vec<_>>());
@@ -98,7 +98,7 @@ pub async fn once(settings: Settings, stop: CancellationToken) -> Result<Vec<Lef
 
 /// Runs `work` on a thread of its own, since the ledger blocks. It goes on to its end even if nobody waits for it, and
 /// a panic costs that work only.
-pub async fn apart<T, F>(work: impl FnOnce() -> F + Send + 'static) -> Result<T>
+pub async fn run_blocking<T, F>(work: impl FnOnce() -> F + Send + 'static) -> Result<T>
 where
     T: Send + 'static,
     F: Future<Output = Result<T>>,

@@ -9,33 +9,34 @@ use sitemend_config::Config;
 use sitemend_ledger::Bug;
 
 use crate::log;
-use crate::watch::Watch;
+use crate::watched_site::WatchedSite;
 
-const MOST_AT_A_TIME: usize = 10;
-const MOST_KEPT: usize = 1000;
+const MAX_PER_BATCH: usize = 10;
+const MAX_KEPT: usize = 1000;
 
 fn folder(config: &Config) -> PathBuf {
     config.state_folder().join("screenshots")
 }
 
 /// An empty file stands for a page that gave no picture, so that it is not tried at every sweep.
-fn own_file(config: &Config, bug: u64) -> PathBuf {
+fn bug_file(config: &Config, bug: u64) -> PathBuf {
     folder(config).join(format!("bug-{bug}.png"))
 }
 
 /// The bug's picture, if it has one. That of a failed journey counts by its name alone, as an import may say anything.
-pub fn of(bug: &Bug, config: &Config) -> Option<PathBuf> {
-    let of_journeys = bug.present().filter_map(|tracked| Path::new(tracked.screenshot.as_ref()?).file_name());
-    let mut files = of_journeys.map(|name| folder(config).join(name)).chain([own_file(config, bug.id)]);
+pub fn find(bug: &Bug, config: &Config) -> Option<PathBuf> {
+    let of_journeys =
+        bug.present_occurrences().filter_map(|tracked| Path::new(tracked.screenshot.as_ref()?).file_name());
+    let mut files = of_journeys.map(|name| folder(config).join(name)).chain([bug_file(config, bug.id)]);
     files.find(|file| file.metadata().is_ok_and(|file| file.len() > 0))
 }
 
-pub async fn take(watch: &Watch) -> Result<()> {
+pub async fn take_missing(watch: &WatchedSite) -> Result<()> {
     let site = watch.setup().site;
     let wanted: Vec<u64> = {
         let index = watch.index()?;
-        let seen = index.rows().filter(|row| row.status.is_open() && row.was_seen_in_chrome).take(MOST_KEPT);
-        seen.map(|row| row.id).filter(|id| !own_file(&site.config, *id).exists()).take(MOST_AT_A_TIME).collect()
+        let seen = index.rows().filter(|row| row.status.is_open() && row.was_seen_in_chrome).take(MAX_KEPT);
+        seen.map(|row| row.id).filter(|id| !bug_file(&site.config, *id).exists()).take(MAX_PER_BATCH).collect()
     };
     if wanted.is_empty() {
         return Ok(());
@@ -44,7 +45,7 @@ pub async fn take(watch: &Watch) -> Result<()> {
     for id in wanted {
         let bug = watch.ledger.bug(id)?;
         let (url, faults) =
-            (bug.url(site.config.url()), bug.present().map(|tracked| &*tracked.key).collect::<Vec<_>>());
+            (bug.url(site.config.url()), bug.present_occurrences().map(|tracked| &*tracked.key).collect::<Vec<_>>());
         let picture = match watch.stop.run_until_cancelled(camera.screenshot(&url, &faults)).await {
             None | Some(Err(RenderError::Unavailable(_))) => break,
             Some(Ok(picture)) => picture,
@@ -53,7 +54,7 @@ pub async fn take(watch: &Watch) -> Result<()> {
                 Vec::new()
             }
         };
-        let file = own_file(&site.config, id);
+        let file = bug_file(&site.config, id);
         let saved = fs::create_dir_all(folder(&site.config)).and_then(|()| fs::write(&file, picture));
         saved.with_context(|| format!("cannot write {}", file.display()))?;
     }
@@ -61,7 +62,7 @@ pub async fn take(watch: &Watch) -> Result<()> {
 }
 
 /// Drops the pictures of closed bugs: the empty ones at once, and the others once they are older than `keep`.
-pub fn prune(watch: &Watch) -> Result<()> {
+pub fn prune(watch: &WatchedSite) -> Result<()> {
     let (config, index) = (watch.config(), watch.index()?);
     for file in fs::read_dir(folder(&config)).into_iter().flatten().flatten() {
         let id =

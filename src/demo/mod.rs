@@ -10,9 +10,9 @@ use sitemend_audit::Site;
 use sitemend_base::wording::count;
 use sitemend_config::Config;
 use sitemend_heal::sweep::sweep;
-use sitemend_heal::{Request, heal};
-use sitemend_ledger::{Ledger, Status};
-use sitemend_report::bugs::{cause, write_notices};
+use sitemend_heal::{HealRequest, heal};
+use sitemend_ledger::{BugStatus, Ledger};
+use sitemend_report::bugs::{first_cause, write_notices};
 use sitemend_report::human::{BOLD, DIM, GOOD};
 use sitemend_rules::findings::Report;
 use tokio_util::sync::CancellationToken;
@@ -26,7 +26,7 @@ pub async fn run(adjust: impl FnOnce(Config) -> Config, stop: &CancellationToken
     let folder =
         tempfile::Builder::new().prefix("sitemend-demo-").tempdir().context("cannot make a temporary folder")?;
     let server =
-        server::Server::start(folder.path().join("content")).await.context("cannot serve the demo on 127.0.0.1")?;
+        server::DemoServer::start(folder.path().join("content")).await.context("cannot serve the demo on 127.0.0.1")?;
     unpack(&SITE, folder.path(), &server.origin).context("cannot write the demo's site to a temporary folder")?;
     let site =
         Site::open(adjust(Config::load(&folder.path().join("sitemend.toml"), None)?), Default::default()).await?;
@@ -43,22 +43,22 @@ pub async fn run(adjust: impl FnOnce(Config) -> Config, stop: &CancellationToken
             "   {DIM}#{}{DIM:#} {:width$}  {DIM}{}{DIM:#}",
             bug.id,
             bug.title(),
-            cause(bug, site.config.url().as_str())
+            first_cause(bug, site.config.url().as_str())
         )?;
     }
     write_notices(&first.notices, out)?;
 
-    let mut worked = heal(&site, &ledger, &Request::default(), stop.clone()).await?;
+    let mut worked = heal(&site, &ledger, &HealRequest::default(), stop.clone()).await?;
     for entry in &mut worked.bugs {
         // The site is gone by the time that anyone could follow the advice, so only the cause is shown.
         entry.bug.reason = entry.bug.reason.as_deref().and_then(|reason| reason.lines().next()).map(String::from);
         entry.bug.edit_at = None;
     }
-    worked.bugs.sort_by_key(|entry| entry.bug.status != Status::Healed);
+    worked.bugs.sort_by_key(|entry| entry.bug.status != BugStatus::Healed);
     writeln!(out)?;
-    step(out, "2. Heal", &worked.tally())?;
-    sitemend_report::worked::write_bugs(&worked, "   ", out)?;
-    writeln!(out, "   {}.", sitemend_heal::results::changes::tally(&worked.changes))?;
+    step(out, "2. Heal", &worked.summary())?;
+    sitemend_report::heal_report::write_bugs(&worked, "   ", out)?;
+    writeln!(out, "   {}.", sitemend_heal::results::changes::summarize(&worked.changes))?;
 
     let second = sweep(&site, &ledger, stop.clone()).await?;
     let new = second.bugs.unwrap_or_default().novel;

@@ -13,12 +13,12 @@ use tokio::task::JoinHandle;
 /// The one page of which the site says that it is gone for good.
 const TAKEN_DOWN: &str = "events/spring";
 
-pub struct Server {
+pub struct DemoServer {
     pub origin: String,
     task: JoinHandle<io::Result<()>>,
 }
 
-impl Server {
+impl DemoServer {
     pub async fn start(content: PathBuf) -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let origin = format!("http://{}", listener.local_addr()?);
@@ -27,7 +27,7 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for DemoServer {
     fn drop(&mut self) {
         self.task.abort();
     }

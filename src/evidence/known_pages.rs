@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 /// Three hashes of a page as it is served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(from = "[u32; 3]", into = "[u32; 3]")]
-pub struct Signature {
+pub struct PageSignature {
     /// Of its title and its `h1`s, which most edits leave alone.
     pub heading: u32,
     /// Of its text, without its title. Two addresses with the same one show the same page.
@@ -16,19 +16,19 @@ pub struct Signature {
     pub body: u32,
 }
 
-impl Signature {
+impl PageSignature {
     /// For an address that answers with a file, or leads to another site.
     pub const NO_PAGE: Self = Self { heading: 0, content: 0, body: 0 };
 }
 
-impl From<[u32; 3]> for Signature {
+impl From<[u32; 3]> for PageSignature {
     fn from([heading, content, body]: [u32; 3]) -> Self {
         Self { heading, content, body }
     }
 }
 
-impl From<Signature> for [u32; 3] {
-    fn from(signature: Signature) -> Self {
+impl From<PageSignature> for [u32; 3] {
+    fn from(signature: PageSignature) -> Self {
         [signature.heading, signature.content, signature.body]
     }
 }
@@ -38,7 +38,7 @@ impl From<Signature> for [u32; 3] {
 #[serde(default)]
 pub struct KnownPages {
     /// `None` for a page that a format 1 survey knows only by its address.
-    pub signatures: BTreeMap<u64, Option<Signature>>,
+    pub signatures: BTreeMap<u64, Option<PageSignature>>,
     /// The names of a few of them, from all over the site, for a health check to ask for.
     pub samples: Vec<String>,
     /// The sitemap files that could be read.
@@ -54,7 +54,7 @@ pub struct KnownPages {
 impl KnownPages {
     const SAMPLES: usize = 64;
 
-    pub fn signature(&self, page: u64) -> Option<Signature> {
+    pub fn signature(&self, page: u64) -> Option<PageSignature> {
         self.signatures.get(&page).copied().flatten()
     }
 

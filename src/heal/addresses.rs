@@ -1,9 +1,9 @@
 //! What the config and the site say of an address: whose it is, where it has moved, and whether it may be linked to.
 
 use percent_encoding::percent_decode_str;
-use sitemend_audit::{Site, Verdict};
+use sitemend_audit::{LinkVerdict, Site};
 use sitemend_config::Config;
-use sitemend_ledger::Tracked;
+use sitemend_ledger::TrackedOccurrence;
 use url::{Position, Url};
 
 /// A private page on these answers 404 to a stranger.
@@ -19,30 +19,32 @@ const CODE_HOSTS: [&str; 8] = [
 ];
 
 /// Why an address cannot be taken for a known one.
-pub enum NotKnown {
+pub enum AddressRejection {
     Wrong(String),
     Unverified(String),
 }
 
 /// A redirect is no proof: WordPress sends an unknown address to any post with a similar one.
-pub async fn answers_200(site: &Site, address: &Url) -> Result<(), NotKnown> {
+pub async fn ensure_answers_200(site: &Site, address: &Url) -> Result<(), AddressRejection> {
     match site.check_link(address).await {
-        Verdict::Alive { url, .. }
+        LinkVerdict::Alive { url, .. }
             if !same_page(without_fragment(&url).as_str(), without_fragment(address).as_str()) =>
         {
-            Err(NotKnown::Wrong(format!("{address} redirects to {url}")))
+            Err(AddressRejection::Wrong(format!("{address} redirects to {url}")))
         }
-        Verdict::Alive { status: 200, .. } => Ok(()),
-        Verdict::Alive { status, .. } => Err(NotKnown::Wrong(format!("{address} answers {status}, not 200"))),
-        Verdict::Dead { reason, .. } => Err(NotKnown::Wrong(format!("{address} is dead ({reason})"))),
-        Verdict::Unverified(why) | Verdict::Skipped(why) => {
-            Err(NotKnown::Unverified(format!("{address} gave no good answer ({why})")))
+        LinkVerdict::Alive { status: 200, .. } => Ok(()),
+        LinkVerdict::Alive { status, .. } => {
+            Err(AddressRejection::Wrong(format!("{address} answers {status}, not 200")))
+        }
+        LinkVerdict::Dead { reason, .. } => Err(AddressRejection::Wrong(format!("{address} is dead ({reason})"))),
+        LinkVerdict::Unverified(why) | LinkVerdict::Skipped(why) => {
+            Err(AddressRejection::Unverified(format!("{address} gave no good answer ({why})")))
         }
     }
 }
 
 /// The entry of `[redirects]` that names the target most exactly.
-pub fn redirect(config: &Config, target: &Url) -> Option<Url> {
+pub fn configured_redirect(config: &Config, target: &Url) -> Option<Url> {
     let site = config.url();
     let rest = |url: &Url| url[Position::BeforeHost..].to_owned();
     let entry_for = |wanted: &Url| {
@@ -78,8 +80,8 @@ pub fn same_but_for_scheme(one: &Url, other: &Url) -> bool {
 }
 
 /// The same for all the ways in which a generator or a CMS may spell one address.
-pub fn destination(address: &Url) -> String {
-    let address = Tracked::without_ref(address);
+pub fn normalized_destination(address: &Url) -> String {
+    let address = TrackedOccurrence::without_ref(address);
     let path = address.path();
     let path = path.strip_suffix("/index.html").or(path.strip_suffix(".html")).unwrap_or(path).trim_end_matches('/');
     let spelt =
@@ -119,7 +121,7 @@ pub fn is_sister(site: &Url, address: &Url) -> bool {
 }
 
 /// What was meant, if the address comes from an `href` such as `example.org/maps`, which a browser takes for a path.
-pub fn lacks_scheme(address: &Url) -> Option<String> {
+pub fn address_with_missing_scheme(address: &Url) -> Option<String> {
     let is_host = |name: &str| {
         let host = name.split(':').next().unwrap_or(name).to_ascii_lowercase();
         // Some endings of files are top-level domains too.
@@ -139,7 +141,7 @@ pub fn lacks_scheme(address: &Url) -> Option<String> {
     None
 }
 
-pub fn may_unlink(config: &Config, address: &Url) -> bool {
+pub fn host_allows_unlinking(config: &Config, address: &Url) -> bool {
     let host = address.host_str().unwrap_or_default();
     let is_code_host = CODE_HOSTS
         .iter()
@@ -177,7 +179,7 @@ mod tests {
             ("https://example.com/a", None),
             ("https://example.org/old", None),
         ] {
-            assert_eq!(redirect(&config, &url(target)), new.map(url), "{target}");
+            assert_eq!(configured_redirect(&config, &url(target)), new.map(url), "{target}");
         }
     }
 
@@ -185,12 +187,12 @@ mod tests {
     fn code_hosts_are_not_unlinked_unless_the_config_says_so() {
         let (default, allowed) = (config(""), config("[[host]]\nname = 'github.com'\nunlink = true"));
         assert!(
-            !may_unlink(&default, &url("https://github.com/a/b"))
-                && !may_unlink(&default, &url("https://gist.github.com/a"))
+            !host_allows_unlinking(&default, &url("https://github.com/a/b"))
+                && !host_allows_unlinking(&default, &url("https://gist.github.com/a"))
         );
         assert!(
-            may_unlink(&default, &url("https://notgithub.com/"))
-                && may_unlink(&allowed, &url("https://github.com/a/b"))
+            host_allows_unlinking(&default, &url("https://notgithub.com/"))
+                && host_allows_unlinking(&allowed, &url("https://github.com/a/b"))
         );
     }
 
@@ -215,7 +217,11 @@ mod tests {
             ("/blog/intro.md", None),
             ("/v1.2/report.pdf", None),
         ] {
-            assert_eq!(lacks_scheme(&url("https://example.com").join(path).unwrap()).as_deref(), meant, "{path}");
+            assert_eq!(
+                address_with_missing_scheme(&url("https://example.com").join(path).unwrap()).as_deref(),
+                meant,
+                "{path}"
+            );
         }
     }
 

@@ -4,11 +4,11 @@ use sitemend_base::document::{DocumentBody, FileSet};
 use sitemend_ledger::UndoRecord;
 use sitemend_page::edit::Edit;
 
-use crate::change::Change;
+use crate::text_change::TextChange;
 
 #[derive(Clone, Debug)]
 pub enum DocumentChange {
-    Text(Change),
+    Text(TextChange),
     /// Both sets have the same paths.
     Files {
         before: FileSet,
@@ -20,7 +20,9 @@ impl DocumentChange {
     /// None if one is a text and the other a set of files.
     pub fn between(before: &DocumentBody, after: &DocumentBody) -> Option<Self> {
         match (before, after) {
-            (DocumentBody::Text(before), DocumentBody::Text(after)) => Some(Self::Text(Change::between(before, after))),
+            (DocumentBody::Text(before), DocumentBody::Text(after)) => {
+                Some(Self::Text(TextChange::between(before, after)))
+            }
             (DocumentBody::Files(before), DocumentBody::Files(after)) if before.keys().eq(after.keys()) => {
                 Some(Self::Files { before: before.clone(), after: after.clone() })
             }
@@ -30,7 +32,7 @@ impl DocumentChange {
 
     pub fn from_record(record: &UndoRecord) -> Self {
         match Self::between(&record.before, &record.after).expect("the ledger gives only sound records") {
-            Self::Text(change) => Self::Text(Change { edits: record.edits.clone(), ..change }),
+            Self::Text(change) => Self::Text(TextChange { edits: record.edits.clone(), ..change }),
             files => files,
         }
     }
@@ -38,7 +40,7 @@ impl DocumentChange {
     /// The document before and after, and the edits, as an undo record holds them.
     pub fn into_parts(self) -> (DocumentBody, DocumentBody, Vec<Edit>) {
         match self {
-            Self::Text(Change { before, after, edits }) => {
+            Self::Text(TextChange { before, after, edits }) => {
                 (DocumentBody::Text(before), DocumentBody::Text(after), edits)
             }
             Self::Files { before, after } => (DocumentBody::Files(before), DocumentBody::Files(after), Vec::new()),
@@ -55,7 +57,7 @@ impl DocumentChange {
     /// The same change, made after `other`, which starts from the same document. None if the two meet.
     pub fn rebased_onto(&self, other: &Self) -> Option<Self> {
         match (self, other) {
-            (Self::Text(ours), Self::Text(theirs)) => ours.after_also(theirs).map(Self::Text),
+            (Self::Text(ours), Self::Text(theirs)) => ours.rebased_onto(theirs).map(Self::Text),
             (Self::Files { before, after: ours }, Self::Files { after: theirs, .. }) => {
                 let mut after = FileSet::new();
                 for (path, base) in before {
@@ -70,13 +72,13 @@ impl DocumentChange {
     /// Whether a document that may have been edited since shows a trace of this change.
     pub fn is_visible_in(&self, stored: &DocumentBody) -> bool {
         match (self, stored) {
-            (Self::Text(change), DocumentBody::Text(text)) => change.shows_in(text),
+            (Self::Text(change), DocumentBody::Text(text)) => change.is_visible_in(text),
             (Self::Files { before, after }, DocumentBody::Files(stored)) => {
                 before.values().zip(after.values()).zip(stored.values()).any(|files| match files {
                     ((before, after), _) if before == after => false,
                     ((_, after), stored) if after == stored => true,
                     ((before, Some(after)), Some(stored)) => {
-                        Change::between(before.as_deref().unwrap_or_default(), after).shows_in(stored)
+                        TextChange::between(before.as_deref().unwrap_or_default(), after).is_visible_in(stored)
                     }
                     _ => false,
                 })
@@ -99,7 +101,7 @@ impl DocumentChange {
             return change.fingerprint();
         }
         let (before, after, _) = self.clone().into_parts();
-        Change::between(&before.hashed_form(), &after.hashed_form()).fingerprint()
+        TextChange::between(&before.hashed_form(), &after.hashed_form()).fingerprint()
     }
 }
 
@@ -108,9 +110,9 @@ fn merge_file(base: &Option<String>, ours: &Option<String>, theirs: &Option<Stri
     match (base, ours, theirs) {
         _ if theirs == base => Some(ours.clone()),
         _ if ours == base => Some(theirs.clone()),
-        (Some(base), Some(ours), Some(theirs)) => {
-            Change::between(base, ours).after_also(&Change::between(base, theirs)).map(|merged| Some(merged.after))
-        }
+        (Some(base), Some(ours), Some(theirs)) => TextChange::between(base, ours)
+            .rebased_onto(&TextChange::between(base, theirs))
+            .map(|merged| Some(merged.after)),
         _ => None,
     }
 }

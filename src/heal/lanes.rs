@@ -3,18 +3,18 @@
 use anyhow::{Result, bail};
 use sitemend_audit::Site;
 use sitemend_base::wording::shorten;
-use sitemend_config::heal::{Lane, LaneRule};
-use sitemend_ledger::{Bug, Status};
+use sitemend_config::heal::{Lane, LaneConfig};
+use sitemend_ledger::{Bug, BugStatus};
 use sitemend_rules::Slug;
 
-pub struct Router<'a> {
+pub struct LaneRouter<'a> {
     site: &'a Site,
 }
 
-impl<'a> Router<'a> {
+impl<'a> LaneRouter<'a> {
     pub fn new(site: &'a Site) -> Result<Self> {
         let config = &site.config;
-        let known = sitemend_config::rule_files::all(config)?;
+        let known = sitemend_config::rule_files::load_all(config)?;
         for (lane, slug) in config.lanes.iter().flat_map(|lane| lane.rules.iter().map(move |slug| (lane.name, slug))) {
             if !known.iter().any(|rule| rule.slug == *slug) {
                 bail!("the `{lane}` lane names the rule `{slug}`, which does not exist\nSee `sitemend rules list`.");
@@ -26,38 +26,40 @@ impl<'a> Router<'a> {
     /// A blocked bug needs a person, and a change of the settings may be that person's answer.
     pub fn is_in_pool(&self, bug: &Bug) -> bool {
         match bug.status {
-            Status::Blocked => bug.blocked_under.as_ref().is_some_and(|settings| *settings != self.settings_for(bug)),
+            BugStatus::Blocked => {
+                bug.blocked_under.as_ref().is_some_and(|settings| *settings != self.settings_for(bug))
+            }
             status => status.is_open(),
         }
     }
 
     /// A diff that waits for approval is left as it was shown.
     pub fn has_work(&self, bug: &Bug, reviewing: bool) -> bool {
-        bug.status.is_open() && !(reviewing && bug.status == Status::Review)
+        bug.status.is_open() && !(reviewing && bug.status == BugStatus::Review)
     }
 
     /// What is stored with a bug that its lane blocks. Format 1 stored another text, so such a bug gets one more try.
     pub fn settings_for(&self, bug: &Bug) -> String {
         // A site may come to answer 410 for a page, and its links are then no longer held.
-        let gone = bug.present().filter(|tracked| tracked.http_status == Some(410));
+        let gone = bug.present_occurrences().filter(|tracked| tracked.http_status == Some(410));
         format!("{} {} {}", self.lane_for(bug), self.site.config.digests.healing, gone.count())
     }
 
     pub fn lane_for(&self, bug: &Bug) -> Lane {
         let config = &self.site.config;
         let url = bug.url(config.url());
-        let takes = |lane: &&LaneRule| {
+        let takes = |lane: &&LaneConfig| {
             (lane.rules.is_empty() || lane.rules.contains(&bug.rule))
-                && lane.pages.admits(&url)
+                && lane.pages.is_empty_or_matches(&url)
                 && self.can_heal(lane.name, &bug.rule)
         };
         match config.lanes.is_empty() {
-            true => self.usual_lane(&bug.rule),
+            true => self.default_lane(&bug.rule),
             false => config.lanes.iter().find(takes).map_or(Lane::Hold, |lane| lane.name),
         }
     }
 
-    fn usual_lane(&self, rule: &Slug) -> Lane {
+    fn default_lane(&self, rule: &Slug) -> Lane {
         [Lane::Post, Lane::Freshness, Lane::Reader]
             .into_iter()
             .find(|lane| self.can_heal(*lane, rule))
@@ -74,10 +76,11 @@ impl<'a> Router<'a> {
         }
     }
 
-    pub fn why_held(&self, bug: &Bug) -> String {
-        let what = bug.present().find(|tracked| !tracked.is_ignored()).map_or("", |tracked| &tracked.message);
+    pub fn hold_reason(&self, bug: &Bug) -> String {
+        let what =
+            bug.present_occurrences().find(|tracked| !tracked.is_ignored()).map_or("", |tracked| &tracked.message);
         let what = shorten(what, 200);
-        match self.usual_lane(&bug.rule) {
+        match self.default_lane(&bug.rule) {
             _ if self.site.rules.get(&bug.rule).is_none() => {
                 format!("the rule `{}` is off. `sitemend bugs ignore {}` closes the bug", bug.rule, bug.id)
             }

@@ -7,29 +7,29 @@ use jiff::SignedDuration;
 use sitemend_base::fingerprint::digest;
 use sitemend_config::heal::Lane;
 use sitemend_ledger::edit_summary::{EditKind, EditSummary, ExpectedPage};
-use sitemend_ledger::{Bug, Fate, Purpose, Status, Write};
-use sitemend_stores::CmsError;
+use sitemend_ledger::{Bug, BugStatus, OccurrenceState, WritePurpose, WriteRecord};
+use sitemend_stores::StoreError;
 
-use crate::gate::public_check::find_damage;
-use crate::post::Remedies;
-use crate::results::{Entry, Worked};
-use crate::undo::take_back;
-use crate::{Healer, Stop, command, post, unhealthy};
+use crate::post::LinkRemedies;
+use crate::results::{BugDetails, HealReport};
+use crate::undo::revert_repair;
+use crate::write_gate::public_check::find_damage;
+use crate::{HealError, Healer, fixer, post, unhealthy_site_error};
 
 /// A page that has not shown a repair in this time is no longer watched for it.
-const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(30 * 24);
+const MAX_DEPLOY_WAIT: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// For a deploy that is copying the page just then. A run takes it once.
-const PAUSE: Duration = Duration::from_secs(3);
+const DAMAGE_RECHECK_DELAY: Duration = Duration::from_secs(3);
 
 impl Healer<'_> {
     /// Covers what a killed or failed run left unpublished, too.
-    pub(super) async fn publish(&mut self, worked: &mut Worked) -> Result<()> {
+    pub(super) async fn publish(&mut self, worked: &mut HealReport) -> Result<()> {
         let mut unpublished = self.ledger.standing_repairs()?;
         unpublished.retain(|write| !write.published);
         worked.unpublished = None;
         match self.gate.publish().await? {
             Ok(()) => {}
-            Err(CmsError::Refused(cause)) if !unpublished.is_empty() => {
+            Err(StoreError::Refused(cause)) if !unpublished.is_empty() => {
                 self.roll_back_build(&unpublished, &cause).await?
             }
             Err(error) => {
@@ -40,21 +40,21 @@ impl Healer<'_> {
     }
 
     /// After the site's build has refused these repairs.
-    async fn roll_back_build(&mut self, writes: &[Write], cause: &str) -> Result<()> {
+    async fn roll_back_build(&mut self, writes: &[WriteRecord], cause: &str) -> Result<()> {
         let mut refusals = Vec::new();
         for write in writes.iter().rev() {
-            let (mut bug, purpose) = (self.ledger.bug(write.bug)?, Purpose::Rollback(write.id));
-            refusals.push((write.bug, take_back(&mut self.gate, self.ledger, &mut bug, write, purpose).await?));
+            let (mut bug, purpose) = (self.ledger.bug(write.bug)?, WritePurpose::Rollback(write.id));
+            refusals.push((write.bug, revert_repair(&mut self.gate, self.ledger, &mut bug, write, purpose).await?));
         }
-        let fails_anyway = matches!(self.gate.publish().await?, Err(CmsError::Refused(_)));
+        let fails_anyway = matches!(self.gate.publish().await?, Err(StoreError::Refused(_)));
         for (id, refusal) in refusals {
             let mut bug = self.ledger.bug(id)?;
             match refusal {
-                Some(refusal) => bug.set(Status::Blocked, format!("publishing failed after the repair, which could not be rolled back: {refusal}\n{cause}")),
-                None if fails_anyway => bug.set(Status::Todo, "rolled back, as the site cannot be published even without the repair"),
-                None => bug.set(Status::Blocked, format!("publishing failed with this run's repairs, so they were rolled back. `sitemend heal {id}` tries this one alone.\n{cause}")),
+                Some(refusal) => bug.set_status(BugStatus::Blocked, format!("publishing failed after the repair, which could not be rolled back: {refusal}\n{cause}")),
+                None if fails_anyway => bug.set_status(BugStatus::Todo, "rolled back, as the site cannot be published even without the repair"),
+                None => bug.set_status(BugStatus::Blocked, format!("publishing failed with this run's repairs, so they were rolled back. `sitemend heal {id}` tries this one alone.\n{cause}")),
             }
-            self.gate.save(&mut bug)?;
+            self.gate.save_bug(&mut bug)?;
         }
         if fails_anyway {
             bail!(
@@ -66,16 +66,16 @@ impl Healer<'_> {
 
     /// Looks at the page of each repair from `first_write` on that has not been seen there with nothing broken.
     /// A deploy may bring a repair to its page long after the run that wrote it, and a sweep may have closed its bug.
-    pub(super) async fn check_repairs(&mut self, first_write: u64, worked: &mut Worked) -> Result<()> {
-        let unchecked = if self.gate.run().is_some() { self.ledger.unchecked_repairs()? } else { Vec::new() };
+    pub(super) async fn check_published_repairs(&mut self, first_write: u64, worked: &mut HealReport) -> Result<()> {
+        let unchecked = if self.gate.run_id().is_some() { self.ledger.unchecked_repairs()? } else { Vec::new() };
         for write in unchecked.iter().rev().take_while(|write| write.id >= first_write) {
             let mut bug = self.ledger.bug(write.bug)?;
-            match self.check_published(&mut bug, write).await {
-                Err(Stop::Hold(_)) if worked.bugs.iter().all(|entry| entry.bug.id != bug.id) => {
-                    worked.bugs.push(Entry::new(bug));
+            match self.roll_back_if_damaging(&mut bug, write).await {
+                Err(HealError::Hold(_)) if worked.bugs.iter().all(|entry| entry.bug.id != bug.id) => {
+                    worked.bugs.push(BugDetails::new(bug));
                 }
-                Err(Stop::Unhealthy(why)) => return Err(unhealthy(&why)),
-                Err(Stop::Fatal(error)) => return Err(error),
+                Err(HealError::Unhealthy(why)) => return Err(unhealthy_site_error(&why)),
+                Err(HealError::Fatal(error)) => return Err(error),
                 _ => {}
             }
         }
@@ -83,44 +83,44 @@ impl Healer<'_> {
     }
 
     /// Gives each bug that was written its status, by what its public page now shows.
-    pub(super) async fn confirm_all(&mut self, written: Vec<(u64, Remedies)>) -> Result<()> {
+    pub(super) async fn confirm_all(&mut self, written: Vec<(u64, LinkRemedies)>) -> Result<()> {
         let unchecked = self.ledger.unchecked_repairs()?;
         let mut confirmed = Ok(());
         for (id, remedies) in written {
             let mut bug = self.ledger.bug(id)?;
-            if bug.status != Status::Healing {
+            if bug.status != BugStatus::Healing {
                 continue;
             }
             if confirmed.is_err() {
-                bug.set(Status::Waiting, "the source is repaired, and the next run looks at the public page");
-                self.gate.save(&mut bug)?;
+                bug.set_status(BugStatus::Waiting, "the source is repaired, and the next run looks at the public page");
+                self.gate.save_bug(&mut bug)?;
                 continue;
             }
             let limit = self.site.config.heal.time_limit.0;
             let confirm = async {
                 let ended = match bug.lane {
-                    Some(Lane::Command) => Box::pin(command::confirm(self, &mut bug)).await,
+                    Some(Lane::Command) => Box::pin(fixer::confirm(self, &mut bug)).await,
                     _ => post::confirm(self, &mut bug, remedies).await,
                 };
-                if !matches!(ended, Err(Stop::Unhealthy(_) | Stop::Fatal(_))) {
+                if !matches!(ended, Err(HealError::Unhealthy(_) | HealError::Fatal(_))) {
                     for write in unchecked.iter().rev().filter(|write| write.bug == id) {
-                        self.check_published(&mut bug, write).await?;
+                        self.roll_back_if_damaging(&mut bug, write).await?;
                     }
                 }
                 ended
             };
             let ended = tokio::time::timeout(limit, confirm).await;
-            let ended =
-                ended.unwrap_or_else(|_| Err(Stop::Unavailable("the repair could not be verified in time".into())));
-            let mut entry = Entry::new(bug.clone());
-            confirmed = self.record(&mut bug, ended, &mut entry).map(drop);
+            let ended = ended
+                .unwrap_or_else(|_| Err(HealError::Unavailable("the repair could not be verified in time".into())));
+            let mut entry = BugDetails::new(bug.clone());
+            confirmed = self.record_outcome(&mut bug, ended, &mut entry).map(drop);
         }
         confirmed
     }
 
     /// Looks at the public page for one of the bug's repairs. If the repair has broken something there, it is rolled
     /// back, and the bug is held. `bug` must have been compared with the page before this look, not after it.
-    async fn check_published(&mut self, bug: &mut Bug, write: &Write) -> Result<(), Stop> {
+    async fn roll_back_if_damaging(&mut self, bug: &mut Bug, write: &WriteRecord) -> Result<(), HealError> {
         let Some(mut expected) = self.ledger.undo_record(write.id)?.expected else { return Ok(()) };
         let later = self.later_edits(write)?;
         let has_changed_again = |address: &str| {
@@ -130,8 +130,9 @@ impl Healer<'_> {
         };
         expected.links.retain(|link| !has_changed_again(link.new.as_str()));
         let Some(damage) = self.lasting_damage(bug, &expected).await? else {
-            let is_awaited = |key: &String| bug.tracked(key).is_some_and(|one| matches!(one.fate, Fate::Written(_)));
-            if !write.keys.iter().any(is_awaited) || self.gate.now() > write.at + LONGEST_WAIT {
+            let is_awaited =
+                |key: &String| bug.occurrence(key).is_some_and(|one| matches!(one.fate, OccurrenceState::Written(_)));
+            if !write.keys.iter().any(is_awaited) || self.gate.now() > write.at + MAX_DEPLOY_WAIT {
                 self.policy.ensure_rest_is_healthy().await?;
                 self.ledger.mark_checked(write)?;
             }
@@ -146,24 +147,25 @@ impl Healer<'_> {
         for tracked in bug.occurrences.iter_mut().filter(|tracked| write.keys.contains(&tracked.key)) {
             tracked.damage = Some(rolled_back.clone());
         }
-        let reason = match take_back(&mut self.gate, self.ledger, bug, write, Purpose::Rollback(write.id)).await? {
-            None => format!("{rolled_back}. Repair the page by hand"),
-            Some(refusal) => {
-                format!("once the repair was published {damage}, and it could not be rolled back yet: {refusal}")
-            }
-        };
-        bug.set(Status::Blocked, &reason);
-        self.gate.save(bug)?;
-        Err(Stop::Hold(reason))
+        let reason =
+            match revert_repair(&mut self.gate, self.ledger, bug, write, WritePurpose::Rollback(write.id)).await? {
+                None => format!("{rolled_back}. Repair the page by hand"),
+                Some(refusal) => {
+                    format!("once the repair was published {damage}, and it could not be rolled back yet: {refusal}")
+                }
+            };
+        bug.set_status(BugStatus::Blocked, &reason);
+        self.gate.save_bug(bug)?;
+        Err(HealError::Hold(reason))
     }
 
     /// Damage counts if it is still there after a pause, while the rest of the site is healthy.
-    async fn lasting_damage(&mut self, bug: &Bug, expected: &ExpectedPage) -> Result<Option<String>, Stop> {
+    async fn lasting_damage(&mut self, bug: &Bug, expected: &ExpectedPage) -> Result<Option<String>, HealError> {
         if find_damage(self.site, bug, expected).await?.is_none() {
             return Ok(None);
         }
         if !std::mem::replace(&mut self.has_paused, true) {
-            self.site.clock.sleep(PAUSE).await;
+            self.site.clock.sleep(DAMAGE_RECHECK_DELAY).await;
         }
         self.policy.ensure_rest_is_healthy().await?;
         let damage = find_damage(self.site, bug, expected).await?;
@@ -174,7 +176,7 @@ impl Healer<'_> {
     }
 
     /// What sitemend has done to the same document since.
-    fn later_edits(&self, write: &Write) -> Result<Vec<EditSummary>> {
+    fn later_edits(&self, write: &WriteRecord) -> Result<Vec<EditSummary>> {
         let mut edits = Vec::new();
         for later in self.ledger.standing_repairs()? {
             if later.id > write.id && later.document == write.document {
@@ -184,14 +186,14 @@ impl Healer<'_> {
         Ok(edits)
     }
 
-    async fn is_edited_since(&mut self, bug: &mut Bug, write: &Write) -> Result<bool, Stop> {
+    async fn is_edited_since(&mut self, bug: &mut Bug, write: &WriteRecord) -> Result<bool, HealError> {
         match self.gate.document(write.document.clone()).read(bug).await {
             Ok(stored) => Ok(self
                 .gate
                 .own_writes_between(&write.document, &write.to, &digest(&stored.body.hashed_form()))?
                 .is_none()),
             // It has been deleted or renamed.
-            Err(Stop::Hold(_)) => Ok(true),
+            Err(HealError::Hold(_)) => Ok(true),
             Err(stop) => Err(stop),
         }
     }

@@ -6,17 +6,17 @@ use anyhow::{Result, bail};
 use sitemend_audit::clock::SystemClock;
 use sitemend_base::fingerprint::digest;
 use sitemend_config::Config;
-use sitemend_ledger::{Bug, Ledger, Purpose, RunKind, UndoRecord, Write};
-use sitemend_stores::Document;
+use sitemend_ledger::{Bug, Ledger, RunKind, UndoRecord, WritePurpose, WriteRecord};
+use sitemend_stores::StoredDocument;
 use tokio_util::sync::CancellationToken;
 
-use crate::Stop;
+use crate::HealError;
 use crate::document_change::DocumentChange;
-use crate::gate::{Gate, mark_undone, open_store};
-use crate::results::{Entry, Worked};
+use crate::results::{BugDetails, HealReport};
+use crate::write_gate::{WriteGate, mark_undone, open_store};
 
 #[derive(Clone, Debug)]
-pub enum Undo {
+pub enum UndoTarget {
     /// The latest repair of each.
     Bugs(Vec<u64>),
     /// Every repair of that run.
@@ -24,34 +24,39 @@ pub enum Undo {
 }
 
 /// Newest first. A repair that cannot be taken back does not stop the others.
-pub async fn undo(config: &Config, ledger: &Ledger, what: &Undo, stop: &CancellationToken) -> Result<Worked> {
+pub async fn undo(config: &Config, ledger: &Ledger, what: &UndoTarget, stop: &CancellationToken) -> Result<HealReport> {
     let _turn = ledger.turn().await;
     match what {
-        Undo::Bugs(ids) => ids.iter().try_for_each(|id| ledger.bug(*id).map(drop))?,
-        Undo::Run(id) if ledger.run(*id)?.is_none() => {
+        UndoTarget::Bugs(ids) => ids.iter().try_for_each(|id| ledger.bug(*id).map(drop))?,
+        UndoTarget::Run(id) if ledger.run(*id)?.is_none() => {
             bail!("there is no run {id}\nA bug's notes name the run of each write: see `sitemend bugs show ID`.")
         }
-        Undo::Run(_) => {}
+        UndoTarget::Run(_) => {}
     }
-    Gate::check_mode(config)?;
+    WriteGate::ensure_mode_allows_writes(config)?;
     let store = open_store(config).await?;
-    let mut gate = Gate::open(ledger, config, store, Arc::new(SystemClock), Some(RunKind::Undo), 0).await?;
-    let result = undo_through(&mut gate, ledger, what, stop).await;
-    gate.close(result, Worked::outcome)
+    let mut gate = WriteGate::open(ledger, config, store, Arc::new(SystemClock), Some(RunKind::Undo), 0).await?;
+    let result = undo_repairs(&mut gate, ledger, what, stop).await;
+    gate.close(result, HealReport::outcome)
 }
 
-async fn undo_through(gate: &mut Gate<'_>, ledger: &Ledger, what: &Undo, stop: &CancellationToken) -> Result<Worked> {
-    gate.recover().await?;
-    let mut worked = Worked { run: gate.run(), undoing: true, ..Worked::default() };
+async fn undo_repairs(
+    gate: &mut WriteGate<'_>,
+    ledger: &Ledger,
+    what: &UndoTarget,
+    stop: &CancellationToken,
+) -> Result<HealReport> {
+    gate.settle_writes_in_doubt().await?;
+    let mut worked = HealReport { run: gate.run_id(), is_undo: true, ..HealReport::default() };
     let undone = async {
-        for write in chosen(ledger, what)?.iter().rev().take_while(|_| !stop.is_cancelled()) {
+        for write in select_repairs(ledger, what)?.iter().rev().take_while(|_| !stop.is_cancelled()) {
             let mut bug = ledger.bug(write.bug)?;
-            let refusal = take_back(gate, ledger, &mut bug, write, Purpose::Undo(write.id)).await?;
-            if let Some(why) = &refusal {
+            let undo_refusal = revert_repair(gate, ledger, &mut bug, write, WritePurpose::Undo(write.id)).await?;
+            if let Some(why) = &undo_refusal {
                 bug.note(format!("write {} was not undone: {why}", write.id));
             }
-            gate.save(&mut bug)?;
-            worked.bugs.push(Entry { refusal, ..Entry::new(bug) });
+            gate.save_bug(&mut bug)?;
+            worked.bugs.push(BugDetails { undo_refusal, ..BugDetails::new(bug) });
         }
         anyhow::Ok(())
     };
@@ -66,16 +71,16 @@ async fn undo_through(gate: &mut Gate<'_>, ledger: &Ledger, what: &Undo, stop: &
     Ok(worked)
 }
 
-fn chosen(ledger: &Ledger, what: &Undo) -> Result<Vec<Write>> {
+fn select_repairs(ledger: &Ledger, what: &UndoTarget) -> Result<Vec<WriteRecord>> {
     let mut standing = ledger.standing_repairs()?;
     match what {
-        Undo::Run(run) => {
+        UndoTarget::Run(run) => {
             standing.retain(|write| write.run == *run);
             if standing.is_empty() {
                 bail!("run {run} has no repair to undo: it made none, or they were taken back already");
             }
         }
-        Undo::Bugs(ids) => {
+        UndoTarget::Bugs(ids) => {
             let latest = |id: &u64| match standing.iter().rfind(|write| write.bug == *id) {
                 Some(write) => Ok((write.bug, write.run)),
                 None => bail!("bug {id} has no repair to undo: none was made, or it was taken back already"),
@@ -88,42 +93,50 @@ fn chosen(ledger: &Ledger, what: &Undo) -> Result<Vec<Write>> {
 }
 
 /// Returns why not, if the repair still stands.
-pub(super) async fn take_back(
-    gate: &mut Gate<'_>,
+pub(super) async fn revert_repair(
+    gate: &mut WriteGate<'_>,
     ledger: &Ledger,
     bug: &mut Bug,
-    write: &Write,
-    purpose: Purpose,
+    write: &WriteRecord,
+    purpose: WritePurpose,
 ) -> Result<Option<String>> {
     let record = ledger.undo_record(write.id)?;
     let taken = async {
         let stored = gate.document(write.document.clone()).read(bug).await?;
         if stored.body == record.before {
-            if matches!(purpose, Purpose::Undo(_)) {
+            if matches!(purpose, WritePurpose::Undo(_)) {
                 mark_undone(bug, &write.keys);
             }
             return Ok(());
         }
-        let change = reversal(gate, ledger, &record, &stored)?;
+        let change = reverse_change(gate, ledger, &record, &stored)?;
         gate.document(write.document.clone()).take_back(bug, &stored, change, purpose, write.keys.clone()).await
     };
     match taken.await {
         Ok(()) => Ok(None),
-        Err(Stop::Fatal(error)) => Err(error),
-        Err(Stop::Hold(why) | Stop::Unavailable(why) | Stop::Unhealthy(why) | Stop::Wait { reason: why, .. }) => {
-            Ok(Some(why))
-        }
-        Err(Stop::Conflict | Stop::Review(_) | Stop::DryRun(_)) => {
+        Err(HealError::Fatal(error)) => Err(error),
+        Err(
+            HealError::Hold(why)
+            | HealError::Unavailable(why)
+            | HealError::Unhealthy(why)
+            | HealError::Wait { reason: why, .. },
+        ) => Ok(Some(why)),
+        Err(HealError::Conflict | HealError::Review(_) | HealError::DryRun(_)) => {
             Ok(Some("someone is editing the document just now".into()))
         }
     }
 }
 
 /// The repair's reverse, carried over sitemend's own later writes.
-fn reversal(gate: &Gate, ledger: &Ledger, record: &UndoRecord, stored: &Document) -> Result<DocumentChange, Stop> {
+fn reverse_change(
+    gate: &WriteGate,
+    ledger: &Ledger,
+    record: &UndoRecord,
+    stored: &StoredDocument,
+) -> Result<DocumentChange, HealError> {
     let write = &record.write;
     let Some(since) = gate.own_writes_between(&write.document, &write.to, &digest(&stored.body.hashed_form()))? else {
-        return Err(Stop::Hold(format!(
+        return Err(HealError::Hold(format!(
             "the document has been edited since the repair, and undo never overwrites an edit. `sitemend bugs show {}` has the diff to take back by hand",
             write.bug
         )));
@@ -134,7 +147,7 @@ fn reversal(gate: &Gate, ledger: &Ledger, record: &UndoRecord, stored: &Document
             let standing = ledger.standing_repairs()?;
             let first = standing.iter().filter(|other| other.document == write.document && other.id > write.id);
             let first: Vec<String> = first.map(|other| other.bug.to_string()).collect();
-            return Err(Stop::Hold(format!(
+            return Err(HealError::Hold(format!(
                 "a later repair changed the same text. First run `sitemend undo {}`",
                 first.join(" ")
             )));

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use sitemend_base::fingerprint::digest;
 
-use crate::{Bug, Proposal, Status};
+use crate::{Bug, BugStatus, ProposedWrite};
 
 /// Some bugs in review, and a digest of their diffs. It changes if any of them would write something else.
 #[derive(Debug, PartialEq, Eq, Serialize)]
@@ -17,7 +17,7 @@ impl Approval {
     pub fn of<'b>(bugs: impl IntoIterator<Item = &'b Bug>) -> Self {
         let mut shown: Vec<(u64, String)> = Vec::new();
         for bug in bugs {
-            if let Some(Proposal { diff, from, fingerprint, .. }) = bug.proposal_in_review() {
+            if let Some(ProposedWrite { diff, from, fingerprint, .. }) = bug.proposal_in_review() {
                 shown.push((bug.id, format!("{} {} {from} {fingerprint}\n", bug.id, digest(diff))));
             }
         }
@@ -28,7 +28,7 @@ impl Approval {
 }
 
 impl Bug {
-    pub fn proposal_in_review(&self) -> Option<&Proposal> {
-        self.proposal.as_ref().filter(|_| self.status == Status::Review)
+    pub fn proposal_in_review(&self) -> Option<&ProposedWrite> {
+        self.proposal.as_ref().filter(|_| self.status == BugStatus::Review)
     }
 }

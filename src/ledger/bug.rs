@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_base::document::{DocumentBody, DocumentId};
-use sitemend_base::passwords;
+use sitemend_base::url_passwords;
 use sitemend_config::heal::Lane;
 use sitemend_rules::Slug;
 use sitemend_rules::findings::{Finding, Occurrence, Severity};
@@ -21,7 +21,7 @@ pub struct Bug {
     pub page: String,
     pub rule: Slug,
     pub severity: Severity,
-    pub status: Status,
+    pub status: BugStatus,
     pub lane: Option<Lane>,
     /// What it waits for, or why it is blocked and what a person should do.
     #[serde(default, deserialize_with = "masked_if_any")]
@@ -33,12 +33,12 @@ pub struct Bug {
     pub filed: Timestamp,
     pub seen: Timestamp,
     pub recurrences: u32,
-    pub occurrences: Vec<Tracked>,
+    pub occurrences: Vec<TrackedOccurrence>,
     /// Those of the last 24 hours.
     pub attempts: Vec<Timestamp>,
     /// When its lane first tried without success.
     pub failing_since: Option<Timestamp>,
-    pub proposal: Option<Proposal>,
+    pub proposal: Option<ProposedWrite>,
     /// A digest of the settings under which it was blocked. Other settings put it back in the pool.
     pub blocked_under: Option<String>,
     /// The store mangled this bug's document and its rollback too, so nothing more is written until a person looks.
@@ -51,7 +51,7 @@ pub struct Bug {
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
-pub enum Status {
+pub enum BugStatus {
     Review,
     Blocked,
     Todo,
@@ -62,13 +62,13 @@ pub enum Status {
     Ignored,
 }
 
-impl Status {
+impl BugStatus {
     pub fn is_open(self) -> bool {
         !matches!(self, Self::Healed | Self::Resolved | Self::Ignored)
     }
 }
 
-impl fmt::Display for Status {
+impl fmt::Display for BugStatus {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.serialize(out)
     }
@@ -76,7 +76,7 @@ impl fmt::Display for Status {
 
 /// A target or a matched text, however often the page has it.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Tracked {
+pub struct TrackedOccurrence {
     #[serde(deserialize_with = "masked_key")]
     pub key: String,
     pub line: u32,
@@ -92,13 +92,13 @@ pub struct Tracked {
     /// Of a failed journey: the path of a PNG.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screenshot: Option<String>,
-    pub fate: Fate,
+    pub fate: OccurrenceState,
     /// How often the public page had it, when last seen before a repair. 0: it was only in the source.
     pub places: usize,
     /// Whether it has been seen only in Chrome.
     pub rendered: bool,
     /// A person's decision. It outlasts the occurrence, in case that returns.
-    pub order: Option<Order>,
+    pub order: Option<ManualOverride>,
     pub repairs: u32,
     pub strikes: Option<Strikes>,
     /// What its repair broke on the public page. It is not repaired again until a person asks.
@@ -109,7 +109,7 @@ pub struct Tracked {
 /// What is known of an occurrence on the public page.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Fate {
+pub enum OccurrenceState {
     Open,
     /// Repaired in the source at that time, and not yet seen to be gone.
     Written(Timestamp),
@@ -118,7 +118,7 @@ pub enum Fate {
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Order {
+pub enum ManualOverride {
     Ignore,
     Undone,
     Unlink,
@@ -127,7 +127,7 @@ pub enum Order {
 
 /// A write as it is shown to a person.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Proposal {
+pub struct ProposedWrite {
     #[serde(deserialize_with = "masked")]
     pub diff: String,
     /// A digest of the document that the diff was made from.
@@ -140,11 +140,11 @@ pub struct Proposal {
     pub keys: Vec<String>,
     /// The write itself, where it could not be worked out again.
     #[serde(default, deserialize_with = "format_1::kept")]
-    pub kept: Option<Box<Kept>>,
+    pub kept: Option<Box<KeptRepair>>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Kept {
+pub struct KeptRepair {
     #[serde(deserialize_with = "format_1::document_id")]
     pub document: DocumentId,
     #[serde(rename = "text")]
@@ -173,7 +173,7 @@ pub enum NoteKind {
     Event,
 }
 
-impl Tracked {
+impl TrackedOccurrence {
     pub fn new(occurrence: &Occurrence) -> Self {
         Self {
             key: occurrence.key.clone(),
@@ -184,7 +184,7 @@ impl Tracked {
             message: occurrence.message.clone(),
             http_status: occurrence.http_status,
             screenshot: occurrence.screenshot.clone(),
-            fate: Fate::Gone,
+            fate: OccurrenceState::Gone,
             places: 0,
             rendered: false,
             order: None,
@@ -195,15 +195,15 @@ impl Tracked {
     }
 
     pub fn is_present(&self) -> bool {
-        self.fate != Fate::Gone
+        self.fate != OccurrenceState::Gone
     }
 
     pub fn is_ignored(&self) -> bool {
-        self.order == Some(Order::Ignore)
+        self.order == Some(ManualOverride::Ignore)
     }
 
     pub fn mark_gone(&mut self) {
-        (self.fate, self.strikes) = (Fate::Gone, None);
+        (self.fate, self.strikes) = (OccurrenceState::Gone, None);
     }
 
     pub fn url(&self) -> Option<Url> {
@@ -239,7 +239,7 @@ impl Bug {
             page: finding.page.clone(),
             rule: finding.rule.clone(),
             severity: finding.severity,
-            status: Status::Todo,
+            status: BugStatus::Todo,
             lane: None,
             reason: None,
             until: None,
@@ -276,7 +276,7 @@ impl Bug {
     }
 
     pub fn add_note(&mut self, kind: NoteKind, text: &str) {
-        let text = passwords::mask(text).into_owned();
+        let text = url_passwords::mask(text).into_owned();
         self.unsaved_notes.push(Note { bug: self.id, at: Timestamp::now(), kind, text });
     }
 
@@ -285,34 +285,35 @@ impl Bug {
     }
 
     /// Gives the bug a status, and notes why. A wait that merely goes on gets no second note.
-    pub fn set(&mut self, status: Status, why: impl Into<String>) {
-        let why = passwords::mask(&why.into()).into_owned();
-        if status != Status::Waiting || self.reason.as_ref() != Some(&why) {
+    pub fn set_status(&mut self, status: BugStatus, why: impl Into<String>) {
+        let why = url_passwords::mask(&why.into()).into_owned();
+        if status != BugStatus::Waiting || self.reason.as_ref() != Some(&why) {
             self.note(format!("{status}: {why}"));
         }
-        self.reason = matches!(status, Status::Waiting | Status::Blocked | Status::Review).then_some(why);
+        self.reason = matches!(status, BugStatus::Waiting | BugStatus::Blocked | BugStatus::Review).then_some(why);
         (self.status, self.until, self.blocked_under) = (status, None, None);
-        if !matches!(status, Status::Waiting | Status::Review) {
+        if !matches!(status, BugStatus::Waiting | BugStatus::Review) {
             (self.proposal, self.failing_since) = (None, None);
         }
     }
 
-    pub fn tracked(&self, key: &str) -> Option<&Tracked> {
+    pub fn occurrence(&self, key: &str) -> Option<&TrackedOccurrence> {
         self.occurrences.iter().find(|tracked| tracked.key == key)
     }
 
     /// The occurrence that is about the link which a source spells so.
-    pub fn tracked_link(&self, address: &Url) -> Option<&Tracked> {
-        self.tracked(address.as_str()).or_else(|| self.occurrences.iter().find(|tracked| tracked.is_link_to(address)))
+    pub fn link_occurrence(&self, address: &Url) -> Option<&TrackedOccurrence> {
+        self.occurrence(address.as_str())
+            .or_else(|| self.occurrences.iter().find(|tracked| tracked.is_link_to(address)))
     }
 
-    pub fn present(&self) -> impl Iterator<Item = &Tracked> {
+    pub fn present_occurrences(&self) -> impl Iterator<Item = &TrackedOccurrence> {
         self.occurrences.iter().filter(|tracked| tracked.is_present())
     }
 
     /// Whether only Chrome can tell that it is gone.
     pub fn needs_rendering(&self) -> bool {
-        self.present().any(|tracked| tracked.rendered)
+        self.present_occurrences().any(|tracked| tracked.rendered)
     }
 
     /// Takes in what the public page shows. Returns the keys that are new, or back after they were gone.
@@ -324,13 +325,18 @@ impl Bug {
         let mut arrived = Vec::new();
         for occurrence in seen {
             let Some(places) = places.remove(&*occurrence.key) else { continue };
-            let fresh = Tracked { fate: Fate::Open, places, rendered, ..Tracked::new(occurrence) };
+            let fresh = TrackedOccurrence {
+                fate: OccurrenceState::Open,
+                places,
+                rendered,
+                ..TrackedOccurrence::new(occurrence)
+            };
             let Some(tracked) = known.get(&occurrence.key).map(|index| &mut self.occurrences[*index]) else {
                 arrived.push(fresh.key.clone());
                 self.occurrences.push(fresh);
                 continue;
             };
-            let kept = Tracked {
+            let kept = TrackedOccurrence {
                 order: tracked.order.take(),
                 http_status: fresh.http_status.or(tracked.http_status),
                 repairs: tracked.repairs,
@@ -340,9 +346,11 @@ impl Bug {
             };
             let rendered = rendered && tracked.rendered;
             *tracked = match tracked.fate {
-                Fate::Open => Tracked { rendered, ..kept },
-                Fate::Written(_) => Tracked { rendered, fate: tracked.fate, places: tracked.places, ..kept },
-                Fate::Gone => {
+                OccurrenceState::Open => TrackedOccurrence { rendered, ..kept },
+                OccurrenceState::Written(_) => {
+                    TrackedOccurrence { rendered, fate: tracked.fate, places: tracked.places, ..kept }
+                }
+                OccurrenceState::Gone => {
                     arrived.push(kept.key.clone());
                     kept
                 }

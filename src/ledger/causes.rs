@@ -5,11 +5,11 @@ use sitemend_config::heal::Lane;
 use sitemend_rules::Slug;
 use sitemend_rules::findings::Severity;
 
-use crate::{Bug, Status, Tracked};
+use crate::{Bug, BugStatus, TrackedOccurrence};
 
 /// What lists and filters need to know of a bug as a whole.
 #[derive(Clone, Copy)]
-pub struct Heading<'b> {
+pub struct BugHeader<'b> {
     pub id: u64,
     pub page: &'b str,
     pub rule: &'b Slug,
@@ -22,15 +22,15 @@ pub struct Heading<'b> {
 pub struct OccurrenceSummary {
     /// Such as "/old/: 404 Not Found". Occurrences of one rule with the same text are one cause.
     pub cause: String,
-    /// See [`at_fault`].
+    /// See [`cause_target`].
     pub cause_target: Option<String>,
     pub key: String,
     pub target: Option<String>,
 }
 
 impl OccurrenceSummary {
-    pub fn of(rule: &Slug, tracked: &Tracked, site: &str) -> Self {
-        let cause_target = tracked.target.as_deref().map(|target| at_fault(rule, target, &tracked.message));
+    pub fn of(rule: &Slug, tracked: &TrackedOccurrence, site: &str) -> Self {
+        let cause_target = tracked.target.as_deref().map(|target| cause_target(rule, target, &tracked.message));
         let cause = match cause_target {
             Some(target) => format!("{}: {}", short_address(target, site), tracked.message),
             None => tracked.message.clone(),
@@ -45,7 +45,7 @@ impl OccurrenceSummary {
 }
 
 /// A dead page is one cause, whichever of its fragments the links name.
-pub fn at_fault<'t>(rule: &Slug, target: &'t str, message: &str) -> &'t str {
+pub fn cause_target<'t>(rule: &Slug, target: &'t str, message: &str) -> &'t str {
     match target.split_once('#') {
         Some((page, _)) if *rule == Slug::DeadLink && !message.contains('#') => page,
         _ => target,
@@ -53,18 +53,18 @@ pub fn at_fault<'t>(rule: &Slug, target: &'t str, message: &str) -> &'t str {
 }
 
 impl Bug {
-    pub fn heading(&self) -> Heading<'_> {
-        Heading { id: self.id, page: &self.page, rule: &self.rule, severity: self.severity, lane: self.lane }
+    pub fn header(&self) -> BugHeader<'_> {
+        BugHeader { id: self.id, page: &self.page, rule: &self.rule, severity: self.severity, lane: self.lane }
     }
 
     /// The occurrences that count in a list, each with the status that it is listed under. That is the bug's, or
     /// `ignored` for one that a person ignored. At least one has the bug's own status.
-    pub fn listed(&self) -> Vec<(Status, &Tracked)> {
-        let is_repaired_or_gone = matches!(self.status, Status::Healed | Status::Resolved);
+    pub fn listed_occurrences(&self) -> Vec<(BugStatus, &TrackedOccurrence)> {
+        let is_repaired_or_gone = matches!(self.status, BugStatus::Healed | BugStatus::Resolved);
         let mut listed = Vec::new();
         for tracked in &self.occurrences {
-            if tracked.is_ignored() && (tracked.is_present() || self.status == Status::Ignored) {
-                listed.push((Status::Ignored, tracked));
+            if tracked.is_ignored() && (tracked.is_present() || self.status == BugStatus::Ignored) {
+                listed.push((BugStatus::Ignored, tracked));
             } else if !tracked.is_ignored() && (tracked.is_present() || is_repaired_or_gone) {
                 listed.push((self.status, tracked));
             }
@@ -75,12 +75,12 @@ impl Bug {
         self.occurrences.iter().map(|tracked| (self.status, tracked)).collect()
     }
 
-    /// As [`Bug::listed`], and never empty.
-    pub fn summaries(&self, site: &str) -> Vec<(Status, OccurrenceSummary)> {
+    /// As [`Bug::listed_occurrences`], and never empty.
+    pub fn summaries(&self, site: &str) -> Vec<(BugStatus, OccurrenceSummary)> {
         if self.occurrences.is_empty() {
             return vec![(self.status, OccurrenceSummary::default())];
         }
-        let listed = self.listed().into_iter();
+        let listed = self.listed_occurrences().into_iter();
         listed.map(|(status, tracked)| (status, OccurrenceSummary::of(&self.rule, tracked, site))).collect()
     }
 }

@@ -18,43 +18,43 @@ use serde::{Deserialize, Serialize};
 use sitemend_base::locked;
 use sled::IVec;
 
-use crate::folder::{DATABASE, Folder};
 use crate::rows::Table;
+use crate::state_folder::{DATABASE, StateFolder};
 use crate::{Bug, rows};
 
 /// It lies inside the database's folder, and so is moved aside with it.
 const CONTENTS_FILE: &str = "db/contents.json";
 /// The free space that is asked for before the database is reopened, in bytes.
-const LEAST_ROOM: u64 = 2 << 20;
-const MOST_ROOM: u64 = 256 << 20;
+const MIN_FREE_BYTES: u64 = 2 << 20;
+const MAX_FREE_BYTES: u64 = 256 << 20;
 /// How often a mere read may try to reopen the database.
 const REOPEN_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Database {
-    folder: Arc<Folder>,
+    folder: Arc<StateFolder>,
     /// None while a failed handle is not even fit for reading.
     handle: Mutex<Option<Arc<sled::Db>>>,
-    writer: Mutex<Writer>,
+    writer: Mutex<WriterState>,
     /// Whether `writer` holds a failure. Readers look here, so that they never wait for a write.
     has_failed: AtomicBool,
     reopenings: AtomicU64,
 }
 
-struct Writer {
-    contents: Contents,
-    failure: Option<Failure>,
+struct WriterState {
+    contents: SyncedContents,
+    failure: Option<WriteFailure>,
 }
 
 /// What the database held when blobs were last synced. It may hold more since, and never less.
 #[derive(Clone, Copy, Default, Deserialize, Serialize)]
-struct Contents {
+struct SyncedContents {
     commits: u64,
     bugs: u64,
     /// sled names a blob by its position in the log, so those with higher names are not synced yet.
     last_blob: u64,
 }
 
-struct Failure {
+struct WriteFailure {
     room_needed: u64,
     last_tried: Instant,
 }
@@ -69,12 +69,12 @@ pub struct RowChanges {
 }
 
 impl Database {
-    pub fn open(folder: Arc<Folder>) -> Result<Self> {
+    pub fn open(folder: Arc<StateFolder>) -> Result<Self> {
         let (db, contents) = open_checked(&folder)?;
         Ok(Self {
             folder,
             handle: Mutex::new(Some(Arc::new(db))),
-            writer: Mutex::new(Writer { contents, failure: None }),
+            writer: Mutex::new(WriterState { contents, failure: None }),
             has_failed: AtomicBool::new(false),
             reopenings: AtomicU64::new(0),
         })
@@ -132,15 +132,15 @@ impl Database {
         })
     }
 
-    fn write<T>(&self, bytes: usize, work: impl FnOnce(&sled::Db, &mut Contents) -> Result<T>) -> Result<T> {
+    fn write<T>(&self, bytes: usize, work: impl FnOnce(&sled::Db, &mut SyncedContents) -> Result<T>) -> Result<T> {
         let mut writer = locked(&self.writer);
         self.reopen_after_failure(&mut writer)?;
         let db = self.current_handle()?;
         let written = work(&db, &mut writer.contents);
         if written.is_err() {
             // sled writes a row several times over as its nodes split.
-            let room_needed = (bytes as u64 * 8).clamp(LEAST_ROOM, MOST_ROOM);
-            writer.failure = Some(Failure { room_needed, last_tried: Instant::now() });
+            let room_needed = (bytes as u64 * 8).clamp(MIN_FREE_BYTES, MAX_FREE_BYTES);
+            writer.failure = Some(WriteFailure { room_needed, last_tried: Instant::now() });
             self.has_failed.store(true, Ordering::Release);
             if db.context.global_error().is_ok() {
                 // When a blob cannot be written, sled does not mark itself as failed, and its log waits for that blob
@@ -171,23 +171,23 @@ impl Database {
     }
 
     /// Does nothing unless a write has failed. The database is then as a restart would find it.
-    fn reopen_after_failure(&self, writer: &mut Writer) -> Result<()> {
+    fn reopen_after_failure(&self, writer: &mut WriterState) -> Result<()> {
         let Some(failure) = &mut writer.failure else { return Ok(()) };
         failure.last_tried = Instant::now();
         let database = self.folder.join(DATABASE);
-        check_room(&database, failure.room_needed).with_context(|| self.folder.cannot_write())?;
+        check_free_space(&database, failure.room_needed).with_context(|| self.folder.cannot_write())?;
         drop(locked(&self.handle).take());
         release_sled_lock(&database.join("db")).with_context(|| self.folder.cannot_write())?;
         let (db, contents) = open_checked(&self.folder)?;
         *locked(&self.handle) = Some(Arc::new(db));
-        *writer = Writer { contents, failure: None };
+        *writer = WriterState { contents, failure: None };
         self.reopenings.fetch_add(1, Ordering::Release);
         self.has_failed.store(false, Ordering::Release);
         Ok(())
     }
 }
 
-fn read_error(folder: &Folder, db: &sled::Db, error: sled::Error) -> Error {
+fn read_error(folder: &StateFolder, db: &sled::Db, error: sled::Error) -> Error {
     match db.context.global_error() {
         Ok(()) => folder.damaged(error),
         Err(failure) => Error::from(failure).context(folder.cannot_write()),
@@ -195,8 +195,8 @@ fn read_error(folder: &Folder, db: &sled::Db, error: sled::Error) -> Error {
 }
 
 /// Refuses a database that holds less than it did.
-fn open_checked(folder: &Folder) -> Result<(sled::Db, Contents)> {
-    let expected: Contents = folder.read(CONTENTS_FILE)?.unwrap_or_default();
+fn open_checked(folder: &StateFolder) -> Result<(sled::Db, SyncedContents)> {
+    let expected: SyncedContents = folder.read(CONTENTS_FILE)?.unwrap_or_default();
     let db = open_sled(folder)?;
     let damaged = |error| folder.damaged(error);
     let commits = db.get(Table::Commits.key(&[])).map_err(damaged)?;
@@ -212,10 +212,10 @@ fn open_checked(folder: &Folder) -> Result<(sled::Db, Contents)> {
         return Err(folder.damaged(format!("it holds {} bugs, and had {}", bugs.len(), expected.bugs)));
     }
     check_titles(folder, &db, &bugs)?;
-    Ok((db, Contents { commits, bugs: bugs.len() as u64, last_blob: expected.last_blob }))
+    Ok((db, SyncedContents { commits, bugs: bugs.len() as u64, last_blob: expected.last_blob }))
 }
 
-fn open_sled(folder: &Folder) -> Result<sled::Db> {
+fn open_sled(folder: &StateFolder) -> Result<sled::Db> {
     let settings = sled::Config::new().path(folder.join(DATABASE)).cache_capacity(32 << 20).flush_every_ms(None);
     // We hold the ledger's lock. sled's own is let go by a background thread, a moment after the last close.
     for _ in 0..100 {
@@ -235,7 +235,7 @@ fn open_sled(folder: &Folder) -> Result<sled::Db> {
 
 /// sled may keep a part of a batch that a full disk cut short. A bug without its title would be filed a second time,
 /// and a title without its bug would fail every sweep, so the titles are then made anew from the bugs.
-fn check_titles(folder: &Folder, db: &sled::Db, bugs: &[u64]) -> Result<()> {
+fn check_titles(folder: &StateFolder, db: &sled::Db, bugs: &[u64]) -> Result<()> {
     let damaged = |error| folder.damaged(error);
     let (mut titled, mut titles, mut repairs) = (Vec::new(), 0, sled::Batch::default());
     for row in db.scan_prefix(Table::Titles.key(&[])) {
@@ -281,7 +281,7 @@ fn sync_blobs(folder: &Path, last_synced: u64) -> io::Result<u64> {
 }
 
 /// Only a write tells: free space, quotas and limits on a file's size all count.
-fn check_room(folder: &Path, bytes: u64) -> io::Result<()> {
+fn check_free_space(folder: &Path, bytes: u64) -> io::Result<()> {
     let mut probe = tempfile::tempfile_in(folder)?;
     io::copy(&mut io::repeat(0xa5).take(bytes), &mut probe)?;
     probe.sync_data()

@@ -1,42 +1,42 @@
 //! Chooses occurrences, and the bugs that have them, for a listing or an action in bulk.
 
 use anyhow::Result;
-use sitemend_base::settings::patterns::Patterns;
+use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_config::heal::Lane;
 use sitemend_rules::Slug;
 use url::Url;
 
-use crate::{Bug, Heading, Ledger, OccurrenceSummary, Status, Tracked};
+use crate::{Bug, BugHeader, BugStatus, Ledger, OccurrenceSummary, TrackedOccurrence};
 
-const MOST_WORDS: usize = 20;
+const MAX_WORDS: usize = 20;
 
 /// A bug matches if one of its occurrences matches every part that is given.
 #[derive(Clone, Debug, Default)]
-pub struct Filter {
+pub struct BugFilter {
     /// The bugs that a person named.
     pub ids: Vec<u64>,
     /// The only bugs to look at, for a caller that has searched already. Unlike `ids`, no person has named them.
     pub candidates: Option<Vec<u64>>,
     pub rules: Vec<Slug>,
-    pub pages: Patterns,
+    pub pages: UrlPatterns,
     /// Without a fragment, it matches the address with any fragment.
     pub target: Option<Url>,
     /// Exactly as a list gives it.
     pub cause: Option<String>,
     pub key: Option<String>,
-    /// From [`Filter::words_of`]. Each must be the bug's id, or be in its page, its rule, the cause or the matched text.
+    /// From [`BugFilter::words_of`]. Each must be the bug's id, or be in its page, its rule, the cause or the matched text.
     pub words: Vec<String>,
     /// The site's address, whose origin is left out of a cause.
     pub site: String,
-    pub statuses: Vec<Status>,
+    pub statuses: Vec<BugStatus>,
     pub lane: Option<Lane>,
     /// Closed bugs too. An id or a status finds them anyway.
     pub closed: bool,
 }
 
-impl Filter {
+impl BugFilter {
     pub fn words_of(search: &str) -> Vec<String> {
-        search.to_lowercase().split_whitespace().take(MOST_WORDS).map(String::from).collect()
+        search.to_lowercase().split_whitespace().take(MAX_WORDS).map(String::from).collect()
     }
 
     /// Whether a person asked for bugs by id or by status, and so means closed ones too.
@@ -50,7 +50,7 @@ impl Filter {
     }
 
     /// Whether it has a part that is not blank, other than `closed`.
-    pub fn is_stated(&self) -> bool {
+    pub fn has_criteria(&self) -> bool {
         let has_text = [&self.cause, &self.key].into_iter().flatten().any(|text| !text.trim().is_empty());
         self.is_explicit()
             || has_text
@@ -63,44 +63,46 @@ impl Filter {
 
     /// All but `ids` and `candidates`, by which [`Ledger::select`] looks bugs up.
     pub fn matches(&self, bug: &Bug) -> bool {
-        if !self.matches_heading(bug.heading()) {
+        if !self.matches_header(bug.header()) {
             return false;
         }
         if self.matches_status(bug.status) && !self.tells_occurrences_apart() {
             return true;
         }
-        bug.listed().into_iter().any(|(status, tracked)| self.matches_status(status) && self.reaches(bug, tracked))
+        bug.listed_occurrences()
+            .into_iter()
+            .any(|(status, tracked)| self.matches_status(status) && self.selects(bug, tracked))
     }
 
-    pub fn matches_heading(&self, bug: Heading) -> bool {
+    pub fn matches_header(&self, bug: BugHeader) -> bool {
         (self.rules.is_empty() || self.rules.contains(bug.rule))
             && (self.lane.is_none() || self.lane == bug.lane)
             && (self.pages.is_empty() || self.pages.matches_page(bug.page))
     }
 
     /// For an occurrence of a bug whose heading matches.
-    pub fn matches_occurrence(&self, bug: Heading, status: Status, occurrence: &OccurrenceSummary) -> bool {
+    pub fn matches_occurrence(&self, bug: BugHeader, status: BugStatus, occurrence: &OccurrenceSummary) -> bool {
         self.matches_status(status) && self.matches_summary(bug, occurrence)
     }
 
     /// Whether an action on a matching bug reaches this occurrence.
-    pub fn reaches(&self, bug: &Bug, tracked: &Tracked) -> bool {
-        self.matches_summary(bug.heading(), &OccurrenceSummary::of(&bug.rule, tracked, &self.site))
+    pub fn selects(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
+        self.matches_summary(bug.header(), &OccurrenceSummary::of(&bug.rule, tracked, &self.site))
     }
 
     /// Whether the occurrence has the filter's `target`, if there is one.
-    pub fn covers(&self, tracked: &Tracked) -> bool {
+    pub fn matches_target_of(&self, tracked: &TrackedOccurrence) -> bool {
         self.matches_target(tracked.target.as_deref())
     }
 
-    fn matches_status(&self, status: Status) -> bool {
+    fn matches_status(&self, status: BugStatus) -> bool {
         match self.statuses.is_empty() {
             true => status.is_open() || self.closed || self.is_explicit(),
             false => self.statuses.contains(&status),
         }
     }
 
-    fn matches_summary(&self, bug: Heading, occurrence: &OccurrenceSummary) -> bool {
+    fn matches_summary(&self, bug: BugHeader, occurrence: &OccurrenceSummary) -> bool {
         self.matches_target(occurrence.target.as_deref())
             && self.cause.as_ref().is_none_or(|cause| *cause == occurrence.cause)
             && self.key.as_ref().is_none_or(|key| *key == occurrence.key)
@@ -114,7 +116,7 @@ impl Filter {
         })
     }
 
-    fn matches_words(&self, bug: Heading, occurrence: &OccurrenceSummary) -> bool {
+    fn matches_words(&self, bug: BugHeader, occurrence: &OccurrenceSummary) -> bool {
         if self.words.is_empty() {
             return true;
         }
@@ -127,7 +129,7 @@ impl Filter {
 
 impl Ledger {
     /// Oldest first, ties by id. An id that names no bug is an error.
-    pub fn select(&self, filter: &Filter) -> Result<Vec<Bug>> {
+    pub fn select(&self, filter: &BugFilter) -> Result<Vec<Bug>> {
         let ids = match &filter.candidates {
             Some(candidates) => candidates,
             None if filter.ids.is_empty() => return self.bugs(|bug| filter.matches(bug)),

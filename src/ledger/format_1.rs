@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 use sitemend_base::document::{DocumentBody, DocumentId};
-use sitemend_base::passwords;
+use sitemend_base::url_passwords;
 use url::Url;
 
-use crate::{Kept, Note, NoteKind, RunResult, RunStatus, UndoRecord};
+use crate::{KeptRepair, Note, NoteKind, RunResult, RunStatus, UndoRecord};
 
 /// A run's result in any format. Format 1 has only `outcome`, from which the rest is parsed.
 #[derive(Deserialize)]
@@ -86,8 +86,8 @@ pub(super) fn undo_record<'de, D: Deserializer<'de>>(deserializer: D) -> Result<
     UndoRecord::deserialize(deserializer).map(upgrade_undo_record).map(Box::new)
 }
 
-pub(super) fn kept<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Box<Kept>>, D::Error> {
-    let mut kept = Option::<Box<Kept>>::deserialize(deserializer)?;
+pub(super) fn kept<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Box<KeptRepair>>, D::Error> {
+    let mut kept = Option::<Box<KeptRepair>>::deserialize(deserializer)?;
     if let Some(kept) = &mut kept {
         upgrade_body(&kept.document, &mut kept.body);
     }
@@ -97,7 +97,7 @@ pub(super) fn kept<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<
 /// A row of format 1 may have a link's password.
 pub(super) fn masked<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     let mut text = String::deserialize(deserializer)?;
-    passwords::mask_in_place(&mut text);
+    url_passwords::mask_in_place(&mut text);
     Ok(text)
 }
 
@@ -112,12 +112,12 @@ pub(super) fn masked_target<'de, D: Deserializer<'de>>(deserializer: D) -> Resul
 /// It must stay equal to the address that a page gives, in which only the address's own password is masked.
 fn with_login_masked(key: String) -> String {
     let address = if key.contains('@') { Url::parse(&key).ok() } else { None };
-    address.and_then(|mut address| passwords::take(&mut address).map(|_| address.into())).unwrap_or(key)
+    address.and_then(|mut address| url_passwords::take(&mut address).map(|_| address.into())).unwrap_or(key)
 }
 
 pub(super) fn masked_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     let mut text = Option::<String>::deserialize(deserializer)?;
-    text.iter_mut().for_each(passwords::mask_in_place);
+    text.iter_mut().for_each(url_passwords::mask_in_place);
     Ok(text)
 }
 
@@ -126,9 +126,9 @@ mod tests {
     use serde_json::{Value, from_value, json};
 
     use super::*;
-    use crate::{Proposal, Run};
+    use crate::{ProposedWrite, RunRecord};
 
-    fn run(outcome: Value) -> Run {
+    fn run(outcome: Value) -> RunRecord {
         from_value(
             json!({ "id": 1, "kind": "sweep", "started": Timestamp::UNIX_EPOCH, "ended": null, "outcome": outcome }),
         )
@@ -156,8 +156,8 @@ mod tests {
     #[test]
     fn the_outcome_of_a_run_that_has_a_status_is_not_parsed() {
         let result = RunResult::completed("failed: (narrowed by flags)".into());
-        let stored = json!(Run { result: result.clone(), ..run(Value::Null) });
-        assert_eq!(from_value::<Run>(stored).unwrap().result, result);
+        let stored = json!(RunRecord { result: result.clone(), ..run(Value::Null) });
+        assert_eq!(from_value::<RunRecord>(stored).unwrap().result, result);
     }
 
     #[test]
@@ -166,7 +166,7 @@ mod tests {
         let kept_for = |document: &str| {
             let kept = json!({ "document": document, "text": text, "keys": [] });
             let proposal = json!({ "diff": "", "from": "", "fingerprint": "", "approved": true, "kept": kept });
-            from_value::<Proposal>(proposal).unwrap().kept.unwrap()
+            from_value::<ProposedWrite>(proposal).unwrap().kept.unwrap()
         };
         let files = [("a.html".into(), Some("new".into())), ("b.html".into(), None)].into();
         let set = kept_for(r#"["a.html","b.html"]"#);

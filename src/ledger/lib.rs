@@ -6,24 +6,24 @@
 mod approval;
 mod bug;
 mod causes;
-mod changes;
-mod checks;
+mod check_queue;
 mod database;
 pub mod edit_summary;
+pub mod export;
 mod filter;
-mod folder;
 mod format_1;
-mod guards;
-pub mod privacy;
+mod guard_proposals;
+pub mod permissions;
 mod prune;
+mod revisions;
 mod rows;
 mod runs;
-mod selectors;
+mod selector_memory;
 pub mod side_file;
+mod site_inventory;
+mod state_folder;
 mod strikes;
-mod survey;
-pub mod transfer;
-mod writes;
+mod undo_records;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -36,34 +36,36 @@ use tokio::sync::{Mutex, MutexGuard};
 use url::Url;
 
 pub use self::approval::Approval;
-pub use self::bug::{Bug, Fate, Kept, Note, NoteKind, Order, Proposal, Status, Tracked};
-pub use self::causes::{Heading, OccurrenceSummary, at_fault};
-use self::changes::Changes;
-pub use self::changes::Revision;
-use self::checks::Checks;
-pub use self::checks::{AUTHORS_TIME, Accepted, MOST_WAITING, Pass};
+pub use self::bug::{
+    Bug, BugStatus, KeptRepair, ManualOverride, Note, NoteKind, OccurrenceState, ProposedWrite, TrackedOccurrence,
+};
+pub use self::causes::{BugHeader, OccurrenceSummary, cause_target};
+use self::check_queue::CheckQueue;
+pub use self::check_queue::{AUTHOR_GRACE_PERIOD, AcceptedPages, CheckPass, MAX_QUEUED_PAGES};
 use self::database::Database;
-pub use self::filter::Filter;
-use self::folder::Folder;
-pub use self::guards::{GuardProposal, Remark};
-use self::rows::{Batch, Table};
-pub use self::runs::{Pull, Run, RunKind, RunResult, RunStatus};
+pub use self::filter::BugFilter;
+pub use self::guard_proposals::{GuardProposal, ProposalNote};
+pub use self::revisions::Revision;
+use self::revisions::RevisionLog;
+use self::rows::{RowBatch, Table};
+pub use self::runs::{PulledBug, RunKind, RunRecord, RunResult, RunStatus};
+pub use self::site_inventory::{Outage, SiteInventory};
+use self::state_folder::StateFolder;
 pub use self::strikes::Strikes;
-pub use self::survey::{Outage, Survey};
-pub use self::writes::{Purpose, UndoRecord, Write, WriteState};
+pub use self::undo_records::{UndoRecord, WritePurpose, WriteRecord, WriteState};
 
 /// The format of every file and row in the state folder, and of an export. [`format_1`] reads the one before.
 const FORMAT: u32 = 2;
 
 pub struct Ledger {
-    pub checks: Checks,
+    pub checks: CheckQueue,
     db: Database,
-    folder: Arc<Folder>,
+    folder: Arc<StateFolder>,
     last_bug: AtomicU64,
     turn: Mutex<()>,
     /// Cloned by whoever waits for the turn.
-    queue: Arc<()>,
-    changes: Changes,
+    waiting_tasks: Arc<()>,
+    revisions: RevisionLog,
     /// The survey's outage, once the survey has been read or saved.
     outage: std::sync::Mutex<Option<Option<Outage>>>,
 }
@@ -71,11 +73,11 @@ pub struct Ledger {
 impl Ledger {
     /// Opens the config's ledger, or starts one. It stays locked until it is dropped.
     pub fn open(config: &Config) -> Result<Self> {
-        let folder = Arc::new(Folder::open(config)?);
+        let folder = Arc::new(StateFolder::open(config)?);
         let db = Database::open(folder.clone())?;
-        let checks = Checks::open(folder.join(checks::FILE))?;
-        let (last_bug, turn, queue, changes, outage) = Default::default();
-        let ledger = Self { checks, db, folder, last_bug, turn, queue, changes, outage };
+        let checks = CheckQueue::open(folder.join(check_queue::FILE))?;
+        let (last_bug, turn, waiting_tasks, revisions, outage) = Default::default();
+        let ledger = Self { checks, db, folder, last_bug, turn, waiting_tasks, revisions, outage };
         ledger.folder.check_last_run(ledger.last_id(Table::Runs)?)?;
         ledger.adopt_undo_records()?;
         Ok(ledger)
@@ -83,13 +85,13 @@ impl Ledger {
 
     /// Whoever reads bugs in order to save them holds this, so that tasks of one process take turns.
     pub async fn turn(&self) -> MutexGuard<'_, ()> {
-        let _waiting = self.queue.clone();
+        let _waiting = self.waiting_tasks.clone();
         self.turn.lock().await
     }
 
     /// Whether a task is waiting for its turn.
-    pub fn is_awaited(&self) -> bool {
-        Arc::strong_count(&self.queue) > 1
+    pub fn has_waiting_task(&self) -> bool {
+        Arc::strong_count(&self.waiting_tasks) > 1
     }
 
     /// How often the database has been reopened after a failed write. A picture of the bugs from before is void.
@@ -98,12 +100,12 @@ impl Ledger {
     }
 
     pub fn is_for(&self, site: &Url) -> bool {
-        folder::same_site(&self.folder.site, site)
+        state_folder::same_site(&self.folder.site, site)
     }
 
     /// Whether the config's state folder is its site's. None if it is nobody's yet. Needs no lock.
     pub fn belongs_to(config: &Config) -> Result<Option<bool>> {
-        Ok(folder::owner(&config.state_folder())?.map(|owner| folder::same_site(&owner, config.url())))
+        Ok(state_folder::owner(&config.state_folder())?.map(|owner| state_folder::same_site(&owner, config.url())))
     }
 
     /// By id, without holding them all.
@@ -148,15 +150,15 @@ impl Ledger {
         Ok(())
     }
 
-    fn batch(&self) -> Batch<'_> {
-        Batch::new(&self.db)
+    fn batch(&self) -> RowBatch<'_> {
+        RowBatch::new(&self.db)
     }
 
-    fn commit(&self, batch: Batch) -> Result<()> {
+    fn commit(&self, batch: RowBatch) -> Result<()> {
         let changes = batch.into_changes();
         let bugs = changes.bugs.clone();
         self.db.commit(changes)?;
-        self.changes.record(bugs);
+        self.revisions.record(bugs);
         Ok(())
     }
 

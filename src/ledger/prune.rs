@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::rows::{Batch, Table};
-use crate::{Ledger, Note, NoteKind, Run};
+use crate::rows::{RowBatch, Table};
+use crate::{Ledger, Note, NoteKind, RunRecord};
 
-const MOST_RUNS: usize = 1000;
-const MOST_NOTES: usize = 200;
-const MOST_RECURRENCES: usize = 10;
+const MAX_RUNS: usize = 1000;
+const MAX_NOTES: usize = 200;
+const MAX_RECURRENCE_NOTES: usize = 10;
 /// A bug keeps its first note and this many of its last, however old.
-const FEWEST_NOTES: usize = 5;
+const MIN_NOTES: usize = 5;
 const ROWS_PER_BATCH: usize = 5000;
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -26,13 +26,13 @@ impl Ledger {
     pub fn prune(&self, before: Timestamp) -> Result<Pruned> {
         let mut pruned = Pruned::default();
         let mut doomed = Vec::new();
-        let runs: Vec<Run> = self.runs().rev().collect::<Result<_>>()?;
+        let runs: Vec<RunRecord> = self.runs().rev().collect::<Result<_>>()?;
         let mut kept: BTreeSet<u64> = self.writes(|_| true)?.iter().map(|write| write.run).collect();
         // The schedule counts from the last good sweep, and ids from the last run.
         let last_sweep = runs.iter().find(|run| run.is_good_sweep());
         kept.extend(last_sweep.into_iter().chain(runs.first()).map(|run| run.id));
         for (rank, run) in runs.iter().enumerate() {
-            if !kept.contains(&run.id) && (rank >= MOST_RUNS || run.ended.unwrap_or(run.started) < before) {
+            if !kept.contains(&run.id) && (rank >= MAX_RUNS || run.ended.unwrap_or(run.started) < before) {
                 pruned.runs += 1;
                 doomed.push(Table::Runs.key(&[run.id]));
                 for pull in self.db.scan(Table::Pulls.key(&[run.id])) {
@@ -55,7 +55,7 @@ impl Ledger {
             of_one_bug.push(row);
         }
         for keys in doomed.chunks(ROWS_PER_BATCH) {
-            let mut batch: Batch = self.batch();
+            let mut batch: RowBatch = self.batch();
             keys.iter().for_each(|key| batch.remove(key.clone()));
             self.commit(batch)?;
         }
@@ -69,9 +69,9 @@ fn old_notes(notes: &[(sled::IVec, Note)], before: Timestamp) -> Vec<Vec<u8>> {
     let old = notes.iter().skip(1).rev().filter(|(_, note)| {
         let is_recurrence = note.kind == NoteKind::Recurrence;
         recurrences += usize::from(is_recurrence);
-        let is_old = is_recurrence && recurrences > MOST_RECURRENCES
-            || kept >= MOST_NOTES
-            || kept >= FEWEST_NOTES && note.at < before;
+        let is_old = is_recurrence && recurrences > MAX_RECURRENCE_NOTES
+            || kept >= MAX_NOTES
+            || kept >= MIN_NOTES && note.at < before;
         kept += usize::from(!is_old);
         is_old
     });

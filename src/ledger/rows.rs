@@ -5,7 +5,7 @@ use serde::Serialize;
 use sitemend_rules::Slug;
 
 use crate::database::{Database, RowChanges};
-use crate::{Bug, GuardProposal, Note, Pull, Run, Write};
+use crate::{Bug, GuardProposal, Note, PulledBug, RunRecord, WriteRecord};
 
 /// The first byte of a key. Ids follow it, big-endian, so that keys sort as ids do.
 #[derive(Clone, Copy)]
@@ -38,12 +38,12 @@ pub fn first_id(key: &[u8]) -> u64 {
 }
 
 /// Rows that are stored together or not at all.
-pub struct Batch<'a> {
+pub struct RowBatch<'a> {
     db: &'a Database,
     changes: RowChanges,
 }
 
-impl<'a> Batch<'a> {
+impl<'a> RowBatch<'a> {
     pub fn new(db: &'a Database) -> Self {
         Self { db, changes: RowChanges::default() }
     }
@@ -63,15 +63,15 @@ impl<'a> Batch<'a> {
         self.put(Table::Notes.key(&[note.bug, self.db.generate_id()?]), note)
     }
 
-    pub fn run(&mut self, run: &Run) -> Result<()> {
+    pub fn run(&mut self, run: &RunRecord) -> Result<()> {
         self.put(Table::Runs.key(&[run.id]), run)
     }
 
-    pub fn pull(&mut self, pull: &Pull) -> Result<()> {
+    pub fn pull(&mut self, pull: &PulledBug) -> Result<()> {
         self.put(Table::Pulls.key(&[pull.run, pull.bug]), pull)
     }
 
-    pub fn write(&mut self, write: &Write) -> Result<()> {
+    pub fn write(&mut self, write: &WriteRecord) -> Result<()> {
         self.put(Table::Writes.key(&[write.id]), write)
     }
 

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use sitemend_config::heal::Lane;
 
 use crate::rows::Table;
-use crate::{Bug, Ledger, Status};
+use crate::{Bug, BugStatus, Ledger};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Run {
+pub struct RunRecord {
     pub id: u64,
     pub kind: RunKind,
     pub started: Timestamp,
@@ -61,7 +61,7 @@ impl RunResult {
     }
 }
 
-impl Run {
+impl RunRecord {
     /// Whether it is a completed sweep of the whole site, from which a schedule counts.
     pub fn is_good_sweep(&self) -> bool {
         self.is_whole_sweep() && self.result.status == RunStatus::Completed
@@ -88,55 +88,55 @@ pub enum RunKind {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Pull {
+pub struct PulledBug {
     pub run: u64,
     pub bug: u64,
     pub at: Timestamp,
     pub lane: Option<Lane>,
     /// Where the run left the bug.
-    pub status: Status,
+    pub status: BugStatus,
 }
 
 impl Ledger {
-    pub fn begin_run(&self, kind: RunKind) -> Result<Run> {
+    pub fn begin_run(&self, kind: RunKind) -> Result<RunRecord> {
         let id = self.last_id(Table::Runs)? + 1;
-        let run = Run { id, kind, started: Timestamp::now(), ended: None, result: RunResult::default() };
+        let run = RunRecord { id, kind, started: Timestamp::now(), ended: None, result: RunResult::default() };
         self.save_run(&run)?;
         Ok(run)
     }
 
     /// Records how the run ended, and hands `result` on. A failure to record does not hide the run's own.
-    pub fn end_run<T>(&self, run: Run, result: Result<T>, describe: impl FnOnce(&T) -> RunResult) -> Result<T> {
+    pub fn end_run<T>(&self, run: RunRecord, result: Result<T>, describe: impl FnOnce(&T) -> RunResult) -> Result<T> {
         let ending = result.as_ref().map_or_else(|error| RunResult::failed(format!("{error:#}")), describe);
-        let saved = self.save_run(&Run { ended: Some(Timestamp::now()), result: ending, ..run });
+        let saved = self.save_run(&RunRecord { ended: Some(Timestamp::now()), result: ending, ..run });
         result.and_then(|value| saved.map(|()| value))
     }
 
-    fn save_run(&self, run: &Run) -> Result<()> {
+    fn save_run(&self, run: &RunRecord) -> Result<()> {
         let mut batch = self.batch();
         batch.run(run)?;
         self.commit(batch)?;
         self.folder.mark_last_run(run.id)
     }
 
-    pub fn run(&self, id: u64) -> Result<Option<Run>> {
+    pub fn run(&self, id: u64) -> Result<Option<RunRecord>> {
         self.get(&Table::Runs.key(&[id]))
     }
 
-    pub fn runs(&self) -> impl DoubleEndedIterator<Item = Result<Run>> {
+    pub fn runs(&self) -> impl DoubleEndedIterator<Item = Result<RunRecord>> {
         self.scan(Table::Runs.key(&[]))
     }
 
-    pub fn pulls(&self, run: u64) -> Result<Vec<Pull>> {
+    pub fn pulls(&self, run: u64) -> Result<Vec<PulledBug>> {
         self.scan(Table::Pulls.key(&[run])).collect()
     }
 
     /// Stores a bug that `run` has pulled, with the row of that pull.
     pub fn save_pulled(&self, run: u64, bug: &mut Bug) -> Result<()> {
-        let earlier: Option<Pull> = self.get(&Table::Pulls.key(&[run, bug.id]))?;
+        let earlier: Option<PulledBug> = self.get(&Table::Pulls.key(&[run, bug.id]))?;
         let at = earlier.map_or_else(Timestamp::now, |pull| pull.at);
         let mut batch = self.batch();
-        batch.pull(&Pull { run, bug: bug.id, at, lane: bug.lane, status: bug.status })?;
+        batch.pull(&PulledBug { run, bug: bug.id, at, lane: bug.lane, status: bug.status })?;
         batch.bug(bug)?;
         self.commit(batch)
     }

@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-pub use crate::folder::read;
-use crate::{FORMAT, folder};
+pub use crate::state_folder::read;
+use crate::{FORMAT, state_folder};
 
 pub fn write(path: &Path, content: &impl Serialize) -> Result<()> {
     let mut content = serde_json::to_value(content)?;
@@ -19,7 +19,7 @@ pub fn write(path: &Path, content: &impl Serialize) -> Result<()> {
             DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
             std::fs::write(&ignored, "*\n")?;
         }
-        folder::replace(path, content.to_string().as_bytes())
+        state_folder::replace(path, content.to_string().as_bytes())
     };
     write().with_context(|| format!("cannot write {} (check the disk's free space and permissions)", path.display()))
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sitemend_config::heal::Heal;
+use sitemend_config::heal::HealConfig;
 
 /// Sweeps that found a target dead, with none between that found it alive.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
@@ -20,7 +20,7 @@ pub struct Strikes {
 
 impl Strikes {
     /// `earlier` with one more sweep, which ran at `now`.
-    pub fn add(earlier: Option<Self>, settings: &Heal, now: Timestamp) -> Self {
+    pub fn add(earlier: Option<Self>, settings: &HealConfig, now: Timestamp) -> Self {
         match earlier {
             Some(earlier) => {
                 Self { count: earlier.count + 1, last: now, elapsed: earlier.elapsed_at(settings.strike_span.0, now) }
@@ -30,13 +30,13 @@ impl Strikes {
     }
 
     /// Whether there have been `strikes` sweeps over `strike-span`.
-    pub fn are_enough(&self, settings: &Heal, now: Timestamp) -> bool {
+    pub fn are_enough(&self, settings: &HealConfig, now: Timestamp) -> bool {
         let span = settings.strike_span.0;
         self.count >= settings.strikes.get() && self.elapsed_at(span, now) >= span
     }
 
     /// The earliest time at which the span can be over.
-    pub fn due(&self, settings: &Heal, now: Timestamp) -> Timestamp {
+    pub fn due(&self, settings: &HealConfig, now: Timestamp) -> Timestamp {
         let span = settings.strike_span.0;
         now + span.saturating_sub(self.elapsed_at(span, now))
     }
@@ -59,7 +59,8 @@ mod tests {
 
     /// Whether sweeps on these days, and a heal on the last of them, have had the default strikes.
     fn are_enough(days: &[i64]) -> bool {
-        let (settings, at) = (Heal::default(), |day| Timestamp::UNIX_EPOCH + SignedDuration::from_hours(24 * day));
+        let (settings, at) =
+            (HealConfig::default(), |day| Timestamp::UNIX_EPOCH + SignedDuration::from_hours(24 * day));
         let (heal, sweeps) = days.split_last().unwrap();
         let strikes = sweeps.iter().fold(None, |earlier, day| Some(Strikes::add(earlier, &settings, at(*day))));
         strikes.unwrap().are_enough(&settings, at(*heal))

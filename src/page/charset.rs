@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 /// A browser scans 1024 bytes first, and starts over if a later `<meta>` names a charset.
 const META_WITHIN: usize = 64 << 10;
 
-pub struct Decoded {
+pub struct DecodedText {
     /// Without its BOM.
     pub text: String,
     pub encoding: &'static Encoding,
@@ -19,21 +19,21 @@ pub struct Decoded {
 }
 
 /// A text file: UTF-8 unless a BOM says otherwise.
-pub fn decode_plain(bytes: &[u8]) -> Decoded {
+pub fn decode_plain(bytes: &[u8]) -> DecodedText {
     decode(bytes, UTF_8)
 }
 
 /// An HTML file: UTF-8 unless a BOM or a `<meta>` says otherwise.
-pub fn decode_html_file(bytes: &[u8]) -> Decoded {
+pub fn decode_html_file(bytes: &[u8]) -> DecodedText {
     decode(bytes, meta_charset(bytes).unwrap_or(UTF_8))
 }
 
-pub fn decode_css(bytes: &[u8], content_type: Option<&str>) -> Decoded {
+pub fn decode_css(bytes: &[u8], content_type: Option<&str>) -> DecodedText {
     let own = || Encoding::for_label(bytes.strip_prefix(b"@charset \"")?.split(|byte| *byte == b'"').next()?);
     decode(bytes, header_charset(content_type).or_else(|| own().map(Encoding::output_encoding)).unwrap_or(UTF_8))
 }
 
-pub fn decode_html(bytes: &[u8], content_type: Option<&str>) -> Decoded {
+pub fn decode_html(bytes: &[u8], content_type: Option<&str>) -> DecodedText {
     let header = header_charset(content_type);
     let is_utf8 = || std::str::from_utf8(bytes).is_ok();
     // With no declaration a browser guesses from the bytes, and so does this.
@@ -57,9 +57,9 @@ fn guess_legacy(bytes: &[u8]) -> &'static Encoding {
     detector.guess(None, chardetng::Utf8Detection::Deny)
 }
 
-fn decode(bytes: &[u8], without_bom: &'static Encoding) -> Decoded {
+fn decode(bytes: &[u8], without_bom: &'static Encoding) -> DecodedText {
     let (text, encoding, malformed) = without_bom.decode(bytes);
-    Decoded { text: text.into_owned(), encoding, malformed, misdeclared: None }
+    DecodedText { text: text.into_owned(), encoding, malformed, misdeclared: None }
 }
 
 fn header_charset(content_type: Option<&str>) -> Option<&'static Encoding> {

@@ -6,22 +6,22 @@ use cssparser::{ParseError, Parser, ParserInput, Token};
 
 const MAX_NESTING: usize = 64;
 
-pub struct Reference {
+pub struct CssReference {
     pub address: String,
     pub span: Range<usize>,
     pub is_import: bool,
 }
 
-pub fn references(css: &str) -> Vec<Reference> {
+pub fn references(css: &str) -> Vec<CssReference> {
     let mut found = Vec::new();
     if css.contains(['(', '@']) {
-        scan(&mut Parser::new(&mut ParserInput::new(css)), Within::default(), &mut found);
+        scan(&mut Parser::new(&mut ParserInput::new(css)), CssContext::default(), &mut found);
     }
     found
 }
 
 #[derive(Clone, Copy, Default)]
-struct Within {
+struct CssContext {
     depth: usize,
     import: bool,
     /// The prelude of `@namespace`, `@supports` and the like names addresses without loading them.
@@ -32,17 +32,17 @@ struct Within {
     strings: bool,
 }
 
-fn scan(parser: &mut Parser, outer: Within, found: &mut Vec<Reference>) {
+fn scan(parser: &mut Parser, outer: CssContext, found: &mut Vec<CssReference>) {
     let (mut within, mut at_start) = (outer, true);
     loop {
         parser.skip_whitespace();
         let start = parser.position().byte_index();
         let Ok(token) = parser.next().cloned() else { return };
         let span = start..parser.position().byte_index();
-        let mut enter = |inner: Within, found: &mut Vec<Reference>| {
+        let mut enter = |inner: CssContext, found: &mut Vec<CssReference>| {
             if inner.depth < MAX_NESTING {
                 let _ = parser.parse_nested_block(|parser| {
-                    scan(parser, Within { depth: inner.depth + 1, ..inner }, found);
+                    scan(parser, CssContext { depth: inner.depth + 1, ..inner }, found);
                     Ok::<(), ParseError<()>>(())
                 });
             }
@@ -57,10 +57,10 @@ fn scan(parser: &mut Parser, outer: Within, found: &mut Vec<Reference>) {
                 let name = name.to_ascii_lowercase();
                 let strings = name == "url" || name.ends_with("image-set");
                 let prelude = within.prelude || within.import && !strings;
-                enter(Within { strings, prelude, ..within }, found);
+                enter(CssContext { strings, prelude, ..within }, found);
             }
-            Token::ParenthesisBlock => enter(Within { strings: false, ..within }, found),
-            Token::CurlyBracketBlock => enter(Within { depth: outer.depth, ..Within::default() }, found),
+            Token::ParenthesisBlock => enter(CssContext { strings: false, ..within }, found),
+            Token::CurlyBracketBlock => enter(CssContext { depth: outer.depth, ..CssContext::default() }, found),
             _ => {}
         }
         at_start = matches!(token, Token::Semicolon | Token::CurlyBracketBlock);
@@ -70,10 +70,10 @@ fn scan(parser: &mut Parser, outer: Within, found: &mut Vec<Reference>) {
     }
 }
 
-fn keep(address: &str, span: Range<usize>, within: Within, found: &mut Vec<Reference>) {
+fn keep(address: &str, span: Range<usize>, within: CssContext, found: &mut Vec<CssReference>) {
     let unplaced = within.variable && !address.contains("://");
     if !(within.prelude || unplaced || address.starts_with('#')) {
-        found.push(Reference { address: address.into(), span, is_import: within.import });
+        found.push(CssReference { address: address.into(), span, is_import: within.import });
     }
 }
 

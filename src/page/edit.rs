@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use sitemend_base::passwords;
+use sitemend_base::url_passwords;
 
-use crate::{Element, Link, LinkKind, Page, Syntax, blocks, headings, lexical, markdown, protected};
+use crate::{Element, Link, LinkKind, Page, Syntax, heading_ids, lexical, markdown, protected_text, wordpress_blocks};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
@@ -14,15 +14,15 @@ pub struct Edit {
 }
 
 /// The edits of one repair, or why there can be none, in words for a person.
-pub type Repair = Result<Vec<Edit>, String>;
+pub type EditResult = Result<Vec<Edit>, String>;
 
 /// Replaces a stretch of the page's text.
-pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
-    protected::ensure_rewordable(page, &range, new)?;
-    let kept_id = headings::keep_for_own_links(page, &range, new)?;
+pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
+    protected_text::ensure_rewordable(page, &range, new)?;
+    let kept_id = heading_ids::keep_for_own_links(page, &range, new)?;
     let mut edits = match page.syntax {
         Syntax::Html | Syntax::Css => html::replace_text(page, range, new),
-        Syntax::WordPress => blocks::replace_text(page, range, new),
+        Syntax::WordPress => wordpress_blocks::replace_text(page, range, new),
         Syntax::Markdown => markdown::replace_text(page, range, new),
         Syntax::Lexical => lexical::replace_text(page, range, new),
     }?;
@@ -31,33 +31,33 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
 }
 
 /// Replaces a stretch of an attribute's decoded value.
-pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> Repair {
+pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> EditResult {
     match page.syntax {
         Syntax::Html | Syntax::Css => html::replace_in_attribute(page, element, name, range, new),
-        Syntax::WordPress => blocks::replace_in_attribute(page, element, name, range, new),
+        Syntax::WordPress => wordpress_blocks::replace_in_attribute(page, element, name, range, new),
         Syntax::Markdown => markdown::replace_in_attribute(page, element, name, range, new),
         Syntax::Lexical => lexical::replace_in_attribute(page, element, name, range, new),
     }
 }
 
 /// Gives a link another address. `new` is the address as it should read, not yet escaped.
-pub fn retarget(page: &Page, link: &Link, new: &str) -> Repair {
-    if new.contains(&format!(":{}@", passwords::MASK)) {
+pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
+    if new.contains(&format!(":{}@", url_passwords::MASK)) {
         return Err("the new address needs a password, which sitemend does not keep".into());
     }
     match page.syntax {
         Syntax::Html | Syntax::Css => html::retarget(page, link, new),
-        Syntax::WordPress => blocks::retarget(page, link, new),
+        Syntax::WordPress => wordpress_blocks::retarget(page, link, new),
         Syntax::Markdown => markdown::retarget(page, link, new),
         Syntax::Lexical => lexical::retarget(page, link, new),
     }
 }
 
 /// Removes a link and keeps its text.
-pub fn unlink(page: &Page, link: &Link) -> Repair {
+pub fn unlink(page: &Page, link: &Link) -> EditResult {
     match page.syntax {
         Syntax::Html | Syntax::Css => html::unlink(page, link),
-        Syntax::WordPress => blocks::unlink(page, link),
+        Syntax::WordPress => wordpress_blocks::unlink(page, link),
         Syntax::Markdown => markdown::unlink(page, link),
         Syntax::Lexical => lexical::unlink(page, link),
     }
@@ -111,7 +111,7 @@ pub(super) fn minimal(source: &str, span: Range<usize>, new: &str) -> Edit {
 pub(super) mod html {
     use super::*;
 
-    pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
+    pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
         let span = page.text.source_of(range).ok_or("the text runs across markup")?;
         // After a bare `<` or `&`, new text could complete a tag or a reference.
         let before = page.source[..span.start].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '#');
@@ -124,7 +124,13 @@ pub(super) mod html {
         Ok(vec![Edit { span, text: htmlize::escape_text(new).into_owned() }])
     }
 
-    pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> Repair {
+    pub fn replace_in_attribute(
+        page: &Page,
+        element: Element,
+        name: &str,
+        range: Range<usize>,
+        new: &str,
+    ) -> EditResult {
         let whole = element.attribute_span(name).ok_or("the attribute has no value to edit")?;
         let part = element.attribute_part(name, range).ok_or("the text ends within an entity")?;
         let text = escape_for(page, &whole, new)?;
@@ -134,7 +140,7 @@ pub(super) mod html {
         Ok(vec![Edit { span: part, text }])
     }
 
-    pub fn retarget(page: &Page, link: &Link, new: &str) -> Repair {
+    pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
         let element = page.element(link.element);
         let name = link
             .attribute
@@ -156,7 +162,7 @@ pub(super) mod html {
             .or_else(|_| replace_in_attribute(page, element, name, 0..old.len(), new))
     }
 
-    pub fn unlink(page: &Page, link: &Link) -> Repair {
+    pub fn unlink(page: &Page, link: &Link) -> EditResult {
         let anchor = page.element(link.element);
         if link.kind != LinkKind::Anchor || anchor.name() != "a" {
             return Err("only a text link can be removed".into());
@@ -199,7 +205,7 @@ mod tests {
 
     use super::*;
 
-    fn edited(html: &str, repair: impl Fn(&Page) -> Repair) -> Result<String, String> {
+    fn edited(html: &str, repair: impl Fn(&Page) -> EditResult) -> Result<String, String> {
         let page = Page::sample_stored(html, Syntax::Html);
         Ok(apply(html, [repair(&page)?.as_slice()]).0)
     }

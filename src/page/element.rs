@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::tree::{Attribute, NONE, Node};
+use crate::tree::{Attribute, ElementNode, NONE};
 use crate::{Page, entities, tags, text};
 
 #[derive(Clone, Copy)]
@@ -15,7 +15,7 @@ pub struct Element<'p> {
 
 impl<'p> Element<'p> {
     #[inline]
-    fn node(self) -> &'p Node {
+    fn node(self) -> &'p ElementNode {
         &self.page.tree.nodes[self.index as usize]
     }
 
@@ -52,7 +52,7 @@ impl<'p> Element<'p> {
     }
 
     /// Whether this very value counts: of two attributes with one name, a browser keeps the first.
-    pub fn keeps(self, name: &str, value: &str) -> bool {
+    pub fn is_effective_attribute(self, name: &str, value: &str) -> bool {
         self.attribute(name).is_some_and(|first| std::ptr::eq(first, value))
     }
 
@@ -71,7 +71,7 @@ impl<'p> Element<'p> {
     }
 
     /// Whether a list such as `class` or `rel` holds `word`, in any letter case.
-    pub fn lists(self, attribute: &str, word: &str) -> bool {
+    pub fn has_token(self, attribute: &str, word: &str) -> bool {
         self.attribute(attribute)
             .is_some_and(|list| list.split_ascii_whitespace().any(|one| one.eq_ignore_ascii_case(word)))
     }
@@ -81,7 +81,7 @@ impl<'p> Element<'p> {
     }
 
     /// This element, then each one around it.
-    pub fn ancestry(self) -> impl Iterator<Item = Self> {
+    pub fn self_and_ancestors(self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self), |element| element.parent())
     }
 
@@ -158,7 +158,7 @@ impl<'p> Element<'p> {
         self.node().traits & tags::INERT != 0
     }
 
-    pub(super) fn address(self) -> &'p impl Sized {
+    pub(super) fn node_identity(self) -> &'p impl Sized {
         self.node()
     }
 }

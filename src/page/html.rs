@@ -8,15 +8,15 @@ use lol_html::html_content::{Element, SourceLocation};
 use lol_html::{HtmlRewriter, MemorySettings, Settings, doc_comments, doctype, element, end_tag};
 
 use crate::entities::Context;
-use crate::tree::Builder;
-use crate::{MAX_SOURCE_BYTES, Unreadable, entities, tags};
+use crate::tree::TreeBuilder;
+use crate::{MAX_SOURCE_BYTES, UnreadablePage, entities, tags};
 
 const XHTML: &str = "http://www.w3.org/1999/xhtml";
 
 /// Reads `range` of the builder's source as HTML. Elements that it leaves open stay open.
-pub fn feed(builder: &mut Builder, range: Range<usize>) -> Result<(), Unreadable> {
+pub fn feed(builder: &mut TreeBuilder, range: Range<usize>) -> Result<(), UnreadablePage> {
     let html = &builder.source[range.clone()];
-    let reader = RefCell::new(Reader { builder, start: range.start, read: range.start, raw: None });
+    let reader = RefCell::new(HtmlReader { builder, start: range.start, read: range.start, raw: None });
     let settings = Settings::new()
         .with_strict(false)
         .with_memory_settings(MemorySettings::new().with_max_allowed_memory_usage(4 * MAX_SOURCE_BYTES))
@@ -32,15 +32,15 @@ pub fn feed(builder: &mut Builder, range: Range<usize>) -> Result<(), Unreadable
         }));
     let mut rewriter = HtmlRewriter::new(settings, |_: &[u8]| {});
     let done = rewriter.write(html.as_bytes()).and_then(|()| rewriter.end());
-    done.map_err(|error| Unreadable(format!("its HTML cannot be read: {error}")))?;
+    done.map_err(|error| UnreadablePage(format!("its HTML cannot be read: {error}")))?;
     reader.borrow_mut().advance(range.end..range.end);
     Ok(())
 }
 
 /// lol_html reports start tags, comments and the doctype. Only text and end tags lie between those, and
 /// reading them from the source costs far less than handlers that decode and copy each one.
-struct Reader<'b, 's> {
-    builder: &'b mut Builder<'s>,
+struct HtmlReader<'b, 's> {
+    builder: &'b mut TreeBuilder<'s>,
     /// Where lol_html's offsets count from.
     start: usize,
     /// The end of the last token.
@@ -54,7 +54,7 @@ struct RawText {
     end: Rc<Cell<Option<usize>>>,
 }
 
-impl Reader<'_, '_> {
+impl HtmlReader<'_, '_> {
     fn span(&self, location: SourceLocation) -> Range<usize> {
         self.start + location.bytes().start..self.start + location.bytes().end
     }

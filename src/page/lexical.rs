@@ -7,26 +7,27 @@ use std::ops::Range;
 
 use jsonc_parser::ast::{StringLit, Value};
 
-use self::json::Written;
+use self::json::SpannedJsonString;
 pub use self::read::read;
-use crate::edit::{Edit, Repair, minimal};
+use crate::edit::{Edit, EditResult, minimal};
 use crate::{Element, Link, Page, Syntax, edit};
 
 const NOT_EDITABLE: &str = "this part of the card cannot be edited";
 
 /// The JSON string that something is written in.
-struct Field {
-    written: Written,
+struct LexicalField {
+    written: SpannedJsonString,
     /// Its value as a page, if that is markup.
     inner: Option<Page>,
 }
 
-impl Field {
+impl LexicalField {
     fn at(page: &Page, offset: usize) -> Result<Self, String> {
         let document = json::parse(&page.source)?;
         let (key, string) = string_at(&document, "", offset).ok_or(NOT_EDITABLE)?;
-        let written = Written::new(&page.source, 0, string);
-        let syntax: Option<Syntax> = read::MARKUP.iter().find(|(name, _)| *name == key).map(|(_, syntax)| *syntax);
+        let written = SpannedJsonString::new(&page.source, 0, string);
+        let syntax: Option<Syntax> =
+            read::MARKUP_FIELDS.iter().find(|(name, _)| *name == key).map(|(_, syntax)| *syntax);
         let inner = syntax.map(|syntax| Page::stored(page.url.clone(), written.value.clone(), syntax));
         Ok(Self { inner: inner.transpose().map_err(|error| error.0)?, written })
     }
@@ -41,7 +42,7 @@ impl Field {
         inner.links.iter().find(is_it).ok_or_else(|| NOT_EDITABLE.into())
     }
 
-    fn outward(&self, edits: Vec<Edit>) -> Vec<Edit> {
+    fn to_outer_edits(&self, edits: Vec<Edit>) -> Vec<Edit> {
         edits.iter().map(|change| self.written.edit(change, json::escape)).collect()
     }
 }
@@ -57,9 +58,9 @@ fn string_at<'v, 's>(value: &'v Value<'s>, key: &'v str, offset: usize) -> Optio
     }
 }
 
-pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
+pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     let span = page.text.source_of(range.clone()).ok_or("the text runs across a change of format")?;
-    let field = Field::at(page, span.start)?;
+    let field = LexicalField::at(page, span.start)?;
     let Some(inner) = &field.inner else {
         if new.is_empty() && span == field.written.span() {
             return Err("the repair would leave an empty text node".into());
@@ -74,36 +75,38 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
         .filter(|own| inner.text.get(own.clone()) == Some(old));
     let own = { places }
         .find(|own| inner.text.source_of(own.clone()).is_some_and(|source| field.written.source_of(source) == span));
-    Ok(field.outward(edit::replace_text(inner, own.ok_or(NOT_EDITABLE)?, new)?))
+    Ok(field.to_outer_edits(edit::replace_text(inner, own.ok_or(NOT_EDITABLE)?, new)?))
 }
 
-pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> Repair {
-    let field = Field::at(page, element.attribute_span(name).ok_or(NOT_EDITABLE)?.start)?;
-    let Some(inner) = &field.inner else { return Ok(field.outward(vec![Edit { span: range, text: new.into() }])) };
+pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> EditResult {
+    let field = LexicalField::at(page, element.attribute_span(name).ok_or(NOT_EDITABLE)?.start)?;
+    let Some(inner) = &field.inner else {
+        return Ok(field.to_outer_edits(vec![Edit { span: range, text: new.into() }]));
+    };
     let own = inner
         .elements()
         .find(|own| own.name() == element.name() && field.written.source_of(own.start_tag()) == element.start_tag());
-    Ok(field.outward(edit::replace_in_attribute(inner, own.ok_or(NOT_EDITABLE)?, name, range, new)?))
+    Ok(field.to_outer_edits(edit::replace_in_attribute(inner, own.ok_or(NOT_EDITABLE)?, name, range, new)?))
 }
 
 /// Ghost makes the site's own links absolute as it saves them, so that is how they are written.
-pub fn retarget(page: &Page, link: &Link, new: &str) -> Repair {
+pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     let absolute = page.base.join(new).map_err(|error| error.to_string())?;
     if absolute == page.address(link) {
         return Err("Ghost itself makes the site's own links absolute".into());
     }
     let new = if new.starts_with('#') { new } else { absolute.as_str() };
-    let field = Field::at(page, link.span.start)?;
-    Ok(field.outward(match &field.inner {
+    let field = LexicalField::at(page, link.span.start)?;
+    Ok(field.to_outer_edits(match &field.inner {
         Some(inner) => edit::retarget(inner, field.link(inner, page, link)?, new)?,
         None => vec![minimal(&field.written.value, 0..field.written.value.len(), new)],
     }))
 }
 
-pub fn unlink(page: &Page, link: &Link) -> Repair {
-    let field = Field::at(page, link.span.start)?;
+pub fn unlink(page: &Page, link: &Link) -> EditResult {
+    let field = LexicalField::at(page, link.span.start)?;
     if let Some(inner) = &field.inner {
-        return Ok(field.outward(edit::unlink(inner, field.link(inner, page, link)?)?));
+        return Ok(field.to_outer_edits(edit::unlink(inner, field.link(inner, page, link)?)?));
     }
     let anchor = page.element(link.element);
     let end = anchor
@@ -136,12 +139,12 @@ mod tests {
         json!({ "root": { "children": [block], "type": "root" } }).to_string()
     }
 
-    fn edited(block: Value, repair: impl Fn(&Page) -> Repair) -> Result<String, String> {
+    fn edited(block: Value, repair: impl Fn(&Page) -> EditResult) -> Result<String, String> {
         let page = Page::sample_stored(&document(block), Syntax::Lexical);
         Ok(edit::apply(&page.source, [repair(&page)?.as_slice()]).0)
     }
 
-    fn first_link_removed(page: &Page) -> Repair {
+    fn first_link_removed(page: &Page) -> EditResult {
         unlink(page, &page.links[0])
     }
 

@@ -1,29 +1,29 @@
 //! Bytes to a [`Page`] in one pass: elements, text and links, each with its place in the source. No I/O.
 
-mod blocks;
+pub mod address_spelling;
 pub mod charset;
-pub mod content;
 mod css;
 pub mod edit;
+pub mod editable_content;
 mod element;
+pub mod element_fingerprint;
 mod entities;
+mod excerpts;
 mod formulas;
-pub mod headings;
+pub mod heading_ids;
 mod html;
 mod lexical;
 mod links;
 pub mod markdown;
-mod names;
-mod places;
-mod protected;
-mod published;
-pub mod relocate;
+mod name_interner;
+mod protected_text;
+mod published_date;
 mod selector;
-pub mod spelling;
 mod tags;
 pub mod text;
 pub mod title;
 mod tree;
+mod wordpress_blocks;
 
 use std::sync::OnceLock;
 
@@ -32,11 +32,11 @@ use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
 pub use self::element::Element;
+pub use self::excerpts::excerpt_with_context;
 pub use self::links::{HeaderLink, Link, LinkKind};
-pub use self::places::in_context;
 pub use self::selector::Selector;
-use self::text::Text;
-use self::tree::{Builder, Tree};
+use self::text::PageText;
+use self::tree::{ElementTree, TreeBuilder};
 
 /// Keeps every offset within a `u32`.
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;
@@ -57,7 +57,7 @@ pub enum Syntax {
 /// Why a source gave no page.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Unreadable(pub String);
+pub struct UnreadablePage(pub String);
 
 pub struct Page {
     pub url: Url,
@@ -66,13 +66,13 @@ pub struct Page {
     /// A document from a store, or a draft, and not what a server sent. Only these get edits.
     pub stored: bool,
     /// What a reader sees.
-    pub text: Text,
+    pub text: PageText,
     /// In source order.
     pub links: Vec<Link>,
     /// What the links lead to: `http` and `https` addresses, without fragments, and with any password masked.
     pub targets: Vec<Url>,
     /// The exact form of each target that has a password. Only a request may use these.
-    pub with_passwords: Vec<Url>,
+    pub targets_with_passwords: Vec<Url>,
     /// What relative links resolve against.
     pub base: Url,
     pub canonical: Option<Url>,
@@ -82,13 +82,13 @@ pub struct Page {
     pub encoding: &'static Encoding,
     /// The bytes are in this encoding, but the server names another, so a browser garbles them.
     pub misdeclared: Option<&'static Encoding>,
-    tree: Tree,
-    places: OnceLock<places::Index>,
+    tree: ElementTree,
+    line_index: OnceLock<excerpts::LineIndex>,
 }
 
 impl Page {
     /// Reads a response as a browser does: as CSS if its type says so, else as HTML.
-    pub fn from_response(url: Url, content_type: Option<&str>, bytes: &[u8]) -> Result<Self, Unreadable> {
+    pub fn from_response(url: Url, content_type: Option<&str>, bytes: &[u8]) -> Result<Self, UnreadablePage> {
         let is_css = content_type.is_some_and(|value| value.trim_start().to_ascii_lowercase().starts_with("text/css"));
         let (syntax, decoded) = match is_css {
             true => (Syntax::Css, charset::decode_css(bytes, content_type)),
@@ -100,22 +100,22 @@ impl Page {
     }
 
     /// A whole page, as served or rendered.
-    pub fn parse(url: Url, source: String, syntax: Syntax) -> Result<Self, Unreadable> {
+    pub fn parse(url: Url, source: String, syntax: Syntax) -> Result<Self, UnreadablePage> {
         Self::read(url, source, syntax, UTF_8, &[])
     }
 
     /// A stored document or a draft, which is or will be at `url`.
-    pub fn stored(url: Url, source: String, syntax: Syntax) -> Result<Self, Unreadable> {
+    pub fn stored(url: Url, source: String, syntax: Syntax) -> Result<Self, UnreadablePage> {
         Ok(Self { stored: true, ..Self::parse(url, source, syntax)? })
     }
 
     /// A fragment within the elements that its theme puts around it, so that `main p` matches it as it does the page.
-    pub fn within(self, frame: &[content::Wrapper]) -> Result<Self, Unreadable> {
+    pub fn wrapped_in(self, frame: &[editable_content::ThemeWrapper]) -> Result<Self, UnreadablePage> {
         if !self.is_fragment() {
             return Ok(self);
         }
         // A box that the document opens itself is not the theme's.
-        let own = frame.iter().position(|wrapper| self.body().descendants().any(|element| wrapper.is(element)));
+        let own = frame.iter().position(|wrapper| self.body().descendants().any(|element| wrapper.matches(element)));
         let frame = &frame[..own.unwrap_or(frame.len())];
         Ok(Self { stored: true, ..Self::read(self.url, self.source, self.syntax, self.encoding, frame)? })
     }
@@ -125,13 +125,13 @@ impl Page {
         source: String,
         syntax: Syntax,
         encoding: &'static Encoding,
-        frame: &[content::Wrapper],
-    ) -> Result<Self, Unreadable> {
+        frame: &[editable_content::ThemeWrapper],
+    ) -> Result<Self, UnreadablePage> {
         if source.len() > MAX_SOURCE_BYTES {
-            return Err(Unreadable(format!("it is larger than {} MB", MAX_SOURCE_BYTES >> 20)));
+            return Err(UnreadablePage(format!("it is larger than {} MB", MAX_SOURCE_BYTES >> 20)));
         }
         url.set_fragment(None);
-        let mut builder = Builder::framed(&source, frame);
+        let mut builder = TreeBuilder::new(&source, frame);
         let after_bom = if source.starts_with('\u{feff}') { 3 } else { 0 };
         match syntax {
             Syntax::Html | Syntax::WordPress => html::feed(&mut builder, after_bom..source.len())?,
@@ -149,13 +149,13 @@ impl Page {
             text,
             links: Vec::new(),
             targets: Vec::new(),
-            with_passwords: Vec::new(),
+            targets_with_passwords: Vec::new(),
             canonical: None,
             header_links: Vec::new(),
             encoding,
             misdeclared: None,
             tree,
-            places: OnceLock::new(),
+            line_index: OnceLock::new(),
         };
         links::collect(&mut page);
         Ok(page)
@@ -167,7 +167,7 @@ impl Page {
 
     /// A document's body alone, without the `<head>` and frame that a theme will add.
     pub fn is_fragment(&self) -> bool {
-        self.stored && !self.tree.whole
+        self.stored && !self.tree.is_whole_document
     }
 
     /// Every element in document order, except the unused content of templates.
@@ -176,7 +176,7 @@ impl Page {
     }
 
     /// Those of [`Self::elements`] that have one of these names. Far quicker than asking each.
-    pub fn named(&self, names: &[&str]) -> impl Iterator<Item = Element<'_>> + use<'_> {
+    pub fn elements_named(&self, names: &[&str]) -> impl Iterator<Item = Element<'_>> + use<'_> {
         let wanted = self.tree.names.set_of(names);
         let nodes = if wanted.is_empty() { &[] } else { &self.tree.nodes[..] };
         let found = (0..).zip(nodes).filter(move |(_, node)| wanted.has(node.name));
@@ -204,14 +204,14 @@ impl Page {
     /// Every name that a fragment can refer to.
     pub fn anchors(&self) -> impl Iterator<Item = &str> {
         let is_anchor = |(element, name, value): &(Element, &str, &str)| {
-            (*name == "id" || element.name() == "a") && element.keeps(name, value)
+            (*name == "id" || element.name() == "a") && element.is_effective_attribute(name, value)
         };
         self.attributes(&["id", "name"]).filter(is_anchor).map(|(.., value)| value)
     }
 
     /// The content of the first `<meta>` with this `name`, `property` or `itemprop`.
     pub fn meta(&self, name: &str) -> Option<&str> {
-        let mut metas = self.named(&["meta"]);
+        let mut metas = self.elements_named(&["meta"]);
         let named = |meta: &Element| {
             let mut names = ["name", "property", "itemprop"].into_iter().filter_map(|key| meta.attribute(key));
             names.any(|given| given.eq_ignore_ascii_case(name))
@@ -250,7 +250,7 @@ mod tests {
             Page::sample("<base href='//ann:first@example.org'><a href=a>a</a><img src='//bo:second@example.net'>");
         let addresses: Vec<String> = page.links.iter().map(|link| page.address(link).into()).collect();
         assert_eq!(addresses, ["https://ann:REDACTED@example.org/a", "https://bo:REDACTED@example.net/"]);
-        let passwords: Vec<_> = page.with_passwords.iter().filter_map(Url::password).collect();
+        let passwords: Vec<_> = page.targets_with_passwords.iter().filter_map(Url::password).collect();
         assert_eq!(passwords, ["first", "second"]);
     }
 }

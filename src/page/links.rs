@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use sitemend_base::passwords;
+use sitemend_base::url_passwords;
 use url::Url;
 
 use crate::{Element, Page, Syntax, css};
@@ -14,7 +14,7 @@ use crate::{Element, Page, Syntax, css};
 const MAX_ADDRESS_BYTES: usize = 16 << 10;
 
 /// The attributes that hold an address on some element.
-const LINKING: &[&str] = &[
+const LINK_ATTRIBUTES: &[&str] = &[
     "href",
     "xlink:href",
     "src",
@@ -92,7 +92,7 @@ impl Page {
                 Some(value.trim().trim_matches('"').to_ascii_lowercase())
             };
             let (Ok(mut url), Some(rel)) = (self.url.join(address), parameter("rel")) else { continue };
-            self.with_passwords.extend(passwords::take(&mut url));
+            self.targets_with_passwords.extend(url_passwords::take(&mut url));
             if rel == "canonical" {
                 self.canonical.get_or_insert_with(|| url.clone());
             }
@@ -102,27 +102,27 @@ impl Page {
 }
 
 pub fn collect(page: &mut Page) {
-    let base = page.named(&["base"]).find_map(|base| base.attribute("href"));
+    let base = page.elements_named(&["base"]).find_map(|base| base.attribute("href"));
     if let Some(base) = base.and_then(|href| page.url.join(href).ok()).filter(|base| !base.cannot_be_a_base()) {
         page.base = base;
     }
-    let mut found = Found { page, links: Vec::new(), targets: Vec::new(), resolved: FxHashMap::default() };
+    let mut found = LinkCollector { page, links: Vec::new(), targets: Vec::new(), resolved: FxHashMap::default() };
     if page.syntax == Syntax::Css {
         found.in_style_sheet(page.element(0), 0..page.source.len());
     }
-    page.attributes(LINKING).for_each(|(element, name, value)| found.in_element(element, name, value));
-    page.named(&["style"]).for_each(|element| found.in_style_sheet(element, element.inner_span()));
-    let Found { mut links, mut targets, .. } = found;
-    page.with_passwords = targets.iter_mut().filter_map(passwords::take).collect();
+    page.attributes(LINK_ATTRIBUTES).for_each(|(element, name, value)| found.in_element(element, name, value));
+    page.elements_named(&["style"]).for_each(|element| found.in_style_sheet(element, element.inner_span()));
+    let LinkCollector { mut links, mut targets, .. } = found;
+    page.targets_with_passwords = targets.iter_mut().filter_map(url_passwords::take).collect();
     links.sort_by_key(|link| link.element);
     let canonical = links
         .iter()
-        .find(|link| link.kind == LinkKind::Related && page.element(link.element).lists("rel", "canonical"));
+        .find(|link| link.kind == LinkKind::Related && page.element(link.element).has_token("rel", "canonical"));
     page.canonical = canonical.map(|link| targets[link.target as usize].clone());
     (page.links, page.targets) = (links, targets);
 }
 
-struct Found<'p> {
+struct LinkCollector<'p> {
     page: &'p Page,
     links: Vec<Link>,
     targets: Vec<Url>,
@@ -130,7 +130,7 @@ struct Found<'p> {
     resolved: FxHashMap<Cow<'p, str>, Option<u32>>,
 }
 
-impl<'p> Found<'p> {
+impl<'p> LinkCollector<'p> {
     fn in_element(&mut self, element: Element<'p>, attribute: &str, value: &'p str) {
         use LinkKind::*;
         let (attribute, kind) = match (attribute, element.name()) {
@@ -143,7 +143,7 @@ impl<'p> Found<'p> {
             ("xlink:href", "use" | "image") => ("xlink:href", Image),
             ("xlink:href", "a") => ("xlink:href", Anchor),
             ("src", "img") => ("src", Image),
-            ("src", "input") if element.lists("type", "image") => ("src", Image),
+            ("src", "input") if element.has_token("type", "image") => ("src", Image),
             ("src", "script") => ("src", Script),
             ("src", "iframe" | "frame") if element.attribute("srcdoc").is_none() => ("src", Frame),
             ("src", "video" | "audio" | "source" | "track" | "embed") => ("src", Asset),
@@ -154,11 +154,11 @@ impl<'p> Found<'p> {
             ("background", "body" | "table" | "td" | "th" | "tr") => ("background", Image),
             ("cite", "blockquote" | "q" | "del" | "ins") if is_address(value) => ("cite", Related),
             ("longdesc", "img") if is_address(value) => ("longdesc", Related),
-            ("content", "meta") if element.lists("http-equiv", "refresh") => ("content", Refresh),
+            ("content", "meta") if element.has_token("http-equiv", "refresh") => ("content", Refresh),
             ("style", _) => ("style", Asset),
             _ => return,
         };
-        if element.keeps(attribute, value) {
+        if element.is_effective_attribute(attribute, value) {
             self.in_attribute(element, attribute, value, kind);
         }
     }
@@ -242,7 +242,7 @@ impl<'p> Found<'p> {
 
 /// Hints, and endpoints for machines (`pingback`, `webmention`, an API), are no links to a reader.
 fn link_kind(link: Element) -> Option<LinkKind> {
-    let has = |words: &[&str]| words.iter().any(|word| link.lists("rel", word));
+    let has = |words: &[&str]| words.iter().any(|word| link.has_token("rel", word));
     let for_machines = link.attribute("type").is_some_and(|kind| kind.contains("json") || kind.contains("oembed"));
     if has(&["stylesheet"]) {
         Some(LinkKind::Stylesheet)

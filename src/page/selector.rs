@@ -24,7 +24,7 @@ const MAX_PARENTHESES: usize = 64;
 #[serde(try_from = "String")]
 pub struct Selector {
     written: String,
-    list: SelectorList<Css>,
+    list: SelectorList<SelectorDialect>,
 }
 
 impl Page {
@@ -37,7 +37,7 @@ impl Page {
 
 impl Selector {
     /// For a selector in this program's own source.
-    pub fn known(text: &'static str) -> Self {
+    pub fn from_static(text: &'static str) -> Self {
         text.parse().expect("a valid selector")
     }
 
@@ -61,7 +61,7 @@ impl FromStr for Selector {
             return Err(format!("a selector may have at most {MAX_BYTES} bytes and {MAX_PARENTHESES} parentheses"));
         }
         let mut input = ParserInput::new(text);
-        match SelectorList::parse(&Css, &mut cssparser::Parser::new(&mut input), ParseRelative::No) {
+        match SelectorList::parse(&SelectorDialect, &mut cssparser::Parser::new(&mut input), ParseRelative::No) {
             Ok(list) => Ok(Self { written: text.into(), list }),
             Err(error) => Err(match error.kind {
                 cssparser::ParseErrorKind::Custom(SelectorParseErrorKind::UnsupportedPseudoClassOrElement(name)) => {
@@ -107,28 +107,28 @@ impl JsonSchema for Selector {
 
 /// The dialect: plain names, and no pseudo-class that needs a live browser.
 #[derive(Clone, Debug)]
-pub struct Css;
+pub struct SelectorDialect;
 
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Name(String);
+pub struct CssName(String);
 
 #[derive(Clone, PartialEq, Eq)]
-pub enum Unsupported {}
+pub enum UnsupportedPseudo {}
 
-impl SelectorImpl for Css {
+impl SelectorImpl for SelectorDialect {
     type ExtraMatchingData<'a> = ();
-    type AttrValue = Name;
-    type Identifier = Name;
-    type LocalName = Name;
-    type NamespaceUrl = Name;
-    type NamespacePrefix = Name;
+    type AttrValue = CssName;
+    type Identifier = CssName;
+    type LocalName = CssName;
+    type NamespaceUrl = CssName;
+    type NamespacePrefix = CssName;
     type BorrowedNamespaceUrl = str;
     type BorrowedLocalName = str;
-    type NonTSPseudoClass = Unsupported;
-    type PseudoElement = Unsupported;
+    type NonTSPseudoClass = UnsupportedPseudo;
+    type PseudoElement = UnsupportedPseudo;
 }
 
-impl<'i> selectors::Parser<'i> for Css {
+impl<'i> selectors::Parser<'i> for SelectorDialect {
     type Impl = Self;
     type Error = SelectorParseErrorKind<'i>;
 
@@ -146,45 +146,45 @@ impl<'i> selectors::Parser<'i> for Css {
     }
 }
 
-impl From<&str> for Name {
+impl From<&str> for CssName {
     fn from(name: &str) -> Self {
         Self(name.into())
     }
 }
 
-impl AsRef<str> for Name {
+impl AsRef<str> for CssName {
     fn as_ref(&self) -> &str {
         &self.0
     }
 }
 
-impl Borrow<str> for Name {
+impl Borrow<str> for CssName {
     fn borrow(&self) -> &str {
         &self.0
     }
 }
 
-impl ToCss for Name {
+impl ToCss for CssName {
     fn to_css<W: fmt::Write>(&self, out: &mut W) -> fmt::Result {
         cssparser::serialize_identifier(&self.0, out)
     }
 }
 
-impl PrecomputedHash for Name {
+impl PrecomputedHash for CssName {
     /// Only a Bloom filter reads it, and none is used.
     fn precomputed_hash(&self) -> u32 {
         0
     }
 }
 
-impl ToCss for Unsupported {
+impl ToCss for UnsupportedPseudo {
     fn to_css<W: fmt::Write>(&self, _: &mut W) -> fmt::Result {
         match *self {}
     }
 }
 
-impl NonTSPseudoClass for Unsupported {
-    type Impl = Css;
+impl NonTSPseudoClass for UnsupportedPseudo {
+    type Impl = SelectorDialect;
 
     fn is_active_or_hover(&self) -> bool {
         match *self {}
@@ -194,15 +194,15 @@ impl NonTSPseudoClass for Unsupported {
     }
 }
 
-impl PseudoElement for Unsupported {
-    type Impl = Css;
+impl PseudoElement for UnsupportedPseudo {
+    type Impl = SelectorDialect;
 }
 
 impl selectors::Element for Element<'_> {
-    type Impl = Css;
+    type Impl = SelectorDialect;
 
     fn opaque(&self) -> OpaqueElement {
-        OpaqueElement::new(self.address())
+        OpaqueElement::new(self.node_identity())
     }
     fn parent_element(&self) -> Option<Self> {
         self.parent()
@@ -226,15 +226,20 @@ impl selectors::Element for Element<'_> {
         self.index == 0
     }
 
-    fn attr_matches(&self, _: &NamespaceConstraint<&Name>, name: &Name, test: &AttrSelectorOperation<&Name>) -> bool {
+    fn attr_matches(
+        &self,
+        _: &NamespaceConstraint<&CssName>,
+        name: &CssName,
+        test: &AttrSelectorOperation<&CssName>,
+    ) -> bool {
         self.attribute(&name.0).is_some_and(|value| test.eval_str(value))
     }
 
-    fn has_id(&self, id: &Name, case: CaseSensitivity) -> bool {
+    fn has_id(&self, id: &CssName, case: CaseSensitivity) -> bool {
         self.attribute("id").is_some_and(|own| case.eq(own.as_bytes(), id.0.as_bytes()))
     }
 
-    fn has_class(&self, name: &Name, case: CaseSensitivity) -> bool {
+    fn has_class(&self, name: &CssName, case: CaseSensitivity) -> bool {
         let mut classes = self.attribute("class").unwrap_or_default().split_ascii_whitespace();
         classes.any(|own| case.eq(own.as_bytes(), name.0.as_bytes()))
     }
@@ -248,10 +253,10 @@ impl selectors::Element for Element<'_> {
     fn has_namespace(&self, _: &str) -> bool {
         true
     }
-    fn match_non_ts_pseudo_class(&self, class: &Unsupported, _: &mut MatchingContext<Css>) -> bool {
+    fn match_non_ts_pseudo_class(&self, class: &UnsupportedPseudo, _: &mut MatchingContext<SelectorDialect>) -> bool {
         match *class {}
     }
-    fn match_pseudo_element(&self, element: &Unsupported, _: &mut MatchingContext<Css>) -> bool {
+    fn match_pseudo_element(&self, element: &UnsupportedPseudo, _: &mut MatchingContext<SelectorDialect>) -> bool {
         match *element {}
     }
     fn parent_node_is_shadow_root(&self) -> bool {
@@ -270,13 +275,13 @@ impl selectors::Element for Element<'_> {
     fn is_html_slot_element(&self) -> bool {
         false
     }
-    fn has_custom_state(&self, _: &Name) -> bool {
+    fn has_custom_state(&self, _: &CssName) -> bool {
         false
     }
-    fn imported_part(&self, _: &Name) -> Option<Name> {
+    fn imported_part(&self, _: &CssName) -> Option<CssName> {
         None
     }
-    fn is_part(&self, _: &Name) -> bool {
+    fn is_part(&self, _: &CssName) -> bool {
         false
     }
     fn add_element_unique_hashes(&self, _: &mut BloomFilter) -> bool {

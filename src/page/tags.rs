@@ -1,43 +1,43 @@
 //! What HTML says about each element, as far as the tree and the rules need it.
 
-pub type Traits = u16;
+pub type TagTraits = u16;
 
 /// Its text is a sample or an input, not prose. Inherited.
-pub const CODE: Traits = 1;
+pub const CODE: TagTraits = 1;
 /// Not shown until a script or a click reveals it. Inherited.
-pub const HIDDEN: Traits = 1 << 1;
+pub const HIDDEN: TagTraits = 1 << 1;
 /// Inside a `<template>`: no part of the page. Inherited.
-pub const INERT: Traits = 1 << 2;
+pub const INERT: TagTraits = 1 << 2;
 /// Its content is never shown as text. Inherited.
-pub const UNSHOWN: Traits = 1 << 3;
+pub const UNSHOWN: TagTraits = 1 << 3;
 /// SVG or MathML. Inherited.
-pub const FOREIGN: Traits = 1 << 4;
-pub const INHERITED: Traits = CODE | HIDDEN | INERT | UNSHOWN | FOREIGN;
+pub const FOREIGN: TagTraits = 1 << 4;
+pub const INHERITED: TagTraits = CODE | HIDDEN | INERT | UNSHOWN | FOREIGN;
 
-pub const VOID: Traits = 1 << 5;
+pub const VOID: TagTraits = 1 << 5;
 /// Text on either side of its edges is not one sentence.
-pub const BREAKS: Traits = 1 << 6;
+pub const BREAKS: TagTraits = 1 << 6;
 /// Its start tag ends an open paragraph.
-pub const ENDS_PARAGRAPH: Traits = 1 << 7;
+pub const ENDS_PARAGRAPH: TagTraits = 1 << 7;
 /// An inline end tag does not reach past it.
-pub const STRUCTURAL: Traits = 1 << 8;
+pub const STRUCTURAL: TagTraits = 1 << 8;
 /// No end tag but a table's own reaches past it.
-pub const SCOPE: Traits = 1 << 9;
+pub const SCOPE: TagTraits = 1 << 9;
 /// May stand in `<head>`.
-pub const METADATA: Traits = 1 << 10;
+pub const METADATA: TagTraits = 1 << 10;
 
 /// `<html>`, `<head>` or `<body>`, which every page has exactly once.
-pub const FRAME: Traits = 1 << 11;
+pub const FRAME: TagTraits = 1 << 11;
 /// Its start tag may end another element than a paragraph.
-pub const ENDS_OTHERS: Traits = 1 << 12;
+pub const ENDS_OTHERS: TagTraits = 1 << 12;
 /// Its content holds no tags.
-pub const RAW: Traits = 1 << 13;
+pub const RAW: TagTraits = 1 << 13;
 /// Character references are decoded in that content all the same.
-pub const RAW_WITH_REFERENCES: Traits = 1 << 14;
+pub const RAW_WITH_REFERENCES: TagTraits = 1 << 14;
 
-const BOX: Traits = BREAKS | STRUCTURAL;
+const BOX: TagTraits = BREAKS | STRUCTURAL;
 
-pub fn traits(name: &str) -> Traits {
+pub fn traits(name: &str) -> TagTraits {
     let parsing = match name {
         "html" | "head" | "body" => FRAME,
         "title" | "textarea" => RAW | RAW_WITH_REFERENCES,
@@ -48,7 +48,7 @@ pub fn traits(name: &str) -> Traits {
     parsing | layout(name)
 }
 
-fn layout(name: &str) -> Traits {
+fn layout(name: &str) -> TagTraits {
     match name {
         "code" | "kbd" | "samp" | "tt" | "var" => CODE,
         "pre" | "xmp" | "listing" | "plaintext" => BOX | ENDS_PARAGRAPH | CODE,

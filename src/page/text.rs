@@ -2,26 +2,26 @@
 
 use std::ops::{Deref, Range};
 
-use crate::tree::Span;
+use crate::tree::CompactSpan;
 
 /// The title and the body's text, entities decoded and white space as written. It runs on across
-/// inline tags; [`Text::BREAK`] stands between blocks.
-pub struct Text {
+/// inline tags; [`PageText::BREAK`] stands between blocks.
+pub struct PageText {
     all: String,
-    pieces: Vec<Piece>,
+    pieces: Vec<TextPiece>,
 }
 
 #[derive(Clone, Copy)]
-struct Piece {
-    text: Span,
-    source: Span,
+struct TextPiece {
+    text: CompactSpan,
+    source: CompactSpan,
     element: u32,
     /// The same bytes as its source, unlike an entity or an escape.
     literal: bool,
     code: bool,
 }
 
-impl Deref for Text {
+impl Deref for PageText {
     type Target = str;
 
     fn deref(&self) -> &str {
@@ -29,20 +29,20 @@ impl Deref for Text {
     }
 }
 
-impl Text {
+impl PageText {
     /// A form feed: white space to a regex, and ASCII, so that scans for other bytes stay quick.
     pub const BREAK: char = '\x0c';
 
-    pub(super) fn with_room(bytes: usize, pieces: usize) -> Self {
+    pub(super) fn with_capacity(bytes: usize, pieces: usize) -> Self {
         Self { all: String::with_capacity(bytes), pieces: Vec::with_capacity(pieces) }
     }
 
     #[inline]
     pub(super) fn push(&mut self, text: &str, source: Range<usize>, element: u32, literal: bool, code: bool) {
         if !text.is_empty() {
-            let span = Span::from(self.all.len()..self.all.len() + text.len());
+            let span = CompactSpan::from(self.all.len()..self.all.len() + text.len());
             self.all.push_str(text);
-            self.pieces.push(Piece { text: span, source: source.into(), element, literal, code });
+            self.pieces.push(TextPiece { text: span, source: source.into(), element, literal, code });
         }
     }
 
@@ -89,7 +89,7 @@ impl Text {
     pub fn source_of(&self, range: Range<usize>) -> Option<Range<usize>> {
         let pieces = self.pieces_in(&range);
         let (first, last) = (pieces.first()?, pieces.last()?);
-        let joined = |a: Span, b: Span| a.range().end == b.range().start;
+        let joined = |a: CompactSpan, b: CompactSpan| a.range().end == b.range().start;
         let unbroken =
             pieces.windows(2).all(|two| joined(two[0].text, two[1].text) && joined(two[0].source, two[1].source));
         let skipped = range.start.checked_sub(first.text.range().start)?;
@@ -98,12 +98,12 @@ impl Text {
             .then(|| first.source.range().start + skipped..last.source.range().end - left)
     }
 
-    fn piece_near(&self, offset: usize) -> Option<&Piece> {
+    fn piece_near(&self, offset: usize) -> Option<&TextPiece> {
         let index = self.pieces.partition_point(|piece| piece.text.range().end <= offset);
         self.pieces.get(index).or(self.pieces.last())
     }
 
-    fn pieces_in(&self, range: &Range<usize>) -> &[Piece] {
+    fn pieces_in(&self, range: &Range<usize>) -> &[TextPiece] {
         let first = self.pieces.partition_point(|piece| piece.text.range().end <= range.start);
         let count = self.pieces[first..].partition_point(|piece| piece.text.range().start < range.end);
         &self.pieces[first..first + count]
@@ -121,19 +121,19 @@ pub fn collapse(text: &str) -> String {
 
 /// A stretch of text as a pattern should see it: trimmed, with one space for each run of white
 /// space and a line feed between blocks.
-pub struct Collapsed {
+pub struct CollapsedText {
     text: String,
     /// Offsets here and in the original, wherever the distance between the two changes.
     marks: Vec<(usize, usize)>,
 }
 
-impl Collapsed {
+impl CollapsedText {
     pub fn of(all: &str, range: Range<usize>) -> Self {
         let (mut text, mut marks, mut last_end) = (String::new(), vec![(0, range.start)], range.start);
         for word in all[range].split_ascii_whitespace() {
             let start = word.as_ptr() as usize - all.as_ptr() as usize;
             if !text.is_empty() {
-                text.push(if all[last_end..start].contains(Text::BREAK) { '\n' } else { ' ' });
+                text.push(if all[last_end..start].contains(PageText::BREAK) { '\n' } else { ' ' });
             }
             if marks.last().is_some_and(|(own, original)| start - original != text.len() - own) {
                 marks.push((text.len(), start));
@@ -153,7 +153,7 @@ impl Collapsed {
     }
 }
 
-impl Deref for Collapsed {
+impl Deref for CollapsedText {
     type Target = str;
 
     fn deref(&self) -> &str {

@@ -12,7 +12,7 @@ use crate::{Page, Syntax};
 pub const MAY_MOVE: &str = "the page's address may come from its title. Give it a `slug` in its front matter";
 
 /// The title in a source's front matter.
-pub struct Title {
+pub struct FrontMatterTitle {
     /// Where it is written.
     pub span: Range<usize>,
     text: String,
@@ -20,7 +20,7 @@ pub struct Title {
     slug: Option<String>,
 }
 
-impl Title {
+impl FrontMatterTitle {
     pub fn of(page: &Page) -> Option<Self> {
         if !matches!(page.syntax, Syntax::Markdown | Syntax::Html) {
             return None;
@@ -36,7 +36,7 @@ impl Title {
     }
 
     /// `path` is that of the page's address.
-    pub fn may_have_made(&self, path: &str) -> bool {
+    pub fn may_determine_path(&self, path: &str) -> bool {
         let path = letters(&percent_decode_str(path).decode_utf8_lossy());
         // A pattern in the generator's config can take the title although the page has a slug.
         let is_slugs = self.slug.as_deref().is_some_and(|slug| path.contains(&letters(slug)));
@@ -67,7 +67,9 @@ mod tests {
     use super::*;
 
     fn may_move(matter: &str, path: &str) -> bool {
-        Title::of(&Page::sample_stored(&format!("---\n{matter}\n---\n"), Syntax::Markdown)).unwrap().may_have_made(path)
+        FrontMatterTitle::of(&Page::sample_stored(&format!("---\n{matter}\n---\n"), Syntax::Markdown))
+            .unwrap()
+            .may_determine_path(path)
     }
 
     #[test]

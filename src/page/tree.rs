@@ -4,11 +4,11 @@
 
 use std::ops::Range;
 
-use crate::content::Wrapper;
-use crate::names::{Name, Names};
-use crate::tags::Traits;
-use crate::text::Text;
-use crate::{Unreadable, tags};
+use crate::editable_content::ThemeWrapper;
+use crate::name_interner::{InternedName, NameInterner};
+use crate::tags::TagTraits;
+use crate::text::PageText;
+use crate::{UnreadablePage, tags};
 
 /// Browsers flatten what is nested deeper, and so does this.
 const MAX_DEPTH: usize = 512;
@@ -17,94 +17,95 @@ pub const NONE: u32 = u32::MAX;
 
 /// A byte range, at half the size of a `Range<usize>`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Span(u32, u32);
+pub struct CompactSpan(u32, u32);
 
-impl Span {
+impl CompactSpan {
     pub fn range(self) -> Range<usize> {
         self.0 as usize..self.1 as usize
     }
 }
 
-impl From<Range<usize>> for Span {
+impl From<Range<usize>> for CompactSpan {
     fn from(range: Range<usize>) -> Self {
         Self(range.start as u32, range.end as u32)
     }
 }
 
 /// Nodes are in document order, so a node's descendants are the nodes up to its `end`.
-pub struct Tree {
-    pub nodes: Vec<Node>,
+pub struct ElementTree {
+    pub nodes: Vec<ElementNode>,
     pub attributes: Vec<Attribute>,
-    pub names: Names,
+    pub names: NameInterner,
     /// The values that differ from how they are written.
     decoded: String,
     pub body: u32,
     /// The source has a doctype, or an `<html>`, `<head>` or `<body>` tag of its own.
-    pub whole: bool,
+    pub is_whole_document: bool,
 }
 
-pub struct Node {
-    pub name: Name,
-    pub traits: Traits,
-    pub attributes: Span,
+pub struct ElementNode {
+    pub name: InternedName,
+    pub traits: TagTraits,
+    pub attributes: CompactSpan,
     pub parent: u32,
     pub previous: u32,
     pub end: u32,
     /// In the page's text.
-    pub text: Span,
-    pub start_tag: Span,
+    pub text: CompactSpan,
+    pub start_tag: CompactSpan,
     /// Empty where the end was implied.
-    pub end_tag: Span,
+    pub end_tag: CompactSpan,
 }
 
 #[derive(Clone, Copy)]
 pub struct Attribute {
-    pub name: Name,
+    pub name: InternedName,
     /// NONE for one of a repeated `<body>`, which is dropped.
     pub element: u32,
     /// In the source, unless it `is_decoded`.
-    value: Span,
+    value: CompactSpan,
     is_decoded: bool,
     /// The value as written, without quotes.
-    pub source: Option<Span>,
+    pub source: Option<CompactSpan>,
 }
 
-impl Tree {
+impl ElementTree {
     #[inline]
     pub fn value<'a>(&'a self, attribute: &Attribute, source: &'a str) -> &'a str {
         &(if attribute.is_decoded { &self.decoded } else { source })[attribute.value.range()]
     }
 }
 
-struct Open {
+struct OpenElement {
     node: u32,
-    name: Name,
-    traits: Traits,
+    name: InternedName,
+    traits: TagTraits,
     last_child: u32,
 }
 
-pub struct Builder<'s> {
+pub struct TreeBuilder<'s> {
     pub source: &'s str,
-    tree: Tree,
-    text: Text,
-    stack: Vec<Open>,
+    tree: ElementTree,
+    text: PageText,
+    stack: Vec<OpenElement>,
     /// The first attribute that no element has taken yet.
     pending: usize,
-    paragraph: Name,
+    paragraph: InternedName,
     open_paragraphs: usize,
-    frame: &'s [Wrapper],
+    frame: &'s [ThemeWrapper],
 }
 
-impl<'s> Builder<'s> {
+impl<'s> TreeBuilder<'s> {
     /// `frame` is what to put around the body's content.
-    pub fn framed(source: &'s str, frame: &'s [Wrapper]) -> Self {
+    pub fn new(source: &'s str, frame: &'s [ThemeWrapper]) -> Self {
         // Room for a typical page, which saves copying as the arrays grow.
         let elements = source.len() / 48;
         let (nodes, attributes) = (Vec::with_capacity(elements), Vec::with_capacity(elements));
-        let mut names = Names::new();
+        let mut names = NameInterner::new();
         let paragraph = names.intern("p");
-        let tree = Tree { nodes, attributes, names, decoded: String::new(), body: NONE, whole: false };
-        let (text, stack) = (Text::with_room(source.len() / 3, elements), Vec::with_capacity(32));
+        let tree =
+            ElementTree { nodes, attributes, names, decoded: String::new(), body: NONE, is_whole_document: false };
+        let (text, stack) = (PageText::with_capacity(source.len() / 3, elements), Vec::with_capacity(32));
         let mut builder = Self { source, tree, text, stack, pending: 0, paragraph, open_paragraphs: 0, frame };
         builder.imply("html", 0);
         builder.imply("head", 0);
@@ -112,14 +113,14 @@ impl<'s> Builder<'s> {
     }
 
     pub fn doctype(&mut self) {
-        self.tree.whole = true;
+        self.tree.is_whole_document = true;
     }
 
     /// Gives an attribute to the element that is opened next. `source` is where its value is written.
     pub fn attribute(&mut self, name: &str, value: &str, source: Option<Range<usize>>) {
         let decoded = &mut self.tree.decoded;
         decoded.push_str(value);
-        let (value, source) = ((decoded.len() - value.len()..decoded.len()).into(), source.map(Span::from));
+        let (value, source) = ((decoded.len() - value.len()..decoded.len()).into(), source.map(CompactSpan::from));
         let name = self.tree.names.intern(name);
         self.tree.attributes.push(Attribute { name, element: NONE, value, is_decoded: true, source });
     }
@@ -127,7 +128,7 @@ impl<'s> Builder<'s> {
     /// As [`Self::attribute`], for a value that means what is written.
     #[inline]
     pub fn literal_attribute(&mut self, name: &str, source: Range<usize>) {
-        let (name, value) = (self.tree.names.intern(name), Span::from(source));
+        let (name, value) = (self.tree.names.intern(name), CompactSpan::from(source));
         self.tree.attributes.push(Attribute { name, element: NONE, value, is_decoded: false, source: Some(value) });
     }
 
@@ -137,9 +138,10 @@ impl<'s> Builder<'s> {
     }
 
     /// As [`Self::open`], and tells what HTML says of an element of that name.
-    pub fn start(&mut self, name: &str, tag: Range<usize>) -> Traits {
+    pub fn start(&mut self, name: &str, tag: Range<usize>) -> TagTraits {
         let name = self.tree.names.intern(name);
-        let (traits, attributes) = (self.tree.names.traits(name), Span::from(self.pending..self.tree.attributes.len()));
+        let (traits, attributes) =
+            (self.tree.names.traits(name), CompactSpan::from(self.pending..self.tree.attributes.len()));
         self.pending = self.tree.attributes.len();
         if self.tree.nodes.len() > MAX_ELEMENTS {
             return traits;
@@ -152,7 +154,7 @@ impl<'s> Builder<'s> {
             self.enter_body(tag.start);
         }
         if traits & (tags::ENDS_OTHERS | tags::ENDS_PARAGRAPH) != 0 {
-            self.end_what_it_ends(name, traits, tag.start);
+            self.close_implied(name, traits, tag.start);
         }
         if traits & tags::VOID != 0 && self.tree.names.text(name) == "br" {
             self.text.push_break('\n');
@@ -175,7 +177,7 @@ impl<'s> Builder<'s> {
         }
     }
 
-    fn close_outer(&mut self, name: Name, tag: Range<usize>) {
+    fn close_outer(&mut self, name: InternedName, tag: Range<usize>) {
         let structural = self.tree.names.traits(name) & tags::STRUCTURAL != 0;
         let name = self.tree.names.text(name);
         let of_table = matches!(name, "table" | "tbody" | "thead" | "tfoot" | "tr" | "template");
@@ -212,15 +214,15 @@ impl<'s> Builder<'s> {
             }
             self.enter_body(source.start);
         }
-        let Some(&Open { node, traits, .. }) = self.stack.last() else { return };
+        let Some(&OpenElement { node, traits, .. }) = self.stack.last() else { return };
         if traits & (tags::UNSHOWN | tags::INERT) == 0 {
             self.text.push(text, source, node, literal, traits & tags::CODE != 0);
         }
     }
 
-    pub fn finish(mut self) -> Result<(Tree, Text), Unreadable> {
+    pub fn finish(mut self) -> Result<(ElementTree, PageText), UnreadablePage> {
         if self.tree.nodes.len() > MAX_ELEMENTS {
-            return Err(Unreadable(format!("it has more than {} million elements", MAX_ELEMENTS / 1_000_000)));
+            return Err(UnreadablePage(format!("it has more than {} million elements", MAX_ELEMENTS / 1_000_000)));
         }
         let end = self.source.len();
         if self.tree.body == NONE {
@@ -231,13 +233,13 @@ impl<'s> Builder<'s> {
         Ok((self.tree, self.text))
     }
 
-    fn open_at(&self, depth: usize) -> (&str, Traits) {
+    fn open_at(&self, depth: usize) -> (&str, TagTraits) {
         (self.tree.names.text(self.stack[depth].name), self.stack[depth].traits)
     }
 
     /// `<html>`, `<head>` and `<body>` always exist. A tag for one only adds its attributes.
-    fn adopt_frame(&mut self, name: Name, attributes: Span, tag: Range<usize>) {
-        self.tree.whole = true;
+    fn adopt_frame(&mut self, name: InternedName, attributes: CompactSpan, tag: Range<usize>) {
+        self.tree.is_whole_document = true;
         let index = match self.tree.names.text(name) {
             "html" => 0,
             "head" => 1,
@@ -248,12 +250,12 @@ impl<'s> Builder<'s> {
         };
         if let Some(node) = self.tree.nodes.get_mut(index as usize).filter(|node| node.attributes.range().is_empty()) {
             node.start_tag = tag.into();
-            self.give(index, attributes);
+            self.assign_attributes(index, attributes);
         }
     }
 
     #[inline]
-    fn give(&mut self, element: u32, attributes: Span) {
+    fn assign_attributes(&mut self, element: u32, attributes: CompactSpan) {
         self.tree.nodes[element as usize].attributes = attributes;
         self.tree.attributes[attributes.range()].iter_mut().for_each(|attribute| attribute.element = element);
     }
@@ -270,13 +272,13 @@ impl<'s> Builder<'s> {
         }
     }
 
-    fn wrap_in(&mut self, wrapper: &Wrapper, at: usize) {
+    fn wrap_in(&mut self, wrapper: &ThemeWrapper, at: usize) {
         let first = self.tree.attributes.len();
         wrapper.attributes.iter().for_each(|(name, value)| self.attribute(name, value, None));
         self.pending = self.tree.attributes.len();
-        let attributes = Span::from(first..self.pending);
+        let attributes = CompactSpan::from(first..self.pending);
         match wrapper.name.as_str() {
-            "body" => self.give(self.tree.body, attributes),
+            "body" => self.assign_attributes(self.tree.body, attributes),
             name => {
                 let name = self.tree.names.intern(name);
                 self.push(name, self.tree.names.traits(name) | tags::SCOPE, attributes, at..at);
@@ -284,7 +286,7 @@ impl<'s> Builder<'s> {
         }
     }
 
-    fn end_what_it_ends(&mut self, name: Name, traits: Traits, at: usize) {
+    fn close_implied(&mut self, name: InternedName, traits: TagTraits, at: usize) {
         if let Some((ended, bounds)) = tags::implied_ends(self.tree.names.text(name)) {
             let within = (1..self.stack.len()).rev().take_while(|&depth| {
                 let open = self.open_at(depth).0;
@@ -305,7 +307,7 @@ impl<'s> Builder<'s> {
         }
     }
 
-    fn traits_from_attributes(&self, name: Name, attributes: Span) -> Traits {
+    fn traits_from_attributes(&self, name: InternedName, attributes: CompactSpan) -> TagTraits {
         let mut traits = if self.tree.names.text(name) == "template" { tags::INERT } else { 0 };
         for attribute in &self.tree.attributes[attributes.range()] {
             let says = |words| self.tree.value(attribute, self.source).contains(words);
@@ -321,11 +323,11 @@ impl<'s> Builder<'s> {
 
     fn imply(&mut self, name: &str, at: usize) {
         let name = self.tree.names.intern(name);
-        self.push(name, self.tree.names.traits(name), Span::default(), at..at);
+        self.push(name, self.tree.names.traits(name), CompactSpan::default(), at..at);
     }
 
     #[inline]
-    fn push(&mut self, name: Name, mut traits: Traits, attributes: Span, tag: Range<usize>) {
+    fn push(&mut self, name: InternedName, mut traits: TagTraits, attributes: CompactSpan, tag: Range<usize>) {
         let index = self.tree.nodes.len() as u32;
         let (mut parent, mut previous) = (NONE, NONE);
         if let Some(open) = self.stack.last_mut() {
@@ -333,13 +335,24 @@ impl<'s> Builder<'s> {
             traits |= open.traits & tags::INHERITED;
         }
         if traits & tags::BREAKS != 0 {
-            self.text.push_break(Text::BREAK);
+            self.text.push_break(PageText::BREAK);
         }
         self.open_paragraphs += usize::from(name == self.paragraph);
-        let (text, start_tag, end_tag) = (Span::from(self.text.len()..self.text.len()), tag.into(), Span::default());
-        self.tree.nodes.push(Node { name, traits, attributes, parent, previous, end: NONE, text, start_tag, end_tag });
-        self.give(index, attributes);
-        self.stack.push(Open { node: index, name, traits, last_child: NONE });
+        let (text, start_tag, end_tag) =
+            (CompactSpan::from(self.text.len()..self.text.len()), tag.into(), CompactSpan::default());
+        self.tree.nodes.push(ElementNode {
+            name,
+            traits,
+            attributes,
+            parent,
+            previous,
+            end: NONE,
+            text,
+            start_tag,
+            end_tag,
+        });
+        self.assign_attributes(index, attributes);
+        self.stack.push(OpenElement { node: index, name, traits, last_child: NONE });
     }
 
     #[inline]
@@ -349,7 +362,7 @@ impl<'s> Builder<'s> {
         let node = &mut self.tree.nodes[open.node as usize];
         (node.end, node.end_tag, node.text.1) = (end, tag.into(), self.text.len() as u32);
         if open.traits & tags::BREAKS != 0 {
-            self.text.push_break(Text::BREAK);
+            self.text.push_break(PageText::BREAK);
         }
         self.open_paragraphs -= usize::from(open.name == self.paragraph);
     }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use sitemend_page::charset;
 use sitemend_rules::findings;
-use sitemend_rules::findings::{Occurrence, Report, SCHEMA};
+use sitemend_rules::findings::{Occurrence, Report, SCHEMA_VERSION};
 use unicode_normalization::UnicodeNormalization;
 use url::{Position, Url};
 
@@ -22,12 +22,12 @@ pub struct Baseline {
     #[serde(default)]
     site: String,
     #[serde(default)]
-    summary: findings::Summary,
-    findings: Vec<Known>,
+    summary: findings::ReportSummary,
+    findings: Vec<BaselineFinding>,
 }
 
 #[derive(Deserialize)]
-struct Known {
+struct BaselineFinding {
     page: String,
     rule: String,
     occurrences: Vec<Occurrence>,
@@ -48,17 +48,17 @@ impl Baseline {
 
     fn parse(bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
-        struct Version {
+        struct BaselineSchema {
             schema: u32,
         }
 
         let decoded = charset::decode_plain(bytes);
         ensure!(!decoded.malformed, "it is not valid {}; save it as UTF-8", decoded.encoding.name());
         let not_a_report = |error| anyhow::anyhow!("it is not a JSON report of sitemend ({error}); {HOW_TO_MAKE_ONE}");
-        let Version { schema } = serde_json::from_str(&decoded.text).map_err(not_a_report)?;
-        if schema > SCHEMA {
+        let BaselineSchema { schema } = serde_json::from_str(&decoded.text).map_err(not_a_report)?;
+        if schema > SCHEMA_VERSION {
             bail!(
-                "it has schema {schema}, and this sitemend reads up to {SCHEMA}; upgrade sitemend, or {HOW_TO_MAKE_ONE}"
+                "it has schema {schema}, and this sitemend reads up to {SCHEMA_VERSION}; upgrade sitemend, or {HOW_TO_MAKE_ONE}"
             );
         }
         serde_json::from_str(&decoded.text).map_err(not_a_report)
@@ -66,7 +66,7 @@ impl Baseline {
 
     /// An occurrence is known by its page, rule and key, never by its line. Each in the baseline excuses one.
     pub fn subtract_from(&self, report: &mut Report) {
-        let hosts = Hosts::of([self.site.as_str(), &report.site]);
+        let hosts = AuditedHosts::of([self.site.as_str(), &report.site]);
         let key = |found: &Occurrence| hosts.removed_from(&found.key);
         let known: FxHashMap<(&str, &str), &[Occurrence]> =
             self.findings.iter().map(|known| ((&*known.page, &*known.rule), &*known.occurrences)).collect();
@@ -106,9 +106,9 @@ pub fn origin_of(site: &str) -> Option<String> {
 }
 
 /// The hosts that a site has been audited under, with their ports.
-pub struct Hosts(Vec<String>);
+pub struct AuditedHosts(Vec<String>);
 
-impl Hosts {
+impl AuditedHosts {
     pub fn of<'a>(sites: impl IntoIterator<Item = &'a str>) -> Self {
         let urls = sites.into_iter().filter_map(|site| Url::parse(site).ok());
         Self(urls.map(|url| url[Position::BeforeHost..Position::AfterPort].into()).collect())
@@ -125,7 +125,7 @@ impl Hosts {
 #[cfg(test)]
 mod tests {
     use sitemend_rules::Slug;
-    use sitemend_rules::findings::{Finding, Severity, Summary};
+    use sitemend_rules::findings::{Finding, ReportSummary, Severity};
 
     use super::*;
 
@@ -145,7 +145,7 @@ mod tests {
             occurrences: Vec::into(occurrences),
             rendered: false,
         };
-        Report::new(site.into(), Summary::default(), vec![finding], vec![])
+        Report::new(site.into(), ReportSummary::default(), vec![finding], vec![])
     }
 
     fn new_in(mut now: Report, before: &Report) -> Vec<String> {

@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use sitemend_ledger::{Heading, OccurrenceSummary, Status};
+use sitemend_ledger::{BugHeader, BugStatus, OccurrenceSummary};
 use sitemend_rules::Slug;
 use sitemend_rules::findings::Severity;
 
 /// One thing to fix, and the bugs of one status that have it.
 #[derive(Serialize)]
 pub struct CauseCount<'b> {
-    pub status: Status,
+    pub status: BugStatus,
     pub rule: &'b Slug,
     severity: Severity,
     pub cause: &'b str,
@@ -29,10 +29,10 @@ pub struct CauseCount<'b> {
 ///
 /// What needs a person is put first, then what is worst and widest. Of closed bugs, the latest come first.
 pub fn count<'b>(
-    occurrences: impl IntoIterator<Item = (Heading<'b>, Status, &'b OccurrenceSummary)>,
+    occurrences: impl IntoIterator<Item = (BugHeader<'b>, BugStatus, &'b OccurrenceSummary)>,
 ) -> Vec<CauseCount<'b>> {
     let (mut causes, mut positions) = (Vec::<CauseCount>::new(), FxHashMap::default());
-    for (Heading { id, page, rule, severity, .. }, status, occurrence) in occurrences {
+    for (BugHeader { id, page, rule, severity, .. }, status, occurrence) in occurrences {
         let (cause, target) = (occurrence.cause.as_str(), occurrence.cause_target.as_deref());
         let position = *positions.entry((status as u8, rule, cause)).or_insert(causes.len());
         if position == causes.len() {

@@ -8,9 +8,11 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 use sitemend_base::wording::{count, printable, short_address, shorten};
-use sitemend_heal::results::Entry;
-use sitemend_ledger::{Approval, Bug, Fate, Filter, OccurrenceSummary, Order, Status, Tracked};
-use sitemend_rules::findings::SCHEMA;
+use sitemend_heal::results::BugDetails;
+use sitemend_ledger::{
+    Approval, Bug, BugFilter, BugStatus, ManualOverride, OccurrenceState, OccurrenceSummary, TrackedOccurrence,
+};
+use sitemend_rules::findings::SCHEMA_VERSION;
 
 use crate::bug_causes::CauseCount;
 use crate::human::{BOLD, DIM, GOOD};
@@ -21,9 +23,9 @@ const BUGS_SHOWN: usize = 10;
 /// Of a cause, in a line for people.
 const CAUSE_LENGTH: usize = 400;
 
-fn bug_to_json(entry: &Entry) -> Value {
+fn bug_to_json(entry: &BugDetails) -> Value {
     let bug = &entry.bug;
-    let occurrence = |one: &Tracked| json!({ "key": one.key, "target": one.target, "line": one.line, "column": one.column, "excerpt": one.excerpt, "message": one.message, "fate": fate(one), "strikes": one.strikes.map(|strikes| strikes.count) });
+    let occurrence = |one: &TrackedOccurrence| json!({ "key": one.key, "target": one.target, "line": one.line, "column": one.column, "excerpt": one.excerpt, "message": one.message, "fate": fate(one), "strikes": one.strikes.map(|strikes| strikes.count) });
     let mut value = json!({
         "id": bug.id, "title": bug.title(), "page": bug.page, "rule": bug.rule, "severity": bug.severity,
         "status": bug.status, "lane": bug.lane, "reason": bug.reason, "until": bug.until, "edit": bug.edit_at,
@@ -37,24 +39,24 @@ fn bug_to_json(entry: &Entry) -> Value {
     if bug.proposal_in_review().is_some() {
         value["digest"] = Approval::of([bug]).digest.into();
     }
-    if let Some(outlook) = &entry.outlook {
+    if let Some(outlook) = &entry.dry_run_result {
         value["would"] = json!({ "be": entry.verdict(), "lane": outlook.lane, "reason": outlook.reason });
     }
     value
 }
 
-fn fate(tracked: &Tracked) -> &'static str {
+fn fate(tracked: &TrackedOccurrence) -> &'static str {
     match (tracked.fate, &tracked.order) {
-        (Fate::Gone, _) => "gone",
-        (_, Some(Order::Ignore)) => "ignored",
-        (_, Some(Order::Undone)) => "undone",
-        (Fate::Written(_), _) => "written",
-        (Fate::Open, _) => "open",
+        (OccurrenceState::Gone, _) => "gone",
+        (_, Some(ManualOverride::Ignore)) => "ignored",
+        (_, Some(ManualOverride::Undone)) => "undone",
+        (OccurrenceState::Written(_), _) => "written",
+        (OccurrenceState::Open, _) => "open",
     }
 }
 
-pub fn to_json(entries: &[Entry]) -> Value {
-    json!({ "schema": SCHEMA, "bugs": entries.iter().map(bug_to_json).collect::<Vec<_>>() })
+pub fn to_json(entries: &[BugDetails]) -> Value {
+    json!({ "schema": SCHEMA_VERSION, "bugs": entries.iter().map(bug_to_json).collect::<Vec<_>>() })
 }
 
 pub(super) fn style_of(verdict: &str) -> Style {
@@ -79,33 +81,33 @@ pub fn write_notices(notices: &[String], out: &mut dyn Write) -> io::Result<()> 
 
 pub(super) fn write_edit_at(bug: &Bug, indent: &str, out: &mut dyn Write) -> io::Result<()> {
     match (bug.until, &bug.edit_at) {
-        (Some(until), _) => writeln!(out, "{indent}{DIM}until {}{DIM:#}", time(until)),
-        (None, Some(place)) if bug.status == Status::Blocked => {
+        (Some(until), _) => writeln!(out, "{indent}{DIM}until {}{DIM:#}", local_time(until)),
+        (None, Some(place)) if bug.status == BugStatus::Blocked => {
             writeln!(out, "{indent}{DIM}edit: {}{DIM:#}", printable(place))
         }
         _ => Ok(()),
     }
 }
 
-pub(super) fn time(at: Timestamp) -> String {
+pub(super) fn local_time(at: Timestamp) -> String {
     at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 /// The cause of the bug's first occurrence that still counts, for where a bug gets one line.
-pub fn cause(bug: &Bug, site: &str) -> String {
-    let first = bug.listed().into_iter().find(|(status, _)| *status == bug.status);
+pub fn first_cause(bug: &Bug, site: &str) -> String {
+    let first = bug.listed_occurrences().into_iter().find(|(status, _)| *status == bug.status);
     let first = first.map(|(_, tracked)| OccurrenceSummary::of(&bug.rule, tracked, site)).unwrap_or_default();
     shorten(&first.cause, CAUSE_LENGTH).into_owned()
 }
 
 /// Bugs, with those of their occurrences that a filter chooses.
-pub struct Listing<'b>(Vec<(&'b Bug, Vec<(Status, OccurrenceSummary)>)>);
+pub struct BugListing<'b>(Vec<(&'b Bug, Vec<(BugStatus, OccurrenceSummary)>)>);
 
-impl<'b> Listing<'b> {
-    pub fn new(bugs: &'b [Bug], filter: &Filter) -> Self {
+impl<'b> BugListing<'b> {
+    pub fn new(bugs: &'b [Bug], filter: &BugFilter) -> Self {
         let with_occurrences = |bug: &'b Bug| {
             let mut chosen = bug.summaries(&filter.site);
-            chosen.retain(|(status, occurrence)| filter.matches_occurrence(bug.heading(), *status, occurrence));
+            chosen.retain(|(status, occurrence)| filter.matches_occurrence(bug.header(), *status, occurrence));
             (bug, chosen)
         };
         Self(bugs.iter().map(with_occurrences).collect())
@@ -113,7 +115,7 @@ impl<'b> Listing<'b> {
 
     pub fn causes(&self) -> Vec<CauseCount<'_>> {
         let bugs = self.0.iter();
-        bug_causes::count(bugs.flat_map(|(bug, all)| all.iter().map(|(status, one)| (bug.heading(), *status, one))))
+        bug_causes::count(bugs.flat_map(|(bug, all)| all.iter().map(|(status, one)| (bug.header(), *status, one))))
     }
 
     /// Grouped by cause, with what needs a person first.
@@ -137,7 +139,7 @@ impl<'b> Listing<'b> {
         if by_id.is_empty() {
             return writeln!(out, "{BOLD}No bugs to list.{BOLD:#}");
         }
-        let mut statuses = BTreeMap::<Status, usize>::new();
+        let mut statuses = BTreeMap::<BugStatus, usize>::new();
         for bug in by_id.values() {
             *statuses.entry(bug.status).or_default() += 1;
         }
@@ -149,7 +151,7 @@ impl<'b> Listing<'b> {
 
 /// The bugs of one cause. A bug's diff and reason cover all its causes, so they are given once, and the bug is then in
 /// `explained`.
-fn write_pages(bugs: &[&Bug], status: Status, explained: &mut BTreeSet<u64>, out: &mut dyn Write) -> io::Result<()> {
+fn write_pages(bugs: &[&Bug], status: BugStatus, explained: &mut BTreeSet<u64>, out: &mut dyn Write) -> io::Result<()> {
     for alike in bugs.chunk_by(|one, other| one.reason == other.reason) {
         let mut needs_reason = false;
         for bug in alike {
@@ -173,7 +175,7 @@ fn write_pages(bugs: &[&Bug], status: Status, explained: &mut BTreeSet<u64>, out
 }
 
 /// One bug with its whole history.
-pub fn write_one(entry: &Entry, site: &str, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_details(entry: &BugDetails, site: &str, out: &mut dyn Write) -> io::Result<()> {
     let (bug, style) = (&entry.bug, style_of(&entry.verdict()));
     writeln!(out, "{BOLD}#{} {}{BOLD:#}", bug.id, printable(&bug.title()))?;
     let lane = bug.lane.map(|lane| format!(", in the {lane} lane")).unwrap_or_default();
@@ -181,7 +183,7 @@ pub fn write_one(entry: &Entry, site: &str, out: &mut dyn Write) -> io::Result<(
         out,
         "{style}{}{style:#}{lane}. Filed {}, with {}.",
         bug.status,
-        time(bug.filed),
+        local_time(bug.filed),
         count(bug.recurrences as usize, "recurrence")
     )?;
     bug.reason.iter().try_for_each(|reason| write_lines(reason, "  ", out))?;
@@ -199,7 +201,7 @@ pub fn write_one(entry: &Entry, site: &str, out: &mut dyn Write) -> io::Result<(
     writeln!(out, "\n{BOLD}Notes{BOLD:#}")?;
     for note in &entry.notes {
         let (first, rest) = note.text.split_once('\n').unwrap_or((&note.text, ""));
-        let at = time(note.at);
+        let at = local_time(note.at);
         writeln!(out, "  {DIM}{at}{DIM:#}  {}", printable(first))?;
         write_lines(rest, &" ".repeat(at.len() + 4), out)?;
     }

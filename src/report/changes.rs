@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 use sitemend_base::wording::{printable, short_address};
-use sitemend_heal::results::changes::{Change, ChangeState, name_of, tally};
+use sitemend_heal::results::changes::{Change, ChangeState, name_of, summarize};
 use sitemend_ledger::edit_summary::EditKind;
 
 use crate::diff;
@@ -23,7 +23,7 @@ pub fn to_json(changes: &[Change]) -> Value {
 pub fn write_list(changes: &[Change], site: &str, with_diffs: bool, out: &mut dyn Write) -> io::Result<()> {
     for of_run in changes.chunk_by(|one, other| one.write.run == other.write.run) {
         let first = &of_run[0].write;
-        writeln!(out, "{BOLD}Run {}{BOLD:#} {DIM}{}{DIM:#}", first.run, crate::bugs::time(first.at))?;
+        writeln!(out, "{BOLD}Run {}{BOLD:#} {DIM}{}{DIM:#}", first.run, crate::bugs::local_time(first.at))?;
         for Change { bug, state, edits, diff, .. } in of_run {
             let state = if *state == ChangeState::Written { String::new() } else { format!(" ({})", name_of(*state)) };
             writeln!(out, "  {BOLD}{}{BOLD:#} {DIM}#{}{DIM:#}{state}", printable(&bug.page), bug.id)?;
@@ -41,5 +41,5 @@ pub fn write_list(changes: &[Change], site: &str, with_diffs: bool, out: &mut dy
         }
         writeln!(out)?;
     }
-    writeln!(out, "{BOLD}{}.{BOLD:#}", tally(changes))
+    writeln!(out, "{BOLD}{}.{BOLD:#}", summarize(changes))
 }

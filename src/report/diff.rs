@@ -14,20 +14,20 @@ use crate::human::DIM;
 const TERMINAL_CONTEXT: usize = 32;
 const DASHBOARD_CONTEXT: usize = 120;
 /// Skipping fewer characters than this is not worth saying so.
-const LEAST_SKIPPED: usize = 16;
+const MIN_SKIPPED: usize = 16;
 /// Of the start of a line that is not changed at all.
 const UNCHANGED_LINE: usize = 160;
 
 /// One line of a diff, as it is shown.
 #[derive(Debug, Serialize)]
-pub struct Line {
-    kind: LineKind,
-    parts: Vec<Part>,
+pub struct DiffLine {
+    kind: DiffLineKind,
+    parts: Vec<DiffPart>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-enum LineKind {
+enum DiffLineKind {
     /// What an action does that is no edit, such as a hook.
     Description,
     /// The name of the file whose lines follow, where the diff has several.
@@ -41,7 +41,7 @@ enum LineKind {
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-enum Part {
+enum DiffPart {
     Same(String),
     Changed(String),
     /// So many unchanged characters are left out. Changed text never is.
@@ -51,19 +51,19 @@ enum Part {
 /// Shows the changed lines of a unified diff, and says so if any is shortened.
 pub fn show(diff: &str, indent: &str, out: &mut dyn Write) -> io::Result<()> {
     let mut is_shortened = false;
-    for Line { kind, parts } in lay_out(diff, TERMINAL_CONTEXT) {
+    for DiffLine { kind, parts } in lay_out(diff, TERMINAL_CONTEXT) {
         let (sign, style) = match kind {
-            LineKind::Hunk | LineKind::Unchanged => continue,
-            LineKind::Description | LineKind::File => ("", Style::new()),
-            LineKind::Removed => ("- ", AnsiColor::Red.on_default()),
-            LineKind::Added => ("+ ", AnsiColor::Green.on_default()),
+            DiffLineKind::Hunk | DiffLineKind::Unchanged => continue,
+            DiffLineKind::Description | DiffLineKind::File => ("", Style::new()),
+            DiffLineKind::Removed => ("- ", AnsiColor::Red.on_default()),
+            DiffLineKind::Added => ("+ ", AnsiColor::Green.on_default()),
         };
         write!(out, "{indent}{style}{sign}{style:#}")?;
         for part in parts {
             match part {
-                Part::Same(text) => write!(out, "{}", printable(&text))?,
-                Part::Changed(text) => write!(out, "{0}{1}{0:#}", style.bold(), printable(&text))?,
-                Part::Skipped(_) => {
+                DiffPart::Same(text) => write!(out, "{}", printable(&text))?,
+                DiffPart::Changed(text) => write!(out, "{0}{1}{0:#}", style.bold(), printable(&text))?,
+                DiffPart::Skipped(_) => {
                     is_shortened = true;
                     write!(out, "{DIM}…{DIM:#}")?;
                 }
@@ -78,13 +78,13 @@ pub fn show(diff: &str, indent: &str, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// A unified diff for the dashboard.
-pub fn lines(diff: &str) -> Vec<Line> {
+pub fn lines(diff: &str) -> Vec<DiffLine> {
     lay_out(diff, DASHBOARD_CONTEXT)
 }
 
 /// Every line of a unified diff, with each edit marked. A stored post is often one long line, so the stretches far
 /// from any change are skipped.
-fn lay_out(diff: &str, context: usize) -> Vec<Line> {
+fn lay_out(diff: &str, context: usize) -> Vec<DiffLine> {
     // A carriage return alone also ends a line of the diff.
     let texts = diff.lines().flat_map(|line| line.split_terminator('\r'));
     // "\ No newline at end of file" would part a post's last line from its replacement.
@@ -92,23 +92,23 @@ fn lay_out(diff: &str, context: usize) -> Vec<Line> {
     let is_header = |at: &usize| matches!(texts[*at..], [old, new, hunk, ..] if old.starts_with("--- ") && new.starts_with("+++ ") && hunk.starts_with("@@"));
     let mut bounds: Vec<usize> = (0..texts.len()).filter(is_header).collect();
     if bounds.first() != Some(&0) {
-        return diff.lines().map(|text| plain(LineKind::Description, text)).collect();
+        return diff.lines().map(|text| plain(DiffLineKind::Description, text)).collect();
     }
     let has_several_files = bounds.iter().any(|at| texts[*at] != texts[0]);
     bounds.push(texts.len());
     let mut lines = Vec::new();
     for file in bounds.windows(2) {
         if has_several_files {
-            lines.push(plain(LineKind::File, &texts[file[0]][4..]));
+            lines.push(plain(DiffLineKind::File, &texts[file[0]][4..]));
         }
         let is_changed = |line: &str| line.starts_with(['-', '+']);
         for block in texts[file[0] + 2..file[1]].chunk_by(|one, next| is_changed(one) && is_changed(next)) {
             match block[0] {
                 text if is_changed(text) => lines.extend(changed_lines(block, context)),
-                text if text.starts_with("@@") => lines.push(plain(LineKind::Hunk, text)),
+                text if text.starts_with("@@") => lines.push(plain(DiffLineKind::Hunk, text)),
                 text => {
                     let parts = unchanged(text.strip_prefix(' ').unwrap_or(text), UNCHANGED_LINE, 0);
-                    lines.push(Line { kind: LineKind::Unchanged, parts });
+                    lines.push(DiffLine { kind: DiffLineKind::Unchanged, parts });
                 }
             }
         }
@@ -116,25 +116,25 @@ fn lay_out(diff: &str, context: usize) -> Vec<Line> {
     lines
 }
 
-fn plain(kind: LineKind, text: &str) -> Line {
-    Line { kind, parts: vec![Part::Same(text.into())] }
+fn plain(kind: DiffLineKind, text: &str) -> DiffLine {
+    DiffLine { kind, parts: vec![DiffPart::Same(text.into())] }
 }
 
 /// Where lines were replaced one for one, the words that changed are marked. Otherwise the whole lines are.
-fn changed_lines(block: &[&str], context: usize) -> Vec<Line> {
+fn changed_lines(block: &[&str], context: usize) -> Vec<DiffLine> {
     let side = |sign| block.iter().filter_map(|line| line.strip_prefix(sign)).collect::<Vec<_>>();
     let (old, new) = (side('-'), side('+'));
-    let whole = |lines: &[&str]| lines.iter().map(|line| vec![Part::Changed((*line).into())]).collect();
+    let whole = |lines: &[&str]| lines.iter().map(|line| vec![DiffPart::Changed((*line).into())]).collect();
     let (removed, added): (Vec<_>, Vec<_>) = match old.len() == new.len() {
         true => old.iter().zip(&new).map(|(old, new)| marked(old, new, context)).unzip(),
         false => (whole(&old), whole(&new)),
     };
-    let removed = removed.into_iter().map(|parts| Line { kind: LineKind::Removed, parts });
-    removed.chain(added.into_iter().map(|parts| Line { kind: LineKind::Added, parts })).collect()
+    let removed = removed.into_iter().map(|parts| DiffLine { kind: DiffLineKind::Removed, parts });
+    removed.chain(added.into_iter().map(|parts| DiffLine { kind: DiffLineKind::Added, parts })).collect()
 }
 
 /// The old and the new side of a changed line.
-fn marked(old: &str, new: &str, context: usize) -> (Vec<Part>, Vec<Part>) {
+fn marked(old: &str, new: &str, context: usize) -> (Vec<DiffPart>, Vec<DiffPart>) {
     let (old, new) = (words(old), words(new));
     let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_slices(&old, &new);
     let last = diff.ops().len().saturating_sub(1);
@@ -146,7 +146,7 @@ fn marked(old: &str, new: &str, context: usize) -> (Vec<Part>, Vec<Part>) {
                 let (head, tail) = (if index == 0 { 0 } else { context }, if index == last { 0 } else { context });
                 parts.extend(unchanged(&text, head, tail));
             } else if !text.is_empty() {
-                parts.push(Part::Changed(text));
+                parts.push(DiffPart::Changed(text));
             }
         }
     }
@@ -154,13 +154,13 @@ fn marked(old: &str, new: &str, context: usize) -> (Vec<Part>, Vec<Part>) {
 }
 
 /// Keeps so many characters at each end, or all if that would save little.
-fn unchanged(text: &str, head: usize, tail: usize) -> Vec<Part> {
+fn unchanged(text: &str, head: usize, tail: usize) -> Vec<DiffPart> {
     let chars: Vec<char> = text.chars().collect();
-    if chars.len() <= head + tail + LEAST_SKIPPED {
-        return vec![Part::Same(text.into())];
+    if chars.len() <= head + tail + MIN_SKIPPED {
+        return vec![DiffPart::Same(text.into())];
     }
-    let same = |chars: &[char]| Part::Same(chars.iter().collect());
-    vec![same(&chars[..head]), Part::Skipped(chars.len() - head - tail), same(&chars[chars.len() - tail..])]
+    let same = |chars: &[char]| DiffPart::Same(chars.iter().collect());
+    vec![same(&chars[..head]), DiffPart::Skipped(chars.len() - head - tail), same(&chars[chars.len() - tail..])]
 }
 
 /// Runs of letters and digits, and each other character alone.
@@ -218,11 +218,15 @@ mod tests {
     fn each_edit_in_a_line_is_marked_and_the_skipped_text_is_counted() {
         let line = |first: &str, second: &str| format!("{first} {}{second}", "long ".repeat(100));
         let lines = lines(&unified(&line("one", "two"), &line("uno", "dos"), "a.md"));
-        let parts = &lines.iter().find(|line| line.kind == LineKind::Added).unwrap().parts;
-        let notable: Vec<&Part> = parts.iter().filter(|part| !matches!(part, Part::Same(_))).collect();
+        let parts = &lines.iter().find(|line| line.kind == DiffLineKind::Added).unwrap().parts;
+        let notable: Vec<&DiffPart> = parts.iter().filter(|part| !matches!(part, DiffPart::Same(_))).collect();
         assert_eq!(
             notable,
-            [&Part::Changed("uno".into()), &Part::Skipped(501 - 2 * DASHBOARD_CONTEXT), &Part::Changed("dos".into())]
+            [
+                &DiffPart::Changed("uno".into()),
+                &DiffPart::Skipped(501 - 2 * DASHBOARD_CONTEXT),
+                &DiffPart::Changed("dos".into())
+            ]
         );
     }
 

@@ -15,8 +15,8 @@ use sha2::{Digest, Sha256};
 use sitemend_base::wording::{count, printable, short_address};
 use sitemend_rules::findings::{Report, Severity};
 
-use crate::causes;
-use crate::causes::Cause;
+use crate::finding_causes;
+use crate::finding_causes::Cause;
 
 const STYLE: &str = include_str!("html/report.css");
 const SCRIPT: &str = include_str!("html/report.js");
@@ -24,7 +24,7 @@ const SCRIPT: &str = include_str!("html/report.js");
 const PLAIN_CAUSES: usize = 100;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let causes = causes::of(&report.findings);
+    let causes = finding_causes::group(&report.findings);
     let site = if report.site.is_empty() { "Linted files" } else { &report.site };
     let name = escape(site.trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/'));
     let verdict = crate::human::headline(report, &causes);
@@ -70,7 +70,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let keys = r#"<span class="keys" data-needs-script hidden> · <kbd>/</kbd> search · <kbd>j</kbd> <kbd>k</kbd> next and previous · <kbd>Esc</kbd> clear</span>"#;
     let (version, keys) = (env!("CARGO_PKG_VERSION"), if is_empty { "" } else { keys });
     writeln!(out, "</section>\n</main>\n<footer>sitemend {version}{keys}</footer>")?;
-    let data = serde_json::to_string(&data::Data::of(report, &causes))?.replace('<', r"\u003c");
+    let data = serde_json::to_string(&data::HtmlReportData::of(report, &causes))?.replace('<', r"\u003c");
     writeln!(out, "<script type=\"application/json\" id=\"data\">{data}</script>")?;
     writeln!(out, "<script>{SCRIPT}</script>\n</body>\n</html>")
 }
@@ -146,7 +146,7 @@ fn write_controls(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 fn write_plain_list(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, r#"<div id="results"><ul class="rows">"#)?;
     for cause in causes.iter().take(PLAIN_CAUSES) {
-        let (Cause { rule, severity, .. }, (finding, first)) = (cause, cause.places[0]);
+        let (Cause { rule, severity, .. }, (finding, first)) = (cause, cause.occurrences[0]);
         let target =
             cause.target.map(|target| format!("{}: ", short_address(target, &report.site))).unwrap_or_default();
         writeln!(

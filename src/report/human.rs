@@ -7,8 +7,8 @@ use anstyle::{AnsiColor, Style};
 use sitemend_base::wording::{count, printable, short_address, shorten};
 use sitemend_rules::findings::{Report, Severity, Unverified};
 
-use crate::causes;
-use crate::causes::Cause;
+use crate::finding_causes;
+use crate::finding_causes::Cause;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -30,7 +30,7 @@ pub fn style_of(severity: Severity) -> Style {
 }
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let causes = causes::of(&report.findings);
+    let causes = finding_causes::group(&report.findings);
     for cause in &causes {
         write_cause(cause, &report.site, out)?;
     }
@@ -57,7 +57,7 @@ fn write_cause(cause: &Cause, site: &str, out: &mut dyn Write) -> io::Result<()>
     let shared_fix = cause.shared_fix();
     let is_one_repair = shared_fix.is_some() || first.fix.is_none();
     // Across pages, one place on each says more than several on the first.
-    let (mut places, by_page) = (cause.places.clone(), is_one_repair && cause.pages > 1);
+    let (mut places, by_page) = (cause.occurrences.clone(), is_one_repair && cause.pages > 1);
     if by_page {
         places.dedup_by_key(|(finding, _)| &finding.page);
     }
@@ -105,7 +105,7 @@ fn write_unverified(unverified: &[Unverified], out: &mut dyn Write) -> io::Resul
 
 /// A run's outcome in a few words, which never call a failed or a partial run clean.
 pub fn headline(report: &Report, causes: &[Cause]) -> String {
-    let verdict = causes::verdict(report, causes);
+    let verdict = finding_causes::verdict(report, causes);
     match report.summary.failure {
         Some(_) if report.findings.is_empty() => "The run failed".into(),
         Some(_) => format!("The run failed, with {verdict}"),
@@ -146,7 +146,7 @@ fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::
 #[cfg(test)]
 mod tests {
     use sitemend_rules::Slug;
-    use sitemend_rules::findings::{Finding, Occurrence, Summary};
+    use sitemend_rules::findings::{Finding, Occurrence, ReportSummary};
 
     use super::*;
 
@@ -169,7 +169,8 @@ mod tests {
         };
         let findings = (0..10_000).map(finding).collect();
         let mut out = Vec::new();
-        write(&Report::new("https://example.com/".into(), Summary::default(), findings, vec![]), &mut out).unwrap();
+        write(&Report::new("https://example.com/".into(), ReportSummary::default(), findings, vec![]), &mut out)
+            .unwrap();
         assert!(!out.contains(&7));
         let text = anstream::adapter::strip_str(std::str::from_utf8(&out).unwrap()).to_string();
         assert!(

@@ -3,10 +3,11 @@
 pub mod baseline;
 pub mod bug_causes;
 pub mod bugs;
-pub mod causes;
 pub mod changes;
 mod csv;
 pub mod diff;
+pub mod finding_causes;
+pub mod heal_report;
 mod html;
 pub mod human;
 pub mod json;
@@ -15,7 +16,6 @@ mod junit;
 mod markdown;
 pub mod rules;
 mod sarif;
-pub mod worked;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -23,7 +23,7 @@ use std::path::Path;
 use sitemend_rules::findings::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub enum ReportFormat {
     Human,
     Json,
     Jsonl,
@@ -35,7 +35,7 @@ pub enum Format {
     Html,
 }
 
-impl Format {
+impl ReportFormat {
     pub fn for_file(path: &Path) -> Option<Self> {
         match path.extension()?.to_str()?.to_lowercase().as_str() {
             "xml" => Some(Self::Junit),
@@ -44,15 +44,15 @@ impl Format {
     }
 }
 
-pub fn write(report: &Report, format: Format, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &Report, format: ReportFormat, out: &mut dyn Write) -> io::Result<()> {
     match format {
-        Format::Human => human::write(report, out),
-        Format::Json => json::write(report, out),
-        Format::Jsonl => jsonl::write(report, out),
-        Format::Csv => csv::write(report, out),
-        Format::Markdown => markdown::write(report, out),
-        Format::Sarif => sarif::write(report, out),
-        Format::Junit => junit::write(report, out),
-        Format::Html => html::write(report, out),
+        ReportFormat::Human => human::write(report, out),
+        ReportFormat::Json => json::write(report, out),
+        ReportFormat::Jsonl => jsonl::write(report, out),
+        ReportFormat::Csv => csv::write(report, out),
+        ReportFormat::Markdown => markdown::write(report, out),
+        ReportFormat::Sarif => sarif::write(report, out),
+        ReportFormat::Junit => junit::write(report, out),
+        ReportFormat::Html => html::write(report, out),
     }
 }

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use sitemend_base::wording::{count, printable, short_address, shorten};
 use sitemend_rules::findings::Report;
 
-use crate::causes;
-use crate::causes::Cause;
+use crate::finding_causes;
+use crate::finding_causes::Cause;
 
 /// GitHub refuses a comment of over 65,536 characters.
 const MAX_CAUSES_BYTES: usize = 48_000;
@@ -15,7 +15,7 @@ const MAX_TEXT_CHARS: usize = 300;
 const PLACES_SHOWN: usize = 5;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let causes = causes::of(&report.findings);
+    let causes = finding_causes::group(&report.findings);
     let summary = &report.summary;
     writeln!(out, "## sitemend: {}\n", crate::human::headline(report, &causes))?;
     if !report.site.is_empty() {
@@ -64,13 +64,13 @@ fn section(cause: &Cause, site: &str) -> String {
         format!("\n### {target}{}\n", prose(&first.message)),
         format!("**{}** `{}` on {}\n", cause.severity, cause.rule, count(cause.pages, "page")),
     ];
-    for (finding, found) in cause.places.iter().take(PLACES_SHOWN) {
+    for (finding, found) in cause.occurrences.iter().take(PLACES_SHOWN) {
         let place = code(&format!("{}:{}:{}", finding.page, found.line, found.column));
         let fix = found.fix.as_ref().filter(|_| shared_fix.is_none()).map(|fix| format!("fix: {}", code(fix)));
         lines.push(format!("- {place} {} {}", code(&found.excerpt), fix.unwrap_or_default()).trim_end().into());
     }
-    if cause.places.len() > PLACES_SHOWN {
-        lines.push(format!("- and {}", count(cause.places.len() - PLACES_SHOWN, "more place")));
+    if cause.occurrences.len() > PLACES_SHOWN {
+        lines.push(format!("- and {}", count(cause.occurrences.len() - PLACES_SHOWN, "more place")));
     }
     lines.extend(shared_fix.map(|fix| format!("\nFix: {}", prose(fix))));
     lines.extend(first.hint.as_ref().map(|hint| format!("\nHint: {}", prose(hint))));

@@ -12,7 +12,7 @@ use sitemend_rules::Slug;
 use sitemend_rules::findings::{Finding, Occurrence, Report, Severity};
 use url::Url;
 
-use crate::baseline::{Hosts, origin_of};
+use crate::baseline::{AuditedHosts, origin_of};
 
 const IN_FILE_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
@@ -49,7 +49,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let open_run = run.strip_suffix('}').unwrap_or(&run);
     write!(out, r#"{{"$schema":"https://json.schemastore.org/sarif-2.1.0.json","version":"2.1.0","#)?;
     write!(out, r#""runs":[{open_run},"results":["#)?;
-    let hosts = Hosts::of([report.site.as_str()]);
+    let hosts = AuditedHosts::of([report.site.as_str()]);
     let mut separator = "\n";
     for finding in &report.findings {
         let mut seen = FxHashMap::<&str, usize>::default();

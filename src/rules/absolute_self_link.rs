@@ -1,18 +1,18 @@
 //! `absolute-self-link`: an anchor in the content that names the site's own host.
 
 use serde::{Deserialize, Serialize};
-use sitemend_page::content::{Content, Platform};
+use sitemend_page::editable_content::{EditableContent, Platform};
 use sitemend_page::{Link, LinkKind, Page, Selector, Syntax, edit};
 use url::{Position, Url};
 
 use crate::findings::Occurrence;
 use crate::settings::RuleSettings;
-use crate::{Facts, Outcome, Slug};
+use crate::{RuleFacts, RuleOutcome, Slug};
 
 /// Where links that name the site's own host are the convention. On WordPress they are: its editor writes them, and
 /// its feeds and old galleries need them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
-pub enum SelfLinks {
+pub enum SelfLinkPolicy {
     /// On each page that shows itself to come from WordPress.
     UsualOnWordPress,
     /// The config says that the site is WordPress.
@@ -21,7 +21,7 @@ pub enum SelfLinks {
     Unwanted,
 }
 
-impl SelfLinks {
+impl SelfLinkPolicy {
     pub fn of(settings: &RuleSettings) -> Self {
         if settings.rules.enable.contains(&Slug::AbsoluteSelfLink) {
             Self::Unwanted
@@ -43,13 +43,19 @@ impl SelfLinks {
     }
 }
 
-pub fn check(page: &Page, facts: &Facts, content: Option<&Selector>, self_links: SelfLinks, outcome: &mut Outcome) {
+pub fn check(
+    page: &Page,
+    facts: &RuleFacts,
+    content: Option<&Selector>,
+    self_links: SelfLinkPolicy,
+    outcome: &mut RuleOutcome,
+) {
     // Ghost makes every self-link absolute as it renders, whatever the author wrote.
     if page.syntax == Syntax::Lexical || Platform::of(page) == Some(Platform::Ghost) {
         outcome.applied = false;
         return;
     }
-    let content = Content::of(page, content);
+    let content = EditableContent::of(page, content);
     outcome.applied = content.is_found();
     let are_usual = self_links.are_usual_on(page);
     for link in page.links.iter().filter(|link| link.kind == LinkKind::Anchor) {
@@ -136,7 +142,7 @@ mod tests {
     const WHOLE_RULE: &str = "rules.enable = ['absolute-self-link']";
 
     fn found(page: &Page, settings: &str) -> Vec<Occurrence> {
-        RuleSet::sample(settings).judge_by(&Slug::AbsoluteSelfLink, page, &Facts::sample()).occurrences
+        RuleSet::sample(settings).check_rule(&Slug::AbsoluteSelfLink, page, &RuleFacts::sample()).occurrences
     }
 
     #[test]

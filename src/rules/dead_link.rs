@@ -1,47 +1,47 @@
 //! `dead-link`: a link whose target is known to be dead. Whoever asked the target supplies that fact.
 
-use sitemend_page::edit::Repair;
+use sitemend_page::edit::EditResult;
 use sitemend_page::{Link, LinkKind, Page, edit};
 use url::Url;
 
 use crate::absolute_self_link::names_its_host;
 use crate::findings::Occurrence;
-use crate::{Facts, Outcome, SelfLinks};
+use crate::{RuleFacts, RuleOutcome, SelfLinkPolicy};
 
 #[derive(Clone, Debug)]
-pub struct Death {
+pub struct DeadTarget {
     /// Such as "404 Not Found".
     pub reason: String,
     pub hint: Option<String>,
-    pub remedy: Remedy,
+    pub remedy: LinkRemedy,
 }
 
 /// What the healer has proven that it may do.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Remedy {
+pub enum LinkRemedy {
     None,
     Unlink,
     Retarget(Url),
 }
 
-pub fn check(page: &Page, facts: &Facts, self_links: SelfLinks, outcome: &mut Outcome) {
-    if facts.dead.is_empty() {
+pub fn check(page: &Page, facts: &RuleFacts, self_links: SelfLinkPolicy, outcome: &mut RuleOutcome) {
+    if facts.dead_targets.is_empty() {
         return;
     }
     for link in &page.links {
-        let whole = facts.dead.get(page.targets[link.target as usize].as_str());
-        let exact = link.fragment.as_ref().and_then(|_| facts.dead.get(page.address(link).as_str()));
+        let whole = facts.dead_targets.get(page.targets[link.target as usize].as_str());
+        let exact = link.fragment.as_ref().and_then(|_| facts.dead_targets.get(page.address(link).as_str()));
         let Some(death) = exact.or(whole) else { continue };
-        let found = condemned(Occurrence::at_link(page, link, String::new()), link.kind, death);
+        let found = with_verdict(Occurrence::at_link(page, link, String::new()), link.kind, death);
         outcome.occurrences.push(match &death.remedy {
             _ if !page.stored => found,
-            Remedy::None => found,
-            Remedy::Unlink => found.with_repair(unlink(page, link)),
-            Remedy::Retarget(new) => {
+            LinkRemedy::None => found,
+            LinkRemedy::Unlink => found.with_repair(unlink(page, link)),
+            LinkRemedy::Retarget(new) => {
                 // Generators put the site's path before a link that starts with `/`.
                 let is_under_path = facts.site.path() != "/";
                 let keeps_origin = names_its_host(page, link) && (is_under_path || self_links.are_usual_on(page));
-                let new = spelling(page, link, new, &facts.site, whole.is_some(), keeps_origin);
+                let new = address_to_write(page, link, new, &facts.site, whole.is_some(), keeps_origin);
                 Occurrence { fix: Some(new.clone()), ..found }.with_repair(edit::retarget(page, link, &new))
             }
         });
@@ -49,9 +49,9 @@ pub fn check(page: &Page, facts: &Facts, self_links: SelfLinks, outcome: &mut Ou
 }
 
 /// Completes an occurrence that was placed before its target's verdict was known.
-pub fn condemned(placed: Occurrence, kind: LinkKind, death: &Death) -> Occurrence {
+pub fn with_verdict(placed: Occurrence, kind: LinkKind, death: &DeadTarget) -> Occurrence {
     let fix = match kind {
-        _ if death.remedy == Remedy::Unlink && kind == LinkKind::Anchor => "unlink, and keep the text",
+        _ if death.remedy == LinkRemedy::Unlink && kind == LinkKind::Anchor => "unlink, and keep the text",
         LinkKind::Anchor => "correct the address, or unlink and keep the text",
         kind if kind.is_document() => "correct the address",
         _ => "restore the file, or correct the address",
@@ -60,7 +60,7 @@ pub fn condemned(placed: Occurrence, kind: LinkKind, death: &Death) -> Occurrenc
 }
 
 /// Removes a link and keeps its text, unless the reader would lose something by that.
-pub fn unlink(page: &Page, link: &Link) -> Repair {
+pub fn unlink(page: &Page, link: &Link) -> EditResult {
     let anchor = page.element(link.element);
     if link.kind != LinkKind::Anchor {
         return Err("an image or another embedded file is never removed".into());
@@ -94,7 +94,7 @@ fn shows_address(text: &str, address: &Url) -> bool {
 }
 
 /// The new address as it should be written: on the site itself without the origin, unless it `keeps_origin`.
-fn spelling(page: &Page, link: &Link, new: &Url, site: &Url, page_moved: bool, keeps_origin: bool) -> String {
+fn address_to_write(page: &Page, link: &Link, new: &Url, site: &Url, page_moved: bool, keeps_origin: bool) -> String {
     let mut new = new.clone();
     if page_moved && new.fragment().is_none() {
         new.set_fragment(link.fragment.as_deref());
@@ -110,17 +110,19 @@ mod tests {
     use super::*;
     use crate::{RuleSet, Slug};
 
-    fn repaired(html: &str, remedy: Remedy) -> String {
-        let mut facts = Facts::sample();
-        facts.dead.insert("https://example.com/gone".into(), Death { reason: "404".into(), hint: None, remedy });
-        let outcome = RuleSet::sample("").judge_by(&Slug::DeadLink, &Page::sample_stored(html, Syntax::Html), &facts);
+    fn repaired(html: &str, remedy: LinkRemedy) -> String {
+        let mut facts = RuleFacts::sample();
+        facts
+            .dead_targets
+            .insert("https://example.com/gone".into(), DeadTarget { reason: "404".into(), hint: None, remedy });
+        let outcome = RuleSet::sample("").check_rule(&Slug::DeadLink, &Page::sample_stored(html, Syntax::Html), &facts);
         assert!(!outcome.occurrences.is_empty(), "{html}");
         edit::apply(html, outcome.occurrences.iter().map(|found| found.edits.as_slice())).0
     }
 
     #[test]
     fn only_a_link_with_words_of_its_own_is_unlinked() {
-        assert_eq!(repaired("<a href='../gone#x'>gone</a>", Remedy::Unlink), "gone");
+        assert_eq!(repaired("<a href='../gone#x'>gone</a>", LinkRemedy::Unlink), "gone");
         for kept in [
             "<img src=/gone>",
             "<a href=/gone><img src=/a.png></a>",
@@ -129,18 +131,20 @@ mod tests {
             "<a href=/gone>Example.com/go…</a>",
             "<a href=/gone>/gone</a>",
         ] {
-            assert_eq!(repaired(kept, Remedy::Unlink), kept);
+            assert_eq!(repaired(kept, LinkRemedy::Unlink), kept);
         }
     }
 
     #[test]
     fn on_wordpress_an_absolute_link_stays_absolute() {
-        let mut facts = Facts::sample();
-        let remedy = Remedy::Retarget(Url::parse("https://example.com/new").unwrap());
-        facts.dead.insert("https://example.com/gone".into(), Death { reason: "404".into(), hint: None, remedy });
+        let mut facts = RuleFacts::sample();
+        let remedy = LinkRemedy::Retarget(Url::parse("https://example.com/new").unwrap());
+        facts
+            .dead_targets
+            .insert("https://example.com/gone".into(), DeadTarget { reason: "404".into(), hint: None, remedy });
         let page = Page::sample_stored("<a href=https://example.com/gone>a</a><a href=/gone>b</a>", Syntax::WordPress);
         let fixes = |settings| -> Vec<String> {
-            let outcome = RuleSet::sample(settings).judge_by(&Slug::DeadLink, &page, &facts);
+            let outcome = RuleSet::sample(settings).check_rule(&Slug::DeadLink, &page, &facts);
             outcome.occurrences.into_iter().filter_map(|found| found.fix).collect()
         };
         assert_eq!(fixes(""), ["https://example.com/new", "/new"]);
@@ -149,18 +153,20 @@ mod tests {
 
     #[test]
     fn a_known_address_keeps_the_fragment() {
-        let moved = Remedy::Retarget(Url::parse("https://example.com/new?a&b").unwrap());
+        let moved = LinkRemedy::Retarget(Url::parse("https://example.com/new?a&b").unwrap());
         assert_eq!(repaired("<a href=\"/gone#x\">x</a>", moved), "<a href=\"/new?a&amp;b#x\">x</a>");
     }
 
     #[test]
     fn on_a_site_under_a_path_an_absolute_link_stays_absolute() {
-        let mut facts = Facts::sample();
+        let mut facts = RuleFacts::sample();
         facts.site.set_path("/blog/");
-        let remedy = Remedy::Retarget(Url::parse("https://example.com/blog/new").unwrap());
-        facts.dead.insert("https://example.com/blog/old".into(), Death { reason: "404".into(), hint: None, remedy });
+        let remedy = LinkRemedy::Retarget(Url::parse("https://example.com/blog/new").unwrap());
+        facts
+            .dead_targets
+            .insert("https://example.com/blog/old".into(), DeadTarget { reason: "404".into(), hint: None, remedy });
         let page = Page::sample_stored("[a](https://example.com/blog/old)", Syntax::Markdown);
-        let outcome = RuleSet::sample("").judge_by(&Slug::DeadLink, &page, &facts);
+        let outcome = RuleSet::sample("").check_rule(&Slug::DeadLink, &page, &facts);
         assert_eq!(outcome.occurrences[0].fix.as_deref(), Some("https://example.com/blog/new"));
     }
 }

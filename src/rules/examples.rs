@@ -6,15 +6,15 @@ use sitemend_base::settings::toml_file::TomlFile;
 use sitemend_page::{Page, Syntax, edit};
 use url::Url;
 
-use crate::dead_link::{Death, Remedy};
-use crate::definition::{Example, Rule};
+use crate::dead_link::{DeadTarget, LinkRemedy};
 use crate::findings::Occurrence;
+use crate::rule_file::{Rule, RuleExample};
 use crate::settings::RuleSettings;
-use crate::unique::Claims;
-use crate::{Facts, RuleSet};
+use crate::unique_values::UniqueValues;
+use crate::{RuleFacts, RuleSet};
 
 const SITE: &str = "https://example.com/";
-const USUAL_DAY: jiff::civil::Date = jiff::civil::date(2030, 6, 15);
+const DEFAULT_DAY: jiff::civil::Date = jiff::civil::date(2030, 6, 15);
 
 /// Reads the `config` of an example.
 pub type ReadSettings = fn(&TomlFile) -> Result<RuleSettings>;
@@ -30,38 +30,40 @@ pub fn failures(rule: &Rule, read_settings: ReadSettings) -> Vec<String> {
     numbered.filter_map(failure).collect()
 }
 
-fn run(rule: &Rule, example: &Example, must_fail: bool, read_settings: ReadSettings) -> Result<()> {
+fn run(rule: &Rule, example: &RuleExample, must_fail: bool, read_settings: ReadSettings) -> Result<()> {
     let site = Url::parse(SITE)?;
     let settings = read_settings(&TomlFile::new("config", example.config.clone().unwrap_or_default()))?;
     let rules = RuleSet::new(vec![rule.clone()], settings)?;
-    let url = site.join(&example.page.clone().unwrap_or_else(|| rule.file.pages.sample()))?;
-    let noon = example.today.map_or(USUAL_DAY, |day| day.0).at(12, 0, 0, 0);
-    let mut facts = Facts::new(site, Some(Offset::UTC.to_timestamp(noon)?));
+    let url = site.join(&example.page.clone().unwrap_or_else(|| rule.file.pages.sample_path()))?;
+    let noon = example.today.map_or(DEFAULT_DAY, |day| day.0).at(12, 0, 0, 0);
+    let mut facts = RuleFacts::new(site, Some(Offset::UTC.to_timestamp(noon)?));
     for target in &example.dead {
-        let death = Death { reason: "404 Not Found".into(), hint: None, remedy: Remedy::Unlink };
-        facts.dead.insert(url.join(target)?.into(), death);
+        let death = DeadTarget { reason: "404 Not Found".into(), hint: None, remedy: LinkRemedy::Unlink };
+        facts.dead_targets.insert(url.join(target)?.into(), death);
     }
     let served = |html: &str| -> Result<Vec<Occurrence>> {
         let judge = |url: Url, html: &str| {
-            anyhow::Ok(rules.judge_by(&rule.slug, &Page::parse(url, html.into(), Syntax::Html)?, &facts))
+            anyhow::Ok(rules.check_rule(&rule.slug, &Page::parse(url, html.into(), Syntax::Html)?, &facts))
         };
-        let (own, mut claims) = (judge(url.clone(), html)?, Claims::default());
+        let (own, mut claims) = (judge(url.clone(), html)?, UniqueValues::default());
         claims.add("", &rule.slug, own.claims);
         for (path, html) in &example.others {
             claims.add(path, &rule.slug, judge(url.join(path)?, html)?.claims);
         }
-        let clashes = claims.clashes().filter(|(page, ..)| page.is_empty()).map(|(.., occurrence)| occurrence);
+        let clashes = claims.duplicates().filter(|(page, ..)| page.is_empty()).map(|(.., occurrence)| occurrence);
         Ok(own.occurrences.into_iter().chain(clashes).collect())
     };
     match served(&example.html)?.first() {
         Some(found) if !must_fail => bail!("it should pass, but the rule reports: {}", found.message),
-        None if must_fail && !rule.file.pages.admits(&url) => bail!("the rule does not run on the page {}", url.path()),
+        None if must_fail && !rule.file.pages.is_empty_or_matches(&url) => {
+            bail!("the rule does not run on the page {}", url.path())
+        }
         None if must_fail => bail!("the rule should report it, but finds nothing"),
         _ => {}
     }
     let Some(expected) = &example.fixed else { return Ok(()) };
     let repaired = |html: &str| -> Result<String> {
-        let outcome = rules.judge_by(&rule.slug, &Page::stored(url.clone(), html.into(), Syntax::Html)?, &facts);
+        let outcome = rules.check_rule(&rule.slug, &Page::stored(url.clone(), html.into(), Syntax::Html)?, &facts);
         Ok(edit::apply(html, outcome.occurrences.iter().map(|found| found.edits.as_slice())).0)
     };
     let fixed = repaired(&example.html)?;
@@ -75,7 +77,7 @@ fn run(rule: &Rule, example: &Example, must_fail: bool, read_settings: ReadSetti
 mod tests {
     #[test]
     fn every_embedded_rule_does_what_its_examples_say() {
-        for rule in crate::catalogue::embedded() {
+        for rule in crate::embedded::all() {
             assert_eq!(super::failures(&rule, super::RuleSettings::sample), [""; 0], "{}", rule.slug);
         }
     }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sitemend_base::wording::shorten;
-use sitemend_page::edit::{Edit, Repair};
+use sitemend_page::edit::{Edit, EditResult};
 
 use crate::Slug;
 
 /// The version of the JSON that commands print. Fields may be added within a version.
-pub const SCHEMA: u32 = 1;
+pub const SCHEMA_VERSION: u32 = 1;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
@@ -58,7 +58,7 @@ pub struct Occurrence {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<u16>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub failure: Option<FailureKind>,
+    pub failure: Option<JourneyFailureKind>,
     /// For a failed journey: the path of a PNG.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub screenshot: Option<String>,
@@ -67,20 +67,20 @@ pub struct Occurrence {
     pub http_status: Option<u16>,
     /// In a stored document: the defect's own bytes, for a plain count before and after a repair.
     #[serde(skip)]
-    pub written: String,
+    pub source_text: String,
     /// In a stored document: the safe repair, if there is one.
     #[serde(skip)]
     pub edits: Vec<Edit>,
     /// In a stored document: why there are no edits, where that is not the rule's nature.
     #[serde(skip)]
-    pub held: Option<String>,
+    pub hold_reason: Option<String>,
 }
 
 impl Occurrence {
-    pub fn with_repair(self, repair: Repair) -> Self {
+    pub fn with_repair(self, repair: EditResult) -> Self {
         match repair {
             Ok(edits) => Self { edits, ..self },
-            Err(why) => Self { held: Some(why), ..self },
+            Err(why) => Self { hold_reason: Some(why), ..self },
         }
     }
 }
@@ -88,7 +88,7 @@ impl Occurrence {
 /// How a journey failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum FailureKind {
+pub enum JourneyFailureKind {
     NotFound,
     Ambiguous,
     TimedOut,
@@ -163,7 +163,7 @@ pub struct Unverified {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Summary {
+pub struct ReportSummary {
     pub pages: usize,
     pub rendered: usize,
     /// Distinct link targets.
@@ -182,7 +182,7 @@ pub struct Summary {
 
 /// What a sweep did to the ledger.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Filed {
+pub struct FiledBugCounts {
     pub novel: usize,
     pub recurrences: usize,
     pub resolved: usize,
@@ -190,23 +190,23 @@ pub struct Filed {
 
 /// An open proposal for a guard.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Proposed {
+pub struct GuardProposalSummary {
     pub id: u64,
     pub rule: Slug,
-    pub kind: Weakness,
+    pub kind: GuardWeakness,
     pub guard: String,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Weakness {
+pub enum GuardWeakness {
     /// A guard let through what it should stop.
     Leak,
     /// There is no whole guard for something that keeps happening.
     Gap,
 }
 
-impl fmt::Display for Weakness {
+impl fmt::Display for GuardWeakness {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.serialize(out)
     }
@@ -216,7 +216,7 @@ impl fmt::Display for Weakness {
 pub struct Report {
     pub schema: u32,
     pub site: String,
-    pub summary: Summary,
+    pub summary: ReportSummary,
     /// By page, then by rule.
     pub findings: Vec<Finding>,
     #[serde(default)]
@@ -233,19 +233,24 @@ pub struct Report {
     #[serde(default)]
     pub rules: BTreeMap<Slug, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub bugs: Option<Filed>,
+    pub bugs: Option<FiledBugCounts>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub proposals: Option<Vec<Proposed>>,
+    pub proposals: Option<Vec<GuardProposalSummary>>,
 }
 
 impl Report {
     /// Puts everything in a fixed order, so that two runs over one site print the same.
-    pub fn new(site: String, summary: Summary, mut findings: Vec<Finding>, mut unverified: Vec<Unverified>) -> Self {
+    pub fn new(
+        site: String,
+        summary: ReportSummary,
+        mut findings: Vec<Finding>,
+        mut unverified: Vec<Unverified>,
+    ) -> Self {
         findings.sort_by(|a, b| (&a.page, &a.rule).cmp(&(&b.page, &b.rule)));
         unverified.sort();
         unverified.dedup();
         Self {
-            schema: SCHEMA,
+            schema: SCHEMA_VERSION,
             site,
             summary,
             findings,

@@ -2,25 +2,25 @@
 //! judges a crawled page, a stored document and a draft.
 
 mod absolute_self_link;
-mod capitals;
-pub mod catalogue;
-mod check;
+mod capitalization;
 mod counter_sanity;
 pub mod dead_link;
-pub mod definition;
+mod declarative;
+pub mod documentation;
+pub mod embedded;
 mod encoding_artifact;
 pub mod examples;
 pub mod findings;
 mod freshness;
-pub mod manual;
 mod passage;
 pub mod reader_error;
-mod selected;
+pub mod rule_file;
+mod selected_elements;
 pub mod settings;
 mod slug;
-pub mod unique;
+pub mod unique_values;
 mod vocab_drift;
-mod words;
+mod word_matcher;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -30,43 +30,50 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use sitemend_base::passwords::{mask_in_place, mask_part};
+use sitemend_base::url_passwords::{mask_in_place, mask_part};
 use sitemend_base::wording::shorten;
-use sitemend_page::relocate::{Memory, Sighting};
+use sitemend_page::element_fingerprint::{ElementMemory, ElementSighting};
 use sitemend_page::{Element, Link, Page};
 use url::Url;
 
-pub use self::absolute_self_link::SelfLinks;
-use self::definition::Rule;
+pub use self::absolute_self_link::SelfLinkPolicy;
 use self::findings::{Finding, Occurrence, Unverified};
+use self::rule_file::Rule;
 use self::settings::RuleSettings;
-use self::settings::source::Source;
+use self::settings::source_of_truth::SourceOfTruth;
 pub use self::slug::Slug;
 
 /// What a rule may know besides the page.
 #[derive(Clone, Debug)]
-pub struct Facts {
+pub struct RuleFacts {
     /// Any address on the site.
     pub site: Url,
     /// None at the publish gate, whose verdict must not depend on the day.
     pub now: Option<Timestamp>,
     /// By target: absolute, and with a fragment only where it is the fragment that is missing.
-    pub dead: FxHashMap<String, dead_link::Death>,
+    pub dead_targets: FxHashMap<String, dead_link::DeadTarget>,
     /// What fetching or rendering the page showed.
-    pub trouble: Option<reader_error::Trouble>,
-    /// What each source of truth answered, or why it did not, by [`Source::key`].
-    pub readings: FxHashMap<String, Result<String, String>>,
+    pub fetch_problem: Option<reader_error::PageProblem>,
+    /// What each source of truth answered, or why it did not, by [`SourceOfTruth::key`].
+    pub source_answers: FxHashMap<String, Result<String, String>>,
     /// The fingerprints of counters and stamps. With None, no selector is healed or remembered.
-    pub elements: Option<Arc<Memory>>,
+    pub element_memory: Option<Arc<ElementMemory>>,
 }
 
-impl Facts {
+impl RuleFacts {
     pub fn new(site: Url, now: Option<Timestamp>) -> Self {
-        Self { site, now, dead: FxHashMap::default(), trouble: None, readings: FxHashMap::default(), elements: None }
+        Self {
+            site,
+            now,
+            dead_targets: FxHashMap::default(),
+            fetch_problem: None,
+            source_answers: FxHashMap::default(),
+            element_memory: None,
+        }
     }
 
-    fn reading(&self, source: &Source) -> Result<&str, String> {
-        match self.readings.get(&source.key()) {
+    fn source_answer(&self, source: &SourceOfTruth) -> Result<&str, String> {
+        match self.source_answers.get(&source.key()) {
             Some(Ok(answer)) => Ok(answer),
             Some(Err(why)) => Err(format!("{} gave no answer ({why})", source.describe())),
             None => Err(format!("{} was not asked", source.describe())),
@@ -76,19 +83,19 @@ impl Facts {
 
 /// What one rule made of one page.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Outcome {
+pub struct RuleOutcome {
     pub rule: Slug,
     /// False where the rule is off, had nothing to look at, or could not decide. Then the page has not passed it.
     pub applied: bool,
     pub occurrences: Vec<Occurrence>,
     pub unverified: Vec<Unverified>,
-    /// Values that no other page may have. They become occurrences through [`unique::Claims`].
+    /// Values that no other page may have. They become occurrences through [`unique_values::Claims`].
     pub claims: Vec<Occurrence>,
     /// The counters and stamps that were found and judged, to be remembered.
-    pub sightings: Vec<Sighting>,
+    pub sightings: Vec<ElementSighting>,
 }
 
-impl Outcome {
+impl RuleOutcome {
     /// The rule tried the page without an answer, so an earlier finding there is not proven gone.
     fn leave_undecided(&mut self, page: &Page, reason: String) {
         self.applied = false;
@@ -102,12 +109,13 @@ pub struct RuleSet {
     settings: RuleSettings,
     vocabulary: vocab_drift::Vocabulary,
     /// A worker takes this from its sweep, as it is not told the site's `[cms]`.
-    pub self_links: SelfLinks,
+    pub self_links: SelfLinkPolicy,
 }
 
 impl RuleSet {
     pub fn new(rules: Vec<Rule>, settings: RuleSettings) -> Result<Self> {
-        let (vocabulary, self_links) = (vocab_drift::Vocabulary::new(&settings.vocabulary)?, SelfLinks::of(&settings));
+        let (vocabulary, self_links) =
+            (vocab_drift::Vocabulary::new(&settings.vocabulary)?, SelfLinkPolicy::of(&settings));
         Ok(Self { rules, vocabulary, self_links, settings })
     }
 
@@ -127,18 +135,21 @@ impl RuleSet {
     }
 
     pub fn runs_on(&self, slug: &Slug, page: &Url) -> bool {
-        self.get(slug).is_some_and(|rule| rule.file.pages.admits(page))
+        self.get(slug).is_some_and(|rule| rule.file.pages.is_empty_or_matches(page))
     }
 
     /// One outcome for each rule that is on.
-    pub fn judge(&self, page: &Page, facts: &Facts) -> Vec<Outcome> {
-        self.rules.iter().map(|rule| self.judge_by(&rule.slug, page, facts)).collect()
+    pub fn check_all(&self, page: &Page, facts: &RuleFacts) -> Vec<RuleOutcome> {
+        self.rules.iter().map(|rule| self.check_rule(&rule.slug, page, facts)).collect()
     }
 
-    pub fn judge_by(&self, slug: &Slug, page: &Page, facts: &Facts) -> Outcome {
+    pub fn check_rule(&self, slug: &Slug, page: &Page, facts: &RuleFacts) -> RuleOutcome {
         let (occurrences, unverified, claims, sightings) = Default::default();
-        let mut outcome = Outcome { rule: slug.clone(), applied: false, occurrences, unverified, claims, sightings };
-        let Some(rule) = self.get(slug).filter(|rule| rule.file.pages.admits(&page.url)) else { return outcome };
+        let mut outcome =
+            RuleOutcome { rule: slug.clone(), applied: false, occurrences, unverified, claims, sightings };
+        let Some(rule) = self.get(slug).filter(|rule| rule.file.pages.is_empty_or_matches(&page.url)) else {
+            return outcome;
+        };
         outcome.applied = true;
         for check in &rule.file.checks {
             match &check.builtin {
@@ -153,7 +164,7 @@ impl RuleSet {
                     absolute_self_link::check(page, facts, content, self.self_links, &mut outcome);
                 }
                 Some(Slug::VocabDrift) => vocab_drift::check(page, &self.vocabulary, &mut outcome),
-                Some(Slug::Custom(_)) | None => check::run(check, rule, page, &mut outcome),
+                Some(Slug::Custom(_)) | None => declarative::run(check, rule, page, &mut outcome),
             }
         }
         for found in [&mut outcome.occurrences, &mut outcome.claims] {
@@ -164,8 +175,8 @@ impl RuleSet {
         outcome
     }
 
-    /// Whether `[rules] ignore` leaves this occurrence out. [`Self::judge`] has asked already.
-    pub fn ignores(&self, slug: &Slug, page: &Url, occurrence: &Occurrence, facts: &Facts) -> bool {
+    /// Whether `[rules] ignore` leaves this occurrence out. [`Self::check_all`] has asked already.
+    pub fn ignores(&self, slug: &Slug, page: &Url, occurrence: &Occurrence, facts: &RuleFacts) -> bool {
         self.settings.rules.ignore.iter().any(|ignore| ignore.covers(slug, page, occurrence, facts))
     }
 
@@ -183,32 +194,32 @@ impl RuleSet {
 impl Occurrence {
     /// A rule may quote an address in any of its words. What the repair needs stays exact, and is never stored.
     fn mask_passwords(&mut self) {
-        let optional = [&mut self.target, &mut self.fix, &mut self.hint, &mut self.held].into_iter().flatten();
+        let optional = [&mut self.target, &mut self.fix, &mut self.hint, &mut self.hold_reason].into_iter().flatten();
         [&mut self.key, &mut self.excerpt, &mut self.message].into_iter().chain(optional).for_each(mask_in_place);
     }
 
     /// At a stretch of the page's text, which is its key.
     pub fn in_text(page: &Page, range: Range<usize>, message: String) -> Self {
-        let (line, column) = page.place(page.text.source_offset(range.start));
+        let (line, column) = page.line_and_column(page.text.source_offset(range.start));
         let key = shorten(&sitemend_page::text::collapse(&mask_part(&page.text, range.clone())), 200).into_owned();
         let written = page.text.source_of(range.clone()).filter(|_| page.stored).map(|span| page.source[span].into());
-        let (excerpt, written) = (page.text_excerpt(range), written.unwrap_or_default());
-        Self { key, line, column, excerpt, message, written, ..Self::default() }
+        let (excerpt, source_text) = (page.text_excerpt(range), written.unwrap_or_default());
+        Self { key, line, column, excerpt, message, source_text, ..Self::default() }
     }
 
     /// At a stretch of an attribute's decoded value, which is its key.
     pub fn in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, message: String) -> Self {
         let value = element.attribute(name).unwrap_or_default();
         let span = element.attribute_part(name, range.clone());
-        let (line, column) = page.place(span.clone().unwrap_or(element.start_tag()).start);
-        let excerpt = format!("{name}=\"{}\"", sitemend_page::in_context(value, range.clone()));
-        let written = span.filter(|_| page.stored).map(|span| page.source[span].into()).unwrap_or_default();
+        let (line, column) = page.line_and_column(span.clone().unwrap_or(element.start_tag()).start);
+        let excerpt = format!("{name}=\"{}\"", sitemend_page::excerpt_with_context(value, range.clone()));
+        let source_text = span.filter(|_| page.stored).map(|span| page.source[span].into()).unwrap_or_default();
         let key = shorten(&mask_part(value, range), 200).into_owned();
-        Self { key, line, column, excerpt, message, written, ..Self::default() }
+        Self { key, line, column, excerpt, message, source_text, ..Self::default() }
     }
 
     pub fn at_element(page: &Page, element: Element, key: String, message: String) -> Self {
-        let (line, column) = page.place(element.start_tag().start);
+        let (line, column) = page.line_and_column(element.start_tag().start);
         let is_frame = matches!(element.name(), "html" | "head" | "body");
         let excerpt = page.source_excerpt(if is_frame { element.start_tag() } else { element.span() });
         Self { key, line, column, excerpt, message, ..Self::default() }
@@ -216,11 +227,11 @@ impl Occurrence {
 
     /// At a link, whose target is its key.
     pub fn at_link(page: &Page, link: &Link, message: String) -> Self {
-        let (line, column) = page.place(link.span.start);
+        let (line, column) = page.line_and_column(link.span.start);
         let key = String::from(page.address(link));
-        let written = if page.stored { page.source[link.span.clone()].into() } else { String::new() };
+        let source_text = if page.stored { page.source[link.span.clone()].into() } else { String::new() };
         let (target, excerpt) = (Some(key.clone()), page.link_excerpt(link));
-        Self { key, line, column, excerpt, target, message, written, ..Self::default() }
+        Self { key, line, column, excerpt, target, message, source_text, ..Self::default() }
     }
 }
 
@@ -230,14 +241,14 @@ impl RuleSet {
     pub fn sample(settings: &str) -> Self {
         let settings =
             RuleSettings::sample(&sitemend_base::settings::toml_file::TomlFile::new("sample", settings)).unwrap();
-        let mut rules = catalogue::embedded();
-        rules.retain(|rule| settings.rules.is_on(rule));
+        let mut rules = embedded::all();
+        rules.retain(|rule| settings.rules.is_enabled(rule));
         Self::new(rules, settings).unwrap()
     }
 }
 
 #[cfg(any(test, feature = "testing"))]
-impl Facts {
+impl RuleFacts {
     /// At noon on 15 June 2030.
     pub fn sample() -> Self {
         Self::new(Url::parse(Page::SAMPLE_SITE).unwrap(), "2030-06-15T12:00:00Z".parse().ok())

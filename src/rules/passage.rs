@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use sitemend_page::edit::Repair;
-use sitemend_page::text::Text;
+use sitemend_page::edit::EditResult;
+use sitemend_page::text::PageText;
 use sitemend_page::{Element, Page, edit};
 
 use crate::findings::Occurrence;
@@ -15,11 +15,11 @@ pub struct Passage<'p> {
     page: &'p Page,
     /// Within one block, and free of code.
     pub text: &'p str,
-    place: Place<'p>,
+    location: PassageLocation<'p>,
 }
 
 #[derive(Clone, Copy)]
-enum Place<'p> {
+enum PassageLocation<'p> {
     /// At this offset of the page's text.
     Text(usize),
     Attribute(Element<'p>, &'p str),
@@ -30,23 +30,27 @@ pub fn all<'p>(page: &'p Page, worth: impl Fn(&str) -> bool) -> Vec<Passage<'p>>
     let mut passages = Vec::new();
     for prose in page.text.prose().into_iter().filter(|prose| worth(&page.text[prose.clone()])) {
         let mut start = prose.start;
-        let breaks = memchr::memchr_iter(Text::BREAK as u8, page.text[prose.clone()].as_bytes());
+        let breaks = memchr::memchr_iter(PageText::BREAK as u8, page.text[prose.clone()].as_bytes());
         for end in breaks.map(|at| prose.start + at).chain([prose.end]) {
             let text = &page.text[start..end];
             if !text.is_empty() && worth(text) {
-                passages.push(Passage { page, text, place: Place::Text(start) });
+                passages.push(Passage { page, text, location: PassageLocation::Text(start) });
             }
             start = end + 1;
         }
     }
     let read = page.attributes(READ).filter(|(element, name, value)| worth(value) && is_read(*element, name));
-    passages.extend(read.map(|(element, name, text)| Passage { page, text, place: Place::Attribute(element, name) }));
+    passages.extend(read.map(|(element, name, text)| Passage {
+        page,
+        text,
+        location: PassageLocation::Attribute(element, name),
+    }));
     passages
 }
 
 /// Whether a reader meets this attribute: on the page, through a screen reader, or in a search result.
 fn is_read(element: Element, attribute: &str) -> bool {
-    let is_any = |key, words: &[&str]| words.iter().any(|word| element.lists(key, word));
+    let is_any = |key, words: &[&str]| words.iter().any(|word| element.has_token(key, word));
     match attribute {
         "alt" | "title" | "aria-label" => !element.is_code() && !matches!(element.name(), "link" | "style"),
         "placeholder" => true,
@@ -62,30 +66,32 @@ fn is_read(element: Element, attribute: &str) -> bool {
 
 impl<'p> Passage<'p> {
     pub fn is_shown(&self, range: &Range<usize>) -> bool {
-        match self.place {
-            Place::Text(start) => !self.page.element(self.page.text.element_at(start + range.start)).is_hidden(),
-            Place::Attribute(element, _) => !element.is_hidden(),
+        match self.location {
+            PassageLocation::Text(start) => {
+                !self.page.element(self.page.text.element_at(start + range.start)).is_hidden()
+            }
+            PassageLocation::Attribute(element, _) => !element.is_hidden(),
         }
     }
 
     pub fn is_in_cell_or_item(&self, range: &Range<usize>) -> bool {
-        let Place::Text(start) = self.place else { return false };
+        let PassageLocation::Text(start) = self.location else { return false };
         let holder = self.page.element(self.page.text.element_at(start + range.start));
-        let mut around = std::iter::once(holder).chain(holder.ancestry());
+        let mut around = std::iter::once(holder).chain(holder.self_and_ancestors());
         around.any(|element| matches!(element.name(), "td" | "th" | "li" | "dt" | "dd"))
     }
 
     /// What stands within `reach` bytes of `range` in its block, code included.
     pub fn around(&self, range: &Range<usize>, reach: usize) -> [&'p str; 2] {
         let [before, after] = self.across_blocks(range, reach);
-        [before.rsplit(Text::BREAK).next(), after.split(Text::BREAK).next()].map(Option::unwrap_or_default)
+        [before.rsplit(PageText::BREAK).next(), after.split(PageText::BREAK).next()].map(Option::unwrap_or_default)
     }
 
     /// As [`Self::around`], but it goes on into the blocks on either side.
     pub fn across_blocks(&self, range: &Range<usize>, reach: usize) -> [&'p str; 2] {
-        let (text, start): (&str, _) = match self.place {
-            Place::Text(start) => (&self.page.text, start),
-            Place::Attribute(..) => (self.text, 0),
+        let (text, start): (&str, _) = match self.location {
+            PassageLocation::Text(start) => (&self.page.text, start),
+            PassageLocation::Attribute(..) => (self.text, 0),
         };
         let (start, end) = (start + range.start, start + range.end);
         let before = &text[text.ceil_char_boundary(start.saturating_sub(reach))..start];
@@ -93,18 +99,24 @@ impl<'p> Passage<'p> {
     }
 
     pub fn occurrence(&self, range: Range<usize>, message: String) -> Occurrence {
-        match self.place {
-            Place::Text(start) => Occurrence::in_text(self.page, start + range.start..start + range.end, message),
-            Place::Attribute(element, name) => Occurrence::in_attribute(self.page, element, name, range, message),
+        match self.location {
+            PassageLocation::Text(start) => {
+                Occurrence::in_text(self.page, start + range.start..start + range.end, message)
+            }
+            PassageLocation::Attribute(element, name) => {
+                Occurrence::in_attribute(self.page, element, name, range, message)
+            }
         }
     }
 
     /// No edits unless the page is a stored one.
-    pub fn replace(&self, range: Range<usize>, new: &str) -> Repair {
-        match self.place {
+    pub fn replace(&self, range: Range<usize>, new: &str) -> EditResult {
+        match self.location {
             _ if !self.page.stored => Ok(Vec::new()),
-            Place::Text(start) => edit::replace_text(self.page, start + range.start..start + range.end, new),
-            Place::Attribute(element, name) => edit::replace_in_attribute(self.page, element, name, range, new),
+            PassageLocation::Text(start) => edit::replace_text(self.page, start + range.start..start + range.end, new),
+            PassageLocation::Attribute(element, name) => {
+                edit::replace_in_attribute(self.page, element, name, range, new)
+            }
         }
     }
 }

@@ -2,19 +2,19 @@
 
 mod blank;
 mod crash;
-mod not_found;
+mod soft_404;
 
 use sitemend_base::wording::shorten;
 use sitemend_page::Page;
 
 pub use self::blank::{is_blank, is_unmounted};
-pub use self::not_found::NotFoundPage;
+pub use self::soft_404::NotFoundPage;
 use crate::findings::Occurrence;
-use crate::{Facts, Outcome};
+use crate::{RuleFacts, RuleOutcome};
 
 /// What fetching or rendering a page showed.
 #[derive(Clone, Debug)]
-pub enum Trouble {
+pub enum PageProblem {
     /// Holds the status, such as "500 Internal Server Error".
     ServerError(String),
     RedirectLoop,
@@ -28,20 +28,23 @@ pub enum Trouble {
     NothingShown(Option<String>),
 }
 
-pub fn check(page: &Page, facts: &Facts, outcome: &mut Outcome) {
+pub fn check(page: &Page, facts: &RuleFacts, outcome: &mut RuleOutcome) {
     // A draft has no reader yet, and may well be empty.
     if page.stored {
         outcome.applied = false;
         return;
     }
-    let found = match (&facts.trouble, crash::find(page)) {
+    let found = match (&facts.fetch_problem, crash::find(page)) {
         (_, Some((offset, excerpt))) => {
-            let (line, column) = page.place(offset);
-            let found =
-                whole("crash", "shows a program's error in place of its content", "look in the server's error log");
+            let (line, column) = page.line_and_column(offset);
+            let found = page_occurrence(
+                "crash",
+                "shows a program's error in place of its content",
+                "look in the server's error log",
+            );
             Some(Occurrence { line, column, excerpt, ..found })
         }
-        (Some(trouble), None) => Some(troubled(page, trouble)),
+        (Some(trouble), None) => Some(problem_occurrence(page, trouble)),
         (None, None) => (is_blank(page) && !page.elements().any(|element| element.name() == "script")).then(blank_page),
     };
     outcome.occurrences.extend(found);
@@ -51,39 +54,41 @@ pub fn is_crashed(page: &Page) -> bool {
     crash::find(page).is_some()
 }
 
-fn troubled(page: &Page, trouble: &Trouble) -> Occurrence {
+fn problem_occurrence(page: &Page, trouble: &PageProblem) -> Occurrence {
     const RESTORE: &str = "restore the page, or remove the links to it and answer 404";
     match trouble {
-        Trouble::ServerError(status) => {
-            whole("server-error", &format!("keeps answering {status}"), "look in the server's error log")
+        PageProblem::ServerError(status) => {
+            page_occurrence("server-error", &format!("keeps answering {status}"), "look in the server's error log")
         }
-        Trouble::RedirectLoop => whole("redirect-loop", "redirects without end", "correct the redirect rules"),
-        Trouble::Gone(status) => whole(
+        PageProblem::RedirectLoop => {
+            page_occurrence("redirect-loop", "redirects without end", "correct the redirect rules")
+        }
+        PageProblem::Gone(status) => page_occurrence(
             "gone",
             &format!("is in the sitemap, but answers {status}"),
             "restore the page, or take it out of the sitemap",
         ),
-        Trouble::NotFoundPage => Occurrence {
+        PageProblem::NotFoundPage => Occurrence {
             excerpt: shorten(&page.body().text(), 120).into(),
-            ..whole("soft-404", "answers 200, but with the site's page for an unknown address", RESTORE)
+            ..page_occurrence("soft-404", "answers 200, but with the site's page for an unknown address", RESTORE)
         },
-        Trouble::NotFoundRedirect(to) => {
-            whole("soft-404", &format!("redirects to {to}, as every unknown address does"), RESTORE)
+        PageProblem::NotFoundRedirect(to) => {
+            page_occurrence("soft-404", &format!("redirects to {to}, as every unknown address does"), RESTORE)
         }
-        Trouble::NothingShown(Some(error)) => Occurrence {
+        PageProblem::NothingShown(Some(error)) => Occurrence {
             excerpt: shorten(error.lines().next().unwrap_or_default(), 160).into(),
-            ..whole("script-crash", "shows no content, because its script fails", "mend the script")
+            ..page_occurrence("script-crash", "shows no content, because its script fails", "mend the script")
         },
-        Trouble::NothingShown(None) => blank_page(),
+        PageProblem::NothingShown(None) => blank_page(),
     }
 }
 
 fn blank_page() -> Occurrence {
-    whole("blank", "has nothing to read or look at", "restore its content, or remove the links to it")
+    page_occurrence("blank", "has nothing to read or look at", "restore its content, or remove the links to it")
 }
 
 /// A fault of the page as a whole.
-fn whole(key: &str, message: &str, fix: &str) -> Occurrence {
+fn page_occurrence(key: &str, message: &str, fix: &str) -> Occurrence {
     let message = format!("the page {message}");
     Occurrence { key: key.into(), line: 1, column: 1, message, fix: Some(fix.into()), ..Occurrence::default() }
 }
@@ -94,7 +99,7 @@ mod tests {
     use crate::{RuleSet, Slug};
 
     fn fault(html: &str) -> Option<String> {
-        let outcome = RuleSet::sample("").judge_by(&Slug::ReaderError, &Page::sample(html), &Facts::sample());
+        let outcome = RuleSet::sample("").check_rule(&Slug::ReaderError, &Page::sample(html), &RuleFacts::sample());
         outcome.occurrences.first().map(|found| found.key.clone())
     }
 

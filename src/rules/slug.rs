@@ -25,7 +25,7 @@ pub enum Slug {
 }
 
 impl Slug {
-    pub const FIXED: [Self; 7] = [
+    pub const BUILTIN: [Self; 7] = [
         Self::ReaderError,
         Self::DeadLink,
         Self::EncodingArtifact,
@@ -94,14 +94,14 @@ impl FromStr for Slug {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        if let Some(fixed) = Self::FIXED.into_iter().find(|fixed| fixed.as_str() == name) {
+        if let Some(fixed) = Self::BUILTIN.into_iter().find(|fixed| fixed.as_str() == name) {
             return Ok(fixed);
         }
         if name.len() > MAX_BYTES {
             return Err(format!("a rule's name has at most {MAX_BYTES} characters"));
         }
         let shown = sitemend_base::wording::printable(name);
-        if let Some(fixed) = Self::FIXED.iter().find(|fixed| fixed.is_meant_by(name)) {
+        if let Some(fixed) = Self::BUILTIN.iter().find(|fixed| fixed.is_meant_by(name)) {
             return Err(format!(
                 "`{shown}` is another name for the rule `{fixed}`\nwrite `{fixed}`: one defect has one name"
             ));
@@ -142,7 +142,7 @@ impl JsonSchema for Slug {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "string", "pattern": "^[a-z0-9]+(-[a-z0-9]+)*$", "examples": Self::FIXED })
+        json_schema!({ "type": "string", "pattern": "^[a-z0-9]+(-[a-z0-9]+)*$", "examples": Self::BUILTIN })
     }
 }
 

@@ -6,11 +6,11 @@ use async_trait::async_trait;
 use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde::Serialize;
-use sitemend_audit::{Site, Unread};
+use sitemend_audit::{PageReadError, Site};
 use sitemend_base::settings::values::is_loopback;
 use sitemend_base::wording::count;
-use sitemend_browser::{Browser, Network, Refusal, Request, Response};
-use sitemend_config::cms::Cms;
+use sitemend_browser::{Browser, BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure};
+use sitemend_config::cms::CmsConfig;
 use sitemend_config::render::RenderMode;
 use sitemend_config::{Config, Mode, rule_files};
 use sitemend_heal::sweep::StoredHistory;
@@ -18,113 +18,116 @@ use sitemend_ledger::Ledger;
 use sitemend_stores as cms;
 
 #[derive(Serialize)]
-pub struct Check {
+pub struct DoctorCheck {
     pub name: &'static str,
-    pub status: Status,
+    pub status: DoctorStatus,
     /// What was found and, if it is a fault, what to do.
     pub detail: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum DoctorStatus {
     Ok,
     /// Runs work, but do less than they could.
     Warning,
     Failed,
 }
 
-type Found = anyhow::Result<(Status, String)>;
+type DoctorResult = anyhow::Result<(DoctorStatus, String)>;
 
-pub async fn examine(config: &Config) -> Vec<Check> {
+pub async fn run_checks(config: &Config) -> Vec<DoctorCheck> {
     // Held while the store is tried, so that no run starts meanwhile.
     let ledger = Ledger::open(config);
     let (site, chrome, store) = tokio::join!(site(config), chrome(config), store(config, ledger.is_ok()));
     let ledger = ledger.and_then(|ledger| {
         let bugs = count(ledger.bugs(|_| true)?.len(), "bug");
-        Ok((Status::Ok, format!("{bugs} in {}", config.state_folder().display())))
+        Ok((DoctorStatus::Ok, format!("{bugs} in {}", config.state_folder().display())))
     });
-    let check = |(name, found): (&'static str, Found)| {
-        let (status, detail) = found.unwrap_or_else(|error| (Status::Failed, format!("{error:#}")));
-        Check { name, status, detail }
+    let check = |(name, found): (&'static str, DoctorResult)| {
+        let (status, detail) = found.unwrap_or_else(|error| (DoctorStatus::Failed, format!("{error:#}")));
+        DoctorCheck { name, status, detail }
     };
     [("config", rules(config)), ("site", site), ("chrome", chrome), ("ledger", ledger), ("store", store)]
         .map(check)
         .into()
 }
 
-fn rules(config: &Config) -> Found {
+fn rules(config: &Config) -> DoctorResult {
     let rules = count(rule_files::load(config)?.summaries().len(), "rule");
     let mode = match config.mode {
         Mode::Detect => "\"detect\" never writes",
         Mode::Review => "\"review\" asks before each write",
         Mode::Heal => "\"heal\" writes without asking",
     };
-    Ok((Status::Ok, format!("{rules}; mode {mode}")))
+    Ok((DoctorStatus::Ok, format!("{rules}; mode {mode}")))
 }
 
-async fn site(config: &Config) -> Found {
+async fn site(config: &Config) -> DoctorResult {
     let (url, mut unrendered) = (config.url(), config.clone());
     (unrendered.render.mode, unrendered.render.pages) = (RenderMode::Never, Default::default());
     match Site::open(unrendered, StoredHistory::without_workers()).await?.read_page(url, false).await {
         Ok(page) if page.url.origin() == url.origin() => {
-            Ok((Status::Ok, format!("{url} answers, with {}", count(page.links.len(), "link"))))
+            Ok((DoctorStatus::Ok, format!("{url} answers, with {}", count(page.links.len(), "link"))))
         }
         Ok(page) => anyhow::bail!(
             "{url} redirects to {}, where a sweep will not follow\nMake that the config's `url`.",
             page.url
         ),
-        Err(Unread::Failed(why)) => anyhow::bail!(
+        Err(PageReadError::Failed(why)) => anyhow::bail!(
             "cannot read {url}: {why}\nSet `url` to where the front page really is. A login, or `robots = false`, goes under [crawl]."
         ),
         Err(why) => anyhow::bail!("cannot read {url}: {why}\nCheck the address, and that the site is up."),
     }
 }
 
-struct Offline;
+struct OfflineNetwork;
 
 #[async_trait]
-impl Network for Offline {
-    async fn fetch(&self, _: Request) -> Result<Response, Refusal> {
-        Err(Refusal("this page needs nothing".into()))
+impl BrowserNetwork for OfflineNetwork {
+    async fn fetch(&self, _: BrowserRequest) -> Result<BrowserResponse, RequestFailure> {
+        Err(RequestFailure("this page needs nothing".into()))
     }
 }
 
-async fn chrome(config: &Config) -> Found {
+async fn chrome(config: &Config) -> DoctorResult {
     let render = &config.render;
     let is_required = render.mode == RenderMode::Always || !render.pages.is_empty();
     if render.mode == RenderMode::Never && !is_required {
-        return Ok((Status::Ok, "not needed, as nothing is rendered".into()));
+        return Ok((DoctorStatus::Ok, "not needed, as nothing is rendered".into()));
     }
     let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("text/html"))]);
-    let sample = Response { status: StatusCode::OK, headers, body: "<script>document.write(6 * 7)</script>".into() };
-    let trouble = match Browser::new(render, Arc::new(Offline)).render(config.url(), Some(sample)).await {
-        Ok(page) if page.html.contains("42") => return Ok((Status::Ok, "starts, and runs scripts".into())),
+    let sample =
+        BrowserResponse { status: StatusCode::OK, headers, body: "<script>document.write(6 * 7)</script>".into() };
+    let trouble = match Browser::new(render, Arc::new(OfflineNetwork)).render(config.url(), Some(sample)).await {
+        Ok(page) if page.html.contains("42") => return Ok((DoctorStatus::Ok, "starts, and runs scripts".into())),
         Ok(_) => "Chrome runs no scripts\nLook for a policy that switches JavaScript off.".into(),
         Err(error) => error.to_string(),
     };
     Ok(match is_required {
-        true => (Status::Failed, trouble),
-        false => (Status::Warning, format!("{trouble}\nUntil then, pages that need scripts are listed as unverified.")),
+        true => (DoctorStatus::Failed, trouble),
+        false => {
+            (DoctorStatus::Warning, format!("{trouble}\nUntil then, pages that need scripts are listed as unverified."))
+        }
     })
 }
 
 /// Without the ledger's lock, a run may be writing, so the store's guard is not tried.
-async fn store(config: &Config, has_lock: bool) -> Found {
+async fn store(config: &Config, has_lock: bool) -> DoctorResult {
     let api = match &config.cms {
         None if config.mode == Mode::Detect => {
-            return Ok((Status::Ok, "none, so defects are found but not repaired".into()));
+            return Ok((DoctorStatus::Ok, "none, so defects are found but not repaired".into()));
         }
-        Some(Cms::WordPress(settings)) => Some(&settings.api),
-        Some(Cms::Ghost(settings)) => Some(&settings.api),
+        Some(CmsConfig::WordPress(settings)) => Some(&settings.api),
+        Some(CmsConfig::Ghost(settings)) => Some(&settings.api),
         _ => None,
     };
     let cms = cms::open(config).await?;
-    let found = if has_lock { cms.prove().await? } else { cms.check().await? };
+    let found = if has_lock { cms.prove_guard().await? } else { cms.check().await? };
     Ok(match api.map(|api| api.as_ref().map_or(config.url(), |api| &api.0)) {
         Some(api) if api.scheme() == "http" && !is_loopback(api) => {
-            (Status::Warning, format!("{found}\nThe login crosses the network unencrypted. Use https."))
+            (DoctorStatus::Warning, format!("{found}\nThe login crosses the network unencrypted. Use https."))
         }
-        _ => (Status::Ok, found),
+        _ => (DoctorStatus::Ok, found),
     })
 }

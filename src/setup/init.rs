@@ -8,33 +8,33 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use sitemend_base::output_file;
 use sitemend_config::Config;
-use sitemend_crawl::{Ask, Crawler, Gates, Miss, Standing};
+use sitemend_crawl::{Crawler, FetchError, FetchOptions, HostLimiters, UrlSource};
 use sitemend_page::Page;
-use sitemend_page::content::Platform;
+use sitemend_page::editable_content::Platform;
 use sitemend_stores::files::generators::{GENERATORS, Generator};
 use toml::Value;
 use url::Url;
 
-pub struct Draft {
+pub struct ConfigDraft {
     /// Where the address that was given leads.
     pub url: Url,
     /// What makes the site, if that could be told.
-    pub maker: Option<&'static str>,
+    pub platform: Option<&'static str>,
     /// What a person has left to do.
     pub steps: Vec<String>,
     text: String,
 }
 
 /// The parts of a config that depend on what makes the site.
-struct Store {
-    maker: Option<&'static str>,
+struct StoreTemplate {
+    platform: Option<&'static str>,
     sections: String,
     steps: Vec<String>,
 }
 
 /// `folder` is where the config will lie, which may be the site's project.
-pub async fn draft(given: Url, folder: &Path) -> Result<Draft> {
-    let (url, page) = look(given).await?;
+pub async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
+    let (url, page) = fetch_front_page(given).await?;
     let named = |generator: &&Generator| {
         let claimed = page.as_ref().and_then(|page| page.meta("generator")).unwrap_or_default();
         claimed.to_lowercase().contains(&generator.name.to_lowercase())
@@ -63,10 +63,10 @@ pub async fn draft(given: Url, folder: &Path) -> Result<Draft> {
         Value::from(url.as_str()),
         store.sections
     );
-    Ok(Draft { url, maker: store.maker, steps: store.steps, text })
+    Ok(ConfigDraft { url, platform: store.platform, steps: store.steps, text })
 }
 
-impl Draft {
+impl ConfigDraft {
     pub fn save(&self, path: &Path, replace: bool) -> Result<()> {
         let fill = |file: &mut File| file.write_all(self.text.as_bytes());
         let saved = match replace {
@@ -83,13 +83,13 @@ impl Draft {
 }
 
 /// Where the address leads, and the page there unless the site refuses to show it.
-async fn look(given: Url) -> Result<(Url, Option<Page>)> {
-    let crawler = Crawler::open(Arc::new(Config::for_site(given.clone())), None, Gates::default()).await?;
-    let answer = crawler.fetch(&given, Ask { standing: Standing::Start, ..Ask::PAGE }).await;
+async fn fetch_front_page(given: Url) -> Result<(Url, Option<Page>)> {
+    let crawler = Crawler::open(Arc::new(Config::for_site(given.clone())), None, HostLimiters::default()).await?;
+    let answer = crawler.fetch(&given, FetchOptions { source: UrlSource::Start, ..FetchOptions::PAGE }).await;
     let reply = match answer.result {
         Ok(reply) if reply.is_html() => reply,
         Ok(_) => bail!("{given} is not a web page\nGive the address of the site's front page."),
-        Err(Miss::Unverified(doubt)) if doubt.is_refusal() => return Ok((given, None)),
+        Err(FetchError::Unverified(doubt)) if doubt.is_refusal() => return Ok((given, None)),
         Err(miss) => bail!("cannot read {given}: {miss}\nCheck the address, and that the site is up."),
     };
     let page = Page::from_response(answer.url.clone(), reply.content_type(), &reply.body);
@@ -106,7 +106,7 @@ async fn look(given: Url) -> Result<(Url, Option<Page>)> {
     Ok((url, Some(page)))
 }
 
-fn wordpress() -> Store {
+fn wordpress() -> StoreTemplate {
     let sections = "[cms]\nkind = \"wordpress\"\nuser = \"editor\" # an editor or administrator\n\
                     # An application password. Also { file = \"path\" } or { command = [\"op\", \"read\", \"…\"] }.\n\
                     password = { env = \"WP_APP_PASSWORD\" }\n";
@@ -114,20 +114,20 @@ fn wordpress() -> Store {
         "Set `user` in [cms], make that user an application password (Users > Profile), and put it in WP_APP_PASSWORD.",
         "Install the version guard: sitemend wordpress-plugin --zip --output sitemend.zip, then upload and activate it.",
     ];
-    Store { maker: Some("WordPress"), sections: sections.into(), steps: steps.map(String::from).into() }
+    StoreTemplate { platform: Some("WordPress"), sections: sections.into(), steps: steps.map(String::from).into() }
 }
 
-fn ghost() -> Store {
+fn ghost() -> StoreTemplate {
     let sections = "[rules]\n# Ghost itself makes the site's own links absolute, so no edit could repair them.\n\
                     disable = [\"absolute-self-link\"]\n\n\
                     [cms]\nkind = \"ghost\"\nkey = { env = \"GHOST_ADMIN_KEY\" }\n\
                     # The integration's \"API URL\", if that is not the site's address, as on Ghost(Pro):\n\
                     # api = \"https://example.ghost.io\"\n";
     let step = "Add a custom integration (Settings > Integrations), and put its Admin API key in GHOST_ADMIN_KEY.";
-    Store { maker: Some("Ghost"), sections: sections.into(), steps: vec![step.into()] }
+    StoreTemplate { platform: Some("Ghost"), sections: sections.into(), steps: vec![step.into()] }
 }
 
-fn generated(generator: &Generator, is_here: bool) -> Store {
+fn generated(generator: &Generator, is_here: bool) -> StoreTemplate {
     let root = if generator.name == "Hugo" { "content" } else { "." };
     let mut sections = format!(
         "# To repair by commit or pull request instead, use kind = \"git\" and name a `remote`.\n\
@@ -140,12 +140,12 @@ fn generated(generator: &Generator, is_here: bool) -> Store {
                      # [rules]\n# disable = [\"absolute-self-link\"]\n";
     }
     let step = format!("Move the config to the top of the {} project, where `root` and `build` start.", generator.name);
-    Store { maker: Some(generator.name), sections, steps: (!is_here).then_some(step).into_iter().collect() }
+    StoreTemplate { platform: Some(generator.name), sections, steps: (!is_here).then_some(step).into_iter().collect() }
 }
 
-fn unknown() -> Store {
+fn unknown() -> StoreTemplate {
     let sections = "# Where the content is stored: \"files\", \"git\", \"wordpress\", \"ghost\" or \"rest\".\n\
                     # [cms]\n# kind = \"files\"\n# root = \"content\"\n";
     let step = "To have defects repaired, and not only found, fill in [cms].";
-    Store { maker: None, sections: sections.into(), steps: vec![step.into()] }
+    StoreTemplate { platform: None, sections: sections.into(), steps: vec![step.into()] }
 }

@@ -18,19 +18,19 @@ use sitemend_config::{Config, cms};
 use sitemend_page::{Page, Syntax};
 use url::Url;
 
-use crate::address::{names_a_file, naming_segments};
-use crate::api::{Answer, Api, authorization};
-use crate::{Claim, Cms, CmsError, Document, cannot_tell, segments_of, single_name, version_of};
+use crate::api_client::{ApiClient, ApiResponse, authorization};
+use crate::url_shape::{names_a_file, naming_segments};
+use crate::{AddressClaim, Store, StoreError, StoredDocument, cannot_tell, content_hash, segments_of, single_name};
 
 const KINDS: [&str; 2] = ["posts", "pages"];
 /// The folders of uploads, of the theme, and of addresses that go by an id.
-const RESERVED: [&str; 7] = ["content", "assets", "p", "r", "email", "members", "ghost"];
+const RESERVED_FOLDERS: [&str; 7] = ["content", "assets", "p", "r", "email", "members", "ghost"];
 /// Ghost's version is the second of the last save, so two saves within one second share it.
-const SETTLED: SignedDuration = SignedDuration::from_secs(2);
-const GET_KEY: &str = "Copy the Admin API key from Settings > Integrations > your custom integration.";
+const VERSION_SETTLE_TIME: SignedDuration = SignedDuration::from_secs(2);
+const KEY_HELP: &str = "Copy the Admin API key from Settings > Integrations > your custom integration.";
 
-pub struct Ghost {
-    api: Api,
+pub struct GhostStore {
+    api: ApiClient,
     /// Ends in `/ghost/`.
     admin: Url,
     key_id: String,
@@ -38,7 +38,7 @@ pub struct Ghost {
 }
 
 #[derive(Deserialize)]
-struct Post {
+struct GhostPost {
     id: String,
     title: String,
     slug: String,
@@ -50,18 +50,18 @@ struct Post {
     updated_at: String,
 }
 
-impl Post {
+impl GhostPost {
     fn version(&self) -> String {
-        format!("{} {}", self.updated_at, version_of(self.lexical.as_deref().unwrap_or_default().as_bytes()))
+        format!("{} {}", self.updated_at, content_hash(self.lexical.as_deref().unwrap_or_default().as_bytes()))
     }
 }
 
-impl Ghost {
-    pub async fn open(config: &Config, settings: &cms::Ghost) -> anyhow::Result<Self> {
+impl GhostStore {
+    pub async fn open(config: &Config, settings: &cms::GhostConfig) -> anyhow::Result<Self> {
         let key = settings.key.read(&config.folder, "cms.key").await?;
         let parts = key.expose().split_once(':').and_then(|(id, secret)| Some((id, hex::decode(secret).ok()?)));
         let (key_id, secret) = parts.with_context(|| {
-            format!("`cms.key` is not an Admin API key, which is two hex numbers with a colon between\n{GET_KEY}")
+            format!("`cms.key` is not an Admin API key, which is two hex numbers with a colon between\n{KEY_HELP}")
         })?;
         let mut admin = settings.api.as_ref().map_or(config.url(), |api| &api.0).clone();
         let folder = format!("{}/", admin.path().trim_end_matches('/'));
@@ -70,7 +70,7 @@ impl Ghost {
         admin.set_path(&format!("{}/ghost/", folder.trim_end_matches('/')));
         admin.set_query(None);
         let signer = Hmac::new_from_slice(&secret)?;
-        Ok(Self { api: Api::new(config, "Ghost").await?, admin, key_id: key_id.into(), signer })
+        Ok(Self { api: ApiClient::new(config, "Ghost").await?, admin, key_id: key_id.into(), signer })
     }
 
     fn token(&self) -> String {
@@ -88,39 +88,39 @@ impl Ghost {
         route: &[&str],
         query: &str,
         body: Option<&Value>,
-    ) -> Result<Answer, CmsError> {
+    ) -> Result<ApiResponse, StoreError> {
         let mut url = self.admin.clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(["api", "admin"]).extend(route).push("");
         }
         url.set_query(Some(query));
         let answer = self.api.send(method, url, authorization(&self.token()), body).await?;
-        let message = format!("{} {}", answer.says("/errors/0/message"), answer.says("/errors/0/context"));
+        let message = format!("{} {}", answer.text_at("/errors/0/message"), answer.text_at("/errors/0/context"));
         let message = message.trim();
-        Err(match (answer.status.as_u16(), answer.says("/errors/0/code").as_str()) {
-            (_, "UPDATE_COLLISION") => CmsError::Conflict,
+        Err(match (answer.status.as_u16(), answer.text_at("/errors/0/code").as_str()) {
+            (_, "UPDATE_COLLISION") => StoreError::Conflict,
             (_, "INVALID_JWT") if ["expired", "maxAge", "not active"].iter().any(|word| message.contains(word)) => {
-                CmsError::Setup(
+                StoreError::Setup(
                     "Ghost takes the login for an old one\nSet this machine's clock, or the server's.".into(),
                 )
             }
             (401 | 403, _) | (_, "INVALID_JWT") if !message.is_empty() => {
-                CmsError::Setup(format!("Ghost refused the key: {message}\n{GET_KEY}"))
+                StoreError::Setup(format!("Ghost refused the key: {message}\n{KEY_HELP}"))
             }
-            (422, _) if !message.is_empty() => CmsError::Refused(format!("Ghost refused the request: {message}")),
+            (422, _) if !message.is_empty() => StoreError::Refused(format!("Ghost refused the request: {message}")),
             _ => return Ok(answer),
         })
     }
 
     /// None where Ghost itself says that there is no such thing.
-    async fn find(&self, route: &[&str]) -> Result<Option<Answer>, CmsError> {
+    async fn find(&self, route: &[&str]) -> Result<Option<ApiResponse>, StoreError> {
         let query = if KINDS.contains(&route[0]) { "formats=lexical" } else { "" };
         let answer = self.send(Method::GET, route, query, None).await?;
-        Ok(Some(answer).filter(|answer| answer.says("/errors/0/type") != "NotFoundError"))
+        Ok(Some(answer).filter(|answer| answer.text_at("/errors/0/type") != "NotFoundError"))
     }
 
     /// A slug's owner of this kind. Ghost rejects a malformed slug, which nothing can have.
-    async fn by_slug(&self, kind: &str, slug: &str) -> Result<Option<Answer>, CmsError> {
+    async fn by_slug(&self, kind: &str, slug: &str) -> Result<Option<ApiResponse>, StoreError> {
         let is_slug = !slug.is_empty() && slug.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
         // Ghost redirects any address that ends in `/amp/`, those of its API too.
         match is_slug && slug != "amp" {
@@ -130,23 +130,23 @@ impl Ghost {
     }
 
     /// The post, and how long its version has yet to settle by the server's own clock.
-    async fn fetch(&self, id: &DocumentId) -> Result<(Post, Duration), CmsError> {
-        let (kind, key) = parts_of(id)?;
+    async fn fetch(&self, id: &DocumentId) -> Result<(GhostPost, Duration), StoreError> {
+        let (kind, key) = parse_id(id)?;
         let answer =
-            self.find(&[kind, key]).await?.ok_or_else(|| CmsError::Refused("the post no longer exists".into()))?;
-        let post: Post = answer.part(&format!("/{kind}/0"))?;
+            self.find(&[kind, key]).await?.ok_or_else(|| StoreError::Refused("the post no longer exists".into()))?;
+        let post: GhostPost = answer.parse_at(&format!("/{kind}/0"))?;
         let now =
             answer.header("date").and_then(|date| Timestamp::try_from(httpdate::parse_http_date(date).ok()?).ok());
-        let saved = post.updated_at.parse::<Timestamp>().map_err(|_| answer.trouble())?;
+        let saved = post.updated_at.parse::<Timestamp>().map_err(|_| answer.to_error())?;
         let age = now.unwrap_or_else(Timestamp::now).duration_since(saved);
-        Ok((post, (SETTLED - age).clamp(SignedDuration::ZERO, SETTLED).unsigned_abs()))
+        Ok((post, (VERSION_SETTLE_TIME - age).clamp(SignedDuration::ZERO, VERSION_SETTLE_TIME).unsigned_abs()))
     }
 
-    fn edit_url(&self, kind: &str, post: &Post) -> String {
+    fn edit_url(&self, kind: &str, post: &GhostPost) -> String {
         format!("{}#/editor/{}/{}", self.admin, kind.trim_end_matches('s'), post.id)
     }
 
-    fn ensure_editable(&self, kind: &str, post: &Post) -> Result<(), CmsError> {
+    fn ensure_editable(&self, kind: &str, post: &GhostPost) -> Result<(), StoreError> {
         let why = match &post.lexical {
             _ if post.status != "published" => format!("the post is not published (its status is {})", post.status),
             None => {
@@ -154,31 +154,31 @@ impl Ghost {
             }
             Some(_) => return Ok(()),
         };
-        Err(CmsError::Refused(format!("{why}\nThe post is at {}", self.edit_url(kind, post))))
+        Err(StoreError::Refused(format!("{why}\nThe post is at {}", self.edit_url(kind, post))))
     }
 }
 
 /// An id is `posts/ID` or `pages/ID`.
-fn parts_of(id: &DocumentId) -> Result<(&str, &str), CmsError> {
+fn parse_id(id: &DocumentId) -> Result<(&str, &str), StoreError> {
     let parts = single_name(id)?.split_once('/').filter(|(kind, _)| KINDS.contains(kind));
-    parts.ok_or_else(|| CmsError::Refused(format!("{id} is not a Ghost document")))
+    parts.ok_or_else(|| StoreError::Refused(format!("{id} is not a Ghost document")))
 }
 
 #[async_trait]
-impl Cms for Ghost {
-    async fn check(&self) -> Result<String, CmsError> {
+impl Store for GhostStore {
+    async fn check(&self) -> Result<String, StoreError> {
         let posts = self.send(Method::GET, &["posts"], "limit=1&fields=id", None).await?;
-        let total = sitemend_base::wording::count(posts.part("/meta/pagination/total")?, "post");
+        let total = sitemend_base::wording::count(posts.parse_at("/meta/pagination/total")?, "post");
         Ok(format!("the key works, and sees {total}; Ghost refuses stale writes by itself"))
     }
 
-    async fn locate(&self, page: &Page) -> Result<DocumentId, CmsError> {
+    async fn locate(&self, page: &Page) -> Result<DocumentId, StoreError> {
         let path = segments_of(&page.url);
         // A route may put the slug before a date or an id.
         for slug in path.iter().rev().take(2) {
             for kind in KINDS {
                 let Some(answer) = self.by_slug(kind, slug).await? else { continue };
-                let post: Post = answer.part(&format!("/{kind}/0"))?;
+                let post: GhostPost = answer.parse_at(&format!("/{kind}/0"))?;
                 if segments_of(&post.url) == path {
                     return self
                         .ensure_editable(kind, &post)
@@ -186,14 +186,14 @@ impl Cms for Ghost {
                 }
             }
         }
-        Err(CmsError::Refused(
+        Err(StoreError::Refused(
             "no published post or page has this address\nRepair the posts that it lists, or the theme.".into(),
         ))
     }
 
-    async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
+    async fn read(&self, id: &DocumentId) -> Result<StoredDocument, StoreError> {
         let (post, _) = self.fetch(id).await?;
-        let (version, edit_at) = (post.version(), self.edit_url(parts_of(id)?.0, &post));
+        let (version, edit_at) = (post.version(), self.edit_url(parse_id(id)?.0, &post));
         let date = post.published_at.map(|date| date.to_string()).unwrap_or_default();
         let kept = [
             ("title", post.title),
@@ -204,7 +204,7 @@ impl Cms for Ghost {
         ];
         let untouchable = BTreeMap::from(kept.map(|(name, value)| (name.to_string(), value)));
         let (body, published) = (post.lexical.unwrap_or_default(), post.published_at);
-        Ok(Document {
+        Ok(StoredDocument {
             id: id.clone(),
             version,
             body: DocumentBody::Text(body),
@@ -215,48 +215,55 @@ impl Cms for Ghost {
         })
     }
 
-    async fn write(&self, read: &Document, body: &str, _: &str) -> Result<String, CmsError> {
-        let (kind, key) = parts_of(&read.id)?;
+    async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> Result<String, StoreError> {
+        let (kind, key) = parse_id(&read.id)?;
         for _ in 0..3 {
             let (post, unsettled) = self.fetch(&read.id).await?;
             if post.version() != read.version {
-                return Err(CmsError::Conflict);
+                return Err(StoreError::Conflict);
             }
             self.ensure_editable(kind, &post)?;
             if unsettled.is_zero() {
                 let change = json!({ kind: [{ "lexical": body, "updated_at": post.updated_at }] });
                 let saved =
                     self.send(Method::PUT, &[kind, key], "formats=lexical&save_revision=true", Some(&change)).await?;
-                return Ok(saved.part::<Post>(&format!("/{kind}/0"))?.version());
+                return Ok(saved.parse_at::<GhostPost>(&format!("/{kind}/0"))?.version());
             }
             tokio::time::sleep(unsettled).await;
         }
-        Err(CmsError::Busy("the post's last save is dated in the future\nCheck the server's clock.".into()))
+        Err(StoreError::Busy("the post's last save is dated in the future\nCheck the server's clock.".into()))
     }
 
-    async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
+    async fn claim_on(&self, address: &Url) -> Result<AddressClaim, StoreError> {
         for segment in naming_segments(address) {
             let slug = segment.trim_end_matches(".html").to_lowercase();
             for kind in ["posts", "pages", "tags", "users"] {
                 if let Some(answer) = self.by_slug(kind, &slug).await? {
-                    answer.part::<Value>("")?;
-                    let field = |name: &str| answer.says(&format!("/{kind}/0/{name}"));
+                    answer.parse_at::<Value>("")?;
+                    let field = |name: &str| answer.text_at(&format!("/{kind}/0/{name}"));
                     let what = format!("{} {}", field("status"), kind.trim_end_matches('s'));
-                    return Ok(Claim::Owned(format!("the {} \"{}{}\"", what.trim(), field("title"), field("name"))));
+                    return Ok(AddressClaim::Owned(format!(
+                        "the {} \"{}{}\"",
+                        what.trim(),
+                        field("title"),
+                        field("name")
+                    )));
                 }
             }
         }
-        let home: Url = self.send(Method::GET, &["site"], "", None).await?.part("/site/url")?;
+        let home: Url = self.send(Method::GET, &["site"], "", None).await?.parse_at("/site/url")?;
         let (home, segments) = (segments_of(&home), segments_of(address));
         // A route may name a post by its id.
         let ends_in_id = segments.last().is_some_and(|last| last.len() == 24 && hex::decode(last).is_ok());
         let Some(within) = segments.strip_prefix(home.as_slice()) else {
             return cannot_tell("it lies outside the folder that Ghost serves");
         };
-        if names_a_file(address) || ends_in_id || within.first().is_none_or(|first| RESERVED.contains(&first.as_str()))
+        if names_a_file(address)
+            || ends_in_id
+            || within.first().is_none_or(|first| RESERVED_FOLDERS.contains(&first.as_str()))
         {
             return cannot_tell("Ghost keeps no list of its files, previews and other addresses without a slug");
         }
-        Ok(Claim::Nobody)
+        Ok(AddressClaim::Nobody)
     }
 }

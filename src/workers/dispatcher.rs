@@ -21,11 +21,11 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::brief::Brief;
-use crate::desk::Desk;
-use crate::link::Link;
-use crate::protocol::{MAX_BYTES, MAX_HEAD_BYTES, Order, ROLL_CALL, desk_of, json, new_sweep_name};
-use crate::queue::Queue;
+use crate::connection::NatsConnection;
+use crate::coordinator_service::CoordinatorService;
+use crate::job_queue::PageJobQueue;
+use crate::protocol::{MAX_BYTES, MAX_HEAD_BYTES, PING_SUBJECT, PageJob, coordinator_subject, json, new_sweep_name};
+use crate::worker_config::WorkerConfig;
 
 /// After so long, a page is taken back from the workers.
 const JOB_TIME: Duration = Duration::from_secs(600);
@@ -46,17 +46,17 @@ impl WorkerConnector for NatsConnector {
         crawler: &Crawler,
         context: CrawlContext,
     ) -> Result<Box<dyn WorkerQueue>, ConnectError> {
-        let brief = Brief::new(config, rules, context).map_err(ConnectError::Unsuitable)?;
+        let brief = WorkerConfig::new(config, rules, context).map_err(ConnectError::Unsuitable)?;
         Ok(Box::new(Dispatcher::open(config, crawler.clone(), &brief).await.map_err(ConnectError::Failed)?))
     }
 }
 
 struct Dispatcher {
-    link: Link,
-    queue: Queue,
+    connection: NatsConnection,
+    queue: PageJobQueue,
     sweep: String,
     wait: Period,
-    desk: Arc<Desk>,
+    service: Arc<CoordinatorService>,
     calls: Mutex<Subscriber>,
     /// Why the workers are of no more use to this sweep.
     failure: SetOnce<String>,
@@ -68,35 +68,36 @@ struct Dispatcher {
 
 impl Dispatcher {
     /// Returns once a worker has answered.
-    async fn open(config: &Config, crawler: Crawler, brief: &Brief) -> Result<Self> {
+    async fn open(config: &Config, crawler: Crawler, brief: &WorkerConfig) -> Result<Self> {
         let brief = json(brief);
         ensure!(brief.len() <= MAX_BYTES, "the rules and their settings are larger than {} MB", MAX_BYTES >> 20);
-        let (link, sweep) = (Link::open(config, None).await?, new_sweep_name());
-        let calls = Mutex::new(link.client.subscribe(desk_of(&sweep)).await?);
-        let (queue, desk) = (Queue::new(&link), Arc::new(Desk::new(link.clone(), brief, crawler)));
+        let (connection, sweep) = (NatsConnection::open(config, None).await?, new_sweep_name());
+        let calls = Mutex::new(connection.client.subscribe(coordinator_subject(&sweep)).await?);
+        let (queue, service) =
+            (PageJobQueue::new(&connection), Arc::new(CoordinatorService::new(connection.clone(), brief, crawler)));
         queue.ensure().await?;
         let (wait, failure, recalled) = (config.workers.wait, SetOnce::new(), CancellationToken::new());
         let in_flight = Semaphore::new(config.workers.in_flight.get().into());
         let dispatcher =
-            Self { link, queue, sweep, wait, desk, calls, failure, recalled, results: 0.into(), in_flight };
-        dispatcher.call_roll().await?;
+            Self { connection, queue, sweep, wait, service, calls, failure, recalled, results: 0.into(), in_flight };
+        dispatcher.wait_for_worker().await?;
         Ok(dispatcher)
     }
 
-    async fn call_roll(&self) -> Result<()> {
+    async fn wait_for_worker(&self) -> Result<()> {
         let answered = async {
             loop {
                 tokio::select! {
-                    () = self.link.next_loss() => {}
-                    answer = self.link.client.request(ROLL_CALL, Bytes::new()) => match answer {
+                    () = self.connection.next_disconnect() => {}
+                    answer = self.connection.client.request(PING_SUBJECT, Bytes::new()) => match answer {
                         Ok(_) => return,
                         Err(_) => sleep(PAUSE / 4).await,
                     },
                 }
             }
         };
-        let (server, wait) = (&self.link.name, self.wait);
-        timeout(wait.0, answered).await.map_err(|_| match self.link.client.connection_state() {
+        let (server, wait) = (&self.connection.name, self.wait);
+        timeout(wait.0, answered).await.map_err(|_| match self.connection.client.connection_state() {
             State::Connected => anyhow!(
                 "no worker is alive at {server}: none has answered for {wait}\nStart one with `sitemend worker --nats \
                  {server}`, or set `fallback = true` under [workers] to go on without."
@@ -107,19 +108,19 @@ impl Dispatcher {
 
     /// After each loss the job is put there anew: the server may have come back without its store, or workers may
     /// have taken the sweep for dead and dropped its jobs. If it is then read twice, the second result is ignored.
-    async fn keep_queued(&self, order: &Order) {
+    async fn keep_queued(&self, order: &PageJob) {
         let (mut failures, mut round) = (0, 0);
         loop {
-            let loss = self.link.next_loss();
+            let loss = self.connection.next_disconnect();
             let Err(error) = self.queue.put(order, round).await else {
                 failures = 0;
                 loss.await;
                 round += 1;
                 continue;
             };
-            failures += usize::from(matches!(self.link.client.connection_state(), State::Connected));
+            failures += usize::from(matches!(self.connection.client.connection_state(), State::Connected));
             if failures >= MOST_FAILURES {
-                let _ = self.failure.set(format!("cannot queue a page at {}: {error}", self.link.name));
+                let _ = self.failure.set(format!("cannot queue a page at {}: {error}", self.connection.name));
             }
             sleep(PAUSE).await;
             let _ = self.queue.ensure().await;
@@ -133,7 +134,7 @@ impl WorkerQueue for Dispatcher {
         let watch = async {
             loop {
                 sleep(PAUSE).await;
-                if let Err(error) = self.call_roll().await {
+                if let Err(error) = self.wait_for_worker().await {
                     return error;
                 }
             }
@@ -142,17 +143,17 @@ impl WorkerQueue for Dispatcher {
         tokio::select! {
             error = watch => error,
             failure = self.failure.wait() => anyhow!("{failure}"),
-            () = self.desk.serve(&mut calls) => anyhow!("NATS at {} closed the connection", self.link.name),
+            () = self.service.serve(&mut calls) => anyhow!("NATS at {} closed the connection", self.connection.name),
         }
     }
 
     async fn submit(&self, url: &Url) -> Option<Vec<u8>> {
-        if self.recalled.is_cancelled() || url.as_str().len() > MAX_HEAD_BYTES.min(self.link.part_bytes()) / 2 {
+        if self.recalled.is_cancelled() || url.as_str().len() > MAX_HEAD_BYTES.min(self.connection.part_bytes()) / 2 {
             return None;
         }
         let _place = self.recalled.run_until_cancelled(self.in_flight.acquire()).await?.ok()?;
-        let (number, result) = self.desk.expect();
-        let order = Order { sweep: self.sweep.clone(), number, url: url.clone() };
+        let (number, result) = self.service.register_job();
+        let order = PageJob { sweep: self.sweep.clone(), number, url: url.clone() };
         let earlier = self.results.load(Ordering::Relaxed);
         let overdue = async {
             sleep(JOB_TIME).await;
@@ -168,7 +169,7 @@ impl WorkerQueue for Dispatcher {
             () = self.keep_queued(&order) => None,
             () = self.recalled.cancelled() => None,
         };
-        self.desk.forget(number);
+        self.service.forget(number);
         self.results.fetch_add(result.is_some().into(), Ordering::Relaxed);
         result
     }

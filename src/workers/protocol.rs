@@ -3,13 +3,13 @@
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use sitemend_crawl::Signal;
+use sitemend_crawl::LoadSignal;
 use url::Url;
 
 pub const STREAM: &str = "SITEMEND_V1";
 pub const CONSUMER: &str = "workers";
 /// Any worker answers here, however busy it is.
-pub const ROLL_CALL: &str = "sitemend.v1.roll-call";
+pub const PING_SUBJECT: &str = "sitemend.v1.roll-call";
 
 /// The most bytes of a brief or a result, which travel in parts.
 pub const MAX_BYTES: usize = 64 << 20;
@@ -17,11 +17,11 @@ pub const MAX_BYTES: usize = 64 << 20;
 pub const MAX_HEAD_BYTES: usize = 64 << 10;
 const SWEEP_NAME_BYTES: usize = 32;
 
-pub fn jobs_of(sweep: &str) -> String {
+pub fn jobs_subject(sweep: &str) -> String {
     format!("sitemend.v1.jobs.{sweep}")
 }
 
-pub fn desk_of(sweep: &str) -> String {
+pub fn coordinator_subject(sweep: &str) -> String {
     format!("sitemend.v1.desk.{sweep}")
 }
 
@@ -32,13 +32,13 @@ pub fn new_sweep_name() -> String {
 /// A job: one page to read.
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct Order {
+pub struct PageJob {
     pub sweep: String,
     pub number: u64,
     pub url: Url,
 }
 
-impl Order {
+impl PageJob {
     pub fn read(bytes: &[u8]) -> Result<Self> {
         ensure!(bytes.len() <= MAX_HEAD_BYTES, "it is larger than {} KB", MAX_HEAD_BYTES >> 10);
         let order: Self = serde_json::from_slice(bytes)?;
@@ -52,13 +52,13 @@ impl Order {
 /// From a worker to a sweep: one line of JSON, then the bytes of a part, if it is one.
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Call {
+pub enum CoordinatorRequest {
     /// Answered with the next bytes of the brief, and with none at its end.
     Brief { offset: usize },
-    /// Answered with an [`Entry`].
+    /// Answered with an [`PermitResponse`].
     Enter { url: Url },
     /// The turn is still in use. Not answered.
-    Hold { turn: u64, signal: Option<Signal> },
+    Hold { turn: u64, signal: Option<LoadSignal> },
     /// Not answered.
     Leave { turn: u64 },
     /// Of a job's result. Answered with whether the sweep is content, as JSON.
@@ -67,19 +67,19 @@ pub enum Call {
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Entry {
+pub enum PermitResponse {
     Turn(u64),
     /// The host's queue is long: ask again.
     NotYet,
     Denied(String),
 }
 
-impl Call {
-    pub fn with(&self, bytes: &[u8]) -> Bytes {
+impl CoordinatorRequest {
+    pub fn encode(&self, bytes: &[u8]) -> Bytes {
         [&json(self)[..], &b"\n"[..], bytes].concat().into()
     }
 
-    pub fn read(message: &[u8]) -> Option<(Self, &[u8])> {
+    pub fn decode(message: &[u8]) -> Option<(Self, &[u8])> {
         let end = memchr::memchr(b'\n', message).filter(|end| *end <= MAX_HEAD_BYTES)?;
         Some((serde_json::from_slice(&message[..end]).ok()?, &message[end + 1..]))
     }
@@ -96,17 +96,20 @@ mod tests {
     #[test]
     fn a_job_cannot_choose_the_subject_that_a_worker_calls() {
         let order =
-            |sweep: &str| json(&Order { sweep: sweep.into(), number: 1, url: "https://a.test".parse().unwrap() });
-        assert!(Order::read(&order(&new_sweep_name())).is_ok());
+            |sweep: &str| json(&PageJob { sweep: sweep.into(), number: 1, url: "https://a.test".parse().unwrap() });
+        assert!(PageJob::read(&order(&new_sweep_name())).is_ok());
         for sweep in ["", ">", &"a.".repeat(16), &"a ".repeat(16)] {
-            assert!(Order::read(&order(sweep)).is_err(), "{sweep}");
+            assert!(PageJob::read(&order(sweep)).is_err(), "{sweep}");
         }
     }
 
     #[test]
     fn a_part_keeps_its_line_breaks() {
-        let message = Call::Part { job: 1, attempt: 2, offset: 0, is_last: true }.with(b"\na\n");
-        assert!(matches!(Call::read(&message), Some((Call::Part { job: 1, .. }, b"\na\n"))));
-        assert!(Call::read(b"{}\n").is_none());
+        let message = CoordinatorRequest::Part { job: 1, attempt: 2, offset: 0, is_last: true }.encode(b"\na\n");
+        assert!(matches!(
+            CoordinatorRequest::decode(&message),
+            Some((CoordinatorRequest::Part { job: 1, .. }, b"\na\n"))
+        ));
+        assert!(CoordinatorRequest::decode(b"{}\n").is_none());
     }
 }

@@ -10,8 +10,8 @@ use async_nats::jetstream::consumer::PullConsumer;
 use async_nats::jetstream::{AckKind, Message};
 use bytes::Bytes;
 use futures::StreamExt;
-use sitemend_audit::Reader;
-use sitemend_audit::remote::Yield;
+use sitemend_audit::WorkerPageReader;
+use sitemend_audit::remote::JobResult;
 use sitemend_base::locked;
 use sitemend_base::wording::{count, printable, shorten};
 use sitemend_config::Config;
@@ -20,13 +20,13 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::brief::Brief;
-use crate::caller::Caller;
-use crate::link::Link;
-use crate::protocol::{MAX_BYTES, Order, ROLL_CALL, json};
-use crate::queue;
-use crate::queue::{Queue, SILENCE};
-use crate::secrets::Grant;
+use crate::connection::NatsConnection;
+use crate::coordinator_client::CoordinatorClient;
+use crate::job_queue;
+use crate::job_queue::{ACK_WAIT, PageJobQueue};
+use crate::protocol::{MAX_BYTES, PING_SUBJECT, PageJob, json};
+use crate::secret_grants::SecretGrant;
+use crate::worker_config::WorkerConfig;
 
 /// A page that has come round more often may be what kills its workers, so it goes back to the sweep unread.
 const MOST_READINGS: i64 = 5;
@@ -38,32 +38,32 @@ const MAX_IDLE_SESSIONS: usize = 4;
 const SESSION_IDLE_TIME: Duration = Duration::from_secs(30);
 
 pub struct Worker {
-    link: Link,
+    connection: NatsConnection,
     /// The worker's own settings, for its Chrome and its network.
     config: Config,
-    grants: Vec<Grant>,
+    grants: Vec<SecretGrant>,
     /// By the sweep's name, with the time of its last job.
-    sessions: Mutex<HashMap<String, (Arc<Session>, Instant)>>,
+    sessions: Mutex<HashMap<String, (Arc<SweepSession>, Instant)>>,
 }
 
-struct Session {
-    caller: Caller,
+struct SweepSession {
+    coordinator: CoordinatorClient,
     /// Or why this worker refuses the sweep.
-    reader: OnceCell<Result<Reader, String>>,
+    reader: OnceCell<Result<WorkerPageReader, String>>,
 }
 
 impl Worker {
-    pub fn new(link: Link, config: Config, grants: Vec<Grant>) -> Arc<Self> {
-        Arc::new(Self { link, config, grants, sessions: Mutex::default() })
+    pub fn new(link: NatsConnection, config: Config, grants: Vec<SecretGrant>) -> Arc<Self> {
+        Arc::new(Self { connection: link, config, grants, sessions: Mutex::default() })
     }
 
     /// Reads up to `slots` pages at a time. Stopped, it finishes those that it has.
     pub async fn run(self: Arc<Self>, slots: usize, stop: CancellationToken) -> Result<()> {
-        let (client, queue) = (&self.link.client, Queue::new(&self.link));
+        let (client, queue) = (&self.connection.client, PageJobQueue::new(&self.connection));
         let consumer = queue.ensure().await?;
-        let mut roll_calls = client.queue_subscribe(ROLL_CALL, "workers".into()).await?;
+        let mut roll_calls = client.queue_subscribe(PING_SUBJECT, "workers".into()).await?;
         client.flush().await?;
-        say(&format!("Taking jobs from {}, {} at a time.", self.link.name, count(slots, "page")));
+        say(&format!("Taking jobs from {}, {} at a time.", self.connection.name, count(slots, "page")));
         let answer_roll_calls = async {
             while let Some(call) = roll_calls.next().await {
                 if let Some(reply) = call.reply {
@@ -73,7 +73,7 @@ impl Worker {
         };
         tokio::select! {
             () = self.take_jobs(&queue, consumer, slots, &stop) => {}
-            () = answer_roll_calls => anyhow::bail!("NATS at {} closed the connection", self.link.name),
+            () = answer_roll_calls => anyhow::bail!("NATS at {} closed the connection", self.connection.name),
         }
         let _ = timeout(RETRY_PAUSE, client.flush()).await;
         Ok(())
@@ -81,7 +81,7 @@ impl Worker {
 
     async fn take_jobs(
         self: &Arc<Self>,
-        queue: &Queue,
+        queue: &PageJobQueue,
         consumer: PullConsumer,
         slots: usize,
         stop: &CancellationToken,
@@ -102,8 +102,8 @@ impl Worker {
                 continue;
             };
             let taken = tokio::select! {
-                taken = queue::take(open) => taken,
-                () = self.link.next_loss() => Err(anyhow::anyhow!("the connection broke")),
+                taken = job_queue::take(open) => taken,
+                () = self.connection.next_disconnect() => Err(anyhow::anyhow!("the connection broke")),
             };
             match taken {
                 Ok(Some(message)) => drop(jobs.spawn(self.clone().work(message))),
@@ -118,8 +118,8 @@ impl Worker {
     }
 
     async fn work(self: Arc<Self>, message: Message) {
-        let verdict = match Order::read(&message.payload) {
-            Ok(order) => self.fulfil(&order, &message).await,
+        let verdict = match PageJob::read(&message.payload) {
+            Ok(order) => self.run_job(&order, &message).await,
             Err(error) => {
                 say(&format!("Dropped a job that is not one: {error}"));
                 AckKind::Term
@@ -129,7 +129,7 @@ impl Worker {
         let _ = message.ack_with(verdict).await;
     }
 
-    async fn fulfil(&self, order: &Order, message: &Message) -> AckKind {
+    async fn run_job(&self, order: &PageJob, message: &Message) -> AckKind {
         let deliveries = message.info().map_or(1, |info| info.delivered);
         let session = self.session(&order.sweep);
         let delivered = async {
@@ -137,20 +137,20 @@ impl Worker {
                 true => unable(format!("{MOST_READINGS} tries came to no end")),
                 false => self.read(&session, order).await,
             };
-            session.caller.deliver(order.number, &result).await
+            session.coordinator.deliver(order.number, &result).await
         };
         let show_life = async {
             loop {
-                sleep(SILENCE / 5).await;
+                sleep(ACK_WAIT / 5).await;
                 let _ = message.ack_with(AckKind::Progress).await;
             }
         };
         let is_delivered = tokio::select! {
             is_delivered = delivered => is_delivered,
             () = show_life => false,
-            () = session.caller.broken.cancelled() => false,
-            () = self.link.next_loss() => {
-                session.caller.broken.cancel();
+            () = session.coordinator.broken.cancelled() => false,
+            () = self.connection.next_disconnect() => {
+                session.coordinator.broken.cancel();
                 false
             }
         };
@@ -161,10 +161,10 @@ impl Worker {
         }
     }
 
-    async fn read(&self, session: &Session, order: &Order) -> Bytes {
-        let result = match session.reader.get_or_init(|| self.join(&session.caller)).await {
+    async fn read(&self, session: &SweepSession, order: &PageJob) -> Bytes {
+        let result = match session.reader.get_or_init(|| self.join(&session.coordinator)).await {
             Ok(reader) => json(&reader.read(&order.url).await),
-            Err(reason) => json(&Yield::<()>::Refused(reason.clone())),
+            Err(reason) => json(&JobResult::<()>::Refused(reason.clone())),
         };
         if result.len() > MAX_BYTES {
             unable(format!("a result is larger than {} MB", MAX_BYTES >> 20))
@@ -173,24 +173,27 @@ impl Worker {
         }
     }
 
-    async fn join(&self, caller: &Caller) -> Result<Reader, String> {
-        let brief = caller.brief().await.ok_or("the sweep does not answer")?;
+    async fn join(&self, caller: &CoordinatorClient) -> Result<WorkerPageReader, String> {
+        let brief = caller.worker_config().await.ok_or("the sweep does not answer")?;
         let reader = async {
-            let brief = Brief::read(&brief)?;
+            let brief = WorkerConfig::read(&brief)?;
             let config = brief.config(&self.config, &self.grants)?;
             say(&format!("Reading pages of {}", brief.context.site));
             let rules = brief.rules(&config)?;
-            Reader::open(config, rules, brief.context, Arc::new(caller.clone())).await
+            WorkerPageReader::open(config, rules, brief.context, Arc::new(caller.clone())).await
         };
         let reader = reader.await.map_err(|error| format!("{error:#}"));
         reader.inspect_err(|reason| say(&format!("Refused a sweep: {}", reason.replace('\n', ". "))))
     }
 
-    fn session(&self, sweep: &str) -> Arc<Session> {
+    fn session(&self, sweep: &str) -> Arc<SweepSession> {
         let mut sessions = locked(&self.sessions);
         let kept = sessions.remove(sweep).map(|(session, _)| session);
-        let session = kept.filter(|session| !session.caller.broken.is_cancelled()).unwrap_or_else(|| {
-            Arc::new(Session { caller: Caller::new(self.link.clone(), sweep), reader: OnceCell::new() })
+        let session = kept.filter(|session| !session.coordinator.broken.is_cancelled()).unwrap_or_else(|| {
+            Arc::new(SweepSession {
+                coordinator: CoordinatorClient::new(self.connection.clone(), sweep),
+                reader: OnceCell::new(),
+            })
         });
         sessions.insert(sweep.into(), (session.clone(), Instant::now()));
         session
@@ -211,7 +214,7 @@ impl Worker {
 }
 
 fn unable(reason: String) -> Bytes {
-    json(&Yield::<()>::Unable(reason))
+    json(&JobResult::<()>::Unable(reason))
 }
 
 fn say(line: &str) {

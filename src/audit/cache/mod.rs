@@ -3,7 +3,7 @@
 //! A sweep writes all that it learns or confirms to `current`, which replaces `previous` when the sweep ends. So what
 //! the site no longer has drops out, and a `current` that is there at the start is a sweep to resume.
 
-mod log;
+mod append_log;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -16,56 +16,56 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_base::wording::count;
-use sitemend_browser::Likeness;
+use sitemend_browser::ScriptProfile;
 use sitemend_config::Config;
-use sitemend_crawl::Validators;
+use sitemend_crawl::CacheValidators;
 use zstd::bulk::{Compressor, Decompressor};
 
-use self::log::Log;
-use crate::digest::Digest;
+use self::append_log::AppendLog;
+use crate::page_result::PageResult;
 
 const PREVIOUS: &str = "previous";
 const CURRENT: &str = "current";
-const MAX_DIGEST_BYTES: u64 = 1 << 30;
+const MAX_RESULT_BYTES: u64 = 1 << 30;
 
-pub struct Cache {
+pub struct PageCache {
     folder: PathBuf,
-    previous: Log,
-    current: Log,
+    previous: AppendLog,
+    current: AppendLog,
     /// The [`sitemend_base::fingerprint::fingerprint`]s of the targets that bugs name. They are always asked.
-    pub suspects: FxHashSet<u64>,
+    pub bug_targets: FxHashSet<u64>,
     pub resumed: AtomicUsize,
-    fault: OnceLock<String>,
+    write_error: OnceLock<String>,
 }
 
 #[derive(Deserialize, Serialize)]
-pub struct Note {
+pub struct CacheHeader {
     pub address: String,
-    pub kind: Kind,
+    pub kind: CachedKind,
     /// A hash of the settings that it was made under.
-    pub basis: u64,
+    pub settings_hash: u64,
     /// When it was last read in full.
     pub read: Timestamp,
     /// When its host last spoke for it.
     pub confirmed: Timestamp,
     /// None if the next sweep has to read it in full.
-    pub validators: Option<Validators>,
+    pub validators: Option<CacheValidators>,
     /// Of a page that was streamed on the sampler's word.
-    pub likeness: Option<Likeness>,
+    pub likeness: Option<ScriptProfile>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
-pub enum Kind {
+pub enum CachedKind {
     Page,
     Stylesheet,
     /// Another of the site's files, alive.
     File,
     /// An address on another host, alive.
-    Elsewhere,
+    External,
 }
 
-pub struct Entry {
-    pub note: Note,
+pub struct CacheEntry {
+    pub header: CacheHeader,
     /// Whether a sweep that did not end left it.
     pub is_unfinished: bool,
     /// A page's or stylesheet's digest, compressed.
@@ -78,50 +78,52 @@ thread_local! {
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
-impl Entry {
-    pub fn pack(digest: &Digest) -> Option<Vec<u8>> {
+impl CacheEntry {
+    pub fn pack(digest: &PageResult) -> Option<Vec<u8>> {
         let bytes = postcard::to_stdvec(digest).ok()?;
         COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&bytes).ok())
     }
 
-    pub fn digest(&self) -> Option<Digest> {
+    pub fn page_result(&self) -> Option<PageResult> {
         let bytes = DECOMPRESSOR.with_borrow_mut(|decompressor| {
             let size = zstd::zstd_safe::get_frame_content_size(&self.packed).ok()??;
-            decompressor.decompress(&self.packed, size.min(MAX_DIGEST_BYTES) as usize).ok()
+            decompressor.decompress(&self.packed, size.min(MAX_RESULT_BYTES) as usize).ok()
         });
         postcard::from_bytes(&bytes?).ok()
     }
 }
 
-impl Cache {
+impl PageCache {
     /// The caller holds the ledger's lock.
-    pub fn open(config: &Config, suspects: FxHashSet<u64>) -> io::Result<Self> {
+    pub fn open(config: &Config, bug_targets: FxHashSet<u64>) -> io::Result<Self> {
         let folder = config.state_folder().join("cache");
         std::fs::create_dir_all(&folder)?;
-        let mut current = Log::open(&folder.join(CURRENT))?;
+        let mut current = AppendLog::open(&folder.join(CURRENT))?;
         if current.is_bloated() {
             std::fs::rename(folder.join(CURRENT), folder.join(PREVIOUS))?;
-            current = Log::open(&folder.join(CURRENT))?;
+            current = AppendLog::open(&folder.join(CURRENT))?;
         }
-        let previous = Log::open(&folder.join(PREVIOUS))?;
-        Ok(Self { folder, previous, current, suspects, resumed: AtomicUsize::new(0), fault: OnceLock::new() })
+        let previous = AppendLog::open(&folder.join(PREVIOUS))?;
+        Ok(Self { folder, previous, current, bug_targets, resumed: AtomicUsize::new(0), write_error: OnceLock::new() })
     }
 
-    pub fn get(&self, address: &str) -> Option<Entry> {
+    pub fn get(&self, address: &str) -> Option<CacheEntry> {
         let key = fingerprint_of(address);
         let unfinished = self.current.get(key);
         let is_unfinished = unfinished.is_some();
         let bytes = unfinished.or_else(|| self.previous.get(key))?;
-        let (note, packed): (Note, _) = postcard::take_from_bytes(&bytes).ok()?;
-        (note.address == address).then(|| Entry { note, is_unfinished, packed: packed.into() })
+        let (header, packed): (CacheHeader, _) = postcard::take_from_bytes(&bytes).ok()?;
+        (header.address == address).then(|| CacheEntry { header, is_unfinished, packed: packed.into() })
     }
 
     /// After one failure nothing more is stored, and the sweep goes on.
-    pub fn put(&self, note: &Note, packed: &[u8]) {
-        let Some(mut bytes) = postcard::to_stdvec(note).ok().filter(|_| self.fault.get().is_none()) else { return };
+    pub fn put(&self, note: &CacheHeader, packed: &[u8]) {
+        let Some(mut bytes) = postcard::to_stdvec(note).ok().filter(|_| self.write_error.get().is_none()) else {
+            return;
+        };
         bytes.extend_from_slice(packed);
         if let Err(error) = self.current.append(fingerprint_of(&note.address), &bytes) {
-            self.fault.get_or_init(|| error.to_string());
+            self.write_error.get_or_init(|| error.to_string());
         }
     }
 
@@ -130,7 +132,7 @@ impl Cache {
         if let Err(error) = std::fs::rename(self.folder.join(CURRENT), self.folder.join(PREVIOUS))
             && error.kind() != io::ErrorKind::NotFound
         {
-            self.fault.get_or_init(|| error.to_string());
+            self.write_error.get_or_init(|| error.to_string());
         }
     }
 
@@ -141,14 +143,14 @@ impl Cache {
                 count(pages, "page")
             )
         });
-        let fault = self.fault.get().map(|error| {
+        let fault = self.write_error.get().map(|error| {
             format!("Could not write the cache in {}, so the next sweep reads more: {error}.", self.folder.display())
         });
         resumed.into_iter().chain(fault)
     }
 }
 
-impl fmt::Debug for Cache {
+impl fmt::Debug for PageCache {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.debug_tuple("Cache").field(&self.folder).finish()
     }

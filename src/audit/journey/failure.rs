@@ -1,18 +1,18 @@
 //! Why a journey stopped.
 
 use reqwest::StatusCode;
-use sitemend_browser::{RenderError, Unready};
-use sitemend_page::relocate::Lost;
-use sitemend_rules::findings::FailureKind;
+use sitemend_browser::{NotActionable, RenderError};
+use sitemend_page::element_fingerprint::ElementNotFound;
+use sitemend_rules::findings::JourneyFailureKind;
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Failure {
+pub enum JourneyFailure {
     /// Holds what came of the search by fingerprint, if there was one.
-    #[error("not found: the selector matches nothing{}", and(*.0))]
-    NotFound(Option<Lost>),
+    #[error("not found: the selector matches nothing{}", with_search_result(*.0))]
+    NotFound(Option<ElementNotFound>),
     /// Holds how many elements the selector matches.
-    #[error("ambiguous: the selector matches {}{}", sitemend_base::wording::count(*.0, "element"), and(*.1))]
-    Ambiguous(usize, Option<Lost>),
+    #[error("ambiguous: the selector matches {}{}", sitemend_base::wording::count(*.0, "element"), with_search_result(*.1))]
+    Ambiguous(usize, Option<ElementNotFound>),
     #[error("timed out: {0}")]
     TimedOut(&'static str),
     #[error("detached: the page keeps replacing the element")]
@@ -26,32 +26,32 @@ pub enum Failure {
     NotLoggedIn,
     /// sitemend, or the site's guard against crawlers, stood in the way.
     #[error("{0}")]
-    Hindered(String),
+    Blocked(String),
     #[error(transparent)]
     Browser(#[from] RenderError),
 }
 
-fn and(lost: Option<Lost>) -> String {
+fn with_search_result(lost: Option<ElementNotFound>) -> String {
     lost.map(|lost| format!(", and {lost}")).unwrap_or_default()
 }
 
-impl Failure {
+impl JourneyFailure {
     /// None if it proves nothing about the site.
-    pub fn kind(&self) -> Option<FailureKind> {
+    pub fn kind(&self) -> Option<JourneyFailureKind> {
         Some(match self {
-            Self::NotFound(_) => FailureKind::NotFound,
-            Self::Ambiguous(..) => FailureKind::Ambiguous,
-            Self::TimedOut(_) => FailureKind::TimedOut,
-            Self::Detached => FailureKind::Detached,
-            Self::Status(_) | Self::Broken(_) => FailureKind::BrokenPage,
-            Self::NotLoggedIn => FailureKind::NotLoggedIn,
-            Self::Hindered(_) | Self::Browser(_) => return None,
+            Self::NotFound(_) => JourneyFailureKind::NotFound,
+            Self::Ambiguous(..) => JourneyFailureKind::Ambiguous,
+            Self::TimedOut(_) => JourneyFailureKind::TimedOut,
+            Self::Detached => JourneyFailureKind::Detached,
+            Self::Status(_) | Self::Broken(_) => JourneyFailureKind::BrokenPage,
+            Self::NotLoggedIn => JourneyFailureKind::NotLoggedIn,
+            Self::Blocked(_) | Self::Browser(_) => return None,
         })
     }
 
     /// Whether the step is tried again while it has time. A call into the page fails when the page is replaced.
-    pub fn may_pass(&self) -> bool {
-        use Failure::*;
+    pub fn is_retryable(&self) -> bool {
+        use JourneyFailure::*;
         matches!(self, NotFound(_) | Ambiguous(..) | TimedOut(_) | Detached | Browser(RenderError::Failed(_)))
     }
 
@@ -66,17 +66,17 @@ impl Failure {
     }
 }
 
-impl From<Unready> for Failure {
-    fn from(unready: Unready) -> Self {
+impl From<NotActionable> for JourneyFailure {
+    fn from(unready: NotActionable) -> Self {
         Self::TimedOut(match unready {
-            Unready::Detached => return Self::Detached,
-            Unready::Hidden => "the element is not visible",
-            Unready::Disabled => "the element is disabled",
-            Unready::Moving => "the element keeps moving",
-            Unready::Covered => "something covers the element",
-            Unready::Unfit => "the element is not of a kind that this step can use",
-            Unready::NoSuchOption => "the list has no such option",
-            Unready::Unfilled => "the field does not take the value",
+            NotActionable::Detached => return Self::Detached,
+            NotActionable::Hidden => "the element is not visible",
+            NotActionable::Disabled => "the element is disabled",
+            NotActionable::Moving => "the element keeps moving",
+            NotActionable::Covered => "something covers the element",
+            NotActionable::Unfit => "the element is not of a kind that this step can use",
+            NotActionable::NoSuchOption => "the list has no such option",
+            NotActionable::Unfilled => "the field does not take the value",
         })
     }
 }

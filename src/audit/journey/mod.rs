@@ -1,13 +1,13 @@
 //! Journeys: a reader's steps, taken in Chrome, with selectors that heal.
 
 mod failure;
-pub mod healed;
-mod model;
+pub mod healed_selectors;
 mod network;
-mod scene;
+mod page_snapshot;
+mod redaction;
 mod screenshots;
-mod secrets;
-mod walk;
+mod selector_model;
+mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,52 +15,54 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::future::LocalBoxFuture;
 use reqwest::StatusCode;
-use sitemend_base::settings::secret::{Hidden, Setting};
+use sitemend_base::settings::secret::{SecretString, TextOrSecret};
 use sitemend_browser::{Browser, RenderError};
 use sitemend_config::Config;
 use sitemend_config::journey::Journey;
 use sitemend_config::secrets::ReadSecret;
-use sitemend_config::selectors::Model;
-use sitemend_crawl::{Cookie, Crawler};
-use sitemend_page::relocate::{Known, Memory, Remembered, Sighting, Subject};
+use sitemend_config::selectors::ModelConfig;
+use sitemend_crawl::{BrowserCookie, Crawler};
+use sitemend_page::element_fingerprint::{
+    ElementMemory, ElementSighting, RememberedElement, SelectorKey, SelectorState,
+};
 use sitemend_page::{Page, Selector, name_of};
 use sitemend_rules::RuleSet;
 use sitemend_rules::findings::Occurrence;
 use url::Url;
 
-use self::failure::Failure;
-use self::network::Route;
-pub use self::secrets::Secrets;
-use self::walk::Walk;
+use self::failure::JourneyFailure;
+use self::network::JourneyNetwork;
+pub use self::redaction::JourneySecrets;
+use self::steps::JourneyAttempt;
 use crate::services::SiteHistory;
 
 /// Takes one run's journeys, and gathers what they see.
-pub struct Traveller<'s> {
+pub struct JourneyRunner<'s> {
     config: &'s Config,
     rules: &'s RuleSet,
     /// Whether a sweep will store what is learnt.
     keeps_state: bool,
     /// By journey and step.
-    values: BTreeMap<(&'s str, usize), Hidden>,
-    pub secrets: Secrets,
-    pub remembered: Remembered,
-    pub seen: Memory,
+    values: BTreeMap<(&'s str, usize), SecretString>,
+    pub secrets: JourneySecrets,
+    pub remembered: SelectorState,
+    pub sightings: ElementMemory,
     pub notices: Vec<String>,
     /// What the logins have left.
-    pub cookies: Vec<Cookie>,
+    pub cookies: Vec<BrowserCookie>,
     /// The start pages of the journeys that succeeded.
     pub passed: BTreeSet<String>,
 }
 
 /// How a journey went.
-pub enum Trip {
-    Ended(Box<Ending>),
+pub enum JourneyOutcome {
+    Ended(Box<JourneyEnding>),
     Failed(Box<Occurrence>),
     Unverified(String),
 }
 
 /// The page that a journey ended on, without any secret.
-pub struct Ending {
+pub struct JourneyEnding {
     pub page: Page,
     /// Whether it got all the scripts and data that it asked for.
     pub is_whole: bool,
@@ -71,11 +73,11 @@ pub fn start_of(config: &Config, journey: &Journey) -> Result<Url> {
     let start = config.url().join(journey.start.trim()).ok().filter(|start| start.origin() == config.url().origin());
     start.ok_or_else(|| {
         let problem = format!("the journey `{}` does not start on {}", journey.name, config.url());
-        config.mistake(&journey.start, &problem, "write one of the site's paths, like \"/login\"")
+        config.error_at(&journey.start, &problem, "write one of the site's paths, like \"/login\"")
     })
 }
 
-impl<'s> Traveller<'s> {
+impl<'s> JourneyRunner<'s> {
     /// Reads the journeys' secrets, and what the ledger remembers.
     pub async fn new(
         config: &'s Config,
@@ -89,44 +91,47 @@ impl<'s> Traveller<'s> {
             for (number, step) in (1..).zip(&journey.steps) {
                 let Some(setting) = step.value() else { continue };
                 let value = setting.read(&config.folder, &format!("journey {}, step {number}", journey.name)).await?;
-                secrets.extend(matches!(setting, Setting::Secret(_)).then(|| value.clone()));
+                secrets.extend(matches!(setting, TextOrSecret::Secret(_)).then(|| value.clone()));
                 values.insert((journey.name.as_str(), number), value);
             }
         }
         let mut remembered = match history {
             Some(history) if config.has_selectors() => history.selectors(config)?.unwrap_or_default(),
-            _ => Remembered::default(),
+            _ => SelectorState::default(),
         };
-        remembered.elements.retain(|subject, _, _| config.selectors.heal && healed::is_configured(config, subject));
+        remembered
+            .elements
+            .retain(|subject, _, _| config.selectors.heal && healed_selectors::is_configured(config, subject));
         remembered.endings.retain(|name, _| config.journeys.iter().any(|journey| journey.name == *name));
-        let (secrets, (seen, notices, cookies, passed)) = (Secrets::new(secrets.iter())?, Default::default());
-        Ok(Self { config, rules, keeps_state, values, secrets, remembered, seen, notices, cookies, passed })
+        let (secrets, (sightings, notices, cookies, passed)) =
+            (JourneySecrets::new(secrets.iter())?, Default::default());
+        Ok(Self { config, rules, keeps_state, values, secrets, remembered, sightings, notices, cookies, passed })
     }
 
     /// None if there is nothing to heal with, and nothing will be stored.
-    pub fn elements(&self) -> Option<&Memory> {
+    pub fn elements(&self) -> Option<&ElementMemory> {
         let elements = &self.remembered.elements;
         (self.config.selectors.heal && (self.keeps_state || !elements.is_empty())).then_some(elements)
     }
 
     /// A failure must show twice, unless the journey has sent something: that could order twice, or lock an account.
-    pub fn travel<'t>(
+    pub fn run<'t>(
         &'t mut self,
         journey: &'t Journey,
         start: &'t Url,
         crawler: &'t Crawler,
         wants_picture: bool,
-    ) -> LocalBoxFuture<'t, Trip> {
+    ) -> LocalBoxFuture<'t, JourneyOutcome> {
         Box::pin(async move {
             let trusted = journey.trust.iter().map(|site| site.0.clone()).chain([start.clone()]).collect();
-            let route = Arc::new(Route::new(crawler, self.secrets.clone(), trusted));
+            let route = Arc::new(JourneyNetwork::new(crawler, self.secrets.clone(), trusted));
             let notices = self.notices.len();
             let mut trip = self.attempt(journey, start, &route, &|| wants_picture && route.has_acted()).await;
-            if matches!(trip, Trip::Failed(_)) && !route.has_acted() {
+            if matches!(trip, JourneyOutcome::Failed(_)) && !route.has_acted() {
                 self.notices.truncate(notices);
                 trip = self.attempt(journey, start, &route, &|| wants_picture).await;
             }
-            self.passed.extend(matches!(trip, Trip::Ended(_)).then(|| name_of(start).into()));
+            self.passed.extend(matches!(trip, JourneyOutcome::Ended(_)).then(|| name_of(start).into()));
             trip
         })
     }
@@ -136,17 +141,18 @@ impl<'s> Traveller<'s> {
         &mut self,
         journey: &Journey,
         start: &Url,
-        route: &Arc<Route>,
+        network: &Arc<JourneyNetwork>,
         wants_picture: &(dyn Fn() -> bool + Sync),
-    ) -> Trip {
-        let unverified = |why: String| Trip::Unverified(format!("the journey `{}` {why}", journey.name));
-        let browser = Browser::new(&self.config.render, route.clone());
+    ) -> JourneyOutcome {
+        let unverified = |why: String| JourneyOutcome::Unverified(format!("the journey `{}` {why}", journey.name));
+        let browser = Browser::new(&self.config.render, network.clone());
         let driver = match browser.drive(start, &self.cookies).await {
             Ok(driver) => driver,
             Err(error) => return unverified(format!("did not run: {error}")),
         };
-        let mut walk = Walk { traveller: self, journey, driver: &driver, route, step: 0, unproven: Vec::new() };
-        let ended = |page| Trip::Ended(Ending { page, is_whole: driver.withheld().is_none() }.into());
+        let mut walk =
+            JourneyAttempt { runner: self, journey, driver: &driver, network, step: 0, unproven: Vec::new() };
+        let ended = |page| JourneyOutcome::Ended(JourneyEnding { page, is_whole: driver.withheld().is_none() }.into());
         let failure = match walk.run().await {
             Ok(page) if !journey.login => return ended(page),
             Ok(page) => match driver.cookies().await {
@@ -168,10 +174,10 @@ impl<'s> Traveller<'s> {
             (_, Some(withheld)) => return unverified(format!("stopped at {at}, on a page that lacked {withheld}")),
             (kind, None) => kind,
         };
-        let hint = walk.unproven.last().and_then(|Sighting { subject, known, .. }| {
+        let hint = walk.unproven.last().and_then(|ElementSighting { subject, known, .. }| {
             Some(format!("`{}` was tried in place of `{}`, and is not kept", known.healed.as_ref()?, subject.selector))
         });
-        let picture = if wants_picture() { Some(picture(&walk).await) } else { None };
+        let picture = if wants_picture() { Some(take_screenshot(&walk).await) } else { None };
         let found = Occurrence {
             key: format!("journey {}", journey.name),
             line: 1,
@@ -183,12 +189,12 @@ impl<'s> Traveller<'s> {
             failure: kind,
             ..Occurrence::default()
         };
-        let screenshot = picture.and_then(|png| self.save_picture(journey, png));
+        let screenshot = picture.and_then(|png| self.save_screenshot(journey, png));
         let excerpt = screenshot.as_ref().map(|path| format!("screenshot: {path}")).unwrap_or_default();
-        Trip::Failed(Occurrence { screenshot, excerpt, ..found }.into())
+        JourneyOutcome::Failed(Occurrence { screenshot, excerpt, ..found }.into())
     }
 
-    fn save_picture(&mut self, journey: &Journey, png: Result<Vec<u8>, RenderError>) -> Option<String> {
+    fn save_screenshot(&mut self, journey: &Journey, png: Result<Vec<u8>, RenderError>) -> Option<String> {
         let saved = png.map_err(anyhow::Error::from);
         let saved = saved.and_then(|png| Ok(screenshots::save(self.config, self.keeps_state, &journey.name, &png)?));
         let failed = |error| self.notices.push(format!("No screenshot of the journey `{}`: {error}.", journey.name));
@@ -201,20 +207,20 @@ impl<'s> Traveller<'s> {
     }
 
     /// Only a sweep asks: nothing else could count the questions.
-    pub fn model(&self) -> Option<&'s Model> {
+    pub fn model(&self) -> Option<&'s ModelConfig> {
         self.config.selectors.model.as_ref().filter(|_| self.keeps_state)
     }
 
     /// For a counter or a stamp: a selector for the rules to try, if the page has lost its element.
-    pub async fn suggest(&mut self, subject: &Subject, known: &Known, page: Page) -> Option<String> {
+    pub async fn suggest(&mut self, subject: &SelectorKey, known: &RememberedElement, page: Page) -> Option<String> {
         let page = Page::parse(page.url, self.secrets.redact(&page.source), page.syntax).ok()?;
         let is_lost = page.select(&subject.selector.parse::<Selector>().ok()?).is_empty();
-        let question = model::question(&subject.selector, known, &page, &|element| !element.is_hidden());
+        let question = selector_model::question(&subject.selector, known, &page, &|element| !element.is_hidden());
         self.ask_model(subject, &question.filter(|_| is_lost)?).await
     }
 
-    async fn ask_model(&mut self, subject: &Subject, question: &str) -> Option<String> {
-        let asked = model::ask(self.config, self.model()?, &mut self.remembered.model, question).await;
+    async fn ask_model(&mut self, subject: &SelectorKey, question: &str) -> Option<String> {
+        let asked = selector_model::ask(self.config, self.model()?, &mut self.remembered.model, question).await;
         let failed =
             |error| self.notices.push(format!("The model gave no selector for `{}`: {error:#}.", subject.selector));
         asked.map_err(failed).ok()?
@@ -222,11 +228,11 @@ impl<'s> Traveller<'s> {
 }
 
 /// If a secret cannot be hidden, there is no picture.
-async fn picture(walk: &Walk<'_, '_>) -> Result<Vec<u8>, RenderError> {
-    let secrets = &walk.traveller.secrets;
+async fn take_screenshot(walk: &JourneyAttempt<'_, '_>) -> Result<Vec<u8>, RenderError> {
+    let secrets = &walk.runner.secrets;
     if !secrets.is_empty() {
         walk.driver.freeze().await?;
-        let showing = walk.scene().await?.showing(secrets);
+        let showing = walk.snapshot().await?.elements_showing(secrets);
         walk.driver.conceal(&showing).await?;
     }
     walk.driver.screenshot().await

@@ -3,22 +3,22 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
-use sitemend_browser::{Network, Refusal, Request, Response};
-use sitemend_crawl::{Crawler, Standing};
+use sitemend_browser::{BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure};
+use sitemend_crawl::{Crawler, UrlSource};
 use url::Url;
 
-use super::Secrets;
+use super::JourneySecrets;
 
-pub struct Route {
+pub struct JourneyNetwork {
     crawler: Crawler,
-    secrets: Secrets,
+    secrets: JourneySecrets,
     /// The site, and those that the journey's `trust` names.
     trusted: Vec<Url>,
     has_acted: AtomicBool,
 }
 
-impl Route {
-    pub fn new(crawler: &Crawler, secrets: Secrets, trusted: Vec<Url>) -> Self {
+impl JourneyNetwork {
+    pub fn new(crawler: &Crawler, secrets: JourneySecrets, trusted: Vec<Url>) -> Self {
         Self { crawler: crawler.without_session(), secrets, trusted, has_acted: AtomicBool::new(false) }
     }
 
@@ -36,24 +36,24 @@ impl Route {
 }
 
 #[async_trait]
-impl Network for Route {
-    async fn fetch(&self, mut request: Request) -> Result<Response, Refusal> {
+impl BrowserNetwork for JourneyNetwork {
+    async fn fetch(&self, mut request: BrowserRequest) -> Result<BrowserResponse, RequestFailure> {
         let is_trusted = self.trusts(&request.url);
         if !is_trusted {
             request.headers.remove(reqwest::header::REFERER);
             let headers = request.headers.values().map(|value| value.as_bytes());
             let mut parts = headers.chain([request.url[url::Position::BeforePath..].as_bytes(), &request.body[..]]);
             if parts.any(|part| self.secrets.are_in(&String::from_utf8_lossy(part))) {
-                return Err(Refusal(
+                return Err(RequestFailure(
                     "it would take a secret to a site that the journey's `trust` does not name".into(),
                 ));
             }
         }
         self.has_acted.fetch_or(!request.method.is_safe(), Ordering::Relaxed);
-        sitemend_browser::crawler_network::relay(
+        sitemend_browser::browser_requests::relay(
             &self.crawler,
             request,
-            if is_trusted { Standing::Start } else { Standing::Listed },
+            if is_trusted { UrlSource::Start } else { UrlSource::Listed },
         )
         .await
     }

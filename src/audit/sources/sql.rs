@@ -14,12 +14,17 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Executor, Row, SqlSafeStr};
 /// could lift that; running it unprepared then gives a value of any type as text.
 macro_rules! ask {
     ($options:expr, $read_only:literal, $query:expr) => {{
-        let mut connection = $options.connect().await.map_err(plainly)?;
-        connection.execute($read_only).await.map_err(plainly)?;
-        connection.prepare(AssertSqlSafe($query.to_owned()).into_sql_str()).await.map_err(plainly)?;
-        let row =
-            connection.fetch(sqlx::raw_sql(AssertSqlSafe($query.to_owned()))).try_next().await.map_err(plainly)?;
-        row.context("the query gave no row")?.try_get_unchecked::<Option<String>, _>(0).map_err(plainly)?
+        let mut connection = $options.connect().await.map_err(without_repeated_cause)?;
+        connection.execute($read_only).await.map_err(without_repeated_cause)?;
+        connection.prepare(AssertSqlSafe($query.to_owned()).into_sql_str()).await.map_err(without_repeated_cause)?;
+        let row = connection
+            .fetch(sqlx::raw_sql(AssertSqlSafe($query.to_owned())))
+            .try_next()
+            .await
+            .map_err(without_repeated_cause)?;
+        row.context("the query gave no row")?
+            .try_get_unchecked::<Option<String>, _>(0)
+            .map_err(without_repeated_cause)?
     }};
 }
 
@@ -56,6 +61,6 @@ pub fn first_value<'a>(database: &'a str, query: &'a str, folder: &'a Path) -> B
 }
 
 /// sqlx repeats an error's text in its cause.
-fn plainly(error: sqlx::Error) -> anyhow::Error {
+fn without_repeated_cause(error: sqlx::Error) -> anyhow::Error {
     anyhow!("{}", error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().into()))
 }

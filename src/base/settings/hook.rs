@@ -8,14 +8,14 @@ use serde::{Deserialize, Deserializer};
 use toml::Value;
 
 use super::command_line::CommandLine;
-use super::secret::Setting;
+use super::secret::TextOrSecret;
 
 /// Something of the user's that is told about a page.
 #[derive(Clone, Debug)]
 pub enum Hook {
     Command(CommandLine),
     /// An address that gets a POST.
-    Webhook(Setting),
+    Webhook(TextOrSecret),
 }
 
 impl<'de> Deserialize<'de> for Hook {
@@ -25,7 +25,9 @@ impl<'de> Deserialize<'de> for Hook {
         let command = |words| CommandLine::try_from(words).map(Self::Command).map_err(D::Error::custom);
         let webhook = |address: Value| match address.as_str() {
             Some(text) if !text.starts_with("http://") && !text.starts_with("https://") => Err(D::Error::custom(HOW)),
-            _ => Setting::deserialize(address).map(Self::Webhook).map_err(|error| D::Error::custom(error.message())),
+            _ => {
+                TextOrSecret::deserialize(address).map(Self::Webhook).map_err(|error| D::Error::custom(error.message()))
+            }
         };
         match Value::deserialize(deserializer)? {
             words @ Value::Array(_) => command(words),
@@ -46,7 +48,7 @@ impl JsonSchema for Hook {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let (command, address) = (generator.subschema_for::<CommandLine>(), generator.subschema_for::<Setting>());
+        let (command, address) = (generator.subschema_for::<CommandLine>(), generator.subschema_for::<TextOrSecret>());
         json_schema!({ "anyOf": [
             command,
             { "type": "string" },

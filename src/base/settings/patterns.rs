@@ -12,13 +12,13 @@ use url::{Position, Url};
 /// Patterns such as `/blog/**`, `*.pdf` or `https://example.org/**`. `*` stays within one segment.
 #[derive(Clone, Default, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub struct Patterns {
+pub struct UrlPatterns {
     written: Vec<String>,
     paths: GlobSet,
     addresses: GlobSet,
 }
 
-impl Patterns {
+impl UrlPatterns {
     pub fn new(written: Vec<String>) -> Result<Self, String> {
         let (mut paths, mut addresses) = (GlobSetBuilder::new(), GlobSetBuilder::new());
         for pattern in &written {
@@ -52,7 +52,7 @@ impl Patterns {
     }
 
     /// A path that the first pattern matches, if it has no wildcard but `*`.
-    pub fn sample(&self) -> String {
+    pub fn sample_path(&self) -> String {
         self.written.first().map_or("/".into(), |pattern| pattern.replace("**", "*").replace('*', "page"))
     }
 
@@ -63,16 +63,16 @@ impl Patterns {
 
     /// Matches one of the site's own addresses, by path or in full.
     pub fn matches(&self, url: &Url) -> bool {
-        self.matches_page(&url[Position::BeforePath..]) || self.matches_elsewhere(url)
+        self.matches_page(&url[Position::BeforePath..]) || self.matches_external(url)
     }
 
     /// Matches another host's address, which a bare path does not name.
-    pub fn matches_elsewhere(&self, url: &Url) -> bool {
+    pub fn matches_external(&self, url: &Url) -> bool {
         matches(&self.addresses, url.as_str())
     }
 
     /// For a `pages` setting, where none given means every page.
-    pub fn admits(&self, url: &Url) -> bool {
+    pub fn is_empty_or_matches(&self, url: &Url) -> bool {
         self.is_empty() || self.matches(url)
     }
 }
@@ -90,7 +90,7 @@ fn matches(set: &GlobSet, address: &str) -> bool {
         .any(|form| set.is_match(&*percent_decode_str(form).decode_utf8_lossy()))
 }
 
-impl TryFrom<toml::Value> for Patterns {
+impl TryFrom<toml::Value> for UrlPatterns {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
@@ -101,13 +101,13 @@ impl TryFrom<toml::Value> for Patterns {
     }
 }
 
-impl fmt::Debug for Patterns {
+impl fmt::Debug for UrlPatterns {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.written.fmt(out)
     }
 }
 
-impl JsonSchema for Patterns {
+impl JsonSchema for UrlPatterns {
     fn schema_name() -> Cow<'static, str> {
         "Patterns".into()
     }
@@ -142,7 +142,11 @@ mod tests {
             ("/*", "/", false),
             ("/**", "/", true),
         ] {
-            assert_eq!(Patterns::new(vec![pattern.into()]).unwrap().matches_page(page), expected, "{pattern} {page}");
+            assert_eq!(
+                UrlPatterns::new(vec![pattern.into()]).unwrap().matches_page(page),
+                expected,
+                "{pattern} {page}"
+            );
         }
     }
 }

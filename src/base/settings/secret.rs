@@ -26,25 +26,27 @@ pub enum Secret {
 
 impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Setting::deserialize(deserializer)? {
-            Setting::Secret(secret) => Ok(secret),
-            Setting::Plain(_) => Err(D::Error::custom(format!("a secret may not stand in the config\n{HOW_TO_WRITE}"))),
+        match TextOrSecret::deserialize(deserializer)? {
+            TextOrSecret::Secret(secret) => Ok(secret),
+            TextOrSecret::Plain(_) => {
+                Err(D::Error::custom(format!("a secret may not stand in the config\n{HOW_TO_WRITE}")))
+            }
         }
     }
 }
 
 /// A value that may be written out, or kept as a secret.
 #[derive(Clone, Debug)]
-pub enum Setting {
-    Plain(Hidden),
+pub enum TextOrSecret {
+    Plain(SecretString),
     Secret(Secret),
 }
 
-impl<'de> Deserialize<'de> for Setting {
+impl<'de> Deserialize<'de> for TextOrSecret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // serde's own messages quote the value, so the shape is checked here.
         match toml::Value::deserialize(deserializer)? {
-            toml::Value::String(text) => Ok(Self::Plain(Hidden(text))),
+            toml::Value::String(text) => Ok(Self::Plain(SecretString(text))),
             table @ toml::Value::Table(_) => {
                 Secret::deserialize(table).map(Self::Secret).map_err(|error| D::Error::custom(error.message()))
             }
@@ -53,7 +55,7 @@ impl<'de> Deserialize<'de> for Setting {
     }
 }
 
-impl JsonSchema for Setting {
+impl JsonSchema for TextOrSecret {
     fn schema_name() -> Cow<'static, str> {
         "Setting".into()
     }
@@ -65,9 +67,9 @@ impl JsonSchema for Setting {
 
 /// A secret's value. It has no `Display` and no `Serialize`, so it cannot reach a log by accident.
 #[derive(Clone)]
-pub struct Hidden(String);
+pub struct SecretString(String);
 
-impl Hidden {
+impl SecretString {
     pub fn new(value: String) -> Self {
         Self(value)
     }
@@ -77,7 +79,7 @@ impl Hidden {
     }
 }
 
-impl fmt::Debug for Hidden {
+impl fmt::Debug for SecretString {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str("<hidden>")
     }

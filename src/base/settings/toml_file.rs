@@ -50,8 +50,8 @@ impl TomlFile {
         toml::from_str(&self.text).map_err(|error| {
             let (problem, help) = explain(error.message());
             let span = error.span().map(|span| self.narrow(span, &problem));
-            let help = help.or_else(|| Some(stray(self.text.get(span.as_ref()?.start..)?)?.into()));
-            self.mistake(span, &problem, help.as_deref())
+            let help = help.or_else(|| Some(pasted_character_help(self.text.get(span.as_ref()?.start..)?)?.into()));
+            self.error_at(span, &problem, help.as_deref())
         })
     }
 
@@ -78,7 +78,7 @@ impl TomlFile {
     }
 
     /// An error with the file, the line and a caret under `span`.
-    pub fn mistake(&self, span: Option<Range<usize>>, problem: &str, help: Option<&str>) -> Error {
+    pub fn error_at(&self, span: Option<Range<usize>>, problem: &str, help: Option<&str>) -> Error {
         let Some(span) = span.filter(|span| self.text.get(span.clone()).is_some()) else {
             return anyhow!("{}: {problem}{}", self.name, help.map(|help| format!("\n{help}")).unwrap_or_default());
         };
@@ -149,7 +149,7 @@ fn wrong_type(given: &str, expected: &str) -> (String, Option<String>) {
 }
 
 /// What a word processor or a web page leaves in pasted text, where it is hard to see.
-fn stray(from_mistake: &str) -> Option<&'static str> {
+fn pasted_character_help(from_mistake: &str) -> Option<&'static str> {
     match from_mistake.chars().next()? {
         '“' | '”' | '„' | '‘' | '’' => Some("these are curly quotes; type straight ones"),
         c if !c.is_ascii() && (c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}')) => {

@@ -24,7 +24,7 @@ async fn chrome_itself_reaches_nothing() {
         <script>new Worker(URL.createObjectURL(new Blob([`new WebSocket('ws://{host}/worker')`])))</script>
         <script>fetch('/wait?delay=1000')</script>"
     );
-    let rig = Rig::new(&[("/", &page), ("/wait", "")]);
+    let rig = TestBrowser::new(&[("/", &page), ("/wait", "")]);
     // On loopback, Chrome's own rules against mixed content and local addresses would not stop these.
     let rendered = rig.browser.render(&format!("http://{host}/").parse().unwrap(), None).await.unwrap();
     assert_eq!(rig.asked(), [format!("GET http://{host}/"), format!("GET http://{host}/wait?delay=1000")]);
@@ -42,8 +42,8 @@ async fn only_what_rules_need_is_fetched_and_only_once() {
         <script>fetch('https://region1.google-analytics.com/g')</script><script src=https://cdn.test/refused.js></script>
         <img src=/a.png onerror=\"this.src = '/fallback.png'\">Text";
     let style = "@font-face { font-family: f; src: url(/f.woff2) } body { font-family: f; background: url(/b.png) }";
-    let rig = Rig::new(&[("/a", page), ("/b", page), ("/a.css", style), ("/a.js", "")]);
-    let served = visit::stand_in(StatusCode::OK, "text/html", b"<script src=/a.js></script>Served");
+    let rig = TestBrowser::new(&[("/a", page), ("/b", page), ("/a.css", style), ("/a.js", "")]);
+    let served = page_load::stub_response(StatusCode::OK, "text/html", b"<script src=/a.js></script>Served");
     let (a, _) = tokio::join!(rig.render("/a"), rig.render("/b"));
     let c = rig.browser.render(&format!("{SITE}/c|d").parse().unwrap(), Some(served)).await.unwrap();
 
@@ -65,7 +65,7 @@ async fn a_page_posts_only_what_it_needs_to_show_its_content() {
     let shell = format!(
         "<p id=a></p><script>{post} post('/api/views'); post('/rpc', 'é').then(t => a.textContent = t)</script>"
     );
-    let rig = Rig::new(&[("/full", &full), ("/shell", &shell), ("/rpc", "Listed"), ("/graphql", "")]);
+    let rig = TestBrowser::new(&[("/full", &full), ("/shell", &shell), ("/rpc", "Listed"), ("/graphql", "")]);
     rig.render("/full").await;
     assert_eq!(rig.asked(), ["GET /full", "POST /graphql"]);
 
@@ -77,7 +77,7 @@ async fn a_page_posts_only_what_it_needs_to_show_its_content() {
 
 #[tokio::test]
 async fn a_page_gets_its_cookies_back() {
-    let rig = Rig::new(&[("/", "Text<script>fetch('/api')</script>"), ("/api", "")]);
+    let rig = TestBrowser::new(&[("/", "Text<script>fetch('/api')</script>"), ("/api", "")]);
     rig.render("/?set-cookie=session%3D1").await;
     let headers = lock(&rig.pages.asked)[1].headers.clone();
     assert_eq!(headers["cookie"], "session=1");

@@ -1,4 +1,4 @@
-//! Real Chrome, on sites that exist only behind [`Network`].
+//! Real Chrome, on sites that exist only behind [`BrowserNetwork`].
 
 mod containment;
 mod recovery;
@@ -18,19 +18,20 @@ use super::*;
 const SITE: &str = "https://site.test";
 
 /// Answers by path. `?delay=MS`, `?status=N`, `?location=PATH` and `?set-cookie=TEXT` shape the answer.
-struct Pages {
+struct FakeNetwork {
     bodies: HashMap<&'static str, String>,
-    asked: Mutex<Vec<Request>>,
+    asked: Mutex<Vec<BrowserRequest>>,
 }
 
 #[async_trait]
-impl Network for Pages {
-    async fn fetch(&self, request: Request) -> Result<Response, Refusal> {
+impl BrowserNetwork for FakeNetwork {
+    async fn fetch(&self, request: BrowserRequest) -> Result<BrowserResponse, RequestFailure> {
         lock(&self.asked).push(request.clone());
         let path = request.url.path();
-        let body = self.bodies.get(path).ok_or_else(|| Refusal("not allowed".into()))?;
+        let body = self.bodies.get(path).ok_or_else(|| RequestFailure("not allowed".into()))?;
         let content_type = mime_guess::from_path(path).first_raw().unwrap_or("text/html");
-        let mut response = Response { status: StatusCode::OK, headers: HeaderMap::new(), body: body.clone().into() };
+        let mut response =
+            BrowserResponse { status: StatusCode::OK, headers: HeaderMap::new(), body: body.clone().into() };
         response.headers.insert("content-type", format!("{content_type}; charset=utf-8").parse().unwrap());
         for (name, value) in request.url.query_pairs() {
             match &*name {
@@ -45,27 +46,27 @@ impl Network for Pages {
     }
 }
 
-struct Rig {
+struct TestBrowser {
     browser: Browser,
-    pages: Arc<Pages>,
+    pages: Arc<FakeNetwork>,
 }
 
-impl Rig {
+impl TestBrowser {
     fn new(pages: &[(&'static str, &str)]) -> Self {
-        Self::with(Render { timeout: Period::seconds(90), ..Render::default() }, pages)
+        Self::with(RenderConfig { timeout: Period::seconds(90), ..RenderConfig::default() }, pages)
     }
 
-    fn with(settings: Render, pages: &[(&'static str, &str)]) -> Self {
+    fn with(settings: RenderConfig, pages: &[(&'static str, &str)]) -> Self {
         let bodies = pages.iter().map(|(path, body)| (*path, body.to_string())).collect();
-        let pages = Arc::new(Pages { bodies, asked: Mutex::default() });
+        let pages = Arc::new(FakeNetwork { bodies, asked: Mutex::default() });
         Self { browser: Browser::new(&settings, pages.clone()), pages }
     }
 
-    async fn try_render(&self, path: &str) -> Result<Rendered, RenderError> {
+    async fn try_render(&self, path: &str) -> Result<RenderedPage, RenderError> {
         self.browser.render(&format!("{SITE}{path}").parse().unwrap(), None).await
     }
 
-    async fn render(&self, path: &str) -> Rendered {
+    async fn render(&self, path: &str) -> RenderedPage {
         self.try_render(path).await.unwrap_or_else(|error| panic!("{path}: {error}"))
     }
 
@@ -76,7 +77,7 @@ impl Rig {
 
     /// Each as "METHOD address", sorted, with the site's origin left out.
     fn asked(&self) -> Vec<String> {
-        let line = |request: &Request| format!("{} {}", request.method, request.url).replace(SITE, "");
+        let line = |request: &BrowserRequest| format!("{} {}", request.method, request.url).replace(SITE, "");
         let mut lines: Vec<String> = lock(&self.pages.asked).iter().map(line).collect();
         lines.sort();
         lines

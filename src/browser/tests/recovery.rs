@@ -11,8 +11,8 @@ fn signal(process: u32, signal: i32) {
 
 #[tokio::test]
 async fn a_hung_tab_costs_its_own_page_only() {
-    let rig = Rig::with(
-        Render { timeout: Period::seconds(12), ..Render::default() },
+    let rig = TestBrowser::with(
+        RenderConfig { timeout: Period::seconds(12), ..RenderConfig::default() },
         &[
             FINE,
             ("/hang", "<script>for (;;) {}</script>"),
@@ -32,7 +32,7 @@ async fn a_hung_tab_costs_its_own_page_only() {
 
 #[tokio::test]
 async fn a_crashed_tab_or_browser_is_replaced() {
-    let rig = Rig::new(&[FINE]);
+    let rig = TestBrowser::new(&[FINE]);
     rig.render("/fine").await;
     let tab = rig.browser.pool.used_tab().expect("a quiet tab is kept");
     assert!(matches!(tab.call(CrashParams {}).await, Err(RenderError::Crashed)));
@@ -52,7 +52,7 @@ async fn a_crashed_tab_or_browser_is_replaced() {
 
 #[tokio::test]
 async fn a_hung_browser_is_replaced_and_ended() {
-    let rig = Rig::with(Render { timeout: Period::seconds(12), ..Render::default() }, &[FINE]);
+    let rig = TestBrowser::with(RenderConfig { timeout: Period::seconds(12), ..RenderConfig::default() }, &[FINE]);
     rig.render("/fine").await;
     let hung = rig.browser.pool.chrome().await.unwrap().process_id();
     signal(hung, libc::SIGSTOP);
@@ -64,7 +64,7 @@ async fn a_hung_browser_is_replaced_and_ended() {
 #[tokio::test]
 async fn a_missing_or_broken_chrome_is_named() {
     for (program, why) in [("/no/such/chrome", "No such file"), ("false", "ended without a word")] {
-        let rig = Rig::with(Render { chrome: Some(program.into()), ..Render::default() }, &[FINE]);
+        let rig = TestBrowser::with(RenderConfig { chrome: Some(program.into()), ..RenderConfig::default() }, &[FINE]);
         let Err(RenderError::Unavailable(message)) = rig.try_render("/fine").await else {
             panic!("{program} rendered")
         };

@@ -4,7 +4,7 @@ use super::*;
 async fn a_page_is_read_after_its_requests_and_timers() {
     let chain = "<p id=a>Cameras</p><script>const get = n => fetch(n + '?delay=2500').then(r => r.text());
         get('/one').then(get).then(text => setTimeout(() => a.textContent = text, 50))</script>";
-    let rig = Rig::new(&[
+    let rig = TestBrowser::new(&[
         ("/chain", chain),
         ("/one", "/two"),
         ("/two", "Arrived"),
@@ -18,7 +18,7 @@ async fn a_page_is_read_after_its_requests_and_timers() {
 
 #[tokio::test]
 async fn a_page_that_ticks_polls_or_asks_is_still_read() {
-    let rig = Rig::new(&[
+    let rig = TestBrowser::new(&[
         ("/clock", "<p id=c></p><script>alert(1); setInterval(() => c.textContent = 'at ' + Date.now(), 20)</script>"),
         ("/poll", "<p>Live</p><script>setInterval(() => fetch('/feed?delay=200&t=' + Date.now()), 100)</script>"),
         ("/feed", ""),
@@ -38,7 +38,7 @@ async fn content_that_waits_for_scrolling_is_shown() {
     let listening =
         "<!doctype html><div style='height:5000px'></div><b id=n>0</b><script>addEventListener('scroll', () => {
         if (n.getBoundingClientRect().top < innerHeight) n.textContent = 57 })</script>";
-    let rig = Rig::new(&[("/observed", observed), ("/listening", listening)]);
+    let rig = TestBrowser::new(&[("/observed", observed), ("/listening", listening)]);
     // Of tabs in use at one time, only one is in front.
     let paths = ["/observed", "/listening", "/observed", "/listening"];
     assert_eq!(futures::future::join_all(paths.map(|path| rig.text(path))).await, ["12", "57", "12", "57"]);
@@ -49,7 +49,7 @@ async fn open_shadow_trees_are_read_as_shown() {
     let page = "<x-card><i slot=s>slotted</i><u>unused</u></x-card><noscript><b>no</b></noscript><script>
         customElements.define('x-card', class extends HTMLElement { constructor() { super();
         this.attachShadow({ mode: 'open' }).innerHTML = '<a href=/in>half \\ud83d</a> <slot name=s></slot>' } })</script>";
-    let rig = Rig::new(&[("/", page)]);
+    let rig = TestBrowser::new(&[("/", page)]);
     let html = rig.render("/#fragment").await.html;
     let card = "<x-card><a href=\"/in\">half \u{fffd}</a> <slot name=\"s\"><i slot=\"s\">slotted</i></slot></x-card>";
     assert!(html.contains(&format!("{card}<noscript><b>no</b></noscript>")), "{html}");
@@ -57,7 +57,7 @@ async fn open_shadow_trees_are_read_as_shown() {
 
 #[tokio::test]
 async fn redirects_errors_and_new_addresses_are_reported() {
-    let rig = Rig::new(&[
+    let rig = TestBrowser::new(&[
         ("/old", ""),
         ("/new", "<p>Gone</p><script>missing()</script><script>Promise.reject(new Error('no data'))</script>"),
         ("/leaves", "<script>location.replace('/new?a&b')</script>"),

@@ -26,13 +26,13 @@ const EXAMPLES: &str =
 #[schemars(with = "String")]
 pub struct Schedule {
     written: String,
-    timing: Timing,
+    timing: ScheduleKind,
     /// The zone that the text itself names.
     zone: Option<TimeZone>,
 }
 
 #[derive(Clone, Debug)]
-enum Timing {
+enum ScheduleKind {
     Continuous,
     Every(Duration),
     Cron(Box<Cron>),
@@ -43,9 +43,9 @@ enum Timing {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
-pub struct Zone(TimeZone);
+pub struct ScheduleTimeZone(TimeZone);
 
-impl TryFrom<String> for Zone {
+impl TryFrom<String> for ScheduleTimeZone {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
@@ -61,27 +61,27 @@ fn zone_named(name: &str) -> Result<TimeZone, String> {
 
 impl Schedule {
     pub fn is_continuous(&self) -> bool {
-        matches!(self.timing, Timing::Continuous)
+        matches!(self.timing, ScheduleKind::Continuous)
     }
 
     /// When the sweep after one that began at `last` is due. However many were missed, that is one time.
-    pub fn next_after(&self, last: Timestamp, zone: Option<&Zone>) -> Option<Timestamp> {
+    pub fn next_after(&self, last: Timestamp, zone: Option<&ScheduleTimeZone>) -> Option<Timestamp> {
         let zone = self.zone.as_ref().or(zone.map(|zone| &zone.0)).cloned().unwrap_or_else(TimeZone::system);
         let whole_second = Timestamp::from_second(last.as_second()).ok()?;
         match &self.timing {
-            Timing::Continuous => Some(last),
-            Timing::Every(interval) => last.checked_add(*interval).ok(),
-            Timing::Cron(cron) => {
+            ScheduleKind::Continuous => Some(last),
+            ScheduleKind::Every(interval) => last.checked_add(*interval).ok(),
+            ScheduleKind::Cron(cron) => {
                 cron.find_next_occurrence(&whole_second.to_zoned_datetime(zone), false).ok().map(|at| at.timestamp())
             }
-            Timing::Rule(rule) => rule.next_after(whole_second, &zone),
+            ScheduleKind::Rule(rule) => rule.next_after(whole_second, &zone),
         }
     }
 }
 
 impl Default for Schedule {
     fn default() -> Self {
-        Self { written: "24h".into(), timing: Timing::Every(Duration::from_secs(86_400)), zone: None }
+        Self { written: "24h".into(), timing: ScheduleKind::Every(Duration::from_secs(86_400)), zone: None }
     }
 }
 
@@ -102,21 +102,21 @@ impl FromStr for Schedule {
         let lower = written.to_ascii_lowercase();
         let interval = lower.trim_start_matches('@').trim_start_matches("every ");
         let (timing, zone) = match interval.parse::<Period>() {
-            _ if lower == "continuous" => (Timing::Continuous, None),
+            _ if lower == "continuous" => (ScheduleKind::Continuous, None),
             _ if lower.contains("freq=") => {
                 let (rule, zone) = Recurrence::parse(&written)?;
-                (Timing::Rule(Box::new(rule)), zone)
+                (ScheduleKind::Rule(Box::new(rule)), zone)
             }
             Ok(Period(Duration::ZERO)) => return Err("an interval cannot be zero\nwrite \"continuous\"".into()),
-            Ok(Period(length)) if !written.ends_with('M') => (Timing::Every(length), None),
-            Ok(_) => (Timing::Every(written.parse::<Period>()?.0), None),
+            Ok(Period(length)) if !written.ends_with('M') => (ScheduleKind::Every(length), None),
+            Ok(_) => (ScheduleKind::Every(written.parse::<Period>()?.0), None),
             Err(_) => cron(&written)?,
         };
         Ok(Self { written, timing, zone })
     }
 }
 
-fn cron(text: &str) -> Result<(Timing, Option<TimeZone>), String> {
+fn cron(text: &str) -> Result<(ScheduleKind, Option<TimeZone>), String> {
     let named = text.strip_prefix("CRON_TZ=").or(text.strip_prefix("TZ=")).and_then(|rest| rest.split_once(' '));
     let (zone, line) = match named {
         Some((zone, line)) => (Some(zone_named(zone)?), line),
@@ -134,7 +134,7 @@ fn cron(text: &str) -> Result<(Timing, Option<TimeZone>), String> {
     if cron.find_next_occurrence(&Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC), false).is_err() {
         return Err(format!("`{text}` names no date that exists\ncheck its day and month"));
     }
-    Ok((Timing::Cron(Box::new(cron)), zone))
+    Ok((ScheduleKind::Cron(Box::new(cron)), zone))
 }
 
 impl TryFrom<toml::Value> for Schedule {
@@ -152,7 +152,8 @@ mod tests {
     /// The three runs after `from`, in UTC, for a site in New York.
     #[track_caller]
     fn runs(schedule: &str, from: &str) -> Vec<String> {
-        let (schedule, zone) = (schedule.parse::<Schedule>().unwrap(), Zone(zone_named("America/New_York").unwrap()));
+        let (schedule, zone) =
+            (schedule.parse::<Schedule>().unwrap(), ScheduleTimeZone(zone_named("America/New_York").unwrap()));
         let all = std::iter::successors(from.parse().ok(), |last| schedule.next_after(*last, Some(&zone)));
         all.skip(1).take(3).map(|at| at.strftime("%m-%d %H:%M").to_string()).collect()
     }

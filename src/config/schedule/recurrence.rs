@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use rrule::{Frequency, RRule, RRuleSet, Tz, Unvalidated};
 
 /// Stands for a missing `DTSTART`: a Monday at midnight, so that a restart does not shift an `INTERVAL`.
-const USUAL_START: DateTime = civil::datetime(2024, 1, 1, 0, 0, 0, 0);
+const DEFAULT_START: DateTime = civil::datetime(2024, 1, 1, 0, 0, 0, 0);
 /// More than any clock change in use.
 const SHIFT: SignedDuration = SignedDuration::from_hours(3);
 const MAX_COUNT: u32 = 100_000;
@@ -29,7 +29,7 @@ impl Recurrence {
         for line in text.split(' ') {
             let upper = line.to_ascii_uppercase();
             if let Some((head, value)) = upper.split_once(':').filter(|(head, _)| head.starts_with("DTSTART")) {
-                let (at, is_utc) = moment(value, civil::Time::MIN).map_err(|why| wrong(&why))?;
+                let (at, is_utc) = parse_date_time(value, civil::Time::MIN).map_err(|why| wrong(&why))?;
                 let name = head.split(';').find_map(|parameter| parameter.strip_prefix("TZID="));
                 zone = if is_utc { Some(TimeZone::UTC) } else { name.map(super::zone_named).transpose()? };
                 start = Some(at);
@@ -37,7 +37,7 @@ impl Recurrence {
             }
             for part in upper.trim_start_matches("RRULE:").split(';').filter(|part| !part.is_empty()) {
                 match part.strip_prefix("UNTIL=") {
-                    Some(value) => until = Some(moment(value, civil::Time::MAX).map_err(|why| wrong(&why))?),
+                    Some(value) => until = Some(parse_date_time(value, civil::Time::MAX).map_err(|why| wrong(&why))?),
                     None => parts.push(part.to_owned()),
                 }
             }
@@ -49,7 +49,7 @@ impl Recurrence {
             Some(count) if count > MAX_COUNT => return Err(wrong(&format!("its COUNT is over {MAX_COUNT}"))),
             _ => {}
         }
-        let recurrence = Self { rule, start: start.unwrap_or(USUAL_START), until };
+        let recurrence = Self { rule, start: start.unwrap_or(DEFAULT_START), until };
         let times = recurrence.times_near(recurrence.start).map_err(|why| wrong(&why))?;
         if times.into_iter().next().is_none() {
             return Err(format!("`{text}` names no date that exists\ncheck its BY… parts"));
@@ -104,7 +104,7 @@ impl Recurrence {
 }
 
 /// Such as `20270105T080000Z`, and whether it is in UTC. A bare date gets `usual`.
-fn moment(text: &str, usual: civil::Time) -> Result<(DateTime, bool), String> {
+fn parse_date_time(text: &str, usual: civil::Time) -> Result<(DateTime, bool), String> {
     let bare = text.trim_end_matches('Z');
     let at = if bare.contains('T') { bare.parse() } else { bare.parse().map(|date: Date| date.to_datetime(usual)) };
     Ok((at.map_err(|_| format!("{text} is not a time like 20270105T080000"))?, bare != text))

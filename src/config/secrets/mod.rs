@@ -15,7 +15,7 @@ use std::sync::{Mutex, MutexGuard};
 use regex::RegexBuilder;
 use tokio::process::Command;
 
-pub use self::read::{ReadSecret, Unread, files_of, protect};
+pub use self::read::{ReadSecret, UnreadableSecret, files_of, protect};
 
 const MASK: &str = "<hidden>";
 pub const MAX_BYTES: u64 = 64 << 10;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use sitemend_base::passwords;
+use sitemend_base::url_passwords;
 
 use super::MASK;
 
@@ -49,9 +49,9 @@ static PATTERNS: LazyLock<[(&str, Regex); KINDS.len()]> =
     LazyLock::new(|| KINDS.map(|(kind, pattern)| (kind, Regex::new(pattern).unwrap())));
 
 /// The kind of the first secret that `after` has and `before` does not. The secret itself is never given.
-pub fn added(before: &str, after: &str) -> Option<&'static str> {
-    let known: BTreeSet<&str> = passwords::find(before).map(|password| &before[password]).collect();
-    if passwords::find(after).any(|password| !known.contains(&after[password])) {
+pub fn find_added_secret(before: &str, after: &str) -> Option<&'static str> {
+    let known: BTreeSet<&str> = url_passwords::find(before).map(|password| &before[password]).collect();
+    if url_passwords::find(after).any(|password| !known.contains(&after[password])) {
         return Some("a password in an address");
     }
     PATTERNS.iter().find_map(|(kind, pattern)| {
@@ -64,7 +64,7 @@ pub fn added(before: &str, after: &str) -> Option<&'static str> {
 pub fn mask(text: &str) -> String {
     static LABELS: LazyLock<[Regex; LABELLED.len()]> =
         LazyLock::new(|| LABELLED.map(|pattern| Regex::new(pattern).unwrap()));
-    let mut text = mask_between(&*LABELS, mask_options(passwords::mask_with(text, MASK).into_owned()));
+    let mut text = mask_between(&*LABELS, mask_options(url_passwords::mask_with(text, MASK).into_owned()));
     for (_, pattern) in PATTERNS.iter() {
         text = pattern.replace_all(&text, MASK).into_owned();
     }
@@ -138,10 +138,10 @@ mod tests {
     #[test]
     fn only_a_new_secret_counts() {
         let key = format!("AKIA{}", "A1".repeat(8));
-        assert_eq!(added("a", &format!("a {key}")), Some("an AWS access key"));
-        assert_eq!(added(&format!("a {key}"), &format!("b {key}")), None);
-        assert_eq!(added("", "[a](https://me:pw@example.com/)"), Some("a password in an address"));
-        assert_eq!(added("", "[Reset your password: now](http://example.com:8080/@me/sk-ii-review)"), None);
+        assert_eq!(find_added_secret("a", &format!("a {key}")), Some("an AWS access key"));
+        assert_eq!(find_added_secret(&format!("a {key}"), &format!("b {key}")), None);
+        assert_eq!(find_added_secret("", "[a](https://me:pw@example.com/)"), Some("a password in an address"));
+        assert_eq!(find_added_secret("", "[Reset your password: now](http://example.com:8080/@me/sk-ii-review)"), None);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use sitemend_base::settings::secret::{Hidden, Secret, Setting};
+use sitemend_base::settings::secret::{Secret, SecretString, TextOrSecret};
 use sitemend_page::charset;
 use tokio::io::AsyncReadExt;
 
@@ -17,13 +17,13 @@ const COMMAND_TIME: Duration = Duration::from_secs(60);
 
 /// The context of a secret that could not be read.
 #[derive(Debug)]
-pub struct Unread {
+pub struct UnreadableSecret {
     key: String,
     /// A secret manager may be back in a minute. A missing file or variable is a mistake.
-    pub may_pass: bool,
+    pub is_transient: bool,
 }
 
-impl fmt::Display for Unread {
+impl fmt::Display for UnreadableSecret {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "cannot read the secret for `{}`", self.key)
     }
@@ -31,23 +31,23 @@ impl fmt::Display for Unread {
 
 pub trait ReadSecret {
     /// Reads the value. `key` is the config key, for the message when the secret is missing.
-    fn read(&self, folder: &Path, key: &str) -> impl Future<Output = Result<Hidden>> + Send;
+    fn read(&self, folder: &Path, key: &str) -> impl Future<Output = Result<SecretString>> + Send;
 }
 
 impl ReadSecret for Secret {
-    async fn read(&self, folder: &Path, key: &str) -> Result<Hidden> {
-        let unread = || Unread { key: key.into(), may_pass: matches!(self, Self::Command(_)) };
+    async fn read(&self, folder: &Path, key: &str) -> Result<SecretString> {
+        let unread = || UnreadableSecret { key: key.into(), is_transient: matches!(self, Self::Command(_)) };
         let value = fetch(self, folder).await.with_context(unread)?;
         protect(self, folder);
         if !matches!(self, Self::Env(_)) {
             super::add_value(&value);
         }
-        Ok(Hidden::new(value))
+        Ok(SecretString::new(value))
     }
 }
 
-impl ReadSecret for Setting {
-    async fn read(&self, folder: &Path, key: &str) -> Result<Hidden> {
+impl ReadSecret for TextOrSecret {
+    async fn read(&self, folder: &Path, key: &str) -> Result<SecretString> {
         match self {
             Self::Plain(value) => Ok(value.clone()),
             Self::Secret(secret) => secret.read(folder, key).await,
@@ -104,7 +104,7 @@ async fn fetch(secret: &Secret, folder: &Path) -> Result<String> {
             (charset::decode_plain(&bytes).text, format!("the file {}", path.display()))
         }
         Secret::Command(command) => {
-            let done = process::run(command.with_secrets_at(folder), None, COMMAND_TIME).await?;
+            let done = process::run(command.command_with_secrets_in(folder), None, COMMAND_TIME).await?;
             // Neither stream is quoted: a failing program may still have printed the secret.
             if !done.status.success() {
                 bail!("`{}` ended with {}\nRun it by hand to see why.", command.program(), done.status);

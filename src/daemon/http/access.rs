@@ -19,10 +19,10 @@ use futures::StreamExt;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
-use sitemend_base::settings::secret::Hidden;
+use sitemend_base::settings::secret::SecretString;
 use url::{Host, Url};
 
-use super::{Answer, App, Problem};
+use super::{ApiError, ApiResult, ApiState};
 use crate::log;
 
 /// A draft, or Ghost's webhook, which carries the post several times over.
@@ -30,7 +30,7 @@ const MAX_DRAFT_BYTES: usize = 4 << 20;
 const MAX_BODY_BYTES: usize = 64 << 10;
 /// So much of a body that is too large is read and dropped, so that its sender gets to read the refusal.
 const MAX_DROPPED_BYTES: usize = 64 << 20;
-const BODY_TIME: Duration = Duration::from_secs(30);
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 /// Proxies and tunnels add these, or one that starts with `x-forwarded`.
 const FORWARDING_HEADERS: [&str; 9] = [
     "forwarded",
@@ -48,14 +48,14 @@ const SIGNATURE_MILLISECONDS: u64 = 5 * 60_000;
 
 /// What the site's `webhook-secret` has to say about a request.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Vouched {
+pub enum WebhookProof {
     NoSecret,
-    Yes,
-    No,
+    Shown,
+    Missing,
 }
 
 /// For what holds no data of any site.
-pub async fn for_anyone(request: Request, next: Next) -> Answer<Response> {
+pub async fn for_anyone(request: Request, next: Next) -> ApiResult<Response> {
     if request.uri().path() != "/" {
         check_origin(request.headers())?;
     }
@@ -63,7 +63,7 @@ pub async fn for_anyone(request: Request, next: Next) -> Answer<Response> {
 }
 
 /// For what decides nothing: reading, and asking for a sweep.
-pub async fn for_local_users(State(app): State<Arc<App>>, request: Request, next: Next) -> Answer<Response> {
+pub async fn for_local_users(State(app): State<Arc<ApiState>>, request: Request, next: Next) -> ApiResult<Response> {
     let (parts, body) = request.into_parts();
     check_origin(&parts.headers)?;
     check_local_user(&app, &parts)?;
@@ -71,55 +71,55 @@ pub async fn for_local_users(State(app): State<Arc<App>>, request: Request, next
 }
 
 /// For a person's decisions.
-pub async fn for_owner(State(app): State<Arc<App>>, request: Request, next: Next) -> Answer<Response> {
+pub async fn for_owner(State(app): State<Arc<ApiState>>, request: Request, next: Next) -> ApiResult<Response> {
     let (parts, body) = request.into_parts();
     check_origin(&parts.headers)?;
     check_token(&app, &parts.headers)?;
     run_with_body(parts, body, next).await
 }
 
-async fn run_with_body(parts: Parts, body: Body, next: Next) -> Answer<Response> {
-    let body = if parts.method == Method::POST { read(body, MAX_BODY_BYTES).await?.into() } else { body };
+async fn run_with_body(parts: Parts, body: Body, next: Next) -> ApiResult<Response> {
+    let body = if parts.method == Method::POST { read_body(body, MAX_BODY_BYTES).await?.into() } else { body };
     Ok(next.run(Request::from_parts(parts, body)).await)
 }
 
 /// A CMS may also show its own site's secret, which opens nothing else.
 pub async fn for_cms(
-    State(app): State<Arc<App>>,
+    State(app): State<Arc<ApiState>>,
     Path(path): Path<BTreeMap<String, String>>,
     request: Request,
     next: Next,
-) -> Answer<Response> {
+) -> ApiResult<Response> {
     let (mut parts, body) = request.into_parts();
     check_origin(&parts.headers)?;
     let site = path.get("site").map_or("", String::as_str);
     let secret = app.sites.get(site).and_then(|watch| watch.setup().webhook_secret);
-    let signature = text(&parts.headers, SIGNATURE).zip(secret.as_ref());
-    let shows_secret = secret.as_ref().is_some_and(|secret| carries(&parts.headers, secret));
+    let signature = header_text(&parts.headers, SIGNATURE).zip(secret.as_ref());
+    let shows_secret = secret.as_ref().is_some_and(|secret| has_bearer_token(&parts.headers, secret));
     if signature.is_none() && !shows_secret {
         check_local_user(&app, &parts)?;
     }
-    let body = read(body, MAX_DRAFT_BYTES).await?;
+    let body = read_body(body, MAX_DRAFT_BYTES).await?;
     if let Some((signature, secret)) = signature
-        && let Err(why) = verify(signature, &body, secret.expose(), Timestamp::now())
+        && let Err(why) = verify_ghost_signature(signature, &body, secret.expose(), Timestamp::now())
     {
         log::warn(site, "webhook refused", why);
-        return Err(Problem(StatusCode::UNAUTHORIZED, why.into()));
+        return Err(ApiError(StatusCode::UNAUTHORIZED, why.into()));
     }
     let vouched = match secret.is_some() {
-        false => Vouched::NoSecret,
-        true if signature.is_some() || shows_secret => Vouched::Yes,
-        true => Vouched::No,
+        false => WebhookProof::NoSecret,
+        true if signature.is_some() || shows_secret => WebhookProof::Shown,
+        true => WebhookProof::Missing,
     };
     parts.extensions.insert(vouched);
     Ok(next.run(Request::from_parts(parts, body.into())).await)
 }
 
-fn text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
+fn header_text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
-fn check_local_user(app: &App, request: &Parts) -> Answer<()> {
+fn check_local_user(app: &ApiState, request: &Parts) -> ApiResult<()> {
     let peer = request.extensions.get::<ConnectInfo<SocketAddr>>();
     if !app.token.guards_reading() && peer.is_some_and(|ConnectInfo(peer)| is_local(*peer, &request.headers)) {
         return Ok(());
@@ -127,15 +127,15 @@ fn check_local_user(app: &App, request: &Parts) -> Answer<()> {
     check_token(app, &request.headers)
 }
 
-fn check_token(app: &App, headers: &HeaderMap) -> Answer<()> {
-    if carries(headers, &app.token.secret) {
+fn check_token(app: &ApiState, headers: &HeaderMap) -> ApiResult<()> {
+    if has_bearer_token(headers, &app.token.secret) {
         return Ok(());
     }
     let mut why = "the token is missing or wrong\nSend it as `Authorization: Bearer TOKEN`.".to_owned();
     if app.token.file.is_some() {
         why += " It is in the file `daemon.token` in the state folder; the daemon's log names that file.";
     }
-    Err(Problem(StatusCode::UNAUTHORIZED, why))
+    Err(ApiError(StatusCode::UNAUTHORIZED, why))
 }
 
 /// A proxy on this machine also connects from loopback, and shows only in the headers.
@@ -147,15 +147,15 @@ fn is_local(peer: SocketAddr, headers: &HeaderMap) -> bool {
 }
 
 /// Digests are compared, so that the time taken says nothing of the secret.
-fn carries(headers: &HeaderMap, secret: &Hidden) -> bool {
-    text(headers, "authorization").and_then(|value| value.split_once(' ')).is_some_and(|(scheme, given)| {
+fn has_bearer_token(headers: &HeaderMap, secret: &SecretString) -> bool {
+    header_text(headers, "authorization").and_then(|value| value.split_once(' ')).is_some_and(|(scheme, given)| {
         scheme.eq_ignore_ascii_case("bearer") && Sha256::digest(given.trim()) == Sha256::digest(secret.expose())
     })
 }
 
 /// Another website can point a name of its own at 127.0.0.1, and is then the same origin to the browser.
 fn has_local_host(headers: &HeaderMap) -> bool {
-    let named = text(headers, "host").filter(|host| !host.contains(['@', '/', '\\', '#', '?']));
+    let named = header_text(headers, "host").filter(|host| !host.contains(['@', '/', '\\', '#', '?']));
     match named.and_then(|host| Url::parse(&format!("http://{host}")).ok()).as_ref().and_then(Url::host) {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -165,20 +165,22 @@ fn has_local_host(headers: &HeaderMap) -> bool {
 }
 
 /// Browsers set both headers, and a page cannot. Behind a proxy only the first is reliable, as `Host` may be rewritten.
-fn check_origin(headers: &HeaderMap) -> Answer<()> {
-    let is_own = match (text(headers, "sec-fetch-site"), text(headers, "origin")) {
+fn check_origin(headers: &HeaderMap) -> ApiResult<()> {
+    let is_own = match (header_text(headers, "sec-fetch-site"), header_text(headers, "origin")) {
         (Some("same-origin"), _) | (None | Some("none"), None) => true,
         (None, Some(origin)) => origin
             .split_once("://")
-            .zip(text(headers, "host"))
+            .zip(header_text(headers, "host"))
             .is_some_and(|((scheme, from), to)| matches!(scheme, "http" | "https") && from.eq_ignore_ascii_case(to)),
         (Some(_), _) => false,
     };
-    is_own.then_some(()).ok_or_else(|| Problem(StatusCode::FORBIDDEN, "another website may not use this daemon".into()))
+    is_own
+        .then_some(())
+        .ok_or_else(|| ApiError(StatusCode::FORBIDDEN, "another website may not use this daemon".into()))
 }
 
 /// Ghost sends `sha256=HEX, t=MILLISECONDS`, and signs the body followed by that time.
-fn verify(signature: &str, body: &[u8], secret: &str, now: Timestamp) -> Result<(), &'static str> {
+fn verify_ghost_signature(signature: &str, body: &[u8], secret: &str, now: Timestamp) -> Result<(), &'static str> {
     const WRONG: &str = "the signature is wrong\nGive Ghost's webhook the same secret as `[daemon] webhook-secret`.";
     let part = |name: &str| signature.split(',').find_map(|part| part.trim().strip_prefix(name)).ok_or(WRONG);
     let (digest, time) = (hex::decode(part("sha256=")?).map_err(|_| WRONG)?, part("t=")?);
@@ -190,33 +192,33 @@ fn verify(signature: &str, body: &[u8], secret: &str, now: Timestamp) -> Result<
     }
 }
 
-async fn read(body: Body, limit: usize) -> Answer<Bytes> {
-    let too_large = || Problem(StatusCode::PAYLOAD_TOO_LARGE, format!("this route takes {} KB at most", limit >> 10));
+async fn read_body(body: Body, limit: usize) -> ApiResult<Bytes> {
+    let too_large = || ApiError(StatusCode::PAYLOAD_TOO_LARGE, format!("this route takes {} KB at most", limit >> 10));
     let promised = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     let (mut chunks, mut kept, mut length) = (body.into_data_stream(), Vec::new(), 0);
     let reading = async {
         while length.max(promised) <= MAX_DROPPED_BYTES
             && let Some(chunk) = chunks.next().await
         {
-            let chunk = chunk.map_err(|_| Problem::bad("the body broke off"))?;
+            let chunk = chunk.map_err(|_| ApiError::bad_request("the body broke off"))?;
             length += chunk.len();
             if length.max(promised) <= limit {
                 kept.extend_from_slice(&chunk);
             }
         }
-        Answer::<()>::Ok(())
+        ApiResult::<()>::Ok(())
     };
-    let patience = if promised > limit { Duration::from_secs(2) } else { BODY_TIME };
+    let patience = if promised > limit { Duration::from_secs(2) } else { BODY_TIMEOUT };
     let ended = tokio::time::timeout(patience, reading).await;
     if length.max(promised) > limit {
         return Err(too_large());
     }
-    ended.map_err(|_| Problem(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive".into()))??;
+    ended.map_err(|_| ApiError(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive".into()))??;
     Ok(kept.into())
 }
 
 /// No other page may frame, embed or cache an answer, and the dashboard may load nothing from elsewhere.
-pub async fn shield(mut response: Response) -> Response {
+pub async fn add_security_headers(mut response: Response) -> Response {
     let policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; \
                   base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
     for (name, value) in [
@@ -271,10 +273,12 @@ mod tests {
         // printf '{}1800000000000' | openssl dgst -sha256 -hmac secret
         let signature = "sha256=2e3a6c51cf990a88e48003a18412f5f07ed020713ebc0c6f858375bfa49078a2, t=1800000000000";
         let at = |second| Timestamp::from_second(second).unwrap();
-        assert_eq!(verify(signature, b"{}", "secret", at(1_800_000_200)), Ok(()));
-        assert!(verify(signature, b"{}", "secret", at(1_800_000_400)).unwrap_err().contains("five minutes"));
-        assert!(verify(signature, b"[]", "secret", at(1_800_000_000)).is_err());
-        assert!(verify(signature, b"{}", "other", at(1_800_000_000)).is_err());
-        assert!(verify("sha256=, t=", b"{}", "secret", at(0)).is_err());
+        assert_eq!(verify_ghost_signature(signature, b"{}", "secret", at(1_800_000_200)), Ok(()));
+        assert!(
+            verify_ghost_signature(signature, b"{}", "secret", at(1_800_000_400)).unwrap_err().contains("five minutes")
+        );
+        assert!(verify_ghost_signature(signature, b"[]", "secret", at(1_800_000_000)).is_err());
+        assert!(verify_ghost_signature(signature, b"{}", "other", at(1_800_000_000)).is_err());
+        assert!(verify_ghost_signature("sha256=, t=", b"{}", "secret", at(0)).is_err());
     }
 }

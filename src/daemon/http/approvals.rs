@@ -2,19 +2,19 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sitemend_heal::actions;
-use sitemend_ledger::{Approval, Bug, Filter, OccurrenceSummary, Status};
+use sitemend_heal::manual_actions;
+use sitemend_ledger::{Approval, Bug, BugFilter, BugStatus, OccurrenceSummary};
 use sitemend_report::{bug_causes, diff};
-use sitemend_rules::findings::SCHEMA;
+use sitemend_rules::findings::SCHEMA_VERSION;
 
 use super::bugs::read_filter;
-use super::{About, Answer, LARGEST_PAGE, Problem, json_body};
-use crate::watch::Watch;
+use super::{ApiError, ApiResult, MAX_PAGE_SIZE, SiteRequest, json_body};
+use crate::watched_site::WatchedSite;
 
 /// The body of a request to approve. The route for one bug has its id already.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Shown {
+pub struct ApprovalBody {
     ids: Option<Vec<u64>>,
     digest: Option<String>,
     /// Any action's body may have it.
@@ -22,33 +22,33 @@ pub struct Shown {
     _reason: Option<String>,
 }
 
-impl Shown {
-    pub fn read(body: &[u8]) -> Answer<Self> {
+impl ApprovalBody {
+    pub fn read(body: &[u8]) -> ApiResult<Self> {
         json_body(body, r#"{"ids": [4, 7], "digest": "…"}"#)
     }
 }
 
 /// The diffs in review that a filter chooses, with all that they would repair, and what approves them.
-pub async fn preview(mut about: About) -> Answer {
-    let (paging, filter) = (about.query.paging()?, read_filter(&mut about.query, &about.watch.config())?);
-    let show = async move |About { watch, .. }| {
+pub async fn preview(mut about: SiteRequest) -> ApiResult {
+    let (paging, filter) = (about.query.paging()?, read_filter(&mut about.query, &about.site.config())?);
+    let show = async move |SiteRequest { site: watch, .. }| {
         let ids: Vec<u64> = {
             let index = watch.index()?;
-            index.matching(&filter).filter(|row| row.status == Status::Review).map(|row| row.id).collect()
+            index.matching(&filter).filter(|row| row.status == BugStatus::Review).map(|row| row.id).collect()
         };
         let mut bugs = paging.of(&ids).iter().map(|id| watch.ledger.bug(*id)).collect::<Result<Vec<_>, _>>()?;
         bugs.retain(|bug| bug.proposal_in_review().is_some());
         let repaired: Vec<_> = bugs.iter().map(|bug| (bug, repaired_by_proposal(bug, &filter.site))).collect();
         let occurrences =
-            repaired.iter().flat_map(|(bug, all)| all.iter().map(|one| (bug.heading(), Status::Review, one)));
+            repaired.iter().flat_map(|(bug, all)| all.iter().map(|one| (bug.header(), BugStatus::Review, one)));
         let Approval { ids: shown, digest } = Approval::of(&bugs);
         let preview = json!({
-            "schema": SCHEMA, "ids": shown, "digest": digest, "causes": bug_causes::count(occurrences),
+            "schema": SCHEMA_VERSION, "ids": shown, "digest": digest, "causes": bug_causes::count(occurrences),
             "diffs": bugs.iter().filter_map(describe_proposal).collect::<Vec<_>>(),
         });
         Ok(paging.describe(preview, ids.len()))
     };
-    about.answer(show).await
+    about.run_blocking(show).await
 }
 
 fn describe_proposal(bug: &Bug) -> Option<Value> {
@@ -67,45 +67,47 @@ fn repaired_by_proposal(bug: &Bug, site: &str) -> Vec<OccurrenceSummary> {
     repaired.map(|tracked| OccurrenceSummary::of(&bug.rule, tracked, site)).collect()
 }
 
-pub async fn approve_one(watch: &Watch, id: u64, shown: Shown) -> Answer<Vec<Bug>> {
+pub async fn approve_one(watch: &WatchedSite, id: u64, shown: ApprovalBody) -> ApiResult<Vec<Bug>> {
     let status = watch.ledger.bug(id)?.status;
-    if status != Status::Review {
-        return Err(Problem::refused(format!("bug {id} is {status}, so nothing was changed")));
+    if status != BugStatus::Review {
+        return Err(ApiError::conflict(format!("bug {id} is {status}, so nothing was changed")));
     }
     if shown.ids.is_some_and(|ids| ids != [id]) {
-        return Err(Problem::bad(format!("this route approves bug {id} alone\nFor several, use bulk/approve.")));
+        return Err(ApiError::bad_request(format!(
+            "this route approves bug {id} alone\nFor several, use bulk/approve."
+        )));
     }
     let digest = shown.digest.ok_or_else(|| {
-        Problem::bad(format!(
+        ApiError::bad_request(format!(
             "an approval needs the digest of the diff that you saw\nGET bugs/{id} gives it. Send it as {{\"digest\": \"…\"}}."
         ))
     })?;
-    approve(watch, &Filter { ids: vec![id], ..Filter::default() }, digest).await
+    approve(watch, &BugFilter { ids: vec![id], ..BugFilter::default() }, digest).await
 }
 
 /// Each of the bugs must also match `filter`.
-pub async fn approve_many(watch: &Watch, filter: Filter, shown: Shown) -> Answer<Vec<Bug>> {
+pub async fn approve_many(watch: &WatchedSite, filter: BugFilter, shown: ApprovalBody) -> ApiResult<Vec<Bug>> {
     let (Some(ids), Some(digest)) = (shown.ids.filter(|ids| !ids.is_empty()), shown.digest) else {
-        return Err(Problem::bad(
+        return Err(ApiError::bad_request(
             "say which bugs, and which diffs you saw\nGET approval takes the same filters, and gives the diffs with their \
              `ids` and `digest`. Send those two as JSON.",
         ));
     };
-    if ids.len() > LARGEST_PAGE {
-        return Err(Problem::bad(format!("one approval takes {LARGEST_PAGE} bugs at most")));
+    if ids.len() > MAX_PAGE_SIZE {
+        return Err(ApiError::bad_request(format!("one approval takes {MAX_PAGE_SIZE} bugs at most")));
     }
     let unknown = {
         let index = watch.index()?;
         ids.iter().copied().find(|id| index.get(*id).is_none())
     };
     if let Some(id) = unknown {
-        return Err(Problem::missing(format!("there is no bug {id}")));
+        return Err(ApiError::not_found(format!("there is no bug {id}")));
     }
-    approve(watch, &Filter { ids, ..filter }, digest).await
+    approve(watch, &BugFilter { ids, ..filter }, digest).await
 }
 
-async fn approve(watch: &Watch, filter: &Filter, digest: String) -> Answer<Vec<Bug>> {
-    actions::approve_shown(&watch.ledger, filter, &digest).await?.ok_or_else(|| {
-        Problem::refused("the diffs have changed since they were shown, so nothing was approved\nLook at them again.")
+async fn approve(watch: &WatchedSite, filter: &BugFilter, digest: String) -> ApiResult<Vec<Bug>> {
+    manual_actions::approve_shown(&watch.ledger, filter, &digest).await?.ok_or_else(|| {
+        ApiError::conflict("the diffs have changed since they were shown, so nothing was approved\nLook at them again.")
     })
 }

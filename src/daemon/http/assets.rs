@@ -4,7 +4,7 @@ use axum::extract::Path;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, IntoResponse};
 
-use super::{Answer, Problem};
+use super::{ApiError, ApiResult};
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const STYLE: &str = "text/css; charset=utf-8";
@@ -13,7 +13,7 @@ pub async fn page() -> Html<&'static str> {
     Html(include_str!("../dashboard/index.html"))
 }
 
-pub async fn file(Path(name): Path<String>) -> Answer<impl IntoResponse> {
+pub async fn file(Path(name): Path<String>) -> ApiResult<impl IntoResponse> {
     let (kind, content) = match &*name {
         "report.css" => (STYLE, include_str!("../../report/html/report.css")),
         "dashboard.css" => (STYLE, include_str!("../dashboard/dashboard.css")),
@@ -28,7 +28,7 @@ pub async fn file(Path(name): Path<String>) -> Answer<impl IntoResponse> {
         "bug.js" => (SCRIPT, include_str!("../dashboard/bug.js")),
         "diff.js" => (SCRIPT, include_str!("../dashboard/diff.js")),
         "sign-in.js" => (SCRIPT, include_str!("../dashboard/sign-in.js")),
-        _ => return Err(Problem::missing("there is no such file")),
+        _ => return Err(ApiError::not_found("there is no such file")),
     };
     Ok(([(CONTENT_TYPE, kind)], content))
 }

@@ -10,11 +10,11 @@ use axum::response::IntoResponse;
 use clap::ValueEnum;
 use jiff::Timestamp;
 use sitemend_base::locked;
-use sitemend_ledger::Status;
+use sitemend_ledger::BugStatus;
 
-use super::{Answer, App};
-use crate::apart;
-use crate::watch::Watch;
+use super::{ApiResult, ApiState};
+use crate::run_blocking;
+use crate::watched_site::WatchedSite;
 
 /// Each metric's help text and lines. A name that ends in `_total` is a counter.
 #[derive(Default)]
@@ -28,7 +28,7 @@ impl Metrics {
             &format!("sitemend_{name}{{{}}} {value}\n", labels.join(","));
     }
 
-    fn add_ledger(&mut self, watch: &Watch) -> Result<()> {
+    fn add_ledger(&mut self, watch: &WatchedSite) -> Result<()> {
         let site = ("site", &*watch.name);
         let (mut by_rule, counts) = (BTreeMap::<String, usize>::new(), watch.index()?.counts());
         for row in watch.index()?.rows() {
@@ -37,7 +37,7 @@ impl Metrics {
         for (rule, bugs) in &by_rule {
             self.add("open_bugs", "Open bugs, by rule.", &[site, ("rule", rule)], *bugs as f64);
         }
-        for status in Status::value_variants() {
+        for status in BugStatus::value_variants() {
             self.add("bugs", "Bugs, by status.", &[site, ("status", &status.to_string())], counts.of(*status) as f64);
         }
         let proposals = watch.ledger.guard_proposals()?.iter().filter(|proposal| proposal.closed.is_none()).count();
@@ -47,7 +47,7 @@ impl Metrics {
     }
 
     /// A ledger that cannot be read is this site's trouble, and hides no other site.
-    fn add_site(&mut self, watch: &Watch) {
+    fn add_site(&mut self, watch: &WatchedSite) {
         let (site, ledger_trouble) =
             (("site", &*watch.name), self.add_ledger(watch).err().map(|error| error.to_string()));
         let seconds = |at: Timestamp| at.as_millisecond() as f64 / 1000.0;
@@ -59,13 +59,13 @@ impl Metrics {
             self.add("unverified", "Targets that it could not verify.", &[site], last.unverified as f64);
         }
         let (config, state) = (watch.config(), watch.state());
-        if let Some(next) = state.agenda.next_sweep(&config, Timestamp::now()) {
+        if let Some(next) = state.scheduler.next_sweep(&config, Timestamp::now()) {
             self.add("next_sweep_timestamp_seconds", "When the next sweep is due.", &[site], seconds(next));
         }
         for (what, trouble) in [
-            ("sweep", &state.sweep_trouble),
-            ("heal", &state.heal_trouble),
-            ("config", &state.config_trouble),
+            ("sweep", &state.sweep_error),
+            ("heal", &state.heal_error),
+            ("config", &state.config_error),
             ("ledger", &ledger_trouble),
         ] {
             self.add("failing", "1 if the last such step failed.", &[site, ("step", what)], trouble.is_some().into());
@@ -74,13 +74,13 @@ impl Metrics {
         for (name, help, tally) in
             [("sweeps_total", "Sweeps.", state.sweeps), ("checks_total", "Checks.", state.checks)]
         {
-            self.add(name, help, &[site, ("result", "ok")], tally.good as f64);
+            self.add(name, help, &[site, ("result", "ok")], tally.succeeded as f64);
             self.add(name, help, &[site, ("result", "failed")], tally.failed as f64);
         }
     }
 }
 
-pub async fn all(State(app): State<Arc<App>>) -> Answer<impl IntoResponse> {
+pub async fn all(State(app): State<Arc<ApiState>>) -> ApiResult<impl IntoResponse> {
     let gather = async move || {
         let mut metrics = Metrics::default();
         metrics.add("build_info", "The running version.", &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
@@ -91,5 +91,5 @@ pub async fn all(State(app): State<Arc<App>>) -> Answer<impl IntoResponse> {
         };
         Ok(metrics.0.into_iter().map(family).collect::<String>())
     };
-    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], apart(gather).await?))
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], run_blocking(gather).await?))
 }

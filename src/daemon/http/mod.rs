@@ -5,11 +5,11 @@ mod actions;
 mod approvals;
 mod assets;
 mod bugs;
-mod hooks;
 mod metrics;
 mod server;
 mod sites;
 mod token;
+mod webhooks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,20 +24,20 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sitemend_base::wording::{nearest, shorten};
 
-pub use self::server::Door;
-use self::token::Token;
-use crate::sites::Sites;
-use crate::watch::Watch;
+pub use self::server::ListenConfig;
+use self::token::ApiToken;
+use crate::site_registry::SiteRegistry;
+use crate::watched_site::WatchedSite;
 
-const USUAL_PAGE: usize = 100;
-const LARGEST_PAGE: usize = 1000;
+const DEFAULT_PAGE_SIZE: usize = 100;
+const MAX_PAGE_SIZE: usize = 1000;
 
-struct App {
-    sites: Arc<Sites>,
-    token: Token,
+struct ApiState {
+    sites: Arc<SiteRegistry>,
+    token: ApiToken,
 }
 
-fn router(app: Arc<App>) -> Router {
+fn router(app: Arc<ApiState>) -> Router {
     let open = Router::new()
         .route("/", get(assets::page))
         .route("/assets/{file}", get(assets::file))
@@ -55,60 +55,60 @@ fn router(app: Arc<App>) -> Router {
         .route("/api/sites/{site}/bugs", get(bugs::list))
         .route("/api/sites/{site}/bugs/{id}", get(bugs::one))
         .route("/api/sites/{site}/bugs/{id}/screenshot", get(bugs::screenshot))
-        .route("/api/sites/{site}/sweep", post(hooks::sweep))
+        .route("/api/sites/{site}/sweep", post(webhooks::sweep))
         .route_layer(middleware::from_fn_with_state(app.clone(), access::for_local_users));
     let for_owner = Router::new()
-        .route("/api/sites/{site}/bugs/{id}/{action}", post(actions::on_one))
-        .route("/api/sites/{site}/bulk/{action}", post(actions::on_many))
+        .route("/api/sites/{site}/bugs/{id}/{action}", post(actions::act_on_bug))
+        .route("/api/sites/{site}/bulk/{action}", post(actions::act_on_bugs))
         .route("/api/sites/{site}/fix", post(actions::fix))
         .route("/api/sites/{site}/outage/end", post(actions::end_outage))
         .route("/api/sites/{site}/proposals/{id}/close", post(actions::close_proposal))
         .route_layer(middleware::from_fn_with_state(app.clone(), access::for_owner));
     let for_cms = Router::new()
-        .route("/api/sites/{site}/check", post(hooks::check))
-        .route("/api/sites/{site}/lint", post(hooks::lint))
+        .route("/api/sites/{site}/check", post(webhooks::check))
+        .route("/api/sites/{site}/lint", post(webhooks::lint))
         .route_layer(middleware::from_fn_with_state(app.clone(), access::for_cms));
     open.merge(for_local_users)
         .merge(for_owner)
         .merge(for_cms)
-        .fallback(async || Problem::missing("there is no such route\nSee /api/openapi.json."))
+        .fallback(async || ApiError::not_found("there is no such route\nSee /api/openapi.json."))
         .method_not_allowed_fallback(async || {
-            Problem(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method\nSee /api/openapi.json.".into())
+            ApiError(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method\nSee /api/openapi.json.".into())
         })
         // `access` has read the body by now, within its own limit.
         .layer(DefaultBodyLimit::disable())
-        .layer(middleware::map_response(access::shield))
+        .layer(middleware::map_response(access::add_security_headers))
         .with_state(app)
 }
 
 /// Why a request got no result. It is sent as `{"error": …}`.
 #[derive(Debug)]
-struct Problem(StatusCode, String);
+struct ApiError(StatusCode, String);
 
-type Answer<T = Json<Value>> = Result<T, Problem>;
+type ApiResult<T = Json<Value>> = Result<T, ApiError>;
 
-impl Problem {
-    fn bad(why: impl std::fmt::Display) -> Self {
+impl ApiError {
+    fn bad_request(why: impl std::fmt::Display) -> Self {
         Self(StatusCode::BAD_REQUEST, format!("{why:#}"))
     }
 
-    fn missing(why: impl Into<String>) -> Self {
+    fn not_found(why: impl Into<String>) -> Self {
         Self(StatusCode::NOT_FOUND, why.into())
     }
 
     /// The request is sound, and cannot be carried out as things stand.
-    fn refused(why: impl std::fmt::Display) -> Self {
+    fn conflict(why: impl std::fmt::Display) -> Self {
         Self(StatusCode::CONFLICT, format!("{why:#}"))
     }
 }
 
-impl From<anyhow::Error> for Problem {
+impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
         Self(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
     }
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let challenge = (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
         (self.0, challenge, Json(json!({ "error": shorten(&self.1, 2000) }))).into_response()
@@ -116,50 +116,53 @@ impl IntoResponse for Problem {
 }
 
 /// A request about one site.
-struct About {
-    watch: Arc<Watch>,
+struct SiteRequest {
+    site: Arc<WatchedSite>,
     path: BTreeMap<String, String>,
-    query: Query,
+    query: QueryParameters,
 }
 
-impl FromRequestParts<Arc<App>> for About {
-    type Rejection = Problem;
+impl FromRequestParts<Arc<ApiState>> for SiteRequest {
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<ApiState>) -> ApiResult<Self> {
         let Path(path) =
-            Path::<BTreeMap<String, String>>::from_request_parts(parts, app).await.map_err(Problem::bad)?;
+            Path::<BTreeMap<String, String>>::from_request_parts(parts, app).await.map_err(ApiError::bad_request)?;
         let name = path.get("site").map_or("", String::as_str);
         let watch = app.sites.get(name).ok_or_else(|| {
-            Problem::missing(format!(
+            ApiError::not_found(format!(
                 "there is no site `{name}`\nIts name is its config's, less .toml. See /api/sites."
             ))
         })?;
         let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
-        Ok(Self { watch, path, query: Query(pairs.into_owned().collect()) })
+        Ok(Self { site: watch, path, query: QueryParameters(pairs.into_owned().collect()) })
     }
 }
 
-impl About {
+impl SiteRequest {
     /// Answers apart, where the ledger may block and a write is finished even if the caller hangs up.
-    async fn answer<T: Send + 'static>(self, work: impl AsyncFnOnce(Self) -> Answer<T> + Send + 'static) -> Answer<T> {
-        crate::apart(move || async move { Ok(work(self).await) }).await?
+    async fn run_blocking<T: Send + 'static>(
+        self,
+        work: impl AsyncFnOnce(Self) -> ApiResult<T> + Send + 'static,
+    ) -> ApiResult<T> {
+        crate::run_blocking(move || async move { Ok(work(self).await) }).await?
     }
 
-    fn id(&self) -> Answer<u64> {
-        self.path.get("id").and_then(|id| id.parse().ok()).ok_or_else(|| Problem::bad("an id is a number"))
+    fn id(&self) -> ApiResult<u64> {
+        self.path.get("id").and_then(|id| id.parse().ok()).ok_or_else(|| ApiError::bad_request("an id is a number"))
     }
 
-    fn bug_id(&self) -> Answer<u64> {
+    fn bug_id(&self) -> ApiResult<u64> {
         let id = self.id()?;
-        self.watch.index()?.get(id).map(|row| row.id).ok_or_else(|| Problem::missing(format!("there is no bug {id}")))
+        self.site.index()?.get(id).map(|row| row.id).ok_or_else(|| ApiError::not_found(format!("there is no bug {id}")))
     }
 }
 
 /// Parameters are taken out as they are understood, and any that is left is refused: a misspelt filter would
 /// otherwise choose every bug.
-struct Query(Vec<(String, String)>);
+struct QueryParameters(Vec<(String, String)>);
 
-impl Query {
+impl QueryParameters {
     fn all(&mut self, name: &str) -> Vec<String> {
         self.0.extract_if(.., |(given, _)| given == name).map(|(_, value)| value).collect()
     }
@@ -168,31 +171,31 @@ impl Query {
         self.all(name).pop()
     }
 
-    fn flag(&mut self, name: &str) -> Answer<bool> {
+    fn flag(&mut self, name: &str) -> ApiResult<bool> {
         match self.one(name).map(|value| value.to_ascii_lowercase()).as_deref() {
             None | Some("false" | "0") => Ok(false),
             Some("" | "true" | "1") => Ok(true),
-            Some(_) => Err(Problem::bad(format!("`{name}` is true or false"))),
+            Some(_) => Err(ApiError::bad_request(format!("`{name}` is true or false"))),
         }
     }
 
-    fn number(&mut self, name: &str) -> Answer<Option<usize>> {
+    fn number(&mut self, name: &str) -> ApiResult<Option<usize>> {
         self.one(name)
-            .map(|text| text.parse().map_err(|_| Problem::bad(format!("`{name}` is a whole number"))))
+            .map(|text| text.parse().map_err(|_| ApiError::bad_request(format!("`{name}` is a whole number"))))
             .transpose()
     }
 
-    fn paging(&mut self) -> Answer<Paging> {
-        let limit = self.number("limit")?.unwrap_or(USUAL_PAGE).min(LARGEST_PAGE);
+    fn paging(&mut self) -> ApiResult<Paging> {
+        let limit = self.number("limit")?.unwrap_or(DEFAULT_PAGE_SIZE).min(MAX_PAGE_SIZE);
         Ok(Paging { offset: self.number("offset")?.unwrap_or(0), limit })
     }
 
-    fn finish(&self) -> Answer<()> {
+    fn finish(&self) -> ApiResult<()> {
         let Some((name, _)) = self.0.first() else { return Ok(()) };
         let known = ["all", "cause", "key", "lane", "limit", "offset", "page", "rule", "status", "target"];
         let near = nearest(name, known).filter(|near| near != name);
         let help = near.map_or("See /api/openapi.json.".into(), |near| format!("Did you mean `{near}`?"));
-        Err(Problem::bad(format!("this route has no parameter `{name}`\n{help}")))
+        Err(ApiError::bad_request(format!("this route has no parameter `{name}`\n{help}")))
     }
 }
 
@@ -219,10 +222,11 @@ impl Paging {
 }
 
 /// Whatever its content type says: `curl -d` sends that of a form. No body is an empty object.
-fn json_body<T: DeserializeOwned>(body: &[u8], example: &str) -> Answer<T> {
+fn json_body<T: DeserializeOwned>(body: &[u8], example: &str) -> ApiResult<T> {
     let text = sitemend_page::charset::decode_plain(body).text;
-    serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text })
-        .map_err(|error| Problem::bad(format!("the body is not understood: {error}\nSend JSON like {example}")))
+    serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text }).map_err(|error| {
+        ApiError::bad_request(format!("the body is not understood: {error}\nSend JSON like {example}"))
+    })
 }
 
 #[cfg(test)]

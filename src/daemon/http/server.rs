@@ -12,66 +12,66 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use serde_json::json;
-use sitemend_base::settings::secret::Hidden;
+use sitemend_base::settings::secret::SecretString;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::App;
-use super::token::Token;
+use super::ApiState;
+use super::token::ApiToken;
 use crate::log;
-use crate::sites::Sites;
+use crate::site_registry::SiteRegistry;
 
-const USUAL_PORT: u16 = 7878;
-const MOST_CONNECTIONS: usize = 128;
+const DEFAULT_PORT: u16 = 7878;
+const MAX_CONNECTIONS: usize = 128;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For a request's head, and so also for an idle connection.
-const HEAD_TIME: Duration = Duration::from_secs(15);
+const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Where to listen, and for whom.
-pub struct Door {
+pub struct ListenConfig {
     /// `HOST:PORT`, an IP address, or a port on loopback.
     pub address: String,
     /// Without one, the daemon makes its own.
-    pub token: Option<Hidden>,
+    pub token: Option<SecretString>,
 }
 
-pub struct Server {
+pub struct HttpServer {
     listener: TcpListener,
     address: SocketAddr,
-    given_token: Option<Token>,
+    given_token: Option<ApiToken>,
 }
 
-impl Door {
-    pub async fn open(self) -> Result<Server> {
+impl ListenConfig {
+    pub async fn bind(self) -> Result<HttpServer> {
         let address = resolve(&self.address).await?;
-        let given_token = self.token.map(Token::given).transpose()?;
+        let given_token = self.token.map(ApiToken::given).transpose()?;
         let listener = TcpListener::bind(address).await;
         let listener =
             listener.with_context(|| format!("cannot listen on {address}; give --listen another address"))?;
-        Ok(Server { address: listener.local_addr()?, listener, given_token })
+        Ok(HttpServer { address: listener.local_addr()?, listener, given_token })
     }
 }
 
 async fn resolve(text: &str) -> Result<SocketAddr> {
     let text = text.trim().trim_start_matches("http://").trim_end_matches('/');
     if let Ok(ip) = text.parse::<IpAddr>() {
-        return Ok((ip, USUAL_PORT).into());
+        return Ok((ip, DEFAULT_PORT).into());
     }
     if let Ok(port) = text.trim_start_matches(':').parse::<u16>() {
         return Ok(([127, 0, 0, 1], port).into());
     }
     let found = tokio::net::lookup_host(text).await.ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
-    found.with_context(|| format!("`{text}` is not an address to listen on\nWrite it like 127.0.0.1:{USUAL_PORT}."))
+    found.with_context(|| format!("`{text}` is not an address to listen on\nWrite it like 127.0.0.1:{DEFAULT_PORT}."))
 }
 
-impl Server {
+impl HttpServer {
     /// Serves in the background, until `stop`. The sites must be open, as a token may be kept beside a ledger.
-    pub async fn start(mut self, sites: Arc<Sites>, stop: CancellationToken) -> Result<()> {
+    pub async fn start(mut self, sites: Arc<SiteRegistry>, stop: CancellationToken) -> Result<()> {
         let state_folders: Vec<_> = sites.all().iter().map(|watch| watch.config().state_folder()).collect();
         let token = match self.given_token.take() {
             Some(token) => token,
-            None => Token::kept_in(&state_folders).await?,
+            None => ApiToken::read_or_create(&state_folders).await?,
         };
         let mut fields = json!({ "url": format!("http://{}/", self.address), "sites": state_folders.len() });
         if let Some(file) = &token.file {
@@ -83,15 +83,15 @@ impl Server {
             let link = sign_in_link(self.address, token.secret.expose());
             let _ = writeln!(std::io::stderr(), "Sign in to the dashboard: {link}");
         }
-        tokio::spawn(self.serve(App { sites, token }, stop));
+        tokio::spawn(self.serve(ApiState { sites, token }, stop));
         Ok(())
     }
 
-    async fn serve(self, app: App, stop: CancellationToken) {
+    async fn serve(self, app: ApiState, stop: CancellationToken) {
         let service = TowerToHyperService::new(super::router(Arc::new(app)));
-        let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIME).max_buf_size(MAX_HEAD_BYTES);
+        http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
         let next = async || (places.clone().acquire_owned().await, self.listener.accept().await);
         while let Some((place, accepted)) = stop.run_until_cancelled(next()).await {
             let Ok((stream, peer)) = accepted else {

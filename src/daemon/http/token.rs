@@ -6,33 +6,33 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use sitemend_base::settings::secret::{Hidden, Secret};
+use sitemend_base::settings::secret::{Secret, SecretString};
 use sitemend_config::secrets::ReadSecret;
-use sitemend_ledger::privacy;
+use sitemend_ledger::permissions;
 
 const FILE: &str = "daemon.token";
-const SHORTEST: usize = 16;
+const MIN_LENGTH: usize = 16;
 const RANDOM_BYTES: usize = 32;
 
-pub struct Token {
-    pub secret: Hidden,
+pub struct ApiToken {
+    pub secret: SecretString,
     /// Where the daemon keeps a token of its own making. None if its owner gave the token.
     pub file: Option<PathBuf>,
 }
 
-impl Token {
-    pub fn given(secret: Hidden) -> Result<Self> {
+impl ApiToken {
+    pub fn given(secret: SecretString) -> Result<Self> {
         check(&secret)?;
         Ok(Self { secret, file: None })
     }
 
     /// The token in the first of these folders that has one, so that adding a site does not change it. If none has, a new
     /// one goes into the first.
-    pub async fn kept_in(state_folders: &[PathBuf]) -> Result<Self> {
+    pub async fn read_or_create(state_folders: &[PathBuf]) -> Result<Self> {
         let files: Vec<PathBuf> = state_folders.iter().map(|folder| folder.join(FILE)).collect();
         let existing = files.iter().find(|file| file.metadata().is_ok_and(|found| found.len() > 0));
         let file = std::path::absolute(existing.or(files.first()).context("there is no site to watch")?)?;
-        let is_private = if existing.is_some() { Ok(privacy::close(&file)?) } else { create(&file) };
+        let is_private = if existing.is_some() { Ok(permissions::restrict_to_owner(&file)?) } else { create(&file) };
         is_private.with_context(|| format!("cannot write the daemon's token to {}", file.display()))?;
         let secret = Secret::File(file.clone()).read(Path::new(""), "the daemon's token").await?;
         check(&secret).with_context(|| format!("{} holds no token (delete it to get a new one)", file.display()))?;
@@ -49,16 +49,16 @@ fn create(path: &Path) -> Result<()> {
     let mut random = [0; RANDOM_BYTES];
     getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("the system gives no random bytes: {error}"))?;
     let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
-    privacy::close(path)?;
+    permissions::restrict_to_owner(path)?;
     file.write_all(format!("{}\n", hex::encode(random)).as_bytes())?;
     Ok(file.sync_all()?)
 }
 
-fn check(secret: &Hidden) -> Result<()> {
+fn check(secret: &SecretString) -> Result<()> {
     let token = secret.expose();
     ensure!(
-        token.len() >= SHORTEST && token.bytes().all(|byte| byte.is_ascii_graphic()),
-        "a token is at least {SHORTEST} ASCII characters, with no space\nMake one with `openssl rand -hex 32`."
+        token.len() >= MIN_LENGTH && token.bytes().all(|byte| byte.is_ascii_graphic()),
+        "a token is at least {MIN_LENGTH} ASCII characters, with no space\nMake one with `openssl rand -hex 32`."
     );
     Ok(())
 }

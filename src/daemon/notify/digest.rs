@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use sitemend_rules::Slug;
 use url::Url;
 
-const MOST_GROUPS: usize = 100;
-const MOST_PAGES: usize = 10;
+const MAX_GROUPS: usize = 100;
+const MAX_PAGES: usize = 10;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Digest {
@@ -15,9 +15,9 @@ pub struct Digest {
     pub site: Url,
     pub at: Timestamp,
     pub alerts: Vec<Alert>,
-    pub new: Section,
-    pub healed: Section,
-    pub held: Section,
+    pub new: DigestSection,
+    pub healed: DigestSection,
+    pub held: DigestSection,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -46,16 +46,16 @@ impl AlertKind {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
-pub struct Section {
+pub struct DigestSection {
     /// Also those of the causes that there was no room for.
     pub bugs: usize,
     /// The largest first.
-    pub causes: Vec<Group>,
+    pub causes: Vec<CauseGroup>,
 }
 
 /// The bugs with one cause.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct Group {
+pub struct CauseGroup {
     pub rule: Slug,
     pub cause: String,
     pub bugs: usize,
@@ -76,12 +76,12 @@ impl Digest {
     }
 
     /// What needs a person first.
-    pub fn sections(&self) -> [(&'static str, &Section); 3] {
+    pub fn sections(&self) -> [(&'static str, &DigestSection); 3] {
         [("held", &self.held), ("new", &self.new), ("healed", &self.healed)]
     }
 
     /// Takes in a later one, while a channel is down.
-    pub fn absorb(&mut self, later: Self) {
+    pub fn merge(&mut self, later: Self) {
         self.alerts.retain(|alert| later.alerts.iter().all(|newer| newer.kind != alert.kind));
         self.alerts.extend(later.alerts);
         self.at = later.at;
@@ -93,8 +93,8 @@ impl Digest {
     }
 }
 
-impl Section {
-    pub fn extend(&mut self, bugs: usize, groups: Vec<Group>) {
+impl DigestSection {
+    pub fn extend(&mut self, bugs: usize, groups: Vec<CauseGroup>) {
         let known = self.causes.len();
         for group in groups {
             match self.causes[..known].iter_mut().find(|old| old.rule == group.rule && old.cause == group.cause) {
@@ -107,7 +107,7 @@ impl Section {
         }
         self.bugs += bugs;
         self.causes.sort_by_key(|group| std::cmp::Reverse(group.bugs));
-        self.causes.truncate(MOST_GROUPS);
-        self.causes.iter_mut().for_each(|group| group.pages.truncate(MOST_PAGES));
+        self.causes.truncate(MAX_GROUPS);
+        self.causes.iter_mut().for_each(|group| group.pages.truncate(MAX_PAGES));
     }
 }

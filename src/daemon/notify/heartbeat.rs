@@ -8,58 +8,59 @@ use anyhow::Result;
 use sitemend_config::Config;
 use tokio::sync::{Mutex, Notify};
 
-use super::channel::{Endpoint, exchange};
-use super::{Cycle, Log};
+use super::channel::{WebhookEndpoint, send_request};
+use super::{FailureLog, SiteEvent};
 
-const EVERY: Duration = Duration::from_secs(300);
+const PING_INTERVAL: Duration = Duration::from_secs(300);
 /// Between two pings, however fast sweeps end, and before another try.
-const GAP: Duration = Duration::from_secs(15);
+const MIN_PING_GAP: Duration = Duration::from_secs(15);
 
 pub struct Heartbeat {
     /// Locked during a ping.
-    endpoint: Mutex<Endpoint>,
-    is_owed: AtomicBool,
+    endpoint: Mutex<WebhookEndpoint>,
+    is_ping_due: AtomicBool,
     /// The last sweep failed.
-    is_ill: AtomicBool,
+    is_failing: AtomicBool,
     swept: Notify,
-    log: Log,
+    log: FailureLog,
 }
 
 impl Heartbeat {
-    pub async fn of(config: &Config, log: Log) -> Result<Option<Self>> {
+    pub async fn open(config: &Config, log: FailureLog) -> Result<Option<Self>> {
         let Some(address) = &config.notify.heartbeat else { return Ok(None) };
-        let endpoint = Mutex::new(Endpoint::open(config, address, "heartbeat").await?);
-        Ok(Some(Self { endpoint, is_owed: false.into(), is_ill: false.into(), swept: Notify::new(), log }))
+        let endpoint = Mutex::new(WebhookEndpoint::open(config, address, "heartbeat").await?);
+        Ok(Some(Self { endpoint, is_ping_due: false.into(), is_failing: false.into(), swept: Notify::new(), log }))
     }
 
-    pub fn hear(&self, cycle: &Cycle) {
-        if !matches!(cycle, Cycle::Worked) {
-            let is_well = matches!(cycle, Cycle::Swept { .. });
-            self.is_ill.store(!is_well, Ordering::SeqCst);
-            self.is_owed.store(is_well, Ordering::SeqCst);
+    pub fn record(&self, cycle: &SiteEvent) {
+        if !matches!(cycle, SiteEvent::BugsChanged) {
+            let is_well = matches!(cycle, SiteEvent::Swept { .. });
+            self.is_failing.store(!is_well, Ordering::SeqCst);
+            self.is_ping_due.store(is_well, Ordering::SeqCst);
             self.swept.notify_one();
         }
     }
 
-    pub async fn beat(self: Arc<Self>) {
+    pub async fn run(self: Arc<Self>) {
         loop {
-            if !self.is_owed.load(Ordering::SeqCst) && tokio::time::timeout(EVERY, self.swept.notified()).await.is_err()
+            if !self.is_ping_due.load(Ordering::SeqCst)
+                && tokio::time::timeout(PING_INTERVAL, self.swept.notified()).await.is_err()
             {
-                self.is_owed.store(!self.is_ill.load(Ordering::SeqCst), Ordering::SeqCst);
+                self.is_ping_due.store(!self.is_failing.load(Ordering::SeqCst), Ordering::SeqCst);
             }
-            if self.is_owed.load(Ordering::SeqCst) {
-                self.ping_if_owed().await;
-                tokio::time::sleep(GAP).await;
+            if self.is_ping_due.load(Ordering::SeqCst) {
+                self.ping_if_due().await;
+                tokio::time::sleep(MIN_PING_GAP).await;
             }
         }
     }
 
-    pub async fn ping_if_owed(&self) {
+    pub async fn ping_if_due(&self) {
         let endpoint = self.endpoint.lock().await;
-        if self.is_owed.load(Ordering::SeqCst) {
-            match exchange(endpoint.client.get(endpoint.url.clone())).await {
-                Ok(()) => self.is_owed.store(false, Ordering::SeqCst),
-                Err(failure) => (self.log)(&format!("heartbeat: {}; it will be tried again", failure.why)),
+        if self.is_ping_due.load(Ordering::SeqCst) {
+            match send_request(endpoint.client.get(endpoint.url.clone())).await {
+                Ok(()) => self.is_ping_due.store(false, Ordering::SeqCst),
+                Err(failure) => (self.log)(&format!("heartbeat: {}; it will be tried again", failure.reason)),
             }
         }
     }

@@ -7,20 +7,20 @@ use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 use sitemend_base::wording::{printable, shorten};
 use sitemend_config::Config;
-use sitemend_config::notify::{Email, Security};
+use sitemend_config::notify::{EmailConfig, MailSecurity};
 use sitemend_config::secrets::ReadSecret;
 
-use super::channel::{ANSWER_TIME, Undelivered};
+use super::channel::{DELIVERY_TIMEOUT, DeliveryError};
 use super::digest::Digest;
-use super::text;
+use super::message_format;
 
 pub struct Mailer {
     transport: AsyncSmtpTransport<Tokio1Executor>,
-    settings: Email,
+    settings: EmailConfig,
 }
 
 impl Mailer {
-    pub async fn open(config: &Config, settings: &Email) -> Result<Self> {
+    pub async fn open(config: &Config, settings: &EmailConfig) -> Result<Self> {
         let host = &settings.server.host;
         let parameters = || -> Result<TlsParameters> {
             let mut parameters = TlsParameters::builder(host.clone());
@@ -31,14 +31,14 @@ impl Mailer {
             Ok(parameters.build()?)
         };
         let tls = match settings.security() {
-            Security::Tls => Tls::Wrapper(parameters()?),
-            Security::Starttls => Tls::Required(parameters()?),
-            Security::None if settings.password.is_some() && !settings.server.is_local => {
+            MailSecurity::Tls => Tls::Wrapper(parameters()?),
+            MailSecurity::Starttls => Tls::Required(parameters()?),
+            MailSecurity::None if settings.password.is_some() && !settings.server.is_local => {
                 bail!(
                     "[notify.email] would send its password to {host} in plain text\nSet `security` to \"starttls\" or \"tls\"."
                 )
             }
-            Security::None => Tls::None,
+            MailSecurity::None => Tls::None,
         };
         let transport = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host).port(settings.port()).tls(tls);
         let transport = match (&settings.user, &settings.password) {
@@ -49,26 +49,26 @@ impl Mailer {
             (None, None) => transport,
             _ => bail!("[notify.email] has only one of `user` and `password`\nGive both, or neither."),
         };
-        Ok(Self { transport: transport.timeout(Some(ANSWER_TIME)).build(), settings: settings.clone() })
+        Ok(Self { transport: transport.timeout(Some(DELIVERY_TIMEOUT)).build(), settings: settings.clone() })
     }
 
-    pub async fn send(&self, digest: &Digest) -> Result<(), Undelivered> {
+    pub async fn send(&self, digest: &Digest) -> Result<(), DeliveryError> {
         let from = &self.settings.from.0;
         let message = self.settings.to.0.iter().fold(Message::builder(), |message, to| message.to(to.0.clone()));
         let message = message
             .from(from.clone())
-            .subject(text::headline(digest))
+            .subject(message_format::headline(digest))
             .message_id(Some(format!("<{}@{}>", digest.id, from.email.domain())))
             // Keeps out-of-office replies away.
             .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".into()))
             .header(ContentType::TEXT_PLAIN)
-            .body(text::mail(digest))
-            .map_err(|error| Undelivered { is_final: true, ..Undelivered::because(error.to_string()) })?;
+            .body(message_format::mail(digest))
+            .map_err(|error| DeliveryError { is_final: true, ..DeliveryError::new(error.to_string()) })?;
         // lettre's own time-out covers the connecting only.
-        match tokio::time::timeout(ANSWER_TIME * 3, self.transport.send(message)).await {
+        match tokio::time::timeout(DELIVERY_TIMEOUT * 3, self.transport.send(message)).await {
             Ok(Ok(_)) => Ok(()),
-            Ok(Err(error)) => Err(Undelivered::because(shorten(&printable(&error.to_string()), 300))),
-            Err(_) => Err(Undelivered::because("it did not answer in time")),
+            Ok(Err(error)) => Err(DeliveryError::new(shorten(&printable(&error.to_string()), 300))),
+            Err(_) => Err(DeliveryError::new("it did not answer in time")),
         }
     }
 }

@@ -3,12 +3,12 @@
 mod channel;
 mod digest;
 mod heartbeat;
+mod history;
 mod mail;
-mod news;
+mod message_format;
 mod outbox;
 #[cfg(test)]
 mod tests;
-mod text;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -21,69 +21,69 @@ use sitemend_ledger::{Bug, Ledger, Revision};
 use tokio::task::JoinSet;
 use url::Url;
 
-use self::channel::{Channel, Kind};
+use self::channel::{ChannelKind, NotifyChannel};
 use self::heartbeat::Heartbeat;
-use self::news::Postponed;
+use self::history::PostponedBugs;
 use self::outbox::Outbox;
 
 /// How long an exit waits for deliveries. What is left goes out after the next start.
-const LAST_CHANCE: Duration = Duration::from_secs(10);
+const EXIT_WAIT: Duration = Duration::from_secs(10);
 
 /// Takes a line about a failed delivery. None holds a secret.
-type Log = Arc<dyn Fn(&str) + Send + Sync>;
+type FailureLog = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// What has just ended.
 #[derive(Clone, Debug)]
-pub enum Cycle {
+pub enum SiteEvent {
     /// A sweep of the whole site, and whatever followed it.
     Swept { pages: usize },
     /// A sweep that could not run or whose site was not healthy, and why.
-    Failed(String),
+    SweepFailed(String),
     /// Anything else that may have changed bugs.
-    Worked,
+    BugsChanged,
 }
 
 /// One site's notifications. Dropping it stops its deliveries.
 pub struct Notifier {
     site: Url,
-    kinds: Vec<Kind>,
+    kinds: Vec<ChannelKind>,
     /// None if no channel is set.
     outbox: Option<Arc<Outbox>>,
     heartbeat: Option<Arc<Heartbeat>>,
     /// How far the ledger has been read, and what of that could not be told yet.
-    read: Mutex<(Option<Revision>, Postponed)>,
+    read: Mutex<(Option<Revision>, PostponedBugs)>,
     _tasks: JoinSet<()>,
 }
 
 impl Notifier {
     /// Reads the secrets, and goes on with what an earlier run left undelivered.
     pub async fn start(config: &Config, log: impl Fn(&str) + Send + Sync + 'static) -> Result<Self> {
-        let log: Log = Arc::new(log);
-        let channels = Channel::all(config).await?;
-        let heartbeat = Heartbeat::of(config, log.clone()).await?.map(Arc::new);
-        let kinds: Vec<Kind> = channels.iter().map(|channel| channel.kind).collect();
+        let log: FailureLog = Arc::new(log);
+        let channels = NotifyChannel::open_all(config).await?;
+        let heartbeat = Heartbeat::open(config, log.clone()).await?.map(Arc::new);
+        let kinds: Vec<ChannelKind> = channels.iter().map(|channel| channel.kind).collect();
         let outbox = (!kinds.is_empty()).then(|| Outbox::open(config)).transpose()?;
         let mut tasks = JoinSet::new();
         for (channel, outbox) in channels.into_iter().zip(std::iter::repeat(outbox.clone()).flatten()) {
             tasks.spawn(outbox.deliver(channel, log.clone()));
         }
         if let Some(heartbeat) = heartbeat.clone() {
-            tasks.spawn(heartbeat.beat());
+            tasks.spawn(heartbeat.run());
         }
         Ok(Self { site: config.url().clone(), kinds, outbox, heartbeat, read: Mutex::default(), _tasks: tasks })
     }
 
     /// Queues a digest of what the ledger shows and people have not been told, so a kill before this loses no news.
     /// It blocks. Returns when to report again, for news that had to wait.
-    pub fn report(&self, ledger: &Ledger, cycle: Cycle) -> Result<Option<Timestamp>> {
+    pub fn queue_digest(&self, ledger: &Ledger, cycle: SiteEvent) -> Result<Option<Timestamp>> {
         if let Some(heartbeat) = &self.heartbeat {
-            heartbeat.hear(&cycle);
+            heartbeat.record(&cycle);
         }
         let Some(outbox) = &self.outbox else { return Ok(None) };
         let mut read = locked(&self.read);
         let (revision, now) = (ledger.revision(), Timestamp::now());
         let is_due = read.1.until.is_some_and(|until| until <= now);
-        if read.0 == Some(revision) && !is_due && matches!(cycle, Cycle::Worked) {
+        if read.0 == Some(revision) && !is_due && matches!(cycle, SiteEvent::BugsChanged) {
             return Ok(read.1.until);
         }
         let mut postponed = read.1.clone();
@@ -92,10 +92,10 @@ impl Notifier {
             Some(known) => Box::new((&ledger.changed_since(known) | &waited).into_iter().map(|id| ledger.bug(id))),
             None => Box::new(ledger.every_bug()),
         };
-        outbox.post(&self.kinds, |told| {
+        outbox.enqueue(&self.kinds, |told| {
             let mut failure = None;
             let bugs = bugs.map_while(|bug| bug.map_err(|error| failure = Some(error)).ok());
-            let digest = told.news(&self.site, bugs, ledger.outage()?.as_ref(), &cycle, &mut postponed, now);
+            let digest = told.next_digest(&self.site, bugs, ledger.outage()?.as_ref(), &cycle, &mut postponed, now);
             failure.map_or(Ok(digest), Err)
         })?;
         *read = (Some(revision), postponed);
@@ -105,22 +105,22 @@ impl Notifier {
     /// For a site whose last sweep failed before this notifier was started. No ping goes out until a sweep goes well.
     pub fn hold_heartbeat(&self) {
         if let Some(heartbeat) = &self.heartbeat {
-            heartbeat.hear(&Cycle::Failed(String::new()));
+            heartbeat.record(&SiteEvent::SweepFailed(String::new()));
         }
     }
 
     /// Gives what is pending a last chance, before an exit.
-    pub async fn finish(&self) {
+    pub async fn flush(&self) {
         let letters = async {
             if let Some(outbox) = &self.outbox {
-                outbox.settled(&self.kinds).await;
+                outbox.wait_for_deliveries(&self.kinds).await;
             }
         };
         let pulse = async {
             if let Some(heartbeat) = &self.heartbeat {
-                heartbeat.ping_if_owed().await;
+                heartbeat.ping_if_due().await;
             }
         };
-        let _ = tokio::time::timeout(LAST_CHANCE, async { tokio::join!(letters, pulse) }).await;
+        let _ = tokio::time::timeout(EXIT_WAIT, async { tokio::join!(letters, pulse) }).await;
     }
 }

@@ -13,25 +13,25 @@ use sitemend_config::Config;
 use sitemend_ledger::side_file;
 use tokio::sync::watch;
 
-use super::Log;
-use super::channel::{Channel, Kind, Undelivered};
+use super::FailureLog;
+use super::channel::{ChannelKind, DeliveryError, NotifyChannel};
 use super::digest::Digest;
-use super::news::Told;
+use super::history::NotificationHistory;
 
-const GIVE_UP: SignedDuration = SignedDuration::from_hours(7 * 24);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
+const GIVE_UP_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
+const MAX_BACKOFF: Duration = Duration::from_secs(3600);
 /// An exit waits for no more tries than this.
 const TRIES_BEFORE_EXIT: u32 = 3;
 
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
-struct State {
-    told: Told,
-    letters: Vec<Letter>,
+struct OutboxFile {
+    told: NotificationHistory,
+    letters: Vec<QueuedDigest>,
 }
 
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
-struct Letter {
-    to: Kind,
+struct QueuedDigest {
+    to: ChannelKind,
     digest: Digest,
     /// The service's own wish, which outlasts a restart.
     not_before: Option<Timestamp>,
@@ -42,12 +42,12 @@ struct Letter {
 pub struct Outbox {
     file: PathBuf,
     /// What the file holds. Locked while it is written, which takes as long as there are bugs, so never on the runtime.
-    stored: Mutex<State>,
+    stored: Mutex<OutboxFile>,
     /// As they are now. Locked only for a moment.
-    letters: Mutex<Vec<Letter>>,
+    queue: Mutex<Vec<QueuedDigest>>,
     changed: watch::Sender<()>,
     /// By kind, held by the task that delivers to it.
-    couriers: [tokio::sync::Mutex<()>; 4],
+    delivery_locks: [tokio::sync::Mutex<()>; 4],
 }
 
 impl Outbox {
@@ -59,37 +59,43 @@ impl Outbox {
         if let Some(outbox) = open.get(&file).and_then(Weak::upgrade) {
             return Ok(outbox);
         }
-        let state: State =
-            side_file::read(&file)?.unwrap_or(State { told: Told::new(Timestamp::now()), letters: Vec::new() });
-        let (changed, couriers) = (watch::Sender::new(()), Default::default());
-        let letters = Mutex::new(state.letters.clone());
-        let outbox = Arc::new(Self { file: file.clone(), stored: Mutex::new(state), letters, changed, couriers });
+        let state: OutboxFile = side_file::read(&file)?
+            .unwrap_or(OutboxFile { told: NotificationHistory::new(Timestamp::now()), letters: Vec::new() });
+        let (changed, delivery_locks) = (watch::Sender::new(()), Default::default());
+        let queue = Mutex::new(state.letters.clone());
+        let outbox = Arc::new(Self { file: file.clone(), stored: Mutex::new(state), queue, changed, delivery_locks });
         open.insert(file, Arc::downgrade(&outbox));
         Ok(outbox)
     }
 
     /// If it cannot be stored, the news stays untold.
-    pub fn post(&self, kinds: &[Kind], news: impl FnOnce(&mut Told) -> Result<Digest>) -> Result<()> {
+    pub fn enqueue(
+        &self,
+        kinds: &[ChannelKind],
+        news: impl FnOnce(&mut NotificationHistory) -> Result<Digest>,
+    ) -> Result<()> {
         let mut stored = locked(&self.stored);
         let mut told = stored.told.clone();
         let digest = news(&mut told)?;
-        let enqueue = |letters: &mut Vec<Letter>| {
+        let enqueue = |letters: &mut Vec<QueuedDigest>| {
             letters.retain(|letter| kinds.contains(&letter.to));
             for kind in kinds.iter().filter(|_| !digest.is_empty()) {
                 // The first may be on its way just now.
                 match letters.iter_mut().filter(|letter| letter.to == *kind).nth(1) {
-                    Some(waiting) => waiting.digest.absorb(digest.clone()),
-                    None => letters.push(Letter { to: *kind, digest: digest.clone(), not_before: None, tries: 0 }),
+                    Some(waiting) => waiting.digest.merge(digest.clone()),
+                    None => {
+                        letters.push(QueuedDigest { to: *kind, digest: digest.clone(), not_before: None, tries: 0 })
+                    }
                 }
             }
         };
-        let mut next = State { told, letters: locked(&self.letters).clone() };
+        let mut next = OutboxFile { told, letters: locked(&self.queue).clone() };
         enqueue(&mut next.letters);
         if next != *stored {
             side_file::write(&self.file, &next)?;
             *stored = next;
             // A delivery may have ended meanwhile. It saves once this has let go.
-            enqueue(&mut locked(&self.letters));
+            enqueue(&mut locked(&self.queue));
             self.changed.send_replace(());
         }
         Ok(())
@@ -100,9 +106,9 @@ impl Outbox {
         let outbox = self.clone();
         let save = move || {
             let mut stored = locked(&outbox.stored);
-            let letters = locked(&outbox.letters).clone();
+            let letters = locked(&outbox.queue).clone();
             if letters != stored.letters {
-                let next = State { told: stored.told.clone(), letters };
+                let next = OutboxFile { told: stored.told.clone(), letters };
                 side_file::write(&outbox.file, &next)?;
                 *stored = next;
             }
@@ -111,13 +117,13 @@ impl Outbox {
         tokio::task::spawn_blocking(save).await?
     }
 
-    fn first(&self, kind: Kind) -> Option<Letter> {
-        locked(&self.letters).iter().find(|letter| letter.to == kind).cloned()
+    fn first(&self, kind: ChannelKind) -> Option<QueuedDigest> {
+        locked(&self.queue).iter().find(|letter| letter.to == kind).cloned()
     }
 
     /// Runs until it is dropped.
-    pub async fn deliver(self: Arc<Self>, channel: Channel, log: Log) {
-        let _turn = self.couriers[channel.kind as usize].lock().await;
+    pub async fn deliver(self: Arc<Self>, channel: NotifyChannel, log: FailureLog) {
+        let _turn = self.delivery_locks[channel.kind as usize].lock().await;
         let mut changed = self.changed.subscribe();
         loop {
             let Some(letter) = self.first(channel.kind) else {
@@ -135,20 +141,20 @@ impl Outbox {
     }
 
     /// Returns how long the channel should rest.
-    fn record(&self, kind: Kind, sent: Result<(), Undelivered>, log: &Log) -> Duration {
-        let mut letters = locked(&self.letters);
+    fn record(&self, kind: ChannelKind, sent: Result<(), DeliveryError>, log: &FailureLog) -> Duration {
+        let mut letters = locked(&self.queue);
         let Some(index) = letters.iter().position(|letter| letter.to == kind) else { return Duration::ZERO };
         let (letter, now) = (&mut letters[index], Timestamp::now());
         let mut backoff = Duration::ZERO;
         match sent {
             Ok(()) => {}
-            Err(failure) if failure.is_final || now.duration_since(letter.digest.at) > GIVE_UP => {
-                log(&format!("{kind}: {}; the digest is given up", failure.why));
+            Err(failure) if failure.is_final || now.duration_since(letter.digest.at) > GIVE_UP_AFTER => {
+                log(&format!("{kind}: {}; the digest is given up", failure.reason));
             }
             Err(failure) => {
-                log(&format!("{kind}: {}; it will be tried again", failure.why));
-                backoff = Duration::from_secs(1 << letter.tries.min(12)).min(LONGEST_BACKOFF);
-                (letter.tries, letter.not_before) = (letter.tries + 1, failure.pause.map(|pause| now + pause));
+                log(&format!("{kind}: {}; it will be tried again", failure.reason));
+                backoff = Duration::from_secs(1 << letter.tries.min(12)).min(MAX_BACKOFF);
+                (letter.tries, letter.not_before) = (letter.tries + 1, failure.retry_after.map(|pause| now + pause));
             }
         }
         if backoff.is_zero() {
@@ -159,7 +165,7 @@ impl Outbox {
     }
 
     /// Waits until each channel has nothing left, or has had its tries.
-    pub async fn settled(self: &Arc<Self>, kinds: &[Kind]) {
+    pub async fn wait_for_deliveries(self: &Arc<Self>, kinds: &[ChannelKind]) {
         let mut changed = self.changed.subscribe();
         while kinds.iter().any(|kind| self.first(*kind).is_some_and(|letter| letter.tries < TRIES_BEFORE_EXIT)) {
             let _ = changed.changed().await;

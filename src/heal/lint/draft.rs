@@ -5,34 +5,34 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rustc_hash::FxHashSet;
-use sitemend_page::content::Wrapper;
+use sitemend_page::editable_content::ThemeWrapper;
 use sitemend_page::{MAX_SOURCE_BYTES, Page, Syntax, charset};
 use sitemend_stores::files::generators::Generator;
-use sitemend_stores::files::{Format, Source};
+use sitemend_stores::files::{SourceFile, SourceFormat};
 use url::Url;
 use walkdir::{DirEntry, WalkDir};
 
-use super::links::Site;
+use super::offline_site::OfflineSite;
 
 const STDIN: &str = "-";
 const MAX_DEPTH: usize = 64;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Language {
+pub enum DraftLanguage {
     Html,
     #[value(alias = "md")]
     Markdown,
 }
 
 /// What to lint.
-pub struct Drafts {
+pub struct DraftSelection {
     /// Files, folders, or `-`.
     pub paths: Vec<PathBuf>,
     /// What `-` holds, where that is not this process's stdin.
     pub stdin: Option<Vec<u8>>,
     /// The address of one draft, or the one that several are under.
     pub url: Option<Url>,
-    pub language: Option<Language>,
+    pub language: Option<DraftLanguage>,
     /// The file that stdin stands for.
     pub stdin_name: Option<PathBuf>,
 }
@@ -42,24 +42,24 @@ pub struct Draft {
     /// None for stdin.
     pub path: Option<PathBuf>,
     /// The file, or the one that stdin stands for.
-    pub named: Option<PathBuf>,
+    pub named_path: Option<PathBuf>,
     /// Where relative links to other files start.
     pub folder: Option<PathBuf>,
-    pub source: Source,
+    pub source: SourceFile,
     pub page: Page,
     /// Whether the page's address is certain, and not a guess from the file's name.
-    pub is_placed: bool,
+    pub has_certain_url: bool,
     /// Whether `--url` gave this one draft its address, which says that it is meant for the site.
     pub has_given_url: bool,
 }
 
-impl Drafts {
+impl DraftSelection {
     pub fn has_stdin(&self) -> bool {
         self.paths.iter().any(|path| path == STDIN)
     }
 
     /// In the order given, each once.
-    pub(super) fn read(&self, site: &Site) -> Result<Vec<Result<Draft>>> {
+    pub(super) fn read(&self, site: &OfflineSite) -> Result<Vec<Result<Draft>>> {
         if self.has_stdin() && self.paths.len() > 1 {
             bail!("`-` stands for one draft on stdin, and cannot be mixed with files");
         }
@@ -79,18 +79,18 @@ impl Drafts {
         Ok(drafts)
     }
 
-    fn read_one(&self, file: &Path, given: &Path, site: &Site) -> Result<Draft> {
+    fn read_one(&self, file: &Path, given: &Path, site: &OfflineSite) -> Result<Draft> {
         let path = (file != STDIN).then(|| file.to_path_buf());
         let named = path.as_deref().or(self.stdin_name.as_deref());
         let shown = named.map_or(Path::new("<stdin>"), |name| name.strip_prefix("./").unwrap_or(name));
         let format = match self.language {
-            Some(Language::Html) => Some(Format::Html),
-            Some(Language::Markdown) => Some(Format::Markdown),
-            None => named.and_then(Format::of).filter(|format| *format != Format::Other),
+            Some(DraftLanguage::Html) => Some(SourceFormat::Html),
+            Some(DraftLanguage::Markdown) => Some(SourceFormat::Markdown),
+            None => named.and_then(SourceFormat::of).filter(|format| *format != SourceFormat::Other),
         };
         let (source, format) = match (&path, format) {
             (Some(path), _) if !path.exists() => bail!("there is no file or folder at {}", path.display()),
-            (Some(path), Some(format)) => (Source::open(path, format)?, format),
+            (Some(path), Some(format)) => (SourceFile::open(path, format)?, format),
             (Some(path), None) => bail!(
                 "{} is not named like Markdown or HTML\nIf it is one of them, say which with --syntax.",
                 path.display()
@@ -101,42 +101,42 @@ impl Drafts {
                     let mut stdin = std::io::stdin().take(MAX_SOURCE_BYTES as u64);
                     stdin.read_to_end(&mut bytes).context("cannot read stdin")?;
                 }
-                let format = format.unwrap_or_else(|| sniff(&charset::decode_plain(&bytes).text));
-                (Source::decode(shown, format, &bytes)?, format)
+                let format = format.unwrap_or_else(|| guess_format(&charset::decode_plain(&bytes).text));
+                (SourceFile::decode(shown, format, &bytes)?, format)
             }
         };
         let syntax = match format {
-            Format::Html if source.text().contains("<!-- wp:") => Syntax::WordPress,
-            Format::Html => Syntax::Html,
+            SourceFormat::Html if source.text().contains("<!-- wp:") => Syntax::WordPress,
+            SourceFormat::Html => Syntax::Html,
             _ => Syntax::Markdown,
         };
         let is_only = self.paths.len() == 1 && file == given;
-        let (url, is_placed) = match (&self.url, named.and_then(|name| site.address_of(name))) {
+        let (url, has_certain_url) = match (&self.url, named.and_then(|name| site.address_of(name))) {
             (Some(url), _) if is_only => (url.clone(), true),
             (_, Some(known)) => known,
-            (url, None) => (below(url.as_ref().unwrap_or(site.url()), file, given, syntax), false),
+            (url, None) => (guess_url(url.as_ref().unwrap_or(site.url()), file, given, syntax), false),
         };
 
         let name = shown.display().to_string();
-        let page = framed(url, source.text().into(), syntax).with_context(|| format!("cannot read {name}"))?;
-        if format == Format::Mdx {
+        let page = parse_draft(url, source.text().into(), syntax).with_context(|| format!("cannot read {name}"))?;
+        if format == SourceFormat::Mdx {
             page.check_mdx().with_context(|| format!("cannot read {name}"))?;
         }
         let folder = named.and_then(Path::parent).map(PathBuf::from);
-        let (named, has_given_url) = (named.map(PathBuf::from), is_only && self.url.is_some());
-        Ok(Draft { name, path, named, folder, source, page, is_placed, has_given_url })
+        let (named_path, has_given_url) = (named.map(PathBuf::from), is_only && self.url.is_some());
+        Ok(Draft { name, path, named_path, folder, source, page, has_certain_url, has_given_url })
     }
 }
 
 impl Draft {
     /// The page that this draft is with another text.
-    pub fn reread(&self, text: String) -> Result<Page> {
-        framed(self.page.url.clone(), text, self.page.syntax)
+    pub fn with_text(&self, text: String) -> Result<Page> {
+        parse_draft(self.page.url.clone(), text, self.page.syntax)
     }
 }
 
-fn framed(url: Url, text: String, syntax: Syntax) -> Result<Page> {
-    Ok(Page::stored(url, text, syntax)?.within(&Wrapper::usual())?)
+fn parse_draft(url: Url, text: String, syntax: Syntax) -> Result<Page> {
+    Ok(Page::stored(url, text, syntax)?.wrapped_in(&ThemeWrapper::defaults())?)
 }
 
 /// The Markdown and HTML files in a folder, but for hidden ones, packages, and a site generator's theme and output.
@@ -144,11 +144,12 @@ fn files_in(folder: &Path) -> Vec<Result<PathBuf>> {
     let project = Generator::of_project(folder);
     let is_own = |item: &DirEntry| {
         let name = item.file_name().to_string_lossy();
-        let is_generated = item.depth() == 1 && project.is_some_and(|generator| generator.others.contains(&&*name));
+        let is_generated =
+            item.depth() == 1 && project.is_some_and(|generator| generator.non_source_folders.contains(&&*name));
         !(name.starts_with('.') || name == "node_modules" || is_generated)
     };
     let is_draft = |item: &DirEntry| {
-        item.path().is_file() && Format::of(item.path()).is_some_and(|format| format != Format::Other)
+        item.path().is_file() && SourceFormat::of(item.path()).is_some_and(|format| format != SourceFormat::Other)
     };
     let items =
         WalkDir::new(folder).min_depth(1).max_depth(MAX_DEPTH).sort_by_file_name().into_iter().filter_entry(is_own);
@@ -159,15 +160,15 @@ fn files_in(folder: &Path) -> Vec<Result<PathBuf>> {
 }
 
 /// Markdown may hold HTML, so only a text that is all tags at its edges and has no Markdown in it is HTML.
-fn sniff(text: &str) -> Format {
+fn guess_format(text: &str) -> SourceFormat {
     let start: String = text.trim_start().chars().take(9).flat_map(char::to_lowercase).collect();
     let is_whole = ["<!doctype", "<html", "<?xml", "<!-- wp:"].iter().any(|mark| start.starts_with(mark));
     let has_markdown = ["`", "](", "]:", "~~~", "\n# ", "\n## ", "{{", "<http"].iter().any(|mark| text.contains(mark));
-    if is_whole || start.starts_with('<') && !has_markdown { Format::Html } else { Format::Markdown }
+    if is_whole || start.starts_with('<') && !has_markdown { SourceFormat::Html } else { SourceFormat::Markdown }
 }
 
 /// The likely address of `file`, which is in the folder `given` or is `given` itself.
-fn below(base: &Url, file: &Path, given: &Path, syntax: Syntax) -> Url {
+fn guess_url(base: &Url, file: &Path, given: &Path, syntax: Syntax) -> Url {
     let within = if file == given { file.file_name().map(Path::new) } else { file.strip_prefix(given).ok() };
     let within = within.filter(|_| file != STDIN).unwrap_or(Path::new(""));
     let within = if syntax == Syntax::Markdown { within.with_extension("") } else { within.into() };

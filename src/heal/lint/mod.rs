@@ -1,10 +1,10 @@
 //! The publish gate: judges drafts with the site's rules, without the network or the clock.
 
 mod draft;
-mod guard;
-mod inbound;
-mod links;
-mod project;
+mod fix_guard;
+mod generator_config;
+mod inbound_links;
+mod offline_site;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,17 +12,17 @@ use anyhow::{Context, Result, bail};
 use sitemend_config::{Config, rule_files};
 use sitemend_page::edit::Edit;
 use sitemend_page::{Page, edit};
-use sitemend_rules::findings::{Occurrence, Report, Summary, Unverified};
-use sitemend_rules::unique::Claims;
-use sitemend_rules::{Outcome, RuleSet, Slug};
+use sitemend_rules::findings::{Occurrence, Report, ReportSummary, Unverified};
+use sitemend_rules::unique_values::UniqueValues;
+use sitemend_rules::{RuleOutcome, RuleSet, Slug};
 use url::Url;
 
 use self::draft::Draft;
-pub use self::draft::{Drafts, Language};
-use self::guard::Guard;
-use self::inbound::InboundLinks;
-pub use self::inbound::fragments_linked_in;
-use self::links::Site;
+pub use self::draft::{DraftLanguage, DraftSelection};
+use self::fix_guard::FixGuard;
+use self::inbound_links::InboundLinks;
+pub use self::inbound_links::fragments_linked_in;
+use self::offline_site::OfflineSite;
 
 /// Stands for the site where neither `--url` nor a config names it. No link can name this host by accident.
 pub const NO_SITE: &str = "https://draft.invalid/";
@@ -30,24 +30,24 @@ pub const NO_SITE: &str = "https://draft.invalid/";
 const MAX_ROUNDS: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Edits {
-    None,
+pub enum FixMode {
+    Off,
     /// Work them out, and report the drafts as they are.
-    Show,
+    Preview,
     /// Make them, and report what is left.
-    Make,
+    Apply,
 }
 
-pub struct Linted {
+pub struct LintResult {
     pub report: Report,
-    pub changes: Vec<Change>,
+    pub changes: Vec<DraftChange>,
     /// Why a draft could not be read or saved. It is as it was.
     pub failures: Vec<anyhow::Error>,
     /// What came from stdin, in its own encoding, with any edits made.
     pub piped: Option<Vec<u8>>,
 }
 
-pub struct Change {
+pub struct DraftChange {
     pub name: String,
     pub before: String,
     pub after: String,
@@ -55,27 +55,27 @@ pub struct Change {
 }
 
 /// `has_config` says whether `config` is a site's own, so that its ledger and sources can be consulted.
-pub fn run(config: &Config, has_config: bool, wanted: &Drafts, edits: Edits) -> Result<Linted> {
+pub fn run(config: &Config, has_config: bool, wanted: &DraftSelection, edits: FixMode) -> Result<LintResult> {
     let rules = rule_files::load(config)?;
-    let mut site = if has_config { Site::open(config)? } else { Site::unknown(config) };
+    let mut site = if has_config { OfflineSite::open(config)? } else { OfflineSite::unknown(config) };
     let mut failures = Vec::new();
     let drafts: Vec<Draft> =
         wanted.read(&site)?.into_iter().filter_map(|draft| draft.map_err(|why| failures.push(why)).ok()).collect();
-    site.learn(&drafts)?;
+    site.add_draft_routes(&drafts)?;
 
-    let inbound = InboundLinks::new(site.root(), if edits == Edits::None { &[] } else { &drafts });
-    let gate = Gate { rules: &rules, site: &site, inbound: &inbound };
+    let inbound = InboundLinks::new(site.root(), if edits == FixMode::Off { &[] } else { &drafts });
+    let gate = Linter { rules: &rules, site: &site, inbound: &inbound };
     let mut held = BTreeSet::new();
     let mut found: BTreeMap<(String, Slug), Vec<Occurrence>> = BTreeMap::new();
-    let (mut claims, mut unverified, mut changes, mut piped) = (Claims::default(), Vec::new(), Vec::new(), None);
+    let (mut claims, mut unverified, mut changes, mut piped) = (UniqueValues::default(), Vec::new(), Vec::new(), None);
     for draft in &drafts {
-        let fixed = (edits != Edits::None).then(|| gate.fix(draft, edits, &mut held)).transpose();
+        let fixed = (edits != FixMode::Off).then(|| gate.fix(draft, edits, &mut held)).transpose();
         let fixed = fixed.unwrap_or_else(|why| {
             failures.push(why);
             None
         });
-        let page = fixed.as_ref().filter(|_| edits == Edits::Make).map_or(&draft.page, |(page, _)| page);
-        for mut outcome in gate.judge(draft, page) {
+        let page = fixed.as_ref().filter(|_| edits == FixMode::Apply).map_or(&draft.page, |(page, _)| page);
+        for mut outcome in gate.check(draft, page) {
             unverified.append(&mut outcome.unverified);
             claims.add(&draft.name, &outcome.rule, outcome.claims);
             found.entry((draft.name.clone(), outcome.rule)).or_default().extend(outcome.occurrences);
@@ -94,38 +94,44 @@ pub fn run(config: &Config, has_config: bool, wanted: &Drafts, edits: Edits) -> 
                     .unwrap_or_else(|| text.into())
             };
             let (before, after) = (as_saved(&draft.page.source), as_saved(&page.source));
-            changes.push(Change { name: draft.name.clone(), before, after, edits });
+            changes.push(DraftChange { name: draft.name.clone(), before, after, edits });
         }
     }
-    for (name, rule, occurrence) in claims.clashes() {
+    for (name, rule, occurrence) in claims.duplicates() {
         found.entry((name, rule)).or_default().push(occurrence);
     }
 
     let findings = found.into_iter().filter_map(|((name, rule), found)| rules.finding(&name, &rule, found)).collect();
-    let (links, skipped) = site.count(&drafts);
-    let summary = Summary { pages: drafts.len(), links, skipped, complete: failures.is_empty(), ..Summary::default() };
+    let (links, skipped) = site.count_targets(&drafts);
+    let summary = ReportSummary {
+        pages: drafts.len(),
+        links,
+        skipped,
+        complete: failures.is_empty(),
+        ..ReportSummary::default()
+    };
     let mut report = Report::new(String::new(), summary, findings, unverified);
     report.rules = rules.summaries();
     report.notices.extend(site.notice(!report.unverified.is_empty()));
     report.notices.extend(held);
-    Ok(Linted { report, changes, failures, piped })
+    Ok(LintResult { report, changes, failures, piped })
 }
 
-struct Gate<'a> {
+struct Linter<'a> {
     rules: &'a RuleSet,
-    site: &'a Site<'a>,
+    site: &'a OfflineSite<'a>,
     inbound: &'a InboundLinks<'a>,
 }
 
-impl Gate<'_> {
-    fn judge(&self, draft: &Draft, page: &Page) -> Vec<Outcome> {
+impl Linter<'_> {
+    fn check(&self, draft: &Draft, page: &Page) -> Vec<RuleOutcome> {
         let (facts, doubts): (_, Vec<Unverified>) = self.site.facts(draft, page);
-        let mut outcomes = self.rules.judge(page, &facts);
+        let mut outcomes = self.rules.check_all(page, &facts);
         if let Some(dead_link) = outcomes.iter_mut().find(|outcome| outcome.rule == Slug::DeadLink && outcome.applied) {
             dead_link.unverified.extend(doubts);
         }
         let has_self_links =
-            |outcome: &&mut Outcome| outcome.rule == Slug::AbsoluteSelfLink && !outcome.occurrences.is_empty();
+            |outcome: &&mut RuleOutcome| outcome.rule == Slug::AbsoluteSelfLink && !outcome.occurrences.is_empty();
         if let Some(self_links) = outcomes.iter_mut().find(has_self_links)
             && self.site.is_read_elsewhere(draft)
         {
@@ -136,7 +142,7 @@ impl Gate<'_> {
 
     /// The repairs that may be made to the draft as it now reads. `held` gains a notice for each reason against one.
     fn repairs(&self, draft: &Draft, page: &Page, held: &mut BTreeSet<String>) -> Result<Vec<Vec<Edit>>> {
-        let mut found: Vec<Occurrence> = self.judge(draft, page).into_iter().flat_map(|one| one.occurrences).collect();
+        let mut found: Vec<Occurrence> = self.check(draft, page).into_iter().flat_map(|one| one.occurrences).collect();
         found.retain(|occurrence| !occurrence.edits.is_empty());
         if found.is_empty() {
             return Ok(Vec::new());
@@ -145,7 +151,7 @@ impl Gate<'_> {
             held.insert(format!("not edited: {}", why.replace('\n', ". ")));
             return Ok(Vec::new());
         }
-        let (guard, mut repairs) = (Guard::new(self.site, self.inbound, draft, page), Vec::new());
+        let (guard, mut repairs) = (FixGuard::new(self.site, self.inbound, draft, page), Vec::new());
         for occurrence in &found {
             match guard.admit(occurrence)? {
                 Ok(edits) => repairs.push(edits),
@@ -156,21 +162,21 @@ impl Gate<'_> {
     }
 
     /// The draft after every safe edit, and how many that took.
-    fn fix(&self, draft: &Draft, edits: Edits, held: &mut BTreeSet<String>) -> Result<(Page, usize)> {
-        let (mut page, mut made) = (draft.reread(draft.page.source.clone())?, 0);
+    fn fix(&self, draft: &Draft, edits: FixMode, held: &mut BTreeSet<String>) -> Result<(Page, usize)> {
+        let (mut page, mut made) = (draft.with_text(draft.page.source.clone())?, 0);
         for _ in 0..MAX_ROUNDS {
             let repairs = self.repairs(draft, &page, held)?;
             let (text, taken) = edit::apply(&page.source, repairs.iter().map(Vec::as_slice));
             if text == page.source {
                 match draft.path {
                     _ if made == 0 => {}
-                    Some(_) if edits == Edits::Make => drop(draft.source.save(&text)?),
+                    Some(_) if edits == FixMode::Apply => drop(draft.source.save(&text)?),
                     _ => drop(draft.source.encoded(&text)?),
                 }
                 return Ok((page, made));
             }
             made += taken.iter().filter(|taken| **taken).count();
-            page = draft.reread(text).context("an edit would leave a draft unreadable")?;
+            page = draft.with_text(text).context("an edit would leave a draft unreadable")?;
         }
         bail!(
             "{} is left as it was: its safe edits never end\nLook for rules whose replacements undo or repeat each other.",
@@ -180,7 +186,7 @@ impl Gate<'_> {
 }
 
 /// `--url`: a whole address, or a path on the site.
-pub fn address(given: &str, site: Option<&Url>) -> Result<Url> {
+pub fn parse_url_argument(given: &str, site: Option<&Url>) -> Result<Url> {
     match site.filter(|_| given.starts_with('/') && !given.starts_with("//")) {
         Some(site) => Ok(site.join(given)?),
         None => given

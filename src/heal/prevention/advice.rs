@@ -2,9 +2,9 @@
 
 use sitemend_config::Config;
 use sitemend_rules::Slug;
-use sitemend_rules::findings::Weakness;
+use sitemend_rules::findings::GuardWeakness;
 
-pub fn guard(rule: &Slug, kind: Weakness, config: &Config) -> String {
+pub fn recommended_guard(rule: &Slug, kind: GuardWeakness, config: &Config) -> String {
     let gate = "`sitemend lint`, or the daemon's `lint` route";
     let guard = match rule {
         Slug::DeadLink => format!("check each draft's links with {gate}, and add a redirect whenever a page moves"),
@@ -17,10 +17,10 @@ pub fn guard(rule: &Slug, kind: Weakness, config: &Config) -> String {
         Slug::Custom(_) => format!("check each draft for this rule with {gate}"),
     };
     match kind {
-        Weakness::Leak => {
+        GuardWeakness::Leak => {
             format!("Its guard let it through. Find the way of publishing that passes it by; there, {guard}.")
         }
-        Weakness::Gap => {
+        GuardWeakness::Gap => {
             let step = if config.prevention.partial.contains(rule) { "Widen its guard" } else { "Add a guard" };
             format!("{step}: {guard}. Then list it under `[prevention] covered`.")
         }

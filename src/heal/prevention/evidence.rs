@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use sitemend_base::wording::{count, shorten};
 use sitemend_rules::Slug;
-use sitemend_rules::findings::Weakness;
+use sitemend_rules::findings::GuardWeakness;
 
 const NEW_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A date without a zone may lie this far ahead of UTC.
@@ -13,10 +13,10 @@ const ZONE_SLACK: SignedDuration = SignedDuration::from_hours(14);
 const PAGES_NAMED: usize = 3;
 
 /// What the ledger knew of a finding before this run.
-pub struct Sighting {
+pub struct FindingHistory {
     pub published: Option<Timestamp>,
     /// It has an occurrence that was not there last time.
-    pub is_news: bool,
+    pub has_new_occurrence: bool,
     /// An earlier sweep saw it too.
     pub recurred: bool,
     /// It is back after a heal.
@@ -24,25 +24,25 @@ pub struct Sighting {
 }
 
 #[derive(Default)]
-pub struct Evidence(BTreeMap<Slug, OfRule>);
+pub struct PreventionEvidence(BTreeMap<Slug, RuleEvidence>);
 
 #[derive(Default)]
-pub(super) struct OfRule {
-    found: Pages,
-    just_published: Pages,
-    seen_again: Pages,
-    returned: Pages,
+pub(super) struct RuleEvidence {
+    found: PageSample,
+    just_published: PageSample,
+    seen_again: PageSample,
+    returned: PageSample,
 }
 
 #[derive(Default)]
-struct Pages {
+struct PageSample {
     count: usize,
     named: Vec<String>,
-    has_news: bool,
+    has_new_occurrence: bool,
 }
 
-impl Evidence {
-    pub fn add(&mut self, rule: &Slug, page: &str, sighting: Sighting, now: Timestamp) {
+impl PreventionEvidence {
+    pub fn add(&mut self, rule: &Slug, page: &str, sighting: FindingHistory, now: Timestamp) {
         let of_rule = self.0.entry(rule.clone()).or_default();
         let is_new = sighting.published.is_some_and(|at| (now - NEW_FOR..now + ZONE_SLACK).contains(&at));
         for (pages, belongs) in [
@@ -53,33 +53,33 @@ impl Evidence {
         ] {
             if belongs {
                 pages.count += 1;
-                pages.has_news |= sighting.is_news;
+                pages.has_new_occurrence |= sighting.has_new_occurrence;
                 pages.named.extend((pages.count <= PAGES_NAMED).then(|| shorten(page, 100).into_owned()));
             }
         }
     }
 
-    pub(super) fn by_rule(&self) -> impl Iterator<Item = (&Slug, &OfRule)> {
+    pub(super) fn by_rule(&self) -> impl Iterator<Item = (&Slug, &RuleEvidence)> {
         self.0.iter()
     }
 }
 
-impl OfRule {
+impl RuleEvidence {
     /// What shows the weakness, if anything does, and whether any of that is new.
-    pub fn of(&self, kind: Weakness) -> Option<(String, bool)> {
+    pub fn describe(&self, kind: GuardWeakness) -> Option<(String, bool)> {
         match kind {
-            Weakness::Leak => (self.returned.told("back after a heal on {}"))
-                .or_else(|| self.just_published.told("found on {} published in the last 7 days")),
-            Weakness::Gap if self.found.count >= 2 => self.found.told("found on {}"),
-            Weakness::Gap => self.seen_again.told("seen again on {}"),
+            GuardWeakness::Leak => (self.returned.describe("back after a heal on {}"))
+                .or_else(|| self.just_published.describe("found on {} published in the last 7 days")),
+            GuardWeakness::Gap if self.found.count >= 2 => self.found.describe("found on {}"),
+            GuardWeakness::Gap => self.seen_again.describe("seen again on {}"),
         }
     }
 }
 
-impl Pages {
-    fn told(&self, what: &str) -> Option<(String, bool)> {
+impl PageSample {
+    fn describe(&self, what: &str) -> Option<(String, bool)> {
         let more = if self.count > PAGES_NAMED { ", …" } else { "" };
         let text = format!("{} ({}{more})", what.replace("{}", &count(self.count, "page")), self.named.join(", "));
-        (self.count > 0).then_some((text, self.has_news))
+        (self.count > 0).then_some((text, self.has_new_occurrence))
     }
 }

@@ -6,31 +6,38 @@ mod evidence;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use sitemend_config::Config;
-use sitemend_ledger::{GuardProposal, Ledger, Remark};
+use sitemend_ledger::{GuardProposal, Ledger, ProposalNote};
 use sitemend_rules::Slug;
-use sitemend_rules::findings::{Proposed, Report, Weakness};
+use sitemend_rules::findings::{GuardProposalSummary, GuardWeakness, Report};
 
-pub use self::evidence::{Evidence, Sighting};
+pub use self::evidence::{FindingHistory, PreventionEvidence};
 
-const MOST_NOTES: usize = 20;
+const MAX_NOTES: usize = 20;
 
 /// Opens or notes one proposal for each rule that leaks or has a gap, and adds all that are open to the report.
-pub fn step(config: &Config, ledger: &Ledger, run: u64, seen: &Evidence, report: &mut Report) -> Result<()> {
+pub fn update_proposals(
+    config: &Config,
+    ledger: &Ledger,
+    run: u64,
+    seen: &PreventionEvidence,
+    report: &mut Report,
+) -> Result<()> {
     let now = Timestamp::now();
     let mut all = ledger.guard_proposals()?;
     let mut changed = Vec::new();
-    let kind_for = |rule: &Slug| if config.prevention.covered.contains(rule) { Weakness::Leak } else { Weakness::Gap };
+    let kind_for =
+        |rule: &Slug| if config.prevention.covered.contains(rule) { GuardWeakness::Leak } else { GuardWeakness::Gap };
     for stale in
         all.iter_mut().filter(|proposal| proposal.closed.is_none() && proposal.kind != kind_for(&proposal.rule))
     {
-        let now_is = if stale.kind == Weakness::Gap { "covered now" } else { "no longer covered" };
-        end(stale, format!("closed by run {run}: the rule is {now_is}"));
+        let now_is = if stale.kind == GuardWeakness::Gap { "covered now" } else { "no longer covered" };
+        close_proposal(stale, format!("closed by run {run}: the rule is {now_is}"));
         changed.push(stale.clone());
     }
     for (rule, shown) in seen.by_rule() {
         let kind = kind_for(rule);
-        let Some((evidence, is_news)) = shown.of(kind) else { continue };
-        let guard = advice::guard(rule, kind, config);
+        let Some((evidence, is_news)) = shown.describe(kind) else { continue };
+        let guard = advice::recommended_guard(rule, kind, config);
         let last = all.iter().rposition(|proposal| proposal.rule == *rule && proposal.kind == kind);
         let index = match last {
             Some(open) if all[open].closed.is_none() => open,
@@ -56,8 +63,9 @@ pub fn step(config: &Config, ledger: &Ledger, run: u64, seen: &Evidence, report:
     }
     ledger.save_guard_proposals(&changed)?;
     let open = all.into_iter().filter(|proposal| proposal.closed.is_none());
-    let open: Vec<Proposed> =
-        open.map(|GuardProposal { id, rule, kind, guard, .. }| Proposed { id, rule, kind, guard }).collect();
+    let open: Vec<GuardProposalSummary> = open
+        .map(|GuardProposal { id, rule, kind, guard, .. }| GuardProposalSummary { id, rule, kind, guard })
+        .collect();
     report.notices.extend(
         open.iter().map(|one| format!("Proposal {}, for a {} in `{}`: {}", one.id, one.kind, one.rule, one.guard)),
     );
@@ -66,13 +74,13 @@ pub fn step(config: &Config, ledger: &Ledger, run: u64, seen: &Evidence, report:
 }
 
 fn note(proposal: &mut GuardProposal, text: String) {
-    if proposal.notes.len() >= MOST_NOTES {
+    if proposal.notes.len() >= MAX_NOTES {
         proposal.notes.remove(1);
     }
-    proposal.notes.push(Remark { at: Timestamp::now(), text });
+    proposal.notes.push(ProposalNote { at: Timestamp::now(), text });
 }
 
-fn end(proposal: &mut GuardProposal, why: String) {
+fn close_proposal(proposal: &mut GuardProposal, why: String) {
     proposal.closed = Some(Timestamp::now());
     note(proposal, why);
 }
@@ -86,12 +94,12 @@ pub async fn close(ledger: &Ledger, ids: &[u64], reason: Option<&str>) -> Result
         bail!("there is no open proposal {id}\nList them with `sitemend proposals`.");
     }
     let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-    open.iter_mut().for_each(|proposal| end(proposal, format!("closed by a person{reason}")));
+    open.iter_mut().for_each(|proposal| close_proposal(proposal, format!("closed by a person{reason}")));
     ledger.save_guard_proposals(&open)?;
     Ok(open)
 }
 
 /// As `sitemend proposals` and the API print them.
 pub fn to_json(proposals: &[GuardProposal]) -> serde_json::Value {
-    serde_json::json!({ "schema": sitemend_rules::findings::SCHEMA, "proposals": proposals })
+    serde_json::json!({ "schema": sitemend_rules::findings::SCHEMA_VERSION, "proposals": proposals })
 }

@@ -2,29 +2,29 @@
 
 use anyhow::Result;
 use sitemend_ledger as ledger;
-use sitemend_ledger::{Bug, Ledger, Note, Status, WriteState};
+use sitemend_ledger::{Bug, BugStatus, Ledger, Note, WriteState};
 
 use super::diff;
 
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct BugDetails {
     pub bug: Bug,
     pub notes: Vec<Note>,
     /// What was written, or would be.
     pub diffs: Vec<String>,
     /// In a dry run: the bug as the run would leave it, short of any write.
-    pub outlook: Option<Box<Bug>>,
+    pub dry_run_result: Option<Box<Bug>>,
     /// Why its repair was not undone.
-    pub refusal: Option<String>,
+    pub undo_refusal: Option<String>,
 }
 
-impl Entry {
+impl BugDetails {
     pub fn new(bug: Bug) -> Self {
-        Self { bug, notes: Vec::new(), diffs: Vec::new(), outlook: None, refusal: None }
+        Self { bug, notes: Vec::new(), diffs: Vec::new(), dry_run_result: None, undo_refusal: None }
     }
 
     /// The bug with its notes, the diffs of those of its writes that are `wanted`, and any that waits for approval.
-    pub fn read(ledger: &Ledger, bug: Bug, wanted: Option<&dyn Fn(&ledger::Write) -> bool>) -> Result<Self> {
+    pub fn read(ledger: &Ledger, bug: Bug, wanted: Option<&dyn Fn(&ledger::WriteRecord) -> bool>) -> Result<Self> {
         let mut entry = Self { notes: ledger.notes(bug.id)?, ..Self::new(bug) };
         if let Some(wanted) = wanted {
             let bug = &entry.bug;
@@ -44,8 +44,8 @@ impl Entry {
     }
 
     pub fn verdict(&self) -> String {
-        match self.outlook.as_ref().map(|outlook| outlook.status) {
-            Some(Status::Healing) => "repaired".into(),
+        match self.dry_run_result.as_ref().map(|outlook| outlook.status) {
+            Some(BugStatus::Healing) => "repaired".into(),
             status => status.unwrap_or(self.bug.status).to_string(),
         }
     }

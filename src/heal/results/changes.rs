@@ -7,14 +7,14 @@ use serde::Serialize;
 use sitemend_base::wording::count;
 use sitemend_ledger as ledger;
 use sitemend_ledger::edit_summary::{EditKind, EditSummary, count_by_kind};
-use sitemend_ledger::{Bug, Ledger, Purpose, WriteState};
+use sitemend_ledger::{Bug, Ledger, WritePurpose, WriteState};
 
 use super::diff;
 
 /// One repair that was written, or may have been.
 #[derive(Debug)]
 pub struct Change {
-    pub write: ledger::Write,
+    pub write: ledger::WriteRecord,
     pub bug: Bug,
     pub state: ChangeState,
     pub edits: Vec<EditSummary>,
@@ -35,16 +35,16 @@ pub enum ChangeState {
 pub fn read(ledger: &Ledger, run: Option<u64>) -> Result<Vec<Change>> {
     let writes = ledger.writes(|write| write.state != WriteState::NotMade)?;
     let made = writes.iter().filter(|write| write.state == WriteState::Made);
-    let reversals: BTreeMap<u64, &ledger::Write> =
+    let reversals: BTreeMap<u64, &ledger::WriteRecord> =
         made.filter_map(|write| Some((write.purpose.takes_back()?, write))).collect();
     let mut changes = Vec::new();
-    for write in writes.iter().filter(|write| write.purpose == Purpose::Repair) {
+    for write in writes.iter().filter(|write| write.purpose == WritePurpose::Repair) {
         let reversal = reversals.get(&write.id);
         if run.is_some_and(|run| write.run != run && reversal.is_none_or(|reversal| reversal.run != run)) {
             continue;
         }
         let state = match reversal.map(|reversal| reversal.purpose) {
-            Some(Purpose::Undo(_)) => ChangeState::Undone,
+            Some(WritePurpose::Undo(_)) => ChangeState::Undone,
             Some(_) => ChangeState::RolledBack,
             None if write.state == WriteState::InDoubt => ChangeState::InDoubt,
             None => ChangeState::Written,
@@ -65,7 +65,7 @@ pub fn read(ledger: &Ledger, run: Option<u64>) -> Result<Vec<Change>> {
 }
 
 /// Such as "12 changes: 9 links repointed, 1 removed, 2 texts repaired", and what was taken back.
-pub fn tally(changes: &[Change]) -> String {
+pub fn summarize(changes: &[Change]) -> String {
     let in_state = |state| changes.iter().filter(move |change| change.state == state);
     let mut tally = match in_state(ChangeState::Written).count() {
         0 => "No changes".to_owned(),

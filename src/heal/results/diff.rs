@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use similar::TextDiff;
 use sitemend_base::document::DocumentBody;
-use sitemend_base::passwords;
+use sitemend_base::url_passwords;
 use sitemend_base::wording::printable;
 
 /// A [`unified`] diff of a document, or one for each file of a set.
@@ -20,5 +20,5 @@ pub fn of_document(before: &DocumentBody, after: &DocumentBody, name: &str) -> S
 pub fn unified(before: &str, after: &str, name: &str) -> String {
     let name = printable(name);
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(before, after);
-    passwords::mask(&diff.unified_diff().context_radius(1).header(&name, &name).to_string()).into_owned()
+    url_passwords::mask(&diff.unified_diff().context_radius(1).header(&name, &name).to_string()).into_owned()
 }

@@ -5,5 +5,5 @@ pub mod changes;
 pub mod diff;
 mod worked;
 
-pub use self::bug::Entry;
-pub use self::worked::Worked;
+pub use self::bug::BugDetails;
+pub use self::worked::HealReport;

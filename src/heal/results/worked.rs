@@ -2,19 +2,19 @@
 
 use anyhow::Result;
 use sitemend_ledger as ledger;
-use sitemend_ledger::{Ledger, Purpose, WriteState};
+use sitemend_ledger::{Ledger, WritePurpose, WriteState};
 
-use super::Entry;
+use super::BugDetails;
 use super::changes::{self, Change};
 
 /// The result of `heal`, `bugs fix` or `undo`.
 #[derive(Debug, Default)]
-pub struct Worked {
+pub struct HealReport {
     /// None after a dry run.
     pub run: Option<u64>,
-    pub undoing: bool,
+    pub is_undo: bool,
     /// The bugs that it pulled, as they now stand.
-    pub bugs: Vec<Entry>,
+    pub bugs: Vec<BugDetails>,
     /// Bugs in the pool that it did not get to.
     pub left: usize,
     /// What it wrote or took back, whatever became of the bugs.
@@ -24,7 +24,7 @@ pub struct Worked {
     pub notices: Vec<String>,
 }
 
-impl Worked {
+impl HealReport {
     /// Reads each bug as it now stands, with what this run wrote for it.
     pub fn refresh(&mut self, ledger: &Ledger) -> Result<()> {
         if self.run.is_some() {
@@ -32,16 +32,16 @@ impl Worked {
         }
         self.notices.extend(self.unpublished.clone());
         let rolled_back: Vec<u64> = ledger
-            .writes(|write| matches!(write.purpose, Purpose::Rollback(_)) && write.state == WriteState::Made)?
+            .writes(|write| matches!(write.purpose, WritePurpose::Rollback(_)) && write.state == WriteState::Made)?
             .iter()
             .flat_map(|write| [Some(write.id), write.purpose.takes_back()])
             .flatten()
             .collect();
-        let of_this_run = |write: &ledger::Write| Some(write.run) == self.run && !rolled_back.contains(&write.id);
+        let of_this_run = |write: &ledger::WriteRecord| Some(write.run) == self.run && !rolled_back.contains(&write.id);
         for entry in &mut self.bugs {
-            let read = Entry::read(ledger, ledger.bug(entry.bug.id)?, Some(&of_this_run))?;
+            let read = BugDetails::read(ledger, ledger.bug(entry.bug.id)?, Some(&of_this_run))?;
             (entry.bug, entry.notes) = (read.bug, read.notes);
-            if entry.outlook.is_none() {
+            if entry.dry_run_result.is_none() {
                 entry.diffs = read.diffs;
             }
         }
@@ -50,12 +50,13 @@ impl Worked {
 
     /// Whether all that was asked for is done.
     pub fn is_clean(&self) -> bool {
-        let is_done = |entry: &Entry| if self.undoing { entry.refusal.is_none() } else { !entry.bug.status.is_open() };
+        let is_done =
+            |entry: &BugDetails| if self.is_undo { entry.undo_refusal.is_none() } else { !entry.bug.status.is_open() };
         self.left == 0 && self.unpublished.is_none() && self.bugs.iter().all(is_done)
     }
 
-    pub fn verdict(&self, entry: &Entry) -> String {
-        match (self.undoing, &entry.refusal) {
+    pub fn verdict(&self, entry: &BugDetails) -> String {
+        match (self.is_undo, &entry.undo_refusal) {
             (true, None) => "undone".into(),
             (true, Some(_)) => "refused".into(),
             (false, _) => entry.verdict(),
@@ -63,7 +64,7 @@ impl Worked {
     }
 
     /// Such as "3 healed, 1 blocked".
-    pub fn tally(&self) -> String {
+    pub fn summary(&self) -> String {
         let mut counts: Vec<(String, usize)> = Vec::new();
         for verdict in self.bugs.iter().map(|entry| self.verdict(entry)) {
             match counts.iter_mut().find(|(known, _)| *known == verdict) {
@@ -88,9 +89,9 @@ impl Worked {
 
     /// For the record of the run.
     pub fn outcome(&self) -> String {
-        if self.undoing || self.changes.is_empty() {
-            return self.tally();
+        if self.is_undo || self.changes.is_empty() {
+            return self.summary();
         }
-        format!("{}. {}", self.tally(), changes::tally(&self.changes))
+        format!("{}. {}", self.summary(), changes::summarize(&self.changes))
     }
 }

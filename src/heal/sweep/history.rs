@@ -6,19 +6,19 @@ use anyhow::Result;
 use sitemend_audit::{Services, SiteHistory};
 use sitemend_config::Config;
 use sitemend_evidence::known_pages::KnownPages;
-use sitemend_ledger::{Ledger, Survey};
-use sitemend_page::relocate::Remembered;
+use sitemend_ledger::{Ledger, SiteInventory};
+use sitemend_page::element_fingerprint::SelectorState;
 
 /// The history in the state folder of a site's config.
 pub struct StoredHistory;
 
 impl SiteHistory for StoredHistory {
-    fn selectors(&self, config: &Config) -> Result<Option<Remembered>> {
+    fn selectors(&self, config: &Config) -> Result<Option<SelectorState>> {
         Ledger::read_remembered(config)
     }
 
     fn known_pages(&self, config: &Config) -> Result<Option<KnownPages>> {
-        Ok(Survey::read(config)?.and_then(|survey| survey.pages))
+        Ok(SiteInventory::read(config)?.and_then(|survey| survey.pages))
     }
 }
 
@@ -31,9 +31,9 @@ impl StoredHistory {
 
 #[cfg(test)]
 mod tests {
-    use sitemend_audit::{FOLDER_URL, Plan, Site};
+    use sitemend_audit::{AuditPlan, FOLDER_URL, Site};
     use sitemend_config::Config;
-    use sitemend_ledger::Survey;
+    use sitemend_ledger::SiteInventory;
     use tokio_util::sync::CancellationToken;
     use url::Url;
 
@@ -48,11 +48,13 @@ mod tests {
         }
         let opened =
             Site::open_folder(Config::for_site(site.clone()), Default::default(), folder.path()).await.unwrap();
-        let audit =
-            opened.audit(Plan { keeps_state: true, ..Plan::default() }, CancellationToken::new()).await.unwrap();
-        let survey = Survey { linked_anchors: Some(audit.census.linked_anchors), ..Survey::default() };
+        let audit = opened
+            .audit(AuditPlan { keeps_state: true, ..AuditPlan::default() }, CancellationToken::new())
+            .await
+            .unwrap();
+        let survey = SiteInventory { linked_anchors: Some(audit.census.linked_anchors), ..SiteInventory::default() };
         let page = site.join("a.html").unwrap();
         assert_eq!(["café", "size", "own"].map(|id| survey.is_linked_to(&page, id)), [true, true, false]);
-        assert!(!survey.is_linked_to(&site, "size") && Survey::default().is_linked_to(&page, "own"));
+        assert!(!survey.is_linked_to(&site, "size") && SiteInventory::default().is_linked_to(&page, "own"));
     }
 }

@@ -1,41 +1,41 @@
 //! An audit whose findings become bugs. It never writes content.
 
-mod cached;
-mod errand;
-mod filing;
+mod bug_updates;
+mod cached_audit;
 mod history;
-mod record;
-mod survey;
+mod inventory_and_outages;
+mod kind;
+mod save_results;
 
 use anyhow::Result;
-use sitemend_audit::{Plan, Site};
+use sitemend_audit::{AuditPlan, Site};
 use sitemend_base::wording::count;
 use sitemend_evidence::known_pages::KnownPages;
-use sitemend_ledger::{Bug, Ledger, RunKind, RunResult, RunStatus, Survey};
-use sitemend_rules::findings::{Filed, Report};
+use sitemend_ledger::{Bug, Ledger, RunKind, RunResult, RunStatus, SiteInventory};
+use sitemend_rules::findings::{FiledBugCounts, Report};
 use tokio_util::sync::CancellationToken;
 
-pub use self::errand::Errand;
-pub use self::filing::proves_gone;
+pub use self::bug_updates::proves_gone;
 pub use self::history::StoredHistory;
+pub use self::kind::SweepKind;
 
 /// How often a check reads its pages, if their bugs keep changing meanwhile.
-const MOST_READINGS: usize = 3;
+const MAX_CHECK_ATTEMPTS: usize = 3;
 
 /// The report leaves out what a person has ignored.
 pub async fn sweep(site: &Site, ledger: &Ledger, stop: CancellationToken) -> Result<Report> {
-    run(site, ledger, &Errand::Asked, stop).await
+    run(site, ledger, &SweepKind::Manual, stop).await
 }
 
 /// Others may use the ledger while it crawls.
-pub async fn run(site: &Site, ledger: &Ledger, errand: &Errand, stop: CancellationToken) -> Result<Report> {
+pub async fn run(site: &Site, ledger: &Ledger, errand: &SweepKind, stop: CancellationToken) -> Result<Report> {
     site.config.prevention.check(&site.config)?;
-    if errand.is_for_a_person() {
+    if errand.is_manual() {
         ledger.checks.forget_done(site.clock.now())?;
     }
     let (run, mut before) = {
         let _turn = ledger.turn().await;
-        (ledger.begin_run(errand.kind())?, ledger.revision())
+        (ledger.begin_run(errand.run_kind())?, ledger.revision())
     };
     let mut readings = 0;
     let (audit, overtaken, _turn) = loop {
@@ -44,16 +44,16 @@ pub async fn run(site: &Site, ledger: &Ledger, errand: &Errand, stop: Cancellati
         let (overtaken, mut is_overtaken) = (ledger.changed_since(before), false);
         readings += 1;
         // A check has no next round to leave them to.
-        if run.kind == RunKind::Check && readings < MOST_READINGS && audit.is_ok() && !stop.is_cancelled() {
-            errand.every_bug(site, ledger, |bug| is_overtaken |= overtaken.contains(&bug.id))?;
+        if run.kind == RunKind::Check && readings < MAX_CHECK_ATTEMPTS && audit.is_ok() && !stop.is_cancelled() {
+            errand.for_each_watched_bug(site, ledger, |bug| is_overtaken |= overtaken.contains(&bug.id))?;
         }
         if !is_overtaken {
             break (audit, overtaken, turn);
         }
         before = ledger.revision();
     };
-    let swept = audit.and_then(|audit| record::file(site, ledger, run.id, errand, audit, &overtaken));
-    ledger.end_run(run, swept, |report| result_of(report, *errand == Errand::Narrowed, stop.is_cancelled()))
+    let swept = audit.and_then(|audit| save_results::save(site, ledger, run.id, errand, audit, &overtaken));
+    ledger.end_run(run, swept, |report| result_of(report, *errand == SweepKind::ManualPartial, stop.is_cancelled()))
 }
 
 fn result_of(report: &Report, narrowed: bool, is_interrupted: bool) -> RunResult {
@@ -61,7 +61,7 @@ fn result_of(report: &Report, narrowed: bool, is_interrupted: bool) -> RunResult
     if let Some(reason) = report.summary.failure.as_ref().filter(|_| !is_interrupted) {
         return RunResult { narrowed, ..RunResult::failed(format!("{reason}{by_flags}")) };
     }
-    let Filed { novel, recurrences, resolved } = report.bugs.unwrap_or_default();
+    let FiledBugCounts { novel, recurrences, resolved } = report.bugs.unwrap_or_default();
     let pages = count(report.summary.pages, "page");
     let incomplete = if report.summary.complete { "" } else { " (incomplete)" };
     let (status, prefix) =
@@ -73,26 +73,26 @@ fn result_of(report: &Report, narrowed: bool, is_interrupted: bool) -> RunResult
 
 /// Whether the site is healthy just now, by a few fresh requests: it is not down, has not lost most of the pages that
 /// the survey knows, and shows no maintenance page or wall in their place. The error says what is wrong.
-pub async fn check_health(site: &Site, survey: &Survey) -> Result<(), String> {
-    check_health_by(site, &survey.known_pages(site.config.url())).await
+pub async fn check_health(site: &Site, survey: &SiteInventory) -> Result<(), String> {
+    check_health_against(site, &survey.known_pages(site.config.url())).await
 }
 
 /// [`check_health`], judged by these pages.
-pub async fn check_health_by(site: &Site, known: &KnownPages) -> Result<(), String> {
-    site.probe(known).await.map_err(|symptom| format!("the site is not healthy: {symptom}"))
+pub async fn check_health_against(site: &Site, known: &KnownPages) -> Result<(), String> {
+    site.probe_health(known).await.map_err(|symptom| format!("the site is not healthy: {symptom}"))
 }
 
 /// A plan that visits these bugs' pages, and reads each as it was read when its bug was found.
-pub fn watching(bugs: &[Bug]) -> Plan {
-    let mut plan = Plan::default();
+pub fn plan_for_bugs(bugs: &[Bug]) -> AuditPlan {
+    let mut plan = AuditPlan::default();
     bugs.iter().for_each(|bug| watch(&mut plan, bug));
     plan
 }
 
-fn watch(plan: &mut Plan, bug: &Bug) {
-    *plan.watch.entry(bug.page.clone()).or_default() |= bug.needs_rendering();
+fn watch(plan: &mut AuditPlan, bug: &Bug) {
+    *plan.watched_pages.entry(bug.page.clone()).or_default() |= bug.needs_rendering();
 }
 
 fn is_watched(bug: &Bug) -> bool {
-    bug.status.is_open() || bug.present().next().is_some()
+    bug.status.is_open() || bug.present_occurrences().next().is_some()
 }

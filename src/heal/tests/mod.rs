@@ -16,8 +16,8 @@ use sitemend_rules::Slug;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use self::world::{Contents, Generator, Outage, Post, World};
-use super::{Request, heal_through};
+use self::world::{SimulatedContent, SimulatedGenerator, SimulatedOutage, SimulatedPost, SimulatedSite};
+use super::{HealRequest, heal_with_store};
 use crate::results::changes;
 use crate::results::changes::ChangeState;
 
@@ -31,7 +31,7 @@ const HARD_SEEDS: [u64; 2] = [24, 28];
 
 struct Scenario {
     random: Rng,
-    world: Arc<World>,
+    world: Arc<SimulatedSite>,
     site: Site,
     ledger: Ledger,
     holds_own_links: bool,
@@ -42,7 +42,8 @@ struct Scenario {
 
 impl Scenario {
     async fn new(seed: u64) -> Self {
-        let (mut random, world, folder) = (Rng::with_seed(seed), World::start().await, tempfile::tempdir().unwrap());
+        let (mut random, world, folder) =
+            (Rng::with_seed(seed), SimulatedSite::start().await, tempfile::tempdir().unwrap());
         let holds_own_links = random.bool();
         let settings = format!(
             "url = '{}'\nmode = 'heal'\nrender.mode = 'never'\n[heal]\ndead-internal = '{}'\ndispatch-limit = 100\n\
@@ -59,8 +60,8 @@ impl Scenario {
         .unwrap();
         site.clock = world.clone();
         let ledger = Ledger::open(&site.config).unwrap();
-        let generator = Generator { adds_base: random.u8(..3) == 0, address_from_title: random.u8(..3) == 0 };
-        *world.contents() = Contents { generator, now: Timestamp::now(), ..Contents::default() };
+        let generator = SimulatedGenerator { adds_base: random.u8(..3) == 0, address_from_title: random.u8(..3) == 0 };
+        *world.contents() = SimulatedContent { generator, now: Timestamp::now(), ..SimulatedContent::default() };
         let history = vec![format!("seed {seed}, {generator:?}, holds own links: {holds_own_links}")];
         let mut scenario = Self { random, world, site, ledger, holds_own_links, history, _folder: folder };
         scenario.write_posts();
@@ -81,14 +82,14 @@ impl Scenario {
                 format!("The {}{defect}", self.words(3, " "))
             });
             let markdown = format!("# {title}\n\n{text}, and {}.\n\n## {heading}\n\n", self.words(12, " "));
-            let post = Post {
+            let post = SimulatedPost {
                 slug: self.words(3, "-") + &number.to_string(),
                 markdown,
                 is_draft: false,
                 old_slugs: Vec::new(),
             };
             targets.push(contents.path_of(&post));
-            targets.push(format!("{}#{}", contents.path_of(&post), Contents::heading_id(&heading)));
+            targets.push(format!("{}#{}", contents.path_of(&post), SimulatedContent::heading_id(&heading)));
             contents.posts.insert(format!("post-{number}"), post);
             contents.elsewhere.insert(format!("/{number}"));
         }
@@ -144,7 +145,12 @@ impl Scenario {
     /// From some request of the next run until `end_trouble`.
     fn begin_trouble(&mut self) {
         let mut contents = self.world.contents();
-        let outages = [Outage::Status(404), Outage::Status(410), Outage::MaintenancePage, Outage::MaintenanceRedirect];
+        let outages = [
+            SimulatedOutage::Status(404),
+            SimulatedOutage::Status(410),
+            SimulatedOutage::MaintenancePage,
+            SimulatedOutage::MaintenanceRedirect,
+        ];
         match self.random.u8(..5) {
             0 | 1 => contents.outage = Some((self.random.usize(..30), outages[self.random.usize(..outages.len())])),
             2 => contents.cache = Some(contents.posts.clone()),
@@ -163,8 +169,8 @@ impl Scenario {
         let open = |ledger: &Ledger| ledger.bugs(|bug| bug.status.is_open()).unwrap();
         let (before, stop) = (open(&self.ledger), CancellationToken::new());
         let outcome = if heals {
-            let (store, request) = (self.world.clone(), Request::default());
-            heal_through(Some(store), &self.site, &self.ledger, &request, stop).await.map(|worked| worked.outcome())
+            let (store, request) = (self.world.clone(), HealRequest::default());
+            heal_with_store(Some(store), &self.site, &self.ledger, &request, stop).await.map(|worked| worked.outcome())
         } else {
             crate::sweep::sweep(&self.site, &self.ledger, stop).await.map(|report| format!("swept: {:?}", report.bugs))
         };
@@ -183,7 +189,7 @@ impl Scenario {
             Slug::VocabDrift => markdown.contains("foot-path"),
             Slug::AbsoluteSelfLink => markdown.contains(self.world.site.as_str()),
             _ => self.links().iter().any(|(text, address)| {
-                let is_filed = bug.present().any(|tracked| tracked.key == address.as_str());
+                let is_filed = bug.present_occurrences().any(|tracked| tracked.key == address.as_str());
                 text.ends_with(&id) && is_filed && self.destination(address).is_none()
             }),
         }
@@ -252,7 +258,7 @@ async fn no_heal_breaks_a_link_and_no_bug_closes_while_its_defect_is_there() {
         }
         let changes = changes::read(&scenario.ledger, None).unwrap();
         rolled_back += changes.iter().filter(|change| change.state == ChangeState::RolledBack).count();
-        tallies += &format!("{}\n", changes::tally(&changes));
+        tallies += &format!("{}\n", changes::summarize(&changes));
     }
     println!("{tallies}");
     // A healer that did nothing would pass all of the above.

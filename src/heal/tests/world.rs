@@ -13,14 +13,14 @@ use sitemend_base::document::{DocumentBody, DocumentId};
 use sitemend_base::fingerprint::digest;
 use sitemend_base::locked;
 use sitemend_page::{Page, Syntax};
-use sitemend_stores::{Claim, Cms, CmsError, Document};
+use sitemend_stores::{AddressClaim, Store, StoreError, StoredDocument};
 use tokio::net::TcpListener;
 use url::Url;
 
 pub const BASE: &str = "/docs/";
 
 #[derive(Clone)]
-pub struct Post {
+pub struct SimulatedPost {
     pub slug: String,
     pub markdown: String,
     pub is_draft: bool,
@@ -30,7 +30,7 @@ pub struct Post {
 
 /// The ways of a generator that sitemend has never met.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Generator {
+pub struct SimulatedGenerator {
     /// It puts the base path before each link that starts with a slash.
     pub adds_base: bool,
     /// A post's address ends in a hash of its first heading.
@@ -38,29 +38,29 @@ pub struct Generator {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Outage {
+pub enum SimulatedOutage {
     Status(u16),
     MaintenancePage,
     MaintenanceRedirect,
 }
 
 #[derive(Default)]
-pub struct Contents {
-    pub generator: Generator,
-    pub posts: BTreeMap<String, Post>,
+pub struct SimulatedContent {
+    pub generator: SimulatedGenerator,
+    pub posts: BTreeMap<String, SimulatedPost>,
     /// The paths that answer 410.
     pub gone: BTreeSet<String>,
     /// The living paths of the other host.
     pub elsewhere: BTreeSet<String>,
     /// What readers get in place of the store's posts.
-    pub cache: Option<BTreeMap<String, Post>>,
+    pub cache: Option<BTreeMap<String, SimulatedPost>>,
     /// It begins after so many more requests.
-    pub outage: Option<(usize, Outage)>,
+    pub outage: Option<(usize, SimulatedOutage)>,
     pub now: Timestamp,
 }
 
-impl Contents {
-    pub fn path_of(&self, post: &Post) -> String {
+impl SimulatedContent {
+    pub fn path_of(&self, post: &SimulatedPost) -> String {
         let title = post.markdown.lines().next().unwrap_or_default();
         let ending =
             if self.generator.address_from_title { format!("-{}", &digest(title)[..4]) } else { String::new() };
@@ -76,7 +76,7 @@ impl Contents {
         format!("part-{}", &digest(text)[..6])
     }
 
-    pub fn render(&self, post: &Post) -> String {
+    pub fn render(&self, post: &SimulatedPost) -> String {
         let mut markdown = String::new();
         for line in post.markdown.lines() {
             markdown += &match line.strip_prefix("## ") {
@@ -93,8 +93,10 @@ impl Contents {
     fn respond(&mut self, path: &str) -> Response {
         let maintenance = Html(page("Maintenance", "<h1>Down for maintenance</h1><p>We will be back soon.</p>"));
         match &mut self.outage {
-            Some((0, Outage::Status(status))) => return StatusCode::from_u16(*status).unwrap().into_response(),
-            Some((0, Outage::MaintenanceRedirect)) if path != "/soon" => {
+            Some((0, SimulatedOutage::Status(status))) => {
+                return StatusCode::from_u16(*status).unwrap().into_response();
+            }
+            Some((0, SimulatedOutage::MaintenanceRedirect)) if path != "/soon" => {
                 return Redirect::temporary("/soon").into_response();
             }
             Some((0, _)) => return maintenance.into_response(),
@@ -120,13 +122,13 @@ fn page(title: &str, body: &str) -> String {
     format!("<!doctype html><meta charset=utf-8><title>{title}</title><main>{body}</main>")
 }
 
-pub struct World {
+pub struct SimulatedSite {
     pub site: Url,
     pub other_host: Url,
-    contents: Mutex<Contents>,
+    contents: Mutex<SimulatedContent>,
 }
 
-impl World {
+impl SimulatedSite {
     /// Its servers end with the test's runtime.
     pub async fn start() -> Arc<Self> {
         let (own, other) =
@@ -147,13 +149,13 @@ impl World {
         world
     }
 
-    pub fn contents(&self) -> MutexGuard<'_, Contents> {
+    pub fn contents(&self) -> MutexGuard<'_, SimulatedContent> {
         locked(&self.contents)
     }
 }
 
 #[async_trait]
-impl Clock for World {
+impl Clock for SimulatedSite {
     fn now(&self) -> Timestamp {
         self.contents().now
     }
@@ -164,21 +166,21 @@ impl Clock for World {
 }
 
 #[async_trait]
-impl Cms for World {
-    async fn check(&self) -> Result<String, CmsError> {
+impl Store for SimulatedSite {
+    async fn check(&self) -> Result<String, StoreError> {
         Ok("in memory".into())
     }
 
-    async fn locate(&self, page: &Page) -> Result<DocumentId, CmsError> {
+    async fn locate(&self, page: &Page) -> Result<DocumentId, StoreError> {
         let id = self.contents().post_at(page.url.path()).cloned();
-        id.map(DocumentId::Single).ok_or_else(|| CmsError::Refused("no post has this address".into()))
+        id.map(DocumentId::Single).ok_or_else(|| StoreError::Refused("no post has this address".into()))
     }
 
-    async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
+    async fn read(&self, id: &DocumentId) -> Result<StoredDocument, StoreError> {
         let body = self.contents().posts.get(&id.to_string()).map(|post| post.markdown.clone());
-        let body = body.ok_or_else(|| CmsError::Refused("the post is deleted".into()))?;
+        let body = body.ok_or_else(|| StoreError::Refused("the post is deleted".into()))?;
         let (version, untouchable) = (digest(&body), BTreeMap::new());
-        Ok(Document {
+        Ok(StoredDocument {
             id: id.clone(),
             version,
             body: DocumentBody::Text(body),
@@ -189,24 +191,26 @@ impl Cms for World {
         })
     }
 
-    async fn write(&self, read: &Document, body: &str, _: &str) -> Result<String, CmsError> {
+    async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> Result<String, StoreError> {
         let mut contents = self.contents();
         let post = contents.posts.get_mut(&read.id.to_string()).filter(|post| digest(&post.markdown) == read.version);
-        post.ok_or(CmsError::Conflict)?.markdown = body.into();
+        post.ok_or(StoreError::Conflict)?.markdown = body.into();
         Ok(digest(body))
     }
 
-    async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
+    async fn claim_on(&self, address: &Url) -> Result<AddressClaim, StoreError> {
         let contents = self.contents();
         for post in contents.posts.values() {
-            let had = |slug: &String| contents.path_of(&Post { slug: slug.clone(), ..post.clone() }) == address.path();
+            let had = |slug: &String| {
+                contents.path_of(&SimulatedPost { slug: slug.clone(), ..post.clone() }) == address.path()
+            };
             if had(&post.slug) {
-                return Ok(Claim::Owned("a draft".into()));
+                return Ok(AddressClaim::Owned("a draft".into()));
             }
             if post.old_slugs.iter().any(had) {
-                return Ok(Claim::Moved(self.site.join(&contents.path_of(post)).unwrap()));
+                return Ok(AddressClaim::Moved(self.site.join(&contents.path_of(post)).unwrap()));
             }
         }
-        Ok(Claim::Nobody)
+        Ok(AddressClaim::Nobody)
     }
 }

@@ -30,13 +30,13 @@ pub fn escape(text: &str) -> String {
 }
 
 /// A string's value, and where each of its characters is written.
-pub struct Written {
+pub struct SpannedJsonString {
     pub value: String,
     /// For each character, and for the end: its offset in the value and in the source.
     offsets: Vec<(usize, usize)>,
 }
 
-impl Written {
+impl SpannedJsonString {
     /// `start` is where the JSON that `string` is from begins in `source`.
     pub fn new(source: &str, start: usize, string: &StringLit) -> Self {
         let (value, mut at) = (string.value.to_string(), start + string.range.start + 1);

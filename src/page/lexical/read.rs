@@ -5,17 +5,17 @@ use std::ops::Range;
 use jsonc_parser::ast::{Object, StringLit, Value};
 use url::Url;
 
-use super::json::{self, Written};
-use crate::text::Text;
-use crate::tree::Builder;
-use crate::{Element, Page, Syntax, Unreadable};
+use super::json::{self, SpannedJsonString};
+use crate::text::PageText;
+use crate::tree::TreeBuilder;
+use crate::{Element, Page, Syntax, UnreadablePage};
 
 /// The bit of a text node's `format` that makes it code.
 const CODE: u32 = 16;
 /// Cards that are not on the web page, or are not prose.
-const UNREAD: [&str; 4] = ["email", "email-cta", "codeblock", "embed"];
+const SKIPPED_CARDS: [&str; 4] = ["email", "email-cta", "codeblock", "embed"];
 /// A card's fields that hold markup.
-pub const MARKUP: [(&str, Syntax); 11] = [
+pub const MARKUP_FIELDS: [(&str, Syntax); 11] = [
     ("html", Syntax::Html),
     ("markdown", Syntax::Markdown),
     ("caption", Syntax::Html),
@@ -29,13 +29,13 @@ pub const MARKUP: [(&str, Syntax); 11] = [
     ("textValue", Syntax::Html),
 ];
 
-pub fn read(builder: &mut Builder) -> Result<(), Unreadable> {
-    let document = json::parse(builder.source).map_err(|error| Unreadable(format!("it is not JSON: {error}")))?;
+pub fn read(builder: &mut TreeBuilder) -> Result<(), UnreadablePage> {
+    let document = json::parse(builder.source).map_err(|error| UnreadablePage(format!("it is not JSON: {error}")))?;
     let root = document.as_object().and_then(|document| document.get_object("root"));
-    node(builder, root.ok_or_else(|| Unreadable("it is not a Lexical document".into()))?)
+    node(builder, root.ok_or_else(|| UnreadablePage("it is not a Lexical document".into()))?)
 }
 
-fn node(builder: &mut Builder, object: &Object) -> Result<(), Unreadable> {
+fn node(builder: &mut TreeBuilder, object: &Object) -> Result<(), UnreadablePage> {
     let word = |key| object.get_string(key).map_or("", |string| &*string.value);
     let whole = object.range.start..object.range.end;
     let name = match word("type") {
@@ -49,7 +49,7 @@ fn node(builder: &mut Builder, object: &Object) -> Result<(), Unreadable> {
             builder.open("br", whole);
             return Ok(());
         }
-        kind if UNREAD.contains(&kind) => return Ok(()),
+        kind if SKIPPED_CARDS.contains(&kind) => return Ok(()),
         _ if object.get_array("children").is_none() => return card(builder, object, word("type")),
         "link" | "autolink" => {
             attribute(builder, "href", object.get_string("url"));
@@ -74,7 +74,7 @@ fn node(builder: &mut Builder, object: &Object) -> Result<(), Unreadable> {
     Ok(())
 }
 
-fn card(builder: &mut Builder, object: &Object, kind: &str) -> Result<(), Unreadable> {
+fn card(builder: &mut TreeBuilder, object: &Object, kind: &str) -> Result<(), UnreadablePage> {
     let (start, end) = (object.range.start..object.range.start, object.range.end..object.range.end);
     let field = |key| object.get_string(key).filter(|string| !string.value.is_empty());
     builder.open("figure", start.clone());
@@ -93,11 +93,11 @@ fn card(builder: &mut Builder, object: &Object, kind: &str) -> Result<(), Unread
             with_text(builder, "a", field(label), start.clone());
         }
     }
-    for (key, syntax) in MARKUP {
+    for (key, syntax) in MARKUP_FIELDS {
         if let Some(string) = field(key) {
-            let written = Written::new(builder.source, 0, string);
+            let written = SpannedJsonString::new(builder.source, 0, string);
             // Only the tree is taken from it, so its address does not matter.
-            let nowhere = Url::parse("about:blank").map_err(|error| Unreadable(error.to_string()))?;
+            let nowhere = Url::parse("about:blank").map_err(|error| UnreadablePage(error.to_string()))?;
             let inner = Page::stored(nowhere, written.value.clone(), syntax)?;
             builder.open("div", start.clone());
             copy_content(builder, &inner, inner.body(), &written);
@@ -108,16 +108,16 @@ fn card(builder: &mut Builder, object: &Object, kind: &str) -> Result<(), Unread
     Ok(())
 }
 
-fn attribute(builder: &mut Builder, name: &str, string: Option<&StringLit>) {
+fn attribute(builder: &mut TreeBuilder, name: &str, string: Option<&StringLit>) {
     if let Some(string) = string {
         builder.attribute(name, &string.value, Some(string.range.start + 1..string.range.end - 1));
     }
 }
 
 /// An element with no end tag of its own, which therefore cannot be unlinked.
-fn with_text(builder: &mut Builder, name: &str, string: Option<&StringLit>, at: Range<usize>) {
+fn with_text(builder: &mut TreeBuilder, name: &str, string: Option<&StringLit>, at: Range<usize>) {
     builder.open(name, at.start..at.start);
-    if let Some(written) = string.map(|string| Written::new(builder.source, 0, string)) {
+    if let Some(written) = string.map(|string| SpannedJsonString::new(builder.source, 0, string)) {
         for (offset, character) in written.value.char_indices() {
             let part = offset..offset + character.len_utf8();
             builder.text(&written.value[part.clone()], written.source_of(part));
@@ -127,10 +127,10 @@ fn with_text(builder: &mut Builder, name: &str, string: Option<&StringLit>, at: 
 }
 
 /// Copies what is within `parent`, of a page that is itself a JSON string, with its places in the JSON.
-fn copy_content(builder: &mut Builder, inner: &Page, parent: Element, written: &Written) {
-    let copy_text = |builder: &mut Builder, range: Range<usize>| {
+fn copy_content(builder: &mut TreeBuilder, inner: &Page, parent: Element, written: &SpannedJsonString) {
+    let copy_text = |builder: &mut TreeBuilder, range: Range<usize>| {
         for (offset, character) in
-            inner.text.get(range.clone()).unwrap_or_default().char_indices().filter(|(_, c)| *c != Text::BREAK)
+            inner.text.get(range.clone()).unwrap_or_default().char_indices().filter(|(_, c)| *c != PageText::BREAK)
         {
             let part = range.start + offset..range.start + offset + character.len_utf8();
             let near = inner.text.source_offset(part.start);

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::proof::{Change, first_sound};
-use crate::edit::{Edit, Repair, html, minimal};
+use super::verify_edit::{IntendedChange, first_verified};
+use crate::edit::{Edit, EditResult, html, minimal};
 use crate::{Element, Link, LinkKind, Page, edit, entities};
 
-pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
+pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     let old = &page.text[range.clone()];
     let element = page.element(page.text.element_at(range.start));
     if page.text.prose_within(range.clone()) != [range.clone()] {
@@ -23,12 +23,12 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> Repair {
         page.text.source_offset(range.start)..page.text.source_offset(last) + range.end - last
     });
     let written = page.source.get(span.clone()).ok_or("the text runs across markup")?;
-    let candidates = spellings(new, written).map(|text| vec![Edit { span: span.clone(), text }]);
-    first_sound(page, Change::Swap { old, new }, candidates)
+    let candidates = escaped_forms(new, written).map(|text| vec![Edit { span: span.clone(), text }]);
+    first_verified(page, IntendedChange::Swap { old, new }, candidates)
 }
 
 /// `new` as Markdown text, then as the text of raw HTML. An `&` is an entity if the author wrote one.
-fn spellings(new: &str, written: &str) -> impl Iterator<Item = String> {
+fn escaped_forms(new: &str, written: &str) -> impl Iterator<Item = String> {
     let mut markdown = String::new();
     for (at, c) in new.char_indices() {
         let in_word = || new[..at].ends_with(char::is_alphanumeric) && new[at + 1..].starts_with(char::is_alphanumeric);
@@ -52,12 +52,12 @@ fn by_rank(page: &Page, value: &str, span: Range<usize>, range: Range<usize>) ->
     Some(span.start + at..span.start + at + old.len())
 }
 
-fn in_front_matter(page: &Page, value: &str, span: Range<usize>, range: Range<usize>, new: &str) -> Repair {
+fn in_front_matter(page: &Page, value: &str, span: Range<usize>, range: Range<usize>, new: &str) -> EditResult {
     let span = by_rank(page, value, span, range.clone()).ok_or("the front matter spells this text with escapes")?;
     let spellings = [new.into(), new.replace('\\', "\\\\").replace('"', "\\\""), new.replace('\'', "''")];
-    first_sound(
+    first_verified(
         page,
-        Change::Swap { old: &value[range], new },
+        IntendedChange::Swap { old: &value[range], new },
         spellings.map(|text| vec![Edit { span: span.clone(), text }]),
     )
 }
@@ -67,12 +67,12 @@ fn is_raw_html(page: &Page, element: Element) -> bool {
     tag.len() > 1 && tag.starts_with('<')
 }
 
-pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> Repair {
+pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> EditResult {
     let (span, value) =
         element.attribute_span(name).zip(element.attribute(name)).ok_or("Markdown has no place for this attribute")?;
-    let change = Change::SwapShared { old: &value[range.clone()], new };
+    let change = IntendedChange::SwapShared { old: &value[range.clone()], new };
     if is_raw_html(page, element) {
-        return first_sound(page, change, [html::replace_in_attribute(page, element, name, range.clone(), new)?]);
+        return first_verified(page, change, [html::replace_in_attribute(page, element, name, range.clone(), new)?]);
     }
     if element.name() == "meta" {
         return in_front_matter(page, value, span, range, new);
@@ -87,12 +87,12 @@ pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Ra
     let places = by_offset.into_iter().chain(by_rank(page, value, span, range.clone()));
     let candidates = places.flat_map(|span| {
         let written = page.source.get(span.clone()).unwrap_or_default();
-        spellings(new, written).map(move |text| vec![Edit { span: span.clone(), text }])
+        escaped_forms(new, written).map(move |text| vec![Edit { span: span.clone(), text }])
     });
-    first_sound(page, change, candidates)
+    first_verified(page, change, candidates)
 }
 
-pub fn retarget(page: &Page, link: &Link, new: &str) -> Repair {
+pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     let element = page.element(link.element);
     let value = link.attribute.and_then(|name| element.attribute(name)).ok_or("the address is not in a link")?;
     if is_raw_html(page, element) {
@@ -101,7 +101,7 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> Repair {
         } else {
             value
         };
-        return first_sound(page, Change::Swap { old, new }, [html::retarget(page, link, new)?]);
+        return first_verified(page, IntendedChange::Swap { old, new }, [html::retarget(page, link, new)?]);
     }
     if link.kind == LinkKind::Anchor && element.start_tag().is_empty() {
         return Err("it is a bare address, which many generators show as text and do not link".into());
@@ -113,22 +113,22 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> Repair {
     let mut addresses =
         vec![new.into(), escaped(&['\\', '(', ')', '<', '>', '|']), format!("<{}>", escaped(&['\\', '<', '>', '|']))];
     addresses.insert(if source[span.clone()].contains("&amp;") { 0 } else { 3 }, new.replace('&', "&amp;"));
-    let change = Change::SwapShared { old: value, new };
+    let change = IntendedChange::SwapShared { old: value, new };
     if link.kind == LinkKind::Anchor && !source[element.start_tag()].starts_with('[') {
         // An autolink shows its address. To keep that text and lead elsewhere, it must become an inline link.
         let shown = &page.text[element.text_range()];
-        let text = spellings(shown, "").next().unwrap_or_default();
+        let text = escaped_forms(shown, "").next().unwrap_or_default();
         let inline = |address: String| vec![Edit { span: element.span(), text: format!("[{text}]({address})") }];
-        return first_sound(page, change, addresses.into_iter().map(inline));
+        return first_verified(page, change, addresses.into_iter().map(inline));
     }
-    first_sound(page, change, addresses.iter().map(|address| vec![minimal(source, span.clone(), address)]))
+    first_verified(page, change, addresses.iter().map(|address| vec![minimal(source, span.clone(), address)]))
 }
 
-pub fn unlink(page: &Page, link: &Link) -> Repair {
+pub fn unlink(page: &Page, link: &Link) -> EditResult {
     let anchor = page.element(link.element);
     let start = [anchor.start_tag().start];
     if is_raw_html(page, anchor) {
-        return first_sound(page, Change::Unwrap(&start), [html::unlink(page, link)?]);
+        return first_verified(page, IntendedChange::Unwrap(&start), [html::unlink(page, link)?]);
     }
     let own = brackets(page, link)?;
     // A definition goes with its links, all at once, so that the dead address is gone from the file.
@@ -141,9 +141,9 @@ pub fn unlink(page: &Page, link: &Link) -> Repair {
         if is_still_used(&page.source, &page.source[definition], &edits) {
             return None;
         }
-        first_sound(page, Change::Unwrap(&starts), [edits]).ok()
+        first_verified(page, IntendedChange::Unwrap(&starts), [edits]).ok()
     };
-    with_definition().map_or_else(|| first_sound(page, Change::Unwrap(&start), [own]), Ok)
+    with_definition().map_or_else(|| first_verified(page, IntendedChange::Unwrap(&start), [own]), Ok)
 }
 
 /// Whether the definition's label is left anywhere after these edits. A generator may find a link where CommonMark
@@ -155,7 +155,7 @@ fn is_still_used(source: &str, definition: &str, edits: &[Edit]) -> bool {
 }
 
 /// The edits that remove all of a Markdown link but its text.
-fn brackets(page: &Page, link: &Link) -> Repair {
+fn brackets(page: &Page, link: &Link) -> EditResult {
     let anchor = page.element(link.element);
     if link.kind != LinkKind::Anchor {
         return Err("only a text link can be removed".into());

@@ -8,17 +8,17 @@ use regex::Regex;
 use toml::de::DeTable;
 use yaml_rust2::parser::{Event, Parser};
 
-const PROSE: [&str; 2] = ["title", "description"];
+const PROSE_KEYS: [&str; 2] = ["title", "description"];
 
 pub struct FrontMatter {
     /// Where the Markdown starts.
     pub end: usize,
-    pub fields: Vec<Field>,
+    pub fields: Vec<ProseField>,
     /// The `url`, `permalink` or `slug`, where it is spelt out and is no pattern.
     pub slug: Option<String>,
 }
 
-pub struct Field {
+pub struct ProseField {
     pub key: &'static str,
     pub value: String,
     /// Exactly the value where it is written as it reads, else the source that spells it.
@@ -26,22 +26,23 @@ pub struct Field {
 }
 
 /// A key, its text, and the source within which that is written.
-type Entry = (String, String, Range<usize>);
+type FrontMatterEntry = (String, String, Range<usize>);
 
-pub enum Notation {
+pub enum FrontMatterFormat {
     Yaml,
     Toml,
     Json,
 }
 
 /// How the front matter is written, where its data stands, and where the Markdown starts.
-pub fn find(source: &str) -> Option<(Notation, Range<usize>, usize)> {
+pub fn find(source: &str) -> Option<(FrontMatterFormat, Range<usize>, usize)> {
     // Hugo allows blank lines first.
     let start = source.len() - source.trim_start_matches('\u{feff}').trim_start_matches(['\r', '\n']).len();
     let between = |fence, notation| fenced(source, start, fence).map(|(inner, end)| (notation, inner, end));
     // A template tag starts with a brace too, so what is not JSON is just text.
-    let object = || json_length(&source[start..]).map(|length| (Notation::Json, start..start + length, start + length));
-    between("---", Notation::Yaml).or_else(|| between("+++", Notation::Toml)).or_else(object)
+    let object =
+        || json_length(&source[start..]).map(|length| (FrontMatterFormat::Json, start..start + length, start + length));
+    between("---", FrontMatterFormat::Yaml).or_else(|| between("+++", FrontMatterFormat::Toml)).or_else(object)
 }
 
 pub fn read(source: &str) -> FrontMatter {
@@ -50,19 +51,19 @@ pub fn read(source: &str) -> FrontMatter {
         return FrontMatter { end, fields: Vec::new(), slug: None };
     };
     let entries = match notation {
-        Notation::Yaml => yaml,
-        Notation::Toml => toml,
-        Notation::Json => json,
+        FrontMatterFormat::Yaml => yaml,
+        FrontMatterFormat::Toml => toml,
+        FrontMatterFormat::Json => json,
     };
     let entries = entries(&source[inner.clone()]);
     let given = |wanted: &str| entries.iter().find(|(key, ..)| key.eq_ignore_ascii_case(wanted));
     let slug = ["url", "permalink", "slug"].into_iter().find_map(given).map(|(_, value, _)| value.trim().to_owned());
     let slug = slug.filter(|slug| !slug.contains(['{', ':']) && !matches!(slug.as_str(), "" | "~" | "null" | "false"));
     let fields = entries.into_iter().filter_map(|(key, value, span)| {
-        let key = PROSE.into_iter().find(|prose| prose.eq_ignore_ascii_case(&key))?;
+        let key = PROSE_KEYS.into_iter().find(|prose| prose.eq_ignore_ascii_case(&key))?;
         let (value, span) = (value.trim_end().to_string(), inner.start + span.start..inner.start + span.end);
         let verbatim = source.get(span.clone())?.find(&value).map(|at| span.start + at..span.start + at + value.len());
-        Some(Field { key, span: verbatim.unwrap_or(span), value })
+        Some(ProseField { key, span: verbatim.unwrap_or(span), value })
     });
     FrontMatter { end, fields: fields.collect(), slug }
 }
@@ -92,11 +93,11 @@ fn fenced(source: &str, mut at: usize, fence: &str) -> Option<(Range<usize>, usi
     None
 }
 
-fn yaml(text: &str) -> Vec<Entry> {
+fn yaml(text: &str) -> Vec<FrontMatterEntry> {
     let mut line_starts = vec![0];
     line_starts.extend(text.match_indices('\n').map(|(at, _)| at + 1));
     let mut parser = Parser::new_from_str(text);
-    let mut entries: Vec<Entry> = Vec::new();
+    let mut entries: Vec<FrontMatterEntry> = Vec::new();
     let (mut depth, mut key): (i32, Option<(String, usize)>) = (0, None);
     // What precedes a mistake still counts. The site's generator reports the mistake itself.
     while let Ok((event, mark)) = parser.next_token() {
@@ -132,7 +133,7 @@ fn yaml(text: &str) -> Vec<Entry> {
     entries
 }
 
-fn toml(text: &str) -> Vec<Entry> {
+fn toml(text: &str) -> Vec<FrontMatterEntry> {
     let (table, _mistakes) = DeTable::parse_recoverable(text);
     let entries = table.get_ref().iter();
     entries
@@ -145,7 +146,7 @@ fn json_length(text: &str) -> Option<usize> {
     (text.starts_with('{') && values.next()?.is_ok()).then(|| values.byte_offset())
 }
 
-fn json(text: &str) -> Vec<Entry> {
+fn json(text: &str) -> Vec<FrontMatterEntry> {
     let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
     let Some(ast::Value::Object(object)) = parsed.ok().and_then(|parsed| parsed.value) else { return Vec::new() };
     let entry = |property: &ast::ObjectProp| match &property.value {

@@ -3,10 +3,10 @@
 mod edits;
 mod extensions;
 pub mod front_matter;
-mod islands;
-mod proof;
+mod masking;
 #[cfg(test)]
 mod tests;
+mod verify_edit;
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -16,14 +16,14 @@ use regex::{Captures, Regex};
 use rustc_hash::FxHashMap;
 
 pub use self::edits::{replace_in_attribute, replace_text, retarget, unlink};
-use self::islands::{Island, Islands};
-use crate::tree::Builder;
-use crate::{Page, Unreadable, headings, html};
+use self::masking::{MaskedKind, MaskedSource};
+use crate::tree::TreeBuilder;
+use crate::{Page, UnreadablePage, heading_ids, html};
 
 /// Parsing takes about a hundred times the source in memory, at worst.
 const MAX_BYTES: usize = 8 << 20;
 
-type Spanned<'a> = (Event<'a>, Range<usize>);
+type SpannedEvent<'a> = (Event<'a>, Range<usize>);
 
 fn parser(markdown: &str) -> OffsetIter<'_> {
     let github =
@@ -31,10 +31,10 @@ fn parser(markdown: &str) -> OffsetIter<'_> {
     Parser::new_ext(markdown, github | Options::ENABLE_HEADING_ATTRIBUTES).into_offset_iter()
 }
 
-pub fn read(builder: &mut Builder) -> Result<(), Unreadable> {
+pub fn read(builder: &mut TreeBuilder) -> Result<(), UnreadablePage> {
     let source = builder.source;
     if source.len() > MAX_BYTES {
-        return Err(Unreadable(format!("it is more than {} MB of Markdown", MAX_BYTES >> 20)));
+        return Err(UnreadablePage(format!("it is more than {} MB of Markdown", MAX_BYTES >> 20)));
     }
     // CommonMark lets a lone CR end a line, but the parser then misses code fences.
     static LINE_END: LazyLock<Regex> = LazyLock::new(|| Regex::new("\r\n?").unwrap());
@@ -52,11 +52,17 @@ pub fn read(builder: &mut Builder) -> Result<(), Unreadable> {
             builder.open("meta", field.span.clone());
         }
     }
-    let islands = Islands::find(&lines, front.end);
-    let mut parser = parser(&islands.masked);
-    let events: Vec<Spanned> = parser.by_ref().collect();
-    let mut reader =
-        Reader { builder, islands: &islands, parser: &parser, open: Vec::new(), cell: "td", ids: FxHashMap::default() };
+    let islands = MaskedSource::find(&lines, front.end);
+    let mut parser = parser(&islands.text);
+    let events: Vec<SpannedEvent> = parser.by_ref().collect();
+    let mut reader = MarkdownReader {
+        builder,
+        masked: &islands,
+        parser: &parser,
+        open: Vec::new(),
+        cell: "td",
+        ids: FxHashMap::default(),
+    };
     let mut at = 0;
     while at < events.len() {
         at += reader.read(&events[at..])?;
@@ -66,7 +72,7 @@ pub fn read(builder: &mut Builder) -> Result<(), Unreadable> {
 
 impl Page {
     /// Refuses MDX whose JavaScript the Markdown reader would take for prose or for an address.
-    pub fn check_mdx(&self) -> Result<(), Unreadable> {
+    pub fn check_mdx(&self) -> Result<(), UnreadablePage> {
         let in_text = self.text.prose().into_iter().find_map(|prose| {
             let text = &self.text[prose.clone()];
             let opens_tag = |at: usize| text[at + 1..].starts_with(|c: char| c.is_ascii_alphabetic() || c == '>');
@@ -79,17 +85,18 @@ impl Page {
             scripted.map(|element| element.start_tag().start)
         };
         match in_text.or_else(in_tag) {
-            Some(at) => {
-                Err(Unreadable(format!("line {} has an MDX expression, which cannot be read", self.place(at).0)))
-            }
+            Some(at) => Err(UnreadablePage(format!(
+                "line {} has an MDX expression, which cannot be read",
+                self.line_and_column(at).0
+            ))),
             None => Ok(()),
         }
     }
 }
 
-struct Reader<'r, 's> {
-    builder: &'r mut Builder<'s>,
-    islands: &'r Islands,
+struct MarkdownReader<'r, 's> {
+    builder: &'r mut TreeBuilder<'s>,
+    masked: &'r MaskedSource,
     parser: &'r OffsetIter<'r>,
     /// For each open Markdown element: its name, and the source that closes it.
     open: Vec<(&'static str, Range<usize>)>,
@@ -100,7 +107,7 @@ struct Reader<'r, 's> {
 }
 
 /// The events between `events[0]`, a start, and its end.
-fn within<'e, 'a>(events: &'e [Spanned<'a>]) -> &'e [Spanned<'a>] {
+fn inner_events<'e, 'a>(events: &'e [SpannedEvent<'a>]) -> &'e [SpannedEvent<'a>] {
     let mut depth = 0;
     let end = events.iter().position(|(event, _)| {
         depth += i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
@@ -109,14 +116,14 @@ fn within<'e, 'a>(events: &'e [Spanned<'a>]) -> &'e [Spanned<'a>] {
     &events[1..end.unwrap_or(events.len())]
 }
 
-impl Reader<'_, '_> {
+impl MarkdownReader<'_, '_> {
     /// Reads the first of `events`, and returns how many that used up.
-    fn read(&mut self, events: &[Spanned]) -> Result<usize, Unreadable> {
+    fn read(&mut self, events: &[SpannedEvent]) -> Result<usize, UnreadablePage> {
         let (event, span) = (&events[0].0, events[0].1.clone());
         match event {
             Event::Start(Tag::Image { .. }) => return Ok(self.image(events)),
             Event::Start(Tag::Link { .. }) => self.link(events),
-            Event::Start(Tag::HtmlBlock) => return self.html_block(within(events)),
+            Event::Start(Tag::HtmlBlock) => return self.html_block(inner_events(events)),
             Event::Start(tag) => self.start(tag, events),
             Event::End(end) => {
                 if let Some((name, tag)) = self.open.pop() {
@@ -140,13 +147,13 @@ impl Reader<'_, '_> {
         Ok(1)
     }
 
-    fn start(&mut self, tag: &Tag, events: &[Spanned]) {
+    fn start(&mut self, tag: &Tag, events: &[SpannedEvent]) {
         let span = &events[0].1;
         let start = span.start..span.start;
         let name = match tag {
             Tag::Paragraph => "p",
             Tag::Heading { level, id, .. } => {
-                let id = id.as_deref().map_or_else(|| self.heading_id(within(events)), String::from);
+                let id = id.as_deref().map_or_else(|| self.heading_id(inner_events(events)), String::from);
                 self.builder.attribute("id", &id, None);
                 ["h1", "h2", "h3", "h4", "h5", "h6"][*level as usize - 1]
             }
@@ -183,16 +190,16 @@ impl Reader<'_, '_> {
     }
 
     /// The id that GitHub, Hugo and Docusaurus give a heading.
-    fn heading_id(&mut self, inner: &[Spanned]) -> String {
-        let id = headings::github(&self.plain_text(inner));
+    fn heading_id(&mut self, inner: &[SpannedEvent]) -> String {
+        let id = heading_ids::github(&self.plain_text(inner));
         let uses = self.ids.entry(id.clone()).or_default();
         *uses += 1;
         if *uses == 1 { id } else { format!("{id}-{}", *uses - 1) }
     }
 
-    fn plain_text(&self, events: &[Spanned]) -> String {
-        let piece = |(event, span): &Spanned| match event {
-            Event::Text(_) if self.islands.touch(span) => self.builder.source[span.clone()].to_string(),
+    fn plain_text(&self, events: &[SpannedEvent]) -> String {
+        let piece = |(event, span): &SpannedEvent| match event {
+            Event::Text(_) if self.masked.overlaps(span) => self.builder.source[span.clone()].to_string(),
             Event::Text(text) | Event::Code(text) => text.to_string(),
             Event::SoftBreak | Event::HardBreak => " ".into(),
             _ => String::new(),
@@ -202,23 +209,23 @@ impl Reader<'_, '_> {
 
     /// Gives the next element the address and title of the link or image that starts `events`. Returns the
     /// source before and after its text.
-    fn destination(&mut self, attribute: &str, events: &[Spanned]) -> (Range<usize>, Range<usize>) {
+    fn destination(&mut self, attribute: &str, events: &[SpannedEvent]) -> (Range<usize>, Range<usize>) {
         let (event, span) = &events[0];
         let (Event::Start(Tag::Link { link_type, dest_url, title, id })
         | Event::Start(Tag::Image { link_type, dest_url, title, id })) = event
         else {
             return (span.start..span.start, span.end..span.end);
         };
-        let masked = self.islands.masked.as_str();
+        let masked = self.masked.text.as_str();
         let text_start = span.start + 1 + usize::from(attribute == "src");
         if matches!(link_type, LinkType::Autolink | LinkType::Email) {
             let scheme = if *link_type == LinkType::Email { "mailto:" } else { "" };
-            if !self.islands.touch(span) {
+            if !self.masked.overlaps(span) {
                 self.builder.attribute(attribute, &format!("{scheme}{dest_url}"), Some(text_start..span.end - 1));
             }
             return (span.start..text_start, span.end - 1..span.end);
         }
-        let inner_end = within(events).last().map_or(text_start, |(_, last)| last.end).min(span.end);
+        let inner_end = inner_events(events).last().map_or(text_start, |(_, last)| last.end).min(span.end);
         let text_end = masked[inner_end..span.end].find(']').map_or(span.end, |at| inner_end + at);
         let unspanned_label =
             *link_type == LinkType::Collapsed && masked[span.end..].starts_with("[]") && text_end + 1 == span.end;
@@ -232,24 +239,24 @@ impl Reader<'_, '_> {
         };
         let address = address_in(masked, written.clone());
         // An address that a template completes is not known until the site is built.
-        if !self.islands.touch(&address) {
+        if !self.masked.overlaps(&address) {
             self.builder.attribute(attribute, dest_url, Some(address.clone()));
         }
         let rest = address.end..written.end;
-        if !title.is_empty() && !self.islands.touch(&rest) {
+        if !title.is_empty() && !self.masked.overlaps(&rest) {
             let quote = masked[rest.clone()].find(['"', '\'', '(']).map_or(rest.start, |at| rest.start + at + 1);
             self.builder.attribute("title", title, Some(quote..rest.end));
         }
         (span.start..text_start, text_end..end)
     }
 
-    fn link(&mut self, events: &[Spanned]) {
+    fn link(&mut self, events: &[SpannedEvent]) {
         let (start_tag, end_tag) = self.destination("href", events);
         self.enter("a", start_tag, end_tag);
     }
 
-    fn image(&mut self, events: &[Spanned]) -> usize {
-        let inner = within(events);
+    fn image(&mut self, events: &[SpannedEvent]) -> usize {
+        let inner = inner_events(events);
         let (before, after) = self.destination("src", events);
         self.builder.attribute("alt", &self.plain_text(inner), Some(before.end..after.start));
         self.builder.open("img", before.start..after.end);
@@ -264,16 +271,16 @@ impl Reader<'_, '_> {
 
     fn text(&mut self, text: &str, span: Range<usize>) {
         let (source, mut at) = (self.builder.source, span.start);
-        if !self.islands.touch(&span) {
+        if !self.masked.overlaps(&span) {
             return self.builder.text(text, span);
         }
-        for (island, kind) in self.islands.within(&span) {
+        for (island, kind) in self.masked.regions_in(&span) {
             let island = island.start.max(at)..island.end.min(span.end);
             self.builder.text(&source[at..island.start], at..island.start);
             let written = &source[island.clone()];
             match kind {
-                Island::Syntax => self.code(written, island.clone()),
-                Island::Address => {
+                MaskedKind::Syntax => self.code(written, island.clone()),
+                MaskedKind::Address => {
                     let scheme = if written.contains("://") { "" } else { "http://" };
                     let address = format!("{scheme}{}", htmlize::unescape_attribute(written));
                     self.builder.attribute("href", &address, Some(island.clone()));
@@ -288,18 +295,19 @@ impl Reader<'_, '_> {
     }
 
     /// The parser gives a block line by line, without the indentation or `>` of what it is nested in.
-    fn html_block(&mut self, lines: &[Spanned]) -> Result<usize, Unreadable> {
+    fn html_block(&mut self, lines: &[SpannedEvent]) -> Result<usize, UnreadablePage> {
         let source = self.builder.source;
-        let joined = |a: &Spanned, b: &Spanned| source.get(a.1.end..b.1.start).is_none_or(|gap| gap.trim().is_empty());
+        let joined =
+            |a: &SpannedEvent, b: &SpannedEvent| source.get(a.1.end..b.1.start).is_none_or(|gap| gap.trim().is_empty());
         for run in lines.chunk_by(joined) {
             self.html(run[0].1.start..run[run.len() - 1].1.end)?;
         }
         Ok(lines.len() + 2)
     }
 
-    fn html(&mut self, span: Range<usize>) -> Result<(), Unreadable> {
-        let (masked, mut at) = (self.islands.masked.as_str(), span.start);
-        for (island, _) in self.islands.within(&span) {
+    fn html(&mut self, span: Range<usize>) -> Result<(), UnreadablePage> {
+        let (masked, mut at) = (self.masked.text.as_str(), span.start);
+        for (island, _) in self.masked.regions_in(&span) {
             if island.start < at {
                 continue;
             }

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::edit::Repair;
+use crate::edit::EditResult;
 use crate::{Page, Syntax, edit};
 
 fn page(source: &str) -> Page {
@@ -19,11 +19,11 @@ fn prose(source: &str) -> String {
     crate::text::collapse(&stretches.join(" "))
 }
 
-fn edited(source: &str, repair: impl Fn(&Page) -> Repair) -> Option<String> {
+fn edited(source: &str, repair: impl Fn(&Page) -> EditResult) -> Option<String> {
     Some(edit::apply(source, [repair(&page(source)).ok()?.as_slice()]).0)
 }
 
-fn swap(page: &Page, old: &str, new: &str) -> Repair {
+fn swap(page: &Page, old: &str, new: &str) -> EditResult {
     if let Some(at) = page.text.find(old) {
         return edit::replace_text(page, at..at + old.len(), new);
     }

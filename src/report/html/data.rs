@@ -12,61 +12,62 @@ use sitemend_rules::Slug;
 use sitemend_rules::findings::{Occurrence, Report, Severity};
 
 use crate::baseline::origin_of;
-use crate::causes;
+use crate::finding_causes;
 
-type Text<'r> = Cow<'r, str>;
+type PrintableText<'r> = Cow<'r, str>;
 
 #[derive(Serialize)]
-pub struct Data<'r> {
+pub struct HtmlReportData<'r> {
     /// Empty where pages are files.
     origin: String,
-    rules: BTreeMap<&'r Slug, Text<'r>>,
-    pages: Vec<Text<'r>>,
+    rules: BTreeMap<&'r Slug, PrintableText<'r>>,
+    pages: Vec<PrintableText<'r>>,
     /// An excerpt before the defect, the defect, the rest, and the fix unless the whole cause shares it.
-    contexts: Vec<[Text<'r>; 4]>,
-    causes: Vec<Cause<'r>>,
-    unverified: Vec<Unverified<'r>>,
+    contexts: Vec<[PrintableText<'r>; 4]>,
+    causes: Vec<HtmlCause<'r>>,
+    unverified: Vec<HtmlUnverified<'r>>,
 }
 
 #[derive(Serialize)]
-struct Cause<'r> {
+struct HtmlCause<'r> {
     rule: &'r Slug,
     severity: Severity,
-    message: Text<'r>,
+    message: PrintableText<'r>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    target: Option<Text<'r>>,
+    target: Option<PrintableText<'r>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    fix: Option<Text<'r>>,
+    fix: Option<PrintableText<'r>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    hint: Option<Text<'r>>,
+    hint: Option<PrintableText<'r>>,
     /// The page, line, column and context, and 1 if the page was rendered.
     places: Vec<(usize, u32, u32, usize, u8)>,
 }
 
 #[derive(Serialize)]
-struct Unverified<'r> {
-    target: Text<'r>,
-    reason: Text<'r>,
+struct HtmlUnverified<'r> {
+    target: PrintableText<'r>,
+    reason: PrintableText<'r>,
 }
 
-impl<'r> Data<'r> {
-    pub fn of(report: &'r Report, causes: &[causes::Cause<'r>]) -> Self {
-        let (mut pages, mut contexts) = (Numbered::default(), Numbered::default());
+impl<'r> HtmlReportData<'r> {
+    pub fn of(report: &'r Report, causes: &[finding_causes::Cause<'r>]) -> Self {
+        let (mut pages, mut contexts) = (IndexedSet::default(), IndexedSet::default());
         for finding in &report.findings {
-            pages.number(finding.page.as_str());
+            pages.index_of(finding.page.as_str());
         }
-        let mut cause = |cause: &causes::Cause<'r>, shared_fix: Option<&'r str>| Cause {
+        let mut cause = |cause: &finding_causes::Cause<'r>, shared_fix: Option<&'r str>| HtmlCause {
             rule: cause.rule,
             severity: cause.severity,
             message: printable(&cause.first().message),
             target: cause.target.map(printable),
             fix: shared_fix.map(printable),
             hint: cause.first().hint.as_deref().map(printable),
-            places: (cause.places.iter())
+            places: (cause.occurrences.iter())
                 .map(|(finding, found)| {
                     let [before, defect, after] = context(found);
                     let fix = found.fix.as_deref().filter(|_| shared_fix.is_none()).unwrap_or_default();
-                    let (page, context) = (pages.number(&finding.page), contexts.number([before, defect, after, fix]));
+                    let (page, context) =
+                        (pages.index_of(&finding.page), contexts.index_of([before, defect, after, fix]));
                     (page, found.line, found.column, context, finding.rendered.into())
                 })
                 .collect(),
@@ -79,20 +80,20 @@ impl<'r> Data<'r> {
             pages: pages.items.into_iter().map(printable).collect(),
             contexts: contexts.items.into_iter().map(|parts| parts.map(printable)).collect(),
             unverified: (report.unverified.iter())
-                .map(|entry| Unverified { target: printable(&entry.target), reason: printable(&entry.reason) })
+                .map(|entry| HtmlUnverified { target: printable(&entry.target), reason: printable(&entry.reason) })
                 .collect(),
         }
     }
 }
 
 #[derive(Default)]
-struct Numbered<T> {
+struct IndexedSet<T> {
     items: Vec<T>,
     numbers: FxHashMap<T, usize>,
 }
 
-impl<T: Copy + Eq + Hash> Numbered<T> {
-    fn number(&mut self, item: T) -> usize {
+impl<T: Copy + Eq + Hash> IndexedSet<T> {
+    fn index_of(&mut self, item: T) -> usize {
         *self.numbers.entry(item).or_insert_with(|| {
             self.items.push(item);
             self.items.len() - 1

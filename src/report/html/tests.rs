@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use sitemend_rules::Slug;
-use sitemend_rules::findings::{Finding, Occurrence, Report, Severity, Summary, Unverified};
+use sitemend_rules::findings::{Finding, Occurrence, Report, ReportSummary, Severity, Unverified};
 
 const SITE: &str = "https://example.com/";
 const MARKUP: &str = "</script><img src=x onerror=alert(1)><!--<script>\u{202e}\"'&amp;";
@@ -61,7 +61,7 @@ fn the_report_works_by_mouse_and_keyboard_and_keeps_site_text_inert() {
     };
     findings.push(finding(&format!("/{MARKUP}"), Slug::VocabDrift, Severity::Info, hostile));
     let unverified = vec![Unverified { target: format!("https://other.test/{MARKUP}"), reason: MARKUP.into() }];
-    let mut report = Report::new(format!("{SITE}{MARKUP}"), Summary::default(), findings, unverified);
+    let mut report = Report::new(format!("{SITE}{MARKUP}"), ReportSummary::default(), findings, unverified);
     report.notices.push(MARKUP.into());
     report.rules.insert(Slug::VocabDrift, MARKUP.into());
     use_in_chromium("report.js", &report);
@@ -71,5 +71,5 @@ fn the_report_works_by_mouse_and_keyboard_and_keeps_site_text_inert() {
 fn a_hundred_thousand_findings_make_a_small_document() {
     let target = |n: usize| if n.is_multiple_of(2) { "/privacy".into() } else { format!("/gone/{n}") };
     let findings = (0..100_000).map(|n| dead_link(&format!("/page/{n}"), &target(n))).collect();
-    use_in_chromium("large-report.js", &Report::new(SITE.into(), Summary::default(), findings, vec![]));
+    use_in_chromium("large-report.js", &Report::new(SITE.into(), ReportSummary::default(), findings, vec![]));
 }

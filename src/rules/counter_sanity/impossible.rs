@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use sitemend_page::text::Text;
+use sitemend_page::text::PageText;
 use sitemend_page::{Element, Page};
 
 use super::numbers;
@@ -63,12 +63,12 @@ pub fn find(page: &Page) -> Vec<(Range<usize>, &'static str)> {
         if is_glued || holder.is_code() || holder.is_hidden() || found.last().is_some_and(|(last, _)| last.end > clue) {
             continue;
         }
-        for element in holder.ancestry().take(4) {
+        for element in holder.self_and_ancestors().take(4) {
             let Some(mut label) = label_around(page, element, clue) else { break };
             // A card shows the number in one block, and what it counts in the next.
             let is_card = matches!(&page.text[label.clone()], "NaN" | "undefined")
                 && element.text_range().len() <= 4 * LONGEST_LABEL
-                && !holder.ancestry().take(3).any(is_topic);
+                && !holder.self_and_ancestors().take(3).any(is_topic);
             if is_card {
                 let whole = element.text_range();
                 label.end = label.end.max(whole.start + page.text[whole].trim_end().len());
@@ -116,7 +116,7 @@ fn after_space(text: &str) -> Option<&str> {
 
 /// The part of the element's text around `offset`, up to the nearest separators.
 fn label_around(page: &Page, element: Element, offset: usize) -> Option<Range<usize>> {
-    let separates = |c: char| matches!(c, Text::BREAK | '·' | '•' | '|');
+    let separates = |c: char| matches!(c, PageText::BREAK | '·' | '•' | '|');
     // Indentation can make a short label long in bytes.
     let (whole, reach) = (element.text_range(), 4 * LONGEST_LABEL);
     let from = page.text.ceil_char_boundary(whole.start.max(offset.saturating_sub(reach)));
@@ -133,7 +133,7 @@ fn is_quoted(page: &Page, holder: Element, label: &Range<usize>) -> bool {
     let in_sentence = before.ends_with(|c: char| c.is_lowercase() || c == ',');
     let is_marked_up = |element: Element| matches!(element.name(), "em" | "i" | "strong" | "b" | "a" | "dfn" | "mark");
     before.ends_with(['"', '“', '‘', '«', '„'])
-        || holder.ancestry().any(|element| matches!(element.name(), "q" | "blockquote"))
+        || holder.self_and_ancestors().any(|element| matches!(element.name(), "q" | "blockquote"))
         || in_sentence
             && is_marked_up(holder)
             && holder.parent().is_some_and(|parent| parent.text_range().len() > LONGEST_LABEL / 2)
@@ -156,8 +156,11 @@ fn fault_in(label: &str, holder: Element, after: &str) -> Option<&'static str> {
         let number = &parts["number"];
         if number.ends_with(|c: char| c.is_ascii_digit()) {
             // In a table it is as likely a change since last month.
-            let is_change = holder.ancestry().any(|element| matches!(element.name(), "td" | "del" | "ins"))
-                || holder.ancestry().take(2).any(|one| is_classed(one, &["delta", "change", "trend", "diff"]))
+            let is_change = holder.self_and_ancestors().any(|element| matches!(element.name(), "td" | "del" | "ins"))
+                || holder
+                    .self_and_ancestors()
+                    .take(2)
+                    .any(|one| is_classed(one, &["delta", "change", "trend", "diff"]))
                 || ["this ", "since ", "today", "vs"]
                     .iter()
                     .any(|word| after.trim_start_matches(' ').starts_with(word));
@@ -169,9 +172,11 @@ fn fault_in(label: &str, holder: Element, after: &str) -> Option<&'static str> {
             return None;
         }
         let may_be_topic = (parts.name("social").is_none() || number == "Infinity") && label.starts_with(number);
-        return (!may_be_topic || number != "null" && !holder.ancestry().take(3).any(is_topic)).then_some(NOT_A_NUMBER);
+        return (!may_be_topic || number != "null" && !holder.self_and_ancestors().take(3).any(is_topic))
+            .then_some(NOT_A_NUMBER);
     }
-    if ANY_COUNT.is_match(label) && holder.ancestry().take(2).any(|one| is_classed(one, &["count", "counter", "total"]))
+    if ANY_COUNT.is_match(label)
+        && holder.self_and_ancestors().take(2).any(|one| is_classed(one, &["count", "counter", "total"]))
     {
         return Some(NOT_A_NUMBER);
     }

@@ -4,22 +4,23 @@ mod impossible;
 mod numbers;
 
 use sitemend_base::wording::shorten;
-use sitemend_page::relocate::Owner;
+use sitemend_page::element_fingerprint::SelectorOwner;
 use sitemend_page::{Element, Page};
 
 use crate::findings::Occurrence;
-use crate::selected::{Selected, spaced_text};
-use crate::settings::counter::Counter;
-use crate::settings::source::Source;
-use crate::{Facts, Outcome};
+use crate::selected_elements::{SelectedElements, spaced_text};
+use crate::settings::counter::CounterConfig;
+use crate::settings::source_of_truth::SourceOfTruth;
+use crate::{RuleFacts, RuleOutcome};
 
-pub fn check(page: &Page, facts: &Facts, counters: &[Counter], outcome: &mut Outcome) {
+pub fn check(page: &Page, facts: &RuleFacts, counters: &[CounterConfig], outcome: &mut RuleOutcome) {
     let impossible = impossible::find(page);
     outcome
         .occurrences
         .extend(impossible.iter().map(|(range, fault)| Occurrence::in_text(page, range.clone(), (*fault).into())));
-    for counter in counters.iter().filter(|counter| counter.pages.admits(&page.url)) {
-        let selected = Selected::new(page, facts, Owner::Counter, &counter.select, !counter.pages.is_empty());
+    for counter in counters.iter().filter(|counter| counter.pages.is_empty_or_matches(&page.url)) {
+        let selected =
+            SelectedElements::new(page, facts, SelectorOwner::Counter, &counter.select, !counter.pages.is_empty());
         let shown = &selected.elements;
         let is_reported =
             |element: &Element| impossible.iter().any(|(range, _)| element.text_range().contains(&range.start));
@@ -37,7 +38,12 @@ pub fn check(page: &Page, facts: &Facts, counters: &[Counter], outcome: &mut Out
     }
 }
 
-fn compare(page: &Page, facts: &Facts, counter: &Counter, shown: &[Element]) -> Result<Option<Occurrence>, String> {
+fn compare(
+    page: &Page,
+    facts: &RuleFacts,
+    counter: &CounterConfig,
+    shown: &[Element],
+) -> Result<Option<Occurrence>, String> {
     let first = *shown.first().ok_or("its selector matches nothing")?;
     let found = |message: String| Occurrence::at_element(page, first, counter.select.to_string(), message);
     let text = text_of(first);
@@ -47,15 +53,15 @@ fn compare(page: &Page, facts: &Facts, counter: &Counter, shown: &[Element]) -> 
     }
     let truth = match &counter.equals {
         None => return Ok(None),
-        Some(Source::Count(selector)) => page.select(selector).len() as f64,
+        Some(SourceOfTruth::Count(selector)) => page.select(selector).len() as f64,
         // The publish gate asks no source.
         Some(_) if facts.now.is_none() => return Ok(None),
-        Some(source) => number_in(facts.reading(source)?)
+        Some(source) => number_in(facts.source_answer(source)?)
             .ok_or_else(|| format!("{} did not answer with a number", source.describe()))?,
     };
     // Tags may part two numbers, or the digits of one.
     let verdicts = shown.iter().map(|element| {
-        let agrees = |text: &str| agrees(text, truth, counter.tolerance.around(truth));
+        let agrees = |text: &str| agrees(text, truth, counter.tolerance.allowed_difference(truth));
         agrees(&text_of(*element)).max(agrees(&spaced_text(*element, |_| false)))
     });
     let verdicts: Vec<bool> = verdicts.collect::<Option<_>>().ok_or("it shows no number")?;
@@ -63,7 +69,7 @@ fn compare(page: &Page, facts: &Facts, counter: &Counter, shown: &[Element]) -> 
         (true, true) => Err("its selector matches several different numbers; make it match one".into()),
         (true, false) => Ok(None),
         _ => {
-            let source = counter.equals.as_ref().map(Source::describe).unwrap_or_default();
+            let source = counter.equals.as_ref().map(SourceOfTruth::describe).unwrap_or_default();
             let message = format!("shows \"{}\", but {source} is {truth}", shorten(&text, 60));
             Ok(Some(Occurrence { fix: Some(format!("show {truth}")), ..found(message) }))
         }
@@ -106,13 +112,14 @@ fn number_in(answer: &str) -> Option<f64> {
 mod tests {
     use sitemend_page::Page;
 
-    use crate::{Facts, RuleSet, Slug};
+    use crate::{RuleFacts, RuleSet, Slug};
 
     #[test]
     fn an_impossible_label_is_reported_and_writing_about_one_is_not() {
         let rules = RuleSet::sample("");
-        let found =
-            |html: &str| rules.judge_by(&Slug::CounterSanity, &Page::sample(html), &Facts::sample()).occurrences.len();
+        let found = |html: &str| {
+            rules.check_rule(&Slug::CounterSanity, &Page::sample(html), &RuleFacts::sample()).occurrences.len()
+        };
         for wrong in [
             "<span>NaN reviews</span>",
             "<p><b>-3</b>\n comments</p>",
@@ -166,10 +173,10 @@ mod tests {
         let settings = "[[counter]]\npages = ['/blog/*']\nselect = '.n'\nequals = { http = '/api' }\ntolerance = '1%'";
         let rules = RuleSet::sample(settings);
         let judge = |html: &str, answer: Result<&str, &str>| {
-            let mut facts = Facts::sample();
+            let mut facts = RuleFacts::sample();
             let key = rules.settings.counters[0].equals.as_ref().unwrap().key();
-            facts.readings.insert(key, answer.map(String::from).map_err(String::from));
-            let outcome = rules.judge_by(&Slug::CounterSanity, &Page::sample(html), &facts);
+            facts.source_answers.insert(key, answer.map(String::from).map_err(String::from));
+            let outcome = rules.check_rule(&Slug::CounterSanity, &Page::sample(html), &facts);
             (outcome.occurrences.len(), outcome.unverified.len(), outcome.applied)
         };
         assert_eq!(judge("<p class=n>1,195 models", Ok("1204")), (0, 0, true));

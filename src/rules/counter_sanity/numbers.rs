@@ -6,15 +6,15 @@ use regex::Regex;
 
 /// One way to read a shown number.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Shown {
+pub struct ShownNumber {
     pub value: f64,
     /// What its last digit is worth: 100 for `1.2k`.
     step: f64,
-    bound: Bound,
+    bound: NumberPrecision,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Bound {
+enum NumberPrecision {
     Exact,
     /// Abbreviated, by rounding or by cutting off.
     Short,
@@ -23,17 +23,17 @@ enum Bound {
     About,
 }
 
-impl Shown {
+impl ShownNumber {
     /// Whether a site could rightly show this for `truth`.
     pub fn stands_for(self, truth: f64, tolerance: f64) -> bool {
         let half = self.step / 2.0;
         let (below, above) = match self.bound {
-            Bound::Exact => (half, half),
-            Bound::Short => (half, self.step * (1.0 - 1e-9)),
-            Bound::AtLeast if self.step > 1.0 => (half, f64::INFINITY),
-            Bound::AtLeast => (0.0, f64::INFINITY),
-            Bound::AtMost => (f64::INFINITY, 0.0),
-            Bound::About => (half.max(self.value.abs() / 10.0), half.max(self.value.abs() / 10.0)),
+            NumberPrecision::Exact => (half, half),
+            NumberPrecision::Short => (half, self.step * (1.0 - 1e-9)),
+            NumberPrecision::AtLeast if self.step > 1.0 => (half, f64::INFINITY),
+            NumberPrecision::AtLeast => (0.0, f64::INFINITY),
+            NumberPrecision::AtMost => (f64::INFINITY, 0.0),
+            NumberPrecision::About => (half.max(self.value.abs() / 10.0), half.max(self.value.abs() / 10.0)),
         };
         let slack = tolerance + truth.abs() * 1e-12;
         (self.value - below - slack..=self.value + above + slack).contains(&truth)
@@ -54,7 +54,7 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Every reading of every number in the text. `1.204` has two.
-pub fn readings(text: &str) -> Vec<Shown> {
+pub fn readings(text: &str) -> Vec<ShownNumber> {
     let text: String = text.chars().map(plain).collect();
     let mut found = Vec::new();
     for parts in NUMBER.captures_iter(&text) {
@@ -70,13 +70,13 @@ pub fn readings(text: &str) -> Vec<Shown> {
         for (value, step) in values {
             for &scale in if scales.is_empty() { &[1.0] } else { scales } {
                 let bound = match () {
-                    _ if is_least => Bound::AtLeast,
-                    _ if parts.name("most").is_some() => Bound::AtMost,
-                    _ if parts.name("about").is_some() => Bound::About,
-                    _ if scale > 1.0 => Bound::Short,
-                    _ => Bound::Exact,
+                    _ if is_least => NumberPrecision::AtLeast,
+                    _ if parts.name("most").is_some() => NumberPrecision::AtMost,
+                    _ if parts.name("about").is_some() => NumberPrecision::About,
+                    _ if scale > 1.0 => NumberPrecision::Short,
+                    _ => NumberPrecision::Exact,
                 };
-                found.push(Shown {
+                found.push(ShownNumber {
                     value: if is_negative { -value } else { value } * scale,
                     step: step * scale,
                     bound,

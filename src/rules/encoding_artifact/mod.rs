@@ -12,14 +12,14 @@ use sitemend_page::Page;
 
 use crate::findings::Occurrence;
 use crate::passage::Passage;
-use crate::{Outcome, passage};
+use crate::{RuleOutcome, passage};
 
 /// How far from an artifact, in bytes, a word can show that the text is about it.
 const TOPIC_REACH: usize = 300;
 /// So many bytes beyond ASCII are not all valid UTF-8 by chance.
 const BEYOND_CHANCE: usize = 8;
 
-pub fn check(page: &Page, outcome: &mut Outcome) {
+pub fn check(page: &Page, outcome: &mut RuleOutcome) {
     let passages =
         passage::all(page, |text| text.bytes().fold(false, |so_far, byte| so_far | !byte.is_ascii() | (byte == b'&')));
     let mut garbled: Vec<Occurrence> = passages.iter().flat_map(misread).collect();
@@ -134,10 +134,10 @@ mod tests {
     use url::Url;
 
     use super::*;
-    use crate::{Facts, RuleSet, Slug};
+    use crate::{RuleFacts, RuleSet, Slug};
 
     fn judged(page: &Page) -> Vec<Occurrence> {
-        RuleSet::sample("").judge_by(&Slug::EncodingArtifact, page, &Facts::sample()).occurrences
+        RuleSet::sample("").check_rule(&Slug::EncodingArtifact, page, &RuleFacts::sample()).occurrences
     }
 
     fn repaired(html: &str) -> String {
@@ -212,7 +212,7 @@ mod tests {
         ] {
             let found = served(content_type, bytes);
             assert_eq!(found.len(), 1, "{content_type}");
-            assert!(found[0].message.contains("charset is declared as") && found[0].held.is_some());
+            assert!(found[0].message.contains("charset is declared as") && found[0].hold_reason.is_some());
         }
         assert_eq!(served("text/html; charset=latin1", "<!-- éééééééé --><p>caf&eacute;".as_bytes()), []);
         assert_eq!(served("text/html; charset=latin1", b"<p>OL\xc9\x85"), []);

@@ -15,7 +15,7 @@ pub const DAY: i64 = 86_400;
 
 /// A stretch of time that a stamp may mean, in seconds since 1970, both ends included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Reading {
+pub struct DateInterval {
     pub from: i64,
     pub to: i64,
     /// If false, it is local time somewhere, taken as UTC.
@@ -45,13 +45,13 @@ fn month(word: &str) -> Option<i8> {
     fitting.next().filter(|_| fitting.next().is_none()).map(|(number, _)| number)
 }
 
-type Reader = fn(&Captures, Option<DateOrder>) -> Vec<Reading>;
+type DateParser = fn(&Captures, Option<DateOrder>) -> Vec<DateInterval>;
 
 /// In order of trust: a later form is not looked for in text that an earlier one has read.
-static FORMS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
+static FORMS: LazyLock<Vec<(Regex, DateParser)>> = LazyLock::new(|| {
     let day = r"(?<day>[0-9]{1,2})(?:st|nd|rd|th|er|o|\.o|°|\.)?";
     let (month, year) = (r"(?<month>[a-z]{3,10})\.?", r"(?<year>[12][0-9]{3})\b");
-    let forms: [(String, Reader); 8] = [
+    let forms: [(String, DateParser); 8] = [
         (
             r"(?<year>[12][0-9]{3}) ?[-/.年년] ?(?<month>[0-9]{1,2}) ?[-/.月월] ?(?<day>[0-9]{1,2})".to_owned()
                 + r"(?:[t ](?<hour>[0-9]{2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2})(?:\.[0-9]+)?)? ?(?<zone>z\b|utc|gmt|[+-][0-9]{2}(?::?[0-9]{2})?)?)?",
@@ -72,7 +72,7 @@ static FORMS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
 });
 
 /// The dates in a text. Each has at least one reading.
-pub fn find(text: &str, order: Option<DateOrder>, now: Timestamp) -> Vec<Vec<Reading>> {
+pub fn find(text: &str, order: Option<DateOrder>, now: Timestamp) -> Vec<Vec<DateInterval>> {
     let plain = text.nfkd().filter(|c| !unicode_normalization::char::is_combining_mark(*c)).nfc().collect::<String>();
     let plain = plain.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
     let (mut dates, mut taken) = (Vec::new(), Vec::<Range<usize>>::new());
@@ -93,7 +93,7 @@ pub fn find(text: &str, order: Option<DateOrder>, now: Timestamp) -> Vec<Vec<Rea
     }
     dates.extend(yearless(&rest, now).into_iter().map(|reading| vec![reading]));
     // In "1 May 2030 (6 weeks ago)" the second is the first again, less exactly.
-    let is_new = |ago: &Reading| {
+    let is_new = |ago: &DateInterval| {
         let slack = (ago.to - ago.from).max(DAY);
         dates.iter().flatten().all(|date| date.to < ago.from - slack || ago.to + slack < date.from)
     };
@@ -103,7 +103,7 @@ pub fn find(text: &str, order: Option<DateOrder>, now: Timestamp) -> Vec<Vec<Rea
 }
 
 /// "June 3", as the last such day that has come. None where a number nearby may be its year.
-fn yearless(text: &str, now: Timestamp) -> Vec<Reading> {
+fn yearless(text: &str, now: Timestamp) -> Vec<DateInterval> {
     static YEAR: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]{4}").unwrap());
     static FORMS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let (day, month) = (r"(?<day>[0-9]{1,2})(?:st|nd|rd|th|er|\.)?", r"(?<month>[a-z]{3,10})\b\.?");
@@ -129,19 +129,19 @@ fn yearless(text: &str, now: Timestamp) -> Vec<Reading> {
     by_form.into_iter().find(|found| !found.is_empty()).into_iter().flatten().flatten().collect()
 }
 
-fn whole_day(year: i16, month: i8, day: i8) -> Option<Reading> {
+fn whole_day(year: i16, month: i8, day: i8) -> Option<DateInterval> {
     let from = Offset::UTC.to_timestamp(Date::new(year, month, day).ok()?.at(0, 0, 0, 0)).ok()?.as_second();
-    Some(Reading { from, to: from + DAY - 1, zoned: false })
+    Some(DateInterval { from, to: from + DAY - 1, zoned: false })
 }
 
-fn named(parts: &Captures) -> Option<Reading> {
+fn named(parts: &Captures) -> Option<DateInterval> {
     let number = |name: &str| parts.name(name).and_then(|digits| digits.as_str().parse::<i64>().ok());
     let (year, month) =
         (parts["year"].parse::<i16>().ok()?, parts["month"].parse().ok().or_else(|| month(&parts["month"]))?);
     let year: i16 = if year < 100 { year + 2000 } else { year };
     let Some(day) = number("day") else {
         let last = Date::new(year, month, 1).ok()?.days_in_month();
-        return Some(Reading { to: whole_day(year, month, last)?.to, ..whole_day(year, month, 1)? });
+        return Some(DateInterval { to: whole_day(year, month, last)?.to, ..whole_day(year, month, 1)? });
     };
     let date = whole_day(year, month, day as i8)?;
     let Some(hour) = number("hour") else { return Some(date) };
@@ -151,10 +151,10 @@ fn named(parts: &Captures) -> Option<Reading> {
         if zone.as_str().starts_with('-') { -east } else { east }
     });
     let from = date.from + hour * 3600 + number("minute")? * 60 + number("second").unwrap_or(0) - zone.unwrap_or(0);
-    Some(Reading { from, to: from + if number("second").is_some() { 0 } else { 59 }, zoned: zone.is_some() })
+    Some(DateInterval { from, to: from + if number("second").is_some() { 0 } else { 59 }, zoned: zone.is_some() })
 }
 
-fn numeric(parts: &Captures, order: Option<DateOrder>) -> Vec<Reading> {
+fn numeric(parts: &Captures, order: Option<DateOrder>) -> Vec<DateInterval> {
     let [a, b, c] = [1, 3, 4].map(|group| parts[group].parse::<i16>().unwrap_or(0));
     let read = |order: DateOrder| {
         let (year, month, day) = match order {
@@ -168,14 +168,14 @@ fn numeric(parts: &Captures, order: Option<DateOrder>) -> Vec<Reading> {
     if let Some(reading) = order.or((&parts[2] == ".").then_some(DateOrder::Dmy)).and_then(read) {
         return vec![reading];
     }
-    let mut readings: Vec<Reading> = [DateOrder::Dmy, DateOrder::Mdy].into_iter().filter_map(read).collect();
+    let mut readings: Vec<DateInterval> = [DateOrder::Dmy, DateOrder::Mdy].into_iter().filter_map(read).collect();
     readings.extend(read(DateOrder::Ymd).filter(|_| &parts[2] == "-" || readings.is_empty()));
     readings.dedup();
     readings
 }
 
 /// `20300615`, or Unix time in seconds or milliseconds.
-fn machine(text: &str) -> Option<Reading> {
+fn machine(text: &str) -> Option<DateInterval> {
     let digits = text.split('.').next()?;
     let number: i64 = digits.parse().ok()?;
     let from = match digits.len() {
@@ -184,11 +184,11 @@ fn machine(text: &str) -> Option<Reading> {
         13 => number / 1000,
         _ => return None,
     };
-    Some(Reading { from, to: from, zoned: true })
+    Some(DateInterval { from, to: from, zoned: true })
 }
 
 /// "3 days ago", "hace una semana", "gestern". Words with another common meaning count only if `is_alone`.
-fn relative(text: &str, now: i64, is_alone: bool) -> Option<Reading> {
+fn relative(text: &str, now: i64, is_alone: bool) -> Option<DateInterval> {
     static AGO: LazyLock<Regex> = LazyLock::new(|| {
         let amount = r"([0-9]{1,4}|an?|one|un[ae]?|uma?|eine[mr]|few|un[oa]s|quelques|alguns|wenigen) ?([a-z]+)";
         Regex::new(&format!(r"\b{amount} (?:ago|atras)\b|\b(?:hace|il y a|vor|ha) {amount}")).unwrap()
@@ -219,7 +219,7 @@ fn relative(text: &str, now: i64, is_alone: bool) -> Option<Reading> {
         }
         None => return None,
     };
-    Some(Reading { from: now - (amount + 1) * unit + 1, to: now - amount * unit, zoned: true })
+    Some(DateInterval { from: now - (amount + 1) * unit + 1, to: now - amount * unit, zoned: true })
 }
 
 #[cfg(test)]
@@ -229,8 +229,9 @@ mod tests {
     use super::*;
 
     fn days(text: &str, order: Option<DateOrder>) -> String {
-        let day =
-            |reading: &Reading| Offset::UTC.to_datetime(Timestamp::from_second(reading.to).unwrap()).date().to_string();
+        let day = |reading: &DateInterval| {
+            Offset::UTC.to_datetime(Timestamp::from_second(reading.to).unwrap()).date().to_string()
+        };
         find(text, order, "2030-06-15T12:00:00Z".parse().unwrap())
             .iter()
             .flatten()

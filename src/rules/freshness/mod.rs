@@ -6,31 +6,34 @@ mod stamp;
 use jiff::Timestamp;
 use sitemend_base::wording::shorten;
 use sitemend_page::Page;
-use sitemend_page::relocate::Owner;
+use sitemend_page::element_fingerprint::SelectorOwner;
 
-use self::dates::{DAY, Reading};
-use self::stamp::Stamp;
+use self::dates::{DAY, DateInterval};
+use self::stamp::DateStamp;
 use crate::findings::Occurrence;
-use crate::selected::Selected;
-use crate::settings::freshness::Promise;
-use crate::{Facts, Outcome};
+use crate::selected_elements::SelectedElements;
+use crate::settings::freshness::FreshnessConfig;
+use crate::{RuleFacts, RuleOutcome};
 
 /// How far a local time may be from UTC.
 const ZONES: i64 = 14 * 3600;
 /// How far two clocks may differ.
 const SKEW: i64 = 10 * 60;
 
-pub fn check(page: &Page, facts: &Facts, promises: &[Promise], outcome: &mut Outcome) {
+pub fn check(page: &Page, facts: &RuleFacts, promises: &[FreshnessConfig], outcome: &mut RuleOutcome) {
     // A theme prints the stamp, so a draft cannot be judged by it.
     let Some(now) = facts.now.filter(|_| !page.is_fragment()) else {
         outcome.applied = false;
         return;
     };
-    for promise in promises.iter().filter(|promise| promise.pages.admits(&page.url)) {
+    for promise in promises.iter().filter(|promise| promise.pages.is_empty_or_matches(&page.url)) {
         let key = promise.select.as_ref().map_or("the page's date".into(), ToString::to_string);
-        let selected = promise.select.as_ref().map(|select| Selected::new(page, facts, Owner::Freshness, select, true));
+        let selected = promise
+            .select
+            .as_ref()
+            .map(|select| SelectedElements::new(page, facts, SelectorOwner::Freshness, select, true));
         let stamps = stamp::find(page, selected.as_ref().map(|selected| &selected.elements[..]));
-        let verdicts: Vec<_> = stamps.iter().map(|stamp| judge(stamp, promise, facts, now)).collect();
+        let verdicts: Vec<_> = stamps.iter().map(|stamp| check_stamp(stamp, promise, facts, now)).collect();
         let is_faulty = |verdict: &Result<Option<String>, String>| matches!(verdict, Ok(Some(_)));
         let verdict = match verdicts.first() {
             None if promise.select.is_some() => Ok(Some(format!("the stamp `{key}` is missing"))),
@@ -57,7 +60,12 @@ pub fn check(page: &Page, facts: &Facts, promises: &[Promise], outcome: &mut Out
 }
 
 /// The stamp's fault, if it has one, or why that cannot be told.
-fn judge(stamp: &Stamp, promise: &Promise, facts: &Facts, now: Timestamp) -> Result<Option<String>, String> {
+fn check_stamp(
+    stamp: &DateStamp,
+    promise: &FreshnessConfig,
+    facts: &RuleFacts,
+    now: Timestamp,
+) -> Result<Option<String>, String> {
     let read = |text: &String| {
         Some((text.clone(), dates::find(text, promise.date_order, now))).filter(|(_, dates)| !dates.is_empty())
     };
@@ -70,18 +78,18 @@ fn judge(stamp: &Stamp, promise: &Promise, facts: &Facts, now: Timestamp) -> Res
         };
     };
     let second = now.as_second();
-    let is_ahead = |reading: &Reading| reading.from > second + if reading.zoned { SKEW } else { ZONES };
+    let is_ahead = |reading: &DateInterval| reading.from > second + if reading.zoned { SKEW } else { ZONES };
     // In "published …, updated …, next review …" the stamp is the last date that has come.
     let latest_past =
-        |date: &&Vec<Reading>| date.iter().filter(|reading| !is_ahead(reading)).map(|reading| reading.to).max();
+        |date: &&Vec<DateInterval>| date.iter().filter(|reading| !is_ahead(reading)).map(|reading| reading.to).max();
     let readings = dates.iter().max_by_key(latest_past).into_iter().flatten();
     let truth = promise.equals.as_ref().map(|source| {
-        let dates = dates::find(facts.reading(source)?, promise.date_order, now);
+        let dates = dates::find(facts.source_answer(source)?, promise.date_order, now);
         let truth =
             dates.into_iter().next().ok_or_else(|| format!("{} did not answer with a date", source.describe()))?;
         Ok::<_, String>((source.describe(), truth))
     });
-    let fault = |reading: &Reading| {
+    let fault = |reading: &DateInterval| {
         let limit = promise.max_age.map(|age| (second - age.0.as_secs() as i64, age));
         match (limit, &truth) {
             _ if is_ahead(reading) => Ok(Some("the stamp is in the future".into())),
@@ -108,8 +116,8 @@ fn judge(stamp: &Stamp, promise: &Promise, facts: &Facts, now: Timestamp) -> Res
     Ok(faults.into_iter().next().flatten())
 }
 
-fn coincide(a: &Reading, b: &Reading) -> bool {
-    let is_date = |reading: &Reading| !reading.zoned && reading.to - reading.from > 59;
+fn coincide(a: &DateInterval, b: &DateInterval) -> bool {
+    let is_date = |reading: &DateInterval| !reading.zoned && reading.to - reading.from > 59;
     let slack = match () {
         _ if is_date(a) && is_date(b) => 0,
         _ if a.zoned && b.zoned => 59,
@@ -122,15 +130,15 @@ fn coincide(a: &Reading, b: &Reading) -> bool {
 mod tests {
     use sitemend_page::Page;
 
-    use crate::{Facts, RuleSet, Slug};
+    use crate::{RuleFacts, RuleSet, Slug};
 
     /// The message, or the reason after a question mark. Today is 15 June 2030.
     fn verdict(settings: &str, html: &str, answer: Result<&str, &str>) -> String {
         let rules = RuleSet::sample(&format!("[[freshness]]\n{settings}"));
-        let mut facts = Facts::sample();
+        let mut facts = RuleFacts::sample();
         let answer = answer.map(String::from).map_err(String::from);
-        facts.readings.extend(rules.settings.freshness[0].equals.as_ref().map(|source| (source.key(), answer)));
-        let outcome = rules.judge_by(&Slug::Freshness, &Page::sample(html), &facts);
+        facts.source_answers.extend(rules.settings.freshness[0].equals.as_ref().map(|source| (source.key(), answer)));
+        let outcome = rules.check_rule(&Slug::Freshness, &Page::sample(html), &facts);
         let reasons = outcome.unverified.into_iter().map(|entry| format!("? {}", entry.reason));
         outcome.occurrences.into_iter().map(|found| found.message).chain(reasons).next().unwrap_or("fresh".into())
     }

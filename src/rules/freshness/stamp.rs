@@ -3,20 +3,20 @@
 use serde_json::Value;
 use sitemend_page::{Element, Page};
 
-use crate::selected::spaced_text;
+use crate::selected_elements::spaced_text;
 
 const MODIFIED: [&str; 6] =
     ["article:modified_time", "og:updated_time", "datemodified", "dcterms.modified", "last-modified", "revised"];
 const PUBLISHED: [&str; 5] = ["article:published_time", "datepublished", "dcterms.date", "dc.date", "date"];
 
-pub struct Stamp<'p> {
+pub struct DateStamp<'p> {
     pub element: Element<'p>,
     /// What may hold its date, the most exact first.
     pub texts: Vec<String>,
 }
 
 /// The selected elements; without a selector, the best stamp in the page's metadata.
-pub fn find<'p>(page: &'p Page, selected: Option<&[Element<'p>]>) -> Vec<Stamp<'p>> {
+pub fn find<'p>(page: &'p Page, selected: Option<&[Element<'p>]>) -> Vec<DateStamp<'p>> {
     if let Some(selected) = selected {
         return selected.iter().copied().filter_map(of_element).collect();
     }
@@ -24,12 +24,12 @@ pub fn find<'p>(page: &'p Page, selected: Option<&[Element<'p>]>) -> Vec<Stamp<'
         let is_named = |element: &Element| {
             ["name", "property", "itemprop", "http-equiv"]
                 .iter()
-                .any(|key| names.iter().any(|name| element.lists(key, name)))
+                .any(|key| names.iter().any(|name| element.has_token(key, name)))
         };
         let named = page.elements().filter(|element| element.name() != "input").filter(is_named);
         let in_meta = named.filter_map(of_element).find(|stamp| !stamp.texts.is_empty());
         in_meta.or_else(|| {
-            page.elements().find_map(|element| Some(Stamp { element, texts: vec![linked_data(element, keys)?] }))
+            page.elements().find_map(|element| Some(DateStamp { element, texts: vec![linked_data(element, keys)?] }))
         })
     };
     let times = || page.elements().filter(|element| element.name() == "time");
@@ -45,11 +45,11 @@ pub fn find<'p>(page: &'p Page, selected: Option<&[Element<'p>]>) -> Vec<Stamp<'
     )
 }
 
-fn of_element(element: Element) -> Option<Stamp> {
+fn of_element(element: Element) -> Option<DateStamp> {
     if element.name() == "script" {
         let text = linked_data(element, &["dateModified", "lastReviewed"])
             .or_else(|| linked_data(element, &["datePublished"]))?;
-        return Some(Stamp { element, texts: vec![text] });
+        return Some(DateStamp { element, texts: vec![text] });
     }
     let exact: Vec<&str> =
         std::iter::once(element).chain(element.descendants()).filter_map(|inner| inner.attribute("datetime")).collect();
@@ -60,12 +60,12 @@ fn of_element(element: Element) -> Option<Stamp> {
     let mixed = beside.map(|beside| format!("{} ; {beside}", exact.join(" ; "))).unwrap_or_default();
     let texts =
         [mixed, exact.join(" ; "), own("content"), spaced_text(element, |_| false), element.text(), own("title")];
-    Some(Stamp { element, texts: texts.into_iter().filter(|text| !text.trim().is_empty()).collect() })
+    Some(DateStamp { element, texts: texts.into_iter().filter(|text| !text.trim().is_empty()).collect() })
 }
 
 /// The value of one of these keys in a JSON-LD script. The outermost wins: a comment has dates too.
 fn linked_data(script: Element, keys: &[&str]) -> Option<String> {
-    if script.name() != "script" || !script.lists("type", "application/ld+json") {
+    if script.name() != "script" || !script.has_token("type", "application/ld+json") {
         return None;
     }
     let source = script.inner_source();

@@ -11,7 +11,7 @@ const PLACEHOLDER_LETTERS: usize = 24;
 pub fn is_blank(page: &Page) -> bool {
     let is_invisible = |c: char| c.is_whitespace() || matches!(c, '\u{200b}'..='\u{200d}' | '\u{feff}');
     page.text[page.body().text_range()].chars().all(is_invisible)
-        && !page.elements().any(is_sight)
+        && !page.elements().any(is_visual)
         && !page
             .links
             .iter()
@@ -20,7 +20,7 @@ pub fn is_blank(page: &Page) -> bool {
 
 /// The place for an app holds nothing, or still says "Loading…", and the page has no other content.
 pub fn is_unmounted(page: &Page) -> bool {
-    let outside_frame = |element: Element| !element.ancestry().any(|around| FRAME.contains(&around.name()));
+    let outside_frame = |element: Element| !element.self_and_ancestors().any(|around| FRAME.contains(&around.name()));
     let body = page.body().text_range();
     let letters = page.text[body.clone()].char_indices().filter(|(_, c)| c.is_alphanumeric());
     let mut content = letters.filter(|(at, _)| outside_frame(page.element(page.text.element_at(body.start + at))));
@@ -31,15 +31,15 @@ pub fn is_unmounted(page: &Page) -> bool {
     };
     content.nth(PLACEHOLDER_LETTERS).is_none()
         && page.elements().any(is_empty_mount)
-        && !page.elements().any(|element| is_sight(element) && outside_frame(element))
+        && !page.elements().any(|element| is_visual(element) && outside_frame(element))
         && !page.links.iter().any(|link| link.kind == LinkKind::Refresh)
 }
 
 /// An element that shows something without any text.
-pub(super) fn is_sight(element: Element) -> bool {
+pub(super) fn is_visual(element: Element) -> bool {
     match element.name() {
-        "input" => !element.lists("type", "hidden"),
-        "img" | "iframe" if element.ancestry().any(|around| around.name() == "noscript") => false,
+        "input" => !element.has_token("type", "hidden"),
+        "img" | "iframe" if element.self_and_ancestors().any(|around| around.name() == "noscript") => false,
         "img" | "svg" | "video" | "audio" | "canvas" | "iframe" | "frame" | "embed" | "object" | "textarea"
         | "select" | "button" | "math" | "model-viewer" => true,
         _ => false,

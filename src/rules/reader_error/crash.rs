@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use sitemend_page::text::Text;
+use sitemend_page::text::PageText;
 use sitemend_page::{Element, LinkKind, Page};
 
 /// Error pages are short and link to next to nothing.
@@ -16,7 +16,7 @@ fn pattern(source: &str) -> Regex {
 }
 
 /// PHP stops where it fails, so its message is the last thing sent, whatever came before.
-static LAST_WORDS: LazyLock<Regex> = LazyLock::new(|| {
+static PHP_FATAL_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?s)(<b>(Fatal|Parse) error</b>|(^|\n)(Fatal|Parse) error): .*? in .+ on line (<b>)?[0-9]+(</b>)?(<br ?/?>)?[ \r\n]*$",
     )
@@ -48,11 +48,11 @@ static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Where in the source the crash message starts, and its text.
 pub fn find(page: &Page) -> Option<(usize, String)> {
-    let main = page.named(&["main"]).next();
+    let main = page.elements_named(&["main"]).next();
     let start = cut_off(page)
         .or_else(|| [Some(page.body()), main].into_iter().flatten().find_map(|root| trace(page, root)))
         .or_else(|| notice(page))?;
-    let line = page.text[start..].split(Text::BREAK).next().unwrap_or_default();
+    let line = page.text[start..].split(PageText::BREAK).next().unwrap_or_default();
     Some((
         page.text.source_offset(start),
         sitemend_base::wording::shorten(&sitemend_page::text::collapse(line), 160).into(),
@@ -64,7 +64,7 @@ fn tail(page: &Page, bytes: usize) -> &str {
 }
 
 fn cut_off(page: &Page) -> Option<usize> {
-    if !tail(page, 64).contains(" on line ") || !LAST_WORDS.is_match(tail(page, MAX_TRACE_BYTES)) {
+    if !tail(page, 64).contains(" on line ") || !PHP_FATAL_ERROR.is_match(tail(page, MAX_TRACE_BYTES)) {
         return None;
     }
     let start = page.text.rfind("Fatal error").max(page.text.rfind("Parse error"))?;
@@ -85,7 +85,7 @@ fn trace(page: &Page, root: Element) -> Option<usize> {
     if !["rror", "xception", "Traceback", "SQLSTATE"].iter().any(|word| opening.contains(word)) {
         return None;
     }
-    let has_main = root.ancestry().chain(root.descendants()).any(|element| element.name() == "main");
+    let has_main = root.self_and_ancestors().chain(root.descendants()).any(|element| element.name() == "main");
     let is_authored = |element: Element| match element.name() {
         "article" | "nav" => true,
         "p" => element.text_range().start > start && has_main,
@@ -100,14 +100,14 @@ fn trace(page: &Page, root: Element) -> Option<usize> {
 fn notice(page: &Page) -> Option<usize> {
     // WordPress adds its notice to whatever it had sent already.
     let has_died = tail(page, 2048).contains("wp-die-message");
-    let root = has_died.then(|| page.elements().find(|element| element.lists("class", "wp-die-message"))).flatten();
+    let root = has_died.then(|| page.elements().find(|element| element.has_token("class", "wp-die-message"))).flatten();
     let is_bare = || {
         page.body().text_range().len() <= MAX_NOTICE_BYTES
             && page.links.iter().filter(|link| link.kind == LinkKind::Anchor).count() <= MAX_NOTICE_LINKS
             && !page.elements().any(|element| matches!(element.name(), "main" | "article" | "nav"))
     };
     let start = first_text(page, root.or_else(|| is_bare().then(|| page.body()))?);
-    let line = sitemend_page::text::collapse(page.text[start..].split(Text::BREAK).next()?);
+    let line = sitemend_page::text::collapse(page.text[start..].split(PageText::BREAK).next()?);
     let is_worth_matching =
         ["rror", "RROR", "ateway", "navailable", "went wrong"].iter().any(|word| line.contains(word));
     (is_worth_matching && NOTICE.is_match(&line)).then_some(start)

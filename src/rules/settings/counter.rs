@@ -2,21 +2,21 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sitemend_base::settings::patterns::Patterns;
+use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_page::Selector;
 
-use super::source::Source;
+use super::source_of_truth::SourceOfTruth;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Counter {
+pub struct CounterConfig {
     /// The pages that show the number. Default: any page where `select` matches.
     #[serde(default)]
-    pub pages: Patterns,
+    pub pages: UrlPatterns,
     /// The element that shows it.
     pub select: Selector,
     /// Its source of truth. Without one, the number need only be possible.
-    pub equals: Option<Source>,
+    pub equals: Option<SourceOfTruth>,
     /// How far it may be off: a number, or a share such as "2%". Default: 0.
     #[serde(default)]
     pub tolerance: Tolerance,
@@ -24,7 +24,7 @@ pub struct Counter {
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
-#[schemars(with = "Written")]
+#[schemars(with = "ToleranceSchema")]
 pub enum Tolerance {
     Absolute(f64),
     Share(f64),
@@ -33,13 +33,13 @@ pub enum Tolerance {
 #[derive(JsonSchema)]
 #[serde(untagged)]
 #[expect(dead_code, reason = "it only describes the setting in the JSON Schema")]
-enum Written {
+enum ToleranceSchema {
     Number(f64),
     Text(String),
 }
 
 impl Tolerance {
-    pub fn around(self, truth: f64) -> f64 {
+    pub fn allowed_difference(self, truth: f64) -> f64 {
         match self {
             Self::Absolute(amount) => amount,
             Self::Share(share) => share * truth.abs(),

@@ -3,16 +3,16 @@
 pub mod counter;
 pub mod freshness;
 pub mod selection;
-pub mod source;
+pub mod source_of_truth;
 pub mod vocabulary;
 
 /// All that rules know of a site's config.
 #[derive(Clone, Debug, Default)]
 pub struct RuleSettings {
-    pub rules: selection::Rules,
-    pub vocabulary: Vec<vocabulary::Term>,
-    pub counters: Vec<counter::Counter>,
-    pub freshness: Vec<freshness::Promise>,
+    pub rules: selection::RulesConfig,
+    pub vocabulary: Vec<vocabulary::VocabularyEntry>,
+    pub counters: Vec<counter::CounterConfig>,
+    pub freshness: Vec<freshness::FreshnessConfig>,
     /// Whether the config says that the site's content is stored in WordPress.
     pub is_wordpress: bool,
 }
@@ -24,10 +24,10 @@ impl RuleSettings {
         #[derive(Default, serde::Deserialize)]
         #[serde(default)]
         struct Sections {
-            rules: selection::Rules,
-            vocabulary: Vec<vocabulary::Term>,
-            counter: Vec<counter::Counter>,
-            freshness: Vec<freshness::Promise>,
+            rules: selection::RulesConfig,
+            vocabulary: Vec<vocabulary::VocabularyEntry>,
+            counter: Vec<counter::CounterConfig>,
+            freshness: Vec<freshness::FreshnessConfig>,
             cms: toml::Table,
         }
         let Sections { rules, vocabulary, counter, freshness, cms } = file.parse()?;

@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sitemend_base::settings::patterns::Patterns;
+use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_page::Selector;
 use url::Url;
 
-use crate::definition::{Origin, Rule};
 use crate::findings::Occurrence;
-use crate::{Facts, Slug};
+use crate::rule_file::{Rule, RuleOrigin};
+use crate::{RuleFacts, Slug};
 
 /// Which rules run, and on what.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Rules {
+pub struct RulesConfig {
     /// Rules that do not run.
     pub disable: Vec<Slug>,
     /// Whether the whole optional pack runs. Default: false.
@@ -28,52 +28,52 @@ pub struct Rules {
     /// A CSS selector for the part of a page that an editor writes.
     pub content: Option<Selector>,
     /// Findings to leave out.
-    pub ignore: Vec<Ignore>,
+    pub ignore: Vec<IgnoreEntry>,
 }
 
-impl Rules {
-    pub fn is_on(&self, rule: &Rule) -> bool {
+impl RulesConfig {
+    pub fn is_enabled(&self, rule: &Rule) -> bool {
         !self.disable.contains(&rule.slug)
-            && (rule.origin != Origin::Pack || self.pack || self.enable.contains(&rule.slug))
+            && (rule.origin != RuleOrigin::Pack || self.pack || self.enable.contains(&rule.slug))
     }
 }
 
 /// Leaves out the occurrences that match all of `rule`, `page` and `target`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Ignore {
+pub struct IgnoreEntry {
     /// The rule. Default: any.
     pub rule: Option<Slug>,
     /// The pages. Default: any.
     #[serde(default, alias = "pages")]
-    pub page: Patterns,
+    pub page: UrlPatterns,
     /// The link targets, or the exact matched text. Default: any.
     #[serde(default, alias = "targets")]
-    pub target: Patterns,
+    pub target: UrlPatterns,
     /// Why, for whoever reads this later.
     pub reason: String,
     /// The last day on which this applies, as YYYY-MM-DD.
     #[serde(alias = "until")]
-    pub expires: Option<Day>,
+    pub expires: Option<CalendarDay>,
 }
 
-impl Ignore {
-    pub fn covers(&self, rule: &Slug, page: &Url, occurrence: &Occurrence, facts: &Facts) -> bool {
+impl IgnoreEntry {
+    pub fn covers(&self, rule: &Slug, page: &Url, occurrence: &Occurrence, facts: &RuleFacts) -> bool {
         let names_target = || match occurrence.target.as_deref().and_then(|target| Url::parse(target).ok()) {
             Some(target) if target.host() == facts.site.host() && target.port() == facts.site.port() => {
                 self.target.matches(&target)
             }
-            Some(target) => self.target.matches_elsewhere(&target),
+            Some(target) => self.target.matches_external(&target),
             None => self.target.written().contains(&occurrence.key),
         };
         self.rule.as_ref().is_none_or(|own| own == rule)
             && !facts.now.is_some_and(|now| self.has_expired(now))
-            && self.page.admits(page)
+            && self.page.is_empty_or_matches(page)
             && (self.target.is_empty() || names_target())
     }
 
     pub fn has_expired(&self, now: jiff::Timestamp) -> bool {
-        self.expires.is_some_and(|Day(last)| jiff::tz::Offset::UTC.to_datetime(now).date() > last)
+        self.expires.is_some_and(|CalendarDay(last)| jiff::tz::Offset::UTC.to_datetime(now).date() > last)
     }
 }
 
@@ -81,9 +81,9 @@ impl Ignore {
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
 #[schemars(with = "String")]
-pub struct Day(pub Date);
+pub struct CalendarDay(pub Date);
 
-impl TryFrom<toml::Value> for Day {
+impl TryFrom<toml::Value> for CalendarDay {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {

@@ -8,7 +8,7 @@ const MAX_PHRASE_CHARS: usize = 200;
 /// A term that the site uses, and those that it replaces.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Term {
+pub struct VocabularyEntry {
     /// The term to write.
     #[serde(rename = "use")]
     pub preferred: Phrase,

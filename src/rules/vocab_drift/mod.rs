@@ -8,25 +8,25 @@ use std::ops::Range;
 
 use anyhow::{Result, bail};
 use sitemend_page::Page;
-use sitemend_page::edit::Repair;
+use sitemend_page::edit::EditResult;
 
 use crate::findings::Occurrence;
 use crate::passage::Passage;
-use crate::settings::vocabulary::Term;
-use crate::words::{Folded, Words};
-use crate::{Outcome, capitals, passage, words};
+use crate::settings::vocabulary::VocabularyEntry;
+use crate::word_matcher::{FoldedText, WordMatcher};
+use crate::{RuleOutcome, capitalization, passage, word_matcher};
 
 /// Longer than any address that people paste into prose.
 const ADDRESS_REACH: usize = 2000;
 
 pub struct Vocabulary {
-    words: Words,
+    words: WordMatcher,
     /// For each pattern, the terms that it drifts from. None for a preferred term, which is there to shield the
     /// shorter ones within it.
-    drifts: Vec<Vec<Drift>>,
+    drifts: Vec<Vec<ReplacedTerm>>,
 }
 
-struct Drift {
+struct ReplacedTerm {
     listed: String,
     preferred: String,
     safe: bool,
@@ -34,29 +34,29 @@ struct Drift {
 }
 
 impl Vocabulary {
-    pub fn new(terms: &[Term]) -> Result<Self> {
-        let mut patterns: BTreeMap<String, Vec<Drift>> = BTreeMap::new();
+    pub fn new(terms: &[VocabularyEntry]) -> Result<Self> {
+        let mut patterns: BTreeMap<String, Vec<ReplacedTerm>> = BTreeMap::new();
         for term in terms {
             let (preferred, safe, match_case) = (&term.preferred.0, term.safe, term.match_case);
-            patterns.entry(Folded::of(preferred).text).or_default();
+            patterns.entry(FoldedText::of(preferred).text).or_default();
             for listed in term.instead_of.iter().map(|listed| &listed.0) {
                 if listed == preferred {
                     bail!("[[vocabulary]] says to use `{listed}` instead of itself\nRemove it from `instead-of`.");
                 }
-                let rivals = patterns.entry(Folded::of(listed).text).or_default();
-                let overlaps = |rival: &&Drift| !(rival.match_case && match_case) || rival.listed == *listed;
+                let rivals = patterns.entry(FoldedText::of(listed).text).or_default();
+                let overlaps = |rival: &&ReplacedTerm| !(rival.match_case && match_case) || rival.listed == *listed;
                 if let Some(rival) = rivals.iter().filter(overlaps).find(|rival| rival.preferred != *preferred) {
                     let other = &rival.preferred;
                     bail!(
                         "[[vocabulary]] replaces `{listed}` with both `{other}` and `{preferred}`\nKeep one of them."
                     );
                 }
-                rivals.push(Drift { listed: listed.clone(), preferred: preferred.clone(), safe, match_case });
+                rivals.push(ReplacedTerm { listed: listed.clone(), preferred: preferred.clone(), safe, match_case });
             }
         }
         for preferred in terms.iter().map(|term| &term.preferred.0) {
-            let replaces = |drift: &&Drift| drift.preferred != *preferred && drift.matches(preferred);
-            if let Some(next) = patterns[&Folded::of(preferred).text].iter().find(replaces) {
+            let replaces = |drift: &&ReplacedTerm| drift.preferred != *preferred && drift.matches(preferred);
+            if let Some(next) = patterns[&FoldedText::of(preferred).text].iter().find(replaces) {
                 let next = &next.preferred;
                 bail!(
                     "[[vocabulary]] says to use `{preferred}`, and also to replace it with `{next}`\nKeep one of them."
@@ -64,11 +64,14 @@ impl Vocabulary {
             }
         }
         patterns.remove("");
-        Ok(Self { words: Words::new(patterns.keys().cloned().collect())?, drifts: patterns.into_values().collect() })
+        Ok(Self {
+            words: WordMatcher::new(patterns.keys().cloned().collect())?,
+            drifts: patterns.into_values().collect(),
+        })
     }
 
     /// The terms in a text, as whole words. Of two that overlap, the first and then the longest counts.
-    fn find(&self, text: &str, folded: &Folded) -> Vec<(Range<usize>, &Drift)> {
+    fn find(&self, text: &str, folded: &FoldedText) -> Vec<(Range<usize>, &ReplacedTerm)> {
         let (mut found, mut end) = (Vec::new(), 0);
         for (range, term) in self.words.overlapping(folded) {
             let drifts = &self.drifts[term];
@@ -82,24 +85,25 @@ impl Vocabulary {
     }
 }
 
-impl Drift {
+impl ReplacedTerm {
     fn matches(&self, found: &str) -> bool {
-        !self.match_case || words::same_spelling(found, &self.listed)
+        !self.match_case || word_matcher::same_spelling(found, &self.listed)
     }
 }
 
-pub fn check(page: &Page, vocabulary: &Vocabulary, outcome: &mut Outcome) {
+pub fn check(page: &Page, vocabulary: &Vocabulary, outcome: &mut RuleOutcome) {
     if vocabulary.drifts.is_empty() {
         return;
     }
-    let mut folded = Folded::default();
+    let mut folded = FoldedText::default();
     for passage in passage::all(page, |text| !text.trim_ascii().is_empty()) {
         folded.refill(passage.text);
         for (range, drift) in vocabulary.find(passage.text, &folded) {
             let (found, [before, after]) = (&passage.text[range.clone()], passage.around(&range, ADDRESS_REACH));
-            let new = capitals::like(found, &drift.listed, &drift.preferred, before);
-            let is_preferred = Folded::of(found).text == Folded::of(&new).text && words::same_spelling(found, &new);
-            if is_preferred || words::in_address(before, after) || !passage.is_shown(&range) {
+            let new = capitalization::match_capitalization(found, &drift.listed, &drift.preferred, before);
+            let is_preferred =
+                FoldedText::of(found).text == FoldedText::of(&new).text && word_matcher::same_spelling(found, &new);
+            if is_preferred || word_matcher::in_address(before, after) || !passage.is_shown(&range) {
                 continue;
             }
             let repair = match drift.safe {
@@ -113,7 +117,7 @@ pub fn check(page: &Page, vocabulary: &Vocabulary, outcome: &mut Outcome) {
 }
 
 /// A term that runs across markup can still be replaced if the part that differs does not: `<b>e</b>-mail`.
-fn replace(passage: &Passage, range: Range<usize>, new: &str) -> Repair {
+fn replace(passage: &Passage, range: Range<usize>, new: &str) -> EditResult {
     passage.replace(range.clone(), new).or_else(|why| {
         let old = &passage.text[range.clone()];
         let shared = |(a, b): (char, char)| (a == b).then_some(a.len_utf8());

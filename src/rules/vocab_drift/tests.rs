@@ -3,7 +3,7 @@ use sitemend_page::{Page, Syntax, edit};
 
 use crate::findings::Occurrence;
 use crate::settings::RuleSettings;
-use crate::{Facts, RuleSet, Slug};
+use crate::{RuleFacts, RuleSet, Slug};
 
 const TERMS: &str = r#"vocabulary = [
     { use = "mirrorless", instead-of = ["mirror-less", "EVIL camera", "C++", "C", "don"], safe = true },
@@ -19,7 +19,7 @@ const TERMS: &str = r#"vocabulary = [
 ]"#;
 
 fn judged(rules: &RuleSet, source: &str) -> Vec<Occurrence> {
-    rules.judge_by(&Slug::VocabDrift, &Page::sample_stored(source, Syntax::Html), &Facts::sample()).occurrences
+    rules.check_rule(&Slug::VocabDrift, &Page::sample_stored(source, Syntax::Html), &RuleFacts::sample()).occurrences
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn an_unsafe_term_and_one_across_markup_are_reported_without_an_edit() {
     let rules = RuleSet::sample(TERMS);
     for html in ["a snap", "An <em>EVIL</em>\n camera", "a tea<br>room"] {
         let found = judged(&rules, html);
-        assert!(found.len() == 1 && found[0].edits.is_empty() && found[0].held.is_some(), "{html}: {found:?}");
+        assert!(found.len() == 1 && found[0].edits.is_empty() && found[0].hold_reason.is_some(), "{html}: {found:?}");
     }
 }
 

@@ -8,7 +8,7 @@ use sitemend_base::settings::command_line::CommandLine;
 
 use super::front_matter::FrontMatter;
 use super::generators::Generator;
-use super::source::{Format, read_start};
+use super::source_file::{SourceFormat, read_start};
 
 /// Each generator, and its name as a package and as a command.
 const GENERATORS: [(&str, &str, &str); 3] =
@@ -17,7 +17,7 @@ const GENERATORS: [(&str, &str, &str); 3] =
 /// The generator that takes the date of the page in `file` from the file's birth time, if one does.
 pub fn generator_dating(file: &Path, text: &str, build: Option<&CommandLine>) -> Option<&'static str> {
     static DATE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d{4}-\d\d-\d\d").unwrap());
-    Format::of(file)?;
+    SourceFormat::of(file)?;
     let (generator, top) = generator_of(file, build)?;
     let within = file.strip_prefix(top).unwrap_or(file);
     // Layouts and includes are no pages.

@@ -10,56 +10,56 @@ use sitemend_base::document::{DocumentBody, DocumentId, FileSet};
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_page::Syntax;
 
-use super::guard;
-use super::replace::{replace, tidy};
-use super::source::MAX_BYTES;
-use crate::{CmsError, Document, version_of};
+use super::atomic_replace::{recover_interrupted, replace};
+use super::protected_files;
+use super::source_file::MAX_BYTES;
+use crate::{StoreError, StoredDocument, content_hash};
 
-pub fn read(top: &Path, paths: Vec<String>) -> Result<Document, CmsError> {
+pub fn read(top: &Path, paths: Vec<String>) -> Result<StoredDocument, StoreError> {
     let edit_at = format!("{} in {}", paths.join(", "), top.display());
     let files = load(top, paths)?;
     let (id, version, untouchable) = (DocumentId::of_files(&files), version_of_files(&files), BTreeMap::new());
     let body = DocumentBody::Files(files);
-    Ok(Document { id, version, body, syntax: Syntax::Html, untouchable, edit_at, published: None })
+    Ok(StoredDocument { id, version, body, syntax: Syntax::Html, untouchable, edit_at, published: None })
 }
 
 /// Files cannot be replaced in one step. A write that stops between two is in doubt, and the gate rolls it back.
-pub fn write(top: &Path, version: &str, wanted: &FileSet, build: Option<&CommandLine>) -> Result<String, CmsError> {
+pub fn write(top: &Path, version: &str, wanted: &FileSet, build: Option<&CommandLine>) -> Result<String, StoreError> {
     let stored = load(top, wanted.keys().cloned().collect())?;
     if version_of_files(&stored) != version {
-        return Err(CmsError::Conflict);
+        return Err(StoreError::Conflict);
     }
     let changed = stored.iter().zip(wanted.values()).filter(|((_, before), after)| before != after);
     for ((path, before), after) in changed.clone() {
-        let file = place(top, path)?;
-        guard::ensure_not_output(&file)?;
+        let file = checked_path(top, path)?;
+        protected_files::ensure_not_output(&file)?;
         // A change that gives the file a date is safe, and so must its undo be.
         if let (Some(before), Some(after)) = (before, after) {
-            guard::ensure_keeps_date(&file, before, build)
-                .or_else(|_| guard::ensure_keeps_date(&file, after, build))?;
+            protected_files::ensure_keeps_date(&file, before, build)
+                .or_else(|_| protected_files::ensure_keeps_date(&file, after, build))?;
         }
     }
     for (index, ((path, before), after)) in changed.enumerate() {
-        match put(top, &place(top, path)?, before.as_deref(), after.as_deref()) {
+        match write_one(top, &checked_path(top, path)?, before.as_deref(), after.as_deref()) {
             Ok(()) => {}
             Err(error) if index == 0 => return Err(error),
-            Err(error) => return Err(CmsError::Unavailable(format!("{path}: {error}"))),
+            Err(error) => return Err(StoreError::Unavailable(format!("{path}: {error}"))),
         }
     }
     Ok(version_of_files(wanted))
 }
 
 fn version_of_files(files: &FileSet) -> String {
-    version_of(DocumentBody::Files(files.clone()).hashed_form().as_bytes())
+    content_hash(DocumentBody::Files(files.clone()).hashed_form().as_bytes())
 }
 
-fn put(top: &Path, file: &Path, before: Option<&str>, after: Option<&str>) -> Result<(), CmsError> {
+fn write_one(top: &Path, file: &Path, before: Option<&str>, after: Option<&str>) -> Result<(), StoreError> {
     let failed = |error: io::Error| match error.kind() {
-        ErrorKind::AlreadyExists => CmsError::Conflict,
-        _ => CmsError::Unavailable(format!("cannot write {}: {error}", file.display())),
+        ErrorKind::AlreadyExists => StoreError::Conflict,
+        _ => StoreError::Unavailable(format!("cannot write {}: {error}", file.display())),
     };
     match (before, after) {
-        (Some(before), Some(after)) => replace(file, &version_of(before.as_bytes()), after.as_bytes()).map(drop),
+        (Some(before), Some(after)) => replace(file, &content_hash(before.as_bytes()), after.as_bytes()).map(drop),
         (None, Some(after)) => create(file, after).map_err(failed),
         (_, None) => {
             fs::remove_file(file).map_err(failed)?;
@@ -81,28 +81,28 @@ fn create(file: &Path, text: &str) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
-fn load(top: &Path, paths: Vec<String>) -> Result<FileSet, CmsError> {
+fn load(top: &Path, paths: Vec<String>) -> Result<FileSet, StoreError> {
     let entry = |path: String| {
-        let file = place(top, &path)?;
-        tidy(&file);
+        let file = checked_path(top, &path)?;
+        recover_interrupted(&file);
         let mut text = String::new();
         match File::open(&file).and_then(|opened| opened.take(MAX_BYTES + 1).read_to_string(&mut text)) {
             Ok(size) if size as u64 <= MAX_BYTES => Ok((path, Some(text))),
-            Ok(_) => Err(CmsError::Refused(format!("{path} is larger than {} MB", MAX_BYTES >> 20))),
+            Ok(_) => Err(StoreError::Refused(format!("{path} is larger than {} MB", MAX_BYTES >> 20))),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok((path, None)),
-            Err(error) => Err(CmsError::Refused(format!("cannot read {path}: {error}"))),
+            Err(error) => Err(StoreError::Refused(format!("cannot read {path}: {error}"))),
         }
     };
     paths.into_iter().map(entry).collect()
 }
 
 /// A path may come from an imported ledger, so it is held to the project, and no link on the way is followed.
-fn place(top: &Path, path: &str) -> Result<PathBuf, CmsError> {
+fn checked_path(top: &Path, path: &str) -> Result<PathBuf, StoreError> {
     let is_plain = |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
     let mut steps = Path::new(path).ancestors().filter(|step| !step.as_os_str().is_empty());
     match Path::new(path).components().all(is_plain) && !steps.any(|step| top.join(step).is_symlink()) {
         true => Ok(top.join(path)),
-        false => Err(CmsError::Refused(format!("{path} is not a plain file below {}", top.display()))),
+        false => Err(StoreError::Refused(format!("{path} is not a plain file below {}", top.display()))),
     }
 }
 
@@ -124,7 +124,7 @@ mod tests {
         let filled = set(&[("new/a", Some("\u{feff}a\r\n")), ("new/deep/b", Some(""))]);
         let version = write(top.path(), &empty.version, &filled, None).unwrap();
         assert_eq!(read(top.path(), paths()).unwrap().body, DocumentBody::Files(filled));
-        assert!(matches!(write(top.path(), &empty.version, &absent, None), Err(CmsError::Conflict)));
+        assert!(matches!(write(top.path(), &empty.version, &absent, None), Err(StoreError::Conflict)));
         write(top.path(), &version, &absent, None).unwrap();
         assert_eq!(fs::read_dir(&top).unwrap().count(), 0);
     }
@@ -134,7 +134,7 @@ mod tests {
         let top = tempfile::tempdir().unwrap();
         std::os::unix::fs::symlink("..", top.path().join("up")).unwrap();
         for path in ["../a", "/a", "up/a", ".git/config"] {
-            assert!(matches!(read(top.path(), vec![path.into()]), Err(CmsError::Refused(_))), "{path}");
+            assert!(matches!(read(top.path(), vec![path.into()]), Err(StoreError::Refused(_))), "{path}");
         }
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde_json::Value;
-use sitemend_page::markdown::front_matter::{Notation, find};
+use sitemend_page::markdown::front_matter::{FrontMatterFormat, find};
 use yaml_rust2::parser::{Event, Parser};
 
 pub const MAX_BYTES: usize = 256 << 10;
@@ -19,11 +19,13 @@ impl FrontMatter {
     pub fn of(source: &str) -> Result<Self, String> {
         let source = &source[..source.floor_char_boundary(MAX_BYTES)];
         match find(source).map(|(notation, inner, _)| (notation, &source[inner])) {
-            Some((Notation::Yaml, text)) => Self::from_yaml(text),
-            Some((Notation::Toml, text)) => {
+            Some((FrontMatterFormat::Yaml, text)) => Self::from_yaml(text),
+            Some((FrontMatterFormat::Toml, text)) => {
                 text.parse().map(Self::from_toml).map_err(|error: toml::de::Error| error.message().into())
             }
-            Some((Notation::Json, text)) => Ok(serde_json::from_str(text).map(Self::from_json).unwrap_or_default()),
+            Some((FrontMatterFormat::Json, text)) => {
+                Ok(serde_json::from_str(text).map(Self::from_json).unwrap_or_default())
+            }
             None if source.lines().map(str::trim_end).find(|line| !line.is_empty()) == Some("+++") => {
                 Err("it has no closing +++".into())
             }

@@ -10,7 +10,7 @@ pub struct Generator {
     /// The folders whose layout is the site's, most specific first.
     pub sources: &'static [&'static str],
     /// The folders of a project that hold no page's source.
-    pub others: &'static [&'static str],
+    pub non_source_folders: &'static [&'static str],
     /// Where it builds to, unless its config says otherwise.
     pub outputs: &'static [&'static str],
     /// Whether a file at the top of a project can be a page.
@@ -23,7 +23,7 @@ pub const GENERATORS: &[Generator] = &[
         name: "Hugo",
         markers: &["hugo.toml", "hugo.yaml", "hugo.yml", "hugo.json", "config.toml", "config.yaml", "config/_default"],
         sources: &["content", "static"],
-        others: &["public", "resources", "themes", "layouts", "archetypes"],
+        non_source_folders: &["public", "resources", "themes", "layouts", "archetypes"],
         outputs: &["public"],
         reads_top: false,
         build: &["hugo"],
@@ -32,7 +32,7 @@ pub const GENERATORS: &[Generator] = &[
         name: "Jekyll",
         markers: &["_config.yml", "_config.yaml", "_config.toml"],
         sources: &["_pages"],
-        others: &["_site", "_layouts", "_includes", "vendor"],
+        non_source_folders: &["_site", "_layouts", "_includes", "vendor"],
         outputs: &["_site"],
         reads_top: true,
         build: &["bundle", "exec", "jekyll", "build"],
@@ -47,7 +47,7 @@ pub const GENERATORS: &[Generator] = &[
             "eleventy.config.ts",
         ],
         sources: &["src", "content"],
-        others: &["_site", "dist", "_includes"],
+        non_source_folders: &["_site", "dist", "_includes"],
         outputs: &["_site", "dist"],
         reads_top: true,
         build: &["npx", "@11ty/eleventy"],
@@ -56,7 +56,7 @@ pub const GENERATORS: &[Generator] = &[
         name: "Astro",
         markers: &["astro.config.mjs", "astro.config.js", "astro.config.ts", "astro.config.mts"],
         sources: &["src/pages", "src/content/docs", "src/content", "public"],
-        others: &["dist"],
+        non_source_folders: &["dist"],
         outputs: &["dist"],
         reads_top: false,
         build: &["npm", "run", "build"],
@@ -65,7 +65,7 @@ pub const GENERATORS: &[Generator] = &[
         name: "Docusaurus",
         markers: &["docusaurus.config.js", "docusaurus.config.ts", "docusaurus.config.mjs"],
         sources: &["src/pages", "static"],
-        others: &["build"],
+        non_source_folders: &["build"],
         outputs: &["build"],
         reads_top: false,
         build: &["npm", "run", "build"],
@@ -74,7 +74,7 @@ pub const GENERATORS: &[Generator] = &[
         name: "MkDocs",
         markers: &["mkdocs.yml", "mkdocs.yaml"],
         sources: &["docs"],
-        others: &["site", "overrides", "venv"],
+        non_source_folders: &["site", "overrides", "venv"],
         outputs: &["site"],
         reads_top: false,
         build: &["mkdocs", "build"],
@@ -95,7 +95,7 @@ const OTHER_GENERATORS: &[Generator] = &[
 
 impl Generator {
     const fn other(name: &'static str, markers: &'static [&'static str], outputs: &'static [&'static str]) -> Self {
-        Self { name, markers, sources: &[], others: &[], outputs, reads_top: true, build: &[] }
+        Self { name, markers, sources: &[], non_source_folders: &[], outputs, reads_top: true, build: &[] }
     }
 
     /// The generator whose project `folder` is the top of.

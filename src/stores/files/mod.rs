@@ -1,17 +1,17 @@
 //! A folder of Markdown or HTML sources.
 
+mod atomic_replace;
 mod birth_time;
+mod build_output;
 mod file_set;
 mod front_matter;
 pub mod generators;
-mod guard;
-mod index;
-mod kernel;
-mod outputs;
-mod owners;
-mod replace;
+mod name_search;
+mod protected_files;
 mod routes;
-mod source;
+mod source_file;
+mod source_index;
+mod system_calls;
 
 use std::collections::VecDeque;
 use std::path::{Component, Path, PathBuf};
@@ -29,80 +29,81 @@ use tokio::process::Command;
 use tokio::sync::Mutex;
 use url::Url;
 
-pub use self::guard::ensure_repairable;
-use self::index::Index;
-pub(super) use self::owners::{page_name, page_names};
-use self::replace::Displaced;
-pub use self::source::{Format, Source};
-use crate::shown::Shown;
-use crate::{Claim, Cms, CmsError, Document, Tree, single_name};
+use self::atomic_replace::DisplacedFile;
+pub(super) use self::name_search::{page_name, page_names};
+pub use self::protected_files::ensure_repairable;
+pub use self::source_file::{SourceFile, SourceFormat};
+use self::source_index::SourceIndex;
+use crate::page_match::PageMatcher;
+use crate::{AddressClaim, ProjectTree, Store, StoreError, StoredDocument, single_name};
 
-const BUILD_TIME: Duration = Duration::from_secs(30 * 60);
+const BUILD_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// Each holds a file open.
 const MAX_DISPLACED: usize = 64;
 
-pub struct Files {
-    index: Arc<Index>,
+pub struct FileStore {
+    index: Arc<SourceIndex>,
     /// It runs in the project's folder.
     build: Option<CommandLine>,
     /// The folder that may hold the root, and with it templates and data.
     project: Option<PathBuf>,
     /// The files that this run has replaced without a lease, oldest first.
-    displaced: Mutex<VecDeque<Displaced>>,
+    displaced: Mutex<VecDeque<DisplacedFile>>,
 }
 
-impl Files {
-    pub fn open(config: &Config, settings: &cms::Files) -> Self {
+impl FileStore {
+    pub fn open(config: &Config, settings: &cms::FilesConfig) -> Self {
         Self::at(config.path(&settings.root), config.url().clone())
-            .within(config.folder.clone(), settings.build.clone())
+            .with_project(config.folder.clone(), settings.build.clone())
     }
 
     pub fn at(root: PathBuf, site: Url) -> Self {
         Self {
-            index: Arc::new(Index::new(root.components().collect(), site)),
+            index: Arc::new(SourceIndex::new(root.components().collect(), site)),
             build: None,
             project: None,
             displaced: Mutex::default(),
         }
     }
 
-    pub(super) fn within(self, project: PathBuf, build: Option<CommandLine>) -> Self {
+    pub(super) fn with_project(self, project: PathBuf, build: Option<CommandLine>) -> Self {
         Self { project: Some(project), build, ..self }
     }
 
     /// The project's folder, unless the root lies elsewhere or the project is the user's whole home.
-    pub(super) fn top(&self) -> Result<PathBuf, CmsError> {
+    pub(super) fn project_top(&self) -> Result<PathBuf, StoreError> {
         let root = &self.index.root;
-        let root =
-            root.canonicalize().map_err(|error| CmsError::Setup(format!("cannot read {}: {error}", root.display())))?;
+        let root = root
+            .canonicalize()
+            .map_err(|error| StoreError::Setup(format!("cannot read {}: {error}", root.display())))?;
         let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default();
         let project = self.project.as_ref().and_then(|project| project.canonicalize().ok());
         Ok(project.filter(|project| root.starts_with(project) && !home.starts_with(project)).unwrap_or(root))
     }
 
     /// Which of these addresses a file below the root has, in one walk of the folder. It blocks.
-    pub fn claims_on(&self, addresses: &[Url]) -> Result<Vec<Claim>, CmsError> {
+    pub fn claims_on(&self, addresses: &[Url]) -> Result<Vec<AddressClaim>, StoreError> {
         self.index.claims_on(addresses)
     }
 
     /// Each page's source file, and its likeliest address. It blocks.
-    pub fn addresses(&self) -> Result<Vec<(PathBuf, Url)>, CmsError> {
+    pub fn addresses(&self) -> Result<Vec<(PathBuf, Url)>, StoreError> {
         self.index.addresses()
     }
 
     /// An id may come from an imported ledger, so it is held to the root.
-    pub(super) fn path_of(&self, id: &DocumentId) -> Result<PathBuf, CmsError> {
+    pub(super) fn path_of(&self, id: &DocumentId) -> Result<PathBuf, StoreError> {
         let name = single_name(id)?;
         match Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
             true => Ok(self.index.root.join(name)),
-            false => Err(CmsError::Refused(format!("{name} is not a file below {}", self.index.root.display()))),
+            false => Err(StoreError::Refused(format!("{name} is not a file below {}", self.index.root.display()))),
         }
     }
 
-    pub(super) async fn count_pages(&self) -> Result<String, CmsError> {
+    pub(super) async fn count_pages(&self) -> Result<String, StoreError> {
         let index = self.index.clone();
         match blocking(move || index.addresses()).await?.len() {
-            0 => Err(CmsError::Setup(format!(
+            0 => Err(StoreError::Setup(format!(
                 "there is no Markdown or HTML file in {}\nSet `root` in [cms] to the folder of the site's sources.",
                 self.index.root.display()
             ))),
@@ -112,8 +113,8 @@ impl Files {
 }
 
 #[async_trait]
-impl Cms for Files {
-    async fn check(&self) -> Result<String, CmsError> {
+impl Store for FileStore {
+    async fn check(&self) -> Result<String, StoreError> {
         let pages = self.count_pages().await?;
         if let Some((build, folder)) = self.build.as_ref().zip(self.project.as_ref()) {
             ensure_installed(build, folder)?;
@@ -121,47 +122,50 @@ impl Cms for Files {
         Ok(format!("{pages} in {}", self.index.root.display()))
     }
 
-    async fn prove(&self) -> Result<String, CmsError> {
+    async fn prove_guard(&self) -> Result<String, StoreError> {
         let found = self.check().await?;
         let root = &self.index.root;
         tempfile::tempfile_in(root).map_err(|error| {
-            CmsError::Setup(format!("cannot write in {}: {error}\nRun sitemend as the folder's owner.", root.display()))
+            StoreError::Setup(format!(
+                "cannot write in {}: {error}\nRun sitemend as the folder's owner.",
+                root.display()
+            ))
         })?;
         Ok(format!("{found}, which is writable"))
     }
 
     /// Every repair starts here. `write` does not repeat the guard, as an undo must reach any file that was written.
-    async fn locate(&self, page: &Page) -> Result<DocumentId, CmsError> {
-        let (index, shown, build) = (self.index.clone(), Shown::of(page), self.build.clone());
+    async fn locate(&self, page: &Page) -> Result<DocumentId, StoreError> {
+        let (index, shown, build) = (self.index.clone(), PageMatcher::of(page), self.build.clone());
         blocking(move || {
             let id = index.locate(&shown)?;
-            guard::check(&index.root.join(single_name(&id)?), Some(&index.root), build.as_ref())?;
+            protected_files::check(&index.root.join(single_name(&id)?), Some(&index.root), build.as_ref())?;
             Ok(id)
         })
         .await
     }
 
-    async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
+    async fn read(&self, id: &DocumentId) -> Result<StoredDocument, StoreError> {
         if let DocumentId::Files(paths) = id {
-            let (top, paths) = (self.top()?, paths.clone());
+            let (top, paths) = (self.project_top()?, paths.clone());
             return blocking(move || file_set::read(&top, paths)).await;
         }
         let (id, path) = (id.clone(), self.path_of(id)?);
         blocking(move || {
-            replace::tidy(&path);
-            let source = Source::load(&path)?;
+            atomic_replace::recover_interrupted(&path);
+            let source = SourceFile::load(&path)?;
             Ok(source.into_document(id, path.display().to_string()))
         })
         .await
     }
 
-    async fn write(&self, read: &Document, body: &str, _: &str) -> Result<String, CmsError> {
+    async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> Result<String, StoreError> {
         let index = self.index.clone();
         let (path, version, body) = (self.path_of(&read.id)?, read.version.clone(), body.to_string());
         let (version, old) = blocking(move || {
-            let source = Source::load(&path)?;
+            let source = SourceFile::load(&path)?;
             if source.version != version {
-                return Err(CmsError::Conflict);
+                return Err(StoreError::Conflict);
             }
             source.ensure_editable(&index.site)?;
             source.save_and_watch(&body)
@@ -175,58 +179,61 @@ impl Cms for Files {
         Ok(version)
     }
 
-    async fn write_files(&self, read: &Document, files: &FileSet, _: &str) -> Result<String, CmsError> {
-        let (top, version, files, build) = (self.top()?, read.version.clone(), files.clone(), self.build.clone());
+    async fn write_files(&self, read: &StoredDocument, files: &FileSet, _: &str) -> Result<String, StoreError> {
+        let (top, version, files, build) =
+            (self.project_top()?, read.version.clone(), files.clone(), self.build.clone());
         blocking(move || file_set::write(&top, &version, &files, build.as_ref())).await
     }
 
-    async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
-        let (index, address, top) = (self.index.clone(), address.clone(), self.top());
+    async fn claim_on(&self, address: &Url) -> Result<AddressClaim, StoreError> {
+        let (index, address, top) = (self.index.clone(), address.clone(), self.project_top());
         blocking(move || match index.claims_on(std::slice::from_ref(&address))?.remove(0) {
-            Claim::Nobody => owners::search(&address, &index.root, &top?),
+            AddressClaim::Nobody => name_search::search(&address, &index.root, &top?),
             claim => Ok(claim),
         })
         .await
     }
 
-    async fn tree(&self) -> Result<Option<Tree>, CmsError> {
-        let top = self.top()?;
+    async fn project_tree(&self) -> Result<Option<ProjectTree>, StoreError> {
+        let top = self.project_top()?;
         let runs_there = self.project.iter().any(|folder| folder.canonicalize().is_ok_and(|folder| folder == top));
         let build = self.build.clone().filter(|_| runs_there);
-        Ok(Some(Tree { top, root: self.index.root.clone(), build, is_repository: false, _lock: None }))
+        Ok(Some(ProjectTree { top, root: self.index.root.clone(), build, is_repository: false, _lock: None }))
     }
 
-    async fn publish(&self) -> Result<(), CmsError> {
+    async fn publish(&self) -> Result<(), StoreError> {
         // The build should see a save that has landed in one of these.
         self.displaced.lock().await.clear();
         match self.build.as_ref().zip(self.project.as_ref()) {
-            Some((command, folder)) => build(command.at(folder)).await,
+            Some((command, folder)) => run_build(command.command_in(folder)).await,
             None => Ok(()),
         }
     }
 }
 
-pub(super) async fn build(command: Command) -> Result<(), CmsError> {
-    let done = process::run(command, None, BUILD_TIME).await;
-    let done = done.map_err(|error| CmsError::Setup(format!("the site's build did not finish: {error:#}")))?;
+pub(super) async fn run_build(command: Command) -> Result<(), StoreError> {
+    let done = process::run(command, None, BUILD_TIMEOUT).await;
+    let done = done.map_err(|error| StoreError::Setup(format!("the site's build did not finish: {error:#}")))?;
     match done.status.success() {
         true => Ok(()),
-        false => Err(CmsError::Refused(format!("the site's build ended with {}\n{}", done.status, done.last_words()))),
+        false => {
+            Err(StoreError::Refused(format!("the site's build ended with {}\n{}", done.status, done.output_tail())))
+        }
     }
 }
 
-pub(super) fn ensure_installed(command: &CommandLine, folder: &Path) -> Result<(), CmsError> {
+pub(super) fn ensure_installed(command: &CommandLine, folder: &Path) -> Result<(), StoreError> {
     let program = command.program();
     let on_path =
         || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|bin| bin.join(program).is_file());
     if if program.contains('/') { folder.join(program).is_file() } else { on_path() } {
         return Ok(());
     }
-    Err(CmsError::Setup(format!("the program `{program}` is not there\nInstall it, or correct its name in [cms].")))
+    Err(StoreError::Setup(format!("the program `{program}` is not there\nInstall it, or correct its name in [cms].")))
 }
 
 pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, CmsError> + Send + 'static,
-) -> Result<T, CmsError> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| CmsError::Unavailable(error.to_string()))?
+    work: impl FnOnce() -> Result<T, StoreError> + Send + 'static,
+) -> Result<T, StoreError> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Unavailable(error.to_string()))?
 }

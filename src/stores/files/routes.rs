@@ -10,9 +10,9 @@ use super::front_matter::FrontMatter;
 
 /// A path with what generators vary taken out: letter case, escapes, `.html`, `index.html`, and outer slashes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Route(Vec<String>);
+pub struct NormalizedPath(Vec<String>);
 
-impl Route {
+impl NormalizedPath {
     pub fn of(path: &str) -> Self {
         let path: String = percent_decode_str(path).decode_utf8_lossy().to_lowercase().nfc().collect();
         let path = path.strip_suffix(".html").or(path.strip_suffix(".htm")).unwrap_or(&path);
@@ -49,17 +49,17 @@ impl Route {
 }
 
 #[derive(Debug)]
-pub struct Routes {
+pub struct SourceRoutes {
     /// The likeliest address, below the site's own.
     pub address: String,
     /// Addresses that its path or its front matter spell out.
-    exact: Vec<Route>,
+    exact: Vec<NormalizedPath>,
     /// Last segments that it may have under a permalink pattern, which only the generator's config knows.
     names: Vec<String>,
-    aliases: Vec<Route>,
+    aliases: Vec<NormalizedPath>,
 }
 
-impl Routes {
+impl SourceRoutes {
     /// `path` is below the folder whose layout is the site's, with `/` between its parts.
     pub fn of(path: &str, matter: &FrontMatter) -> Self {
         static LANGUAGE: LazyLock<Regex> =
@@ -102,11 +102,11 @@ impl Routes {
         let address: Vec<&str> = paths[0].split_inclusive('/').filter(|part| *part != "/").collect();
         let address = address.concat();
 
-        let mut exact: Vec<Route> = paths.iter().map(|path| Route::of(path)).collect();
+        let mut exact: Vec<NormalizedPath> = paths.iter().map(|path| NormalizedPath::of(path)).collect();
         let title = matter.get("title").map(slugify);
         let undated = dated.map(|[.., title]| title);
         let names = [Some(stem), slug, undated, matter.get("id"), title.as_deref()].into_iter().flatten();
-        let mut names: Vec<String> = names.map(|name| Route::of(name).name().into()).collect();
+        let mut names: Vec<String> = names.map(|name| NormalizedPath::of(name).name().into()).collect();
         names.extend(exact.iter().map(|route| route.name().into()));
         names.push(slugify(own));
         // Many a README is only for the repository, so the page has to show its words.
@@ -115,27 +115,28 @@ impl Routes {
         }
 
         let aliases = ["aliases", "alias", "redirect_from"].into_iter().flat_map(|key| matter.all(key));
-        let aliases =
-            aliases.map(|alias| Route::of(&format!("{}/{alias}", if alias.starts_with('/') { "" } else { folder })));
+        let aliases = aliases
+            .map(|alias| NormalizedPath::of(&format!("{}/{alias}", if alias.starts_with('/') { "" } else { folder })));
         Self { address, exact, names, aliases: aliases.collect() }
     }
 
     /// The last segment of every address that it has, might have or had.
     pub fn all_names(&self) -> impl Iterator<Item = &str> {
-        self.names.iter().map(String::as_str).chain(self.aliases.iter().map(Route::name))
+        self.names.iter().map(String::as_str).chain(self.aliases.iter().map(NormalizedPath::name))
     }
 
-    pub fn has(&self, route: &Route) -> bool {
+    pub fn has(&self, route: &NormalizedPath) -> bool {
         self.exact.contains(route)
     }
 
-    pub fn had(&self, route: &Route) -> bool {
+    pub fn has_alias(&self, route: &NormalizedPath) -> bool {
         self.aliases.contains(route)
     }
 
     /// How well `route` fits under some permalink pattern: the higher, the more of its path agrees.
-    pub fn might_have(&self, route: &Route) -> Option<usize> {
-        let tail = || self.exact.iter().chain([&Route::of(&self.address)]).map(|own| own.shared_tail(route)).max();
+    pub fn pattern_fit(&self, route: &NormalizedPath) -> Option<usize> {
+        let tail =
+            || self.exact.iter().chain([&NormalizedPath::of(&self.address)]).map(|own| own.shared_tail(route)).max();
         self.names.iter().any(|name| name == route.name()).then(|| tail().unwrap_or_default().max(1))
     }
 }
@@ -153,8 +154,8 @@ fn slugify(title: &str) -> String {
 mod tests {
     use super::*;
 
-    fn routes(path: &str, matter: &str) -> Routes {
-        Routes::of(path, &FrontMatter::of(&format!("---\n{matter}\n---\n")).unwrap())
+    fn routes(path: &str, matter: &str) -> SourceRoutes {
+        SourceRoutes::of(path, &FrontMatter::of(&format!("---\n{matter}\n---\n")).unwrap())
     }
 
     #[test]
@@ -175,14 +176,14 @@ mod tests {
             ("02-guide/01-intro.mdx", "", "/guide/intro"),
             ("guide/a.md", "slug: /", "/"),
         ] {
-            assert!(routes(path, matter).has(&Route::of(address)), "{path} at {address}");
+            assert!(routes(path, matter).has(&NormalizedPath::of(address)), "{path} at {address}");
         }
     }
 
     #[test]
     fn front_matter_takes_the_usual_address_away() {
         for matter in ["slug: b", "url: /b/", "permalink: /b/"] {
-            assert!(!routes("a.md", matter).has(&Route::of("/a/")), "{matter}");
+            assert!(!routes("a.md", matter).has(&NormalizedPath::of("/a/")), "{matter}");
         }
     }
 
@@ -197,16 +198,18 @@ mod tests {
             ("guide/README.md", "", "/guide/"),
             ("a.en.md", "", "/a/"),
         ] {
-            let (routes, route) = (routes(path, matter), Route::of(address));
-            assert!(!routes.has(&route) && routes.might_have(&route).is_some(), "{path} at {address}");
+            let (routes, route) = (routes(path, matter), NormalizedPath::of(address));
+            assert!(!routes.has(&route) && routes.pattern_fit(&route).is_some(), "{path} at {address}");
         }
-        assert_eq!(routes("posts/a.md", "").might_have(&Route::of("/posts/b/")), None);
+        assert_eq!(routes("posts/a.md", "").pattern_fit(&NormalizedPath::of("/posts/b/")), None);
     }
 
     #[test]
     fn a_relative_alias_starts_beside_the_page() {
         let routes = routes("posts/new.md", "aliases: [old, /older.html, ../oldest/]");
         assert_eq!(routes.address, "posts/new/");
-        assert!(["/posts/old/", "/older.html", "/oldest/"].iter().all(|path| routes.had(&Route::of(path))));
+        assert!(
+            ["/posts/old/", "/older.html", "/oldest/"].iter().all(|path| routes.has_alias(&NormalizedPath::of(path)))
+        );
     }
 }

@@ -7,53 +7,53 @@ use sitemend_config::process;
 use sitemend_config::process::ToCommand;
 
 use super::clone::WORK;
-use super::{Git, read_note, write_note};
-use crate::CmsError;
+use super::{GitStore, read_commit_list, write_commit_list};
+use crate::StoreError;
 
 const TIME_LIMIT: Duration = Duration::from_secs(5 * 60);
 
-impl Git {
+impl GitStore {
     /// Notes the commit that is about to be pushed, after any that the hook is still owed for.
-    pub(super) async fn note_push(&self) -> Result<(), CmsError> {
+    pub(super) async fn record_pending_hook(&self) -> Result<(), StoreError> {
         if self.settings.after_push.is_none() {
             return Ok(());
         }
-        let mut commits = Vec::from_iter(self.owed_commit().await?);
+        let mut commits = Vec::from_iter(self.commit_awaiting_hook().await?);
         commits.push(self.clone.git(&["rev-parse", WORK]).await?);
-        write_note(&self.push_note(), &commits)
+        write_commit_list(&self.pending_hook_file(), &commits)
     }
 
-    pub(super) async fn after_push(&self) -> Result<(), CmsError> {
+    pub(super) async fn after_push(&self) -> Result<(), StoreError> {
         if let Some(hook) = &self.settings.after_push
-            && let Some(commit) = self.owed_commit().await?
+            && let Some(commit) = self.commit_awaiting_hook().await?
         {
             self.check_out_trusted().await?;
-            let mut command = self.clone.isolate(hook.at(&self.home));
-            command.env("SITEMEND_BRANCH", self.destination().await?).env("SITEMEND_BASE", self.branch().await?);
+            let mut command = self.clone.isolate(hook.command_in(&self.config_folder));
+            command.env("SITEMEND_BRANCH", self.push_branch().await?).env("SITEMEND_BASE", self.branch().await?);
             command.env("SITEMEND_COMMIT", commit);
             let failed =
-                |why| CmsError::Unavailable(format!("the repairs were pushed, but `after-push` failed: {why}"));
+                |why| StoreError::Unavailable(format!("the repairs were pushed, but `after-push` failed: {why}"));
             let done = process::run(command, None, TIME_LIMIT).await.map_err(|error| failed(format!("{error:#}")))?;
             if !done.status.success() {
-                return Err(failed(format!("{}\n{}", done.status, done.last_words())));
+                return Err(failed(format!("{}\n{}", done.status, done.output_tail())));
             }
         }
-        let _ = std::fs::remove_file(self.push_note());
+        let _ = std::fs::remove_file(self.pending_hook_file());
         Ok(())
     }
 
     /// The newest noted commit that the remote's branch has. A push that failed, or a branch that is gone, has none.
-    async fn owed_commit(&self) -> Result<Option<String>, CmsError> {
-        let pushed = format!("refs/remotes/origin/{}", self.destination().await?);
-        for commit in read_note(&self.push_note()).into_iter().rev() {
-            if self.clone.holds(&["merge-base", "--is-ancestor", &commit, &pushed]).await? {
+    async fn commit_awaiting_hook(&self) -> Result<Option<String>, StoreError> {
+        let pushed = format!("refs/remotes/origin/{}", self.push_branch().await?);
+        for commit in read_commit_list(&self.pending_hook_file()).into_iter().rev() {
+            if self.clone.succeeds(&["merge-base", "--is-ancestor", &commit, &pushed]).await? {
                 return Ok(Some(commit));
             }
         }
         Ok(None)
     }
 
-    fn push_note(&self) -> PathBuf {
+    fn pending_hook_file(&self) -> PathBuf {
         self.clone.folder.join(".git/sitemend-after-push")
     }
 }

@@ -2,7 +2,7 @@
 
 mod after_push;
 pub mod clone;
-mod review;
+mod review_branch;
 
 use std::path::{Component, Path, PathBuf};
 
@@ -16,23 +16,23 @@ use sitemend_page::Page;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use self::clone::{BASE, Lock, OwnClone, WORK};
-use crate::address::names_a_file;
-use crate::files::Files;
-use crate::{Claim, Cms, CmsError, Document, Tree, cannot_tell, files, secrets, version_of};
+use self::clone::{BASE, CloneLock, GitClone, WORK};
+use crate::files::FileStore;
+use crate::url_shape::names_a_file;
+use crate::{AddressClaim, ProjectTree, Store, StoreError, StoredDocument, cannot_tell, content_hash, files, secrets};
 
-pub struct Git {
-    clone: OwnClone,
-    files: Files,
-    settings: cms::Git,
+pub struct GitStore {
+    clone: GitClone,
+    files: FileStore,
+    settings: cms::GitConfig,
     /// The config's folder, where `after-push` may be kept.
-    home: PathBuf,
+    config_folder: PathBuf,
     /// The branch that the site is built from. Set once the clone exists.
     branch: OnceCell<String>,
 }
 
-impl Git {
-    pub fn open(config: &Config, settings: &cms::Git) -> anyhow::Result<Self> {
+impl GitStore {
+    pub fn open(config: &Config, settings: &cms::GitConfig) -> anyhow::Result<Self> {
         anyhow::ensure!(
             settings.root.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)),
             "`root` in [cms] is not a folder within the repository\nWrite it like \"content\"."
@@ -45,21 +45,21 @@ impl Git {
         let name = clone_name(&remote, settings.branch.as_deref(), settings.review_branch.as_deref());
         let folder = std::path::absolute(config.state_folder().join(name))?;
         Ok(Self {
-            files: Files::at(folder.join(&settings.root), config.url().clone())
-                .within(folder.clone(), settings.build.clone()),
-            clone: OwnClone {
+            files: FileStore::at(folder.join(&settings.root), config.url().clone())
+                .with_project(folder.clone(), settings.build.clone()),
+            clone: GitClone {
                 folder,
                 remote,
                 branch: settings.branch.clone(),
                 review_branch: settings.review_branch.clone(),
             },
             settings: settings.clone(),
-            home: config.folder.clone(),
+            config_folder: config.folder.clone(),
             branch: OnceCell::new(),
         })
     }
 
-    async fn branch(&self) -> Result<&str, CmsError> {
+    async fn branch(&self) -> Result<&str, StoreError> {
         let start = || async {
             self.clone.create().await?;
             self.clone.main_branch().await
@@ -67,38 +67,38 @@ impl Git {
         Ok(self.branch.get_or_try_init(start).await?)
     }
 
-    async fn destination(&self) -> Result<&str, CmsError> {
+    async fn push_branch(&self) -> Result<&str, StoreError> {
         Ok(self.settings.review_branch.as_deref().unwrap_or(self.branch().await?))
     }
 
     /// The clone, locked and as the remote is now.
-    async fn fresh(&self) -> Result<Lock, CmsError> {
+    async fn lock_and_refresh(&self) -> Result<CloneLock, StoreError> {
         let lock = self.clone.lock().await?;
         self.clone.refresh(self.branch().await?).await?;
         Ok(lock)
     }
 
     /// The file's path in the repository, after links. A repository's link may point anywhere on this machine.
-    fn tracked_path(&self, id: &DocumentId) -> Result<String, CmsError> {
+    fn tracked_path(&self, id: &DocumentId) -> Result<String, StoreError> {
         let real = self.files.path_of(id)?.canonicalize().ok().zip(self.clone.folder.canonicalize().ok());
         let inside = real.and_then(|(file, top)| Some(file.strip_prefix(top).ok()?.to_str()?.to_string()));
         let inside = inside.filter(|path| !path.starts_with(".git/"));
-        inside.ok_or_else(|| CmsError::Refused(format!("{id} is not a file of the repository")))
+        inside.ok_or_else(|| StoreError::Refused(format!("{id} is not a file of the repository")))
     }
 
-    fn tracked_paths(&self, id: &DocumentId) -> Result<Vec<String>, CmsError> {
+    fn tracked_paths(&self, id: &DocumentId) -> Result<Vec<String>, StoreError> {
         match id {
             DocumentId::Single(_) => Ok(vec![self.tracked_path(id)?]),
             DocumentId::Files(paths) => Ok(paths.clone()),
         }
     }
 
-    async fn commit(&self, paths: &[String], summary: &str) -> Result<(), CmsError> {
+    async fn commit(&self, paths: &[String], summary: &str) -> Result<(), StoreError> {
         self.clone.commit(paths, &wording::shorten(&wording::printable(summary), 200)).await
     }
 
     /// The scan and the build, on what is to be pushed.
-    async fn vet(&self) -> Result<(), CmsError> {
+    async fn check_before_push(&self) -> Result<(), StoreError> {
         let diff = self
             .clone
             .git(&["diff", "--text", "--no-ext-diff", "--no-textconv", "--no-color", "-U0", BASE, WORK])
@@ -107,33 +107,33 @@ impl Git {
         refuse_secrets(&lines('-'), &lines('+'))?;
         let Some(build) = &self.settings.build else { return Ok(()) };
         let left_out = self.check_out_trusted().await?;
-        if self.clone.waiting().await?.iter().any(|commit| left_out.contains(commit)) {
+        if self.clone.unpushed_commits().await?.iter().any(|commit| left_out.contains(commit)) {
             return Err(self.awaits_review("a repair builds on them"));
         }
-        files::build(self.clone.isolate(build.at(&self.clone.folder))).await
+        files::run_build(self.clone.isolate(build.command_in(&self.clone.folder))).await
     }
 
     /// False if the branch has moved on.
-    async fn push(&self, flags: &[&str]) -> Result<bool, CmsError> {
-        let branch = self.destination().await?;
+    async fn push(&self, flags: &[&str]) -> Result<bool, StoreError> {
+        let branch = self.push_branch().await?;
         let target = format!("{WORK}:refs/heads/{branch}");
         let push =
             [&["push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no"], flags, &["origin", &target]];
-        let done = self.clone.attempt(&push.concat(), None).await?;
+        let done = self.clone.try_git(&push.concat(), None).await?;
         let has_moved =
             ["[rejected]", "failed to update ref", "incorrect old value"].iter().any(|sign| done.stdout.contains(sign));
         if done.status.success() || has_moved {
             return Ok(done.status.success());
         }
-        Err(CmsError::Setup(format!(
+        Err(StoreError::Setup(format!(
             "cannot push to {branch} at {}\n{}\nGive sitemend leave to push there, or set `review-branch` in [cms].",
             self.clone.remote,
-            done.last_words()
+            done.output_tail()
         )))
     }
 
     /// In a repository, a draft may be a file on another branch, or in a submodule that was never fetched.
-    async fn claim_beyond_checkout(&self, address: &Url) -> Result<Claim, CmsError> {
+    async fn claim_beyond_checkout(&self, address: &Url) -> Result<AddressClaim, StoreError> {
         let list =
             ["log", "--remotes", "--not", WORK, "--format=", "--name-only", "--no-renames", "--diff-filter=A", "-z"];
         let (added, wanted) = (self.clone.git(&list).await?, files::page_names(address));
@@ -141,10 +141,10 @@ impl Git {
             // An `index.md` has no name of its own, and goes by its folder's.
             let mut names = path.ancestors().map(files::page_name).filter(|name| !name.is_empty());
             if names.next().is_some_and(|name| wanted.contains(&name)) {
-                return Ok(Claim::Owned(format!("the file {} on another branch", path.display())));
+                return Ok(AddressClaim::Owned(format!("the file {} on another branch", path.display())));
             }
         }
-        let listed = self.clone.attempt(&["config", "--file=.gitmodules", "--get-regexp", r"\.path$"], None).await?;
+        let listed = self.clone.try_git(&["config", "--file=.gitmodules", "--get-regexp", r"\.path$"], None).await?;
         let root = self.clone.folder.join(&self.settings.root);
         for (_, submodule) in listed.stdout.lines().filter_map(|line| line.split_once(".path ")) {
             let is_theme = submodule.starts_with("themes/");
@@ -152,7 +152,7 @@ impl Git {
                 return cannot_tell(&format!("it may be in the submodule {submodule}, which is not fetched"));
             }
         }
-        Ok(Claim::Nobody)
+        Ok(AddressClaim::Nobody)
     }
 }
 
@@ -161,67 +161,67 @@ impl Git {
 fn clone_name(remote: &str, branch: Option<&str>, review_branch: Option<&str>) -> String {
     let spell = |branch: Option<&str>| branch.map_or("None".into(), |name| format!("Some({})", json!(name)));
     let key = format!("({}, {}, {})", json!(remote), spell(branch), spell(review_branch));
-    format!("git-{}", &version_of(key.as_bytes())[..12])
+    format!("git-{}", &content_hash(key.as_bytes())[..12])
 }
 
 /// The commits that a note in the clone lists.
-fn read_note(path: &Path) -> Vec<String> {
+fn read_commit_list(path: &Path) -> Vec<String> {
     std::fs::read_to_string(path).unwrap_or_default().lines().map(String::from).collect()
 }
 
-fn write_note(path: &Path, commits: &[String]) -> Result<(), CmsError> {
-    crate::save(path, commits.join("\n").as_bytes())
-        .map_err(|error| CmsError::Unavailable(format!("cannot write {}: {error}", path.display())))
+fn write_commit_list(path: &Path, commits: &[String]) -> Result<(), StoreError> {
+    crate::save_state_file(path, commits.join("\n").as_bytes())
+        .map_err(|error| StoreError::Unavailable(format!("cannot write {}: {error}", path.display())))
 }
 
-fn refuse_secrets(before: &str, after: &str) -> Result<(), CmsError> {
-    secrets::added(before, after).map_or(Ok(()), |kind| {
-        Err(CmsError::Refused(format!(
+fn refuse_secrets(before: &str, after: &str) -> Result<(), StoreError> {
+    secrets::find_added_secret(before, after).map_or(Ok(()), |kind| {
+        Err(StoreError::Refused(format!(
             "the change would publish what looks like {kind}\nIf it is none, make the change by hand."
         )))
     })
 }
 
 #[async_trait]
-impl Cms for Git {
-    async fn check(&self) -> Result<String, CmsError> {
-        let _lock = self.fresh().await?;
-        let commands = [(&self.settings.build, &self.clone.folder), (&self.settings.after_push, &self.home)];
+impl Store for GitStore {
+    async fn check(&self) -> Result<String, StoreError> {
+        let _lock = self.lock_and_refresh().await?;
+        let commands = [(&self.settings.build, &self.clone.folder), (&self.settings.after_push, &self.config_folder)];
         for (command, folder) in commands {
             command.iter().try_for_each(|command| files::ensure_installed(command, folder))?;
         }
         Ok(format!("{} on {} at {}", self.files.count_pages().await?, self.branch().await?, self.clone.remote))
     }
 
-    async fn prove(&self) -> Result<String, CmsError> {
+    async fn prove_guard(&self) -> Result<String, StoreError> {
         let found = self.check().await?;
         let _lock = self.clone.lock().await?;
         self.push(&["--dry-run"]).await?;
-        self.vet().await?;
+        self.check_before_push().await?;
         let built =
             if self.settings.build.is_some() { "the build passes" } else { "there is no `build` to check repairs" };
-        Ok(format!("{found}; a dry push to {} logs in; {built}", self.destination().await?))
+        Ok(format!("{found}; a dry push to {} logs in; {built}", self.push_branch().await?))
     }
 
-    async fn locate(&self, page: &Page) -> Result<DocumentId, CmsError> {
-        let _lock = self.fresh().await?;
+    async fn locate(&self, page: &Page) -> Result<DocumentId, StoreError> {
+        let _lock = self.lock_and_refresh().await?;
         let id = self.files.locate(page).await?;
         if self.clone.resolve(&format!("{WORK}:{}", self.tracked_path(&id)?)).await?.is_none() {
-            return Err(CmsError::Refused(format!(
+            return Err(StoreError::Refused(format!(
                 "{id} is made by the build, or is in a submodule\nRepair its source."
             )));
         }
         Ok(id)
     }
 
-    async fn read(&self, id: &DocumentId) -> Result<Document, CmsError> {
-        let _lock = self.fresh().await?;
+    async fn read(&self, id: &DocumentId) -> Result<StoredDocument, StoreError> {
+        let _lock = self.lock_and_refresh().await?;
         let edit_at = format!("{} in {}", self.tracked_paths(id)?.join(", "), self.clone.remote);
-        Ok(Document { edit_at, ..self.files.read(id).await? })
+        Ok(StoredDocument { edit_at, ..self.files.read(id).await? })
     }
 
-    async fn write(&self, read: &Document, body: &str, summary: &str) -> Result<String, CmsError> {
-        let _lock = self.fresh().await?;
+    async fn write(&self, read: &StoredDocument, body: &str, summary: &str) -> Result<String, StoreError> {
+        let _lock = self.lock_and_refresh().await?;
         let paths = self.tracked_paths(&read.id)?;
         refuse_secrets(read.text(), body)?;
         let version = self.files.write(read, body, summary).await?;
@@ -229,8 +229,8 @@ impl Cms for Git {
         Ok(version)
     }
 
-    async fn write_files(&self, read: &Document, files: &FileSet, summary: &str) -> Result<String, CmsError> {
-        let _lock = self.fresh().await?;
+    async fn write_files(&self, read: &StoredDocument, files: &FileSet, summary: &str) -> Result<String, StoreError> {
+        let _lock = self.lock_and_refresh().await?;
         let joined = |files: &FileSet| files.values().flatten().map(String::as_str).collect::<Vec<_>>().join("\n");
         let before = if let DocumentBody::Files(before) = &read.body { joined(before) } else { String::new() };
         refuse_secrets(&before, &joined(files))?;
@@ -239,41 +239,41 @@ impl Cms for Git {
         Ok(version)
     }
 
-    async fn claim_on(&self, address: &Url) -> Result<Claim, CmsError> {
-        let _lock = self.fresh().await?;
+    async fn claim_on(&self, address: &Url) -> Result<AddressClaim, StoreError> {
+        let _lock = self.lock_and_refresh().await?;
         match self.files.claim_on(address).await? {
-            Claim::Nobody => self.claim_beyond_checkout(address).await,
+            AddressClaim::Nobody => self.claim_beyond_checkout(address).await,
             claim => Ok(claim),
         }
     }
 
-    async fn tree(&self) -> Result<Option<Tree>, CmsError> {
-        let _lock = Some(self.fresh().await?);
+    async fn project_tree(&self) -> Result<Option<ProjectTree>, StoreError> {
+        let _lock = Some(self.lock_and_refresh().await?);
         if self.has_foreign_commits().await? {
             return Err(self.awaits_review("a fixer would run them"));
         }
-        let (top, root) = (self.files.top()?, self.clone.folder.join(&self.settings.root));
-        Ok(Some(Tree { top, root, build: self.settings.build.clone(), is_repository: true, _lock }))
+        let (top, root) = (self.files.project_top()?, self.clone.folder.join(&self.settings.root));
+        Ok(Some(ProjectTree { top, root, build: self.settings.build.clone(), is_repository: true, _lock }))
     }
 
-    async fn publish(&self) -> Result<(), CmsError> {
+    async fn publish(&self) -> Result<(), StoreError> {
         let _lock = self.clone.lock().await?;
         let mut dropped = Vec::new();
         for tries_left in [1, 0] {
             dropped.extend(self.clone.refresh(self.branch().await?).await?);
-            if self.clone.waiting().await?.is_empty() {
+            if self.clone.unpushed_commits().await?.is_empty() {
                 break;
             }
-            self.vet().await?;
-            self.note_own_commits().await?;
-            self.note_push().await?;
+            self.check_before_push().await?;
+            self.record_own_commits().await?;
+            self.record_pending_hook().await?;
             if self.push(&[]).await? {
-                let pushed = format!("refs/remotes/origin/{}", self.destination().await?);
+                let pushed = format!("refs/remotes/origin/{}", self.push_branch().await?);
                 self.clone.git(&["update-ref", &pushed, WORK]).await?;
                 break;
             }
             if tries_left == 0 {
-                return Err(CmsError::Busy(
+                return Err(StoreError::Busy(
                     "the branch moved twice during the push; the commits wait for the next run".into(),
                 ));
             }
@@ -281,7 +281,9 @@ impl Cms for Git {
         self.after_push().await?;
         match dropped.as_slice() {
             [] => Ok(()),
-            _ => Err(CmsError::Unavailable(format!("a newer edit clashed with, and replaced: {}", dropped.join("; ")))),
+            _ => {
+                Err(StoreError::Unavailable(format!("a newer edit clashed with, and replaced: {}", dropped.join("; "))))
+            }
         }
     }
 }

@@ -4,9 +4,12 @@
 //! does not reproduce, such as a text with control characters, only count as unproven.
 
 use serde_json::{Value, json};
-use sitemend_config::cms::{Codec, Conflict, Marker, Method, Place, Pointer, RestRead, RestSyntax, RestWrite};
+use sitemend_config::cms::{
+    JsonCondition, JsonPointer, RestBodyEncoding, RestConflict, RestMethod, RestRead, RestSyntax, RestWrite,
+    VersionLocation,
+};
 
-use crate::version_of;
+use crate::content_hash;
 
 /// What `rest-proof.json` held for these settings. They are taken apart in full, so that a new one cannot be missed.
 pub(super) fn proof_of(read: &RestRead, write: &RestWrite) -> Value {
@@ -16,8 +19,8 @@ pub(super) fn proof_of(read: &RestRead, write: &RestWrite) -> Value {
         RestSyntax::Markdown => "Markdown",
     };
     let codec = match codec {
-        Codec::Plain => "Plain",
-        Codec::Base64 => "Base64",
+        RestBodyEncoding::Plain => "Plain",
+        RestBodyEncoding::Base64 => "Base64",
     };
     let (url, body, version) = (json!(url), pointer(body), place(version));
     let (published, keep) = (option(published, marker), list(keep, pointer));
@@ -26,11 +29,11 @@ pub(super) fn proof_of(read: &RestRead, write: &RestWrite) -> Value {
          published: {published}, keep: [{keep}] }}"
     );
 
-    let RestWrite { method, url, headers, json, version, conflict: Conflict { status, body } } = write;
+    let RestWrite { method, url, headers, json, version, conflict: RestConflict { status, body } } = write;
     let method = match method {
-        Method::Put => "Put",
-        Method::Patch => "Patch",
-        Method::Post => "Post",
+        RestMethod::Put => "Put",
+        RestMethod::Patch => "Patch",
+        RestMethod::Post => "Post",
     };
     let url = option(url, |url| json!(url).to_string());
     let headers = list(headers, |(name, text)| format!("{}: {}", json!(name), json!(text)));
@@ -40,7 +43,7 @@ pub(super) fn proof_of(read: &RestRead, write: &RestWrite) -> Value {
         "RestWrite {{ method: {method}, url: {url}, headers: {{{headers}}}, json: {json}, version: {version}, \
          conflict: Conflict {{ status: [{status}], body: {body} }} }}"
     );
-    json!({ "format": 1, "settings": version_of(format!("({read}, {write})").as_bytes()) })
+    json!({ "format": 1, "settings": content_hash(format!("({read}, {write})").as_bytes()) })
 }
 
 fn option<T>(item: &Option<T>, spell: impl Fn(&T) -> String) -> String {
@@ -51,18 +54,18 @@ fn list<I: IntoIterator>(items: I, spell: impl Fn(I::Item) -> String) -> String 
     items.into_iter().map(spell).collect::<Vec<_>>().join(", ")
 }
 
-fn pointer(pointer: &Pointer) -> String {
+fn pointer(pointer: &JsonPointer) -> String {
     format!("Pointer({})", json!(pointer.0))
 }
 
-fn place(place: &Place) -> String {
+fn place(place: &VersionLocation) -> String {
     match place {
-        Place::Header(name) => format!("Header({})", json!(name)),
-        Place::Pointer(at) => format!("Pointer({})", pointer(at)),
+        VersionLocation::Header(name) => format!("Header({})", json!(name)),
+        VersionLocation::Pointer(at) => format!("Pointer({})", pointer(at)),
     }
 }
 
-fn marker(marker: &Marker) -> String {
+fn marker(marker: &JsonCondition) -> String {
     format!("Marker {{ pointer: {}, equals: {} }}", pointer(&marker.pointer), value(&marker.equals))
 }
 

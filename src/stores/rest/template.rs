@@ -6,22 +6,22 @@ use anyhow::{bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex};
 use serde_json::Value;
-use sitemend_config::cms::Rest;
+use sitemend_config::cms::RestConfig;
 use url::Url;
 
-use crate::CmsError;
+use crate::StoreError;
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{([a-z]+)\}").unwrap());
 /// Slashes stay, as an id may be a file's path.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b'/');
 
-type Values<'v> = &'v [(&'v str, Value)];
+type PlaceholderValues<'v> = &'v [(&'v str, Value)];
 
 pub fn text_of(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
-fn fill(template: &str, values: Values, escape: impl Fn(String) -> String) -> String {
+fn fill(template: &str, values: PlaceholderValues, escape: impl Fn(String) -> String) -> String {
     let value = |found: &Captures| match values.iter().find(|(name, _)| *name == &found[1]) {
         Some((_, value)) => escape(text_of(value)),
         None => found[0].into(),
@@ -29,19 +29,19 @@ fn fill(template: &str, values: Values, escape: impl Fn(String) -> String) -> St
     PLACEHOLDER.replace_all(template, value).into()
 }
 
-pub fn text(template: &str, values: Values) -> String {
+pub fn text(template: &str, values: PlaceholderValues) -> String {
     fill(template, values, |value| value)
 }
 
-pub fn url(template: &str, values: Values) -> Result<Url, CmsError> {
+pub fn url(template: &str, values: PlaceholderValues) -> Result<Url, StoreError> {
     let filled = fill(template, values, |value| utf8_percent_encode(&value, ESCAPED).to_string());
     let climbs = filled.split(['/', '?']).any(|segment| segment == "..");
     let url = Url::parse(&filled).ok().filter(|_| !climbs);
-    url.ok_or_else(|| CmsError::Refused("the document's name does not fit in the CMS's URL".into()))
+    url.ok_or_else(|| StoreError::Refused("the document's name does not fit in the CMS's URL".into()))
 }
 
 /// A string that is one placeholder alone becomes that value, of whatever type.
-pub fn json(shape: &Value, values: Values) -> Value {
+pub fn json(shape: &Value, values: PlaceholderValues) -> Value {
     match shape {
         Value::String(template) => match values.iter().find(|(name, _)| *template == format!("{{{name}}}")) {
             Some((_, value)) => value.clone(),
@@ -53,7 +53,7 @@ pub fn json(shape: &Value, values: Values) -> Value {
     }
 }
 
-pub fn check(settings: &Rest) -> anyhow::Result<()> {
+pub fn check(settings: &RestConfig) -> anyhow::Result<()> {
     let write = &settings.write;
     let urls = [
         ("find.url", Some(&settings.find.url), &["slug", "path"][..]),
@@ -62,7 +62,7 @@ pub fn check(settings: &Rest) -> anyhow::Result<()> {
         ("edit-url", settings.edit_url.as_ref(), &["id"]),
     ];
     for (key, template, names) in urls.into_iter().filter_map(|(key, template, names)| Some((key, template?, names))) {
-        only(key, template, names)?;
+        check_placeholders(key, template, names)?;
         // The host is fixed, so that a page's address cannot choose who gets the login.
         let fixed = Url::parse(template).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         ensure!(
@@ -72,15 +72,15 @@ pub fn check(settings: &Rest) -> anyhow::Result<()> {
     }
     ensure!(PLACEHOLDER.is_match(&settings.find.url), "`cms.find.url` has neither {{slug}} nor {{path}}");
     ensure!(PLACEHOLDER.is_match(&settings.read.url), "`cms.read.url` has no {{id}}");
-    write.headers.values().try_for_each(|value| only("write.headers", value, &["id", "version"]))?;
+    write.headers.values().try_for_each(|value| check_placeholders("write.headers", value, &["id", "version"]))?;
     if let Some(shape) = write.json.as_ref().map(Value::to_string) {
-        only("write.json", &shape, &["body", "id", "version", "summary"])?;
+        check_placeholders("write.json", &shape, &["body", "id", "version", "summary"])?;
         ensure!(shape.contains("{body}"), "`cms.write.json` has no {{body}}, so the text would never be sent");
     }
     Ok(())
 }
 
-fn only(key: &str, template: &str, names: &[&str]) -> anyhow::Result<()> {
+fn check_placeholders(key: &str, template: &str, names: &[&str]) -> anyhow::Result<()> {
     match PLACEHOLDER.captures_iter(template).find(|found| !names.contains(&&found[1])) {
         Some(found) => {
             bail!("`cms.{key}` has the unknown placeholder {}\nIt may hold {{{}}}.", &found[0], names.join("}, {"))

@@ -32,8 +32,8 @@ fn at(path: &str, html: &str) -> Page {
 }
 
 #[async_trait(?Send)]
-impl Store for Folder {
-    async fn open(&self) -> Box<dyn Cms> {
+impl StoreFixture for Folder {
+    async fn open(&self) -> Box<dyn Store> {
         open(self.0.path(), "https://example.com", "[cms]\nkind = 'files'\nroot = 'site'").await
     }
 
@@ -195,10 +195,10 @@ async fn an_alias_is_a_move_and_any_file_owns_its_address() {
     ]);
     let cms = folder.open().await;
     let claim = async |path| cms.claim_on(&at(path, "").url).await.unwrap();
-    assert_eq!(claim("/old/").await, Claim::Moved(at("/posts/new/", "").url));
-    assert_eq!(claim("/2031/01/soon.html").await, Claim::Owned("the draft _drafts/soon.md".into()));
+    assert_eq!(claim("/old/").await, AddressClaim::Moved(at("/posts/new/", "").url));
+    assert_eq!(claim("/2031/01/soon.html").await, AddressClaim::Owned("the draft _drafts/soon.md".into()));
     for path in ["/shared/", "/report.pdf", "/posts/new.md"] {
-        assert!(matches!(claim(path).await, Claim::Owned(_)), "{path}");
+        assert!(matches!(claim(path).await, AddressClaim::Owned(_)), "{path}");
     }
 }
 
@@ -327,12 +327,12 @@ async fn a_file_anywhere_in_the_project_owns_an_address_with_its_name() {
     let cms = open(&folder.path("../elsewhere"), "https://example.com", section).await;
     let claim = async |path| cms.claim_on(&at(path, "").url).await;
     for path in ["/files/Price%20List.pdf", "/tool/", "/logo.svg", "/guide/setup/intro.md", "/soon/", "/soon/page/2/"] {
-        assert!(matches!(claim(path).await.unwrap(), Claim::Owned(_)), "{path}");
+        assert!(matches!(claim(path).await.unwrap(), AddressClaim::Owned(_)), "{path}");
     }
     for path in ["/tags/only-on-a-draft/", "/index.xml"] {
         fails(claim(path).await, "Refused", "the build makes");
     }
     for path in ["/deleted/", "/files/other.pdf", "/guide/outro.md"] {
-        assert_eq!(claim(path).await.unwrap(), Claim::Nobody, "{path}");
+        assert_eq!(claim(path).await.unwrap(), AddressClaim::Nobody, "{path}");
     }
 }

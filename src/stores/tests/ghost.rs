@@ -13,8 +13,8 @@ impl Ghost {
 }
 
 #[async_trait(?Send)]
-impl Store for Ghost {
-    async fn open(&self) -> Box<dyn Cms> {
+impl StoreFixture for Ghost {
+    async fn open(&self) -> Box<dyn Store> {
         open(TempDir::new().unwrap().path(), &self.url, &self.cms_section()).await
     }
 
@@ -23,7 +23,7 @@ impl Store for Ghost {
     }
 
     fn edit(&self, slug: &str, old: &str, new: &str) {
-        self.save(slug, "lexical", Store::stored(self, slug).0.replace(old, new).into());
+        self.save(slug, "lexical", StoreFixture::stored(self, slug).0.replace(old, new).into());
     }
 
     fn unpublish(&self, slug: &str) {
@@ -67,8 +67,8 @@ async fn the_store_conforms_and_names_what_it_cannot_do() {
     assert!(served(&address).text.contains("NEW"));
     fails(cms.locate(&served(&ghost.url)).await, "Refused", "no published post or page");
     let claim = async |path: &str| cms.claim_on(&Url::parse(&format!("{}{path}", ghost.url)).unwrap()).await;
-    assert_eq!(claim("a%20b/").await.unwrap(), Claim::Nobody);
-    assert!(matches!(claim("about-us/amp/").await.unwrap(), Claim::Owned(_)));
+    assert_eq!(claim("a%20b/").await.unwrap(), AddressClaim::Nobody);
+    assert!(matches!(claim("about-us/amp/").await.unwrap(), AddressClaim::Owned(_)));
     for path in ["a%20b.pdf", "content/files/2020/prices", "p/0c6f3a52-7f0e-4c59-9d3b-6a1f1c2d3e4f/"] {
         fails(claim(path).await, "Refused", "no list of its files");
     }

@@ -41,15 +41,15 @@ impl Repository {
             .collect()
     }
 
-    async fn open_with(&self, keys: &str) -> Box<dyn Cms> {
+    async fn open_with(&self, keys: &str) -> Box<dyn Store> {
         let section = format!("[cms]\nkind = 'git'\nremote = 'remote.git'\nroot = 'docs'\n{keys}");
         open(self.0.path(), "https://example.com", &section).await
     }
 }
 
 #[async_trait(?Send)]
-impl Store for Repository {
-    async fn open(&self) -> Box<dyn Cms> {
+impl StoreFixture for Repository {
+    async fn open(&self) -> Box<dyn Store> {
         self.open_with("").await
     }
 
@@ -185,7 +185,7 @@ async fn what_others_push_to_the_review_branch_is_kept_and_never_run() {
     let cms = repository.open_with(keys).await;
     repair(&*cms, &pages[0]).await.unwrap();
     cms.publish().await.unwrap();
-    cms.tree().await.unwrap();
+    cms.project_tree().await.unwrap();
 
     repository.shell(
         "cd person; git fetch -q; git checkout -q repairs; echo 'echo theirs >>../../ran' >job.sh; \
@@ -195,7 +195,7 @@ async fn what_others_push_to_the_review_branch_is_kept_and_never_run() {
     repair(&*cms, &pages[1]).await.unwrap();
     cms.publish().await.unwrap();
     assert_eq!(repository.log("repairs")[..3], ["Repair /b/", "Theirs", "Repair /a/"]);
-    fails(cms.tree().await.map(drop), "Busy", "a fixer would run them");
+    fails(cms.project_tree().await.map(drop), "Busy", "a fixer would run them");
 
     repair(&*cms, &pages[2]).await.unwrap();
     fails(cms.publish().await, "Busy", "a repair builds on them");
@@ -236,8 +236,8 @@ async fn a_draft_on_another_branch_or_in_a_submodule_keeps_its_address() {
     let claim = async |path: &str| cms.claim_on(&Url::parse(&format!("https://example.com{path}")).unwrap()).await;
     assert_eq!(
         claim("/launch/").await.unwrap(),
-        Claim::Owned("the file docs/launch/index.md on another branch".into())
+        AddressClaim::Owned("the file docs/launch/index.md on another branch".into())
     );
     fails(claim("/logo.png").await, "Refused", "the submodule themes/plain");
-    assert_eq!(claim("/never/").await.unwrap(), Claim::Nobody);
+    assert_eq!(claim("/never/").await.unwrap(), AddressClaim::Nobody);
 }

@@ -22,7 +22,7 @@ use sitemend_config::Config;
 use sitemend_page::Page;
 use url::Url;
 
-use super::{Claim, Cms, CmsError, Document};
+use super::{AddressClaim, Store, StoreError, StoredDocument};
 
 /// Has `OLD` once, among what stores like to tidy, escape or lose.
 const AWKWARD: &str =
@@ -30,8 +30,8 @@ const AWKWARD: &str =
 
 /// A store as its own editors reach it, around the adapter.
 #[async_trait(?Send)]
-trait Store {
-    async fn open(&self) -> Box<dyn Cms>;
+trait StoreFixture {
+    async fn open(&self) -> Box<dyn Store>;
     /// Publishes a document, and gives its public page.
     fn add(&self, slug: &str, html: &str) -> Page;
     /// Saves the document with one word changed.
@@ -41,16 +41,16 @@ trait Store {
     fn stored(&self, slug: &str) -> (String, String);
 }
 
-async fn conforms(store: &impl Store) {
+async fn conforms(store: &impl StoreFixture) {
     let (page, neighbour) = (store.add("first", AWKWARD), store.add("second", AWKWARD));
     let (before, beside) = (store.stored("first"), store.stored("second"));
     let cms = store.open().await;
-    cms.prove().await.unwrap();
+    cms.prove_guard().await.unwrap();
     cms.check().await.unwrap();
     assert_eq!(store.stored("first"), before, "looking changes nothing");
     let id = cms.locate(&page).await.unwrap();
     assert_ne!(id, cms.locate(&neighbour).await.unwrap());
-    let write = async |read: &Document, body: &str| {
+    let write = async |read: &StoredDocument, body: &str| {
         let version = cms.write(read, body, "Repair").await?;
         cms.publish().await.map(|()| version)
     };
@@ -64,13 +64,13 @@ async fn conforms(store: &impl Store) {
     assert_eq!((&repaired.version, &repaired.untouchable), (&version, &original.untouchable));
     assert_ne!(version, original.version);
 
-    assert!(matches!(write(&original, &original.text().replace("OLD", "TWICE")).await, Err(CmsError::Conflict)));
+    assert!(matches!(write(&original, &original.text().replace("OLD", "TWICE")).await, Err(StoreError::Conflict)));
     write(&repaired, original.text()).await.unwrap();
     assert_eq!(store.stored("first"), before, "writing back is exact");
 
     let stale = cms.read(&id).await.unwrap();
     store.edit("first", "OLD", "THEIRS");
-    assert!(matches!(write(&stale, &stale.text().replace("OLD", "NEW")).await, Err(CmsError::Conflict)));
+    assert!(matches!(write(&stale, &stale.text().replace("OLD", "NEW")).await, Err(StoreError::Conflict)));
     assert_eq!(store.stored("first").0, before.0.replace("OLD", "THEIRS"), "an edit survives a stale write");
 
     let published = cms.read(&id).await.unwrap();
@@ -79,17 +79,17 @@ async fn conforms(store: &impl Store) {
     assert_ne!(draft.untouchable, published.untouchable);
     for read in [&published, &draft] {
         let outcome = write(read, &read.text().replace("THEIRS", "NEW")).await;
-        assert!(matches!(outcome, Err(CmsError::Conflict | CmsError::Refused(_))), "{outcome:?}");
+        assert!(matches!(outcome, Err(StoreError::Conflict | StoreError::Refused(_))), "{outcome:?}");
     }
     assert_eq!(store.stored("first"), as_draft, "a draft is neither written nor published");
-    assert!(matches!(cms.locate(&page).await, Err(CmsError::Refused(_))));
+    assert!(matches!(cms.locate(&page).await, Err(StoreError::Refused(_))));
 
-    assert!(matches!(cms.claim_on(&page.url).await.unwrap(), Claim::Owned(_)), "a draft keeps its address");
-    assert_eq!(cms.claim_on(&page.url.join("../never-was/").unwrap()).await.unwrap(), Claim::Nobody);
+    assert!(matches!(cms.claim_on(&page.url).await.unwrap(), AddressClaim::Owned(_)), "a draft keeps its address");
+    assert_eq!(cms.claim_on(&page.url.join("../never-was/").unwrap()).await.unwrap(), AddressClaim::Nobody);
 }
 
 /// Opens the store that a config in `folder` names.
-async fn open(folder: &Path, url: &str, section: &str) -> Box<dyn Cms> {
+async fn open(folder: &Path, url: &str, section: &str) -> Box<dyn Store> {
     let path = folder.join("sitemend.toml");
     std::fs::write(&path, format!("url = \"{url}\"\n{section}")).unwrap();
     super::open(&Config::load(&path, None).unwrap()).await.unwrap()
@@ -108,13 +108,13 @@ fn served(url: &str) -> Page {
 
 /// Asserts an error of this kind, such as "Refused", whose message has these words.
 #[track_caller]
-fn fails<T: Debug>(outcome: Result<T, CmsError>, kind: &str, words: &str) {
+fn fails<T: Debug>(outcome: Result<T, StoreError>, kind: &str, words: &str) {
     let error = outcome.unwrap_err();
     assert!(format!("{error:?}").starts_with(kind) && error.to_string().contains(words), "{error:?}");
 }
 
 /// Changes `OLD` to `NEW` in the page's document.
-async fn repair(cms: &dyn Cms, page: &Page) -> Result<String, CmsError> {
+async fn repair(cms: &dyn Store, page: &Page) -> Result<String, StoreError> {
     let read = cms.read(&cms.locate(page).await?).await?;
     cms.write(&read, &read.text().replace("OLD", "NEW"), &format!("Repair {}", page.name())).await
 }

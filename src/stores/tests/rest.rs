@@ -42,7 +42,7 @@ impl Kinto {
     }
 
     /// The example, with one text in it replaced.
-    async fn open_with(&self, old: &str, new: &str) -> Box<dyn Cms> {
+    async fn open_with(&self, old: &str, new: &str) -> Box<dyn Store> {
         let section = &EXAMPLE[EXAMPLE.find("[cms]").unwrap()..];
         assert!(section.contains(old));
         let section = section.replacen(old, new, 1).replace("https://cms.example.com/v1", self.server.detail("/url"));
@@ -52,8 +52,8 @@ impl Kinto {
 }
 
 #[async_trait(?Send)]
-impl Store for Kinto {
-    async fn open(&self) -> Box<dyn Cms> {
+impl StoreFixture for Kinto {
+    async fn open(&self) -> Box<dyn Store> {
         self.open_with("", "").await
     }
 
@@ -88,7 +88,7 @@ async fn nothing_is_written_until_these_very_settings_are_proved() {
     let kinto = Kinto::start();
     let (page, about) = (kinto.add("a", "OLD"), kinto.stored("about"));
     fails(repair(&*kinto.open().await, &page).await, "Setup", "sitemend doctor");
-    kinto.open().await.prove().await.unwrap();
+    kinto.open().await.prove_guard().await.unwrap();
     for (old, new, words) in [
         ("If-Match", "X-Ignored", "accepted a stale write"),
         ("status = [412]", "status = [409]", "does not describe"),
@@ -97,12 +97,12 @@ async fn nothing_is_written_until_these_very_settings_are_proved() {
     ] {
         let cms = kinto.open_with(old, new).await;
         fails(cms.check().await, "Setup", "not yet proved");
-        fails(cms.prove().await, "Setup", words);
+        fails(cms.prove_guard().await, "Setup", words);
         assert!(repair(&*cms, &page).await.is_err());
         assert_eq!((kinto.stored("about"), kinto.stored("a").0), (about.clone(), "OLD".into()));
     }
     let whole = kinto.open_with("json = { data = { html = \"{body}\" } }", "").await;
-    whole.prove().await.unwrap();
+    whole.prove_guard().await.unwrap();
     repair(&*whole, &page).await.unwrap();
     assert_eq!(kinto.stored("a").0, "NEW");
 }
@@ -139,7 +139,7 @@ async fn a_text_may_be_base64_and_a_conflict_may_hide_in_a_200() {
         serve(axum::Router::new().route("/a", get(async move || Json(read.lock().unwrap().clone())).post(save))).await;
     let folder = TempDir::new().unwrap();
     let cms = open(folder.path(), "https://example.com", &described(&origin)).await;
-    cms.prove().await.unwrap();
+    cms.prove_guard().await.unwrap();
     assert_eq!(repair(&*cms, &page("https://example.com/a", "OLD")).await.unwrap(), "4");
     assert_eq!(document.lock().unwrap()["text"], BASE64_STANDARD.encode("NEW"));
 }
@@ -173,7 +173,11 @@ async fn only_a_page_that_shows_a_document_leads_to_it_and_only_a_slug_is_known_
     fails(cms.locate(&at("/glossary/terms", "<p>Terms of the trade</p>")).await, "Refused", "does not show its words");
     fails(cms.locate(&at("/tag/terms", "<p>Our terms of sale</p>")).await, "Refused", "a listing");
     for path in ["/Terms", "/terms/2/", "/terms/index.html"] {
-        assert_eq!(cms.claim_on(&at(path, "").url).await.unwrap(), Claim::Owned("the document terms".into()), "{path}");
+        assert_eq!(
+            cms.claim_on(&at(path, "").url).await.unwrap(),
+            AddressClaim::Owned("the document terms".into()),
+            "{path}"
+        );
     }
     for path in ["/files/prices.pdf", "/article?id=7", "/news/7", "/tag/new"] {
         fails(cms.claim_on(&at(path, "").url).await, "Refused", "`cms.find`");
@@ -200,7 +204,7 @@ impl Faulty {
         is_up
     }
 
-    async fn start(self, folder: &Path) -> (Arc<Mutex<Self>>, Box<dyn Cms>) {
+    async fn start(self, folder: &Path) -> (Arc<Mutex<Self>>, Box<dyn Store>) {
         let api = Arc::new(Mutex::new(self));
         let (read, written) = (api.clone(), api.clone());
         let fetch = async move || {
@@ -239,7 +243,7 @@ async fn a_write_and_a_read_agree_on_a_version_however_a_proxy_spells_it() {
         let folder = TempDir::new().unwrap();
         let faulty = Faulty { text: "OLD".into(), spelling, strips: "<iframe>", ..Faulty::default() };
         let (_, cms) = faulty.start(folder.path()).await;
-        assert!(cms.prove().await.unwrap().contains("which sitemend takes as the same"));
+        assert!(cms.prove_guard().await.unwrap().contains("which sitemend takes as the same"));
         let read = cms.read(&sitemend_base::document::DocumentId::Single("a".into())).await.unwrap();
         let version = cms.write(&read, "NEW<iframe>", "").await.unwrap();
         let stored = cms.read(&read.id).await.unwrap();
@@ -247,7 +251,7 @@ async fn a_write_and_a_read_agree_on_a_version_however_a_proxy_spells_it() {
     }
     let folder = TempDir::new().unwrap();
     let (api, cms) = Faulty { text: "OLD".into(), spelling: "\"vN\"", ..Faulty::default() }.start(folder.path()).await;
-    fails(cms.prove().await, "Setup", "one version is spelt \"1\" after a write and \"v1\" when it is read");
+    fails(cms.prove_guard().await, "Setup", "one version is spelt \"1\" after a write and \"v1\" when it is read");
     assert_eq!(api.lock().unwrap().text, "OLD");
 }
 
@@ -259,10 +263,10 @@ async fn a_proof_that_is_cut_off_at_any_request_is_finished_by_the_next() {
         let faulty =
             Faulty { text: "OLD".into(), spelling: "\"N\"", requests_left: Some(requests), ..Faulty::default() };
         let (api, cms) = faulty.start(folder.path()).await;
-        fails(cms.prove().await, "Unavailable", "502");
+        fails(cms.prove_guard().await, "Unavailable", "502");
         api.lock().unwrap().requests_left = None;
         fails(cms.check().await, "Setup", "sitemend doctor");
-        cms.prove().await.unwrap();
+        cms.prove_guard().await.unwrap();
         assert_eq!(api.lock().unwrap().text, "OLD", "after {requests} requests");
         assert_eq!(std::fs::read_dir(folder.path().join(".sitemend")).unwrap().count(), 1, "only the proof is left");
     }
@@ -280,13 +284,13 @@ async fn a_text_that_the_proof_cannot_put_back_is_kept_on_disk() {
             ..Faulty::default()
         };
         let (api, cms) = faulty.start(folder.path()).await;
-        fails(cms.prove().await, "Unavailable", "The next `sitemend doctor` restores a");
+        fails(cms.prove_guard().await, "Unavailable", "The next `sitemend doctor` restores a");
         api.lock().unwrap().requests_left = None;
         if let Some(text) = edit {
             let mut api = api.lock().unwrap();
             (api.text, api.version) = (text.into(), 9);
         }
-        let message = cms.prove().await.unwrap_err().to_string();
+        let message = cms.prove_guard().await.unwrap_err().to_string();
         let copy = message.rsplit_once(" is in ").unwrap().1.trim_end_matches('.');
         assert_eq!(serde_json::from_slice::<Value>(&std::fs::read(copy).unwrap()).unwrap()["text"], "OLD<iframe>");
         assert_eq!(api.lock().unwrap().text, left);

@@ -6,13 +6,13 @@ use super::*;
 
 const CHECKED: &str = "guard = 'checked'";
 
-struct Site {
+struct WordPressFixture {
     wordpress: WordPress,
     /// More keys for `[cms]`.
     keys: &'static str,
 }
 
-impl Site {
+impl WordPressFixture {
     fn start(keys: &'static str) -> Self {
         let wordpress = WordPress::start();
         if keys == CHECKED {
@@ -21,7 +21,7 @@ impl Site {
         Self { wordpress, keys }
     }
 
-    async fn open_as(&self, user: &str) -> Box<dyn Cms> {
+    async fn open_as(&self, user: &str) -> Box<dyn Store> {
         open(TempDir::new().unwrap().path(), &self.wordpress.url, &(self.wordpress.cms_section(user) + self.keys)).await
     }
 
@@ -34,8 +34,8 @@ impl Site {
 }
 
 #[async_trait(?Send)]
-impl Store for Site {
-    async fn open(&self) -> Box<dyn Cms> {
+impl StoreFixture for WordPressFixture {
+    async fn open(&self) -> Box<dyn Store> {
         self.open_as("editor").await
     }
 
@@ -68,17 +68,17 @@ impl Store for Site {
 
 #[tokio::test]
 async fn the_store_conforms() {
-    conforms(&Site::start("")).await;
+    conforms(&WordPressFixture::start("")).await;
 }
 
 #[tokio::test]
 async fn the_store_conforms_without_the_plugin_if_told_to() {
-    conforms(&Site::start(CHECKED)).await;
+    conforms(&WordPressFixture::start(CHECKED)).await;
 }
 
 #[tokio::test]
 async fn of_writers_with_one_version_exactly_one_wins_on_either_engine() {
-    let site = Site::start("");
+    let site = WordPressFixture::start("");
     let (page, cms) = (site.add("a", "OLD"), site.open().await);
     let id = cms.locate(&page).await.unwrap();
     for engine in ["InnoDB", "MyISAM"] {
@@ -93,7 +93,7 @@ async fn of_writers_with_one_version_exactly_one_wins_on_either_engine() {
             let winners: Vec<_> = bodies
                 .iter()
                 .zip(&outcomes)
-                .filter(|(_, outcome)| !matches!(outcome, Err(CmsError::Conflict)))
+                .filter(|(_, outcome)| !matches!(outcome, Err(StoreError::Conflict)))
                 .collect();
             assert!(matches!(winners[..], [(_, Ok(_))]), "{outcomes:?}");
             assert_eq!(cms.read(&id).await.unwrap().text(), *winners[0].0);
@@ -103,7 +103,7 @@ async fn of_writers_with_one_version_exactly_one_wins_on_either_engine() {
 
 #[tokio::test]
 async fn an_old_table_keeps_its_guard_and_refuses_what_it_cannot_hold() {
-    let site = Site::start("");
+    let site = WordPressFixture::start("");
     let (page, cms) = (site.add("a", "café OLD"), site.open().await);
     site.wordpress
         .php("return $wpdb->query('ALTER TABLE wp_posts MODIFY post_content LONGTEXT CHARACTER SET latin1');");
@@ -115,7 +115,7 @@ async fn an_old_table_keeps_its_guard_and_refuses_what_it_cannot_hold() {
 
 #[tokio::test]
 async fn a_write_clears_caches_and_sets_off_no_save_hook() {
-    let site = Site::start("");
+    let site = WordPressFixture::start("");
     let page = site.add("a", "OLD");
     let hooks = "['clean_post_cache', 'sitemend_repaired', 'save_post', 'publish_post', 'post_updated']";
     let record = "fn () => update_option('fired', [...get_option('fired', []), $hook])";
@@ -126,7 +126,7 @@ async fn a_write_clears_caches_and_sets_off_no_save_hook() {
 
 #[tokio::test]
 async fn a_post_that_a_write_could_harm_is_left_alone() {
-    let site = Site::start("");
+    let site = WordPressFixture::start("");
     let (wordpress, editor, author) = (&site.wordpress, site.open().await, site.open_as("author").await);
     let by_author =
         |content: &str| wordpress.insert(json!({ "post_title": "Own", "post_author": 3, "post_content": content }));
@@ -148,7 +148,7 @@ async fn a_post_that_a_write_could_harm_is_left_alone() {
     fails(author.write(&own, "<script>1</script>", "").await, "Refused", "unfiltered_html");
     repair(&*author, &served(&plain.url)).await.unwrap();
 
-    let checked = Site { keys: CHECKED, ..site };
+    let checked = WordPressFixture { keys: CHECKED, ..site };
     let rendered = checked.wordpress.post("d", "<div data-elementor-type=\"wp-post\">OLD</div>");
     fails(repair(&*checked.open().await, &served(&rendered.url)).await, "Refused", "Elementor");
     fails(repair(&*checked.open_as("author").await, &served(&plain.url)).await, "Refused", "unfiltered_html");
@@ -156,7 +156,7 @@ async fn a_post_that_a_write_could_harm_is_left_alone() {
 
 #[tokio::test]
 async fn pages_and_custom_types_are_found_in_a_subfolder_with_any_permalinks() {
-    let mut site = Site { wordpress: WordPress::start_in("/news"), keys: "" };
+    let mut site = WordPressFixture { wordpress: WordPress::start_in("/news"), keys: "" };
     site.wordpress.add_plugin(
         "types",
         "<?php add_action('init', function () {
@@ -178,7 +178,7 @@ async fn pages_and_custom_types_are_found_in_a_subfolder_with_any_permalinks() {
                 repair(&*cms, &served(&post.url)).await.unwrap();
                 assert_eq!(site.wordpress.content(post.id), "NEW");
                 assert!(
-                    matches!(cms.claim_on(&post.url.parse().unwrap()).await.unwrap(), Claim::Owned(_)),
+                    matches!(cms.claim_on(&post.url.parse().unwrap()).await.unwrap(), AddressClaim::Owned(_)),
                     "{}",
                     post.url
                 );
@@ -193,7 +193,7 @@ async fn pages_and_custom_types_are_found_in_a_subfolder_with_any_permalinks() {
 
 #[tokio::test]
 async fn a_translation_is_its_own_document_or_none() {
-    let site = Site::start("");
+    let site = WordPressFixture::start("");
     // As Polylang and WPML do: a post for each language, here with one slug. Other plugins translate as they serve.
     site.wordpress.add_plugin(
         "languages",
@@ -220,7 +220,7 @@ async fn a_translation_is_its_own_document_or_none() {
 
 #[tokio::test]
 async fn an_address_belongs_to_a_post_of_any_status() {
-    let mut site = Site::start("");
+    let mut site = WordPressFixture::start("");
     let wordpress = &site.wordpress;
     for status in ["draft", "pending", "private"] {
         wordpress.insert(json!({ "post_title": format!("My {status}"), "post_status": status }));
@@ -237,10 +237,13 @@ async fn an_address_belongs_to_a_post_of_any_status() {
     let home = Url::parse(&wordpress.url).unwrap();
     let at = |path: &str| home.join(path).unwrap();
 
-    assert_eq!(site.open().await.claim_on(&at("/blog/before/")).await.unwrap(), Claim::Moved(at("/blog/after/")));
-    assert!(matches!(site.open().await.claim_on(&at("/shop/before/")).await.unwrap(), Claim::Owned(_)));
+    assert_eq!(
+        site.open().await.claim_on(&at("/blog/before/")).await.unwrap(),
+        AddressClaim::Moved(at("/blog/after/"))
+    );
+    assert!(matches!(site.open().await.claim_on(&at("/shop/before/")).await.unwrap(), AddressClaim::Owned(_)));
     let secret = site.open_as("author").await.claim_on(&at("/blog/my-private/")).await.unwrap();
-    assert_eq!(secret, Claim::Owned("the private post".into()));
+    assert_eq!(secret, AddressClaim::Owned("the private post".into()));
     for keys in ["", CHECKED] {
         site.keys = keys;
         let cms = site.open().await;
@@ -255,12 +258,12 @@ async fn an_address_belongs_to_a_post_of_any_status() {
         for (path, word) in statuses.into_iter().chain(others) {
             let claim = cms.claim_on(&at(&path)).await.unwrap();
             assert!(
-                matches!(&claim, Claim::Owned(by) if by.starts_with(&format!("the {word}"))),
+                matches!(&claim, AddressClaim::Owned(by) if by.starts_with(&format!("the {word}"))),
                 "{keys} {path}: {claim:?}"
             );
         }
         for path in ["/blog/my/", "/?p=9999", "/blog/%25'%22/"] {
-            assert_eq!(cms.claim_on(&at(path)).await.unwrap(), Claim::Nobody, "{keys} {path}");
+            assert_eq!(cms.claim_on(&at(path)).await.unwrap(), AddressClaim::Nobody, "{keys} {path}");
         }
         for (path, words) in [("/files/prices.pdf", "a file"), ("/author/new/", "archive"), ("/?cat=77", "number")] {
             fails(cms.claim_on(&at(path)).await, "Refused", words);
@@ -271,7 +274,7 @@ async fn an_address_belongs_to_a_post_of_any_status() {
 
 #[tokio::test]
 async fn a_site_does_not_speak_for_its_sisters_in_a_network() {
-    let mut site = Site::start("");
+    let mut site = WordPressFixture::start("");
     let (wordpress, home) = (&site.wordpress, Url::parse(&site.wordpress.url).unwrap());
     let host = home.authority();
     wordpress.php(&format!(
@@ -304,13 +307,13 @@ async fn a_site_does_not_speak_for_its_sisters_in_a_network() {
         site.keys = keys;
         let cms = site.open_as("admin").await;
         fails(cms.claim_on(&home.join("/news/launch/").unwrap()).await, "Refused", "another site of the network");
-        assert_eq!(cms.claim_on(&home.join("/blog/launch/").unwrap()).await.unwrap(), Claim::Nobody);
+        assert_eq!(cms.claim_on(&home.join("/blog/launch/").unwrap()).await.unwrap(), AddressClaim::Nobody);
     }
 }
 
 #[tokio::test]
 async fn each_way_that_the_login_or_the_guard_fails_is_named() {
-    let site = Site::start("");
+    let site = WordPressFixture::start("");
     let (wordpress, page) = (&site.wordpress, site.add("a", "OLD"));
     let before = site.stored("a");
     for (fault, kind, words) in [
@@ -341,17 +344,17 @@ async fn each_way_that_the_login_or_the_guard_fails_is_named() {
         ("http_response_code(503); exit;", "Unavailable", "503"),
     ] {
         wordpress.add_plugin("fault", &format!("<?php {fault}"));
-        fails(site.open().await.prove().await, kind, words);
+        fails(site.open().await.prove_guard().await, kind, words);
     }
     wordpress.remove_plugin("fault");
-    assert!(site.open().await.prove().await.unwrap().ends_with("refused a stale write"));
+    assert!(site.open().await.prove_guard().await.unwrap().ends_with("refused a stale write"));
     assert!(site.open_as("author").await.check().await.unwrap().contains("only their own posts"));
 
     wordpress.php("get_user_by('login', 'author')->set_role('subscriber');");
     fails(site.open_as("author").await.check().await, "Setup", "may not edit");
 
     wordpress.remove_guard();
-    fails(site.open().await.prove().await, "Setup", "accepted a stale write");
+    fails(site.open().await.prove_guard().await, "Setup", "accepted a stale write");
     for (protocol, words) in [(0, "older"), (2, "newer")] {
         let other = crate::wordpress::plugin::SOURCE.replace("PROTOCOL = 1", &format!("PROTOCOL = {protocol}"));
         wordpress.add_plugin("sitemend", &other);

@@ -9,27 +9,27 @@ use sitemend_page::Page;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::CmsError;
-use crate::api::{Answer, Api, basic_login};
+use crate::StoreError;
+use crate::api_client::{ApiClient, ApiResponse, basic_login};
 
 const RELATION: &str = "https://api.w.org/";
-const MAKE_PASSWORD: &str =
+const PASSWORD_HELP: &str =
     "Make a password under Users > Profile > Application Passwords; the login one does not work.";
-const PASS_HEADER: &str = "On Apache, add `CGIPassAuth On` to .htaccess.";
+const APACHE_HELP: &str = "On Apache, add `CGIPassAuth On` to .htaccess.";
 
-pub struct Client {
-    api: Api,
+pub struct WordPressClient {
+    api: ApiClient,
     user: String,
     login: HeaderMap,
     site: Url,
     root: OnceCell<Url>,
 }
 
-impl Client {
-    pub async fn open(config: &Config, settings: &cms::WordPress) -> anyhow::Result<Self> {
+impl WordPressClient {
+    pub async fn open(config: &Config, settings: &cms::WordPressConfig) -> anyhow::Result<Self> {
         let password = settings.password.read(&config.folder, "cms.password").await?;
         Ok(Self {
-            api: Api::new(config, "WordPress").await?,
+            api: ApiClient::new(config, "WordPress").await?,
             user: settings.user.clone(),
             login: basic_login(settings.user.trim(), password.expose()),
             site: config.url().clone(),
@@ -37,26 +37,26 @@ impl Client {
         })
     }
 
-    pub async fn get(&self, route: &str, query: &[(&str, &str)]) -> Result<Answer, CmsError> {
+    pub async fn get(&self, route: &str, query: &[(&str, &str)]) -> Result<ApiResponse, StoreError> {
         self.send(Method::GET, self.url(route, query).await?, None).await
     }
 
-    pub async fn post(&self, route: &str, body: &Value) -> Result<Answer, CmsError> {
+    pub async fn post(&self, route: &str, body: &Value) -> Result<ApiResponse, StoreError> {
         self.send(Method::POST, self.url(route, &[]).await?, Some(body)).await
     }
 
     /// Says who is logged in, and what they cannot do.
-    pub async fn check_login(&self) -> Result<String, CmsError> {
+    pub async fn check_login(&self) -> Result<String, StoreError> {
         let me = self.get("/wp/v2/users/me", &[("context", "edit")]).await?;
         // Security plugins often close this route, to keep the users' names private.
         if matches!(me.status.as_u16(), 403 | 404) {
-            self.get("/wp/v2/types", &[("context", "edit")]).await?.part::<Value>("")?;
+            self.get("/wp/v2/types", &[("context", "edit")]).await?.parse_at::<Value>("")?;
             return Ok(format!("logged in as {}", self.user));
         }
-        let capabilities: Value = me.part("/capabilities")?;
+        let capabilities: Value = me.parse_at("/capabilities")?;
         let can = |what: &str| capabilities[what] == true;
         if !can("edit_published_posts") && !can("edit_published_pages") {
-            return Err(CmsError::Setup(format!(
+            return Err(StoreError::Setup(format!(
                 "the WordPress user {} may not edit published posts\nGive that user the Editor role.",
                 self.user
             )));
@@ -70,35 +70,35 @@ impl Client {
     }
 
     /// The REST API's own account of itself, which needs no login.
-    pub async fn index(&self) -> Result<Answer, CmsError> {
+    pub async fn index(&self) -> Result<ApiResponse, StoreError> {
         let url = self.url("/", &[("_fields", "authentication,url")]).await?;
         self.api.send(Method::GET, url, HeaderMap::new(), None).await
     }
 
     /// Whether this very site is the one that the server asks about `address`. WordPress answers `rest_route` at
     /// any address that reaches it, with the site that has that address. The login is not sent there.
-    pub async fn answers_for(&self, address: &Url) -> Result<bool, CmsError> {
+    pub async fn answers_for(&self, address: &Url) -> Result<bool, StoreError> {
         let mut url = self.site.clone();
         url.set_path(address.path());
         url.set_query(Some(&format!("rest_route=/&_fields=url&_={}", fastrand::u64(..))));
         let there = self.api.send(Method::GET, url, HeaderMap::new(), None).await?;
         if there.status.is_server_error() || there.status == 429 {
-            return Err(there.trouble());
+            return Err(there.to_error());
         }
         // Where strangers may not read the index, the answer still names its API.
-        let site_of = |answer: &Answer| {
+        let site_of = |answer: &ApiResponse| {
             let mut links = answer.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
             let api = links.find(|link| link.contains(RELATION)).map(String::from);
-            Some(answer.says("/url")).filter(|url| !url.is_empty()).or(api.filter(|_| !answer.json.is_null()))
+            Some(answer.text_at("/url")).filter(|url| !url.is_empty()).or(api.filter(|_| !answer.json.is_null()))
         };
         Ok(site_of(&there).is_some() && site_of(&there) == site_of(&self.index().await?))
     }
 
-    async fn send(&self, method: Method, url: Url, body: Option<&Value>) -> Result<Answer, CmsError> {
+    async fn send(&self, method: Method, url: Url, body: Option<&Value>) -> Result<ApiResponse, StoreError> {
         let answer = self.api.send(method, url, self.login.clone(), body).await?;
         match answer.status.as_u16() {
-            401 if !answer.json.is_null() => Err(CmsError::Setup(self.why_not_logged_in(answer).await?)),
-            401 if answer.header("www-authenticate").is_some() => Err(CmsError::Setup(
+            401 if !answer.json.is_null() => Err(StoreError::Setup(self.why_not_logged_in(answer).await?)),
+            401 if answer.header("www-authenticate").is_some() => Err(StoreError::Setup(
                 "the web server asks for a login of its own, in the one header that WordPress's login needs\n\
                  Exempt the REST API from it, or let sitemend in by a header or a cookie."
                     .into(),
@@ -108,40 +108,40 @@ impl Client {
     }
 
     /// Stock WordPress often says only "not logged in". The plugin knows more.
-    async fn why_not_logged_in(&self, first: Answer) -> Result<String, CmsError> {
+    async fn why_not_logged_in(&self, first: ApiResponse) -> Result<String, StoreError> {
         let user = &self.user;
-        let offered = self.index().await.and_then(|index| index.part::<Value>("/authentication"));
+        let offered = self.index().await.and_then(|index| index.parse_at::<Value>("/authentication"));
         if offered.is_ok_and(|offered| offered.get("application-passwords").is_none()) {
             return Ok("application passwords are switched off on this site\n\
                        WordPress offers them only over HTTPS, and security plugins can disable them."
                 .into());
         }
-        let code = match first.says("/code") {
+        let code = match first.text_at("/code") {
             code if code.starts_with("rest_") => {
                 let status = self.url("/sitemend/v1/status", &[]).await?;
-                self.api.send(Method::GET, status, self.login.clone(), None).await?.says("/code")
+                self.api.send(Method::GET, status, self.login.clone(), None).await?.text_at("/code")
             }
             code => code,
         };
         Ok(match code.as_str() {
-            "incorrect_password" => format!("WordPress refused the application password for {user}\n{MAKE_PASSWORD}"),
+            "incorrect_password" => format!("WordPress refused the application password for {user}\n{PASSWORD_HELP}"),
             "invalid_username" | "invalid_email" => format!("WordPress has no user {user}\nCorrect `user` in [cms]."),
             "application_passwords_disabled_for_user" => {
                 format!("application passwords are switched off for {user}\nAllow them in the site's security plugin.")
             }
             "rest_forbidden" => format!(
                 "WordPress saw no login: the web server drops the Authorization header, or nobody has an application \
-                 password yet\n{PASS_HEADER} {MAKE_PASSWORD}"
+                 password yet\n{APACHE_HELP} {PASSWORD_HELP}"
             ),
             _ => format!(
                 "WordPress refused the application password for {user}, or never got it\n\
-                 Check `user` in [cms]. {MAKE_PASSWORD} If both are right, the web server drops the Authorization \
-                 header. {PASS_HEADER}"
+                 Check `user` in [cms]. {PASSWORD_HELP} If both are right, the web server drops the Authorization \
+                 header. {APACHE_HELP}"
             ),
         })
     }
 
-    async fn url(&self, route: &str, query: &[(&str, &str)]) -> Result<Url, CmsError> {
+    async fn url(&self, route: &str, query: &[(&str, &str)]) -> Result<Url, StoreError> {
         let mut url = self.root.get_or_try_init(|| self.discover()).await?.clone();
         if url.query_pairs().any(|(name, _)| name == "rest_route") {
             url.query_pairs_mut().clear().append_pair("rest_route", route);
@@ -154,7 +154,7 @@ impl Client {
     }
 
     /// The site's address may be anywhere in the install, and the install anywhere on the host.
-    async fn discover(&self) -> Result<Url, CmsError> {
+    async fn discover(&self) -> Result<Url, StoreError> {
         let mut url = self.site.clone();
         let mut answer = self.api.send(Method::GET, url.clone(), HeaderMap::new(), None).await?;
         if let Some(next) =
@@ -168,16 +168,17 @@ impl Client {
             let headers = answer.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
             headers.for_each(|value| page.add_link_header(value));
             let in_header = page.header_links.iter().find(|link| link.rel == RELATION).map(|link| link.url.clone());
-            in_header
-                .or_else(|| url.join(page.elements().find(|link| link.lists("rel", RELATION))?.attribute("href")?).ok())
+            in_header.or_else(|| {
+                url.join(page.elements().find(|link| link.has_token("rel", RELATION))?.attribute("href")?).ok()
+            })
         });
         match named {
             Some(root) if root.origin() == self.site.origin() => Ok(root),
-            Some(root) => Err(CmsError::Setup(format!(
+            Some(root) => Err(StoreError::Setup(format!(
                 "the site names a REST API on another host, which does not get the password unasked\n\
                  If that is your WordPress, add this to [cms]: api = \"{root}\""
             ))),
-            None if answer.status.is_server_error() || answer.status == 429 => Err(answer.trouble()),
+            None if answer.status.is_server_error() || answer.status == 429 => Err(answer.to_error()),
             None => {
                 url.set_query(Some("rest_route=/"));
                 Ok(url)

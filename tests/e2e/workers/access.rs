@@ -144,7 +144,7 @@ async fn a_job_cannot_make_a_worker_run_a_program_or_read_a_file() {
     let (site, nats, home) = (small_site(), Nats::start(""), Project::new());
     home.write("note", "private");
     let worker = Worker::start(home, &["--nats", &nats.url]);
-    let version = sitemend_audit::digest::BUILD;
+    let version = sitemend_audit::page_result::BUILD_ID;
     let refused = [
         (version, "crawl.headers.A = { command = ['touch', 'ran'] }", "only as an environment variable"),
         (version, "crawl.cookies.a = { file = 'note' }", "only as an environment variable"),

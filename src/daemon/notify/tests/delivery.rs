@@ -7,14 +7,14 @@ use std::sync::{Arc, Mutex};
 use axum::http::{StatusCode, Uri};
 use serde_json::Value;
 use sitemend_config::Config;
-use sitemend_ledger::{Ledger, Status};
+use sitemend_ledger::{BugStatus, Ledger};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::Instant;
 
 use super::bug;
-use crate::notify::{Cycle, Notifier};
+use crate::notify::{Notifier, SiteEvent};
 
 struct Service {
     origin: String,
@@ -42,7 +42,7 @@ fn site(folder: &TempDir, settings: &str) -> (Config, Ledger) {
     std::fs::write(&file, format!("url = 'example.com'\n[notify]\n{settings}")).unwrap();
     let config = Config::load(&file, None).unwrap();
     let ledger = Ledger::open(&config).unwrap();
-    ledger.save([&mut bug(1, "café @everyone\r\nBcc: x@example.com", Status::Todo)]).unwrap();
+    ledger.save([&mut bug(1, "café @everyone\r\nBcc: x@example.com", BugStatus::Todo)]).unwrap();
     (config, ledger)
 }
 
@@ -61,7 +61,7 @@ async fn a_pending_digest_outlasts_a_restart_and_is_then_sent_once() {
     let (folder, mut hook) = (TempDir::new().unwrap(), service(&[503]).await);
     let (config, ledger) = site(&folder, &format!("webhook = '{}/hook-password'", hook.origin));
     let notifier = Notifier::start(&config, log).await.unwrap();
-    notifier.report(&ledger, Cycle::Swept { pages: 3 }).unwrap();
+    notifier.queue_digest(&ledger, SiteEvent::Swept { pages: 3 }).unwrap();
     let (_, refused, _) = hook.requests.recv().await.unwrap();
     stop(notifier).await;
     let stored = std::fs::read_to_string(config.state_folder().join("notify/outbox.json")).unwrap();
@@ -69,8 +69,8 @@ async fn a_pending_digest_outlasts_a_restart_and_is_then_sent_once() {
 
     for _ in 0..2 {
         let notifier = Notifier::start(&config, log).await.unwrap();
-        notifier.report(&ledger, Cycle::Swept { pages: 3 }).unwrap();
-        notifier.outbox.as_ref().unwrap().settled(&notifier.kinds).await;
+        notifier.queue_digest(&ledger, SiteEvent::Swept { pages: 3 }).unwrap();
+        notifier.outbox.as_ref().unwrap().wait_for_deliveries(&notifier.kinds).await;
         stop(notifier).await;
     }
     assert_eq!(hook.requests.recv().await.unwrap().1, refused);
@@ -87,7 +87,7 @@ async fn a_rate_limit_is_obeyed_and_one_dead_channel_holds_up_no_other() {
         format!("slack = 'http://{slack}/'\ndiscord = '{}/d'\nheartbeat = '{heartbeat}/alive'", discord.origin);
     let (config, ledger) = site(&folder, &settings);
     let notifier = Notifier::start(&config, log).await.unwrap();
-    notifier.report(&ledger, Cycle::Swept { pages: 3 }).unwrap();
+    notifier.queue_digest(&ledger, SiteEvent::Swept { pages: 3 }).unwrap();
     let (first, second) = (discord.requests.recv().await.unwrap(), discord.requests.recv().await.unwrap());
     assert!((second.2 - first.2).as_secs_f64() >= 2.0);
     assert_eq!((&*second.0, second.1["allowed_mentions"].to_string()), ("/d?wait=true", r#"{"parse":[]}"#.into()));
@@ -110,8 +110,8 @@ async fn mail_goes_through_a_server_that_demands_starttls_and_a_login() {
     );
     let (config, ledger) = site(&folder, &settings);
     let notifier = Notifier::start(&config, log).await.unwrap();
-    notifier.report(&ledger, Cycle::Worked).unwrap();
-    notifier.outbox.as_ref().unwrap().settled(&notifier.kinds).await;
+    notifier.queue_digest(&ledger, SiteEvent::BugsChanged).unwrap();
+    notifier.outbox.as_ref().unwrap().wait_for_deliveries(&notifier.kinds).await;
 
     let mail: Value = serde_json::from_slice(&std::fs::read(details["inbox"].as_str().unwrap()).unwrap()).unwrap();
     assert_eq!(mail["to"], serde_json::json!(["a@example.com", "b@example.com"]));

@@ -12,18 +12,18 @@ const CP437: &str = "ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£�
 /// Past MacRoman's Apple logo, the highest character with a role. It starts every emoji.
 const ROLES_END: usize = 0xf900;
 
-pub struct Codec {
+pub struct SingleByteCodec {
     pub name: &'static str,
     /// Whether this is Windows-1252, through which most text is garbled.
-    pub usual: bool,
+    pub is_windows_1252: bool,
     /// The continuation bytes that have no character here, which strict decoders drop or replace.
-    pub holes: Vec<u8>,
+    pub unassigned_bytes: Vec<u8>,
     bytes: FxHashMap<char, u8>,
 }
 
 /// Most likely first.
-pub static CODECS: LazyLock<Vec<Codec>> = LazyLock::new(|| {
-    let mut usual = Codec { usual: true, ..Codec::web(encoding_rs::WINDOWS_1252) };
+pub static CODECS: LazyLock<Vec<SingleByteCodec>> = LazyLock::new(|| {
+    let mut usual = SingleByteCodec { is_windows_1252: true, ..SingleByteCodec::web(encoding_rs::WINDOWS_1252) };
     // Latin-1 differs from it only in having control characters for these bytes.
     usual.bytes.extend((0x80..0xa0).map(|byte| (char::from(byte), byte)));
     let others = [
@@ -39,10 +39,10 @@ pub static CODECS: LazyLock<Vec<Codec>> = LazyLock::new(|| {
         encoding_rs::WINDOWS_874,
         encoding_rs::ISO_8859_2,
     ];
-    [usual].into_iter().chain(others.map(Codec::web)).chain([Codec::new("cp437", CP437)]).collect()
+    [usual].into_iter().chain(others.map(SingleByteCodec::web)).chain([SingleByteCodec::new("cp437", CP437)]).collect()
 });
 
-impl Codec {
+impl SingleByteCodec {
     fn web(encoding: &'static Encoding) -> Self {
         let bytes: Vec<u8> = (0x80..=0xff).collect();
         let name = if encoding == encoding_rs::MACINTOSH { "MacRoman" } else { encoding.name() };
@@ -50,11 +50,12 @@ impl Codec {
     }
 
     fn new(name: &'static str, upper_half: &str) -> Self {
-        let mut codec = Self { name, usual: false, holes: Vec::new(), bytes: FxHashMap::default() };
+        let mut codec =
+            Self { name, is_windows_1252: false, unassigned_bytes: Vec::new(), bytes: FxHashMap::default() };
         for (c, byte) in upper_half.chars().zip(0x80..=0xff) {
             let unassigned = c == char::REPLACEMENT_CHARACTER;
             if byte < 0xc0 && (unassigned || c.is_control()) {
-                codec.holes.push(byte);
+                codec.unassigned_bytes.push(byte);
             }
             // A lenient decoder passes an unassigned byte through as the code point of that number.
             codec.bytes.insert(if unassigned { char::from(byte) } else { c }, byte);
@@ -96,14 +97,14 @@ pub fn continues(byte: u8) -> bool {
 
 /// In which codecs a character starts a UTF-8 sequence, and in which it continues one: a bit per codec.
 #[derive(Clone, Copy, Default)]
-pub struct Roles {
+pub struct Utf8Roles {
     pub leads: u16,
     pub continues: u16,
 }
 
-/// [`Roles`] by code point. It lets a scan of clean text cost one look-up a character.
-pub static ROLES: LazyLock<Vec<Roles>> = LazyLock::new(|| {
-    let mut table = vec![Roles::default(); ROLES_END];
+/// [`Utf8Roles`] by code point. It lets a scan of clean text cost one look-up a character.
+pub static ROLES: LazyLock<Vec<Utf8Roles>> = LazyLock::new(|| {
+    let mut table = vec![Utf8Roles::default(); ROLES_END];
     for (index, codec) in CODECS.iter().enumerate() {
         for (&c, &byte) in &codec.bytes {
             let Some(roles) = table.get_mut(c as usize) else { continue };

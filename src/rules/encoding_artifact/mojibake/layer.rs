@@ -5,29 +5,29 @@ use std::collections::BTreeMap;
 
 use unicode_script::Script;
 
-use super::Garbled;
-use super::codec::{CODECS, Codec, ROLES};
-use super::run::{self, Run};
-use super::{damage, oddness};
+use super::GarbledText;
+use super::codec::{CODECS, ROLES, SingleByteCodec};
+use super::decodable_run::{self, DecodableRun};
+use super::{lost_bytes, oddness};
 
 const LOST: char = char::REPLACEMENT_CHARACTER;
 
-pub fn find(text: &str) -> Vec<Garbled> {
-    let suspects = suspects(text);
+pub fn find(text: &str) -> Vec<GarbledText> {
+    let suspects = suspected_codecs(text);
     let codecs = CODECS.iter().enumerate().filter(|(index, _)| suspects & 1 << index != 0);
-    let mut readings: Vec<Reading> = codecs.map(|(_, codec)| Reading::new(codec, text)).collect();
+    let mut readings: Vec<CodecReading> = codecs.map(|(_, codec)| CodecReading::new(codec, text)).collect();
     readings.sort_by_key(|reading| Reverse(reading.weight));
 
-    let mut found: BTreeMap<usize, Garbled> = BTreeMap::new();
+    let mut found: BTreeMap<usize, GarbledText> = BTreeMap::new();
     for reading in &readings {
-        let is_free = |run: &&Run| {
+        let is_free = |run: &&DecodableRun| {
             found.range(..run.range.end).next_back().is_none_or(|(_, taken)| taken.range.end <= run.range.start)
         };
-        let free: Vec<&Run> = reading.runs.iter().filter(is_free).collect();
-        let rivals: Vec<&Reading> = readings.iter().filter(|rival| reading.is_rivalled_by(rival)).collect();
-        for (run, repairable) in believed(text, &free) {
+        let free: Vec<&DecodableRun> = reading.runs.iter().filter(is_free).collect();
+        let rivals: Vec<&CodecReading> = readings.iter().filter(|rival| reading.is_rivalled_by(rival)).collect();
+        for (run, repairable) in accepted_runs(text, &free) {
             let repair = (repairable && rivals.iter().all(|rival| rival.agrees(run))).then(|| run.meant.clone());
-            let garbled = Garbled { range: run.range.clone(), repair, misread_as: reading.codec.name };
+            let garbled = GarbledText { range: run.range.clone(), repair, misread_as: reading.codec.name };
             found.insert(run.range.start, garbled);
         }
     }
@@ -35,7 +35,7 @@ pub fn find(text: &str) -> Vec<Garbled> {
 }
 
 /// A bit for each codec that certainly garbled something. All the time spent on clean text is spent here.
-fn suspects(text: &str) -> u16 {
+fn suspected_codecs(text: &str) -> u16 {
     let roles = ROLES.as_slice();
     let mut suspects = 0;
     let mut read_to = [0; u16::BITS as usize];
@@ -52,15 +52,15 @@ fn suspects(text: &str) -> u16 {
                     let index = open.trailing_zeros() as usize;
                     open &= open - 1;
                     if start >= read_to[index]
-                        && let Some(run) = Run::read(&CODECS[index], text, start)
+                        && let Some(run) = DecodableRun::read(&CODECS[index], text, start)
                     {
                         read_to[index] = run.range.end;
                         suspects |= u16::from(run.is_certain()) << index;
                     }
                 }
-                if damage::may_stand_alone(last, c) && suspects & 1 == 0 {
+                if lost_bytes::may_stand_alone(last, c) && suspects & 1 == 0 {
                     let previous = text[..start].chars().next_back().unwrap_or(' ');
-                    suspects |= u16::from(damage::read(&CODECS[0], text, start, previous, |_| false).is_some());
+                    suspects |= u16::from(lost_bytes::read(&CODECS[0], text, start, previous, |_| false).is_some());
                 }
             }
             at += c.len_utf8();
@@ -74,19 +74,19 @@ fn suspects(text: &str) -> u16 {
 }
 
 /// The text as one codec explains it.
-struct Reading {
-    codec: &'static Codec,
-    runs: Vec<Run>,
+struct CodecReading {
+    codec: &'static SingleByteCodec,
+    runs: Vec<DecodableRun>,
     /// How much it explains, then how well.
     weight: (usize, i32),
 }
 
-impl Reading {
-    fn new(codec: &'static Codec, text: &str) -> Self {
-        let mut whole: Vec<Run> = Vec::new();
+impl CodecReading {
+    fn new(codec: &'static SingleByteCodec, text: &str) -> Self {
+        let mut whole: Vec<DecodableRun> = Vec::new();
         for (at, c) in text.char_indices() {
             if !c.is_ascii() && whole.last().is_none_or(|run| run.range.end <= at) {
-                whole.extend(Run::read(codec, text, at));
+                whole.extend(DecodableRun::read(codec, text, at));
             }
         }
         let likely = || whole.iter().filter(|run| run.evidence >= 0);
@@ -95,20 +95,20 @@ impl Reading {
         // A text that has one of them may well have more.
         let is_unusual = likely().any(|run| run.meant.to_lowercase().contains(|c| "ĉċĝġĥħĩĵŉŋŗŝŧũŭŵŷ".contains(c)));
         let evidence = likely().map(|run| run.evidence).sum::<i32>() - 3 * i32::from(is_unusual);
-        let weight = (explained, evidence + 2 * i32::from(codec.usual));
+        let weight = (explained, evidence + 2 * i32::from(codec.is_windows_1252));
         Self { codec, runs: with_damage(codec, text, whole), weight }
     }
 
     /// Whether `rival` explains the text so well that both must agree on a repair.
     fn is_rivalled_by(&self, rival: &Self) -> bool {
-        if !self.codec.usual {
+        if !self.codec.is_windows_1252 {
             return rival.weight == self.weight;
         }
         // Its close relatives start a letter as the usual codec does, and may end it as another letter.
         rival.codec.byte('Ä') == self.codec.byte('Ä') && rival.weight.0 >= self.weight.0
     }
 
-    fn agrees(&self, run: &Run) -> bool {
+    fn agrees(&self, run: &DecodableRun) -> bool {
         let own = self.runs.binary_search_by_key(&run.range.start, |own| own.range.start).map(|at| &self.runs[at]);
         own.ok().is_none_or(|own| own.range != run.range || own.meant == run.meant)
     }
@@ -125,21 +125,26 @@ fn family(lead: u8) -> usize {
 }
 
 /// Adds the damaged sequences between the `whole` runs, and joins what touches.
-fn with_damage(codec: &Codec, text: &str, whole: Vec<Run>) -> Vec<Run> {
+fn with_damage(codec: &SingleByteCodec, text: &str, whole: Vec<DecodableRun>) -> Vec<DecodableRun> {
     let mut garbled = [false; 256];
     for c in whole.iter().filter(|run| run.evidence > 0).flat_map(|run| run.meant.chars()) {
         garbled[family(c.encode_utf8(&mut [0; 4]).as_bytes()[0])] = true;
-        garbled[family(0xc2)] |= codec.usual || oddness::script(c) == Some(Script::Latin);
+        garbled[family(0xc2)] |= codec.is_windows_1252 || oddness::script(c) == Some(Script::Latin);
     }
     let mut whole = whole.into_iter().peekable();
-    let mut runs: Vec<Run> = Vec::new();
+    let mut runs: Vec<DecodableRun> = Vec::new();
     let (mut at, mut last) = (0, ' ');
     while let Some(c) = text[at..].chars().next() {
         let run = whole.next_if(|run| run.range.start <= at).or_else(|| {
-            let damaged = (!c.is_ascii() && run::sequence(codec, &text[at..]).is_none())
-                .then(|| damage::read(codec, text, at, last, |lead| garbled[family(lead)]))??;
-            let evidence = if damaged.certain { run::CERTAIN } else { 1 };
-            Some(Run { range: at..at + damaged.length, meant: damaged.meant.into(), evidence, doubt: 0 })
+            let damaged = (!c.is_ascii() && decodable_run::sequence(codec, &text[at..]).is_none())
+                .then(|| lost_bytes::read(codec, text, at, last, |lead| garbled[family(lead)]))??;
+            let evidence = if damaged.certain { decodable_run::CERTAIN } else { 1 };
+            Some(DecodableRun {
+                range: at..at + damaged.length,
+                meant: damaged.meant.into(),
+                evidence,
+                decoded_oddness: 0,
+            })
         });
         let Some(run) = run else {
             (at, last) = (at + c.len_utf8(), c);
@@ -151,7 +156,7 @@ fn with_damage(codec: &Codec, text: &str, whole: Vec<Run>) -> Vec<Run> {
                 previous.range.end = run.range.end;
                 previous.meant.push_str(&run.meant);
                 previous.evidence = previous.evidence.max(run.evidence);
-                previous.doubt = previous.doubt.min(run.doubt);
+                previous.decoded_oddness = previous.decoded_oddness.min(run.decoded_oddness);
             }
             None => runs.push(run),
         }
@@ -162,17 +167,17 @@ fn with_damage(codec: &Codec, text: &str, whole: Vec<Run>) -> Vec<Run> {
 /// The runs that are garbled, and whether each may be repaired.
 ///
 /// A run that could be correct text is believed only in a stretch where nothing escaped garbling.
-fn believed<'a>(text: &str, runs: &[&'a Run]) -> Vec<(&'a Run, bool)> {
+fn accepted_runs<'a>(text: &str, runs: &[&'a DecodableRun]) -> Vec<(&'a DecodableRun, bool)> {
     let mut believed = Vec::new();
     for stretch in runs.chunk_by(|a, b| text[a.range.end..b.range.start].is_ascii()) {
         let Some(first) = stretch.iter().position(|run| run.is_certain()) else { continue };
         let last = stretch.iter().rposition(|run| run.is_certain()).unwrap_or(first);
         let clean_before = text[..stretch[0].range.start].bytes().rev().all(|byte| byte.is_ascii());
         let clean_after = text[stretch[stretch.len() - 1].range.end..].is_ascii();
-        let mut kept: Vec<(&Run, bool)> = Vec::new();
+        let mut kept: Vec<(&DecodableRun, bool)> = Vec::new();
         for (index, run) in stretch.iter().enumerate() {
             let enclosed = (index > first || clean_before) && (index < last || clean_after);
-            if run.evidence > 0 || enclosed && (run.doubt <= 1 || run.evidence == 0) {
+            if run.evidence > 0 || enclosed && (run.decoded_oddness <= 1 || run.evidence == 0) {
                 kept.push((run, !run.meant.contains(LOST)));
             }
         }

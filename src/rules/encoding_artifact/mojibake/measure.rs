@@ -1,6 +1,6 @@
 //! The figures in docs/encoding.md, from a corpus of correct text that is not part of the repository.
 
-use super::codec::{CODECS, Codec};
+use super::codec::{CODECS, SingleByteCodec};
 use super::{find, repaired};
 
 /// One line in this many is garbled and repaired again, for each kind of garbling.
@@ -41,7 +41,7 @@ fn corpus() -> String {
 fn on_a_corpus_garbled() {
     let corpus = corpus();
     let lines: Vec<&str> = corpus.lines().filter(|line| !line.is_ascii()).collect();
-    let usual: &Codec = &CODECS[0];
+    let usual: &SingleByteCodec = &CODECS[0];
     for codec in CODECS.iter() {
         report(codec.name, &lines, |line| codec.garble(line));
     }

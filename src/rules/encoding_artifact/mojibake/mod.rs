@@ -4,13 +4,13 @@
 //! as garbled only when it is odd as writing and what it decodes to is not.
 
 mod codec;
-mod damage;
+mod decodable_run;
 mod layer;
+mod lost_bytes;
 #[cfg(test)]
 mod measure;
 mod oddness;
 mod plausibility;
-mod run;
 #[cfg(test)]
 mod tests;
 
@@ -22,7 +22,7 @@ pub use self::codec::without_control;
 const MAX_LAYERS: usize = 6;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Garbled {
+pub struct GarbledText {
     pub range: Range<usize>,
     /// What it said, where only one reading is possible and that one is plausible.
     pub repair: Option<String>,
@@ -31,7 +31,7 @@ pub struct Garbled {
 }
 
 /// The garbled parts of one passage, in order and without overlap.
-pub fn find(text: &str) -> Vec<Garbled> {
+pub fn find(text: &str) -> Vec<GarbledText> {
     let mut found = through_layers(text, MAX_LAYERS);
     for part in &mut found {
         // A garbled byte order mark never was part of the text.
@@ -42,7 +42,7 @@ pub fn find(text: &str) -> Vec<Garbled> {
 }
 
 /// `text` with the repairs among `found` made. Their ranges count from `offset` bytes before it.
-fn repaired(text: &str, offset: usize, found: &[Garbled]) -> String {
+fn repaired(text: &str, offset: usize, found: &[GarbledText]) -> String {
     let mut result = String::with_capacity(text.len());
     let mut at = 0;
     for garbled in found {
@@ -55,7 +55,7 @@ fn repaired(text: &str, offset: usize, found: &[Garbled]) -> String {
     result + &text[at..]
 }
 
-fn through_layers(text: &str, layers: usize) -> Vec<Garbled> {
+fn through_layers(text: &str, layers: usize) -> Vec<GarbledText> {
     let mut outer = layer::find(text);
     for part in &mut outer {
         if layers == 0 || plausibility::is_end_of_another_sequence(text, part) {
@@ -94,6 +94,6 @@ fn through_layers(text: &str, layers: usize) -> Vec<Garbled> {
             }
         }
         let repair = certain.then(|| repaired(&peeled[start..end], start, &within));
-        found.push(Garbled { range: source_start..end.wrapping_add_signed(-shift), repair, misread_as });
+        found.push(GarbledText { range: source_start..end.wrapping_add_signed(-shift), repair, misread_as });
     }
 }

@@ -8,7 +8,7 @@ pub const AFTER_A_WORD: &str = "…’‘”“»«›‹–—―•·´\u{a0}"
 const NOTE_MARKS: &str = "™®©¹²³†‡";
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum CharacterClass {
     /// White space, digits, and punctuation that may stand anywhere.
     Neutral,
     Upper(Script),
@@ -23,7 +23,7 @@ enum Kind {
     Drawing,
 }
 
-impl Kind {
+impl CharacterClass {
     fn of(c: char) -> Self {
         match c {
             'a'..='z' => Self::Lower(Script::Latin),
@@ -61,14 +61,14 @@ impl Kind {
 
 /// The script of a letter or of a mark that belongs to one script.
 pub fn script(c: char) -> Option<Script> {
-    match Kind::of(c) {
-        Kind::Mark(script) if script != Script::Inherited => Some(script),
+    match CharacterClass::of(c) {
+        CharacterClass::Mark(script) if script != Script::Inherited => Some(script),
         kind => kind.letter(),
     }
 }
 
 pub fn is_drawing(c: char) -> bool {
-    Kind::of(c) == Kind::Drawing
+    CharacterClass::of(c) == CharacterClass::Drawing
 }
 
 /// The oddness of `text` where it stands, between `before` and `after`.
@@ -117,9 +117,9 @@ pub fn rarity(c: char) -> i32 {
 }
 
 fn pair(a: char, b: char) -> i32 {
-    use Kind::*;
+    use CharacterClass::*;
     let unspaced = |script| matches!(script, Script::Han | Script::Hiragana | Script::Katakana | Script::Hangul);
-    match (Kind::of(a), Kind::of(b)) {
+    match (CharacterClass::of(a), CharacterClass::of(b)) {
         // Formulas: √π, ≈±2, ∆µ.
         _ if "√≈∆".contains(a) && "πΩµ∞∑∏∫".contains(b) || a == '≈' && "±£¥∂".contains(b) => 0,
         // Units and quantities: μm, kΩ, ΔT.
@@ -151,10 +151,10 @@ fn pair(a: char, b: char) -> i32 {
 }
 
 fn triple(a: char, b: char, c: char) -> i32 {
-    match (Kind::of(a), Kind::of(b), Kind::of(c)) {
-        (Kind::Upper(_), Kind::Upper(_), Kind::Lower(_)) => 1 + i32::from(!c.is_ascii()),
+    match (CharacterClass::of(a), CharacterClass::of(b), CharacterClass::of(c)) {
+        (CharacterClass::Upper(_), CharacterClass::Upper(_), CharacterClass::Lower(_)) => 1 + i32::from(!c.is_ascii()),
         // A sign that ends a word, in the middle of one.
-        (Kind::Upper(_), Kind::Neutral, Kind::Lower(_)) if !a.is_ascii() => {
+        (CharacterClass::Upper(_), CharacterClass::Neutral, CharacterClass::Lower(_)) if !a.is_ascii() => {
             2 * i32::from(NOTE_MARKS.contains(b) || "›‹»«”“•".contains(b))
         }
         _ => 0,
@@ -205,7 +205,9 @@ pub fn telltale(before: &str, lead: char, next: char, after: &str) -> i32 {
             let joins = "…–—’".contains(next) && (following.is_alphabetic() || "“‘«„»¿¡€£§".contains(following));
             !closes && !joins
         }
-        'à'..='ï' => matches!(Kind::of(next), Kind::Symbol | Kind::Stray | Kind::Opener),
+        'à'..='ï' => {
+            matches!(CharacterClass::of(next), CharacterClass::Symbol | CharacterClass::Stray | CharacterClass::Opener)
+        }
         // Formulas and diagrams do not stand inside words.
         '√' | '≈' | '\u{2500}'..='\u{257f}' => {
             let left = before.chars().rev().take(4).take_while(char::is_ascii_alphabetic).count();

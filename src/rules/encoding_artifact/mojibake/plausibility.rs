@@ -4,16 +4,16 @@
 use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeEmoji, UnicodeGeneralCategory};
 use unicode_script::Script;
 
-use super::Garbled;
+use super::GarbledText;
 use super::codec::CODECS;
+use super::decodable_run::sequence;
 use super::oddness::{oddness, rarity, script};
-use super::run::sequence;
 
 /// Signs beyond Latin-1 that people do write against a word, besides emoji.
 const USUAL_SIGNS: &str = "€₽₹™℠℃№←↑→↓↔↗⇒−≈≠≤≥∞★☆♪♫✓✔✗✘";
 
 /// Whether `meant` is a likely text for this garbled part of `text`.
-pub fn is_plausible(text: &str, part: &Garbled, meant: &str) -> bool {
+pub fn is_plausible(text: &str, part: &GarbledText, meant: &str) -> bool {
     let (before, after) = (&text[..part.range.start], &text[part.range.end..]);
     let (last, next) = (before.chars().next_back().unwrap_or(' '), after.chars().next().unwrap_or(' '));
     let in_place: Vec<char> = [last].into_iter().chain(meant.chars()).chain([next]).collect();
@@ -60,13 +60,13 @@ fn is_amid_garbling(last: char, meant: &str, next: char) -> bool {
 fn is_still_garbled(meant: &str) -> bool {
     // In MacRoman, a quote and a letter are a sequence by chance: `’é` would be Armenian.
     let is_quote = meant.starts_with(['’', '‘', '“', '”', '«']);
-    let codecs = CODECS.iter().filter(|codec| codec.usual || codec.name == "MacRoman" && !is_quote);
+    let codecs = CODECS.iter().filter(|codec| codec.is_windows_1252 || codec.name == "MacRoman" && !is_quote);
     let mut reversals = codecs.filter_map(|codec| codec.reverse(meant));
     reversals.any(|again| !again.is_empty() && again.chars().all(|c| rarity(c) == 0))
 }
 
 /// Whether the part, with the character before it, starts a longer sequence of another encoding.
-pub fn is_end_of_another_sequence(text: &str, part: &Garbled) -> bool {
+pub fn is_end_of_another_sequence(text: &str, part: &GarbledText) -> bool {
     let last = text[..part.range.start].char_indices().next_back();
     let Some((start, _)) = last.filter(|(_, c)| !c.is_ascii()) else { return false };
     let mut sequences = CODECS.iter().filter_map(|codec| sequence(codec, &text[start..]));

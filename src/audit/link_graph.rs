@@ -1,0 +1,239 @@
+//! Every address that the crawl has met, stored once, and what became of it.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use sitemend_crawl::{FetchError, UnverifiedReason};
+use sitemend_page::LinkKind;
+use sitemend_rules::findings::Occurrence;
+use url::Url;
+
+use crate::anchors::Anchors;
+use crate::traps::{CrawlTrap, LinkTrail};
+
+pub type UrlId = u32;
+
+/// Redirects are stored by their end, so a longer chain means that answers changed during the crawl.
+const MAX_REDIRECT_STEPS: usize = 4;
+
+pub struct UrlNode {
+    pub address: Arc<str>,
+    pub state: UrlState,
+    pub roles: UrlRoles,
+    pub trail: LinkTrail,
+}
+
+/// How the crawl came to an address.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct UrlRoles {
+    /// The kind of the first link to it.
+    pub linked: Option<LinkKind>,
+    /// A reader can be sent to it, so it has to work as a page. A frame or an image need not.
+    pub navigable: bool,
+    /// The sitemap lists it.
+    pub listed: bool,
+    /// The plan names it.
+    pub seeded: bool,
+    /// The plan wants to hear how well it was covered.
+    pub watched: bool,
+    /// It failed, and has been given its second chance.
+    pub rechecked: bool,
+    /// It failed with 503.
+    pub is_busy: bool,
+    /// What it answers is asked for once more before it is believed.
+    pub needs_confirmation: bool,
+    /// Its first answer has been taken back.
+    pub is_refetched: bool,
+    pub trap: Option<CrawlTrap>,
+}
+
+pub enum UrlState {
+    /// Known, and in no queue but perhaps the sitemap's.
+    Idle,
+    Queued,
+    Requested,
+    /// Alive, and not read as a page: any fragment passes.
+    Alive,
+    Read(PageAnchors),
+    Moved {
+        to: UrlId,
+        is_permanent: bool,
+        keeps_fragment: bool,
+    },
+    /// `landing` is where its redirects ended, if it had any.
+    NotFetched {
+        miss: FetchError,
+        landing: Option<Box<Url>>,
+    },
+    /// It answers, and `reader-error` finds this wrong with the answer.
+    Failing {
+        faults: Vec<Occurrence>,
+        is_certain: bool,
+        rendered: bool,
+    },
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct PageAnchors {
+    pub anchors: Anchors,
+    pub trust: AnchorTrust,
+}
+
+/// How far a page's list of anchors can be believed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub enum AnchorTrust {
+    Complete,
+    /// Its scripts might add more, and a render can tell.
+    UntilRendered,
+    /// It is a redirect stub, or its scripts could not be run.
+    None,
+}
+
+/// What is known of one link.
+pub enum LinkStatus<'a> {
+    Working,
+    /// The target was not asked, or the asking settled nothing.
+    Undecided,
+    Skipped,
+    Dead,
+    /// This page was read, and has no such anchor.
+    NoAnchor(UrlId, &'a PageAnchors),
+}
+
+#[derive(Default)]
+pub struct LinkGraph {
+    ids: FxHashMap<Arc<str>, UrlId>,
+    nodes: Vec<UrlNode>,
+}
+
+impl LinkGraph {
+    pub fn find(&self, address: &str) -> Option<UrlId> {
+        self.ids.get(address).copied()
+    }
+
+    pub fn intern(&mut self, address: &str) -> UrlId {
+        self.find(address).unwrap_or_else(|| {
+            let (id, address) = (self.nodes.len() as UrlId, Arc::<str>::from(address));
+            self.ids.insert(address.clone(), id);
+            let (roles, trail) = Default::default();
+            self.nodes.push(UrlNode { address, state: UrlState::Idle, roles, trail });
+            id
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (UrlId, &UrlNode)> {
+        (0..).zip(&self.nodes)
+    }
+
+    /// The end of an address's redirects, and whether a link's own fragment still applies there.
+    pub fn resolve(&self, mut id: UrlId) -> (UrlId, bool) {
+        let mut fragment_applies = true;
+        for _ in 0..MAX_REDIRECT_STEPS {
+            let UrlState::Moved { to, keeps_fragment, .. } = self[id].state else { break };
+            (id, fragment_applies) = (to, fragment_applies && keeps_fragment);
+        }
+        (id, fragment_applies)
+    }
+
+    pub fn link_status(&self, target: UrlId, fragment: Option<&str>) -> LinkStatus<'_> {
+        let (end, fragment_applies) = self.resolve(target);
+        match (&self[end].state, fragment.filter(|_| fragment_applies)) {
+            (UrlState::Read(document), Some(fragment)) if !document.anchors.resolves(fragment) => {
+                match document.trust {
+                    AnchorTrust::None => LinkStatus::Undecided,
+                    _ => LinkStatus::NoAnchor(end, document),
+                }
+            }
+            (UrlState::Read(_) | UrlState::Alive, _) => LinkStatus::Working,
+            (UrlState::NotFetched { miss: FetchError::Dead(_), .. }, _) => LinkStatus::Dead,
+            (UrlState::NotFetched { miss: FetchError::Skipped(_), .. }, _) => LinkStatus::Skipped,
+            _ => LinkStatus::Undecided,
+        }
+    }
+
+    /// Whether a link must be remembered. A watched page's coverage names its skipped links too.
+    pub fn is_pending(&self, page: UrlId, target: UrlId, fragment: Option<&str>) -> bool {
+        match self.link_status(target, fragment) {
+            LinkStatus::Working => {
+                self[target].roles.needs_confirmation || self[self.resolve(target).0].roles.needs_confirmation
+            }
+            LinkStatus::Skipped => self[page].roles.watched,
+            LinkStatus::Undecided | LinkStatus::Dead | LinkStatus::NoAnchor(..) => true,
+        }
+    }
+}
+
+impl UrlNode {
+    pub fn url(&self) -> Url {
+        Url::parse(&self.address).expect("every address was a Url")
+    }
+
+    /// Its path and query.
+    pub fn name(&self) -> &str {
+        let after_scheme = self.address.find("://").map_or(0, |at| at + 3);
+        self.address[after_scheme..].find('/').map_or("/", |at| &self.address[after_scheme + at..])
+    }
+}
+
+impl UrlState {
+    pub fn not_fetched(miss: impl Into<FetchError>) -> Self {
+        Self::NotFetched { miss: miss.into(), landing: None }
+    }
+
+    pub fn unverified(reason: impl Into<Box<str>>) -> Self {
+        Self::not_fetched(UnverifiedReason::Other(reason.into()))
+    }
+
+    pub fn is_unrequested(&self) -> bool {
+        matches!(self, Self::Idle | Self::Queued)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        matches!(self, Self::Alive | Self::Read(_))
+    }
+
+    /// Whether this is a fault of the address itself, were it to last.
+    pub fn is_fault(&self) -> bool {
+        matches!(
+            self,
+            Self::Failing { .. }
+                | Self::NotFetched { miss: FetchError::Unverified(UnverifiedReason::RedirectLoop), .. }
+        ) || matches!(self, Self::NotFetched { miss: FetchError::Unverified(doubt), landing: None } if doubt.server_error().is_some())
+    }
+}
+
+impl std::ops::Index<UrlId> for LinkGraph {
+    type Output = UrlNode;
+
+    fn index(&self, id: UrlId) -> &UrlNode {
+        &self.nodes[id as usize]
+    }
+}
+
+impl std::ops::IndexMut<UrlId> for LinkGraph {
+    fn index_mut(&mut self, id: UrlId) -> &mut UrlNode {
+        &mut self.nodes[id as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_is_open_until_it_proves_sound() {
+        let mut graph = LinkGraph::default();
+        let (page, target) = (graph.intern("https://a.example/"), graph.intern("https://a.example/b"));
+        let open =
+            |graph: &LinkGraph| [None, Some("there"), Some("missing")].map(|end| graph.is_pending(page, target, end));
+        assert_eq!(open(&graph), [true; 3]);
+        let anchors = ["there"].into_iter().collect();
+        graph[target].state = UrlState::Read(PageAnchors { anchors, trust: AnchorTrust::Complete });
+        assert_eq!(open(&graph), [false, false, true]);
+    }
+}

@@ -1,0 +1,95 @@
+//! All that one page adds to an audit, as a value: the cache stores it, and a worker sends it.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use sitemend_browser::ScriptProfile;
+use sitemend_rules::findings::Occurrence;
+use sitemend_rules::{RuleOutcome, Slug};
+
+use crate::appearance::PageAppearance;
+use crate::link_graph::PageAnchors;
+use crate::page_links::PageLinks;
+
+/// The version, and a hash of the sources from `build.rs`. Another build may make another digest of the same page.
+pub const BUILD_ID: &str = env!("SITEMEND_BUILD");
+
+#[derive(Deserialize, Serialize)]
+#[serde(remote = "Self")]
+pub struct PageResult {
+    pub condition: PageCondition,
+    /// Of a page as it was served.
+    pub appearance: Option<PageAppearance>,
+    /// Whether Chrome showed it.
+    pub was_rendered: bool,
+    /// Why a reader may see more than was read.
+    pub unverified_reason: Option<String>,
+    /// What the sampler knew it by, where that had a say.
+    pub likeness: Option<ScriptProfile>,
+    /// Whether the verdict hung on how the site answers for an unknown address.
+    pub was_soft_404_suspect: bool,
+    /// For a query variant: the name of its canonical page.
+    pub variant_of: Option<String>,
+    /// Read only where `[prevention]` needs it.
+    pub published: Option<jiff::Timestamp>,
+    #[serde(with = "as_json")]
+    pub outcomes: Vec<RuleOutcome>,
+    /// The rules whose outcome is that of the page as Chrome built it. The others' places are the served page's.
+    pub script_made_rules: Vec<Slug>,
+    pub links: PageLinks,
+}
+
+#[derive(Deserialize, Serialize)]
+pub enum PageCondition {
+    Read(PageAnchors),
+    Stylesheet,
+    /// `reader-error` finds this wrong with it. Nothing else on it counts.
+    Failing {
+        #[serde(with = "as_json")]
+        faults: Vec<Occurrence>,
+        is_certain: bool,
+        rendered: bool,
+    },
+}
+
+impl Serialize for PageResult {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for PageResult {
+    /// It comes from outside, so nothing in it may point past an end.
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let digest = Self::deserialize(deserializer)?;
+        let is_sound = match &digest.condition {
+            PageCondition::Read(document) => document.anchors.is_consistent(),
+            PageCondition::Stylesheet => true,
+            PageCondition::Failing { faults, .. } => !faults.is_empty(),
+        };
+        if is_sound && digest.links.is_consistent() {
+            Ok(digest)
+        } else {
+            Err(de::Error::custom("a page's parts disagree"))
+        }
+    }
+}
+
+/// Occurrences leave out their empty fields, which a binary format cannot follow. There they travel as JSON text.
+mod as_json {
+    use serde::de::{DeserializeOwned, Error as _};
+    use serde::ser::Error as _;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<T: Serialize, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            return value.serialize(serializer);
+        }
+        serializer.serialize_str(&serde_json::to_string(value).map_err(S::Error::custom)?)
+    }
+
+    pub fn deserialize<'de, T: DeserializeOwned, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+        if deserializer.is_human_readable() {
+            return T::deserialize(deserializer);
+        }
+        serde_json::from_str(&String::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
+}

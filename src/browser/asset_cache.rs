@@ -1,0 +1,63 @@
+//! Scripts and styles, fetched once a run however many pages use them.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use reqwest::header::{self, HeaderValue};
+use url::Url;
+
+use crate::lock;
+use crate::network::{BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure};
+
+/// Past either, the cache starts again.
+const MAX_BYTES: usize = 128 << 20;
+const MAX_FILES: usize = 20_000;
+
+#[derive(Default)]
+pub struct AssetCache(Arc<Mutex<CachedAssets>>);
+
+type Download = Shared<BoxFuture<'static, Result<BrowserResponse, RequestFailure>>>;
+
+#[derive(Default)]
+struct CachedAssets {
+    /// By address and `Origin`, since only a request with one is answered with CORS headers.
+    files: HashMap<(Url, Option<HeaderValue>), Download>,
+    bytes: usize,
+}
+
+impl AssetCache {
+    pub async fn fetch(
+        &self,
+        network: &Arc<dyn BrowserNetwork>,
+        request: BrowserRequest,
+    ) -> Result<BrowserResponse, RequestFailure> {
+        let key = (request.url.clone(), request.headers.get(header::ORIGIN).cloned());
+        let file = {
+            let mut kept = lock(&self.0);
+            if kept.bytes > MAX_BYTES || kept.files.len() > MAX_FILES {
+                *kept = CachedAssets::default();
+            }
+            let entry = kept.files.entry(key.clone()).or_insert_with(|| {
+                let (network, kept) = (network.clone(), self.0.clone());
+                // A task of its own: the next page needs the file even if this one gives up.
+                let task = tokio::spawn(async move {
+                    let mut answer = network.fetch(request).await;
+                    match &mut answer {
+                        Ok(response) if !response.status.is_server_error() && response.status != 429 => {
+                            lock(&kept).bytes += response.body.len();
+                            // Lets a tab keep the compiled script, and not ask again.
+                            response.headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("max-age=86400"));
+                        }
+                        _ => drop(lock(&kept).files.remove(&key)),
+                    }
+                    answer
+                });
+                task.map(|done| done.unwrap_or_else(|error| Err(RequestFailure(error.to_string())))).boxed().shared()
+            });
+            entry.clone()
+        };
+        file.await
+    }
+}

@@ -1,0 +1,163 @@
+//! The DevTools protocol over Chrome's pipe. A debugging port would be open to every user of the machine.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use chromiumoxide::Command;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::unix::pipe;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{RenderError, lock};
+
+/// Room for the largest page that a tab returns, with every character escaped.
+const MAX_MESSAGE: u64 = 256 << 20;
+
+pub struct DevToolsEvent {
+    pub method: String,
+    pub params: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct DevToolsMessage {
+    id: Option<u64>,
+    session_id: Option<String>,
+    method: Option<String>,
+    #[serde(default, alias = "result")]
+    params: Value,
+    error: Option<DevToolsError>,
+}
+
+#[derive(Deserialize)]
+struct DevToolsError {
+    message: String,
+}
+
+/// Who waits for which message. `None` once Chrome has gone, which wakes them all.
+type SharedSubscribers = Arc<Mutex<Option<Subscribers>>>;
+
+#[derive(Default)]
+struct Subscribers {
+    last_id: u64,
+    calls: HashMap<u64, oneshot::Sender<Result<Value, DevToolsError>>>,
+    sessions: HashMap<String, mpsc::UnboundedSender<DevToolsEvent>>,
+}
+
+/// Commands to the browser itself, or to one of its tabs.
+#[derive(Clone)]
+pub struct DevToolsSession {
+    id: Option<String>,
+    outbox: mpsc::UnboundedSender<Vec<u8>>,
+    routes: SharedSubscribers,
+}
+
+impl DevToolsSession {
+    pub fn connect(mut to_chrome: pipe::Sender, from_chrome: pipe::Receiver) -> Self {
+        let (outbox, mut queued) = mpsc::unbounded_channel::<Vec<u8>>();
+        let routes = Arc::new(Mutex::new(Some(Subscribers::default())));
+        tokio::spawn(async move {
+            while let Some(message) = queued.recv().await
+                && to_chrome.write_all(&message).await.is_ok()
+            {}
+        });
+        tokio::spawn(deliver(from_chrome, routes.clone()));
+        Self { id: None, outbox, routes }
+    }
+
+    /// The session of an attached tab, with its events. They end when the tab or the browser does.
+    pub fn attached(&self, id: String) -> (Self, mpsc::UnboundedReceiver<DevToolsEvent>) {
+        let (sender, events) = mpsc::unbounded_channel();
+        if let Some(waiting) = lock(&self.routes).as_mut() {
+            waiting.sessions.insert(id.clone(), sender);
+        }
+        (Self { id: Some(id), ..self.clone() }, events)
+    }
+
+    pub fn is_connected(&self) -> bool {
+        lock(&self.routes).is_some()
+    }
+
+    /// A hung tab never answers, so every caller needs a time limit.
+    pub async fn call<C: Command>(&self, command: C) -> Result<C::Response, RenderError> {
+        let (sender, answer) = oneshot::channel();
+        self.submit(command, Some(sender));
+        let value =
+            answer.await.map_err(|_| RenderError::Crashed)?.map_err(|fault| RenderError::Failed(fault.message))?;
+        C::response_from_value(value)
+            .map_err(|error| RenderError::Failed(format!("Chrome's answer is unclear: {error}")))
+    }
+
+    /// Sends a command whose answer does not matter.
+    pub fn send<C: Command>(&self, command: C) {
+        self.submit(command, None);
+    }
+
+    fn submit<C: Command>(&self, command: C, answer: Option<oneshot::Sender<Result<Value, DevToolsError>>>) {
+        let mut message = json!({ "method": command.identifier(), "params": command });
+        {
+            let mut routes = lock(&self.routes);
+            let Some(waiting) = routes.as_mut() else { return };
+            waiting.last_id += 1;
+            message["id"] = waiting.last_id.into();
+            waiting.calls.retain(|_, caller| !caller.is_closed());
+            waiting.calls.extend(answer.map(|answer| (waiting.last_id, answer)));
+        }
+        if let Some(id) = &self.id {
+            message["sessionId"] = id.as_str().into();
+        }
+        let mut bytes = message.to_string().into_bytes();
+        bytes.push(0);
+        // If Chrome has gone, `deliver` tells the caller.
+        let _ = self.outbox.send(bytes);
+    }
+}
+
+async fn deliver(from_chrome: pipe::Receiver, routes: SharedSubscribers) {
+    let mut reader = BufReader::with_capacity(1 << 16, from_chrome);
+    loop {
+        let mut bytes = Vec::new();
+        if (&mut reader).take(MAX_MESSAGE).read_until(0, &mut bytes).await.is_err() || bytes.pop() != Some(0) {
+            break;
+        }
+        let Some(message) = parse(&bytes) else { continue };
+        let mut routes = lock(&routes);
+        let Some(waiting) = routes.as_mut() else { break };
+        if let Some(caller) = message.id.and_then(|id| waiting.calls.remove(&id)) {
+            let _ = caller.send(message.error.map_or(Ok(message.params), Err));
+        } else if let Some(method) = message.method {
+            if method == "Target.detachedFromTarget" {
+                waiting.sessions.remove(message.params["sessionId"].as_str().unwrap_or_default());
+            } else if let Some(tab) = message.session_id.and_then(|id| waiting.sessions.get(&id)) {
+                let _ = tab.send(DevToolsEvent { method, params: message.params });
+            }
+        }
+    }
+    *lock(&routes) = None;
+}
+
+fn parse(bytes: &[u8]) -> Option<DevToolsMessage> {
+    serde_json::from_slice(bytes).ok().or_else(|| {
+        // A page's strings may hold half of a surrogate pair, which JSON can spell and Rust cannot.
+        let escapes = regex::Regex::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.").ok()?;
+        let text = String::from_utf8_lossy(bytes);
+        let mended = escapes.replace_all(&text, |found: &regex::Captures| match found.get(1) {
+            Some(_) => "\u{fffd}".to_owned(),
+            None => found[0].to_owned(),
+        });
+        serde_json::from_str(&mended).ok()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn half_a_surrogate_pair_does_not_lose_the_message() {
+        let message = parse(br#"{"id":1,"result":"a\ud83d b\ud83d\ude00 \\ud83d \udE00"}"#).unwrap();
+        assert_eq!(message.params, "a\u{fffd} b😀 \\ud83d \u{fffd}");
+    }
+}

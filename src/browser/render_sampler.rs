@@ -1,0 +1,214 @@
+//! `--render auto`: renders a few pages of each template, and the rest only if that made a difference.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+use sitemend_page::Page;
+use tokio::sync::Notify;
+
+use crate::script_analysis::TemplateSignature;
+use crate::{lock, script_analysis};
+
+/// Of each template.
+const SAMPLES: usize = 3;
+/// With one more for each further section of the site that the template turns up in, and for each that failed.
+const MOST_SAMPLES: usize = 5;
+/// After so many samples with the same scripts and no change, pages that differ only in their slots are streamed.
+const MOST_IN_VAIN: usize = 10;
+/// A page this large takes seconds to lay out, so it is sampled only for lack of another.
+const LARGE_PAGE_BYTES: usize = 256 << 10;
+/// Further templates are sampled as one.
+const MAX_TEMPLATES: usize = 10_000;
+
+pub enum RenderDecision {
+    /// Judge the page as it was served.
+    UseServedHtml,
+    Render,
+    /// Render it, and tell the ticket what came of it.
+    Sample(PendingSample),
+}
+
+/// All that the sampler needs to know of a page with scripts. It can be kept in place of the page.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct ScriptProfile {
+    signature: TemplateSignature,
+    section: String,
+    is_large: bool,
+    is_shell: bool,
+}
+
+impl ScriptProfile {
+    /// `None` if no script would run.
+    pub fn of(page: &Page) -> Option<Self> {
+        Some(Self {
+            signature: TemplateSignature::of(page)?,
+            section: page.url.path()[1..].split_once('/').map_or("", |(first, _)| first).into(),
+            is_large: page.source.len() >= LARGE_PAGE_BYTES,
+            is_shell: script_analysis::is_script_shell(page),
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct RenderSampler(Arc<SharedSampler>);
+
+#[derive(Default)]
+struct SharedSampler {
+    known: Mutex<SamplerState>,
+    learnt: Notify,
+}
+
+#[derive(Default)]
+struct SamplerState {
+    templates: HashMap<TemplateSignature, TemplateSamples>,
+    /// By [`TemplateSignature::scripts`].
+    families: HashMap<u64, SampleCounts>,
+}
+
+#[derive(Default)]
+struct TemplateSamples {
+    counts: SampleCounts,
+    sections: HashSet<String>,
+}
+
+#[derive(Default)]
+struct SampleCounts {
+    pending: usize,
+    unchanged: usize,
+    changed: usize,
+    failed: usize,
+}
+
+impl RenderSampler {
+    /// Waits while samples of the page's template are out, so that no page is streamed on a guess.
+    pub async fn decide(&self, page: Option<ScriptProfile>) -> RenderDecision {
+        let Some(page) = page else { return RenderDecision::UseServedHtml };
+        if page.is_shell {
+            return RenderDecision::Render;
+        }
+        loop {
+            let learnt = self.0.learnt.notified();
+            if let Some(decision) = self.try_to_decide(&page) {
+                return decision;
+            }
+            learnt.await;
+        }
+    }
+
+    fn try_to_decide(&self, page: &ScriptProfile) -> Option<RenderDecision> {
+        let (mut signature, section) = (page.signature, page.section.as_str());
+        let SamplerState { templates, families } = &mut *lock(&self.0.known);
+        if templates.len() >= MAX_TEMPLATES && !templates.contains_key(&signature) {
+            signature = TemplateSignature { scripts: 0, slots: 0 };
+        }
+        let TemplateSamples { counts, sections } = templates.entry(signature).or_default();
+        let family = families.entry(signature.scripts).or_default();
+        if counts.changed > 0 {
+            return Some(RenderDecision::Render);
+        }
+        let taken = counts.pending + counts.unchanged;
+        let is_wanted = (taken < SAMPLES || !sections.contains(section))
+            && taken + counts.failed < MOST_SAMPLES
+            && (family.pending + family.unchanged == 0 || family.changed > 0 || !page.is_large);
+        let may_be_in_vain = family.changed == 0 && family.pending + family.unchanged >= MOST_IN_VAIN;
+        if is_wanted && !may_be_in_vain {
+            counts.pending += 1;
+            family.pending += 1;
+            sections.insert(section.into());
+            return Some(RenderDecision::Sample(PendingSample { sampler: self.0.clone(), signature, changed: None }));
+        }
+        (counts.pending == 0 && !(is_wanted && family.pending > 0)).then_some(RenderDecision::UseServedHtml)
+    }
+}
+
+/// A sample that is out. Dropped unused, it counts as one that could not be rendered.
+pub struct PendingSample {
+    sampler: Arc<SharedSampler>,
+    signature: TemplateSignature,
+    changed: Option<bool>,
+}
+
+impl PendingSample {
+    pub fn record(mut self, served: &Page, rendered: &Page, findings_differ: bool) {
+        self.changed = Some(findings_differ || script_analysis::differs(served, rendered));
+    }
+}
+
+impl Drop for PendingSample {
+    fn drop(&mut self) {
+        let SamplerState { templates, families } = &mut *lock(&self.sampler.known);
+        let template = templates.get_mut(&self.signature).map(|template| &mut template.counts);
+        for tally in template.into_iter().chain(families.get_mut(&self.signature.scripts)) {
+            tally.pending -= 1;
+            match self.changed {
+                Some(true) => tally.changed += 1,
+                Some(false) => tally.unchanged += 1,
+                None => tally.failed += 1,
+            }
+        }
+        self.sampler.learnt.notify_waiters();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use sitemend_page::Syntax;
+
+    use super::*;
+
+    fn page(path: &str, extra: &str) -> Page {
+        let html =
+            format!("<p>A field report on lenses, tripods and the weather.</p><script src=/a.js></script>{extra}");
+        Page::parse(format!("https://a.test{path}").parse().unwrap(), html, Syntax::Html).unwrap()
+    }
+
+    fn ticket(sampler: &RenderSampler, page: &Page) -> Option<PendingSample> {
+        match sampler.decide(ScriptProfile::of(page)).now_or_never() {
+            Some(RenderDecision::Sample(ticket)) => Some(ticket),
+            _ => None,
+        }
+    }
+
+    /// How many of the pages are sampled, when rendering changes none.
+    fn samples_among(sampler: &RenderSampler, pages: impl Iterator<Item = Page>) -> usize {
+        pages.filter_map(|page| ticket(sampler, &page).map(|ticket| ticket.record(&page, &page, false))).count()
+    }
+
+    #[test]
+    fn a_template_that_scripts_leave_alone_is_streamed_after_its_samples() {
+        let sampler = RenderSampler::default();
+        assert_eq!(samples_among(&sampler, (0..50).map(|n| page(&format!("/p/{n}"), ""))), SAMPLES);
+        assert_eq!(samples_among(&sampler, (0..50).map(|n| page(&format!("/s{n}/a"), ""))), MOST_SAMPLES - SAMPLES);
+        let variants = ('a'..='z').map(|name| page("/p/1", &format!("<div id={name}></div>")));
+        assert_eq!(samples_among(&sampler, variants), MOST_IN_VAIN - MOST_SAMPLES);
+        assert!(matches!(
+            sampler.decide(ScriptProfile::of(&page("/p/1", ""))).now_or_never(),
+            Some(RenderDecision::UseServedHtml)
+        ));
+    }
+
+    #[test]
+    fn pages_wait_for_the_samples_and_one_change_keeps_only_that_template_rendered() {
+        let (sampler, served) = (RenderSampler::default(), page("/p/1", "<ul id=list></ul>"));
+        let mut tickets: Vec<PendingSample> = std::iter::from_fn(|| ticket(&sampler, &served)).collect();
+        let mut waiting = Box::pin(sampler.decide(ScriptProfile::of(&served)));
+        assert!((&mut waiting).now_or_never().is_none());
+        tickets.pop().unwrap().record(&served, &served, false);
+        assert!((&mut waiting).now_or_never().is_none());
+        tickets.pop().unwrap().record(&served, &page("/p/1", "<a href=/new>A</a>"), false);
+        assert!(matches!(waiting.now_or_never(), Some(RenderDecision::Render)));
+        assert_eq!(samples_among(&sampler, (0..50).map(|_| page("/p/2", ""))), SAMPLES);
+    }
+
+    #[test]
+    fn failed_samples_end_and_shells_are_always_rendered() {
+        let sampler = RenderSampler::default();
+        assert_eq!((0..50).filter_map(|_| ticket(&sampler, &page("/a", ""))).count(), MOST_SAMPLES);
+        assert!(matches!(
+            sampler.decide(ScriptProfile::of(&page("/a", "<div id=app></div>"))).now_or_never(),
+            Some(RenderDecision::Render)
+        ));
+    }
+}

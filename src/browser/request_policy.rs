@@ -1,0 +1,104 @@
+//! Which of a page's requests are sent. A pure function.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use reqwest::Method;
+use serde_json::Value;
+
+use crate::network::{BrowserRequest, ResourceKind};
+
+/// Which `POST` requests a page may send.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PostPolicy {
+    /// Only those that plainly read: a GraphQL query, a search.
+    Queries,
+    /// Also others that name no action, for a page that shows nothing without them.
+    Needed,
+    /// A journey's: any request, and any navigation.
+    All,
+}
+
+static ACTION: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "add|beacon|buy|cancel|cart|checkout|collect|create|delete|event|follow|hit|like|log|log.?(in|out|off)|\
+        metric|order|pageview|pay|ping|publish|purchase|register|remove|reset|save|send|sign.?(in|out|up)|submit|\
+        (un)?subscribe|telemetry|track|update|upload|view|visit|vote|analytic";
+    Regex::new(&format!("(?i)(^|[^a-z])({words})s?($|[^a-z])")).expect("the pattern is valid")
+});
+
+static SEARCH: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("/(_m?search|(multi[-_])?search|indexes/[^/]+/quer(y|ies))/?$").expect("it is valid"));
+
+static WRITING_OPERATION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\b(mutation|subscription)\b").expect("the pattern is valid"));
+
+/// Whether the request can be sent without acting on the site.
+pub fn allows(request: &BrowserRequest, posts: PostPolicy) -> bool {
+    if posts == PostPolicy::All || matches!(request.method, Method::GET | Method::HEAD | Method::OPTIONS) {
+        return true;
+    }
+    let overrides_method = request.headers.keys().any(|name| name.as_str().starts_with("x-http-method"));
+    if request.method != Method::POST || request.kind != ResourceKind::Data || overrides_method {
+        return false;
+    }
+    let body = serde_json::from_slice(&request.body).unwrap_or(Value::Null);
+    let operations = body.as_array().map_or(std::slice::from_ref(&body), Vec::as_slice);
+    let graphql: Vec<&str> = operations.iter().filter_map(|operation| operation["query"].as_str()).collect();
+    if graphql.iter().any(|query| query.contains('{') && WRITING_OPERATION.is_match(query)) {
+        return false;
+    }
+    let reads = |query: &&str| {
+        query.contains('{') && ["{", "query", "fragment"].iter().any(|start| query.trim_start().starts_with(start))
+    };
+    if !graphql.is_empty() && graphql.len() == operations.len() && graphql.iter().all(reads) {
+        return true;
+    }
+    // WordPress and its like name the action in a form field.
+    let form = url::form_urlencoded::parse(&request.body).chain(request.url.query_pairs());
+    let acts = ACTION.is_match(request.url.path())
+        || form
+            .filter(|(name, _)| name.ends_with("action") || name == "_method")
+            .any(|(_, value)| ACTION.is_match(&value));
+    !acts && (posts == PostPolicy::Needed || SEARCH.is_match(request.url.path()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether it is sent at first, and whether for a page that is empty without it.
+    fn sent(method: Method, path: &str, body: &'static str) -> (bool, bool) {
+        let url = format!("https://a.test{path}").parse().unwrap();
+        let request =
+            BrowserRequest { url, method, headers: Default::default(), body: body.into(), kind: ResourceKind::Data };
+        (allows(&request, PostPolicy::Queries), allows(&request, PostPolicy::Needed))
+    }
+
+    #[test]
+    fn a_post_that_plainly_reads_is_sent() {
+        assert_eq!(sent(Method::POST, "/graphql", r#"{"query":"query Posts { posts { id } }"}"#), (true, true));
+        assert_eq!(sent(Method::POST, "/api", r#"[{"query":"{ a }"},{"query":" { b }"}]"#), (true, true));
+        assert_eq!(sent(Method::POST, "/1/indexes/*/queries", "{}"), (true, true));
+    }
+
+    #[test]
+    fn an_unclear_post_is_sent_only_when_needed() {
+        assert_eq!(sent(Method::POST, "/api/catalog", r#"{"query":"tripod"}"#), (false, true));
+        assert_eq!(sent(Method::POST, "/wp-admin/admin-ajax.php", "action=load_posts"), (false, true));
+    }
+
+    #[test]
+    fn a_request_that_acts_is_never_sent() {
+        for (method, path, body) in [
+            (Method::DELETE, "/api/search", ""),
+            (Method::PUT, "/api/catalog", ""),
+            (Method::POST, "/graphql", r#"[{"query":"{ a }"},{"query":"mutation { like }"}]"#),
+            (Method::POST, "/cart/add.js", ""),
+            (Method::POST, "/api/views", ""),
+            (Method::POST, "/track/search", ""),
+            (Method::POST, "/wp-admin/admin-ajax.php", "action=post_like&id=1"),
+        ] {
+            assert_eq!(sent(method, path, body), (false, false), "{path}");
+        }
+    }
+}

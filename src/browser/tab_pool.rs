@@ -1,0 +1,94 @@
+//! Lends out tabs, and replaces the browser when it is lost.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use sitemend_config::render::RenderConfig;
+
+use crate::chrome::Chrome;
+use crate::tab::Tab;
+use crate::{RenderError, lock};
+
+const OPEN_LIMIT: Duration = Duration::from_secs(30);
+
+type ChromeStart = Result<Arc<Chrome>, RenderError>;
+
+pub struct TabPool {
+    settings: RenderConfig,
+    idle: Arc<Mutex<Vec<Tab>>>,
+    /// `None` before the first use and after a loss. A failure to start is kept: trying again would not help.
+    chrome: Arc<tokio::sync::Mutex<Option<ChromeStart>>>,
+}
+
+impl TabPool {
+    pub fn new(settings: RenderConfig) -> Self {
+        Self { settings, idle: Arc::default(), chrome: Arc::default() }
+    }
+
+    /// A tab that has shown a page before, if one is free.
+    pub fn used_tab(&self) -> Option<Tab> {
+        let mut idle = lock(&self.idle);
+        std::iter::from_fn(|| idle.pop()).find(Tab::is_alive)
+    }
+
+    pub async fn new_tab(&self) -> Result<Tab, RenderError> {
+        let chrome = self.chrome().await?;
+        match tokio::time::timeout(OPEN_LIMIT, Tab::open(chrome.clone())).await {
+            Ok(Ok(tab)) => Ok(tab),
+            _ => {
+                self.replace_if_lost(&chrome).await;
+                Err(RenderError::Crashed)
+            }
+        }
+    }
+
+    pub fn give_back(&self, tab: Tab) {
+        tab.end();
+        let mut idle = lock(&self.idle);
+        if !tab.chrome.permit.recalled.is_cancelled() {
+            idle.push(tab);
+        }
+    }
+
+    /// After a failure: whether the fault was the browser's. If so, the next tab opens in a new one.
+    pub async fn replace_if_lost(&self, suspect: &Arc<Chrome>) -> bool {
+        if suspect.is_responsive().await {
+            return false;
+        }
+        lock(&self.idle).retain(|tab| !Arc::ptr_eq(&tab.chrome, suspect));
+        self.chrome.lock().await.take_if(|current| current.as_ref().is_ok_and(|current| Arc::ptr_eq(current, suspect)));
+        true
+    }
+
+    pub async fn chrome(&self) -> Result<Arc<Chrome>, RenderError> {
+        let mut current = self.chrome.lock().await;
+        current.take_if(is_spent);
+        match &*current {
+            Some(known) => known.clone(),
+            None => {
+                // Tabs of a Chrome that was lost would keep its seat.
+                lock(&self.idle).retain(|tab| tab.chrome.session.is_connected());
+                let started = Chrome::start(&self.settings).await.map(Arc::new);
+                started.iter().for_each(|chrome| self.let_go_when_recalled(chrome));
+                current.insert(started).clone()
+            }
+        }
+    }
+
+    /// The Chrome then ends with the last tab that is in use, and the next page waits for another.
+    fn let_go_when_recalled(&self, chrome: &Chrome) {
+        let (recalled, idle, current) =
+            (chrome.permit.recalled.clone(), Arc::downgrade(&self.idle), Arc::downgrade(&self.chrome));
+        tokio::spawn(async move {
+            recalled.cancelled().await;
+            idle.upgrade().inspect(|idle| lock(idle).retain(|tab| !tab.chrome.permit.recalled.is_cancelled()));
+            if let Some(current) = current.upgrade() {
+                current.lock().await.take_if(is_spent);
+            }
+        });
+    }
+}
+
+fn is_spent(started: &mut ChromeStart) -> bool {
+    started.as_ref().is_ok_and(|chrome| !chrome.session.is_connected() || chrome.permit.recalled.is_cancelled())
+}

@@ -1,0 +1,61 @@
+//! Which settings bear on what is found on one page: all but those known not to, so that a new one errs on the safe side.
+
+use sha2::{Digest, Sha256};
+use toml::{Table, Value};
+
+/// The cache's basis takes what it needs of `prevention`, `render.mode`, the ignores and the choice of rules from their
+/// checked forms. Pages with a counter or a stamp, and those behind a login, are not cached.
+const IRRELEVANT_SECTIONS: &str = "cms counter daemon extends fixer freshness heal health journey lane mode notify prevention \
+    redirects schedule selectors state timezone workers";
+const IRRELEVANT_KEYS: [(&str, &str); 4] = [
+    (
+        "crawl",
+        "allow-private ca-file concurrency exclude external external-cache include max-pages rate robots timeout",
+    ),
+    ("host", "rate skip unlink"),
+    ("render", "chrome mode sandbox tabs timeout"),
+    ("rules", "dir disable enable ignore pack"),
+];
+
+pub fn hash(config: &Table) -> String {
+    let mut kept = without(config, IRRELEVANT_SECTIONS);
+    let sections = IRRELEVANT_KEYS.map(|(name, aside)| {
+        let entries = match kept.remove(name) {
+            Some(Value::Array(entries)) => entries,
+            section => section.into_iter().collect(),
+        };
+        let entries = entries.iter().filter_map(Value::as_table).map(|entry| without(entry, aside));
+        // A host of which only the name is left is like any other.
+        entries.filter(|entry| entry.keys().any(|key| key != "name")).map(sorted).collect::<Vec<_>>()
+    });
+    hex::encode(Sha256::digest(format!("{:?}{sections:?}", sorted(kept))))
+}
+
+fn without(table: &Table, keys: &str) -> Table {
+    table.clone().into_iter().filter(|(key, _)| !keys.split(' ').any(|aside| aside == key.as_str())).collect()
+}
+
+fn sorted(table: Table) -> std::collections::BTreeMap<String, Value> {
+    table.into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_what_can_change_a_page_or_its_findings_counts() {
+        let changes = |settings: &str| super::hash(&settings.parse().unwrap()) != super::hash(&Default::default());
+        for aside in ["host = [{ name = 'a.test', rate = 1 }]", "render.tabs = 2", "crawl.exclude = ['/a']"] {
+            assert!(!changes(aside), "{aside}");
+        }
+        for bearing in [
+            "host = [{ name = 'a.test', headers = { a = 'b' } }]",
+            "crawl.cookies.a = 'b'",
+            "crawl.user-agent = 'a'",
+            "render.pages = ['/a']",
+            "rules.content = 'main'",
+            "a-later-setting = 1",
+        ] {
+            assert!(changes(bearing), "{bearing}");
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! One gate per host. Every request waits here for its turn, and tells the gate how the host took it.
+
+use std::num::NonZeroU32;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use governor::clock::Clock;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use rustc_hash::FxHashMap;
+use sitemend_base::locked;
+use sitemend_base::settings::values::is_loopback;
+use sitemend_config::Config;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use url::{Position, Url};
+
+use crate::SITE_RATE;
+use crate::adaptive_rate::{AdaptiveRate, LoadSignal};
+use crate::outcome::UnverifiedReason;
+
+tokio::task_local! {
+    static IS_URGENT: bool;
+}
+
+/// The requests of urgent work keep to the host's limits, but do not queue behind a whole crawl's.
+pub fn with_priority<F: Future>(is_urgent: bool, work: F) -> impl Future<Output = F::Output> {
+    IS_URGENT.scope(is_urgent, work)
+}
+
+/// The most that a host is asked to bear.
+#[derive(Clone, Copy, Debug)]
+pub struct HostLimits {
+    /// Requests a second. `None` is no limit and no ramp.
+    pub rate: Option<f64>,
+    pub concurrency: usize,
+}
+
+impl HostLimits {
+    /// For the site's own host, which `url` is on.
+    pub fn for_site(config: &Config, url: &Url) -> Self {
+        let rate = config.crawl.rate.map(|rate| rate.per_second()).or((!is_loopback(url)).then_some(SITE_RATE));
+        Self { rate, concurrency: config.crawl.concurrency.get().into() }
+    }
+}
+
+/// The gates of all hosts. Clones share them, so that several sites together keep to a host's limit.
+#[derive(Clone, Default)]
+pub struct HostLimiters {
+    /// Each with the generation that set its allowance.
+    hosts: Arc<Mutex<LimitersByHost>>,
+    generation: u64,
+}
+
+type LimitersByHost = FxHashMap<String, (u64, Arc<HostLimiter>)>;
+
+impl HostLimiters {
+    /// The same gates, for configs that were read anew. Work in hand goes on through them, at the new allowances.
+    pub fn renewed(&self) -> Self {
+        Self { hosts: self.hosts.clone(), generation: self.generation + 1 }
+    }
+
+    /// The first of a generation to ask for a host sets its allowance.
+    pub fn for_host(&self, url: &Url, allowance: impl FnOnce() -> HostLimits) -> Arc<HostLimiter> {
+        let mut hosts = locked(&self.hosts);
+        if let Some((generation, gate)) = hosts.get_mut(host_and_port(url)) {
+            if *generation < self.generation {
+                *generation = self.generation;
+                gate.set_limits(allowance());
+            }
+            return gate.clone();
+        }
+        let gate = Arc::new(HostLimiter::new(allowance()));
+        hosts.insert(host_and_port(url).into(), (self.generation, gate.clone()));
+        gate
+    }
+
+    /// Sets the allowance of a site's own host, before another site's link to it can set a stranger's.
+    pub fn register_site(&self, config: &Config) {
+        self.for_host(config.url(), || HostLimits::for_site(config, config.url()));
+    }
+
+    /// For a host whose allowance changes, because it turns out to be the site.
+    pub fn forget(&self, url: &Url) {
+        locked(&self.hosts).remove(host_and_port(url));
+    }
+}
+
+/// A host with its port, if that is not the scheme's own: `http` and `https` share a gate.
+pub fn host_and_port(url: &Url) -> &str {
+    &url[Position::BeforeHost..Position::AfterPort]
+}
+
+pub struct HostLimiter {
+    /// At a limited host, all but urgent requests wait here, and only the first of them in the queue itself.
+    lobby: tokio::sync::Mutex<()>,
+    slots: Semaphore,
+    /// Slots that a lower allowance has taken away, and that are dropped as they come free.
+    surplus: AtomicUsize,
+    /// With the rate that `Crawl-delay` has asked for.
+    limits: Mutex<(HostLimits, Option<f64>)>,
+    pace: Mutex<AdaptiveRate>,
+    /// The limiter and the rate that it was made for. Waiting for this lock is the queue, which is fair.
+    limiter: tokio::sync::Mutex<Option<(f64, DefaultDirectRateLimiter)>>,
+}
+
+/// One of the host's slots, held until the answer has been read.
+pub struct HostPermit<'a> {
+    limiter: &'a HostLimiter,
+    sent: Instant,
+    _slot: SemaphorePermit<'a>,
+}
+
+impl HostLimiter {
+    fn new(allowance: HostLimits) -> Self {
+        let pace = Mutex::new(AdaptiveRate::new(allowance.rate));
+        let (slots, limits) = (Semaphore::new(allowance.concurrency), Mutex::new((allowance, None)));
+        Self { lobby: ().into(), slots, surplus: 0.into(), limits, pace, limiter: None.into() }
+    }
+
+    fn set_limits(&self, new: HostLimits) {
+        let (old, asked) = &mut *locked(&self.limits);
+        if new.rate != old.rate {
+            let mut pace = locked(&self.pace);
+            *pace = AdaptiveRate::new(new.rate);
+            asked.iter().for_each(|rate| pace.cap(*rate));
+        }
+        self.surplus.fetch_add(old.concurrency.saturating_sub(new.concurrency), Ordering::Relaxed);
+        self.slots.add_permits(new.concurrency.saturating_sub(old.concurrency));
+        *old = new;
+    }
+
+    async fn slot(&self) -> SemaphorePermit<'_> {
+        loop {
+            let slot = self.slots.acquire().await.expect("the semaphore is never closed");
+            match self.surplus.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |surplus| surplus.checked_sub(1)) {
+                Ok(_) => slot.forget(),
+                Err(_) => return slot,
+            }
+        }
+    }
+
+    /// Fails at once while the host is left alone, having turned away many requests in a row.
+    pub async fn acquire(&self) -> Result<HostPermit<'_>, UnverifiedReason> {
+        let may_pass = !self.is_limited() || IS_URGENT.try_get().unwrap_or(false);
+        let _first = if may_pass { None } else { Some(self.lobby.lock().await) };
+        let slot = self.slot().await;
+        let mut limiter = self.limiter.lock().await;
+        loop {
+            let (pause, rate) = {
+                let pace = locked(&self.pace);
+                (pace.pause(Instant::now())?, pace.rate())
+            };
+            let wait = match &*limiter {
+                Some((_, limiter)) if pause.is_zero() && rate.is_some() => {
+                    limiter.check().err().map(|until| until.wait_time_from(limiter.clock().now()))
+                }
+                _ => Some(pause).filter(|pause| !pause.is_zero()),
+            };
+            if let Some(wait) = wait {
+                tokio::time::sleep(wait).await;
+                continue;
+            }
+            if rate != limiter.as_ref().map(|(rate, _)| *rate) {
+                *limiter = rate.and_then(|rate| Some((rate, spent_limiter(rate)?)));
+            }
+            return Ok(HostPermit { limiter: self, sent: Instant::now(), _slot: slot });
+        }
+    }
+
+    /// Lowers the ceiling, as `Crawl-delay` asks. The request for robots.txt itself counts as the first.
+    pub async fn set_crawl_delay(&self, delay: Duration) {
+        let mut limiter = self.limiter.lock().await;
+        locked(&self.limits).1 = Some(delay.as_secs_f64().recip());
+        let mut pace = locked(&self.pace);
+        pace.cap(delay.as_secs_f64().recip());
+        *limiter = pace.rate().and_then(|rate| Some((rate, spent_limiter(rate)?)));
+    }
+
+    pub fn is_limited(&self) -> bool {
+        locked(&self.pace).rate().is_some()
+    }
+}
+
+/// A quota cannot change, so each new rate gets a new limiter, less the request that is leaving now.
+fn spent_limiter(rate: f64) -> Option<DefaultDirectRateLimiter> {
+    // Timers tick once a millisecond, so only a burst can reach a high rate.
+    let burst = NonZeroU32::new((rate / 100.0) as u32).unwrap_or(NonZeroU32::MIN);
+    let limiter = RateLimiter::direct(Quota::with_period(Duration::from_secs_f64(rate.recip()))?.allow_burst(burst));
+    limiter.check().ok()?;
+    Some(limiter)
+}
+
+impl HostPermit<'_> {
+    pub fn report(&self, signal: LoadSignal) {
+        locked(&self.limiter.pace).observe(signal, self.sent, Instant::now());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_renewal_keeps_a_hosts_one_gate_and_gives_it_the_new_allowance() {
+        use futures::FutureExt;
+        let (old, url) = (HostLimiters::default(), Url::parse("http://example.com/").unwrap());
+        let allowing = |rate, concurrency| move || HostLimits { rate, concurrency };
+        let gate = old.for_host(&url, allowing(None, 2));
+        let in_hand = [gate.acquire().await.unwrap(), gate.acquire().await.unwrap()];
+        let new = old.renewed();
+        assert!(Arc::ptr_eq(&gate, &new.for_host(&url, allowing(None, 1))));
+        [&old, &new].iter().for_each(|gates| drop(gates.for_host(&url, allowing(Some(5.0), 9))));
+        drop(in_hand);
+        let _only = gate.acquire().await.unwrap();
+        assert!(gate.acquire().now_or_never().is_none() && !gate.is_limited());
+        assert!(
+            new.renewed().for_host(&url, allowing(Some(5.0), 2)).is_limited()
+                && gate.acquire().now_or_never().is_some()
+        );
+    }
+
+    #[tokio::test]
+    async fn an_urgent_request_waits_for_one_of_a_crawls_at_most() {
+        let (gate, order) = (HostLimiter::new(HostLimits { rate: Some(10.0), concurrency: 1 }), Mutex::new(Vec::new()));
+        let ask = async |number| {
+            let _pass = with_priority(number == 4, gate.acquire()).await.unwrap();
+            locked(&order).push(number);
+        };
+        futures::future::join_all((0..5).map(ask)).await;
+        assert_eq!(*locked(&order), [0, 1, 4, 2, 3]);
+    }
+}

@@ -1,0 +1,194 @@
+//! A crawl that is logged in: the cookies that a login journey gave it, and what it has requested with them.
+//! Both live in memory only.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use reqwest::header::{HeaderMap, SET_COOKIE};
+use sitemend_base::locked;
+use url::Url;
+
+use crate::credentials::add_cookies;
+use crate::{BrowserCookie, Crawler, HttpResponse};
+
+/// Where a mere GET acts for a user who is logged in: it locks a post, or starts a draft.
+const BACK_OFFICES: [&str; 2] = ["/wp-admin/", "/ghost/"];
+const FOR_READERS: [&str; 2] = ["/wp-admin/admin-ajax.php", "/ghost/api/content/"];
+/// Parts of the names that sites give to the cookie of a login.
+const SESSION_NAMES: [&str; 9] = ["sess", "sid", "auth", "login", "logged", "token", "jwt", "user", "remember"];
+/// Far more than are ever made between two checks of the session.
+const MAX_RECORDED_REQUESTS: usize = 256;
+
+#[derive(Clone, Default)]
+pub(super) struct LoginSession(Arc<Mutex<SessionState>>);
+
+#[derive(Default)]
+struct SessionState {
+    cookies: Vec<BrowserCookie>,
+    /// The page that the login ended on.
+    landing: Option<Url>,
+    has_ended: bool,
+    /// The latest requests to the site, the oldest first.
+    requests: VecDeque<SessionRequest>,
+}
+
+/// One request that was made with the session.
+#[derive(Clone)]
+pub(super) struct SessionRequest {
+    pub url: Url,
+    pub sent: Instant,
+    pub response: Option<SessionResponse>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct SessionResponse {
+    pub at: Instant,
+    pub status: u16,
+    /// It is a picture, a script or a download.
+    pub is_file: bool,
+    /// It tells the browser to drop the login's cookie.
+    pub ends_cookie: bool,
+}
+
+impl Crawler {
+    /// For this crawler and all its clones.
+    pub fn set_session(&self, cookies: Vec<BrowserCookie>) {
+        let mut state = locked(&self.session.0);
+        (state.cookies, state.has_ended) = (cookies, false);
+    }
+
+    pub fn session_cookies(&self) -> Vec<BrowserCookie> {
+        locked(&self.session.0).cookies.clone()
+    }
+
+    /// Names the page that the login ended on, which is the likeliest to show whether the session is alive.
+    pub fn set_login_landing(&self, url: &Url) {
+        locked(&self.session.0).landing = Some(url.clone());
+    }
+
+    pub(super) fn login_landing(&self) -> Option<Url> {
+        locked(&self.session.0).landing.clone()
+    }
+
+    /// Whether a crawl has seen the session end, so that what it read may be what a stranger sees.
+    pub fn has_lost_session(&self) -> bool {
+        locked(&self.session.0).has_ended
+    }
+
+    pub(super) fn note_session_end(&self) {
+        locked(&self.session.0).has_ended = true;
+    }
+
+    /// Whether the site may take the crawler for one of its users, by a journey or by credentials in the config.
+    pub fn is_logged_in(&self) -> bool {
+        let crawl = &self.config.crawl;
+        let is_credential = |name: &String| ["cookie", "authorization"].contains(&&*name.trim().to_ascii_lowercase());
+        !crawl.cookies.is_empty()
+            || crawl.basic_auth.is_some()
+            || crawl.headers.keys().any(is_credential)
+            || !locked(&self.session.0).cookies.is_empty()
+    }
+
+    /// Whether it has a login that a request can end.
+    pub(super) fn has_session(&self) -> bool {
+        let crawl = &self.config.crawl;
+        crawl.cookies.keys().any(|name| names_a_session(name))
+            || crawl.headers.keys().any(|name| name.trim().eq_ignore_ascii_case("cookie"))
+            || !locked(&self.session.0).cookies.is_empty()
+    }
+
+    /// For a browser that keeps its cookies itself.
+    pub fn without_session(&self) -> Self {
+        Self { session: LoginSession::default(), ..self.clone() }
+    }
+
+    /// With neither the journey's cookies nor the config's.
+    pub(super) fn logged_out(&self) -> Self {
+        Self { http: self.http.without_cookies(), ..self.without_session() }
+    }
+
+    /// With the same cookies, but its requests are not among the [exchanges](Self::exchanges).
+    pub(super) fn unrecorded(&self) -> Self {
+        let copy = self.without_session();
+        copy.set_session(self.session_cookies());
+        copy
+    }
+
+    pub(super) fn session_requests(&self, is_wanted: impl Fn(&SessionRequest) -> bool) -> Vec<SessionRequest> {
+        locked(&self.session.0).requests.iter().filter(|exchange| is_wanted(exchange)).cloned().collect()
+    }
+
+    /// Notes a request that carries the session. Returns the time by which [`Self::record_response`] finds it.
+    pub(super) fn record_request(&self, url: &Url) -> Option<Instant> {
+        if !(self.has_session() && self.scope.is_own_origin(url)) {
+            return None;
+        }
+        let (exchanges, sent) = (&mut locked(&self.session.0).requests, Instant::now());
+        if exchanges.len() == MAX_RECORDED_REQUESTS {
+            exchanges.pop_front();
+        }
+        exchanges.push_back(SessionRequest { url: url.clone(), sent, response: None });
+        Some(sent)
+    }
+
+    /// Without a reply, the request counts as refused.
+    pub(super) fn record_response(&self, url: &Url, sent: Instant, reply: Option<&HttpResponse>) {
+        let answer = SessionResponse {
+            at: Instant::now(),
+            status: reply.map_or(503, |reply| reply.status),
+            is_file: reply.is_some_and(|reply| reply.status == 200 && is_file(reply)),
+            ends_cookie: reply.is_some_and(|reply| self.ends_cookie(url, reply)),
+        };
+        let exchanges = &mut locked(&self.session.0).requests;
+        if let Some(exchange) = exchanges.iter_mut().rfind(|exchange| exchange.sent == sent && exchange.url == *url) {
+            exchange.response = Some(answer);
+        }
+    }
+
+    fn ends_cookie(&self, url: &Url, reply: &HttpResponse) -> bool {
+        let state = locked(&self.session.0);
+        let is_the_logins = |name: &str| {
+            let from_journey = state.cookies.iter().any(|cookie| cookie.name == name);
+            let is_sent = from_journey || state.cookies.is_empty();
+            is_sent && names_a_session(name) || from_journey && state.cookies.len() == 1
+        };
+        let headers = reply.headers.get_all(SET_COOKIE).iter().filter_map(|header| header.to_str().ok());
+        let mut cookies = headers.filter_map(|header| cookie_store::Cookie::parse(header, url).ok());
+        cookies.any(|cookie| (cookie.is_expired() || cookie.value().is_empty()) && is_the_logins(cookie.name()))
+    }
+
+    /// The session goes to the site's own origin, and nowhere else.
+    pub(super) fn add_session(&self, url: &Url, headers: &mut HeaderMap) {
+        let cookies = &locked(&self.session.0).cookies;
+        let has = |parts: [&str; 2]| parts.iter().any(|part| url.path().contains(part));
+        if cookies.is_empty() || !self.scope.is_own_origin(url) || has(BACK_OFFICES) && !has(FOR_READERS) {
+            return;
+        }
+        let mut sent: Vec<&BrowserCookie> = cookies.iter().filter(|cookie| is_for(cookie, url)).collect();
+        sent.sort_by_key(|cookie| std::cmp::Reverse(cookie.path.len()));
+        sent.iter().for_each(|cookie| add_cookies(headers, format!("{}={}", cookie.name, cookie.value).as_bytes()));
+    }
+}
+
+fn names_a_session(cookie: &str) -> bool {
+    let name = cookie.to_ascii_lowercase();
+    SESSION_NAMES.iter().any(|part| name.contains(part)) && !name.contains("csrf") && !name.contains("xsrf")
+}
+
+fn is_file(reply: &HttpResponse) -> bool {
+    let kinds = ["image/", "font/", "audio/", "video/", "css", "javascript", "pdf"];
+    reply.content_type().is_some_and(|given| kinds.iter().any(|kind| given.contains(kind)))
+}
+
+/// RFC 6265, section 5.4.
+fn is_for(cookie: &BrowserCookie, url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    let is_in_domain = host == cookie.domain.trim_start_matches('.')
+        || cookie.domain.starts_with('.') && host.ends_with(&cookie.domain);
+    let rest = url.path().strip_prefix(&cookie.path);
+    let is_in_path = rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || cookie.path.ends_with('/'));
+    is_in_domain
+        && is_in_path
+        && (!cookie.secure || url.scheme() == "https" || sitemend_base::settings::values::is_loopback(url))
+}

@@ -1,0 +1,152 @@
+//! What asking for an address can come to.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use url::Url;
+
+/// One response, to one request.
+#[derive(Clone, Debug)]
+pub struct HttpResponse {
+    pub status: u16,
+    pub headers: HeaderMap,
+    /// Decompressed. Unless `is_whole`, only its start.
+    pub body: Bytes,
+    pub is_whole: bool,
+}
+
+impl HttpResponse {
+    pub fn without_body(status: u16, headers: HeaderMap) -> Self {
+        Self { status, headers, body: Bytes::new(), is_whole: false }
+    }
+
+    pub fn content_type(&self) -> Option<&str> {
+        self.headers.get_all(CONTENT_TYPE).iter().next_back()?.to_str().ok().filter(|value| !value.trim().is_empty())
+    }
+
+    fn has_type(&self, wanted: &str) -> bool {
+        let essence = self.content_type().and_then(|value| value.split([';', ',']).next());
+        essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case(wanted))
+    }
+
+    /// Whether a browser would show this as a page. With no type given, it looks at the first bytes.
+    pub fn is_html(&self) -> bool {
+        let is_download =
+            self.headers.get("content-disposition").is_some_and(|v| v.as_bytes().starts_with(b"attachment"));
+        if is_download || matches!(self.status, 204 | 205) {
+            return false;
+        }
+        if self.content_type().is_some() {
+            return self.has_type("text/html") || self.has_type("application/xhtml+xml");
+        }
+        let start = self.body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&self.body).trim_ascii_start();
+        ["<!doctype html", "<html", "<head", "<body", "<title", "<!--"]
+            .iter()
+            .any(|tag| start.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag.as_bytes())))
+    }
+
+    pub fn is_css(&self) -> bool {
+        self.has_type("text/css")
+    }
+}
+
+/// The verdict on an address, and where its redirects ended.
+#[derive(Debug)]
+pub struct FetchOutcome {
+    /// Has a fragment only if a redirect gave it one.
+    pub url: Url,
+    /// Whether the address asked for answered with a permanent redirect.
+    pub has_moved: bool,
+    pub result: Result<HttpResponse, FetchError>,
+}
+
+/// Why an address was not found alive.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FetchError {
+    #[error(transparent)]
+    Dead(#[from] DeadReason),
+    #[error(transparent)]
+    Unverified(#[from] UnverifiedReason),
+    #[error(transparent)]
+    Skipped(#[from] SkipReason),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DeadReason {
+    #[error("{}", status_line(*.0))]
+    Status(u16),
+    #[error("the domain does not exist")]
+    Domain,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum UnverifiedReason {
+    #[error("{}", status_line(*.0))]
+    Status(u16),
+    #[error("{}, and asks to wait {}", status_line(*.0), humantime::format_duration(*.1))]
+    RetryAfter(u16, Duration),
+    #[error("a bot challenge ({})", status_line(*.0))]
+    Challenge(u16),
+    #[error("not asked: the host keeps answering 429 or 503")]
+    KeepsThrottling,
+    #[error("not asked: the host keeps timing out")]
+    KeepsTimingOut,
+    #[error("redirects without end")]
+    RedirectLoop,
+    #[error("no whole answer in {}", humantime::format_duration(*.0))]
+    Timeout(Duration),
+    #[error("{0}")]
+    Connection(Box<str>),
+    #[error("TLS failed: {0}")]
+    Tls(Box<str>),
+    #[error("the name does not resolve from here")]
+    Unresolved,
+    #[error("not asked: a private address (`[crawl] allow-private = true` permits it)")]
+    PrivateAddress,
+    #[error("not read: larger than {} MB", .0 >> 20)]
+    TooLarge(usize),
+    #[error("{0}")]
+    Other(Box<str>),
+}
+
+impl UnverifiedReason {
+    /// The status, if it says that the page is broken. A 503 that names a time is maintenance or a rate limit.
+    pub fn server_error(&self) -> Option<u16> {
+        if let Self::Status(status @ 500..600) = self { Some(*status) } else { None }
+    }
+
+    /// Whether the host is turning this crawler away, as opposed to failing for everyone.
+    pub fn is_refusal(&self) -> bool {
+        matches!(
+            self,
+            Self::Status(401 | 403 | 429) | Self::RetryAfter(429, _) | Self::Challenge(_) | Self::KeepsThrottling
+        )
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SkipReason {
+    #[error("robots.txt disallows it")]
+    Robots,
+    #[error("`[crawl] exclude` names it")]
+    Excluded,
+    #[error("links to other hosts are not checked")]
+    External,
+    #[error("its `[[host]]` is set to skip")]
+    Host,
+    #[error("requesting it could act or pay")]
+    SideEffect,
+    #[error("it belongs to the CDN, and works only in a browser")]
+    Infrastructure,
+    #[error("the crawl ended before it")]
+    Unvisited,
+}
+
+/// "404 Not Found".
+pub fn status_line(status: u16) -> String {
+    match reqwest::StatusCode::from_u16(status).ok().and_then(|code| code.canonical_reason()) {
+        Some(reason) => format!("{status} {reason}"),
+        None => format!("status {status}"),
+    }
+}

@@ -1,0 +1,57 @@
+//! Gates that another process keeps. A worker has none of its own: it asks the sweep for every turn.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::mpsc::UnboundedSender;
+use url::Url;
+
+use crate::adaptive_rate::LoadSignal;
+use crate::host_limiter::{HostLimiter, HostPermit};
+use crate::outcome::{FetchError, UnverifiedReason};
+use crate::{Crawler, UrlSource};
+
+#[async_trait]
+pub trait RemoteLimiter: Send + Sync {
+    /// Waits for a turn at the host. It lasts until the sender is dropped.
+    async fn acquire(&self, url: &Url) -> Result<UnboundedSender<LoadSignal>, UnverifiedReason>;
+}
+
+/// Leave to send one request.
+pub enum RequestPermit<'a> {
+    Local(HostPermit<'a>),
+    Remote(UnboundedSender<LoadSignal>),
+}
+
+impl<'a> RequestPermit<'a> {
+    pub async fn acquire(
+        keeper: Option<&dyn RemoteLimiter>,
+        gate: &'a HostLimiter,
+        url: &Url,
+    ) -> Result<Self, UnverifiedReason> {
+        match keeper {
+            Some(keeper) => keeper.acquire(url).await.map(Self::Remote),
+            None => gate.acquire().await.map(Self::Local),
+        }
+    }
+
+    pub fn report(&self, signal: LoadSignal) {
+        match self {
+            Self::Local(pass) => pass.report(signal),
+            Self::Remote(keeper) => drop(keeper.send(signal)),
+        }
+    }
+}
+
+impl Crawler {
+    pub fn with_remote_limiter(mut self, keeper: Arc<dyn RemoteLimiter>) -> Self {
+        self.http.remote_limiter = Some(keeper);
+        self
+    }
+
+    /// The gate for a request that a worker wants to send, if this crawl allows the request.
+    pub fn limiter_for_worker(&self, url: &Url) -> Result<Arc<HostLimiter>, FetchError> {
+        self.check_allowed(url, UrlSource::Listed)?;
+        Ok(self.limiter_for(url))
+    }
+}

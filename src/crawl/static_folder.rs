@@ -1,0 +1,146 @@
+//! A folder of built pages, answering requests as a static host would.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use percent_encoding::percent_decode_str;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
+use url::Url;
+
+use crate::http::{BodyLimit, MAX_PAGE_BYTES};
+use crate::outcome::{HttpResponse, UnverifiedReason};
+use crate::redirects_file::RedirectsFile;
+use crate::scope::SiteScope;
+
+const INDEXES: [&str; 2] = ["index.html", "index.htm"];
+
+pub struct StaticFolder {
+    root: PathBuf,
+    redirects: RedirectsFile,
+    pub scope: SiteScope,
+}
+
+impl StaticFolder {
+    /// `base` is the address at which the folder will be published.
+    pub fn open(path: &Path, base: &Url) -> Result<Self> {
+        let root = path.canonicalize().with_context(|| format!("cannot open the folder {}", path.display()))?;
+        if !root.is_dir() {
+            bail!(
+                "{} is not a folder\nName the folder of the built site, or check one file with `lint`.",
+                path.display()
+            );
+        }
+        Ok(Self { redirects: RedirectsFile::read(&root)?, root, scope: SiteScope::around(base) })
+    }
+
+    /// The address of every HTML file, linked or not.
+    pub fn pages(&self) -> Result<Vec<Url>> {
+        let is_left_out =
+            |entry: &walkdir::DirEntry| entry.file_name() == ".git" || entry.file_name() == "node_modules";
+        let walk = walkdir::WalkDir::new(&self.root).sort_by_file_name().into_iter();
+        let mut pages = Vec::new();
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_left_out(entry)) {
+            let entry = entry.with_context(|| format!("cannot list all of {}", self.root.display()))?;
+            if is_html(entry.path()) && entry.path().is_file() {
+                pages.extend(self.address_of(entry.path()));
+            }
+        }
+        if pages.is_empty() {
+            bail!("{} holds no HTML file\nBuild the site first, and name its output folder.", self.root.display());
+        }
+        Ok(pages)
+    }
+
+    /// Each page has one address, and its others redirect there, so that no file is reported twice.
+    fn address_of(&self, file: &Path) -> Option<Url> {
+        let mut names = file.strip_prefix(&self.root).ok()?.iter().map(|n| n.to_str()).collect::<Option<Vec<_>>>()?;
+        if INDEXES.contains(names.last()?) && index_of(file.parent()?).as_deref() == Some(file) {
+            *names.last_mut()? = "";
+        }
+        let mut url = self.scope.root().clone();
+        url.path_segments_mut().ok()?.pop_if_empty().extend(names);
+        Some(url)
+    }
+
+    /// Blocks on the disk.
+    pub fn respond(&self, url: &Url, reading: BodyLimit) -> Result<HttpResponse, UnverifiedReason> {
+        let Some(file) = self.file_at(url) else {
+            let moved = self.redirects.destination(url.path()).and_then(|to| url.join(&to).ok());
+            return Ok(moved
+                .and_then(|to| redirect(&to))
+                .unwrap_or_else(|| HttpResponse::without_body(404, HeaderMap::new())));
+        };
+        let unreadable =
+            |error: io::Error| UnverifiedReason::Other(format!("the file cannot be read: {}", error.kind()).into());
+        if !file.canonicalize().map_err(unreadable)?.starts_with(&self.root) {
+            return Err(UnverifiedReason::Other("not read: a symbolic link leads out of the folder".into()));
+        }
+        let media_type = mime_guess::from_path(&file).first_raw().unwrap_or("application/octet-stream");
+        let mut reply = HttpResponse::without_body(200, HeaderMap::new());
+        reply.headers.insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
+        let is_page = reply.is_html() || reply.is_css();
+        // A script in the browser may need the query that it asked with.
+        let is_for_browser = matches!(reading, BodyLimit::UpTo(_)) && url.query().is_some();
+        if let Some(address) = self.address_of(&file).filter(|address| is_page && !is_for_browser && address != url)
+            && let Some(reply) = redirect(&address)
+        {
+            return Ok(reply);
+        }
+        let limit = match reading {
+            BodyLimit::UpTo(limit) => limit,
+            BodyLimit::Page if is_page => MAX_PAGE_BYTES,
+            _ => return Ok(reply),
+        };
+        let file = std::fs::File::open(&file).map_err(unreadable)?;
+        let mut body = Vec::with_capacity(limit.min(file.metadata().map_err(unreadable)?.len() as usize) + 1);
+        file.take(limit as u64 + 1).read_to_end(&mut body).map_err(unreadable)?;
+        // Static hosts label text as UTF-8. A file that names its own encoding, or is not UTF-8, is left to say so.
+        let head = body[..body.len().min(1024)].to_ascii_lowercase();
+        if is_page
+            && memchr::memmem::find(&head, b"charset").is_none()
+            && str::from_utf8(&body).is_ok()
+            && let Ok(labelled) = HeaderValue::from_str(&format!("{media_type}; charset=utf-8"))
+        {
+            reply.headers.insert(CONTENT_TYPE, labelled);
+        }
+        Ok(HttpResponse { is_whole: body.len() <= limit, body: body.into(), ..reply })
+    }
+
+    fn file_at(&self, url: &Url) -> Option<PathBuf> {
+        let below = url.path().get(self.scope.root().path().len()..).unwrap_or_default();
+        let mut path = self.root.clone();
+        for segment in below.split('/').filter(|segment| !segment.is_empty()) {
+            let name = percent_decode_str(segment).decode_utf8().ok()?;
+            if name.contains(['/', '\\', '\0']) || name == ".." {
+                return None;
+            }
+            path.push(&*name);
+        }
+        let with_extension = || Some(path.with_added_extension("html")).filter(|file| file.is_file());
+        let file = match below.is_empty() || below.ends_with('/') {
+            true => index_of(&path),
+            false if path.is_file() => Some(path.clone()),
+            false => with_extension().or_else(|| index_of(&path)),
+        };
+        file.filter(|file| !differs_in_case(file))
+    }
+}
+
+fn redirect(to: &Url) -> Option<HttpResponse> {
+    Some(HttpResponse::without_body(301, HeaderMap::from_iter([(LOCATION, HeaderValue::from_str(to.as_str()).ok()?)])))
+}
+
+fn index_of(folder: &Path) -> Option<PathBuf> {
+    INDEXES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+}
+
+fn is_html(file: &Path) -> bool {
+    file.extension().is_some_and(|given| ["html", "htm", "xhtml"].iter().any(|known| given.eq_ignore_ascii_case(known)))
+}
+
+/// A Mac's disk finds `About.html` for `about.html`. The host that the site is published to will not.
+fn differs_in_case(file: &Path) -> bool {
+    cfg!(not(target_os = "linux"))
+        && file.canonicalize().is_ok_and(|real| real != file && real.as_os_str().eq_ignore_ascii_case(file))
+}

@@ -1,0 +1,158 @@
+//! A line in memory for each bug, so that lists and counts cost no reading of the ledger.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rustc_hash::FxHashSet;
+use sitemend_config::heal::Lane;
+use sitemend_ledger::{Bug, BugFilter, BugHeader, BugStatus, Ledger, OccurrenceSummary, Revision};
+use sitemend_report::bug_causes;
+use sitemend_report::bug_causes::CauseCount;
+use sitemend_rules::Slug;
+use sitemend_rules::findings::Severity;
+use url::Url;
+
+#[derive(Default)]
+pub struct BugIndex {
+    /// None before the first reading.
+    revision: Option<Revision>,
+    /// See [`Ledger::reopenings`].
+    reopenings: u64,
+    rows: BTreeMap<u64, IndexedBug>,
+    /// One dead menu link is on every page, so the rows share their summaries.
+    summaries: FxHashSet<Arc<OccurrenceSummary>>,
+    /// The number of summaries after those that no row uses were last dropped.
+    summaries_in_use: usize,
+}
+
+pub struct IndexedBug {
+    pub id: u64,
+    pub page: Box<str>,
+    pub rule: Slug,
+    pub severity: Severity,
+    pub status: BugStatus,
+    pub lane: Option<Lane>,
+    pub filed: Timestamp,
+    pub until: Option<Timestamp>,
+    /// See [`Bug::summaries`].
+    occurrences: Box<[(BugStatus, Arc<OccurrenceSummary>)]>,
+    /// Only Chrome saw it, and no journey has left a picture of it.
+    pub was_seen_in_chrome: bool,
+}
+
+#[derive(Default)]
+pub struct BugCounts {
+    pub by_status: BTreeMap<BugStatus, usize>,
+    /// Of open bugs.
+    pub by_severity: BTreeMap<Severity, usize>,
+    /// Bugs of another status, of which a person has ignored some occurrences.
+    pub partly_ignored: usize,
+}
+
+impl IndexedBug {
+    fn of(bug: &Bug, site: &Url, summaries: &mut FxHashSet<Arc<OccurrenceSummary>>) -> Self {
+        let mut occurrences = Vec::new();
+        for (status, summary) in bug.summaries(site.as_str()) {
+            let shared = summaries.get(&summary).cloned().unwrap_or_else(|| Arc::new(summary));
+            summaries.insert(shared.clone());
+            occurrences.push((status, shared));
+        }
+        Self {
+            occurrences: occurrences.into(),
+            id: bug.id,
+            page: bug.page.as_str().into(),
+            rule: bug.rule.clone(),
+            severity: bug.severity,
+            status: bug.status,
+            lane: bug.lane,
+            filed: bug.filed,
+            until: bug.until,
+            was_seen_in_chrome: bug
+                .present_occurrences()
+                .any(|tracked| tracked.rendered && tracked.screenshot.is_none()),
+        }
+    }
+
+    /// The cause of its first occurrence.
+    pub fn cause(&self) -> &str {
+        self.occurrences.iter().find(|(status, _)| *status == self.status).map_or("", |(_, first)| &first.cause)
+    }
+
+    fn heading(&self) -> BugHeader<'_> {
+        BugHeader { id: self.id, page: &self.page, rule: &self.rule, severity: self.severity, lane: self.lane }
+    }
+
+    fn matching_occurrences<'r>(
+        &'r self,
+        filter: &BugFilter,
+    ) -> impl Iterator<Item = (BugHeader<'r>, BugStatus, &'r OccurrenceSummary)> {
+        let heading = self.heading();
+        let candidates = if filter.matches_header(heading) { &self.occurrences[..] } else { &[] };
+        let candidates = candidates.iter().map(move |(status, occurrence)| (heading, *status, &**occurrence));
+        candidates.filter(|(heading, status, occurrence)| filter.matches_occurrence(*heading, *status, occurrence))
+    }
+}
+
+impl BugIndex {
+    pub fn catch_up(&mut self, ledger: &Ledger, site: &Url) -> Result<()> {
+        let (revision, reopenings) = (ledger.revision(), ledger.reopenings());
+        if reopenings != self.reopenings {
+            *self = Self { reopenings, ..Self::default() };
+        }
+        let bugs: Box<dyn Iterator<Item = Result<Bug>>> = match self.revision {
+            Some(known) if known == revision => return Ok(()),
+            Some(known) => Box::new(ledger.changed_since(known).into_iter().map(|id| ledger.bug(id))),
+            None => Box::new(ledger.every_bug()),
+        };
+        for bug in bugs {
+            let row = IndexedBug::of(&bug?, site, &mut self.summaries);
+            self.rows.insert(row.id, row);
+        }
+        if self.summaries.len() > 2 * self.summaries_in_use {
+            self.summaries.retain(|summary| Arc::strong_count(summary) > 1);
+            self.summaries_in_use = self.summaries.len();
+        }
+        self.revision = Some(revision);
+        Ok(())
+    }
+
+    /// Oldest first.
+    pub fn rows(&self) -> impl Iterator<Item = &IndexedBug> {
+        self.rows.values()
+    }
+
+    /// The bugs with an occurrence that the filter chooses, oldest first. The filter's ids do not count.
+    pub fn matching<'i>(&'i self, filter: &BugFilter) -> impl Iterator<Item = &'i IndexedBug> {
+        self.rows().filter(|row| row.matching_occurrences(filter).next().is_some())
+    }
+
+    pub fn causes<'i>(&'i self, filter: &BugFilter) -> Vec<CauseCount<'i>> {
+        bug_causes::count(self.rows().flat_map(|row| row.matching_occurrences(filter)))
+    }
+
+    pub fn get(&self, id: u64) -> Option<&IndexedBug> {
+        self.rows.get(&id)
+    }
+
+    pub fn counts(&self) -> BugCounts {
+        let mut counts = BugCounts::default();
+        for row in self.rows() {
+            *counts.by_status.entry(row.status).or_default() += 1;
+            *counts.by_severity.entry(row.severity).or_default() += usize::from(row.status.is_open());
+            counts.partly_ignored += usize::from(row.occurrences.iter().any(|(status, _)| *status != row.status));
+        }
+        counts
+    }
+}
+
+impl BugCounts {
+    pub fn of(&self, status: BugStatus) -> usize {
+        self.by_status.get(&status).copied().unwrap_or(0)
+    }
+
+    pub fn open(&self, severity: Severity) -> usize {
+        self.by_severity.get(&severity).copied().unwrap_or(0)
+    }
+}

@@ -1,0 +1,182 @@
+//! When the healer runs in the daemon, on which bugs, and for how many writes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+use sitemend_audit::Site;
+use sitemend_config::Mode;
+use sitemend_heal::{HealRequest, heal};
+use sitemend_ledger::{BugStatus, WritePurpose, WriteState};
+
+use crate::bug_index::{BugIndex, IndexedBug};
+use crate::log;
+use crate::scheduler::HealProgress;
+use crate::watched_site::WatchedSite;
+
+pub const DAY: SignedDuration = SignedDuration::from_hours(24);
+/// Bugs that one run of the healer looks at.
+pub const MAX_BUGS_PER_RUN: usize = 1000;
+
+/// Why the healer runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HealTrigger {
+    Backlog,
+    Check,
+}
+
+impl WatchedSite {
+    pub(super) async fn drain_backlog(&self) -> Result<()> {
+        let _running = self.running.lock().await;
+        let ids = if self.state().has_new_settings { Vec::new() } else { self.backlog()? };
+        self.dispatch(ids, HealTrigger::Backlog).await?;
+        self.after_ledger_change()
+    }
+
+    pub(super) async fn dispatch_untried(&self) -> Result<()> {
+        let untried = |index: &BugIndex| -> Vec<u64> {
+            index.rows().filter(|row| row.status == BugStatus::Todo).map(|row| row.id).take(MAX_BUGS_PER_RUN).collect()
+        };
+        let ids = untried(&*self.index()?);
+        if ids.is_empty() { Ok(()) } else { self.dispatch(ids, HealTrigger::Backlog).await }
+    }
+
+    /// Bugs that have not had their turn come first, then those whose wait may be over.
+    fn backlog(&self) -> Result<Vec<u64>> {
+        let (index, now) = (self.index()?, Timestamp::now());
+        let fresh = index.rows().filter(|row| matches!(row.status, BugStatus::Todo | BugStatus::Healing));
+        let waited =
+            index.rows().filter(|row| row.status == BugStatus::Waiting && row.until.is_none_or(|end| end <= now));
+        Ok(fresh.chain(waited).map(|row| row.id).take(MAX_BUGS_PER_RUN).collect())
+    }
+
+    pub(super) fn interrupted_bugs(&self) -> Result<Vec<u64>> {
+        let in_doubt = self.ledger.writes(|write| write.state == WriteState::InDoubt)?;
+        let is_cut =
+            |row: &&IndexedBug| row.status == BugStatus::Healing || in_doubt.iter().any(|write| write.bug == row.id);
+        Ok(self.index()?.rows().filter(is_cut).map(|row| row.id).take(MAX_BUGS_PER_RUN).collect())
+    }
+
+    pub(super) fn has_backlog(&self) -> Result<bool> {
+        Ok(self.config().mode != Mode::Detect && (!self.backlog()?.is_empty() || self.has_follow_up_work()?))
+    }
+
+    pub(super) fn has_work_after_sweep(&self) -> Result<bool> {
+        let is_waiting = self.index()?.rows().any(|row| row.status == BugStatus::Waiting);
+        // The sweep may have closed the bug of a repair that broke its page.
+        let is_unchecked = !self.ledger.unchecked_repairs()?.is_empty();
+        Ok(self.config().mode != Mode::Detect && (is_waiting || is_unchecked) || self.has_backlog()?)
+    }
+
+    /// Bugs that other settings may release, and unfinished writes.
+    fn has_follow_up_work(&self) -> Result<bool> {
+        let has_new_settings = self.state().has_new_settings;
+        Ok(!self.bugs_with_unfinished_writes()?.is_empty()
+            || has_new_settings && self.index()?.rows().any(|row| row.status.is_open()))
+    }
+
+    /// The bugs of the writes that a kill or a failed build has left in doubt or unpublished.
+    fn bugs_with_unfinished_writes(&self) -> Result<Vec<u64>> {
+        let writes = self.ledger.writes(|write| {
+            write.state == WriteState::InDoubt || write.state == WriteState::Made && !write.published
+        })?;
+        Ok(writes.iter().map(|write| write.bug).collect())
+    }
+
+    pub(super) fn untried_count(&self) -> Result<usize> {
+        Ok(self.index()?.counts().of(BugStatus::Todo))
+    }
+
+    /// When each repair of the last 24 hours was written, oldest first.
+    pub(super) fn repairs_today(&self) -> Result<Vec<Timestamp>> {
+        let since = Timestamp::now() - DAY;
+        let repairs = self.ledger.writes(|write| write.purpose == WritePurpose::Repair && write.at > since)?;
+        Ok(repairs.into_iter().map(|write| write.at).collect())
+    }
+
+    /// Runs the healer on `ids`, or on the whole pool.
+    pub(super) async fn dispatch(&self, ids: Vec<u64>, occasion: HealTrigger) -> Result<()> {
+        // What is counted below may be changing in another's hands.
+        drop(self.ledger.turn().await);
+        if self.stop.is_cancelled() {
+            return Ok(());
+        }
+        // The healer says what is wrong with a secret that has gone missing.
+        let site = self.recent_site().await.unwrap_or_else(|_| self.setup().site);
+        let config = &site.config;
+        // A backlog that has used up the day's writes must not keep a new post from being healed.
+        let cap = config.daemon.writes_per_day.saturating_mul(if occasion == HealTrigger::Check { 2 } else { 1 });
+        let today = self.repairs_today()?;
+        let drained = match cap.saturating_sub(today.len()) {
+            0 => {
+                // The cap stops new repairs, and not the end of those that were begun.
+                let ids = [self.interrupted_bugs()?, self.bugs_with_unfinished_writes()?].concat();
+                if !ids.is_empty() {
+                    self.run_healer(&site, &HealRequest { ids, limit: Some(0), ..HealRequest::default() }, occasion)
+                        .await?;
+                }
+                log::warn(&self.name, "daily cap reached", "repairs wait; see `[daemon] writes-per-day`");
+                let lifted = today.get(today.len() - cap).copied().unwrap_or_else(Timestamp::now) + DAY;
+                if self.bugs_with_unfinished_writes()?.is_empty() {
+                    HealProgress::Capped(lifted)
+                } else {
+                    HealProgress::Stalled
+                }
+            }
+            left => {
+                let request =
+                    HealRequest { ids, limit: Some(left.min(config.heal.dispatch_limit)), ..HealRequest::default() };
+                self.run_healer(&site, &request, occasion).await?
+            }
+        };
+        let (agenda, now) = (&mut self.state().scheduler, Timestamp::now());
+        match occasion {
+            HealTrigger::Backlog => agenda.record_drain(drained, config, now),
+            HealTrigger::Check => agenda.drain_by(now + config.daemon.drain_every.0),
+        }
+        Ok(())
+    }
+
+    async fn run_healer(&self, site: &Site, request: &HealRequest, occasion: HealTrigger) -> Result<HealProgress> {
+        let (next_write, untried_before) = (self.ledger.next_write_id()?, self.untried_count()?);
+        let is_backlog = occasion == HealTrigger::Backlog;
+        let making_way = async {
+            loop {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                if is_backlog && self.ledger.has_waiting_task() {
+                    request.yield_to_others.cancel();
+                }
+            }
+        };
+        if is_backlog {
+            self.state().activity = Some("healing");
+        }
+        let worked = tokio::select! {
+            worked = heal(site, &self.ledger, request, self.stop.clone()) => worked,
+            never = making_way => never,
+        };
+        match &worked {
+            Ok(worked) => log::info(
+                &self.name,
+                "dispatched",
+                json!({ "run": worked.run, "outcome": worked.outcome(), "left": worked.left }),
+            ),
+            Err(error) => log::error(&self.name, "dispatch failed", error),
+        }
+        let got_further = self.ledger.next_write_id()? > next_write || self.untried_count()? < untried_before;
+        let is_current = Arc::ptr_eq(&self.setup().site.rules, &site.rules);
+        let mut state = self.state();
+        state.activity.take_if(|_| is_backlog);
+        state.heal_error = worked.as_ref().err().map(|error| format!("{error:#}"));
+        if is_current && request.ids.is_empty() && worked.as_ref().is_ok_and(|worked| worked.left == 0) {
+            state.has_new_settings = false;
+        }
+        Ok(match worked {
+            Ok(worked) if request.yield_to_others.is_cancelled() && worked.left > 0 => HealProgress::Yielded,
+            Ok(_) if got_further => HealProgress::Advanced,
+            _ => HealProgress::Stalled,
+        })
+    }
+}

@@ -1,0 +1,191 @@
+//! What people have not been told yet. No I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use sitemend_base::fingerprint::digest;
+use sitemend_base::wording::{count, shorten};
+use sitemend_ledger::{Bug, BugStatus, Outage};
+use sitemend_report::bugs::first_cause;
+use url::Url;
+
+use super::SiteEvent;
+use super::digest::{Alert, AlertKind, CauseGroup, Digest};
+
+/// The same trouble is not told twice within this.
+const QUIET_PERIOD: SignedDuration = SignedDuration::from_hours(24);
+/// A drop is sharp from this many pages, if they are over a third of the site.
+const MIN_DROPPED_PAGES: usize = 5;
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum ReportedStatus {
+    Open,
+    Held,
+    Healed,
+}
+
+impl ReportedStatus {
+    /// Goes into the stored digest of a trouble, so it must never change.
+    fn stored_name(self) -> &'static str {
+        match self {
+            Self::Open => "Open",
+            Self::Held => "Held",
+            Self::Healed => "Healed",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct NotificationHistory {
+    /// What was healed before notifications were set up is no news.
+    since: Timestamp,
+    /// Each bug as people last heard of it. A list, as JSON has no numbers for keys.
+    bugs: Vec<(u64, ReportedStatus)>,
+    /// When each trouble was last told, by its digest.
+    troubles: BTreeMap<String, Timestamp>,
+    /// At the last sweep.
+    pages: usize,
+}
+
+/// Bugs whose trouble has been told today already.
+#[derive(Clone, Debug, Default)]
+pub struct PostponedBugs {
+    pub bugs: BTreeSet<u64>,
+    /// When the first of them may be told.
+    pub until: Option<Timestamp>,
+}
+
+impl NotificationHistory {
+    pub fn new(now: Timestamp) -> Self {
+        Self { since: now, bugs: Vec::new(), troubles: BTreeMap::new(), pages: 0 }
+    }
+
+    /// Takes the news as told. `bugs` need only be those that have changed or were postponed.
+    pub fn next_digest(
+        &mut self,
+        site: &Url,
+        bugs: impl Iterator<Item = Bug>,
+        outage: Option<&Outage>,
+        cycle: &SiteEvent,
+        postponed: &mut PostponedBugs,
+        now: Timestamp,
+    ) -> Digest {
+        self.troubles.retain(|_, at| now.duration_since(*at) < QUIET_PERIOD);
+        let mut digest = Digest::new(site, now);
+        let of_cycle = match cycle {
+            SiteEvent::SweepFailed(why) => {
+                Some((AlertKind::SweepFailed, format!("The sweep failed: {}", shorten(why, 400))))
+            }
+            SiteEvent::Swept { pages } => {
+                let before = std::mem::replace(&mut self.pages, *pages);
+                let lost = before.saturating_sub(*pages);
+                let text = format!("The sweep found {}, and the one before found {before}.", count(*pages, "page"));
+                (lost >= MIN_DROPPED_PAGES && lost * 3 > before).then_some((AlertKind::PagesDropped, text))
+            }
+            SiteEvent::BugsChanged => None,
+        };
+        let outage = outage.map(|outage| (AlertKind::Outage, format!("This looks like {}.", outage.describe())));
+        let alerts =
+            of_cycle.into_iter().chain(outage).filter(|(kind, _)| self.mark_reported(kind.stored_name(), now).is_ok());
+        digest.alerts = alerts.map(|(kind, text)| Alert { kind, text }).collect();
+        self.add_bugs(&mut digest, bugs, postponed, now);
+        digest
+    }
+
+    fn add_bugs(
+        &mut self,
+        digest: &mut Digest,
+        bugs: impl Iterator<Item = Bug>,
+        postponed: &mut PostponedBugs,
+        now: Timestamp,
+    ) {
+        let mut heard: BTreeMap<u64, ReportedStatus> = self.bugs.iter().copied().collect();
+        let mut changed = BTreeMap::<_, (Vec<u64>, CauseGroup)>::new();
+        for bug in bugs {
+            let standing = match bug.status {
+                BugStatus::Blocked | BugStatus::Review => ReportedStatus::Held,
+                BugStatus::Healed => ReportedStatus::Healed,
+                BugStatus::Todo | BugStatus::Healing | BugStatus::Waiting => ReportedStatus::Open,
+                BugStatus::Resolved | BugStatus::Ignored => {
+                    heard.remove(&bug.id);
+                    continue;
+                }
+            };
+            let is_news = match (heard.get(&bug.id), standing) {
+                (Some(ReportedStatus::Held), ReportedStatus::Open) => false,
+                (None, ReportedStatus::Healed) => bug.seen >= self.since,
+                (was, _) => was != Some(&standing),
+            };
+            if !is_news {
+                heard.insert(bug.id, standing);
+                continue;
+            }
+            let cause = first_cause(&bug, digest.site.as_str());
+            let (ids, group) =
+                changed.entry((standing, bug.rule.clone(), cause)).or_insert_with_key(|(_, rule, cause)| {
+                    let reason = bug.reason.as_deref().filter(|_| standing == ReportedStatus::Held);
+                    let (cause, reason) =
+                        (shorten(cause, 300).into(), reason.map(|reason| shorten(reason, 300).into()));
+                    (Vec::new(), CauseGroup { rule: rule.clone(), cause, bugs: 0, pages: Vec::new(), reason })
+                });
+            ids.push(bug.id);
+            group.bugs += 1;
+            group.pages.push(shorten(&bug.page, 200).into());
+        }
+        let mut groups = BTreeMap::<ReportedStatus, Vec<CauseGroup>>::new();
+        for ((standing, rule, cause), (ids, group)) in changed {
+            match self.mark_reported(&format!("{} {rule} {cause}", standing.stored_name()), now) {
+                Ok(()) => {
+                    heard.extend(ids.iter().map(|id| (*id, standing)));
+                    groups.entry(standing).or_default().push(group);
+                }
+                // More pages with a trouble that was told today stay news until tomorrow.
+                Err(until) => {
+                    postponed.bugs.extend(ids);
+                    postponed.until = Some(postponed.until.map_or(until, |first| first.min(until)));
+                }
+            }
+        }
+        for (standing, groups) in groups {
+            let section = match standing {
+                ReportedStatus::Open => &mut digest.new,
+                ReportedStatus::Held => &mut digest.held,
+                ReportedStatus::Healed => &mut digest.healed,
+            };
+            section.extend(groups.iter().map(|group| group.bugs).sum(), groups);
+        }
+        self.bugs = heard.into_iter().collect();
+    }
+
+    /// Fails with the time from which it may be told again.
+    fn mark_reported(&mut self, trouble: &str, now: Timestamp) -> Result<(), Timestamp> {
+        let key = digest(trouble);
+        if let Some(told) = self.troubles.get(&key) {
+            return Err(*told + QUIET_PERIOD);
+        }
+        self.troubles.insert(key, now);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trouble_is_stored_under_the_key_that_the_first_release_gave_it() {
+        let (now, site) = (Timestamp::UNIX_EPOCH, "https://example.com/".parse().unwrap());
+        let mut told = NotificationHistory::new(now);
+        told.next_digest(
+            &site,
+            std::iter::empty(),
+            None,
+            &SiteEvent::SweepFailed("down".into()),
+            &mut PostponedBugs::default(),
+            now,
+        );
+        assert_eq!(told.troubles.into_keys().collect::<Vec<_>>(), [digest("SweepFailed")]);
+    }
+}

@@ -1,0 +1,73 @@
+//! Sites whose secrets are being read. Each opens by itself, so that one secret manager holds up no other site.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::future::LocalBoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use sitemend_audit::Services;
+use sitemend_config::Config;
+use sitemend_config::secrets::UnreadableSecret;
+use sitemend_crawl::HostLimiters;
+
+use crate::scheduler::{FIRST_RETRY_DELAY, backoff};
+use crate::watched_site::SiteSetup;
+
+/// How long a start or a reload waits for the slowest site.
+const STARTUP_WAIT: Duration = Duration::from_secs(5);
+
+pub struct PendingSite {
+    pub name: String,
+    config: Config,
+    services: Services,
+    limiters: HostLimiters,
+    failures: u32,
+}
+
+pub type SetupAttempt = (PendingSite, Result<SiteSetup>);
+
+#[derive(Default)]
+pub struct PendingSites(pub FuturesUnordered<LocalBoxFuture<'static, SetupAttempt>>);
+
+impl PendingSites {
+    pub fn add(&self, name: String, config: Config, services: Services, limiters: HostLimiters) {
+        self.open(PendingSite { name, config, services, limiters, failures: 0 }, Duration::ZERO);
+    }
+
+    pub fn retry(&self, applicant: PendingSite) {
+        let pause = backoff(FIRST_RETRY_DELAY, applicant.failures);
+        self.open(PendingSite { failures: applicant.failures.saturating_add(1), ..applicant }, pause);
+    }
+
+    /// For whoever takes the slow ones.
+    pub fn put_back(&self, opened: SetupAttempt) {
+        self.0.push(std::future::ready(opened).boxed_local());
+    }
+
+    fn open(&self, applicant: PendingSite, pause: Duration) {
+        self.0.push(Box::pin(async move {
+            tokio::time::sleep(pause).await;
+            let setup = SiteSetup::open(
+                applicant.name.clone(),
+                applicant.config.clone(),
+                applicant.services.clone(),
+                applicant.limiters.clone(),
+            )
+            .await;
+            (applicant, setup)
+        }));
+    }
+
+    /// Those that end soon, well or not, by name. The others go on.
+    pub async fn wait_briefly(&mut self) -> Vec<SetupAttempt> {
+        let mut quick: Vec<SetupAttempt> = self.0.by_ref().take_until(tokio::time::sleep(STARTUP_WAIT)).collect().await;
+        quick.sort_by(|(one, _), (other, _)| one.name.cmp(&other.name));
+        quick
+    }
+}
+
+/// Whether the site may open later with the same config.
+pub fn is_transient(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<UnreadableSecret>().is_some_and(|unread| unread.is_transient)
+}

@@ -1,0 +1,199 @@
+//! A site's cycle: a sweep, then the healer, and what follows any run.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde_json::json;
+use sitemend_audit::Site;
+use sitemend_base::locked;
+use sitemend_config::Mode;
+use sitemend_heal::sweep;
+use sitemend_heal::sweep::SweepKind;
+use sitemend_rules::findings::Report;
+use tokio_util::sync::CancellationToken;
+
+use crate::heal_dispatch::{DAY, HealTrigger};
+use crate::notify::SiteEvent;
+use crate::scheduler::SweepTimes;
+use crate::watched_site::WatchedSite;
+use crate::{log, screenshots};
+
+const SITEMAP_POLL_INTERVAL: Duration = Duration::from_secs(60);
+const PRUNE_AFTER_RUNS: u64 = 25;
+
+impl WatchedSite {
+    /// A failure of the sweep or of the healer is the site's trouble, and is kept in its state.
+    pub(super) async fn run_cycle(&self) -> Result<()> {
+        let _running = self.running.lock().await;
+        let (config, now) = (self.config(), Timestamp::now());
+        let errand = {
+            let agenda = &mut self.state().scheduler;
+            match std::mem::take(&mut agenda.is_sweep_requested) {
+                true => SweepKind::Manual,
+                false if config.schedule.is_continuous() && !agenda.is_external_check_due(now) => {
+                    SweepKind::ContinuousRound
+                }
+                false => SweepKind::Scheduled,
+            }
+        };
+        // A sweep would take a repair that a kill has cut short for somebody else's edit.
+        let cut_short = self.interrupted_bugs()?;
+        if !cut_short.is_empty() && config.mode != Mode::Detect {
+            self.dispatch(cut_short, HealTrigger::Backlog).await?;
+        }
+        let untried = self.untried_count()?;
+        let swept = self.run_and_record_sweep(&errand, &self.stop, self.sweep_by_schedule(&errand)).await;
+        let ended = match swept {
+            _ if self.stop.is_cancelled() => SiteEvent::BugsChanged,
+            Ok(report) => {
+                report.summary.failure.map_or(SiteEvent::Swept { pages: report.summary.pages }, SiteEvent::SweepFailed)
+            }
+            Err(error) => SiteEvent::SweepFailed(format!("{error:#}")),
+        };
+        let is_swept = matches!(ended, SiteEvent::Swept { .. });
+        let has_filed = self.untried_count()? > untried;
+        if is_swept && has_filed && config.schedule.is_continuous() {
+            // The round may have met a page that was published after the last look at the sitemap.
+            self.poll_sitemap().await;
+        }
+        if errand == SweepKind::ContinuousRound {
+            // The healer asks other hosts, so bugs that wait keep their own pace, and not that of the rounds.
+            if is_swept && has_filed && config.mode != Mode::Detect {
+                self.dispatch_untried().await?;
+            }
+        } else if is_swept && self.has_work_after_sweep()? {
+            self.dispatch(Vec::new(), HealTrigger::Backlog).await?;
+        }
+        self.finish_cycle(ended)?;
+        if is_swept { self.run_housekeeping().await } else { self.prune().await }
+    }
+
+    /// A sweep that the CLI asks for, with its own flags.
+    pub async fn sweep(&self, site: &Site, errand: &SweepKind, stop: CancellationToken) -> Result<Report> {
+        let _running = stop.run_until_cancelled(self.running.lock()).await;
+        self.run_and_record_sweep(errand, &stop, sweep::run(site, &self.ledger, errand, stop.clone())).await
+    }
+
+    async fn sweep_by_schedule(&self, errand: &SweepKind) -> Result<Report> {
+        let site = if *errand == SweepKind::ContinuousRound {
+            self.site_without_external_checks().await?
+        } else {
+            self.renewed_site().await?
+        };
+        if !site.config.schedule.is_continuous() {
+            return sweep::run(&site, &self.ledger, errand, self.stop.clone()).await;
+        }
+        self.poll_sitemap().await;
+        let scouting = async {
+            loop {
+                tokio::time::sleep(SITEMAP_POLL_INTERVAL).await;
+                self.poll_sitemap().await;
+            }
+        };
+        tokio::select! {
+            swept = sweep::run(&site, &self.ledger, errand, self.stop.clone()) => swept,
+            never = scouting => never,
+        }
+    }
+
+    async fn run_and_record_sweep(
+        &self,
+        errand: &SweepKind,
+        stop: &CancellationToken,
+        sweep: impl Future<Output = Result<Report>>,
+    ) -> Result<Report> {
+        let started = Timestamp::now();
+        self.state().activity = Some("sweeping");
+        let swept = sweep.await;
+        let span = SweepTimes { started, ended: Timestamp::now() };
+        self.state().activity = None;
+        if stop.is_cancelled() {
+            log::info(&self.name, "sweep interrupted", json!({}));
+            return swept;
+        }
+        // A part of the site says nothing of how the whole stands.
+        let counts = *errand != SweepKind::ManualPartial;
+        let trouble = match &swept {
+            Ok(report) => report.summary.failure.clone(),
+            Err(error) => Some(format!("{error:#}")),
+        };
+        if counts {
+            let mut state = self.state();
+            state.scheduler.record_sweep(span, trouble.is_none(), *errand != SweepKind::ContinuousRound);
+            state.sweeps.count(trouble.is_none());
+            state.sweep_error = trouble.clone();
+        }
+        match (&swept, trouble) {
+            (Ok(_), Some(trouble)) => log::error(&self.name, "sweep failed", &anyhow::anyhow!(trouble)),
+            (Ok(report), None) => {
+                log::info(&self.name, "swept", about(report, started));
+                if counts {
+                    locked(&self.trend).record_sweep(span, report);
+                    self.update_trend()?;
+                }
+            }
+            (Err(error), _) => log::error(&self.name, "sweep failed", error),
+        }
+        swept
+    }
+
+    /// What no webhook should wait for.
+    pub(super) async fn run_housekeeping(&self) -> Result<()> {
+        self.state().needs_housekeeping = false;
+        screenshots::take_missing(self).await?;
+        self.prune().await
+    }
+
+    async fn prune(&self) -> Result<()> {
+        let (now, last_run) = (Timestamp::now(), self.ledger.runs().next_back().transpose()?.map_or(0, |run| run.id));
+        let is_recent = |(at, run): (Timestamp, u64)| now < at + DAY && last_run < run + PRUNE_AFTER_RUNS;
+        if self.stop.is_cancelled() || self.state().pruned.is_some_and(is_recent) {
+            return Ok(());
+        }
+        let pruned = {
+            let _turn = self.ledger.turn().await;
+            self.ledger.prune(now - self.config().daemon.keep.0)?
+        };
+        self.state().pruned = Some((now, last_run));
+        if pruned != Default::default() {
+            log::info(&self.name, "pruned", json!({ "runs": pruned.runs, "notes": pruned.notes }));
+        }
+        screenshots::prune(self)
+    }
+
+    fn finish_cycle(&self, ended: SiteEvent) -> Result<()> {
+        if let Err(error) = self.setup().notifier.queue_digest(&self.ledger, ended) {
+            log::error(&self.name, "notification failed", &error);
+        }
+        self.after_ledger_change()
+    }
+
+    /// After anything that may have changed the ledger.
+    pub fn after_ledger_change(&self) -> Result<()> {
+        self.notification_due.notify_one();
+        let outage = self.ledger.outage()?;
+        let before = std::mem::replace(&mut self.state().outage, outage.clone());
+        if let (None, Some(outage)) = (before, outage) {
+            log::warn(&self.name, "breaker tripped", &outage.describe());
+        }
+        self.update_trend()?;
+        self.run_ended.notify_one();
+        self.schedule_changed.notify_one();
+        Ok(())
+    }
+
+    fn update_trend(&self) -> Result<()> {
+        let counts = self.index()?.counts();
+        locked(&self.trend).record_counts(&counts, Timestamp::now(), &self.config())
+    }
+}
+
+pub(super) fn about(report: &Report, started: Timestamp) -> serde_json::Value {
+    let filed = report.bugs.unwrap_or_default();
+    json!({
+        "pages": report.summary.pages, "complete": report.summary.complete, "unverified": report.unverified.len(),
+        "novel": filed.novel, "recurrences": filed.recurrences, "resolved": filed.resolved,
+        "seconds": Timestamp::now().duration_since(started).as_millis() as f64 / 1000.0,
+    })
+}

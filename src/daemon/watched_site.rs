@@ -1,0 +1,243 @@
+//! One site under watch: its ledger, the settings in force, and what the daemon knows of it just now.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use sitemend_audit::{Services, Site};
+use sitemend_base::locked;
+use sitemend_base::settings::secret::SecretString;
+use sitemend_config::secrets::ReadSecret;
+use sitemend_config::{Config, rule_files};
+use sitemend_crawl::HostLimiters;
+use sitemend_ledger::{Ledger, Outage};
+use sitemend_rules::findings::FiledBugCounts;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use crate::bug_index::BugIndex;
+use crate::log;
+use crate::notify::Notifier;
+use crate::scheduler::{Scheduler, SweepTimes};
+use crate::sitemap_watcher::SitemapWatcher;
+use crate::trend::Trend;
+
+const SECRETS_MAX_AGE: SignedDuration = SignedDuration::from_mins(10);
+
+pub struct WatchedSite {
+    pub name: String,
+    pub ledger: Arc<Ledger>,
+    /// Cancelled when the daemon stops, or the site is taken off it.
+    pub stop: CancellationToken,
+    setup: Mutex<SiteSetup>,
+    state: Mutex<WatchState>,
+    index: Mutex<BugIndex>,
+    pub(super) trend: Mutex<Trend>,
+    pub(super) sitemap_watcher: Mutex<SitemapWatcher>,
+    /// Held by a sweep and by a drain, so that they never overlap.
+    pub(super) running: tokio::sync::Mutex<()>,
+    pub(super) schedule_changed: Notify,
+    pub(super) check_requested: Notify,
+    pub(super) notification_due: Notify,
+    pub(super) run_ended: Notify,
+}
+
+/// What a reload replaces.
+#[derive(Clone)]
+pub struct SiteSetup {
+    pub site: Arc<Site>,
+    pub limiters: HostLimiters,
+    pub webhook_secret: Option<SecretString>,
+    pub notifier: Arc<Notifier>,
+    /// When `site` read its secrets.
+    opened: Timestamp,
+    /// `site` without other hosts, once a round of a continuous crawl has needed it.
+    without_external_checks: Option<Arc<Site>>,
+}
+
+#[derive(Default)]
+pub struct WatchState {
+    pub scheduler: Scheduler,
+    /// What checks have filed that the log has not told yet.
+    pub unlogged: FiledBugCounts,
+    /// A check has run since screenshots were taken and the ledger was pruned.
+    pub needs_housekeeping: bool,
+    /// The healer has not run under the settings in force, which may release blocked bugs.
+    pub has_new_settings: bool,
+    pub outage: Option<Outage>,
+    /// Why the last sweep, run of the healer or reload failed.
+    pub sweep_error: Option<String>,
+    pub heal_error: Option<String>,
+    pub config_error: Option<String>,
+    pub activity: Option<&'static str>,
+    pub sweeps: RunCounter,
+    pub checks: RunCounter,
+    /// When the ledger was last pruned, and its last run then.
+    pub pruned: Option<(Timestamp, u64)>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct RunCounter {
+    pub succeeded: u64,
+    pub failed: u64,
+}
+
+impl RunCounter {
+    pub fn count(&mut self, went_well: bool) {
+        *(if went_well { &mut self.succeeded } else { &mut self.failed }) += 1;
+    }
+}
+
+impl WatchState {
+    /// A site whose last sweep failed is still failing after a restart.
+    fn recall_last_sweep(&mut self, ledger: &Ledger) -> Result<()> {
+        for run in ledger.runs().rev() {
+            let run = run?;
+            let Some(span) = run.ended.map(|ended| SweepTimes { started: run.started, ended }) else { continue };
+            if run.is_good_sweep() {
+                self.scheduler = Scheduler::after(Some(span));
+                break;
+            }
+            if let Some(reason) = run.sweep_failure() {
+                self.scheduler = Scheduler::after_failure();
+                self.sweep_error = Some(reason.into());
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl SiteSetup {
+    /// The mistakes that show without a secret.
+    pub fn check(config: &Config) -> Result<()> {
+        config.prevention.check(config)?;
+        crate::git_run_log::check_config(config)?;
+        rule_files::load(config).map(drop)
+    }
+
+    /// Reads the secrets, so that a missing one shows now and not at the next sweep.
+    pub async fn open(name: String, config: Config, services: Services, limiters: HostLimiters) -> Result<Self> {
+        let webhook_secret = match &config.daemon.webhook_secret {
+            Some(secret) => Some(secret.read(&config.folder, "daemon.webhook-secret").await?),
+            None => None,
+        };
+        let site = Arc::new(Site::open_with_limiters(config, services, &limiters).await?);
+        let notifier = Notifier::start(&site.config, move |line| log::warn(&name, "notification failed", line)).await?;
+        Ok(Self {
+            site,
+            limiters,
+            webhook_secret,
+            notifier: Arc::new(notifier),
+            opened: Timestamp::now(),
+            without_external_checks: None,
+        })
+    }
+}
+
+impl WatchedSite {
+    pub(super) fn open(name: String, setup: SiteSetup, stop: CancellationToken) -> Result<Self> {
+        let ledger = Ledger::open(&setup.site.config)?;
+        let mut state = WatchState { has_new_settings: true, outage: ledger.outage()?, ..WatchState::default() };
+        state.recall_last_sweep(&ledger)?;
+        if state.sweep_error.is_some() {
+            setup.notifier.hold_heartbeat();
+        }
+        Ok(Self {
+            trend: Mutex::new(Trend::read(&setup.site.config)?),
+            name,
+            ledger: Arc::new(ledger),
+            stop,
+            setup: Mutex::new(setup),
+            state: Mutex::new(state),
+            index: Mutex::default(),
+            sitemap_watcher: Mutex::default(),
+            running: Default::default(),
+            schedule_changed: Notify::new(),
+            check_requested: Notify::new(),
+            notification_due: Notify::new(),
+            run_ended: Notify::new(),
+        })
+    }
+
+    pub fn setup(&self) -> SiteSetup {
+        locked(&self.setup).clone()
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        locked(&self.setup).site.config.clone()
+    }
+
+    /// A run in hand ends under the settings that it began with.
+    pub(super) fn reconfigure(&self, setup: SiteSetup) {
+        if self.state().sweep_error.is_some() {
+            setup.notifier.hold_heartbeat();
+        }
+        *locked(&self.setup) = setup;
+        let mut state = self.state();
+        (state.has_new_settings, state.config_error) = (true, None);
+        drop(state);
+        self.notification_due.notify_one();
+        self.drain_soon();
+    }
+
+    /// The site with its secrets, its login and robots.txt read anew.
+    pub(super) async fn renewed_site(&self) -> Result<Arc<Site>> {
+        let SiteSetup { site, limiters, .. } = self.setup();
+        let renewed = Arc::new(site.reopen((*site.config).clone(), &limiters).await?);
+        self.unless_reloaded(&site, |setup| {
+            (setup.site, setup.opened, setup.without_external_checks) = (renewed.clone(), Timestamp::now(), None)
+        });
+        Ok(renewed)
+    }
+
+    /// For work that comes too often to log in and ask a secret manager each time.
+    pub(super) async fn recent_site(&self) -> Result<Arc<Site>> {
+        let SiteSetup { site, opened, .. } = self.setup();
+        if Timestamp::now() < opened + SECRETS_MAX_AGE { Ok(site) } else { self.renewed_site().await }
+    }
+
+    /// It sends nothing to other hosts.
+    pub(super) async fn site_without_external_checks(&self) -> Result<Arc<Site>> {
+        let site = self.recent_site().await?;
+        let SiteSetup { limiters, without_external_checks, .. } = self.setup();
+        if let Some(alone) = without_external_checks {
+            return Ok(alone);
+        }
+        let mut config = (*site.config).clone();
+        config.crawl.external = false;
+        let alone = Arc::new(site.reopen(config, &limiters).await?);
+        self.unless_reloaded(&site, |setup| setup.without_external_checks = Some(alone.clone()));
+        Ok(alone)
+    }
+
+    fn unless_reloaded(&self, since: &Arc<Site>, change: impl FnOnce(&mut SiteSetup)) {
+        let mut setup = locked(&self.setup);
+        if Arc::ptr_eq(&setup.site, since) {
+            change(&mut setup);
+        }
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, WatchState> {
+        locked(&self.state)
+    }
+
+    /// Up to date with the ledger. It blocks while it catches up.
+    pub(super) fn index(&self) -> Result<MutexGuard<'_, BugIndex>> {
+        let site = self.config().url().clone();
+        let mut index = locked(&self.index);
+        index.catch_up(&self.ledger, &site)?;
+        Ok(index)
+    }
+
+    pub(super) fn request_sweep(&self) {
+        self.state().scheduler.is_sweep_requested = true;
+        self.schedule_changed.notify_one();
+    }
+
+    /// After a person has put bugs in the pool.
+    pub fn drain_soon(&self) {
+        self.state().scheduler.drain_by(Timestamp::now());
+        self.schedule_changed.notify_one();
+    }
+}

@@ -1,0 +1,85 @@
+//! Why a round's work was not accepted.
+
+use std::fmt;
+
+use serde::Serialize;
+use sitemend_base::wording::shorten;
+use sitemend_rules::findings::Occurrence;
+
+use crate::HealError;
+use crate::write_gate::guards::GuardViolation;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RoundFailureClass {
+    Crashed,
+    TimedOut,
+    Flooded,
+    NoChange,
+    ForbiddenChange,
+    SecretAdded,
+    ContentDeleted,
+    StillThere,
+    NewFinding,
+    VerifyFailed,
+}
+
+impl RoundFailureClass {
+    /// Another round would only take as long again.
+    pub fn ends_rounds(self) -> bool {
+        matches!(self, Self::TimedOut | Self::Flooded)
+    }
+
+    /// The work did no harm, so the next round goes on from it.
+    pub fn keeps_copy(self) -> bool {
+        matches!(self, Self::NoChange | Self::StillThere)
+    }
+
+    pub fn because(self, detail: impl Into<String>) -> FixerRejection {
+        FixerRejection::Failed(RoundFailure { class: self, detail: detail.into() })
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RoundFailure {
+    pub class: RoundFailureClass,
+    pub detail: String,
+}
+
+impl fmt::Display for RoundFailure {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.class.serialize(&mut *out)?;
+        write!(out, ": {}", self.detail)
+    }
+}
+
+#[derive(Debug)]
+pub enum FixerRejection {
+    /// The fixer is told, and may try again.
+    Failed(RoundFailure),
+    /// Not the fixer's fault, and not for it to mend.
+    Stopped(HealError),
+}
+
+impl FixerRejection {
+    /// What the gate would say of the file, told to the fixer while it can still try again.
+    pub fn for_violation(path: &str, breach: GuardViolation) -> Self {
+        match breach {
+            GuardViolation::Code(why) => RoundFailureClass::ForbiddenChange.because(format!("{path}: {why}")),
+            GuardViolation::Loss(why) => RoundFailureClass::ContentDeleted.because(format!("{path}: {why}")),
+            GuardViolation::NewFinding(rule, found) => {
+                RoundFailureClass::NewFinding.because(format!("{rule}: {}", describe_occurrence(path, &found)))
+            }
+        }
+    }
+}
+
+pub fn describe_occurrence(place: &str, found: &Occurrence) -> String {
+    format!("{place}:{}: {}: {}", found.line, shorten(&found.key, 200), found.message)
+}
+
+impl From<HealError> for FixerRejection {
+    fn from(stop: HealError) -> Self {
+        Self::Stopped(stop)
+    }
+}

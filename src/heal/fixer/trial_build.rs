@@ -1,0 +1,108 @@
+//! The site as a copy builds it, audited from its folder. It shows what no single source can: templates and data.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use sitemend_audit::{AuditPlan, AuditResult, Site};
+use sitemend_config::Config;
+use sitemend_config::fixer::FixerConfig;
+use sitemend_config::render::RenderMode;
+use sitemend_ledger::{Bug, TrackedOccurrence};
+use sitemend_page::Page;
+use sitemend_rules::findings::{Finding, Occurrence};
+use tokio_util::sync::CancellationToken;
+
+use super::editable_files::OUTPUT_FOLDERS;
+use super::workspace::FixerWorkspace;
+use crate::{HealError, sweep};
+
+/// Longer than a file system's tick, so that what a build writes is newer than what was copied.
+const FILE_TIME_RESOLUTION: Duration = Duration::from_millis(20);
+
+pub struct TrialBuild {
+    /// Within the copy.
+    pub folder: PathBuf,
+    pub audit: AuditResult,
+    pub page: Option<Page>,
+}
+
+impl TrialBuild {
+    /// Builds the unchanged source. Only a folder that shows the bug can show that it is gone.
+    pub async fn reproduce(
+        config: &Config,
+        settings: &FixerConfig,
+        bench: &FixerWorkspace<'_>,
+        bug: &Bug,
+    ) -> Result<Option<Self>, HealError> {
+        let Some(root) = &bench.source_root else { return Ok(None) };
+        let place = bench.fresh_copy("check", &[]).await?;
+        let mut folders: Vec<PathBuf> = settings.output.iter().cloned().collect();
+        if let Some(build) = bench.build.as_ref().or(settings.verify.as_ref()) {
+            tokio::time::sleep(FILE_TIME_RESOLUTION).await;
+            let started = SystemTime::now() - FILE_TIME_RESOLUTION / 2;
+            // `verify` may well fail here, over the very bug.
+            let _ = bench.sandbox.run(build, &place, &[], settings.timeout.0).await;
+            let is_new = |entry: walkdir::DirEntry| {
+                entry.metadata().is_ok_and(|found| found.is_file() && found.modified().is_ok_and(|at| at > started))
+            };
+            let was_built =
+                |folder: &&&str| walkdir::WalkDir::new(place.folder.join(folder)).into_iter().flatten().any(is_new);
+            folders.extend(OUTPUT_FOLDERS.iter().filter(was_built).map(PathBuf::from));
+        }
+        // A site of plain HTML is its own output.
+        folders.push(root.clone());
+        for folder in folders {
+            if let Ok(preview) = Self::audit_folder(config, &place.folder, &folder, bug).await
+                && bug.present_occurrences().any(|tracked| preview.shows(bug, tracked))
+            {
+                return Ok(Some(preview));
+            }
+        }
+        Ok(None)
+    }
+
+    pub async fn audit_folder(config: &Config, copy: &Path, folder: &Path, bug: &Bug) -> Result<Self> {
+        let built = copy.join(folder).canonicalize().with_context(|| format!("there is no {}", folder.display()))?;
+        ensure!(built.starts_with(copy), "{} leads out of the copy", folder.display());
+        let mut config = config.clone();
+        config.crawl.external = false;
+        config.health.clear();
+        config.journeys = Default::default();
+        if !bug.needs_rendering() {
+            config.render.mode = RenderMode::Never;
+        }
+        let site = Site::open_folder(config, sweep::StoredHistory::without_workers(), &built).await?;
+        let plan = AuditPlan { refuses_other_origin: true, ..sweep::plan_for_bugs(std::slice::from_ref(bug)) };
+        let audit = site.audit(plan, CancellationToken::new()).await?;
+        let page = site.read_page(&bug.url(site.config.url()), bug.needs_rendering()).await.ok();
+        Ok(Self { folder: folder.into(), audit, page })
+    }
+
+    pub fn occurrences(&self, bug: &Bug) -> &[Occurrence] {
+        let finding = self.audit.report.findings.iter().find(|found| found.page == bug.page && found.rule == bug.rule);
+        finding.map_or(&[], |finding| &finding.occurrences)
+    }
+
+    pub fn shows(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
+        self.occurrences(bug).iter().any(|occurrence| occurrence.key == tracked.key)
+    }
+
+    /// A page that is gone, or that the rule can no longer judge, proves nothing.
+    pub fn proves_gone(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
+        let coverage = self.audit.coverage.get(&bug.page).filter(|_| self.page.is_some());
+        !self.shows(bug, tracked) && coverage.is_some_and(|coverage| sweep::proves_gone(coverage, &bug.rule, tracked))
+    }
+
+    /// The first occurrence, on any page, that `before` does not have.
+    pub fn first_new_occurrence<'p>(&'p self, before: &'p Self) -> Option<(&'p Finding, &'p Occurrence)> {
+        let all = |preview: &'p Self| {
+            let findings = preview.audit.report.findings.iter();
+            findings.flat_map(|finding| finding.occurrences.iter().map(move |found| (finding, found)))
+        };
+        let known: BTreeSet<_> =
+            all(before).map(|(finding, found)| (&finding.page, &finding.rule, &found.key)).collect();
+        all(self).find(|(finding, found)| !known.contains(&(&finding.page, &finding.rule, &found.key)))
+    }
+}

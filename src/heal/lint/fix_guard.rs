@@ -1,0 +1,84 @@
+//! What `--fix` must leave alone. The healer checks the published page after a repair; lint cannot, so it holds
+//! every edit whose effect on the site it cannot foresee.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use sitemend_page::edit::{Edit, EditResult};
+use sitemend_page::title::{FrontMatterTitle, MAY_MOVE};
+use sitemend_page::{Page, Syntax, edit, heading_ids};
+use sitemend_rules::findings::Occurrence;
+
+use super::draft::Draft;
+use super::generator_config;
+use super::inbound_links::InboundLinks;
+use super::offline_site::OfflineSite;
+
+/// The guard of one draft, as its text is in one round of edits.
+pub struct FixGuard<'a> {
+    site: &'a OfflineSite<'a>,
+    inbound: &'a InboundLinks<'a>,
+    draft: &'a Draft,
+    page: &'a Page,
+    /// A title that the address may come from. The rules cannot tell where the address is only a guess.
+    title: Option<FrontMatterTitle>,
+    may_prefix_links: bool,
+}
+
+impl<'a> FixGuard<'a> {
+    pub fn new(site: &'a OfflineSite, inbound: &'a InboundLinks, draft: &'a Draft, page: &'a Page) -> Self {
+        let slug_is_ignored = || draft.named_path.as_deref().is_some_and(generator_config::puts_titles_in_addresses);
+        let title = FrontMatterTitle::of(page)
+            .filter(|title| !draft.has_certain_url && (!title.has_slug() || slug_is_ignored()));
+        let has_base_path = site
+            .has_base_path()
+            .unwrap_or_else(|| draft.named_path.as_deref().is_some_and(generator_config::may_have_base_path));
+        Self { site, inbound, draft, page, title, may_prefix_links: has_base_path && page.syntax != Syntax::WordPress }
+    }
+
+    /// The edits to make for an occurrence that has some, or why they are held.
+    pub fn admit(&self, found: &Occurrence) -> Result<EditResult> {
+        let is_in_title =
+            |title: &FrontMatterTitle| found.edits.iter().any(|edit| title.span.contains(&edit.span.start));
+        if let Some(title) = self.title.as_ref().filter(|title| is_in_title(title)) {
+            let despite_slug = "the generator's config makes addresses from `:title`, so the page may move";
+            return Ok(Err(if title.has_slug() { despite_slug } else { MAY_MOVE }.into()));
+        }
+        let is_path = |address: &str| address.starts_with('/') && !address.starts_with("//");
+        let becomes_path =
+            found.target.is_some() && found.fix.as_deref().is_some_and(is_path) && !is_path(&found.source_text);
+        if becomes_path && self.may_prefix_links {
+            let why = "the site is under a path, which its generator may put before a link that starts with `/`";
+            return Ok(Err(why.into()));
+        }
+        if !heading_ids::are_touched(self.page, &found.edits) {
+            return Ok(Ok(found.edits.clone()));
+        }
+        let after = self.draft.with_text(edit::apply(&self.page.source, [found.edits.as_slice()]).0)?;
+        let mut edits = found.edits.clone();
+        for heading in heading_ids::reworded(self.page, &after) {
+            match self.keep_id(&heading) {
+                Ok(kept) => edits.extend(kept),
+                Err(why) => return Ok(Err(why)),
+            }
+        }
+        Ok(Ok(edits))
+    }
+
+    /// The edit that writes the heading's id out, if a page links to that id.
+    fn keep_id(&self, heading: &heading_ids::RewordedHeading) -> Result<Option<Edit>, String> {
+        let held = || format!("another page may link to the heading \"{}\" by its present text", heading.text);
+        if self.inbound.link_to_heading(self.draft, &heading.text) {
+            return Err(held());
+        }
+        let is_linked =
+            |id: &&String| self.site.is_linked_to(self.draft, id) || self.inbound.link_to_id(self.draft, id);
+        let linked: BTreeSet<&String> = heading.ids.iter().filter(is_linked).collect();
+        let Some(id) = linked.first() else { return Ok(None) };
+        let can_write_ids = heading_ids::has_written_ids(self.page)
+            || self.draft.named_path.as_deref().is_some_and(generator_config::reads_heading_ids);
+        let edit =
+            (can_write_ids && linked.len() == 1).then(|| heading_ids::write_id(self.page, heading, id)).flatten();
+        edit.map(Some).ok_or_else(held)
+    }
+}

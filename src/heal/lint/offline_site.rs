@@ -1,0 +1,285 @@
+//! Verdicts on a draft's links without the network: from the last sweep's routes and the files that exist now.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use percent_encoding::percent_decode_str;
+use rustc_hash::{FxHashMap, FxHashSet};
+use sitemend_audit::anchors::{Anchors, names_an_element};
+use sitemend_base::wording::nearest;
+use sitemend_config::Config;
+use sitemend_config::cms::CmsConfig;
+use sitemend_crawl::SiteScope;
+use sitemend_ledger::SiteInventory;
+use sitemend_page::{Link, LinkKind, Page, name_of};
+use sitemend_rules::RuleFacts;
+use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
+use sitemend_rules::findings::Unverified;
+use sitemend_stores::AddressClaim;
+use sitemend_stores::files::{FileStore, ensure_repairable};
+use url::Url;
+
+use super::draft::Draft;
+use super::{NO_SITE, generator_config};
+
+/// Where generators keep the files that they serve as they are, beside the folder of the pages.
+const STATIC_FOLDERS: [&str; 3] = ["static", "public", "assets"];
+/// A near match is looked for among this many routes at most.
+const MAX_HINT_ROUTES: usize = 20_000;
+
+pub struct OfflineSite<'c> {
+    config: &'c Config,
+    /// Whether anything is known of the site but its address.
+    is_known: bool,
+    /// The last sweep reached every page.
+    is_fully_swept: bool,
+    /// The paths that answer, or will once the drafts are published, by [`normalize_path`] path.
+    routes: FxHashMap<String, String>,
+    sources: Option<(FileStore, PathBuf)>,
+    addresses: FxHashMap<PathBuf, Url>,
+    /// The rest of the last sweep's survey. Its routes have moved to `routes`.
+    inventory: Option<SiteInventory>,
+}
+
+enum OfflineLinkStatus {
+    Alive,
+    Skipped,
+    Unverified(&'static str),
+    Dead(DeadTarget),
+}
+
+/// A path without the differences that servers overlook.
+fn normalize_path(path: &str) -> String {
+    let path = percent_decode_str(path.split('?').next().unwrap_or_default()).decode_utf8_lossy();
+    path.strip_suffix("/index.html").unwrap_or(&path).trim_end_matches('/').into()
+}
+
+impl<'c> OfflineSite<'c> {
+    pub fn unknown(config: &'c Config) -> Self {
+        let (routes, addresses) = Default::default();
+        Self { config, is_known: false, is_fully_swept: false, routes, sources: None, addresses, inventory: None }
+    }
+
+    pub fn open(config: &'c Config) -> Result<Self> {
+        let mut inventory = SiteInventory::read(config)?;
+        let routes = inventory.as_mut().map(|survey| std::mem::take(&mut survey.routes)).unwrap_or_default();
+        let root = match &config.cms {
+            Some(CmsConfig::Files(settings)) => Some(config.path(&settings.root)),
+            // sitemend's own clone is no place to write drafts. The config may lie in the author's checkout.
+            Some(CmsConfig::Git(settings)) if config.path(".git").exists() => Some(config.path(&settings.root)),
+            _ => None,
+        };
+        let sources = root.map(|root| (FileStore::at(root.components().collect(), config.url().clone()), root));
+        let addresses = sources.as_ref().map(|(files, _)| files.addresses()).transpose()?.unwrap_or_default();
+        Ok(Self {
+            config,
+            is_known: true,
+            is_fully_swept: inventory.as_ref().is_some_and(|survey| survey.complete),
+            // Of a path and its variants with a query, the path comes last and stays.
+            routes: routes.into_iter().rev().map(|route| (normalize_path(&route), route)).collect(),
+            addresses: addresses.into_iter().filter_map(|(path, url)| Some((path.canonicalize().ok()?, url))).collect(),
+            sources,
+            inventory,
+        })
+    }
+
+    pub fn url(&self) -> &Url {
+        self.config.url()
+    }
+
+    /// The folder of the site's sources.
+    pub fn root(&self) -> Option<&Path> {
+        self.sources.as_ref().map(|(_, root)| root.as_path())
+    }
+
+    /// Whether the site is under a path of its host. None without a config.
+    pub fn has_base_path(&self) -> Option<bool> {
+        self.is_known.then(|| SiteScope::around(self.url()).root().path() != "/")
+    }
+
+    /// Whether the last sweep saw a link to this id on the draft's page.
+    pub fn is_linked_to(&self, draft: &Draft, id: &str) -> bool {
+        let swept =
+            self.routes.get(&normalize_path(draft.page.url.path())).and_then(|route| self.url().join(route).ok());
+        self.inventory.as_ref().zip(swept).is_some_and(|(survey, page)| survey.is_linked_to(&page, id))
+    }
+
+    /// Why the draft's file may get no edit at all, if that is so.
+    pub fn refusal_to_edit(&self, draft: &Draft) -> Option<String> {
+        let file = draft.named_path.as_deref().filter(|file| file.exists())?;
+        // A draft that was given its address need not lie among the sources yet.
+        let has_root = matches!(self.config.cms, Some(CmsConfig::Files(_) | CmsConfig::Git(_)));
+        if !draft.has_given_url && !has_root && generator_config::is_outside_source_folders(file) {
+            return Some(format!(
+                "{} is outside the folders that the site's generator reads\nIf it is meant for the site, give it its --url.",
+                file.display()
+            ));
+        }
+        let without_root = draft.has_given_url.then(|| Config::for_site(self.url().clone()));
+        ensure_repairable(file, without_root.as_ref().unwrap_or(self.config)).err().map(|why| why.to_string())
+    }
+
+    /// Whether the draft is read away from the site, as a README is, so that its links to the site need their host.
+    pub fn is_read_elsewhere(&self, draft: &Draft) -> bool {
+        let Some(file) = draft.named_path.as_deref().and_then(|file| file.canonicalize().ok()) else { return false };
+        let is_outside =
+            self.root().and_then(|root| root.canonicalize().ok()).is_some_and(|root| !file.starts_with(root));
+        let is_readme = file.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("readme"));
+        (is_outside || is_readme) && self.refusal_to_edit(draft).is_some()
+    }
+
+    /// The address that a source file has by convention, and whether the last sweep found a page there.
+    pub fn address_of(&self, file: &Path) -> Option<(Url, bool)> {
+        let url = self.addresses.get(&file.canonicalize().ok()?)?;
+        let swept = self.routes.contains_key(&normalize_path(url.path()));
+        Some((url.clone(), swept))
+    }
+
+    /// Adds the addresses of the drafts themselves, and those of their targets that a source file has.
+    pub fn add_draft_routes(&mut self, drafts: &[Draft]) -> Result<()> {
+        let mut living: Vec<Url> = drafts.iter().map(|draft| draft.page.url.clone()).collect();
+        if let Some((files, root)) = &self.sources {
+            let targets = drafts.iter().flat_map(|draft| &draft.page.targets);
+            let unknown =
+                targets.filter(|url| self.is_own(url) && !self.routes.contains_key(&normalize_path(url.path())));
+            let unknown: Vec<Url> = unknown.cloned().collect::<BTreeSet<_>>().into_iter().collect();
+            let is_static = |url: &Url| {
+                let path = normalize_path(url.path());
+                let path =
+                    path.strip_prefix(&normalize_path(self.url().path())).unwrap_or(&path).trim_start_matches('/');
+                STATIC_FOLDERS.iter().any(|folder| root.join("..").join(folder).join(path).is_file())
+            };
+            let claims = files.claims_on(&unknown)?;
+            let owned =
+                unknown.into_iter().zip(claims).filter(|(url, claim)| *claim != AddressClaim::Nobody || is_static(url));
+            living.extend(owned.map(|(url, _)| url));
+        }
+        for url in living {
+            self.routes.entry(normalize_path(url.path())).or_insert_with(|| url.path().into());
+        }
+        Ok(())
+    }
+
+    fn is_own(&self, url: &Url) -> bool {
+        url.host() == self.url().host() && url.port() == self.url().port()
+    }
+
+    /// Whether a sweep would have met this address, had it been there.
+    fn is_swept(&self, url: &Url) -> bool {
+        let scope = &self.url().path()[..self.url().path().rfind('/').unwrap_or_default() + 1];
+        let crawl = &self.config.crawl;
+        self.is_known
+            && self.is_own(url)
+            && url.path().starts_with(scope)
+            && crawl.include.is_empty_or_matches(url)
+            && !crawl.exclude.matches(url)
+    }
+
+    /// What the rules may know about `page`, and the links that nothing here can decide.
+    pub fn facts(&self, draft: &Draft, page: &Page) -> (RuleFacts, Vec<Unverified>) {
+        let (mut facts, mut unverified) = (RuleFacts::new(page.url.clone(), None), Vec::new());
+        let anchors = Anchors::of(page);
+        for link in &page.links {
+            let target = &page.targets[link.target as usize];
+            let (target, verdict) = match link.fragment.as_deref() {
+                Some(fragment) if *target == page.url && self.is_known => {
+                    (page.address(link).into(), own_fragment_status(page, &anchors, fragment))
+                }
+                _ if facts.dead_targets.contains_key(target.as_str()) => continue,
+                _ => (target.to_string(), self.link_status(draft, page, link)),
+            };
+            match verdict {
+                OfflineLinkStatus::Alive | OfflineLinkStatus::Skipped => {}
+                OfflineLinkStatus::Unverified(reason) => unverified.push(Unverified { target, reason: reason.into() }),
+                OfflineLinkStatus::Dead(death) => drop(facts.dead_targets.insert(target, death)),
+            }
+        }
+        (facts, unverified)
+    }
+
+    fn link_status(&self, draft: &Draft, page: &Page, link: &Link) -> OfflineLinkStatus {
+        let target = &page.targets[link.target as usize];
+        let written = link.attribute.and_then(|name| page.element(link.element).attribute(name)).unwrap_or("/").trim();
+        if !self.is_swept(target) || ["{{", "{%", "<?", "<%"].iter().any(|template| written.contains(template)) {
+            return OfflineLinkStatus::Skipped;
+        }
+        if self.routes.contains_key(&normalize_path(target.path())) {
+            return OfflineLinkStatus::Alive;
+        }
+        if !written.starts_with('/') && Url::parse(written).is_err() {
+            let file = normalize_path(written.split('#').next().unwrap_or_default());
+            if draft.folder.as_ref().is_some_and(|folder| folder.join(&file).exists()) {
+                return OfflineLinkStatus::Alive;
+            }
+            let names_a_source = draft.folder.is_some() && (file.ends_with(".md") || file.ends_with(".mdx"));
+            if !draft.has_certain_url && !names_a_source {
+                return OfflineLinkStatus::Unverified(
+                    "it is relative, and the draft's own address is not certain; give --url",
+                );
+            }
+        }
+        if !self.is_fully_swept {
+            return OfflineLinkStatus::Unverified("no source file has it, and no sweep has seen the whole site");
+        }
+        let is_file = !link.kind.is_document()
+            || mime_guess::from_path(target.path()).first().is_some_and(|kind| kind.type_() != "text");
+        if is_file && self.sources.is_none() {
+            return OfflineLinkStatus::Unverified(
+                "the last sweep did not see this file, but it may have been uploaded since",
+            );
+        }
+        OfflineLinkStatus::Dead(self.describe_dead_link(target, link.kind))
+    }
+
+    fn describe_dead_link(&self, target: &Url, kind: LinkKind) -> DeadTarget {
+        let is_old = |old: &str| {
+            self.url().join(old).is_ok_and(|old| {
+                self.is_own(&old)
+                    && normalize_path(old.path()) == normalize_path(target.path())
+                    && old.query() == target.query()
+            })
+        };
+        let moved =
+            self.config.redirects.iter().find(|(old, _)| is_old(old)).and_then(|(_, new)| self.url().join(new).ok());
+        let moved = moved.filter(|new| self.is_own(new) && self.routes.contains_key(&normalize_path(new.path())));
+        let near = (kind == LinkKind::Anchor && self.routes.len() <= MAX_HINT_ROUTES)
+            .then(|| nearest(name_of(target), self.routes.values().map(String::as_str)))
+            .flatten();
+        let reason = match self.sources {
+            Some(_) => "the last sweep did not see it, and no source file has this address",
+            None => "the last sweep did not see it",
+        };
+        let hint = near.filter(|_| moved.is_none()).map(|near| format!("did you mean {near}?"));
+        DeadTarget { reason: reason.into(), hint, remedy: moved.map_or(LinkRemedy::None, LinkRemedy::Retarget) }
+    }
+
+    /// How many distinct targets the drafts have, and how many of them the gate does not check.
+    pub fn count_targets(&self, drafts: &[Draft]) -> (usize, usize) {
+        let targets: FxHashSet<&Url> = drafts.iter().flat_map(|draft| &draft.page.targets).collect();
+        (targets.len(), targets.iter().filter(|url| !self.is_swept(url)).count())
+    }
+
+    pub fn notice(&self, has_doubts: bool) -> Option<String> {
+        if self.url().as_str() == NO_SITE {
+            return Some("links were not checked: give --url, the address that the text will have".into());
+        }
+        let wants_sweep = self.is_known && !self.is_fully_swept && has_doubts;
+        wants_sweep.then(|| "run `sitemend sweep` once, and lint will know which internal links are dead".into())
+    }
+}
+
+fn own_fragment_status(page: &Page, anchors: &Anchors, fragment: &str) -> OfflineLinkStatus {
+    if !names_an_element(fragment) || anchors.resolves(fragment) {
+        return OfflineLinkStatus::Alive;
+    }
+    if page.is_fragment() || page.elements().any(|element| element.name() == "script") {
+        return OfflineLinkStatus::Unverified("the draft has no such id, though its theme or a script may add one");
+    }
+    let hint = nearest(fragment, anchors.names()).map(|near| format!("did you mean #{near}?"));
+    OfflineLinkStatus::Dead(DeadTarget {
+        reason: format!("no #{fragment} on this page"),
+        hint,
+        remedy: LinkRemedy::None,
+    })
+}

@@ -1,0 +1,155 @@
+//! What a person tells the ledger. Each action returns the bugs that it changed.
+
+use anyhow::{Result, bail};
+use sitemend_audit::Site;
+use sitemend_base::wording::{count, shorten};
+use sitemend_ledger::{
+    Approval, Bug, BugFilter, BugStatus, Ledger, ManualOverride, OccurrenceSummary, TrackedOccurrence,
+};
+use sitemend_rules::Slug;
+use tokio_util::sync::CancellationToken;
+
+use crate::addresses::{AddressRejection, ensure_answers_200};
+use crate::results::HealReport;
+use crate::{HealRequest, heal};
+
+/// Ignores the occurrences that the filter chooses now. A bug closes once it has no other, and a new one reopens it.
+pub async fn ignore(ledger: &Ledger, filter: &BugFilter, reason: Option<&str>) -> Result<Vec<Bug>> {
+    let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+    update_bugs(ledger, filter, |bug| {
+        if !bug.status.is_open() || filter.statuses == [BugStatus::Ignored] {
+            return false;
+        }
+        let mut chosen = selected_occurrences(bug, filter);
+        chosen.retain(|index| bug.occurrences[*index].is_present() && !bug.occurrences[*index].is_ignored());
+        if chosen.is_empty() && filter.tells_occurrences_apart() && has_open_occurrence(bug) {
+            return false;
+        }
+        for index in &chosen {
+            bug.occurrences[*index].order = Some(ManualOverride::Ignore);
+        }
+        if has_open_occurrence(bug) {
+            let what = match chosen[..] {
+                [only] => OccurrenceSummary::of(&bug.rule, &bug.occurrences[only], &filter.site).cause,
+                _ => count(chosen.len(), "occurrence"),
+            };
+            bug.set_status(BugStatus::Todo, format!("a person ignored {}{reason}", shorten(&what, 400)));
+        } else {
+            bug.set_status(BugStatus::Ignored, format!("by a person{reason}"));
+        }
+        bug.halts_writes = false;
+        true
+    })
+    .await
+}
+
+fn has_open_occurrence(bug: &Bug) -> bool {
+    bug.present_occurrences().any(|tracked| !tracked.is_ignored())
+}
+
+/// The positions of the occurrences that an action on this bug reaches.
+fn selected_occurrences(bug: &Bug, filter: &BugFilter) -> Vec<usize> {
+    (0..bug.occurrences.len()).filter(|index| filter.selects(bug, &bug.occurrences[*index])).collect()
+}
+
+/// Puts bugs back in the pool, for at least one more attempt at the occurrences that the filter chooses. What a person
+/// ignored or undid is released only where the bug is named by its id, or by the status that it is listed under.
+pub async fn retry(ledger: &Ledger, filter: &BugFilter) -> Result<Vec<Bug>> {
+    update_bugs(ledger, filter, |bug| {
+        let releases_undone = !filter.ids.is_empty() || bug.status == BugStatus::Ignored;
+        let releases_ignored = releases_undone || filter.statuses.contains(&BugStatus::Ignored);
+        let chosen = selected_occurrences(bug, filter);
+        let is_released =
+            |tracked: &TrackedOccurrence| releases_ignored && tracked.is_present() && tracked.is_ignored();
+        if matches!(bug.status, BugStatus::Healed | BugStatus::Resolved)
+            && !chosen.iter().any(|index| is_released(&bug.occurrences[*index]))
+        {
+            return false;
+        }
+        for index in chosen {
+            let tracked = &mut bug.occurrences[index];
+            (tracked.repairs, tracked.damage) = (tracked.repairs.min(1), None);
+            tracked.order.take_if(|order| match order {
+                ManualOverride::Ignore => releases_ignored,
+                ManualOverride::Undone => releases_undone,
+                _ => false,
+            });
+        }
+        bug.attempts.clear();
+        bug.halts_writes = false;
+        bug.set_status(BugStatus::Todo, "a person asked for another try");
+        true
+    })
+    .await
+}
+
+/// Lets the next run write the diffs that were shown, and no others.
+pub async fn approve(ledger: &Ledger, filter: &BugFilter) -> Result<Vec<Bug>> {
+    update_bugs(ledger, filter, approve_proposal).await
+}
+
+/// Approves all the bugs in `filter.ids`, or none. None if `digest` is not that of their diffs as they are now.
+pub async fn approve_shown(ledger: &Ledger, filter: &BugFilter, digest: &str) -> Result<Option<Vec<Bug>>> {
+    let _turn = ledger.turn().await;
+    let mut bugs = ledger.select(filter)?;
+    let current = Approval::of(&bugs);
+    if current.digest != digest || filter.ids.iter().any(|id| current.ids.binary_search(id).is_err()) {
+        return Ok(None);
+    }
+    bugs.retain_mut(approve_proposal);
+    ledger.save(&mut bugs)?;
+    Ok(Some(bugs))
+}
+
+fn approve_proposal(bug: &mut Bug) -> bool {
+    let Some(mut proposal) = bug.proposal.take_if(|_| bug.status == BugStatus::Review) else { return false };
+    proposal.approved = true;
+    bug.set_status(BugStatus::Todo, "a person approved the diff");
+    bug.proposal = Some(proposal);
+    true
+}
+
+/// Repairs every page that has the filter's dead target, as the person orders. `request` gives the dry run and a limit.
+pub async fn fix(
+    site: &Site,
+    ledger: &Ledger,
+    filter: BugFilter,
+    order: ManualOverride,
+    request: HealRequest,
+    stop: CancellationToken,
+) -> Result<HealReport> {
+    // An order also holds for a link that was ignored while the rest of its bug stayed open.
+    let filter = BugFilter { rules: vec![Slug::DeadLink], closed: true, ..filter };
+    let ids: Vec<u64> = ledger.select(&filter)?.iter().filter(|bug| bug.status.is_open()).map(|bug| bug.id).collect();
+    if ids.is_empty() {
+        bail!(
+            "no open `dead-link` bug has that target\nGive it as `sitemend bugs` shows it. If the link has only just died, sweep first."
+        );
+    }
+    if let ManualOverride::Retarget(new) = &order
+        && let Err(AddressRejection::Wrong(why) | AddressRejection::Unverified(why)) =
+            ensure_answers_200(site, new).await
+    {
+        bail!("{why}\nNothing was written. Give --to an address that answers 200.");
+    }
+    let limit = request.limit.or(Some(usize::MAX));
+    heal(site, ledger, &HealRequest { ids, limit, manual_override: Some((filter, order)), ..request }, stop).await
+}
+
+pub(super) fn apply_override(bug: &mut Bug, filter: &BugFilter, order: &ManualOverride) {
+    for tracked in bug.occurrences.iter_mut().filter(|tracked| filter.matches_target_of(tracked)) {
+        (tracked.order, tracked.repairs, tracked.damage) = (Some(order.clone()), tracked.repairs.min(1), None);
+    }
+    bug.attempts.clear();
+    let what = if let ManualOverride::Retarget(new) = order { format!("link to {new}") } else { "unlink".into() };
+    let target = filter.target.as_ref().map_or("its dead links", url::Url::as_str);
+    bug.set_status(BugStatus::Todo, format!("a person's order for {target}: {what}"));
+}
+
+async fn update_bugs(ledger: &Ledger, filter: &BugFilter, mut act: impl FnMut(&mut Bug) -> bool) -> Result<Vec<Bug>> {
+    let _turn = ledger.turn().await;
+    let mut bugs = ledger.select(filter)?;
+    bugs.retain_mut(&mut act);
+    ledger.save(&mut bugs)?;
+    Ok(bugs)
+}

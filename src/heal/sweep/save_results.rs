@@ -1,0 +1,175 @@
+//! Stores what an audit found: the survey, then the bugs, then the proposals.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use sitemend_audit::{AuditResult, PageCoverage, Site, needs_a_healthy_site};
+use sitemend_base::fingerprint::{fingerprint, fingerprint_of_parts};
+use sitemend_base::wording::count;
+use sitemend_ledger::{Bug, Ledger, Outage, RunKind, SiteInventory, TrackedOccurrence};
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{FiledBugCounts, Report};
+use url::{Position, Url};
+
+use super::inventory_and_outages::DeadTargets;
+use super::{SweepKind, bug_updates, inventory_and_outages, is_watched};
+use crate::prevention;
+use crate::prevention::PreventionEvidence;
+
+const SAVE_BATCH_SIZE: usize = 2_000;
+
+/// `overtaken` are the bugs that were stored during the crawl. The ledger knows them better than the crawl does.
+pub fn save(
+    site: &Site,
+    ledger: &Ledger,
+    run: u64,
+    errand: &SweepKind,
+    mut audit: AuditResult,
+    overtaken: &BTreeSet<u64>,
+) -> Result<Report> {
+    let now = site.clock.now();
+    if audit.is_interrupted {
+        audit.coverage.clear();
+    }
+    let (mut unseen, mut dead) = (BTreeSet::new(), DeadTargets::default());
+    let origin = site.config.url().origin();
+    let mut add_dead = |target: Url| {
+        dead.all.insert(fingerprint(&target));
+        dead.on_site.extend((target.origin() == origin).then(|| fingerprint(&target)));
+    };
+    errand.for_each_watched_bug(site, ledger, |mut bug| {
+        unseen.insert(bug.id);
+        if bug.rule == Slug::DeadLink {
+            if !overtaken.contains(&bug.id) {
+                bug_updates::mark_gone_occurrences(&mut bug, None, &audit);
+            }
+            bug.present_occurrences().filter_map(TrackedOccurrence::url).for_each(&mut add_dead);
+        }
+    })?;
+    let found = audit.report.findings.iter().filter(|finding| finding.rule == Slug::DeadLink);
+    let found = found.flat_map(|finding| finding.occurrences.iter());
+    found.filter_map(|found| found.target.as_ref()?.parse().ok()).for_each(add_dead);
+    // The breaker first: a kill between the two must not leave an outage's bugs with nothing to stop the healer.
+    let outage = update_inventory(site, ledger, errand, &mut audit, dead, now)?;
+    if audit.failure.is_some() || audit.is_interrupted {
+        // A wall answers for dead targets too, which must not cost them their strikes.
+        audit.living_targets.clear();
+    }
+    let none = BTreeSet::new();
+    let spared = outage.as_ref().map_or(&none, |outage| &outage.died);
+    audit.coverage.retain(|page, coverage| {
+        let address = fingerprint_of_parts([&site.config.url()[..Position::BeforePath], page]);
+        *coverage != PageCoverage::Gone || !spared.contains(&address)
+    });
+    let sweep = bug_updates::FilingContext { run, settings: &site.config.heal, now, spared };
+
+    // Every page may have a bug, so they are stored a few at a time, and the findings stay where they are.
+    let (mut filed, mut bugs, mut ignored) = (FiledBugCounts::default(), Vec::new(), 0);
+    let mut store = |bug: Bug| {
+        bugs.push(bug);
+        if bugs.len() < SAVE_BATCH_SIZE { Ok(()) } else { ledger.save(&mut std::mem::take(&mut bugs)) }
+    };
+    let (mut evidence, is_check) = (PreventionEvidence::default(), errand.run_kind() == RunKind::Check);
+    let mut findings = std::mem::take(&mut audit.report.findings);
+    for finding in &mut findings {
+        // It is reported, but nothing has shown that the site was still healthy.
+        if audit.is_interrupted && needs_a_healthy_site(&finding.rule) {
+            continue;
+        }
+        let known = ledger.bug_for(&finding.page, &finding.rule)?;
+        if let Some(bug) = &known {
+            unseen.remove(&bug.id);
+        }
+        if known.as_ref().is_some_and(|bug| overtaken.contains(&bug.id) && !is_watched(bug)) {
+            finding.retain(|_| false);
+            continue;
+        }
+        let sighting = bug_updates::sighting(known.as_ref(), finding, &audit, is_check);
+        *(if known.is_some() { &mut filed.recurrences } else { &mut filed.novel }) += 1;
+        let mut bug = match known {
+            Some(bug) if overtaken.contains(&bug.id) => bug,
+            Some(bug) => bug_updates::record_recurrence(bug, finding, &sweep),
+            None => bug_updates::open_bug(ledger.next_bug_id(), finding, &sweep),
+        };
+        if !overtaken.contains(&bug.id) {
+            bug_updates::mark_gone_occurrences(&mut bug, Some(&*finding), &audit);
+            errand.update_author_grace_period(&mut bug, ledger, now);
+        }
+        let found = finding.occurrences.len();
+        let left_out: BTreeSet<&str> =
+            bug.occurrences.iter().filter(|one| one.is_ignored()).map(|one| &*one.key).collect();
+        finding.retain(|occurrence| !left_out.contains(&*occurrence.key));
+        ignored += found - finding.occurrences.len();
+        if !finding.occurrences.is_empty() {
+            evidence.add(&finding.rule, &finding.page, sighting, now);
+        }
+        store(bug)?;
+    }
+    findings.retain(|finding| !finding.occurrences.is_empty());
+    audit.report.findings = findings;
+    for &id in unseen.difference(overtaken) {
+        let mut bug = ledger.bug(id)?;
+        let (is_changed, is_closed) = (
+            bug_updates::mark_gone_occurrences(&mut bug, None, &audit),
+            bug_updates::close_if_gone(&mut bug, &audit, run),
+        );
+        filed.resolved += usize::from(is_closed);
+        if is_changed || is_closed {
+            store(bug)?;
+        }
+    }
+    ledger.save(&mut bugs)?;
+    audit.selector_memory.iter().try_for_each(|remembered| ledger.save_selector_state(remembered))?;
+    let mut report = audit.report;
+    report.audit_notice_count = Some(report.notices.len());
+    if let Some(outage) = &outage {
+        report.notices.push(outage_notice(outage, &report));
+    }
+    report.notices.extend(
+        (ignored > 0)
+            .then(|| format!("Left out: {}. See `sitemend bugs --all`.", count(ignored, "ignored occurrence"))),
+    );
+    report.bugs = Some(filed);
+    prevention::update_proposals(&site.config, ledger, run, &evidence, &mut report)?;
+    Ok(report)
+}
+
+fn outage_notice(outage: &Outage, report: &Report) -> String {
+    if outage.reason.is_none() || outage.reason != report.summary.failure {
+        return format!("This looks like {}.", outage.describe());
+    }
+    "This looks like an outage, so no bug was closed. If the site is meant to be as it is now, say so with `sitemend bugs \
+     retry --outage`."
+        .into()
+}
+
+/// Brings the survey up to date. A check only adds the routes and anchors that it has seen.
+fn update_inventory(
+    site: &Site,
+    ledger: &Ledger,
+    errand: &SweepKind,
+    audit: &mut AuditResult,
+    dead: DeadTargets,
+    now: Timestamp,
+) -> Result<Option<Outage>> {
+    if !errand.covers_rule(&Slug::DeadLink) {
+        return ledger.outage();
+    }
+    let mut survey = ledger.inventory()?.unwrap_or_default();
+    if errand.run_kind() == RunKind::Sweep {
+        if !audit.is_interrupted {
+            inventory_and_outages::update(&mut survey, audit, dead, errand, &site.config, now);
+        }
+        ledger.save_inventory(&survey)?;
+        return Ok(survey.outage);
+    }
+    let size = |survey: &SiteInventory| survey.routes.len() + survey.linked_anchors.as_ref().map_or(0, BTreeSet::len);
+    let before = size(&survey);
+    survey.routes.append(&mut audit.living_pages);
+    survey.linked_anchors.iter_mut().for_each(|linked| linked.append(&mut audit.census.linked_anchors));
+    if size(&survey) > before {
+        ledger.save_inventory(&survey)?;
+    }
+    Ok(survey.outage)
+}

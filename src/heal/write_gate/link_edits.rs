@@ -1,0 +1,202 @@
+//! Works out from a document's two texts what a change does to it, so that no lane's word is needed. No I/O.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use similar::{DiffTag, TextDiff};
+use sitemend_base::url_passwords;
+use sitemend_base::wording::shorten;
+use sitemend_ledger::edit_summary::{EditKind, EditSummary};
+use sitemend_page::{Link, LinkKind, Page};
+use url::Url;
+
+const MAX_QUOTE_CHARACTERS: usize = 200;
+
+/// A link, and the page that has it.
+#[derive(Clone, Copy)]
+pub struct PageLink<'p> {
+    pub page: &'p Page,
+    pub link: &'p Link,
+}
+
+impl<'p> PageLink<'p> {
+    pub fn all(page: &'p Page) -> impl Iterator<Item = Self> {
+        page.links.iter().map(move |link| Self { page, link })
+    }
+
+    pub fn address(self) -> Url {
+        self.page.address(self.link)
+    }
+
+    pub fn written(self) -> &'p str {
+        &self.page.source[self.link.span.clone()]
+    }
+
+    /// False where a template fills the address in.
+    pub fn is_literal(self) -> bool {
+        !self.written().contains(['{', '<'])
+    }
+
+    /// What tells the link from others: its text, or an image's `alt`. Only letters and digits count, as a CMS
+    /// changes quotes and dashes when it shows them.
+    pub fn label(self) -> String {
+        let element = self.page.element(self.link.element);
+        let text = match self.link.kind {
+            LinkKind::Anchor => element.text(),
+            _ => element.attribute("alt").unwrap_or_default().to_owned(),
+        };
+        // A text that is an address changes with it.
+        if !text.contains(' ') && text.contains('/') {
+            return String::new();
+        }
+        text.chars().filter(|c| c.is_alphanumeric()).take(MAX_QUOTE_CHARACTERS).collect()
+    }
+
+    fn text_offset(self) -> usize {
+        self.page.element(self.link.element).text_range().start
+    }
+}
+
+pub enum LinkEdit<'p> {
+    Changed { old: PageLink<'p>, new: PageLink<'p> },
+    Removed(PageLink<'p>),
+    Added(PageLink<'p>),
+}
+
+/// A new link stands for the old one of its kind and label that was nearest to it in the text.
+pub fn link_edits<'p>(before: Option<&'p Page>, after: &'p Page) -> Vec<LinkEdit<'p>> {
+    let old: Vec<PageLink> = before.into_iter().flat_map(PageLink::all).collect();
+    let new: Vec<PageLink> = PageLink::all(after).collect();
+    let kind = |link: PageLink| link.link.kind as u8;
+    let (_, old, new) = pair_up(old, new, |link| (kind(link), link.address(), link.written()));
+    let (mut changed, old, new) = pair_up(old, new, |link| (kind(link), link.address()));
+    let (repointed, old, new) = pair_up(old, new, |link| (kind(link), link.label()));
+    changed.extend(repointed);
+    let mut edits: Vec<LinkEdit> = changed.into_iter().map(|(old, new)| LinkEdit::Changed { old, new }).collect();
+    edits.extend(old.into_iter().map(LinkEdit::Removed));
+    edits.extend(new.into_iter().map(LinkEdit::Added));
+    edits
+}
+
+type PageLinkList<'p> = Vec<PageLink<'p>>;
+
+/// Returns the pairs with equal keys, and the old and new links that are left.
+fn pair_up<'p, Key: Ord>(
+    old: PageLinkList<'p>,
+    new: PageLinkList<'p>,
+    key: impl Fn(PageLink<'p>) -> Key,
+) -> (Vec<(PageLink<'p>, PageLink<'p>)>, PageLinkList<'p>, PageLinkList<'p>) {
+    let mut waiting = BTreeMap::<Key, BTreeMap<(usize, usize), PageLink>>::new();
+    for (index, link) in old.into_iter().enumerate() {
+        waiting.entry(key(link)).or_default().insert((link.text_offset(), index), link);
+    }
+    let (mut pairs, mut unpaired) = (Vec::new(), Vec::new());
+    for link in new {
+        let offset = link.text_offset();
+        let partner = waiting.get_mut(&key(link)).and_then(|alike| {
+            let around = [alike.range((offset, 0)..).next(), alike.range(..(offset, 0)).next_back()];
+            let nearest = around.into_iter().flatten().map(|(at, _)| *at).min_by_key(|at| at.0.abs_diff(offset))?;
+            alike.remove(&nearest)
+        });
+        match partner {
+            Some(old) => pairs.push((old, link)),
+            None => unpaired.push(link),
+        }
+    }
+    let mut left: PageLinkList = waiting.into_values().flat_map(BTreeMap::into_values).collect();
+    left.sort_by_key(|link| link.link.span.start);
+    (pairs, left, unpaired)
+}
+
+/// The edits of a page, for a person.
+pub fn summarize(before: &Page, after: &Page, links: &[LinkEdit]) -> Vec<EditSummary> {
+    let quote = |link: &PageLink| Some(String::from(link.address()));
+    let mut edits = Vec::new();
+    for edit in links {
+        let (kind, old, new) = match edit {
+            LinkEdit::Changed { old, new } if old.address() == new.address() => {
+                (EditKind::LinkRewritten, quote(old), Some(quoted(new.written())))
+            }
+            LinkEdit::Changed { old, new } => (EditKind::LinkRepointed, quote(old), quote(new)),
+            LinkEdit::Removed(old) => (EditKind::LinkRemoved, quote(old), None),
+            LinkEdit::Added(new) => (EditKind::LinkAdded, None, quote(new)),
+        };
+        edits.push(EditSummary { kind, old, new });
+    }
+    // The source also has titles and alternative texts, but there a changed link would count twice.
+    if links.is_empty() {
+        edits.extend(text_edits(&before.source, &after.source));
+    } else {
+        edits.extend(text_edits(&before.text, &after.text).filter(|edit| !is_address(edit)));
+    }
+    edits
+}
+
+fn quoted(text: &str) -> String {
+    shorten(&url_passwords::mask(text), MAX_QUOTE_CHARACTERS).into_owned()
+}
+
+fn is_address(edit: &EditSummary) -> bool {
+    [&edit.old, &edit.new]
+        .iter()
+        .all(|text| text.as_ref().is_some_and(|text| text.contains('/') && !text.contains(' ')))
+}
+
+/// One edit for each stretch of changed words.
+fn text_edits(before: &str, after: &str) -> impl Iterator<Item = EditSummary> {
+    fn words(text: &str) -> Vec<&str> {
+        let is_separator = |c: char| c.is_ascii_whitespace() || "<>\"".contains(c);
+        text.split(is_separator).filter(|word| !word.is_empty()).collect()
+    }
+    let (old, new) = (words(before), words(after));
+    let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_slices(&old, &new);
+    let quote = |words: &[&str]| (!words.is_empty()).then(|| quoted(&words.join(" ")));
+    let changed = diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
+    let edits: Vec<EditSummary> = changed
+        .map(|op| EditSummary {
+            kind: EditKind::TextRepaired,
+            old: quote(&old[op.old_range()]),
+            new: quote(&new[op.new_range()]),
+        })
+        .collect();
+    edits.into_iter()
+}
+
+#[cfg(test)]
+mod tests {
+    use sitemend_page::Syntax;
+
+    use super::*;
+
+    fn summary(before: &str, after: &str) -> Vec<String> {
+        let [before, after] = [before, after].map(|text| Page::sample_stored(text, Syntax::Markdown));
+        let short = |text: Option<String>| text.unwrap_or_default().replace("https://example.com", "");
+        let edits = summarize(&before, &after, &link_edits(Some(&before), &after));
+        edits.into_iter().map(|edit| format!("{:?} {} > {}", edit.kind, short(edit.old), short(edit.new))).collect()
+    }
+
+    #[test]
+    fn of_two_links_with_one_text_the_right_one_counts_as_removed() {
+        let before = "See [here](/a) and [here](/b).";
+        assert_eq!(summary(before, "See here and [here](/c)."), ["LinkRepointed /b > /c", "LinkRemoved /a > "]);
+        assert_eq!(summary(before, "See [here](/c) and here."), ["LinkRepointed /a > /c", "LinkRemoved /b > "]);
+    }
+
+    #[test]
+    fn a_link_with_other_words_is_no_repointed_link() {
+        assert_eq!(summary("[One](/a) two", "One [two](/b)"), ["LinkRemoved /a > ", "LinkAdded  > /b"]);
+    }
+
+    #[test]
+    fn another_spelling_of_an_address_is_told_from_another_address() {
+        assert_eq!(summary("[One](https://example.com/a)", "[One](/a)"), ["LinkRewritten /a > /a"]);
+    }
+
+    #[test]
+    fn each_stretch_of_changed_words_is_one_text() {
+        assert_eq!(
+            summary("A cafÃ© on the PraÃ§a. ![naÃ¯ve](/a.png)", "A café on the Praça. ![naÃ¯ve](/a.png)"),
+            ["TextRepaired cafÃ© > café", "TextRepaired PraÃ§a. > Praça."]
+        );
+    }
+}

@@ -1,0 +1,258 @@
+//! Whether a dead link may be removed. A removed link can never be found again, so every doubt keeps it. No I/O.
+
+use jiff::Timestamp;
+use sitemend_base::wording::{count, short_address};
+use sitemend_config::Config;
+use sitemend_config::heal::{DeadExternalPolicy, DeadInternalPolicy};
+use sitemend_ledger::{SiteInventory, TrackedOccurrence};
+use sitemend_page::name_of;
+use sitemend_stores::AddressClaim;
+use url::Url;
+
+use super::near::near_match;
+use crate::RepairObstacle;
+use crate::addresses::{address_with_missing_scheme, host_allows_unlinking, same_page};
+
+/// A link that has just been found dead, to a whole page, and for which no address is known.
+pub struct RemovalCandidate<'a> {
+    pub tracked: &'a TrackedOccurrence,
+    /// Whether it answers 410, by which a site says that the page is gone for good.
+    pub is_gone: bool,
+    /// The linked address and, after a redirect, the one where it ends. The guards of both apply.
+    pub addresses: Vec<(Url, AddressOwner)>,
+    /// Until when the page's author may still correct it.
+    pub left_to_author: Option<Timestamp>,
+}
+
+/// Whose an address is.
+pub enum AddressOwner {
+    /// It is under the site's `url`. The store has said this of it, or why it cannot say.
+    Site(Result<AddressClaim, String>),
+    /// It is the same people's, but the store knows nothing of it: the rest of the host, or a sister site.
+    SisterSite,
+    ThirdParty,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum RemovalDecision {
+    Remove,
+    /// The link may go to the archive's copy.
+    Archive,
+    Keep(RepairObstacle),
+}
+
+pub fn decide(link: &RemovalCandidate, config: &Config, survey: &SiteInventory, now: Timestamp) -> RemovalDecision {
+    let (mut needs_strikes, mut needs_survey) = (false, false);
+    for (address, owner) in &link.addresses {
+        let reason_to_keep = match owner {
+            AddressOwner::ThirdParty => reason_to_keep_external(config, address),
+            _ => reason_to_keep_internal(link, address, owner, config, survey),
+        };
+        if let Some(why) = reason_to_keep {
+            let fix = fix_command(link.tracked, config);
+            let advice = format!("If you know its address: {fix} --to URL\nIf it is gone for good: {fix} --unlink");
+            return RemovalDecision::Keep(RepairObstacle::Hold(format!("{why}.\n{advice}")));
+        }
+        needs_survey |= matches!(owner, AddressOwner::Site(_));
+        needs_strikes |= !matches!(owner, AddressOwner::Site(Ok(_)))
+            || config.heal.dead_internal == DeadInternalPolicy::Hold
+            || survey.was_ever_alive(address);
+    }
+    if needs_survey && !survey.complete {
+        let why = "no sweep has reached the whole site yet, so a slip for a living page cannot be ruled out";
+        return RemovalDecision::Keep(RepairObstacle::Wait(why.into(), None));
+    }
+    if needs_strikes && let Some(wait) = wait_for_strikes(link.tracked, config, now) {
+        return RemovalDecision::Keep(wait);
+    }
+    let has_stranger = link.addresses.iter().any(|(_, owner)| matches!(owner, AddressOwner::ThirdParty));
+    if has_stranger && config.heal.dead_external == DeadExternalPolicy::Archive {
+        return RemovalDecision::Archive;
+    }
+    if let Some(until) = link.left_to_author {
+        let why =
+            "the page was published or edited just now, so its author has until a later sweep to correct the link";
+        return RemovalDecision::Keep(RepairObstacle::Wait(why.into(), Some(until)));
+    }
+    RemovalDecision::Remove
+}
+
+/// Holds the link for a person, with the command that settles it.
+pub fn hold(tracked: &TrackedOccurrence, config: &Config, why: &str) -> RepairObstacle {
+    RepairObstacle::Hold(format!("{why}.\nIf you know its address: {} --to URL", fix_command(tracked, config)))
+}
+
+fn fix_command(tracked: &TrackedOccurrence, config: &Config) -> String {
+    // It is quoted for a shell, to which a person will copy it.
+    let target = short_address(&tracked.key, config.url().as_str()).replace('\'', "'\\''");
+    format!("sitemend bugs fix --target '{target}'")
+}
+
+fn reason_to_keep_external(config: &Config, address: &Url) -> Option<String> {
+    if !host_allows_unlinking(config, address) {
+        let host = address.host_str().unwrap_or_default();
+        return Some(format!(
+            "links to {host} are left alone, as a private page there answers 404 too ([[host]] unlink)"
+        ));
+    }
+    (config.heal.dead_external == DeadExternalPolicy::Hold)
+        .then(|| "dead links to other hosts are left to a person ([heal] dead-external)".into())
+}
+
+/// The most helpful reason comes first.
+fn reason_to_keep_internal(
+    link: &RemovalCandidate,
+    address: &Url,
+    owner: &AddressOwner,
+    config: &Config,
+    survey: &SiteInventory,
+) -> Option<String> {
+    match owner {
+        AddressOwner::Site(Ok(AddressClaim::Owned(owner))) => {
+            return Some(format!("the link is kept, as its address belongs to {owner}"));
+        }
+        AddressOwner::Site(Ok(AddressClaim::Moved(new))) => return Some(format!("this page has moved to {new}")),
+        _ => {}
+    }
+    let name = name_of(address);
+    let is_listed =
+        |listed: &String| same_page(listed, name) || same_page(listed, address.path()) && address.path() != "/";
+    if matches!(owner, AddressOwner::Site(_)) && survey.sitemap.iter().any(is_listed) {
+        return Some("the sitemap lists it, so it should exist".into());
+    }
+    if let Some(meant) = address_with_missing_scheme(address) {
+        return Some(format!("it may be meant for {meant}"));
+    }
+    if let Some(near) = near_match(name, survey.routes.iter().map(String::as_str).filter(|route| *route != name)) {
+        return Some(format!("it may be a slip for {near}"));
+    }
+    match owner {
+        _ if link.is_gone => None,
+        _ if config.heal.dead_internal == DeadInternalPolicy::Hold => {
+            Some("the link is kept, as the page may have moved".into())
+        }
+        AddressOwner::Site(Err(why)) => Some(format!("the CMS cannot say whether a document has this address: {why}")),
+        AddressOwner::SisterSite => {
+            Some("the link is kept, as the CMS knows nothing of that part of your sites".into())
+        }
+        _ => None,
+    }
+}
+
+fn wait_for_strikes(tracked: &TrackedOccurrence, config: &Config, now: Timestamp) -> Option<RepairObstacle> {
+    let (needed, span) = (config.heal.strikes.get(), config.heal.strike_span.0);
+    if tracked.strikes.is_some_and(|strikes| strikes.are_enough(&config.heal, now)) {
+        return None;
+    }
+    let had = tracked.strikes.map_or(0, |strikes| strikes.count).min(needed);
+    let why = format!(
+        "strike {had} of {needed}: the page must be dead in {} over {}",
+        count(needed as usize, "sweep"),
+        humantime::format_duration(span).to_string().replace("day", " day")
+    );
+    Some(RepairObstacle::Wait(why, Some(tracked.strikes.map_or(now + span, |strikes| strikes.due(&config.heal, now)))))
+}
+
+#[cfg(test)]
+mod tests {
+    use sitemend_base::fingerprint::fingerprint;
+    use sitemend_ledger::Strikes;
+    use sitemend_rules::findings::Occurrence;
+
+    use super::*;
+
+    const UNLINK: &str = "dead-internal = 'unlink'";
+    const NOBODY: AddressOwner = AddressOwner::Site(Ok(AddressClaim::Nobody));
+
+    struct RemovalCase {
+        settings: &'static str,
+        path: &'static str,
+        owner: AddressOwner,
+        is_gone: bool,
+        has_strikes: bool,
+        was_alive: bool,
+    }
+
+    const DEAD: RemovalCase = RemovalCase {
+        settings: "",
+        path: "/vanished/",
+        owner: NOBODY,
+        is_gone: false,
+        has_strikes: true,
+        was_alive: false,
+    };
+
+    fn ruling(case: RemovalCase) -> String {
+        let mut config: Config = toml::from_str(&format!("[heal]\nstrike-span = '0s'\n{}", case.settings)).unwrap();
+        config.set_url("https://example.com/".parse().unwrap());
+        let (address, now) = (config.url().join(case.path).unwrap(), Timestamp::UNIX_EPOCH);
+        let mut survey = SiteInventory { complete: true, ..SiteInventory::default() };
+        survey.routes.insert("/docs/tripods/".into());
+        survey.sitemap.insert("/listed/".into());
+        survey.alive.extend(case.was_alive.then(|| fingerprint(&address)));
+        let mut tracked = TrackedOccurrence::new(&Occurrence { key: address.to_string(), ..Occurrence::default() });
+        for _ in 0..if case.has_strikes { 3 } else { 1 } {
+            tracked.strikes = Some(Strikes::add(tracked.strikes, &config.heal, now));
+        }
+        let addresses = vec![(address, case.owner)];
+        match decide(
+            &RemovalCandidate { tracked: &tracked, is_gone: case.is_gone, addresses, left_to_author: None },
+            &config,
+            &survey,
+            now,
+        ) {
+            RemovalDecision::Keep(RepairObstacle::Hold(why)) => format!("hold: {why}"),
+            RemovalDecision::Keep(RepairObstacle::Wait(why, _)) => format!("wait: {why}"),
+            other => format!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn by_default_an_own_link_goes_only_for_a_410_that_has_had_its_strikes() {
+        assert!(ruling(DEAD).starts_with("hold: the link is kept, as the page may have moved"));
+        assert!(ruling(RemovalCase { owner: AddressOwner::SisterSite, ..DEAD }).starts_with("hold"));
+        assert!(ruling(RemovalCase { is_gone: true, has_strikes: false, ..DEAD }).starts_with("wait: strike 1 of 3"));
+        assert_eq!(ruling(RemovalCase { is_gone: true, ..DEAD }), "Remove");
+    }
+
+    #[test]
+    fn under_unlink_only_a_target_that_was_alive_needs_strikes() {
+        assert_eq!(ruling(RemovalCase { settings: UNLINK, has_strikes: false, ..DEAD }), "Remove");
+        assert!(
+            ruling(RemovalCase { settings: UNLINK, has_strikes: false, was_alive: true, ..DEAD }).starts_with("wait")
+        );
+        assert_eq!(ruling(RemovalCase { settings: UNLINK, was_alive: true, ..DEAD }), "Remove");
+    }
+
+    #[test]
+    fn any_sign_of_the_page_keeps_the_link_even_for_a_410() {
+        for (path, owner, reason) in [
+            ("/vanished/", AddressOwner::Site(Ok(AddressClaim::Owned("a draft".into()))), "belongs to a draft"),
+            ("/listed/", NOBODY, "the sitemap lists it"),
+            ("/tripods/", AddressOwner::SisterSite, "a slip for /docs/tripods/"),
+            ("/blog/www.example.org/maps", NOBODY, "meant for https://www.example.org/maps"),
+            ("/blog/office@example.org", NOBODY, "meant for mailto:office@example.org"),
+        ] {
+            let ruling = ruling(RemovalCase { settings: UNLINK, path, owner, is_gone: true, ..DEAD });
+            assert!(ruling.starts_with("hold") && ruling.contains(reason), "{ruling}");
+        }
+    }
+
+    #[test]
+    fn under_unlink_a_link_is_kept_where_the_store_cannot_tell() {
+        for owner in [AddressOwner::SisterSite, AddressOwner::Site(Err("it has no search".into()))] {
+            assert!(ruling(RemovalCase { settings: UNLINK, owner, ..DEAD }).starts_with("hold"));
+        }
+    }
+
+    #[test]
+    fn a_strangers_link_follows_dead_external_after_its_strikes() {
+        let stranger = |settings, has_strikes| {
+            ruling(RemovalCase { settings, has_strikes, owner: AddressOwner::ThirdParty, ..DEAD })
+        };
+        assert_eq!([stranger("", true), stranger("dead-external = 'archive'", true)], ["Remove", "Archive"]);
+        assert!(
+            stranger("", false).starts_with("wait") && stranger("dead-external = 'hold'", true).starts_with("hold")
+        );
+    }
+}

@@ -1,0 +1,194 @@
+//! What the sweeps have seen of the site as a whole.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sitemend_base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
+use sitemend_base::locked;
+use sitemend_config::Config;
+use sitemend_crawl::SiteScope;
+use sitemend_evidence::known_pages::{KnownPages, PageSignature};
+use url::Url;
+
+use crate::{Ledger, Strikes, state_folder};
+
+const FILE: &str = "survey.json";
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct SiteInventory {
+    /// Whether a sweep has reached the whole site, so that an address missing here is missing there.
+    pub complete: bool,
+    /// The site's living addresses, as path and query.
+    pub routes: BTreeSet<String>,
+    /// The addresses that the sitemap lists, as path and query.
+    pub sitemap: BTreeSet<String>,
+    /// Hashes of the targets that were alive. During an outage: before it.
+    pub alive: BTreeSet<u64>,
+    pub outage: Option<Outage>,
+    /// Hashes of the targets that have left `alive`.
+    #[serde(default)]
+    pub once_alive: BTreeSet<u64>,
+    /// Hashes of the elements that other pages link to. `None` until a sweep has reached the whole site.
+    #[serde(default)]
+    pub linked_anchors: Option<BTreeSet<u64>>,
+    /// `None` in format 1, and until a sweep has found the site healthy.
+    #[serde(default)]
+    pub pages: Option<KnownPages>,
+    /// What some pages seem to show in their place, such as a maintenance page, and how long they have. By their hash.
+    #[serde(default)]
+    pub stand_ins: BTreeMap<u64, (PageSignature, Option<Strikes>)>,
+}
+
+/// So many targets have died at once that the fault is unlikely to be theirs, or the site itself is not healthy.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Outage {
+    pub since: Timestamp,
+    /// Hashes of the targets that died.
+    pub died: BTreeSet<u64>,
+    pub were_alive: usize,
+    /// What is wrong with the site. `None` where it is only other hosts that have died.
+    #[serde(default)]
+    pub reason: Option<String>,
+    /// The sweeps that have found the same gone and the rest healthy. With enough of them, it is accepted.
+    #[serde(default)]
+    pub strikes: Option<Strikes>,
+}
+
+impl SiteInventory {
+    /// Needs no lock, so that `lint` works beside a running sweep.
+    pub fn read(config: &Config) -> Result<Option<Self>> {
+        state_folder::read(&config.state_folder().join(FILE))
+    }
+
+    /// Whether any sweep has seen this target alive, also if it has died since.
+    pub fn was_ever_alive(&self, target: &Url) -> bool {
+        // On the site, a target is remembered without its tracking parameters.
+        let hashes = [fingerprint(target), fingerprint_of(&SiteScope::around(target).identity(target))];
+        hashes.iter().any(|hash| self.alive.contains(hash) || self.once_alive.contains(hash))
+    }
+
+    /// Whether another page of the site links to the element with this decoded id. True if the survey cannot know.
+    pub fn is_linked_to(&self, page: &Url, id: &str) -> bool {
+        let anchor = fingerprint_of_anchor(page.path(), fingerprint_of(id));
+        self.linked_anchors.as_ref().is_none_or(|linked| linked.contains(&anchor))
+    }
+
+    /// Format 1 has only routes, of which those that are spelt like pages have to do.
+    pub fn known_pages(&self, site: &Url) -> Cow<'_, KnownPages> {
+        if let Some(pages) = &self.pages {
+            return Cow::Borrowed(pages);
+        }
+        let scope = SiteScope::around(site);
+        let is_page = |name: &&str| {
+            let extension = name.rsplit('/').next().and_then(|last| last.rsplit_once('.'));
+            name.starts_with(scope.root().path())
+                && !name.contains('?')
+                && extension.is_none_or(|(_, extension)| matches!(extension, "html" | "htm" | "php"))
+        };
+        let names: Vec<&str> = self.routes.iter().map(String::as_str).filter(is_page).collect();
+        let origin = &site[..url::Position::BeforePath];
+        let signatures = names.iter().map(|name| (fingerprint_of(&format!("{origin}{name}")), None)).collect();
+        let mut pages = KnownPages { signatures, listed: self.sitemap.len(), ..KnownPages::default() };
+        pages.choose_samples(&names);
+        Cow::Owned(pages)
+    }
+
+    /// Drops the targets that `is_kept` refuses from `alive`, and remembers that they were.
+    pub fn retain_alive(&mut self, is_kept: impl Fn(u64) -> bool) {
+        self.once_alive.extend(self.alive.extract_if(.., |target| !is_kept(*target)));
+    }
+
+    /// Takes what the outage has left for the site's new state. Returns whether there was an outage.
+    pub fn accept_outage(&mut self) -> bool {
+        if self.outage.is_none() && self.stand_ins.is_empty() {
+            return false;
+        }
+        let died = self.outage.take().map(|outage| outage.died).unwrap_or_default();
+        self.retain_alive(|target| !died.contains(&target));
+        let pages = self.pages.get_or_insert_default();
+        pages.signatures.retain(|page, _| !died.contains(page));
+        pages
+            .signatures
+            .extend(std::mem::take(&mut self.stand_ins).into_iter().map(|(page, (shown, _))| (page, Some(shown))));
+        (pages.listed, pages.has_404) = (0, false);
+        pages.accepted.extend(died);
+        true
+    }
+}
+
+impl Outage {
+    pub fn describe(&self) -> String {
+        if let Some(reason) = &self.reason {
+            return format!(
+                "an outage: {reason}. Sweeps fail and dead-link repairs stop until a sweep finds it over, or `sitemend bugs retry --outage` says that the site is meant to be so"
+            );
+        }
+        format!(
+            "an outage: {} of the {} targets that were alive have died. Dead-link repairs stop until a sweep finds them back, or `sitemend bugs retry --outage` says that they are gone for good",
+            self.died.len(),
+            self.were_alive
+        )
+    }
+}
+
+impl Ledger {
+    pub fn inventory(&self) -> Result<Option<SiteInventory>> {
+        self.folder.read(FILE)
+    }
+
+    pub fn has_inventory(&self) -> bool {
+        self.folder.join(FILE).exists()
+    }
+
+    /// Reads the survey, which is as large as the site, only the first time.
+    pub fn outage(&self) -> Result<Option<Outage>> {
+        let mut known = locked(&self.outage);
+        if known.is_none() {
+            *known = Some(self.inventory()?.and_then(|survey| survey.outage));
+        }
+        Ok(known.clone().flatten())
+    }
+
+    /// Takes a person's word that the site is meant to be as the outage left it. Returns whether there was an outage.
+    pub async fn accept_outage(&self) -> Result<bool> {
+        let _turn = self.turn().await;
+        let mut survey = self.inventory()?.unwrap_or_default();
+        if !survey.accept_outage() {
+            return Ok(false);
+        }
+        self.save_inventory(&survey)?;
+        Ok(true)
+    }
+
+    /// From here on, the ledger refuses another site's config.
+    pub fn save_inventory(&self, survey: &SiteInventory) -> Result<()> {
+        self.folder.bind_to_site()?;
+        let saved = self.folder.write(FILE, survey);
+        *locked(&self.outage) = saved.is_ok().then(|| survey.outage.clone());
+        saved
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_survey_of_format_1_knows_its_pages_and_goes_on_knowing_what_was_alive() {
+        let url = |name| Url::parse("https://a.example/").unwrap().join(name).unwrap();
+        let mut survey: SiteInventory = serde_json::from_value(serde_json::json!({
+            "complete": true, "routes": ["/", "/a/", "/a.png", "/b.html"], "sitemap": [], "alive": [fingerprint(&url("/a/"))],
+            "outage": { "since": "2026-01-01T00:00:00Z", "died": [fingerprint(&url("/a/"))], "were_alive": 1 },
+        }))
+        .unwrap();
+        assert_eq!(survey.known_pages(&url("/")).samples, ["/", "/a/", "/b.html"]);
+        assert!(survey.accept_outage() && survey.alive.is_empty());
+        assert_eq!(
+            ["/a/#top", "/a/?utm_source=x", "/c/"].map(|name| survey.was_ever_alive(&url(name))),
+            [true, true, false]
+        );
+    }
+}

@@ -1,0 +1,189 @@
+//! The editable content: the part of a page that an author writes, as opposed to its theme.
+
+use std::sync::LazyLock;
+
+use crate::{Element, Page, Selector};
+
+/// A CMS that a page shows itself to come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Platform {
+    WordPress,
+    Ghost,
+}
+
+impl Platform {
+    pub fn of(page: &Page) -> Option<Self> {
+        let in_header = page.header_links.iter().any(|link| link.rel == WORDPRESS_API);
+        let in_head = || {
+            page.element(1).descendants().find_map(|element| match element.name() {
+                "meta" if element.has_token("name", "generator") => {
+                    match element.attribute("content")?.split(' ').next()? {
+                        "WordPress" | "WordPress.com" => Some(Self::WordPress),
+                        "Ghost" => Some(Self::Ghost),
+                        _ => None,
+                    }
+                }
+                "link" if element.has_token("rel", WORDPRESS_API) => Some(Self::WordPress),
+                "link" if element.has_token("rel", "stylesheet") => {
+                    let href = element.attribute("href")?;
+                    (href.contains("/wp-content/themes/") || href.contains("/wp-includes/")).then_some(Self::WordPress)
+                }
+                _ => None,
+            })
+        };
+        in_header.then_some(Self::WordPress).or_else(in_head)
+    }
+}
+
+const WORDPRESS_API: &str = "https://api.w.org/";
+
+static WORDPRESS: LazyLock<Selector> =
+    LazyLock::new(|| Selector::from_static(".entry-content, .wp-block-post-content"));
+static GHOST: LazyLock<Selector> = LazyLock::new(|| Selector::from_static(".gh-content"));
+static FRAME: LazyLock<Selector> = LazyLock::new(|| {
+    Selector::from_static("header, footer, aside, [role=banner], [role=contentinfo], [role=complementary]")
+});
+/// Menus, and what a theme or a dynamic block prints inside the content's wrapper.
+static GENERATED: LazyLock<Selector> = LazyLock::new(|| {
+    Selector::from_static(
+        "nav, [role=navigation], a[rel~=tag], a[rel~=bookmark], a[rel~=author], .more-link, .page-links, \
+         .post-page-numbers, .gallery-item, .sharedaddy, .jp-relatedposts, .wp-embedded-content, .wp-block-query, \
+         .wp-block-latest-posts, .wp-block-latest-comments, .wp-block-categories, .wp-block-archives, \
+         .wp-block-tag-cloud, .wp-block-page-list, .wp-block-calendar, .wp-block-loginout, .wp-block-rss, \
+         .wp-block-social-links, .wp-block-site-logo, .wp-block-site-title, .wp-block-post-excerpt",
+    )
+});
+
+/// An element that a theme puts around the content. See [`Page::wrapped_in`].
+#[derive(Clone, Debug)]
+pub struct ThemeWrapper {
+    pub(super) name: String,
+    pub(super) attributes: Vec<(String, String)>,
+}
+
+impl ThemeWrapper {
+    /// For a draft, whose page does not exist yet.
+    pub fn defaults() -> [Self; 2] {
+        ["main", "article"].map(|name| Self { name: name.into(), attributes: Vec::new() })
+    }
+
+    pub(super) fn matches(&self, element: Element) -> bool {
+        let has =
+            |(name, value): &(String, String)| element.has_token(name, value.split(' ').next().unwrap_or_default());
+        element.name() == self.name && self.attributes.iter().all(has)
+    }
+}
+
+pub struct EditableContent<'p> {
+    roots: Vec<Element<'p>>,
+    /// Nothing marks the content, so it is the body less the frame around it.
+    unmarked: bool,
+}
+
+impl<'p> EditableContent<'p> {
+    /// `chosen` is `[rules] content`.
+    pub fn of(page: &'p Page, chosen: Option<&Selector>) -> Self {
+        let marked = |roots| Self { roots, unmarked: false };
+        if page.is_fragment() {
+            return marked(vec![page.body()]);
+        }
+        match (chosen, Platform::of(page)) {
+            (Some(selector), _) => marked(page.select(selector)),
+            (None, Some(Platform::WordPress)) => marked(page.select(&WORDPRESS)),
+            (None, Some(Platform::Ghost)) => marked(page.select(&GHOST)),
+            (None, None) => {
+                let mut roots: Vec<Element> = page.elements_named(&["article"]).collect();
+                if roots.is_empty() {
+                    let by_role = page.attributes(&["role"]).filter(|(.., role)| *role == "main");
+                    roots.extend(page.elements_named(&["main"]).chain(by_role.map(|(element, ..)| element)));
+                    roots.sort_by_key(|root| root.index);
+                    roots.dedup_by_key(|root| root.index);
+                }
+                if roots.is_empty() { Self { roots: vec![page.body()], unmarked: true } } else { marked(roots) }
+            }
+        }
+    }
+
+    /// False on a listing, or where the selector no longer matches.
+    pub fn is_found(&self) -> bool {
+        !self.roots.is_empty()
+    }
+
+    /// The elements from `<body>` down to the one that holds most of the content's paragraphs.
+    pub fn theme_wrappers(&self) -> Vec<ThemeWrapper> {
+        let prose = |element: &Element| {
+            let paragraphs = element.children().filter(|child| child.name() == "p");
+            paragraphs.map(|paragraph| paragraph.text_range().len()).sum::<usize>()
+        };
+        let boxes = self.roots.iter().flat_map(|root| std::iter::once(*root).chain(root.descendants()));
+        let boxes = boxes.filter(|element| matches!(element.name(), "body" | "main" | "article" | "section" | "div"));
+        let holder = boxes.max_by_key(|element| (prose(element), std::cmp::Reverse(element.index)));
+        let wrapper = |element: Element| ThemeWrapper {
+            name: element.name().into(),
+            attributes: (element.attributes().filter(|(name, _)| matches!(*name, "class" | "id" | "role")))
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        };
+        let mut frame: Vec<ThemeWrapper> = holder
+            .into_iter()
+            .flat_map(Element::self_and_ancestors)
+            .filter(|element| element.index > 0)
+            .map(wrapper)
+            .collect();
+        frame.reverse();
+        frame
+    }
+
+    pub fn contains(&self, element: Element) -> bool {
+        for around in element.self_and_ancestors() {
+            if self.roots.binary_search_by_key(&around.index, |root| root.index).is_ok() {
+                return true;
+            }
+            if GENERATED.matches(around) || self.unmarked && FRAME.matches(around) {
+                return false;
+            }
+        }
+        false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn editable(html: &str, chosen: Option<&str>) -> String {
+        let page = Page::sample(html);
+        let content = EditableContent::of(&page, chosen.map(|text| text.parse().unwrap()).as_ref());
+        page.elements()
+            .filter(|element| element.name() == "a" && content.contains(*element))
+            .map(Element::text)
+            .collect()
+    }
+
+    #[test]
+    fn the_narrowest_known_wrapper_is_the_content() {
+        let html = "<nav><a>1</a></nav><main><a>2</a><article><a>3</a><nav><a>4</a></nav></article></main><p><a>5</a>";
+        assert_eq!(editable(html, None), "3");
+        assert_eq!(editable(html, Some("p")), "5");
+        assert_eq!(editable("<header><a>1</a></header><div><a>2</a></div><footer><a>3</a>", None), "2");
+    }
+
+    #[test]
+    fn a_stored_body_within_its_pages_frame_matches_the_same_selectors() {
+        let public =
+            Page::sample("<body class=post><main><h1>T</h1><div class=prose><p>Words</p></div></main><aside><p>x");
+        let stored = Page::sample_stored("Words\n", crate::Syntax::Markdown)
+            .wrapped_in(&EditableContent::of(&public, None).theme_wrappers())
+            .unwrap();
+        assert_eq!(stored.select(&Selector::from_static(".post main > .prose > p")).len(), 1);
+        assert!(stored.is_fragment() && stored.select(&Selector::from_static("aside p")).is_empty());
+    }
+
+    #[test]
+    fn on_wordpress_nothing_is_content_without_its_wrapper() {
+        let head = "<meta name=generator content='WordPress 6.1'>";
+        assert_eq!(editable(&format!("{head}<main><a>1</a></main>"), None), "");
+        let post = "<main><a>1</a><div class=entry-content><a>2</a><a class=more-link>3</a></div></main>";
+        assert_eq!(editable(&format!("{head}{post}"), None), "2");
+    }
+}

@@ -1,0 +1,169 @@
+//! What is remembered of each selector between runs, and what one run has seen.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::search::{ElementFingerprint, ElementMatch, ElementNotFound};
+use super::unique_selector::{matches_only, selector_for};
+use crate::{Element, Page, Selector};
+
+/// A selector that is used on more pages than this is remembered on so many.
+const MAX_PLACES: usize = 200;
+
+/// The setting that a selector stands in.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SelectorOwner {
+    Counter,
+    Freshness,
+    /// By its name.
+    Journey(String),
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct SelectorKey {
+    pub owner: SelectorOwner,
+    pub selector: String,
+}
+
+impl SelectorKey {
+    pub fn new(owner: SelectorOwner, selector: &Selector) -> Self {
+        Self { owner, selector: selector.to_string() }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct RememberedElement {
+    pub fingerprint: ElementFingerprint,
+    /// What was verified to work in place of the config's selector.
+    pub healed: Option<String>,
+    /// A model's answer, which nothing has verified yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suggested: Option<String>,
+}
+
+impl RememberedElement {
+    /// For a selector that matches nothing, or several things.
+    pub fn find<'p>(
+        &self,
+        page: &'p Page,
+        usable: &dyn Fn(Element) -> bool,
+    ) -> Result<ElementMatch<'p>, ElementNotFound> {
+        let cached = self.healed.as_deref().and_then(|healed| only_match(page, healed));
+        if let Some(element) = cached.filter(|element| usable(*element) && self.fingerprint.is_unchanged(*element)) {
+            return Ok(ElementMatch { element, is_certain: true });
+        }
+        match self.fingerprint.find(page, usable) {
+            // Between equals, a model could only guess.
+            Err(ElementNotFound::Gone) => {
+                let suggested = self.suggested.as_deref().and_then(|suggested| only_match(page, suggested));
+                let fits = |one: &Element| {
+                    self.fingerprint.possible_matches(page, usable).iter().any(|fit| fit.index == one.index)
+                };
+                suggested
+                    .filter(fits)
+                    .map(|element| ElementMatch { element, is_certain: false })
+                    .ok_or(ElementNotFound::Gone)
+            }
+            found => found,
+        }
+    }
+
+    /// All of the page's text that it holds in the clear.
+    pub fn plain_text(&self) -> String {
+        let portraits = self.fingerprint.all_features();
+        let texts = portraits.flat_map(|portrait| portrait.attributes.values().chain([&portrait.name]));
+        texts.chain(&self.healed).map(String::as_str).collect::<Vec<_>>().join("\n")
+    }
+
+    /// What to write in the config for an element that [`Self::find`] gave.
+    pub fn selector_for(&self, element: Element) -> String {
+        self.healed.clone().filter(|healed| matches_only(healed, element)).unwrap_or_else(|| selector_for(element))
+    }
+}
+
+fn only_match<'p>(page: &'p Page, selector: &str) -> Option<Element<'p>> {
+    match page.select(&selector.parse().ok()?)[..] {
+        [only] => Some(only),
+        _ => None,
+    }
+}
+
+/// A selector's element, found and seen to work.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct ElementSighting {
+    pub subject: SelectorKey,
+    /// The page's name; in a journey, which use of the selector this is.
+    pub place: String,
+    pub known: RememberedElement,
+}
+
+/// By subject and place.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(from = "Vec<ElementSighting>", into = "Vec<ElementSighting>")]
+pub struct ElementMemory(BTreeMap<SelectorKey, BTreeMap<String, RememberedElement>>);
+
+impl ElementMemory {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn get(&self, subject: &SelectorKey, place: &str) -> Option<&RememberedElement> {
+        self.0.get(subject)?.get(place)
+    }
+
+    pub fn places(&self, subject: &SelectorKey) -> impl Iterator<Item = (&String, &RememberedElement)> {
+        self.0.get(subject).into_iter().flatten()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&SelectorKey, &String, &RememberedElement)> {
+        self.0.iter().flat_map(|(subject, places)| places.iter().map(move |(place, known)| (subject, place, known)))
+    }
+
+    pub fn has_room_for(&self, subject: &SelectorKey, place: &str) -> bool {
+        self.0.get(subject).is_none_or(|places| places.len() < MAX_PLACES || places.contains_key(place))
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&SelectorKey, &str, &mut RememberedElement) -> bool) {
+        self.0.retain(|subject, places| {
+            places.retain(|place, known| keep(subject, place, known));
+            !places.is_empty()
+        });
+    }
+}
+
+impl Extend<ElementSighting> for ElementMemory {
+    fn extend<I: IntoIterator<Item = ElementSighting>>(&mut self, sightings: I) {
+        for ElementSighting { subject, place, known } in sightings {
+            let is_healed = known.healed.is_some();
+            let places = self.0.entry(subject).or_default();
+            places.insert(place, known);
+            if places.len() > MAX_PLACES {
+                // A healed one has to be reported, so it is the last to go.
+                let unhealed = places.iter().rev().find(|(_, known)| is_healed && known.healed.is_none());
+                match unhealed.map(|(place, _)| place.clone()) {
+                    Some(place) => drop(places.remove(&place)),
+                    None => drop(places.pop_last()),
+                }
+            }
+        }
+    }
+}
+
+impl From<Vec<ElementSighting>> for ElementMemory {
+    fn from(sightings: Vec<ElementSighting>) -> Self {
+        let mut memory = Self::default();
+        memory.extend(sightings);
+        memory
+    }
+}
+
+impl From<ElementMemory> for Vec<ElementSighting> {
+    fn from(memory: ElementMemory) -> Self {
+        let sightings = memory.0.into_iter().flat_map(|(subject, places)| {
+            places.into_iter().map(move |(place, known)| ElementSighting { subject: subject.clone(), place, known })
+        });
+        sightings.collect()
+    }
+}

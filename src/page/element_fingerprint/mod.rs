@@ -1,0 +1,22 @@
+//! Finds an element again after its selector has stopped matching: pure functions of a page and a fingerprint.
+//! The wrong element is worse than none.
+
+#[cfg(test)]
+mod benchmark;
+mod features;
+mod memory;
+mod model_excerpt;
+mod remembered;
+mod search;
+mod shown_value;
+mod similarity;
+#[cfg(test)]
+mod tests;
+mod unique_selector;
+mod words;
+
+pub use self::memory::{ElementMemory, ElementSighting, RememberedElement, SelectorKey, SelectorOwner};
+pub use self::model_excerpt::excerpt_for_model;
+pub use self::remembered::{ModelUse, SelectorState};
+pub use self::search::{ElementFingerprint, ElementMatch, ElementNotFound};
+pub use self::unique_selector::REDACTED;

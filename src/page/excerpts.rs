@@ -1,0 +1,113 @@
+//! Lines, columns and excerpts: how a person finds a place in the source.
+
+use std::ops::Range;
+
+use sitemend_base::url_passwords::mask_part;
+use sitemend_base::wording::shorten;
+
+use crate::text::{PageText, collapse};
+use crate::{Link, LinkKind, Page};
+
+/// Bytes between checkpoints. A minified page is one line, so line starts would not do.
+const STRIDE: usize = 512;
+const CONTEXT_BYTES: usize = 40;
+const EXCERPT_CHARS: usize = 160;
+
+/// The line and column at every `STRIDE`th byte.
+pub struct LineIndex(Vec<(u32, u32)>);
+
+fn advance((line, column): (u32, u32), bytes: &[u8]) -> (u32, u32) {
+    let characters = |bytes: &[u8]| bytes.iter().filter(|byte| **byte & 0xc0 != 0x80).count() as u32;
+    match memchr::memrchr(b'\n', bytes) {
+        Some(last) => (line + memchr::memchr_iter(b'\n', bytes).count() as u32, 1 + characters(&bytes[last + 1..])),
+        None => (line, column + characters(bytes)),
+    }
+}
+
+impl Page {
+    /// The line and column of a source offset, counted from 1. Columns count characters.
+    pub fn line_and_column(&self, offset: usize) -> (u32, u32) {
+        let bytes = self.source.as_bytes();
+        let LineIndex(checkpoints) = self.line_index.get_or_init(|| {
+            let mut at = (1, u32::from(!self.source.starts_with('\u{feff}')));
+            let mut checkpoints = vec![at];
+            checkpoints.extend(bytes.chunks(STRIDE).map(|chunk| {
+                at = advance(at, chunk);
+                at
+            }));
+            LineIndex(checkpoints)
+        });
+        let offset = offset.min(bytes.len());
+        let (line, column) = advance(checkpoints[offset / STRIDE], &bytes[offset - offset % STRIDE..offset]);
+        (line, column.max(1))
+    }
+
+    /// A stretch of the source, on one line and cut to a readable length.
+    pub fn source_excerpt(&self, span: Range<usize>) -> String {
+        let end = self.source.floor_char_boundary(span.end.min(span.start + 4 * EXCERPT_CHARS));
+        if self.source.get(span.start..end).is_none() {
+            return String::new();
+        }
+        shorten(&collapse(&mask_part(&self.source, span.start..end)), EXCERPT_CHARS).into_owned()
+    }
+
+    /// The link as it is written: its element, or as much of that as shows the address.
+    pub fn link_excerpt(&self, link: &Link) -> String {
+        let element = self.element(link.element);
+        let whole = if link.kind == LinkKind::Anchor { element.span() } else { element.start_tag() };
+        if link.attribute.is_some()
+            && whole.start <= link.span.start
+            && link.span.end <= whole.end.min(whole.start + EXCERPT_CHARS)
+        {
+            return self.source_excerpt(whole);
+        }
+        let before = &self.source
+            [self.source.ceil_char_boundary(link.span.start.saturating_sub(CONTEXT_BYTES))..link.span.start];
+        let lead = before.rfind(['\n', '{', ';']).map_or(before.len(), |at| before.len() - at - 1);
+        self.source_excerpt(link.span.start - lead..link.span.end)
+    }
+
+    /// A stretch of the page's text, with a few words of its own block on either side.
+    pub fn text_excerpt(&self, range: Range<usize>) -> String {
+        excerpt_with_context(&self.text, range)
+    }
+}
+
+/// `range` of `text` with a few whole words on either side.
+pub fn excerpt_with_context(text: &str, range: Range<usize>) -> String {
+    let before = &text[text.ceil_char_boundary(range.start.saturating_sub(CONTEXT_BYTES))..range.start];
+    let after = &text[range.end..text.floor_char_boundary(range.end + CONTEXT_BYTES)];
+    let (open, before) = match before.rsplit_once(PageText::BREAK) {
+        Some((_, own)) => ("", own),
+        None if before.len() == range.start => ("", before),
+        None => ("…", before.split_once(' ').map_or(before, |(_, words)| words)),
+    };
+    let (after, close) = match after.split_once(PageText::BREAK) {
+        Some((own, _)) => (own, ""),
+        None if range.end + after.len() == text.len() => (after, ""),
+        None => (after.rsplit_once(' ').map_or(after, |(words, _)| words), "…"),
+    };
+    let before = mask_part(text, range.start - before.len()..range.start);
+    let after = mask_part(text, range.end..range.end + after.len());
+    format!("{open}{}{close}", collapse(&format!("{before}{}{after}", shorten(&mask_part(text, range), EXCERPT_CHARS))))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Page;
+
+    #[test]
+    fn columns_count_characters_and_no_bom() {
+        let source = format!("\u{feff}<p>é</p>\r\n{}x", "é".repeat(700));
+        let page = Page::sample(&source);
+        assert_eq!(page.line_and_column(source.find("</p>").unwrap()), (1, 5));
+        assert_eq!(page.line_and_column(source.len() - 1), (2, 701));
+    }
+
+    #[test]
+    fn an_excerpt_stays_within_its_block() {
+        let page = Page::sample("<h1>Title</h1><p>A  bad\nword here.</p><p>Next</p>");
+        let start = page.text.find("bad").unwrap();
+        assert_eq!(page.text_excerpt(start..start + 3), "A bad word here.");
+    }
+}

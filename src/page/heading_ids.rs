@@ -1,0 +1,276 @@
+//! The ids that generators make from a heading's text, which change when the heading is reworded.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use percent_encoding::percent_decode_str;
+use regex::Regex;
+use rustc_hash::FxHashMap;
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use crate::edit::Edit;
+use crate::text::collapse;
+use crate::{Element, Page, Syntax, tags};
+
+/// A heading that may have another id after an edit, so that links to the old one would break.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RewordedHeading {
+    /// Its text before the edit, on one line.
+    pub text: String,
+    /// The ids that common generators made from that text, and no longer make. They are not percent-encoded.
+    pub ids: Vec<String>,
+}
+
+/// How a family of generators makes an id.
+struct HeadingIdStyle {
+    slug: fn(&str) -> String,
+    /// What stands between a repeated id and its number.
+    separator: char,
+    /// The number that the first repeat gets.
+    first_repeat: usize,
+}
+
+static STYLES: [HeadingIdStyle; 9] = [
+    HeadingIdStyle { slug: github, separator: '-', first_repeat: 1 },
+    HeadingIdStyle { slug: python_markdown, separator: '_', first_repeat: 1 },
+    HeadingIdStyle { slug: kramdown, separator: '-', first_repeat: 1 },
+    HeadingIdStyle { slug: pandoc, separator: '-', first_repeat: 1 },
+    HeadingIdStyle { slug: markdown_it, separator: '-', first_repeat: 1 },
+    HeadingIdStyle { slug: hyphenated, separator: '-', first_repeat: 1 },
+    HeadingIdStyle { slug: hyphenated, separator: '-', first_repeat: 2 },
+    HeadingIdStyle { slug: vitepress, separator: '-', first_repeat: 1 },
+    HeadingIdStyle { slug: ghost, separator: '-', first_repeat: 1 },
+];
+
+/// The tables of contents that plugins and scripts add to HTML.
+static HTML_STYLES: [HeadingIdStyle; 2] = [
+    HeadingIdStyle { slug: |text| format!("h-{}", hyphenated(text)), separator: '-', first_repeat: 2 },
+    HeadingIdStyle { slug: underscored, separator: '-', first_repeat: 2 },
+];
+
+/// The headings of `before` that have no id of their own, and whose generated id may be another in `after`.
+pub fn reworded(before: &Page, after: &Page) -> Vec<RewordedHeading> {
+    let (old, new) = (without_own_id(before), without_own_id(after));
+    if old == new {
+        return Vec::new();
+    }
+    let mut headings: Vec<RewordedHeading> =
+        old.iter().map(|text| RewordedHeading { text: text.clone(), ids: Vec::new() }).collect();
+    for style in styles(before) {
+        let (old_ids, new_ids) = (style.ids(&old), style.ids(&new));
+        for (index, id) in old_ids.into_iter().enumerate() {
+            // A repeated id can pass to another heading, and then its links lead to the wrong place.
+            let is_kept = if old.len() == new.len() { new_ids[index] == id } else { new_ids.contains(&id) };
+            if !is_kept && !id.is_empty() && !headings[index].ids.contains(&id) {
+                headings[index].ids.push(id);
+            }
+        }
+    }
+    // An edit may have written the old id out.
+    let written: Vec<&str> = headings_of(after).filter_map(own_id).collect();
+    headings.retain(|heading| !heading.ids.is_empty() && !heading.ids.iter().any(|id| written.contains(&id.as_str())));
+    headings
+}
+
+/// Whether one of the edits lies in a heading whose id is generated.
+pub fn are_touched(page: &Page, edits: &[Edit]) -> bool {
+    let is_edited = |heading: &Element| edits.iter().any(|edit| heading.span().contains(&edit.span.start));
+    headings_of(page).filter(is_edited).any(|heading| own_id(heading).is_none())
+}
+
+/// Whether the Markdown has a `{#id}` already, which shows that its generator reads them.
+pub fn has_written_ids(page: &Page) -> bool {
+    let is_markdown = |heading: &Element| page.syntax == Syntax::Markdown && heading.start_tag().is_empty();
+    headings_of(page).filter(is_markdown).any(|heading| own_id(heading).is_some())
+}
+
+/// The edit to `before` that gives the heading this id for good. None where Markdown has no sure place for it.
+pub fn write_id(before: &Page, heading: &RewordedHeading, id: &str) -> Option<Edit> {
+    let mut same = headings_of(before).filter(|one| own_id(*one).is_none() && one.text() == heading.text);
+    id_edit(same.next().filter(|_| same.next().is_none())?, id)
+}
+
+fn id_edit(heading: Element, id: &str) -> Option<Edit> {
+    let page = heading.page();
+    let line = page.source[heading.span()].trim_end();
+    let is_plain_heading = page.syntax == Syntax::Markdown
+        && line.starts_with('#')
+        && !line.contains(['\n', '{'])
+        && !line.ends_with(['#', '\\']);
+    // Some generators take no other characters in a written id.
+    let is_plain_id = id.starts_with(|c: char| c.is_ascii_alphabetic())
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
+    let end = heading.span().start + line.len();
+    (is_plain_heading && is_plain_id).then(|| Edit { span: end..end, text: format!(" {{#{id}}}") })
+}
+
+/// For text in a heading that its own page links to: the edit that keeps the heading's id, or a refusal.
+pub(super) fn keep_for_own_links(page: &Page, range: &Range<usize>, new: &str) -> Result<Option<Edit>, String> {
+    let mut around = page.element(page.text.element_at(range.start)).self_and_ancestors();
+    let heading = around.find(|element| tags::is_heading(element.name())).filter(|one| own_id(*one).is_none());
+    let Some(heading) = heading else { return Ok(None) };
+    let whole = heading.text_range();
+    let after = page.text.get(range.end..whole.end).unwrap_or_default();
+    let (old, new) = (heading.text(), collapse(&format!("{}{new}{after}", &page.text[whole.start..range.start])));
+    let slugs = styles(page).map(|style| ((style.slug)(&old), (style.slug)(&new)));
+    let lost: Vec<String> = slugs.filter(|(old, new)| old != new).map(|(old, _)| old).collect();
+
+    let fragments = page.links.iter().filter_map(|link| link.fragment.as_deref());
+    let mut linked: Vec<String> = fragments.map(|id| percent_decode_str(id).decode_utf8_lossy().into()).collect();
+    // A repeated heading's id ends in a number.
+    let unnumbered =
+        |id: &str| id.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix(['-', '_']).map(String::from);
+    linked.retain(|id| lost.contains(id) || unnumbered(id).is_some_and(|id| lost.contains(&id)));
+    let Some(id) = linked.first() else { return Ok(None) };
+    let reworded = RewordedHeading { text: old, ids: lost };
+    let can_keep = has_written_ids(page) && linked.iter().all(|other| other == id);
+    let edit = can_keep.then(|| write_id(page, &reworded, id)).flatten();
+    edit.map(Some).ok_or_else(|| "a link leads to this heading by its present text".into())
+}
+
+fn styles(page: &Page) -> impl Iterator<Item = &'static HeadingIdStyle> + use<> {
+    let is_html = matches!(page.syntax, Syntax::Html | Syntax::WordPress);
+    STYLES.iter().chain(if is_html { &HTML_STYLES[..] } else { &[] })
+}
+
+pub fn headings_of(page: &Page) -> impl Iterator<Item = Element<'_>> {
+    page.elements_named(&["h1", "h2", "h3", "h4", "h5", "h6"])
+}
+
+fn without_own_id(page: &Page) -> Vec<String> {
+    headings_of(page).filter(|heading| own_id(*heading).is_none()).map(Element::text).collect()
+}
+
+/// The id that the author gave a heading.
+fn own_id(heading: Element<'_>) -> Option<&str> {
+    static WRITTEN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?mR)\{:?(?:[^{}\r\n]*\s)?#([^\s{}]+)[^{}\r\n]*\}[ \t#]*$").unwrap());
+    let page = heading.page();
+    match page.syntax {
+        Syntax::Lexical => None,
+        // The reader gives each Markdown heading an id, so only the source tells whether it was written.
+        Syntax::Markdown if heading.start_tag().is_empty() => {
+            Some(WRITTEN.captures(&page.source[heading.span()])?.get(1)?.as_str())
+        }
+        _ => heading.attribute("id").filter(|id| !id.is_empty()),
+    }
+}
+
+impl HeadingIdStyle {
+    fn ids(&self, headings: &[String]) -> Vec<String> {
+        let mut repeats: FxHashMap<String, usize> = FxHashMap::default();
+        let mut ids = Vec::new();
+        for text in headings {
+            let id = (self.slug)(text);
+            let seen = repeats.entry(id.clone()).or_default();
+            ids.push(if *seen == 0 { id } else { format!("{id}{}{}", self.separator, *seen - 1 + self.first_repeat) });
+            *seen += 1;
+        }
+        ids
+    }
+}
+
+/// GitHub, Hugo, Docusaurus, mdBook, Astro, and Jekyll by default.
+pub(super) fn github(text: &str) -> String {
+    let words = text.trim().to_lowercase().replace(' ', "-");
+    words.chars().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_')).collect()
+}
+
+/// MkDocs and Pelican.
+fn python_markdown(text: &str) -> String {
+    let kept: String = text.nfkd().filter(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | ' ')).collect();
+    let mut id = String::new();
+    for c in kept.trim().to_lowercase().replace(' ', "-").chars() {
+        if c != '-' || !id.ends_with('-') {
+            id.push(c);
+        }
+    }
+    id
+}
+
+fn kramdown(text: &str) -> String {
+    let from_first_letter = text.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
+    github(from_first_letter).chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').collect()
+}
+
+/// Pandoc and Quarto.
+fn pandoc(text: &str) -> String {
+    let kept: String = text.chars().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | ' ')).collect();
+    joined(&kept.to_lowercase(), "-").trim_start_matches(|c: char| !c.is_alphabetic()).into()
+}
+
+fn markdown_it(text: &str) -> String {
+    joined(&text.to_lowercase(), "-")
+}
+
+/// Sphinx, Zola, Eleventy, and WordPress's own slugs.
+fn hyphenated(text: &str) -> String {
+    let plain: String = text.nfkd().filter(|c| !is_combining_mark(*c)).collect();
+    joined(&plain.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "), "-")
+}
+
+fn vitepress(text: &str) -> String {
+    let id = hyphenated(text);
+    if id.starts_with(|c: char| c.is_ascii_digit()) { format!("_{id}") } else { id }
+}
+
+fn ghost(text: &str) -> String {
+    joined(&text.to_lowercase().replace(|c: char| c.is_ascii_punctuation() && c != '-', ""), "-")
+}
+
+/// Keeps the capitals, as wikis do.
+fn underscored(text: &str) -> String {
+    let kept: String = text.nfkd().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | ' ')).collect();
+    joined(&kept, "_")
+}
+
+fn joined(text: &str, separator: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(separator)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lost_ids(before: &str, after: &str, syntax: Syntax) -> Vec<String> {
+        let headings = reworded(&Page::sample_stored(before, syntax), &Page::sample_stored(after, syntax));
+        headings.into_iter().flat_map(|heading| heading.ids).collect()
+    }
+
+    #[test]
+    fn a_reworded_heading_loses_the_id_of_each_generator() {
+        let ids = lost_ids("# Same\n## 2. Café & e-mail", "# Same\n## 2. Café & email", Syntax::Markdown);
+        for id in
+            ["2-café--e-mail", "2-cafe-e-mail", "caf--e-mail", "café-e-mail", "2.-café-&-e-mail", "_2-cafe-e-mail"]
+        {
+            assert!(ids.iter().any(|lost| lost == id), "{id} is not in {ids:?}");
+        }
+        assert!(!ids.iter().any(|lost| lost == "same"));
+    }
+
+    #[test]
+    fn an_id_that_is_written_or_stays_the_same_is_not_lost() {
+        for (before, after, syntax) in [
+            ("## E-mail {#post}", "## Email {#post}", Syntax::Markdown),
+            ("E-mail {: #post .wide }\n---", "Email {: #post .wide }\n---", Syntax::Markdown),
+            ("## E-mail", "## Email {#e-mail}", Syntax::Markdown),
+            ("## Wordpress\n\nA", "## WordPress\n\nB", Syntax::Markdown),
+            ("<h2 id=post>E-mail</h2>", "<h2 id=post>Email</h2>", Syntax::WordPress),
+        ] {
+            assert_eq!(lost_ids(before, after, syntax), [""; 0], "{before}");
+        }
+    }
+
+    #[test]
+    fn a_heading_whose_number_moves_loses_its_id() {
+        let ids = lost_ids("## E-mail\n## Email", "## Email\n## Email", Syntax::Markdown);
+        assert!(ids.contains(&"email".into()) && ids.contains(&"e-mail".into()), "{ids:?}");
+    }
+
+    #[test]
+    fn plugins_may_give_html_headings_their_ids() {
+        let ids = lost_ids("<h2>By E-mail</h2>", "<h2>By Email</h2>", Syntax::WordPress);
+        assert_eq!(ids, ["by-e-mail", "h-by-e-mail", "By_E-mail"]);
+    }
+}

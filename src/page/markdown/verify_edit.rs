@@ -1,0 +1,141 @@
+//! Proves an edit by rendering the Markdown with and without it. What a character means there depends on
+//! its neighbours in too many ways to reason about.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use crate::edit::Edit;
+use crate::{Element, Page, Syntax, edit, tags};
+
+/// The most Markdown that is rendered twice for one repair.
+const MAX_BYTES: usize = 1 << 20;
+
+/// What an edit is meant to do to the rendering.
+pub enum IntendedChange<'a> {
+    /// Text or an attribute reads `new` where it read `old`.
+    Swap { old: &'a str, new: &'a str },
+    /// The same, in each link that shares one definition.
+    SwapShared { old: &'a str, new: &'a str },
+    /// The links that start at these source offsets are gone, and their content stays.
+    Unwrap(&'a [usize]),
+}
+
+/// The first of `candidates` that makes this change and no other.
+pub fn first_verified(
+    page: &Page,
+    change: IntendedChange,
+    candidates: impl IntoIterator<Item = Vec<Edit>>,
+) -> edit::EditResult {
+    for edits in candidates {
+        let window = window(page, &edits);
+        if window.len() > MAX_BYTES {
+            return Err(format!("the edit cannot be checked in more than {} MB of Markdown", MAX_BYTES >> 20));
+        }
+        if has_intended_effect(page, &change, &edits, window).unwrap_or(false) {
+            return Ok(edits);
+        }
+    }
+    Err("the edit would change how the Markdown around it renders".into())
+}
+
+fn has_intended_effect(page: &Page, change: &IntendedChange, edits: &[Edit], window: Range<usize>) -> Option<bool> {
+    let local = |at: usize| at - window.start;
+    let edits: Vec<Edit> = edits
+        .iter()
+        .map(|edit| Edit { span: local(edit.span.start)..local(edit.span.end), text: edit.text.clone() })
+        .collect();
+    let source = &page.source[window.clone()];
+    let read = |source: String| Page::stored(page.url.clone(), source, Syntax::Markdown).ok();
+    let (edited, made) = edit::apply(source, [edits.as_slice()]);
+    let (before, after) = (read(source.into())?, rendering(&read(edited)?, &[]));
+    Some(match change {
+        _ if made != [true] => false,
+        IntendedChange::Unwrap(starts) => {
+            rendering(&before, &starts.iter().map(|at| local(*at)).collect::<Vec<_>>()) == after
+        }
+        IntendedChange::Swap { old, new } | IntendedChange::SwapShared { old, new } => {
+            let (before, shared) = (rendering(&before, &[]), matches!(change, IntendedChange::SwapShared { .. }));
+            before != after && (swaps_one(&before, &after, old, new) || shared && swaps_some(&before, &after, old, new))
+        }
+    })
+}
+
+fn swaps_one(before: &str, after: &str, old: &str, new: &str) -> bool {
+    let (before, after) = (before.as_bytes(), after.as_bytes());
+    let head = before.iter().zip(after).take_while(|(a, b)| a == b).count();
+    let tail = before.iter().rev().zip(after.iter().rev()).take_while(|(a, b)| a == b).count();
+    let swapped_at = |at: usize| before[at..].starts_with(old.as_bytes()) && after[at..].starts_with(new.as_bytes());
+    before.len() + new.len() == after.len() + old.len()
+        && (before.len().saturating_sub(tail + old.len())..=head).any(swapped_at)
+}
+
+/// Whether the two differ only in which of `old` and `new` stands in some places.
+fn swaps_some(before: &str, after: &str, old: &str, new: &str) -> bool {
+    let (longer, shorter) = if old.len() > new.len() { (old, new) } else { (new, old) };
+    let level = |text: &str| text.replace(longer, shorter);
+    level(before) == level(after)
+}
+
+/// The part of the source that these edits can affect: their own top-level block, unless references reach out of it.
+fn window(page: &Page, edits: &[Edit]) -> Range<usize> {
+    let source = page.source.as_str();
+    let holds =
+        |span: &Range<usize>| edits.iter().all(|edit| span.start <= edit.span.start && edit.span.end <= span.end);
+    // The boxes that a theme will put around the document are in the tree, but not in the source.
+    let is_frame = |element: &Element| {
+        let is_markdown = matches!(element.name(), "p" | "ul" | "ol" | "blockquote" | "table" | "pre")
+            || tags::is_heading(element.name());
+        element.start_tag() == (0..0) && !is_markdown
+    };
+    let mut holders =
+        std::iter::successors(Some(page.body()), |outer| outer.children().find(|inner| holds(&inner.span()))).skip(1);
+    let block = holders.find(|element| !is_frame(element)).filter(|block| !matches!(block.name(), "title" | "meta"));
+    let Some(block) = block.map(Element::span) else { return 0..source.len() };
+    let is_blank = |line: &&str| line.trim().is_empty();
+    let before: usize = source[..block.start]
+        .split_inclusive('\n')
+        .rev()
+        .skip_while(|line| !line.ends_with('\n'))
+        .take_while(|line| !is_blank(line))
+        .map(str::len)
+        .sum();
+    let start = source[..block.start].rfind('\n').map_or(0, |at| at + 1) - before;
+    let after: usize = source[block.end..].split_inclusive('\n').take_while(|line| !is_blank(line)).map(str::len).sum();
+    let window = start..block.end + after;
+    let has_references =
+        source[window.clone()].contains('[') && memchr::memmem::find(source.as_bytes(), b"]:").is_some();
+    // A block that touches the one before it may be continuing something that began further up.
+    let touches_a_fence = before > 0
+        && ["```", "~~~", "---", "+++", "}}", "%}"].iter().any(|fence| source[start..block.start].contains(fence));
+    if has_references || touches_a_fence { 0..source.len() } else { window }
+}
+
+/// All that a reader gets, as one string. `unwrapped` are the source offsets of links to show without their tags.
+fn rendering(page: &Page, unwrapped: &[usize]) -> String {
+    fn write(page: &Page, element: Element, unwrapped: &[usize], out: &mut String) {
+        let tagged = !(element.name() == "a" && unwrapped.contains(&element.start_tag().start));
+        // A generated id follows its heading's text.
+        let own =
+            |name: &str| name != "id" || !tags::is_heading(element.name()) || element.attribute_span(name).is_some();
+        if tagged {
+            let _ = write!(out, "\u{1}{}", element.name());
+            for (name, value) in element.attributes().filter(|(name, _)| own(name)) {
+                let _ = write!(out, "\u{2}{name}\u{2}{value}");
+            }
+            out.push('\u{3}');
+        }
+        let mut at = element.text_range().start;
+        for child in element.children() {
+            out.push_str(&page.text[at..child.text_range().start]);
+            write(page, child, unwrapped, out);
+            at = child.text_range().end;
+        }
+        out.push_str(&page.text[at..element.text_range().end]);
+        if tagged {
+            out.push('\u{4}');
+        }
+    }
+    let mut out = String::new();
+    write(page, page.element(0), unwrapped, &mut out);
+    out
+}

@@ -1,0 +1,68 @@
+//! Groups occurrences by what a person would fix: one dead footer link is one cause, on however many pages.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use sitemend_base::wording::count;
+use sitemend_ledger::cause_target;
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{Finding, Occurrence, Report, Severity};
+
+pub struct Cause<'r> {
+    pub rule: &'r Slug,
+    pub severity: Severity,
+    /// See [`cause_target`].
+    pub target: Option<&'r str>,
+    /// Never empty. In the findings' order.
+    pub occurrences: Vec<(&'r Finding, &'r Occurrence)>,
+    pub pages: usize,
+}
+
+impl<'r> Cause<'r> {
+    /// The occurrence that stands for all.
+    pub fn first(&self) -> &'r Occurrence {
+        self.occurrences[0].1
+    }
+
+    /// The fix, if it is the same in every place. Garbled words share a cause, and each has its own.
+    pub fn shared_fix(&self) -> Option<&'r str> {
+        let fix = &self.first().fix;
+        fix.as_deref().filter(|_| self.occurrences.iter().all(|(_, found)| found.fix == *fix))
+    }
+}
+
+/// Most important first: by severity, then by the number of pages.
+pub fn group(findings: &[Finding]) -> Vec<Cause<'_>> {
+    let (mut causes, mut index) = (Vec::<Cause>::new(), FxHashMap::default());
+    for finding in findings {
+        for occurrence in finding.occurrences.iter() {
+            let target =
+                occurrence.target.as_deref().map(|target| cause_target(&finding.rule, target, &occurrence.message));
+            let at = *index.entry((&finding.rule, target, &occurrence.message)).or_insert_with(|| {
+                causes.push(Cause {
+                    rule: &finding.rule,
+                    severity: finding.severity,
+                    target,
+                    occurrences: Vec::new(),
+                    pages: 0,
+                });
+                causes.len() - 1
+            });
+            let cause = &mut causes[at];
+            cause.pages += usize::from(cause.occurrences.last().is_none_or(|(last, _)| last.page != finding.page));
+            cause.occurrences.push((finding, occurrence));
+        }
+    }
+    causes.sort_by_key(|cause| (Reverse(cause.severity), Reverse(cause.pages), cause.rule));
+    causes
+}
+
+/// The outcome in a few words.
+pub fn verdict(report: &Report, causes: &[Cause]) -> String {
+    let new = if report.summary.known.is_some() { "new " } else { "" };
+    match report.findings.len() {
+        0 if report.summary.complete => format!("No {new}findings"),
+        0 => format!("No {new}findings so far"),
+        findings => format!("{}, {} to fix", count(findings, &format!("{new}finding")), count(causes.len(), "thing")),
+    }
+}

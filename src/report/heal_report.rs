@@ -1,0 +1,73 @@
+//! What a run did to its bugs, for people and as JSON.
+
+use std::io::{self, Write};
+
+use serde_json::Value;
+use sitemend_base::wording::printable;
+use sitemend_heal::results::HealReport;
+use sitemend_heal::results::changes::{ChangeState, summarize};
+use sitemend_ledger::BugStatus;
+
+use crate::bugs::{style_of, write_edit_at, write_lines, write_notices};
+use crate::human::{BOLD, DIM};
+use crate::{bugs, changes, diff};
+
+pub fn to_json(worked: &HealReport) -> Value {
+    let mut value = bugs::to_json(&worked.bugs);
+    for (entry, bug) in worked.bugs.iter().zip(value["bugs"].as_array_mut().into_iter().flatten()) {
+        if worked.is_undo {
+            bug["undone"] = entry.undo_refusal.is_none().into();
+        }
+    }
+    value["run"] = worked.run.into();
+    value["changes"] = changes::to_json(&worked.changes);
+    value["left"] = worked.left.into();
+    value["notices"] = worked.notices.clone().into();
+    value
+}
+
+pub fn write_bugs(worked: &HealReport, indent: &str, out: &mut dyn Write) -> io::Result<()> {
+    let inner = format!("{indent}         ");
+    for entry in &worked.bugs {
+        let (bug, verdict) = (entry.dry_run_result.as_deref().unwrap_or(&entry.bug), worked.verdict(entry));
+        let style = style_of(&verdict);
+        let label = if verdict == "repaired" { "repair" } else { &verdict };
+        writeln!(
+            out,
+            "{indent}{style}{label:<8}{style:#} {DIM}#{}{DIM:#} {BOLD}{}{BOLD:#}",
+            bug.id,
+            printable(&bug.title())
+        )?;
+        entry.diffs.iter().try_for_each(|diff| diff::show(diff, &inner, out))?;
+        let reason = if worked.is_undo { &entry.undo_refusal } else { &bug.reason };
+        if let Some(reason) = reason.as_ref().filter(|_| verdict != "repaired") {
+            write_lines(reason, &inner, out)?;
+            write_edit_at(bug, &inner, out)?;
+        } else if bug.status == BugStatus::Todo
+            && let Some(note) = entry.notes.last()
+        {
+            write_lines(&note.text, &inner, out)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn write(worked: &HealReport, out: &mut dyn Write) -> io::Result<()> {
+    write_bugs(worked, "", out)?;
+    if !worked.bugs.is_empty() {
+        writeln!(out)?;
+    }
+    write_notices(&worked.notices, out)?;
+    let Some(run) = worked.run else {
+        return writeln!(out, "{BOLD}Dry run: {}.{BOLD:#} Nothing was written.", worked.summary());
+    };
+    writeln!(out, "{BOLD}Run {run}: {}.{BOLD:#}", worked.summary())?;
+    if worked.is_undo {
+        return Ok(());
+    }
+    write!(out, "{BOLD}{}.{BOLD:#}", summarize(&worked.changes))?;
+    if worked.changes.iter().any(|change| change.state == ChangeState::Written) {
+        write!(out, " To take the run back: sitemend undo --run {run}")?;
+    }
+    writeln!(out)
+}

@@ -1,0 +1,232 @@
+//! How a `[[check]]` is written.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use regex::{Regex, RegexBuilder};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+use sitemend_page::Selector;
+
+use crate::Slug;
+use crate::word_matcher::WordMatcher;
+
+const MAX_COMPILED_BYTES: usize = 64 << 20;
+
+/// One test, with exactly one of `forbid`, `require`, `count`, `length`, `unique` and `builtin`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct RuleCheck {
+    /// The elements to look at. Default: the whole page.
+    pub select: Option<Selector>,
+    /// Look at this attribute, in place of the text.
+    pub attribute: Option<String>,
+    /// What may not be there.
+    pub forbid: Option<ValueTest>,
+    /// What must be there.
+    pub require: Option<ValueTest>,
+    /// How many elements there must be.
+    pub count: Option<Bounds>,
+    /// How many characters each must have.
+    pub length: Option<Bounds>,
+    /// Where no two may be the same.
+    pub unique: Option<UniqueScope>,
+    /// Runs the code of one of the seven rules.
+    pub builtin: Option<Slug>,
+    /// What is wrong. It may hold `{match}`, `{count}` and `{length}`. Default: the rule's summary.
+    pub message: Option<String>,
+    /// What should stand in place of a forbidden match. After a regex it may hold `$1` or `${name}`.
+    pub replace: Option<String>,
+    /// Whether the healer and `lint --fix` may make that replacement. Default: false.
+    #[serde(default)]
+    pub safe: bool,
+}
+
+impl RuleCheck {
+    /// The problem, and help for it.
+    pub fn validate(&self) -> Result<(), (&'static str, &'static str)> {
+        const ONE_OF: &str =
+            "give each [[check]] one of `forbid`, `require`, `count`, `length`, `unique` and `builtin`";
+        let tests = [
+            self.forbid.is_some(),
+            self.require.is_some(),
+            self.count.is_some(),
+            self.length.is_some(),
+            self.unique.is_some(),
+            self.builtin.is_some(),
+        ];
+        let tests = tests.into_iter().filter(|given| *given).count();
+        let on_text =
+            matches!(self.forbid.as_ref().or(self.require.as_ref()), Some(ValueTest::Regex(_) | ValueTest::Words(_)));
+        let is_narrowed = self.select.is_some() || self.attribute.is_some();
+        Err(match &self.builtin {
+            _ if tests == 0 => ("this check tests nothing", ONE_OF),
+            _ if tests > 1 => ("this check tests several things", ONE_OF),
+            Some(Slug::Custom(_)) => ("`builtin` names none of the seven rules", "`sitemend rules list` shows them"),
+            Some(_) if is_narrowed || self.message.is_some() || self.replace.is_some() || self.safe => {
+                ("a built-in check takes no other key", "narrow it with the rule's `pages`")
+            }
+            None if !on_text && !is_narrowed => ("this check does not say which elements it is about", "add `select`"),
+            _ if self.safe && self.replace.is_none() => ("`safe` has no replacement to allow", "add `replace`"),
+            _ if self.replace.is_some() && !(on_text && self.forbid.is_some()) => {
+                ("there is no match to replace", "`replace` goes with forbid = { regex = … } or { words = … }")
+            }
+            _ if self.names_a_missing_group() => (
+                "`replace` names a group that the regex does not have",
+                "write $$ for a dollar sign, and ${1}x where a letter follows the group",
+            ),
+            _ => return Ok(()),
+        })
+    }
+
+    fn names_a_missing_group(&self) -> bool {
+        let (Some(ValueTest::Regex(regex)), Some(replace)) = (&self.forbid, &self.replace) else { return false };
+        let exists = |name: &str| match name.parse::<usize>() {
+            Ok(number) => number < regex.captures_len(),
+            Err(_) => regex.capture_names().flatten().any(|own| own == name),
+        };
+        let references = Regex::new(r"\$\$|\$\{([^}]*)\}|\$([0-9A-Za-z_]+)").unwrap();
+        references
+            .captures_iter(replace)
+            .filter_map(|found| found.get(1).or(found.get(2)))
+            .any(|name| !exists(name.as_str()))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub enum ValueTest {
+    Present,
+    NonEmpty,
+    Regex(Regex),
+    /// Whole words, in any letter case.
+    Words(WordMatcher),
+}
+
+impl TryFrom<toml::Value> for ValueTest {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "kebab-case")]
+        enum Written {
+            Present,
+            #[serde(alias = "nonempty", alias = "not-empty")]
+            NonEmpty,
+            Regex(String),
+            Words(Vec<String>),
+        }
+        let compile = |pattern: &str| {
+            RegexBuilder::new(pattern).size_limit(MAX_COMPILED_BYTES).build().map_err(|error| {
+                let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
+                format!(
+                    "this regex cannot be used: {cause}\nthe syntax is Rust's, without look-around or back-references"
+                )
+            })
+        };
+        match value.try_into().map_err(|error: toml::de::Error| error.message().to_owned())? {
+            Written::Present => Ok(Self::Present),
+            Written::NonEmpty => Ok(Self::NonEmpty),
+            Written::Regex(pattern) if pattern.contains('\u{8}') => {
+                Err("in double quotes, \\b is a backspace\nput the regex in single quotes".into())
+            }
+            Written::Regex(pattern) => compile(&pattern).map(Self::Regex),
+            Written::Words(words) if words.is_empty() || words.iter().any(|word| word.trim().is_empty()) => {
+                Err("`words` needs at least one word, and none may be blank".into())
+            }
+            Written::Words(words) => WordMatcher::new(words).map(Self::Words).map_err(|error| error.to_string()),
+        }
+    }
+}
+
+/// A least and a greatest number, both allowed.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Bounds {
+    pub min: usize,
+    pub max: usize,
+}
+
+impl TryFrom<toml::Value> for Bounds {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Written {
+            min: Option<usize>,
+            max: Option<usize>,
+        }
+        let Written { min, max } = match value.as_integer().map(usize::try_from) {
+            Some(exact) => Written { min: exact.ok(), max: exact.ok() },
+            None if value.is_table() => {
+                value.try_into().map_err(|error: toml::de::Error| error.message().to_owned())?
+            }
+            None => Written { min: None, max: None },
+        };
+        let bounds = Self { min: min.unwrap_or(0), max: max.unwrap_or(usize::MAX) };
+        match min.or(max).is_some() && bounds.min <= bounds.max {
+            true => Ok(bounds),
+            false => Err("these bounds allow everything or nothing\nwrite a number, or { min = 1, max = 60 }".into()),
+        }
+    }
+}
+
+impl fmt::Display for Bounds {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match (self.min, self.max) {
+            (min, max) if min == max => write!(out, "{min}"),
+            (0, max) => write!(out, "at most {max}"),
+            (min, usize::MAX) => write!(out, "at least {min}"),
+            (min, max) => write!(out, "{min} to {max}"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[serde(try_from = "toml::Value")]
+pub enum UniqueScope {
+    Page,
+    Site,
+    /// `true`: the page for an `id`, which HTML makes unique there, and the site for all else.
+    Usual,
+}
+
+impl TryFrom<toml::Value> for UniqueScope {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        match (value.as_str(), value.as_bool()) {
+            (Some("page"), _) => Ok(Self::Page),
+            (Some("site"), _) => Ok(Self::Site),
+            (_, Some(true)) => Ok(Self::Usual),
+            _ => Err("this does not say where the value must be unique\nwrite \"page\" or \"site\""),
+        }
+    }
+}
+
+macro_rules! schema {
+    ($name:ident, $schema:tt) => {
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
+        }
+    };
+}
+
+schema!(UniqueScope, { "enum": ["page", "site", true] });
+schema!(Bounds, {
+    "type": ["integer", "object"], "minimum": 0, "minProperties": 1, "additionalProperties": false,
+    "properties": { "min": { "type": "integer", "minimum": 0 }, "max": { "type": "integer", "minimum": 0 } }
+});
+schema!(ValueTest, { "anyOf": [
+    { "enum": ["present", "non-empty"] },
+    { "type": "object", "minProperties": 1, "maxProperties": 1, "additionalProperties": false, "properties": {
+        "regex": { "type": "string" }, "words": { "type": "array", "items": { "type": "string" }, "minItems": 1 }
+    } }
+] });

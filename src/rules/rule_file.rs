@@ -1,0 +1,121 @@
+//! The format of a rule file, which the seven, the pack and the user's own rules share.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use sitemend_base::settings::patterns::UrlPatterns;
+use sitemend_base::settings::toml_file::TomlFile;
+use toml::Spanned;
+
+use crate::Slug;
+pub use crate::declarative::RuleCheck;
+use crate::findings::Severity;
+use crate::settings::selection::CalendarDay;
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub slug: Slug,
+    pub origin: RuleOrigin,
+    pub file: RuleFile,
+    /// Its file, as it was when it was loaded.
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RuleOrigin {
+    Builtin,
+    Pack,
+    File(PathBuf),
+}
+
+/// One rule. The file's name is its slug.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct RuleFile {
+    /// The defect, in one line.
+    pub summary: String,
+    /// Why it matters and what to do, in Markdown.
+    #[serde(default)]
+    pub explanation: String,
+    /// Default: "warning".
+    #[serde(default = "warning")]
+    pub severity: Severity,
+    /// The pages that it runs on. Default: all.
+    #[serde(default)]
+    pub pages: UrlPatterns,
+    /// What it looks for.
+    #[serde(rename = "check")]
+    pub checks: Vec<RuleCheck>,
+    /// Examples that it must report.
+    #[serde(default)]
+    #[schemars(length(min = 1))]
+    pub fail: Vec<RuleExample>,
+    /// Examples that it must not report.
+    #[serde(default)]
+    #[schemars(length(min = 1))]
+    pub pass: Vec<RuleExample>,
+}
+
+fn warning() -> Severity {
+    Severity::Warning
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct RuleExample {
+    /// The page's HTML.
+    pub html: String,
+    /// The page's path, on the site `https://example.com`. Default: one that the rule runs on.
+    pub page: Option<String>,
+    /// The HTML after the rule's safe edits.
+    pub fixed: Option<String>,
+    /// Other pages of the site, as path = HTML, for `unique`.
+    #[serde(default)]
+    pub others: BTreeMap<String, String>,
+    /// Settings of the site, as in its config file.
+    pub config: Option<String>,
+    /// Link targets that are dead.
+    #[serde(default)]
+    pub dead: Vec<String>,
+    /// The day on which the example is judged.
+    pub today: Option<CalendarDay>,
+}
+
+impl Rule {
+    pub fn parse(slug: Slug, origin: RuleOrigin, text: &TomlFile) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Places {
+            check: Vec<Spanned<toml::Table>>,
+        }
+        let file: RuleFile = text.parse()?;
+        for (index, check) in file.checks.iter().enumerate() {
+            if let Err((problem, help)) = check.validate() {
+                let span = text.parse::<Places>()?.check.get(index).map(Spanned::span);
+                return Err(text.error_at(span, problem, Some(help)));
+            }
+        }
+        for (table, missing, what) in [
+            ("check", file.checks.is_empty(), "that says what to look for"),
+            ("fail", file.fail.is_empty(), "with `html` that the rule must report"),
+            ("pass", file.pass.is_empty(), "with `html` that the rule must not report"),
+        ] {
+            if missing {
+                let help = format!("Add a [[{table}]] table {what}.");
+                return Err(text.error_at(None, &format!("a rule needs at least one [[{table}]]"), Some(&help)));
+            }
+        }
+        Ok(Self { slug, origin, file, text: text.text().into() })
+    }
+
+    /// Whether the rule can ever give a safe edit.
+    pub fn can_repair(&self) -> bool {
+        use Slug::*;
+        let repairs = |check: &RuleCheck| {
+            matches!(check.builtin, Some(DeadLink | AbsoluteSelfLink | EncodingArtifact | VocabDrift))
+        };
+        self.file.checks.iter().any(|check| check.safe || repairs(check))
+    }
+}

@@ -1,0 +1,89 @@
+//! A source of truth, for a counter or a stamp.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use sitemend_base::settings::command_line::CommandLine;
+use sitemend_base::settings::secret::TextOrSecret;
+use sitemend_page::Selector;
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "RawSourceOfTruth")]
+#[schemars(with = "RawSourceOfTruth")]
+pub enum SourceOfTruth {
+    Count(Selector),
+    Http { address: String, pointer: String },
+    Sql { query: String, database: TextOrSecret },
+    Command(CommandLine),
+}
+
+/// One of `count`, `http`, `sql` and `command`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Source")]
+struct RawSourceOfTruth {
+    /// The number of elements on the page that match this selector.
+    count: Option<Selector>,
+    /// A JSON API: a path on the site, or a whole address.
+    http: Option<String>,
+    /// Where the value is in the API's answer, as a JSON pointer such as "/models".
+    pointer: Option<String>,
+    /// A query whose first row starts with the value. It runs read-only.
+    sql: Option<String>,
+    /// The database's address, as a secret if it holds a password, or the path of an SQLite file.
+    database: Option<TextOrSecret>,
+    /// A program that prints the value.
+    command: Option<CommandLine>,
+}
+
+impl SourceOfTruth {
+    pub fn is_outside_page(&self) -> bool {
+        !matches!(self, Self::Count(_))
+    }
+
+    /// Tells one source's answer from another's. It holds no secret.
+    pub fn key(&self) -> String {
+        match self {
+            Self::Sql { query, database: TextOrSecret::Plain(place) } => format!("{query} in {}", place.expose()),
+            other => format!("{other:?}"),
+        }
+    }
+
+    /// For a person.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Count(selector) => format!("the count of `{selector}`"),
+            Self::Http { address, .. } => address.split('?').next().unwrap_or(address).into(),
+            Self::Sql { .. } => "the database".into(),
+            Self::Command(command) => format!("`{}`", command.program()),
+        }
+    }
+}
+
+impl TryFrom<RawSourceOfTruth> for SourceOfTruth {
+    type Error = &'static str;
+
+    fn try_from(written: RawSourceOfTruth) -> Result<Self, Self::Error> {
+        let RawSourceOfTruth { count, http, pointer, sql, database, command } = written;
+        match (count, http, pointer, sql, database, command) {
+            (Some(selector), None, None, None, None, None) => Ok(Self::Count(selector)),
+            (None, None, None, None, None, Some(command)) => Ok(Self::Command(command)),
+            (None, Some(address), ..) if holds_password(&address) => {
+                Err("an address may not hold a password\nsend it in the `headers` of [crawl], or of a [[host]]")
+            }
+            (None, Some(address), pointer, None, None, None) => match pointer.unwrap_or_default() {
+                pointer if pointer.is_empty() || pointer.starts_with('/') => Ok(Self::Http { address, pointer }),
+                _ => Err("a JSON pointer starts with a slash\nwrite it like pointer = \"/stats/models\""),
+            },
+            (None, None, None, Some(_), Some(TextOrSecret::Plain(place)), None) if holds_password(place.expose()) => {
+                Err("a database's password may not stand in the config\nwrite database = { env = \"DATABASE_URL\" }")
+            }
+            (None, None, None, Some(query), Some(database), None) => Ok(Self::Sql { query, database }),
+            _ => Err("this names no one source\nwrite { count }, { http, pointer }, { sql, database } or { command }"),
+        }
+    }
+}
+
+fn holds_password(address: &str) -> bool {
+    url::Url::parse(address)
+        .is_ok_and(|url| url.password().is_some() || url.query_pairs().any(|(name, _)| name == "password"))
+}

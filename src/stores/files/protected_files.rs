@@ -1,0 +1,108 @@
+//! Files that no repair may write, whatever the edit: the healer and `lint --fix` both ask here.
+
+use std::path::Path;
+
+use sitemend_base::settings::command_line::CommandLine;
+use sitemend_config::Config;
+use sitemend_config::cms::CmsConfig;
+
+use super::front_matter::FrontMatter;
+use super::generators::Generator;
+use super::source_file::{SourceFormat, read_start, refusal};
+use super::{birth_time, build_output};
+use crate::StoreError;
+
+/// At the top of a project, these are read on the code host and in package registries too.
+const REPOSITORY_DOCUMENTS: [&str; 10] = [
+    "README",
+    "CHANGELOG",
+    "CHANGES",
+    "HISTORY",
+    "CONTRIBUTING",
+    "CODE_OF_CONDUCT",
+    "SECURITY",
+    "LICENSE",
+    "AUTHORS",
+    "GOVERNANCE",
+];
+
+/// Refuses a generator's output, a file outside the site's sources, and a file whose birth time is its date.
+pub fn ensure_repairable(file: &Path, config: &Config) -> Result<(), StoreError> {
+    match &config.cms {
+        Some(CmsConfig::Files(store)) => check(file, Some(&config.path(&store.root)), store.build.as_ref()),
+        Some(CmsConfig::Git(store)) => {
+            let real = file.canonicalize().unwrap_or_default();
+            let checkout = real.ancestors().find(|folder| folder.join(".git").exists());
+            check(file, checkout.map(|top| top.join(&store.root)).as_deref(), store.build.as_ref())
+        }
+        _ => check(file, None, None),
+    }
+}
+
+/// `root` is the folder of the sources, where one is known.
+pub fn check(file: &Path, root: Option<&Path>, build: Option<&CommandLine>) -> Result<(), StoreError> {
+    let real = file.canonicalize().map_err(|error| refusal(file, &format!("cannot be read: {error}")))?;
+    ensure_not_output(&real)?;
+    let text = read_start(&real);
+    if SourceFormat::of(&real) == Some(SourceFormat::Html)
+        && !text.starts_with("---")
+        && let Some(generator) = build_output::generator_named_in(&text)
+    {
+        return Err(refusal(
+            file,
+            &format!("was made by {generator}, and the next build would replace it\n{REPAIR_SOURCE_HELP}"),
+        ));
+    }
+    if is_outside_sources(file, &real, root, &text) {
+        let why = "is not only, or not at all, one of the site's sources, and a repair could break it elsewhere";
+        return Err(refusal(file, &format!("{why}\nRepair it by hand.")));
+    }
+    ensure_keeps_date(&real, &text, build)
+}
+
+const REPAIR_SOURCE_HELP: &str = "Repair its source, and check that `root` in [cms] names the folder of the sources.";
+
+pub fn ensure_not_output(file: &Path) -> Result<(), StoreError> {
+    match build_output::output_folder_of(file) {
+        Some(folder) => Err(refusal(
+            file,
+            &format!("is in {}, which is a generator's output\n{REPAIR_SOURCE_HELP}", folder.display()),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// A write replaces the file, which gives it a new birth time.
+pub fn ensure_keeps_date(file: &Path, text: &str, build: Option<&CommandLine>) -> Result<(), StoreError> {
+    match birth_time::generator_dating(file, text, build) {
+        Some(generator) => Err(refusal(
+            file,
+            &format!(
+                "is dated by {generator} from the time that the file was made, which a write would reset\n\
+                 Give it a `date` in its front matter."
+            ),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn is_outside_sources(file: &Path, real: &Path, root: Option<&Path>, text: &str) -> bool {
+    let folder = real.parent().unwrap_or(real);
+    let generators = Generator::all_at(folder);
+    let is_at_top = !generators.is_empty() || folder.join(".git").exists();
+    let stem = real.file_stem().unwrap_or_default().to_string_lossy();
+    let is_for_repository = stem.eq_ignore_ascii_case("readme") || REPOSITORY_DOCUMENTS.contains(&&*stem);
+
+    if let Some(root) = root
+        && !root.canonicalize().is_ok_and(|root| real.starts_with(root))
+    {
+        // A link in the root makes its target a source, unless that has a life of its own.
+        let absolute = |path| std::path::absolute(path).unwrap_or_default();
+        let climbs = |rest: &Path| rest.components().any(|part| part == std::path::Component::ParentDir);
+        let is_linked = absolute(file).strip_prefix(absolute(root)).is_ok_and(|rest| !climbs(rest));
+        return !is_linked || is_at_top || is_for_repository;
+    }
+    let is_addressed = FrontMatter::of(text).is_ok_and(|matter| matter.get("permalink").is_some());
+    let is_unread = !generators.is_empty() && generators.iter().all(|(generator, _)| !generator.reads_top);
+    is_at_top && is_for_repository && !is_addressed || is_unread && root.is_some()
+}

@@ -1,0 +1,196 @@
+//! `guard = "checked"`: the stock REST API, with a last read in place of a conditional write.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sitemend_page::Page;
+
+use super::WordPressPost;
+use super::client::WordPressClient;
+use super::permalinks::{self, PostLookup, SlugOwner};
+use crate::api_client::ApiResponse;
+use crate::{StoreError, content_hash};
+
+/// Without the plugin, a page builder shows only in what it renders.
+const PAGE_BUILDERS: [(&str, &str); 6] = [
+    ("data-elementor-type=", "Elementor"),
+    ("fl-builder-content", "Beaver Builder"),
+    ("et_pb_section", "Divi"),
+    ("vc_row", "WPBakery"),
+    ("panel-grid-cell", "SiteOrigin Page Builder"),
+    ("brz-root__container", "Brizy"),
+];
+const DRAFTS_A_PAGE: usize = 100;
+const MAX_DRAFT_PAGES: usize = 100;
+
+/// A post type or a taxonomy.
+#[derive(Deserialize)]
+struct ContentType {
+    rest_base: String,
+    rest_namespace: Option<String>,
+    #[serde(default)]
+    viewable: bool,
+}
+
+impl ContentType {
+    fn route(&self) -> String {
+        format!("/{}/{}", self.rest_namespace.as_deref().unwrap_or("wp/v2"), self.rest_base)
+    }
+}
+
+/// The post types that this user may edit.
+async fn post_types(client: &WordPressClient) -> Result<BTreeMap<String, ContentType>, StoreError> {
+    client.get("/wp/v2/types", &[("context", "edit")]).await?.parse_at("")
+}
+
+pub async fn post_type_of(client: &WordPressClient, page: &Page) -> Result<String, StoreError> {
+    let route = permalinks::route_of(page).unwrap_or_default();
+    let collection = route.rsplit_once('/').unwrap_or_default().0;
+    let kind = post_types(client).await?.into_iter().find(|(_, kind)| collection.ends_with(&kind.route()));
+    kind.map(|(name, _)| name).ok_or_else(not_offered)
+}
+
+fn not_offered() -> StoreError {
+    StoreError::Refused(
+        "the REST API does not let this user edit this type of post\nUse an editor, or the sitemend plugin.".into(),
+    )
+}
+
+async fn route_to(client: &WordPressClient, kind: &str, number: u64) -> Result<String, StoreError> {
+    Ok(format!("{}/{number}", post_types(client).await?.get(kind).ok_or_else(not_offered)?.route()))
+}
+
+pub async fn read(client: &WordPressClient, kind: &str, number: u64) -> Result<WordPressPost, StoreError> {
+    let install: String = client.index().await.and_then(|index| index.parse_at("/url")).unwrap_or_default();
+    let post = read_at(client, &route_to(client, kind, number).await?).await?;
+    Ok(WordPressPost { edit: format!("{install}/wp-admin/post.php?post={number}&action=edit"), ..post })
+}
+
+async fn read_at(client: &WordPressClient, route: &str) -> Result<WordPressPost, StoreError> {
+    let answer = check_error_code(client.get(route, &[("context", "edit")]).await?)?;
+    let (status, content): (String, String) = (answer.parse_at("/status")?, answer.parse_at("/content/raw")?);
+    let rendered: String = answer.parse_at("/content/rendered")?;
+    let obstacle = if status != "publish" {
+        Some(format!("the post is not published (its status is {status})"))
+    } else if let Some((_, builder)) = PAGE_BUILDERS.iter().find(|(mark, _)| rendered.contains(mark)) {
+        Some(format!("the post is made with {builder}, which keeps its own copy of the text\nRepair it there."))
+    } else if answer.json["_links"].get("wp:action-unfiltered-html").is_none() {
+        let why = "a save by this user would strip or alter some of the post's HTML";
+        Some(format!("{why}\nGive sitemend a user who has the unfiltered_html capability, such as an editor."))
+    } else {
+        None
+    };
+    Ok(WordPressPost {
+        kind: answer.parse_at("/type")?,
+        title: answer.parse_at::<Option<String>>("/title/raw")?.unwrap_or_default(),
+        slug: answer.parse_at("/slug")?,
+        date: answer.parse_at::<Option<String>>("/date_gmt")?.unwrap_or_default(),
+        modified: None,
+        link: answer.parse_at("/link")?,
+        edit: answer.parse_at("/link")?,
+        version: content_hash(content.as_bytes()),
+        status,
+        content,
+        obstacle,
+    })
+}
+
+pub async fn write(
+    client: &WordPressClient,
+    kind: &str,
+    number: u64,
+    version: &str,
+    body: &str,
+) -> Result<String, StoreError> {
+    let route = route_to(client, kind, number).await?;
+    let now = read_at(client, &route).await?;
+    if now.version != version {
+        return Err(StoreError::Conflict);
+    }
+    now.ensure_editable()?;
+    let saved = check_error_code(client.post(&route, &json!({ "content": body })).await?)?;
+    Ok(content_hash(saved.parse_at::<String>("/content/raw")?.as_bytes()))
+}
+
+fn check_error_code(answer: ApiResponse) -> Result<ApiResponse, StoreError> {
+    match answer.text_at("/code").as_str() {
+        "rest_forbidden_context" | "rest_cannot_edit" => Err(StoreError::Refused(
+            "the WordPress user may not edit this post\nGive that user the Editor role.".into(),
+        )),
+        "rest_post_invalid_id" => Err(StoreError::Refused("the post no longer exists".into())),
+        _ => Ok(answer),
+    }
+}
+
+pub async fn owners(client: &WordPressClient, wanted: &PostLookup) -> Result<Vec<SlugOwner>, StoreError> {
+    let me = client.get("/wp/v2/users/me", &[("context", "edit")]).await?;
+    if me.parse_at::<Option<bool>>("/capabilities/edit_others_posts")? != Some(true) {
+        return Err(StoreError::Refused(
+            "the WordPress user cannot see other people's drafts\nUse an editor, or the sitemend plugin.".into(),
+        ));
+    }
+    let slugs = format!("{0},{0}__trashed", wanted.slug);
+    let number = wanted.number.map(|number| number.to_string());
+    let filters = [("slug", Some(&slugs).filter(|_| !wanted.slug.is_empty())), ("include", number.as_ref())];
+    let mut owners = Vec::new();
+    for (name, kind) in post_types(client).await?.into_iter().filter(|(_, kind)| kind.viewable) {
+        let statuses =
+            if name == "attachment" { "inherit,private,trash" } else { "publish,future,draft,pending,private,trash" };
+        for filter in filters.iter().filter_map(|(key, value)| Some((*key, (*value)?.as_str()))) {
+            owners.extend(list(client, &kind, &[("status", statuses), filter]).await?.iter().map(owner));
+        }
+        if name != "attachment" {
+            owners.extend(unnamed_drafts(client, &kind, &wanted.slug).await?);
+        }
+    }
+    let taxonomies: BTreeMap<String, ContentType> = client.get("/wp/v2/taxonomies", &[]).await?.parse_at("")?;
+    for (name, kind) in taxonomies.iter().filter(|(name, _)| *name != "nav_menu" && !wanted.slug.is_empty()) {
+        let terms: Vec<Value> = client.get(&kind.route(), &[("slug", &wanted.slug)]).await?.parse_at("")?;
+        let title = |term: &Value| term["name"].as_str().map(String::from);
+        owners.extend(terms.iter().map(|term| SlugOwner {
+            kind: name.clone(),
+            title: title(term),
+            ..SlugOwner::default()
+        }));
+    }
+    Ok(owners)
+}
+
+/// A draft has no slug to search by, only the one that it would get.
+async fn unnamed_drafts(
+    client: &WordPressClient,
+    kind: &ContentType,
+    slug: &str,
+) -> Result<Vec<SlugOwner>, StoreError> {
+    let (mut owners, size) = (Vec::new(), DRAFTS_A_PAGE.to_string());
+    for page in 0..MAX_DRAFT_PAGES {
+        let offset = (page * DRAFTS_A_PAGE).to_string();
+        let drafts =
+            list(client, kind, &[("status", "draft,pending"), ("per_page", &size), ("offset", &offset)]).await?;
+        let will_have_it = |draft: &&Value| {
+            let future = percent_encoding::percent_decode_str(draft["generated_slug"].as_str().unwrap_or_default());
+            !slug.is_empty() && future.decode_utf8_lossy() == slug
+        };
+        owners.extend(drafts.iter().filter(will_have_it).map(owner));
+        if drafts.len() < DRAFTS_A_PAGE {
+            return Ok(owners);
+        }
+    }
+    Err(StoreError::Refused("the site has too many drafts to search\nInstall the sitemend plugin.".into()))
+}
+
+async fn list(
+    client: &WordPressClient,
+    kind: &ContentType,
+    filters: &[(&str, &str)],
+) -> Result<Vec<Value>, StoreError> {
+    let query = [&[("context", "edit"), ("_fields", "type,status,title,link,generated_slug")], filters].concat();
+    client.get(&kind.route(), &query).await?.parse_at("")
+}
+
+fn owner(post: &Value) -> SlugOwner {
+    let text = |pointer| post.pointer(pointer).and_then(Value::as_str).map(String::from);
+    let kind = text("/type").unwrap_or_default();
+    SlugOwner { kind, status: text("/status"), title: text("/title/raw"), link: text("/link"), former: false }
+}

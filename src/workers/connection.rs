@@ -1,0 +1,143 @@
+//! The connection to NATS: addresses, credentials and TLS. It mends itself, and tells when it broke.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr};
+use percent_encoding::percent_decode_str;
+use sitemend_base::settings::secret::TextOrSecret;
+use sitemend_config::Config;
+use sitemend_config::secrets::ReadSecret;
+use tokio::sync::watch;
+use url::Url;
+
+/// For one request, on a machine that is busy rendering.
+pub const ANSWER_TIME: Duration = Duration::from_secs(20);
+const PING_INTERVAL: Duration = Duration::from_secs(10);
+const MAX_PART_BYTES: usize = 512 << 10;
+
+#[derive(Clone)]
+pub struct NatsConnection {
+    pub client: Client,
+    /// The first server's address, without a password.
+    pub name: String,
+    disconnects: watch::Receiver<()>,
+}
+
+impl NatsConnection {
+    /// `address`, when given, replaces the config's.
+    pub async fn open(config: &Config, address: Option<&str>) -> Result<Self> {
+        let servers = match (address, &config.workers.nats) {
+            (Some(address), _) => servers(address)?,
+            (None, Some(TextOrSecret::Plain(address))) if address.expose().contains('@') => bail!(
+                "a NATS password may not stand in the config\nWrite nats = {{ env = \"NATS_URL\" }}, or give `user` and \
+                 `password` under [workers]."
+            ),
+            (None, Some(setting)) => servers(setting.read(&config.folder, "workers.nats").await?.expose())?,
+            (None, None) => bail!("no NATS server is named\nName one with --nats, such as nats://localhost:4222."),
+        };
+        let first = &servers[0];
+        let host = first.host_str().unwrap_or_default();
+        let name = format!("{}://{host}:{}", first.scheme(), first.port().unwrap_or(4222));
+        let (lost, disconnects) = watch::channel(());
+        let options = with_tls(logged_in(config, first).await?, config)?
+            .name("sitemend")
+            .ping_interval(PING_INTERVAL)
+            .connection_timeout(ANSWER_TIME)
+            .request_timeout(Some(ANSWER_TIME))
+            .event_callback(move |event| {
+                if matches!(event, Event::Disconnected) {
+                    lost.send_replace(());
+                }
+                std::future::ready(())
+            });
+        let servers = servers.into_iter().map(ServerAddr::from_url).collect::<Result<Vec<_>, _>>()?;
+        let client = options.connect(servers).await.map_err(|error| {
+            let advice = match error.kind() {
+                ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
+                    "Give what it asks for under [workers]: `user` and `password`, `token`, `nkey` or `credentials`."
+                }
+                _ => "Check that `nats-server -js` runs there. For TLS with a private authority, set `[workers] ca-file`.",
+            };
+            anyhow!("cannot connect to NATS at {name}: {error}\n{advice}")
+        })?;
+        Ok(Self { client, name, disconnects })
+    }
+
+    /// Ends when the connection next breaks, counted from this call. What was under way then may be lost.
+    pub fn next_disconnect(&self) -> impl Future<Output = ()> + Send + use<> {
+        let mut losses = self.disconnects.clone();
+        losses.mark_unchanged();
+        async move {
+            if losses.changed().await.is_err() {
+                std::future::pending::<()>().await;
+            }
+        }
+    }
+
+    /// How much of a long value goes into one message.
+    pub fn part_bytes(&self) -> usize {
+        (self.client.max_payload() / 2).clamp(1, MAX_PART_BYTES)
+    }
+}
+
+/// At least one. No message quotes the text, which may hold a password.
+fn servers(text: &str) -> Result<Vec<Url>> {
+    let server = |text: &str| {
+        let text = text.trim();
+        let url = Url::parse(&if text.contains("://") { text.into() } else { format!("nats://{text}") }).ok();
+        url.filter(|url| matches!(url.scheme(), "nats" | "tls") && url.has_host())
+            .context("that is not the address of a NATS server\nWrite it like nats://host:4222 or tls://host:4222.")
+    };
+    text.split(',').map(server).collect()
+}
+
+async fn logged_in(config: &Config, server: &Url) -> Result<ConnectOptions> {
+    let (settings, folder) = (&config.workers, &config.folder);
+    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let mut options = match (server.username(), server.password()) {
+        ("", None) => ConnectOptions::new(),
+        (token, None) => ConnectOptions::with_token(decoded(token)),
+        (user, Some(password)) => ConnectOptions::with_user_and_password(decoded(user), decoded(password)),
+    };
+    match (&settings.user, &settings.password) {
+        (Some(user), Some(password)) => {
+            let password = password.read(folder, "workers.password").await?;
+            options = options.user_and_password(user.clone(), password.expose().into());
+        }
+        (None, None) => {}
+        _ => bail!("`user` and `password` under [workers] go together\nGive both, or neither."),
+    }
+    if let Some(token) = &settings.token {
+        options = options.token(token.read(folder, "workers.token").await?.expose().into());
+    }
+    if let Some(seed) = &settings.nkey {
+        options = options.nkey(seed.read(folder, "workers.nkey").await?.expose().into());
+    }
+    if let Some(credentials) = &settings.credentials {
+        let text = format!("{}\n", credentials.read(folder, "workers.credentials").await?.expose());
+        options = options.credentials(&text).map_err(|_| {
+            anyhow!("`workers.credentials` is not a NATS credentials file\nName the .creds file that `nsc` wrote.")
+        })?;
+    }
+    Ok(options)
+}
+
+fn with_tls(mut options: ConnectOptions, config: &Config) -> Result<ConnectOptions> {
+    let settings = &config.workers;
+    let file = |path: &std::path::Path, key: &str| {
+        let path = config.path(path);
+        std::fs::File::open(&path).with_context(|| format!("cannot read `workers.{key}` at {}", path.display()))?;
+        anyhow::Ok(path)
+    };
+    if let Some(authorities) = &settings.ca_file {
+        options = options.add_root_certificates(file(authorities, "ca-file")?).require_tls(true);
+    }
+    match (&settings.cert_file, &settings.key_file) {
+        (Some(certificate), Some(key)) => Ok(options
+            .add_client_certificate(file(certificate, "cert-file")?, file(key, "key-file")?)
+            .require_tls(true)),
+        (None, None) => Ok(options),
+        _ => bail!("`cert-file` and `key-file` under [workers] go together\nGive both, or neither."),
+    }
+}

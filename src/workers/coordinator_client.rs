@@ -1,0 +1,119 @@
+//! A worker's calls to one sweep.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use sitemend_crawl::{LoadSignal, RemoteLimiter, UnverifiedReason};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use crate::connection::NatsConnection;
+use crate::coordinator_service::LEASE;
+use crate::protocol::{CoordinatorRequest, MAX_BYTES, PermitResponse, coordinator_subject};
+
+#[derive(Clone)]
+pub struct CoordinatorClient {
+    connection: NatsConnection,
+    subject: String,
+    /// Cancelled by the first call that fails. A page that was loading then may lack a script through no fault of the
+    /// site's, and the browser remembers such things. So no later call is made, and no such result is ever sent.
+    pub broken: CancellationToken,
+}
+
+impl CoordinatorClient {
+    pub fn new(connection: NatsConnection, sweep: &str) -> Self {
+        Self { connection, subject: coordinator_subject(sweep), broken: CancellationToken::new() }
+    }
+
+    async fn call(&self, call: CoordinatorRequest, bytes: &[u8]) -> Option<Bytes> {
+        let answer = tokio::select! {
+            biased;
+            () = self.broken.cancelled() => None,
+            () = self.connection.next_disconnect() => None,
+            answer = self.connection.client.request(self.subject.clone(), call.encode(bytes)) => answer.ok(),
+        };
+        if answer.is_none() {
+            self.broken.cancel();
+        }
+        answer.map(|answer| answer.payload)
+    }
+
+    /// A brief that is too large is cut short, and so does not parse.
+    pub async fn worker_config(&self) -> Option<Vec<u8>> {
+        let mut brief = Vec::new();
+        loop {
+            let part = self.call(CoordinatorRequest::Brief { offset: brief.len() }, &[]).await?;
+            if part.is_empty() || brief.len() + part.len() > MAX_BYTES {
+                return Some(brief);
+            }
+            brief.extend_from_slice(&part);
+        }
+    }
+
+    /// Whether the sweep has the result now, or needs it no longer.
+    pub async fn deliver(&self, job: u64, result: &[u8]) -> bool {
+        let (attempt, mut offset) = (fastrand::u64(..), 0);
+        for part in result.chunks(self.connection.part_bytes()) {
+            let is_last = offset + part.len() == result.len();
+            if self
+                .call(CoordinatorRequest::Part { job, attempt, offset, is_last }, part)
+                .await
+                .is_none_or(|answer| answer != "true")
+            {
+                return false;
+            }
+            offset += part.len();
+        }
+        true
+    }
+
+    async fn request_permit(self, url: Url) -> Result<Option<UnboundedSender<LoadSignal>>, UnverifiedReason> {
+        let answer = self.call(CoordinatorRequest::Enter { url }, &[]).await;
+        match answer.and_then(|answer| serde_json::from_slice(&answer).ok()) {
+            Some(PermitResponse::Turn(turn)) => {
+                let (sender, signals) = mpsc::unbounded_channel();
+                tokio::spawn(self.hold(turn, signals));
+                Ok(Some(sender))
+            }
+            Some(PermitResponse::NotYet) => Ok(None),
+            Some(PermitResponse::Denied(reason)) => Err(UnverifiedReason::Other(reason.into())),
+            None => {
+                self.broken.cancel();
+                Err(no_answer())
+            }
+        }
+    }
+
+    async fn hold(self, turn: u64, mut signals: UnboundedReceiver<LoadSignal>) {
+        loop {
+            let call = match timeout(LEASE / 4, signals.recv()).await {
+                Ok(None) => CoordinatorRequest::Leave { turn },
+                Ok(signal) => CoordinatorRequest::Hold { turn, signal },
+                Err(_) => CoordinatorRequest::Hold { turn, signal: None },
+            };
+            // If this is lost, the turn runs out.
+            let _ = self.connection.client.publish(self.subject.clone(), call.encode(&[])).await;
+            if matches!(call, CoordinatorRequest::Leave { .. }) {
+                return;
+            }
+        }
+    }
+}
+
+fn no_answer() -> UnverifiedReason {
+    UnverifiedReason::Other("the sweep does not answer".into())
+}
+
+#[async_trait]
+impl RemoteLimiter for CoordinatorClient {
+    async fn acquire(&self, url: &Url) -> Result<UnboundedSender<LoadSignal>, UnverifiedReason> {
+        loop {
+            // A task of its own, which gives the turn back if the page has stopped waiting for it.
+            let asked = tokio::spawn(self.clone().request_permit(url.clone())).await;
+            if let Some(turn) = asked.map_err(|_| no_answer())?? {
+                return Ok(turn);
+            }
+        }
+    }
+}

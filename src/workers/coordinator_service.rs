@@ -1,0 +1,142 @@
+//! The sweep's answers to its workers: the brief, turns at each host's gate, and receipts for results.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_nats::{Message, Subject, Subscriber};
+use bytes::Bytes;
+use futures::StreamExt;
+use sitemend_base::locked;
+use sitemend_crawl::{Crawler, LoadSignal};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use url::Url;
+
+use crate::connection::NatsConnection;
+use crate::protocol::{CoordinatorRequest, MAX_BYTES, PermitResponse, json};
+
+/// A turn that its worker has not spoken of for this long is taken back.
+pub const LEASE: Duration = Duration::from_secs(10);
+/// How long one call stands in a host's queue. It must end before the worker gives up on an answer.
+const QUEUE_TIME: Duration = Duration::from_secs(8);
+const MAX_OPEN_CALLS: usize = 100_000;
+const LONGEST_PAUSE: Duration = Duration::from_secs(365 * 86_400);
+
+pub struct CoordinatorService {
+    connection: NatsConnection,
+    worker_config: Bytes,
+    crawler: Crawler,
+    next_number: AtomicU64,
+    permits: Mutex<HashMap<u64, mpsc::Sender<Option<LoadSignal>>>>,
+    results: Mutex<HashMap<u64, PartialResult>>,
+}
+
+/// The result of one job, as far as it has come.
+struct PartialResult {
+    attempt: u64,
+    bytes: Vec<u8>,
+    whole: oneshot::Sender<Vec<u8>>,
+}
+
+impl CoordinatorService {
+    pub fn new(connection: NatsConnection, worker_config: Bytes, crawler: Crawler) -> Self {
+        Self {
+            connection,
+            worker_config,
+            crawler,
+            next_number: 0.into(),
+            permits: Mutex::default(),
+            results: Mutex::default(),
+        }
+    }
+
+    /// A number for a new job, and where its result will come.
+    pub fn register_job(&self) -> (u64, oneshot::Receiver<Vec<u8>>) {
+        let (job, (whole, result)) = (self.next_number.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        locked(&self.results).insert(job, PartialResult { attempt: 0, bytes: Vec::new(), whole });
+        (job, result)
+    }
+
+    pub fn forget(&self, job: u64) {
+        locked(&self.results).remove(&job);
+    }
+
+    pub async fn serve(self: &Arc<Self>, calls: &mut Subscriber) {
+        let mut lent = JoinSet::new();
+        while let Some(Message { payload, reply, .. }) = calls.next().await {
+            while lent.try_join_next().is_some() {}
+            match (CoordinatorRequest::decode(&payload), reply) {
+                (Some((CoordinatorRequest::Brief { offset }, _)), Some(reply)) => {
+                    let start = offset.min(self.worker_config.len());
+                    let end = self.worker_config.len().min(start + self.connection.part_bytes());
+                    self.answer(reply, self.worker_config.slice(start..end)).await;
+                }
+                (Some((CoordinatorRequest::Enter { url }, _)), Some(reply)) if lent.len() < MAX_OPEN_CALLS => {
+                    lent.spawn(self.clone().lend_permit(url, reply));
+                }
+                (Some((CoordinatorRequest::Hold { turn, signal }, _)), _) => {
+                    if let Some(holder) = locked(&self.permits).get(&turn) {
+                        let _ = holder.try_send(signal);
+                    }
+                }
+                (Some((CoordinatorRequest::Leave { turn }, _)), _) => drop(locked(&self.permits).remove(&turn)),
+                (Some((CoordinatorRequest::Part { job, attempt, offset, is_last }, bytes)), Some(reply)) => {
+                    let is_content = self.add_part(job, attempt, offset, bytes, is_last);
+                    self.answer(reply, json(&is_content)).await;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// A worker that hears nothing gives its job back to the queue.
+    async fn answer(&self, to: Subject, answer: Bytes) {
+        let _ = self.connection.client.publish(to, answer).await;
+    }
+
+    async fn lend_permit(self: Arc<Self>, url: Url, reply: Subject) {
+        let gate = match self.crawler.limiter_for_worker(&url) {
+            Ok(gate) => gate,
+            Err(miss) => return self.answer(reply, json(&PermitResponse::Denied(miss.to_string()))).await,
+        };
+        let pass = match timeout(QUEUE_TIME, gate.acquire()).await {
+            Ok(Ok(pass)) => pass,
+            Ok(Err(doubt)) => return self.answer(reply, json(&PermitResponse::Denied(doubt.to_string()))).await,
+            Err(_) => return self.answer(reply, json(&PermitResponse::NotYet)).await,
+        };
+        let (turn, (holder, mut news)) = (self.next_number.fetch_add(1, Ordering::Relaxed), mpsc::channel(8));
+        locked(&self.permits).insert(turn, holder);
+        self.answer(reply, json(&PermitResponse::Turn(turn))).await;
+        while let Ok(Some(signal)) = timeout(LEASE, news.recv()).await {
+            match signal {
+                Some(LoadSignal::Throttled(Some(wait))) => {
+                    pass.report(LoadSignal::Throttled(Some(wait.min(LONGEST_PAUSE))))
+                }
+                Some(signal) => pass.report(signal),
+                None => {}
+            }
+        }
+        locked(&self.permits).remove(&turn);
+    }
+
+    /// False if the part does not follow on. Two workers may have one job, if the first only seemed dead.
+    fn add_part(&self, job: u64, attempt: u64, offset: usize, bytes: &[u8], is_last: bool) -> bool {
+        let mut results = locked(&self.results);
+        let Some(awaited) = results.get_mut(&job) else { return true };
+        if offset == 0 {
+            awaited.attempt = attempt;
+            awaited.bytes.clear();
+        }
+        if (awaited.attempt, awaited.bytes.len()) != (attempt, offset) || offset + bytes.len() > MAX_BYTES {
+            return false;
+        }
+        awaited.bytes.extend_from_slice(bytes);
+        if is_last && let Some(PartialResult { bytes, whole, .. }) = results.remove(&job) {
+            let _ = whole.send(bytes);
+        }
+        true
+    }
+}

@@ -1,0 +1,80 @@
+//! The JetStream work queue. The server keeps each job until a worker acknowledges it, and hands it to another
+//! worker if the first falls silent.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
+use async_nats::jetstream::message::PublishMessage;
+use async_nats::jetstream::stream::{self, RetentionPolicy};
+use async_nats::jetstream::{self, Context, Message};
+use futures::StreamExt;
+
+use crate::connection::{ANSWER_TIME, NatsConnection};
+use crate::protocol::{CONSUMER, PageJob, STREAM, jobs_subject, json};
+
+/// A worker that has not spoken of a job for this long is taken to be dead.
+pub const ACK_WAIT: Duration = Duration::from_secs(15);
+/// Clears away the jobs of a sweep that was killed.
+const MAX_AGE: Duration = Duration::from_secs(3_600);
+const PULL_TIME: Duration = Duration::from_secs(2);
+
+pub struct PageJobQueue {
+    context: Context,
+    server: String,
+}
+
+impl PageJobQueue {
+    pub fn new(link: &NatsConnection) -> Self {
+        let mut context = jetstream::new(link.client.clone());
+        context.set_timeout(ANSWER_TIME);
+        Self { context, server: link.name.clone() }
+    }
+
+    /// Makes the stream and its consumer, unless they are there.
+    pub async fn ensure(&self) -> Result<PullConsumer> {
+        let stream = stream::Config {
+            name: STREAM.into(),
+            subjects: vec![jobs_subject("*")],
+            retention: RetentionPolicy::WorkQueue,
+            max_age: MAX_AGE,
+            ..Default::default()
+        };
+        let consumer = pull::Config {
+            durable_name: Some(CONSUMER.into()),
+            ack_policy: AckPolicy::Explicit,
+            ack_wait: ACK_WAIT,
+            max_ack_pending: 100_000,
+            max_waiting: 10_000,
+            ..Default::default()
+        };
+        let failure = |error: String| {
+            anyhow!(
+                "cannot open the work queue at {}: {error}\nStart the server with `-js`, and let this user reach JetStream.",
+                self.server
+            )
+        };
+        let stream = self.context.get_or_create_stream(stream).await.map_err(|error| failure(error.to_string()))?;
+        stream.get_or_create_consumer(CONSUMER, consumer).await.map_err(|error| failure(error.to_string()))
+    }
+
+    /// Safe to repeat: for some minutes the server drops a job that it has had in this `round`, even one that is gone.
+    pub async fn put(&self, order: &PageJob, round: u64) -> Result<()> {
+        let id = format!("{}-{}-{round}", order.sweep, order.number);
+        let message = PublishMessage::build().payload(json(order)).message_id(id);
+        self.context.send_publish(jobs_subject(&order.sweep), message).await?.await?;
+        Ok(())
+    }
+
+    /// Takes a sweep's jobs off the queue.
+    pub async fn withdraw(&self, sweep: &str) -> Result<()> {
+        self.context.get_stream(STREAM).await?.purge().filter(jobs_subject(sweep)).await?;
+        Ok(())
+    }
+}
+
+/// One job, or none if none comes soon. One at a time, so that no job waits at a busy worker while another is idle.
+pub async fn take(consumer: &PullConsumer) -> Result<Option<Message>> {
+    let mut batch = consumer.batch().max_messages(1).expires(PULL_TIME).messages().await?;
+    batch.next().await.transpose().map_err(|error| anyhow!("{error}"))
+}

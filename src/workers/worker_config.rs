@@ -1,0 +1,204 @@
+//! What a worker must know of a sweep to read its pages as the sweep would. It holds no secret, and nothing in it
+//! can make a worker run a program or read a file.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use sitemend_audit::page_result::BUILD_ID;
+use sitemend_audit::remote::CrawlContext;
+use sitemend_base::settings::toml_file::TomlFile;
+use sitemend_base::settings::values::SiteUrl;
+use sitemend_config::Config;
+use sitemend_config::crawl::CrawlConfig;
+use sitemend_config::render::{RenderConfig, RenderMode};
+use sitemend_rules::rule_file::{Rule, RuleOrigin};
+use sitemend_rules::settings::source_of_truth::SourceOfTruth;
+use sitemend_rules::{RuleSet, SelfLinkPolicy, Slug, embedded};
+use toml::{Table, Value};
+use url::Url;
+
+use crate::secret_grants;
+use crate::secret_grants::{SecretGrant, reference, references};
+
+#[derive(Deserialize, Serialize)]
+pub struct WorkerConfig {
+    /// The sweep's [`BUILD_ID`].
+    version: String,
+    pub context: CrawlContext,
+    /// In the form of a config file.
+    settings: String,
+    uses_proxy: bool,
+    /// The rules that are on, with the text of each that is the user's own.
+    rules: BTreeMap<Slug, Option<String>>,
+    /// It follows from settings that a worker is not told.
+    self_links: Option<SelfLinkPolicy>,
+}
+
+impl WorkerConfig {
+    /// Fails with why workers cannot read this site.
+    pub fn new(config: &Config, rules: &RuleSet, context: CrawlContext) -> Result<Self, String> {
+        let own_text = |rule: &Rule| matches!(rule.origin, RuleOrigin::File(_)).then(|| rule.text.clone());
+        Ok(Self {
+            version: BUILD_ID.into(),
+            settings: toml::to_string(&settings(config, &context.site)?).map_err(|error| error.to_string())?,
+            uses_proxy: config.crawl.proxy.is_some(),
+            rules: rules.iter().map(|rule| (rule.slug.clone(), own_text(rule))).collect(),
+            self_links: Some(rules.self_links),
+            context,
+        })
+    }
+
+    pub fn read(bytes: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: String,
+        }
+        const UNREADABLE: &str = "it cannot read the sweep's settings";
+        let Versioned { version } = serde_json::from_slice(bytes).context(UNREADABLE)?;
+        ensure!(
+            version == BUILD_ID,
+            "it is sitemend {BUILD_ID}, and the sweep is {version}\nRun one version on both, from one source."
+        );
+        serde_json::from_slice(bytes).context(UNREADABLE)
+    }
+
+    /// The settings for the pages of this sweep: a chosen few of the sweep's, on top of the worker's `own`.
+    pub fn config(&self, own: &Config, grants: &[SecretGrant]) -> Result<Config> {
+        let asked: Config = TomlFile::new("the sweep's settings", self.settings.as_str()).parse()?;
+        let sources = (asked.counters.iter().map(|counter| &counter.equals))
+            .chain(asked.freshness.iter().map(|promise| &promise.equals));
+        ensure!(!sources.flatten().any(SourceOfTruth::is_outside_page), "a job may not name a source of truth");
+        ensure!(
+            own.crawl.allow_private || !asked.crawl.allow_private,
+            "the sweep may ask private addresses, and the worker may not\nSet `[crawl] allow-private` in the workers' config."
+        );
+        ensure!(
+            own.crawl.proxy.is_some() || !self.uses_proxy,
+            "the sweep goes through a proxy, and the worker has none\nSet `[crawl] proxy` in the workers' config."
+        );
+        let site = self.context.site.as_str().parse::<SiteUrl>().map_err(anyhow::Error::msg)?;
+        let mut config = Config::for_site(site.0);
+        config.folder = own.folder.clone();
+        config.crawl = CrawlConfig {
+            timeout: asked.crawl.timeout,
+            user_agent: asked.crawl.user_agent,
+            headers: asked.crawl.headers,
+            cookies: asked.crawl.cookies,
+            basic_auth: asked.crawl.basic_auth,
+            allow_private: asked.crawl.allow_private,
+            proxy: own.crawl.proxy.clone(),
+            ca_file: own.crawl.ca_file.clone(),
+            ..CrawlConfig::default()
+        };
+        let RenderConfig { mode, pages, timeout, .. } = asked.render;
+        config.render = RenderConfig { mode, pages, timeout, ..own.render.clone() };
+        (config.rules.content, config.rules.ignore) = (asked.rules.content, asked.rules.ignore);
+        (config.hosts, config.vocabulary) = (asked.hosts, asked.vocabulary);
+        (config.counters, config.freshness, config.prevention) = (asked.counters, asked.freshness, asked.prevention);
+        config.freshness.iter_mut().for_each(|promise| promise.reverify = None);
+        secret_grants::check(&config, grants)?;
+        Ok(config)
+    }
+
+    pub fn rules(&self, config: &Config) -> Result<RuleSet> {
+        let mut rules = embedded::all();
+        rules.retain(|rule| matches!(self.rules.get(&rule.slug), Some(None)));
+        for (slug, text) in &self.rules {
+            if let Some(text) = text {
+                let name = format!("{slug}.toml");
+                let file = TomlFile::new(name.as_str(), text.as_str());
+                rules.push(Rule::parse(slug.clone(), RuleOrigin::File(name.into()), &file)?);
+            }
+        }
+        let mut rules = RuleSet::new(rules, config.rule_settings())?;
+        rules.self_links = self.self_links.unwrap_or(rules.self_links);
+        Ok(rules)
+    }
+}
+
+fn settings(config: &Config, site: &Url) -> Result<Table, String> {
+    let mut settings = config.workers.rule_settings.clone();
+    if let Some(Value::Table(rules)) = settings.get_mut("rules") {
+        rules.remove("dir");
+    }
+    for section in ["counter", "freshness"] {
+        if let Some(Value::Array(entries)) = settings.get_mut(section) {
+            entries.retain(|entry| entry.get("equals").is_none_or(|source| source.get("count").is_some()));
+            entries.iter_mut().filter_map(Value::as_table_mut).for_each(|entry| drop(entry.remove("reverify")));
+        }
+    }
+    let (crawl, render) = (&config.crawl, &config.render);
+    let time = |length| Value::from(humantime::format_duration(length).to_string());
+    let mut requests = vec![("timeout", time(crawl.timeout.0)), ("allow-private", crawl.allow_private.into())];
+    requests.extend(crawl.user_agent.as_deref().map(|agent| ("user-agent", Value::from(agent))));
+    // Credentials stay with the origin that they were given for.
+    if site.origin() == config.url().origin() {
+        requests.push(("headers", references(&crawl.headers, "crawl.headers")?));
+        requests.push(("cookies", references(&crawl.cookies, "crawl.cookies")?));
+        if let Some(basic) = &crawl.basic_auth {
+            let password = reference(Some(&basic.password), "crawl.basic-auth.password")?;
+            requests.push(("basic-auth", table(vec![("user", basic.user.as_str().into()), ("password", password)])));
+        }
+    }
+    // Only a rendered page makes a worker ask another host.
+    let renders = render.mode != RenderMode::Never || !render.pages.is_empty();
+    let mut hosts = Vec::new();
+    for host in config.hosts.iter().filter(|host| !host.headers.is_empty() && (renders || host.matches(site))) {
+        let headers = references(&host.headers, "host.headers")?;
+        hosts.push(table(vec![("name", host.name.as_str().into()), ("headers", headers)]));
+    }
+    let mode = match render.mode {
+        RenderMode::Never => "never",
+        RenderMode::Auto => "auto",
+        RenderMode::Always => "always",
+    };
+    let pages = Value::from(render.pages.written().to_vec());
+    let render = table(vec![("mode", mode.into()), ("pages", pages), ("timeout", time(render.timeout.0))]);
+    for (name, section) in [("crawl", table(requests)), ("host", Value::Array(hosts)), ("render", render)] {
+        settings.insert(name.into(), section);
+    }
+    Ok(settings)
+}
+
+fn table(entries: Vec<(&str, Value)>) -> Value {
+    Value::Table(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use sitemend_config::rule_files;
+    use sitemend_page::Page;
+
+    use super::*;
+
+    fn config() -> Config {
+        Config::for_site(Page::SAMPLE_SITE.parse().unwrap())
+    }
+
+    fn context(config: &Config) -> CrawlContext {
+        let (now, start, elements, has_catch_all, to_render) = Default::default();
+        CrawlContext { site: config.url().clone(), now, start, elements, has_catch_all, to_render }
+    }
+
+    #[test]
+    fn a_rule_travels_as_it_was_loaded() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = rule_files::scaffold(folder.path(), "own").unwrap();
+        let (config, rule) = (config(), rule_files::read(&path).unwrap());
+        let rules = RuleSet::new(vec![rule.clone()], config.rule_settings()).unwrap();
+        std::fs::write(&path, "half an edit").unwrap();
+        let received = WorkerConfig::new(&config, &rules, context(&config)).unwrap().rules(&config).unwrap();
+        assert_eq!(received.get(&rule.slug).unwrap().text, rule.text);
+    }
+
+    #[test]
+    fn another_build_of_the_same_version_is_refused() {
+        let config = config();
+        let mut brief = WorkerConfig::new(&config, &RuleSet::sample(""), context(&config)).unwrap();
+        assert!(WorkerConfig::read(&serde_json::to_vec(&brief).unwrap()).is_ok());
+        brief.version = env!("CARGO_PKG_VERSION").into();
+        let refusal = WorkerConfig::read(&serde_json::to_vec(&brief).unwrap()).err().unwrap();
+        assert!(refusal.to_string().contains("one source"), "{refusal}");
+    }
+}
