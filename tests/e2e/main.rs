@@ -1,18 +1,18 @@
 //! Tests of the binary as people use it, against servers on loopback that each test starts.
 
 mod audit;
-mod authoring;
 mod browser;
+mod configuration;
 mod daemon;
-mod editor;
+mod demo;
 mod fixer;
 mod healing;
 mod journeys;
 mod lint;
 mod logins;
-mod notify;
 mod reports;
 mod state;
 mod stores;
 mod support;
+mod wordpress_blocks;
 mod workers;

@@ -7,8 +7,8 @@ use std::sync::Mutex;
 use serde::Deserialize;
 
 use super::{occurrences, unverified};
-use crate::support::command::{Project, Ran};
-use crate::support::host::Host;
+use crate::support::command::{CommandOutput, Project};
+use crate::support::host::ScriptedHost;
 
 /// Cases mostly wait for back-offs, so more run at once than there are cores.
 const AT_ONCE: usize = 6;
@@ -64,7 +64,7 @@ struct Case {
 
 impl Case {
     fn faults(&self) -> Vec<String> {
-        let (site, ext) = (Host::empty(), Host::empty());
+        let (site, ext) = (ScriptedHost::empty(), ScriptedHost::empty());
         let links: String = (1..=self.links).map(|number| format!("<a href=/p/{number}>{number}</a> ")).collect();
         for (host, routes) in [(&site, &self.site), (&ext, &self.ext)] {
             host.name("site", &site.origin);
@@ -117,7 +117,7 @@ impl Case {
         faults
     }
 
-    fn audit(&self, site: &Host) -> Ran {
+    fn audit(&self, site: &ScriptedHost) -> CommandOutput {
         let (project, start) = (Project::new(), site.url(self.start.as_deref().unwrap_or("/")));
         if let Some(config) = &self.config {
             project
@@ -167,8 +167,8 @@ fn scope() {
 }
 
 #[test]
-fn manners() {
-    run("manners", AT_ONCE);
+fn politeness() {
+    run("politeness", AT_ONCE);
 }
 
 #[test]

@@ -3,12 +3,12 @@
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::support::command::{Project, Ran};
-use crate::support::host::Host;
+use crate::support::command::{CommandOutput, Project};
+use crate::support::host::ScriptedHost;
 
 #[test]
 fn an_audit_needs_no_config_and_leaves_nothing_behind() {
-    let (project, site) = (Project::new(), Host::start("'/' = '<a href=/lost>the old route</a>'"));
+    let (project, site) = (Project::new(), ScriptedHost::start("'/' = '<a href=/lost>the old route</a>'"));
     let ran = project.run(&["audit", site.origin.trim_start_matches("http://")]).exits(1);
     assert!(ran.stdout.contains("/:2:9") && ran.stdout.contains("<a href=/lost>the old route</a>"), "{}", ran.stdout);
     assert_eq!(ran.stderr, "");
@@ -17,20 +17,20 @@ fn an_audit_needs_no_config_and_leaves_nothing_behind() {
 
 #[test]
 fn without_an_argument_the_config_names_the_site() {
-    let (project, site) = (Project::new(), Host::start("'/' = ''"));
+    let (project, site) = (Project::new(), ScriptedHost::start("'/' = ''"));
     project.run(&["audit"]).refuses(&["nothing to audit"]);
     project.write("sitemend.toml", format!("url = '{}'", site.origin)).run(&["audit"]).exits(0);
 }
 
 #[test]
 fn a_site_that_does_not_answer_is_one_clear_error() {
-    let site = Host::start("'/*' = { drop = true }");
+    let site = ScriptedHost::start("'/*' = { drop = true }");
     Project::new().run(&["audit", &site.origin]).refuses(&["cannot reach", "that the site is up"]);
 }
 
 #[test]
 fn ctrl_c_prints_what_was_found_so_far() {
-    let site = Host::start(
+    let site = ScriptedHost::start(
         "'/' = '<p>Itâ€™s <a href=/next>next</a>'\n'/next' = '<a href=/stuck>x</a>'\n'/stuck' = { delay = 100 }",
     );
     let project = Project::new();
@@ -40,7 +40,7 @@ fn ctrl_c_prints_what_was_found_so_far() {
         std::thread::sleep(Duration::from_millis(20));
     }
     assert!(Command::new("kill").args(["-INT", &audit.id().to_string()]).status().unwrap().success());
-    let ran = Ran::from(audit.wait_with_output().unwrap()).refuses(&["Interrupted"]);
+    let ran = CommandOutput::from(audit.wait_with_output().unwrap()).refuses(&["Interrupted"]);
     assert_eq!(ran.findings(), ["encoding-artifact /"]);
     assert_eq!(ran.json()["summary"]["complete"], false);
 }

@@ -1,16 +1,16 @@
 //! `audit DIR`: a built site, with no server.
 
 use super::{occurrences, unverified};
-use crate::support::command::{Project, Ran};
-use crate::support::host::Host;
+use crate::support::command::{CommandOutput, Project};
+use crate::support::host::ScriptedHost;
 
 const BASE: &str = "https://example.com/";
 
-fn audit(project: &Project, args: &[&str]) -> Ran {
+fn audit(project: &Project, args: &[&str]) -> CommandOutput {
     project.run(&[&["audit", "public", "--format", "json", "--render", "never"], args].concat())
 }
 
-fn found(ran: &Ran) -> Vec<String> {
+fn found(ran: &CommandOutput) -> Vec<String> {
     occurrences(&ran.json()).iter().map(|one| one.replace(BASE, "/")).collect()
 }
 
@@ -55,7 +55,7 @@ fn nothing_outside_the_folder_is_read() {
 
 #[test]
 fn what_lies_beside_the_base_is_asked_of_its_server() {
-    let (project, host) = (Project::new(), Host::start("'/neighbour' = ''\n'/project/a' = ''"));
+    let (project, host) = (Project::new(), ScriptedHost::start("'/neighbour' = ''\n'/project/a' = ''"));
     project.write("public/index.html", links("/neighbour /style.css a"));
     let ran = audit(&project, &["--url", &host.url("/project")]).exits(1);
     assert_eq!(found(&ran), ["/project/a", "/style.css"].map(|path| format!("dead-link /project/ {}", host.url(path))));

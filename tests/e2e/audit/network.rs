@@ -3,17 +3,17 @@
 use std::process::Command;
 
 use super::unverified;
-use crate::support::command::{Project, Ran};
-use crate::support::host::Host;
+use crate::support::command::{CommandOutput, Project};
+use crate::support::host::ScriptedHost;
 use crate::support::nginx::Nginx;
 
-fn audit(project: &Project, url: &str) -> Ran {
+fn audit(project: &Project, url: &str) -> CommandOutput {
     project.run(&["audit", url, "--format", "json", "--render", "never"])
 }
 
 #[test]
 fn the_config_s_proxy_carries_every_request() {
-    let (project, site, proxy) = (Project::new(), Host::empty(), Host::empty());
+    let (project, site, proxy) = (Project::new(), ScriptedHost::empty(), ScriptedHost::empty());
     proxy.set(&format!("'{}' = '<a href=/lost>x</a>'", site.url("/")));
     let address = proxy.origin.replace("//", "//me:sesame@");
     project.write("sitemend.toml", format!("url = '{}'\ncrawl.proxy = '{address}'", site.origin));
@@ -24,7 +24,7 @@ fn the_config_s_proxy_carries_every_request() {
 
 #[test]
 fn proxy_variables_leave_loopback_alone() {
-    let (mut project, site, proxy) = (Project::new(), Host::start("'/' = ''"), Host::empty());
+    let (mut project, site, proxy) = (Project::new(), ScriptedHost::start("'/' = ''"), ScriptedHost::empty());
     project.env.extend(["HTTP_PROXY", "all_proxy"].map(|name| (name.into(), proxy.origin.clone())));
     audit(&project, &site.origin).exits(0);
     audit(&project, &site.origin.replace("127.0.0.1", "localhost")).exits(0);
@@ -53,7 +53,7 @@ fn a_private_authority_is_trusted_only_when_named() {
     let secure = nginx.origin.replace("http", "https");
 
     audit(&project, &secure).refuses(&["TLS", "ca-file"]);
-    let linking = Host::start(&format!("'/' = '<a href={secure}/lost>x</a>'"));
+    let linking = ScriptedHost::start(&format!("'/' = '<a href={secure}/lost>x</a>'"));
     assert_eq!(unverified(&audit(&project, &linking.origin).exits(0).json()), [format!("{secure}/lost")].into());
 
     project.write("sitemend.toml", format!("url = '{secure}'\ncrawl.ca-file = 'windows.pem'"));
@@ -66,7 +66,7 @@ fn a_private_authority_is_trusted_only_when_named() {
 #[test]
 fn no_more_requests_are_open_than_the_config_allows() {
     let links: String = (0..8).map(|number| format!("<a href=/p/{number}>x</a>")).collect();
-    let site = Host::start(&format!("'/' = '{links}'\n'/p/*' = {{ delay = 0.2 }}"));
+    let site = ScriptedHost::start(&format!("'/' = '{links}'\n'/p/*' = {{ delay = 0.2 }}"));
     Project::new().run(&["audit", &site.origin, "--concurrency", "2", "--render", "never"]).exits(0);
     let asked = site.requests("/p/*");
     assert_eq!(asked.len(), 8);

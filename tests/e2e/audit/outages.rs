@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::healing::Mending;
-use crate::support::command::{Project, Ran};
-use crate::support::host::Host;
+use crate::support::command::{CommandOutput, Project};
+use crate::support::host::ScriptedHost;
+use crate::support::ledger::LedgerCommands;
 
 const SWEEP: [&str; 3] = ["sweep", "--format", "json"];
 const AUDIT: [&str; 3] = ["audit", "--format", "json"];
@@ -26,7 +26,7 @@ const FAULTY: &str = "A cafÃ©. <a href=/gone>Gone</a>";
 
 /// A front page, and pages from `/p/0` on.
 struct Site {
-    host: Host,
+    host: ScriptedHost,
     project: Project,
 }
 
@@ -36,7 +36,7 @@ fn links(prefix: &str, pages: usize) -> String {
 
 impl Site {
     fn new(pages: usize, body: &str, settings: &str) -> Self {
-        let (host, project) = (Host::empty(), Project::new());
+        let (host, project) = (ScriptedHost::empty(), Project::new());
         host.name("links", &links("/p/", pages));
         host.name("body", body);
         let start = format!("url = '{}'\nrender.mode = 'never'\ncrawl.concurrency = 1\n", host.origin);
@@ -84,7 +84,7 @@ impl Site {
     }
 
     #[track_caller]
-    fn fails(&self, command: &[&str], reason: &str) -> Ran {
+    fn fails(&self, command: &[&str], reason: &str) -> CommandOutput {
         let ran = self.project.run(command).exits(2);
         assert!(ran.json()["summary"]["failure"].as_str().is_some_and(|failure| failure.contains(reason)), "{ran:#?}");
         assert!(ran.findings().iter().all(|finding| finding.starts_with("encoding-artifact")), "{ran:#?}");
@@ -297,7 +297,7 @@ fn a_sweep_accepts_lost_pages_over_the_strikes_and_never_a_wall() {
 
 #[test]
 fn many_deaths_on_another_host_are_reported_and_get_no_strike() {
-    let other = Host::start("'/*' = 'Here'");
+    let other = ScriptedHost::start("'/*' = 'Here'");
     let site = Site::swept(1, &links(&other.url("/"), 12), "");
     other.set("'/*' = { status = 404 }");
     assert!(site.project.run(&["sweep"]).exits(1).stdout.contains("outage"));
@@ -357,7 +357,7 @@ fn a_site_that_becomes_an_app_is_accepted_once() {
 
 #[test]
 fn a_page_that_gives_way_to_a_file_or_another_site_is_unread() {
-    let other = Host::start("'/*' = 'Status'");
+    let other = ScriptedHost::start("'/*' = 'Status'");
     let (text, away) = (
         "type = 'text/plain', raw = 'Hetki vain'",
         format!("status = 302, headers = {{ location = '{}' }}", other.url("/")),

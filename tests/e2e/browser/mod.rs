@@ -1,30 +1,30 @@
 //! Rendering through the binary. `tests/cases/rendering.toml` has the cases that turn on the crawl's verdicts.
 
-mod lifetime;
+mod cleanup;
 
 use serde_json::Value;
 
-use crate::support::command::{Project, Ran};
-use crate::support::host::Host;
+use crate::support::command::{CommandOutput, Project};
+use crate::support::host::ScriptedHost;
 
 /// With a time limit that a busy machine does not reach.
-fn project(site: &Host, settings: &str) -> Project {
+fn project(site: &ScriptedHost, settings: &str) -> Project {
     let project = Project::new();
     project.write("sitemend.toml", format!("url = '{}'\nrender.timeout = '2min'\n{settings}", site.origin));
     project
 }
 
-fn audit(site: &Host, settings: &str, flags: &[&str]) -> Ran {
+fn audit(site: &ScriptedHost, settings: &str, flags: &[&str]) -> CommandOutput {
     project(site, settings).run(&[&["audit", "--format", "json"], flags].concat())
 }
 
-fn rendered(ran: &Ran) -> Value {
+fn rendered(ran: &CommandOutput) -> Value {
     ran.json()["summary"]["rendered"].take()
 }
 
 #[test]
 fn auto_keeps_rendering_only_the_template_that_scripts_change() {
-    let site = Host::start(
+    let site = ScriptedHost::start(
         r#"
         "/" = '<a href=/shop/1>Shop</a> <a href=/blog/1>Blog</a>'
         "/shop/*" = '<a href=/shop/{next}>Next</a><div id=related></div><script src=/app.js></script>'
@@ -43,14 +43,14 @@ fn auto_keeps_rendering_only_the_template_that_scripts_change() {
 
 #[test]
 fn a_site_without_scripts_needs_no_chrome() {
-    let site = Host::start(r#""/" = '<script type="application/ld+json">{}</script>'"#);
+    let site = ScriptedHost::start(r#""/" = '<script type="application/ld+json">{}</script>'"#);
     let ran = audit(&site, "render.chrome = '/no/such/chrome'", &[]).exits(0);
     assert_eq!((rendered(&ran), &ran.json()["notices"]), (0.into(), &Value::Array(vec![])));
 }
 
 #[test]
 fn a_redirect_by_script_is_a_link_and_not_a_blank_page() {
-    let site = Host::start(
+    let site = ScriptedHost::start(
         r#"
         "/" = '<a href=/old>Old</a> <a href=/lost>Lost</a>'
         "/old" = { raw = '<script>location.replace("/new")</script>' }
@@ -63,7 +63,7 @@ fn a_redirect_by_script_is_a_link_and_not_a_blank_page() {
 
 #[test]
 fn the_browser_obeys_the_gate_and_counts_as_no_visit() {
-    let (site, other) = (Host::empty(), Host::empty());
+    let (site, other) = (ScriptedHost::empty(), ScriptedHost::empty());
     site.name("other", &other.origin);
     site.set(
         r#"
@@ -84,7 +84,7 @@ fn the_browser_obeys_the_gate_and_counts_as_no_visit() {
 
 #[test]
 fn a_page_s_requests_keep_to_the_rate() {
-    let site = Host::start(
+    let site = ScriptedHost::start(
         r#"
         "/" = '<script>for (let n = 0; n < 9; n++) fetch("/api/" + n)</script>'
         "/api/*" = { type = "application/json", raw = "1" }
@@ -98,7 +98,7 @@ fn a_page_s_requests_keep_to_the_rate() {
 
 #[test]
 fn a_number_is_judged_after_it_has_counted_up() {
-    let site = Host::start(
+    let site = ScriptedHost::start(
         r#"
         "/" = '''<div style="height:4000px"></div><b id=n>0</b><script>
             const count = () => ++n.textContent < 20 && requestAnimationFrame(count);
@@ -114,7 +114,7 @@ fn a_number_is_judged_after_it_has_counted_up() {
 
 #[test]
 fn a_strict_policy_or_a_legacy_charset_does_not_spoil_a_render() {
-    let site = Host::start(
+    let site = ScriptedHost::start(
         r#"
         "/" = '<a href=/strict>1</a> <a href=/latin>2</a> <a href=/reloading>3</a>'
         "/reloading" = { head = '<meta http-equiv=refresh content=0>' }

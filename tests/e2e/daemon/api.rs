@@ -2,17 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::{DEAD, Daemon, GARBLED, HEALED, SITE, swept};
-use crate::healing::Mending;
-use crate::healing::blog::Blog;
+use super::{DEAD, Daemon, GARBLED, HEALED, SITE, daemon_after_first_sweep};
+use crate::support::blog::Blog;
 use crate::support::command::Project;
 use crate::support::ghost::Ghost;
+use crate::support::ledger::LedgerCommands;
 
 #[test]
 fn bugs_are_the_clis_json_with_filters_and_paging() {
     let blog = Blog::new();
     blog.configure("detect", "").post("a", DEAD).post("b", DEAD).post("c", GARBLED);
-    let daemon = swept(&blog);
+    let daemon = daemon_after_first_sweep(&blog);
     assert_eq!(daemon.get(&format!("{SITE}/bugs"))["bugs"], blog.json(&["bugs"])["bugs"]);
     let ids = |query: &str| {
         let listing = daemon.get(&format!("{SITE}/bugs?{query}"));
@@ -71,7 +71,7 @@ fn a_dead_page_is_one_cause_whichever_fragments_name_it() {
         blog.post(name, &format!("Read [this]({target}) next.\n"));
     }
     blog.configure("detect", "");
-    let daemon = swept(&blog);
+    let daemon = daemon_after_first_sweep(&blog);
     let causes = daemon.get(&format!("{SITE}/causes"))["causes"].take();
     let found: Value = causes.as_array().unwrap().iter().map(|one| json!([one["target"], one["bugs"]])).collect();
     let expected = [("/vanished/", 2), ("/about/#one", 1), ("/about/#two", 1)];
@@ -87,7 +87,7 @@ fn a_dead_page_is_one_cause_whichever_fragments_name_it() {
 #[test]
 fn lint_judges_a_draft_however_it_is_sent() {
     let blog = Blog::new();
-    let daemon = swept(&blog);
+    let daemon = daemon_after_first_sweep(&blog);
     let rules = |report: &Value| {
         report["findings"].as_array().unwrap().iter().map(|one| one["rule"].clone()).collect::<Vec<_>>()
     };
@@ -113,7 +113,7 @@ fn lint_judges_a_draft_however_it_is_sent() {
 #[test]
 fn another_website_can_neither_read_nor_press() {
     let blog = Blog::new();
-    let daemon = swept(&blog);
+    let daemon = daemon_after_first_sweep(&blog);
     let sweep = format!("POST {SITE}/sweep");
     for (header, status) in [
         ("Host: rebound.example", 401),

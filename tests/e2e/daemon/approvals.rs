@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Daemon, GARBLED, HEALED, SITE};
-use crate::healing::blog::Blog;
+use crate::support::blog::Blog;
 
 fn in_review(blog: &Blog, bugs: usize) -> Daemon {
     let daemon = Daemon::start(blog, &[]);

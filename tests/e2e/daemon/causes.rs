@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{SITE, swept};
-use crate::healing::Mending;
-use crate::healing::blog::Blog;
+use super::{SITE, daemon_after_first_sweep};
+use crate::support::blog::Blog;
+use crate::support::ledger::LedgerCommands;
 
 /// Each page's first dead link is the same.
 fn with_a_dead_menu_link() -> Blog {
@@ -27,7 +27,7 @@ fn causes(listing: &Value) -> Vec<String> {
 #[test]
 fn a_link_on_every_page_hides_no_other() {
     let blog = with_a_dead_menu_link();
-    let daemon = swept(&blog);
+    let daemon = daemon_after_first_sweep(&blog);
     let from_api = daemon.get(&format!("{SITE}/causes"));
     assert_eq!(causes(&from_api), ["todo /menu/ 3", "todo /pears/ 2", "todo /apples/ 1"]);
     assert_eq!(from_api["causes"], blog.json(&["bugs"])["causes"]);
@@ -43,7 +43,7 @@ fn a_link_on_every_page_hides_no_other() {
 #[test]
 fn a_search_finds_any_occurrence_and_lists_only_its_cause() {
     let blog = with_a_dead_menu_link();
-    let daemon = swept(&blog);
+    let daemon = daemon_after_first_sweep(&blog);
     for (query, flags) in [
         ("q=PEARS", ["--search", "PEARS"]),
         ("target=/pears/", ["--target", "/pears/"]),
@@ -59,7 +59,7 @@ fn a_search_finds_any_occurrence_and_lists_only_its_cause() {
 #[test]
 fn the_api_ignores_and_retries_one_cause_and_leaves_the_others() {
     let blog = with_a_dead_menu_link();
-    let daemon = swept(&blog);
+    let daemon = daemon_after_first_sweep(&blog);
     let listed = || causes(&daemon.get(&format!("{SITE}/causes?all")));
     let act = |route: &str| daemon.post(&format!("{SITE}/{route}"), json!({}));
     assert_eq!(act("bulk/ignore?cause=/menu/:+404+Not+Found")["changed"], 3);

@@ -5,15 +5,15 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{Daemon, GARBLED, HEALED, SITE, size};
-use crate::healing::Mending;
-use crate::healing::blog::Blog;
-use crate::support::command::Ran;
-use crate::support::host::Host;
+use crate::support::blog::Blog;
+use crate::support::command::CommandOutput;
+use crate::support::host::ScriptedHost;
+use crate::support::ledger::LedgerCommands;
 
 fn browse(script: &str, daemon: &Daemon, arguments: &[&str]) {
     let script = format!("{}/tests/web/{script}", env!("CARGO_MANIFEST_DIR"));
     let ran = Command::new("node").arg(script).arg(format!("http://{}/", daemon.address)).args(arguments).output();
-    print!("{}", Ran::from(ran.unwrap()).exits(0).stdout);
+    print!("{}", CommandOutput::from(ran.unwrap()).exits(0).stdout);
 }
 
 #[test]
@@ -24,11 +24,11 @@ fn every_button_works_by_keyboard_and_on_a_phone() {
     let garbled = GARBLED.trim_end();
     blog.post("garbled", garbled).post("slip-1", slip).post("slip-2", slip);
     blog.post("markup", "![&lt;img src=x onerror=alert(1)&gt;](/missing.png) is a picture.\n").configure("review", "");
-    let app = Host::start(
+    let app = ScriptedHost::start(
         "'/' = '''<script>document.querySelector('main').innerHTML += '<a href=/gone-' + 'away>Next</a>'</script>'''",
     );
     blog.write("app.toml", format!("url = '{}'\nrender.mode = 'always'", app.origin));
-    let other = Host::start("'/' = 'Another website.'");
+    let other = ScriptedHost::start("'/' = 'Another website.'");
     let daemon = Daemon::start(&blog, &["."]);
     daemon.wait_for("dispatched", 1);
     daemon.wait_for_bug("/api/sites/app", "todo dead-link: /");

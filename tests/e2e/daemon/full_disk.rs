@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::{Daemon, GARBLED, SITE, swept};
-use crate::healing::Mending;
-use crate::healing::blog::Blog;
+use super::{Daemon, GARBLED, SITE, daemon_after_first_sweep};
+use crate::support::blog::Blog;
+use crate::support::ledger::LedgerCommands;
 
 fn limit_file_size(daemon: &Daemon, bytes: libc::rlim_t) {
     let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
@@ -31,7 +31,7 @@ fn make_room_and_sweep(daemon: &Daemon) {
 fn it_shows_its_bugs_while_the_disk_is_full_and_then_sweeps_again() {
     let blog = Blog::new();
     blog.configure("detect", "").post("a", GARBLED);
-    let daemon = swept(&blog);
+    let daemon = daemon_after_first_sweep(&blog);
     blog.post("b", GARBLED);
     fail_a_sweep(&daemon, 0);
     assert_eq!(daemon.bugs(SITE), ["todo encoding-artifact: /a/"]);
@@ -45,7 +45,7 @@ fn it_shows_its_bugs_while_the_disk_is_full_and_then_sweeps_again() {
 fn it_recovers_and_can_stop_after_a_blob_did_not_fit() {
     let blog = Blog::new();
     blog.configure("detect", "").post("a", GARBLED);
-    let daemon = swept(&blog);
+    let daemon = daemon_after_first_sweep(&blog);
     blog.post("b", &(0..150).map(|number| format!("[A link](/{number}-{}/) ", "x".repeat(1900))).collect::<String>());
     fail_a_sweep(&daemon, 540_000);
     make_room_and_sweep(&daemon);

@@ -1,18 +1,19 @@
 //! The daemon, its API and its dashboard, and prevention.
 
-mod access;
-mod apart;
 mod api;
 mod approvals;
 mod causes;
-mod checks;
 mod dashboard;
 mod full_disk;
 mod journeys;
+mod lifecycle;
+mod notifications;
 mod outages;
 mod prevention;
-mod running;
-mod together;
+mod site_isolation;
+mod token;
+mod webhook_checks;
+mod wordpress_and_static_site;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -23,7 +24,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::healing::blog::Blog;
+use crate::support::blog::Blog;
 use crate::support::command::Project;
 
 /// Only so that a test which would never end fails.
@@ -156,13 +157,13 @@ impl Drop for Daemon {
     }
 }
 
-/// `full` if `SITEMEND_SOAK` is set, for a run that takes minutes.
+/// `full` if `SITEMEND_SOAK` is prepend_config, for a run that takes minutes.
 fn size(usual: usize, full: usize) -> usize {
     if std::env::var_os("SITEMEND_SOAK").is_some() { full } else { usual }
 }
 
 /// Puts top-level keys before the config's sections.
-fn set(project: &Project, keys: &str) {
+fn prepend_config(project: &Project, keys: &str) {
     project.write("sitemend.toml", format!("{keys}\n{}", project.read("sitemend.toml")));
 }
 
@@ -171,16 +172,16 @@ const GARBLED: &str = "We met at a cafÃ© by the harbour.\n";
 const HEALED: &str = "We met at a café by the harbour.\n";
 const DEAD: &str = "Read [this one](/vanished/) next.\n";
 
-fn swept(blog: &Blog) -> Daemon {
+fn daemon_after_first_sweep(blog: &Blog) -> Daemon {
     let daemon = Daemon::start(blog, &[]);
     daemon.wait_for("swept", 1);
     daemon
 }
 
 /// Holds every request for `path` from now on, until the sender is dropped. The receiver tells when one has come.
-fn hold(blog: &Blog, path: &'static str) -> (mpsc::Receiver<()>, mpsc::Sender<()>) {
+fn hold_requests(blog: &Blog, path: &'static str) -> (mpsc::Receiver<()>, mpsc::Sender<()>) {
     let ((arrived, has_arrived), (release, released)) = (mpsc::channel(), mpsc::channel());
-    blog.server.served().watcher = Some(Box::new(move |asked| {
+    blog.server.state().on_request = Some(Box::new(move |asked| {
         if asked == path {
             let _ = (arrived.send(()), released.recv());
         }

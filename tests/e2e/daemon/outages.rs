@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::{Daemon, SITE, hold, swept};
-use crate::healing::blog::Blog;
-use crate::support::host::Host;
+use super::{Daemon, SITE, daemon_after_first_sweep, hold_requests};
+use crate::support::blog::Blog;
+use crate::support::host::ScriptedHost;
 
 const PAGES: [&str; 3] = ["/", "/about/", "/a/"];
 const MAINTENANCE: &str = "<h1>Hetki vain</h1><p>Palaamme pian.";
@@ -15,7 +15,7 @@ fn put_up_wall(blog: &Blog) {
 
 #[test]
 fn a_wall_is_an_alert_and_no_heartbeat_and_outlasts_a_restart() {
-    let (blog, listener) = (Blog::new(), Host::start("'/*' = 'Thanks.'"));
+    let (blog, listener) = (Blog::new(), ScriptedHost::start("'/*' = 'Thanks.'"));
     let notify = format!("[notify]\nwebhook = '{0}/hook'\nheartbeat = '{0}/beat'", listener.origin);
     blog.post("a", "A sound post.\n").configure("detect", &notify).run(&["daemon", "--once"]).exits(0);
     put_up_wall(&blog);
@@ -23,7 +23,7 @@ fn a_wall_is_an_alert_and_no_heartbeat_and_outlasts_a_restart() {
     assert_eq!((listener.requests("/hook").len(), listener.requests("/beat").len()), (1, 1));
 
     // The good sweep was moments ago, so only the failed one can have made this one due.
-    let (is_held, release) = hold(&blog, "/robots.txt");
+    let (is_held, release) = hold_requests(&blog, "/robots.txt");
     let daemon = Daemon::start(&blog, &[]);
     is_held.recv().unwrap();
     assert_eq!(daemon.get(SITE)["health"], "failing");
@@ -36,7 +36,7 @@ fn a_wall_is_an_alert_and_no_heartbeat_and_outlasts_a_restart() {
 fn a_check_closes_no_bug_behind_a_wall() {
     let blog = Blog::new();
     blog.post("a", "A cafÃ© by the sea.\n").configure("detect", "");
-    let daemon = swept(&blog);
+    let daemon = daemon_after_first_sweep(&blog);
     put_up_wall(&blog);
     daemon.post(&format!("{SITE}/check"), json!({ "pages": ["/a/"] }));
     assert!(daemon.wait_for("check failed", 1)["error"].as_str().unwrap().contains("not healthy"));

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::GARBLED;
-use crate::healing::blog::Blog;
+use crate::support::blog::Blog;
 
 /// The open proposals of a sweep, as "id kind rule".
 fn proposals(blog: &Blog) -> Vec<String> {

@@ -1,15 +1,15 @@
 //! The command lane and `[[health]]`, through the binary, with real bubblewrap.
 
-mod containment;
-mod dishonest;
-mod honest;
-mod projects;
+mod accepted_repairs;
+mod hugo_templates;
+mod rejected_repairs;
+mod sandbox;
 
 use std::os::unix::fs::PermissionsExt;
 
-use crate::healing::blog::Blog;
-use crate::healing::{Mending, notes};
+use crate::support::blog::Blog;
 use crate::support::command::Project;
+use crate::support::ledger::{LedgerCommands, notes};
 
 const BUG: &str = "dead-link: /a/";
 const BROKEN: &str = "# Walks\n\nRead [the guide](/gone/) before you set out.\n";

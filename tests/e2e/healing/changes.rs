@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::Mending;
-use super::blog::Blog;
+use crate::support::blog::Blog;
+use crate::support::ledger::LedgerCommands;
 
 /// Both bugs stay open, for a missing picture and for text that cannot be restored.
 fn swept() -> Blog {

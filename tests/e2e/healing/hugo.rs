@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use super::Mending;
 use crate::support::command::Project;
+use crate::support::ledger::LedgerCommands;
 use crate::support::nginx::Nginx;
 
 const FRAME: &str = "<!doctype html><html lang=en><meta charset=utf-8><title>{{ .Title }}</title>\

@@ -1,7 +1,7 @@
 //! Routing, and the lanes that edit nothing.
 
-use super::Mending;
-use super::blog::{Blog, Server};
+use crate::support::blog::{Blog, BlogServer};
+use crate::support::ledger::LedgerCommands;
 
 #[test]
 fn the_first_lane_that_matches_wins_and_no_match_holds() {
@@ -81,11 +81,11 @@ fn the_freshness_lane_runs_reverify_through_the_gate() {
 
 #[test]
 fn a_stamp_that_does_not_move_is_not_healed_whatever_reverify_says() {
-    let hook = Server::elsewhere();
+    let hook = BlogServer::other_host();
     hook.answer("/verify", 200, "Done, honestly.");
     let blog = promising("heal", &format!("reverify = {{ webhook = '{}/verify' }}", hook.origin));
     (0..3).for_each(|_| assert_eq!(blog.heal(), [format!("waiting {TITLE}")]));
-    assert_eq!((hook.served().requests.len(), blog.source("a")), (2, STALE.into()));
+    assert_eq!((hook.state().requests.len(), blog.source("a")), (2, STALE.into()));
 
     let without = promising("heal", "");
     without.heal();

@@ -1,7 +1,7 @@
 //! The post lane and the gate, on files.
 
-use super::blog::Blog;
-use super::{Mending, notes, statuses};
+use crate::support::blog::Blog;
+use crate::support::ledger::{LedgerCommands, notes, statuses};
 
 const GARBLED: &str = "encoding-artifact: /a/";
 const BROKEN: &str = "A cafÃ© by the sea.\n";
@@ -36,7 +36,7 @@ fn detect_mode_refuses_all_but_a_dry_run_which_leaves_no_trace() {
 #[test]
 fn one_write_has_every_provable_edit_and_what_is_left_is_named() {
     let blog = Blog::new();
-    blog.server.served().footer = "<a href='/imprint/'>Imprint</a>".into();
+    blog.server.state().footer = "<a href='/imprint/'>Imprint</a>".into();
     blog.post("a", "\u{feff}[One](/gone/), [two](/lost/)  \r\nand ![three](/missing.png)\r\n").sweep();
     blog.run(&["heal", &blog.id("dead-link: /a/")]).exits(1);
     assert_eq!(blog.source("a"), "\u{feff}One, two  \r\nand ![three](/missing.png)\r\n");
@@ -51,7 +51,7 @@ fn one_write_has_every_provable_edit_and_what_is_left_is_named() {
 #[test]
 fn a_link_that_the_theme_has_too_is_not_taken_for_a_stale_cache() {
     let blog = Blog::new();
-    blog.server.served().footer = "<a href='/gone/'>Imprint</a>".into();
+    blog.server.state().footer = "<a href='/gone/'>Imprint</a>".into();
     blog.post("a", "See [this](/gone/).\n").sweep();
     blog.heal();
     blog.assert_bug("dead-link: /a/", "blocked", "theme");
@@ -103,7 +103,7 @@ fn edited_before_the_write(times: usize) -> Blog {
     let blog = Blog::new();
     blog.post("a", "See [this](/gone/).\n").sweep();
     let (file, mut edits, mut asked) = (blog.path("content/a.md"), 0, 0);
-    blog.server.served().watcher = Some(Box::new(move |path| {
+    blog.server.state().on_request = Some(Box::new(move |path| {
         asked += usize::from(path == "/gone/");
         if path == "/gone/" && edits < times {
             edits += 1;
@@ -128,7 +128,7 @@ fn a_conflict_is_rebuilt_once_and_a_second_is_not_healed() {
     always.heal();
     always.heal();
     always.assert_bug("dead-link: /a/", "waiting", "not healed in 2 attempts");
-    always.server.served().watcher = None;
+    always.server.state().on_request = None;
     always.age(25);
     assert_eq!(always.heal(), ["healed dead-link: /a/"]);
 }

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{Mending, notes};
 use crate::support::command::Project;
+use crate::support::ledger::{LedgerCommands, notes};
 use crate::support::wordpress::{Post, WordPress};
 
 /// Removes dead links to the site's own pages. `settings` go on with `[cms]`, or start a section.

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::*;
 use crate::support::wordpress::WordPress;
 
-fn assert_nowhere(secret: &str, project: &Project, ran: &Ran) {
+fn assert_nowhere(secret: &str, project: &Project, ran: &CommandOutput) {
     assert!(!format!("{ran:?}").contains(secret), "{ran:#?}");
     for file in walkdir::WalkDir::new(project.root()).into_iter().flatten().filter(|file| file.path().is_file()) {
         assert!(!String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).contains(secret), "{file:?}");
@@ -63,7 +63,7 @@ steps = [{ fill = "input", value = { env = "CODE" } }, { click = "button" }, { e
 
 #[test]
 fn a_secret_that_the_page_repeats_is_in_no_report_state_or_screenshot() {
-    let host = Host::start(
+    let host = ScriptedHost::start(
         r#""/" = "Home"
         "/enter" = '''<input id=code><button onclick="out.textContent = `Wrong: ${code.value}`">Send</button><p id=out></p>'''"#,
     );
@@ -87,7 +87,7 @@ fn a_secret_that_the_page_repeats_is_in_no_report_state_or_screenshot() {
 
 #[test]
 fn neither_a_secret_nor_the_session_goes_to_another_site() {
-    let (host, other) = (Host::empty(), Host::start("'/*' = 'Welcome'"));
+    let (host, other) = (ScriptedHost::empty(), ScriptedHost::start("'/*' = 'Welcome'"));
     host.name("other", &other.origin);
     host.set(
         r#""/" = [{ if-header = { cookie = "session=open" }, body = "<a href={other}/linked>Out</a>" }, { status = 401 }]
@@ -110,7 +110,7 @@ fn neither_a_secret_nor_the_session_goes_to_another_site() {
 
 #[test]
 fn an_excerpt_that_ends_within_a_secret_shows_none_of_it() {
-    let host = Host::start(
+    let host = ScriptedHost::start(
         r#""/" = "<p>Our cafÃ© greets its newest guest, walnut heron tundra violet anvil, today.</p>"
         "/enter" = "<input><button onclick='out.textContent = `Welcome`'>Send</button><p id=out></p>""#,
     );

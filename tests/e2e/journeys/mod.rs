@@ -1,14 +1,14 @@
 //! Journeys in a real Chromium, and selectors that heal.
 
-mod healing;
+mod language_model;
 mod login;
-mod model;
+mod selector_healing;
 mod steps;
 
 use serde_json::Value;
 
-use crate::support::command::{Project, Ran};
-use crate::support::host::Host;
+use crate::support::command::{CommandOutput, Project};
+use crate::support::host::ScriptedHost;
 
 const SEARCH: &str = r##"
 [[journey]]
@@ -34,13 +34,13 @@ fn shop(buttons: &str) -> String {
     )
 }
 
-fn project(host: &Host, settings: &str) -> Project {
+fn project(host: &ScriptedHost, settings: &str) -> Project {
     let project = Project::new();
     project.write("sitemend.toml", format!("url = \"{}\"\n{settings}", host.origin));
     project
 }
 
-fn sweep(project: &Project) -> Ran {
+fn sweep(project: &Project) -> CommandOutput {
     project.run(&["sweep", "--format=json"])
 }
 
@@ -54,7 +54,7 @@ fn clean_sweep(project: &Project) -> Value {
 
 /// The occurrence of the only finding, which is a `reader-error` on this page.
 #[track_caller]
-fn failure(ran: Ran, page: &str) -> Value {
+fn failure(ran: CommandOutput, page: &str) -> Value {
     assert_eq!(ran.findings(), [format!("reader-error {page}")], "{ran:#?}");
     ran.exits(1).json()["findings"][0]["occurrences"][0].clone()
 }

@@ -2,7 +2,7 @@ use super::*;
 
 #[test]
 fn a_journey_uses_real_input_and_its_last_page_is_linted() {
-    let host = Host::start(&shop(
+    let host = ScriptedHost::start(&shop(
         "<button class=go>Search</button><script>for (const type of ['input', 'change', 'click'])
            addEventListener(type, (event) => { if (!event.isTrusted) document.forms[0].action = '/faked'; })</script>",
     ));
@@ -18,7 +18,7 @@ fn a_journey_uses_real_input_and_its_last_page_is_linted() {
 
 #[test]
 fn a_step_waits_for_its_element_and_finds_a_replaced_one_again() {
-    let host = Host::start(
+    let host = ScriptedHost::start(
         r#""/" = '''<div id=box></div><div id=veil style="position:fixed;inset:0"></div><p id=out></p><script>
           const button = (state) => box.innerHTML = `<button class=go ${state} onclick="out.append('Clicked.')">Go</button>`;
           setTimeout(() => button('hidden'), 500); setTimeout(() => button('disabled'), 900);
@@ -31,7 +31,7 @@ fn a_step_waits_for_its_element_and_finds_a_replaced_one_again() {
 
 #[test]
 fn each_failure_has_its_type_its_step_and_a_screenshot() {
-    let host = Host::start(
+    let host = ScriptedHost::start(
         r#""/" = "<p>Shop</p>"
         "/none" = "<p>Nothing to click.</p>"
         "/two" = "<button class=go>One</button><button class=go>Two</button>"
@@ -65,7 +65,7 @@ fn each_failure_has_its_type_its_step_and_a_screenshot() {
 
 #[test]
 fn only_the_journey_can_prove_its_bugs_gone() {
-    let host = Host::start(&shop("<button class=go>Search</button>"));
+    let host = ScriptedHost::start(&shop("<button class=go>Search</button>"));
     host.set(r#""/search?q=tripod&sort=new" = "<p>No results</p>""#);
     let project = project(&host, SEARCH);
     assert_eq!(failure(sweep(&project), "/")["step"], 4);
@@ -83,7 +83,7 @@ fn only_the_journey_can_prove_its_bugs_gone() {
 
 #[test]
 fn a_mistake_in_a_journey_is_refused_before_any_request() {
-    let host = Host::empty();
+    let host = ScriptedHost::empty();
     for (journey, words) in [
         ("steps = [{ fill = '#q' }]", "has no `value`"),
         ("steps = [{ click = 'a', expect = 'b' }]", "exactly one of"),

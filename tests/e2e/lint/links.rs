@@ -1,10 +1,10 @@
 //! Internal links, judged by the last sweep and the source files.
 
-use crate::support::command::{Project, Ran};
-use crate::support::host::Host;
+use crate::support::command::{CommandOutput, Project};
+use crate::support::host::ScriptedHost;
 
-fn swept(settings: &str) -> (Project, Host) {
-    let host = Host::start(
+fn swept(settings: &str) -> (Project, ScriptedHost) {
+    let host = ScriptedHost::start(
         r#"
         "/" = '<a href="/about/">About</a> <a href="/caf%C3%A9">Coffee</a>'
         "/about/" = "About us"
@@ -19,7 +19,7 @@ fn swept(settings: &str) -> (Project, Host) {
 }
 
 /// The targets of the findings, and those that are unverified, as paths.
-fn verdicts(ran: &Ran, origin: &str) -> [Vec<String>; 2] {
+fn verdicts(ran: &CommandOutput, origin: &str) -> [Vec<String>; 2] {
     let report = ran.json();
     let dead =
         report["findings"].as_array().unwrap().iter().flat_map(|finding| finding["occurrences"].as_array().unwrap());

@@ -1,13 +1,13 @@
 //! The publish gate, as an author and a hook use it.
 
-mod held;
 mod links;
+mod withheld_fixes;
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Output, Stdio};
 
-use crate::support::command::{Project, Ran};
+use crate::support::command::{CommandOutput, Project};
 
 const URL: &str = "https://example.com/blog/a/";
 const VOCABULARY: &str =
@@ -89,7 +89,7 @@ fn diff_writes_nothing_and_gives_a_patch_that_applies() {
     assert_eq!(project.read("posts/a.md"), before);
     project.write("fixes.patch", ran.stdout);
     let git = std::process::Command::new("git").args(["apply", "fixes.patch"]).current_dir(project.root()).output();
-    Ran::from(git.unwrap()).exits(0);
+    CommandOutput::from(git.unwrap()).exits(0);
     assert_eq!(project.read("posts/a.md"), before.replace("Ã©", "é"));
 }
 

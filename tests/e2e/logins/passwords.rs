@@ -1,6 +1,6 @@
-use crate::healing::Mending;
 use crate::support::command::Project;
-use crate::support::host::Host;
+use crate::support::host::ScriptedHost;
+use crate::support::ledger::LedgerCommands;
 use crate::support::nginx::Nginx;
 
 const PASSWORD: &str = "tiller9rope";
@@ -12,7 +12,7 @@ const MEMBERS: &str = r#"
 "#;
 
 /// A folder of HTML that nginx serves as it is, and whose front page has three links with a password.
-fn site(members: &Host) -> (Project, Nginx, String) {
+fn site(members: &ScriptedHost) -> (Project, Nginx, String) {
     let (project, origin) = (Project::new(), members.origin.replace("//", &format!("//ann:{PASSWORD}@")));
     let links = ["gone", "there", "closed"].map(|page| format!("<a href=\"{origin}/{page}\">the {page} page</a>"));
     project.write("www/index.html", format!("<!doctype html><title>Home</title><p>See {}.</p>\n", links.join(", ")));
@@ -33,7 +33,7 @@ fn assert_masked(project: &Project, args: &[&str]) {
 
 #[test]
 fn a_link_is_checked_with_its_password_which_no_report_or_state_file_holds() {
-    let members = Host::start(MEMBERS);
+    let members = ScriptedHost::start(MEMBERS);
     let (project, _nginx, _) = site(&members);
     for format in ["human", "json", "csv", "html", "sarif"] {
         assert_masked(&project, &["audit", "--format", format]);
@@ -56,7 +56,7 @@ fn a_link_is_checked_with_its_password_which_no_report_or_state_file_holds() {
 
 #[test]
 fn such_a_link_is_healed_and_restored_exactly() {
-    let members = Host::start(MEMBERS);
+    let members = ScriptedHost::start(MEMBERS);
     let (project, _nginx, origin) = site(&members);
     let before = project.read("www/index.html");
     project.sweep();
@@ -73,8 +73,9 @@ fn such_a_link_is_healed_and_restored_exactly() {
 
 #[test]
 fn a_password_that_a_redirect_names_is_masked_too() {
-    let members = Host::start(MEMBERS);
-    let host = Host::start("'/' = '<a href=/out>Out</a>'\n'/out' = { status = 302, headers = { Location = '{to}' } }");
+    let members = ScriptedHost::start(MEMBERS);
+    let host =
+        ScriptedHost::start("'/' = '<a href=/out>Out</a>'\n'/out' = { status = 302, headers = { Location = '{to}' } }");
     host.name("to", &members.url("/gone").replace("//", &format!("//ann:{PASSWORD}@")));
     let ran = Project::new().run(&["audit", &host.origin, "--render", "never", "--format", "json"]).exits(1);
     assert_eq!(ran.findings(), ["dead-link /"]);

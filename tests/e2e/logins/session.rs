@@ -6,13 +6,13 @@ use axum::http::StatusCode;
 use axum::http::header::{COOKIE, SET_COOKIE};
 use axum::response::{Html, IntoResponse, Redirect};
 
-use crate::support::command::{Project, Ran};
-use crate::support::host::Host;
+use crate::support::command::{CommandOutput, Project};
+use crate::support::host::ScriptedHost;
 
 const IN_CONFIG: &str = "crawl.cookies.session = 'open'";
 const JOURNEY: &str = "[[journey]]\nname = 'in'\nstart = '/login'\nlogin = true\nsteps = [{ click = 'button' }]";
 
-fn sweep(origin: &str, login: &str) -> Ran {
+fn sweep(origin: &str, login: &str) -> CommandOutput {
     let project = Project::new();
     project.write("sitemend.toml", format!("url = '{origin}'\nrender.mode = 'never'\n{login}"));
     project.run(&["sweep", "--format", "json"])
@@ -20,7 +20,7 @@ fn sweep(origin: &str, login: &str) -> Ran {
 
 #[test]
 fn a_crawl_that_is_logged_in_follows_no_link_that_acts() {
-    let host = Host::start(
+    let host = ScriptedHost::start(
         r#""/" = '''<a href=/act/abmelden>1</a> <a href=/act/account/cancel>2</a> <a href=/act/supprimer-mon-compte>3</a>
           <a href="/act/a?_csrf=1">4</a> <a href=/act/b data-confirm="Sure?">5</a> <a href=/act/c data-method=post>6</a>
           <a href=/act/d>Cerrar sesión</a> <a href=/act/%E9%80%80%E4%BC%9A>8</a> <a href=/blog/cancel-culture>9</a>'''
@@ -33,7 +33,7 @@ fn a_crawl_that_is_logged_in_follows_no_link_that_acts() {
 }
 
 /// Sweeps a club's site, on which `/members/farewell` ends the session on the server and sets `cookie`.
-fn sweep_until_farewell(login: &str, cookie: &'static str) -> Ran {
+fn sweep_until_farewell(login: &str, cookie: &'static str) -> CommandOutput {
     let has_ended = Arc::new(AtomicBool::new(false));
     let answer = move |request: Request| {
         let sent = request.headers().get(COOKIE).is_some_and(|sent| sent.to_str().unwrap().contains("session=open"));
@@ -60,7 +60,7 @@ fn sweep_until_farewell(login: &str, cookie: &'static str) -> Ran {
 }
 
 #[track_caller]
-fn assert_stopped_at_farewell(ran: Ran) {
+fn assert_stopped_at_farewell(ran: CommandOutput) {
     let report = ran.exits(2).json();
     let notices = report["notices"].to_string();
     assert!(notices.contains("session ended") && notices.contains("/members/farewell"), "{report:#}");

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::command::{Project, Ran};
+use crate::support::command::{CommandOutput, Project};
 
 const PROSE: &str = "<!doctype html><meta charset=utf-8><title>Notes</title><main><h1>Notes</h1>\n\
     <p>A short field report on lenses, tripods and the weather.</p>\n";
@@ -18,7 +18,7 @@ fn site() -> Project {
     project
 }
 
-fn audit(project: &Project, url: &str, flags: &[&str]) -> Ran {
+fn audit(project: &Project, url: &str, flags: &[&str]) -> CommandOutput {
     project.run(&[&["audit", "site", "--url", url, "--render", "never", "--no-external"], flags].concat())
 }
 
@@ -68,7 +68,8 @@ fn junit_is_well_formed_with_a_failure_for_each_finding() {
         print(r.get('failures'), len(r.findall('*/testcase/failure')), r.get('errors'))";
     let project = site();
     audit(&project, "https://example.com/", &["--output", "r.xml"]).exits(1);
-    let parsed = Ran::from(Command::new("python3").args(["-c", count]).current_dir(project.root()).output().unwrap());
+    let parsed =
+        CommandOutput::from(Command::new("python3").args(["-c", count]).current_dir(project.root()).output().unwrap());
     assert_eq!(parsed.exits(0).stdout, format!("{0} {0} 0\n", findings().len()));
 }
 
@@ -77,7 +78,7 @@ fn sarif_is_valid_against_its_schema() {
     let project = site();
     let validate = || {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/sarif.js");
-        Ran::from(Command::new("node").arg(script).arg(project.path("r.sarif")).output().unwrap())
+        CommandOutput::from(Command::new("node").arg(script).arg(project.path("r.sarif")).output().unwrap())
     };
     let results = || serde_json::from_str::<Value>(&project.read("r.sarif")).unwrap()["runs"][0]["results"].take();
 

@@ -5,9 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::healing::Mending;
-use crate::healing::blog::Blog;
-use crate::support::command::Ran;
+use crate::support::blog::Blog;
+use crate::support::command::CommandOutput;
+use crate::support::ledger::LedgerCommands;
 
 /// A blog whose state folder is there already, open to all, and holds these files.
 fn with_state_folder(name: &str, files: &[(&str, &str)]) -> Blog {
@@ -29,7 +29,9 @@ fn mode(blog: &Blog, name: &str) -> u32 {
 /// The files in `folder` that `git add` would take.
 fn seen_by_git(blog: &Blog, folder: &str) -> Vec<String> {
     let git = |arguments: &[&str]| {
-        Ran::from(Command::new("git").args(arguments).current_dir(blog.root()).output().unwrap()).exits(0).stdout
+        CommandOutput::from(Command::new("git").args(arguments).current_dir(blog.root()).output().unwrap())
+            .exits(0)
+            .stdout
     };
     git(&["init", "--quiet"]);
     git(&["ls-files", "--others", "--exclude-standard", folder]).lines().map(String::from).collect()
@@ -109,7 +111,7 @@ fn every_blob_is_synced() {
     fs::remove_dir_all(blog.path(".sitemend")).unwrap();
     let mut traced = Command::new("strace");
     traced.args(["-fy", "-o", "calls", "-e", "trace=fsync,fdatasync", env!("CARGO_BIN_EXE_sitemend"), "sweep"]);
-    Ran::from(traced.current_dir(blog.root()).env_remove("http_proxy").output().unwrap()).exits(1);
+    CommandOutput::from(traced.current_dir(blog.root()).env_remove("http_proxy").output().unwrap()).exits(1);
     let calls = blog.read("calls");
     assert!(calls.contains("db/blobs>"), "{calls}");
     for blob in fs::read_dir(blog.path(".sitemend/db/blobs")).unwrap() {

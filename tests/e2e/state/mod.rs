@@ -1,5 +1,5 @@
 //! What sitemend stores: the state folder, `--output`, and what earlier releases left behind.
 
+mod first_release;
 mod folder;
-mod output;
-mod released;
+mod output_file;

@@ -1,8 +1,8 @@
 //! Setting a site up, and the whole loop on each store. What every store must do is tested in `src/stores/tests`.
 
-mod loops;
+mod heal_and_undo;
+mod init_and_doctor;
 mod secrets;
-mod setup;
 
 use crate::support::command::Project;
 

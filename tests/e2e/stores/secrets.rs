@@ -1,11 +1,11 @@
 //! What the user's own commands get of sitemend's secrets, and what is quoted from them.
 
 use super::project;
-use crate::support::host::Host;
+use crate::support::host::ScriptedHost;
 
 #[test]
 fn a_build_and_a_hook_get_no_secret_and_the_rest_of_the_environment() {
-    let host = Host::start("'/' = 'A cafÃ©.'");
+    let host = ScriptedHost::start("'/' = 'A cafÃ©.'");
     let mut project = project(
         &host.origin,
         "crawl.headers.X-Staging = { env = 'STAGING' }\nheal.after-write = ['sh', '-c', 'env >hook.env']\n\
@@ -24,7 +24,7 @@ fn a_build_and_a_hook_get_no_secret_and_the_rest_of_the_environment() {
 
 #[test]
 fn a_health_commands_secrets_are_masked_in_the_report_and_the_ledger() {
-    let host = Host::start("'/' = 'Home'");
+    let host = ScriptedHost::start("'/' = 'Home'");
     let mut project = project(
         &host.origin,
         "crawl.headers.X-Staging = { env = 'STAGING' }\nnotify.heartbeat = { file = 'beat' }\n\

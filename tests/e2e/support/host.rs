@@ -60,21 +60,21 @@ pub struct Request {
 }
 
 #[derive(Default)]
-struct Shared {
+struct HostState {
     routes: Mutex<BTreeMap<String, Vec<Reply>>>,
     names: Mutex<BTreeMap<String, String>>,
     log: Mutex<Vec<Request>>,
     is_stopped: AtomicBool,
 }
 
-pub struct Host {
+pub struct ScriptedHost {
     /// Such as `http://127.0.0.1:40123`.
     pub origin: String,
     address: SocketAddr,
-    shared: Arc<Shared>,
+    shared: Arc<HostState>,
 }
 
-impl Host {
+impl ScriptedHost {
     /// In a reply, `{site}` is this host's origin, `{path}` the path asked for, and `{next}` its last number plus one.
     pub fn start(routes: &str) -> Self {
         let host = Self::empty();
@@ -85,14 +85,14 @@ impl Host {
     /// To the crawler, each port is another host.
     pub fn empty() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (address, shared) = (listener.local_addr().unwrap(), Arc::<Shared>::default());
+        let (address, shared) = (listener.local_addr().unwrap(), Arc::<HostState>::default());
         let host = Self { origin: format!("http://{address}"), address, shared: shared.clone() };
         host.name("site", &host.origin);
         thread::spawn(move || {
             for stream in listener.incoming().take_while(|_| !shared.is_stopped.load(Ordering::SeqCst)).flatten() {
                 let shared = shared.clone();
                 // A client may hang up whenever it likes.
-                thread::spawn(move || shared.converse(stream).ok());
+                thread::spawn(move || shared.serve_connection(stream).ok());
             }
         });
         host
@@ -133,7 +133,7 @@ impl Host {
     }
 }
 
-impl Drop for Host {
+impl Drop for ScriptedHost {
     fn drop(&mut self) {
         self.shared.is_stopped.store(true, Ordering::SeqCst);
         // Wakes the listener.
@@ -145,8 +145,8 @@ fn matches(key: &str, path: &str) -> bool {
     key.strip_suffix('*').map_or(key == path, |prefix| path.starts_with(prefix))
 }
 
-impl Shared {
-    fn converse(&self, mut stream: TcpStream) -> io::Result<()> {
+impl HostState {
+    fn serve_connection(&self, mut stream: TcpStream) -> io::Result<()> {
         stream.set_nodelay(true)?;
         let mut reader = BufReader::new(stream.try_clone()?);
         while let Some(request) = read_request(&mut reader).filter(|_| !self.is_stopped.load(Ordering::SeqCst)) {

@@ -1,46 +1,46 @@
 //! Sweeps through workers and a real NATS server. Each must find what a sweep on one machine finds.
 
-mod access;
-mod faults;
+mod crashes;
+mod credentials;
+mod login_walls;
 mod processes;
-mod walls;
 
 use serde_json::{Value, json};
 
 use self::processes::Nats;
-use crate::support::command::{Project, Ran};
-use crate::support::host::Host;
+use crate::support::command::{CommandOutput, Project};
+use crate::support::host::ScriptedHost;
 
 const SWEEP: [&str; 3] = ["sweep", "--format", "json"];
 
 /// With time limits that a busy machine does not reach. `workers` are the lines of that section.
-fn project(site: &Host, settings: &str, workers: &str) -> Project {
+fn project(site: &ScriptedHost, settings: &str, workers: &str) -> Project {
     let project = Project::new();
     let config = format!("url = '{}'\nrender.timeout = '2min'\n{settings}\n[workers]\n{workers}", site.origin);
     project.write("sitemend.toml", config);
     project
 }
 
-fn through(nats: &Nats) -> String {
+fn nats_settings(nats: &Nats) -> String {
     format!("nats = '{}'\nwait = '2min'\n", nats.url)
 }
 
 /// All of a report that must not depend on who read the pages.
-fn substance(ran: &Ran) -> Value {
+fn comparable_report(ran: &CommandOutput) -> Value {
     let (report, summary) = (ran.json(), &ran.json()["summary"]);
     let counts = ["pages", "links", "skipped", "complete"].map(|key| summary[key].clone());
     json!({ "findings": report["findings"], "unverified": report["unverified"], "bugs": report["bugs"], "counts": counts })
 }
 
 #[track_caller]
-fn assert_notice(ran: &Ran, words: &str) {
+fn assert_notice(ran: &CommandOutput, words: &str) {
     assert!(ran.json()["notices"].to_string().contains(words), "no {words:?} in {}", ran.json()["notices"]);
 }
 
 /// A front page that links to `/p/1` and on, each of which is `page`.
-fn site_of(pages: usize, page: &str) -> Host {
+fn site_of(pages: usize, page: &str) -> ScriptedHost {
     let links: String = (1..=pages).map(|number| format!("<a href=/p/{number}>Page</a> ")).collect();
-    Host::start(&format!("'/' = '{links}'\n'/p/*' = {page}"))
+    ScriptedHost::start(&format!("'/' = '{links}'\n'/p/*' = {page}"))
 }
 
 #[test]
@@ -88,8 +88,8 @@ fn two_workers_find_what_one_machine_finds() {
 
     let nats = Nats::start("");
     let workers = [nats.worker(), nats.worker()];
-    let shared = sweep(&through(&nats));
-    assert_eq!(substance(&shared), substance(&alone));
+    let shared = sweep(&nats_settings(&nats));
+    assert_eq!(comparable_report(&shared), comparable_report(&alone));
     assert_notice(&shared, "Workers read 10 pages.");
     assert!(site.requests("/private").is_empty());
     for worker in &workers {
@@ -100,7 +100,7 @@ fn two_workers_find_what_one_machine_finds() {
 
 #[test]
 fn workers_know_the_page_for_an_unknown_address() {
-    let site = Host::start(
+    let site = ScriptedHost::start(
         r#"
         "/" = '<a href=/real>Real</a> <a href=/missing>Missing</a>'
         "/real" = 'Here'
@@ -111,8 +111,8 @@ fn workers_know_the_page_for_an_unknown_address() {
     assert!(alone.findings().contains(&"reader-error /missing".to_owned()));
     let nats = Nats::start("");
     let _worker = nats.worker();
-    let shared = project(&site, "", &through(&nats)).run(&SWEEP).exits(1);
-    assert_eq!(substance(&shared), substance(&alone));
+    let shared = project(&site, "", &nats_settings(&nats)).run(&SWEEP).exits(1);
+    assert_eq!(comparable_report(&shared), comparable_report(&alone));
     assert_notice(&shared, "Workers read 1 page.");
 }
 
@@ -120,7 +120,7 @@ fn workers_know_the_page_for_an_unknown_address() {
 fn no_more_pages_are_out_than_in_flight_allows() {
     let (site, nats) = (site_of(8, "'Here'"), Nats::start(""));
     let _worker = nats.worker();
-    let ran = project(&site, "", &format!("{}in-flight = 2", through(&nats))).run(&SWEEP).exits(0);
+    let ran = project(&site, "", &format!("{}in-flight = 2", nats_settings(&nats))).run(&SWEEP).exits(0);
     assert_notice(&ran, "Workers read 8 pages.");
     let (mut queued, mut returned) = (0, 0);
     for line in nats.process.log().lines().filter(|line| line.contains("<<-")) {
@@ -141,8 +141,8 @@ fn a_result_and_a_brief_may_be_larger_than_a_message() {
     assert_eq!(alone.json()["findings"][0]["occurrences"].as_array().unwrap().len(), 400);
     let nats = Nats::start("max_payload: 4096");
     let _worker = nats.worker();
-    let shared = project(&site, &terms, &through(&nats)).run(&SWEEP).exits(1);
-    assert_eq!(substance(&shared), substance(&alone));
+    let shared = project(&site, &terms, &nats_settings(&nats)).run(&SWEEP).exits(1);
+    assert_eq!(comparable_report(&shared), comparable_report(&alone));
     assert_notice(&shared, "Workers read 2 pages.");
 }
 
@@ -154,7 +154,7 @@ fn one_rate_holds_across_workers_and_their_browsers() {
     let nats = Nats::start("");
     let _workers = [nats.worker(), nats.worker()];
     let settings = format!("crawl.rate = {RATE}\nrender.pages = ['/p/*']");
-    assert_notice(&project(&site, &settings, &through(&nats)).run(&SWEEP).exits(0), "Workers read 4 pages.");
+    assert_notice(&project(&site, &settings, &nats_settings(&nats)).run(&SWEEP).exits(0), "Workers read 4 pages.");
     assert_eq!(site.requests("/data/*").len(), 12);
     // Load can delay a request, but cannot bring one before its turn.
     let requests = site.requests("/*");
@@ -170,7 +170,7 @@ fn a_worker_without_chrome_leaves_its_pages_to_the_sweep() {
     let (nats, home) = (Nats::start(""), Project::new());
     home.write("sitemend.toml", "render.chrome = '/no/such/chrome'");
     let _worker = processes::Worker::start(home, &["--nats", &nats.url]);
-    let ran = project(&site, "", &through(&nats)).run(&SWEEP).exits(1);
+    let ran = project(&site, "", &nats_settings(&nats)).run(&SWEEP).exits(1);
     assert_eq!(ran.findings(), ["dead-link /p/1"]);
     assert_notice(&ran, "to the sweep: a worker has no Chrome");
 }
@@ -181,7 +181,7 @@ fn a_later_sweep_asks_only_whether_a_worker_s_page_has_changed() {
         { headers = { etag = '"v1"' }, body = '<a href=/gone>Gone</a>' }]"#;
     let (site, nats) = (site_of(2, page), Nats::start(""));
     let _worker = nats.worker();
-    let project = project(&site, "", &through(&nats));
+    let project = project(&site, "", &nats_settings(&nats));
     let [first, second] = [(); 2].map(|()| project.run(&SWEEP).exits(1));
     assert_notice(&first, "Workers read 2 pages.");
     assert_notice(&second, "Workers read 0 pages.");

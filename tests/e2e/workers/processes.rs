@@ -92,13 +92,13 @@ impl Nats {
 }
 
 /// One client's way to the server, which can be cut while the others keep theirs.
-pub struct Cable {
+pub struct TcpProxy {
     pub url: String,
     /// `None` while it is cut.
     streams: Arc<Mutex<Option<Vec<TcpStream>>>>,
 }
 
-impl Cable {
+impl TcpProxy {
     pub fn to(nats: &Nats) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (url, streams) = (format!("nats://{}", listener.local_addr().unwrap()), Arc::new(Mutex::new(Some(vec![]))));
@@ -117,13 +117,13 @@ impl Cable {
         Self { url, streams }
     }
 
-    pub fn cut(&self) {
+    pub fn disconnect(&self) {
         for stream in self.streams.lock().unwrap().take().into_iter().flatten() {
             let _ = stream.shutdown(Shutdown::Both);
         }
     }
 
-    pub fn mend(&self) {
+    pub fn reconnect(&self) {
         *self.streams.lock().unwrap() = Some(Vec::new());
     }
 }

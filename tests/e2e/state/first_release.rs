@@ -1,0 +1,143 @@
+//! What the first release stored still opens, lists, imports and undoes. See `tests/released`.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::command::{CommandOutput, Project};
+use crate::support::ledger::LedgerCommands;
+use crate::support::nginx::Nginx;
+use crate::support::wordpress::WordPress;
+
+const FILES_ORIGIN: &str = "http://127.0.0.1:8641";
+const WORDPRESS_ORIGIN: &str = "http://127.0.0.1:8642";
+const PAGES: [&str; 6] = ["beans", "frost", "index", "seeds", "soil", "tools"];
+
+fn unpack(folder: &str) -> Project {
+    let project = Project::new();
+    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/format-1.tar.gz");
+    let mut tar = Command::new("tar");
+    tar.args(["-xzf", archive, "--strip-components=1", folder]).current_dir(project.root());
+    CommandOutput::from(tar.output().unwrap()).exits(0);
+    project
+}
+
+/// A test cannot choose its port, so the site moves to the one that it got. The database and the undo records stay as
+/// they were stored.
+fn move_site(project: &Project, from: &str, to: &str) {
+    for file in ["sitemend.toml", ".sitemend/ledger.json"] {
+        project.write(file, project.read(file).replace(from, to));
+    }
+}
+
+fn serve_files(project: &Project) -> Nginx {
+    let nginx = Nginx::serve(&project.path("public"));
+    move_site(project, FILES_ORIGIN, &nginx.origin);
+    nginx
+}
+
+/// Fields may have been added since, and none may be lost or changed.
+#[track_caller]
+fn assert_holds(now: &Value, then: &Value, at: &str) {
+    match (now, then) {
+        (Value::Object(_), Value::Object(fields)) => {
+            fields.iter().for_each(|(name, field)| assert_holds(&now[name], field, &format!("{at}.{name}")));
+        }
+        (Value::Array(items), Value::Array(old_items)) => {
+            assert_eq!(items.len(), old_items.len(), "{at}");
+            items.iter().zip(old_items).for_each(|(item, old)| assert_holds(item, old, at));
+        }
+        _ => assert_eq!(now, then, "{at}"),
+    }
+}
+
+#[track_caller]
+fn assert_lists_as_released(project: &Project) {
+    assert_holds(&project.json(&["bugs", "--all"]), &serde_json::from_str(&project.read("bugs.json")).unwrap(), "");
+}
+
+#[track_caller]
+fn assert_undoes_to_the_original(project: &Project) {
+    let _nginx = serve_files(project);
+    assert_ne!(project.read("public/beans.html"), project.read("original/beans.html"));
+    project.run(&["undo", "--run", "3"]).exits(0);
+    for page in PAGES {
+        assert_eq!(project.read(&format!("public/{page}.html")), project.read(&format!("original/{page}.html")));
+    }
+}
+
+#[test]
+fn its_ledger_lists_exports_and_undoes() {
+    let project = unpack("files");
+    assert_lists_as_released(&project);
+    let released: Vec<Value> =
+        project.read("ledger.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    for kind in ["run", "note", "pull", "selectors"] {
+        let rows: Value = released.iter().filter_map(|line| line.get(kind).cloned()).collect();
+        assert_holds(&project.rows(kind).into(), &rows, kind);
+    }
+    assert_eq!(project.rows("undo").len(), 5);
+    assert_undoes_to_the_original(&project);
+}
+
+#[test]
+fn its_export_imports_lists_and_undoes() {
+    let project = unpack("files");
+    fs::remove_dir_all(project.path(".sitemend")).unwrap();
+    project.run(&["import", "ledger.jsonl"]).exits(0);
+    assert_lists_as_released(&project);
+    assert_undoes_to_the_original(&project);
+}
+
+#[test]
+fn its_undo_records_work_without_their_database() {
+    let project = unpack("files");
+    fs::remove_dir_all(project.path(".sitemend/db")).unwrap();
+    assert_undoes_to_the_original(&project);
+}
+
+#[test]
+fn its_baseline_excuses_the_old_findings_and_no_new_one() {
+    let project = unpack("files");
+    let nginx = serve_files(&project);
+    for page in PAGES {
+        let original = project.read(&format!("original/{page}.html"));
+        project.write(&format!("public/{page}.html"), original.replace(FILES_ORIGIN, &nginx.origin));
+    }
+    let audit = |more: &[&str]| project.run(&[&["audit", "--no-external", "--format", "json"], more].concat());
+    assert_eq!(audit(&[]).exits(1).findings().len(), 6);
+    assert_eq!(audit(&["--baseline", "baseline.json"]).exits(0).findings(), [""; 0]);
+    project.write("public/tools.html", project.read("public/tools.html").replace("/hoe.jpg", "/rake.jpg"));
+    assert_eq!(audit(&["--baseline", "baseline.json"]).exits(1).findings(), ["dead-link /tools.html"]);
+}
+
+#[test]
+fn its_fingerprint_finds_a_counter_whose_class_has_changed() {
+    let project = unpack("files");
+    let _nginx = serve_files(&project);
+    project.write("public/index.html", project.read("public/index.html").replace("\"total\">5", "\"sum\">9"));
+    let miscounts = || {
+        let findings = project.run(&["audit", "--no-external", "--format", "json"]).findings();
+        findings.contains(&"counter-sanity /".into())
+    };
+    assert!(miscounts());
+    fs::remove_file(project.path(".sitemend/selectors.json")).unwrap();
+    assert!(!miscounts());
+}
+
+#[test]
+fn its_repair_of_a_wordpress_post_is_undone() {
+    let (mut project, site) = (unpack("wordpress"), WordPress::start());
+    let post: Value = serde_json::from_str(&project.read("post.json")).unwrap();
+    let fields =
+        json!({ "import_id": post["id"], "post_name": "beans", "post_title": "beans", "post_content": post["after"] });
+    let id = site.insert(fields).id;
+    assert_eq!(id, post["id"]);
+    move_site(&project, WORDPRESS_ORIGIN, site.url.trim_end_matches('/'));
+    project.env.push(("WP_APP_PASSWORD".into(), site.password("editor").into()));
+
+    assert_eq!(project.bug("encoding-artifact: /blog/beans/")["status"], "healed");
+    project.run(&["undo", "--run", &post["run"].to_string()]).exits(0);
+    assert_eq!(site.content(id), post["before"]);
+}
