@@ -1,4 +1,4 @@
-//! Tests of the binary as people use it, against servers on loopback that each test starts.
+//! Tests of the binary as people use it, against servers on loopback.
 
 mod audit;
 mod browser;
@@ -7,10 +7,12 @@ mod daemon;
 mod demo;
 mod fixer;
 mod healing;
+mod human_output;
 mod journeys;
 mod lint;
 mod logins;
 mod reports;
+mod snapshot;
 mod state;
 mod stores;
 mod support;

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::snapshot::assert_snapshot;
 use crate::support::command::{CommandOutput, Project};
 
 const PROSE: &str = "<!doctype html><meta charset=utf-8><title>Notes</title><main><h1>Notes</h1>\n\
@@ -30,6 +31,27 @@ fn findings() -> Vec<Value> {
     let findings = serde_json::from_str::<Value>(&printed("json")).unwrap()["findings"].as_array().unwrap().clone();
     assert!(findings.len() >= 3, "{findings:?}");
     findings
+}
+
+#[test]
+fn each_text_format_matches_its_snapshot() {
+    for format in ["human", "json", "jsonl", "csv", "markdown", "junit"] {
+        assert_snapshot(&format!("report-{format}"), &printed(format));
+    }
+}
+
+#[test]
+fn sarif_matches_its_snapshot() {
+    assert_snapshot("report-sarif", &format!("{:#}", serde_json::from_str::<Value>(&printed("sarif")).unwrap()));
+}
+
+/// The style and the script are left out, as Chromium tests what they do.
+#[test]
+fn html_matches_its_snapshot() {
+    let embedded =
+        regex::Regex::new(r#"(?s)(<style>).*?(</style>)|(<script(?: type="module")?>).*?(</script>)|(sha256-)[^']+"#)
+            .unwrap();
+    assert_snapshot("report-html", &embedded.replace_all(&printed("html"), "$1$3$5…$2$4"));
 }
 
 #[test]
