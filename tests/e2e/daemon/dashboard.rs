@@ -4,11 +4,12 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{Daemon, GARBLED, HEALED, SITE, size};
+use super::{Daemon, GARBLED, HEALED, SITE};
 use crate::support::blog::Blog;
 use crate::support::command::CommandOutput;
 use crate::support::host::ScriptedHost;
 use crate::support::ledger::LedgerCommands;
+use crate::support::quick_or_full;
 
 fn browse(script: &str, daemon: &Daemon, arguments: &[&str]) {
     let script = format!("{}/tests/web/{script}", env!("CARGO_MANIFEST_DIR"));
@@ -56,7 +57,7 @@ fn an_approval_shows_every_edit_and_holds_for_no_other() {
 
 #[test]
 fn it_asks_for_the_token_and_draws_only_a_screenful_of_many_bugs() {
-    let (blog, bugs) = (Blog::new(), size(2000, 100_000));
+    let (blog, bugs) = (Blog::new(), quick_or_full(2000, 100_000));
     blog.post("a", "Read [this](/vanished/) next.").configure("detect", "").sweep();
     let export = blog.run(&["export"]).stdout;
     let mut lines: Vec<Value> = export.lines().map(|line| serde_json::from_str(line).unwrap()).collect();

@@ -157,11 +157,6 @@ impl Drop for Daemon {
     }
 }
 
-/// `full` if `SITEMEND_SOAK` is prepend_config, for a run that takes minutes.
-fn size(usual: usize, full: usize) -> usize {
-    if std::env::var_os("SITEMEND_SOAK").is_some() { full } else { usual }
-}
-
 /// Puts top-level keys before the config's sections.
 fn prepend_config(project: &Project, keys: &str) {
     project.write("sitemend.toml", format!("{keys}\n{}", project.read("sitemend.toml")));

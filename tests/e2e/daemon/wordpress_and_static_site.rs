@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::{Daemon, GARBLED, HEALED, size};
+use super::{Daemon, GARBLED, HEALED};
 use crate::support::command::Project;
 use crate::support::nginx::Nginx;
+use crate::support::quick_or_full;
 use crate::support::wordpress::WordPress;
 
 const BLOG: &str = "/api/sites/blog";
@@ -77,7 +78,7 @@ fn wordpress_calls_check_and_a_bad_post_is_healed_with_no_sweep() {
     let allow = "add_filter('pre_http_request', fn ($stop, $request, $url) => $url === SITEMEND_CHECK_URL ? false : $stop, 99, 3);";
     wordpress.add_plugin("check", &format!("<?php define('SITEMEND_CHECK_URL', '{check}'); {allow}"));
     wordpress.insert(json!({ "post_status": "draft", "post_title": "draft", "post_content": GARBLED }));
-    for number in 0..size(1, 10) {
+    for number in 0..quick_or_full(1, 10) {
         let made =
             wordpress.post(&format!("new-{number}"), &post(&format!("{GARBLED} <a href=\"/vanished/\">Next</a>")));
         let called = Instant::now();
@@ -86,7 +87,7 @@ fn wordpress_calls_check_and_a_bad_post_is_healed_with_no_sweep() {
         daemon.wait_for_bug(BLOG, &format!("waiting dead-link: /blog/new-{number}/"));
         assert_eq!(wordpress.content(made.id), post(&format!("{HEALED} <a href=\"/vanished/\">Next</a>")));
     }
-    assert_eq!((daemon.events("swept").len(), daemon.events("checked").len()), (2, size(1, 10)));
+    assert_eq!((daemon.events("swept").len(), daemon.events("checked").len()), (2, quick_or_full(1, 10)));
 }
 
 #[test]
@@ -155,7 +156,7 @@ fn memory_open_files_and_chromes_stay_flat_over_many_cycles() {
     let daemon = sites.daemon();
     daemon.wait_for("dispatched", 2);
     daemon.until("a screenshot", || daemon.get(&format!("{DOCS}/bugs/1"))["bugs"][0]["screenshot"] == true);
-    let (cycles, mut samples) = (size(10, 500), Vec::new());
+    let (cycles, mut samples) = (quick_or_full(10, 500), Vec::new());
     for cycle in 1..=cycles {
         [BLOG, DOCS].iter().for_each(|site| _ = daemon.post(&format!("{site}/sweep"), json!({})));
         daemon.until("a cycle", || {

@@ -6,6 +6,7 @@ use crate::support::blog::Blog;
 use crate::support::command::Project;
 use crate::support::host::ScriptedHost;
 use crate::support::ledger::LedgerCommands;
+use crate::support::server::ReservedPort;
 
 const BROKEN: &str = "A cafÃ© by the sea.\n";
 
@@ -61,7 +62,8 @@ fn a_lock_that_briefly_outlives_its_holder_is_waited_for() {
 fn a_site_that_is_down_is_refused_and_binds_no_ledger() {
     let blog = Blog::new();
     let config = blog.read("sitemend.toml");
-    let down = Blog::new().server.origin.clone();
+    let port = ReservedPort::new();
+    let down = format!("http://127.0.0.1:{}", port.number);
     blog.write("sitemend.toml", config.replace(&blog.server.origin, &down));
     ["sweep", "heal"].iter().for_each(|command| _ = blog.run(&[command]).refuses(&[&down]));
     assert_eq!(blog.write("sitemend.toml", config).sweep(), [0, 0, 0]);

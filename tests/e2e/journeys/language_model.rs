@@ -79,6 +79,11 @@ fn a_model_names_a_button_that_no_fingerprint_would() {
 
 #[test]
 fn an_answer_must_name_one_fitting_element_and_questions_are_cached_and_capped() {
+    // The cap starts anew at midnight UTC, which must not fall within the test.
+    let seconds_to_midnight = 86_400 - jiff::Timestamp::now().as_second().unsigned_abs() % 86_400;
+    if seconds_to_midnight < 120 {
+        std::thread::sleep(std::time::Duration::from_secs(seconds_to_midnight));
+    }
     let page = |stats: &str| format!("'/' = '<p class=brands>2 brands</p>{stats}<ul><li>A<li>B</ul>'");
     let (model, host) = (Model::start(), ScriptedHost::start(&page("<p class=total>2 models</p>")));
     let mut project = model.project(&host, "[[counter]]\npages = ['/']\nselect = '.total'\nequals = { count = 'li' }");

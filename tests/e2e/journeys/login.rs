@@ -78,7 +78,7 @@ fn a_secret_that_the_page_repeats_is_in_no_report_state_or_screenshot() {
 
     host.set(
         r#""/enter" = "<form action=/in><input name=code><button>Send</button></form>"
-        "/in*" = "<p>Welcome to the cafÃ©, {path}</p><a href='/again{path}'>Again</a>""#,
+        "/in?*" = "<p>Welcome to the cafÃ©, {path}</p><a href='/again{path}'>Again</a>""#,
     );
     let ran = sweep(&project);
     assert_eq!(ran.findings(), ["encoding-artifact /in?code=REDACTED"]);

@@ -1,6 +1,6 @@
 //! A Markdown site that is served from its sources at each request, and whose server a test can bend.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -91,10 +91,12 @@ async fn respond(State(served): State<Arc<Mutex<BlogState>>>, uri: Uri) -> Respo
         std::fs::read_to_string(content.join(format!("{name}.md"))).ok().filter(|text| !text.contains("draft: true"))
     };
     if uri.path() == "/" {
-        let names = std::fs::read_dir(content)
+        let names: BTreeSet<String> = std::fs::read_dir(content)
             .unwrap()
-            .filter_map(|file| Some(file.ok()?.file_name().to_str()?.strip_suffix(".md")?.to_owned()));
+            .filter_map(|file| Some(file.ok()?.file_name().to_str()?.strip_suffix(".md")?.to_owned()))
+            .collect();
         let links: String = names
+            .iter()
             .filter(|name| source(name).is_some())
             .map(|name| format!("<li><a href=\"/{name}/\">{name}</a>"))
             .collect();

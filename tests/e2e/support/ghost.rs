@@ -1,4 +1,5 @@
-//! A real Ghost of one test's own. Posts and pages live at `/SLUG/`.
+//! A real Ghost, which one test at a time gets with no posts, pages or webhooks.
+//! Posts and pages live at `/SLUG/`.
 
 use std::fs;
 
@@ -7,7 +8,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::server::{Server, request};
+use super::server::{ReservedPort, Server, request};
 
 pub struct Ghost {
     server: Server,
@@ -18,8 +19,20 @@ pub struct Ghost {
 
 impl Ghost {
     pub fn start() -> Self {
-        let server = Server::start("ghost", &[]);
-        Self { url: server.detail("/url").into(), secrets: TempDir::new().unwrap(), server }
+        let port = ReservedPort::new();
+        let server = Server::shared("ghost", &[&port.number.to_string()]);
+        let ghost = Self { url: server.detail("/url").into(), secrets: TempDir::new().unwrap(), server };
+        ghost.reset();
+        ghost
+    }
+
+    /// Posts and pages are deleted through the API, as Ghost keeps their addresses in memory.
+    fn reset(&self) {
+        // A test may have planted a post in the old format, which Ghost cannot read.
+        self.sql("DELETE FROM webhooks; UPDATE posts SET mobiledoc = NULL");
+        for route in self.sql("SELECT CONCAT(type, 's/', id, '/') FROM posts").lines() {
+            self.admin("DELETE", route, Value::Null);
+        }
     }
 
     /// The Admin API key.
@@ -27,7 +40,7 @@ impl Ghost {
         self.server.detail("/key")
     }
 
-    /// A config's `[cms]` section. It reads the key from a file that lasts as long as the server.
+    /// A config's `[cms]` section. It reads the key from a file that lasts as long as the test.
     pub fn cms_section(&self) -> String {
         let file = self.secrets.path().join("key");
         fs::write(&file, self.key()).unwrap();
@@ -54,10 +67,12 @@ impl Ghost {
         self.admin("POST", "posts/?source=html", json!({ "posts": [post] }))["posts"][0].take()
     }
 
-    #[allow(dead_code, reason = "the stores' unit tests use it")]
-    pub fn sql(&self, statement: &str) {
-        let arguments = ["--no-defaults", "--socket", self.server.detail("/database"), "ghost", "-e", statement];
-        assert!(std::process::Command::new("mariadb").args(arguments).status().unwrap().success());
+    /// Runs SQL in Ghost's database, and returns a line for each row.
+    pub fn sql(&self, statement: &str) -> String {
+        let arguments = ["--no-defaults", "--socket", self.server.detail("/database"), "ghost", "-BNe", statement];
+        let done = std::process::Command::new("mariadb").args(arguments).output().unwrap();
+        assert!(done.status.success(), "{done:?}");
+        String::from_utf8(done.stdout).unwrap()
     }
 
     pub fn stored(&self, slug: &str) -> Value {

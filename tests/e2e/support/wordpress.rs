@@ -1,4 +1,5 @@
-//! A real WordPress of one test's own. Posts live at `/blog/SLUG/`, pages at `/SLUG/`.
+//! A real WordPress, which one test at a time gets as it was just after its install.
+//! Posts live at `/blog/SLUG/`, pages at `/SLUG/`.
 
 use std::fs;
 use std::path::PathBuf;
@@ -7,7 +8,7 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::server::{Server, request};
+use super::server::{Server, request, script};
 
 const PLUGIN: &str = include_str!("../../../src/stores/wordpress/sitemend.php");
 
@@ -23,15 +24,17 @@ pub struct Post {
 }
 
 impl WordPress {
-    /// With the sitemend plugin, and the users `admin`, `editor` and `author`.
+    /// Returns an empty site with the sitemend plugin, and the users `admin`, `editor` and `author`.
     pub fn start() -> Self {
         Self::start_in("")
     }
 
-    /// Installed below the host's root, in a folder such as `/news`.
+    /// Returns that site below the host's root, in a folder such as `/news`.
     pub fn start_in(folder: &str) -> Self {
-        let server = Server::start("wordpress", &[folder]);
-        let site = Self { url: server.detail("/url").into(), server };
+        let server = Server::shared("wordpress", &[]);
+        let reset = script("wordpress", "reset").args([server.detail("/work"), folder]).output().unwrap();
+        assert!(reset.status.success(), "WordPress was not reset: {reset:?}");
+        let site = Self { url: format!("{}{folder}/", server.detail("/origin")), server };
         site.add_plugin("sitemend", PLUGIN);
         site
     }
@@ -41,7 +44,7 @@ impl WordPress {
         self.server.detail(&format!("/passwords/{user}"))
     }
 
-    /// A config's `[cms]` section for `user`. It reads the password from a file that lasts as long as the server.
+    /// A config's `[cms]` section for `user`. It reads the password from a file that lasts as long as the test.
     pub fn cms_section(&self, user: &str) -> String {
         let file = self.folder().join(format!("{user}.secret"));
         fs::write(&file, self.password(user)).unwrap();
@@ -49,7 +52,7 @@ impl WordPress {
     }
 
     pub fn folder(&self) -> PathBuf {
-        self.server.detail("/folder").into()
+        PathBuf::from(self.server.detail("/work")).join("www")
     }
 
     /// Installs or replaces a must-use plugin. `source` starts with `<?php`.
@@ -115,7 +118,9 @@ impl WordPress {
             "$_SERVER['HTTP_HOST'] = '127.0.0.1'; require 'wp-load.php'; wp_set_current_user(1);
              echo json_encode((function () use ($wpdb) {{ {code} }})());"
         );
-        let done = Command::new("php").args(["-r", &program]).current_dir(self.folder()).output().unwrap();
+        let settings = format!("{}/php.ini", self.server.detail("/work"));
+        let done =
+            Command::new("php").args(["-c", &settings, "-r", &program]).current_dir(self.folder()).output().unwrap();
         serde_json::from_slice(&done.stdout).unwrap_or_else(|_| panic!("PHP failed: {done:?}"))
     }
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::support::command::Project;
+use crate::support::server::ReservedPort;
 
 pub fn wait_for(what: &str, mut has_happened: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(300);
@@ -56,6 +57,8 @@ pub struct Nats {
     pub url: String,
     pub folder: Project,
     pub process: Process,
+    /// No other test may get the port while the server is down.
+    port: ReservedPort,
 }
 
 impl Nats {
@@ -63,17 +66,27 @@ impl Nats {
     pub fn start(settings: &str) -> Self {
         let folder = Project::new();
         folder.write("nats.conf", settings);
-        let process = Self::launch(&folder, "-1");
-        let log = process.log();
-        let address = log.split("Listening for client connections on ").nth(1).unwrap().lines().next().unwrap();
-        Self { url: format!("nats://{}", address.trim()), folder, process }
+        let port = ReservedPort::new();
+        let process = Self::launch(&folder, &port);
+        Self { url: format!("nats://127.0.0.1:{}", port.number), folder, process, port }
     }
 
-    fn launch(folder: &Project, port: &str) -> Process {
+    fn launch(folder: &Project, port: &ReservedPort) -> Process {
         let program = ["/usr/sbin/nats-server"].into_iter().find(|path| Path::new(path).exists());
         let mut command = Command::new(program.unwrap_or("nats-server"));
         // With -V it logs every message that passes.
-        command.args(["-js", "-V", "-a", "127.0.0.1", "-p", port, "-sd", "store", "-c", "nats.conf"]);
+        command.args([
+            "-js",
+            "-V",
+            "-a",
+            "127.0.0.1",
+            "-p",
+            &port.number.to_string(),
+            "-sd",
+            "store",
+            "-c",
+            "nats.conf",
+        ]);
         Process::start(command.current_dir(folder.root()), "Server is ready")
     }
 
@@ -82,7 +95,7 @@ impl Nats {
         if !keeps_store {
             std::fs::remove_dir_all(self.folder.path("store")).unwrap();
         }
-        self.process = Self::launch(&self.folder, self.url.rsplit(':').next().unwrap());
+        self.process = Self::launch(&self.folder, &self.port);
     }
 
     /// A worker in a folder with nothing in it.

@@ -1,8 +1,6 @@
 // @ts-check
-// Writes Ghost's config into the working directory: a free port, and nothing that reaches another host.
-import { once } from "node:events";
+// Writes Ghost's config into the working directory: the given port, and nothing that reaches another host.
 import { readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { resolve } from "node:path";
 
 /** @type {(path: string) => any} */
@@ -35,10 +33,7 @@ for (const group of Object.values(settings)) {
   }
 }
 
-const probe = createServer().listen(0, "127.0.0.1");
-await once(probe, "listening");
-const { port } = /** @type {import("node:net").AddressInfo} */ (probe.address());
-probe.close();
+const port = Number(process.argv[3]);
 
 save("config.production.json", {
   url: `http://127.0.0.1:${port}/`,

@@ -1,7 +1,7 @@
 <?php
 
 /**
- * Installs an empty site with a user of each role. Runs in the site's folder.
+ * Installs an empty site with a user of each role. Runs in the site's folder, and prints their application passwords.
  */
 
 // phpcs:disable PSR1.Files.SideEffects -- the installer needs this constant before it loads.
@@ -30,4 +30,4 @@ foreach (['admin', 'editor', 'author'] as $name) {
     ]);
     [$passwords[$name]] = WP_Application_Passwords::create_new_application_password($user, ['name' => 'tests']);
 }
-echo json_encode(['url' => home_url('/'), 'folder' => getcwd(), 'passwords' => $passwords]);
+echo json_encode($passwords);

@@ -6,14 +6,19 @@
 
 declare(strict_types=1);
 
-$requested = $_SERVER['DOCUMENT_ROOT'] . rawurldecode(strtok($_SERVER['REQUEST_URI'], '?'));
-if (is_file($requested) || is_file($requested . '/index.php')) {
-    return false;
-}
-$folder = (string) getenv('WORDPRESS_FOLDER');
-if (!str_starts_with($_SERVER['REQUEST_URI'], $folder . '/')) {
+// `reset` waits for the requests that hold this lock.
+$requestLock = fopen($_SERVER['DOCUMENT_ROOT'] . '/../requests.lock', 'r');
+flock($requestLock, LOCK_SH);
+
+$folder = json_decode(file_get_contents($_SERVER['DOCUMENT_ROOT'] . '/../site.json'))->folder;
+$requestedPath = rawurldecode(strtok($_SERVER['REQUEST_URI'], '?'));
+if (!str_starts_with($requestedPath . '/', $folder . '/')) {
     http_response_code(404);
     return true;
+}
+$requested = $_SERVER['DOCUMENT_ROOT'] . $requestedPath;
+if (is_file($requested) || is_file($requested . '/index.php')) {
+    return false;
 }
 unset($_SERVER['PATH_INFO']);
 $_SERVER['PHP_SELF'] = $_SERVER['SCRIPT_NAME'] = $folder . '/index.php';

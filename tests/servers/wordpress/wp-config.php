@@ -2,15 +2,15 @@
 
 // phpcs:disable PSR1.Files.SideEffects -- WordPress has its config both define constants and start it.
 
-$testSite = json_decode(file_get_contents(__DIR__ . '/test-site.json'));
+$testSite = json_decode(file_get_contents(__DIR__ . '/../site.json'));
 
 define('DB_HOST', 'localhost:' . $testSite->socket);
 define('DB_NAME', 'wordpress');
 define('DB_USER', 'root');
 define('DB_PASSWORD', '');
 define('DB_CHARSET', 'utf8mb4');
-define('WP_HOME', $testSite->home);
-define('WP_SITEURL', $testSite->home);
+define('WP_HOME', $testSite->origin . $testSite->folder);
+define('WP_SITEURL', $testSite->origin . $testSite->folder);
 define('WP_DEFAULT_THEME', 'twentytwentythree');
 // Over plain http, only a local site accepts application passwords.
 define('WP_ENVIRONMENT_TYPE', 'local');
