@@ -1,12 +1,15 @@
 //! Small things that every other crate needs: hashes and ids, the values that settings are made of, errors and wording
 //! for people. It has no async runtime, so that `page` and `rules` build quickly.
 
+pub mod address;
 pub mod document;
 pub mod error;
 pub mod fingerprint;
 pub mod output_file;
 pub mod settings;
+pub mod site;
 pub mod url_passwords;
+pub mod utf8;
 pub mod wording;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

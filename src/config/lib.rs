@@ -1,6 +1,7 @@
 //! A site's settings: TOML in, checked values out. Secrets stay references until they are used.
 
 mod analysis_hash;
+pub mod blocking;
 pub mod cms;
 pub mod crawl;
 pub mod daemon;

@@ -3,8 +3,8 @@
 use lettre::message::Mailbox;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::address::is_loopback;
 use sitemend_base::settings::secret::{Secret, TextOrSecret};
-use sitemend_base::settings::values::is_loopback;
 use url::Url;
 
 /// Where the daemon tells people what has happened.

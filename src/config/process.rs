@@ -17,6 +17,8 @@ pub struct ProcessOutput {
     pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
+    /// Whether `stdout` is exactly what was printed. If not, it has U+FFFD in place of the invalid bytes.
+    pub stdout_is_utf8: bool,
     /// A stream had more than is kept.
     pub is_truncated: bool,
 }
@@ -92,10 +94,11 @@ async fn run_with(
     let (mut out, mut err) = (Vec::new(), Vec::new());
     let all = async { tokio::join!(feed, wait, drain(stdout, &mut out, &flood), drain(stderr, &mut err, &flood)) };
     let ended = tokio::time::timeout(limit, all).await;
+    let stdout_is_utf8 = str::from_utf8(&out).is_ok();
     let [stdout, stderr] = [out, err].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     match ended {
         Ok(((), status, (), ())) => {
-            Ok(ProcessOutput { status: status?, stdout, stderr, is_truncated: flood.is_cancelled() })
+            Ok(ProcessOutput { status: status?, stdout, stderr, stdout_is_utf8, is_truncated: flood.is_cancelled() })
         }
         Err(_) => Err(ProcessTimeout { program, limit, stdout }.into()),
     }

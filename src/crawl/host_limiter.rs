@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use rustc_hash::FxHashMap;
+use sitemend_base::address::{host_and_port, is_loopback};
 use sitemend_base::locked;
-use sitemend_base::settings::values::is_loopback;
 use sitemend_config::Config;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use url::{Position, Url};
+use url::Url;
 
 use crate::SITE_RATE;
 use crate::adaptive_rate::{AdaptiveRate, LoadSignal};
@@ -83,11 +83,6 @@ impl HostLimiters {
     pub fn forget(&self, url: &Url) {
         locked(&self.hosts).remove(host_and_port(url));
     }
-}
-
-/// A host with its port, if that is not the scheme's own: `http` and `https` share a gate.
-pub fn host_and_port(url: &Url) -> &str {
-    &url[Position::BeforeHost..Position::AfterPort]
 }
 
 pub struct HostLimiter {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use reqwest::Method;
 use reqwest::header::{ACCEPT_LANGUAGE, COOKIE, DATE, HeaderMap, HeaderValue, RETRY_AFTER};
 use sitemend_config::Config;
@@ -121,7 +121,7 @@ impl HttpClient {
             (502..=504, _) => LoadSignal::Strained,
             _ => LoadSignal::Answered,
         });
-        match read_body(&mut response, &mut reply, body_limit).await {
+        match read_wanted_part(&mut response, &mut reply, body_limit).await {
             Ok(()) => Ok(reply),
             Err(error) => Err(self.classify_error(&error, url).await),
         }
@@ -187,15 +187,15 @@ fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn
     })
 }
 
-async fn read_body(
+async fn read_wanted_part(
     response: &mut reqwest::Response,
     reply: &mut HttpResponse,
     reading: BodyLimit,
 ) -> reqwest::Result<()> {
-    let mut body = BytesMut::new();
+    let mut body = Vec::new();
     let may_be_page = matches!(reading, BodyLimit::Page) && (200..300).contains(&reply.status);
     if may_be_page && reply.content_type().is_none() {
-        read_up_to(response, &mut body, 512).await?;
+        read_body(response, &mut body, 512).await?;
         reply.body = Bytes::copy_from_slice(&body);
     }
     let limit = match reading {
@@ -207,20 +207,21 @@ async fn read_body(
         Some(limit) if may_be_page && announced > limit => {}
         Some(limit) => {
             body.reserve(announced.min(limit));
-            reply.is_whole = read_up_to(response, &mut body, limit).await?;
+            reply.is_whole = read_body(response, &mut body, limit).await?;
         }
         // The status is the verdict here, whatever becomes of the body.
         None if announced <= PREVIEW_BYTES || reply.is_html() => {
-            let _ = tokio::time::timeout(PREVIEW_TIME, read_up_to(response, &mut body, PREVIEW_BYTES)).await;
+            let _ = tokio::time::timeout(PREVIEW_TIME, read_body(response, &mut body, PREVIEW_BYTES)).await;
         }
         None => {}
     }
-    reply.body = body.freeze();
+    reply.body = body.into();
     Ok(())
 }
 
-/// Whether the body ended within the limit.
-async fn read_up_to(response: &mut reqwest::Response, body: &mut BytesMut, limit: usize) -> reqwest::Result<bool> {
+/// Appends the response's body to `body`, and stops once that holds more than `limit` bytes. Returns whether the body
+/// ended within the limit. After an error or a cancellation, `body` keeps what had arrived.
+pub async fn read_body(response: &mut reqwest::Response, body: &mut Vec<u8>, limit: usize) -> reqwest::Result<bool> {
     while body.len() <= limit {
         match response.chunk().await? {
             Some(chunk) => body.extend_from_slice(&chunk),

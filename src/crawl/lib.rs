@@ -18,7 +18,6 @@ mod proxy;
 mod redirects_file;
 mod remote_limiter;
 mod robots;
-mod scope;
 mod session_watch;
 mod side_effect_urls;
 mod sitemap;
@@ -31,7 +30,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::{Result, bail};
-use sitemend_base::settings::values::is_loopback;
+pub use sitemend_base::address::host_and_port;
+use sitemend_base::address::is_loopback;
+pub use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use url::Url;
 
@@ -40,16 +41,15 @@ pub use self::conditional_requests::CacheValidators;
 pub use self::cookie::BrowserCookie;
 pub use self::fetch::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, FetchOptions, NOT_MODIFIED};
 use self::host_limiter::{HostLimiter, HostLimits};
-pub use self::host_limiter::{HostLimiters, host_and_port, with_priority};
+pub use self::host_limiter::{HostLimiters, with_priority};
 use self::http::HttpClient;
-pub use self::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES};
+pub use self::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, read_body};
 use self::network_zone::NetworkZone;
 pub use self::outcome::{
     DeadReason, FetchError, FetchOutcome, HttpResponse, SkipReason, UnverifiedReason, status_line,
 };
 pub use self::remote_limiter::RemoteLimiter;
 use self::robots::Robots;
-pub use self::scope::SiteScope;
 pub use self::side_effect_urls::is_destructive_label;
 pub use self::sitemap::SitemapListing;
 use self::static_folder::StaticFolder;

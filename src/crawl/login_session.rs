@@ -190,5 +190,5 @@ fn is_for(cookie: &BrowserCookie, url: &Url) -> bool {
     let is_in_path = rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || cookie.path.ends_with('/'));
     is_in_domain
         && is_in_path
-        && (!cookie.secure || url.scheme() == "https" || sitemend_base::settings::values::is_loopback(url))
+        && (!cookie.secure || url.scheme() == "https" || sitemend_base::address::is_loopback(url))
 }

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use sitemend_base::settings::values::is_loopback;
+use sitemend_base::address::is_loopback;
 use url::{Host, Url};
 
 /// How far inside an address lies. A site may lead to its own zone and to those before it.

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use reqwest::{ClientBuilder, NoProxy, Proxy};
-use sitemend_base::settings::values::is_loopback;
+use sitemend_base::address::is_loopback;
 use sitemend_config::Config;
 use sitemend_config::secrets::ReadSecret;
 use url::Url;

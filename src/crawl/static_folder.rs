@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use percent_encoding::percent_decode_str;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
+use sitemend_base::site::SiteScope;
 use url::Url;
 
 use crate::http::{BodyLimit, MAX_PAGE_BYTES};
 use crate::outcome::{HttpResponse, UnverifiedReason};
 use crate::redirects_file::RedirectsFile;
-use crate::scope::SiteScope;
 
 const INDEXES: [&str; 2] = ["index.html", "index.htm"];
 

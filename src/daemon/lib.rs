@@ -22,10 +22,11 @@ mod watched_site;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::StreamExt;
 use futures::future::join_all;
 use serde_json::json;
+use sitemend_config::blocking::run_blocking_async as run_blocking;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -94,17 +95,4 @@ pub async fn run_once(settings: DaemonSettings, stop: CancellationToken) -> Resu
     left.extend(late);
     sites.close().await;
     Ok(left)
-}
-
-/// Runs `work` on a thread of its own, since the ledger blocks. It goes on to its end even if nobody waits for it, and
-/// a panic costs that work only.
-pub async fn run_blocking<T, F>(work: impl FnOnce() -> F + Send + 'static) -> Result<T>
-where
-    T: Send + 'static,
-    F: Future<Output = Result<T>>,
-{
-    let runtime = tokio::runtime::Handle::current();
-    tokio::task::spawn_blocking(move || runtime.block_on(work()))
-        .await
-        .context("sitemend failed; please report this")?
 }

@@ -4,34 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-/// Three hashes of a page as it is served.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(from = "[u32; 3]", into = "[u32; 3]")]
-pub struct PageSignature {
-    /// Of its title and its `h1`s, which most edits leave alone.
-    pub heading: u32,
-    /// Of its text, without its title. Two addresses with the same one show the same page.
-    pub content: u32,
-    /// Of its text without its `h1`s.
-    pub body: u32,
-}
-
-impl PageSignature {
-    /// For an address that answers with a file, or leads to another site.
-    pub const NO_PAGE: Self = Self { heading: 0, content: 0, body: 0 };
-}
-
-impl From<[u32; 3]> for PageSignature {
-    fn from([heading, content, body]: [u32; 3]) -> Self {
-        Self { heading, content, body }
-    }
-}
-
-impl From<PageSignature> for [u32; 3] {
-    fn from(signature: PageSignature) -> Self {
-        [signature.heading, signature.content, signature.body]
-    }
-}
+pub use crate::page_signature::PageSignature;
 
 /// Each `u64` is an address's [`fingerprint`](sitemend_base::fingerprint::fingerprint).
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

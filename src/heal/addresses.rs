@@ -1,7 +1,8 @@
-//! What the config and the site say of an address: whose it is, where it has moved, and whether it may be linked to.
+//! What the config and the site say of an address: where it has moved, and whether it may be linked to.
 
 use percent_encoding::percent_decode_str;
 use sitemend_audit::{LinkVerdict, Site};
+use sitemend_base::address::{is_within_domain, without_fragment};
 use sitemend_config::Config;
 use sitemend_ledger::TrackedOccurrence;
 use url::{Position, Url};
@@ -89,37 +90,6 @@ pub fn normalized_destination(address: &Url) -> String {
     percent_decode_str(&spelt).decode_utf8_lossy().into_owned()
 }
 
-pub fn without_fragment(url: &Url) -> Url {
-    let mut url = url.clone();
-    url.set_fragment(None);
-    url
-}
-
-/// Under the site's address, in either scheme, with `www.` or without. The CMS knows nothing of the rest of its host.
-pub fn is_own(site: &Url, address: &Url) -> bool {
-    let host = |url: &Url| (url.host_str().map(|host| host.trim_start_matches("www.").to_owned()), url.port());
-    let path = site.path();
-    let scope = if path.rsplit('/').next().is_some_and(|last| last.contains('.')) {
-        &path[..path.rfind('/').unwrap_or(0)]
-    } else {
-        path
-    };
-    let within = address
-        .path()
-        .strip_prefix(scope.trim_end_matches('/'))
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-    host(site) == host(address) && within
-}
-
-/// On the site's host, or on another under the same registered domain, as the sites of a network are.
-pub fn is_sister(site: &Url, address: &Url) -> bool {
-    let owner = |url: &Url| {
-        let registered = url.domain().and_then(psl::domain_str);
-        (registered.or(url.host_str()).map(String::from), url.port())
-    };
-    owner(site) == owner(address)
-}
-
 /// What was meant, if the address comes from an `href` such as `example.org/maps`, which a browser takes for a path.
 pub fn address_with_missing_scheme(address: &Url) -> Option<String> {
     let is_host = |name: &str| {
@@ -143,9 +113,7 @@ pub fn address_with_missing_scheme(address: &Url) -> Option<String> {
 
 pub fn host_allows_unlinking(config: &Config, address: &Url) -> bool {
     let host = address.host_str().unwrap_or_default();
-    let is_code_host = CODE_HOSTS
-        .iter()
-        .any(|name| host.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')));
+    let is_code_host = CODE_HOSTS.iter().any(|domain| is_within_domain(host, domain));
     config
         .hosts
         .iter()
@@ -197,19 +165,6 @@ mod tests {
     }
 
     #[test]
-    fn a_sister_site_shares_the_host_or_the_registered_domain() {
-        for (site, address, is) in [
-            ("https://example.com/docs/", "http://example.com/shop", true),
-            ("https://www.example.co.uk/", "https://news.example.co.uk/a", true),
-            ("https://example.co.uk/", "https://other.co.uk/", false),
-            ("https://one.github.io/", "https://other.github.io/", false),
-            ("http://127.0.0.1:8/", "http://127.1.0.1:8/", false),
-        ] {
-            assert_eq!(is_sister(&url(site), &url(address)), is, "{address}");
-        }
-    }
-
-    #[test]
     fn a_host_in_a_path_is_a_link_without_its_scheme() {
         for (path, meant) in [
             ("/blog/Example.ORG/a?b=c", Some("https://Example.ORG/a?b=c")),
@@ -223,14 +178,5 @@ mod tests {
                 "{path}"
             );
         }
-    }
-
-    #[test]
-    fn the_rest_of_the_host_is_not_the_site() {
-        let site = url("https://example.com/docs/");
-        assert!(is_own(&site, &url("http://www.example.com/docs/a")));
-        assert!(
-            !is_own(&site, &url("https://example.com/docs-2/")) && !is_own(&site, &url("https://example.com:8/docs/"))
-        );
     }
 }

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde::Deserialize;
+use sitemend_base::address::is_within_domain;
 use sitemend_config::Config;
 use sitemend_crawl as crawl;
 use url::Url;
@@ -39,16 +40,14 @@ pub async fn nearest_snapshot(config: &Config, page: &Url, date: Option<Timestam
     let mut response = request.send().await?;
     ensure!(response.status().is_success(), "it answered {}", response.status());
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        body.extend_from_slice(&chunk);
-        ensure!(body.len() <= MAX_RESPONSE_BYTES, "its answer is longer than {} KB", MAX_RESPONSE_BYTES >> 10);
-    }
+    let is_whole = sitemend_crawl::read_body(&mut response, &mut body, MAX_RESPONSE_BYTES).await?;
+    ensure!(is_whole, "its answer is longer than {} KB", MAX_RESPONSE_BYTES >> 10);
     let answer: AvailabilityResponse =
         serde_json::from_slice(&body).context("its answer is not the JSON of the availability API")?;
     let good = answer.archived_snapshots.closest.filter(|snapshot| snapshot.available && snapshot.status == "200");
     let Some(ArchivedSnapshot { mut url, .. }) = good else { return Ok(None) };
     let (host, archive) = (url.host_str().unwrap_or_default(), api.host_str().unwrap_or_default());
-    ensure!(host == archive || host.ends_with(&format!(".{archive}")), "it named a snapshot on another host, {host}");
+    ensure!(is_within_domain(host, archive), "it named a snapshot on another host, {host}");
     // The API names its snapshots with http.
     ensure!(url.set_scheme(api.scheme()).is_ok(), "it named a snapshot that is no web address");
     Ok(Some(url))

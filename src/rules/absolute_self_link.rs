@@ -1,6 +1,7 @@
 //! `absolute-self-link`: an anchor in the content that names the site's own host.
 
 use serde::{Deserialize, Serialize};
+use sitemend_base::site::SiteScope;
 use sitemend_page::editable_content::{EditableContent, Platform};
 use sitemend_page::{Link, LinkKind, Page, Selector, Syntax, edit};
 use url::{Position, Url};
@@ -58,12 +59,13 @@ pub fn check(
     let content = EditableContent::of(page, content);
     outcome.applied = content.is_found();
     let are_usual = self_links.are_usual_on(page);
+    let site = SiteScope::around(&facts.site);
     for link in page.links.iter().filter(|link| link.kind == LinkKind::Anchor) {
         let anchor = page.element(link.element);
         let Some(rest) = link.attribute.and_then(|name| anchor.attribute(name)).and_then(after_origin) else {
             continue;
         };
-        if !is_own(&page.targets[link.target as usize], &facts.site) || anchor.is_code() || !content.contains(anchor) {
+        if !site.is_own_host(&page.targets[link.target as usize]) || anchor.is_code() || !content.contains(anchor) {
             continue;
         }
         if are_usual {
@@ -120,14 +122,11 @@ fn after_origin(written: &str) -> Option<&str> {
     Some(&authority[authority.find(['/', '\\', '?', '#']).unwrap_or(authority.len())..])
 }
 
-/// The same host and port, in either scheme.
-fn is_own(target: &Url, site: &Url) -> bool {
-    target.host() == site.host() && target.port() == site.port()
-}
-
 fn leads_to_the_same_place(page: &Page, link: &Link, relative: &str, site: &Url) -> bool {
     let before = page.address(link);
-    let same = |after: Url| is_own(&after, site) && after[Position::BeforePath..] == before[Position::BeforePath..];
+    let same = |after: Url| {
+        SiteScope::around(site).is_own_host(&after) && after[Position::BeforePath..] == before[Position::BeforePath..]
+    };
     !has_login(&before) && !relative.starts_with("//") && page.base.join(relative).is_ok_and(same)
 }
 

@@ -7,7 +7,7 @@ use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde::Serialize;
 use sitemend_audit::{PageReadError, Site};
-use sitemend_base::settings::values::is_loopback;
+use sitemend_base::address::is_loopback;
 use sitemend_base::wording::count;
 use sitemend_browser::{Browser, BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure};
 use sitemend_config::cms::CmsConfig;

@@ -7,6 +7,7 @@ use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Client, Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use sitemend_base::utf8::decode_strict;
 use sitemend_base::wording::shorten;
 use sitemend_config::Config;
 use sitemend_crawl::client;
@@ -68,15 +69,10 @@ impl ApiClient {
         }
         let mut response = request.send().await.map_err(silent)?;
         let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(silent)? {
-            if bytes.len() + chunk.len() > MAX_BYTES {
-                return Err(StoreError::Unavailable(format!("{asked} sent more than {} MB", MAX_BYTES >> 20)));
-            }
-            bytes.extend_from_slice(&chunk);
+        if !sitemend_crawl::read_body(&mut response, &mut bytes, MAX_BYTES).await.map_err(silent)? {
+            return Err(StoreError::Unavailable(format!("{asked} sent more than {} MB", MAX_BYTES >> 20)));
         }
-        // A PHP file that was saved with a BOM puts one before every answer.
-        let json =
-            serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).unwrap_or_default();
+        let json = decode_strict(&bytes).ok().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
         Ok(ApiResponse {
             status: response.status(),
             headers: response.headers().clone(),

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use anyhow::{Result, bail};
+use sitemend_base::address::host_and_port;
 use sitemend_base::settings::secret::{Secret, TextOrSecret};
 use sitemend_base::settings::values::SiteUrl;
 use sitemend_config::Config;
-use sitemend_crawl::host_and_port;
 use toml::{Table, Value};
 use url::Url;
 

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use url::{Host, Url};
+use url::Url;
+
+pub use crate::address::is_loopback;
 
 /// A web address. Without a scheme it is `https`, or `http` on this machine.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -41,16 +43,6 @@ impl TryFrom<String> for SiteUrl {
 
     fn try_from(text: String) -> Result<Self, String> {
         text.parse()
-    }
-}
-
-/// Whether the address names this machine, by its spelling alone.
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        None => false,
     }
 }
 

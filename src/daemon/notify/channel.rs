@@ -147,10 +147,11 @@ pub async fn send_request(request: RequestBuilder) -> Result<(), DeliveryError> 
     let seconds = |seconds: f64| Duration::try_from_secs_f64(seconds).ok();
     let until = |date: &str| httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).ok();
     let mut pause = header.and_then(|value| value.parse().map_or_else(|_| until(value), seconds));
+    let mut body = Vec::new();
     if pause.is_none()
         && status == StatusCode::TOO_MANY_REQUESTS
-        && let Ok(Some(body)) = answer.chunk().await
-        && let Ok(body) = serde_json::from_slice::<serde_json::Value>(&body[..body.len().min(MAX_ANSWER_BYTES)])
+        && let Ok(true) = sitemend_crawl::read_body(&mut answer, &mut body, MAX_ANSWER_BYTES).await
+        && let Ok(body) = serde_json::from_slice::<serde_json::Value>(&body)
     {
         pause = body["retry_after"].as_f64().and_then(seconds);
     }

@@ -10,6 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sitemend_base::locked;
 use sitemend_config::Config;
+use sitemend_config::blocking::run_blocking;
 use sitemend_ledger::side_file;
 use tokio::sync::watch;
 
@@ -114,7 +115,7 @@ impl Outbox {
             }
             Ok(())
         };
-        tokio::task::spawn_blocking(save).await?
+        run_blocking(save).await
     }
 
     fn first(&self, kind: ChannelKind) -> Option<QueuedDigest> {

@@ -7,6 +7,7 @@ use sitemend_audit::Site;
 use sitemend_base::fingerprint::fingerprint;
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_base::wording::shorten;
+use sitemend_config::blocking::run_blocking;
 use sitemend_config::fixer::FixerConfig;
 use sitemend_config::health::HealthCommand;
 use sitemend_ledger::{Bug, ManualOverride, SiteInventory, TrackedOccurrence};
@@ -22,7 +23,7 @@ use super::content_loss::{self, RepairedDefects};
 use super::rejection::{FixerRejection, RoundFailureClass, describe_occurrence};
 use super::scratch_copies::{self, ChangedFile, ListedFile, ScratchCopy};
 use super::trial_build::TrialBuild;
-use super::workspace::{FixerWorkspace, blocking};
+use super::workspace::FixerWorkspace;
 use crate::addresses::same_page;
 use crate::write_gate::WritePolicy;
 use crate::write_gate::guards::{ContentGuards, SourceLinks};
@@ -179,7 +180,7 @@ impl<'a> FixerTask<'a> {
         let mut sought: BTreeMap<String, String> =
             unwitnessed.filter_map(|tracked| Some((tracked.key.clone(), spelling(tracked)?))).collect();
         let (original, scope) = (self.workspace.scratch.original(), self.workspace.scope.clone());
-        blocking(move || {
+        run_blocking(move || {
             let mut found = BTreeMap::new();
             for (path, entry) in scratch_copies::list_files(&original, &scope)? {
                 let is_small = matches!(entry, ListedFile::File(size) if size <= MAX_SEARCHED_FILE_BYTES);

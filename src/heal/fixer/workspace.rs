@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use sitemend_base::settings::command_line::CommandLine;
+use sitemend_config::blocking::run_blocking;
 use sitemend_config::fixer::FixerConfig;
 use sitemend_config::{Config, process};
 use sitemend_page::Syntax;
@@ -57,7 +58,8 @@ impl<'a> FixerWorkspace<'a> {
             let (to, private) = (original.clone(), private.clone());
             let is_bulk = |path: &Path| path.ends_with(".git") || path.ends_with("node_modules");
             let is_left_out = move |top: &Path, path: &Path| path != top && (is_bulk(path) || private.contains(path));
-            blocking(move || scratch_copies::copy_tree(&tree.top, &to, |path| is_left_out(&tree.top, path))).await?;
+            run_blocking(move || scratch_copies::copy_tree(&tree.top, &to, |path| is_left_out(&tree.top, path)))
+                .await?;
         } else if let Some(document) = document {
             own = Some(document_file_name(document.syntax).into());
             std::fs::write(original.join(document_file_name(document.syntax)), document.text())?;
@@ -115,14 +117,14 @@ impl<'a> FixerWorkspace<'a> {
     /// A new copy of the original, with these changes.
     pub async fn fresh_copy(&self, name: &str, changes: &[ChangedFile]) -> Result<ScratchCopy, HealError> {
         let (place, original, changes) = (self.scratch.working_copy(name), self.scratch.original(), changes.to_vec());
-        let made = blocking(move || place.reset(&original, &changes).map(|()| place)).await;
+        let made = run_blocking(move || place.reset(&original, &changes).map(|()| place)).await;
         made.map_err(|error| HealError::Unavailable(format!("the scratch copy could not be made: {error:#}")))
     }
 
     /// What the fixer has done in its copy.
     pub async fn changes(&self, place: &ScratchCopy) -> Result<Vec<ChangedFile>, FixerRejection> {
         let (original, copy, scope) = (self.scratch.original(), place.folder.clone(), self.scope.clone());
-        let paths = blocking(move || scratch_copies::differing_paths(&original, &copy, &scope)).await;
+        let paths = run_blocking(move || scratch_copies::differing_paths(&original, &copy, &scope)).await;
         let mut paths = paths
             .map_err(|error| RoundFailureClass::ForbiddenChange.because(format!("the copy is unreadable: {error}")))?;
         if self.is_repository && !paths.is_empty() {
@@ -170,8 +172,4 @@ fn document_file_name(syntax: Syntax) -> &'static str {
         Syntax::Lexical => "document.json",
         Syntax::Css => "document.css",
     }
-}
-
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
 }

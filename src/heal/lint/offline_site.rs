@@ -7,10 +7,10 @@ use anyhow::Result;
 use percent_encoding::percent_decode_str;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sitemend_audit::anchors::{Anchors, names_an_element};
-use sitemend_base::wording::nearest;
+use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use sitemend_config::cms::CmsConfig;
-use sitemend_crawl::SiteScope;
+use sitemend_evidence::near_match::{NearMatchSearch, Tolerance};
 use sitemend_ledger::SiteInventory;
 use sitemend_page::{Link, LinkKind, Page, name_of};
 use sitemend_rules::RuleFacts;
@@ -30,6 +30,7 @@ const MAX_HINT_ROUTES: usize = 20_000;
 
 pub struct OfflineSite<'c> {
     config: &'c Config,
+    scope: SiteScope,
     /// Whether anything is known of the site but its address.
     is_known: bool,
     /// The last sweep reached every page.
@@ -58,7 +59,16 @@ fn normalize_path(path: &str) -> String {
 impl<'c> OfflineSite<'c> {
     pub fn unknown(config: &'c Config) -> Self {
         let (routes, addresses) = Default::default();
-        Self { config, is_known: false, is_fully_swept: false, routes, sources: None, addresses, inventory: None }
+        Self {
+            config,
+            scope: SiteScope::around(config.url()),
+            is_known: false,
+            is_fully_swept: false,
+            routes,
+            sources: None,
+            addresses,
+            inventory: None,
+        }
     }
 
     pub fn open(config: &'c Config) -> Result<Self> {
@@ -74,6 +84,7 @@ impl<'c> OfflineSite<'c> {
         let addresses = sources.as_ref().map(|(files, _)| files.addresses()).transpose()?.unwrap_or_default();
         Ok(Self {
             config,
+            scope: SiteScope::around(config.url()),
             is_known: true,
             is_fully_swept: inventory.as_ref().is_some_and(|survey| survey.complete),
             // Of a path and its variants with a query, the path comes last and stays.
@@ -95,7 +106,7 @@ impl<'c> OfflineSite<'c> {
 
     /// Whether the site is under a path of its host. None without a config.
     pub fn has_base_path(&self) -> Option<bool> {
-        self.is_known.then(|| SiteScope::around(self.url()).root().path() != "/")
+        self.is_known.then(|| self.scope.root().path() != "/")
     }
 
     /// Whether the last sweep saw a link to this id on the draft's page.
@@ -141,8 +152,8 @@ impl<'c> OfflineSite<'c> {
         let mut living: Vec<Url> = drafts.iter().map(|draft| draft.page.url.clone()).collect();
         if let Some((files, root)) = &self.sources {
             let targets = drafts.iter().flat_map(|draft| &draft.page.targets);
-            let unknown =
-                targets.filter(|url| self.is_own(url) && !self.routes.contains_key(&normalize_path(url.path())));
+            let unknown = targets
+                .filter(|url| self.scope.is_own_host(url) && !self.routes.contains_key(&normalize_path(url.path())));
             let unknown: Vec<Url> = unknown.cloned().collect::<BTreeSet<_>>().into_iter().collect();
             let is_static = |url: &Url| {
                 let path = normalize_path(url.path());
@@ -161,17 +172,13 @@ impl<'c> OfflineSite<'c> {
         Ok(())
     }
 
-    fn is_own(&self, url: &Url) -> bool {
-        url.host() == self.url().host() && url.port() == self.url().port()
-    }
-
     /// Whether a sweep would have met this address, had it been there.
     fn is_swept(&self, url: &Url) -> bool {
-        let scope = &self.url().path()[..self.url().path().rfind('/').unwrap_or_default() + 1];
+        let folder = &self.url().path()[..self.url().path().rfind('/').unwrap_or_default() + 1];
         let crawl = &self.config.crawl;
         self.is_known
-            && self.is_own(url)
-            && url.path().starts_with(scope)
+            && self.scope.is_own_host(url)
+            && url.path().starts_with(folder)
             && crawl.include.is_empty_or_matches(url)
             && !crawl.exclude.matches(url)
     }
@@ -235,16 +242,19 @@ impl<'c> OfflineSite<'c> {
     fn describe_dead_link(&self, target: &Url, kind: LinkKind) -> DeadTarget {
         let is_old = |old: &str| {
             self.url().join(old).is_ok_and(|old| {
-                self.is_own(&old)
+                self.scope.is_own_host(&old)
                     && normalize_path(old.path()) == normalize_path(target.path())
                     && old.query() == target.query()
             })
         };
         let moved =
             self.config.redirects.iter().find(|(old, _)| is_old(old)).and_then(|(_, new)| self.url().join(new).ok());
-        let moved = moved.filter(|new| self.is_own(new) && self.routes.contains_key(&normalize_path(new.path())));
+        let moved =
+            moved.filter(|new| self.scope.is_own_host(new) && self.routes.contains_key(&normalize_path(new.path())));
         let near = (kind == LinkKind::Anchor && self.routes.len() <= MAX_HINT_ROUTES)
-            .then(|| nearest(name_of(target), self.routes.values().map(String::as_str)))
+            .then(|| {
+                NearMatchSearch::new(self.routes.values().map(String::as_str), Tolerance::Hint).page(name_of(target))
+            })
             .flatten();
         let reason = match self.sources {
             Some(_) => "the last sweep did not see it, and no source file has this address",
@@ -276,7 +286,8 @@ fn own_fragment_status(page: &Page, anchors: &Anchors, fragment: &str) -> Offlin
     if page.is_fragment() || page.elements().any(|element| element.name() == "script") {
         return OfflineLinkStatus::Unverified("the draft has no such id, though its theme or a script may add one");
     }
-    let hint = nearest(fragment, anchors.names()).map(|near| format!("did you mean #{near}?"));
+    let near = NearMatchSearch::new([], Tolerance::Hint).fragment(fragment, anchors.names());
+    let hint = near.map(|near| format!("did you mean #{near}?"));
     OfflineLinkStatus::Dead(DeadTarget {
         reason: format!("no #{fragment} on this page"),
         hint,

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashSet;
 use sitemend_audit::Site;
+use sitemend_base::address::without_fragment;
 use sitemend_base::wording::shorten;
 use sitemend_config::Config;
 use sitemend_config::cms::CmsConfig;
@@ -16,7 +17,7 @@ use sitemend_rules::{RuleFacts, Slug, dead_link};
 use url::Url;
 
 use super::link_edits::{LinkEdit, PageLink};
-use crate::addresses::{configured_redirect, same_but_for_scheme, without_fragment};
+use crate::addresses::{configured_redirect, same_but_for_scheme};
 use crate::lint;
 
 const ADDS_CODE: &str = "a script or a frame may not be added to a page";

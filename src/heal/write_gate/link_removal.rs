@@ -4,12 +4,12 @@ use jiff::Timestamp;
 use sitemend_base::wording::{count, short_address};
 use sitemend_config::Config;
 use sitemend_config::heal::{DeadExternalPolicy, DeadInternalPolicy};
+use sitemend_evidence::near_match::{NearMatchSearch, Tolerance};
 use sitemend_ledger::{SiteInventory, TrackedOccurrence};
 use sitemend_page::name_of;
 use sitemend_stores::AddressClaim;
 use url::Url;
 
-use super::near::near_match;
 use crate::RepairObstacle;
 use crate::addresses::{address_with_missing_scheme, host_allows_unlinking, same_page};
 
@@ -123,7 +123,8 @@ fn reason_to_keep_internal(
     if let Some(meant) = address_with_missing_scheme(address) {
         return Some(format!("it may be meant for {meant}"));
     }
-    if let Some(near) = near_match(name, survey.routes.iter().map(String::as_str).filter(|route| *route != name)) {
+    let living = survey.routes.iter().map(String::as_str).filter(|route| *route != name);
+    if let Some(near) = NearMatchSearch::new(living, Tolerance::RemovalGuard).page(name) {
         return Some(format!("it may be a slip for {near}"));
     }
     match owner {

@@ -4,7 +4,6 @@
 pub mod guards;
 pub mod link_edits;
 mod link_removal;
-mod near;
 pub mod policy;
 pub mod public_check;
 mod publish;

@@ -6,6 +6,7 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sitemend_base::settings::patterns::UrlPatterns;
+use sitemend_base::site::SiteScope;
 use sitemend_page::Selector;
 use url::Url;
 
@@ -60,9 +61,7 @@ pub struct IgnoreEntry {
 impl IgnoreEntry {
     pub fn covers(&self, rule: &Slug, page: &Url, occurrence: &Occurrence, facts: &RuleFacts) -> bool {
         let names_target = || match occurrence.target.as_deref().and_then(|target| Url::parse(target).ok()) {
-            Some(target) if target.host() == facts.site.host() && target.port() == facts.site.port() => {
-                self.target.matches(&target)
-            }
+            Some(target) if SiteScope::around(&facts.site).is_own_host(&target) => self.target.matches(&target),
             Some(target) => self.target.matches_external(&target),
             None => self.target.written().contains(&occurrence.key),
         };

@@ -22,6 +22,7 @@ use async_trait::async_trait;
 use sitemend_base::document::{DocumentId, FileSet};
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_base::wording;
+use sitemend_config::blocking::{BlockingTaskFailed, run_blocking};
 use sitemend_config::process::ToCommand;
 use sitemend_config::{Config, cms, process};
 use sitemend_page::Page;
@@ -102,7 +103,7 @@ impl FileStore {
 
     pub(super) async fn count_pages(&self) -> Result<String, StoreError> {
         let index = self.index.clone();
-        match blocking(move || index.addresses()).await?.len() {
+        match run_blocking(move || index.addresses()).await?.len() {
             0 => Err(StoreError::Setup(format!(
                 "there is no Markdown or HTML file in {}\nSet `root` in [cms] to the folder of the site's sources.",
                 self.index.root.display()
@@ -137,7 +138,7 @@ impl Store for FileStore {
     /// Every repair starts here. `write` does not repeat the guard, as an undo must reach any file that was written.
     async fn locate(&self, page: &Page) -> Result<DocumentId, StoreError> {
         let (index, shown, build) = (self.index.clone(), PageMatcher::of(page), self.build.clone());
-        blocking(move || {
+        run_blocking(move || {
             let id = index.locate(&shown)?;
             protected_files::check(&index.root.join(single_name(&id)?), Some(&index.root), build.as_ref())?;
             Ok(id)
@@ -148,10 +149,10 @@ impl Store for FileStore {
     async fn read(&self, id: &DocumentId) -> Result<StoredDocument, StoreError> {
         if let DocumentId::Files(paths) = id {
             let (top, paths) = (self.project_top()?, paths.clone());
-            return blocking(move || file_set::read(&top, paths)).await;
+            return run_blocking(move || file_set::read(&top, paths)).await;
         }
         let (id, path) = (id.clone(), self.path_of(id)?);
-        blocking(move || {
+        run_blocking(move || {
             atomic_replace::recover_interrupted(&path);
             let source = SourceFile::load(&path)?;
             Ok(source.into_document(id, path.display().to_string()))
@@ -162,7 +163,7 @@ impl Store for FileStore {
     async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> Result<String, StoreError> {
         let index = self.index.clone();
         let (path, version, body) = (self.path_of(&read.id)?, read.version.clone(), body.to_string());
-        let (version, old) = blocking(move || {
+        let (version, old) = run_blocking(move || {
             let source = SourceFile::load(&path)?;
             if source.version != version {
                 return Err(StoreError::Conflict);
@@ -182,12 +183,12 @@ impl Store for FileStore {
     async fn write_files(&self, read: &StoredDocument, files: &FileSet, _: &str) -> Result<String, StoreError> {
         let (top, version, files, build) =
             (self.project_top()?, read.version.clone(), files.clone(), self.build.clone());
-        blocking(move || file_set::write(&top, &version, &files, build.as_ref())).await
+        run_blocking(move || file_set::write(&top, &version, &files, build.as_ref())).await
     }
 
     async fn claim_on(&self, address: &Url) -> Result<AddressClaim, StoreError> {
         let (index, address, top) = (self.index.clone(), address.clone(), self.project_top());
-        blocking(move || match index.claims_on(std::slice::from_ref(&address))?.remove(0) {
+        run_blocking(move || match index.claims_on(std::slice::from_ref(&address))?.remove(0) {
             AddressClaim::Nobody => name_search::search(&address, &index.root, &top?),
             claim => Ok(claim),
         })
@@ -232,8 +233,8 @@ pub(super) fn ensure_installed(command: &CommandLine, folder: &Path) -> Result<(
     Err(StoreError::Setup(format!("the program `{program}` is not there\nInstall it, or correct its name in [cms].")))
 }
 
-pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, StoreError> + Send + 'static,
-) -> Result<T, StoreError> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| StoreError::Unavailable(error.to_string()))?
+impl From<BlockingTaskFailed> for StoreError {
+    fn from(error: BlockingTaskFailed) -> Self {
+        Self::Unavailable(format!("{:#}", anyhow::Error::from(error)))
+    }
 }

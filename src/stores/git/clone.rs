@@ -7,12 +7,12 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use sitemend_config::blocking::run_blocking;
 use sitemend_config::process;
 use sitemend_config::process::ProcessOutput;
 use tokio::process::Command;
 
 use crate::StoreError;
-use crate::files::blocking;
 
 pub const BASE: &str = "refs/sitemend/base";
 pub const WORK: &str = "refs/sitemend/work";
@@ -42,7 +42,7 @@ pub type CloneLock = File;
 impl GitClone {
     pub async fn lock(&self) -> Result<CloneLock, StoreError> {
         let folder = self.folder.clone();
-        blocking(move || {
+        run_blocking(move || {
             // The repository may be private, and the state folder need not be.
             let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder.join(".git/info"));
             let locked = made.and_then(|()| {

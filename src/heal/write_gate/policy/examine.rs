@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use sitemend_audit::Site;
+use sitemend_base::site::SiteScope;
 use sitemend_base::wording::shorten;
 use sitemend_ledger::edit_summary::{EditKind, EditSummary, ExpectedPage};
 use sitemend_ledger::{Bug, TrackedOccurrence};
@@ -16,7 +17,7 @@ use sitemend_stores::files::{FileStore, SourceFormat};
 use url::Url;
 
 use super::WritePolicy;
-use crate::addresses::{AddressRejection, ensure_answers_200, is_own, same_but_for_scheme};
+use crate::addresses::{AddressRejection, ensure_answers_200, same_but_for_scheme};
 use crate::document_change::DocumentChange;
 use crate::write_gate::link_edits::LinkEdit;
 use crate::write_gate::{ProposedRepair, link_edits, public_check, require_store};
@@ -116,7 +117,8 @@ impl WritePolicy<'_> {
         }
         // Files that change together may make a page or an id. The look at the public page judges those links.
         if matches!(repair.change, DocumentChange::Files { .. }) {
-            new_addresses.retain(|address| !is_own(self.site.config.url(), address));
+            let scope = SiteScope::of_store(self.site.config.url());
+            new_addresses.retain(|address| !scope.contains_any_spelling(address));
         }
         let changes_links = !removed.is_empty() || !new_addresses.is_empty();
         // A known address was asked for a moment ago.

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use sitemend_audit::LinkVerdict;
+use sitemend_base::address::without_fragment;
+use sitemend_base::site::SiteScope;
 use sitemend_ledger::{Bug, ManualOverride, TrackedOccurrence};
 use sitemend_rules::dead_link::LinkRemedy;
 use sitemend_stores::{AddressClaim, StoreError, StoredDocument};
 use url::Url;
 
 use super::WritePolicy;
-use crate::addresses::{
-    AddressRejection, configured_redirect, ensure_answers_200, is_own, is_sister, without_fragment,
-};
+use crate::addresses::{AddressRejection, configured_redirect, ensure_answers_200};
 use crate::write_gate::link_removal::{AddressOwner, RemovalCandidate, RemovalDecision};
 use crate::write_gate::{link_removal, require_store};
 use crate::{HealError, RepairObstacle, wayback_machine};
@@ -113,13 +113,13 @@ impl WritePolicy<'_> {
 
     /// The inner error says why the store cannot be asked just now.
     async fn owner_of(&self, address: &Url) -> Result<Result<AddressOwner, String>, HealError> {
-        let (site, store) = (self.site.config.url(), require_store(&self.store)?);
-        let asked = if is_own(site, address) {
+        let (site, store) = (SiteScope::of_store(self.site.config.url()), require_store(&self.store)?);
+        let asked = if site.contains_any_spelling(address) {
             match store.claim_on(address).await {
                 Err(StoreError::Refused(why)) => Ok(AddressOwner::Site(Err(why))),
                 asked => asked.map(|claim| AddressOwner::Site(Ok(claim))),
             }
-        } else if is_sister(site, address) {
+        } else if site.is_own_domain(address) {
             Ok(AddressOwner::SisterSite)
         } else {
             store

@@ -1,0 +1,29 @@
+//! Questions about one address that do not depend on which site is being checked.
+
+use url::{Host, Position, Url};
+
+/// The host, with its port if that is not the scheme's default. It is the same for `http` and `https`.
+pub fn host_and_port(url: &Url) -> &str {
+    &url[Position::BeforeHost..Position::AfterPort]
+}
+
+/// Whether the address names this machine, by its spelling alone.
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        Some(Host::Domain(name)) => is_within_domain(name, "localhost"),
+        None => false,
+    }
+}
+
+/// Whether `host` is `domain` or one of its subdomains.
+pub fn is_within_domain(host: &str, domain: &str) -> bool {
+    host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+pub fn without_fragment(url: &Url) -> Url {
+    let mut url = url.clone();
+    url.set_fragment(None);
+    url
+}
