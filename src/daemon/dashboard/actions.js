@@ -1,20 +1,20 @@
 // What the buttons do. Each ends by asking the page to read the daemon again.
 
-import { get, route } from "./api.js";
+import { get, siteRoute } from "./api.js";
+import { button, byId, capitalize, count, displayAddress, errorMessage, make, setContent, showToast } from "./components.js";
 import { diffView } from "./diff.js";
-import { button, byId, count, fill, make, readable, say, sentence, wordsOf } from "./parts.js";
 import { postSignedIn } from "./sign-in.js";
 
 /** @import { Approval, Bug, Cause, Occurrence, Query, Site } from "./api.js" */
 /** @typedef {"approve" | "ignore" | "retry" | "undo"} Action */
 
 /** So many diffs are shown, and approved, at a time. */
-const MOST_DIFFS = 200;
-const DONE = { approve: "Approved", ignore: "Ignored", retry: "Back in the pool", undo: "Undone" };
+const MAX_DIFFS = 200;
+const DONE_LABELS = { approve: "Approved", ignore: "Ignored", retry: "Back in the pool", undo: "Undone" };
 
 /** @param {string} text @param {"good" | "error"} [tone] */
-function conclude(text, tone) {
-  say(text, tone);
+function finishAction(text, tone) {
+  showToast(text, tone);
   dispatchEvent(new Event("changed"));
 }
 
@@ -23,7 +23,7 @@ function conclude(text, tone) {
  * @param {{ title: string, about: string, confirm: string, field?: string, required?: boolean, details?: HTMLElement }} question
  * @param {(answer: string) => Promise<[string, ("good" | "error")?]>} act
  */
-function ask({ title, about, confirm, field, required = false, details }, act) {
+function confirmAction({ title, about, confirm, field, required = false, details }, act) {
   const dialog = /** @type {HTMLDialogElement} */ (byId("question"));
   const input = Object.assign(make("input", ""), { required, autocomplete: "off", spellcheck: !required });
   const refusal = Object.assign(make("p", "error said"), { role: "alert" });
@@ -38,15 +38,15 @@ function ask({ title, about, confirm, field, required = false, details }, act) {
     try {
       const outcome = await act(input.value.trim());
       dialog.close();
-      conclude(...outcome);
+      finishAction(...outcome);
     } catch (error) {
-      fill(refusal, sentence(wordsOf(error)));
+      setContent(refusal, capitalize(errorMessage(error)));
     }
     submit.ariaBusy = null;
   };
   document.body.append(byId("toast"));
   dialog.classList.toggle("wide", Boolean(details));
-  fill(dialog, form);
+  setContent(dialog, form);
   dialog.showModal();
 }
 
@@ -54,32 +54,32 @@ function ask({ title, about, confirm, field, required = false, details }, act) {
 export async function actOnBug(site, bug, action) {
   /** @param {string} reason @returns {Promise<[string]>} */
   const send = async (reason) => {
-    await postSignedIn(route(site, `bugs/${bug.id}/${action}`), action === "approve" ? { digest: bug.digest } : { reason });
-    return [`${DONE[action]}: bug ${bug.id}.`];
+    await postSignedIn(siteRoute(site, `bugs/${bug.id}/${action}`), action === "approve" ? { digest: bug.digest } : { reason });
+    return [`${DONE_LABELS[action]}: bug ${bug.id}.`];
   };
   if (action === "ignore") {
     const open = bug.occurrences.filter(({ fate }) => fate !== "gone" && fate !== "ignored").length;
     const about = `It closes ${open > 1 ? `with all its ${count(open, "occurrence")}` : "as it is"}. A new occurrence on the page reopens it.`;
-    ask({ title: `Ignore bug ${bug.id}?`, about, confirm: "Ignore", field: "Why (optional)" }, send);
+    confirmAction({ title: `Ignore bug ${bug.id}?`, about, confirm: "Ignore", field: "Why (optional)" }, send);
   } else if (action === "undo") {
     const about = "The text goes back to what it was, unless someone has edited it since. It is not repaired again until you retry it.";
-    ask({ title: `Undo the repair of ${readable(bug.page, site)}?`, about, confirm: "Undo" }, send);
+    confirmAction({ title: `Undo the repair of ${displayAddress(bug.page, site)}?`, about, confirm: "Undo" }, send);
   } else {
-    conclude(...(await send("")));
+    finishAction(...(await send("")));
   }
 }
 
 /** @param {Site} site @param {Bug} bug @param {Occurrence} occurrence @param {"ignore" | "retry"} action */
 export async function actOnOccurrence(site, bug, { key, target }, action) {
-  const name = target ? readable(target, site) : key;
+  const name = target ? displayAddress(target, site) : key;
   /** @param {string} reason @returns {Promise<[string]>} */
   const send = async (reason) => {
-    await postSignedIn(route(site, `bugs/${bug.id}/${action}`) + new URLSearchParams({ key }), { reason });
-    return [`${DONE[action]}: ${name}.`];
+    await postSignedIn(siteRoute(site, `bugs/${bug.id}/${action}`) + new URLSearchParams({ key }), { reason });
+    return [`${DONE_LABELS[action]}: ${name}.`];
   };
-  if (action === "retry") return conclude(...(await send("")));
+  if (action === "retry") return finishAction(...(await send("")));
   const about = "It is ignored on this page only. The bug's other occurrences stay open.";
-  ask({ title: `Ignore ${name}?`, about, confirm: "Ignore", field: "Why (optional)" }, send);
+  confirmAction({ title: `Ignore ${name}?`, about, confirm: "Ignore", field: "Why (optional)" }, send);
 }
 
 /**
@@ -88,29 +88,29 @@ export async function actOnOccurrence(site, bug, { key, target }, action) {
  */
 export async function approveMany(site, which, chosen) {
   /** @type {Approval} */
-  const { ids, digest, causes, diffs, total } = await get(route(site, "approval", { ...which, limit: MOST_DIFFS }));
-  if (!ids.length) return conclude("These bugs are no longer in review.", "error");
+  const { ids, digest, causes, diffs, total } = await get(siteRoute(site, "approval", { ...which, limit: MAX_DIFFS }));
+  if (!ids.length) return finishAction("These bugs are no longer in review.", "error");
   /** @param {Cause} one */
   const isChosen = (one) => one.rule === chosen.rule && one.cause === chosen.cause;
   /** @param {Cause} one */
-  const item = (one) => make("li", "", make("span", "", readable(one.cause, site)), make("span", "number", count(one.bugs, "page")));
+  const item = (one) => make("li", "", make("span", "", displayAddress(one.cause, site)), make("span", "number", count(one.bugs, "page")));
   const others = causes.filter((one) => !isChosen(one));
   const hasChosen = causes.some(isChosen);
   const details = make(
     "div",
     "edits",
-    hasChosen ? make("h3", "", "These diffs repair") : make("p", "notice", `These diffs do not repair ${readable(chosen.cause, site)}.`),
+    hasChosen ? make("h3", "", "These diffs repair") : make("p", "notice", `These diffs do not repair ${displayAddress(chosen.cause, site)}.`),
     hasChosen && make("ul", "causes", ...causes.filter(isChosen).map(item)),
     others.length > 0 && make("h3", "", `They ${hasChosen ? "also " : ""}repair ${count(others.length, "other cause")}`),
     others.length > 0 && make("ul", "causes", ...others.map(item)),
-    ...diffs.flatMap(({ id, page, lines }) => [make("h3", "address", `#${id} ${readable(page, site)}`), diffView(lines)]),
+    ...diffs.flatMap(({ id, page, lines }) => [make("h3", "address", `#${id} ${displayAddress(page, site)}`), diffView(lines)]),
   );
   Object.assign(details, { tabIndex: 0, role: "group", ariaLabel: "The edits" });
   const rest = total > ids.length ? ` The other ${count(total - ids.length, "bug")} of this cause will stay in review.` : "";
   const confirm = `Approve ${count(ids.length, "bug")}`;
-  ask({ title: `${confirm}?`, about: `Every edit below is written to the site.${rest}`, confirm, details }, async () => {
-    const { changed } = await postSignedIn(route(site, "bulk/approve"), { ids, digest });
-    return [`${DONE.approve}: ${count(changed, "bug")}.`];
+  confirmAction({ title: `${confirm}?`, about: `Every edit below is written to the site.${rest}`, confirm, details }, async () => {
+    const { changed } = await postSignedIn(siteRoute(site, "bulk/approve"), { ids, digest });
+    return [`${DONE_LABELS.approve}: ${count(changed, "bug")}.`];
   });
 }
 
@@ -118,9 +118,9 @@ export async function approveMany(site, which, chosen) {
 export function approveChanged(site, bug) {
   const details = Object.assign(make("div", "edits", diffView(bug.proposed_lines ?? [])), { tabIndex: 0, role: "group", ariaLabel: "The edits" });
   const about = "The diff has changed since you opened this bug. This is what would be written now.";
-  ask({ title: `Approve bug ${bug.id}?`, about, confirm: "Approve", details }, async () => {
-    await postSignedIn(route(site, `bugs/${bug.id}/approve`), { digest: bug.digest });
-    return [`${DONE.approve}: bug ${bug.id}.`];
+  confirmAction({ title: `Approve bug ${bug.id}?`, about, confirm: "Approve", details }, async () => {
+    await postSignedIn(siteRoute(site, `bugs/${bug.id}/approve`), { digest: bug.digest });
+    return [`${DONE_LABELS.approve}: bug ${bug.id}.`];
   });
 }
 
@@ -130,19 +130,19 @@ export function actOnMany(site, which, number, action) {
     ignore: "Only this cause is ignored. Any other defect on those pages stays open.",
     retry: "The healer tries this cause once more. What you ignored for another cause stays ignored.",
   }[action];
-  const confirm = sentence(`${action} on ${count(number, "page")}`);
-  ask({ title: `${confirm}?`, about, confirm, field: action === "ignore" ? "Why (optional)" : undefined }, async (reason) => {
-    const { changed } = await postSignedIn(route(site, `bulk/${action}`, which), { reason });
-    return [`${DONE[action]}: ${count(changed, "bug")}.`];
+  const confirm = capitalize(`${action} on ${count(number, "page")}`);
+  confirmAction({ title: `${confirm}?`, about, confirm, field: action === "ignore" ? "Why (optional)" : undefined }, async (reason) => {
+    const { changed } = await postSignedIn(siteRoute(site, `bulk/${action}`, which), { reason });
+    return [`${DONE_LABELS[action]}: ${count(changed, "bug")}.`];
   });
 }
 
 /** @param {Site} site @param {string} target */
-export function giveAddress(site, target) {
-  const about = `Every link to ${readable(target, site)} is changed to it, on every page. It must answer 200.`;
-  ask({ title: "Give the link its right address", about, confirm: "Repair", field: "Path or address", required: true }, async (to) => {
+export function fixLink(site, target) {
+  const about = `Every link to ${displayAddress(target, site)} is changed to it, on every page. It must answer 200.`;
+  confirmAction({ title: "Give the link its right address", about, confirm: "Repair", field: "Path or address", required: true }, async (to) => {
     /** @type {{ bugs: Bug[] }} */
-    const { bugs } = await postSignedIn(route(site, "fix"), { target, to });
+    const { bugs } = await postSignedIn(siteRoute(site, "fix"), { target, to });
     const [healed, review] = ["healed", "review"].map((status) => bugs.filter((bug) => bug.status === status).length);
     if (review) return [`${count(review, "diff")} to review.`];
     if (healed === bugs.length) return [`Healed: ${count(healed, "page")}.`];
@@ -151,16 +151,16 @@ export function giveAddress(site, target) {
 }
 
 /** @param {Site} site */
-export async function sweep(site) {
-  await postSignedIn(route(site, "sweep"));
-  conclude(site.activity ? "A sweep follows this run." : "The sweep has begun.");
+export async function requestSweep(site) {
+  await postSignedIn(siteRoute(site, "sweep"));
+  finishAction(site.activity ? "A sweep follows this run." : "The sweep has begun.");
 }
 
 /** @param {Site} site */
 export function endOutage(site) {
   const about = "Say so only if the site is meant to be as it is now. What is missing then counts as gone for good.";
-  ask({ title: "End the outage?", about, confirm: "It is meant to be so" }, async () => {
-    await postSignedIn(route(site, "outage/end"));
+  confirmAction({ title: "End the outage?", about, confirm: "It is meant to be so" }, async () => {
+    await postSignedIn(siteRoute(site, "outage/end"));
     return ["Sweeps and repairs go on."];
   });
 }
@@ -168,8 +168,8 @@ export function endOutage(site) {
 /** @param {Site} site @param {number} id */
 export function closeProposal(site, id) {
   const about = "Only a new defect opens another for the same rule.";
-  ask({ title: `Close proposal ${id}?`, about, confirm: "Close it", field: "Why (optional)" }, async (reason) => {
-    await postSignedIn(route(site, `proposals/${id}/close`), { reason });
+  confirmAction({ title: `Close proposal ${id}?`, about, confirm: "Close it", field: "Why (optional)" }, async (reason) => {
+    await postSignedIn(siteRoute(site, `proposals/${id}/close`), { reason });
     return [`Closed: proposal ${id}.`];
   });
 }

@@ -29,9 +29,9 @@
  * @typedef {Record<string, string | number>} Query
  */
 
-const TOKEN = "sitemend-token";
+const TOKEN_KEY = "sitemend-token";
 
-export class Refusal extends Error {
+export class ApiError extends Error {
   /** @param {number} status @param {string} message */
   constructor(status, message) {
     super(message);
@@ -40,11 +40,11 @@ export class Refusal extends Error {
 }
 
 /** It lasts as long as the tab. @param {string} token */
-export const useToken = (token) => sessionStorage.setItem(TOKEN, token);
-export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
+export const storeToken = (token) => sessionStorage.setItem(TOKEN_KEY, token);
+export const hasToken = () => sessionStorage.getItem(TOKEN_KEY) !== null;
 
 /** Relative, so that the dashboard works below a proxy's path. @param {Site} site @param {string} rest @param {Query} query */
-export function route(site, rest, query = {}) {
+export function siteRoute(site, rest, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value !== "");
   return `api/sites/${encodeURIComponent(site.name)}/${rest}?${new URLSearchParams(given.map(([name, value]) => [name, `${value}`]))}`;
 }
@@ -53,15 +53,15 @@ export function route(site, rest, query = {}) {
 export async function request(address, options) {
   const headers = hasToken() ? { authorization: `Bearer ${encodeToken()}` } : undefined;
   const response = await fetch(address, { ...options, headers }).catch(() => {
-    throw new Refusal(0, "The daemon does not answer.");
+    throw new ApiError(0, "The daemon does not answer.");
   });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: `The daemon answered ${response.status}.` }));
-  throw new Refusal(response.status, error);
+  throw new ApiError(response.status, error);
 }
 
 /** No real token has a character that a header cannot carry. */
-const encodeToken = () => (sessionStorage.getItem(TOKEN) ?? "").replace(/[^!-~]/g, "?");
+const encodeToken = () => (sessionStorage.getItem(TOKEN_KEY) ?? "").replace(/[^!-~]/g, "?");
 
 /** @param {string} address */
 export const get = async (address) => (await request(address)).json();

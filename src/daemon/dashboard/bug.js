@@ -1,17 +1,17 @@
 // One bug: what is wrong, what can be done, the diff of its repair, the page as Chrome saw it, and its history.
 
-import { actOnBug, actOnOccurrence, approveChanged, giveAddress } from "./actions.js";
-import { get, request, route } from "./api.js";
+import { actOnBug, actOnOccurrence, approveChanged, fixLink } from "./actions.js";
+import { get, request, siteRoute } from "./api.js";
+import { badge, button, capitalize, count, displayAddress, formatDateTime, formatNumber, isOpen, linkTo, make, relativeTime, withCodeSpans } from "./components.js";
 import { diffView } from "./diff.js";
-import { badge, button, count, figure, isOpen, linkTo, make, moment, prose, readable, sentence, time } from "./parts.js";
 
 /** @import { Bug, Occurrence, Site } from "./api.js" */
-/** @import { Child } from "./parts.js" */
+/** @import { Child } from "./components.js" */
 
-const MOST_OCCURRENCES = 100;
+const OCCURRENCES_AT_A_TIME = 100;
 
 /** The one screenshot that is in memory. */
-const picture = { of: "", address: "" };
+const cachedScreenshot = { of: "", address: "" };
 
 /** The first diff that the open bug had. The view follows the daemon, and must not swap a diff unnoticed. */
 const firstShown = { bug: "", digest: "" };
@@ -32,29 +32,29 @@ const section = (title, ...children) => make("section", "", make("h3", "", title
 /** @param {Site} site @param {number} id @param {() => void} close */
 export async function bugView(site, id, close) {
   /** @type {{ bugs: Bug[] }} */
-  const { bugs: [bug] } = await get(route(site, `bugs/${id}`));
-  const title = Object.assign(make("h2", "", linkTo(bug.url ?? "", readable(bug.page, site))), { id: "bug-title" });
+  const { bugs: [bug] } = await get(siteRoute(site, `bugs/${id}`));
+  const title = Object.assign(make("h2", "", linkTo(bug.url ?? "", displayAddress(bug.page, site))), { id: "bug-title" });
   const about = make("p", "about", badge(bug.status), make("span", "", `#${bug.id}`), make("span", "rule", bug.rule), bug.lane && make("span", "", `${bug.lane} lane`));
   const leave = Object.assign(button("×", close, "close"), { ariaLabel: "Close", autofocus: true });
   const isChanged = hasDiffChanged(site, bug);
   const inReview = isChanged ? "This diff has changed since you opened the bug. Read it again." : "This diff is written once you approve it.";
   const why = bug.status === "review" ? inReview : bug.reason;
-  const until = bug.until && make("span", "", " Until ", moment(bug.until), ".");
-  const notes = bug.notes.toReversed().map((note) => make("li", "", make("p", "", ...prose(sentence(note.text))), time(note.at)));
+  const until = bug.until && make("span", "", " Until ", formatDateTime(bug.until), ".");
+  const notes = bug.notes.toReversed().map((note) => make("li", "", make("p", "", ...withCodeSpans(capitalize(note.text))), relativeTime(note.at)));
   return [
     make("div", "head", make("div", "", about, title), leave),
-    why && make("p", `notice is-${bug.status}`, ...prose(sentence(why)), until),
-    buttons(site, bug, isChanged),
+    why && make("p", `notice is-${bug.status}`, ...withCodeSpans(capitalize(why)), until),
+    actionButtons(site, bug, isChanged),
     bug.proposed_lines?.[0] && section(bug.status === "review" ? "Proposed repair" : "Approved repair", diffView(bug.proposed_lines)),
     bug.written_lines?.[0] && section("Written", diffView(bug.written_lines)),
-    bug.screenshot && section("As Chrome saw it", await screenshot(site, bug)),
-    section(count(bug.occurrences.length, "occurrence"), ...places(site, bug, 0)),
+    bug.screenshot && section("As Chrome saw it", await screenshotView(site, bug)),
+    section(count(bug.occurrences.length, "occurrence"), ...occurrenceViews(site, bug, 0)),
     section("History", make("ol", "history", ...notes)),
   ];
 }
 
 /** @param {Site} site @param {Bug} bug @param {boolean} isDiffChanged */
-function buttons(site, bug, isDiffChanged) {
+function actionButtons(site, bug, isDiffChanged) {
   const approve = () => (isDiffChanged ? approveChanged(site, bug) : actOnBug(site, bug, "approve"));
   const edit = bug.edit && /^https?:/.test(bug.edit) && Object.assign(linkTo(bug.edit, "Open in the editor"), { className: "button" });
   return make(
@@ -69,21 +69,21 @@ function buttons(site, bug, isDiffChanged) {
 }
 
 /** Some occurrences, and a button for the next. @param {Site} site @param {Bug} bug @param {number} from @returns {HTMLElement[]} */
-function places(site, bug, from) {
-  const end = from + MOST_OCCURRENCES;
-  const shown = bug.occurrences.slice(from, end).map((occurrence) => place(site, bug, occurrence));
+function occurrenceViews(site, bug, from) {
+  const end = from + OCCURRENCES_AT_A_TIME;
+  const shown = bug.occurrences.slice(from, end).map((occurrence) => occurrenceView(site, bug, occurrence));
   if (end >= bug.occurrences.length) return shown;
-  const more = button(`Show more (${figure(bug.occurrences.length - end)} left)`, () => more.replaceWith(...places(site, bug, end)), "more");
+  const more = button(`Show more (${formatNumber(bug.occurrences.length - end)} left)`, () => more.replaceWith(...occurrenceViews(site, bug, end)), "more");
   return [...shown, more];
 }
 
 /** @param {Site} site @param {Bug} bug @param {Occurrence} occurrence */
-function place(site, bug, occurrence) {
+function occurrenceView(site, bug, occurrence) {
   const { key, target, message, excerpt, line, column, fate } = occurrence;
-  const what = make("p", "", target && make("b", "address", `${readable(target, site)} `), message);
+  const what = make("p", "", target && make("b", "address", `${displayAddress(target, site)} `), message);
   const where = make("span", "position", fate === "open" ? line > 0 && `line ${line}:${column}` : fate);
   const canFix = target && bug.rule === "dead-link" && isOpen(bug.status) && fate !== "gone" && site.mode !== "detect";
-  const fix = canFix && button("Give its right address…", () => giveAddress(site, target), "link", `fix ${target}`);
+  const fix = canFix && button("Give its right address…", () => fixLink(site, target), "link", `fix ${target}`);
   const isOneOfMany = bug.occurrences.length > 1 && fate !== "gone";
   const isSetAside = fate === "ignored" || fate === "undone";
   const ignore = isOneOfMany && isOpen(bug.status) && fate !== "ignored" && button("Ignore this one…", () => actOnOccurrence(site, bug, occurrence, "ignore"), "link", `ignore ${key}`);
@@ -92,15 +92,15 @@ function place(site, bug, occurrence) {
 }
 
 /** @param {Site} site @param {Bug} bug */
-async function screenshot(site, bug) {
-  const address = route(site, `bugs/${bug.id}/screenshot`);
-  if (picture.of !== address) {
+async function screenshotView(site, bug) {
+  const address = siteRoute(site, `bugs/${bug.id}/screenshot`);
+  if (cachedScreenshot.of !== address) {
     // An image cannot send the token itself.
     const bytes = await (await request(address)).blob();
-    URL.revokeObjectURL(picture.address);
-    Object.assign(picture, { of: address, address: URL.createObjectURL(bytes) });
+    URL.revokeObjectURL(cachedScreenshot.address);
+    Object.assign(cachedScreenshot, { of: address, address: URL.createObjectURL(bytes) });
   }
-  const image = Object.assign(make("img", "shot"), { src: picture.address, alt: `The page ${bug.page} in Chrome` });
+  const image = Object.assign(make("img", "shot"), { src: cachedScreenshot.address, alt: `The page ${bug.page} in Chrome` });
   await image.decode().catch(() => {});
-  return Object.assign(make("a", "", image), { href: picture.address, target: "_blank" });
+  return Object.assign(make("a", "", image), { href: cachedScreenshot.address, target: "_blank" });
 }

@@ -1,15 +1,15 @@
 // Keeps the page in step with its address and with the daemon.
 
-import { Refusal, get, hasToken, useToken } from "./api.js";
+import { ApiError, get, hasToken, storeToken } from "./api.js";
 import { bugView, forgetShownDiff } from "./bug.js";
-import { causes, lengths, proposals, runs } from "./lists.js";
-import { allSites, oneSite, siteLinks } from "./overview.js";
-import { STATUSES, byId, byKey, figure, fill, keyed, make, say, sentence, updateTimes, wordsOf } from "./parts.js";
+import { STATUS_LABELS, byFocusKey, byId, capitalize, errorMessage, formatNumber, make, setContent, showToast, updateTimes, withFocusKey } from "./components.js";
+import { causeList, proposalList, runList, shownRows } from "./lists.js";
+import { allSitesView, siteLinks, siteView } from "./overview.js";
 
 /** @import { Site, Status } from "./api.js" */
 
 const POLL_MILLISECONDS = 2500;
-const THEME = "sitemend-theme";
+const THEME_KEY = "sitemend-theme";
 
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 const drawer = /** @type {HTMLDialogElement} */ (byId("bug"));
@@ -30,13 +30,13 @@ function isStale(part, ...sources) {
 }
 
 /** @param {Partial<typeof state>} change */
-function go(change) {
+function navigate(change) {
   Object.assign(state, change);
   const address = `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value))}`;
   // The back button leaves a bug, and does not replay what was typed.
   if (change.bug) history.pushState(null, "", address);
   else history.replaceState(null, "", address);
-  if (!("bug" in change)) lengths.clear();
+  if (!("bug" in change)) shownRows.clear();
   draw();
 }
 
@@ -45,19 +45,19 @@ function readAddress() {
   const token = given.get("token");
   if (token) {
     // The sign-in link. Its token must not stay in the address, which people copy and share.
-    useToken(token);
+    storeToken(token);
     given.delete("token");
     history.replaceState(null, "", `#${given}`);
   }
-  if ((given.get("site") ?? "") !== state.site) lengths.clear();
+  if ((given.get("site") ?? "") !== state.site) shownRows.clear();
   for (const name of /** @type {(keyof state)[]} */ (Object.keys(state))) state[name] = given.get(name) ?? "";
   search.value = state.q;
 }
 
 /** @param {"view" | "status"} name @param {string} value @param {string} label @param {number} [number] */
-function choice(name, value, label, number, className = "") {
-  const element = keyed(`${name} ${value}`, make("button", className, label, number !== undefined && make("span", "", ` ${figure(number)}`)));
-  return Object.assign(element, { name, value, ariaPressed: `${state[name] === value}`, onclick: () => go({ [name]: value }) });
+function choiceButton(name, value, label, number, className = "") {
+  const element = withFocusKey(`${name} ${value}`, make("button", className, label, number !== undefined && make("span", "", ` ${formatNumber(number)}`)));
+  return Object.assign(element, { name, value, ariaPressed: `${state[name] === value}`, onclick: () => navigate({ [name]: value }) });
 }
 
 function draw() {
@@ -66,8 +66,8 @@ function draw() {
   byId("work").hidden = !site;
   const shown = sites.map((one) => (site && one !== site ? [one.name, one.health] : { ...one, revision: 0 }));
   if (isStale("overview", shown)) {
-    fill(byId("sites"), ...siteLinks(sites, site));
-    fill(byId("overview"), ...(site ? oneSite(site) : sites.length ? allSites(sites) : []));
+    setContent(byId("sites"), ...siteLinks(sites, site));
+    setContent(byId("overview"), ...(site ? siteView(site) : sites.length ? allSitesView(sites) : []));
   }
   if (site && isStale("list", site.name, site.revision, state.view, state.status, state.q)) drawList();
   drawBug(site);
@@ -79,30 +79,30 @@ let openingRow = "";
 /** @param {number} id @param {string} row */
 function showBug(id, row) {
   openingRow = row;
-  go({ bug: `${id}` });
+  navigate({ bug: `${id}` });
 }
 
-let listings = 0;
+let latestListRequest = 0;
 
 async function drawList() {
-  const [site, turn] = [currentSite(), ++listings];
+  const [site, turn] = [currentSite(), ++latestListRequest];
   if (!site) return;
-  const view = state.view === "proposals" ? proposals : state.view === "runs" ? runs : causes;
-  fill(byId("views"), choice("view", "", "Bugs", site.open), choice("view", "proposals", "Proposals", site.proposals), choice("view", "runs", "Runs"));
+  const view = state.view === "proposals" ? proposalList : state.view === "runs" ? runList : causeList;
+  setContent(byId("views"), choiceButton("view", "", "Bugs", site.open), choiceButton("view", "proposals", "Proposals", site.proposals), choiceButton("view", "runs", "Runs"));
   const listed = { ...site.bugs, ignored: site.bugs.ignored + site.partly_ignored };
-  const statuses = /** @type {Status[]} */ (Object.keys(STATUSES)).filter((status) => listed[status] > 0 || status === state.status);
-  const chips = statuses.map((status) => choice("status", status, sentence(STATUSES[status]), listed[status], `key is-${status}`));
-  fill(byId("statuses"), choice("status", "", "All open", site.open), ...chips);
-  search.hidden = byId("statuses").hidden = view !== causes;
+  const statuses = /** @type {Status[]} */ (Object.keys(STATUS_LABELS)).filter((status) => listed[status] > 0 || status === state.status);
+  const chips = statuses.map((status) => choiceButton("status", status, capitalize(STATUS_LABELS[status]), listed[status], `key is-${status}`));
+  setContent(byId("statuses"), choiceButton("status", "", "All open", site.open), ...chips);
+  search.hidden = byId("statuses").hidden = view !== causeList;
   try {
     const { line, content } = await view({ site, status: state.status, q: state.q, show: showBug, redraw: drawList });
-    if (turn !== listings) return;
-    if (byId("status").textContent !== line) fill(byId("status"), line);
-    fill(byId("results"), ...content);
+    if (turn !== latestListRequest) return;
+    if (byId("status").textContent !== line) setContent(byId("status"), line);
+    setContent(byId("results"), ...content);
   } catch (error) {
-    if (turn !== listings) return;
+    if (turn !== latestListRequest) return;
     drawn.list = "";
-    fill(byId("results"), make("p", "empty", sentence(wordsOf(error))));
+    setContent(byId("results"), make("p", "empty", capitalize(errorMessage(error))));
   }
 }
 
@@ -115,41 +115,41 @@ async function drawBug(site) {
     const content = await bugView(site, Number(state.bug), () => drawer.close());
     if (wanted !== drawn.bug) return;
     if (!drawer.firstChild) drawer.append(make("div", "sheet"));
-    fill(/** @type {HTMLElement} */ (drawer.firstChild), ...content);
+    setContent(/** @type {HTMLElement} */ (drawer.firstChild), ...content);
     drawer.dataset.bug = state.bug;
     if (!drawer.open) drawer.showModal();
     // The button that was pressed may be gone.
-    else if (document.activeElement === document.body) byKey(drawer, "×")?.focus();
+    else if (document.activeElement === document.body) byFocusKey(drawer, "×")?.focus();
   } catch (error) {
     if (wanted !== drawn.bug) return;
-    go({ bug: "" });
-    say(sentence(wordsOf(error)), "error");
+    navigate({ bug: "" });
+    showToast(capitalize(errorMessage(error)), "error");
   }
 }
 
-let readings = 0;
+let latestSitesRequest = 0;
 
 async function refresh() {
-  const turn = ++readings;
-  /** @type {{ sites: Site[] } | Refusal} */
+  const turn = ++latestSitesRequest;
+  /** @type {{ sites: Site[] } | ApiError} */
   const answer = await get("api/sites").catch((error) => error);
-  if (turn !== readings) return;
-  const needsToken = answer instanceof Refusal && answer.status === 401;
+  if (turn !== latestSitesRequest) return;
+  const needsToken = answer instanceof ApiError && answer.status === 401;
   const isLost = answer instanceof Error && !needsToken;
   const wasAsked = !byId("login").hidden;
   byId("login").hidden = !needsToken;
   byId("offline").hidden = !isLost;
   if (needsToken) {
     sites = [];
-    fill(byId("refused"), hasToken() && "That is not the token.");
+    setContent(byId("refused"), hasToken() && "That is not the token.");
     if (!wasAsked) byId("token").focus();
   } else if (answer instanceof Error) {
-    if (!byId("offline").textContent) fill(byId("offline"), `${sentence(answer.message)} What you see may be out of date.`);
+    if (!byId("offline").textContent) setContent(byId("offline"), `${capitalize(answer.message)} What you see may be out of date.`);
     // A daemon that starts again counts its revisions from zero.
     drawn.list = "";
     return;
   } else {
-    fill(byId("offline"));
+    setContent(byId("offline"));
     sites = answer.sites;
   }
   draw();
@@ -182,7 +182,7 @@ document.addEventListener("keydown", (event) => {
 let typing = 0;
 search.oninput = () => {
   clearTimeout(typing);
-  typing = window.setTimeout(() => go({ q: search.value }), 150);
+  typing = window.setTimeout(() => navigate({ q: search.value }), 150);
 };
 
 drawer.addEventListener("click", (event) => event.target === drawer && drawer.close());
@@ -191,21 +191,21 @@ drawer.onclose = () => {
   forgetShownDiff();
   document.body.append(byId("toast"));
   // The list may have been drawn anew since the row that opened the bug had the focus.
-  byKey(byId("results"), openingRow)?.focus();
-  if (state.bug === drawer.dataset.bug) go({ bug: "" });
+  byFocusKey(byId("results"), openingRow)?.focus();
+  if (state.bug === drawer.dataset.bug) navigate({ bug: "" });
 };
 
 byId("login").onsubmit = (event) => {
   event.preventDefault();
-  useToken(/** @type {HTMLInputElement} */ (byId("token")).value.trim());
+  storeToken(/** @type {HTMLInputElement} */ (byId("token")).value.trim());
   refresh();
 };
 
 const root = document.documentElement;
-root.dataset.theme = localStorage.getItem(THEME) ?? "";
+root.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
 byId("theme").onclick = () => {
   const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.setItem(THEME, (root.dataset.theme = isDark ? "light" : "dark"));
+  localStorage.setItem(THEME_KEY, (root.dataset.theme = isDark ? "light" : "dark"));
 };
 
 addEventListener("hashchange", () => {

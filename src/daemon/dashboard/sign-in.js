@@ -1,9 +1,9 @@
 // Reading may need no token, and every decision does. It is asked for when the daemon first wants it.
 
-import { Refusal, hasToken, post, useToken } from "./api.js";
-import { button, byId, fill, make, prose } from "./parts.js";
+import { ApiError, hasToken, post, storeToken } from "./api.js";
+import { button, byId, make, setContent, withCodeSpans } from "./components.js";
 
-const WHERE =
+const TOKEN_HELP =
   "Open the link that `sitemend daemon` printed, or paste the token here. It is in the file `daemon.token` in the state folder, which the daemon's log names.";
 
 /** Whether a token was given. @param {boolean} wasWrong @returns {Promise<boolean>} */
@@ -14,7 +14,7 @@ function askForToken(wasWrong) {
     "form",
     "",
     Object.assign(make("h2", "", "Sign in to make changes"), { id: "sign-in-title" }),
-    make("p", "", ...prose(WHERE)),
+    make("p", "", ...withCodeSpans(TOKEN_HELP)),
     make("label", "", "Token", input),
     Object.assign(make("p", "error said", wasWrong && "That is not the token."), { role: "alert" }),
     make("div", "buttons", button("Cancel", () => dialog.close()), make("button", "button primary", "Sign in")),
@@ -22,11 +22,11 @@ function askForToken(wasWrong) {
   let isGiven = false;
   form.onsubmit = (event) => {
     event.preventDefault();
-    useToken(input.value.trim());
+    storeToken(input.value.trim());
     isGiven = true;
     dialog.close();
   };
-  fill(dialog, form);
+  setContent(dialog, form);
   dialog.showModal();
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(isGiven), { once: true }));
 }
@@ -37,8 +37,8 @@ export async function postSignedIn(address, body) {
     try {
       return await post(address, body);
     } catch (error) {
-      if (!(error instanceof Refusal) || error.status !== 401) throw error;
-      if (!(await askForToken(hasToken()))) throw new Refusal(401, "You are not signed in, so nothing was changed.");
+      if (!(error instanceof ApiError) || error.status !== 401) throw error;
+      if (!(await askForToken(hasToken()))) throw new ApiError(401, "You are not signed in, so nothing was changed.");
     }
   }
 }

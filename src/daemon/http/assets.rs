@@ -20,7 +20,7 @@ pub async fn file(Path(name): Path<String>) -> ApiResult<impl IntoResponse> {
         "icon.svg" => ("image/svg+xml", include_str!("../dashboard/icon.svg")),
         "main.js" => (SCRIPT, include_str!("../dashboard/main.js")),
         "api.js" => (SCRIPT, include_str!("../dashboard/api.js")),
-        "parts.js" => (SCRIPT, include_str!("../dashboard/parts.js")),
+        "components.js" => (SCRIPT, include_str!("../dashboard/components.js")),
         "actions.js" => (SCRIPT, include_str!("../dashboard/actions.js")),
         "chart.js" => (SCRIPT, include_str!("../dashboard/chart.js")),
         "overview.js" => (SCRIPT, include_str!("../dashboard/overview.js")),

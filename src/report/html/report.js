@@ -45,7 +45,7 @@ const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number 
 const pageCount = (places) => new Set(places.map(([page]) => page)).size;
 
 /** An address as people write it: the site's own without its origin. @param {string} address */
-function readable(address) {
+function displayAddress(address) {
   const short = data.origin && address.startsWith(`${data.origin}/`) ? address.slice(data.origin.length) : address;
   // Only letters are unescaped, so that no hidden or reordering character appears.
   return short.replace(/(%[89a-f][\da-f])+/gi, (escaped) => {
@@ -59,7 +59,7 @@ function readable(address) {
 }
 
 /** A link if the address is on the web, else its text. @param {string} address */
-function linkTo(address, label = readable(address)) {
+function linkTo(address, label = displayAddress(address)) {
   if (!/^https?:\/\//.test(address)) return make("span", "address", address);
   return Object.assign(make("a", "address", label), { href: address, target: "_blank", rel: "noreferrer" });
 }
@@ -91,7 +91,7 @@ function growingList(items, atFirst, className, row) {
 }
 
 /** A row that builds its body when first opened. @param {Severity} severity @param {Node[]} head @param {() => Node} body */
-function disclosure(severity, head, body) {
+function foldedRow(severity, head, body) {
   const details = make("details", severity, make("summary", "", ...head));
   details.addEventListener("toggle", () => details.append(make("div", "body", body())), { once: true });
   return details;
@@ -109,7 +109,7 @@ const position = ([, line, column, , rendered]) =>
   line > 0 && make("span", "position", `line ${line}, column ${column}${rendered ? ", as rendered" : ""}`);
 
 /** @param {Cause} cause */
-function advice({ fix, hint, target }) {
+function adviceList({ fix, hint, target }) {
   const facts = make("dl", "facts");
   if (target) facts.append(make("dt", "", "Target"), make("dd", "", linkTo(target, target)));
   if (fix) facts.append(make("dt", "", "Fix"), make("dd", "fix", fix));
@@ -119,7 +119,7 @@ function advice({ fix, hint, target }) {
 
 /** @param {Cause} cause @param {string | false} where */
 function heading(cause, where) {
-  const target = cause.target && (cause.rule === "absolute-self-link" ? cause.target : readable(cause.target));
+  const target = cause.target && (cause.rule === "absolute-self-link" ? cause.target : displayAddress(cause.target));
   const title = make("span", "title", target ?? cause.message);
   const notes = [cause.target && cause.message, where].map((note) => note && make("span", "", note));
   const about = make("span", "about", make("span", "rule", cause.rule), ...notes);
@@ -131,25 +131,25 @@ function causeRow({ cause, places }) {
   const placeRow = (/** @type {Place} */ place) =>
     make("div", "place", make("div", "where", linkTo(pageAddress(place[0])), position(place)), excerpt(place));
   const pages = pageCount(places);
-  const onlyPage = pages === 1 && `on ${readable(data.pages[places[0][0]])}`;
+  const onlyPage = pages === 1 && `on ${displayAddress(data.pages[places[0][0]])}`;
   const head = [...heading(cause, onlyPage), make("span", "reach", count(pages, "page"))];
-  return disclosure(cause.severity, head, () =>
-    make("div", "", advice(cause), growingList(places, PLACES_AT_FIRST, "places", placeRow)),
+  return foldedRow(cause.severity, head, () =>
+    make("div", "", adviceList(cause), growingList(places, PLACES_AT_FIRST, "places", placeRow)),
   );
 }
 
 /** @param {PageMatch} pageMatch */
 function pageRow({ page, matches, rank, count: defects }) {
   const rules = [...new Set(matches.map(({ cause }) => cause.rule))].map((rule) => make("span", "rule", rule));
-  const what = make("span", "what", make("span", "title", readable(data.pages[page])), make("span", "about", ...rules));
+  const what = make("span", "what", make("span", "title", displayAddress(data.pages[page])), make("span", "about", ...rules));
   const severity = SEVERITIES[rank];
   const head = [make("span", `badge ${severity}`, severity), what, make("span", "reach", count(defects, "defect"))];
-  return disclosure(severity, head, () => {
+  return foldedRow(severity, head, () => {
     const all = matches.flatMap(({ cause, places }) => places.map((place) => ({ cause, place })));
     all.sort((a, b) => a.place[1] - b.place[1] || a.place[2] - b.place[2]);
     const rows = growingList(all, ROWS_AT_A_TIME, "places", ({ cause, place }) => {
       const where = make("div", "where", make("span", "", make("span", "rule", cause.rule), " ", cause.message), position(place));
-      return make("div", "place", where, excerpt(place), advice(cause));
+      return make("div", "place", where, excerpt(place), adviceList(cause));
     });
     return make("div", "", make("dl", "facts", make("dt", "", "Page"), make("dd", "", linkTo(pageAddress(page)))), rows);
   });
@@ -159,17 +159,17 @@ function pageRow({ page, matches, rank, count: defects }) {
 const unverifiedRow = ({ target, reason }) => make("div", "unverified", linkTo(target), make("span", "about", reason));
 
 /** Lower-case text to search in, made on the first search. @type {Record<"pages" | "contexts" | "causes", string[]> | undefined} */
-let haystacks;
+let searchTexts;
 
 /** The places where every word of the search is found, in the cause, the page or the excerpt. @returns {Match[]} */
-function searched() {
+function searchCauses() {
   const words = searchWords();
   if (words.length === 0) return data.causes.map((cause) => ({ cause, places: cause.places }));
-  const { pages, contexts, causes } = (haystacks ??= {
-    pages: data.pages.map((page) => `${page} ${readable(page)}`.toLowerCase()),
+  const { pages, contexts, causes } = (searchTexts ??= {
+    pages: data.pages.map((page) => `${page} ${displayAddress(page)}`.toLowerCase()),
     contexts: data.contexts.map((parts) => parts.slice(0, 3).join("").toLowerCase()),
     causes: data.causes.map(({ rule, message, target = "", fix, hint }) =>
-      [rule, message, target, readable(target), fix, hint].join(" ").toLowerCase(),
+      [rule, message, target, displayAddress(target), fix, hint].join(" ").toLowerCase(),
     ),
   });
   return data.causes.flatMap((cause, index) => {
@@ -184,7 +184,7 @@ function searched() {
 const searchWords = () => state.q.toLowerCase().split(/\s+/).filter(Boolean);
 
 /** Worst first. @param {Match[]} matches */
-function byPage(matches) {
+function groupByPage(matches) {
   /** @type {Map<number, PageMatch>} */
   const pages = new Map();
   for (const { cause, places } of matches) {
@@ -200,12 +200,12 @@ function byPage(matches) {
   return [...pages.values()].sort((a, b) => a.rank - b.rank || b.count - a.count || a.page - b.page);
 }
 
-function show() {
+function draw() {
   const { view, rule, severity } = state;
-  const matches = searched().filter(
+  const matches = searchCauses().filter(
     ({ cause }) => (!rule || cause.rule === rule) && (!severity || cause.severity === severity),
   );
-  const pages = byPage(matches);
+  const pages = groupByPage(matches);
   const words = searchWords();
   const unverified = data.unverified.filter(({ target, reason }) =>
     words.every((word) => `${target} ${reason}`.toLowerCase().includes(word)),
@@ -240,7 +240,7 @@ function show() {
 }
 
 /** The address holds the filters, so that a filtered view can be sent to someone. @param {Partial<typeof state>} change */
-function update(change) {
+function navigate(change) {
   Object.assign(state, change);
   const kept = Object.entries(state).filter(([name, value]) => value && !(name === "view" && value === "causes"));
   try {
@@ -248,7 +248,7 @@ function update(change) {
   } catch {
     // A sandboxed viewer has no address to change.
   }
-  show();
+  draw();
 }
 
 function readAddress() {
@@ -258,12 +258,12 @@ function readAddress() {
   state.rule = oneOf("rule", Object.keys(data.rules)) ?? "";
   state.severity = oneOf("severity", SEVERITIES) ?? "";
   state.q = search.value = given.get("q") ?? "";
-  show();
+  draw();
 }
 
 function clearFilters() {
   search.value = "";
-  update({ q: "", rule: "", severity: "" });
+  navigate({ q: "", rule: "", severity: "" });
 }
 
 /** @param {KeyboardEvent} event */
@@ -284,15 +284,15 @@ function onKey(event) {
 for (const button of document.querySelectorAll("button[name]")) {
   const { name, value } = /** @type {HTMLButtonElement} */ (button);
   button.addEventListener("click", () => {
-    if (name === "view") return update({ view: value });
+    if (name === "view") return navigate({ view: value });
     const isOn = button.getAttribute("aria-pressed") === "true";
-    update({ [name]: isOn ? "" : value, view: state.view === "unverified" ? "causes" : state.view });
+    navigate({ [name]: isOn ? "" : value, view: state.view === "unverified" ? "causes" : state.view });
   });
 }
 let typing = 0;
 search.addEventListener("input", () => {
   clearTimeout(typing);
-  typing = window.setTimeout(() => update({ q: search.value }), 80);
+  typing = window.setTimeout(() => navigate({ q: search.value }), 80);
 });
 byId("clear").addEventListener("click", () => {
   clearFilters();

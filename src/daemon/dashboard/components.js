@@ -4,7 +4,7 @@
 /** @typedef {Node | string | undefined | null | false} Child */
 
 /** What each status is called, in the order of the lists. @type {Record<Status, string>} */
-export const STATUSES = {
+export const STATUS_LABELS = {
   review: "to review",
   blocked: "blocked",
   todo: "to do",
@@ -22,7 +22,7 @@ export const isOpen = (status) => !["healed", "resolved", "ignored"].includes(st
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /** Nothing in the text can reorder what stands beside it. @param {Child[]} children */
-const nodes = (children) =>
+const toNodes = (children) =>
   children.flatMap((child) => (typeof child === "string" ? child.replace(/[\u202a-\u202e\u2066-\u2069]/g, "\ufffd") : child) || []);
 
 /**
@@ -32,7 +32,7 @@ const nodes = (children) =>
 export function make(tag, className, ...children) {
   const element = document.createElement(tag);
   if (className) element.className = className;
-  element.append(...nodes(children));
+  element.append(...toNodes(children));
   return element;
 }
 
@@ -41,39 +41,39 @@ export function make(tag, className, ...children) {
  * @template {HTMLElement} Element
  * @param {string} key @param {Element} element
  */
-export function keyed(key, element) {
+export function withFocusKey(key, element) {
   element.dataset.key = key;
   return element;
 }
 
 /** @param {ParentNode} within @param {string | undefined} key */
-export const byKey = (within, key) => /** @type {HTMLElement | null} */ (within.querySelector(`[data-key="${CSS.escape(key ?? "")}"]`));
+export const byFocusKey = (within, key) => /** @type {HTMLElement | null} */ (within.querySelector(`[data-key="${CSS.escape(key ?? "")}"]`));
 
 /** @param {HTMLElement} container @param {Child[]} children */
-export function fill(container, ...children) {
+export function setContent(container, ...children) {
   const focused = document.activeElement;
   const key = focused instanceof HTMLElement && container.contains(focused) ? focused.dataset.key : undefined;
-  container.replaceChildren(...nodes(children));
-  if (key) byKey(container, key)?.focus({ preventScroll: true });
+  container.replaceChildren(...toNodes(children));
+  if (key) byFocusKey(container, key)?.focus({ preventScroll: true });
 }
 
 /** @param {string} text @param {"good" | "error"} tone */
-export function say(text, tone = "good") {
+export function showToast(text, tone = "good") {
   const toast = byId("toast");
   // What lies outside an open dialog is neither seen nor read out.
   ([...document.querySelectorAll("dialog[open]")].pop() ?? document.body).append(toast);
   toast.className = `toast ${tone}`;
-  fill(toast, text);
+  setContent(toast, text);
   const shown = toast.firstChild;
   setTimeout(() => shown?.remove(), tone === "good" ? 5000 : 12_000);
 }
 
 /** @param {unknown} error */
-export const wordsOf = (error) => (error instanceof Error ? error.message : `${error}`);
+export const errorMessage = (error) => (error instanceof Error ? error.message : `${error}`);
 
 /** It cannot be pressed again while it works, and says why if that fails. @param {string} label @param {() => unknown} act */
 export function button(label, act, className = "button", key = label) {
-  const element = keyed(key, make("button", className, label));
+  const element = withFocusKey(key, make("button", className, label));
   element.type = "button";
   element.onclick = async () => {
     if (element.ariaBusy) return;
@@ -81,7 +81,7 @@ export function button(label, act, className = "button", key = label) {
     try {
       await act();
     } catch (error) {
-      say(wordsOf(error), "error");
+      showToast(errorMessage(error), "error");
     }
     element.ariaBusy = null;
   };
@@ -89,22 +89,22 @@ export function button(label, act, className = "button", key = label) {
 }
 
 /** @param {number} number */
-export const figure = (number) => number.toLocaleString("en");
+export const formatNumber = (number) => number.toLocaleString("en");
 
 /** @param {number} number @param {string} noun */
-export const count = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const count = (number, noun) => `${formatNumber(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 /** @param {Status} status */
-export const badge = (status) => make("span", `badge is-${status}`, STATUSES[status]);
+export const badge = (status) => make("span", `badge is-${status}`, STATUS_LABELS[status]);
 
 /** Text in which commands stand between backticks. @param {string} text */
-export const prose = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? make("code", "", part) : part));
+export const withCodeSpans = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? make("code", "", part) : part));
 
 /** @param {string} text */
-export const sentence = (text) => text.replace(/^[a-z](?=[a-z]*([ ,:]|$))/, (first) => first.toUpperCase());
+export const capitalize = (text) => text.replace(/^[a-z](?=[a-z]*([ ,:]|$))/, (first) => first.toUpperCase());
 
 /** An address as people write it: the site's own without its origin. @param {string} address @param {Site} site */
-export function readable(address, site) {
+export function displayAddress(address, site) {
   const { origin } = new URL(site.url);
   const short = address.startsWith(`${origin}/`) ? address.slice(origin.length) : address;
   // Only letters are unescaped, so that no hidden or reordering character appears.
@@ -125,10 +125,10 @@ export function linkTo(address, label) {
 }
 
 /** @param {string | number} at */
-export const moment = (at) => new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const formatDateTime = (at) => new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 /** @param {string} at */
-function relative(at) {
+function formatRelative(at) {
   const minutes = (Date.parse(at) - Date.now()) / 60_000;
   const size = Math.abs(minutes);
   if (size < 1) return minutes > 0 ? "within a minute" : "just now";
@@ -137,11 +137,11 @@ function relative(at) {
 }
 
 /** Such as "5 minutes ago". @param {string} at */
-export const time = (at) => Object.assign(make("time", "", relative(at)), { dateTime: at, title: moment(at) });
+export const relativeTime = (at) => Object.assign(make("time", "", formatRelative(at)), { dateTime: at, title: formatDateTime(at) });
 
 export function updateTimes() {
   for (const shown of document.querySelectorAll("time")) {
-    const text = relative(shown.dateTime);
+    const text = formatRelative(shown.dateTime);
     if (shown.textContent !== text) shown.textContent = text;
   }
 }
