@@ -18,9 +18,12 @@ use sitemend_rules::findings::{Report, Severity};
 use crate::finding_causes;
 use crate::finding_causes::Cause;
 
-const STYLE: &str = include_str!("html/report.css");
-const SCRIPT: &str = include_str!("html/report.js");
-/// For viewers that run no scripts.
+/// The report's style sheet, which the dashboard builds on.
+pub const STYLE: &str = include_str!("html/report.css");
+/// The JavaScript module that the report and the dashboard both use.
+pub const SHARED_SCRIPT: &str = include_str!("html/shared.js");
+const REPORT_SCRIPT: &str = include_str!("html/report.js");
+/// How many causes are listed in markup, for viewers that run no scripts.
 const PLAIN_CAUSES: usize = 100;
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
@@ -29,8 +32,10 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let name = escape(site.trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/'));
     let verdict = crate::human::headline(report, &causes);
     let tone = if causes.is_empty() && report.summary.complete { " clean" } else { "" };
+    let import = REPORT_SCRIPT.lines().find(|line| line.starts_with("import ")).expect("report.js imports shared.js");
+    let script = REPORT_SCRIPT.replacen(import, SHARED_SCRIPT, 1);
     // Only this style and this script may apply, whatever else came to be in the file.
-    let [style_hash, script_hash] = [STYLE, SCRIPT].map(|source| BASE64.encode(Sha256::digest(source)));
+    let [style_hash, script_hash] = [STYLE, &script].map(|source| BASE64.encode(Sha256::digest(source)));
     write!(
         out,
         r#"<!doctype html>
@@ -72,7 +77,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "</section>\n</main>\n<footer>sitemend {version}{keys}</footer>")?;
     let data = serde_json::to_string(&data::HtmlReportData::of(report, &causes))?.replace('<', r"\u003c");
     writeln!(out, "<script type=\"application/json\" id=\"data\">{data}</script>")?;
-    writeln!(out, "<script>{SCRIPT}</script>\n</body>\n</html>")
+    writeln!(out, "<script type=\"module\">{script}</script>\n</body>\n</html>")
 }
 
 fn write_figures(report: &Report, out: &mut dyn Write) -> io::Result<()> {

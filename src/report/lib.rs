@@ -8,7 +8,7 @@ mod csv;
 pub mod diff;
 pub mod finding_causes;
 pub mod heal_report;
-mod html;
+pub mod html;
 pub mod human;
 pub mod json;
 mod jsonl;

@@ -1,8 +1,9 @@
 // What the buttons do. Each ends by asking the page to read the daemon again.
 
 import { get, siteRoute } from "./api.js";
-import { button, byId, capitalize, count, displayAddress, errorMessage, make, setContent, showToast } from "./components.js";
+import { button, capitalize, displayAddress, errorMessage, setContent, showToast } from "./components.js";
 import { diffView } from "./diff.js";
+import { byId, count, make } from "./shared.js";
 import { postSignedIn } from "./sign-in.js";
 
 /** @import { Approval, Bug, Cause, Occurrence, Query, Site } from "./api.js" */

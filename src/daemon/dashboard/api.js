@@ -1,7 +1,7 @@
 // The daemon's API, as openapi.json describes it.
 
+/** @import { Severity } from "./shared.js" */
 /**
- * @typedef {"error" | "warning" | "info"} Severity
  * @typedef {"review" | "blocked" | "todo" | "healing" | "waiting" | "healed" | "resolved" | "ignored"} Status
  * @typedef {{ at: string, healed: number } & Record<Severity, number>} Point
  * @typedef {{ at: string, text: string }} Note
@@ -39,11 +39,11 @@ export class ApiError extends Error {
   }
 }
 
-/** It lasts as long as the tab. @param {string} token */
+/** Keeps the token until the tab closes. @param {string} token */
 export const storeToken = (token) => sessionStorage.setItem(TOKEN_KEY, token);
 export const hasToken = () => sessionStorage.getItem(TOKEN_KEY) !== null;
 
-/** Relative, so that the dashboard works below a proxy's path. @param {Site} site @param {string} rest @param {Query} query */
+/** The route is relative, so that the dashboard works below a proxy's path. @param {Site} site @param {string} rest @param {Query} query */
 export function siteRoute(site, rest, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value !== "");
   return `api/sites/${encodeURIComponent(site.name)}/${rest}?${new URLSearchParams(given.map(([name, value]) => [name, `${value}`]))}`;

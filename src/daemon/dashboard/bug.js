@@ -2,11 +2,12 @@
 
 import { actOnBug, actOnOccurrence, approveChanged, fixLink } from "./actions.js";
 import { get, request, siteRoute } from "./api.js";
-import { badge, button, capitalize, count, displayAddress, formatDateTime, formatNumber, isOpen, linkTo, make, relativeTime, withCodeSpans } from "./components.js";
+import { badge, button, capitalize, displayAddress, formatDateTime, isOpen, relativeTime, withCodeSpans } from "./components.js";
 import { diffView } from "./diff.js";
+import { count, linkTo, make, showMoreLabel } from "./shared.js";
 
 /** @import { Bug, Occurrence, Site } from "./api.js" */
-/** @import { Child } from "./components.js" */
+/** @import { Child } from "./shared.js" */
 
 const OCCURRENCES_AT_A_TIME = 100;
 
@@ -68,12 +69,12 @@ function actionButtons(site, bug, isDiffChanged) {
   );
 }
 
-/** Some occurrences, and a button for the next. @param {Site} site @param {Bug} bug @param {number} from @returns {HTMLElement[]} */
+/** Shows some occurrences, and a button for the next. @param {Site} site @param {Bug} bug @param {number} from @returns {HTMLElement[]} */
 function occurrenceViews(site, bug, from) {
   const end = from + OCCURRENCES_AT_A_TIME;
   const shown = bug.occurrences.slice(from, end).map((occurrence) => occurrenceView(site, bug, occurrence));
   if (end >= bug.occurrences.length) return shown;
-  const more = button(`Show more (${formatNumber(bug.occurrences.length - end)} left)`, () => more.replaceWith(...occurrenceViews(site, bug, end)), "more");
+  const more = button(showMoreLabel(bug.occurrences.length - end), () => more.replaceWith(...occurrenceViews(site, bug, end)), "more");
   return [...shown, more];
 }
 

@@ -1,11 +1,10 @@
-// A site's open bugs over time, stacked by severity. A point stands until the next.
+// A site's open bugs over time, stacked by severity with the worst at the bottom. A point stands until the next.
 
-import { count, formatDateTime, formatNumber, make, setContent, withFocusKey } from "./components.js";
+import { formatDateTime, setContent, withFocusKey } from "./components.js";
+import { SEVERITIES, count, formatNumber, make } from "./shared.js";
 
-/** @import { Point, Severity } from "./api.js" */
+/** @import { Point } from "./api.js" */
 
-/** From the bottom up. @type {Severity[]} */
-const LAYERS = ["error", "warning", "info"];
 /** The drawing is stretched to its box. Its labels are HTML, and so are not. */
 const [WIDTH, HEIGHT] = [1000, 100];
 
@@ -17,9 +16,9 @@ function svgElement(tag, attributes) {
 }
 
 /** @param {Point} point */
-const stackHeight = (point, layers = LAYERS.length) => LAYERS.slice(0, layers).reduce((sum, layer) => sum + point[layer], 0);
+const stackHeight = (point, layers = SEVERITIES.length) => SEVERITIES.slice(0, layers).reduce((sum, layer) => sum + point[layer], 0);
 
-/** A round, even number that is not below `most`. @param {number} most */
+/** Gives a round, even number that is not below `most`. @param {number} most */
 function axisMaximum(most) {
   const unit = 10 ** Math.floor(Math.log10(Math.max(most, 1)));
   return [12, 16, 20, 30, 40, 50, 60, 80, 100].map((step) => (step * unit) / 10).find((top) => top >= most && top % 2 === 0) ?? 2;
@@ -37,13 +36,13 @@ function drawAreas(points) {
   const y = (point, layers) => HEIGHT - (stackHeight(point, layers) / top) * HEIGHT;
   const svg = svgElement("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": "true" });
   svg.append(svgElement("path", { class: "grid", d: `M0 0H${WIDTH}M0 ${HEIGHT / 2}H${WIDTH}M0 ${HEIGHT}H${WIDTH}` }));
-  LAYERS.forEach((layer, below) => {
+  SEVERITIES.forEach((layer, below) => {
     const over = points.map((point, index) => `V${y(point, below + 1)}H${xs[index + 1] ?? WIDTH}`);
     const under = points.map((point, index) => `V${y(point, below)}H${xs[index]}`).reverse();
     svg.append(svgElement("path", { class: `area ${layer}`, d: `M0 ${y(points[0], below)}${over.join("")}${under.join("")}Z` }));
   });
-  const edge = points.map((point, index) => `V${y(point, LAYERS.length)}H${xs[index + 1] ?? WIDTH}`);
-  svg.append(svgElement("path", { class: "edge", d: `M0 ${y(points[0], LAYERS.length)}${edge.join("")}` }));
+  const edge = points.map((point, index) => `V${y(point, SEVERITIES.length)}H${xs[index + 1] ?? WIDTH}`);
+  svg.append(svgElement("path", { class: "edge", d: `M0 ${y(points[0], SEVERITIES.length)}${edge.join("")}` }));
   return { svg, xs, top, start };
 }
 
@@ -66,7 +65,7 @@ export function chart(points) {
     const point = points[chosen];
     cursor.setAttribute("d", marked ? `M${xs[chosen]} 0V${HEIGHT}` : "");
     Object.assign(plot, { ariaValueNow: `${chosen}`, ariaValueText: `${formatDateTime(point.at)}: ${count(stackHeight(point), "open bug")}` });
-    const layers = LAYERS.filter((layer) => points.some((other) => other[layer] > 0));
+    const layers = SEVERITIES.filter((layer) => points.some((other) => other[layer] > 0));
     const keys = layers.map((layer) => make("span", `key ${layer}`, layer === "info" ? `${formatNumber(point.info)} info` : count(point[layer], layer)));
     setContent(legend, ...keys, make("span", "when", marked ? formatDateTime(point.at) : !layers.length && "None so far"));
   };

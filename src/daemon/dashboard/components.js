@@ -1,7 +1,9 @@
-// What every view is built from. A site's text is only ever a text node.
+// The elements that the dashboard's views are built from, and how they show text and times.
+
+import { byId, make, shortAddress, toNodes } from "./shared.js";
 
 /** @import { Site, Status } from "./api.js" */
-/** @typedef {Node | string | undefined | null | false} Child */
+/** @import { Child } from "./shared.js" */
 
 /** What each status is called, in the order of the lists. @type {Record<Status, string>} */
 export const STATUS_LABELS = {
@@ -17,24 +19,6 @@ export const STATUS_LABELS = {
 
 /** @param {Status} status */
 export const isOpen = (status) => !["healed", "resolved", "ignored"].includes(status);
-
-/** @param {string} id */
-export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
-
-/** Nothing in the text can reorder what stands beside it. @param {Child[]} children */
-const toNodes = (children) =>
-  children.flatMap((child) => (typeof child === "string" ? child.replace(/[\u202a-\u202e\u2066-\u2069]/g, "\ufffd") : child) || []);
-
-/**
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag @param {string} className @param {Child[]} children
- */
-export function make(tag, className, ...children) {
-  const element = document.createElement(tag);
-  if (className) element.className = className;
-  element.append(...toNodes(children));
-  return element;
-}
 
 /**
  * Names an element, so that it keeps the focus when it is drawn anew.
@@ -71,7 +55,7 @@ export function showToast(text, tone = "good") {
 /** @param {unknown} error */
 export const errorMessage = (error) => (error instanceof Error ? error.message : `${error}`);
 
-/** It cannot be pressed again while it works, and says why if that fails. @param {string} label @param {() => unknown} act */
+/** Makes a button that cannot be pressed again while `act` runs, and says why if that fails. @param {string} label @param {() => unknown} act */
 export function button(label, act, className = "button", key = label) {
   const element = withFocusKey(key, make("button", className, label));
   element.type = "button";
@@ -88,41 +72,17 @@ export function button(label, act, className = "button", key = label) {
   return element;
 }
 
-/** @param {number} number */
-export const formatNumber = (number) => number.toLocaleString("en");
-
-/** @param {number} number @param {string} noun */
-export const count = (number, noun) => `${formatNumber(number)} ${noun}${number === 1 ? "" : "s"}`;
-
 /** @param {Status} status */
 export const badge = (status) => make("span", `badge is-${status}`, STATUS_LABELS[status]);
 
-/** Text in which commands stand between backticks. @param {string} text */
+/** Shows what stands between backticks as code. @param {string} text */
 export const withCodeSpans = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? make("code", "", part) : part));
 
 /** @param {string} text */
 export const capitalize = (text) => text.replace(/^[a-z](?=[a-z]*([ ,:]|$))/, (first) => first.toUpperCase());
 
-/** An address as people write it: the site's own without its origin. @param {string} address @param {Site} site */
-export function displayAddress(address, site) {
-  const { origin } = new URL(site.url);
-  const short = address.startsWith(`${origin}/`) ? address.slice(origin.length) : address;
-  // Only letters are unescaped, so that no hidden or reordering character appears.
-  return short.replace(/(%[89a-f][\da-f])+/gi, (escaped) => {
-    try {
-      const text = decodeURIComponent(escaped);
-      return /^[\p{L}\p{M}\p{N}]+$/u.test(text) ? text : escaped;
-    } catch {
-      return escaped;
-    }
-  });
-}
-
-/** A link if the address is on the web, else its text. @param {string} address @param {string} label */
-export function linkTo(address, label) {
-  if (!/^https?:\/\//.test(address)) return make("span", "address", address);
-  return Object.assign(make("a", "address", label), { href: address, target: "_blank", rel: "noreferrer" });
-}
+/** @param {string} address @param {Site} site */
+export const displayAddress = (address, site) => shortAddress(address, new URL(site.url).origin);
 
 /** @param {string | number} at */
 export const formatDateTime = (at) => new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -136,7 +96,7 @@ function formatRelative(at) {
   return new Intl.RelativeTimeFormat("en").format(Math.round(minutes / length), /** @type {"day"} */ (unit));
 }
 
-/** Such as "5 minutes ago". @param {string} at */
+/** Shows a time as, say, "5 minutes ago". @param {string} at */
 export const relativeTime = (at) => Object.assign(make("time", "", formatRelative(at)), { dateTime: at, title: formatDateTime(at) });
 
 export function updateTimes() {

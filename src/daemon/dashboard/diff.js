@@ -1,6 +1,6 @@
 // A diff, as the daemon has laid it out. Every changed line is drawn, and unchanged text that is left out is counted.
 
-import { count, make } from "./components.js";
+import { count, make } from "./shared.js";
 
 /** @import { DiffLine, DiffPart } from "./api.js" */
 

@@ -2,7 +2,8 @@
 
 import { actOnMany, approveMany, closeProposal, fixLink } from "./actions.js";
 import { get, siteRoute } from "./api.js";
-import { badge, button, capitalize, count, displayAddress, formatNumber, isOpen, make, relativeTime, withCodeSpans, withFocusKey } from "./components.js";
+import { badge, button, capitalize, displayAddress, isOpen, relativeTime, withCodeSpans, withFocusKey } from "./components.js";
+import { count, formatNumber, make, showMoreLabel } from "./shared.js";
 
 /** @import { Bug, Cause, Proposal, Run, Site } from "./api.js" */
 /**
@@ -26,7 +27,7 @@ function showMoreButton(context, key, shown, total) {
     shownRows.set(key, Math.min(shown + ROWS_AT_A_TIME, MAX_ROWS));
     return context.redraw();
   };
-  return button(`Show more (${formatNumber(total - shown)} left)`, lengthen, "more", `more ${key}`);
+  return button(showMoreLabel(total - shown), lengthen, "more", `more ${key}`);
 }
 
 /** @param {HTMLElement[]} rows @param {string} otherwise */

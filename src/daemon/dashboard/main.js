@@ -2,9 +2,10 @@
 
 import { ApiError, get, hasToken, storeToken } from "./api.js";
 import { bugView, forgetShownDiff } from "./bug.js";
-import { STATUS_LABELS, byFocusKey, byId, capitalize, errorMessage, formatNumber, make, setContent, showToast, updateTimes, withFocusKey } from "./components.js";
+import { STATUS_LABELS, byFocusKey, capitalize, errorMessage, setContent, showToast, updateTimes, withFocusKey } from "./components.js";
 import { causeList, proposalList, runList, shownRows } from "./lists.js";
 import { allSitesView, siteLinks, siteView } from "./overview.js";
+import { afterTyping, byId, formatNumber, make, toggleTheme } from "./shared.js";
 
 /** @import { Site, Status } from "./api.js" */
 
@@ -13,7 +14,7 @@ const THEME_KEY = "sitemend-theme";
 
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 const drawer = /** @type {HTMLDialogElement} */ (byId("bug"));
-/** All of it is in the address, so that every view can be linked to. */
+/** The whole state is in the address, so that every view can be linked to. */
 const state = { site: "", view: "", status: "", q: "", bug: "" };
 /** What each part of the page was last drawn from. */
 const drawn = { overview: "", list: "", bug: "" };
@@ -179,11 +180,7 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-let typing = 0;
-search.oninput = () => {
-  clearTimeout(typing);
-  typing = window.setTimeout(() => navigate({ q: search.value }), 150);
-};
+afterTyping(search, 150, () => navigate({ q: search.value }));
 
 drawer.addEventListener("click", (event) => event.target === drawer && drawer.close());
 drawer.onclose = () => {
@@ -201,12 +198,8 @@ byId("login").onsubmit = (event) => {
   refresh();
 };
 
-const root = document.documentElement;
-root.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
-byId("theme").onclick = () => {
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.setItem(THEME_KEY, (root.dataset.theme = isDark ? "light" : "dark"));
-};
+document.documentElement.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
+byId("theme").onclick = () => localStorage.setItem(THEME_KEY, toggleTheme());
 
 addEventListener("hashchange", () => {
   readAddress();

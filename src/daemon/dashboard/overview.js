@@ -2,7 +2,8 @@
 
 import { endOutage, requestSweep } from "./actions.js";
 import { chart, sparkline } from "./chart.js";
-import { STATUS_LABELS, button, capitalize, count, formatNumber, linkTo, make, relativeTime, withCodeSpans, withFocusKey } from "./components.js";
+import { STATUS_LABELS, button, capitalize, relativeTime, withCodeSpans, withFocusKey } from "./components.js";
+import { count, formatNumber, linkTo, make } from "./shared.js";
 
 /** @import { Site, Status } from "./api.js" */
 

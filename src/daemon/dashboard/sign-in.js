@@ -1,7 +1,8 @@
 // Reading may need no token, and every decision does. It is asked for when the daemon first wants it.
 
 import { ApiError, hasToken, post, storeToken } from "./api.js";
-import { button, byId, make, setContent, withCodeSpans } from "./components.js";
+import { button, setContent, withCodeSpans } from "./components.js";
+import { byId, make } from "./shared.js";
 
 const TOKEN_HELP =
   "Open the link that `sitemend daemon` printed, or paste the token here. It is in the file `daemon.token` in the state folder, which the daemon's log names.";

@@ -1,8 +1,10 @@
 // Filters and lists the findings. Only what is on screen is in the document, and a site's text is only ever a text node.
-"use strict";
 
+// The report is one file, so `html.rs` puts shared.js in the place of this import, which must stay on one line.
+import { SEVERITIES, afterTyping, byId, count, formatNumber, linkTo, make, shortAddress, showMoreLabel, toggleTheme } from "./shared.js";
+
+/** @import { Severity } from "./shared.js" */
 /**
- * @typedef {"error" | "warning" | "info"} Severity
  * @typedef {[page: number, line: number, column: number, context: number, rendered: 0 | 1]} Place
  * @typedef {{ rule: string, severity: Severity, message: string, target?: string, fix?: string, hint?: string,
  *   places: Place[] }} Cause
@@ -13,56 +15,24 @@
  * @typedef {{ page: number, matches: Match[], rank: number, count: number }} PageMatch
  */
 
-/** @type {Severity[]} */
-const SEVERITIES = ["error", "warning", "info"];
 const ROWS_AT_A_TIME = 50;
 const PLACES_AT_FIRST = 3;
 /** A list this short opens whole; a longer one opens its first row. */
 const OPEN_UP_TO = 6;
 
-/** @param {string} id */
-const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 /** @type {Data} */
 const data = JSON.parse(byId("data").textContent ?? "");
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 const state = { view: "causes", q: "", rule: "", severity: "" };
 
-/**
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag @param {string} className @param {(Node | string | undefined | false)[]} children
- */
-function make(tag, className, ...children) {
-  const element = document.createElement(tag);
-  if (className) element.className = className;
-  for (const child of children) if (child) element.append(child);
-  return element;
-}
-
-/** @param {number} number @param {string} noun */
-const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-
 /** @param {Place[]} places */
 const pageCount = (places) => new Set(places.map(([page]) => page)).size;
 
-/** An address as people write it: the site's own without its origin. @param {string} address */
-function displayAddress(address) {
-  const short = data.origin && address.startsWith(`${data.origin}/`) ? address.slice(data.origin.length) : address;
-  // Only letters are unescaped, so that no hidden or reordering character appears.
-  return short.replace(/(%[89a-f][\da-f])+/gi, (escaped) => {
-    try {
-      const text = decodeURIComponent(escaped);
-      return /^[\p{L}\p{M}\p{N}]+$/u.test(text) ? text : escaped;
-    } catch {
-      return escaped;
-    }
-  });
-}
+/** @param {string} address */
+const displayAddress = (address) => shortAddress(address, data.origin);
 
-/** A link if the address is on the web, else its text. @param {string} address */
-function linkTo(address, label = displayAddress(address)) {
-  if (!/^https?:\/\//.test(address)) return make("span", "address", address);
-  return Object.assign(make("a", "address", label), { href: address, target: "_blank", rel: "noreferrer" });
-}
+/** @param {string} address */
+const addressLink = (address) => linkTo(address, displayAddress(address));
 
 /** @param {number} page */
 const pageAddress = (page) => data.origin + data.pages[page];
@@ -79,7 +49,7 @@ function growingList(items, atFirst, className, row) {
     const rows = items.slice(list.children.length, list.children.length + by).map((item) => make("li", "", row(item)));
     list.append(...rows);
     const left = items.length - list.children.length;
-    more.textContent = `Show more (${left.toLocaleString("en")} left)`;
+    more.textContent = showMoreLabel(left);
     more.hidden = left === 0;
     return rows[0];
   };
@@ -90,7 +60,7 @@ function growingList(items, atFirst, className, row) {
   return make("div", "", list, more);
 }
 
-/** A row that builds its body when first opened. @param {Severity} severity @param {Node[]} head @param {() => Node} body */
+/** Makes a row that builds its body when first opened. @param {Severity} severity @param {Node[]} head @param {() => Node} body */
 function foldedRow(severity, head, body) {
   const details = make("details", severity, make("summary", "", ...head));
   details.addEventListener("toggle", () => details.append(make("div", "body", body())), { once: true });
@@ -129,7 +99,7 @@ function heading(cause, where) {
 /** @param {Match} match */
 function causeRow({ cause, places }) {
   const placeRow = (/** @type {Place} */ place) =>
-    make("div", "place", make("div", "where", linkTo(pageAddress(place[0])), position(place)), excerpt(place));
+    make("div", "place", make("div", "where", addressLink(pageAddress(place[0])), position(place)), excerpt(place));
   const pages = pageCount(places);
   const onlyPage = pages === 1 && `on ${displayAddress(data.pages[places[0][0]])}`;
   const head = [...heading(cause, onlyPage), make("span", "reach", count(pages, "page"))];
@@ -151,17 +121,17 @@ function pageRow({ page, matches, rank, count: defects }) {
       const where = make("div", "where", make("span", "", make("span", "rule", cause.rule), " ", cause.message), position(place));
       return make("div", "place", where, excerpt(place), adviceList(cause));
     });
-    return make("div", "", make("dl", "facts", make("dt", "", "Page"), make("dd", "", linkTo(pageAddress(page)))), rows);
+    return make("div", "", make("dl", "facts", make("dt", "", "Page"), make("dd", "", addressLink(pageAddress(page)))), rows);
   });
 }
 
 /** @param {Unverified} entry */
-const unverifiedRow = ({ target, reason }) => make("div", "unverified", linkTo(target), make("span", "about", reason));
+const unverifiedRow = ({ target, reason }) => make("div", "unverified", addressLink(target), make("span", "about", reason));
 
 /** Lower-case text to search in, made on the first search. @type {Record<"pages" | "contexts" | "causes", string[]> | undefined} */
 let searchTexts;
 
-/** The places where every word of the search is found, in the cause, the page or the excerpt. @returns {Match[]} */
+/** Finds the places where every word of the search is found, in the cause, the page or the excerpt. @returns {Match[]} */
 function searchCauses() {
   const words = searchWords();
   if (words.length === 0) return data.causes.map((cause) => ({ cause, places: cause.places }));
@@ -183,7 +153,7 @@ function searchCauses() {
 
 const searchWords = () => state.q.toLowerCase().split(/\s+/).filter(Boolean);
 
-/** Worst first. @param {Match[]} matches */
+/** Groups the matches by page, the worst page first. @param {Match[]} matches */
 function groupByPage(matches) {
   /** @type {Map<number, PageMatch>} */
   const pages = new Map();
@@ -216,14 +186,14 @@ function draw() {
     button.setAttribute("aria-pressed", String(state[/** @type {keyof typeof state} */ (name)] === value));
   }
   const totals = { causes: matches.length, pages: pages.length, unverified: unverified.length };
-  for (const [name, total] of Object.entries(totals)) byId(`${name}-total`).textContent = total.toLocaleString("en");
+  for (const [name, total] of Object.entries(totals)) byId(`${name}-total`).textContent = formatNumber(total);
 
   const isFiltered = Boolean(state.q || rule || severity);
   const found = `${count(matches.length, "cause")} on ${count(pages.length, "page")}`;
   const within = [severity, rule && `${rule}: ${data.rules[rule] ?? ""}`].filter(Boolean).join(" · ");
   byId("status").textContent =
     view === "unverified"
-      ? `${unverified.length.toLocaleString("en")} tried without a clear answer. They are neither defects nor known to be fine.`
+      ? `${formatNumber(unverified.length)} tried without a clear answer. They are neither defects nor known to be fine.`
       : `${found}${within ? ` · ${within}` : ", most important first"}`;
   byId("clear").hidden = !isFiltered;
 
@@ -289,20 +259,12 @@ for (const button of document.querySelectorAll("button[name]")) {
     navigate({ [name]: isOn ? "" : value, view: state.view === "unverified" ? "causes" : state.view });
   });
 }
-let typing = 0;
-search.addEventListener("input", () => {
-  clearTimeout(typing);
-  typing = window.setTimeout(() => navigate({ q: search.value }), 80);
-});
+afterTyping(search, 80, () => navigate({ q: search.value }));
 byId("clear").addEventListener("click", () => {
   clearFilters();
   search.focus();
 });
-byId("theme").addEventListener("click", () => {
-  const root = document.documentElement;
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.dataset.theme = isDark ? "light" : "dark";
-});
+byId("theme").addEventListener("click", toggleTheme);
 addEventListener("keydown", onKey);
 addEventListener("hashchange", readAddress);
 for (const control of document.querySelectorAll("[data-needs-script]")) control.removeAttribute("hidden");
