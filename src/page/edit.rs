@@ -95,16 +95,18 @@ pub fn apply<'e>(source: &str, repairs: impl IntoIterator<Item = &'e [Edit]>) ->
     (result + &source[copied..], taken)
 }
 
-/// Replaces `span` with `new`, but only where they differ.
-pub(super) fn minimal(source: &str, span: Range<usize>, new: &str) -> Edit {
-    let old = &source[span.clone()];
-    let shared = |pairs: &mut dyn Iterator<Item = (char, char)>| -> usize {
-        pairs.take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
-    };
-    let tail = shared(&mut old.chars().rev().zip(new.chars().rev()));
-    let (old, new) = (&old[..old.len() - tail], &new[..new.len() - tail]);
-    let head = shared(&mut old.chars().zip(new.chars()));
-    Edit { span: span.start + head..span.end - tail, text: new[head..].into() }
+/// Makes the smallest edit that turns `span` of `source` into `new`.
+pub fn minimal(source: &str, span: Range<usize>, new: &str) -> Edit {
+    let (prefix, suffix) = common_affixes(&source[span.clone()], new);
+    Edit { span: span.start + prefix..span.end - suffix, text: new[prefix..new.len() - suffix].into() }
+}
+
+/// Counts the bytes that two texts share at their start and at their end. Where the two could overlap, the end wins.
+pub fn common_affixes(one: &str, other: &str) -> (usize, usize) {
+    let shared = |(a, b): (char, char)| (a == b).then_some(a.len_utf8());
+    let suffix: usize = one.chars().rev().zip(other.chars().rev()).map_while(shared).sum();
+    let (one, other) = (&one[..one.len() - suffix], &other[..other.len() - suffix]);
+    (one.chars().zip(other.chars()).map_while(shared).sum(), suffix)
 }
 
 /// Edits to HTML, which the other syntaxes use for the HTML within them.

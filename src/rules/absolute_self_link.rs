@@ -3,12 +3,24 @@
 use serde::{Deserialize, Serialize};
 use sitemend_base::site::SiteScope;
 use sitemend_page::editable_content::{EditableContent, Platform};
-use sitemend_page::{Link, LinkKind, Page, Selector, Syntax, edit};
+use sitemend_page::{Link, LinkKind, Page, Syntax, edit};
 use url::{Position, Url};
 
+use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
 use crate::settings::RuleSettings;
-use crate::{RuleFacts, RuleOutcome, Slug};
+use crate::{RuleOutcome, Slug};
+
+pub(crate) static RULE: BuiltinRule = BuiltinRule {
+    name: "absolute-self-link",
+    aliases: "self-link absolute-link absolute-url absolute-self-url absolute-internal-link",
+    check,
+    subject: RuleSubject::LinkSpelling,
+    repair: RepairMethod::Edit,
+    depends_on_headers: false,
+    word_allowance: WordAllowance::for_links,
+    guard_advice: "run `sitemend lint --fix` on each draft, which makes such links relative",
+};
 
 /// Where links that name the site's own host are the convention. On WordPress they are: its editor writes them, and
 /// its feeds and old galleries need them.
@@ -44,19 +56,13 @@ impl SelfLinkPolicy {
     }
 }
 
-pub fn check(
-    page: &Page,
-    facts: &RuleFacts,
-    content: Option<&Selector>,
-    self_links: SelfLinkPolicy,
-    outcome: &mut RuleOutcome,
-) {
+fn check(&RuleContext { page, facts, settings, self_links, .. }: &RuleContext, outcome: &mut RuleOutcome) {
     // Ghost makes every self-link absolute as it renders, whatever the author wrote.
     if page.syntax == Syntax::Lexical || Platform::of(page) == Some(Platform::Ghost) {
         outcome.applied = false;
         return;
     }
-    let content = EditableContent::of(page, content);
+    let content = EditableContent::of(page, settings.rules.content.as_ref());
     outcome.applied = content.is_found();
     let are_usual = self_links.are_usual_on(page);
     let site = SiteScope::around(&facts.site);
@@ -133,7 +139,7 @@ fn leads_to_the_same_place(page: &Page, link: &Link, relative: &str, site: &Url)
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::RuleSet;
+    use crate::{RuleFacts, RuleSet};
 
     const LINKS: &str = "<p class=entry-content><a href=\"https://example.com/a\">a</a> <a href=\"//example.com/b\">b</a> \
         <a href=\"http://example.com:80/c?d&amp;e#f\">c</a> <a href=\"http://example.org/\">d</a></p>";

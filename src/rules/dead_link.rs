@@ -4,9 +4,22 @@ use sitemend_page::edit::EditResult;
 use sitemend_page::{Link, LinkKind, Page, edit};
 use url::Url;
 
+use crate::RuleOutcome;
 use crate::absolute_self_link::names_its_host;
+use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
-use crate::{RuleFacts, RuleOutcome, SelfLinkPolicy};
+
+pub(crate) static RULE: BuiltinRule = BuiltinRule {
+    name: "dead-link",
+    aliases: "broken-link bad-link link-rot link-dead link-broken dead-url broken-url 404 404-link",
+    check,
+    subject: RuleSubject::LinkTarget,
+    repair: RepairMethod::Edit,
+    depends_on_headers: false,
+    word_allowance: WordAllowance::for_links,
+    guard_advice: "check each draft's links with `sitemend lint`, or the daemon's `lint` route, \
+        and add a redirect whenever a page moves",
+};
 
 #[derive(Clone, Debug)]
 pub struct DeadTarget {
@@ -24,7 +37,7 @@ pub enum LinkRemedy {
     Retarget(Url),
 }
 
-pub fn check(page: &Page, facts: &RuleFacts, self_links: SelfLinkPolicy, outcome: &mut RuleOutcome) {
+fn check(&RuleContext { page, facts, self_links, .. }: &RuleContext, outcome: &mut RuleOutcome) {
     if facts.dead_targets.is_empty() {
         return;
     }
@@ -108,7 +121,7 @@ mod tests {
     use sitemend_page::Syntax;
 
     use super::*;
-    use crate::{RuleSet, Slug};
+    use crate::{RuleFacts, RuleSet, Slug};
 
     fn repaired(html: &str, remedy: LinkRemedy) -> String {
         let mut facts = RuleFacts::sample();

@@ -2,6 +2,7 @@
 //! judges a crawled page, a stored document and a draft.
 
 mod absolute_self_link;
+mod builtin;
 mod capitalization;
 mod counter_sanity;
 pub mod dead_link;
@@ -30,13 +31,16 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_base::url_passwords::{mask_in_place, mask_part};
 use sitemend_base::wording::shorten;
 use sitemend_page::element_fingerprint::{ElementMemory, ElementSighting};
-use sitemend_page::{Element, Link, Page};
+use sitemend_page::{Element, Link, Page, Syntax};
 use url::Url;
 
 pub use self::absolute_self_link::SelfLinkPolicy;
+pub use self::builtin::WordAllowance;
+use self::builtin::{RuleContext, RuleSubject};
 use self::findings::{Finding, Occurrence, Unverified};
 use self::rule_file::Rule;
 use self::settings::RuleSettings;
@@ -138,6 +142,14 @@ impl RuleSet {
         self.get(slug).is_some_and(|rule| rule.file.pages.is_empty_or_matches(page))
     }
 
+    /// The sources of truth that must be asked before a page is checked, each with the pages that need it.
+    pub fn sources_of_truth(&self) -> impl Iterator<Item = (&UrlPatterns, &SourceOfTruth)> {
+        let counters = self.settings.counters.iter().map(|one| (Slug::CounterSanity, &one.pages, &one.equals));
+        let stamps = self.settings.freshness.iter().map(|one| (Slug::Freshness, &one.pages, &one.equals));
+        let enabled = counters.chain(stamps).filter(|(rule, ..)| self.get(rule).is_some());
+        enabled.filter_map(|(_, pages, source)| Some((pages, source.as_ref().filter(|one| one.is_outside_page())?)))
+    }
+
     /// One outcome for each rule that is on.
     pub fn check_all(&self, page: &Page, facts: &RuleFacts) -> Vec<RuleOutcome> {
         self.rules.iter().map(|rule| self.check_rule(&rule.slug, page, facts)).collect()
@@ -151,20 +163,17 @@ impl RuleSet {
             return outcome;
         };
         outcome.applied = true;
+        let Self { settings, vocabulary, self_links, .. } = self;
+        let context = RuleContext { page, facts, settings, vocabulary, self_links: *self_links };
         for check in &rule.file.checks {
-            match &check.builtin {
-                Some(Slug::DeadLink) => dead_link::check(page, facts, self.self_links, &mut outcome),
-                _ if page.syntax == sitemend_page::Syntax::Css => outcome.applied = false,
-                Some(Slug::ReaderError) => reader_error::check(page, facts, &mut outcome),
-                Some(Slug::EncodingArtifact) => encoding_artifact::check(page, &mut outcome),
-                Some(Slug::CounterSanity) => counter_sanity::check(page, facts, &self.settings.counters, &mut outcome),
-                Some(Slug::Freshness) => freshness::check(page, facts, &self.settings.freshness, &mut outcome),
-                Some(Slug::AbsoluteSelfLink) => {
-                    let content = self.settings.rules.content.as_ref();
-                    absolute_self_link::check(page, facts, content, self.self_links, &mut outcome);
-                }
-                Some(Slug::VocabDrift) => vocab_drift::check(page, &self.vocabulary, &mut outcome),
-                Some(Slug::Custom(_)) | None => declarative::run(check, rule, page, &mut outcome),
+            let builtin = check.builtin.as_ref().and_then(Slug::builtin);
+            // A style sheet has links, and nothing else to check.
+            if page.syntax == Syntax::Css && builtin.is_none_or(|rule| rule.subject != RuleSubject::LinkTarget) {
+                outcome.applied = false;
+            } else if let Some(builtin) = builtin {
+                (builtin.check)(&context, &mut outcome);
+            } else {
+                declarative::run(check, rule, page, &mut outcome);
             }
         }
         for found in [&mut outcome.occurrences, &mut outcome.claims] {

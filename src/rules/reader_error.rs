@@ -9,8 +9,20 @@ use sitemend_page::Page;
 
 pub use self::blank::{is_blank, is_unmounted};
 pub use self::soft_404::NotFoundPage;
+use crate::RuleOutcome;
+use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
-use crate::{RuleFacts, RuleOutcome};
+
+pub(crate) static RULE: BuiltinRule = BuiltinRule {
+    name: "reader-error",
+    aliases: "page-error server-error render-error broken-page soft-404",
+    check,
+    subject: RuleSubject::WholePage,
+    repair: RepairMethod::None,
+    depends_on_headers: false,
+    word_allowance: |_, _, _| WordAllowance::default(),
+    guard_advice: "run `sitemend audit` on a preview before each deploy",
+};
 
 /// What fetching or rendering a page showed.
 #[derive(Clone, Debug)]
@@ -28,7 +40,7 @@ pub enum PageProblem {
     NothingShown(Option<String>),
 }
 
-pub fn check(page: &Page, facts: &RuleFacts, outcome: &mut RuleOutcome) {
+fn check(&RuleContext { page, facts, .. }: &RuleContext, outcome: &mut RuleOutcome) {
     // A draft has no reader yet, and may well be empty.
     if page.stored {
         outcome.applied = false;
@@ -96,7 +108,7 @@ fn page_occurrence(key: &str, message: &str, fix: &str) -> Occurrence {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{RuleSet, Slug};
+    use crate::{RuleFacts, RuleSet, Slug};
 
     fn fault(html: &str) -> Option<String> {
         let outcome = RuleSet::sample("").check_rule(&Slug::ReaderError, &Page::sample(html), &RuleFacts::sample());

@@ -11,6 +11,7 @@ use sitemend_base::settings::toml_file::TomlFile;
 use toml::Spanned;
 
 use crate::Slug;
+use crate::builtin::RepairMethod;
 pub use crate::declarative::RuleCheck;
 use crate::findings::Severity;
 use crate::settings::selection::CalendarDay;
@@ -112,10 +113,7 @@ impl Rule {
 
     /// Whether the rule can ever give a safe edit.
     pub fn can_repair(&self) -> bool {
-        use Slug::*;
-        let repairs = |check: &RuleCheck| {
-            matches!(check.builtin, Some(DeadLink | AbsoluteSelfLink | EncodingArtifact | VocabDrift))
-        };
-        self.file.checks.iter().any(|check| check.safe || repairs(check))
+        let mut builtins = self.file.checks.iter().filter_map(|check| check.builtin.as_ref()?.builtin());
+        self.file.checks.iter().any(|check| check.safe) || builtins.any(|rule| rule.repair == RepairMethod::Edit)
     }
 }

@@ -25,68 +25,19 @@ pub enum Slug {
 }
 
 impl Slug {
-    pub const BUILTIN: [Self; 7] = [
-        Self::ReaderError,
-        Self::DeadLink,
-        Self::EncodingArtifact,
-        Self::CounterSanity,
-        Self::Freshness,
-        Self::AbsoluteSelfLink,
-        Self::VocabDrift,
-    ];
-
     pub fn as_str(&self) -> &str {
         match self {
-            Self::ReaderError => "reader-error",
-            Self::DeadLink => "dead-link",
-            Self::EncodingArtifact => "encoding-artifact",
-            Self::CounterSanity => "counter-sanity",
-            Self::Freshness => "freshness",
-            Self::AbsoluteSelfLink => "absolute-self-link",
-            Self::VocabDrift => "vocab-drift",
             Self::Custom(name) => name,
+            builtin => builtin.builtin().map_or("", |rule| rule.name),
         }
     }
 
-    /// Other names that people give to the same defect.
-    fn variants(&self) -> &'static [&'static str] {
-        match self {
-            Self::ReaderError => &["page-error", "server-error", "render-error", "broken-page", "soft-404"],
-            Self::DeadLink => &[
-                "broken-link",
-                "bad-link",
-                "link-rot",
-                "link-dead",
-                "link-broken",
-                "dead-url",
-                "broken-url",
-                "404",
-                "404-link",
-            ],
-            Self::EncodingArtifact => {
-                &["mojibake", "encoding", "encoding-error", "encoding-issue", "bad-encoding", "garbled-text"]
-            }
-            Self::CounterSanity => {
-                &["counter", "counter-mismatch", "count-mismatch", "bad-counter", "wrong-count", "counter-drift"]
-            }
-            Self::Freshness => {
-                &["stale", "staleness", "stale-content", "stale-page", "stale-date", "stale-stamp", "freshness-check"]
-            }
-            Self::AbsoluteSelfLink => {
-                &["self-link", "absolute-link", "absolute-url", "absolute-self-url", "absolute-internal-link"]
-            }
-            Self::VocabDrift => {
-                &["vocab", "vocabulary", "vocabulary-drift", "terminology", "terminology-drift", "term-drift"]
-            }
-            Self::Custom(_) => &[],
-        }
-    }
-
+    /// Whether `name` is a misspelling of this slug, or another name for the same defect.
     fn is_meant_by(&self, name: &str) -> bool {
         let bare = |name: &str| name.to_lowercase().replace(['-', '_', ' ', '.'], "").trim_end_matches('s').to_owned();
         let name = bare(name);
         strsim::osa_distance(&name, &bare(self.as_str())) <= 1
-            || self.variants().iter().any(|variant| bare(variant) == name)
+            || self.builtin().is_some_and(|rule| rule.aliases.split(' ').any(|alias| bare(alias) == name))
     }
 }
 

@@ -7,18 +7,30 @@ use sitemend_base::wording::shorten;
 use sitemend_page::element_fingerprint::SelectorOwner;
 use sitemend_page::{Element, Page};
 
+use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
 use crate::selected_elements::{SelectedElements, spaced_text};
 use crate::settings::counter::CounterConfig;
 use crate::settings::source_of_truth::SourceOfTruth;
 use crate::{RuleFacts, RuleOutcome};
 
-pub fn check(page: &Page, facts: &RuleFacts, counters: &[CounterConfig], outcome: &mut RuleOutcome) {
+pub(crate) static RULE: BuiltinRule = BuiltinRule {
+    name: "counter-sanity",
+    aliases: "counter counter-mismatch count-mismatch bad-counter wrong-count counter-drift",
+    check,
+    subject: RuleSubject::LiveValue,
+    repair: RepairMethod::None,
+    depends_on_headers: false,
+    word_allowance: WordAllowance::for_phrases,
+    guard_advice: "compute the number from its source of truth when the page is built",
+};
+
+fn check(&RuleContext { page, facts, settings, .. }: &RuleContext, outcome: &mut RuleOutcome) {
     let impossible = impossible::find(page);
     outcome
         .occurrences
         .extend(impossible.iter().map(|(range, fault)| Occurrence::in_text(page, range.clone(), (*fault).into())));
-    for counter in counters.iter().filter(|counter| counter.pages.is_empty_or_matches(&page.url)) {
+    for counter in settings.counters.iter().filter(|counter| counter.pages.is_empty_or_matches(&page.url)) {
         let selected =
             SelectedElements::new(page, facts, SelectorOwner::Counter, &counter.select, !counter.pages.is_empty());
         let shown = &selected.elements;

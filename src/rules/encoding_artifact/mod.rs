@@ -10,16 +10,29 @@ use encoding_rs::Encoding;
 use regex::Regex;
 use sitemend_page::Page;
 
+use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance, words_in_keys};
 use crate::findings::Occurrence;
 use crate::passage::Passage;
 use crate::{RuleOutcome, passage};
+
+pub(crate) static RULE: BuiltinRule = BuiltinRule {
+    name: "encoding-artifact",
+    aliases: "mojibake encoding encoding-error encoding-issue bad-encoding garbled-text",
+    check,
+    subject: RuleSubject::Prose,
+    repair: RepairMethod::Edit,
+    depends_on_headers: true,
+    word_allowance,
+    guard_advice: "refuse garbled drafts with `sitemend lint`, or the daemon's `lint` route, \
+        and make every import read UTF-8",
+};
 
 /// How far from an artifact, in bytes, a word can show that the text is about it.
 const TOPIC_REACH: usize = 300;
 /// So many bytes beyond ASCII are not all valid UTF-8 by chance.
 const BEYOND_CHANCE: usize = 8;
 
-pub fn check(page: &Page, outcome: &mut RuleOutcome) {
+fn check(&RuleContext { page, .. }: &RuleContext, outcome: &mut RuleOutcome) {
     let passages =
         passage::all(page, |text| text.bytes().fold(false, |so_far, byte| so_far | !byte.is_ascii() | (byte == b'&')));
     let mut garbled: Vec<Occurrence> = passages.iter().flat_map(misread).collect();
@@ -28,6 +41,13 @@ pub fn check(page: &Page, outcome: &mut RuleOutcome) {
     }
     outcome.occurrences.append(&mut garbled);
     outcome.occurrences.extend(entities::double_escaped(page, &passages));
+}
+
+/// A stray `Â` stands for a space, so its word may go.
+fn word_allowance(_: &Page, found: &[Occurrence], words: &[&str]) -> WordAllowance {
+    let is_stray = |word: &str| !word.is_ascii() && word.chars().count() <= 2;
+    let strays = words.iter().filter(|word| is_stray(word) && found.iter().any(|one| word.contains(&one.key)));
+    WordAllowance { removed: strays.count(), replaced: words_in_keys(found) }
 }
 
 fn is_about(topic: &Regex, passage: &Passage, range: &Range<usize>) -> bool {

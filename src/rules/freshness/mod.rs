@@ -10,23 +10,35 @@ use sitemend_page::element_fingerprint::SelectorOwner;
 
 use self::dates::{DAY, DateInterval};
 use self::stamp::DateStamp;
+use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
 use crate::selected_elements::SelectedElements;
 use crate::settings::freshness::FreshnessConfig;
 use crate::{RuleFacts, RuleOutcome};
+
+pub(crate) static RULE: BuiltinRule = BuiltinRule {
+    name: "freshness",
+    aliases: "stale staleness stale-content stale-page stale-date stale-stamp freshness-check",
+    check,
+    subject: RuleSubject::LiveValue,
+    repair: RepairMethod::Reverify,
+    depends_on_headers: false,
+    word_allowance: |_, stamps, _| WordAllowance { removed: 2 * stamps.len(), replaced: 4 * stamps.len() },
+    guard_advice: "verify the page on a timer that is shorter than its promise",
+};
 
 /// How far a local time may be from UTC.
 const ZONES: i64 = 14 * 3600;
 /// How far two clocks may differ.
 const SKEW: i64 = 10 * 60;
 
-pub fn check(page: &Page, facts: &RuleFacts, promises: &[FreshnessConfig], outcome: &mut RuleOutcome) {
+fn check(&RuleContext { page, facts, settings, .. }: &RuleContext, outcome: &mut RuleOutcome) {
     // A theme prints the stamp, so a draft cannot be judged by it.
     let Some(now) = facts.now.filter(|_| !page.is_fragment()) else {
         outcome.applied = false;
         return;
     };
-    for promise in promises.iter().filter(|promise| promise.pages.is_empty_or_matches(&page.url)) {
+    for promise in settings.freshness.iter().filter(|promise| promise.pages.is_empty_or_matches(&page.url)) {
         let key = promise.select.as_ref().map_or("the page's date".into(), ToString::to_string);
         let selected = promise
             .select

@@ -7,14 +7,25 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, bail};
-use sitemend_page::Page;
-use sitemend_page::edit::EditResult;
+use sitemend_page::edit::{self, EditResult};
 
+use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
 use crate::passage::Passage;
 use crate::settings::vocabulary::VocabularyEntry;
 use crate::word_matcher::{FoldedText, WordMatcher};
 use crate::{RuleOutcome, capitalization, passage, word_matcher};
+
+pub(crate) static RULE: BuiltinRule = BuiltinRule {
+    name: "vocab-drift",
+    aliases: "vocab vocabulary vocabulary-drift terminology terminology-drift term-drift",
+    check,
+    subject: RuleSubject::Prose,
+    repair: RepairMethod::Edit,
+    depends_on_headers: false,
+    word_allowance: WordAllowance::for_phrases,
+    guard_advice: "check each draft against the vocabulary with `sitemend lint`, or the daemon's `lint` route",
+};
 
 /// Longer than any address that people paste into prose.
 const ADDRESS_REACH: usize = 2000;
@@ -91,7 +102,7 @@ impl ReplacedTerm {
     }
 }
 
-pub fn check(page: &Page, vocabulary: &Vocabulary, outcome: &mut RuleOutcome) {
+fn check(&RuleContext { page, vocabulary, .. }: &RuleContext, outcome: &mut RuleOutcome) {
     if vocabulary.drifts.is_empty() {
         return;
     }
@@ -119,11 +130,7 @@ pub fn check(page: &Page, vocabulary: &Vocabulary, outcome: &mut RuleOutcome) {
 /// A term that runs across markup can still be replaced if the part that differs does not: `<b>e</b>-mail`.
 fn replace(passage: &Passage, range: Range<usize>, new: &str) -> EditResult {
     passage.replace(range.clone(), new).or_else(|why| {
-        let old = &passage.text[range.clone()];
-        let shared = |(a, b): (char, char)| (a == b).then_some(a.len_utf8());
-        let head: usize = old.chars().zip(new.chars()).map_while(shared).sum();
-        let tail: usize = old[head..].chars().rev().zip(new[head..].chars().rev()).map_while(shared).sum();
-        let differing = range.start + head..range.end - tail;
-        if differing.is_empty() { Err(why) } else { passage.replace(differing, &new[head..new.len() - tail]) }
+        let differing = edit::minimal(passage.text, range, new);
+        if differing.span.is_empty() { Err(why) } else { passage.replace(differing.span, &differing.text) }
     })
 }
