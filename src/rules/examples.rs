@@ -6,7 +6,7 @@ use sitemend_base::settings::toml_file::TomlFile;
 use sitemend_page::{Page, Syntax, edit};
 use url::Url;
 
-use crate::dead_link::{DeadTarget, LinkRemedy};
+use crate::builtin::dead_link::{DeadTarget, LinkRemedy};
 use crate::findings::Occurrence;
 use crate::rule_file::{Rule, RuleExample};
 use crate::settings::RuleSettings;

@@ -1,26 +1,17 @@
 //! A page and some facts in, occurrences with byte edits out. No I/O and no clock, so the same code
 //! judges a crawled page, a stored document and a draft.
 
-mod absolute_self_link;
 mod builtin;
 mod capitalization;
-mod counter_sanity;
-pub mod dead_link;
 mod declarative;
 pub mod documentation;
 pub mod embedded;
-mod encoding_artifact;
 pub mod examples;
 pub mod findings;
-mod freshness;
-mod passage;
-pub mod reader_error;
 pub mod rule_file;
-mod selected_elements;
 pub mod settings;
 mod slug;
 pub mod unique_values;
-mod vocab_drift;
 mod word_matcher;
 
 use std::collections::BTreeMap;
@@ -38,9 +29,9 @@ use sitemend_page::element_fingerprint::{ElementMemory, ElementSighting};
 use sitemend_page::{Element, Link, Page, Syntax};
 use url::Url;
 
-pub use self::absolute_self_link::SelfLinkPolicy;
-pub use self::builtin::WordAllowance;
-use self::builtin::{RuleContext, RuleSubject};
+pub use self::builtin::absolute_self_link::SelfLinkPolicy;
+use self::builtin::{RuleContext, RuleSubject, vocab_drift};
+pub use self::builtin::{WordAllowance, dead_link, reader_error};
 use self::findings::{Finding, Occurrence, Unverified};
 use self::rule_file::Rule;
 use self::settings::RuleSettings;

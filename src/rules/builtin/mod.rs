@@ -4,15 +4,22 @@
 //! and give it a variant of [`Slug`], a place in [`Slug::BUILTIN`] and an arm in [`Slug::builtin`]. Other crates learn
 //! what it can do from the methods below, so none of them has to change.
 
+pub(crate) mod absolute_self_link;
+mod counter_sanity;
+pub mod dead_link;
+mod encoding_artifact;
+mod freshness;
+mod passage;
+pub mod reader_error;
+mod selected_elements;
+pub(crate) mod vocab_drift;
+
 use sitemend_page::Page;
 
+use self::vocab_drift::Vocabulary;
 use crate::findings::Occurrence;
 use crate::settings::RuleSettings;
-use crate::vocab_drift::Vocabulary;
-use crate::{
-    RuleFacts, RuleOutcome, SelfLinkPolicy, Slug, absolute_self_link, counter_sanity, dead_link, encoding_artifact,
-    freshness, reader_error, vocab_drift,
-};
+use crate::{RuleFacts, RuleOutcome, SelfLinkPolicy, Slug};
 
 /// Everything that a built-in rule may read.
 pub(crate) struct RuleContext<'a> {

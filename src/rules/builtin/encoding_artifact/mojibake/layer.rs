@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 
 use unicode_script::Script;
 
-use super::GarbledText;
 use super::codec::{CODECS, ROLES, SingleByteCodec};
 use super::decodable_run::{self, DecodableRun};
-use super::{lost_bytes, oddness};
+use super::{GarbledText, lost_bytes, oddness};
 
 const LOST: char = char::REPLACEMENT_CHARACTER;
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use sitemend_page::{Element, Page};
 
-use crate::selected_elements::spaced_text;
+use crate::builtin::selected_elements::spaced_text;
 
 const MODIFIED: [&str; 6] =
     ["article:modified_time", "og:updated_time", "datemodified", "dcterms.modified", "last-modified", "revised"];

@@ -10,9 +10,9 @@ use sitemend_page::element_fingerprint::SelectorOwner;
 
 use self::dates::{DAY, DateInterval};
 use self::stamp::DateStamp;
+use crate::builtin::selected_elements::SelectedElements;
 use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
-use crate::selected_elements::SelectedElements;
 use crate::settings::freshness::FreshnessConfig;
 use crate::{RuleFacts, RuleOutcome};
 

@@ -5,7 +5,7 @@ use sitemend_page::{Link, LinkKind, Page, edit};
 use url::Url;
 
 use crate::RuleOutcome;
-use crate::absolute_self_link::names_its_host;
+use crate::builtin::absolute_self_link::names_its_host;
 use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
 

@@ -9,12 +9,12 @@ use std::ops::Range;
 use anyhow::{Result, bail};
 use sitemend_page::edit::{self, EditResult};
 
-use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
+use crate::builtin::passage::Passage;
+use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance, passage};
 use crate::findings::Occurrence;
-use crate::passage::Passage;
 use crate::settings::vocabulary::VocabularyEntry;
 use crate::word_matcher::{FoldedText, WordMatcher};
-use crate::{RuleOutcome, capitalization, passage, word_matcher};
+use crate::{RuleOutcome, capitalization, word_matcher};
 
 pub(crate) static RULE: BuiltinRule = BuiltinRule {
     name: "vocab-drift",

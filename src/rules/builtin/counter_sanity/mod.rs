@@ -7,9 +7,9 @@ use sitemend_base::wording::shorten;
 use sitemend_page::element_fingerprint::SelectorOwner;
 use sitemend_page::{Element, Page};
 
+use crate::builtin::selected_elements::{SelectedElements, spaced_text};
 use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
-use crate::selected_elements::{SelectedElements, spaced_text};
 use crate::settings::counter::CounterConfig;
 use crate::settings::source_of_truth::SourceOfTruth;
 use crate::{RuleFacts, RuleOutcome};

@@ -8,8 +8,8 @@ use regex::Regex;
 use sitemend_page::Page;
 
 use super::is_about;
+use crate::builtin::passage::Passage;
 use crate::findings::Occurrence;
-use crate::passage::Passage;
 
 /// How far from an entity, in bytes, the character that it names shows that the two are being compared.
 const PAIR_REACH: usize = 80;

@@ -10,10 +10,10 @@ use encoding_rs::Encoding;
 use regex::Regex;
 use sitemend_page::Page;
 
-use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance, words_in_keys};
+use crate::RuleOutcome;
+use crate::builtin::passage::Passage;
+use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance, passage, words_in_keys};
 use crate::findings::Occurrence;
-use crate::passage::Passage;
-use crate::{RuleOutcome, passage};
 
 pub(crate) static RULE: BuiltinRule = BuiltinRule {
     name: "encoding-artifact",
