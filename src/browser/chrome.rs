@@ -119,11 +119,6 @@ impl Chrome {
         matches!(tokio::time::timeout(ANSWER_LIMIT, self.session.call(GetVersionParams {})).await, Ok(Ok(_)))
     }
 
-    #[cfg(test)]
-    pub fn process_id(&self) -> u32 {
-        self.process.id()
-    }
-
     fn spawn(program: &Path, sandbox: bool, permit: ChromePermit) -> io::Result<Self> {
         let profile = tempfile::Builder::new().prefix("sitemend-chrome-").tempdir()?;
         let (chrome_reads, we_write) = io::pipe()?;

@@ -16,8 +16,6 @@ mod script_analysis;
 mod settle;
 mod tab;
 mod tab_pool;
-#[cfg(test)]
-mod tests;
 mod trackers;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -8,7 +8,7 @@ mod git_run_log;
 mod heal_dispatch;
 mod http;
 pub mod log;
-mod notify;
+pub mod notify;
 mod page_checks;
 mod pending_sites;
 mod scheduler;

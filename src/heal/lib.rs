@@ -12,8 +12,6 @@ mod publishing;
 mod recheck;
 pub mod results;
 pub mod sweep;
-#[cfg(test)]
-mod tests;
 mod text_change;
 pub mod undo;
 mod user_hooks;
@@ -145,7 +143,8 @@ pub async fn heal(site: &Site, ledger: &Ledger, request: &HealRequest, stop: Can
     heal_with_store(write_gate::open_store(&site.config).await?, site, ledger, request, stop).await
 }
 
-async fn heal_with_store(
+/// Heals through a store of the caller's, in place of the one that the config names.
+pub async fn heal_with_store(
     store: Option<Arc<dyn Store>>,
     site: &Site,
     ledger: &Ledger,

@@ -15,6 +15,7 @@ mod reports;
 mod snapshot;
 mod state;
 mod stores;
+#[path = "../support/mod.rs"]
 mod support;
 mod wordpress_blocks;
 mod workers;

@@ -1,4 +1,4 @@
-// Uses the sample report of src/report/html/tests.rs as a person would.
+// Uses the sample report of tests/integration/html_report.rs as a person would.
 import assert from "node:assert/strict";
 import axe from "axe-core";
 import { statusIs, texts, withReport } from "./chromium.js";

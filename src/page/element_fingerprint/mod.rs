@@ -1,8 +1,6 @@
 //! Finds an element again after its selector has stopped matching: pure functions of a page and a fingerprint.
 //! The wrong element is worse than none.
 
-#[cfg(test)]
-mod benchmark;
 mod features;
 mod memory;
 mod model_excerpt;
@@ -15,8 +13,9 @@ mod tests;
 mod unique_selector;
 mod words;
 
+pub use self::features::ElementKind;
 pub use self::memory::{ElementMemory, ElementSighting, RememberedElement, SelectorKey, SelectorOwner};
 pub use self::model_excerpt::excerpt_for_model;
 pub use self::remembered::{ModelUse, SelectorState};
 pub use self::search::{ElementFingerprint, ElementMatch, ElementNotFound};
-pub use self::unique_selector::REDACTED;
+pub use self::unique_selector::{REDACTED, matches_only, selector_for};

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::{occurrences, unverified};
 use crate::support::command::{CommandOutput, Project};
 use crate::support::host::ScriptedHost;
+use crate::support::in_repository;
 
 /// Cases mostly wait for back-offs, so more run at once than there are cores.
 const AT_ONCE: usize = 6;
@@ -17,7 +18,7 @@ const AT_ONCE: usize = 6;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Case {
-    /// Routes, as `support::host` reads them.
+    /// Routes, as `tests/support/host.rs` reads them.
     site: toml::Table,
     #[serde(default)]
     ext: toml::Table,
@@ -131,7 +132,7 @@ impl Case {
 }
 
 fn run(file: &str, at_once: usize) {
-    let text = std::fs::read_to_string(format!("{}/tests/cases/{file}.toml", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let text = std::fs::read_to_string(in_repository(&format!("tests/cases/{file}.toml"))).unwrap();
     let cases: BTreeMap<String, Case> = toml::from_str(&text).unwrap();
     let wanted = std::env::var("CASE").unwrap_or_default();
     let (queue, failures) =

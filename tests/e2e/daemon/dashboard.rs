@@ -8,11 +8,12 @@ use super::{Daemon, GARBLED, HEALED, SITE};
 use crate::support::blog::Blog;
 use crate::support::command::CommandOutput;
 use crate::support::host::ScriptedHost;
+use crate::support::in_repository;
 use crate::support::ledger::LedgerCommands;
 use crate::support::quick_or_full;
 
 fn browse(script: &str, daemon: &Daemon, arguments: &[&str]) {
-    let script = format!("{}/tests/web/{script}", env!("CARGO_MANIFEST_DIR"));
+    let script = in_repository("tests/web").join(script);
     let ran = Command::new("node").arg(script).arg(format!("http://{}/", daemon.address)).args(arguments).output();
     print!("{}", CommandOutput::from(ran.unwrap()).exits(0).stdout);
 }

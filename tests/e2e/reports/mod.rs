@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::snapshot::assert_snapshot;
 use crate::support::command::{CommandOutput, Project};
+use crate::support::in_repository;
 
 const PROSE: &str = "<!doctype html><meta charset=utf-8><title>Notes</title><main><h1>Notes</h1>\n\
     <p>A short field report on lenses, tripods and the weather.</p>\n";
@@ -99,7 +100,7 @@ fn junit_is_well_formed_with_a_failure_for_each_finding() {
 fn sarif_is_valid_against_its_schema() {
     let project = site();
     let validate = || {
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/sarif.js");
+        let script = in_repository("tests/web/sarif.js");
         CommandOutput::from(Command::new("node").arg(script).arg(project.path("r.sarif")).output().unwrap())
     };
     let results = || serde_json::from_str::<Value>(&project.read("r.sarif")).unwrap()["runs"][0]["results"].take();

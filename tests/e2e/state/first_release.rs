@@ -6,6 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::command::{CommandOutput, Project};
+use crate::support::in_repository;
 use crate::support::ledger::LedgerCommands;
 use crate::support::nginx::Nginx;
 use crate::support::wordpress::WordPress;
@@ -16,9 +17,9 @@ const PAGES: [&str; 6] = ["beans", "frost", "index", "seeds", "soil", "tools"];
 
 fn unpack(folder: &str) -> Project {
     let project = Project::new();
-    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/format-1.tar.gz");
+    let archive = in_repository("tests/released/format-1.tar.gz");
     let mut tar = Command::new("tar");
-    tar.args(["-xzf", archive, "--strip-components=1", folder]).current_dir(project.root());
+    tar.arg("-xzf").arg(archive).args(["--strip-components=1", folder]).current_dir(project.root());
     CommandOutput::from(tar.output().unwrap()).exits(0);
     project
 }

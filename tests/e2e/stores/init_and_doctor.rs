@@ -3,6 +3,7 @@ use std::fs;
 use super::project;
 use crate::support::command::{CommandOutput, Project};
 use crate::support::host::ScriptedHost;
+use crate::support::in_repository;
 use crate::support::wordpress::WordPress;
 
 #[track_caller]
@@ -124,7 +125,7 @@ fn a_mistake_in_the_cms_section_is_named_and_no_secret_is_shown() {
 
 #[test]
 fn every_example_config_loads() {
-    let examples = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/crawler-config")).unwrap();
+    let examples = fs::read_dir(in_repository("crawler-config")).unwrap();
     let project = Project::new();
     for example in examples.map(|example| example.unwrap().path()) {
         project.write("sitemend.toml", fs::read(&example).unwrap()).run(&["bugs"]).exits(0);

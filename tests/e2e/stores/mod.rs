@@ -1,4 +1,4 @@
-//! Setting a site up, and the whole loop on each store. What every store must do is tested in `src/stores/tests`.
+//! Setting a site up, and the whole loop on each store. What every store must do is tested in `tests/integration/stores`.
 
 mod heal_and_undo;
 mod init_and_doctor;

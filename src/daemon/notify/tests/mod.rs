@@ -1,7 +1,5 @@
 //! What is news, and how it reads.
 
-mod delivery;
-
 use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
 use sitemend_ledger::{Bug, BugStatus, Outage};

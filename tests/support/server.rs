@@ -65,7 +65,7 @@ impl Drop for Server {
 /// The command for one of a server's scripts.
 pub fn script(server: &str, name: &str) -> Command {
     let mut command = Command::new("bash");
-    command.arg(format!("{}/tests/servers/{server}/{name}", env!("CARGO_MANIFEST_DIR").split("/src/").next().unwrap()));
+    command.arg(super::in_repository(&format!("tests/servers/{server}/{name}")));
     command
 }
 

@@ -1,6 +1,8 @@
 use std::io::ErrorKind;
 use std::net::{TcpListener, UdpSocket};
 
+use reqwest::header::CONTENT_TYPE;
+
 use super::*;
 
 const PROSE: &str = "<p>A short field report on lenses, tripods and the weather, long enough to be a page of its own, \
@@ -24,10 +26,10 @@ async fn chrome_itself_reaches_nothing() {
         <script>new Worker(URL.createObjectURL(new Blob([`new WebSocket('ws://{host}/worker')`])))</script>
         <script>fetch('/wait?delay=1000')</script>"
     );
-    let rig = TestBrowser::new(&[("/", &page), ("/wait", "")]);
+    let chrome = TestBrowser::new(&[("/", &page), ("/wait", "")]);
     // On loopback, Chrome's own rules against mixed content and local addresses would not stop these.
-    let rendered = rig.browser.render(&format!("http://{host}/").parse().unwrap(), None).await.unwrap();
-    assert_eq!(rig.asked(), [format!("GET http://{host}/"), format!("GET http://{host}/wait?delay=1000")]);
+    let rendered = chrome.browser.render(&format!("http://{host}/").parse().unwrap(), None).await.unwrap();
+    assert_eq!(chrome.asked(), [format!("GET http://{host}/"), format!("GET http://{host}/wait?delay=1000")]);
     assert!(rendered.withheld.contains(&format!("ws://{host}/socket: WebSockets are not opened")));
     tcp.set_nonblocking(true).unwrap();
     udp.set_nonblocking(true).unwrap();
@@ -42,12 +44,13 @@ async fn only_what_rules_need_is_fetched_and_only_once() {
         <script>fetch('https://region1.google-analytics.com/g')</script><script src=https://cdn.test/refused.js></script>
         <img src=/a.png onerror=\"this.src = '/fallback.png'\">Text";
     let style = "@font-face { font-family: f; src: url(/f.woff2) } body { font-family: f; background: url(/b.png) }";
-    let rig = TestBrowser::new(&[("/a", page), ("/b", page), ("/a.css", style), ("/a.js", "")]);
-    let served = page_load::stub_response(StatusCode::OK, "text/html", b"<script src=/a.js></script>Served");
-    let (a, _) = tokio::join!(rig.render("/a"), rig.render("/b"));
-    let c = rig.browser.render(&format!("{SITE}/c|d").parse().unwrap(), Some(served)).await.unwrap();
+    let chrome = TestBrowser::new(&[("/a", page), ("/b", page), ("/a.css", style), ("/a.js", "")]);
+    let headers = HeaderMap::from_iter([(CONTENT_TYPE, "text/html".parse().unwrap())]);
+    let served = BrowserResponse { status: StatusCode::OK, headers, body: "<script src=/a.js></script>Served".into() };
+    let (a, _) = tokio::join!(chrome.render("/a"), chrome.render("/b"));
+    let c = chrome.browser.render(&format!("{SITE}/c|d").parse().unwrap(), Some(served)).await.unwrap();
 
-    let mut asked = rig.asked();
+    let mut asked = chrome.asked();
     asked.retain(|line| !line.contains("refused"));
     assert_eq!(asked, ["GET /a", "GET /a.css", "GET /a.js", "GET /b"]);
     assert_eq!(a.withheld, ["https://cdn.test/refused.js: not allowed"]);
@@ -65,21 +68,21 @@ async fn a_page_posts_only_what_it_needs_to_show_its_content() {
     let shell = format!(
         "<p id=a></p><script>{post} post('/api/views'); post('/rpc', 'é').then(t => a.textContent = t)</script>"
     );
-    let rig = TestBrowser::new(&[("/full", &full), ("/shell", &shell), ("/rpc", "Listed"), ("/graphql", "")]);
-    rig.render("/full").await;
-    assert_eq!(rig.asked(), ["GET /full", "POST /graphql"]);
+    let chrome = TestBrowser::new(&[("/full", &full), ("/shell", &shell), ("/rpc", "Listed"), ("/graphql", "")]);
+    chrome.render("/full").await;
+    assert_eq!(chrome.asked(), ["GET /full", "POST /graphql"]);
 
-    lock(&rig.pages.asked).clear();
-    assert_eq!(rig.text("/shell").await, "Listed");
-    assert_eq!(rig.asked(), ["GET /shell", "GET /shell", "POST /rpc"]);
-    assert_eq!(lock(&rig.pages.asked).last().unwrap().body, "é");
+    locked(&chrome.pages.asked).clear();
+    assert_eq!(chrome.text("/shell").await, "Listed");
+    assert_eq!(chrome.asked(), ["GET /shell", "GET /shell", "POST /rpc"]);
+    assert_eq!(locked(&chrome.pages.asked).last().unwrap().body, "é");
 }
 
 #[tokio::test]
 async fn a_page_gets_its_cookies_back() {
-    let rig = TestBrowser::new(&[("/", "Text<script>fetch('/api')</script>"), ("/api", "")]);
-    rig.render("/?set-cookie=session%3D1").await;
-    let headers = lock(&rig.pages.asked)[1].headers.clone();
+    let chrome = TestBrowser::new(&[("/", "Text<script>fetch('/api')</script>"), ("/api", "")]);
+    chrome.render("/?set-cookie=session%3D1").await;
+    let headers = locked(&chrome.pages.asked)[1].headers.clone();
     assert_eq!(headers["cookie"], "session=1");
     assert!(!headers.contains_key("user-agent"));
 }

@@ -1,8 +1,8 @@
 //! Real Chrome, on sites that exist only behind [`BrowserNetwork`].
 
-mod containment;
-mod recovery;
-mod settling;
+mod crash_recovery;
+mod network_isolation;
+mod waiting_for_content;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -11,9 +11,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
+use sitemend_base::locked;
 use sitemend_base::settings::values::Period;
-
-use super::*;
+use sitemend_browser::{
+    Browser, BrowserNetwork, BrowserRequest, BrowserResponse, RenderError, RenderedPage, RequestFailure,
+};
+use sitemend_config::render::RenderConfig;
 
 const SITE: &str = "https://site.test";
 
@@ -26,7 +29,7 @@ struct FakeNetwork {
 #[async_trait]
 impl BrowserNetwork for FakeNetwork {
     async fn fetch(&self, request: BrowserRequest) -> Result<BrowserResponse, RequestFailure> {
-        lock(&self.asked).push(request.clone());
+        locked(&self.asked).push(request.clone());
         let path = request.url.path();
         let body = self.bodies.get(path).ok_or_else(|| RequestFailure("not allowed".into()))?;
         let content_type = mime_guess::from_path(path).first_raw().unwrap_or("text/html");
@@ -78,7 +81,7 @@ impl TestBrowser {
     /// Each as "METHOD address", sorted, with the site's origin left out.
     fn asked(&self) -> Vec<String> {
         let line = |request: &BrowserRequest| format!("{} {}", request.method, request.url).replace(SITE, "");
-        let mut lines: Vec<String> = lock(&self.pages.asked).iter().map(line).collect();
+        let mut lines: Vec<String> = locked(&self.pages.asked).iter().map(line).collect();
         lines.sort();
         lines
     }

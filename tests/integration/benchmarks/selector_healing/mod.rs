@@ -4,30 +4,23 @@
 mod document;
 mod mutations;
 
-#[path = "../../../../tests/e2e/support"]
-#[allow(dead_code, clippy::duplicate_mod, reason = "the stores' tests and the end-to-end tests use the rest")]
-mod support {
-    pub mod server;
-    pub mod wordpress;
-}
-
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
+use sitemend_page::element_fingerprint::{ElementFingerprint, ElementKind, matches_only, selector_for};
+use sitemend_page::{Element, Page, Syntax};
 
 use self::document::{IDENTITY, MutableDocument};
 use self::mutations::{Deploy, Mutation};
-use self::support::wordpress::WordPress;
-use super::ElementFingerprint;
-use super::features::ElementKind;
-use super::unique_selector::{matches_only, selector_for};
-use crate::{Element, Page, Syntax};
+use crate::support::server::request;
+use crate::support::wordpress::WordPress;
+use crate::support::{is_full_run, manuals};
 
 const PAGES_PER_MANUAL: usize = 10;
 const PAGE_BYTES: std::ops::Range<u64> = 6_000..50_000;
 
-struct Set {
+struct PageSet {
     seed: u64,
     /// Which half of each manual's pages.
     half: usize,
@@ -37,7 +30,7 @@ struct Set {
 }
 
 /// The weights and thresholds were chosen on these.
-const TUNING: Set = Set {
+const TUNING: PageSet = PageSet {
     seed: 1,
     half: 0,
     skip: 0,
@@ -45,7 +38,7 @@ const TUNING: Set = Set {
 };
 
 /// Held out at first. Its wrong elements led to three more rules, so it no longer is.
-const SECOND_TUNING: Set = Set {
+const SECOND_TUNING: PageSet = PageSet {
     seed: 2,
     half: 1,
     skip: 0,
@@ -59,7 +52,7 @@ const SECOND_TUNING: Set = Set {
     ],
 };
 
-const HELD_OUT: Set = Set {
+const HELD_OUT: PageSet = PageSet {
     seed: 2,
     half: 1,
     skip: PAGES_PER_MANUAL,
@@ -74,20 +67,25 @@ const HELD_OUT: Set = Set {
 };
 
 #[test]
-fn held_out_pages() {
-    check(&HELD_OUT);
+fn held_out_pages_from_manuals_and_wordpress() {
+    if is_full_run() {
+        return check_set(&HELD_OUT);
+    }
+    // The quick run draws from a page of the repository's own, so no Debian release can change its result.
+    let shop = || Page::parse("https://shop.test/".parse().unwrap(), include_str!("shop.html").into(), Syntax::Html);
+    check(&[(); 4].map(|()| shop().unwrap()), Rng::with_seed(1));
 }
 
 #[test]
 #[ignore = "for work on the weights; the held-out set is the test"]
-fn tuning_pages() {
-    check(&TUNING);
+fn tuning_pages_from_manuals_and_wordpress() {
+    check_set(&TUNING);
 }
 
 #[test]
 #[ignore = "for work on the weights; the held-out set is the test"]
-fn second_tuning_pages() {
-    check(&SECOND_TUNING);
+fn second_tuning_pages_from_manuals_and_wordpress() {
+    check_set(&SECOND_TUNING);
 }
 
 #[derive(Clone, Copy, Default)]
@@ -97,12 +95,16 @@ struct Count {
     wrong: usize,
 }
 
-fn check(set: &Set) {
+fn check_set(set: &PageSet) {
     let mut random = Rng::with_seed(set.seed);
-    let manuals = ["python3", "postgresql-doc-"].map(|package| manual(package, set, &mut random));
+    let manuals = [manuals::python(), manuals::postgresql()].map(|root| manual(&root, set, &mut random));
     let pages: Vec<Page> = manuals.into_iter().flatten().chain(wordpress(set.wordpress)).collect();
+    check(&pages, random);
+}
+
+fn check(pages: &[Page], mut random: Rng) {
     let mut counts = BTreeMap::<String, Count>::new();
-    for page in &pages {
+    for page in pages {
         let document = MutableDocument::of(page);
         let before = document.page();
         for (class, element) in targets(&before, &mut random) {
@@ -180,18 +182,14 @@ fn targets<'p>(page: &'p Page, random: &mut Rng) -> Vec<(&'static str, Element<'
     targets
 }
 
-fn manual(package: &str, set: &Set, random: &mut Rng) -> Vec<Page> {
-    let folders = std::fs::read_dir("/usr/share/doc").unwrap().flatten();
-    let folders = folders.filter(|folder| folder.file_name().to_string_lossy().starts_with(package));
-    let root = folders.map(|folder| folder.path().join("html")).filter(|html| html.join("index.html").exists()).min();
-    let root = root.unwrap_or_else(|| panic!("the manual of {package} is missing; tests/run installs it"));
-    let files = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().flatten();
+fn manual(root: &Path, set: &PageSet, random: &mut Rng) -> Vec<Page> {
+    let files = walkdir::WalkDir::new(root).sort_by_file_name().into_iter().flatten();
     let files = files.filter(|file| file.path().extension().is_some_and(|ending| ending == "html"));
     let files = files.filter(|file| PAGE_BYTES.contains(&file.metadata().unwrap().len()));
     let mut files: Vec<PathBuf> = files.map(walkdir::DirEntry::into_path).skip(set.half).step_by(2).collect();
     random.shuffle(&mut files);
     let read = |file: &PathBuf| {
-        let url = format!("https://manual.test/{}", file.strip_prefix(&root).unwrap().display());
+        let url = format!("https://manual.test/{}", file.strip_prefix(root).unwrap().display());
         Page::from_response(url.parse().unwrap(), None, &std::fs::read(file).unwrap()).unwrap()
     };
     files[set.skip..][..PAGES_PER_MANUAL].iter().map(read).collect()
@@ -210,7 +208,7 @@ fn wordpress(paths: &[&str]) -> Vec<Page> {
     }
     site.insert(serde_json::json!({ "post_name": "locked", "post_title": "Locked", "post_password": "open" }));
     let read = |path: &&str| {
-        let (status, html) = support::server::request("GET", &format!("{}{path}", site.url), None, None);
+        let (status, html) = request("GET", &format!("{}{path}", site.url), None, None);
         assert_eq!(status, 200, "{path}");
         // The port differs from run to run.
         let port = site.url.trim_end_matches('/').rsplit(':').next().unwrap();

@@ -1,7 +1,7 @@
 //! A tree that can be changed, and that keeps each element's identity through the change.
 
-use crate::text::PageText;
-use crate::{Element, Page, Syntax};
+use sitemend_page::text::PageText;
+use sitemend_page::{Element, Page, Syntax};
 
 /// Holds a node's number. Fingerprints ignore it.
 pub const IDENTITY: &str = "data-sitemend";

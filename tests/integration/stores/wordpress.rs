@@ -1,8 +1,8 @@
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::support::wordpress::WordPress;
 use super::*;
+use crate::support::wordpress::WordPress;
 
 const CHECKED: &str = "guard = 'checked'";
 
@@ -356,7 +356,8 @@ async fn each_way_that_the_login_or_the_guard_fails_is_named() {
     wordpress.remove_guard();
     fails(site.open().await.prove_guard().await, "Setup", "accepted a stale write");
     for (protocol, words) in [(0, "older"), (2, "newer")] {
-        let other = crate::wordpress::plugin::SOURCE.replace("PROTOCOL = 1", &format!("PROTOCOL = {protocol}"));
+        let other =
+            sitemend_stores::wordpress::plugin::SOURCE.replace("PROTOCOL = 1", &format!("PROTOCOL = {protocol}"));
         wordpress.add_plugin("sitemend", &other);
         fails(site.open().await.check().await, "Setup", words);
     }

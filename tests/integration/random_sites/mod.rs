@@ -1,7 +1,7 @@
 //! Random sites live through random moves, outages, sweeps and heals. Whatever happens, a heal breaks no link that
 //! worked, and no bug closes while its defect is there. `SITEMEND_SITES` sets how many sites are tried.
 
-mod world;
+mod simulated_site;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -10,16 +10,16 @@ use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use sitemend_audit::Site;
 use sitemend_config::Config;
+use sitemend_heal::results::changes::{self, ChangeState};
+use sitemend_heal::{HealRequest, heal_with_store};
 use sitemend_ledger::{Bug, Ledger};
 use sitemend_page::{Page, Syntax};
 use sitemend_rules::Slug;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use self::world::{SimulatedContent, SimulatedGenerator, SimulatedOutage, SimulatedPost, SimulatedSite};
-use super::{HealRequest, heal_with_store};
-use crate::results::changes;
-use crate::results::changes::ChangeState;
+use self::simulated_site::{SimulatedContent, SimulatedGenerator, SimulatedOutage, SimulatedPost, SimulatedSite};
+use crate::support::quick_or_full;
 
 const WORDS: [&str; 16] = [
     "harbour", "lantern", "meadow", "quarry", "orchard", "glacier", "thicket", "viaduct", "estuary", "bracken",
@@ -54,7 +54,7 @@ impl Scenario {
         std::fs::write(folder.path().join("sitemend.toml"), settings).unwrap();
         let mut site = Site::open(
             Config::load(&folder.path().join("sitemend.toml"), None).unwrap(),
-            crate::sweep::StoredHistory::without_workers(),
+            sitemend_heal::sweep::StoredHistory::without_workers(),
         )
         .await
         .unwrap();
@@ -100,7 +100,7 @@ impl Scenario {
                     0 => format!("{}{}", world.other_host, self.random.usize(..6)),
                     1 => format!("../{}/", self.words(2, "-")),
                     2 | 3 => world.site.join(path).unwrap().into(),
-                    _ => path.replace(world::BASE, "../"),
+                    _ => path.replace(simulated_site::BASE, "../"),
                 };
                 post.markdown += &format!("See [link {number} of {id}]({address}) for more.\n\n");
             }
@@ -172,7 +172,9 @@ impl Scenario {
             let (store, request) = (self.world.clone(), HealRequest::default());
             heal_with_store(Some(store), &self.site, &self.ledger, &request, stop).await.map(|worked| worked.outcome())
         } else {
-            crate::sweep::sweep(&self.site, &self.ledger, stop).await.map(|report| format!("swept: {:?}", report.bugs))
+            sitemend_heal::sweep::sweep(&self.site, &self.ledger, stop)
+                .await
+                .map(|report| format!("swept: {:?}", report.bugs))
         };
         self.history.push(outcome.unwrap_or_else(|error| format!("failed: {error}")));
         let still_open: BTreeSet<u64> = open(&self.ledger).iter().map(|bug| bug.id).collect();
@@ -241,7 +243,7 @@ impl Scenario {
 
 #[tokio::test]
 async fn no_heal_breaks_a_link_and_no_bug_closes_while_its_defect_is_there() {
-    let sites = std::env::var("SITEMEND_SITES").map_or(10, |number| number.parse().unwrap());
+    let sites = std::env::var("SITEMEND_SITES").map_or(quick_or_full(10, 100), |number| number.parse().unwrap());
     let (mut tallies, mut rolled_back) = (String::new(), 0);
     for seed in HARD_SEEDS.into_iter().chain(0..sites) {
         let mut scenario = Scenario::new(seed).await;

@@ -1,20 +1,20 @@
 //! Deliveries to a scripted web service and to a real SMTP server, both on loopback.
 
 use std::collections::VecDeque;
-use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
 use axum::http::{StatusCode, Uri};
 use serde_json::Value;
 use sitemend_config::Config;
-use sitemend_ledger::{BugStatus, Ledger};
+use sitemend_daemon::notify::{Notifier, SiteEvent};
+use sitemend_ledger::{Bug, Ledger};
+use sitemend_rules::Slug;
+use sitemend_rules::findings::{Finding, Occurrence, Severity};
 use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::Instant;
 
-use super::bug;
-use crate::notify::{Notifier, SiteEvent};
+use crate::support::server::Server;
 
 struct Service {
     origin: String,
@@ -36,13 +36,28 @@ async fn service(first: &[u16]) -> Service {
     Service { origin, requests }
 }
 
+fn new_bug(message: &str) -> Bug {
+    let occurrence = Occurrence { key: message.into(), message: message.into(), ..Occurrence::default() };
+    let finding = Finding {
+        page: "/1".into(),
+        rule: Slug::DeadLink,
+        severity: Severity::Error,
+        detail: "".into(),
+        occurrences: vec![occurrence].into(),
+        rendered: false,
+    };
+    let mut bug = Bug::new(1, &finding, jiff::Timestamp::now());
+    bug.observe(&finding.occurrences, false);
+    bug
+}
+
 /// A site with one new bug. `settings` follow `[notify]`.
 fn site(folder: &TempDir, settings: &str) -> (Config, Ledger) {
     let file = folder.path().join("sitemend.toml");
     std::fs::write(&file, format!("url = 'example.com'\n[notify]\n{settings}")).unwrap();
     let config = Config::load(&file, None).unwrap();
     let ledger = Ledger::open(&config).unwrap();
-    ledger.save([&mut bug(1, "café @everyone\r\nBcc: x@example.com", BugStatus::Todo)]).unwrap();
+    ledger.save([&mut new_bug("café @everyone\r\nBcc: x@example.com")]).unwrap();
     (config, ledger)
 }
 
@@ -52,8 +67,10 @@ fn log(line: &str) {
 }
 
 /// Returns once the site's outbox is closed, as after an exit.
-async fn stop(mut notifier: Notifier) {
-    notifier._tasks.shutdown().await;
+async fn stop(notifier: Notifier) {
+    drop(notifier);
+    // The test's runtime has one thread, so the aborted tasks are dropped before it comes back here.
+    tokio::task::yield_now().await;
 }
 
 #[tokio::test]
@@ -70,7 +87,7 @@ async fn a_pending_digest_outlasts_a_restart_and_is_then_sent_once() {
     for _ in 0..2 {
         let notifier = Notifier::start(&config, log).await.unwrap();
         notifier.queue_digest(&ledger, SiteEvent::Swept { pages: 3 }).unwrap();
-        notifier.outbox.as_ref().unwrap().wait_for_deliveries(&notifier.kinds).await;
+        notifier.flush().await;
         stop(notifier).await;
     }
     assert_eq!(hook.requests.recv().await.unwrap().1, refused);
@@ -96,11 +113,8 @@ async fn a_rate_limit_is_obeyed_and_one_dead_channel_holds_up_no_other() {
 
 #[tokio::test]
 async fn mail_goes_through_a_server_that_demands_starttls_and_a_login() {
-    let mut server = tokio::process::Command::new("bash");
-    server.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/servers/smtp/run"));
-    let mut server = server.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let line = BufReader::new(server.stdout.take().unwrap()).lines().next_line().await.unwrap();
-    let details: Value = serde_json::from_str(&line.expect("the server's script said why on stderr")).unwrap();
+    let server = Server::start("smtp", &[]);
+    let details = &server.details;
     let folder = TempDir::new().unwrap();
     std::fs::write(folder.path().join("password"), "mail-password\n").unwrap();
     let settings = format!(
@@ -111,11 +125,10 @@ async fn mail_goes_through_a_server_that_demands_starttls_and_a_login() {
     let (config, ledger) = site(&folder, &settings);
     let notifier = Notifier::start(&config, log).await.unwrap();
     notifier.queue_digest(&ledger, SiteEvent::BugsChanged).unwrap();
-    notifier.outbox.as_ref().unwrap().wait_for_deliveries(&notifier.kinds).await;
+    notifier.flush().await;
 
     let mail: Value = serde_json::from_slice(&std::fs::read(details["inbox"].as_str().unwrap()).unwrap()).unwrap();
     assert_eq!(mail["to"], serde_json::json!(["a@example.com", "b@example.com"]));
     assert_eq!(mail["subject"], "sitemend on example.com: 1 new");
     assert!(mail["text"].as_str().unwrap().contains("• dead-link: café @everyone  Bcc: x@example.com"), "{mail}");
-    server.wait().await.unwrap();
 }

@@ -273,7 +273,7 @@ async fn a_file_outside_the_sites_sources_is_left_alone() {
             open(folder.0.path(), "https://example.com", &format!("[cms]\nkind = 'files'\nroot = '{root}'")).await;
         fails(cms.locate(&at("/", "OLD")).await, "Refused", "the site's sources");
         let config = Config::load(&folder.0.path().join("sitemend.toml"), None).unwrap();
-        let check = |name| crate::files::ensure_repairable(&folder.path(name), &config);
+        let check = |name| sitemend_stores::files::ensure_repairable(&folder.path(name), &config);
         for name in ["README.md", "notes.md", "docs/index.md", "docs/../notes.md"] {
             fails(check(name), "Refused", "the site's sources");
         }

@@ -6,23 +6,16 @@ mod git;
 mod rest;
 mod wordpress;
 
-#[path = "../../../tests/e2e/support"]
-#[allow(dead_code, reason = "the end-to-end tests use the rest")]
-mod support {
-    pub mod ghost;
-    pub mod server;
-    pub mod wordpress;
-}
-
 use std::fmt::Debug;
 use std::path::Path;
 
 use async_trait::async_trait;
 use sitemend_config::Config;
 use sitemend_page::Page;
+use sitemend_stores::{AddressClaim, Store, StoreError, StoredDocument};
 use url::Url;
 
-use super::{AddressClaim, Store, StoreError, StoredDocument};
+use crate::support::server::request;
 
 /// Has `OLD` once, among what stores like to tidy, escape or lose.
 const AWKWARD: &str =
@@ -92,7 +85,7 @@ async fn conforms(store: &impl StoreFixture) {
 async fn open(folder: &Path, url: &str, section: &str) -> Box<dyn Store> {
     let path = folder.join("sitemend.toml");
     std::fs::write(&path, format!("url = \"{url}\"\n{section}")).unwrap();
-    super::open(&Config::load(&path, None).unwrap()).await.unwrap()
+    sitemend_stores::open(&Config::load(&path, None).unwrap()).await.unwrap()
 }
 
 fn page(url: &str, html: &str) -> Page {
@@ -101,7 +94,7 @@ fn page(url: &str, html: &str) -> Page {
 
 /// The page as its server sends it, less the headers, as from a cache that drops them.
 fn served(url: &str) -> Page {
-    let (status, html) = support::server::request("GET", url, None, None);
+    let (status, html) = request("GET", url, None, None);
     assert_eq!(status, 200, "{url}");
     page(url, html.as_str().unwrap())
 }

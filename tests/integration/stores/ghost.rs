@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::support::ghost::Ghost;
 use super::*;
+use crate::support::ghost::Ghost;
 
 impl Ghost {
     fn save(&self, slug: &str, field: &str, value: Value) {
@@ -41,7 +41,6 @@ impl StoreFixture for Ghost {
     }
 }
 
-/// One test, as Ghost is slow to start.
 #[tokio::test]
 async fn the_store_conforms_and_names_what_it_cannot_do() {
     let ghost = Ghost::start();

@@ -41,6 +41,7 @@ impl Project {
         for proxy in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
             command.env_remove(proxy).env_remove(proxy.to_uppercase());
         }
+        command.env("SITEMEND_SEED", std::env::var_os("SITEMEND_SEED").unwrap_or("1".into()));
         command.env_remove("CLICOLOR_FORCE").envs(self.env.iter().cloned());
         command
     }

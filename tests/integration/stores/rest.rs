@@ -9,8 +9,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::support::server::{Server, request};
 use super::*;
+use crate::support::server::{Server, request};
 
 const EXAMPLE: &str = include_str!("../../../crawler-config/rest.toml");
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::server::{Server, request, script};
 
-const PLUGIN: &str = include_str!("../../../src/stores/wordpress/sitemend.php");
+const PLUGIN: &str = include_str!("../../src/stores/wordpress/sitemend.php");
 
 pub struct WordPress {
     server: Server,

@@ -1,0 +1,1 @@
+//! The stores are tested in `tests/integration/stores`.

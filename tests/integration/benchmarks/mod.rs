@@ -1,0 +1,3 @@
+//! Measures how often sitemend's guesses are right. `tests/bench` measures its speed.
+
+mod selector_healing;
