@@ -10,5 +10,6 @@ mod setup;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    sitemend_base::test_hooks::install();
     cli::main()
 }

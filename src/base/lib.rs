@@ -8,6 +8,7 @@ pub mod fingerprint;
 pub mod output_file;
 pub mod settings;
 pub mod site;
+pub mod test_hooks;
 pub mod url_passwords;
 pub mod utf8;
 pub mod wording;

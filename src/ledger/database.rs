@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Error, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use sitemend_base::locked;
+use sitemend_base::test_hooks::fail_point;
 use sled::IVec;
 
 use crate::rows::Table;
@@ -118,6 +119,7 @@ impl Database {
             contents.commits += 1;
             rows.insert(Table::Commits.key(&[]), &contents.commits.to_be_bytes());
             db.apply_batch(rows)?;
+            fail_point!("before-ledger-flush");
             // The blobs go first, as the log points to them.
             let database = self.folder.join(DATABASE);
             let last_blob = sync_blobs(&database.join("blobs"), contents.last_blob)?;

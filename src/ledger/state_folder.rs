@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Error, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sitemend_base::test_hooks::fail_point;
 use sitemend_config::Config;
 use url::{Position, Url};
 
@@ -131,6 +132,7 @@ fn take_lock(lock: &File, path: &Path) -> Result<(), TryLockError> {
         if !matches!(taken, Err(TryLockError::WouldBlock)) || holder_lives() {
             break;
         }
+        fail_point!("waiting-for-ledger-lock");
         std::thread::sleep(Duration::from_millis(50));
         taken = lock.try_lock();
     }

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_base::document::{DocumentBody, DocumentId};
 use sitemend_base::fingerprint::digest;
+use sitemend_base::test_hooks::fail_point;
 use sitemend_page::edit;
 use sitemend_page::edit::Edit;
 
@@ -163,6 +164,7 @@ impl Ledger {
     pub fn save_write(&self, record: &mut UndoRecord, bug: &mut Bug) -> Result<()> {
         record.bug = bug.clone();
         self.save_undo_file(record)?;
+        fail_point!("after-undo-file");
         let mut batch = self.batch();
         batch.write(&record.write)?;
         batch.bug(bug)?;

@@ -2,6 +2,7 @@
 
 pub mod blog;
 pub mod command;
+pub mod fail_points;
 pub mod ghost;
 pub mod host;
 pub mod ledger;

@@ -16,6 +16,7 @@ use jiff::{SignedDuration, Timestamp};
 use sitemend_audit::clock::Clock;
 use sitemend_base::document::{DocumentBody, DocumentId};
 use sitemend_base::fingerprint::digest;
+use sitemend_base::test_hooks::fail_point;
 use sitemend_base::wording;
 use sitemend_config::{Config, Mode};
 use sitemend_ledger::{
@@ -260,10 +261,12 @@ impl<'a> WriteGate<'a> {
             WritePurpose::Undo(_) => "Undo",
         };
         let summary = format!("{verb} {}", bug.title());
+        fail_point!("before-store-write");
         let written = match &record.after {
             DocumentBody::Text(text) => self.store()?.write(read, text, &summary).await,
             DocumentBody::Files(files) => self.store()?.write_files(read, files, &summary).await,
         };
+        fail_point!("after-store-write");
         let trouble = match written {
             Ok(version) => {
                 record.write.answer = Some(version);
@@ -276,6 +279,7 @@ impl<'a> WriteGate<'a> {
                 return Err(refusal.into());
             }
         };
+        fail_point!("before-read-back");
         Ok(SentWrite { write: record.write.id, trouble })
     }
 }

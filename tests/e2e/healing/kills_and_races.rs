@@ -1,4 +1,5 @@
-//! Kills at random moments, and races with an editor. `SITEMEND_FAULTS` sets how many of each.
+//! Kills sitemend, and races it with an editor: first at each step of a write, and then at random moments.
+//! `SITEMEND_FAULTS` sets the number of random rounds.
 
 use std::io::Write;
 use std::process::Stdio;
@@ -9,12 +10,34 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::support::blog::Blog;
-use crate::support::command::Project;
-use crate::support::ledger::LedgerCommands;
+use crate::support::command::{CommandOutput, Project};
+use crate::support::fail_points::Paused;
+use crate::support::ledger::{LedgerCommands, notes};
+use crate::support::quick_or_full;
 use crate::support::wordpress::{Post, WordPress};
 
-fn rounds() -> usize {
-    std::env::var("SITEMEND_FAULTS").map_or(6, |count| count.parse().expect("SITEMEND_FAULTS is a number"))
+/// The fail points of a write, in their order, each with whether the store has the new text by then.
+const WRITE_STEPS: [(&str, bool); 4] = [
+    ("after-undo-file", false),
+    ("before-store-write", false),
+    ("after-store-write", true),
+    ("before-read-back", true),
+];
+
+/// When a kill or an edit happens.
+#[derive(Clone, Copy, Debug)]
+enum Moment {
+    At { fail_point: &'static str, is_written: bool },
+    Random,
+}
+
+fn write_steps() -> impl Iterator<Item = Moment> {
+    WRITE_STEPS.into_iter().map(|(fail_point, is_written)| Moment::At { fail_point, is_written })
+}
+
+fn random_rounds() -> usize {
+    let wanted = std::env::var("SITEMEND_FAULTS").ok();
+    wanted.map_or(quick_or_full(1, 100), |count| count.parse().expect("SITEMEND_FAULTS is a number"))
 }
 
 /// One post, with its site and a project that watches it.
@@ -138,30 +161,62 @@ fn writes(project: &Project, round: usize, state: &str) -> Vec<Value> {
     records
 }
 
-/// Half the kills fall anywhere in the run. The others wait for the undo record, and so fall around the write.
-fn kill_during(project: &Project, command: &[&str], usual: Duration, random: &mut fastrand::Rng) {
-    let records = || std::fs::read_dir(project.path(".sitemend/undo")).unwrap().count();
-    let before = records();
+fn undo_files(project: &Project) -> usize {
+    std::fs::read_dir(project.path(".sitemend/undo")).unwrap().count()
+}
+
+/// Runs a command until its own write is at the fail point. It may settle earlier writes on the way.
+fn run_until_write(project: &Project, fail_point: &str, command: &[&str]) -> Paused {
+    let before = undo_files(project);
+    let mut paused = project.run_until(fail_point, command);
+    while undo_files(project) == before {
+        assert!(paused.run_to_next_pause(), "{command:?} wrote nothing");
+    }
+    paused
+}
+
+/// Half of these kills fall anywhere in the run. The others wait for the undo record, and so fall around the write.
+fn kill_at_random(project: &Project, command: &[&str], usual: Duration, random: &mut fastrand::Rng) {
+    let before = undo_files(project);
     let mut child = project.command(command).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    let aimed = random.bool();
-    while aimed && records() == before && child.try_wait().unwrap().is_none() {
+    let is_aimed = random.bool();
+    while is_aimed && undo_files(project) == before && child.try_wait().unwrap().is_none() {
         thread::sleep(Duration::from_micros(300));
     }
-    thread::sleep(usual.mul_f64(if aimed { random.f64().powi(2) / 3.0 } else { random.f64() }));
+    thread::sleep(usual.mul_f64(if is_aimed { random.f64().powi(2) / 3.0 } else { random.f64() }));
     child.kill().unwrap();
     child.wait().unwrap();
 }
 
-fn survives_kills(name: &str, store: &dyn Store) {
-    let (project, mut random) = (store.project(), fastrand::Rng::with_seed(1));
+/// Heals a first defect with nothing in the way, and returns how long that took.
+fn time_one_heal(store: &dyn Store) -> Duration {
     plant(store, 0);
     let started = Instant::now();
-    project.run(&["heal"]).exits(0);
-    let (usual, mut in_doubt) = (started.elapsed(), 0);
-    for round in 1..=rounds() {
+    store.project().run(&["heal"]).exits(0);
+    started.elapsed()
+}
+
+fn survives_kills(name: &str, store: &dyn Store) {
+    let (project, mut random) = (store.project(), fastrand::Rng::with_seed(1));
+    let (usual, mut left_in_doubt) = (time_one_heal(store), 0);
+    let mut kill = |moment: Moment, command: &[&str], usual: Duration| {
+        let (text_before, files_before) = (store.text(), undo_files(project));
+        match moment {
+            Moment::At { fail_point, .. } => run_until_write(project, fail_point, command).kill(),
+            Moment::Random => kill_at_random(project, command, usual, &mut random),
+        }
+        let is_in_doubt =
+            undo_files(project) > files_before && project.rows("undo").last().unwrap()["write"]["state"] == "in-doubt";
+        match moment {
+            Moment::At { is_written, .. } => {
+                assert_eq!((is_in_doubt, store.text() != text_before), (true, is_written), "{command:?} {moment:?}");
+            }
+            Moment::Random => left_in_doubt += usize::from(is_in_doubt),
+        }
+    };
+    for (round, moment) in (1..).zip(write_steps().chain(std::iter::repeat_n(Moment::Random, random_rounds()))) {
         let (broken, mended) = plant(store, round);
-        kill_during(project, &["heal"], usual, &mut random);
-        in_doubt += writes(project, round, "in-doubt").len();
+        kill(moment, &["heal"], usual);
         let (claimed, text) = (status(project), store.text());
         assert!(text == mended || text == broken && claimed != "healed", "round {round}: {claimed} with {text}");
 
@@ -172,8 +227,7 @@ fn survives_kills(name: &str, store: &dyn Store) {
             "round {round}"
         );
 
-        kill_during(project, &["undo", "1"], usual / 2, &mut random);
-        in_doubt += writes(project, round, "in-doubt").len();
+        kill(moment, &["undo", "1"], usual / 2);
         project.run(&["heal"]);
         if store.text() != broken {
             project.run(&["undo", "1"]);
@@ -185,7 +239,11 @@ fn survives_kills(name: &str, store: &dyn Store) {
             "round {round}"
         );
     }
-    println!("{name}: {0} kills of heal and {0} of undo, of which {in_doubt} left a write in doubt", rounds());
+    let rounds = random_rounds();
+    println!(
+        "{name}: {rounds} random kills of heal and {rounds} of undo, of which {left_in_doubt} left a write in doubt"
+    );
+    assert!(left_in_doubt > 0 || rounds < 100, "no random kill hit a write");
 }
 
 #[test]
@@ -198,15 +256,43 @@ fn kills_on_files() {
     survives_kills("files", &OnFiles::start());
 }
 
-/// From the ledger's very first write on.
+fn blog_with_twenty_bugs() -> Blog {
+    let blog = Blog::new();
+    for number in 0..20 {
+        blog.post(&format!("p{number}"), "A cafÃ© by the sea.\n");
+    }
+    blog
+}
+
+#[track_caller]
+fn assert_next_sweep_has_each_bug_once(blog: &Blog) {
+    let [novel, recurrences, _] = blog.sweep();
+    assert_eq!((novel + recurrences, blog.rows("bug").len()), (20, 20));
+}
+
 #[test]
-fn a_killed_sweep_files_no_bug_twice_and_loses_none() {
-    let (blog, mut random) = (Blog::new(), fastrand::Rng::with_seed(3));
-    (0..20).for_each(|number| _ = blog.post(&format!("p{number}"), "A cafÃ© by the sea.\n"));
+fn a_sweep_that_is_killed_at_any_commit_files_no_bug_twice_and_loses_none() {
+    let blog = blog_with_twenty_bugs();
+    for commit in 0.. {
+        let mut sweep = blog.run_until("before-ledger-flush", &["sweep"]);
+        if !(0..commit).all(|_| sweep.run_to_next_pause()) {
+            assert!(commit >= 3, "a sweep stores its start, its bugs and its end");
+            break;
+        }
+        sweep.kill();
+        assert_next_sweep_has_each_bug_once(&blog);
+        std::fs::remove_dir_all(blog.path(".sitemend")).unwrap();
+    }
+}
+
+/// These kills may also fall while the ledger's folder is being made.
+#[test]
+fn a_sweep_that_is_killed_at_random_files_no_bug_twice_and_loses_none() {
+    let (blog, mut random) = (blog_with_twenty_bugs(), fastrand::Rng::with_seed(3));
     let started = Instant::now();
     blog.sweep();
     let usual = started.elapsed();
-    for _ in 0..rounds() {
+    for _ in 0..random_rounds() {
         std::fs::remove_dir_all(blog.path(".sitemend")).unwrap();
         for _ in 0..2 {
             let mut child = blog.command(&["sweep"]).stdout(Stdio::null()).spawn().unwrap();
@@ -214,13 +300,12 @@ fn a_killed_sweep_files_no_bug_twice_and_loses_none() {
             child.kill().unwrap();
             child.wait().unwrap();
         }
-        let [novel, recurrences, _] = blog.sweep();
-        assert_eq!((novel + recurrences, blog.rows("bug").len()), (20, 20));
+        assert_next_sweep_has_each_bug_once(&blog);
     }
 }
 
 #[derive(Debug, Default)]
-struct Race {
+struct RaceCounts {
     heals: usize,
     writes: usize,
     conflicts: usize,
@@ -228,44 +313,64 @@ struct Race {
     lost: usize,
 }
 
-/// Heals beside an editor until `wanted` heals have really written, or an edit is lost.
-fn race(store: &dyn Store, wanted: usize, undo_each: bool) -> Race {
-    let (project, mut race, mut random) = (store.project(), Race::default(), fastrand::Rng::with_seed(2));
-    plant(store, 0);
-    let started = Instant::now();
-    project.run(&["heal"]).exits(0);
-    let usual = started.elapsed();
-    while race.writes < wanted && race.lost == 0 {
-        race.heals += 1;
-        assert!(race.heals < 20 * wanted + 50, "the healer hardly ever gets to write: {race:?}");
-        let (round, done) = (race.heals, AtomicBool::new(false));
-        let (broken, mended) = plant(store, round);
-        let edit = |number: usize| format!("<p>Edit {number}{}.</p>\n", "!".repeat(number % 3));
-        let (bug, saved) = thread::scope(|scope| {
+/// Heals one post again and again, beside an editor who saves it with no guard.
+struct Race<'a> {
+    store: &'a dyn Store,
+    random: fastrand::Rng,
+    /// How long a heal takes.
+    usual: Duration,
+    counts: RaceCounts,
+}
+
+fn edit(number: usize) -> String {
+    format!("<p>Edit {number}{}.</p>\n", "!".repeat(number % 3))
+}
+
+impl<'a> Race<'a> {
+    fn new(store: &'a dyn Store) -> Self {
+        Self { store, random: fastrand::Rng::with_seed(2), usual: time_one_heal(store), counts: RaceCounts::default() }
+    }
+
+    /// Returns the heal's output, and the text that each of the editor's saves meant to leave.
+    fn heal_beside_editor(&mut self, moment: Moment) -> (CommandOutput, Vec<String>) {
+        let (store, heal) = (self.store, ["heal", "--format", "json"]);
+        if let Moment::At { fail_point, .. } = moment {
+            let paused = run_until_write(store.project(), fail_point, &heal);
+            let saved = store.append(&edit(0));
+            return (paused.finish(), vec![saved]);
+        }
+        let is_done = AtomicBool::new(false);
+        thread::scope(|scope| {
             let editor = scope.spawn(|| {
                 let mut saved = Vec::new();
-                while !done.load(Ordering::Relaxed) {
+                while !is_done.load(Ordering::Relaxed) {
                     saved.push(store.append(&edit(saved.len())));
-                    thread::sleep(usual.mul_f64(random.f64() / 2.0));
+                    thread::sleep(self.usual.mul_f64(self.random.f64() / 2.0));
                 }
                 saved
             });
-            let ran = project.run(&["heal", "--format", "json"]);
-            done.store(true, Ordering::Relaxed);
-            (ran.json()["bugs"][0].clone(), editor.join().unwrap())
-        });
-        let (text, edits) = (store.text(), (0..saved.len()).map(edit).collect::<String>());
-        race.edits += saved.len();
-        race.lost += (0..saved.len()).filter(|number| !text.contains(&edit(*number))).count();
-        race.conflicts = crate::support::ledger::notes(&bug)
-            .iter()
-            .filter(|note| note.contains("reading it again") || note.contains("keeps changing"))
-            .count();
-        let made = writes(project, round, "made");
-        race.writes += made.len();
-        if race.lost > 0 {
-            break;
+            let output = store.project().run(&heal);
+            is_done.store(true, Ordering::Relaxed);
+            (output, editor.join().unwrap())
+        })
+    }
+
+    fn run_round(&mut self, moment: Moment) {
+        self.counts.heals += 1;
+        let (store, round) = (self.store, self.counts.heals);
+        let (broken, mended) = plant(store, round);
+        let (output, saved) = self.heal_beside_editor(moment);
+        let (bug, text) = (output.json()["bugs"][0].take(), store.text());
+        let made = writes(store.project(), round, "made");
+        let is_conflict = |note: &&str| note.contains("reading it again") || note.contains("keeps changing");
+        self.counts.conflicts = notes(&bug).into_iter().filter(is_conflict).count();
+        self.counts.edits += saved.len();
+        self.counts.lost += (0..saved.len()).filter(|number| !text.contains(&edit(*number))).count();
+        self.counts.writes += made.len();
+        if self.counts.lost > 0 {
+            return;
         }
+        let edits: String = (0..saved.len()).map(edit).collect();
         assert!(
             made.len() <= 1 && [&broken, &mended].iter().any(|start| text == format!("{start}{edits}")),
             "round {round}: {text}"
@@ -275,50 +380,69 @@ fn race(store: &dyn Store, wanted: usize, undo_each: bool) -> Race {
             bug["status"] != "healed" || made.len() == 1 && (text.starts_with(&mended) || saved.contains(&text)),
             "round {round}: {bug}"
         );
-        if let Some(record) = made.first().filter(|_| undo_each) {
-            let (before, after) = (record["before"].as_str().unwrap(), record["after"].as_str().unwrap());
-            assert!(
-                format!("{broken}{edits}").starts_with(before) && after == before.replacen(&broken, &mended, 1),
-                "round {round}: {record}"
-            );
-            if text != after && text != before {
-                project.run(&["undo", "1"]).exits(1);
-                assert_eq!(store.text(), text);
-            }
-            store.save(after);
-            project.run(&["undo", "1"]).exits(0);
-            assert_eq!(store.text(), before);
+        let Some(record) = made.first() else { return };
+        let (before, after) = (record["before"].as_str().unwrap(), record["after"].as_str().unwrap());
+        assert!(
+            format!("{broken}{edits}").starts_with(before) && after == before.replacen(&broken, &mended, 1),
+            "round {round}: {record}"
+        );
+        if text != after && text != before {
+            store.project().run(&["undo", "1"]).exits(1);
+            assert_eq!(store.text(), text);
+        }
+        store.save(after);
+        store.project().run(&["undo", "1"]).exits(0);
+        assert_eq!(store.text(), before);
+    }
+
+    /// Goes on until so many more heals have really written, or an edit is lost.
+    fn run_random_rounds(&mut self, writes: usize) {
+        let wanted = self.counts.writes + writes;
+        while self.counts.writes < wanted && self.counts.lost == 0 {
+            assert!(self.counts.heals < 20 * wanted + 50, "the healer hardly ever gets to write: {:?}", self.counts);
+            self.run_round(Moment::Random);
         }
     }
-    race
 }
 
-fn survives_races(name: &str, store: &dyn Store, wanted: usize, undo_each: bool) {
-    let race = race(store, wanted, undo_each);
-    println!("{name}: {race:?}");
-    assert_eq!((race.writes, race.lost), (wanted, 0));
+fn survives_races(name: &str, store: &dyn Store) {
+    let mut race = Race::new(store);
+    for moment in write_steps() {
+        race.run_round(moment);
+    }
+    // Each edit that came between the read and the write was a conflict.
+    let early_steps = WRITE_STEPS.iter().filter(|(_, is_written)| !is_written).count();
+    assert_eq!((race.counts.writes, race.counts.conflicts, race.counts.lost), (WRITE_STEPS.len(), early_steps, 0));
+
+    race.run_random_rounds(random_rounds());
+    println!("{name}: {:?}", race.counts);
+    assert_eq!(race.counts.lost, 0);
+    assert!(race.counts.conflicts > early_steps || random_rounds() < 100, "no random edit hit a write");
 }
 
 #[test]
 fn races_on_wordpress() {
-    survives_races("WordPress", &OnWordPress::start(), rounds(), true);
+    survives_races("WordPress", &OnWordPress::start());
 }
 
 #[test]
 fn races_on_files() {
-    survives_races("files", &OnFiles::start(), rounds(), true);
+    survives_races("files", &OnFiles::start());
 }
 
+/// This shows that the races above would notice a lost edit.
 #[test]
-fn a_hundred_heals_beside_an_editor_lose_no_edit() {
-    survives_races("WordPress", &OnWordPress::start(), 100, false);
-}
-
-#[test]
-fn the_same_hundred_heals_lose_an_edit_without_the_guard() {
+fn the_same_races_lose_an_edit_on_wordpress_without_the_guard() {
     let store = OnWordPress::start();
     store.0.remove_guard();
-    let race = race(&store, 100, false);
-    println!("WordPress without the guard: {race:?}");
-    assert!(race.lost > 0, "{race:?}");
+    let mut race = Race::new(&store);
+    race.run_round(Moment::At { fail_point: "before-store-write", is_written: false });
+    assert_eq!(race.counts.lost, 1, "{:?}", race.counts);
+
+    if random_rounds() >= 100 {
+        race.counts.lost = 0;
+        race.run_random_rounds(random_rounds());
+        println!("WordPress without the guard: {:?}", race.counts);
+        assert!(race.counts.lost > 0, "{:?}", race.counts);
+    }
 }

@@ -52,10 +52,9 @@ fn a_lock_that_briefly_outlives_its_holder_is_waited_for() {
     let blog = healed();
     let lock = fs::File::open(blog.path(".sitemend/lock")).unwrap();
     lock.lock().unwrap();
-    let next = blog.command(&["bugs"]).stdout(std::process::Stdio::piped()).spawn().unwrap();
-    std::thread::sleep(std::time::Duration::from_millis(500));
+    let next = blog.run_until("waiting-for-ledger-lock", &["bugs"]);
     lock.unlock().unwrap();
-    assert!(next.wait_with_output().unwrap().status.success());
+    next.finish().exits(0);
 }
 
 #[test]
