@@ -27,3 +27,10 @@ pub fn without_fragment(url: &Url) -> Url {
     url.set_fragment(None);
     url
 }
+
+/// Parses the address of a server, which must have one of `schemes`. An address that has no scheme gets the first.
+pub fn parse_server(text: &str, schemes: &[&str]) -> Option<Url> {
+    let text = text.trim();
+    let whole = if text.contains("://") { text.into() } else { format!("{}://{text}", schemes.first()?) };
+    Url::parse(&whole).ok().filter(|url| url.has_host() && schemes.contains(&url.scheme()))
+}

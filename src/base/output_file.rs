@@ -5,6 +5,8 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+use rustix::io::Errno;
+
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;
 
@@ -87,7 +89,7 @@ fn destination(path: &Path) -> io::Result<Destination> {
             Err(error) => return Err(error),
         }
     }
-    Err(io::Error::from_raw_os_error(libc::ELOOP))
+    Err(Errno::LOOP.into())
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -160,7 +162,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         symlink("loop", folder.path().join("loop")).unwrap();
         assert_eq!(check(folder.path()).unwrap_err().kind(), ErrorKind::IsADirectory);
-        assert_eq!(check(&folder.path().join("loop")).unwrap_err().raw_os_error(), Some(libc::ELOOP));
+        assert_eq!(check(&folder.path().join("loop")).unwrap_err().raw_os_error(), Some(Errno::LOOP.raw_os_error()));
     }
 
     #[test]

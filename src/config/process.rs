@@ -5,7 +5,9 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, kill_process_group};
 use sitemend_base::settings::command_line::CommandLine;
+use sitemend_base::wording::shorten;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
@@ -28,8 +30,7 @@ impl ProcessOutput {
     pub fn output_tail(&self) -> String {
         let all = crate::secrets::mask(&format!("{}\n{}", self.stdout, self.stderr));
         let lines: Vec<&str> = all.lines().filter(|line| !line.trim().is_empty()).collect();
-        let shown =
-            lines[lines.len().saturating_sub(12)..].iter().map(|line| sitemend_base::wording::shorten(line, 300));
+        let shown = lines[lines.len().saturating_sub(12)..].iter().map(|line| shorten(line, 300));
         shown.collect::<Vec<_>>().join("\n")
     }
 }
@@ -73,7 +74,7 @@ async fn run_with(
     let mut child = command
         .spawn()
         .with_context(|| format!("cannot start `{program}`; check that it is installed and executable"))?;
-    let group = ProcessGroup(child.id());
+    let group = ProcessGroup(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let feed = async {
         if let (Some(mut stdin), Some(input)) = (stdin, input) {
@@ -114,14 +115,13 @@ async fn drain(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>, flood
     let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
 }
 
-/// Kills the group that a child of ours leads, when dropped.
-pub struct ProcessGroup(pub Option<u32>);
+/// Kills the process group that a child leads, when dropped.
+struct ProcessGroup(Option<Pid>);
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        if let Some(leader) = self.0.and_then(|id| i32::try_from(id).ok()) {
-            // SAFETY: a plain system call, which takes no memory of ours.
-            unsafe { libc::killpg(leader, libc::SIGKILL) };
+        if let Some(leader) = self.0 {
+            let _ = kill_process_group(leader, Signal::KILL);
         }
     }
 }

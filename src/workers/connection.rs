@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, ServerAddr};
 use percent_encoding::percent_decode_str;
+use sitemend_base::address::parse_server;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::secret::TextOrSecret;
 use sitemend_config::Config;
 use sitemend_config::secrets::ReadSecret;
@@ -29,12 +31,14 @@ impl NatsConnection {
     pub async fn open(config: &Config, address: Option<&str>) -> Result<Self> {
         let servers = match (address, &config.workers.nats) {
             (Some(address), _) => servers(address)?,
-            (None, Some(TextOrSecret::Plain(address))) if address.expose().contains('@') => bail!(
-                "a NATS password may not stand in the config\nWrite nats = {{ env = \"NATS_URL\" }}, or give `user` and \
-                 `password` under [workers]."
-            ),
+            (None, Some(TextOrSecret::Plain(address))) if address.expose().contains('@') => bail!(UserError::new(
+                "a NATS password may not stand in the config",
+                r#"Write nats = { env = "NATS_URL" }, or give `user` and `password` under [workers]."#
+            )),
             (None, Some(setting)) => servers(setting.read(&config.folder, "workers.nats").await?.expose())?,
-            (None, None) => bail!("no NATS server is named\nName one with --nats, such as nats://localhost:4222."),
+            (None, None) => {
+                bail!(UserError::new("no NATS server is named", "Name one with --nats, such as nats://localhost:4222."))
+            }
         };
         let first = &servers[0];
         let host = first.host_str().unwrap_or_default();
@@ -53,13 +57,13 @@ impl NatsConnection {
             });
         let servers = servers.into_iter().map(ServerAddr::from_url).collect::<Result<Vec<_>, _>>()?;
         let client = options.connect(servers).await.map_err(|error| {
-            let advice = match error.kind() {
+            let help = match error.kind() {
                 ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
                     "Give what it asks for under [workers]: `user` and `password`, `token`, `nkey` or `credentials`."
                 }
                 _ => "Check that `nats-server -js` runs there. For TLS with a private authority, set `[workers] ca-file`.",
             };
-            anyhow!("cannot connect to NATS at {name}: {error}\n{advice}")
+            UserError::new(format!("cannot connect to NATS at {name}: {error}"), help)
         })?;
         Ok(Self { client, name, disconnects })
     }
@@ -83,22 +87,21 @@ impl NatsConnection {
 
 /// At least one. No message quotes the text, which may hold a password.
 fn servers(text: &str) -> Result<Vec<Url>> {
-    let server = |text: &str| {
-        let text = text.trim();
-        let url = Url::parse(&if text.contains("://") { text.into() } else { format!("nats://{text}") }).ok();
-        url.filter(|url| matches!(url.scheme(), "nats" | "tls") && url.has_host())
-            .context("that is not the address of a NATS server\nWrite it like nats://host:4222 or tls://host:4222.")
-    };
-    text.split(',').map(server).collect()
+    let help = "Write it like nats://host:4222 or tls://host:4222.";
+    let servers: Option<_> = text.split(',').map(|text| parse_server(text, &["nats", "tls"])).collect();
+    Ok(servers.ok_or(UserError::new("that is not the address of a NATS server", help))?)
 }
 
 async fn logged_in(config: &Config, server: &Url) -> Result<ConnectOptions> {
     let (settings, folder) = (&config.workers, &config.folder);
-    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let decoded = |text: &str| {
+        String::from_utf8(percent_decode_str(text).collect())
+            .map_err(|_| UserError::new("the login in the NATS address is not UTF-8", "Percent-encode it as UTF-8."))
+    };
     let mut options = match (server.username(), server.password()) {
         ("", None) => ConnectOptions::new(),
-        (token, None) => ConnectOptions::with_token(decoded(token)),
-        (user, Some(password)) => ConnectOptions::with_user_and_password(decoded(user), decoded(password)),
+        (token, None) => ConnectOptions::with_token(decoded(token)?),
+        (user, Some(password)) => ConnectOptions::with_user_and_password(decoded(user)?, decoded(password)?),
     };
     match (&settings.user, &settings.password) {
         (Some(user), Some(password)) => {
@@ -106,7 +109,7 @@ async fn logged_in(config: &Config, server: &Url) -> Result<ConnectOptions> {
             options = options.user_and_password(user.clone(), password.expose().into());
         }
         (None, None) => {}
-        _ => bail!("`user` and `password` under [workers] go together\nGive both, or neither."),
+        _ => bail!(UserError::new("`user` and `password` under [workers] go together", "Give both, or neither.")),
     }
     if let Some(token) = &settings.token {
         options = options.token(token.read(folder, "workers.token").await?.expose().into());
@@ -117,7 +120,10 @@ async fn logged_in(config: &Config, server: &Url) -> Result<ConnectOptions> {
     if let Some(credentials) = &settings.credentials {
         let text = format!("{}\n", credentials.read(folder, "workers.credentials").await?.expose());
         options = options.credentials(&text).map_err(|_| {
-            anyhow!("`workers.credentials` is not a NATS credentials file\nName the .creds file that `nsc` wrote.")
+            UserError::new(
+                "`workers.credentials` is not a NATS credentials file",
+                "Name the .creds file that `nsc` wrote.",
+            )
         })?;
     }
     Ok(options)
@@ -138,6 +144,6 @@ fn with_tls(mut options: ConnectOptions, config: &Config) -> Result<ConnectOptio
             .add_client_certificate(file(certificate, "cert-file")?, file(key, "key-file")?)
             .require_tls(true)),
         (None, None) => Ok(options),
-        _ => bail!("`cert-file` and `key-file` under [workers] go together\nGive both, or neither."),
+        _ => bail!(UserError::new("`cert-file` and `key-file` under [workers] go together", "Give both, or neither.")),
     }
 }

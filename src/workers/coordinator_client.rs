@@ -56,11 +56,8 @@ impl CoordinatorClient {
         let (attempt, mut offset) = (fastrand::u64(..), 0);
         for part in result.chunks(self.connection.part_bytes()) {
             let is_last = offset + part.len() == result.len();
-            if self
-                .call(CoordinatorRequest::Part { job, attempt, offset, is_last }, part)
-                .await
-                .is_none_or(|answer| answer != "true")
-            {
+            let receipt = self.call(CoordinatorRequest::Part { job, attempt, offset, is_last }, part).await;
+            if receipt.is_none_or(|receipt| receipt != "true") {
                 return false;
             }
             offset += part.len();

@@ -55,7 +55,8 @@ impl CoordinatorService {
 
     /// A number for a new job, and where its result will come.
     pub fn register_job(&self) -> (u64, oneshot::Receiver<Vec<u8>>) {
-        let (job, (whole, result)) = (self.next_number.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        let job = self.next_number.fetch_add(1, Ordering::Relaxed);
+        let (whole, result) = oneshot::channel();
         locked(&self.results).insert(job, PartialResult { attempt: 0, bytes: Vec::new(), whole });
         (job, result)
     }
@@ -68,24 +69,25 @@ impl CoordinatorService {
         let mut lent = JoinSet::new();
         while let Some(Message { payload, reply, .. }) = calls.next().await {
             while lent.try_join_next().is_some() {}
-            match (CoordinatorRequest::decode(&payload), reply) {
-                (Some((CoordinatorRequest::Brief { offset }, _)), Some(reply)) => {
+            let Some((request, bytes)) = CoordinatorRequest::decode(&payload) else { continue };
+            match (request, reply) {
+                (CoordinatorRequest::Brief { offset }, Some(reply)) => {
                     let start = offset.min(self.worker_config.len());
                     let end = self.worker_config.len().min(start + self.connection.part_bytes());
                     self.answer(reply, self.worker_config.slice(start..end)).await;
                 }
-                (Some((CoordinatorRequest::Enter { url }, _)), Some(reply)) if lent.len() < MAX_OPEN_CALLS => {
+                (CoordinatorRequest::Enter { url }, Some(reply)) if lent.len() < MAX_OPEN_CALLS => {
                     lent.spawn(self.clone().lend_permit(url, reply));
                 }
-                (Some((CoordinatorRequest::Hold { turn, signal }, _)), _) => {
+                (CoordinatorRequest::Hold { turn, signal }, _) => {
                     if let Some(holder) = locked(&self.permits).get(&turn) {
                         let _ = holder.try_send(signal);
                     }
                 }
-                (Some((CoordinatorRequest::Leave { turn }, _)), _) => drop(locked(&self.permits).remove(&turn)),
-                (Some((CoordinatorRequest::Part { job, attempt, offset, is_last }, bytes)), Some(reply)) => {
-                    let is_content = self.add_part(job, attempt, offset, bytes, is_last);
-                    self.answer(reply, json(&is_content)).await;
+                (CoordinatorRequest::Leave { turn }, _) => drop(locked(&self.permits).remove(&turn)),
+                (CoordinatorRequest::Part { job, attempt, offset, is_last }, Some(reply)) => {
+                    let is_accepted = self.add_part(job, attempt, offset, bytes, is_last);
+                    self.answer(reply, json(&is_accepted)).await;
                 }
                 _ => {}
             }
@@ -107,10 +109,11 @@ impl CoordinatorService {
             Ok(Err(doubt)) => return self.answer(reply, json(&PermitResponse::Denied(doubt.to_string()))).await,
             Err(_) => return self.answer(reply, json(&PermitResponse::NotYet)).await,
         };
-        let (turn, (holder, mut news)) = (self.next_number.fetch_add(1, Ordering::Relaxed), mpsc::channel(8));
+        let turn = self.next_number.fetch_add(1, Ordering::Relaxed);
+        let (holder, mut signals) = mpsc::channel(8);
         locked(&self.permits).insert(turn, holder);
         self.answer(reply, json(&PermitResponse::Turn(turn))).await;
-        while let Ok(Some(signal)) = timeout(LEASE, news.recv()).await {
+        while let Ok(Some(signal)) = timeout(LEASE, signals.recv()).await {
             match signal {
                 Some(LoadSignal::Throttled(Some(wait))) => {
                     pass.report(LoadSignal::Throttled(Some(wait.min(LONGEST_PAUSE))))

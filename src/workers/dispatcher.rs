@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::FutureExt;
 use sitemend_audit::remote::{ConnectError, CrawlContext, WorkerConnector, WorkerQueue};
+use sitemend_base::error::UserError;
 use sitemend_base::settings::values::Period;
 use sitemend_base::wording::shorten;
 use sitemend_config::Config;
@@ -46,7 +47,8 @@ impl WorkerConnector for NatsConnector {
         crawler: &Crawler,
         context: CrawlContext,
     ) -> Result<Box<dyn WorkerQueue>, ConnectError> {
-        let brief = WorkerConfig::new(config, rules, context).map_err(ConnectError::Unsuitable)?;
+        let brief =
+            WorkerConfig::new(config, rules, context).map_err(|why| ConnectError::Unsuitable(why.to_string()))?;
         Ok(Box::new(Dispatcher::open(config, crawler.clone(), &brief).await.map_err(ConnectError::Failed)?))
     }
 }
@@ -73,8 +75,8 @@ impl Dispatcher {
         ensure!(brief.len() <= MAX_BYTES, "the rules and their settings are larger than {} MB", MAX_BYTES >> 20);
         let (connection, sweep) = (NatsConnection::open(config, None).await?, new_sweep_name());
         let calls = Mutex::new(connection.client.subscribe(coordinator_subject(&sweep)).await?);
-        let (queue, service) =
-            (PageJobQueue::new(&connection), Arc::new(CoordinatorService::new(connection.clone(), brief, crawler)));
+        let service = Arc::new(CoordinatorService::new(connection.clone(), brief, crawler));
+        let queue = PageJobQueue::new(&connection);
         queue.ensure().await?;
         let (wait, failure, recalled) = (config.workers.wait, SetOnce::new(), CancellationToken::new());
         let in_flight = Semaphore::new(config.workers.in_flight.get().into());
@@ -84,7 +86,7 @@ impl Dispatcher {
         Ok(dispatcher)
     }
 
-    async fn wait_for_worker(&self) -> Result<()> {
+    async fn wait_for_worker(&self) -> Result<(), UserError> {
         let answered = async {
             loop {
                 tokio::select! {
@@ -98,11 +100,17 @@ impl Dispatcher {
         };
         let (server, wait) = (&self.connection.name, self.wait);
         timeout(wait.0, answered).await.map_err(|_| match self.connection.client.connection_state() {
-            State::Connected => anyhow!(
-                "no worker is alive at {server}: none has answered for {wait}\nStart one with `sitemend worker --nats \
-                 {server}`, or set `fallback = true` under [workers] to go on without."
+            State::Connected => UserError::new(
+                format!("no worker is alive at {server}: none has answered for {wait}"),
+                format!(
+                    "Start one with `sitemend worker --nats {server}`, or set `fallback = true` under [workers] to go \
+                     on without."
+                ),
             ),
-            _ => anyhow!("no worker can be reached: NATS at {server} has been away for {wait}\nCheck that server."),
+            _ => UserError::new(
+                format!("no worker can be reached: NATS at {server} has been away for {wait}"),
+                "Check that server.",
+            ),
         })
     }
 
@@ -135,7 +143,7 @@ impl WorkerQueue for Dispatcher {
             loop {
                 sleep(PAUSE).await;
                 if let Err(error) = self.wait_for_worker().await {
-                    return error;
+                    return error.into();
                 }
             }
         };
@@ -158,9 +166,9 @@ impl WorkerQueue for Dispatcher {
         let overdue = async {
             sleep(JOB_TIME).await;
             if self.results.load(Ordering::Relaxed) == earlier {
-                let time = Period(JOB_TIME);
-                let advice = "Look at their logs, and at what their NATS user may publish.";
-                let _ = self.failure.set(format!("workers answer, but have returned no page for {time}\n{advice}"));
+                let cause = format!("workers answer, but have returned no page for {}", Period(JOB_TIME));
+                let help = "Look at their logs, and at what their NATS user may publish.";
+                let _ = self.failure.set(UserError::new(cause, help).to_string());
             }
         };
         let result = tokio::select! {

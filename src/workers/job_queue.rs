@@ -9,6 +9,7 @@ use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::{self, RetentionPolicy};
 use async_nats::jetstream::{self, Context, Message};
 use futures::StreamExt;
+use sitemend_base::error::UserError;
 
 use crate::connection::{ANSWER_TIME, NatsConnection};
 use crate::protocol::{CONSUMER, PageJob, STREAM, jobs_subject, json};
@@ -32,7 +33,7 @@ impl PageJobQueue {
     }
 
     /// Makes the stream and its consumer, unless they are there.
-    pub async fn ensure(&self) -> Result<PullConsumer> {
+    pub async fn ensure(&self) -> Result<PullConsumer, UserError> {
         let stream = stream::Config {
             name: STREAM.into(),
             subjects: vec![jobs_subject("*")],
@@ -48,14 +49,14 @@ impl PageJobQueue {
             max_waiting: 10_000,
             ..Default::default()
         };
-        let failure = |error: String| {
-            anyhow!(
-                "cannot open the work queue at {}: {error}\nStart the server with `-js`, and let this user reach JetStream.",
-                self.server
-            )
+        let open = async {
+            let stream = self.context.get_or_create_stream(stream).await?;
+            anyhow::Ok(stream.get_or_create_consumer(CONSUMER, consumer).await?)
         };
-        let stream = self.context.get_or_create_stream(stream).await.map_err(|error| failure(error.to_string()))?;
-        stream.get_or_create_consumer(CONSUMER, consumer).await.map_err(|error| failure(error.to_string()))
+        open.await.map_err(|error| {
+            let cause = format!("cannot open the work queue at {}: {error}", self.server);
+            UserError::new(cause, "Start the server with `-js`, and let this user reach JetStream.")
+        })
     }
 
     /// Safe to repeat: for some minutes the server drops a job that it has had in this `round`, even one that is gone.

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use anyhow::{Result, bail};
+use serde_json::{Value, json};
 use sitemend_base::address::host_and_port;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::secret::{Secret, TextOrSecret};
 use sitemend_base::settings::values::SiteUrl;
+use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
-use toml::{Table, Value};
 use url::Url;
 
 /// Leave to send one of the worker's variables to one site: `NAME@HOST`.
@@ -29,19 +31,17 @@ impl FromStr for SecretGrant {
 }
 
 /// `{ env = "NAME" }`, which is the only kind of secret that a worker can be told of.
-pub fn reference(secret: Option<&Secret>, key: &str) -> Result<Value, String> {
+pub fn reference(secret: Option<&Secret>, key: &str) -> Result<Value> {
     match secret {
-        Some(Secret::Env(name)) => Ok(Table::from_iter([("env".to_owned(), Value::from(name.as_str()))]).into()),
-        _ => Err(format!("`{key}` is not written as {{ env = \"NAME\" }}, so it cannot be named to a worker")),
+        Some(Secret::Env(name)) => Ok(json!({ "env": name })),
+        _ => bail!("`{key}` is not written as {{ env = \"NAME\" }}, so it cannot be named to a worker"),
     }
 }
 
-pub fn references(settings: &BTreeMap<String, TextOrSecret>, section: &str) -> Result<Value, String> {
-    let mut table = Table::new();
-    for (name, setting) in settings {
-        table.insert(name.clone(), reference(secret_of(setting), &format!("{section}.{name}"))?);
-    }
-    Ok(table.into())
+/// Returns a table with the [`reference`] for each of `settings`.
+pub fn references(settings: &BTreeMap<String, TextOrSecret>, section: &str) -> Result<Value> {
+    let entry = |(name, setting)| Ok((name, reference(secret_of(setting), &format!("{section}.{name}"))?));
+    settings.iter().map(entry).collect()
 }
 
 fn secret_of(setting: &TextOrSecret) -> Option<&Secret> {
@@ -55,19 +55,20 @@ fn secret_of(setting: &TextOrSecret) -> Option<&Secret> {
 pub fn check(config: &Config, grants: &[SecretGrant]) -> Result<()> {
     let check = |secret: Option<&Secret>, place: &str, is_for: &dyn Fn(&Url) -> bool| match secret {
         Some(Secret::Env(name)) if grants.iter().any(|grant| grant.variable == *name && is_for(&grant.site)) => Ok(()),
-        Some(Secret::Env(name)) => {
-            bail!("it may not send {name} to {place}\nStart the workers with `--secret {name}@{place}`.")
-        }
+        Some(Secret::Env(name)) => bail!(UserError::new(
+            format!("it may not send {name} to {place}"),
+            format!("Start the workers with `--secret {name}@{place}`.")
+        )),
         _ => bail!("a job may name a secret only as an environment variable"),
     };
-    let (crawl, origin) = (&config.crawl, config.url().origin());
+    let (crawl, site) = (&config.crawl, SiteScope::around(config.url()));
     let password = crawl.basic_auth.as_ref().map(|basic| Some(&basic.password));
     for secret in crawl.headers.values().chain(crawl.cookies.values()).map(secret_of).chain(password) {
-        check(secret, &origin.ascii_serialization(), &|site| site.origin() == origin)?;
+        check(secret, site.origin(), &|granted| site.is_own_origin(granted))?;
     }
     for host in &config.hosts {
         for setting in host.headers.values() {
-            check(secret_of(setting), &host.name, &|site| host_and_port(site).eq_ignore_ascii_case(&host.name))?;
+            check(secret_of(setting), &host.name, &|granted| host_and_port(granted).eq_ignore_ascii_case(&host.name))?;
         }
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_nats::jetstream::consumer::PullConsumer;
 use async_nats::jetstream::{AckKind, Message};
 use bytes::Bytes;
@@ -22,8 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::connection::NatsConnection;
 use crate::coordinator_client::CoordinatorClient;
-use crate::job_queue;
-use crate::job_queue::{ACK_WAIT, PageJobQueue};
+use crate::job_queue::{self, ACK_WAIT, PageJobQueue};
 use crate::protocol::{MAX_BYTES, PING_SUBJECT, PageJob, json};
 use crate::secret_grants::SecretGrant;
 use crate::worker_config::WorkerConfig;
@@ -49,12 +48,12 @@ pub struct Worker {
 struct SweepSession {
     coordinator: CoordinatorClient,
     /// Or why this worker refuses the sweep.
-    reader: OnceCell<Result<WorkerPageReader, String>>,
+    reader: OnceCell<Result<WorkerPageReader>>,
 }
 
 impl Worker {
     pub fn new(link: NatsConnection, config: Config, grants: Vec<SecretGrant>) -> Arc<Self> {
-        Arc::new(Self { connection: link, config, grants, sessions: Mutex::default() })
+        Arc::new(Self { link, config, grants, sessions: Mutex::default() })
     }
 
     /// Reads up to `slots` pages at a time. Stopped, it finishes those that it has.
@@ -98,7 +97,9 @@ impl Worker {
                 // The server may have come back without its store.
                 sleep(RETRY_PAUSE / 4).await;
                 consumer = stop.run_until_cancelled(queue.ensure()).await.and_then(Result::ok);
-                consumer.iter().for_each(|_| say("The queue is back."));
+                if consumer.is_some() {
+                    say("The queue is back.");
+                }
                 continue;
             };
             let taken = tokio::select! {
@@ -164,7 +165,7 @@ impl Worker {
     async fn read(&self, session: &SweepSession, order: &PageJob) -> Bytes {
         let result = match session.reader.get_or_init(|| self.join(&session.coordinator)).await {
             Ok(reader) => json(&reader.read(&order.url).await),
-            Err(reason) => json(&JobResult::<()>::Refused(reason.clone())),
+            Err(reason) => json(&JobResult::<()>::Refused(format!("{reason:#}"))),
         };
         if result.len() > MAX_BYTES {
             unable(format!("a result is larger than {} MB", MAX_BYTES >> 20))
@@ -173,8 +174,8 @@ impl Worker {
         }
     }
 
-    async fn join(&self, caller: &CoordinatorClient) -> Result<WorkerPageReader, String> {
-        let brief = caller.worker_config().await.ok_or("the sweep does not answer")?;
+    async fn join(&self, caller: &CoordinatorClient) -> Result<WorkerPageReader> {
+        let brief = caller.worker_config().await.context("the sweep does not answer")?;
         let reader = async {
             let brief = WorkerConfig::read(&brief)?;
             let config = brief.config(&self.config, &self.grants)?;
@@ -182,19 +183,18 @@ impl Worker {
             let rules = brief.rules(&config)?;
             WorkerPageReader::open(config, rules, brief.context, Arc::new(caller.clone())).await
         };
-        let reader = reader.await.map_err(|error| format!("{error:#}"));
-        reader.inspect_err(|reason| say(&format!("Refused a sweep: {}", reason.replace('\n', ". "))))
+        reader.await.inspect_err(|reason| say(&format!("Refused a sweep: {reason:#}").replace('\n', ". ")))
     }
 
     fn session(&self, sweep: &str) -> Arc<SweepSession> {
         let mut sessions = locked(&self.sessions);
-        let kept = sessions.remove(sweep).map(|(session, _)| session);
-        let session = kept.filter(|session| !session.coordinator.broken.is_cancelled()).unwrap_or_else(|| {
-            Arc::new(SweepSession {
-                coordinator: CoordinatorClient::new(self.connection.clone(), sweep),
-                reader: OnceCell::new(),
-            })
-        });
+        let session = match sessions.remove(sweep) {
+            Some((session, _)) if !session.coordinator.broken.is_cancelled() => session,
+            _ => {
+                let coordinator = CoordinatorClient::new(self.connection.clone(), sweep);
+                Arc::new(SweepSession { coordinator, reader: OnceCell::new() })
+            }
+        };
         sessions.insert(sweep.into(), (session.clone(), Instant::now()));
         session
     }

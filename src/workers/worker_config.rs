@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use sitemend_audit::page_result::BUILD_ID;
 use sitemend_audit::remote::CrawlContext;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::toml_file::TomlFile;
 use sitemend_base::settings::values::SiteUrl;
+use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use sitemend_config::crawl::CrawlConfig;
 use sitemend_config::render::{RenderConfig, RenderMode};
@@ -18,8 +21,7 @@ use sitemend_rules::{RuleSet, SelfLinkPolicy, Slug, embedded};
 use toml::{Table, Value};
 use url::Url;
 
-use crate::secret_grants;
-use crate::secret_grants::{SecretGrant, reference, references};
+use crate::secret_grants::{self, SecretGrant, reference, references};
 
 #[derive(Deserialize, Serialize)]
 pub struct WorkerConfig {
@@ -32,33 +34,36 @@ pub struct WorkerConfig {
     /// The rules that are on, with the text of each that is the user's own.
     rules: BTreeMap<Slug, Option<String>>,
     /// It follows from settings that a worker is not told.
-    self_links: Option<SelfLinkPolicy>,
+    self_links: SelfLinkPolicy,
 }
 
 impl WorkerConfig {
     /// Fails with why workers cannot read this site.
-    pub fn new(config: &Config, rules: &RuleSet, context: CrawlContext) -> Result<Self, String> {
+    pub fn new(config: &Config, rules: &RuleSet, context: CrawlContext) -> Result<Self> {
         let own_text = |rule: &Rule| matches!(rule.origin, RuleOrigin::File(_)).then(|| rule.text.clone());
         Ok(Self {
             version: BUILD_ID.into(),
-            settings: toml::to_string(&settings(config, &context.site)?).map_err(|error| error.to_string())?,
+            settings: toml::to_string(&settings(config, &context.site)?)?,
             uses_proxy: config.crawl.proxy.is_some(),
             rules: rules.iter().map(|rule| (rule.slug.clone(), own_text(rule))).collect(),
-            self_links: Some(rules.self_links),
+            self_links: rules.self_links,
             context,
         })
     }
 
     pub fn read(bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
-        struct Versioned {
+        struct BuildOnly {
             version: String,
         }
         const UNREADABLE: &str = "it cannot read the sweep's settings";
-        let Versioned { version } = serde_json::from_slice(bytes).context(UNREADABLE)?;
+        let BuildOnly { version } = serde_json::from_slice(bytes).context(UNREADABLE)?;
         ensure!(
             version == BUILD_ID,
-            "it is sitemend {BUILD_ID}, and the sweep is {version}\nRun one version on both, from one source."
+            UserError::new(
+                format!("it is sitemend {BUILD_ID}, and the sweep is {version}"),
+                "Run one version on both, from one source."
+            )
         );
         serde_json::from_slice(bytes).context(UNREADABLE)
     }
@@ -71,11 +76,17 @@ impl WorkerConfig {
         ensure!(!sources.flatten().any(SourceOfTruth::is_outside_page), "a job may not name a source of truth");
         ensure!(
             own.crawl.allow_private || !asked.crawl.allow_private,
-            "the sweep may ask private addresses, and the worker may not\nSet `[crawl] allow-private` in the workers' config."
+            UserError::new(
+                "the sweep may ask private addresses, and the worker may not",
+                "Set `[crawl] allow-private` in the workers' config."
+            )
         );
         ensure!(
             own.crawl.proxy.is_some() || !self.uses_proxy,
-            "the sweep goes through a proxy, and the worker has none\nSet `[crawl] proxy` in the workers' config."
+            UserError::new(
+                "the sweep goes through a proxy, and the worker has none",
+                "Set `[crawl] proxy` in the workers' config."
+            )
         );
         let site = self.context.site.as_str().parse::<SiteUrl>().map_err(anyhow::Error::msg)?;
         let mut config = Config::for_site(site.0);
@@ -112,12 +123,12 @@ impl WorkerConfig {
             }
         }
         let mut rules = RuleSet::new(rules, config.rule_settings())?;
-        rules.self_links = self.self_links.unwrap_or(rules.self_links);
+        rules.self_links = self.self_links;
         Ok(rules)
     }
 }
 
-fn settings(config: &Config, site: &Url) -> Result<Table, String> {
+fn settings(config: &Config, site: &Url) -> Result<Table> {
     let mut settings = config.workers.rule_settings.clone();
     if let Some(Value::Table(rules)) = settings.get_mut("rules") {
         rules.remove("dir");
@@ -129,40 +140,34 @@ fn settings(config: &Config, site: &Url) -> Result<Table, String> {
         }
     }
     let (crawl, render) = (&config.crawl, &config.render);
-    let time = |length| Value::from(humantime::format_duration(length).to_string());
-    let mut requests = vec![("timeout", time(crawl.timeout.0)), ("allow-private", crawl.allow_private.into())];
-    requests.extend(crawl.user_agent.as_deref().map(|agent| ("user-agent", Value::from(agent))));
+    let time = |length| humantime::format_duration(length).to_string();
+    let mut requests = json!({ "timeout": time(crawl.timeout.0), "allow-private": crawl.allow_private });
+    if let Some(agent) = &crawl.user_agent {
+        requests["user-agent"] = json!(agent);
+    }
     // Credentials stay with the origin that they were given for.
-    if site.origin() == config.url().origin() {
-        requests.push(("headers", references(&crawl.headers, "crawl.headers")?));
-        requests.push(("cookies", references(&crawl.cookies, "crawl.cookies")?));
+    if SiteScope::around(config.url()).is_own_origin(site) {
+        requests["headers"] = references(&crawl.headers, "crawl.headers")?;
+        requests["cookies"] = references(&crawl.cookies, "crawl.cookies")?;
         if let Some(basic) = &crawl.basic_auth {
             let password = reference(Some(&basic.password), "crawl.basic-auth.password")?;
-            requests.push(("basic-auth", table(vec![("user", basic.user.as_str().into()), ("password", password)])));
+            requests["basic-auth"] = json!({ "user": basic.user, "password": password });
         }
     }
     // Only a rendered page makes a worker ask another host.
     let renders = render.mode != RenderMode::Never || !render.pages.is_empty();
     let mut hosts = Vec::new();
     for host in config.hosts.iter().filter(|host| !host.headers.is_empty() && (renders || host.matches(site))) {
-        let headers = references(&host.headers, "host.headers")?;
-        hosts.push(table(vec![("name", host.name.as_str().into()), ("headers", headers)]));
+        hosts.push(json!({ "name": host.name, "headers": references(&host.headers, "host.headers")? }));
     }
     let mode = match render.mode {
         RenderMode::Never => "never",
         RenderMode::Auto => "auto",
         RenderMode::Always => "always",
     };
-    let pages = Value::from(render.pages.written().to_vec());
-    let render = table(vec![("mode", mode.into()), ("pages", pages), ("timeout", time(render.timeout.0))]);
-    for (name, section) in [("crawl", table(requests)), ("host", Value::Array(hosts)), ("render", render)] {
-        settings.insert(name.into(), section);
-    }
+    let render = json!({ "mode": mode, "pages": render.pages.written(), "timeout": time(render.timeout.0) });
+    settings.extend(Table::try_from(json!({ "crawl": requests, "host": hosts, "render": render }))?);
     Ok(settings)
-}
-
-fn table(entries: Vec<(&str, Value)>) -> Value {
-    Value::Table(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
 }
 
 #[cfg(test)]

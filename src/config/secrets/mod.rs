@@ -58,7 +58,7 @@ struct KnownSecrets {
 fn known() -> MutexGuard<'static, KnownSecrets> {
     static KNOWN: Mutex<KnownSecrets> =
         Mutex::new(KnownSecrets { variables: BTreeSet::new(), files: BTreeSet::new(), values: VecDeque::new() });
-    KNOWN.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    sitemend_base::locked(&KNOWN)
 }
 
 pub fn add_variable(name: &str) {
