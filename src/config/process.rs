@@ -66,7 +66,7 @@ async fn run_with(
     mut command: Command,
     input: Option<&[u8]>,
     limit: Duration,
-    stops_flood: bool,
+    stops_at_limit: bool,
 ) -> Result<ProcessOutput> {
     let program = command.as_std().get_program().to_string_lossy().into_owned();
     let stdin = if input.is_some() { Stdio::piped() } else { Stdio::null() };
@@ -82,9 +82,9 @@ async fn run_with(
             let _ = stdin.write_all(input).await;
         }
     };
-    let flood = CancellationToken::new();
+    let overflow = CancellationToken::new();
     let wait = async {
-        if stops_flood && flood.run_until_cancelled(child.wait()).await.is_none() {
+        if stops_at_limit && overflow.run_until_cancelled(child.wait()).await.is_none() {
             let _ = child.start_kill();
         }
         let status = child.wait().await;
@@ -93,24 +93,25 @@ async fn run_with(
         status
     };
     let (mut out, mut err) = (Vec::new(), Vec::new());
-    let all = async { tokio::join!(feed, wait, drain(stdout, &mut out, &flood), drain(stderr, &mut err, &flood)) };
+    let all =
+        async { tokio::join!(feed, wait, drain(stdout, &mut out, &overflow), drain(stderr, &mut err, &overflow)) };
     let ended = tokio::time::timeout(limit, all).await;
     let stdout_is_utf8 = str::from_utf8(&out).is_ok();
     let [stdout, stderr] = [out, err].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     match ended {
         Ok(((), status, (), ())) => {
-            Ok(ProcessOutput { status: status?, stdout, stderr, stdout_is_utf8, is_truncated: flood.is_cancelled() })
+            Ok(ProcessOutput { status: status?, stdout, stderr, stdout_is_utf8, is_truncated: overflow.is_cancelled() })
         }
         Err(_) => Err(ProcessTimeout { program, limit, stdout }.into()),
     }
 }
 
-async fn drain(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>, flood: &CancellationToken) {
+async fn drain(stream: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>, overflow: &CancellationToken) {
     let Some(mut stream) = stream else { return };
     let mut start = (&mut stream).take(MAX_OUTPUT);
     while start.read_buf(kept).await.is_ok_and(|read| read > 0) {}
     if stream.read_u8().await.is_ok() {
-        flood.cancel();
+        overflow.cancel();
     }
     let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
 }

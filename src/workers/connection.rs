@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use url::Url;
 
 /// For one request, on a machine that is busy rendering.
-pub const ANSWER_TIME: Duration = Duration::from_secs(20);
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 const MAX_PART_BYTES: usize = 512 << 10;
 
@@ -44,11 +44,11 @@ impl NatsConnection {
         let host = first.host_str().unwrap_or_default();
         let name = format!("{}://{host}:{}", first.scheme(), first.port().unwrap_or(4222));
         let (lost, disconnects) = watch::channel(());
-        let options = with_tls(logged_in(config, first).await?, config)?
+        let options = with_tls(login_options(config, first).await?, config)?
             .name("sitemend")
             .ping_interval(PING_INTERVAL)
-            .connection_timeout(ANSWER_TIME)
-            .request_timeout(Some(ANSWER_TIME))
+            .connection_timeout(REQUEST_TIMEOUT)
+            .request_timeout(Some(REQUEST_TIMEOUT))
             .event_callback(move |event| {
                 if matches!(event, Event::Disconnected) {
                     lost.send_replace(());
@@ -70,10 +70,10 @@ impl NatsConnection {
 
     /// Ends when the connection next breaks, counted from this call. What was under way then may be lost.
     pub fn next_disconnect(&self) -> impl Future<Output = ()> + Send + use<> {
-        let mut losses = self.disconnects.clone();
-        losses.mark_unchanged();
+        let mut disconnects = self.disconnects.clone();
+        disconnects.mark_unchanged();
         async move {
-            if losses.changed().await.is_err() {
+            if disconnects.changed().await.is_err() {
                 std::future::pending::<()>().await;
             }
         }
@@ -92,7 +92,7 @@ fn servers(text: &str) -> Result<Vec<Url>> {
     Ok(servers.ok_or(UserError::new("that is not the address of a NATS server", help))?)
 }
 
-async fn logged_in(config: &Config, server: &Url) -> Result<ConnectOptions> {
+async fn login_options(config: &Config, server: &Url) -> Result<ConnectOptions> {
     let (settings, folder) = (&config.workers, &config.folder);
     let decoded = |text: &str| {
         String::from_utf8(percent_decode_str(text).collect())

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::connection::NatsConnection;
-use crate::coordinator_service::LEASE;
+use crate::coordinator_service::PERMIT_LEASE;
 use crate::protocol::{CoordinatorRequest, MAX_BYTES, PermitResponse, coordinator_subject};
 
 #[derive(Clone)]
@@ -41,13 +41,13 @@ impl CoordinatorClient {
 
     /// A brief that is too large is cut short, and so does not parse.
     pub async fn worker_config(&self) -> Option<Vec<u8>> {
-        let mut brief = Vec::new();
+        let mut worker_config = Vec::new();
         loop {
-            let part = self.call(CoordinatorRequest::Brief { offset: brief.len() }, &[]).await?;
-            if part.is_empty() || brief.len() + part.len() > MAX_BYTES {
-                return Some(brief);
+            let part = self.call(CoordinatorRequest::GetConfig { offset: worker_config.len() }, &[]).await?;
+            if part.is_empty() || worker_config.len() + part.len() > MAX_BYTES {
+                return Some(worker_config);
             }
-            brief.extend_from_slice(&part);
+            worker_config.extend_from_slice(&part);
         }
     }
 
@@ -56,7 +56,7 @@ impl CoordinatorClient {
         let (attempt, mut offset) = (fastrand::u64(..), 0);
         for part in result.chunks(self.connection.part_bytes()) {
             let is_last = offset + part.len() == result.len();
-            let receipt = self.call(CoordinatorRequest::Part { job, attempt, offset, is_last }, part).await;
+            let receipt = self.call(CoordinatorRequest::ResultPart { job, attempt, offset, is_last }, part).await;
             if receipt.is_none_or(|receipt| receipt != "true") {
                 return false;
             }
@@ -66,11 +66,11 @@ impl CoordinatorClient {
     }
 
     async fn request_permit(self, url: Url) -> Result<Option<UnboundedSender<LoadSignal>>, UnverifiedReason> {
-        let answer = self.call(CoordinatorRequest::Enter { url }, &[]).await;
+        let answer = self.call(CoordinatorRequest::AcquirePermit { url }, &[]).await;
         match answer.and_then(|answer| serde_json::from_slice(&answer).ok()) {
-            Some(PermitResponse::Turn(turn)) => {
+            Some(PermitResponse::Granted(turn)) => {
                 let (sender, signals) = mpsc::unbounded_channel();
-                tokio::spawn(self.hold(turn, signals));
+                tokio::spawn(self.keep_permit(turn, signals));
                 Ok(Some(sender))
             }
             Some(PermitResponse::NotYet) => Ok(None),
@@ -82,16 +82,16 @@ impl CoordinatorClient {
         }
     }
 
-    async fn hold(self, turn: u64, mut signals: UnboundedReceiver<LoadSignal>) {
+    async fn keep_permit(self, turn: u64, mut signals: UnboundedReceiver<LoadSignal>) {
         loop {
-            let call = match timeout(LEASE / 4, signals.recv()).await {
-                Ok(None) => CoordinatorRequest::Leave { turn },
-                Ok(signal) => CoordinatorRequest::Hold { turn, signal },
-                Err(_) => CoordinatorRequest::Hold { turn, signal: None },
+            let call = match timeout(PERMIT_LEASE / 4, signals.recv()).await {
+                Ok(None) => CoordinatorRequest::ReleasePermit { turn },
+                Ok(signal) => CoordinatorRequest::RenewPermit { turn, signal },
+                Err(_) => CoordinatorRequest::RenewPermit { turn, signal: None },
             };
             // If this is lost, the turn runs out.
             let _ = self.connection.client.publish(self.subject.clone(), call.encode(&[])).await;
-            if matches!(call, CoordinatorRequest::Leave { .. }) {
+            if matches!(call, CoordinatorRequest::ReleasePermit { .. }) {
                 return;
             }
         }

@@ -19,9 +19,9 @@ use crate::connection::NatsConnection;
 use crate::protocol::{CoordinatorRequest, MAX_BYTES, PermitResponse, json};
 
 /// A turn that its worker has not spoken of for this long is taken back.
-pub const LEASE: Duration = Duration::from_secs(10);
+pub const PERMIT_LEASE: Duration = Duration::from_secs(10);
 /// How long one call stands in a host's queue. It must end before the worker gives up on an answer.
-const QUEUE_TIME: Duration = Duration::from_secs(8);
+const PERMIT_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_OPEN_CALLS: usize = 100_000;
 const LONGEST_PAUSE: Duration = Duration::from_secs(365 * 86_400);
 
@@ -71,21 +71,21 @@ impl CoordinatorService {
             while lent.try_join_next().is_some() {}
             let Some((request, bytes)) = CoordinatorRequest::decode(&payload) else { continue };
             match (request, reply) {
-                (CoordinatorRequest::Brief { offset }, Some(reply)) => {
+                (CoordinatorRequest::GetConfig { offset }, Some(reply)) => {
                     let start = offset.min(self.worker_config.len());
                     let end = self.worker_config.len().min(start + self.connection.part_bytes());
                     self.answer(reply, self.worker_config.slice(start..end)).await;
                 }
-                (CoordinatorRequest::Enter { url }, Some(reply)) if lent.len() < MAX_OPEN_CALLS => {
+                (CoordinatorRequest::AcquirePermit { url }, Some(reply)) if lent.len() < MAX_OPEN_CALLS => {
                     lent.spawn(self.clone().lend_permit(url, reply));
                 }
-                (CoordinatorRequest::Hold { turn, signal }, _) => {
+                (CoordinatorRequest::RenewPermit { turn, signal }, _) => {
                     if let Some(holder) = locked(&self.permits).get(&turn) {
                         let _ = holder.try_send(signal);
                     }
                 }
-                (CoordinatorRequest::Leave { turn }, _) => drop(locked(&self.permits).remove(&turn)),
-                (CoordinatorRequest::Part { job, attempt, offset, is_last }, Some(reply)) => {
+                (CoordinatorRequest::ReleasePermit { turn }, _) => drop(locked(&self.permits).remove(&turn)),
+                (CoordinatorRequest::ResultPart { job, attempt, offset, is_last }, Some(reply)) => {
                     let is_accepted = self.add_part(job, attempt, offset, bytes, is_last);
                     self.answer(reply, json(&is_accepted)).await;
                 }
@@ -100,25 +100,25 @@ impl CoordinatorService {
     }
 
     async fn lend_permit(self: Arc<Self>, url: Url, reply: Subject) {
-        let gate = match self.crawler.limiter_for_worker(&url) {
-            Ok(gate) => gate,
-            Err(miss) => return self.answer(reply, json(&PermitResponse::Denied(miss.to_string()))).await,
+        let limiter = match self.crawler.limiter_for_worker(&url) {
+            Ok(limiter) => limiter,
+            Err(error) => return self.answer(reply, json(&PermitResponse::Denied(error.to_string()))).await,
         };
-        let pass = match timeout(QUEUE_TIME, gate.acquire()).await {
-            Ok(Ok(pass)) => pass,
-            Ok(Err(doubt)) => return self.answer(reply, json(&PermitResponse::Denied(doubt.to_string()))).await,
+        let permit = match timeout(PERMIT_TIMEOUT, limiter.acquire()).await {
+            Ok(Ok(permit)) => permit,
+            Ok(Err(reason)) => return self.answer(reply, json(&PermitResponse::Denied(reason.to_string()))).await,
             Err(_) => return self.answer(reply, json(&PermitResponse::NotYet)).await,
         };
         let turn = self.next_number.fetch_add(1, Ordering::Relaxed);
         let (holder, mut signals) = mpsc::channel(8);
         locked(&self.permits).insert(turn, holder);
-        self.answer(reply, json(&PermitResponse::Turn(turn))).await;
-        while let Ok(Some(signal)) = timeout(LEASE, signals.recv()).await {
+        self.answer(reply, json(&PermitResponse::Granted(turn))).await;
+        while let Ok(Some(signal)) = timeout(PERMIT_LEASE, signals.recv()).await {
             match signal {
                 Some(LoadSignal::Throttled(Some(wait))) => {
-                    pass.report(LoadSignal::Throttled(Some(wait.min(LONGEST_PAUSE))))
+                    permit.report(LoadSignal::Throttled(Some(wait.min(LONGEST_PAUSE))))
                 }
-                Some(signal) => pass.report(signal),
+                Some(signal) => permit.report(signal),
                 None => {}
             }
         }

@@ -29,11 +29,11 @@ use crate::protocol::{MAX_BYTES, MAX_HEAD_BYTES, PING_SUBJECT, PageJob, coordina
 use crate::worker_config::WorkerConfig;
 
 /// After so long, a page is taken back from the workers.
-const JOB_TIME: Duration = Duration::from_secs(600);
+const JOB_TIMEOUT: Duration = Duration::from_secs(600);
 const PAUSE: Duration = Duration::from_secs(1);
 /// So many failures in a row to queue one job are no passing fault.
-const MOST_FAILURES: usize = 30;
-const CLOSING_TIME: Duration = Duration::from_secs(2);
+const MAX_QUEUE_FAILURES: usize = 30;
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Reaches workers through the NATS server of `[workers]`.
 pub struct NatsConnector;
@@ -47,9 +47,9 @@ impl WorkerConnector for NatsConnector {
         crawler: &Crawler,
         context: CrawlContext,
     ) -> Result<Box<dyn WorkerQueue>, ConnectError> {
-        let brief =
+        let worker_config =
             WorkerConfig::new(config, rules, context).map_err(|why| ConnectError::Unsuitable(why.to_string()))?;
-        Ok(Box::new(Dispatcher::open(config, crawler.clone(), &brief).await.map_err(ConnectError::Failed)?))
+        Ok(Box::new(Dispatcher::open(config, crawler.clone(), &worker_config).await.map_err(ConnectError::Failed)?))
     }
 }
 
@@ -70,12 +70,16 @@ struct Dispatcher {
 
 impl Dispatcher {
     /// Returns once a worker has answered.
-    async fn open(config: &Config, crawler: Crawler, brief: &WorkerConfig) -> Result<Self> {
-        let brief = json(brief);
-        ensure!(brief.len() <= MAX_BYTES, "the rules and their settings are larger than {} MB", MAX_BYTES >> 20);
+    async fn open(config: &Config, crawler: Crawler, worker_config: &WorkerConfig) -> Result<Self> {
+        let worker_config = json(worker_config);
+        ensure!(
+            worker_config.len() <= MAX_BYTES,
+            "the rules and their settings are larger than {} MB",
+            MAX_BYTES >> 20
+        );
         let (connection, sweep) = (NatsConnection::open(config, None).await?, new_sweep_name());
         let calls = Mutex::new(connection.client.subscribe(coordinator_subject(&sweep)).await?);
-        let service = Arc::new(CoordinatorService::new(connection.clone(), brief, crawler));
+        let service = Arc::new(CoordinatorService::new(connection.clone(), worker_config, crawler));
         let queue = PageJobQueue::new(&connection);
         queue.ensure().await?;
         let (wait, failure, recalled) = (config.workers.wait, SetOnce::new(), CancellationToken::new());
@@ -116,18 +120,18 @@ impl Dispatcher {
 
     /// After each loss the job is put there anew: the server may have come back without its store, or workers may
     /// have taken the sweep for dead and dropped its jobs. If it is then read twice, the second result is ignored.
-    async fn keep_queued(&self, order: &PageJob) {
+    async fn keep_queued(&self, job: &PageJob) {
         let (mut failures, mut round) = (0, 0);
         loop {
-            let loss = self.connection.next_disconnect();
-            let Err(error) = self.queue.put(order, round).await else {
+            let disconnect = self.connection.next_disconnect();
+            let Err(error) = self.queue.put(job, round).await else {
                 failures = 0;
-                loss.await;
+                disconnect.await;
                 round += 1;
                 continue;
             };
             failures += usize::from(matches!(self.connection.client.connection_state(), State::Connected));
-            if failures >= MOST_FAILURES {
+            if failures >= MAX_QUEUE_FAILURES {
                 let _ = self.failure.set(format!("cannot queue a page at {}: {error}", self.connection.name));
             }
             sleep(PAUSE).await;
@@ -161,12 +165,12 @@ impl WorkerQueue for Dispatcher {
         }
         let _place = self.recalled.run_until_cancelled(self.in_flight.acquire()).await?.ok()?;
         let (number, result) = self.service.register_job();
-        let order = PageJob { sweep: self.sweep.clone(), number, url: url.clone() };
+        let job = PageJob { sweep: self.sweep.clone(), number, url: url.clone() };
         let earlier = self.results.load(Ordering::Relaxed);
         let overdue = async {
-            sleep(JOB_TIME).await;
+            sleep(JOB_TIMEOUT).await;
             if self.results.load(Ordering::Relaxed) == earlier {
-                let cause = format!("workers answer, but have returned no page for {}", Period(JOB_TIME));
+                let cause = format!("workers answer, but have returned no page for {}", Period(JOB_TIMEOUT));
                 let help = "Look at their logs, and at what their NATS user may publish.";
                 let _ = self.failure.set(UserError::new(cause, help).to_string());
             }
@@ -174,7 +178,7 @@ impl WorkerQueue for Dispatcher {
         let result = tokio::select! {
             result = result => result.ok(),
             () = overdue => None,
-            () = self.keep_queued(&order) => None,
+            () = self.keep_queued(&job) => None,
             () = self.recalled.cancelled() => None,
         };
         self.service.forget(number);
@@ -194,6 +198,6 @@ impl WorkerQueue for Dispatcher {
     /// Jobs that this leaves behind are dropped by workers that find the sweep gone, or by age.
     async fn close(&self) {
         let _ = self.calls.lock().await.unsubscribe().now_or_never();
-        let _ = timeout(CLOSING_TIME, self.queue.withdraw(&self.sweep)).await;
+        let _ = timeout(CLOSE_TIMEOUT, self.queue.withdraw(&self.sweep)).await;
     }
 }

@@ -11,14 +11,14 @@ use async_nats::jetstream::{self, Context, Message};
 use futures::StreamExt;
 use sitemend_base::error::UserError;
 
-use crate::connection::{ANSWER_TIME, NatsConnection};
+use crate::connection::{NatsConnection, REQUEST_TIMEOUT};
 use crate::protocol::{CONSUMER, PageJob, STREAM, jobs_subject, json};
 
 /// A worker that has not spoken of a job for this long is taken to be dead.
 pub const ACK_WAIT: Duration = Duration::from_secs(15);
 /// Clears away the jobs of a sweep that was killed.
 const MAX_AGE: Duration = Duration::from_secs(3_600);
-const PULL_TIME: Duration = Duration::from_secs(2);
+const PULL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct PageJobQueue {
     context: Context,
@@ -26,10 +26,10 @@ pub struct PageJobQueue {
 }
 
 impl PageJobQueue {
-    pub fn new(link: &NatsConnection) -> Self {
-        let mut context = jetstream::new(link.client.clone());
-        context.set_timeout(ANSWER_TIME);
-        Self { context, server: link.name.clone() }
+    pub fn new(connection: &NatsConnection) -> Self {
+        let mut context = jetstream::new(connection.client.clone());
+        context.set_timeout(REQUEST_TIMEOUT);
+        Self { context, server: connection.name.clone() }
     }
 
     /// Makes the stream and its consumer, unless they are there.
@@ -60,10 +60,10 @@ impl PageJobQueue {
     }
 
     /// Safe to repeat: for some minutes the server drops a job that it has had in this `round`, even one that is gone.
-    pub async fn put(&self, order: &PageJob, round: u64) -> Result<()> {
-        let id = format!("{}-{}-{round}", order.sweep, order.number);
-        let message = PublishMessage::build().payload(json(order)).message_id(id);
-        self.context.send_publish(jobs_subject(&order.sweep), message).await?.await?;
+    pub async fn put(&self, job: &PageJob, round: u64) -> Result<()> {
+        let id = format!("{}-{}-{round}", job.sweep, job.number);
+        let message = PublishMessage::build().payload(json(job)).message_id(id);
+        self.context.send_publish(jobs_subject(&job.sweep), message).await?.await?;
         Ok(())
     }
 
@@ -76,6 +76,6 @@ impl PageJobQueue {
 
 /// One job, or none if none comes soon. One at a time, so that no job waits at a busy worker while another is idle.
 pub async fn take(consumer: &PullConsumer) -> Result<Option<Message>> {
-    let mut batch = consumer.batch().max_messages(1).expires(PULL_TIME).messages().await?;
+    let mut batch = consumer.batch().max_messages(1).expires(PULL_TIMEOUT).messages().await?;
     batch.next().await.transpose().map_err(|error| anyhow!("{error}"))
 }

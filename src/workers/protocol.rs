@@ -41,34 +41,39 @@ pub struct PageJob {
 impl PageJob {
     pub fn read(bytes: &[u8]) -> Result<Self> {
         ensure!(bytes.len() <= MAX_HEAD_BYTES, "it is larger than {} KB", MAX_HEAD_BYTES >> 10);
-        let order: Self = serde_json::from_slice(bytes)?;
+        let job: Self = serde_json::from_slice(bytes)?;
         // The name becomes part of a subject.
-        let name = order.sweep.as_bytes();
+        let name = job.sweep.as_bytes();
         ensure!(name.len() == SWEEP_NAME_BYTES && name.iter().all(u8::is_ascii_alphanumeric), "it names no sweep");
-        Ok(order)
+        Ok(job)
     }
 }
 
 /// From a worker to a sweep: one line of JSON, then the bytes of a part, if it is one.
 #[derive(Debug, Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case")]
 pub enum CoordinatorRequest {
     /// Answered with the next bytes of the brief, and with none at its end.
-    Brief { offset: usize },
+    #[serde(rename = "brief")]
+    GetConfig { offset: usize },
     /// Answered with an [`PermitResponse`].
-    Enter { url: Url },
+    #[serde(rename = "enter")]
+    AcquirePermit { url: Url },
     /// The turn is still in use. Not answered.
-    Hold { turn: u64, signal: Option<LoadSignal> },
+    #[serde(rename = "hold")]
+    RenewPermit { turn: u64, signal: Option<LoadSignal> },
     /// Not answered.
-    Leave { turn: u64 },
+    #[serde(rename = "leave")]
+    ReleasePermit { turn: u64 },
     /// Of a job's result. Answered with whether the sweep is content, as JSON.
-    Part { job: u64, attempt: u64, offset: usize, is_last: bool },
+    #[serde(rename = "part")]
+    ResultPart { job: u64, attempt: u64, offset: usize, is_last: bool },
 }
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum PermitResponse {
-    Turn(u64),
+    #[serde(rename = "turn")]
+    Granted(u64),
     /// The host's queue is long: ask again.
     NotYet,
     Denied(String),
@@ -95,20 +100,20 @@ mod tests {
 
     #[test]
     fn a_job_cannot_choose_the_subject_that_a_worker_calls() {
-        let order =
+        let job =
             |sweep: &str| json(&PageJob { sweep: sweep.into(), number: 1, url: "https://a.test".parse().unwrap() });
-        assert!(PageJob::read(&order(&new_sweep_name())).is_ok());
+        assert!(PageJob::read(&job(&new_sweep_name())).is_ok());
         for sweep in ["", ">", &"a.".repeat(16), &"a ".repeat(16)] {
-            assert!(PageJob::read(&order(sweep)).is_err(), "{sweep}");
+            assert!(PageJob::read(&job(sweep)).is_err(), "{sweep}");
         }
     }
 
     #[test]
     fn a_part_keeps_its_line_breaks() {
-        let message = CoordinatorRequest::Part { job: 1, attempt: 2, offset: 0, is_last: true }.encode(b"\na\n");
+        let message = CoordinatorRequest::ResultPart { job: 1, attempt: 2, offset: 0, is_last: true }.encode(b"\na\n");
         assert!(matches!(
             CoordinatorRequest::decode(&message),
-            Some((CoordinatorRequest::Part { job: 1, .. }, b"\na\n"))
+            Some((CoordinatorRequest::ResultPart { job: 1, .. }, b"\na\n"))
         ));
         assert!(CoordinatorRequest::decode(b"{}\n").is_none());
     }

@@ -28,9 +28,9 @@ use crate::secret_grants::SecretGrant;
 use crate::worker_config::WorkerConfig;
 
 /// A page that has come round more often may be what kills its workers, so it goes back to the sweep unread.
-const MOST_READINGS: i64 = 5;
+const MAX_READINGS: i64 = 5;
 /// A job that has come round this often belongs to a sweep that is gone.
-const MOST_DELIVERIES: i64 = 30;
+const MAX_DELIVERIES: i64 = 30;
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 /// Each has a Chrome of its own.
 const MAX_IDLE_SESSIONS: usize = 4;
@@ -52,19 +52,19 @@ struct SweepSession {
 }
 
 impl Worker {
-    pub fn new(link: NatsConnection, config: Config, grants: Vec<SecretGrant>) -> Arc<Self> {
-        Arc::new(Self { link, config, grants, sessions: Mutex::default() })
+    pub fn new(connection: NatsConnection, config: Config, grants: Vec<SecretGrant>) -> Arc<Self> {
+        Arc::new(Self { connection, config, grants, sessions: Mutex::default() })
     }
 
     /// Reads up to `slots` pages at a time. Stopped, it finishes those that it has.
     pub async fn run(self: Arc<Self>, slots: usize, stop: CancellationToken) -> Result<()> {
         let (client, queue) = (&self.connection.client, PageJobQueue::new(&self.connection));
         let consumer = queue.ensure().await?;
-        let mut roll_calls = client.queue_subscribe(PING_SUBJECT, "workers".into()).await?;
+        let mut pings = client.queue_subscribe(PING_SUBJECT, "workers".into()).await?;
         client.flush().await?;
-        say(&format!("Taking jobs from {}, {} at a time.", self.connection.name, count(slots, "page")));
-        let answer_roll_calls = async {
-            while let Some(call) = roll_calls.next().await {
+        log_line(&format!("Taking jobs from {}, {} at a time.", self.connection.name, count(slots, "page")));
+        let answer_pings = async {
+            while let Some(call) = pings.next().await {
                 if let Some(reply) = call.reply {
                     let _ = client.publish(reply, Bytes::new()).await;
                 }
@@ -72,7 +72,7 @@ impl Worker {
         };
         tokio::select! {
             () = self.take_jobs(&queue, consumer, slots, &stop) => {}
-            () = answer_roll_calls => anyhow::bail!("NATS at {} closed the connection", self.connection.name),
+            () = answer_pings => anyhow::bail!("NATS at {} closed the connection", self.connection.name),
         }
         let _ = timeout(RETRY_PAUSE, client.flush()).await;
         Ok(())
@@ -98,7 +98,7 @@ impl Worker {
                 sleep(RETRY_PAUSE / 4).await;
                 consumer = stop.run_until_cancelled(queue.ensure()).await.and_then(Result::ok);
                 if consumer.is_some() {
-                    say("The queue is back.");
+                    log_line("The queue is back.");
                 }
                 continue;
             };
@@ -107,10 +107,10 @@ impl Worker {
                 () = self.connection.next_disconnect() => Err(anyhow::anyhow!("the connection broke")),
             };
             match taken {
-                Ok(Some(message)) => drop(jobs.spawn(self.clone().work(message))),
+                Ok(Some(message)) => drop(jobs.spawn(self.clone().handle_message(message))),
                 Ok(None) => {}
                 Err(error) => {
-                    say(&format!("Lost the queue, and will keep trying: {error}"));
+                    log_line(&format!("Lost the queue, and will keep trying: {error}"));
                     consumer = None;
                 }
             }
@@ -118,29 +118,29 @@ impl Worker {
         while jobs.join_next().await.is_some() {}
     }
 
-    async fn work(self: Arc<Self>, message: Message) {
-        let verdict = match PageJob::read(&message.payload) {
-            Ok(order) => self.run_job(&order, &message).await,
+    async fn handle_message(self: Arc<Self>, message: Message) {
+        let ack = match PageJob::read(&message.payload) {
+            Ok(job) => self.run_job(&job, &message).await,
             Err(error) => {
-                say(&format!("Dropped a job that is not one: {error}"));
+                log_line(&format!("Dropped a job that is not one: {error}"));
                 AckKind::Term
             }
         };
         // If this is lost, the job comes round again, and the sweep ignores its second result.
-        let _ = message.ack_with(verdict).await;
+        let _ = message.ack_with(ack).await;
     }
 
-    async fn run_job(&self, order: &PageJob, message: &Message) -> AckKind {
+    async fn run_job(&self, job: &PageJob, message: &Message) -> AckKind {
         let deliveries = message.info().map_or(1, |info| info.delivered);
-        let session = self.session(&order.sweep);
+        let session = self.session(&job.sweep);
         let delivered = async {
-            let result = match deliveries > MOST_READINGS {
-                true => unable(format!("{MOST_READINGS} tries came to no end")),
-                false => self.read(&session, order).await,
+            let result = match deliveries > MAX_READINGS {
+                true => unable(format!("{MAX_READINGS} tries came to no end")),
+                false => self.read(&session, job).await,
             };
-            session.coordinator.deliver(order.number, &result).await
+            session.coordinator.deliver(job.number, &result).await
         };
-        let show_life = async {
+        let heartbeat = async {
             loop {
                 sleep(ACK_WAIT / 5).await;
                 let _ = message.ack_with(AckKind::Progress).await;
@@ -148,7 +148,7 @@ impl Worker {
         };
         let is_delivered = tokio::select! {
             is_delivered = delivered => is_delivered,
-            () = show_life => false,
+            () = heartbeat => false,
             () = session.coordinator.broken.cancelled() => false,
             () = self.connection.next_disconnect() => {
                 session.coordinator.broken.cancel();
@@ -157,14 +157,14 @@ impl Worker {
         };
         match is_delivered {
             true => AckKind::Ack,
-            false if deliveries >= MOST_DELIVERIES => AckKind::Term,
+            false if deliveries >= MAX_DELIVERIES => AckKind::Term,
             false => AckKind::Nak(Some(RETRY_PAUSE)),
         }
     }
 
-    async fn read(&self, session: &SweepSession, order: &PageJob) -> Bytes {
-        let result = match session.reader.get_or_init(|| self.join(&session.coordinator)).await {
-            Ok(reader) => json(&reader.read(&order.url).await),
+    async fn read(&self, session: &SweepSession, job: &PageJob) -> Bytes {
+        let result = match session.reader.get_or_init(|| self.open_reader(&session.coordinator)).await {
+            Ok(reader) => json(&reader.read(&job.url).await),
             Err(reason) => json(&JobResult::<()>::Refused(format!("{reason:#}"))),
         };
         if result.len() > MAX_BYTES {
@@ -174,16 +174,16 @@ impl Worker {
         }
     }
 
-    async fn join(&self, caller: &CoordinatorClient) -> Result<WorkerPageReader> {
-        let brief = caller.worker_config().await.context("the sweep does not answer")?;
+    async fn open_reader(&self, coordinator: &CoordinatorClient) -> Result<WorkerPageReader> {
+        let worker_config = coordinator.worker_config().await.context("the sweep does not answer")?;
         let reader = async {
-            let brief = WorkerConfig::read(&brief)?;
-            let config = brief.config(&self.config, &self.grants)?;
-            say(&format!("Reading pages of {}", brief.context.site));
-            let rules = brief.rules(&config)?;
-            WorkerPageReader::open(config, rules, brief.context, Arc::new(caller.clone())).await
+            let worker_config = WorkerConfig::read(&worker_config)?;
+            let config = worker_config.config(&self.config, &self.grants)?;
+            log_line(&format!("Reading pages of {}", worker_config.context.site));
+            let rules = worker_config.rules(&config)?;
+            WorkerPageReader::open(config, rules, worker_config.context, Arc::new(coordinator.clone())).await
         };
-        reader.await.inspect_err(|reason| say(&format!("Refused a sweep: {reason:#}").replace('\n', ". ")))
+        reader.await.inspect_err(|reason| log_line(&format!("Refused a sweep: {reason:#}").replace('\n', ". ")))
     }
 
     fn session(&self, sweep: &str) -> Arc<SweepSession> {
@@ -217,6 +217,6 @@ fn unable(reason: String) -> Bytes {
     json(&JobResult::<()>::Unable(reason))
 }
 
-fn say(line: &str) {
+fn log_line(line: &str) {
     let _ = writeln!(std::io::stderr(), "{}", printable(&shorten(line, 1_000)));
 }

@@ -70,12 +70,12 @@ impl WorkerConfig {
 
     /// The settings for the pages of this sweep: a chosen few of the sweep's, on top of the worker's `own`.
     pub fn config(&self, own: &Config, grants: &[SecretGrant]) -> Result<Config> {
-        let asked: Config = TomlFile::new("the sweep's settings", self.settings.as_str()).parse()?;
-        let sources = (asked.counters.iter().map(|counter| &counter.equals))
-            .chain(asked.freshness.iter().map(|promise| &promise.equals));
+        let requested: Config = TomlFile::new("the sweep's settings", self.settings.as_str()).parse()?;
+        let sources = (requested.counters.iter().map(|counter| &counter.equals))
+            .chain(requested.freshness.iter().map(|promise| &promise.equals));
         ensure!(!sources.flatten().any(SourceOfTruth::is_outside_page), "a job may not name a source of truth");
         ensure!(
-            own.crawl.allow_private || !asked.crawl.allow_private,
+            own.crawl.allow_private || !requested.crawl.allow_private,
             UserError::new(
                 "the sweep may ask private addresses, and the worker may not",
                 "Set `[crawl] allow-private` in the workers' config."
@@ -92,21 +92,22 @@ impl WorkerConfig {
         let mut config = Config::for_site(site.0);
         config.folder = own.folder.clone();
         config.crawl = CrawlConfig {
-            timeout: asked.crawl.timeout,
-            user_agent: asked.crawl.user_agent,
-            headers: asked.crawl.headers,
-            cookies: asked.crawl.cookies,
-            basic_auth: asked.crawl.basic_auth,
-            allow_private: asked.crawl.allow_private,
+            timeout: requested.crawl.timeout,
+            user_agent: requested.crawl.user_agent,
+            headers: requested.crawl.headers,
+            cookies: requested.crawl.cookies,
+            basic_auth: requested.crawl.basic_auth,
+            allow_private: requested.crawl.allow_private,
             proxy: own.crawl.proxy.clone(),
             ca_file: own.crawl.ca_file.clone(),
             ..CrawlConfig::default()
         };
-        let RenderConfig { mode, pages, timeout, .. } = asked.render;
+        let RenderConfig { mode, pages, timeout, .. } = requested.render;
         config.render = RenderConfig { mode, pages, timeout, ..own.render.clone() };
-        (config.rules.content, config.rules.ignore) = (asked.rules.content, asked.rules.ignore);
-        (config.hosts, config.vocabulary) = (asked.hosts, asked.vocabulary);
-        (config.counters, config.freshness, config.prevention) = (asked.counters, asked.freshness, asked.prevention);
+        (config.rules.content, config.rules.ignore) = (requested.rules.content, requested.rules.ignore);
+        (config.hosts, config.vocabulary) = (requested.hosts, requested.vocabulary);
+        (config.counters, config.freshness, config.prevention) =
+            (requested.counters, requested.freshness, requested.prevention);
         config.freshness.iter_mut().for_each(|promise| promise.reverify = None);
         secret_grants::check(&config, grants)?;
         Ok(config)
@@ -200,10 +201,10 @@ mod tests {
     #[test]
     fn another_build_of_the_same_version_is_refused() {
         let config = config();
-        let mut brief = WorkerConfig::new(&config, &RuleSet::sample(""), context(&config)).unwrap();
-        assert!(WorkerConfig::read(&serde_json::to_vec(&brief).unwrap()).is_ok());
-        brief.version = env!("CARGO_PKG_VERSION").into();
-        let refusal = WorkerConfig::read(&serde_json::to_vec(&brief).unwrap()).err().unwrap();
+        let mut worker_config = WorkerConfig::new(&config, &RuleSet::sample(""), context(&config)).unwrap();
+        assert!(WorkerConfig::read(&serde_json::to_vec(&worker_config).unwrap()).is_ok());
+        worker_config.version = env!("CARGO_PKG_VERSION").into();
+        let refusal = WorkerConfig::read(&serde_json::to_vec(&worker_config).unwrap()).err().unwrap();
         assert!(refusal.to_string().contains("one source"), "{refusal}");
     }
 }
