@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 
-/// As many as Linux follows.
+/// Linux follows this many symbolic links.
 const MOST_LINKS: usize = 40;
 
 enum Destination {
@@ -27,12 +27,13 @@ pub fn check(path: &Path) -> io::Result<()> {
     }
 }
 
-/// If `fill` fails or the disk is full, the file stays as it was. It keeps its permissions, and a link to it stays a link.
+/// Replaces the file with what `fill` writes. If that fails or the disk is full, the file stays as it was. It keeps its
+/// permissions, and a link to it stays a link.
 pub fn write(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     write_with_mode(path, 0o666, fill)
 }
 
-/// As [`write`], but only its owner may read a file that is new.
+/// Works like [`write`], but only its owner may read a file that is new.
 pub fn write_private(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     write_with_mode(path, 0o600, fill)
 }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use url::Url;
 
-/// What stands in a password's place.
+/// The word that stands in a password's place.
 pub const MASK: &str = "REDACTED";
 /// How far beyond an excerpt the rest of an address is looked for, in bytes.
 const REACH: usize = 1024;
@@ -20,12 +20,12 @@ pub fn take(url: &mut Url) -> Option<Url> {
     Some(exact)
 }
 
-/// `text` with the password of each address in it masked.
+/// Masks the password of each address in `text`.
 pub fn mask(text: &str) -> Cow<'_, str> {
     mask_part(text, 0..text.len())
 }
 
-/// As [`mask`], with another word in the password's place.
+/// Works like [`mask`], with another word in the password's place.
 pub fn mask_with<'t>(text: &'t str, word: &str) -> Cow<'t, str> {
     replace(text, 0..text.len(), word)
 }
@@ -36,7 +36,7 @@ pub fn mask_in_place(text: &mut String) {
     }
 }
 
-/// As [`mask`] for a part of `text`, which may start or end in the middle of a password.
+/// Masks a part of `text`, which may start or end in the middle of a password.
 pub fn mask_part(text: &str, part: Range<usize>) -> Cow<'_, str> {
     replace(text, part, MASK)
 }
@@ -64,7 +64,7 @@ fn has_escaped_at_sign(text: &[u8]) -> bool {
     memchr::memchr_iter(b'&', text).any(names_it)
 }
 
-/// Where the passwords of the addresses in `text` are.
+/// Finds the passwords of the addresses in `text`.
 pub fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
         // JSON may escape the slashes, and HTML any character. A user name is often an e-mail address.

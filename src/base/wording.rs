@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-/// The candidate that `given` is most likely a slip for, if any is close.
+/// Returns the name that `given` is most likely a typo for, if any is close.
 pub fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let plain = |name: &str| name.to_lowercase().replace(['_', ' '], "-");
     let given = plain(given);
@@ -16,12 +16,12 @@ pub fn nearest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, candidate)| candidate)
 }
 
-/// "1 page", "2 pages", "1,204 pages".
+/// Formats a number with its noun: "1 page", "2 pages", "1,204 pages".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(number as u64), if number == 1 { "" } else { "s" })
 }
 
-/// At most `most` characters, ending in an ellipsis where some were cut.
+/// Cuts the text to `most` characters, and adds an ellipsis if some were cut.
 pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     if text.len() <= most {
         return text.into();
@@ -32,13 +32,13 @@ pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
-/// One of the site's own addresses as a path, and any other in full.
+/// Returns one of the site's own addresses as a path, and any other in full.
 pub fn short_address<'a>(address: &'a str, site: &str) -> &'a str {
     let origin = site.match_indices('/').nth(2).map_or(site, |(end, _)| &site[..end]);
     address.strip_prefix(origin).filter(|path| !origin.is_empty() && path.starts_with('/')).unwrap_or(address)
 }
 
-/// A site's text for one line of a terminal: nothing in it can move the cursor or reorder the line.
+/// Makes a site's text safe for one line of a terminal: nothing in it can move the cursor or reorder the line.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(acts) {
@@ -52,7 +52,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     shown.collect::<String>().into()
 }
 
-/// [`printable`] for text of several lines.
+/// Applies [`printable`] to each line.
 pub fn printable_lines(text: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join("\n")
 }

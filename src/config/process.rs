@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-/// Of each stream. The rest is read and dropped, so that the program is not blocked.
+/// This many bytes of each stream are kept. The rest is read and dropped, so that the program is not blocked.
 const MAX_OUTPUT: u64 = 4 << 20;
 
 pub struct ProcessOutput {
@@ -21,12 +21,12 @@ pub struct ProcessOutput {
     pub stderr: String,
     /// Whether `stdout` is exactly what was printed. If not, it has U+FFFD in place of the invalid bytes.
     pub stdout_is_utf8: bool,
-    /// A stream had more than is kept.
+    /// Whether a stream had more output than is kept.
     pub is_truncated: bool,
 }
 
 impl ProcessOutput {
-    /// The end of the output, where programs say why they failed. Secrets are masked before any line is cut.
+    /// Returns the end of the output, where programs say why they failed. Secrets are masked before any line is cut.
     pub fn output_tail(&self) -> String {
         let all = crate::secrets::mask(&format!("{}\n{}", self.stdout, self.stderr));
         let lines: Vec<&str> = all.lines().filter(|line| !line.trim().is_empty()).collect();
@@ -41,7 +41,7 @@ impl ProcessOutput {
 pub struct ProcessTimeout {
     program: String,
     limit: Duration,
-    /// What it had printed by then.
+    /// What the program had printed by then.
     pub stdout: String,
 }
 
@@ -52,12 +52,13 @@ impl std::fmt::Debug for ProcessTimeout {
     }
 }
 
-/// Whatever the program started ends with it, also at the time limit or when this future is dropped.
+/// Runs the command to its end. Whatever it started ends with it, also at the time limit or when this future is
+/// dropped.
 pub async fn run(command: Command, input: Option<&[u8]>, limit: Duration) -> Result<ProcessOutput> {
     run_with(command, input, limit, false).await
 }
 
-/// [`run`], but a program is stopped as soon as it has printed more than is kept.
+/// Works like [`run`], but stops the program as soon as it has printed more than is kept.
 pub async fn run_until_output_limit(command: Command, input: Option<&[u8]>, limit: Duration) -> Result<ProcessOutput> {
     run_with(command, input, limit, true).await
 }
@@ -137,7 +138,7 @@ pub trait ToCommand {
         command
     }
 
-    /// [`Self::command_in`] with the whole environment, for a command whose job is to log in somewhere and ask.
+    /// Returns the command with the whole environment, for a program whose job is to log in somewhere.
     fn command_with_secrets_in(&self, folder: &Path) -> Command;
 }
 

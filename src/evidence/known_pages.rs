@@ -1,4 +1,4 @@
-//! The site's pages as they were when it was last healthy. The survey stores them, and audits compare with them.
+//! The site's pages as they were when it was last healthy. The ledger stores them, and audits compare with them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,21 +6,22 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::page_signature::PageSignature;
 
-/// Each `u64` is an address's [`fingerprint`](sitemend_base::fingerprint::fingerprint).
+/// What was seen of a healthy site. Each `u64` is an address's
+/// [`fingerprint`](sitemend_base::fingerprint::fingerprint).
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct KnownPages {
-    /// `None` for a page that a format 1 survey knows only by its address.
+    /// Each page's signature. It is `None` for a page that a ledger of format 1 knows only by its address.
     pub signatures: BTreeMap<u64, Option<PageSignature>>,
-    /// The names of a few of them, from all over the site, for a health check to ask for.
+    /// The names of a few pages from all over the site, for a health check to request.
     pub samples: Vec<String>,
     /// The sitemap files that could be read.
     pub sitemaps: BTreeSet<u64>,
-    /// How many pages they listed.
+    /// How many pages those sitemaps listed.
     pub listed: usize,
     /// The addresses whose failure has been accepted as the site's new state, and so is no sign of an outage.
     pub accepted: BTreeSet<u64>,
-    /// An address that cannot exist answered 404 or 410.
+    /// Whether an address that cannot exist answered 404 or 410.
     pub has_404: bool,
 }
 

@@ -1,4 +1,4 @@
-//! The connection to NATS: addresses, credentials and TLS. It mends itself, and tells when it broke.
+//! The connection to NATS: addresses, credentials and TLS. It reconnects by itself, and reports each disconnect.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use sitemend_config::secrets::ReadSecret;
 use tokio::sync::watch;
 use url::Url;
 
-/// For one request, on a machine that is busy rendering.
+/// This is long enough for a machine that is busy rendering.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 const MAX_PART_BYTES: usize = 512 << 10;
@@ -27,7 +27,7 @@ pub struct NatsConnection {
 }
 
 impl NatsConnection {
-    /// `address`, when given, replaces the config's.
+    /// Connects to the server at `address`, or else to the config's.
     pub async fn open(config: &Config, address: Option<&str>) -> Result<Self> {
         let servers = match (address, &config.workers.nats) {
             (Some(address), _) => servers(address)?,
@@ -68,7 +68,7 @@ impl NatsConnection {
         Ok(Self { client, name, disconnects })
     }
 
-    /// Ends when the connection next breaks, counted from this call. What was under way then may be lost.
+    /// Returns a future that ends at the first disconnect after this call. What was under way then may be lost.
     pub fn next_disconnect(&self) -> impl Future<Output = ()> + Send + use<> {
         let mut disconnects = self.disconnects.clone();
         disconnects.mark_unchanged();
@@ -79,13 +79,13 @@ impl NatsConnection {
         }
     }
 
-    /// How much of a long value goes into one message.
+    /// Returns how many bytes of a long value go into one message.
     pub fn part_bytes(&self) -> usize {
         (self.client.max_payload() / 2).clamp(1, MAX_PART_BYTES)
     }
 }
 
-/// At least one. No message quotes the text, which may hold a password.
+/// Parses a list of at least one server. The error does not quote the text, which may hold a password.
 fn servers(text: &str) -> Result<Vec<Url>> {
     let help = "Write it like nats://host:4222 or tls://host:4222.";
     let servers: Option<_> = text.split(',').map(|text| parse_server(text, &["nats", "tls"])).collect();

@@ -1,4 +1,4 @@
-//! A worker's calls to one sweep.
+//! A worker's requests to the coordinator of one sweep.
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -16,8 +16,8 @@ use crate::protocol::{CoordinatorRequest, MAX_BYTES, PermitResponse, coordinator
 pub struct CoordinatorClient {
     connection: NatsConnection,
     subject: String,
-    /// Cancelled by the first call that fails. A page that was loading then may lack a script through no fault of the
-    /// site's, and the browser remembers such things. So no later call is made, and no such result is ever sent.
+    /// The first call that fails cancels this token. A page that was loading then may lack a script through no fault of
+    /// the site's, and the browser remembers such things. So no later call is made, and no such result is ever sent.
     pub broken: CancellationToken,
 }
 
@@ -39,7 +39,7 @@ impl CoordinatorClient {
         answer.map(|answer| answer.payload)
     }
 
-    /// A brief that is too large is cut short, and so does not parse.
+    /// Downloads the sweep's settings. If they are too large they are cut short, and so do not parse.
     pub async fn worker_config(&self) -> Option<Vec<u8>> {
         let mut worker_config = Vec::new();
         loop {
@@ -51,7 +51,7 @@ impl CoordinatorClient {
         }
     }
 
-    /// Whether the sweep has the result now, or needs it no longer.
+    /// Sends a job's result. Returns whether the sweep has it now, or needs it no longer.
     pub async fn deliver(&self, job: u64, result: &[u8]) -> bool {
         let (attempt, mut offset) = (fastrand::u64(..), 0);
         for part in result.chunks(self.connection.part_bytes()) {
@@ -65,6 +65,7 @@ impl CoordinatorClient {
         true
     }
 
+    /// Returns `None` if the host's queue is long, and the worker must ask again.
     async fn request_permit(self, url: Url) -> Result<Option<UnboundedSender<LoadSignal>>, UnverifiedReason> {
         let answer = self.call(CoordinatorRequest::AcquirePermit { url }, &[]).await;
         match answer.and_then(|answer| serde_json::from_slice(&answer).ok()) {
@@ -82,6 +83,7 @@ impl CoordinatorClient {
         }
     }
 
+    /// Renews the permit and passes on its signals, until their sender is dropped.
     async fn keep_permit(self, turn: u64, mut signals: UnboundedReceiver<LoadSignal>) {
         loop {
             let call = match timeout(PERMIT_LEASE / 4, signals.recv()).await {
@@ -89,7 +91,7 @@ impl CoordinatorClient {
                 Ok(signal) => CoordinatorRequest::RenewPermit { turn, signal },
                 Err(_) => CoordinatorRequest::RenewPermit { turn, signal: None },
             };
-            // If this is lost, the turn runs out.
+            // If this message is lost, the permit expires.
             let _ = self.connection.client.publish(self.subject.clone(), call.encode(&[])).await;
             if matches!(call, CoordinatorRequest::ReleasePermit { .. }) {
                 return;
@@ -106,7 +108,7 @@ fn no_answer() -> UnverifiedReason {
 impl RemoteLimiter for CoordinatorClient {
     async fn acquire(&self, url: &Url) -> Result<UnboundedSender<LoadSignal>, UnverifiedReason> {
         loop {
-            // A task of its own, which gives the turn back if the page has stopped waiting for it.
+            // The request runs in its own task, which releases the permit if the page has stopped waiting for it.
             let asked = tokio::spawn(self.clone().request_permit(url.clone())).await;
             if let Some(turn) = asked.map_err(|_| no_answer())?? {
                 return Ok(turn);

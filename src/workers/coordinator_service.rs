@@ -1,4 +1,4 @@
-//! The sweep's answers to its workers: the brief, turns at each host's gate, and receipts for results.
+//! The sweep's answers to its workers: its settings, permits from each host's limiter, and receipts for results.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,9 +18,9 @@ use url::Url;
 use crate::connection::NatsConnection;
 use crate::protocol::{CoordinatorRequest, MAX_BYTES, PermitResponse, json};
 
-/// A turn that its worker has not spoken of for this long is taken back.
+/// A permit expires if its worker has not renewed it for this long.
 pub const PERMIT_LEASE: Duration = Duration::from_secs(10);
-/// How long one call stands in a host's queue. It must end before the worker gives up on an answer.
+/// A request waits this long for a permit. The wait must end before the worker gives up on an answer.
 const PERMIT_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_OPEN_CALLS: usize = 100_000;
 const LONGEST_PAUSE: Duration = Duration::from_secs(365 * 86_400);
@@ -53,7 +53,7 @@ impl CoordinatorService {
         }
     }
 
-    /// A number for a new job, and where its result will come.
+    /// Returns the number of a new job, and the channel on which its result will come.
     pub fn register_job(&self) -> (u64, oneshot::Receiver<Vec<u8>>) {
         let job = self.next_number.fetch_add(1, Ordering::Relaxed);
         let (whole, result) = oneshot::channel();
@@ -94,7 +94,7 @@ impl CoordinatorService {
         }
     }
 
-    /// A worker that hears nothing gives its job back to the queue.
+    /// Sends a reply. If it is lost, the worker gives its job back to the queue.
     async fn answer(&self, to: Subject, answer: Bytes) {
         let _ = self.connection.client.publish(to, answer).await;
     }
@@ -125,7 +125,8 @@ impl CoordinatorService {
         locked(&self.permits).remove(&turn);
     }
 
-    /// False if the part does not follow on. Two workers may have one job, if the first only seemed dead.
+    /// Appends a part to a job's result, and returns false if it does not follow on from the last. Two workers may have
+    /// one job, if the first only seemed dead.
     fn add_part(&self, job: u64, attempt: u64, offset: usize, bytes: &[u8], is_last: bool) -> bool {
         let mut results = locked(&self.results);
         let Some(awaited) = results.get_mut(&job) else { return true };

@@ -28,10 +28,10 @@ use crate::job_queue::PageJobQueue;
 use crate::protocol::{MAX_BYTES, MAX_HEAD_BYTES, PING_SUBJECT, PageJob, coordinator_subject, json, new_sweep_name};
 use crate::worker_config::WorkerConfig;
 
-/// After so long, a page is taken back from the workers.
+/// A page is taken back from the workers after this long.
 const JOB_TIMEOUT: Duration = Duration::from_secs(600);
 const PAUSE: Duration = Duration::from_secs(1);
-/// So many failures in a row to queue one job are no passing fault.
+/// The sweep gives up on the workers after this many failures in a row to queue one job.
 const MAX_QUEUE_FAILURES: usize = 30;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -69,7 +69,7 @@ struct Dispatcher {
 }
 
 impl Dispatcher {
-    /// Returns once a worker has answered.
+    /// Connects, and returns once a worker has answered.
     async fn open(config: &Config, crawler: Crawler, worker_config: &WorkerConfig) -> Result<Self> {
         let worker_config = json(worker_config);
         ensure!(
@@ -118,8 +118,8 @@ impl Dispatcher {
         })
     }
 
-    /// After each loss the job is put there anew: the server may have come back without its store, or workers may
-    /// have taken the sweep for dead and dropped its jobs. If it is then read twice, the second result is ignored.
+    /// Queues the job, and again after each disconnect: the server may have come back without its store, or workers may
+    /// have taken the sweep for dead and dropped its jobs. If the page is read twice, the second result is ignored.
     async fn keep_queued(&self, job: &PageJob) {
         let (mut failures, mut round) = (0, 0);
         loop {

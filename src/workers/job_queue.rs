@@ -14,9 +14,9 @@ use sitemend_base::error::UserError;
 use crate::connection::{NatsConnection, REQUEST_TIMEOUT};
 use crate::protocol::{CONSUMER, PageJob, STREAM, jobs_subject, json};
 
-/// A worker that has not spoken of a job for this long is taken to be dead.
+/// A worker that has not reported on a job for this long is taken to be dead.
 pub const ACK_WAIT: Duration = Duration::from_secs(15);
-/// Clears away the jobs of a sweep that was killed.
+/// Jobs expire at this age, which clears away those of a sweep that was killed.
 const MAX_AGE: Duration = Duration::from_secs(3_600);
 const PULL_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -59,7 +59,8 @@ impl PageJobQueue {
         })
     }
 
-    /// Safe to repeat: for some minutes the server drops a job that it has had in this `round`, even one that is gone.
+    /// Queues a job. It is safe to repeat: for some minutes the server drops a job that it has had in this `round`,
+    /// even one that is gone.
     pub async fn put(&self, job: &PageJob, round: u64) -> Result<()> {
         let id = format!("{}-{}-{round}", job.sweep, job.number);
         let message = PublishMessage::build().payload(json(job)).message_id(id);
@@ -74,7 +75,8 @@ impl PageJobQueue {
     }
 }
 
-/// One job, or none if none comes soon. One at a time, so that no job waits at a busy worker while another is idle.
+/// Takes one job, or none if none comes soon. Taking several would leave jobs waiting at a busy worker while another is
+/// idle.
 pub async fn take(consumer: &PullConsumer) -> Result<Option<Message>> {
     let mut batch = consumer.batch().max_messages(1).expires(PULL_TIMEOUT).messages().await?;
     batch.next().await.transpose().map_err(|error| anyhow!("{error}"))

@@ -1,5 +1,8 @@
-//! Pages read on other machines. A sweep puts them on a JetStream work queue; a worker takes one, asks the sweep for a
-//! turn before each request, and acknowledges the job once the sweep has its result.
+//! Reads a sweep's pages on other machines. This is the only crate that speaks NATS.
+//!
+//! The sweep is the coordinator: it puts pages on a JetStream work queue. A worker takes one, asks the coordinator for
+//! a permit before each request, so that all machines together keep to a host's limits, and acknowledges the job once
+//! the coordinator has the result. Start at [`NatsConnector`] for the sweep's side, and at [`Worker`] for the other.
 
 mod connection;
 mod coordinator_client;

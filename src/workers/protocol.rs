@@ -1,4 +1,4 @@
-//! What a sweep and its workers say to each other. A change to it needs a new version in every name here.
+//! The messages between a sweep and its workers. A change to them needs a new version in every subject here.
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
@@ -11,9 +11,9 @@ pub const CONSUMER: &str = "workers";
 /// Any worker answers here, however busy it is.
 pub const PING_SUBJECT: &str = "sitemend.v1.roll-call";
 
-/// The most bytes of a brief or a result, which travel in parts.
+/// The size limit of a sweep's settings and of a job's result, which travel in parts.
 pub const MAX_BYTES: usize = 64 << 20;
-/// The most bytes of a job, or of the head of a call.
+/// The size limit of a job, and of the JSON line of a request.
 pub const MAX_HEAD_BYTES: usize = 64 << 10;
 const SWEEP_NAME_BYTES: usize = 32;
 
@@ -49,22 +49,22 @@ impl PageJob {
     }
 }
 
-/// From a worker to a sweep: one line of JSON, then the bytes of a part, if it is one.
+/// A request from a worker to a sweep. It travels as one line of JSON, followed by the bytes of a part if it is one.
 #[derive(Debug, Deserialize, Serialize)]
 pub enum CoordinatorRequest {
-    /// Answered with the next bytes of the brief, and with none at its end.
+    /// Asks for the next bytes of the sweep's settings. An empty reply marks their end.
     #[serde(rename = "brief")]
     GetConfig { offset: usize },
-    /// Answered with an [`PermitResponse`].
+    /// Asks for a permit to request the address. The reply is a [`PermitResponse`].
     #[serde(rename = "enter")]
     AcquirePermit { url: Url },
-    /// The turn is still in use. Not answered.
+    /// Says that the permit is still in use. It has no reply.
     #[serde(rename = "hold")]
     RenewPermit { turn: u64, signal: Option<LoadSignal> },
-    /// Not answered.
+    /// Gives the permit back. It has no reply.
     #[serde(rename = "leave")]
     ReleasePermit { turn: u64 },
-    /// Of a job's result. Answered with whether the sweep is content, as JSON.
+    /// Carries a part of a job's result. The reply is `true` if the sweep accepts it.
     #[serde(rename = "part")]
     ResultPart { job: u64, attempt: u64, offset: usize, is_last: bool },
 }

@@ -13,7 +13,7 @@ use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use url::Url;
 
-/// Leave to send one of the worker's variables to one site: `NAME@HOST`.
+/// A permission to send one of the worker's variables to one site, written as `NAME@HOST`.
 #[derive(Clone, Debug)]
 pub struct SecretGrant {
     variable: String,
@@ -30,7 +30,7 @@ impl FromStr for SecretGrant {
     }
 }
 
-/// `{ env = "NAME" }`, which is the only kind of secret that a worker can be told of.
+/// Returns the secret as `{ env = "NAME" }`, which is the only kind that a worker can be told of.
 pub fn reference(secret: Option<&Secret>, key: &str) -> Result<Value> {
     match secret {
         Some(Secret::Env(name)) => Ok(json!({ "env": name })),

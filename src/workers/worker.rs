@@ -27,12 +27,12 @@ use crate::protocol::{MAX_BYTES, PING_SUBJECT, PageJob, json};
 use crate::secret_grants::SecretGrant;
 use crate::worker_config::WorkerConfig;
 
-/// A page that has come round more often may be what kills its workers, so it goes back to the sweep unread.
+/// A page that is delivered more often may be what kills its workers, so it goes back to the sweep unread.
 const MAX_READINGS: i64 = 5;
-/// A job that has come round this often belongs to a sweep that is gone.
+/// A job that is delivered this often belongs to a sweep that is gone.
 const MAX_DELIVERIES: i64 = 30;
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
-/// Each has a Chrome of its own.
+/// Few idle sessions are kept, as each has a Chrome of its own.
 const MAX_IDLE_SESSIONS: usize = 4;
 const SESSION_IDLE_TIME: Duration = Duration::from_secs(30);
 
@@ -41,13 +41,13 @@ pub struct Worker {
     /// The worker's own settings, for its Chrome and its network.
     config: Config,
     grants: Vec<SecretGrant>,
-    /// By the sweep's name, with the time of its last job.
+    /// Each sweep's session by its name, with the time of its last job.
     sessions: Mutex<HashMap<String, (Arc<SweepSession>, Instant)>>,
 }
 
 struct SweepSession {
     coordinator: CoordinatorClient,
-    /// Or why this worker refuses the sweep.
+    /// The reader of the sweep's pages, or why this worker refuses the sweep.
     reader: OnceCell<Result<WorkerPageReader>>,
 }
 
@@ -56,7 +56,7 @@ impl Worker {
         Arc::new(Self { connection, config, grants, sessions: Mutex::default() })
     }
 
-    /// Reads up to `slots` pages at a time. Stopped, it finishes those that it has.
+    /// Reads up to `slots` pages at a time. After `stop`, it finishes the pages that it has.
     pub async fn run(self: Arc<Self>, slots: usize, stop: CancellationToken) -> Result<()> {
         let (client, queue) = (&self.connection.client, PageJobQueue::new(&self.connection));
         let consumer = queue.ensure().await?;
@@ -126,7 +126,7 @@ impl Worker {
                 AckKind::Term
             }
         };
-        // If this is lost, the job comes round again, and the sweep ignores its second result.
+        // If this message is lost, the job is delivered again, and the sweep ignores its second result.
         let _ = message.ack_with(ack).await;
     }
 

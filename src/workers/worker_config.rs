@@ -28,17 +28,17 @@ pub struct WorkerConfig {
     /// The sweep's [`BUILD_ID`].
     version: String,
     pub context: CrawlContext,
-    /// In the form of a config file.
+    /// The sweep's settings, in the form of a config file.
     settings: String,
     uses_proxy: bool,
     /// The rules that are on, with the text of each that is the user's own.
     rules: BTreeMap<Slug, Option<String>>,
-    /// It follows from settings that a worker is not told.
+    /// This policy follows from settings that a worker is not told.
     self_links: SelfLinkPolicy,
 }
 
 impl WorkerConfig {
-    /// Fails with why workers cannot read this site.
+    /// Collects the settings to send. The error says why workers cannot read this site.
     pub fn new(config: &Config, rules: &RuleSet, context: CrawlContext) -> Result<Self> {
         let own_text = |rule: &Rule| matches!(rule.origin, RuleOrigin::File(_)).then(|| rule.text.clone());
         Ok(Self {
@@ -68,7 +68,7 @@ impl WorkerConfig {
         serde_json::from_slice(bytes).context(UNREADABLE)
     }
 
-    /// The settings for the pages of this sweep: a chosen few of the sweep's, on top of the worker's `own`.
+    /// Returns the config for this sweep's pages: a chosen few of the sweep's settings, on top of the worker's `own`.
     pub fn config(&self, own: &Config, grants: &[SecretGrant]) -> Result<Config> {
         let requested: Config = TomlFile::new("the sweep's settings", self.settings.as_str()).parse()?;
         let sources = (requested.counters.iter().map(|counter| &counter.equals))
@@ -129,6 +129,7 @@ impl WorkerConfig {
     }
 }
 
+/// Picks the settings that a worker needs, with each secret replaced by the name of its variable.
 fn settings(config: &Config, site: &Url) -> Result<Table> {
     let mut settings = config.workers.rule_settings.clone();
     if let Some(Value::Table(rules)) = settings.get_mut("rules") {

@@ -24,11 +24,11 @@ const TOKEN_VARIABLE: &str = "SITEMEND_TOKEN";
 const MAX_VALUES: usize = 1024;
 /// A shorter value would be found in any text.
 const SHORTEST_VALUE: usize = 4;
-/// For values that are only likely to be secrets.
+/// A value that is only likely to be a secret must be at least this long.
 const SHORTEST_GUESS: usize = 8;
 /// A longer value is looked for only as it is written.
 const LONGEST_ESCAPED: usize = 256;
-/// `[fixer] env` may name these too. They are no secrets, and a build goes wrong without them.
+/// These variables are never withheld, even if `[fixer] env` names them. They are no secrets, and builds need them.
 const ORDINARY_VARIABLES: [&str; 16] = [
     "PATH",
     "HOME",
@@ -87,7 +87,7 @@ pub fn withhold_from(command: &mut Command) {
     }
 }
 
-/// A program's output without the known secrets, and without anything that looks like a credential.
+/// Returns a program's output without the known secrets, and without anything that looks like a credential.
 pub fn mask(text: &str) -> String {
     let mut text = text.to_owned();
     for value in values() {
@@ -102,7 +102,7 @@ pub fn mask(text: &str) -> String {
     patterns::mask(&text)
 }
 
-/// The values to mask. The longest comes first, as one may start with another.
+/// Lists the values to mask. The longest comes first, as one may start with another.
 fn values() -> Vec<String> {
     let known = known();
     let mut values: Vec<String> = known.values.iter().cloned().collect();

@@ -26,7 +26,7 @@ const KINDS: [(&str, &str); 12] = [
     ),
 ];
 
-/// In a program's output, the secret stands between the first group and the second.
+/// These patterns find a labelled secret in a program's output. It stands between the first group and the second.
 const LABELLED: [&str; 7] = [
     r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----).*?(-----END|$)",
     r"(?i)(authorization:\s*(?:[a-z]+ )?)[^\s\x22']+()",
@@ -38,7 +38,7 @@ const LABELLED: [&str; 7] = [
     r"(?i)(\bcookie:[ \t]*)[^\s\x22'=]+=[^\r\n\x22']*()",
 ];
 
-/// The same for a secret that follows an option on a command line.
+/// These patterns find a secret after an option on a command line, with the same two groups.
 const AFTER_OPTIONS: [&str; 3] = [
     r"(?i)((?:^|\s)--?(?:(?:access|admin|api|auth|bearer|client|db|private)[_-])?(?:password|passwd|secret|token|api[_-]?key) +[\x22']?)[^\s\x22'-][^\s\x22']*()",
     r"(\bcurl\b[^\n|;&]*? (?:-[a-zA-Z]*u *|--(?:proxy-)?user[ =]+)[\x22']?[^\s\x22':]*:)[^\s\x22']+()",
@@ -48,7 +48,7 @@ const AFTER_OPTIONS: [&str; 3] = [
 static PATTERNS: LazyLock<[(&str, Regex); KINDS.len()]> =
     LazyLock::new(|| KINDS.map(|(kind, pattern)| (kind, Regex::new(pattern).unwrap())));
 
-/// The kind of the first secret that `after` has and `before` does not. The secret itself is never given.
+/// Names the kind of the first secret that `after` has and `before` does not. It never returns the secret itself.
 pub fn find_added_secret(before: &str, after: &str) -> Option<&'static str> {
     let known: BTreeSet<&str> = url_passwords::find(before).map(|password| &before[password]).collect();
     if url_passwords::find(after).any(|password| !known.contains(&after[password])) {
@@ -60,7 +60,7 @@ pub fn find_added_secret(before: &str, after: &str) -> Option<&'static str> {
     })
 }
 
-/// The text without anything that looks like a credential. The result depends on the text alone.
+/// Returns the text without anything that looks like a credential. The result depends on the text alone.
 pub fn mask(text: &str) -> String {
     static LABELS: LazyLock<[Regex; LABELLED.len()]> =
         LazyLock::new(|| LABELLED.map(|pattern| Regex::new(pattern).unwrap()));
@@ -71,7 +71,7 @@ pub fn mask(text: &str) -> String {
     text
 }
 
-/// A command on one line, without its credentials. A label such as `password:` counts only within its own word.
+/// Returns a command on one line, without its credentials. A label such as `password:` counts only within its own word.
 pub fn mask_command(words: &[impl AsRef<str>]) -> String {
     mask_options(words.iter().map(|word| mask(word.as_ref())).collect::<Vec<_>>().join(" "))
 }
@@ -89,7 +89,7 @@ fn mask_between(patterns: &[Regex], mut text: String) -> String {
     text
 }
 
-/// A pattern for one character as a page, an address or JSON may write it, or garble it.
+/// Returns a pattern for one character as a page, an address or JSON may write it, or garble it.
 pub fn spellings(c: char) -> String {
     if c.is_ascii_alphanumeric() {
         return c.into();
