@@ -30,6 +30,7 @@ use sitemend_page::{Element, Link, Page, Syntax};
 use url::Url;
 
 pub use self::builtin::absolute_self_link::SelfLinkPolicy;
+pub use self::builtin::encoding_artifact::mojibake;
 use self::builtin::{RuleContext, RuleSubject, vocab_drift};
 pub use self::builtin::{WordAllowance, dead_link, reader_error};
 use self::findings::{Finding, Occurrence, Unverified};

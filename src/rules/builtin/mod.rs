@@ -7,7 +7,7 @@
 pub(crate) mod absolute_self_link;
 mod counter_sanity;
 pub mod dead_link;
-mod encoding_artifact;
+pub(crate) mod encoding_artifact;
 mod freshness;
 mod passage;
 pub mod reader_error;

@@ -1,7 +1,7 @@
 //! `encoding-artifact`: mojibake, U+FFFD or a double-escaped entity in what a reader sees.
 
 mod entities;
-mod mojibake;
+pub mod mojibake;
 
 use std::ops::Range;
 use std::sync::LazyLock;

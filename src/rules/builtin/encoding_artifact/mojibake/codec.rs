@@ -73,7 +73,7 @@ impl SingleByteCodec {
     }
 
     /// What a reader sees when `text` is misread through this codec.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "testing"))]
     pub fn garble(&self, text: &str) -> String {
         let shown = |byte| self.bytes.iter().filter(|(_, b)| **b == byte).map(|(c, _)| *c).max();
         let upper_half: Vec<char> = (0x80..=0xff).map(|byte| shown(byte).unwrap_or('\u{fffd}')).collect();

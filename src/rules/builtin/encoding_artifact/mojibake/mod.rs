@@ -7,8 +7,6 @@ mod codec;
 mod decodable_run;
 mod layer;
 mod lost_bytes;
-#[cfg(test)]
-mod measure;
 mod oddness;
 mod plausibility;
 #[cfg(test)]
@@ -16,7 +14,7 @@ mod tests;
 
 use std::ops::Range;
 
-pub use self::codec::without_control;
+pub use self::codec::{CODECS, without_control};
 
 /// How many times over a text can have been garbled and still be repaired in one go.
 const MAX_LAYERS: usize = 6;
@@ -42,7 +40,7 @@ pub fn find(text: &str) -> Vec<GarbledText> {
 }
 
 /// `text` with the repairs among `found` made. Their ranges count from `offset` bytes before it.
-fn repaired(text: &str, offset: usize, found: &[GarbledText]) -> String {
+pub fn repaired(text: &str, offset: usize, found: &[GarbledText]) -> String {
     let mut result = String::with_capacity(text.len());
     let mut at = 0;
     for garbled in found {

@@ -1,14 +1,16 @@
-//! The figures in docs/encoding.md, from a corpus of correct text that is not part of the repository.
+//! Garbles correct text through each encoding, and counts how often it is restored. `docs/encoding.md` has the figures.
+//!
+//! `CORPUS` names a file of correct text with one passage a line. Without it, a few lines of the repository's stand in.
 
-use super::codec::{CODECS, SingleByteCodec};
-use super::{find, repaired};
+use sitemend_rules::mojibake::{CODECS, find, repaired};
 
-/// One line in this many is garbled and repaired again, for each kind of garbling.
-const SAMPLE: usize = 400;
+/// At most about so many lines are garbled, for each kind of garbling: every 400th of the documented corpus.
+const MOST_GARBLED_LINES: usize = 2_662;
 
-fn report(kind: &str, lines: &[&str], garble: impl Fn(&str) -> String) {
+/// Prints a row of the table, and returns the share of the lines that were restored exactly.
+fn measure(kind: &str, lines: &[&str], garble: impl Fn(&str) -> String) -> f64 {
     let (mut exact, mut held, mut missed, mut wrong, mut total) = (0, 0, 0, 0, 0);
-    for line in lines.iter().step_by(SAMPLE) {
+    for line in lines.iter().step_by(lines.len().div_ceil(MOST_GARBLED_LINES)) {
         let garbled = garble(line);
         let found = find(&garbled);
         let result = repaired(&garbled, 0, &found);
@@ -30,37 +32,41 @@ fn report(kind: &str, lines: &[&str], garble: impl Fn(&str) -> String) {
     }
     let share = |count: i32| format!("{:.2}%", 100.0 * f64::from(count) / f64::from(total));
     println!("| {kind} | {total} | {} | {} | {} | {} |", share(exact), share(held), share(missed), share(wrong));
+    assert!(wrong * 100 < total, "{kind}: too many lines became another text");
+    f64::from(exact) / f64::from(total)
 }
 
 fn corpus() -> String {
-    std::fs::read_to_string(std::env::var("CORPUS").unwrap()).unwrap()
+    match std::env::var("CORPUS") {
+        Ok(file) => std::fs::read_to_string(file).unwrap(),
+        Err(_) => include_str!("mojibake-corpus.txt").into(),
+    }
 }
 
 #[test]
-#[ignore = "needs CORPUS, a file of correct text with one passage a line"]
 fn on_a_corpus_garbled() {
     let corpus = corpus();
     let lines: Vec<&str> = corpus.lines().filter(|line| !line.is_ascii()).collect();
-    let usual: &SingleByteCodec = &CODECS[0];
+    let usual = &CODECS[0];
     for codec in CODECS.iter() {
-        report(codec.name, &lines, |line| codec.garble(line));
+        let restored = measure(codec.name, &lines, |line| codec.garble(line));
+        assert!(restored >= 0.75, "too few were restored from {}", codec.name);
     }
-    report("Latin-1", &lines, |line| line.bytes().map(char::from).collect());
-    report("windows-1252 twice", &lines, |line| usual.garble(&usual.garble(line)));
+    measure("Latin-1", &lines, |line| line.bytes().map(char::from).collect());
+    measure("windows-1252 twice", &lines, |line| usual.garble(&usual.garble(line)));
     let mac_roman = CODECS.iter().find(|codec| codec.name == "MacRoman").unwrap();
-    report("MacRoman, then windows-1252", &lines, |line| usual.garble(&mac_roman.garble(line)));
-    report("windows-1252, second half only", &lines, |line| {
+    measure("MacRoman, then windows-1252", &lines, |line| usual.garble(&mac_roman.garble(line)));
+    measure("windows-1252, second half only", &lines, |line| {
         let middle = line.floor_char_boundary(line.len() / 2);
         let (head, tail) = line.split_at(line[..middle].rfind(' ').unwrap_or(0));
         format!("{head}{}", usual.garble(tail))
     });
-    report("windows-1252, bytes lost", &lines, |line| {
+    measure("windows-1252, bytes lost", &lines, |line| {
         usual.garble(line).replace('\u{a0}', " ").replace(|c| matches!(c, '\u{80}'..'\u{a0}'), "\u{fffd}")
     });
 }
 
 #[test]
-#[ignore = "needs CORPUS, a file of correct text with one passage a line"]
 fn on_a_corpus_as_written() {
     let corpus = corpus();
     let lines: Vec<&str> = corpus.lines().filter(|line| !line.is_ascii()).collect();
