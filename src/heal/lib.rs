@@ -115,9 +115,9 @@ impl From<StoreError> for HealError {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::Conflict => Self::Conflict,
-            StoreError::Busy(reason) => Self::Wait { reason, until: None },
-            StoreError::Refused(reason) => Self::Hold(reason),
-            StoreError::Unavailable(reason) => Self::Unavailable(reason),
+            StoreError::Busy(reason) => Self::Wait { reason: reason.to_string(), until: None },
+            StoreError::Refused(reason) => Self::Hold(reason.to_string()),
+            StoreError::Unavailable(reason) => Self::Unavailable(reason.to_string()),
             StoreError::Setup(_) => Self::Fatal(error.into()),
         }
     }

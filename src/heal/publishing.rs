@@ -30,7 +30,7 @@ impl Healer<'_> {
         match self.gate.publish().await? {
             Ok(()) => {}
             Err(StoreError::Refused(cause)) if !unpublished.is_empty() => {
-                self.roll_back_build(&unpublished, &cause).await?
+                self.roll_back_build(&unpublished, &cause.to_string()).await?
             }
             Err(error) => {
                 worked.unpublished = Some(format!("Publishing failed, and the next run tries it again: {error}"));

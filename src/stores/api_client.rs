@@ -14,7 +14,7 @@ use sitemend_crawl::client;
 use sitemend_crawl::credentials::RequestCredentials;
 use url::{Position, Url};
 
-use crate::StoreError;
+use crate::{StoreError, StoreResult};
 
 const MAX_BYTES: usize = 32 << 20;
 /// A save may set off slow hooks, so a store gets at least this long, whatever the crawl's time-out.
@@ -32,7 +32,7 @@ pub struct ApiResponse {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub bytes: Vec<u8>,
-    /// Null if the answer is not JSON.
+    /// The parsed body. It is null unless the body is JSON in strict UTF-8.
     pub json: Value,
     /// Who was asked what, for messages. It has no query, which may hold a token.
     request_label: String,
@@ -44,20 +44,22 @@ impl ApiClient {
         Ok(Self { client, credentials: RequestCredentials::read(config).await?, name })
     }
 
+    pub async fn get(&self, url: Url, headers: HeaderMap) -> StoreResult<ApiResponse> {
+        self.send(Method::GET, url, headers, None).await
+    }
+
     pub async fn send(
         &self,
         method: Method,
         url: Url,
         own: HeaderMap,
         body: Option<&Value>,
-    ) -> Result<ApiResponse, StoreError> {
-        let asked = format!("{} at {}", self.name, &url[..Position::AfterPath]);
-        let silent = |error: reqwest::Error| {
+    ) -> StoreResult<ApiResponse> {
+        let request_label = format!("{} at {}", self.name, &url[..Position::AfterPath]);
+        let no_answer = |error: reqwest::Error| {
             let cause = anyhow::Error::from(error.without_url());
-            StoreError::Unavailable(format!(
-                "{asked} gave no answer: {}\nCheck that it is up, and try again.",
-                cause.root_cause()
-            ))
+            StoreError::unavailable(format!("{request_label} gave no answer: {}", cause.root_cause()))
+                .help("Check that it is up, and try again.")
         };
         let mut headers = self.credentials.headers_for(&url);
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.1"));
@@ -67,19 +69,13 @@ impl ApiClient {
         if let Some(body) = body {
             request = request.json(body);
         }
-        let mut response = request.send().await.map_err(silent)?;
+        let mut response = request.send().await.map_err(no_answer)?;
         let mut bytes = Vec::new();
-        if !sitemend_crawl::read_body(&mut response, &mut bytes, MAX_BYTES).await.map_err(silent)? {
-            return Err(StoreError::Unavailable(format!("{asked} sent more than {} MB", MAX_BYTES >> 20)));
+        if !sitemend_crawl::read_body(&mut response, &mut bytes, MAX_BYTES).await.map_err(no_answer)? {
+            return Err(StoreError::unavailable(format!("{request_label} sent more than {} MB", MAX_BYTES >> 20)));
         }
         let json = decode_strict(&bytes).ok().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-        Ok(ApiResponse {
-            status: response.status(),
-            headers: response.headers().clone(),
-            bytes,
-            json,
-            request_label: asked,
-        })
+        Ok(ApiResponse { status: response.status(), headers: response.headers().clone(), bytes, json, request_label })
     }
 }
 
@@ -88,55 +84,48 @@ impl ApiResponse {
         self.headers.get(name)?.to_str().ok()
     }
 
-    /// The text at a JSON pointer, or none, as a message can quote it.
+    /// Returns the text at a JSON pointer, shortened for a message. It is empty if there is none.
     pub fn text_at(&self, pointer: &str) -> String {
         shorten(self.json.pointer(pointer).and_then(Value::as_str).unwrap_or_default(), 300).into()
     }
 
-    /// The part at `pointer` of a successful answer.
-    pub fn parse_at<T: DeserializeOwned>(&self, pointer: &str) -> Result<T, StoreError> {
+    /// Parses the part at `pointer` of a successful response.
+    pub fn parse_at<T: DeserializeOwned>(&self, pointer: &str) -> StoreResult<T> {
         if !self.status.is_success() || self.json.is_null() {
             return Err(self.to_error());
         }
         T::deserialize(self.json.pointer(pointer).unwrap_or(&Value::Null)).map_err(|error| {
-            let error = error.to_string();
-            StoreError::Unavailable(format!(
-                "{} sent JSON of another shape: {}",
-                self.request_label,
-                shorten(&error, 200)
-            ))
+            let error = shorten(&error.to_string(), 200).into_owned();
+            StoreError::unavailable(format!("{} sent JSON of another shape: {error}", self.request_label))
         })
     }
 
-    /// What an answer means that the adapter has no better word for.
+    /// Explains a response for which the store has no better words.
     pub fn to_error(&self) -> StoreError {
         let said = format!("{} answered {}", self.request_label, self.status);
         match self.status.as_u16() {
             // A form's handler may redirect after it has saved, so this does not say that nothing was written.
             300..400 => {
                 let to = self.header(LOCATION.as_str()).unwrap_or_default().split('?').next().unwrap_or_default();
-                StoreError::Unavailable(format!(
-                    "{said}, a redirect to {}\nA login is never sent on. Put the final address in the config.",
-                    shorten(to, 200)
-                ))
+                StoreError::unavailable(format!("{said}, a redirect to {}", shorten(to, 200)))
+                    .help("A login is never sent on. Put the final address in the config.")
             }
-            401 | 403 | 406 if self.json.is_null() => StoreError::Setup(format!(
-                "{said}, and not in JSON: a firewall or a login page stands in front of the API\nLet sitemend's requests through."
-            )),
-            401 | 403 => StoreError::Setup(format!("{said}\nCheck the login in [cms], and what it is allowed to do.")),
-            404 | 405 if self.json.is_null() => StoreError::Setup(format!(
-                "{said}: there is no API at that address\nCheck the addresses in the config."
-            )),
-            408 | 429 | 500.. => StoreError::Unavailable(format!("{said}\nTry again later.")),
-            400..500 => StoreError::Refused(said),
-            _ => StoreError::Unavailable(format!(
-                "{said}, but not in JSON\nLook for a maintenance page, a bot challenge or a printed warning there."
-            )),
+            401 | 403 | 406 if self.json.is_null() => StoreError::setup(format!(
+                "{said}, and not in JSON: a firewall or a login page stands in front of the API"
+            ))
+            .help("Let sitemend's requests through."),
+            401 | 403 => StoreError::setup(said).help("Check the login in [cms], and what it is allowed to do."),
+            404 | 405 if self.json.is_null() => StoreError::setup(format!("{said}: there is no API at that address"))
+                .help("Check the addresses in the config."),
+            408 | 429 | 500.. => StoreError::unavailable(said).help("Try again later."),
+            400..500 => StoreError::refused(said),
+            _ => StoreError::unavailable(format!("{said}, but not in JSON"))
+                .help("Look for a maintenance page, a bot challenge or a printed warning there."),
         }
     }
 }
 
-/// A header's value that debug output leaves out.
+/// Makes a header's value that debug output leaves out.
 pub fn secret_header(value: &str) -> Option<HeaderValue> {
     let mut value = HeaderValue::from_str(value).ok()?;
     value.set_sensitive(true);

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::Context;
 use async_trait::async_trait;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use hmac::{Hmac, KeyInit, Mac};
@@ -13,6 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::Sha256;
 use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_base::error::UserError;
 use sitemend_config::secrets::ReadSecret;
 use sitemend_config::{Config, cms};
 use sitemend_page::{Page, Syntax};
@@ -20,7 +20,9 @@ use url::Url;
 
 use crate::api_client::{ApiClient, ApiResponse, authorization};
 use crate::url_shape::{names_a_file, naming_segments};
-use crate::{AddressClaim, Store, StoreError, StoredDocument, cannot_tell, content_hash, segments_of, single_name};
+use crate::{
+    AddressClaim, Store, StoreError, StoreResult, StoredDocument, cannot_tell, content_hash, segments_of, single_name,
+};
 
 const KINDS: [&str; 2] = ["posts", "pages"];
 /// The folders of uploads, of the theme, and of addresses that go by an id.
@@ -31,7 +33,7 @@ const KEY_HELP: &str = "Copy the Admin API key from Settings > Integrations > yo
 
 pub struct GhostStore {
     api: ApiClient,
-    /// Ends in `/ghost/`.
+    /// The admin pages' address, which ends in `/ghost/`.
     admin: Url,
     key_id: String,
     signer: Hmac<Sha256>,
@@ -52,7 +54,7 @@ struct GhostPost {
 
 impl GhostPost {
     fn version(&self) -> String {
-        format!("{} {}", self.updated_at, content_hash(self.lexical.as_deref().unwrap_or_default().as_bytes()))
+        format!("{} {}", self.updated_at, content_hash(self.lexical.as_deref().unwrap_or_default()))
     }
 }
 
@@ -60,9 +62,8 @@ impl GhostStore {
     pub async fn open(config: &Config, settings: &cms::GhostConfig) -> anyhow::Result<Self> {
         let key = settings.key.read(&config.folder, "cms.key").await?;
         let parts = key.expose().split_once(':').and_then(|(id, secret)| Some((id, hex::decode(secret).ok()?)));
-        let (key_id, secret) = parts.with_context(|| {
-            format!("`cms.key` is not an Admin API key, which is two hex numbers with a colon between\n{KEY_HELP}")
-        })?;
+        let cause = "`cms.key` is not an Admin API key, which is two hex numbers with a colon between";
+        let (key_id, secret) = parts.ok_or_else(|| UserError::new(cause, KEY_HELP))?;
         let mut admin = settings.api.as_ref().map_or(config.url(), |api| &api.0).clone();
         let folder = format!("{}/", admin.path().trim_end_matches('/'));
         let folder =
@@ -88,56 +89,52 @@ impl GhostStore {
         route: &[&str],
         query: &str,
         body: Option<&Value>,
-    ) -> Result<ApiResponse, StoreError> {
+    ) -> StoreResult<ApiResponse> {
         let mut url = self.admin.clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(["api", "admin"]).extend(route).push("");
         }
         url.set_query(Some(query));
-        let answer = self.api.send(method, url, authorization(&self.token()), body).await?;
-        let message = format!("{} {}", answer.text_at("/errors/0/message"), answer.text_at("/errors/0/context"));
+        let response = self.api.send(method, url, authorization(&self.token()), body).await?;
+        let message = format!("{} {}", response.text_at("/errors/0/message"), response.text_at("/errors/0/context"));
         let message = message.trim();
-        Err(match (answer.status.as_u16(), answer.text_at("/errors/0/code").as_str()) {
+        Err(match (response.status.as_u16(), response.text_at("/errors/0/code").as_str()) {
             (_, "UPDATE_COLLISION") => StoreError::Conflict,
             (_, "INVALID_JWT") if ["expired", "maxAge", "not active"].iter().any(|word| message.contains(word)) => {
-                StoreError::Setup(
-                    "Ghost takes the login for an old one\nSet this machine's clock, or the server's.".into(),
-                )
+                StoreError::setup("Ghost takes the login for an old one")
+                    .help("Set this machine's clock, or the server's.")
             }
             (401 | 403, _) | (_, "INVALID_JWT") if !message.is_empty() => {
-                StoreError::Setup(format!("Ghost refused the key: {message}\n{KEY_HELP}"))
+                StoreError::setup(format!("Ghost refused the key: {message}")).help(KEY_HELP)
             }
-            (422, _) if !message.is_empty() => StoreError::Refused(format!("Ghost refused the request: {message}")),
-            _ => return Ok(answer),
+            (422, _) if !message.is_empty() => StoreError::refused(format!("Ghost refused the request: {message}")),
+            _ => return Ok(response),
         })
     }
 
-    /// None where Ghost itself says that there is no such thing.
-    async fn find(&self, route: &[&str]) -> Result<Option<ApiResponse>, StoreError> {
+    /// Reads a route. Returns `None` where Ghost itself says that there is no such thing.
+    async fn find(&self, route: &[&str]) -> StoreResult<Option<ApiResponse>> {
         let query = if KINDS.contains(&route[0]) { "formats=lexical" } else { "" };
-        let answer = self.send(Method::GET, route, query, None).await?;
-        Ok(Some(answer).filter(|answer| answer.text_at("/errors/0/type") != "NotFoundError"))
+        let response = self.send(Method::GET, route, query, None).await?;
+        Ok(Some(response).filter(|response| response.text_at("/errors/0/type") != "NotFoundError"))
     }
 
-    /// A slug's owner of this kind. Ghost rejects a malformed slug, which nothing can have.
-    async fn by_slug(&self, kind: &str, slug: &str) -> Result<Option<ApiResponse>, StoreError> {
+    /// Finds what has this slug, among things of this kind. Ghost rejects a malformed slug, which nothing can have.
+    async fn by_slug(&self, kind: &str, slug: &str) -> StoreResult<Option<ApiResponse>> {
         let is_slug = !slug.is_empty() && slug.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
         // Ghost redirects any address that ends in `/amp/`, those of its API too.
-        match is_slug && slug != "amp" {
-            true => self.find(&[kind, "slug", slug]).await,
-            false => Ok(None),
-        }
+        if is_slug && slug != "amp" { self.find(&[kind, "slug", slug]).await } else { Ok(None) }
     }
 
-    /// The post, and how long its version has yet to settle by the server's own clock.
-    async fn fetch(&self, id: &DocumentId) -> Result<(GhostPost, Duration), StoreError> {
+    /// Returns the post, and how long its version has yet to settle by the server's own clock.
+    async fn fetch(&self, id: &DocumentId) -> StoreResult<(GhostPost, Duration)> {
         let (kind, key) = parse_id(id)?;
-        let answer =
-            self.find(&[kind, key]).await?.ok_or_else(|| StoreError::Refused("the post no longer exists".into()))?;
-        let post: GhostPost = answer.parse_at(&format!("/{kind}/0"))?;
+        let response =
+            self.find(&[kind, key]).await?.ok_or_else(|| StoreError::refused("the post no longer exists"))?;
+        let post: GhostPost = response.parse_at(&format!("/{kind}/0"))?;
         let now =
-            answer.header("date").and_then(|date| Timestamp::try_from(httpdate::parse_http_date(date).ok()?).ok());
-        let saved = post.updated_at.parse::<Timestamp>().map_err(|_| answer.to_error())?;
+            response.header("date").and_then(|date| Timestamp::try_from(httpdate::parse_http_date(date).ok()?).ok());
+        let saved = post.updated_at.parse::<Timestamp>().map_err(|_| response.to_error())?;
         let age = now.unwrap_or_else(Timestamp::now).duration_since(saved);
         Ok((post, (VERSION_SETTLE_TIME - age).clamp(SignedDuration::ZERO, VERSION_SETTLE_TIME).unsigned_abs()))
     }
@@ -146,52 +143,51 @@ impl GhostStore {
         format!("{}#/editor/{}/{}", self.admin, kind.trim_end_matches('s'), post.id)
     }
 
-    fn ensure_editable(&self, kind: &str, post: &GhostPost) -> Result<(), StoreError> {
-        let why = match &post.lexical {
-            _ if post.status != "published" => format!("the post is not published (its status is {})", post.status),
-            None => {
-                "the post is in Ghost's old format, which a write would convert\nSave it once in the editor.".into()
-            }
-            Some(_) => return Ok(()),
+    fn ensure_editable(&self, kind: &str, post: &GhostPost) -> StoreResult<()> {
+        let refusal = if post.status != "published" {
+            StoreError::refused(format!("the post is not published (its status is {})", post.status))
+        } else if post.lexical.is_none() {
+            StoreError::refused("the post is in Ghost's old format, which a write would convert")
+                .help("Save it once in the editor.")
+        } else {
+            return Ok(());
         };
-        Err(StoreError::Refused(format!("{why}\nThe post is at {}", self.edit_url(kind, post))))
+        Err(refusal.help(format!("The post is at {}", self.edit_url(kind, post))))
     }
 }
 
 /// An id is `posts/ID` or `pages/ID`.
-fn parse_id(id: &DocumentId) -> Result<(&str, &str), StoreError> {
+fn parse_id(id: &DocumentId) -> StoreResult<(&str, &str)> {
     let parts = single_name(id)?.split_once('/').filter(|(kind, _)| KINDS.contains(kind));
-    parts.ok_or_else(|| StoreError::Refused(format!("{id} is not a Ghost document")))
+    parts.ok_or_else(|| StoreError::refused(format!("{id} is not a Ghost document")))
 }
 
 #[async_trait]
 impl Store for GhostStore {
-    async fn check(&self) -> Result<String, StoreError> {
+    async fn check(&self) -> StoreResult<String> {
         let posts = self.send(Method::GET, &["posts"], "limit=1&fields=id", None).await?;
         let total = sitemend_base::wording::count(posts.parse_at("/meta/pagination/total")?, "post");
         Ok(format!("the key works, and sees {total}; Ghost refuses stale writes by itself"))
     }
 
-    async fn locate(&self, page: &Page) -> Result<DocumentId, StoreError> {
+    async fn locate(&self, page: &Page) -> StoreResult<DocumentId> {
         let path = segments_of(&page.url);
         // A route may put the slug before a date or an id.
         for slug in path.iter().rev().take(2) {
             for kind in KINDS {
-                let Some(answer) = self.by_slug(kind, slug).await? else { continue };
-                let post: GhostPost = answer.parse_at(&format!("/{kind}/0"))?;
+                let Some(response) = self.by_slug(kind, slug).await? else { continue };
+                let post: GhostPost = response.parse_at(&format!("/{kind}/0"))?;
                 if segments_of(&post.url) == path {
-                    return self
-                        .ensure_editable(kind, &post)
-                        .map(|()| DocumentId::Single(format!("{kind}/{}", post.id)));
+                    self.ensure_editable(kind, &post)?;
+                    return Ok(DocumentId::Single(format!("{kind}/{}", post.id)));
                 }
             }
         }
-        Err(StoreError::Refused(
-            "no published post or page has this address\nRepair the posts that it lists, or the theme.".into(),
-        ))
+        Err(StoreError::refused("no published post or page has this address")
+            .help("Repair the posts that it lists, or the theme."))
     }
 
-    async fn read(&self, id: &DocumentId) -> Result<StoredDocument, StoreError> {
+    async fn read(&self, id: &DocumentId) -> StoreResult<StoredDocument> {
         let (post, _) = self.fetch(id).await?;
         let (version, edit_at) = (post.version(), self.edit_url(parse_id(id)?.0, &post));
         let date = post.published_at.map(|date| date.to_string()).unwrap_or_default();
@@ -203,19 +199,11 @@ impl Store for GhostStore {
             ("date", date),
         ];
         let untouchable = BTreeMap::from(kept.map(|(name, value)| (name.to_string(), value)));
-        let (body, published) = (post.lexical.unwrap_or_default(), post.published_at);
-        Ok(StoredDocument {
-            id: id.clone(),
-            version,
-            body: DocumentBody::Text(body),
-            syntax: Syntax::Lexical,
-            untouchable,
-            edit_at,
-            published,
-        })
+        let (body, published) = (DocumentBody::Text(post.lexical.unwrap_or_default()), post.published_at);
+        Ok(StoredDocument { id: id.clone(), version, body, syntax: Syntax::Lexical, untouchable, edit_at, published })
     }
 
-    async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> Result<String, StoreError> {
+    async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> StoreResult<String> {
         let (kind, key) = parse_id(&read.id)?;
         for _ in 0..3 {
             let (post, unsettled) = self.fetch(&read.id).await?;
@@ -231,23 +219,19 @@ impl Store for GhostStore {
             }
             tokio::time::sleep(unsettled).await;
         }
-        Err(StoreError::Busy("the post's last save is dated in the future\nCheck the server's clock.".into()))
+        Err(StoreError::busy("the post's last save is dated in the future").help("Check the server's clock."))
     }
 
-    async fn claim_on(&self, address: &Url) -> Result<AddressClaim, StoreError> {
+    async fn claim_on(&self, address: &Url) -> StoreResult<AddressClaim> {
         for segment in naming_segments(address) {
             let slug = segment.trim_end_matches(".html").to_lowercase();
             for kind in ["posts", "pages", "tags", "users"] {
-                if let Some(answer) = self.by_slug(kind, &slug).await? {
-                    answer.parse_at::<Value>("")?;
-                    let field = |name: &str| answer.text_at(&format!("/{kind}/0/{name}"));
+                if let Some(response) = self.by_slug(kind, &slug).await? {
+                    response.parse_at::<Value>("")?;
+                    let field = |name: &str| response.text_at(&format!("/{kind}/0/{name}"));
                     let what = format!("{} {}", field("status"), kind.trim_end_matches('s'));
-                    return Ok(AddressClaim::Owned(format!(
-                        "the {} \"{}{}\"",
-                        what.trim(),
-                        field("title"),
-                        field("name")
-                    )));
+                    let name = field("title") + &field("name");
+                    return Ok(AddressClaim::Owned(format!("the {} \"{name}\"", what.trim())));
                 }
             }
         }
@@ -258,10 +242,8 @@ impl Store for GhostStore {
         let Some(within) = segments.strip_prefix(home.as_slice()) else {
             return cannot_tell("it lies outside the folder that Ghost serves");
         };
-        if names_a_file(address)
-            || ends_in_id
-            || within.first().is_none_or(|first| RESERVED_FOLDERS.contains(&first.as_str()))
-        {
+        let is_reserved = within.first().is_none_or(|first| RESERVED_FOLDERS.contains(&first.as_str()));
+        if names_a_file(address) || ends_in_id || is_reserved {
             return cannot_tell("Ghost keeps no list of its files, previews and other addresses without a slug");
         }
         Ok(AddressClaim::Nobody)

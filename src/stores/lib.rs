@@ -1,13 +1,18 @@
-//! The stores that hold a site's content, behind one trait. An adapter never decides what to fix.
+//! Reads and writes a site's content where it is stored: WordPress, Ghost, a folder, a git repository or a JSON API.
+//!
+//! Start at the [`Store`] trait. [`open`] picks the implementation that the config's `[cms]` section names, and each
+//! implementation has a module of its own. `files::generators` holds what is known of static site generators.
+//!
+//! A store never decides what to repair: the healer's write gate does. A store only promises that a write is refused
+//! if the document has changed since it was read.
 
 mod api_client;
+mod error;
 pub mod files;
 mod ghost;
 pub mod git;
 mod page_match;
 mod rest;
-#[cfg(test)]
-mod tests;
 mod url_shape;
 pub mod wordpress;
 
@@ -17,88 +22,87 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use sitemend_base::document::{DocumentBody, DocumentId, FileSet};
+use sitemend_base::error::UserError;
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_config::Config;
-use sitemend_config::cms::CmsConfig as Settings;
+use sitemend_config::cms::CmsConfig;
 pub use sitemend_config::secrets::patterns as secrets;
 use sitemend_page::{Page, Syntax};
 use url::Url;
 
+pub use self::error::{StoreError, StoreProblem, StoreResult};
 use self::url_shape::segments_of;
 
 #[async_trait]
 pub trait Store: Send + Sync {
-    /// Sees, without writing, that the login works and the version guard is in place, and says what it found.
-    async fn check(&self) -> Result<String, StoreError>;
+    /// Checks, without writing, that the login works and the version guard is in place. Returns what it found.
+    async fn check(&self) -> StoreResult<String>;
 
-    /// For `doctor`: [`Cms::check`], and then a trial of the guard that leaves every text as it was.
-    async fn prove_guard(&self) -> Result<String, StoreError> {
+    /// Runs [`Store::check`] and then tries the guard, leaving every text as it was. `doctor` calls this.
+    async fn prove_guard(&self) -> StoreResult<String> {
         self.check().await
     }
 
-    /// The one published document that a public page shows.
-    async fn locate(&self, page: &Page) -> Result<DocumentId, StoreError>;
+    /// Finds the one published document that a public page shows.
+    async fn locate(&self, page: &Page) -> StoreResult<DocumentId>;
 
-    /// A document as it is stored now, whatever its status.
-    async fn read(&self, id: &DocumentId) -> Result<StoredDocument, StoreError>;
+    /// Reads a document as it is stored now, whatever its status.
+    async fn read(&self, id: &DocumentId) -> StoreResult<StoredDocument>;
 
-    /// Replaces the body, only if the store still holds `read.version` and the document is published. Gives the
+    /// Replaces the body, only if the store still holds `read.version` and the document is published. Returns the
     /// version that this very write left, spelt as `read` spells it. `summary` is one line for the store's history.
     /// Only the write gate calls this.
-    async fn write(&self, read: &StoredDocument, body: &str, summary: &str) -> Result<String, StoreError>;
+    async fn write(&self, read: &StoredDocument, body: &str, summary: &str) -> StoreResult<String>;
 
-    /// Like [`Cms::write`], for a document that is a set of files. Only a store that has a [`Cms::project_tree`] has those.
-    async fn write_files(
-        &self,
-        _read: &StoredDocument,
-        _files: &FileSet,
-        _summary: &str,
-    ) -> Result<String, StoreError> {
-        Err(StoreError::Refused("this store has no files".into()))
+    /// Does what [`Store::write`] does, for a set of files. Only a store with a [`Store::project_tree`] has those.
+    async fn write_files(&self, _read: &StoredDocument, _files: &FileSet, _summary: &str) -> StoreResult<String> {
+        Err(StoreError::refused("this store has no files"))
     }
 
-    /// What the store knows of one of the site's addresses that readers cannot reach. It is `Refused` where the store
-    /// cannot tell, as for a file that it keeps no record of.
-    async fn claim_on(&self, address: &Url) -> Result<AddressClaim, StoreError>;
+    /// Says what the store knows of one of the site's addresses that readers cannot reach. Fails with `Refused` where
+    /// the store cannot tell, as for a file that it keeps no record of.
+    async fn claim_on(&self, address: &Url) -> StoreResult<AddressClaim>;
 
     /// Whether another site of the same installation, such as one of a WordPress network, lives on the address's host.
-    async fn has_site_at(&self, _address: &Url) -> Result<bool, StoreError> {
+    async fn has_site_at(&self, _address: &Url) -> StoreResult<bool> {
         Ok(false)
     }
 
-    /// The store's files as they are now, if it has files. Several can be read and written as one [`FileSet`].
-    async fn project_tree(&self) -> Result<Option<ProjectTree>, StoreError> {
+    /// Returns the store's files as they are now, if it has files. Several can be read and written as one [`FileSet`].
+    async fn project_tree(&self) -> StoreResult<Option<ProjectTree>> {
         Ok(None)
     }
 
     /// Brings a run's writes to the public site, where that is a step of its own. `Refused` means that the site does
     /// not build with them; after any other error they stand, and this can be called again.
-    async fn publish(&self) -> Result<(), StoreError> {
+    async fn publish(&self) -> StoreResult<()> {
         Ok(())
     }
 }
 
 /// Opens the store that the config names. Reads its secrets, but sends nothing yet.
 pub async fn open(config: &Config) -> anyhow::Result<Box<dyn Store>> {
-    Ok(match &config.cms {
-        Some(Settings::WordPress(settings)) => Box::new(wordpress::WordPressStore::open(config, settings).await?),
-        Some(Settings::Ghost(settings)) => Box::new(ghost::GhostStore::open(config, settings).await?),
-        Some(Settings::Files(settings)) => Box::new(files::FileStore::open(config, settings)),
-        Some(Settings::Git(settings)) => Box::new(git::GitStore::open(config, settings)?),
-        Some(Settings::Rest(settings)) => Box::new(rest::RestStore::open(config, settings).await?),
-        None => {
-            anyhow::bail!(
-                "the config has no [cms] section\nAdd one, so that sitemend knows where the content is stored."
-            )
-        }
+    let help = "Add one, so that sitemend knows where the content is stored.";
+    Ok(match config.cms.as_ref().ok_or_else(|| UserError::new("the config has no [cms] section", help))? {
+        CmsConfig::WordPress(settings) => Box::new(wordpress::WordPressStore::open(config, settings).await?),
+        CmsConfig::Ghost(settings) => Box::new(ghost::GhostStore::open(config, settings).await?),
+        CmsConfig::Files(settings) => Box::new(files::FileStore::open(config, settings)),
+        CmsConfig::Git(settings) => Box::new(git::GitStore::open(config, settings)?),
+        CmsConfig::Rest(settings) => Box::new(rest::RestStore::open(config, settings).await?),
     })
 }
 
-fn content_hash(bytes: &[u8]) -> String {
+fn content_hash(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
+}
+
+/// Decodes an API's base64, which must hold UTF-8.
+fn text_from_base64(packed: &str) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(packed).ok()?).ok()
 }
 
 /// Replaces one of a store's own files in the state folder in one step, and syncs it.
@@ -112,15 +116,16 @@ fn save_state_file(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     std::fs::File::open(folder)?.sync_all()
 }
 
-/// The answer to [`Cms::claim_on`] for an address of a kind that the store has no record of.
-fn cannot_tell(why: &str) -> Result<AddressClaim, StoreError> {
-    Err(StoreError::Refused(why.into()))
+/// The answer to [`Store::claim_on`] for an address of a kind that the store has no record of.
+fn cannot_tell(why: &str) -> StoreResult<AddressClaim> {
+    Err(StoreError::refused(why))
 }
 
+/// A document as a store holds it.
 #[derive(Clone, Debug)]
 pub struct StoredDocument {
     pub id: DocumentId,
-    /// Changes whenever `body` does. Only the adapter reads it.
+    /// The version changes whenever `body` does. Only the store interprets it.
     pub version: String,
     /// The stored source. Writing it back unchanged changes no byte.
     pub body: DocumentBody,
@@ -143,26 +148,27 @@ impl StoredDocument {
 }
 
 /// The store's own name for a document that must be a single text.
-fn single_name(id: &DocumentId) -> Result<&str, StoreError> {
+fn single_name(id: &DocumentId) -> StoreResult<&str> {
     match id {
         DocumentId::Single(name) => Ok(name),
-        DocumentId::Files(_) => Err(StoreError::Refused(format!("{id} is a set of files, and not one document"))),
+        DocumentId::Files(_) => Err(StoreError::refused(format!("{id} is a set of files, and not one document"))),
     }
 }
 
 /// A project on this machine's disk.
 pub struct ProjectTree {
-    /// With its links resolved. The paths of a [`FileSet`] start here.
+    /// The project's folder, with its links resolved. The paths of a [`FileSet`] start here.
     pub top: PathBuf,
     /// The folder of the sources, where document ids start.
     pub root: PathBuf,
-    /// Runs at `top`.
+    /// The site's build command, which runs at `top`.
     pub build: Option<CommandLine>,
     pub is_repository: bool,
-    /// Keeps sitemend's own clone still.
+    /// This lock keeps sitemend's own clone from changing.
     _lock: Option<std::fs::File>,
 }
 
+/// What a store knows of an address that readers cannot reach.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum AddressClaim {
     /// No document of any status has this address, or had it.
@@ -171,24 +177,4 @@ pub enum AddressClaim {
     Owned(String),
     /// The store's own record says that the document moved here.
     Moved(Url),
-}
-
-/// Each text names the cause and what a person should do. None holds a secret.
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    /// Nothing was written: the document has changed since it was read.
-    #[error("the document changed since it was read")]
-    Conflict,
-    /// Nothing was written: someone has the document open. Try later.
-    #[error("{0}")]
-    Busy(String),
-    /// Nothing was written, and this document needs a person.
-    #[error("{0}")]
-    Refused(String),
-    /// Nothing was written, and no document can be until the set-up is mended: login, plugin, folder.
-    #[error("{0}")]
-    Setup(String),
-    /// The store gave no usable answer. After a write, only reading again tells whether it happened.
-    #[error("{0}")]
-    Unavailable(String),
 }

@@ -1,4 +1,4 @@
-//! Whether a public page shows a stored document. An address alone may fit a document that the page is not made from.
+//! Tells whether a public page shows a stored document. An address alone may fit a document that the page is not made from.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::segments_of;
 
-/// What of a public page tells which document it was made from.
+/// The parts of a public page that tell which document it was made from.
 pub struct PageMatcher {
     pub url: Url,
     text: String,
@@ -44,7 +44,7 @@ fn words_in(text: &str, is_letter: fn(char) -> bool) -> Vec<String> {
     text.split(|c| !is_letter(c)).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }
 
-/// Over two thirds of the words, and at least half of the pairs of neighbours.
+/// Whether `shown` has over two thirds of the words in `own`, and at least half of its pairs of neighbours.
 fn shares_most_words(shown: &[String], own: &[String]) -> bool {
     let shared = |length: usize| {
         let own: HashSet<&[String]> = own.windows(length).collect();

@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-/// The decoded segments of an address's path.
+/// Returns the decoded segments of an address's path.
 pub fn segments_of(address: &Url) -> Vec<String> {
     let segments = address.path().split('/').filter(|segment| !segment.is_empty());
     segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy().into_owned()).collect()
@@ -17,21 +17,21 @@ pub fn names_a_file(address: &Url) -> bool {
     is_ending && ending.contains(|c: char| c.is_ascii_alphabetic()) && !matches!(ending, "html" | "htm")
 }
 
-/// What a generator or a CMS adds to a page's address for another part or view of it.
+/// Whether a generator or a CMS adds this segment to a page's address for another part or view of it.
 pub fn is_view_segment(segment: &str) -> bool {
     let number = segment.trim_start_matches("comment-page-").trim_end_matches(".html");
     matches!(segment, "amp" | "feed" | "rss" | "embed" | "page" | "index.html" | "index.php")
         || !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// The segments that may name the address's page: the last, and those before it for as long as they follow a view.
+/// Lists the segments that may name the address's page: the last, and those before it for as long as they follow a view.
 pub fn naming_segments(address: &Url) -> Vec<String> {
     const MOST: usize = 4;
     let mut names = Vec::new();
     for segment in segments_of(address).into_iter().rev().take(MOST) {
-        let goes_on = is_view_segment(&segment);
+        let is_view = is_view_segment(&segment);
         names.push(segment);
-        if !goes_on {
+        if !is_view {
             break;
         }
     }

@@ -273,7 +273,7 @@ impl<'a> WriteGate<'a> {
                 self.ledger.save_write(&mut record, bug)?;
                 None
             }
-            Err(StoreError::Unavailable(trouble)) => Some(trouble),
+            Err(StoreError::Unavailable(trouble)) => Some(trouble.to_string()),
             Err(refusal) => {
                 self.ledger.forget_write(record.write.id)?;
                 return Err(refusal.into());

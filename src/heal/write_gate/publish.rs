@@ -17,7 +17,7 @@ impl WriteGate<'_> {
             return Ok(Ok(()));
         };
         if let Some((_, why)) = self.unpublished.as_ref().filter(|(tried, _)| *tried == last) {
-            return Ok(Err(StoreError::Unavailable(why.clone())));
+            return Ok(Err(StoreError::unavailable(why)));
         }
         let published = match store.publish().await {
             Ok(()) => self.run_after_write_hook(pending).await?,
@@ -35,7 +35,7 @@ impl WriteGate<'_> {
                 if purged.insert(bug.page.clone())
                     && let Err(error) = user_hooks::call(after_write, "heal.after-write", self.config, &bug).await
                 {
-                    return Ok(Err(StoreError::Unavailable(format!("`after-write` failed: {error:#}"))));
+                    return Ok(Err(StoreError::unavailable(format!("`after-write` failed: {error:#}"))));
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! Replaces a file in one step, unless it has changed. Editors take no lock, so the kernel's means stand in for one.
+//! Replaces a file in one step, unless it has changed. Editors take no lock, so the kernel's features stand in for one.
 
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::system_calls::{self, Lease};
-use crate::{StoreError, content_hash};
+use crate::{StoreError, StoreResult, content_hash};
 
 /// Without a lease, an editor that has the old file open gets this long to finish its save.
 const GRACE: Duration = Duration::from_millis(150);
 
-/// Which of the kernel's means are tried. Tests go without, as macOS and NFS must.
+/// Which of the kernel's features are tried. Tests go without, as macOS and NFS must.
 #[derive(Clone, Copy, Debug)]
 struct KernelFeatures {
     exchange: bool,
@@ -29,8 +29,8 @@ enum ReplaceStep {
     Swapped,
 }
 
-/// `path` is the file itself, not a link to it. Where no lease guarded the old file, that file is given back.
-pub fn replace(path: &Path, version: &str, bytes: &[u8]) -> Result<Option<DisplacedFile>, StoreError> {
+/// Replaces the file at `path`, which is no link, if it still has `version`. Returns the old file if no lease guarded it.
+pub fn replace(path: &Path, version: &str, bytes: &[u8]) -> StoreResult<Option<DisplacedFile>> {
     FileReplacement { path, features: KernelFeatures { exchange: true, lease: true }, pause: &|_| {} }
         .run(version, bytes)
 }
@@ -87,7 +87,7 @@ struct FileReplacement<'a> {
 }
 
 impl FileReplacement<'_> {
-    fn run(&self, version: &str, bytes: &[u8]) -> Result<Option<DisplacedFile>, StoreError> {
+    fn run(&self, version: &str, bytes: &[u8]) -> StoreResult<Option<DisplacedFile>> {
         let (path, failed) = (self.path, |error| failure(self.path, error));
         // Keeps another sitemend out. Some network file systems have no locks, and the checks below still hold there.
         let folder = File::open(path.parent().unwrap_or(path)).map_err(failed)?;
@@ -96,17 +96,18 @@ impl FileReplacement<'_> {
 
         let old = File::open(path).map_err(failed)?;
         if old.metadata().map_err(failed)?.nlink() > 1 {
-            return Err(StoreError::Refused(format!(
-                "{} has other hard links, which replacing it would cut\nRepair it by hand.",
+            return Err(StoreError::refused(format!(
+                "{} has other hard links, which replacing it would cut",
                 path.display()
-            )));
+            ))
+            .help("Repair it by hand."));
         }
         let spare = TemporaryName(temporary_name(path));
         let new = spare.fill(bytes, &old).map_err(failed)?;
 
         let lease = if self.features.lease { Lease::take(&old) } else { Some(Lease::none()) };
         let Some(lease) = lease else {
-            return Err(StoreError::Busy(format!("another program has {} open for writing", path.display())));
+            return Err(StoreError::busy(format!("another program has {} open for writing", path.display())));
         };
         if content_hash(&contents(&old).map_err(failed)?) != version || !is_name_of(path, &old) {
             return Err(StoreError::Conflict);
@@ -134,7 +135,7 @@ impl FileReplacement<'_> {
     }
 
     /// Exchanges the files at `spare` and at the path. `expected` is the version that the path should hold.
-    fn swap(&self, spare: &Path, expected: &str) -> Result<(), StoreError> {
+    fn swap(&self, spare: &Path, expected: &str) -> StoreResult<()> {
         let (path, failed) = (self.path, |error| failure(self.path, error));
         if self.features.exchange && system_calls::swap(spare, path).map_err(failed)? {
             return Ok(());
@@ -144,7 +145,7 @@ impl FileReplacement<'_> {
         fs::rename(path, &aside).map_err(failed)?;
         (self.pause)(ReplaceStep::MovedAside);
         match rename_no_clobber(spare, path) {
-            Ok(()) => fs::rename(&aside, spare).map_err(|error| StoreError::Unavailable(failed(error).to_string())),
+            Ok(()) => fs::rename(&aside, spare).map_err(|error| StoreError::unavailable(failed(error))),
             Err(error) if error.kind() != ErrorKind::AlreadyExists => {
                 let _ = rename_no_clobber(&aside, path);
                 Err(failed(error))
@@ -175,11 +176,8 @@ fn rename_no_clobber(from: &Path, to: &Path) -> io::Result<()> {
 fn keep_as_conflict_file(displaced: &Path, path: &Path) -> StoreError {
     let kept = conflict_name(path);
     match fs::rename(displaced, &kept) {
-        Ok(()) => StoreError::Refused(format!(
-            "{} was saved twice during the repair\nCompare it with {}, which holds the other save.",
-            path.display(),
-            kept.display()
-        )),
+        Ok(()) => StoreError::refused(format!("{} was saved twice during the repair", path.display()))
+            .help(format!("Compare it with {}, which holds the other save.", kept.display())),
         Err(error) => failure(path, error),
     }
 }
@@ -187,15 +185,15 @@ fn keep_as_conflict_file(displaced: &Path, path: &Path) -> StoreError {
 fn failure(path: &Path, error: io::Error) -> StoreError {
     match error.kind() {
         ErrorKind::NotFound => StoreError::Conflict,
-        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => StoreError::Refused(format!(
-            "cannot replace {}: {error}\nRun sitemend as the file's owner, with leave to write in its folder.",
-            path.display()
-        )),
-        _ => StoreError::Unavailable(format!("cannot replace {}: {error}", path.display())),
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+            StoreError::refused(format!("cannot replace {}: {error}", path.display()))
+                .help("Run sitemend as the file's owner, with leave to write in its folder.")
+        }
+        _ => StoreError::unavailable(format!("cannot replace {}: {error}", path.display())),
     }
 }
 
-/// The file is opened anew, as only then does NFS look for another machine's changes.
+/// Opens the file anew to compare it, as only then does NFS look for another machine's changes.
 fn has_version(path: &Path, version: &str) -> bool {
     File::open(path).and_then(|file| contents(&file)).is_ok_and(|bytes| content_hash(&bytes) == version)
 }
@@ -245,7 +243,7 @@ fn beside(path: &Path, prefix: &str, suffix: &str) -> PathBuf {
 fn contents(mut file: &File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()?;
-    file.take(super::source_file::MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    file.take(super::MAX_BYTES + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
@@ -274,15 +272,15 @@ mod tests {
     /// Replaces "old" with "ours". Each action runs once, at the first such moment.
     fn replace_while(
         path: &Path,
-        means: KernelFeatures,
+        features: KernelFeatures,
         actions: &[(ReplaceStep, &dyn Fn())],
-    ) -> Result<Option<DisplacedFile>, StoreError> {
+    ) -> StoreResult<Option<DisplacedFile>> {
         let left = std::cell::RefCell::new(actions.to_vec());
         let pause = |now| {
             let due: Vec<_> = left.borrow_mut().extract_if(.., |(moment, _)| *moment == now).collect();
             due.into_iter().for_each(|(_, action)| action());
         };
-        FileReplacement { path, features: means, pause: &pause }.run(&content_hash(b"old"), b"ours")
+        FileReplacement { path, features, pause: &pause }.run(&content_hash(b"old"), b"ours")
     }
 
     fn save_by_rename(path: &Path, text: &str) {
@@ -298,20 +296,20 @@ mod tests {
 
     #[test]
     fn an_undisturbed_write_leaves_one_file() {
-        for means in [LINUX, MACOS, NFS] {
+        for features in [LINUX, MACOS, NFS] {
             let (folder, path) = file();
-            replace_while(&path, means, &[]).unwrap();
-            assert_eq!((texts(&folder), path.metadata().unwrap().nlink()), (vec!["ours".into()], 1), "{means:?}");
+            replace_while(&path, features, &[]).unwrap();
+            assert_eq!((texts(&folder), path.metadata().unwrap().nlink()), (vec!["ours".into()], 1), "{features:?}");
         }
     }
 
     #[test]
     fn a_save_by_rename_at_the_worst_moment_wins() {
-        let checked = [LINUX, MACOS, NFS].map(|means| (means, ReplaceStep::Checked));
-        for (means, moment) in checked.into_iter().chain([(NFS, ReplaceStep::MovedAside)]) {
+        let checked = [LINUX, MACOS, NFS].map(|features| (features, ReplaceStep::Checked));
+        for (features, moment) in checked.into_iter().chain([(NFS, ReplaceStep::MovedAside)]) {
             let (folder, path) = file();
-            let outcome = replace_while(&path, means, &[(moment, &|| save_by_rename(&path, "theirs"))]);
-            assert!(matches!(outcome, Err(StoreError::Conflict)), "{means:?} {moment:?}: {outcome:?}");
+            let outcome = replace_while(&path, features, &[(moment, &|| save_by_rename(&path, "theirs"))]);
+            assert!(matches!(outcome, Err(StoreError::Conflict)), "{features:?} {moment:?}: {outcome:?}");
             assert_eq!(texts(&folder), ["theirs"]);
         }
     }
@@ -328,12 +326,12 @@ mod tests {
 
     #[test]
     fn without_a_lease_a_save_into_the_displaced_file_wins() {
-        for means in [MACOS, NFS] {
+        for features in [MACOS, NFS] {
             for moment in [ReplaceStep::Checked, ReplaceStep::Swapped] {
                 let (folder, path) = file();
                 let editor = File::options().write(true).open(&path).unwrap();
-                let outcome = replace_while(&path, means, &[(moment, &|| (&editor).write_all(b"theirs").unwrap())]);
-                assert!(matches!(outcome, Err(StoreError::Conflict)), "{means:?} {moment:?}: {outcome:?}");
+                let outcome = replace_while(&path, features, &[(moment, &|| (&editor).write_all(b"theirs").unwrap())]);
+                assert!(matches!(outcome, Err(StoreError::Conflict)), "{features:?} {moment:?}: {outcome:?}");
                 assert_eq!(texts(&folder), ["theirs"]);
             }
         }
@@ -356,13 +354,13 @@ mod tests {
 
     #[test]
     fn of_two_saves_in_that_instant_both_are_kept() {
-        for (means, moment) in
+        for (features, moment) in
             [(LINUX, ReplaceStep::Swapped), (NFS, ReplaceStep::Swapped), (NFS, ReplaceStep::MovedAside)]
         {
             let (folder, path) = file();
             let (first, second) = (|| save_by_rename(&path, "first"), || save_by_rename(&path, "second"));
-            let outcome = replace_while(&path, means, &[(ReplaceStep::Checked, &first), (moment, &second)]);
-            assert!(matches!(outcome, Err(StoreError::Refused(_))), "{means:?} {moment:?}: {outcome:?}");
+            let outcome = replace_while(&path, features, &[(ReplaceStep::Checked, &first), (moment, &second)]);
+            assert!(matches!(outcome, Err(StoreError::Refused(_))), "{features:?} {moment:?}: {outcome:?}");
             let mut kept = texts(&folder);
             kept.sort();
             assert_eq!(kept, ["first", "second"]);

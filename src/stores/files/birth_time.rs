@@ -14,7 +14,7 @@ use super::source_file::{SourceFormat, read_start};
 const GENERATORS: [(&str, &str, &str); 3] =
     [("Eleventy", "\"@11ty/eleventy\"", "eleventy"), ("Hexo", "\"hexo\"", "hexo"), ("Lume", "\"lume/\"", "lume")];
 
-/// The generator that takes the date of the page in `file` from the file's birth time, if one does.
+/// Finds the generator that takes the date of the page in `file` from the file's birth time, if one does.
 pub fn generator_dating(file: &Path, text: &str, build: Option<&CommandLine>) -> Option<&'static str> {
     static DATE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d{4}-\d\d-\d\d").unwrap());
     SourceFormat::of(file)?;
@@ -33,7 +33,7 @@ pub fn generator_dating(file: &Path, text: &str, build: Option<&CommandLine>) ->
     (!is_dated).then_some(generator)
 }
 
-/// The nearest project above the file decides. Eleventy needs no config, so its package or its command counts too.
+/// Finds the generator and top of the nearest project above the file. Eleventy needs no config, so its package or its command counts too.
 fn generator_of<'f>(file: &'f Path, build: Option<&CommandLine>) -> Option<(&'static str, &'f Path)> {
     for folder in file.ancestors().skip(1) {
         let configured = Generator::all_at(folder);

@@ -1,14 +1,19 @@
 //! Tells a generator's output from sources. A folder's name alone is seldom enough, as `public` may be either.
 
 use std::collections::HashSet;
+use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
+use walkdir::{DirEntry, WalkDir};
 
 use super::generators::Generator;
 use super::source_file::read_start;
 
+/// A walk gives up after this many files.
+pub const MAX_FILES: usize = 1_000_000;
+const MAX_DEPTH: usize = 64;
 /// Only generators use these names.
 const OUTPUT_NAMES: [&str; 7] = ["_site", "_build", "_book", ".next", ".nuxt", ".output", ".svelte-kit"];
 /// These are output if git is told to ignore them.
@@ -24,7 +29,7 @@ const TRACES: [&[&str]; 8] = [
     &["_next/static"],
     &["page-data/app-data.json"],
 ];
-/// As `<meta name="generator">` names them.
+/// The generators, as `<meta name="generator">` names them.
 const GENERATOR_NAMES: &str = "hugo|jekyll|eleventy|astro|docusaurus|mkdocs|docutils|sphinx|vitepress|vuepress|gatsby|\
                                hexo|zola|pelican|quarto|antora|asciidoctor|pandoc|doxygen|rustdoc|lume";
 
@@ -58,8 +63,8 @@ fn may_have_markers(folder: &Path) -> bool {
     items.any(|item| item.file_name().to_str().is_some_and(|name| SIGNS.contains(name)))
 }
 
-/// The folders that the project at `top` builds into, by default or by its config.
-pub fn outputs_of(top: &Path) -> Vec<PathBuf> {
+/// Lists the folders that the project at `top` builds into, by default or by its config.
+fn outputs_of(top: &Path) -> Vec<PathBuf> {
     static SETTING: LazyLock<Regex> = LazyLock::new(|| {
         let keys = "site_dir|publishDir|destination|build-dir|output[-_]dir|output_path|outDir|output|public_dir";
         Regex::new(&format!(r#"(?im)(?:^|[{{,])[ \t]*["']?(?:{keys})["']?[ \t]*[:=][ \t]*["']?([\w./-]+)"#)).unwrap()
@@ -78,8 +83,23 @@ pub fn outputs_of(top: &Path) -> Vec<PathBuf> {
     outputs
 }
 
-/// For a walk from the top down. `named` gathers the outputs of the projects that the walk has entered.
-pub fn is_output_on_walk(folder: &Path, named: &mut Vec<PathBuf>) -> bool {
+/// Walks `top` and its linked folders, leaving out generators' output and whatever `is_left_out` names.
+pub fn walk_sources(
+    top: &Path,
+    is_left_out: impl Fn(&DirEntry) -> bool,
+) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
+    let mut outputs = outputs_of(top);
+    let is_source = move |item: &DirEntry| {
+        !(is_left_out(item) || item.file_type().is_dir() && is_output_on_walk(item.path(), &mut outputs))
+    };
+    // A loop, a dangling link, or a file that has just been removed.
+    let is_harmless = |error: &walkdir::Error| error.io_error().is_none_or(|error| error.kind() == ErrorKind::NotFound);
+    let walk = WalkDir::new(top).follow_links(true).min_depth(1).max_depth(MAX_DEPTH);
+    walk.into_iter().filter_entry(is_source).filter(move |item| !item.as_ref().is_err_and(is_harmless))
+}
+
+/// Whether a folder is output. `named` gathers the outputs of the projects that the walk has entered so far.
+fn is_output_on_walk(folder: &Path, named: &mut Vec<PathBuf>) -> bool {
     if named.iter().any(|output| output == folder) || is_named_as_output(folder) {
         return true;
     }
@@ -90,7 +110,7 @@ pub fn is_output_on_walk(folder: &Path, named: &mut Vec<PathBuf>) -> bool {
     has_traces(folder)
 }
 
-/// The output folder that `file` lies in, if any. `file` is absolute.
+/// Finds the output folder that `file` lies in, if any. `file` is absolute.
 pub fn output_folder_of(file: &Path) -> Option<PathBuf> {
     for folder in file.ancestors().skip(1) {
         if let Some(output) = outputs_of(folder).into_iter().find(|output| file.starts_with(normalized(output))) {
@@ -107,7 +127,7 @@ pub fn output_folder_of(file: &Path) -> Option<PathBuf> {
     None
 }
 
-/// The generator that a page of HTML says it was made by.
+/// Finds the generator that a page of HTML says it was made by.
 pub fn generator_named_in(html: &str) -> Option<&str> {
     static META: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"(?i)<meta\s[^<>]*name=["']?generator\b[^<>]*>"#).unwrap());

@@ -11,11 +11,10 @@ use sitemend_base::settings::command_line::CommandLine;
 use sitemend_page::Syntax;
 
 use super::atomic_replace::{recover_interrupted, replace};
-use super::protected_files;
-use super::source_file::MAX_BYTES;
-use crate::{StoreError, StoredDocument, content_hash};
+use super::{MAX_BYTES, protected_files};
+use crate::{StoreError, StoreResult, StoredDocument, content_hash};
 
-pub fn read(top: &Path, paths: Vec<String>) -> Result<StoredDocument, StoreError> {
+pub fn read(top: &Path, paths: Vec<String>) -> StoreResult<StoredDocument> {
     let edit_at = format!("{} in {}", paths.join(", "), top.display());
     let files = load(top, paths)?;
     let (id, version, untouchable) = (DocumentId::of_files(&files), version_of_files(&files), BTreeMap::new());
@@ -24,7 +23,7 @@ pub fn read(top: &Path, paths: Vec<String>) -> Result<StoredDocument, StoreError
 }
 
 /// Files cannot be replaced in one step. A write that stops between two is in doubt, and the gate rolls it back.
-pub fn write(top: &Path, version: &str, wanted: &FileSet, build: Option<&CommandLine>) -> Result<String, StoreError> {
+pub fn write(top: &Path, version: &str, wanted: &FileSet, build: Option<&CommandLine>) -> StoreResult<String> {
     let stored = load(top, wanted.keys().cloned().collect())?;
     if version_of_files(&stored) != version {
         return Err(StoreError::Conflict);
@@ -40,11 +39,8 @@ pub fn write(top: &Path, version: &str, wanted: &FileSet, build: Option<&Command
         }
     }
     for (index, ((path, before), after)) in changed.enumerate() {
-        match write_one(top, &checked_path(top, path)?, before.as_deref(), after.as_deref()) {
-            Ok(()) => {}
-            Err(error) if index == 0 => return Err(error),
-            Err(error) => return Err(StoreError::Unavailable(format!("{path}: {error}"))),
-        }
+        write_one(top, &checked_path(top, path)?, before.as_deref(), after.as_deref())
+            .map_err(|error| if index == 0 { error } else { StoreError::unavailable(format!("{path}: {error}")) })?;
     }
     Ok(version_of_files(wanted))
 }
@@ -53,18 +49,20 @@ fn version_of_files(files: &FileSet) -> String {
     content_hash(DocumentBody::Files(files.clone()).hashed_form().as_bytes())
 }
 
-fn write_one(top: &Path, file: &Path, before: Option<&str>, after: Option<&str>) -> Result<(), StoreError> {
+fn write_one(top: &Path, file: &Path, before: Option<&str>, after: Option<&str>) -> StoreResult<()> {
     let failed = |error: io::Error| match error.kind() {
         ErrorKind::AlreadyExists => StoreError::Conflict,
-        _ => StoreError::Unavailable(format!("cannot write {}: {error}", file.display())),
+        _ => StoreError::unavailable(format!("cannot write {}: {error}", file.display())),
     };
     match (before, after) {
-        (Some(before), Some(after)) => replace(file, &content_hash(before.as_bytes()), after.as_bytes()).map(drop),
+        (Some(before), Some(after)) => replace(file, &content_hash(before), after.as_bytes()).map(drop),
         (None, Some(after)) => create(file, after).map_err(failed),
         (_, None) => {
             fs::remove_file(file).map_err(failed)?;
-            let folders = file.ancestors().skip(1).take_while(|folder| *folder != top);
-            folders.map_while(|folder| fs::remove_dir(folder).ok()).for_each(drop);
+            for folder in file.ancestors().skip(1).take_while(|folder| *folder != top) {
+                // This fails for a folder that is not empty.
+                let _ = fs::remove_dir(folder);
+            }
             Ok(())
         }
     }
@@ -81,29 +79,29 @@ fn create(file: &Path, text: &str) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
-fn load(top: &Path, paths: Vec<String>) -> Result<FileSet, StoreError> {
+fn load(top: &Path, paths: Vec<String>) -> StoreResult<FileSet> {
     let entry = |path: String| {
         let file = checked_path(top, &path)?;
         recover_interrupted(&file);
         let mut text = String::new();
         match File::open(&file).and_then(|opened| opened.take(MAX_BYTES + 1).read_to_string(&mut text)) {
             Ok(size) if size as u64 <= MAX_BYTES => Ok((path, Some(text))),
-            Ok(_) => Err(StoreError::Refused(format!("{path} is larger than {} MB", MAX_BYTES >> 20))),
+            Ok(_) => Err(StoreError::refused(format!("{path} is larger than {} MB", MAX_BYTES >> 20))),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok((path, None)),
-            Err(error) => Err(StoreError::Refused(format!("cannot read {path}: {error}"))),
+            Err(error) => Err(StoreError::refused(format!("cannot read {path}: {error}"))),
         }
     };
     paths.into_iter().map(entry).collect()
 }
 
 /// A path may come from an imported ledger, so it is held to the project, and no link on the way is followed.
-fn checked_path(top: &Path, path: &str) -> Result<PathBuf, StoreError> {
+fn checked_path(top: &Path, path: &str) -> StoreResult<PathBuf> {
     let is_plain = |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
     let mut steps = Path::new(path).ancestors().filter(|step| !step.as_os_str().is_empty());
-    match Path::new(path).components().all(is_plain) && !steps.any(|step| top.join(step).is_symlink()) {
-        true => Ok(top.join(path)),
-        false => Err(StoreError::Refused(format!("{path} is not a plain file below {}", top.display()))),
+    if !Path::new(path).components().all(is_plain) || steps.any(|step| top.join(step).is_symlink()) {
+        return Err(StoreError::refused(format!("{path} is not a plain file below {}", top.display())));
     }
+    Ok(top.join(path))
 }
 
 #[cfg(test)]

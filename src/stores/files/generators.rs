@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 pub struct Generator {
-    /// As its `<meta name="generator">` has it.
+    /// The name, as its `<meta name="generator">` has it.
     pub name: &'static str,
     /// A project holds one of these files.
     markers: &'static [&'static str],
@@ -11,7 +11,7 @@ pub struct Generator {
     pub sources: &'static [&'static str],
     /// The folders of a project that hold no page's source.
     pub non_source_folders: &'static [&'static str],
-    /// Where it builds to, unless its config says otherwise.
+    /// The folders that it builds into, unless its config says otherwise.
     pub outputs: &'static [&'static str],
     /// Whether a file at the top of a project can be a page.
     pub reads_top: bool,
@@ -81,7 +81,7 @@ pub const GENERATORS: &[Generator] = &[
     },
 ];
 
-/// Of these, only the config file and the output are known.
+/// The generators of which only the config file and the output are known.
 const OTHER_GENERATORS: &[Generator] = &[
     Generator::other("Sphinx", &["conf.py"], &["_build", "build"]),
     Generator::other("mdBook", &["book.toml"], &["book"]),
@@ -98,12 +98,12 @@ impl Generator {
         Self { name, markers, sources: &[], non_source_folders: &[], outputs, reads_top: true, build: &[] }
     }
 
-    /// The generator whose project `folder` is the top of.
+    /// Finds the generator whose project `folder` is the top of.
     pub fn of_project(folder: &Path) -> Option<&'static Self> {
         GENERATORS.iter().find(|generator| generator.config_in(folder).is_some())
     }
 
-    /// Every generator that has a config in `folder`, with that file.
+    /// Lists every generator that has a config in `folder`, with that file.
     pub fn all_at(folder: &Path) -> Vec<(&'static Self, PathBuf)> {
         let all = GENERATORS.iter().chain(OTHER_GENERATORS);
         all.filter_map(|generator| Some((generator, generator.config_in(folder)?))).collect()

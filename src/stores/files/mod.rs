@@ -1,4 +1,7 @@
 //! A folder of Markdown or HTML sources.
+//!
+//! `source_index` finds the file behind an address, `protected_files` says which files may not be written,
+//! `source_file` decodes and encodes one, and `atomic_replace` writes it without losing an editor's save.
 
 mod atomic_replace;
 mod birth_time;
@@ -22,7 +25,7 @@ use async_trait::async_trait;
 use sitemend_base::document::{DocumentId, FileSet};
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_base::wording;
-use sitemend_config::blocking::{BlockingTaskFailed, run_blocking};
+use sitemend_config::blocking::run_blocking;
 use sitemend_config::process::ToCommand;
 use sitemend_config::{Config, cms, process};
 use sitemend_page::Page;
@@ -36,15 +39,17 @@ pub use self::protected_files::ensure_repairable;
 pub use self::source_file::{SourceFile, SourceFormat};
 use self::source_index::SourceIndex;
 use crate::page_match::PageMatcher;
-use crate::{AddressClaim, ProjectTree, Store, StoreError, StoredDocument, single_name};
+use crate::{AddressClaim, ProjectTree, Store, StoreError, StoreResult, StoredDocument, single_name};
 
 const BUILD_TIMEOUT: Duration = Duration::from_secs(30 * 60);
-/// Each holds a file open.
+/// The largest source file that is read.
+const MAX_BYTES: u64 = 16 << 20;
+/// The most replaced files that are watched. Each holds a file open.
 const MAX_DISPLACED: usize = 64;
 
 pub struct FileStore {
     index: Arc<SourceIndex>,
-    /// It runs in the project's folder.
+    /// The site's build command, which runs in the project's folder.
     build: Option<CommandLine>,
     /// The folder that may hold the root, and with it templates and data.
     project: Option<PathBuf>,
@@ -59,55 +64,49 @@ impl FileStore {
     }
 
     pub fn at(root: PathBuf, site: Url) -> Self {
-        Self {
-            index: Arc::new(SourceIndex::new(root.components().collect(), site)),
-            build: None,
-            project: None,
-            displaced: Mutex::default(),
-        }
+        let index = Arc::new(SourceIndex::new(root.components().collect(), site));
+        Self { index, build: None, project: None, displaced: Mutex::default() }
     }
 
     pub(super) fn with_project(self, project: PathBuf, build: Option<CommandLine>) -> Self {
         Self { project: Some(project), build, ..self }
     }
 
-    /// The project's folder, unless the root lies elsewhere or the project is the user's whole home.
-    pub(super) fn project_top(&self) -> Result<PathBuf, StoreError> {
+    /// Returns the project's folder, unless the root lies elsewhere or the project is the user's whole home.
+    pub(super) fn project_top(&self) -> StoreResult<PathBuf> {
         let root = &self.index.root;
         let root = root
             .canonicalize()
-            .map_err(|error| StoreError::Setup(format!("cannot read {}: {error}", root.display())))?;
+            .map_err(|error| StoreError::setup(format!("cannot read {}: {error}", root.display())))?;
         let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default();
         let project = self.project.as_ref().and_then(|project| project.canonicalize().ok());
         Ok(project.filter(|project| root.starts_with(project) && !home.starts_with(project)).unwrap_or(root))
     }
 
-    /// Which of these addresses a file below the root has, in one walk of the folder. It blocks.
-    pub fn claims_on(&self, addresses: &[Url]) -> Result<Vec<AddressClaim>, StoreError> {
+    /// Says which of these addresses a file below the root has, in one walk of the folder. It blocks.
+    pub fn claims_on(&self, addresses: &[Url]) -> StoreResult<Vec<AddressClaim>> {
         self.index.claims_on(addresses)
     }
 
-    /// Each page's source file, and its likeliest address. It blocks.
-    pub fn addresses(&self) -> Result<Vec<(PathBuf, Url)>, StoreError> {
+    /// Lists each page's source file, and its likeliest address. It blocks.
+    pub fn addresses(&self) -> StoreResult<Vec<(PathBuf, Url)>> {
         self.index.addresses()
     }
 
-    /// An id may come from an imported ledger, so it is held to the root.
-    pub(super) fn path_of(&self, id: &DocumentId) -> Result<PathBuf, StoreError> {
+    /// Returns a document's path. An id may come from an imported ledger, so it is held to the root.
+    pub(super) fn path_of(&self, id: &DocumentId) -> StoreResult<PathBuf> {
         let name = single_name(id)?;
-        match Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
-            true => Ok(self.index.root.join(name)),
-            false => Err(StoreError::Refused(format!("{name} is not a file below {}", self.index.root.display()))),
+        if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
+            return Err(StoreError::refused(format!("{name} is not a file below {}", self.index.root.display())));
         }
+        Ok(self.index.root.join(name))
     }
 
-    pub(super) async fn count_pages(&self) -> Result<String, StoreError> {
+    pub(super) async fn count_pages(&self) -> StoreResult<String> {
         let index = self.index.clone();
         match run_blocking(move || index.addresses()).await?.len() {
-            0 => Err(StoreError::Setup(format!(
-                "there is no Markdown or HTML file in {}\nSet `root` in [cms] to the folder of the site's sources.",
-                self.index.root.display()
-            ))),
+            0 => Err(StoreError::setup(format!("there is no Markdown or HTML file in {}", self.index.root.display()))
+                .help("Set `root` in [cms] to the folder of the site's sources.")),
             pages => Ok(wording::count(pages, "source file")),
         }
     }
@@ -115,7 +114,7 @@ impl FileStore {
 
 #[async_trait]
 impl Store for FileStore {
-    async fn check(&self) -> Result<String, StoreError> {
+    async fn check(&self) -> StoreResult<String> {
         let pages = self.count_pages().await?;
         if let Some((build, folder)) = self.build.as_ref().zip(self.project.as_ref()) {
             ensure_installed(build, folder)?;
@@ -123,20 +122,18 @@ impl Store for FileStore {
         Ok(format!("{pages} in {}", self.index.root.display()))
     }
 
-    async fn prove_guard(&self) -> Result<String, StoreError> {
+    async fn prove_guard(&self) -> StoreResult<String> {
         let found = self.check().await?;
         let root = &self.index.root;
         tempfile::tempfile_in(root).map_err(|error| {
-            StoreError::Setup(format!(
-                "cannot write in {}: {error}\nRun sitemend as the folder's owner.",
-                root.display()
-            ))
+            StoreError::setup(format!("cannot write in {}: {error}", root.display()))
+                .help("Run sitemend as the folder's owner.")
         })?;
         Ok(format!("{found}, which is writable"))
     }
 
     /// Every repair starts here. `write` does not repeat the guard, as an undo must reach any file that was written.
-    async fn locate(&self, page: &Page) -> Result<DocumentId, StoreError> {
+    async fn locate(&self, page: &Page) -> StoreResult<DocumentId> {
         let (index, shown, build) = (self.index.clone(), PageMatcher::of(page), self.build.clone());
         run_blocking(move || {
             let id = index.locate(&shown)?;
@@ -146,7 +143,7 @@ impl Store for FileStore {
         .await
     }
 
-    async fn read(&self, id: &DocumentId) -> Result<StoredDocument, StoreError> {
+    async fn read(&self, id: &DocumentId) -> StoreResult<StoredDocument> {
         if let DocumentId::Files(paths) = id {
             let (top, paths) = (self.project_top()?, paths.clone());
             return run_blocking(move || file_set::read(&top, paths)).await;
@@ -160,7 +157,7 @@ impl Store for FileStore {
         .await
     }
 
-    async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> Result<String, StoreError> {
+    async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> StoreResult<String> {
         let index = self.index.clone();
         let (path, version, body) = (self.path_of(&read.id)?, read.version.clone(), body.to_string());
         let (version, old) = run_blocking(move || {
@@ -180,13 +177,13 @@ impl Store for FileStore {
         Ok(version)
     }
 
-    async fn write_files(&self, read: &StoredDocument, files: &FileSet, _: &str) -> Result<String, StoreError> {
+    async fn write_files(&self, read: &StoredDocument, files: &FileSet, _: &str) -> StoreResult<String> {
         let (top, version, files, build) =
             (self.project_top()?, read.version.clone(), files.clone(), self.build.clone());
         run_blocking(move || file_set::write(&top, &version, &files, build.as_ref())).await
     }
 
-    async fn claim_on(&self, address: &Url) -> Result<AddressClaim, StoreError> {
+    async fn claim_on(&self, address: &Url) -> StoreResult<AddressClaim> {
         let (index, address, top) = (self.index.clone(), address.clone(), self.project_top());
         run_blocking(move || match index.claims_on(std::slice::from_ref(&address))?.remove(0) {
             AddressClaim::Nobody => name_search::search(&address, &index.root, &top?),
@@ -195,14 +192,14 @@ impl Store for FileStore {
         .await
     }
 
-    async fn project_tree(&self) -> Result<Option<ProjectTree>, StoreError> {
+    async fn project_tree(&self) -> StoreResult<Option<ProjectTree>> {
         let top = self.project_top()?;
         let runs_there = self.project.iter().any(|folder| folder.canonicalize().is_ok_and(|folder| folder == top));
         let build = self.build.clone().filter(|_| runs_there);
         Ok(Some(ProjectTree { top, root: self.index.root.clone(), build, is_repository: false, _lock: None }))
     }
 
-    async fn publish(&self) -> Result<(), StoreError> {
+    async fn publish(&self) -> StoreResult<()> {
         // The build should see a save that has landed in one of these.
         self.displaced.lock().await.clear();
         match self.build.as_ref().zip(self.project.as_ref()) {
@@ -212,29 +209,21 @@ impl Store for FileStore {
     }
 }
 
-pub(super) async fn run_build(command: Command) -> Result<(), StoreError> {
+pub(super) async fn run_build(command: Command) -> StoreResult<()> {
     let done = process::run(command, None, BUILD_TIMEOUT).await;
-    let done = done.map_err(|error| StoreError::Setup(format!("the site's build did not finish: {error:#}")))?;
-    match done.status.success() {
-        true => Ok(()),
-        false => {
-            Err(StoreError::Refused(format!("the site's build ended with {}\n{}", done.status, done.output_tail())))
-        }
-    }
-}
-
-pub(super) fn ensure_installed(command: &CommandLine, folder: &Path) -> Result<(), StoreError> {
-    let program = command.program();
-    let on_path =
-        || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|bin| bin.join(program).is_file());
-    if if program.contains('/') { folder.join(program).is_file() } else { on_path() } {
+    let done = done.map_err(|error| StoreError::setup(format!("the site's build did not finish: {error:#}")))?;
+    if done.status.success() {
         return Ok(());
     }
-    Err(StoreError::Setup(format!("the program `{program}` is not there\nInstall it, or correct its name in [cms].")))
+    Err(StoreError::refused(format!("the site's build ended with {}\n{}", done.status, done.output_tail())))
 }
 
-impl From<BlockingTaskFailed> for StoreError {
-    fn from(error: BlockingTaskFailed) -> Self {
-        Self::Unavailable(format!("{:#}", anyhow::Error::from(error)))
+pub(super) fn ensure_installed(command: &CommandLine, folder: &Path) -> StoreResult<()> {
+    let program = command.program();
+    let is_there = if program.contains('/') { folder.join(program).is_file() } else { which::which(program).is_ok() };
+    if is_there {
+        return Ok(());
     }
+    Err(StoreError::setup(format!("the program `{program}` is not there"))
+        .help("Install it, or correct its name in [cms]."))
 }

@@ -3,19 +3,16 @@
 //! Where a generator serves a file is up to its config, and a link such as `intro.md` is dead only because it was
 //! not converted. So the name alone counts. A wrong match only keeps a link.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use url::Url;
-use walkdir::{DirEntry, WalkDir};
 
-use super::build_output;
+use super::build_output::{MAX_FILES, walk_sources};
 use super::generators::Generator;
 use super::routes::NormalizedPath;
 use super::source_file::SourceFormat;
-use super::source_index::{MAX_DEPTH, MAX_FILES};
 use crate::url_shape::{is_listing, naming_segments};
-use crate::{AddressClaim, StoreError, cannot_tell};
+use crate::{AddressClaim, StoreResult, cannot_tell};
 
 /// Where generators keep the files that they serve as they are.
 const STATIC_FOLDERS: [&str; 3] = ["static", "public", "assets"];
@@ -25,21 +22,14 @@ const BUILT_ENDINGS: [&str; 7] = [".xml", ".rss", ".atom", ".json", ".css", ".js
 /// How far above the root a generator's config is looked for, as for `src/content/docs`.
 const LEVELS_UP: usize = 4;
 
-/// For an address that no file below `root` has by convention. `top` holds `root`.
-pub fn search(address: &Url, root: &Path, top: &Path) -> Result<AddressClaim, StoreError> {
+/// Searches for an address that no file below `root` has by convention. `top` holds `root`.
+pub fn search(address: &Url, root: &Path, top: &Path) -> StoreResult<AddressClaim> {
     let wanted = page_names(address);
     let mut seen = 0;
     for folder in folders_around(root, top) {
-        let mut built = build_output::outputs_of(&folder);
-        let is_own = |item: &DirEntry| {
-            let is_left_out = LEFT_OUT.iter().any(|name| item.file_name() == *name);
-            !(is_left_out || item.file_type().is_dir() && build_output::is_output_on_walk(item.path(), &mut built))
-        };
-        let walk = WalkDir::new(&folder).follow_links(true).min_depth(1).max_depth(MAX_DEPTH);
-        for item in walk.into_iter().filter_entry(is_own) {
+        for item in walk_sources(&folder, |item| LEFT_OUT.iter().any(|name| item.file_name() == *name)) {
             let item = match item {
                 Ok(item) => item,
-                Err(error) if error.io_error().is_none_or(|error| error.kind() == ErrorKind::NotFound) => continue,
                 Err(error) => return cannot_tell(&format!("the project's files cannot be listed: {error}")),
             };
             if wanted.contains(&page_name(Path::new(item.file_name()))) {
@@ -61,19 +51,19 @@ pub fn search(address: &Url, root: &Path, top: &Path) -> Result<AddressClaim, St
     Ok(AddressClaim::Nobody)
 }
 
-/// The names that the address's source may have, as [`page_name`] gives them.
+/// Lists the names that the address's source may have, as [`page_name`] gives them.
 pub fn page_names(address: &Url) -> Vec<String> {
     let names = naming_segments(address).into_iter().map(|segment| page_name(Path::new(&segment)));
     names.filter(|name| !name.is_empty()).collect()
 }
 
-/// A file's or a segment's name as an address would end: in lower case, and without the ending of a page's source.
+/// Spells a file's or a segment's name as an address would end: in lower case, and without the ending of a page's source.
 pub fn page_name(path: &Path) -> String {
     let name = if SourceFormat::of(path).is_some() { path.file_stem() } else { path.file_name() };
     NormalizedPath::of(&name.unwrap_or_default().to_string_lossy()).name().into()
 }
 
-/// The project, which may reach above the config's folder, and the static folders beside the root.
+/// Lists the project, which may reach above the config's folder, and the static folders beside the root.
 fn folders_around(root: &Path, top: &Path) -> Vec<PathBuf> {
     let root = root.canonicalize().unwrap_or_else(|_| root.into());
     let project = root.ancestors().take(LEVELS_UP + 1).find(|folder| !Generator::all_at(folder).is_empty());

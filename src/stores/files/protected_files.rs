@@ -8,9 +8,9 @@ use sitemend_config::cms::CmsConfig;
 
 use super::front_matter::FrontMatter;
 use super::generators::Generator;
-use super::source_file::{SourceFormat, read_start, refusal};
+use super::source_file::{BY_HAND, SourceFormat, read_start, refusal};
 use super::{birth_time, build_output};
-use crate::StoreError;
+use crate::StoreResult;
 
 /// At the top of a project, these are read on the code host and in package registries too.
 const REPOSITORY_DOCUMENTS: [&str; 10] = [
@@ -27,7 +27,7 @@ const REPOSITORY_DOCUMENTS: [&str; 10] = [
 ];
 
 /// Refuses a generator's output, a file outside the site's sources, and a file whose birth time is its date.
-pub fn ensure_repairable(file: &Path, config: &Config) -> Result<(), StoreError> {
+pub fn ensure_repairable(file: &Path, config: &Config) -> StoreResult<()> {
     match &config.cms {
         Some(CmsConfig::Files(store)) => check(file, Some(&config.path(&store.root)), store.build.as_ref()),
         Some(CmsConfig::Git(store)) => {
@@ -39,51 +39,37 @@ pub fn ensure_repairable(file: &Path, config: &Config) -> Result<(), StoreError>
     }
 }
 
-/// `root` is the folder of the sources, where one is known.
-pub fn check(file: &Path, root: Option<&Path>, build: Option<&CommandLine>) -> Result<(), StoreError> {
-    let real = file.canonicalize().map_err(|error| refusal(file, &format!("cannot be read: {error}")))?;
+/// Does what [`ensure_repairable`] does. `root` is the folder of the sources, where one is known.
+pub fn check(file: &Path, root: Option<&Path>, build: Option<&CommandLine>) -> StoreResult<()> {
+    let real = file.canonicalize().map_err(|error| refusal(file, format!("cannot be read: {error}")))?;
     ensure_not_output(&real)?;
     let text = read_start(&real);
     if SourceFormat::of(&real) == Some(SourceFormat::Html)
         && !text.starts_with("---")
         && let Some(generator) = build_output::generator_named_in(&text)
     {
-        return Err(refusal(
-            file,
-            &format!("was made by {generator}, and the next build would replace it\n{REPAIR_SOURCE_HELP}"),
-        ));
+        let why = format!("was made by {generator}, and the next build would replace it");
+        return Err(refusal(file, why).help(REPAIR_SOURCE_HELP));
     }
     if is_outside_sources(file, &real, root, &text) {
         let why = "is not only, or not at all, one of the site's sources, and a repair could break it elsewhere";
-        return Err(refusal(file, &format!("{why}\nRepair it by hand.")));
+        return Err(refusal(file, why).help(BY_HAND));
     }
     ensure_keeps_date(&real, &text, build)
 }
 
 const REPAIR_SOURCE_HELP: &str = "Repair its source, and check that `root` in [cms] names the folder of the sources.";
 
-pub fn ensure_not_output(file: &Path) -> Result<(), StoreError> {
-    match build_output::output_folder_of(file) {
-        Some(folder) => Err(refusal(
-            file,
-            &format!("is in {}, which is a generator's output\n{REPAIR_SOURCE_HELP}", folder.display()),
-        )),
-        None => Ok(()),
-    }
+pub fn ensure_not_output(file: &Path) -> StoreResult<()> {
+    let Some(folder) = build_output::output_folder_of(file) else { return Ok(()) };
+    Err(refusal(file, format!("is in {}, which is a generator's output", folder.display())).help(REPAIR_SOURCE_HELP))
 }
 
-/// A write replaces the file, which gives it a new birth time.
-pub fn ensure_keeps_date(file: &Path, text: &str, build: Option<&CommandLine>) -> Result<(), StoreError> {
-    match birth_time::generator_dating(file, text, build) {
-        Some(generator) => Err(refusal(
-            file,
-            &format!(
-                "is dated by {generator} from the time that the file was made, which a write would reset\n\
-                 Give it a `date` in its front matter."
-            ),
-        )),
-        None => Ok(()),
-    }
+/// Refuses a file that is dated by its birth time. A write replaces the file, which gives it a new one.
+pub fn ensure_keeps_date(file: &Path, text: &str, build: Option<&CommandLine>) -> StoreResult<()> {
+    let Some(generator) = birth_time::generator_dating(file, text, build) else { return Ok(()) };
+    let why = format!("is dated by {generator} from the time that the file was made, which a write would reset");
+    Err(refusal(file, why).help("Give it a `date` in its front matter."))
 }
 
 fn is_outside_sources(file: &Path, real: &Path, root: Option<&Path>, text: &str) -> bool {

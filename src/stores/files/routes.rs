@@ -28,7 +28,7 @@ impl NormalizedPath {
         Self(segments)
     }
 
-    /// This route as seen from `base`, if it is under it.
+    /// Returns this path as seen from `base`, if it is under it.
     pub fn below(&self, base: &Self) -> Option<Self> {
         self.0.strip_prefix(base.0.as_slice()).map(|rest| Self(rest.into()))
     }
@@ -37,7 +37,7 @@ impl NormalizedPath {
         self.0.last().map_or("", String::as_str)
     }
 
-    /// A tag's page may be named like a post, and show all of its text.
+    /// Whether this is the path of a listing. A tag's page may be named like a post, and show all of its text.
     pub fn is_listing(&self) -> bool {
         const KINDS: [&str; 7] = ["tag", "tags", "category", "categories", "author", "authors", "page"];
         self.0.iter().nth_back(1).is_some_and(|parent| KINDS.contains(&parent.as_str()))
@@ -60,7 +60,7 @@ pub struct SourceRoutes {
 }
 
 impl SourceRoutes {
-    /// `path` is below the folder whose layout is the site's, with `/` between its parts.
+    /// Works out a file's addresses. `path` is below the folder whose layout is the site's, with `/` between its parts.
     pub fn of(path: &str, matter: &FrontMatter) -> Self {
         static LANGUAGE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"^(.+)\.([a-z]{2}(?:-[A-Za-z]{2,4})?)$").unwrap());
@@ -94,10 +94,14 @@ impl SourceRoutes {
         } else {
             // A plain HTML file is served under its own name.
             let is_plain = path.to_lowercase().ends_with(".html") && !is_index && slug.is_none();
-            paths.extend(is_plain.then(|| path.to_string()));
+            if is_plain {
+                paths.push(path.into());
+            }
             paths.push(format!("{language}/{folder}/{own}/"));
             paths.push(ORDER.replace_all(&format!("{language}/{folder}/{own}"), "$1$2").into());
-            paths.extend(slug.is_none().then(|| literal.to_string()));
+            if slug.is_none() {
+                paths.push(literal.into());
+            }
         }
         let address: Vec<&str> = paths[0].split_inclusive('/').filter(|part| *part != "/").collect();
         let address = address.concat();
@@ -120,7 +124,7 @@ impl SourceRoutes {
         Self { address, exact, names, aliases: aliases.collect() }
     }
 
-    /// The last segment of every address that it has, might have or had.
+    /// Lists the last segment of every address that it has, might have or had.
     pub fn all_names(&self) -> impl Iterator<Item = &str> {
         self.names.iter().map(String::as_str).chain(self.aliases.iter().map(NormalizedPath::name))
     }
@@ -133,7 +137,7 @@ impl SourceRoutes {
         self.aliases.contains(route)
     }
 
-    /// How well `route` fits under some permalink pattern: the higher, the more of its path agrees.
+    /// Scores how well `route` fits under some permalink pattern: the higher, the more of its path agrees.
     pub fn pattern_fit(&self, route: &NormalizedPath) -> Option<usize> {
         let tail =
             || self.exact.iter().chain([&NormalizedPath::of(&self.address)]).map(|own| own.shared_tail(route)).max();

@@ -1,6 +1,7 @@
 //! One source file: its text, and the way back from text to the same kind of bytes.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
@@ -11,18 +12,19 @@ use sitemend_base::document::{DocumentBody, DocumentId};
 use sitemend_page::{Page, Syntax, charset};
 use url::Url;
 
+use super::MAX_BYTES;
 use super::atomic_replace::{DisplacedFile, replace};
 use super::front_matter::{self, FrontMatter};
-use crate::{StoreError, StoredDocument, content_hash};
+use crate::{StoreError, StoreResult, StoredDocument, content_hash};
 
-pub const MAX_BYTES: u64 = 16 << 20;
+pub(super) const BY_HAND: &str = "Repair it by hand.";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SourceFormat {
     Markdown,
     Mdx,
     Html,
-    /// It makes a page, and so owns an address, but sitemend cannot edit it.
+    /// The file makes a page, and so owns an address, but sitemend cannot edit it.
     Other,
 }
 
@@ -39,8 +41,9 @@ impl SourceFormat {
     }
 }
 
+/// A source file's text, with what is needed to write it back in the same encoding.
 pub struct SourceFile {
-    /// With every link on the way resolved.
+    /// The file's path, with every link on the way resolved.
     pub path: PathBuf,
     pub version: String,
     text: String,
@@ -52,12 +55,12 @@ pub struct SourceFile {
 }
 
 impl SourceFile {
-    pub fn load(path: &Path) -> Result<Self, StoreError> {
+    pub fn load(path: &Path) -> StoreResult<Self> {
         let format = SourceFormat::of(path).filter(|format| *format != SourceFormat::Other);
-        Self::open(path, format.ok_or_else(|| refusal(path, "is neither Markdown nor HTML\nRepair it by hand."))?)
+        Self::open(path, format.ok_or_else(|| refusal(path, "is neither Markdown nor HTML").help(BY_HAND))?)
     }
 
-    pub fn open(path: &Path, format: SourceFormat) -> Result<Self, StoreError> {
+    pub fn open(path: &Path, format: SourceFormat) -> StoreResult<Self> {
         let mut bytes = Vec::new();
         let opened = path.canonicalize().and_then(|real| {
             let file = File::open(&real)?;
@@ -67,80 +70,79 @@ impl SourceFile {
         let (real, mode) = opened.map_err(|error| match error.kind() {
             ErrorKind::NotFound => refusal(path, "does not exist"),
             ErrorKind::PermissionDenied => refusal(path, "may not be read by this user"),
-            _ => StoreError::Unavailable(format!("cannot read {}: {error}", path.display())),
+            _ => StoreError::unavailable(format!("cannot read {}: {error}", path.display())),
         })?;
         Ok(Self { path: real, mode, ..Self::decode(path, format, &bytes)? })
     }
 
-    /// Refuses what could not be written back exactly.
-    pub fn decode(name: &Path, format: SourceFormat, bytes: &[u8]) -> Result<Self, StoreError> {
-        let refuse = |why: String| refusal(name, &why);
+    /// Decodes a file's bytes. Refuses those that could not be written back exactly.
+    pub fn decode(name: &Path, format: SourceFormat, bytes: &[u8]) -> StoreResult<Self> {
         if bytes.len() as u64 > MAX_BYTES {
-            return Err(refuse(format!("is larger than {} MB\nSplit it, or leave it out.", MAX_BYTES >> 20)));
+            return Err(
+                refusal(name, format!("is larger than {} MB", MAX_BYTES >> 20)).help("Split it, or leave it out.")
+            );
         }
         let decoded =
             if format == SourceFormat::Html { charset::decode_html_file(bytes) } else { charset::decode_plain(bytes) };
         let (text, encoding) = (decoded.text, decoded.encoding);
         let bom = bytes[..Encoding::for_bom(bytes).map_or(0, |(_, length)| length)].to_vec();
         if encoding != UTF_8 && bom.is_empty() && !bytes.is_ascii() && std::str::from_utf8(bytes).is_ok() {
-            return Err(refuse(format!("is in UTF-8, but declares {}\nCorrect its <meta charset>.", encoding.name())));
+            let why = format!("is in UTF-8, but declares {}", encoding.name());
+            return Err(refusal(name, why).help("Correct its <meta charset>."));
         }
-        let front_matter = FrontMatter::of(&text);
-        let source = Self {
-            path: name.into(),
-            version: content_hash(bytes),
-            text,
-            format,
-            encoding,
-            bom,
-            front_matter,
-            mode: 0,
-        };
+        let (version, front_matter) = (content_hash(bytes), FrontMatter::of(&text));
+        let source = Self { path: name.into(), version, text, format, encoding, bom, front_matter, mode: 0 };
         if decoded.malformed || source.encode(&source.text).is_none_or(|again| again != bytes) {
-            return Err(refuse(format!("is not valid {}\nSave it as UTF-8.", encoding.name())));
+            return Err(refusal(name, format!("is not valid {}", encoding.name())).help("Save it as UTF-8."));
         }
         Ok(source)
+    }
+
+    /// Takes text that is Unicode already, whatever a `<meta charset>` in it says.
+    pub fn from_text(name: &Path, format: SourceFormat, whole: &str) -> Self {
+        let text = whole.strip_prefix('\u{feff}').unwrap_or(whole);
+        let (bom, front_matter) = (whole[..whole.len() - text.len()].into(), FrontMatter::of(text));
+        let (path, version) = (name.into(), content_hash(whole));
+        Self { path, version, text: text.into(), format, encoding: UTF_8, bom, front_matter, mode: 0 }
     }
 
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    /// The file's bytes with `text` in place of its own.
-    pub fn encoded(&self, text: &str) -> Result<Vec<u8>, StoreError> {
+    /// Returns the file's bytes with `text` in place of its own.
+    pub fn encoded(&self, text: &str) -> StoreResult<Vec<u8>> {
         if let (Ok(_), Err(error)) = (&self.front_matter, FrontMatter::of(text)) {
-            let why = format!("would be left with broken front matter: {error}\nRepair it by hand.");
-            return Err(refusal(&self.path, &why));
+            return Err(refusal(&self.path, format!("would be left with broken front matter: {error}")).help(BY_HAND));
         }
         self.encode(text).ok_or_else(|| {
-            let why = format!("is in {}, which cannot hold the repaired text\nSave it as UTF-8.", self.encoding.name());
-            refusal(&self.path, &why)
+            let why = format!("is in {}, which cannot hold the repaired text", self.encoding.name());
+            refusal(&self.path, why).help("Save it as UTF-8.")
         })
     }
 
-    /// Replaces the file's text, unless the file has changed since it was opened. Gives the new version.
-    pub fn save(&self, text: &str) -> Result<String, StoreError> {
+    /// Replaces the file's text, unless the file has changed since it was opened. Returns the new version.
+    pub fn save(&self, text: &str) -> StoreResult<String> {
         Ok(self.save_and_watch(text)?.0)
     }
 
-    /// [`Self::save`], for a caller that can hold on to the old file for a while.
-    pub(super) fn save_and_watch(&self, text: &str) -> Result<(String, Option<DisplacedFile>), StoreError> {
+    /// Saves, and also returns the old file if an editor may still write to it.
+    pub(super) fn save_and_watch(&self, text: &str) -> StoreResult<(String, Option<DisplacedFile>)> {
         let bytes = self.encoded(text)?;
         Ok((content_hash(&bytes), replace(&self.path, &self.version, &bytes)?))
     }
 
-    /// Whether the healer may edit it. `site` is any address of the site.
-    pub(super) fn ensure_editable(&self, site: &Url) -> Result<(), StoreError> {
+    /// Refuses a file that the healer may not edit. `site` is any address of the site.
+    pub(super) fn ensure_editable(&self, site: &Url) -> StoreResult<()> {
+        let broken = |error| refusal(&self.path, format!("has front matter that does not parse: {error}"));
+        if self.front_matter.as_ref().map_err(|error| broken(error).help("Correct it."))?.is_draft() {
+            return Err(refusal(&self.path, "is a draft, and only published pages are repaired"));
+        }
+        if self.format != SourceFormat::Mdx {
+            return Ok(());
+        }
         let check_mdx = || Page::stored(site.clone(), self.text.clone(), Syntax::Markdown)?.check_mdx();
-        let why = match &self.front_matter {
-            Err(error) => format!("has front matter that does not parse: {error}\nCorrect it."),
-            Ok(matter) if matter.is_draft() => "is a draft, and only published pages are repaired".into(),
-            Ok(_) => match (self.format == SourceFormat::Mdx).then(check_mdx) {
-                Some(Err(error)) => format!("is MDX, and {error}\nRepair it by hand."),
-                _ => return Ok(()),
-            },
-        };
-        Err(refusal(&self.path, &why))
+        check_mdx().map_err(|error| refusal(&self.path, format!("is MDX, and {error}")).help(BY_HAND))
     }
 
     fn encode(&self, text: &str) -> Option<Vec<u8>> {
@@ -157,17 +159,15 @@ impl SourceFile {
         Some(bytes)
     }
 
-    /// What a write must leave as it is.
+    /// Returns what a write must leave as it is.
     pub fn untouchable(&self) -> BTreeMap<String, String> {
         let none = FrontMatter::default();
         let matter = self.front_matter.as_ref().unwrap_or(&none);
+        let bom = if self.bom.is_empty() { "" } else { " with BOM" };
         let mut untouchable = BTreeMap::from([
             ("status".into(), if matter.is_draft() { "draft" } else { "published" }.into()),
             ("permissions".into(), format!("{:o}", self.mode & 0o7777)),
-            (
-                "encoding".into(),
-                format!("{}{}", self.encoding.name(), if self.bom.is_empty() { "" } else { " with BOM" }),
-            ),
+            ("encoding".into(), format!("{}{bom}", self.encoding.name())),
         ]);
         for key in ["date", "slug", "url", "permalink"] {
             untouchable.extend(matter.get(key).map(|value| (key.into(), value.into())));
@@ -175,23 +175,18 @@ impl SourceFile {
         untouchable
     }
 
+    pub fn syntax(&self) -> Syntax {
+        if self.format == SourceFormat::Html { Syntax::Html } else { Syntax::Markdown }
+    }
+
     pub(super) fn into_document(self, id: DocumentId, edit_at: String) -> StoredDocument {
-        let untouchable = self.untouchable();
-        let syntax = if self.format == SourceFormat::Html { Syntax::Html } else { Syntax::Markdown };
-        let published = self.front_matter.unwrap_or_default().published();
-        StoredDocument {
-            id,
-            version: self.version,
-            body: DocumentBody::Text(self.text),
-            syntax,
-            untouchable,
-            edit_at,
-            published,
-        }
+        let (untouchable, syntax) = (self.untouchable(), self.syntax());
+        let (body, published) = (DocumentBody::Text(self.text), self.front_matter.unwrap_or_default().published());
+        StoredDocument { id, version: self.version, body, syntax, untouchable, edit_at, published }
     }
 }
 
-/// The start of a text file, as much as front matter may have. It is empty if the file cannot be read.
+/// Reads the start of a text file, as much as front matter may have. It is empty if the file cannot be read.
 pub(super) fn read_start(path: &Path) -> String {
     let mut start = Vec::new();
     if path.is_file() {
@@ -200,6 +195,6 @@ pub(super) fn read_start(path: &Path) -> String {
     charset::decode_plain(&start).text
 }
 
-pub(super) fn refusal(path: &Path, why: &str) -> StoreError {
-    StoreError::Refused(format!("{} {why}", path.display()))
+pub(super) fn refusal(path: &Path, why: impl Display) -> StoreError {
+    StoreError::refused(format!("{} {why}", path.display()))
 }

@@ -1,28 +1,19 @@
 //! The system calls behind a safe replacement, which the standard library lacks.
 
-use std::ffi::CString;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-/// Exchanges two names in one step. False where the file system cannot.
+use rustix::fs::{CWD, RenameFlags};
+use rustix::io::Errno;
+
+/// Exchanges two names in one step. Returns false where the file system cannot.
 pub fn swap(one: &Path, other: &Path) -> io::Result<bool> {
-    let (one, other) = (CString::new(one.as_os_str().as_bytes())?, CString::new(other.as_os_str().as_bytes())?);
-    // SAFETY: both strings end in NUL and outlive the call.
-    #[cfg(target_os = "linux")]
-    let result = unsafe {
-        let here = libc::AT_FDCWD;
-        libc::syscall(libc::SYS_renameat2, here, one.as_ptr(), here, other.as_ptr(), libc::RENAME_EXCHANGE)
-    };
-    // SAFETY: as above.
-    #[cfg(target_os = "macos")]
-    let result = unsafe { libc::renamex_np(one.as_ptr(), other.as_ptr(), libc::RENAME_SWAP) };
-    match (result, io::Error::last_os_error()) {
-        (0, _) => Ok(true),
-        (_, error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOSYS | libc::ENOTSUP)) => Ok(false),
-        (_, error) => Err(error),
+    match rustix::fs::renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE) {
+        Ok(()) => Ok(true),
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => Ok(false),
+        Err(error) => Err(error.into()),
     }
 }
 
@@ -41,7 +32,7 @@ impl Lease<'_> {
 
 #[cfg(target_os = "linux")]
 impl<'a> Lease<'a> {
-    /// None if some program has the file open for writing.
+    /// Takes a lease. Returns `None` if some program has the file open for writing.
     pub fn take(file: &'a File) -> Option<Self> {
         const F_SETSIG: i32 = 10;
         // The holder is told of a waiting writer by a signal. The usual one, SIGIO, would end this process.
@@ -76,6 +67,7 @@ impl Drop for Lease<'_> {
     }
 }
 
+/// rustix has no call for leases.
 #[cfg(target_os = "linux")]
 fn fcntl(file: &File, command: i32, argument: i32) -> i32 {
     // SAFETY: the descriptor is open, and these commands take a plain number.
@@ -86,10 +78,7 @@ fn fcntl(file: &File, command: i32, argument: i32) -> i32 {
 #[cfg(target_os = "linux")]
 fn is_on_network(file: &File) -> bool {
     const NFS_CIFS_SMB2: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
-    // SAFETY: all zeros is a valid `statfs`, and the call writes only within it.
-    let mut about: libc::statfs = unsafe { std::mem::zeroed() };
-    // SAFETY: as above.
-    unsafe { libc::fstatfs(file.as_raw_fd(), &mut about) == 0 && NFS_CIFS_SMB2.contains(&(about.f_type as u32)) }
+    rustix::fs::fstatfs(file).is_ok_and(|about| NFS_CIFS_SMB2.contains(&(about.f_type as u32)))
 }
 
 #[cfg(target_os = "macos")]
@@ -103,20 +92,15 @@ impl<'a> Lease<'a> {
     }
 }
 
-/// Extended attributes, which hold access lists and labels. One that this user may not set is left out.
+/// Copies extended attributes, which hold access lists and labels. One that this user may not set is left out.
 #[cfg(target_os = "linux")]
 pub fn copy_attributes(from: &File, to: &File) {
     const KERNEL_LIMIT: usize = 64 << 10;
     let (mut names, mut value) = (vec![0u8; KERNEL_LIMIT], vec![0u8; KERNEL_LIMIT]);
-    // SAFETY: each buffer is as long as is stated, and the kernel ends each name in NUL.
-    unsafe {
-        let length = libc::flistxattr(from.as_raw_fd(), names.as_mut_ptr().cast(), names.len());
-        for name in names[..length.max(0) as usize].split_inclusive(|byte| *byte == 0) {
-            let length =
-                libc::fgetxattr(from.as_raw_fd(), name.as_ptr().cast(), value.as_mut_ptr().cast(), value.len());
-            if let Ok(length) = usize::try_from(length) {
-                libc::fsetxattr(to.as_raw_fd(), name.as_ptr().cast(), value.as_ptr().cast(), length, 0);
-            }
+    let length = rustix::fs::flistxattr(from, &mut names[..]).unwrap_or(0);
+    for name in names[..length].split(|byte| *byte == 0) {
+        if let Ok(length) = rustix::fs::fgetxattr(from, name, &mut value[..]) {
+            let _ = rustix::fs::fsetxattr(to, name, &value[..length], rustix::fs::XattrFlags::empty());
         }
     }
 }

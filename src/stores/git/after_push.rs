@@ -1,4 +1,4 @@
-//! The `after-push` hook. A note in the clone outlives a kill or a failure, until the hook has succeeded once.
+//! The `after-push` hook. A record in the clone outlives a kill or a failure, until the hook has succeeded once.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -6,15 +6,15 @@ use std::time::Duration;
 use sitemend_config::process;
 use sitemend_config::process::ToCommand;
 
-use super::clone::WORK;
+use super::clone::{WORK, remote_ref};
 use super::{GitStore, read_commit_list, write_commit_list};
-use crate::StoreError;
+use crate::{StoreError, StoreResult};
 
 const TIME_LIMIT: Duration = Duration::from_secs(5 * 60);
 
 impl GitStore {
-    /// Notes the commit that is about to be pushed, after any that the hook is still owed for.
-    pub(super) async fn record_pending_hook(&self) -> Result<(), StoreError> {
+    /// Records the commit that is about to be pushed, after any that the hook is still owed for.
+    pub(super) async fn record_pending_hook(&self) -> StoreResult<()> {
         if self.settings.after_push.is_none() {
             return Ok(());
         }
@@ -23,7 +23,7 @@ impl GitStore {
         write_commit_list(&self.pending_hook_file(), &commits)
     }
 
-    pub(super) async fn after_push(&self) -> Result<(), StoreError> {
+    pub(super) async fn after_push(&self) -> StoreResult<()> {
         if let Some(hook) = &self.settings.after_push
             && let Some(commit) = self.commit_awaiting_hook().await?
         {
@@ -32,7 +32,7 @@ impl GitStore {
             command.env("SITEMEND_BRANCH", self.push_branch().await?).env("SITEMEND_BASE", self.branch().await?);
             command.env("SITEMEND_COMMIT", commit);
             let failed =
-                |why| StoreError::Unavailable(format!("the repairs were pushed, but `after-push` failed: {why}"));
+                |why| StoreError::unavailable(format!("the repairs were pushed, but `after-push` failed: {why}"));
             let done = process::run(command, None, TIME_LIMIT).await.map_err(|error| failed(format!("{error:#}")))?;
             if !done.status.success() {
                 return Err(failed(format!("{}\n{}", done.status, done.output_tail())));
@@ -42,9 +42,9 @@ impl GitStore {
         Ok(())
     }
 
-    /// The newest noted commit that the remote's branch has. A push that failed, or a branch that is gone, has none.
-    async fn commit_awaiting_hook(&self) -> Result<Option<String>, StoreError> {
-        let pushed = format!("refs/remotes/origin/{}", self.push_branch().await?);
+    /// Finds the newest recorded commit that the remote's branch has. A push that failed, or a branch that is gone, has none.
+    async fn commit_awaiting_hook(&self) -> StoreResult<Option<String>> {
+        let pushed = remote_ref(self.push_branch().await?);
         for commit in read_commit_list(&self.pending_hook_file()).into_iter().rev() {
             if self.clone.succeeds(&["merge-base", "--is-ancestor", &commit, &pushed]).await? {
                 return Ok(Some(commit));

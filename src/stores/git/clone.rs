@@ -12,12 +12,12 @@ use sitemend_config::process;
 use sitemend_config::process::ProcessOutput;
 use tokio::process::Command;
 
-use crate::StoreError;
+use crate::{StoreError, StoreResult};
 
 pub const BASE: &str = "refs/sitemend/base";
 pub const WORK: &str = "refs/sitemend/work";
 const GIT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
-/// Set when sitemend runs in a hook, where they would point git at the user's own repository.
+/// These variables are set when sitemend runs in a hook, where they would point git at the user's own repository.
 const REPOSITORY_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE"];
 const SETTINGS: [&str; 6] = [
@@ -36,11 +36,11 @@ pub struct GitClone {
     pub review_branch: Option<String>,
 }
 
-/// Held during every use of the clone. Closing the file unlocks it.
+/// The lock that is held during every use of the clone. Closing the file unlocks it.
 pub type CloneLock = File;
 
 impl GitClone {
-    pub async fn lock(&self) -> Result<CloneLock, StoreError> {
+    pub async fn lock(&self) -> StoreResult<CloneLock> {
         let folder = self.folder.clone();
         run_blocking(move || {
             // The repository may be private, and the state folder need not be.
@@ -53,18 +53,19 @@ impl GitClone {
                 fs::write(folder.join(".git/info/attributes"), "* -text -ident -working-tree-encoding\n")?;
                 Ok(file)
             });
-            // What a killed git left. No other can be running here now.
+            // Remove the locks that a killed git left. No other can be running here now.
             let places = walkdir::WalkDir::new(folder.join(".git"))
                 .into_iter()
                 .filter_entry(|item| item.file_name() != "objects");
             for item in places.flatten().filter(|item| item.path().extension().is_some_and(|end| end == "lock")) {
                 let _ = fs::remove_file(item.path());
             }
-            locked.map_err(|error| StoreError::Setup(format!("cannot use {}: {error}", folder.display())))
+            locked.map_err(|error| StoreError::setup(format!("cannot use {}: {error}", folder.display())))
         })
         .await
     }
 
+    /// Makes a command run in the clone, whatever repository sitemend was started in.
     pub fn isolate(&self, mut command: Command) -> Command {
         for name in REPOSITORY_VARIABLES {
             command.env_remove(name);
@@ -73,7 +74,8 @@ impl GitClone {
         command
     }
 
-    pub async fn try_git(&self, arguments: &[&str], input: Option<&str>) -> Result<ProcessOutput, StoreError> {
+    /// Runs git in the clone. A status other than success is no error.
+    pub async fn try_git(&self, arguments: &[&str], input: Option<&str>) -> StoreResult<ProcessOutput> {
         let mut git = self.isolate(Command::new("git"));
         // A remote on this machine needs no login, and its hooks would inherit the environment.
         if self.remote.starts_with('/') {
@@ -81,46 +83,51 @@ impl GitClone {
         }
         git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         git.args(["--git-dir=.git", "--work-tree=.", "--literal-pathspecs"]).args(arguments).env("LC_ALL", "C");
-        let done = process::run(git, input.map(str::as_bytes), GIT_TIMEOUT).await;
-        done.map_err(|error| StoreError::Unavailable(format!("{error:#}")))
+        process::run(git, input.map(str::as_bytes), GIT_TIMEOUT).await.map_err(StoreError::unavailable)
     }
 
-    pub async fn git(&self, arguments: &[&str]) -> Result<String, StoreError> {
-        output(arguments[0], self.try_git(arguments, None).await?)
+    pub async fn git(&self, arguments: &[&str]) -> StoreResult<String> {
+        self.git_with_input(arguments, None).await
     }
 
-    pub async fn succeeds(&self, arguments: &[&str]) -> Result<bool, StoreError> {
+    async fn git_with_input(&self, arguments: &[&str], input: Option<&str>) -> StoreResult<String> {
+        let (name, done) = (arguments[0], self.try_git(arguments, input).await?);
+        if done.status.success() {
+            return Ok(done.stdout.trim_end().into());
+        }
+        Err(StoreError::unavailable(format!("`git {name}` failed in sitemend's clone\n{}", done.output_tail())))
+    }
+
+    pub async fn succeeds(&self, arguments: &[&str]) -> StoreResult<bool> {
         Ok(self.try_git(arguments, None).await?.status.success())
     }
 
-    pub async fn resolve(&self, name: &str) -> Result<Option<String>, StoreError> {
+    pub async fn resolve(&self, name: &str) -> StoreResult<Option<String>> {
         let done = self.try_git(&["rev-parse", "--quiet", "--verify", name], None).await?;
         Ok(done.status.success().then(|| done.stdout.trim().into()))
     }
 
-    pub async fn main_branch(&self) -> Result<String, StoreError> {
+    pub async fn main_branch(&self) -> StoreResult<String> {
         if let Some(branch) = &self.branch {
             return Ok(branch.clone());
         }
         let listed = self.read_remote(&["ls-remote", "--symref", "origin", "HEAD"]).await?;
         let named = listed.lines().find_map(|line| line.strip_prefix("ref: refs/heads/")?.split('\t').next());
-        let unnamed = || StoreError::Setup(format!("{} has no default branch\nSet `branch` in [cms].", self.remote));
+        let unnamed =
+            || StoreError::setup(format!("{} has no default branch", self.remote)).help("Set `branch` in [cms].");
         named.map(String::from).ok_or_else(unnamed)
     }
 
-    async fn read_remote(&self, arguments: &[&str]) -> Result<String, StoreError> {
+    async fn read_remote(&self, arguments: &[&str]) -> StoreResult<String> {
         let done = self.try_git(arguments, None).await?;
-        match done.status.success() {
-            true => Ok(done.stdout),
-            false => Err(StoreError::Setup(format!(
-                "cannot read {}\n{}\nCheck `remote` in [cms], and that git can log in without a prompt.",
-                self.remote,
-                done.output_tail()
-            ))),
+        if done.status.success() {
+            return Ok(done.stdout);
         }
+        Err(StoreError::setup(format!("cannot read {}\n{}", self.remote, done.output_tail()))
+            .help("Check `remote` in [cms], and that git can log in without a prompt."))
     }
 
-    pub async fn create(&self) -> Result<(), StoreError> {
+    pub async fn create(&self) -> StoreResult<()> {
         self.git(&["init", "--quiet"]).await?;
         self.git(&["config", "remote.origin.url", &self.remote]).await?;
         for (key, value) in [("user.name", "sitemend"), ("user.email", "sitemend@localhost")] {
@@ -131,9 +138,9 @@ impl GitClone {
         Ok(())
     }
 
-    /// Fetches, puts the waiting commits on top, and checks the result out. Gives the subjects of those that
+    /// Fetches, puts the waiting commits on top, and checks the result out. Returns the subjects of those that
     /// clashed with someone's edit, and were dropped in its favour.
-    pub async fn refresh(&self, branch: &str) -> Result<Vec<String>, StoreError> {
+    pub async fn refresh(&self, branch: &str) -> StoreResult<Vec<String>> {
         let heads = "+refs/heads/*:refs/remotes/origin/*";
         self.read_remote(&["fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "origin", heads])
             .await?;
@@ -151,25 +158,24 @@ impl GitClone {
                 if !self.git(&["ls-files", "--unmerged"]).await?.is_empty() {
                     dropped.push(self.git(&["log", "-1", "--format=%s", commit]).await?);
                 } else if !self.succeeds(&["diff", "--quiet", "HEAD"]).await? {
-                    return Err(StoreError::Unavailable(
-                        "git cannot commit in sitemend's clone\nCheck its signing set-up.".into(),
-                    ));
+                    return Err(StoreError::unavailable("git cannot commit in sitemend's clone")
+                        .help("Check its signing set-up."));
                 }
                 self.check_out("HEAD").await?;
             }
         }
         let moves = format!("update {BASE} {base}\nupdate {WORK} HEAD\n");
-        output("update-ref", self.try_git(&["update-ref", "--stdin"], Some(&moves)).await?)?;
+        self.git_with_input(&["update-ref", "--stdin"], Some(&moves)).await?;
         Ok(dropped)
     }
 
-    /// The commit to build on: the branch, or an open review branch brought up to date with it.
-    async fn upstream(&self, branch: &str) -> Result<String, StoreError> {
-        let main = self.resolve(&format!("refs/remotes/origin/{branch}")).await?.ok_or_else(|| {
-            StoreError::Setup(format!("{} has no branch {branch}\nCorrect `branch` in [cms].", self.remote))
+    /// Finds the commit to build on: the branch, or an open review branch brought up to date with it.
+    async fn upstream(&self, branch: &str) -> StoreResult<String> {
+        let main = self.resolve(&remote_ref(branch)).await?.ok_or_else(|| {
+            StoreError::setup(format!("{} has no branch {branch}", self.remote)).help("Correct `branch` in [cms].")
         })?;
         let Some(name) = &self.review_branch else { return Ok(main) };
-        let Some(review) = self.resolve(&format!("refs/remotes/origin/{name}")).await? else { return Ok(main) };
+        let Some(review) = self.resolve(&remote_ref(name)).await? else { return Ok(main) };
         if self.succeeds(&["merge-base", "--is-ancestor", &review, &main]).await? {
             return Ok(main);
         }
@@ -179,24 +185,26 @@ impl GitClone {
         }
         self.check_out(&review).await?;
         if !self.succeeds(&["merge", "--quiet", "--ff", "-m", &format!("Merge {branch} into {name}"), &main]).await? {
-            return Err(StoreError::Setup(format!("the branch {name} clashes with {branch}\nMerge it or delete it.")));
+            return Err(
+                StoreError::setup(format!("the branch {name} clashes with {branch}")).help("Merge it or delete it.")
+            );
         }
         self.git(&["rev-parse", "HEAD"]).await
     }
 
-    /// Also clears away a build's leavings, except what the repository ignores, such as installed packages.
-    pub async fn check_out(&self, commit: &str) -> Result<(), StoreError> {
+    /// Checks a commit out and removes what a build has left, except what the repository ignores, such as installed packages.
+    pub async fn check_out(&self, commit: &str) -> StoreResult<()> {
         self.git(&["checkout", "--quiet", "--force", "--detach", commit]).await?;
         self.git(&["clean", "--quiet", "--force", "-d"]).await.map(drop)
     }
 
-    /// Oldest first.
-    pub async fn unpushed_commits(&self) -> Result<Vec<String>, StoreError> {
+    /// Lists the commits that wait to be pushed, oldest first.
+    pub async fn unpushed_commits(&self) -> StoreResult<Vec<String>> {
         Ok(self.git(&["rev-list", "--reverse", &format!("{BASE}..{WORK}")]).await?.lines().map(String::from).collect())
     }
 
     /// Commits these files. A change that takes back a waiting commit removes that commit instead.
-    pub async fn commit(&self, paths: &[String], subject: &str) -> Result<(), StoreError> {
+    pub async fn commit(&self, paths: &[String], subject: &str) -> StoreResult<()> {
         let paths: Vec<&str> = std::iter::once("--").chain(paths.iter().map(String::as_str)).collect();
         self.git(&[&["add"][..], &paths].concat()).await?;
         let last = self.git(&[&["rev-list", "-1", &format!("{BASE}..{WORK}")][..], &paths].concat()).await?;
@@ -209,20 +217,13 @@ impl GitClone {
                 self.git(&["cherry-pick", commit]).await?;
             }
         } else if !self.succeeds(&["diff", "--quiet", "--cached"]).await? {
-            output(
-                "commit",
-                self.try_git(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"], Some(subject)).await?,
-            )?;
+            self.git_with_input(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"], Some(subject)).await?;
         }
         self.git(&["update-ref", WORK, "HEAD"]).await.map(drop)
     }
 }
 
-fn output(name: &str, done: ProcessOutput) -> Result<String, StoreError> {
-    match done.status.success() {
-        true => Ok(done.stdout.trim_end().into()),
-        false => {
-            Err(StoreError::Unavailable(format!("`git {name}` failed in sitemend's clone\n{}", done.output_tail())))
-        }
-    }
+/// Names the clone's copy of one of the remote's branches.
+pub fn remote_ref(branch: &str) -> String {
+    format!("refs/remotes/origin/{branch}")
 }

@@ -9,17 +9,21 @@ use std::path::{Component, Path, PathBuf};
 use async_trait::async_trait;
 use serde_json::json;
 use sitemend_base::document::{DocumentBody, DocumentId, FileSet};
+use sitemend_base::error::UserError;
 use sitemend_base::wording;
 use sitemend_config::process::ToCommand;
+use sitemend_config::secrets::patterns::find_added_secret;
 use sitemend_config::{Config, cms};
 use sitemend_page::Page;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use self::clone::{BASE, CloneLock, GitClone, WORK};
+use self::clone::{BASE, CloneLock, GitClone, WORK, remote_ref};
 use crate::files::FileStore;
 use crate::url_shape::names_a_file;
-use crate::{AddressClaim, ProjectTree, Store, StoreError, StoredDocument, cannot_tell, content_hash, files, secrets};
+use crate::{
+    AddressClaim, ProjectTree, Store, StoreError, StoreResult, StoredDocument, cannot_tell, content_hash, files,
+};
 
 pub struct GitStore {
     clone: GitClone,
@@ -27,39 +31,37 @@ pub struct GitStore {
     settings: cms::GitConfig,
     /// The config's folder, where `after-push` may be kept.
     config_folder: PathBuf,
-    /// The branch that the site is built from. Set once the clone exists.
+    /// The branch that the site is built from. It is set once the clone exists.
     branch: OnceCell<String>,
 }
 
 impl GitStore {
     pub fn open(config: &Config, settings: &cms::GitConfig) -> anyhow::Result<Self> {
-        anyhow::ensure!(
-            settings.root.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)),
-            "`root` in [cms] is not a folder within the repository\nWrite it like \"content\"."
-        );
+        if !settings.root.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+            let cause = "`root` in [cms] is not a folder within the repository";
+            anyhow::bail!(UserError::new(cause, "Write it like \"content\"."));
+        }
         // To git, a colon before any slash makes it a URL or an SSH address.
         let remote = match &settings.remote.0 {
             url if url.split('/').next().is_some_and(|start| start.contains(':')) => url.clone(),
             path => std::path::absolute(config.path(path))?.to_string_lossy().into_owned(),
         };
-        let name = clone_name(&remote, settings.branch.as_deref(), settings.review_branch.as_deref());
+        let (branch, review_branch) = (settings.branch.clone(), settings.review_branch.clone());
+        let name = clone_name(&remote, branch.as_deref(), review_branch.as_deref());
         let folder = std::path::absolute(config.state_folder().join(name))?;
+        let files = FileStore::at(folder.join(&settings.root), config.url().clone())
+            .with_project(folder.clone(), settings.build.clone());
+        let clone = GitClone { folder, remote, branch, review_branch };
         Ok(Self {
-            files: FileStore::at(folder.join(&settings.root), config.url().clone())
-                .with_project(folder.clone(), settings.build.clone()),
-            clone: GitClone {
-                folder,
-                remote,
-                branch: settings.branch.clone(),
-                review_branch: settings.review_branch.clone(),
-            },
+            clone,
+            files,
             settings: settings.clone(),
             config_folder: config.folder.clone(),
             branch: OnceCell::new(),
         })
     }
 
-    async fn branch(&self) -> Result<&str, StoreError> {
+    async fn branch(&self) -> StoreResult<&str> {
         let start = || async {
             self.clone.create().await?;
             self.clone.main_branch().await
@@ -67,42 +69,40 @@ impl GitStore {
         Ok(self.branch.get_or_try_init(start).await?)
     }
 
-    async fn push_branch(&self) -> Result<&str, StoreError> {
+    async fn push_branch(&self) -> StoreResult<&str> {
         Ok(self.settings.review_branch.as_deref().unwrap_or(self.branch().await?))
     }
 
-    /// The clone, locked and as the remote is now.
-    async fn lock_and_refresh(&self) -> Result<CloneLock, StoreError> {
+    /// Locks the clone, and brings it up to date with the remote.
+    async fn lock_and_refresh(&self) -> StoreResult<CloneLock> {
         let lock = self.clone.lock().await?;
         self.clone.refresh(self.branch().await?).await?;
         Ok(lock)
     }
 
-    /// The file's path in the repository, after links. A repository's link may point anywhere on this machine.
-    fn tracked_path(&self, id: &DocumentId) -> Result<String, StoreError> {
+    /// Finds the file's path in the repository, after links. A repository's link may point anywhere on this machine.
+    fn tracked_path(&self, id: &DocumentId) -> StoreResult<String> {
         let real = self.files.path_of(id)?.canonicalize().ok().zip(self.clone.folder.canonicalize().ok());
         let inside = real.and_then(|(file, top)| Some(file.strip_prefix(top).ok()?.to_str()?.to_string()));
         let inside = inside.filter(|path| !path.starts_with(".git/"));
-        inside.ok_or_else(|| StoreError::Refused(format!("{id} is not a file of the repository")))
+        inside.ok_or_else(|| StoreError::refused(format!("{id} is not a file of the repository")))
     }
 
-    fn tracked_paths(&self, id: &DocumentId) -> Result<Vec<String>, StoreError> {
+    fn tracked_paths(&self, id: &DocumentId) -> StoreResult<Vec<String>> {
         match id {
             DocumentId::Single(_) => Ok(vec![self.tracked_path(id)?]),
             DocumentId::Files(paths) => Ok(paths.clone()),
         }
     }
 
-    async fn commit(&self, paths: &[String], summary: &str) -> Result<(), StoreError> {
+    async fn commit(&self, paths: &[String], summary: &str) -> StoreResult<()> {
         self.clone.commit(paths, &wording::shorten(&wording::printable(summary), 200)).await
     }
 
-    /// The scan and the build, on what is to be pushed.
-    async fn check_before_push(&self) -> Result<(), StoreError> {
-        let diff = self
-            .clone
-            .git(&["diff", "--text", "--no-ext-diff", "--no-textconv", "--no-color", "-U0", BASE, WORK])
-            .await?;
+    /// Scans what is to be pushed for secrets, and builds it.
+    async fn check_before_push(&self) -> StoreResult<()> {
+        let arguments = ["diff", "--text", "--no-ext-diff", "--no-textconv", "--no-color", "-U0", BASE, WORK];
+        let diff = self.clone.git(&arguments).await?;
         let lines = |sign| diff.lines().filter_map(|line| line.strip_prefix(sign)).collect::<Vec<_>>().join("\n");
         refuse_secrets(&lines('-'), &lines('+'))?;
         let Some(build) = &self.settings.build else { return Ok(()) };
@@ -113,8 +113,8 @@ impl GitStore {
         files::run_build(self.clone.isolate(build.command_in(&self.clone.folder))).await
     }
 
-    /// False if the branch has moved on.
-    async fn push(&self, flags: &[&str]) -> Result<bool, StoreError> {
+    /// Pushes the waiting commits. Returns false if the branch has moved on.
+    async fn push(&self, flags: &[&str]) -> StoreResult<bool> {
         let branch = self.push_branch().await?;
         let target = format!("{WORK}:refs/heads/{branch}");
         let push =
@@ -125,15 +125,12 @@ impl GitStore {
         if done.status.success() || has_moved {
             return Ok(done.status.success());
         }
-        Err(StoreError::Setup(format!(
-            "cannot push to {branch} at {}\n{}\nGive sitemend leave to push there, or set `review-branch` in [cms].",
-            self.clone.remote,
-            done.output_tail()
-        )))
+        Err(StoreError::setup(format!("cannot push to {branch} at {}\n{}", self.clone.remote, done.output_tail()))
+            .help("Give sitemend leave to push there, or set `review-branch` in [cms]."))
     }
 
     /// In a repository, a draft may be a file on another branch, or in a submodule that was never fetched.
-    async fn claim_beyond_checkout(&self, address: &Url) -> Result<AddressClaim, StoreError> {
+    async fn claim_beyond_checkout(&self, address: &Url) -> StoreResult<AddressClaim> {
         let list =
             ["log", "--remotes", "--not", WORK, "--format=", "--name-only", "--no-renames", "--diff-filter=A", "-z"];
         let (added, wanted) = (self.clone.git(&list).await?, files::page_names(address));
@@ -161,30 +158,28 @@ impl GitStore {
 fn clone_name(remote: &str, branch: Option<&str>, review_branch: Option<&str>) -> String {
     let spell = |branch: Option<&str>| branch.map_or("None".into(), |name| format!("Some({})", json!(name)));
     let key = format!("({}, {}, {})", json!(remote), spell(branch), spell(review_branch));
-    format!("git-{}", &content_hash(key.as_bytes())[..12])
+    format!("git-{}", &content_hash(key)[..12])
 }
 
-/// The commits that a note in the clone lists.
+/// Reads a list of commits that sitemend keeps in the clone's `.git`.
 fn read_commit_list(path: &Path) -> Vec<String> {
     std::fs::read_to_string(path).unwrap_or_default().lines().map(String::from).collect()
 }
 
-fn write_commit_list(path: &Path, commits: &[String]) -> Result<(), StoreError> {
+fn write_commit_list(path: &Path, commits: &[String]) -> StoreResult<()> {
     crate::save_state_file(path, commits.join("\n").as_bytes())
-        .map_err(|error| StoreError::Unavailable(format!("cannot write {}: {error}", path.display())))
+        .map_err(|error| StoreError::unavailable(format!("cannot write {}: {error}", path.display())))
 }
 
-fn refuse_secrets(before: &str, after: &str) -> Result<(), StoreError> {
-    secrets::find_added_secret(before, after).map_or(Ok(()), |kind| {
-        Err(StoreError::Refused(format!(
-            "the change would publish what looks like {kind}\nIf it is none, make the change by hand."
-        )))
-    })
+fn refuse_secrets(before: &str, after: &str) -> StoreResult<()> {
+    let Some(kind) = find_added_secret(before, after) else { return Ok(()) };
+    let cause = format!("the change would publish what looks like {kind}");
+    Err(StoreError::refused(cause).help("If it is none, make the change by hand."))
 }
 
 #[async_trait]
 impl Store for GitStore {
-    async fn check(&self) -> Result<String, StoreError> {
+    async fn check(&self) -> StoreResult<String> {
         let _lock = self.lock_and_refresh().await?;
         let commands = [(&self.settings.build, &self.clone.folder), (&self.settings.after_push, &self.config_folder)];
         for (command, folder) in commands {
@@ -193,7 +188,7 @@ impl Store for GitStore {
         Ok(format!("{} on {} at {}", self.files.count_pages().await?, self.branch().await?, self.clone.remote))
     }
 
-    async fn prove_guard(&self) -> Result<String, StoreError> {
+    async fn prove_guard(&self) -> StoreResult<String> {
         let found = self.check().await?;
         let _lock = self.clone.lock().await?;
         self.push(&["--dry-run"]).await?;
@@ -203,24 +198,23 @@ impl Store for GitStore {
         Ok(format!("{found}; a dry push to {} logs in; {built}", self.push_branch().await?))
     }
 
-    async fn locate(&self, page: &Page) -> Result<DocumentId, StoreError> {
+    async fn locate(&self, page: &Page) -> StoreResult<DocumentId> {
         let _lock = self.lock_and_refresh().await?;
         let id = self.files.locate(page).await?;
         if self.clone.resolve(&format!("{WORK}:{}", self.tracked_path(&id)?)).await?.is_none() {
-            return Err(StoreError::Refused(format!(
-                "{id} is made by the build, or is in a submodule\nRepair its source."
-            )));
+            return Err(StoreError::refused(format!("{id} is made by the build, or is in a submodule"))
+                .help("Repair its source."));
         }
         Ok(id)
     }
 
-    async fn read(&self, id: &DocumentId) -> Result<StoredDocument, StoreError> {
+    async fn read(&self, id: &DocumentId) -> StoreResult<StoredDocument> {
         let _lock = self.lock_and_refresh().await?;
         let edit_at = format!("{} in {}", self.tracked_paths(id)?.join(", "), self.clone.remote);
         Ok(StoredDocument { edit_at, ..self.files.read(id).await? })
     }
 
-    async fn write(&self, read: &StoredDocument, body: &str, summary: &str) -> Result<String, StoreError> {
+    async fn write(&self, read: &StoredDocument, body: &str, summary: &str) -> StoreResult<String> {
         let _lock = self.lock_and_refresh().await?;
         let paths = self.tracked_paths(&read.id)?;
         refuse_secrets(read.text(), body)?;
@@ -229,7 +223,7 @@ impl Store for GitStore {
         Ok(version)
     }
 
-    async fn write_files(&self, read: &StoredDocument, files: &FileSet, summary: &str) -> Result<String, StoreError> {
+    async fn write_files(&self, read: &StoredDocument, files: &FileSet, summary: &str) -> StoreResult<String> {
         let _lock = self.lock_and_refresh().await?;
         let joined = |files: &FileSet| files.values().flatten().map(String::as_str).collect::<Vec<_>>().join("\n");
         let before = if let DocumentBody::Files(before) = &read.body { joined(before) } else { String::new() };
@@ -239,7 +233,7 @@ impl Store for GitStore {
         Ok(version)
     }
 
-    async fn claim_on(&self, address: &Url) -> Result<AddressClaim, StoreError> {
+    async fn claim_on(&self, address: &Url) -> StoreResult<AddressClaim> {
         let _lock = self.lock_and_refresh().await?;
         match self.files.claim_on(address).await? {
             AddressClaim::Nobody => self.claim_beyond_checkout(address).await,
@@ -247,7 +241,7 @@ impl Store for GitStore {
         }
     }
 
-    async fn project_tree(&self) -> Result<Option<ProjectTree>, StoreError> {
+    async fn project_tree(&self) -> StoreResult<Option<ProjectTree>> {
         let _lock = Some(self.lock_and_refresh().await?);
         if self.has_foreign_commits().await? {
             return Err(self.awaits_review("a fixer would run them"));
@@ -256,7 +250,7 @@ impl Store for GitStore {
         Ok(Some(ProjectTree { top, root, build: self.settings.build.clone(), is_repository: true, _lock }))
     }
 
-    async fn publish(&self) -> Result<(), StoreError> {
+    async fn publish(&self) -> StoreResult<()> {
         let _lock = self.clone.lock().await?;
         let mut dropped = Vec::new();
         for tries_left in [1, 0] {
@@ -268,23 +262,19 @@ impl Store for GitStore {
             self.record_own_commits().await?;
             self.record_pending_hook().await?;
             if self.push(&[]).await? {
-                let pushed = format!("refs/remotes/origin/{}", self.push_branch().await?);
-                self.clone.git(&["update-ref", &pushed, WORK]).await?;
+                self.clone.git(&["update-ref", &remote_ref(self.push_branch().await?), WORK]).await?;
                 break;
             }
             if tries_left == 0 {
-                return Err(StoreError::Busy(
-                    "the branch moved twice during the push; the commits wait for the next run".into(),
-                ));
+                let cause = "the branch moved twice during the push; the commits wait for the next run";
+                return Err(StoreError::busy(cause));
             }
         }
         self.after_push().await?;
-        match dropped.as_slice() {
-            [] => Ok(()),
-            _ => {
-                Err(StoreError::Unavailable(format!("a newer edit clashed with, and replaced: {}", dropped.join("; "))))
-            }
+        if dropped.is_empty() {
+            return Ok(());
         }
+        Err(StoreError::unavailable(format!("a newer edit clashed with, and replaced: {}", dropped.join("; "))))
     }
 }
 

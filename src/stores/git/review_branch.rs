@@ -1,17 +1,17 @@
 //! Keeps unreviewed commits from being run. Many may push to a review branch who may not push to the site's own.
 //!
-//! An author's name proves nothing, so a commit is sitemend's only if this clone noted it before pushing it.
+//! An author's name proves nothing, so a commit is sitemend's only if this clone recorded it before pushing it.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::clone::WORK;
+use super::clone::{WORK, remote_ref};
 use super::{GitStore, read_commit_list, write_commit_list};
-use crate::StoreError;
+use crate::{StoreError, StoreResult};
 
 impl GitStore {
     /// Whether the work rests on commits that others pushed to the review branch, and that are not merged yet.
-    pub(super) async fn has_foreign_commits(&self) -> Result<bool, StoreError> {
+    pub(super) async fn has_foreign_commits(&self) -> StoreResult<bool> {
         if self.settings.review_branch.is_none() {
             return Ok(false);
         }
@@ -19,8 +19,8 @@ impl GitStore {
         Ok(self.unmerged(&[]).await?.iter().any(|commit| !own.contains(commit)))
     }
 
-    /// Checks out the work without others' unmerged commits. Gives those of our own that do not apply without them.
-    pub(super) async fn check_out_trusted(&self) -> Result<Vec<String>, StoreError> {
+    /// Checks out the work without others' unmerged commits. Returns those of our own that do not apply without them.
+    pub(super) async fn check_out_trusted(&self) -> StoreResult<Vec<String>> {
         let mut left_out = Vec::new();
         if !self.has_foreign_commits().await? {
             self.clone.check_out(WORK).await?;
@@ -28,7 +28,7 @@ impl GitStore {
         }
         let own = self.own_commits().await?;
         let repairs = self.unmerged(&["--no-merges"]).await?.into_iter().filter(|commit| own.contains(commit));
-        self.clone.check_out(&self.main_ref().await?).await?;
+        self.clone.check_out(&remote_ref(self.branch().await?)).await?;
         for commit in repairs {
             let pick = ["cherry-pick", "--no-gpg-sign", "--keep-redundant-commits", "-Xno-renames", &commit];
             if !self.clone.succeeds(&pick).await? {
@@ -39,8 +39,8 @@ impl GitStore {
         Ok(left_out)
     }
 
-    /// Before a push, after which these can no longer be told from anyone else's.
-    pub(super) async fn record_own_commits(&self) -> Result<(), StoreError> {
+    /// Records which unmerged commits are sitemend's. After the push, they cannot be told from anyone else's.
+    pub(super) async fn record_own_commits(&self) -> StoreResult<()> {
         if self.settings.review_branch.is_none() {
             return Ok(());
         }
@@ -51,27 +51,23 @@ impl GitStore {
 
     pub(super) fn awaits_review(&self, why: &str) -> StoreError {
         let branch = self.settings.review_branch.as_deref().unwrap_or_default();
-        StoreError::Busy(format!(
-            "the branch {branch} has commits that sitemend did not make and will not run, and {why}\n\
-             Merge or delete that branch."
+        StoreError::busy(format!(
+            "the branch {branch} has commits that sitemend did not make and will not run, and {why}"
         ))
+        .help("Merge or delete that branch.")
     }
 
-    /// The noted commits, and those that were made here and have not been pushed.
-    async fn own_commits(&self) -> Result<BTreeSet<String>, StoreError> {
+    /// Lists the recorded commits, and those that were made here and have not been pushed.
+    async fn own_commits(&self) -> StoreResult<BTreeSet<String>> {
         let unpushed = self.clone.git(&["rev-list", WORK, "--not", "--remotes"]).await?;
         Ok(unpushed.lines().map(String::from).chain(read_commit_list(&self.own_commits_file())).collect())
     }
 
-    /// The commits of the work that the site's branch lacks, oldest first.
-    async fn unmerged(&self, flags: &[&str]) -> Result<Vec<String>, StoreError> {
-        let range = format!("{}..{WORK}", self.main_ref().await?);
+    /// Lists the commits of the work that the site's branch lacks, oldest first.
+    async fn unmerged(&self, flags: &[&str]) -> StoreResult<Vec<String>> {
+        let range = format!("{}..{WORK}", remote_ref(self.branch().await?));
         let listed = self.clone.git(&[&["rev-list", "--reverse", "--topo-order", &range], flags].concat()).await?;
         Ok(listed.lines().map(String::from).collect())
-    }
-
-    async fn main_ref(&self) -> Result<String, StoreError> {
-        Ok(format!("refs/remotes/origin/{}", self.branch().await?))
     }
 
     fn own_commits_file(&self) -> PathBuf {

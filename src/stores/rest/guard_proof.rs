@@ -8,15 +8,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sitemend_base::document::DocumentId;
 
 use super::template::text_of;
 use super::{RestDocument, RestStore, etag, format_1};
-use crate::{StoreError, save_state_file};
+use crate::{StoreError, StoreResult, save_state_file};
 
 const PROOF_FORMAT: u64 = 2;
 const SUMMARY: &str = "sitemend doctor: test of the version guard";
-const SEND_VERSION: &str = "Check how [cms.write] sends {version}.";
+const VERSION_HELP: &str = "Check how [cms.write] sends {version}.";
 
 /// The test document as it was before the proof.
 #[derive(Deserialize, Serialize)]
@@ -37,30 +36,28 @@ impl TestDocumentBackup {
 }
 
 impl RestStore {
-    pub(super) fn ensure_proven(&self) -> Result<(), StoreError> {
+    pub(super) fn ensure_proven(&self) -> StoreResult<()> {
         if self.backup_path().exists() {
-            return Err(StoreError::Setup(
-                "`sitemend doctor` was cut off while it wrote to the test document\nRun it again, and it puts the text back."
-                    .into(),
-            ));
+            return Err(StoreError::setup("`sitemend doctor` was cut off while it wrote to the test document")
+                .help("Run it again, and it puts the text back."));
         }
         let path = self.proof_path();
         let noted: Value =
             fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-        Err(StoreError::Setup(match noted["format"].as_u64() {
-            _ if noted == self.proof_of_settings() => return Ok(()),
-            _ if noted == format_1::proof_of(&self.settings.read, &self.settings.write) => return Ok(()),
-            Some(format) if format > PROOF_FORMAT => {
-                format!("{} is from a newer sitemend\nUpdate this one.", path.display())
-            }
-            _ => "it is not yet proved that this CMS, with these settings, refuses a stale write\n\
-                  Set `test-document` in [cms], and run `sitemend doctor`."
-                .into(),
-        }))
+        if noted == self.proof_of_settings() || noted == format_1::proof_of(&self.settings.read, &self.settings.write) {
+            return Ok(());
+        }
+        if noted["format"].as_u64() > Some(PROOF_FORMAT) {
+            return Err(
+                StoreError::setup(format!("{} is from a newer sitemend", path.display())).help("Update this one.")
+            );
+        }
+        Err(StoreError::setup("it is not yet proved that this CMS, with these settings, refuses a stale write")
+            .help("Set `test-document` in [cms], and run `sitemend doctor`."))
     }
 
     /// Proves the guard on the document `id`, and notes the result for later runs.
-    pub(super) async fn prove_on(&self, id: &str) -> Result<String, StoreError> {
+    pub(super) async fn prove_on(&self, id: &str) -> StoreResult<String> {
         let outcome = self.try_and_restore(id).await;
         if matches!(outcome, Err(StoreError::Setup(_))) {
             let _ = fs::remove_file(self.proof_path());
@@ -71,27 +68,18 @@ impl RestStore {
     }
 
     /// Finishes a proof that was cut off, if there is one.
-    pub(super) async fn restore_leftover(&self) -> Result<(), StoreError> {
+    pub(super) async fn restore_leftover(&self) -> StoreResult<()> {
         let Ok(bytes) = fs::read(self.backup_path()) else { return Ok(()) };
-        match serde_json::from_slice(&bytes) {
-            Ok(backup) => self.restore(&backup).await,
-            Err(error) => {
-                Err(self.leave_backup_to_user(&format!("the copy of the test document is unreadable: {error}")))
-            }
-        }
+        let unreadable = |error| StoreError::setup(format!("the copy of the test document is unreadable: {error}"));
+        let backup = serde_json::from_slice(&bytes).map_err(|error| self.leave_backup_to_user(unreadable(error)))?;
+        self.restore(&backup).await
     }
 
-    async fn try_and_restore(&self, id: &str) -> Result<String, StoreError> {
+    async fn try_and_restore(&self, id: &str) -> StoreResult<String> {
         self.restore_leftover().await?;
         let first = self.fetch_published(id).await?;
-        let kept = self.document(&DocumentId::Single(id.into()), first.clone()).untouchable;
-        let mut backup = TestDocumentBackup {
-            id: id.into(),
-            text: first.body.clone(),
-            document: first.json.clone(),
-            kept,
-            written: None,
-        };
+        let (text, document, kept) = (first.body.clone(), first.json.clone(), self.untouchable(&first));
+        let mut backup = TestDocumentBackup { id: id.into(), text, document, kept, written: None };
         write_json(self.backup_path(), &backup)?;
         let outcome = self.try_guard(&first, &mut backup).await;
         self.restore(&backup).await?;
@@ -99,13 +87,13 @@ impl RestStore {
     }
 
     /// Changes the text, so that the first version is really stale, and then writes under that version.
-    /// Gives a remark on how the CMS spells its versions.
-    async fn try_guard(&self, first: &RestDocument, backup: &mut TestDocumentBackup) -> Result<String, StoreError> {
-        let failed = |why: String| Err(StoreError::Setup(why));
+    /// Returns a remark on how the CMS spells its versions.
+    async fn try_guard(&self, first: &RestDocument, backup: &mut TestDocumentBackup) -> StoreResult<String> {
+        let failed = |cause: &str, help: &str| Err(StoreError::setup(cause).help(help));
         let (id, marked) = (backup.id.clone(), backup.marked());
         let answered = match self.write_if_current(&id, first, &marked, SUMMARY).await {
             Err(StoreError::Conflict) => {
-                return failed(format!("the CMS refused a write with the current version\n{SEND_VERSION}"));
+                return failed("the CMS refused a write with the current version", VERSION_HELP);
             }
             answered => answered?,
         };
@@ -114,27 +102,26 @@ impl RestStore {
         let second = self.fetch(&id).await?;
         // The text may be an editor's by now, and a stale write that got through would overwrite it.
         if second.body != marked {
-            return failed("the CMS did not store the text that was sent\nCheck `json` in [cms.write].".into());
+            return failed("the CMS did not store the text that was sent", "Check `json` in [cms.write].");
         }
         let stale = self.write_if_current(&id, first, &first.body, SUMMARY).await;
-        let third = self.fetch(&id).await?;
+        if self.fetch(&id).await?.body == first.body {
+            return failed("the CMS accepted a stale write, so a repair could overwrite an edit", VERSION_HELP);
+        }
         match stale {
-            _ if third.body == first.body => {
-                failed(format!("the CMS accepted a stale write, so a repair could overwrite an edit\n{SEND_VERSION}"))
-            }
             Err(StoreError::Conflict) => remark_on_spelling(answered.as_ref(), &second.version),
             Ok(_) => failed(
-                "the CMS ignored a stale write, but reported success\nDescribe its answer in `cms.write.conflict`."
-                    .into(),
+                "the CMS ignored a stale write, but reported success",
+                "Describe its answer in `cms.write.conflict`.",
             ),
-            Err(error) => failed(format!(
+            Err(error) => Err(StoreError::setup(format!(
                 "the CMS refused a stale write in a way that `cms.write.conflict` does not describe: {error}"
-            )),
+            ))),
         }
     }
 
     /// Puts the text back, unless someone else has changed it. While the CMS cannot be reached, the copy stays.
-    async fn restore(&self, backup: &TestDocumentBackup) -> Result<(), StoreError> {
+    async fn restore(&self, backup: &TestDocumentBackup) -> StoreResult<()> {
         let id = &backup.id;
         let put_back = async {
             let now = self.fetch(id).await?;
@@ -145,39 +132,34 @@ impl RestStore {
             self.write_if_current(id, &now, &backup.text, SUMMARY).await?;
             self.fetch(id).await
         };
-        let now = match put_back.await {
-            Ok(now) => now,
-            Err(StoreError::Unavailable(why)) => {
-                return Err(StoreError::Unavailable(format!(
-                    "{why}\nThe next `sitemend doctor` restores {id}. Until then, its text is in {}.",
-                    self.backup_path().display()
-                )));
-            }
-            Err(error) => return Err(self.leave_backup_to_user(&format!("{id} could not be restored: {error}"))),
-        };
-        let lost = lost_field(&backup.document, &now.json);
-        let document = self.document(&DocumentId::Single(id.clone()), now);
-        let harm = if document.text() != backup.text {
-            format!(
-                "the text of {id} did not come back as it was\nThe CMS alters what it saves, or someone has edited it."
-            )
-        } else if document.untouchable != backup.kept {
-            let (before, after) = (&backup.kept, &document.untouchable);
-            format!("a write changed other values of {id}: {before:?} became {after:?}\nCorrect [cms.write].")
-        } else if let Some(field) = lost {
-            format!("a write wiped \"{field}\" of {id}\nCorrect [cms.write].")
+        let now = put_back.await.map_err(|error| match error {
+            StoreError::Unavailable(_) => error.help(format!(
+                "The next `sitemend doctor` restores {id}. Until then, its text is in {}.",
+                self.backup_path().display()
+            )),
+            _ => self.leave_backup_to_user(StoreError::setup(format!("{id} could not be restored: {error}"))),
+        })?;
+        let (before, after) = (&backup.kept, &self.untouchable(&now));
+        let harm = if now.body != backup.text {
+            StoreError::setup(format!("the text of {id} did not come back as it was"))
+                .help("The CMS alters what it saves, or someone has edited it.")
+        } else if after != before {
+            StoreError::setup(format!("a write changed other values of {id}: {before:?} became {after:?}"))
+                .help("Correct [cms.write].")
+        } else if let Some(field) = lost_field(&backup.document, &now.json) {
+            StoreError::setup(format!("a write wiped \"{field}\" of {id}")).help("Correct [cms.write].")
         } else {
             let _ = fs::remove_file(self.backup_path());
             return Ok(());
         };
-        Err(self.leave_backup_to_user(&harm))
+        Err(self.leave_backup_to_user(harm))
     }
 
     /// Leaves the copy to a person, under a name that no later proof will overwrite.
-    fn leave_backup_to_user(&self, harm: &str) -> StoreError {
+    fn leave_backup_to_user(&self, harm: StoreError) -> StoreError {
         let kept = self.state.join(format!("rest-test-document-{}.json", jiff::Timestamp::now().as_millisecond()));
         let kept = if fs::rename(self.backup_path(), &kept).is_ok() { kept } else { self.backup_path() };
-        StoreError::Setup(format!("{harm}\nThe document as it was is in {}.", kept.display()))
+        harm.help(format!("The document as it was is in {}.", kept.display()))
     }
 
     fn proof_of_settings(&self) -> Value {
@@ -193,20 +175,20 @@ impl RestStore {
     }
 }
 
-/// `written` and `read` are one version, as the answers to a write and to a read gave it.
-fn remark_on_spelling(written: Option<&Value>, read: &Value) -> Result<String, StoreError> {
+/// Compares the spellings of one version in the answers to a write and to a read.
+fn remark_on_spelling(written: Option<&Value>, read: &Value) -> StoreResult<String> {
     let Some(written) = written.filter(|written| text_of(written) != text_of(read)) else { return Ok(String::new()) };
     let spellings = format!("{} after a write and {} when it is read", text_of(written), text_of(read));
     if etag::normalize(written) == etag::normalize(read) {
         return Ok(format!("; a version is spelt {spellings}, which sitemend takes as the same"));
     }
-    Err(StoreError::Setup(format!(
-        "one version is spelt {spellings}, so a damaged save could not be told from an edit\n\
-         Have `cms.read.version` and `cms.write.version` name the same value."
-    )))
+    Err(StoreError::setup(format!(
+        "one version is spelt {spellings}, so a damaged save could not be told from an edit"
+    ))
+    .help("Have `cms.read.version` and `cms.write.version` name the same value."))
 }
 
-/// The pointer to a text that `before` has, and for which `after` has nothing.
+/// Finds the pointer to a text that `before` has, and for which `after` has nothing.
 fn lost_field(before: &Value, after: &Value) -> Option<String> {
     match before {
         Value::Object(fields) => {
@@ -217,9 +199,9 @@ fn lost_field(before: &Value, after: &Value) -> Option<String> {
     }
 }
 
-fn write_json(path: PathBuf, content: &impl Serialize) -> Result<(), StoreError> {
+fn write_json(path: PathBuf, content: &impl Serialize) -> StoreResult<()> {
     let saved = serde_json::to_vec_pretty(content)
         .map_err(std::io::Error::from)
         .and_then(|bytes| save_state_file(&path, &bytes));
-    saved.map_err(|error| StoreError::Setup(format!("cannot write {}: {error}", path.display())))
+    saved.map_err(|error| StoreError::setup(format!("cannot write {}: {error}", path.display())))
 }

@@ -6,10 +6,11 @@ use anyhow::{bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Captures, Regex};
 use serde_json::Value;
+use sitemend_base::error::UserError;
 use sitemend_config::cms::RestConfig;
 use url::Url;
 
-use crate::StoreError;
+use crate::{StoreError, StoreResult};
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{([a-z]+)\}").unwrap());
 /// Slashes stay, as an id may be a file's path.
@@ -33,11 +34,11 @@ pub fn text(template: &str, values: PlaceholderValues) -> String {
     fill(template, values, |value| value)
 }
 
-pub fn url(template: &str, values: PlaceholderValues) -> Result<Url, StoreError> {
+pub fn url(template: &str, values: PlaceholderValues) -> StoreResult<Url> {
     let filled = fill(template, values, |value| utf8_percent_encode(&value, ESCAPED).to_string());
     let climbs = filled.split(['/', '?']).any(|segment| segment == "..");
     let url = Url::parse(&filled).ok().filter(|_| !climbs);
-    url.ok_or_else(|| StoreError::Refused("the document's name does not fit in the CMS's URL".into()))
+    url.ok_or_else(|| StoreError::refused("the document's name does not fit in the CMS's URL"))
 }
 
 /// A string that is one placeholder alone becomes that value, of whatever type.
@@ -65,10 +66,10 @@ pub fn check(settings: &RestConfig) -> anyhow::Result<()> {
         check_placeholders(key, template, names)?;
         // The host is fixed, so that a page's address cannot choose who gets the login.
         let fixed = Url::parse(template).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        ensure!(
-            fixed.is_some_and(|url| !url.authority().contains(['{', '@'])),
-            "`cms.{key}` is not an http or https address with a fixed host\nWrite it like \"https://cms.example.com/api/…\"."
-        );
+        if fixed.is_none_or(|url| url.authority().contains(['{', '@'])) {
+            let cause = format!("`cms.{key}` is not an http or https address with a fixed host");
+            bail!(UserError::new(cause, "Write it like \"https://cms.example.com/api/…\"."));
+        }
     }
     ensure!(PLACEHOLDER.is_match(&settings.find.url), "`cms.find.url` has neither {{slug}} nor {{path}}");
     ensure!(PLACEHOLDER.is_match(&settings.read.url), "`cms.read.url` has no {{id}}");
@@ -81,12 +82,11 @@ pub fn check(settings: &RestConfig) -> anyhow::Result<()> {
 }
 
 fn check_placeholders(key: &str, template: &str, names: &[&str]) -> anyhow::Result<()> {
-    match PLACEHOLDER.captures_iter(template).find(|found| !names.contains(&&found[1])) {
-        Some(found) => {
-            bail!("`cms.{key}` has the unknown placeholder {}\nIt may hold {{{}}}.", &found[0], names.join("}, {"))
-        }
-        None => Ok(()),
+    if let Some(found) = PLACEHOLDER.captures_iter(template).find(|found| !names.contains(&&found[1])) {
+        let help = format!("It may hold {{{}}}.", names.join("}, {"));
+        bail!(UserError::new(format!("`cms.{key}` has the unknown placeholder {}", &found[0]), help));
     }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -9,8 +9,8 @@ use sitemend_page::Page;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::StoreError;
 use crate::api_client::{ApiClient, ApiResponse, basic_login};
+use crate::{StoreError, StoreResult};
 
 const RELATION: &str = "https://api.w.org/";
 const PASSWORD_HELP: &str =
@@ -37,16 +37,16 @@ impl WordPressClient {
         })
     }
 
-    pub async fn get(&self, route: &str, query: &[(&str, &str)]) -> Result<ApiResponse, StoreError> {
+    pub async fn get(&self, route: &str, query: &[(&str, &str)]) -> StoreResult<ApiResponse> {
         self.send(Method::GET, self.url(route, query).await?, None).await
     }
 
-    pub async fn post(&self, route: &str, body: &Value) -> Result<ApiResponse, StoreError> {
+    pub async fn post(&self, route: &str, body: &Value) -> StoreResult<ApiResponse> {
         self.send(Method::POST, self.url(route, &[]).await?, Some(body)).await
     }
 
     /// Says who is logged in, and what they cannot do.
-    pub async fn check_login(&self) -> Result<String, StoreError> {
+    pub async fn check_login(&self) -> StoreResult<String> {
         let me = self.get("/wp/v2/users/me", &[("context", "edit")]).await?;
         // Security plugins often close this route, to keep the users' names private.
         if matches!(me.status.as_u16(), 403 | 404) {
@@ -56,10 +56,8 @@ impl WordPressClient {
         let capabilities: Value = me.parse_at("/capabilities")?;
         let can = |what: &str| capabilities[what] == true;
         if !can("edit_published_posts") && !can("edit_published_pages") {
-            return Err(StoreError::Setup(format!(
-                "the WordPress user {} may not edit published posts\nGive that user the Editor role.",
-                self.user
-            )));
+            return Err(StoreError::setup(format!("the WordPress user {} may not edit published posts", self.user))
+                .help("Give that user the Editor role."));
         }
         let limits = [
             ("edit_others_posts", ", who may repair only their own posts"),
@@ -69,79 +67,84 @@ impl WordPressClient {
         Ok(format!("logged in as {}{limits}", self.user))
     }
 
-    /// The REST API's own account of itself, which needs no login.
-    pub async fn index(&self) -> Result<ApiResponse, StoreError> {
+    /// Reads the REST API's account of itself, which needs no login.
+    pub async fn index(&self) -> StoreResult<ApiResponse> {
         let url = self.url("/", &[("_fields", "authentication,url")]).await?;
-        self.api.send(Method::GET, url, HeaderMap::new(), None).await
+        self.api.get(url, HeaderMap::new()).await
     }
 
-    /// Whether this very site is the one that the server asks about `address`. WordPress answers `rest_route` at
+    /// Whether this site, and no other on its server, answers for `address`. WordPress answers `rest_route` at
     /// any address that reaches it, with the site that has that address. The login is not sent there.
-    pub async fn answers_for(&self, address: &Url) -> Result<bool, StoreError> {
+    pub async fn answers_for(&self, address: &Url) -> StoreResult<bool> {
         let mut url = self.site.clone();
         url.set_path(address.path());
         url.set_query(Some(&format!("rest_route=/&_fields=url&_={}", fastrand::u64(..))));
-        let there = self.api.send(Method::GET, url, HeaderMap::new(), None).await?;
+        let there = self.api.get(url, HeaderMap::new()).await?;
         if there.status.is_server_error() || there.status == 429 {
             return Err(there.to_error());
         }
         // Where strangers may not read the index, the answer still names its API.
-        let site_of = |answer: &ApiResponse| {
-            let mut links = answer.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
-            let api = links.find(|link| link.contains(RELATION)).map(String::from);
-            Some(answer.text_at("/url")).filter(|url| !url.is_empty()).or(api.filter(|_| !answer.json.is_null()))
+        let site_of = |response: &ApiResponse| {
+            let api = link_headers(response).find(|link| link.contains(RELATION)).map(String::from);
+            Some(response.text_at("/url")).filter(|url| !url.is_empty()).or(api.filter(|_| !response.json.is_null()))
         };
         Ok(site_of(&there).is_some() && site_of(&there) == site_of(&self.index().await?))
     }
 
-    async fn send(&self, method: Method, url: Url, body: Option<&Value>) -> Result<ApiResponse, StoreError> {
-        let answer = self.api.send(method, url, self.login.clone(), body).await?;
-        match answer.status.as_u16() {
-            401 if !answer.json.is_null() => Err(StoreError::Setup(self.why_not_logged_in(answer).await?)),
-            401 if answer.header("www-authenticate").is_some() => Err(StoreError::Setup(
-                "the web server asks for a login of its own, in the one header that WordPress's login needs\n\
-                 Exempt the REST API from it, or let sitemend in by a header or a cookie."
-                    .into(),
-            )),
-            _ => Ok(answer),
+    async fn send(&self, method: Method, url: Url, body: Option<&Value>) -> StoreResult<ApiResponse> {
+        let response = self.api.send(method, url, self.login.clone(), body).await?;
+        if response.status == 401 && !response.json.is_null() {
+            return Err(self.why_not_logged_in(response).await?);
         }
+        if response.status == 401 && response.header("www-authenticate").is_some() {
+            let cause = "the web server asks for a login of its own, in the one header that WordPress's login needs";
+            return Err(StoreError::setup(cause)
+                .help("Exempt the REST API from it, or let sitemend in by a header or a cookie."));
+        }
+        Ok(response)
     }
 
-    /// Stock WordPress often says only "not logged in". The plugin knows more.
-    async fn why_not_logged_in(&self, first: ApiResponse) -> Result<String, StoreError> {
+    /// Explains a refused login. Stock WordPress often says only "not logged in", and the plugin knows more.
+    async fn why_not_logged_in(&self, first: ApiResponse) -> StoreResult<StoreError> {
         let user = &self.user;
         let offered = self.index().await.and_then(|index| index.parse_at::<Value>("/authentication"));
         if offered.is_ok_and(|offered| offered.get("application-passwords").is_none()) {
-            return Ok("application passwords are switched off on this site\n\
-                       WordPress offers them only over HTTPS, and security plugins can disable them."
-                .into());
+            return Ok(StoreError::setup("application passwords are switched off on this site")
+                .help("WordPress offers them only over HTTPS, and security plugins can disable them."));
         }
-        let code = match first.text_at("/code") {
-            code if code.starts_with("rest_") => {
-                let status = self.url("/sitemend/v1/status", &[]).await?;
-                self.api.send(Method::GET, status, self.login.clone(), None).await?.text_at("/code")
-            }
-            code => code,
-        };
+        let mut code = first.text_at("/code");
+        if code.starts_with("rest_") {
+            code =
+                self.api.get(self.url("/sitemend/v1/status", &[]).await?, self.login.clone()).await?.text_at("/code");
+        }
         Ok(match code.as_str() {
-            "incorrect_password" => format!("WordPress refused the application password for {user}\n{PASSWORD_HELP}"),
-            "invalid_username" | "invalid_email" => format!("WordPress has no user {user}\nCorrect `user` in [cms]."),
-            "application_passwords_disabled_for_user" => {
-                format!("application passwords are switched off for {user}\nAllow them in the site's security plugin.")
+            "incorrect_password" => {
+                StoreError::setup(format!("WordPress refused the application password for {user}")).help(PASSWORD_HELP)
             }
-            "rest_forbidden" => format!(
+            "invalid_username" | "invalid_email" => {
+                StoreError::setup(format!("WordPress has no user {user}")).help("Correct `user` in [cms].")
+            }
+            "application_passwords_disabled_for_user" => {
+                StoreError::setup(format!("application passwords are switched off for {user}"))
+                    .help("Allow them in the site's security plugin.")
+            }
+            "rest_forbidden" => StoreError::setup(
                 "WordPress saw no login: the web server drops the Authorization header, or nobody has an application \
-                 password yet\n{APACHE_HELP} {PASSWORD_HELP}"
-            ),
-            _ => format!(
-                "WordPress refused the application password for {user}, or never got it\n\
-                 Check `user` in [cms]. {PASSWORD_HELP} If both are right, the web server drops the Authorization \
-                 header. {APACHE_HELP}"
-            ),
+                 password yet",
+            )
+            .help(format!("{APACHE_HELP} {PASSWORD_HELP}")),
+            _ => {
+                let help = format!(
+                    "Check `user` in [cms]. {PASSWORD_HELP} If both are right, the web server drops the Authorization \
+                     header. {APACHE_HELP}"
+                );
+                StoreError::setup(format!("WordPress refused the application password for {user}, or never got it"))
+                    .help(help)
+            }
         })
     }
 
-    async fn url(&self, route: &str, query: &[(&str, &str)]) -> Result<Url, StoreError> {
+    async fn url(&self, route: &str, query: &[(&str, &str)]) -> StoreResult<Url> {
         let mut url = self.root.get_or_try_init(|| self.discover()).await?.clone();
         if url.query_pairs().any(|(name, _)| name == "rest_route") {
             url.query_pairs_mut().clear().append_pair("rest_route", route);
@@ -153,20 +156,19 @@ impl WordPressClient {
         Ok(url)
     }
 
-    /// The site's address may be anywhere in the install, and the install anywhere on the host.
-    async fn discover(&self) -> Result<Url, StoreError> {
+    /// Finds the API's root. The site's address may be anywhere in the install, and the install anywhere on the host.
+    async fn discover(&self) -> StoreResult<Url> {
         let mut url = self.site.clone();
-        let mut answer = self.api.send(Method::GET, url.clone(), HeaderMap::new(), None).await?;
+        let mut response = self.api.get(url.clone(), HeaderMap::new()).await?;
         if let Some(next) =
-            answer.header("location").and_then(|to| url.join(to).ok()).filter(|next| next.origin() == url.origin())
+            response.header("location").and_then(|to| url.join(to).ok()).filter(|next| next.origin() == url.origin())
         {
             url = next;
-            answer = self.api.send(Method::GET, url.clone(), HeaderMap::new(), None).await?;
+            response = self.api.get(url.clone(), HeaderMap::new()).await?;
         }
-        let page = Page::from_response(url.clone(), answer.header(CONTENT_TYPE.as_str()), &answer.bytes);
+        let page = Page::from_response(url.clone(), response.header(CONTENT_TYPE.as_str()), &response.bytes);
         let named = page.ok().and_then(|mut page| {
-            let headers = answer.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok());
-            headers.for_each(|value| page.add_link_header(value));
+            link_headers(&response).for_each(|value| page.add_link_header(value));
             let in_header = page.header_links.iter().find(|link| link.rel == RELATION).map(|link| link.url.clone());
             in_header.or_else(|| {
                 url.join(page.elements().find(|link| link.has_token("rel", RELATION))?.attribute("href")?).ok()
@@ -174,15 +176,23 @@ impl WordPressClient {
         });
         match named {
             Some(root) if root.origin() == self.site.origin() => Ok(root),
-            Some(root) => Err(StoreError::Setup(format!(
-                "the site names a REST API on another host, which does not get the password unasked\n\
-                 If that is your WordPress, add this to [cms]: api = \"{root}\""
-            ))),
-            None if answer.status.is_server_error() || answer.status == 429 => Err(answer.to_error()),
+            Some(root) => Err(StoreError::setup(
+                "the site names a REST API on another host, which does not get the password unasked",
+            )
+            .help(format!("If that is your WordPress, add this to [cms]: api = \"{root}\""))),
+            None if response.status.is_server_error() || response.status == 429 => Err(response.to_error()),
             None => {
                 url.set_query(Some("rest_route=/"));
                 Ok(url)
             }
         }
     }
+}
+
+fn link_headers(response: &ApiResponse) -> impl Iterator<Item = &str> {
+    response.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok())
+}
+
+pub fn may_not_edit() -> StoreError {
+    StoreError::refused("the WordPress user may not edit this post").help("Give that user the Editor role.")
 }

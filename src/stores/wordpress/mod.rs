@@ -5,8 +5,6 @@ mod permalinks;
 pub mod plugin;
 mod stock_api;
 
-use std::collections::BTreeMap;
-
 use async_trait::async_trait;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
@@ -19,7 +17,7 @@ use url::Url;
 
 use self::client::WordPressClient;
 use self::permalinks::{PostLookup, SlugOwner};
-use crate::{AddressClaim, Store, StoreError, StoredDocument, cannot_tell, single_name};
+use crate::{AddressClaim, Store, StoreError, StoreResult, StoredDocument, cannot_tell, single_name};
 
 pub struct WordPressStore {
     client: WordPressClient,
@@ -35,21 +33,24 @@ struct WordPressPost {
     title: String,
     slug: String,
     date: String,
-    /// None where a write moves it.
+    /// The time of the last edit. It is `None` where a write moves it.
     modified: Option<String>,
     link: String,
     edit: String,
     content: String,
     version: String,
-    /// Why it may not be written.
+    /// Why the post may not be written.
     obstacle: Option<String>,
+    /// What to do about the obstacle, where the stock API has found one.
+    #[serde(skip)]
+    obstacle_help: Option<&'static str>,
 }
 
 impl WordPressPost {
-    fn ensure_editable(&self) -> Result<(), StoreError> {
-        self.obstacle
-            .as_ref()
-            .map_or(Ok(()), |why| Err(StoreError::Refused(format!("{why}\nThe post is at {}", self.edit))))
+    fn ensure_editable(&self) -> StoreResult<()> {
+        let Some(why) = &self.obstacle else { return Ok(()) };
+        let refusal = self.obstacle_help.into_iter().fold(StoreError::refused(why), StoreError::help);
+        Err(refusal.help(format!("The post is at {}", self.edit)))
     }
 }
 
@@ -58,7 +59,7 @@ impl WordPressStore {
         Ok(Self { client: WordPressClient::open(config, settings).await?, guard: settings.guard })
     }
 
-    async fn post(&self, kind: &str, number: u64) -> Result<WordPressPost, StoreError> {
+    async fn post(&self, kind: &str, number: u64) -> StoreResult<WordPressPost> {
         match self.guard {
             WordPressWriteGuard::Plugin => plugin::read(&self.client, number).await,
             WordPressWriteGuard::Checked => stock_api::read(&self.client, kind, number).await,
@@ -67,26 +68,23 @@ impl WordPressStore {
 }
 
 /// An id is the post's type and number, such as `page/7`.
-fn parse_id(id: &DocumentId) -> Result<(&str, u64), StoreError> {
+fn parse_id(id: &DocumentId) -> StoreResult<(&str, u64)> {
     let parts = single_name(id)?.split_once('/').and_then(|(kind, number)| Some((kind, number.parse().ok()?)));
-    parts.ok_or_else(|| StoreError::Refused(format!("{id} is not a WordPress document")))
+    parts.ok_or_else(|| StoreError::refused(format!("{id} is not a WordPress document")))
 }
 
 #[async_trait]
 impl Store for WordPressStore {
-    async fn check(&self) -> Result<String, StoreError> {
+    async fn check(&self) -> StoreResult<String> {
         let login = self.client.check_login().await?;
-        match self.guard {
-            WordPressWriteGuard::Plugin => {
-                plugin::check(&self.client).await.map(|()| format!("{login}; the plugin is installed"))
-            }
-            WordPressWriteGuard::Checked => {
-                Ok(format!("{login}; with guard = \"checked\", an edit saved during a write can be lost"))
-            }
+        if self.guard == WordPressWriteGuard::Checked {
+            return Ok(format!("{login}; with guard = \"checked\", an edit saved during a write can be lost"));
         }
+        plugin::check(&self.client).await?;
+        Ok(format!("{login}; the plugin is installed"))
     }
 
-    async fn prove_guard(&self) -> Result<String, StoreError> {
+    async fn prove_guard(&self) -> StoreResult<String> {
         let found = self.check().await?;
         match self.guard {
             WordPressWriteGuard::Plugin => Ok(format!("{found}, {}", plugin::prove(&self.client).await?)),
@@ -94,9 +92,10 @@ impl Store for WordPressStore {
         }
     }
 
-    async fn locate(&self, page: &Page) -> Result<DocumentId, StoreError> {
+    async fn locate(&self, page: &Page) -> StoreResult<DocumentId> {
         let listing = || {
-            StoreError::Refused("the page is not one post or page, but a listing or a template\nRepair the posts that it shows, or the theme.".into())
+            StoreError::refused("the page is not one post or page, but a listing or a template")
+                .help("Repair the posts that it shows, or the theme.")
         };
         let number = permalinks::post_id_of(page).ok_or_else(listing)?;
         let kind = match self.guard {
@@ -106,34 +105,24 @@ impl Store for WordPressStore {
         let post = self.post(&kind, number).await?;
         post.ensure_editable()?;
         if !permalinks::is_address_of_post(&page.url, &post.link) {
-            return Err(StoreError::Refused(format!(
-                "the page is a copy or a translation of {}, with no document of its own\nRepair it where it is made.",
-                post.link
-            )));
+            let cause = format!("the page is a copy or a translation of {}, with no document of its own", post.link);
+            return Err(StoreError::refused(cause).help("Repair it where it is made."));
         }
         Ok(DocumentId::Single(format!("{}/{number}", post.kind)))
     }
 
-    async fn read(&self, id: &DocumentId) -> Result<StoredDocument, StoreError> {
+    async fn read(&self, id: &DocumentId) -> StoreResult<StoredDocument> {
         let (kind, number) = parse_id(id)?;
         let post = self.post(kind, number).await?;
         let published = post.date.parse::<DateTime>().and_then(|date| TimeZone::UTC.to_timestamp(date)).ok();
         let kept = [("status", post.status), ("title", post.title), ("slug", post.slug), ("date", post.date)];
         let kept = kept.into_iter().chain(post.modified.map(|date| ("modified", date)));
-        let untouchable: BTreeMap<_, _> = kept.map(|(name, value)| (name.to_string(), value)).collect();
-        let (version, body, edit_at) = (post.version, post.content, post.edit);
-        Ok(StoredDocument {
-            id: id.clone(),
-            version,
-            body: DocumentBody::Text(body),
-            syntax: Syntax::WordPress,
-            untouchable,
-            edit_at,
-            published,
-        })
+        let untouchable = kept.map(|(name, value)| (name.to_string(), value)).collect();
+        let (version, body, edit_at) = (post.version, DocumentBody::Text(post.content), post.edit);
+        Ok(StoredDocument { id: id.clone(), version, body, syntax: Syntax::WordPress, untouchable, edit_at, published })
     }
 
-    async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> Result<String, StoreError> {
+    async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> StoreResult<String> {
         let (kind, number) = parse_id(&read.id)?;
         match self.guard {
             WordPressWriteGuard::Plugin => plugin::write(&self.client, number, &read.version, body).await,
@@ -141,7 +130,7 @@ impl Store for WordPressStore {
         }
     }
 
-    async fn claim_on(&self, address: &Url) -> Result<AddressClaim, StoreError> {
+    async fn claim_on(&self, address: &Url) -> StoreResult<AddressClaim> {
         let mut owners: Vec<SlugOwner> = Vec::new();
         for wanted in PostLookup::all_of(address) {
             owners.extend(match self.guard {
@@ -160,11 +149,8 @@ impl Store for WordPressStore {
         }
     }
 
-    async fn has_site_at(&self, address: &Url) -> Result<bool, StoreError> {
-        match self.guard {
-            WordPressWriteGuard::Plugin => plugin::has_site_at(&self.client, address).await,
-            // The stock REST API knows nothing of the network.
-            WordPressWriteGuard::Checked => Ok(false),
-        }
+    async fn has_site_at(&self, address: &Url) -> StoreResult<bool> {
+        // The stock REST API knows nothing of the network.
+        Ok(self.guard == WordPressWriteGuard::Plugin && plugin::has_site_at(&self.client, address).await?)
     }
 }

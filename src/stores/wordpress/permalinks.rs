@@ -1,4 +1,4 @@
-//! From WordPress's public addresses to its posts.
+//! Works out which post a public address of a WordPress site names.
 
 use serde::Deserialize;
 use sitemend_page::Page;
@@ -17,6 +17,7 @@ pub struct PostLookup {
     pub number: Option<u64>,
 }
 
+/// A post or a term that has a slug, or had it.
 #[derive(Default, Deserialize)]
 pub struct SlugOwner {
     #[serde(rename = "type")]
@@ -24,13 +25,13 @@ pub struct SlugOwner {
     pub status: Option<String>,
     pub title: Option<String>,
     pub link: Option<String>,
-    /// It had the slug once.
+    /// Whether the post had the slug once, and has another now.
     #[serde(default)]
     pub former: bool,
 }
 
 impl PostLookup {
-    /// By its path, and by each value in its query: with plain permalinks, a custom type is `?book=slug`.
+    /// Lists the lookups by the path, and by each value in the query: with plain permalinks, a custom type is `?book=slug`.
     pub fn all_of(address: &Url) -> Vec<Self> {
         if let Some(number) = post_id_in_query(address) {
             return vec![Self { slug: String::new(), number: Some(number) }];
@@ -44,7 +45,7 @@ impl PostLookup {
     }
 }
 
-/// Why the address may name something that is neither a post nor a term with a slug, if it may.
+/// Says why the address may name something that is neither a post nor a term with a slug, if it may.
 pub fn why_unlisted(address: &Url) -> Option<&'static str> {
     let segments = segments_of(address);
     let has_folder = |names: &[&str]| segments.iter().rev().skip(1).any(|folder| names.contains(&folder.as_str()));
@@ -61,7 +62,7 @@ pub fn why_unlisted(address: &Url) -> Option<&'static str> {
     }
 }
 
-/// Empty where WordPress would keep nothing of the name.
+/// Makes a slug of a name. It is empty where WordPress would keep nothing of the name.
 fn slug_in(name: &str) -> String {
     let name = name.rsplit('/').next().unwrap_or_default().trim_end_matches(".html").trim_end_matches(".php");
     if name.contains(|c: char| c.is_alphanumeric() || !c.is_ascii()) { name.to_lowercase() } else { String::new() }
@@ -71,7 +72,7 @@ fn post_id_in_query(url: &Url) -> Option<u64> {
     url.query_pairs().find(|(name, _)| NUMBER_PARAMETERS.contains(&&**name))?.1.parse().ok()
 }
 
-/// The addresses of this relation and type, from the `Link` header or, as a cache may drop that, from `<head>`.
+/// Lists the addresses of this relation and type, from the `Link` header or, as a cache may drop that, from `<head>`.
 fn related<'p>(page: &'p Page, rel: &'p str, media_type: Option<&'p str>) -> impl Iterator<Item = Url> + 'p {
     let in_header =
         page.header_links.iter().filter(move |link| link.rel == rel && link.media_type.as_deref() == media_type);
@@ -81,14 +82,14 @@ fn related<'p>(page: &'p Page, rel: &'p str, media_type: Option<&'p str>) -> imp
     in_header.map(|link| link.url.clone()).chain(in_head.filter_map(|link| page.url.join(link.attribute("href")?).ok()))
 }
 
-/// The REST route of what the page shows, which may as well be a term or a user.
+/// Finds the REST route of what the page shows, which may as well be a term or a user.
 pub fn route_of(page: &Page) -> Option<String> {
     let url = related(page, "alternate", Some("application/json")).next()?;
     let in_query = url.query_pairs().find(|(name, _)| name == "rest_route").map(|(_, route)| route.into_owned());
     Some(in_query.unwrap_or_else(|| url.path().into()))
 }
 
-/// The number of the one post that the page shows.
+/// Finds the id of the one post that the page shows.
 pub fn post_id_of(page: &Page) -> Option<u64> {
     let classes = || page.body().attribute("class").unwrap_or_default().split_ascii_whitespace();
     let by_class =

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use sitemend_page::Page;
 
 use super::WordPressPost;
-use super::client::WordPressClient;
+use super::client::{WordPressClient, may_not_edit};
 use super::permalinks::{self, PostLookup, SlugOwner};
 use crate::api_client::ApiResponse;
-use crate::{StoreError, content_hash};
+use crate::{StoreError, StoreResult, content_hash};
 
 /// Without the plugin, a page builder shows only in what it renders.
 const PAGE_BUILDERS: [(&str, &str); 6] = [
@@ -21,7 +21,7 @@ const PAGE_BUILDERS: [(&str, &str); 6] = [
     ("panel-grid-cell", "SiteOrigin Page Builder"),
     ("brz-root__container", "Brizy"),
 ];
-const DRAFTS_A_PAGE: usize = 100;
+const DRAFTS_PER_PAGE: usize = 100;
 const MAX_DRAFT_PAGES: usize = 100;
 
 /// A post type or a taxonomy.
@@ -39,12 +39,12 @@ impl ContentType {
     }
 }
 
-/// The post types that this user may edit.
-async fn post_types(client: &WordPressClient) -> Result<BTreeMap<String, ContentType>, StoreError> {
+/// Lists the post types that this user may edit.
+async fn post_types(client: &WordPressClient) -> StoreResult<BTreeMap<String, ContentType>> {
     client.get("/wp/v2/types", &[("context", "edit")]).await?.parse_at("")
 }
 
-pub async fn post_type_of(client: &WordPressClient, page: &Page) -> Result<String, StoreError> {
+pub async fn post_type_of(client: &WordPressClient, page: &Page) -> StoreResult<String> {
     let route = permalinks::route_of(page).unwrap_or_default();
     let collection = route.rsplit_once('/').unwrap_or_default().0;
     let kind = post_types(client).await?.into_iter().find(|(_, kind)| collection.ends_with(&kind.route()));
@@ -52,47 +52,50 @@ pub async fn post_type_of(client: &WordPressClient, page: &Page) -> Result<Strin
 }
 
 fn not_offered() -> StoreError {
-    StoreError::Refused(
-        "the REST API does not let this user edit this type of post\nUse an editor, or the sitemend plugin.".into(),
-    )
+    StoreError::refused("the REST API does not let this user edit this type of post")
+        .help("Use an editor, or the sitemend plugin.")
 }
 
-async fn route_to(client: &WordPressClient, kind: &str, number: u64) -> Result<String, StoreError> {
+async fn route_to(client: &WordPressClient, kind: &str, number: u64) -> StoreResult<String> {
     Ok(format!("{}/{number}", post_types(client).await?.get(kind).ok_or_else(not_offered)?.route()))
 }
 
-pub async fn read(client: &WordPressClient, kind: &str, number: u64) -> Result<WordPressPost, StoreError> {
+pub async fn read(client: &WordPressClient, kind: &str, number: u64) -> StoreResult<WordPressPost> {
     let install: String = client.index().await.and_then(|index| index.parse_at("/url")).unwrap_or_default();
     let post = read_at(client, &route_to(client, kind, number).await?).await?;
     Ok(WordPressPost { edit: format!("{install}/wp-admin/post.php?post={number}&action=edit"), ..post })
 }
 
-async fn read_at(client: &WordPressClient, route: &str) -> Result<WordPressPost, StoreError> {
-    let answer = check_error_code(client.get(route, &[("context", "edit")]).await?)?;
-    let (status, content): (String, String) = (answer.parse_at("/status")?, answer.parse_at("/content/raw")?);
-    let rendered: String = answer.parse_at("/content/rendered")?;
-    let obstacle = if status != "publish" {
-        Some(format!("the post is not published (its status is {status})"))
+async fn read_at(client: &WordPressClient, route: &str) -> StoreResult<WordPressPost> {
+    let response = check_error_code(client.get(route, &[("context", "edit")]).await?)?;
+    let (status, content): (String, String) = (response.parse_at("/status")?, response.parse_at("/content/raw")?);
+    let rendered: String = response.parse_at("/content/rendered")?;
+    let (obstacle, obstacle_help) = if status != "publish" {
+        (Some(format!("the post is not published (its status is {status})")), None)
     } else if let Some((_, builder)) = PAGE_BUILDERS.iter().find(|(mark, _)| rendered.contains(mark)) {
-        Some(format!("the post is made with {builder}, which keeps its own copy of the text\nRepair it there."))
-    } else if answer.json["_links"].get("wp:action-unfiltered-html").is_none() {
+        (
+            Some(format!("the post is made with {builder}, which keeps its own copy of the text")),
+            Some("Repair it there."),
+        )
+    } else if response.json["_links"].get("wp:action-unfiltered-html").is_none() {
         let why = "a save by this user would strip or alter some of the post's HTML";
-        Some(format!("{why}\nGive sitemend a user who has the unfiltered_html capability, such as an editor."))
+        (Some(why.into()), Some("Give sitemend a user who has the unfiltered_html capability, such as an editor."))
     } else {
-        None
+        (None, None)
     };
     Ok(WordPressPost {
-        kind: answer.parse_at("/type")?,
-        title: answer.parse_at::<Option<String>>("/title/raw")?.unwrap_or_default(),
-        slug: answer.parse_at("/slug")?,
-        date: answer.parse_at::<Option<String>>("/date_gmt")?.unwrap_or_default(),
+        kind: response.parse_at("/type")?,
+        title: response.parse_at::<Option<String>>("/title/raw")?.unwrap_or_default(),
+        slug: response.parse_at("/slug")?,
+        date: response.parse_at::<Option<String>>("/date_gmt")?.unwrap_or_default(),
         modified: None,
-        link: answer.parse_at("/link")?,
-        edit: answer.parse_at("/link")?,
-        version: content_hash(content.as_bytes()),
+        link: response.parse_at("/link")?,
+        edit: response.parse_at("/link")?,
+        version: content_hash(&content),
         status,
         content,
         obstacle,
+        obstacle_help,
     })
 }
 
@@ -102,7 +105,7 @@ pub async fn write(
     number: u64,
     version: &str,
     body: &str,
-) -> Result<String, StoreError> {
+) -> StoreResult<String> {
     let route = route_to(client, kind, number).await?;
     let now = read_at(client, &route).await?;
     if now.version != version {
@@ -113,22 +116,19 @@ pub async fn write(
     Ok(content_hash(saved.parse_at::<String>("/content/raw")?.as_bytes()))
 }
 
-fn check_error_code(answer: ApiResponse) -> Result<ApiResponse, StoreError> {
-    match answer.text_at("/code").as_str() {
-        "rest_forbidden_context" | "rest_cannot_edit" => Err(StoreError::Refused(
-            "the WordPress user may not edit this post\nGive that user the Editor role.".into(),
-        )),
-        "rest_post_invalid_id" => Err(StoreError::Refused("the post no longer exists".into())),
-        _ => Ok(answer),
+fn check_error_code(response: ApiResponse) -> StoreResult<ApiResponse> {
+    match response.text_at("/code").as_str() {
+        "rest_forbidden_context" | "rest_cannot_edit" => Err(may_not_edit()),
+        "rest_post_invalid_id" => Err(StoreError::refused("the post no longer exists")),
+        _ => Ok(response),
     }
 }
 
-pub async fn owners(client: &WordPressClient, wanted: &PostLookup) -> Result<Vec<SlugOwner>, StoreError> {
+pub async fn owners(client: &WordPressClient, wanted: &PostLookup) -> StoreResult<Vec<SlugOwner>> {
     let me = client.get("/wp/v2/users/me", &[("context", "edit")]).await?;
     if me.parse_at::<Option<bool>>("/capabilities/edit_others_posts")? != Some(true) {
-        return Err(StoreError::Refused(
-            "the WordPress user cannot see other people's drafts\nUse an editor, or the sitemend plugin.".into(),
-        ));
+        return Err(StoreError::refused("the WordPress user cannot see other people's drafts")
+            .help("Use an editor, or the sitemend plugin."));
     }
     let slugs = format!("{0},{0}__trashed", wanted.slug);
     let number = wanted.number.map(|number| number.to_string());
@@ -147,25 +147,19 @@ pub async fn owners(client: &WordPressClient, wanted: &PostLookup) -> Result<Vec
     let taxonomies: BTreeMap<String, ContentType> = client.get("/wp/v2/taxonomies", &[]).await?.parse_at("")?;
     for (name, kind) in taxonomies.iter().filter(|(name, _)| *name != "nav_menu" && !wanted.slug.is_empty()) {
         let terms: Vec<Value> = client.get(&kind.route(), &[("slug", &wanted.slug)]).await?.parse_at("")?;
-        let title = |term: &Value| term["name"].as_str().map(String::from);
-        owners.extend(terms.iter().map(|term| SlugOwner {
-            kind: name.clone(),
-            title: title(term),
-            ..SlugOwner::default()
-        }));
+        for term in terms {
+            let title = term["name"].as_str().map(String::from);
+            owners.push(SlugOwner { kind: name.clone(), title, ..SlugOwner::default() });
+        }
     }
     Ok(owners)
 }
 
-/// A draft has no slug to search by, only the one that it would get.
-async fn unnamed_drafts(
-    client: &WordPressClient,
-    kind: &ContentType,
-    slug: &str,
-) -> Result<Vec<SlugOwner>, StoreError> {
-    let (mut owners, size) = (Vec::new(), DRAFTS_A_PAGE.to_string());
+/// Finds the drafts that would get this slug. A draft has none of its own to search by.
+async fn unnamed_drafts(client: &WordPressClient, kind: &ContentType, slug: &str) -> StoreResult<Vec<SlugOwner>> {
+    let (mut owners, size) = (Vec::new(), DRAFTS_PER_PAGE.to_string());
     for page in 0..MAX_DRAFT_PAGES {
-        let offset = (page * DRAFTS_A_PAGE).to_string();
+        let offset = (page * DRAFTS_PER_PAGE).to_string();
         let drafts =
             list(client, kind, &[("status", "draft,pending"), ("per_page", &size), ("offset", &offset)]).await?;
         let will_have_it = |draft: &&Value| {
@@ -173,18 +167,14 @@ async fn unnamed_drafts(
             !slug.is_empty() && future.decode_utf8_lossy() == slug
         };
         owners.extend(drafts.iter().filter(will_have_it).map(owner));
-        if drafts.len() < DRAFTS_A_PAGE {
+        if drafts.len() < DRAFTS_PER_PAGE {
             return Ok(owners);
         }
     }
-    Err(StoreError::Refused("the site has too many drafts to search\nInstall the sitemend plugin.".into()))
+    Err(StoreError::refused("the site has too many drafts to search").help("Install the sitemend plugin."))
 }
 
-async fn list(
-    client: &WordPressClient,
-    kind: &ContentType,
-    filters: &[(&str, &str)],
-) -> Result<Vec<Value>, StoreError> {
+async fn list(client: &WordPressClient, kind: &ContentType, filters: &[(&str, &str)]) -> StoreResult<Vec<Value>> {
     let query = [&[("context", "edit"), ("_fields", "type,status,title,link,generated_slug")], filters].concat();
     client.get(&kind.route(), &query).await?.parse_at("")
 }

@@ -173,12 +173,12 @@ impl Store for SimulatedSite {
 
     async fn locate(&self, page: &Page) -> Result<DocumentId, StoreError> {
         let id = self.contents().post_at(page.url.path()).cloned();
-        id.map(DocumentId::Single).ok_or_else(|| StoreError::Refused("no post has this address".into()))
+        id.map(DocumentId::Single).ok_or_else(|| StoreError::refused("no post has this address"))
     }
 
     async fn read(&self, id: &DocumentId) -> Result<StoredDocument, StoreError> {
         let body = self.contents().posts.get(&id.to_string()).map(|post| post.markdown.clone());
-        let body = body.ok_or_else(|| StoreError::Refused("the post is deleted".into()))?;
+        let body = body.ok_or_else(|| StoreError::refused("the post is deleted"))?;
         let (version, untouchable) = (digest(&body), BTreeMap::new());
         Ok(StoredDocument {
             id: id.clone(),

@@ -116,7 +116,7 @@ impl WritePolicy<'_> {
         let (site, store) = (SiteScope::of_store(self.site.config.url()), require_store(&self.store)?);
         let asked = if site.contains_any_spelling(address) {
             match store.claim_on(address).await {
-                Err(StoreError::Refused(why)) => Ok(AddressOwner::Site(Err(why))),
+                Err(StoreError::Refused(why)) => Ok(AddressOwner::Site(Err(why.to_string()))),
                 asked => asked.map(|claim| AddressOwner::Site(Ok(claim))),
             }
         } else if site.is_own_domain(address) {

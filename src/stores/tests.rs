@@ -1,1 +1,0 @@
-//! The stores are tested in `tests/integration/stores`.
