@@ -12,9 +12,9 @@ use sitemend_base::locked;
 
 use crate::side_file;
 
-/// In a folder of its own, as it is written without the ledger's turn.
+/// The queue has a folder of its own, as it is written without the ledger's turn.
 pub(super) const FILE: &str = "checks/pages.json";
-/// Pages that may wait to be checked.
+/// The most pages that may wait to be checked.
 pub const MAX_QUEUED_PAGES: usize = 1000;
 /// How long the author of a page is left to correct a dead link.
 pub const AUTHOR_GRACE_PERIOD: SignedDuration = SignedDuration::from_hours(1);
@@ -25,7 +25,7 @@ const MAX_FAILURES: u32 = 9;
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum CheckPass {
-    /// Every rule but `dead-link`.
+    /// This pass runs every rule but `dead-link`.
     Content,
     Links,
 }
@@ -36,7 +36,7 @@ pub type AcceptedPages = BTreeMap<String, Timestamp>;
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
 struct QueuedCheck {
     accepted: Timestamp,
-    /// None once it is done, or given up.
+    /// The next pass, and when it is due. A check that is done or given up has none.
     next: Option<(CheckPass, Timestamp)>,
     failures: u32,
 }
@@ -56,21 +56,23 @@ impl CheckQueue {
         Ok(Self { stored: Mutex::new(side_file::read(&file)?.unwrap_or_default()), file })
     }
 
-    /// Returns once they are on disk. False if too many pages would be waiting.
+    /// Queues the pages, and returns once they are on disk. Returns false if too many pages would be waiting.
     pub fn accept(&self, new: &BTreeSet<String>, now: Timestamp) -> Result<bool> {
         self.change(now, |pages| {
             let others = pages.iter().filter(|(page, check)| check.next.is_some() && !new.contains(*page)).count();
             let has_room = others + new.len() <= MAX_QUEUED_PAGES;
             let check = QueuedCheck { accepted: now, next: Some((CheckPass::Content, now)), failures: 0 };
-            pages.extend(new.iter().filter(|_| has_room).map(|page| (page.clone(), check.clone())));
+            if has_room {
+                pages.extend(new.iter().map(|page| (page.clone(), check.clone())));
+            }
             has_room
         })
     }
 
     /// Adds the pages that accepted addresses turned out to lead to. Their content has been read.
-    pub fn add_redirect_targets<'p>(&self, landings: impl Iterator<Item = &'p String>, now: Timestamp) -> Result<()> {
+    pub fn add_redirect_targets<'p>(&self, targets: impl Iterator<Item = &'p String>, now: Timestamp) -> Result<()> {
         self.change(now, |pages| {
-            for page in landings {
+            for page in targets {
                 if pages.get(page).is_none_or(|check| !matches!(check.next, Some((CheckPass::Content, _)))) {
                     pages.insert(
                         page.clone(),
@@ -95,7 +97,7 @@ impl CheckQueue {
             .collect()
     }
 
-    /// When the first of those that are not due yet will be.
+    /// Returns when the next check that is not due yet will be.
     pub fn next_retry(&self, now: Timestamp) -> Option<Timestamp> {
         locked(&self.stored).pages.values().filter_map(|check| Some(check.next?.1)).filter(|at| *at > now).min()
     }
@@ -106,7 +108,7 @@ impl CheckQueue {
         })
     }
 
-    /// Returns how many of the pages are given up.
+    /// Puts the pages off for a retry. Returns how many of them are given up.
     pub fn failed(&self, pages: &AcceptedPages, pass: CheckPass, now: Timestamp) -> Result<usize> {
         let mut given_up = 0;
         self.update(pages, pass, now, |check| {
@@ -118,7 +120,7 @@ impl CheckQueue {
         Ok(given_up)
     }
 
-    /// Until when the page's dead links are its author's. A CMS may name a page with a last slash or without.
+    /// Returns until when the page's dead links are its author's. A CMS may name a page with a last slash or without.
     pub fn left_to_author(&self, page: &str, now: Timestamp) -> Option<Timestamp> {
         let (stored, bare) = (locked(&self.stored), page.trim_end_matches('/'));
         let checks = [page, bare, &format!("{bare}/")].map(|name| stored.pages.get(name));
@@ -135,16 +137,16 @@ impl CheckQueue {
         self.change(now, |pages| pages.retain(|_, check| check.next.is_some()))
     }
 
-    /// A page that has been accepted again meanwhile starts over.
+    /// Changes the checks of these pages, except one that has been accepted again meanwhile and so starts over.
     fn update(
         &self,
-        those: &AcceptedPages,
+        accepted: &AcceptedPages,
         pass: CheckPass,
         now: Timestamp,
         act: impl FnMut(&mut QueuedCheck),
     ) -> Result<()> {
         let is_meant = |page: &String, check: &QueuedCheck| {
-            those.get(page) == Some(&check.accepted) && check.next.is_some_and(|next| next.0 == pass)
+            accepted.get(page) == Some(&check.accepted) && check.next.is_some_and(|next| next.0 == pass)
         };
         self.change(now, |pages| {
             pages.iter_mut().filter(|(page, check)| is_meant(page, check)).map(|(_, check)| check).for_each(act)

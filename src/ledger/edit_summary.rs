@@ -9,12 +9,12 @@ use url::Url;
 #[serde(rename_all = "kebab-case")]
 pub enum EditKind {
     LinkRepointed,
-    /// It leads where it did, and is spelt otherwise.
+    /// The link leads where it did, and is spelt otherwise.
     LinkRewritten,
     LinkRemoved,
     LinkAdded,
     TextRepaired,
-    /// A file that is no page, or one whose edits were not recorded by kind.
+    /// The file is no page, or its edits were not recorded by kind.
     FileEdited,
 }
 
@@ -39,7 +39,7 @@ pub struct EditSummary {
     pub new: Option<String>,
 }
 
-/// Such as "9 links repointed, 1 removed, 2 texts repaired".
+/// Words the edits, such as "9 links repointed, 1 removed, 2 texts repaired".
 pub fn count_by_kind<'e>(edits: impl IntoIterator<Item = &'e EditSummary>) -> String {
     let mut kinds: Vec<EditKind> = edits.into_iter().map(|edit| edit.kind).collect();
     kinds.sort_unstable();

@@ -1,71 +1,114 @@
-//! Reads the rows, undo records and exports of format 1, which version 0.1.0 wrote. They are upgraded as they are read.
+//! Upgrades the rows, undo records and exports of format 1, which version 0.1.0 wrote, as they are read.
+//!
+//! A database holds rows of both formats, so each upgrade leaves a record of the present format as it is.
 
-use jiff::Timestamp;
-use serde::{Deserialize, Deserializer};
+use serde::de::DeserializeOwned;
 use sitemend_base::document::{DocumentBody, DocumentId};
-use sitemend_base::url_passwords;
+use sitemend_base::url_passwords::{self, mask_in_place};
 use url::Url;
 
-use crate::{KeptRepair, Note, NoteKind, RunResult, RunStatus, UndoRecord};
+use crate::{Bug, GuardProposal, Note, NoteKind, PulledBug, RunRecord, RunStatus, UndoRecord, WriteRecord};
 
-/// A run's result in any format. Format 1 has only `outcome`, from which the rest is parsed.
-#[derive(Deserialize)]
-pub(super) struct RunResultRow {
-    outcome: Option<String>,
-    status: Option<RunStatus>,
-    failure: Option<String>,
-    #[serde(default)]
-    narrowed: bool,
-    #[serde(default)]
-    uneventful: bool,
-}
+/// A stored record. The default is for one that is the same in both formats.
+pub trait Upgrade: DeserializeOwned {
+    fn upgrade(&mut self) {}
 
-impl From<RunResultRow> for RunResult {
-    fn from(RunResultRow { outcome, status, failure, narrowed, uneventful }: RunResultRow) -> Self {
-        if let Some(status) = status {
-            return Self { outcome, status, failure, narrowed, uneventful };
-        }
-        let text = outcome.as_deref().unwrap_or_default();
-        let failure = text.strip_prefix("failed: ").map(String::from);
-        let status = match text {
-            "" | "known from its undo records only" => RunStatus::Unfinished,
-            _ if failure.is_some() => RunStatus::Failed,
-            _ if text.starts_with("interrupted: ") => RunStatus::Interrupted,
-            _ => RunStatus::Completed,
-        };
-        let narrowed = text.contains(" (narrowed by flags)");
-        let uneventful = text.contains(": 0 new, ") && text.ends_with(", 0 resolved");
-        Self { outcome, status, failure, narrowed, uneventful }
+    fn upgraded(mut self) -> Self {
+        self.upgrade();
+        self
     }
 }
 
-/// A note in any format. Format 1 has no `kind`.
-#[derive(Deserialize)]
-pub(super) struct NoteRow {
-    bug: u64,
-    at: Timestamp,
-    kind: Option<NoteKind>,
-    #[serde(deserialize_with = "masked")]
-    text: String,
+impl Upgrade for u64 {}
+impl Upgrade for PulledBug {}
+impl Upgrade for GuardProposal {}
+
+impl Upgrade for RunRecord {
+    /// Format 1 has only the `outcome` of a run that has ended, from which the rest is parsed.
+    fn upgrade(&mut self) {
+        let result = &mut self.result;
+        let (Some(_), RunStatus::Unfinished, Some(outcome)) = (self.ended, result.status, &result.outcome) else {
+            return;
+        };
+        result.failure = outcome.strip_prefix("failed: ").map(String::from);
+        result.narrowed = outcome.contains(" (narrowed by flags)");
+        result.uneventful = outcome.contains(": 0 new, ") && outcome.ends_with(", 0 resolved");
+        result.status = match outcome.split_once(": ") {
+            Some(("failed", _)) => RunStatus::Failed,
+            Some(("interrupted", _)) => RunStatus::Interrupted,
+            _ => RunStatus::Completed,
+        };
+    }
 }
 
-impl From<NoteRow> for Note {
-    fn from(NoteRow { bug, at, kind, text }: NoteRow) -> Self {
-        let by_text = if text.starts_with("recurrence ") { NoteKind::Recurrence } else { NoteKind::Event };
-        Self { bug, at, kind: kind.unwrap_or(by_text), text }
+impl Upgrade for Note {
+    fn upgrade(&mut self) {
+        self.kind.get_or_insert(if self.text.starts_with("recurrence ") {
+            NoteKind::Recurrence
+        } else {
+            NoteKind::Event
+        });
+        mask_in_place(&mut self.text);
+    }
+}
+
+impl Upgrade for Bug {
+    /// Format 1 may have a link's password in any text.
+    fn upgrade(&mut self) {
+        self.reason.iter_mut().for_each(mask_in_place);
+        for occurrence in &mut self.occurrences {
+            mask_in_place(&mut occurrence.excerpt);
+            mask_own_password(&mut occurrence.key);
+            occurrence.target.iter_mut().for_each(mask_own_password);
+        }
+        let Some(proposal) = &mut self.proposal else { return };
+        mask_in_place(&mut proposal.diff);
+        if let Some(kept) = &mut proposal.kept {
+            unpack_id(&mut kept.document);
+            unpack_body(&kept.document, &mut kept.body);
+        }
+    }
+}
+
+impl Upgrade for WriteRecord {
+    fn upgrade(&mut self) {
+        unpack_id(&mut self.document);
+    }
+}
+
+impl Upgrade for UndoRecord {
+    fn upgrade(&mut self) {
+        self.write.upgrade();
+        self.bug.upgrade();
+        unpack_body(&self.write.document, &mut self.before);
+        unpack_body(&self.write.document, &mut self.after);
+        if matches!(self.write.document, DocumentId::Files(_)) {
+            self.edits.clear();
+        }
+    }
+}
+
+/// Masks only the address's own password, so that the key stays equal to the address that a page gives.
+fn mask_own_password(key: &mut String) {
+    if key.contains('@')
+        && let Ok(mut address) = Url::parse(key)
+        && url_passwords::take(&mut address).is_some()
+    {
+        *key = address.into();
     }
 }
 
 /// Format 1 names a set of files by a string that holds their paths as a JSON list. No store names a document so.
-pub(super) fn document_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<DocumentId, D::Error> {
-    Ok(match DocumentId::deserialize(deserializer)? {
-        DocumentId::Single(name) => serde_json::from_str(&name).map_or(DocumentId::Single(name), DocumentId::Files),
-        files => files,
-    })
+fn unpack_id(id: &mut DocumentId) {
+    if let DocumentId::Single(name) = id
+        && let Ok(paths) = serde_json::from_str(name)
+    {
+        *id = DocumentId::Files(paths);
+    }
 }
 
 /// Format 1 stores a set of files as its hashed form. Only the id tells that a text is one, never the text itself.
-fn upgrade_body(id: &DocumentId, body: &mut DocumentBody) {
+fn unpack_body(id: &DocumentId, body: &mut DocumentBody) {
     if let (DocumentId::Files(_), DocumentBody::Text(text)) = (id, &*body)
         && let Some(Ok(files)) = text.strip_prefix(DocumentBody::FILES_HEADER).map(serde_json::from_str)
     {
@@ -73,66 +116,44 @@ fn upgrade_body(id: &DocumentId, body: &mut DocumentBody) {
     }
 }
 
-pub(super) fn upgrade_undo_record(mut record: UndoRecord) -> UndoRecord {
-    upgrade_body(&record.write.document, &mut record.before);
-    upgrade_body(&record.write.document, &mut record.after);
-    if matches!(record.write.document, DocumentId::Files(_)) {
-        record.edits.clear();
-    }
-    record
-}
-
-pub(super) fn undo_record<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<UndoRecord>, D::Error> {
-    UndoRecord::deserialize(deserializer).map(upgrade_undo_record).map(Box::new)
-}
-
-pub(super) fn kept<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Box<KeptRepair>>, D::Error> {
-    let mut kept = Option::<Box<KeptRepair>>::deserialize(deserializer)?;
-    if let Some(kept) = &mut kept {
-        upgrade_body(&kept.document, &mut kept.body);
-    }
-    Ok(kept)
-}
-
-/// A row of format 1 may have a link's password.
-pub(super) fn masked<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    let mut text = String::deserialize(deserializer)?;
-    url_passwords::mask_in_place(&mut text);
-    Ok(text)
-}
-
-pub(super) fn masked_key<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    String::deserialize(deserializer).map(with_login_masked)
-}
-
-pub(super) fn masked_target<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Ok(Option::deserialize(deserializer)?.map(with_login_masked))
-}
-
-/// It must stay equal to the address that a page gives, in which only the address's own password is masked.
-fn with_login_masked(key: String) -> String {
-    let address = if key.contains('@') { Url::parse(&key).ok() } else { None };
-    address.and_then(|mut address| url_passwords::take(&mut address).map(|_| address.into())).unwrap_or(key)
-}
-
-pub(super) fn masked_if_any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let mut text = Option::<String>::deserialize(deserializer)?;
-    text.iter_mut().for_each(url_passwords::mask_in_place);
-    Ok(text)
-}
-
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, from_value, json};
+    use serde_json::{Value, json};
+    use sitemend_base::fingerprint::digest;
 
     use super::*;
-    use crate::{ProposedWrite, RunRecord};
+    use crate::RunResult;
 
-    fn run(outcome: Value) -> RunRecord {
-        from_value(
-            json!({ "id": 1, "kind": "sweep", "started": Timestamp::UNIX_EPOCH, "ended": null, "outcome": outcome }),
-        )
-        .unwrap()
+    const AT: &str = "2026-01-01T00:00:00Z";
+    const FILES_ID: &str = r#"["a.html","b.html"]"#;
+    const FILES_BEFORE: &str = "sitemend files 1\n{\n  \"a.html\": \"old\",\n  \"b.html\": null\n}";
+    const FILES_AFTER: &str = "sitemend files 1\n{\n  \"a.html\": \"new\",\n  \"b.html\": null\n}";
+
+    fn read<T: Upgrade>(row: Value) -> T {
+        serde_json::from_value::<T>(row).unwrap().upgraded()
+    }
+
+    fn run(outcome: Option<&str>) -> RunRecord {
+        read(json!({ "id": 1, "kind": "sweep", "started": AT, "ended": outcome.map(|_| AT), "outcome": outcome }))
+    }
+
+    /// An undo record of format 1, whose bug has the same change waiting for approval.
+    fn undo_record(document: &str) -> UndoRecord {
+        let kept = json!({ "document": document, "text": FILES_AFTER, "keys": [] });
+        let at = FILES_BEFORE.find("old").unwrap();
+        read(json!({
+            "write": {
+                "id": 1, "run": 1, "bug": 1, "at": AT, "purpose": "repair", "state": "made", "document": document,
+                "version": "", "from": digest(FILES_BEFORE), "to": digest(FILES_AFTER), "keys": [], "published": true,
+            },
+            "before": FILES_BEFORE, "after": FILES_AFTER, "untouchable": {},
+            "edits": [{ "span": { "start": at, "end": at + 3 }, "text": "new" }],
+            "bug": {
+                "id": 1, "page": "/", "rule": "dead-link", "severity": "error", "status": "review", "filed": AT, "seen": AT,
+                "recurrences": 0, "occurrences": [], "attempts": [], "halts_writes": false,
+                "proposal": { "diff": "", "from": "", "fingerprint": "", "approved": true, "kept": kept },
+            },
+        }))
     }
 
     #[test]
@@ -146,44 +167,46 @@ mod tests {
             (Some("interrupted: 2 pages (incomplete): 1 new, 0 seen again, 0 resolved"), (Interrupted, false, false)),
             (Some("failed: no answer"), (Failed, false, false)),
         ] {
-            let result = run(json!(outcome)).result;
+            let result = run(outcome).result;
             assert_eq!((result.status, result.narrowed, result.uneventful), expected, "{outcome:?}");
             assert_eq!(result.outcome.as_deref(), outcome);
         }
-        assert_eq!(run(json!("failed: no answer")).sweep_failure(), Some("no answer"));
+        assert_eq!(run(Some("failed: no answer")).sweep_failure(), Some("no answer"));
     }
 
     #[test]
     fn the_outcome_of_a_run_that_has_a_status_is_not_parsed() {
         let result = RunResult::completed("failed: (narrowed by flags)".into());
-        let stored = json!(RunRecord { result: result.clone(), ..run(Value::Null) });
-        assert_eq!(from_value::<RunRecord>(stored).unwrap().result, result);
-    }
-
-    #[test]
-    fn only_its_id_makes_the_text_of_a_proposal_a_set_of_files() {
-        let text = "sitemend files 1\n{\n  \"a.html\": \"new\",\n  \"b.html\": null\n}";
-        let kept_for = |document: &str| {
-            let kept = json!({ "document": document, "text": text, "keys": [] });
-            let proposal = json!({ "diff": "", "from": "", "fingerprint": "", "approved": true, "kept": kept });
-            from_value::<ProposedWrite>(proposal).unwrap().kept.unwrap()
-        };
-        let files = [("a.html".into(), Some("new".into())), ("b.html".into(), None)].into();
-        let set = kept_for(r#"["a.html","b.html"]"#);
-        assert_eq!(set.body.hashed_form(), text);
-        assert_eq!((set.document, set.body), (DocumentId::of_files(&files), DocumentBody::Files(files)));
-        assert_eq!(kept_for("a.md").body, DocumentBody::Text(text.into()));
+        assert_eq!(read::<RunRecord>(json!(RunRecord { result: result.clone(), ..run(Some("")) })).result, result);
     }
 
     #[test]
     fn only_a_note_without_a_kind_gets_one_from_its_text() {
-        let kind_of = |text: &str, kind: Option<NoteKind>| {
-            from_value::<Note>(json!({ "bug": 1, "at": Timestamp::UNIX_EPOCH, "text": text, "kind": kind }))
-                .unwrap()
-                .kind
-        };
-        assert_eq!(kind_of("recurrence 2: seen again by run 3", None), NoteKind::Recurrence);
-        assert_eq!(kind_of("filed by run 1", None), NoteKind::Event);
-        assert_eq!(kind_of("recurrence of the outage", Some(NoteKind::Event)), NoteKind::Event);
+        let kind_of =
+            |text, kind: Option<NoteKind>| read::<Note>(json!({ "bug": 1, "at": AT, "text": text, "kind": kind })).kind;
+        assert_eq!(kind_of("recurrence 2: seen again by run 3", None), Some(NoteKind::Recurrence));
+        assert_eq!(kind_of("filed by run 1", None), Some(NoteKind::Event));
+        assert_eq!(kind_of("recurrence of the outage", Some(NoteKind::Event)), Some(NoteKind::Event));
+    }
+
+    #[test]
+    fn a_write_to_several_files_is_unpacked_and_still_matches_its_digests() {
+        let files = [("a.html".into(), Some("new".into())), ("b.html".into(), None)].into();
+        let expected = (DocumentId::of_files(&files), DocumentBody::Files(files));
+        let upgraded = undo_record(FILES_ID);
+        for record in [read(json!(upgraded)), upgraded] {
+            assert!(record.is_sound());
+            let kept = record.bug.proposal.unwrap().kept.unwrap();
+            assert_eq!((kept.document, kept.body), expected);
+            assert_eq!((record.write.document, record.after), expected);
+        }
+    }
+
+    #[test]
+    fn a_page_that_reads_like_a_set_of_files_stays_a_text() {
+        let record = undo_record("a.md");
+        assert!(record.is_sound());
+        assert_eq!(record.after, DocumentBody::Text(FILES_AFTER.into()));
+        assert_eq!(record.bug.proposal.unwrap().kept.unwrap().body, record.after);
     }
 }

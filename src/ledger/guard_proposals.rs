@@ -7,7 +7,7 @@ use sitemend_rules::Slug;
 use sitemend_rules::findings::GuardWeakness;
 
 use crate::Ledger;
-use crate::rows::Table;
+use crate::storage::rows::Table;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct GuardProposal {
@@ -18,7 +18,7 @@ pub struct GuardProposal {
     pub guard: String,
     pub opened: Timestamp,
     pub closed: Option<Timestamp>,
-    /// The first, and the latest.
+    /// The first note, and the latest few.
     pub notes: Vec<ProposalNote>,
 }
 
@@ -29,14 +29,15 @@ pub struct ProposalNote {
 }
 
 impl Ledger {
-    /// Oldest first, closed ones too.
+    /// Lists the proposals, open and closed, oldest first.
     pub fn guard_proposals(&self) -> Result<Vec<GuardProposal>> {
         self.scan(Table::Proposals.key(&[])).collect()
     }
 
     pub fn save_guard_proposals(&self, proposals: &[GuardProposal]) -> Result<()> {
-        let mut batch = self.batch();
-        proposals.iter().try_for_each(|proposal| batch.proposal(proposal))?;
-        if proposals.is_empty() { Ok(()) } else { self.commit(batch) }
+        if proposals.is_empty() {
+            return Ok(());
+        }
+        self.update(|batch| proposals.iter().try_for_each(|one| batch.put(Table::Proposals.key(&[one.id]), one)))
     }
 }

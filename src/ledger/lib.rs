@@ -1,72 +1,71 @@
-//! What sitemend remembers of one site: bugs, notes, runs, pulls and writes.
+//! What sitemend remembers of one site: its bugs with their notes, its runs, and every write with its undo record.
+//!
+//! Start at [`Ledger`] and [`Bug`]. Each top-level module holds one kind of record, with the methods of `Ledger` that
+//! read and store it. `storage` is the only code that uses sled, and `format_1` upgrades what version 0.1.0 wrote.
 //!
 //! Rows live in one sled tree, so that a batch of them is atomic. What must outlast that database, or be read
-//! without its lock, is a file beside it: the undo records and the survey.
+//! without its lock, is a file beside it: the undo records and the site's inventory.
 
-mod approval;
 mod bug;
-mod causes;
 mod check_queue;
-mod database;
 pub mod edit_summary;
 pub mod export;
-mod filter;
 mod format_1;
 mod guard_proposals;
-pub mod permissions;
 mod prune;
 mod revisions;
-mod rows;
 mod runs;
 mod selector_memory;
-pub mod side_file;
 mod site_inventory;
-mod state_folder;
+mod storage;
 mod strikes;
 mod undo_records;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use anyhow::{Result, anyhow};
-use serde::de::DeserializeOwned;
+use anyhow::Result;
+use sitemend_base::error::UserError;
+use sitemend_base::locked;
 use sitemend_config::Config;
 use sitemend_rules::Slug;
 use tokio::sync::{Mutex, MutexGuard};
 use url::Url;
 
-pub use self::approval::Approval;
-pub use self::bug::{
-    Bug, BugStatus, KeptRepair, ManualOverride, Note, NoteKind, OccurrenceState, ProposedWrite, TrackedOccurrence,
-};
-pub use self::causes::{BugHeader, OccurrenceSummary, cause_target};
+pub use self::bug::causes::{BugHeader, OccurrenceSummary, cause_target};
+pub use self::bug::filter::BugFilter;
+pub use self::bug::occurrence::{ManualOverride, OccurrenceState, TrackedOccurrence};
+pub use self::bug::proposed_write::{Approval, KeptRepair, ProposedWrite};
+pub use self::bug::{Bug, BugStatus, Note, NoteKind};
 use self::check_queue::CheckQueue;
 pub use self::check_queue::{AUTHOR_GRACE_PERIOD, AcceptedPages, CheckPass, MAX_QUEUED_PAGES};
-use self::database::Database;
-pub use self::filter::BugFilter;
+use self::format_1::Upgrade;
 pub use self::guard_proposals::{GuardProposal, ProposalNote};
 pub use self::revisions::Revision;
 use self::revisions::RevisionLog;
-use self::rows::{RowBatch, Table};
 pub use self::runs::{PulledBug, RunKind, RunRecord, RunResult, RunStatus};
 pub use self::site_inventory::{Outage, SiteInventory};
-use self::state_folder::StateFolder;
+use self::storage::database::Database;
+use self::storage::rows::{self, RowBatch, Table};
+use self::storage::state_folder::{self, StateFolder};
+pub use self::storage::{permissions, side_file};
 pub use self::strikes::Strikes;
 pub use self::undo_records::{UndoRecord, WritePurpose, WriteRecord, WriteState};
 
 /// The format of every file and row in the state folder, and of an export. [`format_1`] reads the one before.
 const FORMAT: u32 = 2;
 
+/// One site's open state folder. Only one process at a time can have it.
 pub struct Ledger {
     pub checks: CheckQueue,
     db: Database,
     folder: Arc<StateFolder>,
     last_bug: AtomicU64,
     turn: Mutex<()>,
-    /// Cloned by whoever waits for the turn.
+    /// Each task that waits for the turn holds a clone of this.
     waiting_tasks: Arc<()>,
-    revisions: RevisionLog,
-    /// The survey's outage, once the survey has been read or saved.
+    revisions: std::sync::Mutex<RevisionLog>,
+    /// The inventory's outage, once the inventory has been read or saved.
     outage: std::sync::Mutex<Option<Option<Outage>>>,
 }
 
@@ -83,7 +82,7 @@ impl Ledger {
         Ok(ledger)
     }
 
-    /// Whoever reads bugs in order to save them holds this, so that tasks of one process take turns.
+    /// Waits for the turn. A task that reads bugs in order to save them must hold it, so that no other comes between.
     pub async fn turn(&self) -> MutexGuard<'_, ()> {
         let _waiting = self.waiting_tasks.clone();
         self.turn.lock().await
@@ -94,7 +93,7 @@ impl Ledger {
         Arc::strong_count(&self.waiting_tasks) > 1
     }
 
-    /// How often the database has been reopened after a failed write. A picture of the bugs from before is void.
+    /// Counts how often the database was reopened after a failed write. Bugs that were read before are out of date.
     pub fn reopenings(&self) -> u64 {
         self.db.reopenings()
     }
@@ -103,26 +102,26 @@ impl Ledger {
         state_folder::same_site(&self.folder.site, site)
     }
 
-    /// Whether the config's state folder is its site's. None if it is nobody's yet. Needs no lock.
+    /// Whether the config's state folder is its site's. Returns `None` if it is nobody's yet. Needs no lock.
     pub fn belongs_to(config: &Config) -> Result<Option<bool>> {
         Ok(state_folder::owner(&config.state_folder())?.map(|owner| state_folder::same_site(&owner, config.url())))
     }
 
-    /// By id, without holding them all.
+    /// Reads the bugs one at a time, in the order of their ids.
     pub fn every_bug(&self) -> impl Iterator<Item = Result<Bug>> {
         self.scan(Table::Bugs.key(&[]))
     }
 
     pub fn bug(&self, id: u64) -> Result<Bug> {
-        self.get(&Table::Bugs.key(&[id]))?
-            .ok_or_else(|| anyhow!("there is no bug {id}\nList them with `sitemend bugs --all`."))
+        let missing = || UserError::new(format!("there is no bug {id}"), "List them with `sitemend bugs --all`.");
+        Ok(self.get(&Table::Bugs.key(&[id]))?.ok_or_else(missing)?)
     }
 
     pub fn bug_for(&self, page: &str, rule: &Slug) -> Result<Option<Bug>> {
         self.get(&rows::title_key(page, rule))?.map(|id| self.bug(id)).transpose()
     }
 
-    /// The bugs that `wanted` accepts: oldest first, ties by id.
+    /// Lists the bugs that `wanted` accepts: oldest first, ties by id.
     pub fn bugs(&self, wanted: impl Fn(&Bug) -> bool) -> Result<Vec<Bug>> {
         let rows = self.every_bug();
         let mut bugs = rows.filter(|bug| bug.as_ref().map_or(true, &wanted)).collect::<Result<Vec<_>>>()?;
@@ -143,35 +142,53 @@ impl Ledger {
         const BUGS_PER_BATCH: usize = 2000;
         let mut bugs = bugs.into_iter().peekable();
         while bugs.peek().is_some() {
-            let mut batch = self.batch();
-            bugs.by_ref().take(BUGS_PER_BATCH).try_for_each(|bug| batch.bug(bug))?;
-            self.commit(batch)?;
+            self.update(|batch| bugs.by_ref().take(BUGS_PER_BATCH).try_for_each(|bug| self.put_bug(batch, bug)))?;
         }
         Ok(())
     }
 
-    fn batch(&self) -> RowBatch<'_> {
-        RowBatch::new(&self.db)
-    }
-
-    fn commit(&self, batch: RowBatch) -> Result<()> {
-        let changes = batch.into_changes();
-        let bugs = changes.bugs.clone();
-        self.db.commit(changes)?;
-        self.revisions.record(bugs);
+    /// Stores the rows that `fill` gives, all or none.
+    fn update(&self, fill: impl FnOnce(&mut RowBatch) -> Result<()>) -> Result<()> {
+        let mut batch = RowBatch::default();
+        fill(&mut batch)?;
+        let bugs = batch.bugs.clone();
+        self.db.commit(batch)?;
+        locked(&self.revisions).record(bugs);
         Ok(())
     }
 
-    fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
+    fn remove_rows(&self, keys: &[Vec<u8>]) -> Result<()> {
+        self.update(|batch| {
+            keys.iter().for_each(|key| batch.rows.remove(key.as_slice()));
+            Ok(())
+        })
+    }
+
+    fn put_bug(&self, batch: &mut RowBatch, bug: &mut Bug) -> Result<()> {
+        bug.take_notes().iter().try_for_each(|note| self.put_note(batch, note))?;
+        batch.bugs.push(bug.id);
+        batch.put(rows::title_key(&bug.page, &bug.rule), &bug.id)?;
+        batch.put(Table::Bugs.key(&[bug.id]), bug)
+    }
+
+    fn put_note(&self, batch: &mut RowBatch, note: &Note) -> Result<()> {
+        batch.put(Table::Notes.key(&[note.bug, self.db.generate_id()?]), note)
+    }
+
+    fn get<T: Upgrade>(&self, key: &[u8]) -> Result<Option<T>> {
         self.db.get(key)?.map(|value| self.decode(&value)).transpose()
     }
 
-    fn scan<T: DeserializeOwned>(&self, prefix: Vec<u8>) -> impl DoubleEndedIterator<Item = Result<T>> {
+    fn scan<T: Upgrade>(&self, prefix: Vec<u8>) -> impl DoubleEndedIterator<Item = Result<T>> {
         self.db.scan(prefix).map(|row| self.decode(&row?.1))
     }
 
-    fn decode<T: DeserializeOwned>(&self, value: &[u8]) -> Result<T> {
-        serde_json::from_slice(value).map_err(|error| self.folder.damaged(error))
+    fn decode<T: Upgrade>(&self, value: &[u8]) -> Result<T> {
+        serde_json::from_slice(value).map(T::upgraded).map_err(|error| self.folder.damaged(error))
+    }
+
+    fn read_file<T: Upgrade>(&self, name: &str) -> Result<Option<T>> {
+        Ok(self.folder.read(name)?.map(T::upgraded))
     }
 
     fn last_id(&self, table: Table) -> Result<u64> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::rows::{RowBatch, Table};
+use crate::storage::rows::Table;
 use crate::{Ledger, Note, NoteKind, RunRecord};
 
 const MAX_RUNS: usize = 1000;
@@ -25,7 +25,7 @@ impl Ledger {
     /// Drops what is older than `before`, or beyond the limits on number.
     pub fn prune(&self, before: Timestamp) -> Result<Pruned> {
         let mut pruned = Pruned::default();
-        let mut doomed = Vec::new();
+        let mut old_keys = Vec::new();
         let runs: Vec<RunRecord> = self.runs().rev().collect::<Result<_>>()?;
         let mut kept: BTreeSet<u64> = self.writes(|_| true)?.iter().map(|write| write.run).collect();
         // The schedule counts from the last good sweep, and ids from the last run.
@@ -34,40 +34,35 @@ impl Ledger {
         for (rank, run) in runs.iter().enumerate() {
             if !kept.contains(&run.id) && (rank >= MAX_RUNS || run.ended.unwrap_or(run.started) < before) {
                 pruned.runs += 1;
-                doomed.push(Table::Runs.key(&[run.id]));
+                old_keys.push(Table::Runs.key(&[run.id]));
                 for pull in self.db.scan(Table::Pulls.key(&[run.id])) {
-                    doomed.push(pull?.0.to_vec());
+                    old_keys.push(pull?.0.to_vec());
                 }
             }
         }
-        let mut of_one_bug: Vec<(sled::IVec, Note)> = Vec::new();
-        let mut rows = self.db.scan(Table::Notes.key(&[]));
-        loop {
-            let row = rows.next().transpose()?;
-            let row = row.map(|(key, value)| anyhow::Ok((key, self.decode::<Note>(&value)?))).transpose()?;
-            if row.as_ref().map(|(_, note)| note.bug) != of_one_bug.first().map(|(_, note)| note.bug) {
-                let old = old_notes(&of_one_bug, before);
-                pruned.notes += old.len();
-                doomed.extend(old);
-                of_one_bug.clear();
+        let mut of_one_bug: Vec<(Vec<u8>, Note)> = Vec::new();
+        let mut old = Vec::new();
+        for row in self.db.scan(Table::Notes.key(&[])) {
+            let (key, value) = row?;
+            let note: Note = self.decode(&value)?;
+            if of_one_bug.first().is_some_and(|(_, first)| first.bug != note.bug) {
+                old.extend(old_notes(&std::mem::take(&mut of_one_bug), before));
             }
-            let Some(row) = row else { break };
-            of_one_bug.push(row);
+            of_one_bug.push((key.to_vec(), note));
         }
-        for keys in doomed.chunks(ROWS_PER_BATCH) {
-            let mut batch: RowBatch = self.batch();
-            keys.iter().for_each(|key| batch.remove(key.clone()));
-            self.commit(batch)?;
-        }
+        old.extend(old_notes(&of_one_bug, before));
+        pruned.notes = old.len();
+        old_keys.extend(old);
+        old_keys.chunks(ROWS_PER_BATCH).try_for_each(|keys| self.remove_rows(keys))?;
         Ok(pruned)
     }
 }
 
-/// `notes` are one bug's, oldest first.
-fn old_notes(notes: &[(sled::IVec, Note)], before: Timestamp) -> Vec<Vec<u8>> {
+/// Picks the keys to drop from one bug's notes, which come oldest first.
+fn old_notes(notes: &[(Vec<u8>, Note)], before: Timestamp) -> Vec<Vec<u8>> {
     let (mut kept, mut recurrences) = (0, 0);
     let old = notes.iter().skip(1).rev().filter(|(_, note)| {
-        let is_recurrence = note.kind == NoteKind::Recurrence;
+        let is_recurrence = note.kind == Some(NoteKind::Recurrence);
         recurrences += usize::from(is_recurrence);
         let is_old = is_recurrence && recurrences > MAX_RECURRENCE_NOTES
             || kept >= MAX_NOTES
@@ -75,5 +70,5 @@ fn old_notes(notes: &[(sled::IVec, Note)], before: Timestamp) -> Vec<Vec<u8>> {
         kept += usize::from(!is_old);
         is_old
     });
-    old.map(|(key, _)| key.to_vec()).collect()
+    old.map(|(key, _)| key.clone()).collect()
 }

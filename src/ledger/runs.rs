@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_config::heal::Lane;
 
-use crate::rows::Table;
+use crate::storage::rows::Table;
 use crate::{Bug, BugStatus, Ledger};
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -13,7 +13,7 @@ pub struct RunRecord {
     pub id: u64,
     pub kind: RunKind,
     pub started: Timestamp,
-    /// None while it runs, and for ever if it was killed.
+    /// When the run ended. A run that is going on, or was killed, has no end.
     pub ended: Option<Timestamp>,
     #[serde(flatten)]
     pub result: RunResult,
@@ -21,7 +21,7 @@ pub struct RunRecord {
 
 /// How a run ended.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq, Serialize)]
-#[serde(from = "crate::format_1::RunResultRow")]
+#[serde(default)]
 pub struct RunResult {
     /// A line for people. Nothing is read back out of it.
     pub outcome: Option<String>,
@@ -52,12 +52,8 @@ impl RunResult {
     }
 
     pub fn failed(why: String) -> Self {
-        Self {
-            outcome: Some(format!("failed: {why}")),
-            status: RunStatus::Failed,
-            failure: Some(why),
-            ..Self::default()
-        }
+        let outcome = Some(format!("failed: {why}"));
+        Self { outcome, status: RunStatus::Failed, failure: Some(why), ..Self::default() }
     }
 }
 
@@ -67,7 +63,7 @@ impl RunRecord {
         self.is_whole_sweep() && self.result.status == RunStatus::Completed
     }
 
-    /// Why it failed, if it is a sweep of the whole site that did.
+    /// Returns why it failed, if it is a sweep of the whole site that did.
     pub fn sweep_failure(&self) -> Option<&str> {
         self.result.failure.as_deref().filter(|_| self.is_whole_sweep())
     }
@@ -87,13 +83,14 @@ pub enum RunKind {
     Undo,
 }
 
+/// A bug that a run has taken from the pool.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct PulledBug {
     pub run: u64,
     pub bug: u64,
     pub at: Timestamp,
     pub lane: Option<Lane>,
-    /// Where the run left the bug.
+    /// The status that the run left the bug with.
     pub status: BugStatus,
 }
 
@@ -113,9 +110,7 @@ impl Ledger {
     }
 
     fn save_run(&self, run: &RunRecord) -> Result<()> {
-        let mut batch = self.batch();
-        batch.run(run)?;
-        self.commit(batch)?;
+        self.update(|batch| batch.put(Table::Runs.key(&[run.id]), run))?;
         self.folder.mark_last_run(run.id)
     }
 
@@ -133,11 +128,11 @@ impl Ledger {
 
     /// Stores a bug that `run` has pulled, with the row of that pull.
     pub fn save_pulled(&self, run: u64, bug: &mut Bug) -> Result<()> {
-        let earlier: Option<PulledBug> = self.get(&Table::Pulls.key(&[run, bug.id]))?;
-        let at = earlier.map_or_else(Timestamp::now, |pull| pull.at);
-        let mut batch = self.batch();
-        batch.pull(&PulledBug { run, bug: bug.id, at, lane: bug.lane, status: bug.status })?;
-        batch.bug(bug)?;
-        self.commit(batch)
+        let key = Table::Pulls.key(&[run, bug.id]);
+        let at = self.get::<PulledBug>(&key)?.map_or_else(Timestamp::now, |earlier| earlier.at);
+        self.update(|batch| {
+            batch.put(key, &PulledBug { run, bug: bug.id, at, lane: bug.lane, status: bug.status })?;
+            self.put_bug(batch, bug)
+        })
     }
 }

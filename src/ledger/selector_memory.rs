@@ -4,21 +4,21 @@ use anyhow::Result;
 use sitemend_config::Config;
 use sitemend_page::element_fingerprint::SelectorState;
 
-use crate::{Ledger, state_folder};
+use crate::{Ledger, side_file};
 
 const FILE: &str = "selectors.json";
 
 impl Ledger {
-    /// Needs no lock and makes no folder, so that an audit can heal as a sweep does, and still leave no state.
+    /// Reads the selectors' state with no lock and makes no folder, so that an audit can heal as a sweep does, and still leave no state.
     pub fn read_remembered(config: &Config) -> Result<Option<SelectorState>> {
-        state_folder::read(&config.state_folder().join(FILE))
+        side_file::read(&config.state_folder().join(FILE))
     }
 
     pub fn selector_state(&self) -> Result<Option<SelectorState>> {
         self.folder.read(FILE)
     }
 
-    pub fn save_selector_state(&self, remembered: &SelectorState) -> Result<()> {
-        self.folder.write(FILE, remembered)
+    pub fn save_selector_state(&self, state: &SelectorState) -> Result<()> {
+        self.folder.write(FILE, state)
     }
 }

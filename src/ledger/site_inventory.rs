@@ -8,12 +8,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
 use sitemend_base::locked;
+use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
-use sitemend_crawl::SiteScope;
 use sitemend_evidence::known_pages::{KnownPages, PageSignature};
 use url::Url;
 
-use crate::{Ledger, Strikes, state_folder};
+use crate::{Ledger, Strikes, side_file};
 
 const FILE: &str = "survey.json";
 
@@ -25,7 +25,7 @@ pub struct SiteInventory {
     pub routes: BTreeSet<String>,
     /// The addresses that the sitemap lists, as path and query.
     pub sitemap: BTreeSet<String>,
-    /// Hashes of the targets that were alive. During an outage: before it.
+    /// Hashes of the targets that were alive at the last sweep, or before the outage if there is one.
     pub alive: BTreeSet<u64>,
     pub outage: Option<Outage>,
     /// Hashes of the targets that have left `alive`.
@@ -34,7 +34,7 @@ pub struct SiteInventory {
     /// Hashes of the elements that other pages link to. `None` until a sweep has reached the whole site.
     #[serde(default)]
     pub linked_anchors: Option<BTreeSet<u64>>,
-    /// `None` in format 1, and until a sweep has found the site healthy.
+    /// What healthy pages look like. It is `None` in format 1, and until a sweep has found the site healthy.
     #[serde(default)]
     pub pages: Option<KnownPages>,
     /// What some pages seem to show in their place, such as a maintenance page, and how long they have. By their hash.
@@ -58,9 +58,9 @@ pub struct Outage {
 }
 
 impl SiteInventory {
-    /// Needs no lock, so that `lint` works beside a running sweep.
+    /// Reads the inventory with no lock, so that `lint` works beside a running sweep.
     pub fn read(config: &Config) -> Result<Option<Self>> {
-        state_folder::read(&config.state_folder().join(FILE))
+        side_file::read(&config.state_folder().join(FILE))
     }
 
     /// Whether any sweep has seen this target alive, also if it has died since.
@@ -70,13 +70,13 @@ impl SiteInventory {
         hashes.iter().any(|hash| self.alive.contains(hash) || self.once_alive.contains(hash))
     }
 
-    /// Whether another page of the site links to the element with this decoded id. True if the survey cannot know.
+    /// Whether another page of the site links to the element with this decoded id. True if the inventory cannot know.
     pub fn is_linked_to(&self, page: &Url, id: &str) -> bool {
         let anchor = fingerprint_of_anchor(page.path(), fingerprint_of(id));
         self.linked_anchors.as_ref().is_none_or(|linked| linked.contains(&anchor))
     }
 
-    /// Format 1 has only routes, of which those that are spelt like pages have to do.
+    /// Returns what is known of healthy pages. Format 1 has only routes, of which those that are spelt like pages have to do.
     pub fn known_pages(&self, site: &Url) -> Cow<'_, KnownPages> {
         if let Some(pages) = &self.pages {
             return Cow::Borrowed(pages);
@@ -143,11 +143,11 @@ impl Ledger {
         self.folder.join(FILE).exists()
     }
 
-    /// Reads the survey, which is as large as the site, only the first time.
+    /// Returns the outage. The inventory is as large as the site, so it is read only the first time.
     pub fn outage(&self) -> Result<Option<Outage>> {
         let mut known = locked(&self.outage);
         if known.is_none() {
-            *known = Some(self.inventory()?.and_then(|survey| survey.outage));
+            *known = Some(self.inventory()?.and_then(|inventory| inventory.outage));
         }
         Ok(known.clone().flatten())
     }
@@ -155,19 +155,19 @@ impl Ledger {
     /// Takes a person's word that the site is meant to be as the outage left it. Returns whether there was an outage.
     pub async fn accept_outage(&self) -> Result<bool> {
         let _turn = self.turn().await;
-        let mut survey = self.inventory()?.unwrap_or_default();
-        if !survey.accept_outage() {
+        let mut inventory = self.inventory()?.unwrap_or_default();
+        if !inventory.accept_outage() {
             return Ok(false);
         }
-        self.save_inventory(&survey)?;
+        self.save_inventory(&inventory)?;
         Ok(true)
     }
 
-    /// From here on, the ledger refuses another site's config.
-    pub fn save_inventory(&self, survey: &SiteInventory) -> Result<()> {
+    /// Stores the inventory. From here on, the ledger refuses another site's config.
+    pub fn save_inventory(&self, inventory: &SiteInventory) -> Result<()> {
         self.folder.bind_to_site()?;
-        let saved = self.folder.write(FILE, survey);
-        *locked(&self.outage) = saved.is_ok().then(|| survey.outage.clone());
+        let saved = self.folder.write(FILE, inventory);
+        *locked(&self.outage) = saved.is_ok().then(|| inventory.outage.clone());
         saved
     }
 }
@@ -177,17 +177,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_survey_of_format_1_knows_its_pages_and_goes_on_knowing_what_was_alive() {
+    fn an_inventory_of_format_1_knows_its_pages_and_goes_on_knowing_what_was_alive() {
         let url = |name| Url::parse("https://a.example/").unwrap().join(name).unwrap();
-        let mut survey: SiteInventory = serde_json::from_value(serde_json::json!({
+        let mut inventory: SiteInventory = serde_json::from_value(serde_json::json!({
             "complete": true, "routes": ["/", "/a/", "/a.png", "/b.html"], "sitemap": [], "alive": [fingerprint(&url("/a/"))],
             "outage": { "since": "2026-01-01T00:00:00Z", "died": [fingerprint(&url("/a/"))], "were_alive": 1 },
         }))
         .unwrap();
-        assert_eq!(survey.known_pages(&url("/")).samples, ["/", "/a/", "/b.html"]);
-        assert!(survey.accept_outage() && survey.alive.is_empty());
+        assert_eq!(inventory.known_pages(&url("/")).samples, ["/", "/a/", "/b.html"]);
+        assert!(inventory.accept_outage() && inventory.alive.is_empty());
         assert_eq!(
-            ["/a/#top", "/a/?utm_source=x", "/c/"].map(|name| survey.was_ever_alive(&url(name))),
+            ["/a/#top", "/a/?utm_source=x", "/c/"].map(|name| inventory.was_ever_alive(&url(name))),
             [true, true, false]
         );
     }

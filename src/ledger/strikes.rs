@@ -10,7 +10,7 @@ use sitemend_config::heal::HealConfig;
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct Strikes {
     pub count: u32,
-    /// When the last of them ran. Format version 1 has the first one's time here.
+    /// When the last of them ran. Format 1 has the first one's time here.
     #[serde(alias = "since")]
     pub last: Timestamp,
     /// The time that counts towards `strike-span`, up to `last`.
@@ -19,7 +19,7 @@ pub struct Strikes {
 }
 
 impl Strikes {
-    /// `earlier` with one more sweep, which ran at `now`.
+    /// Adds one more sweep, which ran at `now`, to `earlier`.
     pub fn add(earlier: Option<Self>, settings: &HealConfig, now: Timestamp) -> Self {
         match earlier {
             Some(earlier) => {
@@ -35,7 +35,7 @@ impl Strikes {
         self.count >= settings.strikes.get() && self.elapsed_at(span, now) >= span
     }
 
-    /// The earliest time at which the span can be over.
+    /// Returns the earliest time at which the span can be over.
     pub fn due(&self, settings: &HealConfig, now: Timestamp) -> Timestamp {
         let span = settings.strike_span.0;
         now + span.saturating_sub(self.elapsed_at(span, now))

@@ -4,20 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_base::error::UserError;
 use sitemend_base::fingerprint::digest;
 use sitemend_base::test_hooks::fail_point;
 use sitemend_page::edit;
 use sitemend_page::edit::Edit;
 
 use crate::edit_summary::{EditSummary, ExpectedPage};
-use crate::rows::Table;
-use crate::state_folder::UNDO;
-use crate::{Bug, Ledger, RunKind, RunRecord, RunResult, format_1};
+use crate::storage::rows::{RowBatch, Table};
+use crate::storage::state_folder::UNDO;
+use crate::{Bug, Ledger, RunKind, RunRecord, RunResult};
 
+/// One write to a store. Its texts are in its [`UndoRecord`].
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct WriteRecord {
     pub id: u64,
@@ -26,14 +28,14 @@ pub struct WriteRecord {
     pub at: Timestamp,
     pub purpose: WritePurpose,
     pub state: WriteState,
-    #[serde(deserialize_with = "format_1::document_id")]
     pub document: DocumentId,
     /// The version that guarded it.
     pub version: String,
     /// The version that the store said it left, if its answer arrived.
     pub answer: Option<String>,
-    /// Digests of the document's text.
+    /// A digest of the document before the write.
     pub from: String,
+    /// A digest of the document after it.
     pub to: String,
     /// The occurrences that it repairs, or brings back.
     pub keys: Vec<String>,
@@ -44,13 +46,19 @@ pub struct WriteRecord {
     pub unchecked: bool,
 }
 
+impl WriteRecord {
+    pub(super) fn put_in(&self, batch: &mut RowBatch) -> Result<()> {
+        batch.put(Table::Writes.key(&[self.id]), self)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum WritePurpose {
     Repair,
-    /// Takes back that write, which failed verification.
+    /// It takes back that write, which failed verification.
     Rollback(u64),
-    /// Takes back that write, for a person.
+    /// It takes back that write, for a person.
     Undo(u64),
 }
 
@@ -78,11 +86,12 @@ pub struct UndoRecord {
     pub write: WriteRecord,
     pub before: DocumentBody,
     pub after: DocumentBody,
-    /// What turns `before` into `after`, in order. A set of files has none.
+    /// The edits that turn `before` into `after`, in order. A set of files has none.
     pub edits: Vec<Edit>,
-    /// The same edits as a person would name them. Format version 1 has none, nor has a write that takes one back.
+    /// The same edits as a person would name them. Format 1 has none, nor has a write that takes one back.
     #[serde(default)]
     pub summary: Vec<EditSummary>,
+    /// What the public page must still show once the write is published.
     #[serde(default)]
     pub expected: Option<ExpectedPage>,
     /// What the write had to leave as it was.
@@ -118,12 +127,12 @@ impl Ledger {
         Ok(self.last_id(Table::Writes)? + 1)
     }
 
-    /// Oldest first.
+    /// Lists the writes that `wanted` accepts, oldest first.
     pub fn writes(&self, wanted: impl Fn(&WriteRecord) -> bool) -> Result<Vec<WriteRecord>> {
         self.scan(Table::Writes.key(&[])).filter(|write| write.as_ref().map_or(true, &wanted)).collect()
     }
 
-    /// The repairs that were made and not taken back, oldest first.
+    /// Lists the repairs that were made and not taken back, oldest first.
     pub fn standing_repairs(&self) -> Result<Vec<WriteRecord>> {
         let mut made = self.writes(|write| write.state == WriteState::Made)?;
         let taken_back: BTreeSet<u64> = made.iter().filter_map(|write| write.purpose.takes_back()).collect();
@@ -131,7 +140,7 @@ impl Ledger {
         Ok(made)
     }
 
-    /// The bug that stops all writes, if one does. Only taking a write back can leave a bug so.
+    /// Finds the bug that stops all writes, if one does. Only taking a write back can leave a bug so.
     pub fn halting_bug(&self) -> Result<Option<u64>> {
         for write in self.writes(|write| write.purpose != WritePurpose::Repair)? {
             if self.bug(write.bug)?.halts_writes {
@@ -146,13 +155,14 @@ impl Ledger {
     }
 
     pub fn undo_record(&self, write: u64) -> Result<UndoRecord> {
-        let missing = || {
-            let path = self.undo_path(write);
-            anyhow!("the undo record {} is missing\nRestore it from a backup or an export.", path.display())
+        let path = self.undo_path(write);
+        let Some(mut record) = self.read_file::<UndoRecord>(&file_name(write))? else {
+            let cause = format!("the undo record {} is missing", path.display());
+            bail!(UserError::new(cause, "Restore it from a backup or an export."));
         };
-        let mut record = format_1::upgrade_undo_record(self.folder.read(&file_name(write))?.ok_or_else(missing)?);
         if !record.is_sound() {
-            bail!("{} is damaged: its text was changed\nRestore it from a backup.", self.undo_path(write).display());
+            let cause = format!("{} is damaged: its text was changed", path.display());
+            bail!(UserError::new(cause, "Restore it from a backup."));
         }
         if let Some(row) = self.get(&Table::Writes.key(&[write]))? {
             record.write = row;
@@ -160,38 +170,32 @@ impl Ledger {
         Ok(record)
     }
 
-    /// Returns once the record is on the disk itself. The write's row and its bug then change together.
+    /// Puts the undo record on the disk itself. The write's row and its bug then change together.
     pub fn save_write(&self, record: &mut UndoRecord, bug: &mut Bug) -> Result<()> {
         record.bug = bug.clone();
         self.save_undo_file(record)?;
         fail_point!("after-undo-file");
-        let mut batch = self.batch();
-        batch.write(&record.write)?;
-        batch.bug(bug)?;
-        self.commit(batch)
+        self.update(|batch| {
+            record.write.put_in(batch)?;
+            self.put_bug(batch, bug)
+        })
     }
 
     /// Drops the record of a write that the store refused outright.
     pub fn forget_write(&self, write: u64) -> Result<()> {
-        let mut batch = self.batch();
-        batch.remove(Table::Writes.key(&[write]));
-        self.commit(batch)?;
+        self.remove_rows(&[Table::Writes.key(&[write])])?;
         std::fs::remove_file(self.undo_path(write)).with_context(|| self.folder.cannot_write())
     }
 
     pub fn mark_published(&self, writes: Vec<WriteRecord>) -> Result<()> {
-        let mut batch = self.batch();
-        writes.into_iter().try_for_each(|write| batch.write(&WriteRecord { published: true, ..write }))?;
-        self.commit(batch)
+        self.update(|batch| writes.into_iter().try_for_each(|one| WriteRecord { published: true, ..one }.put_in(batch)))
     }
 
     pub fn mark_checked(&self, write: &WriteRecord) -> Result<()> {
-        let mut batch = self.batch();
-        batch.write(&WriteRecord { unchecked: false, ..write.clone() })?;
-        self.commit(batch)
+        self.update(|batch| WriteRecord { unchecked: false, ..write.clone() }.put_in(batch))
     }
 
-    /// The repairs that the public page has not been seen to show with nothing broken.
+    /// Lists the repairs that the public page has not been seen to show with nothing broken.
     pub fn unchecked_repairs(&self) -> Result<Vec<WriteRecord>> {
         let mut repairs = self.standing_repairs()?;
         repairs.retain(|write| write.unchecked);
@@ -211,22 +215,21 @@ impl Ledger {
         let mut orphans: Vec<u64> = files.flatten().filter_map(id_of).filter(|id| *id > known).collect();
         orphans.sort_unstable();
         if !orphans.is_empty() {
-            let mut batch = self.batch();
-            for id in orphans {
-                let UndoRecord { write, mut bug, .. } = self.undo_record(id)?;
-                if self.run(write.run)?.is_none() {
-                    let kind =
-                        if matches!(write.purpose, WritePurpose::Undo(_)) { RunKind::Undo } else { RunKind::Heal };
-                    let outcome = Some("known from its undo records only".into());
-                    let result = RunResult { outcome, ..RunResult::default() };
-                    batch.run(&RunRecord { id: write.run, kind, started: write.at, ended: None, result })?;
-                }
-                batch.write(&WriteRecord { published: write.state == WriteState::Made, unchecked: false, ..write })?;
-                batch.bug(&mut bug)?;
-            }
-            self.commit(batch)?;
+            self.update(|batch| orphans.into_iter().try_for_each(|id| self.adopt(batch, id)))?;
         }
         self.last_bug.store(self.last_id(Table::Bugs)?, Ordering::Relaxed);
         Ok(())
+    }
+
+    fn adopt(&self, batch: &mut RowBatch, id: u64) -> Result<()> {
+        let UndoRecord { write, mut bug, .. } = self.undo_record(id)?;
+        if self.run(write.run)?.is_none() {
+            let kind = if matches!(write.purpose, WritePurpose::Undo(_)) { RunKind::Undo } else { RunKind::Heal };
+            let result = RunResult { outcome: Some("known from its undo records only".into()), ..RunResult::default() };
+            let run = RunRecord { id: write.run, kind, started: write.at, ended: None, result };
+            batch.put(Table::Runs.key(&[run.id]), &run)?;
+        }
+        WriteRecord { published: write.state == WriteState::Made, unchecked: false, ..write }.put_in(batch)?;
+        self.put_bug(batch, &mut bug)
     }
 }

@@ -19,18 +19,19 @@ pub struct BugFilter {
     pub candidates: Option<Vec<u64>>,
     pub rules: Vec<Slug>,
     pub pages: UrlPatterns,
-    /// Without a fragment, it matches the address with any fragment.
+    /// A link's target. Without a fragment, it matches the address with any fragment.
     pub target: Option<Url>,
-    /// Exactly as a list gives it.
+    /// A cause, exactly as a list gives it.
     pub cause: Option<String>,
     pub key: Option<String>,
-    /// From [`BugFilter::words_of`]. Each must be the bug's id, or be in its page, its rule, the cause or the matched text.
+    /// Search words, from [`BugFilter::words_of`]. Each must be the bug's id, or be in its page, its rule, the cause or
+    /// the matched text.
     pub words: Vec<String>,
     /// The site's address, whose origin is left out of a cause.
     pub site: String,
     pub statuses: Vec<BugStatus>,
     pub lane: Option<Lane>,
-    /// Closed bugs too. An id or a status finds them anyway.
+    /// Whether closed bugs match too. An id or a status finds them anyway.
     pub closed: bool,
 }
 
@@ -61,7 +62,7 @@ impl BugFilter {
             || self.lane.is_some()
     }
 
-    /// All but `ids` and `candidates`, by which [`Ledger::select`] looks bugs up.
+    /// Whether the bug matches. This leaves out `ids` and `candidates`, by which [`Ledger::select`] looks bugs up.
     pub fn matches(&self, bug: &Bug) -> bool {
         if !self.matches_header(bug.header()) {
             return false;
@@ -80,7 +81,7 @@ impl BugFilter {
             && (self.pages.is_empty() || self.pages.matches_page(bug.page))
     }
 
-    /// For an occurrence of a bug whose heading matches.
+    /// Whether an occurrence matches, given that the header of its bug does.
     pub fn matches_occurrence(&self, bug: BugHeader, status: BugStatus, occurrence: &OccurrenceSummary) -> bool {
         self.matches_status(status) && self.matches_summary(bug, occurrence)
     }
@@ -96,10 +97,10 @@ impl BugFilter {
     }
 
     fn matches_status(&self, status: BugStatus) -> bool {
-        match self.statuses.is_empty() {
-            true => status.is_open() || self.closed || self.is_explicit(),
-            false => self.statuses.contains(&status),
+        if self.statuses.is_empty() {
+            return status.is_open() || self.closed || self.is_explicit();
         }
+        self.statuses.contains(&status)
     }
 
     fn matches_summary(&self, bug: BugHeader, occurrence: &OccurrenceSummary) -> bool {
@@ -128,7 +129,7 @@ impl BugFilter {
 }
 
 impl Ledger {
-    /// Oldest first, ties by id. An id that names no bug is an error.
+    /// Lists the bugs that match: oldest first, ties by id. An id that names no bug is an error.
     pub fn select(&self, filter: &BugFilter) -> Result<Vec<Bug>> {
         let ids = match &filter.candidates {
             Some(candidates) => candidates,

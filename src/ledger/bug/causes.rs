@@ -1,4 +1,4 @@
-//! What a person would fix. Each occurrence has a cause of its own, so one bug can have many.
+//! A cause is one thing that a person would fix. Each occurrence has a cause of its own, so one bug can have many.
 
 use sitemend_base::wording::{printable, short_address};
 use sitemend_config::heal::Lane;
@@ -20,9 +20,9 @@ pub struct BugHeader<'b> {
 /// What lists and filters need to know of one occurrence.
 #[derive(Debug, Default, Hash, PartialEq, Eq)]
 pub struct OccurrenceSummary {
-    /// Such as "/old/: 404 Not Found". Occurrences of one rule with the same text are one cause.
+    /// The cause in words, such as "/old/: 404 Not Found". Occurrences of one rule with the same text are one cause.
     pub cause: String,
-    /// See [`cause_target`].
+    /// The address at fault, as [`cause_target`] gives it.
     pub cause_target: Option<String>,
     pub key: String,
     pub target: Option<String>,
@@ -44,7 +44,7 @@ impl OccurrenceSummary {
     }
 }
 
-/// A dead page is one cause, whichever of its fragments the links name.
+/// Returns the address that is at fault. A dead page is one cause, whichever of its fragments the links name.
 pub fn cause_target<'t>(rule: &Slug, target: &'t str, message: &str) -> &'t str {
     match target.split_once('#') {
         Some((page, _)) if *rule == Slug::DeadLink && !message.contains('#') => page,
@@ -57,7 +57,7 @@ impl Bug {
         BugHeader { id: self.id, page: &self.page, rule: &self.rule, severity: self.severity, lane: self.lane }
     }
 
-    /// The occurrences that count in a list, each with the status that it is listed under. That is the bug's, or
+    /// Returns the occurrences that count in a list, each with the status that it is listed under. That is the bug's, or
     /// `ignored` for one that a person ignored. At least one has the bug's own status.
     pub fn listed_occurrences(&self) -> Vec<(BugStatus, &TrackedOccurrence)> {
         let is_repaired_or_gone = matches!(self.status, BugStatus::Healed | BugStatus::Resolved);
@@ -75,7 +75,7 @@ impl Bug {
         self.occurrences.iter().map(|tracked| (self.status, tracked)).collect()
     }
 
-    /// As [`Bug::listed_occurrences`], and never empty.
+    /// Summarises [`Bug::listed_occurrences`]. The list is never empty.
     pub fn summaries(&self, site: &str) -> Vec<(BugStatus, OccurrenceSummary)> {
         if self.occurrences.is_empty() {
             return vec![(self.status, OccurrenceSummary::default())];

@@ -1,20 +1,21 @@
-//! The state folder: its lock, its marker, and files that are really on disk.
+//! The state folder: its lock, and the marker that binds it to one site.
 
 use std::fmt::Display;
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, ErrorKind, Write as _};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow, bail};
+use anyhow::{Context, Error, Result, bail};
+use rustix::process::{Pid, test_kill_process};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sitemend_base::error::UserError;
 use sitemend_base::test_hooks::fail_point;
 use sitemend_config::Config;
 use url::{Position, Url};
 
-use crate::{FORMAT, permissions};
+use super::{permissions, side_file};
 
 const MARKER: &str = "ledger.json";
 pub const DATABASE: &str = "db";
@@ -23,16 +24,9 @@ pub const UNDO: &str = "undo";
 /// sled opens a folder that it cannot read as an empty one. This file says what should be in there.
 #[derive(Default, Deserialize, Serialize)]
 struct FolderMarker {
-    /// Set by the first sweep that files anything, so that a mistyped address binds nothing.
+    /// The site is set by the first sweep that files anything, so that a mistyped address binds nothing.
     site: Option<Url>,
     last_run: u64,
-}
-
-#[derive(Deserialize, Serialize)]
-struct WithFormat<T> {
-    format: u32,
-    #[serde(flatten)]
-    content: T,
 }
 
 pub struct StateFolder {
@@ -48,24 +42,21 @@ impl StateFolder {
         let shown = path.display();
         let lock = DirBuilder::new().recursive(true).mode(0o700).create(path.join(UNDO));
         let lock = lock.and_then(|()| File::options().create(true).append(true).mode(0o600).open(path.join("lock")));
-        let lock = lock.with_context(|| {
-            format!("cannot open the ledger in {shown}; set `state` to a folder that this user may write to")
-        })?;
+        let lock = lock.with_context(|| permissions::cannot_open(&path))?;
         match take_lock(&lock, &path.join("lock")) {
             Ok(()) => {}
-            Err(TryLockError::WouldBlock) => bail!(
-                "the ledger in {shown} is locked: another sitemend is using it\nWait for that one to end, or stop it if it is a daemon. Then run this again."
-            ),
+            Err(TryLockError::WouldBlock) => bail!(UserError::new(
+                format!("the ledger in {shown} is locked: another sitemend is using it"),
+                "Wait for that one to end, or stop it if it is a daemon. Then run this again."
+            )),
             Err(TryLockError::Error(error)) => return Err(error).context(format!("cannot lock the ledger in {shown}")),
         }
         let folder = Self { path, site: config.url().clone(), _lock: lock };
         let mut marker = folder.marker()?;
         if let Some(owner) = marker.site.as_ref().filter(|owner| !same_site(owner, &folder.site)) {
-            bail!(
-                "the ledger in {} belongs to {owner}, and this config is for {}\nGive each site its own folder, like: state = \".sitemend-2\"",
-                folder.path.display(),
-                folder.site
-            );
+            let (shown, site) = (folder.path.display(), &folder.site);
+            let cause = format!("the ledger in {shown} belongs to {owner}, and this config is for {site}");
+            bail!(UserError::new(cause, "Give each site its own folder, like: state = \".sitemend-2\""));
         }
         if fs::read_dir(folder.join(DATABASE)).map_or(true, |mut entries| entries.next().is_none()) {
             marker.last_run = 0;
@@ -98,12 +89,11 @@ impl StateFolder {
     }
 
     pub fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        read(&self.join(name))
+        side_file::read(&self.join(name))
     }
 
     pub fn write(&self, name: &str, content: &impl Serialize) -> Result<()> {
-        let bytes = serde_json::to_vec(&WithFormat { format: FORMAT, content })?;
-        replace(&self.join(name), &bytes).with_context(|| self.cannot_write())
+        side_file::replace(&self.join(name), content).with_context(|| self.cannot_write())
     }
 
     pub fn cannot_write(&self) -> String {
@@ -111,11 +101,11 @@ impl StateFolder {
     }
 
     pub fn damaged(&self, cause: impl Display) -> Error {
-        anyhow!(
-            "the ledger in {} is damaged: {cause}\nMove {} aside, then import your last export or sweep again. The undo records are kept apart, and still work.",
-            self.path.display(),
+        let help = format!(
+            "Move {} aside, then import your last export or sweep again. The undo records are kept apart, and still work.",
             self.join(DATABASE).display()
-        )
+        );
+        UserError::new(format!("the ledger in {} is damaged: {cause}", self.path.display()), help).into()
     }
 }
 
@@ -124,8 +114,7 @@ impl StateFolder {
 fn take_lock(lock: &File, path: &Path) -> Result<(), TryLockError> {
     let holder_lives = || {
         let holder = fs::read_to_string(path).ok().and_then(|text| text.parse::<i32>().ok());
-        // SAFETY: a plain system call. Signal 0 sends nothing, and only asks whether the process exists.
-        holder.is_some_and(|id| id > 0 && unsafe { libc::kill(id, 0) } == 0)
+        holder.and_then(|id| Pid::from_raw(id.max(0))).is_some_and(|holder| test_kill_process(holder).is_ok())
     };
     let mut taken = lock.try_lock();
     for _ in 0..100 {
@@ -143,50 +132,13 @@ fn take_lock(lock: &File, path: &Path) -> Result<(), TryLockError> {
     taken
 }
 
-/// The site that the ledger in `state` is bound to.
+/// Returns the site that the ledger in `state` is bound to.
 pub fn owner(state: &Path) -> Result<Option<Url>> {
-    Ok(read::<FolderMarker>(&state.join(MARKER))?.and_then(|marker| marker.site))
+    Ok(side_file::read::<FolderMarker>(&state.join(MARKER))?.and_then(|marker| marker.site))
 }
 
 /// A site that moves from http to https is still the same site.
 pub fn same_site(one: &Url, other: &Url) -> bool {
     let name = |url: &Url| url[Position::BeforeHost..Position::AfterPath].trim_end_matches('/').to_owned();
     name(one) == name(other)
-}
-
-pub fn check_format(format: u32, what: impl Display) -> Result<()> {
-    if format > FORMAT {
-        bail!("{what} was written by a newer sitemend (format {format}; this one reads {FORMAT})\nUpgrade sitemend.");
-    }
-    Ok(())
-}
-
-/// One of the folder's JSON files, if it exists.
-pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    #[derive(Deserialize)]
-    struct Format {
-        format: u32,
-    }
-    let bytes = match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        other => other.with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    let damaged =
-        |error| anyhow!("{} is damaged: {error}\nRestore it from a backup, or move it aside.", path.display());
-    check_format(serde_json::from_slice::<Format>(&bytes).map_err(damaged)?.format, path.display())?;
-    serde_json::from_slice(&bytes).map(Some).map_err(damaged)
-}
-
-/// After a crash or a power cut, the file is either as it was or whole.
-pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    // The name is fixed, so that what a kill leaves behind is used again.
-    let draft = path.with_file_name(".draft.json");
-    let created = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft);
-    let written = created.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
-    if written.is_err() {
-        let _ = fs::remove_file(&draft);
-    }
-    written?;
-    fs::rename(&draft, path)?;
-    File::open(path.parent().unwrap_or(Path::new(".")))?.sync_all()
 }

@@ -10,6 +10,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use sitemend_base::error::UserError;
 
 /// The folders that are filled by code which sets no permissions.
 const BULK_FOLDERS: [&str; 4] = ["db", "undo", "cache", "screenshots"];
@@ -37,21 +38,20 @@ const PLACEHOLDERS: [&str; 5] = [".gitignore", ".gitkeep", ".keep", ".DS_Store",
 const STICKY: u32 = 0o1000;
 const GROUP_AND_OTHERS: u32 = 0o077;
 
-/// Makes the folder if need be. It is called before anything is stored there.
+/// Makes the folder if need be, and makes it private. It is called before anything is stored there.
 pub fn prepare(state: &Path) -> Result<()> {
-    let cannot_open = || {
-        format!("cannot open the ledger in {}; set `state` to a folder that this user may write to", state.display())
-    };
+    let cannot_open = || cannot_open(state);
     let names = create_and_list(state).with_context(cannot_open)?;
     let is_shared = is_shared(state, &names).with_context(cannot_open)?;
     if is_shared
         && !names.iter().any(|name| name == "lock" || name == "ledger.json")
         && let Some(taken) = names.iter().find(|name| BULK_FOLDERS.contains(&name.as_str()))
     {
-        bail!(
-            "the state folder {} holds other files, and sitemend would write into their `{taken}`\nGive the state a folder of its own, like: state = \".sitemend\"",
+        let cause = format!(
+            "the state folder {} holds other files, and sitemend would write into their `{taken}`",
             state.display()
         );
+        bail!(UserError::new(cause, "Give the state a folder of its own, like: state = \".sitemend\""));
     }
     // A volume may belong to another user, and let this one write to it but not close it.
     if is_shared || restrict_to_owner(state).is_err() {
@@ -59,6 +59,10 @@ pub fn prepare(state: &Path) -> Result<()> {
     }
     let patterns = if is_shared { own_patterns() } else { vec!["*".into()] };
     ignore_in_git(state, &patterns).with_context(cannot_open)
+}
+
+pub(super) fn cannot_open(state: &Path) -> String {
+    format!("cannot open the ledger in {}; set `state` to a folder that this user may write to", state.display())
 }
 
 fn create_and_list(state: &Path) -> io::Result<Vec<String>> {
@@ -104,7 +108,7 @@ fn restrict_entries(state: &Path, names: &[String]) -> io::Result<()> {
     Ok(())
 }
 
-/// Leaves access to its owner alone.
+/// Takes all access away from the group and from others.
 pub fn restrict_to_owner(path: &Path) -> io::Result<()> {
     let mode = fs::metadata(path)?.permissions().mode();
     if mode & GROUP_AND_OTHERS == 0 {

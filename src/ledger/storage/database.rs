@@ -15,15 +15,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
+use sitemend_base::error::UserError;
 use sitemend_base::locked;
 use sitemend_base::test_hooks::fail_point;
 use sled::IVec;
 
-use crate::rows::Table;
-use crate::state_folder::{DATABASE, StateFolder};
-use crate::{Bug, rows};
+use super::rows::{self, RowBatch, Table};
+use super::state_folder::{DATABASE, StateFolder};
+use crate::Bug;
 
-/// It lies inside the database's folder, and so is moved aside with it.
+/// The file of [`SyncedContents`] lies inside the database's folder, and so is moved aside with it.
 const CONTENTS_FILE: &str = "db/contents.json";
 /// The free space that is asked for before the database is reopened, in bytes.
 const MIN_FREE_BYTES: u64 = 2 << 20;
@@ -33,7 +34,7 @@ const REOPEN_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Database {
     folder: Arc<StateFolder>,
-    /// None while a failed handle is not even fit for reading.
+    /// The open database. It is `None` while a failed handle is not even fit for reading.
     handle: Mutex<Option<Arc<sled::Db>>>,
     writer: Mutex<WriterState>,
     /// Whether `writer` holds a failure. Readers look here, so that they never wait for a write.
@@ -60,15 +61,6 @@ struct WriteFailure {
     last_tried: Instant,
 }
 
-/// Changes to rows that are stored together or not at all.
-#[derive(Default)]
-pub struct RowChanges {
-    pub rows: sled::Batch,
-    /// The ids of the bugs among them.
-    pub bugs: Vec<u64>,
-    pub bytes: usize,
-}
-
 impl Database {
     pub fn open(folder: Arc<StateFolder>) -> Result<Self> {
         let (db, contents) = open_checked(&folder)?;
@@ -81,7 +73,7 @@ impl Database {
         })
     }
 
-    /// Rows that were read before a reopening may never have reached the disk.
+    /// Counts the reopenings after failed writes. Rows that were read before one may never have reached the disk.
     pub fn reopenings(&self) -> u64 {
         self.reopenings.load(Ordering::Acquire)
     }
@@ -91,7 +83,7 @@ impl Database {
         db.get(key).map_err(|error| read_error(&self.folder, &db, error))
     }
 
-    /// The keys and values that start with `prefix`, in the order of their keys.
+    /// Lists the keys and values that start with `prefix`, in the order of their keys.
     pub fn scan(&self, prefix: Vec<u8>) -> Box<dyn DoubleEndedIterator<Item = Result<(IVec, IVec)>> + Send + '_> {
         match self.for_reading() {
             Ok(db) => {
@@ -102,14 +94,14 @@ impl Database {
         }
     }
 
-    /// A number that is higher than any given before.
+    /// Returns a number that is higher than any given before.
     pub fn generate_id(&self) -> Result<u64> {
         self.write(0, |db, _| Ok(db.generate_id()?))
     }
 
-    /// Returns once the rows are on the disk itself.
-    pub fn commit(&self, changes: RowChanges) -> Result<()> {
-        let RowChanges { mut rows, mut bugs, bytes } = changes;
+    /// Stores the batch, and returns once it is on the disk itself.
+    pub fn commit(&self, batch: RowBatch) -> Result<()> {
+        let RowBatch { mut rows, mut bugs, bytes } = batch;
         bugs.sort_unstable();
         bugs.dedup();
         self.write(bytes, |db, contents| {
@@ -196,7 +188,7 @@ fn read_error(folder: &StateFolder, db: &sled::Db, error: sled::Error) -> Error 
     }
 }
 
-/// Refuses a database that holds less than it did.
+/// Opens the database, and refuses one that holds less than it did.
 fn open_checked(folder: &StateFolder) -> Result<(sled::Db, SyncedContents)> {
     let expected: SyncedContents = folder.read(CONTENTS_FILE)?.unwrap_or_default();
     let db = open_sled(folder)?;
@@ -232,7 +224,8 @@ fn open_sled(folder: &StateFolder) -> Result<sled::Db> {
             Err(error) => return Err(folder.damaged(error)),
         }
     }
-    bail!("{} is locked by another program\nClose that, then run this again.", folder.join(DATABASE).display())
+    let cause = format!("{} is locked by another program", folder.join(DATABASE).display());
+    bail!(UserError::new(cause, "Close that, then run this again."))
 }
 
 /// sled may keep a part of a batch that a full disk cut short. A bug without its title would be filed a second time,
@@ -282,7 +275,7 @@ fn sync_blobs(folder: &Path, last_synced: u64) -> io::Result<u64> {
     Ok(newest)
 }
 
-/// Only a write tells: free space, quotas and limits on a file's size all count.
+/// Tries a write of this size. Only a write tells, as free space, quotas and limits on a file's size all count.
 fn check_free_space(folder: &Path, bytes: u64) -> io::Result<()> {
     let mut probe = tempfile::tempfile_in(folder)?;
     io::copy(&mut io::repeat(0xa5).take(bytes), &mut probe)?;

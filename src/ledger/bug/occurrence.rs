@@ -1,0 +1,124 @@
+//! One defect within a bug, as the ledger follows it from sweep to sweep.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sitemend_rules::findings::Occurrence;
+use url::{Position, Url};
+
+use crate::Strikes;
+
+/// A target or a matched text, however often the page has it.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct TrackedOccurrence {
+    pub key: String,
+    pub line: u32,
+    pub column: u32,
+    pub excerpt: String,
+    pub target: Option<String>,
+    pub message: String,
+    /// For a dead link: the status that its target answered with in the last sweep that got one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub http_status: Option<u16>,
+    /// The path of a failed journey's PNG.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screenshot: Option<String>,
+    pub fate: OccurrenceState,
+    /// How often the public page had it, when last seen before a repair. It is 0 if only the source had it.
+    pub places: usize,
+    /// Whether it has been seen only in Chrome.
+    pub rendered: bool,
+    /// A person's decision. It outlasts the occurrence, in case that returns.
+    pub order: Option<ManualOverride>,
+    pub repairs: u32,
+    pub strikes: Option<Strikes>,
+    /// What its repair broke on the public page. It is not repaired again until a person asks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub damage: Option<String>,
+}
+
+/// What is known of an occurrence on the public page.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OccurrenceState {
+    Open,
+    /// It was repaired in the source at that time, and has not yet been seen to be gone.
+    Written(Timestamp),
+    #[default]
+    Gone,
+}
+
+/// What a person has decided about an occurrence.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ManualOverride {
+    Ignore,
+    Undone,
+    Unlink,
+    Retarget(Url),
+}
+
+impl TrackedOccurrence {
+    pub fn new(occurrence: &Occurrence) -> Self {
+        Self {
+            key: occurrence.key.clone(),
+            line: occurrence.line,
+            column: occurrence.column,
+            excerpt: occurrence.excerpt.clone(),
+            target: occurrence.target.clone(),
+            message: occurrence.message.clone(),
+            http_status: occurrence.http_status,
+            screenshot: occurrence.screenshot.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Takes what the public page shows now, and keeps what the ledger has learnt before.
+    pub(super) fn see_again(&mut self, seen: Self) {
+        let earlier = std::mem::replace(self, seen);
+        if earlier.is_present() {
+            self.rendered &= earlier.rendered;
+        }
+        if let OccurrenceState::Written(_) = earlier.fate {
+            (self.fate, self.places) = (earlier.fate, earlier.places);
+        }
+        self.http_status = self.http_status.or(earlier.http_status);
+        (self.order, self.repairs) = (earlier.order, earlier.repairs);
+        (self.strikes, self.damage) = (earlier.strikes, earlier.damage);
+    }
+
+    pub fn is_present(&self) -> bool {
+        self.fate != OccurrenceState::Gone
+    }
+
+    pub fn is_ignored(&self) -> bool {
+        self.order == Some(ManualOverride::Ignore)
+    }
+
+    pub fn mark_gone(&mut self) {
+        (self.fate, self.strikes) = (OccurrenceState::Gone, None);
+    }
+
+    pub fn url(&self) -> Option<Url> {
+        self.target.as_ref()?.parse().ok()
+    }
+
+    /// Whether it is about the link that a source spells so.
+    pub fn is_link_to(&self, address: &Url) -> bool {
+        let pairs = |url: &Url| url.query_pairs().into_owned().collect::<Vec<_>>();
+        // Ghost also writes the rest of the query anew.
+        let is_same = |shown: Url| {
+            shown[..Position::AfterPath] == address[..Position::AfterPath]
+                && shown.fragment() == address.fragment()
+                && pairs(&Self::without_ref(&shown)) == pairs(address)
+        };
+        self.key == address.as_str() || self.key.contains("ref=") && self.url().is_some_and(is_same)
+    }
+
+    /// Removes the `ref=` that Ghost adds to outbound links as it renders them.
+    pub fn without_ref(address: &Url) -> Url {
+        let pairs = address.query().unwrap_or_default().split('&').filter(|pair| !pair.starts_with("ref="));
+        let (query, mut address) = (pairs.collect::<Vec<_>>().join("&"), address.clone());
+        address.set_query(Some(&*query).filter(|query| !query.is_empty()));
+        address
+    }
+}

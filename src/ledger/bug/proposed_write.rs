@@ -1,0 +1,65 @@
+//! A write that waits for approval, and the digest that ties an approval to the diffs that a person saw.
+
+use serde::{Deserialize, Serialize};
+use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_base::fingerprint::digest;
+use url::Url;
+
+use super::{Bug, BugStatus};
+
+/// A write as it is shown to a person.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct ProposedWrite {
+    pub diff: String,
+    /// A digest of the document that the diff was made from.
+    pub from: String,
+    /// A digest of what it takes out and puts in.
+    pub fingerprint: String,
+    pub approved: bool,
+    /// The occurrences that it repairs.
+    #[serde(default)]
+    pub keys: Vec<String>,
+    /// The write itself, where it could not be worked out again.
+    pub kept: Option<Box<KeptRepair>>,
+}
+
+/// A fixer's repair, kept because the fixer need not make the same one twice.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct KeptRepair {
+    pub document: DocumentId,
+    #[serde(rename = "text")]
+    pub body: DocumentBody,
+    /// The occurrences that it repairs.
+    pub keys: Vec<String>,
+    /// The links that the site lost when it was built with this text.
+    #[serde(default)]
+    pub removed_when_built: Vec<Url>,
+}
+
+/// Some bugs in review, and a digest of their diffs. It changes if any of them would write something else.
+#[derive(Debug, PartialEq, Eq, Serialize)]
+pub struct Approval {
+    pub ids: Vec<u64>,
+    pub digest: String,
+}
+
+impl Approval {
+    /// Covers those of the bugs that are in review, in whichever order they come.
+    pub fn of<'b>(bugs: impl IntoIterator<Item = &'b Bug>) -> Self {
+        let mut shown: Vec<(u64, String)> = Vec::new();
+        for bug in bugs {
+            if let Some(ProposedWrite { diff, from, fingerprint, .. }) = bug.proposal_in_review() {
+                shown.push((bug.id, format!("{} {} {from} {fingerprint}\n", bug.id, digest(diff))));
+            }
+        }
+        shown.sort_unstable();
+        let (ids, lines): (Vec<u64>, String) = shown.into_iter().unzip();
+        Self { ids, digest: digest(&lines) }
+    }
+}
+
+impl Bug {
+    pub fn proposal_in_review(&self) -> Option<&ProposedWrite> {
+        self.proposal.as_ref().filter(|_| self.status == BugStatus::Review)
+    }
+}
