@@ -99,6 +99,22 @@ fn its_undo_records_work_without_their_database() {
 }
 
 #[test]
+fn what_a_person_undid_stays_blocked_and_what_a_lane_blocked_is_tried_once() {
+    let project = unpack("files");
+    let _nginx = serve_files(&project);
+    let notes = || {
+        ["encoding-artifact: /seeds.html", "dead-link: /tools.html"].map(|title| project.bug(title)["notes"].clone())
+    };
+    let (released, undone_page) = (notes(), project.read("public/seeds.html"));
+    project.run(&["heal"]);
+    let upgraded = notes();
+    assert_eq!((&upgraded[0], project.read("public/seeds.html")), (&released[0], undone_page));
+    assert_ne!(upgraded[1], released[1]);
+    project.run(&["heal"]);
+    assert_eq!(notes(), upgraded);
+}
+
+#[test]
 fn its_baseline_excuses_the_old_findings_and_no_new_one() {
     let project = unpack("files");
     let nginx = serve_files(&project);

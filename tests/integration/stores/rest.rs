@@ -107,6 +107,24 @@ async fn nothing_is_written_until_these_very_settings_are_proved() {
     assert_eq!(kinto.stored("a").0, "NEW");
 }
 
+/// No request is sent: without a test document, `check` only reads the proof.
+#[tokio::test]
+async fn a_proof_of_the_first_release_holds_only_for_its_own_settings() {
+    let folder = tempfile::tempdir().unwrap();
+    let proof = json!({ "format": 1, "settings": "2f772c8465156c4d08dc342fdb855e036e5d9b49d2a18c0c72e51c97fdd262da" });
+    std::fs::create_dir(folder.path().join(".sitemend")).unwrap();
+    std::fs::write(folder.path().join(".sitemend/rest-proof.json"), proof.to_string()).unwrap();
+    let check = async |write: &str| {
+        let section = format!(
+            "[cms]\nkind = 'rest'\nfind = {{ url = 'https://cms.test/?q={{slug}}', id = '/id' }}\n\
+             read = {{ url = 'https://cms.test/{{id}}', body = '/b', version.header = 'ETag' }}\n[cms.write]\n{write}"
+        );
+        open(folder.path(), "https://site.test", &section).await.check().await
+    };
+    check("").await.unwrap();
+    fails(check("method = 'PATCH'").await, "Setup", "not yet proved");
+}
+
 async fn serve(routes: axum::Router) -> String {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let origin = format!("http://{}", listener.local_addr().unwrap());
