@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use reqwest::header::{self, HeaderValue};
+use sitemend_base::locked;
 use url::Url;
 
-use crate::lock;
 use crate::network::{BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure};
 
 /// Past either, the cache starts again.
@@ -35,7 +35,7 @@ impl AssetCache {
     ) -> Result<BrowserResponse, RequestFailure> {
         let key = (request.url.clone(), request.headers.get(header::ORIGIN).cloned());
         let file = {
-            let mut kept = lock(&self.0);
+            let mut kept = locked(&self.0);
             if kept.bytes > MAX_BYTES || kept.files.len() > MAX_FILES {
                 *kept = CachedAssets::default();
             }
@@ -46,11 +46,11 @@ impl AssetCache {
                     let mut answer = network.fetch(request).await;
                     match &mut answer {
                         Ok(response) if !response.status.is_server_error() && response.status != 429 => {
-                            lock(&kept).bytes += response.body.len();
+                            locked(&kept).bytes += response.body.len();
                             // Lets a tab keep the compiled script, and not ask again.
                             response.headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("max-age=86400"));
                         }
-                        _ => drop(lock(&kept).files.remove(&key)),
+                        _ => drop(locked(&kept).files.remove(&key)),
                     }
                     answer
                 });

@@ -1,8 +1,9 @@
 //! One Chrome process: finding it, starting it with no network, and making sure that it ends.
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::mem::ManuallyDrop;
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -12,14 +13,15 @@ use chromiumoxide::cdp::browser_protocol::browser::{
     GetVersionParams, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
 };
 use chromiumoxide::detection::{self, DetectionOptions};
+use rustix::io::{dup2, fcntl_dupfd_cloexec};
 use sitemend_base::wording;
 use sitemend_config::render::RenderConfig;
 use tempfile::TempDir;
 use tokio::net::unix::pipe;
 
-use crate::RenderError;
 use crate::chrome_quota::ChromePermit;
 use crate::devtools::DevToolsSession;
+use crate::{RenderError, within};
 
 const START_LIMIT: Duration = Duration::from_secs(60);
 const ANSWER_LIMIT: Duration = Duration::from_secs(5);
@@ -116,7 +118,7 @@ impl Chrome {
     }
 
     pub async fn is_responsive(&self) -> bool {
-        matches!(tokio::time::timeout(ANSWER_LIMIT, self.session.call(GetVersionParams {})).await, Ok(Ok(_)))
+        within(ANSWER_LIMIT, self.session.call(GetVersionParams {})).await.is_ok()
     }
 
     fn spawn(program: &Path, sandbox: bool, permit: ChromePermit) -> io::Result<Self> {
@@ -130,14 +132,14 @@ impl Chrome {
 
         let mut command = Command::new(program);
         command.args(NO_NETWORK).args(UNATTENDED).arg(format!("--user-data-dir={}", profile.path().display()));
-        // SAFETY: a plain system call. Chrome refuses to run as root with its sandbox.
-        if !sandbox || unsafe { libc::geteuid() } == 0 {
+        // Chrome refuses to run as root with its sandbox.
+        if !sandbox || rustix::process::geteuid().is_root() {
             command.arg("--no-sandbox");
         }
         command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.env("XDG_CONFIG_HOME", profile.path()).env("XDG_CACHE_HOME", profile.path());
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(profile.path().join("stderr"))?);
-        attach_debugging_pipes(&mut command, [chrome_reads.into(), chrome_writes.into()]);
+        attach_debugging_pipes(&mut command, chrome_reads, chrome_writes);
         let mut process = command.process_group(0).spawn()?;
 
         let mut watchdog = Command::new("/bin/sh");
@@ -177,14 +179,17 @@ fn find_chrome(settings: &RenderConfig) -> Result<PathBuf, RenderError> {
     })
 }
 
-/// Chrome reads commands from descriptor 3 and answers on 4.
-fn attach_debugging_pipes(command: &mut Command, pipes: [OwnedFd; 2]) {
+/// Passes the pipes on as descriptors 3 and 4, where Chrome reads commands and writes answers.
+fn attach_debugging_pipes(command: &mut Command, commands: PipeReader, answers: PipeWriter) {
     let place = move || {
-        // SAFETY: plain system calls. Both ends first move out of the way, as either may be 3 or 4 already.
-        let moved = pipes.each_ref().map(|end| unsafe { libc::fcntl(end.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 5) });
-        // SAFETY: as above.
-        let failed = unsafe { libc::dup2(moved[0], 3) < 0 || libc::dup2(moved[1], 4) < 0 };
-        if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+        // Both ends first move out of the way, as either may be 3 or 4 already.
+        let moved = [fcntl_dupfd_cloexec(&commands, 5)?, fcntl_dupfd_cloexec(&answers, 5)?];
+        for (pipe, number) in moved.iter().zip([3, 4]) {
+            // SAFETY: this runs in the child, where the descriptor is only overwritten, and never closed.
+            let mut target = ManuallyDrop::new(unsafe { OwnedFd::from_raw_fd(number) });
+            dup2(pipe, &mut target)?;
+        }
+        Ok(())
     };
     // SAFETY: between fork and exec, `place` neither allocates nor locks.
     unsafe { command.pre_exec(place) };

@@ -4,11 +4,10 @@
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use sitemend_base::locked;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-
-use crate::lock;
 
 const FAIR_TIME: Duration = Duration::from_secs(10);
 
@@ -59,11 +58,14 @@ impl ChromeQuota {
             if let Ok(permit) = tokio::time::timeout(Duration::from_millis(100), &mut waiting).await {
                 break permit.ok();
             }
-            let holders = lock(&self.holders);
-            holders.iter().filter(|(since, _)| since.elapsed() >= self.fair_time).for_each(|(_, seat)| seat.cancel());
+            for (since, recalled) in locked(&self.holders).iter() {
+                if since.elapsed() >= self.fair_time {
+                    recalled.cancel();
+                }
+            }
         };
-        let (recalled, mut holders) = (CancellationToken::new(), lock(&self.holders));
-        holders.retain(|(_, seat)| !seat.is_cancelled());
+        let (recalled, mut holders) = (CancellationToken::new(), locked(&self.holders));
+        holders.retain(|(_, recalled)| !recalled.is_cancelled());
         holders.push((Instant::now(), recalled.clone()));
         ChromePermit { recalled, _permit: permit }
     }
@@ -74,7 +76,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_seat_is_recalled_for_a_waiter_and_passes_on_only_once_it_is_given_up() {
+    async fn a_permit_is_recalled_for_a_waiter_and_passes_on_only_once_it_is_given_up() {
         let quota: &ChromeQuota = Box::leak(Box::new(ChromeQuota::new(1, Duration::ZERO)));
         let first = quota.take().await;
         let second = tokio::spawn(quota.take());

@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex};
 use chromiumoxide::Command;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sitemend_base::locked;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{RenderError, lock};
+use crate::RenderError;
 
 /// Room for the largest page that a tab returns, with every character escaped.
 const MAX_MESSAGE: u64 = 256 << 20;
@@ -70,40 +71,39 @@ impl DevToolsSession {
     /// The session of an attached tab, with its events. They end when the tab or the browser does.
     pub fn attached(&self, id: String) -> (Self, mpsc::UnboundedReceiver<DevToolsEvent>) {
         let (sender, events) = mpsc::unbounded_channel();
-        if let Some(waiting) = lock(&self.routes).as_mut() {
+        if let Some(waiting) = locked(&self.routes).as_mut() {
             waiting.sessions.insert(id.clone(), sender);
         }
         (Self { id: Some(id), ..self.clone() }, events)
     }
 
     pub fn is_connected(&self) -> bool {
-        lock(&self.routes).is_some()
+        locked(&self.routes).is_some()
     }
 
     /// A hung tab never answers, so every caller needs a time limit.
     pub async fn call<C: Command>(&self, command: C) -> Result<C::Response, RenderError> {
-        let (sender, answer) = oneshot::channel();
-        self.submit(command, Some(sender));
-        let value =
-            answer.await.map_err(|_| RenderError::Crashed)?.map_err(|fault| RenderError::Failed(fault.message))?;
+        let answer = self.submit(command).await.map_err(|_| RenderError::Crashed)?;
+        let value = answer.map_err(|error| RenderError::Failed(error.message))?;
         C::response_from_value(value)
             .map_err(|error| RenderError::Failed(format!("Chrome's answer is unclear: {error}")))
     }
 
     /// Sends a command whose answer does not matter.
     pub fn send<C: Command>(&self, command: C) {
-        self.submit(command, None);
+        drop(self.submit(command));
     }
 
-    fn submit<C: Command>(&self, command: C, answer: Option<oneshot::Sender<Result<Value, DevToolsError>>>) {
+    fn submit<C: Command>(&self, command: C) -> oneshot::Receiver<Result<Value, DevToolsError>> {
+        let (sender, answer) = oneshot::channel();
         let mut message = json!({ "method": command.identifier(), "params": command });
         {
-            let mut routes = lock(&self.routes);
-            let Some(waiting) = routes.as_mut() else { return };
+            let mut routes = locked(&self.routes);
+            let Some(waiting) = routes.as_mut() else { return answer };
             waiting.last_id += 1;
             message["id"] = waiting.last_id.into();
             waiting.calls.retain(|_, caller| !caller.is_closed());
-            waiting.calls.extend(answer.map(|answer| (waiting.last_id, answer)));
+            waiting.calls.insert(waiting.last_id, sender);
         }
         if let Some(id) = &self.id {
             message["sessionId"] = id.as_str().into();
@@ -112,6 +112,7 @@ impl DevToolsSession {
         bytes.push(0);
         // If Chrome has gone, `deliver` tells the caller.
         let _ = self.outbox.send(bytes);
+        answer
     }
 }
 
@@ -123,7 +124,7 @@ async fn deliver(from_chrome: pipe::Receiver, routes: SharedSubscribers) {
             break;
         }
         let Some(message) = parse(&bytes) else { continue };
-        let mut routes = lock(&routes);
+        let mut routes = locked(&routes);
         let Some(waiting) = routes.as_mut() else { break };
         if let Some(caller) = message.id.and_then(|id| waiting.calls.remove(&id)) {
             let _ = caller.send(message.error.map_or(Ok(message.params), Err));
@@ -135,7 +136,7 @@ async fn deliver(from_chrome: pipe::Receiver, routes: SharedSubscribers) {
             }
         }
     }
-    *lock(&routes) = None;
+    *locked(&routes) = None;
 }
 
 fn parse(bytes: &[u8]) -> Option<DevToolsMessage> {

@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
 use chromiumoxide::types::MethodId;
 use reqwest::StatusCode;
 use serde::de::DeserializeOwned;
@@ -17,7 +15,7 @@ use url::Url;
 use crate::page_load::PageLoad;
 use crate::request_policy::PostPolicy;
 use crate::tab::Tab;
-use crate::{Browser, RenderError, settle};
+use crate::{Browser, RenderError, settle, within};
 
 /// Longer text is pasted.
 const MAX_KEYSTROKES: usize = 200;
@@ -142,14 +140,14 @@ impl Browser {
 
 impl PageDriver {
     pub async fn load(&self) -> Result<(), RenderError> {
-        self.with_timeout(self.tab.begin(&self.visit)).await?;
+        within(self.timeout, self.tab.begin(&self.visit)).await?;
         self.settle().await
     }
 
     /// Waits until the page, or the one that it leads to, has come to rest.
     pub async fn settle(&self) -> Result<(), RenderError> {
         let settling = settle::settle(&self.tab, &self.visit, Instant::now() + self.timeout.mul_f32(0.9));
-        self.with_timeout(settling).await?;
+        within(self.timeout, settling).await?;
         self.visit.log().document_failure.take().map_or(Ok(()), |refusal| Err(RenderError::Failed(refusal.0)))
     }
 
@@ -182,7 +180,7 @@ impl PageDriver {
     }
 
     pub async fn html(&self) -> Result<String, RenderError> {
-        Ok(self.with_timeout(settle::snapshot(&self.tab, &self.visit)).await?.html)
+        Ok(within(self.timeout, settle::snapshot(&self.tab, &self.visit)).await?.html)
     }
 
     pub async fn click(&self, element: u32) -> ActionResult {
@@ -197,11 +195,8 @@ impl PageDriver {
         mouse("mouseMoved", "none", 0).await?;
         // From here on, an error means that the click took the page away. It must not be repeated.
         let _ = futures::join!(mouse("mousePressed", "left", 1), mouse("mouseReleased", "left", 1));
-        Ok(if self.action_effect().await.is_none_or(|landing| landing.is_hit) {
-            Ok(())
-        } else {
-            Err(NotActionable::Detached)
-        })
+        let is_hit = self.action_effect().await.is_none_or(|effect| effect.is_hit);
+        Ok(if is_hit { Ok(()) } else { Err(NotActionable::Detached) })
     }
 
     /// Replaces the field's text. A line feed at the end is the Enter key.
@@ -241,7 +236,6 @@ impl PageDriver {
         let Some(place) = by_value.or_else(|| choices.iter().position(is_named)) else {
             return Ok(Err(NotActionable::NoSuchOption));
         };
-        let is_done = |landing: Option<ActionEffect>| landing.is_none_or(|landing| landing.chosen == place as i64);
         let arrows = choices[..place].iter().filter(|choice| choice.is_offered).count();
         if arrows <= MAX_ARROWS {
             self.press(" ", 32, " ").await?;
@@ -253,7 +247,7 @@ impl PageDriver {
                 self.press("ArrowDown", 40, "").await?;
             }
             let _ = self.press("Enter", 13, "\r").await;
-            if is_done(self.action_effect().await) {
+            if self.action_effect().await.is_none_or(|effect| effect.chosen == place as i64) {
                 return Ok(Ok(()));
             }
         }
@@ -278,10 +272,7 @@ impl PageDriver {
 
     /// A PNG of the viewport.
     pub async fn screenshot(&self) -> Result<Vec<u8>, RenderError> {
-        let answer = self.call("Page.captureScreenshot", json!({ "format": "png" })).await?;
-        BASE64
-            .decode(answer["data"].as_str().unwrap_or_default())
-            .map_err(|error| RenderError::Failed(error.to_string()))
+        within(self.timeout, self.tab.screenshot(None)).await
     }
 
     async fn locate(&self, element: u32, action: &str) -> Result<Actionability, RenderError> {
@@ -307,17 +298,11 @@ impl PageDriver {
 
     /// Calls one of `driver.js`'s functions.
     async fn call_script<T: DeserializeOwned>(&self, function: &str, arguments: Value) -> Result<T, RenderError> {
-        self.with_timeout(
-            self.tab.evaluate(format!("globalThis[Symbol.for('sitemend.driver')].{function}(...{arguments})")),
-        )
-        .await
+        let call = format!("globalThis[Symbol.for('sitemend.driver')].{function}(...{arguments})");
+        within(self.timeout, self.tab.evaluate(call)).await
     }
 
     async fn call(&self, method: &'static str, params: Value) -> Result<Value, RenderError> {
-        self.with_timeout(self.tab.call(UntypedCommand { method, params })).await
-    }
-
-    async fn with_timeout<T>(&self, work: impl Future<Output = Result<T, RenderError>>) -> Result<T, RenderError> {
-        tokio::time::timeout(self.timeout, work).await.unwrap_or(Err(RenderError::TimedOut(self.timeout)))
+        within(self.timeout, self.tab.call(UntypedCommand { method, params })).await
     }
 }

@@ -18,13 +18,13 @@ mod tab;
 mod tab_pool;
 mod trackers;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use sitemend_config::render::RenderConfig;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 use url::Url;
 
 pub use self::chrome_quota::limit_chromes;
@@ -130,7 +130,7 @@ impl Browser {
             let settled = settle::settle(&tab, visit, deadline - READING_TIME.min(self.timeout / 4)).await?;
             Ok((settled, settle::snapshot(&tab, visit).await?))
         };
-        match timeout_at(deadline, reading).await.unwrap_or(Err(RenderError::TimedOut(self.timeout))) {
+        match within(self.timeout, reading).await {
             Ok((settled, snapshot)) => {
                 // A restless page would go on using the processor.
                 if settled == Settled::Quiet {
@@ -163,7 +163,7 @@ fn rendered(visit: &PageLoad, snapshot: RenderSnapshot) -> RenderedPage {
     RenderedPage { html: snapshot.html, script_errors: snapshot.errors, withheld }
 }
 
-/// No state in this module is left half-changed by a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// Fails with [`RenderError::TimedOut`] if `work` takes longer than `limit`.
+async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, RenderError>>) -> Result<T, RenderError> {
+    tokio::time::timeout(limit, work).await.unwrap_or(Err(RenderError::TimedOut(limit)))
 }

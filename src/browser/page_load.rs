@@ -6,14 +6,17 @@ use std::sync::{Arc, Mutex};
 use percent_encoding::percent_decode_str;
 use reqwest::header::{self, HeaderMap, HeaderValue};
 use reqwest::{Method, StatusCode};
+use sitemend_base::address::without_fragment;
+use sitemend_base::locked;
+use sitemend_base::wording::shorten;
 use tokio::time::Instant;
 use url::Url;
 
 use crate::asset_cache::AssetCache;
 use crate::network::{BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure, ResourceKind};
+use crate::request_policy;
 use crate::request_policy::PostPolicy;
 use crate::trackers::is_tracker;
-use crate::{lock, request_policy};
 
 const MAX_REQUESTS: usize = 1000;
 const MAX_WITHHELD: usize = 20;
@@ -41,6 +44,7 @@ pub struct PageLoad {
 }
 
 /// What has happened so far.
+#[derive(Default)]
 pub struct PageLoadLog {
     /// The document that the tab is yet to ask for.
     awaited: Option<Url>,
@@ -50,9 +54,9 @@ pub struct PageLoadLog {
     endpoints: HashSet<String>,
     pub pending: HashMap<usize, PendingRequest>,
     /// When a request last ended.
-    pub last_answer: Instant,
+    pub last_answer: Option<Instant>,
     /// When the first request to some endpoint last ended.
-    pub last_new_endpoint: Instant,
+    pub last_new_endpoint: Option<Instant>,
     /// The document's address and status, after redirects.
     pub document: Option<(Url, StatusCode)>,
     pub document_failure: Option<RequestFailure>,
@@ -72,14 +76,13 @@ pub struct PendingRequest {
 
 impl PageLoadLog {
     pub fn awaits_assets(&self) -> bool {
-        self.pending
-            .values()
-            .any(|request| request.is_essential && matches!(request.kind, ResourceKind::Script | ResourceKind::Style))
+        let is_asset = |kind| matches!(kind, ResourceKind::Script | ResourceKind::Style);
+        self.pending.values().any(|request| request.is_essential && is_asset(request.kind))
     }
 
     pub fn withhold(&mut self, what: String) {
         if self.withheld.len() < MAX_WITHHELD {
-            self.withheld.insert(sitemend_base::wording::shorten(&what, 300).into_owned());
+            self.withheld.insert(shorten(&what, 300).into_owned());
         }
     }
 }
@@ -87,34 +90,19 @@ impl PageLoadLog {
 impl PageLoad {
     /// `served` answers the request for the page itself, if the crawler has it already.
     pub fn new(traffic: Arc<SharedNetwork>, url: &Url, served: Option<BrowserResponse>, posts: PostPolicy) -> Self {
-        let mut url = url.clone();
-        url.set_fragment(None);
-        let log = PageLoadLog {
-            awaited: Some(url.clone()),
-            served,
-            reloaded: false,
-            requests: 0,
-            endpoints: HashSet::new(),
-            pending: HashMap::new(),
-            last_answer: Instant::now(),
-            last_new_endpoint: Instant::now(),
-            document: None,
-            document_failure: None,
-            moves_to: None,
-            withheld: BTreeSet::new(),
-            wants_posts: false,
-        };
+        let url = without_fragment(url);
+        let log = PageLoadLog { awaited: Some(url.clone()), served, ..PageLoadLog::default() };
         Self { url, traffic, posts, log: Mutex::new(log) }
     }
 
     pub fn log(&self) -> std::sync::MutexGuard<'_, PageLoadLog> {
-        lock(&self.log)
+        locked(&self.log)
     }
 
     /// Stops waiting for what is still out, and spares later pages the same wait.
     pub fn give_up_waiting(&self) {
         let mut log = self.log();
-        let mut stalled = lock(&self.traffic.stalled);
+        let mut stalled = locked(&self.traffic.stalled);
         for request in std::mem::take(&mut log.pending).into_values() {
             if request.is_essential && stalled.len() < MAX_STALLED {
                 stalled.insert(endpoint(&request.url));
@@ -192,6 +180,8 @@ impl PageLoad {
     }
 
     async fn send(&self, request: BrowserRequest) -> Result<BrowserResponse, RequestFailure> {
+        let SharedNetwork { network, assets, stalled } = &*self.traffic;
+        let endpoint = endpoint(&request.url);
         let number = {
             let mut log = self.log();
             log.requests += 1;
@@ -199,23 +189,20 @@ impl PageLoad {
             if number > MAX_REQUESTS {
                 return Err(RequestFailure(format!("the page made over {MAX_REQUESTS} requests")));
             }
-            let endpoint = endpoint(&request.url);
-            let is_stalled = lock(&self.traffic.stalled).contains(&endpoint);
+            let is_stalled = locked(stalled).contains(&endpoint);
             let is_essential =
                 !is_stalled && (request.kind != ResourceKind::Data || !log.endpoints.contains(&endpoint));
             log.pending.insert(number, PendingRequest { url: request.url.clone(), kind: request.kind, is_essential });
             number
         };
-        let SharedNetwork { network, assets, stalled } = &*self.traffic;
-        let endpoint = endpoint(&request.url);
         let answer = match request.kind {
             ResourceKind::Script | ResourceKind::Style => assets.fetch(network, request).await,
             ResourceKind::Document | ResourceKind::Data => network.fetch(request).await,
         };
         let mut log = self.log();
         log.pending.remove(&number);
-        log.last_answer = Instant::now();
-        lock(stalled).remove(&endpoint);
+        log.last_answer = Some(Instant::now());
+        locked(stalled).remove(&endpoint);
         if log.endpoints.insert(endpoint) {
             log.last_new_endpoint = log.last_answer;
         }

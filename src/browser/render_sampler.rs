@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
+use sitemend_base::locked;
 use sitemend_page::Page;
 use tokio::sync::Notify;
 
+use crate::script_analysis;
 use crate::script_analysis::TemplateSignature;
-use crate::{lock, script_analysis};
 
 /// Of each template.
 const SAMPLES: usize = 3;
@@ -98,7 +99,7 @@ impl RenderSampler {
 
     fn try_to_decide(&self, page: &ScriptProfile) -> Option<RenderDecision> {
         let (mut signature, section) = (page.signature, page.section.as_str());
-        let SamplerState { templates, families } = &mut *lock(&self.0.known);
+        let SamplerState { templates, families } = &mut *locked(&self.0.known);
         if templates.len() >= MAX_TEMPLATES && !templates.contains_key(&signature) {
             signature = TemplateSignature { scripts: 0, slots: 0 };
         }
@@ -137,7 +138,7 @@ impl PendingSample {
 
 impl Drop for PendingSample {
     fn drop(&mut self) {
-        let SamplerState { templates, families } = &mut *lock(&self.sampler.known);
+        let SamplerState { templates, families } = &mut *locked(&self.sampler.known);
         let template = templates.get_mut(&self.signature).map(|template| &mut template.counts);
         for tally in template.into_iter().chain(families.get_mut(&self.signature.scripts)) {
             tally.pending -= 1;

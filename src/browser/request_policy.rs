@@ -54,11 +54,9 @@ pub fn allows(request: &BrowserRequest, posts: PostPolicy) -> bool {
         return true;
     }
     // WordPress and its like name the action in a form field.
-    let form = url::form_urlencoded::parse(&request.body).chain(request.url.query_pairs());
+    let mut form = url::form_urlencoded::parse(&request.body).chain(request.url.query_pairs());
     let acts = ACTION.is_match(request.url.path())
-        || form
-            .filter(|(name, _)| name.ends_with("action") || name == "_method")
-            .any(|(_, value)| ACTION.is_match(&value));
+        || form.any(|(name, value)| (name.ends_with("action") || name == "_method") && ACTION.is_match(&value));
     !acts && (posts == PostPolicy::Needed || SEARCH.is_match(request.url.path()))
 }
 

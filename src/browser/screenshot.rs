@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use chromiumoxide::cdp::browser_protocol::page::{CaptureScreenshotParams, Viewport};
+use chromiumoxide::cdp::browser_protocol::page::Viewport;
 use serde_json::json;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 use url::Url;
 
 use crate::page_load::PageLoad;
 use crate::request_policy::PostPolicy;
-use crate::{Browser, RenderError, settle};
+use crate::{Browser, RenderError, settle, within};
 
 impl Browser {
     /// A PNG of the part of the page that has the first of `faults`: addresses that it links to, or texts.
@@ -23,10 +22,8 @@ impl Browser {
             settle::settle(&tab, &visit, now + self.timeout / 2).await?;
             let mark = include_str!("mark.js").trim_end().trim_end_matches(';');
             let y = tab.evaluate(format!("{mark}({})", json!(faults))).await?;
-            let clip = Some(Viewport { x: 0.0, y, width: 1280.0, height: 720.0, scale: 1.0 });
-            tab.call(CaptureScreenshotParams { clip, capture_beyond_viewport: Some(true), ..Default::default() }).await
+            tab.screenshot(Some(Viewport { x: 0.0, y, width: 1280.0, height: 720.0, scale: 1.0 })).await
         };
-        let taken = timeout_at(now + self.timeout, taking).await.unwrap_or(Err(RenderError::TimedOut(self.timeout)))?;
-        BASE64_STANDARD.decode(String::from(taken.data)).map_err(|error| RenderError::Failed(error.to_string()))
+        within(self.timeout, taking).await
     }
 }

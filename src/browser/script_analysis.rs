@@ -153,7 +153,9 @@ fn words(page: &Page, skip_buttons: bool) -> impl Iterator<Item = &str> {
         if button.start >= from {
             stretches.push(from..button.start);
             from = button.end;
-            stretches.extend((!skip_buttons).then_some(button));
+            if !skip_buttons {
+                stretches.push(button);
+            }
         }
     }
     stretches.push(from..page.text.len());

@@ -20,7 +20,6 @@ const MAX_HTML_CHARS: usize = 32 << 20;
 const PROBE: &str = "globalThis[Symbol.for('sitemend')]";
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 struct LoadProgress {
     parsed: bool,
     loaded: bool,
@@ -63,12 +62,14 @@ pub async fn settle(tab: &Tab, visit: &PageLoad, deadline: Instant) -> Result<Se
                     changed = now;
                 }
                 let log = visit.log();
-                let has_held = log.pending.is_empty() && asked >= changed.max(log.last_answer) + HOLD;
+                let has_held =
+                    log.pending.is_empty() && asked >= changed.max(log.last_answer.unwrap_or(changed)) + HOLD;
                 if has_held && (!look.waiting || log.moves_to.is_some()) {
                     return Ok(Settled::Quiet);
                 }
                 if look.parsed {
-                    let since = log.last_new_endpoint.max(*parsed.get_or_insert(now));
+                    let parsed = *parsed.get_or_insert(now);
+                    let since = parsed.max(log.last_new_endpoint.unwrap_or(parsed));
                     let is_capped = now >= since + CAP && !log.pending.values().any(|request| request.is_essential);
                     if is_capped || now >= deadline {
                         drop(log);

@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use chromiumoxide::Command;
 use chromiumoxide::cdp::browser_protocol::emulation::{SetDeviceMetricsOverrideParams, SetFocusEmulationEnabledParams};
 use chromiumoxide::cdp::browser_protocol::page::{
-    AddScriptToEvaluateOnNewDocumentParams, HandleJavaScriptDialogParams, NavigateParams,
+    AddScriptToEvaluateOnNewDocumentParams, CaptureScreenshotParams, HandleJavaScriptDialogParams, NavigateParams,
+    Viewport,
 };
 use chromiumoxide::cdp::browser_protocol::target::{
     AttachToTargetParams, CloseTargetParams, CreateTargetParams, TargetId,
 };
 use chromiumoxide::cdp::browser_protocol::{fetch, page};
 use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
+use futures::FutureExt;
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
@@ -43,10 +46,7 @@ impl Tab {
 
         let listening = listen(events, tab.session.clone(), tab.target.inner().clone(), tab.visit.subscribe());
         let crashed = tab.crashed.clone();
-        tokio::spawn(async move {
-            listening.await;
-            crashed.cancel();
-        });
+        tokio::spawn(listening.map(move |()| crashed.cancel()));
         // The page is laid out for a desktop, but only the part in Chrome's small window is painted.
         let viewport = SetDeviceMetricsOverrideParams {
             dont_set_visible_size: Some(true),
@@ -82,6 +82,13 @@ impl Tab {
     /// Drops the requests that are still out, and refuses new ones.
     pub fn end(&self) {
         self.visit.send_replace(None);
+    }
+
+    /// Takes a PNG of the `clip` of the page, or else of the viewport.
+    pub async fn screenshot(&self, clip: Option<Viewport>) -> Result<Vec<u8>, RenderError> {
+        let capture_beyond_viewport = Some(clip.is_some());
+        let taken = self.call(CaptureScreenshotParams { clip, capture_beyond_viewport, ..Default::default() }).await?;
+        BASE64_STANDARD.decode(taken.data).map_err(|error| RenderError::Failed(error.to_string()))
     }
 
     /// The value of a JavaScript expression in the page, or of the promise that it gives.

@@ -3,11 +3,12 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use sitemend_base::locked;
 use sitemend_config::render::RenderConfig;
 
 use crate::chrome::Chrome;
 use crate::tab::Tab;
-use crate::{RenderError, lock};
+use crate::{RenderError, within};
 
 const OPEN_LIMIT: Duration = Duration::from_secs(30);
 
@@ -27,24 +28,22 @@ impl TabPool {
 
     /// A tab that has shown a page before, if one is free.
     pub fn used_tab(&self) -> Option<Tab> {
-        let mut idle = lock(&self.idle);
+        let mut idle = locked(&self.idle);
         std::iter::from_fn(|| idle.pop()).find(Tab::is_alive)
     }
 
     pub async fn new_tab(&self) -> Result<Tab, RenderError> {
         let chrome = self.chrome().await?;
-        match tokio::time::timeout(OPEN_LIMIT, Tab::open(chrome.clone())).await {
-            Ok(Ok(tab)) => Ok(tab),
-            _ => {
-                self.replace_if_lost(&chrome).await;
-                Err(RenderError::Crashed)
-            }
+        if let Ok(tab) = within(OPEN_LIMIT, Tab::open(chrome.clone())).await {
+            return Ok(tab);
         }
+        self.replace_if_lost(&chrome).await;
+        Err(RenderError::Crashed)
     }
 
     pub fn give_back(&self, tab: Tab) {
         tab.end();
-        let mut idle = lock(&self.idle);
+        let mut idle = locked(&self.idle);
         if !tab.chrome.permit.recalled.is_cancelled() {
             idle.push(tab);
         }
@@ -55,7 +54,7 @@ impl TabPool {
         if suspect.is_responsive().await {
             return false;
         }
-        lock(&self.idle).retain(|tab| !Arc::ptr_eq(&tab.chrome, suspect));
+        locked(&self.idle).retain(|tab| !Arc::ptr_eq(&tab.chrome, suspect));
         self.chrome.lock().await.take_if(|current| current.as_ref().is_ok_and(|current| Arc::ptr_eq(current, suspect)));
         true
     }
@@ -63,25 +62,27 @@ impl TabPool {
     pub async fn chrome(&self) -> Result<Arc<Chrome>, RenderError> {
         let mut current = self.chrome.lock().await;
         current.take_if(is_spent);
-        match &*current {
-            Some(known) => known.clone(),
-            None => {
-                // Tabs of a Chrome that was lost would keep its seat.
-                lock(&self.idle).retain(|tab| tab.chrome.session.is_connected());
-                let started = Chrome::start(&self.settings).await.map(Arc::new);
-                started.iter().for_each(|chrome| self.let_go_when_recalled(chrome));
-                current.insert(started).clone()
-            }
+        if let Some(known) = &*current {
+            return known.clone();
         }
+        // Tabs of a Chrome that was lost would keep its permit.
+        locked(&self.idle).retain(|tab| tab.chrome.session.is_connected());
+        let started = Chrome::start(&self.settings).await.map(Arc::new);
+        if let Ok(chrome) = &started {
+            self.let_go_when_recalled(chrome);
+        }
+        current.insert(started).clone()
     }
 
     /// The Chrome then ends with the last tab that is in use, and the next page waits for another.
     fn let_go_when_recalled(&self, chrome: &Chrome) {
-        let (recalled, idle, current) =
-            (chrome.permit.recalled.clone(), Arc::downgrade(&self.idle), Arc::downgrade(&self.chrome));
+        let recalled = chrome.permit.recalled.clone();
+        let (idle, current) = (Arc::downgrade(&self.idle), Arc::downgrade(&self.chrome));
         tokio::spawn(async move {
             recalled.cancelled().await;
-            idle.upgrade().inspect(|idle| lock(idle).retain(|tab| !tab.chrome.permit.recalled.is_cancelled()));
+            if let Some(idle) = idle.upgrade() {
+                locked(&idle).retain(|tab| !tab.chrome.permit.recalled.is_cancelled());
+            }
             if let Some(current) = current.upgrade() {
                 current.lock().await.take_if(is_spent);
             }

@@ -1,5 +1,6 @@
 //! Analytics and advertising, where a rendered page would count as a visit.
 
+use sitemend_base::address::is_within_domain;
 use url::Url;
 
 /// Each with its subdomains.
@@ -30,12 +31,9 @@ const PATHS: &str = "
 
 /// Whether `url`, asked for by `page`, is analytics or an ad. Such a company's own site may load its own files.
 pub fn is_tracker(url: &Url, page: &Url) -> bool {
-    let is_under = |url: &Url, domain: &str| {
-        let host = url.host_str().unwrap_or_default().trim_end_matches('.');
-        host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-    };
+    let [host, page_host] = [url, page].map(|url| url.host_str().unwrap_or_default().trim_end_matches('.'));
     let path = url.path();
-    HOSTS.split_whitespace().any(|domain| is_under(url, domain) && !is_under(page, domain))
+    HOSTS.split_whitespace().any(|domain| is_within_domain(host, domain) && !is_within_domain(page_host, domain))
         || PATHS.split_whitespace().any(|known| path.ends_with(known) || known.ends_with('/') && path.contains(known))
 }
 
