@@ -12,10 +12,10 @@ use sitemend_crawl::BrowserCookie;
 use tokio::time::Instant;
 use url::Url;
 
-use crate::page_load::PageLoad;
-use crate::request_policy::PostPolicy;
-use crate::tab::Tab;
-use crate::{Browser, RenderError, settle, within};
+use crate::network::request_policy::PostPolicy;
+use crate::tab::page_load::PageLoad;
+use crate::tab::{Tab, settle};
+use crate::{Browser, RenderError, within};
 
 /// Longer text is pasted.
 const MAX_KEYSTROKES: usize = 200;
@@ -24,7 +24,7 @@ const MAX_ARROWS: usize = 300;
 
 pub struct PageDriver {
     tab: Tab,
-    visit: Arc<PageLoad>,
+    page_load: Arc<PageLoad>,
     /// How long a page may take to load.
     timeout: Duration,
 }
@@ -127,9 +127,10 @@ impl chromiumoxide::Command for UntypedCommand {
 impl Browser {
     /// Unlike a rendered page, this one may navigate and send forms. It has not loaded yet.
     pub async fn drive(&self, start: &Url, cookies: &[BrowserCookie]) -> Result<PageDriver, RenderError> {
-        let mut visit = PageLoad::new(self.traffic.clone(), start, None, PostPolicy::All);
-        visit.url.set_fragment(start.fragment());
-        let driver = PageDriver { tab: self.pool.new_tab().await?, visit: Arc::new(visit), timeout: self.timeout };
+        let mut page_load = PageLoad::new(self.network.clone(), start, None, PostPolicy::All);
+        page_load.url.set_fragment(start.fragment());
+        let driver =
+            PageDriver { tab: self.pool.new_tab().await?, page_load: Arc::new(page_load), timeout: self.timeout };
         let viewport = json!({ "width": 1280, "height": 1024, "deviceScaleFactor": 1, "mobile": false });
         driver.call("Emulation.setDeviceMetricsOverride", viewport).await?;
         driver.call("Page.addScriptToEvaluateOnNewDocument", json!({ "source": include_str!("driver.js") })).await?;
@@ -140,29 +141,29 @@ impl Browser {
 
 impl PageDriver {
     pub async fn load(&self) -> Result<(), RenderError> {
-        within(self.timeout, self.tab.begin(&self.visit)).await?;
+        within(self.timeout, self.tab.begin(&self.page_load)).await?;
         self.settle().await
     }
 
     /// Waits until the page, or the one that it leads to, has come to rest.
     pub async fn settle(&self) -> Result<(), RenderError> {
-        let settling = settle::settle(&self.tab, &self.visit, Instant::now() + self.timeout.mul_f32(0.9));
+        let settling = settle::settle(&self.tab, &self.page_load, Instant::now() + self.timeout.mul_f32(0.9));
         within(self.timeout, settling).await?;
-        self.visit.log().document_failure.take().map_or(Ok(()), |refusal| Err(RenderError::Failed(refusal.0)))
+        self.page_load.log().document_failure.take().map_or(Ok(()), |failure| Err(RenderError::Failed(failure.0)))
     }
 
     /// The address and status that the document was served with.
     pub fn document(&self) -> Option<(Url, StatusCode)> {
-        self.visit.log().document.clone()
+        self.page_load.log().document.clone()
     }
 
     pub fn is_loading(&self) -> bool {
-        self.visit.log().pending.values().any(|request| request.is_essential)
+        self.page_load.log().pending.values().any(|request| request.is_essential)
     }
 
     /// Something that a reader's page would have had, and this one has not.
     pub fn withheld(&self) -> Option<String> {
-        self.visit.log().withheld.first().cloned()
+        self.page_load.log().withheld.first().cloned()
     }
 
     pub async fn dom_snapshot(&self) -> Result<DomSnapshot, RenderError> {
@@ -180,7 +181,7 @@ impl PageDriver {
     }
 
     pub async fn html(&self) -> Result<String, RenderError> {
-        Ok(within(self.timeout, settle::snapshot(&self.tab, &self.visit)).await?.html)
+        Ok(within(self.timeout, settle::snapshot(&self.tab, &self.page_load)).await?.html)
     }
 
     pub async fn click(&self, element: u32) -> ActionResult {
@@ -241,7 +242,7 @@ impl PageDriver {
             self.press(" ", 32, " ").await?;
         }
         // In a list that is not open, each arrow would be a choice.
-        if self.action_effect().await.is_some_and(|landing| landing.is_open) {
+        if self.action_effect().await.is_some_and(|effect| effect.is_open) {
             self.press("Home", 36, "").await?;
             for _ in 0..arrows {
                 self.press("ArrowDown", 40, "").await?;

@@ -1,22 +1,13 @@
 //! Reads pages as a reader's browser shows them. Chrome has no network: every request goes through [`BrowserNetwork`].
 
-mod asset_cache;
 pub mod browser_requests;
 mod chrome;
-mod chrome_quota;
-mod devtools;
 mod driver;
-mod intercept;
 mod network;
-mod page_load;
 mod render_sampler;
-mod request_policy;
 mod screenshot;
 mod script_analysis;
-mod settle;
 mod tab;
-mod tab_pool;
-mod trackers;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,17 +18,17 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use url::Url;
 
-pub use self::chrome_quota::limit_chromes;
+pub use self::chrome::quota::limit_chromes;
 pub use self::driver::{DomSnapshot, NotActionable, PageDriver};
+use self::network::request_policy::PostPolicy;
+pub use self::network::trackers::is_tracker;
 pub use self::network::{BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure};
-use self::page_load::{PageLoad, SharedNetwork};
 pub use self::render_sampler::{RenderDecision, RenderSampler, ScriptProfile};
-use self::request_policy::PostPolicy;
 pub use self::script_analysis::{has_scripts, is_script_shell};
-use self::settle::{RenderSnapshot, Settled};
 use self::tab::Tab;
-use self::tab_pool::TabPool;
-pub use self::trackers::is_tracker;
+use self::tab::page_load::{PageLoad, SharedNetwork};
+use self::tab::pool::TabPool;
+use self::tab::settle::{self, RenderSnapshot, Settled};
 
 /// The part of the time limit that is kept for reading a page which never settles.
 const READING_TIME: Duration = Duration::from_secs(2);
@@ -69,7 +60,7 @@ pub enum RenderError {
 /// Starts Chrome on first use, and ends it when dropped.
 pub struct Browser {
     pool: TabPool,
-    traffic: Arc<SharedNetwork>,
+    network: Arc<SharedNetwork>,
     tab_slots: Semaphore,
     timeout: Duration,
 }
@@ -85,7 +76,7 @@ impl Browser {
     pub fn new(settings: &RenderConfig, network: Arc<dyn BrowserNetwork>) -> Self {
         Self {
             pool: TabPool::new(settings.clone()),
-            traffic: Arc::new(SharedNetwork::new(network)),
+            network: Arc::new(SharedNetwork::new(network)),
             tab_slots: Semaphore::new(settings.tabs()),
             timeout: settings.timeout.0,
         }
@@ -98,17 +89,17 @@ impl Browser {
         served: Option<BrowserResponse>,
     ) -> BoxFuture<'a, Result<RenderedPage, RenderError>> {
         Box::pin(async move {
-            let _turn = self.tab_slots.acquire().await;
+            let _slot = self.tab_slots.acquire().await;
             let mut posts = PostPolicy::Queries;
             let mut retried = false;
             loop {
-                let visit = Arc::new(PageLoad::new(self.traffic.clone(), url, served.clone(), posts));
+                let page_load = Arc::new(PageLoad::new(self.network.clone(), url, served.clone(), posts));
                 let used_tab = if retried { None } else { self.pool.used_tab() };
-                match self.load(&visit, used_tab).await {
-                    Ok(snapshot) if snapshot.is_thin && visit.log().wants_posts && posts == PostPolicy::Queries => {
+                match self.load(&page_load, used_tab).await {
+                    Ok(snapshot) if snapshot.is_thin && page_load.log().wants_posts && posts == PostPolicy::Queries => {
                         posts = PostPolicy::Needed;
                     }
-                    Ok(snapshot) => return Ok(rendered(&visit, snapshot)),
+                    Ok(snapshot) => return Ok(rendered(&page_load, snapshot)),
                     Err(LoadFailure { worth_retrying: true, .. }) if !retried => retried = true,
                     Err(LoadFailure { error, .. }) => return Err(error),
                 }
@@ -116,7 +107,7 @@ impl Browser {
         })
     }
 
-    async fn load(&self, visit: &Arc<PageLoad>, used_tab: Option<Tab>) -> Result<RenderSnapshot, LoadFailure> {
+    async fn load(&self, page_load: &Arc<PageLoad>, used_tab: Option<Tab>) -> Result<RenderSnapshot, LoadFailure> {
         let is_used = used_tab.is_some();
         let tab = match used_tab {
             Some(tab) => tab,
@@ -125,10 +116,10 @@ impl Browser {
         let deadline = Instant::now() + self.timeout;
         let mut has_begun = false;
         let reading = async {
-            tab.begin(visit).await?;
+            tab.begin(page_load).await?;
             has_begun = true;
-            let settled = settle::settle(&tab, visit, deadline - READING_TIME.min(self.timeout / 4)).await?;
-            Ok((settled, settle::snapshot(&tab, visit).await?))
+            let settled = settle::settle(&tab, page_load, deadline - READING_TIME.min(self.timeout / 4)).await?;
+            Ok((settled, settle::snapshot(&tab, page_load).await?))
         };
         match within(self.timeout, reading).await {
             Ok((settled, snapshot)) => {
@@ -142,10 +133,10 @@ impl Browser {
                 let is_refusal = matches!(error, RenderError::Failed(_));
                 // The page before may have hung the tab; the first pages of a run wait for all the site's scripts.
                 let inherited = is_used && !has_begun && !is_refusal;
-                let lacks_assets = visit.log().awaits_assets();
+                let lacks_assets = page_load.log().awaits_assets();
                 let crashed = matches!(error, RenderError::Crashed);
                 let chrome = tab.chrome.clone();
-                visit.give_up_waiting();
+                page_load.give_up_waiting();
                 drop(tab);
                 let was_lost = self.pool.replace_if_lost(&chrome).await;
                 Err(LoadFailure { error, worth_retrying: was_lost || crashed || inherited || lacks_assets })
@@ -154,8 +145,8 @@ impl Browser {
     }
 }
 
-fn rendered(visit: &PageLoad, snapshot: RenderSnapshot) -> RenderedPage {
-    let mut log = visit.log();
+fn rendered(page_load: &PageLoad, snapshot: RenderSnapshot) -> RenderedPage {
+    let mut log = page_load.log();
     for socket in snapshot.sockets {
         log.withhold(format!("{socket}: WebSockets are not opened"));
     }

@@ -14,9 +14,9 @@ use crate::script_analysis::TemplateSignature;
 /// Of each template.
 const SAMPLES: usize = 3;
 /// With one more for each further section of the site that the template turns up in, and for each that failed.
-const MOST_SAMPLES: usize = 5;
+const MAX_SAMPLES: usize = 5;
 /// After so many samples with the same scripts and no change, pages that differ only in their slots are streamed.
-const MOST_IN_VAIN: usize = 10;
+const MAX_UNCHANGED_SAMPLES: usize = 10;
 /// A page this large takes seconds to lay out, so it is sampled only for lack of another.
 const LARGE_PAGE_BYTES: usize = 256 << 10;
 /// Further templates are sampled as one.
@@ -56,8 +56,8 @@ pub struct RenderSampler(Arc<SharedSampler>);
 
 #[derive(Default)]
 struct SharedSampler {
-    known: Mutex<SamplerState>,
-    learnt: Notify,
+    state: Mutex<SamplerState>,
+    recorded: Notify,
 }
 
 #[derive(Default)]
@@ -89,17 +89,17 @@ impl RenderSampler {
             return RenderDecision::Render;
         }
         loop {
-            let learnt = self.0.learnt.notified();
+            let recorded = self.0.recorded.notified();
             if let Some(decision) = self.try_to_decide(&page) {
                 return decision;
             }
-            learnt.await;
+            recorded.await;
         }
     }
 
     fn try_to_decide(&self, page: &ScriptProfile) -> Option<RenderDecision> {
         let (mut signature, section) = (page.signature, page.section.as_str());
-        let SamplerState { templates, families } = &mut *locked(&self.0.known);
+        let SamplerState { templates, families } = &mut *locked(&self.0.state);
         if templates.len() >= MAX_TEMPLATES && !templates.contains_key(&signature) {
             signature = TemplateSignature { scripts: 0, slots: 0 };
         }
@@ -110,9 +110,9 @@ impl RenderSampler {
         }
         let taken = counts.pending + counts.unchanged;
         let is_wanted = (taken < SAMPLES || !sections.contains(section))
-            && taken + counts.failed < MOST_SAMPLES
+            && taken + counts.failed < MAX_SAMPLES
             && (family.pending + family.unchanged == 0 || family.changed > 0 || !page.is_large);
-        let may_be_in_vain = family.changed == 0 && family.pending + family.unchanged >= MOST_IN_VAIN;
+        let may_be_in_vain = family.changed == 0 && family.pending + family.unchanged >= MAX_UNCHANGED_SAMPLES;
         if is_wanted && !may_be_in_vain {
             counts.pending += 1;
             family.pending += 1;
@@ -138,17 +138,17 @@ impl PendingSample {
 
 impl Drop for PendingSample {
     fn drop(&mut self) {
-        let SamplerState { templates, families } = &mut *locked(&self.sampler.known);
+        let SamplerState { templates, families } = &mut *locked(&self.sampler.state);
         let template = templates.get_mut(&self.signature).map(|template| &mut template.counts);
-        for tally in template.into_iter().chain(families.get_mut(&self.signature.scripts)) {
-            tally.pending -= 1;
+        for counts in template.into_iter().chain(families.get_mut(&self.signature.scripts)) {
+            counts.pending -= 1;
             match self.changed {
-                Some(true) => tally.changed += 1,
-                Some(false) => tally.unchanged += 1,
-                None => tally.failed += 1,
+                Some(true) => counts.changed += 1,
+                Some(false) => counts.unchanged += 1,
+                None => counts.failed += 1,
             }
         }
-        self.sampler.learnt.notify_waiters();
+        self.sampler.recorded.notify_waiters();
     }
 }
 
@@ -165,25 +165,25 @@ mod tests {
         Page::parse(format!("https://a.test{path}").parse().unwrap(), html, Syntax::Html).unwrap()
     }
 
-    fn ticket(sampler: &RenderSampler, page: &Page) -> Option<PendingSample> {
+    fn sample(sampler: &RenderSampler, page: &Page) -> Option<PendingSample> {
         match sampler.decide(ScriptProfile::of(page)).now_or_never() {
-            Some(RenderDecision::Sample(ticket)) => Some(ticket),
+            Some(RenderDecision::Sample(sample)) => Some(sample),
             _ => None,
         }
     }
 
     /// How many of the pages are sampled, when rendering changes none.
     fn samples_among(sampler: &RenderSampler, pages: impl Iterator<Item = Page>) -> usize {
-        pages.filter_map(|page| ticket(sampler, &page).map(|ticket| ticket.record(&page, &page, false))).count()
+        pages.filter_map(|page| sample(sampler, &page).map(|sample| sample.record(&page, &page, false))).count()
     }
 
     #[test]
     fn a_template_that_scripts_leave_alone_is_streamed_after_its_samples() {
         let sampler = RenderSampler::default();
         assert_eq!(samples_among(&sampler, (0..50).map(|n| page(&format!("/p/{n}"), ""))), SAMPLES);
-        assert_eq!(samples_among(&sampler, (0..50).map(|n| page(&format!("/s{n}/a"), ""))), MOST_SAMPLES - SAMPLES);
+        assert_eq!(samples_among(&sampler, (0..50).map(|n| page(&format!("/s{n}/a"), ""))), MAX_SAMPLES - SAMPLES);
         let variants = ('a'..='z').map(|name| page("/p/1", &format!("<div id={name}></div>")));
-        assert_eq!(samples_among(&sampler, variants), MOST_IN_VAIN - MOST_SAMPLES);
+        assert_eq!(samples_among(&sampler, variants), MAX_UNCHANGED_SAMPLES - MAX_SAMPLES);
         assert!(matches!(
             sampler.decide(ScriptProfile::of(&page("/p/1", ""))).now_or_never(),
             Some(RenderDecision::UseServedHtml)
@@ -193,12 +193,12 @@ mod tests {
     #[test]
     fn pages_wait_for_the_samples_and_one_change_keeps_only_that_template_rendered() {
         let (sampler, served) = (RenderSampler::default(), page("/p/1", "<ul id=list></ul>"));
-        let mut tickets: Vec<PendingSample> = std::iter::from_fn(|| ticket(&sampler, &served)).collect();
+        let mut samples: Vec<PendingSample> = std::iter::from_fn(|| sample(&sampler, &served)).collect();
         let mut waiting = Box::pin(sampler.decide(ScriptProfile::of(&served)));
         assert!((&mut waiting).now_or_never().is_none());
-        tickets.pop().unwrap().record(&served, &served, false);
+        samples.pop().unwrap().record(&served, &served, false);
         assert!((&mut waiting).now_or_never().is_none());
-        tickets.pop().unwrap().record(&served, &page("/p/1", "<a href=/new>A</a>"), false);
+        samples.pop().unwrap().record(&served, &page("/p/1", "<a href=/new>A</a>"), false);
         assert!(matches!(waiting.now_or_never(), Some(RenderDecision::Render)));
         assert_eq!(samples_among(&sampler, (0..50).map(|_| page("/p/2", ""))), SAMPLES);
     }
@@ -206,7 +206,7 @@ mod tests {
     #[test]
     fn failed_samples_end_and_shells_are_always_rendered() {
         let sampler = RenderSampler::default();
-        assert_eq!((0..50).filter_map(|_| ticket(&sampler, &page("/a", ""))).count(), MOST_SAMPLES);
+        assert_eq!((0..50).filter_map(|_| sample(&sampler, &page("/a", ""))).count(), MAX_SAMPLES);
         assert!(matches!(
             sampler.decide(ScriptProfile::of(&page("/a", "<div id=app></div>"))).now_or_never(),
             Some(RenderDecision::Render)

@@ -7,19 +7,20 @@ use serde_json::json;
 use tokio::time::Instant;
 use url::Url;
 
-use crate::page_load::PageLoad;
-use crate::request_policy::PostPolicy;
-use crate::{Browser, RenderError, settle, within};
+use crate::network::request_policy::PostPolicy;
+use crate::tab::page_load::PageLoad;
+use crate::tab::settle;
+use crate::{Browser, RenderError, within};
 
 impl Browser {
     /// A PNG of the part of the page that has the first of `faults`: addresses that it links to, or texts.
     pub async fn screenshot(&self, url: &Url, faults: &[&str]) -> Result<Vec<u8>, RenderError> {
-        let visit = Arc::new(PageLoad::new(self.traffic.clone(), url, None, PostPolicy::Queries));
+        let page_load = Arc::new(PageLoad::new(self.network.clone(), url, None, PostPolicy::Queries));
         let tab = self.pool.new_tab().await?;
         let now = Instant::now();
         let taking = async {
-            tab.begin(&visit).await?;
-            settle::settle(&tab, &visit, now + self.timeout / 2).await?;
+            tab.begin(&page_load).await?;
+            settle::settle(&tab, &page_load, now + self.timeout / 2).await?;
             let mark = include_str!("mark.js").trim_end().trim_end_matches(';');
             let y = tab.evaluate(format!("{mark}({})", json!(faults))).await?;
             tab.screenshot(Some(Viewport { x: 0.0, y, width: 1280.0, height: 720.0, scale: 1.0 })).await

@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 use sitemend_page::{Element, LinkKind, Page, Syntax};
 
-use crate::trackers::is_tracker;
+use crate::network::trackers::is_tracker;
 
 /// A page with fewer letters than this has no content of its own.
 const SHELL_LETTERS: usize = 40;
@@ -118,12 +118,12 @@ fn slot(page: &Page, element: Element) -> Option<String> {
         return None;
     }
     let text = page.text[element.text_range()].trim();
-    let is_stand_in = !text.contains(char::is_alphabetic) || text.ends_with('…') || text.ends_with("...");
+    let is_placeholder = !text.contains(char::is_alphabetic) || text.ends_with('…') || text.ends_with("...");
     match name {
         "div" => {}
-        "section" | "aside" | "nav" | "ul" | "ol" | "table" | "tbody" | "p" | "time" | "output" if is_stand_in => {}
+        "section" | "aside" | "nav" | "ul" | "ol" | "table" | "tbody" | "p" | "time" | "output" if is_placeholder => {}
         // Documentation generators mark places with empty spans.
-        "span" | "b" | "strong" if is_stand_in && !text.is_empty() => {}
+        "span" | "b" | "strong" if is_placeholder && !text.is_empty() => {}
         _ => return None,
     }
     let id = element.attribute("id");

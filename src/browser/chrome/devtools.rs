@@ -52,33 +52,33 @@ struct Subscribers {
 pub struct DevToolsSession {
     id: Option<String>,
     outbox: mpsc::UnboundedSender<Vec<u8>>,
-    routes: SharedSubscribers,
+    subscribers: SharedSubscribers,
 }
 
 impl DevToolsSession {
     pub fn connect(mut to_chrome: pipe::Sender, from_chrome: pipe::Receiver) -> Self {
         let (outbox, mut queued) = mpsc::unbounded_channel::<Vec<u8>>();
-        let routes = Arc::new(Mutex::new(Some(Subscribers::default())));
+        let subscribers = Arc::new(Mutex::new(Some(Subscribers::default())));
         tokio::spawn(async move {
             while let Some(message) = queued.recv().await
                 && to_chrome.write_all(&message).await.is_ok()
             {}
         });
-        tokio::spawn(deliver(from_chrome, routes.clone()));
-        Self { id: None, outbox, routes }
+        tokio::spawn(deliver(from_chrome, subscribers.clone()));
+        Self { id: None, outbox, subscribers }
     }
 
     /// The session of an attached tab, with its events. They end when the tab or the browser does.
     pub fn attached(&self, id: String) -> (Self, mpsc::UnboundedReceiver<DevToolsEvent>) {
         let (sender, events) = mpsc::unbounded_channel();
-        if let Some(waiting) = locked(&self.routes).as_mut() {
-            waiting.sessions.insert(id.clone(), sender);
+        if let Some(subscribers) = locked(&self.subscribers).as_mut() {
+            subscribers.sessions.insert(id.clone(), sender);
         }
         (Self { id: Some(id), ..self.clone() }, events)
     }
 
     pub fn is_connected(&self) -> bool {
-        locked(&self.routes).is_some()
+        locked(&self.subscribers).is_some()
     }
 
     /// A hung tab never answers, so every caller needs a time limit.
@@ -98,12 +98,12 @@ impl DevToolsSession {
         let (sender, answer) = oneshot::channel();
         let mut message = json!({ "method": command.identifier(), "params": command });
         {
-            let mut routes = locked(&self.routes);
-            let Some(waiting) = routes.as_mut() else { return answer };
-            waiting.last_id += 1;
-            message["id"] = waiting.last_id.into();
-            waiting.calls.retain(|_, caller| !caller.is_closed());
-            waiting.calls.insert(waiting.last_id, sender);
+            let mut subscribers = locked(&self.subscribers);
+            let Some(subscribers) = subscribers.as_mut() else { return answer };
+            subscribers.last_id += 1;
+            message["id"] = subscribers.last_id.into();
+            subscribers.calls.retain(|_, caller| !caller.is_closed());
+            subscribers.calls.insert(subscribers.last_id, sender);
         }
         if let Some(id) = &self.id {
             message["sessionId"] = id.as_str().into();
@@ -116,7 +116,7 @@ impl DevToolsSession {
     }
 }
 
-async fn deliver(from_chrome: pipe::Receiver, routes: SharedSubscribers) {
+async fn deliver(from_chrome: pipe::Receiver, subscribers: SharedSubscribers) {
     let mut reader = BufReader::with_capacity(1 << 16, from_chrome);
     loop {
         let mut bytes = Vec::new();
@@ -124,19 +124,19 @@ async fn deliver(from_chrome: pipe::Receiver, routes: SharedSubscribers) {
             break;
         }
         let Some(message) = parse(&bytes) else { continue };
-        let mut routes = locked(&routes);
-        let Some(waiting) = routes.as_mut() else { break };
-        if let Some(caller) = message.id.and_then(|id| waiting.calls.remove(&id)) {
+        let mut subscribers = locked(&subscribers);
+        let Some(subscribers) = subscribers.as_mut() else { break };
+        if let Some(caller) = message.id.and_then(|id| subscribers.calls.remove(&id)) {
             let _ = caller.send(message.error.map_or(Ok(message.params), Err));
         } else if let Some(method) = message.method {
             if method == "Target.detachedFromTarget" {
-                waiting.sessions.remove(message.params["sessionId"].as_str().unwrap_or_default());
-            } else if let Some(tab) = message.session_id.and_then(|id| waiting.sessions.get(&id)) {
+                subscribers.sessions.remove(message.params["sessionId"].as_str().unwrap_or_default());
+            } else if let Some(tab) = message.session_id.and_then(|id| subscribers.sessions.get(&id)) {
                 let _ = tab.send(DevToolsEvent { method, params: message.params });
             }
         }
     }
-    *locked(&routes) = None;
+    *locked(&subscribers) = None;
 }
 
 fn parse(bytes: &[u8]) -> Option<DevToolsMessage> {

@@ -10,9 +10,9 @@ use reqwest::StatusCode;
 use serde::Deserialize;
 use url::Url;
 
-use crate::devtools::DevToolsSession;
+use crate::chrome::devtools::DevToolsSession;
 use crate::network::{BrowserRequest, BrowserResponse, ResourceKind};
-use crate::page_load::{PageLoad, stub_response};
+use crate::tab::page_load::{PageLoad, stub_response};
 
 /// Every image loads, as this one, so that no script swaps in its fallback.
 const PIXEL: &[u8] =
@@ -44,7 +44,7 @@ struct PausedRequest {
 }
 
 impl RequestPausedEvent {
-    pub async fn response(&self, visit: &PageLoad, main_frame: &str) -> Option<BrowserResponse> {
+    pub async fn response(&self, page_load: &PageLoad, main_frame: &str) -> Option<BrowserResponse> {
         // Both prepare for later pages, which get a tab of their own.
         if self.header("sec-purpose").or(self.header("service-worker")).is_some() {
             return None;
@@ -57,7 +57,7 @@ impl RequestPausedEvent {
             "Stylesheet" => ResourceKind::Style,
             "Script" => ResourceKind::Script,
             _ if self.header("accept") == Some("text/event-stream") => {
-                visit.log().withhold(format!("{}: event streams are not opened", self.request.url));
+                page_load.log().withhold(format!("{}: event streams are not opened", self.request.url));
                 return None;
             }
             "XHR" | "Fetch" | "Preflight" => ResourceKind::Data,
@@ -65,7 +65,7 @@ impl RequestPausedEvent {
             "Other" if self.request.method == "GET" && self.header("accept") == Some("*/*") => ResourceKind::Script,
             _ => return None,
         };
-        visit.respond(self.request(kind)?).await
+        page_load.respond(self.request(kind)?).await
     }
 
     fn header(&self, name: &str) -> Option<&str> {

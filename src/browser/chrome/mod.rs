@@ -1,5 +1,8 @@
 //! One Chrome process: finding it, starting it with no network, and making sure that it ends.
 
+pub mod devtools;
+pub mod quota;
+
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::mem::ManuallyDrop;
@@ -19,12 +22,12 @@ use sitemend_config::render::RenderConfig;
 use tempfile::TempDir;
 use tokio::net::unix::pipe;
 
-use crate::chrome_quota::ChromePermit;
-use crate::devtools::DevToolsSession;
+use self::devtools::DevToolsSession;
+use self::quota::ChromePermit;
 use crate::{RenderError, within};
 
-const START_LIMIT: Duration = Duration::from_secs(60);
-const ANSWER_LIMIT: Duration = Duration::from_secs(5);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Whatever a tab's interception does not see (sockets, popups, shared and service workers, Chrome's own
 /// services) is sent to a proxy whose name, like every name, does not resolve.
@@ -107,18 +110,19 @@ impl Chrome {
             };
             RenderError::Unavailable(format!("Chrome ({}) did not start: {why}; {advice}", program.display()))
         };
-        let seat = ChromePermit::take().await;
-        let chrome = Self::spawn(&program, settings.sandbox, seat).map_err(|error| cannot_start(error.to_string()))?;
+        let permit = ChromePermit::take().await;
+        let chrome =
+            Self::spawn(&program, settings.sandbox, permit).map_err(|error| cannot_start(error.to_string()))?;
         let no_downloads = SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny);
-        match tokio::time::timeout(START_LIMIT, chrome.session.call(no_downloads)).await {
+        match tokio::time::timeout(START_TIMEOUT, chrome.session.call(no_downloads)).await {
             Ok(Ok(_)) => Ok(chrome),
             Ok(Err(_)) => Err(cannot_start(chrome.failure_reason())),
-            Err(_) => Err(cannot_start(format!("no answer in {}", humantime::format_duration(START_LIMIT)))),
+            Err(_) => Err(cannot_start(format!("no answer in {}", humantime::format_duration(START_TIMEOUT)))),
         }
     }
 
     pub async fn is_responsive(&self) -> bool {
-        within(ANSWER_LIMIT, self.session.call(GetVersionParams {})).await.is_ok()
+        within(PING_TIMEOUT, self.session.call(GetVersionParams {})).await.is_ok()
     }
 
     fn spawn(program: &Path, sandbox: bool, permit: ChromePermit) -> io::Result<Self> {
@@ -155,10 +159,10 @@ impl Chrome {
     }
 
     fn failure_reason(&self) -> String {
-        let mut said = Vec::new();
-        let _ = File::open(self.profile.path().join("stderr")).and_then(|log| log.take(1 << 16).read_to_end(&mut said));
-        let said = String::from_utf8_lossy(&said);
-        let line = said.lines().find(|line| line.contains("FATAL")).or_else(|| said.trim().lines().last());
+        let mut log = Vec::new();
+        let _ = File::open(self.profile.path().join("stderr")).and_then(|file| file.take(1 << 16).read_to_end(&mut log));
+        let log = String::from_utf8_lossy(&log);
+        let line = log.lines().find(|line| line.contains("FATAL")).or_else(|| log.trim().lines().last());
         wording::shorten(line.unwrap_or("it ended without a word"), 300).into_owned()
     }
 }

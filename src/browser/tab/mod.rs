@@ -1,5 +1,10 @@
 //! One tab: load a page in it, run script in it. It does not know what the page is wanted for.
 
+mod intercept;
+pub mod page_load;
+pub mod pool;
+pub mod settle;
+
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -19,11 +24,11 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
+use self::intercept::RequestPausedEvent;
+use self::page_load::PageLoad;
 use crate::RenderError;
 use crate::chrome::Chrome;
-use crate::devtools::{DevToolsEvent, DevToolsSession};
-use crate::intercept::RequestPausedEvent;
-use crate::page_load::PageLoad;
+use crate::chrome::devtools::{DevToolsEvent, DevToolsSession};
 
 /// Dropping it closes the tab, even one that hangs.
 pub struct Tab {
@@ -31,7 +36,7 @@ pub struct Tab {
     target: TargetId,
     session: DevToolsSession,
     /// Between visits, every request fails.
-    visit: watch::Sender<Option<Arc<PageLoad>>>,
+    page_load: watch::Sender<Option<Arc<PageLoad>>>,
     crashed: CancellationToken,
 }
 
@@ -42,9 +47,10 @@ impl Tab {
         let target = chrome.session.call(create).await?.target_id;
         let attach = AttachToTargetParams { flatten: Some(true), ..AttachToTargetParams::new(target.clone()) };
         let (session, events) = chrome.session.attached(chrome.session.call(attach).await?.session_id.into());
-        let tab = Self { chrome, target, session, visit: watch::Sender::new(None), crashed: CancellationToken::new() };
+        let tab =
+            Self { chrome, target, session, page_load: watch::Sender::new(None), crashed: CancellationToken::new() };
 
-        let listening = listen(events, tab.session.clone(), tab.target.inner().clone(), tab.visit.subscribe());
+        let listening = listen(events, tab.session.clone(), tab.target.inner().clone(), tab.page_load.subscribe());
         let crashed = tab.crashed.clone();
         tokio::spawn(listening.map(move |()| crashed.cancel()));
         // The page is laid out for a desktop, but only the part in Chrome's small window is painted.
@@ -57,7 +63,7 @@ impl Tab {
             tab.call(page::EnableParams::default()),
             tab.call(SetFocusEmulationEnabledParams::new(true)),
             tab.call(viewport),
-            tab.call(AddScriptToEvaluateOnNewDocumentParams::new(include_str!("probe.js"))),
+            tab.call(AddScriptToEvaluateOnNewDocumentParams::new(include_str!("../probe.js"))),
         )?;
         Ok(tab)
     }
@@ -71,17 +77,17 @@ impl Tab {
     }
 
     /// Returns when the new document has replaced the old one, before it has loaded.
-    pub async fn begin(&self, visit: &Arc<PageLoad>) -> Result<(), RenderError> {
-        self.visit.send_replace(Some(visit.clone()));
-        match self.call(NavigateParams::new(visit.url.as_str())).await?.error_text {
-            Some(error) => Err(RenderError::Failed(visit.log().document_failure.take().map_or(error, |why| why.0))),
+    pub async fn begin(&self, page_load: &Arc<PageLoad>) -> Result<(), RenderError> {
+        self.page_load.send_replace(Some(page_load.clone()));
+        match self.call(NavigateParams::new(page_load.url.as_str())).await?.error_text {
+            Some(error) => Err(RenderError::Failed(page_load.log().document_failure.take().map_or(error, |why| why.0))),
             None => Ok(()),
         }
     }
 
     /// Drops the requests that are still out, and refuses new ones.
     pub fn end(&self) {
-        self.visit.send_replace(None);
+        self.page_load.send_replace(None);
     }
 
     /// Takes a PNG of the `clip` of the page, or else of the viewport.
@@ -119,7 +125,7 @@ async fn listen(
     mut events: mpsc::UnboundedReceiver<DevToolsEvent>,
     session: DevToolsSession,
     main_frame: String,
-    visits: watch::Receiver<Option<Arc<PageLoad>>>,
+    page_loads: watch::Receiver<Option<Arc<PageLoad>>>,
 ) {
     while let Some(DevToolsEvent { method, params }) = events.recv().await {
         match method.as_str() {
@@ -130,13 +136,13 @@ async fn listen(
             }
             "Fetch.requestPaused" => {
                 let Ok(paused) = serde_json::from_value::<RequestPausedEvent>(params) else { continue };
-                let (session, main_frame, mut visits) = (session.clone(), main_frame.clone(), visits.clone());
-                let visit = visits.borrow_and_update().clone();
+                let (session, main_frame, mut page_loads) = (session.clone(), main_frame.clone(), page_loads.clone());
+                let page_load = page_loads.borrow_and_update().clone();
                 tokio::spawn(async move {
-                    let response = match visit {
-                        Some(visit) => tokio::select! {
-                            response = paused.response(&visit, &main_frame) => response,
-                            _ = visits.changed() => None,
+                    let response = match page_load {
+                        Some(page_load) => tokio::select! {
+                            response = paused.response(&page_load, &main_frame) => response,
+                            _ = page_loads.changed() => None,
                         },
                         None => None,
                     };

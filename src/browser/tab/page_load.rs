@@ -12,11 +12,10 @@ use sitemend_base::wording::shorten;
 use tokio::time::Instant;
 use url::Url;
 
-use crate::asset_cache::AssetCache;
-use crate::network::{BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure, ResourceKind};
-use crate::request_policy;
-use crate::request_policy::PostPolicy;
-use crate::trackers::is_tracker;
+use crate::network::asset_cache::AssetCache;
+use crate::network::request_policy::PostPolicy;
+use crate::network::trackers::is_tracker;
+use crate::network::{BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure, ResourceKind, request_policy};
 
 const MAX_REQUESTS: usize = 1000;
 const MAX_WITHHELD: usize = 20;
@@ -38,7 +37,7 @@ impl SharedNetwork {
 
 pub struct PageLoad {
     pub url: Url,
-    traffic: Arc<SharedNetwork>,
+    network: Arc<SharedNetwork>,
     posts: PostPolicy,
     log: Mutex<PageLoadLog>,
 }
@@ -54,7 +53,7 @@ pub struct PageLoadLog {
     endpoints: HashSet<String>,
     pub pending: HashMap<usize, PendingRequest>,
     /// When a request last ended.
-    pub last_answer: Option<Instant>,
+    pub last_response: Option<Instant>,
     /// When the first request to some endpoint last ended.
     pub last_new_endpoint: Option<Instant>,
     /// The document's address and status, after redirects.
@@ -89,10 +88,10 @@ impl PageLoadLog {
 
 impl PageLoad {
     /// `served` answers the request for the page itself, if the crawler has it already.
-    pub fn new(traffic: Arc<SharedNetwork>, url: &Url, served: Option<BrowserResponse>, posts: PostPolicy) -> Self {
+    pub fn new(network: Arc<SharedNetwork>, url: &Url, served: Option<BrowserResponse>, posts: PostPolicy) -> Self {
         let url = without_fragment(url);
         let log = PageLoadLog { awaited: Some(url.clone()), served, ..PageLoadLog::default() };
-        Self { url, traffic, posts, log: Mutex::new(log) }
+        Self { url, network, posts, log: Mutex::new(log) }
     }
 
     pub fn log(&self) -> std::sync::MutexGuard<'_, PageLoadLog> {
@@ -102,7 +101,7 @@ impl PageLoad {
     /// Stops waiting for what is still out, and spares later pages the same wait.
     pub fn give_up_waiting(&self) {
         let mut log = self.log();
-        let mut stalled = locked(&self.traffic.stalled);
+        let mut stalled = locked(&self.network.stalled);
         for request in std::mem::take(&mut log.pending).into_values() {
             if request.is_essential && stalled.len() < MAX_STALLED {
                 stalled.insert(endpoint(&request.url));
@@ -130,8 +129,8 @@ impl PageLoad {
         };
         match answer {
             Err(_) if kind == ResourceKind::Style => Some(stub_response(StatusCode::OK, "text/css", b"")),
-            Err(refusal) => {
-                self.log().withhold(format!("{url}: {refusal}"));
+            Err(failure) => {
+                self.log().withhold(format!("{url}: {failure}"));
                 None
             }
             Ok(response) => {
@@ -150,8 +149,8 @@ impl PageLoad {
         let served = {
             let mut log = self.log();
             let is_get = request.method == Method::GET;
-            let is_awaited = is_get && log.awaited.take_if(|awaited| is_same(awaited, &url)).is_some();
-            let is_reload = is_get && log.document.as_ref().is_some_and(|(document, _)| is_same(document, &url));
+            let is_awaited = is_get && log.awaited.take_if(|awaited| is_same_url(awaited, &url)).is_some();
+            let is_reload = is_get && log.document.as_ref().is_some_and(|(document, _)| is_same_url(document, &url));
             if self.posts == PostPolicy::All {
                 // A journey goes from page to page, and each starts afresh.
                 (log.requests, log.withheld) = Default::default();
@@ -170,7 +169,7 @@ impl PageLoad {
             None => self.send(request).await,
         };
         let mut log = self.log();
-        let response = answer.map_err(|refusal| log.document_failure = Some(refusal)).ok()?;
+        let response = answer.map_err(|failure| log.document_failure = Some(failure)).ok()?;
         let location = response.headers.get(header::LOCATION).filter(|_| response.status.is_redirection());
         match location.and_then(|location| url.join(&String::from_utf8_lossy(location.as_bytes())).ok()) {
             Some(next) => log.awaited = Some(next),
@@ -180,7 +179,7 @@ impl PageLoad {
     }
 
     async fn send(&self, request: BrowserRequest) -> Result<BrowserResponse, RequestFailure> {
-        let SharedNetwork { network, assets, stalled } = &*self.traffic;
+        let SharedNetwork { network, assets, stalled } = &*self.network;
         let endpoint = endpoint(&request.url);
         let number = {
             let mut log = self.log();
@@ -201,10 +200,10 @@ impl PageLoad {
         };
         let mut log = self.log();
         log.pending.remove(&number);
-        log.last_answer = Some(Instant::now());
+        log.last_response = Some(Instant::now());
         locked(stalled).remove(&endpoint);
         if log.endpoints.insert(endpoint) {
-            log.last_new_endpoint = log.last_answer;
+            log.last_new_endpoint = log.last_response;
         }
         answer
     }
@@ -216,7 +215,7 @@ fn endpoint(url: &Url) -> String {
 }
 
 /// Chrome escapes a few characters that `Url` does not.
-fn is_same(a: &Url, b: &Url) -> bool {
+fn is_same_url(a: &Url, b: &Url) -> bool {
     percent_decode_str(&a[..url::Position::AfterQuery]).eq(percent_decode_str(&b[..url::Position::AfterQuery]))
 }
 

@@ -1,5 +1,9 @@
 //! The browser's only way out. Chrome itself can reach nothing.
 
+pub mod asset_cache;
+pub mod request_policy;
+pub mod trackers;
+
 use async_trait::async_trait;
 use bytes::Bytes;
 use reqwest::header::HeaderMap;

@@ -7,14 +7,14 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::RenderError;
-use crate::page_load::PageLoad;
 use crate::tab::Tab;
+use crate::tab::page_load::PageLoad;
 
-const POLL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How long the text must hold, with no request out.
-const HOLD: Duration = Duration::from_millis(300);
+const QUIET_TIME: Duration = Duration::from_millis(300);
 /// How long a page may go on ticking, polling or showing nothing once it has all that it asked for.
-const CAP: Duration = Duration::from_secs(4);
+const MAX_RESTLESS_TIME: Duration = Duration::from_secs(4);
 const MAX_HTML_CHARS: usize = 32 << 20;
 /// Set by `probe.js`.
 const PROBE: &str = "globalThis[Symbol.for('sitemend')]";
@@ -49,31 +49,32 @@ pub enum Settled {
 }
 
 /// Only a page that is not even parsed by `deadline` makes this wait longer.
-pub async fn settle(tab: &Tab, visit: &PageLoad, deadline: Instant) -> Result<Settled, RenderError> {
+pub async fn settle(tab: &Tab, page_load: &PageLoad, deadline: Instant) -> Result<Settled, RenderError> {
     let mut mark = None;
     let mut changed = Instant::now();
     let mut parsed = None;
     loop {
         let asked = Instant::now();
         match tab.evaluate::<LoadProgress>(format!("{PROBE}.look()")).await {
-            Ok(look) => {
+            Ok(progress) => {
                 let now = Instant::now();
-                if mark.replace(look.mark) != Some(look.mark) || look.scrolled || !look.loaded {
+                if mark.replace(progress.mark) != Some(progress.mark) || progress.scrolled || !progress.loaded {
                     changed = now;
                 }
-                let log = visit.log();
+                let log = page_load.log();
                 let has_held =
-                    log.pending.is_empty() && asked >= changed.max(log.last_answer.unwrap_or(changed)) + HOLD;
-                if has_held && (!look.waiting || log.moves_to.is_some()) {
+                    log.pending.is_empty() && asked >= changed.max(log.last_response.unwrap_or(changed)) + QUIET_TIME;
+                if has_held && (!progress.waiting || log.moves_to.is_some()) {
                     return Ok(Settled::Quiet);
                 }
-                if look.parsed {
+                if progress.parsed {
                     let parsed = *parsed.get_or_insert(now);
                     let since = parsed.max(log.last_new_endpoint.unwrap_or(parsed));
-                    let is_capped = now >= since + CAP && !log.pending.values().any(|request| request.is_essential);
+                    let is_capped =
+                        now >= since + MAX_RESTLESS_TIME && !log.pending.values().any(|request| request.is_essential);
                     if is_capped || now >= deadline {
                         drop(log);
-                        visit.give_up_waiting();
+                        page_load.give_up_waiting();
                         return Ok(Settled::Restless);
                     }
                 }
@@ -82,14 +83,14 @@ pub async fn settle(tab: &Tab, visit: &PageLoad, deadline: Instant) -> Result<Se
             Err(RenderError::Failed(_)) if asked < deadline => changed = Instant::now(),
             Err(error) => return Err(error),
         }
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
-pub async fn snapshot(tab: &Tab, visit: &PageLoad) -> Result<RenderSnapshot, RenderError> {
+pub async fn snapshot(tab: &Tab, page_load: &PageLoad) -> Result<RenderSnapshot, RenderError> {
     let options = {
-        let log = visit.log();
-        let address = log.document.as_ref().map_or(&visit.url, |(url, _)| url);
+        let log = page_load.log();
+        let address = log.document.as_ref().map_or(&page_load.url, |(url, _)| url);
         json!({ "address": address, "movesTo": log.moves_to, "limit": MAX_HTML_CHARS })
     };
     tab.evaluate(format!("{PROBE}.snapshot({options})")).await

@@ -35,22 +35,22 @@ impl AssetCache {
     ) -> Result<BrowserResponse, RequestFailure> {
         let key = (request.url.clone(), request.headers.get(header::ORIGIN).cloned());
         let file = {
-            let mut kept = locked(&self.0);
-            if kept.bytes > MAX_BYTES || kept.files.len() > MAX_FILES {
-                *kept = CachedAssets::default();
+            let mut cached = locked(&self.0);
+            if cached.bytes > MAX_BYTES || cached.files.len() > MAX_FILES {
+                *cached = CachedAssets::default();
             }
-            let entry = kept.files.entry(key.clone()).or_insert_with(|| {
-                let (network, kept) = (network.clone(), self.0.clone());
+            let entry = cached.files.entry(key.clone()).or_insert_with(|| {
+                let (network, cached) = (network.clone(), self.0.clone());
                 // A task of its own: the next page needs the file even if this one gives up.
                 let task = tokio::spawn(async move {
                     let mut answer = network.fetch(request).await;
                     match &mut answer {
                         Ok(response) if !response.status.is_server_error() && response.status != 429 => {
-                            locked(&kept).bytes += response.body.len();
+                            locked(&cached).bytes += response.body.len();
                             // Lets a tab keep the compiled script, and not ask again.
                             response.headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("max-age=86400"));
                         }
-                        _ => drop(locked(&kept).files.remove(&key)),
+                        _ => drop(locked(&cached).files.remove(&key)),
                     }
                     answer
                 });

@@ -10,7 +10,7 @@ use crate::chrome::Chrome;
 use crate::tab::Tab;
 use crate::{RenderError, within};
 
-const OPEN_LIMIT: Duration = Duration::from_secs(30);
+const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
 
 type ChromeStart = Result<Arc<Chrome>, RenderError>;
 
@@ -34,7 +34,7 @@ impl TabPool {
 
     pub async fn new_tab(&self) -> Result<Tab, RenderError> {
         let chrome = self.chrome().await?;
-        if let Ok(tab) = within(OPEN_LIMIT, Tab::open(chrome.clone())).await {
+        if let Ok(tab) = within(OPEN_TIMEOUT, Tab::open(chrome.clone())).await {
             return Ok(tab);
         }
         self.replace_if_lost(&chrome).await;
