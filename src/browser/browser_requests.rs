@@ -1,4 +1,4 @@
-//! The browser's requests pass the same checks, gates and credentials as the crawler's own.
+//! The browser's requests pass the same checks, host limiters and credentials as the crawler's own.
 
 use async_trait::async_trait;
 use reqwest::StatusCode;

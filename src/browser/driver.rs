@@ -33,17 +33,17 @@ pub struct PageDriver {
 #[derive(Deserialize)]
 pub struct DomSnapshot {
     pub address: Url,
-    /// Markup and unescaped data in turn.
+    /// The document in pieces: markup and unescaped data in turn.
     parts: Vec<String>,
 }
 
 impl DomSnapshot {
-    /// Holds an element's number, for [`PageDriver`]'s actions.
+    /// This attribute holds an element's number, for [`PageDriver`]'s actions.
     pub const NUMBER_ATTRIBUTE: &str = "data-sitemend";
-    /// Marks an element that a reader cannot see.
+    /// This attribute marks an element that a reader cannot see.
     pub const INVISIBLE_ATTRIBUTE: &str = "data-sitemend-unseen";
 
-    /// `clean` is given every text and attribute value.
+    /// Returns the document as HTML, with every text and attribute value passed through `clean`.
     pub fn html(&self, clean: impl Fn(&str) -> String) -> String {
         let mut html = String::new();
         for pair in self.parts.chunks(2) {
@@ -63,7 +63,7 @@ pub enum NotActionable {
     Disabled,
     Moving,
     Covered,
-    /// It is no field, or no list.
+    /// The element is not a field, or not a list.
     Unfit,
     NoSuchOption,
     /// The field stays empty.
@@ -125,7 +125,7 @@ impl chromiumoxide::Command for UntypedCommand {
 }
 
 impl Browser {
-    /// Unlike a rendered page, this one may navigate and send forms. It has not loaded yet.
+    /// Opens a tab for a journey. Unlike a rendered page, it may navigate and send forms. The page has not loaded yet.
     pub async fn drive(&self, start: &Url, cookies: &[BrowserCookie]) -> Result<PageDriver, RenderError> {
         let mut page_load = PageLoad::new(self.network.clone(), start, None, PostPolicy::All);
         page_load.url.set_fragment(start.fragment());
@@ -152,7 +152,7 @@ impl PageDriver {
         self.page_load.log().document_failure.take().map_or(Ok(()), |failure| Err(RenderError::Failed(failure.0)))
     }
 
-    /// The address and status that the document was served with.
+    /// Returns the address and status that the document was served with.
     pub fn document(&self) -> Option<(Url, StatusCode)> {
         self.page_load.log().document.clone()
     }
@@ -161,7 +161,7 @@ impl PageDriver {
         self.page_load.log().pending.values().any(|request| request.is_essential)
     }
 
-    /// Something that a reader's page would have had, and this one has not.
+    /// Names something that a reader's page would have had, and this one has not.
     pub fn withheld(&self) -> Option<String> {
         self.page_load.log().withheld.first().cloned()
     }
@@ -170,12 +170,12 @@ impl PageDriver {
         self.call_script("survey", json!([])).await
     }
 
-    /// The text that a reader sees.
+    /// Returns the text that a reader sees.
     pub async fn text(&self) -> Result<String, RenderError> {
         self.call_script("text", json!([])).await
     }
 
-    /// A hash of the page's state.
+    /// Returns a hash of the page's state.
     pub async fn state_hash(&self) -> Result<i64, RenderError> {
         self.call_script("mark", json!([])).await
     }
@@ -266,12 +266,12 @@ impl PageDriver {
         self.call("Emulation.setScriptExecutionDisabled", json!({ "value": true })).await.map(drop)
     }
 
-    /// Blanks these elements of the last survey, and every field.
+    /// Blanks these elements of the last [`DomSnapshot`], and every field.
     pub async fn conceal(&self, elements: &[u32]) -> Result<(), RenderError> {
         self.call_script::<bool>("conceal", json!([elements])).await.map(drop)
     }
 
-    /// A PNG of the viewport.
+    /// Takes a PNG of the viewport.
     pub async fn screenshot(&self) -> Result<Vec<u8>, RenderError> {
         within(self.timeout, self.tab.screenshot(None)).await
     }

@@ -1,4 +1,8 @@
-//! Reads pages as a reader's browser shows them. Chrome has no network: every request goes through [`BrowserNetwork`].
+//! Reads pages as a reader's browser shows them. This is the only crate that speaks to Chrome.
+//!
+//! Chrome has no network of its own: every request goes through a [`BrowserNetwork`], so a page's scripts keep to the
+//! crawl's limits and cannot act on the site. Start at [`Browser::render`]. Journeys use [`Browser::drive`], and
+//! [`RenderSampler`] decides which pages need a browser at all.
 
 pub mod browser_requests;
 mod chrome;
@@ -30,14 +34,14 @@ use self::tab::page_load::{PageLoad, SharedNetwork};
 use self::tab::pool::TabPool;
 use self::tab::settle::{self, RenderSnapshot, Settled};
 
-/// The part of the time limit that is kept for reading a page which never settles.
+/// This much of the time limit is kept for reading a page that never settles.
 const READING_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct RenderedPage {
     /// The document with its open shadow trees in place. A redirect by script appears as a meta refresh.
     pub html: String,
-    /// Uncaught exceptions, in order.
+    /// The uncaught exceptions, in order.
     pub script_errors: Vec<String>,
     /// Scripts and data that a reader would have had and this page did not, each with the reason.
     /// If there are any, what is missing from the page is not the page's fault.
@@ -57,7 +61,7 @@ pub enum RenderError {
     Failed(String),
 }
 
-/// Starts Chrome on first use, and ends it when dropped.
+/// A headless Chrome. It starts on first use, and ends when this is dropped.
 pub struct Browser {
     pool: TabPool,
     network: Arc<SharedNetwork>,
@@ -82,7 +86,8 @@ impl Browser {
         }
     }
 
-    /// `served` is the server's answer for `url`, if the caller has it; it is then not asked for again.
+    /// Loads a page and reads it once it has settled. `served` is the server's response for `url`, if the caller has
+    /// it; it is then not requested again.
     pub fn render<'a>(
         &'a self,
         url: &'a Url,

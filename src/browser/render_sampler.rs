@@ -11,22 +11,23 @@ use tokio::sync::Notify;
 use crate::script_analysis;
 use crate::script_analysis::TemplateSignature;
 
-/// Of each template.
+/// This many pages of each template are sampled.
 const SAMPLES: usize = 3;
-/// With one more for each further section of the site that the template turns up in, and for each that failed.
+/// A template gets one more sample for each further section of the site that it turns up in, and for each that failed,
+/// up to this many.
 const MAX_SAMPLES: usize = 5;
-/// After so many samples with the same scripts and no change, pages that differ only in their slots are streamed.
+/// After this many samples with the same scripts and no change, pages that differ only in their slots are not rendered.
 const MAX_UNCHANGED_SAMPLES: usize = 10;
 /// A page this large takes seconds to lay out, so it is sampled only for lack of another.
 const LARGE_PAGE_BYTES: usize = 256 << 10;
-/// Further templates are sampled as one.
+/// Templates beyond this many are sampled as one.
 const MAX_TEMPLATES: usize = 10_000;
 
 pub enum RenderDecision {
     /// Judge the page as it was served.
     UseServedHtml,
     Render,
-    /// Render it, and tell the ticket what came of it.
+    /// Render the page, and record what came of it.
     Sample(PendingSample),
 }
 
@@ -40,7 +41,7 @@ pub struct ScriptProfile {
 }
 
 impl ScriptProfile {
-    /// `None` if no script would run.
+    /// Returns `None` if no script would run.
     pub fn of(page: &Page) -> Option<Self> {
         Some(Self {
             signature: TemplateSignature::of(page)?,
@@ -63,7 +64,7 @@ struct SharedSampler {
 #[derive(Default)]
 struct SamplerState {
     templates: HashMap<TemplateSignature, TemplateSamples>,
-    /// By [`TemplateSignature::scripts`].
+    /// The counts of all templates with the same [`TemplateSignature::scripts`].
     families: HashMap<u64, SampleCounts>,
 }
 
@@ -82,7 +83,8 @@ struct SampleCounts {
 }
 
 impl RenderSampler {
-    /// Waits while samples of the page's template are out, so that no page is streamed on a guess.
+    /// Decides whether to render a page. It waits while samples of the page's template are pending, so that no page is
+    /// left unrendered on a guess.
     pub async fn decide(&self, page: Option<ScriptProfile>) -> RenderDecision {
         let Some(page) = page else { return RenderDecision::UseServedHtml };
         if page.is_shell {
@@ -97,6 +99,7 @@ impl RenderSampler {
         }
     }
 
+    /// Returns `None` if the decision depends on a sample that is still pending.
     fn try_to_decide(&self, page: &ScriptProfile) -> Option<RenderDecision> {
         let (mut signature, section) = (page.signature, page.section.as_str());
         let SamplerState { templates, families } = &mut *locked(&self.0.state);
@@ -123,7 +126,7 @@ impl RenderSampler {
     }
 }
 
-/// A sample that is out. Dropped unused, it counts as one that could not be rendered.
+/// A sample that is being rendered. If it is dropped unrecorded, it counts as one that could not be rendered.
 pub struct PendingSample {
     sampler: Arc<SharedSampler>,
     signature: TemplateSignature,

@@ -13,7 +13,8 @@ use crate::tab::settle;
 use crate::{Browser, RenderError, within};
 
 impl Browser {
-    /// A PNG of the part of the page that has the first of `faults`: addresses that it links to, or texts.
+    /// Takes a PNG of the part of the page that has the first of `faults`, which are addresses that it links to, or
+    /// texts.
     pub async fn screenshot(&self, url: &Url, faults: &[&str]) -> Result<Vec<u8>, RenderError> {
         let page_load = Arc::new(PageLoad::new(self.network.clone(), url, None, PostPolicy::Queries));
         let tab = self.pool.new_tab().await?;

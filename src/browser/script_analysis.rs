@@ -15,22 +15,22 @@ use crate::network::trackers::is_tracker;
 const SHELL_LETTERS: usize = 40;
 /// Text up to this length may be a placeholder that a script replaces.
 const PLACEHOLDER_BYTES: usize = 40;
-/// Enough of an inline script to tell it from another.
+/// This much of an inline script is enough to tell it from another.
 const SCRIPT_BYTES: usize = 4096;
-/// Where frameworks mount an app.
+/// The ids and element names at which frameworks mount an app.
 const MOUNTS: &[&str] = &["app", "root", "__next", "__nuxt", "___gatsby", "svelte", "q-app", "app-root", "ember-app"];
 
 /// Pages with the same signature are expected to be changed by their scripts in the same way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub struct TemplateSignature {
-    /// The script files, and the names in inline scripts.
+    /// A hash of the script files, and of the names in inline scripts.
     pub scripts: u64,
-    /// The empty, named elements that a script could fill.
+    /// A hash of the empty, named elements that a script could fill.
     pub slots: u64,
 }
 
 impl TemplateSignature {
-    /// `None` if no script would run, so that rendering could change nothing.
+    /// Returns `None` if no script would run, so that rendering could change nothing.
     pub fn of(page: &Page) -> Option<Self> {
         let scripts: BTreeSet<u64> = scripts(page).collect();
         if scripts.is_empty() {
@@ -75,7 +75,7 @@ pub fn differs(served: &Page, rendered: &Page) -> bool {
         || words(rendered, true).any(|word| !served_words.contains(word) && !is_year(word))
 }
 
-/// A hash for each script that would run.
+/// Gives a hash for each script that would run.
 fn scripts(page: &Page) -> impl Iterator<Item = u64> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|[A-Za-z_$]+"#).expect("the pattern is valid")
@@ -108,7 +108,7 @@ fn is_javascript(script: Element) -> bool {
     runs && script.attribute("nomodule").is_none()
 }
 
-/// What sets an element apart, if it looks made for a script to fill.
+/// Returns what sets an element apart, if it looks made for a script to fill.
 fn slot(page: &Page, element: Element) -> Option<String> {
     let name = element.name();
     if name.contains('-') {
@@ -136,7 +136,8 @@ fn without_digits(text: &str) -> String {
     text.chars().filter(|c| !c.is_ascii_digit()).collect()
 }
 
-/// Where a reader can go, and the images. Scripts load more scripts, styles and fonts on most sites.
+/// Collects where a reader can go, and the images. Scripts, styles and fonts are left out, as scripts add them on most
+/// sites.
 fn addresses(page: &Page) -> HashSet<(&url::Url, &str)> {
     let shown = page.links.iter().filter(|link| link.kind.is_document() || link.kind == LinkKind::Image);
     let addresses =
@@ -145,7 +146,7 @@ fn addresses(page: &Page) -> HashSet<(&url::Url, &str)> {
     all.into_iter().filter(|(url, _)| !is_tracker(url, &page.url)).collect()
 }
 
-/// `skip_buttons` leaves out labels such as "Copy".
+/// Lists the page's words. `skip_buttons` leaves out labels such as "Copy".
 fn words(page: &Page, skip_buttons: bool) -> impl Iterator<Item = &str> {
     let mut stretches = Vec::new();
     let mut from = 0;
@@ -164,7 +165,7 @@ fn words(page: &Page, skip_buttons: bool) -> impl Iterator<Item = &str> {
     stretches.into_iter().flat_map(move |stretch| page.text[stretch].split(divides)).filter(|word| !word.is_empty())
 }
 
-/// As a footer's script writes after the ©.
+/// Whether the word is a year, as a footer's script writes after the ©.
 fn is_year(word: &str) -> bool {
     word.len() == 4 && word.starts_with("20") && word.bytes().all(|byte| byte.is_ascii_digit())
 }

@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::RenderError;
 
-/// Room for the largest page that a tab returns, with every character escaped.
+/// This leaves room for the largest page that a tab returns, with every character escaped.
 const MAX_MESSAGE: u64 = 256 << 20;
 
 pub struct DevToolsEvent {
@@ -37,7 +37,7 @@ struct DevToolsError {
     message: String,
 }
 
-/// Who waits for which message. `None` once Chrome has gone, which wakes them all.
+/// Who waits for which message. It becomes `None` once Chrome has gone, which wakes them all.
 type SharedSubscribers = Arc<Mutex<Option<Subscribers>>>;
 
 #[derive(Default)]
@@ -47,7 +47,7 @@ struct Subscribers {
     sessions: HashMap<String, mpsc::UnboundedSender<DevToolsEvent>>,
 }
 
-/// Commands to the browser itself, or to one of its tabs.
+/// A channel for commands to the browser itself, or to one of its tabs.
 #[derive(Clone)]
 pub struct DevToolsSession {
     id: Option<String>,
@@ -68,7 +68,7 @@ impl DevToolsSession {
         Self { id: None, outbox, subscribers }
     }
 
-    /// The session of an attached tab, with its events. They end when the tab or the browser does.
+    /// Returns the session of an attached tab, with its events. They end when the tab or the browser does.
     pub fn attached(&self, id: String) -> (Self, mpsc::UnboundedReceiver<DevToolsEvent>) {
         let (sender, events) = mpsc::unbounded_channel();
         if let Some(subscribers) = locked(&self.subscribers).as_mut() {
@@ -81,7 +81,7 @@ impl DevToolsSession {
         locked(&self.subscribers).is_some()
     }
 
-    /// A hung tab never answers, so every caller needs a time limit.
+    /// Sends a command and waits for its answer. A hung tab never answers, so every caller needs a time limit.
     pub async fn call<C: Command>(&self, command: C) -> Result<C::Response, RenderError> {
         let answer = self.submit(command).await.map_err(|_| RenderError::Crashed)?;
         let value = answer.map_err(|error| RenderError::Failed(error.message))?;
@@ -116,6 +116,7 @@ impl DevToolsSession {
     }
 }
 
+/// Passes each of Chrome's messages to the call or the tab that waits for it, until Chrome has gone.
 async fn deliver(from_chrome: pipe::Receiver, subscribers: SharedSubscribers) {
     let mut reader = BufReader::with_capacity(1 << 16, from_chrome);
     loop {

@@ -65,7 +65,7 @@ const UNATTENDED: &[&str] = &[
     "--disable-ipc-flooding-protection",
     "--deny-permission-prompts",
     "--force-prefers-reduced-motion",
-    // Of Chrome's own window, which nobody sees.
+    // This concerns Chrome's own window, which nobody sees.
     "--animation-duration-scale=0",
     "--hide-scrollbars",
     "--mute-audio",
@@ -84,8 +84,8 @@ const UNATTENDED: &[&str] = &[
 const INHERITED: &[&str] =
     &["PATH", "HOME", "USER", "TMPDIR", "TZ", "LANG", "LD_LIBRARY_PATH", "FONTCONFIG_PATH", "XDG_RUNTIME_DIR"];
 
-/// Waits for its input to close, as it does however this process ends, then kills Chrome's process group and
-/// removes the profile with the socket folder that it points to.
+/// This script waits for its input to close, as it does however this process ends. Then it kills Chrome's process
+/// group, and removes the profile with the socket folder that it points to.
 const WATCHDOG: &str = r#"read _
 kill -s KILL -- "-$1"
 socket=$(readlink "$2/SingletonSocket") && rm -f "$socket" "${socket%/*}/SingletonCookie" && rmdir "${socket%/*}"
@@ -160,7 +160,8 @@ impl Chrome {
 
     fn failure_reason(&self) -> String {
         let mut log = Vec::new();
-        let _ = File::open(self.profile.path().join("stderr")).and_then(|file| file.take(1 << 16).read_to_end(&mut log));
+        let _ =
+            File::open(self.profile.path().join("stderr")).and_then(|file| file.take(1 << 16).read_to_end(&mut log));
         let log = String::from_utf8_lossy(&log);
         let line = log.lines().find(|line| line.contains("FATAL")).or_else(|| log.trim().lines().last());
         wording::shorten(line.unwrap_or("it ended without a word"), 300).into_owned()
@@ -176,6 +177,7 @@ impl Drop for Chrome {
     }
 }
 
+/// Returns the program that the config or `$CHROME` names, or else the first that is on `PATH` or in a usual place.
 fn find_chrome(settings: &RenderConfig) -> Result<PathBuf, RenderError> {
     let named = settings.chrome.clone().or_else(|| std::env::var_os("CHROME").map(PathBuf::from));
     named.or_else(|| detection::default_executable(DetectionOptions::default()).ok()).ok_or_else(|| {

@@ -13,7 +13,7 @@ const FAIR_TIME: Duration = Duration::from_secs(10);
 
 static QUOTA: OnceLock<ChromeQuota> = OnceLock::new();
 
-/// Without this, there is no cap.
+/// Caps the number of Chromes in this process. Until it is called, there is no cap.
 pub fn limit_chromes(most: usize) {
     QUOTA.get_or_init(|| ChromeQuota::new(most, FAIR_TIME));
 }
@@ -21,13 +21,13 @@ pub fn limit_chromes(most: usize) {
 struct ChromeQuota {
     permits: Semaphore,
     fair_time: Duration,
-    /// Since when each seat is held, oldest first.
+    /// When each permit was given out, oldest first, with the token that recalls it.
     holders: Mutex<Vec<(Instant, CancellationToken)>>,
 }
 
 /// The right to run one Chrome.
 pub struct ChromePermit {
-    /// Cancelled when another wants the seat, and when it is given up.
+    /// This token is cancelled when another site wants the permit, and when the permit is dropped.
     pub recalled: CancellationToken,
     _permit: Option<SemaphorePermit<'static>>,
 }

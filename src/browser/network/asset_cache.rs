@@ -11,7 +11,7 @@ use url::Url;
 
 use crate::network::{BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure};
 
-/// Past either, the cache starts again.
+/// The cache is emptied when it passes either limit.
 const MAX_BYTES: usize = 128 << 20;
 const MAX_FILES: usize = 20_000;
 
@@ -22,7 +22,7 @@ type Download = Shared<BoxFuture<'static, Result<BrowserResponse, RequestFailure
 
 #[derive(Default)]
 struct CachedAssets {
-    /// By address and `Origin`, since only a request with one is answered with CORS headers.
+    /// The files by address and `Origin`, since only a request with an `Origin` is answered with CORS headers.
     files: HashMap<(Url, Option<HeaderValue>), Download>,
     bytes: usize,
 }
@@ -41,13 +41,13 @@ impl AssetCache {
             }
             let entry = cached.files.entry(key.clone()).or_insert_with(|| {
                 let (network, cached) = (network.clone(), self.0.clone());
-                // A task of its own: the next page needs the file even if this one gives up.
+                // The download runs in its own task: the next page needs the file even if this one gives up.
                 let task = tokio::spawn(async move {
                     let mut answer = network.fetch(request).await;
                     match &mut answer {
                         Ok(response) if !response.status.is_server_error() && response.status != 429 => {
                             locked(&cached).bytes += response.body.len();
-                            // Lets a tab keep the compiled script, and not ask again.
+                            // This header lets a tab keep the compiled script, and not ask again.
                             response.headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("max-age=86400"));
                         }
                         _ => drop(locked(&cached).files.remove(&key)),

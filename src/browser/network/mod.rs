@@ -13,13 +13,13 @@ use url::Url;
 /// Makes the requests of rendered pages, under the same limits as any other.
 #[async_trait]
 pub trait BrowserNetwork: Send + Sync {
-    /// One hop: a redirect is returned, not followed. The future may be dropped at any time.
+    /// Sends one request. A redirect is returned, not followed. The future may be dropped at any time.
     async fn fetch(&self, request: BrowserRequest) -> Result<BrowserResponse, RequestFailure>;
 }
 
 #[derive(Clone, Debug)]
 pub struct BrowserRequest {
-    /// Always `http` or `https`, without a fragment.
+    /// The address is always `http` or `https`, without a fragment.
     pub url: Url,
     pub method: Method,
     /// Chrome's headers, with the cookies that pages have set, less `User-Agent` and those of the transport.
@@ -34,7 +34,7 @@ pub enum ResourceKind {
     Document,
     Script,
     Style,
-    /// `fetch` or `XMLHttpRequest`.
+    /// A request by `fetch` or `XMLHttpRequest`.
     Data,
 }
 

@@ -1,4 +1,4 @@
-//! Which of a page's requests are sent. A pure function.
+//! Decides which of a page's requests may be sent.
 
 use std::sync::LazyLock;
 
@@ -15,7 +15,7 @@ pub enum PostPolicy {
     Queries,
     /// Also others that name no action, for a page that shows nothing without them.
     Needed,
-    /// A journey's: any request, and any navigation.
+    /// Any request and any navigation, for a journey.
     All,
 }
 

@@ -1,9 +1,9 @@
-//! Analytics and advertising, where a rendered page would count as a visit.
+//! Recognises analytics and advertising, for which a rendered page would count as a visit.
 
 use sitemend_base::address::is_within_domain;
 use url::Url;
 
-/// Each with its subdomains.
+/// The domains of these services. Each stands for its subdomains too.
 const HOSTS: &str = "
     2mdn.net 2o7.net adform.net adnxs.com adobedtm.com adroll.com ads-twitter.com ads.linkedin.com ads.pinterest.com
     adsafeprotected.com adservice.google.com adsrvr.org adthrive.com adtrafficquality.google amazon-adsystem.com
@@ -24,7 +24,7 @@ const HOSTS: &str = "
     simpleanalyticscdn.com smartadserver.com smartlook.com snap.licdn.com statcounter.com stats.wp.com taboola.com
     tiqcdn.com tr.snapchat.com track.hubspot.com usefathom.com va.vercel-scripts.com vercel-insights.com";
 
-/// The same services, as sites run them on a host of their own.
+/// The paths of the same services, where a site runs them on a host of its own.
 const PATHS: &str = "
     /.ghost/analytics/ /_vercel/insights/ /_vercel/speed-insights/ /cdn-cgi/rum /cdn-cgi/zaraz/ /g/collect /gtag/js
     /gtm.js /j/collect /matomo.js /matomo.php /piwik.js /piwik.php /wp-statistics/v2/";

@@ -14,7 +14,7 @@ use crate::chrome::devtools::DevToolsSession;
 use crate::network::{BrowserRequest, BrowserResponse, ResourceKind};
 use crate::tab::page_load::{PageLoad, stub_response};
 
-/// Every image loads, as this one, so that no script swaps in its fallback.
+/// Every image loads as this pixel, so that no script swaps in its fallback.
 const PIXEL: &[u8] =
     b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff!\xf9\x04\x01\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
 
@@ -44,8 +44,9 @@ struct PausedRequest {
 }
 
 impl RequestPausedEvent {
+    /// Finds the response to give. `None` fails the request.
     pub async fn response(&self, page_load: &PageLoad, main_frame: &str) -> Option<BrowserResponse> {
-        // Both prepare for later pages, which get a tab of their own.
+        // Prefetches and service workers prepare for later pages, which get a tab of their own.
         if self.header("sec-purpose").or(self.header("service-worker")).is_some() {
             return None;
         }

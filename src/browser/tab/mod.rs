@@ -30,12 +30,12 @@ use crate::RenderError;
 use crate::chrome::Chrome;
 use crate::chrome::devtools::{DevToolsEvent, DevToolsSession};
 
-/// Dropping it closes the tab, even one that hangs.
+/// One of Chrome's tabs. Dropping this closes the tab, even if it hangs.
 pub struct Tab {
     pub chrome: Arc<Chrome>,
     target: TargetId,
     session: DevToolsSession,
-    /// Between visits, every request fails.
+    /// The page load that answers the tab's requests. Between loads, every request fails.
     page_load: watch::Sender<Option<Arc<PageLoad>>>,
     crashed: CancellationToken,
 }
@@ -76,7 +76,7 @@ impl Tab {
         self.crashed.run_until_cancelled(self.session.call(command)).await.unwrap_or(Err(RenderError::Crashed))
     }
 
-    /// Returns when the new document has replaced the old one, before it has loaded.
+    /// Starts a page load. It returns when the new document has replaced the old one, before it has loaded.
     pub async fn begin(&self, page_load: &Arc<PageLoad>) -> Result<(), RenderError> {
         self.page_load.send_replace(Some(page_load.clone()));
         match self.call(NavigateParams::new(page_load.url.as_str())).await?.error_text {
@@ -97,7 +97,7 @@ impl Tab {
         BASE64_STANDARD.decode(taken.data).map_err(|error| RenderError::Failed(error.to_string()))
     }
 
-    /// The value of a JavaScript expression in the page, or of the promise that it gives.
+    /// Returns the value of a JavaScript expression in the page, or of the promise that it gives.
     pub async fn evaluate<T: DeserializeOwned>(&self, expression: impl Into<String>) -> Result<T, RenderError> {
         let evaluate = EvaluateParams {
             return_by_value: Some(true),

@@ -1,4 +1,4 @@
-//! One page's stay in a tab: answers its requests, and keeps count of them.
+//! One load of a page in a tab. It answers the page's requests, and keeps count of them.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
@@ -21,7 +21,7 @@ const MAX_REQUESTS: usize = 1000;
 const MAX_WITHHELD: usize = 20;
 const MAX_STALLED: usize = 1000;
 
-/// What all visits of a run share.
+/// What all page loads of a run share.
 pub struct SharedNetwork {
     network: Arc<dyn BrowserNetwork>,
     assets: AssetCache,
@@ -42,7 +42,7 @@ pub struct PageLoad {
     log: Mutex<PageLoadLog>,
 }
 
-/// What has happened so far.
+/// What has happened so far in one page load.
 #[derive(Default)]
 pub struct PageLoadLog {
     /// The document that the tab is yet to ask for.
@@ -69,7 +69,7 @@ pub struct PageLoadLog {
 pub struct PendingRequest {
     url: Url,
     kind: ResourceKind,
-    /// False for what looks like polling.
+    /// This is false for a request that looks like polling.
     pub is_essential: bool,
 }
 
@@ -87,7 +87,7 @@ impl PageLoadLog {
 }
 
 impl PageLoad {
-    /// `served` answers the request for the page itself, if the crawler has it already.
+    /// Prepares a load. `served` answers the request for the page itself, if the crawler has it already.
     pub fn new(network: Arc<SharedNetwork>, url: &Url, served: Option<BrowserResponse>, posts: PostPolicy) -> Self {
         let url = without_fragment(url);
         let log = PageLoadLog { awaited: Some(url.clone()), served, ..PageLoadLog::default() };
@@ -110,7 +110,7 @@ impl PageLoad {
         }
     }
 
-    /// `None` fails the request, as a content blocker would.
+    /// Answers one of the page's requests. `None` fails it, as a content blocker would.
     pub async fn respond(&self, request: BrowserRequest) -> Option<BrowserResponse> {
         if request.kind == ResourceKind::Document {
             return self.navigate(request).await;
@@ -209,17 +209,17 @@ impl PageLoad {
     }
 }
 
-/// An address less what changes from one poll to the next.
+/// Returns the address without what changes from one poll to the next.
 fn endpoint(url: &Url) -> String {
     url.host_str().unwrap_or_default().chars().chain(url.path().chars().filter(|c| !c.is_ascii_digit())).collect()
 }
 
-/// Chrome escapes a few characters that `Url` does not.
+/// Compares two addresses without their escapes, as Chrome escapes a few characters that `Url` does not.
 fn is_same_url(a: &Url, b: &Url) -> bool {
     percent_decode_str(&a[..url::Position::AfterQuery]).eq(percent_decode_str(&b[..url::Position::AfterQuery]))
 }
 
-/// An answer of our own, in place of one that no rule needs.
+/// Makes a response of our own, in place of one that no rule needs.
 pub fn stub_response(status: StatusCode, content_type: &'static str, body: &'static [u8]) -> BrowserResponse {
     let headers = HeaderMap::from_iter([
         (header::CONTENT_TYPE, HeaderValue::from_static(content_type)),

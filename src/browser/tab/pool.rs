@@ -17,7 +17,8 @@ type ChromeStart = Result<Arc<Chrome>, RenderError>;
 pub struct TabPool {
     settings: RenderConfig,
     idle: Arc<Mutex<Vec<Tab>>>,
-    /// `None` before the first use and after a loss. A failure to start is kept: trying again would not help.
+    /// The current Chrome, or `None` before the first use and after a loss. A failure to start is kept: trying again
+    /// would not help.
     chrome: Arc<tokio::sync::Mutex<Option<ChromeStart>>>,
 }
 
@@ -26,7 +27,7 @@ impl TabPool {
         Self { settings, idle: Arc::default(), chrome: Arc::default() }
     }
 
-    /// A tab that has shown a page before, if one is free.
+    /// Takes a tab that has shown a page before, if one is free.
     pub fn used_tab(&self) -> Option<Tab> {
         let mut idle = locked(&self.idle);
         std::iter::from_fn(|| idle.pop()).find(Tab::is_alive)
@@ -49,7 +50,7 @@ impl TabPool {
         }
     }
 
-    /// After a failure: whether the fault was the browser's. If so, the next tab opens in a new one.
+    /// Checks whether a failure was the browser's fault. If so, the next tab opens in a new one.
     pub async fn replace_if_lost(&self, suspect: &Arc<Chrome>) -> bool {
         if suspect.is_responsive().await {
             return false;
@@ -74,7 +75,8 @@ impl TabPool {
         current.insert(started).clone()
     }
 
-    /// The Chrome then ends with the last tab that is in use, and the next page waits for another.
+    /// Lets go of the Chrome once its permit is recalled. It then ends with the last tab that is in use, and the next
+    /// page waits for another.
     fn let_go_when_recalled(&self, chrome: &Chrome) {
         let recalled = chrome.permit.recalled.clone();
         let (idle, current) = (Arc::downgrade(&self.idle), Arc::downgrade(&self.chrome));

@@ -11,12 +11,12 @@ use crate::tab::Tab;
 use crate::tab::page_load::PageLoad;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// How long the text must hold, with no request out.
+/// How long the text must stay the same, with no request pending.
 const QUIET_TIME: Duration = Duration::from_millis(300);
 /// How long a page may go on ticking, polling or showing nothing once it has all that it asked for.
 const MAX_RESTLESS_TIME: Duration = Duration::from_secs(4);
 const MAX_HTML_CHARS: usize = 32 << 20;
-/// Set by `probe.js`.
+/// The object that `probe.js` sets up in each page.
 const PROBE: &str = "globalThis[Symbol.for('sitemend')]";
 
 #[derive(Deserialize)]
@@ -26,7 +26,7 @@ struct LoadProgress {
     /// A hash of the text and the links.
     mark: f64,
     scrolled: bool,
-    /// Shows nothing yet, or only that it is loading.
+    /// Whether the page shows nothing yet, or only that it is loading.
     waiting: bool,
 }
 
@@ -44,11 +44,12 @@ pub struct RenderSnapshot {
 #[derive(PartialEq, Eq)]
 pub enum Settled {
     Quiet,
-    /// Still changing or still waiting, but readable.
+    /// The page is still changing or still waiting, but can be read.
     Restless,
 }
 
-/// Only a page that is not even parsed by `deadline` makes this wait longer.
+/// Waits until the page is quiet, or until `deadline`. Only a page that is not even parsed by then is waited for
+/// longer.
 pub async fn settle(tab: &Tab, page_load: &PageLoad, deadline: Instant) -> Result<Settled, RenderError> {
     let mut mark = None;
     let mut changed = Instant::now();
