@@ -8,8 +8,9 @@ use anyhow::Result;
 use sitemend_base::settings::secret::{Secret, SecretString};
 use sitemend_config::secrets::ReadSecret;
 use sitemend_daemon as daemon;
-use sitemend_daemon::{CycleOutcome, DaemonSettings, ListenConfig, log};
+use sitemend_daemon::{CycleOutcome, DaemonSettings, ListenConfig};
 
+use super::log::{self, LogFormat};
 use super::{Exit, GlobalOptions};
 
 const TOKEN_VARIABLE: &str = "SITEMEND_TOKEN";
@@ -33,7 +34,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
-    log::write_as_json(options.wants_json()? || !options.names_format() && !std::io::stderr().is_terminal());
+    let as_json = options.wants_json()? || !options.names_format() && !std::io::stderr().is_terminal();
+    log::start(if as_json { LogFormat::Json } else { LogFormat::Human })?;
     sitemend_audit::Site::hide_progress();
     sitemend_browser::limit_chromes(args.chromes.get().into());
     let settings = DaemonSettings {

@@ -12,6 +12,7 @@ mod heal;
 mod import;
 mod init;
 mod lint;
+mod log;
 mod options;
 mod proposals;
 mod relay;

@@ -5,6 +5,7 @@ use std::num::NonZeroU16;
 use anyhow::Result;
 use sitemend_workers::{NatsConnection, SecretGrant, Worker};
 
+use super::log::{self, LogFormat};
 use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args)]
@@ -21,6 +22,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
+    log::start(LogFormat::MessageOnly)?;
     let config = options.config_if_any()?;
     let slots = args.jobs.map_or_else(|| config.render.tabs(), |jobs| jobs.get().into());
     let link = NatsConnection::open(&config, args.nats.as_deref()).await?;

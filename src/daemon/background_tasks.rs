@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use tracing::error;
 
 use crate::notify::SiteEvent;
 use crate::watched_site::WatchedSite;
-use crate::{CycleOutcome, git_run_log, log, page_checks, run_blocking};
+use crate::{CycleOutcome, git_run_log, page_checks, run_blocking};
 
 /// A timer stands still while the machine sleeps, so the wall clock is read at least this often.
 pub const MAX_SLEEP: Duration = Duration::from_secs(30);
@@ -45,7 +46,7 @@ pub async fn run_logged<T: Send + 'static>(
 ) -> Option<T> {
     let own = watch.clone();
     let done = run_blocking(move || async move { work(&own).await }).await;
-    done.inspect_err(|error| log::error(&watch.name, event, error)).ok()
+    done.inspect_err(|error| error!(event, site = watch.name, %error)).ok()
 }
 
 async fn schedule_loop(watch: Arc<WatchedSite>) {

@@ -17,9 +17,10 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+use tracing::error;
 
+use crate::run_blocking;
 use crate::watched_site::WatchedSite;
-use crate::{log, run_blocking};
 
 const FILE: &str = "daemon.sock";
 /// The shortest limit on a socket's path among the systems that we run on.
@@ -69,7 +70,7 @@ pub(super) fn listen(watch: Arc<WatchedSite>, relay: Relay) -> Result<()> {
             let watch = watch.clone();
             tokio::spawn(async move {
                 if let Err(error) = serve_connection(stream, &watch, relay).await {
-                    log::error(&watch.name, "a command got no answer", &error);
+                    error!(event = "a command got no answer", site = watch.name, %error);
                 }
             });
         }

@@ -5,14 +5,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use serde_json::json;
 use sitemend_audit::Site;
 use sitemend_config::Mode;
 use sitemend_heal::{HealRequest, heal};
 use sitemend_ledger::{BugStatus, WritePurpose, WriteState};
+use tracing::{error, info, warn};
 
 use crate::bug_index::{BugIndex, IndexedBug};
-use crate::log;
 use crate::scheduler::HealProgress;
 use crate::watched_site::WatchedSite;
 
@@ -117,7 +116,7 @@ impl WatchedSite {
                     self.run_healer(&site, &HealRequest { ids, limit: Some(0), ..HealRequest::default() }, occasion)
                         .await?;
                 }
-                log::warn(&self.name, "daily cap reached", "repairs wait; see `[daemon] writes-per-day`");
+                warn!(event = "daily cap reached", site = self.name, "repairs wait; see `[daemon] writes-per-day`");
                 let lifted = today.get(today.len() - cap).copied().unwrap_or_else(Timestamp::now) + DAY;
                 if self.bugs_with_unfinished_writes()?.is_empty() {
                     HealProgress::Capped(lifted)
@@ -158,12 +157,16 @@ impl WatchedSite {
             never = making_way => never,
         };
         match &worked {
-            Ok(worked) => log::info(
-                &self.name,
-                "dispatched",
-                json!({ "run": worked.run, "outcome": worked.outcome(), "left": worked.left }),
-            ),
-            Err(error) => log::error(&self.name, "dispatch failed", error),
+            Ok(worked) => {
+                info!(
+                    event = "dispatched",
+                    site = self.name,
+                    run = worked.run,
+                    outcome = worked.outcome(),
+                    left = worked.left
+                )
+            }
+            Err(error) => error!(event = "dispatch failed", site = self.name, %error),
         }
         let got_further = self.ledger.next_write_id()? > next_write || self.untried_count()? < untried_before;
         let is_current = Arc::ptr_eq(&self.setup().site.rules, &site.rules);

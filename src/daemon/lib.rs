@@ -7,7 +7,6 @@ pub mod command_socket;
 mod git_run_log;
 mod heal_dispatch;
 mod http;
-pub mod log;
 pub mod notify;
 mod page_checks;
 mod pending_sites;
@@ -25,10 +24,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::StreamExt;
 use futures::future::join_all;
-use serde_json::json;
 use sitemend_config::blocking::run_blocking_async as run_blocking;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+use tracing::info;
 
 pub use self::http::ListenConfig;
 use self::pending_sites::PendingSites;
@@ -78,7 +77,7 @@ pub async fn run(settings: DaemonSettings, door: ListenConfig, stop: Cancellatio
     }
     drop(opening);
     sites.close().await;
-    log::info("", "stopped", json!({}));
+    info!(event = "stopped");
     Ok(())
 }
 

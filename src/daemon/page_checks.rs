@@ -16,11 +16,11 @@ use sitemend_heal::sweep;
 use sitemend_heal::sweep::SweepKind;
 use sitemend_ledger::{AcceptedPages, BugStatus, CheckPass};
 use sitemend_rules::findings::Report;
+use tracing::warn;
 
 use crate::background_tasks::{MAX_SLEEP, run_logged, time_until};
 use crate::heal_dispatch::{HealTrigger, MAX_BUGS_PER_RUN};
 use crate::watched_site::WatchedSite;
-use crate::{log, sweep_cycle};
 
 const MAX_LINK_PASSES: usize = 4;
 
@@ -66,7 +66,7 @@ async fn run_batch(watch: Arc<WatchedSite>, pass: CheckPass, pages: AcceptedPage
         let pause = match run_logged(watch, "check failed", put_off).await {
             Some(0) => Duration::ZERO,
             Some(pages) => {
-                log::warn(&watch.name, "check given up", &format!("left to the next sweep: {}", count(pages, "page")));
+                warn!(event = "check given up", site = watch.name, "left to the next sweep: {}", count(pages, "page"));
                 Duration::ZERO
             }
             // The disk cannot even record when to try again.
@@ -131,7 +131,7 @@ impl WatchedSite {
         sum.resolved += filed.resolved;
         if pass == CheckPass::Links {
             report.bugs = Some(std::mem::take(sum));
-            log::info(&self.name, "checked", sweep_cycle::about(report, started));
+            self.log_sweep("checked", report, started);
         }
     }
 }

@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use sitemend_browser::RenderError;
 use sitemend_config::Config;
 use sitemend_ledger::Bug;
+use tracing::warn;
 
-use crate::log;
 use crate::watched_site::WatchedSite;
 
 const MAX_PER_BATCH: usize = 10;
@@ -50,7 +50,7 @@ pub async fn take_missing(watch: &WatchedSite) -> Result<()> {
             None | Some(Err(RenderError::Unavailable(_))) => break,
             Some(Ok(picture)) => picture,
             Some(Err(error)) => {
-                log::warn(&watch.name, "no screenshot", &format!("bug {id}: {error}"));
+                warn!(event = "no screenshot", site = watch.name, "bug {id}: {error}");
                 Vec::new()
             }
         };

@@ -8,16 +8,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use futures::StreamExt;
 use futures::future::join_all;
-use serde_json::json;
 use sitemend_base::locked;
 use sitemend_config::Config;
 use sitemend_crawl::HostLimiters;
 use sitemend_ledger::Ledger;
 use tokio_util::sync::CancellationToken;
+use tracing::{error, info};
 
 use crate::pending_sites::{PendingSites, SetupAttempt, is_transient};
 use crate::watched_site::{SiteSetup, WatchedSite};
-use crate::{DaemonSettings, background_tasks, command_socket, log};
+use crate::{DaemonSettings, background_tasks, command_socket};
 
 /// Each keeps a few files and threads open.
 const MAX_SITES: usize = 200;
@@ -90,7 +90,7 @@ impl SiteRegistry {
     fn log_rejected_config(&self, name: &str, error: anyhow::Error, event: &str) {
         let old = self.get(name);
         let error = error.context(if old.is_some() { "the old config stays" } else { "the site is left out" });
-        log::error(name, event, &error);
+        error!(event, site = name, %error);
         old.inspect(|old| old.state().config_error = Some(format!("{error:#}")));
     }
 
@@ -99,7 +99,7 @@ impl SiteRegistry {
         let configs = match self.read_configs() {
             Ok(configs) => configs,
             Err(error) => {
-                log::error("", "reload failed", &error.context("every site keeps its old config"));
+                error!(event = "reload failed", error = %error.context("every site keeps its old config"));
                 return Vec::new();
             }
         };
@@ -107,7 +107,7 @@ impl SiteRegistry {
             locked(&self.sites).keys().filter(|name| !configs.contains_key(*name)).cloned().collect();
         for name in gone {
             self.remove(&name).await;
-            log::info(&name, "removed", json!({}));
+            info!(event = "removed", site = name);
         }
         for (name, error) in self.load(configs, opening) {
             self.log_rejected_config(&name, error, "reload failed");
@@ -116,7 +116,7 @@ impl SiteRegistry {
         for opened in opening.wait_briefly().await {
             added.extend(self.apply_setup(opened, opening, "reload failed").await);
         }
-        log::info("", "reloaded", json!({ "sites": self.all().len() }));
+        info!(event = "reloaded", sites = self.all().len());
         added
     }
 
@@ -183,11 +183,11 @@ impl SiteRegistry {
         let (watch, relay) = (Arc::new(watch), self.settings.relay);
         // Some file systems hold no sockets. The site can be watched all the same.
         if let Err(error) = command_socket::listen(watch.clone(), relay) {
-            log::error(&watch.name, "commands cannot reach the daemon", &error);
+            error!(event = "commands cannot reach the daemon", site = watch.name, %error);
         }
         let config = watch.config();
-        let fields = json!({ "url": config.url(), "mode": config.mode, "schedule": config.schedule.to_string() });
-        log::info(&watch.name, "watching", fields);
+        let mode = serde_json::json!(config.mode);
+        info!(event = "watching", site = watch.name, url = config.url().as_str(), mode = mode.as_str(), schedule = %config.schedule);
         locked(&self.sites).insert(watch.name.clone(), watch.clone());
         Ok(watch)
     }

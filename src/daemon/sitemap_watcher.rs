@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use sitemend_base::locked;
+use tracing::error;
 
-use crate::log;
 use crate::watched_site::WatchedSite;
 
 /// More than this is a rebuild of the site, which the round covers anyway.
@@ -43,7 +43,7 @@ impl WatchedSite {
     pub(super) async fn poll_sitemap(&self) {
         let news = self.stop.run_until_cancelled(self.changed_sitemap_pages()).await.unwrap_or_default();
         if let Err(error) = self.request_check(&news) {
-            log::error(&self.name, "check failed", &error);
+            error!(event = "check failed", site = self.name, %error);
         }
     }
 

@@ -4,20 +4,20 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use serde_json::json;
 use sitemend_audit::Site;
 use sitemend_base::locked;
 use sitemend_config::Mode;
 use sitemend_heal::sweep;
 use sitemend_heal::sweep::SweepKind;
-use sitemend_rules::findings::Report;
+use sitemend_rules::findings::{FiledBugCounts, Report};
 use tokio_util::sync::CancellationToken;
+use tracing::{error, info, warn};
 
 use crate::heal_dispatch::{DAY, HealTrigger};
 use crate::notify::SiteEvent;
 use crate::scheduler::SweepTimes;
+use crate::screenshots;
 use crate::watched_site::WatchedSite;
-use crate::{log, screenshots};
 
 const SITEMAP_POLL_INTERVAL: Duration = Duration::from_secs(60);
 const PRUNE_AFTER_RUNS: u64 = 25;
@@ -109,7 +109,7 @@ impl WatchedSite {
         let span = SweepTimes { started, ended: Timestamp::now() };
         self.state().activity = None;
         if stop.is_cancelled() {
-            log::info(&self.name, "sweep interrupted", json!({}));
+            info!(event = "sweep interrupted", site = self.name);
             return swept;
         }
         // A part of the site says nothing of how the whole stands.
@@ -124,16 +124,14 @@ impl WatchedSite {
             state.sweeps.count(trouble.is_none());
             state.sweep_error = trouble.clone();
         }
-        match (&swept, trouble) {
-            (Ok(_), Some(trouble)) => log::error(&self.name, "sweep failed", &anyhow::anyhow!(trouble)),
-            (Ok(report), None) => {
-                log::info(&self.name, "swept", about(report, started));
-                if counts {
-                    locked(&self.trend).record_sweep(span, report);
-                    self.update_trend()?;
-                }
+        if let Some(error) = trouble {
+            error!(event = "sweep failed", site = self.name, error);
+        } else if let Ok(report) = &swept {
+            self.log_sweep("swept", report, started);
+            if counts {
+                locked(&self.trend).record_sweep(span, report);
+                self.update_trend()?;
             }
-            (Err(error), _) => log::error(&self.name, "sweep failed", error),
         }
         swept
     }
@@ -157,14 +155,14 @@ impl WatchedSite {
         };
         self.state().pruned = Some((now, last_run));
         if pruned != Default::default() {
-            log::info(&self.name, "pruned", json!({ "runs": pruned.runs, "notes": pruned.notes }));
+            info!(event = "pruned", site = self.name, runs = pruned.runs, notes = pruned.notes);
         }
         screenshots::prune(self)
     }
 
     fn finish_cycle(&self, ended: SiteEvent) -> Result<()> {
         if let Err(error) = self.setup().notifier.queue_digest(&self.ledger, ended) {
-            log::error(&self.name, "notification failed", &error);
+            error!(event = "notification failed", site = self.name, %error);
         }
         self.after_ledger_change()
     }
@@ -175,7 +173,7 @@ impl WatchedSite {
         let outage = self.ledger.outage()?;
         let before = std::mem::replace(&mut self.state().outage, outage.clone());
         if let (None, Some(outage)) = (before, outage) {
-            log::warn(&self.name, "breaker tripped", &outage.describe());
+            warn!(event = "breaker tripped", site = self.name, "{}", outage.describe());
         }
         self.update_trend()?;
         self.run_ended.notify_one();
@@ -187,13 +185,11 @@ impl WatchedSite {
         let counts = self.index()?.counts();
         locked(&self.trend).record_counts(&counts, Timestamp::now(), &self.config())
     }
-}
 
-pub(super) fn about(report: &Report, started: Timestamp) -> serde_json::Value {
-    let filed = report.bugs.unwrap_or_default();
-    json!({
-        "pages": report.summary.pages, "complete": report.summary.complete, "unverified": report.unverified.len(),
-        "novel": filed.novel, "recurrences": filed.recurrences, "resolved": filed.resolved,
-        "seconds": Timestamp::now().duration_since(started).as_millis() as f64 / 1000.0,
-    })
+    pub(super) fn log_sweep(&self, event: &str, report: &Report, started: Timestamp) {
+        let (pages, complete, unverified) = (report.summary.pages, report.summary.complete, report.unverified.len());
+        let FiledBugCounts { novel, recurrences, resolved } = report.bugs.unwrap_or_default();
+        let seconds = Timestamp::now().duration_since(started).as_millis() as f64 / 1000.0;
+        info!(event, site = self.name, pages, complete, unverified, novel, recurrences, resolved, seconds);
+    }
 }

@@ -14,9 +14,9 @@ use sitemend_ledger::{Ledger, Outage};
 use sitemend_rules::findings::FiledBugCounts;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
+use tracing::warn;
 
 use crate::bug_index::BugIndex;
-use crate::log;
 use crate::notify::Notifier;
 use crate::scheduler::{Scheduler, SweepTimes};
 use crate::sitemap_watcher::SitemapWatcher;
@@ -123,7 +123,8 @@ impl SiteSetup {
             None => None,
         };
         let site = Arc::new(Site::open_with_limiters(config, services, &limiters).await?);
-        let notifier = Notifier::start(&site.config, move |line| log::warn(&name, "notification failed", line)).await?;
+        let log_failure = move |message: &str| warn!(event = "notification failed", site = name, message);
+        let notifier = Notifier::start(&site.config, log_failure).await?;
         Ok(Self {
             site,
             limiters,

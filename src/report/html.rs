@@ -1,8 +1,6 @@
 //! `--format html`: one file that loads nothing. The overview is markup; a script lists the findings from data.
 
 mod data;
-#[cfg(test)]
-mod tests;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};

@@ -1,7 +1,6 @@
 //! The worker's side: takes jobs from the queue, and keeps a reader for each sweep that it is serving.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -13,12 +12,13 @@ use futures::StreamExt;
 use sitemend_audit::WorkerPageReader;
 use sitemend_audit::remote::JobResult;
 use sitemend_base::locked;
-use sitemend_base::wording::{count, printable, shorten};
+use sitemend_base::wording::count;
 use sitemend_config::Config;
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use tracing::info;
 
 use crate::connection::NatsConnection;
 use crate::coordinator_client::CoordinatorClient;
@@ -62,7 +62,7 @@ impl Worker {
         let consumer = queue.ensure().await?;
         let mut pings = client.queue_subscribe(PING_SUBJECT, "workers".into()).await?;
         client.flush().await?;
-        log_line(&format!("Taking jobs from {}, {} at a time.", self.connection.name, count(slots, "page")));
+        info!("Taking jobs from {}, {} at a time.", self.connection.name, count(slots, "page"));
         let answer_pings = async {
             while let Some(call) = pings.next().await {
                 if let Some(reply) = call.reply {
@@ -98,7 +98,7 @@ impl Worker {
                 sleep(RETRY_PAUSE / 4).await;
                 consumer = stop.run_until_cancelled(queue.ensure()).await.and_then(Result::ok);
                 if consumer.is_some() {
-                    log_line("The queue is back.");
+                    info!("The queue is back.");
                 }
                 continue;
             };
@@ -110,7 +110,7 @@ impl Worker {
                 Ok(Some(message)) => drop(jobs.spawn(self.clone().handle_message(message))),
                 Ok(None) => {}
                 Err(error) => {
-                    log_line(&format!("Lost the queue, and will keep trying: {error}"));
+                    info!("Lost the queue, and will keep trying: {error}");
                     consumer = None;
                 }
             }
@@ -122,7 +122,7 @@ impl Worker {
         let ack = match PageJob::read(&message.payload) {
             Ok(job) => self.run_job(&job, &message).await,
             Err(error) => {
-                log_line(&format!("Dropped a job that is not one: {error}"));
+                info!("Dropped a job that is not one: {error}");
                 AckKind::Term
             }
         };
@@ -179,11 +179,11 @@ impl Worker {
         let reader = async {
             let worker_config = WorkerConfig::read(&worker_config)?;
             let config = worker_config.config(&self.config, &self.grants)?;
-            log_line(&format!("Reading pages of {}", worker_config.context.site));
+            info!("Reading pages of {}", worker_config.context.site);
             let rules = worker_config.rules(&config)?;
             WorkerPageReader::open(config, rules, worker_config.context, Arc::new(coordinator.clone())).await
         };
-        reader.await.inspect_err(|reason| log_line(&format!("Refused a sweep: {reason:#}").replace('\n', ". ")))
+        reader.await.inspect_err(|reason| info!("Refused a sweep: {}", format!("{reason:#}").replace('\n', ". ")))
     }
 
     fn session(&self, sweep: &str) -> Arc<SweepSession> {
@@ -215,8 +215,4 @@ impl Worker {
 
 fn unable(reason: String) -> Bytes {
     json(&JobResult::<()>::Unable(reason))
-}
-
-fn log_line(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", printable(&shorten(line, 1_000)));
 }

@@ -20,10 +20,10 @@ use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use sitemend_base::settings::secret::SecretString;
+use tracing::warn;
 use url::{Host, Url};
 
 use super::{ApiError, ApiResult, ApiState};
-use crate::log;
 
 /// A draft, or Ghost's webhook, which carries the post several times over.
 const MAX_DRAFT_BYTES: usize = 4 << 20;
@@ -103,7 +103,7 @@ pub async fn for_cms(
     if let Some((signature, secret)) = signature
         && let Err(why) = verify_ghost_signature(signature, &body, secret.expose(), Timestamp::now())
     {
-        log::warn(site, "webhook refused", why);
+        warn!(event = "webhook refused", site, message = why);
         return Err(ApiError(StatusCode::UNAUTHORIZED, why.into()));
     }
     let vouched = match secret.is_some() {

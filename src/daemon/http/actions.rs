@@ -10,11 +10,11 @@ use sitemend_heal::{HealRequest, manual_actions, prevention};
 use sitemend_ledger::{Bug, BugFilter, ManualOverride};
 use sitemend_report as report;
 use sitemend_rules::findings::SCHEMA_VERSION;
+use tracing::info;
 
 use super::approvals::{self, ApprovalBody};
 use super::bugs::{address, one_of, read_filter, read_occurrence_filter, to_json};
 use super::{ApiError, ApiResult, SiteRequest, json_body};
-use crate::log;
 use crate::watched_site::WatchedSite;
 
 /// So many bugs are in memory at once, and others get the ledger's turn in between.
@@ -67,7 +67,7 @@ async fn ignore_or_retry(
 
 /// Logs what a person did, whatever came of it.
 fn finish_action(about: &SiteRequest, what: &str, fills_pool: bool) -> Result<()> {
-    log::info(&about.site.name, "a person acted", json!({ "action": what, "id": about.id().ok() }));
+    info!(event = "a person acted", site = about.site.name, action = what, id = about.id().ok());
     if fills_pool {
         about.site.drain_soon();
     }

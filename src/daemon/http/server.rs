@@ -11,15 +11,14 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use serde_json::json;
 use sitemend_base::settings::secret::SecretString;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
+use tracing::info;
 
 use super::ApiState;
 use super::token::ApiToken;
-use crate::log;
 use crate::site_registry::SiteRegistry;
 
 const DEFAULT_PORT: u16 = 7878;
@@ -73,11 +72,11 @@ impl HttpServer {
             Some(token) => token,
             None => ApiToken::read_or_create(&state_folders).await?,
         };
-        let mut fields = json!({ "url": format!("http://{}/", self.address), "sites": state_folders.len() });
-        if let Some(file) = &token.file {
-            fields["token_file"] = file.to_string_lossy().into();
+        let (url, count) = (format!("http://{}/", self.address), state_folders.len());
+        match &token.file {
+            Some(file) => info!(event = "listening", url, sites = count, token_file = %file.display()),
+            None => info!(event = "listening", url, sites = count),
         }
-        log::info("", "listening", fields);
         // A log is kept and shipped elsewhere, so only a terminal gets the token itself.
         if token.file.is_some() && std::io::stderr().is_terminal() {
             let link = sign_in_link(self.address, token.secret.expose());

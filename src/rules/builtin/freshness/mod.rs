@@ -5,7 +5,6 @@ mod stamp;
 
 use jiff::Timestamp;
 use sitemend_base::wording::shorten;
-use sitemend_page::Page;
 use sitemend_page::element_fingerprint::SelectorOwner;
 
 use self::dates::{DAY, DateInterval};

@@ -1,1 +1,0 @@
-//! The HTML report is tested in `tests/integration/html_report.rs`.
