@@ -223,8 +223,10 @@ impl Paging {
 
 /// Whatever its content type says: `curl -d` sends that of a form. No body is an empty object.
 fn json_body<T: DeserializeOwned>(body: &[u8], example: &str) -> ApiResult<T> {
-    let text = sitemend_page::charset::decode_plain(body).text;
-    serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text }).map_err(|error| {
+    let text =
+        str::from_utf8(body).map_err(|_| ApiError::bad_request("the body is not understood: it is not UTF-8"))?;
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    serde_json::from_str(if text.trim().is_empty() { "{}" } else { text }).map_err(|error| {
         ApiError::bad_request(format!("the body is not understood: {error}\nSend JSON like {example}"))
     })
 }

@@ -12,9 +12,9 @@ use sitemend_base::wording::shorten;
 use sitemend_config::Config;
 use sitemend_crawl::SiteScope;
 use sitemend_heal::lint;
-use sitemend_heal::lint::{DraftLanguage, DraftSelection, FixMode};
+use sitemend_heal::lint::{DraftLanguage, DraftSelection, FixMode, GivenDraft};
 use sitemend_ledger::MAX_QUEUED_PAGES;
-use sitemend_page::{charset, name_of};
+use sitemend_page::name_of;
 use sitemend_rules::findings::SCHEMA_VERSION;
 use tokio::sync::Semaphore;
 use url::Url;
@@ -104,7 +104,7 @@ pub async fn lint(mut about: SiteRequest, headers: HeaderMap, body: Bytes) -> Ap
     let (mut url, mut syntax, mut fix) = (about.query.one("url"), about.query.one("syntax"), about.query.flag("fix")?);
     about.query.finish()?;
     let is_json = kind.contains("json") || !kind.starts_with("text/") && body.trim_ascii_start().starts_with(b"{\"");
-    let (bytes, language) = if is_json {
+    let (draft, language) = if is_json {
         let draft: LintBody = json_body(&body, EXAMPLE)?;
         (url, syntax, fix) = (draft.url.or(url), draft.syntax.or(syntax), draft.fix || fix);
         let (text, language) = match (draft.content, draft.html, draft.markdown) {
@@ -113,18 +113,18 @@ pub async fn lint(mut about: SiteRequest, headers: HeaderMap, body: Bytes) -> Ap
             (None, None, Some(text)) => (text, Some(DraftLanguage::Markdown)),
             _ => return Err(ApiError::bad_request(format!("give one draft\nSend JSON like {EXAMPLE}."))),
         };
-        // JSON is Unicode, whatever a `<meta>` in the draft says.
-        let has_meta =
-            !text.is_ascii() && !text.starts_with('\u{feff}') && text.to_ascii_lowercase().contains("charset");
-        (format!("{}{text}", if has_meta { "\u{feff}" } else { "" }).into_bytes(), language)
+        (GivenDraft::Text(text), language)
     } else {
         let named = [("html", DraftLanguage::Html), ("markdown", DraftLanguage::Markdown)].into_iter();
-        (body.to_vec(), named.filter(|(name, _)| kind.contains(name)).map(|(_, language)| language).next())
+        (
+            GivenDraft::Bytes(body.into()),
+            named.filter(|(name, _)| kind.contains(name)).map(|(_, language)| language).next(),
+        )
     };
     let config = about.site.config();
     let drafts = DraftSelection {
         paths: vec!["-".into()],
-        stdin: Some(bytes),
+        stdin: Some(draft),
         url: url
             .map(|url| lint::parse_url_argument(&url, Some(config.url())))
             .transpose()
@@ -142,8 +142,8 @@ pub async fn lint(mut about: SiteRequest, headers: HeaderMap, body: Bytes) -> Ap
         let name = drafts.url.as_ref().map_or("draft", name_of);
         linted.report.findings.iter_mut().for_each(|finding| finding.page = name.into());
         let mut report = json!(linted.report);
-        if let Some(piped) = linted.piped.filter(|_| fix) {
-            report["fixed"] = charset::decode_html_file(&piped).text.into();
+        if let Some(text) = linted.piped_text.filter(|_| fix) {
+            report["fixed"] = text.into();
         }
         Ok(Json(report))
     };

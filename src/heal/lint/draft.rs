@@ -24,12 +24,20 @@ pub enum DraftLanguage {
     Markdown,
 }
 
+/// A draft that is handed over in memory.
+pub enum GivenDraft {
+    /// A source file's bytes, whose encoding is detected.
+    Bytes(Vec<u8>),
+    /// Text that is decoded already, whatever a `<meta>` in it says.
+    Text(String),
+}
+
 /// What to lint.
 pub struct DraftSelection {
     /// Files, folders, or `-`.
     pub paths: Vec<PathBuf>,
     /// What `-` holds, where that is not this process's stdin.
-    pub stdin: Option<Vec<u8>>,
+    pub stdin: Option<GivenDraft>,
     /// The address of one draft, or the one that several are under.
     pub url: Option<Url>,
     pub language: Option<DraftLanguage>,
@@ -79,6 +87,23 @@ impl DraftSelection {
         Ok(drafts)
     }
 
+    fn read_stdin(&self, name: &Path, format: Option<SourceFormat>) -> Result<(SourceFile, SourceFormat)> {
+        let mut piped = Vec::new();
+        let bytes = match &self.stdin {
+            Some(GivenDraft::Text(text)) => {
+                let format = format.unwrap_or_else(|| guess_format(text.trim_start_matches('\u{feff}')));
+                return Ok((SourceFile::from_text(name, format, text), format));
+            }
+            Some(GivenDraft::Bytes(bytes)) => bytes,
+            None => {
+                std::io::stdin().take(MAX_SOURCE_BYTES as u64).read_to_end(&mut piped).context("cannot read stdin")?;
+                &piped
+            }
+        };
+        let format = format.unwrap_or_else(|| guess_format(&charset::decode_plain(bytes).text));
+        Ok((SourceFile::decode(name, format, bytes)?, format))
+    }
+
     fn read_one(&self, file: &Path, given: &Path, site: &OfflineSite) -> Result<Draft> {
         let path = (file != STDIN).then(|| file.to_path_buf());
         let named = path.as_deref().or(self.stdin_name.as_deref());
@@ -95,15 +120,7 @@ impl DraftSelection {
                 "{} is not named like Markdown or HTML\nIf it is one of them, say which with --syntax.",
                 path.display()
             ),
-            (None, _) => {
-                let mut bytes = self.stdin.clone().unwrap_or_default();
-                if self.stdin.is_none() {
-                    let mut stdin = std::io::stdin().take(MAX_SOURCE_BYTES as u64);
-                    stdin.read_to_end(&mut bytes).context("cannot read stdin")?;
-                }
-                let format = format.unwrap_or_else(|| guess_format(&charset::decode_plain(&bytes).text));
-                (SourceFile::decode(shown, format, &bytes)?, format)
-            }
+            (None, _) => self.read_stdin(shown, format)?,
         };
         let syntax = match format {
             SourceFormat::Html if source.text().contains("<!-- wp:") => Syntax::WordPress,

@@ -18,7 +18,7 @@ use sitemend_rules::{RuleOutcome, RuleSet, Slug};
 use url::Url;
 
 use self::draft::Draft;
-pub use self::draft::{DraftLanguage, DraftSelection};
+pub use self::draft::{DraftLanguage, DraftSelection, GivenDraft};
 use self::fix_guard::FixGuard;
 use self::inbound_links::InboundLinks;
 pub use self::inbound_links::fragments_linked_in;
@@ -45,6 +45,8 @@ pub struct LintResult {
     pub failures: Vec<anyhow::Error>,
     /// What came from stdin, in its own encoding, with any edits made.
     pub piped: Option<Vec<u8>>,
+    /// The same draft as text.
+    pub piped_text: Option<String>,
 }
 
 pub struct DraftChange {
@@ -68,6 +70,7 @@ pub fn run(config: &Config, has_config: bool, wanted: &DraftSelection, edits: Fi
     let mut held = BTreeSet::new();
     let mut found: BTreeMap<(String, Slug), Vec<Occurrence>> = BTreeMap::new();
     let (mut claims, mut unverified, mut changes, mut piped) = (UniqueValues::default(), Vec::new(), Vec::new(), None);
+    let mut piped_text = None;
     for draft in &drafts {
         let fixed = (edits != FixMode::Off).then(|| gate.fix(draft, edits, &mut held)).transpose();
         let fixed = fixed.unwrap_or_else(|why| {
@@ -82,6 +85,7 @@ pub fn run(config: &Config, has_config: bool, wanted: &DraftSelection, edits: Fi
         }
         if draft.path.is_none() {
             piped = Some(draft.source.encoded(&page.source)?);
+            piped_text = Some(page.source.clone());
         }
         if let Some((page, edits)) = fixed.filter(|(_, edits)| *edits > 0) {
             // A patch applies only if its first line has the byte order mark that the file's has.
@@ -114,7 +118,7 @@ pub fn run(config: &Config, has_config: bool, wanted: &DraftSelection, edits: Fi
     report.rules = rules.summaries();
     report.notices.extend(site.notice(!report.unverified.is_empty()));
     report.notices.extend(held);
-    Ok(LintResult { report, changes, failures, piped })
+    Ok(LintResult { report, changes, failures, piped, piped_text })
 }
 
 struct Linter<'a> {
