@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::markdown::front_matter;
+use crate::front_matter::{self, FrontMatter};
 use crate::title::{FrontMatterTitle, MAY_MOVE};
 use crate::{Page, Syntax, formulas};
 
@@ -35,8 +35,8 @@ pub fn ensure_rewordable(page: &Page, range: &Range<usize>, new: &str) -> Result
 
 /// The HTML reader takes a generator's front matter and tags for text.
 fn ensure_outside_template(page: &Page, offset: usize) -> Result<(), String> {
-    let matter = front_matter::read(&page.source);
-    if offset < matter.end && !matter.fields.iter().any(|field| field.span.contains(&offset)) {
+    let matter = FrontMatter::lenient(&page.source);
+    if offset < matter.end && !matter.prose_fields(&page.source).any(|field| field.span.contains(&offset)) {
         return Err("the text is a setting in the front matter".into());
     }
     let line = page.source[..offset].rsplit('\n').next().unwrap_or_default();

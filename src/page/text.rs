@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, Range};
 
-use crate::tree::CompactSpan;
+use crate::span::CompactSpan;
 
 /// The title and the body's text, entities decoded and white space as written. It runs on across
 /// inline tags; [`PageText::BREAK`] stands between blocks.

@@ -5,8 +5,7 @@ use std::ops::Range;
 use percent_encoding::percent_decode_str;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::markdown::front_matter;
-use crate::markdown::front_matter::FrontMatter;
+use crate::front_matter::FrontMatter;
 use crate::{Page, Syntax};
 
 pub const MAY_MOVE: &str = "the page's address may come from its title. Give it a `slug` in its front matter";
@@ -25,9 +24,9 @@ impl FrontMatterTitle {
         if !matches!(page.syntax, Syntax::Markdown | Syntax::Html) {
             return None;
         }
-        let FrontMatter { fields, slug, .. } = front_matter::read(&page.source);
-        let title = fields.into_iter().find(|field| field.key == "title")?;
-        Some(Self { span: title.span, text: title.value, slug })
+        let matter = FrontMatter::lenient(&page.source);
+        let title = matter.prose_fields(&page.source).find(|field| field.key == "title")?;
+        Some(Self { span: title.span, text: title.value, slug: matter.literal_slug().map(String::from) })
     }
 
     /// Whether the front matter spells out the address, or its last part.

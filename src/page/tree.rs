@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use crate::editable_content::ThemeWrapper;
 use crate::name_interner::{InternedName, NameInterner};
+use crate::span::CompactSpan;
 use crate::tags::TagTraits;
 use crate::text::PageText;
 use crate::{UnreadablePage, tags};
@@ -14,22 +15,6 @@ use crate::{UnreadablePage, tags};
 const MAX_DEPTH: usize = 512;
 const MAX_ELEMENTS: usize = 4_000_000;
 pub const NONE: u32 = u32::MAX;
-
-/// A byte range, at half the size of a `Range<usize>`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct CompactSpan(u32, u32);
-
-impl CompactSpan {
-    pub fn range(self) -> Range<usize> {
-        self.0 as usize..self.1 as usize
-    }
-}
-
-impl From<Range<usize>> for CompactSpan {
-    fn from(range: Range<usize>) -> Self {
-        Self(range.start as u32, range.end as u32)
-    }
-}
 
 /// Nodes are in document order, so a node's descendants are the nodes up to its `end`.
 pub struct ElementTree {

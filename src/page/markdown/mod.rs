@@ -2,7 +2,6 @@
 
 mod edits;
 mod extensions;
-pub mod front_matter;
 mod masking;
 #[cfg(test)]
 mod tests;
@@ -17,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::edits::{replace_in_attribute, replace_text, retarget, unlink};
 use self::masking::{MaskedKind, MaskedSource};
+use crate::front_matter::FrontMatter;
 use crate::tree::TreeBuilder;
 use crate::{Page, UnreadablePage, heading_ids, html};
 
@@ -39,8 +39,8 @@ pub fn read(builder: &mut TreeBuilder) -> Result<(), UnreadablePage> {
     // CommonMark lets a lone CR end a line, but the parser then misses code fences.
     static LINE_END: LazyLock<Regex> = LazyLock::new(|| Regex::new("\r\n?").unwrap());
     let lines = LINE_END.replace_all(source, |end: &Captures| if end[0].len() == 1 { "\n" } else { "\r\n" });
-    let front = front_matter::read(&lines);
-    for field in &front.fields {
+    let front = FrontMatter::lenient(&lines);
+    for field in front.prose_fields(&lines) {
         let (start, end) = (field.span.start..field.span.start, field.span.end..field.span.end);
         if field.key == "title" {
             builder.open("title", start);
