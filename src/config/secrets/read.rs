@@ -1,12 +1,12 @@
 //! Reads a secret from where the config says that it is.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
+use sitemend_base::error::UserError;
 use sitemend_base::settings::secret::{Secret, SecretString, TextOrSecret};
-use sitemend_page::charset;
+use sitemend_base::utf8;
 use tokio::io::AsyncReadExt;
 
 use super::MAX_BYTES;
@@ -16,17 +16,12 @@ use crate::process::ToCommand;
 const COMMAND_TIME: Duration = Duration::from_secs(60);
 
 /// The context of a secret that could not be read.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read the secret for `{key}`")]
 pub struct UnreadableSecret {
     key: String,
     /// A secret manager may be back in a minute. A missing file or variable is a mistake.
     pub is_transient: bool,
-}
-
-impl fmt::Display for UnreadableSecret {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "cannot read the secret for `{}`", self.key)
-    }
 }
 
 pub trait ReadSecret {
@@ -90,31 +85,69 @@ pub fn files_of(secret: &Secret, folder: &Path) -> Vec<PathBuf> {
 }
 
 async fn fetch(secret: &Secret, folder: &Path) -> Result<String> {
-    let (value, origin) = match secret {
+    let (value, is_utf8, origin) = match secret {
         Secret::Env(name) => {
-            let value = std::env::var(name)
-                .map_err(|_| anyhow!("the environment variable {name} is not set\nSet it, and run this again."))?;
-            (value, format!("the environment variable {name}"))
+            let origin = format!("the environment variable {name}");
+            let Some(value) = std::env::var_os(name) else {
+                bail!(UserError::new(format!("{origin} is not set"), "Set it, and run this again."));
+            };
+            (value.to_string_lossy().into_owned(), value.to_str().is_some(), origin)
         }
         Secret::File(path) => {
             let path = folder.join(path);
+            let origin = format!("the file {}", path.display());
             let mut bytes = Vec::new();
             let read = async { tokio::fs::File::open(&path).await?.take(MAX_BYTES).read_to_end(&mut bytes).await };
-            read.await.with_context(|| format!("the file {} is not readable", path.display()))?;
-            (charset::decode_plain(&bytes).text, format!("the file {}", path.display()))
+            read.await.with_context(|| format!("{origin} is not readable"))?;
+            match utf8::decode_strict(&bytes) {
+                Ok(text) => (text.into(), true, origin),
+                // The limit may have cut a character in two. Then the length is the thing to report.
+                Err(_) => (String::from_utf8_lossy(&bytes).into_owned(), false, origin),
+            }
         }
         Secret::Command(command) => {
             let done = process::run(command.command_with_secrets_in(folder), None, COMMAND_TIME).await?;
             // Neither stream is quoted: a failing program may still have printed the secret.
             if !done.status.success() {
-                bail!("`{}` ended with {}\nRun it by hand to see why.", command.program(), done.status);
+                let cause = format!("`{}` ended with {}", command.program(), done.status);
+                bail!(UserError::new(cause, "Run it by hand to see why."));
             }
-            (done.stdout, format!("the output of `{}`", command.program()))
+            (done.stdout, done.stdout_is_utf8, format!("the output of `{}`", command.program()))
         }
     };
     match value.trim() {
-        "" => bail!("{origin} is empty\nPut the secret there, and run this again."),
+        "" => bail!(UserError::new(format!("{origin} is empty"), "Put the secret there, and run this again.")),
         value if value.len() as u64 >= MAX_BYTES => bail!("{origin} is longer than {} KB", MAX_BYTES >> 10),
+        _ if !is_utf8 => bail!(UserError::new(format!("{origin} is not UTF-8"), "Store the secret as UTF-8.")),
         value => Ok(value.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Reads these bytes as a secret from a file, and from a command that prints the file.
+    async fn from_file_and_command(bytes: &[u8]) -> [Result<String>; 2] {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("password"), bytes).unwrap();
+        let command = Secret::Command(toml::Value::from(vec!["cat", "password"]).try_into().unwrap());
+        [fetch(&Secret::File("password".into()), folder.path()).await, fetch(&command, folder.path()).await]
+    }
+
+    #[tokio::test]
+    async fn a_secret_in_another_encoding_is_refused_without_being_shown() {
+        for bytes in [&b"hunter\xe9"[..], b"\xff\xfeh\0u\0"] {
+            for read in from_file_and_command(bytes).await {
+                let message = read.unwrap_err().to_string();
+                assert!(message.contains("is not UTF-8") && !message.contains("hunter"), "{message}");
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn a_secret_file_may_have_a_byte_order_mark_and_a_line_end() {
+        let [from_file, _] = from_file_and_command("\u{feff}hunteré\r\n".as_bytes()).await;
+        assert_eq!(from_file.unwrap(), "hunteré");
     }
 }
