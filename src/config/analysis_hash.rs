@@ -1,6 +1,5 @@
 //! Which settings bear on what is found on one page: all but those known not to, so that a new one errs on the safe side.
 
-use sha2::{Digest, Sha256};
 use toml::{Table, Value};
 
 /// The cache's basis takes what it needs of `prevention`, `render.mode`, the ignores and the choice of rules from their
@@ -19,24 +18,20 @@ const IRRELEVANT_KEYS: [(&str, &str); 4] = [
 
 pub fn hash(config: &Table) -> String {
     let mut kept = without(config, IRRELEVANT_SECTIONS);
-    let sections = IRRELEVANT_KEYS.map(|(name, aside)| {
+    let sections = IRRELEVANT_KEYS.map(|(name, irrelevant)| {
         let entries = match kept.remove(name) {
             Some(Value::Array(entries)) => entries,
             section => section.into_iter().collect(),
         };
-        let entries = entries.iter().filter_map(Value::as_table).map(|entry| without(entry, aside));
+        let entries = entries.iter().filter_map(Value::as_table).map(|entry| without(entry, irrelevant));
         // A host of which only the name is left is like any other.
-        entries.filter(|entry| entry.keys().any(|key| key != "name")).map(sorted).collect::<Vec<_>>()
+        entries.filter(|entry| entry.keys().any(|key| key != "name")).collect::<Vec<_>>()
     });
-    hex::encode(Sha256::digest(format!("{:?}{sections:?}", sorted(kept))))
+    crate::digests::digest(serde_json::json!([kept, sections]))
 }
 
 fn without(table: &Table, keys: &str) -> Table {
-    table.clone().into_iter().filter(|(key, _)| !keys.split(' ').any(|aside| aside == key.as_str())).collect()
-}
-
-fn sorted(table: Table) -> std::collections::BTreeMap<String, Value> {
-    table.into_iter().collect()
+    table.clone().into_iter().filter(|(key, _)| !keys.split(' ').any(|left_out| left_out == key.as_str())).collect()
 }
 
 #[cfg(test)]

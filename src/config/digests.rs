@@ -49,7 +49,7 @@ fn hide_plain_values(table: Option<&mut Value>) {
     }
 }
 
-fn digest(mut settings: Value) -> String {
+pub(crate) fn digest(mut settings: Value) -> String {
     settings.sort_all_objects();
     hex::encode(Sha256::digest(settings.to_string()))
 }

@@ -42,13 +42,13 @@ pub struct FixerConfig {
     #[serde(default)]
     pub rounds: FixerRounds,
     /// How long one run of `command` or `verify` may take. Default: "5m".
-    #[serde(default = "five_minutes")]
+    #[serde(default = "Period::of_seconds::<300>")]
     pub timeout: Period,
     /// The most runs of `command` in 24 hours. Default: 50.
     #[serde(default = "fifty")]
     pub runs_per_day: usize,
     /// The most time that `command` may take in 24 hours. Default: "1h".
-    #[serde(default = "an_hour")]
+    #[serde(default = "Period::of_seconds::<3600>")]
     pub time_per_day: Period,
     /// No run starts once the costs that it reported in 24 hours reach this. Default: no limit.
     pub cost_per_day: Option<FixerCost>,
@@ -60,14 +60,6 @@ fn yes() -> bool {
 
 fn fifty() -> usize {
     50
-}
-
-fn five_minutes() -> Period {
-    Period::seconds(300)
-}
-
-fn an_hour() -> Period {
-    Period::seconds(3600)
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]

@@ -15,12 +15,8 @@ pub struct HealthCommand {
     /// Runs in the config's folder. Any exit but 0 is that page's `reader-error`.
     pub command: CommandLine,
     /// How long it may take. Default: "1m".
-    #[serde(default = "a_minute")]
+    #[serde(default = "Period::of_seconds::<60>")]
     pub timeout: Period,
-}
-
-fn a_minute() -> Period {
-    Period::seconds(60)
 }
 
 impl HealthCommand {

@@ -32,15 +32,11 @@ pub struct Journey {
     pub login: bool,
     pub steps: Vec<JourneyStep>,
     /// How long a step waits for its element or its text. Default: "10s".
-    #[serde(default = "default_timeout")]
+    #[serde(default = "Period::of_seconds::<10>")]
     pub timeout: Period,
     /// Other sites that may be given its secrets, such as a single sign-on's.
     #[serde(default)]
     pub trust: Vec<SiteUrl>,
-}
-
-fn default_timeout() -> Period {
-    Period::seconds(10)
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -152,12 +152,9 @@ impl Config {
     /// Whether the page is compared with an API, a database or a program. Only the sweep asks those, and it must read
     /// the page at the same moment.
     pub fn has_outside_source(&self, page: &Url) -> bool {
-        let is_outside = |source: &Option<SourceOfTruth>| source.as_ref().is_some_and(SourceOfTruth::is_outside_page);
-        self.counters.iter().any(|counter| is_outside(&counter.equals) && counter.pages.is_empty_or_matches(page))
-            || self
-                .freshness
-                .iter()
-                .any(|promise| is_outside(&promise.equals) && promise.pages.is_empty_or_matches(page))
+        let counters = self.counters.iter().map(|counter| (&counter.pages, &counter.equals));
+        let mut all = counters.chain(self.freshness.iter().map(|stamp| (&stamp.pages, &stamp.equals)));
+        all.any(|(pages, source)| source.iter().any(SourceOfTruth::is_outside_page) && pages.is_empty_or_matches(page))
     }
 
     pub fn state_folder(&self) -> PathBuf {

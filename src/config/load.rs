@@ -37,16 +37,13 @@ impl Config {
         }
         let mut files = Vec::new();
         let table = read_with_extends(path, &mut files)?;
-        let judging = crate::analysis_hash::hash(&table);
-        let digests = crate::digests::SettingsDigests::of(&table);
-        let rule_settings = crate::workers::rule_settings(&table);
         let mut config: Config =
-            table.try_into().with_context(|| format!("{} is not a valid config", path.display()))?;
+            table.clone().try_into().with_context(|| format!("{} is not a valid config", path.display()))?;
         config.folder = std::path::absolute(folder_of(path))?;
         config.files = files;
-        config.workers.rule_settings = rule_settings;
-        config.analysis_hash = judging;
-        config.digests = digests;
+        config.workers.rule_settings = crate::workers::rule_settings(&table);
+        config.analysis_hash = crate::analysis_hash::hash(&table);
+        config.digests = crate::digests::SettingsDigests::of(&table);
         // A bare name is looked up on `PATH`.
         if let Some(chrome) = config.render.chrome.as_mut().filter(|chrome| chrome.components().count() > 1) {
             *chrome = config.folder.join(&*chrome);

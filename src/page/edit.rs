@@ -13,6 +13,12 @@ pub struct Edit {
     pub text: String,
 }
 
+impl Edit {
+    pub fn removal(span: Range<usize>) -> Self {
+        Self { span, text: String::new() }
+    }
+}
+
 /// The edits of one repair, or why there can be none, in words for a person.
 pub type EditResult = Result<Vec<Edit>, String>;
 
@@ -116,11 +122,9 @@ pub(super) mod html {
     pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
         let span = page.text.source_of(range).ok_or("the text runs across markup")?;
         // After a bare `<` or `&`, new text could complete a tag or a reference.
-        let before = page.source[..span.start].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '#');
-        if before.ends_with('&')
-            && (new.is_empty() || new.starts_with(|c: char| c.is_ascii_alphanumeric() || c == ';' || c == '#'))
-            || page.source[..span.start].ends_with('<')
-        {
+        let before = &page.source[..span.start];
+        let may_complete = new.is_empty() || new.starts_with(|c: char| c.is_ascii_alphanumeric() || ";#".contains(c));
+        if before.ends_with('<') || ends_in_open_reference(before) && may_complete {
             return Err("the text follows a bare `<` or `&`".into());
         }
         Ok(vec![Edit { span, text: htmlize::escape_text(new).into_owned() }])
@@ -151,12 +155,11 @@ pub(super) mod html {
         let (whole, old) =
             element.attribute_span(name).zip(element.attribute(name)).ok_or("the link has no address to edit")?;
         if name.ends_with("srcset") {
-            let apart = link.span != whole || !old.trim().contains([' ', ',']);
-            let plain = !new.contains(char::is_whitespace) && !new.ends_with(',');
-            return match apart && plain {
-                true => Ok(vec![Edit { span: link.span.clone(), text: escape_for(page, &whole, new)? }]),
-                false => Err("the address cannot be told apart in its `srcset`".into()),
-            };
+            let is_apart = link.span != whole || !old.trim().contains([' ', ',']);
+            if !is_apart || new.contains(char::is_whitespace) || new.ends_with(',') {
+                return Err("the address cannot be told apart in its `srcset`".into());
+            }
+            return Ok(vec![Edit { span: link.span.clone(), text: escape_for(page, &whole, new)? }]);
         }
         // What both addresses share keeps its spelling, entities included.
         let change = minimal(old, 0..old.len(), new);
@@ -173,18 +176,19 @@ pub(super) mod html {
             return Err("the link has an id, which other links may lead to".into());
         }
         let end = anchor.end_tag().ok_or("the link has no end tag")?;
-        let bare = |at: usize| {
-            page.source[..at].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '#').ends_with('&')
-                || page.source[..at].ends_with('<')
-        };
         let joins = |tag: &Range<usize>| {
-            bare(tag.start)
-                && page.source[tag.end..].starts_with(|c: char| c.is_ascii_alphanumeric() || "#;/!?".contains(c))
+            let (before, after) = (&page.source[..tag.start], &page.source[tag.end..]);
+            (before.ends_with('<') || ends_in_open_reference(before))
+                && after.starts_with(|c: char| c.is_ascii_alphanumeric() || "#;/!?".contains(c))
         };
         if joins(&anchor.start_tag()) || joins(&end) {
             return Err("the link follows a bare `<` or `&`".into());
         }
-        Ok([anchor.start_tag(), end].map(|span| Edit { span, text: String::new() }).into())
+        Ok(vec![Edit::removal(anchor.start_tag()), Edit::removal(end)])
+    }
+
+    fn ends_in_open_reference(source: &str) -> bool {
+        source.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '#').ends_with('&')
     }
 
     fn quote_of(page: &Page, value: &Range<usize>) -> Option<char> {
@@ -194,9 +198,8 @@ pub(super) mod html {
     fn escape_for(page: &Page, value: &Range<usize>, new: &str) -> Result<String, String> {
         match quote_of(page, value) {
             Some('"') => Ok(htmlize::escape_attribute(new).into_owned()),
-            Some(_) => Ok(htmlize::escape_all_quotes(new).into_owned()),
             None if new.contains(|c: char| c.is_ascii_whitespace()) => Err("the attribute has no quotes".into()),
-            None => Ok(htmlize::escape_all_quotes(new).into_owned()),
+            _ => Ok(htmlize::escape_all_quotes(new).into_owned()),
         }
     }
 }

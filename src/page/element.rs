@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use crate::span::shift;
 use crate::tree::{Attribute, ElementNode, NONE};
 use crate::{Page, entities, tags, text};
 
@@ -66,14 +67,17 @@ impl<'p> Element<'p> {
         let whole = self.attribute_span(name)?;
         let raw = &self.page.source[whole.clone()];
         let part = if self.attribute(name)? == raw { range } else { entities::written_range(raw, range)? };
-        Some(whole.start + part.start..whole.start + part.end)
-            .filter(|part| self.page.source.get(part.clone()).is_some())
+        Some(shift(part, whole.start)).filter(|part| self.page.source.get(part.clone()).is_some())
     }
 
     /// Whether a list such as `class` or `rel` holds `word`, in any letter case.
     pub fn has_token(self, attribute: &str, word: &str) -> bool {
         self.attribute(attribute)
             .is_some_and(|list| list.split_ascii_whitespace().any(|one| one.eq_ignore_ascii_case(word)))
+    }
+
+    pub fn has_any_token(self, attribute: &str, words: &[&str]) -> bool {
+        words.iter().any(|word| self.has_token(attribute, word))
     }
 
     pub fn parent(self) -> Option<Self> {

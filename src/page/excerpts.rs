@@ -5,6 +5,7 @@ use std::ops::Range;
 use sitemend_base::url_passwords::mask_part;
 use sitemend_base::wording::shorten;
 
+use crate::span::{text_after, text_before};
 use crate::text::{PageText, collapse};
 use crate::{Link, LinkKind, Page};
 
@@ -61,8 +62,7 @@ impl Page {
         {
             return self.source_excerpt(whole);
         }
-        let before = &self.source
-            [self.source.ceil_char_boundary(link.span.start.saturating_sub(CONTEXT_BYTES))..link.span.start];
+        let before = text_before(&self.source, link.span.start, CONTEXT_BYTES);
         let lead = before.rfind(['\n', '{', ';']).map_or(before.len(), |at| before.len() - at - 1);
         self.source_excerpt(link.span.start - lead..link.span.end)
     }
@@ -75,8 +75,8 @@ impl Page {
 
 /// `range` of `text` with a few whole words on either side.
 pub fn excerpt_with_context(text: &str, range: Range<usize>) -> String {
-    let before = &text[text.ceil_char_boundary(range.start.saturating_sub(CONTEXT_BYTES))..range.start];
-    let after = &text[range.end..text.floor_char_boundary(range.end + CONTEXT_BYTES)];
+    let before = text_before(text, range.start, CONTEXT_BYTES);
+    let after = text_after(text, range.end, CONTEXT_BYTES);
     let (open, before) = match before.rsplit_once(PageText::BREAK) {
         Some((_, own)) => ("", own),
         None if before.len() == range.start => ("", before),

@@ -1,9 +1,10 @@
 //! Finds TeX formulas in a text. Their words are commands and names, and their brackets are no links.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
+
+use crate::span::{text_after, text_before};
 
 /// The longest formula, in bytes.
 pub const MAX_BYTES: usize = 8 << 10;
@@ -12,16 +13,14 @@ const MAX_UNCLOSED: usize = 1000;
 
 /// In order, and with their marks. `may_open` is asked about the last byte of each opening mark.
 pub fn find(text: &str, may_open: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
-    static OPENER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$\$|\$(?:latex )?|\\\\?[(\[]|\\begin\{[a-zA-Z]+\*?\}|\[latex\]").unwrap());
+    let opening_mark = regex!(r"\$\$|\$(?:latex )?|\\\\?[(\[]|\\begin\{[a-zA-Z]+\*?\}|\[latex\]");
     let (mut found, mut at, mut unclosed) = (Vec::new(), 0, 0);
-    while let Some(opener) = OPENER.find_at(text, at).filter(|_| unclosed < MAX_UNCLOSED) {
+    while let Some(opener) = opening_mark.find_at(text, at).filter(|_| unclosed < MAX_UNCLOSED) {
         at = opener.end();
         if !may_open(at - 1) {
             continue;
         }
-        let before = &text[text.ceil_char_boundary(opener.start().saturating_sub(500))..opener.start()];
-        match length(before, opener.as_str(), &text[at..text.floor_char_boundary(at + MAX_BYTES)]) {
+        match length(text_before(text, opener.start(), 500), opener.as_str(), text_after(text, at, MAX_BYTES)) {
             Some(length) => {
                 at += length;
                 found.push(opener.start()..at);
@@ -34,10 +33,9 @@ pub fn find(text: &str, may_open: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
 
 /// How much of `rest` belongs to the formula that `opener` starts, if it starts one.
 fn length(before: &str, opener: &str, rest: &str) -> Option<usize> {
-    static PARAGRAPH_END: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\n[ \t\r]*\n|\x0c").unwrap());
-    static LINK: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\]\((?:[/#]|\.\.?/|https?:|[^)\s]*\.[a-z]{2,4}[)#])|<a href=").unwrap());
-    static MATH_SIGN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\[a-zA-Z]|[=^_+]|\]\(").unwrap());
+    let paragraph_end = regex!(r"\n[ \t\r]*\n|\x0c");
+    let link = regex!(r"\]\((?:[/#]|\.\.?/|https?:|[^)\s]*\.[a-z]{2,4}[)#])|<a href=");
+    let math_sign = regex!(r"\\[a-zA-Z]|[=^_+]|\]\(");
 
     let closer = match opener {
         "[latex]" => "[/latex]".into(),
@@ -56,17 +54,17 @@ fn length(before: &str, opener: &str, rest: &str) -> Option<usize> {
     let is_alone_on_its_line = word_before.is_empty() && rest.trim_start_matches([' ', '\t']).starts_with(['\r', '\n']);
     let is_block = opener.starts_with("\\begin") || opener == "$$" && is_alone_on_its_line;
     let is_formula = match opener {
-        _ if LINK.is_match(inner) => false,
+        _ if link.is_match(inner) => false,
         _ if is_block => true,
-        _ if PARAGRAPH_END.is_match(inner) => false,
+        _ if paragraph_end.is_match(inner) => false,
         // Pandoc's rule, which tells a formula from two prices.
         "$" => {
             let is_tight = !inner.is_empty() && inner.trim() == inner && !inner.contains('`');
-            let is_price = inner.starts_with(|c: char| c.is_ascii_digit()) && !MATH_SIGN.is_match(inner);
+            let is_price = inner.starts_with(|c: char| c.is_ascii_digit()) && !math_sign.is_match(inner);
             is_tight && !is_price && !after.starts_with(|c: char| c.is_ascii_digit())
         }
         // In Markdown, these are also how a plain bracket is escaped.
-        _ if opener.starts_with('\\') => MATH_SIGN.is_match(inner),
+        _ if opener.starts_with('\\') => math_sign.is_match(inner),
         _ => true,
     };
     is_formula.then_some(end + closer.len())

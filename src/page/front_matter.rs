@@ -1,14 +1,13 @@
 //! Reads the top-level values of front matter in YAML, TOML or JSON, and where its texts are written.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jsonc_parser::ast::Value as JsonValue;
 use jsonc_parser::common::Ranged;
-use regex::Regex;
+use regex::regex;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use yaml_rust2::parser::{Event, Parser};
@@ -203,10 +202,8 @@ impl FrontMatter {
 
 /// Where a header without fences ends, as Pelican and MultiMarkdown have it: `Key: value` lines at the very top.
 pub fn unfenced_end(source: &str) -> usize {
-    static HEADER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^\x{feff}?(?:[A-Za-z][A-Za-z0-9_-]*:(?:[^/\n][^\n]*)?(?:\n[ \t]+\S[^\n]*)*(?:\n|$))+").unwrap()
-    });
-    let header = HEADER.find(source).map_or("", |found| found.as_str());
+    let header_lines = regex!(r"^\x{feff}?(?:[A-Za-z][A-Za-z0-9_-]*:(?:[^/\n][^\n]*)?(?:\n[ \t]+\S[^\n]*)*(?:\n|$))+");
+    let header = header_lines.find(source).map_or("", |found| found.as_str());
     // One line such as "Note: …" is a sentence.
     let is_title = header.trim_start_matches('\u{feff}').get(..6).is_some_and(|key| key.eq_ignore_ascii_case("title:"));
     if is_title || header.lines().nth(1).is_some() { header.len() } else { 0 }

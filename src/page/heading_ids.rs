@@ -1,10 +1,9 @@
 //! The ids that generators make from a heading's text, which change when the heading is reworded.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
-use regex::Regex;
+use regex::regex;
 use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -107,7 +106,7 @@ fn id_edit(heading: Element, id: &str) -> Option<Edit> {
 
 /// For text in a heading that its own page links to: the edit that keeps the heading's id, or a refusal.
 pub(super) fn keep_for_own_links(page: &Page, range: &Range<usize>, new: &str) -> Result<Option<Edit>, String> {
-    let mut around = page.element(page.text.element_at(range.start)).self_and_ancestors();
+    let mut around = page.element_at_text(range.start).self_and_ancestors();
     let heading = around.find(|element| tags::is_heading(element.name())).filter(|one| own_id(*one).is_none());
     let Some(heading) = heading else { return Ok(None) };
     let whole = heading.text_range();
@@ -144,14 +143,13 @@ fn without_own_id(page: &Page) -> Vec<String> {
 
 /// The id that the author gave a heading.
 fn own_id(heading: Element<'_>) -> Option<&str> {
-    static WRITTEN: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?mR)\{:?(?:[^{}\r\n]*\s)?#([^\s{}]+)[^{}\r\n]*\}[ \t#]*$").unwrap());
+    let written_id = regex!(r"(?mR)\{:?(?:[^{}\r\n]*\s)?#([^\s{}]+)[^{}\r\n]*\}[ \t#]*$");
     let page = heading.page();
     match page.syntax {
         Syntax::Lexical => None,
         // The reader gives each Markdown heading an id, so only the source tells whether it was written.
         Syntax::Markdown if heading.start_tag().is_empty() => {
-            Some(WRITTEN.captures(&page.source[heading.span()])?.get(1)?.as_str())
+            Some(written_id.captures(&page.source[heading.span()])?.get(1)?.as_str())
         }
         _ => heading.attribute("id").filter(|id| !id.is_empty()),
     }

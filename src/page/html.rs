@@ -8,6 +8,7 @@ use lol_html::html_content::{Element, SourceLocation};
 use lol_html::{HtmlRewriter, MemorySettings, Settings, doc_comments, doctype, element, end_tag};
 
 use crate::entities::Context;
+use crate::span::shift;
 use crate::tree::TreeBuilder;
 use crate::{MAX_SOURCE_BYTES, UnreadablePage, entities, tags};
 
@@ -154,7 +155,7 @@ impl HtmlReader<'_, '_> {
             None => {}
             Some(raw) if has_references && has_reference(raw) => {
                 entities::split(raw, Context::General, |text, within| {
-                    self.builder.text(text, span.start + within.start..span.start + within.end);
+                    self.builder.text(text, shift(within, span.start));
                 })
             }
             Some(raw) => self.builder.add_text(raw, span, true),

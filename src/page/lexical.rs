@@ -68,13 +68,11 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
         return Ok(vec![Edit { span, text: json::escape(new) }]);
     };
     let old = &page.text[range];
-    let places = inner
-        .text
-        .char_indices()
-        .map(|(at, _)| at..at + old.len())
-        .filter(|own| inner.text.get(own.clone()) == Some(old));
-    let own = { places }
-        .find(|own| inner.text.source_of(own.clone()).is_some_and(|source| field.written.source_of(source) == span));
+    let is_same_text = |own: &Range<usize>| {
+        inner.text.get(own.clone()) == Some(old)
+            && inner.text.source_of(own.clone()).is_some_and(|source| field.written.source_of(source) == span)
+    };
+    let own = inner.text.char_indices().map(|(at, _)| at..at + old.len()).find(is_same_text);
     Ok(field.to_outer_edits(edit::replace_text(inner, own.ok_or(NOT_EDITABLE)?, new)?))
 }
 
@@ -113,7 +111,7 @@ pub fn unlink(page: &Page, link: &Link) -> EditResult {
         .end_tag()
         .filter(|_| anchor.name() == "a")
         .ok_or("the link is a button, a bookmark or an image, which needs an address")?;
-    Ok([anchor.start_tag(), end].map(|span| Edit { span, text: String::new() }).into())
+    Ok(vec![Edit::removal(anchor.start_tag()), Edit::removal(end)])
 }
 
 #[cfg(test)]

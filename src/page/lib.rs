@@ -92,10 +92,9 @@ impl Page {
     /// Reads a response as a browser does: as CSS if its type says so, else as HTML.
     pub fn from_response(url: Url, content_type: Option<&str>, bytes: &[u8]) -> Result<Self, UnreadablePage> {
         let is_css = content_type.is_some_and(|value| value.trim_start().to_ascii_lowercase().starts_with("text/css"));
-        let (syntax, decoded) = match is_css {
-            true => (Syntax::Css, charset::decode_css(bytes, content_type)),
-            false => (Syntax::Html, charset::decode_html(bytes, content_type)),
-        };
+        let syntax = if is_css { Syntax::Css } else { Syntax::Html };
+        let decode = if is_css { charset::decode_css } else { charset::decode_html };
+        let decoded = decode(bytes, content_type);
         let mut page = Self::read(url, decoded.text, syntax, decoded.encoding, &[])?;
         page.misdeclared = decoded.misdeclared;
         Ok(page)
@@ -185,6 +184,10 @@ impl Page {
         found.map(|(index, _)| self.element(index)).filter(|element| !element.is_inert())
     }
 
+    pub fn has_element(&self, names: &[&str]) -> bool {
+        self.elements_named(names).next().is_some()
+    }
+
     /// Each attribute of [`Self::elements`] that has one of these names: its element, name and value.
     pub fn attributes(&self, names: &[&str]) -> impl Iterator<Item = (Element<'_>, &str, &str)> + use<'_> {
         let (tree, wanted) = (&self.tree, self.tree.names.set_of(names));
@@ -197,6 +200,11 @@ impl Page {
 
     pub fn element(&self, index: u32) -> Element<'_> {
         Element { page: self, index }
+    }
+
+    /// Returns the innermost element around this offset of the page's text.
+    pub fn element_at_text(&self, offset: usize) -> Element<'_> {
+        self.element(self.text.element_at(offset))
     }
 
     pub fn body(&self) -> Element<'_> {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use sitemend_base::url_passwords;
 use url::Url;
 
+use crate::span::shift;
 use crate::{Element, Page, Syntax, css};
 
 /// Far beyond what any server accepts.
@@ -76,9 +77,14 @@ pub struct HeaderLink {
 }
 
 impl Page {
+    /// Returns the address that a link leads to, without its fragment.
+    pub fn target(&self, link: &Link) -> &Url {
+        &self.targets[link.target as usize]
+    }
+
     /// The link's absolute address, with its fragment. A password in it is masked.
     pub fn address(&self, link: &Link) -> Url {
-        let mut url = self.targets[link.target as usize].clone();
+        let mut url = self.target(link).clone();
         url.set_fragment(link.fragment.as_deref());
         url
     }
@@ -166,31 +172,26 @@ impl<'p> LinkCollector<'p> {
     fn in_attribute(&mut self, element: Element<'p>, attribute: &'static str, value: &'p str, kind: LinkKind) {
         let whole = element.attribute_span(attribute).unwrap_or_else(|| element.start_tag());
         let place = |part| {
-            (whole.len() < MAX_ADDRESS_BYTES)
-                .then(|| element.attribute_part(attribute, part))
-                .flatten()
-                .unwrap_or(whole.clone())
+            let exact = if whole.len() < MAX_ADDRESS_BYTES { element.attribute_part(attribute, part) } else { None };
+            exact.unwrap_or(whole.clone())
         };
-        let link =
-            |span| Link { kind, element: element.index, attribute: Some(attribute), target: 0, fragment: None, span };
+        let mut add = |address: Cow<'p, str>, span| {
+            let (element, attribute) = (element.index, Some(attribute));
+            self.add(address, Link { kind, element, attribute, target: 0, fragment: None, span });
+        };
+        let add_part = |part: Range<usize>| add(value[part.clone()].into(), place(part));
         match attribute {
-            "srcset" | "imagesrcset" => {
-                srcset(value).into_iter().for_each(|part| self.add(value[part.clone()].into(), link(place(part))));
-            }
-            "content" => {
-                refresh(value).into_iter().for_each(|part| self.add(value[part.clone()].into(), link(place(part))))
-            }
-            "style" => css::references(value)
-                .into_iter()
-                .for_each(|found| self.add(found.address.into(), link(place(found.span)))),
-            _ => self.add(value.into(), link(whole.clone())),
+            "srcset" | "imagesrcset" => srcset(value).into_iter().for_each(add_part),
+            "content" => refresh(value).into_iter().for_each(add_part),
+            "style" => css::references(value).into_iter().for_each(|url| add(url.address.into(), place(url.span))),
+            _ => add(value.into(), whole.clone()),
         }
     }
 
     fn in_style_sheet(&mut self, element: Element, sheet: Range<usize>) {
         for found in css::references(&self.page.source[sheet.clone()]) {
             let kind = if found.is_import { LinkKind::Stylesheet } else { LinkKind::Asset };
-            let span = sheet.start + found.span.start..sheet.start + found.span.end;
+            let span = shift(found.span, sheet.start);
             let link = Link { kind, element: element.index, attribute: None, target: 0, fragment: None, span };
             self.add(found.address.into(), link);
         }
@@ -204,9 +205,9 @@ impl<'p> LinkCollector<'p> {
         if resource.is_empty() && link.kind != LinkKind::Anchor || trimmed.len() > MAX_ADDRESS_BYTES {
             return;
         }
-        link.fragment = fragment.map(|fragment| match fragment.bytes().any(|byte| byte < b' ') {
-            true => fragment.replace(['\t', '\n', '\r'], "").into(),
-            false => fragment.into(),
+        link.fragment = fragment.map(|fragment| {
+            let has_controls = fragment.bytes().any(|byte| byte < b' ');
+            if has_controls { fragment.replace(['\t', '\n', '\r'], "").into() } else { fragment.into() }
         });
         let known = self.resolved.get(resource).copied();
         let target = known.unwrap_or_else(|| {
@@ -242,11 +243,7 @@ impl<'p> LinkCollector<'p> {
 
 /// Hints, and endpoints for machines (`pingback`, `webmention`, an API), are no links to a reader.
 fn link_kind(link: Element) -> Option<LinkKind> {
-    let has = |words: &[&str]| words.iter().any(|word| link.has_token("rel", word));
-    let for_machines = link.attribute("type").is_some_and(|kind| kind.contains("json") || kind.contains("oembed"));
-    if has(&["stylesheet"]) {
-        Some(LinkKind::Stylesheet)
-    } else if has(&[
+    const ASSETS: [&str; 7] = [
         "icon",
         "apple-touch-icon",
         "apple-touch-icon-precomposed",
@@ -254,11 +251,15 @@ fn link_kind(link: Element) -> Option<LinkKind> {
         "manifest",
         "preload",
         "modulepreload",
-    ]) {
+    ];
+    const RELATED: [&str; 7] = ["canonical", "alternate", "next", "prev", "amphtml", "license", "help"];
+    let is_for_machines = link.attribute("type").is_some_and(|kind| kind.contains("json") || kind.contains("oembed"));
+    if link.has_token("rel", "stylesheet") {
+        Some(LinkKind::Stylesheet)
+    } else if link.has_any_token("rel", &ASSETS) {
         Some(LinkKind::Asset)
     } else {
-        (has(&["canonical", "alternate", "next", "prev", "amphtml", "license", "help"]) && !for_machines)
-            .then_some(LinkKind::Related)
+        (link.has_any_token("rel", &RELATED) && !is_for_machines).then_some(LinkKind::Related)
     }
 }
 

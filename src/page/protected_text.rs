@@ -10,7 +10,7 @@ use crate::{Page, Syntax, formulas};
 pub fn ensure_rewordable(page: &Page, range: &Range<usize>, new: &str) -> Result<(), String> {
     let start = page.text.ceil_char_boundary(range.start.saturating_sub(formulas::MAX_BYTES));
     let around = &page.text[start..page.text.floor_char_boundary(range.end + formulas::MAX_BYTES)];
-    let is_prose = |at: usize| !page.element(page.text.element_at(start + at)).is_code();
+    let is_prose = |at: usize| !page.element_at_text(start + at).is_code();
     let holds_it = |formula: &Range<usize>| start + formula.start < range.end && range.start < start + formula.end;
     if formulas::find(around, is_prose).iter().any(holds_it) {
         return Err("the text is in a formula".into());
@@ -40,10 +40,15 @@ fn ensure_outside_template(page: &Page, offset: usize) -> Result<(), String> {
         return Err("the text is a setting in the front matter".into());
     }
     let line = page.source[..offset].rsplit('\n').next().unwrap_or_default();
-    if line.rfind("{{") > line.rfind("}}") || line.rfind("{%") > line.rfind("%}") {
+    if ends_in_template_tag(line) {
         return Err("the text is in a template's tag".into());
     }
     Ok(())
+}
+
+/// Whether the text ends within a `{{ … }}` or a `{% … %}`.
+pub fn ends_in_template_tag(text: &str) -> bool {
+    text.rfind("{{") > text.rfind("}}") || text.rfind("{%") > text.rfind("%}")
 }
 
 #[cfg(test)]

@@ -35,10 +35,8 @@ impl Page {
     pub fn published(&self) -> Option<Timestamp> {
         let in_meta = || META_NAMES.iter().find_map(|name| parse_timestamp(self.meta(name)?));
         let in_json = || {
-            let is_json = |element: &Element| {
-                element.name() == "script" && element.attribute("type") == Some("application/ld+json")
-            };
-            let scripts = self.elements().filter(is_json);
+            let is_json = |script: &Element| script.attribute("type") == Some("application/ld+json");
+            let scripts = self.elements_named(&["script"]).filter(is_json);
             let scripts: Vec<Value> = scripts.filter_map(|one| serde_json::from_str(one.inner_source()).ok()).collect();
             let things = scripts.iter().flat_map(|script| {
                 let list = script.get("@graph").unwrap_or(script);

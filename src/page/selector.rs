@@ -1,12 +1,12 @@
 //! CSS selectors over a page's tree, through the engine that Firefox uses.
 
-use std::borrow::{Borrow, Cow};
+use std::borrow::Borrow;
 use std::fmt;
 use std::str::FromStr;
 
 use cssparser::{ParserInput, ToCss};
 use precomputed_hash::PrecomputedHash;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use selectors::attr::{AttrSelectorOperation, CaseSensitivity, NamespaceConstraint};
 use selectors::bloom::BloomFilter;
 use selectors::context::{MatchingForInvalidation, MatchingMode, NeedsSelectorFlags, QuirksMode, SelectorCaches};
@@ -20,8 +20,10 @@ use crate::{Element, Page};
 const MAX_BYTES: usize = 4096;
 const MAX_PARENTHESES: usize = 64;
 
-#[derive(Clone, Deserialize)]
+/// A CSS selector.
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Selector {
     written: String,
     list: SelectorList<SelectorDialect>,
@@ -92,16 +94,6 @@ impl fmt::Display for Selector {
 impl fmt::Debug for Selector {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.written.fmt(out)
-    }
-}
-
-impl JsonSchema for Selector {
-    fn schema_name() -> Cow<'static, str> {
-        "Selector".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "string", "description": "A CSS selector." })
     }
 }
 

@@ -166,18 +166,15 @@ impl<'s> TreeBuilder<'s> {
         let structural = self.tree.names.traits(name) & tags::STRUCTURAL != 0;
         let name = self.tree.names.text(name);
         let of_table = matches!(name, "table" | "tbody" | "thead" | "tfoot" | "tr" | "template");
+        // A browser ends a link or a sample even around a block that was left open.
+        let barrier = if structural || matches!(name, "a" | "code" | "tt") { tags::SCOPE } else { tags::STRUCTURAL };
         for depth in (1..self.stack.len()).rev() {
             let (open, traits) = self.open_at(depth);
             if open == name || tags::is_heading(name) && tags::is_heading(open) {
                 self.end_down_to(depth + 1, tag.start);
                 return self.pop(tag);
             }
-            let stops = match () {
-                _ if of_table => open == "table" && name != "template",
-                // A browser ends a link or a sample even around a block that was left open.
-                _ if structural || matches!(name, "a" | "code" | "tt") => traits & tags::SCOPE != 0,
-                _ => traits & tags::STRUCTURAL != 0,
-            };
+            let stops = if of_table { open == "table" && name != "template" } else { traits & barrier != 0 };
             if stops {
                 return;
             }
@@ -203,6 +200,13 @@ impl<'s> TreeBuilder<'s> {
         if traits & (tags::UNSHOWN | tags::INERT) == 0 {
             self.text.push(text, source, node, literal, traits & tags::CODE != 0);
         }
+    }
+
+    /// Adds an element that holds only this text, and whose tags are not written in the source.
+    pub fn leaf(&mut self, name: &str, text: &str, source: Range<usize>) {
+        self.open(name, source.start..source.start);
+        self.text(text, source.clone());
+        self.close(name, source.end..source.end);
     }
 
     pub fn finish(mut self) -> Result<(ElementTree, PageText), UnreadablePage> {

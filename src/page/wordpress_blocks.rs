@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 
 use crate::edit::{Edit, EditResult, html, minimal};
 use crate::lexical::json;
@@ -28,11 +28,9 @@ struct WordPressBlock<'p> {
 
 /// The blocks around `offset`, innermost first.
 fn blocks_at(page: &Page, offset: usize) -> Result<Vec<WordPressBlock<'_>>, String> {
-    static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s)<!--\s+(/)?wp:(?:core/)?([a-z][a-z0-9_/-]*)\s+(?:(\{.*?\})\s+)?(/)?-->").unwrap()
-    });
+    let block_comment = regex!(r"(?s)<!--\s+(/)?wp:(?:core/)?([a-z][a-z0-9_/-]*)\s+(?:(\{.*?\})\s+)?(/)?-->");
     let (mut open, mut around) = (Vec::new(), Vec::new());
-    for comment in COMMENT.captures_iter(&page.source).filter(|comment| comment.get(4).is_none()) {
+    for comment in block_comment.captures_iter(&page.source).filter(|comment| comment.get(4).is_none()) {
         if comment.get(1).is_none() {
             open.push(comment);
         } else if let Some(opener) = open.pop() {
@@ -41,21 +39,19 @@ fn blocks_at(page: &Page, offset: usize) -> Result<Vec<WordPressBlock<'_>>, Stri
     }
     around.extend(open.into_iter().rev().map(|opener| (page.source.len(), opener)));
     around.retain(|(end, opener)| (opener.get_match().start()..*end).contains(&offset));
-    let block = |(end, opener): (usize, regex::Captures<'_>)| {
+    let mut blocks = Vec::new();
+    for (end, opener) in around {
         let name = &page.source[opener.get(2).map_or(0..0, |name| name.range())];
-        let strings = opener.get(3).map_or(Ok(Vec::new()), |attributes| {
+        let mut strings = Vec::new();
+        if let Some(settings) = opener.get(3) {
             let parsed =
-                json::parse(attributes.as_str()).map_err(|_| format!("the {name} block's settings are damaged"))?;
-            Ok::<_, String>(
-                json::strings(&parsed)
-                    .iter()
-                    .map(|string| SpannedJsonString::new(&page.source, attributes.start(), string))
-                    .collect(),
-            )
-        })?;
-        Ok(WordPressBlock { name, span: opener.get_match().start()..end, strings })
-    };
-    around.into_iter().map(block).collect()
+                json::parse(settings.as_str()).map_err(|_| format!("the {name} block's settings are damaged"))?;
+            let spanned = |string| SpannedJsonString::new(&page.source, settings.start(), string);
+            strings.extend(json::strings(&parsed).into_iter().map(spanned));
+        }
+        blocks.push(WordPressBlock { name, span: opener.get_match().start()..end, strings });
+    }
+    Ok(blocks)
 }
 
 /// Refuses where a block's settings repeat `text`, or where a shortcode gives it another meaning.
@@ -77,10 +73,10 @@ fn ensure_outside_shortcode(page: &Page, offset: usize) -> Result<(), String> {
             ["code", "sourcecode", "raw", "embed"].map(|name| format!(r"\[{name}[\s\]].*?\[/{name}\]")).join("|");
         Regex::new(&format!(r"(?s){verbatim}|\[[a-z][\w-]*\s+[\w-]+\s*=[^\[\]]*\]")).unwrap()
     });
-    match SHORTCODE.find_iter(&page.source).any(|found| found.range().contains(&offset)) {
-        true => Err("it is part of a shortcode".into()),
-        false => Ok(()),
+    if SHORTCODE.find_iter(&page.source).any(|found| found.range().contains(&offset)) {
+        return Err("it is part of a shortcode".into());
     }
+    Ok(())
 }
 
 pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
@@ -112,10 +108,8 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     for block in &blocks {
         let (copies, others): (Vec<&SpannedJsonString>, _) =
             block.strings.iter().partition(|string| string.value == old);
-        if others
-            .iter()
-            .any(|string| string.value.contains("href=") && htmlize::unescape(&string.value).contains(&*old))
-        {
+        let links_to_it = |html: &str| html.contains("href=") && htmlize::unescape(html).contains(&*old);
+        if others.iter().any(|string| links_to_it(&string.value)) {
             return Err(format!("the {} block keeps a second copy in its settings", block.name));
         }
         if copies.is_empty() && block.name != "file" {

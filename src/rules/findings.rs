@@ -77,6 +77,10 @@ pub struct Occurrence {
 }
 
 impl Occurrence {
+    pub fn with_fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+
     pub fn with_repair(self, repair: EditResult) -> Self {
         match repair {
             Ok(edits) => Self { edits, ..self },

@@ -1,17 +1,17 @@
 //! A rule's one name. Any other spelling is refused with the real one, so that one defect is one bug.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const MAX_BYTES: usize = 64;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(with = "String", extend("pattern" = "^[a-z0-9]+(-[a-z0-9]+)*$", "examples" = Slug::BUILTIN))]
 pub enum Slug {
     ReaderError,
     DeadLink,
@@ -84,16 +84,6 @@ impl From<Slug> for String {
 impl fmt::Display for Slug {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.pad(self.as_str())
-    }
-}
-
-impl JsonSchema for Slug {
-    fn schema_name() -> Cow<'static, str> {
-        "Slug".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "string", "pattern": "^[a-z0-9]+(-[a-z0-9]+)*$", "examples": Self::BUILTIN })
     }
 }
 

@@ -2,10 +2,9 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, BuildError};
-use regex::Regex;
+use regex::regex;
 use sitemend_page::text::PageText;
 use unicode_normalization::char::{decompose_canonical, is_combining_mark};
 use unicode_script::{Script, UnicodeScript};
@@ -133,11 +132,10 @@ fn apart(neighbour: Option<char>, edge: Option<char>) -> bool {
 
 /// Whether the words between `before` and `after` are part of a URL, an e-mail address, a path or a file name.
 pub fn in_address(before: &str, after: &str) -> bool {
-    static LEFT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"://|^[("'“‘<\[]*(?:\.{0,2}/|~/|[@#][\w-]*$)|[a-z0-9]\.[a-z]{2,}(?::[0-9]+)?/|[a-z0-9][.@][a-zA-Z0-9_-]*$"#).unwrap()
-    });
-    static RIGHT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^[a-zA-Z0-9_+-]*(?:\.[a-z]{2}|@[a-z0-9]|://)").unwrap());
+    let left = regex!(
+        r#"://|^[("'“‘<\[]*(?:\.{0,2}/|~/|[@#][\w-]*$)|[a-z0-9]\.[a-z]{2,}(?::[0-9]+)?/|[a-z0-9][.@][a-zA-Z0-9_-]*$"#
+    );
+    let right = regex!(r"^[a-zA-Z0-9_+-]*(?:\.[a-z]{2}|@[a-z0-9]|://)");
     let attached = before.rsplit(|c: char| c.is_whitespace() || "。，、）」".contains(c)).next().unwrap_or_default();
-    LEFT.is_match(attached) || RIGHT.is_match(after)
+    left.is_match(attached) || right.is_match(after)
 }

@@ -3,11 +3,10 @@
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::{Context, Error, Result, anyhow, bail};
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, regex};
 use serde::de::DeserializeOwned;
 
 use crate::wording::nearest;
@@ -161,14 +160,13 @@ fn pasted_character_help(from_mistake: &str) -> Option<&'static str> {
 
 /// Hides what may be a secret on a line that is about to be shown, keeping every offset.
 fn masked(line: &str, before: &str) -> String {
-    static SENSITIVE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)pas+w|\bpass\b|pwd|secret|token|key|header|cookie|auth|proxy|database|hook|slack|discord|heartbeat|://[^/\s]*@").unwrap()
-    });
-    static VALUE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(=\s*)("[^"]*"?|'[^']*'?|[^\s{\[][^,}]*)"#).unwrap());
+    let sensitive = regex!(
+        r"(?i)pas+w|\bpass\b|pwd|secret|token|key|header|cookie|auth|proxy|database|hook|slack|discord|heartbeat|://[^/\s]*@"
+    );
+    let value = regex!(r#"(=\s*)("[^"]*"?|'[^']*'?|[^\s{\[][^,}]*)"#);
     let table = before.lines().rev().find(|line| line.trim_start().starts_with('[')).unwrap_or_default();
-    if !SENSITIVE.is_match(line) && !SENSITIVE.is_match(table) {
+    if !sensitive.is_match(line) && !sensitive.is_match(table) {
         return line.into();
     }
-    VALUE.replace_all(line, |found: &Captures| format!("{}{}", &found[1], "*".repeat(found[2].len()))).into()
+    value.replace_all(line, |found: &Captures| format!("{}{}", &found[1], "*".repeat(found[2].len()))).into()
 }

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub use crate::address::is_loopback;
@@ -58,6 +58,11 @@ impl Period {
     pub const fn seconds(seconds: u64) -> Self {
         Self(Duration::from_secs(seconds))
     }
+
+    /// Serves as a field's `#[serde(default = "…")]`, which takes no argument.
+    pub const fn of_seconds<const SECONDS: u64>() -> Self {
+        Self::seconds(SECONDS)
+    }
 }
 
 impl std::fmt::Display for Period {
@@ -98,7 +103,7 @@ impl TryFrom<toml::Value> for Period {
 }
 
 /// Requests a second.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, Serialize)]
 #[serde(try_from = "f64")]
 pub struct Rate(f64);
 

@@ -129,10 +129,11 @@ impl ElementFingerprint {
             .collect();
         let by_row =
             !(self.is_numbered && has_fewer) && candidates.iter().any(|candidate| self.is_in_its_row(candidate));
-        candidates.retain(|candidate| match by_row {
-            true => self.is_in_its_row(candidate),
-            false => self.rivals.iter().all(|rival| self.lead_over(rival, candidate) > -LEAD),
-        });
+        if by_row {
+            candidates.retain(|candidate| self.is_in_its_row(candidate));
+        } else {
+            candidates.retain(|candidate| self.rivals.iter().all(|rival| self.lead_over(rival, candidate) > -LEAD));
+        }
         let (best, others) = candidates.split_first().ok_or(ElementNotFound::Gone)?;
         if !self.is_plausible(best) {
             return Err(ElementNotFound::Gone);
@@ -148,10 +149,10 @@ impl ElementFingerprint {
                 || rivals().any(|(rival, _)| self.lead_over(rival, other) < 0.0)
         };
         let mut others = others.iter().filter(|other| !is_nested(other.element, best.element));
-        match is_told_apart && others.all(|other| other.evidence <= best.evidence && is_beaten(other)) {
-            true => Ok(ElementMatch { element: best.element, is_certain: best.evidence >= IdentityEvidence::Name }),
-            false => Err(ElementNotFound::Ambiguous),
+        if !is_told_apart || !others.all(|other| other.evidence <= best.evidence && is_beaten(other)) {
+            return Err(ElementNotFound::Ambiguous);
         }
+        Ok(ElementMatch { element: best.element, is_certain: best.evidence >= IdentityEvidence::Name })
     }
 
     /// Whether this is the element as it was.

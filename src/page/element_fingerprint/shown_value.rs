@@ -81,9 +81,8 @@ fn statement(element: Element) -> Option<String> {
     let before = all.get(all.ceil_char_boundary(start)..own.start)?.rsplit(ends).next()?;
     let after = all.get(own.end..all.floor_char_boundary(end))?.split(ends).next()?;
     let follows_number = all[..own.start - before.len()].ends_with(char::is_numeric);
-    Some(match () {
-        _ if before.trim_end().ends_with(':') => before.into(),
-        _ if follows_number && after.contains(char::is_alphabetic) => after.into(),
-        _ => format!("{before} {after}"),
-    })
+    if before.trim_end().ends_with(':') {
+        return Some(before.into());
+    }
+    Some(if follows_number && after.contains(char::is_alphabetic) { after.into() } else { format!("{before} {after}") })
 }

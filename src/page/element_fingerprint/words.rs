@@ -172,7 +172,9 @@ pub fn chosen_words(name: &str) -> Vec<String> {
     for part in name.split(['-', '_', '.']).filter(|part| !is_utility(name) && !is_noise(part)) {
         let mut spaced = String::new();
         for c in part.chars() {
-            spaced.extend((c.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
+            if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+                spaced.push(' ');
+            }
             spaced.push(c);
         }
         chosen.extend(words(&spaced));

@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use super::verify_edit::{IntendedChange, first_verified};
 use crate::edit::{Edit, EditResult, html, minimal};
+use crate::protected_text::ends_in_template_tag;
+use crate::span::shift;
 use crate::{Element, Link, LinkKind, Page, edit, entities};
 
 pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     let old = &page.text[range.clone()];
-    let element = page.element(page.text.element_at(range.start));
+    let element = page.element_at_text(range.start);
     if page.text.prose_within(range.clone()) != [range.clone()] {
         return Err("the text is in code, a formula or a shortcode".into());
     }
@@ -77,13 +79,11 @@ pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Ra
     if element.name() == "meta" {
         return in_front_matter(page, value, span, range, new);
     }
-    if value[..range.start].rfind("{{") > value[..range.start].rfind("}}")
-        || value[..range.start].rfind("{%") > value[..range.start].rfind("%}")
-    {
+    if ends_in_template_tag(&value[..range.start]) {
         return Err("the text is in a shortcode".into());
     }
-    let by_offset = entities::written_range(&page.source[span.clone()], range.clone())
-        .map(|part| span.start + part.start..span.start + part.end);
+    let by_offset =
+        entities::written_range(&page.source[span.clone()], range.clone()).map(|part| shift(part, span.start));
     let places = by_offset.into_iter().chain(by_rank(page, value, span, range.clone()));
     let candidates = places.flat_map(|span| {
         let written = page.source.get(span.clone()).unwrap_or_default();
@@ -96,11 +96,8 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     let element = page.element(link.element);
     let value = link.attribute.and_then(|name| element.attribute(name)).ok_or("the address is not in a link")?;
     if is_raw_html(page, element) {
-        let old = if link.attribute.is_some_and(|name| name.ends_with("srcset")) {
-            &page.source[link.span.clone()]
-        } else {
-            value
-        };
+        let is_srcset = link.attribute.is_some_and(|name| name.ends_with("srcset"));
+        let old = if is_srcset { &page.source[link.span.clone()] } else { value };
         return first_verified(page, IntendedChange::Swap { old, new }, [html::retarget(page, link, new)?]);
     }
     if link.kind == LinkKind::Anchor && element.start_tag().is_empty() {
@@ -137,7 +134,7 @@ pub fn unlink(page: &Page, link: &Link) -> EditResult {
         let sharing: Vec<&Link> = page.links.iter().filter(|other| other.span == link.span).collect();
         let starts: Vec<usize> = sharing.iter().map(|other| page.element(other.element).start_tag().start).collect();
         let mut edits = sharing.iter().map(|other| brackets(page, other)).collect::<Result<Vec<_>, _>>().ok()?.concat();
-        edits.push(Edit { span: definition.clone(), text: String::new() });
+        edits.push(Edit::removal(definition.clone()));
         if is_still_used(&page.source, &page.source[definition], &edits) {
             return None;
         }
@@ -176,7 +173,7 @@ fn brackets(page: &Page, link: &Link) -> EditResult {
     if page.text.prose_within(anchor.text_range()).into_iter().any(|prose| has_loose_marks(&page.text[prose])) {
         return Err("the link's text has marks that Markdown could read as formatting".into());
     }
-    Ok([anchor.start_tag(), end].map(|span| Edit { span, text: String::new() }).into())
+    Ok(vec![Edit::removal(anchor.start_tag()), Edit::removal(end)])
 }
 
 /// The line that defines a reference link's address.

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
-use regex::Regex;
+use regex::{Regex, regex};
 
 use super::parser;
 use crate::formulas;
@@ -14,16 +14,14 @@ pub const LIST_MARKER: &str = "-   ";
 
 /// The starts of MkDocs's admonitions and tabs, such as `!!! tip`, up to their titles.
 pub fn admonitions(markdown: &str) -> Vec<Range<usize>> {
-    static START: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?m)^[ \t>]*((?:!!!|\?\?\?\+?) ?[a-zA-Z][a-zA-Z0-9_-]+(?: [a-z-]+\b)*|===[!+]{0,2} +")"#).unwrap()
-    });
-    if !START.is_match(markdown) {
+    let opener = regex!(r#"(?m)^[ \t>]*((?:!!!|\?\?\?\+?) ?[a-zA-Z][a-zA-Z0-9_-]+(?: [a-z-]+\b)*|===[!+]{0,2} +")"#);
+    if !opener.is_match(markdown) {
         return Vec::new();
     }
     let is_fence =
         |event: &Event| matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)) | Tag::HtmlBlock));
     let fences: Vec<_> = parser(markdown).filter(|(event, _)| is_fence(event)).map(|(_, span)| span).collect();
-    let starts = START.captures_iter(markdown).filter_map(|found| Some(found.get(1)?.range()));
+    let starts = opener.captures_iter(markdown).filter_map(|found| Some(found.get(1)?.range()));
     starts.filter(|start| !covers(&fences, start.start)).collect()
 }
 
@@ -95,6 +93,6 @@ fn text_spans(markdown: &str) -> Vec<Range<usize>> {
 }
 
 /// `spans` are in order.
-fn covers(spans: &[Range<usize>], at: usize) -> bool {
+pub fn covers(spans: &[Range<usize>], at: usize) -> bool {
     spans.get(spans.partition_point(|span| span.end <= at)).is_some_and(|span| span.start <= at)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Tag, TagEnd};
-use regex::Regex;
+use regex::{Regex, regex};
 use rustc_hash::FxHashMap;
 
 use super::extensions::{self, LIST_MARKER};
@@ -90,13 +90,11 @@ fn templates(markdown: &str) -> Vec<Range<usize>> {
             r#"(?m:^)(?:import\s[^\n]*['"{]|export (?:const|let|default|function|\{))(?:[^\r\n]|\r?\n[ \t]*[^\s])*"#;
         Regex::new(&format!("^(?:{hugo}|{liquid}|{script})")).unwrap()
     });
-    static START: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"\{[{%]|(?mR:^)(?:import (?:['"{]|[^\n]* from ['"])|export (?:const|let|default|function|\{))"#)
-            .unwrap()
-    });
+    let opener =
+        regex!(r#"\{[{%]|(?mR:^)(?:import (?:['"{]|[^\n]* from ['"])|export (?:const|let|default|function|\{))"#);
     /// Looking for the end of a tag that has none costs the rest of the file, so only this many are tried.
     const MAX_UNCLOSED: usize = 100;
-    if !START.is_match(markdown) {
+    if !opener.is_match(markdown) {
         return Vec::new();
     }
     let is_code = |event: &Event| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)));
@@ -105,12 +103,9 @@ fn templates(markdown: &str) -> Vec<Range<usize>> {
     let mut found: Vec<Range<usize>> = Vec::new();
     let mut opened: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
     let (mut at, mut unclosed) = (0, 0);
-    while let Some(start) = START.find_at(markdown, at).filter(|_| unclosed < MAX_UNCLOSED) {
+    while let Some(start) = opener.find_at(markdown, at).filter(|_| unclosed < MAX_UNCLOSED) {
         at = start.end();
-        if code
-            .get(code.partition_point(|code| code.end <= start.start()))
-            .is_some_and(|code| code.start <= start.start())
-        {
+        if extensions::covers(&code, start.start()) {
             continue;
         }
         let Some(tag) = TEMPLATE.find(&markdown[start.start()..]).map(|tag| tag.as_str()) else {
@@ -142,9 +137,9 @@ fn templates(markdown: &str) -> Vec<Range<usize>> {
 
 /// GFM's extended autolinks.
 fn addresses(markdown: &str) -> Vec<Range<usize>> {
-    static START: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i-u:https?://|www\.)[\w]").unwrap());
+    let opener = regex!(r"(?i-u:https?://|www\.)[\w]");
     let mut found: Vec<Range<usize>> = Vec::new();
-    if !START.is_match(markdown) {
+    if !opener.is_match(markdown) {
         return found;
     }
     let (mut enclosed, mut in_table) = (0_usize, false);
@@ -165,7 +160,7 @@ fn addresses(markdown: &str) -> Vec<Range<usize>> {
                 }
             }
             Event::Text(_) if enclosed == 0 => {
-                for start in START.find_iter(&markdown[span.clone()]).map(|start| span.start + start.start()) {
+                for start in opener.find_iter(&markdown[span.clone()]).map(|start| span.start + start.start()) {
                     let before = markdown[..start].chars().next_back().unwrap_or(' ');
                     let apart = before.is_whitespace() || "*_~(|>".contains(before);
                     if apart && found.last().is_none_or(|last| last.end <= start) {

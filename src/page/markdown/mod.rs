@@ -8,10 +8,9 @@ mod tests;
 mod verify_edit;
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, LinkType, OffsetIter, Options, Parser, Tag, TagEnd};
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use rustc_hash::FxHashMap;
 
 pub use self::edits::{replace_in_attribute, replace_text, retarget, unlink};
@@ -37,15 +36,12 @@ pub fn read(builder: &mut TreeBuilder) -> Result<(), UnreadablePage> {
         return Err(UnreadablePage(format!("it is more than {} MB of Markdown", MAX_BYTES >> 20)));
     }
     // CommonMark lets a lone CR end a line, but the parser then misses code fences.
-    static LINE_END: LazyLock<Regex> = LazyLock::new(|| Regex::new("\r\n?").unwrap());
-    let lines = LINE_END.replace_all(source, |end: &Captures| if end[0].len() == 1 { "\n" } else { "\r\n" });
+    let line_end = regex!("\r\n?");
+    let lines = line_end.replace_all(source, |end: &Captures| if end[0].len() == 1 { "\n" } else { "\r\n" });
     let front = FrontMatter::lenient(&lines);
     for field in front.prose_fields(&lines) {
-        let (start, end) = (field.span.start..field.span.start, field.span.end..field.span.end);
         if field.key == "title" {
-            builder.open("title", start);
-            builder.text(&field.value, field.span.clone());
-            builder.close("title", end);
+            builder.leaf("title", &field.value, field.span);
         } else {
             builder.attribute("name", field.key, None);
             builder.attribute("content", &field.value, Some(field.span.clone()));
@@ -136,12 +132,12 @@ impl MarkdownReader<'_, '_> {
                 }
             }
             Event::Text(text) => self.text(text, span),
-            Event::Code(code) => self.code(code, span),
+            Event::Code(code) => self.builder.leaf("code", code, span),
             Event::Html(_) | Event::InlineHtml(_) => self.html(span)?,
             Event::SoftBreak => self.builder.text("\n", span),
             Event::HardBreak => self.builder.open("br", span),
             Event::Rule => self.builder.open("hr", span),
-            Event::FootnoteReference(_) => self.code("*", span),
+            Event::FootnoteReference(_) => self.builder.leaf("code", "*", span),
             Event::TaskListMarker(_) | Event::InlineMath(_) | Event::DisplayMath(_) => {}
         }
         Ok(1)
@@ -263,12 +259,6 @@ impl MarkdownReader<'_, '_> {
         inner.len() + 2
     }
 
-    fn code(&mut self, code: &str, span: Range<usize>) {
-        self.builder.open("code", span.start..span.start);
-        self.builder.text(code, span.clone());
-        self.builder.close("code", span.end..span.end);
-    }
-
     fn text(&mut self, text: &str, span: Range<usize>) {
         let (source, mut at) = (self.builder.source, span.start);
         if !self.masked.overlaps(&span) {
@@ -279,14 +269,12 @@ impl MarkdownReader<'_, '_> {
             self.builder.text(&source[at..island.start], at..island.start);
             let written = &source[island.clone()];
             match kind {
-                MaskedKind::Syntax => self.code(written, island.clone()),
+                MaskedKind::Syntax => self.builder.leaf("code", written, island.clone()),
                 MaskedKind::Address => {
                     let scheme = if written.contains("://") { "" } else { "http://" };
                     let address = format!("{scheme}{}", htmlize::unescape_attribute(written));
                     self.builder.attribute("href", &address, Some(island.clone()));
-                    self.builder.open("a", island.start..island.start);
-                    self.builder.text(written, island.clone());
-                    self.builder.close("a", island.end..island.end);
+                    self.builder.leaf("a", written, island.clone());
                 }
             }
             at = island.end;
@@ -306,6 +294,7 @@ impl MarkdownReader<'_, '_> {
     }
 
     fn html(&mut self, span: Range<usize>) -> Result<(), UnreadablePage> {
+        let source = self.builder.source;
         let (masked, mut at) = (self.masked.text.as_str(), span.start);
         for (island, _) in self.masked.regions_in(&span) {
             if island.start < at {
@@ -329,7 +318,7 @@ impl MarkdownReader<'_, '_> {
                 masked[left_out.clone()].trim_start_matches('<').split(|c: char| !c.is_ascii_alphanumeric()).next();
             match name.filter(|name| matches!(*name, "pre" | "code" | "div" | "span")) {
                 Some(name) => self.builder.open(name, left_out.clone()),
-                None if holder.is_none() => self.code(&self.builder.source[left_out.clone()], left_out.clone()),
+                None if holder.is_none() => self.builder.leaf("code", &source[left_out.clone()], left_out.clone()),
                 None => {}
             }
             at = left_out.end;

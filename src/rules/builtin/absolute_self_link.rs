@@ -71,7 +71,7 @@ fn check(&RuleContext { page, facts, settings, self_links, .. }: &RuleContext, o
         let Some(rest) = link.attribute.and_then(|name| anchor.attribute(name)).and_then(after_origin) else {
             continue;
         };
-        if !site.is_own_host(&page.targets[link.target as usize]) || anchor.is_code() || !content.contains(anchor) {
+        if !site.is_own_host(page.target(link)) || anchor.is_code() || !content.contains(anchor) {
             continue;
         }
         if are_usual {
@@ -80,19 +80,17 @@ fn check(&RuleContext { page, facts, settings, self_links, .. }: &RuleContext, o
         }
         let relative = if rest.starts_with('/') { rest.into() } else { format!("/{rest}") };
         let found = Occurrence::at_link(page, link, "names the site's own host".into());
-        outcome.occurrences.push(match leads_to_the_same_place(page, link, &relative, &facts.site) {
-            true if page.stored => {
-                Occurrence { fix: Some(relative.clone()), ..found }.with_repair(edit::retarget(page, link, &relative))
-            }
-            true => Occurrence { fix: Some(relative), ..found },
-            false => found.with_repair(Err("without its origin the link would lead elsewhere".into())),
+        outcome.occurrences.push(if leads_to_the_same_place(page, link, &relative, &facts.site) {
+            retargeted(found, page, link, relative)
+        } else {
+            found.with_repair(Err("without its origin the link would lead elsewhere".into()))
         });
     }
 }
 
 /// An `http://` link to an `https://` site. `rest` is what follows its host.
 fn insecure(page: &Page, link: &Link, rest: &str, site: &Url) -> Option<Occurrence> {
-    let target = &page.targets[link.target as usize];
+    let target = page.target(link);
     if target.scheme() != "http" || site.scheme() != "https" {
         return None;
     }
@@ -100,9 +98,13 @@ fn insecure(page: &Page, link: &Link, rest: &str, site: &Url) -> Option<Occurren
     if has_login(target) {
         return Some(found.with_repair(Err("the link holds a login".into())));
     }
-    let secure = format!("{}{rest}", &site[..Position::BeforePath]);
-    let repair = if page.stored { edit::retarget(page, link, &secure) } else { Ok(Vec::new()) };
-    Some(Occurrence { fix: Some(secure), ..found }.with_repair(repair))
+    Some(retargeted(found, page, link, format!("{}{rest}", &site[..Position::BeforePath])))
+}
+
+/// Gives the occurrence the link's new address as its fix, and on a stored page the edits that write it.
+pub(super) fn retargeted(found: Occurrence, page: &Page, link: &Link, new: String) -> Occurrence {
+    let repair = if page.stored { edit::retarget(page, link, &new) } else { Ok(Vec::new()) };
+    found.with_fix(new).with_repair(repair)
 }
 
 fn has_login(address: &Url) -> bool {

@@ -5,7 +5,7 @@ use sitemend_page::{Link, LinkKind, Page, edit};
 use url::Url;
 
 use crate::RuleOutcome;
-use crate::builtin::absolute_self_link::names_its_host;
+use crate::builtin::absolute_self_link::{names_its_host, retargeted};
 use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
 
@@ -42,7 +42,7 @@ fn check(&RuleContext { page, facts, self_links, .. }: &RuleContext, outcome: &m
         return;
     }
     for link in &page.links {
-        let whole = facts.dead_targets.get(page.targets[link.target as usize].as_str());
+        let whole = facts.dead_targets.get(page.target(link).as_str());
         let exact = link.fragment.as_ref().and_then(|_| facts.dead_targets.get(page.address(link).as_str()));
         let Some(death) = exact.or(whole) else { continue };
         let found = with_verdict(Occurrence::at_link(page, link, String::new()), link.kind, death);
@@ -55,7 +55,7 @@ fn check(&RuleContext { page, facts, self_links, .. }: &RuleContext, outcome: &m
                 let is_under_path = facts.site.path() != "/";
                 let keeps_origin = names_its_host(page, link) && (is_under_path || self_links.are_usual_on(page));
                 let new = address_to_write(page, link, new, &facts.site, whole.is_some(), keeps_origin);
-                Occurrence { fix: Some(new.clone()), ..found }.with_repair(edit::retarget(page, link, &new))
+                retargeted(found, page, link, new)
             }
         });
     }

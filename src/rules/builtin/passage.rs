@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use sitemend_page::edit::EditResult;
+use sitemend_page::span::{shift, text_after, text_before};
 use sitemend_page::text::PageText;
 use sitemend_page::{Element, Page, edit};
 
@@ -50,15 +51,15 @@ pub fn all<'p>(page: &'p Page, worth: impl Fn(&str) -> bool) -> Vec<Passage<'p>>
 
 /// Whether a reader meets this attribute: on the page, through a screen reader, or in a search result.
 fn is_read(element: Element, attribute: &str) -> bool {
-    let is_any = |key, words: &[&str]| words.iter().any(|word| element.has_token(key, word));
     match attribute {
         "alt" | "title" | "aria-label" => !element.is_code() && !matches!(element.name(), "link" | "style"),
         "placeholder" => true,
         "label" => matches!(element.name(), "option" | "optgroup" | "track"),
-        "value" => element.name() == "input" && is_any("type", &["submit", "button", "reset"]),
+        "value" => element.name() == "input" && element.has_any_token("type", &["submit", "button", "reset"]),
         "content" => {
             let shared = ["description", "og:title", "og:description", "twitter:title", "twitter:description"];
-            element.name() == "meta" && (is_any("name", &shared) || is_any("property", &shared))
+            element.name() == "meta"
+                && (element.has_any_token("name", &shared) || element.has_any_token("property", &shared))
         }
         _ => false,
     }
@@ -67,17 +68,14 @@ fn is_read(element: Element, attribute: &str) -> bool {
 impl<'p> Passage<'p> {
     pub fn is_shown(&self, range: &Range<usize>) -> bool {
         match self.location {
-            PassageLocation::Text(start) => {
-                !self.page.element(self.page.text.element_at(start + range.start)).is_hidden()
-            }
+            PassageLocation::Text(start) => !self.page.element_at_text(start + range.start).is_hidden(),
             PassageLocation::Attribute(element, _) => !element.is_hidden(),
         }
     }
 
     pub fn is_in_cell_or_item(&self, range: &Range<usize>) -> bool {
         let PassageLocation::Text(start) = self.location else { return false };
-        let holder = self.page.element(self.page.text.element_at(start + range.start));
-        let mut around = std::iter::once(holder).chain(holder.self_and_ancestors());
+        let mut around = self.page.element_at_text(start + range.start).self_and_ancestors();
         around.any(|element| matches!(element.name(), "td" | "th" | "li" | "dt" | "dd"))
     }
 
@@ -93,16 +91,12 @@ impl<'p> Passage<'p> {
             PassageLocation::Text(start) => (&self.page.text, start),
             PassageLocation::Attribute(..) => (self.text, 0),
         };
-        let (start, end) = (start + range.start, start + range.end);
-        let before = &text[text.ceil_char_boundary(start.saturating_sub(reach))..start];
-        [before, &text[end..text.floor_char_boundary(end + reach)]]
+        [text_before(text, start + range.start, reach), text_after(text, start + range.end, reach)]
     }
 
     pub fn occurrence(&self, range: Range<usize>, message: String) -> Occurrence {
         match self.location {
-            PassageLocation::Text(start) => {
-                Occurrence::in_text(self.page, start + range.start..start + range.end, message)
-            }
+            PassageLocation::Text(start) => Occurrence::in_text(self.page, shift(range, start), message),
             PassageLocation::Attribute(element, name) => {
                 Occurrence::in_attribute(self.page, element, name, range, message)
             }
@@ -113,7 +107,7 @@ impl<'p> Passage<'p> {
     pub fn replace(&self, range: Range<usize>, new: &str) -> EditResult {
         match self.location {
             _ if !self.page.stored => Ok(Vec::new()),
-            PassageLocation::Text(start) => edit::replace_text(self.page, start + range.start..start + range.end, new),
+            PassageLocation::Text(start) => edit::replace_text(self.page, shift(range, start), new),
             PassageLocation::Attribute(element, name) => {
                 edit::replace_in_attribute(self.page, element, name, range, new)
             }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use regex::{Regex, RegexBuilder};
+use regex::{Regex, RegexBuilder, regex};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use sitemend_page::Selector;
@@ -85,7 +85,7 @@ impl RuleCheck {
             Ok(number) => number < regex.captures_len(),
             Err(_) => regex.capture_names().flatten().any(|own| own == name),
         };
-        let references = Regex::new(r"\$\$|\$\{([^}]*)\}|\$([0-9A-Za-z_]+)").unwrap();
+        let references = regex!(r"\$\$|\$\{([^}]*)\}|\$([0-9A-Za-z_]+)");
         references
             .captures_iter(replace)
             .filter_map(|found| found.get(1).or(found.get(2)))

@@ -46,14 +46,12 @@ pub fn run(check: &RuleCheck, rule: &Rule, page: &Page, outcome: &mut RuleOutcom
     if let Some(scope) = check.unique {
         let mut seen = FxHashSet::default();
         let is_blank = |value: &Option<&str>| value.is_none_or(str::is_empty);
-        match scope == UniqueScope::Page || scope == UniqueScope::Usual && attribute.as_deref() == Some("id") {
-            true => found.extend(run.wrong_values(|value| !is_blank(&value) && !seen.insert(value.map(String::from)))),
-            false if run.is_redirect_page() => {}
-            false => {
-                let target = page.canonical.as_ref().map(|url| name_of(url).to_owned());
-                let claims = run.wrong_values(|value| !is_blank(&value)).into_iter();
-                outcome.claims.extend(claims.map(|claim| Occurrence { target: target.clone(), ..claim }));
-            }
+        if scope == UniqueScope::Page || scope == UniqueScope::Usual && attribute.as_deref() == Some("id") {
+            found.extend(run.wrong_values(|value| !is_blank(&value) && !seen.insert(value.map(String::from))));
+        } else if !run.is_redirect_page() {
+            let target = page.canonical.as_ref().map(|url| name_of(url).to_owned());
+            let claims = run.wrong_values(|value| !is_blank(&value)).into_iter();
+            outcome.claims.extend(claims.map(|claim| Occurrence { target: target.clone(), ..claim }));
         }
     }
 }
@@ -139,20 +137,22 @@ impl CheckRunner<'_> {
 
     /// An occurrence for each element whose value is wrong. The value is None where the attribute is absent.
     fn wrong_values(&self, mut is_wrong: impl FnMut(Option<&str>) -> bool) -> Vec<Occurrence> {
-        let judge = |element: &Element| {
-            let text = || Some(self.script_source(*element).map_or_else(|| element.text(), collapse));
+        let mut found = Vec::new();
+        for &element in &self.elements {
+            let text = || Some(self.script_source(element).map_or_else(|| element.text(), collapse));
             let value = self.attribute.map_or_else(text, |name| element.attribute(name).map(collapse));
-            is_wrong(value.as_deref()).then(|| {
-                let value = value.unwrap_or_default();
-                let key = match () {
-                    _ if element.index == 0 => "the page".into(),
-                    _ if value.is_empty() => self.page.source_excerpt(element.start_tag()),
-                    _ => shorten(&mask(&value), 1000).into_owned(),
-                };
-                Occurrence::at_element(self.page, *element, key, self.message(&value, self.elements.len()))
-            })
-        };
-        self.elements.iter().filter_map(judge).collect()
+            if !is_wrong(value.as_deref()) {
+                continue;
+            }
+            let value = value.unwrap_or_default();
+            let key = match element.index {
+                0 => "the page".into(),
+                _ if value.is_empty() => self.page.source_excerpt(element.start_tag()),
+                _ => shorten(&mask(&value), 1000).into_owned(),
+            };
+            found.push(Occurrence::at_element(self.page, element, key, self.message(&value, self.elements.len())));
+        }
+        found
     }
 
     fn count(&self, bounds: Bounds) -> Option<Occurrence> {
@@ -176,11 +176,8 @@ impl CheckRunner<'_> {
             if let Some(name) = self.attribute {
                 self.matches(test, element.attribute(name).unwrap_or_default(), |range, message, new| {
                     let occurrence = Occurrence::in_attribute(page, element, name, range.clone(), message);
-                    found.push(
-                        self.replaced(occurrence, new, |new| {
-                            edit::replace_in_attribute(page, element, name, range, new)
-                        }),
-                    );
+                    let repair = |new: &str| edit::replace_in_attribute(page, element, name, range, new);
+                    found.push(self.replaced(occurrence, new, repair));
                 });
                 continue;
             }
@@ -213,7 +210,7 @@ impl CheckRunner<'_> {
                         return;
                     }
                     let range = text.original(range);
-                    if self.check.select.is_none() && page.element(page.text.element_at(range.start)).is_hidden() {
+                    if self.check.select.is_none() && page.element_at_text(range.start).is_hidden() {
                         return;
                     }
                     let occurrence = Occurrence::in_text(page, range.clone(), message);
@@ -267,8 +264,7 @@ impl CheckRunner<'_> {
         repair: impl FnOnce(&str) -> edit::EditResult,
     ) -> Occurrence {
         let Some(new) = new else { return occurrence };
-        let fix = Some(if new.is_empty() { "remove it".into() } else { new.clone() });
-        let occurrence = Occurrence { fix, ..occurrence };
+        let occurrence = occurrence.with_fix(if new.is_empty() { "remove it" } else { &new });
         if self.check.safe && self.page.stored { occurrence.with_repair(repair(&new)) } else { occurrence }
     }
 }

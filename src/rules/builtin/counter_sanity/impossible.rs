@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 use sitemend_page::text::PageText;
 use sitemend_page::{Element, Page};
 
@@ -58,7 +58,7 @@ pub fn find(page: &Page) -> Vec<(Range<usize>, &'static str)> {
     for clue in clues(&page.text) {
         let is_hyphen =
             page.text[clue..].starts_with('-') && page.text[..clue].ends_with(|c: char| c.is_ascii_alphanumeric());
-        let holder = page.element(page.text.element_at(clue));
+        let holder = page.element_at_text(clue);
         let is_glued = is_hyphen && holder.text_range().start != clue;
         if is_glued || holder.is_code() || holder.is_hidden() || found.last().is_some_and(|(last, _)| last.end > clue) {
             continue;
@@ -88,9 +88,9 @@ pub fn find(page: &Page) -> Vec<(Range<usize>, &'static str)> {
 /// Where the text has a word that is no number, a minus sign, or a pager's "5 of 3". One pattern for all three would
 /// have no quick way to skip the rest.
 fn clues(text: &str) -> Vec<usize> {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"NaN|undefined|null|Infinity|\[object").unwrap());
+    let non_number = regex!(r"NaN|undefined|null|Infinity|\[object");
     const STEP: usize = 32;
-    let mut clues: Vec<usize> = WORD.find_iter(text).map(|word| word.start()).collect();
+    let mut clues: Vec<usize> = non_number.find_iter(text).map(|word| word.start()).collect();
     let has_digit = |bytes: &[u8]| bytes.iter().fold(false, |so_far, byte| so_far | byte.is_ascii_digit());
     for (step, bytes) in text.as_bytes().chunks(STEP).enumerate().filter(|(_, bytes)| has_digit(bytes)) {
         for (at, _) in (step * STEP..).zip(bytes).filter(|(_, byte)| byte.is_ascii_digit()) {
@@ -103,7 +103,9 @@ fn clues(text: &str) -> Vec<usize> {
                     total.is_some_and(|total| total.starts_with(|c: char| c.is_ascii_digit()))
                 })
             });
-            clues.extend(is_pager.then_some(at));
+            if is_pager {
+                clues.push(at);
+            }
         }
     }
     clues.sort_unstable();

@@ -83,7 +83,7 @@ fn compare(
         _ => {
             let source = counter.equals.as_ref().map(SourceOfTruth::describe).unwrap_or_default();
             let message = format!("shows \"{}\", but {source} is {truth}", shorten(&text, 60));
-            Ok(Some(Occurrence { fix: Some(format!("show {truth}")), ..found(message) }))
+            Ok(Some(found(message).with_fix(format!("show {truth}"))))
         }
     }
 }

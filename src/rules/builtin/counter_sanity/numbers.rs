@@ -67,20 +67,18 @@ pub fn readings(text: &str) -> Vec<ShownNumber> {
         if is_least && scales.is_empty() && values.iter().any(|(_, step)| *step == 1.0) {
             values.retain(|(_, step)| *step == 1.0);
         }
+        let stated = if is_least {
+            Some(NumberPrecision::AtLeast)
+        } else if parts.name("most").is_some() {
+            Some(NumberPrecision::AtMost)
+        } else {
+            parts.name("about").map(|_| NumberPrecision::About)
+        };
+        let sign = if is_negative { -1.0 } else { 1.0 };
         for (value, step) in values {
             for &scale in if scales.is_empty() { &[1.0] } else { scales } {
-                let bound = match () {
-                    _ if is_least => NumberPrecision::AtLeast,
-                    _ if parts.name("most").is_some() => NumberPrecision::AtMost,
-                    _ if parts.name("about").is_some() => NumberPrecision::About,
-                    _ if scale > 1.0 => NumberPrecision::Short,
-                    _ => NumberPrecision::Exact,
-                };
-                found.push(ShownNumber {
-                    value: if is_negative { -value } else { value } * scale,
-                    step: step * scale,
-                    bound,
-                });
+                let bound = stated.unwrap_or(if scale > 1.0 { NumberPrecision::Short } else { NumberPrecision::Exact });
+                found.push(ShownNumber { value: sign * value * scale, step: step * scale, bound });
             }
         }
     }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use sitemend_page::Page;
+use sitemend_page::heading_ids::headings_of;
 
 use super::is_about;
 use crate::builtin::passage::Passage;
@@ -49,11 +50,11 @@ pub fn double_escaped(page: &Page, passages: &[Passage]) -> Vec<Occurrence> {
     let page_explains = LazyCell::new(|| ABOUT_ENTITIES.is_match(&page.text));
     let code_shows_one = LazyCell::new(|| {
         let mut entities = ENTITY.find_iter(&page.text);
-        entities.any(|entity| page.element(page.text.element_at(entity.start())).is_code())
+        entities.any(|entity| page.element_at_text(entity.start()).is_code())
     });
     let heading_is_about_markup = LazyCell::new(|| {
-        let is_heading = |name: &str| matches!(name, "title" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6");
-        page.elements().any(|element| is_heading(element.name()) && ABOUT_MARKUP.is_match(&element.text()))
+        let mut headings = page.elements_named(&["title"]).chain(headings_of(page));
+        headings.any(|heading| ABOUT_MARKUP.is_match(&heading.text()))
     });
     let mut found = Vec::new();
     for passage in passages.iter().filter(|passage| passage.text.contains('&')) {
@@ -104,7 +105,7 @@ pub fn double_escaped(page: &Page, passages: &[Passage]) -> Vec<Occurrence> {
             };
             let placed = passage.occurrence(range, "an entity that was escaped twice".into());
             let fix = if meant.trim().is_empty() { format!("&{name}; escaped once") } else { meant };
-            found.push(Occurrence { fix: Some(fix), ..placed }.with_repair(repair));
+            found.push(placed.with_fix(fix).with_repair(repair));
         }
     }
     found

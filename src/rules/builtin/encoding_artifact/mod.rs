@@ -4,10 +4,9 @@ mod entities;
 pub mod mojibake;
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use encoding_rs::Encoding;
-use regex::Regex;
+use regex::{Regex, regex};
 use sitemend_page::Page;
 
 use crate::RuleOutcome;
@@ -56,17 +55,16 @@ fn is_about(topic: &Regex, passage: &Passage, range: &Range<usize>) -> bool {
 
 /// Mojibake, and the replacement and control characters outside it.
 fn misread(passage: &Passage) -> Vec<Occurrence> {
-    static ABOUT_ENCODINGS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i-u)utf-?8|latin-?1|(?:windows-|cp)125\d|8859-\d").unwrap());
-    static ABOUT_REPLACEMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i-u)fffd|replacement\s+char").unwrap());
-    static STRAY: LazyLock<Regex> = LazyLock::new(|| Regex::new("\u{fffd}+|[\u{80}-\u{9f}]+").unwrap());
+    let about_encodings = regex!(r"(?i-u)utf-?8|latin-?1|(?:windows-|cp)125\d|8859-\d");
+    let about_replacement = regex!(r"(?i-u)fffd|replacement\s+char");
+    let stray_characters = regex!("\u{fffd}+|[\u{80}-\u{9f}]+");
     let garbled = mojibake::find(passage.text);
     let mut found = Vec::new();
     for part in garbled.iter().filter(|part| passage.is_shown(&part.range)) {
         let placed = passage.occurrence(part.range.clone(), format!("UTF-8 that was read as {}", part.misread_as));
         let repair = match &part.repair {
             None => Err("no single likely text fits these bytes".into()),
-            Some(_) if is_about(&ABOUT_ENCODINGS, passage, &part.range) => {
+            Some(_) if is_about(about_encodings, passage, &part.range) => {
                 Err("the text around it is about encodings, so it may be an example".into())
             }
             Some(meant) => passage.replace(part.range.clone(), meant),
@@ -77,9 +75,9 @@ fn misread(passage: &Passage) -> Vec<Occurrence> {
             Some("\u{a0}") => "a no-break space",
             Some(meant) => meant,
         };
-        found.push(Occurrence { fix: Some(fix.into()), ..placed }.with_repair(repair));
+        found.push(placed.with_fix(fix).with_repair(repair));
     }
-    for stray in STRAY.find_iter(passage.text) {
+    for stray in stray_characters.find_iter(passage.text) {
         let range = stray.range();
         let next = garbled.get(garbled.partition_point(|part| part.range.end <= range.start));
         let in_mojibake = next.is_some_and(|part| part.range.start < range.end);
@@ -88,9 +86,9 @@ fn misread(passage: &Passage) -> Vec<Occurrence> {
         }
         if !stray.as_str().starts_with('\u{fffd}') {
             found.push(control(passage, range));
-        } else if !is_about(&ABOUT_REPLACEMENT, passage, &range) {
+        } else if !is_about(about_replacement, passage, &range) {
             let placed = passage.occurrence(range, "a character was lost, and U+FFFD stands in its place".into());
-            let placed = Occurrence { fix: Some("type the character again".into()), ..placed };
+            let placed = placed.with_fix("type the character again");
             found.push(placed.with_repair(Err("nothing shows which character it was".into())));
         }
     }
@@ -116,11 +114,10 @@ fn control(passage: &Passage, range: Range<usize>) -> Occurrence {
         _ => false,
     };
     let placed = passage.occurrence(range.clone(), "a control character where a printable one was meant".into());
-    match fits && !before.ends_with(['Ã', 'Â', 'â']) {
-        true => Occurrence { fix: Some(meant.clone()), ..placed }.with_repair(passage.replace(range, &meant)),
-        false => Occurrence { fix: Some("type the character again".into()), ..placed }
-            .with_repair(Err("more than one character fits".into())),
+    if fits && !before.ends_with(['Ã', 'Â', 'â']) {
+        return placed.with_fix(&meant).with_repair(passage.replace(range, &meant));
     }
+    placed.with_fix("type the character again").with_repair(Err("more than one character fits".into()))
 }
 
 /// One occurrence for all that a wrong declaration garbles. The text is right, so there is nothing to edit.

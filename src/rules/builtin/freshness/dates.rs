@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, regex};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::settings::freshness::DateOrder;
@@ -55,18 +55,16 @@ static FORMS: LazyLock<Vec<(Regex, DateParser)>> = LazyLock::new(|| {
         (
             r"(?<year>[12][0-9]{3}) ?[-/.年년] ?(?<month>[0-9]{1,2}) ?[-/.月월] ?(?<day>[0-9]{1,2})".to_owned()
                 + r"(?:[t ](?<hour>[0-9]{2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2})(?:\.[0-9]+)?)? ?(?<zone>z\b|utc|gmt|[+-][0-9]{2}(?::?[0-9]{2})?)?)?",
-            |parts, _| Vec::from_iter(named(parts)),
+            unambiguous,
         ),
-        (format!(r"\b{day}[ /-]?(?:de |of )?{month},?[ /-]?(?:del? )?{year}"), |parts, _| Vec::from_iter(named(parts))),
+        (format!(r"\b{day}[ /-]?(?:de |of )?{month},?[ /-]?(?:del? )?{year}"), unambiguous),
         // As the `date` command prints it.
-        (format!(r"\b{month} {day} [0-9]{{2}}:[0-9:]{{2,5}} (?:[a-z]{{3,4}} |[+-][0-9]{{4}} )?{year}"), |parts, _| {
-            Vec::from_iter(named(parts))
-        }),
-        (format!(r"\b{day}[/-]{month}[/-](?<year>[0-9]{{2}})\b"), |parts, _| Vec::from_iter(named(parts))),
-        (format!(r"\b{month}[ -]?{day}(?: ?, ?|[ -]){year}"), |parts, _| Vec::from_iter(named(parts))),
+        (format!(r"\b{month} {day} [0-9]{{2}}:[0-9:]{{2,5}} (?:[a-z]{{3,4}} |[+-][0-9]{{4}} )?{year}"), unambiguous),
+        (format!(r"\b{day}[/-]{month}[/-](?<year>[0-9]{{2}})\b"), unambiguous),
+        (format!(r"\b{month}[ -]?{day}(?: ?, ?|[ -]){year}"), unambiguous),
         (r"\b([0-9]{1,2}) ?([-/.]) ?([0-9]{1,2}) ?[-/.] ?([12][0-9]{3}|[0-9]{2})\b".into(), numeric),
-        (format!(r"\b{month},? (?:del? )?{year}"), |parts, _| Vec::from_iter(named(parts))),
-        (r"^(?<year>[12][0-9]{3})-(?<month>[01][0-9])$".into(), |parts, _| Vec::from_iter(named(parts))),
+        (format!(r"\b{month},? (?:del? )?{year}"), unambiguous),
+        (r"^(?<year>[12][0-9]{3})-(?<month>[01][0-9])$".into(), unambiguous),
     ];
     forms.into_iter().map(|(pattern, reader)| (Regex::new(&pattern).unwrap(), reader)).collect()
 });
@@ -104,7 +102,7 @@ pub fn find(text: &str, order: Option<DateOrder>, now: Timestamp) -> Vec<Vec<Dat
 
 /// "June 3", as the last such day that has come. None where a number nearby may be its year.
 fn yearless(text: &str, now: Timestamp) -> Vec<DateInterval> {
-    static YEAR: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]{4}").unwrap());
+    let four_digits = regex!("[0-9]{4}");
     static FORMS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let (day, month) = (r"(?<day>[0-9]{1,2})(?:st|nd|rd|th|er|\.)?", r"(?<month>[a-z]{3,10})\b\.?");
         let short_year = r"(?:,? (?:de )?['’]?(?<year>[0-9]{2})\b(?<clock>:)?)?";
@@ -121,7 +119,7 @@ fn yearless(text: &str, now: Timestamp) -> Vec<DateInterval> {
         let reading = whole_day(year, month, day);
         Some(reading.filter(|_| written.is_none_or(|digits| digits.as_str().parse() == Ok(year % 100))))
     };
-    if YEAR.is_match(text) {
+    if four_digits.is_match(text) {
         return Vec::new();
     }
     // "3 June 19" is not also "June 19".
@@ -132,6 +130,10 @@ fn yearless(text: &str, now: Timestamp) -> Vec<DateInterval> {
 fn whole_day(year: i16, month: i8, day: i8) -> Option<DateInterval> {
     let from = Offset::UTC.to_timestamp(Date::new(year, month, day).ok()?.at(0, 0, 0, 0)).ok()?.as_second();
     Some(DateInterval { from, to: from + DAY - 1, zoned: false })
+}
+
+fn unambiguous(parts: &Captures, _: Option<DateOrder>) -> Vec<DateInterval> {
+    Vec::from_iter(named(parts))
 }
 
 fn named(parts: &Captures) -> Option<DateInterval> {

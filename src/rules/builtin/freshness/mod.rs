@@ -62,8 +62,8 @@ fn check(&RuleContext { page, facts, settings, .. }: &RuleContext, outcome: &mut
             Ok(None) => {}
             Ok(Some(message)) => {
                 let place = stamps.first().map_or(page.body(), |stamp| stamp.element);
-                let fix = Some("verify the page again, and update its stamp".into());
-                outcome.occurrences.push(Occurrence { fix, ..Occurrence::at_element(page, place, key, message) });
+                let found = Occurrence::at_element(page, place, key, message);
+                outcome.occurrences.push(found.with_fix("verify the page again, and update its stamp"));
             }
             Err(reason) => outcome.leave_undecided(page, format!("the stamp `{key}` was not checked: {reason}")),
         }
@@ -129,9 +129,9 @@ fn check_stamp(
 
 fn coincide(a: &DateInterval, b: &DateInterval) -> bool {
     let is_date = |reading: &DateInterval| !reading.zoned && reading.to - reading.from > 59;
-    let slack = match () {
+    let slack = match (a.zoned, b.zoned) {
+        (true, true) => 59,
         _ if is_date(a) && is_date(b) => 0,
-        _ if a.zoned && b.zoned => 59,
         _ => ZONES,
     };
     a.from <= b.to + slack && b.from <= a.to + slack

@@ -22,9 +22,7 @@ pub fn find<'p>(page: &'p Page, selected: Option<&[Element<'p>]>) -> Vec<DateSta
     }
     let declared = |names: &[&str], keys: &[&str]| {
         let is_named = |element: &Element| {
-            ["name", "property", "itemprop", "http-equiv"]
-                .iter()
-                .any(|key| names.iter().any(|name| element.has_token(key, name)))
+            ["name", "property", "itemprop", "http-equiv"].iter().any(|key| element.has_any_token(key, names))
         };
         let named = page.elements().filter(|element| element.name() != "input").filter(is_named);
         let in_meta = named.filter_map(of_element).find(|stamp| !stamp.texts.is_empty());
@@ -32,7 +30,7 @@ pub fn find<'p>(page: &'p Page, selected: Option<&[Element<'p>]>) -> Vec<DateSta
             page.elements().find_map(|element| Some(DateStamp { element, texts: vec![linked_data(element, keys)?] }))
         })
     };
-    let times = || page.elements().filter(|element| element.name() == "time");
+    let times = || page.elements_named(&["time"]);
     let is_update = |time: &Element| {
         time.attribute("class")
             .is_some_and(|class| ["updated", "modified", "lastmod"].iter().any(|word| class.contains(word)))

@@ -23,7 +23,7 @@ pub fn is_unmounted(page: &Page) -> bool {
     let outside_frame = |element: Element| !element.self_and_ancestors().any(|around| FRAME.contains(&around.name()));
     let body = page.body().text_range();
     let letters = page.text[body.clone()].char_indices().filter(|(_, c)| c.is_alphanumeric());
-    let mut content = letters.filter(|(at, _)| outside_frame(page.element(page.text.element_at(body.start + at))));
+    let mut content = letters.filter(|(at, _)| outside_frame(page.element_at_text(body.start + at)));
     let is_empty_mount = |element: Element| {
         let is_mount = element.name() == "main" || MOUNTS.contains(&element.attribute("id").unwrap_or(element.name()));
         let waits = |text: String| text.is_empty() || text.ends_with("...") || text.ends_with('…') || text == "Loading";

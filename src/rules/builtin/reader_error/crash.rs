@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use sitemend_page::span::text_before;
 use sitemend_page::text::PageText;
 use sitemend_page::{Element, LinkKind, Page};
 
@@ -60,7 +61,7 @@ pub fn find(page: &Page) -> Option<(usize, String)> {
 }
 
 fn tail(page: &Page, bytes: usize) -> &str {
-    &page.source[page.source.ceil_char_boundary(page.source.len().saturating_sub(bytes))..]
+    text_before(&page.source, page.source.len(), bytes)
 }
 
 fn cut_off(page: &Page) -> Option<usize> {
@@ -68,7 +69,7 @@ fn cut_off(page: &Page) -> Option<usize> {
         return None;
     }
     let start = page.text.rfind("Fatal error").max(page.text.rfind("Parse error"))?;
-    (!page.element(page.text.element_at(start)).is_code()).then_some(start)
+    (!page.element_at_text(start).is_code()).then_some(start)
 }
 
 fn first_text(page: &Page, root: Element) -> usize {
@@ -104,7 +105,7 @@ fn notice(page: &Page) -> Option<usize> {
     let is_bare = || {
         page.body().text_range().len() <= MAX_NOTICE_BYTES
             && page.links.iter().filter(|link| link.kind == LinkKind::Anchor).count() <= MAX_NOTICE_LINKS
-            && !page.elements().any(|element| matches!(element.name(), "main" | "article" | "nav"))
+            && !page.has_element(&["main", "article", "nav"])
     };
     let start = first_text(page, root.or_else(|| is_bare().then(|| page.body()))?);
     let line = sitemend_page::text::collapse(page.text[start..].split(PageText::BREAK).next()?);

@@ -57,7 +57,7 @@ fn check(&RuleContext { page, facts, .. }: &RuleContext, outcome: &mut RuleOutco
             Some(Occurrence { line, column, excerpt, ..found })
         }
         (Some(trouble), None) => Some(problem_occurrence(page, trouble)),
-        (None, None) => (is_blank(page) && !page.elements().any(|element| element.name() == "script")).then(blank_page),
+        (None, None) => (is_blank(page) && !page.has_element(&["script"])).then(blank_page),
     };
     outcome.occurrences.extend(found);
 }

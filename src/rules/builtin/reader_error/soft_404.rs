@@ -62,15 +62,11 @@ fn count_visuals(page: &Page) -> usize {
 
 fn links_of(page: &Page) -> BTreeSet<String> {
     let anchors = page.links.iter().filter(|link| link.kind == LinkKind::Anchor);
-    anchors
-        .map(|link| &page.targets[link.target as usize])
-        .filter(|url| **url != page.url)
-        .map(Url::to_string)
-        .collect()
+    anchors.map(|link| page.target(link)).filter(|url| **url != page.url).map(Url::to_string).collect()
 }
 
 fn heading(page: &Page) -> BTreeSet<String> {
-    let headings = page.elements().filter(|element| matches!(element.name(), "title" | "h1"));
+    let headings = page.elements_named(&["title", "h1"]);
     headings.flat_map(|element| words_of(page, &element.text())).collect()
 }
 

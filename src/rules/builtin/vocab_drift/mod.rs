@@ -117,12 +117,13 @@ fn check(&RuleContext { page, vocabulary, .. }: &RuleContext, outcome: &mut Rule
             if is_preferred || word_matcher::in_address(before, after) || !passage.is_shown(&range) {
                 continue;
             }
-            let repair = match drift.safe {
-                true => replace(&passage, range.clone(), &new),
-                false => Err(format!("`{}` is not marked `safe = true` in [[vocabulary]]", drift.preferred)),
+            let repair = if drift.safe {
+                replace(&passage, range.clone(), &new)
+            } else {
+                Err(format!("`{}` is not marked `safe = true` in [[vocabulary]]", drift.preferred))
             };
             let placed = passage.occurrence(range, format!("use `{}` instead of `{}`", drift.preferred, drift.listed));
-            outcome.occurrences.push(Occurrence { fix: Some(new), ..placed }.with_repair(repair));
+            outcome.occurrences.push(placed.with_fix(new).with_repair(repair));
         }
     }
 }
