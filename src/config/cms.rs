@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_base::settings::secret::{Secret, TextOrSecret};
 use sitemend_base::settings::values::SiteUrl;
@@ -90,17 +91,20 @@ pub struct GitConfig {
 pub struct GitRemote(pub String);
 
 impl TryFrom<String> for GitRemote {
-    type Error = &'static str;
+    type Error = UserError;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         // Over HTTP, a token is often given as the user's name.
         let has_login =
             |url: url::Url| url.password().is_some() || url.scheme().starts_with("http") && url.username() != "";
         match text.trim() {
-            text if text.is_empty() || text.starts_with('-') => Err("`remote` is not a repository's URL or path"),
-            text if text.parse().is_ok_and(has_login) => {
-                Err("`remote` may not hold a user name, password or token\nuse an SSH key or a git credential helper")
+            text if text.is_empty() || text.starts_with('-') => {
+                Err("`remote` is not a repository's URL or path".into())
             }
+            text if text.parse().is_ok_and(has_login) => Err(UserError::new(
+                "`remote` may not hold a user name, password or token",
+                "use an SSH key or a git credential helper",
+            )),
             text => Ok(Self(text.into())),
         }
     }
@@ -223,13 +227,16 @@ pub struct JsonCondition {
 pub struct JsonPointer(pub String);
 
 impl TryFrom<String> for JsonPointer {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        match text.is_empty() || text.starts_with('/') {
-            true => Ok(Self(text)),
-            false => Err(format!("`{text}` is not a JSON Pointer\nwrite it like \"/{}\"", text.replace('.', "/"))),
+    fn try_from(text: String) -> Result<Self, UserError> {
+        if !text.is_empty() && !text.starts_with('/') {
+            return Err(UserError::new(
+                format!("`{text}` is not a JSON Pointer"),
+                format!("write it like \"/{}\"", text.replace('.', "/")),
+            ));
         }
+        Ok(Self(text))
     }
 }
 

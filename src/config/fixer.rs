@@ -6,8 +6,10 @@ use std::path::{Component, Path, PathBuf};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_base::settings::secret::{Secret, TextOrSecret};
+use sitemend_base::settings::toml_file::message_of;
 use sitemend_base::settings::values::Period;
 
 /// The user's own program for the `command` lane.
@@ -109,14 +111,17 @@ impl FixerPaths {
 }
 
 impl TryFrom<Vec<String>> for FixerPaths {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(given: Vec<String>) -> Result<Self, String> {
+    fn try_from(given: Vec<String>) -> Result<Self, UserError> {
         let (mut written, mut set) = (Vec::new(), GlobSetBuilder::new());
         for pattern in given {
             let plain = pattern.trim().trim_start_matches("./").trim_matches('/');
             if plain.is_empty() || !Path::new(plain).components().all(|part| matches!(part, Component::Normal(_))) {
-                return Err(format!("`{pattern}` names nothing within the copy\nwrite it like \"layouts/**\""));
+                return Err(UserError::new(
+                    format!("`{pattern}` names nothing within the copy"),
+                    r#"write it like "layouts/**""#,
+                ));
             }
             let glob = GlobBuilder::new(plain).literal_separator(true).build();
             set.add(glob.map_err(|error| format!("`{pattern}` is not a valid pattern: {}", error.kind()))?);
@@ -137,21 +142,21 @@ impl std::fmt::Debug for FixerPaths {
 pub struct FixerEnvironment(pub BTreeMap<String, TextOrSecret>);
 
 impl TryFrom<toml::Value> for FixerEnvironment {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(value: toml::Value) -> Result<Self, String> {
+    fn try_from(value: toml::Value) -> Result<Self, UserError> {
         const HOW: &str = "write [\"NAME\"] to pass a variable on, or { NAME = \"value\", KEY = { file = \"path\" } }";
         let variables: BTreeMap<String, TextOrSecret> = match value {
-            table @ toml::Value::Table(_) => table.try_into().map_err(|error| error.message().to_owned())?,
+            table @ toml::Value::Table(_) => table.try_into().map_err(message_of)?,
             list => {
-                let names: Vec<String> = list.try_into().map_err(|_| format!("this is no environment\n{HOW}"))?;
+                let names: Vec<String> = list.try_into().map_err(|_| UserError::new("this is no environment", HOW))?;
                 names.into_iter().map(|name| (name.clone(), TextOrSecret::Secret(Secret::Env(name)))).collect()
             }
         };
-        match variables.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
-            true => Err(format!("a variable's name is empty or has `=` in it\n{HOW}")),
-            false => Ok(Self(variables)),
+        if variables.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
+            return Err(UserError::new("a variable's name is empty or has `=` in it", HOW));
         }
+        Ok(Self(variables))
     }
 }
 

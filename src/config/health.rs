@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_base::settings::values::Period;
 use url::Url;
@@ -33,11 +34,12 @@ impl HealthCommand {
 pub struct PagePath(pub String);
 
 impl TryFrom<String> for PagePath {
-    type Error = &'static str;
+    type Error = UserError;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let any_site = Url::parse("https://site.invalid/").expect("a fixed address");
         let url = any_site.join(text.trim()).ok().filter(|url| url.has_host() && !text.contains('*'));
-        url.map(|url| Self(sitemend_page::name_of(&url).into())).ok_or("this is not one page\nwrite it like \"/news\"")
+        url.map(|url| Self(sitemend_page::name_of(&url).into()))
+            .ok_or_else(|| UserError::new("this is not one page", r#"write it like "/news""#))
     }
 }

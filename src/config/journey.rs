@@ -5,6 +5,7 @@ use std::ops::Deref;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::secret::TextOrSecret;
 use sitemend_base::settings::values::{Period, SiteUrl};
 use sitemend_page::Selector;
@@ -64,7 +65,7 @@ struct RawJourneyStep {
 }
 
 impl TryFrom<RawJourneyStep> for JourneyStep {
-    type Error = &'static str;
+    type Error = UserError;
 
     fn try_from(step: RawJourneyStep) -> Result<Self, Self::Error> {
         match (step.click, step.fill, step.select, step.expect, step.value) {
@@ -73,15 +74,18 @@ impl TryFrom<RawJourneyStep> for JourneyStep {
             (None, None, Some(target), None, Some(value)) => Ok(Self::Select(target, value)),
             (None, None, None, Some(text), None) if !text.trim().is_empty() => Ok(Self::Expect(text)),
             (None, None, None, Some(_), None) => {
-                Err("this step expects nothing\ngive the text that the page must show")
+                Err(UserError::new("this step expects nothing", "give the text that the page must show"))
             }
             (None, Some(_), None, None, None) | (None, None, Some(_), None, None) => {
-                Err("this step has no `value`\nwrite it like { fill = \"#q\", value = \"tripod\" }")
+                Err(UserError::new("this step has no `value`", "write it like { fill = \"#q\", value = \"tripod\" }"))
             }
             (Some(_), None, None, None, Some(_)) | (None, None, None, Some(_), Some(_)) => {
-                Err("only `fill` and `select` take a `value`")
+                Err("only `fill` and `select` take a `value`".into())
             }
-            _ => Err("a step does one thing\ngive it exactly one of `click`, `fill`, `select` and `expect`"),
+            _ => Err(UserError::new(
+                "a step does one thing",
+                "give it exactly one of `click`, `fill`, `select` and `expect`",
+            )),
         }
     }
 }
@@ -121,21 +125,21 @@ impl fmt::Display for JourneyStep {
 }
 
 impl TryFrom<Vec<Journey>> for Journeys {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(mut journeys: Vec<Journey>) -> Result<Self, String> {
+    fn try_from(mut journeys: Vec<Journey>) -> Result<Self, UserError> {
         if journeys.len() > MAX_JOURNEYS {
-            return Err(format!("a site may have at most {MAX_JOURNEYS} journeys"));
+            return Err(format!("a site may have at most {MAX_JOURNEYS} journeys").into());
         }
         for (index, Journey { name, steps, .. }) in journeys.iter().enumerate() {
             if name.trim().is_empty() || name.chars().count() > MAX_NAME_CHARS {
-                return Err(format!("a journey's name has from 1 to {MAX_NAME_CHARS} characters"));
+                return Err(format!("a journey's name has from 1 to {MAX_NAME_CHARS} characters").into());
             }
             if journeys[..index].iter().any(|earlier| earlier.name == *name) {
-                return Err(format!("two journeys are named `{name}`\ngive each a name of its own"));
+                return Err(UserError::new(format!("two journeys are named `{name}`"), "give each a name of its own"));
             }
             if !(1..=MAX_STEPS).contains(&steps.len()) {
-                return Err(format!("the journey `{name}` needs from 1 to {MAX_STEPS} steps"));
+                return Err(format!("the journey `{name}` needs from 1 to {MAX_STEPS} steps").into());
             }
         }
         journeys.sort_by_key(|journey| !journey.login);

@@ -29,6 +29,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sitemend_base::error::UserError;
 use sitemend_base::settings::values::SiteUrl;
 use sitemend_rules::settings::source_of_truth::SourceOfTruth;
 use sitemend_rules::settings::{RuleSettings, counter, freshness, selection, vocabulary};
@@ -135,7 +136,10 @@ impl Config {
             sitemend_base::url_passwords::take(url);
         }
         url.with_context(|| {
-            format!("{name} is not an address\nWrite it like https://example.com/page, or /page for one on the site.")
+            UserError::new(
+                format!("{name} is not an address"),
+                "Write it like https://example.com/page, or /page for one on the site.",
+            )
         })
     }
 

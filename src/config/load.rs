@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use sitemend_base::error::UserError;
 use sitemend_base::settings::toml_file::TomlFile;
 use toml::{Table, Value};
 use url::Url;
@@ -19,10 +20,10 @@ impl Config {
             config.set_url(url);
         }
         if config.url.is_none() {
-            bail!(
-                "{} does not say which site it is for\nAdd this as its first line: url = \"https://example.com\"",
-                path.display()
-            );
+            bail!(UserError::new(
+                format!("{} does not say which site it is for", path.display()),
+                r#"Add this as its first line: url = "https://example.com""#
+            ));
         }
         Ok(config)
     }
@@ -30,10 +31,10 @@ impl Config {
     /// Loads a file that need not name a site.
     pub fn load_settings(path: &Path) -> Result<Self> {
         if !path.exists() {
-            bail!(
-                "there is no config file at {}\nWrite one with `sitemend init URL`, or name yours with --config.",
-                path.display()
-            );
+            bail!(UserError::new(
+                format!("there is no config file at {}", path.display()),
+                "Write one with `sitemend init URL`, or name yours with --config."
+            ));
         }
         let mut files = Vec::new();
         let table = read_with_extends(path, &mut files)?;
@@ -56,7 +57,7 @@ impl Config {
         let files = self.files.iter().filter_map(|path| TomlFile::read(path).ok());
         let mut found =
             files.filter_map(|file| Some(file.error_at(Some(file.find_string(value)?), problem, Some(help))));
-        found.next().unwrap_or_else(|| anyhow::anyhow!("{problem}\n{help}"))
+        found.next().unwrap_or_else(|| UserError::new(problem, help.to_owned()).into())
     }
 }
 
@@ -66,10 +67,10 @@ fn folder_of(file: &Path) -> PathBuf {
 
 fn read_with_extends(path: &Path, files: &mut Vec<PathBuf>) -> Result<Table> {
     if files.len() > MAX_EXTENDS {
-        bail!(
-            "`extends` is more than {MAX_EXTENDS} files deep at {}\nCheck whether the files extend each other.",
-            path.display()
-        );
+        bail!(UserError::new(
+            format!("`extends` is more than {MAX_EXTENDS} files deep at {}", path.display()),
+            "Check whether the files extend each other."
+        ));
     }
     files.push(path.into());
     let file = TomlFile::read(path)?;

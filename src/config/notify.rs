@@ -4,6 +4,7 @@ use lettre::message::Mailbox;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sitemend_base::address::is_loopback;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::secret::{Secret, TextOrSecret};
 use url::Url;
 
@@ -84,18 +85,22 @@ pub struct MailServer {
 }
 
 impl TryFrom<String> for MailServer {
-    type Error = &'static str;
+    type Error = UserError;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        const HOW: &str = "this is not a mail server\nwrite it like \"smtp.example.com:587\"";
+        let invalid = || UserError::new("this is not a mail server", r#"write it like "smtp.example.com:587""#);
         let text = text.trim().to_lowercase();
         let (scheme, rest) = text.split_once("://").unwrap_or(("smtp", &text));
         // Only under a web scheme is an IP address read as one, and under this one no mail port is dropped as usual.
-        let url = Url::parse(&format!("ftp://{rest}")).map_err(|_| HOW)?;
+        let url = Url::parse(&format!("ftp://{rest}")).map_err(|_| invalid())?;
         if !url.username().is_empty() || url.password().is_some() {
-            return Err("`server` may not hold a user name or password\nput them in `user` and `password`");
+            return Err(UserError::new(
+                "`server` may not hold a user name or password",
+                "put them in `user` and `password`",
+            ));
         }
-        let host = url.host_str().filter(|_| matches!(scheme, "smtp" | "smtps") && url.path() == "/").ok_or(HOW)?;
+        let host =
+            url.host_str().filter(|_| matches!(scheme, "smtp" | "smtps") && url.path() == "/").ok_or_else(invalid)?;
         let host = host.trim_matches(['[', ']']).into();
         Ok(Self { host, is_local: is_loopback(&url), port: url.port(), is_smtps: scheme == "smtps" })
     }
@@ -107,10 +112,10 @@ impl TryFrom<String> for MailServer {
 pub struct EmailAddress(pub Mailbox);
 
 impl TryFrom<String> for EmailAddress {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        let how = |_| format!("`{text}` is not an e-mail address\nwrite it like \"me@example.com\"");
+    fn try_from(text: String) -> Result<Self, UserError> {
+        let how = |_| UserError::new(format!("`{text}` is not an e-mail address"), r#"write it like "me@example.com""#);
         text.trim().parse().map(Self).map_err(how)
     }
 }
@@ -120,15 +125,15 @@ impl TryFrom<String> for EmailAddress {
 pub struct Recipients(pub Vec<EmailAddress>);
 
 impl TryFrom<toml::Value> for Recipients {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(value: toml::Value) -> Result<Self, String> {
+    fn try_from(value: toml::Value) -> Result<Self, UserError> {
         let given: Vec<String> = match value {
             toml::Value::String(one) => vec![one],
             list => list.try_into().unwrap_or_default(),
         };
         if given.is_empty() {
-            return Err("`to` names nobody\nwrite it like [\"me@example.com\"]".into());
+            return Err(UserError::new("`to` names nobody", r#"write it like ["me@example.com"]"#));
         }
         given.into_iter().map(EmailAddress::try_from).collect::<Result<_, _>>().map(Self)
     }

@@ -25,7 +25,7 @@ impl PreventionConfig {
             let problem = format!("`{both}` is both covered and partial");
             return Err(config.error_at(both.as_str(), &problem, "keep it in one list of [prevention]"));
         }
-        let mut own = self.covered.iter().chain(&self.partial).filter(|slug| !Slug::BUILTIN.contains(slug)).peekable();
+        let mut own = self.covered.iter().chain(&self.partial).filter(|slug| !slug.is_builtin()).peekable();
         let known = if own.peek().is_some() { crate::rule_files::load_all(config)? } else { Vec::new() };
         let Some(unknown) = own.find(|slug| known.iter().all(|rule| rule.slug != **slug)) else { return Ok(()) };
         let help = match nearest(unknown.as_str(), known.iter().map(|rule| rule.slug.as_str())) {

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
+use sitemend_base::error::UserError;
 use sitemend_base::settings::toml_file::TomlFile;
 use sitemend_base::wording::nearest;
 use sitemend_rules::rule_file::{Rule, RuleOrigin};
@@ -70,7 +71,10 @@ pub fn load_folder(folder: &Path) -> Result<Vec<Rule>> {
     paths.sort();
     let rules: Vec<Rule> = paths.iter().map(|path| read(path)).collect::<Result<_>>()?;
     if let Some(twins) = rules.windows(2).find(|two| two[0].slug == two[1].slug) {
-        bail!("two files in {} define the rule `{}`\nRemove one.", folder.display(), twins[0].slug);
+        bail!(UserError::new(
+            format!("two files in {} define the rule `{}`", folder.display(), twins[0].slug),
+            "Remove one."
+        ));
     }
     Ok(rules)
 }
@@ -88,10 +92,10 @@ pub fn holds_own_rules(folder: &Path) -> bool {
 
 /// Writes a working rule to start from. It never replaces a file.
 pub fn scaffold(folder: &Path, name: &str) -> Result<PathBuf> {
-    let slug = parse_custom_slug(name.strip_suffix(".toml").unwrap_or(name)).map_err(|problem| anyhow!(problem))?;
+    let slug = parse_custom_slug(name.strip_suffix(".toml").unwrap_or(name))?;
     let path = folder.join(format!("{slug}.toml"));
     if path.exists() {
-        bail!("{} exists already\nEdit it, or choose another name.", path.display());
+        bail!(UserError::new(format!("{} exists already", path.display()), "Edit it, or choose another name."));
     }
     std::fs::create_dir_all(folder)
         .and_then(|()| std::fs::File::create_new(&path))
@@ -101,9 +105,10 @@ pub fn scaffold(folder: &Path, name: &str) -> Result<PathBuf> {
 }
 
 /// A name for a rule of the user's own.
-fn parse_custom_slug(name: &str) -> Result<Slug, String> {
-    match name.parse()? {
-        slug @ Slug::Custom(_) => Ok(slug),
-        fixed => Err(format!("`{fixed}` is a built-in rule\ngive yours another name")),
+fn parse_custom_slug(name: &str) -> Result<Slug, UserError> {
+    let slug: Slug = name.parse()?;
+    if slug.is_builtin() {
+        return Err(UserError::new(format!("`{slug}` is a built-in rule"), "give yours another name"));
     }
+    Ok(slug)
 }

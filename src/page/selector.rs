@@ -14,6 +14,7 @@ use selectors::matching::{ElementSelectorFlags, MatchingContext, matches_selecto
 use selectors::parser::{NonTSPseudoClass, ParseRelative, PseudoElement, SelectorParseErrorKind};
 use selectors::{OpaqueElement, SelectorImpl, SelectorList};
 use serde::Deserialize;
+use sitemend_base::error::UserError;
 
 use crate::{Element, Page};
 
@@ -56,31 +57,37 @@ impl Selector {
 }
 
 impl FromStr for Selector {
-    type Err = String;
+    type Err = UserError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UserError> {
         if text.len() > MAX_BYTES || text.matches('(').count() > MAX_PARENTHESES {
-            return Err(format!("a selector may have at most {MAX_BYTES} bytes and {MAX_PARENTHESES} parentheses"));
+            return Err(
+                format!("a selector may have at most {MAX_BYTES} bytes and {MAX_PARENTHESES} parentheses").into()
+            );
         }
         let mut input = ParserInput::new(text);
         match SelectorList::parse(&SelectorDialect, &mut cssparser::Parser::new(&mut input), ParseRelative::No) {
             Ok(list) => Ok(Self { written: text.into(), list }),
             Err(error) => Err(match error.kind {
                 cssparser::ParseErrorKind::Custom(SelectorParseErrorKind::UnsupportedPseudoClassOrElement(name)) => {
-                    format!(
-                        "`:{name}` cannot be used here\nonly the structure of the page counts: `:has`, `:is`, `:not`, `:empty`, `:nth-child` and the like"
+                    UserError::new(
+                        format!("`:{name}` cannot be used here"),
+                        "only the structure of the page counts: `:has`, `:is`, `:not`, `:empty`, `:nth-child` and the like",
                     )
                 }
-                _ => format!("`{text}` is not a CSS selector\nthe trouble is near character {}", error.location.column),
+                _ => UserError::new(
+                    format!("`{text}` is not a CSS selector"),
+                    format!("the trouble is near character {}", error.location.column),
+                ),
             }),
         }
     }
 }
 
 impl TryFrom<String> for Selector {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, UserError> {
         text.parse()
     }
 }
@@ -304,7 +311,7 @@ mod tests {
 
     #[test]
     fn what_cannot_be_matched_is_refused() {
-        assert!("a:hover".parse::<Selector>().unwrap_err().contains(":hover"));
+        assert!("a:hover".parse::<Selector>().unwrap_err().to_string().contains(":hover"));
         assert!("a >".parse::<Selector>().is_err() && ":is(a, !)".parse::<Selector>().is_err());
     }
 }

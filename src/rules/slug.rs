@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sitemend_base::error::UserError;
 
 const MAX_BYTES: usize = 64;
 
@@ -45,33 +46,43 @@ impl FromStr for Slug {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
+        Self::parse(name).map_err(|error| error.to_string())
+    }
+}
+
+impl Slug {
+    fn parse(name: &str) -> Result<Self, UserError> {
         if let Some(fixed) = Self::BUILTIN.into_iter().find(|fixed| fixed.as_str() == name) {
             return Ok(fixed);
         }
         if name.len() > MAX_BYTES {
-            return Err(format!("a rule's name has at most {MAX_BYTES} characters"));
+            return Err(format!("a rule's name has at most {MAX_BYTES} characters").into());
         }
         let shown = sitemend_base::wording::printable(name);
         if let Some(fixed) = Self::BUILTIN.iter().find(|fixed| fixed.is_meant_by(name)) {
-            return Err(format!(
-                "`{shown}` is another name for the rule `{fixed}`\nwrite `{fixed}`: one defect has one name"
+            return Err(UserError::new(
+                format!("`{shown}` is another name for the rule `{fixed}`"),
+                format!("write `{fixed}`: one defect has one name"),
             ));
         }
         let is_word = |word: &str| {
             !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
         };
-        match name.split('-').all(is_word) {
-            true => Ok(Self::Custom(name.into())),
-            false => Err(format!("`{shown}` cannot name a rule\nuse lower-case words and hyphens, like `image-alt`")),
+        if !name.split('-').all(is_word) {
+            return Err(UserError::new(
+                format!("`{shown}` cannot name a rule"),
+                "use lower-case words and hyphens, like `image-alt`",
+            ));
         }
+        Ok(Self::Custom(name.into()))
     }
 }
 
 impl TryFrom<String> for Slug {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(name: String) -> Result<Self, String> {
-        name.parse()
+    fn try_from(name: String) -> Result<Self, UserError> {
+        Self::parse(&name)
     }
 }
 
@@ -100,7 +111,7 @@ mod tests {
             ("encoding-artefact", "encoding-artifact"),
             ("vocabulary-drift", "vocab-drift"),
         ] {
-            assert!(given.parse::<Slug>().unwrap_err().contains(&format!("write `{real}`")), "{given}");
+            assert!(given.parse::<Slug>().unwrap_err().to_string().contains(&format!("write `{real}`")), "{given}");
         }
         assert_eq!("image-alt".parse(), Ok(Slug::Custom("image-alt".into())));
         assert!("../x".parse::<Slug>().is_err() && "".parse::<Slug>().is_err());

@@ -26,7 +26,7 @@ impl FromStr for SecretGrant {
     fn from_str(text: &str) -> Result<Self, String> {
         let (variable, site) = (text.split_once('@').filter(|(variable, _)| !variable.is_empty()))
             .ok_or("name a variable and the site that may get it, like PREVIEW_KEY@example.com")?;
-        Ok(Self { variable: variable.into(), site: site.parse::<SiteUrl>()?.0 })
+        Ok(Self { variable: variable.into(), site: site.parse::<SiteUrl>().map_err(|error| error.to_string())?.0 })
     }
 }
 

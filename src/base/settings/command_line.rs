@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::error::UserError;
+
 /// A program and its arguments. No shell reads them.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
@@ -20,7 +22,7 @@ impl CommandLine {
 }
 
 impl TryFrom<toml::Value> for CommandLine {
-    type Error = &'static str;
+    type Error = UserError;
 
     fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
         value
@@ -28,6 +30,11 @@ impl TryFrom<toml::Value> for CommandLine {
             .ok()
             .filter(|words| words.first().is_some_and(|program| !program.is_empty()))
             .map(Self)
-            .ok_or("a command is a list: the program, then each argument\nwrite it like [\"hugo\", \"--minify\"], or [\"sh\", \"-c\", \"a && b\"]")
+            .ok_or_else(|| {
+                UserError::new(
+                    "a command is a list: the program, then each argument",
+                    r#"write it like ["hugo", "--minify"], or ["sh", "-c", "a && b"]"#,
+                )
+            })
     }
 }

@@ -3,41 +3,42 @@
 use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use toml::Value;
 
 use super::command_line::CommandLine;
 use super::secret::TextOrSecret;
+use crate::error::UserError;
 
 /// Something of the user's that is told about a page.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Value")]
 pub enum Hook {
     Command(CommandLine),
     /// An address that gets a POST.
     Webhook(TextOrSecret),
 }
 
-impl<'de> Deserialize<'de> for Hook {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        const HOW: &str =
-            "this is neither a command nor a webhook\nwrite [\"program\", \"argument\"] or { webhook = \"https://…\" }";
-        let command = |words| CommandLine::try_from(words).map(Self::Command).map_err(D::Error::custom);
+impl TryFrom<Value> for Hook {
+    type Error = UserError;
+
+    fn try_from(value: Value) -> Result<Self, UserError> {
+        let help = r#"write ["program", "argument"] or { webhook = "https://…" }"#;
+        let invalid = || Err(UserError::new("this is neither a command nor a webhook", help));
+        let command = |words| CommandLine::try_from(words).map(Self::Command);
         let webhook = |address: Value| match address.as_str() {
-            Some(text) if !text.starts_with("http://") && !text.starts_with("https://") => Err(D::Error::custom(HOW)),
-            _ => {
-                TextOrSecret::deserialize(address).map(Self::Webhook).map_err(|error| D::Error::custom(error.message()))
-            }
+            Some(text) if !text.starts_with("http://") && !text.starts_with("https://") => invalid(),
+            _ => TextOrSecret::try_from(address).map(Self::Webhook),
         };
-        match Value::deserialize(deserializer)? {
-            words @ Value::Array(_) => command(words),
-            address @ Value::String(_) => webhook(address),
+        match value {
+            Value::Array(_) => command(value),
+            Value::String(_) => webhook(value),
             Value::Table(table) if table.len() == 1 => match table.into_iter().next() {
                 Some((key, words)) if key == "command" => command(words),
                 Some((key, address)) if key == "webhook" => webhook(address),
-                _ => Err(D::Error::custom(HOW)),
+                _ => invalid(),
             },
-            _ => Err(D::Error::custom(HOW)),
+            _ => invalid(),
         }
     }
 }

@@ -9,6 +9,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use super::command_line::CommandLine;
+use super::toml_file::message_of;
+use crate::error::UserError;
 
 const HOW_TO_WRITE: &str = r#"write { env = "NAME" }, { file = "path" } or { command = ["program", "argument"] }"#;
 
@@ -29,28 +31,29 @@ impl<'de> Deserialize<'de> for Secret {
         match TextOrSecret::deserialize(deserializer)? {
             TextOrSecret::Secret(secret) => Ok(secret),
             TextOrSecret::Plain(_) => {
-                Err(D::Error::custom(format!("a secret may not stand in the config\n{HOW_TO_WRITE}")))
+                Err(D::Error::custom(UserError::new("a secret may not stand in the config", HOW_TO_WRITE)))
             }
         }
     }
 }
 
 /// A value that may be written out, or kept as a secret.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
 pub enum TextOrSecret {
     Plain(SecretString),
     Secret(Secret),
 }
 
-impl<'de> Deserialize<'de> for TextOrSecret {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        // serde's own messages quote the value, so the shape is checked here.
-        match toml::Value::deserialize(deserializer)? {
+impl TryFrom<toml::Value> for TextOrSecret {
+    type Error = UserError;
+
+    /// Checks the value's shape itself, because serde's own messages quote the value.
+    fn try_from(value: toml::Value) -> Result<Self, UserError> {
+        match value {
             toml::Value::String(text) => Ok(Self::Plain(SecretString(text))),
-            table @ toml::Value::Table(_) => {
-                Secret::deserialize(table).map(Self::Secret).map_err(|error| D::Error::custom(error.message()))
-            }
-            _ => Err(D::Error::custom(format!("this is neither text nor a secret\n{HOW_TO_WRITE}"))),
+            toml::Value::Table(_) => Ok(Self::Secret(Secret::deserialize(value).map_err(message_of)?)),
+            _ => Err(UserError::new("this is neither text nor a secret", HOW_TO_WRITE)),
         }
     }
 }

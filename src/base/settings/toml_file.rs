@@ -9,6 +9,7 @@ use anyhow::{Context, Error, Result, anyhow, bail};
 use regex::{Captures, Regex, regex};
 use serde::de::DeserializeOwned;
 
+use crate::error::UserError;
 use crate::wording::nearest;
 
 const MAX_BYTES: u64 = 8 << 20;
@@ -36,7 +37,10 @@ impl TomlFile {
         let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
         if is_malformed {
             let line = text.split('\u{fffd}').next().unwrap_or_default().split('\n').count();
-            bail!("{name}:{line}: this line is not valid {}\nSave the file as UTF-8.", encoding.name());
+            bail!(UserError::new(
+                format!("{name}:{line}: this line is not valid {}", encoding.name()),
+                "Save the file as UTF-8."
+            ));
         }
         Ok(Self::new(name, text))
     }
@@ -97,6 +101,11 @@ impl TomlFile {
     }
 }
 
+/// Returns the message of an error within a value, without the place that the outer error will have.
+pub fn message_of(error: toml::de::Error) -> String {
+    error.message().into()
+}
+
 /// Turns serde's list of every valid name into the one that was probably meant.
 fn explain(message: &str) -> (String, Option<String>) {
     if let Some((given, expected)) =
@@ -108,6 +117,7 @@ fn explain(message: &str) -> (String, Option<String>) {
         (Some(rest), _) => ("key", rest),
         (_, Some(rest)) => ("value", rest),
         _ => {
+            // serde carries a setting's `UserError` only as text, with the help on its second line.
             let message = message.replace("missing field", "missing key");
             return match message.split_once('\n') {
                 Some((problem, help)) => (problem.into(), Some(help.into())),

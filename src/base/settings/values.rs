@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub use crate::address::is_loopback;
+use crate::error::UserError;
 
 /// A web address. Without a scheme it is `https`, or `http` on this machine.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -19,16 +20,26 @@ impl FromStr for SiteUrl {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        Self::parse(text).map_err(|error| error.to_string())
+    }
+}
+
+impl SiteUrl {
+    fn parse(text: &str) -> Result<Self, UserError> {
         const EXAMPLE: &str = "write it like https://example.com/";
         let text = text.trim();
         let has_scheme = text.contains("://");
         let whole = if has_scheme { text.into() } else { format!("https://{}", text.trim_start_matches("//")) };
-        let mut url = Url::parse(&whole).map_err(|error| format!("this is not a web address ({error})\n{EXAMPLE}"))?;
+        let mut url = Url::parse(&whole)
+            .map_err(|error| UserError::new(format!("this is not a web address ({error})"), EXAMPLE))?;
         if !matches!(url.scheme(), "http" | "https") || text.starts_with(['/', '.']) && !text.starts_with("//") {
-            return Err(format!("this is not an http or https address\n{EXAMPLE}"));
+            return Err(UserError::new("this is not an http or https address", EXAMPLE));
         }
         if !url.username().is_empty() || url.password().is_some() {
-            return Err("an address may not hold a user name or password\nput them in `[crawl] basic-auth`".into());
+            return Err(UserError::new(
+                "an address may not hold a user name or password",
+                "put them in `[crawl] basic-auth`",
+            ));
         }
         if !has_scheme && is_loopback(&url) {
             url = Url::parse(&whole.replacen("https", "http", 1)).map_err(|error| error.to_string())?;
@@ -39,10 +50,10 @@ impl FromStr for SiteUrl {
 }
 
 impl TryFrom<String> for SiteUrl {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
+    fn try_from(text: String) -> Result<Self, UserError> {
+        Self::parse(&text)
     }
 }
 
@@ -77,27 +88,28 @@ impl std::fmt::Display for Period {
 }
 
 impl FromStr for Period {
-    type Err = String;
+    type Err = UserError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UserError> {
         // "1M" is a month to humantime, and a minute to many people.
         if text.trim_end().strip_suffix('M').is_some_and(|rest| rest.trim_end().ends_with(char::is_numeric)) {
-            return Err(format!("`{text}` could mean minutes or months\nwrite \"min\" or \"months\""));
+            return Err(UserError::new(format!("`{text}` could mean minutes or months"), r#"write "min" or "months""#));
         }
         match humantime::parse_duration(text.trim().to_lowercase().as_str()) {
             Ok(length) if length <= Self::LONGEST => Ok(Self(length)),
-            Ok(_) => Err(format!("`{text}` is longer than 100 years")),
-            Err(_) => Err(format!(
-                "`{text}` is not a length of time\ngive a number and a unit, like \"20s\", \"12h\" or \"7 days\""
+            Ok(_) => Err(format!("`{text}` is longer than 100 years").into()),
+            Err(_) => Err(UserError::new(
+                format!("`{text}` is not a length of time"),
+                r#"give a number and a unit, like "20s", "12h" or "7 days""#,
             )),
         }
     }
 }
 
 impl TryFrom<toml::Value> for Period {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(value: toml::Value) -> Result<Self, String> {
+    fn try_from(value: toml::Value) -> Result<Self, UserError> {
         value.as_str().map_or_else(|| value.to_string(), String::from).parse()
     }
 }
@@ -154,7 +166,7 @@ mod tests {
         for text in ["7d", "7 days", "7 Days", "7D", "1 week", "168h", "6d 24h"] {
             assert_eq!(text.parse(), Ok(Period::seconds(7 * 86_400)), "{text}");
         }
-        assert!("7".parse::<Period>().unwrap_err().contains("unit"));
-        assert!("3M".parse::<Period>().unwrap_err().contains("minutes or months"));
+        assert!("7".parse::<Period>().unwrap_err().to_string().contains("unit"));
+        assert!("3M".parse::<Period>().unwrap_err().to_string().contains("minutes or months"));
     }
 }

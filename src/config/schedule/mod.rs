@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::values::Period;
 
 use self::recurrence::Recurrence;
@@ -46,16 +47,19 @@ enum ScheduleKind {
 pub struct ScheduleTimeZone(TimeZone);
 
 impl TryFrom<String> for ScheduleTimeZone {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(name: String) -> Result<Self, String> {
+    fn try_from(name: String) -> Result<Self, UserError> {
         zone_named(&name).map(Self)
     }
 }
 
-fn zone_named(name: &str) -> Result<TimeZone, String> {
+fn zone_named(name: &str) -> Result<TimeZone, UserError> {
     TimeZone::get(name.trim()).map_err(|_| {
-        format!("this machine knows no time zone `{name}`\nwrite it like \"Europe/Lisbon\" or \"UTC\", and check that tzdata is installed")
+        UserError::new(
+            format!("this machine knows no time zone `{name}`"),
+            r#"write it like "Europe/Lisbon" or "UTC", and check that tzdata is installed"#,
+        )
     })
 }
 
@@ -92,11 +96,11 @@ impl fmt::Display for Schedule {
 }
 
 impl FromStr for Schedule {
-    type Err = String;
+    type Err = UserError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UserError> {
         if text.len() > MAX_BYTES {
-            return Err(format!("a schedule may have {MAX_BYTES} bytes"));
+            return Err(format!("a schedule may have {MAX_BYTES} bytes").into());
         }
         let written = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let lower = written.to_ascii_lowercase();
@@ -107,7 +111,9 @@ impl FromStr for Schedule {
                 let (rule, zone) = Recurrence::parse(&written)?;
                 (ScheduleKind::Rule(Box::new(rule)), zone)
             }
-            Ok(Period(Duration::ZERO)) => return Err("an interval cannot be zero\nwrite \"continuous\"".into()),
+            Ok(Period(Duration::ZERO)) => {
+                return Err(UserError::new("an interval cannot be zero", r#"write "continuous""#));
+            }
             Ok(Period(length)) if !written.ends_with('M') => (ScheduleKind::Every(length), None),
             Ok(_) => (ScheduleKind::Every(written.parse::<Period>()?.0), None),
             Err(_) => cron(&written)?,
@@ -116,7 +122,7 @@ impl FromStr for Schedule {
     }
 }
 
-fn cron(text: &str) -> Result<(ScheduleKind, Option<TimeZone>), String> {
+fn cron(text: &str) -> Result<(ScheduleKind, Option<TimeZone>), UserError> {
     let named = text.strip_prefix("CRON_TZ=").or(text.strip_prefix("TZ=")).and_then(|rest| rest.split_once(' '));
     let (zone, line) = match named {
         Some((zone, line)) => (Some(zone_named(zone)?), line),
@@ -125,22 +131,26 @@ fn cron(text: &str) -> Result<(ScheduleKind, Option<TimeZone>), String> {
     let line = match &*line.to_ascii_lowercase() {
         word @ ("hourly" | "daily" | "weekly" | "monthly") => format!("@{word}"),
         word if word.starts_with('@') => word.into(),
-        _ if line.split(' ').count() < 4 => return Err(format!("`{text}` is not a schedule\n{EXAMPLES}")),
+        _ if line.split(' ').count() < 4 => {
+            return Err(UserError::new(format!("`{text}` is not a schedule"), EXAMPLES));
+        }
         _ => line.into(),
     };
     // As in Vixie cron, a time without a wildcard runs once on the day that the clocks change.
     let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).sloppy_ranges(true).build();
-    let cron = parser.parse(&line).map_err(|error| format!("`{text}` is not a cron line: {error}\n{EXAMPLES}"))?;
+    let cron = parser
+        .parse(&line)
+        .map_err(|error| UserError::new(format!("`{text}` is not a cron line: {error}"), EXAMPLES))?;
     if cron.find_next_occurrence(&Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC), false).is_err() {
-        return Err(format!("`{text}` names no date that exists\ncheck its day and month"));
+        return Err(UserError::new(format!("`{text}` names no date that exists"), "check its day and month"));
     }
     Ok((ScheduleKind::Cron(Box::new(cron)), zone))
 }
 
 impl TryFrom<toml::Value> for Schedule {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(value: toml::Value) -> Result<Self, String> {
+    fn try_from(value: toml::Value) -> Result<Self, UserError> {
         value.as_str().map_or_else(|| value.to_string(), String::from).parse()
     }
 }
@@ -221,7 +231,7 @@ mod tests {
             ("FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30", "no date"),
             ("CRON_TZ=Mars/Olympus 0 0 * * *", "time zone"),
         ] {
-            let refusal = schedule.parse::<Schedule>().unwrap_err();
+            let refusal = schedule.parse::<Schedule>().unwrap_err().to_string();
             assert!(refusal.contains(words), "{schedule}: {refusal}");
         }
     }

@@ -4,6 +4,7 @@ use jiff::civil::{self, Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use rrule::{Frequency, RRule, RRuleSet, Tz, Unvalidated};
+use sitemend_base::error::UserError;
 
 /// Stands for a missing `DTSTART`: a Monday at midnight, so that a restart does not shift an `INTERVAL`.
 const DEFAULT_START: DateTime = civil::datetime(2024, 1, 1, 0, 0, 0, 0);
@@ -21,9 +22,12 @@ pub struct Recurrence {
 
 impl Recurrence {
     /// `text` is a rule, perhaps after a `DTSTART` and a space. Also gives the zone that the start names.
-    pub fn parse(text: &str) -> Result<(Self, Option<TimeZone>), String> {
+    pub fn parse(text: &str) -> Result<(Self, Option<TimeZone>), UserError> {
         let wrong = |why: &dyn std::fmt::Display| {
-            format!("`{text}` is not an RRULE: {why}\nwrite it like \"FREQ=WEEKLY;BYDAY=TU;BYHOUR=5;BYMINUTE=0\"")
+            UserError::new(
+                format!("`{text}` is not an RRULE: {why}"),
+                r#"write it like "FREQ=WEEKLY;BYDAY=TU;BYHOUR=5;BYMINUTE=0""#,
+            )
         };
         let (mut start, mut zone, mut until, mut parts) = (None, None, None, Vec::new());
         for line in text.split(' ') {
@@ -52,7 +56,7 @@ impl Recurrence {
         let recurrence = Self { rule, start: start.unwrap_or(DEFAULT_START), until };
         let times = recurrence.times_near(recurrence.start).map_err(|why| wrong(&why))?;
         if times.into_iter().next().is_none() {
-            return Err(format!("`{text}` names no date that exists\ncheck its BY… parts"));
+            return Err(UserError::new(format!("`{text}` names no date that exists"), "check its BY… parts"));
         }
         Ok((recurrence, zone))
     }

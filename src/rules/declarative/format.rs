@@ -6,6 +6,8 @@ use std::fmt;
 use regex::{Regex, RegexBuilder, regex};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
+use sitemend_base::error::UserError;
+use sitemend_base::settings::toml_file::message_of;
 use sitemend_page::Selector;
 
 use crate::Slug;
@@ -104,9 +106,9 @@ pub enum ValueTest {
 }
 
 impl TryFrom<toml::Value> for ValueTest {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(value: toml::Value) -> Result<Self, String> {
+    fn try_from(value: toml::Value) -> Result<Self, UserError> {
         #[derive(Deserialize)]
         #[serde(rename_all = "kebab-case")]
         enum Written {
@@ -119,22 +121,23 @@ impl TryFrom<toml::Value> for ValueTest {
         let compile = |pattern: &str| {
             RegexBuilder::new(pattern).size_limit(MAX_COMPILED_BYTES).build().map_err(|error| {
                 let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
-                format!(
-                    "this regex cannot be used: {cause}\nthe syntax is Rust's, without look-around or back-references"
+                UserError::new(
+                    format!("this regex cannot be used: {cause}"),
+                    "the syntax is Rust's, without look-around or back-references",
                 )
             })
         };
-        match value.try_into().map_err(|error: toml::de::Error| error.message().to_owned())? {
+        match value.try_into().map_err(message_of)? {
             Written::Present => Ok(Self::Present),
             Written::NonEmpty => Ok(Self::NonEmpty),
             Written::Regex(pattern) if pattern.contains('\u{8}') => {
-                Err("in double quotes, \\b is a backspace\nput the regex in single quotes".into())
+                Err(UserError::new("in double quotes, \\b is a backspace", "put the regex in single quotes"))
             }
             Written::Regex(pattern) => compile(&pattern).map(Self::Regex),
             Written::Words(words) if words.is_empty() || words.iter().any(|word| word.trim().is_empty()) => {
                 Err("`words` needs at least one word, and none may be blank".into())
             }
-            Written::Words(words) => WordMatcher::new(words).map(Self::Words).map_err(|error| error.to_string()),
+            Written::Words(words) => WordMatcher::new(words).map(Self::Words).map_err(|error| error.to_string().into()),
         }
     }
 }
@@ -148,9 +151,9 @@ pub struct Bounds {
 }
 
 impl TryFrom<toml::Value> for Bounds {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(value: toml::Value) -> Result<Self, String> {
+    fn try_from(value: toml::Value) -> Result<Self, UserError> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Written {
@@ -159,16 +162,17 @@ impl TryFrom<toml::Value> for Bounds {
         }
         let Written { min, max } = match value.as_integer().map(usize::try_from) {
             Some(exact) => Written { min: exact.ok(), max: exact.ok() },
-            None if value.is_table() => {
-                value.try_into().map_err(|error: toml::de::Error| error.message().to_owned())?
-            }
+            None if value.is_table() => value.try_into().map_err(message_of)?,
             None => Written { min: None, max: None },
         };
         let bounds = Self { min: min.unwrap_or(0), max: max.unwrap_or(usize::MAX) };
-        match min.or(max).is_some() && bounds.min <= bounds.max {
-            true => Ok(bounds),
-            false => Err("these bounds allow everything or nothing\nwrite a number, or { min = 1, max = 60 }".into()),
+        if min.or(max).is_none() || bounds.min > bounds.max {
+            return Err(UserError::new(
+                "these bounds allow everything or nothing",
+                "write a number, or { min = 1, max = 60 }",
+            ));
         }
+        Ok(bounds)
     }
 }
 
@@ -193,14 +197,14 @@ pub enum UniqueScope {
 }
 
 impl TryFrom<toml::Value> for UniqueScope {
-    type Error = &'static str;
+    type Error = UserError;
 
     fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
         match (value.as_str(), value.as_bool()) {
             (Some("page"), _) => Ok(Self::Page),
             (Some("site"), _) => Ok(Self::Site),
             (_, Some(true)) => Ok(Self::Usual),
-            _ => Err("this does not say where the value must be unique\nwrite \"page\" or \"site\""),
+            _ => Err(UserError::new("this does not say where the value must be unique", r#"write "page" or "site""#)),
         }
     }
 }

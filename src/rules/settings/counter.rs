@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_page::Selector;
 
@@ -54,7 +55,7 @@ impl Default for Tolerance {
 }
 
 impl TryFrom<toml::Value> for Tolerance {
-    type Error = &'static str;
+    type Error = UserError;
 
     fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
         let text = value.as_str().map_or_else(|| value.to_string(), String::from);
@@ -63,6 +64,6 @@ impl TryFrom<toml::Value> for Tolerance {
             Some(percent) => number(percent).map(|percent| Self::Share(percent / 100.0)),
             None => number(&text).map(Self::Absolute),
         }
-        .ok_or("this is not a tolerance\nwrite an amount like 5, or a share like \"2%\"")
+        .ok_or_else(|| UserError::new("this is not a tolerance", r#"write an amount like 5, or a share like "2%""#))
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_base::site::SiteScope;
 use sitemend_page::Selector;
@@ -83,9 +84,9 @@ impl IgnoreEntry {
 pub struct CalendarDay(pub Date);
 
 impl TryFrom<toml::Value> for CalendarDay {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(value: toml::Value) -> Result<Self, String> {
+    fn try_from(value: toml::Value) -> Result<Self, UserError> {
         let text = match value {
             toml::Value::Datetime(date) => date.to_string(),
             toml::Value::String(text) => text,
@@ -94,7 +95,8 @@ impl TryFrom<toml::Value> for CalendarDay {
         let day = text.trim().replace(['/', '.'], "-");
         let day =
             day.parse().or_else(|_| Date::strptime("%Y-%m-%d", &day)).ok().filter(|day: &Date| day.year() >= 1000);
-        day.map(Self)
-            .ok_or_else(|| format!("`{text}` is not a date in the order year, month, day\nwrite it like 2031-03-25"))
+        day.map(Self).ok_or_else(|| {
+            UserError::new(format!("`{text}` is not a date in the order year, month, day"), "write it like 2031-03-25")
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_base::settings::secret::TextOrSecret;
 use sitemend_page::Selector;
@@ -60,25 +61,35 @@ impl SourceOfTruth {
 }
 
 impl TryFrom<RawSourceOfTruth> for SourceOfTruth {
-    type Error = &'static str;
+    type Error = UserError;
 
     fn try_from(written: RawSourceOfTruth) -> Result<Self, Self::Error> {
         let RawSourceOfTruth { count, http, pointer, sql, database, command } = written;
         match (count, http, pointer, sql, database, command) {
             (Some(selector), None, None, None, None, None) => Ok(Self::Count(selector)),
             (None, None, None, None, None, Some(command)) => Ok(Self::Command(command)),
-            (None, Some(address), ..) if holds_password(&address) => {
-                Err("an address may not hold a password\nsend it in the `headers` of [crawl], or of a [[host]]")
-            }
+            (None, Some(address), ..) if holds_password(&address) => Err(UserError::new(
+                "an address may not hold a password",
+                "send it in the `headers` of [crawl], or of a [[host]]",
+            )),
             (None, Some(address), pointer, None, None, None) => match pointer.unwrap_or_default() {
                 pointer if pointer.is_empty() || pointer.starts_with('/') => Ok(Self::Http { address, pointer }),
-                _ => Err("a JSON pointer starts with a slash\nwrite it like pointer = \"/stats/models\""),
+                _ => Err(UserError::new(
+                    "a JSON pointer starts with a slash",
+                    r#"write it like pointer = "/stats/models""#,
+                )),
             },
             (None, None, None, Some(_), Some(TextOrSecret::Plain(place)), None) if holds_password(place.expose()) => {
-                Err("a database's password may not stand in the config\nwrite database = { env = \"DATABASE_URL\" }")
+                Err(UserError::new(
+                    "a database's password may not stand in the config",
+                    r#"write database = { env = "DATABASE_URL" }"#,
+                ))
             }
             (None, None, None, Some(query), Some(database), None) => Ok(Self::Sql { query, database }),
-            _ => Err("this names no one source\nwrite { count }, { http, pointer }, { sql, database } or { command }"),
+            _ => Err(UserError::new(
+                "this names no one source",
+                "write { count }, { http, pointer }, { sql, database } or { command }",
+            )),
         }
     }
 }

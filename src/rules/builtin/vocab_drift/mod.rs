@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, bail};
+use sitemend_base::error::UserError;
 use sitemend_page::edit::{self, EditResult};
 
 use crate::builtin::passage::Passage;
@@ -52,15 +53,19 @@ impl Vocabulary {
             patterns.entry(FoldedText::of(preferred).text).or_default();
             for listed in term.instead_of.iter().map(|listed| &listed.0) {
                 if listed == preferred {
-                    bail!("[[vocabulary]] says to use `{listed}` instead of itself\nRemove it from `instead-of`.");
+                    bail!(UserError::new(
+                        format!("[[vocabulary]] says to use `{listed}` instead of itself"),
+                        "Remove it from `instead-of`."
+                    ));
                 }
                 let rivals = patterns.entry(FoldedText::of(listed).text).or_default();
                 let overlaps = |rival: &&ReplacedTerm| !(rival.match_case && match_case) || rival.listed == *listed;
                 if let Some(rival) = rivals.iter().filter(overlaps).find(|rival| rival.preferred != *preferred) {
                     let other = &rival.preferred;
-                    bail!(
-                        "[[vocabulary]] replaces `{listed}` with both `{other}` and `{preferred}`\nKeep one of them."
-                    );
+                    bail!(UserError::new(
+                        format!("[[vocabulary]] replaces `{listed}` with both `{other}` and `{preferred}`"),
+                        "Keep one of them."
+                    ));
                 }
                 rivals.push(ReplacedTerm { listed: listed.clone(), preferred: preferred.clone(), safe, match_case });
             }
@@ -69,9 +74,10 @@ impl Vocabulary {
             let replaces = |drift: &&ReplacedTerm| drift.preferred != *preferred && drift.matches(preferred);
             if let Some(next) = patterns[&FoldedText::of(preferred).text].iter().find(replaces) {
                 let next = &next.preferred;
-                bail!(
-                    "[[vocabulary]] says to use `{preferred}`, and also to replace it with `{next}`\nKeep one of them."
-                );
+                bail!(UserError::new(
+                    format!("[[vocabulary]] says to use `{preferred}`, and also to replace it with `{next}`"),
+                    "Keep one of them."
+                ));
             }
         }
         patterns.remove("");
