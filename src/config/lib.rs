@@ -2,25 +2,13 @@
 
 mod analysis_hash;
 pub mod blocking;
-pub mod cms;
-pub mod crawl;
-pub mod daemon;
 mod digests;
-pub mod fixer;
-pub mod heal;
-pub mod health;
-pub mod journey;
 mod load;
-pub mod notify;
-pub mod prevention;
 pub mod process;
-pub mod render;
 pub mod rule_files;
-pub mod schedule;
 mod secret_list;
 pub mod secrets;
-pub mod selectors;
-pub mod workers;
+mod sections;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;
@@ -34,6 +22,10 @@ use sitemend_base::settings::values::SiteUrl;
 use sitemend_rules::settings::source_of_truth::SourceOfTruth;
 use sitemend_rules::settings::{RuleSettings, counter, freshness, selection, vocabulary};
 use url::Url;
+
+pub use self::sections::{
+    cms, crawl, daemon, fixer, heal, health, journey, notify, prevention, render, schedule, selectors, workers,
+};
 
 /// The settings of one site.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

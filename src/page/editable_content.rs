@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+pub use crate::tree::ThemeWrapper;
 use crate::{Element, Page, Selector};
 
 /// A CMS that a page shows itself to come from.
@@ -53,13 +54,6 @@ static GENERATED: LazyLock<Selector> = LazyLock::new(|| {
          .wp-block-social-links, .wp-block-site-logo, .wp-block-site-title, .wp-block-post-excerpt",
     )
 });
-
-/// An element that a theme puts around the content. See [`Page::wrapped_in`].
-#[derive(Clone, Debug)]
-pub struct ThemeWrapper {
-    pub(super) name: String,
-    pub(super) attributes: Vec<(String, String)>,
-}
 
 impl ThemeWrapper {
     /// For a draft, whose page does not exist yet.

@@ -4,8 +4,8 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::span::shift;
-use crate::tree::{Attribute, ElementNode, NONE};
-use crate::{Page, entities, tags, text};
+use crate::tree::{Attribute, ElementNode, NONE, tags};
+use crate::{Page, entities, text};
 
 #[derive(Clone, Copy)]
 pub struct Element<'p> {

@@ -181,7 +181,7 @@ impl FrontMatter {
         let json = &text[..stream.byte_offset()];
         self.end = offset + json.len();
         let as_text = |value: &JsonValue| value.as_string_lit().map_or(value.text(json), |one| &one.value).to_owned();
-        let document = crate::lexical::json::parse(json).ok()?;
+        let document = crate::spanned_json::parse(json).ok()?;
         for property in &document.as_object()?.properties {
             let value = &property.value;
             let values = match value {

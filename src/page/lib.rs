@@ -2,30 +2,23 @@
 
 pub mod address_spelling;
 pub mod charset;
-mod css;
 pub mod edit;
 pub mod editable_content;
 mod element;
 pub mod element_fingerprint;
 mod entities;
 mod excerpts;
-mod formulas;
 pub mod front_matter;
-pub mod heading_ids;
-mod html;
-mod lexical;
+mod heading_id_styles;
 mod links;
-pub mod markdown;
-mod name_interner;
-mod protected_text;
+mod parse;
 mod published_date;
 mod selector;
 pub mod span;
-mod tags;
+mod spanned_json;
 pub mod text;
 pub mod title;
 mod tree;
-mod wordpress_blocks;
 
 use std::sync::OnceLock;
 
@@ -33,6 +26,7 @@ use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
+pub use self::edit::heading_ids;
 pub use self::element::Element;
 pub use self::excerpts::excerpt_with_context;
 pub use self::links::{HeaderLink, Link, LinkKind};
@@ -135,9 +129,9 @@ impl Page {
         let mut builder = TreeBuilder::new(&source, frame);
         let after_bom = if source.starts_with('\u{feff}') { 3 } else { 0 };
         match syntax {
-            Syntax::Html | Syntax::WordPress => html::feed(&mut builder, after_bom..source.len())?,
-            Syntax::Markdown => markdown::read(&mut builder)?,
-            Syntax::Lexical => lexical::read(&mut builder)?,
+            Syntax::Html | Syntax::WordPress => parse::html::feed(&mut builder, after_bom..source.len())?,
+            Syntax::Markdown => parse::markdown::read(&mut builder)?,
+            Syntax::Lexical => parse::lexical::read(&mut builder)?,
             Syntax::Css => {}
         }
         let (tree, text) = builder.finish()?;

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use sitemend_base::url_passwords;
 use url::Url;
 
+use crate::parse::css;
 use crate::span::shift;
-use crate::{Element, Page, Syntax, css};
+use crate::{Element, Page, Syntax};
 
 /// Far beyond what any server accepts.
 const MAX_ADDRESS_BYTES: usize = 16 << 10;

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sitemend_base::wording::shorten;
-use sitemend_page::edit::{Edit, EditResult};
 
 use crate::Slug;
+pub use crate::occurrence::{JourneyFailureKind, Occurrence};
 
 /// The version of the JSON that commands print. Fields may be added within a version.
 pub const SCHEMA_VERSION: u32 = 1;
@@ -32,73 +32,6 @@ impl fmt::Display for Severity {
             Self::Error => "error",
         })
     }
-}
-
-/// One place where a rule is broken.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Occurrence {
-    /// What it is, wherever on the page it stands: its target, or the matched text.
-    pub key: String,
-    pub line: u32,
-    pub column: u32,
-    pub excerpt: String,
-    /// Absolute, with its fragment.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub target: Option<String>,
-    /// What is wrong, in one line that reads the same on every page with this defect.
-    pub message: String,
-    /// What should stand there, or what to do.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub fix: Option<String>,
-    /// A guess for a person, such as a near match. Nothing acts on it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hint: Option<String>,
-    /// For a failed journey: the step, from 1, or 0 for its start.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub step: Option<u16>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub failure: Option<JourneyFailureKind>,
-    /// For a failed journey: the path of a PNG.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub screenshot: Option<String>,
-    /// For a dead link that an audit found: the status that its target answered with.
-    #[serde(skip)]
-    pub http_status: Option<u16>,
-    /// In a stored document: the defect's own bytes, for a plain count before and after a repair.
-    #[serde(skip)]
-    pub source_text: String,
-    /// In a stored document: the safe repair, if there is one.
-    #[serde(skip)]
-    pub edits: Vec<Edit>,
-    /// In a stored document: why there are no edits, where that is not the rule's nature.
-    #[serde(skip)]
-    pub hold_reason: Option<String>,
-}
-
-impl Occurrence {
-    pub fn with_fix(self, fix: impl Into<String>) -> Self {
-        Self { fix: Some(fix.into()), ..self }
-    }
-
-    pub fn with_repair(self, repair: EditResult) -> Self {
-        match repair {
-            Ok(edits) => Self { edits, ..self },
-            Err(why) => Self { hold_reason: Some(why), ..self },
-        }
-    }
-}
-
-/// How a journey failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum JourneyFailureKind {
-    NotFound,
-    Ambiguous,
-    TimedOut,
-    Detached,
-    BrokenPage,
-    NotLoggedIn,
 }
 
 /// A selector of the config that has stopped naming its element, and the one that was used instead.

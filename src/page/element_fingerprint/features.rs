@@ -6,14 +6,12 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::shown_value;
 use super::words::{self, WordSet, chosen_words, is_generated, stable_words};
+use super::{MAX_TEXT_BYTES, TEST_IDS, shown_value};
 use crate::text::collapse;
 use crate::{Element, Page};
 
 const MAX_NAME_CHARS: usize = 120;
-/// An element with more text than this is a section, not a control or a value.
-pub const MAX_TEXT_BYTES: usize = 600;
 const NEIGHBOUR_WORDS: usize = 5;
 const ITEM_WORDS: usize = 12;
 /// How far around an element its neighbours are looked for.
@@ -21,8 +19,6 @@ const REACH_BYTES: usize = 400;
 const MAX_ANCESTORS: usize = 12;
 const MAX_FORM_ELEMENTS: usize = 500;
 
-/// Attributes whose only job is to say which element this is.
-pub const TEST_IDS: [&str; 5] = ["data-testid", "data-test-id", "data-test", "data-qa", "data-cy"];
 const DESCRIPTIVE: [&str; 11] = [
     "type",
     "placeholder",

@@ -19,3 +19,9 @@ pub use self::model_excerpt::excerpt_for_model;
 pub use self::remembered::{ModelUse, SelectorState};
 pub use self::search::{ElementFingerprint, ElementMatch, ElementNotFound};
 pub use self::unique_selector::{REDACTED, matches_only, selector_for};
+
+/// An element with more text than this is a section, not a control or a value.
+const MAX_TEXT_BYTES: usize = 600;
+
+/// Attributes whose only job is to say which element this is.
+const TEST_IDS: [&str; 5] = ["data-testid", "data-test-id", "data-test", "data-qa", "data-cy"];

@@ -5,7 +5,8 @@ use std::fmt::Write;
 
 use sitemend_base::wording::shorten;
 
-use super::features::{ElementKind, FeatureExtractor, TEST_IDS};
+use super::TEST_IDS;
+use super::features::{ElementKind, FeatureExtractor};
 use crate::Element;
 
 const MAX_CANDIDATES: usize = 20;

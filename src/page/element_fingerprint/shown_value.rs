@@ -2,8 +2,8 @@
 
 use std::iter::successors;
 
-use super::features::{MAX_TEXT_BYTES, TEST_IDS};
 use super::words::{is_filler, may_be_value, stable_words};
+use super::{MAX_TEXT_BYTES, TEST_IDS};
 use crate::Element;
 use crate::text::PageText;
 

@@ -1,6 +1,7 @@
 //! How much one portrait is like another, and what rules a likeness out.
 
-use super::features::{ElementFeatures, TEST_IDS};
+use super::TEST_IDS;
+use super::features::ElementFeatures;
 use super::words::WordSet;
 
 /// A difference in what deploys often change counts this much of an agreement in it.

@@ -1,6 +1,7 @@
 //! A selector for an element, as a person would write it.
 
-use super::features::{TEST_IDS, is_data};
+use super::TEST_IDS;
+use super::features::is_data;
 use super::words::{is_generated, is_utility};
 use crate::{Element, Selector};
 

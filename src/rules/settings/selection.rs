@@ -12,7 +12,6 @@ use sitemend_page::Selector;
 use url::Url;
 
 use crate::findings::Occurrence;
-use crate::rule_file::{Rule, RuleOrigin};
 use crate::{RuleFacts, Slug};
 
 /// Which rules run, and on what.
@@ -31,13 +30,6 @@ pub struct RulesConfig {
     pub content: Option<Selector>,
     /// Findings to leave out.
     pub ignore: Vec<IgnoreEntry>,
-}
-
-impl RulesConfig {
-    pub fn is_enabled(&self, rule: &Rule) -> bool {
-        !self.disable.contains(&rule.slug)
-            && (rule.origin != RuleOrigin::Pack || self.pack || self.enable.contains(&rule.slug))
-    }
 }
 
 /// Leaves out the occurrences that match all of `rule`, `page` and `target`.

@@ -12,7 +12,6 @@ use sitemend_page::edit::{self, EditResult};
 
 use crate::builtin::passage::Passage;
 use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance, passage};
-use crate::findings::Occurrence;
 use crate::settings::vocabulary::VocabularyEntry;
 use crate::word_matcher::{FoldedText, WordMatcher};
 use crate::{RuleOutcome, capitalization, word_matcher};

@@ -5,10 +5,10 @@ use std::ops::Range;
 use jsonc_parser::ast::{Object, StringLit, Value};
 use url::Url;
 
-use super::json::{self, SpannedJsonString};
+use crate::spanned_json::SpannedJsonString;
 use crate::text::PageText;
 use crate::tree::TreeBuilder;
-use crate::{Element, Page, Syntax, UnreadablePage};
+use crate::{Element, Page, Syntax, UnreadablePage, spanned_json};
 
 /// The bit of a text node's `format` that makes it code.
 const CODE: u32 = 16;
@@ -30,7 +30,8 @@ pub const MARKUP_FIELDS: [(&str, Syntax); 11] = [
 ];
 
 pub fn read(builder: &mut TreeBuilder) -> Result<(), UnreadablePage> {
-    let document = json::parse(builder.source).map_err(|error| UnreadablePage(format!("it is not JSON: {error}")))?;
+    let document =
+        spanned_json::parse(builder.source).map_err(|error| UnreadablePage(format!("it is not JSON: {error}")))?;
     let root = document.as_object().and_then(|document| document.get_object("root"));
     node(builder, root.ok_or_else(|| UnreadablePage("it is not a Lexical document".into()))?)
 }

@@ -9,8 +9,8 @@ use lol_html::{HtmlRewriter, MemorySettings, Settings, doc_comments, doctype, el
 
 use crate::entities::Context;
 use crate::span::shift;
-use crate::tree::TreeBuilder;
-use crate::{MAX_SOURCE_BYTES, UnreadablePage, entities, tags};
+use crate::tree::{TreeBuilder, tags};
+use crate::{MAX_SOURCE_BYTES, UnreadablePage, entities};
 
 const XHTML: &str = "http://www.w3.org/1999/xhtml";
 

@@ -9,9 +9,8 @@ use std::sync::LazyLock;
 use regex::{Regex, regex};
 
 use crate::edit::{Edit, EditResult, html, minimal};
-use crate::lexical::json;
-use crate::lexical::json::SpannedJsonString;
-use crate::{Element, Link, LinkKind, Page};
+use crate::spanned_json::SpannedJsonString;
+use crate::{Element, Link, LinkKind, Page, spanned_json};
 
 /// Elements whose content is free text in any block, where a link may come and go.
 const RICH_TEXT: [&str; 14] =
@@ -44,10 +43,10 @@ fn blocks_at(page: &Page, offset: usize) -> Result<Vec<WordPressBlock<'_>>, Stri
         let name = &page.source[opener.get(2).map_or(0..0, |name| name.range())];
         let mut strings = Vec::new();
         if let Some(settings) = opener.get(3) {
-            let parsed =
-                json::parse(settings.as_str()).map_err(|_| format!("the {name} block's settings are damaged"))?;
+            let parsed = spanned_json::parse(settings.as_str())
+                .map_err(|_| format!("the {name} block's settings are damaged"))?;
             let spanned = |string| SpannedJsonString::new(&page.source, settings.start(), string);
-            strings.extend(json::strings(&parsed).into_iter().map(spanned));
+            strings.extend(spanned_json::strings(&parsed).into_iter().map(spanned));
         }
         blocks.push(WordPressBlock { name, span: opener.get_match().start()..end, strings });
     }
@@ -195,7 +194,7 @@ fn written_address<'p>(page: &'p Page, link: &Link) -> std::borrow::Cow<'p, str>
 fn escape_setting(text: &str) -> String {
     let escape = |character: char| match character {
         '<' | '>' | '&' | '"' | '\\' => format!("\\u{:04x}", character as u32),
-        _ => json::escape(character.encode_utf8(&mut [0; 4])),
+        _ => spanned_json::escape(character.encode_utf8(&mut [0; 4])),
     };
     text.chars().map(escape).collect::<String>().replace("--", r"\u002d\u002d")
 }

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::tags;
-use crate::tags::TagTraits;
+use crate::tree::tags;
+use crate::tree::tags::TagTraits;
 
 const RECENT_BITS: u32 = 7;
 

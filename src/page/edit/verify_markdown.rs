@@ -5,7 +5,8 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use crate::edit::Edit;
-use crate::{Element, Page, Syntax, edit, tags};
+use crate::tree::tags;
+use crate::{Element, Page, Syntax, edit};
 
 /// The most Markdown that is rendered twice for one repair.
 const MAX_BYTES: usize = 1 << 20;

@@ -1,16 +1,15 @@
-//! The ids that generators make from a heading's text, which change when the heading is reworded.
+//! Finds the headings whose generated id an edit would change, and writes the old id out where it can.
 
 use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
 use regex::regex;
-use rustc_hash::FxHashMap;
-use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::is_combining_mark;
 
 use crate::edit::Edit;
+use crate::heading_id_styles::styles;
 use crate::text::collapse;
-use crate::{Element, Page, Syntax, tags};
+use crate::tree::tags;
+use crate::{Element, Page, Syntax};
 
 /// A heading that may have another id after an edit, so that links to the old one would break.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,33 +19,6 @@ pub struct RewordedHeading {
     /// The ids that common generators made from that text, and no longer make. They are not percent-encoded.
     pub ids: Vec<String>,
 }
-
-/// How a family of generators makes an id.
-struct HeadingIdStyle {
-    slug: fn(&str) -> String,
-    /// What stands between a repeated id and its number.
-    separator: char,
-    /// The number that the first repeat gets.
-    first_repeat: usize,
-}
-
-static STYLES: [HeadingIdStyle; 9] = [
-    HeadingIdStyle { slug: github, separator: '-', first_repeat: 1 },
-    HeadingIdStyle { slug: python_markdown, separator: '_', first_repeat: 1 },
-    HeadingIdStyle { slug: kramdown, separator: '-', first_repeat: 1 },
-    HeadingIdStyle { slug: pandoc, separator: '-', first_repeat: 1 },
-    HeadingIdStyle { slug: markdown_it, separator: '-', first_repeat: 1 },
-    HeadingIdStyle { slug: hyphenated, separator: '-', first_repeat: 1 },
-    HeadingIdStyle { slug: hyphenated, separator: '-', first_repeat: 2 },
-    HeadingIdStyle { slug: vitepress, separator: '-', first_repeat: 1 },
-    HeadingIdStyle { slug: ghost, separator: '-', first_repeat: 1 },
-];
-
-/// The tables of contents that plugins and scripts add to HTML.
-static HTML_STYLES: [HeadingIdStyle; 2] = [
-    HeadingIdStyle { slug: |text| format!("h-{}", hyphenated(text)), separator: '-', first_repeat: 2 },
-    HeadingIdStyle { slug: underscored, separator: '-', first_repeat: 2 },
-];
 
 /// The headings of `before` that have no id of their own, and whose generated id may be another in `after`.
 pub fn reworded(before: &Page, after: &Page) -> Vec<RewordedHeading> {
@@ -128,11 +100,6 @@ pub(super) fn keep_for_own_links(page: &Page, range: &Range<usize>, new: &str) -
     edit.map(Some).ok_or_else(|| "a link leads to this heading by its present text".into())
 }
 
-fn styles(page: &Page) -> impl Iterator<Item = &'static HeadingIdStyle> + use<> {
-    let is_html = matches!(page.syntax, Syntax::Html | Syntax::WordPress);
-    STYLES.iter().chain(if is_html { &HTML_STYLES[..] } else { &[] })
-}
-
 pub fn headings_of(page: &Page) -> impl Iterator<Item = Element<'_>> {
     page.elements_named(&["h1", "h2", "h3", "h4", "h5", "h6"])
 }
@@ -153,78 +120,6 @@ fn own_id(heading: Element<'_>) -> Option<&str> {
         }
         _ => heading.attribute("id").filter(|id| !id.is_empty()),
     }
-}
-
-impl HeadingIdStyle {
-    fn ids(&self, headings: &[String]) -> Vec<String> {
-        let mut repeats: FxHashMap<String, usize> = FxHashMap::default();
-        let mut ids = Vec::new();
-        for text in headings {
-            let id = (self.slug)(text);
-            let seen = repeats.entry(id.clone()).or_default();
-            ids.push(if *seen == 0 { id } else { format!("{id}{}{}", self.separator, *seen - 1 + self.first_repeat) });
-            *seen += 1;
-        }
-        ids
-    }
-}
-
-/// GitHub, Hugo, Docusaurus, mdBook, Astro, and Jekyll by default.
-pub(super) fn github(text: &str) -> String {
-    let words = text.trim().to_lowercase().replace(' ', "-");
-    words.chars().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_')).collect()
-}
-
-/// MkDocs and Pelican.
-fn python_markdown(text: &str) -> String {
-    let kept: String = text.nfkd().filter(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | ' ')).collect();
-    let mut id = String::new();
-    for c in kept.trim().to_lowercase().replace(' ', "-").chars() {
-        if c != '-' || !id.ends_with('-') {
-            id.push(c);
-        }
-    }
-    id
-}
-
-fn kramdown(text: &str) -> String {
-    let from_first_letter = text.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
-    github(from_first_letter).chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').collect()
-}
-
-/// Pandoc and Quarto.
-fn pandoc(text: &str) -> String {
-    let kept: String = text.chars().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | ' ')).collect();
-    joined(&kept.to_lowercase(), "-").trim_start_matches(|c: char| !c.is_alphabetic()).into()
-}
-
-fn markdown_it(text: &str) -> String {
-    joined(&text.to_lowercase(), "-")
-}
-
-/// Sphinx, Zola, Eleventy, and WordPress's own slugs.
-fn hyphenated(text: &str) -> String {
-    let plain: String = text.nfkd().filter(|c| !is_combining_mark(*c)).collect();
-    joined(&plain.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "), "-")
-}
-
-fn vitepress(text: &str) -> String {
-    let id = hyphenated(text);
-    if id.starts_with(|c: char| c.is_ascii_digit()) { format!("_{id}") } else { id }
-}
-
-fn ghost(text: &str) -> String {
-    joined(&text.to_lowercase().replace(|c: char| c.is_ascii_punctuation() && c != '-', ""), "-")
-}
-
-/// Keeps the capitals, as wikis do.
-fn underscored(text: &str) -> String {
-    let kept: String = text.nfkd().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | ' ')).collect();
-    joined(&kept, "_")
-}
-
-fn joined(text: &str, separator: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(separator)
 }
 
 #[cfg(test)]

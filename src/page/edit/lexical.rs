@@ -1,16 +1,13 @@
-//! Reads and edits Ghost's Lexical JSON in place. A card's HTML or Markdown is edited as a page of its own.
-
-pub(super) mod json;
-mod read;
+//! Edits Ghost's Lexical JSON in place. A card's HTML or Markdown is edited as a page of its own.
 
 use std::ops::Range;
 
 use jsonc_parser::ast::{StringLit, Value};
 
-use self::json::SpannedJsonString;
-pub use self::read::read;
 use crate::edit::{Edit, EditResult, minimal};
-use crate::{Element, Link, Page, Syntax, edit};
+use crate::parse::lexical::MARKUP_FIELDS;
+use crate::spanned_json::SpannedJsonString;
+use crate::{Element, Link, Page, Syntax, edit, spanned_json};
 
 const NOT_EDITABLE: &str = "this part of the card cannot be edited";
 
@@ -23,11 +20,10 @@ struct LexicalField {
 
 impl LexicalField {
     fn at(page: &Page, offset: usize) -> Result<Self, String> {
-        let document = json::parse(&page.source)?;
+        let document = spanned_json::parse(&page.source)?;
         let (key, string) = string_at(&document, "", offset).ok_or(NOT_EDITABLE)?;
         let written = SpannedJsonString::new(&page.source, 0, string);
-        let syntax: Option<Syntax> =
-            read::MARKUP_FIELDS.iter().find(|(name, _)| *name == key).map(|(_, syntax)| *syntax);
+        let syntax: Option<Syntax> = MARKUP_FIELDS.iter().find(|(name, _)| *name == key).map(|(_, syntax)| *syntax);
         let inner = syntax.map(|syntax| Page::stored(page.url.clone(), written.value.clone(), syntax));
         Ok(Self { inner: inner.transpose().map_err(|error| error.0)?, written })
     }
@@ -43,7 +39,7 @@ impl LexicalField {
     }
 
     fn to_outer_edits(&self, edits: Vec<Edit>) -> Vec<Edit> {
-        edits.iter().map(|change| self.written.edit(change, json::escape)).collect()
+        edits.iter().map(|change| self.written.edit(change, spanned_json::escape)).collect()
     }
 }
 
@@ -65,7 +61,7 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
         if new.is_empty() && span == field.written.span() {
             return Err("the repair would leave an empty text node".into());
         }
-        return Ok(vec![Edit { span, text: json::escape(new) }]);
+        return Ok(vec![Edit { span, text: spanned_json::escape(new) }]);
     };
     let old = &page.text[range];
     let is_same_text = |own: &Range<usize>| {

@@ -1,7 +1,5 @@
 //! Runs one `[[check]]` of a rule file.
 
-mod format;
-
 use std::ops::Range;
 
 use regex::Regex;
@@ -11,10 +9,9 @@ use sitemend_base::wording::shorten;
 use sitemend_page::text::{CollapsedText, PageText, collapse};
 use sitemend_page::{Element, LinkKind, Page, edit, excerpt_with_context, name_of};
 
-pub use self::format::RuleCheck;
-use self::format::{Bounds, UniqueScope, ValueTest};
 use crate::findings::Occurrence;
 use crate::rule_file::Rule;
+use crate::rule_file::check::{Bounds, RuleCheck, UniqueScope, ValueTest};
 use crate::{RuleOutcome, capitalization};
 
 pub fn run(check: &RuleCheck, rule: &Rule, page: &Page, outcome: &mut RuleOutcome) {

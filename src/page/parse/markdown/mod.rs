@@ -1,11 +1,9 @@
 //! Reads CommonMark and GFM into the same tree as HTML, with each piece's place in the Markdown source.
 
-mod edits;
 mod extensions;
 mod masking;
 #[cfg(test)]
 mod tests;
-mod verify_edit;
 
 use std::ops::Range;
 
@@ -13,11 +11,11 @@ use pulldown_cmark::{Event, LinkType, OffsetIter, Options, Parser, Tag, TagEnd};
 use regex::{Captures, regex};
 use rustc_hash::FxHashMap;
 
-pub use self::edits::{replace_in_attribute, replace_text, retarget, unlink};
 use self::masking::{MaskedKind, MaskedSource};
 use crate::front_matter::FrontMatter;
+use crate::parse::html;
 use crate::tree::TreeBuilder;
-use crate::{Page, UnreadablePage, heading_ids, html};
+use crate::{Page, UnreadablePage, heading_id_styles};
 
 /// Parsing takes about a hundred times the source in memory, at worst.
 const MAX_BYTES: usize = 8 << 20;
@@ -187,7 +185,7 @@ impl MarkdownReader<'_, '_> {
 
     /// The id that GitHub, Hugo and Docusaurus give a heading.
     fn heading_id(&mut self, inner: &[SpannedEvent]) -> String {
-        let id = heading_ids::github(&self.plain_text(inner));
+        let id = heading_id_styles::github(&self.plain_text(inner));
         let uses = self.ids.entry(id.clone()).or_default();
         *uses += 1;
         if *uses == 1 { id } else { format!("{id}-{}", *uses - 1) }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::verify_edit::{IntendedChange, first_verified};
+use super::verify_markdown::{IntendedChange, first_verified};
+use crate::edit::protected_text::ends_in_template_tag;
 use crate::edit::{Edit, EditResult, html, minimal};
-use crate::protected_text::ends_in_template_tag;
 use crate::span::shift;
 use crate::{Element, Link, LinkKind, Page, edit, entities};
 

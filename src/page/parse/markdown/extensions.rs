@@ -7,7 +7,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
 use regex::{Regex, regex};
 
 use super::parser;
-use crate::formulas;
+use crate::parse::formulas;
 
 /// What makes the parser read an indented body as the prose that it is. It has the length of `!!! `.
 pub const LIST_MARKER: &str = "-   ";

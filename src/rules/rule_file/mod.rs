@@ -1,5 +1,7 @@
 //! The format of a rule file, which the seven, the pack and the user's own rules share.
 
+pub(crate) mod check;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -10,11 +12,11 @@ use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_base::settings::toml_file::TomlFile;
 use toml::Spanned;
 
+pub use self::check::RuleCheck;
 use crate::Slug;
 use crate::builtin::RepairMethod;
-pub use crate::declarative::RuleCheck;
 use crate::findings::Severity;
-use crate::settings::selection::CalendarDay;
+use crate::settings::selection::{CalendarDay, RulesConfig};
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -115,5 +117,12 @@ impl Rule {
     pub fn can_repair(&self) -> bool {
         let mut builtins = self.file.checks.iter().filter_map(|check| check.builtin.as_ref()?.builtin());
         self.file.checks.iter().any(|check| check.safe) || builtins.any(|rule| rule.repair == RepairMethod::Edit)
+    }
+}
+
+impl RulesConfig {
+    pub fn is_enabled(&self, rule: &Rule) -> bool {
+        !self.disable.contains(&rule.slug)
+            && (rule.origin != RuleOrigin::Pack || self.pack || self.enable.contains(&rule.slug))
     }
 }

@@ -4,8 +4,6 @@ use std::ops::Range;
 
 use jsonc_parser::ast::{StringLit, Value};
 
-use crate::edit::Edit;
-
 /// Strict JSON, nested at most 128 deep, with the place of every value.
 pub fn parse(text: &str) -> Result<Value<'_>, String> {
     serde_json::from_str::<serde_json::Value>(text).map_err(|error| error.to_string())?;
@@ -61,10 +59,5 @@ impl SpannedJsonString {
         let place =
             |offset| self.offsets[self.offsets.partition_point(|(own, _)| *own < offset).min(self.offsets.len() - 1)].1;
         place(part.start)..place(part.end)
-    }
-
-    /// The edit of the source that makes this edit of the value.
-    pub fn edit(&self, change: &Edit, escape: impl Fn(&str) -> String) -> Edit {
-        Edit { span: self.source_of(change.span.clone()), text: escape(&change.text) }
     }
 }

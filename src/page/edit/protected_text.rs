@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use crate::front_matter::{self, FrontMatter};
+use crate::parse::formulas;
 use crate::title::{FrontMatterTitle, MAY_MOVE};
-use crate::{Page, Syntax, formulas};
+use crate::{Page, Syntax};
 
 /// Refuses if `range` of the page's text may not become `new`.
 pub fn ensure_rewordable(page: &Page, range: &Range<usize>, new: &str) -> Result<(), String> {

@@ -1,0 +1,17 @@
+//! One module for each section of the config file. The sections that rules read are in `sitemend_rules::settings`.
+//!
+//! The doc comments of these types are the descriptions in `docs/schemas/config.json`, so they address the user.
+
+pub mod cms;
+pub mod crawl;
+pub mod daemon;
+pub mod fixer;
+pub mod heal;
+pub mod health;
+pub mod journey;
+pub mod notify;
+pub mod prevention;
+pub mod render;
+pub mod schedule;
+pub mod selectors;
+pub mod workers;

@@ -1,0 +1,119 @@
+//! Runs a site's rules on a page.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use sitemend_base::settings::patterns::UrlPatterns;
+use sitemend_page::{Page, Syntax};
+use url::Url;
+
+use crate::builtin::{RuleContext, RuleSubject, vocab_drift};
+use crate::findings::{self, Finding, Occurrence};
+use crate::rule_file::Rule;
+use crate::settings::RuleSettings;
+use crate::settings::source_of_truth::SourceOfTruth;
+use crate::{RuleFacts, RuleOutcome, SelfLinkPolicy, Slug, declarative};
+
+/// The rules that run on a site, with their settings.
+pub struct RuleSet {
+    rules: Vec<Rule>,
+    pub(crate) settings: RuleSettings,
+    vocabulary: vocab_drift::Vocabulary,
+    /// A worker takes this from its sweep, as it is not told the site's `[cms]`.
+    pub self_links: SelfLinkPolicy,
+}
+
+impl RuleSet {
+    pub fn new(rules: Vec<Rule>, settings: RuleSettings) -> Result<Self> {
+        let (vocabulary, self_links) =
+            (vocab_drift::Vocabulary::new(&settings.vocabulary)?, SelfLinkPolicy::of(&settings));
+        Ok(Self { rules, vocabulary, self_links, settings })
+    }
+
+    /// The rule, if it is on.
+    pub fn get(&self, slug: &Slug) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.slug == *slug)
+    }
+
+    /// For [`findings::Report::rules`].
+    pub fn summaries(&self) -> BTreeMap<Slug, String> {
+        self.rules.iter().map(|rule| (rule.slug.clone(), rule.file.summary.clone())).collect()
+    }
+
+    /// The rules that are on.
+    pub fn iter(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter()
+    }
+
+    pub fn runs_on(&self, slug: &Slug, page: &Url) -> bool {
+        self.get(slug).is_some_and(|rule| rule.file.pages.is_empty_or_matches(page))
+    }
+
+    /// The sources of truth that must be asked before a page is checked, each with the pages that need it.
+    pub fn sources_of_truth(&self) -> impl Iterator<Item = (&UrlPatterns, &SourceOfTruth)> {
+        let counters = self.settings.counters.iter().map(|one| (Slug::CounterSanity, &one.pages, &one.equals));
+        let stamps = self.settings.freshness.iter().map(|one| (Slug::Freshness, &one.pages, &one.equals));
+        let enabled = counters.chain(stamps).filter(|(rule, ..)| self.get(rule).is_some());
+        enabled.filter_map(|(_, pages, source)| Some((pages, source.as_ref().filter(|one| one.is_outside_page())?)))
+    }
+
+    /// One outcome for each rule that is on.
+    pub fn check_all(&self, page: &Page, facts: &RuleFacts) -> Vec<RuleOutcome> {
+        self.rules.iter().map(|rule| self.check_rule(&rule.slug, page, facts)).collect()
+    }
+
+    pub fn check_rule(&self, slug: &Slug, page: &Page, facts: &RuleFacts) -> RuleOutcome {
+        let (occurrences, unverified, claims, sightings) = Default::default();
+        let mut outcome =
+            RuleOutcome { rule: slug.clone(), applied: false, occurrences, unverified, claims, sightings };
+        let Some(rule) = self.get(slug).filter(|rule| rule.file.pages.is_empty_or_matches(&page.url)) else {
+            return outcome;
+        };
+        outcome.applied = true;
+        let Self { settings, vocabulary, self_links, .. } = self;
+        let context = RuleContext { page, facts, settings, vocabulary, self_links: *self_links };
+        for check in &rule.file.checks {
+            let builtin = check.builtin.as_ref().and_then(Slug::builtin);
+            // A style sheet has links, and nothing else to check.
+            if page.syntax == Syntax::Css && builtin.is_none_or(|rule| rule.subject != RuleSubject::LinkTarget) {
+                outcome.applied = false;
+            } else if let Some(builtin) = builtin {
+                (builtin.check)(&context, &mut outcome);
+            } else {
+                declarative::run(check, rule, page, &mut outcome);
+            }
+        }
+        for found in [&mut outcome.occurrences, &mut outcome.claims] {
+            found.iter_mut().for_each(Occurrence::mask_passwords);
+            found.retain(|occurrence| !self.ignores(slug, &page.url, occurrence, facts));
+            found.sort_by_key(|occurrence| (occurrence.line, occurrence.column));
+        }
+        outcome
+    }
+
+    /// Whether `[rules] ignore` leaves this occurrence out. [`Self::check_all`] has asked already.
+    pub fn ignores(&self, slug: &Slug, page: &Url, occurrence: &Occurrence, facts: &RuleFacts) -> bool {
+        self.settings.rules.ignore.iter().any(|ignore| ignore.covers(slug, page, occurrence, facts))
+    }
+
+    /// None without an occurrence, or if the rule is off.
+    pub fn finding(&self, page: &str, slug: &Slug, mut occurrences: Vec<Occurrence>) -> Option<Finding> {
+        occurrences.sort_by_key(|occurrence| (occurrence.line, occurrence.column));
+        let rule = self.get(slug).filter(|_| !occurrences.is_empty())?;
+        let detail = findings::detail_of(&occurrences);
+        let (severity, occurrences) = (rule.file.severity, occurrences.into());
+        Some(Finding { page: page.into(), rule: slug.clone(), severity, detail, occurrences, rendered: false })
+    }
+}
+
+#[cfg(any(test, feature = "testing"))]
+impl RuleSet {
+    /// The default rules under these settings, for a site at [`Page::SAMPLE_SITE`].
+    pub fn sample(settings: &str) -> Self {
+        let settings =
+            RuleSettings::sample(&sitemend_base::settings::toml_file::TomlFile::new("sample", settings)).unwrap();
+        let mut rules = crate::embedded::all();
+        rules.retain(|rule| settings.rules.is_enabled(rule));
+        Self::new(rules, settings).unwrap()
+    }
+}
