@@ -20,10 +20,8 @@ impl Config {
             config.set_url(url);
         }
         if config.url.is_none() {
-            bail!(UserError::new(
-                format!("{} does not say which site it is for", path.display()),
-                r#"Add this as its first line: url = "https://example.com""#
-            ));
+            let help = r#"Add this as its first line: url = "https://example.com""#;
+            bail!(UserError::new(format!("{} does not say which site it is for", path.display()), help));
         }
         Ok(config)
     }
@@ -31,10 +29,8 @@ impl Config {
     /// Loads a file that need not name a site.
     pub fn load_settings(path: &Path) -> Result<Self> {
         if !path.exists() {
-            bail!(UserError::new(
-                format!("there is no config file at {}", path.display()),
-                "Write one with `sitemend init URL`, or name yours with --config."
-            ));
+            let help = "Write one with `sitemend init URL`, or name yours with --config.";
+            bail!(UserError::new(format!("there is no config file at {}", path.display()), help));
         }
         let mut files = Vec::new();
         let table = read_with_extends(path, &mut files)?;
@@ -67,10 +63,8 @@ fn folder_of(file: &Path) -> PathBuf {
 
 fn read_with_extends(path: &Path, files: &mut Vec<PathBuf>) -> Result<Table> {
     if files.len() > MAX_EXTENDS {
-        bail!(UserError::new(
-            format!("`extends` is more than {MAX_EXTENDS} files deep at {}", path.display()),
-            "Check whether the files extend each other."
-        ));
+        let help = "Check whether the files extend each other.";
+        bail!(UserError::new(format!("`extends` is more than {MAX_EXTENDS} files deep at {}", path.display()), help));
     }
     files.push(path.into());
     let file = TomlFile::read(path)?;

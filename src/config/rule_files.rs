@@ -71,10 +71,8 @@ pub fn load_folder(folder: &Path) -> Result<Vec<Rule>> {
     paths.sort();
     let rules: Vec<Rule> = paths.iter().map(|path| read(path)).collect::<Result<_>>()?;
     if let Some(twins) = rules.windows(2).find(|two| two[0].slug == two[1].slug) {
-        bail!(UserError::new(
-            format!("two files in {} define the rule `{}`", folder.display(), twins[0].slug),
-            "Remove one."
-        ));
+        let help = "Remove one.";
+        bail!(UserError::new(format!("two files in {} define the rule `{}`", folder.display(), twins[0].slug), help));
     }
     Ok(rules)
 }

@@ -60,19 +60,15 @@ impl Slug {
         }
         let shown = sitemend_base::wording::printable(name);
         if let Some(fixed) = Self::BUILTIN.iter().find(|fixed| fixed.is_meant_by(name)) {
-            return Err(UserError::new(
-                format!("`{shown}` is another name for the rule `{fixed}`"),
-                format!("write `{fixed}`: one defect has one name"),
-            ));
+            let help = format!("write `{fixed}`: one defect has one name");
+            return Err(UserError::new(format!("`{shown}` is another name for the rule `{fixed}`"), help));
         }
         let is_word = |word: &str| {
             !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
         };
         if !name.split('-').all(is_word) {
-            return Err(UserError::new(
-                format!("`{shown}` cannot name a rule"),
-                "use lower-case words and hyphens, like `image-alt`",
-            ));
+            let help = "use lower-case words and hyphens, like `image-alt`";
+            return Err(UserError::new(format!("`{shown}` cannot name a rule"), help));
         }
         Ok(Self::Custom(name.into()))
     }

@@ -37,10 +37,8 @@ impl TomlFile {
         let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
         if is_malformed {
             let line = text.split('\u{fffd}').next().unwrap_or_default().split('\n').count();
-            bail!(UserError::new(
-                format!("{name}:{line}: this line is not valid {}", encoding.name()),
-                "Save the file as UTF-8."
-            ));
+            let help = "Save the file as UTF-8.";
+            bail!(UserError::new(format!("{name}:{line}: this line is not valid {}", encoding.name()), help));
         }
         Ok(Self::new(name, text))
     }

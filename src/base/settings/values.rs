@@ -36,10 +36,8 @@ impl SiteUrl {
             return Err(UserError::new("this is not an http or https address", EXAMPLE));
         }
         if !url.username().is_empty() || url.password().is_some() {
-            return Err(UserError::new(
-                "an address may not hold a user name or password",
-                "put them in `[crawl] basic-auth`",
-            ));
+            let help = "put them in `[crawl] basic-auth`";
+            return Err(UserError::new("an address may not hold a user name or password", help));
         }
         if !has_scheme && is_loopback(&url) {
             url = Url::parse(&whole.replacen("https", "http", 1)).map_err(|error| error.to_string())?;

@@ -231,10 +231,8 @@ impl TryFrom<String> for JsonPointer {
 
     fn try_from(text: String) -> Result<Self, UserError> {
         if !text.is_empty() && !text.starts_with('/') {
-            return Err(UserError::new(
-                format!("`{text}` is not a JSON Pointer"),
-                format!("write it like \"/{}\"", text.replace('.', "/")),
-            ));
+            let help = format!("write it like \"/{}\"", text.replace('.', "/"));
+            return Err(UserError::new(format!("`{text}` is not a JSON Pointer"), help));
         }
         Ok(Self(text))
     }

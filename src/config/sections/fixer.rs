@@ -118,10 +118,8 @@ impl TryFrom<Vec<String>> for FixerPaths {
         for pattern in given {
             let plain = pattern.trim().trim_start_matches("./").trim_matches('/');
             if plain.is_empty() || !Path::new(plain).components().all(|part| matches!(part, Component::Normal(_))) {
-                return Err(UserError::new(
-                    format!("`{pattern}` names nothing within the copy"),
-                    r#"write it like "layouts/**""#,
-                ));
+                let help = r#"write it like "layouts/**""#;
+                return Err(UserError::new(format!("`{pattern}` names nothing within the copy"), help));
             }
             let glob = GlobBuilder::new(plain).literal_separator(true).build();
             set.add(glob.map_err(|error| format!("`{pattern}` is not a valid pattern: {}", error.kind()))?);

@@ -94,10 +94,8 @@ impl TryFrom<String> for MailServer {
         // Only under a web scheme is an IP address read as one, and under this one no mail port is dropped as usual.
         let url = Url::parse(&format!("ftp://{rest}")).map_err(|_| invalid())?;
         if !url.username().is_empty() || url.password().is_some() {
-            return Err(UserError::new(
-                "`server` may not hold a user name or password",
-                "put them in `user` and `password`",
-            ));
+            let help = "put them in `user` and `password`";
+            return Err(UserError::new("`server` may not hold a user name or password", help));
         }
         let host =
             url.host_str().filter(|_| matches!(scheme, "smtp" | "smtps") && url.path() == "/").ok_or_else(invalid)?;

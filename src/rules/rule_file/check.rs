@@ -167,10 +167,8 @@ impl TryFrom<toml::Value> for Bounds {
         };
         let bounds = Self { min: min.unwrap_or(0), max: max.unwrap_or(usize::MAX) };
         if min.or(max).is_none() || bounds.min > bounds.max {
-            return Err(UserError::new(
-                "these bounds allow everything or nothing",
-                "write a number, or { min = 1, max = 60 }",
-            ));
+            let help = "write a number, or { min = 1, max = 60 }";
+            return Err(UserError::new("these bounds allow everything or nothing", help));
         }
         Ok(bounds)
     }

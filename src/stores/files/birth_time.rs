@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use sitemend_base::settings::command_line::CommandLine;
+use sitemend_page::front_matter::FrontMatter;
 
-use super::front_matter::FrontMatter;
 use super::generators::Generator;
 use super::source_file::{SourceFormat, read_start};
 

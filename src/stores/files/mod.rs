@@ -7,7 +7,6 @@ mod atomic_replace;
 mod birth_time;
 mod build_output;
 mod file_set;
-mod front_matter;
 pub mod generators;
 mod name_search;
 mod protected_files;

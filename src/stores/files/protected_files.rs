@@ -5,8 +5,8 @@ use std::path::Path;
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_config::Config;
 use sitemend_config::cms::CmsConfig;
+use sitemend_page::front_matter::FrontMatter;
 
-use super::front_matter::FrontMatter;
 use super::generators::Generator;
 use super::source_file::{BY_HAND, SourceFormat, read_start, refusal};
 use super::{birth_time, build_output};

@@ -4,9 +4,8 @@ use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
 use regex::Regex;
+use sitemend_page::front_matter::FrontMatter;
 use unicode_normalization::UnicodeNormalization;
-
-use super::front_matter::FrontMatter;
 
 /// A path with what generators vary taken out: letter case, escapes, `.html`, `index.html`, and outer slashes.
 #[derive(Clone, Debug, PartialEq, Eq)]

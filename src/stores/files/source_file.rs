@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_page::front_matter::{self, FrontMatter};
 use sitemend_page::{Page, Syntax, charset};
 use url::Url;
 
 use super::MAX_BYTES;
 use super::atomic_replace::{DisplacedFile, replace};
-use super::front_matter::{self, FrontMatter};
 use crate::{StoreError, StoreResult, StoredDocument, content_hash};
 
 pub(super) const BY_HAND: &str = "Repair it by hand.";

@@ -6,11 +6,11 @@ use std::sync::Mutex;
 use std::time::SystemTime;
 
 use sitemend_base::document::DocumentId;
+use sitemend_page::front_matter::FrontMatter;
 use url::Url;
 use walkdir::DirEntry;
 
 use super::build_output::{MAX_FILES, walk_sources};
-use super::front_matter::FrontMatter;
 use super::generators::Generator;
 use super::routes::{NormalizedPath, SourceRoutes};
 use super::source_file::{SourceFile, SourceFormat, read_start};

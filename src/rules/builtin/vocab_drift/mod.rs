@@ -52,10 +52,8 @@ impl Vocabulary {
             patterns.entry(FoldedText::of(preferred).text).or_default();
             for listed in term.instead_of.iter().map(|listed| &listed.0) {
                 if listed == preferred {
-                    bail!(UserError::new(
-                        format!("[[vocabulary]] says to use `{listed}` instead of itself"),
-                        "Remove it from `instead-of`."
-                    ));
+                    let help = "Remove it from `instead-of`.";
+                    bail!(UserError::new(format!("[[vocabulary]] says to use `{listed}` instead of itself"), help));
                 }
                 let rivals = patterns.entry(FoldedText::of(listed).text).or_default();
                 let overlaps = |rival: &&ReplacedTerm| !(rival.match_case && match_case) || rival.listed == *listed;
