@@ -4,13 +4,10 @@
 //! `source_file` decodes and encodes one, and `atomic_replace` writes it without losing an editor's save.
 
 mod atomic_replace;
-mod birth_time;
-mod build_output;
 mod file_set;
 pub mod generators;
 mod name_search;
 mod protected_files;
-mod routes;
 mod source_file;
 mod source_index;
 mod system_calls;

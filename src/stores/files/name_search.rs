@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::build_output::{MAX_FILES, walk_sources};
 use super::generators::Generator;
-use super::routes::NormalizedPath;
+use super::generators::build_output::{MAX_FILES, walk_sources};
+use super::generators::routes::NormalizedPath;
 use super::source_file::SourceFormat;
 use crate::url_shape::{is_listing, naming_segments};
 use crate::{AddressClaim, StoreResult, cannot_tell};

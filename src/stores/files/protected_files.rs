@@ -7,9 +7,8 @@ use sitemend_config::Config;
 use sitemend_config::cms::CmsConfig;
 use sitemend_page::front_matter::FrontMatter;
 
-use super::generators::Generator;
+use super::generators::{Generator, birth_time, build_output};
 use super::source_file::{BY_HAND, SourceFormat, read_start, refusal};
-use super::{birth_time, build_output};
 use crate::StoreResult;
 
 /// At the top of a project, these are read on the code host and in package registries too.

@@ -10,9 +10,9 @@ use sitemend_page::front_matter::FrontMatter;
 use url::Url;
 use walkdir::DirEntry;
 
-use super::build_output::{MAX_FILES, walk_sources};
 use super::generators::Generator;
-use super::routes::{NormalizedPath, SourceRoutes};
+use super::generators::build_output::{MAX_FILES, walk_sources};
+use super::generators::routes::{NormalizedPath, SourceRoutes};
 use super::source_file::{SourceFile, SourceFormat, read_start};
 use crate::page_match::PageMatcher;
 use crate::{AddressClaim, StoreError, StoreResult};

@@ -7,8 +7,8 @@ use regex::Regex;
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_page::front_matter::FrontMatter;
 
-use super::generators::Generator;
-use super::source_file::{SourceFormat, read_start};
+use super::Generator;
+use crate::files::source_file::{SourceFormat, read_start};
 
 /// Each generator, and its name as a package and as a command.
 const GENERATORS: [(&str, &str, &str); 3] =

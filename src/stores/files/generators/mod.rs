@@ -1,4 +1,8 @@
-//! The site generators whose project layout is known.
+//! What is known of static site generators: their project layout, addresses, output and dates.
+
+pub(super) mod birth_time;
+pub(super) mod build_output;
+pub(super) mod routes;
 
 use std::path::{Path, PathBuf};
 

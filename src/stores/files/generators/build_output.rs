@@ -8,8 +8,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use walkdir::{DirEntry, WalkDir};
 
-use super::generators::Generator;
-use super::source_file::read_start;
+use super::Generator;
+use crate::files::source_file::read_start;
 
 /// A walk gives up after this many files.
 pub const MAX_FILES: usize = 1_000_000;
