@@ -156,7 +156,7 @@ impl GhostStore {
     }
 }
 
-/// An id is `posts/ID` or `pages/ID`.
+/// Splits an id, which is `posts/ID` or `pages/ID`.
 fn parse_id(id: &DocumentId) -> StoreResult<(&str, &str)> {
     let parts = single_name(id)?.split_once('/').filter(|(kind, _)| KINDS.contains(kind));
     parts.ok_or_else(|| StoreError::refused(format!("{id} is not a Ghost document")))

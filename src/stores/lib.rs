@@ -116,7 +116,7 @@ fn save_state_file(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     std::fs::File::open(folder)?.sync_all()
 }
 
-/// The answer to [`Store::claim_on`] for an address of a kind that the store has no record of.
+/// Answers [`Store::claim_on`] for an address of a kind that the store has no record of.
 fn cannot_tell(why: &str) -> StoreResult<AddressClaim> {
     Err(StoreError::refused(why))
 }
@@ -138,7 +138,7 @@ pub struct StoredDocument {
 }
 
 impl StoredDocument {
-    /// The stored source of a single document. A set of files has no text of its own.
+    /// Returns the stored source of a single document. A set of files has no text of its own.
     pub fn text(&self) -> &str {
         match &self.body {
             DocumentBody::Text(text) => text,
@@ -147,7 +147,7 @@ impl StoredDocument {
     }
 }
 
-/// The store's own name for a document that must be a single text.
+/// Returns the store's own name for a document that must be a single text.
 fn single_name(id: &DocumentId) -> StoreResult<&str> {
     match id {
         DocumentId::Single(name) => Ok(name),

@@ -137,7 +137,7 @@ pub fn owner(state: &Path) -> Result<Option<Url>> {
     Ok(side_file::read::<FolderMarker>(&state.join(MARKER))?.and_then(|marker| marker.site))
 }
 
-/// A site that moves from http to https is still the same site.
+/// Whether two addresses name one site. A site that moves from http to https stays the same.
 pub fn same_site(one: &Url, other: &Url) -> bool {
     let name = |url: &Url| url[Position::BeforeHost..Position::AfterPath].trim_end_matches('/').to_owned();
     name(one) == name(other)

@@ -94,7 +94,7 @@ fn load(top: &Path, paths: Vec<String>) -> StoreResult<FileSet> {
     paths.into_iter().map(entry).collect()
 }
 
-/// A path may come from an imported ledger, so it is held to the project, and no link on the way is followed.
+/// Refuses a path that leaves the project or passes a link. It may come from an imported ledger.
 fn checked_path(top: &Path, path: &str) -> StoreResult<PathBuf> {
     let is_plain = |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
     let mut steps = Path::new(path).ancestors().filter(|step| !step.as_os_str().is_empty());

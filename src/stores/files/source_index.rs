@@ -115,7 +115,7 @@ impl SourceIndex {
         })
     }
 
-    /// A loose match is enough for `Owned`, which only keeps a link from being removed.
+    /// Decides which file has an address. A loose match is enough for `Owned`, which only keeps a link from being removed.
     fn claim(&self, wanted: &[NormalizedPath], entries: &[(&String, &IndexedFile)]) -> AddressClaim {
         let such_that = |test: fn(&SourceRoutes, &NormalizedPath) -> bool| {
             let passes = move |routes: &SourceRoutes| wanted.iter().any(|route| test(routes, route));

@@ -129,7 +129,7 @@ impl GitStore {
             .help("Give sitemend leave to push there, or set `review-branch` in [cms]."))
     }
 
-    /// In a repository, a draft may be a file on another branch, or in a submodule that was never fetched.
+    /// Looks for a draft on another branch, and for a submodule that was never fetched and may hold one.
     async fn claim_beyond_checkout(&self, address: &Url) -> StoreResult<AddressClaim> {
         let list =
             ["log", "--remotes", "--not", WORK, "--format=", "--name-only", "--no-renames", "--diff-filter=A", "-z"];

@@ -41,7 +41,7 @@ pub fn url(template: &str, values: PlaceholderValues) -> StoreResult<Url> {
     url.ok_or_else(|| StoreError::refused("the document's name does not fit in the CMS's URL"))
 }
 
-/// A string that is one placeholder alone becomes that value, of whatever type.
+/// Fills the strings of a JSON value. One that is a placeholder alone becomes that value, of whatever type.
 pub fn json(shape: &Value, values: PlaceholderValues) -> Value {
     match shape {
         Value::String(template) => match values.iter().find(|(name, _)| *template == format!("{{{name}}}")) {

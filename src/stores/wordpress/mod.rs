@@ -67,7 +67,7 @@ impl WordPressStore {
     }
 }
 
-/// An id is the post's type and number, such as `page/7`.
+/// Splits an id, which is the post's type and number, such as `page/7`.
 fn parse_id(id: &DocumentId) -> StoreResult<(&str, u64)> {
     let parts = single_name(id)?.split_once('/').and_then(|(kind, number)| Some((kind, number.parse().ok()?)));
     parts.ok_or_else(|| StoreError::refused(format!("{id} is not a WordPress document")))

@@ -73,7 +73,7 @@ pub(super) async fn owners(client: &WordPressClient, wanted: &PostLookup) -> Sto
     get(client, "owners", &query).await?.parse_at("")
 }
 
-/// A plugin from before it knew of networks gives no answer, which counts as no.
+/// Whether the network has a site on the address's host. An older plugin gives no answer, which counts as no.
 pub(super) async fn has_site_at(client: &WordPressClient, address: &Url) -> StoreResult<bool> {
     let host = &address[Position::BeforeHost..Position::AfterPort];
     Ok(get(client, "status", &[("host", host)]).await?.parse_at::<Option<bool>>("/has_site")?.unwrap_or_default())

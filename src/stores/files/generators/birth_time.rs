@@ -55,7 +55,7 @@ fn generator_of<'f>(file: &'f Path, build: Option<&CommandLine>) -> Option<(&'st
     Some((name, file.parent()?))
 }
 
-/// Eleventy takes values from JSON files that are named after the page, or after a folder above it.
+/// Finds a date in the JSON files that Eleventy reads, which are named after the page, or after a folder above it.
 fn date_in_data_files(file: &Path, top: &Path) -> Option<String> {
     let folders = file.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
     let named = folders.filter_map(|folder| Some((folder, folder.file_name()?)));
