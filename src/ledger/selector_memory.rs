@@ -9,7 +9,8 @@ use crate::{Ledger, side_file};
 const FILE: &str = "selectors.json";
 
 impl Ledger {
-    /// Reads the selectors' state with no lock and makes no folder, so that an audit can heal as a sweep does, and still leave no state.
+    /// Reads the selectors' state with no lock and makes no folder, so that an audit can heal as a sweep does, and
+    /// still leave no state.
     pub fn read_remembered(config: &Config) -> Result<Option<SelectorState>> {
         side_file::read(&config.state_folder().join(FILE))
     }

@@ -76,7 +76,8 @@ impl SiteInventory {
         self.linked_anchors.as_ref().is_none_or(|linked| linked.contains(&anchor))
     }
 
-    /// Returns what is known of healthy pages. Format 1 has only routes, of which those that are spelt like pages have to do.
+    /// Returns what is known of healthy pages. Format 1 has only routes, of which those that are spelt like pages have
+    /// to do.
     pub fn known_pages(&self, site: &Url) -> Cow<'_, KnownPages> {
         if let Some(pages) = &self.pages {
             return Cow::Borrowed(pages);

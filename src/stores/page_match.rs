@@ -1,4 +1,5 @@
-//! Tells whether a public page shows a stored document. An address alone may fit a document that the page is not made from.
+//! Tells whether a public page shows a stored document. An address alone may fit a document that the page is not made
+//! from.
 
 use std::collections::HashSet;
 

@@ -24,7 +24,8 @@ pub fn is_view_segment(segment: &str) -> bool {
         || !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Lists the segments that may name the address's page: the last, and those before it for as long as they follow a view.
+/// Lists the segments that may name the address's page: the last, and those before it for as long as they follow a
+/// view.
 pub fn naming_segments(address: &Url) -> Vec<String> {
     const MOST: usize = 4;
     let mut names = Vec::new();

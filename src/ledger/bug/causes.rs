@@ -57,8 +57,8 @@ impl Bug {
         BugHeader { id: self.id, page: &self.page, rule: &self.rule, severity: self.severity, lane: self.lane }
     }
 
-    /// Returns the occurrences that count in a list, each with the status that it is listed under. That is the bug's, or
-    /// `ignored` for one that a person ignored. At least one has the bug's own status.
+    /// Returns the occurrences that count in a list, each with the status that it is listed under. That is the bug's,
+    /// or `ignored` for one that a person ignored. At least one has the bug's own status.
     pub fn listed_occurrences(&self) -> Vec<(BugStatus, &TrackedOccurrence)> {
         let is_repaired_or_gone = matches!(self.status, BugStatus::Healed | BugStatus::Resolved);
         let mut listed = Vec::new();

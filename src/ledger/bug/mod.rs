@@ -44,7 +44,8 @@ pub struct Bug {
     pub proposal: Option<ProposedWrite>,
     /// A digest of the settings under which it was blocked. Other settings put it back in the pool.
     pub blocked_under: Option<String>,
-    /// Whether the store mangled this bug's document and its rollback too, so that nothing more is written until a person looks.
+    /// Whether the store mangled this bug's document and its rollback too, so that nothing more is written until a
+    /// person looks.
     pub halts_writes: bool,
     /// Its dead links are not unlinked until a sweep has seen it after this time. A check of the page sets it.
     pub left_to_author: Option<Timestamp>,

@@ -1,7 +1,8 @@
-//! The sled database, with what sled leaves to its caller: syncing, noticing lost rows, and going on after a failed write.
+//! The sled database, with what sled leaves to its caller: syncing, noticing lost rows, and going on after a failed
+//! write.
 //!
-//! sled keeps a large node in a file of its own, a blob, and never syncs it. It opens a database whose blobs are lost as
-//! if their rows had never been written. After one failed write, its handle fails for good.
+//! sled keeps a large node in a file of its own, a blob, and never syncs it. It opens a database whose blobs are lost
+//! as if their rows had never been written. After one failed write, its handle fails for good.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
@@ -282,8 +283,9 @@ fn check_free_space(folder: &Path, bytes: u64) -> io::Result<()> {
     probe.sync_data()
 }
 
-/// A failed handle that cannot be closed, or that a reader still holds, keeps sled's lock on the log. It writes no more,
-/// and the ledger's own lock keeps other processes out. sled does not say which descriptor it has, so all are looked at.
+/// A failed handle that cannot be closed, or that a reader still holds, keeps sled's lock on the log. It writes no
+/// more, and the ledger's own lock keeps other processes out. sled does not say which descriptor it has, so all are
+/// looked at.
 fn release_sled_lock(log: &Path) -> io::Result<()> {
     let log = fs::metadata(log)?;
     let descriptors = ["/proc/self/fd", "/dev/fd"].map(PathBuf::from).into_iter().find(|folder| folder.is_dir());

@@ -29,7 +29,8 @@ enum ReplaceStep {
     Swapped,
 }
 
-/// Replaces the file at `path`, which is no link, if it still has `version`. Returns the old file if no lease guarded it.
+/// Replaces the file at `path`, which is no link, if it still has `version`. Returns the old file if no lease guarded
+/// it.
 pub fn replace(path: &Path, version: &str, bytes: &[u8]) -> StoreResult<Option<DisplacedFile>> {
     FileReplacement { path, features: KernelFeatures { exchange: true, lease: true }, pause: &|_| {} }
         .run(version, bytes)

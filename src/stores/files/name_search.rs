@@ -57,7 +57,8 @@ pub fn page_names(address: &Url) -> Vec<String> {
     names.filter(|name| !name.is_empty()).collect()
 }
 
-/// Spells a file's or a segment's name as an address would end: in lower case, and without the ending of a page's source.
+/// Spells a file's or a segment's name as an address would end: in lower case, and without the ending of a page's
+/// source.
 pub fn page_name(path: &Path) -> String {
     let name = if SourceFormat::of(path).is_some() { path.file_stem() } else { path.file_name() };
     NormalizedPath::of(&name.unwrap_or_default().to_string_lossy()).name().into()

@@ -20,7 +20,8 @@ use crate::{AddressClaim, StoreError, StoreResult};
 pub struct SourceIndex {
     pub root: PathBuf,
     pub site: Url,
-    /// The files, by their path below the root. Each question walks the folder anew, but reads only the files that have changed.
+    /// The files, by their path below the root. Each question walks the folder anew, but reads only the files that have
+    /// changed.
     entries: Mutex<BTreeMap<String, IndexedFile>>,
 }
 
@@ -115,7 +116,8 @@ impl SourceIndex {
         })
     }
 
-    /// Decides which file has an address. A loose match is enough for `Owned`, which only keeps a link from being removed.
+    /// Decides which file has an address. A loose match is enough for `Owned`, which only keeps a link from being
+    /// removed.
     fn claim(&self, wanted: &[NormalizedPath], entries: &[(&String, &IndexedFile)]) -> AddressClaim {
         let such_that = |test: fn(&SourceRoutes, &NormalizedPath) -> bool| {
             let passes = move |routes: &SourceRoutes| wanted.iter().any(|route| test(routes, route));

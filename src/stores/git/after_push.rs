@@ -42,7 +42,8 @@ impl GitStore {
         Ok(())
     }
 
-    /// Finds the newest recorded commit that the remote's branch has. A push that failed, or a branch that is gone, has none.
+    /// Finds the newest recorded commit that the remote's branch has. A push that failed, or a branch that is gone, has
+    /// none.
     async fn commit_awaiting_hook(&self) -> StoreResult<Option<String>> {
         let pushed = remote_ref(self.push_branch().await?);
         for commit in read_commit_list(&self.pending_hook_file()).into_iter().rev() {

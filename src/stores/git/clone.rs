@@ -192,7 +192,8 @@ impl GitClone {
         self.git(&["rev-parse", "HEAD"]).await
     }
 
-    /// Checks a commit out and removes what a build has left, except what the repository ignores, such as installed packages.
+    /// Checks a commit out and removes what a build has left, except what the repository ignores, such as installed
+    /// packages.
     pub async fn check_out(&self, commit: &str) -> StoreResult<()> {
         self.git(&["checkout", "--quiet", "--force", "--detach", commit]).await?;
         self.git(&["clean", "--quiet", "--force", "-d"]).await.map(drop)

@@ -11,7 +11,8 @@ use sitemend_config::cms::{
 
 use crate::content_hash;
 
-/// Returns what `rest-proof.json` held for these settings. They are taken apart in full, so that a new one cannot be missed.
+/// Returns what `rest-proof.json` held for these settings. They are taken apart in full, so that a new one cannot be
+/// missed.
 pub(super) fn proof_of(read: &RestRead, write: &RestWrite) -> Value {
     let RestRead { url, body, syntax, codec, version, published, keep } = read;
     let syntax = match syntax {

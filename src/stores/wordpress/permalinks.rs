@@ -31,7 +31,8 @@ pub struct SlugOwner {
 }
 
 impl PostLookup {
-    /// Lists the lookups by the path, and by each value in the query: with plain permalinks, a custom type is `?book=slug`.
+    /// Lists the lookups by the path, and by each value in the query: with plain permalinks, a custom type is
+    /// `?book=slug`.
     pub fn all_of(address: &Url) -> Vec<Self> {
         if let Some(number) = post_id_in_query(address) {
             return vec![Self { slug: String::new(), number: Some(number) }];

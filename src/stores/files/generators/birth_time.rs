@@ -33,7 +33,8 @@ pub fn generator_dating(file: &Path, text: &str, build: Option<&CommandLine>) ->
     (!is_dated).then_some(generator)
 }
 
-/// Finds the generator and top of the nearest project above the file. Eleventy needs no config, so its package or its command counts too.
+/// Finds the generator and top of the nearest project above the file. Eleventy needs no config, so its package or its
+/// command counts too.
 fn generator_of<'f>(file: &'f Path, build: Option<&CommandLine>) -> Option<(&'static str, &'f Path)> {
     for folder in file.ancestors().skip(1) {
         let configured = Generator::all_at(folder);
