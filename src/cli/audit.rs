@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 use sitemend_audit::{AuditPlan, FOLDER_URL, Site, SiteUnreachable};
+use sitemend_base::error::UserError;
 use sitemend_base::settings::values::SiteUrl;
 use sitemend_base::wording::printable;
 use sitemend_config::Config;
@@ -34,37 +35,30 @@ pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
             Site::open_folder(args.crawl.apply(folder_config(base, options)?), super::services(), Path::new(folder))
                 .await?
         }
-        (Some(_), Some(_)) => bail!("--url says where a folder will be published\nTo audit an address, leave it out."),
+        (Some(_), Some(_)) => {
+            bail!(UserError::new("--url says where a folder will be published", "To audit an address, leave it out."))
+        }
         (Some(address), None) => {
             let SiteUrl(url) = address.parse().map_err(|problem: String| anyhow!(problem))?;
             Site::open(args.crawl.apply(options.config_for(url)?), super::services()).await?
         }
         (None, _) if options.has_config() => Site::open(args.crawl.apply(options.config()?), super::services()).await?,
         (None, _) => {
-            bail!("there is nothing to audit\nName an address or a folder: sitemend audit https://example.com")
+            bail!(UserError::new(
+                "there is nothing to audit",
+                "Name an address or a folder: sitemend audit https://example.com"
+            ))
         }
     };
-    let interrupt = super::on_interrupt()?;
-    let audited = site.audit(AuditPlan::default(), interrupt.clone()).await;
-    let report = report_unreachable_site(audited, &site, options)?.report;
-    // The report for people shows them itself.
+    let stop = super::on_interrupt()?;
+    let audited = site.audit(AuditPlan::default(), stop.clone()).await.map(|audited| audited.report);
+    // The report for people shows the notices itself.
     if options.format() != ReportFormat::Human || options.output.is_some() {
-        report.notices.iter().for_each(|notice| anstream::eprintln!("note: {}", printable(notice)));
+        for notice in audited.iter().flat_map(|report| &report.notices) {
+            anstream::eprintln!("note: {}", printable(notice));
+        }
     }
-    let has_failed = report.summary.failure.is_some() || interrupt.is_cancelled();
-    let exit = printer.print(report)?;
-    Ok(if has_failed { Exit::Failed } else { exit })
-}
-
-/// Passes the result on. If the site gave no start page, `--output` says so, or it would keep an earlier run's report.
-pub fn report_unreachable_site<T>(result: Result<T>, site: &Site, options: &GlobalOptions) -> Result<T> {
-    if let Err(error) = &result
-        && options.output.is_some()
-        && let Some(failed) = SiteUnreachable::report(error, site.config.url())
-    {
-        options.write(|out| report::write(&failed, options.format(), out))?;
-    }
-    result
+    Ok(printer.print_crawl(audited, &site)?.unless_interrupted(&stop))
 }
 
 /// `public` is a folder even if it is missing. `example.com` is one only if it exists.

@@ -1,6 +1,11 @@
 //! `sitemend bugs`
 
-use anyhow::{Result, bail};
+use std::io::Write;
+
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_base::wording::{count, printable};
 use sitemend_config::Config;
@@ -12,10 +17,12 @@ use sitemend_report::bugs::BugListing;
 use sitemend_report::{bugs, diff, json};
 use sitemend_rules::Slug;
 
-use super::heal::{bug_id, check_output, print_run};
+use super::heal::{bug_id, print_run};
+use super::ledger_context::LedgerContext;
 use super::{Exit, GlobalOptions};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub struct Args {
     #[command(subcommand)]
     action: Option<BugsSubcommand>,
@@ -30,7 +37,8 @@ impl Args {
     }
 }
 
-#[derive(clap::Subcommand)]
+#[derive(clap::Subcommand, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 enum BugsSubcommand {
     /// Show bugs with their occurrences, diffs and notes
     Show(BugIds),
@@ -56,13 +64,15 @@ enum BugsSubcommand {
     Fix(FixArgs),
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 struct BugIds {
     #[arg(value_name = "ID", value_parser = bug_id)]
     ids: Vec<u64>,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 struct FixArgs {
     #[command(flatten)]
     ids: BugIds,
@@ -80,7 +90,8 @@ struct FixArgs {
     limit: Option<usize>,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 struct FilterFlags {
     /// In a listing, closed bugs too. For an action, every open bug
     #[arg(long, global = true)]
@@ -128,132 +139,101 @@ impl FilterFlags {
     fn for_action(&self, BugIds { ids }: BugIds, config: &Config) -> Result<BugFilter> {
         let filter = self.with(ids, config)?;
         if !filter.has_criteria() && !self.all {
-            bail!("say which bugs\nGive their ids, a filter such as --rule or --target, or --all.");
+            bail!(UserError::new("say which bugs", "Give their ids, a filter such as --rule or --target, or --all."));
         }
         Ok(filter)
     }
 }
 
-pub async fn run(Args { action, filters }: Args, options: &GlobalOptions) -> Result<Exit> {
-    check_output(options)?;
-    let config = options.config()?;
-    let ledger = options.ledger(&config)?;
-    let printer = BugPrinter { options, ledger: &ledger, site: config.url().as_str() };
+pub async fn run(Args { action, filters }: Args, context: &LedgerContext<'_>) -> Result<Exit> {
+    let (options, config) = (context.options, context.options.config()?);
+    let ledger = context.ledger(&config)?;
     match action {
-        None => printer.list(&BugFilter { closed: filters.all, ..filters.with(Vec::new(), &config)? }),
-        Some(BugsSubcommand::Show(ids)) => printer.show(ledger.select(&filters.for_action(ids, &config)?)?),
+        None => list(&BugFilter { closed: filters.all, ..filters.with(Vec::new(), &config)? }, &ledger, options)?,
+        Some(BugsSubcommand::Show(ids)) => show(&filters.for_action(ids, &config)?, &ledger, options)?,
         Some(BugsSubcommand::Ignore { ids, reason }) => {
             let bugs = manual_actions::ignore(&ledger, &filters.for_action(ids, &config)?, reason.as_deref()).await?;
             let is_partly = bugs.iter().any(|bug| bug.status != BugStatus::Ignored);
             let done = if is_partly { "Ignored, with any other occurrences left open" } else { "Ignored" };
-            printer.changed(bugs, done, "no open bug matches")
+            print_changed(bugs, done, "no open bug matches", &ledger, options)?;
         }
         Some(BugsSubcommand::Retry { outage: true, .. }) => {
-            if !ledger.accept_outage().await? {
-                bail!("there is no outage to end");
-            }
-            printer.print(Vec::new(), |out, _| {
-                writeln!(out, "The outage is over. The next `sitemend heal` repairs dead links again.")
-            })
+            ensure!(ledger.accept_outage().await?, "there is no outage to end");
+            let done = "The outage is over. The next `sitemend heal` repairs dead links again.";
+            options.print(|| bugs::to_json(&[]), |out| writeln!(out, "{done}"))?;
         }
         Some(BugsSubcommand::Retry { ids, .. }) => {
             let bugs = manual_actions::retry(&ledger, &filters.for_action(ids, &config)?).await?;
-            printer.changed(
-                bugs,
-                "Back in the pool for the next `sitemend heal`",
-                "no open bug matches (name an ignored one by its id, or with --status ignored)",
-            )
+            let none = "no open bug matches (name an ignored one by its id, or with --status ignored)";
+            print_changed(bugs, "Back in the pool for the next `sitemend heal`", none, &ledger, options)?;
         }
         Some(BugsSubcommand::Approve(ids)) => {
             let bugs = manual_actions::approve(&ledger, &filters.for_action(ids, &config)?).await?;
-            printer.changed(bugs, "Approved for the next `sitemend heal`", "no bug in review matches")
+            print_changed(bugs, "Approved for the next `sitemend heal`", "no bug in review matches", &ledger, options)?;
         }
         Some(BugsSubcommand::Fix(fix)) => {
-            if filters.target.is_none() {
-                bail!("say which link\nGive the dead address with --target.");
-            }
+            ensure!(filters.target.is_some(), UserError::new("say which link", "Give the dead address with --target."));
             let filter = filters.with(fix.ids.ids, &config)?;
-            let order = fix
-                .to
-                .map(|to| config.parse_address(&to, "--to"))
-                .transpose()?
-                .map_or(ManualOverride::Unlink, ManualOverride::Retarget);
+            let remedy = match fix.to {
+                Some(to) => ManualOverride::Retarget(config.parse_address(&to, "--to")?),
+                None => ManualOverride::Unlink,
+            };
             let request = HealRequest { dry_run: fix.dry_run, limit: fix.limit, ..HealRequest::default() };
-            let (site, stop) = (options.site(config.clone()).await?, options.on_interrupt()?);
-            let exit =
-                print_run(manual_actions::fix(&site, &ledger, filter, order, request, stop.clone()).await, options)?;
-            Ok(if stop.is_cancelled() { Exit::Failed } else { exit })
+            let (site, stop) = (context.site(config).await?, context.on_interrupt()?);
+            let fixed = manual_actions::fix(&site, &ledger, filter, remedy, request, stop.clone()).await;
+            return Ok(print_run(fixed, options)?.unless_interrupted(&stop));
         }
     }
+    Ok(Exit::Clean)
 }
 
-struct BugPrinter<'p> {
-    options: &'p GlobalOptions,
-    ledger: &'p Ledger,
-    site: &'p str,
+fn with_notes(bugs: Vec<Bug>, ledger: &Ledger) -> Result<Vec<BugDetails>> {
+    bugs.into_iter().map(|bug| BugDetails::read(ledger, bug, None)).collect()
 }
 
-impl BugPrinter<'_> {
-    fn print(
-        &self,
-        entries: Vec<BugDetails>,
-        for_people: impl FnOnce(&mut dyn std::io::Write, &[BugDetails]) -> std::io::Result<()>,
-    ) -> Result<Exit> {
-        let as_json = self.options.wants_json()?;
-        self.options.write(|out| {
-            if as_json { json::write(&bugs::to_json(&entries), out) } else { for_people(out, &entries) }
-        })?;
-        Ok(Exit::Clean)
+fn list(filter: &BugFilter, ledger: &Ledger, options: &GlobalOptions) -> Result<()> {
+    let bugs = ledger.select(filter)?;
+    let listing = BugListing::new(&bugs, filter);
+    if options.wants_json()? {
+        let causes = json!(listing.causes());
+        let mut listed = json!(bugs::to_json(&with_notes(bugs, ledger)?));
+        listed["causes"] = causes;
+        return options.write(|out| json::write(&listed, out));
     }
+    let notice = match ledger.inventory()? {
+        None => Some("This site has not been swept yet. Run `sitemend sweep` first.".into()),
+        Some(inventory) => inventory.outage.map(|outage| format!("The last sweep met {}.", outage.describe())),
+    };
+    options.write(|out| {
+        listing.write(filter.has_criteria(), out)?;
+        bugs::write_notices(notice.as_slice(), out)
+    })
+}
 
-    fn entries(&self, bugs: Vec<Bug>) -> Result<Vec<BugDetails>> {
-        bugs.into_iter().map(|bug| BugDetails::read(self.ledger, bug, None)).collect()
-    }
-
-    fn list(&self, filter: &BugFilter) -> Result<Exit> {
-        let bugs = self.ledger.select(filter)?;
-        let listing = BugListing::new(&bugs, filter);
-        if self.options.wants_json()? {
-            let causes = serde_json::to_value(listing.causes())?;
-            let mut listed = bugs::to_json(&self.entries(bugs)?);
-            listed["causes"] = causes;
-            self.options.write(|out| json::write(&listed, out))?;
-            return Ok(Exit::Clean);
+fn show(filter: &BugFilter, ledger: &Ledger, options: &GlobalOptions) -> Result<()> {
+    let with_diffs = ledger.select(filter)?.into_iter().map(|bug| BugDetails::read(ledger, bug, Some(&|_| true)));
+    let shown = with_diffs.collect::<Result<Vec<_>>>()?;
+    ensure!(!shown.is_empty(), UserError::new("no bug matches", "List them with `sitemend bugs --all`."));
+    let for_people = |out: &mut dyn Write| {
+        for (index, details) in shown.iter().enumerate() {
+            write!(out, "{}", if index > 0 { "\n" } else { "" })?;
+            bugs::write_details(details, &filter.site, out)?;
         }
-        let notice = match self.ledger.inventory()? {
-            None => Some("This site has not been swept yet. Run `sitemend sweep` first.".into()),
-            Some(survey) => survey.outage.map(|outage| format!("The last sweep met {}.", outage.describe())),
-        };
-        self.print(Vec::new(), |out, _| {
-            listing.write(filter.has_criteria(), out)?;
-            bugs::write_notices(notice.as_slice(), out)
-        })
-    }
+        Ok(())
+    };
+    options.print(|| bugs::to_json(&shown), for_people)
+}
 
-    fn show(&self, bugs: Vec<Bug>) -> Result<Exit> {
-        if bugs.is_empty() {
-            bail!("no bug matches\nList them with `sitemend bugs --all`.");
+/// Lists the bugs that an action changed, and then says `done`. If there are none, it fails with `none`.
+fn print_changed(bugs: Vec<Bug>, done: &str, none: &str, ledger: &Ledger, options: &GlobalOptions) -> Result<()> {
+    ensure!(!bugs.is_empty(), UserError::new(none, "Nothing was changed. See `sitemend bugs --all`."));
+    let changed = with_notes(bugs, ledger)?;
+    let for_people = |out: &mut dyn Write| {
+        for BugDetails { bug, diffs, .. } in &changed {
+            writeln!(out, "#{} {}", bug.id, printable(&bug.title()))?;
+            diffs.iter().try_for_each(|text| diff::show(text, "   ", out))?;
         }
-        let entries =
-            bugs.into_iter().map(|bug| BugDetails::read(self.ledger, bug, Some(&|_| true))).collect::<Result<_>>()?;
-        self.print(entries, |out, entries| {
-            entries.iter().enumerate().try_for_each(|(index, entry)| {
-                write!(out, "{}", if index > 0 { "\n" } else { "" })?;
-                bugs::write_details(entry, self.site, out)
-            })
-        })
-    }
-
-    fn changed(&self, bugs: Vec<Bug>, done: &str, none: &str) -> Result<Exit> {
-        if bugs.is_empty() {
-            bail!("{none}\nNothing was changed. See `sitemend bugs --all`.");
-        }
-        self.print(self.entries(bugs)?, |out, entries| {
-            for BugDetails { bug, diffs, .. } in entries {
-                writeln!(out, "#{} {}", bug.id, printable(&bug.title()))?;
-                diffs.iter().try_for_each(|text| diff::show(text, "   ", out))?;
-            }
-            writeln!(out, "{done}: {}.", count(entries.len(), "bug"))
-        })
-    }
+        writeln!(out, "{done}: {}.", count(changed.len(), "bug"))
+    };
+    options.print(|| bugs::to_json(&changed), for_people)
 }

@@ -1,14 +1,17 @@
 //! `sitemend changes`
 
 use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
+use sitemend_base::error::UserError;
 use sitemend_report::{changes, json};
 use sitemend_rules::findings::SCHEMA_VERSION;
 
-use super::heal::check_output;
+use super::ledger_context::LedgerContext;
 use super::{Exit, GlobalOptions};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub struct Args {
     /// Only what this run wrote or took back
     #[arg(long, value_name = "ID")]
@@ -18,22 +21,19 @@ pub struct Args {
     diff: bool,
 }
 
-pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
-    check_output(options)?;
-    let config = options.config()?;
-    let ledger = options.ledger(&config)?;
+pub fn run(args: Args, context: &LedgerContext) -> Result<Exit> {
+    let config = context.options.config()?;
+    let ledger = context.ledger(&config)?;
     if let Some(run) = args.run
         && ledger.run(run)?.is_none()
     {
-        bail!("there is no run {run}\n`sitemend changes` lists every run that wrote something.");
+        bail!(UserError::new(
+            format!("there is no run {run}"),
+            "`sitemend changes` lists every run that wrote something."
+        ));
     }
     let changes = sitemend_heal::results::changes::read(&ledger, args.run)?;
-    if options.wants_json()? {
-        options.write(|out| {
-            json::write(&json!({ "schema": SCHEMA_VERSION, "changes": changes::to_json(&changes) }), out)
-        })?;
-    } else {
-        options.write(|out| changes::write_list(&changes, config.url().as_str(), args.diff, out))?;
-    }
+    let as_json = || json!({ "schema": SCHEMA_VERSION, "changes": changes::to_json(&changes) });
+    context.options.print(as_json, |out| changes::write_list(&changes, config.url().as_str(), args.diff, out))?;
     Ok(Exit::Clean)
 }

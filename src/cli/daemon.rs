@@ -10,6 +10,7 @@ use sitemend_config::secrets::ReadSecret;
 use sitemend_daemon as daemon;
 use sitemend_daemon::{CycleOutcome, DaemonSettings, ListenConfig};
 
+use super::ledger_request::LedgerRequest;
 use super::log::{self, LogFormat};
 use super::{Exit, GlobalOptions};
 
@@ -42,7 +43,7 @@ pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
         path: args.path.unwrap_or_else(|| options.config_path().into()),
         rules: options.rules.as_ref().map(std::path::absolute).transpose()?,
         services: super::services(),
-        relay: super::relay::serve,
+        listen_for_commands: daemon::command_socket::listen::<LedgerRequest>,
     };
     let stop = super::on_interrupt()?;
     if !args.once {
@@ -50,12 +51,11 @@ pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
         return daemon::run(settings, door, stop).await.map(|()| Exit::Clean);
     }
     let exits = daemon::run_once(settings, stop.clone()).await?.into_iter().map(|left| match left {
-        _ if stop.is_cancelled() => Exit::Failed,
         CycleOutcome::Clean => Exit::Clean,
         CycleOutcome::OpenBugs => Exit::Findings,
         CycleOutcome::Failed => Exit::Failed,
     });
-    Ok(exits.max().unwrap_or(Exit::Clean))
+    Ok(exits.max().unwrap_or(Exit::Clean).unless_interrupted(&stop))
 }
 
 async fn token(file: Option<PathBuf>) -> Result<Option<SecretString>> {

@@ -1,8 +1,10 @@
 //! `sitemend demo`
 
-use std::io::{self, ErrorKind::BrokenPipe};
+use std::io::ErrorKind::BrokenPipe;
+use std::io::{self};
 
 use anyhow::{Error, Result, ensure};
+use sitemend_base::error::UserError;
 
 use super::options::CrawlFlags;
 use super::{Exit, GlobalOptions};
@@ -15,7 +17,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
-    ensure!(!options.wants_json()?, "the demo prints only for people\nLeave out --format.");
+    ensure!(!options.wants_json()?, UserError::new("the demo prints only for people", "Leave out --format."));
     let stop = super::on_interrupt()?;
     let adjust = |config| args.crawl.apply(config);
     if options.output.is_some() {
@@ -28,5 +30,5 @@ pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
         let shown = demo::run(adjust, &stop, &mut anstream::stdout()).await;
         shown.or_else(|error| if is_cut(&error) { Ok(()) } else { Err(error) })?;
     }
-    Ok(if stop.is_cancelled() { Exit::Failed } else { Exit::Clean })
+    Ok(Exit::Clean.unless_interrupted(&stop))
 }

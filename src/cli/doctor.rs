@@ -4,21 +4,16 @@ use anyhow::{Result, bail};
 use serde_json::json;
 use sitemend_base::wording::printable_lines;
 use sitemend_report::human::{BOLD, GOOD, style_of};
-use sitemend_rules::findings::Severity;
+use sitemend_rules::findings::{SCHEMA_VERSION, Severity};
 
 use super::{Exit, GlobalOptions};
 use crate::setup::doctor::{self, DoctorCheck, DoctorStatus};
 
-#[derive(clap::Args)]
-pub struct Args {}
-
-pub async fn run(_: Args, options: &GlobalOptions) -> Result<Exit> {
-    let wants_json = options.wants_json()?;
+pub async fn run(options: &GlobalOptions) -> Result<Exit> {
+    options.wants_json()?;
     let checks = doctor::run_checks(&options.config()?).await;
-    options.write(|out| match wants_json {
-        true => writeln!(out, "{:#}", json!({ "schema": 1, "checks": checks })),
-        false => checks.iter().try_for_each(|check| writeln!(out, "{}", line(check))),
-    })?;
+    let as_json = || json!({ "schema": SCHEMA_VERSION, "checks": checks });
+    options.print(as_json, |out| checks.iter().try_for_each(|check| writeln!(out, "{}", line(check))))?;
     let failed: Vec<_> =
         checks.iter().filter(|check| check.status == DoctorStatus::Failed).map(|check| check.name).collect();
     if !failed.is_empty() {

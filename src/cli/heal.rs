@@ -1,15 +1,18 @@
 //! `sitemend heal`
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use sitemend_heal::results::HealReport;
 use sitemend_heal::{AbortedRun, HealRequest, heal};
 use sitemend_report as report;
-use sitemend_report::json;
+use sitemend_report::heal_report;
 
+use super::ledger_context::LedgerContext;
 use super::options::CrawlFlags;
 use super::{Exit, GlobalOptions};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub struct Args {
     /// Only these bugs [default: the pool, oldest first]
     #[arg(value_name = "ID", value_parser = bug_id)]
@@ -24,14 +27,11 @@ pub struct Args {
     crawl: CrawlFlags,
 }
 
-pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
-    check_output(options)?;
-    let site = options.site(args.crawl.apply(options.config()?)).await?;
-    let ledger = options.ledger(&site.config)?;
+pub async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
+    let site = context.site(args.crawl.apply(context.options.config()?)).await?;
+    let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);
     let request = HealRequest { ids: args.ids, dry_run: args.dry_run, limit: args.limit, ..HealRequest::default() };
-    let stop = options.on_interrupt()?;
-    let exit = print_run(heal(&site, &ledger, &request, stop.clone()).await, options)?;
-    Ok(if stop.is_cancelled() { Exit::Failed } else { exit })
+    Ok(print_run(heal(&site, &ledger, &request, stop.clone()).await, context.options)?.unless_interrupted(&stop))
 }
 
 /// As listings print it, or bare.
@@ -39,28 +39,15 @@ pub fn bug_id(text: &str) -> Result<u64, &'static str> {
     text.trim_start_matches('#').parse().map_err(|_| "a bug's id is a number, as `sitemend bugs` shows it")
 }
 
-/// Before anything is changed, so that no change goes unreported.
-pub fn check_output(options: &GlobalOptions) -> Result<()> {
-    options.wants_json()?;
-    options.check_output()
-}
-
 /// A run that was cut short is shown as far as it got, before its error.
 pub fn print_run(ended: Result<HealReport>, options: &GlobalOptions) -> Result<Exit> {
-    if let Some(AbortedRun { report: worked, .. }) = ended.as_ref().err().and_then(anyhow::Error::downcast_ref) {
-        print(worked, options)?;
+    if let Some(AbortedRun { report, .. }) = ended.as_ref().err().and_then(anyhow::Error::downcast_ref) {
+        print(report, options)?;
     }
     print(&ended?, options)
 }
 
-pub fn print(worked: &HealReport, options: &GlobalOptions) -> Result<Exit> {
-    let as_json = options.wants_json()?;
-    options.write(|out| {
-        if as_json {
-            json::write(&report::heal_report::to_json(&worked), out)
-        } else {
-            report::heal_report::write(&worked, out)
-        }
-    })?;
-    Ok(if worked.is_clean() { Exit::Clean } else { Exit::Findings })
+pub fn print(report: &HealReport, options: &GlobalOptions) -> Result<Exit> {
+    options.print(|| heal_report::to_json(report), |out| heal_report::write(report, out))?;
+    Ok(if report.is_clean() { Exit::Clean } else { Exit::Findings })
 }

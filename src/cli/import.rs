@@ -20,8 +20,8 @@ pub struct Args {
     file: PathBuf,
 }
 
-pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
-    let as_json = options.wants_json()?;
+pub fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
+    options.wants_json()?;
     let ledger = Ledger::open(&options.config()?)?;
     let bugs = if args.file.as_os_str() == "-" {
         export::import(&ledger, io::stdin().lock())?
@@ -29,9 +29,7 @@ pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
         let file = File::open(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
         export::import(&ledger, BufReader::new(file))?
     };
-    options.write(|out| match as_json {
-        true => json::write(&json!({ "schema": SCHEMA_VERSION, "imported": bugs }), out),
-        false => writeln!(out, "Imported {}.", count(bugs, "bug")),
-    })?;
+    let as_json = || json!({ "schema": SCHEMA_VERSION, "imported": bugs });
+    options.print(as_json, |out| writeln!(out, "Imported {}.", count(bugs, "bug")))?;
     Ok(Exit::Clean)
 }

@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use sitemend_base::error::UserError;
 use sitemend_base::url_passwords;
 use sitemend_base::wording::{count, printable, printable_lines};
 use sitemend_config::Config;
@@ -39,10 +40,10 @@ pub struct Args {
     fail: FailFlags,
 }
 
-pub async fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
+pub fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
     if args.paths.is_empty() {
         if std::io::stdin().is_terminal() {
-            bail!("there is nothing to lint\nName files or a folder, or pipe a draft in.");
+            bail!(UserError::new("there is nothing to lint", "Name files or a folder, or pipe a draft in."));
         }
         args.paths.push("-".into());
     }

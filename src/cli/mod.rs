@@ -11,11 +11,12 @@ mod export;
 mod heal;
 mod import;
 mod init;
+mod ledger_context;
+mod ledger_request;
 mod lint;
 mod log;
 mod options;
 mod proposals;
-mod relay;
 mod rules;
 mod sweep;
 mod undo;
@@ -26,9 +27,11 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use anstream::{AutoStream, ColorChoice};
 use anyhow::Result;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
+use serde::{Deserialize, Serialize};
 use sitemend_audit::Services;
 use sitemend_base::wording::printable_lines;
 use sitemend_heal::sweep::StoredHistory;
@@ -36,6 +39,7 @@ use sitemend_workers::NatsConnector;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use self::ledger_request::LedgerCommand;
 use self::options::GlobalOptions;
 
 /// Finds the defects that a site's readers would meet, and repairs those that it can prove.
@@ -77,11 +81,11 @@ enum CliCommand {
     /// Fetch, render and lint pages for another machine's sweep
     Worker(worker::Args),
     /// Check the config, the login and the version guard
-    Doctor(doctor::Args),
+    Doctor,
     /// Print the plugin that lets WordPress refuse a stale write
     WordpressPlugin(wordpress_plugin::Args),
     /// Write the whole ledger as JSON Lines
-    Export(export::Args),
+    Export,
     /// Read an export into a new ledger
     Import(import::Args),
     /// Print completions for a shell
@@ -89,13 +93,19 @@ enum CliCommand {
 }
 
 /// How a command ended. An error is `Failed` too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub enum Exit {
     Clean = 0,
     /// Findings, or bugs left.
     Findings = 1,
     /// Could not run, or was interrupted.
     Failed = 2,
+}
+
+impl Exit {
+    fn unless_interrupted(self, stop: &CancellationToken) -> Self {
+        if stop.is_cancelled() { Self::Failed } else { self }
+    }
 }
 
 /// clap repeats a value that it refuses, and an address may hold a password.
@@ -112,11 +122,12 @@ fn hide_password(mut error: clap::Error) -> clap::Error {
 pub fn main() -> ExitCode {
     let Cli { command, mut options } = Cli::try_parse().unwrap_or_else(|error| hide_password(error).exit());
     // An export holds undo records, which are whole documents.
-    options.is_output_private = matches!(command, CliCommand::Export(_));
+    options.is_output_private = matches!(command, CliCommand::Export);
+    options.is_styled = options.output.is_none() && AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(sitemend_base::STACK_BYTES).build();
     let ended = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
-        let ended = runtime.block_on(run(command, &options));
+        let ended = runtime.block_on(run(command, options));
         // A DNS lookup cannot be cancelled, and must not hold up the exit.
         runtime.shutdown_timeout(std::time::Duration::from_secs(1));
         ended
@@ -129,29 +140,26 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-async fn run(command: CliCommand, options: &GlobalOptions) -> Result<Exit> {
-    if let Some(exit) = relay::hand_over(&command, options).await? {
-        return Ok(exit);
-    }
+async fn run(command: CliCommand, options: GlobalOptions) -> Result<Exit> {
     match command {
-        CliCommand::Demo(args) => demo::run(args, options).await,
-        CliCommand::Audit(args) => audit::run(args, options).await,
-        CliCommand::Init(args) => init::run(args, options).await,
-        CliCommand::Sweep(args) => sweep::run(args, options).await,
-        CliCommand::Bugs(args) => bugs::run(args, options).await,
-        CliCommand::Heal(args) => heal::run(args, options).await,
-        CliCommand::Changes(args) => changes::run(args, options).await,
-        CliCommand::Undo(args) => undo::run(args, options).await,
-        CliCommand::Proposals(args) => proposals::run(args, options).await,
-        CliCommand::Daemon(args) => daemon::run(args, options).await,
-        CliCommand::Lint(args) => lint::run(args, options).await,
-        CliCommand::Rules(args) => rules::run(args, options),
-        CliCommand::Worker(args) => worker::run(args, options).await,
-        CliCommand::Doctor(args) => doctor::run(args, options).await,
-        CliCommand::WordpressPlugin(args) => wordpress_plugin::run(args, options).await,
-        CliCommand::Export(args) => export::run(args, options).await,
-        CliCommand::Import(args) => import::run(args, options).await,
-        CliCommand::Completions(args) => completions::run(args, options),
+        CliCommand::Demo(args) => demo::run(args, &options).await,
+        CliCommand::Audit(args) => audit::run(args, &options).await,
+        CliCommand::Init(args) => init::run(args, &options).await,
+        CliCommand::Sweep(args) => LedgerCommand::Sweep(args).run_or_send(options).await,
+        CliCommand::Bugs(args) => LedgerCommand::Bugs(args).run_or_send(options).await,
+        CliCommand::Heal(args) => LedgerCommand::Heal(args).run_or_send(options).await,
+        CliCommand::Changes(args) => LedgerCommand::Changes(args).run_or_send(options).await,
+        CliCommand::Undo(args) => LedgerCommand::Undo(args).run_or_send(options).await,
+        CliCommand::Proposals(args) => LedgerCommand::Proposals(args).run_or_send(options).await,
+        CliCommand::Daemon(args) => daemon::run(args, &options).await,
+        CliCommand::Lint(args) => lint::run(args, &options),
+        CliCommand::Rules(args) => rules::run(args, &options),
+        CliCommand::Worker(args) => worker::run(args, &options).await,
+        CliCommand::Doctor => doctor::run(&options).await,
+        CliCommand::WordpressPlugin(args) => wordpress_plugin::run(args, &options),
+        CliCommand::Export => LedgerCommand::Export.run_or_send(options).await,
+        CliCommand::Import(args) => import::run(args, &options),
+        CliCommand::Completions(args) => completions::run(args, &options),
     }
 }
 

@@ -1,10 +1,13 @@
 //! The flags that several commands share.
 
+use std::cell::RefCell;
 use std::io::{self, BufWriter, Write};
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use sitemend_audit::{Site, SiteUnreachable};
 use sitemend_base::output_file;
 use sitemend_base::settings::values::Rate;
 use sitemend_config::Config;
@@ -16,30 +19,53 @@ use sitemend_rules::findings::{Report, Severity};
 use url::Url;
 
 use super::Exit;
-use super::relay::Guest;
 
 const DEFAULT_CONFIG: &str = "sitemend.toml";
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub struct GlobalOptions {
     /// The site's config [default: ./sitemend.toml]
     #[arg(long, short, global = true, value_name = "FILE")]
+    #[serde(with = "any_path")]
     pub config: Option<PathBuf>,
     /// How to print the result [default: by --output's extension, else human]
     #[arg(long, global = true, ignore_case = true)]
     format: Option<ReportFormat>,
     /// Write the result to a file
     #[arg(long, short, global = true, value_name = "FILE")]
+    #[serde(with = "any_path")]
     pub output: Option<PathBuf>,
     /// A folder of your own rules
     #[arg(long, global = true, value_name = "DIR")]
+    #[serde(with = "any_path")]
     pub rules: Option<PathBuf>,
-    /// Set where the command runs inside a daemon. Its caller then writes the output.
+    /// Whether the output goes to a terminal that shows styles.
     #[arg(skip)]
-    pub guest: Option<Guest>,
-    /// Set for a command whose result only its owner should read.
+    pub is_styled: bool,
+    /// Whether only its owner may read the file that `--output` names.
     #[arg(skip)]
     pub is_output_private: bool,
+    /// Inside the daemon, this collects the output for the caller to write.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub captured: Option<RefCell<Vec<u8>>>,
+}
+
+/// Serialises a path as the system spells it, since serde's own form of a path must be UTF-8.
+mod any_path {
+    use std::ffi::OsString;
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+        path.as_deref().map(Path::as_os_str).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
+        Ok(Option::<OsString>::deserialize(deserializer)?.map(PathBuf::from))
+    }
 }
 
 impl GlobalOptions {
@@ -99,19 +125,23 @@ impl GlobalOptions {
 
     /// Fails now if `--output` could not be written at the end of a long run.
     pub fn check_output(&self) -> Result<()> {
-        let Some(path) = self.output.as_ref().filter(|_| self.guest.is_none()) else { return Ok(()) };
+        let Some(path) = self.output.as_ref().filter(|_| self.captured.is_none()) else { return Ok(()) };
         output_file::check(path).with_context(|| format!("cannot write {}; give --output another path", path.display()))
     }
 
-    pub fn is_styled(&self) -> bool {
-        let shows_styles = || anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-        self.output.is_none() && self.guest.as_ref().map_or_else(shows_styles, |guest| guest.styled)
+    /// Writes a result as JSON or for people, whichever was asked for.
+    pub fn print<T: Serialize>(
+        &self,
+        as_json: impl FnOnce() -> T,
+        for_people: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
+        if self.wants_json()? { self.write(|out| report::json::write(&as_json(), out)) } else { self.write(for_people) }
     }
 
     /// Writes text to `--output` or stdout. Styles stay only where a terminal shows them.
     pub fn write(&self, print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         self.write_raw(|out| {
-            if self.is_styled() || self.format() != ReportFormat::Human {
+            if self.is_styled || self.format() != ReportFormat::Human {
                 return print(out);
             }
             let mut text = Vec::new();
@@ -130,8 +160,8 @@ impl GlobalOptions {
             let mut out = BufWriter::new(out);
             print(&mut out).and_then(|()| out.flush())
         };
-        if let Some(guest) = &self.guest {
-            return Ok(buffered(&mut *sitemend_base::locked(&guest.output))?);
+        if let Some(captured) = &self.captured {
+            return Ok(buffered(&mut *captured.borrow_mut())?);
         }
         match &self.output {
             Some(path) => {
@@ -148,7 +178,8 @@ impl GlobalOptions {
 }
 
 /// Overrides for the config's `[crawl]` and `[render]`.
-#[derive(clap::Args)]
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub struct CrawlFlags {
     /// Which pages to read in Chrome [default: auto]
     #[arg(long, ignore_case = true, value_name = "WHEN")]
@@ -180,11 +211,13 @@ impl CrawlFlags {
 }
 
 /// What makes a report fail.
-#[derive(clap::Args)]
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub struct FailFlags {
     /// Report only what this earlier JSON report does not have
     #[arg(long, value_name = "REPORT.json")]
-    baseline: Option<PathBuf>,
+    #[serde(with = "any_path")]
+    pub baseline: Option<PathBuf>,
     /// Exit 1 only for findings of this severity or worse
     #[arg(long, ignore_case = true, value_name = "SEVERITY", default_value = "info")]
     fail_on: Severity,
@@ -201,17 +234,31 @@ impl FailFlags {
     /// Call it before the run, so that a bad path costs no crawl.
     pub fn printer<'o>(&self, options: &'o GlobalOptions) -> Result<ReportPrinter<'o>> {
         options.check_output()?;
-        let folder = options.guest.as_ref().map_or(Path::new(""), |guest| &guest.folder);
-        let baseline = self.baseline.as_ref().map(|path| Baseline::read(&folder.join(path))).transpose()?;
+        let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
         Ok(ReportPrinter { options, baseline, fail_on: self.fail_on })
     }
 }
 
 impl ReportPrinter<'_> {
     pub fn print(&self, report: Report) -> Result<Exit> {
-        let (report, exit) = self.judge(report);
+        let (report, exit) = self.apply_thresholds(report);
         self.options.write(|out| report::write(&report, self.options.format(), out))?;
         Ok(exit)
+    }
+
+    /// Prints the report of an audit or a sweep. If the site gave no start page, `--output` says so, as it would
+    /// otherwise keep an earlier run's report.
+    pub fn print_crawl(&self, crawled: Result<Report>, site: &Site) -> Result<Exit> {
+        if let Err(error) = &crawled
+            && self.options.output.is_some()
+            && let Some(failed) = SiteUnreachable::report(error, site.config.url())
+        {
+            self.options.write(|out| report::write(&failed, self.options.format(), out))?;
+        }
+        let report = crawled?;
+        let has_failed = report.summary.failure.is_some();
+        let exit = self.print(report)?;
+        Ok(if has_failed { Exit::Failed } else { exit })
     }
 
     /// For a command whose stdout holds something else: prints to `--output`, or else to stderr.
@@ -219,12 +266,12 @@ impl ReportPrinter<'_> {
         if self.options.output.is_some() {
             return self.print(report);
         }
-        let (report, exit) = self.judge(report);
+        let (report, exit) = self.apply_thresholds(report);
         let _ = report::write(&report, self.options.format(), &mut anstream::stderr().lock());
         Ok(exit)
     }
 
-    fn judge(&self, mut report: Report) -> (Report, Exit) {
+    fn apply_thresholds(&self, mut report: Report) -> (Report, Exit) {
         if let Some(baseline) = &self.baseline {
             baseline.subtract_from(&mut report);
         }

@@ -3,16 +3,18 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use sitemend_base::wording::printable;
 use sitemend_heal::prevention;
 use sitemend_ledger::GuardProposal;
 use sitemend_report::human::{BOLD, DIM};
 use sitemend_report::json;
 
-use super::heal::check_output;
+use super::ledger_context::LedgerContext;
 use super::{Exit, GlobalOptions};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub struct Args {
     #[command(subcommand)]
     action: Option<ProposalsSubcommand>,
@@ -21,7 +23,8 @@ pub struct Args {
     all: bool,
 }
 
-#[derive(clap::Subcommand)]
+#[derive(clap::Subcommand, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 enum ProposalsSubcommand {
     /// Close proposals. Only a new defect opens another for the same rule
     Close {
@@ -33,17 +36,13 @@ enum ProposalsSubcommand {
     },
 }
 
-pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
-    check_output(options)?;
-    let ledger = options.ledger(&options.config()?)?;
+pub async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
+    let ledger = context.ledger(&context.options.config()?)?;
     let proposals = match args.action {
         Some(ProposalsSubcommand::Close { ids, reason }) => prevention::close(&ledger, &ids, reason.as_deref()).await?,
         None => ledger.guard_proposals()?.into_iter().filter(|one| args.all || one.closed.is_none()).collect(),
     };
-    let as_json = options.wants_json()?;
-    options.write(
-        |out| if as_json { json::write(&prevention::to_json(&proposals), out) } else { list(&proposals, out) },
-    )?;
+    context.options.print(|| prevention::to_json(&proposals), |out| list(&proposals, out))?;
     Ok(Exit::Clean)
 }
 

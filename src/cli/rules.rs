@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use serde_json::json;
+use sitemend_base::error::UserError;
 use sitemend_config::{Config, rule_files};
 use sitemend_report as report;
 use sitemend_report::ReportFormat;
+use sitemend_rules::findings::SCHEMA_VERSION;
 use sitemend_rules::rule_file::{Rule, RuleFile};
 use sitemend_rules::{Slug, documentation, examples};
 
@@ -89,7 +91,9 @@ fn known(config: &Config) -> Result<Vec<Rule>> {
 }
 
 fn find(rules: &[Rule], slug: &Slug) -> Result<Rule> {
-    rule_files::find(rules, slug).cloned().map_err(|help| anyhow!("there is no rule `{slug}`\n{help}"))
+    rule_files::find(rules, slug)
+        .cloned()
+        .map_err(|help| anyhow!(UserError::new(format!("there is no rule `{slug}`"), format!("{help}"))))
 }
 
 fn test(only: &[String], config: &Config, options: &GlobalOptions) -> Result<Exit> {
@@ -103,21 +107,18 @@ fn test(only: &[String], config: &Config, options: &GlobalOptions) -> Result<Exi
     }
     anyhow::ensure!(
         !rules.is_empty(),
-        "there is no rule file in {}\nWrite one with `sitemend rules new NAME`.",
-        only.join(", ")
+        UserError::new(
+            format!("there is no rule file in {}", only.join(", ")),
+            "Write one with `sitemend rules new NAME`."
+        )
     );
     let results: Vec<(&Rule, Vec<String>)> = rules
         .iter()
         .map(|rule| (rule, examples::failures(rule, |file| Ok(file.parse::<Config>()?.rule_settings()))))
         .collect();
-    if options.wants_json()? {
-        let rules: Vec<_> =
-            results.iter().map(|(rule, failures)| json!({ "slug": rule.slug, "failures": failures })).collect();
-        options.write(|out| {
-            report::json::write(&json!({ "schema": sitemend_rules::findings::SCHEMA_VERSION, "rules": rules }), out)
-        })?;
-    } else {
-        options.write(|out| report::rules::write_test_results(&results, out))?;
-    }
+    let listed: Vec<_> =
+        results.iter().map(|(rule, failures)| json!({ "slug": rule.slug, "failures": failures })).collect();
+    let as_json = || json!({ "schema": SCHEMA_VERSION, "rules": listed });
+    options.print(as_json, |out| report::rules::write_test_results(&results, out))?;
     Ok(if results.iter().all(|(_, failures)| failures.is_empty()) { Exit::Clean } else { Exit::Findings })
 }

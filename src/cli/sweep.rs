@@ -1,27 +1,39 @@
 //! `sitemend sweep`
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use sitemend_config::Config;
+use sitemend_config::render::RenderMode;
+use sitemend_heal::sweep::{self, SweepKind};
 
-use super::audit::report_unreachable_site;
+use super::ledger_context::LedgerContext;
 use super::options::{CrawlFlags, FailFlags};
 use super::{Exit, GlobalOptions};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 pub struct Args {
     #[command(flatten)]
     crawl: CrawlFlags,
     #[command(flatten)]
-    fail: FailFlags,
+    pub fail: FailFlags,
 }
 
-pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
-    let printer = args.fail.printer(options)?;
-    let site = options.site(args.crawl.apply(options.config()?)).await?;
-    let ledger = options.ledger(&site.config)?;
-    let stop = options.on_interrupt()?;
-    let swept = options.sweep(&site, &ledger, stop.clone()).await;
-    let report = report_unreachable_site(swept, &site, options)?;
-    let has_failed = report.summary.failure.is_some() || stop.is_cancelled();
-    let exit = printer.print(report)?;
-    Ok(if has_failed { Exit::Failed } else { exit })
+pub async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
+    let (printer, written) = (args.fail.printer(context.options)?, context.options.config()?);
+    let site = context.site(args.crawl.apply(written.clone())).await?;
+    let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);
+    let kind = if is_narrower(&site.config, &written) { SweepKind::ManualPartial } else { SweepKind::Manual };
+    let swept = match context.daemon {
+        Some((watched, _)) => watched.sweep(&site, &kind, stop.clone()).await,
+        None => sweep::run(&site, &ledger, &kind, stop.clone()).await,
+    };
+    Ok(printer.print_crawl(swept, &site)?.unless_interrupted(&stop))
+}
+
+/// Whether the flags make the sweep cover less than the config does.
+fn is_narrower(flagged: &Config, written: &Config) -> bool {
+    flagged.crawl.max_pages < written.crawl.max_pages
+        || flagged.crawl.external != written.crawl.external
+        || ![written.render.mode, RenderMode::Always].contains(&flagged.render.mode)
 }

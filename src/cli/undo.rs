@@ -1,12 +1,15 @@
 //! `sitemend undo`
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use sitemend_heal::undo::{UndoTarget, undo};
 
-use super::heal::{bug_id, check_output, print};
+use super::heal::{bug_id, print};
+use super::ledger_context::LedgerContext;
 use super::{Exit, GlobalOptions};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
 #[group(required = true, multiple = false)]
 pub struct Args {
     /// Take back the latest repair of these bugs
@@ -17,14 +20,9 @@ pub struct Args {
     run: Option<u64>,
 }
 
-pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
-    check_output(options)?;
-    let config = options.config()?;
-    let ledger = options.ledger(&config)?;
-    let stop = options.on_interrupt()?;
-    let exit = print(
-        &undo(&config, &ledger, &args.run.map_or(UndoTarget::Bugs(args.ids), UndoTarget::Run), &stop).await?,
-        options,
-    )?;
-    Ok(if stop.is_cancelled() { Exit::Failed } else { exit })
+pub async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
+    let config = context.options.config()?;
+    let (ledger, stop) = (context.ledger(&config)?, context.on_interrupt()?);
+    let target = args.run.map_or(UndoTarget::Bugs(args.ids), UndoTarget::Run);
+    Ok(print(&undo(&config, &ledger, &target, &stop).await?, context.options)?.unless_interrupted(&stop))
 }

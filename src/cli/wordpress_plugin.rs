@@ -3,6 +3,7 @@
 use std::io::{IsTerminal, stdout};
 
 use anyhow::{Result, ensure};
+use sitemend_base::error::UserError;
 use sitemend_stores::wordpress::plugin;
 
 use super::{Exit, GlobalOptions};
@@ -14,11 +15,11 @@ pub struct Args {
     zip: bool,
 }
 
-pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
+pub fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     if args.zip {
         ensure!(
             options.output.is_some() || !stdout().is_terminal(),
-            "a zip file cannot be shown in a terminal\nAdd `--output sitemend.zip`."
+            UserError::new("a zip file cannot be shown in a terminal", "Add `--output sitemend.zip`.")
         );
         options.write_bytes(&plugin::zipped()?)?;
     } else {

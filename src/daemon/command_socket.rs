@@ -1,9 +1,8 @@
 //! A socket in the state folder, through which commands reach the daemon that holds their ledger.
 //!
-//! The command sends one line of JSON, and closes its side to interrupt. The daemon answers with one line of JSON,
-//! and then with what the command printed.
+//! The caller sends a [`CommandRequest`] as one line of JSON, and closes its side to interrupt. The daemon answers with
+//! one line of JSON, and then with what the command printed.
 
-use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,37 +10,40 @@ use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
-use futures::future::LocalBoxFuture;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sitemend_base::error::UserError;
+use sitemend_config::blocking::run_blocking_async;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::error;
 
-use crate::run_blocking;
 use crate::watched_site::WatchedSite;
 
 const FILE: &str = "daemon.sock";
 /// The shortest limit on a socket's path among the systems that we run on.
 const MAX_PATH: usize = 100;
-const MAX_CALL_BYTES: u64 = 16 << 20;
+const MAX_REQUEST_BYTES: u64 = 16 << 20;
 const IO_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Runs a call, and gives its exit code and what it printed.
-pub type Relay = fn(CommandCall, Arc<WatchedSite>, CancellationToken) -> LocalBoxFuture<'static, Result<(u8, Vec<u8>)>>;
+/// A parsed command that needs a site's ledger. The binary defines the commands, as they also run without a daemon.
+pub trait CommandRequest: Serialize + DeserializeOwned + Send + 'static {
+    type Exit: Serialize + DeserializeOwned + Send;
 
-#[derive(Deserialize, Serialize)]
-pub struct CommandCall {
-    pub arguments: Vec<OsString>,
-    /// Where its relative paths start.
-    pub folder: OsString,
-    /// Whether its output goes where styles show.
-    pub styled: bool,
+    /// Whether the command puts bugs in the pool, so that the healer should run soon after it.
+    fn fills_pool(&self) -> bool;
+
+    /// Runs the command inside the daemon. Returns how it ended, and what it printed until then.
+    fn run(self, site: &WatchedSite, stop: CancellationToken) -> impl Future<Output = (Result<Self::Exit>, Vec<u8>)>;
 }
 
-/// The exit code and the length of the output, or why the command could not run.
-type ReplyHeader = Result<(u8, usize), String>;
+#[derive(Deserialize, Serialize)]
+struct ReplyHeader<Exit> {
+    result: Result<Exit, String>,
+    output_length: usize,
+}
 
 /// Gives `reach` a path to the socket that is short enough, through a link if need be.
 fn with_short_path<T>(state: &Path, reach: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
@@ -54,7 +56,7 @@ fn with_short_path<T>(state: &Path, reach: impl FnOnce(&Path) -> io::Result<T>) 
 }
 
 /// Serves until the watch stops. The ledger's lock proves that any socket already there is a dead daemon's.
-pub(super) fn listen(watch: Arc<WatchedSite>, relay: Relay) -> Result<()> {
+pub fn listen<R: CommandRequest>(watch: Arc<WatchedSite>) -> Result<()> {
     let state = watch.config().state_folder();
     let file = state.join(FILE);
     let _ = fs::remove_file(&file);
@@ -69,7 +71,7 @@ pub(super) fn listen(watch: Arc<WatchedSite>, relay: Relay) -> Result<()> {
             };
             let watch = watch.clone();
             tokio::spawn(async move {
-                if let Err(error) = serve_connection(stream, &watch, relay).await {
+                if let Err(error) = serve_connection::<R>(stream, &watch).await {
                     error!(event = "a command got no answer", site = watch.name, %error);
                 }
             });
@@ -79,31 +81,49 @@ pub(super) fn listen(watch: Arc<WatchedSite>, relay: Relay) -> Result<()> {
     Ok(())
 }
 
-async fn serve_connection(mut stream: UnixStream, watch: &Arc<WatchedSite>, relay: Relay) -> Result<()> {
-    // SAFETY: a plain system call.
-    let own = unsafe { libc::geteuid() };
-    ensure!([own, 0].contains(&stream.peer_cred()?.uid()), "it came from another user");
+async fn serve_connection<R: CommandRequest>(mut stream: UnixStream, watch: &Arc<WatchedSite>) -> Result<()> {
+    let allowed_users = [rustix::process::geteuid().as_raw(), 0];
+    ensure!(allowed_users.contains(&stream.peer_cred()?.uid()), "it came from another user");
     let (reading, mut writing) = stream.split();
-    let (mut reading, mut line) = (BufReader::new(reading.take(MAX_CALL_BYTES)), String::new());
-    timeout(IO_TIMEOUT, reading.read_line(&mut line)).await??;
-    let call: CommandCall = serde_json::from_str(&line)?;
+    let (mut reading, mut line) = (BufReader::new(reading.take(MAX_REQUEST_BYTES)), String::new());
+    ensure!(timeout(IO_TIMEOUT, reading.read_line(&mut line)).await?? > 0, "it hung up before it sent anything");
 
     let stop = watch.stop.child_token();
-    let (own, interrupt) = (watch.clone(), stop.clone());
-    let running = run_blocking(move || relay(call, own, stop));
+    let (site, interrupt) = (watch.clone(), stop.clone());
+    let running = run_blocking_async(async move || run_request::<R>(&line, &site, stop).await);
     let hang_up = async {
         let _ = reading.read_u8().await;
         interrupt.cancel();
         std::future::pending().await
     };
     let ran = tokio::select! { ran = running => ran, never = hang_up => never };
-    let head: ReplyHeader =
-        ran.as_ref().map(|(exit, output)| (*exit, output.len())).map_err(|error| format!("{error:#}"));
+    let (result, output) = ran.unwrap_or_else(|error| (Err(error), Vec::new()));
+    let header = ReplyHeader { result: result.map_err(|error| format!("{error:#}")), output_length: output.len() };
+    let header = serde_json::to_string(&header)? + "\n";
     let sending = async {
-        writing.write_all(format!("{}\n", serde_json::to_string(&head)?).as_bytes()).await?;
-        writing.write_all(ran.as_ref().map_or(&[], |(_, output)| output)).await
+        writing.write_all(header.as_bytes()).await?;
+        writing.write_all(&output).await
     };
     Ok(timeout(IO_TIMEOUT, sending).await??)
+}
+
+async fn run_request<R: CommandRequest>(
+    line: &str,
+    site: &WatchedSite,
+    stop: CancellationToken,
+) -> Result<(Result<R::Exit>, Vec<u8>)> {
+    let request: R = serde_json::from_str(line)
+        .context("the daemon that holds this ledger does not know this command; restart it after an upgrade")?;
+    let (revision, fills_pool) = (site.ledger.revision(), request.fills_pool());
+    let ran = request.run(site, stop).await;
+    if site.ledger.revision() != revision {
+        site.after_ledger_change()?;
+        // Other commands leave the schedule alone: `heal --limit 1` must not be followed at once by more repairs.
+        if fills_pool {
+            site.drain_soon();
+        }
+    }
+    Ok(ran)
 }
 
 /// None if no daemon holds this ledger.
@@ -114,20 +134,26 @@ pub fn connect(state: &Path) -> Option<UnixStream> {
 }
 
 /// Has the daemon run a command. After `interrupt`, it finishes what it has in hand and then answers.
-pub async fn send(mut stream: UnixStream, call: &CommandCall, interrupt: CancellationToken) -> Result<(u8, Vec<u8>)> {
-    const LOST: &str =
-        "the daemon that holds this ledger ended before it answered\nSee `sitemend bugs` for what was done.";
+pub async fn send<R: CommandRequest>(
+    mut stream: UnixStream,
+    request: &R,
+    interrupt: CancellationToken,
+) -> Result<(Result<R::Exit>, Vec<u8>)> {
+    let lost = || {
+        let cause = "the daemon that holds this ledger ended before it answered";
+        UserError::new(cause, "See `sitemend bugs` for what was done.")
+    };
     let (mut reading, mut writing) = stream.split();
-    writing.write_all(format!("{}\n", serde_json::to_string(call)?).as_bytes()).await.context(LOST)?;
+    writing.write_all((serde_json::to_string(request)? + "\n").as_bytes()).await.with_context(lost)?;
     let hang_up = async {
         interrupt.cancelled().await;
         let _ = writing.shutdown().await;
         std::future::pending().await
     };
-    let mut answer = Vec::new();
-    tokio::select! { read = reading.read_to_end(&mut answer) => read, never = hang_up => never }.context(LOST)?;
-    let output = answer.split_off(memchr::memchr(b'\n', &answer).context(LOST)? + 1);
-    let (exit, length) = serde_json::from_slice::<ReplyHeader>(&answer).context(LOST)?.map_err(anyhow::Error::msg)?;
-    ensure!(output.len() == length, LOST);
-    Ok((exit, output))
+    let mut reply = Vec::new();
+    tokio::select! { read = reading.read_to_end(&mut reply) => read, never = hang_up => never }.with_context(lost)?;
+    let output = reply.split_off(reply.iter().position(|byte| *byte == b'\n').with_context(lost)? + 1);
+    let header: ReplyHeader<R::Exit> = serde_json::from_slice(&reply).with_context(lost)?;
+    ensure!(output.len() == header.output_length, lost());
+    Ok((header.result.map_err(anyhow::Error::msg), output))
 }

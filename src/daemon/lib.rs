@@ -41,8 +41,8 @@ pub struct DaemonSettings {
     pub rules: Option<PathBuf>,
     /// What every site is opened with.
     pub services: sitemend_audit::Services,
-    /// Runs a command that the CLI has handed over.
-    pub relay: command_socket::Relay,
+    /// Starts to take commands for a site: [`command_socket::listen`], for the binary's type of request.
+    pub listen_for_commands: fn(Arc<WatchedSite>) -> Result<()>,
 }
 
 const NOT_WATCHED: &str = "not watched";

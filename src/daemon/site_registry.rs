@@ -17,7 +17,7 @@ use tracing::{error, info};
 
 use crate::pending_sites::{PendingSites, SetupAttempt, is_transient};
 use crate::watched_site::{SiteSetup, WatchedSite};
-use crate::{DaemonSettings, background_tasks, command_socket};
+use crate::{DaemonSettings, background_tasks};
 
 /// Each keeps a few files and threads open.
 const MAX_SITES: usize = 200;
@@ -180,9 +180,9 @@ impl SiteRegistry {
     }
 
     fn register(&self, watch: WatchedSite) -> Result<Arc<WatchedSite>> {
-        let (watch, relay) = (Arc::new(watch), self.settings.relay);
+        let watch = Arc::new(watch);
         // Some file systems hold no sockets. The site can be watched all the same.
-        if let Err(error) = command_socket::listen(watch.clone(), relay) {
+        if let Err(error) = (self.settings.listen_for_commands)(watch.clone()) {
             error!(event = "commands cannot reach the daemon", site = watch.name, %error);
         }
         let config = watch.config();

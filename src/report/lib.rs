@@ -22,7 +22,7 @@ use std::path::Path;
 
 use sitemend_rules::findings::Report;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Deserialize, serde::Serialize)]
 pub enum ReportFormat {
     Human,
     Json,

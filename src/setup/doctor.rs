@@ -8,6 +8,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde::Serialize;
 use sitemend_audit::{PageReadError, Site};
 use sitemend_base::address::is_loopback;
+use sitemend_base::error::UserError;
 use sitemend_base::wording::count;
 use sitemend_browser::{Browser, BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure};
 use sitemend_config::cms::CmsConfig;
@@ -70,14 +71,18 @@ async fn site(config: &Config) -> DoctorResult {
         Ok(page) if page.url.origin() == url.origin() => {
             Ok((DoctorStatus::Ok, format!("{url} answers, with {}", count(page.links.len(), "link"))))
         }
-        Ok(page) => anyhow::bail!(
-            "{url} redirects to {}, where a sweep will not follow\nMake that the config's `url`.",
-            page.url
-        ),
-        Err(PageReadError::Failed(why)) => anyhow::bail!(
-            "cannot read {url}: {why}\nSet `url` to where the front page really is. A login, or `robots = false`, goes under [crawl]."
-        ),
-        Err(why) => anyhow::bail!("cannot read {url}: {why}\nCheck the address, and that the site is up."),
+        Ok(page) => anyhow::bail!(UserError::new(
+            format!("{url} redirects to {}, where a sweep will not follow", page.url),
+            "Make that the config's `url`."
+        )),
+        Err(PageReadError::Failed(why)) => anyhow::bail!(UserError::new(
+            format!("cannot read {url}: {why}"),
+            "Set `url` to where the front page really is. A login, or `robots = false`, goes under [crawl]."
+        )),
+        Err(why) => anyhow::bail!(UserError::new(
+            format!("cannot read {url}: {why}"),
+            "Check the address, and that the site is up."
+        )),
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use sitemend_base::error::UserError;
 use sitemend_base::output_file;
 use sitemend_config::Config;
 use sitemend_crawl::{Crawler, FetchError, FetchOptions, HostLimiters, UrlSource};
@@ -75,7 +76,10 @@ impl ConfigDraft {
         };
         match saved {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                bail!("{} exists already\nName another file with --config, or replace it with --force.", path.display())
+                bail!(UserError::new(
+                    format!("{} exists already", path.display()),
+                    "Name another file with --config, or replace it with --force."
+                ))
             }
             saved => saved.with_context(|| format!("cannot write {}", path.display())),
         }
@@ -88,9 +92,13 @@ async fn fetch_front_page(given: Url) -> Result<(Url, Option<Page>)> {
     let answer = crawler.fetch(&given, FetchOptions { source: UrlSource::Start, ..FetchOptions::PAGE }).await;
     let reply = match answer.result {
         Ok(reply) if reply.is_html() => reply,
-        Ok(_) => bail!("{given} is not a web page\nGive the address of the site's front page."),
+        Ok(_) => {
+            bail!(UserError::new(format!("{given} is not a web page"), "Give the address of the site's front page."))
+        }
         Err(FetchError::Unverified(doubt)) if doubt.is_refusal() => return Ok((given, None)),
-        Err(miss) => bail!("cannot read {given}: {miss}\nCheck the address, and that the site is up."),
+        Err(miss) => {
+            bail!(UserError::new(format!("cannot read {given}: {miss}"), "Check the address, and that the site is up."))
+        }
     };
     let page = Page::from_response(answer.url.clone(), reply.content_type(), &reply.body);
     let mut page = page.with_context(|| format!("cannot read {}", answer.url))?;

@@ -1,0 +1,47 @@
+//! What differs between a command that runs in its own process and one that runs inside the daemon.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use sitemend_audit::Site;
+use sitemend_base::error::UserError;
+use sitemend_config::Config;
+use sitemend_daemon::WatchedSite;
+use sitemend_ledger::Ledger;
+use tokio_util::sync::CancellationToken;
+
+use super::{GlobalOptions, services};
+
+pub struct LedgerContext<'a> {
+    pub options: &'a GlobalOptions,
+    /// Inside the daemon: the site that holds the ledger, and the token that the caller's Ctrl-C cancels.
+    pub daemon: Option<(&'a WatchedSite, CancellationToken)>,
+}
+
+impl LedgerContext<'_> {
+    pub fn ledger(&self, config: &Config) -> Result<Arc<Ledger>> {
+        let Some((watched, _)) = self.daemon else { return Ledger::open(config).map(Arc::new) };
+        if !watched.ledger.is_for(config.url()) {
+            let (folder, owner, site) = (config.state_folder(), watched.config(), config.url());
+            let cause =
+                format!("the ledger in {} belongs to {}, and this config is for {site}", folder.display(), owner.url());
+            bail!(UserError::new(cause, "Give each site its own `state` folder."));
+        }
+        Ok(watched.ledger.clone())
+    }
+
+    /// Opens the site behind the daemon's host limiters, unless the command asks for another pace than theirs.
+    pub async fn site(&self, config: Config) -> Result<Site> {
+        let pace = |config: &Config| (config.crawl.rate.map(|rate| rate.per_second()), config.crawl.concurrency);
+        match self.daemon {
+            Some((watched, _)) if pace(&config) == pace(&watched.config()) => {
+                Site::open_with_limiters(config, services(), &watched.setup().limiters).await
+            }
+            _ => Site::open(config, services()).await,
+        }
+    }
+
+    pub fn on_interrupt(&self) -> Result<CancellationToken> {
+        self.daemon.as_ref().map_or_else(super::on_interrupt, |(_, stop)| Ok(stop.clone()))
+    }
+}

@@ -1,0 +1,121 @@
+//! The commands that need the ledger. While a daemon holds it, they are sent there as a typed request, and run inside
+//! the daemon as the same code.
+//!
+//! Every type in a request refuses unknown fields, so that an older daemon cannot overlook a flag such as `--dry-run`.
+
+use std::path::absolute;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use sitemend_daemon::WatchedSite;
+use sitemend_daemon::command_socket::{self, CommandRequest};
+use tokio_util::sync::CancellationToken;
+
+use super::ledger_context::LedgerContext;
+use super::{Exit, GlobalOptions, bugs, changes, export, heal, proposals, sweep, undo};
+
+#[derive(Deserialize, Serialize)]
+pub enum LedgerCommand {
+    Sweep(sweep::Args),
+    Bugs(bugs::Args),
+    Heal(heal::Args),
+    Changes(changes::Args),
+    Undo(undo::Args),
+    Proposals(proposals::Args),
+    Export,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct LedgerRequest {
+    command: LedgerCommand,
+    options: GlobalOptions,
+}
+
+impl LedgerCommand {
+    /// Runs the command in the daemon that holds its ledger, or else in this process.
+    pub async fn run_or_send(mut self, mut options: GlobalOptions) -> Result<Exit> {
+        let state_folder = options.config().ok().map(|config| config.state_folder());
+        let Some(daemon) = state_folder.and_then(|folder| command_socket::connect(&folder)) else {
+            return self.run(&LedgerContext { options: &options, daemon: None }).await;
+        };
+        options.check_output()?;
+        // The daemon has another working directory.
+        options.config = Some(absolute(options.config_path())?);
+        options.rules = options.rules.map(absolute).transpose()?;
+        if let Self::Sweep(args) = &mut self {
+            args.fail.baseline = args.fail.baseline.take().map(absolute).transpose()?;
+        }
+        let request = LedgerRequest { command: self, options };
+        let (result, output) = command_socket::send(daemon, &request, super::on_interrupt()?).await?;
+        if result.is_ok() || !output.is_empty() {
+            request.options.write_bytes(&output)?;
+        }
+        result
+    }
+
+    async fn run(self, context: &LedgerContext<'_>) -> Result<Exit> {
+        if !matches!(self, Self::Sweep(_) | Self::Export) {
+            // The output is checked before anything is changed, so that no change goes unreported.
+            context.options.wants_json()?;
+            context.options.check_output()?;
+        }
+        match self {
+            Self::Sweep(args) => sweep::run(args, context).await,
+            Self::Bugs(args) => bugs::run(args, context).await,
+            Self::Heal(args) => heal::run(args, context).await,
+            Self::Changes(args) => changes::run(args, context),
+            Self::Undo(args) => undo::run(args, context).await,
+            Self::Proposals(args) => proposals::run(args, context).await,
+            Self::Export => export::run(context),
+        }
+    }
+}
+
+impl CommandRequest for LedgerRequest {
+    type Exit = Exit;
+
+    fn fills_pool(&self) -> bool {
+        matches!(&self.command, LedgerCommand::Bugs(args) if args.fills_pool())
+    }
+
+    async fn run(mut self, site: &WatchedSite, stop: CancellationToken) -> (Result<Exit>, Vec<u8>) {
+        self.options.captured = Some(Default::default());
+        let result = self.command.run(&LedgerContext { options: &self.options, daemon: Some((site, stop)) }).await;
+        (result, self.options.captured.unwrap_or_default().into_inner())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    use clap::Parser;
+
+    use super::*;
+    use crate::cli::{Cli, CliCommand};
+
+    fn heal_request(config: &OsStr) -> serde_json::Value {
+        let arguments = ["sitemend", "heal", "#4", "--rate", "2", "--config"].map(OsStr::new);
+        let Cli { command: CliCommand::Heal(args), options } = Cli::parse_from([&arguments[..], &[config]].concat())
+        else {
+            unreachable!()
+        };
+        serde_json::json!(LedgerRequest { command: LedgerCommand::Heal(args), options })
+    }
+
+    #[test]
+    fn a_path_that_is_not_utf8_arrives_unchanged() {
+        let config = OsStr::from_bytes(b"caf\xe9/sitemend.toml");
+        let received: LedgerRequest = serde_json::from_value(heal_request(config)).unwrap();
+        assert_eq!(received.options.config_path(), config);
+    }
+
+    #[test]
+    fn a_flag_of_a_newer_version_is_refused() {
+        let mut request = heal_request(OsStr::new("sitemend.toml"));
+        request["command"]["Heal"]["newer_flag"] = true.into();
+        assert!(serde_json::from_value::<LedgerRequest>(request).is_err());
+    }
+}
