@@ -13,6 +13,7 @@ use sitemend_config::heal::Lane;
 use sitemend_heal::results::BugDetails;
 use sitemend_heal::{HealRequest, manual_actions};
 use sitemend_ledger::{Bug, BugFilter, BugStatus, Ledger, ManualOverride};
+use sitemend_report::bug_json::BugListJson;
 use sitemend_report::bugs::BugListing;
 use sitemend_report::{bugs, diff, json};
 use sitemend_rules::Slug;
@@ -160,7 +161,7 @@ pub async fn run(Args { action, filters }: Args, context: &LedgerContext<'_>) ->
         Some(BugsSubcommand::Retry { outage: true, .. }) => {
             ensure!(ledger.accept_outage().await?, "there is no outage to end");
             let done = "The outage is over. The next `sitemend heal` repairs dead links again.";
-            options.print(|| bugs::to_json(&[]), |out| writeln!(out, "{done}"))?;
+            options.print(|| BugListJson::of(&[]), |out| writeln!(out, "{done}"))?;
         }
         Some(BugsSubcommand::Retry { ids, .. }) => {
             let bugs = manual_actions::retry(&ledger, &filters.for_action(ids, &config)?).await?;
@@ -196,7 +197,7 @@ fn list(filter: &BugFilter, ledger: &Ledger, options: &GlobalOptions) -> Result<
     let listing = BugListing::new(&bugs, filter);
     if options.wants_json()? {
         let causes = json!(listing.causes());
-        let mut listed = json!(bugs::to_json(&with_notes(bugs, ledger)?));
+        let mut listed = json!(BugListJson::of(&with_notes(bugs, ledger)?));
         listed["causes"] = causes;
         return options.write(|out| json::write(&listed, out));
     }
@@ -221,7 +222,7 @@ fn show(filter: &BugFilter, ledger: &Ledger, options: &GlobalOptions) -> Result<
         }
         Ok(())
     };
-    options.print(|| bugs::to_json(&shown), for_people)
+    options.print(|| BugListJson::of(&shown), for_people)
 }
 
 /// Lists the bugs that an action changed, and then says `done`. If there are none, it fails with `none`.
@@ -235,5 +236,5 @@ fn print_changed(bugs: Vec<Bug>, done: &str, none: &str, ledger: &Ledger, option
         }
         writeln!(out, "{done}: {}.", count(changed.len(), "bug"))
     };
-    options.print(|| bugs::to_json(&changed), for_people)
+    options.print(|| BugListJson::of(&changed), for_people)
 }

@@ -6,6 +6,7 @@ use sitemend_heal::results::HealReport;
 use sitemend_heal::{AbortedRun, HealRequest, heal};
 use sitemend_report as report;
 use sitemend_report::heal_report;
+use sitemend_report::heal_report::HealReportJson;
 
 use super::ledger_context::LedgerContext;
 use super::options::CrawlFlags;
@@ -48,6 +49,6 @@ pub fn print_run(ended: Result<HealReport>, options: &GlobalOptions) -> Result<E
 }
 
 pub fn print(report: &HealReport, options: &GlobalOptions) -> Result<Exit> {
-    options.print(|| heal_report::to_json(report), |out| heal_report::write(report, out))?;
+    options.print(|| HealReportJson::of(report), |out| heal_report::write(report, out))?;
     Ok(if report.is_clean() { Exit::Clean } else { Exit::Findings })
 }

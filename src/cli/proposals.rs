@@ -1,14 +1,12 @@
 //! `sitemend proposals`
 
-use std::io::{self, Write};
-
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sitemend_base::wording::printable;
 use sitemend_heal::prevention;
 use sitemend_ledger::GuardProposal;
-use sitemend_report::human::{BOLD, DIM};
 use sitemend_report::json;
+use sitemend_report::proposals::{ProposalListJson, write_list};
 
 use super::ledger_context::LedgerContext;
 use super::{Exit, GlobalOptions};
@@ -42,15 +40,6 @@ pub async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
         Some(ProposalsSubcommand::Close { ids, reason }) => prevention::close(&ledger, &ids, reason.as_deref()).await?,
         None => ledger.guard_proposals()?.into_iter().filter(|one| args.all || one.closed.is_none()).collect(),
     };
-    context.options.print(|| prevention::to_json(&proposals), |out| list(&proposals, out))?;
+    context.options.print(|| ProposalListJson::of(&proposals), |out| write_list(&proposals, out))?;
     Ok(Exit::Clean)
-}
-
-fn list(proposals: &[GuardProposal], out: &mut dyn Write) -> io::Result<()> {
-    for GuardProposal { id, rule, kind, guard, closed, notes, .. } in proposals {
-        let closed = if closed.is_some() { " (closed)" } else { "" };
-        writeln!(out, "{BOLD}{id} {kind}[{rule}]{BOLD:#}{closed}\n  {guard}")?;
-        notes.last().iter().try_for_each(|note| writeln!(out, "  {DIM}{}{DIM:#}\n", printable(&note.text)))?;
-    }
-    if proposals.is_empty() { writeln!(out, "No proposals to list.") } else { Ok(()) }
 }

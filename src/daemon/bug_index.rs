@@ -128,7 +128,7 @@ impl BugIndex {
         self.rows().filter(|row| row.matching_occurrences(filter).next().is_some())
     }
 
-    pub fn causes<'i>(&'i self, filter: &BugFilter) -> Vec<CauseCount<'i>> {
+    pub fn causes(&self, filter: &BugFilter) -> Vec<CauseCount> {
         bug_causes::count(self.rows().flat_map(|row| row.matching_occurrences(filter)))
     }
 

@@ -13,7 +13,7 @@ use tracing::{error, info, warn};
 
 use crate::bug_index::{BugIndex, IndexedBug};
 use crate::scheduler::HealProgress;
-use crate::watched_site::WatchedSite;
+use crate::watched_site::{SiteActivity, WatchedSite};
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// Bugs that one run of the healer looks at.
@@ -150,7 +150,7 @@ impl WatchedSite {
             }
         };
         if is_backlog {
-            self.state().activity = Some("healing");
+            self.state().activity = Some(SiteActivity::Healing);
         }
         let worked = tokio::select! {
             worked = heal(site, &self.ledger, request, self.stop.clone()) => worked,

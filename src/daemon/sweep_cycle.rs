@@ -17,7 +17,7 @@ use crate::heal_dispatch::{DAY, HealTrigger};
 use crate::notify::SiteEvent;
 use crate::scheduler::SweepTimes;
 use crate::screenshots;
-use crate::watched_site::WatchedSite;
+use crate::watched_site::{SiteActivity, WatchedSite};
 
 const SITEMAP_POLL_INTERVAL: Duration = Duration::from_secs(60);
 const PRUNE_AFTER_RUNS: u64 = 25;
@@ -104,7 +104,7 @@ impl WatchedSite {
         sweep: impl Future<Output = Result<Report>>,
     ) -> Result<Report> {
         let started = Timestamp::now();
-        self.state().activity = Some("sweeping");
+        self.state().activity = Some(SiteActivity::Sweeping);
         let swept = sweep.await;
         let span = SweepTimes { started, ended: Timestamp::now() };
         self.state().activity = None;

@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_config::Config;
 use sitemend_ledger::{BugStatus, side_file};
+use sitemend_report::schema::SummarySchema;
 use sitemend_rules::findings::{Report, ReportSummary, Severity};
+use utoipa::ToSchema;
 
 use crate::bug_index::BugCounts;
 use crate::scheduler::SweepTimes;
@@ -26,21 +28,27 @@ pub struct Trend {
     is_unsaved: bool,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
+/// The last sweep that went well.
+#[derive(Clone, Deserialize, Serialize, ToSchema)]
 pub struct LastSweep {
+    #[schema(value_type = String, format = DateTime)]
     pub started: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
     pub ended: Timestamp,
+    #[schema(value_type = SummarySchema)]
     pub summary: ReportSummary,
     pub unverified: usize,
     pub notices: Vec<String>,
     /// The notices less those about an outage or ignored occurrences, which the dashboard shows in other ways.
     #[serde(default)]
+    #[schema(required)]
     pub audit_notices: Vec<String>,
 }
 
 /// The open bugs of each severity, and all that have been healed.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, ToSchema)]
 pub struct TrendPoint {
+    #[schema(value_type = String, format = DateTime)]
     at: Timestamp,
     error: usize,
     warning: usize,

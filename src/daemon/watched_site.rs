@@ -69,11 +69,18 @@ pub struct WatchState {
     pub sweep_error: Option<String>,
     pub heal_error: Option<String>,
     pub config_error: Option<String>,
-    pub activity: Option<&'static str>,
+    pub activity: Option<SiteActivity>,
     pub sweeps: RunCounter,
     pub checks: RunCounter,
     /// When the ledger was last pruned, and its last run then.
     pub pruned: Option<(Timestamp, u64)>,
+}
+
+#[derive(Clone, Copy, serde::Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SiteActivity {
+    Sweeping,
+    Healing,
 }
 
 #[derive(Clone, Copy, Default)]

@@ -5,22 +5,29 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use sitemend_ledger::{BugHeader, BugStatus, OccurrenceSummary};
-use sitemend_rules::Slug;
 use sitemend_rules::findings::Severity;
+use utoipa::ToSchema;
+
+use crate::schema::variants;
 
 /// One thing to fix, and the bugs of one status that have it.
-#[derive(Serialize)]
-pub struct CauseCount<'b> {
+#[derive(Clone, Serialize, ToSchema)]
+#[schema(as = Cause)]
+pub struct CauseCount {
+    #[schema(schema_with = variants::<BugStatus>)]
     pub status: BugStatus,
-    pub rule: &'b Slug,
+    pub rule: String,
+    #[schema(schema_with = variants::<Severity>)]
     severity: Severity,
-    pub cause: &'b str,
-    target: Option<&'b str>,
+    pub cause: String,
+    #[schema(required)]
+    target: Option<String>,
     bugs: usize,
     occurrences: usize,
-    /// The oldest bug's id and page.
+    /// Its oldest bug.
     id: u64,
-    page: &'b str,
+    /// The page of its oldest bug.
+    page: String,
     #[serde(skip)]
     pub ids: Vec<u64>,
 }
@@ -30,13 +37,13 @@ pub struct CauseCount<'b> {
 /// What needs a person is put first, then what is worst and widest. Of closed bugs, the latest come first.
 pub fn count<'b>(
     occurrences: impl IntoIterator<Item = (BugHeader<'b>, BugStatus, &'b OccurrenceSummary)>,
-) -> Vec<CauseCount<'b>> {
+) -> Vec<CauseCount> {
     let (mut causes, mut positions) = (Vec::<CauseCount>::new(), FxHashMap::default());
     for (BugHeader { id, page, rule, severity, .. }, status, occurrence) in occurrences {
-        let (cause, target) = (occurrence.cause.as_str(), occurrence.cause_target.as_deref());
-        let position = *positions.entry((status as u8, rule, cause)).or_insert(causes.len());
+        let position = *positions.entry((status as u8, rule, &occurrence.cause)).or_insert(causes.len());
         if position == causes.len() {
-            let ids = Vec::new();
+            let (cause, target) = (occurrence.cause.clone(), occurrence.cause_target.clone());
+            let (rule, page, ids) = (rule.to_string(), page.into(), Vec::new());
             causes.push(CauseCount { status, rule, severity, cause, target, bugs: 0, occurrences: 0, id, page, ids });
         }
         let counted = &mut causes[position];

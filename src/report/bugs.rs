@@ -1,4 +1,4 @@
-//! Bugs, for people and as JSON.
+//! Lists and shows bugs for people.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
@@ -15,6 +15,7 @@ use sitemend_ledger::{
 use sitemend_rules::findings::SCHEMA_VERSION;
 
 use crate::bug_causes::CauseCount;
+use crate::bug_json::OccurrenceFate;
 use crate::human::{BOLD, DIM, GOOD};
 use crate::{bug_causes, diff};
 
@@ -22,42 +23,6 @@ use crate::{bug_causes, diff};
 const BUGS_SHOWN: usize = 10;
 /// Of a cause, in a line for people.
 const CAUSE_LENGTH: usize = 400;
-
-fn bug_to_json(entry: &BugDetails) -> Value {
-    let bug = &entry.bug;
-    let occurrence = |one: &TrackedOccurrence| json!({ "key": one.key, "target": one.target, "line": one.line, "column": one.column, "excerpt": one.excerpt, "message": one.message, "fate": fate(one), "strikes": one.strikes.map(|strikes| strikes.count) });
-    let mut value = json!({
-        "id": bug.id, "title": bug.title(), "page": bug.page, "rule": bug.rule, "severity": bug.severity,
-        "status": bug.status, "lane": bug.lane, "reason": bug.reason, "until": bug.until, "edit": bug.edit_at,
-        "filed": bug.filed, "seen": bug.seen, "recurrences": bug.recurrences,
-        "occurrences": bug.occurrences.iter().map(occurrence).collect::<Vec<_>>(),
-        "notes": entry.notes.iter().map(|note| json!({ "at": note.at, "text": note.text })).collect::<Vec<_>>(),
-    });
-    if !entry.diffs.is_empty() {
-        value["diff"] = entry.diffs.concat().into();
-    }
-    if bug.proposal_in_review().is_some() {
-        value["digest"] = Approval::of([bug]).digest.into();
-    }
-    if let Some(outlook) = &entry.dry_run_result {
-        value["would"] = json!({ "be": entry.verdict(), "lane": outlook.lane, "reason": outlook.reason });
-    }
-    value
-}
-
-fn fate(tracked: &TrackedOccurrence) -> &'static str {
-    match (tracked.fate, &tracked.order) {
-        (OccurrenceState::Gone, _) => "gone",
-        (_, Some(ManualOverride::Ignore)) => "ignored",
-        (_, Some(ManualOverride::Undone)) => "undone",
-        (OccurrenceState::Written(_), _) => "written",
-        (OccurrenceState::Open, _) => "open",
-    }
-}
-
-pub fn to_json(entries: &[BugDetails]) -> Value {
-    json!({ "schema": SCHEMA_VERSION, "bugs": entries.iter().map(bug_to_json).collect::<Vec<_>>() })
-}
 
 pub(super) fn style_of(verdict: &str) -> Style {
     match verdict {
@@ -113,7 +78,7 @@ impl<'b> BugListing<'b> {
         Self(bugs.iter().map(with_occurrences).collect())
     }
 
-    pub fn causes(&self) -> Vec<CauseCount<'_>> {
+    pub fn causes(&self) -> Vec<CauseCount> {
         let bugs = self.0.iter();
         bug_causes::count(bugs.flat_map(|(bug, all)| all.iter().map(|(status, one)| (bug.header(), *status, one))))
     }
@@ -191,7 +156,7 @@ pub fn write_details(entry: &BugDetails, site: &str, out: &mut dyn Write) -> io:
     writeln!(out, "\n{BOLD}Occurrences{BOLD:#}")?;
     for one in &bug.occurrences {
         let target = one.target.as_ref().map(|target| format!("{}: ", short_address(target, site))).unwrap_or_default();
-        writeln!(out, "  {:<8}{}{}", fate(one), printable(&target), printable(&one.message))?;
+        writeln!(out, "  {:<8}{}{}", OccurrenceFate::of(one), printable(&target), printable(&one.message))?;
         writeln!(out, "          {DIM}{}:{}  {}{DIM:#}", one.line, one.column, printable(&one.excerpt))?;
     }
     for diff in &entry.diffs {

@@ -7,6 +7,7 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use similar::TextDiff;
 use sitemend_base::wording::printable;
+use utoipa::ToSchema;
 
 use crate::human::DIM;
 
@@ -19,13 +20,13 @@ const MIN_SKIPPED: usize = 16;
 const UNCHANGED_LINE: usize = 160;
 
 /// One line of a diff, as it is shown.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct DiffLine {
     kind: DiffLineKind,
     parts: Vec<DiffPart>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 enum DiffLineKind {
     /// What an action does that is no edit, such as a hook.
@@ -39,7 +40,7 @@ enum DiffLineKind {
     Added,
 }
 
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 enum DiffPart {
     Same(String),

@@ -2,28 +2,43 @@
 
 use std::io::{self, Write};
 
+use serde::Serialize;
 use serde_json::Value;
 use sitemend_base::wording::printable;
 use sitemend_heal::results::HealReport;
 use sitemend_heal::results::changes::{ChangeState, summarize};
 use sitemend_ledger::BugStatus;
+use utoipa::ToSchema;
 
+use crate::bug_json::BugListJson;
 use crate::bugs::{style_of, write_edit_at, write_lines, write_notices};
 use crate::human::{BOLD, DIM};
 use crate::{bugs, changes, diff};
 
-pub fn to_json(worked: &HealReport) -> Value {
-    let mut value = bugs::to_json(&worked.bugs);
-    for (entry, bug) in worked.bugs.iter().zip(value["bugs"].as_array_mut().into_iter().flatten()) {
-        if worked.is_undo {
-            bug["undone"] = entry.undo_refusal.is_none().into();
+/// What a run of the healer, or an undo, did.
+#[derive(Serialize, ToSchema)]
+pub struct HealReportJson {
+    #[serde(flatten)]
+    bugs: BugListJson,
+    /// Null after a dry run.
+    run: Option<u64>,
+    /// As `sitemend changes --format json` prints them.
+    #[schema(value_type = Vec<Object>)]
+    changes: Value,
+    /// How many bugs in the pool the run did not get to.
+    left: usize,
+    notices: Vec<String>,
+}
+
+impl HealReportJson {
+    pub fn of(report: &HealReport) -> Self {
+        let mut bugs = BugListJson::of(&report.bugs);
+        for (json, details) in bugs.bugs.iter_mut().zip(&report.bugs) {
+            json.undone = report.is_undo.then_some(details.undo_refusal.is_none());
         }
+        let (changes, notices) = (changes::to_json(&report.changes), report.notices.clone());
+        Self { bugs, run: report.run, changes, left: report.left, notices }
     }
-    value["run"] = worked.run.into();
-    value["changes"] = changes::to_json(&worked.changes);
-    value["left"] = worked.left.into();
-    value["notices"] = worked.notices.clone().into();
-    value
 }
 
 pub fn write_bugs(worked: &HealReport, indent: &str, out: &mut dyn Write) -> io::Result<()> {

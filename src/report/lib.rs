@@ -2,6 +2,7 @@
 
 pub mod baseline;
 pub mod bug_causes;
+pub mod bug_json;
 pub mod bugs;
 pub mod changes;
 mod csv;
@@ -14,8 +15,10 @@ pub mod json;
 mod jsonl;
 mod junit;
 mod markdown;
+pub mod proposals;
 pub mod rules;
 mod sarif;
+pub mod schema;
 
 use std::io::{self, Write};
 use std::path::Path;

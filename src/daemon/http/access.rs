@@ -3,7 +3,6 @@
 //!
 //! No credential is ever a cookie, so a browser sends none on another website's behalf.
 
-use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,10 +18,12 @@ use futures::StreamExt;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
+use sitemend_base::error::UserError;
 use sitemend_base::settings::secret::SecretString;
 use tracing::warn;
 use url::{Host, Url};
 
+use super::extractors::PathParameters;
 use super::{ApiError, ApiResult, ApiState};
 
 /// A draft, or Ghost's webhook, which carries the post several times over.
@@ -86,13 +87,13 @@ async fn run_with_body(parts: Parts, body: Body, next: Next) -> ApiResult<Respon
 /// A CMS may also show its own site's secret, which opens nothing else.
 pub async fn for_cms(
     State(app): State<Arc<ApiState>>,
-    Path(path): Path<BTreeMap<String, String>>,
+    Path(path): Path<PathParameters>,
     request: Request,
     next: Next,
 ) -> ApiResult<Response> {
     let (mut parts, body) = request.into_parts();
     check_origin(&parts.headers)?;
-    let site = path.get("site").map_or("", String::as_str);
+    let site = path.site.as_str();
     let secret = app.sites.get(site).and_then(|watch| watch.setup().webhook_secret);
     let signature = header_text(&parts.headers, SIGNATURE).zip(secret.as_ref());
     let shows_secret = secret.as_ref().is_some_and(|secret| has_bearer_token(&parts.headers, secret));
@@ -103,8 +104,8 @@ pub async fn for_cms(
     if let Some((signature, secret)) = signature
         && let Err(why) = verify_ghost_signature(signature, &body, secret.expose(), Timestamp::now())
     {
-        warn!(event = "webhook refused", site, message = why);
-        return Err(ApiError(StatusCode::UNAUTHORIZED, why.into()));
+        warn!(event = "webhook refused", site, "{why}");
+        return Err(ApiError::new(StatusCode::UNAUTHORIZED, why));
     }
     let vouched = match secret.is_some() {
         false => WebhookProof::NoSecret,
@@ -131,11 +132,11 @@ fn check_token(app: &ApiState, headers: &HeaderMap) -> ApiResult<()> {
     if has_bearer_token(headers, &app.token.secret) {
         return Ok(());
     }
-    let mut why = "the token is missing or wrong\nSend it as `Authorization: Bearer TOKEN`.".to_owned();
+    let mut help = "Send it as `Authorization: Bearer TOKEN`.".to_owned();
     if app.token.file.is_some() {
-        why += " It is in the file `daemon.token` in the state folder; the daemon's log names that file.";
+        help += " It is in the file `daemon.token` in the state folder; the daemon's log names that file.";
     }
-    Err(ApiError(StatusCode::UNAUTHORIZED, why))
+    Err(ApiError::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong").help(help))
 }
 
 /// A proxy on this machine also connects from loopback, and shows only in the headers.
@@ -174,26 +175,30 @@ fn check_origin(headers: &HeaderMap) -> ApiResult<()> {
             .is_some_and(|((scheme, from), to)| matches!(scheme, "http" | "https") && from.eq_ignore_ascii_case(to)),
         (Some(_), _) => false,
     };
-    is_own
-        .then_some(())
-        .ok_or_else(|| ApiError(StatusCode::FORBIDDEN, "another website may not use this daemon".into()))
+    is_own.then_some(()).ok_or_else(|| ApiError::new(StatusCode::FORBIDDEN, "another website may not use this daemon"))
 }
 
 /// Ghost sends `sha256=HEX, t=MILLISECONDS`, and signs the body followed by that time.
-fn verify_ghost_signature(signature: &str, body: &[u8], secret: &str, now: Timestamp) -> Result<(), &'static str> {
-    const WRONG: &str = "the signature is wrong\nGive Ghost's webhook the same secret as `[daemon] webhook-secret`.";
-    let part = |name: &str| signature.split(',').find_map(|part| part.trim().strip_prefix(name)).ok_or(WRONG);
-    let (digest, time) = (hex::decode(part("sha256=")?).map_err(|_| WRONG)?, part("t=")?);
-    let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).map_err(|_| WRONG)?;
-    mac.chain_update(body).chain_update(time).verify_slice(&digest).map_err(|_| WRONG)?;
+fn verify_ghost_signature(signature: &str, body: &[u8], secret: &str, now: Timestamp) -> Result<(), UserError> {
+    let wrong = || {
+        UserError::new("the signature is wrong", "Give Ghost's webhook the same secret as `[daemon] webhook-secret`.")
+    };
+    let part = |name: &str| signature.split(',').find_map(|part| part.trim().strip_prefix(name)).ok_or_else(wrong);
+    let (digest, time) = (hex::decode(part("sha256=")?).map_err(|_| wrong())?, part("t=")?);
+    let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).map_err(|_| wrong())?;
+    mac.chain_update(body).chain_update(time).verify_slice(&digest).map_err(|_| wrong())?;
     match time.parse::<i64>().is_ok_and(|time| time.abs_diff(now.as_millisecond()) <= SIGNATURE_MILLISECONDS) {
         true => Ok(()),
-        false => Err("the signature's time is more than five minutes off\nCheck the clocks of both machines."),
+        false => Err(UserError::new(
+            "the signature's time is more than five minutes off",
+            "Check the clocks of both machines.",
+        )),
     }
 }
 
 async fn read_body(body: Body, limit: usize) -> ApiResult<Bytes> {
-    let too_large = || ApiError(StatusCode::PAYLOAD_TOO_LARGE, format!("this route takes {} KB at most", limit >> 10));
+    let too_large =
+        || ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("this route takes {} KB at most", limit >> 10));
     let promised = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     let (mut chunks, mut kept, mut length) = (body.into_data_stream(), Vec::new(), 0);
     let reading = async {
@@ -213,7 +218,7 @@ async fn read_body(body: Body, limit: usize) -> ApiResult<Bytes> {
     if length.max(promised) > limit {
         return Err(too_large());
     }
-    ended.map_err(|_| ApiError(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive".into()))??;
+    ended.map_err(|_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))??;
     Ok(kept.into())
 }
 
@@ -275,7 +280,10 @@ mod tests {
         let at = |second| Timestamp::from_second(second).unwrap();
         assert_eq!(verify_ghost_signature(signature, b"{}", "secret", at(1_800_000_200)), Ok(()));
         assert!(
-            verify_ghost_signature(signature, b"{}", "secret", at(1_800_000_400)).unwrap_err().contains("five minutes")
+            verify_ghost_signature(signature, b"{}", "secret", at(1_800_000_400))
+                .unwrap_err()
+                .cause
+                .contains("five minutes")
         );
         assert!(verify_ghost_signature(signature, b"[]", "secret", at(1_800_000_000)).is_err());
         assert!(verify_ghost_signature(signature, b"{}", "other", at(1_800_000_000)).is_err());

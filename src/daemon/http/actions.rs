@@ -1,43 +1,170 @@
-//! What a person tells the ledger through the API: the same actions as on the command line.
+//! The routes by which a person acts on the ledger: the same actions as on the command line.
 
 use anyhow::Result;
 use axum::Json;
+use axum::http::Uri;
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 use sitemend_heal::undo::{UndoTarget, undo};
 use sitemend_heal::{HealRequest, manual_actions, prevention};
 use sitemend_ledger::{Bug, BugFilter, ManualOverride};
-use sitemend_report as report;
+use sitemend_report::bug_json::BugListJson;
+use sitemend_report::heal_report::HealReportJson;
+use sitemend_report::proposals::ProposalListJson;
 use sitemend_rules::findings::SCHEMA_VERSION;
 use tracing::info;
+use utoipa::ToSchema;
 
 use super::approvals::{self, ApprovalBody};
-use super::bugs::{address, one_of, read_filter, read_occurrence_filter, to_json};
-use super::{ApiError, ApiResult, SiteRequest, json_body};
+use super::bugs::bug_list;
+use super::extractors::{ApiQuery, BugAction, NoQuery, SiteRequest, json_body, parse_variant};
+use super::filters::{FilterQuery, OccurrenceQuery, parse_address};
+use super::{ApiError, ApiResult};
 use crate::watched_site::WatchedSite;
 
-/// So many bugs are in memory at once, and others get the ledger's turn in between.
+/// A bulk action has so many bugs in memory at once, and lets others use the ledger in between.
 const IDS_AT_A_TIME: usize = 500;
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum BugAction {
-    Approve,
-    Ignore,
-    Retry,
-    Undo,
-}
-
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct ReasonBody {
     reason: Option<String>,
 }
 
-#[derive(Deserialize)]
+fn read_reason(body: &[u8]) -> ApiResult<Option<String>> {
+    Ok(json_body::<ReasonBody>(body, r#"{"reason": "…"}"#)?.reason.filter(|reason| !reason.trim().is_empty()))
+}
+
+async fn ignore_or_retry(
+    site: &WatchedSite,
+    action: BugAction,
+    filter: &BugFilter,
+    body: &[u8],
+) -> ApiResult<Vec<Bug>> {
+    let reason = read_reason(body)?;
+    Ok(match action {
+        BugAction::Ignore => manual_actions::ignore(&site.ledger, filter, reason.as_deref()).await?,
+        _ => manual_actions::retry(&site.ledger, filter).await?,
+    })
+}
+
+/// Logs what a person did, whatever came of it, and tells the site that its ledger has changed.
+fn finish_action(request: &SiteRequest, action: &str, fills_pool: bool) -> Result<()> {
+    info!(event = "a person acted", site = request.site.name, action, id = request.id().ok());
+    if fills_pool {
+        request.site.drain_soon();
+    }
+    request.site.after_ledger_change()
+}
+
+/// Approve, ignore, retry or undo one bug
+///
+/// `approve` needs the bug's `digest`. `ignore` and `retry` may choose occurrences by `target`, `cause` or `key`.
+/// 409 if the bug's status does not allow it, its diff has changed, or the undo is refused.
+#[utoipa::path(post, path = "/api/sites/{site}/bugs/{id}/{action}", operation_id = "actOnBug", security(("token" = [])),
+    params(OccurrenceQuery), request_body = Option<ApprovalBody>, responses((status = OK, body = BugListJson)))]
+pub async fn act_on_bug(request: SiteRequest, uri: Uri, body: Bytes) -> ApiResult<Response> {
+    let action = parse_variant("action", &request.path.action)?;
+    let filter = match action {
+        BugAction::Ignore | BugAction::Retry => {
+            ApiQuery::<OccurrenceQuery>::parse(&uri)?.0.into_filter(&request.site.config())?
+        }
+        // A diff is written, and undone, as a whole.
+        BugAction::Approve | BugAction::Undo => ApiQuery::<NoQuery>::parse(&uri).map(|_| BugFilter::default())?,
+    };
+    let act = async move |request: SiteRequest| {
+        let (site, id) = (&request.site, request.bug_id()?);
+        let filter = BugFilter { ids: vec![id], ..filter };
+        let changed = match action {
+            BugAction::Undo => return Ok(undo_one(&request, id, &body).await?.into_response()),
+            BugAction::Approve => approvals::approve_one(site, id, ApprovalBody::read(&body)?).await?,
+            BugAction::Ignore | BugAction::Retry => ignore_or_retry(site, action, &filter, &body).await?,
+        };
+        if changed.is_empty() {
+            let status = site.ledger.bug(id)?.status;
+            let lacks = if filter.tells_occurrences_apart() { " and has no such occurrence to act on" } else { "" };
+            return Err(ApiError::conflict(format!("bug {id} is {status}{lacks}, so nothing was changed")));
+        }
+        finish_action(&request, &request.path.action, true)?;
+        Ok(Json(bug_list(&site.ledger, changed.into_iter().map(Ok))?).into_response())
+    };
+    request.run_blocking(act).await
+}
+
+async fn undo_one(request: &SiteRequest, id: u64, body: &[u8]) -> ApiResult<Json<HealReportJson>> {
+    read_reason(body)?;
+    let site = &request.site;
+    let undone = undo(&site.config(), &site.ledger, &UndoTarget::Bugs(vec![id]), &site.stop).await;
+    finish_action(request, "undo", false)?;
+    let report = undone.map_err(ApiError::conflict)?;
+    match report.bugs.iter().find_map(|details| details.undo_refusal.as_ref()) {
+        Some(why) => Err(ApiError::conflict(format!("the repair was not undone: {why}"))),
+        None => Ok(Json(HealReportJson::of(&report))),
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct BulkResultJson {
+    schema: u32,
+    changed: usize,
+}
+
+/// Approve diffs, or ignore or retry the occurrences that a filter chooses
+///
+/// `approve` needs the `ids` and `digest` that `approval` gave, and is 409 if any of those diffs has changed.
+/// `ignore` and `retry` need a filter that is not blank, or `all=true`. `undo` takes one bug at a time.
+#[utoipa::path(post, path = "/api/sites/{site}/bulk/{action}", operation_id = "actOnBugs", security(("token" = [])),
+    params(FilterQuery), request_body = Option<ApprovalBody>, responses((status = OK, body = BulkResultJson)))]
+pub async fn act_on_bugs(
+    request: SiteRequest,
+    ApiQuery(query): ApiQuery<FilterQuery>,
+    body: Bytes,
+) -> ApiResult<Json<BulkResultJson>> {
+    let (action, filter) = (parse_variant("action", &request.path.action)?, query.into_filter(&request.site.config())?);
+    let act = async move |request: SiteRequest| {
+        let site = &request.site;
+        let changed = match action {
+            BugAction::Undo => return Err(ApiError::bad_request("`undo` takes one bug at a time")),
+            BugAction::Approve => approvals::approve_many(site, filter, ApprovalBody::read(&body)?).await?.len(),
+            BugAction::Ignore | BugAction::Retry => ignore_or_retry_many(site, action, filter, &body).await?,
+        };
+        finish_action(&request, &request.path.action, true)?;
+        Ok(Json(BulkResultJson { schema: SCHEMA_VERSION, changed }))
+    };
+    request.run_blocking(act).await
+}
+
+/// Returns the number of bugs that were changed.
+async fn ignore_or_retry_many(
+    site: &WatchedSite,
+    action: BugAction,
+    filter: BugFilter,
+    body: &[u8],
+) -> ApiResult<usize> {
+    // A bad body is refused even if no bug matches.
+    read_reason(body)?;
+    if !filter.has_criteria() && !filter.closed {
+        return Err(
+            ApiError::bad_request("say which bugs").help("Give a filter such as ?rule= or ?target=, or ?all=true.")
+        );
+    }
+    // As on the command line, `all` means every open bug to an action.
+    let filter = BugFilter { closed: false, ..filter };
+    let ids: Vec<u64> = site.index()?.matching(&filter).map(|row| row.id).collect();
+    let mut changed = 0;
+    for ids in ids.chunks(IDS_AT_A_TIME) {
+        let filter = BugFilter { candidates: Some(ids.into()), ..filter.clone() };
+        changed += ignore_or_retry(site, action, &filter, body).await?.len();
+    }
+    Ok(changed)
+}
+
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct FixLinkBody {
     target: String,
+    /// Must answer 200.
     to: Option<String>,
     #[serde(default)]
     unlink: bool,
@@ -45,149 +172,58 @@ struct FixLinkBody {
     dry_run: bool,
 }
 
-fn reason(body: &[u8]) -> ApiResult<Option<String>> {
-    Ok(json_body::<ReasonBody>(body, r#"{"reason": "…"}"#)?.reason.filter(|reason| !reason.trim().is_empty()))
-}
-
-fn action(about: &SiteRequest) -> ApiResult<BugAction> {
-    one_of("action", about.path.get("action").map_or("", String::as_str))
-}
-
-async fn ignore_or_retry(
-    watch: &WatchedSite,
-    action: BugAction,
-    filter: &BugFilter,
-    reason: Option<&str>,
-) -> Result<Vec<Bug>> {
-    match action {
-        BugAction::Ignore => manual_actions::ignore(&watch.ledger, filter, reason).await,
-        _ => manual_actions::retry(&watch.ledger, filter).await,
-    }
-}
-
-/// Logs what a person did, whatever came of it.
-fn finish_action(about: &SiteRequest, what: &str, fills_pool: bool) -> Result<()> {
-    info!(event = "a person acted", site = about.site.name, action = what, id = about.id().ok());
-    if fills_pool {
-        about.site.drain_soon();
-    }
-    about.site.after_ledger_change()
-}
-
-pub async fn act_on_bug(mut about: SiteRequest, body: Bytes) -> ApiResult {
-    let action = action(&about)?;
-    // A diff is written, and undone, as a whole.
-    let filter = match action {
-        BugAction::Ignore | BugAction::Retry => read_occurrence_filter(&mut about.query, &about.site.config())?,
-        BugAction::Approve | BugAction::Undo => BugFilter::default(),
-    };
-    about.query.finish()?;
-    let act = async move |about: SiteRequest| {
-        let (watch, id) = (&about.site, about.bug_id()?);
-        let filter = BugFilter { ids: vec![id], ..filter };
-        let changed = match action {
-            BugAction::Undo => return undo_one(&about, id, &body).await,
-            BugAction::Approve => approvals::approve_one(watch, id, ApprovalBody::read(&body)?).await?,
-            _ => ignore_or_retry(watch, action, &filter, reason(&body)?.as_deref()).await?,
-        };
-        if changed.is_empty() {
-            let status = watch.ledger.bug(id)?.status;
-            let lacks = if filter.tells_occurrences_apart() { " and has no such occurrence to act on" } else { "" };
-            return Err(ApiError::conflict(format!("bug {id} is {status}{lacks}, so nothing was changed")));
-        }
-        finish_action(&about, &about.path["action"], true)?;
-        Ok(Json(to_json(watch, changed.into_iter().map(Ok))?))
-    };
-    about.run_blocking(act).await
-}
-
-async fn undo_one(about: &SiteRequest, id: u64, body: &[u8]) -> ApiResult {
-    reason(body)?;
-    let watch = &about.site;
-    let undone = undo(&watch.config(), &watch.ledger, &UndoTarget::Bugs(vec![id]), &watch.stop).await;
-    finish_action(about, "undo", false)?;
-    let worked = undone.map_err(ApiError::conflict)?;
-    match worked.bugs.iter().find_map(|entry| entry.undo_refusal.as_ref()) {
-        Some(why) => Err(ApiError::conflict(format!("the repair was not undone: {why}"))),
-        None => Ok(Json(report::heal_report::to_json(&worked))),
-    }
-}
-
-pub async fn act_on_bugs(mut about: SiteRequest, body: Bytes) -> ApiResult {
-    let (action, filter) = (action(&about)?, read_filter(&mut about.query, &about.site.config())?);
-    let act = async move |about: SiteRequest| {
-        let changed = match action {
-            BugAction::Undo => return Err(ApiError::bad_request("`undo` takes one bug at a time")),
-            BugAction::Approve => approvals::approve_many(&about.site, filter, ApprovalBody::read(&body)?).await?.len(),
-            _ => ignore_or_retry_many(&about.site, action, filter, reason(&body)?.as_deref()).await?,
-        };
-        finish_action(&about, &about.path["action"], true)?;
-        Ok(Json(json!({ "schema": SCHEMA_VERSION, "changed": changed })))
-    };
-    about.run_blocking(act).await
-}
-
-/// Returns the number of bugs that were changed.
-async fn ignore_or_retry_many(
-    watch: &WatchedSite,
-    action: BugAction,
-    filter: BugFilter,
-    reason: Option<&str>,
-) -> ApiResult<usize> {
-    if !filter.has_criteria() && !filter.closed {
-        return Err(ApiError::bad_request("say which bugs\nGive a filter such as ?rule= or ?target=, or ?all=true."));
-    }
-    // As on the command line, `all` means every open bug to an action.
-    let filter = BugFilter { closed: false, ..filter };
-    let ids: Vec<u64> = watch.index()?.matching(&filter).map(|row| row.id).collect();
-    let mut changed = 0;
-    for ids in ids.chunks(IDS_AT_A_TIME) {
-        let filter = BugFilter { candidates: Some(ids.into()), ..filter.clone() };
-        changed += ignore_or_retry(watch, action, &filter, reason).await?.len();
-    }
-    Ok(changed)
-}
-
-pub async fn fix(about: SiteRequest, body: Bytes) -> ApiResult {
-    let (config, fix) = (about.site.config(), json_body::<FixLinkBody>(&body, r#"{"target": "/old", "to": "/new"}"#)?);
-    about.query.finish()?;
-    let target = address(&fix.target, "target", &config)?;
-    let order = match (&fix.to, fix.unlink) {
-        (Some(to), false) => ManualOverride::Retarget(address(to, "to", &config)?),
+/// Give a dead link its right address, or unlink it, on every page
+#[utoipa::path(post, path = "/api/sites/{site}/fix", operation_id = "fixLink", security(("token" = [])),
+    request_body = FixLinkBody, responses((status = OK, body = HealReportJson)))]
+pub async fn fix_link(request: SiteRequest, _: ApiQuery<NoQuery>, body: Bytes) -> ApiResult<Json<HealReportJson>> {
+    let fix: FixLinkBody = json_body(&body, r#"{"target": "/old", "to": "/new"}"#)?;
+    let target = parse_address(&fix.target, "target", &request.site.config())?;
+    let remedy = match (&fix.to, fix.unlink) {
+        (Some(to), false) => ManualOverride::Retarget(parse_address(to, "to", &request.site.config())?),
         (None, true) => ManualOverride::Unlink,
         _ => return Err(ApiError::bad_request("give either `to` or `unlink`")),
     };
-    let act = async move |about: SiteRequest| {
-        let (watch, request) = (&about.site, HealRequest { dry_run: fix.dry_run, ..HealRequest::default() });
-        let site = watch.recent_site().await.map_err(ApiError::conflict)?;
-        let filter = BugFilter { target: Some(target), closed: true, ..BugFilter::default() };
-        let candidates = Some(watch.index()?.matching(&filter).map(|row| row.id).collect());
-        let filter = BugFilter { candidates, ..filter };
-        let worked = manual_actions::fix(&site, &watch.ledger, filter, order, request, watch.stop.clone()).await;
-        finish_action(&about, "fix", false)?;
-        Ok(Json(report::heal_report::to_json(&worked.map_err(ApiError::conflict)?)))
+    let act = async move |request: SiteRequest| {
+        let (watched, heal) = (&request.site, HealRequest { dry_run: fix.dry_run, ..HealRequest::default() });
+        let site = watched.recent_site().await.map_err(ApiError::conflict)?;
+        let mut filter = BugFilter { target: Some(target), closed: true, ..BugFilter::default() };
+        filter.candidates = Some(watched.index()?.matching(&filter).map(|row| row.id).collect());
+        let fixed = manual_actions::fix(&site, &watched.ledger, filter, remedy, heal, watched.stop.clone()).await;
+        finish_action(&request, "fix", false)?;
+        Ok(Json(HealReportJson::of(&fixed.map_err(ApiError::conflict)?)))
     };
-    about.run_blocking(act).await
+    request.run_blocking(act).await
 }
 
-pub async fn end_outage(about: SiteRequest) -> ApiResult {
-    let act = async |about: SiteRequest| {
-        if !about.site.ledger.accept_outage().await? {
+#[derive(Serialize, ToSchema)]
+pub struct DoneJson {
+    schema: u32,
+}
+
+/// Accept the site as it is now: what is missing is gone for good
+#[utoipa::path(post, path = "/api/sites/{site}/outage/end", operation_id = "endOutage", security(("token" = [])),
+    responses((status = OK, body = DoneJson)))]
+pub async fn end_outage(request: SiteRequest) -> ApiResult<Json<DoneJson>> {
+    let act = async |request: SiteRequest| {
+        if !request.site.ledger.accept_outage().await? {
             return Err(ApiError::conflict("there is no outage to end"));
         }
-        finish_action(&about, "end outage", true)?;
-        Ok(Json(json!({ "schema": SCHEMA_VERSION })))
+        finish_action(&request, "end outage", true)?;
+        Ok(Json(DoneJson { schema: SCHEMA_VERSION }))
     };
-    about.run_blocking(act).await
+    request.run_blocking(act).await
 }
 
-pub async fn close_proposal(about: SiteRequest, body: Bytes) -> ApiResult {
-    let (id, reason) = (about.id()?, reason(&body)?);
-    let act = async move |about: SiteRequest| {
+/// Close a proposal
+#[utoipa::path(post, path = "/api/sites/{site}/proposals/{id}/close", operation_id = "closeProposal",
+    security(("token" = [])), request_body = Option<ReasonBody>, responses((status = OK, body = ProposalListJson)))]
+pub async fn close_proposal(request: SiteRequest, body: Bytes) -> ApiResult<Json<ProposalListJson>> {
+    let (id, reason) = (request.id()?, read_reason(&body)?);
+    let act = async move |request: SiteRequest| {
         let closed =
-            prevention::close(&about.site.ledger, &[id], reason.as_deref()).await.map_err(ApiError::conflict)?;
-        finish_action(&about, "close proposal", false)?;
-        Ok(Json(prevention::to_json(&closed)))
+            prevention::close(&request.site.ledger, &[id], reason.as_deref()).await.map_err(ApiError::conflict)?;
+        finish_action(&request, "close proposal", false)?;
+        Ok(Json(ProposalListJson::of(&closed)))
     };
-    about.run_blocking(act).await
+    request.run_blocking(act).await
 }

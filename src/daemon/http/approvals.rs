@@ -1,23 +1,27 @@
 //! Approving diffs. An approval names the diffs that were on screen, and holds for no others.
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use axum::Json;
+use serde::{Deserialize, Serialize};
 use sitemend_heal::manual_actions;
 use sitemend_ledger::{Approval, Bug, BugFilter, BugStatus, OccurrenceSummary};
-use sitemend_report::{bug_causes, diff};
+use sitemend_report::bug_causes::{self, CauseCount};
+use sitemend_report::diff::{self, DiffLine};
 use sitemend_rules::findings::SCHEMA_VERSION;
+use utoipa::ToSchema;
 
-use super::bugs::read_filter;
-use super::{ApiError, ApiResult, MAX_PAGE_SIZE, SiteRequest, json_body};
+use super::extractors::{ApiQuery, SiteRequest, json_body};
+use super::filters::{ListPosition, ListQuery, MAX_PAGE_SIZE};
+use super::{ApiError, ApiResult};
 use crate::watched_site::WatchedSite;
 
-/// The body of a request to approve. The route for one bug has its id already.
-#[derive(Deserialize)]
+/// The body of an action. Only `approve` takes `ids` and `digest`.
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = ActionBody)]
 pub struct ApprovalBody {
+    #[schema(max_items = 1000)]
     ids: Option<Vec<u64>>,
     digest: Option<String>,
-    /// Any action's body may have it.
     #[serde(rename = "reason")]
     _reason: Option<String>,
 }
@@ -28,32 +32,54 @@ impl ApprovalBody {
     }
 }
 
-/// The diffs in review that a filter chooses, with all that they would repair, and what approves them.
-pub async fn preview(mut about: SiteRequest) -> ApiResult {
-    let (paging, filter) = (about.query.paging()?, read_filter(&mut about.query, &about.site.config())?);
-    let show = async move |SiteRequest { site: watch, .. }| {
-        let ids: Vec<u64> = {
-            let index = watch.index()?;
-            index.matching(&filter).filter(|row| row.status == BugStatus::Review).map(|row| row.id).collect()
-        };
-        let mut bugs = paging.of(&ids).iter().map(|id| watch.ledger.bug(*id)).collect::<Result<Vec<_>, _>>()?;
+#[derive(Serialize, ToSchema)]
+pub struct ApprovalPage {
+    schema: u32,
+    #[schema(max_items = 1000)]
+    ids: Vec<u64>,
+    digest: String,
+    /// All that the diffs repair, whatever the filter.
+    causes: Vec<CauseCount>,
+    diffs: Vec<ProposedDiffJson>,
+    #[serde(flatten)]
+    position: ListPosition,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ProposedDiffJson {
+    id: u64,
+    page: String,
+    diff: String,
+    lines: Vec<DiffLine>,
+}
+
+/// The diffs in review that a filter chooses, and what approves them
+#[utoipa::path(get, path = "/api/sites/{site}/approval", operation_id = "previewApproval", params(ListQuery),
+    responses((status = OK, body = ApprovalPage)))]
+pub async fn preview_approval(
+    request: SiteRequest,
+    ApiQuery(query): ApiQuery<ListQuery>,
+) -> ApiResult<Json<ApprovalPage>> {
+    let show = async move |SiteRequest { site, .. }| {
+        let filter = query.filter.into_filter(&site.config())?;
+        let ids: Vec<u64> =
+            site.index()?.matching(&filter).filter(|row| row.status == BugStatus::Review).map(|row| row.id).collect();
+        let (ids, position) = query.paging.page_of(&ids);
+        let mut bugs = ids.iter().map(|id| site.ledger.bug(*id)).collect::<Result<Vec<_>, _>>()?;
         bugs.retain(|bug| bug.proposal_in_review().is_some());
         let repaired: Vec<_> = bugs.iter().map(|bug| (bug, repaired_by_proposal(bug, &filter.site))).collect();
         let occurrences =
             repaired.iter().flat_map(|(bug, all)| all.iter().map(|one| (bug.header(), BugStatus::Review, one)));
-        let Approval { ids: shown, digest } = Approval::of(&bugs);
-        let preview = json!({
-            "schema": SCHEMA_VERSION, "ids": shown, "digest": digest, "causes": bug_causes::count(occurrences),
-            "diffs": bugs.iter().filter_map(describe_proposal).collect::<Vec<_>>(),
-        });
-        Ok(paging.describe(preview, ids.len()))
+        let (causes, diffs) = (bug_causes::count(occurrences), bugs.iter().filter_map(proposed_diff).collect());
+        let Approval { ids, digest } = Approval::of(&bugs);
+        Ok(Json(ApprovalPage { schema: SCHEMA_VERSION, ids, digest, causes, diffs, position }))
     };
-    about.run_blocking(show).await
+    request.run_blocking(show).await
 }
 
-fn describe_proposal(bug: &Bug) -> Option<Value> {
+fn proposed_diff(bug: &Bug) -> Option<ProposedDiffJson> {
     let text = &bug.proposal_in_review()?.diff;
-    Some(json!({ "id": bug.id, "page": bug.page, "diff": text, "lines": diff::lines(text) }))
+    Some(ProposedDiffJson { id: bug.id, page: bug.page.clone(), diff: text.clone(), lines: diff::lines(text) })
 }
 
 /// A proposal that does not say which occurrences it repairs may repair any that is open.
@@ -73,14 +99,12 @@ pub async fn approve_one(watch: &WatchedSite, id: u64, shown: ApprovalBody) -> A
         return Err(ApiError::conflict(format!("bug {id} is {status}, so nothing was changed")));
     }
     if shown.ids.is_some_and(|ids| ids != [id]) {
-        return Err(ApiError::bad_request(format!(
-            "this route approves bug {id} alone\nFor several, use bulk/approve."
-        )));
+        let error = ApiError::bad_request(format!("this route approves bug {id} alone"));
+        return Err(error.help("For several, use bulk/approve."));
     }
     let digest = shown.digest.ok_or_else(|| {
-        ApiError::bad_request(format!(
-            "an approval needs the digest of the diff that you saw\nGET bugs/{id} gives it. Send it as {{\"digest\": \"…\"}}."
-        ))
+        ApiError::bad_request("an approval needs the digest of the diff that you saw")
+            .help(format!(r#"GET bugs/{id} gives it. Send it as {{"digest": "…"}}."#))
     })?;
     approve(watch, &BugFilter { ids: vec![id], ..BugFilter::default() }, digest).await
 }
@@ -88,9 +112,8 @@ pub async fn approve_one(watch: &WatchedSite, id: u64, shown: ApprovalBody) -> A
 /// Each of the bugs must also match `filter`.
 pub async fn approve_many(watch: &WatchedSite, filter: BugFilter, shown: ApprovalBody) -> ApiResult<Vec<Bug>> {
     let (Some(ids), Some(digest)) = (shown.ids.filter(|ids| !ids.is_empty()), shown.digest) else {
-        return Err(ApiError::bad_request(
-            "say which bugs, and which diffs you saw\nGET approval takes the same filters, and gives the diffs with their \
-             `ids` and `digest`. Send those two as JSON.",
+        return Err(ApiError::bad_request("say which bugs, and which diffs you saw").help(
+            "GET approval takes the same filters, and gives the diffs with their `ids` and `digest`. Send those two as JSON.",
         ));
     };
     if ids.len() > MAX_PAGE_SIZE {
@@ -108,6 +131,7 @@ pub async fn approve_many(watch: &WatchedSite, filter: BugFilter, shown: Approva
 
 async fn approve(watch: &WatchedSite, filter: &BugFilter, digest: String) -> ApiResult<Vec<Bug>> {
     manual_actions::approve_shown(&watch.ledger, filter, &digest).await?.ok_or_else(|| {
-        ApiError::conflict("the diffs have changed since they were shown, so nothing was approved\nLook at them again.")
+        ApiError::conflict("the diffs have changed since they were shown, so nothing was approved")
+            .help("Look at them again.")
     })
 }

@@ -1,4 +1,4 @@
-//! The dashboard's files and the API's description, as they were built in.
+//! The dashboard's files, which are built into the binary.
 
 use axum::extract::Path;
 use axum::http::header::CONTENT_TYPE;
@@ -32,8 +32,4 @@ pub async fn file(Path(name): Path<String>) -> ApiResult<impl IntoResponse> {
         _ => return Err(ApiError::not_found("there is no such file")),
     };
     Ok(([(CONTENT_TYPE, kind)], content))
-}
-
-pub async fn description() -> impl IntoResponse {
-    ([(CONTENT_TYPE, "application/json")], include_str!("openapi.json"))
 }

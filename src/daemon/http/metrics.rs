@@ -1,20 +1,32 @@
-//! `/metrics`, in Prometheus's text format.
+//! The routes for monitoring: `/healthz`, and `/metrics` in Prometheus's text format.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::Result;
+use axum::Json;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use clap::ValueEnum;
 use jiff::Timestamp;
-use sitemend_base::locked;
-use sitemend_ledger::BugStatus;
+use serde::Serialize;
+use sitemend_config::blocking::run_blocking_async;
+use utoipa::ToSchema;
 
+use super::sites::SiteJson;
 use super::{ApiResult, ApiState};
-use crate::run_blocking;
 use crate::watched_site::WatchedSite;
+
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "status", rename_all = "lowercase")]
+pub enum HealthJson {
+    Ok,
+}
+
+/// Whether the daemon is running
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = OK, body = HealthJson)))]
+pub async fn health() -> Json<HealthJson> {
+    Json(HealthJson::Ok)
+}
 
 /// Each metric's help text and lines. A name that ends in `_total` is a counter.
 #[derive(Default)]
@@ -28,59 +40,50 @@ impl Metrics {
             &format!("sitemend_{name}{{{}}} {value}\n", labels.join(","));
     }
 
-    fn add_ledger(&mut self, watch: &WatchedSite) -> Result<()> {
-        let site = ("site", &*watch.name);
-        let (mut by_rule, counts) = (BTreeMap::<String, usize>::new(), watch.index()?.counts());
-        for row in watch.index()?.rows() {
-            *by_rule.entry(row.rule.to_string()).or_default() += usize::from(row.status.is_open());
+    fn add_site(&mut self, watched: &WatchedSite) {
+        let (site, summary) = (("site", &*watched.name), SiteJson::of(watched));
+        if !summary.troubles.contains_key("ledger") {
+            let mut by_rule = BTreeMap::<String, usize>::new();
+            for row in watched.index().iter().flat_map(|index| index.rows()) {
+                *by_rule.entry(row.rule.to_string()).or_default() += usize::from(row.status.is_open());
+            }
+            for (rule, bugs) in &by_rule {
+                self.add("open_bugs", "Open bugs, by rule.", &[site, ("rule", rule)], *bugs as f64);
+            }
+            for (status, bugs) in summary.bugs {
+                self.add("bugs", "Bugs, by status.", &[site, ("status", &status.to_string())], bugs as f64);
+            }
+            self.add("open_proposals", "Open proposals for a guard.", &[site], summary.proposals as f64);
+            self.add("repairs_last_day", "Repairs written in 24 hours.", &[site], summary.repairs.today as f64);
         }
-        for (rule, bugs) in &by_rule {
-            self.add("open_bugs", "Open bugs, by rule.", &[site, ("rule", rule)], *bugs as f64);
-        }
-        for status in BugStatus::value_variants() {
-            self.add("bugs", "Bugs, by status.", &[site, ("status", &status.to_string())], counts.of(*status) as f64);
-        }
-        let proposals = watch.ledger.guard_proposals()?.iter().filter(|proposal| proposal.closed.is_none()).count();
-        self.add("open_proposals", "Open proposals for a guard.", &[site], proposals as f64);
-        self.add("repairs_last_day", "Repairs written in 24 hours.", &[site], watch.repairs_today()?.len() as f64);
-        Ok(())
-    }
-
-    /// A ledger that cannot be read is this site's trouble, and hides no other site.
-    fn add_site(&mut self, watch: &WatchedSite) {
-        let (site, ledger_trouble) =
-            (("site", &*watch.name), self.add_ledger(watch).err().map(|error| error.to_string()));
         let seconds = |at: Timestamp| at.as_millisecond() as f64 / 1000.0;
-        if let Some(last) = &locked(&watch.trend).last_sweep {
+        if let Some(last) = summary.last_sweep {
             let took = last.ended.duration_since(last.started).as_millis() as f64 / 1000.0;
             self.add("last_sweep_timestamp_seconds", "When the last good sweep ended.", &[site], seconds(last.ended));
             self.add("last_sweep_duration_seconds", "How long it took.", &[site], took);
             self.add("pages", "Pages that the last good sweep read.", &[site], last.summary.pages as f64);
             self.add("unverified", "Targets that it could not verify.", &[site], last.unverified as f64);
         }
-        let (config, state) = (watch.config(), watch.state());
-        if let Some(next) = state.scheduler.next_sweep(&config, Timestamp::now()) {
+        if let Some(next) = summary.next_sweep {
             self.add("next_sweep_timestamp_seconds", "When the next sweep is due.", &[site], seconds(next));
         }
-        for (what, trouble) in [
-            ("sweep", &state.sweep_error),
-            ("heal", &state.heal_error),
-            ("config", &state.config_error),
-            ("ledger", &ledger_trouble),
-        ] {
-            self.add("failing", "1 if the last such step failed.", &[site, ("step", what)], trouble.is_some().into());
+        for step in ["sweep", "heal", "config", "ledger"] {
+            let is_failing = summary.troubles.contains_key(step);
+            self.add("failing", "1 if the last such step failed.", &[site, ("step", step)], is_failing.into());
         }
-        self.add("outage", "1 while the breaker stops dead-link repairs.", &[site], state.outage.is_some().into());
-        for (name, help, tally) in
-            [("sweeps_total", "Sweeps.", state.sweeps), ("checks_total", "Checks.", state.checks)]
+        self.add("outage", "1 while the breaker stops dead-link repairs.", &[site], summary.outage.is_some().into());
+        let state = watched.state();
+        for (name, help, runs) in [("sweeps_total", "Sweeps.", state.sweeps), ("checks_total", "Checks.", state.checks)]
         {
-            self.add(name, help, &[site, ("result", "ok")], tally.succeeded as f64);
-            self.add(name, help, &[site, ("result", "failed")], tally.failed as f64);
+            self.add(name, help, &[site, ("result", "ok")], runs.succeeded as f64);
+            self.add(name, help, &[site, ("result", "failed")], runs.failed as f64);
         }
     }
 }
 
-pub async fn all(State(app): State<Arc<ApiState>>) -> ApiResult<impl IntoResponse> {
+/// Metrics in Prometheus's text format
+#[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
+pub async fn metrics(State(app): State<Arc<ApiState>>) -> ApiResult<impl IntoResponse> {
     let gather = async move || {
         let mut metrics = Metrics::default();
         metrics.add("build_info", "The running version.", &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
@@ -91,5 +94,5 @@ pub async fn all(State(app): State<Arc<ApiState>>) -> ApiResult<impl IntoRespons
         };
         Ok(metrics.0.into_iter().map(family).collect::<String>())
     };
-    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], run_blocking(gather).await?))
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], run_blocking_async(gather).await?))
 }

@@ -1,5 +1,6 @@
-//! How each site stands, with its runs and proposals.
+//! The routes that say how each site stands, with its runs and proposals.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -7,100 +8,244 @@ use axum::Json;
 use axum::extract::State;
 use clap::ValueEnum;
 use jiff::Timestamp;
-use serde_json::{Map, Value, json};
+use serde::{Deserialize, Serialize};
 use sitemend_base::locked;
-use sitemend_heal::prevention;
-use sitemend_ledger::{BugStatus, RunRecord};
-use sitemend_rules::findings::{SCHEMA_VERSION, Severity};
+use sitemend_config::Mode;
+use sitemend_config::blocking::run_blocking_async;
+use sitemend_ledger::{BugStatus, Revision, RunKind, RunRecord, RunResult, RunStatus};
+use sitemend_report::proposals::ProposalListJson;
+use sitemend_report::schema::one_of;
+use sitemend_rules::findings::SCHEMA_VERSION;
+use utoipa::openapi::ObjectBuilder;
+use utoipa::{IntoParams, ToSchema};
 
-use super::{ApiResult, ApiState, SiteRequest};
+use super::extractors::{ApiQuery, SiteRequest};
+use super::filters::{ListPosition, Paging};
+use super::{ApiResult, ApiState};
 use crate::bug_index::BugCounts;
-use crate::run_blocking;
-use crate::watched_site::WatchedSite;
+use crate::trend::{LastSweep, TrendPoint};
+use crate::watched_site::{SiteActivity, WatchedSite};
 
-pub async fn list(State(app): State<Arc<ApiState>>) -> ApiResult {
-    let sites: Vec<Value> =
-        run_blocking(async move || Ok(app.sites.all().iter().map(|watch| describe(watch)).collect())).await?;
-    Ok(Json(json!({ "schema": SCHEMA_VERSION, "sites": sites })))
+#[derive(Serialize, ToSchema)]
+#[schema(as = Site)]
+pub struct SiteJson {
+    name: String,
+    url: String,
+    #[schema(schema_with = modes)]
+    mode: Mode,
+    schedule: String,
+    health: SiteHealth,
+    #[schema(required)]
+    activity: Option<SiteActivity>,
+    /// Why the last `sweep`, `heal` or reload of the `config` failed, or why the `ledger` cannot be read.
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub troubles: BTreeMap<&'static str, String>,
+    #[schema(required)]
+    pub outage: Option<OutageJson>,
+    #[schema(required)]
+    pub last_sweep: Option<LastSweep>,
+    #[schema(value_type = Option<String>, format = DateTime, required)]
+    pub next_sweep: Option<Timestamp>,
+    open: usize,
+    /// By status.
+    #[schema(value_type = BTreeMap<String, usize>)]
+    pub bugs: BTreeMap<BugStatus, usize>,
+    /// Bugs of another status that have an ignored occurrence.
+    partly_ignored: usize,
+    pub proposals: usize,
+    pub repairs: RepairCountJson,
+    trend: Vec<TrendPoint>,
+    /// Changes whenever the ledger does.
+    #[schema(value_type = u64)]
+    revision: Revision,
 }
 
-pub async fn one(about: SiteRequest) -> ApiResult {
-    about.run_blocking(async |about| Ok(Json(describe(&about.site)))).await
+fn modes() -> ObjectBuilder {
+    one_of([Mode::Detect, Mode::Review, Mode::Heal])
 }
 
-/// The bugs, the open proposals and the day's repairs.
-fn count(watch: &WatchedSite) -> Result<(BugCounts, usize, usize)> {
-    let counts = watch.index()?.counts();
-    let proposals = watch.ledger.guard_proposals()?.iter().filter(|proposal| proposal.closed.is_none()).count();
-    Ok((counts, proposals, watch.repairs_today()?.len()))
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+enum SiteHealth {
+    Unknown,
+    Clean,
+    Bugs,
+    Failing,
 }
 
-/// A ledger that cannot be read is this site's trouble, and hides no other site.
-fn describe(watch: &WatchedSite) -> Value {
-    let (config, counted) = (watch.config(), count(watch));
-    let ledger_trouble = counted.as_ref().err().map(|error| format!("{error:#}"));
-    let (counts, proposals, repairs) = counted.unwrap_or_default();
-    let repairs = json!({ "today": repairs, "cap": config.daemon.writes_per_day });
-    let (last_sweep, trend) = {
-        let trend = locked(&watch.trend);
-        (trend.last_sweep.clone(), trend.points.clone())
+#[derive(Serialize, ToSchema)]
+pub struct OutageJson {
+    #[schema(value_type = String, format = DateTime)]
+    since: Timestamp,
+    died: usize,
+    were_alive: usize,
+    /// What is wrong with the site. Null if only other hosts died.
+    reason: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct RepairCountJson {
+    pub today: usize,
+    cap: usize,
+}
+
+impl SiteJson {
+    /// A ledger that cannot be read shows as this site's trouble, so that it hides no other site.
+    pub fn of(site: &WatchedSite) -> Self {
+        let (config, counted) = (site.config(), count_ledger(site));
+        let ledger_error = counted.as_ref().err().map(|error| format!("{error:#}"));
+        let (counts, proposals, repairs) = counted.unwrap_or_default();
+        let (last_sweep, trend) = {
+            let trend = locked(&site.trend);
+            (trend.last_sweep.clone(), trend.points.clone())
+        };
+        let (state, open) = (site.state(), counts.by_severity.values().sum());
+        let errors = [
+            ("sweep", &state.sweep_error),
+            ("heal", &state.heal_error),
+            ("config", &state.config_error),
+            ("ledger", &ledger_error),
+        ];
+        let troubles: BTreeMap<_, _> = errors.iter().filter_map(|&(step, why)| Some((step, why.clone()?))).collect();
+        // A config that was not reloaded leaves the old one working.
+        let health = if state.outage.is_some() || troubles.keys().any(|step| *step != "config") {
+            SiteHealth::Failing
+        } else if open > 0 {
+            SiteHealth::Bugs
+        } else if last_sweep.is_none() {
+            SiteHealth::Unknown
+        } else {
+            SiteHealth::Clean
+        };
+        Self {
+            name: site.name.clone(),
+            url: config.url().to_string(),
+            mode: config.mode,
+            schedule: config.schedule.to_string(),
+            health,
+            activity: state.activity.or(state.scheduler.is_sweep_requested.then_some(SiteActivity::Sweeping)),
+            troubles,
+            outage: state.outage.as_ref().map(|outage| OutageJson {
+                since: outage.since,
+                died: outage.died.len(),
+                were_alive: outage.were_alive,
+                reason: outage.reason.clone(),
+            }),
+            last_sweep,
+            next_sweep: state.scheduler.next_sweep(&config, Timestamp::now()),
+            open,
+            bugs: BugStatus::value_variants().iter().map(|status| (*status, counts.of(*status))).collect(),
+            partly_ignored: counts.partly_ignored,
+            proposals,
+            repairs: RepairCountJson { today: repairs, cap: config.daemon.writes_per_day },
+            trend,
+            revision: site.ledger.revision(),
+        }
+    }
+}
+
+/// Counts the bugs, the open proposals and the day's repairs.
+fn count_ledger(site: &WatchedSite) -> Result<(BugCounts, usize, usize)> {
+    let counts = site.index()?.counts();
+    let proposals = site.ledger.guard_proposals()?.iter().filter(|proposal| proposal.closed.is_none()).count();
+    Ok((counts, proposals, site.repairs_today()?.len()))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct SiteListJson {
+    schema: u32,
+    sites: Vec<SiteJson>,
+}
+
+/// Every site
+#[utoipa::path(get, path = "/api/sites", operation_id = "listSites", responses((status = OK, body = SiteListJson)))]
+pub async fn list_sites(State(state): State<Arc<ApiState>>) -> ApiResult<Json<SiteListJson>> {
+    let describe = async move || Ok(state.sites.all().iter().map(|site| SiteJson::of(site)).collect());
+    Ok(Json(SiteListJson { schema: SCHEMA_VERSION, sites: run_blocking_async(describe).await? }))
+}
+
+/// One site
+#[utoipa::path(get, path = "/api/sites/{site}", operation_id = "getSite", responses((status = OK, body = SiteJson)))]
+pub async fn get_site(request: SiteRequest) -> ApiResult<Json<SiteJson>> {
+    request.run_blocking(async |request| Ok(Json(SiteJson::of(&request.site)))).await
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct RunPage {
+    schema: u32,
+    runs: Vec<RunJson>,
+    #[serde(flatten)]
+    position: ListPosition,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RunJson {
+    id: u64,
+    #[schema(schema_with = run_kinds)]
+    kind: RunKind,
+    #[schema(value_type = String, format = DateTime)]
+    started: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime, required)]
+    ended: Option<Timestamp>,
+    #[schema(required)]
+    outcome: Option<String>,
+    #[schema(schema_with = run_statuses)]
+    status: RunStatus,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure: Option<String>,
+    /// Whether flags kept a sweep from part of the site.
+    narrowed: bool,
+    /// Whether a sweep neither filed nor resolved a bug.
+    uneventful: bool,
+    /// Its repairs that still stand.
+    repairs: usize,
+}
+
+fn run_kinds() -> ObjectBuilder {
+    one_of([RunKind::Sweep, RunKind::Check, RunKind::Heal, RunKind::Undo])
+}
+
+fn run_statuses() -> ObjectBuilder {
+    one_of([RunStatus::Unfinished, RunStatus::Completed, RunStatus::Interrupted, RunStatus::Failed])
+}
+
+/// Runs, newest first
+#[utoipa::path(get, path = "/api/sites/{site}/runs", operation_id = "listRuns", params(Paging),
+    responses((status = OK, body = RunPage)))]
+pub async fn list_runs(request: SiteRequest, ApiQuery(paging): ApiQuery<Paging>) -> ApiResult<Json<RunPage>> {
+    let list = async move |SiteRequest { site, .. }| {
+        let runs: Vec<RunRecord> = site.ledger.runs().rev().collect::<Result<_>>()?;
+        let ((runs, position), standing) = (paging.page_of(&runs), site.ledger.standing_repairs()?);
+        let to_json = |RunRecord { id, kind, started, ended, result }| {
+            let RunResult { outcome, status, failure, narrowed, uneventful } = result;
+            let repairs = standing.iter().filter(|write| write.run == id).count();
+            RunJson { id, kind, started, ended, outcome, status, failure, narrowed, uneventful, repairs }
+        };
+        Ok(Json(RunPage { schema: SCHEMA_VERSION, runs: runs.iter().cloned().map(to_json).collect(), position }))
     };
-    let state = watch.state();
-    let troubles = [
-        ("sweep", &state.sweep_error),
-        ("heal", &state.heal_error),
-        ("config", &state.config_error),
-        ("ledger", &ledger_trouble),
-    ];
-    let troubles: Map<_, _> =
-        troubles.iter().filter_map(|(what, why)| Some(((*what).into(), json!(why.as_ref()?)))).collect();
-    let open = Severity::value_variants().iter().map(|severity| counts.open(*severity)).sum::<usize>();
-    let health = match () {
-        () if state.sweep_error.is_some() || state.heal_error.is_some() || state.outage.is_some() => "failing",
-        () if ledger_trouble.is_some() => "failing",
-        () if open > 0 => "bugs",
-        () if last_sweep.is_none() => "unknown",
-        () => "clean",
-    };
-    let bugs: Map<_, _> =
-        BugStatus::value_variants().iter().map(|one| (one.to_string(), counts.of(*one).into())).collect();
-    json!({
-        "name": watch.name, "url": config.url(), "mode": config.mode, "schedule": config.schedule.to_string(),
-        "health": health, "activity": state.activity.or(state.scheduler.is_sweep_requested.then_some("sweeping")), "troubles": troubles,
-        "outage": state.outage.as_ref().map(|outage| {
-            json!({ "since": outage.since, "died": outage.died.len(), "were_alive": outage.were_alive, "reason": outage.reason })
-        }),
-        "last_sweep": last_sweep, "next_sweep": state.scheduler.next_sweep(&config, Timestamp::now()),
-        "open": open, "bugs": bugs, "partly_ignored": counts.partly_ignored,
-        "proposals": proposals, "repairs": repairs, "trend": trend,
-        "revision": watch.ledger.revision(),
-    })
+    request.run_blocking(list).await
 }
 
-/// Newest first.
-pub async fn runs(mut about: SiteRequest) -> ApiResult {
-    let paging = about.query.paging()?;
-    about.query.finish()?;
-    let list = async move |about: SiteRequest| {
-        let runs: Vec<RunRecord> = about.site.ledger.runs().rev().collect::<Result<_>>()?;
-        let standing = about.site.ledger.standing_repairs()?;
-        let listed = paging.of(&runs).iter().map(|run| {
-            let mut listed = json!(run);
-            listed["repairs"] = standing.iter().filter(|write| write.run == run.id).count().into();
-            listed
-        });
-        Ok(paging.describe(json!({ "schema": SCHEMA_VERSION, "runs": listed.collect::<Vec<_>>() }), runs.len()))
-    };
-    about.run_blocking(list).await
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ProposalQuery {
+    /// Closed ones too.
+    #[serde(default)]
+    all: bool,
 }
 
-pub async fn proposals(mut about: SiteRequest) -> ApiResult {
-    let all = about.query.flag("all")?;
-    about.query.finish()?;
-    let list = async move |about: SiteRequest| {
-        let mut proposals = about.site.ledger.guard_proposals()?;
-        proposals.retain(|proposal| all || proposal.closed.is_none());
-        Ok(Json(prevention::to_json(&proposals)))
+/// Proposals for a guard
+#[utoipa::path(get, path = "/api/sites/{site}/proposals", operation_id = "listProposals", params(ProposalQuery),
+    responses((status = OK, body = ProposalListJson)))]
+pub async fn list_proposals(
+    request: SiteRequest,
+    ApiQuery(query): ApiQuery<ProposalQuery>,
+) -> ApiResult<Json<ProposalListJson>> {
+    let list = async move |SiteRequest { site, .. }| {
+        let mut proposals = site.ledger.guard_proposals()?;
+        proposals.retain(|proposal| query.all || proposal.closed.is_none());
+        Ok(Json(ProposalListJson::of(&proposals)))
     };
-    about.run_blocking(list).await
+    request.run_blocking(list).await
 }

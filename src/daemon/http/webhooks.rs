@@ -1,4 +1,4 @@
-//! What a CMS or a deploy calls: `sweep`, `check` and `lint`.
+//! The routes that a CMS or a deploy calls: `sweep`, `check` and `lint`.
 
 use std::collections::BTreeSet;
 
@@ -6,146 +6,226 @@ use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::{Extension, Json};
 use bytes::Bytes;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use sitemend_base::site::SiteScope;
 use sitemend_base::wording::shorten;
 use sitemend_config::Config;
-use sitemend_crawl::SiteScope;
-use sitemend_heal::lint;
-use sitemend_heal::lint::{DraftLanguage, DraftSelection, FixMode, GivenDraft};
+use sitemend_heal::lint::{self, DraftLanguage, DraftSelection, FixMode, GivenDraft};
 use sitemend_ledger::MAX_QUEUED_PAGES;
 use sitemend_page::name_of;
-use sitemend_rules::findings::SCHEMA_VERSION;
+use sitemend_report::schema::{ReportSchema, variants};
+use sitemend_rules::findings::{Report, SCHEMA_VERSION};
 use tokio::sync::Semaphore;
 use url::Url;
+use utoipa::openapi::ObjectBuilder;
+use utoipa::{IntoParams, ToSchema};
 
 use super::access::WebhookProof;
-use super::bugs::one_of;
-use super::{ApiError, ApiResult, SiteRequest, json_body};
+use super::extractors::{ApiQuery, NoQuery, SiteRequest, json_body, parse_variant};
+use super::{ApiError, ApiResult};
 
 const MAX_ADDRESS_BYTES: usize = 4096;
-const CHECK_EXAMPLE: &str = r#"{"pages": ["/blog/a-post"]}"#;
 
-/// Each takes a core.
+/// Limits the lints that run at a time, as each takes a core.
 static LINT_SLOTS: Semaphore = Semaphore::const_new(4);
 
-/// A sweep that is running does not count: it may have passed the page that the caller has changed.
-pub async fn sweep(about: SiteRequest) -> ApiResult<(StatusCode, Json<Value>)> {
-    about.query.finish()?;
-    about.site.request_sweep();
-    Ok((StatusCode::ACCEPTED, Json(json!({ "schema": SCHEMA_VERSION, "queued": "sweep" }))))
+#[derive(Serialize, ToSchema)]
+pub struct QueuedJson {
+    schema: u32,
+    queued: &'static str,
 }
 
+/// Start a cycle, after any that is running
+///
+/// A sweep that is running does not count, as it may have passed the page that the caller has changed.
+#[utoipa::path(post, path = "/api/sites/{site}/sweep",
+    responses((status = ACCEPTED, description = "Queued.", body = QueuedJson)))]
+pub async fn sweep(request: SiteRequest, _: ApiQuery<NoQuery>) -> (StatusCode, Json<QueuedJson>) {
+    request.site.request_sweep();
+    (StatusCode::ACCEPTED, Json(QueuedJson { schema: SCHEMA_VERSION, queued: "sweep" }))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct CheckBody {
+    /// Each is a path, or an address on the site.
+    #[schema(min_items = 1, max_items = 1000)]
+    pages: Option<Vec<String>>,
+    /// In place of `pages`: Ghost's webhook for a post or a page. For a page it is named `page`.
+    #[serde(alias = "page")]
+    #[schema(value_type = Option<Object>)]
+    post: Option<serde_json::Value>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct QueuedCheckJson {
+    schema: u32,
+    queued: &'static str,
+    pages: BTreeSet<String>,
+}
+
+/// File the defects of some pages, and heal them if the mode allows
+///
+/// Never unlinks. 429 if more than 1,000 pages would be waiting.
+#[utoipa::path(post, path = "/api/sites/{site}/check", request_body = CheckBody,
+    security((), ("token" = []), ("webhookSecret" = []), ("ghostSignature" = [])),
+    responses((status = ACCEPTED, description = "Queued.", body = QueuedCheckJson)))]
 pub async fn check(
-    about: SiteRequest,
-    Extension(vouched): Extension<WebhookProof>,
+    request: SiteRequest,
+    _: ApiQuery<NoQuery>,
+    Extension(proof): Extension<WebhookProof>,
     body: Bytes,
-) -> ApiResult<(StatusCode, Json<Value>)> {
-    about.query.finish()?;
-    let asked: Value = json_body(&body, CHECK_EXAMPLE)?;
-    let from_ghost = asked.get("post").or(asked.get("page")).and_then(|post| post.get("current"));
-    let addresses = match (from_ghost, asked["pages"].as_array().filter(|pages| !pages.is_empty())) {
-        (Some(_), _) if vouched == WebhookProof::Missing => {
-            let why = "this webhook is not signed\nGive it the secret in `[daemon] webhook-secret`.";
-            return Err(ApiError(StatusCode::UNAUTHORIZED, why.into()));
+) -> ApiResult<(StatusCode, Json<QueuedCheckJson>)> {
+    let (config, mut pages) = (request.site.config(), BTreeSet::new());
+    for address in addresses_to_check(&body, proof)? {
+        let page = page_on_site(&address, &config)?;
+        if config.crawl.include.is_empty_or_matches(&page) && !config.crawl.exclude.matches(&page) {
+            pages.insert(name_of(&page).to_owned());
         }
-        (Some(post), _) => Vec::from_iter(post.get("url").filter(|_| post["status"] == "published")),
-        (None, Some(pages)) if pages.len() <= MAX_QUEUED_PAGES => pages.iter().collect(),
-        _ => {
-            return Err(ApiError::bad_request(format!(
-                "name from 1 to {MAX_QUEUED_PAGES} pages\nSend JSON like {CHECK_EXAMPLE}"
-            )));
-        }
-    };
-    let config = about.site.config();
-    let pages = addresses.into_iter().map(|address| page_on_site(address.as_str().unwrap_or_default(), &config));
-    let mut pages: Vec<Url> = pages.collect::<ApiResult<_>>()?;
-    pages.retain(|page| config.crawl.include.is_empty_or_matches(page) && !config.crawl.exclude.matches(page));
-    let pages: BTreeSet<String> = pages.iter().map(|page| name_of(page).into()).collect();
-    let asked = pages.clone();
-    if !about.run_blocking(async move |about| Ok(about.site.request_check(&asked)?)).await? {
-        let why = format!("more than {MAX_QUEUED_PAGES} pages would be waiting\nTry again later, or ask for a sweep.");
-        return Err(ApiError(StatusCode::TOO_MANY_REQUESTS, why));
     }
-    Ok((StatusCode::ACCEPTED, Json(json!({ "schema": SCHEMA_VERSION, "queued": "check", "pages": pages }))))
+    let queue = async move |SiteRequest { site, .. }| {
+        if !site.request_check(&pages)? {
+            let cause = format!("more than {MAX_QUEUED_PAGES} pages would be waiting");
+            return Err(
+                ApiError::new(StatusCode::TOO_MANY_REQUESTS, cause).help("Try again later, or ask for a sweep.")
+            );
+        }
+        Ok((StatusCode::ACCEPTED, Json(QueuedCheckJson { schema: SCHEMA_VERSION, queued: "check", pages })))
+    };
+    request.run_blocking(queue).await
 }
 
-/// A path, or a whole address on the site. Nothing else is ever requested for a caller.
-fn page_on_site(given: &str, config: &Config) -> ApiResult<Url> {
-    let scope = SiteScope::around(config.url());
-    let url = config
-        .parse_address(given.trim(), "")
-        .ok()
-        .filter(|url| given.len() <= MAX_ADDRESS_BYTES && scope.contains(url));
-    url.and_then(|url| scope.identity(&url).parse().ok()).ok_or_else(|| {
-        let (given, root) = (shorten(given, 200), scope.root());
-        ApiError::bad_request(format!("`{given}` is not a page of {root}\nGive a path such as {}a-post.", root.path()))
+fn addresses_to_check(body: &[u8], proof: WebhookProof) -> ApiResult<Vec<String>> {
+    const EXAMPLE: &str = r#"{"pages": ["/blog/a-post"]}"#;
+    let wrong_pages = || {
+        ApiError::bad_request(format!("name from 1 to {MAX_QUEUED_PAGES} pages"))
+            .help(format!("Send JSON like {EXAMPLE}"))
+    };
+    let CheckBody { pages, post } = serde_json::from_value(json_body(body, EXAMPLE)?).map_err(|_| wrong_pages())?;
+    let Some(post) = post.as_ref().and_then(|post| post.get("current")) else {
+        return pages.filter(|pages| (1..=MAX_QUEUED_PAGES).contains(&pages.len())).ok_or_else(wrong_pages);
+    };
+    if proof == WebhookProof::Missing {
+        let error = ApiError::new(StatusCode::UNAUTHORIZED, "this webhook is not signed");
+        return Err(error.help("Give it the secret in `[daemon] webhook-secret`."));
+    }
+    Ok(match post["url"].as_str() {
+        Some(url) if post["status"] == "published" => vec![url.into()],
+        _ => Vec::new(),
     })
 }
 
-#[derive(Deserialize)]
+/// Accepts a path, or a whole address on the site. Nothing else is ever requested for a caller.
+fn page_on_site(given: &str, config: &Config) -> ApiResult<Url> {
+    let (scope, url) = (SiteScope::around(config.url()), config.parse_address(given.trim(), "").ok());
+    let url = url.filter(|url| given.len() <= MAX_ADDRESS_BYTES && scope.contains(url));
+    url.and_then(|url| scope.identity(&url).parse().ok()).ok_or_else(|| {
+        let (given, root) = (shorten(given, 200), scope.root());
+        ApiError::bad_request(format!("`{given}` is not a page of {root}"))
+            .help(format!("Give a path such as {}a-post.", root.path()))
+    })
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct LintQuery {
+    /// The address that the draft will have.
+    url: Option<String>,
+    #[param(schema_with = syntaxes)]
+    syntax: Option<String>,
+    /// Make the safe edits, and report what is left.
+    #[serde(default)]
+    fix: bool,
+}
+
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct LintBody {
+    /// The draft. `html` or `markdown` may stand in its place.
     #[serde(alias = "text", alias = "body")]
     content: Option<String>,
     html: Option<String>,
     markdown: Option<String>,
     #[serde(alias = "page")]
     url: Option<String>,
+    #[schema(schema_with = syntaxes)]
     syntax: Option<String>,
     #[serde(default)]
     fix: bool,
 }
 
-/// The draft is the body itself, or a field of a JSON body.
-pub async fn lint(mut about: SiteRequest, headers: HeaderMap, body: Bytes) -> ApiResult {
-    const EXAMPLE: &str = r#"{"content": "<p>…</p>", "url": "/blog/a-post"}, or the draft itself as text/html"#;
-    let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default().to_ascii_lowercase();
-    let (mut url, mut syntax, mut fix) = (about.query.one("url"), about.query.one("syntax"), about.query.flag("fix")?);
-    about.query.finish()?;
-    let is_json = kind.contains("json") || !kind.starts_with("text/") && body.trim_ascii_start().starts_with(b"{\"");
-    let (draft, language) = if is_json {
-        let draft: LintBody = json_body(&body, EXAMPLE)?;
-        (url, syntax, fix) = (draft.url.or(url), draft.syntax.or(syntax), draft.fix || fix);
-        let (text, language) = match (draft.content, draft.html, draft.markdown) {
-            (Some(text), None, None) => (text, None),
-            (None, Some(text), None) => (text, Some(DraftLanguage::Html)),
-            (None, None, Some(text)) => (text, Some(DraftLanguage::Markdown)),
-            _ => return Err(ApiError::bad_request(format!("give one draft\nSend JSON like {EXAMPLE}."))),
-        };
-        (GivenDraft::Text(text), language)
-    } else {
-        let named = [("html", DraftLanguage::Html), ("markdown", DraftLanguage::Markdown)].into_iter();
-        (
-            GivenDraft::Bytes(body.into()),
-            named.filter(|(name, _)| kind.contains(name)).map(|(_, language)| language).next(),
-        )
-    };
-    let config = about.site.config();
+fn syntaxes() -> ObjectBuilder {
+    variants::<DraftLanguage>().description(Some("Default: by the content type, else by the content."))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct LintJson {
+    #[serde(flatten)]
+    #[schema(value_type = ReportSchema)]
+    report: Report,
+    /// With `fix`: the draft after every safe edit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fixed: Option<String>,
+}
+
+/// Judge a draft, with no network
+///
+/// Answers 200 whatever it finds.
+#[utoipa::path(post, path = "/api/sites/{site}/lint", params(LintQuery),
+    security((), ("token" = []), ("webhookSecret" = [])),
+    request_body(content((LintBody = "application/json"), (String = "text/html"), (String = "text/markdown"))),
+    responses((status = OK, body = LintJson)))]
+pub async fn lint(
+    request: SiteRequest,
+    ApiQuery(mut query): ApiQuery<LintQuery>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> ApiResult<Json<LintJson>> {
+    let (draft, language) = read_draft(&headers, &body, &mut query)?;
+    let (config, LintQuery { url, syntax, fix }) = (request.site.config(), query);
+    let url = url.map(|url| lint::parse_url_argument(&url, Some(config.url())));
     let drafts = DraftSelection {
         paths: vec!["-".into()],
         stdin: Some(draft),
-        url: url
-            .map(|url| lint::parse_url_argument(&url, Some(config.url())))
-            .transpose()
-            .map_err(ApiError::bad_request)?,
-        language: syntax.map(|syntax| one_of("syntax", &syntax)).transpose()?.or(language),
+        url: url.transpose().map_err(ApiError::bad_request)?,
+        language: syntax.map(|syntax| parse_variant("syntax", &syntax)).transpose()?.or(language),
         stdin_name: None,
     };
-    let turn = LINT_SLOTS.acquire().await;
-    let judge = async move |_: SiteRequest| {
-        let _turn = turn;
+    let slot = LINT_SLOTS.acquire().await;
+    let run = async move |_: SiteRequest| {
+        let _slot = slot;
         let mut linted = lint::run(&config, true, &drafts, if fix { FixMode::Apply } else { FixMode::Off })?;
         if let Some(failure) = linted.failures.first() {
             return Err(ApiError::bad_request(failure));
         }
-        let name = drafts.url.as_ref().map_or("draft", name_of);
-        linted.report.findings.iter_mut().for_each(|finding| finding.page = name.into());
-        let mut report = json!(linted.report);
-        if let Some(text) = linted.piped_text.filter(|_| fix) {
-            report["fixed"] = text.into();
+        for finding in &mut linted.report.findings {
+            finding.page = drafts.url.as_ref().map_or("draft", name_of).into();
         }
-        Ok(Json(report))
+        Ok(Json(LintJson { report: linted.report, fixed: linted.piped_text.filter(|_| fix) }))
     };
-    about.run_blocking(judge).await
+    request.run_blocking(run).await
+}
+
+/// Reads a draft that is a field of a JSON body, whose other fields then override `query`. Any other body is the bytes
+/// of a source file, which are decoded as that file would be.
+fn read_draft(
+    headers: &HeaderMap,
+    body: &[u8],
+    query: &mut LintQuery,
+) -> ApiResult<(GivenDraft, Option<DraftLanguage>)> {
+    const EXAMPLE: &str = r#"{"content": "<p>…</p>", "url": "/blog/a-post"}, or the draft itself as text/html"#;
+    let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default().to_ascii_lowercase();
+    let is_json = kind.contains("json") || !kind.starts_with("text/") && body.trim_ascii_start().starts_with(b"{\"");
+    if !is_json {
+        let languages = [("html", DraftLanguage::Html), ("markdown", DraftLanguage::Markdown)];
+        let named = languages.into_iter().find(|(name, _)| kind.contains(name));
+        return Ok((GivenDraft::Bytes(body.into()), named.map(|(_, language)| language)));
+    }
+    let LintBody { content, html, markdown, url, syntax, fix } = json_body(body, EXAMPLE)?;
+    *query = LintQuery { url: url.or(query.url.take()), syntax: syntax.or(query.syntax.take()), fix: fix || query.fix };
+    match (content, html, markdown) {
+        (Some(text), None, None) => Ok((GivenDraft::Text(text), None)),
+        (None, Some(text), None) => Ok((GivenDraft::Text(text), Some(DraftLanguage::Html))),
+        (None, None, Some(text)) => Ok((GivenDraft::Text(text), Some(DraftLanguage::Markdown))),
+        _ => Err(ApiError::bad_request("give one draft").help(format!("Send JSON like {EXAMPLE}."))),
+    }
 }

@@ -1,0 +1,156 @@
+//! Bugs as JSON, in the one shape that the commands print and the API serves.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use sitemend_config::heal::Lane;
+use sitemend_heal::results::BugDetails;
+use sitemend_ledger::{Approval, BugStatus, ManualOverride, OccurrenceState, TrackedOccurrence};
+use sitemend_rules::findings::{SCHEMA_VERSION, Severity};
+use utoipa::ToSchema;
+
+use crate::schema::{variants, variants_or_null};
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Bugs)]
+pub struct BugListJson {
+    schema: u32,
+    pub bugs: Vec<BugJson>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Bug)]
+pub struct BugJson {
+    id: u64,
+    title: String,
+    page: String,
+    rule: String,
+    #[schema(schema_with = variants::<Severity>)]
+    severity: Severity,
+    #[schema(schema_with = variants::<BugStatus>)]
+    status: BugStatus,
+    #[schema(schema_with = variants_or_null::<Lane>, required)]
+    lane: Option<Lane>,
+    #[schema(required)]
+    reason: Option<String>,
+    #[schema(value_type = Option<String>, format = DateTime, required)]
+    until: Option<Timestamp>,
+    #[schema(required)]
+    edit: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    filed: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    seen: Timestamp,
+    recurrences: u64,
+    occurrences: Vec<OccurrenceJson>,
+    notes: Vec<NoteJson>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diff: Option<String>,
+    /// Of a bug in review: what approves its diff.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<String>,
+    /// In a dry run: what the bug would `be`, with its `lane` and `reason`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    would: Option<serde_json::Value>,
+    /// After an undo: whether the repair was taken back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undone: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct OccurrenceJson {
+    key: String,
+    #[schema(required)]
+    target: Option<String>,
+    line: u32,
+    column: u32,
+    excerpt: String,
+    message: String,
+    fate: OccurrenceFate,
+    #[schema(required)]
+    strikes: Option<u64>,
+}
+
+/// What has become of an occurrence.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum OccurrenceFate {
+    Open,
+    Written,
+    Gone,
+    Ignored,
+    Undone,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct NoteJson {
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    pub text: String,
+}
+
+impl BugListJson {
+    pub fn of(bugs: &[BugDetails]) -> Self {
+        Self { schema: SCHEMA_VERSION, bugs: bugs.iter().map(BugJson::of).collect() }
+    }
+}
+
+impl BugJson {
+    pub fn of(details: &BugDetails) -> Self {
+        let BugDetails { bug, notes, diffs, dry_run_result, .. } = details;
+        let occurrence = |tracked: &TrackedOccurrence| OccurrenceJson {
+            key: tracked.key.clone(),
+            target: tracked.target.clone(),
+            line: tracked.line,
+            column: tracked.column,
+            excerpt: tracked.excerpt.clone(),
+            message: tracked.message.clone(),
+            fate: OccurrenceFate::of(tracked),
+            strikes: tracked.strikes.map(|strikes| strikes.count.into()),
+        };
+        let would = dry_run_result
+            .as_ref()
+            .map(|result| serde_json::json!({ "be": details.verdict().to_string(), "lane": result.lane, "reason": result.reason }));
+        Self {
+            id: bug.id,
+            title: bug.title(),
+            page: bug.page.clone(),
+            rule: bug.rule.to_string(),
+            severity: bug.severity,
+            status: bug.status,
+            lane: bug.lane,
+            reason: bug.reason.clone(),
+            until: bug.until,
+            edit: bug.edit_at.clone(),
+            filed: bug.filed,
+            seen: bug.seen,
+            recurrences: bug.recurrences.into(),
+            occurrences: bug.occurrences.iter().map(occurrence).collect(),
+            notes: notes.iter().map(|note| NoteJson { at: note.at, text: note.text.clone() }).collect(),
+            diff: (!diffs.is_empty()).then(|| diffs.concat()),
+            digest: bug.proposal_in_review().map(|_| Approval::of([bug]).digest),
+            would,
+            undone: None,
+        }
+    }
+}
+
+impl OccurrenceFate {
+    pub fn of(tracked: &TrackedOccurrence) -> Self {
+        match (tracked.fate, &tracked.order) {
+            (OccurrenceState::Gone, _) => Self::Gone,
+            (_, Some(ManualOverride::Ignore)) => Self::Ignored,
+            (_, Some(ManualOverride::Undone)) => Self::Undone,
+            (OccurrenceState::Written(_), _) => Self::Written,
+            (OccurrenceState::Open, _) => Self::Open,
+        }
+    }
+}
+
+impl fmt::Display for OccurrenceFate {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(out)
+    }
+}
