@@ -1,4 +1,5 @@
-//! sitemend: crawl → page → rules → findings → ledger → heal → cms. See `docs/architecture.md`.
+//! The `sitemend` binary. `cli` has a file for each command, which reads its flags, calls the crates and prints the
+//! result. Start at `cli::main`; `docs/architecture.md` says which crate does what.
 
 mod cli;
 mod demo;

@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail};
-use sitemend_audit::{AuditPlan, FOLDER_URL, Site, SiteUnreachable};
+use anyhow::{Result, bail};
+use sitemend_audit::{AuditPlan, FOLDER_URL, Site};
 use sitemend_base::error::UserError;
 use sitemend_base::settings::values::SiteUrl;
 use sitemend_base::wording::printable;
 use sitemend_config::Config;
-use sitemend_report as report;
 use sitemend_report::ReportFormat;
 
 use super::options::{CrawlFlags, FailFlags};
@@ -39,7 +38,7 @@ pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
             bail!(UserError::new("--url says where a folder will be published", "To audit an address, leave it out."))
         }
         (Some(address), None) => {
-            let SiteUrl(url) = address.parse().map_err(|problem: String| anyhow!(problem))?;
+            let SiteUrl(url) = address.parse().map_err(anyhow::Error::msg)?;
             Site::open(args.crawl.apply(options.config_for(url)?), super::services()).await?
         }
         (None, _) if options.has_config() => Site::open(args.crawl.apply(options.config()?), super::services()).await?,

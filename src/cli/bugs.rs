@@ -32,7 +32,7 @@ pub struct Args {
 }
 
 impl Args {
-    /// Whether it puts bugs in the healer's way.
+    /// Whether the command puts bugs in the pool.
     pub fn fills_pool(&self) -> bool {
         matches!(self.action, Some(BugsSubcommand::Retry { .. } | BugsSubcommand::Approve(_)))
     }
@@ -136,7 +136,7 @@ impl FilterFlags {
         })
     }
 
-    /// An action is never applied to every bug by accident.
+    /// Builds the filter for an action, which must never apply to every bug by accident.
     fn for_action(&self, BugIds { ids }: BugIds, config: &Config) -> Result<BugFilter> {
         let filter = self.with(ids, config)?;
         if !filter.has_criteria() && !self.all {

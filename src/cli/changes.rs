@@ -4,11 +4,11 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sitemend_base::error::UserError;
-use sitemend_report::{changes, json};
+use sitemend_report::changes;
 use sitemend_rules::findings::SCHEMA_VERSION;
 
+use super::Exit;
 use super::ledger_context::LedgerContext;
-use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]

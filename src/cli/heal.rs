@@ -4,7 +4,6 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sitemend_heal::results::HealReport;
 use sitemend_heal::{AbortedRun, HealRequest, heal};
-use sitemend_report as report;
 use sitemend_report::heal_report;
 use sitemend_report::heal_report::HealReportJson;
 
@@ -35,12 +34,12 @@ pub async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
     Ok(print_run(heal(&site, &ledger, &request, stop.clone()).await, context.options)?.unless_interrupted(&stop))
 }
 
-/// As listings print it, or bare.
+/// Parses a bug's id, with or without the `#` that listings print.
 pub fn bug_id(text: &str) -> Result<u64, &'static str> {
     text.trim_start_matches('#').parse().map_err(|_| "a bug's id is a number, as `sitemend bugs` shows it")
 }
 
-/// A run that was cut short is shown as far as it got, before its error.
+/// Prints a run. One that was cut short is shown as far as it got, before its error.
 pub fn print_run(ended: Result<HealReport>, options: &GlobalOptions) -> Result<Exit> {
     if let Some(AbortedRun { report, .. }) = ended.as_ref().err().and_then(anyhow::Error::downcast_ref) {
         print(report, options)?;

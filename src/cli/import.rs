@@ -8,7 +8,6 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use sitemend_base::wording::count;
 use sitemend_ledger::{Ledger, export};
-use sitemend_report::json;
 use sitemend_rules::findings::SCHEMA_VERSION;
 
 use super::{Exit, GlobalOptions};

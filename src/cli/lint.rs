@@ -67,7 +67,9 @@ pub fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
         return Ok(Exit::Failed);
     }
     let made = |change: &DraftChange| format!("made {} in {}", count(change.edits, "edit"), change.name);
-    linted.report.notices.extend(linted.changes.iter().filter(|_| args.fix).map(made));
+    if args.fix {
+        linted.report.notices.extend(linted.changes.iter().map(made));
+    }
     let fixed_text = linted.piped.filter(|_| args.fix);
     let exit = if args.diff {
         print_patch(&linted.changes)?;
@@ -81,7 +83,7 @@ pub fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
     Ok(if linted.failures.is_empty() { exit } else { Exit::Failed })
 }
 
-/// The settings, whether they are a site's own, and `--url`.
+/// Gives the settings, whether they are a site's own, and `--url`.
 fn site(url: Option<&str>, options: &GlobalOptions) -> Result<(Config, bool, Option<Url>)> {
     let own = options.has_config().then(|| options.config()).transpose()?;
     let url = url.map(|url| lint::parse_url_argument(url, own.as_ref().map(Config::url))).transpose()?;
@@ -96,7 +98,7 @@ fn site(url: Option<&str>, options: &GlobalOptions) -> Result<(Config, bool, Opt
     })
 }
 
-/// Exact but for passwords where a program reads it, and safe to show where a person does.
+/// Prints the patch: exact but for passwords where a program reads it, and safe to show where a person does.
 fn print_patch(changes: &[DraftChange]) -> Result<()> {
     let mut out = anstream::stdout();
     for change in changes {

@@ -1,4 +1,4 @@
-//! Arguments in, exit code out. Results go to stdout, progress to stderr.
+//! Parses the command line, runs the command and gives its exit code. Results go to stdout, and progress to stderr.
 
 mod audit;
 mod bugs;
@@ -163,7 +163,8 @@ async fn run(command: CliCommand, options: GlobalOptions) -> Result<Exit> {
     }
 }
 
-/// Cancelled by Ctrl-C or SIGTERM, so that a command can finish what it has in hand. A second signal exits at once.
+/// Gives a token that Ctrl-C or SIGTERM cancels, so that a command can finish what it has begun. A second signal exits
+/// at once.
 fn on_interrupt() -> Result<CancellationToken> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let token = CancellationToken::new();

@@ -73,12 +73,12 @@ impl GlobalOptions {
         self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
     }
 
-    /// For a command that needs a config.
+    /// Loads the config, for a command that needs one.
     pub fn config(&self) -> Result<Config> {
         self.with_rules(Config::load(self.config_path(), None)?)
     }
 
-    /// For a command that can do without a site. The result may have no address.
+    /// Loads the config if there is one, for a command that can do without a site. The result may have no address.
     pub fn config_if_any(&self) -> Result<Config> {
         self.with_rules(if self.has_config() { Config::load_settings(self.config_path())? } else { Config::default() })
     }
@@ -88,8 +88,8 @@ impl GlobalOptions {
         self.config.is_some() || self.config_path().exists()
     }
 
-    /// For a command that was given an address. A config that only happens to lie here is used
-    /// if it is for that site, so that its secrets go to no other.
+    /// Gives the config for a command that was given an address. A config that only happens to lie here is used if it
+    /// is for that site, so that its secrets go to no other.
     pub fn config_for(&self, url: Url) -> Result<Config> {
         let is_for_site = || anyhow::Ok(Config::load(self.config_path(), None)?.url().origin() == url.origin());
         self.with_rules(match self.config.is_some() || self.has_config() && is_for_site()? {
@@ -113,7 +113,7 @@ impl GlobalOptions {
         self.format.is_some()
     }
 
-    /// For a command that prints only for people or as JSON.
+    /// Whether to print JSON, for a command that prints only that or for people. It fails for any other format.
     pub fn wants_json(&self) -> Result<bool> {
         match self.format() {
             ReportFormat::Json => Ok(true),
@@ -231,7 +231,7 @@ pub struct ReportPrinter<'o> {
 }
 
 impl FailFlags {
-    /// Call it before the run, so that a bad path costs no crawl.
+    /// Checks the output and reads the baseline. Call it before the run, so that a bad path costs no crawl.
     pub fn printer<'o>(&self, options: &'o GlobalOptions) -> Result<ReportPrinter<'o>> {
         options.check_output()?;
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
@@ -261,7 +261,7 @@ impl ReportPrinter<'_> {
         Ok(if has_failed { Exit::Failed } else { exit })
     }
 
-    /// For a command whose stdout holds something else: prints to `--output`, or else to stderr.
+    /// Prints to `--output`, or else to stderr, for a command whose stdout holds something else.
     pub fn print_aside(&self, report: Report) -> Result<Exit> {
         if self.options.output.is_some() {
             return self.print(report);

@@ -2,14 +2,11 @@
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use sitemend_base::wording::printable;
 use sitemend_heal::prevention;
-use sitemend_ledger::GuardProposal;
-use sitemend_report::json;
 use sitemend_report::proposals::{ProposalListJson, write_list};
 
+use super::Exit;
 use super::ledger_context::LedgerContext;
-use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]

@@ -81,7 +81,7 @@ pub fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     Ok(Exit::Clean)
 }
 
-/// The site's rules, and those that `new` wrote here before any config named their folder.
+/// Loads the site's rules, and those that `new` wrote here before any config named their folder.
 fn known(config: &Config) -> Result<Vec<Rule>> {
     let mut config = config.clone();
     if config.rules.dir.is_none() && rule_files::holds_own_rules(Path::new(DEFAULT_FOLDER)) {
@@ -102,7 +102,7 @@ fn test(only: &[String], config: &Config, options: &GlobalOptions) -> Result<Exi
         match PathBuf::from(name) {
             folder if folder.is_dir() => rules.extend(rule_files::load_folder(&folder)?),
             file if name.contains(['/', '.']) => rules.push(rule_files::read(&file)?),
-            _ => rules.push(find(&known(config)?, &name.parse().map_err(|problem: String| anyhow!(problem))?)?),
+            _ => rules.push(find(&known(config)?, &name.parse().map_err(anyhow::Error::msg)?)?),
         }
     }
     anyhow::ensure!(

@@ -6,9 +6,9 @@ use sitemend_config::Config;
 use sitemend_config::render::RenderMode;
 use sitemend_heal::sweep::{self, SweepKind};
 
+use super::Exit;
 use super::ledger_context::LedgerContext;
 use super::options::{CrawlFlags, FailFlags};
-use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]

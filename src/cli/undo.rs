@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sitemend_heal::undo::{UndoTarget, undo};
 
+use super::Exit;
 use super::heal::{bug_id, print};
 use super::ledger_context::LedgerContext;
-use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]

@@ -1,18 +1,15 @@
-//! The loops that run for each site. They only wait and decide; each piece of work runs apart.
+//! The loops that run for each site. They only wait and decide; each piece of work runs on a blocking thread.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use tracing::error;
 
 use crate::notify::SiteEvent;
-use crate::watched_site::WatchedSite;
-use crate::{CycleOutcome, git_run_log, page_checks, run_blocking};
+use crate::watched_site::{MAX_SLEEP, WatchedSite, run_logged, time_until};
+use crate::{CycleOutcome, git_run_log, page_checks};
 
-/// A timer stands still while the machine sleeps, so the wall clock is read at least this often.
-pub const MAX_SLEEP: Duration = Duration::from_secs(30);
 const PUSH_INTERVAL: Duration = Duration::from_secs(60);
 
 pub fn start(watch: &Arc<WatchedSite>) {
@@ -38,17 +35,6 @@ pub async fn run_once(watch: Arc<WatchedSite>) -> CycleOutcome {
     left.filter(|_| logged).unwrap_or(CycleOutcome::Failed)
 }
 
-/// None if the work failed, which is logged as `event`.
-pub async fn run_logged<T: Send + 'static>(
-    watch: &Arc<WatchedSite>,
-    event: &str,
-    work: impl AsyncFnOnce(&WatchedSite) -> Result<T> + Send + 'static,
-) -> Option<T> {
-    let own = watch.clone();
-    let done = run_blocking(move || async move { work(&own).await }).await;
-    done.inspect_err(|error| error!(event, site = watch.name, %error)).ok()
-}
-
 async fn schedule_loop(watch: Arc<WatchedSite>) {
     while !watch.stop.is_cancelled() {
         let nap = run_logged(&watch, "cycle failed", do_what_is_due).await.unwrap_or(MAX_SLEEP);
@@ -57,7 +43,7 @@ async fn schedule_loop(watch: Arc<WatchedSite>) {
     }
 }
 
-/// Returns how long nothing more is due.
+/// Does the next thing that is due, and returns how long to sleep afterwards.
 async fn do_what_is_due(watch: &WatchedSite) -> Result<Duration> {
     let (config, has_backlog, now) = (watch.config(), watch.has_backlog()?, Timestamp::now());
     let (sweep, drain) = {
@@ -74,13 +60,7 @@ async fn do_what_is_due(watch: &WatchedSite) -> Result<Duration> {
     Ok(Duration::ZERO)
 }
 
-/// No longer than a nap.
-pub fn time_until(due: Option<Timestamp>) -> Duration {
-    let left = |due: Timestamp| Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default();
-    due.map_or(MAX_SLEEP, left).min(MAX_SLEEP)
-}
-
-/// So that no webhook and no button waits for a digest, and news that had to wait goes out when it may.
+/// Queues digests in the background, so that no request waits for one, and postponed news goes out when it may.
 async fn notification_loop(watch: Arc<WatchedSite>) {
     while !watch.stop.is_cancelled() {
         let due = queue_notifications(&watch).await;
@@ -97,7 +77,7 @@ async fn notification_loop(watch: Arc<WatchedSite>) {
     }
 }
 
-/// Returns when to try again, if anything is left untold.
+/// Queues a digest. Returns when to do so again, if any news had to wait.
 pub async fn queue_notifications(watch: &Arc<WatchedSite>) -> Option<Timestamp> {
     let report = async |watch: &WatchedSite| watch.setup().notifier.queue_digest(&watch.ledger, SiteEvent::BugsChanged);
     run_logged(watch, "notification failed", report).await.unwrap_or_else(|| Some(Timestamp::now() + MAX_SLEEP))
@@ -110,7 +90,7 @@ async fn git_log_loop(watch: Arc<WatchedSite>) {
     }
 }
 
-/// What fails or is cut short here goes with the next run's log.
+/// Commits and pushes the run log. What fails or is cut short here goes with the next run's log.
 async fn commit_log(watch: &Arc<WatchedSite>) -> bool {
     let commit =
         async |watch: &WatchedSite| watch.stop.run_until_cancelled(git_run_log::commit(watch)).await.unwrap_or(Ok(()));

@@ -1,4 +1,4 @@
-//! A line in memory for each bug, so that lists and counts cost no reading of the ledger.
+//! An index in memory with a row for each bug, so that lists and counts need not read the ledger.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use url::Url;
 
 #[derive(Default)]
 pub struct BugIndex {
-    /// None before the first reading.
+    /// The ledger's revision that the rows reflect, once it has been read.
     revision: Option<Revision>,
     /// See [`Ledger::reopenings`].
     reopenings: u64,
@@ -38,14 +38,14 @@ pub struct IndexedBug {
     pub until: Option<Timestamp>,
     /// See [`Bug::summaries`].
     occurrences: Box<[(BugStatus, Arc<OccurrenceSummary>)]>,
-    /// Only Chrome saw it, and no journey has left a picture of it.
+    /// Whether only Chrome saw the defect, and no journey has left a picture of it.
     pub was_seen_in_chrome: bool,
 }
 
 #[derive(Default)]
 pub struct BugCounts {
     pub by_status: BTreeMap<BugStatus, usize>,
-    /// Of open bugs.
+    /// Only open bugs are counted here.
     pub by_severity: BTreeMap<Severity, usize>,
     /// Bugs of another status, of which a person has ignored some occurrences.
     pub partly_ignored: usize,
@@ -75,7 +75,7 @@ impl IndexedBug {
         }
     }
 
-    /// The cause of its first occurrence.
+    /// Gives the cause of the bug's first occurrence.
     pub fn cause(&self) -> &str {
         self.occurrences.iter().find(|(status, _)| *status == self.status).map_or("", |(_, first)| &first.cause)
     }
@@ -118,12 +118,12 @@ impl BugIndex {
         Ok(())
     }
 
-    /// Oldest first.
+    /// Iterates over the bugs, oldest first.
     pub fn rows(&self) -> impl Iterator<Item = &IndexedBug> {
         self.rows.values()
     }
 
-    /// The bugs with an occurrence that the filter chooses, oldest first. The filter's ids do not count.
+    /// Finds the bugs with an occurrence that the filter chooses, oldest first. The filter's ids do not count.
     pub fn matching<'i>(&'i self, filter: &BugFilter) -> impl Iterator<Item = &'i IndexedBug> {
         self.rows().filter(|row| row.matching_occurrences(filter).next().is_some())
     }

@@ -55,7 +55,7 @@ fn with_short_path<T>(state: &Path, reach: impl FnOnce(&Path) -> io::Result<T>) 
     reach(&short.path().join("s").join(FILE))
 }
 
-/// Serves until the watch stops. The ledger's lock proves that any socket already there is a dead daemon's.
+/// Serves until the site is stopped. The ledger's lock proves that any socket already there is a dead daemon's.
 pub fn listen<R: CommandRequest>(watch: Arc<WatchedSite>) -> Result<()> {
     let state = watch.config().state_folder();
     let file = state.join(FILE);
@@ -126,14 +126,14 @@ async fn run_request<R: CommandRequest>(
     Ok(ran)
 }
 
-/// None if no daemon holds this ledger.
+/// Connects to the daemon that holds the ledger in the folder `state`, if there is one.
 pub fn connect(state: &Path) -> Option<UnixStream> {
     state.join(FILE).symlink_metadata().ok()?;
     let stream = with_short_path(state, |path| std::os::unix::net::UnixStream::connect(path)).ok()?;
     stream.set_nonblocking(true).and_then(|()| UnixStream::from_std(stream)).ok()
 }
 
-/// Has the daemon run a command. After `interrupt`, it finishes what it has in hand and then answers.
+/// Has the daemon run a command. After `interrupt`, it finishes any write that it has begun, and then answers.
 pub async fn send<R: CommandRequest>(
     mut stream: UnixStream,
     request: &R,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
+use sitemend_base::error::UserError;
 use sitemend_config::Config;
 use sitemend_ledger::{RunKind, RunRecord};
 use sitemend_rules::findings::SCHEMA_VERSION;
@@ -20,14 +21,15 @@ pub fn check_config(config: &Config) -> Result<()> {
     }
     let address = config.daemon.log_repository.as_ref().and_then(|text| text.parse::<url::Url>().ok());
     if address.is_some_and(|url| url.password().is_some() || url.scheme().starts_with("http") && url.username() != "") {
-        bail!(
-            "`log-repository` may not hold a user name or password\nLet git log in with an SSH key or a credential helper."
-        );
+        bail!(UserError::new(
+            "`log-repository` may not hold a user name or password",
+            "Let git log in with an SSH key or a credential helper."
+        ));
     }
     Ok(())
 }
 
-/// Covers every ended run that the log lacks, so that nothing is lost to a failure or a kill.
+/// Commits every ended run that the log lacks, so that nothing is lost to a failure or a kill.
 pub async fn commit(watch: &WatchedSite) -> Result<()> {
     let config = watch.config();
     let Some(repository) = &config.daemon.log_repository else { return Ok(()) };
@@ -55,7 +57,7 @@ pub async fn commit(watch: &WatchedSite) -> Result<()> {
     let mut logged = Vec::new();
     for run in watch.ledger.runs() {
         let run = run?;
-        // Rounds are seconds apart.
+        // The rounds of a continuous crawl are seconds apart, so only those that changed something are logged.
         if config.schedule.is_continuous() && run.is_good_sweep() && run.result.uneventful {
             continue;
         }
@@ -88,7 +90,7 @@ fn file_of(site: &str, run: &RunRecord) -> PathBuf {
     PathBuf::from(site).join(format!("{}-run-{}.json", run.started.strftime("%Y-%m/%dT%H%M%SZ"), run.id))
 }
 
-/// The run, with the bugs that it filed or pulled.
+/// Describes the run, with the bugs that it filed or pulled.
 fn entry(watch: &WatchedSite, run: &RunRecord) -> Result<Value> {
     let (index, pulls) = (watch.index()?, watch.ledger.pulls(run.id)?);
     let title = |id: u64| index.get(id).map(|row| format!("{}: {}", row.rule, row.page));

@@ -1,4 +1,4 @@
-//! When the healer runs in the daemon, on which bugs, and for how many writes.
+//! Decides on which bugs the daemon runs the healer, and for how many writes.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,12 +11,12 @@ use sitemend_heal::{HealRequest, heal};
 use sitemend_ledger::{BugStatus, WritePurpose, WriteState};
 use tracing::{error, info, warn};
 
-use crate::bug_index::{BugIndex, IndexedBug};
+use crate::bug_index::IndexedBug;
 use crate::scheduler::HealProgress;
 use crate::watched_site::{SiteActivity, WatchedSite};
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
-/// Bugs that one run of the healer looks at.
+/// One run of the healer looks at no more bugs than this.
 pub const MAX_BUGS_PER_RUN: usize = 1000;
 
 /// Why the healer runs.
@@ -35,14 +35,16 @@ impl WatchedSite {
     }
 
     pub(super) async fn dispatch_untried(&self) -> Result<()> {
-        let untried = |index: &BugIndex| -> Vec<u64> {
-            index.rows().filter(|row| row.status == BugStatus::Todo).map(|row| row.id).take(MAX_BUGS_PER_RUN).collect()
-        };
-        let ids = untried(&*self.index()?);
+        let ids = self.bug_ids(|row| row.status == BugStatus::Todo)?;
         if ids.is_empty() { Ok(()) } else { self.dispatch(ids, HealTrigger::Backlog).await }
     }
 
-    /// Bugs that have not had their turn come first, then those whose wait may be over.
+    /// Gives the oldest bugs that `is_wanted`, as many as one run looks at.
+    fn bug_ids(&self, is_wanted: impl Fn(&IndexedBug) -> bool) -> Result<Vec<u64>> {
+        Ok(self.index()?.rows().filter(|row| is_wanted(row)).map(|row| row.id).take(MAX_BUGS_PER_RUN).collect())
+    }
+
+    /// Lists the bugs to work on: first those that have not had their turn, then those whose wait may be over.
     fn backlog(&self) -> Result<Vec<u64>> {
         let (index, now) = (self.index()?, Timestamp::now());
         let fresh = index.rows().filter(|row| matches!(row.status, BugStatus::Todo | BugStatus::Healing));
@@ -53,9 +55,7 @@ impl WatchedSite {
 
     pub(super) fn interrupted_bugs(&self) -> Result<Vec<u64>> {
         let in_doubt = self.ledger.writes(|write| write.state == WriteState::InDoubt)?;
-        let is_cut =
-            |row: &&IndexedBug| row.status == BugStatus::Healing || in_doubt.iter().any(|write| write.bug == row.id);
-        Ok(self.index()?.rows().filter(is_cut).map(|row| row.id).take(MAX_BUGS_PER_RUN).collect())
+        self.bug_ids(|row| row.status == BugStatus::Healing || in_doubt.iter().any(|write| write.bug == row.id))
     }
 
     pub(super) fn has_backlog(&self) -> Result<bool> {
@@ -69,14 +69,14 @@ impl WatchedSite {
         Ok(self.config().mode != Mode::Detect && (is_waiting || is_unchecked) || self.has_backlog()?)
     }
 
-    /// Bugs that other settings may release, and unfinished writes.
+    /// Whether there are unfinished writes, or open bugs that new settings may release.
     fn has_follow_up_work(&self) -> Result<bool> {
         let has_new_settings = self.state().has_new_settings;
         Ok(!self.bugs_with_unfinished_writes()?.is_empty()
             || has_new_settings && self.index()?.rows().any(|row| row.status.is_open()))
     }
 
-    /// The bugs of the writes that a kill or a failed build has left in doubt or unpublished.
+    /// Lists the bugs whose writes a kill or a failed build has left in doubt or unpublished.
     fn bugs_with_unfinished_writes(&self) -> Result<Vec<u64>> {
         let writes = self.ledger.writes(|write| {
             write.state == WriteState::InDoubt || write.state == WriteState::Made && !write.published
@@ -88,8 +88,8 @@ impl WatchedSite {
         Ok(self.index()?.counts().of(BugStatus::Todo))
     }
 
-    /// When each repair of the last 24 hours was written, oldest first.
-    pub(super) fn repairs_today(&self) -> Result<Vec<Timestamp>> {
+    /// Lists when each repair of the last 24 hours was written, oldest first.
+    pub(crate) fn repairs_today(&self) -> Result<Vec<Timestamp>> {
         let since = Timestamp::now() - DAY;
         let repairs = self.ledger.writes(|write| write.purpose == WritePurpose::Repair && write.at > since)?;
         Ok(repairs.into_iter().map(|write| write.at).collect())
@@ -97,7 +97,7 @@ impl WatchedSite {
 
     /// Runs the healer on `ids`, or on the whole pool.
     pub(super) async fn dispatch(&self, ids: Vec<u64>, occasion: HealTrigger) -> Result<()> {
-        // What is counted below may be changing in another's hands.
+        // Wait for any other writer first, as it may change what is counted below.
         drop(self.ledger.turn().await);
         if self.stop.is_cancelled() {
             return Ok(());
@@ -171,7 +171,9 @@ impl WatchedSite {
         let got_further = self.ledger.next_write_id()? > next_write || self.untried_count()? < untried_before;
         let is_current = Arc::ptr_eq(&self.setup().site.rules, &site.rules);
         let mut state = self.state();
-        state.activity.take_if(|_| is_backlog);
+        if is_backlog {
+            state.activity = None;
+        }
         state.heal_error = worked.as_ref().err().map(|error| format!("{error:#}"));
         if is_current && request.ids.is_empty() && worked.as_ref().is_ok_and(|worked| worked.left == 0) {
             state.has_new_settings = false;

@@ -1,9 +1,13 @@
-//! Keeps sites swept and healed, and serves the API and the dashboard. What a sweep or a repair is, it leaves to
-//! `sweep` and `heal`.
+//! Keeps sites swept and healed, and serves the API and the dashboard. It decides when things run, and leaves what a
+//! sweep or a repair is to the `heal` crate.
+//!
+//! Start at [`run`]. `site_registry` loads the configs, and holds a [`WatchedSite`] for each, whose background tasks
+//! sweep, heal and [`notify`]. People reach a site through `http`, and commands through [`command_socket`].
 
 mod background_tasks;
 mod bug_index;
 pub mod command_socket;
+mod config_folder;
 mod git_run_log;
 mod heal_dispatch;
 mod http;
@@ -24,7 +28,6 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::StreamExt;
 use futures::future::join_all;
-use sitemend_config::blocking::run_blocking_async as run_blocking;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::info;
@@ -37,7 +40,7 @@ pub use self::watched_site::WatchedSite;
 pub struct DaemonSettings {
     /// A config, or a folder of them.
     pub path: PathBuf,
-    /// In place of each config's `[rules] dir`.
+    /// A folder of rules that replaces each config's `[rules] dir`.
     pub rules: Option<PathBuf>,
     /// What every site is opened with.
     pub services: sitemend_audit::Services,
@@ -54,7 +57,7 @@ pub enum CycleOutcome {
     Failed,
 }
 
-/// Runs until `stop`, and then until every write in hand is finished.
+/// Runs until `stop`, and then until every write that has begun is finished.
 pub async fn run(settings: DaemonSettings, door: ListenConfig, stop: CancellationToken) -> Result<()> {
     let mut hangup = signal(SignalKind::hangup())?;
     let server = door.bind().await?;
@@ -62,7 +65,7 @@ pub async fn run(settings: DaemonSettings, door: ListenConfig, stop: Cancellatio
     let mut opening = PendingSites::default();
     let watches = sites.open(&mut opening).await?;
     server.start(sites.clone(), stop.clone()).await?;
-    // A watch is retired only once nobody holds it, so these are used up here.
+    // A site can be removed only once nobody holds it, so this loop consumes them.
     for watch in watches {
         background_tasks::start(&watch);
     }
@@ -81,7 +84,7 @@ pub async fn run(settings: DaemonSettings, door: ListenConfig, stop: Cancellatio
     Ok(())
 }
 
-/// One cycle of every site, whatever its schedule.
+/// Runs one cycle of every site, whatever its schedule.
 pub async fn run_once(settings: DaemonSettings, stop: CancellationToken) -> Result<Vec<CycleOutcome>> {
     let (sites, mut opening) = (SiteRegistry::new(settings, stop.clone()), PendingSites::default());
     let quick = join_all(sites.open(&mut opening).await?.into_iter().map(background_tasks::run_once));

@@ -14,13 +14,12 @@ use sitemend_config::Mode;
 use sitemend_crawl::with_priority;
 use sitemend_heal::sweep;
 use sitemend_heal::sweep::SweepKind;
-use sitemend_ledger::{AcceptedPages, BugStatus, CheckPass};
+use sitemend_ledger::{AcceptedPages, Bug, BugStatus, CheckPass};
 use sitemend_rules::findings::Report;
 use tracing::warn;
 
-use crate::background_tasks::{MAX_SLEEP, run_logged, time_until};
 use crate::heal_dispatch::{HealTrigger, MAX_BUGS_PER_RUN};
-use crate::watched_site::WatchedSite;
+use crate::watched_site::{MAX_SLEEP, WatchedSite, run_logged, time_until};
 
 const MAX_LINK_PASSES: usize = 4;
 
@@ -29,10 +28,8 @@ pub async fn page_check_loop(watch: Arc<WatchedSite>) {
     while !watch.stop.is_cancelled() {
         let look = async |watch: &WatchedSite| {
             let (checks, now) = (&watch.ledger.checks, Timestamp::now());
-            Ok((
-                [CheckPass::Content, CheckPass::Links].map(|pass| (pass, checks.due(pass, now))),
-                checks.next_retry(now),
-            ))
+            let due = [CheckPass::Content, CheckPass::Links].map(|pass| (pass, checks.due(pass, now)));
+            Ok((due, checks.next_retry(now)))
         };
         let Some((due, retry)) = run_logged(&watch, "check failed", look).await else { return };
         for (pass, mut pages) in due {
@@ -78,8 +75,8 @@ async fn run_batch(watch: Arc<WatchedSite>, pass: CheckPass, pages: AcceptedPage
 }
 
 impl WatchedSite {
-    /// False if too many pages are waiting already. It blocks.
-    pub(super) fn request_check(&self, pages: &BTreeSet<String>) -> Result<bool> {
+    /// Queues pages for a check, which blocks. Returns false if too many are waiting already.
+    pub(crate) fn request_check(&self, pages: &BTreeSet<String>) -> Result<bool> {
         let has_room = self.ledger.checks.accept(pages, Timestamp::now())?;
         self.check_requested.notify_one();
         Ok(has_room)
@@ -109,21 +106,21 @@ impl WatchedSite {
         self.after_ledger_change()
     }
 
-    /// By the report's names for the pages, which are where a redirect or a canonical address led.
+    /// Finds the bugs by the report's names for the pages, which are where a redirect or a canonical address led.
     fn bugs_to_heal(&self, report: &Report) -> Result<Vec<u64>> {
         let mut ids = Vec::new();
         if self.config().mode != Mode::Detect {
             for finding in report.findings.iter().take(MAX_BUGS_PER_RUN) {
                 let bug = self.ledger.bug_for(&finding.page, &finding.rule)?;
-                ids.extend(
-                    bug.filter(|bug| matches!(bug.status, BugStatus::Todo | BugStatus::Waiting)).map(|bug| bug.id),
-                );
+                if let Some(Bug { id, status: BugStatus::Todo | BugStatus::Waiting, .. }) = bug {
+                    ids.push(id);
+                }
             }
         }
         Ok(ids)
     }
 
-    /// One line for both passes.
+    /// Logs one line for both passes of a check.
     fn log_check(&self, pass: CheckPass, report: &mut Report, started: Timestamp) {
         let (sum, filed) = (&mut self.state().unlogged, report.bugs.unwrap_or_default());
         sum.novel += filed.novel;

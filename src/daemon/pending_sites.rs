@@ -17,6 +17,7 @@ use crate::watched_site::SiteSetup;
 /// How long a start or a reload waits for the slowest site.
 const STARTUP_WAIT: Duration = Duration::from_secs(5);
 
+#[derive(Clone)]
 pub struct PendingSite {
     pub name: String,
     config: Config,
@@ -40,7 +41,7 @@ impl PendingSites {
         self.open(PendingSite { failures: applicant.failures.saturating_add(1), ..applicant }, pause);
     }
 
-    /// For whoever takes the slow ones.
+    /// Returns an attempt to the queue, to be handled with the slow ones.
     pub fn put_back(&self, opened: SetupAttempt) {
         self.0.push(std::future::ready(opened).boxed_local());
     }
@@ -48,18 +49,13 @@ impl PendingSites {
     fn open(&self, applicant: PendingSite, pause: Duration) {
         self.0.push(Box::pin(async move {
             tokio::time::sleep(pause).await;
-            let setup = SiteSetup::open(
-                applicant.name.clone(),
-                applicant.config.clone(),
-                applicant.services.clone(),
-                applicant.limiters.clone(),
-            )
-            .await;
+            let PendingSite { name, config, services, limiters, .. } = applicant.clone();
+            let setup = SiteSetup::open(name, config, services, limiters).await;
             (applicant, setup)
         }));
     }
 
-    /// Those that end soon, well or not, by name. The others go on.
+    /// Gives the attempts that end soon, well or not, sorted by name. The others go on.
     pub async fn wait_briefly(&mut self) -> Vec<SetupAttempt> {
         let mut quick: Vec<SetupAttempt> = self.0.by_ref().take_until(tokio::time::sleep(STARTUP_WAIT)).collect().await;
         quick.sort_by(|(one, _), (other, _)| one.name.cmp(&other.name));

@@ -1,11 +1,10 @@
-//! When a site's next sweep and next run of the healer are due. No I/O, and no clock.
+//! Works out when a site's next sweep and next run of the healer are due. It does no I/O and reads no clock.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use sitemend_config::Config;
 
-/// Between two rounds of a continuous crawl.
 const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_secs(5);
 /// A continuous crawl asks other hosts only this often: they did not ask to be watched.
 const EXTERNAL_CHECK_INTERVAL: Duration = Duration::from_secs(3600);
@@ -26,12 +25,12 @@ pub struct Scheduler {
     pub is_sweep_requested: bool,
     /// The last sweep that ran to its end, well or not.
     last_sweep: Option<SweepTimes>,
-    /// Sweeps in a row that failed.
+    /// How many sweeps in a row have failed.
     failed_sweeps: u32,
     last_external_check: Option<Timestamp>,
-    /// None: as soon as there is work.
+    /// When the healer may next run. `None` means as soon as there is work.
     next_drain: Option<Timestamp>,
-    /// Runs of the healer in a row that got nowhere.
+    /// How many runs of the healer in a row have got nowhere.
     idle_drains: u32,
 }
 
@@ -59,7 +58,7 @@ impl Scheduler {
         Self { failed_sweeps: 1, ..Self::default() }
     }
 
-    /// None once a schedule has ended.
+    /// Returns when the next sweep is due, or `None` once the schedule has ended.
     pub fn next_sweep(&self, config: &Config, now: Timestamp) -> Option<Timestamp> {
         // A last sweep in the future means that the clock was wrong then. Waiting for it could take years.
         let Some(last) = self.last_sweep.filter(|last| !self.is_sweep_requested && last.started <= now + MAX_BACKOFF)
@@ -86,7 +85,7 @@ impl Scheduler {
         }
     }
 
-    /// For a site that has work. Nothing is written to a site whose last sweep failed.
+    /// Returns when the healer may next run, if it has work. Nothing is written to a site whose last sweep failed.
     pub fn next_drain(&self, now: Timestamp) -> Option<Timestamp> {
         (self.failed_sweeps == 0).then(|| self.next_drain.unwrap_or(now))
     }
@@ -102,7 +101,7 @@ impl Scheduler {
         });
     }
 
-    /// There is fresh work, which should not sit out a long pause.
+    /// Brings the healer's next run forward, so that fresh work does not sit out a long pause.
     pub fn drain_by(&mut self, latest: Timestamp) {
         self.next_drain = Some(self.next_drain.map_or(latest, |next| next.min(latest)));
         self.idle_drains = 0;

@@ -23,7 +23,7 @@ fn bug_file(config: &Config, bug: u64) -> PathBuf {
     folder(config).join(format!("bug-{bug}.png"))
 }
 
-/// The bug's picture, if it has one. That of a failed journey counts by its name alone, as an import may say anything.
+/// Finds the bug's picture. Only the file name of a failed journey's picture is used, as an import may give any path.
 pub fn find(bug: &Bug, config: &Config) -> Option<PathBuf> {
     let of_journeys =
         bug.present_occurrences().filter_map(|tracked| Path::new(tracked.screenshot.as_ref()?).file_name());

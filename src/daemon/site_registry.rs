@@ -1,13 +1,13 @@
-//! Which sites are watched: finding their configs, loading them, and loading them again.
+//! Holds the watched sites, and adds, replaces and removes them as their configs are loaded.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures::StreamExt;
 use futures::future::join_all;
+use sitemend_base::error::UserError;
 use sitemend_base::locked;
 use sitemend_config::Config;
 use sitemend_crawl::HostLimiters;
@@ -19,14 +19,11 @@ use crate::pending_sites::{PendingSites, SetupAttempt, is_transient};
 use crate::watched_site::{SiteSetup, WatchedSite};
 use crate::{DaemonSettings, background_tasks};
 
-/// Each keeps a few files and threads open.
-const MAX_SITES: usize = 200;
-
 pub struct SiteRegistry {
-    settings: DaemonSettings,
+    pub(super) settings: DaemonSettings,
     stop: CancellationToken,
     sites: Mutex<BTreeMap<String, Arc<WatchedSite>>>,
-    /// One set for all sites, and for as long as the daemon runs.
+    /// The host limiters, which all sites share for as long as the daemon runs.
     limiters: Mutex<HostLimiters>,
 }
 
@@ -39,13 +36,13 @@ impl SiteRegistry {
         locked(&self.sites).get(name).cloned()
     }
 
-    /// By name.
+    /// Lists the sites by name.
     pub fn all(&self) -> Vec<Arc<WatchedSite>> {
         locked(&self.sites).values().cloned().collect()
     }
 
-    /// At the start, any mistake is fatal: someone is there to read it. A site whose secret manager is slow or fails is
-    /// left in `opening`, as long as another can be watched.
+    /// Opens the sites at the start, when any mistake is fatal, as someone is there to read it. A site whose secret
+    /// manager is slow or fails is left in `opening`, as long as another can be watched.
     pub async fn open(&self, opening: &mut PendingSites) -> Result<Vec<Arc<WatchedSite>>> {
         let blame = |name: &str, error: anyhow::Error| error.context(format!("cannot watch the site `{name}`"));
         if let Some((name, error)) = self.load(self.read_configs()?, opening).into_iter().next() {
@@ -68,7 +65,8 @@ impl SiteRegistry {
         setups.into_iter().map(|(name, setup)| self.register(self.open_site(&name, setup)?)).collect()
     }
 
-    /// Returns the watch, if it is new. A site that is left out for its secret manager goes back to `opening`.
+    /// Puts a site's setup in force, and returns the site if it is new. A site that is left out because of its secret
+    /// manager goes back to `opening`.
     pub async fn apply_setup(
         &self,
         (site, setup): SetupAttempt,
@@ -91,10 +89,12 @@ impl SiteRegistry {
         let old = self.get(name);
         let error = error.context(if old.is_some() { "the old config stays" } else { "the site is left out" });
         error!(event, site = name, %error);
-        old.inspect(|old| old.state().config_error = Some(format!("{error:#}")));
+        if let Some(old) = old {
+            old.state().config_error = Some(format!("{error:#}"));
+        }
     }
 
-    /// A site whose new config is bad keeps its old one. Returns the watches that are new.
+    /// Reads the configs again, and returns the sites that are new. A site whose new config is bad keeps its old one.
     pub async fn reload(&self, opening: &mut PendingSites) -> Vec<Arc<WatchedSite>> {
         let configs = match self.read_configs() {
             Ok(configs) => configs,
@@ -161,10 +161,10 @@ impl SiteRegistry {
                 return Ok(None);
             }
             if Ledger::belongs_to(&new)? == Some(false) {
-                bail!(
-                    "its ledger belongs to {}\nGive the new address a `state` folder of its own.",
-                    old.config().url()
-                );
+                bail!(UserError::new(
+                    format!("its ledger belongs to {}", old.config().url()),
+                    "Give the new address a `state` folder of its own."
+                ));
             }
             drop(old);
             self.remove(name).await;
@@ -192,7 +192,7 @@ impl SiteRegistry {
         Ok(watch)
     }
 
-    /// Returns once all its work has ended and its ledger is free.
+    /// Stops a site, and returns once all its work has ended and its ledger is free.
     async fn remove(&self, name: &str) {
         let Some(watch) = locked(&self.sites).remove(name) else { return };
         watch.stop.cancel();
@@ -202,78 +202,4 @@ impl SiteRegistry {
         background_tasks::queue_notifications(&watch).await;
         watch.setup().notifier.flush().await;
     }
-
-    /// By site name.
-    fn read_configs(&self) -> Result<BTreeMap<String, Result<Config>>> {
-        let path = &self.settings.path;
-        let files = if path.is_dir() { config_files_in(path)? } else { vec![path.clone()] };
-        let load = |file: &PathBuf| {
-            let mut config = Config::load(file, None)?;
-            config.rules.dir = self.settings.rules.clone().or(config.rules.dir);
-            Ok(config)
-        };
-        let mut configs = BTreeMap::new();
-        for file in files.iter().filter(|file| !path.is_dir() || !is_shared_settings(file, &files)) {
-            let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            if configs.insert(name.clone(), load(file)).is_some() {
-                bail!("two configs in {} are named `{name}`\nRename one of them.", path.display());
-            }
-        }
-        match configs.len() {
-            0 => bail!("there is no site's config in {}\nPut a NAME.toml there for each site.", path.display()),
-            1..=MAX_SITES => {}
-            _ => bail!("{} has more than {MAX_SITES} configs\nShare them out among several daemons.", path.display()),
-        }
-        if path.is_dir() {
-            self.separate_state_folders(&mut configs)?;
-        }
-        Ok(configs)
-    }
-
-    /// Configs in one folder name the same `state` unless told otherwise. Those that do not own it get a folder in it.
-    fn separate_state_folders(&self, configs: &mut BTreeMap<String, Result<Config>>) -> Result<()> {
-        let mut by_state = BTreeMap::<PathBuf, Vec<(&String, &mut Config)>>::new();
-        for (name, config) in configs.iter_mut().filter_map(|(name, config)| Some((name, config.as_mut().ok()?))) {
-            by_state.entry(config.state_folder()).or_default().push((name, config));
-        }
-        for (state, sharing) in by_state {
-            let holder = self.all().into_iter().find(|watch| watch.config().state_folder() == state);
-            let is_alone = sharing.len() == 1;
-            let mut is_taken = false;
-            for (name, config) in sharing {
-                let owns = match (&holder, Ledger::belongs_to(config)) {
-                    (Some(holder), _) => holder.name == *name,
-                    (None, Ok(owns)) => owns.unwrap_or(is_alone) && !is_taken,
-                    // Opening it says what is wrong.
-                    (None, Err(_)) => true,
-                };
-                is_taken |= owns;
-                if !owns && !config.has_own_state_subfolder() {
-                    config
-                        .create_own_state_subfolder()
-                        .with_context(|| format!("cannot write to {}", state.display()))?;
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-fn config_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = std::fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let paths = entries.with_context(|| format!("cannot read {}", folder.display()))?.into_iter().map(|one| one.path());
-    let is_config = |path: &PathBuf| {
-        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-            && !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".")
-            && !path.is_dir()
-    };
-    Ok(paths.filter(is_config).collect())
-}
-
-/// Whether the file names no site, and another extends it. One that cannot be read may, and gets the blame itself.
-fn is_shared_settings(file: &Path, all: &[PathBuf]) -> bool {
-    let is_this = |other: &PathBuf| other.canonicalize().ok() == file.canonicalize().ok();
-    let may_extend_it =
-        |other: &PathBuf| Config::load_settings(other).map_or(true, |other| other.files[1..].iter().any(is_this));
-    Config::load(file, None).is_err() && Config::load_settings(file).is_ok() && all.iter().any(may_extend_it)
 }

@@ -8,7 +8,7 @@ use tracing::error;
 
 use crate::watched_site::WatchedSite;
 
-/// More than this is a rebuild of the site, which the round covers anyway.
+/// More changed pages than this are a rebuild of the site, which the round covers anyway.
 const MAX_CHANGED_PAGES: usize = 100;
 
 /// Each listed page with a hash of its `lastmod`.
@@ -16,7 +16,7 @@ type LastmodHashes = FxHashMap<String, u64>;
 
 #[derive(Default)]
 pub struct SitemapWatcher {
-    /// As last seen.
+    /// The sitemap as it was last read.
     known: Option<LastmodHashes>,
     /// The pages whose stamp changed at that reading.
     changed: BTreeSet<String>,
@@ -47,7 +47,7 @@ impl WatchedSite {
         }
     }
 
-    /// A site that cannot be asked has no news. Its sweep says why.
+    /// Reads the sitemap, and gives the pages that are new or changed. If it cannot be read, the sweep says why.
     async fn changed_sitemap_pages(&self) -> BTreeSet<String> {
         let Ok(listed) = self.setup().site.sitemap_stamps().await else { return BTreeSet::new() };
         if listed.is_empty() {
@@ -55,7 +55,7 @@ impl WatchedSite {
         }
         let mut scout = locked(&self.sitemap_watcher);
         if scout.known.is_none() {
-            // The survey has no stamps, so only what it lacks is news.
+            // The ledger's inventory has no `lastmod`, so only the pages that it lacks count as new.
             let (mut known, survey) = (listed.clone(), self.ledger.inventory().ok().flatten());
             known.retain(|page, _| survey.as_ref().is_none_or(|survey| survey.sitemap.contains(page)));
             scout.known = Some(known);

@@ -23,7 +23,7 @@ const SITEMAP_POLL_INTERVAL: Duration = Duration::from_secs(60);
 const PRUNE_AFTER_RUNS: u64 = 25;
 
 impl WatchedSite {
-    /// A failure of the sweep or of the healer is the site's trouble, and is kept in its state.
+    /// Sweeps, and then heals. A failure of either is kept in the site's state, and is not an error here.
     pub(super) async fn run_cycle(&self) -> Result<()> {
         let _running = self.running.lock().await;
         let (config, now) = (self.config(), Timestamp::now());
@@ -69,7 +69,7 @@ impl WatchedSite {
         if is_swept { self.run_housekeeping().await } else { self.prune().await }
     }
 
-    /// A sweep that the CLI asks for, with its own flags.
+    /// Runs a sweep that a command asks for, with its own flags.
     pub async fn sweep(&self, site: &Site, errand: &SweepKind, stop: CancellationToken) -> Result<Report> {
         let _running = stop.run_until_cancelled(self.running.lock()).await;
         self.run_and_record_sweep(errand, &stop, sweep::run(site, &self.ledger, errand, stop.clone())).await
@@ -136,7 +136,7 @@ impl WatchedSite {
         swept
     }
 
-    /// What no webhook should wait for.
+    /// Takes screenshots and prunes the ledger, which no webhook should have to wait for.
     pub(super) async fn run_housekeeping(&self) -> Result<()> {
         self.state().needs_housekeeping = false;
         screenshots::take_missing(self).await?;
@@ -167,7 +167,7 @@ impl WatchedSite {
         self.after_ledger_change()
     }
 
-    /// After anything that may have changed the ledger.
+    /// Wakes the background tasks and updates the trend. Call it after anything that may have changed the ledger.
     pub fn after_ledger_change(&self) -> Result<()> {
         self.notification_due.notify_one();
         let outage = self.ledger.outage()?;

@@ -1,4 +1,4 @@
-//! How a site's bugs have gone over time, and how its last sweep went. A file beside the ledger.
+//! Records how a site's bugs have gone over time, and how its last sweep went, in a file beside the ledger.
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -22,7 +22,7 @@ const UNTHINNED_POINTS: usize = 50;
 #[derive(Default, Deserialize, Serialize)]
 pub struct Trend {
     pub last_sweep: Option<LastSweep>,
-    /// Oldest first.
+    /// The counts over time, oldest first.
     pub points: Vec<TrendPoint>,
     #[serde(skip)]
     is_unsaved: bool,

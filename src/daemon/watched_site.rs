@@ -1,12 +1,15 @@
-//! One site under watch: its ledger, the settings in force, and what the daemon knows of it just now.
+//! One site that the daemon watches: its ledger, the settings in force, and what is known of it just now.
+//! `background_tasks` starts the loops that work on it.
 
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use sitemend_audit::{Services, Site};
 use sitemend_base::locked;
 use sitemend_base::settings::secret::SecretString;
+use sitemend_config::blocking::run_blocking_async;
 use sitemend_config::secrets::ReadSecret;
 use sitemend_config::{Config, rule_files};
 use sitemend_crawl::HostLimiters;
@@ -14,7 +17,7 @@ use sitemend_ledger::{Ledger, Outage};
 use sitemend_rules::findings::FiledBugCounts;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
-use tracing::warn;
+use tracing::{error, warn};
 
 use crate::bug_index::BugIndex;
 use crate::notify::Notifier;
@@ -23,6 +26,8 @@ use crate::sitemap_watcher::SitemapWatcher;
 use crate::trend::Trend;
 
 const SECRETS_MAX_AGE: SignedDuration = SignedDuration::from_mins(10);
+/// A timer stands still while the machine sleeps, so the wall clock is read at least this often.
+pub const MAX_SLEEP: Duration = Duration::from_secs(30);
 
 pub struct WatchedSite {
     pub name: String,
@@ -32,17 +37,17 @@ pub struct WatchedSite {
     setup: Mutex<SiteSetup>,
     state: Mutex<WatchState>,
     index: Mutex<BugIndex>,
-    pub(super) trend: Mutex<Trend>,
-    pub(super) sitemap_watcher: Mutex<SitemapWatcher>,
+    pub(crate) trend: Mutex<Trend>,
+    pub(crate) sitemap_watcher: Mutex<SitemapWatcher>,
     /// Held by a sweep and by a drain, so that they never overlap.
-    pub(super) running: tokio::sync::Mutex<()>,
-    pub(super) schedule_changed: Notify,
-    pub(super) check_requested: Notify,
-    pub(super) notification_due: Notify,
-    pub(super) run_ended: Notify,
+    pub(crate) running: tokio::sync::Mutex<()>,
+    pub(crate) schedule_changed: Notify,
+    pub(crate) check_requested: Notify,
+    pub(crate) notification_due: Notify,
+    pub(crate) run_ended: Notify,
 }
 
-/// What a reload replaces.
+/// The parts of a watched site that a reload replaces.
 #[derive(Clone)]
 pub struct SiteSetup {
     pub site: Arc<Site>,
@@ -58,7 +63,7 @@ pub struct SiteSetup {
 #[derive(Default)]
 pub struct WatchState {
     pub scheduler: Scheduler,
-    /// What checks have filed that the log has not told yet.
+    /// The bugs that checks have filed since the last `checked` line of the log.
     pub unlogged: FiledBugCounts,
     /// A check has run since screenshots were taken and the ledger was pruned.
     pub needs_housekeeping: bool,
@@ -91,12 +96,13 @@ pub struct RunCounter {
 
 impl RunCounter {
     pub fn count(&mut self, went_well: bool) {
-        *(if went_well { &mut self.succeeded } else { &mut self.failed }) += 1;
+        self.succeeded += u64::from(went_well);
+        self.failed += u64::from(!went_well);
     }
 }
 
 impl WatchState {
-    /// A site whose last sweep failed is still failing after a restart.
+    /// Restores the schedule from the ledger, so that a site whose last sweep failed is still failing after a restart.
     fn recall_last_sweep(&mut self, ledger: &Ledger) -> Result<()> {
         for run in ledger.runs().rev() {
             let run = run?;
@@ -116,7 +122,7 @@ impl WatchState {
 }
 
 impl SiteSetup {
-    /// The mistakes that show without a secret.
+    /// Finds those mistakes in a config that show without reading a secret.
     pub fn check(config: &Config) -> Result<()> {
         config.prevention.check(config)?;
         crate::git_run_log::check_config(config)?;
@@ -144,7 +150,7 @@ impl SiteSetup {
 }
 
 impl WatchedSite {
-    pub(super) fn open(name: String, setup: SiteSetup, stop: CancellationToken) -> Result<Self> {
+    pub(crate) fn open(name: String, setup: SiteSetup, stop: CancellationToken) -> Result<Self> {
         let ledger = Ledger::open(&setup.site.config)?;
         let mut state = WatchState { has_new_settings: true, outage: ledger.outage()?, ..WatchState::default() };
         state.recall_last_sweep(&ledger)?;
@@ -176,8 +182,8 @@ impl WatchedSite {
         locked(&self.setup).site.config.clone()
     }
 
-    /// A run in hand ends under the settings that it began with.
-    pub(super) fn reconfigure(&self, setup: SiteSetup) {
+    /// Puts new settings in force. A run that has begun ends under the old ones.
+    pub(crate) fn reconfigure(&self, setup: SiteSetup) {
         if self.state().sweep_error.is_some() {
             setup.notifier.hold_heartbeat();
         }
@@ -189,8 +195,8 @@ impl WatchedSite {
         self.drain_soon();
     }
 
-    /// The site with its secrets, its login and robots.txt read anew.
-    pub(super) async fn renewed_site(&self) -> Result<Arc<Site>> {
+    /// Opens the site again, which reads its secrets, its login and robots.txt anew.
+    pub(crate) async fn renewed_site(&self) -> Result<Arc<Site>> {
         let SiteSetup { site, limiters, .. } = self.setup();
         let renewed = Arc::new(site.reopen((*site.config).clone(), &limiters).await?);
         self.unless_reloaded(&site, |setup| {
@@ -199,14 +205,14 @@ impl WatchedSite {
         Ok(renewed)
     }
 
-    /// For work that comes too often to log in and ask a secret manager each time.
-    pub(super) async fn recent_site(&self) -> Result<Arc<Site>> {
+    /// Gives the site as it was recently opened, for work that comes too often to log in each time.
+    pub(crate) async fn recent_site(&self) -> Result<Arc<Site>> {
         let SiteSetup { site, opened, .. } = self.setup();
         if Timestamp::now() < opened + SECRETS_MAX_AGE { Ok(site) } else { self.renewed_site().await }
     }
 
-    /// It sends nothing to other hosts.
-    pub(super) async fn site_without_external_checks(&self) -> Result<Arc<Site>> {
+    /// Gives the site with settings under which it sends nothing to other hosts.
+    pub(crate) async fn site_without_external_checks(&self) -> Result<Arc<Site>> {
         let site = self.recent_site().await?;
         let SiteSetup { limiters, without_external_checks, .. } = self.setup();
         if let Some(alone) = without_external_checks {
@@ -226,26 +232,43 @@ impl WatchedSite {
         }
     }
 
-    pub(super) fn state(&self) -> MutexGuard<'_, WatchState> {
+    pub(crate) fn state(&self) -> MutexGuard<'_, WatchState> {
         locked(&self.state)
     }
 
-    /// Up to date with the ledger. It blocks while it catches up.
-    pub(super) fn index(&self) -> Result<MutexGuard<'_, BugIndex>> {
+    /// Gives the index of bugs. It blocks while that catches up with the ledger.
+    pub(crate) fn index(&self) -> Result<MutexGuard<'_, BugIndex>> {
         let site = self.config().url().clone();
         let mut index = locked(&self.index);
         index.catch_up(&self.ledger, &site)?;
         Ok(index)
     }
 
-    pub(super) fn request_sweep(&self) {
+    pub(crate) fn request_sweep(&self) {
         self.state().scheduler.is_sweep_requested = true;
         self.schedule_changed.notify_one();
     }
 
-    /// After a person has put bugs in the pool.
+    /// Makes the healer run soon, after a person has put bugs in the pool.
     pub fn drain_soon(&self) {
         self.state().scheduler.drain_by(Timestamp::now());
         self.schedule_changed.notify_one();
     }
+}
+
+/// Runs `work` on a thread where it may block. If it fails, that is logged as `event` and the result is `None`.
+pub async fn run_logged<T: Send + 'static>(
+    watch: &Arc<WatchedSite>,
+    event: &str,
+    work: impl AsyncFnOnce(&WatchedSite) -> Result<T> + Send + 'static,
+) -> Option<T> {
+    let own = watch.clone();
+    let done = run_blocking_async(move || async move { work(&own).await }).await;
+    done.inspect_err(|error| error!(event, site = watch.name, %error)).ok()
+}
+
+/// Returns how long to sleep for `due`, which is [`MAX_SLEEP`] at most.
+pub fn time_until(due: Option<Timestamp>) -> Duration {
+    let left = |due: Timestamp| Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default();
+    due.map_or(MAX_SLEEP, left).min(MAX_SLEEP)
 }

@@ -21,7 +21,7 @@ static SITE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/demo/site");
 /// Stands for the address in the site's files, as the port is not known before.
 const ORIGIN: &str = "{origin}";
 
-/// Works in a temporary folder, which is gone afterwards.
+/// Runs the demo in a temporary folder, which is gone afterwards.
 pub async fn run(adjust: impl FnOnce(Config) -> Config, stop: &CancellationToken, out: &mut dyn Write) -> Result<()> {
     let folder =
         tempfile::Builder::new().prefix("sitemend-demo-").tempdir().context("cannot make a temporary folder")?;

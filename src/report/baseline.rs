@@ -16,7 +16,7 @@ use url::{Position, Url};
 const MAX_BYTES: u64 = 1 << 30;
 const HOW_TO_MAKE_ONE: &str = "make one with `--format json --output FILE`";
 
-/// Only what matching needs, so that a report still reads after a rule has been removed.
+/// An earlier report. It holds only what matching needs, so that it still reads after a rule has been removed.
 #[derive(Deserialize)]
 pub struct Baseline {
     #[serde(default)]
@@ -99,7 +99,7 @@ fn take_one<K: std::hash::Hash + Eq>(counts: &mut FxHashMap<K, usize>, key: K) -
     counts.get_mut(&key).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
 }
 
-/// `None` for a report on files.
+/// Gives the origin of a report's site, or `None` for a report on files.
 pub fn origin_of(site: &str) -> Option<String> {
     let url = Url::parse(site).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
     Some(url.origin().ascii_serialization())
@@ -114,7 +114,7 @@ impl AuditedHosts {
         Self(urls.map(|url| url[Position::BeforeHost..Position::AfterPort].into()).collect())
     }
 
-    /// One of the site's own addresses as a path, and any other text in its composed form.
+    /// Turns one of the site's own addresses into a path, and any other text into its composed form.
     pub fn removed_from(&self, key: &str) -> String {
         let rest = key.strip_prefix("https://").or_else(|| key.strip_prefix("http://"));
         let path = self.0.iter().find_map(|host| rest?.strip_prefix(host).filter(|path| path.starts_with('/')));

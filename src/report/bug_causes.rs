@@ -32,7 +32,7 @@ pub struct CauseCount {
     pub ids: Vec<u64>,
 }
 
-/// The occurrences come bug by bug, the oldest bug first.
+/// Counts the causes of occurrences that come bug by bug, the oldest bug first.
 ///
 /// What needs a person is put first, then what is worst and widest. Of closed bugs, the latest come first.
 pub fn count<'b>(

@@ -6,22 +6,18 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use serde_json::{Value, json};
-use sitemend_base::wording::{count, printable, short_address, shorten};
+use sitemend_base::wording::{count, printable, printable_lines, short_address, shorten};
 use sitemend_heal::results::BugDetails;
-use sitemend_ledger::{
-    Approval, Bug, BugFilter, BugStatus, ManualOverride, OccurrenceState, OccurrenceSummary, TrackedOccurrence,
-};
-use sitemend_rules::findings::SCHEMA_VERSION;
+use sitemend_ledger::{Bug, BugFilter, BugStatus, OccurrenceSummary};
 
 use crate::bug_causes::CauseCount;
 use crate::bug_json::OccurrenceFate;
 use crate::human::{BOLD, DIM, GOOD};
 use crate::{bug_causes, diff};
 
-/// Of one cause, unless all are asked for.
+/// So many bugs of one cause are listed, unless all are asked for.
 const BUGS_SHOWN: usize = 10;
-/// Of a cause, in a line for people.
+/// A cause is shortened to so many characters in a line for people.
 const CAUSE_LENGTH: usize = 400;
 
 pub(super) fn style_of(verdict: &str) -> Style {
@@ -39,9 +35,7 @@ pub(super) fn write_lines(text: &str, indent: &str, out: &mut dyn Write) -> io::
 }
 
 pub fn write_notices(notices: &[String], out: &mut dyn Write) -> io::Result<()> {
-    notices
-        .iter()
-        .try_for_each(|notice| writeln!(out, "{BOLD}note:{BOLD:#} {}", sitemend_base::wording::printable_lines(notice)))
+    notices.iter().try_for_each(|notice| writeln!(out, "{BOLD}note:{BOLD:#} {}", printable_lines(notice)))
 }
 
 pub(super) fn write_edit_at(bug: &Bug, indent: &str, out: &mut dyn Write) -> io::Result<()> {
@@ -58,7 +52,7 @@ pub(super) fn local_time(at: Timestamp) -> String {
     at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
-/// The cause of the bug's first occurrence that still counts, for where a bug gets one line.
+/// Gives the cause of the bug's first occurrence that still counts, for where a bug gets one line.
 pub fn first_cause(bug: &Bug, site: &str) -> String {
     let first = bug.listed_occurrences().into_iter().find(|(status, _)| *status == bug.status);
     let first = first.map(|(_, tracked)| OccurrenceSummary::of(&bug.rule, tracked, site)).unwrap_or_default();
@@ -83,7 +77,7 @@ impl<'b> BugListing<'b> {
         bug_causes::count(bugs.flat_map(|(bug, all)| all.iter().map(|(status, one)| (bug.header(), *status, one))))
     }
 
-    /// Grouped by cause, with what needs a person first.
+    /// Lists the bugs by cause, starting with what needs a person.
     pub fn write(&self, in_full: bool, out: &mut dyn Write) -> io::Result<()> {
         let by_id: BTreeMap<u64, &Bug> = self.0.iter().map(|(bug, _)| (bug.id, *bug)).collect();
         let (causes, mut explained) = (self.causes(), BTreeSet::new());
@@ -114,8 +108,8 @@ impl<'b> BugListing<'b> {
     }
 }
 
-/// The bugs of one cause. A bug's diff and reason cover all its causes, so they are given once, and the bug is then in
-/// `explained`.
+/// Lists the bugs of one cause. A bug's diff and reason cover all its causes, so they are given once, and the bug is
+/// then in `explained`.
 fn write_pages(bugs: &[&Bug], status: BugStatus, explained: &mut BTreeSet<u64>, out: &mut dyn Write) -> io::Result<()> {
     for alike in bugs.chunk_by(|one, other| one.reason == other.reason) {
         let mut needs_reason = false;
@@ -139,7 +133,7 @@ fn write_pages(bugs: &[&Bug], status: BugStatus, explained: &mut BTreeSet<u64>, 
     Ok(())
 }
 
-/// One bug with its whole history.
+/// Shows one bug with its whole history.
 pub fn write_details(entry: &BugDetails, site: &str, out: &mut dyn Write) -> io::Result<()> {
     let (bug, style) = (&entry.bug, style_of(&entry.verdict()));
     writeln!(out, "{BOLD}#{} {}{BOLD:#}", bug.id, printable(&bug.title()))?;

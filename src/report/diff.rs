@@ -16,7 +16,7 @@ const TERMINAL_CONTEXT: usize = 32;
 const DASHBOARD_CONTEXT: usize = 120;
 /// Skipping fewer characters than this is not worth saying so.
 const MIN_SKIPPED: usize = 16;
-/// Of the start of a line that is not changed at all.
+/// So many characters are kept from the start of a line that is not changed at all.
 const UNCHANGED_LINE: usize = 160;
 
 /// One line of a diff, as it is shown.
@@ -83,8 +83,8 @@ pub fn lines(diff: &str) -> Vec<DiffLine> {
     lay_out(diff, DASHBOARD_CONTEXT)
 }
 
-/// Every line of a unified diff, with each edit marked. A stored post is often one long line, so the stretches far
-/// from any change are skipped.
+/// Lays out every line of a unified diff, with each edit marked. A stored post is often one long line, so the stretches
+/// far from any change are skipped.
 fn lay_out(diff: &str, context: usize) -> Vec<DiffLine> {
     // A carriage return alone also ends a line of the diff.
     let texts = diff.lines().flat_map(|line| line.split_terminator('\r'));
@@ -134,7 +134,7 @@ fn changed_lines(block: &[&str], context: usize) -> Vec<DiffLine> {
     removed.chain(added.into_iter().map(|parts| DiffLine { kind: DiffLineKind::Added, parts })).collect()
 }
 
-/// The old and the new side of a changed line.
+/// Gives the old and the new side of a changed line.
 fn marked(old: &str, new: &str, context: usize) -> (Vec<DiffPart>, Vec<DiffPart>) {
     let (old, new) = (words(old), words(new));
     let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_slices(&old, &new);
@@ -164,7 +164,7 @@ fn unchanged(text: &str, head: usize, tail: usize) -> Vec<DiffPart> {
     vec![same(&chars[..head]), DiffPart::Skipped(chars.len() - head - tail), same(&chars[chars.len() - tail..])]
 }
 
-/// Runs of letters and digits, and each other character alone.
+/// Splits a line into runs of letters and digits, and each other character alone.
 fn words(line: &str) -> Vec<&str> {
     let (mut words, mut rest) = (Vec::new(), line);
     while let Some(first) = rest.chars().next() {
@@ -200,11 +200,11 @@ mod tests {
     #[test]
     fn a_long_line_is_cut_down_to_its_change() {
         let line = |word: &str| format!("kept\n{0} {word} {0}", "long ".repeat(100));
-        let text = shown(&line("old"), &line("new"));
-        let lines: Vec<&str> = text.lines().collect();
-        assert!(lines[0].starts_with("- …") && lines[0].contains(" old "), "{text}");
-        assert!(lines[1].starts_with("+ …") && lines[1].contains(" new ") && text.len() < 250, "{text}");
-        assert_eq!(lines[2..], ["(unchanged text is left out at each …)"]);
+        insta::assert_snapshot!(shown(&line("old"), &line("new")), @r"
+        - … long long long long long long  old long long long long long long l…
+        + … long long long long long long  new long long long long long long l…
+        (unchanged text is left out at each …)
+        ");
     }
 
     #[test]

@@ -13,25 +13,25 @@ pub struct Cause<'r> {
     pub severity: Severity,
     /// See [`cause_target`].
     pub target: Option<&'r str>,
-    /// Never empty. In the findings' order.
+    /// Where it occurs, in the findings' order. This is never empty.
     pub occurrences: Vec<(&'r Finding, &'r Occurrence)>,
     pub pages: usize,
 }
 
 impl<'r> Cause<'r> {
-    /// The occurrence that stands for all.
+    /// Gives the occurrence that stands for all.
     pub fn first(&self) -> &'r Occurrence {
         self.occurrences[0].1
     }
 
-    /// The fix, if it is the same in every place. Garbled words share a cause, and each has its own.
+    /// Gives the fix, if it is the same in every place. Garbled words share a cause, and each has its own fix.
     pub fn shared_fix(&self) -> Option<&'r str> {
         let fix = &self.first().fix;
         fix.as_deref().filter(|_| self.occurrences.iter().all(|(_, found)| found.fix == *fix))
     }
 }
 
-/// Most important first: by severity, then by the number of pages.
+/// Groups the findings by cause, the most important first: by severity, then by the number of pages.
 pub fn group(findings: &[Finding]) -> Vec<Cause<'_>> {
     let (mut causes, mut index) = (Vec::<Cause>::new(), FxHashMap::default());
     for finding in findings {
@@ -57,7 +57,7 @@ pub fn group(findings: &[Finding]) -> Vec<Cause<'_>> {
     causes
 }
 
-/// The outcome in a few words.
+/// Gives the outcome in a few words.
 pub fn verdict(report: &Report, causes: &[Cause]) -> String {
     let new = if report.summary.known.is_some() { "new " } else { "" };
     match report.findings.len() {

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 use crate::bug_json::BugListJson;
 use crate::bugs::{style_of, write_edit_at, write_lines, write_notices};
 use crate::human::{BOLD, DIM};
-use crate::{bugs, changes, diff};
+use crate::{changes, diff};
 
 /// What a run of the healer, or an undo, did.
 #[derive(Serialize, ToSchema)]

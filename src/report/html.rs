@@ -100,7 +100,7 @@ fn write_figures(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "</dl></section>")
 }
 
-/// A bar for each rule, which is also its filter.
+/// Draws a bar for each rule, which is also its filter.
 fn write_chart(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut pages = BTreeMap::<_, usize>::new();
     for finding in &report.findings {
@@ -164,7 +164,7 @@ fn write_plain_list(report: &Report, causes: &[Cause], out: &mut dyn Write) -> i
     writeln!(out, "</ul></div>")
 }
 
-/// For text and for attributes in double quotes.
+/// Escapes for text, and for attributes in double quotes.
 fn escape(text: &str) -> String {
     htmlize::escape_attribute(printable(text)).into_owned()
 }

@@ -45,8 +45,7 @@ fn write_cause(cause: &Cause, site: &str, out: &mut dyn Write) -> io::Result<()>
     let (style, first) = (style_of(cause.severity), cause.first());
     write!(out, "{style}{}[{}]{style:#} ", cause.severity, cause.rule)?;
     if let Some(target) = cause.target {
-        let target =
-            if *cause.rule == sitemend_rules::Slug::AbsoluteSelfLink { target } else { short_address(target, site) };
+        let target = if cause.rule.checks_link_spelling() { target } else { short_address(target, site) };
         write!(out, "{BOLD}{}{BOLD:#}: ", printable(&shorten(target, 300)))?;
     }
     write!(out, "{}", printable(&first.message))?;
@@ -103,7 +102,7 @@ fn write_unverified(unverified: &[Unverified], out: &mut dyn Write) -> io::Resul
     if by_reason.is_empty() { Ok(()) } else { writeln!(out) }
 }
 
-/// A run's outcome in a few words, which never call a failed or a partial run clean.
+/// Gives a run's outcome in a few words, which never call a failed or a partial run clean.
 pub fn headline(report: &Report, causes: &[Cause]) -> String {
     let verdict = finding_causes::verdict(report, causes);
     match report.summary.failure {
@@ -118,11 +117,15 @@ fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::
     let summary = &report.summary;
     let is_of_files = report.site.is_empty();
     let mut checked = vec![count(summary.pages, if is_of_files { "file" } else { "page" })];
-    checked.extend((summary.links > 0).then(|| count(summary.links, "link")));
+    if summary.links > 0 {
+        checked.push(count(summary.links, "link"));
+    }
     for (number, what) in
         [(summary.rendered, "rendered"), (summary.skipped, "skipped"), (report.unverified.len(), "unverified")]
     {
-        checked.extend((number > 0).then(|| format!("{} {what}", indicatif::HumanCount(number as u64))));
+        if number > 0 {
+            checked.push(format!("{} {what}", indicatif::HumanCount(number as u64)));
+        }
     }
     checked.extend(summary.known.map(|known| format!("{} in the baseline", count(known, "occurrence"))));
     let clean = if summary.complete { GOOD.bold() } else { BOLD };
@@ -173,10 +176,14 @@ mod tests {
             .unwrap();
         assert!(!out.contains(&7));
         let text = anstream::adapter::strip_str(std::str::from_utf8(&out).unwrap()).to_string();
-        assert!(
-            text.starts_with("error[dead-link] /gone: 404 Not Found (on 10,000 pages)\n  /0:9:2  \\u{1b}]0"),
-            "{text}"
-        );
-        assert_eq!(text.lines().count(), 7, "{text}");
+        insta::assert_snapshot!(text, @r"
+        error[dead-link] /gone: 404 Not Found (on 10,000 pages)
+          /0:9:2  \u{1b}]0;title\u{7}
+          /1:9:2  \u{1b}]0;title\u{7}
+          /10:9:2  \u{1b}]0;title\u{7}
+          and 9,997 more pages
+
+        10,000 findings, 1 thing to fix, in a partial run. 0 pages. The crawl is incomplete.
+        ");
     }
 }

@@ -26,7 +26,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         status.set_message(text(&entry.reason));
         TestCase::new(text(&entry.target), status)
     });
-    suites.extend((!report.unverified.is_empty()).then(|| suite("unverified", skipped.collect())));
+    if !report.unverified.is_empty() {
+        suites.push(suite("unverified", skipped.collect()));
+    }
     quick_junit::Report::new("sitemend").add_test_suites(suites).serialize(out).map_err(io::Error::other)
 }
 
@@ -61,7 +63,9 @@ fn failure(finding: &Finding) -> TestCase {
     for found in finding.occurrences.iter() {
         let target = found.target.as_ref().map(|target| format!("{target}: ")).unwrap_or_default();
         lines.push(format!("{}:{}:{}: {target}{}", finding.page, found.line, found.column, found.message));
-        lines.extend((!found.excerpt.is_empty()).then(|| format!("  {}", found.excerpt)));
+        if !found.excerpt.is_empty() {
+            lines.push(format!("  {}", found.excerpt));
+        }
         lines.extend(found.fix.as_ref().map(|fix| format!("  fix: {fix}")));
         lines.extend(found.hint.as_ref().map(|hint| format!("  hint: {hint}")));
     }
@@ -71,7 +75,7 @@ fn failure(finding: &Finding) -> TestCase {
     TestCase::new(text(&finding.page), status)
 }
 
-/// Without the characters that XML cannot hold.
+/// Replaces the characters that XML cannot hold.
 fn text(text: &str) -> String {
     printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

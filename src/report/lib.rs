@@ -1,4 +1,7 @@
-//! A file per output format. In each, a site's text stays text.
+//! Prints results, for people and for programs. In every output, a site's text stays text.
+//!
+//! [`write`] prints the report of an audit, a sweep or a lint, with one file in `formats` for each `--format`. The
+//! other modules print what the ledger and the healer hold: bugs, changes, proposals and diffs.
 
 pub mod baseline;
 pub mod bug_causes;

@@ -85,7 +85,7 @@ fn code(text: &str) -> String {
     if text.is_empty() { text } else { format!("{fence}{pad}{text}{pad}{fence}") }
 }
 
-/// A message of ours, which may quote the site: each word that is more than a word goes in a code span.
+/// Formats a message of ours, which may quote the site: each word that is more than a word goes in a code span.
 fn prose(text: &str) -> String {
     let text = shorten(text, MAX_TEXT_CHARS);
     let word = |word: &str| {

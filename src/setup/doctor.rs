@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use anyhow::bail;
 use async_trait::async_trait;
 use reqwest::StatusCode;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
@@ -71,18 +72,17 @@ async fn site(config: &Config) -> DoctorResult {
         Ok(page) if page.url.origin() == url.origin() => {
             Ok((DoctorStatus::Ok, format!("{url} answers, with {}", count(page.links.len(), "link"))))
         }
-        Ok(page) => anyhow::bail!(UserError::new(
+        Ok(page) => bail!(UserError::new(
             format!("{url} redirects to {}, where a sweep will not follow", page.url),
             "Make that the config's `url`."
         )),
-        Err(PageReadError::Failed(why)) => anyhow::bail!(UserError::new(
+        Err(PageReadError::Failed(why)) => bail!(UserError::new(
             format!("cannot read {url}: {why}"),
             "Set `url` to where the front page really is. A login, or `robots = false`, goes under [crawl]."
         )),
-        Err(why) => anyhow::bail!(UserError::new(
-            format!("cannot read {url}: {why}"),
-            "Check the address, and that the site is up."
-        )),
+        Err(why) => {
+            bail!(UserError::new(format!("cannot read {url}: {why}"), "Check the address, and that the site is up."))
+        }
     }
 }
 
@@ -117,7 +117,7 @@ async fn chrome(config: &Config) -> DoctorResult {
     })
 }
 
-/// Without the ledger's lock, a run may be writing, so the store's guard is not tried.
+/// Checks the store. Without the ledger's lock a run may be writing, so the store's guard is then not tried.
 async fn store(config: &Config, has_lock: bool) -> DoctorResult {
     let api = match &config.cms {
         None if config.mode == Mode::Detect => {

@@ -33,7 +33,7 @@ struct StoreTemplate {
     steps: Vec<String>,
 }
 
-/// `folder` is where the config will lie, which may be the site's project.
+/// Drafts a config for the site at `given`. `folder` is where the config will lie, which may be the site's project.
 pub async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
     let (url, page) = fetch_front_page(given).await?;
     let named = |generator: &&Generator| {
@@ -86,7 +86,7 @@ impl ConfigDraft {
     }
 }
 
-/// Where the address leads, and the page there unless the site refuses to show it.
+/// Gives where the address leads, and the page there unless the site refuses to show it.
 async fn fetch_front_page(given: Url) -> Result<(Url, Option<Page>)> {
     let crawler = Crawler::open(Arc::new(Config::for_site(given.clone())), None, HostLimiters::default()).await?;
     let answer = crawler.fetch(&given, FetchOptions { source: UrlSource::Start, ..FetchOptions::PAGE }).await;

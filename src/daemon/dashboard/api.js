@@ -1,4 +1,4 @@
-// The daemon's API, as openapi.json describes it.
+// The daemon's API, as /api/openapi.json describes it.
 
 /** @import { Severity } from "./shared.js" */
 /**
@@ -11,7 +11,8 @@
  *   troubles: { sweep?: string, heal?: string, config?: string, ledger?: string },
  *   outage: { died: number, were_alive: number, reason: string | null } | null,
  *   last_sweep: Sweep | null, next_sweep: string | null, open: number, bugs: Record<Status, number>, proposals: number,
- *   partly_ignored: number, repairs: { today: number, cap: number }, trend: Point[], revision: number }} Site
+ *   partly_ignored: number, repairs: { today: number, cap: number }, trend: Point[], revision: number,
+ *   fixable_rules: string[] }} Site
  * @typedef {{ status: Status, rule: string, severity: Severity, cause: string, target: string | null, bugs: number,
  *   id: number, page: string }} Cause
  * @typedef {{ key: string, target: string | null, line: number, column: number, excerpt: string, message: string,

@@ -83,7 +83,7 @@ function occurrenceView(site, bug, occurrence) {
   const { key, target, message, excerpt, line, column, fate } = occurrence;
   const what = make("p", "", target && make("b", "address", `${displayAddress(target, site)} `), message);
   const where = make("span", "position", fate === "open" ? line > 0 && `line ${line}:${column}` : fate);
-  const canFix = target && bug.rule === "dead-link" && isOpen(bug.status) && fate !== "gone" && site.mode !== "detect";
+  const canFix = target && site.fixable_rules.includes(bug.rule) && isOpen(bug.status) && fate !== "gone" && site.mode !== "detect";
   const fix = canFix && button("Give its right address…", () => fixLink(site, target), "link", `fix ${target}`);
   const isOneOfMany = bug.occurrences.length > 1 && fate !== "gone";
   const isSetAside = fate === "ignored" || fate === "undone";

@@ -84,7 +84,7 @@ async function causeBody(context, cause, key) {
     const cells = [make("span", "number", `#${bug.id}`), make("span", "address", displayAddress(bug.page, site)), relativeTime(bug.filed)];
     return bugRow(context, bug.id, key, make("button", "row", ...cells));
   });
-  const target = cause.rule === "dead-link" ? cause.target : null;
+  const target = site.fixable_rules.includes(cause.rule) ? cause.target : null;
   /** @param {"ignore" | "retry"} action */
   const all = (action) => button(capitalize(`${action} all…`), () => actOnMany(site, which, total, action), "button", `${action} ${key}`);
   const buttons = [

@@ -1,5 +1,5 @@
-//! Who may ask. Whatever changes a bug or the site needs the token. Reading, `sweep`, `check` and `lint` need it too,
-//! unless the daemon made the token itself and the request comes straight from this machine.
+//! Decides who may make a request. Whatever changes a bug or the site needs the token. Reading, `sweep`, `check` and
+//! `lint` need it too, unless the daemon made the token itself and the request comes straight from this machine.
 //!
 //! No credential is ever a cookie, so a browser sends none on another website's behalf.
 
@@ -26,7 +26,7 @@ use url::{Host, Url};
 use super::extractors::PathParameters;
 use super::{ApiError, ApiResult, ApiState};
 
-/// A draft, or Ghost's webhook, which carries the post several times over.
+/// The limit for a draft, and for Ghost's webhook, which carries the post several times over.
 const MAX_DRAFT_BYTES: usize = 4 << 20;
 const MAX_BODY_BYTES: usize = 64 << 10;
 /// So much of a body that is too large is read and dropped, so that its sender gets to read the refusal.
@@ -47,7 +47,7 @@ const FORWARDING_HEADERS: [&str; 9] = [
 const SIGNATURE: &str = "x-ghost-signature";
 const SIGNATURE_MILLISECONDS: u64 = 5 * 60_000;
 
-/// What the site's `webhook-secret` has to say about a request.
+/// Whether a request has shown the site's `webhook-secret`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WebhookProof {
     NoSecret,
@@ -55,7 +55,7 @@ pub enum WebhookProof {
     Missing,
 }
 
-/// For what holds no data of any site.
+/// Guards the routes that hold no data of any site.
 pub async fn for_anyone(request: Request, next: Next) -> ApiResult<Response> {
     if request.uri().path() != "/" {
         check_origin(request.headers())?;
@@ -63,7 +63,7 @@ pub async fn for_anyone(request: Request, next: Next) -> ApiResult<Response> {
     Ok(next.run(request).await)
 }
 
-/// For what decides nothing: reading, and asking for a sweep.
+/// Guards the routes that decide nothing: reading, and asking for a sweep.
 pub async fn for_local_users(State(app): State<Arc<ApiState>>, request: Request, next: Next) -> ApiResult<Response> {
     let (parts, body) = request.into_parts();
     check_origin(&parts.headers)?;
@@ -71,7 +71,7 @@ pub async fn for_local_users(State(app): State<Arc<ApiState>>, request: Request,
     run_with_body(parts, body, next).await
 }
 
-/// For a person's decisions.
+/// Guards the routes for a person's decisions.
 pub async fn for_owner(State(app): State<Arc<ApiState>>, request: Request, next: Next) -> ApiResult<Response> {
     let (parts, body) = request.into_parts();
     check_origin(&parts.headers)?;
@@ -84,7 +84,7 @@ async fn run_with_body(parts: Parts, body: Body, next: Next) -> ApiResult<Respon
     Ok(next.run(Request::from_parts(parts, body)).await)
 }
 
-/// A CMS may also show its own site's secret, which opens nothing else.
+/// Guards `check` and `lint`. A CMS may also show its own site's secret, which opens nothing else.
 pub async fn for_cms(
     State(app): State<Arc<ApiState>>,
     Path(path): Path<PathParameters>,
@@ -175,7 +175,7 @@ fn check_origin(headers: &HeaderMap) -> ApiResult<()> {
             .is_some_and(|((scheme, from), to)| matches!(scheme, "http" | "https") && from.eq_ignore_ascii_case(to)),
         (Some(_), _) => false,
     };
-    is_own.then_some(()).ok_or_else(|| ApiError::new(StatusCode::FORBIDDEN, "another website may not use this daemon"))
+    if is_own { Ok(()) } else { Err(ApiError::new(StatusCode::FORBIDDEN, "another website may not use this daemon")) }
 }
 
 /// Ghost sends `sha256=HEX, t=MILLISECONDS`, and signs the body followed by that time.

@@ -109,7 +109,7 @@ pub async fn approve_one(watch: &WatchedSite, id: u64, shown: ApprovalBody) -> A
     approve(watch, &BugFilter { ids: vec![id], ..BugFilter::default() }, digest).await
 }
 
-/// Each of the bugs must also match `filter`.
+/// Approves the bugs that were shown, each of which must also match `filter`.
 pub async fn approve_many(watch: &WatchedSite, filter: BugFilter, shown: ApprovalBody) -> ApiResult<Vec<Bug>> {
     let (Some(ids), Some(digest)) = (shown.ids.filter(|ids| !ids.is_empty()), shown.digest) else {
         return Err(ApiError::bad_request("say which bugs, and which diffs you saw").help(

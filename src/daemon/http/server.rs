@@ -11,6 +11,7 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::secret::SecretString;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
@@ -24,14 +25,14 @@ use crate::site_registry::SiteRegistry;
 const DEFAULT_PORT: u16 = 7878;
 const MAX_CONNECTIONS: usize = 128;
 const MAX_HEAD_BYTES: usize = 64 << 10;
-/// For a request's head, and so also for an idle connection.
+/// The time allowed for a request's head, and so also for an idle connection.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Where to listen, and for whom.
 pub struct ListenConfig {
     /// `HOST:PORT`, an IP address, or a port on loopback.
     pub address: String,
-    /// Without one, the daemon makes its own.
+    /// The token that every request needs. Without one, the daemon makes its own.
     pub token: Option<SecretString>,
 }
 
@@ -61,7 +62,8 @@ async fn resolve(text: &str) -> Result<SocketAddr> {
         return Ok(([127, 0, 0, 1], port).into());
     }
     let found = tokio::net::lookup_host(text).await.ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
-    found.with_context(|| format!("`{text}` is not an address to listen on\nWrite it like 127.0.0.1:{DEFAULT_PORT}."))
+    let help = format!("Write it like 127.0.0.1:{DEFAULT_PORT}.");
+    Ok(found.ok_or(UserError::new(format!("`{text}` is not an address to listen on"), help))?)
 }
 
 impl HttpServer {

@@ -58,6 +58,8 @@ pub struct SiteJson {
     /// Changes whenever the ledger does.
     #[schema(value_type = u64)]
     revision: Revision,
+    /// The rules whose targets `fix` can give an address.
+    fixable_rules: Vec<String>,
 }
 
 fn modes() -> ObjectBuilder {
@@ -99,6 +101,7 @@ impl SiteJson {
             let trend = locked(&site.trend);
             (trend.last_sweep.clone(), trend.points.clone())
         };
+        let rules = site.setup().site.rules.summaries();
         let (state, open) = (site.state(), counts.by_severity.values().sum());
         let errors = [
             ("sweep", &state.sweep_error),
@@ -140,6 +143,7 @@ impl SiteJson {
             repairs: RepairCountJson { today: repairs, cap: config.daemon.writes_per_day },
             trend,
             revision: site.ledger.revision(),
+            fixable_rules: rules.keys().filter(|rule| rule.checks_link_targets()).map(ToString::to_string).collect(),
         }
     }
 }

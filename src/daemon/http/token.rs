@@ -6,6 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use sitemend_base::error::UserError;
 use sitemend_base::settings::secret::{Secret, SecretString};
 use sitemend_config::secrets::ReadSecret;
 use sitemend_ledger::permissions;
@@ -26,8 +27,8 @@ impl ApiToken {
         Ok(Self { secret, file: None })
     }
 
-    /// The token in the first of these folders that has one, so that adding a site does not change it. If none has, a new
-    /// one goes into the first.
+    /// Reads the token in the first of these folders that has one, so that adding a site does not change it. If none
+    /// has, a new one goes into the first.
     pub async fn read_or_create(state_folders: &[PathBuf]) -> Result<Self> {
         let files: Vec<PathBuf> = state_folders.iter().map(|folder| folder.join(FILE)).collect();
         let existing = files.iter().find(|file| file.metadata().is_ok_and(|found| found.len() > 0));
@@ -58,7 +59,10 @@ fn check(secret: &SecretString) -> Result<()> {
     let token = secret.expose();
     ensure!(
         token.len() >= MIN_LENGTH && token.bytes().all(|byte| byte.is_ascii_graphic()),
-        "a token is at least {MIN_LENGTH} ASCII characters, with no space\nMake one with `openssl rand -hex 32`."
+        UserError::new(
+            format!("a token is at least {MIN_LENGTH} ASCII characters, with no space"),
+            "Make one with `openssl rand -hex 32`."
+        )
     );
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Result, anyhow};
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde::{Deserialize, Serialize};
+use sitemend_base::error::UserError;
 use sitemend_base::settings::secret::TextOrSecret;
 use sitemend_config::Config;
 use sitemend_config::secrets::ReadSecret;
@@ -121,12 +122,16 @@ pub struct WebhookEndpoint {
 }
 
 impl WebhookEndpoint {
-    /// `name` is its key in `[notify]`.
+    /// Reads the endpoint's address. `name` is its key in `[notify]`.
     pub async fn open(config: &Config, address: &TextOrSecret, name: &str) -> Result<Self> {
         let address = address.read(&config.folder, &format!("notify.{name}")).await?;
         let url = Url::parse(address.expose()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url =
-            url.ok_or_else(|| anyhow!("`{name}` in [notify] is not a web address\nIt must start with https://."))?;
+        let url = url.ok_or_else(|| {
+            anyhow!(UserError::new(
+                format!("`{name}` in [notify] is not a web address"),
+                "It must start with https://."
+            ))
+        })?;
         Ok(Self { client: crawl::client::builder(config).await?.timeout(DELIVERY_TIMEOUT).build()?, url })
     }
 }

@@ -10,7 +10,7 @@ const MAX_PAGES: usize = 10;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Digest {
-    /// The same in every try, so that a receiver can drop a repeat.
+    /// The id is the same in every try, so that a receiver can drop a repeat.
     pub id: String,
     pub site: Url,
     pub at: Timestamp,
@@ -47,9 +47,9 @@ impl AlertKind {
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct DigestSection {
-    /// Also those of the causes that there was no room for.
+    /// How many bugs there are, counting those of the causes that there was no room for.
     pub bugs: usize,
-    /// The largest first.
+    /// The causes, the one with the most bugs first.
     pub causes: Vec<CauseGroup>,
 }
 
@@ -59,9 +59,9 @@ pub struct CauseGroup {
     pub rule: Slug,
     pub cause: String,
     pub bugs: usize,
-    /// The first few.
+    /// The first few of their pages.
     pub pages: Vec<String>,
-    /// Why the first is held.
+    /// Why the first of the bugs is held.
     pub reason: Option<String>,
 }
 
@@ -75,12 +75,12 @@ impl Digest {
         self.alerts.is_empty() && self.sections().iter().all(|(_, section)| section.bugs == 0)
     }
 
-    /// What needs a person first.
+    /// Lists the sections, starting with what needs a person.
     pub fn sections(&self) -> [(&'static str, &DigestSection); 3] {
         [("held", &self.held), ("new", &self.new), ("healed", &self.healed)]
     }
 
-    /// Takes in a later one, while a channel is down.
+    /// Adds a later digest to this one, while a channel is down.
     pub fn merge(&mut self, later: Self) {
         self.alerts.retain(|alert| later.alerts.iter().all(|newer| newer.kind != alert.kind));
         self.alerts.extend(later.alerts);

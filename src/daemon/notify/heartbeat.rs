@@ -12,11 +12,11 @@ use super::channel::{WebhookEndpoint, send_request};
 use super::{FailureLog, SiteEvent};
 
 const PING_INTERVAL: Duration = Duration::from_secs(300);
-/// Between two pings, however fast sweeps end, and before another try.
+/// The least time between two pings, however fast sweeps end, and before another try.
 const MIN_PING_GAP: Duration = Duration::from_secs(15);
 
 pub struct Heartbeat {
-    /// Locked during a ping.
+    /// The endpoint is locked during a ping.
     endpoint: Mutex<WebhookEndpoint>,
     is_ping_due: AtomicBool,
     /// The last sweep failed.

@@ -45,7 +45,7 @@ pub struct NotificationHistory {
     bugs: Vec<(u64, ReportedStatus)>,
     /// When each trouble was last told, by its digest.
     troubles: BTreeMap<String, Timestamp>,
-    /// At the last sweep.
+    /// How many pages the last sweep found.
     pages: usize,
 }
 
@@ -62,7 +62,8 @@ impl NotificationHistory {
         Self { since: now, bugs: Vec::new(), troubles: BTreeMap::new(), pages: 0 }
     }
 
-    /// Takes the news as told. `bugs` need only be those that have changed or were postponed.
+    /// Makes a digest of what is new, and counts that as told. `bugs` need only be those that have changed or were
+    /// postponed.
     pub fn next_digest(
         &mut self,
         site: &Url,
@@ -159,7 +160,8 @@ impl NotificationHistory {
         self.bugs = heard.into_iter().collect();
     }
 
-    /// Fails with the time from which it may be told again.
+    /// Records that a trouble is told now. If it was told recently, fails with the time from which it may be told
+    /// again.
     fn mark_reported(&mut self, trouble: &str, now: Timestamp) -> Result<(), Timestamp> {
         let key = digest(trouble);
         if let Some(told) = self.troubles.get(&key) {

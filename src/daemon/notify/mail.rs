@@ -5,6 +5,7 @@ use lettre::message::header::{ContentType, HeaderName, HeaderValue};
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use sitemend_base::error::UserError;
 use sitemend_base::wording::{printable, shorten};
 use sitemend_config::Config;
 use sitemend_config::notify::{EmailConfig, MailSecurity};
@@ -34,9 +35,10 @@ impl Mailer {
             MailSecurity::Tls => Tls::Wrapper(parameters()?),
             MailSecurity::Starttls => Tls::Required(parameters()?),
             MailSecurity::None if settings.password.is_some() && !settings.server.is_local => {
-                bail!(
-                    "[notify.email] would send its password to {host} in plain text\nSet `security` to \"starttls\" or \"tls\"."
-                )
+                bail!(UserError::new(
+                    format!("[notify.email] would send its password to {host} in plain text"),
+                    "Set `security` to \"starttls\" or \"tls\"."
+                ))
             }
             MailSecurity::None => Tls::None,
         };
@@ -47,7 +49,9 @@ impl Mailer {
                 transport.credentials(Credentials::new(user.clone(), password.expose().into()))
             }
             (None, None) => transport,
-            _ => bail!("[notify.email] has only one of `user` and `password`\nGive both, or neither."),
+            _ => {
+                bail!(UserError::new("[notify.email] has only one of `user` and `password`", "Give both, or neither."))
+            }
         };
         Ok(Self { transport: transport.timeout(Some(DELIVERY_TIMEOUT)).build(), settings: settings.clone() })
     }

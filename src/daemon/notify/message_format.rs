@@ -24,7 +24,7 @@ pub fn discord(digest: &Digest) -> Value {
     json!({ "content": content, "allowed_mentions": { "parse": [] }, "flags": DISCORD_SUPPRESS_EMBEDS })
 }
 
-/// With a `text`, which the chat services that copy Slack's format will show.
+/// Gives the digest as JSON, with a `text` that the chat services which copy Slack's format will show.
 pub fn webhook(digest: &Digest) -> Value {
     let mut value = json!(digest);
     (value["schema"], value["text"]) =
@@ -36,7 +36,7 @@ pub fn mail(digest: &Digest) -> String {
     render_within(digest, MAIL_LENGTH, str::to_owned) + "\n"
 }
 
-/// Holds nothing that a page wrote.
+/// Sums the digest up in one line, which holds nothing that a page wrote.
 pub fn headline(digest: &Digest) -> String {
     let site = digest.site[url::Position::BeforeHost..url::Position::AfterPath].trim_end_matches('/');
     let alerts = (!digest.alerts.is_empty()).then(|| count(digest.alerts.len(), "alert"));
@@ -46,7 +46,8 @@ pub fn headline(digest: &Digest) -> String {
     format!("sitemend on {}: {}", shorten(site, 100), counts.join(", "))
 }
 
-/// At most `most` UTF-16 units, the strictest way to count. Each section gets a line before any gets a second.
+/// Renders the digest in at most `most` UTF-16 units, the strictest way to count. Each section gets a line before any
+/// gets a second.
 fn render_within(digest: &Digest, most: usize, escape: fn(&str) -> String) -> String {
     let line = |text: &str| escape(&printable(text));
     let mut room = most - TRUNCATION_NOTE.len() - 2;
@@ -69,7 +70,9 @@ fn render_within(digest: &Digest, most: usize, escape: fn(&str) -> String) -> St
     }
     lines.extend(listed.into_iter().flatten());
     let is_cut = shown < sections.iter().map(|(_, section)| section.bugs).sum();
-    lines.extend(is_cut.then(|| format!("\n{TRUNCATION_NOTE}")));
+    if is_cut {
+        lines.push(format!("\n{TRUNCATION_NOTE}"));
+    }
     lines.join("\n")
 }
 
@@ -91,6 +94,12 @@ fn escape_for_slack(text: &str) -> String {
 }
 
 fn escape_for_discord(text: &str) -> String {
-    let escaped = text.chars().flat_map(|c| "\\*_~`|[]<>".contains(c).then_some('\\').into_iter().chain([c]));
-    without_mentions(&escaped.collect::<String>())
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if "\\*_~`|[]<>".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    without_mentions(&escaped)
 }

@@ -47,7 +47,7 @@ pub enum SiteEvent {
 pub struct Notifier {
     site: Url,
     kinds: Vec<ChannelKind>,
-    /// None if no channel is set.
+    /// There is no outbox if no channel is set.
     outbox: Option<Arc<Outbox>>,
     heartbeat: Option<Arc<Heartbeat>>,
     /// How far the ledger has been read, and what of that could not be told yet.
@@ -102,7 +102,7 @@ impl Notifier {
         Ok(read.1.until)
     }
 
-    /// For a site whose last sweep failed before this notifier was started. No ping goes out until a sweep goes well.
+    /// Stops the heartbeat until a sweep goes well, for a site whose last sweep failed before this notifier started.
     pub fn hold_heartbeat(&self) {
         if let Some(heartbeat) = &self.heartbeat {
             heartbeat.record(&SiteEvent::SweepFailed(String::new()));

@@ -34,7 +34,7 @@ struct OutboxFile {
 struct QueuedDigest {
     to: ChannelKind,
     digest: Digest,
-    /// The service's own wish, which outlasts a restart.
+    /// When the service asked to be tried again, which outlasts a restart.
     not_before: Option<Timestamp>,
     #[serde(skip)]
     tries: u32,
@@ -44,10 +44,10 @@ pub struct Outbox {
     file: PathBuf,
     /// What the file holds. Locked while it is written, which takes as long as there are bugs, so never on the runtime.
     stored: Mutex<OutboxFile>,
-    /// As they are now. Locked only for a moment.
+    /// The waiting digests as they are now. It is locked only for a moment.
     queue: Mutex<Vec<QueuedDigest>>,
     changed: watch::Sender<()>,
-    /// By kind, held by the task that delivers to it.
+    /// A lock for each kind of channel, held by the task that delivers to it.
     delivery_locks: [tokio::sync::Mutex<()>; 4],
 }
 
@@ -69,7 +69,7 @@ impl Outbox {
         Ok(outbox)
     }
 
-    /// If it cannot be stored, the news stays untold.
+    /// Queues a digest for each channel. If it cannot be stored, the news stays untold.
     pub fn enqueue(
         &self,
         kinds: &[ChannelKind],
@@ -122,7 +122,7 @@ impl Outbox {
         locked(&self.queue).iter().find(|letter| letter.to == kind).cloned()
     }
 
-    /// Runs until it is dropped.
+    /// Delivers the digests of one channel, until the future is dropped.
     pub async fn deliver(self: Arc<Self>, channel: NotifyChannel, log: FailureLog) {
         let _turn = self.delivery_locks[channel.kind as usize].lock().await;
         let mut changed = self.changed.subscribe();
@@ -141,7 +141,7 @@ impl Outbox {
         }
     }
 
-    /// Returns how long the channel should rest.
+    /// Records how a delivery went, and returns how long the channel should rest.
     fn record(&self, kind: ChannelKind, sent: Result<(), DeliveryError>, log: &FailureLog) -> Duration {
         let mut letters = locked(&self.queue);
         let Some(index) = letters.iter().position(|letter| letter.to == kind) else { return Duration::ZERO };

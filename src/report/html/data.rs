@@ -18,7 +18,7 @@ type PrintableText<'r> = Cow<'r, str>;
 
 #[derive(Serialize)]
 pub struct HtmlReportData<'r> {
-    /// Empty where pages are files.
+    /// The site's origin, which is empty where pages are files.
     origin: String,
     rules: BTreeMap<&'r Slug, PrintableText<'r>>,
     pages: Vec<PrintableText<'r>>,
@@ -39,6 +39,9 @@ struct HtmlCause<'r> {
     fix: Option<PrintableText<'r>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     hint: Option<PrintableText<'r>>,
+    /// Whether the target is shown whole, as the rule is about how it is spelt.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    verbatim: bool,
     /// The page, line, column and context, and 1 if the page was rendered.
     places: Vec<(usize, u32, u32, usize, u8)>,
 }
@@ -61,6 +64,7 @@ impl<'r> HtmlReportData<'r> {
             message: printable(&cause.first().message),
             target: cause.target.map(printable),
             fix: shared_fix.map(printable),
+            verbatim: cause.rule.checks_link_spelling(),
             hint: cause.first().hint.as_deref().map(printable),
             places: (cause.occurrences.iter())
                 .map(|(finding, found)| {
@@ -111,7 +115,7 @@ fn context(found: &Occurrence) -> [&str; 3] {
     [&excerpt[..start], &excerpt[start..end], &excerpt[end..]]
 }
 
-/// The longest word of the excerpt that is a way to write `target`.
+/// Finds the longest word of the excerpt that is a way to write `target`.
 fn written_address(excerpt: &str, target: &str) -> Option<Range<usize>> {
     let decoded = percent_encoding::percent_decode_str(target).decode_utf8_lossy();
     let names_it = |word: &str| {

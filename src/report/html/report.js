@@ -7,7 +7,7 @@ import { SEVERITIES, afterTyping, byId, count, formatNumber, linkTo, make, short
 /**
  * @typedef {[page: number, line: number, column: number, context: number, rendered: 0 | 1]} Place
  * @typedef {{ rule: string, severity: Severity, message: string, target?: string, fix?: string, hint?: string,
- *   places: Place[] }} Cause
+ *   verbatim?: boolean, places: Place[] }} Cause
  * @typedef {{ target: string, reason: string }} Unverified
  * @typedef {{ origin: string, rules: Record<string, string>, pages: string[],
  *   contexts: [before: string, marked: string, after: string, fix: string][], causes: Cause[], unverified: Unverified[] }} Data
@@ -89,7 +89,7 @@ function adviceList({ fix, hint, target }) {
 
 /** @param {Cause} cause @param {string | false} where */
 function heading(cause, where) {
-  const target = cause.target && (cause.rule === "absolute-self-link" ? cause.target : displayAddress(cause.target));
+  const target = cause.target && (cause.verbatim ? cause.target : displayAddress(cause.target));
   const title = make("span", "title", target ?? cause.message);
   const notes = [cause.target && cause.message, where].map((note) => note && make("span", "", note));
   const about = make("span", "about", make("span", "rule", cause.rule), ...notes);
