@@ -15,7 +15,8 @@ use sitemend_heal::{HealRequest, manual_actions};
 use sitemend_ledger::{Bug, BugFilter, BugStatus, Ledger, ManualOverride};
 use sitemend_report::bug_json::BugListJson;
 use sitemend_report::bugs::BugListing;
-use sitemend_report::{bugs, diff, json};
+use sitemend_report::formats::json;
+use sitemend_report::{bugs, diff};
 use sitemend_rules::Slug;
 
 use super::heal::{bug_id, print_run};

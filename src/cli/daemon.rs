@@ -47,10 +47,10 @@ pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     };
     let stop = super::on_interrupt()?;
     if !args.once {
-        let door = ListenConfig { address: args.listen, token: token(args.token_file).await? };
-        return daemon::run(settings, door, stop).await.map(|()| Exit::Clean);
+        let listen = ListenConfig { address: args.listen, token: token(args.token_file).await? };
+        return daemon::run(settings, listen, stop).await.map(|()| Exit::Clean);
     }
-    let exits = daemon::run_once(settings, stop.clone()).await?.into_iter().map(|left| match left {
+    let exits = daemon::run_once(settings, stop.clone()).await?.into_iter().map(|outcome| match outcome {
         CycleOutcome::Clean => Exit::Clean,
         CycleOutcome::OpenBugs => Exit::Findings,
         CycleOutcome::Failed => Exit::Failed,

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::json;
 use sitemend_base::wording::printable_lines;
-use sitemend_report::human::{BOLD, GOOD, style_of};
+use sitemend_report::formats::human::{BOLD, GOOD, style_of};
 use sitemend_rules::findings::{SCHEMA_VERSION, Severity};
 
 use super::{Exit, GlobalOptions};

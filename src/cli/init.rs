@@ -22,14 +22,15 @@ pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let (wants_json, path) = (options.wants_json()?, options.output.as_deref().unwrap_or(options.config_path()));
     let draft = init::draft(args.url.0, path.parent().unwrap_or(Path::new("."))).await?;
     draft.save(path, args.force)?;
-    let said = if wants_json {
+    let text = if wants_json {
         json!({ "schema": 1, "config": path.to_string_lossy(), "site": draft.url, "cms": draft.platform, "steps": draft.steps }).to_string()
     } else {
-        let maker = draft.platform.map_or("whose CMS was not recognised".into(), |maker| format!("made with {maker}"));
+        let platform =
+            draft.platform.map_or("whose CMS was not recognised".into(), |platform| format!("made with {platform}"));
         let steps: String = draft.steps.iter().zip(1..).map(|(step, number)| format!("\n  {number}. {step}")).collect();
-        format!("Wrote {} for {}, {maker}.\n\nNext:{steps}", path.display(), draft.url)
+        format!("Wrote {} for {}, {platform}.\n\nNext:{steps}", path.display(), draft.url)
     };
     // `--output` has named the config, so this goes to stdout.
-    anstream::println!("{said}");
+    anstream::println!("{text}");
     Ok(Exit::Clean)
 }

@@ -135,7 +135,11 @@ impl GlobalOptions {
         as_json: impl FnOnce() -> T,
         for_people: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
-        if self.wants_json()? { self.write(|out| report::json::write(&as_json(), out)) } else { self.write(for_people) }
+        if self.wants_json()? {
+            self.write(|out| report::formats::json::write(&as_json(), out))
+        } else {
+            self.write(for_people)
+        }
     }
 
     /// Writes text to `--output` or stdout. Styles stay only where a terminal shows them.

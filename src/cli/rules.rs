@@ -75,7 +75,7 @@ pub fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
             } else {
                 settings.into_root_schema_for::<Config>()
             };
-            options.write_raw(|out| report::json::write(&schema, out))?;
+            options.write_raw(|out| report::formats::json::write(&schema, out))?;
         }
     }
     Ok(Exit::Clean)

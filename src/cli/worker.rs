@@ -25,7 +25,7 @@ pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     log::start(LogFormat::MessageOnly)?;
     let config = options.config_if_any()?;
     let slots = args.jobs.map_or_else(|| config.render.tabs(), |jobs| jobs.get().into());
-    let link = NatsConnection::open(&config, args.nats.as_deref()).await?;
-    Worker::new(link, config, args.grants).run(slots, super::on_interrupt()?).await?;
+    let connection = NatsConnection::open(&config, args.nats.as_deref()).await?;
+    Worker::new(connection, config, args.grants).run(slots, super::on_interrupt()?).await?;
     Ok(Exit::Clean)
 }

@@ -56,23 +56,23 @@ fn with_short_path<T>(state: &Path, reach: impl FnOnce(&Path) -> io::Result<T>) 
 }
 
 /// Serves until the site is stopped. The ledger's lock proves that any socket already there is a dead daemon's.
-pub fn listen<R: CommandRequest>(watch: Arc<WatchedSite>) -> Result<()> {
-    let state = watch.config().state_folder();
+pub fn listen<R: CommandRequest>(watched: Arc<WatchedSite>) -> Result<()> {
+    let state = watched.config().state_folder();
     let file = state.join(FILE);
     let _ = fs::remove_file(&file);
     let listener = with_short_path(&state, |path| UnixListener::bind(path))
         .and_then(|listener| fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).map(|()| listener))
         .with_context(|| format!("cannot listen at {}", file.display()))?;
     tokio::spawn(async move {
-        while let Some(accepted) = watch.stop.run_until_cancelled(listener.accept()).await {
+        while let Some(accepted) = watched.stop.run_until_cancelled(listener.accept()).await {
             let Ok((stream, _)) = accepted else {
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 continue;
             };
-            let watch = watch.clone();
+            let watched = watched.clone();
             tokio::spawn(async move {
-                if let Err(error) = serve_connection::<R>(stream, &watch).await {
-                    error!(event = "a command got no answer", site = watch.name, %error);
+                if let Err(error) = serve_connection::<R>(stream, &watched).await {
+                    error!(event = "a command got no answer", site = watched.name, %error);
                 }
             });
         }
@@ -81,15 +81,15 @@ pub fn listen<R: CommandRequest>(watch: Arc<WatchedSite>) -> Result<()> {
     Ok(())
 }
 
-async fn serve_connection<R: CommandRequest>(mut stream: UnixStream, watch: &Arc<WatchedSite>) -> Result<()> {
+async fn serve_connection<R: CommandRequest>(mut stream: UnixStream, watched: &Arc<WatchedSite>) -> Result<()> {
     let allowed_users = [rustix::process::geteuid().as_raw(), 0];
     ensure!(allowed_users.contains(&stream.peer_cred()?.uid()), "it came from another user");
     let (reading, mut writing) = stream.split();
     let (mut reading, mut line) = (BufReader::new(reading.take(MAX_REQUEST_BYTES)), String::new());
     ensure!(timeout(IO_TIMEOUT, reading.read_line(&mut line)).await?? > 0, "it hung up before it sent anything");
 
-    let stop = watch.stop.child_token();
-    let (site, interrupt) = (watch.clone(), stop.clone());
+    let stop = watched.stop.child_token();
+    let (site, interrupt) = (watched.clone(), stop.clone());
     let running = run_blocking_async(async move || run_request::<R>(&line, &site, stop).await);
     let hang_up = async {
         let _ = reading.read_u8().await;

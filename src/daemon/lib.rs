@@ -4,22 +4,10 @@
 //! Start at [`run`]. `site_registry` loads the configs, and holds a [`WatchedSite`] for each, whose background tasks
 //! sweep, heal and [`notify`]. People reach a site through `http`, and commands through [`command_socket`].
 
-mod background_tasks;
-mod bug_index;
 pub mod command_socket;
-mod config_folder;
-mod git_run_log;
-mod heal_dispatch;
 mod http;
 pub mod notify;
-mod page_checks;
-mod pending_sites;
-mod scheduler;
-mod screenshots;
 mod site_registry;
-mod sitemap_watcher;
-mod sweep_cycle;
-mod trend;
 mod watched_site;
 
 use std::path::PathBuf;
@@ -33,9 +21,10 @@ use tokio_util::sync::CancellationToken;
 use tracing::info;
 
 pub use self::http::ListenConfig;
-use self::pending_sites::PendingSites;
 use self::site_registry::SiteRegistry;
+use self::site_registry::pending_sites::PendingSites;
 pub use self::watched_site::WatchedSite;
+use self::watched_site::background_tasks;
 
 pub struct DaemonSettings {
     /// A config, or a folder of them.
@@ -58,27 +47,27 @@ pub enum CycleOutcome {
 }
 
 /// Runs until `stop`, and then until every write that has begun is finished.
-pub async fn run(settings: DaemonSettings, door: ListenConfig, stop: CancellationToken) -> Result<()> {
+pub async fn run(settings: DaemonSettings, listen: ListenConfig, stop: CancellationToken) -> Result<()> {
     let mut hangup = signal(SignalKind::hangup())?;
-    let server = door.bind().await?;
+    let server = listen.bind().await?;
     let sites = Arc::new(SiteRegistry::new(settings, stop.clone()));
-    let mut opening = PendingSites::default();
-    let watches = sites.open(&mut opening).await?;
+    let mut pending = PendingSites::default();
+    let opened = sites.open(&mut pending).await?;
     server.start(sites.clone(), stop.clone()).await?;
     // A site can be removed only once nobody holds it, so this loop consumes them.
-    for watch in watches {
-        background_tasks::start(&watch);
+    for watched in opened {
+        background_tasks::start(&watched);
     }
     loop {
         let added = tokio::select! {
             biased;
             () = stop.cancelled() => break,
-            Some(()) = hangup.recv() => sites.reload(&mut opening).await,
-            Some(late) = opening.0.next() => Vec::from_iter(sites.apply_setup(late, &opening, NOT_WATCHED).await),
+            Some(()) = hangup.recv() => sites.reload(&mut pending).await,
+            Some(late) = pending.0.next() => Vec::from_iter(sites.apply_setup(late, &pending, NOT_WATCHED).await),
         };
         added.iter().for_each(background_tasks::start);
     }
-    drop(opening);
+    drop(pending);
     sites.close().await;
     info!(event = "stopped");
     Ok(())
@@ -86,15 +75,15 @@ pub async fn run(settings: DaemonSettings, door: ListenConfig, stop: Cancellatio
 
 /// Runs one cycle of every site, whatever its schedule.
 pub async fn run_once(settings: DaemonSettings, stop: CancellationToken) -> Result<Vec<CycleOutcome>> {
-    let (sites, mut opening) = (SiteRegistry::new(settings, stop.clone()), PendingSites::default());
-    let quick = join_all(sites.open(&mut opening).await?.into_iter().map(background_tasks::run_once));
+    let (sites, mut pending) = (SiteRegistry::new(settings, stop.clone()), PendingSites::default());
+    let quick = join_all(sites.open(&mut pending).await?.into_iter().map(background_tasks::run_once));
     let cycle_late = async |late| match sites.apply_setup(late, &PendingSites::default(), NOT_WATCHED).await {
-        Some(watch) => background_tasks::run_once(watch).await,
+        Some(watched) => background_tasks::run_once(watched).await,
         None => CycleOutcome::Failed,
     };
-    let late = opening.0.take_until(stop.cancelled()).map(&cycle_late).buffer_unordered(usize::MAX);
-    let (mut left, late) = tokio::join!(quick, late.collect::<Vec<_>>());
-    left.extend(late);
+    let late = pending.0.take_until(stop.cancelled()).map(&cycle_late).buffer_unordered(usize::MAX);
+    let (mut outcomes, late) = tokio::join!(quick, late.collect::<Vec<_>>());
+    outcomes.extend(late);
     sites.close().await;
-    Ok(left)
+    Ok(outcomes)
 }

@@ -13,7 +13,7 @@ use sitemend_heal::sweep::sweep;
 use sitemend_heal::{HealRequest, heal};
 use sitemend_ledger::{BugStatus, Ledger};
 use sitemend_report::bugs::{first_cause, write_notices};
-use sitemend_report::human::{BOLD, DIM, GOOD};
+use sitemend_report::formats::human::{BOLD, DIM, GOOD};
 use sitemend_rules::findings::Report;
 use tokio_util::sync::CancellationToken;
 
@@ -48,17 +48,17 @@ pub async fn run(adjust: impl FnOnce(Config) -> Config, stop: &CancellationToken
     }
     write_notices(&first.notices, out)?;
 
-    let mut worked = heal(&site, &ledger, &HealRequest::default(), stop.clone()).await?;
-    for entry in &mut worked.bugs {
+    let mut healed = heal(&site, &ledger, &HealRequest::default(), stop.clone()).await?;
+    for details in &mut healed.bugs {
         // The site is gone by the time that anyone could follow the advice, so only the cause is shown.
-        entry.bug.reason = entry.bug.reason.as_deref().and_then(|reason| reason.lines().next()).map(String::from);
-        entry.bug.edit_at = None;
+        details.bug.reason = details.bug.reason.as_deref().and_then(|reason| reason.lines().next()).map(String::from);
+        details.bug.edit_at = None;
     }
-    worked.bugs.sort_by_key(|entry| entry.bug.status != BugStatus::Healed);
+    healed.bugs.sort_by_key(|details| details.bug.status != BugStatus::Healed);
     writeln!(out)?;
-    step(out, "2. Heal", &worked.summary())?;
-    sitemend_report::heal_report::write_bugs(&worked, "   ", out)?;
-    writeln!(out, "   {}.", sitemend_heal::results::changes::summarize(&worked.changes))?;
+    step(out, "2. Heal", &healed.summary())?;
+    sitemend_report::heal_report::write_bugs(&healed, "   ", out)?;
+    writeln!(out, "   {}.", sitemend_heal::results::changes::summarize(&healed.changes))?;
 
     let second = sweep(&site, &ledger, stop.clone()).await?;
     let new = second.bugs.unwrap_or_default().novel;

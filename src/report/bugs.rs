@@ -12,7 +12,7 @@ use sitemend_ledger::{Bug, BugFilter, BugStatus, OccurrenceSummary};
 
 use crate::bug_causes::CauseCount;
 use crate::bug_json::OccurrenceFate;
-use crate::human::{BOLD, DIM, GOOD};
+use crate::formats::human::{BOLD, DIM, GOOD};
 use crate::{bug_causes, diff};
 
 /// So many bugs of one cause are listed, unless all are asked for.
@@ -134,8 +134,8 @@ fn write_pages(bugs: &[&Bug], status: BugStatus, explained: &mut BTreeSet<u64>, 
 }
 
 /// Shows one bug with its whole history.
-pub fn write_details(entry: &BugDetails, site: &str, out: &mut dyn Write) -> io::Result<()> {
-    let (bug, style) = (&entry.bug, style_of(&entry.verdict()));
+pub fn write_details(details: &BugDetails, site: &str, out: &mut dyn Write) -> io::Result<()> {
+    let (bug, style) = (&details.bug, style_of(&details.verdict()));
     writeln!(out, "{BOLD}#{} {}{BOLD:#}", bug.id, printable(&bug.title()))?;
     let lane = bug.lane.map(|lane| format!(", in the {lane} lane")).unwrap_or_default();
     writeln!(
@@ -153,12 +153,12 @@ pub fn write_details(entry: &BugDetails, site: &str, out: &mut dyn Write) -> io:
         writeln!(out, "  {:<8}{}{}", OccurrenceFate::of(one), printable(&target), printable(&one.message))?;
         writeln!(out, "          {DIM}{}:{}  {}{DIM:#}", one.line, one.column, printable(&one.excerpt))?;
     }
-    for diff in &entry.diffs {
+    for diff in &details.diffs {
         writeln!(out, "\n{BOLD}Diff{BOLD:#} {DIM}{}{DIM:#}", printable(bug.edit_at.as_deref().unwrap_or_default()))?;
         diff::show(diff, "  ", out)?;
     }
     writeln!(out, "\n{BOLD}Notes{BOLD:#}")?;
-    for note in &entry.notes {
+    for note in &details.notes {
         let (first, rest) = note.text.split_once('\n').unwrap_or((&note.text, ""));
         let at = local_time(note.at);
         writeln!(out, "  {DIM}{at}{DIM:#}  {}", printable(first))?;

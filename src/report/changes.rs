@@ -8,7 +8,7 @@ use sitemend_heal::results::changes::{Change, ChangeState, name_of, summarize};
 use sitemend_ledger::edit_summary::EditKind;
 
 use crate::diff;
-use crate::human::{BOLD, DIM};
+use crate::formats::human::{BOLD, DIM};
 
 pub fn to_json(changes: &[Change]) -> Value {
     let one = |Change { write, bug, state, edits, diff }: &Change| {

@@ -9,7 +9,7 @@ use similar::TextDiff;
 use sitemend_base::wording::printable;
 use utoipa::ToSchema;
 
-use crate::human::DIM;
+use crate::formats::human::DIM;
 
 /// Characters of unchanged text that are kept on either side of a change within a line.
 const TERMINAL_CONTEXT: usize = 32;

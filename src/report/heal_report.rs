@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use crate::bug_json::BugListJson;
 use crate::bugs::{style_of, write_edit_at, write_lines, write_notices};
-use crate::human::{BOLD, DIM};
+use crate::formats::human::{BOLD, DIM};
 use crate::{changes, diff};
 
 /// What a run of the healer, or an undo, did.
@@ -41,10 +41,10 @@ impl HealReportJson {
     }
 }
 
-pub fn write_bugs(worked: &HealReport, indent: &str, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_bugs(report: &HealReport, indent: &str, out: &mut dyn Write) -> io::Result<()> {
     let inner = format!("{indent}         ");
-    for entry in &worked.bugs {
-        let (bug, verdict) = (entry.dry_run_result.as_deref().unwrap_or(&entry.bug), worked.verdict(entry));
+    for details in &report.bugs {
+        let (bug, verdict) = (details.dry_run_result.as_deref().unwrap_or(&details.bug), report.verdict(details));
         let style = style_of(&verdict);
         let label = if verdict == "repaired" { "repair" } else { &verdict };
         writeln!(
@@ -53,13 +53,13 @@ pub fn write_bugs(worked: &HealReport, indent: &str, out: &mut dyn Write) -> io:
             bug.id,
             printable(&bug.title())
         )?;
-        entry.diffs.iter().try_for_each(|diff| diff::show(diff, &inner, out))?;
-        let reason = if worked.is_undo { &entry.undo_refusal } else { &bug.reason };
+        details.diffs.iter().try_for_each(|diff| diff::show(diff, &inner, out))?;
+        let reason = if report.is_undo { &details.undo_refusal } else { &bug.reason };
         if let Some(reason) = reason.as_ref().filter(|_| verdict != "repaired") {
             write_lines(reason, &inner, out)?;
             write_edit_at(bug, &inner, out)?;
         } else if bug.status == BugStatus::Todo
-            && let Some(note) = entry.notes.last()
+            && let Some(note) = details.notes.last()
         {
             write_lines(&note.text, &inner, out)?;
         }
@@ -67,21 +67,21 @@ pub fn write_bugs(worked: &HealReport, indent: &str, out: &mut dyn Write) -> io:
     Ok(())
 }
 
-pub fn write(worked: &HealReport, out: &mut dyn Write) -> io::Result<()> {
-    write_bugs(worked, "", out)?;
-    if !worked.bugs.is_empty() {
+pub fn write(report: &HealReport, out: &mut dyn Write) -> io::Result<()> {
+    write_bugs(report, "", out)?;
+    if !report.bugs.is_empty() {
         writeln!(out)?;
     }
-    write_notices(&worked.notices, out)?;
-    let Some(run) = worked.run else {
-        return writeln!(out, "{BOLD}Dry run: {}.{BOLD:#} Nothing was written.", worked.summary());
+    write_notices(&report.notices, out)?;
+    let Some(run) = report.run else {
+        return writeln!(out, "{BOLD}Dry run: {}.{BOLD:#} Nothing was written.", report.summary());
     };
-    writeln!(out, "{BOLD}Run {run}: {}.{BOLD:#}", worked.summary())?;
-    if worked.is_undo {
+    writeln!(out, "{BOLD}Run {run}: {}.{BOLD:#}", report.summary())?;
+    if report.is_undo {
         return Ok(());
     }
-    write!(out, "{BOLD}{}.{BOLD:#}", summarize(&worked.changes))?;
-    if worked.changes.iter().any(|change| change.state == ChangeState::Written) {
+    write!(out, "{BOLD}{}.{BOLD:#}", summarize(&report.changes))?;
+    if report.changes.iter().any(|change| change.state == ChangeState::Written) {
         write!(out, " To take the run back: sitemend undo --run {run}")?;
     }
     writeln!(out)

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use utoipa::openapi::ObjectBuilder;
 
 use crate::bug_json::NoteJson;
-use crate::human::{BOLD, DIM};
+use crate::formats::human::{BOLD, DIM};
 use crate::schema::one_of;
 
 #[derive(Serialize, ToSchema)]

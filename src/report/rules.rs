@@ -8,7 +8,7 @@ use sitemend_rules::findings::{SCHEMA_VERSION, Severity};
 use sitemend_rules::rule_file::{Rule, RuleOrigin};
 use sitemend_rules::settings::selection::RulesConfig;
 
-use crate::human::{BOLD, DIM, GOOD, style_of};
+use crate::formats::human::{BOLD, DIM, GOOD, style_of};
 
 pub fn write_list(rules: &[Rule], settings: &RulesConfig, as_json: bool, out: &mut dyn Write) -> io::Result<()> {
     let origin = |rule: &Rule| match rule.origin {
@@ -23,7 +23,7 @@ pub fn write_list(rules: &[Rule], settings: &RulesConfig, as_json: bool, out: &m
                 "origin": origin(rule), "enabled": settings.is_enabled(rule), "repairs": rule.can_repair(),
             })
         };
-        return crate::json::write(
+        return crate::formats::json::write(
             &json!({ "schema": SCHEMA_VERSION, "rules": rules.iter().map(entry).collect::<Vec<_>>() }),
             out,
         );

@@ -64,18 +64,18 @@ pub async fn for_anyone(request: Request, next: Next) -> ApiResult<Response> {
 }
 
 /// Guards the routes that decide nothing: reading, and asking for a sweep.
-pub async fn for_local_users(State(app): State<Arc<ApiState>>, request: Request, next: Next) -> ApiResult<Response> {
+pub async fn for_local_users(State(state): State<Arc<ApiState>>, request: Request, next: Next) -> ApiResult<Response> {
     let (parts, body) = request.into_parts();
     check_origin(&parts.headers)?;
-    check_local_user(&app, &parts)?;
+    check_local_user(&state, &parts)?;
     run_with_body(parts, body, next).await
 }
 
 /// Guards the routes for a person's decisions.
-pub async fn for_owner(State(app): State<Arc<ApiState>>, request: Request, next: Next) -> ApiResult<Response> {
+pub async fn for_owner(State(state): State<Arc<ApiState>>, request: Request, next: Next) -> ApiResult<Response> {
     let (parts, body) = request.into_parts();
     check_origin(&parts.headers)?;
-    check_token(&app, &parts.headers)?;
+    check_token(&state, &parts.headers)?;
     run_with_body(parts, body, next).await
 }
 
@@ -86,7 +86,7 @@ async fn run_with_body(parts: Parts, body: Body, next: Next) -> ApiResult<Respon
 
 /// Guards `check` and `lint`. A CMS may also show its own site's secret, which opens nothing else.
 pub async fn for_cms(
-    State(app): State<Arc<ApiState>>,
+    State(state): State<Arc<ApiState>>,
     Path(path): Path<PathParameters>,
     request: Request,
     next: Next,
@@ -94,11 +94,11 @@ pub async fn for_cms(
     let (mut parts, body) = request.into_parts();
     check_origin(&parts.headers)?;
     let site = path.site.as_str();
-    let secret = app.sites.get(site).and_then(|watch| watch.setup().webhook_secret);
+    let secret = state.sites.get(site).and_then(|watched| watched.setup().webhook_secret);
     let signature = header_text(&parts.headers, SIGNATURE).zip(secret.as_ref());
     let shows_secret = secret.as_ref().is_some_and(|secret| has_bearer_token(&parts.headers, secret));
     if signature.is_none() && !shows_secret {
-        check_local_user(&app, &parts)?;
+        check_local_user(&state, &parts)?;
     }
     let body = read_body(body, MAX_DRAFT_BYTES).await?;
     if let Some((signature, secret)) = signature
@@ -107,12 +107,12 @@ pub async fn for_cms(
         warn!(event = "webhook refused", site, "{why}");
         return Err(ApiError::new(StatusCode::UNAUTHORIZED, why));
     }
-    let vouched = match secret.is_some() {
+    let proof = match secret.is_some() {
         false => WebhookProof::NoSecret,
         true if signature.is_some() || shows_secret => WebhookProof::Shown,
         true => WebhookProof::Missing,
     };
-    parts.extensions.insert(vouched);
+    parts.extensions.insert(proof);
     Ok(next.run(Request::from_parts(parts, body.into())).await)
 }
 
@@ -120,20 +120,20 @@ fn header_text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
-fn check_local_user(app: &ApiState, request: &Parts) -> ApiResult<()> {
+fn check_local_user(state: &ApiState, request: &Parts) -> ApiResult<()> {
     let peer = request.extensions.get::<ConnectInfo<SocketAddr>>();
-    if !app.token.guards_reading() && peer.is_some_and(|ConnectInfo(peer)| is_local(*peer, &request.headers)) {
+    if !state.token.guards_reading() && peer.is_some_and(|ConnectInfo(peer)| is_local(*peer, &request.headers)) {
         return Ok(());
     }
-    check_token(app, &request.headers)
+    check_token(state, &request.headers)
 }
 
-fn check_token(app: &ApiState, headers: &HeaderMap) -> ApiResult<()> {
-    if has_bearer_token(headers, &app.token.secret) {
+fn check_token(state: &ApiState, headers: &HeaderMap) -> ApiResult<()> {
+    if has_bearer_token(headers, &state.token.secret) {
         return Ok(());
     }
     let mut help = "Send it as `Authorization: Bearer TOKEN`.".to_owned();
-    if app.token.file.is_some() {
+    if state.token.file.is_some() {
         help += " It is in the file `daemon.token` in the state folder; the daemon's log names that file.";
     }
     Err(ApiError::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong").help(help))

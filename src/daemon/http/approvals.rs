@@ -93,8 +93,8 @@ fn repaired_by_proposal(bug: &Bug, site: &str) -> Vec<OccurrenceSummary> {
     repaired.map(|tracked| OccurrenceSummary::of(&bug.rule, tracked, site)).collect()
 }
 
-pub async fn approve_one(watch: &WatchedSite, id: u64, shown: ApprovalBody) -> ApiResult<Vec<Bug>> {
-    let status = watch.ledger.bug(id)?.status;
+pub async fn approve_one(watched: &WatchedSite, id: u64, shown: ApprovalBody) -> ApiResult<Vec<Bug>> {
+    let status = watched.ledger.bug(id)?.status;
     if status != BugStatus::Review {
         return Err(ApiError::conflict(format!("bug {id} is {status}, so nothing was changed")));
     }
@@ -106,11 +106,11 @@ pub async fn approve_one(watch: &WatchedSite, id: u64, shown: ApprovalBody) -> A
         ApiError::bad_request("an approval needs the digest of the diff that you saw")
             .help(format!(r#"GET bugs/{id} gives it. Send it as {{"digest": "…"}}."#))
     })?;
-    approve(watch, &BugFilter { ids: vec![id], ..BugFilter::default() }, digest).await
+    approve(watched, &BugFilter { ids: vec![id], ..BugFilter::default() }, digest).await
 }
 
 /// Approves the bugs that were shown, each of which must also match `filter`.
-pub async fn approve_many(watch: &WatchedSite, filter: BugFilter, shown: ApprovalBody) -> ApiResult<Vec<Bug>> {
+pub async fn approve_many(watched: &WatchedSite, filter: BugFilter, shown: ApprovalBody) -> ApiResult<Vec<Bug>> {
     let (Some(ids), Some(digest)) = (shown.ids.filter(|ids| !ids.is_empty()), shown.digest) else {
         return Err(ApiError::bad_request("say which bugs, and which diffs you saw").help(
             "GET approval takes the same filters, and gives the diffs with their `ids` and `digest`. Send those two as JSON.",
@@ -120,17 +120,17 @@ pub async fn approve_many(watch: &WatchedSite, filter: BugFilter, shown: Approva
         return Err(ApiError::bad_request(format!("one approval takes {MAX_PAGE_SIZE} bugs at most")));
     }
     let unknown = {
-        let index = watch.index()?;
+        let index = watched.index()?;
         ids.iter().copied().find(|id| index.get(*id).is_none())
     };
     if let Some(id) = unknown {
         return Err(ApiError::not_found(format!("there is no bug {id}")));
     }
-    approve(watch, &BugFilter { ids, ..filter }, digest).await
+    approve(watched, &BugFilter { ids, ..filter }, digest).await
 }
 
-async fn approve(watch: &WatchedSite, filter: &BugFilter, digest: String) -> ApiResult<Vec<Bug>> {
-    manual_actions::approve_shown(&watch.ledger, filter, &digest).await?.ok_or_else(|| {
+async fn approve(watched: &WatchedSite, filter: &BugFilter, digest: String) -> ApiResult<Vec<Bug>> {
+    manual_actions::approve_shown(&watched.ledger, filter, &digest).await?.ok_or_else(|| {
         ApiError::conflict("the diffs have changed since they were shown, so nothing was approved")
             .help("Look at them again.")
     })

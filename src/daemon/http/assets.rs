@@ -15,8 +15,8 @@ pub async fn page() -> Html<&'static str> {
 
 pub async fn file(Path(name): Path<String>) -> ApiResult<impl IntoResponse> {
     let (kind, content) = match &*name {
-        "report.css" => (STYLE, sitemend_report::html::STYLE),
-        "shared.js" => (SCRIPT, sitemend_report::html::SHARED_SCRIPT),
+        "report.css" => (STYLE, sitemend_report::formats::html::STYLE),
+        "shared.js" => (SCRIPT, sitemend_report::formats::html::SHARED_SCRIPT),
         "dashboard.css" => (STYLE, include_str!("../dashboard/dashboard.css")),
         "icon.svg" => ("image/svg+xml", include_str!("../dashboard/icon.svg")),
         "main.js" => (SCRIPT, include_str!("../dashboard/main.js")),

@@ -16,7 +16,7 @@ use utoipa::ToSchema;
 use super::extractors::{ApiQuery, SiteRequest};
 use super::filters::{ListPosition, ListQuery};
 use super::{ApiError, ApiResult};
-use crate::screenshots;
+use crate::watched_site::screenshots;
 
 /// Reads the bugs' notes, and gives both as JSON.
 pub fn bug_list(ledger: &Ledger, bugs: impl IntoIterator<Item = Result<Bug>>) -> Result<BugListJson> {

@@ -83,11 +83,11 @@ impl Metrics {
 
 /// Metrics in Prometheus's text format
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
-pub async fn metrics(State(app): State<Arc<ApiState>>) -> ApiResult<impl IntoResponse> {
+pub async fn metrics(State(state): State<Arc<ApiState>>) -> ApiResult<impl IntoResponse> {
     let gather = async move || {
         let mut metrics = Metrics::default();
         metrics.add("build_info", "The running version.", &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
-        app.sites.all().iter().for_each(|watch| metrics.add_site(watch));
+        state.sites.all().iter().for_each(|watched| metrics.add_site(watched));
         let family = |(name, (help, lines)): (&str, (&str, String))| {
             let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
             format!("# HELP sitemend_{name} {help}\n# TYPE sitemend_{name} {kind}\n{lines}")

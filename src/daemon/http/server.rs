@@ -69,7 +69,7 @@ async fn resolve(text: &str) -> Result<SocketAddr> {
 impl HttpServer {
     /// Serves in the background, until `stop`. The sites must be open, as a token may be kept beside a ledger.
     pub async fn start(mut self, sites: Arc<SiteRegistry>, stop: CancellationToken) -> Result<()> {
-        let state_folders: Vec<_> = sites.all().iter().map(|watch| watch.config().state_folder()).collect();
+        let state_folders: Vec<_> = sites.all().iter().map(|watched| watched.config().state_folder()).collect();
         let token = match self.given_token.take() {
             Some(token) => token,
             None => ApiToken::read_or_create(&state_folders).await?,
@@ -88,13 +88,13 @@ impl HttpServer {
         Ok(())
     }
 
-    async fn serve(self, app: ApiState, stop: CancellationToken) {
-        let service = TowerToHyperService::new(super::router(Arc::new(app)));
-        let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    async fn serve(self, state: ApiState, stop: CancellationToken) {
+        let service = TowerToHyperService::new(super::router(Arc::new(state)));
+        let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
-        let next = async || (places.clone().acquire_owned().await, self.listener.accept().await);
-        while let Some((place, accepted)) = stop.run_until_cancelled(next()).await {
+        let next = async || (slots.clone().acquire_owned().await, self.listener.accept().await);
+        while let Some((slot, accepted)) = stop.run_until_cancelled(next()).await {
             let Ok((stream, peer)) = accepted else {
                 // Out of descriptors, most likely, which takes a moment to pass.
                 tokio::time::sleep(Duration::from_millis(100)).await;
@@ -110,7 +110,7 @@ impl HttpServer {
             tokio::spawn(async move {
                 // A client may hang up whenever it likes.
                 let _ = connection.await;
-                drop(place);
+                drop(slot);
             });
         }
     }

@@ -22,8 +22,8 @@ use utoipa::{IntoParams, ToSchema};
 use super::extractors::{ApiQuery, SiteRequest};
 use super::filters::{ListPosition, Paging};
 use super::{ApiResult, ApiState};
-use crate::bug_index::BugCounts;
-use crate::trend::{LastSweep, TrendPoint};
+use crate::watched_site::bug_index::BugCounts;
+use crate::watched_site::trend::{LastSweep, TrendPoint};
 use crate::watched_site::{SiteActivity, WatchedSite};
 
 #[derive(Serialize, ToSchema)]

@@ -32,9 +32,9 @@ impl Heartbeat {
         Ok(Some(Self { endpoint, is_ping_due: false.into(), is_failing: false.into(), swept: Notify::new(), log }))
     }
 
-    pub fn record(&self, cycle: &SiteEvent) {
-        if !matches!(cycle, SiteEvent::BugsChanged) {
-            let is_well = matches!(cycle, SiteEvent::Swept { .. });
+    pub fn record(&self, event: &SiteEvent) {
+        if !matches!(event, SiteEvent::BugsChanged) {
+            let is_well = matches!(event, SiteEvent::Swept { .. });
             self.is_failing.store(!is_well, Ordering::SeqCst);
             self.is_ping_due.store(is_well, Ordering::SeqCst);
             self.swept.notify_one();

@@ -69,13 +69,13 @@ impl NotificationHistory {
         site: &Url,
         bugs: impl Iterator<Item = Bug>,
         outage: Option<&Outage>,
-        cycle: &SiteEvent,
+        event: &SiteEvent,
         postponed: &mut PostponedBugs,
         now: Timestamp,
     ) -> Digest {
         self.troubles.retain(|_, at| now.duration_since(*at) < QUIET_PERIOD);
         let mut digest = Digest::new(site, now);
-        let of_cycle = match cycle {
+        let of_event = match event {
             SiteEvent::SweepFailed(why) => {
                 Some((AlertKind::SweepFailed, format!("The sweep failed: {}", shorten(why, 400))))
             }
@@ -89,7 +89,7 @@ impl NotificationHistory {
         };
         let outage = outage.map(|outage| (AlertKind::Outage, format!("This looks like {}.", outage.describe())));
         let alerts =
-            of_cycle.into_iter().chain(outage).filter(|(kind, _)| self.mark_reported(kind.stored_name(), now).is_ok());
+            of_event.into_iter().chain(outage).filter(|(kind, _)| self.mark_reported(kind.stored_name(), now).is_ok());
         digest.alerts = alerts.map(|(kind, text)| Alert { kind, text }).collect();
         self.add_bugs(&mut digest, bugs, postponed, now);
         digest
@@ -102,31 +102,31 @@ impl NotificationHistory {
         postponed: &mut PostponedBugs,
         now: Timestamp,
     ) {
-        let mut heard: BTreeMap<u64, ReportedStatus> = self.bugs.iter().copied().collect();
+        let mut last_reported: BTreeMap<u64, ReportedStatus> = self.bugs.iter().copied().collect();
         let mut changed = BTreeMap::<_, (Vec<u64>, CauseGroup)>::new();
         for bug in bugs {
-            let standing = match bug.status {
+            let reported = match bug.status {
                 BugStatus::Blocked | BugStatus::Review => ReportedStatus::Held,
                 BugStatus::Healed => ReportedStatus::Healed,
                 BugStatus::Todo | BugStatus::Healing | BugStatus::Waiting => ReportedStatus::Open,
                 BugStatus::Resolved | BugStatus::Ignored => {
-                    heard.remove(&bug.id);
+                    last_reported.remove(&bug.id);
                     continue;
                 }
             };
-            let is_news = match (heard.get(&bug.id), standing) {
+            let is_news = match (last_reported.get(&bug.id), reported) {
                 (Some(ReportedStatus::Held), ReportedStatus::Open) => false,
                 (None, ReportedStatus::Healed) => bug.seen >= self.since,
-                (was, _) => was != Some(&standing),
+                (was, _) => was != Some(&reported),
             };
             if !is_news {
-                heard.insert(bug.id, standing);
+                last_reported.insert(bug.id, reported);
                 continue;
             }
             let cause = first_cause(&bug, digest.site.as_str());
             let (ids, group) =
-                changed.entry((standing, bug.rule.clone(), cause)).or_insert_with_key(|(_, rule, cause)| {
-                    let reason = bug.reason.as_deref().filter(|_| standing == ReportedStatus::Held);
+                changed.entry((reported, bug.rule.clone(), cause)).or_insert_with_key(|(_, rule, cause)| {
+                    let reason = bug.reason.as_deref().filter(|_| reported == ReportedStatus::Held);
                     let (cause, reason) =
                         (shorten(cause, 300).into(), reason.map(|reason| shorten(reason, 300).into()));
                     (Vec::new(), CauseGroup { rule: rule.clone(), cause, bugs: 0, pages: Vec::new(), reason })
@@ -136,11 +136,11 @@ impl NotificationHistory {
             group.pages.push(shorten(&bug.page, 200).into());
         }
         let mut groups = BTreeMap::<ReportedStatus, Vec<CauseGroup>>::new();
-        for ((standing, rule, cause), (ids, group)) in changed {
-            match self.mark_reported(&format!("{} {rule} {cause}", standing.stored_name()), now) {
+        for ((reported, rule, cause), (ids, group)) in changed {
+            match self.mark_reported(&format!("{} {rule} {cause}", reported.stored_name()), now) {
                 Ok(()) => {
-                    heard.extend(ids.iter().map(|id| (*id, standing)));
-                    groups.entry(standing).or_default().push(group);
+                    last_reported.extend(ids.iter().map(|id| (*id, reported)));
+                    groups.entry(reported).or_default().push(group);
                 }
                 // More pages with a trouble that was told today stay news until tomorrow.
                 Err(until) => {
@@ -149,15 +149,15 @@ impl NotificationHistory {
                 }
             }
         }
-        for (standing, groups) in groups {
-            let section = match standing {
+        for (reported, groups) in groups {
+            let section = match reported {
                 ReportedStatus::Open => &mut digest.new,
                 ReportedStatus::Held => &mut digest.held,
                 ReportedStatus::Healed => &mut digest.healed,
             };
             section.extend(groups.iter().map(|group| group.bugs).sum(), groups);
         }
-        self.bugs = heard.into_iter().collect();
+        self.bugs = last_reported.into_iter().collect();
     }
 
     /// Records that a trouble is told now. If it was told recently, fails with the time from which it may be told

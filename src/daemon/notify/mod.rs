@@ -4,7 +4,6 @@ mod channel;
 mod digest;
 mod heartbeat;
 mod history;
-mod mail;
 mod message_format;
 mod outbox;
 #[cfg(test)]
@@ -75,15 +74,15 @@ impl Notifier {
 
     /// Queues a digest of what the ledger shows and people have not been told, so a kill before this loses no news.
     /// It blocks. Returns when to report again, for news that had to wait.
-    pub fn queue_digest(&self, ledger: &Ledger, cycle: SiteEvent) -> Result<Option<Timestamp>> {
+    pub fn queue_digest(&self, ledger: &Ledger, event: SiteEvent) -> Result<Option<Timestamp>> {
         if let Some(heartbeat) = &self.heartbeat {
-            heartbeat.record(&cycle);
+            heartbeat.record(&event);
         }
         let Some(outbox) = &self.outbox else { return Ok(None) };
         let mut read = locked(&self.read);
         let (revision, now) = (ledger.revision(), Timestamp::now());
         let is_due = read.1.until.is_some_and(|until| until <= now);
-        if read.0 == Some(revision) && !is_due && matches!(cycle, SiteEvent::BugsChanged) {
+        if read.0 == Some(revision) && !is_due && matches!(event, SiteEvent::BugsChanged) {
             return Ok(read.1.until);
         }
         let mut postponed = read.1.clone();
@@ -95,7 +94,7 @@ impl Notifier {
         outbox.enqueue(&self.kinds, |told| {
             let mut failure = None;
             let bugs = bugs.map_while(|bug| bug.map_err(|error| failure = Some(error)).ok());
-            let digest = told.next_digest(&self.site, bugs, ledger.outage()?.as_ref(), &cycle, &mut postponed, now);
+            let digest = told.next_digest(&self.site, bugs, ledger.outage()?.as_ref(), &event, &mut postponed, now);
             failure.map_or(Ok(digest), Err)
         })?;
         *read = (Some(revision), postponed);
@@ -111,16 +110,16 @@ impl Notifier {
 
     /// Gives what is pending a last chance, before an exit.
     pub async fn flush(&self) {
-        let letters = async {
+        let deliveries = async {
             if let Some(outbox) = &self.outbox {
                 outbox.wait_for_deliveries(&self.kinds).await;
             }
         };
-        let pulse = async {
+        let ping = async {
             if let Some(heartbeat) = &self.heartbeat {
                 heartbeat.ping_if_due().await;
             }
         };
-        let _ = tokio::time::timeout(EXIT_WAIT, async { tokio::join!(letters, pulse) }).await;
+        let _ = tokio::time::timeout(EXIT_WAIT, async { tokio::join!(deliveries, ping) }).await;
     }
 }

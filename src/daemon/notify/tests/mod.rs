@@ -32,12 +32,18 @@ fn bug(id: u64, message: &str, status: BugStatus) -> Bug {
     bug
 }
 
-fn tell(told: &mut NotificationHistory, bugs: &[Bug], outage: Option<&Outage>, cycle: SiteEvent, hour: i64) -> Digest {
-    told.next_digest(
+fn tell(
+    history: &mut NotificationHistory,
+    bugs: &[Bug],
+    outage: Option<&Outage>,
+    event: SiteEvent,
+    hour: i64,
+) -> Digest {
+    history.next_digest(
         &Url::parse("https://example.com/").unwrap(),
         bugs.iter().cloned(),
         outage,
-        &cycle,
+        &event,
         &mut Default::default(),
         at(hour),
     )
@@ -45,9 +51,9 @@ fn tell(told: &mut NotificationHistory, bugs: &[Bug], outage: Option<&Outage>, c
 
 #[test]
 fn a_trouble_is_told_once_a_day_and_what_waited_is_not_lost() {
-    let mut told = NotificationHistory::new(at(0));
+    let mut history = NotificationHistory::new(at(0));
     let mut counts = |bugs: &[Bug], hour| {
-        let digest = tell(&mut told, bugs, None, SiteEvent::BugsChanged, hour);
+        let digest = tell(&mut history, bugs, None, SiteEvent::BugsChanged, hour);
         [digest.new, digest.healed, digest.held].map(|section| (section.causes.len(), section.bugs))
     };
     let mut bugs =
@@ -77,12 +83,12 @@ fn what_was_healed_before_the_set_up_is_no_news() {
 
 #[test]
 fn each_alert_is_raised_once_a_day() {
-    let (mut told, outage) = (
+    let (mut history, outage) = (
         NotificationHistory::new(at(0)),
         Outage { since: at(0), died: [1].into(), were_alive: 2, reason: None, strikes: None },
     );
-    let mut alerts = |outage, cycle, hour| -> Vec<AlertKind> {
-        tell(&mut told, &[], outage, cycle, hour).alerts.iter().map(|alert| alert.kind).collect()
+    let mut alerts = |outage, event, hour| -> Vec<AlertKind> {
+        tell(&mut history, &[], outage, event, hour).alerts.iter().map(|alert| alert.kind).collect()
     };
     assert_eq!(alerts(None, SiteEvent::Swept { pages: 90 }, 0), []);
     assert_eq!(alerts(None, SiteEvent::Swept { pages: 60 }, 1), []);

@@ -30,8 +30,8 @@ pub fn check_config(config: &Config) -> Result<()> {
 }
 
 /// Commits every ended run that the log lacks, so that nothing is lost to a failure or a kill.
-pub async fn commit(watch: &WatchedSite) -> Result<()> {
-    let config = watch.config();
+pub async fn commit(watched: &WatchedSite) -> Result<()> {
+    let config = watched.config();
     let Some(repository) = &config.daemon.log_repository else { return Ok(()) };
     let is_address = repository.split('/').next().is_some_and(|start| start.contains(':'));
     let remote = if is_address { repository.clone() } else { config.path(repository).display().to_string() };
@@ -55,23 +55,23 @@ pub async fn commit(watch: &WatchedSite) -> Result<()> {
     clone.git(&["clean", "--quiet", "--force", "-dx"]).await?;
 
     let mut logged = Vec::new();
-    for run in watch.ledger.runs() {
+    for run in watched.ledger.runs() {
         let run = run?;
         // The rounds of a continuous crawl are seconds apart, so only those that changed something are logged.
         if config.schedule.is_continuous() && run.is_good_sweep() && run.result.uneventful {
             continue;
         }
-        let file = clone.folder.join(file_of(&watch.name, &run));
+        let file = clone.folder.join(file_of(&watched.name, &run));
         if run.ended.is_some() && file.symlink_metadata().is_err() {
             fs::create_dir_all(file.parent().unwrap_or(&clone.folder))?;
-            fs::write(file, format!("{:#}\n", entry(watch, &run)?))?;
+            fs::write(file, format!("{:#}\n", entry(watched, &run)?))?;
             logged.push(run.id);
         }
     }
     if let (Some(first), Some(last)) = (logged.first(), logged.last()) {
         let runs = if first == last { format!("run {first}") } else { format!("runs {first} to {last}") };
-        clone.git(&["add", "--force", "--", &watch.name]).await?;
-        clone.git(&["commit", "--quiet", "--message", &format!("Log {runs} of {}", watch.name)]).await?;
+        clone.git(&["add", "--force", "--", &watched.name]).await?;
+        clone.git(&["commit", "--quiet", "--message", &format!("Log {runs} of {}", watched.name)]).await?;
     }
     const PUSHED: &str = "refs/sitemend/pushed";
     if clone.resolve("HEAD").await? == clone.resolve(PUSHED).await? {
@@ -91,8 +91,8 @@ fn file_of(site: &str, run: &RunRecord) -> PathBuf {
 }
 
 /// Describes the run, with the bugs that it filed or pulled.
-fn entry(watch: &WatchedSite, run: &RunRecord) -> Result<Value> {
-    let (index, pulls) = (watch.index()?, watch.ledger.pulls(run.id)?);
+fn entry(watched: &WatchedSite, run: &RunRecord) -> Result<Value> {
+    let (index, pulls) = (watched.index()?, watched.ledger.pulls(run.id)?);
     let title = |id: u64| index.get(id).map(|row| format!("{}: {}", row.rule, row.page));
     let files = matches!(run.kind, RunKind::Sweep | RunKind::Check);
     let filed = index.rows().filter(|row| files && run.started <= row.filed && Some(row.filed) <= run.ended);
@@ -100,5 +100,7 @@ fn entry(watch: &WatchedSite, run: &RunRecord) -> Result<Value> {
         filed.map(|row| json!({ "id": row.id, "title": title(row.id), "cause": row.cause() })).collect();
     let pulled = pulls.iter().map(|pull| json!({ "id": pull.bug, "title": title(pull.bug), "status": pull.status }));
     let pulled: Vec<Value> = pulled.collect();
-    Ok(json!({ "schema": SCHEMA_VERSION, "site": watch.config().url(), "run": run, "filed": filed, "pulled": pulled }))
+    Ok(
+        json!({ "schema": SCHEMA_VERSION, "site": watched.config().url(), "run": run, "filed": filed, "pulled": pulled }),
+    )
 }

@@ -77,11 +77,11 @@ impl Scheduler {
         self.last_external_check.is_none_or(|then| then + EXTERNAL_CHECK_INTERVAL <= now)
     }
 
-    pub fn record_sweep(&mut self, span: SweepTimes, went_well: bool, asked_other_hosts: bool) {
-        self.last_sweep = Some(span);
+    pub fn record_sweep(&mut self, times: SweepTimes, went_well: bool, asked_other_hosts: bool) {
+        self.last_sweep = Some(times);
         self.failed_sweeps = if went_well { 0 } else { self.failed_sweeps.saturating_add(1) };
         if went_well && asked_other_hosts {
-            self.last_external_check = Some(span.started);
+            self.last_external_check = Some(times.started);
         }
     }
 
@@ -116,7 +116,7 @@ mod tests {
         format!("2027-01-{time}Z").parse().unwrap()
     }
 
-    fn span(time: &str) -> SweepTimes {
+    fn times(time: &str) -> SweepTimes {
         SweepTimes { started: at(time), ended: at(time) }
     }
 
@@ -128,20 +128,20 @@ mod tests {
     fn a_new_site_is_due_at_once_and_missed_runs_happen_once() {
         let now = at("20T12:00");
         assert_eq!(Scheduler::after(None).next_sweep(&nightly(), now), Some(now));
-        let mut agenda = Scheduler::after(Some(span("01T03:00")));
-        assert!(agenda.next_sweep(&nightly(), now).unwrap() < now);
-        agenda.record_sweep(span("20T12:00"), true, true);
-        assert_eq!(agenda.next_sweep(&nightly(), now), Some(at("21T03:00")));
-        assert_eq!(agenda.next_sweep(&nightly(), at("02T00:00")), Some(at("02T00:00")));
+        let mut scheduler = Scheduler::after(Some(times("01T03:00")));
+        assert!(scheduler.next_sweep(&nightly(), now).unwrap() < now);
+        scheduler.record_sweep(times("20T12:00"), true, true);
+        assert_eq!(scheduler.next_sweep(&nightly(), now), Some(at("21T03:00")));
+        assert_eq!(scheduler.next_sweep(&nightly(), at("02T00:00")), Some(at("02T00:00")));
     }
 
     #[test]
     fn a_failing_site_is_tried_ever_more_rarely_and_not_written_to() {
-        let (mut agenda, now) = (Scheduler::after(None), at("01T12:00"));
+        let (mut scheduler, now) = (Scheduler::after(None), at("01T12:00"));
         let pauses = (0..40).map(|_| {
-            agenda.record_sweep(span("01T12:00"), false, true);
-            assert_eq!(agenda.next_drain(now), None);
-            agenda.next_sweep(&nightly(), now).unwrap().duration_since(now).as_secs()
+            scheduler.record_sweep(times("01T12:00"), false, true);
+            assert_eq!(scheduler.next_drain(now), None);
+            scheduler.next_sweep(&nightly(), now).unwrap().duration_since(now).as_secs()
         });
         let pauses: Vec<i64> = pauses.collect();
         assert_eq!((&pauses[..3], pauses[39]), (&[10, 20, 40][..], 3600));
@@ -149,12 +149,12 @@ mod tests {
 
     #[test]
     fn a_healer_that_gets_nowhere_backs_off_until_there_is_fresh_work() {
-        let (mut agenda, now) = (Scheduler::after(None), at("01T12:00"));
-        agenda.record_drain(HealProgress::Advanced, &nightly(), now);
-        assert_eq!(agenda.next_drain(now), Some(at("01T12:00:30")));
-        (0..3).for_each(|_| agenda.record_drain(HealProgress::Stalled, &nightly(), now));
-        assert_eq!(agenda.next_drain(now), Some(at("01T12:04")));
-        agenda.drain_by(now);
-        assert_eq!(agenda.next_drain(now), Some(now));
+        let (mut scheduler, now) = (Scheduler::after(None), at("01T12:00"));
+        scheduler.record_drain(HealProgress::Advanced, &nightly(), now);
+        assert_eq!(scheduler.next_drain(now), Some(at("01T12:00:30")));
+        (0..3).for_each(|_| scheduler.record_drain(HealProgress::Stalled, &nightly(), now));
+        assert_eq!(scheduler.next_drain(now), Some(at("01T12:04")));
+        scheduler.drain_by(now);
+        assert_eq!(scheduler.next_drain(now), Some(now));
     }
 }

@@ -17,7 +17,7 @@ const PLACES_SHOWN: usize = 5;
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let causes = finding_causes::group(&report.findings);
     let summary = &report.summary;
-    writeln!(out, "## sitemend: {}\n", crate::human::headline(report, &causes))?;
+    writeln!(out, "## sitemend: {}\n", crate::formats::human::headline(report, &causes))?;
     if !report.site.is_empty() {
         write!(out, "{}: ", code(&report.site))?;
     }

@@ -1,6 +1,17 @@
 //! One site that the daemon watches: its ledger, the settings in force, and what is known of it just now.
 //! `background_tasks` starts the loops that work on it.
 
+pub mod background_tasks;
+pub mod bug_index;
+mod git_run_log;
+mod heal_dispatch;
+mod page_checks;
+pub mod scheduler;
+pub mod screenshots;
+mod sitemap_watcher;
+mod sweep_cycle;
+pub mod trend;
+
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -19,11 +30,11 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, warn};
 
-use crate::bug_index::BugIndex;
+use self::bug_index::BugIndex;
+use self::scheduler::{Scheduler, SweepTimes};
+use self::sitemap_watcher::SitemapWatcher;
+use self::trend::Trend;
 use crate::notify::Notifier;
-use crate::scheduler::{Scheduler, SweepTimes};
-use crate::sitemap_watcher::SitemapWatcher;
-use crate::trend::Trend;
 
 const SECRETS_MAX_AGE: SignedDuration = SignedDuration::from_mins(10);
 /// A timer stands still while the machine sleeps, so the wall clock is read at least this often.
@@ -106,9 +117,9 @@ impl WatchState {
     fn recall_last_sweep(&mut self, ledger: &Ledger) -> Result<()> {
         for run in ledger.runs().rev() {
             let run = run?;
-            let Some(span) = run.ended.map(|ended| SweepTimes { started: run.started, ended }) else { continue };
+            let Some(times) = run.ended.map(|ended| SweepTimes { started: run.started, ended }) else { continue };
             if run.is_good_sweep() {
-                self.scheduler = Scheduler::after(Some(span));
+                self.scheduler = Scheduler::after(Some(times));
                 break;
             }
             if let Some(reason) = run.sweep_failure() {
@@ -125,7 +136,7 @@ impl SiteSetup {
     /// Finds those mistakes in a config that show without reading a secret.
     pub fn check(config: &Config) -> Result<()> {
         config.prevention.check(config)?;
-        crate::git_run_log::check_config(config)?;
+        self::git_run_log::check_config(config)?;
         rule_files::load(config).map(drop)
     }
 
@@ -258,13 +269,13 @@ impl WatchedSite {
 
 /// Runs `work` on a thread where it may block. If it fails, that is logged as `event` and the result is `None`.
 pub async fn run_logged<T: Send + 'static>(
-    watch: &Arc<WatchedSite>,
+    watched: &Arc<WatchedSite>,
     event: &str,
     work: impl AsyncFnOnce(&WatchedSite) -> Result<T> + Send + 'static,
 ) -> Option<T> {
-    let own = watch.clone();
+    let own = watched.clone();
     let done = run_blocking_async(move || async move { work(&own).await }).await;
-    done.inspect_err(|error| error!(event, site = watch.name, %error)).ok()
+    done.inspect_err(|error| error!(event, site = watched.name, %error)).ok()
 }
 
 /// Returns how long to sleep for `due`, which is [`MAX_SLEEP`] at most.

@@ -80,7 +80,7 @@ impl IndexedBug {
         self.occurrences.iter().find(|(status, _)| *status == self.status).map_or("", |(_, first)| &first.cause)
     }
 
-    fn heading(&self) -> BugHeader<'_> {
+    fn header(&self) -> BugHeader<'_> {
         BugHeader { id: self.id, page: &self.page, rule: &self.rule, severity: self.severity, lane: self.lane }
     }
 
@@ -88,10 +88,10 @@ impl IndexedBug {
         &'r self,
         filter: &BugFilter,
     ) -> impl Iterator<Item = (BugHeader<'r>, BugStatus, &'r OccurrenceSummary)> {
-        let heading = self.heading();
-        let candidates = if filter.matches_header(heading) { &self.occurrences[..] } else { &[] };
-        let candidates = candidates.iter().map(move |(status, occurrence)| (heading, *status, &**occurrence));
-        candidates.filter(|(heading, status, occurrence)| filter.matches_occurrence(*heading, *status, occurrence))
+        let header = self.header();
+        let candidates = if filter.matches_header(header) { &self.occurrences[..] } else { &[] };
+        let candidates = candidates.iter().map(move |(status, occurrence)| (header, *status, &**occurrence));
+        candidates.filter(|(header, status, occurrence)| filter.matches_occurrence(*header, *status, occurrence))
     }
 }
 

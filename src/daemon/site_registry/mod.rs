@@ -1,5 +1,8 @@
 //! Holds the watched sites, and adds, replaces and removes them as their configs are loaded.
 
+mod config_folder;
+pub mod pending_sites;
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -15,12 +18,12 @@ use sitemend_ledger::Ledger;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info};
 
-use crate::pending_sites::{PendingSites, SetupAttempt, is_transient};
-use crate::watched_site::{SiteSetup, WatchedSite};
-use crate::{DaemonSettings, background_tasks};
+use self::pending_sites::{PendingSites, SetupAttempt, is_transient};
+use crate::DaemonSettings;
+use crate::watched_site::{SiteSetup, WatchedSite, background_tasks};
 
 pub struct SiteRegistry {
-    pub(super) settings: DaemonSettings,
+    settings: DaemonSettings,
     stop: CancellationToken,
     sites: Mutex<BTreeMap<String, Arc<WatchedSite>>>,
     /// The host limiters, which all sites share for as long as the daemon runs.
@@ -42,15 +45,15 @@ impl SiteRegistry {
     }
 
     /// Opens the sites at the start, when any mistake is fatal, as someone is there to read it. A site whose secret
-    /// manager is slow or fails is left in `opening`, as long as another can be watched.
-    pub async fn open(&self, opening: &mut PendingSites) -> Result<Vec<Arc<WatchedSite>>> {
+    /// manager is slow or fails is left in `pending`, as long as another can be watched.
+    pub async fn open(&self, pending: &mut PendingSites) -> Result<Vec<Arc<WatchedSite>>> {
         let blame = |name: &str, error: anyhow::Error| error.context(format!("cannot watch the site `{name}`"));
-        if let Some((name, error)) = self.load(self.read_configs()?, opening).into_iter().next() {
+        if let Some((name, error)) = self.load(self.read_configs()?, pending).into_iter().next() {
             return Err(blame(&name, error));
         }
-        let mut opened = opening.wait_briefly().await;
+        let mut opened = pending.wait_briefly().await;
         while opened.iter().all(|(_, setup)| setup.as_ref().is_err_and(is_transient))
-            && let Some(late) = opening.0.next().await
+            && let Some(late) = pending.0.next().await
         {
             opened.push(late);
         }
@@ -58,7 +61,7 @@ impl SiteRegistry {
         for (site, setup) in opened {
             match setup {
                 Ok(setup) => setups.push((site.name, setup)),
-                Err(error) if has_good && is_transient(&error) => opening.put_back((site, Err(error))),
+                Err(error) if has_good && is_transient(&error) => pending.put_back((site, Err(error))),
                 Err(error) => return Err(blame(&site.name, error)),
             }
         }
@@ -66,11 +69,11 @@ impl SiteRegistry {
     }
 
     /// Puts a site's setup in force, and returns the site if it is new. A site that is left out because of its secret
-    /// manager goes back to `opening`.
+    /// manager goes back to `pending`.
     pub async fn apply_setup(
         &self,
         (site, setup): SetupAttempt,
-        opening: &PendingSites,
+        pending: &PendingSites,
         event: &str,
     ) -> Option<Arc<WatchedSite>> {
         let error = match async { self.replace(&site.name, setup?).await }.await {
@@ -80,7 +83,7 @@ impl SiteRegistry {
         let is_worth_retrying = is_transient(&error) && self.get(&site.name).is_none();
         self.log_rejected_config(&site.name, error, event);
         if is_worth_retrying {
-            opening.retry(site);
+            pending.retry(site);
         }
         None
     }
@@ -95,7 +98,7 @@ impl SiteRegistry {
     }
 
     /// Reads the configs again, and returns the sites that are new. A site whose new config is bad keeps its old one.
-    pub async fn reload(&self, opening: &mut PendingSites) -> Vec<Arc<WatchedSite>> {
+    pub async fn reload(&self, pending: &mut PendingSites) -> Vec<Arc<WatchedSite>> {
         let configs = match self.read_configs() {
             Ok(configs) => configs,
             Err(error) => {
@@ -109,12 +112,12 @@ impl SiteRegistry {
             self.remove(&name).await;
             info!(event = "removed", site = name);
         }
-        for (name, error) in self.load(configs, opening) {
+        for (name, error) in self.load(configs, pending) {
             self.log_rejected_config(&name, error, "reload failed");
         }
         let mut added = Vec::new();
-        for opened in opening.wait_briefly().await {
-            added.extend(self.apply_setup(opened, opening, "reload failed").await);
+        for opened in pending.wait_briefly().await {
+            added.extend(self.apply_setup(opened, pending, "reload failed").await);
         }
         info!(event = "reloaded", sites = self.all().len());
         added
@@ -129,16 +132,16 @@ impl SiteRegistry {
     fn load(
         &self,
         configs: BTreeMap<String, Result<Config>>,
-        opening: &mut PendingSites,
+        pending: &mut PendingSites,
     ) -> Vec<(String, anyhow::Error)> {
-        let gates = locked(&self.limiters).renewed();
-        (*locked(&self.limiters), *opening) = (gates.clone(), PendingSites::default());
+        let limiters = locked(&self.limiters).renewed();
+        (*locked(&self.limiters), *pending) = (limiters.clone(), PendingSites::default());
         let (mut in_force, mut bad) = (Vec::new(), Vec::new());
         for (name, config) in configs {
             match config.and_then(|config| SiteSetup::check(&config).map(|()| config)) {
                 Ok(config) => {
                     in_force.push(Arc::new(config.clone()));
-                    opening.add(name, config, self.settings.services.clone(), gates.clone());
+                    pending.add(name, config, self.settings.services.clone(), limiters.clone());
                 }
                 Err(error) => {
                     in_force.extend(self.get(&name).map(|old| old.config()));
@@ -149,7 +152,7 @@ impl SiteRegistry {
         // Where two sites are on one host, the lower rate is first, and so counts.
         let rate = |config: &Config| config.crawl.rate.map_or(f64::MAX, |rate| rate.per_second());
         in_force.sort_by(|one, other| rate(one).total_cmp(&rate(other)));
-        in_force.iter().for_each(|config| gates.register_site(config));
+        in_force.iter().for_each(|config| limiters.register_site(config));
         bad
     }
 
@@ -169,9 +172,9 @@ impl SiteRegistry {
             drop(old);
             self.remove(name).await;
         }
-        let watch = self.open_site(name, setup)?;
+        let watched = self.open_site(name, setup)?;
         self.remove(name).await;
-        self.register(watch).map(Some)
+        self.register(watched).map(Some)
     }
 
     fn open_site(&self, name: &str, setup: SiteSetup) -> Result<WatchedSite> {
@@ -179,27 +182,27 @@ impl SiteRegistry {
             .with_context(|| format!("cannot watch the site `{name}`"))
     }
 
-    fn register(&self, watch: WatchedSite) -> Result<Arc<WatchedSite>> {
-        let watch = Arc::new(watch);
+    fn register(&self, watched: WatchedSite) -> Result<Arc<WatchedSite>> {
+        let watched = Arc::new(watched);
         // Some file systems hold no sockets. The site can be watched all the same.
-        if let Err(error) = (self.settings.listen_for_commands)(watch.clone()) {
-            error!(event = "commands cannot reach the daemon", site = watch.name, %error);
+        if let Err(error) = (self.settings.listen_for_commands)(watched.clone()) {
+            error!(event = "commands cannot reach the daemon", site = watched.name, %error);
         }
-        let config = watch.config();
+        let config = watched.config();
         let mode = serde_json::json!(config.mode);
-        info!(event = "watching", site = watch.name, url = config.url().as_str(), mode = mode.as_str(), schedule = %config.schedule);
-        locked(&self.sites).insert(watch.name.clone(), watch.clone());
-        Ok(watch)
+        info!(event = "watching", site = watched.name, url = config.url().as_str(), mode = mode.as_str(), schedule = %config.schedule);
+        locked(&self.sites).insert(watched.name.clone(), watched.clone());
+        Ok(watched)
     }
 
     /// Stops a site, and returns once all its work has ended and its ledger is free.
     async fn remove(&self, name: &str) {
-        let Some(watch) = locked(&self.sites).remove(name) else { return };
-        watch.stop.cancel();
-        while Arc::strong_count(&watch) > 1 {
+        let Some(watched) = locked(&self.sites).remove(name) else { return };
+        watched.stop.cancel();
+        while Arc::strong_count(&watched) > 1 {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        background_tasks::queue_notifications(&watch).await;
-        watch.setup().notifier.flush().await;
+        background_tasks::queue_notifications(&watched).await;
+        watched.setup().notifier.flush().await;
     }
 }

@@ -1,5 +1,7 @@
 //! One place that digests go to. Its address is often its password, so no error holds it.
 
+mod mail;
+
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, anyhow};
@@ -14,8 +16,8 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 use url::Url;
 
+use self::mail::Mailer;
 use super::digest::Digest;
-use super::mail::Mailer;
 use super::message_format;
 
 pub const DELIVERY_TIMEOUT: Duration = Duration::from_secs(20);

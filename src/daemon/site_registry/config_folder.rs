@@ -57,7 +57,7 @@ impl SiteRegistry {
             by_state.entry(config.state_folder()).or_default().push((name, config));
         }
         for (state, sharing) in by_state {
-            let holder = self.all().into_iter().find(|watch| watch.config().state_folder() == state);
+            let holder = self.all().into_iter().find(|watched| watched.config().state_folder() == state);
             let is_alone = sharing.len() == 1;
             let mut is_taken = false;
             for (name, config) in sharing {

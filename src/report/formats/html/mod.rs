@@ -17,10 +17,10 @@ use crate::finding_causes;
 use crate::finding_causes::Cause;
 
 /// The report's style sheet, which the dashboard builds on.
-pub const STYLE: &str = include_str!("html/report.css");
+pub const STYLE: &str = include_str!("report.css");
 /// The JavaScript module that the report and the dashboard both use.
-pub const SHARED_SCRIPT: &str = include_str!("html/shared.js");
-const REPORT_SCRIPT: &str = include_str!("html/report.js");
+pub const SHARED_SCRIPT: &str = include_str!("shared.js");
+const REPORT_SCRIPT: &str = include_str!("report.js");
 /// How many causes are listed in markup, for viewers that run no scripts.
 const PLAIN_CAUSES: usize = 100;
 
@@ -28,7 +28,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let causes = finding_causes::group(&report.findings);
     let site = if report.site.is_empty() { "Linted files" } else { &report.site };
     let name = escape(site.trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/'));
-    let verdict = crate::human::headline(report, &causes);
+    let verdict = crate::formats::human::headline(report, &causes);
     let tone = if causes.is_empty() && report.summary.complete { " clean" } else { "" };
     let import = REPORT_SCRIPT.lines().find(|line| line.starts_with("import ")).expect("report.js imports shared.js");
     let script = REPORT_SCRIPT.replacen(import, SHARED_SCRIPT, 1);

@@ -11,8 +11,8 @@ use sitemend_heal::{HealRequest, heal};
 use sitemend_ledger::{BugStatus, WritePurpose, WriteState};
 use tracing::{error, info, warn};
 
-use crate::bug_index::IndexedBug;
-use crate::scheduler::HealProgress;
+use crate::watched_site::bug_index::IndexedBug;
+use crate::watched_site::scheduler::HealProgress;
 use crate::watched_site::{SiteActivity, WatchedSite};
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -96,7 +96,7 @@ impl WatchedSite {
     }
 
     /// Runs the healer on `ids`, or on the whole pool.
-    pub(super) async fn dispatch(&self, ids: Vec<u64>, occasion: HealTrigger) -> Result<()> {
+    pub(super) async fn dispatch(&self, ids: Vec<u64>, trigger: HealTrigger) -> Result<()> {
         // Wait for any other writer first, as it may change what is counted below.
         drop(self.ledger.turn().await);
         if self.stop.is_cancelled() {
@@ -106,14 +106,14 @@ impl WatchedSite {
         let site = self.recent_site().await.unwrap_or_else(|_| self.setup().site);
         let config = &site.config;
         // A backlog that has used up the day's writes must not keep a new post from being healed.
-        let cap = config.daemon.writes_per_day.saturating_mul(if occasion == HealTrigger::Check { 2 } else { 1 });
+        let cap = config.daemon.writes_per_day.saturating_mul(if trigger == HealTrigger::Check { 2 } else { 1 });
         let today = self.repairs_today()?;
         let drained = match cap.saturating_sub(today.len()) {
             0 => {
                 // The cap stops new repairs, and not the end of those that were begun.
                 let ids = [self.interrupted_bugs()?, self.bugs_with_unfinished_writes()?].concat();
                 if !ids.is_empty() {
-                    self.run_healer(&site, &HealRequest { ids, limit: Some(0), ..HealRequest::default() }, occasion)
+                    self.run_healer(&site, &HealRequest { ids, limit: Some(0), ..HealRequest::default() }, trigger)
                         .await?;
                 }
                 warn!(event = "daily cap reached", site = self.name, "repairs wait; see `[daemon] writes-per-day`");
@@ -127,21 +127,21 @@ impl WatchedSite {
             left => {
                 let request =
                     HealRequest { ids, limit: Some(left.min(config.heal.dispatch_limit)), ..HealRequest::default() };
-                self.run_healer(&site, &request, occasion).await?
+                self.run_healer(&site, &request, trigger).await?
             }
         };
-        let (agenda, now) = (&mut self.state().scheduler, Timestamp::now());
-        match occasion {
-            HealTrigger::Backlog => agenda.record_drain(drained, config, now),
-            HealTrigger::Check => agenda.drain_by(now + config.daemon.drain_every.0),
+        let (scheduler, now) = (&mut self.state().scheduler, Timestamp::now());
+        match trigger {
+            HealTrigger::Backlog => scheduler.record_drain(drained, config, now),
+            HealTrigger::Check => scheduler.drain_by(now + config.daemon.drain_every.0),
         }
         Ok(())
     }
 
-    async fn run_healer(&self, site: &Site, request: &HealRequest, occasion: HealTrigger) -> Result<HealProgress> {
+    async fn run_healer(&self, site: &Site, request: &HealRequest, trigger: HealTrigger) -> Result<HealProgress> {
         let (next_write, untried_before) = (self.ledger.next_write_id()?, self.untried_count()?);
-        let is_backlog = occasion == HealTrigger::Backlog;
-        let making_way = async {
+        let is_backlog = trigger == HealTrigger::Backlog;
+        let yielding = async {
             loop {
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 if is_backlog && self.ledger.has_waiting_task() {
@@ -152,18 +152,18 @@ impl WatchedSite {
         if is_backlog {
             self.state().activity = Some(SiteActivity::Healing);
         }
-        let worked = tokio::select! {
-            worked = heal(site, &self.ledger, request, self.stop.clone()) => worked,
-            never = making_way => never,
+        let healed = tokio::select! {
+            healed = heal(site, &self.ledger, request, self.stop.clone()) => healed,
+            never = yielding => never,
         };
-        match &worked {
-            Ok(worked) => {
+        match &healed {
+            Ok(healed) => {
                 info!(
                     event = "dispatched",
                     site = self.name,
-                    run = worked.run,
-                    outcome = worked.outcome(),
-                    left = worked.left
+                    run = healed.run,
+                    outcome = healed.outcome(),
+                    left = healed.left
                 )
             }
             Err(error) => error!(event = "dispatch failed", site = self.name, %error),
@@ -174,12 +174,12 @@ impl WatchedSite {
         if is_backlog {
             state.activity = None;
         }
-        state.heal_error = worked.as_ref().err().map(|error| format!("{error:#}"));
-        if is_current && request.ids.is_empty() && worked.as_ref().is_ok_and(|worked| worked.left == 0) {
+        state.heal_error = healed.as_ref().err().map(|error| format!("{error:#}"));
+        if is_current && request.ids.is_empty() && healed.as_ref().is_ok_and(|healed| healed.left == 0) {
             state.has_new_settings = false;
         }
-        Ok(match worked {
-            Ok(worked) if request.yield_to_others.is_cancelled() && worked.left > 0 => HealProgress::Yielded,
+        Ok(match healed {
+            Ok(healed) if request.yield_to_others.is_cancelled() && healed.left > 0 => HealProgress::Yielded,
             Ok(_) if got_further => HealProgress::Advanced,
             _ => HealProgress::Stalled,
         })

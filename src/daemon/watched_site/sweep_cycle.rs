@@ -13,11 +13,10 @@ use sitemend_rules::findings::{FiledBugCounts, Report};
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
-use crate::heal_dispatch::{DAY, HealTrigger};
 use crate::notify::SiteEvent;
-use crate::scheduler::SweepTimes;
-use crate::screenshots;
-use crate::watched_site::{SiteActivity, WatchedSite};
+use crate::watched_site::heal_dispatch::{DAY, HealTrigger};
+use crate::watched_site::scheduler::SweepTimes;
+use crate::watched_site::{SiteActivity, WatchedSite, screenshots};
 
 const SITEMAP_POLL_INTERVAL: Duration = Duration::from_secs(60);
 const PRUNE_AFTER_RUNS: u64 = 25;
@@ -27,23 +26,23 @@ impl WatchedSite {
     pub(super) async fn run_cycle(&self) -> Result<()> {
         let _running = self.running.lock().await;
         let (config, now) = (self.config(), Timestamp::now());
-        let errand = {
-            let agenda = &mut self.state().scheduler;
-            match std::mem::take(&mut agenda.is_sweep_requested) {
+        let kind = {
+            let scheduler = &mut self.state().scheduler;
+            match std::mem::take(&mut scheduler.is_sweep_requested) {
                 true => SweepKind::Manual,
-                false if config.schedule.is_continuous() && !agenda.is_external_check_due(now) => {
+                false if config.schedule.is_continuous() && !scheduler.is_external_check_due(now) => {
                     SweepKind::ContinuousRound
                 }
                 false => SweepKind::Scheduled,
             }
         };
         // A sweep would take a repair that a kill has cut short for somebody else's edit.
-        let cut_short = self.interrupted_bugs()?;
-        if !cut_short.is_empty() && config.mode != Mode::Detect {
-            self.dispatch(cut_short, HealTrigger::Backlog).await?;
+        let interrupted = self.interrupted_bugs()?;
+        if !interrupted.is_empty() && config.mode != Mode::Detect {
+            self.dispatch(interrupted, HealTrigger::Backlog).await?;
         }
         let untried = self.untried_count()?;
-        let swept = self.run_and_record_sweep(&errand, &self.stop, self.sweep_by_schedule(&errand)).await;
+        let swept = self.run_and_record_sweep(&kind, &self.stop, self.sweep_by_schedule(&kind)).await;
         let ended = match swept {
             _ if self.stop.is_cancelled() => SiteEvent::BugsChanged,
             Ok(report) => {
@@ -57,7 +56,7 @@ impl WatchedSite {
             // The round may have met a page that was published after the last look at the sitemap.
             self.poll_sitemap().await;
         }
-        if errand == SweepKind::ContinuousRound {
+        if kind == SweepKind::ContinuousRound {
             // The healer asks other hosts, so bugs that wait keep their own pace, and not that of the rounds.
             if is_swept && has_filed && config.mode != Mode::Detect {
                 self.dispatch_untried().await?;
@@ -70,66 +69,66 @@ impl WatchedSite {
     }
 
     /// Runs a sweep that a command asks for, with its own flags.
-    pub async fn sweep(&self, site: &Site, errand: &SweepKind, stop: CancellationToken) -> Result<Report> {
+    pub async fn sweep(&self, site: &Site, kind: &SweepKind, stop: CancellationToken) -> Result<Report> {
         let _running = stop.run_until_cancelled(self.running.lock()).await;
-        self.run_and_record_sweep(errand, &stop, sweep::run(site, &self.ledger, errand, stop.clone())).await
+        self.run_and_record_sweep(kind, &stop, sweep::run(site, &self.ledger, kind, stop.clone())).await
     }
 
-    async fn sweep_by_schedule(&self, errand: &SweepKind) -> Result<Report> {
-        let site = if *errand == SweepKind::ContinuousRound {
+    async fn sweep_by_schedule(&self, kind: &SweepKind) -> Result<Report> {
+        let site = if *kind == SweepKind::ContinuousRound {
             self.site_without_external_checks().await?
         } else {
             self.renewed_site().await?
         };
         if !site.config.schedule.is_continuous() {
-            return sweep::run(&site, &self.ledger, errand, self.stop.clone()).await;
+            return sweep::run(&site, &self.ledger, kind, self.stop.clone()).await;
         }
         self.poll_sitemap().await;
-        let scouting = async {
+        let polling = async {
             loop {
                 tokio::time::sleep(SITEMAP_POLL_INTERVAL).await;
                 self.poll_sitemap().await;
             }
         };
         tokio::select! {
-            swept = sweep::run(&site, &self.ledger, errand, self.stop.clone()) => swept,
-            never = scouting => never,
+            swept = sweep::run(&site, &self.ledger, kind, self.stop.clone()) => swept,
+            never = polling => never,
         }
     }
 
     async fn run_and_record_sweep(
         &self,
-        errand: &SweepKind,
+        kind: &SweepKind,
         stop: &CancellationToken,
         sweep: impl Future<Output = Result<Report>>,
     ) -> Result<Report> {
         let started = Timestamp::now();
         self.state().activity = Some(SiteActivity::Sweeping);
         let swept = sweep.await;
-        let span = SweepTimes { started, ended: Timestamp::now() };
+        let times = SweepTimes { started, ended: Timestamp::now() };
         self.state().activity = None;
         if stop.is_cancelled() {
             info!(event = "sweep interrupted", site = self.name);
             return swept;
         }
         // A part of the site says nothing of how the whole stands.
-        let counts = *errand != SweepKind::ManualPartial;
-        let trouble = match &swept {
+        let counts = *kind != SweepKind::ManualPartial;
+        let failure = match &swept {
             Ok(report) => report.summary.failure.clone(),
             Err(error) => Some(format!("{error:#}")),
         };
         if counts {
             let mut state = self.state();
-            state.scheduler.record_sweep(span, trouble.is_none(), *errand != SweepKind::ContinuousRound);
-            state.sweeps.count(trouble.is_none());
-            state.sweep_error = trouble.clone();
+            state.scheduler.record_sweep(times, failure.is_none(), *kind != SweepKind::ContinuousRound);
+            state.sweeps.count(failure.is_none());
+            state.sweep_error = failure.clone();
         }
-        if let Some(error) = trouble {
+        if let Some(error) = failure {
             error!(event = "sweep failed", site = self.name, error);
         } else if let Ok(report) = &swept {
             self.log_sweep("swept", report, started);
             if counts {
-                locked(&self.trend).record_sweep(span, report);
+                locked(&self.trend).record_sweep(times, report);
                 self.update_trend()?;
             }
         }

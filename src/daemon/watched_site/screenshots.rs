@@ -31,26 +31,26 @@ pub fn find(bug: &Bug, config: &Config) -> Option<PathBuf> {
     files.find(|file| file.metadata().is_ok_and(|file| file.len() > 0))
 }
 
-pub async fn take_missing(watch: &WatchedSite) -> Result<()> {
-    let site = watch.setup().site;
+pub async fn take_missing(watched: &WatchedSite) -> Result<()> {
+    let site = watched.setup().site;
     let wanted: Vec<u64> = {
-        let index = watch.index()?;
+        let index = watched.index()?;
         let seen = index.rows().filter(|row| row.status.is_open() && row.was_seen_in_chrome).take(MAX_KEPT);
         seen.map(|row| row.id).filter(|id| !bug_file(&site.config, *id).exists()).take(MAX_PER_BATCH).collect()
     };
     if wanted.is_empty() {
         return Ok(());
     }
-    let Some(Ok(camera)) = watch.stop.run_until_cancelled(site.browser()).await else { return Ok(()) };
+    let Some(Ok(browser)) = watched.stop.run_until_cancelled(site.browser()).await else { return Ok(()) };
     for id in wanted {
-        let bug = watch.ledger.bug(id)?;
+        let bug = watched.ledger.bug(id)?;
         let (url, faults) =
             (bug.url(site.config.url()), bug.present_occurrences().map(|tracked| &*tracked.key).collect::<Vec<_>>());
-        let picture = match watch.stop.run_until_cancelled(camera.screenshot(&url, &faults)).await {
+        let picture = match watched.stop.run_until_cancelled(browser.screenshot(&url, &faults)).await {
             None | Some(Err(RenderError::Unavailable(_))) => break,
             Some(Ok(picture)) => picture,
             Some(Err(error)) => {
-                warn!(event = "no screenshot", site = watch.name, "bug {id}: {error}");
+                warn!(event = "no screenshot", site = watched.name, "bug {id}: {error}");
                 Vec::new()
             }
         };
@@ -62,8 +62,8 @@ pub async fn take_missing(watch: &WatchedSite) -> Result<()> {
 }
 
 /// Drops the pictures of closed bugs: the empty ones at once, and the others once they are older than `keep`.
-pub fn prune(watch: &WatchedSite) -> Result<()> {
-    let (config, index) = (watch.config(), watch.index()?);
+pub fn prune(watched: &WatchedSite) -> Result<()> {
+    let (config, index) = (watched.config(), watched.index()?);
     for file in fs::read_dir(folder(&config)).into_iter().flatten().flatten() {
         let id =
             file.file_name().to_str().and_then(|name| name.strip_prefix("bug-")?.strip_suffix(".png")?.parse().ok());

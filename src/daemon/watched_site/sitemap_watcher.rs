@@ -53,14 +53,14 @@ impl WatchedSite {
         if listed.is_empty() {
             return BTreeSet::new();
         }
-        let mut scout = locked(&self.sitemap_watcher);
-        if scout.known.is_none() {
+        let mut watcher = locked(&self.sitemap_watcher);
+        if watcher.known.is_none() {
             // The ledger's inventory has no `lastmod`, so only the pages that it lacks count as new.
-            let (mut known, survey) = (listed.clone(), self.ledger.inventory().ok().flatten());
-            known.retain(|page, _| survey.as_ref().is_none_or(|survey| survey.sitemap.contains(page)));
-            scout.known = Some(known);
+            let (mut known, inventory) = (listed.clone(), self.ledger.inventory().ok().flatten());
+            known.retain(|page, _| inventory.as_ref().is_none_or(|inventory| inventory.sitemap.contains(page)));
+            watcher.known = Some(known);
         }
-        scout.compare(listed)
+        watcher.compare(listed)
     }
 }
 
@@ -70,10 +70,10 @@ mod tests {
 
     #[test]
     fn a_lastmod_that_is_only_the_time_of_day_is_no_news() {
-        let mut scout = SitemapWatcher::default();
+        let mut watcher = SitemapWatcher::default();
         let mut read = |stamps: &[u64]| {
             let listed = ["a", "b", "c", "d"].into_iter().map(String::from).zip(stamps.iter().copied());
-            scout.compare(listed.collect()).into_iter().collect::<String>()
+            watcher.compare(listed.collect()).into_iter().collect::<String>()
         };
         assert_eq!([read(&[1, 1, 1]), read(&[2, 2, 2]), read(&[2, 2, 2]), read(&[3, 3, 3, 3])], ["abc", "", "", "d"]);
         assert_eq!(

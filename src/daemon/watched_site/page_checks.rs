@@ -18,58 +18,63 @@ use sitemend_ledger::{AcceptedPages, Bug, BugStatus, CheckPass};
 use sitemend_rules::findings::Report;
 use tracing::warn;
 
-use crate::heal_dispatch::{HealTrigger, MAX_BUGS_PER_RUN};
+use crate::watched_site::heal_dispatch::{HealTrigger, MAX_BUGS_PER_RUN};
 use crate::watched_site::{MAX_SLEEP, WatchedSite, run_logged, time_until};
 
 const MAX_LINK_PASSES: usize = 4;
 
-pub async fn page_check_loop(watch: Arc<WatchedSite>) {
-    let (mut running, mut in_hand) = (FuturesUnordered::new(), Vec::<(CheckPass, AcceptedPages)>::new());
-    while !watch.stop.is_cancelled() {
-        let look = async |watch: &WatchedSite| {
-            let (checks, now) = (&watch.ledger.checks, Timestamp::now());
+pub async fn page_check_loop(watched: Arc<WatchedSite>) {
+    let (mut running, mut in_progress) = (FuturesUnordered::new(), Vec::<(CheckPass, AcceptedPages)>::new());
+    while !watched.stop.is_cancelled() {
+        let look = async |watched: &WatchedSite| {
+            let (checks, now) = (&watched.ledger.checks, Timestamp::now());
             let due = [CheckPass::Content, CheckPass::Links].map(|pass| (pass, checks.due(pass, now)));
             Ok((due, checks.next_retry(now)))
         };
-        let Some((due, retry)) = run_logged(&watch, "check failed", look).await else { return };
+        let Some((due, retry)) = run_logged(&watched, "check failed", look).await else { return };
         for (pass, mut pages) in due {
             // A page's links wait for its repair, and for an older reading that could be filed over theirs.
             pages.retain(|page, _| {
-                pass == CheckPass::Content || in_hand.iter().all(|(_, taken)| !taken.contains_key(page))
+                pass == CheckPass::Content || in_progress.iter().all(|(_, taken)| !taken.contains_key(page))
             });
             let most = if pass == CheckPass::Content { 1 } else { MAX_LINK_PASSES };
-            if !pages.is_empty() && in_hand.iter().filter(|(other, _)| *other == pass).count() < most {
-                in_hand.push((pass, pages.clone()));
-                running.push(tokio::spawn(run_batch(watch.clone(), pass, pages)));
+            if !pages.is_empty() && in_progress.iter().filter(|(other, _)| *other == pass).count() < most {
+                in_progress.push((pass, pages.clone()));
+                running.push(tokio::spawn(run_batch(watched.clone(), pass, pages)));
             }
         }
         tokio::select! {
-            Some(Ok(ended)) = running.next() => in_hand.retain(|batch| *batch != ended),
-            () = watch.check_requested.notified() => {}
+            Some(Ok(ended)) = running.next() => in_progress.retain(|batch| *batch != ended),
+            () = watched.check_requested.notified() => {}
             () = tokio::time::sleep(time_until(retry)) => {}
-            () = watch.stop.cancelled() => {}
+            () = watched.stop.cancelled() => {}
         }
     }
 }
 
-async fn run_batch(watch: Arc<WatchedSite>, pass: CheckPass, pages: AcceptedPages) -> (CheckPass, AcceptedPages) {
-    let (watch, own) = (&watch, pages.clone());
-    let work = async move |watch: &WatchedSite| {
-        with_priority(pass == CheckPass::Content, Box::pin(watch.check_pages(pass, &own))).await
+async fn run_batch(watched: Arc<WatchedSite>, pass: CheckPass, pages: AcceptedPages) -> (CheckPass, AcceptedPages) {
+    let (watched, own) = (&watched, pages.clone());
+    let work = async move |watched: &WatchedSite| {
+        with_priority(pass == CheckPass::Content, Box::pin(watched.check_pages(pass, &own))).await
     };
-    if run_logged(watch, "check failed", work).await.is_none() {
+    if run_logged(watched, "check failed", work).await.is_none() {
         let own = pages.clone();
-        let put_off = async move |watch: &WatchedSite| watch.ledger.checks.failed(&own, pass, Timestamp::now());
-        let pause = match run_logged(watch, "check failed", put_off).await {
+        let postpone = async move |watched: &WatchedSite| watched.ledger.checks.failed(&own, pass, Timestamp::now());
+        let pause = match run_logged(watched, "check failed", postpone).await {
             Some(0) => Duration::ZERO,
             Some(pages) => {
-                warn!(event = "check given up", site = watch.name, "left to the next sweep: {}", count(pages, "page"));
+                warn!(
+                    event = "check given up",
+                    site = watched.name,
+                    "left to the next sweep: {}",
+                    count(pages, "page")
+                );
                 Duration::ZERO
             }
             // The disk cannot even record when to try again.
             None => MAX_SLEEP,
         };
-        watch.stop.run_until_cancelled(tokio::time::sleep(pause)).await;
+        watched.stop.run_until_cancelled(tokio::time::sleep(pause)).await;
     }
     (pass, pages)
 }
@@ -84,8 +89,8 @@ impl WatchedSite {
 
     /// Files what the pass finds, and heals it if the mode allows. It may run beside a sweep.
     async fn check_pages(&self, pass: CheckPass, accepted: &AcceptedPages) -> Result<()> {
-        let (started, errand) = (Timestamp::now(), SweepKind::Check(pass, accepted.keys().cloned().collect()));
-        let checked = async { sweep::run(&*self.recent_site().await?, &self.ledger, &errand, self.stop.clone()).await };
+        let (started, kind) = (Timestamp::now(), SweepKind::Check(pass, accepted.keys().cloned().collect()));
+        let checked = async { sweep::run(&*self.recent_site().await?, &self.ledger, &kind, self.stop.clone()).await };
         let checked = checked.await;
         if self.stop.is_cancelled() {
             // It stays due, for the next start.

@@ -1,6 +1,6 @@
 // Filters and lists the findings. Only what is on screen is in the document, and a site's text is only ever a text node.
 
-// The report is one file, so `html.rs` puts shared.js in the place of this import, which must stay on one line.
+// The report is one file, so `mod.rs` puts shared.js in the place of this import, which must stay on one line.
 import { SEVERITIES, afterTyping, byId, count, formatNumber, linkTo, make, shortAddress, showMoreLabel, toggleTheme } from "./shared.js";
 
 /** @import { Severity } from "./shared.js" */

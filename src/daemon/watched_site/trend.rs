@@ -9,8 +9,8 @@ use sitemend_report::schema::SummarySchema;
 use sitemend_rules::findings::{Report, ReportSummary, Severity};
 use utoipa::ToSchema;
 
-use crate::bug_index::BugCounts;
-use crate::scheduler::SweepTimes;
+use crate::watched_site::bug_index::BugCounts;
+use crate::watched_site::scheduler::SweepTimes;
 
 const FILE: &str = "daemon/trend.json";
 const HOUR: i64 = 3600;

@@ -11,8 +11,8 @@ use sitemend_config::Config;
 use sitemend_config::secrets::UnreadableSecret;
 use sitemend_crawl::HostLimiters;
 
-use crate::scheduler::{FIRST_RETRY_DELAY, backoff};
 use crate::watched_site::SiteSetup;
+use crate::watched_site::scheduler::{FIRST_RETRY_DELAY, backoff};
 
 /// How long a start or a reload waits for the slowest site.
 const STARTUP_WAIT: Duration = Duration::from_secs(5);
@@ -36,9 +36,9 @@ impl PendingSites {
         self.open(PendingSite { name, config, services, limiters, failures: 0 }, Duration::ZERO);
     }
 
-    pub fn retry(&self, applicant: PendingSite) {
-        let pause = backoff(FIRST_RETRY_DELAY, applicant.failures);
-        self.open(PendingSite { failures: applicant.failures.saturating_add(1), ..applicant }, pause);
+    pub fn retry(&self, site: PendingSite) {
+        let pause = backoff(FIRST_RETRY_DELAY, site.failures);
+        self.open(PendingSite { failures: site.failures.saturating_add(1), ..site }, pause);
     }
 
     /// Returns an attempt to the queue, to be handled with the slow ones.
@@ -46,12 +46,12 @@ impl PendingSites {
         self.0.push(std::future::ready(opened).boxed_local());
     }
 
-    fn open(&self, applicant: PendingSite, pause: Duration) {
+    fn open(&self, site: PendingSite, pause: Duration) {
         self.0.push(Box::pin(async move {
             tokio::time::sleep(pause).await;
-            let PendingSite { name, config, services, limiters, .. } = applicant.clone();
+            let PendingSite { name, config, services, limiters, .. } = site.clone();
             let setup = SiteSetup::open(name, config, services, limiters).await;
-            (applicant, setup)
+            (site, setup)
         }));
     }
 

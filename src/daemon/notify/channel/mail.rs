@@ -11,9 +11,9 @@ use sitemend_config::Config;
 use sitemend_config::notify::{EmailConfig, MailSecurity};
 use sitemend_config::secrets::ReadSecret;
 
-use super::channel::{DELIVERY_TIMEOUT, DeliveryError};
-use super::digest::Digest;
-use super::message_format;
+use super::{DELIVERY_TIMEOUT, DeliveryError};
+use crate::notify::digest::Digest;
+use crate::notify::message_format;
 
 pub struct Mailer {
     transport: AsyncSmtpTransport<Tokio1Executor>,

@@ -1,0 +1,100 @@
+//! The loops that run for each site. They only wait and decide; each piece of work runs on a blocking thread.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::CycleOutcome;
+use crate::notify::SiteEvent;
+use crate::watched_site::{MAX_SLEEP, WatchedSite, git_run_log, page_checks, run_logged, time_until};
+
+const PUSH_INTERVAL: Duration = Duration::from_secs(60);
+
+pub fn start(watched: &Arc<WatchedSite>) {
+    tokio::spawn(schedule_loop(watched.clone()));
+    tokio::spawn(page_checks::page_check_loop(watched.clone()));
+    tokio::spawn(notification_loop(watched.clone()));
+    tokio::spawn(git_log_loop(watched.clone()));
+}
+
+pub async fn run_once(watched: Arc<WatchedSite>) -> CycleOutcome {
+    let cycled = run_logged(&watched, "cycle failed", async |watched| {
+        watched.run_cycle().await?;
+        let has_bugs = watched.index()?.rows().any(|row| row.status.is_open());
+        let state = watched.state();
+        Ok(match (state.sweep_error.as_ref().or(state.heal_error.as_ref()), has_bugs) {
+            (Some(_), _) => CycleOutcome::Failed,
+            (None, true) => CycleOutcome::OpenBugs,
+            (None, false) => CycleOutcome::Clean,
+        })
+    });
+    let outcome = cycled.await;
+    let logged = commit_log(&watched).await;
+    outcome.filter(|_| logged).unwrap_or(CycleOutcome::Failed)
+}
+
+async fn schedule_loop(watched: Arc<WatchedSite>) {
+    while !watched.stop.is_cancelled() {
+        let pause = run_logged(&watched, "cycle failed", do_what_is_due).await.unwrap_or(MAX_SLEEP);
+        let rest = tokio::time::timeout(pause, watched.schedule_changed.notified());
+        watched.stop.run_until_cancelled(rest).await;
+    }
+}
+
+/// Does the next thing that is due, and returns how long to sleep afterwards.
+async fn do_what_is_due(watched: &WatchedSite) -> Result<Duration> {
+    let (config, has_backlog, now) = (watched.config(), watched.has_backlog()?, Timestamp::now());
+    let (sweep, drain) = {
+        let scheduler = &watched.state().scheduler;
+        (scheduler.next_sweep(&config, now), scheduler.next_drain(now).filter(|_| has_backlog))
+    };
+    let needs_housekeeping = watched.state().needs_housekeeping;
+    match (time_until(sweep), time_until(drain)) {
+        (Duration::ZERO, _) => watched.run_cycle().await?,
+        (_, Duration::ZERO) => watched.drain_backlog().await?,
+        _ if needs_housekeeping => watched.run_housekeeping().await?,
+        (sweep, drain) => return Ok(sweep.min(drain)),
+    }
+    Ok(Duration::ZERO)
+}
+
+/// Queues digests in the background, so that no request waits for one, and postponed news goes out when it may.
+async fn notification_loop(watched: Arc<WatchedSite>) {
+    while !watched.stop.is_cancelled() {
+        let due = queue_notifications(&watched).await;
+        let timer = async {
+            while !time_until(due).is_zero() {
+                tokio::time::sleep(time_until(due)).await;
+            }
+        };
+        tokio::select! {
+            () = timer => {}
+            () = watched.notification_due.notified() => {}
+            () = watched.stop.cancelled() => {}
+        }
+    }
+}
+
+/// Queues a digest. Returns when to do so again, if any news had to wait.
+pub async fn queue_notifications(watched: &Arc<WatchedSite>) -> Option<Timestamp> {
+    let report =
+        async |watched: &WatchedSite| watched.setup().notifier.queue_digest(&watched.ledger, SiteEvent::BugsChanged);
+    run_logged(watched, "notification failed", report).await.unwrap_or_else(|| Some(Timestamp::now() + MAX_SLEEP))
+}
+
+async fn git_log_loop(watched: Arc<WatchedSite>) {
+    while watched.stop.run_until_cancelled(watched.run_ended.notified()).await.is_some() {
+        commit_log(&watched).await;
+        watched.stop.run_until_cancelled(tokio::time::sleep(PUSH_INTERVAL)).await;
+    }
+}
+
+/// Commits and pushes the run log. What fails or is cut short here goes with the next run's log.
+async fn commit_log(watched: &Arc<WatchedSite>) -> bool {
+    let commit = async |watched: &WatchedSite| {
+        watched.stop.run_until_cancelled(git_run_log::commit(watched)).await.unwrap_or(Ok(()))
+    };
+    run_logged(watched, "the run log was not pushed", commit).await.is_some()
+}
