@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_base::wording::{count, shorten};
+use sitemend_crawl::link_graph::{LinkGraph, UrlId, UrlNode, UrlState};
 use sitemend_crawl::{DeadReason, FetchError, SkipReason, UnverifiedReason, status_line};
 use sitemend_rules::Slug;
 use sitemend_rules::findings::{Finding, Occurrence, Report, ReportSummary, Unverified};
@@ -13,7 +14,6 @@ use sitemend_rules::reader_error::PageProblem;
 
 use crate::crawl_state::{AuditRun, CrawlState};
 use crate::dead_links::DeadLinkOccurrence;
-use crate::link_graph::{LinkGraph, UrlId, UrlNode, UrlState};
 use crate::{AuditResult, PageCoverage};
 
 /// Occurrences by the page that they are on, and by rule.

@@ -12,6 +12,7 @@ use rustc_hash::FxBuildHasher;
 use sitemend_base::fingerprint::fingerprint;
 use sitemend_base::settings::values::is_loopback;
 use sitemend_browser::RenderDecision;
+use sitemend_crawl::link_graph::UrlState;
 use sitemend_crawl::{CacheValidators, FetchOutcome, HttpResponse, SkipReason};
 use sitemend_page::Page;
 use sitemend_rules::{RuleFacts, RuleOutcome, Slug};
@@ -21,7 +22,6 @@ use crate::Site;
 use crate::cache::{CacheEntry, CacheHeader, CachedKind, PageCache};
 use crate::check_page::is_about_a_value;
 use crate::crawl_state::{AuditRun, FetchJob};
-use crate::link_graph::UrlState;
 use crate::page_result::{BUILD_ID, PageCondition, PageResult};
 use crate::soft_404::Soft404;
 

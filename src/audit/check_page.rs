@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use std::slice::from_ref;
 
 use sitemend_browser::RenderDecision;
+use sitemend_crawl::link_graph::{AnchorTrust, PageAnchors, UrlState};
 use sitemend_page::{Page, Syntax, name_of};
 use sitemend_rules::findings::{Occurrence, Unverified};
 use sitemend_rules::reader_error::PageProblem;
@@ -13,7 +14,6 @@ use url::Url;
 
 use crate::appearance::PageAppearance;
 use crate::crawl_state::{AuditRun, FetchJob, WatchedPage};
-use crate::link_graph::{AnchorTrust, PageAnchors, UrlState};
 use crate::page_links::PageLinks;
 use crate::page_result::{PageCondition, PageResult};
 use crate::page_views::PageViews;

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use sitemend_base::fingerprint::{fingerprint, fingerprint_of};
+use sitemend_crawl::link_graph::{UrlId, UrlState};
 use sitemend_crawl::{BodyLimit, FetchError, FetchOptions, FetchOutcome, UnverifiedReason, UrlSource};
 use url::Url;
 
 use crate::appearance::PageAppearance;
 use crate::crawl_state::{AuditRun, CrawlState};
 use crate::health_probe::{HealthProbe, MAX_SAMPLES, ProbeResponse, ProbeSample, SiteSymptom, evenly_spaced};
-use crate::link_graph::{UrlId, UrlState};
 use crate::site_failure::{SiteFailure, SiteFailureKind};
 
 /// Failures in a row before the start page is asked whether the site is still up.

@@ -9,6 +9,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sitemend_base::locked;
 use sitemend_browser::RenderDecision;
 use sitemend_config::Config;
+use sitemend_crawl::frontier::{Frontier, FrontierSlot, SiteQueue};
+use sitemend_crawl::link_graph::traps::{LinkTrail, TrapDetector};
+use sitemend_crawl::link_graph::{LinkGraph, UrlId, UrlNode, UrlRoles, UrlState};
 use sitemend_crawl::{Crawler, FetchError, FetchOutcome, UnverifiedReason, UrlSource, host_and_port, with_priority};
 use sitemend_page::LinkKind;
 use sitemend_page::element_fingerprint::ElementMemory;
@@ -22,8 +25,6 @@ use url::Url;
 use crate::circuit_breaker::CircuitBreaker;
 use crate::clock::Clock;
 use crate::delegation::Delegation;
-use crate::frontier::{Frontier, FrontierSlot, SiteQueue};
-use crate::link_graph::{LinkGraph, UrlId, UrlNode, UrlRoles, UrlState};
 use crate::page_census::PageCensus;
 use crate::pending_links::PendingLinks;
 use crate::placeholder_pages::ReadPageInfo;
@@ -33,7 +34,6 @@ use crate::renderer::Renderer;
 use crate::site_failure::{SiteFailure, SiteFailureKind};
 use crate::soft_404::Soft404;
 use crate::sources::SourcesOfTruth;
-use crate::traps::{LinkTrail, TrapDetector};
 use crate::{AuditPlan, cpu_pool};
 
 pub struct AuditRun {
@@ -143,12 +143,6 @@ impl CrawlState {
     }
 }
 
-impl UrlRoles {
-    pub fn standing(self) -> UrlSource {
-        if self.listed || self.seeded { UrlSource::Listed } else { UrlSource::Linked }
-    }
-}
-
 impl AuditRun {
     pub fn new(
         site: &crate::Site,
@@ -251,7 +245,7 @@ impl AuditRun {
     /// Queues an idle address, or marks it skipped.
     pub fn enqueue(&self, tally: &mut CrawlState, id: UrlId, url: &Url) {
         let target = &mut tally.graph[id];
-        if let Err(skip) = self.crawler.check_allowed(url, target.roles.standing()) {
+        if let Err(skip) = self.crawler.check_allowed(url, target.roles.source()) {
             target.state = UrlState::not_fetched(skip);
             return;
         }
@@ -259,7 +253,7 @@ impl AuditRun {
         if !self.crawler.is_on_site(url) {
             return tally.frontier.push_external(host_and_port(url), id);
         }
-        if target.roles.standing() == UrlSource::Linked
+        if target.roles.source() == UrlSource::Linked
             && (self.covers(url) || target.roles.linked == Some(LinkKind::Stylesheet))
         {
             target.roles.trap = tally.traps.check(url, target.trail);

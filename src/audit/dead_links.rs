@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use sitemend_crawl::link_graph::{AnchorTrust, LinkStatus, UrlId, UrlState};
 use sitemend_crawl::{DeadReason, FetchError};
 use sitemend_rules::Slug;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy, with_verdict};
@@ -13,7 +14,6 @@ use sitemend_rules::findings::Occurrence;
 
 use crate::build_report::failure_reason;
 use crate::crawl_state::{AuditRun, CrawlState};
-use crate::link_graph::{AnchorTrust, LinkStatus, UrlId, UrlState};
 use crate::near_matches::NearMatches;
 use crate::pending_links::PendingLink;
 

@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use sitemend_base::locked;
 use sitemend_base::wording::{count, shorten};
 use sitemend_crawl::FetchOutcome;
+use sitemend_crawl::link_graph::UrlId;
 use sitemend_page::LinkKind;
 
 use crate::crawl_state::{AuditRun, FetchJob};
-use crate::link_graph::UrlId;
 use crate::page_result::{PageCondition, PageResult};
 use crate::page_sketch::PageSketch;
 use crate::remote::{ConnectError, CrawlContext, JobResult, WorkerConnector, WorkerQueue};
@@ -186,7 +186,7 @@ impl AuditRun {
             && self.accepts_provisional(job)
             && self.crawler.is_on_site(url)
             && self.is_audited(url, roles)
-            && self.crawler.check_allowed(url, roles.standing()).is_ok()
+            && self.crawler.check_allowed(url, roles.source()).is_ok()
             && self.fits_budget(false)
             && !self.config.has_outside_source(url)
             && self.validators_of(url).is_none()

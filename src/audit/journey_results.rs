@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use sitemend_config::journey::Journey;
+use sitemend_crawl::link_graph::{AnchorTrust, PageAnchors, UrlId};
 use sitemend_page::element_fingerprint::{ElementMemory, SelectorOwner};
 use sitemend_page::name_of;
 use sitemend_rules::findings::{Finding, Occurrence, Unverified};
@@ -15,7 +16,6 @@ use url::Url;
 
 use crate::crawl_state::{AuditRun, FetchJob, WatchedPage};
 use crate::journey::{JourneyEnding, JourneyOutcome, JourneyRunner, healed_selectors, start_of};
-use crate::link_graph::{AnchorTrust, PageAnchors, UrlId};
 use crate::page_result::{PageCondition, PageResult};
 use crate::{AuditPlan, AuditResult, PageCoverage, Site};
 

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sitemend_base::fingerprint::fingerprint_of;
+use sitemend_crawl::link_graph::anchors::names_an_element;
 use sitemend_page::name_of;
 use sitemend_rules::Slug;
 use url::Url;
 
 use crate::Site;
-use crate::anchors::names_an_element;
 use crate::page_result::{PageCondition, PageResult};
 
 /// A rule, and an occurrence's key. A footer's is shared by every page.

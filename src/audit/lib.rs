@@ -1,7 +1,6 @@
 //! The pipeline: requests on tokio, parsing and rules on all cores, and a bounded number of pages in hand.
 //! An audit reads a site and writes nothing.
 
-pub mod anchors;
 mod appearance;
 mod build_report;
 mod cache;
@@ -13,13 +12,11 @@ mod cpu_pool;
 mod crawl_state;
 mod dead_links;
 mod delegation;
-mod frontier;
 mod health_commands;
 mod health_probe;
 mod journey;
 mod journey_results;
 mod known_defects;
-mod link_graph;
 mod missing_anchors;
 mod near_matches;
 mod packed_strings;
@@ -44,7 +41,6 @@ mod soft_404;
 mod sources;
 mod spot_checks;
 mod start;
-mod traps;
 mod visit;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -58,6 +54,7 @@ use sitemend_base::url_passwords::mask_in_place;
 use sitemend_config::{Config, rule_files};
 use sitemend_crawl::{Crawler, FetchError, HostLimiters, UnverifiedReason};
 use sitemend_evidence::known_pages::KnownPages;
+pub use sitemend_crawl::link_graph::anchors;
 use sitemend_page::element_fingerprint::SelectorState;
 use sitemend_rules::findings::{Report, ReportSummary};
 use sitemend_rules::{RuleSet, Slug};

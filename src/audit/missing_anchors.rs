@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use futures::StreamExt;
 use sitemend_browser::{RenderError, is_script_shell};
+use sitemend_crawl::link_graph::{AnchorTrust, LinkStatus, UrlId, UrlState};
 use sitemend_crawl::{FetchOptions, UrlSource};
+use sitemend_crawl::link_graph::anchors::Anchors;
 use sitemend_rules::findings::Unverified;
 use url::Url;
 
-use crate::anchors::Anchors;
 use crate::crawl_state::AuditRun;
-use crate::link_graph::{AnchorTrust, LinkStatus, UrlId, UrlState};
 use crate::pending_links::PendingLink;
 use crate::visit::parse_response;
 

@@ -1,8 +1,7 @@
 //! Near matches for a missing page or fragment. They are hints for a person: nothing is repaired by one.
 
 use sitemend_page::address_spelling::{last_segment, normalize};
-
-use crate::anchors::Anchors;
+use sitemend_crawl::link_graph::anchors::Anchors;
 
 /// Comparisons for all of one audit's hints. Past it, only the cheap kinds are given.
 const BUDGET: usize = 5_000_000;

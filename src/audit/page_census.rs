@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashSet;
 use sitemend_base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
 use sitemend_base::wording::count;
+use sitemend_crawl::link_graph::{UrlId, UrlNode, UrlState};
 use sitemend_crawl::{FetchError, UnverifiedReason};
 use sitemend_evidence::known_pages::{KnownPages, PageSignature};
 
 use crate::circuit_breaker::HOW_TO_ALLOW;
 use crate::crawl_state::{AuditRun, CrawlState};
 use crate::health_probe::{HealthProbe, MAX_SAMPLES, MIN_UNREAD_PAGES, ProbeResponse, ProbeSample};
-use crate::link_graph::{UrlId, UrlNode, UrlState};
 use crate::site_failure::{SiteFailure, SiteFailureKind};
 
 /// Fewer refusals of pages that are only linked are a members' area, however small the rest of the site.

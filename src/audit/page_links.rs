@@ -9,17 +9,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_browser::is_tracker;
+use sitemend_crawl::link_graph::traps::TrailOrigin;
+use sitemend_crawl::link_graph::{UrlId, UrlState};
 use sitemend_crawl::{SkipReason, is_destructive_label};
+use sitemend_crawl::link_graph::anchors::names_an_element;
 use sitemend_page::{Link, LinkKind, Page};
 use sitemend_rules::Slug;
 use url::Url;
 
-use crate::anchors::names_an_element;
 use crate::crawl_state::{AuditRun, FetchJob};
-use crate::link_graph::{UrlId, UrlState};
 use crate::packed_strings::PackedStrings;
 use crate::pending_links::{PendingLink, PendingLinkBatch};
-use crate::traps::TrailOrigin;
 
 /// What a URL escapes in its fragment.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');

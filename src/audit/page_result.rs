@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sitemend_browser::ScriptProfile;
+use sitemend_crawl::link_graph::PageAnchors;
 use sitemend_rules::findings::Occurrence;
 use sitemend_rules::{RuleOutcome, Slug};
 
 use crate::appearance::PageAppearance;
-use crate::link_graph::PageAnchors;
 use crate::page_links::PageLinks;
 
 /// The version, and a hash of the sources from `build.rs`. Another build may make another digest of the same page.

@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 use sitemend_browser::{RenderDecision, ScriptProfile, has_scripts, is_script_shell};
+use sitemend_crawl::link_graph::AnchorTrust;
+use sitemend_crawl::link_graph::anchors::Anchors;
 use sitemend_page::{LinkKind, Page};
 use sitemend_rules::reader_error::{PageProblem, is_blank, is_crashed, is_unmounted};
 
-use crate::anchors::Anchors;
-use crate::link_graph::AnchorTrust;
 use crate::renderer::RenderedView;
 use crate::sources::SourceValue;
 

@@ -10,9 +10,8 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use sitemend_base::locked;
+use sitemend_crawl::link_graph::UrlId;
 use sitemend_page::LinkKind;
-
-use crate::link_graph::UrlId;
 
 const CHUNK_BYTES: usize = 1 << 20;
 const CHUNKS_HELD: usize = 12;

@@ -9,6 +9,7 @@ use futures::future::join_all;
 use rustc_hash::FxHashSet;
 use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_base::wording::count;
+use sitemend_crawl::link_graph::{UrlId, UrlNode, UrlState};
 use sitemend_crawl::{FetchError, FetchOutcome};
 use sitemend_evidence::known_pages::PageSignature;
 use sitemend_rules::Slug;
@@ -16,7 +17,6 @@ use sitemend_rules::Slug;
 use crate::appearance::{MAINTENANCE_REASON, PageAppearance, SignaturePart};
 use crate::crawl_state::{AuditRun, CrawlState, FetchJob};
 use crate::health_probe::{MAX_SAMPLES, NO_PAGE_REASON, ProbeResponse, evenly_spaced, unknown_address};
-use crate::link_graph::{UrlId, UrlNode, UrlState};
 use crate::page_result::{PageCondition, PageResult};
 use crate::soft_404::Soft404;
 

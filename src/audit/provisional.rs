@@ -5,10 +5,10 @@ use std::io;
 
 use anyhow::{Context, Result};
 use rustc_hash::FxHashSet;
+use sitemend_crawl::frontier::SiteQueue;
+use sitemend_crawl::link_graph::{LinkGraph, LinkStatus, UrlId, UrlState};
 
 use crate::crawl_state::{AuditRun, CrawlState, FetchJob};
-use crate::frontier::SiteQueue;
-use crate::link_graph::{LinkGraph, LinkStatus, UrlId, UrlState};
 use crate::page_result::PageResult;
 
 const UNREADABLE: &str = "cannot read a temporary file back";

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use futures::future::join_all;
 use rustc_hash::FxHashSet;
+use sitemend_crawl::link_graph::{UrlId, UrlState};
 use sitemend_crawl::{FetchError, FetchOptions, FetchOutcome, UrlSource};
 use url::Url;
 
 use crate::crawl_state::AuditRun;
 use crate::health_probe::{MAX_SAMPLES, ProbeResponse, unknown_address};
-use crate::link_graph::{UrlId, UrlState};
 use crate::soft_404::Soft404;
 
 /// An answer, apart from its body.

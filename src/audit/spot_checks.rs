@@ -4,15 +4,15 @@ use futures::future::LocalBoxFuture;
 use rustc_hash::FxHashMap;
 use sitemend_base::fingerprint::fingerprint;
 use sitemend_browser::{RenderError, is_script_shell};
+use sitemend_crawl::link_graph::AnchorTrust;
 use sitemend_crawl::{
     Crawler, DeadReason, FetchError, FetchOptions, FetchOutcome, HttpResponse, UnverifiedReason, UrlSource,
 };
 use sitemend_page::Page;
+use sitemend_crawl::link_graph::anchors::{Anchors, names_an_element};
 use url::Url;
 
-use crate::anchors::{Anchors, names_an_element};
 use crate::appearance::{MAINTENANCE_REASON, PageAppearance};
-use crate::link_graph::AnchorTrust;
 use crate::page_views::is_redirect_stub;
 use crate::renderer::Renderer;
 use crate::sources::{SourceValue, SourcesOfTruth};

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use sitemend_base::fingerprint::fingerprint;
 use sitemend_base::wording::count;
+use sitemend_crawl::frontier::SiteQueue;
+use sitemend_crawl::link_graph::{UrlId, UrlState};
 use sitemend_crawl::{Crawler, FetchError, FetchOptions, FetchOutcome, SkipReason, UnverifiedReason, UrlSource};
 use sitemend_rules::{RuleFacts, Slug};
 use url::Url;
 
 use crate::circuit_breaker::HOW_TO_ALLOW;
 use crate::crawl_state::{AuditRun, CrawlState, FetchJob};
-use crate::frontier::SiteQueue;
-use crate::link_graph::{UrlId, UrlState};
 use crate::soft_404::Soft404;
 use crate::{AuditPlan, Site, SiteUnreachable};
 

@@ -6,17 +6,17 @@ use std::sync::Arc;
 use reqwest::header::LINK;
 use sitemend_browser::{RenderDecision, RenderError, ScriptProfile, is_script_shell};
 use sitemend_config::render::RenderMode;
+use sitemend_crawl::link_graph::{AnchorTrust, PageAnchors, UrlState};
 use sitemend_crawl::{
     ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, FetchError, FetchOptions, FetchOutcome, HttpResponse, NOT_MODIFIED,
     SkipReason,
 };
+use sitemend_crawl::link_graph::anchors::Anchors;
 use sitemend_page::{LinkKind, Page, UnreadablePage, name_of};
 use sitemend_rules::reader_error::PageProblem;
 use url::Url;
 
-use crate::anchors::Anchors;
 use crate::crawl_state::{AuditRun, FetchJob};
-use crate::link_graph::{AnchorTrust, PageAnchors, UrlState};
 use crate::page_result::PageResult;
 use crate::page_views::{PageViews, SourceValues, is_redirect_stub};
 
@@ -54,7 +54,7 @@ impl AuditRun {
         };
         let ask = FetchOptions {
             accept,
-            source: job.roles.standing(),
+            source: job.roles.source(),
             fresh: job.roles.rechecked || job.roles.is_refetched || !self.plan.follows_links,
             retries: !job.roles.rechecked || job.roles.is_busy,
             is_known_alive: Some(&is_known),

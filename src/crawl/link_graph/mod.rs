@@ -1,16 +1,19 @@
 //! Every address that the crawl has met, stored once, and what became of it.
 
+pub mod anchors;
+pub mod traps;
+
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use sitemend_crawl::{FetchError, UnverifiedReason};
 use sitemend_page::LinkKind;
 use sitemend_rules::findings::Occurrence;
 use url::Url;
 
-use crate::anchors::Anchors;
-use crate::traps::{CrawlTrap, LinkTrail};
+use self::anchors::Anchors;
+use self::traps::{CrawlTrap, LinkTrail};
+use crate::{FetchError, UnverifiedReason, UrlSource};
 
 pub type UrlId = u32;
 
@@ -165,6 +168,13 @@ impl LinkGraph {
             LinkStatus::Skipped => self[page].roles.watched,
             LinkStatus::Undecided | LinkStatus::Dead | LinkStatus::NoAnchor(..) => true,
         }
+    }
+}
+
+impl UrlRoles {
+    /// Returns who vouches for the address.
+    pub fn source(self) -> UrlSource {
+        if self.listed || self.seeded { UrlSource::Listed } else { UrlSource::Linked }
     }
 }
 

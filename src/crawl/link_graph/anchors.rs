@@ -2,6 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
+
 use sitemend_page::Page;
 
 /// Sorted names, end to end.

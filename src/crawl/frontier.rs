@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use sitemend_crawl::OTHER_HOST_CONCURRENCY;
 
+use crate::OTHER_HOST_CONCURRENCY;
 use crate::link_graph::UrlId;
 
 /// Requests to all other hosts together.
