@@ -1,46 +1,26 @@
 //! The pipeline: requests on tokio, parsing and rules on all cores, and a bounded number of pages in hand.
 //! An audit reads a site and writes nothing.
 
-mod appearance;
+mod analyzer;
 mod build_report;
 mod cache;
-mod cache_policy;
-mod check_page;
-mod circuit_breaker;
 pub mod clock;
 mod cpu_pool;
+mod crawl_loop;
 mod crawl_state;
-mod dead_links;
-mod delegation;
-mod health_commands;
-mod health_probe;
 mod journey;
-mod journey_results;
 mod known_defects;
-mod missing_anchors;
 mod near_matches;
-mod packed_strings;
-mod page_census;
-mod page_links;
 pub mod page_result;
 mod page_sketch;
-mod page_views;
-mod pending_links;
-mod placeholder_pages;
-mod progress;
-mod provisional;
 pub mod remote;
-mod remote_reader;
 mod renderer;
-mod revived_urls;
+mod result;
 mod services;
-mod shared_limits;
-mod site_failure;
-mod sitemap_failure;
+mod site;
+mod site_health;
 mod soft_404;
 mod sources;
-mod spot_checks;
-mod start;
 mod visit;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -65,16 +45,16 @@ use url::Url;
 
 pub use self::cache::PageCache;
 use self::clock::{Clock, SystemClock};
-use self::journey_results::JourneyResults;
+use self::crawl_loop::progress::CrawlProgress;
 pub use self::known_defects::KnownDefects;
-use self::page_census::PageCensus;
 pub use self::page_sketch::PageSketch;
-use self::progress::CrawlProgress;
-pub use self::remote_reader::WorkerPageReader;
+pub use self::remote::reader::WorkerPageReader;
+pub use self::result::site_failure::{SiteFailure, SiteFailureKind, SiteUnreachable, needs_a_healthy_site};
 pub use self::services::{Services, SiteHistory};
-pub use self::site_failure::{SiteFailure, SiteFailureKind, SiteUnreachable, needs_a_healthy_site};
-pub use self::spot_checks::{LinkVerdict, PageReadError};
-use self::start::CrawlStart;
+use self::site::journey_results::JourneyResults;
+pub use self::site::spot_checks::{LinkVerdict, PageReadError};
+use self::site::start::CrawlStart;
+use self::site_health::unread_pages::PageCensus;
 
 /// Where a folder is taken to be published when nobody says. No link on the web can lead there.
 pub const FOLDER_URL: &str = "https://folder.invalid/";

@@ -7,8 +7,8 @@ use sitemend_rules::reader_error::NotFoundPage;
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::health_probe::unknown_address;
 use crate::renderer::Renderer;
+use crate::site_health::probe::unknown_address;
 use crate::visit::parse_response;
 
 /// Names under which a site's front page also goes.

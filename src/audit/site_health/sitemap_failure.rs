@@ -7,8 +7,8 @@ use sitemend_base::wording::{count, shorten};
 use sitemend_crawl::{BodyLimit, FetchError, FetchOptions, SitemapListing, UnverifiedReason, UrlSource};
 
 use crate::crawl_state::AuditRun;
-use crate::health_probe::{MIN_UNREAD_PAGES, unknown_address};
-use crate::site_failure::{SiteFailure, SiteFailureKind};
+use crate::result::site_failure::{SiteFailure, SiteFailureKind};
+use crate::site_health::probe::{MIN_UNREAD_PAGES, unknown_address};
 
 const ADVICE: &str = "Run it again when the sitemap is back, or name the sitemap in `[crawl] exclude`.";
 

@@ -8,7 +8,7 @@ use sitemend_crawl::{FetchError, FetchOptions, FetchOutcome, UrlSource};
 use url::Url;
 
 use crate::crawl_state::AuditRun;
-use crate::health_probe::{MAX_SAMPLES, ProbeResponse, unknown_address};
+use crate::site_health::probe::{MAX_SAMPLES, ProbeResponse, unknown_address};
 use crate::soft_404::Soft404;
 
 /// An answer, apart from its body.

@@ -1,5 +1,7 @@
 //! From the graph to the report: dead links, failing pages, what stayed unverified, and how much was covered.
 
+pub mod dead_links;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -12,8 +14,8 @@ use sitemend_rules::Slug;
 use sitemend_rules::findings::{Finding, Occurrence, Report, ReportSummary, Unverified};
 use sitemend_rules::reader_error::PageProblem;
 
+use self::dead_links::DeadLinkOccurrence;
 use crate::crawl_state::{AuditRun, CrawlState};
-use crate::dead_links::DeadLinkOccurrence;
 use crate::{AuditResult, PageCoverage};
 
 /// Occurrences by the page that they are on, and by rule.

@@ -9,10 +9,10 @@ use sitemend_crawl::link_graph::{UrlId, UrlNode, UrlState};
 use sitemend_crawl::{FetchError, UnverifiedReason};
 use sitemend_evidence::known_pages::{KnownPages, PageSignature};
 
-use crate::circuit_breaker::HOW_TO_ALLOW;
+use crate::crawl_state::circuit_breaker::HOW_TO_ALLOW;
 use crate::crawl_state::{AuditRun, CrawlState};
-use crate::health_probe::{HealthProbe, MAX_SAMPLES, MIN_UNREAD_PAGES, ProbeResponse, ProbeSample};
-use crate::site_failure::{SiteFailure, SiteFailureKind};
+use crate::result::site_failure::{SiteFailure, SiteFailureKind};
+use crate::site_health::probe::{HealthProbe, MAX_SAMPLES, MIN_UNREAD_PAGES, ProbeResponse, ProbeSample};
 
 /// Fewer refusals of pages that are only linked are a members' area, however small the rest of the site.
 const FEWEST_REFUSED: usize = 10;

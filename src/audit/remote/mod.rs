@@ -1,5 +1,7 @@
 //! The traits by which a crawl has its pages read on other machines. The `workers` crate implements them over NATS.
 
+pub mod reader;
+
 use std::collections::BTreeSet;
 
 use anyhow::Error;

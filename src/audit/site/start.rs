@@ -11,7 +11,7 @@ use sitemend_crawl::{Crawler, FetchError, FetchOptions, FetchOutcome, SkipReason
 use sitemend_rules::{RuleFacts, Slug};
 use url::Url;
 
-use crate::circuit_breaker::HOW_TO_ALLOW;
+use crate::crawl_state::circuit_breaker::HOW_TO_ALLOW;
 use crate::crawl_state::{AuditRun, CrawlState, FetchJob};
 use crate::soft_404::Soft404;
 use crate::{AuditPlan, Site, SiteUnreachable};
@@ -30,7 +30,7 @@ pub struct CrawlStart {
 }
 
 impl Site {
-    pub(super) async fn begin(&self, mut plan: AuditPlan) -> Result<CrawlStart> {
+    pub(crate) async fn begin(&self, mut plan: AuditPlan) -> Result<CrawlStart> {
         let is_stranger = self.lacks_login().await;
         if is_stranger {
             plan.known_pages = Default::default();

@@ -47,7 +47,7 @@ impl SiteFailure {
 pub struct SiteUnreachable(String);
 
 impl SiteUnreachable {
-    pub(super) fn from_error(error: anyhow::Error) -> anyhow::Error {
+    pub(crate) fn from_error(error: anyhow::Error) -> anyhow::Error {
         Self(format!("{error:#}")).into()
     }
 

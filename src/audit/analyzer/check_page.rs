@@ -12,11 +12,11 @@ use sitemend_rules::reader_error::PageProblem;
 use sitemend_rules::{RuleFacts, RuleOutcome, Slug};
 use url::Url;
 
-use crate::appearance::PageAppearance;
+use crate::analyzer::page_views::PageViews;
 use crate::crawl_state::{AuditRun, FetchJob, WatchedPage};
-use crate::page_links::PageLinks;
+use crate::page_result::appearance::PageAppearance;
+use crate::page_result::links::PageLinks;
 use crate::page_result::{PageCondition, PageResult};
-use crate::page_views::PageViews;
 use crate::soft_404::CatchAllPage;
 
 impl AuditRun {

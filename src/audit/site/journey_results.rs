@@ -39,7 +39,7 @@ pub struct JourneyResults<'s> {
 
 impl Site {
     /// A whole audit takes every journey; a look at some pages, those that start or end there.
-    pub(super) async fn run_journeys_and_suggest(&self, plan: &AuditPlan) -> Result<JourneyResults<'_>> {
+    pub(crate) async fn run_journeys_and_suggest(&self, plan: &AuditPlan) -> Result<JourneyResults<'_>> {
         let mut travels = self.run_journeys(plan).await?;
         let traveller = &mut travels.runner;
         if traveller.model().is_some() {
@@ -64,7 +64,7 @@ impl Site {
     }
 
     /// Logs in, if nothing has tried to yet. Without its session, a private page looks dead.
-    pub(super) async fn lacks_login(&self) -> bool {
+    pub(crate) async fn lacks_login(&self) -> bool {
         if !self.config.journeys.iter().any(|journey| journey.login) {
             // Any page may show what a journey once typed.
             if self.journey_secrets.get().is_none()

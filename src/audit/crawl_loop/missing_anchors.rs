@@ -11,7 +11,7 @@ use sitemend_rules::findings::Unverified;
 use url::Url;
 
 use crate::crawl_state::AuditRun;
-use crate::pending_links::PendingLink;
+use crate::crawl_state::pending_links::PendingLink;
 use crate::visit::parse_response;
 
 const CONCURRENT_RENDERS: usize = 4;

@@ -14,10 +14,10 @@ use sitemend_crawl::{FetchError, FetchOutcome};
 use sitemend_evidence::known_pages::PageSignature;
 use sitemend_rules::Slug;
 
-use crate::appearance::{MAINTENANCE_REASON, PageAppearance, SignaturePart};
 use crate::crawl_state::{AuditRun, CrawlState, FetchJob};
-use crate::health_probe::{MAX_SAMPLES, NO_PAGE_REASON, ProbeResponse, evenly_spaced, unknown_address};
+use crate::page_result::appearance::{MAINTENANCE_REASON, PageAppearance, SignaturePart};
 use crate::page_result::{PageCondition, PageResult};
+use crate::site_health::probe::{MAX_SAMPLES, NO_PAGE_REASON, ProbeResponse, evenly_spaced, unknown_address};
 use crate::soft_404::Soft404;
 
 /// Two addresses often show one page, as `/a/` and `/a/index.html` do. Two dead links are no sign of a deploy either.

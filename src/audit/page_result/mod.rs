@@ -1,13 +1,17 @@
 //! All that one page adds to an audit, as a value: the cache stores it, and a worker sends it.
 
+pub mod appearance;
+pub mod links;
+pub mod packed_strings;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sitemend_browser::ScriptProfile;
 use sitemend_crawl::link_graph::PageAnchors;
 use sitemend_rules::findings::Occurrence;
 use sitemend_rules::{RuleOutcome, Slug};
 
-use crate::appearance::PageAppearance;
-use crate::page_links::PageLinks;
+use self::appearance::PageAppearance;
+use self::links::PageLinks;
 
 /// The version, and a hash of the sources from `build.rs`. Another build may make another digest of the same page.
 pub const BUILD_ID: &str = env!("SITEMEND_BUILD");

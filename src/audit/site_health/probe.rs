@@ -11,7 +11,7 @@ use sitemend_evidence::known_pages::{KnownPages, PageSignature};
 use sitemend_page::name_of;
 use url::Url;
 
-use crate::appearance::{PageAppearance, SignaturePart};
+use crate::page_result::appearance::{PageAppearance, SignaturePart};
 use crate::visit::parse_response;
 use crate::{Site, explain_fetch_error};
 

@@ -12,8 +12,8 @@ use sitemend_page::Page;
 use sitemend_crawl::link_graph::anchors::{Anchors, names_an_element};
 use url::Url;
 
-use crate::appearance::{MAINTENANCE_REASON, PageAppearance};
-use crate::page_views::is_redirect_stub;
+use crate::analyzer::page_views::is_redirect_stub;
+use crate::page_result::appearance::{MAINTENANCE_REASON, PageAppearance};
 use crate::renderer::Renderer;
 use crate::sources::{SourceValue, SourcesOfTruth};
 use crate::visit::parse_response;
@@ -177,7 +177,7 @@ impl Site {
         }
     }
 
-    pub(super) async fn fetch_fresh(&self, url: &Url, source: UrlSource) -> Result<(&Crawler, FetchOutcome), String> {
+    pub(crate) async fn fetch_fresh(&self, url: &Url, source: UrlSource) -> Result<(&Crawler, FetchOutcome), String> {
         let crawler = self.crawler_with_robots.get_or_try_init(|| self.crawler.with_robots()).await;
         let crawler = crawler.map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?;
         let url = Url::parse(&crawler.scope.identity(url)).map_err(|error| error.to_string())?;

@@ -8,10 +8,10 @@ use sitemend_crawl::link_graph::{UrlId, UrlState};
 use sitemend_crawl::{BodyLimit, FetchError, FetchOptions, FetchOutcome, UnverifiedReason, UrlSource};
 use url::Url;
 
-use crate::appearance::PageAppearance;
 use crate::crawl_state::{AuditRun, CrawlState};
-use crate::health_probe::{HealthProbe, MAX_SAMPLES, ProbeResponse, ProbeSample, SiteSymptom, evenly_spaced};
-use crate::site_failure::{SiteFailure, SiteFailureKind};
+use crate::page_result::appearance::PageAppearance;
+use crate::result::site_failure::{SiteFailure, SiteFailureKind};
+use crate::site_health::probe::{HealthProbe, MAX_SAMPLES, ProbeResponse, ProbeSample, SiteSymptom, evenly_spaced};
 
 /// Failures in a row before the start page is asked whether the site is still up.
 const FAILURES_BEFORE_CONTROL: usize = 8;

@@ -13,7 +13,7 @@ use crate::{AuditPlan, AuditResult, PageCoverage, Site};
 
 impl Site {
     /// Runs the checks of the pages that the plan covers.
-    pub(super) async fn run_health_commands(&self, plan: &AuditPlan, audit: &mut AuditResult) {
+    pub(crate) async fn run_health_commands(&self, plan: &AuditPlan, audit: &mut AuditResult) {
         for check in &self.config.health {
             let page = &check.page.0;
             let Ok(url) = self.config.url().join(page) else { continue };

@@ -13,9 +13,9 @@ use sitemend_rules::dead_link::{DeadTarget, LinkRemedy, with_verdict};
 use sitemend_rules::findings::Occurrence;
 
 use crate::build_report::failure_reason;
+use crate::crawl_state::pending_links::PendingLink;
 use crate::crawl_state::{AuditRun, CrawlState};
 use crate::near_matches::NearMatches;
-use crate::pending_links::PendingLink;
 
 pub struct DeadLinkOccurrence {
     pub page: UrlId,

@@ -17,9 +17,9 @@ use sitemend_page::{Link, LinkKind, Page};
 use sitemend_rules::Slug;
 use url::Url;
 
+use crate::crawl_state::pending_links::{PendingLink, PendingLinkBatch};
 use crate::crawl_state::{AuditRun, FetchJob};
-use crate::packed_strings::PackedStrings;
-use crate::pending_links::{PendingLink, PendingLinkBatch};
+use crate::page_result::packed_strings::PackedStrings;
 
 /// What a URL escapes in its fragment.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');

@@ -1,5 +1,9 @@
 //! One audit, from its first request to its last: what all its tasks share, and the loop that starts them.
 
+pub mod circuit_breaker;
+pub mod pending_links;
+pub mod provisional;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
@@ -22,18 +26,18 @@ use tokio::sync::RwLock;
 use tokio::task::JoinSet;
 use url::Url;
 
-use crate::circuit_breaker::CircuitBreaker;
+use self::circuit_breaker::CircuitBreaker;
+use self::pending_links::PendingLinks;
+use self::provisional::ProvisionalResults;
 use crate::clock::Clock;
-use crate::delegation::Delegation;
-use crate::page_census::PageCensus;
-use crate::pending_links::PendingLinks;
-use crate::placeholder_pages::ReadPageInfo;
-use crate::progress::CrawlProgress;
-use crate::provisional::ProvisionalResults;
+use crate::crawl_loop::progress::CrawlProgress;
 use crate::renderer::Renderer;
-use crate::site_failure::{SiteFailure, SiteFailureKind};
+use crate::result::site_failure::{SiteFailure, SiteFailureKind};
+use crate::site_health::placeholder_pages::ReadPageInfo;
+use crate::site_health::unread_pages::PageCensus;
 use crate::soft_404::Soft404;
 use crate::sources::SourcesOfTruth;
+use crate::visit::delegation::Delegation;
 use crate::{AuditPlan, cpu_pool};
 
 pub struct AuditRun {
@@ -192,7 +196,7 @@ impl AuditRun {
             rules: site.rules.clone(),
             clock: site.clock.clone(),
             pending_links: PendingLinks::default(),
-            settings_hash: crate::cache_policy::settings_hash(site, &facts, &soft_404, start.as_ref()),
+            settings_hash: crate::visit::cache_policy::settings_hash(site, &facts, &soft_404, start.as_ref()),
             computing: Arc::default(),
             state: Mutex::new(tally),
             plan,

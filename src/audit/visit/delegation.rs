@@ -14,8 +14,8 @@ use sitemend_page::LinkKind;
 use crate::crawl_state::{AuditRun, FetchJob};
 use crate::page_result::{PageCondition, PageResult};
 use crate::page_sketch::PageSketch;
+use crate::remote::reader::RemotePage;
 use crate::remote::{ConnectError, CrawlContext, JobResult, WorkerConnector, WorkerQueue};
-use crate::remote_reader::RemotePage;
 use crate::soft_404::Soft404;
 
 const MAX_REASONS: usize = 5;

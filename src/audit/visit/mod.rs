@@ -1,5 +1,8 @@
 //! One address, from its request to its entry in the graph.
 
+pub mod cache_policy;
+pub mod delegation;
+
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -16,9 +19,9 @@ use sitemend_page::{LinkKind, Page, UnreadablePage, name_of};
 use sitemend_rules::reader_error::PageProblem;
 use url::Url;
 
+use crate::analyzer::page_views::{PageViews, SourceValues, is_redirect_stub};
 use crate::crawl_state::{AuditRun, FetchJob};
 use crate::page_result::PageResult;
-use crate::page_views::{PageViews, SourceValues, is_redirect_stub};
 
 pub const PANICKED: &str = "not read: sitemend failed on it; please report this";
 

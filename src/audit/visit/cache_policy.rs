@@ -19,8 +19,8 @@ use sitemend_rules::{RuleFacts, RuleOutcome, Slug};
 use url::Url;
 
 use crate::Site;
+use crate::analyzer::check_page::is_about_a_value;
 use crate::cache::{CacheEntry, CacheHeader, CachedKind, PageCache};
-use crate::check_page::is_about_a_value;
 use crate::crawl_state::{AuditRun, FetchJob};
 use crate::page_result::{BUILD_ID, PageCondition, PageResult};
 use crate::soft_404::Soft404;

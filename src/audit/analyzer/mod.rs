@@ -1,0 +1,2 @@
+pub mod check_page;
+pub mod page_views;

@@ -1,0 +1,2 @@
+pub mod missing_anchors;
+pub mod progress;
