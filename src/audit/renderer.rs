@@ -1,15 +1,22 @@
-//! Which pages go to Chrome, and what comes back as a [`Page`].
+//! Decides which pages go to Chrome, and turns what comes back into a [`Page`] and its anchors.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use sitemend_base::wording::count;
 use sitemend_browser::browser_requests::for_browser;
-use sitemend_browser::{Browser, RenderDecision, RenderError, RenderSampler, ScriptProfile, has_scripts};
+use sitemend_browser::{
+    Browser, RenderDecision, RenderError, RenderSampler, ScriptProfile, has_scripts, is_script_shell,
+};
 use sitemend_config::render::{RenderConfig, RenderMode};
+use sitemend_crawl::link_graph::{AnchorTrust, PageAnchors};
 use sitemend_crawl::{Crawler, HttpResponse};
-use sitemend_page::{Page, Syntax};
+use sitemend_crawl::link_graph::anchors::Anchors;
+use sitemend_page::heading_ids::headings_of;
+use sitemend_page::{LinkKind, Page, Syntax};
 use url::Url;
+
+use crate::cpu_pool;
 
 pub struct Renderer {
     settings: RenderConfig,
@@ -17,7 +24,7 @@ pub struct Renderer {
     sampler: RenderSampler,
     /// Why there is no Chrome, once that is known.
     unavailable: OnceLock<String>,
-    /// Pages with scripts that were therefore read as served.
+    /// How many pages with scripts were read as served, for lack of Chrome.
     missed: AtomicUsize,
 }
 
@@ -50,7 +57,12 @@ impl Renderer {
         self.settings.mode != RenderMode::Never && has_scripts(served)
     }
 
-    /// True until Chrome has failed to start.
+    /// Whether a render might show anchors that the served page lacks.
+    pub fn may_add_anchors(&self, served: &Page) -> bool {
+        self.is_possible(served) || self.is_required(&served.url)
+    }
+
+    /// Returns true until Chrome has failed to start.
     pub fn is_available(&self) -> bool {
         self.unavailable.get().is_none()
     }
@@ -59,28 +71,51 @@ impl Renderer {
         self.missed.fetch_add(1, Ordering::Relaxed);
     }
 
-    pub async fn decide(&self, served: Option<ScriptProfile>) -> RenderDecision {
+    /// Asks the sampler whether pages like this one need rendering.
+    pub async fn decide(&self, profile: Option<ScriptProfile>) -> RenderDecision {
         // Without Chrome, every page that might have needed it is counted.
         if !self.is_available() {
             self.count_missed();
             return RenderDecision::UseServedHtml;
         }
-        self.sampler.decide(served).await
+        self.sampler.decide(profile).await
     }
 
-    pub async fn render(&self, url: &Url, reply: &HttpResponse) -> Result<RenderedView, RenderError> {
-        let rendered = self.browser.render(url, Some(for_browser(reply))).await.inspect_err(|error| {
+    pub async fn render(&self, url: &Url, response: &HttpResponse) -> Result<RenderedView, RenderError> {
+        let rendered = self.browser.render(url, Some(for_browser(response))).await.inspect_err(|error| {
             if let RenderError::Unavailable(reason) = error {
                 self.unavailable.get_or_init(|| reason.clone());
             }
         })?;
         let (url, html) = (url.clone(), rendered.html);
-        let parsed = crate::cpu_pool::spawn(move || Page::parse(url, html, Syntax::Html)).await;
+        let parsed = cpu_pool::spawn(move || Page::parse(url, html, Syntax::Html)).await;
         let page = parsed.map_err(|_| RenderError::Crashed)?.map_err(|error| RenderError::Failed(error.to_string()))?;
         Ok(RenderedView { page, script_errors: rendered.script_errors, withheld: rendered.withheld })
     }
 
-    /// An audit that was told to render every page cannot go on without Chrome.
+    /// Returns the anchors of a served page, and marks them if a later render might add to them.
+    pub fn anchors_before_render(&self, served: &Page) -> PageAnchors {
+        let mut anchors = anchors_without_render(served);
+        if self.may_add_anchors(served) && !is_redirect_stub(served) {
+            anchors.trust = AnchorTrust::UntilRendered;
+        }
+        anchors
+    }
+
+    /// Renders a page for its anchors. Returns `None` if there is no Chrome.
+    pub async fn render_anchors(
+        &self,
+        served: &Page,
+        response: &HttpResponse,
+    ) -> Result<Option<PageAnchors>, RenderError> {
+        match self.render(&served.url, response).await {
+            Ok(rendered) => Ok(Some(rendered.anchors(served))),
+            Err(RenderError::Unavailable(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Returns why the audit cannot go on, if it was told to render every page and there is no Chrome.
     pub fn fatal_error(&self) -> Option<&String> {
         self.unavailable.get().filter(|_| self.settings.mode == RenderMode::Always)
     }
@@ -90,4 +125,41 @@ impl Renderer {
         let (missed, reason) = (count(missed, "page"), self.unavailable.get()?);
         Some(format!("Could not render {missed} with scripts, and read what the server sent: {reason}"))
     }
+}
+
+impl RenderedView {
+    /// Copies from the served page what only the response's headers tell.
+    pub fn take_header_facts(&mut self, served: &Page) {
+        self.page.misdeclared = served.misdeclared;
+        self.page.header_links = served.header_links.clone();
+    }
+
+    /// Returns the anchors of both views, since a browser jumps to a served anchor before scripts can remove it.
+    pub fn anchors(&self, served: &Page) -> PageAnchors {
+        let lacks_something = !self.withheld.is_empty();
+        let mut guessed_ids = Vec::new();
+        if lacks_something {
+            // The script that was withheld may be one of those that name each heading after its text.
+            let unnamed = headings_of(&self.page).filter(|heading| heading.attribute("id").is_none());
+            guessed_ids.extend(unnamed.map(|heading| heading_slug(&heading.text())));
+        }
+        let names = served.anchors().chain(self.page.anchors()).chain(guessed_ids.iter().map(String::as_str));
+        let is_unknowable = is_redirect_stub(&self.page) || lacks_something && is_script_shell(served);
+        PageAnchors::new(names.collect(), !is_unknowable)
+    }
+}
+
+/// Returns the anchors of a page that will not be rendered. Those of a shell or a redirect stub prove nothing.
+pub fn anchors_without_render(served: &Page) -> PageAnchors {
+    PageAnchors::new(Anchors::of(served), !is_redirect_stub(served) && !is_script_shell(served))
+}
+
+fn heading_slug(text: &str) -> String {
+    let kept = text.to_lowercase().replace(|c: char| !c.is_alphanumeric() && !matches!(c, ' ' | '-' | '_'), "");
+    kept.split_whitespace().collect::<Vec<_>>().join("-")
+}
+
+/// Whether the page sends its reader on, most likely with the fragment.
+pub fn is_redirect_stub(page: &Page) -> bool {
+    page.links.iter().any(|link| link.kind == LinkKind::Refresh && page.targets[link.target as usize] != page.url)
 }

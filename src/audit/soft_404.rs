@@ -1,15 +1,14 @@
 //! Asks the site for addresses that cannot exist, to know its answer when a real one gets the same.
 
+use crate::requests::{ONE_TRY, fetched_page, parse_response, unknown_address};
 use sitemend_browser::{has_scripts, is_script_shell};
-use sitemend_crawl::{Crawler, FetchError, FetchOptions, FetchOutcome, HttpResponse, UrlSource};
+use sitemend_crawl::{Crawler, FetchError, FetchOutcome, HttpResponse};
 use sitemend_page::{Page, name_of};
 use sitemend_rules::reader_error::NotFoundPage;
 use tokio::sync::OnceCell;
 use url::Url;
 
 use crate::renderer::Renderer;
-use crate::site_health::probe::unknown_address;
-use crate::visit::parse_response;
 
 /// Names under which a site's front page also goes.
 const FRONT_PAGES: &[&str] = &["", "default", "home", "homepage", "index", "main", "start", "welcome", "404"];
@@ -40,15 +39,11 @@ pub struct CatchAllPage {
 }
 
 impl Soft404 {
-    pub async fn probe(crawler: &Crawler, start: Option<&FetchOutcome>) -> Self {
-        Self::try_probe(crawler, start).await.unwrap_or_default()
-    }
-
-    async fn try_probe(crawler: &Crawler, start: Option<&FetchOutcome>) -> Option<Self> {
+    /// Returns `None` if the site's answer cannot be recognised.
+    pub async fn probe(crawler: &Crawler, start: Option<&FetchOutcome>) -> Option<Self> {
         let ask = async || {
             let url = unknown_address(crawler, "").filter(|url| !crawler.is_in_folder(url))?;
-            let ask = FetchOptions { source: UrlSource::Listed, retries: false, ..FetchOptions::PAGE };
-            Some(crawler.fetch(&url, ask).await)
+            Some(crawler.fetch(&url, ONE_TRY).await)
         };
         let read = |FetchOutcome { url: landing, has_moved, result }: FetchOutcome| {
             let reply = result.ok().filter(|reply| reply.is_html() && crawler.is_on_site(&landing))?;
@@ -69,7 +64,7 @@ impl Soft404 {
         }
         let is_wall = asks_password && !first.elements().any(|element| element.name() == "nav");
         let served = NotFoundPage::learn(&first, &second);
-        let start = start.and_then(|start| parse_response(&start.url, start.result.as_ref().ok()?).ok());
+        let start = start.and_then(fetched_page);
         (!is_wall).then(|| {
             Self::Page(Box::new(CatchAllPage {
                 is_also_start: served.as_ref().is_some_and(|known| start.is_none_or(|start| known.matches(&start))),
@@ -83,6 +78,10 @@ impl Soft404 {
 
     pub fn has_404(&self) -> bool {
         matches!(self, Self::Status)
+    }
+
+    pub fn has_catch_all_page(&self) -> bool {
+        matches!(self, Self::Page(_))
     }
 
     /// The name of the page that `asked` was sent to, if it was sent there as any unknown address is.

@@ -41,11 +41,12 @@ pub struct FetchOptions<'a> {
     /// Whether an answer that proves nothing is tried again.
     pub retries: bool,
     /// Tells which addresses are known to be alive. A redirect to one is not followed, and is itself the reply.
-    pub is_known_alive: Option<&'a (dyn Fn(&Url) -> bool + Sync)>,
+    pub is_known_alive: Option<&'a IsKnownAlive<'a>>,
     /// Makes a request conditional, unless it is to be fresh. The reply may then be [`NOT_MODIFIED`].
     pub validators: Option<&'a ValidatorsOf<'a>>,
 }
 
+type IsKnownAlive<'a> = dyn Fn(&Url) -> BoxFuture<'static, bool> + Sync + 'a;
 type ValidatorsOf<'a> = dyn Fn(&Url) -> Option<CacheValidators> + Sync + 'a;
 
 impl FetchOptions<'_> {
@@ -160,7 +161,9 @@ impl Crawler {
             next.set_fragment(None);
             self.hide_password(&mut next);
             url = next;
-            if ask.is_known_alive.is_some_and(|is_known| is_known(&url)) {
+            if let Some(is_known_alive) = ask.is_known_alive
+                && is_known_alive(&url).await
+            {
                 break Ok(reply);
             }
         };

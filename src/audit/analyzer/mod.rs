@@ -1,2 +1,161 @@
-pub mod check_page;
-pub mod page_views;
+//! Turns one response into a [`PageResult`]: parses it, renders it if that may tell more, and runs the rules.
+//!
+//! The analyzer knows nothing of the crawl's state, so a worker on another machine runs the same code.
+
+mod check_page;
+mod page_views;
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use sitemend_browser::{RenderDecision, RenderError, ScriptProfile, is_script_shell};
+use sitemend_config::render::RenderMode;
+use sitemend_crawl::HttpResponse;
+use sitemend_crawl::link_graph::{PageAnchors, UrlState};
+use sitemend_page::{Page, Syntax, UnreadablePage, name_of};
+use tokio::sync::RwLock;
+use url::Url;
+
+use self::page_views::PageViews;
+use crate::context::AuditContext;
+use crate::cpu_pool;
+use crate::page_result::PageResult;
+use crate::renderer::Renderer;
+use crate::requests::parse_response;
+use crate::soft_404::CatchAllPage;
+use crate::sources::{SourceValues, SourcesOfTruth};
+
+#[derive(Debug, thiserror::Error)]
+pub enum AnalysisError {
+    #[error("not read: {0}")]
+    Unreadable(#[from] UnreadablePage),
+    #[error("not read: sitemend failed on it; please report this")]
+    Panicked,
+}
+
+impl From<AnalysisError> for UrlState {
+    fn from(error: AnalysisError) -> Self {
+        Self::unverified(error.to_string())
+    }
+}
+
+pub struct Analyzer {
+    pub context: Arc<AuditContext>,
+    pub renderer: Renderer,
+    sources: SourcesOfTruth,
+    /// Each piece of work that is on the CPU pool, or waits for it, holds a read lock.
+    running_work: Arc<RwLock<()>>,
+}
+
+impl Analyzer {
+    pub fn new(context: Arc<AuditContext>) -> Arc<Self> {
+        Arc::new(Self {
+            renderer: Renderer::new(&context.config.render, &context.crawler),
+            sources: SourcesOfTruth::new(&context.config, &context.rules, &context.crawler),
+            running_work: Arc::default(),
+            context,
+        })
+    }
+
+    /// Analyses a page or a stylesheet, and returns what `finish` makes of the result.
+    ///
+    /// `decision` is the render sampler's, if it has been asked already. `finish` runs on the CPU pool straight after
+    /// the rules, while the page is still in that core's cache.
+    pub async fn analyze_page<T: Send + 'static>(
+        self: &Arc<Self>,
+        url: Url,
+        response: HttpResponse,
+        decision: RenderDecision,
+        finish: impl FnOnce(PageResult, Page) -> T + Send + 'static,
+    ) -> Result<T, AnalysisError> {
+        let is_html = response.is_html();
+        let source_values = if is_html { self.sources.read_for(&url).await } else { SourceValues::default() };
+        let first_step = self.compute(move |analyzer| {
+            let views = PageViews::new(parse_response(&url, &response)?, response, source_values, decision);
+            if is_html && (analyzer.must_render(&url) || analyzer.renderer.is_possible(&views.served)) {
+                return Ok::<_, AnalysisError>(ControlFlow::Continue((views, finish)));
+            }
+            Ok(analyzer.check_or_hand_back(views, finish))
+        });
+        let mut step = first_step.await??;
+        loop {
+            let (mut views, finish) = match step {
+                ControlFlow::Break(finished) => return Ok(finished),
+                ControlFlow::Continue(unfinished) => unfinished,
+            };
+            self.render_if_needed(&mut views).await;
+            step = self.compute(move |analyzer| analyzer.check_or_hand_back(views, finish)).await?;
+        }
+    }
+
+    /// Reads only the anchors of a page that the rules do not run on.
+    pub async fn read_anchors(
+        self: &Arc<Self>,
+        url: Url,
+        response: HttpResponse,
+    ) -> Result<PageAnchors, AnalysisError> {
+        self.compute(move |analyzer| Ok(analyzer.renderer.anchors_before_render(&parse_response(&url, &response)?)))
+            .await?
+    }
+
+    /// Runs `work` on the CPU pool.
+    pub async fn compute<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Result<T, AnalysisError> {
+        let (running, analyzer) = (self.running_work.clone().read_owned().await, self.clone());
+        let task = cpu_pool::spawn(move || {
+            let result = work(&analyzer);
+            drop((analyzer, running));
+            result
+        });
+        task.await.map_err(|_| AnalysisError::Panicked)
+    }
+
+    /// Waits for the work that stopped tasks have left on the CPU pool. It may still write to the cache.
+    pub async fn wait_until_idle(&self) {
+        drop(self.running_work.write().await);
+    }
+
+    /// Whether the settings or the plan want this page rendered, whatever it holds.
+    pub fn must_render(&self, url: &Url) -> bool {
+        let AuditContext { config, plan, .. } = &*self.context;
+        self.renderer.is_required(url)
+            || config.render.mode != RenderMode::Never && plan.watched_pages.get(name_of(url)) == Some(&true)
+    }
+
+    async fn render_if_needed(&self, views: &mut PageViews) {
+        let served = &views.served;
+        let catch_all = self.catch_all_like(served).filter(|catch_all| !catch_all.is_conclusive(served));
+        let is_needed = self.must_render(&served.url) || catch_all.is_some() || is_script_shell(served);
+        let was_handed_back = std::mem::take(&mut views.may_render_later);
+        if !is_needed && !was_handed_back && matches!(views.decision, RenderDecision::UseServedHtml) {
+            views.script_profile = ScriptProfile::of(served);
+            views.decision = self.renderer.decide(views.script_profile.clone()).await;
+            if matches!(views.decision, RenderDecision::UseServedHtml) {
+                views.may_render_later = self.renderer.is_available();
+                return;
+            }
+        }
+        match self.renderer.render(&served.url, &views.response).await {
+            Ok(rendered) => {
+                if let Some(catch_all) = catch_all {
+                    views.is_catch_all = catch_all.matches_rendered(&self.renderer, &rendered.page).await;
+                }
+                views.rendered = Some(rendered);
+            }
+            Err(RenderError::Unavailable(_)) => {
+                self.renderer.count_missed();
+                views.unverified_reason = is_needed.then(|| "it needs Chrome to be read".into());
+            }
+            Err(error) => views.unverified_reason = Some(error.to_string()),
+        }
+    }
+
+    /// Returns the site's page for an unknown address, if this page may be that. The start page never is.
+    fn catch_all_like(&self, served: &Page) -> Option<&CatchAllPage> {
+        let AuditContext { start, config, soft_404, .. } = &*self.context;
+        let is_start = start.as_ref().unwrap_or(config.url()).path() == served.url.path();
+        if is_start || served.syntax != Syntax::Html { None } else { soft_404.suspects(served) }
+    }
+}

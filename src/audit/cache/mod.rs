@@ -51,7 +51,7 @@ pub struct CacheHeader {
     /// None if the next sweep has to read it in full.
     pub validators: Option<CacheValidators>,
     /// Of a page that was streamed on the sampler's word.
-    pub likeness: Option<ScriptProfile>,
+    pub script_profile: Option<ScriptProfile>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]

@@ -1,73 +1,62 @@
-//! Scripts make anchors too, so a page that seems to lack one is rendered before the link is condemned.
+//! Scripts make anchors too, so a page that seems to lack one is rendered before the link is called dead.
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use futures::StreamExt;
-use sitemend_browser::{RenderError, is_script_shell};
-use sitemend_crawl::link_graph::{AnchorTrust, LinkStatus, UrlId, UrlState};
-use sitemend_crawl::{FetchOptions, UrlSource};
-use sitemend_crawl::link_graph::anchors::Anchors;
+use sitemend_browser::RenderError;
+use sitemend_crawl::link_graph::{AnchorTrust, LinkStatus, PageAnchors, UrlState};
 use sitemend_rules::findings::Unverified;
 use url::Url;
 
-use crate::crawl_state::AuditRun;
-use crate::crawl_state::pending_links::PendingLink;
-use crate::visit::parse_response;
+use crate::analyzer::Analyzer;
+use crate::crawl_state::CrawlState;
+use crate::renderer::anchors_without_render;
+use crate::requests::{KNOWN_PAGE, parse_response};
 
 const CONCURRENT_RENDERS: usize = 4;
 
-impl AuditRun {
-    pub async fn confirm_missing_anchors(&self) {
-        let mut doubted: BTreeMap<UrlId, Url> = BTreeMap::new();
-        {
-            let graph = &self.state().graph;
-            let may_grow =
-                |state: &UrlState| matches!(state, UrlState::Read(page) if page.trust == AnchorTrust::UntilRendered);
-            let note = |mention: PendingLink| {
-                if let Some(fragment) = mention.fragment()
-                    && let LinkStatus::NoAnchor(page, document) = graph.link_status(mention.target, Some(fragment))
-                    && document.trust == AnchorTrust::UntilRendered
-                {
-                    doubted.entry(page).or_insert_with(|| graph[page].url());
-                }
-            };
-            // The conclusion meets the same fault, and reports it.
-            if !graph.iter().any(|(_, target)| may_grow(&target.state)) || self.pending_links.for_each(note).is_err() {
-                return;
-            }
-        }
-        let renders: Vec<_> = doubted.into_iter().map(|(id, url)| self.render_for_anchors(id, url)).collect();
-        futures::stream::iter(renders).for_each_concurrent(CONCURRENT_RENDERS, |render| render).await;
+pub async fn confirm_missing_anchors(state: &mut CrawlState, analyzer: &Analyzer) {
+    let may_grow = |state: &UrlState| matches!(state, UrlState::Read(page) if page.trust == AnchorTrust::UntilRendered);
+    if !state.graph.iter().any(|(_, node)| may_grow(&node.state)) {
+        return;
     }
-
-    async fn render_for_anchors(&self, id: UrlId, url: Url) {
-        let looked = async {
-            let reply =
-                self.crawler.fetch(&url, FetchOptions { source: UrlSource::Listed, ..FetchOptions::PAGE }).await.result;
-            let reply = reply.map_err(|miss| RenderError::Failed(miss.to_string()))?;
-            let served = parse_response(&url, &reply).map_err(|error| RenderError::Failed(error.to_string()))?;
-            match self.renderer.render(&url, &reply).await {
-                Ok(shown) => Ok((shown.anchors(&served), true)),
-                // Without Chrome the served page is the best evidence, unless it is a mere shell.
-                Err(RenderError::Unavailable(_)) => {
-                    let trust = if is_script_shell(&served) { AnchorTrust::None } else { AnchorTrust::Complete };
-                    Ok(((Anchors::of(&served), trust), false))
-                }
-                Err(error) => Err(error),
-            }
-        };
-        let looked = looked.await;
-        let tally = &mut *self.state();
-        let UrlState::Read(document) = &mut tally.graph[id].state else { return };
-        match looked {
-            Ok(((anchors, trust), was_rendered)) => {
-                tally.rendered += usize::from(was_rendered);
-                (document.anchors, document.trust) = (anchors, trust);
+    let mut pages = BTreeMap::new();
+    let read = state.pending_links.for_each(|link| {
+        if let LinkStatus::NoAnchor(page, anchors) = state.graph.link_status(link.target, link.fragment())
+            && anchors.trust == AnchorTrust::UntilRendered
+        {
+            pages.entry(page).or_insert_with(|| state.graph[page].url());
+        }
+    });
+    // Building the report meets the same error, and tells of it.
+    if read.is_err() {
+        return;
+    }
+    let renders = pages.into_iter().map(|(id, url)| async move { (id, read_again(analyzer, &url).await, url) });
+    let mut renders = futures::stream::iter(renders).buffer_unordered(CONCURRENT_RENDERS);
+    while let Some((id, read, url)) = renders.next().await {
+        let UrlState::Read(known) = &mut state.graph[id].state else { continue };
+        match read {
+            Ok((anchors, was_rendered)) => {
+                state.counts.rendered += usize::from(was_rendered);
+                *known = anchors;
             }
             Err(error) => {
-                document.trust = AnchorTrust::None;
-                tally.unverified.insert(Unverified { target: url.into(), reason: error.to_string() });
+                known.trust = AnchorTrust::None;
+                state.findings.unverified.insert(Unverified { target: url.into(), reason: error.to_string() });
             }
         }
     }
+}
+
+/// Returns a page's final anchors, and whether it was rendered. Without Chrome the served page is the best evidence.
+async fn read_again(analyzer: &Analyzer, url: &Url) -> Result<(PageAnchors, bool), RenderError> {
+    let fetched = analyzer.context.crawler.fetch(url, KNOWN_PAGE).await;
+    let response = fetched.result.map_err(|error| RenderError::Failed(error.to_string()))?;
+    let served = parse_response(url, &response).map_err(|error| RenderError::Failed(error.to_string()))?;
+    Ok(match analyzer.renderer.render_anchors(&served, &response).await? {
+        Some(anchors) => (anchors, true),
+        None => (anchors_without_render(&served), false),
+    })
 }

@@ -6,16 +6,11 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sitemend_base::wording::count;
 
-static IS_HIDDEN: AtomicBool = AtomicBool::new(false);
+pub static IS_HIDDEN: AtomicBool = AtomicBool::new(false);
 
+/// The bar is cleared when its last clone is dropped.
+#[derive(Clone)]
 pub struct CrawlProgress(ProgressBar);
-
-impl crate::Site {
-    /// For a process whose stderr is a log.
-    pub fn hide_progress() {
-        IS_HIDDEN.store(true, Ordering::Relaxed);
-    }
-}
 
 impl CrawlProgress {
     pub fn new(is_wanted: bool) -> Self {
@@ -31,11 +26,13 @@ impl CrawlProgress {
         Self(bar)
     }
 
-    pub fn show(&self, settled: usize, known: usize, pages: usize) {
+    /// Counts one more address as settled.
+    pub fn advance(&self, known_addresses: usize, pages: usize) {
         if !self.0.is_hidden() {
             self.0.update(|state| {
-                state.set_len(known as u64);
-                state.set_pos(settled as u64);
+                state.set_len(known_addresses as u64);
+                // The start page was settled before the first call.
+                state.set_pos(state.pos().max(1) + 1);
             });
             self.0.set_message(format!("{} read", count(pages, "page")));
         }

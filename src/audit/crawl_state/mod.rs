@@ -1,112 +1,85 @@
-//! One audit, from its first request to its last: what all its tasks share, and the loop that starts them.
+//! All that a crawl has learnt so far, and the steps by which it changes. Nothing here waits or sends a request.
 
 pub mod circuit_breaker;
+pub mod page_findings;
 pub mod pending_links;
-pub mod provisional;
+mod provisional;
+pub mod record_page;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
 use rustc_hash::{FxHashMap, FxHashSet};
-use sitemend_base::locked;
-use sitemend_browser::RenderDecision;
-use sitemend_config::Config;
+use sitemend_base::address::host_and_port;
 use sitemend_crawl::frontier::{Frontier, FrontierSlot, SiteQueue};
 use sitemend_crawl::link_graph::traps::{LinkTrail, TrapDetector};
 use sitemend_crawl::link_graph::{LinkGraph, UrlId, UrlNode, UrlRoles, UrlState};
-use sitemend_crawl::{Crawler, FetchError, FetchOutcome, UnverifiedReason, UrlSource, host_and_port, with_priority};
-use sitemend_page::LinkKind;
-use sitemend_page::element_fingerprint::ElementMemory;
-use sitemend_rules::findings::{Occurrence, Unverified};
-use sitemend_rules::unique_values::UniqueValues;
-use sitemend_rules::{RuleFacts, RuleSet, Slug};
-use tokio::sync::RwLock;
-use tokio::task::JoinSet;
+use sitemend_crawl::{FetchError, UnverifiedReason, UrlSource};
+use sitemend_page::{LinkKind, name_of};
 use url::Url;
 
 use self::circuit_breaker::CircuitBreaker;
+use self::page_findings::PageFindings;
 use self::pending_links::PendingLinks;
-use self::provisional::ProvisionalResults;
-use crate::clock::Clock;
-use crate::crawl_loop::progress::CrawlProgress;
-use crate::renderer::Renderer;
-use crate::result::site_failure::{SiteFailure, SiteFailureKind};
-use crate::site_health::placeholder_pages::ReadPageInfo;
-use crate::site_health::unread_pages::PageCensus;
-use crate::soft_404::Soft404;
-use crate::sources::SourcesOfTruth;
-use crate::visit::delegation::Delegation;
-use crate::{AuditPlan, cpu_pool};
+use crate::context::AuditContext;
+use crate::cpu_pool;
+use crate::page_result::appearance::PageAppearance;
+use crate::result::PageCensus;
+use crate::result::site_failure::SiteFailure;
 
-pub struct AuditRun {
-    pub config: Arc<Config>,
-    pub rules: Arc<RuleSet>,
-    pub clock: Arc<dyn Clock>,
-    pub plan: AuditPlan,
-    pub crawler: Crawler,
-    pub facts: RuleFacts,
-    pub sources: SourcesOfTruth,
-    pub renderer: Renderer,
-    pub delegation: Delegation,
-    pub soft_404: Soft404,
-    /// The page that a full crawl of a served site began with. It tells whether the site as a whole is up.
-    pub start: Option<Url>,
-    pub pending_links: PendingLinks,
-    /// Cached digests that were made on another are of no use.
-    pub settings_hash: u64,
-    /// Read-locked by each piece of work that is on a core, or waits for one.
-    computing: Arc<RwLock<()>>,
-    state: Mutex<CrawlState>,
-}
+/// So many stylesheets are read, however small the page budget is.
+const MIN_STYLESHEET_BUDGET: usize = 1_000;
 
-/// All that the crawl has learnt so far. Tasks lock it a few times a page, and never while they wait or parse.
 pub struct CrawlState {
+    pub context: Arc<AuditContext>,
     pub graph: LinkGraph,
     pub frontier: Frontier,
-    pub traps: TrapDetector,
-    pub breaker: CircuitBreaker,
-    pub provisional: ProvisionalResults,
-    pub pages: usize,
-    pub rendered: usize,
-    pub stylesheets: usize,
-    /// Query variants, and the canonical page that each is filed under.
-    pub variants: FxHashMap<UrlId, String>,
-    /// What the rules found on each page, but for dead links.
-    pub occurrences: Vec<(UrlId, Slug, Vec<Occurrence>)>,
-    /// Where a rule's places are those of the page as Chrome built it.
-    pub script_made: FxHashSet<(UrlId, Slug)>,
-    pub claims: UniqueValues,
-    /// The counters and stamps that were found.
-    pub sightings: ElementMemory,
-    pub unverified: BTreeSet<Unverified>,
-    /// Hashes of the targets of links that were passed over for what they are, such as sponsored ones.
-    pub passed_over: FxHashSet<u64>,
-    /// For each watched page that was read.
-    pub watched: BTreeMap<UrlId, WatchedPage>,
-    /// Each set of rules that has applied to one of them. Most pages share one.
-    pub applied: BTreeSet<Arc<BTreeSet<Slug>>>,
-    pub notices: Vec<String>,
-    pub published: BTreeMap<String, jiff::Timestamp>,
-    pub is_complete: bool,
-    pub failure: Option<SiteFailure>,
+    traps: TrapDetector,
+    pub pending_links: PendingLinks,
+    pub findings: PageFindings,
     pub read_pages: FxHashMap<UrlId, ReadPageInfo>,
-    /// Each target and hash of an id that another page links to. Only for a plan that keeps state.
-    pub linked_anchors: FxHashSet<(UrlId, u64)>,
+    /// The pages that workers have read. A worker may be shown another site.
+    provisional: FxHashSet<UrlId>,
+    pub counts: CrawlCounts,
+    pub health: HealthSigns,
+    /// The names of the pages that the sitemaps list.
+    pub sitemap_pages: BTreeSet<String>,
     pub census: PageCensus,
-    /// Other hosts' addresses that were not asked for, as they answered lately.
-    pub cached_external: usize,
+    pub notices: Vec<String>,
+    pub is_complete: bool,
 }
 
 #[derive(Default)]
-pub struct WatchedPage {
-    pub rendered: bool,
-    pub applied: Arc<BTreeSet<Slug>>,
-    pub undecided: BTreeSet<String>,
+pub struct CrawlCounts {
+    pub pages: usize,
+    pub rendered: usize,
+    pub stylesheets: usize,
+    /// How many addresses on other hosts were not requested, as they answered lately.
+    pub cached_external: usize,
 }
 
-/// An address that a task has taken in hand.
+/// What the crawl has seen of the health of the site as a whole.
+#[derive(Default)]
+pub struct HealthSigns {
+    pub breaker: CircuitBreaker,
+    /// The start page as the audit first saw it.
+    pub start_page: Option<PageAppearance>,
+    /// The login did not succeed, so private pages look missing or all the same.
+    pub lacks_login: bool,
+    /// The content hash of a page that the site has begun to show for any address since the audit began.
+    pub new_catch_all: Option<u32>,
+    /// The known pages that now answer with a file, or lead to another site for the time being.
+    pub no_longer_pages: Vec<UrlId>,
+    pub failure: Option<SiteFailure>,
+}
+
+pub struct ReadPageInfo {
+    pub appearance: PageAppearance,
+    pub was_rendered: bool,
+}
+
+/// An address that a task is to visit, with all that the task needs to know of the state.
 #[derive(Clone)]
 pub struct FetchJob {
     pub id: UrlId,
@@ -114,262 +87,195 @@ pub struct FetchJob {
     pub roles: UrlRoles,
     pub trail: LinkTrail,
     pub started: Instant,
+    /// What could still be read when the job started. It spares work: recording the page checks the budget again.
+    pub budget: ReadBudget,
 }
 
-impl FetchJob {
-    /// For a page that is judged apart from the crawl.
-    pub fn watched(id: UrlId, url: Url) -> Self {
-        Self {
-            id,
-            url,
-            roles: UrlRoles { watched: true, ..UrlRoles::default() },
-            trail: LinkTrail::default(),
-            started: Instant::now(),
-        }
+#[derive(Clone, Copy)]
+pub struct ReadBudget {
+    allows_page: bool,
+    allows_stylesheet: bool,
+}
+
+impl ReadBudget {
+    pub fn allows(self, is_stylesheet: bool) -> bool {
+        if is_stylesheet { self.allows_stylesheet } else { self.allows_page }
     }
+}
+
+/// A redirect from one of the site's addresses to another.
+pub struct SiteRedirect {
+    pub from: UrlId,
+    /// Where it ended. It has a fragment only if the redirect gave it one.
+    pub to: Url,
+    pub is_permanent: bool,
 }
 
 impl CrawlState {
+    pub fn new(context: Arc<AuditContext>) -> Self {
+        let AuditContext { config, facts, .. } = &*context;
+        let requests = usize::from(config.crawl.concurrency.get()) + config.workers.extra_concurrency();
+        let this_year = facts.now.unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::UTC).year();
+        Self {
+            context,
+            graph: LinkGraph::default(),
+            frontier: Frontier::new(requests + *cpu_pool::THREAD_COUNT),
+            traps: TrapDetector::new(this_year),
+            pending_links: PendingLinks::default(),
+            findings: PageFindings::default(),
+            read_pages: FxHashMap::default(),
+            provisional: FxHashSet::default(),
+            counts: CrawlCounts::default(),
+            health: HealthSigns::default(),
+            sitemap_pages: BTreeSet::new(),
+            census: PageCensus::default(),
+            notices: Vec::new(),
+            is_complete: true,
+        }
+    }
+
+    pub fn find(&self, url: &Url) -> Option<UrlId> {
+        self.graph.find(&self.context.crawler.scope.identity(url))
+    }
+
+    /// Returns the appearance of the page at the end of the address's redirects.
+    pub fn appearance(&self, id: UrlId) -> Option<&PageAppearance> {
+        self.read_pages.get(&self.graph.end_of(id)).map(|page| &page.appearance)
+    }
+
+    /// Adds an address that the plan names, without queueing it.
+    pub fn add_seed(&mut self, url: &Url) -> UrlId {
+        let id = self.graph.intern(&self.context.crawler.scope.identity(url));
+        let roles = &mut self.graph[id].roles;
+        roles.seeded = true;
+        // A folder's file may turn out to be only a frame's filler.
+        roles.navigable |= !self.context.crawler.is_in_folder(url);
+        id
+    }
+
+    /// Queues a sitemap's page behind the linked ones, so that a small budget goes to what readers reach first.
+    pub fn add_listed(&mut self, url: &Url) {
+        if self.sitemap_pages.insert(name_of(url).into()) && self.context.covers(url) {
+            let id = self.graph.intern(url.as_str());
+            let roles = &mut self.graph[id].roles;
+            (roles.listed, roles.navigable) = (true, true);
+            self.frontier.push(SiteQueue::Listed, id);
+        }
+    }
+
+    /// Queues an idle address, or marks it skipped.
+    pub fn enqueue(&mut self, id: UrlId, url: &Url) {
+        let (context, node) = (&self.context, &mut self.graph[id]);
+        if let Err(skip) = context.crawler.check_allowed(url, node.roles.source()) {
+            node.state = UrlState::not_fetched(skip);
+            return;
+        }
+        node.state = UrlState::Queued;
+        if !context.crawler.is_on_site(url) {
+            return self.frontier.push_external(host_and_port(url), id);
+        }
+        if node.roles.source() == UrlSource::Linked
+            && (context.covers(url) || node.roles.linked == Some(LinkKind::Stylesheet))
+        {
+            node.roles.trap = self.traps.check(url, node.trail);
+        }
+        let is_page = node.roles.linked.is_none_or(LinkKind::is_document) && context.is_audited(url, node.roles);
+        self.frontier.push(if is_page { SiteQueue::Pages } else { SiteQueue::Checks }, id);
+    }
+
+    /// Starts the next job that the frontier has room for. Its slot must be released when it has ended.
+    pub fn next_job(&mut self) -> Option<(FetchJob, FrontierSlot)> {
+        let pages_left = self.context.config.crawl.max_pages.get().saturating_sub(self.counts.pages);
+        loop {
+            let (id, slot) = self.frontier.pop(pages_left)?;
+            let node = &mut self.graph[id];
+            if node.state.is_unrequested() {
+                // An answer from a target that was dead closes bugs.
+                node.roles.needs_confirmation |= self.context.plan.known_defects.was_dead(&node.address);
+                return Some((self.start_job(id), slot));
+            }
+            // A redirect, or another queue, got there first.
+            self.frontier.release(slot);
+        }
+    }
+
     pub fn start_job(&mut self, id: UrlId) -> FetchJob {
-        let target = &mut self.graph[id];
-        target.state = UrlState::Requested;
-        FetchJob { id, url: target.url(), roles: target.roles, trail: target.trail, started: Instant::now() }
+        let (budget, node) = (self.budget(), &mut self.graph[id]);
+        node.state = UrlState::Requested;
+        FetchJob { id, url: node.url(), roles: node.roles, trail: node.trail, started: Instant::now(), budget }
     }
 
-    pub fn set_state(&mut self, id: UrlId, state: UrlState) {
-        self.graph[id].state = state;
+    /// Queued pages hold their place in the budget. This is for the rest: stylesheets, and images that are pages.
+    pub fn budget(&self) -> ReadBudget {
+        let max_pages = self.context.config.crawl.max_pages.get();
+        ReadBudget {
+            allows_page: self.counts.pages < max_pages,
+            allows_stylesheet: self.counts.stylesheets < max_pages.max(MIN_STYLESHEET_BUDGET),
+        }
     }
 
-    /// Says why the audit does not cover the whole site.
+    /// Records a redirect, and returns the job for its target. Returns `None` if another task has had that job.
+    pub fn adopt_redirect_target(&mut self, redirect: SiteRedirect) -> Option<FetchJob> {
+        let AuditContext { crawler, plan, .. } = &*self.context;
+        let to = self.graph.intern(&crawler.scope.identity(&redirect.to));
+        let (is_permanent, keeps_fragment) = (redirect.is_permanent, redirect.to.fragment().is_none());
+        self.graph[redirect.from].state = UrlState::Moved { to, is_permanent, keeps_fragment };
+        let UrlNode { roles, trail, .. } = self.graph[redirect.from];
+        let target = &mut self.graph[to];
+        target.roles.navigable |= roles.navigable;
+        if !target.state.is_unrequested() {
+            return None;
+        }
+        if matches!(target.state, UrlState::Idle) && !target.roles.listed {
+            (target.trail, target.roles.trap) = (trail, roles.trap);
+        }
+        target.roles.seeded |= roles.seeded && !plan.follows_links && crawler.scope.contains(&redirect.to);
+        Some(self.start_job(to))
+    }
+
+    /// Returns the failing pages that have not had their second chance.
+    pub fn pages_to_recheck(&self) -> impl Iterator<Item = UrlId> {
+        self.graph.ids_where(|node| !node.has_lasting_fault() && self.context.is_failing_page(node))
+    }
+
+    /// Queues the failing pages once more. Returns false if there are none.
+    pub fn queue_rechecks(&mut self) -> bool {
+        let failing: Vec<UrlId> = self.pages_to_recheck().collect();
+        for &id in &failing {
+            let node = &mut self.graph[id];
+            // A 503 is also how nginx says "too fast", so such a page is given time.
+            node.roles.is_busy = node.state.error() == Some(&FetchError::Unverified(UnverifiedReason::Status(503)));
+            node.roles.rechecked = true;
+            self.counts.pages -= usize::from(matches!(node.state, UrlState::Failing { .. }));
+            node.state = UrlState::Queued;
+            self.frontier.push(SiteQueue::Rechecks, id);
+        }
+        !failing.is_empty()
+    }
+
+    /// Adds a notice that says why the audit does not cover the whole site.
     pub fn mark_incomplete(&mut self, notice: String) {
         self.is_complete = false;
         self.notices.push(notice);
     }
-}
 
-impl AuditRun {
-    pub fn new(
-        site: &crate::Site,
-        plan: AuditPlan,
-        crawler: Crawler,
-        facts: RuleFacts,
-        soft_404: Soft404,
-        start: Option<Url>,
-    ) -> Self {
-        let this_year = facts.now.unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::UTC).year();
-        let tally = CrawlState {
-            graph: LinkGraph::default(),
-            frontier: Frontier::new(
-                usize::from(site.config.crawl.concurrency.get())
-                    + *cpu_pool::THREAD_COUNT
-                    + site.config.workers.extra_concurrency(),
-            ),
-            traps: TrapDetector::new(this_year),
-            breaker: CircuitBreaker::default(),
-            provisional: ProvisionalResults::default(),
-            pages: 0,
-            rendered: 0,
-            stylesheets: 0,
-            variants: FxHashMap::default(),
-            occurrences: Vec::new(),
-            script_made: FxHashSet::default(),
-            claims: UniqueValues::default(),
-            sightings: ElementMemory::default(),
-            unverified: BTreeSet::new(),
-            passed_over: FxHashSet::default(),
-            watched: BTreeMap::new(),
-            applied: BTreeSet::new(),
-            notices: Vec::new(),
-            published: BTreeMap::new(),
-            is_complete: true,
-            failure: None,
-            read_pages: FxHashMap::default(),
-            linked_anchors: FxHashSet::default(),
-            census: PageCensus::default(),
-            cached_external: 0,
-        };
-        Self {
-            renderer: Renderer::new(&site.config.render, &crawler),
-            delegation: Delegation::default(),
-            sources: SourcesOfTruth::new(&site.config, &site.rules),
-            config: site.config.clone(),
-            rules: site.rules.clone(),
-            clock: site.clock.clone(),
-            pending_links: PendingLinks::default(),
-            settings_hash: crate::visit::cache_policy::settings_hash(site, &facts, &soft_404, start.as_ref()),
-            computing: Arc::default(),
-            state: Mutex::new(tally),
-            plan,
-            crawler,
-            facts,
-            soft_404,
-            start,
+    /// Marks the site as not healthy. A later failure replaces an earlier one, and keeps the pages that it lost.
+    pub fn fail(&mut self, mut failure: SiteFailure) {
+        if let Some(earlier) = &mut self.health.failure {
+            failure.lost_pages.append(&mut earlier.lost_pages);
         }
+        self.is_complete = false;
+        self.health.failure = Some(failure);
     }
 
-    pub fn state(&self) -> MutexGuard<'_, CrawlState> {
-        locked(&self.state)
-    }
-
-    /// Runs `work` on one of the cores. `None` if it panicked.
-    pub async fn compute<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&Self) -> T + Send + 'static,
-    ) -> Option<T> {
-        let (in_hand, run) = (self.computing.clone().read_owned().await, self.clone());
-        let task = cpu_pool::spawn(move || {
-            let result = work(&run);
-            drop((run, in_hand));
-            result
-        });
-        task.await.ok()
-    }
-
-    /// Waits for work that was on a core when its task was stopped.
-    pub async fn quiesce(&self) {
-        drop(self.computing.write().await);
-    }
-
-    /// Whether the address is one of the pages to judge, were it HTML. Others are only checked.
-    pub fn is_audited(&self, url: &Url, roles: UrlRoles) -> bool {
-        roles.seeded || roles.trap.is_none() && self.covers(url)
-    }
-
-    /// Whether the address is on the site's origin.
-    pub fn is_own(&self, target: &UrlNode) -> bool {
-        target.address.strip_suffix(target.name()) == Some(self.origin())
-    }
-
-    pub fn covers(&self, url: &Url) -> bool {
-        self.plan.follows_links
-            && self.crawler.scope.contains(url)
-            && self.config.crawl.include.is_empty_or_matches(url)
-    }
-
-    /// Queues an idle address, or marks it skipped.
-    pub fn enqueue(&self, tally: &mut CrawlState, id: UrlId, url: &Url) {
-        let target = &mut tally.graph[id];
-        if let Err(skip) = self.crawler.check_allowed(url, target.roles.source()) {
-            target.state = UrlState::not_fetched(skip);
-            return;
-        }
-        target.state = UrlState::Queued;
-        if !self.crawler.is_on_site(url) {
-            return tally.frontier.push_external(host_and_port(url), id);
-        }
-        if target.roles.source() == UrlSource::Linked
-            && (self.covers(url) || target.roles.linked == Some(LinkKind::Stylesheet))
-        {
-            target.roles.trap = tally.traps.check(url, target.trail);
-        }
-        let is_page = target.roles.linked.is_none_or(LinkKind::is_document) && self.is_audited(url, target.roles);
-        tally.frontier.push(if is_page { SiteQueue::Pages } else { SiteQueue::Checks }, id);
-    }
-
-    /// Crawls until nothing is left to ask, or the site gives a reason to stop.
-    pub async fn crawl(
-        self: &Arc<Self>,
-        tasks: &mut JoinSet<FrontierSlot>,
-        first: Option<(FetchJob, FetchOutcome)>,
-        progress: &CrawlProgress,
-    ) -> Result<()> {
-        let mut session = self.crawler.watch_session().await;
-        if let Some((job, answer)) = first {
-            self.clone().receive(job, answer, RenderDecision::UseServedHtml).await;
-        }
-        let mut settled = 1;
-        loop {
-            self.dispatch(tasks);
-            if let Some(reason) = self.renderer.fatal_error() {
-                bail!("{reason}");
-            }
-            let ended = tasks.join_next().await;
-            let wants_control = {
-                let mut tally = self.state();
-                if let Some(Ok(lane)) = ended {
-                    tally.frontier.release(lane);
-                    settled += 1;
-                    progress.show(settled, tally.graph.len(), tally.pages);
-                }
-                let is_drained = ended.is_none();
-                tally.breaker.needs_control_request(is_drained)
-                    || is_drained && self.suspects(&tally.graph).next().is_some()
-            };
-            let failure = match session.check(ended.is_none()).await {
-                Some((reason, advice)) => Some(SiteFailure::new(SiteFailureKind::Stopped, reason, advice)),
-                None => self.examine(wants_control).await,
-            };
-            if let Some(failure) = failure {
-                tasks.shutdown().await;
-                self.halt(failure);
-                return Ok(());
-            }
-            if ended.is_none() && !self.recheck() && !self.take_second_look().await? && !self.retract_provisional()? {
-                self.confirm_missing_anchors().await;
-                self.verify_revived_urls().await?;
-                if let Some(failure) = self.check_end().await {
-                    self.halt(failure);
-                }
-                return Ok(());
+    /// Fails the audit, and leaves unverified what failed while the site was going away. No task may be running.
+    pub fn halt(&mut self, failure: SiteFailure) {
+        for id in self.health.breaker.unconfirmed_failures() {
+            let state = &mut self.graph[id].state;
+            if state.is_fault() || state.is_dead() {
+                *state = UrlState::unverified("the whole site was failing when this was asked for");
             }
         }
-    }
-
-    fn dispatch(self: &Arc<Self>, tasks: &mut JoinSet<FrontierSlot>) {
-        let mut tally = self.state();
-        let budget = self.config.crawl.max_pages.get().saturating_sub(tally.pages);
-        while let Some((id, lane)) = tally.frontier.pop(budget) {
-            // A redirect, or another queue, may have got there first.
-            if !tally.graph[id].state.is_unrequested() {
-                tally.frontier.release(lane);
-                continue;
-            }
-            // An answer from a target that was dead closes bugs.
-            let target = &mut tally.graph[id];
-            target.roles.needs_confirmation |= self.plan.known_defects.was_dead(&target.address);
-            let visit = with_priority(!self.plan.checks_links, self.clone().visit(tally.start_job(id)));
-            let run = self.clone();
-            tasks.spawn(async move {
-                if futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(visit)).await.is_err() {
-                    run.state().set_state(id, UrlState::unverified(crate::visit::PANICKED));
-                }
-                lane
-            });
-        }
-    }
-
-    /// Whether the address would be a `reader-error` if its fault lasted.
-    pub fn is_failing_page(&self, target: &UrlNode) -> bool {
-        let is_page = target.roles.navigable || target.roles.seeded && target.roles.linked != Some(LinkKind::Frame);
-        let is_elsewhere =
-            matches!(&target.state, UrlState::NotFetched { landing: Some(url), .. } if !self.crawler.is_on_site(url));
-        target.state.is_fault() && is_page && !is_elsewhere && self.is_audited(&target.url(), target.roles)
-    }
-
-    fn suspects(&self, graph: &LinkGraph) -> impl Iterator<Item = UrlId> {
-        let is_open = |target: &UrlNode| {
-            !target.roles.rechecked && !matches!(target.state, UrlState::Failing { is_certain: true, .. })
-        };
-        graph.iter().filter(move |(_, target)| is_open(target) && self.is_failing_page(target)).map(|(id, _)| id)
-    }
-
-    /// Queues the failing pages once more. False if there are none.
-    fn recheck(&self) -> bool {
-        let mut tally = self.state();
-        let suspects: Vec<UrlId> = self.suspects(&tally.graph).collect();
-        for &id in &suspects {
-            let target = &mut tally.graph[id];
-            // That is also how nginx says "too fast", so such a page is given time.
-            target.roles.is_busy = matches!(
-                target.state,
-                UrlState::NotFetched { miss: FetchError::Unverified(UnverifiedReason::Status(503)), .. }
-            );
-            let was_counted =
-                matches!(std::mem::replace(&mut target.state, UrlState::Queued), UrlState::Failing { .. });
-            target.roles.rechecked = true;
-            tally.pages -= usize::from(was_counted);
-            tally.frontier.push(SiteQueue::Rechecks, id);
-        }
-        !suspects.is_empty()
+        self.fail(failure);
     }
 }

@@ -109,9 +109,9 @@ impl<'s> JourneyRunner<'s> {
     }
 
     /// None if there is nothing to heal with, and nothing will be stored.
-    pub fn elements(&self) -> Option<&ElementMemory> {
+    pub fn elements(&self) -> Option<Arc<ElementMemory>> {
         let elements = &self.remembered.elements;
-        (self.config.selectors.heal && (self.keeps_state || !elements.is_empty())).then_some(elements)
+        (self.config.selectors.heal && (self.keeps_state || !elements.is_empty())).then(|| Arc::new(elements.clone()))
     }
 
     /// A failure must show twice, unless the journey has sent something: that could order twice, or lock an account.

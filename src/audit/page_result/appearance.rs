@@ -1,20 +1,13 @@
 //! What a served page looks like, as far as that tells one of the site's pages from a stand-in for it: a maintenance
 //! page, or a wall.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
-use sitemend_base::fingerprint::fingerprint_of_parts;
+use sitemend_base::address::host_and_port;
 use sitemend_browser::{has_scripts, is_script_shell};
-use sitemend_evidence::known_pages::PageSignature;
+use sitemend_evidence::PageSignature;
 use sitemend_page::{LinkKind, Page};
 
 pub const MAINTENANCE_REASON: &str = "it shows a maintenance page";
-
-/// A stand-in has less text than this, the menus of a theme included.
-const SHORT_BYTES: usize = 2_000;
-/// Of a longer text, only the start and the rough length are hashed.
-const HASHED_WORDS: usize = 500;
 
 /// Whole phrases, since "maintenance" alone is also a trade. A page in other words is known by replacing many pages.
 const MAINTENANCE_PHRASES: &[&str] = &[
@@ -75,7 +68,7 @@ pub struct PageAppearance {
     /// It is short, and says so anywhere. That may be only a banner.
     pub mentions_maintenance: bool,
     /// It is short, and has a password field or a heading that turns the reader away.
-    pub turns_away: bool,
+    pub denies_access: bool,
     /// A script makes its content, so it is served the same at every address.
     pub is_shell: bool,
     /// It is a shell, or has a script and neither an `h1` nor a link, as an app has while it loads.
@@ -85,49 +78,41 @@ pub struct PageAppearance {
     pub is_dead_end: bool,
     /// It links to itself, and to no other page of the site.
     pub is_only_page: bool,
-    /// How many links it has.
-    pub links: u32,
+    pub link_count: u32,
 }
 
 impl PageAppearance {
     pub fn of(page: &Page) -> Self {
+        // A placeholder is short, the menus of a theme included.
+        let (is_short, has_scripts) = (page.text.len() < PageSignature::SHORT_TEXT_BYTES, has_scripts(page));
         let headings: Vec<_> = page.elements_named(&["title", "h1"]).take(4).map(|element| element.text()).collect();
-        let heading = || headings.iter().flat_map(|text| text.split_whitespace());
-        let h1s: Vec<_> = page.elements_named(&["h1"]).take(4).map(|element| element.text_range()).collect();
-        let body = hash_body(page, &h1s);
-        let body_word = body.to_string();
-        let h1_words = h1s.iter().flat_map(|range| page.text[range.clone()].split_whitespace());
-        let signature = PageSignature { heading: hash(heading()), content: hash(h1_words.chain([&*body_word])), body };
-
-        let has_scripts = has_scripts(page);
-        let is_short = page.text.len() < SHORT_BYTES;
-        let heading_text = heading().collect::<Vec<_>>().join(" ").to_lowercase();
+        let heading_text = plain_words(&headings.join(" "));
         let says = |phrases: &[&str]| is_short && phrases.iter().any(|phrase| has_phrase(&heading_text, phrase));
         let mentions_maintenance = is_short && {
-            let text = page.text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+            let text = plain_words(&page.text);
             MAINTENANCE_PHRASES.iter().any(|phrase| has_phrase(&text, phrase))
         };
         let leads_on = page.links.iter().filter(|link| matches!(link.kind, LinkKind::Anchor | LinkKind::Frame));
         let targets = leads_on.map(|link| &page.targets[link.target as usize]);
-        let links = targets.clone().count() as u32;
-        let on_site = targets.filter(|url| url.host_str() == page.url.host_str() && url.port() == page.url.port());
+        let link_count = targets.clone().count() as u32;
+        let on_site = targets.filter(|url| host_and_port(url) == host_and_port(&page.url));
         let links_to_site = on_site.clone().next().is_some();
         let is_dead_end = is_short && !links_to_site;
         let is_shell = is_short && is_script_shell(page);
         Self {
-            signature,
+            signature: PageSignature::of(page),
             is_short,
             has_heading: !heading_text.is_empty(),
             says_maintenance: says(MAINTENANCE_PHRASES) || is_dead_end && !is_shell && mentions_maintenance,
             mentions_maintenance,
-            turns_away: says(WALL_PHRASES)
+            denies_access: says(WALL_PHRASES)
                 || is_short && page.elements_named(&["input"]).any(|input| input.has_token("type", "password")),
             is_shell,
-            may_be_app: is_shell || has_scripts && h1s.is_empty() && links == 0,
+            may_be_app: is_shell || has_scripts && link_count == 0 && page.elements_named(&["h1"]).next().is_none(),
             has_scripts,
             is_dead_end,
             is_only_page: links_to_site && on_site.clone().all(|url| url.path() == page.url.path()),
-            links,
+            link_count,
         }
     }
 
@@ -147,9 +132,14 @@ impl PageAppearance {
             || self.mentions_maintenance && self.shares(SignaturePart::Body, other)
     }
 
-    /// Whether it announces maintenance, and did not when the site was healthy.
+    /// Whether the page was known by another heading when the site was healthy.
+    pub fn has_new_heading(&self, before: Option<PageSignature>) -> bool {
+        before.is_some_and(|before| before.heading != self.signature.heading)
+    }
+
+    /// Whether the page announces maintenance, and did not when the site was healthy.
     pub fn is_new_maintenance_notice(&self, before: Option<PageSignature>) -> bool {
-        self.says_maintenance && before.is_none_or(|before| before.heading != self.signature.heading)
+        self.says_maintenance && (before.is_none() || self.has_new_heading(before))
     }
 
     pub fn shows_the_same_as(&self, other: &Self) -> bool {
@@ -157,19 +147,8 @@ impl PageAppearance {
     }
 }
 
-/// Of the text outside these ranges, which are in order.
-fn hash_body(page: &Page, h1s: &[Range<usize>]) -> u32 {
-    let (mut pieces, mut from) = (Vec::new(), 0);
-    for range in h1s {
-        pieces.push(&page.text[from..range.start.max(from)]);
-        from = from.max(range.end);
-    }
-    pieces.push(&page.text[from..page.text.len()]);
-    // Times, request ids and an echo of the address differ from one answer to the next.
-    let is_constant = |word: &&str| !word.contains(|c: char| c == '/' || c.is_ascii_digit());
-    let words = pieces.into_iter().flat_map(str::split_whitespace).filter(is_constant).take(HASHED_WORDS);
-    let length = (page.text.len() / SHORT_BYTES).to_string();
-    hash(words.chain([&*length]))
+fn plain_words(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
 /// Only whole words count: "garden maintenance" does not have "en maintenance".
@@ -177,11 +156,6 @@ fn has_phrase(text: &str, phrase: &str) -> bool {
     let is_letter = |c: char| c.is_ascii_alphabetic();
     text.match_indices(phrase)
         .any(|(at, _)| !text[..at].ends_with(is_letter) && !text[at + phrase.len()..].starts_with(is_letter))
-}
-
-fn hash<'a>(words: impl Iterator<Item = &'a str>) -> u32 {
-    let hash = fingerprint_of_parts(words.flat_map(|word| [word, " "]));
-    (hash ^ (hash >> 32)) as u32
 }
 
 #[cfg(test)]

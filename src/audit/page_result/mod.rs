@@ -16,7 +16,7 @@ use self::links::PageLinks;
 /// The version, and a hash of the sources from `build.rs`. Another build may make another digest of the same page.
 pub const BUILD_ID: &str = env!("SITEMEND_BUILD");
 
-#[derive(Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(remote = "Self")]
 pub struct PageResult {
     pub condition: PageCondition,
@@ -27,7 +27,7 @@ pub struct PageResult {
     /// Why a reader may see more than was read.
     pub unverified_reason: Option<String>,
     /// What the sampler knew it by, where that had a say.
-    pub likeness: Option<ScriptProfile>,
+    pub script_profile: Option<ScriptProfile>,
     /// Whether the verdict hung on how the site answers for an unknown address.
     pub was_soft_404_suspect: bool,
     /// For a query variant: the name of its canonical page.
@@ -41,9 +41,10 @@ pub struct PageResult {
     pub links: PageLinks,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 pub enum PageCondition {
     Read(PageAnchors),
+    #[default]
     Stylesheet,
     /// `reader-error` finds this wrong with it. Nothing else on it counts.
     Failing {
@@ -52,6 +53,18 @@ pub enum PageCondition {
         is_certain: bool,
         rendered: bool,
     },
+}
+
+impl PageResult {
+    /// Returns how the page looked, unless it is failing.
+    pub fn appearance_if_read(&self) -> Option<PageAppearance> {
+        self.appearance.filter(|_| matches!(self.condition, PageCondition::Read(_)))
+    }
+}
+
+/// Whether the outcome finds fault with a number or a date, or could not judge one. A script may fill those in.
+pub fn doubts_live_value(outcome: &RuleOutcome) -> bool {
+    outcome.rule.checks_live_values() && !(outcome.occurrences.is_empty() && outcome.unverified.is_empty())
 }
 
 impl Serialize for PageResult {

@@ -14,7 +14,7 @@ use sitemend_page::element_fingerprint::ElementMemory;
 use sitemend_rules::RuleSet;
 use url::Url;
 
-use crate::PageSketch;
+use sitemend_evidence::PageSketch;
 
 /// A way to reach the workers that a config names.
 #[async_trait]

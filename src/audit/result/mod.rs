@@ -1,1 +1,101 @@
+//! What an audit returns: the report, and what a sweep needs in order to update the ledger.
+
 pub mod site_failure;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use sitemend_evidence::PageSignature;
+use sitemend_evidence::known_pages::KnownPages;
+use sitemend_page::element_fingerprint::SelectorState;
+use sitemend_rules::Slug;
+use sitemend_rules::findings::Report;
+
+use self::site_failure::SiteFailure;
+
+pub const INTERRUPTED: &str = "Interrupted: this is what had been found so far.";
+
+pub struct AuditResult {
+    pub report: Report,
+    /// What the audit can vouch for on each watched page, by the page's name.
+    pub coverage: BTreeMap<String, PageCoverage>,
+    /// The names of the site's addresses that were seen alive.
+    pub living_pages: BTreeSet<String>,
+    /// The names that the sitemaps list.
+    pub sitemap_pages: BTreeSet<String>,
+    /// The fingerprint of every target that was seen alive, on any host.
+    pub living_targets: FxHashSet<u64>,
+    /// When each page says that it was published. It is read only where `[prevention]` has a covered rule.
+    pub published: BTreeMap<String, jiff::Timestamp>,
+    /// What the ledger should now remember of the config's selectors.
+    pub selector_memory: Option<SelectorState>,
+    pub census: PageCensus,
+    /// Why the site was not healthy.
+    pub failure: Option<SiteFailure>,
+    /// The audit was stopped before it could check that the site was still healthy.
+    pub is_interrupted: bool,
+}
+
+impl AuditResult {
+    /// Returns a result that has this report and knows nothing else.
+    pub(crate) fn new(report: Report) -> Self {
+        Self {
+            report,
+            coverage: BTreeMap::new(),
+            living_pages: BTreeSet::new(),
+            sitemap_pages: BTreeSet::new(),
+            living_targets: FxHashSet::default(),
+            published: BTreeMap::new(),
+            selector_memory: None,
+            census: PageCensus::default(),
+            failure: None,
+            is_interrupted: false,
+        }
+    }
+}
+
+/// What an audit can vouch for on one page.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PageCoverage {
+    /// The page is dead and not in the sitemap, or has moved for good.
+    Gone,
+    Unread,
+    Read {
+        rendered: bool,
+        /// The rules that ran on the page and could decide.
+        applied: Arc<BTreeSet<Slug>>,
+        /// The page's links that were skipped or unverified, absolute and with their fragments.
+        undecided: BTreeSet<String>,
+    },
+}
+
+impl PageCoverage {
+    /// Returns the coverage of a page that is only known to fail no reader.
+    pub(crate) fn only_working() -> Self {
+        Self::Read { rendered: false, applied: Arc::new([Slug::ReaderError].into()), undecided: BTreeSet::new() }
+    }
+
+    /// Stops vouching that the page fails no reader.
+    pub(crate) fn doubt_working(&mut self) {
+        match self {
+            Self::Read { applied, .. } => Arc::make_mut(applied).retain(|rule| !rule.reports_page_failures()),
+            _ => *self = Self::Unread,
+        }
+    }
+}
+
+/// What an audit that keeps state has learnt of the site's pages. Each `u64` is a fingerprint.
+#[derive(Default)]
+pub struct PageCensus {
+    /// The pages and sitemaps that were read.
+    pub pages: KnownPages,
+    /// Without the start page's links, the crawl says little of what the site has.
+    pub has_start_page: bool,
+    /// The pages that gave no answer, and so may be as they were.
+    pub unanswered: BTreeSet<u64>,
+    /// What was shown in place of a page.
+    pub placeholders: BTreeMap<u64, PageSignature>,
+    /// The elements that other pages link to.
+    pub linked_anchors: BTreeSet<u64>,
+}

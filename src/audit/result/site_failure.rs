@@ -1,60 +1,70 @@
-//! A run whose site was not healthy, and what is left of its findings.
+//! Why a site was not healthy during an audit, and what that leaves of the audit's findings.
 
 use std::collections::BTreeSet;
 
 use sitemend_base::fingerprint::fingerprint;
 use sitemend_base::url_passwords::{mask, mask_in_place};
-use sitemend_rules::Slug;
+use sitemend_crawl::FetchError;
 use sitemend_rules::findings::{Report, ReportSummary, Unverified};
 use url::Url;
 
-use crate::AuditResult;
+use super::AuditResult;
+use crate::requests::first_line;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SiteFailureKind {
-    /// It went down or turned the crawler away during the run.
+    /// The site went down or turned the crawler away during the audit.
     Stopped,
-    /// It shows a maintenance page or a wall in place of its pages.
+    /// The site shows a maintenance page or a wall in place of its pages.
     Wall,
-    /// Its front page works, and much of the rest or its sitemap does not. That may be meant.
+    /// The front page works, and much of the rest or the sitemap does not. That may be meant.
     Loss,
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}")]
 pub struct SiteFailure {
     pub kind: SiteFailureKind,
-    /// A clause, such as "12 of the site's 15 pages could not be read".
+    /// What is wrong, as a clause such as "12 of the site's 15 pages could not be read".
     pub reason: String,
     /// What to do about it, in whole sentences.
     pub help: &'static str,
     /// The [`fingerprint`]s of the pages and sitemaps that could not be read.
     pub lost_pages: BTreeSet<u64>,
-    /// Those of the targets that would have been reported dead.
+    /// The fingerprints of the targets that would have been reported dead.
     pub dead_targets: BTreeSet<u64>,
 }
 
 impl SiteFailure {
     pub const TRY_LATER: &str = "Run it again when the site is back.";
+    pub(crate) const HOW_TO_ALLOW: &str = "Let sitemend through the site's firewall or bot protection (by its user \
+        agent, or by a secret in `[crawl] headers`), or lower `[crawl] rate`.";
 
     pub fn new(kind: SiteFailureKind, reason: String, help: &'static str) -> Self {
         Self { kind, reason, help, lost_pages: BTreeSet::new(), dead_targets: BTreeSet::new() }
+    }
+
+    /// Returns the failure of a site that has begun to give this error for every page.
+    pub(crate) fn stopped(error: FetchError) -> Self {
+        let (reason, help) = match error {
+            FetchError::Unverified(reason) if reason.is_refusal() => {
+                (format!("the site began to turn the crawler away ({reason})"), Self::HOW_TO_ALLOW)
+            }
+            error => (format!("the site stopped working ({error}, also on its start page)"), Self::TRY_LATER),
+        };
+        Self::new(SiteFailureKind::Stopped, reason, help)
     }
 }
 
 /// The site gave no start page, so the audit could not begin.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SiteUnreachable(String);
+#[error("{0:#}")]
+pub struct SiteUnreachable(pub(crate) anyhow::Error);
 
 impl SiteUnreachable {
-    pub(crate) fn from_error(error: anyhow::Error) -> anyhow::Error {
-        Self(format!("{error:#}")).into()
-    }
-
-    /// The report of a failed run, if that is what the error is. Without one, an earlier report would stay in place.
+    /// Returns the report of a failed run, if that is what the error is. Without one, an earlier report would stay.
     pub fn report(error: &anyhow::Error, site: &Url) -> Option<Report> {
-        let Self(message) = error.downcast_ref()?;
-        let reason = mask(message.lines().next().unwrap_or_default()).into_owned();
+        let reason = mask(&first_line(error.downcast_ref::<Self>()?)).into_owned();
         let summary = ReportSummary { complete: false, failure: Some(reason.clone()), ..ReportSummary::default() };
         let mut report = Report::new(site.to_string(), summary, Vec::new(), Vec::new());
         report.notices.push(format!("The run failed: {reason}."));
@@ -63,17 +73,16 @@ impl SiteUnreachable {
 }
 
 impl AuditResult {
-    /// Marks the run as failed, and takes back all that only a healthy site can prove.
+    /// Marks the audit as failed, and takes back all that only a healthy site can prove.
     pub fn fail(&mut self, mut failure: SiteFailure) {
         mask_in_place(&mut failure.reason);
         failure.dead_targets = self.withdraw_verdicts();
         if failure.kind == SiteFailureKind::Wall {
             self.report.findings.clear();
         }
-        let SiteFailure { reason, help: advice, .. } = &failure;
-        self.report.notices.push(format!("The run failed, and reports no dead link: {reason}. {advice}"));
+        self.report.notices.push(format!("The run failed, and reports no dead link: {failure}. {}", failure.help));
         self.report.summary.complete = false;
-        self.report.summary.failure = Some(reason.clone());
+        self.report.summary.failure = Some(failure.reason.clone());
         self.failure = Some(failure);
     }
 
@@ -82,28 +91,23 @@ impl AuditResult {
         self.coverage.clear();
         self.selector_memory = None;
         let report = &mut self.report;
-        let site = Url::parse(&report.site).ok();
-        let mut doubts = BTreeSet::new();
         let mut dead = BTreeSet::new();
-        for finding in report.findings.extract_if(.., |finding| needs_a_healthy_site(&finding.rule)) {
+        for finding in report.findings.extract_if(.., |finding| finding.rule.needs_healthy_site()) {
             for found in finding.occurrences.iter() {
-                let target = match finding.rule {
-                    Slug::DeadLink => found.target.as_ref().and_then(|target| Url::parse(target).ok()),
-                    _ => site.as_ref().and_then(|site| site.join(&finding.page).ok()),
+                let target = if finding.rule.checks_link_targets() {
+                    let link = found.target.as_ref().and_then(|target| Url::parse(target).ok());
+                    dead.extend(link.as_ref().map(fingerprint));
+                    link
+                } else {
+                    Url::parse(&report.site).and_then(|site| site.join(&finding.page)).ok()
                 };
                 let Some(target) = target else { continue };
-                dead.extend((finding.rule == Slug::DeadLink).then(|| fingerprint(&target)));
                 let reason = format!("{}, while the site was not healthy", found.message);
-                doubts.insert(Unverified { target: target.into(), reason });
+                report.unverified.push(Unverified { target: target.into(), reason });
             }
         }
-        doubts.extend(report.unverified.drain(..));
-        report.unverified = doubts.into_iter().collect();
+        report.unverified.sort();
+        report.unverified.dedup();
         dead
     }
-}
-
-/// Whether an outage makes this rule's findings.
-pub fn needs_a_healthy_site(rule: &Slug) -> bool {
-    matches!(rule, Slug::DeadLink | Slug::ReaderError)
 }

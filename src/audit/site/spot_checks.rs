@@ -1,28 +1,29 @@
-//! Single questions to the site between audits, asked anew and past any cache that will stand aside.
+//! Single questions to the site between audits. Each is requested anew, past any cache that will stand aside.
 
+use anyhow::{Result, ensure};
 use futures::future::LocalBoxFuture;
-use rustc_hash::FxHashMap;
 use sitemend_base::fingerprint::fingerprint;
-use sitemend_browser::{RenderError, is_script_shell};
+use sitemend_browser::is_script_shell;
 use sitemend_crawl::link_graph::AnchorTrust;
 use sitemend_crawl::{
     Crawler, DeadReason, FetchError, FetchOptions, FetchOutcome, HttpResponse, UnverifiedReason, UrlSource,
 };
+use sitemend_evidence::known_pages::KnownPages;
 use sitemend_page::Page;
-use sitemend_crawl::link_graph::anchors::{Anchors, names_an_element};
+use sitemend_crawl::link_graph::anchors::names_an_element;
 use url::Url;
 
-use crate::analyzer::page_views::is_redirect_stub;
+use super::Site;
 use crate::page_result::appearance::{MAINTENANCE_REASON, PageAppearance};
-use crate::renderer::Renderer;
-use crate::sources::{SourceValue, SourcesOfTruth};
-use crate::visit::parse_response;
-use crate::{Site, explain_fetch_error, missing_anchor_reason};
+use crate::renderer::{Renderer, anchors_without_render};
+use crate::requests::{FRESH_PAGE, explain_fetch_error, first_line, missing_anchor_reason, parse_response};
+use crate::result::site_failure::{SiteFailure, SiteFailureKind};
+use crate::site_health::probe::{HealthProbe, MIN_UNREAD_PAGES, ProbeResponse, ProbeSample};
+use crate::sources::{SourceValues, SourcesOfTruth};
 
-/// What a link is, right now.
+/// What a link is, right now. Each `url` is where its redirects ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LinkVerdict {
-    /// `url` is where its redirects ended.
     Alive {
         status: u16,
         url: Url,
@@ -30,7 +31,7 @@ pub enum LinkVerdict {
     Dead {
         reason: String,
         url: Url,
-        /// 404 or 410. `None` where the domain or only the anchor is missing.
+        /// The status, 404 or 410. It is `None` where the domain or only the anchor is missing.
         status: Option<u16>,
     },
     Unverified(String),
@@ -40,157 +41,153 @@ pub enum LinkVerdict {
 /// Why there is no page to look at.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum PageReadError {
-    /// A confirmed 404 or 410.
+    /// The site has confirmed a 404 or 410.
     #[error("{0}")]
     Gone(String),
     /// The site gave no answer at all.
     #[error("{0}")]
     Unreachable(String),
-    /// A confirmed 500.
+    /// The site has confirmed a 500.
     #[error("{0}")]
     ServerError(String),
     #[error("{0}")]
     Failed(String),
 }
 
+impl From<FetchError> for PageReadError {
+    fn from(error: FetchError) -> Self {
+        use UnverifiedReason::{Connection, Status, Timeout, Tls, Unresolved};
+        let reason = error.to_string();
+        match error {
+            FetchError::Dead(_) => Self::Gone(reason),
+            FetchError::Unverified(Connection(_) | Timeout(_) | Tls(_) | Unresolved) => Self::Unreachable(reason),
+            FetchError::Unverified(Status(500)) => Self::ServerError(reason),
+            _ => Self::Failed(reason),
+        }
+    }
+}
+
 impl Site {
-    /// The page at the end of the address's redirects. It is rendered if `render` or the settings say so.
+    /// Reads the page at the end of the address's redirects. It is rendered if `render` or the settings say so.
     pub fn read_page<'a>(&'a self, url: &'a Url, render: bool) -> LocalBoxFuture<'a, Result<Page, PageReadError>> {
         Box::pin(async move {
-            let (crawler, answer) =
-                self.fetch_fresh(url, UrlSource::Listed).await.map_err(PageReadError::Unreachable)?;
-            let reply = answer.result.map_err(|miss| match miss {
-                FetchError::Dead(_) => PageReadError::Gone(miss.to_string()),
-                FetchError::Unverified(
-                    UnverifiedReason::Connection(_)
-                    | UnverifiedReason::Timeout(_)
-                    | UnverifiedReason::Tls(_)
-                    | UnverifiedReason::Unresolved,
-                ) => PageReadError::Unreachable(miss.to_string()),
-                FetchError::Unverified(UnverifiedReason::Status(500)) => PageReadError::ServerError(miss.to_string()),
-                _ => PageReadError::Failed(miss.to_string()),
-            })?;
-            if !is_readable(crawler, &answer.url, &reply) {
-                return Err(PageReadError::Failed(format!("{} is not one of the site's pages", answer.url)));
-            }
-            let served =
-                parse_response(&answer.url, &reply).map_err(|error| PageReadError::Failed(error.to_string()))?;
-            crawler.learn_passwords(&served.targets_with_passwords);
-            if self.is_new_maintenance_notice(&served) {
-                return Err(PageReadError::Failed(MAINTENANCE_REASON.into()));
-            }
-            let renderer = Renderer::new(&self.config.render, crawler);
-            let is_needed = render
-                || renderer.is_required(&served.url)
-                || renderer.is_possible(&served) && is_script_shell(&served);
-            if !(is_needed && reply.is_html()) {
-                return Ok(served);
-            }
-            let mut page = renderer
-                .render(&served.url, &reply)
-                .await
-                .map_err(|error| PageReadError::Failed(error.to_string()))?
-                .page;
-            (page.header_links, page.misdeclared) = (served.header_links, served.misdeclared);
-            Ok(page)
+            let fetched = self.fetch_fresh(url, UrlSource::Listed).await;
+            let (crawler, fetched) = fetched.map_err(|error| PageReadError::Unreachable(first_line(error)))?;
+            let page = self.page_of(crawler, &fetched.url, &fetched.result?, render).await;
+            page.map_err(|error| PageReadError::Failed(error.to_string()))
         })
     }
 
-    /// The verdict on a link, its fragment included.
+    async fn page_of(&self, crawler: &Crawler, url: &Url, response: &HttpResponse, render: bool) -> Result<Page> {
+        let is_readable = crawler.is_on_site(url) && response.is_whole && (response.is_html() || response.is_css());
+        ensure!(is_readable, "{url} is not one of the site's pages");
+        let served = parse_response(url, response)?;
+        crawler.learn_passwords(&served.targets_with_passwords);
+        ensure!(!self.is_new_maintenance_notice(&served), MAINTENANCE_REASON);
+        let renderer = Renderer::new(&self.config.render, crawler);
+        let is_needed =
+            render || renderer.is_required(&served.url) || renderer.is_possible(&served) && is_script_shell(&served);
+        if !(is_needed && response.is_html()) {
+            return Ok(served);
+        }
+        let mut rendered = renderer.render(&served.url, response).await?;
+        rendered.take_header_facts(&served);
+        Ok(rendered.page)
+    }
+
+    /// Returns the verdict on a link, its fragment included.
     pub fn check_link<'a>(&'a self, link: &'a Url) -> LocalBoxFuture<'a, LinkVerdict> {
         Box::pin(async move {
             let (crawler, FetchOutcome { url, result, .. }) = match self.fetch_fresh(link, UrlSource::Linked).await {
-                Ok(asked) => asked,
-                Err(reason) => return LinkVerdict::Unverified(reason),
+                Ok(fetched) => fetched,
+                Err(error) => return LinkVerdict::Unverified(first_line(error)),
             };
-            let landing = Some(&url).filter(|url| crawler.scope.identity(url) != crawler.scope.identity(link));
-            let reply = match result {
-                Ok(reply) => reply,
-                Err(miss @ FetchError::Dead(gone)) => {
-                    let status = if let DeadReason::Status(status) = gone { Some(status) } else { None };
-                    return LinkVerdict::Dead { reason: explain_fetch_error(&miss, landing), url, status };
+            let response = match result {
+                Ok(response) => response,
+                Err(error) => {
+                    let landing = Some(&url).filter(|url| crawler.scope.identity(url) != crawler.scope.identity(link));
+                    let reason = explain_fetch_error(&error, landing);
+                    return match error {
+                        FetchError::Dead(DeadReason::Status(status)) => {
+                            LinkVerdict::Dead { reason, url, status: Some(status) }
+                        }
+                        FetchError::Dead(DeadReason::Domain) => LinkVerdict::Dead { reason, url, status: None },
+                        FetchError::Unverified(_) => LinkVerdict::Unverified(reason),
+                        FetchError::Skipped(_) => LinkVerdict::Skipped(reason),
+                    };
                 }
-                Err(miss @ FetchError::Unverified(_)) => {
-                    return LinkVerdict::Unverified(explain_fetch_error(&miss, landing));
-                }
-                Err(miss @ FetchError::Skipped(_)) => return LinkVerdict::Skipped(explain_fetch_error(&miss, landing)),
             };
-            let says_maintenance =
-                || parse_response(&url, &reply).is_ok_and(|page| self.is_new_maintenance_notice(&page));
-            if reply.is_html() && is_readable(crawler, &url, &reply) && says_maintenance() {
-                return LinkVerdict::Unverified(MAINTENANCE_REASON.into());
-            }
             let fragment = link.fragment().filter(|fragment| url.fragment().is_none() && names_an_element(fragment));
-            if let Some(fragment) = fragment.filter(|_| reply.is_html() && is_readable(crawler, &url, &reply)) {
-                match self.has_anchor(crawler, &url, &reply, fragment).await {
-                    Ok(true) => {}
-                    Ok(false) => {
-                        return LinkVerdict::Dead { reason: missing_anchor_reason(fragment), url, status: None };
-                    }
-                    Err(reason) => return LinkVerdict::Unverified(reason),
-                }
+            match self.missing_anchor(crawler, &url, &response, fragment).await {
+                Ok(None) => LinkVerdict::Alive { status: response.status, url },
+                Ok(Some(fragment)) => LinkVerdict::Dead { reason: missing_anchor_reason(fragment), url, status: None },
+                Err(error) => LinkVerdict::Unverified(error.to_string()),
             }
-            LinkVerdict::Alive { status: reply.status, url }
         })
     }
 
-    /// What the sources of truth for this page say just now.
-    pub async fn source_values(&self, page: &Url) -> FxHashMap<String, SourceValue> {
-        let get = |url: Url| async move { self.crawler.fetch_api_body(&url).await };
-        SourcesOfTruth::new(&self.config, &self.rules).read_for(page, get).await
+    /// Returns the fragment if the response is a page of the site that lacks it. An error says why that is not known.
+    async fn missing_anchor<'f>(
+        &self,
+        crawler: &Crawler,
+        url: &Url,
+        response: &HttpResponse,
+        fragment: Option<&'f str>,
+    ) -> Result<Option<&'f str>> {
+        if !(response.is_html() && response.is_whole && crawler.is_on_site(url)) {
+            return Ok(None);
+        }
+        let served = parse_response(url, response);
+        ensure!(!served.as_ref().is_ok_and(|page| self.is_new_maintenance_notice(page)), MAINTENANCE_REASON);
+        let Some(fragment) = fragment else { return Ok(None) };
+        let (served, renderer) = (served?, Renderer::new(&self.config.render, crawler));
+        let mut known = anchors_without_render(&served);
+        if !known.anchors.resolves(fragment) && renderer.may_add_anchors(&served) {
+            known = renderer.render_anchors(&served, response).await?.unwrap_or(known);
+        }
+        if known.anchors.resolves(fragment) {
+            return Ok(None);
+        }
+        ensure!(known.trust != AnchorTrust::None, "the page's anchors cannot be read from what it serves");
+        Ok(Some(fragment))
+    }
+
+    /// Returns what the sources of truth for this page say just now.
+    pub async fn source_values(&self, page: &Url) -> SourceValues {
+        SourcesOfTruth::new(&self.config, &self.rules, &self.crawler).read_for(page).await
+    }
+
+    /// Checks that the site is healthy just now, judged against how it used to be.
+    pub async fn probe_health(&self, known: &KnownPages) -> Result<(), SiteFailure> {
+        let url = self.config.url();
+        let unreachable = |error| SiteFailure::new(SiteFailureKind::Stopped, first_line(error), SiteFailure::TRY_LATER);
+        let (crawler, fetched) = self.fetch_fresh(url, UrlSource::Listed).await.map_err(unreachable)?;
+        let response = ProbeResponse::of(crawler, &fetched).of_former_page();
+        // To a stranger, private pages look missing or all the same.
+        let lacks_login = self.lacks_login().await;
+        let probe = HealthProbe::new(crawler, ProbeSample::of_start(known, url, &fetched.url), response);
+        let probe = probe.fetch_as_needed(ProbeSample::all(known, url).filter(|_| !lacks_login)).await;
+        probe.failure(MIN_UNREAD_PAGES, known.has_404 && !lacks_login).await.map_or(Ok(()), Err)
     }
 
     /// A page about maintenance is no notice if the last sweep knew it by that heading.
     fn is_new_maintenance_notice(&self, page: &Page) -> bool {
         let appearance = PageAppearance::of(page);
-        // The survey is as large as the site, so it is read only for such a page.
+        // The list of known pages is as large as the site, so it is read only for such a page.
         let before =
             || self.services.history.as_ref()?.known_pages(&self.config).ok()??.signature(fingerprint(&page.url));
         appearance.says_maintenance && appearance.is_new_maintenance_notice(before())
     }
 
-    async fn has_anchor(
-        &self,
-        crawler: &Crawler,
-        url: &Url,
-        reply: &HttpResponse,
-        fragment: &str,
-    ) -> Result<bool, String> {
-        let served = parse_response(url, reply).map_err(|error| error.to_string())?;
-        let renderer = Renderer::new(&self.config.render, crawler);
-        let trust = if is_script_shell(&served) || is_redirect_stub(&served) {
-            AnchorTrust::None
-        } else {
-            AnchorTrust::Complete
-        };
-        let mut known = (Anchors::of(&served), trust);
-        if !known.0.resolves(fragment) && (renderer.is_possible(&served) || renderer.is_required(url)) {
-            match renderer.render(url, reply).await {
-                Ok(shown) => known = shown.anchors(&served),
-                Err(RenderError::Unavailable(_)) => {}
-                Err(error) => return Err(error.to_string()),
-            }
-        }
-        match (known.0.resolves(fragment), known.1) {
-            (false, AnchorTrust::None) => Err("the page's anchors cannot be read from what it serves".into()),
-            (has, _) => Ok(has),
-        }
-    }
-
-    pub(crate) async fn fetch_fresh(&self, url: &Url, source: UrlSource) -> Result<(&Crawler, FetchOutcome), String> {
-        let crawler = self.crawler_with_robots.get_or_try_init(|| self.crawler.with_robots()).await;
-        let crawler = crawler.map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?;
-        let url = Url::parse(&crawler.scope.identity(url)).map_err(|error| error.to_string())?;
+    async fn fetch_fresh(&self, url: &Url, source: UrlSource) -> Result<(&Crawler, FetchOutcome)> {
+        let crawler = self.crawler_with_robots.get_or_try_init(|| self.crawler.with_robots()).await?;
+        let url = Url::parse(&crawler.scope.identity(url))?;
         let lacks_login = self.lacks_login().await;
-        let mut answer = crawler.fetch(&url, FetchOptions { source, fresh: true, ..FetchOptions::PAGE }).await;
-        if lacks_login && crawler.is_on_site(&answer.url) && matches!(answer.result, Err(FetchError::Dead(_))) {
-            answer.result =
-                Err(UnverifiedReason::Other("it may be private, and the login did not succeed".into()).into());
+        let mut fetched = crawler.fetch(&url, FetchOptions { source, ..FRESH_PAGE }).await;
+        if lacks_login && crawler.is_on_site(&fetched.url) && matches!(fetched.result, Err(FetchError::Dead(_))) {
+            let reason = UnverifiedReason::Other("it may be private, and the login did not succeed".into());
+            fetched.result = Err(reason.into());
         }
-        Ok((crawler, answer))
+        Ok((crawler, fetched))
     }
-}
-
-fn is_readable(crawler: &Crawler, url: &Url, reply: &HttpResponse) -> bool {
-    crawler.is_on_site(url) && reply.is_whole && (reply.is_html() || reply.is_css())
 }

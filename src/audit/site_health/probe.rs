@@ -6,94 +6,83 @@
 use futures::future::join_all;
 use sitemend_base::fingerprint::fingerprint;
 use sitemend_base::wording::shorten;
-use sitemend_crawl::{Crawler, FetchError, FetchOptions, FetchOutcome, UrlSource};
-use sitemend_evidence::known_pages::{KnownPages, PageSignature};
+use sitemend_crawl::{Crawler, FetchError, FetchOptions, FetchOutcome, UnverifiedReason};
+use sitemend_evidence::PageSignature;
+use sitemend_evidence::known_pages::KnownPages;
 use sitemend_page::name_of;
 use url::Url;
 
 use crate::page_result::appearance::{PageAppearance, SignaturePart};
-use crate::visit::parse_response;
-use crate::{Site, explain_fetch_error};
+use crate::requests::{FRESH_PAGE, NO_PAGE_REASON, ONE_TRY, explain_fetch_error, fetched_page, unknown_address};
+use crate::result::site_failure::{SiteFailure, SiteFailureKind};
 
 /// Fewer failing pages than this may be their own bugs, however small the site.
 pub const MIN_UNREAD_PAGES: usize = 5;
-/// Besides the front page. A healthy site is asked for no more.
+/// A healthy site is asked for only this many pages besides its front page.
 const FIRST_SAMPLES: usize = 2;
 pub const MAX_SAMPLES: usize = 8;
-pub const NO_PAGE_REASON: &str = "it no longer answers with a web page";
 
-/// A page to ask for, and how it looked when the site was healthy.
+/// A page to request, and how it looked when the site was healthy.
 #[derive(Clone)]
 pub struct ProbeSample {
     pub url: Url,
     pub before: Option<PageSignature>,
 }
 
+impl ProbeSample {
+    /// Returns the sample for the start address, which may always have led on to `landing`, as `/` does to `/en/`.
+    pub fn of_start(known: &KnownPages, url: &Url, landing: &Url) -> Self {
+        let before = known.signature(fingerprint(url)).or_else(|| known.signature(fingerprint(landing)));
+        Self { url: url.clone(), before }
+    }
+
+    /// Returns the known pages that may be requested, without `front`.
+    pub fn all(known: &KnownPages, front: &Url) -> impl Iterator<Item = Self> {
+        let names = known.samples.iter().filter(|name| name.starts_with('/') && *name != name_of(front));
+        let urls = names.filter_map(|name| Url::parse(&format!("{}{name}", &front[..url::Position::BeforePath])).ok());
+        let samples = urls.filter_map(|url| Some(Self { before: *known.signatures.get(&fingerprint(&url))?, url }));
+        samples.filter(|sample| sample.before != Some(PageSignature::NO_PAGE))
+    }
+}
+
 /// What one request showed.
 pub enum ProbeResponse {
-    Page {
-        appearance: PageAppearance,
-        landing: Url,
-    },
+    /// A page, and the address that it was found at.
+    Page(PageAppearance, Url),
     Failed(String),
-    /// It answers with something other than HTML.
+    /// The address answers with something other than HTML.
     File,
-    /// It may not be asked for, or cannot be parsed.
+    /// The address may not be requested, or its page cannot be parsed.
     Nothing,
 }
 
-/// What is wrong with the site, in a sentence without its full stop.
-#[derive(Debug, thiserror::Error)]
-pub enum SiteSymptom {
-    #[error("{0}")]
-    Down(String),
-    #[error("{0}")]
-    Wall(String),
-}
-
 impl ProbeResponse {
-    pub fn of(crawler: &Crawler, answer: &FetchOutcome) -> Self {
-        let reply = match &answer.result {
-            Ok(_) | Err(FetchError::Skipped(_)) if !crawler.is_on_site(&answer.url) => {
-                let elsewhere = sitemend_crawl::UnverifiedReason::Other("another site's page".into());
-                return Self::Failed(explain_fetch_error(&elsewhere.into(), Some(&answer.url)));
+    pub fn of(crawler: &Crawler, fetched: &FetchOutcome) -> Self {
+        match &fetched.result {
+            Ok(_) | Err(FetchError::Skipped(_)) if !crawler.is_on_site(&fetched.url) => {
+                let elsewhere = UnverifiedReason::Other("another site's page".into());
+                Self::Failed(explain_fetch_error(&elsewhere.into(), Some(&fetched.url)))
             }
-            Err(FetchError::Skipped(_)) => return Self::Nothing,
-            Err(miss) => return Self::Failed(miss.to_string()),
-            Ok(reply) if !reply.is_html() => return Self::File,
-            Ok(reply) => reply,
-        };
-        match parse_response(&answer.url, reply) {
-            Ok(page) => Self::Page { appearance: PageAppearance::of(&page), landing: answer.url.clone() },
-            Err(_) => Self::Nothing,
+            Err(FetchError::Skipped(_)) => Self::Nothing,
+            Err(error) => Self::Failed(error.to_string()),
+            Ok(response) if !response.is_html() => Self::File,
+            Ok(_) => {
+                fetched_page(fetched).map_or(Self::Nothing, |page| Self::Page(PageAppearance::of(&page), page.url))
+            }
         }
     }
 
-    /// For an address that used to be a page.
+    pub async fn fetch(crawler: &Crawler, url: Url, options: FetchOptions<'_>) -> Self {
+        Self::of(crawler, &crawler.fetch(&url, options).await)
+    }
+
+    /// Turns a file into a failure, for an address that used to be a page.
     pub fn of_former_page(self) -> Self {
         if matches!(self, Self::File) { Self::Failed(NO_PAGE_REASON.into()) } else { self }
     }
 
-    pub async fn fetch(crawler: &Crawler, url: &Url) -> Self {
-        let ask = FetchOptions { source: UrlSource::Listed, fresh: true, ..FetchOptions::PAGE };
-        Self::of(crawler, &crawler.fetch(url, ask).await)
-    }
-
-    pub fn appearance(&self) -> Option<&PageAppearance> {
-        match self {
-            Self::Page { appearance, .. } => Some(appearance),
-            _ => None,
-        }
-    }
-}
-
-impl ProbeSample {
-    /// The known pages to ask for, without `front`.
-    pub fn all(known: &KnownPages, front: &Url) -> impl Iterator<Item = Self> {
-        let urls = known.samples.iter().filter(|name| name.starts_with('/') && *name != name_of(front));
-        let urls = urls.filter_map(|name| Url::parse(&format!("{}{name}", &front[..url::Position::BeforePath])).ok());
-        let samples = urls.filter_map(|url| Some(Self { before: *known.signatures.get(&fingerprint(&url))?, url }));
-        samples.filter(|sample| sample.before != Some(PageSignature::NO_PAGE))
+    pub fn appearance(&self) -> Option<PageAppearance> {
+        if let Self::Page(appearance, _) = self { Some(*appearance) } else { None }
     }
 }
 
@@ -105,51 +94,44 @@ pub struct HealthProbe<'a> {
 }
 
 impl<'a> HealthProbe<'a> {
-    /// Asks for the first samples, and for more only if something is amiss.
-    pub async fn run(crawler: &'a Crawler, front: (ProbeSample, ProbeResponse), samples: &[ProbeSample]) -> Self {
-        let mut probe = Self { crawler, front, others: Vec::new() };
-        let samples = &samples[..samples.len().min(MAX_SAMPLES)];
+    /// Starts a probe with the front page's answer.
+    pub fn new(crawler: &'a Crawler, front: ProbeSample, response: ProbeResponse) -> Self {
+        Self { crawler, front: (front, response), others: Vec::new() }
+    }
+
+    /// Requests the first samples, and more only if something is amiss.
+    pub async fn fetch_as_needed(mut self, samples: impl Iterator<Item = ProbeSample>) -> Self {
+        let samples: Vec<ProbeSample> = samples.take(MAX_SAMPLES).collect();
         let (first, rest) = samples.split_at(samples.len().min(FIRST_SAMPLES));
-        probe.fetch_samples(first).await;
-        if probe.front.1.appearance().is_none() || probe.others.len() < first.len() || probe.faults().next().is_some() {
-            probe.fetch_samples(rest).await;
+        self.fetch(first).await;
+        if self.front.1.appearance().is_none() || self.others.len() < first.len() || self.faults().next().is_some() {
+            self.fetch(rest).await;
         }
-        probe
+        self
     }
 
-    /// Asks for every sample.
-    pub async fn run_all(crawler: &'a Crawler, front: (ProbeSample, ProbeResponse), samples: &[ProbeSample]) -> Self {
-        let mut probe = Self { crawler, front, others: Vec::new() };
-        probe.fetch_samples(samples).await;
-        probe
-    }
-
-    /// How many of the samples fail, and of how many.
-    pub fn failing(&self) -> (usize, usize) {
-        (self.faults().count(), self.others.len())
-    }
-
-    async fn fetch_samples(&mut self, samples: &[ProbeSample]) {
-        let views = join_all(samples.iter().map(|sample| ProbeResponse::fetch(self.crawler, &sample.url))).await;
-        for (sample, view) in samples.iter().zip(views) {
-            let view = if sample.before.is_some() { view.of_former_page() } else { view };
-            if !matches!(view, ProbeResponse::Nothing | ProbeResponse::File) {
-                self.others.push((sample.clone(), view));
+    pub async fn fetch(&mut self, samples: &[ProbeSample]) {
+        let requests = samples.iter().map(|sample| ProbeResponse::fetch(self.crawler, sample.url.clone(), FRESH_PAGE));
+        for (sample, response) in samples.iter().zip(join_all(requests).await) {
+            let response = if sample.before.is_some() { response.of_former_page() } else { response };
+            if !matches!(response, ProbeResponse::Nothing | ProbeResponse::File) {
+                self.others.push((sample.clone(), response));
             }
         }
     }
 
-    /// What is wrong with each of the other pages that is not itself.
+    /// Returns how many of the samples fail, and of how many.
+    pub fn failing(&self) -> (usize, usize) {
+        (self.faults().count(), self.others.len())
+    }
+
+    /// Returns each sample that does not show its own page, with what it shows.
     fn faults(&self) -> impl Iterator<Item = (&Url, &str)> {
-        self.others.iter().filter_map(|(sample, view)| {
-            let fault = match view {
+        self.others.iter().filter_map(|(sample, response)| {
+            let fault = match response {
                 ProbeResponse::Failed(reason) => reason.as_str(),
-                ProbeResponse::Page { appearance, .. } if appearance.is_new_maintenance_notice(sample.before) => {
-                    "a maintenance page"
-                }
-                ProbeResponse::Page { appearance, .. } if self.is_placeholder(sample, appearance) => {
-                    "the same page as others"
-                }
+                ProbeResponse::Page(page, _) if page.is_new_maintenance_notice(sample.before) => "a maintenance page",
+                ProbeResponse::Page(page, _) if self.is_placeholder(sample, page) => "the same page as others",
                 _ => return None,
             };
             Some((&sample.url, fault))
@@ -157,65 +139,58 @@ impl<'a> HealthProbe<'a> {
     }
 
     /// Whether the page shows what another shows, from which it used to differ.
-    fn is_placeholder(&self, sample: &ProbeSample, appearance: &PageAppearance) -> bool {
-        let Some(before) = sample.before else { return self.is_like_front(appearance) && !self.may_be_app() };
-        self.others.iter().chain([&self.front]).any(|(other, view)| {
-            let (Some(other_before), Some(other_now)) = (other.before, view.appearance()) else { return false };
+    fn is_placeholder(&self, sample: &ProbeSample, page: &PageAppearance) -> bool {
+        let Some(before) = sample.before else {
+            return self.front.1.appearance().is_some_and(|front| {
+                // An app is served the same at every address, and may show more than a bare shell while it loads.
+                let is_closed = front.says_maintenance || front.denies_access;
+                let may_be_app = front.has_scripts && !is_closed && !front.has_new_heading(self.front.0.before);
+                front.shows_the_same_as(page) && !may_be_app
+            });
+        };
+        self.others.iter().chain([&self.front]).any(|(other, response)| {
+            let (Some(other_before), Some(other_now)) = (other.before, response.appearance()) else { return false };
             let has_merged =
-                |part: SignaturePart| appearance.shares(part, other_now) && part.of(before) != part.of(other_before);
+                |part: SignaturePart| page.shares(part, &other_now) && part.of(before) != part.of(other_before);
+            let has_changed = |part: SignaturePart| part.of(before) != part.of(page.signature);
             // Two pages may come to share a heading or a short text by an edit, but not with the front page.
-            let parts = if other.url == self.front.0.url { &SignaturePart::ALL[..] } else { &[SignaturePart::Content] };
-            parts.iter().any(|part| has_merged(*part) && part.of(before) != part.of(appearance.signature))
-                || has_merged(SignaturePart::Content)
+            has_merged(SignaturePart::Content)
+                || other.url == self.front.0.url
+                    && SignaturePart::ALL.into_iter().any(|part| has_merged(part) && has_changed(part))
         })
     }
 
-    /// An app is served the same at every address, and may show a reader more than a bare shell while it loads.
-    fn may_be_app(&self) -> bool {
-        let (ProbeSample { before, .. }, view) = &self.front;
-        view.appearance().is_some_and(|front| {
-            let has_new_heading = before.is_some_and(|before| before.heading != front.signature.heading);
-            front.has_scripts && !(has_new_heading || front.says_maintenance || front.turns_away)
-        })
-    }
-
-    fn is_like_front(&self, appearance: &PageAppearance) -> bool {
-        self.front.1.appearance().is_some_and(|front| front.shows_the_same_as(appearance))
-    }
-
-    /// `fewest` of the other pages, and most of them, must fail before a working front page is not believed.
-    pub async fn symptom(&self, fewest: usize, had_404: bool) -> Option<SiteSymptom> {
+    /// Returns what is wrong with the site. Against a working front page, most samples and `min_failing` must fail.
+    pub async fn failure(&self, min_failing: usize, had_404: bool) -> Option<SiteFailure> {
         if let Some(wall) = self.wall(had_404).await {
-            return Some(SiteSymptom::Wall(wall));
+            return Some(SiteFailure::new(SiteFailureKind::Wall, wall, SiteFailure::TRY_LATER));
         }
         let (failing, asked) = self.failing();
-        if let ProbeResponse::Failed(reason) = &self.front.1
-            && failing * 2 >= asked
-        {
-            let others = if asked == 0 { "" } else { ", and so do its other pages" };
-            return Some(SiteSymptom::Down(format!("the start page {} fails ({reason}){others}", self.front.0.url)));
-        }
-        let (url, fault) = self.faults().next().filter(|_| failing >= fewest && failing * 2 > asked)?;
-        let example = shorten(name_of(url), 100);
-        Some(SiteSymptom::Down(format!(
-            "{failing} of {asked} pages that used to work fail, such as {example} ({fault})"
-        )))
+        let reason = match &self.front {
+            (front, ProbeResponse::Failed(reason)) if failing * 2 >= asked => {
+                let others = if asked == 0 { "" } else { ", and so do its other pages" };
+                format!("the start page {} fails ({reason}){others}", front.url)
+            }
+            _ => {
+                let (url, fault) = self.faults().next().filter(|_| failing >= min_failing && failing * 2 > asked)?;
+                let example = shorten(name_of(url), 100);
+                format!("{failing} of {asked} pages that used to work fail, such as {example} ({fault})")
+            }
+        };
+        Some(SiteFailure::new(SiteFailureKind::Stopped, reason, SiteFailure::TRY_LATER))
     }
 
-    /// How the front page shows that it stands in for the whole site, if it does. `had_404` says that an unknown
+    /// Says how the front page shows that it has replaced the whole site, if it does. `had_404` says that an unknown
     /// address was dead when the front page looked as it did before.
     pub async fn wall(&self, had_404: bool) -> Option<String> {
-        let (ProbeSample { url, before }, ProbeResponse::Page { appearance: front, landing }) = &self.front else {
-            return None;
-        };
+        let (ProbeSample { url, before }, ProbeResponse::Page(front, landing)) = &self.front else { return None };
         if before.map_or(front.is_shell, |before| before.content == front.signature.content) {
             return None;
         }
-        let has_new_heading = before.is_some_and(|before| before.heading != front.signature.heading);
-        let is_replaced = |(sample, view): &&(ProbeSample, ProbeResponse)| {
-            let is_like_front =
-                |page: &PageAppearance| SignaturePart::ALL.into_iter().any(|part| page.shares(part, front));
-            view.appearance().is_some_and(|page| is_like_front(page) && self.is_placeholder(sample, page))
+        let has_new_heading = front.has_new_heading(*before);
+        let is_like_front = |page: &PageAppearance| SignaturePart::ALL.into_iter().any(|part| page.shares(part, front));
+        let is_replaced = |(sample, response): &&(ProbeSample, ProbeResponse)| {
+            response.appearance().is_some_and(|page| is_like_front(&page) && self.is_placeholder(sample, &page))
         };
         let replaced = self.others.iter().filter(is_replaced).count();
         let others_work = self.faults().count() * 2 < self.others.len();
@@ -225,7 +200,7 @@ impl<'a> HealthProbe<'a> {
         let is_one_page_site = before.is_none() && front.is_only_page && !was_sent_away;
         let may_be_notice =
             (is_notice || is_new && front.mentions_maintenance && !front.may_be_app) && !is_one_page_site;
-        let is_closed = front.turns_away || was_sent_away && landing.path().to_lowercase().contains("maint");
+        let is_closed = front.denies_access || was_sent_away && is_maintenance_address(landing);
         let looks_like_wall =
             if front.is_dead_end { !front.may_be_app || is_closed } else { is_closed && was_sent_away };
         let may_be_wall = looks_like_wall && !front.is_shell && is_new && !others_work;
@@ -236,12 +211,13 @@ impl<'a> HealthProbe<'a> {
         } else if replaced * 2 > self.others.len() && (has_new_heading || front.is_dead_end) {
             "is shown in place of the site's other pages, as a maintenance page or a wall is"
         } else if may_be_notice || may_be_wall || may_be_new_catch_all {
-            let unknown = self.unknown_page().await?;
+            let unknown = unknown_address(self.crawler, "")?;
+            let unknown = ProbeResponse::fetch(self.crawler, unknown, ONE_TRY).await.appearance()?;
             if may_be_notice && unknown.resembles(front) {
                 "is a maintenance page"
             } else if may_be_wall && unknown.resembles(front) {
                 "is shown for any address and leads nowhere, like a maintenance page or a wall"
-            } else if may_be_new_catch_all && unknown.is_short && unknown.links == front.links {
+            } else if may_be_new_catch_all && unknown.is_short && unknown.link_count == front.link_count {
                 // A real front page has other links than the site's page for an unknown address.
                 "has changed, and any address now answers much as it does, like a maintenance page or a wall"
             } else {
@@ -252,44 +228,13 @@ impl<'a> HealthProbe<'a> {
         };
         Some(format!("the start page {url} {sign}"))
     }
-
-    /// The page that an address which cannot exist shows, if it shows one.
-    async fn unknown_page(&self) -> Option<PageAppearance> {
-        let url = unknown_address(self.crawler, "")?;
-        let answer = self
-            .crawler
-            .fetch(&url, FetchOptions { source: UrlSource::Listed, retries: false, ..FetchOptions::PAGE })
-            .await;
-        ProbeResponse::of(self.crawler, &answer).appearance().copied()
-    }
 }
 
-/// An address on the site that cannot exist.
-pub fn unknown_address(crawler: &Crawler, ending: &str) -> Option<Url> {
-    let name: String = std::iter::repeat_with(fastrand::lowercase).take(24).collect();
-    crawler.scope.root().join(&(name + ending)).ok()
+pub fn is_maintenance_address(url: &Url) -> bool {
+    url.path().to_lowercase().contains("maint")
 }
 
-/// Up to `most` of the items, from all over.
-pub fn evenly_spaced<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> {
-    items.iter().step_by(items.len().div_ceil(most).max(1))
-}
-
-impl Site {
-    /// Whether the site is healthy just now, judged against how it used to be. The error is a sentence.
-    pub async fn probe_health(&self, known: &KnownPages) -> Result<(), String> {
-        let url = self.config.url();
-        let (crawler, answer) = self.fetch_fresh(url, UrlSource::Listed).await?;
-        let view = ProbeResponse::of(crawler, &answer).of_former_page();
-        // The start address may always have led on, as `/` does to `/en/`.
-        let before = known.signature(fingerprint(url)).or_else(|| known.signature(fingerprint(&answer.url)));
-        // To a stranger, private pages look missing or all the same.
-        let is_stranger = self.lacks_login().await;
-        let samples: Vec<ProbeSample> = ProbeSample::all(known, url).filter(|_| !is_stranger).collect();
-        let probe = HealthProbe::run(crawler, (ProbeSample { url: url.clone(), before }, view), &samples).await;
-        probe
-            .symptom(MIN_UNREAD_PAGES, known.has_404 && !is_stranger)
-            .await
-            .map_or(Ok(()), |symptom| Err(symptom.to_string()))
-    }
+/// Picks up to [`MAX_SAMPLES`] of the items, from all over.
+pub fn evenly_spaced<T>(items: &[T]) -> impl Iterator<Item = &T> {
+    items.iter().step_by(items.len().div_ceil(MAX_SAMPLES).max(1))
 }

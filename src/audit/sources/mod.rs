@@ -5,16 +5,17 @@ mod sql;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 use sitemend_base::settings::patterns::UrlPatterns;
+use sitemend_base::utf8::decode_strict;
 use sitemend_config::process::ToCommand;
 use sitemend_config::secrets::ReadSecret;
 use sitemend_config::{Config, process};
-use sitemend_page::charset;
+use sitemend_crawl::Crawler;
+use sitemend_rules::RuleSet;
 use sitemend_rules::settings::source_of_truth::SourceOfTruth;
-use sitemend_rules::{RuleSet, Slug};
+use std::sync::Arc;
 use tokio::sync::Mutex;
 use url::Url;
 
@@ -23,34 +24,29 @@ const ANSWER_LIFETIME: Duration = Duration::from_secs(5);
 const FAILURE_LIFETIME: Duration = Duration::from_secs(60);
 const MAX_ANSWER_BYTES: usize = 4096;
 
-pub type SourceValue = Result<String, String>;
+/// A source's answer, or why it gave none.
+type SourceValue = Result<String, String>;
+/// The answers, by their source's key.
+pub type SourceValues = FxHashMap<String, SourceValue>;
 
 pub struct SourcesOfTruth {
-    config: Config,
+    config: Arc<Config>,
+    crawler: Crawler,
     sources: Vec<(UrlPatterns, SourceOfTruth)>,
     /// By the source's key: the last answer, and when it goes stale.
     last: FxHashMap<String, Mutex<Option<(Instant, SourceValue)>>>,
 }
 
 impl SourcesOfTruth {
-    pub fn new(config: &Config, rules: &RuleSet) -> Self {
-        let counters = config.counters.iter().map(|counter| (Slug::CounterSanity, &counter.pages, &counter.equals));
-        let stamps = config.freshness.iter().map(|promise| (Slug::Freshness, &promise.pages, &promise.equals));
-        let sources: Vec<(UrlPatterns, SourceOfTruth)> =
-            (counters.chain(stamps).filter(|(rule, ..)| rules.get(rule).is_some()))
-                .filter_map(|(_, pages, source)| Some((pages.clone(), source.clone()?)))
-                .filter(|(_, source)| !matches!(source, SourceOfTruth::Count(_)))
-                .collect();
+    pub fn new(config: &Arc<Config>, rules: &RuleSet, crawler: &Crawler) -> Self {
+        let sources: Vec<_> = rules.sources_of_truth().map(|(pages, source)| (pages.clone(), source.clone())).collect();
         let last = sources.iter().map(|(_, source)| (source.key(), Mutex::default())).collect();
-        Self { config: config.clone(), sources, last }
+        Self { config: config.clone(), crawler: crawler.clone(), sources, last }
     }
 
-    /// What the rules need to judge this page. `get` fetches through the crawler's gate.
-    pub async fn read_for<Got>(&self, page: &Url, get: impl Fn(Url) -> Got) -> FxHashMap<String, SourceValue>
-    where
-        Got: Future<Output = Result<Bytes, String>>,
-    {
-        let mut readings = FxHashMap::default();
+    /// Returns the answers that the rules need in order to judge this page.
+    pub async fn read_for(&self, page: &Url) -> SourceValues {
+        let mut readings = SourceValues::default();
         for (pages, source) in &self.sources {
             if !pages.is_empty_or_matches(page) {
                 continue;
@@ -60,8 +56,7 @@ impl SourcesOfTruth {
             let reading = match last.clone().filter(|(stale, _)| Instant::now() < *stale) {
                 Some((_, reading)) => reading,
                 None => {
-                    let reading =
-                        self.ask(source, &get).await.map_err(|error| format!("{error:#}").replace('\n', ". "));
+                    let reading = self.ask(source).await.map_err(|error| format!("{error:#}").replace('\n', ". "));
                     let lasts = if reading.is_ok() { ANSWER_LIFETIME } else { FAILURE_LIFETIME };
                     last.insert((Instant::now() + lasts, reading)).1.clone()
                 }
@@ -71,16 +66,14 @@ impl SourcesOfTruth {
         readings
     }
 
-    async fn ask<Got>(&self, source: &SourceOfTruth, get: &impl Fn(Url) -> Got) -> Result<String>
-    where
-        Got: Future<Output = Result<Bytes, String>>,
-    {
+    async fn ask(&self, source: &SourceOfTruth) -> Result<String> {
         let (folder, limit) = (&self.config.folder, self.config.crawl.timeout);
         let answer = match source {
             SourceOfTruth::Count(_) => bail!("a count is made on the page"),
             SourceOfTruth::Http { address, pointer } => {
-                let body = get(self.config.url().join(address)?).await.map_err(|why| anyhow!(why))?;
-                value_at_pointer(&charset::decode_plain(&body).text, pointer)?
+                let body =
+                    self.crawler.fetch_api_body(&self.config.url().join(address)?).await.map_err(|why| anyhow!(why))?;
+                value_at_pointer(decode_strict(&body).context("its answer is not JSON")?, pointer)?
             }
             SourceOfTruth::Command(command) => {
                 let done = process::run(command.command_with_secrets_in(folder), None, limit.0).await?;

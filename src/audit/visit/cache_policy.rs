@@ -1,221 +1,201 @@
-//! What a sweep keeps in the cache, and when that may stand in for a request or a body.
+//! What a sweep keeps in the cache, and when that may take the place of a request or a body.
 //!
-//! A digest holds no verdict on a link, so a target that has died since is found as in a first sweep.
+//! A page's result holds no verdict on a link, so a target that has died since is found as in a first sweep.
 
+use crate::analyzer::Analyzer;
 use std::hash::BuildHasher;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use rustc_hash::FxBuildHasher;
+use sitemend_base::address::is_loopback;
 use sitemend_base::fingerprint::fingerprint;
-use sitemend_base::settings::values::is_loopback;
 use sitemend_browser::RenderDecision;
 use sitemend_crawl::link_graph::UrlState;
-use sitemend_crawl::{CacheValidators, FetchOutcome, HttpResponse, SkipReason};
+use sitemend_crawl::{CacheValidators, FetchOutcome, HttpResponse};
 use sitemend_page::Page;
-use sitemend_rules::{RuleFacts, RuleOutcome, Slug};
+use sitemend_rules::{RuleOutcome, Slug};
 use url::Url;
 
-use crate::Site;
-use crate::analyzer::check_page::is_about_a_value;
+use super::messages::Observation;
+use super::{VisitOutcome, Visitor};
 use crate::cache::{CacheEntry, CacheHeader, CachedKind, PageCache};
-use crate::crawl_state::{AuditRun, FetchJob};
-use crate::page_result::{BUILD_ID, PageCondition, PageResult};
-use crate::soft_404::Soft404;
+use crate::clock::Clock;
+use crate::context::AuditContext;
+use crate::crawl_state::FetchJob;
+use crate::crawl_state::record_page::AnalyzedPage;
+use crate::page_result::{BUILD_ID, PageCondition, PageResult, doubts_live_value};
 
-const HOUR: Duration = Duration::from_secs(3_600);
-/// Less than a day, so that a daily sweep asks every time.
-const EXTERNAL_LIFETIME: Duration = HOUR.saturating_mul(12);
-/// Validators do not cover headers, and some servers get them wrong.
-const READ_AGAIN_AFTER: Duration = HOUR.saturating_mul(30 * 24);
+/// How long another host's answer is believed. It is less than a day, so that a daily sweep asks every time.
+const EXTERNAL_LIFETIME: Duration = Duration::from_hours(12);
+/// An unchanged page is read in full this often, since validators do not cover headers and some servers get them wrong.
+const READ_AGAIN_AFTER: Duration = Duration::from_hours(30 * 24);
 
-/// A hash of all that a digest depends on, besides its page.
-pub fn settings_hash(site: &Site, facts: &RuleFacts, soft_404: &Soft404, start: Option<&Url>) -> u64 {
-    let config = &site.config;
-    let rules: Vec<_> = site.rules.iter().map(|rule| (&rule.slug, &rule.text)).collect();
-    // Links are judged anew in every sweep.
-    let ignores = config.rules.ignore.iter().filter(|ignore| ignore.rule != Some(Slug::DeadLink));
-    let ignores = ignores.filter(|ignore| !facts.now.is_some_and(|now| ignore.has_expired(now)));
-    let ignores: Vec<_> =
-        ignores.map(|ignore| (&ignore.rule, ignore.page.written(), ignore.target.written())).collect();
-    FxBuildHasher.hash_one((
-        BUILD_ID,
-        (&config.analysis_hash, rules, ignores, site.rules.self_links),
-        (config.render.mode as u8, config.prevention.covered.is_empty()),
-        (&facts.site, start, matches!(soft_404, Soft404::Page(_))),
-    ))
+/// The cache as one audit may use it.
+pub struct CachePolicy {
+    cache: Arc<PageCache>,
+    context: Arc<AuditContext>,
+    clock: Arc<dyn Clock>,
+    /// Results that were made under another hash are of no use.
+    settings_hash: u64,
 }
 
-impl AuditRun {
-    /// What a login shows belongs to its session, and is not kept. That goes for the addresses that it links to.
-    fn site_cache(&self) -> Option<&PageCache> {
-        self.plan.cache.as_deref().filter(|_| !self.config.journeys.iter().any(|journey| journey.login))
+impl CachePolicy {
+    /// Returns `None` if the audit has no cache, or has a login: what a login shows belongs to its session.
+    pub fn new(context: &Arc<AuditContext>, clock: Arc<dyn Clock>) -> Option<Self> {
+        let cache = context.plan.cache.clone().filter(|_| !context.has_login())?;
+        Some(Self { cache, context: context.clone(), clock, settings_hash: settings_hash(context) })
     }
 
-    /// Whether the clock or a source of truth has a say on the page.
-    fn is_live(&self, url: &Url) -> bool {
-        self.config.freshness.iter().any(|promise| promise.pages.is_empty_or_matches(url))
-            || self.config.counters.iter().any(|counter| counter.pages.is_empty_or_matches(url))
-    }
-
-    fn entry(&self, url: &Url) -> Option<CacheEntry> {
-        self.site_cache()?.get(&self.crawler.scope.identity(url)).filter(|entry| {
-            entry.header.settings_hash == self.settings_hash
-                && self.is_within(entry.header.read, READ_AGAIN_AFTER)
-                && !(entry.header.kind == CachedKind::Page && self.is_live(url))
+    pub fn usable_entry(&self, url: &Url) -> Option<CacheEntry> {
+        self.cache.get(&self.context.crawler.scope.identity(url)).filter(|CacheEntry { header, .. }| {
+            header.settings_hash == self.settings_hash
+                && self.is_within(header.read, READ_AGAIN_AFTER)
+                && !(header.kind == CachedKind::Page && self.has_live_values(url))
         })
     }
 
-    pub fn validators_of(&self, url: &Url) -> Option<CacheValidators> {
-        self.crawler.is_on_site(url).then(|| self.entry(url)?.header.validators).flatten()
-    }
-
-    /// Skips an address on another host that has answered lately. The site itself is always asked.
-    pub fn skip_if_recently_alive(&self, job: &FetchJob) -> bool {
-        let Some(cache) = self.site_cache().filter(|_| !self.crawler.is_on_site(&job.url)) else { return false };
-        if cache.bug_targets.contains(&fingerprint(&job.url)) {
+    /// Whether an address on another host has answered lately. If so, its entry is kept for the next sweep.
+    pub fn renew_if_recently_alive(&self, url: &Url) -> bool {
+        if self.context.crawler.is_on_site(url) || self.cache.bug_targets.contains(&fingerprint(url)) {
             return false;
         }
-        let lasts = self.external_lifetime(&job.url);
-        let is_fresh = |entry: &CacheEntry| {
-            entry.header.kind == CachedKind::External && self.is_within(entry.header.confirmed, lasts)
-        };
-        let Some(entry) = cache.get(job.url.as_str()).filter(is_fresh) else { return false };
-        if !entry.is_unfinished {
-            cache.put(&entry.header, &[]);
+        let Some(CacheEntry { header, is_unfinished, .. }) = self.cache.get(url.as_str()) else { return false };
+        let is_recent =
+            header.kind == CachedKind::External && self.is_within(header.confirmed, self.external_lifetime(url));
+        if is_recent && !is_unfinished {
+            self.cache.put(&header, &[]);
         }
-        let mut tally = self.state();
-        tally.set_state(job.id, UrlState::Alive);
-        tally.cached_external += 1;
-        true
+        is_recent
     }
 
-    /// Settles a job whose server says that nothing has changed. An error asks for the body after all.
-    pub async fn reuse(self: &Arc<Self>, job: &FetchJob, reply: &HttpResponse) -> Result<(), RenderDecision> {
-        let is_same =
-            |entry: &CacheEntry| entry.header.validators.as_ref().is_some_and(|known| known.agree_with(reply));
-        let entry = self.entry(&job.url).filter(is_same).ok_or(RenderDecision::UseServedHtml)?;
-        if entry.header.kind == CachedKind::Page && self.must_render(job) {
-            return Err(RenderDecision::UseServedHtml);
-        }
-        // The page is as it was, and its scripts may not be: its template is sampled as in any sweep.
-        if entry.header.likeness.is_some() {
-            match self.renderer.decide(entry.header.likeness.clone()).await {
-                RenderDecision::UseServedHtml => {}
-                decision => return Err(decision),
-            }
-        }
-        let entry = CacheEntry { header: CacheHeader { confirmed: self.clock.now(), ..entry.header }, ..entry };
-        if let Some(cache) = self.site_cache() {
-            cache.put(&entry.header, &entry.packed);
-        }
-        if entry.header.kind == CachedKind::Page {
-            self.state().breaker.record_success(job.started);
-        }
-        let is_resumed = entry.is_unfinished && entry.header.kind == CachedKind::Page;
-        if !self.settle_from(job, entry).await {
-            return Err(RenderDecision::UseServedHtml);
-        }
-        if let Some(cache) = self.site_cache().filter(|_| is_resumed) {
-            cache.resumed.fetch_add(1, Ordering::Relaxed);
-        }
-        Ok(())
-    }
-
-    async fn settle_from(self: &Arc<Self>, job: &FetchJob, entry: CacheEntry) -> bool {
-        let is_stylesheet = match entry.header.kind {
-            CachedKind::Page => false,
-            CachedKind::Stylesheet => true,
-            CachedKind::File | CachedKind::External => {
-                self.state().set_state(job.id, UrlState::Alive);
-                return true;
-            }
-        };
-        if !self.is_judged(job, is_stylesheet) {
-            return false;
-        }
-        let job = job.clone();
-        let settled = self.compute(move |run| {
-            let digest = entry.page_result().filter(|digest| !run.plan.known_defects.would_clear(&job.url, digest))?;
-            if !run.fits_budget(is_stylesheet) {
-                run.state().set_state(job.id, UrlState::not_fetched(SkipReason::Unvisited));
-                return Some(());
-            }
-            run.record_page(&job, digest, None);
-            Some(())
-        });
-        settled.await.flatten().is_some()
-    }
-
-    /// Stores a page that has just been judged. Unless its links are placed, it needs the page.
-    pub fn store_page(&self, job: &FetchJob, reply: &HttpResponse, digest: &mut PageResult, page: Option<&Page>) {
-        let Some(cache) = self.site_cache() else { return };
-        // A digest has a link's address without its password.
-        if page.is_some_and(|page| !page.targets_with_passwords.is_empty()) {
-            return;
-        }
-        let kind = match digest.condition {
-            PageCondition::Read(_) if !self.is_live(&job.url) => CachedKind::Page,
+    /// Stores a fresh result, if a 304 would show that it still holds. Unless its links are located, it needs the page.
+    pub fn store_page(&self, url: &Url, validators: CacheValidators, result: &mut PageResult, page: Option<&Page>) {
+        let kind = match result.condition {
+            PageCondition::Read(_) if !self.has_live_values(url) => CachedKind::Page,
             PageCondition::Stylesheet => CachedKind::Stylesheet,
             _ => return,
         };
-        let is_open = |outcome: &RuleOutcome| !outcome.unverified.is_empty();
-        if digest.unverified_reason.is_some() || digest.outcomes.iter().any(is_open) {
+        // A script can change what was rendered or a number, the answer for an unknown address can change what a
+        // suspect is, and a header alone can mend garbled text.
+        let may_change = |outcome: &RuleOutcome| {
+            !outcome.unverified.is_empty()
+                || doubts_live_value(outcome)
+                || outcome.rule.depends_on_headers() && !outcome.occurrences.is_empty()
+        };
+        let is_unsettled = result.was_rendered || result.was_soft_404_suspect || result.unverified_reason.is_some();
+        // A result has a link's address without its password.
+        let has_passwords = page.is_some_and(|page| !page.targets_with_passwords.is_empty());
+        if is_unsettled || has_passwords || result.outcomes.iter().any(may_change) {
             return;
         }
-        // A 304 does not speak for these. A script can change what was rendered or a number, the answer for an unknown
-        // address can change what a suspect is, and a header alone can mend garbled text.
-        let is_garbled =
-            |outcome: &RuleOutcome| outcome.rule == Slug::EncodingArtifact && !outcome.occurrences.is_empty();
-        let is_settled = !digest.was_rendered
-            && !digest.was_soft_404_suspect
-            && !digest.outcomes.iter().any(|found| is_about_a_value(found) || is_garbled(found));
-        let Some(validators) = CacheValidators::of(reply).filter(|_| is_settled) else { return };
         if let Some(page) = page {
-            digest.links.locate(page);
+            result.links.locate(page);
         }
-        if let Some(packed) = CacheEntry::pack(digest) {
-            let (validators, likeness) = (Some(validators), digest.likeness.clone());
-            cache.put(&CacheHeader { validators, likeness, ..self.note(&job.url, kind) }, &packed);
-        }
-    }
-
-    /// Stores the verdict on what is alive and not read. No other verdict is ever kept.
-    pub fn store_alive(&self, job: &FetchJob, answer: &FetchOutcome) {
-        let (Some(cache), Ok(reply)) = (self.site_cache(), &answer.result) else { return };
-        let is_own = |url: &Url| self.crawler.scope.is_own_host(url);
-        if !is_own(&job.url) && !is_own(&answer.url) && !self.external_lifetime(&job.url).is_zero() {
-            cache.put(&self.note(&job.url, CachedKind::External), &[]);
-        } else if self.crawler.is_on_site(&answer.url) && reply.status == 200 && !(reply.is_html() || reply.is_css()) {
-            cache.put(
-                &CacheHeader { validators: CacheValidators::of(reply), ..self.note(&job.url, CachedKind::File) },
-                &[],
-            );
+        if let Some(packed) = CacheEntry::pack(result) {
+            let header = self.header(url, kind, Some(validators));
+            self.cache.put(&CacheHeader { script_profile: result.script_profile.clone(), ..header }, &packed);
         }
     }
 
-    fn note(&self, url: &Url, kind: CachedKind) -> CacheHeader {
-        let (address, now) = (url.as_str().into(), self.clock.now());
-        CacheHeader {
-            address,
-            kind,
-            settings_hash: self.settings_hash,
-            read: now,
-            confirmed: now,
-            validators: None,
-            likeness: None,
+    /// Stores that a file or another host's address is alive. No other verdict is ever kept.
+    pub fn store_alive(&self, url: &Url, fetched: &FetchOutcome) {
+        let (crawler, Ok(response)) = (&self.context.crawler, &fetched.result) else { return };
+        let is_external = !crawler.scope.is_own_host(url) && !crawler.scope.is_own_host(&fetched.url);
+        let is_file = response.status == 200 && !(response.is_html() || response.is_css());
+        if is_external && !self.external_lifetime(url).is_zero() {
+            self.cache.put(&self.header(url, CachedKind::External, None), &[]);
+        } else if is_file && crawler.is_on_site(&fetched.url) {
+            self.cache.put(&self.header(url, CachedKind::File, CacheValidators::of(response)), &[]);
         }
+    }
+
+    fn header(&self, url: &Url, kind: CachedKind, validators: Option<CacheValidators>) -> CacheHeader {
+        let (address, settings_hash, now) = (url.to_string(), self.settings_hash, self.clock.now());
+        CacheHeader { address, kind, settings_hash, read: now, confirmed: now, validators, script_profile: None }
+    }
+
+    /// Whether the clock or a source of truth has a say on the page.
+    fn has_live_values(&self, url: &Url) -> bool {
+        let config = &self.context.config;
+        config.freshness.iter().any(|promise| promise.pages.is_empty_or_matches(url))
+            || config.counters.iter().any(|counter| counter.pages.is_empty_or_matches(url))
     }
 
     fn external_lifetime(&self, url: &Url) -> Duration {
         let usual = if is_loopback(url) { Duration::ZERO } else { EXTERNAL_LIFETIME };
-        self.config.crawl.external_cache.map_or(usual, |period| period.0)
+        self.context.config.crawl.external_cache.map_or(usual, |period| period.0)
     }
 
-    /// False for a time to come: the clock has been set back.
+    /// Whether less than `period` has passed since `at`. It is false for a time to come: the clock has been set back.
     fn is_within(&self, at: Timestamp, period: Duration) -> bool {
         Duration::try_from(self.clock.now().duration_since(at)).is_ok_and(|age| age < period)
     }
+}
+
+impl Visitor {
+    /// Ends a visit from the cache after a 304, or continues it with the render decision if the body is needed.
+    pub(super) async fn reuse_cached(
+        &self,
+        job: &FetchJob,
+        response: &HttpResponse,
+    ) -> ControlFlow<VisitOutcome, RenderDecision> {
+        const FETCH_BODY: ControlFlow<VisitOutcome, RenderDecision> =
+            ControlFlow::Continue(RenderDecision::UseServedHtml);
+        let is_same = |entry: &CacheEntry| entry.header.validators.as_ref().is_some_and(|own| own.agree_with(response));
+        let Some(policy) = &self.cache else { return FETCH_BODY };
+        let Some(mut entry) = policy.usable_entry(&job.url).filter(is_same) else { return FETCH_BODY };
+        let (kind, is_unfinished) = (entry.header.kind, entry.is_unfinished);
+        if kind == CachedKind::Page && self.analyzer.must_render(&job.url) {
+            return FETCH_BODY;
+        }
+        // The page is as it was, and its scripts may not be: its template is sampled as in any sweep.
+        if entry.header.script_profile.is_some() {
+            match self.analyzer.renderer.decide(entry.header.script_profile.clone()).await {
+                RenderDecision::UseServedHtml => {}
+                decision => return ControlFlow::Continue(decision),
+            }
+        }
+        entry.header.confirmed = policy.clock.now();
+        policy.cache.put(&entry.header, &entry.packed);
+        match kind {
+            CachedKind::Page => self.crawl_loop.tell(Observation::PageAnswered(job.started)),
+            CachedKind::Stylesheet => {}
+            _ => return ControlFlow::Break(VisitOutcome::Settled(job.id, UrlState::Alive)),
+        }
+        if !self.runs_rules_on(job, kind == CachedKind::Stylesheet) {
+            return FETCH_BODY;
+        }
+        let job = job.clone();
+        let unpacked = self.analyzer.compute(move |Analyzer { context, .. }| {
+            let result = entry.page_result().filter(|result| !context.plan.known_defects.would_clear(&job.url, result));
+            Some(AnalyzedPage::new(context, job, result?, None))
+        });
+        let Ok(Some(page)) = unpacked.await else { return FETCH_BODY };
+        if is_unfinished && kind == CachedKind::Page {
+            policy.cache.resumed.fetch_add(1, Ordering::Relaxed);
+        }
+        ControlFlow::Break(VisitOutcome::Analyzed(page))
+    }
+}
+
+/// Hashes all that a page's result depends on, besides the page.
+fn settings_hash(context: &AuditContext) -> u64 {
+    let AuditContext { config, rules, facts, start, soft_404, .. } = context;
+    let rule_texts: Vec<_> = rules.iter().map(|rule| (&rule.slug, &rule.text)).collect();
+    // Links are judged anew in every sweep.
+    let ignores: Vec<_> = (config.rules.ignore.iter())
+        .filter(|ignore| !ignore.rule.as_ref().is_some_and(Slug::checks_link_targets))
+        .filter(|ignore| !facts.now.is_some_and(|now| ignore.has_expired(now)))
+        .map(|ignore| (&ignore.rule, ignore.page.written(), ignore.target.written()))
+        .collect();
+    FxBuildHasher.hash_one((
+        BUILD_ID,
+        (&config.analysis_hash, rule_texts, ignores, rules.self_links),
+        (config.render.mode as u8, config.prevention.covered.is_empty()),
+        (&facts.site, start, soft_404.has_catch_all_page()),
+    ))
 }

@@ -7,195 +7,187 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use sitemend_base::locked;
 use sitemend_base::wording::{count, shorten};
-use sitemend_crawl::FetchOutcome;
 use sitemend_crawl::link_graph::UrlId;
+use sitemend_crawl::{CacheValidators, FetchOutcome};
+use sitemend_evidence::PageSketch;
 use sitemend_page::LinkKind;
 
-use crate::crawl_state::{AuditRun, FetchJob};
+use super::Visitor;
+use super::messages::Observation;
+use crate::context::AuditContext;
+use crate::crawl_state::FetchJob;
+use crate::crawl_state::record_page::AnalyzedPage;
 use crate::page_result::{PageCondition, PageResult};
-use crate::page_sketch::PageSketch;
 use crate::remote::reader::RemotePage;
 use crate::remote::{ConnectError, CrawlContext, JobResult, WorkerConnector, WorkerQueue};
-use crate::soft_404::Soft404;
+use crate::requests::{fetched_page, first_line};
 
+/// The notices name this many reasons for which workers left pages unread.
 const MAX_REASONS: usize = 5;
 
 #[derive(Default)]
 pub struct Delegation {
-    dispatcher: OnceLock<Box<dyn WorkerQueue>>,
-    record: Mutex<DelegationStats>,
+    queue: OnceLock<Box<dyn WorkerQueue>>,
+    stats: Mutex<DelegationStats>,
 }
 
 #[derive(Default)]
 struct DelegationStats {
     read: usize,
     /// How many pages came back unread, by the reason.
-    returned: BTreeMap<String, usize>,
-    /// The first page that a worker returned with each content.
-    first_with: FxHashMap<u32, UrlId>,
+    unread: BTreeMap<String, usize>,
+    /// The first page that a worker returned with each content hash.
+    first_with_content: FxHashMap<u32, UrlId>,
 }
 
-impl AuditRun {
-    pub fn sketch_for_workers(&self, start: &FetchOutcome) -> Option<PageSketch> {
-        self.config.workers.nats.as_ref().and_then(|_| PageSketch::of(start))
-    }
-
+impl Visitor {
     /// Runs `crawl`, and serves the config's workers meanwhile. Only a whole crawl of a served site uses them.
     pub async fn with_workers(
         &self,
         connector: Option<&dyn WorkerConnector>,
-        start: Option<PageSketch>,
-        crawl: impl Future<Output = Result<()>>,
+        start_page: Option<FetchOutcome>,
+        notices: &mut Vec<String>,
+        crawl: impl AsyncFnOnce(Option<FetchOutcome>) -> Result<()>,
     ) -> Result<()> {
-        let mut crawl = std::pin::pin!(crawl);
-        if self.config.workers.nats.is_none()
-            || !self.plan.follows_links
-            || self.crawler.is_in_folder(self.config.url())
-        {
-            return crawl.await;
-        }
-        let Some(connector) = connector else { return crawl.await };
-        let connected = match self.crawl_context(start) {
-            Ok(context) => connector.connect(&self.config, &self.rules, &self.crawler, context).await,
-            Err(reason) => Err(ConnectError::Unsuitable(reason)),
+        let AuditContext { config, rules, crawler, plan, .. } = &*self.context;
+        let uses_workers = config.workers.nats.is_some() && plan.follows_links && !self.context.is_folder();
+        let Some(connector) = connector.filter(|_| uses_workers) else { return crawl(start_page).await };
+        let connected = match self.context_for_workers(start_page.as_ref()) {
+            Ok(context) => connector.connect(config, rules, crawler, context).await,
+            Err(error) => Err(error),
         };
+        let mut crawl = std::pin::pin!(crawl(start_page));
         let failure = match connected {
             Err(ConnectError::Unsuitable(reason)) => {
-                self.state().notices.push(format!("No page went to a worker: {reason}."));
+                notices.push(format!("No page went to a worker: {reason}."));
                 return crawl.await;
             }
             Err(ConnectError::Failed(failure)) => failure,
-            Ok(dispatcher) => {
-                let dispatcher = self.delegation.dispatcher.get_or_init(|| dispatcher);
+            Ok(queue) => {
+                let queue = self.delegation.queue.get_or_init(|| queue);
                 let ended = tokio::select! {
                     crawled = &mut crawl => Ok(crawled),
-                    failure = dispatcher.serve() => Err(failure),
+                    failure = queue.serve() => Err(failure),
                 };
-                dispatcher.close().await;
-                self.account_for_workers();
+                queue.close().await;
+                let stats = std::mem::take(&mut *locked(&self.delegation.stats));
+                notices.push(format!("Workers read {}.", count(stats.read, "page")));
+                for (reason, pages) in stats.unread {
+                    notices.push(format!("Workers left {} to the sweep: {reason}.", count(pages, "page")));
+                }
                 match ended {
                     Ok(crawled) => return crawled,
                     Err(failure) => failure,
                 }
             }
         };
-        if !self.config.workers.fallback {
+        if !config.workers.fallback {
             return Err(failure);
         }
-        let reason = format!("{failure:#}");
-        self.state().notices.push(format!("Went on without workers: {}.", reason.lines().next().unwrap_or_default()));
-        if let Some(queue) = self.delegation.dispatcher.get() {
+        notices.push(format!("Went on without workers: {}.", first_line(failure)));
+        if let Some(queue) = self.delegation.queue.get() {
             queue.recall();
         }
         crawl.await
     }
 
-    fn crawl_context(&self, start: Option<PageSketch>) -> Result<CrawlContext, String> {
+    fn context_for_workers(&self, start_page: Option<&FetchOutcome>) -> Result<CrawlContext, ConnectError> {
+        let AuditContext { crawler, facts, plan, soft_404, start, .. } = &*self.context;
         // Every request carries the login's cookies, so any page may be a private one.
-        if self.config.journeys.iter().any(|journey| journey.login) {
-            return Err("pages behind a login stay with the sweep".into());
+        if self.context.has_login() {
+            return Err(ConnectError::Unsuitable("pages behind a login stay with the sweep".into()));
         }
+        let Some((url, page)) = start.clone().zip(start_page.and_then(fetched_page)) else {
+            return Err(ConnectError::Unsuitable("the start page could not be read".into()));
+        };
+        let to_render = plan.watched_pages.iter().filter(|(_, must_render)| **must_render);
         Ok(CrawlContext {
-            site: self.crawler.scope.root().clone(),
-            now: self.facts.now,
-            start: Some(self.start.clone().zip(start).ok_or("the start page could not be read")?),
-            elements: self.facts.element_memory.as_deref().cloned(),
-            has_catch_all: matches!(self.soft_404, Soft404::Page(_)),
-            to_render: self
-                .plan
-                .watched_pages
-                .iter()
-                .filter(|(_, must)| **must)
-                .map(|(name, _)| name.clone())
-                .collect(),
+            site: crawler.scope.root().clone(),
+            now: facts.now,
+            start: Some((url, PageSketch::of(&page))),
+            elements: facts.element_memory.as_deref().cloned(),
+            has_catch_all: soft_404.has_catch_all_page(),
+            to_render: to_render.map(|(name, _)| name.clone()).collect(),
         })
     }
 
-    fn account_for_workers(&self) {
-        let record = std::mem::take(&mut *locked(&self.delegation.record));
-        let notices = &mut self.state().notices;
-        notices.push(format!("Workers read {}.", count(record.read, "page")));
-        for (reason, pages) in record.returned {
-            notices.push(format!("Workers left {} to the sweep: {reason}.", count(pages, "page")));
-        }
-    }
-
-    /// Whether a worker has read the page, and it is settled.
-    pub async fn delegate(self: &Arc<Self>, job: &FetchJob) -> bool {
-        let Some(dispatcher) = self.delegation.dispatcher.get().filter(|_| self.is_for_workers(job)) else {
-            return false;
-        };
-        let Some(result) = dispatcher.submit(&job.url).await else { return false };
-        let job = job.clone();
-        let entered = self.compute(move |run| {
-            Ok::<_, serde_json::Error>(match serde_json::from_slice::<JobResult<RemotePage>>(&result)? {
-                JobResult::Read(page) if matches!(page.digest.condition, PageCondition::Failing { .. }) => {
-                    JobResult::NoPage
-                }
-                JobResult::Read(page) if run.plan.known_defects.would_clear(&job.url, &page.digest) => {
-                    JobResult::Unable("only the sweep can find that a bug is gone".into())
-                }
-                JobResult::Read(page) if run.may_be_wall(&job, &page.digest) => {
-                    JobResult::Unable("what a worker was shown may be a wall".into())
-                }
-                JobResult::Read(mut page) => {
-                    run.state().breaker.record_success(job.started);
-                    run.store_page(&job, &page.reply(), &mut page.digest, None);
-                    run.record_provisional(&job, page.digest);
-                    JobResult::Read(())
-                }
+    /// Has a worker read the page. Returns `None` if the crawl must read it itself.
+    pub(super) async fn delegate(self: &Arc<Self>, job: &FetchJob) -> Option<Box<AnalyzedPage>> {
+        let queue = self.delegation.queue.get().filter(|_| self.is_for_workers(job))?;
+        let json = queue.submit(&job.url).await?;
+        let (visitor, job) = (self.clone(), job.clone());
+        let checked = self.analyzer.compute(move |_| {
+            Some(match serde_json::from_slice(&json).ok()? {
+                JobResult::Read(page) => visitor.accept_remote_page(job, page),
                 JobResult::NoPage => JobResult::NoPage,
                 JobResult::Unable(reason) => JobResult::Unable(reason),
                 JobResult::Refused(reason) => JobResult::Refused(reason),
             })
         });
-        match entered.await {
-            Some(Ok(JobResult::Read(()))) => {
-                locked(&self.delegation.record).read += 1;
-                return true;
-            }
-            Some(Ok(JobResult::NoPage)) => {}
-            Some(Ok(JobResult::Unable(reason))) => self.note_unread_page(&reason),
-            Some(Ok(JobResult::Refused(reason))) => dispatcher.refused(&reason).await,
-            Some(Err(_)) | None => self.note_unread_page("a result could not be read"),
+        match checked.await.ok().flatten() {
+            Some(JobResult::Read(page)) => return Some(page),
+            Some(JobResult::NoPage) => {}
+            Some(JobResult::Unable(reason)) => self.count_unread(&reason),
+            Some(JobResult::Refused(reason)) => queue.refused(&reason).await,
+            None => self.count_unread("a result could not be read"),
         }
-        false
+        None
+    }
+
+    fn is_for_workers(&self, job: &FetchJob) -> bool {
+        let (context, url, roles) = (&self.context, &job.url, job.roles);
+        (roles.navigable || roles.linked.is_none_or(LinkKind::is_document))
+            && !roles.is_repeated()
+            && context.crawler.is_on_site(url)
+            && context.is_audited(url, roles)
+            && context.crawler.check_allowed(url, roles.source()).is_ok()
+            && job.budget.allows(false)
+            && !context.config.has_outside_source(url)
+            // To ask whether a known page has changed costs less than a job.
+            && self.cached_validators(url).is_none()
+    }
+
+    /// Takes a worker's page, unless it says something that only the crawl's own reading may say.
+    fn accept_remote_page(&self, job: FetchJob, page: RemotePage) -> JobResult<Box<AnalyzedPage>> {
+        let (validators, mut result) = (CacheValidators::of(&page.response()), page.result);
+        if matches!(result.condition, PageCondition::Failing { .. }) {
+            return JobResult::NoPage;
+        }
+        if self.context.plan.known_defects.would_clear(&job.url, &result) {
+            return JobResult::Unable("only the sweep can find that a bug is gone".into());
+        }
+        if self.may_be_wall(&job, &result) {
+            return JobResult::Unable("what a worker was shown may be a wall".into());
+        }
+        self.crawl_loop.tell(Observation::PageAnswered(job.started));
+        if let Some((cache, validators)) = self.cache.as_ref().zip(validators) {
+            cache.store_page(&job.url, validators, &mut result, None);
+        }
+        locked(&self.delegation.stats).read += 1;
+        let mut page = AnalyzedPage::new(&self.context, job, result, None);
+        page.is_provisional = true;
+        JobResult::Read(page)
     }
 
     /// A wall before some pages turns the reader away, changes a known page's heading, or makes two pages the same.
-    fn may_be_wall(&self, job: &FetchJob, digest: &PageResult) -> bool {
-        let Some(appearance) = digest.appearance else { return true };
-        let (now, before) = (appearance.signature, self.known_signature(job.url.as_str()));
+    fn may_be_wall(&self, job: &FetchJob, result: &PageResult) -> bool {
+        let Some(appearance) = result.appearance else { return true };
+        let (now, before) = (appearance.signature, self.context.known_signature(job.url.as_str()));
         if before.map_or(appearance.is_shell, |before| before == now) {
             return false;
         }
-        let first = *locked(&self.delegation.record).first_with.entry(now.content).or_insert(job.id);
+        let first = *locked(&self.delegation.stats).first_with_content.entry(now.content).or_insert(job.id);
         if first != job.id {
-            self.state().graph[first].roles.needs_confirmation = true;
+            self.crawl_loop.tell(Observation::NeedsConfirmation(first));
+            return true;
         }
-        first != job.id
-            || appearance.says_maintenance
-            || appearance.turns_away
-            || before.is_some_and(|before| before.heading != now.heading)
+        appearance.says_maintenance || appearance.denies_access || appearance.has_new_heading(before)
     }
 
-    /// To ask whether a known page has changed costs less than a job.
-    fn is_for_workers(&self, job: &FetchJob) -> bool {
-        let (url, roles) = (&job.url, job.roles);
-        (roles.navigable || roles.linked.is_none_or(LinkKind::is_document))
-            && self.accepts_provisional(job)
-            && self.crawler.is_on_site(url)
-            && self.is_audited(url, roles)
-            && self.crawler.check_allowed(url, roles.source()).is_ok()
-            && self.fits_budget(false)
-            && !self.config.has_outside_source(url)
-            && self.validators_of(url).is_none()
-    }
-
-    fn note_unread_page(&self, reason: &str) {
-        let returned = &mut locked(&self.delegation.record).returned;
-        let reason = shorten(reason.lines().next().unwrap_or_default().trim_end_matches('.'), 300);
-        let is_named = returned.len() < MAX_REASONS || returned.contains_key(&*reason);
-        *returned.entry(if is_named { reason.into_owned() } else { "other reasons".into() }).or_default() += 1;
+    fn count_unread(&self, reason: &str) {
+        let reason = shorten(first_line(reason).trim_end_matches('.'), 300).into_owned();
+        let unread = &mut locked(&self.delegation.stats).unread;
+        let is_named = unread.len() < MAX_REASONS || unread.contains_key(&reason);
+        *unread.entry(if is_named { reason } else { "other reasons".into() }).or_default() += 1;
     }
 }

@@ -1,289 +1,224 @@
-//! One address, from its request to its entry in the graph.
+//! The task for one address: gets its answer from the cache, a worker or the site, and returns what it came to.
 
-pub mod cache_policy;
-pub mod delegation;
+mod cache_policy;
+mod delegation;
+pub mod messages;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::Instant;
 
-use reqwest::header::LINK;
-use sitemend_browser::{RenderDecision, RenderError, ScriptProfile, is_script_shell};
-use sitemend_config::render::RenderMode;
-use sitemend_crawl::link_graph::{AnchorTrust, PageAnchors, UrlState};
+use futures::FutureExt;
+use sitemend_browser::RenderDecision;
+use sitemend_crawl::link_graph::{UrlId, UrlState};
 use sitemend_crawl::{
-    ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, FetchError, FetchOptions, FetchOutcome, HttpResponse, NOT_MODIFIED,
-    SkipReason,
+    ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, CacheValidators, FetchError, FetchOptions, FetchOutcome, HttpResponse,
+    NOT_MODIFIED, SkipReason,
 };
-use sitemend_crawl::link_graph::anchors::Anchors;
-use sitemend_page::{LinkKind, Page, UnreadablePage, name_of};
+use sitemend_evidence::PageSignature;
+use sitemend_page::LinkKind;
 use sitemend_rules::reader_error::PageProblem;
 use url::Url;
 
-use crate::analyzer::page_views::{PageViews, SourceValues, is_redirect_stub};
-use crate::crawl_state::{AuditRun, FetchJob};
-use crate::page_result::PageResult;
+use self::cache_policy::CachePolicy;
+use self::delegation::Delegation;
+use self::messages::{LoopHandle, Observation};
+use crate::analyzer::Analyzer;
+use crate::clock::Clock;
+use crate::context::AuditContext;
+use crate::crawl_state::record_page::AnalyzedPage;
+use crate::crawl_state::{FetchJob, SiteRedirect};
+use crate::requests::NO_PAGE_REASON;
 
-pub const PANICKED: &str = "not read: sitemend failed on it; please report this";
+/// What a visit returns to the crawl loop. After a redirect, it is about the redirect's target.
+pub enum VisitOutcome {
+    /// The rules have run on the page or stylesheet.
+    Analyzed(Box<AnalyzedPage>),
+    /// The address has this state, and nothing more to record.
+    Settled(UrlId, UrlState),
+    /// The address is on another host and answered lately, so it was not requested.
+    RecentlyAlive(UrlId),
+    /// A file or another site answers in place of a known page, as the text says.
+    NoLongerPage(UrlId, &'static str),
+    /// The address redirects to one that another visit has.
+    TargetTaken,
+}
 
-pub fn parse_response(url: &Url, reply: &HttpResponse) -> Result<Page, UnreadablePage> {
-    let mut page = Page::from_response(url.clone(), reply.content_type(), &reply.body)?;
-    for value in reply.headers.get_all(LINK) {
-        page.add_link_header(&String::from_utf8_lossy(value.as_bytes()));
+/// All that the visits of one crawl share. It has no access to the crawl's state.
+pub struct Visitor {
+    context: Arc<AuditContext>,
+    pub analyzer: Arc<Analyzer>,
+    cache: Option<CachePolicy>,
+    delegation: Delegation,
+    crawl_loop: LoopHandle,
+}
+
+impl Visitor {
+    pub fn new(analyzer: Arc<Analyzer>, clock: Arc<dyn Clock>, crawl_loop: LoopHandle) -> Arc<Self> {
+        let context = analyzer.context.clone();
+        let cache = CachePolicy::new(&context, clock);
+        Arc::new(Self { context, analyzer, cache, delegation: Delegation::default(), crawl_loop })
     }
-    Ok(page)
-}
 
-fn not_read(error: &UnreadablePage) -> String {
-    format!("not read: {error}")
-}
-
-impl AuditRun {
-    pub async fn visit(self: Arc<Self>, mut job: FetchJob) {
-        if self.skip_if_recently_alive(&job) {
-            return;
+    pub async fn visit(self: Arc<Self>, mut job: FetchJob) -> VisitOutcome {
+        let AuditContext { crawler, plan, soft_404, .. } = &*self.context;
+        if self.cache.as_ref().is_some_and(|cache| cache.renew_if_recently_alive(&job.url)) {
+            return VisitOutcome::RecentlyAlive(job.id);
         }
-        if self.delegate(&job).await {
-            return;
+        if let Some(page) = self.delegate(&job).await {
+            return VisitOutcome::Analyzed(page);
         }
-        let accept = match job.roles.linked.filter(|_| !job.roles.navigable) {
-            Some(LinkKind::Image) => ACCEPT_IMAGE,
-            Some(kind) if !kind.is_document() => ACCEPT_ASSET,
-            _ => ACCEPT_PAGE,
+        let is_known_alive = |url: &Url| {
+            if crawler.is_on_site(url) { self.crawl_loop.is_alive(url.clone()) } else { async { false }.boxed() }
         };
-        let is_known = |url: &Url| {
-            let graph = &self.state().graph;
-            self.crawler.is_on_site(url)
-                && graph.find(&self.crawler.scope.identity(url)).is_some_and(|id| graph[id].state.is_alive())
-        };
-        let ask = FetchOptions {
-            accept,
+        let options = FetchOptions {
+            accept: match job.roles.linked.filter(|_| !job.roles.navigable) {
+                Some(LinkKind::Image) => ACCEPT_IMAGE,
+                Some(kind) if !kind.is_document() => ACCEPT_ASSET,
+                _ => ACCEPT_PAGE,
+            },
             source: job.roles.source(),
-            fresh: job.roles.rechecked || job.roles.is_refetched || !self.plan.follows_links,
+            fresh: job.roles.is_repeated() || !plan.follows_links,
             retries: !job.roles.rechecked || job.roles.is_busy,
-            is_known_alive: Some(&is_known),
+            is_known_alive: Some(&is_known_alive),
             ..FetchOptions::PAGE
         };
-        let validators = |url: &Url| self.validators_of(url);
-        let mut answer = self.crawler.fetch(&job.url, FetchOptions { validators: Some(&validators), ..ask }).await;
+        let validators = |url: &Url| self.cached_validators(url);
+        let mut fetched = crawler.fetch(&job.url, FetchOptions { validators: Some(&validators), ..options }).await;
         let mut decision = RenderDecision::UseServedHtml;
-        if let Ok(reply) = &answer.result
-            && reply.status == NOT_MODIFIED
+        if let Ok(response) = &fetched.result
+            && response.status == NOT_MODIFIED
         {
-            if self.soft_404.redirect_of(&job.url, &answer).is_none() {
-                let Some(landed) = self.adopt_redirect_target(job, &answer) else { return };
-                let Err(wanted) = self.reuse(&landed, reply).await else { return };
-                (job, decision) = (landed, wanted);
+            if soft_404.redirect_of(&job.url, &fetched).is_none() {
+                let Some(target) = self.adopt_redirect_target(job, &fetched).await else {
+                    return VisitOutcome::TargetTaken;
+                };
+                match self.reuse_cached(&target, response).await {
+                    ControlFlow::Break(outcome) => return outcome,
+                    ControlFlow::Continue(wanted) => (job, decision) = (target, wanted),
+                }
             }
-            answer = self.crawler.fetch(&job.url, ask).await;
+            fetched = crawler.fetch(&job.url, options).await;
         }
-        self.receive(job, answer, decision).await;
+        self.receive(job, fetched, decision).await
     }
 
-    /// `decision` is the sampler's, if it has been asked already and wants the page rendered.
-    pub async fn receive(self: Arc<Self>, job: FetchJob, answer: FetchOutcome, decision: RenderDecision) {
-        let is_on_site = self.crawler.is_on_site(&answer.url);
-        if is_on_site && !self.crawler.is_in_folder(&answer.url) {
-            let health = &mut self.state().breaker;
-            match &answer.result {
-                Ok(reply) if reply.is_html() => health.record_success(job.started),
-                Ok(_) => {}
-                Err(miss) => health.record_failure(job.id, miss),
+    /// Finishes a visit whose request has been answered. `decision` is the render sampler's, if it has been asked.
+    pub async fn receive(
+        self: Arc<Self>,
+        mut job: FetchJob,
+        fetched: FetchOutcome,
+        decision: RenderDecision,
+    ) -> VisitOutcome {
+        let crawler = &self.context.crawler;
+        let is_on_site = crawler.is_on_site(&fetched.url);
+        let is_html = fetched.result.as_ref().is_ok_and(HttpResponse::is_html);
+        if is_on_site && !crawler.is_in_folder(&fetched.url) {
+            if let Err(error) = &fetched.result {
+                self.crawl_loop.tell(Observation::RequestFailed(job.id, error.clone(), Instant::now()));
+            } else if is_html {
+                self.crawl_loop.tell(Observation::PageAnswered(job.started));
             }
         }
-        if let Some(to) = self.soft_404.redirect_of(&job.url, &answer).filter(|_| self.is_audited(&job.url, job.roles))
-            && let Some(faults) = self.reader_errors(&job.url, PageProblem::NotFoundRedirect(to.into()))
-        {
-            return self.state().set_state(job.id, UrlState::Failing { faults, is_certain: true, rendered: false });
+        if let Some(outcome) = self.soft_404_redirect(&job, &fetched).or_else(|| self.no_longer_page(&job, &fetched)) {
+            return outcome;
         }
-        if self.withdraw_if_no_page(&job, &answer) {
-            return;
-        }
-        let has_landed = is_on_site
-            && match &answer.result {
-                Ok(_) => true,
-                Err(miss) => matches!(miss, FetchError::Unverified(doubt) if doubt.server_error().is_some()),
+        let has_arrived = match &fetched.result {
+            Ok(_) => true,
+            Err(error) => matches!(error, FetchError::Unverified(reason) if reason.server_error().is_some()),
+        };
+        let requested = job.id;
+        if is_on_site && has_arrived {
+            let Some(target) = self.adopt_redirect_target(job, &fetched).await else {
+                return VisitOutcome::TargetTaken;
             };
-        let asked = job.id;
-        let Some(job) = (if has_landed { self.adopt_redirect_target(job, &answer) } else { Some(job) }) else { return };
-        self.store_alive(&job, &answer);
-        let is_new_page = job.id != asked && answer.result.as_ref().is_ok_and(HttpResponse::is_html);
-        if is_new_page && self.delegate(&job).await {
-            return;
+            job = target;
         }
-        let id = job.id;
-        let state = match answer.result {
-            Ok(reply) if is_on_site && reply.is_whole => match self.read(job, reply, decision).await {
-                Ok(()) => return,
-                Err(state) => state,
-            },
+        if let Some(cache) = &self.cache {
+            cache.store_alive(&job.url, &fetched);
+        }
+        if job.id != requested
+            && is_html
+            && let Some(page) = self.delegate(&job).await
+        {
+            return VisitOutcome::Analyzed(page);
+        }
+        let state = match fetched.result {
+            Ok(response) if is_on_site && response.is_whole => return self.read(job, response, decision).await,
             Ok(_) => UrlState::Alive,
-            Err(miss) => {
-                let went_elsewhere = self.crawler.scope.identity(&answer.url) != job.url.as_str();
-                UrlState::NotFetched { miss, landing: went_elsewhere.then(|| answer.url.into()) }
+            Err(error) => {
+                let was_redirected = crawler.scope.identity(&fetched.url) != job.url.as_str();
+                UrlState::NotFetched { error, landing: was_redirected.then(|| fetched.url.into()) }
             }
         };
-        self.state().set_state(id, state);
+        VisitOutcome::Settled(job.id, state)
     }
 
-    /// After a redirect within the site, the answer belongs to where it ended. `None` if another task has that page.
-    fn adopt_redirect_target(&self, job: FetchJob, answer: &FetchOutcome) -> Option<FetchJob> {
-        let address = self.crawler.scope.identity(&answer.url);
-        if address == job.url.as_str() {
-            return Some(job);
-        }
-        let mut tally = self.state();
-        let to = tally.graph.intern(&address);
-        let from = tally.graph[job.id].roles;
-        let keeps_fragment = answer.url.fragment().is_none();
-        tally.graph[job.id].state = UrlState::Moved { to, is_permanent: answer.has_moved, keeps_fragment };
-        let landing = &mut tally.graph[to];
-        landing.roles.navigable |= from.navigable;
-        if !landing.state.is_unrequested() {
+    /// Returns the outcome of a page that redirects as any unknown address does.
+    fn soft_404_redirect(&self, job: &FetchJob, fetched: &FetchOutcome) -> Option<VisitOutcome> {
+        let context = &self.context;
+        let to = context.soft_404.redirect_of(&job.url, fetched).filter(|_| context.is_audited(&job.url, job.roles))?;
+        let faults = context.reader_errors(&job.url, PageProblem::NotFoundRedirect(to.into()))?;
+        Some(VisitOutcome::Settled(job.id, UrlState::Failing { faults, is_certain: true, rendered: false }))
+    }
+
+    /// Returns the outcome of a known page in whose place a file or another site answers.
+    fn no_longer_page(&self, job: &FetchJob, fetched: &FetchOutcome) -> Option<VisitOutcome> {
+        if fetched.has_moved || self.context.known_signature(job.url.as_str())? == PageSignature::NO_PAGE {
             return None;
         }
-        if matches!(landing.state, UrlState::Idle) && !landing.roles.listed {
-            (landing.trail, landing.roles.trap) = (job.trail, from.trap);
-        }
-        landing.roles.seeded |= from.seeded && !self.plan.follows_links && self.crawler.scope.contains(&answer.url);
-        Some(tally.start_job(to))
-    }
-
-    /// Settles the job itself, or returns the state that it should have.
-    async fn read(
-        self: &Arc<Self>,
-        job: FetchJob,
-        reply: HttpResponse,
-        decision: RenderDecision,
-    ) -> Result<(), UrlState> {
-        let is_judged = self.is_judged(&job, reply.is_css());
-        if !(reply.is_html() || reply.is_css() && is_judged) {
-            return Err(UrlState::Alive);
-        }
-        if !is_judged {
-            let read =
-                self.compute(move |run| parse_response(&job.url, &reply).map(|served| run.anchors_only(&served)));
-            return Err(read
-                .await
-                .ok_or_else(|| UrlState::unverified(PANICKED))?
-                .map_or_else(|error| UrlState::unverified(not_read(&error)), UrlState::Read));
-        }
-        if !self.fits_budget(reply.is_css()) {
-            return Err(UrlState::not_fetched(SkipReason::Unvisited));
-        }
-        let finish = |run: &Self, job: &FetchJob, reply: &HttpResponse, mut digest: PageResult, page: &Page| {
-            run.store_page(job, reply, &mut digest, Some(page));
-            run.record_page(job, digest, Some(page));
+        let crawler = &self.context.crawler;
+        let was_redirected = crawler.scope.identity(&fetched.url) != job.url.as_str();
+        let reason = match &fetched.result {
+            Ok(_) | Err(FetchError::Skipped(_)) if !crawler.is_on_site(&fetched.url) => "it now leads to another site",
+            Ok(response) if !response.is_html() && !was_redirected => NO_PAGE_REASON,
+            _ => return None,
         };
-        self.analyze_page(job, reply, decision, finish).await.map_err(UrlState::unverified)
+        Some(VisitOutcome::NoLongerPage(job.id, reason))
     }
 
-    /// A page as a value that needs it no more, or why it is unverified. It touches no graph.
-    pub async fn digest(self: &Arc<Self>, job: FetchJob, reply: HttpResponse) -> Result<PageResult, String> {
-        let finish = |_: &Self, _: &FetchJob, _: &HttpResponse, mut digest: PageResult, page: &Page| {
-            digest.links.locate(page);
-            digest
-        };
-        self.analyze_page(job, reply, RenderDecision::UseServedHtml, finish).await
-    }
-
-    /// Parses, renders and judges. `finish` gets the result on the same turn of a core, while the page is in its cache.
-    async fn analyze_page<T: Send + 'static>(
-        self: &Arc<Self>,
-        job: FetchJob,
-        reply: HttpResponse,
-        decision: RenderDecision,
-        finish: fn(&Self, &FetchJob, &HttpResponse, PageResult, &Page) -> T,
-    ) -> Result<T, String> {
-        let mut readings = SourceValues::default();
-        if reply.is_html() {
-            let get = |url: Url| async move { self.crawler.fetch_api_body(&url).await };
-            readings = self.sources.read_for(&job.url, get).await;
+    /// Returns the job for the address that the request ended on, or `None` if another visit has that.
+    async fn adopt_redirect_target(&self, job: FetchJob, fetched: &FetchOutcome) -> Option<FetchJob> {
+        if self.context.crawler.scope.identity(&fetched.url) == job.url.as_str() {
+            return Some(job);
         }
-        let judge =
-            move |run: &Self, job: FetchJob, reply: HttpResponse, forms: PageViews| match run.check_page(&job, forms) {
-                ControlFlow::Break((digest, page)) => ControlFlow::Break(finish(run, &job, &reply, digest, &page)),
-                ControlFlow::Continue(forms) => ControlFlow::Continue((job, reply, forms)),
-            };
-        let streamed = self.compute(move |run| {
-            let forms =
-                PageViews::new(parse_response(&job.url, &reply).map_err(|error| not_read(&error))?, readings, decision);
-            let may_render = reply.is_html() && (run.must_render(&job) || run.renderer.is_possible(&forms.served));
-            Ok::<_, String>(if may_render {
-                ControlFlow::Continue((job, reply, forms))
-            } else {
-                judge(run, job, reply, forms)
-            })
+        let redirect = SiteRedirect { from: job.id, to: fetched.url.clone(), is_permanent: fetched.has_moved };
+        self.crawl_loop.adopt_redirect_target(redirect).await
+    }
+
+    /// Reads a whole response of the site: runs the rules on it, or takes only its anchors.
+    async fn read(self: &Arc<Self>, job: FetchJob, response: HttpResponse, decision: RenderDecision) -> VisitOutcome {
+        let (id, url, is_stylesheet) = (job.id, job.url.clone(), response.is_css());
+        let runs_rules = self.runs_rules_on(&job, is_stylesheet);
+        if !(response.is_html() || is_stylesheet && runs_rules) {
+            return VisitOutcome::Settled(id, UrlState::Alive);
+        }
+        if !runs_rules {
+            let anchors = self.analyzer.read_anchors(url, response).await;
+            return VisitOutcome::Settled(id, anchors.map_or_else(UrlState::from, UrlState::Read));
+        }
+        if !job.budget.allows(is_stylesheet) {
+            return VisitOutcome::Settled(id, UrlState::not_fetched(SkipReason::Unvisited));
+        }
+        let (visitor, validators) = (self.clone(), self.cache.as_ref().and_then(|_| CacheValidators::of(&response)));
+        let analysis = self.analyzer.analyze_page(url, response, decision, move |mut result, page| {
+            if let Some((cache, validators)) = visitor.cache.as_ref().zip(validators) {
+                cache.store_page(&job.url, validators, &mut result, Some(&page));
+            }
+            AnalyzedPage::new(&visitor.context, job, result, Some(page))
         });
-        let mut step = streamed.await.ok_or(PANICKED)??;
-        loop {
-            let (job, reply, mut forms) = match step {
-                ControlFlow::Break(finished) => return Ok(finished),
-                ControlFlow::Continue(undecided) => undecided,
-            };
-            self.render(&job, &reply, &mut forms).await;
-            step = self.compute(move |run| judge(run, job, reply, forms)).await.ok_or(PANICKED)?;
-        }
+        analysis.await.map_or_else(|error| VisitOutcome::Settled(id, error.into()), VisitOutcome::Analyzed)
     }
 
-    /// Whether the rules run on it. Otherwise only its anchors are read.
-    pub fn is_judged(&self, job: &FetchJob, is_stylesheet: bool) -> bool {
-        match is_stylesheet {
-            true => job.roles.seeded || self.plan.follows_links && job.roles.trap.is_none(),
-            false => self.is_audited(&job.url, job.roles),
-        }
-    }
-
-    /// Queued pages hold their place in the budget. This stops the rest: stylesheets, and images that are pages.
-    pub fn fits_budget(&self, is_stylesheet: bool) -> bool {
-        let (mut tally, most) = (self.state(), self.config.crawl.max_pages.get());
-        tally.stylesheets += usize::from(is_stylesheet);
-        if is_stylesheet { tally.stylesheets <= most.max(1_000) } else { tally.pages < most }
-    }
-
-    pub fn must_render(&self, job: &FetchJob) -> bool {
-        let was_rendered = || job.roles.watched && self.plan.watched_pages.get(name_of(&job.url)) == Some(&true);
-        self.renderer.is_required(&job.url) || self.config.render.mode != RenderMode::Never && was_rendered()
-    }
-
-    async fn render(&self, job: &FetchJob, reply: &HttpResponse, forms: &mut PageViews) {
-        let served = &forms.served;
-        let catch_all = self.catch_all_like(job, served).filter(|known| !known.is_conclusive(served));
-        let is_needed = self.must_render(job) || catch_all.is_some() || is_script_shell(served);
-        let is_second_look = std::mem::take(&mut forms.may_render_later);
-        if !is_needed && !is_second_look && matches!(forms.decision, RenderDecision::UseServedHtml) {
-            forms.likeness = ScriptProfile::of(served);
-            forms.decision = self.renderer.decide(forms.likeness.clone()).await;
-            if matches!(forms.decision, RenderDecision::UseServedHtml) {
-                forms.may_render_later = self.renderer.is_available();
-                return;
-            }
-        }
-        match self.renderer.render(&job.url, reply).await {
-            Ok(shown) => {
-                if let Some(known) = catch_all {
-                    forms.is_catch_all = known.matches_rendered(&self.renderer, &shown.page).await;
-                }
-                forms.rendered = Some(shown);
-            }
-            Err(RenderError::Unavailable(_)) => {
-                self.renderer.count_missed();
-                forms.unverified_reason = is_needed.then(|| "it needs Chrome to be read".into());
-            }
-            Err(error) => forms.unverified_reason = Some(error.to_string()),
-        }
-    }
-
-    /// For a page that is not judged, or not rendered.
-    pub fn anchors_only(&self, served: &Page) -> PageAnchors {
-        let trust = if is_redirect_stub(served) {
-            AnchorTrust::None
-        } else if self.renderer.is_possible(served) || self.renderer.is_required(&served.url) {
-            AnchorTrust::UntilRendered
-        } else if is_script_shell(served) {
-            AnchorTrust::None
+    fn runs_rules_on(&self, job: &FetchJob, is_stylesheet: bool) -> bool {
+        if is_stylesheet {
+            job.roles.seeded || self.context.plan.follows_links && job.roles.trap.is_none()
         } else {
-            AnchorTrust::Complete
-        };
-        PageAnchors { anchors: Anchors::of(served), trust }
+            self.context.is_audited(&job.url, job.roles)
+        }
+    }
+
+    fn cached_validators(&self, url: &Url) -> Option<CacheValidators> {
+        self.cache.as_ref().filter(|_| self.context.crawler.is_on_site(url))?.usable_entry(url)?.header.validators
     }
 }

@@ -2,6 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
 use sitemend_page::Page;
 
@@ -48,7 +49,7 @@ impl Anchors {
     pub fn resolves(&self, fragment: &str) -> bool {
         let fragment = without_directive(fragment);
         self.contains(fragment)
-            || self.contains(&percent_decode_str(fragment).decode_utf8_lossy())
+            || self.contains(&element_name(fragment))
             || first_line_of_range(fragment).is_some_and(|line| self.contains(line))
     }
 }
@@ -70,6 +71,11 @@ impl<'a> FromIterator<&'a str> for Anchors {
 fn first_line_of_range(fragment: &str) -> Option<&str> {
     let is_line = |name: &str| name.strip_prefix('L').unwrap_or(name).parse::<u32>().is_ok();
     fragment.split_once('-').filter(|(first, last)| is_line(first) && is_line(last)).map(|(first, _)| first)
+}
+
+/// Returns the id that a fragment names: decoded, and without a text directive.
+pub fn element_name(fragment: &str) -> Cow<'_, str> {
+    percent_decode_str(without_directive(fragment)).decode_utf8_lossy()
 }
 
 fn without_directive(fragment: &str) -> &str {

@@ -3,6 +3,7 @@
 pub mod anchors;
 pub mod traps;
 
+use crate::DeadReason;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -64,9 +65,9 @@ pub enum UrlState {
         is_permanent: bool,
         keeps_fragment: bool,
     },
-    /// `landing` is where its redirects ended, if it had any.
+    /// The address is dead, unverified or skipped. `landing` is where its redirects ended, if it had any.
     NotFetched {
-        miss: FetchError,
+        error: FetchError,
         landing: Option<Box<Url>>,
     },
     /// It answers, and `reader-error` finds this wrong with the answer.
@@ -99,7 +100,8 @@ pub enum LinkStatus<'a> {
     /// The target was not asked, or the asking settled nothing.
     Undecided,
     Skipped,
-    Dead,
+    /// The target is dead, at this address if its redirects ended elsewhere.
+    Dead(DeadReason, Option<&'a Url>),
     /// This page was read, and has no such anchor.
     NoAnchor(UrlId, &'a PageAnchors),
 }
@@ -125,7 +127,7 @@ impl LinkGraph {
         })
     }
 
-    pub fn len(&self) -> usize {
+    pub fn address_count(&self) -> usize {
         self.nodes.len()
     }
 
@@ -133,8 +135,22 @@ impl LinkGraph {
         (0..).zip(&self.nodes)
     }
 
-    /// The end of an address's redirects, and whether a link's own fragment still applies there.
-    pub fn resolve(&self, mut id: UrlId) -> (UrlId, bool) {
+    pub fn ids_where(&self, is_wanted: impl Fn(&UrlNode) -> bool) -> impl Iterator<Item = UrlId> {
+        self.iter().filter(move |(_, node)| is_wanted(node)).map(|(id, _)| id)
+    }
+
+    /// Returns the end of an address's redirects.
+    pub fn end_of(&self, id: UrlId) -> UrlId {
+        self.resolve(id).0
+    }
+
+    /// Returns the state at the end of an address's redirects.
+    pub fn final_state(&self, id: UrlId) -> &UrlState {
+        &self[self.end_of(id)].state
+    }
+
+    /// Returns the end of an address's redirects, and whether a link's own fragment still applies there.
+    fn resolve(&self, mut id: UrlId) -> (UrlId, bool) {
         let mut fragment_applies = true;
         for _ in 0..MAX_REDIRECT_STEPS {
             let UrlState::Moved { to, keeps_fragment, .. } = self[id].state else { break };
@@ -153,8 +169,10 @@ impl LinkGraph {
                 }
             }
             (UrlState::Read(_) | UrlState::Alive, _) => LinkStatus::Working,
-            (UrlState::NotFetched { miss: FetchError::Dead(_), .. }, _) => LinkStatus::Dead,
-            (UrlState::NotFetched { miss: FetchError::Skipped(_), .. }, _) => LinkStatus::Skipped,
+            (UrlState::NotFetched { error: FetchError::Dead(reason), landing }, _) => {
+                LinkStatus::Dead(*reason, landing.as_deref())
+            }
+            (UrlState::NotFetched { error: FetchError::Skipped(_), .. }, _) => LinkStatus::Skipped,
             _ => LinkStatus::Undecided,
         }
     }
@@ -163,10 +181,10 @@ impl LinkGraph {
     pub fn is_pending(&self, page: UrlId, target: UrlId, fragment: Option<&str>) -> bool {
         match self.link_status(target, fragment) {
             LinkStatus::Working => {
-                self[target].roles.needs_confirmation || self[self.resolve(target).0].roles.needs_confirmation
+                self[target].roles.needs_confirmation || self[self.end_of(target)].roles.needs_confirmation
             }
             LinkStatus::Skipped => self[page].roles.watched,
-            LinkStatus::Undecided | LinkStatus::Dead | LinkStatus::NoAnchor(..) => true,
+            LinkStatus::Undecided | LinkStatus::Dead(..) | LinkStatus::NoAnchor(..) => true,
         }
     }
 }
@@ -176,6 +194,18 @@ impl UrlRoles {
     pub fn source(self) -> UrlSource {
         if self.listed || self.seeded { UrlSource::Listed } else { UrlSource::Linked }
     }
+
+    /// Whether the address is being requested for a second time.
+    pub fn is_repeated(self) -> bool {
+        self.rechecked || self.is_refetched
+    }
+}
+
+impl PageAnchors {
+    /// Returns a final list of anchors. Unless it `is_complete`, an anchor that it lacks proves nothing.
+    pub fn new(anchors: Anchors, is_complete: bool) -> Self {
+        Self { anchors, trust: if is_complete { AnchorTrust::Complete } else { AnchorTrust::None } }
+    }
 }
 
 impl UrlNode {
@@ -183,7 +213,12 @@ impl UrlNode {
         Url::parse(&self.address).expect("every address was a Url")
     }
 
-    /// Its path and query.
+    /// Whether a fault of the address needs no second request: it has had one, or the fault is certain.
+    pub fn has_lasting_fault(&self) -> bool {
+        self.roles.rechecked || matches!(self.state, UrlState::Failing { is_certain: true, .. })
+    }
+
+    /// Returns the address's path and query.
     pub fn name(&self) -> &str {
         let after_scheme = self.address.find("://").map_or(0, |at| at + 3);
         self.address[after_scheme..].find('/').map_or("/", |at| &self.address[after_scheme + at..])
@@ -191,12 +226,20 @@ impl UrlNode {
 }
 
 impl UrlState {
-    pub fn not_fetched(miss: impl Into<FetchError>) -> Self {
-        Self::NotFetched { miss: miss.into(), landing: None }
+    pub fn not_fetched(error: impl Into<FetchError>) -> Self {
+        Self::NotFetched { error: error.into(), landing: None }
     }
 
     pub fn unverified(reason: impl Into<Box<str>>) -> Self {
         Self::not_fetched(UnverifiedReason::Other(reason.into()))
+    }
+
+    pub fn error(&self) -> Option<&FetchError> {
+        if let Self::NotFetched { error, .. } = self { Some(error) } else { None }
+    }
+
+    pub fn is_dead(&self) -> bool {
+        matches!(self.error(), Some(FetchError::Dead(_)))
     }
 
     pub fn is_unrequested(&self) -> bool {
@@ -209,11 +252,12 @@ impl UrlState {
 
     /// Whether this is a fault of the address itself, were it to last.
     pub fn is_fault(&self) -> bool {
-        matches!(
-            self,
-            Self::Failing { .. }
-                | Self::NotFetched { miss: FetchError::Unverified(UnverifiedReason::RedirectLoop), .. }
-        ) || matches!(self, Self::NotFetched { miss: FetchError::Unverified(doubt), landing: None } if doubt.server_error().is_some())
+        match self {
+            Self::NotFetched { error: FetchError::Unverified(reason), landing } => {
+                *reason == UnverifiedReason::RedirectLoop || landing.is_none() && reason.server_error().is_some()
+            }
+            other => matches!(other, Self::Failing { .. }),
+        }
     }
 }
 

@@ -17,7 +17,7 @@ pub async fn audit(site: &Site, ledger: &Ledger, plan: AuditPlan, stop: Cancella
         let bug = bug?;
         suspects.extend(dead_targets_of(&bug));
         for tracked in bug.present_occurrences() {
-            known.add(site, &bug.page, &bug.rule, &tracked.key, tracked.url());
+            known.add(site.scope(), &bug.page, &bug.rule, &tracked.key, tracked.url());
         }
     }
     let opened = PageCache::open(&site.config, suspects).map(Arc::new);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use sitemend_audit::{AuditPlan, AuditResult, PageCoverage, Site, needs_a_healthy_site};
+use sitemend_audit::{AuditPlan, AuditResult, PageCoverage, Site};
 use sitemend_evidence::known_pages::KnownPages;
 use sitemend_ledger::{AUTHOR_GRACE_PERIOD, Bug, CheckPass, Ledger, RunKind};
 use sitemend_rules::Slug;
@@ -77,7 +77,7 @@ impl SweepKind {
         // A crawl notices when it is the whole site that fails. A few pages cannot tell.
         let is_gone = |coverage: &PageCoverage| *coverage == PageCoverage::Gone;
         let has_failures = audit.coverage.values().any(|coverage| !matches!(coverage, PageCoverage::Read { .. }))
-            || audit.report.findings.iter().any(|finding| needs_a_healthy_site(&finding.rule));
+            || audit.report.findings.iter().any(|finding| finding.rule.needs_healthy_site());
         if let Some(failure) = &audit.failure {
             bail!("{}, so nothing was filed", failure.reason);
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sitemend_audit::{AuditResult, PageCoverage, Site, needs_a_healthy_site};
+use sitemend_audit::{AuditResult, PageCoverage, Site};
 use sitemend_base::fingerprint::{fingerprint, fingerprint_of_parts};
 use sitemend_base::wording::count;
 use sitemend_ledger::{Bug, Ledger, Outage, RunKind, SiteInventory, TrackedOccurrence};
@@ -74,7 +74,7 @@ pub fn save(
     let mut findings = std::mem::take(&mut audit.report.findings);
     for finding in &mut findings {
         // It is reported, but nothing has shown that the site was still healthy.
-        if audit.is_interrupted && needs_a_healthy_site(&finding.rule) {
+        if audit.is_interrupted && finding.rule.needs_healthy_site() {
             continue;
         }
         let known = ledger.bug_for(&finding.page, &finding.rule)?;

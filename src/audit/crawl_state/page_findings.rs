@@ -1,0 +1,85 @@
+//! What has been found on the pages so far, apart from dead links.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use sitemend_crawl::link_graph::{LinkGraph, UrlId};
+use sitemend_page::element_fingerprint::ElementMemory;
+use sitemend_rules::findings::{Occurrence, Unverified};
+use sitemend_rules::unique_values::UniqueValues;
+use sitemend_rules::{RuleOutcome, Slug};
+
+#[derive(Default)]
+pub struct PageFindings {
+    pub occurrences: BTreeMap<(UrlId, Slug), Vec<Occurrence>>,
+    /// The findings whose positions are those of the page as Chrome built it.
+    pub script_made: FxHashSet<(UrlId, Slug)>,
+    /// The query variants, each with the name of the canonical page that it is filed under.
+    pub variants: FxHashMap<UrlId, String>,
+    pub claims: UniqueValues,
+    /// The counters and stamps that were found.
+    pub sightings: ElementMemory,
+    pub unverified: BTreeSet<Unverified>,
+    pub published: BTreeMap<String, jiff::Timestamp>,
+    pub watched: BTreeMap<UrlId, WatchedPage>,
+    /// Each set of rules that has applied to a watched page. Most pages share one.
+    applied_sets: BTreeSet<Arc<BTreeSet<Slug>>>,
+    /// The fingerprints of the targets of links that were passed over for what they are, such as sponsored ones.
+    pub passed_over: FxHashSet<u64>,
+    /// Each target with the hash of an id on it that another page links to. Only a plan that keeps state fills it.
+    pub linked_anchors: FxHashSet<(UrlId, u64)>,
+}
+
+/// What can be vouched for on a watched page that was read.
+pub struct WatchedPage {
+    pub rendered: bool,
+    pub applied: Arc<BTreeSet<Slug>>,
+    pub undecided: BTreeSet<String>,
+}
+
+impl PageFindings {
+    /// Notes which rules could decide on a watched page.
+    pub fn add_watched(&mut self, page: UrlId, outcomes: &[RuleOutcome], rendered: bool) {
+        let decided = outcomes.iter().filter(|outcome| outcome.applied && outcome.unverified.is_empty());
+        let applied: BTreeSet<Slug> = decided.map(|outcome| outcome.rule.clone()).collect();
+        let applied = self.applied_sets.get(&applied).cloned().unwrap_or_else(|| applied.into());
+        self.applied_sets.insert(applied.clone());
+        self.watched.insert(page, WatchedPage { rendered, applied, undecided: BTreeSet::new() });
+    }
+
+    pub fn add_outcomes(&mut self, page: UrlId, name: &str, variant_of: Option<String>, outcomes: Vec<RuleOutcome>) {
+        for outcome in outcomes {
+            self.unverified.extend(outcome.unverified);
+            self.sightings.extend(outcome.sightings);
+            if variant_of.is_none() {
+                self.claims.add(name, &outcome.rule, outcome.claims);
+            }
+            if !outcome.occurrences.is_empty() {
+                self.occurrences.insert((page, outcome.rule), outcome.occurrences);
+            }
+        }
+        if let Some(canonical) = variant_of {
+            self.variants.insert(page, canonical);
+        }
+    }
+
+    /// Notes that a link was not decided, if it is on a watched page.
+    pub fn add_undecided(&mut self, page: UrlId, address: &str) {
+        if let Some(watched) = self.watched.get_mut(&page) {
+            watched.undecided.insert(address.into());
+        }
+    }
+
+    pub fn forget(&mut self, pages: &FxHashSet<UrlId>, graph: &LinkGraph) {
+        let names: FxHashSet<&str> = pages.iter().map(|id| graph[*id].name()).collect();
+        let addresses: FxHashSet<&str> = pages.iter().map(|id| &*graph[*id].address).collect();
+        self.occurrences.retain(|(page, _), _| !pages.contains(page));
+        self.script_made.retain(|(page, _)| !pages.contains(page));
+        self.variants.retain(|page, _| !pages.contains(page));
+        self.watched.retain(|page, _| !pages.contains(page));
+        self.claims.retain(|name| !names.contains(name));
+        self.published.retain(|name, _| !names.contains(name.as_str()));
+        self.unverified.retain(|unverified| !addresses.contains(unverified.target.as_str()));
+    }
+}
