@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-/// All that has a say in a page's result, or in how a worker sends it.
+/// These folders hold all that has a say in a page's result, or in how a worker sends it.
 const FOLDERS: [&str; 10] = [
     "rules",
     "src/base",

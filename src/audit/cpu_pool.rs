@@ -1,4 +1,4 @@
-//! The threads that parse and judge: one for each core, shared by all audits of the process.
+//! The threads that parse pages and run the rules: one for each core, shared by all audits of the process.
 
 use std::sync::LazyLock;
 
@@ -8,8 +8,8 @@ use tokio::task::JoinHandle;
 pub static THREAD_COUNT: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
-/// Only its pool of blocking threads is used. A thread that finishes a page finds the next in that pool's queue, and
-/// does not wait for a task to wake and hand it over.
+/// Only this runtime's blocking threads are used. A thread that finishes a page finds the next in that pool's queue,
+/// and does not wait for a task to wake and hand it over.
 static POOL: LazyLock<Runtime> = LazyLock::new(|| {
     let mut pool = Builder::new_current_thread();
     pool.max_blocking_threads(*THREAD_COUNT).thread_stack_size(sitemend_base::STACK_BYTES).thread_name("core");

@@ -9,9 +9,9 @@ use sitemend_browser::{
     Browser, RenderDecision, RenderError, RenderSampler, ScriptProfile, has_scripts, is_script_shell,
 };
 use sitemend_config::render::{RenderConfig, RenderMode};
+use sitemend_crawl::link_graph::anchors::Anchors;
 use sitemend_crawl::link_graph::{AnchorTrust, PageAnchors};
 use sitemend_crawl::{Crawler, HttpResponse};
-use sitemend_crawl::link_graph::anchors::Anchors;
 use sitemend_page::heading_ids::headings_of;
 use sitemend_page::{LinkKind, Page, Syntax};
 use url::Url;

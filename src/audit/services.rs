@@ -9,6 +9,7 @@ use sitemend_page::element_fingerprint::SelectorState;
 
 use crate::remote::WorkerConnector;
 
+/// The optional ways to the ledger and to workers.
 #[derive(Clone, Default)]
 pub struct Services {
     /// With `None`, the site is read as if it had never been swept.

@@ -1,6 +1,5 @@
 //! Asks the site for addresses that cannot exist, to know its answer when a real one gets the same.
 
-use crate::requests::{ONE_TRY, fetched_page, parse_response, unknown_address};
 use sitemend_browser::{has_scripts, is_script_shell};
 use sitemend_crawl::{Crawler, FetchError, FetchOutcome, HttpResponse};
 use sitemend_page::{Page, name_of};
@@ -9,18 +8,19 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use crate::renderer::Renderer;
+use crate::requests::{ONE_TRY, fetched_page, parse_response, unknown_address};
 
-/// Names under which a site's front page also goes.
+/// The names under which a site's front page also goes.
 const FRONT_PAGES: &[&str] = &["", "default", "home", "homepage", "index", "main", "start", "welcome", "404"];
 const LOGIN_WORDS: &[&str] = &["login", "log-in", "signin", "sign-in", "sign_in", "auth", "sso", "password", "consent"];
 
 /// How the site answers for an address that does not exist.
 #[derive(Default)]
 pub enum Soft404 {
-    /// With another error status, or in a way that cannot be recognised.
+    /// The site answers with another error status, or in a way that cannot be recognised.
     #[default]
     Unrecognized,
-    /// With 404 or 410, as it should.
+    /// The site answers with 404 or 410, as it should.
     Status,
     Redirect {
         to: Url,
@@ -29,6 +29,7 @@ pub enum Soft404 {
     Page(Box<CatchAllPage>),
 }
 
+/// The page that the site shows for any address.
 pub struct CatchAllPage {
     probes: [(Url, HttpResponse); 2],
     served: Option<NotFoundPage>,
@@ -46,15 +47,16 @@ impl Soft404 {
             Some(crawler.fetch(&url, ONE_TRY).await)
         };
         let read = |FetchOutcome { url: landing, has_moved, result }: FetchOutcome| {
-            let reply = result.ok().filter(|reply| reply.is_html() && crawler.is_on_site(&landing))?;
-            let page = parse_response(&landing, &reply).ok()?;
-            Some((page, reply, has_moved))
+            let response = result.ok().filter(|response| response.is_html() && crawler.is_on_site(&landing))?;
+            let page = parse_response(&landing, &response).ok()?;
+            Some((page, response, has_moved))
         };
-        let answer = ask().await?;
-        if matches!(answer.result, Err(FetchError::Dead(_))) {
+        let fetched = ask().await?;
+        if matches!(fetched.result, Err(FetchError::Dead(_))) {
             return Some(Self::Status);
         }
-        let ((first, first_reply, is_permanent), (second, second_reply, _)) = (read(answer)?, read(ask().await?)?);
+        let ((first, first_response, is_permanent), (second, second_response, _)) =
+            (read(fetched)?, read(ask().await?)?);
         // A wall in front of the site is no word on what lies behind it.
         let asks_password = first.elements().any(|element| element.has_token("type", "password"));
         if first.url.path() == second.url.path() {
@@ -69,7 +71,7 @@ impl Soft404 {
             Self::Page(Box::new(CatchAllPage {
                 is_also_start: served.as_ref().is_some_and(|known| start.is_none_or(|start| known.matches(&start))),
                 is_shell: is_script_shell(&first),
-                probes: [(first.url, first_reply), (second.url, second_reply)],
+                probes: [(first.url, first_response), (second.url, second_response)],
                 served,
                 rendered: OnceCell::new(),
             }))
@@ -84,18 +86,18 @@ impl Soft404 {
         matches!(self, Self::Page(_))
     }
 
-    /// The name of the page that `asked` was sent to, if it was sent there as any unknown address is.
-    pub fn redirect_of<'a>(&self, asked: &Url, answer: &'a FetchOutcome) -> Option<&'a str> {
+    /// Returns the name of the page that `requested` was sent to, if it was sent there as any unknown address is.
+    pub fn redirect_of<'a>(&self, requested: &Url, fetched: &'a FetchOutcome) -> Option<&'a str> {
         let Self::Redirect { to, is_permanent } = self else { return None };
-        let is_like_probe = to[..url::Position::AfterPath] == answer.url[..url::Position::AfterPath]
-            && answer.has_moved == *is_permanent
-            && answer.url.query().is_some() == to.query().is_some()
-            && answer.url.fragment() == to.fragment();
-        let leads_inward = to.path().to_lowercase().starts_with(asked.path().to_lowercase().trim_end_matches('/'));
-        (is_like_probe && !leads_inward && !is_front_page(asked)).then(|| name_of(&answer.url))
+        let is_like_probe = to[..url::Position::AfterPath] == fetched.url[..url::Position::AfterPath]
+            && fetched.has_moved == *is_permanent
+            && fetched.url.query().is_some() == to.query().is_some()
+            && fetched.url.fragment() == to.fragment();
+        let leads_inward = to.path().to_lowercase().starts_with(requested.path().to_lowercase().trim_end_matches('/'));
+        (is_like_probe && !leads_inward && !is_front_page(requested)).then(|| name_of(&fetched.url))
     }
 
-    /// What to compare the page with, if as served it could be the answer for an unknown address.
+    /// Returns what to compare the page with, if as served it could be the answer for an unknown address.
     pub fn suspects(&self, served: &Page) -> Option<&CatchAllPage> {
         let Self::Page(known) = self else { return None };
         let is_alike =
@@ -106,14 +108,14 @@ impl Soft404 {
 }
 
 impl CatchAllPage {
-    /// Whether the served page alone proves it.
+    /// Whether the served page alone proves that it is this one.
     pub fn is_conclusive(&self, served: &Page) -> bool {
         !(has_scripts(served) && (self.is_shell || self.is_also_start))
     }
 
     pub async fn matches_rendered(&self, renderer: &Renderer, rendered: &Page) -> bool {
         let learn = async || {
-            let [first, second] = self.probes.each_ref().map(|(url, reply)| renderer.render(url, reply));
+            let [first, second] = self.probes.each_ref().map(|(url, response)| renderer.render(url, response));
             let (first, second) = futures::future::try_join(first, second).await.ok()?;
             let is_whole = first.withheld.is_empty() && second.withheld.is_empty();
             NotFoundPage::learn(&first.page, &second.page).filter(|_| is_whole)

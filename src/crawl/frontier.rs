@@ -1,4 +1,6 @@
-//! What is asked for next. Each host has its own queue, so that a slow one holds up no other.
+//! The frontier: the addresses that wait to be requested.
+//!
+//! Each host has its own queue, so that a slow one holds up no other.
 
 use std::collections::VecDeque;
 
@@ -7,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::OTHER_HOST_CONCURRENCY;
 use crate::link_graph::UrlId;
 
-/// Requests to all other hosts together.
+/// At most so many requests run to all other hosts together.
 const MAX_EXTERNAL_REQUESTS: usize = 64;
 
 /// One of the site's own queues, in the order in which they are served.
@@ -22,7 +24,7 @@ pub enum SiteQueue {
     Listed,
 }
 
-/// Whose turn a running job is using.
+/// The place that a running job takes up. It must be [released](Frontier::release) when the job ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrontierSlot {
     Site(SiteQueue),
@@ -38,12 +40,12 @@ struct HostQueue {
 #[derive(Default)]
 pub struct Frontier {
     site_queues: [VecDeque<UrlId>; 4],
-    /// How many of the site's addresses may be in hand at once. This bounds the bodies in memory.
+    /// How many of the site's addresses may be visited at once. This bounds the bodies in memory.
     max_running: usize,
     running: [usize; 4],
     hosts: Vec<HostQueue>,
     host_indexes: FxHashMap<Box<str>, usize>,
-    /// Hosts that may have a job to start.
+    /// The hosts that may have a job to start.
     ready: VecDeque<usize>,
     running_external: usize,
 }
@@ -66,7 +68,8 @@ impl Frontier {
         self.ready.push_back(index);
     }
 
-    /// `budget` is how many more pages may be read. Each running page holds one of them until it ends.
+    /// Returns the next address that there is room for. `budget` is how many more pages may be read, and each running
+    /// page holds one of them until it ends.
     pub fn pop(&mut self, budget: usize) -> Option<(UrlId, FrontierSlot)> {
         self.next_external().or_else(|| self.next_on_site(budget))
     }
@@ -101,8 +104,8 @@ impl Frontier {
         None
     }
 
-    pub fn release(&mut self, lane: FrontierSlot) {
-        match lane {
+    pub fn release(&mut self, slot: FrontierSlot) {
+        match slot {
             FrontierSlot::Site(queue) => self.running[queue as usize] -= 1,
             FrontierSlot::OtherHost(index) => {
                 self.hosts[index].running -= 1;

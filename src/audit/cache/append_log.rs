@@ -10,15 +10,15 @@ use std::sync::Mutex;
 use rustc_hash::FxBuildHasher;
 use sitemend_base::locked;
 
-/// The number is the format. A file that begins otherwise is started anew.
+/// The number in it is the format. A file that begins otherwise is started anew.
 const MAGIC: &[u8] = b"sitemend cache 2\n";
-/// An entry's key, length and checksum.
+/// The size of an entry's key, length and checksum.
 const HEAD_BYTES: usize = 24;
 const MAX_ENTRY_BYTES: u64 = 256 << 20;
 
 pub struct AppendLog {
     file: File,
-    /// The key and offset of each entry that it had when it was opened, sorted.
+    /// The key and offset of each entry that the file had when it was opened, sorted.
     index: Vec<(u64, u64)>,
     end: Mutex<u64>,
 }
@@ -46,7 +46,7 @@ impl AppendLog {
         Ok(Self { file, index, end: Mutex::new(end) })
     }
 
-    /// The last entry under this key when the file was opened.
+    /// Returns the last entry under this key when the file was opened.
     pub fn get(&self, key: u64) -> Option<Vec<u8>> {
         let last = self.index.partition_point(|entry| entry.0 <= key).checked_sub(1)?;
         let (_, offset) = Some(self.index[last]).filter(|entry| entry.0 == key)?;

@@ -32,7 +32,7 @@ pub struct PageCache {
     folder: PathBuf,
     previous: AppendLog,
     current: AppendLog,
-    /// The [`sitemend_base::fingerprint::fingerprint`]s of the targets that bugs name. They are always asked.
+    /// The fingerprints of the targets that bugs name. Those are always requested.
     pub bug_targets: FxHashSet<u64>,
     pub resumed: AtomicUsize,
     write_error: OnceLock<String>,
@@ -42,15 +42,15 @@ pub struct PageCache {
 pub struct CacheHeader {
     pub address: String,
     pub kind: CachedKind,
-    /// A hash of the settings that it was made under.
+    /// A hash of the settings that the entry was made under.
     pub settings_hash: u64,
-    /// When it was last read in full.
+    /// When the address was last read in full.
     pub read: Timestamp,
-    /// When its host last spoke for it.
+    /// When its host last confirmed it.
     pub confirmed: Timestamp,
-    /// None if the next sweep has to read it in full.
+    /// Without validators, the next sweep has to read the address in full.
     pub validators: Option<CacheValidators>,
-    /// Of a page that was streamed on the sampler's word.
+    /// What the render sampler knew the page by, if it chose not to render it.
     pub script_profile: Option<ScriptProfile>,
 }
 
@@ -58,29 +58,29 @@ pub struct CacheHeader {
 pub enum CachedKind {
     Page,
     Stylesheet,
-    /// Another of the site's files, alive.
+    /// Another of the site's files, which is alive.
     File,
-    /// An address on another host, alive.
+    /// An address on another host, which is alive.
     External,
 }
 
 pub struct CacheEntry {
     pub header: CacheHeader,
-    /// Whether a sweep that did not end left it.
+    /// Whether a sweep that did not end left the entry.
     pub is_unfinished: bool,
-    /// A page's or stylesheet's digest, compressed.
+    /// A page's or stylesheet's result, compressed.
     pub packed: Vec<u8>,
 }
 
-// Setting one up costs more than a small page's digest does.
+// Setting up a compressor costs more than a small page's result does.
 thread_local! {
     static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(1).expect("the level is valid"));
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
 impl CacheEntry {
-    pub fn pack(digest: &PageResult) -> Option<Vec<u8>> {
-        let bytes = postcard::to_stdvec(digest).ok()?;
+    pub fn pack(result: &PageResult) -> Option<Vec<u8>> {
+        let bytes = postcard::to_stdvec(result).ok()?;
         COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&bytes).ok())
     }
 
@@ -94,7 +94,7 @@ impl CacheEntry {
 }
 
 impl PageCache {
-    /// The caller holds the ledger's lock.
+    /// Opens the site's cache. The caller must hold the ledger's lock.
     pub fn open(config: &Config, bug_targets: FxHashSet<u64>) -> io::Result<Self> {
         let folder = config.state_folder().join("cache");
         std::fs::create_dir_all(&folder)?;
@@ -116,18 +116,18 @@ impl PageCache {
         (header.address == address).then(|| CacheEntry { header, is_unfinished, packed: packed.into() })
     }
 
-    /// After one failure nothing more is stored, and the sweep goes on.
-    pub fn put(&self, note: &CacheHeader, packed: &[u8]) {
-        let Some(mut bytes) = postcard::to_stdvec(note).ok().filter(|_| self.write_error.get().is_none()) else {
+    /// Stores an entry. After one failure nothing more is stored, and the sweep goes on.
+    pub fn put(&self, header: &CacheHeader, packed: &[u8]) {
+        let Some(mut bytes) = postcard::to_stdvec(header).ok().filter(|_| self.write_error.get().is_none()) else {
             return;
         };
         bytes.extend_from_slice(packed);
-        if let Err(error) = self.current.append(fingerprint_of(&note.address), &bytes) {
+        if let Err(error) = self.current.append(fingerprint_of(&header.address), &bytes) {
             self.write_error.get_or_init(|| error.to_string());
         }
     }
 
-    /// Leaves nothing to resume.
+    /// Ends the sweep, and leaves nothing to resume.
     pub fn finish(&self) {
         if let Err(error) = std::fs::rename(self.folder.join(CURRENT), self.folder.join(PREVIOUS))
             && error.kind() != io::ErrorKind::NotFound

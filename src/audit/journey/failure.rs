@@ -7,10 +7,10 @@ use sitemend_rules::findings::JourneyFailureKind;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum JourneyFailure {
-    /// Holds what came of the search by fingerprint, if there was one.
+    /// The selector matches nothing. This holds what came of the search by fingerprint, if there was one.
     #[error("not found: the selector matches nothing{}", with_search_result(*.0))]
     NotFound(Option<ElementNotFound>),
-    /// Holds how many elements the selector matches.
+    /// The selector matches this many elements.
     #[error("ambiguous: the selector matches {}{}", sitemend_base::wording::count(*.0, "element"), with_search_result(*.1))]
     Ambiguous(usize, Option<ElementNotFound>),
     #[error("timed out: {0}")]
@@ -19,7 +19,7 @@ pub enum JourneyFailure {
     Detached,
     #[error("the page answers {0}")]
     Status(StatusCode),
-    /// Holds what `reader-error` says of the page.
+    /// `reader-error` says this of the page.
     #[error("{0}")]
     Broken(String),
     #[error("the page still asks for the password")]
@@ -36,7 +36,7 @@ fn with_search_result(lost: Option<ElementNotFound>) -> String {
 }
 
 impl JourneyFailure {
-    /// None if it proves nothing about the site.
+    /// Returns `None` if the failure proves nothing about the site.
     pub fn kind(&self) -> Option<JourneyFailureKind> {
         Some(match self {
             Self::NotFound(_) => JourneyFailureKind::NotFound,
@@ -55,7 +55,7 @@ impl JourneyFailure {
         matches!(self, NotFound(_) | Ambiguous(..) | TimedOut(_) | Detached | Browser(RenderError::Failed(_)))
     }
 
-    pub fn advice(&self) -> &'static str {
+    pub fn help(&self) -> &'static str {
         match self {
             Self::NotFound(_) => "restore the element, or change the step's selector",
             Self::Ambiguous(..) => "make the step's selector match one element",

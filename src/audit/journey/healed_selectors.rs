@@ -7,7 +7,7 @@ use sitemend_config::journey::JourneyStep;
 use sitemend_page::element_fingerprint::{ElementSighting, SelectorKey, SelectorOwner};
 use sitemend_rules::findings::HealedSelector;
 
-/// One entry for each change to make in the config.
+/// Returns one entry for each change to make in the config.
 pub fn report(config: &Config, seen: &[ElementSighting]) -> Vec<HealedSelector> {
     let mut changes = BTreeMap::new();
     for ElementSighting { subject, place, known } in seen {

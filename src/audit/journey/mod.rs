@@ -16,6 +16,7 @@ use anyhow::Result;
 use futures::future::LocalBoxFuture;
 use reqwest::StatusCode;
 use sitemend_base::settings::secret::{SecretString, TextOrSecret};
+use sitemend_base::site::SiteScope;
 use sitemend_browser::{Browser, RenderError};
 use sitemend_config::Config;
 use sitemend_config::journey::Journey;
@@ -42,13 +43,13 @@ pub struct JourneyRunner<'s> {
     rules: &'s RuleSet,
     /// Whether a sweep will store what is learnt.
     keeps_state: bool,
-    /// By journey and step.
-    values: BTreeMap<(&'s str, usize), SecretString>,
+    /// What each step types or selects, by the journey's name and the step's number.
+    values: BTreeMap<(String, usize), SecretString>,
     pub secrets: JourneySecrets,
     pub remembered: SelectorState,
     pub sightings: ElementMemory,
     pub notices: Vec<String>,
-    /// What the logins have left.
+    /// The cookies that the logins have left.
     pub cookies: Vec<BrowserCookie>,
     /// The start pages of the journeys that succeeded.
     pub passed: BTreeSet<String>,
@@ -64,13 +65,14 @@ pub enum JourneyOutcome {
 /// The page that a journey ended on, without any secret.
 pub struct JourneyEnding {
     pub page: Page,
-    /// Whether it got all the scripts and data that it asked for.
+    /// Whether the page got all the scripts and data that it asked for.
     pub is_whole: bool,
 }
 
-/// The page that a journey starts on.
+/// Returns the page that a journey starts on.
 pub fn start_of(config: &Config, journey: &Journey) -> Result<Url> {
-    let start = config.url().join(journey.start.trim()).ok().filter(|start| start.origin() == config.url().origin());
+    let site = SiteScope::around(config.url());
+    let start = config.url().join(journey.start.trim()).ok().filter(|start| site.is_own_origin(start));
     start.ok_or_else(|| {
         let problem = format!("the journey `{}` does not start on {}", journey.name, config.url());
         config.error_at(&journey.start, &problem, "write one of the site's paths, like \"/login\"")
@@ -91,8 +93,10 @@ impl<'s> JourneyRunner<'s> {
             for (number, step) in (1..).zip(&journey.steps) {
                 let Some(setting) = step.value() else { continue };
                 let value = setting.read(&config.folder, &format!("journey {}, step {number}", journey.name)).await?;
-                secrets.extend(matches!(setting, TextOrSecret::Secret(_)).then(|| value.clone()));
-                values.insert((journey.name.as_str(), number), value);
+                if matches!(setting, TextOrSecret::Secret(_)) {
+                    secrets.push(value.clone());
+                }
+                values.insert((journey.name.clone(), number), value);
             }
         }
         let mut remembered = match history {
@@ -103,46 +107,50 @@ impl<'s> JourneyRunner<'s> {
             .elements
             .retain(|subject, _, _| config.selectors.heal && healed_selectors::is_configured(config, subject));
         remembered.endings.retain(|name, _| config.journeys.iter().any(|journey| journey.name == *name));
-        let (secrets, (sightings, notices, cookies, passed)) =
-            (JourneySecrets::new(secrets.iter())?, Default::default());
+        let secrets = JourneySecrets::new(secrets.iter())?;
+        let (sightings, notices, cookies, passed) = Default::default();
         Ok(Self { config, rules, keeps_state, values, secrets, remembered, sightings, notices, cookies, passed })
     }
 
-    /// None if there is nothing to heal with, and nothing will be stored.
+    /// Returns the remembered elements for the rules, or `None` if there is nothing to heal with and nothing will be
+    /// stored.
     pub fn elements(&self) -> Option<Arc<ElementMemory>> {
         let elements = &self.remembered.elements;
         (self.config.selectors.heal && (self.keeps_state || !elements.is_empty())).then(|| Arc::new(elements.clone()))
     }
 
-    /// A failure must show twice, unless the journey has sent something: that could order twice, or lock an account.
+    /// Takes a journey. A failure must show twice, unless the journey has sent something: that could order twice, or
+    /// lock an account.
     pub fn run<'t>(
         &'t mut self,
         journey: &'t Journey,
         start: &'t Url,
         crawler: &'t Crawler,
-        wants_picture: bool,
+        wants_screenshot: bool,
     ) -> LocalBoxFuture<'t, JourneyOutcome> {
         Box::pin(async move {
-            let trusted = journey.trust.iter().map(|site| site.0.clone()).chain([start.clone()]).collect();
-            let route = Arc::new(JourneyNetwork::new(crawler, self.secrets.clone(), trusted));
+            let trusted = journey.trust.iter().map(|site| &site.0).chain([start]).map(SiteScope::around).collect();
+            let network = Arc::new(JourneyNetwork::new(crawler, self.secrets.clone(), trusted));
             let notices = self.notices.len();
-            let mut trip = self.attempt(journey, start, &route, &|| wants_picture && route.has_acted()).await;
-            if matches!(trip, JourneyOutcome::Failed(_)) && !route.has_acted() {
+            let mut outcome = self.attempt(journey, start, &network, &|| wants_screenshot && network.has_acted()).await;
+            if matches!(outcome, JourneyOutcome::Failed(_)) && !network.has_acted() {
                 self.notices.truncate(notices);
-                trip = self.attempt(journey, start, &route, &|| wants_picture).await;
+                outcome = self.attempt(journey, start, &network, &|| wants_screenshot).await;
             }
-            self.passed.extend(matches!(trip, JourneyOutcome::Ended(_)).then(|| name_of(start).into()));
-            trip
+            if matches!(outcome, JourneyOutcome::Ended(_)) {
+                self.passed.insert(name_of(start).into());
+            }
+            outcome
         })
     }
 
-    /// In a browser of its own, so that no journey inherits another's cart or consent.
+    /// Takes a journey once, in a browser of its own, so that no journey inherits another's cart or consent.
     async fn attempt(
         &mut self,
         journey: &Journey,
         start: &Url,
         network: &Arc<JourneyNetwork>,
-        wants_picture: &(dyn Fn() -> bool + Sync),
+        wants_screenshot: &(dyn Fn() -> bool + Sync),
     ) -> JourneyOutcome {
         let unverified = |why: String| JourneyOutcome::Unverified(format!("the journey `{}` {why}", journey.name));
         let browser = Browser::new(&self.config.render, network.clone());
@@ -150,10 +158,10 @@ impl<'s> JourneyRunner<'s> {
             Ok(driver) => driver,
             Err(error) => return unverified(format!("did not run: {error}")),
         };
-        let mut walk =
+        let mut attempt =
             JourneyAttempt { runner: self, journey, driver: &driver, network, step: 0, unproven: Vec::new() };
         let ended = |page| JourneyOutcome::Ended(JourneyEnding { page, is_whole: driver.withheld().is_none() }.into());
-        let failure = match walk.run().await {
+        let failure = match attempt.run().await {
             Ok(page) if !journey.login => return ended(page),
             Ok(page) => match driver.cookies().await {
                 Ok(cookies) if cookies.is_empty() => return unverified("left no cookie for the crawl".into()),
@@ -165,33 +173,34 @@ impl<'s> JourneyRunner<'s> {
             },
             Err(failure) => failure,
         };
-        let step = walk.step.checked_sub(1).map(|index| &journey.steps[index]);
-        let at = step.map_or("its start".into(), |step| format!("step {} ({step})", walk.step));
-        let is_throttled = walk.status() == StatusCode::TOO_MANY_REQUESTS;
+        let step = attempt.step.checked_sub(1).map(|index| &journey.steps[index]);
+        let at = step.map_or("its start".into(), |step| format!("step {} ({step})", attempt.step));
+        let is_throttled = attempt.status() == StatusCode::TOO_MANY_REQUESTS;
         let kind = match (failure.kind(), driver.withheld()) {
             (None, _) => return unverified(format!("stopped at {at}: {failure}")),
-            _ if is_throttled => return unverified(format!("stopped at {at}: the page answers {}", walk.status())),
+            _ if is_throttled => return unverified(format!("stopped at {at}: the page answers {}", attempt.status())),
             (_, Some(withheld)) => return unverified(format!("stopped at {at}, on a page that lacked {withheld}")),
             (kind, None) => kind,
         };
-        let hint = walk.unproven.last().and_then(|ElementSighting { subject, known, .. }| {
+        let hint = attempt.unproven.last().and_then(|ElementSighting { subject, known, .. }| {
             Some(format!("`{}` was tried in place of `{}`, and is not kept", known.healed.as_ref()?, subject.selector))
         });
-        let picture = if wants_picture() { Some(take_screenshot(&walk).await) } else { None };
-        let found = Occurrence {
+        let step = u16::try_from(attempt.step).ok();
+        let png = if wants_screenshot() { Some(take_screenshot(&attempt).await) } else { None };
+        let screenshot = png.and_then(|png| self.save_screenshot(journey, png));
+        JourneyOutcome::Failed(Box::new(Occurrence {
             key: format!("journey {}", journey.name),
             line: 1,
             column: 1,
             message: format!("the journey `{}` fails at {at}: {failure}", journey.name),
-            fix: Some(failure.advice().into()),
+            fix: Some(failure.help().into()),
             hint,
-            step: u16::try_from(walk.step).ok(),
+            step,
+            excerpt: screenshot.as_ref().map(|path| format!("screenshot: {path}")).unwrap_or_default(),
+            screenshot,
             failure: kind,
             ..Occurrence::default()
-        };
-        let screenshot = picture.and_then(|png| self.save_screenshot(journey, png));
-        let excerpt = screenshot.as_ref().map(|path| format!("screenshot: {path}")).unwrap_or_default();
-        JourneyOutcome::Failed(Occurrence { screenshot, excerpt, ..found }.into())
+        }))
     }
 
     fn save_screenshot(&mut self, journey: &Journey, png: Result<Vec<u8>, RenderError>) -> Option<String> {
@@ -202,16 +211,15 @@ impl<'s> JourneyRunner<'s> {
     }
 
     fn value(&self, journey: &Journey, step: usize) -> &str {
-        let mut values = self.values.iter();
-        values.find(|(key, _)| **key == (journey.name.as_str(), step)).map_or("", |(_, value)| value.expose())
+        self.values.get(&(journey.name.clone(), step)).map_or("", SecretString::expose)
     }
 
-    /// Only a sweep asks: nothing else could count the questions.
+    /// Returns the model, if this is a sweep: nothing else could count the questions.
     pub fn model(&self) -> Option<&'s ModelConfig> {
         self.config.selectors.model.as_ref().filter(|_| self.keeps_state)
     }
 
-    /// For a counter or a stamp: a selector for the rules to try, if the page has lost its element.
+    /// Asks the model for a selector for the rules to try, if the page has lost a counter or a stamp.
     pub async fn suggest(&mut self, subject: &SelectorKey, known: &RememberedElement, page: Page) -> Option<String> {
         let page = Page::parse(page.url, self.secrets.redact(&page.source), page.syntax).ok()?;
         let is_lost = page.select(&subject.selector.parse::<Selector>().ok()?).is_empty();
@@ -227,13 +235,13 @@ impl<'s> JourneyRunner<'s> {
     }
 }
 
-/// If a secret cannot be hidden, there is no picture.
-async fn take_screenshot(walk: &JourneyAttempt<'_, '_>) -> Result<Vec<u8>, RenderError> {
-    let secrets = &walk.runner.secrets;
+/// Takes a screenshot with the secrets concealed. If one cannot be hidden, there is no screenshot.
+async fn take_screenshot(attempt: &JourneyAttempt<'_, '_>) -> Result<Vec<u8>, RenderError> {
+    let secrets = &attempt.runner.secrets;
     if !secrets.is_empty() {
-        walk.driver.freeze().await?;
-        let showing = walk.snapshot().await?.elements_showing(secrets);
-        walk.driver.conceal(&showing).await?;
+        attempt.driver.freeze().await?;
+        let showing = attempt.snapshot().await?.elements_showing(secrets);
+        attempt.driver.conceal(&showing).await?;
     }
-    walk.driver.screenshot().await
+    attempt.driver.screenshot().await
 }

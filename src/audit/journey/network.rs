@@ -1,8 +1,10 @@
-//! A journey's requests. They pass the crawler's gates, but a person asked for them, so they may act.
+//! A journey's requests. They pass the crawler's limits, but a person asked for them, so they may act.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
+use sitemend_base::site::SiteScope;
+use sitemend_browser::browser_requests::relay;
 use sitemend_browser::{BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure};
 use sitemend_crawl::{Crawler, UrlSource};
 use url::Url;
@@ -13,20 +15,18 @@ pub struct JourneyNetwork {
     crawler: Crawler,
     secrets: JourneySecrets,
     /// The site, and those that the journey's `trust` names.
-    trusted: Vec<Url>,
+    trusted: Vec<SiteScope>,
     has_acted: AtomicBool,
 }
 
 impl JourneyNetwork {
-    pub fn new(crawler: &Crawler, secrets: JourneySecrets, trusted: Vec<Url>) -> Self {
+    pub fn new(crawler: &Crawler, secrets: JourneySecrets, trusted: Vec<SiteScope>) -> Self {
         Self { crawler: crawler.without_session(), secrets, trusted, has_acted: AtomicBool::new(false) }
     }
 
     /// Whether the address may be given a secret.
     pub fn trusts(&self, url: &Url) -> bool {
-        let is_upgrade =
-            |of: &Url| url.scheme() == "https" && url.host() == of.host() && url.port().or(of.port()).is_none();
-        self.trusted.iter().any(|trusted| trusted.origin() == url.origin() || is_upgrade(trusted))
+        self.trusted.iter().any(|site| site.is_own_origin_or_upgrade(url))
     }
 
     /// Whether anything was sent that must not be sent twice.
@@ -44,17 +44,11 @@ impl BrowserNetwork for JourneyNetwork {
             let headers = request.headers.values().map(|value| value.as_bytes());
             let mut parts = headers.chain([request.url[url::Position::BeforePath..].as_bytes(), &request.body[..]]);
             if parts.any(|part| self.secrets.are_in(&String::from_utf8_lossy(part))) {
-                return Err(RequestFailure(
-                    "it would take a secret to a site that the journey's `trust` does not name".into(),
-                ));
+                let reason = "it would take a secret to a site that the journey's `trust` does not name";
+                return Err(RequestFailure(reason.into()));
             }
         }
         self.has_acted.fetch_or(!request.method.is_safe(), Ordering::Relaxed);
-        sitemend_browser::browser_requests::relay(
-            &self.crawler,
-            request,
-            if is_trusted { UrlSource::Start } else { UrlSource::Listed },
-        )
-        .await
+        relay(&self.crawler, request, if is_trusted { UrlSource::Start } else { UrlSource::Listed }).await
     }
 }

@@ -7,16 +7,16 @@ use sitemend_page::{Element, Page, Selector, Syntax};
 use super::{JourneyFailure, JourneySecrets};
 
 pub struct PageSnapshot {
-    /// What the config's selectors are matched against. Nothing else is taken from it.
+    /// The page that the config's selectors are matched against. Nothing else is taken from it.
     raw: Page,
     /// The same elements, without any secret.
     pub redacted: Page,
 }
 
 pub struct StepTarget {
-    /// For the driver.
+    /// The number by which the driver knows the element.
     pub number: u32,
-    /// As it is before the step. `healed` is set if the selector did not name it.
+    /// The element as it is before the step. `healed` is set if the selector did not name it.
     pub known: RememberedElement,
 }
 
@@ -33,7 +33,7 @@ impl PageSnapshot {
         self.raw.select(selector).into_iter().any(is_visible)
     }
 
-    /// With `known`, a selector that matches nothing, or several things, is healed.
+    /// Finds a step's element. With `known`, a selector that matches nothing, or several things, is healed.
     pub fn target(&self, selector: &Selector, known: Option<&RememberedElement>) -> Result<StepTarget, JourneyFailure> {
         let matched = self.raw.select(selector);
         let seen: Vec<u32> = matched.iter().filter(|one| is_visible(**one)).filter_map(|one| number(*one)).collect();
@@ -57,7 +57,7 @@ impl PageSnapshot {
         Ok(StepTarget { number: number(element).ok_or(JourneyFailure::Detached)?, known })
     }
 
-    /// The innermost elements that show a secret.
+    /// Returns the innermost elements that show a secret.
     pub fn elements_showing(&self, secrets: &JourneySecrets) -> Vec<u32> {
         let page = &self.raw;
         let in_text = secrets.places_in(&page.text).into_iter().filter_map(|place| {
@@ -83,7 +83,7 @@ fn number(element: Element) -> Option<u32> {
     element.attribute(DomSnapshot::NUMBER_ATTRIBUTE)?.parse().ok()
 }
 
-/// Whatever the letter case and the spacing, but not within a word or a number: "13 results" is not "3 results".
+/// Whether the text has the expected words, in any case and spacing. "13 results" does not have "3 results".
 pub fn contains_words(text: &str, expected: &str) -> bool {
     let plain = |text: &str| {
         let text = text.to_lowercase().replace(['‘', '’'], "'").replace(['“', '”'], "\"");

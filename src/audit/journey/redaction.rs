@@ -10,7 +10,7 @@ use sitemend_page::element_fingerprint::REDACTED;
 use sitemend_rules::findings::{Occurrence, Report};
 use url::{Position, Url};
 
-/// Marks where a text was shortened.
+/// This character marks where a text was shortened.
 const CUT: char = '…';
 /// A shorter piece of a secret at a cut says next to nothing, and is more likely chance.
 const SHORTEST_PIECE: usize = 4;
@@ -20,7 +20,7 @@ const LONGEST_PIECE: usize = 200;
 #[derive(Clone, Default)]
 pub struct JourneySecrets {
     whole: Option<Regex>,
-    /// For each secret: matches any piece of it that runs into the start or the end of a text.
+    /// Each pattern matches any piece of one secret that runs into the start or the end of a text.
     pieces: Vec<Regex>,
 }
 
@@ -65,7 +65,7 @@ impl JourneySecrets {
         Url::parse(&format!("{}{rest}", &address[..Position::BeforePath])).unwrap_or_else(|_| address.clone())
     }
 
-    /// With a session, any page may show what the login typed.
+    /// Masks the secrets in a whole report. With a session, any page may show what the login typed.
     pub fn redact_report(&self, report: &mut Report) {
         if self.is_empty() {
             return;
@@ -96,7 +96,7 @@ impl JourneySecrets {
         }
     }
 
-    /// Also masks what a cut has left of a secret. An excerpt may be cut at either end without a mark.
+    /// Masks the secrets, and what a cut has left of one. An excerpt may be cut at either end without a mark.
     fn redact_shortened(&self, text: &str, is_excerpt: bool) -> String {
         let text = self.redact(text);
         if !is_excerpt && !text.contains(CUT) {
@@ -128,7 +128,7 @@ fn compile(pattern: &str) -> Result<Regex> {
     built.ok().context("a journey's secret is too long to be kept out of the reports")
 }
 
-/// Each character is either there, or lies beyond an end of the text. A cut may also fall within its escape.
+/// Returns a pattern in which each character is there, is cut within its escape, or lies beyond an end of the text.
 fn piece_pattern(characters: &[char]) -> String {
     let mut pattern = String::new();
     for c in characters {

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use sitemend_base::fingerprint::digest;
 use sitemend_config::Config;
 
-/// One file for each journey, so that they do not pile up.
+/// Names one file for each journey, so that screenshots do not pile up.
 fn file_name(journey: &str) -> String {
     let plain = journey.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     format!("{}-{}", plain.trim_matches('-'), &digest(journey)[..8]).trim_start_matches('-').into()
 }
 
-/// A sweep's goes to the ledger's folder. An audit leaves no state, so its goes to a temporary file.
+/// Saves a sweep's screenshot in the ledger's folder. An audit leaves no state, so it uses a temporary file.
 pub fn save(config: &Config, keeps_state: bool, journey: &str, png: &[u8]) -> io::Result<PathBuf> {
     let folder = if keeps_state { config.state_folder().join("screenshots") } else { std::env::temp_dir() };
     std::fs::create_dir_all(&folder)?;

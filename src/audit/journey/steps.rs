@@ -24,23 +24,22 @@ pub struct JourneyAttempt<'a, 's> {
     pub journey: &'a Journey,
     pub driver: &'a PageDriver,
     pub network: &'a JourneyNetwork,
-    /// The step in hand, from 1. 0 while the start page loads.
+    /// The number of the current step, from 1. It is 0 while the start page loads.
     pub step: usize,
     /// Healed selectors that were acted on, and whose outcome is yet to be seen.
     pub unproven: Vec<ElementSighting>,
 }
 
 impl JourneyAttempt<'_, '_> {
-    /// Returns the page that it ends on, without any secret.
+    /// Takes the steps, and returns the page that they end on, without any secret.
     pub async fn run(&mut self) -> Result<Page, JourneyFailure> {
         self.driver.load().await?;
-        match self.status() {
-            status if matches!(status.as_u16(), 401 | 403) => {
-                Err(JourneyFailure::Blocked(format!("the page answers {status}")))
-            }
-            status if status.as_u16() >= 400 => Err(JourneyFailure::Status(status)),
-            _ => Ok(()),
-        }?;
+        let status = self.status();
+        match status.as_u16() {
+            401 | 403 => return Err(JourneyFailure::Blocked(format!("the page answers {status}"))),
+            400.. => return Err(JourneyFailure::Status(status)),
+            _ => {}
+        }
         let journey = self.journey;
         for step in &journey.steps {
             self.step += 1;
@@ -90,7 +89,7 @@ impl JourneyAttempt<'_, '_> {
         }
     }
 
-    /// The element is looked up anew at each try, so one that the page has replaced is no obstacle.
+    /// Clicks, fills or selects. The element is looked up anew at each try, since the page may replace it.
     async fn act(&mut self, step: &JourneyStep, selector: &Selector) -> Result<(), JourneyFailure> {
         let subject = SelectorKey::new(SelectorOwner::Journey(self.journey.name.clone()), selector);
         let earlier = self.journey.steps[..self.step - 1].iter().filter_map(JourneyStep::selector);
@@ -139,17 +138,17 @@ impl JourneyAttempt<'_, '_> {
         Ok(())
     }
 
-    /// Also returns the page's mark from before a healed click.
+    /// Tries a step once. Returns its target, and the page's mark from before a healed click.
     async fn try_once(
         &self,
         step: &JourneyStep,
         selector: &Selector,
         known: Option<&RememberedElement>,
     ) -> Result<(StepTarget, Option<i64>), JourneyFailure> {
-        let scene = self.snapshot().await?;
-        let target = scene.target(selector, known)?;
-        if matches!(step.value(), Some(TextOrSecret::Secret(_))) && !self.network.trusts(&scene.redacted.url) {
-            let site = scene.redacted.url.origin().ascii_serialization();
+        let snapshot = self.snapshot().await?;
+        let target = snapshot.target(selector, known)?;
+        if matches!(step.value(), Some(TextOrSecret::Secret(_))) && !self.network.trusts(&snapshot.redacted.url) {
+            let site = snapshot.redacted.url.origin().ascii_serialization();
             return Err(JourneyFailure::Blocked(format!(
                 "a secret is not typed at {site}, unless the journey's `trust` names it"
             )));
@@ -172,8 +171,8 @@ impl JourneyAttempt<'_, '_> {
 
     async fn suggestion(&mut self, subject: &SelectorKey, known: &RememberedElement) -> Option<String> {
         self.runner.model()?;
-        let scene = self.snapshot().await.ok()?;
-        let question = selector_model::question(&subject.selector, known, &scene.redacted, &is_visible)?;
+        let snapshot = self.snapshot().await.ok()?;
+        let question = selector_model::question(&subject.selector, known, &snapshot.redacted, &is_visible)?;
         self.runner.ask_model(subject, &question).await
     }
 
@@ -185,12 +184,12 @@ impl JourneyAttempt<'_, '_> {
         } else if self.status().as_u16() >= 400 {
             return Err(JourneyFailure::Status(self.status()));
         }
-        let scene = self.snapshot().await?;
-        if self.journey.login && !is_as_expected && scene.shows(&Selector::from_static("input[type=password i]")) {
+        let snapshot = self.snapshot().await?;
+        if self.journey.login && !is_as_expected && snapshot.shows(&Selector::from_static("input[type=password i]")) {
             return Err(JourneyFailure::NotLoggedIn);
         }
         let html = self.runner.secrets.redact(&self.driver.html().await?);
-        let page = Page::parse(scene.redacted.url.clone(), html, Syntax::Html);
+        let page = Page::parse(snapshot.redacted.url.clone(), html, Syntax::Html);
         let mut page = page.map_err(|error| RenderError::Failed(error.to_string()))?;
         let outcome = self.runner.rules.check_rule(&Slug::ReaderError, &page, &RuleFacts::new(page.url.clone(), None));
         if let Some(fault) = outcome.occurrences.into_iter().next() {

@@ -1,4 +1,4 @@
-//! What a served page looks like, as far as that tells one of the site's pages from a stand-in for it: a maintenance
+//! What a served page looks like, as far as that tells one of the site's pages from a placeholder for it: a maintenance
 //! page, or a wall.
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,8 @@ use sitemend_page::{LinkKind, Page};
 
 pub const MAINTENANCE_REASON: &str = "it shows a maintenance page";
 
-/// Whole phrases, since "maintenance" alone is also a trade. A page in other words is known by replacing many pages.
+/// These are whole phrases, since "maintenance" alone is also a trade. Other wordings are known by replacing many
+/// pages.
 const MAINTENANCE_PHRASES: &[&str] = &[
     "down for maintenance",
     "under maintenance",
@@ -38,7 +39,7 @@ const MAINTENANCE_PHRASES: &[&str] = &[
 const WALL_PHRASES: &[&str] =
     &["access denied", "forbidden", "log in", "login", "members only", "restricted", "sign in"];
 
-/// What the answers of a stand-in have in common. It may keep each page's title or `h1`, or vary a word of its text.
+/// What the answers of a placeholder have in common. It may keep each page's title or `h1`, or vary a word of its text.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SignaturePart {
     Content,
@@ -63,20 +64,20 @@ pub struct PageAppearance {
     pub signature: PageSignature,
     pub is_short: bool,
     has_heading: bool,
-    /// It is short, and its title or heading says that the site is away for now. On a dead end, any of its text may.
+    /// The page is short, and its title or heading says that the site is away for now. On a dead end, any text may.
     pub says_maintenance: bool,
-    /// It is short, and says so anywhere. That may be only a banner.
+    /// The page is short, and says so anywhere. That may be only a banner.
     pub mentions_maintenance: bool,
-    /// It is short, and has a password field or a heading that turns the reader away.
+    /// The page is short, and has a password field or a heading that turns the reader away.
     pub denies_access: bool,
-    /// A script makes its content, so it is served the same at every address.
+    /// A script makes the content, so it is served the same at every address.
     pub is_shell: bool,
-    /// It is a shell, or has a script and neither an `h1` nor a link, as an app has while it loads.
+    /// The page is a shell, or has a script and neither an `h1` nor a link, as an app has while it loads.
     pub may_be_app: bool,
     pub has_scripts: bool,
-    /// It is short, and has no link to the site, not even to itself.
+    /// The page is short, and has no link to the site, not even to itself.
     pub is_dead_end: bool,
-    /// It links to itself, and to no other page of the site.
+    /// The page links to itself, and to no other page of the site.
     pub is_only_page: bool,
     pub link_count: u32,
 }
@@ -116,7 +117,7 @@ impl PageAppearance {
         }
     }
 
-    /// The hash of this part, if a stand-in could be known by it. Long pages may well share a heading.
+    /// Returns the hash of this part, if a placeholder could be known by it. Long pages may well share a heading.
     pub fn part(&self, part: SignaturePart) -> Option<u32> {
         (part != SignaturePart::Heading || self.is_short && self.has_heading).then(|| part.of(self.signature))
     }
@@ -125,7 +126,7 @@ impl PageAppearance {
         self.part(part).is_some() && self.part(part) == other.part(part)
     }
 
-    /// Whether both could be answers of one stand-in.
+    /// Whether both could be answers of one placeholder.
     pub fn resembles(&self, other: &Self) -> bool {
         self.shares(SignaturePart::Content, other)
             || self.shares(SignaturePart::Heading, other)
@@ -151,7 +152,7 @@ fn plain_words(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
-/// Only whole words count: "garden maintenance" does not have "en maintenance".
+/// Whether the text has the phrase in whole words: "garden maintenance" does not have "en maintenance".
 fn has_phrase(text: &str, phrase: &str) -> bool {
     let is_letter = |c: char| c.is_ascii_alphabetic();
     text.match_indices(phrase)

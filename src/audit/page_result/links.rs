@@ -7,8 +7,8 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use sitemend_crawl::is_destructive_label;
-use sitemend_crawl::link_graph::traps::TrailOrigin;
 use sitemend_crawl::link_graph::anchors::names_an_element;
+use sitemend_crawl::link_graph::traps::TrailOrigin;
 use sitemend_page::{Link, LinkKind, Page};
 use url::Url;
 

@@ -13,30 +13,29 @@ use sitemend_rules::{RuleOutcome, Slug};
 use self::appearance::PageAppearance;
 use self::links::PageLinks;
 
-/// The version, and a hash of the sources from `build.rs`. Another build may make another digest of the same page.
+/// The version, and a hash of the sources from `build.rs`. Another build may make another result of the same page.
 pub const BUILD_ID: &str = env!("SITEMEND_BUILD");
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(remote = "Self")]
 pub struct PageResult {
     pub condition: PageCondition,
-    /// Of a page as it was served.
+    /// How the page looked as it was served. A stylesheet has no appearance.
     pub appearance: Option<PageAppearance>,
-    /// Whether Chrome showed it.
     pub was_rendered: bool,
     /// Why a reader may see more than was read.
     pub unverified_reason: Option<String>,
-    /// What the sampler knew it by, where that had a say.
+    /// What the render sampler knew the page by, if it was asked.
     pub script_profile: Option<ScriptProfile>,
     /// Whether the verdict hung on how the site answers for an unknown address.
     pub was_soft_404_suspect: bool,
-    /// For a query variant: the name of its canonical page.
+    /// The name of the canonical page, if this is a query variant of it.
     pub variant_of: Option<String>,
-    /// Read only where `[prevention]` needs it.
+    /// When the page says that it was published. It is read only where `[prevention]` needs it.
     pub published: Option<jiff::Timestamp>,
     #[serde(with = "as_json")]
     pub outcomes: Vec<RuleOutcome>,
-    /// The rules whose outcome is that of the page as Chrome built it. The others' places are the served page's.
+    /// The rules whose outcome is that of the page as Chrome built it. The others' positions are the served page's.
     pub script_made_rules: Vec<Slug>,
     pub links: PageLinks,
 }
@@ -46,7 +45,7 @@ pub enum PageCondition {
     Read(PageAnchors),
     #[default]
     Stylesheet,
-    /// `reader-error` finds this wrong with it. Nothing else on it counts.
+    /// `reader-error` finds this wrong with the page. Nothing else on it counts.
     Failing {
         #[serde(with = "as_json")]
         faults: Vec<Occurrence>,
@@ -74,16 +73,16 @@ impl Serialize for PageResult {
 }
 
 impl<'de> Deserialize<'de> for PageResult {
-    /// It comes from outside, so nothing in it may point past an end.
+    /// A result comes from outside, so nothing in it may point past an end.
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let digest = Self::deserialize(deserializer)?;
-        let is_sound = match &digest.condition {
-            PageCondition::Read(document) => document.anchors.is_consistent(),
+        let result = Self::deserialize(deserializer)?;
+        let is_consistent = match &result.condition {
+            PageCondition::Read(page) => page.anchors.is_consistent(),
             PageCondition::Stylesheet => true,
             PageCondition::Failing { faults, .. } => !faults.is_empty(),
         };
-        if is_sound && digest.links.is_consistent() {
-            Ok(digest)
+        if is_consistent && result.links.is_consistent() {
+            Ok(result)
         } else {
             Err(de::Error::custom("a page's parts disagree"))
         }

@@ -17,7 +17,7 @@ impl PackedStrings {
         self.lengths.is_empty()
     }
 
-    /// Ends early where the lengths do not fit the text, as they may not in what was read from outside.
+    /// Yields the strings. It ends early where the lengths do not fit the text, as may be so for a cached value.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         let mut rest = &*self.all;
         self.lengths.iter().map_while(move |length| {

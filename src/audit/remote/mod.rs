@@ -10,11 +10,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_config::Config;
 use sitemend_crawl::Crawler;
+use sitemend_evidence::PageSketch;
 use sitemend_page::element_fingerprint::ElementMemory;
 use sitemend_rules::RuleSet;
 use url::Url;
-
-use sitemend_evidence::PageSketch;
 
 /// A way to reach the workers that a config names.
 #[async_trait]
@@ -75,7 +74,7 @@ pub struct CrawlContext {
 #[serde(rename_all = "kebab-case")]
 pub enum JobResult<Page> {
     Read(Page),
-    /// It gave no plain page. The sweep asks for itself, so that no link is condemned on a worker's word.
+    /// The address gave no plain page. The sweep asks for itself, so that no link is called dead on a worker's word.
     NoPage,
     /// The worker could not read this page, for this reason.
     Unable(String),

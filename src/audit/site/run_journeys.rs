@@ -40,7 +40,8 @@ impl Site {
         Ok(results)
     }
 
-    /// Logs in, if nothing has tried to yet, and tells whether that failed. Without a session a private page looks dead.
+    /// Logs in, if nothing has tried to yet, and tells whether that failed. Without a session a private page looks
+    /// dead.
     pub(super) async fn lacks_login(&self) -> bool {
         let journeys = &self.config.journeys;
         if !journeys.iter().any(|journey| journey.login) {

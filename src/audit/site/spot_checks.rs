@@ -5,12 +5,12 @@ use futures::future::LocalBoxFuture;
 use sitemend_base::fingerprint::fingerprint;
 use sitemend_browser::is_script_shell;
 use sitemend_crawl::link_graph::AnchorTrust;
+use sitemend_crawl::link_graph::anchors::names_an_element;
 use sitemend_crawl::{
     Crawler, DeadReason, FetchError, FetchOptions, FetchOutcome, HttpResponse, UnverifiedReason, UrlSource,
 };
 use sitemend_evidence::known_pages::KnownPages;
 use sitemend_page::Page;
-use sitemend_crawl::link_graph::anchors::names_an_element;
 use url::Url;
 
 use super::Site;

@@ -125,7 +125,8 @@ fn all_begin_to_mention_maintenance(state: &CrawlState, group: &[UrlId]) -> bool
     })
 }
 
-/// Counts the different pages that these addresses showed when the site was last healthy, by a part that they now share.
+/// Counts the different pages that these addresses showed when the site was last healthy, by a part that they now
+/// share.
 pub fn pages_replaced(state: &CrawlState, group: &[UrlId]) -> usize {
     let is_shared = |part: &SignaturePart| {
         let now = |id: &UrlId| state.appearance(*id)?.part(*part);

@@ -2,6 +2,7 @@
 
 mod sql;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -15,7 +16,6 @@ use sitemend_config::{Config, process};
 use sitemend_crawl::Crawler;
 use sitemend_rules::RuleSet;
 use sitemend_rules::settings::source_of_truth::SourceOfTruth;
-use std::sync::Arc;
 use tokio::sync::Mutex;
 use url::Url;
 
@@ -33,7 +33,7 @@ pub struct SourcesOfTruth {
     config: Arc<Config>,
     crawler: Crawler,
     sources: Vec<(UrlPatterns, SourceOfTruth)>,
-    /// By the source's key: the last answer, and when it goes stale.
+    /// Each source's last answer and when that goes stale, by the source's key.
     last: FxHashMap<String, Mutex<Option<(Instant, SourceValue)>>>,
 }
 
@@ -46,24 +46,24 @@ impl SourcesOfTruth {
 
     /// Returns the answers that the rules need in order to judge this page.
     pub async fn read_for(&self, page: &Url) -> SourceValues {
-        let mut readings = SourceValues::default();
+        let mut values = SourceValues::default();
         for (pages, source) in &self.sources {
             if !pages.is_empty_or_matches(page) {
                 continue;
             }
             let key = source.key();
             let mut last = self.last[&key].lock().await;
-            let reading = match last.clone().filter(|(stale, _)| Instant::now() < *stale) {
-                Some((_, reading)) => reading,
+            let value = match last.clone().filter(|(stale, _)| Instant::now() < *stale) {
+                Some((_, value)) => value,
                 None => {
-                    let reading = self.ask(source).await.map_err(|error| format!("{error:#}").replace('\n', ". "));
-                    let lasts = if reading.is_ok() { ANSWER_LIFETIME } else { FAILURE_LIFETIME };
-                    last.insert((Instant::now() + lasts, reading)).1.clone()
+                    let value = self.ask(source).await.map_err(|error| format!("{error:#}").replace('\n', ". "));
+                    let lifetime = if value.is_ok() { ANSWER_LIFETIME } else { FAILURE_LIFETIME };
+                    last.insert((Instant::now() + lifetime, value)).1.clone()
                 }
             };
-            readings.insert(key, reading);
+            values.insert(key, value);
         }
-        readings
+        values
     }
 
     async fn ask(&self, source: &SourceOfTruth) -> Result<String> {
@@ -76,10 +76,10 @@ impl SourcesOfTruth {
                 value_at_pointer(decode_strict(&body).context("its answer is not JSON")?, pointer)?
             }
             SourceOfTruth::Command(command) => {
-                let done = process::run(command.command_with_secrets_in(folder), None, limit.0).await?;
+                let output = process::run(command.command_with_secrets_in(folder), None, limit.0).await?;
                 // Its output is not quoted: it may hold a secret.
-                anyhow::ensure!(done.status.success(), "it ended with {}", done.status);
-                done.stdout.trim_start_matches('\u{feff}').into()
+                anyhow::ensure!(output.status.success(), "it ended with {}", output.status);
+                output.stdout.trim_start_matches('\u{feff}').into()
             }
             SourceOfTruth::Sql { query, database } => {
                 let database = database.read(folder, "database").await?;
@@ -92,7 +92,7 @@ impl SourcesOfTruth {
     }
 }
 
-/// The value at `pointer`. A list stands for its length.
+/// Returns the value at `pointer`. A list stands for its length.
 fn value_at_pointer(json: &str, pointer: &str) -> Result<String> {
     let root: Value = serde_json::from_str(json).ok().context("its answer is not JSON")?;
     match root.pointer(pointer) {

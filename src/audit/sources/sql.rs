@@ -10,7 +10,7 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, Row, SqlSafeStr};
 
-/// The database itself refuses a write. Preparing the query refuses a second statement, which
+/// Runs a query read-only. The database itself refuses a write. Preparing the query refuses a second statement, which
 /// could lift that; running it unprepared then gives a value of any type as text.
 macro_rules! ask {
     ($options:expr, $read_only:literal, $query:expr) => {{
@@ -28,7 +28,7 @@ macro_rules! ask {
     }};
 }
 
-/// The first column of the first row.
+/// Returns the first column of the first row.
 pub fn first_value<'a>(database: &'a str, query: &'a str, folder: &'a Path) -> BoxFuture<'a, Result<String>> {
     Box::pin(async move {
         // The parser's own message could quote the password.
@@ -60,7 +60,7 @@ pub fn first_value<'a>(database: &'a str, query: &'a str, folder: &'a Path) -> B
     })
 }
 
-/// sqlx repeats an error's text in its cause.
+/// Flattens an error, since sqlx repeats its text in its cause.
 fn without_repeated_cause(error: sqlx::Error) -> anyhow::Error {
     anyhow!("{}", error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().into()))
 }

@@ -1,12 +1,13 @@
 //! The names on a page that a fragment can refer to, packed for keeping a million pages' worth.
 
+use std::borrow::Cow;
+
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
 
 use sitemend_page::Page;
 
-/// Sorted names, end to end.
+/// The sorted names, stored end to end.
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Anchors {
     names: Box<str>,
@@ -18,7 +19,7 @@ impl Anchors {
         page.anchors().collect()
     }
 
-    /// For a list that was read from outside.
+    /// Whether a list that came from the cache or a worker points past no end.
     pub fn is_consistent(&self) -> bool {
         self.ends.is_sorted() && self.ends.iter().all(|&end| self.names.is_char_boundary(end as usize))
     }
@@ -45,7 +46,7 @@ impl Anchors {
         false
     }
 
-    /// As written, or decoded, as a browser tries it. A text directive may follow the name.
+    /// Whether the fragment names an anchor, as written or decoded, as a browser tries it. A text directive may follow.
     pub fn resolves(&self, fragment: &str) -> bool {
         let fragment = without_directive(fragment);
         self.contains(fragment)

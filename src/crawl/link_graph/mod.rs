@@ -3,7 +3,6 @@
 pub mod anchors;
 pub mod traps;
 
-use crate::DeadReason;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -14,13 +13,14 @@ use url::Url;
 
 use self::anchors::Anchors;
 use self::traps::{CrawlTrap, LinkTrail};
-use crate::{FetchError, UnverifiedReason, UrlSource};
+use crate::{DeadReason, FetchError, UnverifiedReason, UrlSource};
 
 pub type UrlId = u32;
 
 /// Redirects are stored by their end, so a longer chain means that answers changed during the crawl.
 const MAX_REDIRECT_STEPS: usize = 4;
 
+/// One address, and what the crawl knows of it.
 pub struct UrlNode {
     pub address: Arc<str>,
     pub state: UrlState,
@@ -37,27 +37,27 @@ pub struct UrlRoles {
     pub navigable: bool,
     /// The sitemap lists it.
     pub listed: bool,
-    /// The plan names it.
+    /// The audit's plan names it.
     pub seeded: bool,
     /// The plan wants to hear how well it was covered.
     pub watched: bool,
-    /// It failed, and has been given its second chance.
+    /// The address failed, and has been given its second chance.
     pub rechecked: bool,
-    /// It failed with 503.
+    /// The address failed with 503.
     pub is_busy: bool,
-    /// What it answers is asked for once more before it is believed.
+    /// The address is requested once more before its answer is believed.
     pub needs_confirmation: bool,
-    /// Its first answer has been taken back.
+    /// The first answer has been taken back.
     pub is_refetched: bool,
     pub trap: Option<CrawlTrap>,
 }
 
 pub enum UrlState {
-    /// Known, and in no queue but perhaps the sitemap's.
+    /// The address is known, and in no queue but perhaps the sitemap's.
     Idle,
     Queued,
     Requested,
-    /// Alive, and not read as a page: any fragment passes.
+    /// The address is alive, and not read as a page: any fragment passes.
     Alive,
     Read(PageAnchors),
     Moved {
@@ -70,7 +70,7 @@ pub enum UrlState {
         error: FetchError,
         landing: Option<Box<Url>>,
     },
-    /// It answers, and `reader-error` finds this wrong with the answer.
+    /// The address answers, and `reader-error` finds this wrong with the answer.
     Failing {
         faults: Vec<Occurrence>,
         is_certain: bool,
@@ -88,16 +88,16 @@ pub struct PageAnchors {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum AnchorTrust {
     Complete,
-    /// Its scripts might add more, and a render can tell.
+    /// The page's scripts might add more, and a render can tell.
     UntilRendered,
-    /// It is a redirect stub, or its scripts could not be run.
+    /// The page is a redirect stub, or its scripts could not be run.
     None,
 }
 
 /// What is known of one link.
 pub enum LinkStatus<'a> {
     Working,
-    /// The target was not asked, or the asking settled nothing.
+    /// The target was not requested, or the request settled nothing.
     Undecided,
     Skipped,
     /// The target is dead, at this address if its redirects ended elsewhere.
@@ -162,12 +162,10 @@ impl LinkGraph {
     pub fn link_status(&self, target: UrlId, fragment: Option<&str>) -> LinkStatus<'_> {
         let (end, fragment_applies) = self.resolve(target);
         match (&self[end].state, fragment.filter(|_| fragment_applies)) {
-            (UrlState::Read(document), Some(fragment)) if !document.anchors.resolves(fragment) => {
-                match document.trust {
-                    AnchorTrust::None => LinkStatus::Undecided,
-                    _ => LinkStatus::NoAnchor(end, document),
-                }
-            }
+            (UrlState::Read(page), Some(fragment)) if !page.anchors.resolves(fragment) => match page.trust {
+                AnchorTrust::None => LinkStatus::Undecided,
+                _ => LinkStatus::NoAnchor(end, page),
+            },
             (UrlState::Read(_) | UrlState::Alive, _) => LinkStatus::Working,
             (UrlState::NotFetched { error: FetchError::Dead(reason), landing }, _) => {
                 LinkStatus::Dead(*reason, landing.as_deref())

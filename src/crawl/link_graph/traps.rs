@@ -37,9 +37,9 @@ pub enum CrawlTrap {
 pub struct LinkTrail {
     /// A hash of the ways down from the page that led here.
     links: u32,
-    /// Pages in a row that had the same ways down, each deeper: a catch-all page with a relative link.
+    /// How many ever deeper pages in a row had the same ways down, as a catch-all page with a relative link has.
     repeats: u8,
-    /// Steps in a row between addresses that differ only in their numbers.
+    /// How many steps in a row were between addresses that differ only in their numbers.
     series: u16,
     imports: u8,
 }
@@ -66,7 +66,7 @@ impl TrailOrigin {
         Self { links, is_index: siblings.count() > MAX_SIBLINGS, is_stylesheet: page.syntax == Syntax::Css }
     }
 
-    /// `arrival` is the trail that led to this page.
+    /// Returns the trail to one of the page's targets. `arrival` is the trail that led to this page.
     pub fn trail_to(&self, target: &Url, page: &Url, arrival: LinkTrail) -> LinkTrail {
         let (links, LinkTrail { series, imports, .. }) = (self.links, arrival);
         let echoes = if links != 0 && links == arrival.links { arrival.repeats.saturating_add(1) } else { 0 };
@@ -94,7 +94,7 @@ fn differ_only_in_numbers(one: &Url, other: &Url) -> bool {
 
 pub struct TrapDetector {
     this_year: i16,
-    /// By a hash of the path: how many of its addresses have had several parameters.
+    /// How many addresses with several parameters each path has had, by the path's hash.
     combinations: FxHashMap<u64, u32>,
 }
 
@@ -103,7 +103,7 @@ impl TrapDetector {
         Self { this_year, combinations: FxHashMap::default() }
     }
 
-    /// Call once for each new address of the site.
+    /// Returns the trap that an address is in. Call it once for each new address of the site.
     pub fn check(&mut self, url: &Url, trail: LinkTrail) -> Option<CrawlTrap> {
         let is_out_of_time = |year: i16| year < 1970 || year > self.this_year + MAX_YEARS_AHEAD;
         if trail.repeats >= MAX_REPEATED_PAGES || is_overgrown(url) {
@@ -134,7 +134,7 @@ fn is_overgrown(url: &Url) -> bool {
     parts().nth(MAX_SEGMENTS).is_some() || parts().nth(MAX_REPEATS).is_some() && parts().any(repeats)
 }
 
-/// The year of `2031-05`, `2031/05` or `year=2031`.
+/// Returns the year of `2031-05`, `2031/05` or `year=2031`.
 fn year_in(url: &Url) -> Option<i16> {
     let named = url.query_pairs().find(|(key, _)| matches!(&**key, "y" | "yr" | "year"));
     let numbers: Vec<&str> = name_of(url).split(['/', '-', '=', '&', '?']).collect();

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sitemend_audit::{LinkVerdict, PageReadError, Site};
 use sitemend_base::wording::shorten;
+use sitemend_crawl::link_graph::anchors::{Anchors, names_an_element};
 use sitemend_ledger::edit_summary::{ExpectedLink, ExpectedPage};
 use sitemend_ledger::{Bug, SiteInventory};
 use sitemend_page::Page;
-use sitemend_crawl::link_graph::anchors::{Anchors, names_an_element};
 use sitemend_page::heading_ids::headings_of;
 use url::Url;
 
