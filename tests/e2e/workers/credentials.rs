@@ -110,8 +110,9 @@ fn what_cannot_be_named_to_a_worker_stays_with_the_sweep() {
 async fn result_of(nats: &Nats, sweep: usize, site: &ScriptedHost, version: &str, settings: &str) -> Value {
     let (client, sweep) = (async_nats::connect(&nats.url).await.unwrap(), format!("{sweep:032}"));
     let brief = json!({
-        "version": version, "site": site.url("/"), "settings": settings, "uses_proxy": false, "rules": {},
-        "has_catch_all": false, "to_render": [],
+        "version": version, "settings": settings, "uses_proxy": false, "rules": {},
+        "self_links": "UsualOnWordPress",
+        "context": { "site": site.url("/"), "has_catch_all": false, "to_render": [] },
     });
     let mut calls = client.subscribe(format!("sitemend.v1.desk.{sweep}")).await.unwrap();
     let order = json!({ "sweep": sweep, "number": 1, "url": site.url("/p/1") });
