@@ -16,14 +16,14 @@ use tokio::time::Instant;
 
 use crate::support::server::Server;
 
-struct Service {
+struct WebhookReceiver {
     origin: String,
     /// Each request's address, body and time.
     requests: UnboundedReceiver<(String, Value, Instant)>,
 }
 
 /// Gives these answers first, and then 200. A 429 asks for two seconds, as Discord does.
-async fn service(first: &[u16]) -> Service {
+async fn webhook_receiver(first: &[u16]) -> WebhookReceiver {
     let (answers, (log, requests)) = (Arc::new(Mutex::new(VecDeque::from(first.to_vec()))), unbounded_channel());
     let answer = move |uri: Uri, body: String| async move {
         let _ = log.send((uri.to_string(), serde_json::from_str(&body).unwrap_or_default(), Instant::now()));
@@ -33,7 +33,7 @@ async fn service(first: &[u16]) -> Service {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let origin = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
-    Service { origin, requests }
+    WebhookReceiver { origin, requests }
 }
 
 fn new_bug(message: &str) -> Bug {
@@ -75,7 +75,7 @@ async fn stop(notifier: Notifier) {
 
 #[tokio::test]
 async fn a_pending_digest_outlasts_a_restart_and_is_then_sent_once() {
-    let (folder, mut hook) = (TempDir::new().unwrap(), service(&[503]).await);
+    let (folder, mut hook) = (TempDir::new().unwrap(), webhook_receiver(&[503]).await);
     let (config, ledger) = site(&folder, &format!("webhook = '{}/hook-password'", hook.origin));
     let notifier = Notifier::start(&config, log).await.unwrap();
     notifier.queue_digest(&ledger, SiteEvent::Swept { pages: 3 }).unwrap();
@@ -97,7 +97,7 @@ async fn a_pending_digest_outlasts_a_restart_and_is_then_sent_once() {
 
 #[tokio::test]
 async fn a_rate_limit_is_obeyed_and_one_dead_channel_holds_up_no_other() {
-    let (mut discord, mut pulse) = (service(&[429]).await, service(&[]).await);
+    let (mut discord, mut pulse) = (webhook_receiver(&[429]).await, webhook_receiver(&[]).await);
     let (folder, silent) = (TempDir::new().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let (slack, heartbeat) = (silent.local_addr().unwrap(), &pulse.origin);
     let settings =

@@ -25,7 +25,7 @@ const UNEVEN_WALLS: [&str; 4] = [
 const FAULTY: &str = "A cafÃ©. <a href=/gone>Gone</a>";
 
 /// A front page, and pages from `/p/0` on.
-struct Site {
+struct ScriptedSite {
     host: ScriptedHost,
     project: Project,
 }
@@ -34,7 +34,7 @@ fn links(prefix: &str, pages: usize) -> String {
     (0..pages).map(|number| format!("<a href={prefix}{number}>On</a> ")).collect()
 }
 
-impl Site {
+impl ScriptedSite {
     fn new(pages: usize, body: &str, settings: &str) -> Self {
         let (host, project) = (ScriptedHost::empty(), Project::new());
         host.name("links", &links("/p/", pages));
@@ -104,7 +104,7 @@ impl Site {
 fn an_outage_that_begins_at_any_request_changes_nothing_that_was_known() {
     let away = "status = 302, headers = { location = '/hetki' }";
     for (reply, step) in [("status = 404", 3), (WALL, 1), (NOTICE, 5), (away, 4)] {
-        let site = Site::swept(4, FAULTY, "");
+        let site = ScriptedSite::swept(4, FAULTY, "");
         site.host.set(&format!("'/hetki' = {{ {WALL} }}"));
         let (before, requests) = (site.knowledge(), site.host.requests("*").len());
         for after in (0..requests).step_by(step) {
@@ -133,7 +133,7 @@ fn an_audit_knows_an_outage_with_no_memory_of_the_site() {
         (8, WALL, "in place of the site's other pages"),
         (10, "status = 404", "stopped working"),
     ] {
-        let site = Site::new(8, "", "");
+        let site = ScriptedSite::new(8, "", "");
         site.replace(after, reply);
         site.host.set("'/login' = { raw = '<h1>Acme</h1><input type=password><a href=/login>Help</a>' }");
         site.fails(&AUDIT, reason);
@@ -142,18 +142,18 @@ fn an_audit_knows_an_outage_with_no_memory_of_the_site() {
 
 #[test]
 fn a_cached_front_page_does_not_vouch_for_the_rest() {
-    let site = Site::new(12, "", "");
+    let site = ScriptedSite::new(12, "", "");
     site.host.set("'/p/*' = [{ if-after = 12, status = 404 }, '']");
     site.fails(&AUDIT, "pages that used to work fail");
 
-    let site = Site::new(12, "", "");
+    let site = ScriptedSite::new(12, "", "");
     site.host.set(&format!("'/p/*' = [{{ if-after = 6, {WALL} }}, '']\n'/*' = [{{ if-after = 6, {WALL} }}]"));
     site.fails(&AUDIT, "could not be read");
 }
 
 #[test]
 fn a_notice_on_the_front_page_alone_closes_none_of_its_bugs() {
-    let site = Site::new(3, FAULTY, "");
+    let site = ScriptedSite::new(3, FAULTY, "");
     site.host.name("links", &(links("/p/", 3) + FAULTY));
     site.project.sweep();
     site.host.set("'/' = { raw = '<h1>Down for maintenance</h1><a href=/p/0>Meanwhile</a>' }");
@@ -162,7 +162,7 @@ fn a_notice_on_the_front_page_alone_closes_none_of_its_bugs() {
 
 #[test]
 fn every_format_says_that_the_run_failed() {
-    let site = Site::new(12, "", "");
+    let site = ScriptedSite::new(12, "", "");
     site.host.set("'/p/*' = { status = 403 }");
     for format in ["human", "json", "jsonl", "csv", "markdown", "sarif", "junit", "html"] {
         let text = site.project.run(&["audit", "--format", format]).exits(2).stdout.to_lowercase();
@@ -173,7 +173,7 @@ fn every_format_says_that_the_run_failed() {
 
 #[test]
 fn a_budget_makes_a_run_partial_and_no_failure() {
-    let site = Site::swept(12, "", "");
+    let site = ScriptedSite::swept(12, "", "");
     for command in ["audit", "sweep"] {
         let ran = site.project.run(&[command, "--max-pages", "2"]).exits(0);
         assert!(ran.stdout.contains("No findings so far, in a partial run."), "{ran:#?}");
@@ -182,7 +182,7 @@ fn a_budget_makes_a_run_partial_and_no_failure() {
 
 #[test]
 fn a_healthy_site_is_not_called_unhealthy() {
-    let site = Site::swept(8, FAULTY, "");
+    let site = ScriptedSite::swept(8, FAULTY, "");
     for routes in [
         // A redesign, a front page with a clock, many old dead links, and soft 404s.
         "'/' = { raw = '<h1>All new</h1>{links}' }\n'/p/*' = { raw = '<h1>New look for {path}</h1><p>Other words.' }",
@@ -196,13 +196,13 @@ fn a_healthy_site_is_not_called_unhealthy() {
         site.is_healthy();
     }
     for heading in ["Bakery", "Scheduled maintenance for your boiler"] {
-        let shop = Site::new(0, "", "");
+        let shop = ScriptedSite::new(0, "", "");
         shop.replace(0, &format!("raw = '<h1>{heading}</h1><p>Open from six. <a href=/>Start</a>'"));
         shop.is_healthy();
         shop.is_healthy();
     }
 
-    let app = Site::new(0, "", "");
+    let app = ScriptedSite::new(0, "", "");
     app.replace(0, "raw = '<title>App</title><p>Loading, please wait.</p><script>1</script>'");
     app.host.set("'/sitemap.xml' = { type = 'text/plain', raw = \"{site}/a\\n{site}/b\" }");
     app.is_healthy();
@@ -211,7 +211,7 @@ fn a_healthy_site_is_not_called_unhealthy() {
 #[test]
 fn a_spell_that_ends_within_the_crawl_closes_and_files_nothing() {
     for reply in [WALL, "status = 404", "status = 301, headers = { location = '/hetki' }"] {
-        let site = Site::swept(6, FAULTY, "");
+        let site = ScriptedSite::swept(6, FAULTY, "");
         site.host.set(&format!("'/hetki' = {{ {WALL} }}"));
         // A death takes two requests.
         let lasts = if reply.contains("404") { 2 } else { 1 };
@@ -225,7 +225,7 @@ fn a_spell_that_ends_within_the_crawl_closes_and_files_nothing() {
 
 #[test]
 fn a_wall_before_a_few_pages_keeps_their_bugs_until_it_has_lasted() {
-    let site = Site::swept(8, FAULTY, "");
+    let site = ScriptedSite::swept(8, FAULTY, "");
     (0..3).for_each(|page| site.host.set(&format!("'/p/{page}' = {{ {WALL} }}")));
     site.host.set(&format!("'/p/3' = {{ {NOTICE} }}"));
     for _ in 0..3 {
@@ -241,7 +241,7 @@ fn a_wall_before_a_few_pages_keeps_their_bugs_until_it_has_lasted() {
 fn a_failing_sitemap_fails_the_sweep_and_is_not_forgotten() {
     let listing =
         "'/sitemap.xml' = { type = 'text/xml', raw = '<urlset><url><loc>{site}/p/orphan</loc></url></urlset>' }";
-    let site = Site::new(2, FAULTY, "");
+    let site = ScriptedSite::new(2, FAULTY, "");
     site.host.set(listing);
     site.project.sweep();
     let before = site.knowledge();
@@ -258,7 +258,7 @@ fn a_failing_sitemap_fails_the_sweep_and_is_not_forgotten() {
 fn a_person_can_accept_a_restructured_site() {
     // Most pages with their links, most without, and a section.
     for (pages, linked, removed) in [(8, 8, 0..6), (8, 2, 2..8), (30, 30, 0..12)] {
-        let site = Site::swept(pages, "A cafÃ©.", "");
+        let site = ScriptedSite::swept(pages, "A cafÃ©.", "");
         let before = site.knowledge();
         site.host.name("links", &links("/p/", linked));
         site.remove(removed.clone());
@@ -276,14 +276,14 @@ fn a_person_can_accept_a_restructured_site() {
 
 #[test]
 fn pages_that_vanish_with_their_links_are_missed() {
-    let site = Site::swept(8, "", "");
+    let site = ScriptedSite::swept(8, "", "");
     site.host.set("'/' = 'Welcome to this web server.'\n'/p/*' = { status = 404 }");
     site.fails(&SWEEP, "8 of the site's 9 known pages");
 }
 
 #[test]
 fn a_sweep_accepts_lost_pages_over_the_strikes_and_never_a_wall() {
-    let (site, walled) = (Site::swept(8, "", ""), Site::swept(8, "", ""));
+    let (site, walled) = (ScriptedSite::swept(8, "", ""), ScriptedSite::swept(8, "", ""));
     site.remove(0..6);
     walled.replace(0, WALL);
     for hours in [0, 0, 72, 72] {
@@ -298,7 +298,7 @@ fn a_sweep_accepts_lost_pages_over_the_strikes_and_never_a_wall() {
 #[test]
 fn many_deaths_on_another_host_are_reported_and_get_no_strike() {
     let other = ScriptedHost::start("'/*' = 'Here'");
-    let site = Site::swept(1, &links(&other.url("/"), 12), "");
+    let site = ScriptedSite::swept(1, &links(&other.url("/"), 12), "");
     other.set("'/*' = { status = 404 }");
     assert!(site.project.run(&["sweep"]).exits(1).stdout.contains("outage"));
     let strikes = || site.project.rows("bug")[0]["occurrences"][0]["strikes"]["count"].clone();
@@ -311,7 +311,7 @@ fn many_deaths_on_another_host_are_reported_and_get_no_strike() {
 #[test]
 fn every_request_names_a_language_unless_the_config_does() {
     for (settings, language) in [("", "en-US"), ("crawl.headers.accept-language = 'fi'", "fi")] {
-        let site = Site::swept(1, "", settings);
+        let site = ScriptedSite::swept(1, "", settings);
         assert!(site.host.requests("*").iter().all(|request| request.headers["accept-language"].starts_with(language)));
     }
 }
@@ -319,11 +319,11 @@ fn every_request_names_a_language_unless_the_config_does() {
 #[test]
 fn a_wall_that_differs_from_page_to_page_closes_no_bug() {
     for wall in UNEVEN_WALLS {
-        let site = Site::swept(8, FAULTY, "");
+        let site = ScriptedSite::swept(8, FAULTY, "");
         site.cover(0..3, wall);
         assert_eq!(site.project.sweep(), [0, 10, 0], "{wall}");
 
-        let site = Site::swept(8, FAULTY, "");
+        let site = ScriptedSite::swept(8, FAULTY, "");
         let before = site.knowledge();
         for after in [0, 9] {
             site.replace(after, wall);
@@ -335,7 +335,7 @@ fn a_wall_that_differs_from_page_to_page_closes_no_bug() {
 
 #[test]
 fn a_wall_with_nothing_constant_is_known_by_the_404_that_it_hides() {
-    let site = Site::swept(2, FAULTY, "");
+    let site = ScriptedSite::swept(2, FAULTY, "");
     let wall = |word: &str| format!("{{ raw = '<h1>{word}</h1><a href=/>Etusivu</a><p>Viite {word}' }}");
     let routes = [("/", "yksi"), ("/p/0", "kaksi"), ("/p/1", "kolme"), ("/*", "muu")];
     routes.iter().for_each(|(path, word)| site.host.set(&format!("'{path}' = {}", wall(word))));
@@ -346,7 +346,7 @@ fn a_wall_with_nothing_constant_is_known_by_the_404_that_it_hides() {
 
 #[test]
 fn a_site_that_becomes_an_app_is_accepted_once() {
-    let site = Site::swept(8, "", "");
+    let site = ScriptedSite::swept(8, "", "");
     site.replace(0, SHELL);
     site.fails(&SWEEP, "start page");
     site.project.run(&["bugs", "retry", "--outage"]).exits(0);
@@ -363,7 +363,7 @@ fn a_page_that_gives_way_to_a_file_or_another_site_is_unread() {
         format!("status = 302, headers = {{ location = '{}' }}", other.url("/")),
     );
     for (reply, settings) in [(text, ""), (&away, ""), (&away, "crawl.external = false")] {
-        let site = Site::swept(8, FAULTY, settings);
+        let site = ScriptedSite::swept(8, FAULTY, settings);
         let before = site.knowledge();
         site.replace(9, reply);
         site.fails(&SWEEP, "stopped working");
@@ -379,7 +379,7 @@ fn a_page_that_gives_way_to_a_file_or_another_site_is_unread() {
 #[test]
 fn a_dead_address_is_not_back_while_any_address_answers_as_it_does() {
     for reply in ["type = 'text/plain', raw = 'Hetki vain'", "status = 302, headers = { location = '/login' }"] {
-        let site = Site::swept(2, FAULTY, "");
+        let site = ScriptedSite::swept(2, FAULTY, "");
         site.host.set(&format!("'/login' = '<input type=password>'\n'/*' = {{ {reply} }}"));
         assert_eq!([site.project.sweep(), site.project.sweep()], [[0, 2, 0]; 2], "{reply}");
         site.host.set("'/gone' = 'It is back.'");
@@ -390,7 +390,7 @@ fn a_dead_address_is_not_back_while_any_address_answers_as_it_does() {
 #[test]
 fn a_known_page_about_maintenance_is_healed() {
     let html = |text: &str| format!("<meta charset=utf-8><h1>Maintenance mode</h1><p>Turn it on in the {text}.</p>");
-    let site = Site::new(0, "", "mode = 'heal'\ncms = { kind = 'files', root = 'content' }");
+    let site = ScriptedSite::new(0, "", "mode = 'heal'\ncms = { kind = 'files', root = 'content' }");
     site.project.write("content/mode.html", html("cafÃ©"));
     site.host.set(&format!("'/' = '<a href=/mode.html>On</a>'\n'/mode.html' = {{ raw = '{}' }}", html("cafÃ©")));
     assert_eq!(site.project.sweep(), [1, 0, 0]);
@@ -402,7 +402,7 @@ fn a_known_page_about_maintenance_is_healed() {
 
 #[test]
 fn a_site_that_is_down_leaves_no_earlier_report_in_place() {
-    let site = Site::new(1, "", "");
+    let site = ScriptedSite::new(1, "", "");
     for command in ["audit", "sweep"] {
         for reply in ["status = 502", "drop = true"] {
             site.project.write("report.md", "No findings");
@@ -416,7 +416,7 @@ fn a_site_that_is_down_leaves_no_earlier_report_in_place() {
 
 #[test]
 fn a_large_members_area_hides_no_dead_link() {
-    let site = Site::new(6, "", "");
+    let site = ScriptedSite::new(6, "", "");
     site.host.name("links", &(links("/p/", 6) + &links("/members/", 12) + "<a href=/gone>Gone</a>"));
     site.host.set("'/members/*' = { status = 403 }");
     for command in [AUDIT, SWEEP, SWEEP] {
@@ -426,7 +426,7 @@ fn a_large_members_area_hides_no_dead_link() {
 
 #[test]
 fn a_password_in_the_address_of_a_sitemap_is_masked() {
-    let site = Site::new(1, "", "");
+    let site = ScriptedSite::new(1, "", "");
     let sitemap = site.host.url("/map.xml").replace("://", "://ann:sesame@");
     site.host.set(&format!("'/robots.txt' = {{ type = 'text/plain', raw = 'Sitemap: {sitemap}' }}"));
     for status in [404, 503] {

@@ -24,10 +24,10 @@ const BASE: &str = "http://manual.test/";
 /// The pages that a reader can reach from a manual's front page, by their paths.
 struct Manual<'a> {
     folder: &'a Path,
-    pages: BTreeMap<String, Page>,
+    pages: BTreeMap<String, ManualPage>,
 }
 
-struct Page {
+struct ManualPage {
     links: Vec<Url>,
     ids: BTreeSet<String>,
 }
@@ -50,7 +50,7 @@ impl<'a> Manual<'a> {
             let links: Vec<Url> = links.filter(|link| link.as_str().starts_with(BASE)).collect();
             let ids = id.captures_iter(&html).map(|found| found.extract::<1>().1[0].to_owned()).collect();
             queue.extend(links.iter().map(|link| file_path(&decode(link.path()))));
-            pages.insert(path, Page { links, ids });
+            pages.insert(path, ManualPage { links, ids });
         }
         Self { folder, pages }
     }

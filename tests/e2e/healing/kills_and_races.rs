@@ -41,7 +41,7 @@ fn random_rounds() -> usize {
 }
 
 /// One post, with its site and a project that watches it.
-trait Store: Sync {
+trait EditablePost: Sync {
     fn project(&self) -> &Project;
     fn url(&self) -> String;
     fn text(&self) -> String;
@@ -54,9 +54,9 @@ trait Store: Sync {
     }
 }
 
-struct OnWordPress(WordPress, Post, Project);
+struct PostOnWordPress(WordPress, Post, Project);
 
-impl OnWordPress {
+impl PostOnWordPress {
     fn start() -> Self {
         let site = WordPress::start();
         let post = site.post("a", "<p>A post.</p>");
@@ -76,7 +76,7 @@ impl OnWordPress {
     }
 }
 
-impl Store for OnWordPress {
+impl EditablePost for PostOnWordPress {
     fn project(&self) -> &Project {
         &self.2
     }
@@ -96,9 +96,9 @@ impl Store for OnWordPress {
     }
 }
 
-struct OnFiles(Blog);
+struct PostOnFiles(Blog);
 
-impl OnFiles {
+impl PostOnFiles {
     fn start() -> Self {
         let blog = Blog::new();
         blog.configure("heal", "build = ['true']\n[heal]\nattempts-per-day = 9999");
@@ -106,7 +106,7 @@ impl OnFiles {
     }
 }
 
-impl Store for OnFiles {
+impl EditablePost for PostOnFiles {
     fn project(&self) -> &Project {
         &self.0
     }
@@ -138,7 +138,7 @@ impl Store for OnFiles {
 }
 
 /// Gives the post a defect that it has not had before, and sweeps. Returns the text, and what it should become.
-fn plant(store: &dyn Store, round: usize) -> (String, String) {
+fn plant(store: &dyn EditablePost, round: usize) -> (String, String) {
     let url = store.url();
     let text =
         |address: &str| format!("<p id=\"r{round}\">Voilà, <a href=\"{address}#r{round}\">round {round}</a>.</p>\n");
@@ -189,14 +189,14 @@ fn kill_at_random(project: &Project, command: &[&str], usual: Duration, random: 
 }
 
 /// Heals a first defect with nothing in the way, and returns how long that took.
-fn time_one_heal(store: &dyn Store) -> Duration {
+fn time_one_heal(store: &dyn EditablePost) -> Duration {
     plant(store, 0);
     let started = Instant::now();
     store.project().run(&["heal"]).exits(0);
     started.elapsed()
 }
 
-fn survives_kills(name: &str, store: &dyn Store) {
+fn survives_kills(name: &str, store: &dyn EditablePost) {
     let (project, mut random) = (store.project(), fastrand::Rng::with_seed(1));
     let (usual, mut left_in_doubt) = (time_one_heal(store), 0);
     let mut kill = |moment: Moment, command: &[&str], usual: Duration| {
@@ -248,12 +248,12 @@ fn survives_kills(name: &str, store: &dyn Store) {
 
 #[test]
 fn kills_on_wordpress() {
-    survives_kills("WordPress", &OnWordPress::start());
+    survives_kills("WordPress", &PostOnWordPress::start());
 }
 
 #[test]
 fn kills_on_files() {
-    survives_kills("files", &OnFiles::start());
+    survives_kills("files", &PostOnFiles::start());
 }
 
 fn blog_with_twenty_bugs() -> Blog {
@@ -315,7 +315,7 @@ struct RaceCounts {
 
 /// Heals one post again and again, beside an editor who saves it with no guard.
 struct Race<'a> {
-    store: &'a dyn Store,
+    store: &'a dyn EditablePost,
     random: fastrand::Rng,
     /// How long a heal takes.
     usual: Duration,
@@ -327,7 +327,7 @@ fn edit(number: usize) -> String {
 }
 
 impl<'a> Race<'a> {
-    fn new(store: &'a dyn Store) -> Self {
+    fn new(store: &'a dyn EditablePost) -> Self {
         Self { store, random: fastrand::Rng::with_seed(2), usual: time_one_heal(store), counts: RaceCounts::default() }
     }
 
@@ -405,7 +405,7 @@ impl<'a> Race<'a> {
     }
 }
 
-fn survives_races(name: &str, store: &dyn Store) {
+fn survives_races(name: &str, store: &dyn EditablePost) {
     let mut race = Race::new(store);
     for moment in write_steps() {
         race.run_round(moment);
@@ -422,18 +422,18 @@ fn survives_races(name: &str, store: &dyn Store) {
 
 #[test]
 fn races_on_wordpress() {
-    survives_races("WordPress", &OnWordPress::start());
+    survives_races("WordPress", &PostOnWordPress::start());
 }
 
 #[test]
 fn races_on_files() {
-    survives_races("files", &OnFiles::start());
+    survives_races("files", &PostOnFiles::start());
 }
 
 /// This shows that the races above would notice a lost edit.
 #[test]
 fn the_same_races_lose_an_edit_on_wordpress_without_the_guard() {
-    let store = OnWordPress::start();
+    let store = PostOnWordPress::start();
     store.0.remove_guard();
     let mut race = Race::new(&store);
     race.run_round(Moment::At { fail_point: "before-store-write", is_written: false });

@@ -7,14 +7,14 @@ use serde_json::json;
 use super::*;
 
 /// The Chat Completions API: it checks the key and the request's shape, and gives a set answer.
-struct Model {
+struct MockModel {
     url: String,
     answer: Arc<Mutex<&'static str>>,
     questions: Arc<Mutex<Vec<String>>>,
     _runtime: tokio::runtime::Runtime,
 }
 
-impl Model {
+impl MockModel {
     fn start() -> Self {
         let (answer, questions) = (Arc::new(Mutex::new("NONE")), Arc::<Mutex<Vec<String>>>::default());
         let (given, asked) = (answer.clone(), questions.clone());
@@ -63,7 +63,7 @@ impl Model {
 
 #[test]
 fn a_model_names_a_button_that_no_fingerprint_would() {
-    let (model, host) = (Model::start(), ScriptedHost::start(&shop("<button class=go>Search</button>")));
+    let (model, host) = (MockModel::start(), ScriptedHost::start(&shop("<button class=go>Search</button>")));
     let project = model.project(&host, SEARCH);
     clean_sweep(&project);
     host.set(&shop(
@@ -85,7 +85,7 @@ fn an_answer_must_name_one_fitting_element_and_questions_are_cached_and_capped()
         std::thread::sleep(std::time::Duration::from_secs(seconds_to_midnight));
     }
     let page = |stats: &str| format!("'/' = '<p class=brands>2 brands</p>{stats}<ul><li>A<li>B</ul>'");
-    let (model, host) = (Model::start(), ScriptedHost::start(&page("<p class=total>2 models</p>")));
+    let (model, host) = (MockModel::start(), ScriptedHost::start(&page("<p class=total>2 models</p>")));
     let mut project = model.project(&host, "[[counter]]\npages = ['/']\nselect = '.total'\nequals = { count = 'li' }");
     clean_sweep(&project);
     let after = |project: &Project, class: &str, answer| {

@@ -204,7 +204,7 @@ async fn only_a_page_that_shows_a_document_leads_to_it_and_only_a_slug_is_known_
 
 /// One document behind an API with faults that a real one does not have on demand.
 #[derive(Default)]
-struct Faulty {
+struct FaultyApi {
     text: String,
     version: u64,
     /// How a read spells the ETag, with `N` for the version.
@@ -215,7 +215,7 @@ struct Faulty {
     requests_left: Option<u32>,
 }
 
-impl Faulty {
+impl FaultyApi {
     fn is_up(&mut self) -> bool {
         let is_up = self.requests_left != Some(0);
         self.requests_left = self.requests_left.map(|left| left.saturating_sub(1));
@@ -259,7 +259,7 @@ impl Faulty {
 async fn a_write_and_a_read_agree_on_a_version_however_a_proxy_spells_it() {
     for spelling in ["W/\"N\"", "\"N-gzip\""] {
         let folder = TempDir::new().unwrap();
-        let faulty = Faulty { text: "OLD".into(), spelling, strips: "<iframe>", ..Faulty::default() };
+        let faulty = FaultyApi { text: "OLD".into(), spelling, strips: "<iframe>", ..FaultyApi::default() };
         let (_, cms) = faulty.start(folder.path()).await;
         assert!(cms.prove_guard().await.unwrap().contains("which sitemend takes as the same"));
         let read = cms.read(&sitemend_base::document::DocumentId::Single("a".into())).await.unwrap();
@@ -268,7 +268,8 @@ async fn a_write_and_a_read_agree_on_a_version_however_a_proxy_spells_it() {
         assert_eq!((&stored.version, stored.text()), (&version, "NEW"));
     }
     let folder = TempDir::new().unwrap();
-    let (api, cms) = Faulty { text: "OLD".into(), spelling: "\"vN\"", ..Faulty::default() }.start(folder.path()).await;
+    let (api, cms) =
+        FaultyApi { text: "OLD".into(), spelling: "\"vN\"", ..FaultyApi::default() }.start(folder.path()).await;
     fails(cms.prove_guard().await, "Setup", "one version is spelt \"1\" after a write and \"v1\" when it is read");
     assert_eq!(api.lock().unwrap().text, "OLD");
 }
@@ -279,7 +280,7 @@ async fn a_proof_that_is_cut_off_at_any_request_is_finished_by_the_next() {
     for requests in 0..REQUESTS {
         let folder = TempDir::new().unwrap();
         let faulty =
-            Faulty { text: "OLD".into(), spelling: "\"N\"", requests_left: Some(requests), ..Faulty::default() };
+            FaultyApi { text: "OLD".into(), spelling: "\"N\"", requests_left: Some(requests), ..FaultyApi::default() };
         let (api, cms) = faulty.start(folder.path()).await;
         fails(cms.prove_guard().await, "Unavailable", "502");
         api.lock().unwrap().requests_left = None;
@@ -294,12 +295,12 @@ async fn a_proof_that_is_cut_off_at_any_request_is_finished_by_the_next() {
 async fn a_text_that_the_proof_cannot_put_back_is_kept_on_disk() {
     for (strips, edit, left) in [("<iframe>", None, "OLD"), ("", Some("THEIRS"), "THEIRS")] {
         let folder = TempDir::new().unwrap();
-        let faulty = Faulty {
+        let faulty = FaultyApi {
             text: "OLD<iframe>".into(),
             spelling: "\"N\"",
             strips,
             requests_left: Some(2),
-            ..Faulty::default()
+            ..FaultyApi::default()
         };
         let (api, cms) = faulty.start(folder.path()).await;
         fails(cms.prove_guard().await, "Unavailable", "The next `sitemend doctor` restores a");

@@ -89,7 +89,7 @@ fn second_tuning_pages_from_manuals_and_wordpress() {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Count {
+struct MatchCounts {
     found: usize,
     given_up: usize,
     wrong: usize,
@@ -103,7 +103,7 @@ fn check_set(set: &PageSet) {
 }
 
 fn check(pages: &[Page], mut random: Rng) {
-    let mut counts = BTreeMap::<String, Count>::new();
+    let mut counts = BTreeMap::<String, MatchCounts>::new();
     for page in pages {
         let document = MutableDocument::of(page);
         let before = document.page();
@@ -136,7 +136,7 @@ fn check(pages: &[Page], mut random: Rng) {
         }
     }
     println!("{} pages\n| | found | given up | wrong | found, % |", pages.len());
-    let share = |count: &Count| 100.0 * count.found as f64 / (count.found + count.given_up + count.wrong) as f64;
+    let share = |count: &MatchCounts| 100.0 * count.found as f64 / (count.found + count.given_up + count.wrong) as f64;
     for (row, count) in &counts {
         println!("| {row} | {} | {} | {} | {:.1} |", count.found, count.given_up, count.wrong, share(count));
     }
