@@ -1,6 +1,6 @@
 //! Compares a whole output with its copy in `tests/e2e/snapshots`. `INSTA_UPDATE=always tests/run` renews the copies.
 
-/// What differs from run to run, and what stands in its place.
+/// These patterns match what differs from run to run, each with its replacement.
 const VARYING: [(&str, &str); 4] = [
     (r"(127\.0\.0\.\d):\d+", "$1:[port]"),
     (r"(/[\w.-]+)*/\.tmp\w{6}", "[folder]"),

@@ -1,4 +1,4 @@
-//! A Markdown site that is served from its sources at each request, and whose server a test can bend.
+//! A Markdown site that is served from its sources at each request, and whose answers a test can replace.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
@@ -16,13 +16,13 @@ type RequestHook = Box<dyn FnMut(&str) + Send>;
 #[derive(Default)]
 pub struct BlogState {
     content: Option<PathBuf>,
-    /// By path. For a redirect, the text is where to.
+    /// The status and text that replace a path's page. For a redirect, the text is its target.
     answers: BTreeMap<String, (u16, String)>,
-    /// What the theme adds to every post.
+    /// The theme adds this HTML to every post.
     pub footer: String,
     /// Every address shows a maintenance page while this file exists.
     pub maintenance_from: Option<PathBuf>,
-    /// Told of each request before it is answered.
+    /// This hook is called with each request's path before it is answered.
     pub on_request: Option<RequestHook>,
     pub requests: Vec<String>,
 }
@@ -34,7 +34,7 @@ pub struct BlogServer {
 }
 
 impl BlogServer {
-    /// Another host, where every path is dead until it is given an answer.
+    /// Starts another host, where every path is dead until it is given an answer.
     pub fn other_host() -> Self {
         Self::start("127.0.0.2", None)
     }
@@ -123,7 +123,7 @@ impl Deref for Blog {
 }
 
 impl Blog {
-    /// In `heal` mode, with the one sound post `about`.
+    /// Returns a blog in `heal` mode, with the one sound post `about`.
     pub fn new() -> Self {
         let project = Project::new();
         let blog = Self { server: BlogServer::start("127.0.0.1", Some(project.path("content"))), project };
@@ -137,7 +137,7 @@ impl Blog {
         self.configure_after("extends = 'unlinking.toml'", mode, settings)
     }
 
-    /// [`Self::configure`], but links to the blog are kept, as they are by default.
+    /// Configures `heal` mode, in which dead links to the blog are kept, as they are by default.
     pub fn configure_as_default(&self, settings: &str) -> &Self {
         self.configure_after("", "heal", settings)
     }
@@ -151,13 +151,13 @@ impl Blog {
         self
     }
 
-    /// `{site}` stands for the blog's origin.
+    /// Writes a post, in which `{site}` stands for the blog's origin.
     pub fn post(&self, name: &str, markdown: &str) -> &Self {
         self.write(&format!("content/{name}.md"), markdown.replace("{site}", &self.server.origin));
         self
     }
 
-    /// With `{site}` put back.
+    /// Reads a post, with `{site}` in place of the blog's origin.
     pub fn source(&self, name: &str) -> String {
         self.read(&format!("content/{name}.md")).replace(&self.server.origin, "{site}")
     }

@@ -53,7 +53,7 @@ impl Project {
 
 #[derive(Debug)]
 pub struct CommandOutput {
-    /// None after a signal.
+    /// The exit code, or None after a signal.
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
@@ -73,7 +73,7 @@ impl CommandOutput {
         self
     }
 
-    /// Exit 2, with each of these in the message.
+    /// Asserts exit code 2, with each of these words in the message.
     #[track_caller]
     pub fn refuses(self, words: &[&str]) -> Self {
         for word in words {
@@ -87,7 +87,7 @@ impl CommandOutput {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
     }
 
-    /// Each finding of a JSON report, as "rule page".
+    /// Lists each finding of a JSON report as "rule page".
     #[track_caller]
     pub fn findings(&self) -> Vec<String> {
         let name =

@@ -40,14 +40,14 @@ impl Ghost {
         self.server.detail("/key")
     }
 
-    /// A config's `[cms]` section. It reads the key from a file that lasts as long as the test.
+    /// Returns a config's `[cms]` section. It reads the key from a file that lasts as long as the test.
     pub fn cms_section(&self) -> String {
         let file = self.secrets.path().join("key");
         fs::write(&file, self.key()).unwrap();
         format!("[cms]\nkind = \"ghost\"\nkey = {{ file = {file:?} }}\n")
     }
 
-    /// A request to the Admin API, such as `admin("GET", "posts/", Value::Null)`.
+    /// Sends a request to the Admin API, such as `admin("GET", "posts/", Value::Null)`.
     pub fn admin(&self, method: &str, route: &str, body: Value) -> Value {
         let (id, secret) = self.key().split_once(':').unwrap();
         let now = jiff::Timestamp::now().as_second();

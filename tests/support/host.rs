@@ -20,10 +20,10 @@ const PAGE_LEAD: &str = "</head><body><main><h1>The page {path}</h1><p>Some ordi
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Reply {
-    /// Parts of an ordinary page.
+    /// `head` and `body` go into an ordinary page.
     head: String,
     body: String,
-    /// The whole body instead.
+    /// The whole body, in place of an ordinary page.
     raw: Option<String>,
     status: Option<u16>,
     #[serde(rename = "type")]
@@ -52,9 +52,9 @@ pub struct Reply {
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
-    /// With its query. Through a proxy, the whole address.
+    /// The path with its query. Through a proxy, it is the whole address.
     pub path: String,
-    /// Names in lower case.
+    /// The headers, with their names in lower case.
     pub headers: BTreeMap<String, String>,
     pub at: Instant,
 }
@@ -68,7 +68,7 @@ struct HostState {
 }
 
 pub struct ScriptedHost {
-    /// Such as `http://127.0.0.1:40123`.
+    /// The server's origin, such as `http://127.0.0.1:40123`.
     pub origin: String,
     address: SocketAddr,
     shared: Arc<HostState>,
@@ -82,7 +82,7 @@ impl ScriptedHost {
         host
     }
 
-    /// To the crawler, each port is another host.
+    /// Starts a host with no routes. To the crawler, each port is another host.
     pub fn empty() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (address, shared) = (listener.local_addr().unwrap(), Arc::<HostState>::default());
@@ -127,7 +127,7 @@ impl ScriptedHost {
         format!("{}{path}", self.origin)
     }
 
-    /// The requests for a path, or for a prefix that ends in `*`.
+    /// Returns the requests for a path, or for a prefix that ends in `*`.
     pub fn requests(&self, path: &str) -> Vec<Request> {
         self.shared.log.lock().unwrap().iter().filter(|request| matches(path, &request.path)).cloned().collect()
     }

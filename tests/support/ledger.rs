@@ -5,17 +5,17 @@ use serde_json::Value;
 
 use super::command::{CommandOutput, Project};
 
-/// What tests ask of a project with a ledger.
+/// The commands that tests run in a project with a ledger.
 pub trait LedgerCommands {
     /// Runs a command with `--format json`. It must not fail to run.
     fn json(&self, args: &[&str]) -> Value;
-    /// As [novel, recurrences, resolved].
+    /// Sweeps, and returns the numbers of new, recurring and resolved bugs.
     fn sweep(&self) -> [u64; 3];
-    /// Each pulled bug as "status title".
+    /// Heals, and lists each pulled bug as "status title".
     fn heal(&self) -> Vec<String>;
     fn bug(&self, title: &str) -> Value;
     fn id(&self, title: &str) -> String;
-    /// The rows of one kind in an export.
+    /// Exports the ledger, and returns the rows of one kind.
     fn rows(&self, kind: &str) -> Vec<Value>;
     /// Moves all that the ledger knows into the past.
     fn age(&self, hours: i64);

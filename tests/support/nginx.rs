@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::server::ReservedPort;
 
 pub struct Nginx {
-    /// Such as `http://127.0.0.1:40123`.
+    /// The server's origin, such as `http://127.0.0.1:40123`.
     pub origin: String,
     process: Child,
     _folder: TempDir,

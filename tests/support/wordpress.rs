@@ -39,12 +39,12 @@ impl WordPress {
         site
     }
 
-    /// The user's application password. At wp-login.php, the password is `USER-login`.
+    /// Returns the user's application password. At wp-login.php, the password is `USER-login`.
     pub fn password(&self, user: &str) -> &str {
         self.server.detail(&format!("/passwords/{user}"))
     }
 
-    /// A config's `[cms]` section for `user`. It reads the password from a file that lasts as long as the test.
+    /// Returns a config's `[cms]` section for `user`. It reads the password from a file that lasts as long as the test.
     pub fn cms_section(&self, user: &str) -> String {
         let file = self.folder().join(format!("{user}.secret"));
         fs::write(&file, self.password(user)).unwrap();
@@ -75,7 +75,7 @@ impl WordPress {
         self.folder().join(format!("wp-content/mu-plugins/{name}.php"))
     }
 
-    /// A request to the REST API as the administrator, such as `rest("POST", "/wp/v2/posts/4", json!({..}))`.
+    /// Sends a REST request as the administrator, such as `rest("POST", "/wp/v2/posts/4", json!({..}))`.
     pub fn rest(&self, method: &str, route: &str, body: Value) -> Value {
         let login = format!("Basic {}", BASE64_STANDARD.encode(format!("admin:{}", self.password("admin"))));
         let url = format!("{}index.php?rest_route={}", self.url, route.replacen('?', "&", 1));
@@ -89,7 +89,7 @@ impl WordPress {
         self.insert(json!({ "post_name": slug, "post_title": slug, "post_content": content }))
     }
 
-    /// `wp_insert_post` as the administrator. Unless `fields` say otherwise, a post published in 2020.
+    /// Calls `wp_insert_post` as the administrator. Unless `fields` say otherwise, the post is published in 2020.
     pub fn insert(&self, fields: Value) -> Post {
         let made = self.php(&format!(
             "$fields = json_decode(base64_decode('{}'), true)
@@ -103,7 +103,7 @@ impl WordPress {
         Post { id: made[0].as_u64().unwrap(), url: made[1].as_str().unwrap().into() }
     }
 
-    /// The post's row in the database: `post_content`, `post_title`, `post_status`, `post_modified` and the rest.
+    /// Returns the post's row in the database: `post_content`, `post_title`, `post_status`, `post_modified` and the rest.
     pub fn row(&self, id: u64) -> Value {
         self.php(&format!("return $wpdb->get_row('SELECT * FROM wp_posts WHERE ID = {id}');"))
     }

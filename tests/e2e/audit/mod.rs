@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-/// Each occurrence of a JSON report, as "rule page", followed by its target if it has one.
+/// Lists each occurrence of a JSON report as "rule page", followed by its target if it has one.
 fn occurrences(report: &Value) -> BTreeSet<String> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let mut all = BTreeSet::new();

@@ -10,21 +10,21 @@ use crate::support::ledger::LedgerCommands;
 
 const SWEEP: [&str; 3] = ["sweep", "--format", "json"];
 const AUDIT: [&str; 3] = ["audit", "--format", "json"];
-/// In a language whose words sitemend does not know, in the site's theme, and with a request id.
+/// This wall is in a language whose words sitemend does not know, in the site's theme, and with a request id.
 const WALL: &str = "raw = '<title>Hetki vain</title><a href=/>Etusivu</a><p>Palaamme pian. {path} r{next}'";
 const NOTICE: &str = "raw = '<title>Down for maintenance</title><p>Please come again.'";
 const SHELL: &str = "raw = '<title>Acme</title><div id=app></div><script>1</script>'";
-/// Stand-ins that no two addresses show alike, and a shell.
+/// No two addresses show these walls alike. The last is an app's empty shell.
 const UNEVEN_WALLS: [&str; 4] = [
     "raw = '<title>The page {path}</title><a href=/>Etusivu</a><h2>Hetki vain</h2>'",
     "raw = '<title>The page {path}</title><a href=/>Home</a><h1>The page {path}</h1><p>We are down for maintenance.'",
     "raw = '<h1>Hetki vain</h1><a href=/>Etusivu</a><p>Viite {word}'",
     SHELL,
 ];
-/// Gives each page two bugs.
+/// This body gives each page two bugs.
 const FAULTY: &str = "A cafÃ©. <a href=/gone>Gone</a>";
 
-/// A front page, and pages from `/p/0` on.
+/// A site with a front page, and pages from `/p/0` on.
 struct ScriptedSite {
     host: ScriptedHost,
     project: Project,
@@ -56,13 +56,13 @@ impl ScriptedSite {
         self.host.set("'/' = '{links}'\n'/p/*' = '{body}'\n'/*' = { status = 404 }");
     }
 
-    /// Every address gives this reply, once the host has had so many more requests.
+    /// Makes every address give this reply, once the host has had so many more requests.
     fn replace(&self, after: usize, reply: &str) {
         let instead = format!("{{ if-after = {}, {reply} }}", self.host.requests("*").len() + after);
         self.host.set(&format!("'/' = [{instead}, '{{links}}']\n'/p/*' = [{instead}, '{{body}}']\n'/*' = [{instead}]"));
     }
 
-    /// These pages give this reply, each with a word of its own.
+    /// Makes these pages give this reply, each with a word of its own.
     fn cover(&self, pages: Range<u8>, reply: &str) {
         for page in pages {
             let reply = reply.replace("{word}", &char::from(b'a' + page).to_string());
@@ -74,7 +74,7 @@ impl ScriptedSite {
         pages.into_iter().for_each(|page| self.host.set(&format!("'/p/{page}' = {{ status = 404 }}")));
     }
 
-    /// All that an outage must leave alone.
+    /// Returns all that an outage must leave alone.
     fn knowledge(&self) -> Vec<Value> {
         let bugs = self.project.json(&["bugs", "--all"]);
         let of_bug = |bug: &Value| [bug["status"].clone(), bug["occurrences"].clone()];

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::support::command::{CommandOutput, Project};
 use crate::support::host::ScriptedHost;
 
-/// With a time limit that a busy machine does not reach.
+/// Returns a project with a time limit that a busy machine does not reach.
 fn project(site: &ScriptedHost, settings: &str) -> Project {
     let project = Project::new();
     project.write("sitemend.toml", format!("url = '{}'\nrender.timeout = '2min'\n{settings}", site.origin));

@@ -17,7 +17,7 @@ impl Shop {
         Self { project: Project::new(), site: ScriptedHost::start(&format!("'/' = '{page}'\n'/api' = {api}")) }
     }
 
-    /// "ok", "finding", or the reason why it is unverified.
+    /// Audits with one check, and returns "ok", "finding", or the reason why it is unverified.
     fn verdict(&self, section: &str, select: &str, equals: &str) -> String {
         let config = format!("url = '{}'\n[[{section}]]\nselect = '{select}'\nequals = {equals}", self.site.origin);
         let ran = self.project.write("sitemend.toml", config).run(&["audit", &self.site.origin, "--format=json"]);

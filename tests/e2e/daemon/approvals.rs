@@ -15,7 +15,7 @@ fn wait_for_review(daemon: &Daemon, bugs: usize) {
     daemon.until("the diffs", || daemon.get(&format!("{SITE}/approval"))["total"] == bugs);
 }
 
-/// The body that approves what a filter shows now.
+/// Returns the body that approves what a filter shows now.
 fn shown(daemon: &Daemon, query: &str) -> Value {
     let preview = daemon.get(&format!("{SITE}/approval?{query}"));
     json!({ "ids": preview["ids"], "digest": preview["digest"] })

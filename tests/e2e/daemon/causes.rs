@@ -6,7 +6,7 @@ use super::{SITE, daemon_after_first_sweep};
 use crate::support::blog::Blog;
 use crate::support::ledger::LedgerCommands;
 
-/// Each page's first dead link is the same.
+/// Returns a blog on which each page's first dead link is the same.
 fn with_a_dead_menu_link() -> Blog {
     let blog = Blog::new();
     blog.post("a", "[Menu](/menu/), [apples](/apples/) and [pears](/pears/).\n");
@@ -15,7 +15,7 @@ fn with_a_dead_menu_link() -> Blog {
     blog
 }
 
-/// Each as "status address pages".
+/// Lists each cause as "status address pages".
 fn causes(listing: &Value) -> Vec<String> {
     let line = |one: &Value| {
         let address = one["cause"].as_str().unwrap().split(": ").next().unwrap();

@@ -27,7 +27,7 @@ use serde_json::Value;
 use crate::support::blog::Blog;
 use crate::support::command::Project;
 
-/// Only so that a test which would never end fails.
+/// A wait fails after this time, so that no test hangs for ever.
 const PATIENCE: Duration = Duration::from_secs(300);
 /// The name of the site in `sitemend.toml`.
 const SITE: &str = "/api/sites/sitemend";
@@ -36,9 +36,9 @@ const SITE: &str = "/api/sites/sitemend";
 struct Daemon {
     process: Child,
     log: Arc<Mutex<Vec<Value>>>,
-    /// As `127.0.0.1:PORT`.
+    /// The daemon's address, as `127.0.0.1:PORT`.
     address: String,
-    /// The one that it made. Empty if it was given one.
+    /// The token that the daemon made. It is empty if the daemon was given one.
     token: String,
 }
 
@@ -77,14 +77,14 @@ impl Daemon {
         self.log.lock().unwrap().iter().filter(|line| line["event"] == event).cloned().collect()
     }
 
-    /// Until the log has this event so many times. Gives the last of those.
+    /// Waits until the log has this event so many times, and returns the last of those.
     #[track_caller]
     fn wait_for(&self, event: &str, times: usize) -> Value {
         self.until(event, || self.events(event).len() >= times);
         self.events(event).swap_remove(times - 1)
     }
 
-    /// Also fails on a line of the log that is no JSON, such as a panic or a refusal to start.
+    /// Waits until `holds` is true. Fails on a log line that is no JSON, such as a panic or a refusal to start.
     #[track_caller]
     fn until(&self, what: &str, mut holds: impl FnMut() -> bool) {
         let deadline = Instant::now() + PATIENCE;
@@ -101,13 +101,13 @@ impl Daemon {
         assert_eq!(unsafe { libc::kill(self.process.id() as i32, signal) }, 0);
     }
 
-    /// Gives the exit code.
+    /// Sends SIGTERM, and returns the exit code.
     fn terminate(mut self) -> Option<i32> {
         self.signal(libc::SIGTERM);
         self.process.wait().unwrap().code()
     }
 
-    /// The status, and the body as JSON or else as text. `headers` may replace `Host`.
+    /// Sends a request, and returns the status and the body as JSON or else as text. `headers` may replace `Host`.
     fn send(&self, request: &str, headers: &[&str], body: &[u8]) -> (u16, Value) {
         let has_host = headers.iter().any(|header| header.starts_with("Host:"));
         let host = if has_host { String::new() } else { format!("Host: {}\r\n", self.address) };
@@ -137,7 +137,7 @@ impl Daemon {
         answer
     }
 
-    /// Every bug of a site, as "status title".
+    /// Lists every bug of a site as "status title".
     #[track_caller]
     fn bugs(&self, site: &str) -> Vec<String> {
         let line = |bug: &Value| format!("{} {}", bug["status"].as_str().unwrap(), bug["title"].as_str().unwrap());

@@ -1,4 +1,4 @@
-//! Notifications, through the daemon. The channels' own tests are beside their code.
+//! Notifications, through the daemon. `tests/integration` tests each channel.
 
 use std::sync::{Arc, Mutex};
 

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::GARBLED;
 use crate::support::blog::Blog;
 
-/// The open proposals of a sweep, as "id kind rule".
+/// Sweeps, and lists the open proposals as "id kind rule".
 fn proposals(blog: &Blog) -> Vec<String> {
     let report = blog.run(&["sweep", "--format", "json"]).json();
     let all = report["proposals"].as_array().unwrap().iter();

@@ -14,7 +14,7 @@ use crate::support::wordpress::WordPress;
 const BLOG: &str = "/api/sites/blog";
 const DOCS: &str = "/api/sites/docs";
 const PAGES: usize = 12;
-/// What a listing shows of a post, so that a defect after it is on the post's own page only.
+/// A listing shows only this start of a post, so a defect after it is on the post's own page only.
 const START: &str = "Words that a listing may repeat. ";
 
 struct Sites {
@@ -61,7 +61,7 @@ fn times(daemon: &Daemon, event: &str, site: &str) -> usize {
     daemon.events(event).iter().filter(|line| line["site"] == site).count()
 }
 
-/// Until the site has had this event so many more times.
+/// Waits until the site has had this event so many more times.
 #[track_caller]
 fn wait_for_more(daemon: &Daemon, event: &str, site: &str, more: usize) {
     let from = times(daemon, event, site);
@@ -134,7 +134,7 @@ fn kills_and_outages_cause_no_twin_no_false_bug_and_no_unlinking() {
     assert_eq!(daemon.get(BLOG)["health"], "clean");
 }
 
-/// Resident kilobytes, open files, and child processes, dead ones included.
+/// Returns the daemon's resident kilobytes, open files, and child processes, dead ones included.
 #[cfg(target_os = "linux")]
 fn usage(daemon: &Daemon) -> [usize; 3] {
     let own = std::path::PathBuf::from(format!("/proc/{}", daemon.process.id()));

@@ -21,7 +21,7 @@ fn script(project: &Project, name: &str, lines: &str) {
     std::fs::set_permissions(project.path(name), PermissionsExt::from_mode(0o755)).unwrap();
 }
 
-/// A swept blog with one bug. `settings` follow the keys of `[fixer]`.
+/// Returns a swept blog with one bug. `settings` follow the keys of `[fixer]`.
 fn blog(fixer: &str, settings: &str) -> Blog {
     let blog = Blog::new();
     blog.post("a", BROKEN).configure("heal", &format!("{LANE}verify = ['./check.sh']\n{settings}"));

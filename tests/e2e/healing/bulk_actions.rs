@@ -5,7 +5,7 @@ use crate::support::ledger::{LedgerCommands, statuses};
 
 const SLIP: &str = "Read [about us](/abuot/).\n";
 
-/// More pages than one run's usual limit, all held for one slip.
+/// Returns a blog with one mistyped link on more pages than a run's usual limit.
 fn with_a_slip_on_many_pages() -> Blog {
     let blog = Blog::new();
     (10..22).for_each(|number| _ = blog.post(&format!("p{number}"), SLIP));

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::blog::Blog;
 use crate::support::ledger::LedgerCommands;
 
-/// Both bugs stay open, for a missing picture and for text that cannot be restored.
+/// Returns a swept blog whose two bugs will stay open: for a missing picture and for text that cannot be restored.
 fn swept() -> Blog {
     let blog = Blog::new();
     blog.configure("heal", "[redirects]\n'/old/' = '/about/'");

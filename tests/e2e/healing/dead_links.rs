@@ -194,7 +194,7 @@ fn archive_links_to_the_good_snapshot_nearest_the_posts_date() {
     assert!(other.state().requests.iter().any(|request| request.contains("%2Fx&timestamp=20190304")));
 }
 
-/// Twelve of another host's pages die at once.
+/// Returns a blog that links to twelve pages of another host, which have all just died.
 fn in_an_outage() -> (Blog, BlogServer, Vec<String>) {
     let (blog, other) = (Blog::new(), BlogServer::other_host());
     let paths: Vec<String> = (0..12).map(|number| format!("/shop/{number}")).collect();

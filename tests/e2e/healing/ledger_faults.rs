@@ -46,7 +46,7 @@ fn what_stops_a_run_gives_one_message_and_loses_nothing() {
     assert_eq!(blog.json(&["bugs", "--all"]), bugs);
 }
 
-/// As when sitemend is killed between starting the site's build and that child's `exec`.
+/// A lock outlives sitemend if it is killed between starting the site's build and that child's `exec`.
 #[test]
 fn a_lock_that_briefly_outlives_its_holder_is_waited_for() {
     let blog = healed();

@@ -19,7 +19,7 @@ fn stuck_sweep(project: &Project, host: &ScriptedHost) -> Child {
     sweep
 }
 
-/// Each page on the way to `/last` has been stored.
+/// Kills a sweep once it has stored each page on the way to `/last`.
 fn killed(routes: &str, settings: &str) -> (Project, ScriptedHost) {
     let (project, host) = (Project::new(), ScriptedHost::start(routes));
     project.write("sitemend.toml", format!("url = '{}'\n{settings}", host.origin));
@@ -35,7 +35,7 @@ fn killed(routes: &str, settings: &str) -> (Project, ScriptedHost) {
     (project, host)
 }
 
-/// A page that answers 304 to its own tag.
+/// Returns the route of a page that answers 304 to its own tag.
 fn tagged(path: &str, tag: &str, body: &str) -> String {
     let headers = format!("headers = {{ etag = '\"{tag}\"' }}");
     format!(

@@ -44,7 +44,7 @@ impl NginxSite {
         file.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
     }
 
-    /// Gives each finding as "rule page", and the files that were sent in full besides the start page.
+    /// Sweeps, and returns each finding as "rule page", and the files that were sent in full besides the start page.
     #[track_caller]
     fn sweep(&self) -> (Vec<String>, Vec<String>) {
         self.project.write("access.log", "");

@@ -6,7 +6,7 @@ use crate::support::command::Project;
 use crate::support::ledger::{LedgerCommands, notes};
 use crate::support::wordpress::{Post, WordPress};
 
-/// Removes dead links to the site's own pages. `settings` go on with `[cms]`, or start a section.
+/// Returns a project that removes dead internal links. `settings` go on with `[cms]`, or start a section.
 pub fn project(site: &WordPress, settings: &str) -> Project {
     let project = Project::new();
     let (url, cms) = (&site.url, site.cms_section("editor"));

@@ -23,7 +23,7 @@ steps = [
 ]
 "##;
 
-/// A front page with a search form, which ends in these buttons.
+/// Returns the routes of a shop whose search form ends in these buttons.
 fn shop(buttons: &str) -> String {
     format!(
         r#""/" = '''<form action=/search><label for=q>Product</label> <input id=q name=q value=old>
@@ -44,7 +44,7 @@ fn sweep(project: &Project) -> CommandOutput {
     project.run(&["sweep", "--format=json"])
 }
 
-/// The report of a sweep that finds nothing and doubts nothing.
+/// Sweeps, asserts that nothing is found or unverified, and returns the report.
 #[track_caller]
 fn clean_sweep(project: &Project) -> Value {
     let report = sweep(project).exits(0).json();
@@ -52,14 +52,14 @@ fn clean_sweep(project: &Project) -> Value {
     report
 }
 
-/// The occurrence of the only finding, which is a `reader-error` on this page.
+/// Returns the occurrence of the only finding, which must be a `reader-error` on this page.
 #[track_caller]
 fn failure(ran: CommandOutput, page: &str) -> Value {
     assert_eq!(ran.findings(), [format!("reader-error {page}")], "{ran:#?}");
     ran.exits(1).json()["findings"][0]["occurrences"][0].clone()
 }
 
-/// Each healed selector, as "from to".
+/// Lists each healed selector as "from to".
 fn healed(report: &Value) -> Vec<String> {
     let pair = |one: &Value| format!("{} {}", one["from"].as_str().unwrap(), one["to"].as_str().unwrap());
     report["healed_selectors"].as_array().unwrap().iter().map(pair).collect()

@@ -18,7 +18,7 @@ fn swept(settings: &str) -> (Project, ScriptedHost) {
     (project, host)
 }
 
-/// The targets of the findings, and those that are unverified, as paths.
+/// Returns the targets of the findings, and those that are unverified, as paths.
 fn verdicts(ran: &CommandOutput, origin: &str) -> [Vec<String>; 2] {
     let report = ran.json();
     let dead =

@@ -11,7 +11,7 @@ const MEMBERS: &str = r#"
 "/closed" = { status = 403 }
 "#;
 
-/// A folder of HTML that nginx serves as it is, and whose front page has three links with a password.
+/// Serves a folder of HTML whose front page has three links with a password.
 fn site(members: &ScriptedHost) -> (Project, Nginx, String) {
     let (project, origin) = (Project::new(), members.origin.replace("//", &format!("//ann:{PASSWORD}@")));
     let links = ["gone", "there", "closed"].map(|page| format!("<a href=\"{origin}/{page}\">the {page} page</a>"));

@@ -11,7 +11,7 @@ use crate::support::in_repository;
 const PROSE: &str = "<!doctype html><meta charset=utf-8><title>Notes</title><main><h1>Notes</h1>\n\
     <p>A short field report on lenses, tripods and the weather.</p>\n";
 
-/// Both pages link to /gone. The second has text that would act in one format or another.
+/// Returns a site whose two pages link to /gone. The second has text that would act in one format or another.
 fn site() -> Project {
     let project = Project::new();
     project.write("site/index.html", format!("{PROSE}<a href=/gone>Gone</a> <a href='a b.html?x[]=|'>A</a>"));

@@ -38,7 +38,7 @@ fn serve_files(project: &Project) -> Nginx {
     nginx
 }
 
-/// Fields may have been added since, and none may be lost or changed.
+/// Asserts that `now` has every field of `then`, unchanged. It may have more.
 #[track_caller]
 fn assert_holds(now: &Value, then: &Value, at: &str) {
     match (now, then) {

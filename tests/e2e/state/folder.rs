@@ -9,7 +9,7 @@ use crate::support::blog::Blog;
 use crate::support::command::CommandOutput;
 use crate::support::ledger::LedgerCommands;
 
-/// A blog whose state folder is there already, open to all, and holds these files.
+/// Returns a blog whose state folder is there already, open to all, and holds these files.
 fn with_state_folder(name: &str, files: &[(&str, &str)]) -> Blog {
     let blog = Blog::new();
     blog.post("a", "A cafÃ© by the sea.\n");
@@ -26,7 +26,7 @@ fn mode(blog: &Blog, name: &str) -> u32 {
     fs::metadata(blog.path(name)).unwrap().permissions().mode() & 0o777
 }
 
-/// The files in `folder` that `git add` would take.
+/// Lists the files in `folder` that `git add` would take.
 fn seen_by_git(blog: &Blog, folder: &str) -> Vec<String> {
     let git = |arguments: &[&str]| {
         CommandOutput::from(Command::new("git").args(arguments).current_dir(blog.root()).output().unwrap())

@@ -17,7 +17,7 @@ fn blocks(link: &str, picture: &str) -> String {
     BLOCKS.replace("{link}", link).replace("{picture}", picture)
 }
 
-/// For each text, the names of the blocks that the editor would call invalid.
+/// Returns, for each text, the names of the blocks that the editor would call invalid.
 fn invalid_blocks(site: &WordPress, texts: &[&str]) -> Vec<Vec<String>> {
     site.add_plugin("parse-blocks", EDITOR_PLUGIN);
     std::fs::write(site.folder().join("texts.json"), json!(texts).to_string()).unwrap();
@@ -35,7 +35,7 @@ fn invalid_blocks(site: &WordPress, texts: &[&str]) -> Vec<Vec<String>> {
     serde_json::from_str(answer.unwrap_or_default()).unwrap_or_else(|_| panic!("the editor gave no answer: {answer:?}"))
 }
 
-/// The text after `lint --fix`, as a draft for an https:// site.
+/// Returns the text after `lint --fix`, as a draft for an https:// site.
 fn linted(text: &str, settings: &str) -> String {
     let project = Project::new();
     project.write("sitemend.toml", format!("url = 'https://example.com'\n{settings}")).write("post.html", text);

@@ -13,7 +13,7 @@ fn slow_site() -> ScriptedHost {
     site_of(PAGES, "{ delay = 0.5, body = '<p>Una cÃ¡mara.</p><a href=/gone>Gone</a>' }")
 }
 
-/// A sweep during which `fault` happens, when half of the pages have been asked for.
+/// Sweeps, and calls `fault` when half of the pages have been asked for.
 fn sweep_with(site: &ScriptedHost, workers: &str, fault: impl FnOnce()) -> CommandOutput {
     let (project, before) = (project(site, "", workers), site.requests("/p/*").len());
     let mut sweep = project.command(&SWEEP).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

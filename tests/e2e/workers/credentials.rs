@@ -106,7 +106,7 @@ fn what_cannot_be_named_to_a_worker_stays_with_the_sweep() {
     assert!(!nats.process.log().contains("sitemend.v1"));
 }
 
-/// Plays a sweep that queues one job with this brief, and returns the worker's result.
+/// Plays a sweep that queues one job with these settings, and returns the worker's result.
 async fn result_of(nats: &Nats, sweep: usize, site: &ScriptedHost, version: &str, settings: &str) -> Value {
     let (client, sweep) = (async_nats::connect(&nats.url).await.unwrap(), format!("{sweep:032}"));
     let brief = json!({

@@ -7,7 +7,7 @@ use crate::support::host::ScriptedHost;
 
 const WALL: &str = "'<title>Sign in</title><h1>Sign in</h1><p>This part of our site is for members only.</p>'";
 
-/// The site knows the sweep by this, since both are on one address.
+/// The site tells the sweep from a worker by this header, since both are on one address.
 const PASS: &str = "crawl.headers.x-pass = { env = 'PASS' }";
 
 fn worker(site: &ScriptedHost, nats: &Nats) -> Worker {
@@ -23,7 +23,7 @@ fn sweeper(site: &ScriptedHost, workers: &str) -> Project {
     project
 }
 
-/// `reply` is the rest of what the sweep gets.
+/// Returns a route that gives the sweep `reply`, and anyone else the wall.
 fn walled(path: &str, reply: &str) -> String {
     format!("'{path}' = [{{ if-header = {{ x-pass = 'friend' }}, {reply} }}, {{ raw = {WALL} }}]\n")
 }

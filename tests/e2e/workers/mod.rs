@@ -13,7 +13,7 @@ use crate::support::host::ScriptedHost;
 
 const SWEEP: [&str; 3] = ["sweep", "--format", "json"];
 
-/// With time limits that a busy machine does not reach. `workers` are the lines of that section.
+/// Returns a project with time limits that a busy machine does not reach. `workers` are the lines of that section.
 fn project(site: &ScriptedHost, settings: &str, workers: &str) -> Project {
     let project = Project::new();
     let config = format!("url = '{}'\nrender.timeout = '2min'\n{settings}\n[workers]\n{workers}", site.origin);
@@ -25,7 +25,7 @@ fn nats_settings(nats: &Nats) -> String {
     format!("nats = '{}'\nwait = '2min'\n", nats.url)
 }
 
-/// All of a report that must not depend on who read the pages.
+/// Returns the parts of a report that must not depend on who read the pages.
 fn comparable_report(ran: &CommandOutput) -> Value {
     let (report, summary) = (ran.json(), &ran.json()["summary"]);
     let counts = ["pages", "links", "skipped", "complete"].map(|key| summary[key].clone());
@@ -37,7 +37,7 @@ fn assert_notice(ran: &CommandOutput, words: &str) {
     assert!(ran.json()["notices"].to_string().contains(words), "no {words:?} in {}", ran.json()["notices"]);
 }
 
-/// A front page that links to `/p/1` and on, each of which is `page`.
+/// Serves a front page that links to `/p/1` and on, each of which is `page`.
 fn site_of(pages: usize, page: &str) -> ScriptedHost {
     let links: String = (1..=pages).map(|number| format!("<a href=/p/{number}>Page</a> ")).collect();
     ScriptedHost::start(&format!("'/' = '{links}'\n'/p/*' = {page}"))

@@ -18,7 +18,7 @@ pub fn wait_for(what: &str, mut has_happened: impl FnMut() -> bool) {
     }
 }
 
-/// Killed when dropped.
+/// A child process with a log. It is killed when dropped.
 pub struct Process {
     pub child: Child,
     log: tempfile::NamedTempFile,
@@ -98,16 +98,16 @@ impl Nats {
         self.process = Self::launch(&self.folder, &self.port);
     }
 
-    /// A worker in a folder with nothing in it.
+    /// Starts a worker in an empty folder.
     pub fn worker(&self) -> Worker {
         Worker::start(Project::new(), &["--nats", &self.url, "--jobs", "2"])
     }
 }
 
-/// One client's way to the server, which can be cut while the others keep theirs.
+/// A proxy between one client and the server, which can be cut while the others stay connected.
 pub struct TcpProxy {
     pub url: String,
-    /// `None` while it is cut.
+    /// The open connections, or `None` while the proxy is cut.
     streams: Arc<Mutex<Option<Vec<TcpStream>>>>,
 }
 
