@@ -2,20 +2,15 @@
 
 mod addresses;
 mod document_change;
-mod fixer;
 mod lanes;
 pub mod lint;
 pub mod manual_actions;
-mod post;
 pub mod prevention;
 mod publishing;
-mod recheck;
 pub mod results;
 pub mod sweep;
-mod text_change;
 pub mod undo;
 mod user_hooks;
-mod wayback_machine;
 mod write_gate;
 
 use std::collections::BTreeSet;
@@ -31,8 +26,8 @@ use sitemend_ledger::{Bug, BugFilter, BugStatus, Ledger, ManualOverride, Occurre
 use sitemend_stores::{Store, StoreError};
 use tokio_util::sync::CancellationToken;
 
-use self::lanes::LaneRouter;
-use self::post::LinkRemedies;
+use self::lanes::post::LinkRemedies;
+use self::lanes::routing::LaneRouter;
 use self::results::{BugDetails, HealReport};
 use self::write_gate::{WriteGate, WritePolicy};
 
@@ -156,7 +151,7 @@ pub async fn heal_with_store(
     request.ids.iter().try_for_each(|id| ledger.bug(*id).map(drop))?;
     let only = request.manual_override.as_ref().map(|(filter, _)| filter.clone());
     let (router, policy) = (LaneRouter::new(site)?, WritePolicy::new(site, ledger, store.clone(), only)?);
-    recheck::ensure_site_is_reachable(site).await?;
+    lanes::reader_and_freshness::ensure_site_is_reachable(site).await?;
     let (kind, limit) =
         ((!request.dry_run).then_some(RunKind::Heal), request.limit.unwrap_or(config.heal.dispatch_limit));
     let gate = WriteGate::open(ledger, config, store, site.clock.clone(), kind, limit).await?;
@@ -303,10 +298,10 @@ impl Healer<'_> {
         let limit = self.site.config.heal.time_limit.0;
         let work = async {
             let ended = match lane {
-                Lane::Post => post::heal(self, bug).await,
-                Lane::Freshness => recheck::freshness(self, bug).await,
-                Lane::Reader => recheck::reader(self, bug).await,
-                Lane::Command => Box::pin(fixer::heal(self, bug)).await,
+                Lane::Post => lanes::post::heal(self, bug).await,
+                Lane::Freshness => lanes::reader_and_freshness::freshness(self, bug).await,
+                Lane::Reader => lanes::reader_and_freshness::reader(self, bug).await,
+                Lane::Command => Box::pin(lanes::fixer::heal(self, bug)).await,
                 Lane::Hold => Err(HealError::Hold(self.router.hold_reason(bug))),
             };
             if matches!(ended, Err(HealError::Hold(_))) && lane != Lane::Post {

@@ -10,11 +10,12 @@ use sitemend_ledger::edit_summary::{EditKind, EditSummary, ExpectedPage};
 use sitemend_ledger::{Bug, BugStatus, OccurrenceState, WritePurpose, WriteRecord};
 use sitemend_stores::StoreError;
 
-use crate::post::LinkRemedies;
+use crate::lanes::post::LinkRemedies;
+use crate::lanes::{fixer, post};
 use crate::results::{BugDetails, HealReport};
 use crate::undo::revert_repair;
-use crate::write_gate::public_check::find_damage;
-use crate::{HealError, Healer, fixer, post, unhealthy_site_error};
+use crate::write_gate::public_page_damage::find_damage;
+use crate::{HealError, Healer, unhealthy_site_error};
 
 /// A page that has not shown a repair in this time is no longer watched for it.
 const MAX_DEPLOY_WAIT: SignedDuration = SignedDuration::from_hours(30 * 24);

@@ -1,9 +1,9 @@
 //! What the healer did, as values. The `report` crate prints them.
 
-mod bug;
+mod bug_details;
 pub mod changes;
 pub mod diff;
-mod worked;
+mod heal_report;
 
-pub use self::bug::BugDetails;
-pub use self::worked::HealReport;
+pub use self::bug_details::BugDetails;
+pub use self::heal_report::HealReport;

@@ -2,10 +2,10 @@
 
 mod bug_updates;
 mod cached_audit;
-mod history;
 mod inventory_and_outages;
 mod kind;
 mod save_results;
+mod stored_history;
 
 use anyhow::Result;
 use sitemend_audit::{AuditPlan, Site};
@@ -16,8 +16,8 @@ use sitemend_rules::findings::{FiledBugCounts, Report};
 use tokio_util::sync::CancellationToken;
 
 pub use self::bug_updates::proves_gone;
-pub use self::history::StoredHistory;
 pub use self::kind::SweepKind;
+pub use self::stored_history::StoredHistory;
 
 /// How often a check reads its pages, if their bugs keep changing meanwhile.
 const MAX_CHECK_ATTEMPTS: usize = 3;

@@ -1,13 +1,11 @@
 //! The one way to the site's content. It owns the mode, the dry run, the budgets, the version and the undo record,
 //! and writes only what its [`WritePolicy`] allows.
 
-pub mod guards;
 pub mod link_edits;
-mod link_removal;
 pub mod policy;
-pub mod public_check;
+pub mod public_page_damage;
 mod publish;
-mod settle;
+pub mod read_back;
 
 use std::sync::Arc;
 
@@ -29,7 +27,7 @@ use url::Url;
 
 use self::policy::WritePermit;
 pub use self::policy::WritePolicy;
-pub use self::settle::mark_undone;
+pub use self::read_back::mark_undone;
 use crate::HealError;
 use crate::document_change::DocumentChange;
 use crate::results::diff;

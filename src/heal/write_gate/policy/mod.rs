@@ -1,8 +1,11 @@
 //! What may be written, whoever asks. Lanes ask here in order to plan, and the gate asks again before each write.
 //! This module gathers the facts; `guards` and `removal` decide.
 
-mod examine;
-mod remedy;
+pub mod authorize;
+pub mod content_guards;
+pub mod dead_link_remedy;
+pub mod link_removal;
+pub mod wayback_machine;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
@@ -15,8 +18,8 @@ use sitemend_rules::dead_link::LinkRemedy;
 use sitemend_rules::{RuleFacts, Slug};
 use sitemend_stores::Store;
 
-pub use self::examine::{WritePermit, ensure_alive, is_template, page_addresses, syntax_of};
-use super::guards::{ContentGuards, SourceLinks};
+pub use self::authorize::{WritePermit, ensure_alive, is_template, page_addresses, syntax_of};
+use self::content_guards::{ContentGuards, SourceLinks};
 use crate::{HealError, RepairObstacle, sweep};
 
 /// The first repair, and one more if it comes back.

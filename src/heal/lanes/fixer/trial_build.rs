@@ -14,8 +14,8 @@ use sitemend_page::Page;
 use sitemend_rules::findings::{Finding, Occurrence};
 use tokio_util::sync::CancellationToken;
 
-use super::editable_files::OUTPUT_FOLDERS;
 use super::workspace::FixerWorkspace;
+use super::workspace::editable_files::OUTPUT_FOLDERS;
 use crate::{HealError, sweep};
 
 /// Longer than a file system's tick, so that what a build writes is newer than what was copied.

@@ -14,7 +14,7 @@ use sitemend_ledger::side_file;
 use walkdir::WalkDir;
 
 use super::editable_files::EditableFiles;
-use super::rejection::{FixerRejection, RoundFailureClass};
+use crate::lanes::fixer::rejection::{FixerRejection, RoundFailureClass};
 
 const PREFIX: &str = "sitemend-fixer-";
 const MAX_FILES: usize = 200_000;

@@ -9,9 +9,9 @@ use sitemend_ledger::{Bug, TrackedOccurrence};
 use sitemend_rules::findings::{Occurrence, SCHEMA_VERSION};
 
 use super::daily_budget::FixerBudget;
-use super::proof::{FixerTask, VerifiedRepair};
 use super::rejection::{FixerRejection, RoundFailure, RoundFailureClass};
-use super::scratch_copies::{ChangedFile, ScratchCopy};
+use super::verification::{FixerTask, VerifiedRepair};
+use super::workspace::scratch_copies::{ChangedFile, ScratchCopy};
 use crate::HealError;
 use crate::results::diff;
 

@@ -7,7 +7,7 @@ use sitemend_base::wording::shorten;
 use sitemend_rules::findings::Occurrence;
 
 use crate::HealError;
-use crate::write_gate::guards::GuardViolation;
+use crate::write_gate::policy::content_guards::GuardViolation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -9,10 +9,10 @@ use sitemend_stores::files::{SourceFile, SourceFormat};
 use sitemend_stores::secrets;
 use url::Url;
 
+use super::FixerTask;
 use super::content_loss::{self, RepairedDefects};
-use super::proof::FixerTask;
-use super::rejection::{FixerRejection, RoundFailureClass};
-use super::scratch_copies::ChangedFile;
+use crate::lanes::fixer::rejection::{FixerRejection, RoundFailureClass};
+use crate::lanes::fixer::workspace::scratch_copies::ChangedFile;
 use crate::write_gate::link_edits::{PageLink, link_edits};
 use crate::write_gate::policy::{is_template, syntax_of};
 

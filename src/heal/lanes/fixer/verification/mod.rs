@@ -1,5 +1,8 @@
 //! sitemend's own verdict on a fixer's work. Each witness must first show the bug in the unchanged copy.
 
+pub mod changed_files;
+pub mod content_loss;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
@@ -19,15 +22,15 @@ use sitemend_rules::{RuleFacts, Slug};
 use sitemend_stores::StoredDocument;
 use url::{Position, Url};
 
-use super::content_loss::{self, RepairedDefects};
+use self::content_loss::RepairedDefects;
 use super::rejection::{FixerRejection, RoundFailureClass, describe_occurrence};
-use super::scratch_copies::{self, ChangedFile, ListedFile, ScratchCopy};
 use super::trial_build::TrialBuild;
-use super::workspace::FixerWorkspace;
+use super::workspace::scratch_copies::{ChangedFile, ListedFile, ScratchCopy};
+use super::workspace::{FixerWorkspace, scratch_copies};
 use crate::addresses::same_page;
 use crate::write_gate::WritePolicy;
-use crate::write_gate::guards::{ContentGuards, SourceLinks};
 use crate::write_gate::link_edits::{LinkEdit, PageLink, link_edits};
+use crate::write_gate::policy::content_guards::{ContentGuards, SourceLinks};
 use crate::write_gate::policy::{ensure_alive, page_addresses};
 use crate::{HealError, RepairObstacle};
 
@@ -102,7 +105,7 @@ impl<'a> FixerTask<'a> {
             .iter_mut()
             .filter(|one| !policy.covers(filed, one))
             .for_each(|one| one.order = Some(ManualOverride::Ignore));
-        let to_repair = super::confirm::occurrences_to_repair(&bug).cloned().collect();
+        let to_repair = super::final_status::occurrences_to_repair(&bug).cloned().collect();
         let (in_source, failing_checks, trial_build, searched_texts) = Default::default();
         let mut case = Self {
             site,

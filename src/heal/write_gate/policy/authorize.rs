@@ -20,7 +20,7 @@ use super::WritePolicy;
 use crate::addresses::{AddressRejection, ensure_answers_200, same_but_for_scheme};
 use crate::document_change::DocumentChange;
 use crate::write_gate::link_edits::LinkEdit;
-use crate::write_gate::{ProposedRepair, link_edits, public_check, require_store};
+use crate::write_gate::{ProposedRepair, link_edits, public_page_damage as public_check, require_store};
 use crate::{HealError, RepairObstacle};
 
 const TEMPLATE_EXTENSIONS: [&str; 24] = [

@@ -8,9 +8,9 @@ use sitemend_rules::findings::Occurrence;
 use sitemend_rules::{RuleOutcome, Slug};
 
 use super::{FramedSource, LinkRemedies};
-use crate::text_change::TextChange;
-use crate::write_gate::guards::ContentGuards;
+use crate::document_change::text::TextChange;
 use crate::write_gate::link_edits::link_edits;
+use crate::write_gate::policy::content_guards::ContentGuards;
 use crate::{HealError, Healer, RepairObstacle};
 
 /// When the edits fail together, each is tried in turn. Every try parses the document again.

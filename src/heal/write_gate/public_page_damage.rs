@@ -12,8 +12,8 @@ use sitemend_page::Page;
 use sitemend_page::heading_ids::headings_of;
 use url::Url;
 
-use super::guards::ids_linked_within;
 use super::link_edits::{LinkEdit, PageLink};
+use super::policy::content_guards::ids_linked_within;
 use crate::HealError;
 use crate::addresses::{normalized_destination, same_but_for_scheme, same_page};
 

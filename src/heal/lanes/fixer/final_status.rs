@@ -5,7 +5,7 @@ use sitemend_audit::{AuditPlan, PageCoverage};
 use sitemend_ledger::{Bug, BugStatus, OccurrenceState, TrackedOccurrence};
 use tokio_util::sync::CancellationToken;
 
-use crate::post::{AWAITING_DEPLOY, DEPLOY_OVERDUE};
+use crate::lanes::post::{AWAITING_DEPLOY, DEPLOY_OVERDUE};
 use crate::write_gate::DAY;
 use crate::{HealError, Healer, LaneOutcome, sweep};
 

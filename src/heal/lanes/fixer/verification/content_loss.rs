@@ -8,7 +8,7 @@ use sitemend_rules::Slug;
 use sitemend_rules::findings::Occurrence;
 use url::Url;
 
-use super::rejection::{FixerRejection, RoundFailureClass};
+use crate::lanes::fixer::rejection::{FixerRejection, RoundFailureClass};
 
 /// One word in so many may be put otherwise, besides the defect's own.
 const REWORDED_ONE_IN: usize = 10;

@@ -1,5 +1,10 @@
 //! Sets up one bug's work: the copy of its source, what may change in it, and the sandbox around it.
 
+pub mod editable_files;
+pub mod private_paths;
+pub mod sandbox;
+pub mod scratch_copies;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,11 +19,11 @@ use sitemend_page::Syntax;
 use sitemend_stores::{ProjectTree, StoredDocument};
 use tokio::process::Command;
 
-use super::editable_files::{self, EditableFiles, OUTPUT_FOLDERS};
-use super::private_paths::PrivatePaths;
+use self::editable_files::{EditableFiles, OUTPUT_FOLDERS};
+use self::private_paths::PrivatePaths;
+use self::sandbox::Sandbox;
+use self::scratch_copies::{ChangedFile, ScratchCopy, ScratchFolder};
 use super::rejection::{FixerRejection, RoundFailureClass};
-use super::sandbox::{self, Sandbox};
-use super::scratch_copies::{self, ChangedFile, ScratchCopy, ScratchFolder};
 use crate::HealError;
 
 const GIT_TIMEOUT: Duration = Duration::from_secs(300);

@@ -16,9 +16,9 @@ use sitemend_rules::findings::Occurrence;
 use sitemend_rules::{RuleFacts, Slug, dead_link};
 use url::Url;
 
-use super::link_edits::{LinkEdit, PageLink};
 use crate::addresses::{configured_redirect, same_but_for_scheme};
 use crate::lint;
+use crate::write_gate::link_edits::{LinkEdit, PageLink};
 
 const ADDS_CODE: &str = "a script or a frame may not be added to a page";
 const CODE_ELEMENTS: [&str; 4] = ["script", "iframe", "object", "embed"];

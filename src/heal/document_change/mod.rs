@@ -1,10 +1,12 @@
 //! A change to a document, be it one text or a set of files. No I/O.
 
+pub mod text;
+
 use sitemend_base::document::{DocumentBody, FileSet};
 use sitemend_ledger::UndoRecord;
 use sitemend_page::edit::Edit;
 
-use crate::text_change::TextChange;
+use self::text::TextChange;
 
 #[derive(Clone, Debug)]
 pub enum DocumentChange {

@@ -12,9 +12,10 @@ use url::Url;
 
 use super::WritePolicy;
 use crate::addresses::{AddressRejection, configured_redirect, ensure_answers_200};
-use crate::write_gate::link_removal::{AddressOwner, RemovalCandidate, RemovalDecision};
-use crate::write_gate::{link_removal, require_store};
-use crate::{HealError, RepairObstacle, wayback_machine};
+use crate::write_gate::policy::link_removal::{AddressOwner, RemovalCandidate, RemovalDecision};
+use crate::write_gate::policy::{link_removal, wayback_machine};
+use crate::write_gate::require_store;
+use crate::{HealError, RepairObstacle};
 
 impl WritePolicy<'_> {
     /// Asks for a dead link's target anew, and says what may be done about it. None if it is alive after all.

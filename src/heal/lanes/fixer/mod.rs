@@ -1,17 +1,11 @@
 //! The command lane: hands a bug to the user's own fixer in a scratch copy, and trusts nothing that it says.
 
-mod confirm;
-mod content_loss;
 mod daily_budget;
-mod editable_files;
-mod private_paths;
-mod proof;
+pub mod final_status;
 mod rejection;
-mod rounds;
-mod sandbox;
-mod scratch_copies;
-mod sources;
+pub mod run_rounds;
 mod trial_build;
+pub mod verification;
 mod workspace;
 
 use sitemend_audit::PageReadError;
@@ -25,12 +19,12 @@ use sitemend_page::Page;
 use sitemend_stores::StoredDocument;
 
 use self::daily_budget::FixerBudget;
-use self::proof::{FixerTask, VerifiedRepair};
-use self::scratch_copies::ChangedFile;
+use self::verification::{FixerTask, VerifiedRepair};
 use self::workspace::FixerWorkspace;
+use self::workspace::scratch_copies::ChangedFile;
 use crate::addresses::same_page;
 use crate::document_change::DocumentChange;
-use crate::post::LinkRemedies;
+use crate::lanes::post::LinkRemedies;
 use crate::write_gate::{DAY, ProposedRepair};
 use crate::{HealError, Healer, LaneOutcome};
 
@@ -48,16 +42,16 @@ pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<LaneOutcome,
             "the fixer is not run, as [fixer] has no `verify` to check its work. Add one".into(),
         ));
     }
-    confirm::refresh_occurrences(healer, bug).await?;
-    if confirm::occurrences_to_repair(bug).next().is_none() {
+    final_status::refresh_occurrences(healer, bug).await?;
+    if final_status::occurrences_to_repair(bug).next().is_none() {
         return if healer.gate.run_id().is_some() {
             Ok(LaneOutcome::Written(LinkRemedies::default()))
         } else {
-            confirm::conclude(bug, healer.gate.now())
+            final_status::conclude(bug, healer.gate.now())
         };
     }
     let policy = &healer.policy;
-    if let Some(obstacle) = confirm::occurrences_to_repair(bug)
+    if let Some(obstacle) = final_status::occurrences_to_repair(bug)
         .filter(|one| policy.covers(bug, one))
         .find_map(|one| policy.obstacle(bug, one))
     {
@@ -104,8 +98,8 @@ pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<LaneOutcome,
 
 /// Judges the public page, after the run's writes are published.
 pub async fn confirm(healer: &Healer<'_>, bug: &mut Bug) -> Result<LaneOutcome, HealError> {
-    confirm::refresh_occurrences(healer, bug).await?;
-    confirm::conclude(bug, healer.gate.now())
+    final_status::refresh_occurrences(healer, bug).await?;
+    final_status::conclude(bug, healer.gate.now())
 }
 
 /// A fixer need not do the same twice, so what a person was shown is kept, for as long as its source stays the same.
@@ -161,7 +155,7 @@ async fn obtain_verified_repair(
             Err(HealError::Hold(NOT_REPRODUCIBLE.into()))
         };
     }
-    let worked = rounds::run(&mut case, &mut budget, bug).await;
+    let worked = run_rounds::run(&mut case, &mut budget, bug).await;
     let (document, is_tree) = (case.document.take(), case.workspace.source_root.is_some());
     drop(case);
     if worked.is_err() {
@@ -240,7 +234,7 @@ async fn own_document(
 /// The `[[health]]` checks whose failure is part of the bug.
 fn failed_health_checks<'c>(config: &'c Config, bug: &Bug) -> Vec<&'c HealthCommand> {
     let has_failed = |check: &&HealthCommand| {
-        confirm::occurrences_to_repair(bug).any(|tracked| tracked.key == check.occurrence_key())
+        final_status::occurrences_to_repair(bug).any(|tracked| tracked.key == check.occurrence_key())
     };
     config.health.iter().filter(|check| check.page.0 == bug.page).filter(has_failed).collect()
 }
