@@ -2,30 +2,19 @@
 
 use percent_encoding::percent_decode_str;
 use sitemend_audit::{LinkVerdict, Site};
-use sitemend_base::address::{is_within_domain, without_fragment};
+use sitemend_base::address::without_fragment;
 use sitemend_config::Config;
 use sitemend_ledger::TrackedOccurrence;
 use url::{Position, Url};
 
-/// A private page on these answers 404 to a stranger.
-const CODE_HOSTS: [&str; 8] = [
-    "github.com",
-    "gitlab.com",
-    "bitbucket.org",
-    "codeberg.org",
-    "sr.ht",
-    "gitea.com",
-    "dev.azure.com",
-    "huggingface.co",
-];
-
-/// Why an address cannot be taken for a known one.
+/// Why an address may not be linked to.
 pub enum AddressRejection {
     Wrong(String),
     Unverified(String),
 }
 
-/// A redirect is no proof: WordPress sends an unknown address to any post with a similar one.
+/// Fails unless the address itself answers 200. A redirect is no proof: WordPress sends an unknown address to any post
+/// with a similar one.
 pub async fn ensure_answers_200(site: &Site, address: &Url) -> Result<(), AddressRejection> {
     match site.check_link(address).await {
         LinkVerdict::Alive { url, .. }
@@ -44,7 +33,7 @@ pub async fn ensure_answers_200(site: &Site, address: &Url) -> Result<(), Addres
     }
 }
 
-/// The entry of `[redirects]` that names the target most exactly.
+/// Returns the new address from the entry of `[redirects]` that names the target most exactly.
 pub fn configured_redirect(config: &Config, target: &Url) -> Option<Url> {
     let site = config.url();
     let rest = |url: &Url| url[Position::BeforeHost..].to_owned();
@@ -67,7 +56,7 @@ pub fn configured_redirect(config: &Config, target: &Url) -> Option<Url> {
     })
 }
 
-/// The same but for percent-encoding and a last slash.
+/// Whether two addresses are the same but for percent-encoding and a last slash.
 pub fn same_page(one: &str, other: &str) -> bool {
     let plain = |address: &str| {
         let (path, rest) = address.split_at(address.find(['?', '#']).unwrap_or(address.len()));
@@ -80,7 +69,7 @@ pub fn same_but_for_scheme(one: &Url, other: &Url) -> bool {
     one[Position::AfterScheme..] == other[Position::AfterScheme..]
 }
 
-/// The same for all the ways in which a generator or a CMS may spell one address.
+/// Returns a key that is the same for all the ways in which a generator or a CMS may spell one address.
 pub fn normalized_destination(address: &Url) -> String {
     let address = TrackedOccurrence::without_ref(address);
     let path = address.path();
@@ -88,38 +77,6 @@ pub fn normalized_destination(address: &Url) -> String {
     let spelt =
         format!("{}{path}{}", &address[Position::BeforeHost..Position::AfterPort], &address[Position::AfterPath..]);
     percent_decode_str(&spelt).decode_utf8_lossy().into_owned()
-}
-
-/// What was meant, if the address comes from an `href` such as `example.org/maps`, which a browser takes for a path.
-pub fn address_with_missing_scheme(address: &Url) -> Option<String> {
-    let is_host = |name: &str| {
-        let host = name.split(':').next().unwrap_or(name).to_ascii_lowercase();
-        // Some endings of files are top-level domains too.
-        let is_file = name == host && [".md", ".py", ".rs", ".sh", ".zip"].iter().any(|ending| host.ends_with(ending));
-        host.parse::<std::net::Ipv4Addr>().is_ok()
-            || !is_file && psl::domain(host.as_bytes()).is_some_and(|domain| domain.suffix().is_known())
-    };
-    let mut rest = &address[Position::BeforePath..];
-    while let Some((_, after)) = rest.split_once('/') {
-        rest = after;
-        match rest.split(['/', '?', '#']).next()?.rsplit_once('@') {
-            Some((_, host)) if is_host(host) => return Some(format!("mailto:{rest}")),
-            None if is_host(rest.split(['/', '?', '#']).next()?) => return Some(format!("https://{rest}")),
-            _ => {}
-        }
-    }
-    None
-}
-
-pub fn host_allows_unlinking(config: &Config, address: &Url) -> bool {
-    let host = address.host_str().unwrap_or_default();
-    let is_code_host = CODE_HOSTS.iter().any(|domain| is_within_domain(host, domain));
-    config
-        .hosts
-        .iter()
-        .filter(|listed| listed.matches(address))
-        .find_map(|listed| listed.unlink)
-        .unwrap_or(!is_code_host)
 }
 
 #[cfg(test)]
@@ -148,35 +105,6 @@ mod tests {
             ("https://example.org/old", None),
         ] {
             assert_eq!(configured_redirect(&config, &url(target)), new.map(url), "{target}");
-        }
-    }
-
-    #[test]
-    fn code_hosts_are_not_unlinked_unless_the_config_says_so() {
-        let (default, allowed) = (config(""), config("[[host]]\nname = 'github.com'\nunlink = true"));
-        assert!(
-            !host_allows_unlinking(&default, &url("https://github.com/a/b"))
-                && !host_allows_unlinking(&default, &url("https://gist.github.com/a"))
-        );
-        assert!(
-            host_allows_unlinking(&default, &url("https://notgithub.com/"))
-                && host_allows_unlinking(&allowed, &url("https://github.com/a/b"))
-        );
-    }
-
-    #[test]
-    fn a_host_in_a_path_is_a_link_without_its_scheme() {
-        for (path, meant) in [
-            ("/blog/Example.ORG/a?b=c", Some("https://Example.ORG/a?b=c")),
-            ("/blog/192.0.2.1:8080/a", Some("https://192.0.2.1:8080/a")),
-            ("/blog/intro.md", None),
-            ("/v1.2/report.pdf", None),
-        ] {
-            assert_eq!(
-                address_with_missing_scheme(&url("https://example.com").join(path).unwrap()).as_deref(),
-                meant,
-                "{path}"
-            );
         }
     }
 }

@@ -1,7 +1,8 @@
-//! What a person tells the ledger. Each action returns the bugs that it changed.
+//! What a person tells sitemend to do about bugs: ignore, retry, approve or fix them.
 
 use anyhow::{Result, bail};
 use sitemend_audit::Site;
+use sitemend_base::error::UserError;
 use sitemend_base::wording::{count, shorten};
 use sitemend_ledger::{
     Approval, Bug, BugFilter, BugStatus, Ledger, ManualOverride, OccurrenceSummary, TrackedOccurrence,
@@ -10,8 +11,8 @@ use sitemend_rules::Slug;
 use tokio_util::sync::CancellationToken;
 
 use crate::addresses::{AddressRejection, ensure_answers_200};
+use crate::healer::{HealRequest, heal};
 use crate::results::HealReport;
-use crate::{HealRequest, heal};
 
 /// Ignores the occurrences that the filter chooses now. A bug closes once it has no other, and a new one reopens it.
 pub async fn ignore(ledger: &Ledger, filter: &BugFilter, reason: Option<&str>) -> Result<Vec<Bug>> {
@@ -47,7 +48,7 @@ fn has_open_occurrence(bug: &Bug) -> bool {
     bug.present_occurrences().any(|tracked| !tracked.is_ignored())
 }
 
-/// The positions of the occurrences that an action on this bug reaches.
+/// Returns the positions of the bug's occurrences that the filter selects.
 fn selected_occurrences(bug: &Bug, filter: &BugFilter) -> Vec<usize> {
     (0..bug.occurrences.len()).filter(|index| filter.selects(bug, &bug.occurrences[*index])).collect()
 }
@@ -69,7 +70,7 @@ pub async fn retry(ledger: &Ledger, filter: &BugFilter) -> Result<Vec<Bug>> {
         for index in chosen {
             let tracked = &mut bug.occurrences[index];
             (tracked.repairs, tracked.damage) = (tracked.repairs.min(1), None);
-            tracked.order.take_if(|order| match order {
+            tracked.order.take_if(|manual_override| match manual_override {
                 ManualOverride::Ignore => releases_ignored,
                 ManualOverride::Undone => releases_undone,
                 _ => false,
@@ -88,7 +89,7 @@ pub async fn approve(ledger: &Ledger, filter: &BugFilter) -> Result<Vec<Bug>> {
     update_bugs(ledger, filter, approve_proposal).await
 }
 
-/// Approves all the bugs in `filter.ids`, or none. None if `digest` is not that of their diffs as they are now.
+/// Approves all the bugs in `filter.ids`, or none. Returns None if `digest` is not that of their diffs as they are now.
 pub async fn approve_shown(ledger: &Ledger, filter: &BugFilter, digest: &str) -> Result<Option<Vec<Bug>>> {
     let _turn = ledger.turn().await;
     let mut bugs = ledger.select(filter)?;
@@ -114,42 +115,38 @@ pub async fn fix(
     site: &Site,
     ledger: &Ledger,
     filter: BugFilter,
-    order: ManualOverride,
+    manual_override: ManualOverride,
     request: HealRequest,
     stop: CancellationToken,
 ) -> Result<HealReport> {
     // An order also holds for a link that was ignored while the rest of its bug stayed open.
-    let filter = BugFilter { rules: vec![Slug::DeadLink], closed: true, ..filter };
+    let rules = Slug::BUILTIN.into_iter().filter(Slug::checks_link_targets).collect();
+    let filter = BugFilter { rules, closed: true, ..filter };
     let ids: Vec<u64> = ledger.select(&filter)?.iter().filter(|bug| bug.status.is_open()).map(|bug| bug.id).collect();
     if ids.is_empty() {
-        bail!(
-            "no open `dead-link` bug has that target\nGive it as `sitemend bugs` shows it. If the link has only just died, sweep first."
-        );
+        let help = "Give it as `sitemend bugs` shows it. If the link has only just died, sweep first.";
+        bail!(UserError::new("no open `dead-link` bug has that target", help));
     }
-    if let ManualOverride::Retarget(new) = &order
+    if let ManualOverride::Retarget(new) = &manual_override
         && let Err(AddressRejection::Wrong(why) | AddressRejection::Unverified(why)) =
             ensure_answers_200(site, new).await
     {
-        bail!("{why}\nNothing was written. Give --to an address that answers 200.");
+        bail!(UserError::new(why, "Nothing was written. Give --to an address that answers 200."));
     }
     let limit = request.limit.or(Some(usize::MAX));
-    heal(site, ledger, &HealRequest { ids, limit, manual_override: Some((filter, order)), ..request }, stop).await
+    let manual_override = Some((filter, manual_override));
+    heal(site, ledger, &HealRequest { ids, limit, manual_override, ..request }, stop).await
 }
 
-pub(super) fn apply_override(bug: &mut Bug, filter: &BugFilter, order: &ManualOverride) {
-    for tracked in bug.occurrences.iter_mut().filter(|tracked| filter.matches_target_of(tracked)) {
-        (tracked.order, tracked.repairs, tracked.damage) = (Some(order.clone()), tracked.repairs.min(1), None);
-    }
-    bug.attempts.clear();
-    let what = if let ManualOverride::Retarget(new) = order { format!("link to {new}") } else { "unlink".into() };
-    let target = filter.target.as_ref().map_or("its dead links", url::Url::as_str);
-    bug.set_status(BugStatus::Todo, format!("a person's order for {target}: {what}"));
-}
-
-async fn update_bugs(ledger: &Ledger, filter: &BugFilter, mut act: impl FnMut(&mut Bug) -> bool) -> Result<Vec<Bug>> {
+/// Calls `update` on each selected bug, and saves and returns those for which it returns true.
+async fn update_bugs(
+    ledger: &Ledger,
+    filter: &BugFilter,
+    mut update: impl FnMut(&mut Bug) -> bool,
+) -> Result<Vec<Bug>> {
     let _turn = ledger.turn().await;
     let mut bugs = ledger.select(filter)?;
-    bugs.retain_mut(&mut act);
+    bugs.retain_mut(&mut update);
     ledger.save(&mut bugs)?;
     Ok(bugs)
 }

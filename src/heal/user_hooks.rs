@@ -1,4 +1,4 @@
-//! Tells a command or a webhook of the user's about a bug's page.
+//! Calls a user's hook, which is a command or a webhook, about a bug's page.
 
 use anyhow::{Result, anyhow, bail};
 use serde_json::json;
@@ -6,10 +6,9 @@ use sitemend_base::settings::hook::Hook;
 use sitemend_config::process::ToCommand;
 use sitemend_config::secrets::ReadSecret;
 use sitemend_config::{Config, process};
-use sitemend_crawl as crawl;
 use sitemend_ledger::Bug;
 
-/// `key` is the hook's config key, for messages.
+/// Calls the hook, and fails unless it succeeds. `key` is the hook's config key, for messages.
 pub async fn call(hook: &Hook, key: &str, config: &Config, bug: &Bug) -> Result<()> {
     let url = bug.url(config.url());
     let event =
@@ -25,7 +24,7 @@ pub async fn call(hook: &Hook, key: &str, config: &Config, bug: &Bug) -> Result<
         }
         Hook::Webhook(address) => {
             let address = address.read(&config.folder, key).await?;
-            let client = crawl::client::builder(config).await?.timeout(config.crawl.timeout.0).build()?;
+            let client = sitemend_crawl::client::builder(config).await?.timeout(config.crawl.timeout.0).build()?;
             // A webhook's address is often its password.
             let sent = client.post(address.expose()).json(&event).send().await;
             let status = sent.map_err(|error| anyhow!("the webhook gave no answer: {}", error.without_url()))?.status();
@@ -37,7 +36,7 @@ pub async fn call(hook: &Hook, key: &str, config: &Config, bug: &Bug) -> Result<
     Ok(())
 }
 
-/// For a person who is asked to approve it.
+/// Describes the hook for a person who is asked to approve it.
 pub fn describe(hook: &Hook) -> String {
     match hook {
         Hook::Command(line) => format!("run `{}`", line.program()),

@@ -30,7 +30,6 @@ use sitemend_base::error::UserError;
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_config::Config;
 use sitemend_config::cms::CmsConfig;
-pub use sitemend_config::secrets::patterns as secrets;
 use sitemend_page::{Page, Syntax};
 use url::Url;
 

@@ -1,4 +1,4 @@
-//! A change to a document, be it one text or a set of files. No I/O.
+//! A change to a document, which is one text or a set of files. No I/O.
 
 pub mod text;
 
@@ -19,7 +19,7 @@ pub enum DocumentChange {
 }
 
 impl DocumentChange {
-    /// None if one is a text and the other a set of files.
+    /// Returns the change from one body to the other, or None if they are not of the same kind or have other paths.
     pub fn between(before: &DocumentBody, after: &DocumentBody) -> Option<Self> {
         match (before, after) {
             (DocumentBody::Text(before), DocumentBody::Text(after)) => {
@@ -39,7 +39,7 @@ impl DocumentChange {
         }
     }
 
-    /// The document before and after, and the edits, as an undo record holds them.
+    /// Returns the document before and after, and the edits, as an undo record holds them.
     pub fn into_parts(self) -> (DocumentBody, DocumentBody, Vec<Edit>) {
         match self {
             Self::Text(TextChange { before, after, edits }) => {
@@ -56,7 +56,7 @@ impl DocumentChange {
         }
     }
 
-    /// The same change, made after `other`, which starts from the same document. None if the two meet.
+    /// Returns the same change, made after `other`, which starts from the same document. None if the two overlap.
     pub fn rebased_onto(&self, other: &Self) -> Option<Self> {
         match (self, other) {
             (Self::Text(ours), Self::Text(theirs)) => ours.rebased_onto(theirs).map(Self::Text),
@@ -97,7 +97,7 @@ impl DocumentChange {
             && stored.iter().all(|(path, text)| before.get(path) == Some(text) || after.get(path) == Some(text))
     }
 
-    /// Stands for what is taken out and put in, wherever in the document that is. Approvals store it.
+    /// Returns a digest of what is taken out and put in, wherever in the document that is. Approvals store it.
     pub fn fingerprint(&self) -> String {
         if let Self::Text(change) = self {
             return change.fingerprint();
@@ -107,7 +107,7 @@ impl DocumentChange {
     }
 }
 
-/// A file with both changes to `base`. None if they meet.
+/// Returns the file with both changes to `base`, or None if they overlap.
 fn merge_file(base: &Option<String>, ours: &Option<String>, theirs: &Option<String>) -> Option<Option<String>> {
     match (base, ours, theirs) {
         _ if theirs == base => Some(ours.clone()),

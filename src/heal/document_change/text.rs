@@ -1,4 +1,4 @@
-//! A change to a document's text, and how it carries over other changes. No I/O.
+//! A change to one text, which can be reversed and rebased onto other changes. No I/O.
 
 use std::ops::Range;
 
@@ -10,12 +10,12 @@ use sitemend_page::edit::Edit;
 pub struct TextChange {
     pub before: String,
     pub after: String,
-    /// In order, and with text between them.
+    /// The edits are in order, and have text between them.
     pub edits: Vec<Edit>,
 }
 
 impl TextChange {
-    /// None if the edits overlap, or do not fit the text.
+    /// Applies the edits to `before`. Returns None if they overlap, or do not fit the text.
     pub fn new(before: &str, mut given: Vec<Edit>) -> Option<Self> {
         given.sort_by_key(|edit| (edit.span.start, edit.span.end));
         let mut edits: Vec<Edit> = Vec::new();
@@ -32,18 +32,14 @@ impl TextChange {
         (taken == [true]).then(|| Self { before: before.into(), after, edits })
     }
 
-    /// One edit, from the first byte that differs to the last.
+    /// Returns the change as one edit, from the first byte that differs to the last.
     pub fn between(before: &str, after: &str) -> Self {
-        let shared = |pairs: &mut dyn Iterator<Item = (char, char)>| -> usize {
-            pairs.take_while(|(one, other)| one == other).map(|(one, _)| one.len_utf8()).sum()
-        };
-        let head = shared(&mut before.chars().zip(after.chars()));
-        let tail = shared(&mut before[head..].chars().rev().zip(after[head..].chars().rev()));
+        let (head, tail) = edit::common_affixes(before, after);
         let edit = Edit { span: head..before.len() - tail, text: after[head..after.len() - tail].into() };
         Self { before: before.into(), after: after.into(), edits: vec![edit] }
     }
 
-    /// Each edit, with the place of its new text in `after`.
+    /// Returns each edit with the span of its new text in `after`.
     fn edits_with_new_spans(&self) -> impl Iterator<Item = (&Edit, Range<usize>)> {
         self.edits.iter().scan((0, 0), |(old_end, new_end), edit| {
             let start = *new_end + edit.span.start - *old_end;
@@ -58,7 +54,7 @@ impl TextChange {
         Self { edits: edits.collect(), before: self.after.clone(), after: self.before.clone() }
     }
 
-    /// The same change, made after `other`, which starts from the same text. None if the two meet.
+    /// Returns the same change, made after `other`, which starts from the same text. None if the two overlap.
     pub fn rebased_onto(&self, other: &Self) -> Option<Self> {
         let carry = |edit: &Edit| {
             let mut start = edit.span.start;
@@ -85,7 +81,7 @@ impl TextChange {
         })
     }
 
-    /// Stands for what is taken out and put in, wherever in the document that is.
+    /// Returns a digest of what is taken out and put in, wherever in the text that is.
     pub fn fingerprint(&self) -> String {
         let pairs: Vec<_> = self.edits.iter().map(|edit| (&self.before[edit.span.clone()], &edit.text)).collect();
         digest(&serde_json::json!(pairs).to_string())

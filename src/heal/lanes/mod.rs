@@ -1,6 +1,108 @@
-//! The ways to repair a bug.
+//! The ways to repair a bug. A lane only proposes: every write goes through the write gate.
+//!
+//! `routing` chooses the lane. `post` makes the rules' own edits, `fixer` is the `command` lane, which runs a user's
+//! program, and `reader_and_freshness` edit nothing. The `hold` lane leaves the bug to a person.
 
-pub mod fixer;
+mod fixer;
 pub mod post;
-pub mod reader_and_freshness;
+mod reader_and_freshness;
 pub mod routing;
+
+use sitemend_audit::Site;
+use sitemend_config::heal::Lane;
+use sitemend_ledger::{Bug, BugStatus, Ledger};
+use tokio_util::sync::CancellationToken;
+
+use self::post::link_remedies::LinkRemedies;
+use self::routing::LaneRouter;
+use crate::error::HealError;
+use crate::write_gate::policy::WritePolicy;
+use crate::write_gate::{Deferral, WriteGate};
+
+pub const AWAITING_DEPLOY: &str =
+    "the source is repaired, and the public page does not show it yet: waiting for a cache or a deploy";
+pub const DEPLOY_OVERDUE: &str =
+    "the source was repaired over a day ago, and the public page still does not show it: purge, merge or deploy";
+
+/// What a lane works with.
+pub struct LaneContext<'a> {
+    pub site: &'a Site,
+    pub ledger: &'a Ledger,
+    pub gate: WriteGate<'a>,
+    pub policy: WritePolicy<'a>,
+    pub router: LaneRouter<'a>,
+    pub stop: CancellationToken,
+}
+
+pub type LaneResult = Result<LaneOutcome, HealError>;
+
+/// How a lane ended, when nothing went wrong.
+pub enum LaneOutcome {
+    /// The lane has finished with the bug, and leaves it with this status, for this reason.
+    Finished(BugStatus, &'static str),
+    /// The source is repaired. [`confirm_repair`] judges the public page once the run's writes are published.
+    Written(LinkRemedies),
+    /// The gate only shows the lane's proposal for now.
+    Deferred(Deferral),
+}
+
+/// Runs the bug's lane, within the time limit.
+pub async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
+    let lane = context.router.lane_for(bug);
+    if bug.status != BugStatus::Waiting || bug.lane != Some(lane) {
+        bug.note(format!("lane: {lane}"));
+    }
+    (bug.status, bug.lane) = (BugStatus::Healing, Some(lane));
+    context.gate.save_bug(bug)?;
+    context.policy.forget_remedies();
+    let limit = context.site.config.heal.time_limit.0;
+    let work = async {
+        let result = match lane {
+            Lane::Post => post::heal(context, bug).await,
+            Lane::Freshness => reader_and_freshness::freshness(context, bug).await,
+            Lane::Reader => reader_and_freshness::reader(context, bug).await,
+            Lane::Command => Box::pin(fixer::heal(context, bug)).await,
+            Lane::Hold => Err(HealError::Hold(context.router.hold_reason(bug))),
+        };
+        if matches!(result, Err(HealError::Hold(_))) && lane != Lane::Post {
+            find_edit_location(context, bug).await;
+        }
+        result
+    };
+    // A write that is cut off here is in doubt, as after a kill, and is settled in the same way.
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+        context.gate.count_attempt(bug);
+        let limit = humantime::format_duration(limit);
+        Err(HealError::Unavailable(format!("not healed within the time limit of {limit}")))
+    })
+}
+
+/// Judges the public page of a bug whose lane ended with [`LaneOutcome::Written`].
+pub async fn confirm_repair(context: &LaneContext<'_>, bug: &mut Bug, remedies: LinkRemedies) -> LaneResult {
+    match bug.lane {
+        Some(Lane::Command) => Box::pin(fixer::confirm(context, bug)).await,
+        _ => post::confirm(context, bug, remedies).await,
+    }
+}
+
+/// Records where a person can edit the bug's page. This is only a help, so failures are ignored.
+async fn find_edit_location(context: &LaneContext<'_>, bug: &mut Bug) {
+    let config = &context.site.config;
+    if config.cms.is_some()
+        && let Ok(page) = context.site.read_page(&bug.url(config.url()), false).await
+        && let Ok(id) = context.gate.locate(&page).await
+    {
+        let _ = context.gate.read(&id, bug).await;
+    }
+}
+
+/// Closes a bug that has nothing left to repair. `if_unwritten` is the reason for one that never got a write.
+fn close_bug(bug: &Bug, has_ignored_occurrences: bool, if_unwritten: &'static str) -> LaneOutcome {
+    if has_ignored_occurrences {
+        LaneOutcome::Finished(BugStatus::Ignored, "all that is left is what a person ignored")
+    } else if bug.occurrences.iter().any(|tracked| tracked.repairs > 0) {
+        LaneOutcome::Finished(BugStatus::Healed, "verified in the stored source and on the public page")
+    } else {
+        LaneOutcome::Finished(BugStatus::Resolved, if_unwritten)
+    }
+}

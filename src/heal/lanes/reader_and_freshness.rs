@@ -1,104 +1,78 @@
-//! The lanes that edit nothing: `freshness` and `reader`. Each is closed by what the public page then shows.
+//! The lanes that edit nothing: `reader` and `freshness`. Each closes its bug by what the public page then shows.
 
-use anyhow::{Result, bail};
-use sitemend_audit::{AuditPlan, PageCoverage, PageReadError, Site};
-use sitemend_ledger::{Bug, BugStatus};
-use tokio_util::sync::CancellationToken;
+use sitemend_audit::PageCoverage;
+use sitemend_ledger::{Bug, BugStatus, TrackedOccurrence};
 
+use super::{LaneContext, LaneOutcome, LaneResult};
 use crate::addresses::{AddressRejection, ensure_answers_200};
-use crate::write_gate::DAY;
-use crate::{HealError, Healer, LaneOutcome, sweep, user_hooks};
+use crate::bug_page::{audit_page, finding_for};
+use crate::error::HealError;
+use crate::write_gate::{DAY, GateOutcome};
+use crate::{sweep, user_hooks};
 
-/// Fails if the site gives no answer at all. Any answer will do: a failing home page is a bug like another.
-pub async fn ensure_site_is_reachable(site: &Site) -> Result<()> {
-    let url = site.config.url();
-    if let Err(PageReadError::Unreachable(why)) = site.read_page(url, false).await {
-        bail!(
-            "cannot reach {url}: {why}\nA repair is verified on the public site, so nothing was done. Check `url`, and that the site is up."
-        );
-    }
-    Ok(())
-}
-
-pub async fn reader(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<LaneOutcome, HealError> {
-    healer.gate.ensure_attempts_left(bug)?;
-    healer.gate.count_attempt(bug);
-    let fault = match ensure_answers_200(healer.site, &bug.url(healer.site.config.url())).await {
-        Ok(()) => find_remaining_fault(healer, bug).await?,
+/// Waits for a failing page to come back by itself.
+pub async fn reader(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
+    context.gate.ensure_attempts_left(bug)?;
+    context.gate.count_attempt(bug);
+    let fault = match ensure_answers_200(context.site, &bug.url(context.site.config.url())).await {
+        Ok(()) => find_remaining_fault(context, bug).await?,
         Err(AddressRejection::Wrong(fault) | AddressRejection::Unverified(fault)) => Some(fault),
     };
-    match fault {
-        None => Ok(LaneOutcome::Finished(
-            BugStatus::Resolved,
-            "the page has come back by itself, with its own content".into(),
-        )),
-        Some(fault) => Err(wait_or_hold(
-            healer,
-            bug,
-            &format!("the page still fails: {fault}"),
-            "Look at the server's log for this page",
-        )),
+    if let Some(fault) = fault {
+        let help = "Look at the server's log for this page";
+        return wait_or_hold(context, bug, format!("the page still fails: {fault}"), help);
     }
+    Ok(LaneOutcome::Finished(BugStatus::Resolved, "the page has come back by itself, with its own content"))
 }
 
-pub async fn freshness(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<LaneOutcome, HealError> {
-    let config = &healer.site.config;
-    let healed = || LaneOutcome::Finished(BugStatus::Healed, "the stamp has moved, and keeps the promise".into());
-    let Some(fault) = find_remaining_fault(healer, bug).await? else {
-        return Ok(match bug.attempts.is_empty() && bug.failing_since.is_none() {
-            true => LaneOutcome::Finished(
-                BugStatus::Resolved,
-                "the stamp keeps the promise, though `reverify` has not run".into(),
-            ),
-            false => healed(),
-        });
+/// Calls the user's `reverify` hook for a page whose date stamp is too old.
+pub async fn freshness(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
+    let config = &context.site.config;
+    let healed = Ok(LaneOutcome::Finished(BugStatus::Healed, "the stamp has moved, and keeps the promise"));
+    let Some(fault) = find_remaining_fault(context, bug).await? else {
+        if bug.attempts.is_empty() && bug.failing_since.is_none() {
+            let why = "the stamp keeps the promise, though `reverify` has not run";
+            return Ok(LaneOutcome::Finished(BugStatus::Resolved, why));
+        }
+        return healed;
     };
     let url = bug.url(config.url());
     let mut promises = config.freshness.iter().filter(|promise| promise.pages.is_empty_or_matches(&url));
     let Some(reverify) = promises.find_map(|promise| promise.reverify.as_ref()) else {
-        return Err(HealError::Hold(format!(
-            "{fault}. sitemend never writes a date: check the page and update its stamp, or give its [[freshness]] a `reverify`"
-        )));
+        let help =
+            "sitemend never writes a date: check the page and update its stamp, or give its [[freshness]] a `reverify`";
+        return Err(HealError::hold(fault, help));
     };
-    healer.gate.permit_action(bug, &format!("{} to verify {} again", user_hooks::describe(reverify), bug.page))?;
-    bug.note("running `reverify`");
-    healer.gate.save_bug(bug)?;
-    let advice = "Check the page by hand, and what `reverify` does";
-    if let Err(error) = user_hooks::call(reverify, "freshness.reverify", config, bug).await {
-        return Err(wait_or_hold(healer, bug, &format!("`reverify` failed: {error:#}"), advice));
+    let action = format!("{} to verify {} again", user_hooks::describe(reverify), bug.page);
+    if let GateOutcome::Deferred(deferral) = context.gate.permit_action(bug, &action)? {
+        return Ok(LaneOutcome::Deferred(deferral));
     }
-    match find_remaining_fault(healer, bug).await? {
-        None => Ok(healed()),
-        Some(fault) => Err(wait_or_hold(healer, bug, &format!("`reverify` has run, and still: {fault}"), advice)),
+    bug.note("running `reverify`");
+    context.gate.save_bug(bug)?;
+    let help = "Check the page by hand, and what `reverify` does";
+    if let Err(error) = user_hooks::call(reverify, "freshness.reverify", config, bug).await {
+        return wait_or_hold(context, bug, format!("`reverify` failed: {error:#}"), help);
+    }
+    match find_remaining_fault(context, bug).await? {
+        None => healed,
+        Some(fault) => wait_or_hold(context, bug, format!("`reverify` has run, and still: {fault}"), help),
     }
 }
 
 /// Waits for a day from the first failure, and then asks for a person.
-fn wait_or_hold(healer: &Healer, bug: &mut Bug, fault: &str, advice: &str) -> HealError {
-    let now = healer.gate.now();
+fn wait_or_hold(context: &LaneContext, bug: &mut Bug, fault: String, help: &str) -> LaneResult {
+    let now = context.gate.now();
     let until = *bug.failing_since.get_or_insert(now) + DAY;
-    match now < until {
-        true => HealError::Wait { reason: fault.into(), until: Some(until) },
-        false => HealError::Hold(format!("after a day of trying, {fault}. {advice}")),
+    if now < until {
+        return Err(HealError::Wait(fault.into(), Some(until)));
     }
+    Err(HealError::hold(format!("after a day of trying, {fault}"), help))
 }
 
-/// Audits the bug's page anew, as a sweep would. Returns what is wrong, or None if it is proven right.
-async fn find_remaining_fault(healer: &Healer<'_>, bug: &mut Bug) -> Result<Option<String>, HealError> {
-    let site = healer.site;
-    let plan = AuditPlan {
-        seeds: vec![bug.url(site.config.url())],
-        follows_links: false,
-        refuses_other_origin: true,
-        ..sweep::plan_for_bugs(std::slice::from_ref(bug))
-    };
-    let audit = site
-        .audit(plan, CancellationToken::new())
-        .await
-        .map_err(|error| HealError::Unavailable(format!("{error:#}")))?;
-    if let Some(finding) =
-        audit.report.findings.iter().find(|finding| finding.page == bug.page && finding.rule == bug.rule)
-    {
+/// Audits the bug's page anew. Returns what is wrong, or None if it is proven right.
+async fn find_remaining_fault(context: &LaneContext<'_>, bug: &mut Bug) -> Result<Option<String>, HealError> {
+    let audit = audit_page(context.site, bug).await?;
+    if let Some(finding) = finding_for(&audit, bug) {
         return Ok(Some(finding.detail.to_string()));
     }
     match audit.coverage.get(&bug.page) {
@@ -106,16 +80,15 @@ async fn find_remaining_fault(healer: &Healer<'_>, bug: &mut Bug) -> Result<Opti
         Some(read @ PageCoverage::Read { .. })
             if bug.occurrences.iter().all(|tracked| sweep::proves_gone(read, &bug.rule, tracked)) =>
         {
-            healer.policy.ensure_healthy().await?;
-            bug.occurrences.iter_mut().for_each(|tracked| tracked.mark_gone());
+            context.policy.ensure_healthy().await?;
+            bug.occurrences.iter_mut().for_each(TrackedOccurrence::mark_gone);
             Ok(None)
         }
         _ => {
-            let url = bug.url(site.config.url());
-            let unverified = &audit.report.unverified;
+            let (url, unverified) = (bug.url(context.site.config.url()), &audit.report.unverified);
             let why = unverified.iter().find(|entry| entry.target == url.as_str()).or(unverified.first());
             let why = why.map_or("it was not read as before", |entry| &entry.reason);
-            Err(HealError::Wait { reason: format!("the page could not be judged: {why}"), until: None })
+            Err(HealError::wait(format!("the page could not be judged: {why}")))
         }
     }
 }

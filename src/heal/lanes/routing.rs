@@ -1,11 +1,14 @@
-//! Which bugs are in the pool, and which lane takes each.
+//! Decides which bugs are in the pool, and which lane takes each.
 
 use anyhow::{Result, bail};
 use sitemend_audit::Site;
+use sitemend_base::error::UserError;
 use sitemend_base::wording::shorten;
 use sitemend_config::heal::{Lane, LaneConfig};
 use sitemend_ledger::{Bug, BugStatus};
 use sitemend_rules::Slug;
+
+use crate::error::Explanation;
 
 pub struct LaneRouter<'a> {
     site: &'a Site,
@@ -17,13 +20,15 @@ impl<'a> LaneRouter<'a> {
         let known = sitemend_config::rule_files::load_all(config)?;
         for (lane, slug) in config.lanes.iter().flat_map(|lane| lane.rules.iter().map(move |slug| (lane.name, slug))) {
             if !known.iter().any(|rule| rule.slug == *slug) {
-                bail!("the `{lane}` lane names the rule `{slug}`, which does not exist\nSee `sitemend rules list`.");
+                let cause = format!("the `{lane}` lane names the rule `{slug}`, which does not exist");
+                bail!(UserError::new(cause, "See `sitemend rules list`."));
             }
         }
         Ok(Self { site })
     }
 
-    /// A blocked bug needs a person, and a change of the settings may be that person's answer.
+    /// Whether a run takes the bug. A blocked bug needs a person, and a change of the settings may be that person's
+    /// answer.
     pub fn is_in_pool(&self, bug: &Bug) -> bool {
         match bug.status {
             BugStatus::Blocked => {
@@ -33,12 +38,8 @@ impl<'a> LaneRouter<'a> {
         }
     }
 
-    /// A diff that waits for approval is left as it was shown.
-    pub fn has_work(&self, bug: &Bug, reviewing: bool) -> bool {
-        bug.status.is_open() && !(reviewing && bug.status == BugStatus::Review)
-    }
-
-    /// What is stored with a bug that its lane blocks. Format 1 stored another text, so such a bug gets one more try.
+    /// Returns what is stored with a bug that its lane blocks. Ledger format 1 stored another text, so such a bug gets
+    /// one more try.
     pub fn settings_for(&self, bug: &Bug) -> String {
         // A site may come to answer 410 for a page, and its links are then no longer held.
         let gone = bug.present_occurrences().filter(|tracked| tracked.http_status == Some(410));
@@ -53,41 +54,38 @@ impl<'a> LaneRouter<'a> {
                 && lane.pages.is_empty_or_matches(&url)
                 && self.can_heal(lane.name, &bug.rule)
         };
-        match config.lanes.is_empty() {
-            true => self.default_lane(&bug.rule),
-            false => config.lanes.iter().find(takes).map_or(Lane::Hold, |lane| lane.name),
+        if config.lanes.is_empty() {
+            return self.default_lane(&bug.rule);
         }
+        config.lanes.iter().find(takes).map_or(Lane::Hold, |lane| lane.name)
     }
 
     fn default_lane(&self, rule: &Slug) -> Lane {
-        [Lane::Post, Lane::Freshness, Lane::Reader]
-            .into_iter()
-            .find(|lane| self.can_heal(*lane, rule))
-            .unwrap_or(Lane::Hold)
+        let lanes = [Lane::Post, Lane::Freshness, Lane::Reader];
+        lanes.into_iter().find(|lane| self.can_heal(*lane, rule)).unwrap_or(Lane::Hold)
     }
 
     fn can_heal(&self, lane: Lane, slug: &Slug) -> bool {
         let Some(rule) = self.site.rules.get(slug) else { return lane == Lane::Hold };
         match lane {
             Lane::Post => rule.can_repair(),
-            Lane::Freshness => *slug == Slug::Freshness,
-            Lane::Reader => *slug == Slug::ReaderError,
+            Lane::Freshness => slug.can_be_reverified(),
+            Lane::Reader => slug.reports_page_failures(),
             Lane::Command | Lane::Hold => true,
         }
     }
 
-    pub fn hold_reason(&self, bug: &Bug) -> String {
-        let what =
-            bug.present_occurrences().find(|tracked| !tracked.is_ignored()).map_or("", |tracked| &tracked.message);
-        let what = shorten(what, 200);
-        match self.default_lane(&bug.rule) {
-            _ if self.site.rules.get(&bug.rule).is_none() => {
-                format!("the rule `{}` is off. `sitemend bugs ignore {}` closes the bug", bug.rule, bug.id)
-            }
-            Lane::Hold => format!("{what}. This rule has no safe repair: correct the page by hand"),
-            lane => {
-                format!("{what}. No [[lane]] sends this bug to the `{lane}` lane: add one, or correct the page by hand")
-            }
+    /// Explains why the bug is in the `hold` lane.
+    pub fn hold_reason(&self, bug: &Bug) -> Explanation {
+        if self.site.rules.get(&bug.rule).is_none() {
+            let help = format!("`sitemend bugs ignore {}` closes the bug", bug.id);
+            return Explanation::new(format!("the rule `{}` is off", bug.rule), help);
         }
+        let first = bug.present_occurrences().find(|tracked| !tracked.is_ignored());
+        let help = match self.default_lane(&bug.rule) {
+            Lane::Hold => "This rule has no safe repair: correct the page by hand".into(),
+            lane => format!("No [[lane]] sends this bug to the `{lane}` lane: add one, or correct the page by hand"),
+        };
+        Explanation::new(shorten(first.map_or("", |tracked| &tracked.message), 200), help)
     }
 }

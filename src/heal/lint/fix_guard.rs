@@ -10,7 +10,7 @@ use sitemend_page::{Page, Syntax, edit, heading_ids};
 use sitemend_rules::findings::Occurrence;
 
 use super::draft::Draft;
-use super::generator_config;
+use super::generator_config::{may_have_base_path, puts_titles_in_addresses, reads_heading_ids};
 use super::inbound_links::InboundLinks;
 use super::offline_site::OfflineSite;
 
@@ -27,16 +27,14 @@ pub struct FixGuard<'a> {
 
 impl<'a> FixGuard<'a> {
     pub fn new(site: &'a OfflineSite, inbound: &'a InboundLinks, draft: &'a Draft, page: &'a Page) -> Self {
-        let slug_is_ignored = || draft.named_path.as_deref().is_some_and(generator_config::puts_titles_in_addresses);
-        let title = FrontMatterTitle::of(page)
-            .filter(|title| !draft.has_certain_url && (!title.has_slug() || slug_is_ignored()));
-        let has_base_path = site
-            .has_base_path()
-            .unwrap_or_else(|| draft.named_path.as_deref().is_some_and(generator_config::may_have_base_path));
+        let file = draft.named_path.as_deref();
+        let may_move_page = |title: &FrontMatterTitle| !title.has_slug() || file.is_some_and(puts_titles_in_addresses);
+        let title = FrontMatterTitle::of(page).filter(|title| !draft.has_certain_url && may_move_page(title));
+        let has_base_path = site.has_base_path().unwrap_or_else(|| file.is_some_and(may_have_base_path));
         Self { site, inbound, draft, page, title, may_prefix_links: has_base_path && page.syntax != Syntax::WordPress }
     }
 
-    /// The edits to make for an occurrence that has some, or why they are held.
+    /// Returns the edits to make for an occurrence that has some, or why they are held.
     pub fn admit(&self, found: &Occurrence) -> Result<EditResult> {
         let is_in_title =
             |title: &FrontMatterTitle| found.edits.iter().any(|edit| title.span.contains(&edit.span.start));
@@ -65,7 +63,7 @@ impl<'a> FixGuard<'a> {
         Ok(Ok(edits))
     }
 
-    /// The edit that writes the heading's id out, if a page links to that id.
+    /// Returns the edit that writes the heading's id out, if a page links to that id, or why that cannot be done.
     fn keep_id(&self, heading: &heading_ids::RewordedHeading) -> Result<Option<Edit>, String> {
         let held = || format!("another page may link to the heading \"{}\" by its present text", heading.text);
         if self.inbound.link_to_heading(self.draft, &heading.text) {
@@ -75,10 +73,11 @@ impl<'a> FixGuard<'a> {
             |id: &&String| self.site.is_linked_to(self.draft, id) || self.inbound.link_to_id(self.draft, id);
         let linked: BTreeSet<&String> = heading.ids.iter().filter(is_linked).collect();
         let Some(id) = linked.first() else { return Ok(None) };
-        let can_write_ids = heading_ids::has_written_ids(self.page)
-            || self.draft.named_path.as_deref().is_some_and(generator_config::reads_heading_ids);
-        let edit =
-            (can_write_ids && linked.len() == 1).then(|| heading_ids::write_id(self.page, heading, id)).flatten();
-        edit.map(Some).ok_or_else(held)
+        let can_write_ids =
+            heading_ids::has_written_ids(self.page) || self.draft.named_path.as_deref().is_some_and(reads_heading_ids);
+        if !can_write_ids || linked.len() > 1 {
+            return Err(held());
+        }
+        heading_ids::write_id(self.page, heading, id).map(Some).ok_or_else(held)
     }
 }

@@ -7,19 +7,19 @@ use regex::Regex;
 use sitemend_stores::files::generators::Generator;
 use walkdir::WalkDir;
 
-/// These read `## Heading {#id}` with no set-up.
+/// The generators that read `## Heading {#id}` with no set-up.
 const READ_HEADING_IDS: [&str; 5] = ["Hugo", "Docusaurus", "mdBook", "Zola", "Quarto"];
 const VITEPRESS_CONFIGS: [&str; 4] =
     [".vitepress/config.js", ".vitepress/config.ts", ".vitepress/config.mjs", ".vitepress/config.mts"];
 
-/// The nearest folder above the file that is the top of a generator's project or of a repository.
+/// Returns the nearest folder above the file that is the top of a generator's project or of a repository.
 pub fn project_root(file: &Path) -> Option<PathBuf> {
     let file = std::path::absolute(file).ok()?;
     let is_top = |folder: &&Path| !configs_in(folder).is_empty() || folder.join(".git").exists();
     file.ancestors().skip(1).find(is_top).map(PathBuf::from)
 }
 
-/// Each generator's name and config file.
+/// Returns the name and config file of each generator in the folder.
 fn configs_in(folder: &Path) -> Vec<(&'static str, PathBuf)> {
     let known = Generator::all_at(folder).into_iter().map(|(generator, config)| (generator.name, config));
     let vitepress = VITEPRESS_CONFIGS.iter().map(|name| folder.join(name)).filter(|config| config.exists());
@@ -35,7 +35,7 @@ pub fn reads_heading_ids(file: &Path) -> bool {
     !configs.is_empty() && configs.iter().all(|(name, _)| READ_HEADING_IDS.contains(name) || *name == "VitePress")
 }
 
-/// The text of a config file, or of all the files in a folder such as Hugo's `config/_default`.
+/// Reads a config file, or all the files in a folder such as Hugo's `config/_default`.
 fn read_config(config: &Path) -> String {
     let files = WalkDir::new(config).max_depth(1).into_iter().flatten();
     files.filter_map(|file| std::fs::read_to_string(file.path()).ok()).collect::<Vec<_>>().join("\n")

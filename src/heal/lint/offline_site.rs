@@ -1,4 +1,4 @@
-//! Verdicts on a draft's links without the network: from the last sweep's routes and the files that exist now.
+//! Judges a draft's links without the network: by the last sweep's routes and the files that exist now.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use sitemend_config::cms::CmsConfig;
 use sitemend_crawl::link_graph::anchors::{Anchors, names_an_element};
 use sitemend_evidence::near_match::{NearMatchSearch, Tolerance};
 use sitemend_ledger::SiteInventory;
-use sitemend_page::{Link, LinkKind, Page, name_of};
+use sitemend_page::{Link, LinkKind, Page};
 use sitemend_rules::RuleFacts;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
 use sitemend_rules::findings::Unverified;
@@ -22,8 +22,10 @@ use url::Url;
 
 use super::draft::Draft;
 use super::{NO_SITE, generator_config};
+use crate::error::Explanation;
+use sitemend_page::name_of;
 
-/// Where generators keep the files that they serve as they are, beside the folder of the pages.
+/// The folders, beside that of the pages, in which generators keep the files that they serve as they are.
 const STATIC_FOLDERS: [&str; 3] = ["static", "public", "assets"];
 /// A near match is looked for among this many routes at most.
 const MAX_HINT_ROUTES: usize = 20_000;
@@ -33,13 +35,12 @@ pub struct OfflineSite<'c> {
     scope: SiteScope,
     /// Whether anything is known of the site but its address.
     is_known: bool,
-    /// The last sweep reached every page.
-    is_fully_swept: bool,
-    /// The paths that answer, or will once the drafts are published, by [`normalize_path`] path.
+
+    /// The routes that answer, or will once the drafts are published, by their normalized path.
     routes: FxHashMap<String, String>,
     sources: Option<(FileStore, PathBuf)>,
     addresses: FxHashMap<PathBuf, Url>,
-    /// The rest of the last sweep's survey. Its routes have moved to `routes`.
+    /// The last sweep's inventory, without its routes, which have moved to `routes`.
     inventory: Option<SiteInventory>,
 }
 
@@ -50,30 +51,22 @@ enum OfflineLinkStatus {
     Dead(DeadTarget),
 }
 
-/// A path without the differences that servers overlook.
+/// Returns the path without the differences that servers overlook.
 fn normalize_path(path: &str) -> String {
     let path = percent_decode_str(path.split('?').next().unwrap_or_default()).decode_utf8_lossy();
     path.strip_suffix("/index.html").unwrap_or(&path).trim_end_matches('/').into()
 }
 
 impl<'c> OfflineSite<'c> {
+    /// Returns a site of which only the address is known.
     pub fn unknown(config: &'c Config) -> Self {
-        let (routes, addresses) = Default::default();
-        Self {
-            config,
-            scope: SiteScope::around(config.url()),
-            is_known: false,
-            is_fully_swept: false,
-            routes,
-            sources: None,
-            addresses,
-            inventory: None,
-        }
+        let (scope, (routes, addresses)) = (SiteScope::around(config.url()), Default::default());
+        Self { config, scope, is_known: false, routes, sources: None, addresses, inventory: None }
     }
 
     pub fn open(config: &'c Config) -> Result<Self> {
         let mut inventory = SiteInventory::read(config)?;
-        let routes = inventory.as_mut().map(|survey| std::mem::take(&mut survey.routes)).unwrap_or_default();
+        let routes = inventory.as_mut().map(|inventory| std::mem::take(&mut inventory.routes)).unwrap_or_default();
         let root = match &config.cms {
             Some(CmsConfig::Files(settings)) => Some(config.path(&settings.root)),
             // sitemend's own clone is no place to write drafts. The config may lie in the author's checkout.
@@ -82,24 +75,27 @@ impl<'c> OfflineSite<'c> {
         };
         let sources = root.map(|root| (FileStore::at(root.components().collect(), config.url().clone()), root));
         let addresses = sources.as_ref().map(|(files, _)| files.addresses()).transpose()?.unwrap_or_default();
-        Ok(Self {
-            config,
-            scope: SiteScope::around(config.url()),
-            is_known: true,
-            is_fully_swept: inventory.as_ref().is_some_and(|survey| survey.complete),
-            // Of a path and its variants with a query, the path comes last and stays.
-            routes: routes.into_iter().rev().map(|route| (normalize_path(&route), route)).collect(),
-            addresses: addresses.into_iter().filter_map(|(path, url)| Some((path.canonicalize().ok()?, url))).collect(),
-            sources,
-            inventory,
-        })
+        let addresses =
+            addresses.into_iter().filter_map(|(path, url)| Some((path.canonicalize().ok()?, url))).collect();
+        // Of a path and its variants with a query, the path comes last and stays.
+        let routes = routes.into_iter().rev().map(|route| (normalize_path(&route), route)).collect();
+        Ok(Self { is_known: true, routes, sources, addresses, inventory, ..Self::unknown(config) })
+    }
+
+    fn is_fully_swept(&self) -> bool {
+        self.inventory.as_ref().is_some_and(|inventory| inventory.complete)
+    }
+
+    /// Returns the route that answers at the address's path, if one does.
+    fn route_of(&self, url: &Url) -> Option<&String> {
+        self.routes.get(&normalize_path(url.path()))
     }
 
     pub fn url(&self) -> &Url {
         self.config.url()
     }
 
-    /// The folder of the site's sources.
+    /// Returns the folder of the site's sources.
     pub fn root(&self) -> Option<&Path> {
         self.sources.as_ref().map(|(_, root)| root.as_path())
     }
@@ -111,24 +107,23 @@ impl<'c> OfflineSite<'c> {
 
     /// Whether the last sweep saw a link to this id on the draft's page.
     pub fn is_linked_to(&self, draft: &Draft, id: &str) -> bool {
-        let swept =
-            self.routes.get(&normalize_path(draft.page.url.path())).and_then(|route| self.url().join(route).ok());
-        self.inventory.as_ref().zip(swept).is_some_and(|(survey, page)| survey.is_linked_to(&page, id))
+        let swept = self.route_of(&draft.page.url).and_then(|route| self.url().join(route).ok());
+        self.inventory.as_ref().zip(swept).is_some_and(|(inventory, page)| inventory.is_linked_to(&page, id))
     }
 
-    /// Why the draft's file may get no edit at all, if that is so.
-    pub fn refusal_to_edit(&self, draft: &Draft) -> Option<String> {
+    /// Returns why the draft's file may get no edit at all, if that is so.
+    pub fn refusal_to_edit(&self, draft: &Draft) -> Option<Explanation> {
         let file = draft.named_path.as_deref().filter(|file| file.exists())?;
         // A draft that was given its address need not lie among the sources yet.
         let has_root = matches!(self.config.cms, Some(CmsConfig::Files(_) | CmsConfig::Git(_)));
         if !draft.has_given_url && !has_root && generator_config::is_outside_source_folders(file) {
-            return Some(format!(
-                "{} is outside the folders that the site's generator reads\nIf it is meant for the site, give it its --url.",
-                file.display()
-            ));
+            let cause = format!("{} is outside the folders that the site's generator reads", file.display());
+            return Some(Explanation::new(cause, "If it is meant for the site, give it its --url."));
         }
         let without_root = draft.has_given_url.then(|| Config::for_site(self.url().clone()));
-        ensure_repairable(file, without_root.as_ref().unwrap_or(self.config)).err().map(|why| why.to_string())
+        ensure_repairable(file, without_root.as_ref().unwrap_or(self.config))
+            .err()
+            .map(|why| why.to_string().replace('\n', ". ").into())
     }
 
     /// Whether the draft is read away from the site, as a README is, so that its links to the site need their host.
@@ -140,11 +135,10 @@ impl<'c> OfflineSite<'c> {
         (is_outside || is_readme) && self.refusal_to_edit(draft).is_some()
     }
 
-    /// The address that a source file has by convention, and whether the last sweep found a page there.
+    /// Returns the address that a source file has by convention, and whether the last sweep found a page there.
     pub fn address_of(&self, file: &Path) -> Option<(Url, bool)> {
         let url = self.addresses.get(&file.canonicalize().ok()?)?;
-        let swept = self.routes.contains_key(&normalize_path(url.path()));
-        Some((url.clone(), swept))
+        Some((url.clone(), self.route_of(url).is_some()))
     }
 
     /// Adds the addresses of the drafts themselves, and those of their targets that a source file has.
@@ -152,8 +146,7 @@ impl<'c> OfflineSite<'c> {
         let mut living: Vec<Url> = drafts.iter().map(|draft| draft.page.url.clone()).collect();
         if let Some((files, root)) = &self.sources {
             let targets = drafts.iter().flat_map(|draft| &draft.page.targets);
-            let unknown = targets
-                .filter(|url| self.scope.is_own_host(url) && !self.routes.contains_key(&normalize_path(url.path())));
+            let unknown = targets.filter(|url| self.scope.is_own_host(url) && self.route_of(url).is_none());
             let unknown: Vec<Url> = unknown.cloned().collect::<BTreeSet<_>>().into_iter().collect();
             let is_static = |url: &Url| {
                 let path = normalize_path(url.path());
@@ -183,23 +176,23 @@ impl<'c> OfflineSite<'c> {
             && !crawl.exclude.matches(url)
     }
 
-    /// What the rules may know about `page`, and the links that nothing here can decide.
+    /// Returns what the rules may know about `page`, and the links that cannot be decided offline.
     pub fn facts(&self, draft: &Draft, page: &Page) -> (RuleFacts, Vec<Unverified>) {
         let (mut facts, mut unverified) = (RuleFacts::new(page.url.clone(), None), Vec::new());
         let anchors = Anchors::of(page);
         for link in &page.links {
             let target = &page.targets[link.target as usize];
-            let (target, verdict) = match link.fragment.as_deref() {
+            let (target, status) = match link.fragment.as_deref() {
                 Some(fragment) if *target == page.url && self.is_known => {
                     (page.address(link).into(), own_fragment_status(page, &anchors, fragment))
                 }
                 _ if facts.dead_targets.contains_key(target.as_str()) => continue,
                 _ => (target.to_string(), self.link_status(draft, page, link)),
             };
-            match verdict {
+            match status {
                 OfflineLinkStatus::Alive | OfflineLinkStatus::Skipped => {}
                 OfflineLinkStatus::Unverified(reason) => unverified.push(Unverified { target, reason: reason.into() }),
-                OfflineLinkStatus::Dead(death) => drop(facts.dead_targets.insert(target, death)),
+                OfflineLinkStatus::Dead(dead) => drop(facts.dead_targets.insert(target, dead)),
             }
         }
         (facts, unverified)
@@ -211,7 +204,7 @@ impl<'c> OfflineSite<'c> {
         if !self.is_swept(target) || ["{{", "{%", "<?", "<%"].iter().any(|template| written.contains(template)) {
             return OfflineLinkStatus::Skipped;
         }
-        if self.routes.contains_key(&normalize_path(target.path())) {
+        if self.route_of(target).is_some() {
             return OfflineLinkStatus::Alive;
         }
         if !written.starts_with('/') && Url::parse(written).is_err() {
@@ -226,7 +219,7 @@ impl<'c> OfflineSite<'c> {
                 );
             }
         }
-        if !self.is_fully_swept {
+        if !self.is_fully_swept() {
             return OfflineLinkStatus::Unverified("no source file has it, and no sweep has seen the whole site");
         }
         let is_file = !link.kind.is_document()
@@ -249,32 +242,32 @@ impl<'c> OfflineSite<'c> {
         };
         let moved =
             self.config.redirects.iter().find(|(old, _)| is_old(old)).and_then(|(_, new)| self.url().join(new).ok());
-        let moved =
-            moved.filter(|new| self.scope.is_own_host(new) && self.routes.contains_key(&normalize_path(new.path())));
-        let near = (kind == LinkKind::Anchor && self.routes.len() <= MAX_HINT_ROUTES)
-            .then(|| {
-                NearMatchSearch::new(self.routes.values().map(String::as_str), Tolerance::Hint).page(name_of(target))
-            })
-            .flatten();
+        let moved = moved.filter(|new| self.scope.is_own_host(new) && self.route_of(new).is_some());
+        let mut hint = None;
+        if moved.is_none() && kind == LinkKind::Anchor && self.routes.len() <= MAX_HINT_ROUTES {
+            let near =
+                NearMatchSearch::new(self.routes.values().map(String::as_str), Tolerance::Hint).page(name_of(target));
+            hint = near.map(|near| format!("did you mean {near}?"));
+        }
         let reason = match self.sources {
             Some(_) => "the last sweep did not see it, and no source file has this address",
             None => "the last sweep did not see it",
         };
-        let hint = near.filter(|_| moved.is_none()).map(|near| format!("did you mean {near}?"));
+
         DeadTarget { reason: reason.into(), hint, remedy: moved.map_or(LinkRemedy::None, LinkRemedy::Retarget) }
     }
 
-    /// How many distinct targets the drafts have, and how many of them the gate does not check.
+    /// Counts the drafts' distinct targets, and those of them that lint does not check.
     pub fn count_targets(&self, drafts: &[Draft]) -> (usize, usize) {
         let targets: FxHashSet<&Url> = drafts.iter().flat_map(|draft| &draft.page.targets).collect();
         (targets.len(), targets.iter().filter(|url| !self.is_swept(url)).count())
     }
 
-    pub fn notice(&self, has_doubts: bool) -> Option<String> {
+    pub fn notice(&self, has_unverified: bool) -> Option<String> {
         if self.url().as_str() == NO_SITE {
             return Some("links were not checked: give --url, the address that the text will have".into());
         }
-        let wants_sweep = self.is_known && !self.is_fully_swept && has_doubts;
+        let wants_sweep = self.is_known && !self.is_fully_swept() && has_unverified;
         wants_sweep.then(|| "run `sitemend sweep` once, and lint will know which internal links are dead".into())
     }
 }
@@ -288,9 +281,6 @@ fn own_fragment_status(page: &Page, anchors: &Anchors, fragment: &str) -> Offlin
     }
     let near = NearMatchSearch::new([], Tolerance::Hint).fragment(fragment, anchors.names());
     let hint = near.map(|near| format!("did you mean #{near}?"));
-    OfflineLinkStatus::Dead(DeadTarget {
-        reason: format!("no #{fragment} on this page"),
-        hint,
-        remedy: LinkRemedy::None,
-    })
+    let reason = format!("no #{fragment} on this page");
+    OfflineLinkStatus::Dead(DeadTarget { reason, hint, remedy: LinkRemedy::None })
 }

@@ -7,6 +7,7 @@ use sitemend_base::wording::{count, shorten};
 use sitemend_rules::Slug;
 use sitemend_rules::findings::GuardWeakness;
 
+/// A page counts as just published for this long.
 const NEW_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A date without a zone may lie this far ahead of UTC.
 const ZONE_SLACK: SignedDuration = SignedDuration::from_hours(14);
@@ -15,11 +16,11 @@ const PAGES_NAMED: usize = 3;
 /// What the ledger knew of a finding before this run.
 pub struct FindingHistory {
     pub published: Option<Timestamp>,
-    /// It has an occurrence that was not there last time.
+    /// Whether the finding has an occurrence that was not there last time.
     pub has_new_occurrence: bool,
-    /// An earlier sweep saw it too.
+    /// Whether an earlier sweep saw the finding too.
     pub recurred: bool,
-    /// It is back after a heal.
+    /// Whether the finding is back after a heal.
     pub returned: bool,
 }
 
@@ -42,19 +43,21 @@ struct PageSample {
 }
 
 impl PreventionEvidence {
-    pub fn add(&mut self, rule: &Slug, page: &str, sighting: FindingHistory, now: Timestamp) {
+    pub fn add(&mut self, rule: &Slug, page: &str, history: FindingHistory, now: Timestamp) {
         let of_rule = self.0.entry(rule.clone()).or_default();
-        let is_new = sighting.published.is_some_and(|at| (now - NEW_FOR..now + ZONE_SLACK).contains(&at));
+        let is_new = history.published.is_some_and(|at| (now - NEW_FOR..now + ZONE_SLACK).contains(&at));
         for (pages, belongs) in [
             (&mut of_rule.found, true),
             (&mut of_rule.just_published, is_new),
-            (&mut of_rule.seen_again, sighting.recurred || sighting.returned),
-            (&mut of_rule.returned, sighting.returned),
+            (&mut of_rule.seen_again, history.recurred || history.returned),
+            (&mut of_rule.returned, history.returned),
         ] {
             if belongs {
                 pages.count += 1;
-                pages.has_new_occurrence |= sighting.has_new_occurrence;
-                pages.named.extend((pages.count <= PAGES_NAMED).then(|| shorten(page, 100).into_owned()));
+                pages.has_new_occurrence |= history.has_new_occurrence;
+                if pages.count <= PAGES_NAMED {
+                    pages.named.push(shorten(page, 100).into_owned());
+                }
             }
         }
     }
@@ -65,7 +68,7 @@ impl PreventionEvidence {
 }
 
 impl RuleEvidence {
-    /// What shows the weakness, if anything does, and whether any of that is new.
+    /// Describes what shows the weakness, if anything does, and says whether any of that is new.
     pub fn describe(&self, kind: GuardWeakness) -> Option<(String, bool)> {
         match kind {
             GuardWeakness::Leak => (self.returned.describe("back after a heal on {}"))

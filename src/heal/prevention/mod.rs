@@ -1,10 +1,10 @@
 //! Turns what keeps being found into proposals for a guard at the time of writing. It changes no guard itself.
 
-mod advice;
 mod evidence;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
+use sitemend_base::error::UserError;
 use sitemend_config::Config;
 use sitemend_ledger::{GuardProposal, Ledger, ProposalNote};
 use sitemend_rules::Slug;
@@ -36,24 +36,17 @@ pub fn update_proposals(
     }
     for (rule, shown) in seen.by_rule() {
         let kind = kind_for(rule);
-        let Some((evidence, is_news)) = shown.describe(kind) else { continue };
-        let guard = advice::recommended_guard(rule, kind, config);
+        let Some((evidence, is_new)) = shown.describe(kind) else { continue };
+        let guard = recommended_guard(rule, kind, config);
         let last = all.iter().rposition(|proposal| proposal.rule == *rule && proposal.kind == kind);
         let index = match last {
             Some(open) if all[open].closed.is_none() => open,
             // What a person has seen and closed is no reason to ask again.
-            Some(_) if !is_news => continue,
+            Some(_) if !is_new => continue,
             _ => {
-                let (id, rule) = (all.last().map_or(0, |last| last.id) + 1, rule.clone());
-                all.push(GuardProposal {
-                    id,
-                    rule,
-                    kind,
-                    guard: String::new(),
-                    opened: now,
-                    closed: None,
-                    notes: vec![],
-                });
+                let id = all.last().map_or(0, |last| last.id) + 1;
+                let (rule, guard) = (rule.clone(), String::new());
+                all.push(GuardProposal { id, rule, kind, guard, opened: now, closed: None, notes: Vec::new() });
                 all.len() - 1
             }
         };
@@ -62,15 +55,22 @@ pub fn update_proposals(
         changed.push(all[index].clone());
     }
     ledger.save_guard_proposals(&changed)?;
-    let open = all.into_iter().filter(|proposal| proposal.closed.is_none());
-    let open: Vec<GuardProposalSummary> = open
-        .map(|GuardProposal { id, rule, kind, guard, .. }| GuardProposalSummary { id, rule, kind, guard })
-        .collect();
-    report.notices.extend(
-        open.iter().map(|one| format!("Proposal {}, for a {} in `{}`: {}", one.id, one.kind, one.rule, one.guard)),
-    );
-    report.proposals = Some(open);
+    let open = report.proposals.insert(Vec::new());
+    for GuardProposal { id, rule, kind, guard, .. } in all.into_iter().filter(|proposal| proposal.closed.is_none()) {
+        report.notices.push(format!("Proposal {id}, for a {kind} in `{rule}`: {guard}"));
+        open.push(GuardProposalSummary { id, rule, kind, guard });
+    }
     Ok(())
+}
+
+/// Says which guard would stop the rule's defects before they are published.
+fn recommended_guard(rule: &Slug, kind: GuardWeakness, config: &Config) -> String {
+    let guard = rule.guard_advice();
+    if kind == GuardWeakness::Leak {
+        return format!("Its guard let it through. Find the way of publishing that passes it by; there, {guard}.");
+    }
+    let step = if config.prevention.partial.contains(rule) { "Widen its guard" } else { "Add a guard" };
+    format!("{step}: {guard}. Then list it under `[prevention] covered`.")
 }
 
 fn note(proposal: &mut GuardProposal, text: String) {
@@ -85,21 +85,16 @@ fn close_proposal(proposal: &mut GuardProposal, why: String) {
     note(proposal, why);
 }
 
-/// For a person. Closes all of them or, if one is not open, none.
+/// Closes proposals for a person: all of them or, if one is not open, none.
 pub async fn close(ledger: &Ledger, ids: &[u64], reason: Option<&str>) -> Result<Vec<GuardProposal>> {
     let _turn = ledger.turn().await;
     let mut open = ledger.guard_proposals()?;
     open.retain(|proposal| proposal.closed.is_none() && ids.contains(&proposal.id));
     if let Some(id) = ids.iter().find(|id| open.iter().all(|proposal| proposal.id != **id)) {
-        bail!("there is no open proposal {id}\nList them with `sitemend proposals`.");
+        bail!(UserError::new(format!("there is no open proposal {id}"), "List them with `sitemend proposals`."));
     }
     let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
     open.iter_mut().for_each(|proposal| close_proposal(proposal, format!("closed by a person{reason}")));
     ledger.save_guard_proposals(&open)?;
     Ok(open)
-}
-
-/// As `sitemend proposals` and the API print them.
-pub fn to_json(proposals: &[GuardProposal]) -> serde_json::Value {
-    serde_json::json!({ "schema": sitemend_rules::findings::SCHEMA_VERSION, "proposals": proposals })
 }

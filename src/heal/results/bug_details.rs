@@ -1,8 +1,7 @@
 //! A bug with its notes and diffs.
 
 use anyhow::Result;
-use sitemend_ledger as ledger;
-use sitemend_ledger::{Bug, BugStatus, Ledger, Note, WriteState};
+use sitemend_ledger::{Bug, BugStatus, Ledger, Note, WriteRecord, WriteState};
 
 use super::diff;
 
@@ -12,7 +11,7 @@ pub struct BugDetails {
     pub notes: Vec<Note>,
     /// What was written, or would be.
     pub diffs: Vec<String>,
-    /// In a dry run: the bug as the run would leave it, short of any write.
+    /// The bug as a dry run would leave it, short of any write.
     pub dry_run_result: Option<Box<Bug>>,
     /// Why its repair was not undone.
     pub undo_refusal: Option<String>,
@@ -23,28 +22,21 @@ impl BugDetails {
         Self { bug, notes: Vec::new(), diffs: Vec::new(), dry_run_result: None, undo_refusal: None }
     }
 
-    /// The bug with its notes, the diffs of those of its writes that are `wanted`, and any that waits for approval.
-    pub fn read(ledger: &Ledger, bug: Bug, wanted: Option<&dyn Fn(&ledger::WriteRecord) -> bool>) -> Result<Self> {
-        let mut entry = Self { notes: ledger.notes(bug.id)?, ..Self::new(bug) };
+    /// Reads the bug's notes, the diffs of those of its writes that are `wanted`, and any diff that waits for approval.
+    pub fn read(ledger: &Ledger, bug: Bug, wanted: Option<&dyn Fn(&WriteRecord) -> bool>) -> Result<Self> {
+        let mut details = Self { notes: ledger.notes(bug.id)?, ..Self::new(bug) };
         if let Some(wanted) = wanted {
-            let bug = &entry.bug;
-            for write in
-                ledger.writes(|write| write.bug == bug.id && write.state == WriteState::Made && wanted(write))?
-            {
-                let record = ledger.undo_record(write.id)?;
-                entry.diffs.push(diff::of_document(
-                    &record.before,
-                    &record.after,
-                    bug.edit_at.as_ref().unwrap_or(&write.document.to_string()),
-                ));
+            let id = details.bug.id;
+            for write in ledger.writes(|write| write.bug == id && write.state == WriteState::Made && wanted(write))? {
+                details.diffs.push(diff::of_write(&ledger.undo_record(write.id)?, &details.bug));
             }
         }
-        entry.diffs.extend(entry.bug.proposal.as_ref().map(|proposal| proposal.diff.clone()));
-        Ok(entry)
+        details.diffs.extend(details.bug.proposal.as_ref().map(|proposal| proposal.diff.clone()));
+        Ok(details)
     }
 
     pub fn verdict(&self) -> String {
-        match self.dry_run_result.as_ref().map(|outlook| outlook.status) {
+        match self.dry_run_result.as_ref().map(|result| result.status) {
             Some(BugStatus::Healing) => "repaired".into(),
             status => status.unwrap_or(self.bug.status).to_string(),
         }

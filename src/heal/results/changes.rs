@@ -5,16 +5,15 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 use sitemend_base::wording::count;
-use sitemend_ledger as ledger;
 use sitemend_ledger::edit_summary::{EditKind, EditSummary, count_by_kind};
-use sitemend_ledger::{Bug, Ledger, WritePurpose, WriteState};
+use sitemend_ledger::{Bug, Ledger, WritePurpose, WriteRecord, WriteState};
 
 use super::diff;
 
 /// One repair that was written, or may have been.
 #[derive(Debug)]
 pub struct Change {
-    pub write: ledger::WriteRecord,
+    pub write: WriteRecord,
     pub bug: Bug,
     pub state: ChangeState,
     pub edits: Vec<EditSummary>,
@@ -31,11 +30,11 @@ pub enum ChangeState {
     Undone,
 }
 
-/// Oldest first. With `run`, those that it wrote or took back.
+/// Reads the changes, oldest first. With `run`, it reads only those that this run wrote or took back.
 pub fn read(ledger: &Ledger, run: Option<u64>) -> Result<Vec<Change>> {
     let writes = ledger.writes(|write| write.state != WriteState::NotMade)?;
     let made = writes.iter().filter(|write| write.state == WriteState::Made);
-    let reversals: BTreeMap<u64, &ledger::WriteRecord> =
+    let reversals: BTreeMap<u64, &WriteRecord> =
         made.filter_map(|write| Some((write.purpose.takes_back()?, write))).collect();
     let mut changes = Vec::new();
     for write in writes.iter().filter(|write| write.purpose == WritePurpose::Repair) {
@@ -50,11 +49,7 @@ pub fn read(ledger: &Ledger, run: Option<u64>) -> Result<Vec<Change>> {
             None => ChangeState::Written,
         };
         let (record, bug) = (ledger.undo_record(write.id)?, ledger.bug(write.bug)?);
-        let diff = diff::of_document(
-            &record.before,
-            &record.after,
-            bug.edit_at.as_ref().unwrap_or(&write.document.to_string()),
-        );
+        let diff = diff::of_write(&record, &bug);
         let mut edits = record.summary;
         if edits.is_empty() {
             edits.push(EditSummary { kind: EditKind::FileEdited, old: Some(write.document.to_string()), new: None });
@@ -64,10 +59,10 @@ pub fn read(ledger: &Ledger, run: Option<u64>) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
-/// Such as "12 changes: 9 links repointed, 1 removed, 2 texts repaired", and what was taken back.
+/// Returns a line such as "12 changes: 9 links repointed, 1 removed, 2 texts repaired", with what was taken back.
 pub fn summarize(changes: &[Change]) -> String {
     let in_state = |state| changes.iter().filter(move |change| change.state == state);
-    let mut tally = match in_state(ChangeState::Written).count() {
+    let mut summary = match in_state(ChangeState::Written).count() {
         0 => "No changes".to_owned(),
         written => {
             let edits = in_state(ChangeState::Written).flat_map(|change| &change.edits);
@@ -79,9 +74,9 @@ pub fn summarize(changes: &[Change]) -> String {
     let others: Vec<String> =
         others.iter().filter(|(number, _)| *number > 0).map(|(number, name)| format!("{number} {name}")).collect();
     if !others.is_empty() {
-        tally += &format!(" (not counting {})", others.join(" and "));
+        summary += &format!(" (not counting {})", others.join(" and "));
     }
-    tally
+    summary
 }
 
 pub fn name_of(state: ChangeState) -> &'static str {

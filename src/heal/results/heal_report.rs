@@ -1,23 +1,23 @@
 //! What a run did to its bugs.
 
 use anyhow::Result;
-use sitemend_ledger as ledger;
-use sitemend_ledger::{Ledger, WritePurpose, WriteState};
+use sitemend_ledger::{Ledger, WritePurpose, WriteRecord, WriteState};
 
-use super::BugDetails;
-use super::changes::{self, Change};
+use super::bug_details::BugDetails;
+use super::changes;
+use super::changes::Change;
 
 /// The result of `heal`, `bugs fix` or `undo`.
 #[derive(Debug, Default)]
 pub struct HealReport {
-    /// None after a dry run.
+    /// The run's id, or None after a dry run.
     pub run: Option<u64>,
     pub is_undo: bool,
-    /// The bugs that it pulled, as they now stand.
+    /// The bugs that the run worked on, as they now stand.
     pub bugs: Vec<BugDetails>,
-    /// Bugs in the pool that it did not get to.
+    /// How many bugs of the pool the run did not get to.
     pub left: usize,
-    /// What it wrote or took back, whatever became of the bugs.
+    /// What the run wrote or took back, whatever became of the bugs.
     pub changes: Vec<Change>,
     /// Why what was written has not reached the public site.
     pub unpublished: Option<String>,
@@ -31,18 +31,18 @@ impl HealReport {
             self.changes = changes::read(ledger, self.run)?;
         }
         self.notices.extend(self.unpublished.clone());
-        let rolled_back: Vec<u64> = ledger
-            .writes(|write| matches!(write.purpose, WritePurpose::Rollback(_)) && write.state == WriteState::Made)?
-            .iter()
-            .flat_map(|write| [Some(write.id), write.purpose.takes_back()])
-            .flatten()
-            .collect();
-        let of_this_run = |write: &ledger::WriteRecord| Some(write.run) == self.run && !rolled_back.contains(&write.id);
-        for entry in &mut self.bugs {
-            let read = BugDetails::read(ledger, ledger.bug(entry.bug.id)?, Some(&of_this_run))?;
-            (entry.bug, entry.notes) = (read.bug, read.notes);
-            if entry.dry_run_result.is_none() {
-                entry.diffs = read.diffs;
+        let mut rolled_back = Vec::new();
+        for write in ledger.writes(|write| write.state == WriteState::Made)? {
+            if let WritePurpose::Rollback(repair) = write.purpose {
+                rolled_back.extend([write.id, repair]);
+            }
+        }
+        let of_this_run = |write: &WriteRecord| Some(write.run) == self.run && !rolled_back.contains(&write.id);
+        for details in &mut self.bugs {
+            let read = BugDetails::read(ledger, ledger.bug(details.bug.id)?, Some(&of_this_run))?;
+            (details.bug, details.notes) = (read.bug, read.notes);
+            if details.dry_run_result.is_none() {
+                details.diffs = read.diffs;
             }
         }
         Ok(())
@@ -50,23 +50,24 @@ impl HealReport {
 
     /// Whether all that was asked for is done.
     pub fn is_clean(&self) -> bool {
-        let is_done =
-            |entry: &BugDetails| if self.is_undo { entry.undo_refusal.is_none() } else { !entry.bug.status.is_open() };
+        let is_done = |details: &BugDetails| {
+            if self.is_undo { details.undo_refusal.is_none() } else { !details.bug.status.is_open() }
+        };
         self.left == 0 && self.unpublished.is_none() && self.bugs.iter().all(is_done)
     }
 
-    pub fn verdict(&self, entry: &BugDetails) -> String {
-        match (self.is_undo, &entry.undo_refusal) {
+    pub fn verdict(&self, details: &BugDetails) -> String {
+        match (self.is_undo, &details.undo_refusal) {
             (true, None) => "undone".into(),
             (true, Some(_)) => "refused".into(),
-            (false, _) => entry.verdict(),
+            (false, _) => details.verdict(),
         }
     }
 
-    /// Such as "3 healed, 1 blocked".
+    /// Returns a line such as "3 healed, 1 blocked".
     pub fn summary(&self) -> String {
         let mut counts: Vec<(String, usize)> = Vec::new();
-        for verdict in self.bugs.iter().map(|entry| self.verdict(entry)) {
+        for verdict in self.bugs.iter().map(|details| self.verdict(details)) {
             match counts.iter_mut().find(|(known, _)| *known == verdict) {
                 Some((_, count)) => *count += 1,
                 None => counts.push((verdict, 1)),
@@ -74,12 +75,10 @@ impl HealReport {
         }
         counts.sort_by_key(|(verdict, _)| !matches!(&**verdict, "healed" | "repaired" | "undone"));
         let would = if self.run.is_none() { "would be " } else { "" };
-        let parts: Vec<String> = counts
-            .iter()
-            .map(|(verdict, count)| {
-                format!("{count} {would}{}", if verdict == "review" { "in review" } else { verdict })
-            })
-            .collect();
+        let mut parts = Vec::new();
+        for (verdict, count) in &counts {
+            parts.push(format!("{count} {would}{}", if verdict == "review" { "in review" } else { verdict }));
+        }
         match (parts.is_empty(), self.left) {
             (true, 0) => "nothing to heal".into(),
             (true, left) => format!("{left} left for the next run"),
@@ -87,7 +86,7 @@ impl HealReport {
         }
     }
 
-    /// For the record of the run.
+    /// Returns the line that the ledger stores for the run.
     pub fn outcome(&self) -> String {
         if self.is_undo || self.changes.is_empty() {
             return self.summary();

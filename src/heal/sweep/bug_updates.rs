@@ -1,4 +1,4 @@
-//! What one sweep means for one bug. No I/O.
+//! Opens, updates and closes one bug by what a sweep has found. No I/O.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use sitemend_rules::findings::Finding;
 
 use crate::prevention::FindingHistory;
 
-/// The sweep that is filing.
+/// What the updates need to know about the current sweep.
 pub struct FilingContext<'a> {
     pub run: u64,
     pub settings: &'a HealConfig,
@@ -21,17 +21,17 @@ pub struct FilingContext<'a> {
     pub spared: &'a BTreeSet<u64>,
 }
 
-pub fn open_bug(id: u64, finding: &Finding, sweep: &FilingContext) -> Bug {
-    let mut bug = Bug::new(id, finding, sweep.now);
-    record_occurrences(&mut bug, finding, sweep);
-    bug.note(format!("filed by run {}: {}", sweep.run, finding.detail));
+pub fn open_bug(id: u64, finding: &Finding, filing: &FilingContext) -> Bug {
+    let mut bug = Bug::new(id, finding, filing.now);
+    record_occurrences(&mut bug, finding, filing);
+    bug.note(format!("filed by run {}: {}", filing.run, finding.detail));
     bug
 }
 
-pub fn record_recurrence(mut bug: Bug, finding: &Finding, sweep: &FilingContext) -> Bug {
-    let arrived = record_occurrences(&mut bug, finding, sweep);
+pub fn record_recurrence(mut bug: Bug, finding: &Finding, filing: &FilingContext) -> Bug {
+    let arrived = record_occurrences(&mut bug, finding, filing);
     bug.recurrences += 1;
-    let text = format!("recurrence {}: seen again by run {}: {}", bug.recurrences, sweep.run, finding.detail);
+    let text = format!("recurrence {}: seen again by run {}: {}", bug.recurrences, filing.run, finding.detail);
     bug.add_note(NoteKind::Recurrence, &text);
     let reopens = arrived.iter().filter_map(|key| bug.occurrence(key)).any(|tracked| !tracked.is_ignored());
     if reopens && bug.status != BugStatus::Todo && !bug.halts_writes {
@@ -42,11 +42,12 @@ pub fn record_recurrence(mut bug: Bug, finding: &Finding, sweep: &FilingContext)
     bug
 }
 
-fn record_occurrences(bug: &mut Bug, finding: &Finding, sweep: &FilingContext) -> Vec<String> {
-    let FilingContext { settings, now, spared, .. } = *sweep;
+/// Records the finding's occurrences and their strikes. Returns the keys of those that are new or have come back.
+fn record_occurrences(bug: &mut Bug, finding: &Finding, filing: &FilingContext) -> Vec<String> {
+    let FilingContext { settings, now, spared, .. } = *filing;
     let arrived = bug.observe(&finding.occurrences, finding.rendered);
     (bug.seen, bug.severity) = (now, finding.severity);
-    if bug.rule == Slug::DeadLink {
+    if bug.rule.checks_link_targets() {
         let seen = keys(Some(finding));
         for tracked in bug.occurrences.iter_mut().filter(|tracked| seen.contains(&*tracked.key)) {
             if spared.is_empty() || tracked.url().is_none_or(|target| !spared.contains(&fingerprint(&target))) {
@@ -57,8 +58,9 @@ fn record_occurrences(bug: &mut Bug, finding: &Finding, sweep: &FilingContext) -
     arrived
 }
 
-/// For prevention. `known` is the bug as it was before this run. An author who saves twice is no recurrence.
-pub fn sighting(known: Option<&Bug>, finding: &Finding, audit: &AuditResult, is_check: bool) -> FindingHistory {
+/// Says for prevention how new the finding is. `known` is the bug as it was before this run. An author who saves twice
+/// is no recurrence.
+pub fn finding_history(known: Option<&Bug>, finding: &Finding, audit: &AuditResult, is_check: bool) -> FindingHistory {
     let seen = keys(Some(finding));
     let earlier = || known.iter().flat_map(|bug| &bug.occurrences).filter(|tracked| seen.contains(&*tracked.key));
     FindingHistory {
@@ -91,7 +93,7 @@ pub fn mark_gone_occurrences(bug: &mut Bug, finding: Option<&Finding>, audit: &A
     is_changed
 }
 
-/// For an occurrence that the rule did not report: whether the rule would have, were it still there.
+/// Whether the rule would have reported the occurrence, were it still there. Ask only about one that it did not report.
 pub fn proves_gone(coverage: &PageCoverage, rule: &Slug, tracked: &TrackedOccurrence) -> bool {
     match coverage {
         PageCoverage::Gone => true,
@@ -102,12 +104,12 @@ pub fn proves_gone(coverage: &PageCoverage, rule: &Slug, tracked: &TrackedOccurr
             };
             applied.contains(rule)
                 && (*rendered || !tracked.rendered)
-                && !(*rule == Slug::DeadLink && tracked.target.as_ref().is_some_and(is_undecided))
+                && !(rule.checks_link_targets() && tracked.target.as_ref().is_some_and(is_undecided))
         }
     }
 }
 
-/// For a bug with no finding in this sweep. Returns whether it has just been closed.
+/// Closes a bug that has no finding in this sweep, if it is proven gone. Returns whether it did.
 pub fn close_if_gone(bug: &mut Bug, audit: &AuditResult, run: u64) -> bool {
     let (gone, read) = match audit.coverage.get(&bug.page) {
         Some(PageCoverage::Gone) => (true, false),

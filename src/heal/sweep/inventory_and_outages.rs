@@ -1,4 +1,5 @@
-//! What a sweep adds to the survey: the site's routes and pages, or else that the site is in an outage. No I/O.
+//! Updates the site's inventory of routes and pages after a sweep, or else records that the site is in an outage. No
+//! I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
@@ -10,7 +11,7 @@ use sitemend_config::Config;
 use sitemend_config::heal::HealConfig;
 use sitemend_ledger::{Outage, SiteInventory, Strikes};
 
-use super::SweepKind;
+use super::kind::SweepKind;
 
 const OUTAGE_TARGETS: usize = 10;
 const OUTAGE_PERCENT: usize = 20;
@@ -33,30 +34,31 @@ pub struct DeadTargets {
 }
 
 /// Accepts an outage that has its strikes if a sweep at `now` finds the site the same again.
-pub fn accept_if_lasting(survey: &mut SiteInventory, settings: &HealConfig, now: Timestamp) {
-    let strikes = survey.outage.as_ref().and_then(|outage| outage.strikes);
+pub fn accept_if_lasting(inventory: &mut SiteInventory, settings: &HealConfig, now: Timestamp) {
+    let strikes = inventory.outage.as_ref().and_then(|outage| outage.strikes);
     if strikes.is_some() && Strikes::add(strikes, settings, now).are_enough(settings, now) {
-        survey.accept_outage();
+        inventory.accept_outage();
     }
 }
 
-/// Fails the audit if so many of the site's own addresses have died that it is an outage.
+/// Updates the inventory. Fails the audit instead if so many of the site's own addresses have died that it is an
+/// outage.
 pub fn update(
-    survey: &mut SiteInventory,
+    inventory: &mut SiteInventory,
     audit: &mut AuditResult,
     mut dead: DeadTargets,
-    errand: &SweepKind,
+    kind: &SweepKind,
     config: &Config,
     now: Timestamp,
 ) {
     let settings = &config.heal;
     if audit.failure.is_none() {
-        accept_if_lasting(survey, settings, now);
+        accept_if_lasting(inventory, settings, now);
     }
     // A link to a missing fragment is dead, and its page is not.
     dead.all.retain(|target| !audit.living_targets.contains(target));
-    let died: BTreeSet<u64> = dead.all.intersection(&survey.alive).copied().collect();
-    let (died_on_site, were_alive) = (died.intersection(&dead.on_site).count(), survey.alive.len());
+    let died: BTreeSet<u64> = dead.all.intersection(&inventory.alive).copied().collect();
+    let (died_on_site, were_alive) = (died.intersection(&dead.on_site).count(), inventory.alive.len());
     if audit.failure.is_none() && is_outage(died_on_site, were_alive) {
         let reason = format!("{died_on_site} of the {were_alive} targets that were alive have died on the site");
         audit.fail(SiteFailure {
@@ -65,42 +67,43 @@ pub fn update(
         });
     }
     if audit.failure.is_some() {
-        return record_failure(survey, audit, settings, now);
+        return record_failure(inventory, audit, settings, now);
     }
 
     // Flags may have kept the sweep from the pages that were lost.
-    let is_cut = *errand == SweepKind::ManualPartial && !audit.report.summary.complete;
-    if !(is_cut && survey.outage.as_ref().is_some_and(|outage| outage.reason.is_some())) {
-        let earlier = survey.outage.take();
-        survey.outage =
+    let is_cut_by_flags = *kind == SweepKind::ManualPartial && !audit.report.summary.complete;
+    if !(is_cut_by_flags && inventory.outage.as_ref().is_some_and(|outage| outage.reason.is_some())) {
+        let earlier = inventory.outage.take();
+        inventory.outage =
             is_outage(died.len(), were_alive).then(|| next_outage(earlier, died, were_alive, settings, now));
     }
-    let has_site = audit.report.summary.complete && audit.census.has_start_page;
-    update_anchors(survey, audit, has_site);
-    update_pages(survey, audit, is_cut, config, now);
+    let saw_whole_site = audit.report.summary.complete && audit.census.has_start_page;
+    update_anchors(inventory, audit, saw_whole_site);
+    update_pages(inventory, audit, is_cut_by_flags, config, now);
     // A part of the site says nothing of the rest, and an outage nothing of the site.
-    let is_whole = has_site && *errand != SweepKind::ContinuousRound && survey.outage.is_none();
+    let is_whole = saw_whole_site && *kind != SweepKind::ContinuousRound && inventory.outage.is_none();
     if is_whole {
         let origin = &config.url()[..url::Position::BeforePath];
-        survey.routes.retain(|name| audit.census.unanswered.contains(&fingerprint_of_parts([origin, name])));
-        survey.sitemap.clear();
+        inventory.routes.retain(|name| audit.census.unanswered.contains(&fingerprint_of_parts([origin, name])));
+        inventory.sitemap.clear();
     }
-    survey.complete |= audit.report.summary.complete;
-    survey.routes.append(&mut audit.living_pages);
-    survey.sitemap.append(&mut audit.sitemap_pages);
-    if survey.outage.is_none() {
+    inventory.complete |= audit.report.summary.complete;
+    inventory.routes.append(&mut audit.living_pages);
+    inventory.sitemap.append(&mut audit.sitemap_pages);
+    if inventory.outage.is_none() {
         // What could not be asked this time may be half way into an outage.
         let unverified = audit.report.unverified.iter().filter_map(|entry| entry.target.parse().ok());
         let unverified: BTreeSet<u64> = unverified.map(|target| fingerprint(&target)).collect();
         let may_be_alive = |target| !dead.all.contains(&target) && (!is_whole || unverified.contains(&target));
-        survey.retain_alive(|target| audit.living_targets.contains(&target) || may_be_alive(target));
-        survey.alive.extend(&audit.living_targets);
+        inventory.retain_alive(|target| audit.living_targets.contains(&target) || may_be_alive(target));
+        inventory.alive.extend(&audit.living_targets);
     } else {
-        survey.once_alive.extend(audit.living_targets.iter().filter(|target| !survey.alive.contains(target)));
+        inventory.once_alive.extend(audit.living_targets.iter().filter(|target| !inventory.alive.contains(target)));
     }
 }
 
-/// Its strikes go on from the `earlier` outage's if the same has died.
+/// Returns the outage that this sweep has found. Its strikes go on from those of the `earlier` one if the same has
+/// died.
 fn next_outage(
     earlier: Option<Outage>,
     died: BTreeSet<u64>,
@@ -113,42 +116,49 @@ fn next_outage(
     Outage { since, died, were_alive, reason: None, strikes: Some(Strikes::add(strikes, settings, now)) }
 }
 
-/// Nothing that the survey knew is replaced.
-fn record_failure(survey: &mut SiteInventory, audit: &AuditResult, settings: &HealConfig, now: Timestamp) {
+/// Records the outage behind a failed audit. Nothing that the inventory knew is replaced.
+fn record_failure(inventory: &mut SiteInventory, audit: &AuditResult, settings: &HealConfig, now: Timestamp) {
     let Some(failure) = &audit.failure else { return };
     if failure.kind == SiteFailureKind::Stopped {
         // A site that is down has no state to accept, and has not been healthy over the strikes.
-        survey.outage.iter_mut().for_each(|outage| outage.strikes = None);
+        inventory.outage.iter_mut().for_each(|outage| outage.strikes = None);
         return;
     }
-    let died = failure.dead_targets.intersection(&survey.alive).filter(|target| !audit.living_targets.contains(target));
+    let died =
+        failure.dead_targets.intersection(&inventory.alive).filter(|target| !audit.living_targets.contains(target));
     let died = died.chain(&failure.lost_pages).copied().collect();
-    let mut outage = next_outage(survey.outage.take(), died, survey.alive.len(), settings, now);
+    let mut outage = next_outage(inventory.outage.take(), died, inventory.alive.len(), settings, now);
     outage.reason = Some(failure.reason.clone());
     // However long a wall stands, only a person can say that it is the site.
     outage.strikes = outage.strikes.filter(|_| failure.kind == SiteFailureKind::Loss);
-    survey.outage = Some(outage);
-    let stand_ins = audit.census.placeholders.iter();
-    survey.stand_ins = stand_ins.map(|(page, shown)| (*page, (*shown, None))).collect();
+    inventory.outage = Some(outage);
+    let placeholders = audit.census.placeholders.iter();
+    inventory.stand_ins = placeholders.map(|(page, shown)| (*page, (*shown, None))).collect();
 }
 
-fn update_anchors(survey: &mut SiteInventory, audit: &mut AuditResult, has_site: bool) {
-    let known = survey.pages.as_ref().map(|pages| &pages.signatures);
+fn update_anchors(inventory: &mut SiteInventory, audit: &mut AuditResult, saw_whole_site: bool) {
+    let known = inventory.pages.as_ref().map(|pages| &pages.signatures);
     let has_missed_a_page =
         audit.census.unanswered.iter().any(|page| known.is_some_and(|known| known.contains_key(page)));
     let mut linked = take(&mut audit.census.linked_anchors);
-    match &mut survey.linked_anchors {
-        Some(earlier) if !has_site || has_missed_a_page => earlier.append(&mut linked),
-        None if !has_site => {}
+    match &mut inventory.linked_anchors {
+        Some(earlier) if !saw_whole_site || has_missed_a_page => earlier.append(&mut linked),
+        None if !saw_whole_site => {}
         anchors => *anchors = Some(linked),
     }
 }
 
-fn update_pages(survey: &mut SiteInventory, audit: &mut AuditResult, is_cut: bool, config: &Config, now: Timestamp) {
+fn update_pages(
+    inventory: &mut SiteInventory,
+    audit: &mut AuditResult,
+    is_cut_by_flags: bool,
+    config: &Config,
+    now: Timestamp,
+) {
     let (census, settings) = (&mut audit.census, &config.heal);
-    let earlier = survey.pages.take().unwrap_or_else(|| survey.known_pages(config.url()).into_owned());
+    let earlier = inventory.pages.take().unwrap_or_else(|| inventory.known_pages(config.url()).into_owned());
     let mut pages = take(&mut census.pages);
-    let is_partial = is_cut || !census.has_start_page;
+    let is_partial = is_cut_by_flags || !census.has_start_page;
     for (page, signature) in earlier.signatures {
         if is_partial || census.unanswered.contains(&page) {
             pages.signatures.entry(page).or_insert(signature);
@@ -160,20 +170,20 @@ fn update_pages(survey: &mut SiteInventory, audit: &mut AuditResult, is_cut: boo
     pages.accepted = earlier.accepted;
     pages.accepted.retain(|target| !audit.living_targets.contains(target) && !pages.sitemaps.contains(target));
 
-    // A stand-in that lasts over the strikes is what the page has become.
-    let mut stand_ins = BTreeMap::new();
+    // A placeholder that lasts over the strikes is what the page has become.
+    let mut placeholders = BTreeMap::new();
     for (&page, &shown) in &census.placeholders {
-        let before = survey.stand_ins.get(&page);
+        let before = inventory.stand_ins.get(&page);
         let before = before.filter(|(before, _)| before.heading == shown.heading || before.content == shown.content);
         let before = before.and_then(|(_, strikes)| *strikes);
         let strikes = Strikes::add(before, settings, now);
         if before.is_some() && strikes.are_enough(settings, now) {
             pages.signatures.insert(page, Some(shown));
         } else {
-            stand_ins.insert(page, (shown, Some(strikes)));
+            placeholders.insert(page, (shown, Some(strikes)));
         }
     }
-    (survey.pages, survey.stand_ins) = (Some(pages), stand_ins);
+    (inventory.pages, inventory.stand_ins) = (Some(pages), placeholders);
 }
 
 #[cfg(test)]
@@ -191,16 +201,16 @@ mod tests {
 
     /// The day of the sweep that accepts the outage, of those that find twenty targets dead from the given one on.
     fn accepted_on(sweeps: &[(i64, u64)]) -> Option<i64> {
-        let (settings, mut survey) = (HealConfig::default(), SiteInventory::default());
+        let (settings, mut inventory) = (HealConfig::default(), SiteInventory::default());
         for &(day, first) in sweeps {
             let (now, died) =
                 (Timestamp::UNIX_EPOCH + SignedDuration::from_hours(24 * day), (first..first + 20).collect());
-            let mut hoped = survey.clone();
+            let mut hoped = inventory.clone();
             accept_if_lasting(&mut hoped, &settings, now);
             if hoped.pages.is_some_and(|pages| is_much_the_same(&pages.accepted, &died)) {
                 return Some(day);
             }
-            survey.outage = Some(next_outage(survey.outage.take(), died, 30, &settings, now));
+            inventory.outage = Some(next_outage(inventory.outage.take(), died, 30, &settings, now));
         }
         None
     }

@@ -1,4 +1,4 @@
-//! Stores what an audit found: the survey, then the bugs, then the proposals.
+//! Stores what an audit found: first the site's inventory, then the bugs, then the prevention proposals.
 
 use std::collections::BTreeSet;
 
@@ -8,23 +8,27 @@ use sitemend_audit::{AuditResult, PageCoverage, Site};
 use sitemend_base::fingerprint::{fingerprint, fingerprint_of_parts};
 use sitemend_base::wording::count;
 use sitemend_ledger::{Bug, Ledger, Outage, RunKind, SiteInventory, TrackedOccurrence};
-use sitemend_rules::Slug;
 use sitemend_rules::findings::{FiledBugCounts, Report};
 use url::{Position, Url};
 
+use super::bug_updates::{
+    FilingContext, close_if_gone, finding_history, mark_gone_occurrences, open_bug, record_recurrence,
+};
 use super::inventory_and_outages::DeadTargets;
-use super::{SweepKind, bug_updates, inventory_and_outages, is_watched};
+use super::kind::SweepKind;
+use super::{inventory_and_outages, is_watched};
 use crate::prevention;
 use crate::prevention::PreventionEvidence;
 
 const SAVE_BATCH_SIZE: usize = 2_000;
 
-/// `overtaken` are the bugs that were stored during the crawl. The ledger knows them better than the crawl does.
+/// Stores the audit's results, and returns its report. `overtaken` are the bugs that were stored during the crawl,
+/// which the ledger knows better than the crawl does.
 pub fn save(
     site: &Site,
     ledger: &Ledger,
     run: u64,
-    errand: &SweepKind,
+    kind: &SweepKind,
     mut audit: AuditResult,
     overtaken: &BTreeSet<u64>,
 ) -> Result<Report> {
@@ -36,22 +40,24 @@ pub fn save(
     let origin = site.config.url().origin();
     let mut add_dead = |target: Url| {
         dead.all.insert(fingerprint(&target));
-        dead.on_site.extend((target.origin() == origin).then(|| fingerprint(&target)));
+        if target.origin() == origin {
+            dead.on_site.insert(fingerprint(&target));
+        }
     };
-    errand.for_each_watched_bug(site, ledger, |mut bug| {
+    kind.for_each_watched_bug(site, ledger, |mut bug| {
         unseen.insert(bug.id);
-        if bug.rule == Slug::DeadLink {
+        if bug.rule.checks_link_targets() {
             if !overtaken.contains(&bug.id) {
-                bug_updates::mark_gone_occurrences(&mut bug, None, &audit);
+                mark_gone_occurrences(&mut bug, None, &audit);
             }
             bug.present_occurrences().filter_map(TrackedOccurrence::url).for_each(&mut add_dead);
         }
     })?;
-    let found = audit.report.findings.iter().filter(|finding| finding.rule == Slug::DeadLink);
+    let found = audit.report.findings.iter().filter(|finding| finding.rule.checks_link_targets());
     let found = found.flat_map(|finding| finding.occurrences.iter());
     found.filter_map(|found| found.target.as_ref()?.parse().ok()).for_each(add_dead);
-    // The breaker first: a kill between the two must not leave an outage's bugs with nothing to stop the healer.
-    let outage = update_inventory(site, ledger, errand, &mut audit, dead, now)?;
+    // An outage is stored before the bugs: a kill in between must not leave an outage's bugs with nothing to stop the healer.
+    let outage = update_inventory(site, ledger, kind, &mut audit, dead, now)?;
     if audit.failure.is_some() || audit.is_interrupted {
         // A wall answers for dead targets too, which must not cost them their strikes.
         audit.living_targets.clear();
@@ -62,7 +68,7 @@ pub fn save(
         let address = fingerprint_of_parts([&site.config.url()[..Position::BeforePath], page]);
         *coverage != PageCoverage::Gone || !spared.contains(&address)
     });
-    let sweep = bug_updates::FilingContext { run, settings: &site.config.heal, now, spared };
+    let filing = FilingContext { run, settings: &site.config.heal, now, spared };
 
     // Every page may have a bug, so they are stored a few at a time, and the findings stay where they are.
     let (mut filed, mut bugs, mut ignored) = (FiledBugCounts::default(), Vec::new(), 0);
@@ -70,10 +76,10 @@ pub fn save(
         bugs.push(bug);
         if bugs.len() < SAVE_BATCH_SIZE { Ok(()) } else { ledger.save(&mut std::mem::take(&mut bugs)) }
     };
-    let (mut evidence, is_check) = (PreventionEvidence::default(), errand.run_kind() == RunKind::Check);
+    let (mut evidence, is_check) = (PreventionEvidence::default(), kind.run_kind() == RunKind::Check);
     let mut findings = std::mem::take(&mut audit.report.findings);
     for finding in &mut findings {
-        // It is reported, but nothing has shown that the site was still healthy.
+        // The finding is reported, but not filed: nothing has shown that the site was still healthy.
         if audit.is_interrupted && finding.rule.needs_healthy_site() {
             continue;
         }
@@ -85,16 +91,17 @@ pub fn save(
             finding.retain(|_| false);
             continue;
         }
-        let sighting = bug_updates::sighting(known.as_ref(), finding, &audit, is_check);
-        *(if known.is_some() { &mut filed.recurrences } else { &mut filed.novel }) += 1;
+        let history = finding_history(known.as_ref(), finding, &audit, is_check);
+        filed.recurrences += usize::from(known.is_some());
+        filed.novel += usize::from(known.is_none());
         let mut bug = match known {
             Some(bug) if overtaken.contains(&bug.id) => bug,
-            Some(bug) => bug_updates::record_recurrence(bug, finding, &sweep),
-            None => bug_updates::open_bug(ledger.next_bug_id(), finding, &sweep),
+            Some(bug) => record_recurrence(bug, finding, &filing),
+            None => open_bug(ledger.next_bug_id(), finding, &filing),
         };
         if !overtaken.contains(&bug.id) {
-            bug_updates::mark_gone_occurrences(&mut bug, Some(&*finding), &audit);
-            errand.update_author_grace_period(&mut bug, ledger, now);
+            mark_gone_occurrences(&mut bug, Some(&*finding), &audit);
+            kind.update_author_grace_period(&mut bug, ledger, now);
         }
         let found = finding.occurrences.len();
         let left_out: BTreeSet<&str> =
@@ -102,7 +109,7 @@ pub fn save(
         finding.retain(|occurrence| !left_out.contains(&*occurrence.key));
         ignored += found - finding.occurrences.len();
         if !finding.occurrences.is_empty() {
-            evidence.add(&finding.rule, &finding.page, sighting, now);
+            evidence.add(&finding.rule, &finding.page, history, now);
         }
         store(bug)?;
     }
@@ -110,10 +117,8 @@ pub fn save(
     audit.report.findings = findings;
     for &id in unseen.difference(overtaken) {
         let mut bug = ledger.bug(id)?;
-        let (is_changed, is_closed) = (
-            bug_updates::mark_gone_occurrences(&mut bug, None, &audit),
-            bug_updates::close_if_gone(&mut bug, &audit, run),
-        );
+        let is_changed = mark_gone_occurrences(&mut bug, None, &audit);
+        let is_closed = close_if_gone(&mut bug, &audit, run);
         filed.resolved += usize::from(is_closed);
         if is_changed || is_closed {
             store(bug)?;
@@ -126,10 +131,9 @@ pub fn save(
     if let Some(outage) = &outage {
         report.notices.push(outage_notice(outage, &report));
     }
-    report.notices.extend(
-        (ignored > 0)
-            .then(|| format!("Left out: {}. See `sitemend bugs --all`.", count(ignored, "ignored occurrence"))),
-    );
+    if ignored > 0 {
+        report.notices.push(format!("Left out: {}. See `sitemend bugs --all`.", count(ignored, "ignored occurrence")));
+    }
     report.bugs = Some(filed);
     prevention::update_proposals(&site.config, ledger, run, &evidence, &mut report)?;
     Ok(report)
@@ -144,32 +148,33 @@ fn outage_notice(outage: &Outage, report: &Report) -> String {
         .into()
 }
 
-/// Brings the survey up to date. A check only adds the routes and anchors that it has seen.
+/// Brings the inventory up to date, and returns any outage. A check only adds the routes and anchors that it has seen.
 fn update_inventory(
     site: &Site,
     ledger: &Ledger,
-    errand: &SweepKind,
+    kind: &SweepKind,
     audit: &mut AuditResult,
     dead: DeadTargets,
     now: Timestamp,
 ) -> Result<Option<Outage>> {
-    if !errand.covers_rule(&Slug::DeadLink) {
+    if !kind.checks_links() {
         return ledger.outage();
     }
-    let mut survey = ledger.inventory()?.unwrap_or_default();
-    if errand.run_kind() == RunKind::Sweep {
+    let mut inventory = ledger.inventory()?.unwrap_or_default();
+    if kind.run_kind() == RunKind::Sweep {
         if !audit.is_interrupted {
-            inventory_and_outages::update(&mut survey, audit, dead, errand, &site.config, now);
+            inventory_and_outages::update(&mut inventory, audit, dead, kind, &site.config, now);
         }
-        ledger.save_inventory(&survey)?;
-        return Ok(survey.outage);
+        ledger.save_inventory(&inventory)?;
+        return Ok(inventory.outage);
     }
-    let size = |survey: &SiteInventory| survey.routes.len() + survey.linked_anchors.as_ref().map_or(0, BTreeSet::len);
-    let before = size(&survey);
-    survey.routes.append(&mut audit.living_pages);
-    survey.linked_anchors.iter_mut().for_each(|linked| linked.append(&mut audit.census.linked_anchors));
-    if size(&survey) > before {
-        ledger.save_inventory(&survey)?;
+    let size =
+        |inventory: &SiteInventory| inventory.routes.len() + inventory.linked_anchors.as_ref().map_or(0, BTreeSet::len);
+    let before = size(&inventory);
+    inventory.routes.append(&mut audit.living_pages);
+    inventory.linked_anchors.iter_mut().for_each(|linked| linked.append(&mut audit.census.linked_anchors));
+    if size(&inventory) > before {
+        ledger.save_inventory(&inventory)?;
     }
-    Ok(survey.outage)
+    Ok(inventory.outage)
 }

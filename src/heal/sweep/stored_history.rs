@@ -18,7 +18,7 @@ impl SiteHistory for StoredHistory {
     }
 
     fn known_pages(&self, config: &Config) -> Result<Option<KnownPages>> {
-        Ok(SiteInventory::read(config)?.and_then(|survey| survey.pages))
+        Ok(SiteInventory::read(config)?.and_then(|inventory| inventory.pages))
     }
 }
 
@@ -52,9 +52,9 @@ mod tests {
             .audit(AuditPlan { keeps_state: true, ..AuditPlan::default() }, CancellationToken::new())
             .await
             .unwrap();
-        let survey = SiteInventory { linked_anchors: Some(audit.census.linked_anchors), ..SiteInventory::default() };
+        let inventory = SiteInventory { linked_anchors: Some(audit.census.linked_anchors), ..SiteInventory::default() };
         let page = site.join("a.html").unwrap();
-        assert_eq!(["café", "size", "own"].map(|id| survey.is_linked_to(&page, id)), [true, true, false]);
-        assert!(!survey.is_linked_to(&site, "size") && SiteInventory::default().is_linked_to(&page, "own"));
+        assert_eq!(["café", "size", "own"].map(|id| inventory.is_linked_to(&page, id)), [true, true, false]);
+        assert!(!inventory.is_linked_to(&site, "size") && SiteInventory::default().is_linked_to(&page, "own"));
     }
 }

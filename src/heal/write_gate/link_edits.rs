@@ -1,6 +1,6 @@
 //! Works out from a document's two texts what a change does to it, so that no lane's word is needed. No I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
@@ -28,16 +28,17 @@ impl<'p> PageLink<'p> {
         self.page.address(self.link)
     }
 
+    /// Returns the link as the source spells it.
     pub fn written(self) -> &'p str {
         &self.page.source[self.link.span.clone()]
     }
 
-    /// False where a template fills the address in.
+    /// Whether the address is written out, and not filled in by a template.
     pub fn is_literal(self) -> bool {
         !self.written().contains(['{', '<'])
     }
 
-    /// What tells the link from others: its text, or an image's `alt`. Only letters and digits count, as a CMS
+    /// Returns what tells the link from others: its text, or an image's `alt`. Only letters and digits count, as a CMS
     /// changes quotes and dashes when it shows them.
     pub fn label(self) -> String {
         let element = self.page.element(self.link.element);
@@ -46,7 +47,7 @@ impl<'p> PageLink<'p> {
             _ => element.attribute("alt").unwrap_or_default().to_owned(),
         };
         // A text that is an address changes with it.
-        if !text.contains(' ') && text.contains('/') {
+        if looks_like_address(&text) {
             return String::new();
         }
         text.chars().filter(|c| c.is_alphanumeric()).take(MAX_QUOTE_CHARACTERS).collect()
@@ -63,7 +64,8 @@ pub enum LinkEdit<'p> {
     Added(PageLink<'p>),
 }
 
-/// A new link stands for the old one of its kind and label that was nearest to it in the text.
+/// Compares the links of two versions of a page. A new link is paired with the old one of its kind and label that was
+/// nearest to it in the text.
 pub fn link_edits<'p>(before: Option<&'p Page>, after: &'p Page) -> Vec<LinkEdit<'p>> {
     let old: Vec<PageLink> = before.into_iter().flat_map(PageLink::all).collect();
     let new: Vec<PageLink> = PageLink::all(after).collect();
@@ -108,8 +110,8 @@ fn pair_up<'p, Key: Ord>(
     (pairs, left, unpaired)
 }
 
-/// The edits of a page, for a person.
-pub fn summarize(before: &Page, after: &Page, links: &[LinkEdit]) -> Vec<EditSummary> {
+/// Describes the edits of a page for a person.
+pub fn summarize_edits(before: &Page, after: &Page, links: &[LinkEdit]) -> Vec<EditSummary> {
     let quote = |link: &PageLink| Some(String::from(link.address()));
     let mut edits = Vec::new();
     for edit in links {
@@ -127,7 +129,7 @@ pub fn summarize(before: &Page, after: &Page, links: &[LinkEdit]) -> Vec<EditSum
     if links.is_empty() {
         edits.extend(text_edits(&before.source, &after.source));
     } else {
-        edits.extend(text_edits(&before.text, &after.text).filter(|edit| !is_address(edit)));
+        edits.extend(text_edits(&before.text, &after.text).into_iter().filter(|edit| !is_address(edit)));
     }
     edits
 }
@@ -137,31 +139,31 @@ fn quoted(text: &str) -> String {
 }
 
 fn is_address(edit: &EditSummary) -> bool {
-    [&edit.old, &edit.new]
-        .iter()
-        .all(|text| text.as_ref().is_some_and(|text| text.contains('/') && !text.contains(' ')))
+    [&edit.old, &edit.new].iter().all(|text| text.as_deref().is_some_and(looks_like_address))
 }
 
-/// One edit for each stretch of changed words.
-fn text_edits(before: &str, after: &str) -> impl Iterator<Item = EditSummary> {
-    fn words(text: &str) -> Vec<&str> {
-        let is_separator = |c: char| c.is_ascii_whitespace() || "<>\"".contains(c);
-        text.split(is_separator).filter(|word| !word.is_empty()).collect()
-    }
-    let (old, new) = (words(before), words(after));
+fn looks_like_address(text: &str) -> bool {
+    text.contains('/') && !text.contains(' ')
+}
+
+/// Returns one edit for each stretch of changed words.
+fn text_edits(before: &str, after: &str) -> Vec<EditSummary> {
+    let is_separator = |c: char| c.is_ascii_whitespace() || "<>\"".contains(c);
+    let [old, new]: [Vec<&str>; 2] =
+        [before, after].map(|text| text.split(is_separator).filter(|word| !word.is_empty()).collect());
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_slices(&old, &new);
     let quote = |words: &[&str]| (!words.is_empty()).then(|| quoted(&words.join(" ")));
     let changed = diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
-    let edits: Vec<EditSummary> = changed
-        .map(|op| EditSummary {
-            kind: EditKind::TextRepaired,
-            old: quote(&old[op.old_range()]),
-            new: quote(&new[op.new_range()]),
-        })
-        .collect();
-    edits.into_iter()
+    let quotes = changed.map(|op| (quote(&old[op.old_range()]), quote(&new[op.new_range()])));
+    quotes.map(|(old, new)| EditSummary { kind: EditKind::TextRepaired, old, new }).collect()
 }
 
+/// Returns the ids on this page that its own links lead to.
+pub fn ids_linked_within(page: &Page) -> BTreeSet<String> {
+    let within = page.links.iter().filter(|link| page.targets[link.target as usize] == page.url);
+    let fragments = within.filter_map(|link| link.fragment.as_deref());
+    fragments.map(|id| percent_encoding::percent_decode_str(id).decode_utf8_lossy().into_owned()).collect()
+}
 #[cfg(test)]
 mod tests {
     use sitemend_page::Syntax;
@@ -171,7 +173,7 @@ mod tests {
     fn summary(before: &str, after: &str) -> Vec<String> {
         let [before, after] = [before, after].map(|text| Page::sample_stored(text, Syntax::Markdown));
         let short = |text: Option<String>| text.unwrap_or_default().replace("https://example.com", "");
-        let edits = summarize(&before, &after, &link_edits(Some(&before), &after));
+        let edits = summarize_edits(&before, &after, &link_edits(Some(&before), &after));
         edits.into_iter().map(|edit| format!("{:?} {} > {}", edit.kind, short(edit.old), short(edit.new))).collect()
     }
 

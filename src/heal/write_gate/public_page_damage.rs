@@ -1,5 +1,6 @@
-//! The look at the public page after a write. A generator may move a page or put a path before a link in ways that
-//! no check of the source can foresee. A page that still shows its old text passes, and is looked at again later.
+//! Finds what a published repair has broken on its public page. A generator may move a page or put a path before a link
+//! in ways that no check of the source can foresee. A page that still shows its old text passes, and is looked at again
+//! later.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,22 +13,22 @@ use sitemend_page::Page;
 use sitemend_page::heading_ids::headings_of;
 use url::Url;
 
-use super::link_edits::{LinkEdit, PageLink};
-use super::policy::content_guards::ids_linked_within;
-use crate::HealError;
+use super::link_edits::{LinkEdit, PageLink, ids_linked_within};
 use crate::addresses::{normalized_destination, same_but_for_scheme, same_page};
+use crate::error::HealError;
 
-/// `public` is the page before the write, and `source` its document afterwards.
+/// Works out what the page must still show after a write. `public` is the page before the write, and `source` its
+/// document afterwards.
 pub fn expected_page(
     public: &Page,
     rendered: bool,
     source: Option<&Page>,
     links: &[LinkEdit],
-    survey: &SiteInventory,
+    inventory: &SiteInventory,
 ) -> ExpectedPage {
     let own_links = source.map(ids_linked_within).unwrap_or_default();
-    let is_linked = |id: &&str| own_links.contains(*id) || survey.is_linked_to(&public.url, id);
-    let mut ids: Vec<String> = if survey.linked_anchors.is_some() {
+    let is_linked = |id: &&str| own_links.contains(*id) || inventory.is_linked_to(&public.url, id);
+    let mut ids: Vec<String> = if inventory.linked_anchors.is_some() {
         public.anchors().filter(is_linked).map(String::from).collect()
     } else {
         // Any id may be linked to, but a theme gives its widgets new ones at each request.
@@ -102,6 +103,7 @@ fn damage_on(page: &Page, name: &str, expected: &ExpectedPage) -> Option<String>
     })
 }
 
+/// Returns the ids that the page links to within itself and does not have.
 fn missing_ids(page: &Page) -> Vec<String> {
     let anchors = Anchors::of(page);
     ids_linked_within(page).into_iter().filter(|id| names_an_element(id) && !anchors.resolves(id)).collect()
@@ -130,7 +132,7 @@ impl PublicLinks {
         self.addresses.get(&normalized_destination(address))
     }
 
-    /// How many of the links with its label lead to either of its addresses, and how many elsewhere.
+    /// Counts the links with the same label that lead to either of the link's addresses, and those that lead elsewhere.
     fn count(&self, link: &ExpectedLink) -> (usize, usize) {
         let Some(labelled) = self.by_label.get(&link.label) else { return (0, 0) };
         let either = BTreeSet::from([&link.old, &link.new].map(normalized_destination));

@@ -1,4 +1,4 @@
-//! Brings writes to the public site: the store's own step, then the `after-write` hook.
+//! Brings writes to the public site: first the store's own step, such as a build, then the `after-write` hook.
 
 use std::collections::BTreeSet;
 
@@ -9,37 +9,51 @@ use sitemend_stores::StoreError;
 use super::WriteGate;
 use crate::user_hooks;
 
+pub enum PublishOutcome {
+    /// Nothing is left to publish.
+    Published,
+    /// The store refused to publish the site as it is, which a repair may have caused.
+    BuildFailed(String),
+    /// Publishing failed for another reason, and the next run tries it again.
+    Failed(String),
+}
+
 impl WriteGate<'_> {
-    /// Covers what a killed or failed run left unpublished, too. What fails here is tried again by the next run.
-    pub async fn publish(&mut self) -> Result<Result<(), StoreError>> {
+    /// Publishes all writes that were made, including those that a killed or failed run left unpublished.
+    pub async fn publish(&mut self) -> Result<PublishOutcome> {
         let pending = self.ledger.writes(|write| write.state == WriteState::Made && !write.published)?;
         let (Some(store), Some(last), Some(_)) = (&self.store, pending.last().map(|write| write.id), &self.run) else {
-            return Ok(Ok(()));
+            return Ok(PublishOutcome::Published);
         };
         if let Some((_, why)) = self.unpublished.as_ref().filter(|(tried, _)| *tried == last) {
-            return Ok(Err(StoreError::unavailable(why)));
+            return Ok(PublishOutcome::Failed(why.clone()));
         }
-        let published = match store.publish().await {
+        let outcome = match store.publish().await {
             Ok(()) => self.run_after_write_hook(pending).await?,
-            failed => failed,
+            Err(StoreError::Refused(why)) => PublishOutcome::BuildFailed(why.to_string()),
+            Err(error) => PublishOutcome::Failed(error.to_string()),
         };
-        self.unpublished = published.as_ref().err().map(|error| (last, error.to_string()));
-        Ok(published)
+        self.unpublished = match &outcome {
+            PublishOutcome::Published => None,
+            PublishOutcome::BuildFailed(why) | PublishOutcome::Failed(why) => Some((last, why.clone())),
+        };
+        Ok(outcome)
     }
 
-    async fn run_after_write_hook(&self, pending: Vec<WriteRecord>) -> Result<Result<(), StoreError>> {
+    /// Calls the hook once for each page, and then marks the writes as published.
+    async fn run_after_write_hook(&self, pending: Vec<WriteRecord>) -> Result<PublishOutcome> {
         if let Some(after_write) = &self.config.heal.after_write {
-            let mut purged = BTreeSet::new();
+            let mut pages = BTreeSet::new();
             for write in &pending {
                 let bug = self.ledger.bug(write.bug)?;
-                if purged.insert(bug.page.clone())
+                if pages.insert(bug.page.clone())
                     && let Err(error) = user_hooks::call(after_write, "heal.after-write", self.config, &bug).await
                 {
-                    return Ok(Err(StoreError::unavailable(format!("`after-write` failed: {error:#}"))));
+                    return Ok(PublishOutcome::Failed(format!("`after-write` failed: {error:#}")));
                 }
             }
         }
         self.ledger.mark_published(pending)?;
-        Ok(Ok(()))
+        Ok(PublishOutcome::Published)
     }
 }

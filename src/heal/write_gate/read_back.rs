@@ -1,32 +1,35 @@
-//! Finds out from the stored document what became of a write. The same steps follow an answer, a lost answer and
-//! a kill.
+//! Settles a write that is in doubt, by finding out from the stored document what became of it. The same steps follow
+//! an answer, a lost answer and a kill.
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use sitemend_base::document::DocumentId;
-use sitemend_config::cms::CmsConfig as StoreSettings;
+use sitemend_config::cms::CmsConfig;
 use sitemend_ledger::{Bug, BugStatus, ManualOverride, OccurrenceState, UndoRecord, WritePurpose, WriteState};
 use sitemend_stores::StoredDocument;
 
-use super::{WriteGate, WritePermit};
-use crate::HealError;
+use super::WriteGate;
 use crate::document_change::DocumentChange;
+use crate::error::{Explanation, HealError};
 
 /// A request may still be carried out after its sender has died or given up.
 const MAX_TIME_IN_FLIGHT: SignedDuration = SignedDuration::from_hours(1);
 
+/// What the stored document says about a write.
 enum ReadBack {
-    /// Stored as it was sent, whatever has been edited since.
+    /// The write was stored as it was sent, whatever has been edited since.
     Made,
     /// The store still holds what the write left, and that is not what was sent.
     Altered(String),
-    /// It happened, and the text differs: by an editor's hand or the store's.
+    /// The write happened, and the text differs: by an editor's hand or the store's.
     MadeThenChanged,
     NotMade,
+    /// The write has not happened, but its request may still be under way.
     NotYet,
 }
 
-fn compare_with_stored(record: &UndoRecord, stored: &StoredDocument, overtaken: bool, now: Timestamp) -> ReadBack {
+/// Compares a write with the stored document. `is_overtaken` says that a later write started from the same text.
+fn compare_with_stored(record: &UndoRecord, stored: &StoredDocument, is_overtaken: bool, now: Timestamp) -> ReadBack {
     let write = &record.write;
     let touched = record.untouchable.iter().find(|(name, value)| stored.untouchable.get(*name) != Some(value));
     let change = DocumentChange::from_record(record);
@@ -41,7 +44,7 @@ fn compare_with_stored(record: &UndoRecord, stored: &StoredDocument, overtaken: 
         Some(_) => touched.map_or(ReadBack::Made, |(name, was)| {
             ReadBack::Altered(format!("the document's {name} changed with the save (it was \"{was}\")"))
         }),
-        None if overtaken => ReadBack::NotMade,
+        None if is_overtaken => ReadBack::NotMade,
         None if stored.body == record.after => ReadBack::Made,
         None if stored.body == record.before && now.duration_since(write.at) < MAX_TIME_IN_FLIGHT => ReadBack::NotYet,
         None if change.was_cut_off_in(&stored.body) => ReadBack::Altered("the write stopped between two files".into()),
@@ -62,18 +65,22 @@ impl WriteGate<'_> {
         Ok(())
     }
 
-    /// Stops the lane if a write of `in_hand` turns out to need a person.
-    pub(super) async fn read_settled(&self, id: &DocumentId, in_hand: &mut Bug) -> Result<StoredDocument, HealError> {
+    /// Reads a document and settles the writes to it that are in doubt. Fails if one of `current_bug` needs a person.
+    pub(super) async fn read_settled(
+        &self,
+        id: &DocumentId,
+        current_bug: &mut Bug,
+    ) -> Result<StoredDocument, HealError> {
         let mut stored = self.store()?.read(id).await?;
-        if self.run.is_none() {
+        if self.is_dry_run() {
             return Ok(stored);
         }
         let mut held = None;
         let doubted = self.ledger.writes(|write| write.document == *id && write.state == WriteState::InDoubt)?;
         for write in doubted.iter().rev() {
             let record = self.ledger.undo_record(write.id)?;
-            if write.bug == in_hand.id {
-                held = self.settle(record, in_hand, &mut stored).await?.or(held);
+            if write.bug == current_bug.id {
+                held = self.settle(record, current_bug, &mut stored).await?.or(held);
             } else {
                 self.settle(record, &mut self.ledger.bug(write.bug)?, &mut stored).await?;
             }
@@ -81,116 +88,77 @@ impl WriteGate<'_> {
         held.map_or(Ok(stored), |reason| Err(HealError::Hold(reason)))
     }
 
-    /// Returns the reason, if it blocks the bug.
-    async fn settle(
+    /// Records what became of one write. If that blocks the bug, it returns the reason.
+    pub(super) async fn settle(
         &self,
         mut record: UndoRecord,
         bug: &mut Bug,
         stored: &mut StoredDocument,
-    ) -> Result<Option<String>, HealError> {
-        let write = record.write.clone();
+    ) -> Result<Option<Explanation>, HealError> {
+        let Some((state, trouble)) = self.judge_write(&record, bug, stored).await? else { return Ok(None) };
+        if let Some(trouble) = &trouble {
+            bug.set_status(BugStatus::Blocked, trouble.to_string());
+        }
+        record.write.state = state;
+        self.ledger.save_write(&mut record, bug)?;
+        Ok(trouble)
+    }
+
+    /// Returns the write's new state and any trouble for a person, or None while the write may still arrive. A repair
+    /// that the store has altered is rolled back.
+    async fn judge_write(
+        &self,
+        record: &UndoRecord,
+        bug: &mut Bug,
+        stored: &mut StoredDocument,
+    ) -> Result<Option<(WriteState, Option<Explanation>)>, HealError> {
+        let write = &record.write;
         let later = self.ledger.writes(|other| {
             other.id > write.id && other.document == write.document && other.state == WriteState::Made
         })?;
         if later.iter().any(|other| other.purpose.takes_back() == Some(write.id)) {
-            return Ok(self.record_write_state(&mut record, bug, WriteState::Made, None)?);
+            return Ok(Some((WriteState::Made, None)));
         }
-        let original = self.ledger.undo_path(write.id);
-        let original = original.display();
-        let trouble = match compare_with_stored(
-            &record,
-            stored,
-            later.iter().any(|other| other.from == write.from),
-            self.now(),
-        ) {
+        let is_overtaken = later.iter().any(|other| other.from == write.from);
+        let undo_file = self.ledger.undo_path(write.id).display().to_string();
+        let ask_to_check = |cause: &str, damage: &str| {
+            let check = format!("Check that this is an editor's work and not {damage}");
+            Some(Explanation::new(cause, format!("{check}: the text from before is in {undo_file}")))
+        };
+        let trouble = match compare_with_stored(record, stored, is_overtaken, self.now()) {
             ReadBack::NotYet => return Ok(None),
-            ReadBack::NotMade => return Ok(self.record_write_state(&mut record, bug, WriteState::NotMade, None)?),
+            ReadBack::NotMade => return Ok(Some((WriteState::NotMade, None))),
+            ReadBack::Made if stored.body == record.after => None,
             // Any JSON API may spell one version in two ways, so there a new version proves no editor.
-            ReadBack::Made
-                if stored.body != record.after && matches!(self.config.cms, Some(StoreSettings::Rest(_))) =>
-            {
-                Some(format!(
-                    "the document differs from what was sent. Check that this is an editor's work and not the store's damage: the text from before is in {original}"
-                ))
+            ReadBack::Made if matches!(self.config.cms, Some(CmsConfig::Rest(_))) => {
+                ask_to_check("the document differs from what was sent", "the store's damage")
             }
-            ReadBack::Made if stored.body != record.after => {
+            ReadBack::Made => {
                 bug.note(format!("the document was edited again after write {}, and that edit is kept", write.id));
                 None
             }
-            ReadBack::Made => None,
-            ReadBack::MadeThenChanged => Some(format!(
-                "the answer to a write was lost, and the document now differs from what was sent. Check that this is an editor's work and not damage: the text from before is in {original}"
-            )),
+            ReadBack::MadeThenChanged => ask_to_check(
+                "the answer to a write was lost, and the document now differs from what was sent",
+                "damage",
+            ),
             ReadBack::Altered(how) if stored.body == record.before => {
-                let reason = format!("{how}. Repair the page by hand");
-                return Ok(self.record_write_state(&mut record, bug, WriteState::NotMade, Some(reason))?);
+                return Ok(Some((WriteState::NotMade, Some(Explanation::new(how, "Repair the page by hand")))));
             }
             ReadBack::Altered(how) if write.purpose == WritePurpose::Repair => {
-                return self.roll_back(record, bug, stored, &how).await;
+                return Ok(Some((WriteState::Made, Some(self.roll_back_altered(record, bug, stored, &how).await?))));
             }
             ReadBack::Altered(how) => {
                 bug.halts_writes = stored.body != record.after;
-                Some(format!("{how}. Restore the document by hand: its right text is under \"after\" in {original}"))
+                let help = format!("Restore the document by hand: its right text is under \"after\" in {undo_file}");
+                Some(Explanation::new(how, help))
             }
         };
-        apply_write_to_bug(&record, bug);
-        Ok(self.record_write_state(&mut record, bug, WriteState::Made, trouble)?)
-    }
-
-    /// The guard is the version that the repair left, so an edit since then is never lost to this.
-    async fn roll_back(
-        &self,
-        mut record: UndoRecord,
-        bug: &mut Bug,
-        stored: &mut StoredDocument,
-        how: &str,
-    ) -> Result<Option<String>, HealError> {
-        let change = DocumentChange::between(&stored.body, &record.before).ok_or(HealError::Conflict)?;
-        let sent = self
-            .send(bug, stored, change, WritePurpose::Rollback(record.write.id), Vec::new(), WritePermit::default())
-            .await;
-        let outcome = match sent {
-            Ok(sent) => {
-                *stored = self.store()?.read(&stored.id).await?;
-                let rollback = self.ledger.undo_record(sent.write)?;
-                if rollback.write.answer.is_none() && stored.body == rollback.before {
-                    return Err(HealError::Unavailable(format!(
-                        "{how}, and the rollback must wait: {}",
-                        sent.trouble.unwrap_or_default()
-                    )));
-                }
-                let trouble = Box::pin(self.settle(rollback, bug, stored)).await?;
-                trouble.map_or_else(
-                    || "so the write was rolled back. Repair the page by hand".into(),
-                    |trouble| format!("and the rollback failed too: {trouble}"),
-                )
-            }
-            Err(HealError::Conflict | HealError::Hold(_)) => format!(
-                "and it can no longer be rolled back. Compare the document with \"before\" in {}",
-                self.ledger.undo_path(record.write.id).display()
-            ),
-            Err(stop) => return Err(stop),
-        };
-        Ok(self.record_write_state(&mut record, bug, WriteState::Made, Some(format!("{how}, {outcome}")))?)
-    }
-
-    fn record_write_state(
-        &self,
-        record: &mut UndoRecord,
-        bug: &mut Bug,
-        state: WriteState,
-        trouble: Option<String>,
-    ) -> Result<Option<String>> {
-        if let Some(trouble) = &trouble {
-            bug.set_status(BugStatus::Blocked, trouble);
-        }
-        record.write.state = state;
-        self.ledger.save_write(record, bug)?;
-        Ok(trouble)
+        apply_write_to_bug(record, bug);
+        Ok(Some((WriteState::Made, trouble)))
     }
 }
 
-/// What a write that was made means for its bug.
+/// Updates a bug's occurrences, notes and status for a write that was made.
 fn apply_write_to_bug(record: &UndoRecord, bug: &mut Bug) {
     let write = &record.write;
     for tracked in bug.occurrences.iter_mut().filter(|tracked| write.keys.contains(&tracked.key)) {
@@ -212,7 +180,7 @@ fn apply_write_to_bug(record: &UndoRecord, bug: &mut Bug) {
         }
         WritePurpose::Rollback(repair) => {
             bug.note(format!("write {id} of run {run} rolled back write {repair}{lost}"));
-            // For a kill that comes before the caller gives the cause.
+            // This reason stands if the process is killed before the caller gives the exact one.
             let reason = "the repair failed verification and was rolled back. Repair the page by hand";
             (bug.status, bug.reason) = (BugStatus::Blocked, Some(reason.into()));
         }
@@ -223,7 +191,7 @@ fn apply_write_to_bug(record: &UndoRecord, bug: &mut Bug) {
     }
 }
 
-/// The healer does not redo what a person undid.
+/// Blocks the bug, so that the healer does not redo what a person undid.
 pub fn mark_undone(bug: &mut Bug, keys: &[String]) {
     for tracked in bug.occurrences.iter_mut().filter(|tracked| keys.contains(&tracked.key)) {
         tracked.order = Some(ManualOverride::Undone);

@@ -12,12 +12,12 @@ use sitemend_base::wording::count;
 use sitemend_config::fixer::FixerConfig;
 use sitemend_ledger::side_file;
 
-use crate::HealError;
+use crate::error::HealError;
 use crate::write_gate::DAY;
 
 #[derive(Default, Deserialize, Serialize)]
 struct FixerUsage {
-    /// Those of the last 24 hours, oldest first.
+    /// The runs of the last 24 hours, oldest first.
     runs: Vec<FixerRunCharge>,
 }
 
@@ -41,7 +41,7 @@ impl<'a> FixerBudget<'a> {
         Ok(Self { settings, clock: &*site.clock, usage: side_file::read(&file)?.unwrap_or_default(), file })
     }
 
-    /// How long the next run may take, if there may be one.
+    /// Returns how long the next run may take. Fails if a daily cap is reached.
     pub fn time_allowed(&mut self) -> Result<Duration, HealError> {
         let (settings, runs) = (self.settings, &mut self.usage.runs);
         runs.retain(|run| self.clock.now().duration_since(run.at) < DAY);
@@ -54,7 +54,7 @@ impl<'a> FixerBudget<'a> {
             _ => return Ok(time_left.min(settings.timeout.0)),
         };
         let reason = format!("the fixer has reached its daily cap of {cap}");
-        Err(HealError::Wait { reason, until: runs.first().map(|run| run.at + DAY) })
+        Err(HealError::Wait(reason.into(), runs.first().map(|run| run.at + DAY)))
     }
 
     /// Charges the whole allowance before the run, so that one which is cut off is not free. An agent names its cost
@@ -69,7 +69,8 @@ impl<'a> FixerBudget<'a> {
         Ok(time)
     }
 
-    /// `cost` is what the run has reported. One that was stopped pays no less than was reserved.
+    /// Replaces the reservation by the time taken and the cost reported. A run that was stopped pays no less than was
+    /// reserved.
     pub fn record_actual_usage(&mut self, time: Duration, cost: f64, was_stopped: bool) -> Result<()> {
         if let Some(run) = self.usage.runs.last_mut() {
             (run.time, run.cost) = (time, if was_stopped { cost.max(run.cost) } else { cost });

@@ -1,4 +1,4 @@
-//! Why a round's work was not accepted.
+//! Why the work of one round of a fixer was not accepted.
 
 use std::fmt;
 
@@ -6,9 +6,10 @@ use serde::Serialize;
 use sitemend_base::wording::shorten;
 use sitemend_rules::findings::Occurrence;
 
-use crate::HealError;
+use crate::error::HealError;
 use crate::write_gate::policy::content_guards::GuardViolation;
 
+/// The kinds of failure, as the fixer is told of them in its next request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum RoundFailureClass {
@@ -25,12 +26,12 @@ pub enum RoundFailureClass {
 }
 
 impl RoundFailureClass {
-    /// Another round would only take as long again.
+    /// Whether to give up, as another round would only take as long again.
     pub fn ends_rounds(self) -> bool {
         matches!(self, Self::TimedOut | Self::Flooded)
     }
 
-    /// The work did no harm, so the next round goes on from it.
+    /// Whether the work did no harm, so that the next round goes on from it.
     pub fn keeps_copy(self) -> bool {
         matches!(self, Self::NoChange | Self::StillThere)
     }
@@ -40,7 +41,7 @@ impl RoundFailureClass {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Debug)]
 pub struct RoundFailure {
     pub class: RoundFailureClass,
     pub detail: String,
@@ -57,14 +58,14 @@ impl fmt::Display for RoundFailure {
 pub enum FixerRejection {
     /// The fixer is told, and may try again.
     Failed(RoundFailure),
-    /// Not the fixer's fault, and not for it to mend.
+    /// The trouble is not the fixer's fault, and not for it to mend.
     Stopped(HealError),
 }
 
 impl FixerRejection {
-    /// What the gate would say of the file, told to the fixer while it can still try again.
-    pub fn for_violation(path: &str, breach: GuardViolation) -> Self {
-        match breach {
+    /// Tells the fixer what the gate would say of the file, while it can still try again.
+    pub fn for_violation(path: &str, violation: GuardViolation) -> Self {
+        match violation {
             GuardViolation::Code(why) => RoundFailureClass::ForbiddenChange.because(format!("{path}: {why}")),
             GuardViolation::Loss(why) => RoundFailureClass::ContentDeleted.because(format!("{path}: {why}")),
             GuardViolation::NewFinding(rule, found) => {
@@ -74,12 +75,18 @@ impl FixerRejection {
     }
 }
 
-pub fn describe_occurrence(place: &str, found: &Occurrence) -> String {
-    format!("{place}:{}: {}: {}", found.line, shorten(&found.key, 200), found.message)
+pub fn describe_occurrence(file: &str, found: &Occurrence) -> String {
+    format!("{file}:{}: {}: {}", found.line, shorten(&found.key, 200), found.message)
 }
 
 impl From<HealError> for FixerRejection {
-    fn from(stop: HealError) -> Self {
-        Self::Stopped(stop)
+    fn from(error: HealError) -> Self {
+        Self::Stopped(error)
+    }
+}
+
+impl From<anyhow::Error> for FixerRejection {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Stopped(HealError::Fatal(error))
     }
 }

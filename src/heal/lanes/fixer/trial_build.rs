@@ -1,11 +1,11 @@
-//! The site as a copy builds it, audited from its folder. It shows what no single source can: templates and data.
+//! Builds the site in a copy and audits the output folder. This shows what no single source can: templates and data.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use sitemend_audit::{AuditPlan, AuditResult, Site};
+use sitemend_audit::{AuditResult, Site};
 use sitemend_config::Config;
 use sitemend_config::fixer::FixerConfig;
 use sitemend_config::render::RenderMode;
@@ -16,48 +16,51 @@ use tokio_util::sync::CancellationToken;
 
 use super::workspace::FixerWorkspace;
 use super::workspace::editable_files::OUTPUT_FOLDERS;
-use crate::{HealError, sweep};
+use crate::bug_page::{finding_for, plan_for_bug, read_public_page};
+use crate::error::HealError;
+use crate::sweep;
 
-/// Longer than a file system's tick, so that what a build writes is newer than what was copied.
+/// A pause longer than a file system's tick, so that what a build writes is newer than what was copied.
 const FILE_TIME_RESOLUTION: Duration = Duration::from_millis(20);
 
 pub struct TrialBuild {
-    /// Within the copy.
+    /// The output folder, relative to the copy.
     pub folder: PathBuf,
     pub audit: AuditResult,
+    /// The bug's page as it was built.
     pub page: Option<Page>,
 }
 
 impl TrialBuild {
-    /// Builds the unchanged source. Only a folder that shows the bug can show that it is gone.
+    /// Builds the unchanged source, and returns the first output folder that shows the bug. Only that can show it gone.
     pub async fn reproduce(
         config: &Config,
         settings: &FixerConfig,
-        bench: &FixerWorkspace<'_>,
+        workspace: &FixerWorkspace<'_>,
         bug: &Bug,
     ) -> Result<Option<Self>, HealError> {
-        let Some(root) = &bench.source_root else { return Ok(None) };
-        let place = bench.fresh_copy("check", &[]).await?;
+        let Some(root) = &workspace.source_root else { return Ok(None) };
+        let copy = workspace.fresh_copy("check", &[]).await?;
         let mut folders: Vec<PathBuf> = settings.output.iter().cloned().collect();
-        if let Some(build) = bench.build.as_ref().or(settings.verify.as_ref()) {
+        if let Some(build) = workspace.build.as_ref().or(settings.verify.as_ref()) {
             tokio::time::sleep(FILE_TIME_RESOLUTION).await;
             let started = SystemTime::now() - FILE_TIME_RESOLUTION / 2;
             // `verify` may well fail here, over the very bug.
-            let _ = bench.sandbox.run(build, &place, &[], settings.timeout.0).await;
+            let _ = workspace.sandbox.run(build, &copy, &[], settings.timeout.0).await;
             let is_new = |entry: walkdir::DirEntry| {
                 entry.metadata().is_ok_and(|found| found.is_file() && found.modified().is_ok_and(|at| at > started))
             };
             let was_built =
-                |folder: &&&str| walkdir::WalkDir::new(place.folder.join(folder)).into_iter().flatten().any(is_new);
+                |folder: &&&str| walkdir::WalkDir::new(copy.folder.join(folder)).into_iter().flatten().any(is_new);
             folders.extend(OUTPUT_FOLDERS.iter().filter(was_built).map(PathBuf::from));
         }
         // A site of plain HTML is its own output.
         folders.push(root.clone());
         for folder in folders {
-            if let Ok(preview) = Self::audit_folder(config, &place.folder, &folder, bug).await
-                && bug.present_occurrences().any(|tracked| preview.shows(bug, tracked))
+            if let Ok(trial) = Self::audit_folder(config, &copy.folder, &folder, bug).await
+                && bug.present_occurrences().any(|tracked| trial.shows(bug, tracked))
             {
-                return Ok(Some(preview));
+                return Ok(Some(trial));
             }
         }
         Ok(None)
@@ -74,31 +77,30 @@ impl TrialBuild {
             config.render.mode = RenderMode::Never;
         }
         let site = Site::open_folder(config, sweep::StoredHistory::without_workers(), &built).await?;
-        let plan = AuditPlan { refuses_other_origin: true, ..sweep::plan_for_bugs(std::slice::from_ref(bug)) };
-        let audit = site.audit(plan, CancellationToken::new()).await?;
-        let page = site.read_page(&bug.url(site.config.url()), bug.needs_rendering()).await.ok();
+        let audit = site.audit(plan_for_bug(bug), CancellationToken::new()).await?;
+        let page = read_public_page(&site, bug).await.ok();
         Ok(Self { folder: folder.into(), audit, page })
     }
 
     pub fn occurrences(&self, bug: &Bug) -> &[Occurrence] {
-        let finding = self.audit.report.findings.iter().find(|found| found.page == bug.page && found.rule == bug.rule);
-        finding.map_or(&[], |finding| &finding.occurrences)
+        finding_for(&self.audit, bug).map_or(&[], |finding| &finding.occurrences)
     }
 
     pub fn shows(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
         self.occurrences(bug).iter().any(|occurrence| occurrence.key == tracked.key)
     }
 
-    /// A page that is gone, or that the rule can no longer judge, proves nothing.
+    /// Whether the build shows the occurrence gone. A page that is missing, or that the rule cannot judge, proves
+    /// nothing.
     pub fn proves_gone(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
         let coverage = self.audit.coverage.get(&bug.page).filter(|_| self.page.is_some());
         !self.shows(bug, tracked) && coverage.is_some_and(|coverage| sweep::proves_gone(coverage, &bug.rule, tracked))
     }
 
-    /// The first occurrence, on any page, that `before` does not have.
+    /// Returns the first occurrence, on any page, that `before` does not have.
     pub fn first_new_occurrence<'p>(&'p self, before: &'p Self) -> Option<(&'p Finding, &'p Occurrence)> {
-        let all = |preview: &'p Self| {
-            let findings = preview.audit.report.findings.iter();
+        let all = |trial: &'p Self| {
+            let findings = trial.audit.report.findings.iter();
             findings.flat_map(|finding| finding.occurrences.iter().map(move |found| (finding, found)))
         };
         let known: BTreeSet<_> =

@@ -1,8 +1,7 @@
-//! Where a bug stands once there is nothing more to write, and the words for it.
+//! Decides the status of a bug of the post lane once there is nothing more to write.
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use sitemend_audit::Site;
 use sitemend_base::wording::{short_address, shorten};
 use sitemend_ledger::{Bug, BugStatus, OccurrenceState};
@@ -10,27 +9,22 @@ use sitemend_rules::findings::Occurrence;
 use url::Url;
 
 use super::edit_plan::EditPlan;
+use crate::error::{Explanation, HealError, RepairObstacle};
+use crate::lanes::{AWAITING_DEPLOY, DEPLOY_OVERDUE, LaneOutcome, LaneResult, close_bug};
 use crate::write_gate::DAY;
-use crate::{HealError, LaneOutcome, RepairObstacle};
 
 const MAX_NAMED: usize = 8;
-const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a shared block or an old cache.\nRepair it there.";
-pub const AWAITING_DEPLOY: &str =
-    "the source is repaired, and the public page does not show it yet: waiting for a cache or a deploy";
-pub const DEPLOY_OVERDUE: &str =
-    "the source was repaired over a day ago, and the public page still does not show it: purge, merge or deploy";
+const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a shared block or an old cache";
 
-/// `shown` is what the public page has, and `plan` what the source has.
-pub fn conclude(site: &Site, bug: &mut Bug, shown: &[Occurrence], plan: EditPlan) -> Result<LaneOutcome, HealError> {
+/// Closes the bug, or says what it waits for. `shown` is what the public page has, and `plan` what the source has.
+pub fn conclude(site: &Site, bug: &mut Bug, shown: &[Occurrence], plan: EditPlan) -> LaneResult {
     if plan.change.is_some() {
-        return Ok(LaneOutcome::Finished(
-            BugStatus::Todo,
-            "not healed: the source has an occurrence again, for the next run".into(),
-        ));
+        let why = "not healed: the source has an occurrence again, for the next run";
+        return Ok(LaneOutcome::Finished(BugStatus::Todo, why));
     }
     let mut left: Vec<(String, RepairObstacle)> = plan.unrepaired.into_iter().collect();
     for tracked in bug.occurrences.iter_mut().filter(|tracked| tracked.is_present() && !tracked.is_ignored()) {
-        // Fewer than before the write: the repair has arrived, and these were never the document's.
+        // If the page shows fewer than before the write, the repair has arrived, and these were never the document's.
         if shown.iter().filter(|occurrence| occurrence.key == tracked.key).count() < tracked.places {
             tracked.fate = OccurrenceState::Open;
         }
@@ -40,36 +34,33 @@ pub fn conclude(site: &Site, bug: &mut Bug, shown: &[Occurrence], plan: EditPlan
                 RepairObstacle::Wait(AWAITING_DEPLOY.into(), Some(at + DAY))
             }
             OccurrenceState::Written(_) => RepairObstacle::Hold(DEPLOY_OVERDUE.into()),
-            _ => RepairObstacle::Hold(NOT_IN_SOURCE.into()),
+            _ => RepairObstacle::Hold(Explanation::on_two_lines(NOT_IN_SOURCE, "Repair it there.")),
         };
         left.push((tracked.key.clone(), obstacle));
     }
     if left.is_empty() {
-        let (status, why) = if bug.present_occurrences().next().is_some() || !plan.keys.is_empty() {
-            (BugStatus::Ignored, "all that is left is what a person ignored")
-        } else if bug.occurrences.iter().any(|tracked| tracked.repairs > 0) {
-            (BugStatus::Healed, "verified in the stored source and on the public page")
-        } else {
-            (BugStatus::Resolved, "nothing was left to repair, in the stored source or on the public page")
-        };
-        return Ok(LaneOutcome::Finished(status, why.into()));
+        let has_ignored = bug.present_occurrences().next().is_some() || !plan.keys.is_empty();
+        return Ok(close_bug(
+            bug,
+            has_ignored,
+            "nothing was left to repair, in the stored source or on the public page",
+        ));
     }
-    let waits: Vec<Option<Timestamp>> = left
-        .iter()
-        .filter_map(|(_, why)| if let RepairObstacle::Wait(_, until) = why { Some(*until) } else { None })
-        .collect();
-    let reason = describe_obstacles(site.config.url(), bug, &left);
+    let why = describe_obstacles(site.config.url(), bug, &left).into();
+    let waits = left.iter().filter_map(|(_, obstacle)| match obstacle {
+        RepairObstacle::Wait(_, until) => Some(*until),
+        RepairObstacle::Hold(_) => None,
+    });
     // While anything waits, the bug stays in the pool.
-    Err(if waits.is_empty() {
-        HealError::Hold(reason)
-    } else {
-        HealError::Wait { reason, until: waits.into_iter().flatten().min() }
-    })
+    match waits.clone().next() {
+        Some(_) => Err(HealError::Wait(why, waits.flatten().min())),
+        None => Err(HealError::Hold(why)),
+    }
 }
 
-/// A line for each cause, with the occurrences that it holds up.
+/// Returns a line for each cause, with the occurrences that it holds up.
 fn describe_obstacles(site: &Url, bug: &Bug, left: &[(String, RepairObstacle)]) -> String {
-    let mut by_cause = BTreeMap::<&str, Vec<String>>::new();
+    let mut by_cause = BTreeMap::<String, Vec<String>>::new();
     for (key, RepairObstacle::Hold(why) | RepairObstacle::Wait(why, _)) in left {
         let is_link = bug.occurrence(key).is_some_and(|tracked| tracked.target.is_some());
         let name = if is_link {
@@ -77,11 +68,10 @@ fn describe_obstacles(site: &Url, bug: &Bug, left: &[(String, RepairObstacle)]) 
         } else {
             format!("\"{}\"", shorten(key, 60))
         };
-        by_cause.entry(why).or_default().push(name);
+        by_cause.entry(why.to_string()).or_default().push(name);
     }
-    let more =
-        |count: usize| count.checked_sub(MAX_NAMED).filter(|more| *more > 0).map(|more| format!("and {more} more"));
-    let line = |(why, names): (&&str, &Vec<String>)| {
+    let more = |count: usize| (count > MAX_NAMED).then(|| format!("and {} more", count - MAX_NAMED));
+    let line = |(why, names): (&String, &Vec<String>)| {
         let names: Vec<String> = names.iter().take(MAX_NAMED).cloned().chain(more(names.len())).collect();
         format!("{}: {why}", names.join(", "))
     };

@@ -1,24 +1,24 @@
-//! What the gate's policy allows for each dead link of a document, as facts for the rule.
+//! Collects what the write policy allows for each dead link of a document, as facts for the rule.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use sitemend_audit::Site;
 use sitemend_ledger::{Bug, ManualOverride};
 use sitemend_page::{LinkKind, Page, Syntax};
+use sitemend_rules::RuleFacts;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
-use sitemend_rules::{RuleFacts, Slug};
 use sitemend_stores::StoredDocument;
-use url::Url;
 
-use crate::{HealError, Healer, RepairObstacle};
+use crate::bug_page::current_facts;
+use crate::error::{HealError, RepairObstacle};
+use crate::write_gate::policy::WritePolicy;
+use crate::write_gate::policy::dead_link_remedy::LinkDecision;
 
-type RemedyDecision = Result<LinkRemedy, RepairObstacle>;
-
-/// Empty for a bug of any other rule.
+/// The decisions on a bug's dead links. It is empty for a bug of any other rule.
 #[derive(Default)]
 pub struct LinkRemedies {
-    /// By target, each with the reason for its death. One that has come back to life is not among them.
-    dead: BTreeMap<String, (String, RemedyDecision)>,
+    /// Why each target was found dead and what was decided for it, by its public address.
+    dead: BTreeMap<String, (String, LinkDecision)>,
     /// The public address of a target that the source spells otherwise.
     public: BTreeMap<String, String>,
 }
@@ -26,48 +26,43 @@ pub struct LinkRemedies {
 impl LinkRemedies {
     /// Asks anew for each of the bug's targets that the source links to.
     pub async fn decide(
-        healer: &mut Healer<'_>,
+        policy: &mut WritePolicy<'_>,
         bug: &Bug,
         document: &StoredDocument,
         source: &Page,
     ) -> Result<Self, HealError> {
         let mut remedies = Self::default();
-        let suspects =
-            || bug.occurrences.iter().filter(|one| bug.rule == Slug::DeadLink && (one.is_present() || one.repairs > 0));
-        remedies.dead.extend(suspects().map(|one| (one.key.clone(), (one.message.clone(), Ok(LinkRemedy::None)))));
         remedies.add_spellings(bug, source);
-        let addresses = source.links.iter().map(|link| (String::from(source.address(link)), link.kind));
         let (mut linked, mut anchored) = (BTreeMap::new(), BTreeSet::new());
-        for (address, kind) in addresses {
-            let key = remedies.public_key(&address).to_owned();
-            anchored.extend((kind == LinkKind::Anchor).then(|| key.clone()));
+        for link in &source.links {
+            let address = source.address(link);
+            let key = remedies.public_key(address.as_str()).to_owned();
+            if link.kind == LinkKind::Anchor {
+                anchored.insert(key.clone());
+            }
             linked.insert(key, address);
         }
-        for tracked in suspects() {
-            let target = linked.get(&tracked.key).and_then(|address| Url::parse(address).ok());
-            let decision = match target {
-                None if !tracked.is_present() => None,
+        let occurrences = bug.occurrences.iter().filter(|_| bug.rule.checks_link_targets());
+        for tracked in occurrences.filter(|tracked| tracked.is_present() || tracked.repairs > 0) {
+            let decision = match linked.get(&tracked.key) {
+                None if !tracked.is_present() => continue,
                 Some(target) if !matches!(tracked.order, Some(ManualOverride::Ignore | ManualOverride::Undone)) => {
-                    let is_anchor = anchored.contains(&tracked.key);
-                    healer.policy.remedy(bug, tracked, &target, is_anchor, document).await?
+                    policy.remedy(bug, tracked, target, anchored.contains(&tracked.key), document).await?
                 }
-                _ => continue,
+                _ => LinkDecision::Repair(LinkRemedy::None),
             };
-            match decision {
-                Some(decision) => remedies.dead.insert(tracked.key.clone(), (tracked.message.clone(), decision)),
-                None => remedies.dead.remove(&tracked.key),
-            };
+            remedies.dead.insert(tracked.key.clone(), (tracked.message.clone(), decision));
         }
         Ok(remedies)
     }
 
-    /// Ghost adds `ref=` to outbound links as it renders them.
+    /// Learns the public spellings of the source's links. Ghost adds `ref=` to outbound links as it renders them.
     pub fn add_spellings(&mut self, bug: &Bug, source: &Page) {
-        let written: BTreeSet<Url> =
-            source.links.iter().filter(|_| source.syntax == Syntax::Lexical).map(|link| source.address(link)).collect();
-        for address in written {
-            let shown = bug.link_occurrence(&address).filter(|shown| shown.key != address.as_str());
-            self.public.extend(shown.map(|shown| (address.to_string(), shown.key.clone())));
+        for link in source.links.iter().filter(|_| source.syntax == Syntax::Lexical) {
+            let address = source.address(link);
+            if let Some(shown) = bug.link_occurrence(&address).filter(|shown| shown.key != address.as_str()) {
+                self.public.insert(address.into(), shown.key.clone());
+            }
         }
     }
 
@@ -76,17 +71,19 @@ impl LinkRemedies {
     }
 
     pub fn facts(&self, site: &Site) -> RuleFacts {
-        let mut facts = RuleFacts::new(site.config.url().clone(), Some(site.clock.now()));
+        let mut facts = current_facts(site);
         for key in self.dead.keys().chain(self.public.keys()) {
-            if let Some((reason, decision)) = self.dead.get(self.public_key(key)) {
-                let remedy = decision.clone().unwrap_or(LinkRemedy::None);
-                facts.dead_targets.insert(key.clone(), DeadTarget { reason: reason.clone(), hint: None, remedy });
-            }
+            let (reason, remedy) = match self.dead.get(self.public_key(key)) {
+                Some((reason, LinkDecision::Repair(remedy))) => (reason.clone(), remedy.clone()),
+                Some((reason, LinkDecision::Keep(_))) => (reason.clone(), LinkRemedy::None),
+                Some((_, LinkDecision::Alive)) | None => continue,
+            };
+            facts.dead_targets.insert(key.clone(), DeadTarget { reason, hint: None, remedy });
         }
         facts
     }
 
     pub fn obstacle(&self, key: &str) -> Option<RepairObstacle> {
-        self.dead.get(key)?.1.clone().err()
+        if let (_, LinkDecision::Keep(obstacle)) = self.dead.get(key)? { Some(obstacle.clone()) } else { None }
     }
 }

@@ -2,7 +2,7 @@
 
 mod edit_plan;
 mod final_status;
-mod link_remedies;
+pub mod link_remedies;
 
 use std::collections::BTreeSet;
 
@@ -10,111 +10,112 @@ use sitemend_audit::PageReadError;
 use sitemend_base::document::{DocumentBody, DocumentId};
 use sitemend_config::heal::Lane;
 use sitemend_ledger::{Bug, OccurrenceState, TrackedOccurrence, WriteRecord, WriteState};
-use sitemend_page::editable_content::{EditableContent, ThemeWrapper};
 use sitemend_page::{Page, UnreadablePage};
 use sitemend_rules::findings::Occurrence;
 use sitemend_stores::StoredDocument;
 
 use self::edit_plan::EditPlan;
-pub use self::final_status::{AWAITING_DEPLOY, DEPLOY_OVERDUE};
-pub use self::link_remedies::LinkRemedies;
+use self::link_remedies::LinkRemedies;
+use super::{LaneContext, LaneOutcome, LaneResult};
 use crate::addresses::same_page;
+use crate::bug_page::{is_written, read_public_page};
 use crate::document_change::DocumentChange;
-use crate::write_gate::{DAY, ProposedRepair};
-use crate::{HealError, Healer, LaneOutcome};
+use crate::error::{Explanation, HealError};
+use crate::source_parsing::ThemeFrame;
+use crate::write_gate::policy::WritePolicy;
+use crate::write_gate::{DAY, GateOutcome, ProposedRepair};
 
-/// A stored document, read within the elements that the theme puts around it.
-pub struct FramedSource {
+/// A stored document, parsed within the elements that the theme puts around it.
+struct FramedSource {
     page: Page,
-    frame: Vec<ThemeWrapper>,
+    frame: ThemeFrame,
 }
 
 impl FramedSource {
-    /// The same document with another text.
-    fn with_text(&self, text: String) -> Result<Page, UnreadablePage> {
-        Page::stored(self.page.url.clone(), text, self.page.syntax)?.wrapped_in(&self.frame)
+    /// Parses the same document with another text.
+    fn with_text(&self, text: &str) -> Result<Page, UnreadablePage> {
+        self.frame.parse(&self.page.url, text, self.page.syntax)
     }
 }
 
-pub async fn heal(healer: &mut Healer<'_>, bug: &mut Bug) -> Result<LaneOutcome, HealError> {
+pub async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
     let is_rendered = bug.needs_rendering();
-    let (public, id) = find_editable_document(healer, bug).await?;
-    match repair(healer, bug, &public, is_rendered, &id).await {
+    let (public, id) = find_editable_document(context, bug).await?;
+    match repair(context, bug, &public, is_rendered, &id).await {
         Err(HealError::Conflict) => {
             bug.note("the document changed before the write arrived: reading it again");
-            healer.policy.forget_remedies();
-            repair(healer, bug, &public, is_rendered, &id).await
+            context.policy.forget_remedies();
+            repair(context, bug, &public, is_rendered, &id).await
         }
-        ended => ended,
+        result => result,
     }
 }
 
 /// Judges the source and the public page again, after the run's writes are published.
-pub async fn confirm(
-    healer: &mut Healer<'_>,
-    bug: &mut Bug,
-    mut remedies: LinkRemedies,
-) -> Result<LaneOutcome, HealError> {
-    let (public, id) = find_editable_document(healer, bug).await?;
-    let (_, source) = read_source(healer, bug, &public, &id).await?;
+pub async fn confirm(context: &LaneContext<'_>, bug: &mut Bug, mut remedies: LinkRemedies) -> LaneResult {
+    let (public, id) = find_editable_document(context, bug).await?;
+    let (_, source) = read_source(context, bug, &public, &id).await?;
     remedies.add_spellings(bug, &source.page);
-    let shown = refresh_occurrences(healer, bug, &public, &remedies).await?;
-    let plan = EditPlan::make(healer, bug, &source, &public, &remedies)?;
-    final_status::conclude(healer.site, bug, &shown, plan)
+    let shown = refresh_occurrences(context, bug, &public, &remedies).await?;
+    let plan = EditPlan::make(context, bug, &source, &public, &remedies)?;
+    final_status::conclude(context.site, bug, &shown, plan)
 }
 
 async fn repair(
-    healer: &mut Healer<'_>,
+    context: &mut LaneContext<'_>,
     bug: &mut Bug,
     public: &Page,
     is_rendered: bool,
     id: &DocumentId,
-) -> Result<LaneOutcome, HealError> {
-    let (document, source) = read_source(healer, bug, public, id).await?;
-    let remedies = LinkRemedies::decide(healer, bug, &document, &source.page).await?;
-    let mut plan = EditPlan::make(healer, bug, &source, public, &remedies)?;
-    credit_other_repairs(healer, bug, &document, &source, &remedies, &plan)?;
-    let shown = refresh_occurrences(healer, bug, public, &remedies).await?;
+) -> LaneResult {
+    let (document, source) = read_source(context, bug, public, id).await?;
+    let remedies = LinkRemedies::decide(&mut context.policy, bug, &document, &source.page).await?;
+    let mut plan = EditPlan::make(context, bug, &source, public, &remedies)?;
+    credit_other_repairs(context, bug, &document.id, &source, &remedies, &plan)?;
+    let shown = refresh_occurrences(context, bug, public, &remedies).await?;
     let Some(change) = plan.change.take() else {
         // The run may yet publish, purge a cache, or roll back the other repair that has mended this bug too.
         let is_unchecked =
-            |write: &WriteRecord| write.document == *id && write.unchecked && Some(write.run) == healer.gate.run_id();
-        let awaited = bug.present_occurrences().any(|tracked| matches!(tracked.fate, OccurrenceState::Written(_)))
-            || !healer.ledger.writes(is_unchecked)?.is_empty();
-        return match awaited && healer.gate.run_id().is_some() {
-            true => Ok(LaneOutcome::Written(remedies)),
-            false => final_status::conclude(healer.site, bug, &shown, plan),
-        };
+            |write: &WriteRecord| write.document == *id && write.unchecked && Some(write.run) == context.gate.run_id();
+        let is_awaited = bug.present_occurrences().any(is_written) || !context.ledger.writes(is_unchecked)?.is_empty();
+        if is_awaited && !context.gate.is_dry_run() {
+            return Ok(LaneOutcome::Written(remedies));
+        }
+        return final_status::conclude(context.site, bug, &shown, plan);
     };
-    let mut keys: BTreeSet<String> = plan.repaired.iter().map(|occurrence| occurrence.key.clone()).collect();
-    // A CMS may show a text otherwise than it stores it, with other quotes or dashes. Then the keys differ.
-    if keys.iter().any(|key| !bug.occurrence(key).is_some_and(TrackedOccurrence::is_present)) {
-        let unmatched = bug.present_occurrences().filter(|one| {
-            one.target.is_none() && healer.policy.obstacle(bug, one).is_none() && !plan.keys.contains(&one.key)
-        });
-        keys.extend(unmatched.map(|tracked| tracked.key.clone()).collect::<Vec<_>>());
-    }
+    let (change, keys) = (DocumentChange::Text(change), repaired_keys(&context.policy, bug, &plan));
     for occurrence in &plan.repaired {
         if bug.occurrence(&occurrence.key).is_none() {
             bug.occurrences.push(TrackedOccurrence::new(occurrence));
         }
     }
-    let repair = ProposedRepair {
-        change: DocumentChange::Text(change),
-        keys: keys.into_iter().collect(),
-        public: Some(public),
-        is_rendered,
-        removed_when_built: &[],
-    };
-    healer.gate.document(id.clone()).repair(&mut healer.policy, bug, &document, repair).await?;
-    Ok(LaneOutcome::Written(remedies))
+    let repair = ProposedRepair { change, keys, public: Some(public), is_rendered, removed_when_built: &[] };
+    Ok(match context.gate.repair(&mut context.policy, bug, &document, repair).await? {
+        GateOutcome::Passed => LaneOutcome::Written(remedies),
+        GateOutcome::Deferred(deferral) => LaneOutcome::Deferred(deferral),
+    })
 }
 
-/// A page that seems gone or foreign may be an outage's doing, which must hold no bug for good.
-async fn find_editable_document(healer: &Healer<'_>, bug: &mut Bug) -> Result<(Page, DocumentId), HealError> {
-    let found = find_document(healer, bug).await;
-    if matches!(found, Err(HealError::Hold(_) | HealError::Wait { .. })) {
-        healer.policy.ensure_healthy().await?;
+fn repaired_keys(policy: &WritePolicy, bug: &Bug, plan: &EditPlan) -> Vec<String> {
+    let mut keys: BTreeSet<String> = plan.repaired.iter().map(|occurrence| occurrence.key.clone()).collect();
+    // A CMS may show a text otherwise than it stores it, with other quotes or dashes. Then the keys differ.
+    if keys.iter().any(|key| !bug.occurrence(key).is_some_and(TrackedOccurrence::is_present)) {
+        for tracked in bug.present_occurrences() {
+            if tracked.target.is_none() && policy.obstacle(bug, tracked).is_none() && !plan.keys.contains(&tracked.key)
+            {
+                keys.insert(tracked.key.clone());
+            }
+        }
+    }
+    keys.into_iter().collect()
+}
+
+/// Returns the bug's public page and the id of the document behind it. A page that seems gone or foreign may be an
+/// outage's doing, which must hold no bug for good, so the site's health is checked then.
+async fn find_editable_document(context: &LaneContext<'_>, bug: &mut Bug) -> Result<(Page, DocumentId), HealError> {
+    let found = find_document(context, bug).await;
+    if matches!(found, Err(HealError::Hold(_) | HealError::Wait(..))) {
+        context.policy.ensure_healthy().await?;
     }
     if matches!(found, Err(HealError::Hold(_))) {
         bug.lane = Some(Lane::Hold);
@@ -123,68 +124,67 @@ async fn find_editable_document(healer: &Healer<'_>, bug: &mut Bug) -> Result<(P
     found
 }
 
-async fn find_document(healer: &Healer<'_>, bug: &Bug) -> Result<(Page, DocumentId), HealError> {
-    let site = healer.site;
-    let public =
-        site.read_page(&bug.url(site.config.url()), bug.needs_rendering()).await.map_err(|unread| match unread {
-            PageReadError::Gone(why) => HealError::Wait {
-                reason: format!("the page is gone ({why}). The next sweep resolves the bug"),
-                until: None,
-            },
-            PageReadError::Failed(why) | PageReadError::ServerError(why) => {
-                HealError::Wait { reason: format!("the public page cannot be read: {why}"), until: None }
-            }
-            PageReadError::Unreachable(why) => HealError::Unavailable(format!("the public page cannot be read: {why}")),
-        })?;
+async fn find_document(context: &LaneContext<'_>, bug: &Bug) -> Result<(Page, DocumentId), HealError> {
+    let public = read_public_page(context.site, bug).await.map_err(|error| match error {
+        PageReadError::Gone(why) => {
+            HealError::wait(Explanation::new(format!("the page is gone ({why})"), "The next sweep resolves the bug"))
+        }
+        PageReadError::Failed(why) | PageReadError::ServerError(why) => {
+            HealError::wait(format!("the public page cannot be read: {why}"))
+        }
+        PageReadError::Unreachable(why) => HealError::Unavailable(format!("the public page cannot be read: {why}")),
+    })?;
     if !same_page(public.name(), &bug.page) {
-        return Err(HealError::Wait { reason: format!("the page now redirects to {}", public.name()), until: None });
+        return Err(HealError::wait(format!("the page now redirects to {}", public.name())));
     }
-    let id = healer.gate.locate(&public).await?;
+    let id = context.gate.locate(&public).await?;
     Ok((public, id))
 }
 
 async fn read_source(
-    healer: &mut Healer<'_>,
+    context: &LaneContext<'_>,
     bug: &mut Bug,
     public: &Page,
     id: &DocumentId,
 ) -> Result<(StoredDocument, FramedSource), HealError> {
-    let document = healer.gate.document(id.clone()).read(bug).await?;
-    let frame = EditableContent::of(public, healer.site.config.rules.content.as_ref()).theme_wrappers();
-    let page = Page::stored(public.url.clone(), document.text().into(), document.syntax)
-        .and_then(|page| page.wrapped_in(&frame))
-        .map_err(|why| HealError::Hold(format!("the stored source cannot be read: {why}. Repair the page by hand")))?;
+    let document = context.gate.read(id, bug).await?;
+    let frame = ThemeFrame::of(public, &context.site.config);
+    let unreadable =
+        |why| HealError::hold(format!("the stored source cannot be read: {why}"), "Repair the page by hand");
+    let page = frame.parse(&public.url, document.text(), document.syntax).map_err(unreadable)?;
     Ok((document, FramedSource { page, frame }))
 }
 
 /// Brings the bug's occurrences up to date with the public page, and returns what that shows.
 async fn refresh_occurrences(
-    healer: &Healer<'_>,
+    context: &LaneContext<'_>,
     bug: &mut Bug,
     public: &Page,
     remedies: &LinkRemedies,
 ) -> Result<Vec<Occurrence>, HealError> {
-    let mut outcome = healer.site.rules.check_rule(&bug.rule, public, &remedies.facts(healer.site));
-    healer.site.redact(&mut outcome.occurrences);
+    let mut outcome = context.site.rules.check_rule(&bug.rule, public, &remedies.facts(context.site));
+    context.site.redact(&mut outcome.occurrences);
     // One page alone cannot show that a value which must be unique now is.
     let shown: BTreeSet<&str> =
         outcome.occurrences.iter().chain(&outcome.claims).map(|occurrence| &*occurrence.key).collect();
     if !outcome.applied || bug.present_occurrences().any(|tracked| !shown.contains(&*tracked.key)) {
-        healer.policy.ensure_healthy().await?;
+        context.policy.ensure_healthy().await?;
     }
     if !outcome.applied {
-        return Err(HealError::Hold("the rule no longer applies to the public page, so a repair could not be verified. Check `[rules] content`, and the rule's `pages`".into()));
+        let cause = "the rule no longer applies to the public page, so a repair could not be verified";
+        return Err(HealError::hold(cause, "Check `[rules] content`, and the rule's `pages`"));
     }
     bug.observe(&outcome.occurrences, bug.needs_rendering());
     bug.occurrences.iter_mut().filter(|tracked| !shown.contains(&*tracked.key)).for_each(TrackedOccurrence::mark_gone);
     Ok(outcome.occurrences)
 }
 
-/// One link can be two bugs: dead, and absolute. The write that removed it has repaired both.
+/// Marks the occurrences as written that another bug's recent write has repaired. One link can be two bugs, dead and
+/// absolute, and the write that removes it repairs both.
 fn credit_other_repairs(
-    healer: &Healer<'_>,
+    context: &LaneContext<'_>,
     bug: &mut Bug,
-    document: &StoredDocument,
+    id: &DocumentId,
     source: &FramedSource,
     remedies: &LinkRemedies,
     plan: &EditPlan,
@@ -194,14 +194,14 @@ fn credit_other_repairs(
     if !bug.occurrences.iter().any(is_missing) {
         return Ok(());
     }
-    let since = healer.gate.now() - DAY;
-    let recent = healer.ledger.writes(|write| {
-        write.document == document.id && write.bug != bug.id && write.state == WriteState::Made && write.at > since
+    let since = context.gate.now() - DAY;
+    let recent = context.ledger.writes(|write| {
+        write.document == *id && write.bug != bug.id && write.state == WriteState::Made && write.at > since
     })?;
     for write in recent {
-        let DocumentBody::Text(before) = healer.ledger.undo_record(write.id)?.before else { continue };
-        let Ok(before) = source.with_text(before) else { continue };
-        let had = healer.site.rules.check_rule(&bug.rule, &before, &remedies.facts(healer.site)).occurrences;
+        let DocumentBody::Text(before) = context.ledger.undo_record(write.id)?.before else { continue };
+        let Ok(before) = source.with_text(&before) else { continue };
+        let had = context.site.rules.check_rule(&bug.rule, &before, &remedies.facts(context.site)).occurrences;
         for tracked in bug.occurrences.iter_mut().filter(|tracked| is_missing(tracked) && tracked.repairs == 0) {
             if had.iter().any(|occurrence| occurrence.key == tracked.key) {
                 (tracked.fate, tracked.repairs) = (OccurrenceState::Written(write.at), 1);

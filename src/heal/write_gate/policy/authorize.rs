@@ -1,4 +1,4 @@
-//! The examination of a proposed change, just before it is written.
+//! Checks a proposed change against the whole policy, just before it is written.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -8,49 +8,23 @@ use sitemend_base::site::SiteScope;
 use sitemend_base::wording::shorten;
 use sitemend_ledger::edit_summary::{EditKind, EditSummary, ExpectedPage};
 use sitemend_ledger::{Bug, TrackedOccurrence};
-use sitemend_page::editable_content::EditableContent;
-use sitemend_page::{Page, Syntax};
+use sitemend_page::Page;
 use sitemend_rules::dead_link::LinkRemedy;
-use sitemend_rules::{RuleFacts, Slug};
 use sitemend_stores::StoredDocument;
-use sitemend_stores::files::{FileStore, SourceFormat};
 use url::Url;
 
 use super::WritePolicy;
+use super::dead_link_remedy::LinkDecision;
 use crate::addresses::{AddressRejection, ensure_answers_200, same_but_for_scheme};
+use crate::bug_page::current_facts;
 use crate::document_change::DocumentChange;
-use crate::write_gate::link_edits::LinkEdit;
-use crate::write_gate::{ProposedRepair, link_edits, public_page_damage as public_check, require_store};
-use crate::{HealError, RepairObstacle};
+use crate::error::{HealError, RepairObstacle};
+use crate::source_parsing::{ThemeFrame, is_template, page_addresses, syntax_of};
+use crate::write_gate::link_edits::{LinkEdit, summarize_edits};
+use crate::write_gate::public_page_damage::expected_page;
+use crate::write_gate::{ProposedRepair, require_store};
 
-const TEMPLATE_EXTENSIONS: [&str; 24] = [
-    "astro",
-    "cshtml",
-    "ejs",
-    "erb",
-    "gohtml",
-    "handlebars",
-    "hbs",
-    "j2",
-    "jinja",
-    "jinja2",
-    "jsx",
-    "liquid",
-    "mustache",
-    "njk",
-    "nunjucks",
-    "php",
-    "svelte",
-    "tera",
-    "tmpl",
-    "tpl",
-    "tsx",
-    "twig",
-    "vue",
-    "webc",
-];
-
-/// A change that may be written.
+/// The policy's leave to write a change, with what the undo record keeps about it.
 #[derive(Default)]
 pub struct WritePermit {
     pub summary: Vec<EditSummary>,
@@ -66,7 +40,7 @@ struct ParsedChange {
 }
 
 impl WritePolicy<'_> {
-    /// Stops a change that may not be written.
+    /// Fails if the change may not be written.
     pub async fn authorize(
         &mut self,
         bug: &Bug,
@@ -77,20 +51,14 @@ impl WritePolicy<'_> {
         if let Some(obstacle) = repaired().find_map(|tracked| self.obstacle(bug, tracked)) {
             return Err(obstacle.into());
         }
-        let (revisions, mut summary) = self.parse_changes(bug, read, repair).await?;
-        let facts = RuleFacts::new(self.site.config.url().clone(), Some(self.site.clock.now()));
+        let (parsed, mut summary) = self.parse_changes(bug, read, repair).await?;
+        let facts = current_facts(self.site);
         let (mut all_links, mut removed) = (Vec::new(), repair.removed_when_built.to_vec());
-        for ParsedChange { name, before, after, is_page } in &revisions {
-            let (guards, links) =
-                (self.guards(bug, &facts, repair.public)?, link_edits::link_edits(before.as_ref(), after));
-            let checked = if *is_page {
-                guards.check_page(before.as_ref(), after, &links)
-            } else {
-                guards.check_template(before.as_ref(), after, &links)
-            };
-            checked.map_err(|breach| HealError::Hold(format!("{breach}. Repair it by hand")))?;
+        for ParsedChange { name, before, after, is_page } in &parsed {
+            let checked = self.guards(bug, &facts, repair.public)?.check(before.as_ref(), after, *is_page);
+            let links = checked.map_err(|violation| HealError::hold(violation, "Repair it by hand"))?;
             match before.as_ref().filter(|_| *is_page) {
-                Some(before) => summary.extend(link_edits::summarize(before, after, &links)),
+                Some(before) => summary.extend(summarize_edits(before, after, &links)),
                 None => summary.push(file_edited(name)),
             }
             all_links.extend(links);
@@ -106,10 +74,12 @@ impl WritePolicy<'_> {
                     if let Some(obstacle) = tracked.and_then(|tracked| self.obstacle(bug, tracked)) {
                         return Err(obstacle.into());
                     }
-                    let is_same = same_but_for_scheme(&old.address(), &new.address());
-                    new_addresses.extend((new.is_literal() && !is_same).then(|| new.address()));
+                    if new.is_literal() && !same_but_for_scheme(&old.address(), &new.address()) {
+                        new_addresses.insert(new.address());
+                    }
                 }
-                LinkEdit::Added(new) => new_addresses.extend(new.is_literal().then(|| new.address())),
+                LinkEdit::Added(new) if new.is_literal() => _ = new_addresses.insert(new.address()),
+                LinkEdit::Added(_) => {}
             }
         }
         for address in &removed {
@@ -123,7 +93,7 @@ impl WritePolicy<'_> {
         let changes_links = !removed.is_empty() || !new_addresses.is_empty();
         // A known address was asked for a moment ago.
         for remedy in self.remedies.values() {
-            if let Ok(LinkRemedy::Retarget(known)) = remedy {
+            if let LinkDecision::Repair(LinkRemedy::Retarget(known)) = remedy {
                 new_addresses.remove(known);
             }
         }
@@ -134,35 +104,32 @@ impl WritePolicy<'_> {
         if summary.is_empty() {
             summary.push(file_edited(&read.id.to_string()));
         }
-        let own_source = revisions.iter().find(|one| repair.public.is_some_and(|public| public.url == one.after.url));
-        let survey = self.inventory()?;
+
+        let inventory = self.inventory()?;
         let expected = repair.public.map(|public| {
-            public_check::expected_page(
-                public,
-                repair.is_rendered,
-                own_source.map(|one| &one.after),
-                &all_links,
-                survey,
-            )
+            let source = parsed.iter().map(|change| &change.after).find(|after| after.url == public.url);
+            expected_page(public, repair.is_rendered, source, &all_links, inventory)
         });
         Ok(WritePermit { summary, expected })
     }
 
     async fn ensure_removable(&mut self, bug: &Bug, address: &Url, read: &StoredDocument) -> Result<(), HealError> {
         let name = shorten(address.as_str(), 200);
-        let not_dead = || HealError::Hold(format!("the link to {name} is not dead, and may not be removed"));
-        let tracked = bug.link_occurrence(address).filter(|_| bug.rule == Slug::DeadLink).ok_or_else(not_dead)?;
-        let kept = |why: String| format!("the link to {name} may not be removed: {why}");
-        match self.remedy(bug, tracked, address, true, read).await?.ok_or_else(not_dead)? {
-            Ok(LinkRemedy::Unlink) => Ok(()),
-            Ok(LinkRemedy::Retarget(new)) => Err(HealError::Hold(kept(format!("it should lead to {new}")))),
-            Ok(LinkRemedy::None) => Err(not_dead()),
-            Err(RepairObstacle::Hold(why)) => Err(HealError::Hold(kept(why))),
-            Err(RepairObstacle::Wait(why, until)) => Err(HealError::Wait { reason: kept(why), until }),
-        }
+        let not_dead = || HealError::Hold(format!("the link to {name} is not dead, and may not be removed").into());
+        let tracked = bug.link_occurrence(address).filter(|_| bug.rule.checks_link_targets()).ok_or_else(not_dead)?;
+        let kept = format!("the link to {name} may not be removed");
+        Err(match self.remedy(bug, tracked, address, true, read).await? {
+            LinkDecision::Repair(LinkRemedy::Unlink) => return Ok(()),
+            LinkDecision::Repair(LinkRemedy::Retarget(new)) => {
+                HealError::Hold(format!("{kept}: it should lead to {new}").into())
+            }
+            LinkDecision::Alive | LinkDecision::Repair(LinkRemedy::None) => not_dead(),
+            LinkDecision::Keep(RepairObstacle::Hold(why)) => HealError::Hold(why.context(kept)),
+            LinkDecision::Keep(RepairObstacle::Wait(why, until)) => HealError::Wait(why.context(kept), until),
+        })
     }
 
-    /// The change's documents that can hold links, and a summary of its other files.
+    /// Parses those of the change's documents that can hold links, and summarizes its other files.
     async fn parse_changes(
         &self,
         bug: &Bug,
@@ -171,84 +138,50 @@ impl WritePolicy<'_> {
     ) -> Result<(Vec<ParsedChange>, Vec<EditSummary>), HealError> {
         let config = &self.site.config;
         let url = repair.public.map_or_else(|| bug.url(config.url()), |public| public.url.clone());
-        let frame =
-            repair.public.map(|public| EditableContent::of(public, config.rules.content.as_ref()).theme_wrappers());
-        let parse = |url: &Url, text: &str, syntax| {
-            let page = Page::stored(url.clone(), text.into(), syntax);
-            let page = page.and_then(|page| page.wrapped_in(frame.as_deref().unwrap_or_default()));
-            page.map_err(|why| {
-                HealError::Hold(format!("the repaired text cannot be read: {why}. Repair the page by hand"))
-            })
-        };
+        let frame = repair.public.map(|public| ThemeFrame::of(public, config)).unwrap_or_default();
+        let unreadable =
+            |why| HealError::hold(format!("the repaired text cannot be read: {why}"), "Repair the page by hand");
         let (before, after) = match &repair.change {
             DocumentChange::Files { before, after } => (before, after),
             DocumentChange::Text(change) => {
-                let (before, after) =
-                    (Some(parse(&url, &change.before, read.syntax)?), parse(&url, &change.after, read.syntax)?);
-                return Ok((
-                    vec![ParsedChange { name: read.id.to_string(), before, after, is_page: true }],
-                    Vec::new(),
-                ));
+                let parse = |text| frame.parse(&url, text, read.syntax).map_err(unreadable);
+                let (before, after) = (Some(parse(&change.before)?), parse(&change.after)?);
+                return Ok((vec![ParsedChange { name: read.id.to_string(), before, after, is_page: true }], vec![]));
             }
         };
-        let addresses = self.page_addresses().await?;
-        let (mut revisions, mut others) = (Vec::new(), Vec::new());
+        let mut addresses = BTreeMap::new();
+        if let Some(tree) = require_store(&self.store)?.project_tree().await? {
+            let root = tree.root.canonicalize().unwrap_or_else(|_| tree.root.clone());
+            addresses = page_addresses(&tree.top, &root, config.url()).await;
+        }
+        let (mut parsed, mut others) = (Vec::new(), Vec::new());
         for (name, text) in after {
             let Some(syntax) = syntax_of(Path::new(name)) else {
                 others.push(file_edited(name));
                 continue;
             };
             let address = addresses.get(name);
-            let old = before.get(name).and_then(Option::as_deref);
-            revisions.push(ParsedChange {
-                before: old.map(|old| parse(address.unwrap_or(&url), old, syntax)).transpose()?,
-                after: parse(address.unwrap_or(&url), text.as_deref().unwrap_or_default(), syntax)?,
+            let parse = |text| frame.parse(address.unwrap_or(&url), text, syntax).map_err(unreadable);
+            parsed.push(ParsedChange {
+                before: before.get(name).and_then(Option::as_deref).map(parse).transpose()?,
+                after: parse(text.as_deref().unwrap_or_default())?,
                 is_page: address.is_some() && !is_template(Path::new(name)),
                 name: name.clone(),
             });
         }
-        Ok((revisions, others))
-    }
-
-    async fn page_addresses(&self) -> Result<BTreeMap<String, Url>, HealError> {
-        let Some(tree) = require_store(&self.store)?.project_tree().await? else { return Ok(BTreeMap::new()) };
-        let root = tree.root.canonicalize().unwrap_or_else(|_| tree.root.clone());
-        Ok(page_addresses(&tree.top, &root, self.site.config.url()).await)
+        Ok((parsed, others))
     }
 }
 
-/// The page that each source file below `root` makes, by the file's path from `top`.
-pub async fn page_addresses(top: &Path, root: &Path, site: &Url) -> BTreeMap<String, Url> {
-    let files = FileStore::at(root.into(), site.clone());
-    let found = tokio::task::spawn_blocking(move || files.addresses()).await.into_iter().flatten().flatten();
-    found.filter_map(|(file, url)| Some((file.strip_prefix(top).ok()?.to_str()?.into(), url))).collect()
-}
-
-/// None for a file whose links sitemend cannot read. A template is read as the HTML that it mostly is.
-pub fn syntax_of(file: &Path) -> Option<Syntax> {
-    match SourceFormat::of(file) {
-        Some(SourceFormat::Markdown | SourceFormat::Mdx) => Some(Syntax::Markdown),
-        Some(SourceFormat::Html) => Some(Syntax::Html),
-        _ => is_template(file).then_some(Syntax::Html),
-    }
-}
-
-/// Its text is mostly code, even where it makes a page of its own.
-pub fn is_template(file: &Path) -> bool {
-    let ending = file.extension().and_then(|ending| ending.to_str()).unwrap_or_default();
-    TEMPLATE_EXTENSIONS.iter().any(|template| ending.eq_ignore_ascii_case(template))
-}
-
-/// A destination is never invented: what cannot be shown to answer 200 does not go in.
+/// Fails unless each address answers 200. A destination is never invented.
 pub async fn ensure_alive(site: &Site, addresses: &BTreeSet<Url>) -> Result<(), RepairObstacle> {
     for address in addresses {
-        match ensure_answers_200(site, address).await {
-            Ok(()) => {}
-            Err(AddressRejection::Wrong(why)) => {
-                return Err(RepairObstacle::Hold(format!("a new link must answer 200, and {why}")));
+        ensure_answers_200(site, address).await.map_err(|rejection| match rejection {
+            AddressRejection::Wrong(why) => {
+                RepairObstacle::Hold(format!("a new link must answer 200, and {why}").into())
             }
-            Err(AddressRejection::Unverified(why)) => return Err(RepairObstacle::Wait(why, None)),
-        }
+            AddressRejection::Unverified(why) => RepairObstacle::wait(why),
+        })?;
     }
     Ok(())
 }

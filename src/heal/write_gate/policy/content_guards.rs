@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use rustc_hash::FxHashSet;
 use sitemend_audit::Site;
 use sitemend_base::address::without_fragment;
 use sitemend_base::wording::shorten;
@@ -17,8 +16,8 @@ use sitemend_rules::{RuleFacts, Slug, dead_link};
 use url::Url;
 
 use crate::addresses::{configured_redirect, same_but_for_scheme};
-use crate::lint;
-use crate::write_gate::link_edits::{LinkEdit, PageLink};
+use crate::linked_fragments::LinkedFragments;
+use crate::write_gate::link_edits::{LinkEdit, PageLink, ids_linked_within, link_edits};
 
 const ADDS_CODE: &str = "a script or a frame may not be added to a page";
 const CODE_ELEMENTS: [&str; 4] = ["script", "iframe", "object", "embed"];
@@ -26,10 +25,10 @@ const CODE_ELEMENTS: [&str; 4] = ["script", "iframe", "object", "embed"];
 /// Why a change may not be written, in words for a person or a fixer.
 #[derive(Debug, thiserror::Error)]
 pub enum GuardViolation {
-    /// It would change what runs in a reader's browser.
+    /// The change would alter what runs in a reader's browser.
     #[error("{0}")]
-    Code(String),
-    /// It would take away something that works.
+    Code(&'static str),
+    /// The change would take away something that works.
     #[error("{0}")]
     Loss(String),
     #[error("the repair would break the rule `{0}`")]
@@ -39,8 +38,8 @@ pub enum GuardViolation {
 /// The ids that a folder of sources links to. Such a link may be newer than the last sweep.
 pub struct SourceLinks {
     folder: Option<PathBuf>,
-    /// It is read when a heading is first about to be reworded. None if the folder is too large for that.
-    ids: OnceLock<Option<FxHashSet<String>>>,
+    /// The folder is read when a heading is first about to be reworded.
+    ids: OnceLock<LinkedFragments>,
 }
 
 impl SourceLinks {
@@ -52,10 +51,11 @@ impl SourceLinks {
 
     fn link_to_id(&self, id: &str) -> bool {
         let Some(folder) = &self.folder else { return false };
-        self.ids.get_or_init(|| lint::fragments_linked_in(folder)).as_ref().is_none_or(|ids| ids.contains(id))
+        self.ids.get_or_init(|| LinkedFragments::in_folder(folder)).may_contain(id)
     }
 }
 
+/// The checks for changes that are meant to repair one bug.
 pub struct ContentGuards<'g> {
     pub site: &'g Site,
     pub inventory: &'g SiteInventory,
@@ -67,29 +67,31 @@ pub struct ContentGuards<'g> {
 }
 
 impl ContentGuards<'_> {
-    /// For the source of a page. `before` is None for a new one.
-    pub fn check_page(&self, before: Option<&Page>, after: &Page, links: &[LinkEdit]) -> Result<(), GuardViolation> {
-        self.check_template(before, after, links)?;
-        if let Some(before) = before {
-            self.check_headings(before, after)?;
-        }
-        self.check_rules(before, after)
-    }
-
-    /// For a file that is no page of its own. Its text is mostly code, so the rules do not judge it.
-    pub fn check_template(
+    /// Checks a change to one file, and returns its link edits. `before` is None for a new file. The text of a file that
+    /// is no page of its own is mostly code, so only its scripts and links are checked.
+    pub fn check<'p>(
         &self,
-        before: Option<&Page>,
-        after: &Page,
-        links: &[LinkEdit],
-    ) -> Result<(), GuardViolation> {
+        before: Option<&'p Page>,
+        after: &'p Page,
+        is_page: bool,
+    ) -> Result<Vec<LinkEdit<'p>>, GuardViolation> {
         if !executable_content(after).is_subset(&before.map(executable_content).unwrap_or_default()) {
-            return Err(GuardViolation::Code(ADDS_CODE.into()));
+            return Err(GuardViolation::Code(ADDS_CODE));
         }
-        before.map_or(Ok(()), |before| self.check_links(before, links))
+        let links = link_edits(before, after);
+        if let Some(before) = before {
+            self.check_links(before, &links)?;
+            if is_page {
+                self.check_headings(before, after)?;
+            }
+        }
+        if is_page {
+            self.check_rules(before, after)?;
+        }
+        Ok(links)
     }
 
-    /// Only the links at fault may change, and only a dead one may go.
+    /// Fails unless only links at fault change, and only dead ones go.
     pub fn check_links(&self, before: &Page, links: &[LinkEdit]) -> Result<(), GuardViolation> {
         if links.is_empty() {
             return Ok(());
@@ -103,30 +105,28 @@ impl ContentGuards<'_> {
                 |key: &&str| !key.is_empty() && (link.written().contains(key) || address.as_str().contains(key));
             keys.contains(address.as_str())
                 || self.bug.link_occurrence(&address).is_some()
-                || matches!(self.bug.rule, Slug::Custom(_)) && keys.iter().any(is_named)
+                || !self.bug.rule.is_builtin() && keys.iter().any(is_named)
         };
-        let is_dead_link = self.bug.rule == Slug::DeadLink;
+        let is_dead_link = self.bug.rule.checks_link_targets();
         let loss = |link: PageLink, what: &str| {
             Err(GuardViolation::Loss(format!("the link to {} {what}", shorten(link.address().as_str(), 200))))
         };
         for edit in links {
             match *edit {
                 LinkEdit::Added(new) if is_loaded_automatically(new) => {
-                    return Err(GuardViolation::Code(ADDS_CODE.into()));
+                    return Err(GuardViolation::Code(ADDS_CODE));
                 }
                 LinkEdit::Added(_) => {}
                 LinkEdit::Changed { old, new } if same_but_for_scheme(&old.address(), &new.address()) => {
-                    if old.address().scheme() == "https"
-                        && new.address().scheme() == "http"
-                        && is_loaded_automatically(old)
-                    {
-                        return Err(GuardViolation::Code("a script or a frame may not lose its https".into()));
+                    let loses_https = old.address().scheme() == "https" && new.address().scheme() == "http";
+                    if loses_https && is_loaded_automatically(old) {
+                        return Err(GuardViolation::Code("a script or a frame may not lose its https"));
                     }
                 }
                 LinkEdit::Changed { old, new } if is_loaded_automatically(old) => {
                     if !self.is_known_address(&old.address(), &new.address()) {
                         let why = "a script or a frame gets a new address only from [redirects] or a person";
-                        return Err(GuardViolation::Code(why.into()));
+                        return Err(GuardViolation::Code(why));
                     }
                 }
                 // Only the built site shows what a template's address is.
@@ -146,6 +146,7 @@ impl ContentGuards<'_> {
         Ok(())
     }
 
+    /// Whether a person or `[redirects]` names `new` as the address of `old`.
     fn is_known_address(&self, old: &Url, new: &Url) -> bool {
         let known = match self.bug.link_occurrence(old).and_then(|tracked| tracked.order.as_ref()) {
             Some(ManualOverride::Retarget(ordered)) => Some(ordered.clone()),
@@ -154,7 +155,7 @@ impl ContentGuards<'_> {
         known.is_some_and(|known| without_fragment(&known) == without_fragment(new))
     }
 
-    /// A generator makes a heading's id from its words, so rewording it breaks the links that lead there.
+    /// Fails if a reworded heading would lose an id that links lead to. Generators make a heading's id from its words.
     fn check_headings(&self, before: &Page, after: &Page) -> Result<(), GuardViolation> {
         for mut heading in heading_ids::reworded(before, after) {
             if let Some(public) = self.public.filter(|public| public.url == before.url) {
@@ -171,20 +172,20 @@ impl ContentGuards<'_> {
                     || self.source_links.link_to_id(id)
             };
             if let Some(id) = heading.ids.iter().find(is_linked) {
-                return Err(GuardViolation::Loss(format!(
-                    "the repair would change the id of the heading \"{}\", and links may lead to #{}",
-                    shorten(&heading.text, 80),
-                    shorten(id, 80)
-                )));
+                let (text, id) = (shorten(&heading.text, 80), shorten(id, 80));
+                let why =
+                    format!("the repair would change the id of the heading \"{text}\", and links may lead to #{id}");
+                return Err(GuardViolation::Loss(why));
             }
         }
         Ok(())
     }
 
+    /// Fails if any rule finds something after the change that it did not find before.
     fn check_rules(&self, before: Option<&Page>, after: &Page) -> Result<(), GuardViolation> {
         // A link that named the site's host is no new finding when it still does so with another path.
         let identity = |rule: &Slug, found: &Occurrence| {
-            (rule.clone(), if *rule == Slug::AbsoluteSelfLink { String::new() } else { found.key.clone() })
+            (rule.clone(), if rule.checks_link_spelling() { String::new() } else { found.key.clone() })
         };
         let mut spare = BTreeMap::<(Slug, String), usize>::new();
         for outcome in before.map(|before| self.site.rules.check_all(before, self.facts)).unwrap_or_default() {
@@ -204,21 +205,14 @@ impl ContentGuards<'_> {
     }
 }
 
-/// The ids on this page that its own links lead to.
-pub fn ids_linked_within(page: &Page) -> BTreeSet<String> {
-    let within = page.links.iter().filter(|link| page.targets[link.target as usize] == page.url);
-    let fragments = within.filter_map(|link| link.fragment.as_deref());
-    fragments.map(|id| percent_encoding::percent_decode_str(id).decode_utf8_lossy().into_owned()).collect()
-}
-
 /// Whether a browser runs, or goes to, what the link names without being asked.
 fn is_loaded_automatically(link: PageLink) -> bool {
     matches!(link.link.kind, LinkKind::Script | LinkKind::Frame | LinkKind::Refresh)
         || CODE_ELEMENTS.contains(&link.page.element(link.link.element).name())
 }
 
-/// What a browser would run, and where it would send a form. Each piece has its rank among equal ones, so that a
-/// second copy counts as new. The addresses of scripts and frames are judged as links, unless they are none.
+/// Returns what a browser would run, and where it would send a form. Each piece has its rank among equal ones, so that
+/// a second copy counts as new. The web addresses of scripts and frames are checked as links instead.
 fn executable_content(page: &Page) -> BTreeSet<(&str, &str, usize)> {
     let mut pieces = Vec::new();
     for element in page.elements() {

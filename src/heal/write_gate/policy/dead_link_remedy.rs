@@ -1,25 +1,36 @@
-//! What may be done about one dead link: asks the site, the store and the archive, and hands the facts to `removal`.
+//! Finds what may be done about one dead link. It asks the site, the store and the archive; `link_removal` decides
+//! whether a link with no known new address may go.
 
 use std::collections::BTreeSet;
 
 use sitemend_audit::LinkVerdict;
 use sitemend_base::address::without_fragment;
 use sitemend_base::site::SiteScope;
+use sitemend_config::Config;
 use sitemend_ledger::{Bug, ManualOverride, TrackedOccurrence};
 use sitemend_rules::dead_link::LinkRemedy;
-use sitemend_stores::{AddressClaim, StoreError, StoredDocument};
+use sitemend_stores::{AddressClaim, Store, StoreError, StoredDocument};
 use url::Url;
 
-use super::WritePolicy;
+use super::link_removal::{AddressOwner, RemovalCandidate, RemovalDecision};
+use super::wayback_machine::nearest_snapshot;
+use super::{WritePolicy, link_removal};
 use crate::addresses::{AddressRejection, configured_redirect, ensure_answers_200};
-use crate::write_gate::policy::link_removal::{AddressOwner, RemovalCandidate, RemovalDecision};
-use crate::write_gate::policy::{link_removal, wayback_machine};
+use crate::error::{HealError, RepairObstacle};
 use crate::write_gate::require_store;
-use crate::{HealError, RepairObstacle};
+
+/// What the policy allows for one dead link.
+#[derive(Clone)]
+pub enum LinkDecision {
+    /// The target answers after all.
+    Alive,
+    Repair(LinkRemedy),
+    Keep(RepairObstacle),
+}
 
 impl WritePolicy<'_> {
-    /// Asks for a dead link's target anew, and says what may be done about it. None if it is alive after all.
-    /// `target` is its address as the document has it, and `is_anchor` false if only images and the like have it.
+    /// Asks for a dead link's target anew, and says what may be done about it. `target` is its address as the document
+    /// has it, and `is_anchor` is false if only images and the like have it.
     pub async fn remedy(
         &mut self,
         bug: &Bug,
@@ -27,13 +38,15 @@ impl WritePolicy<'_> {
         target: &Url,
         is_anchor: bool,
         document: &StoredDocument,
-    ) -> Result<Option<Result<LinkRemedy, RepairObstacle>>, HealError> {
+    ) -> Result<LinkDecision, HealError> {
         if let Some(known) = self.remedies.get(&tracked.key) {
-            return Ok(Some(known.clone()));
+            return Ok(known.clone());
         }
-        let remedy = Box::pin(self.find_remedy(bug, tracked, target, is_anchor, document)).await?;
-        self.remedies.extend(remedy.clone().map(|remedy| (tracked.key.clone(), remedy)));
-        Ok(remedy)
+        let decision = Box::pin(self.find_remedy(bug, tracked, target, is_anchor, document)).await?;
+        if !matches!(decision, LinkDecision::Alive) {
+            self.remedies.insert(tracked.key.clone(), decision.clone());
+        }
+        Ok(decision)
     }
 
     async fn find_remedy(
@@ -43,18 +56,18 @@ impl WritePolicy<'_> {
         target: &Url,
         is_anchor: bool,
         document: &StoredDocument,
-    ) -> Result<Option<Result<LinkRemedy, RepairObstacle>>, HealError> {
+    ) -> Result<LinkDecision, HealError> {
         let (site, config, order) = (self.site, &self.site.config, tracked.order.as_ref());
-        let keep = |obstacle: RepairObstacle| Ok(Some(Err(obstacle)));
-        let hold = |why: &str| keep(link_removal::hold(tracked, config, why));
+        let hold = |why: &str| Ok(LinkDecision::Keep(link_removal::hold(tracked, config, why)));
+        let wait = |why: String| Ok(LinkDecision::Keep(RepairObstacle::wait(why)));
         if let Some(obstacle) = self.obstacle(bug, tracked) {
-            return keep(obstacle);
+            return Ok(LinkDecision::Keep(obstacle));
         }
-        let (landing, is_gone) = match site.check_link(target).await {
-            LinkVerdict::Alive { .. } => return Ok(None),
+        let (final_url, is_gone) = match site.check_link(target).await {
+            LinkVerdict::Alive { .. } => return Ok(LinkDecision::Alive),
             LinkVerdict::Dead { url, status, .. } => (url, status == Some(410)),
             LinkVerdict::Unverified(why) | LinkVerdict::Skipped(why) if order.is_none() => {
-                return keep(RepairObstacle::Wait(format!("it could not be proven dead just now ({why})"), None));
+                return wait(format!("it could not be proven dead just now ({why})"));
             }
             _ => (target.clone(), false),
         };
@@ -64,7 +77,7 @@ impl WritePolicy<'_> {
             None => configured_redirect(config, target),
         };
         if let Some(new) = known {
-            return Ok(Some(self.retarget(tracked, target, new).await));
+            return Ok(self.retarget(tracked, target, new).await);
         }
         let page = without_fragment(target);
         if target.fragment().is_some() && !matches!(site.check_link(&page).await, LinkVerdict::Dead { .. }) {
@@ -74,82 +87,43 @@ impl WritePolicy<'_> {
             return hold("an image or another embedded file is never removed");
         }
         if order == Some(&ManualOverride::Unlink) {
-            return Ok(Some(Ok(LinkRemedy::Unlink)));
+            return Ok(LinkDecision::Repair(LinkRemedy::Unlink));
         }
         let mut addresses = Vec::new();
-        for address in BTreeSet::from([page.clone(), without_fragment(&landing)]) {
-            match self.owner_of(&address).await? {
+        for address in BTreeSet::from([page.clone(), without_fragment(&final_url)]) {
+            match owner_of(&address, config, require_store(&self.store)?).await {
                 Ok(AddressOwner::Site(Ok(AddressClaim::Moved(new)))) => {
-                    return Ok(Some(self.retarget(tracked, target, new).await));
+                    return Ok(self.retarget(tracked, target, new).await);
                 }
                 Ok(owner) => addresses.push((address, owner)),
-                Err(why) => {
-                    let why = format!("the CMS cannot be asked whether a document has this address: {why}");
-                    return keep(RepairObstacle::Wait(why, None));
-                }
+                Err(error @ StoreError::Setup(_)) => return Err(error.into()),
+                Err(why) => return wait(format!("the CMS cannot be asked whether a document has this address: {why}")),
             }
         }
         let now = site.clock.now();
         // The page may have been edited since the bug was filed.
         let left_to_author = bug.left_to_author.max(self.ledger.checks.left_to_author(&bug.page, now));
-        match link_removal::decide(
-            &RemovalCandidate { tracked, is_gone, addresses, left_to_author },
-            config,
-            self.inventory()?,
-            now,
-        ) {
-            RemovalDecision::Remove => Ok(Some(Ok(LinkRemedy::Unlink))),
-            RemovalDecision::Keep(obstacle) => keep(obstacle),
-            RemovalDecision::Archive => {
-                match wayback_machine::nearest_snapshot(config, &page, document.published).await {
-                    Ok(Some(snapshot)) => Ok(Some(self.retarget(tracked, target, snapshot).await)),
-                    Ok(None) => hold("the Wayback Machine has no good snapshot of it"),
-                    Err(error) => {
-                        keep(RepairObstacle::Wait(format!("the Wayback Machine cannot be asked: {error:#}"), None))
-                    }
-                }
-            }
+        let candidate = RemovalCandidate { tracked, is_gone, addresses, left_to_author };
+        match link_removal::decide(&candidate, config, self.inventory()?, now) {
+            RemovalDecision::Remove => Ok(LinkDecision::Repair(LinkRemedy::Unlink)),
+            RemovalDecision::Keep(obstacle) => Ok(LinkDecision::Keep(obstacle)),
+            RemovalDecision::Archive => match nearest_snapshot(config, &page, document.published).await {
+                Ok(Some(snapshot)) => Ok(self.retarget(tracked, target, snapshot).await),
+                Ok(None) => hold("the Wayback Machine has no good snapshot of it"),
+                Err(error) => wait(format!("the Wayback Machine cannot be asked: {error:#}")),
+            },
         }
     }
 
-    /// The inner error says why the store cannot be asked just now.
-    async fn owner_of(&self, address: &Url) -> Result<Result<AddressOwner, String>, HealError> {
-        let (site, store) = (SiteScope::of_store(self.site.config.url()), require_store(&self.store)?);
-        let asked = if site.contains_any_spelling(address) {
-            match store.claim_on(address).await {
-                Err(StoreError::Refused(why)) => Ok(AddressOwner::Site(Err(why.to_string()))),
-                asked => asked.map(|claim| AddressOwner::Site(Ok(claim))),
-            }
-        } else if site.is_own_domain(address) {
-            Ok(AddressOwner::SisterSite)
-        } else {
-            store
-                .has_site_at(address)
-                .await
-                .map(|has| if has { AddressOwner::SisterSite } else { AddressOwner::ThirdParty })
-        };
-        match asked {
-            Err(error @ StoreError::Setup(_)) => Err(error.into()),
-            asked => Ok(asked.map_err(|error| error.to_string())),
-        }
-    }
-
-    async fn retarget(
-        &self,
-        tracked: &TrackedOccurrence,
-        old: &Url,
-        mut new: Url,
-    ) -> Result<LinkRemedy, RepairObstacle> {
+    /// Allows the link to lead to `new`, if that answers 200.
+    async fn retarget(&self, tracked: &TrackedOccurrence, old: &Url, mut new: Url) -> LinkDecision {
         match ensure_answers_200(self.site, &new).await {
             Ok(()) => {}
             Err(AddressRejection::Wrong(why)) => {
-                return Err(link_removal::hold(
-                    tracked,
-                    &self.site.config,
-                    &format!("its new address is no good: {why}"),
-                ));
+                let why = format!("its new address is no good: {why}");
+                return LinkDecision::Keep(link_removal::hold(tracked, &self.site.config, &why));
             }
-            Err(AddressRejection::Unverified(why)) => return Err(RepairObstacle::Wait(why, None)),
+            Err(AddressRejection::Unverified(why)) => return LinkDecision::Keep(RepairObstacle::wait(why)),
         }
         // The old fragment goes along where the new page has it. Where the fragment was the fault, it does not.
         if new.fragment().is_none() && old.fragment().is_some() {
@@ -158,6 +132,20 @@ impl WritePolicy<'_> {
                 new.set_fragment(None);
             }
         }
-        Ok(LinkRemedy::Retarget(new))
+        LinkDecision::Repair(LinkRemedy::Retarget(new))
+    }
+}
+
+async fn owner_of(address: &Url, config: &Config, store: &dyn Store) -> Result<AddressOwner, StoreError> {
+    let site = SiteScope::of_store(config.url());
+    if site.contains_any_spelling(address) {
+        match store.claim_on(address).await {
+            Err(StoreError::Refused(why)) => Ok(AddressOwner::Site(Err(why.to_string()))),
+            claim => Ok(AddressOwner::Site(Ok(claim?))),
+        }
+    } else if site.is_own_domain(address) || store.has_site_at(address).await? {
+        Ok(AddressOwner::SisterSite)
+    } else {
+        Ok(AddressOwner::ThirdParty)
     }
 }

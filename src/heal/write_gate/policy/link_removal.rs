@@ -1,34 +1,49 @@
-//! Whether a dead link may be removed. A removed link can never be found again, so every doubt keeps it. No I/O.
+//! Decides whether a dead link may be removed. A removed link can never be found again, so every doubt keeps it. No
+//! I/O.
 
 use jiff::Timestamp;
+use sitemend_base::address::is_within_domain;
 use sitemend_base::wording::{count, short_address};
 use sitemend_config::Config;
 use sitemend_config::heal::{DeadExternalPolicy, DeadInternalPolicy};
 use sitemend_evidence::near_match::{NearMatchSearch, Tolerance};
 use sitemend_ledger::{SiteInventory, TrackedOccurrence};
-use sitemend_page::name_of;
 use sitemend_stores::AddressClaim;
-use url::Url;
+use url::{Position, Url};
 
-use crate::RepairObstacle;
-use crate::addresses::{address_with_missing_scheme, host_allows_unlinking, same_page};
+use crate::addresses::same_page;
+use crate::error::{Explanation, RepairObstacle};
+use sitemend_page::name_of;
+
+/// Links to these hosts are kept by default, as a private page there answers 404 to a stranger.
+const CODE_HOSTS: [&str; 8] = [
+    "github.com",
+    "gitlab.com",
+    "bitbucket.org",
+    "codeberg.org",
+    "sr.ht",
+    "gitea.com",
+    "dev.azure.com",
+    "huggingface.co",
+];
 
 /// A link that has just been found dead, to a whole page, and for which no address is known.
 pub struct RemovalCandidate<'a> {
     pub tracked: &'a TrackedOccurrence,
-    /// Whether it answers 410, by which a site says that the page is gone for good.
+    /// Whether the target answers 410, by which a site says that the page is gone for good.
     pub is_gone: bool,
     /// The linked address and, after a redirect, the one where it ends. The guards of both apply.
     pub addresses: Vec<(Url, AddressOwner)>,
-    /// Until when the page's author may still correct it.
+    /// The time until which the page's author may still correct the link.
     pub left_to_author: Option<Timestamp>,
 }
 
 /// Whose an address is.
 pub enum AddressOwner {
-    /// It is under the site's `url`. The store has said this of it, or why it cannot say.
+    /// The address is under the site's `url`. This holds what the store says of it, or why the store cannot say.
     Site(Result<AddressClaim, String>),
-    /// It is the same people's, but the store knows nothing of it: the rest of the host, or a sister site.
+    /// The address belongs to the same people, but the store knows nothing of it: the rest of the host, or a sister
+    /// site.
     SisterSite,
     ThirdParty,
 }
@@ -41,32 +56,32 @@ pub enum RemovalDecision {
     Keep(RepairObstacle),
 }
 
-pub fn decide(link: &RemovalCandidate, config: &Config, survey: &SiteInventory, now: Timestamp) -> RemovalDecision {
-    let (mut needs_strikes, mut needs_survey) = (false, false);
+pub fn decide(link: &RemovalCandidate, config: &Config, inventory: &SiteInventory, now: Timestamp) -> RemovalDecision {
+    let (mut needs_strikes, mut needs_full_sweep) = (false, false);
     for (address, owner) in &link.addresses {
         let reason_to_keep = match owner {
             AddressOwner::ThirdParty => reason_to_keep_external(config, address),
-            _ => reason_to_keep_internal(link, address, owner, config, survey),
+            _ => reason_to_keep_internal(link, address, owner, config, inventory),
         };
         if let Some(why) = reason_to_keep {
             let fix = fix_command(link.tracked, config);
-            let advice = format!("If you know its address: {fix} --to URL\nIf it is gone for good: {fix} --unlink");
-            return RemovalDecision::Keep(RepairObstacle::Hold(format!("{why}.\n{advice}")));
+            let help = format!("If you know its address: {fix} --to URL\nIf it is gone for good: {fix} --unlink");
+            return RemovalDecision::Keep(RepairObstacle::Hold(Explanation::on_two_lines(why, help)));
         }
-        needs_survey |= matches!(owner, AddressOwner::Site(_));
+        needs_full_sweep |= matches!(owner, AddressOwner::Site(_));
         needs_strikes |= !matches!(owner, AddressOwner::Site(Ok(_)))
             || config.heal.dead_internal == DeadInternalPolicy::Hold
-            || survey.was_ever_alive(address);
+            || inventory.was_ever_alive(address);
     }
-    if needs_survey && !survey.complete {
+    if needs_full_sweep && !inventory.complete {
         let why = "no sweep has reached the whole site yet, so a slip for a living page cannot be ruled out";
-        return RemovalDecision::Keep(RepairObstacle::Wait(why.into(), None));
+        return RemovalDecision::Keep(RepairObstacle::wait(why));
     }
     if needs_strikes && let Some(wait) = wait_for_strikes(link.tracked, config, now) {
         return RemovalDecision::Keep(wait);
     }
-    let has_stranger = link.addresses.iter().any(|(_, owner)| matches!(owner, AddressOwner::ThirdParty));
-    if has_stranger && config.heal.dead_external == DeadExternalPolicy::Archive {
+    let is_external = link.addresses.iter().any(|(_, owner)| matches!(owner, AddressOwner::ThirdParty));
+    if is_external && config.heal.dead_external == DeadExternalPolicy::Archive {
         return RemovalDecision::Archive;
     }
     if let Some(until) = link.left_to_author {
@@ -79,11 +94,12 @@ pub fn decide(link: &RemovalCandidate, config: &Config, survey: &SiteInventory, 
 
 /// Holds the link for a person, with the command that settles it.
 pub fn hold(tracked: &TrackedOccurrence, config: &Config, why: &str) -> RepairObstacle {
-    RepairObstacle::Hold(format!("{why}.\nIf you know its address: {} --to URL", fix_command(tracked, config)))
+    let help = format!("If you know its address: {} --to URL", fix_command(tracked, config));
+    RepairObstacle::Hold(Explanation::on_two_lines(why, help))
 }
 
 fn fix_command(tracked: &TrackedOccurrence, config: &Config) -> String {
-    // It is quoted for a shell, to which a person will copy it.
+    // The target is quoted for a shell, to which a person will copy it.
     let target = short_address(&tracked.key, config.url().as_str()).replace('\'', "'\\''");
     format!("sitemend bugs fix --target '{target}'")
 }
@@ -99,13 +115,13 @@ fn reason_to_keep_external(config: &Config, address: &Url) -> Option<String> {
         .then(|| "dead links to other hosts are left to a person ([heal] dead-external)".into())
 }
 
-/// The most helpful reason comes first.
+/// Returns the most helpful reason to keep a link to the site or a sister site, if there is any.
 fn reason_to_keep_internal(
     link: &RemovalCandidate,
     address: &Url,
     owner: &AddressOwner,
     config: &Config,
-    survey: &SiteInventory,
+    inventory: &SiteInventory,
 ) -> Option<String> {
     match owner {
         AddressOwner::Site(Ok(AddressClaim::Owned(owner))) => {
@@ -117,13 +133,13 @@ fn reason_to_keep_internal(
     let name = name_of(address);
     let is_listed =
         |listed: &String| same_page(listed, name) || same_page(listed, address.path()) && address.path() != "/";
-    if matches!(owner, AddressOwner::Site(_)) && survey.sitemap.iter().any(is_listed) {
+    if matches!(owner, AddressOwner::Site(_)) && inventory.sitemap.iter().any(is_listed) {
         return Some("the sitemap lists it, so it should exist".into());
     }
     if let Some(meant) = address_with_missing_scheme(address) {
         return Some(format!("it may be meant for {meant}"));
     }
-    let living = survey.routes.iter().map(String::as_str).filter(|route| *route != name);
+    let living = inventory.routes.iter().map(String::as_str).filter(|route| *route != name);
     if let Some(near) = NearMatchSearch::new(living, Tolerance::RemovalGuard).page(name) {
         return Some(format!("it may be a slip for {near}"));
     }
@@ -151,9 +167,38 @@ fn wait_for_strikes(tracked: &TrackedOccurrence, config: &Config, now: Timestamp
         count(needed as usize, "sweep"),
         humantime::format_duration(span).to_string().replace("day", " day")
     );
-    Some(RepairObstacle::Wait(why, Some(tracked.strikes.map_or(now + span, |strikes| strikes.due(&config.heal, now)))))
+    let due = tracked.strikes.map_or(now + span, |strikes| strikes.due(&config.heal, now));
+    Some(RepairObstacle::Wait(why.into(), Some(due)))
 }
 
+fn host_allows_unlinking(config: &Config, address: &Url) -> bool {
+    let host = address.host_str().unwrap_or_default();
+    let is_code_host = CODE_HOSTS.iter().any(|domain| is_within_domain(host, domain));
+    let mut listed = config.hosts.iter().filter(|listed| listed.matches(address));
+    listed.find_map(|listed| listed.unlink).unwrap_or(!is_code_host)
+}
+
+/// Returns what was meant, if the address comes from an `href` such as `example.org/maps`, which a browser takes for a
+/// path.
+fn address_with_missing_scheme(address: &Url) -> Option<String> {
+    let is_host = |name: &str| {
+        let host = name.split(':').next().unwrap_or(name).to_ascii_lowercase();
+        // Some endings of files are top-level domains too.
+        let is_file = name == host && [".md", ".py", ".rs", ".sh", ".zip"].iter().any(|ending| host.ends_with(ending));
+        host.parse::<std::net::Ipv4Addr>().is_ok()
+            || !is_file && psl::domain(host.as_bytes()).is_some_and(|domain| domain.suffix().is_known())
+    };
+    let mut rest = &address[Position::BeforePath..];
+    while let Some((_, after)) = rest.split_once('/') {
+        rest = after;
+        match rest.split(['/', '?', '#']).next()?.rsplit_once('@') {
+            Some((_, host)) if is_host(host) => return Some(format!("mailto:{rest}")),
+            None if is_host(rest.split(['/', '?', '#']).next()?) => return Some(format!("https://{rest}")),
+            _ => {}
+        }
+    }
+    None
+}
 #[cfg(test)]
 mod tests {
     use sitemend_base::fingerprint::fingerprint;
@@ -187,10 +232,10 @@ mod tests {
         let mut config: Config = toml::from_str(&format!("[heal]\nstrike-span = '0s'\n{}", case.settings)).unwrap();
         config.set_url("https://example.com/".parse().unwrap());
         let (address, now) = (config.url().join(case.path).unwrap(), Timestamp::UNIX_EPOCH);
-        let mut survey = SiteInventory { complete: true, ..SiteInventory::default() };
-        survey.routes.insert("/docs/tripods/".into());
-        survey.sitemap.insert("/listed/".into());
-        survey.alive.extend(case.was_alive.then(|| fingerprint(&address)));
+        let mut inventory = SiteInventory { complete: true, ..SiteInventory::default() };
+        inventory.routes.insert("/docs/tripods/".into());
+        inventory.sitemap.insert("/listed/".into());
+        inventory.alive.extend(case.was_alive.then(|| fingerprint(&address)));
         let mut tracked = TrackedOccurrence::new(&Occurrence { key: address.to_string(), ..Occurrence::default() });
         for _ in 0..if case.has_strikes { 3 } else { 1 } {
             tracked.strikes = Some(Strikes::add(tracked.strikes, &config.heal, now));
@@ -199,7 +244,7 @@ mod tests {
         match decide(
             &RemovalCandidate { tracked: &tracked, is_gone: case.is_gone, addresses, left_to_author: None },
             &config,
-            &survey,
+            &inventory,
             now,
         ) {
             RemovalDecision::Keep(RepairObstacle::Hold(why)) => format!("hold: {why}"),
@@ -244,6 +289,43 @@ mod tests {
         for owner in [AddressOwner::SisterSite, AddressOwner::Site(Err("it has no search".into()))] {
             assert!(ruling(RemovalCase { settings: UNLINK, owner, ..DEAD }).starts_with("hold"));
         }
+    }
+
+    #[test]
+    fn code_hosts_are_not_unlinked_unless_the_config_says_so() {
+        let (default, allowed) = (config(""), config("[[host]]\nname = 'github.com'\nunlink = true"));
+        assert!(
+            !host_allows_unlinking(&default, &url("https://github.com/a/b"))
+                && !host_allows_unlinking(&default, &url("https://gist.github.com/a"))
+        );
+        assert!(
+            host_allows_unlinking(&default, &url("https://notgithub.com/"))
+                && host_allows_unlinking(&allowed, &url("https://github.com/a/b"))
+        );
+    }
+
+    #[test]
+    fn a_host_in_a_path_is_a_link_without_its_scheme() {
+        for (path, meant) in [
+            ("/blog/Example.ORG/a?b=c", Some("https://Example.ORG/a?b=c")),
+            ("/blog/192.0.2.1:8080/a", Some("https://192.0.2.1:8080/a")),
+            ("/blog/intro.md", None),
+            ("/v1.2/report.pdf", None),
+        ] {
+            assert_eq!(
+                address_with_missing_scheme(&url("https://example.com").join(path).unwrap()).as_deref(),
+                meant,
+                "{path}"
+            );
+        }
+    }
+
+    fn config(settings: &str) -> Config {
+        toml::from_str(settings).unwrap()
+    }
+
+    fn url(text: &str) -> Url {
+        Url::parse(text).unwrap()
     }
 
     #[test]

@@ -1,11 +1,13 @@
-//! What may be written, whoever asks. Lanes ask here in order to plan, and the gate asks again before each write.
-//! This module gathers the facts; `guards` and `removal` decide.
+//! Decides what may be written, whoever asks. Lanes ask in order to plan, and the gate asks again before each write.
+//!
+//! `authorize` and `dead_link_remedy` gather facts from the site and the store. `content_guards` and `link_removal`
+//! decide on those facts.
 
 pub mod authorize;
 pub mod content_guards;
 pub mod dead_link_remedy;
-pub mod link_removal;
-pub mod wayback_machine;
+mod link_removal;
+mod wayback_machine;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
@@ -14,29 +16,29 @@ use anyhow::Result;
 use sitemend_audit::Site;
 use sitemend_ledger::{Bug, BugFilter, Ledger, ManualOverride, Outage, SiteInventory, TrackedOccurrence};
 use sitemend_page::Page;
-use sitemend_rules::dead_link::LinkRemedy;
-use sitemend_rules::{RuleFacts, Slug};
+use sitemend_rules::RuleFacts;
 use sitemend_stores::Store;
 
-pub use self::authorize::{WritePermit, ensure_alive, is_template, page_addresses, syntax_of};
 use self::content_guards::{ContentGuards, SourceLinks};
-use crate::{HealError, RepairObstacle, sweep};
+use self::dead_link_remedy::LinkDecision;
+use crate::error::{HealError, RepairObstacle};
+use crate::site_health::check_health;
 
-/// The first repair, and one more if it comes back.
+/// An occurrence gets its first repair, and one more if it comes back.
 const MAX_REPAIRS: u32 = 2;
 
 pub struct WritePolicy<'a> {
-    site: &'a Site,
+    pub(super) site: &'a Site,
     ledger: &'a Ledger,
     store: Option<Arc<dyn Store>>,
     pub outage: Option<Outage>,
-    /// It is as large as the site, so it is read when it is first needed.
+    /// The inventory is as large as the site, so it is read when it is first needed.
     inventory: OnceLock<SiteInventory>,
-    pub source_links: SourceLinks,
+    source_links: SourceLinks,
     /// The occurrences that a person's order is about. No other may be touched in its run.
     override_filter: Option<BugFilter>,
-    /// What was decided for the bug in hand, by key.
-    remedies: BTreeMap<String, Result<LinkRemedy, RepairObstacle>>,
+    /// What was decided for the dead links of the current bug, by key.
+    remedies: BTreeMap<String, LinkDecision>,
 }
 
 impl<'a> WritePolicy<'a> {
@@ -46,34 +48,27 @@ impl<'a> WritePolicy<'a> {
         store: Option<Arc<dyn Store>>,
         override_filter: Option<BugFilter>,
     ) -> Result<Self> {
-        let (outage, inventory, remedies) = (ledger.outage()?, OnceLock::new(), BTreeMap::new());
-        Ok(Self {
-            site,
-            ledger,
-            store,
-            outage,
-            inventory,
-            source_links: SourceLinks::new(&site.config),
-            override_filter,
-            remedies,
-        })
+        let (outage, source_links) = (ledger.outage()?, SourceLinks::new(&site.config));
+        let (inventory, remedies) = Default::default();
+        Ok(Self { site, ledger, store, outage, inventory, source_links, override_filter, remedies })
     }
 
     pub fn inventory(&self) -> Result<&SiteInventory> {
-        if let Some(survey) = self.inventory.get() {
-            return Ok(survey);
+        if let Some(inventory) = self.inventory.get() {
+            return Ok(inventory);
         }
-        let survey = self.ledger.inventory()?.unwrap_or_default();
-        Ok(self.inventory.get_or_init(|| survey))
+        let inventory = self.ledger.inventory()?.unwrap_or_default();
+        Ok(self.inventory.get_or_init(|| inventory))
     }
 
-    /// What was just seen on the site counts only if this passes afterwards.
+    /// Fails if the site is unhealthy. What was just seen on the site counts only if this passes afterwards.
     pub async fn ensure_healthy(&self) -> Result<(), HealError> {
-        Box::pin(sweep::check_health(self.site, self.inventory()?)).await.map_err(HealError::Unhealthy)
+        let known = self.inventory()?.known_pages(self.site.config.url());
+        check_health(self.site, &known).await.map_err(HealError::Unhealthy)
     }
 
-    /// [`Self::ensure_healthy`], for when a repair seems to have broken its page. The pages with unchecked repairs are
-    /// left out, or enough such damage would pass for an outage and never be rolled back.
+    /// Checks the site's health when a repair seems to have broken its page. The pages with unchecked repairs are left
+    /// out, or enough such damage would pass for an outage and never be rolled back.
     pub async fn ensure_rest_is_healthy(&self) -> Result<(), HealError> {
         if self.ensure_healthy().await.is_ok() {
             return Ok(());
@@ -84,7 +79,7 @@ impl<'a> WritePolicy<'a> {
         }
         let mut known = self.inventory()?.known_pages(self.site.config.url()).into_owned();
         known.samples.retain(|name| !repaired.contains(name));
-        Box::pin(sweep::check_health_against(self.site, &known)).await.map_err(HealError::Unhealthy)
+        check_health(self.site, &known).await.map_err(HealError::Unhealthy)
     }
 
     pub fn guards<'g>(
@@ -93,17 +88,11 @@ impl<'a> WritePolicy<'a> {
         facts: &'g RuleFacts,
         public: Option<&'g Page>,
     ) -> Result<ContentGuards<'g>> {
-        Ok(ContentGuards {
-            site: self.site,
-            inventory: self.inventory()?,
-            source_links: &self.source_links,
-            bug,
-            facts,
-            public,
-        })
+        let (site, source_links) = (self.site, &self.source_links);
+        Ok(ContentGuards { site, inventory: self.inventory()?, source_links, bug, facts, public })
     }
 
-    /// Each try at a bug asks for its links anew.
+    /// Forgets what was decided for dead links, as each try at a bug must ask for them anew.
     pub fn forget_remedies(&mut self) {
         self.remedies.clear();
     }
@@ -118,28 +107,26 @@ impl<'a> WritePolicy<'a> {
         approved.keys.contains(&tracked.key) || approved.keys.is_empty() || !approved.keys.iter().all(is_ordered)
     }
 
-    /// Why the occurrence may not be repaired now, in whatever way.
+    /// Returns why the occurrence may not be repaired now, in whatever way.
     pub fn obstacle(&self, bug: &Bug, tracked: &TrackedOccurrence) -> Option<RepairObstacle> {
         let retry = format!("`sitemend bugs retry {}`", bug.id);
         if let Some(damage) = tracked.damage.as_ref().filter(|_| !tracked.is_ignored()) {
-            return Some(RepairObstacle::Hold(format!("{damage}. Repair it by hand, or run {retry} to try again")));
+            return Some(RepairObstacle::hold(damage, format!("Repair it by hand, or run {retry} to try again")));
         }
-        match tracked.order {
-            Some(ManualOverride::Ignore) => Some(RepairObstacle::Hold("a person ignored it".into())),
+        Some(match tracked.order {
+            Some(ManualOverride::Ignore) => RepairObstacle::Hold("a person ignored it".into()),
             Some(ManualOverride::Undone) => {
-                Some(RepairObstacle::Hold(format!("a person undid its repair. {retry} lets it be made again")))
+                RepairObstacle::hold("a person undid its repair", format!("{retry} lets it be made again"))
             }
-            _ if !self.covers(bug, tracked) => Some(RepairObstacle::Wait(
-                "the order did not name it, so it is left for the next `sitemend heal`".into(),
-                None,
-            )),
-            _ if tracked.repairs >= MAX_REPAIRS => Some(RepairObstacle::Hold(format!(
-                "it has come back after two repairs. Find what puts it back, then run {retry}"
-            ))),
-            None if bug.rule == Slug::DeadLink => {
-                self.outage.as_ref().map(|outage| RepairObstacle::Wait(outage.describe(), None))
+            _ if !self.covers(bug, tracked) => {
+                RepairObstacle::wait("the order did not name it, so it is left for the next `sitemend heal`")
             }
-            _ => None,
-        }
+            _ if tracked.repairs >= MAX_REPAIRS => {
+                let help = format!("Find what puts it back, then run {retry}");
+                RepairObstacle::hold("it has come back after two repairs", help)
+            }
+            None if bug.rule.checks_link_targets() => RepairObstacle::wait(self.outage.as_ref()?.describe()),
+            _ => return None,
+        })
     }
 }

@@ -5,7 +5,6 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use sitemend_base::address::is_within_domain;
 use sitemend_config::Config;
-use sitemend_crawl as crawl;
 use url::Url;
 
 const API: &str = "https://archive.org/wayback/available";
@@ -29,10 +28,10 @@ struct ArchivedSnapshot {
     status: String,
 }
 
-/// The snapshot nearest `date`, if it is of a page that answered 200.
+/// Returns the snapshot nearest to `date`, if it is of a page that answered 200.
 pub async fn nearest_snapshot(config: &Config, page: &Url, date: Option<Timestamp>) -> Result<Option<Url>> {
     let api = config.heal.archive_api.as_ref().map_or_else(|| Url::parse(API), |api| Ok(api.0.clone()))?;
-    let client = crawl::client::builder(config).await?.timeout(config.crawl.timeout.0).build()?;
+    let client = sitemend_crawl::client::builder(config).await?.timeout(config.crawl.timeout.0).build()?;
     let mut request = client.get(api.clone()).query(&[("url", page.as_str())]);
     if let Some(date) = date {
         request = request.query(&[("timestamp", date.strftime("%Y%m%d%H%M%S").to_string())]);

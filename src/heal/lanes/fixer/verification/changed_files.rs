@@ -1,41 +1,42 @@
-//! Judges the changed files themselves, before any program of the user's is asked.
+//! Checks the files that a fixer has changed, before any program of the user's is run on them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use sitemend_config::secrets::patterns::find_added_secret;
 use sitemend_page::Page;
-use sitemend_rules::Slug;
 use sitemend_stores::files::{SourceFile, SourceFormat};
-use sitemend_stores::secrets;
 use url::Url;
 
-use super::FixerTask;
-use super::content_loss::{self, RepairedDefects};
-use crate::lanes::fixer::rejection::{FixerRejection, RoundFailureClass};
-use crate::lanes::fixer::workspace::scratch_copies::ChangedFile;
-use crate::write_gate::link_edits::{PageLink, link_edits};
-use crate::write_gate::policy::{is_template, syntax_of};
+use super::content_loss::ensure_content_kept;
+use super::link_addresses;
+use crate::lanes::fixer::rejection::FixerRejection;
+use crate::lanes::fixer::rejection::RoundFailureClass::{ContentDeleted, ForbiddenChange, NewFinding, SecretAdded};
+use crate::lanes::fixer::reproduction::FixerTask;
+use crate::lanes::fixer::workspace::copy_differences::ChangedFile;
+use crate::source_parsing::{is_template, syntax_of};
+use crate::write_gate::link_edits::PageLink;
 
 /// What the files show once they have passed.
 #[derive(Default)]
 pub struct CheckedFiles {
     /// The bug's own document, if it changed.
     pub document: Option<Page>,
-    /// Addresses that no changed file had before. They are yet to be asked for.
+    /// The addresses that no changed file had before. They are yet to be requested.
     pub new_links: BTreeSet<Url>,
 }
 
 impl FixerTask<'_> {
-    /// `addresses` has the page of each source file.
-    pub fn check_files(
+    /// Checks each changed file. `addresses` has the page of each source file.
+    pub(super) fn check_files(
         &self,
         changes: &[ChangedFile],
         addresses: &BTreeMap<String, Url>,
     ) -> Result<CheckedFiles, FixerRejection> {
-        let mut examined = CheckedFiles::default();
+        let mut checked = CheckedFiles::default();
         for changed in changes {
             let path = &*changed.path;
-            let is_own = self.workspace.scope.document.as_deref() == Some(path);
+            let is_own = self.workspace.editable.document.as_deref() == Some(path);
             let address = if is_own { Some(&self.url) } else { addresses.get(path) };
             let (before, after) = self.decode_change(changed, address.is_some(), is_own && changes.len() == 1)?;
             self.ensure_no_secret(path, before.as_deref().unwrap_or_default(), &after)?;
@@ -46,27 +47,26 @@ impl FixerTask<'_> {
             let is_page = address.is_some() && !is_template(Path::new(path));
             let size = |text: &str| text.split_whitespace().map(str::len).sum::<usize>();
             if (syntax.is_none() || !is_page) && size(&after) * 2 < before.as_deref().map_or(0, size) {
-                return Err(
-                    RoundFailureClass::ContentDeleted.because(format!("{path} lost more than half of its text"))
-                );
+                return Err(ContentDeleted.because(format!("{path} lost more than half of its text")));
             }
             let Some(syntax) = syntax else { continue };
             let parse = |text: String| {
-                let page = Page::stored(address.unwrap_or(&self.url).clone(), text, syntax);
-                let page = page.and_then(|page| page.wrapped_in(&self.frame));
-                page.map_err(|why| RoundFailureClass::NewFinding.because(format!("{path} cannot be read: {why}")))
+                let page = self.frame.parse(address.unwrap_or(&self.url), &text, syntax);
+                page.map_err(|why| NewFinding.because(format!("{path} cannot be read: {why}")))
             };
             let (before, after) = (before.map(parse).transpose()?, parse(after)?);
             self.check_markup(path, before.as_ref(), &after, is_page)?;
-            let known = before.as_ref().map(content_loss::link_addresses).unwrap_or_default();
+            let known = before.as_ref().map(link_addresses).unwrap_or_default();
             let links = PageLink::all(&after).filter(|link| link.is_literal()).map(PageLink::address);
-            examined.new_links.extend(links.filter(|link| !known.contains(link)));
-            examined.document = is_own.then_some(after).or(examined.document);
+            checked.new_links.extend(links.filter(|link| !known.contains(link)));
+            if is_own {
+                checked.document = Some(after);
+            }
         }
-        Ok(examined)
+        Ok(checked)
     }
 
-    /// A lone document keeps its encoding. Any other file must be UTF-8.
+    /// Returns the file's text before and after. A lone document keeps its encoding, and any other file must be UTF-8.
     fn decode_change(
         &self,
         changed: &ChangedFile,
@@ -74,7 +74,7 @@ impl FixerTask<'_> {
         is_alone: bool,
     ) -> Result<(Option<String>, String), FixerRejection> {
         let path = Path::new(&changed.path);
-        let forbidden = |why: &str| RoundFailureClass::ForbiddenChange.because(format!("{}: {why}", changed.path));
+        let forbidden = |why: &str| ForbiddenChange.because(format!("{}: {why}", changed.path));
         let utf8 = |bytes: &[u8]| {
             let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
             text.map(String::from).ok_or_else(|| forbidden("only UTF-8 text may be changed"))
@@ -87,14 +87,14 @@ impl FixerTask<'_> {
             |bytes: &[u8]| SourceFile::decode(path, format, bytes).map_err(|error| forbidden(&error.to_string()));
         let (before, after) = (decode(before)?, decode(&changed.after)?);
         if after.text().trim().is_empty() {
-            return Err(RoundFailureClass::ContentDeleted.because(format!("{} is empty", changed.path)));
+            return Err(ContentDeleted.because(format!("{} is empty", changed.path)));
         }
         let (was, is) = (before.untouchable(), after.untouchable());
         if let Some(name) = was.keys().chain(is.keys()).find(|name| was.get(*name) != is.get(*name)) {
             return Err(forbidden(&format!("its {name} may not be changed")));
         }
         if ["---", "+++"].iter().any(|fence| before.text().starts_with(fence) && !after.text().starts_with(fence)) {
-            return Err(RoundFailureClass::ContentDeleted.because(format!("{} lost its front matter", changed.path)));
+            return Err(ContentDeleted.because(format!("{} lost its front matter", changed.path)));
         }
         before.encoded(after.text()).map_err(|error| forbidden(&error.to_string()))?;
         if !is_alone {
@@ -104,17 +104,14 @@ impl FixerTask<'_> {
     }
 
     fn ensure_no_secret(&self, path: &str, before: &str, after: &str) -> Result<(), FixerRejection> {
-        let sandbox = &self.workspace.sandbox;
-        let leaks = sandbox.has_secret(before).zip(sandbox.has_secret(after)).any(|(had, has)| has && !had);
-        match secrets::find_added_secret(before, after).or(leaks.then_some("a value from its environment")) {
-            Some(kind) => {
-                Err(RoundFailureClass::SecretAdded.because(format!("{path} would publish what looks like {kind}")))
-            }
+        let is_leaked = self.workspace.sandbox.is_secret_added(before, after);
+        match find_added_secret(before, after).or(is_leaked.then_some("a value from its environment")) {
+            Some(kind) => Err(SecretAdded.because(format!("{path} would publish what looks like {kind}"))),
             None => Ok(()),
         }
     }
 
-    /// A template is no page: its text is mostly code, and only the built site says what it shows.
+    /// Checks the file's content and links. A template's text is mostly code: only the built site says what it shows.
     fn check_markup(
         &self,
         path: &str,
@@ -122,23 +119,13 @@ impl FixerTask<'_> {
         after: &Page,
         is_page: bool,
     ) -> Result<(), FixerRejection> {
-        let (rule, links) = (&self.bug.rule, link_edits(before, after));
-        let is_about_links = matches!(rule, Slug::DeadLink | Slug::AbsoluteSelfLink);
-        if let Some(before) = before.filter(|_| is_page || is_about_links && self.trial_build.is_none()) {
-            let occurrences = &self.site.rules.check_rule(rule, before, &self.facts).occurrences;
-            content_loss::ensure_content_kept(
-                path,
-                before,
-                after,
-                &RepairedDefects { rule, occurrences, extra_deletable_words: self.settings.may_delete },
-            )?;
+        let rule = &self.bug.rule;
+        let compares_words = is_page || rule.is_about_links() && self.reproduced.trial_build.is_none();
+        if let Some(before) = before.filter(|_| compares_words) {
+            let found = self.site.rules.check_rule(rule, before, &self.facts).occurrences;
+            ensure_content_kept(path, before, after, &self.defects(&found))?;
         }
-        let guards = self.guards();
-        let checked = if is_page {
-            guards.check_page(before, after, &links)
-        } else {
-            guards.check_template(before, after, &links)
-        };
-        checked.map_err(|breach| FixerRejection::for_violation(path, breach))
+        let checked = self.guards()?.check(before, after, is_page);
+        checked.map(drop).map_err(|violation| FixerRejection::for_violation(path, violation))
     }
 }

@@ -1,14 +1,14 @@
-//! Whether a page has kept its content through a repair. No I/O.
+//! Checks that a page has kept its content through a fixer's repair. No I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use sitemend_base::wording::{count, shorten};
 use sitemend_page::Page;
 use sitemend_rules::Slug;
 use sitemend_rules::findings::Occurrence;
-use url::Url;
 
-use crate::lanes::fixer::rejection::{FixerRejection, RoundFailureClass};
+use crate::lanes::fixer::rejection::FixerRejection;
+use crate::lanes::fixer::rejection::RoundFailureClass::ContentDeleted;
 
 /// One word in so many may be put otherwise, besides the defect's own.
 const REWORDED_ONE_IN: usize = 10;
@@ -18,61 +18,33 @@ const MEDIA: [&str; 7] = ["img", "video", "audio", "iframe", "svg", "table", "fo
 pub struct RepairedDefects<'d> {
     pub rule: &'d Slug,
     pub occurrences: &'d [Occurrence],
-    /// Words that the config lets go besides.
+    /// How many more words the config allows to go.
     pub extra_deletable_words: usize,
 }
 
-impl RepairedDefects<'_> {
-    fn is_at(&self, address: &Url) -> bool {
-        self.occurrences
-            .iter()
-            .any(|found| found.target.as_deref() == Some(address.as_str()) || found.key == address.as_str())
-    }
-
-    /// How many of the page's words may be removed, and how many may be removed or replaced.
-    fn word_allowance(&self, page: &Page, words: &[&str]) -> (usize, usize) {
-        let lengths = || self.occurrences.iter().map(|found| found.key.split_ascii_whitespace().count().max(1));
-        let (removed, replaced) = match self.rule {
-            // A link's text changes with it only where it is the address.
-            Slug::DeadLink | Slug::AbsoluteSelfLink => {
-                let at_fault = page.links.iter().filter(|link| self.is_at(&page.address(link)));
-                let is_address = |text: &str| !text.contains(' ') && text.contains(['/', '.']);
-                (0, at_fault.filter(|link| is_address(&page.element(link.element).text())).count())
-            }
-            // A stray `Â` stands for a space.
-            Slug::EncodingArtifact => {
-                let is_stray = |word: &str| !word.is_ascii() && word.chars().count() <= 2;
-                let at_fault = |word: &str| self.occurrences.iter().any(|found| word.contains(&found.key));
-                (words.iter().filter(|word| is_stray(word) && at_fault(word)).count(), lengths().sum())
-            }
-            Slug::VocabDrift | Slug::CounterSanity => (lengths().map(|length| length - 1).sum(), lengths().sum()),
-            Slug::Freshness => (lengths().count() * 2, lengths().count() * 4),
-            Slug::ReaderError => (0, 0),
-            Slug::Custom(_) => {
-                let around = self.occurrences.iter().map(|found| found.excerpt.split_ascii_whitespace().count());
-                (lengths().sum(), lengths().sum::<usize>().max(around.sum()))
-            }
-        };
-        (removed + self.extra_deletable_words, replaced + self.extra_deletable_words + words.len() / REWORDED_ONE_IN)
-    }
-}
-
-/// `name` is the page's, for the message.
+/// Fails if the page has lost more words than its defects account for, or any media. `name` is for the message.
 pub fn ensure_content_kept(
     name: &str,
     before: &Page,
     after: &Page,
     defects: &RepairedDefects,
 ) -> Result<(), FixerRejection> {
-    let deleted = |what: String| Err(RoundFailureClass::ContentDeleted.because(format!("{name}: {what}")));
+    let deleted = |what: String| Err(ContentDeleted.because(format!("{name}: {what}")));
     let (old, new) = (words(before), words(after));
     let mut unmatched = BTreeMap::<&str, usize>::new();
     new.iter().for_each(|word| *unmatched.entry(word).or_default() += 1);
-    let mut is_lost = |word: &str| unmatched.get_mut(word).filter(|left| **left > 0).map(|left| *left -= 1).is_none();
-    let lost: Vec<&str> = old.iter().copied().filter(|word| is_lost(word)).collect();
-    let (removed, replaced) = defects.word_allowance(before, &old);
+    let mut lost = Vec::new();
+    for &word in &old {
+        match unmatched.get_mut(word) {
+            Some(left) if *left > 0 => *left -= 1,
+            _ => lost.push(word),
+        }
+    }
+    let allowance = defects.rule.word_allowance(before, defects.occurrences, &old);
+    let removed = allowance.removed + defects.extra_deletable_words;
+    let replaced = allowance.replaced + defects.extra_deletable_words + old.len() / REWORDED_ONE_IN;
     if old.len().saturating_sub(new.len()) > removed || lost.len() > replaced || new.is_empty() && !old.is_empty() {
-        let sample = lost.iter().take(20).copied().collect::<Vec<_>>().join(" ");
+        let sample = lost[..lost.len().min(20)].join(" ");
         return deleted(format!("it lost {}: \"{}\"", count(lost.len(), "word"), shorten(&sample, 200)));
     }
     let number = |page: &Page, kind: &str| page.elements().filter(|element| element.name() == kind).count();
@@ -85,7 +57,7 @@ pub fn ensure_content_kept(
     }
 }
 
-/// How many elements an inline style takes out of sight.
+/// Counts the elements that an inline style takes out of sight.
 fn count_hidden_elements(page: &Page) -> usize {
     let hides = |style: &&str| {
         let style = style.to_lowercase().replace(char::is_whitespace, "");
@@ -94,11 +66,7 @@ fn count_hidden_elements(page: &Page) -> usize {
     page.elements().filter_map(|element| element.attribute("style")).filter(hides).count()
 }
 
-pub fn link_addresses(page: &Page) -> BTreeSet<Url> {
-    page.links.iter().map(|link| page.address(link)).collect()
-}
-
-/// Where a script has no spaces, each character counts as a word.
+/// Splits the page's text into words. Where a script has no spaces, each character counts as a word.
 fn words(page: &Page) -> Vec<&str> {
     let is_unspaced = |c: char| matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}');
     page.text.split_ascii_whitespace().flat_map(|word| word.split_inclusive(is_unspaced)).collect()

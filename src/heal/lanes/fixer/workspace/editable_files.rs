@@ -1,4 +1,4 @@
-//! Which files of the copy a fixer may change.
+//! Decides which files of the copy a fixer may change.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path};
@@ -6,12 +6,12 @@ use std::path::{Component, Path};
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_config::fixer::FixerPaths;
 
-/// Where generators leave a site, likeliest first.
+/// The folders in which generators leave a site, likeliest first.
 pub const OUTPUT_FOLDERS: [&str; 6] = ["public", "_site", "dist", "build", "out", "site"];
 /// What tools leave behind, at any depth.
 const TOOL_CACHES: [&str; 8] =
     [".git", "node_modules", "__pycache__", ".cache", ".hugo_build.lock", "_gen", ".jekyll-cache", ".docusaurus"];
-/// These say what `make check` and its like do.
+/// The files that say what `make check` and its like do.
 const BUILD_FILES: [&str; 7] =
     ["makefile", "gnumakefile", "justfile", "taskfile.yml", "rakefile", "package.json", "sitemend.toml"];
 /// A command that names such a file reads it as data.
@@ -29,12 +29,12 @@ pub struct EditableFiles {
 }
 
 impl EditableFiles {
-    /// Why the file may not change, if it may not.
+    /// Returns why the file may not change, if it may not.
     pub fn refusal(&self, path: &str) -> Option<&'static str> {
         let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
         if self.document.as_deref() == Some(path) {
             None
-        } else if self.protected.iter().any(|guarded| Path::new(path).starts_with(guarded))
+        } else if self.protected.iter().any(|protected| Path::new(path).starts_with(protected))
             || BUILD_FILES.contains(&&*name)
             || path.split('/').any(|part| part.starts_with('.'))
         {
@@ -46,21 +46,21 @@ impl EditableFiles {
         }
     }
 
-    /// What a fixer leaves behind by building or testing. It is dropped without a complaint.
+    /// Whether a fixer leaves this behind by building or testing. Such files are dropped without a complaint.
     pub fn is_build_artifact(&self, path: &str) -> bool {
         let is_output = self.outputs.iter().any(|output| Path::new(path).starts_with(output));
         path.split('/').any(|part| TOOL_CACHES.contains(&part)) || is_output
     }
 }
 
-/// The paths within the folder that a command may mean, also in a script given to `sh -c`.
+/// Returns the paths within the folder that a command may mean, also in a script given to `sh -c`.
 pub fn paths_named_by(command: &CommandLine) -> impl Iterator<Item = String> {
     let whole = command.words().iter().map(String::as_str);
     let within = whole.clone().flat_map(|word| word.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=".contains(c)));
     whole.chain(within).filter_map(|word| normalize_relative(Path::new(word)))
 }
 
-/// Its plain spelling, unless it leads out of the folder.
+/// Returns the path's plain spelling, or None if it leads out of the folder.
 pub fn normalize_relative(path: &Path) -> Option<String> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
     let parts = parts.map(|part| if let Component::Normal(name) = part { name.to_str() } else { None });

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use sitemend_base::settings::toml_file::TomlFile;
-use sitemend_config::Config;
+use sitemend_config::{Config, secrets};
 
 /// Files and folders that hold logins wherever they stand.
 const CREDENTIAL_FILE_NAMES: [&str; 9] =
@@ -12,12 +12,13 @@ const CREDENTIAL_FILE_NAMES: [&str; 9] =
 
 #[derive(Default)]
 pub struct PrivatePaths {
-    /// Each with its links resolved.
+    /// The paths, with their symbolic links resolved.
     pub paths: BTreeSet<PathBuf>,
 }
 
 impl PrivatePaths {
-    /// A daemon's folder holds other sites' configs too, and their secrets are no less private.
+    /// Collects the private paths of this site and of the configs beside it, as a daemon's folder holds other sites
+    /// too.
     pub fn of(config: &Config) -> Self {
         let mut private = Self::default();
         private.add(&config.state_folder());
@@ -28,12 +29,10 @@ impl PrivatePaths {
             private.add(&config.state_folder());
             for file in &config.files {
                 private.add(file);
-                // Each file alone, as a secret that another file overrides is no less secret.
+                // Each file is read alone, as a secret that another file overrides is no less secret.
                 let Ok(own) = TomlFile::read(file).and_then(|file| file.parse::<Config>()) else { continue };
-                let secret_files = own
-                    .secrets()
-                    .into_iter()
-                    .flat_map(|secret| sitemend_config::secrets::files_of(secret, &config.folder));
+                let secret_files =
+                    own.secrets().into_iter().flat_map(|secret| secrets::files_of(secret, &config.folder));
                 for path in secret_files.chain(own.workers.key_file.iter().map(|path| config.path(path))) {
                     private.add(&path);
                 }
@@ -46,7 +45,8 @@ impl PrivatePaths {
         self.paths.extend(path.canonicalize());
     }
 
-    /// For a path with no link in it, whose parent has been asked about already.
+    /// Whether the path itself is private. It must have no symbolic link in it, and its parent must have been asked
+    /// about.
     pub fn contains(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         self.paths.contains(path) || CREDENTIAL_FILE_NAMES.contains(&&*name) || name.starts_with(".env.")

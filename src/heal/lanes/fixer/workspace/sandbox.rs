@@ -1,13 +1,16 @@
-//! Runs the user's programs in a copy, with nothing in reach but what the config lists.
+//! Runs a user's fixer and checks in a scratch copy under bubblewrap, with nothing in reach but what the config lists.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use rustix::process::{Resource, Rlimit, setrlimit};
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_base::settings::secret::TextOrSecret;
+use sitemend_base::wording::shorten;
 use sitemend_config::cms::CmsConfig;
 use sitemend_config::fixer::FixerConfig;
 use sitemend_config::process::ProcessOutput;
@@ -42,18 +45,20 @@ const VISIBLE_IN_ETC: [&str; 16] = [
     "pki/ca-trust",
 ];
 const SCRIPT_EXTENSIONS: [&str; 12] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "awk", "sed"];
-const MAX_FILE_BYTES: libc::rlim_t = 1 << 30;
+const MAX_FILE_BYTES: u64 = 1 << 30;
 const MAX_TMP_BYTES: u64 = 1 << 30;
-/// A shorter value, such as `true`, would turn up in honest text.
+/// A shorter value, such as `true`, would turn up in honest text, so it does not count as a secret.
 const SHORTEST_SECRET: usize = 8;
+
+const OPT_OUT: &str = "Mend that, or set `sandbox = false` in [fixer] to run it with all of this user's rights";
 
 pub struct Sandbox<'a> {
     config: &'a Config,
     settings: &'a FixerConfig,
-    /// None if the config opts out.
+    /// The path of `bwrap`, or None if the config opts out of the sandbox.
     bubblewrap: Option<PathBuf>,
     private: Vec<PathBuf>,
-    environment: Vec<(String, String)>,
+    environment: BTreeMap<String, String>,
     /// The values that the fixer was trusted with.
     secrets: Vec<String>,
     /// The project's installed packages, which are too many to copy.
@@ -66,7 +71,7 @@ impl<'a> Sandbox<'a> {
         if settings.sandbox && bubblewrap.is_none() {
             bail!("the fixer is not run, as its sandbox needs bubblewrap (`bwrap`), which is not installed. {OPT_OUT}");
         }
-        let (mut environment, mut secrets) = (Vec::new(), Vec::new());
+        let (mut environment, mut secrets) = (BTreeMap::new(), Vec::new());
         let credentials = if settings.env.0.is_empty() { Vec::new() } else { store_credentials(config).await? };
         for (name, setting) in &settings.env.0 {
             let value = setting.read(&config.folder, &format!("fixer.env.{name}")).await?.expose().to_owned();
@@ -76,19 +81,19 @@ impl<'a> Sandbox<'a> {
             if matches!(setting, TextOrSecret::Secret(_)) && value.len() >= SHORTEST_SECRET && !value.starts_with('/') {
                 secrets.push(value.clone());
             }
-            environment.push((name.clone(), value));
+            environment.insert(name.clone(), value);
         }
         let private = private.paths.iter().cloned().collect();
         Ok(Self { config, settings, bubblewrap, private, environment, secrets, packages: None })
     }
 
-    /// Many containers have bubblewrap, and forbid what it does.
-    pub async fn ensure_usable(&self, place: &ScratchCopy) -> Result<()> {
+    /// Fails unless a sandbox can be made here. Many containers have bubblewrap, and forbid what it does.
+    pub async fn ensure_usable(&self, copy: &ScratchCopy) -> Result<()> {
         if self.bubblewrap.is_some() {
-            let trial = self.command(place, vec!["/bin/sh".into(), "-c".into(), ":".into()], Vec::new());
-            let done = process::run(trial, None, Duration::from_secs(60)).await?;
-            if !done.status.success() {
-                let why = done.output_tail();
+            let trial = self.command(copy, vec!["/bin/sh".into(), "-c".into(), ":".into()], Vec::new());
+            let finished = process::run(trial, None, Duration::from_secs(60)).await?;
+            if !finished.status.success() {
+                let why = finished.output_tail();
                 bail!("the fixer is not run, as bubblewrap cannot make a sandbox here ({why}). {OPT_OUT}");
             }
         }
@@ -96,20 +101,24 @@ impl<'a> Sandbox<'a> {
     }
 
     pub fn set_env(&mut self, name: &str, value: impl Into<String>) {
-        self.environment.retain(|(known, _)| known != name);
-        self.environment.push((name.into(), value.into()));
+        self.environment.insert(name.into(), value.into());
     }
 
-    pub fn has_secret(&self, text: &str) -> impl Iterator<Item = bool> {
-        self.secrets.iter().map(move |secret| text.contains(secret))
+    /// Whether `after` has a secret from the fixer's environment that `before` does not have.
+    pub fn is_secret_added(&self, before: &str, after: &str) -> bool {
+        self.secrets.iter().any(|secret| after.contains(secret) && !before.contains(secret))
     }
 
-    /// For a note: without the secrets that it was given, and without any line that looks like another.
-    pub fn redact(&self, text: &str) -> String {
-        let text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "<hidden>"));
-        let lines =
-            text.lines().map(|line| sitemend_stores::secrets::find_added_secret("", line).map_or(line, |_| "<hidden>"));
-        lines.collect::<Vec<_>>().join("\n")
+    /// Runs a command that must succeed. The error quotes the end of its output, with secrets masked.
+    pub async fn run_check(&self, command: &CommandLine, copy: &ScratchCopy) -> Result<()> {
+        let name = shorten(&command.words().join(" "), 80).into_owned();
+        let Ok(finished) = self.run(command, copy, &[], self.settings.timeout.0).await else {
+            bail!("`{name}` did not end within {}", self.settings.timeout);
+        };
+        if !finished.status.success() || finished.is_truncated {
+            bail!("{}", format!("`{name}` ended with {}\n{}", finished.status, finished.output_tail()).trim_end());
+        }
+        Ok(())
     }
 
     /// Whether the program can be found, in the copy or on this machine.
@@ -121,11 +130,11 @@ impl<'a> Sandbox<'a> {
         }
     }
 
-    /// Fails if the program has not ended in time.
+    /// Runs a command in the copy. Fails if it has not ended within `limit`.
     pub async fn run(
         &self,
         line: &CommandLine,
-        place: &ScratchCopy,
+        copy: &ScratchCopy,
         input: &[u8],
         limit: Duration,
     ) -> Result<ProcessOutput> {
@@ -142,10 +151,10 @@ impl<'a> Sandbox<'a> {
             words.push(outside.clone().map_or_else(|| word.into(), OsString::from));
             programs.extend(outside.and_then(|path| path.canonicalize().ok()).filter(|path| !self.is_visible(path)));
         }
-        process::run_until_output_limit(self.command(place, words, programs), Some(input), limit).await
+        process::run_until_output_limit(self.command(copy, words, programs), Some(input), limit).await
     }
 
-    /// A version manager's shim is no use without the manager, so a program that is in reach goes first.
+    /// Finds a program on `PATH`. One that the sandbox shows goes first, as a version manager's shim is no use alone.
     fn find_program(&self, name: &str) -> Option<PathBuf> {
         let found = on_path(name);
         found.iter().find(|path| self.is_visible(path)).or(found.first()).cloned()
@@ -156,7 +165,7 @@ impl<'a> Sandbox<'a> {
         self.bubblewrap.is_none() || shown.any(|folder| path.starts_with(folder))
     }
 
-    /// What `read` names outside the config's folder.
+    /// Returns what `[fixer] read` names outside the config's folder.
     fn extra_mounts(&self) -> impl Iterator<Item = PathBuf> {
         let listed =
             self.settings.read.iter().map(|path| expand_home(path)).filter(|path| normalize_relative(path).is_none());
@@ -164,34 +173,29 @@ impl<'a> Sandbox<'a> {
             .filter_map(|path| if path.is_absolute() { Some(path) } else { self.config.path(path).canonicalize().ok() })
     }
 
-    fn command(&self, place: &ScratchCopy, words: Vec<OsString>, programs: Vec<PathBuf>) -> Command {
+    fn command(&self, copy: &ScratchCopy, words: Vec<OsString>, programs: Vec<PathBuf>) -> Command {
         let (mut command, home) = match &self.bubblewrap {
             Some(bubblewrap) => {
                 let mut command = Command::new(bubblewrap);
-                self.add_bubblewrap_arguments(&mut command, place, programs);
+                self.add_bubblewrap_arguments(&mut command, copy, programs);
                 command.arg("--").args(words);
                 (command, Path::new(HOME_MOUNT))
             }
             None => {
                 if let Some(packages) = &self.packages {
-                    let _ = std::os::unix::fs::symlink(packages, place.folder.join("node_modules"));
+                    let _ = std::os::unix::fs::symlink(packages, copy.folder.join("node_modules"));
                 }
-                let mut command = Command::new(place.folder.join(&words[0]));
-                command.args(&words[1..]).current_dir(&place.folder);
-                (command, &*place.home)
+                let mut command = Command::new(copy.folder.join(&words[0]));
+                command.args(&words[1..]).current_dir(&copy.folder);
+                (command, &*copy.home)
             }
         };
-        // In the environment, and not in bubblewrap's arguments, which every user of the machine can read.
-        command
-            .env_clear()
-            .env("HOME", home)
-            .env("LANG", "C.UTF-8")
-            .envs(std::env::var_os("PATH").map(|p| ("PATH", p)));
-        command.envs(self.environment.iter().cloned());
+        // Values go in the environment, and not in bubblewrap's arguments, which every user of the machine can read.
+        command.env_clear().env("HOME", home).env("LANG", "C.UTF-8");
+        command.envs(std::env::var_os("PATH").map(|path| ("PATH", path))).envs(&self.environment);
         let limit = || {
-            let most = libc::rlimit { rlim_cur: MAX_FILE_BYTES, rlim_max: MAX_FILE_BYTES };
-            // SAFETY: a system call on a value of our own. It fails only where the limit is lower already.
-            unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &most) };
+            // This fails only where the limit is lower already.
+            let _ = setrlimit(Resource::Fsize, Rlimit { current: Some(MAX_FILE_BYTES), maximum: Some(MAX_FILE_BYTES) });
             Ok(())
         };
         // SAFETY: `limit` allocates nothing and takes no lock.
@@ -199,19 +203,18 @@ impl<'a> Sandbox<'a> {
         command
     }
 
-    fn add_bubblewrap_arguments(&self, bwrap: &mut Command, place: &ScratchCopy, programs: Vec<PathBuf>) {
+    fn add_bubblewrap_arguments(&self, bwrap: &mut Command, copy: &ScratchCopy, programs: Vec<PathBuf>) {
         bwrap.args(["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]);
-        bwrap.args(self.settings.network.then_some("--share-net"));
+        if self.settings.network {
+            bwrap.arg("--share-net");
+        }
         bwrap.args(["--proc", "/proc", "--dev", "/dev"]);
         // Run by root, the sandbox has root's id, and the kernel's settings ask for no more than that.
         bwrap.args(["--remount-ro", "/proc"]);
         bwrap.args(["--size", &MAX_TMP_BYTES.to_string(), "--tmpfs", "/tmp"]);
-        bwrap.arg("--bind").arg(&place.folder).arg(COPY_MOUNT).arg("--bind").arg(&place.home).arg(HOME_MOUNT);
-        let system = SYSTEM_FOLDERS
-            .iter()
-            .map(PathBuf::from)
-            .chain(VISIBLE_IN_ETC.iter().map(|name| Path::new("/etc").join(name)));
-        for shown in system.chain(self.extra_mounts()).chain(programs) {
+        bwrap.arg("--bind").arg(&copy.folder).arg(COPY_MOUNT).arg("--bind").arg(&copy.home).arg(HOME_MOUNT);
+        let etc = VISIBLE_IN_ETC.iter().map(|name| Path::new("/etc").join(name));
+        for shown in SYSTEM_FOLDERS.iter().map(PathBuf::from).chain(etc).chain(self.extra_mounts()).chain(programs) {
             let Ok(real) = shown.canonicalize() else { continue };
             bwrap.arg("--ro-bind").arg(&real).arg(&shown);
             for within in self.private.iter().filter_map(|private| private.strip_prefix(&real).ok()) {
@@ -224,14 +227,12 @@ impl<'a> Sandbox<'a> {
                 bwrap.args(cover).arg(shown.join(within).components().collect::<PathBuf>());
             }
         }
-        if let Some(packages) = self.packages.as_ref().filter(|_| !place.folder.join("node_modules").is_symlink()) {
+        if let Some(packages) = self.packages.as_ref().filter(|_| !copy.folder.join("node_modules").is_symlink()) {
             bwrap.arg("--ro-bind").arg(packages).arg(Path::new(COPY_MOUNT).join("node_modules"));
         }
         bwrap.args(["--remount-ro", "/", "--chdir", COPY_MOUNT]);
     }
 }
-
-const OPT_OUT: &str = "Mend that, or set `sandbox = false` in [fixer] to run it with all of this user's rights";
 
 async fn store_credentials(config: &Config) -> Result<Vec<String>> {
     let settings: Vec<TextOrSecret> = match &config.cms {
@@ -249,15 +250,16 @@ async fn store_credentials(config: &Config) -> Result<Vec<String>> {
     Ok(values)
 }
 
-/// With a leading `~` made the user's home.
+/// Replaces a leading `~` with the user's home.
 pub fn expand_home(path: &Path) -> PathBuf {
     path.strip_prefix("~").ok().zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
+/// Returns every program of this name on `PATH`. Relative folders are left out, as they would mean the fixer's copy.
 fn on_path(name: &str) -> Vec<PathBuf> {
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let files = std::env::split_paths(&folders).map(|folder| folder.join(name));
-    files.filter(|path| path.is_absolute() && is_executable(path)).collect()
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::join_paths(std::env::split_paths(&path).filter(|folder| folder.is_absolute()));
+    which::which_in_global(name, folders.ok()).into_iter().flatten().filter(|found| found.is_absolute()).collect()
 }
 
 fn is_executable(path: &Path) -> bool {

@@ -1,0 +1,191 @@
+//! One run of the healer. It settles what earlier runs left, sends each bug of the pool to its lane, publishes, and
+//! then judges the public pages. It never files a bug, and takes nobody's word that one is healed.
+
+mod after_publishing;
+mod pool;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use sitemend_audit::Site;
+use sitemend_base::wording::count;
+use sitemend_ledger::{Bug, BugFilter, BugStatus, Ledger, ManualOverride, RunKind};
+use sitemend_stores::Store;
+use tokio_util::sync::CancellationToken;
+
+use crate::error::HealError;
+use crate::lanes::post::link_remedies::LinkRemedies;
+use crate::lanes::routing::LaneRouter;
+use crate::lanes::{LaneContext, LaneOutcome, LaneResult};
+use crate::results::{BugDetails, HealReport};
+use crate::site_health::ensure_site_is_reachable;
+use crate::write_gate::policy::WritePolicy;
+use crate::write_gate::{Deferral, WriteGate, ensure_mode_allows_writes, open_store};
+
+#[derive(Clone, Debug, Default)]
+pub struct HealRequest {
+    /// The only bugs to work on, even if they are blocked. If there are none, the run takes the pool.
+    pub ids: Vec<u64>,
+    pub dry_run: bool,
+    /// The most writes to make, in place of `[heal] dispatch-limit`.
+    pub limit: Option<usize>,
+    /// A person's order for the occurrences that the filter covers.
+    pub manual_override: Option<(BugFilter, ManualOverride)>,
+    /// Once this is cancelled, no other bug is started. Unlike an interrupt, it lets a running fixer finish.
+    pub yield_to_others: CancellationToken,
+}
+
+/// The error of a run that had begun. What it did until then is still to be shown.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause:#}")]
+pub struct AbortedRun {
+    pub report: HealReport,
+    cause: anyhow::Error,
+}
+
+struct Healer<'a> {
+    context: LaneContext<'a>,
+    request: &'a HealRequest,
+    report: HealReport,
+    /// The bugs whose source is repaired, and whose public page is still to be judged.
+    written: Vec<(u64, LinkRemedies)>,
+}
+
+/// Works on bugs, oldest first, until the pool or the run's writes are used up. `stop` lets the current write finish.
+pub async fn heal(site: &Site, ledger: &Ledger, request: &HealRequest, stop: CancellationToken) -> Result<HealReport> {
+    if !request.dry_run {
+        ensure_mode_allows_writes(&site.config)?;
+    }
+    heal_with_store(open_store(&site.config).await?, site, ledger, request, stop).await
+}
+
+/// Heals through a store of the caller's, in place of the one that the config names.
+pub async fn heal_with_store(
+    store: Option<Arc<dyn Store>>,
+    site: &Site,
+    ledger: &Ledger,
+    request: &HealRequest,
+    stop: CancellationToken,
+) -> Result<HealReport> {
+    let _turn = ledger.turn().await;
+    request.ids.iter().try_for_each(|id| ledger.bug(*id).map(drop))?;
+    let router = LaneRouter::new(site)?;
+    let override_filter = request.manual_override.as_ref().map(|(filter, _)| filter.clone());
+    let policy = WritePolicy::new(site, ledger, store.clone(), override_filter)?;
+    ensure_site_is_reachable(site).await?;
+    let kind = if request.dry_run { None } else { Some(RunKind::Heal) };
+    let limit = request.limit.unwrap_or(site.config.heal.dispatch_limit);
+    let gate = WriteGate::open(ledger, &site.config, store, site.clock.clone(), kind, limit).await?;
+    let mut report = HealReport { run: gate.run_id(), ..HealReport::default() };
+    if !ledger.has_inventory() {
+        report.notices.push("This site has not been swept yet. Run `sitemend sweep` first.".into());
+    }
+    let context = LaneContext { site, ledger, gate, policy, router, stop };
+    let mut healer = Healer { context, request, report, written: Vec::new() };
+    let ended = Box::pin(healer.run()).await;
+    let mut report = healer.report;
+    let result = match (ended, report.refresh(ledger)) {
+        (Ok(()), refreshed) => refreshed.map(|()| report),
+        (Err(cause), Ok(())) => Err(AbortedRun { report, cause }.into()),
+        (Err(cause), Err(_)) => Err(cause),
+    };
+    healer.context.gate.close(result, HealReport::outcome)
+}
+
+impl Healer<'_> {
+    async fn run(&mut self) -> Result<()> {
+        let ledger = self.context.ledger;
+        self.context.gate.settle_writes_in_doubt().await?;
+        // What earlier runs left is built and checked by itself, so that it takes no new repair down with it.
+        self.publish().await?;
+        let first_write = ledger.next_write_id()?;
+        let processed = match self.check_published_repairs(0).await {
+            Ok(()) => self.process_pool().await,
+            failed => failed,
+        };
+        // However the work on the pool ended, what it wrote is published and judged.
+        self.publish().await?;
+        // Damage comes first: a rollback may bring another bug's defect back, and damage may look like an outage.
+        let checked = self.check_published_repairs(first_write).await;
+        self.publish().await?;
+        let confirmed = self.confirm_written_bugs().await;
+        self.publish().await?;
+        processed.and(checked).and(confirmed)?;
+
+        let report = &mut self.report;
+        if let Some(outage) = &self.context.policy.outage {
+            report.notices.push(format!("The last sweep met {}.", outage.describe()));
+        }
+        if self.request.ids.is_empty() {
+            let seen: BTreeSet<u64> = report.bugs.iter().map(|details| details.bug.id).collect();
+            let blocked = ledger.bugs(|bug| bug.status == BugStatus::Blocked && !seen.contains(&bug.id))?.len();
+            if blocked > 0 {
+                let blocked = count(blocked, "bug");
+                report.notices.push(format!("Still blocked from before: {blocked}. See `sitemend bugs`."));
+            }
+        }
+        Ok(())
+    }
+
+    async fn publish(&mut self) -> Result<()> {
+        self.report.unpublished = None;
+        if let Some(why) = self.context.gate.publish_or_roll_back().await? {
+            self.report.unpublished = Some(format!("Publishing failed, and the next run tries it again: {why}"));
+        }
+        Ok(())
+    }
+
+    fn is_in_report(&self, bug: &Bug) -> bool {
+        self.report.bugs.iter().any(|details| details.bug.id == bug.id)
+    }
+
+    /// Gives the bug the status that its lane's result calls for, and saves it. Fails if the run must end.
+    fn record_result(&mut self, bug: &mut Bug, result: LaneResult, details: &mut BugDetails) -> Result<()> {
+        let LaneContext { gate, router, .. } = &self.context;
+        let mut remedies = None;
+        match result {
+            Ok(LaneOutcome::Finished(status, why)) => bug.set_status(status, why),
+            Ok(LaneOutcome::Written(used)) => remedies = Some(used),
+            Ok(LaneOutcome::Deferred(Deferral::DryRun(proposal))) => details.diffs = vec![proposal.diff],
+            Ok(LaneOutcome::Deferred(Deferral::NeedsApproval(proposal))) => {
+                let was_approved = bug.proposal.as_ref().is_some_and(|old| old.approved);
+                let again = if was_approved { "the document changed after the approval. " } else { "" };
+                let why = format!("{again}`sitemend bugs approve {}` lets this be written", bug.id);
+                bug.set_status(BugStatus::Review, why);
+                bug.proposal = Some(proposal);
+            }
+            // The gate has blocked it already.
+            Err(HealError::Hold(_)) if bug.status == BugStatus::Blocked => {}
+            Err(HealError::Hold(why)) => {
+                bug.set_status(BugStatus::Blocked, why.to_string());
+                bug.blocked_under = Some(router.settings_for(bug));
+            }
+            Err(HealError::Wait(why, until)) => {
+                bug.set_status(BugStatus::Waiting, why.to_string());
+                bug.until = until;
+            }
+            Err(HealError::Unavailable(why)) => {
+                bug.set_status(BugStatus::Waiting, format!("the next run tries again: {why}"));
+            }
+            Err(HealError::Conflict) => {
+                bug.set_status(BugStatus::Todo, "not healed: someone else keeps changing the document");
+            }
+            Err(HealError::Unhealthy(why)) => {
+                bug.set_status(BugStatus::Waiting, format!("the next run tries again, as {why}"));
+                gate.save_bug(bug)?;
+                return HealError::Unhealthy(why).ensure_run_can_continue();
+            }
+            Err(HealError::Fatal(error)) => {
+                bug.set_status(BugStatus::Todo, format!("the run stopped: {error:#}"));
+                // The error may be the ledger's own, and says more than a second one would.
+                let _ = gate.save_bug(bug);
+                return Err(error);
+            }
+        }
+        details.dry_run_result = gate.is_dry_run().then(|| Box::new(bug.clone()));
+        gate.save_bug(bug)?;
+        self.written.extend(remedies.map(|remedies| (bug.id, remedies)));
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! Works through the pool of bugs, one at a time, until it is empty or the run must stop.
+
+use anyhow::{Result, bail};
+use sitemend_base::error::UserError;
+use sitemend_base::wording::count;
+use sitemend_config::Mode;
+use sitemend_ledger::{Bug, BugFilter, BugStatus, ManualOverride};
+use url::Url;
+
+use super::Healer;
+use crate::bug_page::is_written;
+use crate::error::HealError;
+use crate::lanes;
+use crate::lanes::LaneContext;
+use crate::results::BugDetails;
+
+/// After this many bugs in a row that got no answer, the run leaves the site and its store in peace.
+const MAX_CONSECUTIVE_FAILURES: usize = 3;
+
+impl Healer<'_> {
+    pub(super) async fn process_pool(&mut self) -> Result<()> {
+        let (request, ledger) = (self.request, self.context.ledger);
+        let mut pool = self.select_pool()?;
+        if !pool.is_empty()
+            && let Err(error) = self.context.policy.ensure_healthy().await
+        {
+            if matches!(error, HealError::Unhealthy(_)) {
+                self.report.left = pool.len();
+            }
+            error.ensure_run_can_continue()?;
+        }
+        // A run that may not write still judges what is written.
+        let only_confirms = self.context.gate.is_write_limit_reached();
+        if only_confirms {
+            pool.sort_by_key(|bug| !awaits_confirmation(bug));
+        }
+        let is_reviewing = self.context.site.config.mode == Mode::Review && !request.dry_run;
+        let (mut failures, mut is_halted) = (0, false);
+        for (index, pooled) in pool.iter().enumerate() {
+            let may_write = !(only_confirms && awaits_confirmation(pooled));
+            let reasons_to_stop = [
+                (self.context.stop.is_cancelled(), "The run was interrupted"),
+                (request.yield_to_others.is_cancelled(), "The run made way for another"),
+                (is_halted, "The store did not keep what it was sent"),
+                (failures >= MAX_CONSECUTIVE_FAILURES, "The site or its store keeps failing"),
+                (may_write && self.context.gate.is_write_limit_reached(), "The limit of writes for one run is reached"),
+            ];
+            if let Some((_, why)) = reasons_to_stop.iter().find(|(applies, _)| *applies) {
+                self.report.left = pool.len() - index;
+                self.report.notices.push(format!("{why}. Left for the next run: {}.", count(self.report.left, "bug")));
+                break;
+            }
+            // Settling another bug's write may have changed this one.
+            let mut bug = ledger.bug(pooled.id)?;
+            let mut details = BugDetails::new(bug.clone());
+            if let Some((filter, order)) = &request.manual_override {
+                apply_override(&mut bug, filter, order);
+            }
+            // A diff that waits for approval is left as it was shown.
+            if bug.status.is_open() && !(is_reviewing && bug.status == BugStatus::Review) {
+                let result = lanes::process_bug(&mut self.context, &mut bug).await;
+                failures = if matches!(result, Err(HealError::Unavailable(_))) { failures + 1 } else { 0 };
+                if let Err(error) = self.record_result(&mut bug, result, &mut details) {
+                    self.report.left = pool.len() - index - 1;
+                    self.report.bugs.push(details);
+                    return Err(error);
+                }
+                is_halted = bug.halts_writes;
+            }
+            self.report.bugs.push(details);
+        }
+        Ok(())
+    }
+
+    /// Returns the bugs to work on, without those that this run has just rolled back.
+    fn select_pool(&self) -> Result<Vec<Bug>> {
+        let LaneContext { ledger, router, .. } = &self.context;
+        if let Some(id) = ledger.halting_bug()?.filter(|_| !self.request.dry_run) {
+            bail!(UserError::new(
+                format!(
+                    "nothing is written until a person has looked at bug {id}, whose document the store changed and would not restore"
+                ),
+                format!(
+                    "See `sitemend bugs show {id}`. Once the document and the store are right, run `sitemend bugs retry {id}`."
+                ),
+            ));
+        }
+        let mut pool = if self.request.ids.is_empty() {
+            ledger.bugs(|bug| router.is_in_pool(bug))?
+        } else {
+            ledger.select(&BugFilter { ids: self.request.ids.clone(), ..BugFilter::default() })?
+        };
+        pool.retain(|bug| !self.is_in_report(bug));
+        Ok(pool)
+    }
+}
+
+/// Whether a run ended between the bug's write and the look at the public page.
+fn awaits_confirmation(bug: &Bug) -> bool {
+    bug.status == BugStatus::Healing && bug.present_occurrences().any(is_written)
+}
+
+/// Gives a person's order to the occurrences that the filter covers, and puts the bug back in the pool.
+fn apply_override(bug: &mut Bug, filter: &BugFilter, order: &ManualOverride) {
+    for tracked in bug.occurrences.iter_mut().filter(|tracked| filter.matches_target_of(tracked)) {
+        (tracked.order, tracked.repairs, tracked.damage) = (Some(order.clone()), tracked.repairs.min(1), None);
+    }
+    bug.attempts.clear();
+    let what = if let ManualOverride::Retarget(new) = order { format!("link to {new}") } else { "unlink".into() };
+    let target = filter.target.as_ref().map_or("its dead links", Url::as_str);
+    bug.set_status(BugStatus::Todo, format!("a person's order for {target}: {what}"));
+}

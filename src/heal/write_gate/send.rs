@@ -1,0 +1,94 @@
+//! Records a write and sends it to the store. This is the only code that calls a store's write methods.
+
+use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_base::fingerprint::digest;
+use sitemend_base::test_hooks::fail_point;
+use sitemend_ledger::{Bug, UndoRecord, WritePurpose, WriteRecord, WriteState};
+use sitemend_stores::{StoreError, StoredDocument};
+
+use super::WriteGate;
+use super::policy::authorize::WritePermit;
+use crate::document_change::DocumentChange;
+use crate::error::HealError;
+
+/// A write that the store has accepted, or may have.
+pub struct SentWrite {
+    pub id: u64,
+    /// Why no answer came, if none did.
+    pub trouble: Option<String>,
+}
+
+impl WriteGate<'_> {
+    /// Puts the undo record on disk, and only then sends the write. The write stays in doubt until it is read back.
+    pub(super) async fn send(
+        &self,
+        bug: &mut Bug,
+        read: &StoredDocument,
+        change: DocumentChange,
+        purpose: WritePurpose,
+        keys: Vec<String>,
+        permit: WritePermit,
+    ) -> Result<SentWrite, HealError> {
+        let run = self.run_id().expect("a dry run stops at `admit`");
+        let (before, after, edits) = change.into_parts();
+        let write = WriteRecord {
+            id: self.ledger.next_write_id()?,
+            run,
+            bug: bug.id,
+            at: self.now(),
+            purpose,
+            state: WriteState::InDoubt,
+            document: read.id.clone(),
+            version: read.version.clone(),
+            answer: None,
+            from: digest(&before.hashed_form()),
+            to: digest(&after.hashed_form()),
+            keys,
+            published: false,
+            unchecked: permit.expected.is_some(),
+        };
+        let (WritePermit { summary, expected }, untouchable) = (permit, read.untouchable.clone());
+        let mut record = UndoRecord { write, before, after, edits, summary, expected, untouchable, bug: bug.clone() };
+        self.ledger.save_write(&mut record, bug)?;
+        let verb = match purpose {
+            WritePurpose::Repair => "Repair",
+            WritePurpose::Rollback(_) => "Roll back",
+            WritePurpose::Undo(_) => "Undo",
+        };
+        let summary = format!("{verb} {}", bug.title());
+        fail_point!("before-store-write");
+        let written = match &record.after {
+            DocumentBody::Text(text) => self.store()?.write(read, text, &summary).await,
+            DocumentBody::Files(files) => self.store()?.write_files(read, files, &summary).await,
+        };
+        fail_point!("after-store-write");
+        let trouble = match written {
+            Ok(version) => {
+                record.write.answer = Some(version);
+                self.ledger.save_write(&mut record, bug)?;
+                None
+            }
+            Err(StoreError::Unavailable(trouble)) => Some(trouble.to_string()),
+            Err(refusal) => {
+                self.ledger.forget_write(record.write.id)?;
+                return Err(refusal.into());
+            }
+        };
+        fail_point!("before-read-back");
+        Ok(SentWrite { id: record.write.id, trouble })
+    }
+
+    /// Reads the document back, and fails unless the write was made.
+    pub(super) async fn verify(&self, id: &DocumentId, bug: &mut Bug, sent: SentWrite) -> Result<(), HealError> {
+        self.read(id, bug).await.map_err(|error| match error {
+            HealError::Unavailable(why) => HealError::Unavailable(format!(
+                "the write could not be read back, and will be checked first next time: {why}"
+            )),
+            other => other,
+        })?;
+        if self.ledger.undo_record(sent.id)?.write.state == WriteState::Made {
+            return Ok(());
+        }
+        Err(HealError::unavailable(sent.trouble.as_deref().unwrap_or("the write did not happen")))
+    }
+}
