@@ -1,4 +1,6 @@
-//! Which settings bear on what is found on one page: all but those known not to, so that a new one errs on the safe side.
+//! Hashes the settings that bear on what is found on one page, for the page cache.
+//!
+//! Every setting counts unless it is listed here, so that a new one errs on the safe side.
 
 use toml::{Table, Value};
 

@@ -1,4 +1,7 @@
-//! A site's settings: TOML in, checked values out. Secrets stay references until they are used.
+//! Turns a site's TOML file into checked settings, and runs the commands and reads the secrets that it names.
+//!
+//! Start at [`Config::load`]. Each section of the file has a module in `sections`. A secret stays a reference until
+//! [`secrets`] reads it, so a `Config` never holds its value.
 
 mod analysis_hash;
 pub mod blocking;
@@ -101,7 +104,7 @@ pub enum Mode {
 }
 
 impl Config {
-    /// The default settings for a site, as an audit with no config file uses them.
+    /// Returns the default settings for a site, as an audit with no config file uses them.
     pub fn for_site(url: Url) -> Self {
         Self { url: Some(SiteUrl(url)), folder: ".".into(), ..Self::default() }
     }
@@ -114,13 +117,13 @@ impl Config {
         self.url = Some(SiteUrl(url));
     }
 
-    /// A path from the config file, made independent of the working directory.
+    /// Resolves a path from the config file against that file's folder.
     pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
         self.folder.join(relative)
     }
 
-    /// A link's address as a person gives it: whole, or as a path on the site. `name` says where they gave it.
-    /// A password in it is masked, as it is in the ledger.
+    /// Parses an address that a person gave, whole or as a path on the site. `name` says where they gave it. A password
+    /// in it is masked, as it is in the ledger.
     pub fn parse_address(&self, text: &str, name: &str) -> Result<Url> {
         let url = if text.starts_with('/') { self.url().join(text) } else { Url::parse(text) };
         let mut url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -161,7 +164,7 @@ impl Config {
         self.state_folder() != self.configured_state_folder()
     }
 
-    /// For one of several configs that name the same `state`: from now on, its ledger is a folder within that.
+    /// Gives this config a folder of its own within `state`, for when several configs name the same one.
     pub fn create_own_state_subfolder(&self) -> std::io::Result<()> {
         let Some(apart) = self.own_state_subfolder() else { return Ok(()) };
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&apart)?;

@@ -13,7 +13,7 @@ use crate::Config;
 const MAX_EXTENDS: usize = 8;
 
 impl Config {
-    /// `url`, when given, replaces the file's own.
+    /// Loads a site's config. `url`, when given, replaces the file's own.
     pub fn load(path: &Path, url: Option<Url>) -> Result<Self> {
         let mut config = Self::load_settings(path)?;
         if let Some(url) = url {
@@ -48,7 +48,7 @@ impl Config {
         Ok(config)
     }
 
-    /// An error for a setting that is wrong in a way that parsing cannot see, with a caret under `value`.
+    /// Makes an error with a caret under `value`, for a setting that is wrong in a way that parsing cannot see.
     pub fn error_at(&self, value: &str, problem: &str, help: &str) -> anyhow::Error {
         let files = self.files.iter().filter_map(|path| TomlFile::read(path).ok());
         let mut found =

@@ -22,7 +22,8 @@ pub fn load(config: &Config) -> Result<RuleSet> {
     RuleSet::new(rules, config.rule_settings())
 }
 
-/// Every rule, on or off: the seven, the pack, then the user's. A user's rule replaces the pack's of that name.
+/// Loads every rule, on or off: the built-in ones, the pack, then the user's. A user's rule replaces the pack's of that
+/// name.
 pub fn load_all(config: &Config) -> Result<Vec<Rule>> {
     let own =
         config.rules.dir.as_ref().map(|folder| load_folder(&config.path(folder))).transpose()?.unwrap_or_default();
@@ -44,7 +45,7 @@ pub fn load_all(config: &Config) -> Result<Vec<Rule>> {
     Ok(rules)
 }
 
-/// The rule, or a line of help.
+/// Finds the rule of that name. The error is a line of help.
 pub fn find<'r>(rules: &'r [Rule], slug: &Slug) -> Result<&'r Rule, String> {
     rules.iter().find(|rule| rule.slug == *slug).ok_or_else(|| {
         match nearest(slug.as_str(), rules.iter().map(|rule| rule.slug.as_str())) {
@@ -83,7 +84,7 @@ pub fn read(path: &Path) -> Result<Rule> {
     Rule::parse(slug, RuleOrigin::File(path.into()), &TomlFile::read(path)?)
 }
 
-/// False for a folder that only shares the usual name, such as the one with the seven rules' sources.
+/// Whether the folder holds a user's rules. The folder with the built-in rules' sources only shares the usual name.
 pub fn holds_own_rules(folder: &Path) -> bool {
     folder.is_dir() && !Slug::BUILTIN.iter().all(|slug| folder.join(format!("{slug}.toml")).exists())
 }
@@ -102,7 +103,7 @@ pub fn scaffold(folder: &Path, name: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// A name for a rule of the user's own.
+/// Parses a name for a rule of the user's own.
 fn parse_custom_slug(name: &str) -> Result<Slug, UserError> {
     let slug: Slug = name.parse()?;
     if slug.is_builtin() {

@@ -1,4 +1,4 @@
-//! Every secret that a config names, found by walking its typed settings.
+//! Lists every secret that a config names, by walking its typed settings.
 
 use sitemend_base::settings::hook::Hook;
 use sitemend_base::settings::secret::{Secret, TextOrSecret};
@@ -8,7 +8,7 @@ use crate::Config;
 use crate::cms::CmsConfig;
 
 impl Config {
-    /// A test compares this list with the config's schema, so a new key cannot be left out.
+    /// Lists every secret that the config names. A test compares this with the schema, so a new key cannot be left out.
     pub fn secrets(&self) -> Vec<&Secret> {
         let (mut secrets, mut settings) = (Vec::<&Secret>::new(), Vec::<&TextOrSecret>::new());
 

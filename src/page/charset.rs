@@ -9,21 +9,21 @@ use regex::bytes::Regex;
 const META_WITHIN: usize = 64 << 10;
 
 pub struct DecodedText {
-    /// Without its BOM.
+    /// The text, without its BOM.
     pub text: String,
     pub encoding: &'static Encoding,
-    /// Some bytes were not valid, and are U+FFFD in `text`.
+    /// Whether some bytes were not valid. They are U+FFFD in `text`.
     pub malformed: bool,
     /// The encoding that the bytes are really in, where that is plain and another was named.
     pub misdeclared: Option<&'static Encoding>,
 }
 
-/// A text file: UTF-8 unless a BOM says otherwise.
+/// Decodes a served text or a site's source file, as UTF-8 unless a BOM says otherwise.
 pub fn decode_plain(bytes: &[u8]) -> DecodedText {
     decode(bytes, UTF_8)
 }
 
-/// An HTML file: UTF-8 unless a BOM or a `<meta>` says otherwise.
+/// Decodes an HTML file, as UTF-8 unless a BOM or a `<meta>` says otherwise.
 pub fn decode_html_file(bytes: &[u8]) -> DecodedText {
     decode(bytes, meta_charset(bytes).unwrap_or(UTF_8))
 }

@@ -44,7 +44,7 @@ static GHOST: LazyLock<Selector> = LazyLock::new(|| Selector::from_static(".gh-c
 static FRAME: LazyLock<Selector> = LazyLock::new(|| {
     Selector::from_static("header, footer, aside, [role=banner], [role=contentinfo], [role=complementary]")
 });
-/// Menus, and what a theme or a dynamic block prints inside the content's wrapper.
+/// Matches menus, and what a theme or a dynamic block prints inside the content's wrapper.
 static GENERATED: LazyLock<Selector> = LazyLock::new(|| {
     Selector::from_static(
         "nav, [role=navigation], a[rel~=tag], a[rel~=bookmark], a[rel~=author], .more-link, .page-links, \
@@ -56,7 +56,7 @@ static GENERATED: LazyLock<Selector> = LazyLock::new(|| {
 });
 
 impl ThemeWrapper {
-    /// For a draft, whose page does not exist yet.
+    /// Returns the wrappers to assume for a draft, whose page does not exist yet.
     pub fn defaults() -> [Self; 2] {
         ["main", "article"].map(|name| Self { name: name.into(), attributes: Vec::new() })
     }
@@ -70,12 +70,12 @@ impl ThemeWrapper {
 
 pub struct EditableContent<'p> {
     roots: Vec<Element<'p>>,
-    /// Nothing marks the content, so it is the body less the frame around it.
+    /// Whether nothing marks the content. It is then the body, less the header, footer and sidebars.
     unmarked: bool,
 }
 
 impl<'p> EditableContent<'p> {
-    /// `chosen` is `[rules] content`.
+    /// Finds the page's content. `chosen` is `[rules] content`.
     pub fn of(page: &'p Page, chosen: Option<&Selector>) -> Self {
         let marked = |roots| Self { roots, unmarked: false };
         if page.is_fragment() {
@@ -98,12 +98,12 @@ impl<'p> EditableContent<'p> {
         }
     }
 
-    /// False on a listing, or where the selector no longer matches.
+    /// Whether the page has content. A listing has none, nor has a page where the selector no longer matches.
     pub fn is_found(&self) -> bool {
         !self.roots.is_empty()
     }
 
-    /// The elements from `<body>` down to the one that holds most of the content's paragraphs.
+    /// Returns the elements from `<body>` down to the one that holds most of the content's paragraphs.
     pub fn theme_wrappers(&self) -> Vec<ThemeWrapper> {
         let prose = |element: &Element| {
             let paragraphs = element.children().filter(|child| child.name() == "p");

@@ -10,7 +10,7 @@ use crate::{Page, entities, text};
 #[derive(Clone, Copy)]
 pub struct Element<'p> {
     pub(super) page: &'p Page,
-    /// Its place in document order.
+    /// The element's place in document order.
     pub index: u32,
 }
 
@@ -28,13 +28,13 @@ impl<'p> Element<'p> {
         self.page
     }
 
-    /// In lower case.
+    /// Returns the tag name, in lower case.
     #[inline]
     pub fn name(self) -> &'p str {
         self.page.tree.names.text(self.node().name)
     }
 
-    /// Names in lower case, and decoded values.
+    /// Returns each attribute's name in lower case, and its decoded value.
     pub fn attributes(self) -> impl Iterator<Item = (&'p str, &'p str)> {
         let tree = &self.page.tree;
         let own = &tree.attributes[self.node().attributes.range()];
@@ -57,12 +57,12 @@ impl<'p> Element<'p> {
         self.attribute(name).is_some_and(|first| std::ptr::eq(first, value))
     }
 
-    /// Where the attribute's value is written, without its quotes.
+    /// Returns where the attribute's value is written, without its quotes.
     pub fn attribute_span(self, name: &str) -> Option<Range<usize>> {
         Some(self.find(name)?.source?.range())
     }
 
-    /// Where a stretch of the attribute's decoded value is written.
+    /// Returns where a stretch of the attribute's decoded value is written.
     pub fn attribute_part(self, name: &str, range: Range<usize>) -> Option<Range<usize>> {
         let whole = self.attribute_span(name)?;
         let raw = &self.page.source[whole.clone()];
@@ -84,7 +84,7 @@ impl<'p> Element<'p> {
         self.at(self.node().parent)
     }
 
-    /// This element, then each one around it.
+    /// Returns this element, then each one around it.
     pub fn self_and_ancestors(self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self), |element| element.parent())
     }
@@ -111,12 +111,12 @@ impl<'p> Element<'p> {
         (self.index..self.node().end).contains(&other.index)
     }
 
-    /// Its stretch of the page's text.
+    /// Returns the element's stretch of the page's text.
     pub fn text_range(self) -> Range<usize> {
         self.node().text.range()
     }
 
-    /// Its text on one line.
+    /// Returns the element's text on one line.
     pub fn text(self) -> String {
         text::collapse(&self.page.text[self.text_range()])
     }
@@ -125,17 +125,17 @@ impl<'p> Element<'p> {
         self.node().start_tag.range()
     }
 
-    /// None for a void element, or one whose end was implied.
+    /// Returns where the end tag is written. A void element has none, nor has one whose end was implied.
     pub fn end_tag(self) -> Option<Range<usize>> {
         Some(self.node().end_tag.range()).filter(|tag| !tag.is_empty())
     }
 
-    /// All of its source, tags included.
+    /// Returns where the whole element is written, tags included.
     pub fn span(self) -> Range<usize> {
         self.start_tag().start..self.node().end_tag.range().end.max(self.start_tag().end)
     }
 
-    /// The source between its tags, such as a script's.
+    /// Returns the source between its tags, such as a script's.
     pub fn inner_span(self) -> Range<usize> {
         self.start_tag().end..self.node().end_tag.range().start.max(self.start_tag().end)
     }
@@ -148,12 +148,12 @@ impl<'p> Element<'p> {
         self.node().traits & tags::CODE != 0
     }
 
-    /// Hidden by its own or an ancestor's markup. Style sheets are not consulted.
+    /// Whether its own or an ancestor's markup hides the element. Style sheets are not consulted.
     pub fn is_hidden(self) -> bool {
         self.node().traits & tags::HIDDEN != 0
     }
 
-    /// Within SVG or MathML.
+    /// Whether the element is within SVG or MathML.
     pub fn is_foreign(self) -> bool {
         self.node().traits & tags::FOREIGN != 0
     }

@@ -35,7 +35,7 @@ fn reference(from: &str, context: Context) -> Option<(usize, Cow<'_, str>)> {
     Some((length, decoded))
 }
 
-/// Where `range` of an attribute's decoded value is in `raw`. None if it cuts a reference in two.
+/// Returns where `range` of an attribute's decoded value is in `raw`. None if it cuts a reference in two.
 pub fn written_range(raw: &str, range: Range<usize>) -> Option<Range<usize>> {
     let (mut at, mut start, mut end) = (0, None, None);
     split(raw, Context::Attribute, |text, written| {

@@ -9,7 +9,7 @@ use crate::span::{text_after, text_before};
 use crate::text::{PageText, collapse};
 use crate::{Link, LinkKind, Page};
 
-/// Bytes between checkpoints. A minified page is one line, so line starts would not do.
+/// The distance between checkpoints, in bytes. A minified page is one line, so line starts would not do.
 const STRIDE: usize = 512;
 const CONTEXT_BYTES: usize = 40;
 const EXCERPT_CHARS: usize = 160;
@@ -26,7 +26,7 @@ fn advance((line, column): (u32, u32), bytes: &[u8]) -> (u32, u32) {
 }
 
 impl Page {
-    /// The line and column of a source offset, counted from 1. Columns count characters.
+    /// Returns the line and column of a source offset, counted from 1. Columns count characters.
     pub fn line_and_column(&self, offset: usize) -> (u32, u32) {
         let bytes = self.source.as_bytes();
         let LineIndex(checkpoints) = self.line_index.get_or_init(|| {
@@ -43,7 +43,7 @@ impl Page {
         (line, column.max(1))
     }
 
-    /// A stretch of the source, on one line and cut to a readable length.
+    /// Returns a stretch of the source, on one line and cut to a readable length.
     pub fn source_excerpt(&self, span: Range<usize>) -> String {
         let end = self.source.floor_char_boundary(span.end.min(span.start + 4 * EXCERPT_CHARS));
         if self.source.get(span.start..end).is_none() {
@@ -52,7 +52,7 @@ impl Page {
         shorten(&collapse(&mask_part(&self.source, span.start..end)), EXCERPT_CHARS).into_owned()
     }
 
-    /// The link as it is written: its element, or as much of that as shows the address.
+    /// Returns the link as it is written: its element, or as much of that as shows the address.
     pub fn link_excerpt(&self, link: &Link) -> String {
         let element = self.element(link.element);
         let whole = if link.kind == LinkKind::Anchor { element.span() } else { element.start_tag() };
@@ -67,13 +67,13 @@ impl Page {
         self.source_excerpt(link.span.start - lead..link.span.end)
     }
 
-    /// A stretch of the page's text, with a few words of its own block on either side.
+    /// Returns a stretch of the page's text, with a few words of its own block on either side.
     pub fn text_excerpt(&self, range: Range<usize>) -> String {
         excerpt_with_context(&self.text, range)
     }
 }
 
-/// `range` of `text` with a few whole words on either side.
+/// Quotes `range` of `text` with a few whole words on either side.
 pub fn excerpt_with_context(text: &str, range: Range<usize>) -> String {
     let before = text_before(text, range.start, CONTEXT_BYTES);
     let after = text_after(text, range.end, CONTEXT_BYTES);

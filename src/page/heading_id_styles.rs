@@ -53,13 +53,13 @@ impl HeadingIdStyle {
     }
 }
 
-/// GitHub, Hugo, Docusaurus, mdBook, Astro, and Jekyll by default.
+/// Makes an id as GitHub, Hugo, Docusaurus, mdBook, Astro and, by default, Jekyll do.
 pub fn github(text: &str) -> String {
     let words = text.trim().to_lowercase().replace(' ', "-");
     words.chars().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_')).collect()
 }
 
-/// MkDocs and Pelican.
+/// Makes an id as MkDocs and Pelican do.
 fn python_markdown(text: &str) -> String {
     let kept: String = text.nfkd().filter(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | ' ')).collect();
     let mut id = String::new();
@@ -76,7 +76,7 @@ fn kramdown(text: &str) -> String {
     github(from_first_letter).chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').collect()
 }
 
-/// Pandoc and Quarto.
+/// Makes an id as Pandoc and Quarto do.
 fn pandoc(text: &str) -> String {
     let kept: String = text.chars().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | ' ')).collect();
     joined(&kept.to_lowercase(), "-").trim_start_matches(|c: char| !c.is_alphabetic()).into()
@@ -86,7 +86,7 @@ fn markdown_it(text: &str) -> String {
     joined(&text.to_lowercase(), "-")
 }
 
-/// Sphinx, Zola, Eleventy, and WordPress's own slugs.
+/// Makes an id as Sphinx, Zola, Eleventy and WordPress's own slugs do.
 fn hyphenated(text: &str) -> String {
     let plain: String = text.nfkd().filter(|c| !is_combining_mark(*c)).collect();
     joined(&plain.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "), "-")

@@ -1,4 +1,11 @@
-//! Bytes to a [`Page`] in one pass: elements, text and links, each with its place in the source. No I/O.
+//! Reads HTML, Markdown and Ghost's Lexical into one model, the [`Page`], and edits their sources in place.
+//!
+//! Start at [`Page::from_response`] for a served page, or [`Page::stored`] for a document from a store. Each reader in
+//! `parse` feeds the same `tree`, so a rule works on every syntax. Every element, link and piece of text keeps its span
+//! in the source, which lets [`edit`] change a few bytes and leave the rest as the author wrote it.
+//! [`element_fingerprint`] finds an element again after its selector has stopped matching.
+//!
+//! The crate does no I/O and reads no clock.
 
 pub mod address_spelling;
 pub mod charset;
@@ -50,7 +57,7 @@ pub enum Syntax {
     Css,
 }
 
-/// Why a source gave no page.
+/// The reason why a source gave no page.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct UnreadablePage(pub String);
@@ -59,24 +66,24 @@ pub struct Page {
     pub url: Url,
     pub source: String,
     pub syntax: Syntax,
-    /// A document from a store, or a draft, and not what a server sent. Only these get edits.
+    /// Whether this is a document from a store or a draft, and not what a server sent. Only these get edits.
     pub stored: bool,
-    /// What a reader sees.
+    /// The text that a reader sees.
     pub text: PageText,
-    /// In source order.
+    /// The page's links, in source order.
     pub links: Vec<Link>,
-    /// What the links lead to: `http` and `https` addresses, without fragments, and with any password masked.
+    /// The `http` and `https` addresses that the links lead to, without fragments and with any password masked.
     pub targets: Vec<Url>,
     /// The exact form of each target that has a password. Only a request may use these.
     pub targets_with_passwords: Vec<Url>,
-    /// What relative links resolve against.
+    /// The address that relative links resolve against.
     pub base: Url,
     pub canonical: Option<Url>,
-    /// From the response's `Link` headers, where the caller has set them.
+    /// The response's `Link` headers, where the caller has added them.
     pub header_links: Vec<HeaderLink>,
     /// The encoding that the source was read in.
     pub encoding: &'static Encoding,
-    /// The bytes are in this encoding, but the server names another, so a browser garbles them.
+    /// The encoding that the bytes are really in, if the server names another and a browser would garble them.
     pub misdeclared: Option<&'static Encoding>,
     tree: ElementTree,
     line_index: OnceLock<excerpts::LineIndex>,
@@ -94,17 +101,17 @@ impl Page {
         Ok(page)
     }
 
-    /// A whole page, as served or rendered.
+    /// Parses a whole page, as served or rendered.
     pub fn parse(url: Url, source: String, syntax: Syntax) -> Result<Self, UnreadablePage> {
         Self::read(url, source, syntax, UTF_8, &[])
     }
 
-    /// A stored document or a draft, which is or will be at `url`.
+    /// Parses a stored document or a draft, which is or will be at `url`.
     pub fn stored(url: Url, source: String, syntax: Syntax) -> Result<Self, UnreadablePage> {
         Ok(Self { stored: true, ..Self::parse(url, source, syntax)? })
     }
 
-    /// A fragment within the elements that its theme puts around it, so that `main p` matches it as it does the page.
+    /// Puts a fragment within the elements that its theme adds, so that `main p` matches it as it does the page.
     pub fn wrapped_in(self, frame: &[editable_content::ThemeWrapper]) -> Result<Self, UnreadablePage> {
         if !self.is_fragment() {
             return Ok(self);
@@ -160,17 +167,17 @@ impl Page {
         name_of(&self.url)
     }
 
-    /// A document's body alone, without the `<head>` and frame that a theme will add.
+    /// Whether this is a document's body alone, without the `<head>` and wrappers that a theme will add.
     pub fn is_fragment(&self) -> bool {
         self.stored && !self.tree.is_whole_document
     }
 
-    /// Every element in document order, except the unused content of templates.
+    /// Returns every element in document order, except the unused content of templates.
     pub fn elements(&self) -> impl Iterator<Item = Element<'_>> {
         (0..self.tree.nodes.len() as u32).map(|index| self.element(index)).filter(|element| !element.is_inert())
     }
 
-    /// Those of [`Self::elements`] that have one of these names. Far quicker than asking each.
+    /// Returns the elements that have one of these names. This is far quicker than filtering [`Self::elements`].
     pub fn elements_named(&self, names: &[&str]) -> impl Iterator<Item = Element<'_>> + use<'_> {
         let wanted = self.tree.names.set_of(names);
         let nodes = if wanted.is_empty() { &[] } else { &self.tree.nodes[..] };
@@ -182,7 +189,7 @@ impl Page {
         self.elements_named(names).next().is_some()
     }
 
-    /// Each attribute of [`Self::elements`] that has one of these names: its element, name and value.
+    /// Returns each attribute of [`Self::elements`] that has one of these names: its element, name and value.
     pub fn attributes(&self, names: &[&str]) -> impl Iterator<Item = (Element<'_>, &str, &str)> + use<'_> {
         let (tree, wanted) = (&self.tree, self.tree.names.set_of(names));
         let all = if wanted.is_empty() { &[] } else { &tree.attributes[..] };
@@ -205,7 +212,7 @@ impl Page {
         self.element(self.tree.body)
     }
 
-    /// Every name that a fragment can refer to.
+    /// Returns every name that a fragment can refer to.
     pub fn anchors(&self) -> impl Iterator<Item = &str> {
         let is_anchor = |(element, name, value): &(Element, &str, &str)| {
             (*name == "id" || element.name() == "a") && element.is_effective_attribute(name, value)
@@ -213,7 +220,7 @@ impl Page {
         self.attributes(&["id", "name"]).filter(is_anchor).map(|(.., value)| value)
     }
 
-    /// The content of the first `<meta>` with this `name`, `property` or `itemprop`.
+    /// Returns the content of the first `<meta>` with this `name`, `property` or `itemprop`.
     pub fn meta(&self, name: &str) -> Option<&str> {
         let mut metas = self.elements_named(&["meta"]);
         let named = |meta: &Element| {
@@ -224,7 +231,7 @@ impl Page {
     }
 }
 
-/// A page's name in reports and the ledger: its path and query.
+/// Returns a page's name in reports and the ledger: its path and query.
 pub fn name_of(url: &Url) -> &str {
     &url[Position::BeforePath..Position::AfterQuery]
 }
@@ -233,12 +240,12 @@ pub fn name_of(url: &Url) -> &str {
 impl Page {
     pub const SAMPLE_SITE: &str = "https://example.com/";
 
-    /// A served HTML page at `/blog/a`.
+    /// Makes a served HTML page at `/blog/a`.
     pub fn sample(html: &str) -> Self {
         Self { stored: false, ..Self::sample_stored(html, Syntax::Html) }
     }
 
-    /// A stored document at `/blog/a`.
+    /// Makes a stored document at `/blog/a`.
     pub fn sample_stored(source: &str, syntax: Syntax) -> Self {
         Self::stored(Url::parse(Self::SAMPLE_SITE).unwrap().join("/blog/a").unwrap(), source.into(), syntax).unwrap()
     }

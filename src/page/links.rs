@@ -12,7 +12,7 @@ use crate::parse::css;
 use crate::span::shift;
 use crate::{Element, Page, Syntax};
 
-/// Far beyond what any server accepts.
+/// The longest address that is read, which is far beyond what any server accepts.
 const MAX_ADDRESS_BYTES: usize = 16 << 10;
 
 /// The attributes that hold an address on some element.
@@ -36,11 +36,11 @@ pub struct Link {
     pub kind: LinkKind,
     /// An index for [`Page::element`].
     pub element: u32,
-    /// The attribute that holds it. None within a style sheet.
+    /// The attribute that holds the address. A link in a style sheet has none.
     pub attribute: Option<&'static str>,
     /// An index into [`Page::targets`].
     pub target: u32,
-    /// As written, without the `#`.
+    /// The fragment as it is written, without the `#`.
     pub fragment: Option<Box<str>>,
     /// Where the address is written in the source.
     pub span: Range<usize>,
@@ -83,7 +83,7 @@ impl Page {
         &self.targets[link.target as usize]
     }
 
-    /// The link's absolute address, with its fragment. A password in it is masked.
+    /// Returns the link's absolute address, with its fragment. A password in it is masked.
     pub fn address(&self, link: &Link) -> Url {
         let mut url = self.target(link).clone();
         url.set_fragment(link.fragment.as_deref());
@@ -133,7 +133,7 @@ struct LinkCollector<'p> {
     page: &'p Page,
     links: Vec<Link>,
     targets: Vec<Url>,
-    /// Most links on a page repeat another but for the fragment, and resolving is the costly part.
+    /// The target of each address seen so far. Most links repeat another but for the fragment, and resolving is costly.
     resolved: FxHashMap<Cow<'p, str>, Option<u32>>,
 }
 
@@ -242,7 +242,8 @@ impl<'p> LinkCollector<'p> {
     }
 }
 
-/// Hints, and endpoints for machines (`pingback`, `webmention`, an API), are no links to a reader.
+/// Classifies a `<link>`. Hints, and endpoints for machines (`pingback`, `webmention`, an API), are no links to a
+/// reader.
 fn link_kind(link: Element) -> Option<LinkKind> {
     const ASSETS: [&str; 7] = [
         "icon",
@@ -264,12 +265,12 @@ fn link_kind(link: Element) -> Option<LinkKind> {
     }
 }
 
-/// Authors often put a name or a description in `cite` and `longdesc`.
+/// Whether a `cite` or `longdesc` holds an address. Authors often put a name or a description there.
 fn is_address(value: &str) -> bool {
     !value.trim().contains(' ') && (value.contains('/') || value.contains(".htm"))
 }
 
-/// An address runs to the next white space, so a comma within one does not split it.
+/// Finds the addresses in a `srcset`. An address runs to the next white space, so a comma within one does not split it.
 fn srcset(value: &str) -> Vec<Range<usize>> {
     let (mut addresses, mut at) = (Vec::new(), 0);
     let seek = |from: usize, wanted: &dyn Fn(char) -> bool| {
@@ -289,7 +290,7 @@ fn srcset(value: &str) -> Vec<Range<usize>> {
     }
 }
 
-/// The address in `5; url='/next'`, where everything but the delay is optional.
+/// Returns the address in `5; url='/next'`, where everything but the delay is optional.
 fn refresh(value: &str) -> Option<Range<usize>> {
     let after_delay = value.trim_ascii_start().trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     if after_delay.len() == value.trim_ascii_start().len() || !after_delay.starts_with([';', ',', ' ', '\t', '\n']) {

@@ -1,4 +1,4 @@
-//! When a post says that it was published.
+//! Reads when a post says that it was published.
 
 use std::sync::LazyLock;
 
@@ -21,7 +21,7 @@ const META_NAMES: [&str; 8] = [
     "date",
 ];
 
-/// Where themes put a post's date, the surest first.
+/// The places where themes put a post's date, the surest first.
 static TIMES: LazyLock<[crate::selector::Selector; 2]> = LazyLock::new(|| {
     [
         "time[itemprop=datePublished], time[pubdate], time.published, time.dt-published, .wp-block-post-date time",
@@ -31,7 +31,7 @@ static TIMES: LazyLock<[crate::selector::Selector; 2]> = LazyLock::new(|| {
 });
 
 impl Page {
-    /// By the page's own metadata. A listing, which has a date for each of its posts, has none.
+    /// Reads the date of publication from the page's metadata. A listing, with a date for each of its posts, has none.
     pub fn published(&self) -> Option<Timestamp> {
         let in_meta = || META_NAMES.iter().find_map(|name| parse_timestamp(self.meta(name)?));
         let in_json = || {
@@ -61,7 +61,7 @@ fn if_all_equal(mut dates: impl Iterator<Item = Timestamp>) -> Option<Timestamp>
     dates.next().filter(|first| dates.all(|other| other == *first))
 }
 
-/// ISO 8601 or RFC 2822. Without a zone it is UTC.
+/// Parses ISO 8601 or RFC 2822. A time without a zone is UTC.
 fn parse_timestamp(text: &str) -> Option<Timestamp> {
     let text = text.trim();
     let unzoned = || {

@@ -31,7 +31,7 @@ pub struct Selector {
 }
 
 impl Page {
-    /// The matching elements, in document order.
+    /// Returns the matching elements, in document order.
     pub fn select<'p>(&'p self, selector: &Selector) -> Vec<Element<'p>> {
         let mut caches = SelectorCaches::default();
         self.elements().filter(|element| selector.test(*element, &mut caches)).collect()
@@ -39,7 +39,7 @@ impl Page {
 }
 
 impl Selector {
-    /// For a selector in this program's own source.
+    /// Parses a selector that stands in this program's own source, and panics if it is invalid.
     pub fn from_static(text: &'static str) -> Self {
         text.parse().expect("a valid selector")
     }

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use jsonc_parser::ast::{StringLit, Value};
 
-/// Strict JSON, nested at most 128 deep, with the place of every value.
+/// Parses strict JSON, nested at most 128 deep, with the place of every value.
 pub fn parse(text: &str) -> Result<Value<'_>, String> {
     serde_json::from_str::<serde_json::Value>(text).map_err(|error| error.to_string())?;
     let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
     parsed.map_err(|error| error.to_string())?.value.ok_or_else(|| "it is empty".into())
 }
 
-/// Every string value at any depth.
+/// Returns every string value at any depth.
 pub fn strings<'v, 's>(value: &'v Value<'s>) -> Vec<&'v StringLit<'s>> {
     match value {
         Value::StringLit(string) => vec![string],
@@ -21,7 +21,7 @@ pub fn strings<'v, 's>(value: &'v Value<'s>) -> Vec<&'v StringLit<'s>> {
     }
 }
 
-/// As `JSON.stringify` writes it, without the quotes.
+/// Escapes a text as `JSON.stringify` does, without the quotes.
 pub fn escape(text: &str) -> String {
     let quoted = serde_json::Value::from(text).to_string();
     quoted[1..quoted.len() - 1].into()
@@ -35,7 +35,7 @@ pub struct SpannedJsonString {
 }
 
 impl SpannedJsonString {
-    /// `start` is where the JSON that `string` is from begins in `source`.
+    /// Maps a string to its source. `start` is where the JSON that holds it begins in `source`.
     pub fn new(source: &str, start: usize, string: &StringLit) -> Self {
         let (value, mut at) = (string.value.to_string(), start + string.range.start + 1);
         let mut offsets = Vec::new();

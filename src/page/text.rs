@@ -16,7 +16,7 @@ struct TextPiece {
     text: CompactSpan,
     source: CompactSpan,
     element: u32,
-    /// The same bytes as its source, unlike an entity or an escape.
+    /// Whether the piece has the same bytes as its source, unlike an entity or an escape.
     literal: bool,
     code: bool,
 }
@@ -53,7 +53,7 @@ impl PageText {
         }
     }
 
-    /// The longest stretches that hold no code.
+    /// Returns the longest stretches that hold no code.
     pub fn prose(&self) -> Vec<Range<usize>> {
         self.prose_within(0..self.all.len())
     }
@@ -72,12 +72,12 @@ impl PageText {
         stretches
     }
 
-    /// The index of the element that holds the text at `offset`, for [`crate::Page::element`].
+    /// Returns the index of the element that holds the text at `offset`, for [`crate::Page::element`].
     pub fn element_at(&self, offset: usize) -> u32 {
         self.piece_near(offset).map_or(0, |piece| piece.element)
     }
 
-    /// Where in the source the text at `offset` is written.
+    /// Returns where in the source the text at `offset` is written.
     pub fn source_offset(&self, offset: usize) -> usize {
         self.piece_near(offset).map_or(0, |piece| {
             let into = offset.saturating_sub(piece.text.range().start).min(piece.text.range().len());
@@ -85,7 +85,7 @@ impl PageText {
         })
     }
 
-    /// The source of exactly this text: none if markup stands within it, or an entity across its edge.
+    /// Returns the source of exactly this text: none if markup stands within it, or an entity across its edge.
     pub fn source_of(&self, range: Range<usize>) -> Option<Range<usize>> {
         let pieces = self.pieces_in(&range);
         let (first, last) = (pieces.first()?, pieces.last()?);
@@ -110,7 +110,7 @@ impl PageText {
     }
 }
 
-/// `text` on one line, with each run of white space as one space, as a browser shows it.
+/// Puts a text on one line, with each run of white space as one space, as a browser shows it.
 pub fn collapse(text: &str) -> String {
     let text = text.trim_ascii();
     // Without branches, so that it checks many bytes at a time.

@@ -1,4 +1,4 @@
-//! Whether a page's address may come from its front matter's title, so that a repair of the title would move it.
+//! Tells whether a page's address may come from its title, so that a repair of the title would move the page.
 
 use std::ops::Range;
 
@@ -12,7 +12,7 @@ pub const MAY_MOVE: &str = "the page's address may come from its title. Give it 
 
 /// The title in a source's front matter.
 pub struct FrontMatterTitle {
-    /// Where it is written.
+    /// Where the title is written.
     pub span: Range<usize>,
     text: String,
     /// The front matter's own `url`, `permalink` or `slug`.
@@ -34,7 +34,7 @@ impl FrontMatterTitle {
         self.slug.is_some()
     }
 
-    /// `path` is that of the page's address.
+    /// Whether a generator may have made this path of the page's address from the title.
     pub fn may_determine_path(&self, path: &str) -> bool {
         let path = letters(&percent_decode_str(path).decode_utf8_lossy());
         // A pattern in the generator's config can take the title although the page has a slug.
@@ -55,7 +55,7 @@ impl FrontMatterTitle {
     }
 }
 
-/// In lower case, and without accents or separators.
+/// Reduces a text to lower-case letters and digits, without accents.
 fn letters(text: &str) -> String {
     let is_accent = |c: &char| unicode_normalization::char::is_combining_mark(*c);
     text.nfkd().filter(|c| c.is_alphanumeric() && !is_accent(c)).flat_map(char::to_lowercase).collect()

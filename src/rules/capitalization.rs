@@ -10,7 +10,7 @@ fn starts_with_capital(word: &str) -> bool {
     word.chars().find(|c| c.is_alphabetic()).is_some_and(char::is_uppercase)
 }
 
-/// A word with capitals of its own, such as `iPhone`, stays as it is.
+/// Capitalizes a word, unless it has capitals of its own, as `iPhone` has.
 fn capitalised(word: &str) -> String {
     let mut chars = word.chars();
     match chars.next().filter(|_| !word.contains(char::is_uppercase)) {
@@ -19,7 +19,7 @@ fn capitalised(word: &str) -> String {
     }
 }
 
-/// `preferred` as it should stand for `found`, which matched the term `listed` and follows `before`.
+/// Returns `preferred` as it should stand for `found`, which matched the term `listed` and follows `before`.
 pub fn match_capitalization(found: &str, listed: &str, preferred: &str, before: &str) -> String {
     let before = before.trim_end_matches(|c: char| c.is_whitespace() || "\"'“‘«„(¿¡".contains(c));
     let starts_sentence = before.is_empty() || before.ends_with(['.', '!', '?']);

@@ -106,12 +106,13 @@ impl CheckRunner<'_> {
         self.page.links.iter().any(|link| link.kind == LinkKind::Refresh)
     }
 
-    /// What a draft lacks, its theme may add; and nobody reads a page that only sends them on.
+    /// Whether the page may rightly lack things: a draft's theme adds them, and nobody reads a page that only
+    /// redirects.
     fn is_partial(&self) -> bool {
         self.page.is_fragment() || self.is_redirect_page()
     }
 
-    /// The source of a script or a style sheet that the selector names. It is no part of the page's text.
+    /// Returns the source of a script or a style sheet that the selector names. It is no part of the page's text.
     fn script_source<'p>(&self, element: Element<'p>) -> Option<&'p str> {
         let is_named = || self.check.select.as_ref().is_some_and(|select| select.to_string().contains(element.name()));
         (matches!(element.name(), "script" | "style") && is_named()).then(|| element.inner_source())
@@ -132,7 +133,7 @@ impl CheckRunner<'_> {
         filled.replace("{match}", &shorten(&mask(matched), 100))
     }
 
-    /// An occurrence for each element whose value is wrong. The value is None where the attribute is absent.
+    /// Returns an occurrence for each element whose value is wrong. The value is None where the attribute is absent.
     fn wrong_values(&self, mut is_wrong: impl FnMut(Option<&str>) -> bool) -> Vec<Occurrence> {
         let mut found = Vec::new();
         for &element in &self.elements {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use crate::rule_file::{Rule, RuleExample, RuleOrigin};
 
-/// One rule as Markdown, under a heading of this level.
+/// Documents one rule in Markdown, under a heading of this level.
 pub fn entry(rule: &Rule, level: usize) -> String {
     let file = &rule.file;
     let repairs = if rule.can_repair() { "Has safe repairs." } else { "Has no safe repair." };
@@ -39,7 +39,7 @@ fn sample(verdict: &str, example: &RuleExample) -> String {
     format!("<!-- {verdict}{} -->\n{}{}", given.concat(), example.html.trim(), repair.unwrap_or_default())
 }
 
-/// All of them as one page.
+/// Documents all the rules on one page.
 pub fn page(rules: &[Rule]) -> String {
     let mut text = String::from(
         "# Rules\n\n<!-- Made by `sitemend rules list --format markdown`. Edit the rule files, not this page. -->\n\n\

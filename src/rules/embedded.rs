@@ -1,4 +1,4 @@
-//! The rules that are embedded in the program: the seven, and the optional pack.
+//! The rules that are embedded in the program: the built-in ones, and the optional pack.
 
 use include_dir::{Dir, include_dir};
 use sitemend_base::settings::toml_file::TomlFile;

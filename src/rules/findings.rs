@@ -39,27 +39,27 @@ impl fmt::Display for Severity {
 pub struct HealedSelector {
     pub from: String,
     pub to: String,
-    /// "counter", "freshness" or "journey NAME".
+    /// The setting that holds the selector: "counter", "freshness" or "journey NAME".
     pub owner: String,
     /// For a counter or a stamp: a page where it was healed.
     pub page: Option<String>,
     pub file: Option<String>,
     pub line: Option<usize>,
-    /// What to write there.
+    /// The text to write at that line.
     pub change: String,
 }
 
 /// All that one rule found on one page.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
-    /// Path and query; for `lint`, the file.
+    /// The page's path and query or, for `lint`, the file.
     pub page: String,
     pub rule: Slug,
     pub severity: Severity,
     pub detail: Arc<str>,
-    /// Shared, with `detail`, by the pages on which they read the same, as a footer's do.
+    /// The occurrences are shared, as is `detail`, by the pages on which they read the same, as a footer's do.
     pub occurrences: Arc<Vec<Occurrence>>,
-    /// Lines and columns are those of the page as Chrome built it.
+    /// Whether lines and columns are those of the page as Chrome built it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rendered: bool,
 }
@@ -80,7 +80,7 @@ impl Finding {
     }
 }
 
-/// A finding's occurrences in one line.
+/// Sums up a finding's occurrences in one line.
 pub fn detail_of(occurrences: &[Occurrence]) -> Arc<str> {
     let Some(first) = occurrences.first() else { return Arc::default() };
     let others = occurrences.iter().map(|other| &other.key).filter(|key| **key != first.key);
@@ -103,16 +103,16 @@ pub struct Unverified {
 pub struct ReportSummary {
     pub pages: usize,
     pub rendered: usize,
-    /// Distinct link targets.
+    /// The number of distinct link targets.
     pub links: usize,
-    /// Targets that robots.txt, a flag or a budget left out.
+    /// The number of targets that robots.txt, a flag or a budget left out.
     pub skipped: usize,
     /// Whether every page in scope was reached.
     pub complete: bool,
     /// Why the run failed: the site cut it short, or was not healthy. It then reports no dead link and closes no bug.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
-    /// Occurrences left out because the baseline has them.
+    /// The number of occurrences that were left out because the baseline has them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub known: Option<usize>,
 }
@@ -154,7 +154,7 @@ pub struct Report {
     pub schema: u32,
     pub site: String,
     pub summary: ReportSummary,
-    /// By page, then by rule.
+    /// The findings, sorted by page and then by rule.
     pub findings: Vec<Finding>,
     #[serde(default)]
     pub unverified: Vec<Unverified>,

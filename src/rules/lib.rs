@@ -1,5 +1,11 @@
-//! A page and some facts in, occurrences with byte edits out. No I/O and no clock, so the same code
-//! judges a crawled page, a stored document and a draft.
+//! Checks a page against the site's rules, and returns each defect with the byte edits that would repair it.
+//!
+//! Start at [`RuleSet::check_rule`]. Every rule has a TOML file ([`rule_file`]) with its prose and its examples. Its
+//! checks either name code in `builtin`, or are run by `declarative`. [`findings`] holds what reports print. Other crates
+//! ask a [`Slug`] what its rule can do, and never match on it.
+//!
+//! The crate does no I/O and reads no clock: callers bring what they know as [`RuleFacts`]. So the same code checks a
+//! crawled page, a stored document and a draft.
 
 mod builtin;
 mod capitalization;
@@ -38,9 +44,9 @@ pub use self::slug::Slug;
 pub struct RuleFacts {
     /// Any address on the site.
     pub site: Url,
-    /// None at the publish gate, whose verdict must not depend on the day.
+    /// The time is `None` at the publish gate, whose verdict must not depend on the day.
     pub now: Option<Timestamp>,
-    /// By target: absolute, and with a fragment only where it is the fragment that is missing.
+    /// The dead targets, by absolute address. A key has a fragment only where it is the fragment that is missing.
     pub dead_targets: FxHashMap<String, dead_link::DeadTarget>,
     /// What fetching or rendering the page showed.
     pub fetch_problem: Option<reader_error::PageProblem>,
@@ -75,18 +81,18 @@ impl RuleFacts {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct RuleOutcome {
     pub rule: Slug,
-    /// False where the rule is off, had nothing to look at, or could not decide. Then the page has not passed it.
+    /// Whether the rule decided. If it is off, had nothing to look at or could not tell, the page has not passed it.
     pub applied: bool,
     pub occurrences: Vec<Occurrence>,
     pub unverified: Vec<Unverified>,
-    /// Values that no other page may have. They become occurrences through [`unique_values::Claims`].
+    /// Values that no other page may have. They become occurrences through [`unique_values::UniqueValues`].
     pub claims: Vec<Occurrence>,
-    /// The counters and stamps that were found and judged, to be remembered.
+    /// The counters and stamps that were found and checked, to be remembered.
     pub sightings: Vec<ElementSighting>,
 }
 
 impl RuleOutcome {
-    /// The rule tried the page without an answer, so an earlier finding there is not proven gone.
+    /// Records that the rule tried the page without an answer, so that an earlier finding there is not proven gone.
     fn leave_undecided(&mut self, page: &Page, reason: String) {
         self.applied = false;
         self.unverified.push(Unverified { target: page.url.to_string(), reason });
@@ -95,7 +101,7 @@ impl RuleOutcome {
 
 #[cfg(any(test, feature = "testing"))]
 impl RuleFacts {
-    /// At noon on 15 June 2030.
+    /// Makes the facts for the sample site at noon on 15 June 2030.
     pub fn sample() -> Self {
         Self::new(Url::parse(Page::SAMPLE_SITE).unwrap(), "2030-06-15T12:00:00Z".parse().ok())
     }

@@ -12,12 +12,12 @@ use sitemend_page::{Element, Link, Page};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Occurrence {
-    /// What it is, wherever on the page it stands: its target, or the matched text.
+    /// The defect's identity, wherever on the page it stands: its target, or the matched text.
     pub key: String,
     pub line: u32,
     pub column: u32,
     pub excerpt: String,
-    /// Absolute, with its fragment.
+    /// The link's absolute address, with its fragment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
     /// What is wrong, in one line that reads the same on every page with this defect.
@@ -62,13 +62,14 @@ impl Occurrence {
         }
     }
 
-    /// A rule may quote an address in any of its words. What the repair needs stays exact, and is never stored.
+    /// Masks passwords in every text, as a rule may quote an address. What the repair needs stays exact, and is never
+    /// stored.
     pub(crate) fn mask_passwords(&mut self) {
         let optional = [&mut self.target, &mut self.fix, &mut self.hint, &mut self.hold_reason].into_iter().flatten();
         [&mut self.key, &mut self.excerpt, &mut self.message].into_iter().chain(optional).for_each(mask_in_place);
     }
 
-    /// At a stretch of the page's text, which is its key.
+    /// Points at a stretch of the page's text, which becomes the key.
     pub fn in_text(page: &Page, range: Range<usize>, message: String) -> Self {
         let (line, column) = page.line_and_column(page.text.source_offset(range.start));
         let key = shorten(&sitemend_page::text::collapse(&mask_part(&page.text, range.clone())), 200).into_owned();
@@ -77,7 +78,7 @@ impl Occurrence {
         Self { key, line, column, excerpt, message, source_text, ..Self::default() }
     }
 
-    /// At a stretch of an attribute's decoded value, which is its key.
+    /// Points at a stretch of an attribute's decoded value, which becomes the key.
     pub fn in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, message: String) -> Self {
         let value = element.attribute(name).unwrap_or_default();
         let span = element.attribute_part(name, range.clone());
@@ -95,7 +96,7 @@ impl Occurrence {
         Self { key, line, column, excerpt, message, ..Self::default() }
     }
 
-    /// At a link, whose target is its key.
+    /// Points at a link, whose target becomes the key.
     pub fn at_link(page: &Page, link: &Link, message: String) -> Self {
         let (line, column) = page.line_and_column(link.span.start);
         let key = String::from(page.address(link));

@@ -19,7 +19,7 @@ pub struct RuleSet {
     rules: Vec<Rule>,
     pub(crate) settings: RuleSettings,
     vocabulary: vocab_drift::Vocabulary,
-    /// A worker takes this from its sweep, as it is not told the site's `[cms]`.
+    /// Whether absolute self-links are usual. A worker takes this from its sweep, as it is not told the site's `[cms]`.
     pub self_links: SelfLinkPolicy,
 }
 
@@ -30,17 +30,17 @@ impl RuleSet {
         Ok(Self { rules, vocabulary, self_links, settings })
     }
 
-    /// The rule, if it is on.
+    /// Returns the rule, if it is on.
     pub fn get(&self, slug: &Slug) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.slug == *slug)
     }
 
-    /// For [`findings::Report::rules`].
+    /// Returns each enabled rule's summary, for [`findings::Report::rules`].
     pub fn summaries(&self) -> BTreeMap<Slug, String> {
         self.rules.iter().map(|rule| (rule.slug.clone(), rule.file.summary.clone())).collect()
     }
 
-    /// The rules that are on.
+    /// Returns the rules that are on.
     pub fn iter(&self) -> impl Iterator<Item = &Rule> {
         self.rules.iter()
     }
@@ -49,7 +49,7 @@ impl RuleSet {
         self.get(slug).is_some_and(|rule| rule.file.pages.is_empty_or_matches(page))
     }
 
-    /// The sources of truth that must be asked before a page is checked, each with the pages that need it.
+    /// Returns the sources of truth that must be asked before a page is checked, each with the pages that need it.
     pub fn sources_of_truth(&self) -> impl Iterator<Item = (&UrlPatterns, &SourceOfTruth)> {
         let counters = self.settings.counters.iter().map(|one| (Slug::CounterSanity, &one.pages, &one.equals));
         let stamps = self.settings.freshness.iter().map(|one| (Slug::Freshness, &one.pages, &one.equals));
@@ -57,7 +57,7 @@ impl RuleSet {
         enabled.filter_map(|(_, pages, source)| Some((pages, source.as_ref().filter(|one| one.is_outside_page())?)))
     }
 
-    /// One outcome for each rule that is on.
+    /// Returns one outcome for each rule that is on.
     pub fn check_all(&self, page: &Page, facts: &RuleFacts) -> Vec<RuleOutcome> {
         self.rules.iter().map(|rule| self.check_rule(&rule.slug, page, facts)).collect()
     }
@@ -96,7 +96,7 @@ impl RuleSet {
         self.settings.rules.ignore.iter().any(|ignore| ignore.covers(slug, page, occurrence, facts))
     }
 
-    /// None without an occurrence, or if the rule is off.
+    /// Makes a finding of these occurrences. Returns `None` if there are none, or if the rule is off.
     pub fn finding(&self, page: &str, slug: &Slug, mut occurrences: Vec<Occurrence>) -> Option<Finding> {
         occurrences.sort_by_key(|occurrence| (occurrence.line, occurrence.column));
         let rule = self.get(slug).filter(|_| !occurrences.is_empty())?;
@@ -108,7 +108,7 @@ impl RuleSet {
 
 #[cfg(any(test, feature = "testing"))]
 impl RuleSet {
-    /// The default rules under these settings, for a site at [`Page::SAMPLE_SITE`].
+    /// Makes the default rules under these settings, for a site at [`Page::SAMPLE_SITE`].
     pub fn sample(settings: &str) -> Self {
         let settings =
             RuleSettings::sample(&sitemend_base::settings::toml_file::TomlFile::new("sample", settings)).unwrap();

@@ -1,4 +1,4 @@
-//! The second half of a `unique` check: values that turn out to stand on several pages.
+//! Finds the values of a `unique` check that stand on several pages.
 
 use std::collections::BTreeMap;
 
@@ -24,7 +24,7 @@ impl UniqueValues {
         self.0.values_mut().for_each(|pages| pages.retain(|(page, _)| is_kept(page)));
     }
 
-    /// Each page that shares a value with another, with the rule and the occurrence.
+    /// Returns each page that shares a value with another, with the rule and the occurrence.
     pub fn duplicates(self) -> impl Iterator<Item = (String, Slug, Occurrence)> {
         self.0.into_iter().flat_map(|((rule, ..), mut pages)| {
             pages.sort_by(|a, b| a.0.cmp(&b.0));

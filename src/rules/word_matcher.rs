@@ -1,4 +1,4 @@
-//! What counts as the same words, and as whole ones, in any script.
+//! Finds whole words in any script, whatever their case and Unicode form.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -9,7 +9,7 @@ use sitemend_page::text::PageText;
 use unicode_normalization::char::{decompose_canonical, is_combining_mark};
 use unicode_script::{Script, UnicodeScript};
 
-/// Terms in one automaton, so that a text is read once however many there are.
+/// A set of terms in one automaton, so that a text is read once however many there are.
 #[derive(Clone, Debug)]
 pub struct WordMatcher {
     automaton: AhoCorasick,
@@ -21,7 +21,7 @@ impl WordMatcher {
         Ok(Self { automaton: AhoCorasick::new(terms.iter().map(|term| FoldedText::of(term.trim()).text))?, terms })
     }
 
-    /// Each whole-word match and the index of its term: by start, and there the longest first.
+    /// Returns each whole-word match and the index of its term: by start, and there the longest first.
     pub fn overlapping(&self, text: &FoldedText) -> Vec<(Range<usize>, usize)> {
         let mut matches: Vec<_> = self.automaton.find_overlapping_iter(&text.text).collect();
         matches.retain(|found| !found.is_empty() && text.is_whole(found.range()));
@@ -29,7 +29,7 @@ impl WordMatcher {
         matches.iter().map(|found| (text.original(found.range()), found.pattern().as_usize())).collect()
     }
 
-    /// The matches without overlap, each with its term.
+    /// Returns the matches without overlap, each with its term.
     pub fn find(&self, text: &str) -> Vec<(Range<usize>, &str)> {
         let mut found: Vec<(Range<usize>, &str)> = Vec::new();
         for (range, term) in self.overlapping(&FoldedText::of(text)) {
@@ -96,7 +96,7 @@ impl FoldedText {
     }
 }
 
-/// The character in its ordinary form, or none for an invisible one.
+/// Returns the character in its ordinary form, or none for an invisible one.
 fn plain(c: char) -> Option<char> {
     match c {
         '\u{ad}' | '\u{2060}' | '\u{feff}' => None,

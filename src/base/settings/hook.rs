@@ -10,7 +10,7 @@ use super::command_line::CommandLine;
 use super::secret::TextOrSecret;
 use crate::error::UserError;
 
-/// Something of the user's that is told about a page.
+/// A user's command or webhook that is told about a page.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Value")]
 pub enum Hook {

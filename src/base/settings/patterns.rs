@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use url::{Position, Url};
 
-/// Patterns such as `/blog/**`, `*.pdf` or `https://example.org/**`. `*` stays within one segment.
+/// A list of patterns such as `/blog/**`, `*.pdf` or `https://example.org/**`. `*` stays within one segment.
 #[derive(Clone, Default, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct UrlPatterns {
@@ -51,7 +51,7 @@ impl UrlPatterns {
         &self.written
     }
 
-    /// A path that the first pattern matches, if it has no wildcard but `*`.
+    /// Returns a path that the first pattern matches, if it has no wildcard but `*`.
     pub fn sample_path(&self) -> String {
         self.written.first().map_or("/".into(), |pattern| pattern.replace("**", "*").replace('*', "page"))
     }
@@ -71,7 +71,7 @@ impl UrlPatterns {
         matches(&self.addresses, url.as_str())
     }
 
-    /// For a `pages` setting, where none given means every page.
+    /// Whether a `pages` setting covers this address. No patterns at all mean every page.
     pub fn is_empty_or_matches(&self, url: &Url) -> bool {
         self.is_empty() || self.matches(url)
     }

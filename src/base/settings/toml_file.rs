@@ -60,13 +60,13 @@ impl TomlFile {
         self.text[..offset].split('\n').count()
     }
 
-    /// Where `value` first stands in quotes, outside a comment.
+    /// Finds where `value` first stands in quotes, outside a comment.
     pub fn find_string(&self, value: &str) -> Option<Range<usize>> {
         let quoted = Regex::new(&format!(r#"(?m)^[^#\n]*?["']({})["']"#, regex::escape(value))).ok()?;
         Some(quoted.captures(&self.text)?.get(1)?.range())
     }
 
-    /// serde blames a whole table for a bad key inside a tagged one. Find the key.
+    /// Narrows an error's span to the unknown key, because serde blames a whole tagged table for it.
     fn narrow(&self, span: Range<usize>, problem: &str) -> Range<usize> {
         let key = problem.strip_prefix("unknown key `").and_then(|rest| rest.strip_suffix('`'));
         key.and_then(|key| {
@@ -78,7 +78,7 @@ impl TomlFile {
         .unwrap_or(span)
     }
 
-    /// An error with the file, the line and a caret under `span`.
+    /// Makes an error that shows the file, the line and a caret under `span`.
     pub fn error_at(&self, span: Option<Range<usize>>, problem: &str, help: Option<&str>) -> Error {
         let Some(span) = span.filter(|span| self.text.get(span.clone()).is_some()) else {
             return anyhow!("{}: {problem}{}", self.name, help.map(|help| format!("\n{help}")).unwrap_or_default());
@@ -133,7 +133,7 @@ fn explain(message: &str) -> (String, Option<String>) {
     (format!("unknown {kind} `{given}`"), Some(help))
 }
 
-/// In TOML's words, and without the value, which may be a secret.
+/// Words a type error in TOML's terms, and without the value, which may be a secret.
 fn wrong_type(given: &str, expected: &str) -> (String, Option<String>) {
     let given = match given.split(' ').next() {
         Some("string") => "a text",
@@ -155,7 +155,7 @@ fn wrong_type(given: &str, expected: &str) -> (String, Option<String>) {
     (format!("expected {expected}, but found {given}"), help.map(String::from))
 }
 
-/// What a word processor or a web page leaves in pasted text, where it is hard to see.
+/// Explains the curly quotes and special spaces that pasted text brings, which are hard to see.
 fn pasted_character_help(from_mistake: &str) -> Option<&'static str> {
     match from_mistake.chars().next()? {
         '“' | '”' | '„' | '‘' | '’' => Some("these are curly quotes; type straight ones"),

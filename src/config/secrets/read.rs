@@ -20,7 +20,8 @@ const COMMAND_TIME: Duration = Duration::from_secs(60);
 #[error("cannot read the secret for `{key}`")]
 pub struct UnreadableSecret {
     key: String,
-    /// A secret manager may be back in a minute. A missing file or variable is a mistake.
+    /// Whether a later try may succeed. A secret manager may be back in a minute; a missing file or variable is a
+    /// mistake.
     pub is_transient: bool,
 }
 
@@ -50,7 +51,7 @@ impl ReadSecret for TextOrSecret {
     }
 }
 
-/// From now on, builds and hooks do not get the secret, and it is masked in what any program prints.
+/// Withholds the secret from builds and hooks from now on, and masks it in what any program prints.
 pub fn protect(secret: &Secret, folder: &Path) {
     if let Secret::Env(name) = secret {
         super::add_variable(name);

@@ -112,7 +112,7 @@ impl JourneyStep {
     }
 }
 
-/// As in the config, without its value.
+/// Shows the step as the config has it, without its value.
 impl fmt::Display for JourneyStep {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {

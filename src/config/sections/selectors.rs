@@ -64,7 +64,7 @@ impl Config {
         has_stamps || !self.counters.is_empty() || !self.journeys.is_empty()
     }
 
-    /// The file and line of a selector's first use by its owner, or of a later one.
+    /// Returns the file and line of a selector's first use by its owner, or of a later one.
     pub fn selector_location(&self, subject: &SelectorKey, earlier_uses: usize) -> Option<(String, usize)> {
         self.files.iter().find_map(|path| {
             let file = TomlFile::read(path).ok()?;

@@ -63,13 +63,13 @@ impl Default for WorkersConfig {
 }
 
 impl WorkersConfig {
-    /// How many more pages a crawl may have in hand than it would alone.
+    /// Returns how many more pages a crawl may have in hand than it would alone.
     pub fn extra_concurrency(&self) -> usize {
         if self.nats.is_some() { self.in_flight.get().into() } else { 0 }
     }
 }
 
-/// For [`WorkersConfig::rule_settings`], from a whole config.
+/// Picks the sections for [`WorkersConfig::rule_settings`] out of a whole config.
 pub fn rule_settings(config: &Table) -> Table {
     let sections = ["rules", "vocabulary", "counter", "freshness", "prevention"].into_iter();
     sections.filter_map(|name| Some((name.to_owned(), config.get(name)?.clone()))).collect()

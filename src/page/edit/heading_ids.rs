@@ -14,13 +14,13 @@ use crate::{Element, Page, Syntax};
 /// A heading that may have another id after an edit, so that links to the old one would break.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RewordedHeading {
-    /// Its text before the edit, on one line.
+    /// The heading's text before the edit, on one line.
     pub text: String,
     /// The ids that common generators made from that text, and no longer make. They are not percent-encoded.
     pub ids: Vec<String>,
 }
 
-/// The headings of `before` that have no id of their own, and whose generated id may be another in `after`.
+/// Returns the headings of `before` that have no id of their own, and whose generated id may be another in `after`.
 pub fn reworded(before: &Page, after: &Page) -> Vec<RewordedHeading> {
     let (old, new) = (without_own_id(before), without_own_id(after));
     if old == new {
@@ -56,7 +56,7 @@ pub fn has_written_ids(page: &Page) -> bool {
     headings_of(page).filter(is_markdown).any(|heading| own_id(heading).is_some())
 }
 
-/// The edit to `before` that gives the heading this id for good. None where Markdown has no sure place for it.
+/// Returns the edit to `before` that gives the heading this id for good. None where Markdown has no sure place for it.
 pub fn write_id(before: &Page, heading: &RewordedHeading, id: &str) -> Option<Edit> {
     let mut same = headings_of(before).filter(|one| own_id(*one).is_none() && one.text() == heading.text);
     id_edit(same.next().filter(|_| same.next().is_none())?, id)
@@ -76,7 +76,7 @@ fn id_edit(heading: Element, id: &str) -> Option<Edit> {
     (is_plain_heading && is_plain_id).then(|| Edit { span: end..end, text: format!(" {{#{id}}}") })
 }
 
-/// For text in a heading that its own page links to: the edit that keeps the heading's id, or a refusal.
+/// Keeps the id of a heading that its own page links to, when `range` lies in one. Refuses if no edit can keep it.
 pub(super) fn keep_for_own_links(page: &Page, range: &Range<usize>, new: &str) -> Result<Option<Edit>, String> {
     let mut around = page.element_at_text(range.start).self_and_ancestors();
     let heading = around.find(|element| tags::is_heading(element.name())).filter(|one| own_id(*one).is_none());
@@ -108,7 +108,7 @@ fn without_own_id(page: &Page) -> Vec<String> {
     headings_of(page).filter(|heading| own_id(*heading).is_none()).map(Element::text).collect()
 }
 
-/// The id that the author gave a heading.
+/// Returns the id that the author gave a heading.
 fn own_id(heading: Element<'_>) -> Option<&str> {
     let written_id = regex!(r"(?mR)\{:?(?:[^{}\r\n]*\s)?#([^\s{}]+)[^{}\r\n]*\}[ \t#]*$");
     let page = heading.page();

@@ -14,7 +14,7 @@ const NOT_EDITABLE: &str = "this part of the card cannot be edited";
 /// The JSON string that something is written in.
 struct LexicalField {
     written: SpannedJsonString,
-    /// Its value as a page, if that is markup.
+    /// The string's value as a page, if it holds markup.
     inner: Option<Page>,
 }
 
@@ -28,7 +28,7 @@ impl LexicalField {
         Ok(Self { inner: inner.transpose().map_err(|error| error.0)?, written })
     }
 
-    /// The inner page's own form of a link of the outer one.
+    /// Finds the inner page's own form of a link of the outer one.
     fn link<'p>(&self, inner: &'p Page, page: &Page, link: &Link) -> Result<&'p Link, String> {
         let tag = page.element(link.element).start_tag();
         let is_it = |own: &&Link| {
@@ -83,7 +83,7 @@ pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Ra
     Ok(field.to_outer_edits(edit::replace_in_attribute(inner, own.ok_or(NOT_EDITABLE)?, name, range, new)?))
 }
 
-/// Ghost makes the site's own links absolute as it saves them, so that is how they are written.
+/// Writes the new address in full, because Ghost makes the site's own links absolute as it saves them.
 pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     let absolute = page.base.join(new).map_err(|error| error.to_string())?;
     if absolute == page.address(link) {

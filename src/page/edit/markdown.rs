@@ -29,7 +29,7 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     first_verified(page, IntendedChange::Swap { old, new }, candidates)
 }
 
-/// `new` as Markdown text, then as the text of raw HTML. An `&` is an entity if the author wrote one.
+/// Escapes `new` as Markdown text, then as the text of raw HTML. An `&` is an entity if the author wrote one.
 fn escaped_forms(new: &str, written: &str) -> impl Iterator<Item = String> {
     let mut markdown = String::new();
     for (at, c) in new.char_indices() {
@@ -46,7 +46,7 @@ fn escaped_forms(new: &str, written: &str) -> impl Iterator<Item = String> {
     [markdown, htmlize::escape_all_quotes(new).into_owned()].into_iter()
 }
 
-/// Where `range` of `value` is written within `span`, by its rank among the places that read the same.
+/// Returns where `range` of `value` is written within `span`, by its rank among the places that read the same.
 fn by_rank(page: &Page, value: &str, span: Range<usize>, range: Range<usize>) -> Option<Range<usize>> {
     let old = &value[range.clone()];
     let rank = value[..range.start].matches(old).count();
@@ -151,7 +151,7 @@ fn is_still_used(source: &str, definition: &str, edits: &[Edit]) -> bool {
     plain(&edit::apply(source, [edits]).0).contains(&format!("{}]", plain(label)))
 }
 
-/// The edits that remove all of a Markdown link but its text.
+/// Returns the edits that remove all of a Markdown link but its text.
 fn brackets(page: &Page, link: &Link) -> EditResult {
     let anchor = page.element(link.element);
     if link.kind != LinkKind::Anchor {
@@ -176,7 +176,7 @@ fn brackets(page: &Page, link: &Link) -> EditResult {
     Ok(vec![Edit::removal(anchor.start_tag()), Edit::removal(end)])
 }
 
-/// The line that defines a reference link's address.
+/// Returns the line that defines a reference link's address.
 fn definition_lines(source: &str, link: &Link, anchor: Element) -> Option<Range<usize>> {
     let start = source[..link.span.start].rfind('\n').map_or(0, |at| at + 1);
     let start = source.len() - source[start..].trim_start_matches('\u{feff}').len();

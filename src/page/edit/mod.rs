@@ -125,7 +125,7 @@ pub fn common_affixes(one: &str, other: &str) -> (usize, usize) {
 }
 
 impl SpannedJsonString {
-    /// The edit of the source that makes this edit of the value.
+    /// Turns an edit of the string's value into an edit of the JSON source.
     fn edit(&self, change: &Edit, escape: impl Fn(&str) -> String) -> Edit {
         Edit { span: self.source_of(change.span.clone()), text: escape(&change.text) }
     }

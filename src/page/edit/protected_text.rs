@@ -34,7 +34,7 @@ pub fn ensure_rewordable(page: &Page, range: &Range<usize>, new: &str) -> Result
     Ok(())
 }
 
-/// The HTML reader takes a generator's front matter and tags for text.
+/// Refuses text in a generator's front matter or template tags, which the HTML reader takes for prose.
 fn ensure_outside_template(page: &Page, offset: usize) -> Result<(), String> {
     let matter = FrontMatter::lenient(&page.source);
     if offset < matter.end && !matter.prose_fields(&page.source).any(|field| field.span.contains(&offset)) {

@@ -15,13 +15,13 @@ const MAX_BYTES: usize = 1 << 20;
 pub enum IntendedChange<'a> {
     /// Text or an attribute reads `new` where it read `old`.
     Swap { old: &'a str, new: &'a str },
-    /// The same, in each link that shares one definition.
+    /// A text reads `new` where it read `old`, in each link that shares one definition.
     SwapShared { old: &'a str, new: &'a str },
     /// The links that start at these source offsets are gone, and their content stays.
     Unwrap(&'a [usize]),
 }
 
-/// The first of `candidates` that makes this change and no other.
+/// Returns the first of `candidates` that makes this change and no other.
 pub fn first_verified(
     page: &Page,
     change: IntendedChange,
@@ -77,7 +77,8 @@ fn swaps_some(before: &str, after: &str, old: &str, new: &str) -> bool {
     level(before) == level(after)
 }
 
-/// The part of the source that these edits can affect: their own top-level block, unless references reach out of it.
+/// Returns the part of the source that these edits can affect: their own top-level block, unless references reach out
+/// of it.
 fn window(page: &Page, edits: &[Edit]) -> Range<usize> {
     let source = page.source.as_str();
     let holds =
@@ -111,7 +112,8 @@ fn window(page: &Page, edits: &[Edit]) -> Range<usize> {
     if has_references || touches_a_fence { 0..source.len() } else { window }
 }
 
-/// All that a reader gets, as one string. `unwrapped` are the source offsets of links to show without their tags.
+/// Renders all that a reader gets as one string. `unwrapped` are the source offsets of links to show without their
+/// tags.
 fn rendering(page: &Page, unwrapped: &[usize]) -> String {
     fn write(page: &Page, element: Element, unwrapped: &[usize], out: &mut String) {
         let tagged = !(element.name() == "a" && unwrapped.contains(&element.start_tag().start));

@@ -21,11 +21,11 @@ const FREE_HTML: [&str; 6] = ["html", "freeform", "shortcode", "preformatted", "
 struct WordPressBlock<'p> {
     name: &'p str,
     span: Range<usize>,
-    /// The string values in its comment's JSON.
+    /// The string values in the JSON of the block's comment.
     strings: Vec<SpannedJsonString>,
 }
 
-/// The blocks around `offset`, innermost first.
+/// Returns the blocks around `offset`, innermost first.
 fn blocks_at(page: &Page, offset: usize) -> Result<Vec<WordPressBlock<'_>>, String> {
     let block_comment = regex!(r"(?s)<!--\s+(/)?wp:(?:core/)?([a-z][a-z0-9_/-]*)\s+(?:(\{.*?\})\s+)?(/)?-->");
     let (mut open, mut around) = (Vec::new(), Vec::new());
@@ -95,7 +95,7 @@ pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Ra
     html::replace_in_attribute(page, element, name, range, new)
 }
 
-/// Where a block keeps the address in its settings, that and every copy in its HTML change together.
+/// Gives a link another address. If a block keeps it in its settings, that and every copy in its HTML change together.
 pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     ensure_outside_shortcode(page, link.span.start)?;
     let (old, blocks) = (written_address(page, link), blocks_at(page, link.span.start)?);
@@ -135,8 +135,8 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     Ok(edits)
 }
 
-/// The editor may make one attribute from another, as an old gallery makes each link from its picture's address. In a
-/// gallery they all change together. Where it is not known which is made from which, the repair is refused.
+/// Changes the attributes that the editor makes from this address, as an old gallery makes each link from its picture.
+/// Where it is not known which is made from which, the repair is refused.
 fn retarget_derived(page: &Page, block: &WordPressBlock, old: &str, new: &str, made: &[Edit]) -> EditResult {
     let is_edited =
         |span: Range<usize>| made.iter().any(|edit| span.start <= edit.span.start && edit.span.end <= span.end);
@@ -190,7 +190,7 @@ fn written_address<'p>(page: &'p Page, link: &Link) -> std::borrow::Cow<'p, str>
     htmlize::unescape_attribute(&page.source[link.span.clone()])
 }
 
-/// As the editor writes it, so that nothing in it can end the comment.
+/// Escapes a block's setting as the editor does, so that nothing in it can end the comment.
 fn escape_setting(text: &str) -> String {
     let escape = |character: char| match character {
         '<' | '>' | '&' | '"' | '\\' => format!("\\u{:04x}", character as u32),

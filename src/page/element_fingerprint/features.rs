@@ -1,4 +1,4 @@
-//! What can be said of one element: what it is, what it is called, and what stands around it.
+//! Extracts an element's features: what it is, what it is called, and what stands around it.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -43,14 +43,14 @@ pub enum ElementKind {
     Password,
     List,
     Toggle,
-    /// Clicked, though its markup does not say that it can be.
+    /// An element that is clicked, though its markup does not say that it can be.
     Plain,
     /// A number or a date, which is expected to change.
     Value,
 }
 
 impl ElementKind {
-    /// For an element that a journey acts on.
+    /// Classifies an element that a journey acts on.
     pub fn of(element: Element) -> Self {
         let is = |kind: &str| element.has_token("type", kind);
         match role(element) {
@@ -95,7 +95,7 @@ pub struct ElementFeatures {
     pub reversing: WordSet,
     pub text: WordSet,
     pub label: WordSet,
-    /// Only those that a deploy is likely to leave alone.
+    /// The attributes that a deploy is likely to leave alone.
     pub attributes: BTreeMap<String, String>,
     /// The words in its id and classes.
     pub hooks: WordSet,
@@ -103,12 +103,12 @@ pub struct ElementFeatures {
     pub after: WordSet,
     /// The other words of its row, card or line.
     pub item: WordSet,
-    /// Where those three may be after something new is put beside the element.
+    /// A wider view of `before`, `after` and `item`, for when something new is put beside the element.
     pub further: WiderContext,
     pub heading: WordSet,
-    /// What the elements around it are called.
+    /// The names of the elements around it.
     pub region: WordSet,
-    /// Its form's action and fields.
+    /// The action and the field names of its form.
     pub form: WordSet,
     /// How far down the page it is, from 0 to 1.
     pub position: f32,
@@ -121,7 +121,7 @@ pub struct WiderContext {
     pub item: WordSet,
 }
 
-/// A page, with what each portrait would otherwise have to search it for.
+/// Extracts elements' features from one page, whose ids, labels and headings it has indexed.
 pub struct FeatureExtractor<'p> {
     page: &'p Page,
     ids: FxHashMap<&'p str, Element<'p>>,
@@ -143,7 +143,7 @@ impl<'p> FeatureExtractor<'p> {
         studio
     }
 
-    /// The part of a portrait that says which element this is. It is cheap, and rules out most of a page.
+    /// Extracts the features that say which element this is. That is cheap, and rules out most of a page.
     pub fn own_features(&self, element: Element, kind: ElementKind) -> ElementFeatures {
         let label = self.label(element);
         let name = if kind == ElementKind::Value {
@@ -164,7 +164,7 @@ impl<'p> FeatureExtractor<'p> {
         }
     }
 
-    /// Adds the rest to a sketch.
+    /// Adds the element's context to its own features.
     pub fn add_context(&self, element: Element, sketch: ElementFeatures) -> ElementFeatures {
         let (own, all) = (element.text_range(), 0..self.page.text.len());
         let (before, after) = self.around(&own, &all);
@@ -203,7 +203,7 @@ impl<'p> FeatureExtractor<'p> {
         self.add_context(element, self.own_features(element, kind))
     }
 
-    /// The nearest element around it that has other words: its row, card or line.
+    /// Returns the nearest element around it that has other words: its row, card or line.
     pub fn row<'e>(&self, element: Element<'e>) -> Option<Element<'e>> {
         element.self_and_ancestors().skip(1).find(|outer| {
             let (before, after) = self.around(&element.text_range(), &outer.text_range());
@@ -216,7 +216,7 @@ impl<'p> FeatureExtractor<'p> {
         &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]
     }
 
-    /// The text on either side of `own`, as far as `within` goes.
+    /// Returns the text on either side of `own`, as far as `within` goes.
     fn around(&self, own: &Range<usize>, within: &Range<usize>) -> (&'p str, &'p str) {
         let text: &str = &self.page.text;
         let start = text.ceil_char_boundary(own.start.saturating_sub(REACH_BYTES).max(within.start));
@@ -224,7 +224,7 @@ impl<'p> FeatureExtractor<'p> {
         (text.get(start..own.start).unwrap_or_default(), text.get(own.end..end).unwrap_or_default())
     }
 
-    /// Numbers count here: they may be all that tells one row from the next.
+    /// Collects the words of the element's row. Numbers count here: they may be all that tells one row from the next.
     fn item(&self, own: &Range<usize>, outer: Element) -> WordSet {
         let (before, after) = self.around(own, &outer.text_range());
         let beside = words::words(before).rev().take(ITEM_WORDS).chain(words::words(after).take(ITEM_WORDS));
@@ -255,7 +255,7 @@ impl<'p> FeatureExtractor<'p> {
         }
     }
 
-    /// The order of the W3C's algorithm, without its recursion.
+    /// Computes the accessible name in the order of the W3C's algorithm, without its recursion.
     fn accessible_name(&self, element: Element, label: &str) -> String {
         let attribute = |name| element.attribute(name).map(collapse).unwrap_or_default();
         let ids = element.attribute("aria-labelledby").unwrap_or_default().split_ascii_whitespace();
@@ -290,7 +290,7 @@ impl<'p> FeatureExtractor<'p> {
         stable.take(16).collect()
     }
 
-    /// Where a link leads, without what differs from one visit to the next.
+    /// Returns where a link leads, without what differs from one visit to the next.
     fn destination(&self, href: &str) -> Option<String> {
         let url = self.page.base.join(href).ok().filter(|url| url.scheme() != "javascript")?;
         if matches!(href.trim(), "" | "#" | "#!") {
@@ -309,7 +309,7 @@ impl<'p> FeatureExtractor<'p> {
     }
 }
 
-/// A `data-` attribute of the site's own, which is no framework's note of state.
+/// Whether this is a `data-` attribute of the site's own, and no framework's note of state.
 pub fn is_data(name: &str) -> bool {
     let is_passing =
         |rest: &str| ["sitemend", "v-", "react", "state", "hydrat"].iter().any(|start| rest.starts_with(start));

@@ -17,7 +17,7 @@ const MAX_PLACES: usize = 200;
 pub enum SelectorOwner {
     Counter,
     Freshness,
-    /// By its name.
+    /// The journey of this name.
     Journey(String),
 }
 
@@ -36,7 +36,7 @@ impl SelectorKey {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct RememberedElement {
     pub fingerprint: ElementFingerprint,
-    /// What was verified to work in place of the config's selector.
+    /// The selector that was verified to work in place of the config's.
     pub healed: Option<String>,
     /// A model's answer, which nothing has verified yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -44,7 +44,7 @@ pub struct RememberedElement {
 }
 
 impl RememberedElement {
-    /// For a selector that matches nothing, or several things.
+    /// Finds the element when its selector matches nothing, or several things.
     pub fn find<'p>(
         &self,
         page: &'p Page,
@@ -70,14 +70,14 @@ impl RememberedElement {
         }
     }
 
-    /// All of the page's text that it holds in the clear.
+    /// Returns all of the page's text that this record holds unhashed.
     pub fn plain_text(&self) -> String {
         let portraits = self.fingerprint.all_features();
         let texts = portraits.flat_map(|portrait| portrait.attributes.values().chain([&portrait.name]));
         texts.chain(&self.healed).map(String::as_str).collect::<Vec<_>>().join("\n")
     }
 
-    /// What to write in the config for an element that [`Self::find`] gave.
+    /// Returns the selector to write in the config for an element that [`Self::find`] gave.
     pub fn selector_for(&self, element: Element) -> String {
         self.healed.clone().filter(|healed| matches_only(healed, element)).unwrap_or_else(|| selector_for(element))
     }
@@ -99,7 +99,7 @@ pub struct ElementSighting {
     pub known: RememberedElement,
 }
 
-/// By subject and place.
+/// The remembered elements, by selector and by the place where it is used.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(from = "Vec<ElementSighting>", into = "Vec<ElementSighting>")]
 pub struct ElementMemory(BTreeMap<SelectorKey, BTreeMap<String, RememberedElement>>);

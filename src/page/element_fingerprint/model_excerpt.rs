@@ -1,4 +1,4 @@
-//! The little of a page that a model is shown.
+//! Cuts a page down to the little that a model is shown.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 8000;
 const SHOWN: [&str; 10] =
     ["id", "class", "name", "type", "role", "href", "placeholder", "title", "itemprop", "property"];
 
-/// The likeliest candidates within their ancestors: no script, no style, no field's value, no query.
+/// Outlines the likeliest candidates within their ancestors. It shows no script, style, field value or query.
 pub fn excerpt_for_model(candidates: &[Element], kind: ElementKind) -> String {
     let mut shown = candidates.len().min(MAX_CANDIDATES);
     loop {

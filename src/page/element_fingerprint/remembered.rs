@@ -18,10 +18,10 @@ pub struct SelectorState {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct ModelUse {
-    /// Days since 1970, by UTC.
+    /// The day of the last question, in days since 1970 by UTC.
     pub day: i64,
-    /// On that day.
+    /// How many questions were asked on that day.
     pub questions: u32,
-    /// The digest of a question, and the selector that it got, if any. The oldest first.
+    /// The digest of each question and the selector that it got, if any, oldest first.
     pub answers: Vec<(String, Option<String>)>,
 }

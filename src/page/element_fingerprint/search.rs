@@ -13,13 +13,13 @@ const MAX_OTHER_NAMES: usize = 100;
 const MAX_CANDIDATES: usize = 50_000;
 
 const MIN_SIMILARITY: f32 = 0.5;
-/// By how much the winner must lead.
+/// The similarity by which the winner must lead the next candidate.
 const MARGIN: f32 = 0.1;
 /// How far the winner must be from a rival, toward the element as it was. See `lead_over`.
 const LEAD: f32 = 0.25;
-/// When one of several look-alikes has gone, it may well be this one.
+/// The lead that is needed when one of several look-alikes has gone, as that may well be this one.
 const SURE_LEAD: f32 = 0.6;
-/// The likeness of an element that has not changed to speak of.
+/// The similarity of an element that has not changed to speak of.
 const UNCHANGED: f32 = 0.9;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -28,23 +28,23 @@ pub struct ElementFingerprint {
     pub portrait: ElementFeatures,
     /// The elements that could have been taken for it. When it is removed, they are what is left.
     rivals: Vec<ElementFeatures>,
-    /// How many such there were in all.
+    /// How many rivals there were, including those that are not kept.
     rival_count: usize,
-    /// The likeness of the closest one that is not in `rivals`.
+    /// The similarity of the closest rival that is not in `rivals`.
     floor: f32,
     /// The words of its row or card that no rival's had.
     own_words: WordSet,
-    /// Those words are all numbers, which may pass to the next row when this one goes.
+    /// Whether `own_words` are all numbers, which may pass to the next row when this one goes.
     #[serde(default)]
     is_numbered: bool,
-    /// What the nearest other elements were called. A name among them is no rewording of this one's.
+    /// The names of the nearest other elements. A name among them is no rewording of this one's.
     other_names: WordSet,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct ElementMatch<'p> {
     pub element: Element<'p>,
-    /// Its name or an anchor is unchanged.
+    /// Whether the element's name or an identifying attribute is unchanged.
     pub is_certain: bool,
 }
 
@@ -64,12 +64,12 @@ struct ElementCandidate<'p> {
 }
 
 impl ElementFingerprint {
-    /// Of a counter or a stamp.
+    /// Fingerprints a counter or a stamp.
     pub fn of_value(element: Element) -> Self {
         Self::new(element, ElementKind::Value)
     }
 
-    /// Of what a journey acts on. A click on a button's icon is a click on the button.
+    /// Fingerprints what a journey acts on. A click on a button's icon is a click on the button.
     pub fn of_control(element: Element) -> Self {
         let control = element
             .self_and_ancestors()
@@ -110,7 +110,7 @@ impl ElementFingerprint {
         self.rivals.iter().chain([&self.portrait])
     }
 
-    /// The clear winner among the elements that are `usable`.
+    /// Finds the clear winner among the elements that are `usable`.
     pub fn find<'p>(
         &self,
         page: &'p Page,
@@ -166,7 +166,7 @@ impl ElementFingerprint {
         })
     }
 
-    /// The elements that nothing rules out, the likeliest first.
+    /// Returns the elements that nothing rules out, the likeliest first.
     pub fn possible_matches<'p>(&self, page: &'p Page, usable: &dyn Fn(Element) -> bool) -> Vec<Element<'p>> {
         let candidates = self.candidates(page, IdentityEvidence::None).unwrap_or_default().into_iter();
         let open = candidates.filter(|candidate| {
@@ -205,7 +205,7 @@ impl ElementFingerprint {
         Some(ElementCandidate { element, similarity: self.portrait.similarity(&features), evidence, features })
     }
 
-    /// False if it has another element's name, or is far from the words of this one's row.
+    /// Rules out a candidate that has another element's name, or is far from the words of this one's row.
     fn may_be_it(&self, candidate: &ElementCandidate) -> bool {
         let ElementFeatures { gist, further, .. } = &candidate.features;
         let is_another = *gist != self.portrait.gist && !gist.is_empty() && self.other_names.has(gist.digest());
@@ -213,19 +213,19 @@ impl ElementFingerprint {
         !is_another && (is_near_its_row || self.is_in_its_row(candidate))
     }
 
-    /// The row must be much as it was: one that has lost its words takes in its neighbours'.
+    /// Whether the candidate's row is much as it was. A row that has lost its words takes in its neighbours'.
     fn is_in_its_row(&self, candidate: &ElementCandidate) -> bool {
         let item = &candidate.features.item;
         self.own_words.share_in(item) > Some(0.5) && self.portrait.item.similarity(item) >= Some(0.6)
     }
 
-    /// 1 for the element as it was, -1 for the rival as it was, and 0 if the two could never be told apart.
+    /// Scores a candidate: 1 for the element as it was, -1 for the rival as it was, 0 if the two cannot be told apart.
     fn lead_over(&self, rival: &ElementFeatures, candidate: &ElementCandidate) -> f32 {
         let apart = 1.0 - rival.similarity(&self.portrait);
         (candidate.similarity - rival.similarity(&candidate.features)) / apart.max(0.05)
     }
 
-    /// The less that its own marks say, the more its place must.
+    /// Whether the candidate is similar enough. The less that its own features say, the more its context must.
     fn is_plausible(&self, candidate: &ElementCandidate) -> bool {
         let (own, theirs) = (&self.portrait, &candidate.features);
         let least_place = match candidate.evidence {
@@ -249,7 +249,7 @@ impl ElementFingerprint {
     }
 }
 
-/// The same element of another row.
+/// Whether the rival is the same element of another row.
 fn is_twin(own: &ElementFeatures, rival: &ElementFeatures) -> bool {
     rival.gist == own.gist && rival.region.similarity(&own.region).is_none_or(|same| same >= 0.7)
 }

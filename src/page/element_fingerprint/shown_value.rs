@@ -12,7 +12,7 @@ const MAX_CAPTION_WORDS: usize = 6;
 const REACH: usize = 4;
 const MAX_PARTS: usize = 50;
 
-/// At most `MAX_TEXT_BYTES` of it.
+/// Returns the element's text, up to `MAX_TEXT_BYTES`.
 fn text_of(element: Element<'_>) -> &str {
     let text = &element.page().text[element.text_range()];
     text[..text.floor_char_boundary(MAX_TEXT_BYTES)].trim()
@@ -38,7 +38,7 @@ pub fn shows_one_value(element: Element) -> bool {
     innermost.count() < 2 && (!is_box || TEST_IDS.into_iter().chain(["id", "itemprop"]).any(has))
 }
 
-/// Its own words, else its line's, else its term's or its box's.
+/// Returns the words that say what a value is: its own, else its line's, else its term's or its box's.
 pub fn caption(element: Element) -> String {
     let said = |text: &str| {
         Some(stable_words(text).collect::<Vec<_>>()).filter(|words| !words.iter().all(|word| is_filler(word)))
@@ -57,7 +57,7 @@ pub fn caption(element: Element) -> String {
     own.or_else(|| said(&statement(element)?)).or_else(boxed).unwrap_or_default().join(" ")
 }
 
-/// A small box's text, less its buttons and the children that have a number of their own.
+/// Returns a small box's text, less its buttons and the children that have a number of their own.
 fn without_values(outer: Element) -> Option<String> {
     let (all, range) = (&outer.page().text, Some(outer.text_range()).filter(|range| range.len() <= MAX_TEXT_BYTES)?);
     let (mut text, mut at) = (String::new(), range.start);
@@ -68,7 +68,7 @@ fn without_values(outer: Element) -> Option<String> {
     Some(format!("{text} {}", &all[at..range.end]))
 }
 
-/// The text beside a value, up to a link, a separator or another number.
+/// Returns the text beside a value, up to a link, a separator or another number.
 fn statement(element: Element) -> Option<String> {
     let is_apart = |sibling: &Element| matches!(sibling.name(), "a" | "button") || has_digit(*sibling);
     let earlier = successors(element.previous_sibling(), |one| one.previous_sibling()).take(REACH).find(is_apart);

@@ -1,4 +1,4 @@
-//! How much one portrait is like another, and what rules a likeness out.
+//! Scores how alike two elements' features are, and finds what rules a match out.
 
 use super::TEST_IDS;
 use super::features::ElementFeatures;
@@ -36,22 +36,22 @@ impl WeightedAverage {
     }
 }
 
-/// What says that two portraits are of one element, apart from where it stands.
+/// The evidence that two sets of features are of one element, apart from where it stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum IdentityEvidence {
-    /// Something says that they are not.
+    /// Something says that the two are different elements.
     Against,
     None,
     /// Neither has a name, or the names share half of their words.
     Slight,
-    /// The same name.
+    /// Both have the same name.
     Name,
-    /// The same address, field name, id or test id.
+    /// Both have the same address, field name, id or test id.
     Anchor,
 }
 
 impl ElementFeatures {
-    /// From 0 to 1: how much `other`, seen now, is like this one as remembered.
+    /// Scores from 0 to 1 how much `other`, seen now, is like this element as remembered.
     pub fn similarity(&self, other: &Self) -> f32 {
         let mut average = self.surroundings(other);
         let same = |same: bool| Some(f32::from(u8::from(same)));
@@ -72,7 +72,7 @@ impl ElementFeatures {
         average.value()
     }
 
-    /// From 0 to 1: whether it stands in the same place.
+    /// Scores from 0 to 1 whether `other` stands in the same place.
     pub fn context_similarity(&self, other: &Self) -> f32 {
         self.surroundings(other).value()
     }
@@ -92,7 +92,7 @@ impl ElementFeatures {
         average
     }
 
-    /// Needs only sketches.
+    /// Weighs the two elements' own features. Their context need not be filled in.
     pub fn evidence(&self, other: &Self) -> IdentityEvidence {
         let both = |name: &str| Some((self.attributes.get(name)?, other.attributes.get(name)?));
         let differs = |name: &str| both(name).is_some_and(|(own, theirs)| own != theirs);

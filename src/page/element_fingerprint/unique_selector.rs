@@ -1,4 +1,4 @@
-//! A selector for an element, as a person would write it.
+//! Writes a selector for an element as a person would.
 
 use super::TEST_IDS;
 use super::features::is_data;
@@ -51,7 +51,7 @@ fn is_landmark(element: Element) -> bool {
     matches!(element.name(), "body" | "main" | "header" | "footer" | "nav" | "aside" | "article" | "form" | "h1")
 }
 
-/// The most lasting first.
+/// Returns the simple selectors that match the element, the most lasting first.
 fn simple_selectors(element: Element) -> Vec<String> {
     let tag = tag(element);
     let attribute = |name: &str| {
@@ -78,7 +78,7 @@ fn tag(element: Element<'_>) -> &str {
     if is_identifier(element.name()) { element.name() } else { "*" }
 }
 
-/// Needs no escape in CSS.
+/// Whether the name needs no escape in CSS.
 fn is_identifier(name: &str) -> bool {
     name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_')
 }

@@ -8,7 +8,7 @@ const FILLER: &str = "a an the to of for and in on at by as is our your my this 
 /// Words that turn a control into another one.
 const REVERSING: &str = "not no never don undo cancel clear reset delete remove discard decline reject deny disable \
     close hide stop all everything logout unsubscribe register forgot lost confirm repeat previous next";
-/// Each spelling stands for the first of its group.
+/// Groups of synonyms. Each word stands for the first of its group.
 const SYNONYMS: &[&[&str]] = &[
     &["login", "signin", "logon"],
     &["logout", "signout", "logoff"],
@@ -58,7 +58,7 @@ impl WordSet {
         self.0.binary_search(&hash).is_ok()
     }
 
-    /// One hash for the whole set.
+    /// Returns one hash for the whole set.
     pub fn digest(&self) -> u32 {
         hash(self.0.iter().flat_map(|word| word.to_be_bytes()))
     }
@@ -67,13 +67,13 @@ impl WordSet {
         self.0.iter().filter(|word| other.has(**word)).count() as f32
     }
 
-    /// From 0 to 1: Dice's coefficient. `None` if both are empty.
+    /// Returns Dice's coefficient, from 0 to 1, or `None` if both sets are empty.
     pub fn similarity(&self, other: &Self) -> Option<f32> {
         let both = self.0.len() + other.0.len();
         (both > 0).then(|| 2.0 * self.shared(other) / both as f32)
     }
 
-    /// The part of these words that `other` has.
+    /// Returns the part of these words that `other` has.
     pub fn share_in(&self, other: &Self) -> Option<f32> {
         (!self.is_empty()).then(|| self.shared(other) / self.0.len() as f32)
     }
@@ -83,7 +83,7 @@ impl WordSet {
     }
 }
 
-/// 32-bit FNV-1a. It is stored, so it must never change.
+/// Computes 32-bit FNV-1a. The result is stored, so it must never change.
 fn hash(bytes: impl Iterator<Item = u8>) -> u32 {
     bytes.fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
@@ -97,14 +97,14 @@ macro_rules! listed {
     }};
 }
 
-/// In lower case. Chinese and Japanese have no spaces, so each of their characters is a word.
+/// Splits a text into lower-case words. Chinese and Japanese have no spaces, so each of their characters is a word.
 pub fn words(text: &str) -> impl DoubleEndedIterator<Item = String> {
     let runs = text.split(|c: char| !c.is_alphanumeric());
     let words = runs.flat_map(|run| run.split_inclusive(|c| matches!(c, '\u{3040}'..='\u{9fff}')));
     words.map(str::to_lowercase)
 }
 
-/// Without numbers and dates.
+/// Splits a text into words, without numbers and dates.
 pub fn stable_words(text: &str) -> impl DoubleEndedIterator<Item = String> {
     words(text).filter(|word| !word.contains(char::is_numeric) && !listed!(CHANGING, word))
 }
@@ -118,7 +118,7 @@ pub fn may_be_value(text: &str) -> bool {
     text.contains(char::is_numeric) || words(text).any(|word| listed!(CHANGING, &word))
 }
 
-/// The words that carry a label's meaning, and those among them that would reverse another label's.
+/// Returns the words that carry a label's meaning, and those among them that would reverse another label's.
 pub fn gist(label: &str, is_value: bool) -> (WordSet, WordSet) {
     let all: Vec<String> = if is_value { stable_words(label).collect() } else { words(label).collect() };
     let usual = |word: &str| SYNONYMS.iter().find(|group| group.contains(&word)).map(|group| group[0]);
@@ -166,7 +166,7 @@ fn is_noise(part: &str) -> bool {
         || part.len() > 4 && part.is_ascii() && count(|byte| b"aeiouyAEIOUY".contains(byte)) == 0
 }
 
-/// The words that a person put into a class name or id: `SearchBox_go__3xK9a` has three.
+/// Returns the words that a person put into a class name or id: `SearchBox_go__3xK9a` has three.
 pub fn chosen_words(name: &str) -> Vec<String> {
     let mut chosen = Vec::new();
     for part in name.split(['-', '_', '.']).filter(|part| !is_utility(name) && !is_noise(part)) {

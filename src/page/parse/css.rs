@@ -1,4 +1,4 @@
-//! The addresses that a style sheet makes a browser load.
+//! Finds the addresses that a style sheet makes a browser load.
 
 use std::ops::Range;
 

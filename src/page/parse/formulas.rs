@@ -11,7 +11,7 @@ pub const MAX_BYTES: usize = 8 << 10;
 /// Each mark that opens nothing costs a search for its end, so only this many are tried.
 const MAX_UNCLOSED: usize = 1000;
 
-/// In order, and with their marks. `may_open` is asked about the last byte of each opening mark.
+/// Finds the formulas in order, with their marks. `may_open` is asked about the last byte of each opening mark.
 pub fn find(text: &str, may_open: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
     let opening_mark = regex!(r"\$\$|\$(?:latex )?|\\\\?[(\[]|\\begin\{[a-zA-Z]+\*?\}|\[latex\]");
     let (mut found, mut at, mut unclosed) = (Vec::new(), 0, 0);
@@ -31,7 +31,7 @@ pub fn find(text: &str, may_open: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
     found
 }
 
-/// How much of `rest` belongs to the formula that `opener` starts, if it starts one.
+/// Returns how much of `rest` belongs to the formula that `opener` starts, if it starts one.
 fn length(before: &str, opener: &str, rest: &str) -> Option<usize> {
     let paragraph_end = regex!(r"\n[ \t\r]*\n|\x0c");
     let link = regex!(r"\]\((?:[/#]|\.\.?/|https?:|[^)\s]*\.[a-z]{2,4}[)#])|<a href=");

@@ -1,4 +1,4 @@
-//! The one lol_html pass, which feeds the tree builder.
+//! Reads HTML in one lol_html pass, which feeds the tree builder.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
@@ -38,11 +38,11 @@ pub fn feed(builder: &mut TreeBuilder, range: Range<usize>) -> Result<(), Unread
     Ok(())
 }
 
-/// lol_html reports start tags, comments and the doctype. Only text and end tags lie between those, and
+/// Feeds lol_html's start tags, comments and doctype to the builder. Only text and end tags lie between those, and
 /// reading them from the source costs far less than handlers that decode and copy each one.
 struct HtmlReader<'b, 's> {
     builder: &'b mut TreeBuilder<'s>,
-    /// Where lol_html's offsets count from.
+    /// The source offset that lol_html's offsets count from.
     start: usize,
     /// The end of the last token.
     read: usize,
@@ -163,7 +163,7 @@ impl HtmlReader<'_, '_> {
     }
 }
 
-/// Up to the first `>` that is not in a quoted value, which even an end tag may have.
+/// Measures a tag up to the first `>` that is not in a quoted value, which even an end tag may have.
 fn tag_length(from: &str) -> Option<usize> {
     let (mut quote, mut last) = (None, b'<');
     for (at, byte) in from.bytes().enumerate() {

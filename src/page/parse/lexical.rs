@@ -1,4 +1,4 @@
-//! Lexical's nodes as the elements that Ghost renders them to.
+//! Reads Lexical's nodes as the elements that Ghost renders them to.
 
 use std::ops::Range;
 
@@ -115,7 +115,7 @@ fn attribute(builder: &mut TreeBuilder, name: &str, string: Option<&StringLit>) 
     }
 }
 
-/// An element with no end tag of its own, which therefore cannot be unlinked.
+/// Adds an element with no end tag of its own, which therefore cannot be unlinked.
 fn with_text(builder: &mut TreeBuilder, name: &str, string: Option<&StringLit>, at: Range<usize>) {
     builder.open(name, at.start..at.start);
     if let Some(written) = string.map(|string| SpannedJsonString::new(builder.source, 0, string)) {

@@ -11,7 +11,7 @@ use crate::UnreadablePage;
 use crate::span::CompactSpan;
 use crate::text::PageText;
 
-/// Browsers flatten what is nested deeper, and so does this.
+/// The deepest nesting. Browsers flatten what is nested deeper, and so does the builder.
 const MAX_DEPTH: usize = 512;
 const MAX_ELEMENTS: usize = 4_000_000;
 
@@ -42,7 +42,7 @@ pub struct TreeBuilder<'s> {
 }
 
 impl<'s> TreeBuilder<'s> {
-    /// `frame` is what to put around the body's content.
+    /// Starts a tree. `frame` is what to put around the body's content.
     pub fn new(source: &'s str, frame: &'s [ThemeWrapper]) -> Self {
         // Room for a typical page, which saves copying as the arrays grow.
         let elements = source.len() / 48;
@@ -71,7 +71,7 @@ impl<'s> TreeBuilder<'s> {
         self.tree.attributes.push(Attribute { name, element: NONE, value, is_decoded: true, source });
     }
 
-    /// As [`Self::attribute`], for a value that means what is written.
+    /// Adds an attribute as [`Self::attribute`] does, for a value that needs no decoding.
     #[inline]
     pub fn literal_attribute(&mut self, name: &str, source: Range<usize>) {
         let (name, value) = (self.tree.names.intern(name), CompactSpan::from(source));
@@ -83,7 +83,7 @@ impl<'s> TreeBuilder<'s> {
         self.start(name, tag);
     }
 
-    /// As [`Self::open`], and tells what HTML says of an element of that name.
+    /// Starts an element as [`Self::open`] does, and returns what HTML says of that name.
     pub fn start(&mut self, name: &str, tag: Range<usize>) -> TagTraits {
         let name = self.tree.names.intern(name);
         let (traits, attributes) =
@@ -148,7 +148,7 @@ impl<'s> TreeBuilder<'s> {
         self.add_text(text, source, literal);
     }
 
-    /// As [`Self::text`], where the caller knows whether the text is `literal`: the same bytes as its source.
+    /// Adds text as [`Self::text`] does, where the caller knows whether it has the same bytes as its source.
     #[inline]
     pub fn add_text(&mut self, text: &str, source: Range<usize>, literal: bool) {
         if self.tree.body == NONE && self.stack.len() == 2 {
@@ -187,7 +187,7 @@ impl<'s> TreeBuilder<'s> {
         (self.tree.names.text(self.stack[depth].name), self.stack[depth].traits)
     }
 
-    /// `<html>`, `<head>` and `<body>` always exist. A tag for one only adds its attributes.
+    /// Gives a tag's attributes to `<html>`, `<head>` or `<body>`, which always exist.
     fn adopt_frame(&mut self, name: InternedName, attributes: CompactSpan, tag: Range<usize>) {
         self.tree.is_whole_document = true;
         let index = match self.tree.names.text(name) {

@@ -12,7 +12,7 @@ use crate::span::CompactSpan;
 /// Stands for a missing element index.
 pub const NONE: u32 = u32::MAX;
 
-/// Nodes are in document order, so a node's descendants are the nodes up to its `end`.
+/// A page's elements. Nodes are in document order, so a node's descendants are the nodes up to its `end`.
 pub struct ElementTree {
     pub nodes: Vec<ElementNode>,
     pub attributes: Vec<Attribute>,
@@ -20,7 +20,7 @@ pub struct ElementTree {
     /// The values that differ from how they are written.
     decoded: String,
     pub body: u32,
-    /// The source has a doctype, or an `<html>`, `<head>` or `<body>` tag of its own.
+    /// Whether the source has a doctype, or an `<html>`, `<head>` or `<body>` tag of its own.
     pub is_whole_document: bool,
 }
 
@@ -31,19 +31,19 @@ pub struct ElementNode {
     pub parent: u32,
     pub previous: u32,
     pub end: u32,
-    /// In the page's text.
+    /// The element's stretch of the page's text.
     pub text: CompactSpan,
     pub start_tag: CompactSpan,
-    /// Empty where the end was implied.
+    /// The end tag's span, which is empty where the end was implied.
     pub end_tag: CompactSpan,
 }
 
 #[derive(Clone, Copy)]
 pub struct Attribute {
     pub name: InternedName,
-    /// NONE for one of a repeated `<body>`, which is dropped.
+    /// The attribute's element, or `NONE` for an attribute of a repeated `<body>`, which is dropped.
     pub element: u32,
-    /// In the source, unless it `is_decoded`.
+    /// The value's span in the source, or in the tree's `decoded` if it `is_decoded`.
     value: CompactSpan,
     is_decoded: bool,
     /// The value as written, without quotes.

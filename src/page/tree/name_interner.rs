@@ -11,14 +11,14 @@ const RECENT_BITS: u32 = 7;
 pub struct InternedName(u32);
 
 pub struct NameInterner {
-    /// In lower case, with the traits of an element of that name.
+    /// Each name in lower case, with the traits of an element of that name.
     all: Vec<(Box<str>, TagTraits)>,
     numbers: FxHashMap<Box<str>, InternedName>,
     /// Short names as they were written, packed into a number. Nearly every tag is found here.
     recent: Box<[(u64, InternedName); 1 << RECENT_BITS]>,
 }
 
-/// Some of one page's names.
+/// A subset of one page's names.
 pub struct NameSet(Vec<bool>);
 
 impl NameSet {
@@ -38,7 +38,7 @@ impl NameInterner {
         Self { all: Vec::with_capacity(48), numbers, recent: Box::new([Default::default(); _]) }
     }
 
-    /// In any letter case.
+    /// Returns the number of a name that is written in any letter case.
     #[inline]
     pub fn intern(&mut self, written: &str) -> InternedName {
         if written.len() >= size_of::<u64>() {

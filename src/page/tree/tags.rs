@@ -2,35 +2,35 @@
 
 pub type TagTraits = u16;
 
-/// Its text is a sample or an input, not prose. Inherited.
+/// The element's text is a sample or an input, not prose. Its children inherit this.
 pub const CODE: TagTraits = 1;
-/// Not shown until a script or a click reveals it. Inherited.
+/// The element is not shown until a script or a click reveals it. Its children inherit this.
 pub const HIDDEN: TagTraits = 1 << 1;
-/// Inside a `<template>`: no part of the page. Inherited.
+/// The element is a `<template>`, and so no part of the page. Its children inherit this.
 pub const INERT: TagTraits = 1 << 2;
-/// Its content is never shown as text. Inherited.
+/// The element's content is never shown as text. Its children inherit this.
 pub const UNSHOWN: TagTraits = 1 << 3;
-/// SVG or MathML. Inherited.
+/// The element is SVG or MathML. Its children inherit this.
 pub const FOREIGN: TagTraits = 1 << 4;
 pub const INHERITED: TagTraits = CODE | HIDDEN | INERT | UNSHOWN | FOREIGN;
 
 pub const VOID: TagTraits = 1 << 5;
-/// Text on either side of its edges is not one sentence.
+/// Text on either side of the element's edges is not one sentence.
 pub const BREAKS: TagTraits = 1 << 6;
-/// Its start tag ends an open paragraph.
+/// The element's start tag ends an open paragraph.
 pub const ENDS_PARAGRAPH: TagTraits = 1 << 7;
-/// An inline end tag does not reach past it.
+/// An inline end tag does not reach past the element.
 pub const STRUCTURAL: TagTraits = 1 << 8;
-/// No end tag but a table's own reaches past it.
+/// No end tag but a table's own reaches past the element.
 pub const SCOPE: TagTraits = 1 << 9;
-/// May stand in `<head>`.
+/// The element may stand in `<head>`.
 pub const METADATA: TagTraits = 1 << 10;
 
-/// `<html>`, `<head>` or `<body>`, which every page has exactly once.
+/// The element is `<html>`, `<head>` or `<body>`, which every page has exactly once.
 pub const FRAME: TagTraits = 1 << 11;
-/// Its start tag may end another element than a paragraph.
+/// The element's start tag may end another element than a paragraph.
 pub const ENDS_OTHERS: TagTraits = 1 << 12;
-/// Its content holds no tags.
+/// The element's content holds no tags.
 pub const RAW: TagTraits = 1 << 13;
 /// Character references are decoded in that content all the same.
 pub const RAW_WITH_REFERENCES: TagTraits = 1 << 14;
@@ -80,7 +80,7 @@ pub fn is_heading(name: &str) -> bool {
     matches!(name.as_bytes(), [b'h', b'1'..=b'6'])
 }
 
-/// The open elements that a start tag ends, and those that the search for them stops at.
+/// Returns the open elements that a start tag ends, and those that the search for them stops at.
 pub fn implied_ends(name: &str) -> Option<(&'static [&'static str], &'static [&'static str])> {
     Some(match name {
         "li" => (&["li"], &["ul", "ol", "menu", "table"]),

@@ -22,15 +22,15 @@ pub(crate) static RULE: BuiltinRule = BuiltinRule {
     guard_advice: "run `sitemend lint --fix` on each draft, which makes such links relative",
 };
 
-/// Where links that name the site's own host are the convention. On WordPress they are: its editor writes them, and
-/// its feeds and old galleries need them.
+/// Says where links that name the site's own host are the convention. On WordPress they are: its editor writes them,
+/// and its feeds and old galleries need them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum SelfLinkPolicy {
-    /// On each page that shows itself to come from WordPress.
+    /// They are usual on each page that shows itself to come from WordPress.
     UsualOnWordPress,
-    /// The config says that the site is WordPress.
+    /// They are usual everywhere, because the config says that the site is WordPress.
     Usual,
-    /// `[rules] enable` asks for the whole rule.
+    /// They are unwanted everywhere, because `[rules] enable` asks for the whole rule.
     Unwanted,
 }
 
@@ -88,7 +88,7 @@ fn check(&RuleContext { page, facts, settings, self_links, .. }: &RuleContext, o
     }
 }
 
-/// An `http://` link to an `https://` site. `rest` is what follows its host.
+/// Reports an `http://` link to an `https://` site. `rest` is what follows its host.
 fn insecure(page: &Page, link: &Link, rest: &str, site: &Url) -> Option<Occurrence> {
     let target = page.target(link);
     if target.scheme() != "http" || site.scheme() != "https" {
@@ -120,7 +120,7 @@ pub(super) fn names_its_host(page: &Page, link: &Link) -> bool {
     written.and_then(after_origin).is_some()
 }
 
-/// What follows the host, if the address names one.
+/// Returns what follows the host, if the address names one.
 fn after_origin(written: &str) -> Option<&str> {
     let written = written.trim_matches(|c: char| c <= ' ');
     let scheme = ["https:", "http:"]

@@ -23,7 +23,7 @@ pub(crate) static RULE: BuiltinRule = BuiltinRule {
 
 #[derive(Clone, Debug)]
 pub struct DeadTarget {
-    /// Such as "404 Not Found".
+    /// Why the target is dead, such as "404 Not Found".
     pub reason: String,
     pub hint: Option<String>,
     pub remedy: LinkRemedy,
@@ -106,7 +106,7 @@ fn shows_address(text: &str, address: &Url) -> bool {
         || shown.starts_with('/') && path.starts_with(&shown)
 }
 
-/// The new address as it should be written: on the site itself without the origin, unless it `keeps_origin`.
+/// Returns the new address as it should be written: on the site itself without the origin, unless it `keeps_origin`.
 fn address_to_write(page: &Page, link: &Link, new: &Url, site: &Url, page_moved: bool, keeps_origin: bool) -> String {
     let mut new = new.clone();
     if page_moved && new.fragment().is_none() {

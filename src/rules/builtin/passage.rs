@@ -14,19 +14,19 @@ const READ: &[&str] = &["alt", "title", "aria-label", "placeholder", "label", "v
 
 pub struct Passage<'p> {
     page: &'p Page,
-    /// Within one block, and free of code.
+    /// The passage's text, which lies within one block and is free of code.
     pub text: &'p str,
     location: PassageLocation<'p>,
 }
 
 #[derive(Clone, Copy)]
 enum PassageLocation<'p> {
-    /// At this offset of the page's text.
+    /// The passage starts at this offset of the page's text.
     Text(usize),
     Attribute(Element<'p>, &'p str),
 }
 
-/// The passages whose text is `worth` a closer look. It is also asked about many passages at once.
+/// Returns the passages whose text is `worth` a closer look. That test is also given many passages at once.
 pub fn all<'p>(page: &'p Page, worth: impl Fn(&str) -> bool) -> Vec<Passage<'p>> {
     let mut passages = Vec::new();
     for prose in page.text.prose().into_iter().filter(|prose| worth(&page.text[prose.clone()])) {
@@ -79,13 +79,13 @@ impl<'p> Passage<'p> {
         around.any(|element| matches!(element.name(), "td" | "th" | "li" | "dt" | "dd"))
     }
 
-    /// What stands within `reach` bytes of `range` in its block, code included.
+    /// Returns what stands within `reach` bytes of `range` in its block, code included.
     pub fn around(&self, range: &Range<usize>, reach: usize) -> [&'p str; 2] {
         let [before, after] = self.across_blocks(range, reach);
         [before.rsplit(PageText::BREAK).next(), after.split(PageText::BREAK).next()].map(Option::unwrap_or_default)
     }
 
-    /// As [`Self::around`], but it goes on into the blocks on either side.
+    /// Returns what [`Self::around`] does, but goes on into the blocks on either side.
     pub fn across_blocks(&self, range: &Range<usize>, reach: usize) -> [&'p str; 2] {
         let (text, start): (&str, _) = match self.location {
             PassageLocation::Text(start) => (&self.page.text, start),
@@ -103,7 +103,7 @@ impl<'p> Passage<'p> {
         }
     }
 
-    /// No edits unless the page is a stored one.
+    /// Replaces a part of the passage. Only a stored page gets edits.
     pub fn replace(&self, range: Range<usize>, new: &str) -> EditResult {
         match self.location {
             _ if !self.page.stored => Ok(Vec::new()),

@@ -1,4 +1,4 @@
-//! The element of a counter or a stamp: by its selector, or else by the fingerprint that the facts hold.
+//! Finds the element of a counter or a stamp by its selector, or else by its remembered fingerprint.
 
 use sitemend_page::element_fingerprint::{
     ElementFingerprint, ElementMatch, ElementMemory, ElementNotFound, ElementSighting, RememberedElement, SelectorKey,
@@ -15,7 +15,7 @@ const MAX_BORROWED: usize = 3;
 /// A rule's fault, if it found one, or why it cannot tell.
 type ElementVerdict<T> = Result<Option<T>, String>;
 
-/// The element's text with a space at the edges of those within it, which a style sheet usually sets apart.
+/// Returns the element's text with a space at the edges of those within it, which a style sheet usually sets apart.
 /// Those that `skip` names are left out.
 pub fn spaced_text(element: Element, skip: impl Fn(Element) -> bool) -> String {
     let (text, whole) = (&element.page().text, element.text_range());
@@ -34,7 +34,7 @@ pub fn spaced_text(element: Element, skip: impl Fn(Element) -> bool) -> String {
 }
 
 pub struct SelectedElements<'a> {
-    /// What the rule should judge.
+    /// The elements that the rule should check.
     pub elements: Vec<Element<'a>>,
     subject: SelectorKey,
     memory: Option<&'a ElementMemory>,
@@ -42,7 +42,7 @@ pub struct SelectedElements<'a> {
 }
 
 impl<'a> SelectedElements<'a> {
-    /// `is_promised` says that the page should have the element, even if it has never been seen there.
+    /// Selects the elements. `is_promised` says that the page should have one, even if it has never been seen there.
     pub fn new(
         page: &'a Page,
         facts: &'a RuleFacts,
@@ -73,12 +73,12 @@ impl<'a> SelectedElements<'a> {
         Self { elements, subject, memory, search }
     }
 
-    /// Why there is no element, if there once was one.
+    /// Says why there is no element, if there once was one.
     pub fn lost(&self) -> Option<ElementNotFound> {
         self.search.and_then(Result::err).filter(|_| self.elements.is_empty())
     }
 
-    /// The verdict as it may be reported. An element that the rule could judge is remembered.
+    /// Returns the verdict as it may be reported. An element that the rule could judge is remembered.
     pub fn conclude<T>(self, verdict: ElementVerdict<T>, outcome: &mut RuleOutcome) -> ElementVerdict<T> {
         let healed = self.search.and_then(Result::ok);
         let verdict = match (verdict, self.lost(), healed) {

@@ -45,7 +45,7 @@ pub struct RuleCheck {
 }
 
 impl RuleCheck {
-    /// The problem, and help for it.
+    /// Checks that the keys fit together. The error is the problem, and help for it.
     pub fn validate(&self) -> Result<(), (&'static str, &'static str)> {
         const ONE_OF: &str =
             "give each [[check]] one of `forbid`, `require`, `count`, `length`, `unique` and `builtin`";
@@ -190,7 +190,7 @@ impl fmt::Display for Bounds {
 pub enum UniqueScope {
     Page,
     Site,
-    /// `true`: the page for an `id`, which HTML makes unique there, and the site for all else.
+    /// What `true` means: the page for an `id`, which HTML makes unique there, and the site for all else.
     Usual,
 }
 

@@ -1,4 +1,4 @@
-//! The format of a rule file, which the seven, the pack and the user's own rules share.
+//! The format of a rule file, which the built-in rules, the pack and the user's own rules share.
 
 pub(crate) mod check;
 
@@ -23,7 +23,7 @@ pub struct Rule {
     pub slug: Slug,
     pub origin: RuleOrigin,
     pub file: RuleFile,
-    /// Its file, as it was when it was loaded.
+    /// The text of the rule's file, as it was when it was loaded.
     pub text: String,
 }
 

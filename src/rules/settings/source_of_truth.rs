@@ -49,7 +49,7 @@ impl SourceOfTruth {
         }
     }
 
-    /// For a person.
+    /// Names the source for a person.
     pub fn describe(&self) -> String {
         match self {
             Self::Count(selector) => format!("the count of `{selector}`"),

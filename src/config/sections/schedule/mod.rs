@@ -68,7 +68,7 @@ impl Schedule {
         matches!(self.timing, ScheduleKind::Continuous)
     }
 
-    /// When the sweep after one that began at `last` is due. However many were missed, that is one time.
+    /// Returns when the sweep after one that began at `last` is due. However many were missed, that is one time.
     pub fn next_after(&self, last: Timestamp, zone: Option<&ScheduleTimeZone>) -> Option<Timestamp> {
         let zone = self.zone.as_ref().or(zone.map(|zone| &zone.0)).cloned().unwrap_or_else(TimeZone::system);
         let whole_second = Timestamp::from_second(last.as_second()).ok()?;

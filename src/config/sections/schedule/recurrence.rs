@@ -8,7 +8,7 @@ use sitemend_base::error::UserError;
 
 /// Stands for a missing `DTSTART`: a Monday at midnight, so that a restart does not shift an `INTERVAL`.
 const DEFAULT_START: DateTime = civil::datetime(2024, 1, 1, 0, 0, 0, 0);
-/// More than any clock change in use.
+/// A margin that is longer than any clock change in use.
 const SHIFT: SignedDuration = SignedDuration::from_hours(3);
 const MAX_COUNT: u32 = 100_000;
 
@@ -21,7 +21,7 @@ pub struct Recurrence {
 }
 
 impl Recurrence {
-    /// `text` is a rule, perhaps after a `DTSTART` and a space. Also gives the zone that the start names.
+    /// Parses a rule, perhaps after a `DTSTART` and a space. Also gives the zone that the start names.
     pub fn parse(text: &str) -> Result<(Self, Option<TimeZone>), UserError> {
         let wrong = |why: &dyn std::fmt::Display| {
             UserError::new(
@@ -82,7 +82,8 @@ impl Recurrence {
         next.filter(|next| end.is_none_or(|end| *next <= end))
     }
 
-    /// The rule from a start shortly before `near`. Counting every second since the real start would take too long.
+    /// Expands the rule from a start shortly before `near`. Counting every second since the real start would take too
+    /// long.
     fn times_near(&self, near: DateTime) -> Result<RRuleSet, String> {
         let out_of_range = || "its start is out of range".to_owned();
         let (mut start, near) = seconds(self.start).zip(seconds(near)).ok_or_else(out_of_range)?;
@@ -94,7 +95,7 @@ impl Recurrence {
         self.rule.clone().build(start).map(RRuleSet::limit).map_err(|error| error.to_string())
     }
 
-    /// The seconds in one period, where all periods are alike.
+    /// Returns the seconds in one period, where all periods are alike.
     fn step(&self) -> Option<i64> {
         match self.rule.get_freq() {
             Frequency::Secondly => Some(1),
@@ -107,7 +108,7 @@ impl Recurrence {
     }
 }
 
-/// Such as `20270105T080000Z`, and whether it is in UTC. A bare date gets `usual`.
+/// Parses a time such as `20270105T080000Z`, and says whether it is in UTC. A bare date gets the time `usual`.
 fn parse_date_time(text: &str, usual: civil::Time) -> Result<(DateTime, bool), String> {
     let bare = text.trim_end_matches('Z');
     let at = if bare.contains('T') { bare.parse() } else { bare.parse().map(|date: Date| date.to_datetime(usual)) };

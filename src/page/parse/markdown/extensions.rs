@@ -12,7 +12,7 @@ use crate::parse::formulas;
 /// What makes the parser read an indented body as the prose that it is. It has the length of `!!! `.
 pub const LIST_MARKER: &str = "-   ";
 
-/// The starts of MkDocs's admonitions and tabs, such as `!!! tip`, up to their titles.
+/// Returns the starts of MkDocs's admonitions and tabs, such as `!!! tip`, up to their titles.
 pub fn admonitions(markdown: &str) -> Vec<Range<usize>> {
     let opener = regex!(r#"(?m)^[ \t>]*((?:!!!|\?\?\?\+?) ?[a-zA-Z][a-zA-Z0-9_-]+(?: [a-z-]+\b)*|===[!+]{0,2} +")"#);
     if !opener.is_match(markdown) {
@@ -30,7 +30,7 @@ pub fn formulas(markdown: &str) -> Vec<Range<usize>> {
     formulas::find(markdown, |at| covers(&text, at))
 }
 
-/// Wiki links, attribute lists, and the names of directives, roles and references.
+/// Finds wiki links, attribute lists, and the names of directives, roles and references.
 pub fn names(markdown: &str) -> Vec<Range<usize>> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         let patterns = [
@@ -78,7 +78,7 @@ pub fn names(markdown: &str) -> Vec<Range<usize>> {
     names
 }
 
-/// What CommonMark takes for plain text, outside code.
+/// Finds what CommonMark takes for plain text, outside code.
 fn text_spans(markdown: &str) -> Vec<Range<usize>> {
     let (mut spans, mut is_code) = (Vec::new(), false);
     for (event, span) in parser(markdown) {
@@ -92,7 +92,7 @@ fn text_spans(markdown: &str) -> Vec<Range<usize>> {
     spans
 }
 
-/// `spans` are in order.
+/// Whether one of the spans, which must be in order, holds this offset.
 pub fn covers(spans: &[Range<usize>], at: usize) -> bool {
     spans.get(spans.partition_point(|span| span.end <= at)).is_some_and(|span| span.start <= at)
 }

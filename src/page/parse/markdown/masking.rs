@@ -1,4 +1,4 @@
-//! Islands: what stands in Markdown that CommonMark does not know, and would misread.
+//! Masks the parts of a source that CommonMark does not know and would misread, such as shortcodes and formulas.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -23,14 +23,14 @@ pub enum MaskedKind {
 }
 
 pub struct MaskedSource {
-    /// The source with the same offsets, but blank lines for its front matter and letters for each island.
+    /// The source with the same offsets, but with blank lines for its front matter and letters for each masked region.
     pub text: String,
-    /// In order, without overlap.
+    /// The masked regions, in order and without overlap.
     regions: Vec<(Range<usize>, MaskedKind)>,
 }
 
 impl MaskedSource {
-    /// `body` is where the Markdown starts.
+    /// Masks a source whose Markdown starts at `body`.
     pub fn find(source: &str, body: usize) -> Self {
         let mut islands = Self { text: "\n".repeat(body) + &source[body..], regions: Vec::new() };
         let mut admonitions = extensions::admonitions(&islands.text);
@@ -57,7 +57,7 @@ impl MaskedSource {
         self.add(spans, kind);
     }
 
-    /// Islands that overlap become one.
+    /// Adds regions without changing the text. Regions that overlap become one.
     fn add(&mut self, spans: Vec<Range<usize>>, kind: MaskedKind) {
         self.regions.extend(spans.into_iter().map(|span| (span, kind)));
         self.regions.sort_by_key(|(span, _)| span.start);
@@ -135,7 +135,7 @@ fn templates(markdown: &str) -> Vec<Range<usize>> {
     found
 }
 
-/// GFM's extended autolinks.
+/// Finds GFM's extended autolinks.
 fn addresses(markdown: &str) -> Vec<Range<usize>> {
     let opener = regex!(r"(?i-u:https?://|www\.)[\w]");
     let mut found: Vec<Range<usize>> = Vec::new();

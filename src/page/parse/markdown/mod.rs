@@ -17,7 +17,7 @@ use crate::parse::html;
 use crate::tree::TreeBuilder;
 use crate::{Page, UnreadablePage, heading_id_styles};
 
-/// Parsing takes about a hundred times the source in memory, at worst.
+/// The largest source that is read. Parsing takes about a hundred times its size in memory, at worst.
 const MAX_BYTES: usize = 8 << 20;
 
 type SpannedEvent<'a> = (Event<'a>, Range<usize>);
@@ -94,13 +94,13 @@ struct MarkdownReader<'r, 's> {
     parser: &'r OffsetIter<'r>,
     /// For each open Markdown element: its name, and the source that closes it.
     open: Vec<(&'static str, Range<usize>)>,
-    /// What the cells of the current table row are.
+    /// The tag name of the current table row's cells.
     cell: &'static str,
     /// How often each heading id has been given out.
     ids: FxHashMap<String, usize>,
 }
 
-/// The events between `events[0]`, a start, and its end.
+/// Returns the events between `events[0]`, a start, and its end.
 fn inner_events<'e, 'a>(events: &'e [SpannedEvent<'a>]) -> &'e [SpannedEvent<'a>] {
     let mut depth = 0;
     let end = events.iter().position(|(event, _)| {
@@ -183,7 +183,7 @@ impl MarkdownReader<'_, '_> {
         self.open.push((name, end_tag));
     }
 
-    /// The id that GitHub, Hugo and Docusaurus give a heading.
+    /// Returns the id that GitHub, Hugo and Docusaurus give a heading.
     fn heading_id(&mut self, inner: &[SpannedEvent]) -> String {
         let id = heading_id_styles::github(&self.plain_text(inner));
         let uses = self.ids.entry(id.clone()).or_default();
@@ -280,7 +280,7 @@ impl MarkdownReader<'_, '_> {
         self.builder.text(&source[at..span.end], at..span.end);
     }
 
-    /// The parser gives a block line by line, without the indentation or `>` of what it is nested in.
+    /// Reads a block of HTML. The parser gives it line by line, without the indentation or `>` of what it is nested in.
     fn html_block(&mut self, lines: &[SpannedEvent]) -> Result<usize, UnreadablePage> {
         let source = self.builder.source;
         let joined =
@@ -325,7 +325,7 @@ impl MarkdownReader<'_, '_> {
     }
 }
 
-/// The address at the start of `written`, which is what follows a link's `](` or a definition's `]:`.
+/// Returns the address at the start of `written`, which is what follows a link's `](` or a definition's `]:`.
 fn address_in(markdown: &str, written: Range<usize>) -> Range<usize> {
     let mut text = markdown[written.clone()].trim_start_matches([' ', '\t']);
     if text.starts_with(['\r', '\n']) {

@@ -52,7 +52,7 @@ static RANGE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)^(?:{range}|{single}) {total}\.?$")).unwrap()
 });
 
-/// Each impossible counter's place in the page's text, and what is wrong with it.
+/// Returns each impossible counter's place in the page's text, and what is wrong with it.
 pub fn find(page: &Page) -> Vec<(Range<usize>, &'static str)> {
     let mut found: Vec<(Range<usize>, &str)> = Vec::new();
     for clue in clues(&page.text) {
@@ -85,8 +85,8 @@ pub fn find(page: &Page) -> Vec<(Range<usize>, &'static str)> {
     found
 }
 
-/// Where the text has a word that is no number, a minus sign, or a pager's "5 of 3". One pattern for all three would
-/// have no quick way to skip the rest.
+/// Finds each word that is no number, each minus sign, and each pager's "5 of 3". One pattern for all three would have
+/// no quick way to skip the rest.
 fn clues(text: &str) -> Vec<usize> {
     let non_number = regex!(r"NaN|undefined|null|Infinity|\[object");
     const STEP: usize = 32;
@@ -116,7 +116,7 @@ fn after_space(text: &str) -> Option<&str> {
     Some(text.trim_start()).filter(|rest| rest.len() < text.len())
 }
 
-/// The part of the element's text around `offset`, up to the nearest separators.
+/// Returns the part of the element's text around `offset`, up to the nearest separators.
 fn label_around(page: &Page, element: Element, offset: usize) -> Option<Range<usize>> {
     let separates = |c: char| matches!(c, PageText::BREAK | '·' | '•' | '|');
     // Indentation can make a short label long in bytes.

@@ -97,7 +97,7 @@ fn text_of(element: Element) -> String {
     }
 }
 
-/// None if the text holds no number.
+/// Whether a number in the text stands for `truth`. Returns `None` if the text holds no number.
 fn agrees(text: &str, truth: f64, tolerance: f64) -> Option<bool> {
     let readings = numbers::readings(text);
     if readings.is_empty() {
@@ -111,7 +111,7 @@ fn agrees(text: &str, truth: f64, tolerance: f64) -> Option<bool> {
     Some(readings.iter().any(|shown| shown.stands_for(truth, tolerance)))
 }
 
-/// A program's answer is a plain number, or else one written for people that can be read one way only.
+/// Parses a program's answer: a plain number, or else one written for people that can be read one way only.
 fn number_in(answer: &str) -> Option<f64> {
     answer.trim().parse().ok().filter(|number: &f64| number.is_finite()).or_else(|| {
         let readings = numbers::readings(answer);

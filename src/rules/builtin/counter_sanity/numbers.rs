@@ -1,4 +1,4 @@
-//! Numbers as sites write them: `1,204`, `1.204`, `1 204`, `1.2k`, `500+`.
+//! Reads numbers as sites write them: `1,204`, `1.204`, `1 204`, `1.2k`, `500+`.
 
 use std::sync::LazyLock;
 
@@ -8,7 +8,7 @@ use regex::Regex;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ShownNumber {
     pub value: f64,
-    /// What its last digit is worth: 100 for `1.2k`.
+    /// The worth of the number's last digit: 100 for `1.2k`.
     step: f64,
     bound: NumberPrecision,
 }
@@ -16,7 +16,7 @@ pub struct ShownNumber {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum NumberPrecision {
     Exact,
-    /// Abbreviated, by rounding or by cutting off.
+    /// The number is abbreviated, by rounding or by cutting off.
     Short,
     AtLeast,
     AtMost,
@@ -53,7 +53,7 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     .unwrap()
 });
 
-/// Every reading of every number in the text. `1.204` has two.
+/// Returns every reading of every number in the text. `1.204` has two.
 pub fn readings(text: &str) -> Vec<ShownNumber> {
     let text: String = text.chars().map(plain).collect();
     let mut found = Vec::new();
@@ -85,7 +85,7 @@ pub fn readings(text: &str) -> Vec<ShownNumber> {
     found
 }
 
-/// Other scripts' digits and separators as ASCII.
+/// Maps other scripts' digits and separators to ASCII.
 fn plain(c: char) -> char {
     let zeros = ['\u{660}', '\u{6f0}', '\u{966}', '\u{9e6}', '\u{e50}', '\u{ff10}'];
     match (c, zeros.into_iter().find_map(|zero| char::from_digit((c as u32).checked_sub(zero as u32)?, 10))) {
@@ -97,7 +97,7 @@ fn plain(c: char) -> char {
     }
 }
 
-/// What the word after a number may multiply it by.
+/// Returns what the word after a number may multiply it by.
 fn scales(word: &str, is_attached: bool) -> &'static [f64] {
     match word.to_lowercase().as_str() {
         "k" | "thousand" | "mille" | "tsd" | "tausend" | "tys" | "тыс" | "тис" | "千" => &[1e3],
@@ -116,7 +116,7 @@ fn scales(word: &str, is_attached: bool) -> &'static [f64] {
     }
 }
 
-/// The values that digits and separators can mean, each with the worth of its last digit.
+/// Returns the values that digits and separators can mean, each with the worth of its last digit.
 fn values(written: &str) -> Vec<(f64, f64)> {
     let groups: Vec<&str> = written.split(|c: char| !c.is_ascii_digit()).collect();
     let marks: Vec<char> = written.chars().filter(|c| !c.is_ascii_digit()).collect();

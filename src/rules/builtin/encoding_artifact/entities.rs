@@ -33,7 +33,7 @@ static ABOUT_MARKUP: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)(?:^|[^a-zA-Z./])(?:x?html|xml|sgml|markdown|unicode|ascii)|{words}")).unwrap()
 });
 
-/// People escape too.
+/// Words about escaping, which are weak evidence because people escape too.
 static ABOUT_ESCAPING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i-u)\bescap(?:ed|ing|es)\b|\bto escape\b").unwrap());
 
@@ -45,7 +45,8 @@ static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)(?:^|\s)(?:{verbs}):?\s+$")).unwrap()
 });
 
-/// One sign of a lesson holds the repair. With two, or with a sure one, the entity is no finding.
+/// Finds entities that were escaped twice. One sign that the text teaches them holds the repair. With two signs, or a
+/// sure one, the entity is no finding.
 pub fn double_escaped(page: &Page, passages: &[Passage]) -> Vec<Occurrence> {
     let page_explains = LazyCell::new(|| ABOUT_ENTITIES.is_match(&page.text));
     let code_shows_one = LazyCell::new(|| {

@@ -28,7 +28,7 @@ pub(crate) static RULE: BuiltinRule = BuiltinRule {
 
 /// How far from an artifact, in bytes, a word can show that the text is about it.
 const TOPIC_REACH: usize = 300;
-/// So many bytes beyond ASCII are not all valid UTF-8 by chance.
+/// The number of bytes beyond ASCII that are not all valid UTF-8 by chance.
 const BEYOND_CHANCE: usize = 8;
 
 fn check(&RuleContext { page, .. }: &RuleContext, outcome: &mut RuleOutcome) {
@@ -42,7 +42,7 @@ fn check(&RuleContext { page, .. }: &RuleContext, outcome: &mut RuleOutcome) {
     outcome.occurrences.extend(entities::double_escaped(page, &passages));
 }
 
-/// A stray `Â` stands for a space, so its word may go.
+/// Lets a repair replace the garbled words, and remove a stray `Â`, which stands for a space.
 fn word_allowance(_: &Page, found: &[Occurrence], words: &[&str]) -> WordAllowance {
     let is_stray = |word: &str| !word.is_ascii() && word.chars().count() <= 2;
     let strays = words.iter().filter(|word| is_stray(word) && found.iter().any(|one| word.contains(&one.key)));
@@ -53,7 +53,7 @@ fn is_about(topic: &Regex, passage: &Passage, range: &Range<usize>) -> bool {
     passage.around(range, TOPIC_REACH).iter().any(|words| topic.is_match(words))
 }
 
-/// Mojibake, and the replacement and control characters outside it.
+/// Finds mojibake, and the replacement and control characters outside it.
 fn misread(passage: &Passage) -> Vec<Occurrence> {
     let about_encodings = regex!(r"(?i-u)utf-?8|latin-?1|(?:windows-|cp)125\d|8859-\d");
     let about_replacement = regex!(r"(?i-u)fffd|replacement\s+char");
@@ -95,7 +95,7 @@ fn misread(passage: &Passage) -> Vec<Occurrence> {
     found
 }
 
-/// A control character, which is what Latin-1 makes of the punctuation of Windows-1252.
+/// Reports a control character, which is what Latin-1 makes of the punctuation of Windows-1252.
 fn control(passage: &Passage, range: Range<usize>) -> Occurrence {
     let meant: String = passage.text[range.clone()].chars().map(mojibake::without_control).collect();
     let [before, after] = passage.around(&range, 8);
@@ -120,7 +120,7 @@ fn control(passage: &Passage, range: Range<usize>) -> Occurrence {
     placed.with_fix("type the character again").with_repair(Err("more than one character fits".into()))
 }
 
-/// One occurrence for all that a wrong declaration garbles. The text is right, so there is nothing to edit.
+/// Makes one occurrence for all that a wrong declaration garbles. The text is right, so there is nothing to edit.
 fn wrong_charset(
     page: &Page,
     actual: &'static Encoding,

@@ -1,4 +1,4 @@
-//! Dates as sites write them, each with every way that it can be read.
+//! Finds dates as sites write them, each with every way that it can be read.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -18,11 +18,11 @@ pub const DAY: i64 = 86_400;
 pub struct DateInterval {
     pub from: i64,
     pub to: i64,
-    /// If false, it is local time somewhere, taken as UTC.
+    /// Whether the zone is known. If not, this is local time somewhere, taken as UTC.
     pub zoned: bool,
 }
 
-/// English, Spanish, French, German, Portuguese, Italian and Dutch, without accents.
+/// The months' names in English, Spanish, French, German, Portuguese, Italian and Dutch, without accents.
 const MONTHS: [&str; 12] = [
     "january enero janvier januar janner janeiro gennaio januari",
     "february febrero fevrier februar fevereiro febbraio februari",
@@ -38,7 +38,7 @@ const MONTHS: [&str; 12] = [
     "december diciembre decembre dezember dezembro dicembre",
 ];
 
-/// A month's name, or an abbreviation that fits one month only.
+/// Reads a month's name, or an abbreviation that fits one month only.
 fn month(word: &str) -> Option<i8> {
     let mut fitting =
         (1..).zip(MONTHS).filter(|(_, names)| word.len() >= 3 && names.split(' ').any(|name| name.starts_with(word)));
@@ -47,7 +47,7 @@ fn month(word: &str) -> Option<i8> {
 
 type DateParser = fn(&Captures, Option<DateOrder>) -> Vec<DateInterval>;
 
-/// In order of trust: a later form is not looked for in text that an earlier one has read.
+/// The ways to write a date, in order of trust: a later form is not looked for in text that an earlier one has read.
 static FORMS: LazyLock<Vec<(Regex, DateParser)>> = LazyLock::new(|| {
     let day = r"(?<day>[0-9]{1,2})(?:st|nd|rd|th|er|o|\.o|°|\.)?";
     let (month, year) = (r"(?<month>[a-z]{3,10})\.?", r"(?<year>[12][0-9]{3})\b");
@@ -69,7 +69,7 @@ static FORMS: LazyLock<Vec<(Regex, DateParser)>> = LazyLock::new(|| {
     forms.into_iter().map(|(pattern, reader)| (Regex::new(&pattern).unwrap(), reader)).collect()
 });
 
-/// The dates in a text. Each has at least one reading.
+/// Returns the dates in a text. Each has at least one reading.
 pub fn find(text: &str, order: Option<DateOrder>, now: Timestamp) -> Vec<Vec<DateInterval>> {
     let plain = text.nfkd().filter(|c| !unicode_normalization::char::is_combining_mark(*c)).nfc().collect::<String>();
     let plain = plain.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
@@ -100,7 +100,7 @@ pub fn find(text: &str, order: Option<DateOrder>, now: Timestamp) -> Vec<Vec<Dat
     dates
 }
 
-/// "June 3", as the last such day that has come. None where a number nearby may be its year.
+/// Reads "June 3" as the last such day that has come, unless a number nearby may be its year.
 fn yearless(text: &str, now: Timestamp) -> Vec<DateInterval> {
     let four_digits = regex!("[0-9]{4}");
     static FORMS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
@@ -176,7 +176,7 @@ fn numeric(parts: &Captures, order: Option<DateOrder>) -> Vec<DateInterval> {
     readings
 }
 
-/// `20300615`, or Unix time in seconds or milliseconds.
+/// Reads `20300615`, or Unix time in seconds or milliseconds.
 fn machine(text: &str) -> Option<DateInterval> {
     let digits = text.split('.').next()?;
     let number: i64 = digits.parse().ok()?;
@@ -189,7 +189,7 @@ fn machine(text: &str) -> Option<DateInterval> {
     Some(DateInterval { from, to: from, zoned: true })
 }
 
-/// "3 days ago", "hace una semana", "gestern". Words with another common meaning count only if `is_alone`.
+/// Reads "3 days ago", "hace una semana" or "gestern". Words with another common meaning count only if `is_alone`.
 fn relative(text: &str, now: i64, is_alone: bool) -> Option<DateInterval> {
     static AGO: LazyLock<Regex> = LazyLock::new(|| {
         let amount = r"([0-9]{1,4}|an?|one|un[ae]?|uma?|eine[mr]|few|un[oa]s|quelques|alguns|wenigen) ?([a-z]+)";

@@ -70,7 +70,7 @@ fn check(&RuleContext { page, facts, settings, .. }: &RuleContext, outcome: &mut
     }
 }
 
-/// The stamp's fault, if it has one, or why that cannot be told.
+/// Returns the stamp's fault, if it has one, or why that cannot be told.
 fn check_stamp(
     stamp: &DateStamp,
     promise: &FreshnessConfig,

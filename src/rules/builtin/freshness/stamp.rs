@@ -11,11 +11,11 @@ const PUBLISHED: [&str; 5] = ["article:published_time", "datepublished", "dcterm
 
 pub struct DateStamp<'p> {
     pub element: Element<'p>,
-    /// What may hold its date, the most exact first.
+    /// The texts that may hold the date, the most exact first.
     pub texts: Vec<String>,
 }
 
-/// The selected elements; without a selector, the best stamp in the page's metadata.
+/// Returns the selected elements' stamps or, without a selector, the best stamp in the page's metadata.
 pub fn find<'p>(page: &'p Page, selected: Option<&[Element<'p>]>) -> Vec<DateStamp<'p>> {
     if let Some(selected) = selected {
         return selected.iter().copied().filter_map(of_element).collect();
@@ -61,7 +61,7 @@ fn of_element(element: Element) -> Option<DateStamp> {
     Some(DateStamp { element, texts: texts.into_iter().filter(|text| !text.trim().is_empty()).collect() })
 }
 
-/// The value of one of these keys in a JSON-LD script. The outermost wins: a comment has dates too.
+/// Returns the value of one of these keys in a JSON-LD script. The outermost wins: a comment has dates too.
 fn linked_data(script: Element, keys: &[&str]) -> Option<String> {
     if script.name() != "script" || !script.has_token("type", "application/ld+json") {
         return None;

@@ -1,4 +1,4 @@
-//! Pages with nothing to read.
+//! Recognises pages with nothing to read.
 
 use sitemend_page::{Element, LinkKind, Page};
 
@@ -7,7 +7,7 @@ const FRAME: &[&str] = &["header", "footer", "nav", "aside"];
 /// More letters than this, outside the theme's frame, are content.
 const PLACEHOLDER_LETTERS: usize = 24;
 
-/// Nothing to read or look at, and no redirect to somewhere else.
+/// Whether the page has nothing to read or look at, and no redirect to somewhere else.
 pub fn is_blank(page: &Page) -> bool {
     let is_invisible = |c: char| c.is_whitespace() || matches!(c, '\u{200b}'..='\u{200d}' | '\u{feff}');
     page.text[page.body().text_range()].chars().all(is_invisible)
@@ -18,7 +18,7 @@ pub fn is_blank(page: &Page) -> bool {
             .any(|link| matches!(link.kind, LinkKind::Refresh | LinkKind::Anchor) || link.attribute == Some("style"))
 }
 
-/// The place for an app holds nothing, or still says "Loading…", and the page has no other content.
+/// Whether the place for an app holds nothing, or still says "Loading…", and the page has no other content.
 pub fn is_unmounted(page: &Page) -> bool {
     let outside_frame = |element: Element| !element.self_and_ancestors().any(|around| FRAME.contains(&around.name()));
     let body = page.body().text_range();
@@ -35,7 +35,7 @@ pub fn is_unmounted(page: &Page) -> bool {
         && !page.links.iter().any(|link| link.kind == LinkKind::Refresh)
 }
 
-/// An element that shows something without any text.
+/// Whether the element shows something without any text.
 pub(super) fn is_visual(element: Element) -> bool {
     match element.name() {
         "input" => !element.has_token("type", "hidden"),

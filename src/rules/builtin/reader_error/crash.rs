@@ -1,4 +1,4 @@
-//! A program's dying words in place of a page. An article that quotes them is left alone.
+//! Finds a program's error message in place of a page. An article that quotes one is left alone.
 
 use std::sync::LazyLock;
 
@@ -16,7 +16,7 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")
 }
 
-/// PHP stops where it fails, so its message is the last thing sent, whatever came before.
+/// Matches PHP's fatal error at the end of the source. PHP stops where it fails, whatever it had sent before.
 static PHP_FATAL_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?s)(<b>(Fatal|Parse) error</b>|(^|\n)(Fatal|Parse) error): .*? in .+ on line (<b>)?[0-9]+(</b>)?(<br ?/?>)?[ \r\n]*$",
@@ -47,7 +47,7 @@ static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// Where in the source the crash message starts, and its text.
+/// Returns where in the source the crash message starts, and its text.
 pub fn find(page: &Page) -> Option<(usize, String)> {
     let main = page.elements_named(&["main"]).next();
     let start = cut_off(page)
@@ -77,7 +77,7 @@ fn first_text(page: &Page, root: Element) -> usize {
     range.end - page.text[range].trim_start().len()
 }
 
-/// A trace that is all that `root` has to say: an article would start with a heading, or go on to explain.
+/// Finds a trace that is all that `root` has to say. An article would start with a heading, or go on to explain.
 fn trace(page: &Page, root: Element) -> Option<usize> {
     let start = first_text(page, root);
     let text = &page.text[start..page.text.floor_char_boundary(root.text_range().end.min(start + MAX_TRACE_BYTES))];

@@ -27,16 +27,16 @@ pub(crate) static RULE: BuiltinRule = BuiltinRule {
 /// What fetching or rendering a page showed.
 #[derive(Clone, Debug)]
 pub enum PageProblem {
-    /// Holds the status, such as "500 Internal Server Error".
+    /// The page answers with this status, such as "500 Internal Server Error".
     ServerError(String),
     RedirectLoop,
-    /// The sitemap lists it, and it answers with this status.
+    /// The sitemap lists the page, and it answers with this status.
     Gone(String),
-    /// It is the site's page for an address that does not exist.
+    /// The page is the site's answer for an address that does not exist.
     NotFoundPage,
-    /// It redirects here, as every address that does not exist does.
+    /// The page redirects to this address, as every address that does not exist does.
     NotFoundRedirect(String),
-    /// Its scripts have run and shown nothing. Holds the first error that they threw.
+    /// The page's scripts have run and shown nothing. This holds the first error that they threw.
     NothingShown(Option<String>),
 }
 
@@ -99,7 +99,7 @@ fn blank_page() -> Occurrence {
     page_occurrence("blank", "has nothing to read or look at", "restore its content, or remove the links to it")
 }
 
-/// A fault of the page as a whole.
+/// Makes an occurrence for a fault of the page as a whole.
 fn page_occurrence(key: &str, message: &str, fix: &str) -> Occurrence {
     let message = format!("the page {message}");
     Occurrence { key: key.into(), line: 1, column: 1, message, fix: Some(fix.into()), ..Occurrence::default() }

@@ -22,7 +22,7 @@ pub struct NotFoundPage {
 }
 
 impl NotFoundPage {
-    /// `None` if the answers say nothing by which to recognise them.
+    /// Learns the page from two answers. Returns `None` if they say nothing by which to recognise it.
     pub fn learn(first: &Page, second: &Page) -> Option<Self> {
         let (one, other) = (words_of(first, &first.text), words_of(second, &second.text));
         let constant: BTreeSet<String> = one.intersection(&other).cloned().collect();
@@ -37,7 +37,8 @@ impl NotFoundPage {
         })
     }
 
-    /// Strict on purpose: a short page in the same theme shares most of its words with the "not found" page.
+    /// Whether this is the "not found" page. The test is strict, as a short page in the same theme shares most of its
+    /// words.
     pub fn matches(&self, page: &Page) -> bool {
         if page.text.len() > 2 * self.text_bytes + 8 * page.url.as_str().len() {
             return false;
@@ -70,7 +71,7 @@ fn heading(page: &Page) -> BTreeSet<String> {
     headings.flat_map(|element| words_of(page, &element.text())).collect()
 }
 
-/// Without what changes from one request to the next: the address asked for, times and request ids.
+/// Returns a text's words, without those that change between requests: the address asked for, times and request ids.
 fn words_of(page: &Page, text: &str) -> BTreeSet<String> {
     let echoed = words_in_address(&page.url);
     words(text).filter(|word| !echoed.contains(word) && !word.contains(|c: char| c.is_ascii_digit())).collect()
@@ -81,7 +82,7 @@ fn words_in_address(url: &Url) -> BTreeSet<String> {
     words(name).chain(words(&percent_decode_str(name).decode_utf8_lossy())).collect()
 }
 
-/// Scripts without spaces run straight on into an echoed address, so each of their characters is a word.
+/// Splits a text into words. In a script without spaces each character is one, as it runs on into an echoed address.
 fn words(text: &str) -> impl Iterator<Item = String> {
     let is_spaceless = |c: char| matches!(c, '\u{e00}'..='\u{eff}' | '\u{2e80}'..='\u{d7af}');
     let spaced = text.split(move |c: char| !c.is_alphanumeric() || is_spaceless(c)).filter(|word| !word.is_empty());

@@ -27,13 +27,13 @@ pub(crate) static RULE: BuiltinRule = BuiltinRule {
     guard_advice: "check each draft against the vocabulary with `sitemend lint`, or the daemon's `lint` route",
 };
 
-/// Longer than any address that people paste into prose.
+/// How far around a term an address is looked for. This is longer than any that people paste into prose.
 const ADDRESS_REACH: usize = 2000;
 
 pub struct Vocabulary {
     words: WordMatcher,
-    /// For each pattern, the terms that it drifts from. None for a preferred term, which is there to shield the
-    /// shorter ones within it.
+    /// For each pattern, its listed spellings. A preferred term has none: it is there to shield the shorter terms
+    /// within it.
     drifts: Vec<Vec<ReplacedTerm>>,
 }
 
@@ -84,7 +84,7 @@ impl Vocabulary {
         })
     }
 
-    /// The terms in a text, as whole words. Of two that overlap, the first and then the longest counts.
+    /// Returns the terms in a text, as whole words. Of two that overlap, the first and then the longest counts.
     fn find(&self, text: &str, folded: &FoldedText) -> Vec<(Range<usize>, &ReplacedTerm)> {
         let (mut found, mut end) = (Vec::new(), 0);
         for (range, term) in self.words.overlapping(folded) {
@@ -131,7 +131,7 @@ fn check(&RuleContext { page, vocabulary, .. }: &RuleContext, outcome: &mut Rule
     }
 }
 
-/// A term that runs across markup can still be replaced if the part that differs does not: `<b>e</b>-mail`.
+/// Replaces a term. If it runs across markup, as `<b>e</b>-mail` does, only the part that differs is replaced.
 fn replace(passage: &Passage, range: Range<usize>, new: &str) -> EditResult {
     passage.replace(range.clone(), new).or_else(|why| {
         let differing = edit::minimal(passage.text, range, new);

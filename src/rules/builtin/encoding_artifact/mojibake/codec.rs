@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 const CP437: &str = "ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒáíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐\
                      └┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u{a0}";
 
-/// Past MacRoman's Apple logo, the highest character with a role. It starts every emoji.
+/// The end of the table of roles. It is past MacRoman's Apple logo, which starts every emoji in that codec.
 const ROLES_END: usize = 0xf900;
 
 pub struct SingleByteCodec {
@@ -21,7 +21,7 @@ pub struct SingleByteCodec {
     bytes: FxHashMap<char, u8>,
 }
 
-/// Most likely first.
+/// The codecs to try, the most likely first.
 pub static CODECS: LazyLock<Vec<SingleByteCodec>> = LazyLock::new(|| {
     let mut usual = SingleByteCodec { is_windows_1252: true, ..SingleByteCodec::web(encoding_rs::WINDOWS_1252) };
     // Latin-1 differs from it only in having control characters for these bytes.
@@ -67,12 +67,12 @@ impl SingleByteCodec {
         self.bytes.get(&c).copied()
     }
 
-    /// `text` as the UTF-8 that it would be, if all of it is.
+    /// Undoes this codec's garbling, if all of `text` then is valid UTF-8.
     pub fn reverse(&self, text: &str) -> Option<String> {
         String::from_utf8(text.chars().map(|c| self.byte(c)).collect::<Option<_>>()?).ok()
     }
 
-    /// What a reader sees when `text` is misread through this codec.
+    /// Returns what a reader sees when `text` is misread through this codec.
     #[cfg(any(test, feature = "testing"))]
     pub fn garble(&self, text: &str) -> String {
         let shown = |byte| self.bytes.iter().filter(|(_, b)| **b == byte).map(|(c, _)| *c).max();
@@ -81,7 +81,7 @@ impl SingleByteCodec {
     }
 }
 
-/// How many bytes the UTF-8 sequence that starts with `lead` has.
+/// Returns how many bytes the UTF-8 sequence that starts with `lead` has.
 pub fn sequence_length(lead: u8) -> Option<usize> {
     match lead {
         0xc2..=0xdf => Some(2),
@@ -95,14 +95,14 @@ pub fn continues(byte: u8) -> bool {
     (0x80..0xc0).contains(&byte)
 }
 
-/// In which codecs a character starts a UTF-8 sequence, and in which it continues one: a bit per codec.
+/// The codecs in which a character starts a UTF-8 sequence, and those in which it continues one, as a bit for each.
 #[derive(Clone, Copy, Default)]
 pub struct Utf8Roles {
     pub leads: u16,
     pub continues: u16,
 }
 
-/// [`Utf8Roles`] by code point. It lets a scan of clean text cost one look-up a character.
+/// The [`Utf8Roles`] of each code point. They let a scan of clean text cost one look-up a character.
 pub static ROLES: LazyLock<Vec<Utf8Roles>> = LazyLock::new(|| {
     let mut table = vec![Utf8Roles::default(); ROLES_END];
     for (index, codec) in CODECS.iter().enumerate() {
@@ -115,7 +115,7 @@ pub static ROLES: LazyLock<Vec<Utf8Roles>> = LazyLock::new(|| {
     table
 });
 
-/// The character that a C1 control stands for in Windows-1252, where it nearly always comes from.
+/// Returns the character that a C1 control stands for in Windows-1252, where it nearly always comes from.
 pub fn without_control(c: char) -> char {
     match u8::try_from(c) {
         Ok(byte @ 0x80..0xa0) => {

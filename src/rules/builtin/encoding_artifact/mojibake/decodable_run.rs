@@ -14,15 +14,15 @@ const OFTEN_GARBLED: &str = "‘’“”„–—…•€™→\u{feff}\u{fffd
 
 pub struct DecodableRun {
     pub range: Range<usize>,
-    /// What it said. Where a byte is lost for good, U+FFFD.
+    /// The text that the run decodes to. A byte that is lost for good gives U+FFFD.
     pub meant: String,
     /// How much odder the text is than what it would have meant.
     pub evidence: i32,
-    /// How odd what it would have meant still is.
+    /// How odd the decoded text still is.
     pub decoded_oddness: i32,
 }
 
-/// The character whose whole UTF-8 sequence starts `text`, and the length of its garbled form.
+/// Returns the character whose whole UTF-8 sequence starts `text`, and the length of its garbled form.
 pub fn sequence(codec: &SingleByteCodec, text: &str) -> Option<(char, usize)> {
     let mut chars = text.chars();
     let mut bytes = [codec.byte(chars.next()?)?, 0, 0, 0];
@@ -44,7 +44,7 @@ pub fn sequence(codec: &SingleByteCodec, text: &str) -> Option<(char, usize)> {
 }
 
 impl DecodableRun {
-    /// The longest run of whole sequences that starts at `start`.
+    /// Returns the longest run of whole sequences that starts at `start`.
     pub fn read(codec: &SingleByteCodec, text: &str, start: usize) -> Option<Self> {
         let (mut end, mut meant, mut signs) = (start, String::new(), 0);
         while let Some((c, length)) = sequence(codec, &text[end..]) {
@@ -94,7 +94,7 @@ impl DecodableRun {
     }
 }
 
-/// Garbling spares no part of a word, so a neighbour that it would have hit speaks against it.
+/// Scores an intact neighbour as evidence against a run, because garbling spares no part of a word.
 fn intact_neighbour(codec: &SingleByteCodec, neighbour: Option<char>, lead: Option<char>) -> i32 {
     let Some(neighbour) = neighbour.filter(|c| !c.is_ascii()) else { return 0 };
     match oddness::script(neighbour) {
@@ -108,7 +108,8 @@ fn intact_neighbour(codec: &SingleByteCodec, neighbour: Option<char>, lead: Opti
     }
 }
 
-/// One letter of another script, all alone, is what chance makes of `Ø±2` or `×½`. Greek does stand alone in science.
+/// Scores against a lone letter of another script, which is what chance makes of `Ø±2` or `×½`. Greek does stand alone
+/// in science.
 fn lone_letter(codec: &SingleByteCodec, meant: &str) -> i32 {
     let mut chars = meant.chars();
     let (Some(letter), None) = (chars.next(), chars.next()) else { return 0 };

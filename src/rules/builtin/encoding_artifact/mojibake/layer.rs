@@ -33,7 +33,7 @@ pub fn find(text: &str) -> Vec<GarbledText> {
     found.into_values().collect()
 }
 
-/// A bit for each codec that certainly garbled something. All the time spent on clean text is spent here.
+/// Returns a bit for each codec that certainly garbled something. All the time spent on clean text is spent here.
 fn suspected_codecs(text: &str) -> u16 {
     let roles = ROLES.as_slice();
     let mut suspects = 0;
@@ -76,7 +76,7 @@ fn suspected_codecs(text: &str) -> u16 {
 struct CodecReading {
     codec: &'static SingleByteCodec,
     runs: Vec<DecodableRun>,
-    /// How much it explains, then how well.
+    /// How much of the text this reading explains, then how well.
     weight: (usize, i32),
 }
 
@@ -113,7 +113,7 @@ impl CodecReading {
     }
 }
 
-/// Lead bytes that one language uses together.
+/// Groups the lead bytes that one language uses together.
 fn family(lead: u8) -> usize {
     usize::from(match lead {
         0xc2..=0xdf => lead & !1,
@@ -163,9 +163,8 @@ fn with_damage(codec: &SingleByteCodec, text: &str, whole: Vec<DecodableRun>) ->
     runs
 }
 
-/// The runs that are garbled, and whether each may be repaired.
-///
-/// A run that could be correct text is believed only in a stretch where nothing escaped garbling.
+/// Returns the runs that are garbled, and whether each may be repaired. A run that could be correct text is accepted
+/// only in a stretch where nothing escaped garbling.
 fn accepted_runs<'a>(text: &str, runs: &[&'a DecodableRun]) -> Vec<(&'a DecodableRun, bool)> {
     let mut believed = Vec::new();
     for stretch in runs.chunk_by(|a, b| text[a.range.end..b.range.start].is_ascii()) {

@@ -7,9 +7,9 @@ use super::oddness::{oddness, rarity};
 const LOST: char = char::REPLACEMENT_CHARACTER;
 
 pub struct DamagedSequence {
-    /// The length of what is left of it.
+    /// The length of what is left of the sequence.
     pub length: usize,
-    /// What it said, or U+FFFD where more than one character fits.
+    /// The character that was meant, or U+FFFD where more than one fits.
     pub meant: char,
     /// Whether it is garbled even with no other garbling near it.
     pub certain: bool,
@@ -20,8 +20,8 @@ pub fn may_stand_alone(lead: char, next: char) -> bool {
     matches!((lead, next), ('Ã' | 'Â', ' ' | LOST) | ('â', '€') | ('ð', 'Ÿ'))
 }
 
-/// The damaged sequence at `start`, where no whole one is. `garbled` says whether sequences with a given
-/// first byte are garbled elsewhere in the text, and `last` is the character that the text before it ends in.
+/// Returns the damaged sequence at `start`, where no whole one is. `garbled` says whether sequences with a given first
+/// byte are garbled elsewhere in the text, and `last` is the character that the text before it ends in.
 pub fn read(
     codec: &SingleByteCodec,
     text: &str,
@@ -79,7 +79,7 @@ pub fn read(
     Some(DamagedSequence { length, meant: meant.unwrap_or(LOST), certain })
 }
 
-/// A lead byte of the Latin letters with no continuation. `tail` follows it, and the length excludes it.
+/// Reads a lead byte of the Latin letters that has no continuation. `tail` follows it, and the length excludes it.
 fn latin(
     codec: &SingleByteCodec,
     lead: u8,
@@ -143,7 +143,7 @@ fn latin(
     }
 }
 
-/// `E2 80` and a lost byte: a closing quote, a hyphen, a joiner or a direction mark.
+/// Guesses what `E2 80` and a lost byte were: a closing quote, a hyphen, a joiner or a direction mark.
 fn punctuation(before: &str, last: char, shown: &str, after: &str) -> Option<char> {
     let next = after.chars().next().unwrap_or(' ');
     // A straight quote here is a curly one that was flattened, and the en dash and the em dash both end in one.
@@ -160,7 +160,7 @@ fn punctuation(before: &str, last: char, shown: &str, after: &str) -> Option<cha
     (unambiguous && !next.is_ascii_alphanumeric() && last != ' ').then_some('”')
 }
 
-/// The one ordinary character that these bytes can have been.
+/// Returns the one ordinary character that these bytes can have been.
 fn only_fit(codec: &SingleByteCodec, slots: &[Option<u8>], wanted: usize, ends_in_space: bool) -> Option<char> {
     let mut shapes = Vec::new();
     if slots.len() == wanted {

@@ -22,13 +22,13 @@ const MAX_LAYERS: usize = 6;
 #[derive(Clone, Debug, PartialEq)]
 pub struct GarbledText {
     pub range: Range<usize>,
-    /// What it said, where only one reading is possible and that one is plausible.
+    /// The text that was meant, where only one reading is possible and that one is plausible.
     pub repair: Option<String>,
     /// The encoding that it was last misread through.
     pub misread_as: &'static str,
 }
 
-/// The garbled parts of one passage, in order and without overlap.
+/// Returns the garbled parts of one passage, in order and without overlap.
 pub fn find(text: &str) -> Vec<GarbledText> {
     let mut found = through_layers(text, MAX_LAYERS);
     for part in &mut found {
@@ -39,7 +39,7 @@ pub fn find(text: &str) -> Vec<GarbledText> {
     found
 }
 
-/// `text` with the repairs among `found` made. Their ranges count from `offset` bytes before it.
+/// Makes the repairs among `found` in `text`. Their ranges count from `offset` bytes before it.
 pub fn repaired(text: &str, offset: usize, found: &[GarbledText]) -> String {
     let mut result = String::with_capacity(text.len());
     let mut at = 0;

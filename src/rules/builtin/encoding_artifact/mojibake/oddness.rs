@@ -59,7 +59,7 @@ impl CharacterClass {
     }
 }
 
-/// The script of a letter or of a mark that belongs to one script.
+/// Returns the script of a letter or of a mark that belongs to one script.
 pub fn script(c: char) -> Option<Script> {
     match CharacterClass::of(c) {
         CharacterClass::Mark(script) if script != Script::Inherited => Some(script),
@@ -71,7 +71,7 @@ pub fn is_drawing(c: char) -> bool {
     CharacterClass::of(c) == CharacterClass::Drawing
 }
 
-/// The oddness of `text` where it stands, between `before` and `after`.
+/// Returns the oddness of `text` where it stands, between `before` and `after`.
 pub fn oddness(before: &str, text: &str, after: &str) -> i32 {
     let mut behind = before.chars().rev();
     let (mut last, mut earlier) = (behind.next().unwrap_or(' '), behind.next().unwrap_or(' '));
@@ -91,7 +91,8 @@ pub fn oddness(before: &str, text: &str, after: &str) -> i32 {
     total
 }
 
-/// Correct text that is valid UTF-8 by chance nearly always turns into a character that hardly anyone writes.
+/// Scores how seldom a character is written. Correct text that is valid UTF-8 by chance nearly always decodes to a rare
+/// one.
 pub fn rarity(c: char) -> i32 {
     match u32::from(c) {
         0..0x80 => 0,
@@ -161,8 +162,8 @@ fn triple(a: char, b: char, c: char) -> i32 {
     }
 }
 
-/// Extra oddness for the first two characters of a sequence, where its first letter is one that is far more
-/// often mojibake than spelling. `after` is what follows those two.
+/// Adds oddness for the first two characters of a sequence, where its first letter is far more often mojibake than
+/// spelling. `after` is what follows those two.
 pub fn telltale(before: &str, lead: char, next: char, after: &str) -> i32 {
     let mut behind = before.chars().rev();
     let (last, earlier) = (behind.next().unwrap_or(' '), behind.next().unwrap_or(' '));

@@ -48,7 +48,8 @@ fn is_out_of_place(before: char, c: char, after: char) -> bool {
     }
 }
 
-/// It would be odd beside a neighbour that is left as it is, so the garbling goes on beyond the part.
+/// Whether the repair would be odd beside an unrepaired neighbour, which means that the garbling goes on beyond the
+/// part.
 fn is_amid_garbling(last: char, meant: &str, next: char) -> bool {
     let [before, after] = [last, next].map(|side| if side.is_ascii() { String::new() } else { side.to_string() });
     let is_lone_rarity = meant.chars().filter(|c| c.is_alphabetic()).map(rarity).eq([2]);
@@ -56,7 +57,7 @@ fn is_amid_garbling(last: char, meant: &str, next: char) -> bool {
         || is_lone_rarity && !(last.is_ascii() && next.is_ascii())
 }
 
-/// One more reversal gives ordinary letters too, so the text may have been garbled once more.
+/// Whether one more reversal gives ordinary letters too, so that the text may have been garbled once more.
 fn is_still_garbled(meant: &str) -> bool {
     // In MacRoman, a quote and a letter are a sequence by chance: `’é` would be Armenian.
     let is_quote = meant.starts_with(['’', '‘', '“', '”', '«']);
