@@ -38,17 +38,17 @@ fn run(rule: &Rule, example: &RuleExample, must_fail: bool, read_settings: ReadS
     let noon = example.today.map_or(DEFAULT_DAY, |day| day.0).at(12, 0, 0, 0);
     let mut facts = RuleFacts::new(site, Some(Offset::UTC.to_timestamp(noon)?));
     for target in &example.dead {
-        let death = DeadTarget { reason: "404 Not Found".into(), hint: None, remedy: LinkRemedy::Unlink };
-        facts.dead_targets.insert(url.join(target)?.into(), death);
+        let dead_target = DeadTarget { reason: "404 Not Found".into(), hint: None, remedy: LinkRemedy::Unlink };
+        facts.dead_targets.insert(url.join(target)?.into(), dead_target);
     }
     let served = |html: &str| -> Result<Vec<Occurrence>> {
-        let judge = |url: Url, html: &str| {
+        let check = |url: Url, html: &str| {
             anyhow::Ok(rules.check_rule(&rule.slug, &Page::parse(url, html.into(), Syntax::Html)?, &facts))
         };
-        let (own, mut claims) = (judge(url.clone(), html)?, UniqueValues::default());
+        let (own, mut claims) = (check(url.clone(), html)?, UniqueValues::default());
         claims.add("", &rule.slug, own.claims);
         for (path, html) in &example.others {
-            claims.add(path, &rule.slug, judge(url.join(path)?, html)?.claims);
+            claims.add(path, &rule.slug, check(url.join(path)?, html)?.claims);
         }
         let clashes = claims.duplicates().filter(|(page, ..)| page.is_empty()).map(|(.., occurrence)| occurrence);
         Ok(own.occurrences.into_iter().chain(clashes).collect())

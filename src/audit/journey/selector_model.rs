@@ -35,7 +35,7 @@ pub fn question(
     if candidates.is_empty() || known.find(page, usable).err() != Some(ElementNotFound::Gone) {
         return None;
     }
-    let was = &fingerprint.portrait;
+    let was = &fingerprint.features;
     let attributes = was.attributes.iter().filter(|(name, _)| *name != "value" && !name.starts_with("data-"));
     let attributes = attributes.map(|(name, value)| (name.clone(), json!(value.split('?').next())));
     let attributes: serde_json::Map<_, _> = attributes.collect();

@@ -131,16 +131,17 @@ pub struct FeatureExtractor<'p> {
 
 impl<'p> FeatureExtractor<'p> {
     pub fn new(page: &'p Page) -> Self {
-        let mut studio = Self { page, ids: FxHashMap::default(), labels: FxHashMap::default(), headings: Vec::new() };
+        let mut extractor =
+            Self { page, ids: FxHashMap::default(), labels: FxHashMap::default(), headings: Vec::new() };
         for element in page.elements() {
-            studio.ids.extend(element.attribute("id").map(|id| (id, element)));
+            extractor.ids.extend(element.attribute("id").map(|id| (id, element)));
             match element.name() {
-                "label" => studio.labels.extend(element.attribute("for").map(|id| (id, element))),
-                "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "legend" | "caption" => studio.headings.push(element),
+                "label" => extractor.labels.extend(element.attribute("for").map(|id| (id, element))),
+                "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "legend" | "caption" => extractor.headings.push(element),
                 _ => {}
             }
         }
-        studio
+        extractor
     }
 
     /// Extracts the features that say which element this is. That is cheap, and rules out most of a page.
@@ -165,7 +166,7 @@ impl<'p> FeatureExtractor<'p> {
     }
 
     /// Adds the element's context to its own features.
-    pub fn add_context(&self, element: Element, sketch: ElementFeatures) -> ElementFeatures {
+    pub fn add_context(&self, element: Element, own_features: ElementFeatures) -> ElementFeatures {
         let (own, all) = (element.text_range(), 0..self.page.text.len());
         let (before, after) = self.around(&own, &all);
         let earlier = &self.headings[..self.headings.partition_point(|heading| heading.index < element.index)];
@@ -195,7 +196,7 @@ impl<'p> FeatureExtractor<'p> {
             region: WordSet::of(region),
             form: ancestors().find(|outer| outer.name() == "form").map(|form| self.form(form)).unwrap_or_default(),
             position: own.start as f32 / all.end.max(1) as f32,
-            ..sketch
+            ..own_features
         }
     }
 

@@ -72,8 +72,8 @@ impl RememberedElement {
 
     /// Returns all of the page's text that this record holds unhashed.
     pub fn plain_text(&self) -> String {
-        let portraits = self.fingerprint.all_features();
-        let texts = portraits.flat_map(|portrait| portrait.attributes.values().chain([&portrait.name]));
+        let all_features = self.fingerprint.all_features();
+        let texts = all_features.flat_map(|features| features.attributes.values().chain([&features.name]));
         texts.chain(&self.healed).map(String::as_str).collect::<Vec<_>>().join("\n")
     }
 

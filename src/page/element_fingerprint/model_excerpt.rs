@@ -28,7 +28,7 @@ pub fn excerpt_for_model(candidates: &[Element], kind: ElementKind) -> String {
 
 fn outline(candidates: &[Element], kind: ElementKind) -> String {
     let Some(page) = candidates.first().map(|first| first.page()) else { return String::new() };
-    let studio = FeatureExtractor::new(page);
+    let extractor = FeatureExtractor::new(page);
     let kept: BTreeSet<u32> =
         candidates.iter().flat_map(|one| one.self_and_ancestors()).map(|outer| outer.index).collect();
     let (mut out, mut open) = (String::new(), Vec::<Element>::new());
@@ -43,7 +43,7 @@ fn outline(candidates: &[Element], kind: ElementKind) -> String {
         }
         out.push('>');
         if candidates.iter().any(|one| one.index == element.index) {
-            let name = studio.own_features(element, kind).name;
+            let name = extractor.own_features(element, kind).name;
             // Digits would make each day's excerpt another question.
             let text =
                 if kind == ElementKind::Value { element.text().replace(char::is_numeric, "9") } else { String::new() };

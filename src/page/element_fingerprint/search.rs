@@ -25,7 +25,8 @@ const UNCHANGED: f32 = 0.9;
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct ElementFingerprint {
     pub kind: ElementKind,
-    pub portrait: ElementFeatures,
+    #[serde(rename = "portrait")]
+    pub features: ElementFeatures,
     /// The elements that could have been taken for it. When it is removed, they are what is left.
     rivals: Vec<ElementFeatures>,
     /// How many rivals there were, including those that are not kept.
@@ -80,34 +81,37 @@ impl ElementFingerprint {
     }
 
     fn new(element: Element, kind: ElementKind) -> Self {
-        let (page, studio) = (element.page(), FeatureExtractor::new(element.page()));
-        let portrait = studio.features(element, kind);
+        let (page, extractor) = (element.page(), FeatureExtractor::new(element.page()));
+        let features = extractor.features(element, kind);
         let others = page.elements().filter(|other| kind.admits(*other) && !is_nested(*other, element));
         let mut others: Vec<_> =
-            others.take(MAX_CANDIDATES).map(|other| (other, studio.own_features(other, kind))).collect();
+            others.take(MAX_CANDIDATES).map(|other| (other, extractor.own_features(other, kind))).collect();
         others.sort_by_key(|(other, _)| other.index.abs_diff(element.index));
-        let names = others.iter().map(|(_, sketch)| sketch.gist.digest()).take(MAX_OTHER_NAMES);
+        let names = others.iter().map(|(_, own_features)| own_features.gist.digest()).take(MAX_OTHER_NAMES);
         let other_names = names.collect::<Vec<_>>().into();
 
-        others.retain(|(_, sketch)| portrait.evidence(sketch) >= IdentityEvidence::Slight);
-        let rivals: Vec<_> =
-            others.into_iter().map(|(other, sketch)| (other, studio.add_context(other, sketch))).collect();
+        others.retain(|(_, own_features)| features.evidence(own_features) >= IdentityEvidence::Slight);
+        let rivals: Vec<_> = others
+            .into_iter()
+            .map(|(other, own_features)| (other, extractor.add_context(other, own_features)))
+            .collect();
         // In a list, each row has such an element, and only the row's own words say which one this is.
-        let twins: Vec<_> = rivals.iter().filter(|(_, rival)| is_twin(&portrait, rival)).collect();
-        let row = studio.row(element).filter(|row| !twins.is_empty() && twins.iter().all(|twin| !row.contains(twin.0)));
-        let mut own_words = row.map(|_| portrait.item.clone()).unwrap_or_default();
+        let twins: Vec<_> = rivals.iter().filter(|(_, rival)| is_twin(&features, rival)).collect();
+        let row =
+            extractor.row(element).filter(|row| !twins.is_empty() && twins.iter().all(|twin| !row.contains(twin.0)));
+        let mut own_words = row.map(|_| features.item.clone()).unwrap_or_default();
         twins.iter().for_each(|(_, twin)| own_words.remove_all(&twin.item));
         let is_numbered =
             row.is_some_and(|row| own_words.share_in(&WordSet::of(stable_words(&row.text()))) == Some(0.0));
-        let mut rivals: Vec<_> = rivals.into_iter().map(|(_, rival)| (portrait.similarity(&rival), rival)).collect();
+        let mut rivals: Vec<_> = rivals.into_iter().map(|(_, rival)| (features.similarity(&rival), rival)).collect();
         rivals.sort_by(|a, b| b.0.total_cmp(&a.0));
         let (rival_count, floor) = (rivals.len(), rivals.get(MAX_RIVALS).map_or(0.0, |rival| rival.0));
         let rivals = rivals.into_iter().take(MAX_RIVALS).map(|rival| rival.1).collect();
-        Self { kind, portrait, rivals, rival_count, floor, own_words, is_numbered, other_names }
+        Self { kind, features, rivals, rival_count, floor, own_words, is_numbered, other_names }
     }
 
     pub(super) fn all_features(&self) -> impl Iterator<Item = &ElementFeatures> {
-        self.rivals.iter().chain([&self.portrait])
+        self.rivals.iter().chain([&self.features])
     }
 
     /// Finds the clear winner among the elements that are `usable`.
@@ -123,7 +127,7 @@ impl ElementFingerprint {
         let unsure: Vec<bool> = (self.rivals.iter())
             .map(|rival| {
                 let is_copy =
-                    rival.gist == self.portrait.gist && rival.item.similarity(&self.portrait.item) >= Some(0.8);
+                    rival.gist == self.features.gist && rival.item.similarity(&self.features.item) >= Some(0.8);
                 has_fewer || is_copy && candidates.iter().all(|other| self.lead_over(rival, other) > -SURE_LEAD)
             })
             .collect();
@@ -139,7 +143,7 @@ impl ElementFingerprint {
             return Err(ElementNotFound::Gone);
         }
         let rivals =
-            || self.rivals.iter().zip(&unsure).filter(|(rival, _)| !(by_row && is_twin(&self.portrait, rival)));
+            || self.rivals.iter().zip(&unsure).filter(|(rival, _)| !(by_row && is_twin(&self.features, rival)));
         let is_told_apart = rivals()
             .all(|(rival, unsure)| self.lead_over(rival, best) >= if *unsure { SURE_LEAD } else { LEAD })
             && (by_row || best.similarity > self.floor + MARGIN * (1.0 - self.floor));
@@ -185,9 +189,9 @@ impl ElementFingerprint {
         if elements.len() > MAX_CANDIDATES {
             return Err(ElementNotFound::Ambiguous);
         }
-        let studio = FeatureExtractor::new(page);
+        let extractor = FeatureExtractor::new(page);
         let mut candidates: Vec<_> =
-            elements.into_iter().filter_map(|element| self.candidate(&studio, element, least)).collect();
+            elements.into_iter().filter_map(|element| self.candidate(&extractor, element, least)).collect();
         // Of a value and the boxes around it, the innermost.
         candidates.sort_by(|a, b| b.similarity.total_cmp(&a.similarity).then(b.element.index.cmp(&a.element.index)));
         Ok(candidates)
@@ -195,20 +199,20 @@ impl ElementFingerprint {
 
     fn candidate<'p>(
         &self,
-        studio: &FeatureExtractor,
+        extractor: &FeatureExtractor,
         element: Element<'p>,
         least: IdentityEvidence,
     ) -> Option<ElementCandidate<'p>> {
-        let sketch = studio.own_features(element, self.kind);
-        let evidence = Some(self.portrait.evidence(&sketch)).filter(|evidence| *evidence >= least)?;
-        let features = studio.add_context(element, sketch);
-        Some(ElementCandidate { element, similarity: self.portrait.similarity(&features), evidence, features })
+        let own_features = extractor.own_features(element, self.kind);
+        let evidence = Some(self.features.evidence(&own_features)).filter(|evidence| *evidence >= least)?;
+        let features = extractor.add_context(element, own_features);
+        Some(ElementCandidate { element, similarity: self.features.similarity(&features), evidence, features })
     }
 
     /// Rules out a candidate that has another element's name, or is far from the words of this one's row.
     fn may_be_it(&self, candidate: &ElementCandidate) -> bool {
         let ElementFeatures { gist, further, .. } = &candidate.features;
-        let is_another = *gist != self.portrait.gist && !gist.is_empty() && self.other_names.has(gist.digest());
+        let is_another = *gist != self.features.gist && !gist.is_empty() && self.other_names.has(gist.digest());
         let is_near_its_row = self.own_words.share_in(&further.item).is_none_or(|share| share > 0.5);
         !is_another && (is_near_its_row || self.is_in_its_row(candidate))
     }
@@ -216,18 +220,18 @@ impl ElementFingerprint {
     /// Whether the candidate's row is much as it was. A row that has lost its words takes in its neighbours'.
     fn is_in_its_row(&self, candidate: &ElementCandidate) -> bool {
         let item = &candidate.features.item;
-        self.own_words.share_in(item) > Some(0.5) && self.portrait.item.similarity(item) >= Some(0.6)
+        self.own_words.share_in(item) > Some(0.5) && self.features.item.similarity(item) >= Some(0.6)
     }
 
     /// Scores a candidate: 1 for the element as it was, -1 for the rival as it was, 0 if the two cannot be told apart.
     fn lead_over(&self, rival: &ElementFeatures, candidate: &ElementCandidate) -> f32 {
-        let apart = 1.0 - rival.similarity(&self.portrait);
+        let apart = 1.0 - rival.similarity(&self.features);
         (candidate.similarity - rival.similarity(&candidate.features)) / apart.max(0.05)
     }
 
     /// Whether the candidate is similar enough. The less that its own features say, the more its context must.
     fn is_plausible(&self, candidate: &ElementCandidate) -> bool {
-        let (own, theirs) = (&self.portrait, &candidate.features);
+        let (own, theirs) = (&self.features, &candidate.features);
         let least_place = match candidate.evidence {
             IdentityEvidence::Anchor if own.gist == theirs.gist => 0.0,
             IdentityEvidence::Anchor => 0.3,

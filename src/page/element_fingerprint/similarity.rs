@@ -17,17 +17,17 @@ struct WeightedAverage {
 }
 
 impl WeightedAverage {
-    fn add(&mut self, weight: f32, likeness: Option<f32>) {
-        if let Some(likeness) = likeness {
-            self.sum += weight * likeness;
+    fn add(&mut self, weight: f32, similarity: Option<f32>) {
+        if let Some(similarity) = similarity {
+            self.sum += weight * similarity;
             self.weight += weight;
         }
     }
 
-    fn add_changeable(&mut self, weight: f32, likeness: Option<f32>) {
-        if let Some(likeness) = likeness {
-            self.sum += weight * likeness;
-            self.weight += weight * (likeness + (1.0 - likeness) * CHANGEABLE);
+    fn add_changeable(&mut self, weight: f32, similarity: Option<f32>) {
+        if let Some(similarity) = similarity {
+            self.sum += weight * similarity;
+            self.weight += weight * (similarity + (1.0 - similarity) * CHANGEABLE);
         }
     }
 

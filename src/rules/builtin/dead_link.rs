@@ -44,9 +44,9 @@ fn check(&RuleContext { page, facts, self_links, .. }: &RuleContext, outcome: &m
     for link in &page.links {
         let whole = facts.dead_targets.get(page.target(link).as_str());
         let exact = link.fragment.as_ref().and_then(|_| facts.dead_targets.get(page.address(link).as_str()));
-        let Some(death) = exact.or(whole) else { continue };
-        let found = with_verdict(Occurrence::at_link(page, link, String::new()), link.kind, death);
-        outcome.occurrences.push(match &death.remedy {
+        let Some(dead_target) = exact.or(whole) else { continue };
+        let found = with_verdict(Occurrence::at_link(page, link, String::new()), link.kind, dead_target);
+        outcome.occurrences.push(match &dead_target.remedy {
             _ if !page.stored => found,
             LinkRemedy::None => found,
             LinkRemedy::Unlink => found.with_repair(unlink(page, link)),
@@ -62,14 +62,14 @@ fn check(&RuleContext { page, facts, self_links, .. }: &RuleContext, outcome: &m
 }
 
 /// Completes an occurrence that was placed before its target's verdict was known.
-pub fn with_verdict(placed: Occurrence, kind: LinkKind, death: &DeadTarget) -> Occurrence {
+pub fn with_verdict(placed: Occurrence, kind: LinkKind, dead_target: &DeadTarget) -> Occurrence {
     let fix = match kind {
-        _ if death.remedy == LinkRemedy::Unlink && kind == LinkKind::Anchor => "unlink, and keep the text",
+        _ if dead_target.remedy == LinkRemedy::Unlink && kind == LinkKind::Anchor => "unlink, and keep the text",
         LinkKind::Anchor => "correct the address, or unlink and keep the text",
         kind if kind.is_document() => "correct the address",
         _ => "restore the file, or correct the address",
     };
-    Occurrence { message: death.reason.clone(), fix: Some(fix.into()), hint: death.hint.clone(), ..placed }
+    Occurrence { message: dead_target.reason.clone(), fix: Some(fix.into()), hint: dead_target.hint.clone(), ..placed }
 }
 
 /// Removes a link and keeps its text, unless the reader would lose something by that.

@@ -32,22 +32,22 @@ pub struct MaskedSource {
 impl MaskedSource {
     /// Masks a source whose Markdown starts at `body`.
     pub fn find(source: &str, body: usize) -> Self {
-        let mut islands = Self { text: "\n".repeat(body) + &source[body..], regions: Vec::new() };
-        let mut admonitions = extensions::admonitions(&islands.text);
+        let mut masked = Self { text: "\n".repeat(body) + &source[body..], regions: Vec::new() };
+        let mut admonitions = extensions::admonitions(&masked.text);
         for start in &mut admonitions {
-            islands.text.replace_range(start.start..start.start + LIST_MARKER.len(), LIST_MARKER);
+            masked.text.replace_range(start.start..start.start + LIST_MARKER.len(), LIST_MARKER);
             start.start += LIST_MARKER.len();
         }
-        islands.mask(admonitions, MaskedKind::Syntax);
-        islands.mask(templates(&islands.text), MaskedKind::Syntax);
-        islands.mask(extensions::formulas(&islands.text), MaskedKind::Syntax);
+        masked.mask(admonitions, MaskedKind::Syntax);
+        masked.mask(templates(&masked.text), MaskedKind::Syntax);
+        masked.mask(extensions::formulas(&masked.text), MaskedKind::Syntax);
         // An address that a template completes is part of that template.
-        let (templated, plain) = addresses(&islands.text).into_iter().partition(|address| islands.overlaps(address));
-        islands.mask(plain, MaskedKind::Address);
-        islands.mask(templated, MaskedKind::Syntax);
+        let (templated, plain) = addresses(&masked.text).into_iter().partition(|address| masked.overlaps(address));
+        masked.mask(plain, MaskedKind::Address);
+        masked.mask(templated, MaskedKind::Syntax);
         // These stay unmasked, so that an edit beside one is also proven for a generator that does not know it.
-        islands.add(extensions::names(&islands.text), MaskedKind::Syntax);
-        islands
+        masked.add(extensions::names(&masked.text), MaskedKind::Syntax);
+        masked
     }
 
     fn mask(&mut self, spans: Vec<Range<usize>>, kind: MaskedKind) {
@@ -71,8 +71,8 @@ impl MaskedSource {
     }
 
     pub fn regions_in(&self, span: &Range<usize>) -> &[(Range<usize>, MaskedKind)] {
-        let first = self.regions.partition_point(|(island, _)| island.end <= span.start);
-        let count = self.regions[first..].partition_point(|(island, _)| island.start < span.end);
+        let first = self.regions.partition_point(|(region, _)| region.end <= span.start);
+        let count = self.regions[first..].partition_point(|(region, _)| region.start < span.end);
         &self.regions[first..first + count]
     }
 

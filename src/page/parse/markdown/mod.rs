@@ -46,12 +46,12 @@ pub fn read(builder: &mut TreeBuilder) -> Result<(), UnreadablePage> {
             builder.open("meta", field.span.clone());
         }
     }
-    let islands = MaskedSource::find(&lines, front.end);
-    let mut parser = parser(&islands.text);
+    let masked_source = MaskedSource::find(&lines, front.end);
+    let mut parser = parser(&masked_source.text);
     let events: Vec<SpannedEvent> = parser.by_ref().collect();
     let mut reader = MarkdownReader {
         builder,
-        masked: &islands,
+        masked: &masked_source,
         parser: &parser,
         open: Vec::new(),
         cell: "td",
@@ -262,20 +262,20 @@ impl MarkdownReader<'_, '_> {
         if !self.masked.overlaps(&span) {
             return self.builder.text(text, span);
         }
-        for (island, kind) in self.masked.regions_in(&span) {
-            let island = island.start.max(at)..island.end.min(span.end);
-            self.builder.text(&source[at..island.start], at..island.start);
-            let written = &source[island.clone()];
+        for (region, kind) in self.masked.regions_in(&span) {
+            let region = region.start.max(at)..region.end.min(span.end);
+            self.builder.text(&source[at..region.start], at..region.start);
+            let written = &source[region.clone()];
             match kind {
-                MaskedKind::Syntax => self.builder.leaf("code", written, island.clone()),
+                MaskedKind::Syntax => self.builder.leaf("code", written, region.clone()),
                 MaskedKind::Address => {
                     let scheme = if written.contains("://") { "" } else { "http://" };
                     let address = format!("{scheme}{}", htmlize::unescape_attribute(written));
-                    self.builder.attribute("href", &address, Some(island.clone()));
-                    self.builder.leaf("a", written, island.clone());
+                    self.builder.attribute("href", &address, Some(region.clone()));
+                    self.builder.leaf("a", written, region.clone());
                 }
             }
-            at = island.end;
+            at = region.end;
         }
         self.builder.text(&source[at..span.end], at..span.end);
     }
@@ -294,23 +294,23 @@ impl MarkdownReader<'_, '_> {
     fn html(&mut self, span: Range<usize>) -> Result<(), UnreadablePage> {
         let source = self.builder.source;
         let (masked, mut at) = (self.masked.text.as_str(), span.start);
-        for (island, _) in self.masked.regions_in(&span) {
-            if island.start < at {
+        for (region, _) in self.masked.regions_in(&span) {
+            if region.start < at {
                 continue;
             }
             // The whole comment, script or tag that holds a template is left out, as its meaning is not yet known.
-            let before = &masked[at..island.start];
+            let before = &masked[at..region.start];
             let holder = [("<!--", "-->"), ("<script", "</script>"), ("<style", "</style>"), ("<", ">")]
                 .into_iter()
                 .find_map(|(open, close)| {
                     let start = before.rfind(open).filter(|start| !before[*start..].contains(close))?;
                     let end = masked
-                        .get(island.end..span.end)?
+                        .get(region.end..span.end)?
                         .find(close)
-                        .map_or(span.end, |end| island.end + end + close.len());
+                        .map_or(span.end, |end| region.end + end + close.len());
                     Some(at + start..end)
                 });
-            let left_out = holder.clone().unwrap_or(island.start..island.end.min(span.end));
+            let left_out = holder.clone().unwrap_or(region.start..region.end.min(span.end));
             html::feed(self.builder, at..left_out.start)?;
             let name =
                 masked[left_out.clone()].trim_start_matches('<').split(|c: char| !c.is_ascii_alphanumeric()).next();

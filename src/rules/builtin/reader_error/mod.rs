@@ -56,7 +56,7 @@ fn check(&RuleContext { page, facts, .. }: &RuleContext, outcome: &mut RuleOutco
             );
             Some(Occurrence { line, column, excerpt, ..found })
         }
-        (Some(trouble), None) => Some(problem_occurrence(page, trouble)),
+        (Some(problem), None) => Some(problem_occurrence(page, problem)),
         (None, None) => (is_blank(page) && !page.has_element(&["script"])).then(blank_page),
     };
     outcome.occurrences.extend(found);
@@ -66,9 +66,9 @@ pub fn is_crashed(page: &Page) -> bool {
     crash::find(page).is_some()
 }
 
-fn problem_occurrence(page: &Page, trouble: &PageProblem) -> Occurrence {
+fn problem_occurrence(page: &Page, problem: &PageProblem) -> Occurrence {
     const RESTORE: &str = "restore the page, or remove the links to it and answer 404";
-    match trouble {
+    match problem {
         PageProblem::ServerError(status) => {
             page_occurrence("server-error", &format!("keeps answering {status}"), "look in the server's error log")
         }
