@@ -153,11 +153,6 @@ impl<'p> Element<'p> {
         self.node().traits & tags::HIDDEN != 0
     }
 
-    /// Whether the element is within SVG or MathML.
-    pub fn is_foreign(self) -> bool {
-        self.node().traits & tags::FOREIGN != 0
-    }
-
     pub(super) fn is_inert(self) -> bool {
         self.node().traits & tags::INERT != 0
     }

@@ -26,11 +26,7 @@ pub enum Severity {
 
 impl fmt::Display for Severity {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.pad(match self {
-            Self::Info => "info",
-            Self::Warning => "warning",
-            Self::Error => "error",
-        })
+        self.serialize(out)
     }
 }
 
@@ -149,7 +145,7 @@ impl fmt::Display for GuardWeakness {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub schema: u32,
     pub site: String,
@@ -186,19 +182,7 @@ impl Report {
         findings.sort_by(|a, b| (&a.page, &a.rule).cmp(&(&b.page, &b.rule)));
         unverified.sort();
         unverified.dedup();
-        Self {
-            schema: SCHEMA_VERSION,
-            site,
-            summary,
-            findings,
-            unverified,
-            notices: Vec::new(),
-            audit_notice_count: None,
-            healed_selectors: Vec::new(),
-            rules: BTreeMap::new(),
-            bugs: None,
-            proposals: None,
-        }
+        Self { schema: SCHEMA_VERSION, site, summary, findings, unverified, ..Self::default() }
     }
 
     /// Whether any finding is at least as severe as `threshold`.

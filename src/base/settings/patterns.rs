@@ -1,17 +1,15 @@
 //! Glob patterns over addresses, the one way that a setting names pages or targets.
 
-use std::borrow::Cow;
-use std::fmt;
-
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use percent_encoding::percent_decode_str;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::{Position, Url};
 
 /// A list of patterns such as `/blog/**`, `*.pdf` or `https://example.org/**`. `*` stays within one segment.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "serde_json::Value", extend("type" = ["array", "string"], "items" = { "type": "string" }))]
 pub struct UrlPatterns {
     written: Vec<String>,
     paths: GlobSet,
@@ -98,22 +96,6 @@ impl TryFrom<toml::Value> for UrlPatterns {
             toml::Value::String(one) => vec![one],
             list => list.try_into().map_err(|_| "expected a list of patterns, like [\"/blog/**\"]")?,
         })
-    }
-}
-
-impl fmt::Debug for UrlPatterns {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.written.fmt(out)
-    }
-}
-
-impl JsonSchema for UrlPatterns {
-    fn schema_name() -> Cow<'static, str> {
-        "Patterns".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": ["array", "string"], "items": { "type": "string" } })
     }
 }
 

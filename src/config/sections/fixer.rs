@@ -96,7 +96,7 @@ impl TryFrom<f64> for FixerCost {
 }
 
 /// Patterns such as `layouts/**` or `data/*.json`, from the top of the scratch copy. A folder names all that is in it.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>")]
 #[schemars(with = "Vec<String>")]
 pub struct FixerPaths {
@@ -126,12 +126,6 @@ impl TryFrom<Vec<String>> for FixerPaths {
             written.push(plain.into());
         }
         Ok(Self { written, set: set.build().map_err(|error| error.to_string())? })
-    }
-}
-
-impl std::fmt::Debug for FixerPaths {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.written.fmt(out)
     }
 }
 

@@ -118,8 +118,9 @@ impl TryFrom<String> for EmailAddress {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "serde_json::Value", extend("type" = ["array", "string"], "items" = { "type": "string" }))]
 pub struct Recipients(pub Vec<EmailAddress>);
 
 impl TryFrom<toml::Value> for Recipients {
@@ -134,16 +135,6 @@ impl TryFrom<toml::Value> for Recipients {
             return Err(UserError::new("`to` names nobody", r#"write it like ["me@example.com"]"#));
         }
         given.into_iter().map(EmailAddress::try_from).collect::<Result<_, _>>().map(Self)
-    }
-}
-
-impl JsonSchema for Recipients {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Recipients".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({ "type": ["array", "string"], "items": { "type": "string" } })
     }
 }
 

@@ -10,9 +10,7 @@ pub const HIDDEN: TagTraits = 1 << 1;
 pub const INERT: TagTraits = 1 << 2;
 /// The element's content is never shown as text. Its children inherit this.
 pub const UNSHOWN: TagTraits = 1 << 3;
-/// The element is SVG or MathML. Its children inherit this.
-pub const FOREIGN: TagTraits = 1 << 4;
-pub const INHERITED: TagTraits = CODE | HIDDEN | INERT | UNSHOWN | FOREIGN;
+pub const INHERITED: TagTraits = CODE | HIDDEN | INERT | UNSHOWN;
 
 pub const VOID: TagTraits = 1 << 5;
 /// Text on either side of the element's edges is not one sentence.
@@ -70,8 +68,8 @@ fn layout(name: &str) -> TagTraits {
         "script" | "style" | "noscript" | "noframes" => UNSHOWN | METADATA,
         "iframe" | "noembed" | "video" | "audio" | "canvas" | "datalist" | "rp" => UNSHOWN,
         "template" => STRUCTURAL | SCOPE | METADATA,
-        "svg" => FOREIGN | BREAKS,
-        "math" => FOREIGN | CODE,
+        "svg" => BREAKS,
+        "math" => CODE,
         _ => 0,
     }
 }

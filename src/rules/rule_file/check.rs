@@ -1,10 +1,9 @@
 //! How a `[[check]]` is written.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use regex::{Regex, RegexBuilder, regex};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use sitemend_base::error::UserError;
 use sitemend_base::settings::toml_file::message_of;
@@ -95,8 +94,14 @@ impl RuleCheck {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "serde_json::Value", extend("anyOf" = [
+    { "enum": ["present", "non-empty"] },
+    { "type": "object", "minProperties": 1, "maxProperties": 1, "additionalProperties": false, "properties": {
+        "regex": { "type": "string" }, "words": { "type": "array", "items": { "type": "string" }, "minItems": 1 }
+    } }
+]))]
 pub enum ValueTest {
     Present,
     NonEmpty,
@@ -143,8 +148,12 @@ impl TryFrom<toml::Value> for ValueTest {
 }
 
 /// A least and a greatest number, both allowed.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "serde_json::Value", extend(
+    "type" = ["integer", "object"], "minimum" = 0, "minProperties" = 1, "additionalProperties" = false,
+    "properties" = { "min": { "type": "integer", "minimum": 0 }, "max": { "type": "integer", "minimum": 0 } }
+))]
 pub struct Bounds {
     pub min: usize,
     pub max: usize,
@@ -185,8 +194,9 @@ impl fmt::Display for Bounds {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "serde_json::Value", extend("enum" = ["page", "site", true]))]
 pub enum UniqueScope {
     Page,
     Site,
@@ -206,29 +216,3 @@ impl TryFrom<toml::Value> for UniqueScope {
         }
     }
 }
-
-macro_rules! schema {
-    ($name:ident, $schema:tt) => {
-        impl JsonSchema for $name {
-            fn schema_name() -> Cow<'static, str> {
-                stringify!($name).into()
-            }
-
-            fn json_schema(_: &mut SchemaGenerator) -> Schema {
-                json_schema!($schema)
-            }
-        }
-    };
-}
-
-schema!(UniqueScope, { "enum": ["page", "site", true] });
-schema!(Bounds, {
-    "type": ["integer", "object"], "minimum": 0, "minProperties": 1, "additionalProperties": false,
-    "properties": { "min": { "type": "integer", "minimum": 0 }, "max": { "type": "integer", "minimum": 0 } }
-});
-schema!(ValueTest, { "anyOf": [
-    { "enum": ["present", "non-empty"] },
-    { "type": "object", "minProperties": 1, "maxProperties": 1, "additionalProperties": false, "properties": {
-        "regex": { "type": "string" }, "words": { "type": "array", "items": { "type": "string" }, "minItems": 1 }
-    } }
-] });
