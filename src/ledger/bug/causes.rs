@@ -47,7 +47,7 @@ impl OccurrenceSummary {
 /// Returns the address that is at fault. A dead page is one cause, whichever of its fragments the links name.
 pub fn cause_target<'t>(rule: &Slug, target: &'t str, message: &str) -> &'t str {
     match target.split_once('#') {
-        Some((page, _)) if *rule == Slug::DeadLink && !message.contains('#') => page,
+        Some((page, _)) if rule.checks_link_targets() && !message.contains('#') => page,
         _ => target,
     }
 }

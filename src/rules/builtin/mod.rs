@@ -210,3 +210,19 @@ impl Slug {
         self.builtin().map_or(for_any_rule, |rule| rule.guard_advice)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rule_file::RuleOrigin;
+
+    #[test]
+    fn each_built_in_rule_has_a_file_that_runs_its_code() {
+        let mut rules = crate::embedded::all();
+        rules.retain(|rule| rule.origin == RuleOrigin::Builtin);
+        assert_eq!(rules.iter().map(|rule| rule.slug.clone()).collect::<Vec<_>>(), Slug::BUILTIN);
+        for rule in rules {
+            assert_eq!(rule.file.checks[0].builtin, Some(rule.slug));
+        }
+    }
+}
