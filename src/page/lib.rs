@@ -7,7 +7,6 @@
 //!
 //! The crate does no I/O and reads no clock.
 
-pub mod address_spelling;
 pub mod charset;
 pub mod edit;
 pub mod editable_content;

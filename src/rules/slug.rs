@@ -43,15 +43,9 @@ impl Slug {
 }
 
 impl FromStr for Slug {
-    type Err = String;
+    type Err = UserError;
 
-    fn from_str(name: &str) -> Result<Self, String> {
-        Self::parse(name).map_err(|error| error.to_string())
-    }
-}
-
-impl Slug {
-    fn parse(name: &str) -> Result<Self, UserError> {
+    fn from_str(name: &str) -> Result<Self, UserError> {
         if let Some(fixed) = Self::BUILTIN.into_iter().find(|fixed| fixed.as_str() == name) {
             return Ok(fixed);
         }
@@ -78,7 +72,7 @@ impl TryFrom<String> for Slug {
     type Error = UserError;
 
     fn try_from(name: String) -> Result<Self, UserError> {
-        Self::parse(&name)
+        name.parse()
     }
 }
 
