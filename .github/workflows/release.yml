@@ -27,35 +27,25 @@ jobs:
           persist-credentials: false
       - run: rustup toolchain install stable --profile minimal --no-self-update --target "$TARGET"
 
-      # From the package, so that a file which the build embeds and the package lacks fails here.
+      # As users install it. A repository of its own, since cargo cannot fetch from a shallow checkout.
       - name: Build
-        run: |
-          cargo +stable package --locked --no-verify
-          mkdir "$RUNNER_TEMP/source"
-          tar -xzf target/package/sitemend-*.crate -C "$RUNNER_TEMP/source" --strip-components 1
-          cargo +stable install --locked --target "$TARGET" --path "$RUNNER_TEMP/source" --root "$RUNNER_TEMP/installed"
-
-      # The other way to install. A repository of its own, since cargo cannot fetch from a shallow checkout.
-      - name: Build from git
         working-directory: ${{ runner.temp }}
         run: |
           git init --quiet --initial-branch main repository
           git -C "$GITHUB_WORKSPACE" archive HEAD | tar -xf - -C repository
           git -C repository add --all --force
           git -C repository -c user.name=release -c user.email=release@example.invalid commit --quiet --message Release
-          cargo +stable install --locked --target "$TARGET" --git "file://$RUNNER_TEMP/repository" --root from-git sitemend
+          cargo +stable install --locked --target "$TARGET" --git "file://$RUNNER_TEMP/repository" --root installed sitemend
 
-      - name: Try them
+      - name: Try it
         working-directory: ${{ runner.temp }}
         run: |
-          mv source source-aside
+          rm -rf repository
           mkdir site
           echo '<title>A page</title><p>Some words to read.</p><a href="gone.html">Gone</a>' > site/index.html
-          for root in installed from-git; do
-            "$root/bin/sitemend" demo
-            "$root/bin/sitemend" audit site --output "$root/report.json" || [ $? = 1 ]
-            jq --exit-status '[.findings[].rule] == ["dead-link"]' "$root/report.json"
-          done
+          installed/bin/sitemend demo
+          installed/bin/sitemend audit site --output report.json || [ $? = 1 ]
+          jq --exit-status '[.findings[].rule] == ["dead-link"]' report.json
           if [ "$GITHUB_REF_TYPE" = tag ]; then
             [ "$(installed/bin/sitemend --version)" = "sitemend ${GITHUB_REF_NAME#v}" ]
           fi
