@@ -56,7 +56,8 @@ pub fn save(
     let found = audit.report.findings.iter().filter(|finding| finding.rule.checks_link_targets());
     let found = found.flat_map(|finding| finding.occurrences.iter());
     found.filter_map(|found| found.target.as_ref()?.parse().ok()).for_each(add_dead);
-    // An outage is stored before the bugs: a kill in between must not leave an outage's bugs with nothing to stop the healer.
+    // An outage is stored before the bugs: a kill in between must not leave an outage's bugs with nothing to stop the
+    // healer.
     let outage = update_inventory(site, ledger, kind, &mut audit, dead, now)?;
     if audit.failure.is_some() || audit.is_interrupted {
         // A wall answers for dead targets too, which must not cost them their strikes.

@@ -54,8 +54,8 @@ impl WriteGate<'_> {
         })
     }
 
-    /// Publishes, and rolls the unpublished repairs back if the site's build fails. Returns why publishing must be tried
-    /// again, if it must.
+    /// Publishes, and rolls the unpublished repairs back if the site's build fails. Returns why publishing must be
+    /// tried again, if it must.
     pub async fn publish_or_roll_back(&mut self) -> Result<Option<String>> {
         let mut unpublished = self.ledger.standing_repairs()?;
         unpublished.retain(|write| !write.published);

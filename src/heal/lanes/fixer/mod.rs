@@ -1,7 +1,7 @@
 //! The `command` lane: hands a bug to the user's own fixer in a scratch copy, and trusts nothing that it says.
 //!
-//! `workspace` makes the copy and its sandbox. `reproduction` shows the bug in the unchanged copy. `run_rounds` runs the
-//! fixer until `verification` accepts its work. The result then goes through the write gate like any other repair.
+//! `workspace` makes the copy and its sandbox. `reproduction` shows the bug in the unchanged copy. `run_rounds` runs
+//! the fixer until `verification` accepts its work. The result then goes through the write gate like any other repair.
 
 mod daily_budget;
 mod final_status;

@@ -67,8 +67,8 @@ pub struct ContentGuards<'g> {
 }
 
 impl ContentGuards<'_> {
-    /// Checks a change to one file, and returns its link edits. `before` is None for a new file. The text of a file that
-    /// is no page of its own is mostly code, so only its scripts and links are checked.
+    /// Checks a change to one file, and returns its link edits. `before` is None for a new file. The text of a file
+    /// that is no page of its own is mostly code, so only its scripts and links are checked.
     pub fn check<'p>(
         &self,
         before: Option<&'p Page>,
