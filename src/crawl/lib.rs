@@ -24,8 +24,6 @@ mod session_watch;
 mod side_effect_urls;
 mod sitemap;
 mod static_folder;
-#[cfg(test)]
-mod tests;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -41,6 +39,7 @@ use url::Url;
 pub use self::adaptive_rate::LoadSignal;
 pub use self::conditional_requests::CacheValidators;
 pub use self::cookie::BrowserCookie;
+pub use self::dns::{CONTROL_DOMAIN, DnsLookup, LookupError};
 pub use self::fetch::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, FetchOptions, NOT_MODIFIED};
 use self::host_limiter::{HostLimiter, HostLimits};
 pub use self::host_limiter::{HostLimiters, with_priority};
@@ -91,9 +90,18 @@ pub struct Crawler {
 impl Crawler {
     /// With a `folder`, the site's addresses are answered from its files. Sends no request yet.
     pub async fn open(config: Arc<Config>, folder: Option<&Path>, limiters: HostLimiters) -> Result<Self> {
+        Self::open_with_lookup(config, folder, limiters, dns::system_lookup()).await
+    }
+
+    /// Opens a crawler that resolves names by `lookup`, in place of the system's resolver.
+    pub async fn open_with_lookup(
+        config: Arc<Config>,
+        folder: Option<&Path>,
+        limiters: HostLimiters,
+        lookup: DnsLookup,
+    ) -> Result<Self> {
         let folder = folder.map(|path| StaticFolder::open(path, config.url())).transpose()?.map(Arc::new);
-        let http =
-            HttpClient::new(&config, dns::system_lookup(), folder.as_ref().map(|_| NetworkZone::Private)).await?;
+        let http = HttpClient::new(&config, lookup, folder.as_ref().map(|_| NetworkZone::Private)).await?;
         Ok(Self {
             scope: SiteScope::around(config.url()),
             config,

@@ -2,6 +2,7 @@
 
 mod benchmarks;
 mod browser;
+mod dns_verdicts;
 mod html_report;
 mod notification_delivery;
 mod random_sites;

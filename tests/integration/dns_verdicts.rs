@@ -1,13 +1,16 @@
 //! Verdicts that depend on DNS, against a resolver of the test's own and servers on loopback.
 
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use axum::response::Redirect;
 use axum::routing::get;
-
-use super::dns::{CONTROL_DOMAIN, DnsLookup, LookupError};
-use super::*;
+use sitemend_config::Config;
+use sitemend_crawl::{
+    CONTROL_DOMAIN, Crawler, DeadReason, DnsLookup, FetchError, FetchOptions, HostLimiters, LookupError,
+    UnverifiedReason,
+};
 
 /// A server that counts its requests. `/out` redirects to the same server by its address.
 async fn server() -> (u16, Arc<AtomicUsize>) {
@@ -34,19 +37,7 @@ fn lookup(online: bool) -> DnsLookup {
 
 async fn verdict(config: &str, online: bool, url: &str) -> Result<u16, FetchError> {
     let config: Arc<Config> = Arc::new(toml::from_str(config).unwrap());
-    let http = HttpClient::new(&config, lookup(online), None).await.unwrap();
-    let scope = SiteScope::around(config.url());
-    let crawler = Crawler {
-        config,
-        http,
-        folder: None,
-        limiters: HostLimiters::default(),
-        robots: Arc::default(),
-        session: Default::default(),
-        link_passwords: Default::default(),
-        omits_dates: Default::default(),
-        scope,
-    };
+    let crawler = Crawler::open_with_lookup(config, None, HostLimiters::default(), lookup(online)).await.unwrap();
     crawler.fetch(&url.parse().unwrap(), FetchOptions::PAGE).await.result.map(|reply| reply.status)
 }
 
