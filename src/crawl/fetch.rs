@@ -9,9 +9,9 @@ use reqwest::Method;
 use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION, REFRESH, SET_COOKIE};
 use url::Url;
 
-use crate::adaptive_rate::LONGEST_WAIT;
 use crate::bot_challenge::is_challenge;
-use crate::credentials::add_cookies;
+use crate::host_limiter::adaptive_rate::LONGEST_WAIT;
+use crate::http::credentials::add_cookies;
 use crate::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, retry_after};
 use crate::outcome::{DeadReason, FetchError, FetchOutcome, HttpResponse, UnverifiedReason};
 use crate::{CacheValidators, Crawler, UrlSource};

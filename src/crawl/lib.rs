@@ -1,12 +1,7 @@
 //! Asking for addresses politely, and telling what the answers prove. It knows nothing of pages or rules.
 
-mod adaptive_rate;
 mod bot_challenge;
-pub mod client;
 mod conditional_requests;
-mod cookie;
-pub mod credentials;
-mod dns;
 mod fetch;
 pub mod frontier;
 mod host_limiter;
@@ -14,13 +9,8 @@ mod http;
 pub mod link_graph;
 mod link_passwords;
 mod login_session;
-mod network_zone;
 mod outcome;
-mod proxy;
-mod redirects_file;
-mod remote_limiter;
 mod robots;
-mod session_watch;
 mod side_effect_urls;
 mod sitemap;
 mod static_folder;
@@ -36,20 +26,20 @@ pub use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use url::Url;
 
-pub use self::adaptive_rate::LoadSignal;
 pub use self::conditional_requests::CacheValidators;
-pub use self::cookie::BrowserCookie;
-pub use self::dns::{CONTROL_DOMAIN, DnsLookup, LookupError};
 pub use self::fetch::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, FetchOptions, NOT_MODIFIED};
+pub use self::host_limiter::adaptive_rate::LoadSignal;
+pub use self::host_limiter::remote::RemoteLimiter;
 use self::host_limiter::{HostLimiter, HostLimits};
 pub use self::host_limiter::{HostLimiters, with_priority};
 use self::http::HttpClient;
-pub use self::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, read_body};
-use self::network_zone::NetworkZone;
+pub use self::http::cookies::BrowserCookie;
+pub use self::http::dns::{CONTROL_DOMAIN, DnsLookup, LookupError};
+use self::http::network_zone::NetworkZone;
+pub use self::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, client, credentials, read_body};
 pub use self::outcome::{
     DeadReason, FetchError, FetchOutcome, HttpResponse, SkipReason, UnverifiedReason, status_line,
 };
-pub use self::remote_limiter::RemoteLimiter;
 use self::robots::Robots;
 pub use self::side_effect_urls::is_destructive_label;
 pub use self::sitemap::SitemapListing;
@@ -90,7 +80,7 @@ pub struct Crawler {
 impl Crawler {
     /// With a `folder`, the site's addresses are answered from its files. Sends no request yet.
     pub async fn open(config: Arc<Config>, folder: Option<&Path>, limiters: HostLimiters) -> Result<Self> {
-        Self::open_with_lookup(config, folder, limiters, dns::system_lookup()).await
+        Self::open_with_lookup(config, folder, limiters, http::dns::system_lookup()).await
     }
 
     /// Opens a crawler that resolves names by `lookup`, in place of the system's resolver.

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use tokio::sync::mpsc::UnboundedSender;
 use url::Url;
 
-use crate::adaptive_rate::LoadSignal;
+use crate::host_limiter::adaptive_rate::LoadSignal;
 use crate::host_limiter::{HostLimiter, HostPermit};
 use crate::outcome::{FetchError, UnverifiedReason};
 use crate::{Crawler, UrlSource};

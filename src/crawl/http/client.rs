@@ -5,7 +5,7 @@ use reqwest::header::HeaderValue;
 use reqwest::{Certificate, ClientBuilder, redirect};
 use sitemend_config::Config;
 
-use crate::proxy::Proxies;
+use crate::http::proxy::Proxies;
 
 const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; sitemend/", env!("CARGO_PKG_VERSION"), ")");
 const MAX_CA_BYTES: u64 = 8 << 20;

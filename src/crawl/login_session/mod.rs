@@ -1,6 +1,8 @@
 //! A crawl that is logged in: the cookies that a login journey gave it, and what it has requested with them.
 //! Both live in memory only.
 
+mod watch;
+
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -9,7 +11,7 @@ use reqwest::header::{HeaderMap, SET_COOKIE};
 use sitemend_base::locked;
 use url::Url;
 
-use crate::credentials::add_cookies;
+use crate::http::credentials::add_cookies;
 use crate::{BrowserCookie, Crawler, HttpResponse};
 
 /// Where a mere GET acts for a user who is logged in: it locks a post, or starts a draft.

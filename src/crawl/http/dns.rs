@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dns_lookup::LookupErrorKind;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
-use crate::network_zone::NetworkZone;
+use crate::http::network_zone::NetworkZone;
 
 /// A name that always exists. While it does not resolve, the resolver's "no such name" means nothing.
 pub const CONTROL_DOMAIN: &str = "example.com";

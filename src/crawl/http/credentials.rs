@@ -59,7 +59,7 @@ impl RequestCredentials {
 }
 
 /// Adds to the `Cookie` header, of which a request may have only one. A name that it has already keeps its value.
-pub(super) fn add_cookies(headers: &mut HeaderMap, cookies: &[u8]) {
+pub(crate) fn add_cookies(headers: &mut HeaderMap, cookies: &[u8]) {
     fn pairs(header: &[u8]) -> impl Iterator<Item = &[u8]> {
         header.split(|&byte| byte == b';').map(<[u8]>::trim_ascii).filter(|pair| !pair.is_empty())
     }

@@ -1,5 +1,8 @@
 //! One gate per host. Every request waits here for its turn, and tells the gate how the host took it.
 
+pub mod adaptive_rate;
+pub mod remote;
+
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -14,8 +17,8 @@ use sitemend_config::Config;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use url::Url;
 
+use self::adaptive_rate::{AdaptiveRate, LoadSignal};
 use crate::SITE_RATE;
-use crate::adaptive_rate::{AdaptiveRate, LoadSignal};
 use crate::outcome::UnverifiedReason;
 
 tokio::task_local! {

@@ -1,5 +1,7 @@
 //! A folder of built pages, answering requests as a static host would.
 
+mod redirects_file;
+
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -9,9 +11,9 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
 use sitemend_base::site::SiteScope;
 use url::Url;
 
+use self::redirects_file::RedirectsFile;
 use crate::http::{BodyLimit, MAX_PAGE_BYTES};
 use crate::outcome::{HttpResponse, UnverifiedReason};
-use crate::redirects_file::RedirectsFile;
 
 const INDEXES: [&str; 2] = ["index.html", "index.htm"];
 

@@ -1,5 +1,12 @@
 //! One request over the network: the address check, the host's gate, credentials, and a bounded read.
 
+pub mod client;
+pub mod cookies;
+pub mod credentials;
+pub mod dns;
+pub mod network_zone;
+mod proxy;
+
 use std::error::Error;
 use std::io;
 use std::sync::Arc;
@@ -12,15 +19,14 @@ use reqwest::header::{ACCEPT_LANGUAGE, COOKIE, DATE, HeaderMap, HeaderValue, RET
 use sitemend_config::Config;
 use url::Url;
 
-use crate::adaptive_rate::LoadSignal;
-use crate::client;
-use crate::credentials::{RequestCredentials, add_cookies};
-use crate::dns::{DnsLookup, DnsResolver, LookupError};
+use self::credentials::{RequestCredentials, add_cookies};
+use self::dns::{DnsLookup, DnsResolver, LookupError};
+use self::network_zone::NetworkZone;
+use self::proxy::Proxies;
 use crate::host_limiter::HostLimiter;
-use crate::network_zone::NetworkZone;
+use crate::host_limiter::adaptive_rate::LoadSignal;
+use crate::host_limiter::remote::{RemoteLimiter, RequestPermit};
 use crate::outcome::{DeadReason, FetchError, HttpResponse, UnverifiedReason};
-use crate::proxy::Proxies;
-use crate::remote_limiter::{RemoteLimiter, RequestPermit};
 
 /// The most bytes of one page, after decompression.
 pub const MAX_PAGE_BYTES: usize = 32 << 20;
