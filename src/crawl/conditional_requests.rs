@@ -8,8 +8,10 @@ use reqwest::header::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{BodyLimit, Crawler, FetchError, HttpRequest, HttpResponse, NOT_MODIFIED, UrlSource};
+use crate::{BodyLimit, Crawler, FetchError, HttpRequest, HttpResponse, UrlSource};
 
+pub const NOT_MODIFIED: u16 = 304;
+/// A longer validator is not kept.
 const MAX_BYTES: usize = 1_000;
 
 #[derive(Debug, Deserialize, PartialEq, Eq, Serialize)]
@@ -60,8 +62,8 @@ impl Crawler {
             }
             self.omits_dates.store(true, Ordering::Relaxed);
         }
-        match self.send(HttpRequest { method: Method::HEAD, body_limit: BodyLimit::Preview, ..copy() }, standing).await
-        {
+        let head = HttpRequest { method: Method::HEAD, body_limit: BodyLimit::Preview, ..copy() };
+        match self.send(head, standing).await {
             Ok(head) if head.status == 200 && known.agree_with(&head) => {
                 Ok(HttpResponse::without_body(NOT_MODIFIED, head.headers))
             }

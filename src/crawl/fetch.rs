@@ -7,14 +7,15 @@ use cookie_store::CookieStore;
 use futures::future::BoxFuture;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION, REFRESH, SET_COOKIE};
+use sitemend_base::address::without_fragment;
 use url::Url;
 
 use crate::bot_challenge::is_challenge;
 use crate::host_limiter::adaptive_rate::LONGEST_WAIT;
-use crate::http::credentials::add_cookies;
+use crate::http::cookies::{add_cookies, cookie_header};
 use crate::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, retry_after};
 use crate::outcome::{DeadReason, FetchError, FetchOutcome, HttpResponse, UnverifiedReason};
-use crate::{CacheValidators, Crawler, UrlSource};
+use crate::{CacheValidators, Crawler, NOT_MODIFIED, UrlSource};
 
 /// As many as a browser follows.
 const MAX_REDIRECTS: usize = 20;
@@ -22,8 +23,6 @@ const BACK_OFF: [Duration; 2] = [Duration::from_millis(400), Duration::from_mill
 /// A time-out that took longer than this is not sat through twice.
 const LONGEST_RETRIED_TIMEOUT: Duration = Duration::from_secs(15);
 const BEFORE_CONFIRMING: Duration = Duration::from_millis(500);
-
-pub const NOT_MODIFIED: u16 = 304;
 
 pub const ACCEPT_PAGE: &str = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8";
 pub const ACCEPT_IMAGE: &str = "image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8";
@@ -68,6 +67,8 @@ impl FetchOptions<'_> {
 impl Crawler {
     /// Always a GET: too many servers answer HEAD wrongly for it to prove anything.
     pub fn fetch<'a>(&'a self, url: &'a Url, mut ask: FetchOptions<'a>) -> BoxFuture<'a, FetchOutcome> {
+        use FetchError::{Dead, Unverified};
+        use UnverifiedReason::{Connection, RetryAfter, Status, Timeout, Unresolved};
         Box::pin(async move {
             let mut back_off = BACK_OFF.into_iter();
             let (mut was_dead, mut timed_out) = (false, false);
@@ -76,29 +77,20 @@ impl Crawler {
                 let answer = self.follow_redirects(url, ask).await;
                 let wait = match &answer.result {
                     _ if self.is_in_folder(&answer.url) => None,
-                    Err(FetchError::Dead(_)) if !was_dead => {
+                    Err(Dead(_)) if !was_dead => {
                         was_dead = true;
-                        Some(if self.limiter_for(&answer.url).is_limited() {
-                            BEFORE_CONFIRMING
-                        } else {
-                            Duration::ZERO
-                        })
+                        let is_limited = self.limiter_for(&answer.url).is_limited();
+                        Some(if is_limited { BEFORE_CONFIRMING } else { Duration::ZERO })
                     }
                     _ if !ask.retries => None,
-                    Err(FetchError::Unverified(UnverifiedReason::Timeout(_))) if !timed_out => {
+                    Err(Unverified(Timeout(_))) if !timed_out => {
                         timed_out = true;
                         back_off.next().filter(|_| started.elapsed() < LONGEST_RETRIED_TIMEOUT)
                     }
-                    // The gate holds every request to the host for the time that it named.
-                    Err(FetchError::Unverified(UnverifiedReason::RetryAfter(_, wait))) => {
-                        back_off.next().filter(|_| *wait <= LONGEST_WAIT)
-                    }
-                    Err(FetchError::Unverified(
-                        UnverifiedReason::Status(408 | 425 | 429 | 500..600) | UnverifiedReason::Connection(_),
-                    )) => back_off.next(),
-                    Err(FetchError::Unverified(UnverifiedReason::Unresolved)) => {
-                        back_off.next_back().filter(|_| back_off.len() > 0)
-                    }
+                    // The host's limiter holds every request to it for the time that it named.
+                    Err(Unverified(RetryAfter(_, wait))) => back_off.next().filter(|_| *wait <= LONGEST_WAIT),
+                    Err(Unverified(Status(408 | 425 | 429 | 500..600) | Connection(_))) => back_off.next(),
+                    Err(Unverified(Unresolved)) => back_off.next_back().filter(|_| back_off.len() > 0),
                     _ => None,
                 };
                 let Some(wait) = wait else { return answer };
@@ -124,16 +116,12 @@ impl Crawler {
 
     /// One try. Each hop passes the checks and the gate of its own host, and gets only that host's credentials.
     async fn follow_redirects(&self, start: &Url, ask: FetchOptions<'_>) -> FetchOutcome {
-        let mut url = start.clone();
-        url.set_fragment(None);
+        let mut url = without_fragment(start);
         let (mut fragment, mut has_moved) = (None, false);
         let mut jar = CookieStore::default();
         let mut asked = Vec::new();
         let result = loop {
-            let cookies = jar.get_request_values(&url).map(|(name, value)| format!("{name}={value}"));
-            let mut cookies = cookies.collect::<Vec<_>>();
-            cookies.sort();
-            let hop = (url.clone(), cookies.join("; "));
+            let hop = (url.clone(), cookie_header(&jar, &url));
             // A server may send a visitor back once, having noted something on its own side.
             if asked.len() > MAX_REDIRECTS || asked.iter().filter(|earlier| **earlier == hop).count() == 2 {
                 break Err(UnverifiedReason::RedirectLoop.into());
@@ -147,7 +135,7 @@ impl Crawler {
             asked.push(hop);
             let mut next = match redirect_of(&reply, &url) {
                 None if reply.status == NOT_MODIFIED && validators.is_some() => break Ok(reply),
-                None => break self.classify_response(reply, &url, ask),
+                None => break classify(reply, self.body_limit_at(&url, ask), self.is_in_folder(&url)),
                 Some(Err(doubt)) => break Err(doubt.into()),
                 // The link hands over to a mail program or an app.
                 Some(Ok(next)) if !matches!(next.scheme(), "http" | "https") => break Ok(reply),
@@ -198,32 +186,26 @@ impl Crawler {
             reading => reading,
         }
     }
+}
 
-    fn classify_response(
-        &self,
-        reply: HttpResponse,
-        url: &Url,
-        ask: FetchOptions<'_>,
-    ) -> Result<HttpResponse, FetchError> {
-        let status = reply.status;
-        let may_challenge = !self.is_in_folder(url) && (status >= 400 || reply.is_html() || reply.body.is_empty());
-        if may_challenge && is_challenge(status, &reply.headers, &reply.body) {
-            return Err(UnverifiedReason::Challenge(status).into());
-        }
-        let is_wanted_whole =
-            matches!(self.body_limit_at(url, ask), BodyLimit::Page) && (reply.is_html() || reply.is_css());
-        match (status, retry_after(&reply.headers)) {
-            (200..300, _) if is_wanted_whole && !reply.is_whole => {
-                Err(UnverifiedReason::TooLarge(MAX_PAGE_BYTES).into())
-            }
-            (200..300, _) => Ok(reply),
-            (404 | 410, _) => Err(DeadReason::Status(status).into()),
-            (429 | 503, Some(wait)) => Err(UnverifiedReason::RetryAfter(status, wait).into()),
-            _ => Err(UnverifiedReason::Status(status).into()),
-        }
+/// Tells what the last response of a fetch proves.
+fn classify(reply: HttpResponse, body_limit: BodyLimit, is_from_folder: bool) -> Result<HttpResponse, FetchError> {
+    let status = reply.status;
+    let may_challenge = !is_from_folder && (status >= 400 || reply.is_html() || reply.body.is_empty());
+    if may_challenge && is_challenge(status, &reply.headers, &reply.body) {
+        return Err(UnverifiedReason::Challenge(status).into());
+    }
+    let is_cut = matches!(body_limit, BodyLimit::Page) && (reply.is_html() || reply.is_css()) && !reply.is_whole;
+    match (status, retry_after(&reply.headers)) {
+        (200..300, _) if is_cut => Err(UnverifiedReason::TooLarge(MAX_PAGE_BYTES).into()),
+        (200..300, _) => Ok(reply),
+        (404 | 410, _) => Err(DeadReason::Status(status).into()),
+        (429 | 503, Some(wait)) => Err(UnverifiedReason::RetryAfter(status, wait).into()),
+        _ => Err(UnverifiedReason::Status(status).into()),
     }
 }
 
+/// Returns where the response redirects to, if it is a redirect.
 fn redirect_of(reply: &HttpResponse, from: &Url) -> Option<Result<Url, UnverifiedReason>> {
     let location = match reply.status {
         301..=303 | 307 | 308 => reply.headers.get(LOCATION)?.as_bytes(),
@@ -232,10 +214,8 @@ fn redirect_of(reply: &HttpResponse, from: &Url) -> Option<Result<Url, Unverifie
     };
     // Bytes outside ASCII are sent back as they came, whatever their encoding.
     let location = percent_encoding::percent_encode(location, percent_encoding::CONTROLS).to_string();
-    Some(
-        from.join(&location)
-            .map_err(|error| UnverifiedReason::Other(format!("redirects to no valid address ({error})").into())),
-    )
+    let invalid = |error| UnverifiedReason::Other(format!("redirects to no valid address ({error})").into());
+    Some(from.join(&location).map_err(invalid))
 }
 
 /// The address in `Refresh: 0; url=/next`, which some frameworks send in place of a redirect.

@@ -19,19 +19,18 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 pub use sitemend_base::address::host_and_port;
-use sitemend_base::address::is_loopback;
 pub use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use url::Url;
 
-pub use self::conditional_requests::CacheValidators;
-pub use self::fetch::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, FetchOptions, NOT_MODIFIED};
+pub use self::conditional_requests::{CacheValidators, NOT_MODIFIED};
+pub use self::fetch::{ACCEPT_ASSET, ACCEPT_IMAGE, ACCEPT_PAGE, FetchOptions};
 pub use self::host_limiter::adaptive_rate::LoadSignal;
 pub use self::host_limiter::remote::RemoteLimiter;
 use self::host_limiter::{HostLimiter, HostLimits};
-pub use self::host_limiter::{HostLimiters, with_priority};
+pub use self::host_limiter::{HostLimiters, OTHER_HOST_CONCURRENCY, with_priority};
 use self::http::HttpClient;
 pub use self::http::cookies::BrowserCookie;
 pub use self::http::dns::{CONTROL_DOMAIN, DnsLookup, LookupError};
@@ -42,12 +41,9 @@ pub use self::outcome::{
 };
 use self::robots::Robots;
 pub use self::side_effect_urls::is_destructive_label;
+use self::side_effect_urls::{has_side_effect, has_side_effect_when_logged_in};
 pub use self::sitemap::SitemapListing;
 use self::static_folder::StaticFolder;
-
-const SITE_RATE: f64 = 10.0;
-const OTHER_HOST_RATE: f64 = 2.0;
-pub const OTHER_HOST_CONCURRENCY: usize = 4;
 
 /// Who vouches for an address, which decides what may keep it from being requested.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,55 +101,6 @@ impl Crawler {
         })
     }
 
-    /// A crawler that obeys the site's robots.txt as it is now.
-    pub async fn with_robots(&self) -> Result<Self> {
-        let url = self.scope.root().join("/robots.txt")?;
-        let obey = self.config.crawl.robots && self.folder.is_none();
-        let mut crawler = Self { robots: Arc::default(), ..self.clone() };
-        if !self.is_on_site(&url) {
-            return Ok(crawler);
-        }
-        let answer = crawler.fetch(&url, FetchOptions::file(robots::MAX_BYTES, UrlSource::Start)).await;
-        let robots = match answer.result {
-            Ok(reply) => {
-                let text = sitemend_page::charset::decode_plain(&reply.body).text;
-                let whole_lines = if reply.is_whole { &text } else { text.rsplit_once('\n').unwrap_or_default().0 };
-                Robots::parse(whole_lines, self.config.crawl.user_agent.as_deref())
-            }
-            Err(FetchError::Unverified(
-                doubt @ (UnverifiedReason::Status(429 | 500..)
-                | UnverifiedReason::RetryAfter(..)
-                | UnverifiedReason::Timeout(_)
-                | UnverifiedReason::KeepsThrottling
-                | UnverifiedReason::KeepsTimingOut),
-            )) if obey => {
-                bail!(
-                    "cannot read {url}: {doubt}\nWhile robots.txt fails, a site may not be crawled. Try again later, or set \
-                 `robots = false` under [crawl] if the site is yours."
-                )
-            }
-            Err(
-                miss @ (FetchError::Dead(DeadReason::Domain) | FetchError::Unverified(UnverifiedReason::Unresolved)),
-            ) => {
-                bail!("cannot reach {}: {miss}\nCheck the address, and this machine's network.", answer.url)
-            }
-            Err(FetchError::Unverified(doubt @ UnverifiedReason::Tls(_))) => bail!(
-                "cannot reach {}: {doubt}\nFor a private authority, name its certificate in `[crawl] ca-file`.",
-                answer.url
-            ),
-            Err(FetchError::Unverified(doubt @ UnverifiedReason::Connection(_))) if obey => {
-                bail!("cannot reach {}: {doubt}\nCheck the address, and that the site is up.", answer.url)
-            }
-            // RFC 9309: a robots.txt that is unavailable forbids nothing.
-            Err(_) => Robots::default(),
-        };
-        crawler.robots = Arc::new(if obey { robots } else { robots.sitemaps_only() });
-        if let Some(delay) = crawler.robots.delay {
-            crawler.limiter_for(&url).set_crawl_delay(delay).await;
-        }
-        Ok(crawler)
-    }
-
     /// The crawler for where the start address led. Credentials stay with the origin that they were given for.
     pub async fn moved_to(&self, landing: &Url) -> Result<Self> {
         let mut moved = Self { scope: self.scope.moved_to(landing), ..self.clone() };
@@ -199,10 +146,8 @@ impl Crawler {
             _ if crawl.exclude.matches_external(url) => SkipReason::Excluded,
             _ if !is_own && self.config.hosts.iter().any(|host| host.skip && host.matches(url)) => SkipReason::Host,
             _ if url.path().starts_with("/cdn-cgi/l/") => SkipReason::Infrastructure,
-            UrlSource::Linked if side_effect_urls::has_side_effect(url) => SkipReason::SideEffect,
-            UrlSource::Linked
-                if is_own && self.is_logged_in() && side_effect_urls::has_side_effect_when_logged_in(url) =>
-            {
+            UrlSource::Linked if has_side_effect(url) => SkipReason::SideEffect,
+            UrlSource::Linked if is_own && self.is_logged_in() && has_side_effect_when_logged_in(url) => {
                 SkipReason::SideEffect
             }
             _ => return Ok(()),
@@ -213,34 +158,23 @@ impl Crawler {
     pub async fn send(&self, mut request: HttpRequest<'_>, standing: UrlSource) -> Result<HttpResponse, FetchError> {
         self.check_allowed(request.url, standing)?;
         self.add_session(request.url, &mut request.headers);
-        let Some(folder) = self.folder.clone().filter(|_| self.is_in_folder(request.url)) else {
-            let (url, exact) = (request.url, self.unmasked(request.url));
-            let sent = self.record_request(url);
-            let answer = self
-                .http
-                .send(HttpRequest { url: exact.as_ref().unwrap_or(url), ..request }, &self.limiter_for(url))
-                .await;
-            if let Some(sent) = sent {
-                self.record_response(url, sent, answer.as_ref().ok());
-            }
-            return answer;
-        };
-        let (url, reading) = (request.url.clone(), request.body_limit);
-        let answer = tokio::task::spawn_blocking(move || folder.respond(&url, reading)).await;
-        Ok(answer.map_err(|_| SkipReason::Unvisited)??)
+        let (url, body_limit) = (request.url, request.body_limit);
+        if let Some(folder) = self.folder.clone().filter(|_| self.is_in_folder(url)) {
+            let url = url.clone();
+            let response = tokio::task::spawn_blocking(move || folder.respond(&url, body_limit)).await;
+            return Ok(response.map_err(|_| SkipReason::Unvisited)??);
+        }
+        let (unmasked, sent) = (self.unmasked(url), self.record_request(url));
+        let request = HttpRequest { url: unmasked.as_ref().unwrap_or(url), ..request };
+        let result = self.http.send(request, &self.limiter_for(url)).await;
+        if let Some(sent) = sent {
+            self.record_response(url, sent, result.as_ref().ok());
+        }
+        result
     }
 
     fn limiter_for(&self, url: &Url) -> Arc<HostLimiter> {
-        self.limiters.for_host(url, || {
-            let crawl = &self.config.crawl;
-            if self.scope.is_own_host(url) {
-                return HostLimits::for_site(&self.config, url);
-            }
-            let rate = self.config.hosts.iter().filter(|host| host.matches(url)).find_map(|host| host.rate);
-            let usual = crawl.rate.map_or(OTHER_HOST_RATE, |rate| rate.per_second().min(OTHER_HOST_RATE));
-            let concurrency = OTHER_HOST_CONCURRENCY.min(crawl.concurrency.get().into());
-            let rate = rate.map(|rate| rate.per_second()).or((!is_loopback(url)).then_some(usual));
-            HostLimits { rate, concurrency }
-        })
+        let limits = if self.scope.is_own_host(url) { HostLimits::for_site } else { HostLimits::for_other_host };
+        self.limiters.for_host(url, || limits(&self.config, url))
     }
 }

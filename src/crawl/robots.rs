@@ -1,11 +1,17 @@
 //! robots.txt, as RFC 9309 reads it, with the `Sitemap` and `Crawl-delay` extensions.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Result, bail};
+use sitemend_base::error::UserError;
+use sitemend_page::charset::decode_plain;
 use url::{Position, Url};
 
+use crate::{Crawler, DeadReason, FetchError, FetchOptions, UnverifiedReason, UrlSource};
+
 /// The RFC asks for at least 500 KiB. The rest of a longer file is ignored.
-pub const MAX_BYTES: usize = 512 << 10;
+const MAX_BYTES: usize = 512 << 10;
 const LONGEST_DELAY: f64 = 60.0;
 const TOKEN: &str = "sitemend";
 
@@ -33,9 +39,58 @@ struct AgentGroup {
     delay: Option<f64>,
 }
 
+impl Crawler {
+    /// Returns a crawler that obeys the site's robots.txt as it is now.
+    pub async fn with_robots(&self) -> Result<Self> {
+        let url = self.scope.root().join("/robots.txt")?;
+        let obey = self.config.crawl.robots && self.folder.is_none();
+        let mut crawler = Self { robots: Arc::default(), ..self.clone() };
+        if !self.is_on_site(&url) {
+            return Ok(crawler);
+        }
+        let outcome = crawler.fetch(&url, FetchOptions::file(MAX_BYTES, UrlSource::Start)).await;
+        let robots = match outcome.result {
+            Ok(response) => {
+                let text = decode_plain(&response.body).text;
+                let whole_lines = if response.is_whole { &text } else { text.rsplit_once('\n').unwrap_or_default().0 };
+                Robots::parse(whole_lines, self.config.crawl.user_agent.as_deref())
+            }
+            Err(error) => match reason_to_stop(&error, &url, &outcome.url, obey) {
+                Some(reason) => bail!(reason),
+                // RFC 9309: a robots.txt that is unavailable forbids nothing.
+                None => Robots::default(),
+            },
+        };
+        crawler.robots =
+            Arc::new(if obey { robots } else { Robots { sitemaps: robots.sitemaps, ..Robots::default() } });
+        if let Some(delay) = crawler.robots.delay {
+            crawler.limiter_for(&url).set_crawl_delay(delay).await;
+        }
+        Ok(crawler)
+    }
+}
+
+/// Says why the crawl cannot start, if that is what a failure to fetch robots.txt means.
+fn reason_to_stop(error: &FetchError, url: &Url, landing: &Url, obey: bool) -> Option<UserError> {
+    use FetchError::{Dead, Unverified};
+    use UnverifiedReason::*;
+    let help = match error {
+        Unverified(Status(429 | 500..) | RetryAfter(..) | Timeout(_) | KeepsThrottling | KeepsTimingOut) if obey => {
+            let help = "While robots.txt fails, a site may not be crawled. Try again later, or set `robots = false` \
+                        under [crawl] if the site is yours.";
+            return Some(UserError::new(format!("cannot read {url}: {error}"), help));
+        }
+        Dead(DeadReason::Domain) | Unverified(Unresolved) => "Check the address, and this machine's network.",
+        Unverified(Tls(_)) => "For a private authority, name its certificate in `[crawl] ca-file`.",
+        Unverified(Connection(_)) if obey => "Check the address, and that the site is up.",
+        _ => return None,
+    };
+    Some(UserError::new(format!("cannot reach {landing}: {error}"), help))
+}
+
 impl Robots {
     /// A group for the product that `user_agent` starts with counts as one for sitemend.
-    pub fn parse(text: &str, user_agent: Option<&str>) -> Self {
+    fn parse(text: &str, user_agent: Option<&str>) -> Self {
         let alias = user_agent.map(product).filter(|alias| !alias.is_empty() && alias != "mozilla");
         let (mut ours, mut anyones) = (AgentGroup::default(), AgentGroup::default());
         let (mut sitemaps, mut in_agents) = (Vec::new(), false);
@@ -58,9 +113,8 @@ impl Robots {
                         if key == "crawl-delay" {
                             group.delay = value.parse().ok().filter(|seconds| *seconds >= 0.001).or(group.delay);
                         } else if !value.is_empty() {
-                            group
-                                .rules
-                                .push(RobotsRule { pattern: normalize_path(value, true), allow: key == "allow" });
+                            let pattern = normalize_path(value, true);
+                            group.rules.push(RobotsRule { pattern, allow: key == "allow" });
                         }
                     }
                 }
@@ -71,10 +125,6 @@ impl Robots {
         let AgentGroup { mut rules, delay, .. } = if ours.exists { ours } else { anyones };
         rules.sort_by_key(|rule| std::cmp::Reverse((rule.pattern.len(), rule.allow)));
         Self { rules, delay: delay.map(|seconds| Duration::from_secs_f64(seconds.min(LONGEST_DELAY))), sitemaps }
-    }
-
-    pub fn sitemaps_only(self) -> Self {
-        Self { sitemaps: self.sitemaps, ..Self::default() }
     }
 
     pub fn allows(&self, url: &Url) -> bool {

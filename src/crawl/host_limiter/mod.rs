@@ -18,8 +18,12 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use url::Url;
 
 use self::adaptive_rate::{AdaptiveRate, LoadSignal};
-use crate::SITE_RATE;
 use crate::outcome::UnverifiedReason;
+
+/// The default rates, in requests a second.
+const SITE_RATE: f64 = 10.0;
+const OTHER_HOST_RATE: f64 = 2.0;
+pub const OTHER_HOST_CONCURRENCY: usize = 4;
 
 tokio::task_local! {
     static IS_URGENT: bool;
@@ -43,6 +47,14 @@ impl HostLimits {
     pub fn for_site(config: &Config, url: &Url) -> Self {
         let rate = config.crawl.rate.map(|rate| rate.per_second()).or((!is_loopback(url)).then_some(SITE_RATE));
         Self { rate, concurrency: config.crawl.concurrency.get().into() }
+    }
+
+    /// Returns the limits of a host that the site only links to.
+    pub fn for_other_host(config: &Config, url: &Url) -> Self {
+        let configured = config.hosts.iter().filter(|host| host.matches(url)).find_map(|host| host.rate);
+        let usual = config.crawl.rate.map_or(OTHER_HOST_RATE, |rate| rate.per_second().min(OTHER_HOST_RATE));
+        let rate = configured.map(|rate| rate.per_second()).or((!is_loopback(url)).then_some(usual));
+        Self { rate, concurrency: OTHER_HOST_CONCURRENCY.min(config.crawl.concurrency.get().into()) }
     }
 }
 
@@ -116,11 +128,13 @@ impl HostLimiter {
     }
 
     fn set_limits(&self, new: HostLimits) {
-        let (old, asked) = &mut *locked(&self.limits);
+        let (old, crawl_delay_rate) = &mut *locked(&self.limits);
         if new.rate != old.rate {
             let mut pace = locked(&self.pace);
             *pace = AdaptiveRate::new(new.rate);
-            asked.iter().for_each(|rate| pace.cap(*rate));
+            if let Some(rate) = *crawl_delay_rate {
+                pace.cap(rate);
+            }
         }
         self.surplus.fetch_add(old.concurrency.saturating_sub(new.concurrency), Ordering::Relaxed);
         self.slots.add_permits(new.concurrency.saturating_sub(old.concurrency));
@@ -159,7 +173,7 @@ impl HostLimiter {
                 continue;
             }
             if rate != limiter.as_ref().map(|(rate, _)| *rate) {
-                *limiter = rate.and_then(|rate| Some((rate, spent_limiter(rate)?)));
+                *limiter = rate.and_then(spent_limiter);
             }
             return Ok(HostPermit { limiter: self, sent: Instant::now(), _slot: slot });
         }
@@ -171,7 +185,7 @@ impl HostLimiter {
         locked(&self.limits).1 = Some(delay.as_secs_f64().recip());
         let mut pace = locked(&self.pace);
         pace.cap(delay.as_secs_f64().recip());
-        *limiter = pace.rate().and_then(|rate| Some((rate, spent_limiter(rate)?)));
+        *limiter = pace.rate().and_then(spent_limiter);
     }
 
     pub fn is_limited(&self) -> bool {
@@ -180,12 +194,12 @@ impl HostLimiter {
 }
 
 /// A quota cannot change, so each new rate gets a new limiter, less the request that is leaving now.
-fn spent_limiter(rate: f64) -> Option<DefaultDirectRateLimiter> {
+fn spent_limiter(rate: f64) -> Option<(f64, DefaultDirectRateLimiter)> {
     // Timers tick once a millisecond, so only a burst can reach a high rate.
     let burst = NonZeroU32::new((rate / 100.0) as u32).unwrap_or(NonZeroU32::MIN);
     let limiter = RateLimiter::direct(Quota::with_period(Duration::from_secs_f64(rate.recip()))?.allow_burst(burst));
     limiter.check().ok()?;
-    Some(limiter)
+    Some((rate, limiter))
 }
 
 impl HostPermit<'_> {
@@ -199,7 +213,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_renewal_keeps_a_hosts_one_gate_and_gives_it_the_new_allowance() {
+    async fn a_renewal_keeps_a_hosts_one_limiter_and_gives_it_the_new_limits() {
         use futures::FutureExt;
         let (old, url) = (HostLimiters::default(), Url::parse("http://example.com/").unwrap());
         let allowing = |rate, concurrency| move || HostLimits { rate, concurrency };

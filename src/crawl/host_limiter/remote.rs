@@ -23,18 +23,7 @@ pub enum RequestPermit<'a> {
     Remote(UnboundedSender<LoadSignal>),
 }
 
-impl<'a> RequestPermit<'a> {
-    pub async fn acquire(
-        keeper: Option<&dyn RemoteLimiter>,
-        gate: &'a HostLimiter,
-        url: &Url,
-    ) -> Result<Self, UnverifiedReason> {
-        match keeper {
-            Some(keeper) => keeper.acquire(url).await.map(Self::Remote),
-            None => gate.acquire().await.map(Self::Local),
-        }
-    }
-
+impl RequestPermit<'_> {
     pub fn report(&self, signal: LoadSignal) {
         match self {
             Self::Local(pass) => pass.report(signal),

@@ -3,6 +3,8 @@
 use anyhow::{Context, Result, bail};
 use reqwest::header::HeaderValue;
 use reqwest::{Certificate, ClientBuilder, redirect};
+use sitemend_base::error::UserError;
+use sitemend_base::utf8::decode_strict;
 use sitemend_config::Config;
 
 use crate::http::proxy::Proxies;
@@ -41,14 +43,38 @@ fn read_ca_certificates(config: &Config) -> Result<Vec<Certificate>> {
     let path = config.path(path);
     let unreadable = || format!("cannot read `crawl.ca-file` at {}", path.display());
     if std::fs::metadata(&path).with_context(unreadable)?.len() > MAX_CA_BYTES {
-        bail!("{} is larger than {} MB\nName a PEM file of certificates.", path.display(), MAX_CA_BYTES >> 20);
+        let cause = format!("{} is larger than {} MB", path.display(), MAX_CA_BYTES >> 20);
+        bail!(UserError::new(cause, "Name a PEM file of certificates."));
     }
-    let text = sitemend_page::charset::decode_plain(&std::fs::read(&path).with_context(unreadable)?).text;
-    match Certificate::from_pem_bundle(text.as_bytes()) {
-        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
-        _ => bail!(
-            "{} holds no PEM certificate\nConvert a binary one with `openssl x509 -inform der -in FILE`.",
-            path.display()
-        ),
+    let bytes = std::fs::read(&path).with_context(unreadable)?;
+    let (problem, help) = match decode_strict(&bytes).map(|text| Certificate::from_pem_bundle(text.as_bytes())) {
+        Ok(Ok(certificates)) if !certificates.is_empty() => return Ok(certificates),
+        // A binary certificate starts with the tag of a sequence.
+        Err(_) if bytes[0] != 0x30 => ("is not UTF-8", "Save the file as UTF-8."),
+        _ => ("holds no PEM certificate", "Convert a binary one with `openssl x509 -inform der -in FILE`."),
+    };
+    bail!(UserError::new(format!("{} {problem}", path.display()), help))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal_of(bytes: &[u8]) -> String {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        let mut config = Config::default();
+        config.crawl.ca_file = Some(file.path().into());
+        read_ca_certificates(&config).unwrap_err().to_string().replace(file.path().to_str().unwrap(), "FILE")
+    }
+
+    #[test]
+    fn a_pem_file_in_another_encoding_is_refused() {
+        assert_eq!(refusal_of(b"\xff\xfe-\0-\0"), "FILE is not UTF-8\nSave the file as UTF-8.");
+    }
+
+    #[test]
+    fn a_binary_certificate_is_refused_with_how_to_convert_it() {
+        assert!(refusal_of(b"\x30\x82\x03\xff").contains("openssl x509"));
     }
 }

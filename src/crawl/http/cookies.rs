@@ -1,18 +1,103 @@
-//! A cookie of a login, in the form in which Chrome gives and takes it.
+//! Cookies: from Chrome into a jar, and from a jar into a request.
 
+use std::cmp::Reverse;
+
+use cookie_store::{CookieStore, RawCookie};
+use reqwest::header::{COOKIE, HeaderMap, HeaderValue};
 use serde::{Deserialize, Serialize};
+use sitemend_base::address::is_loopback;
+use url::Url;
 
-/// It has no `Debug`: its value is a secret.
+/// A cookie in the form in which Chrome gives and takes it. It has no `Debug`, as its value is a secret.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BrowserCookie {
     pub name: String,
     pub value: String,
-    /// Starts with a dot if subdomains get it too.
-    pub domain: String,
-    pub path: String,
-    pub secure: bool,
+    /// The domain starts with a dot if its subdomains get the cookie too.
+    domain: String,
+    path: String,
+    secure: bool,
     http_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     same_site: Option<String>,
+}
+
+/// Fills a jar with the cookies that Chrome holds.
+pub fn jar_of(mut cookies: Vec<BrowserCookie>) -> CookieStore {
+    // Of a host's and a domain's cookie with one name and path, a jar keeps the last. The domain's reaches more hosts.
+    cookies.sort_by_key(|cookie| cookie.domain.starts_with('.'));
+    let mut jar = CookieStore::default();
+    for BrowserCookie { name, value, domain, path, secure, .. } in cookies {
+        let Ok(setter) = Url::parse(&format!("https://{}", domain.trim_start_matches('.'))) else { continue };
+        // Chrome trusts every name under `localhost` without TLS, and the jar only that one.
+        let mut cookie = RawCookie::build((name, value)).path(path).secure(secure && !is_loopback(&setter));
+        if domain.starts_with('.') {
+            cookie = cookie.domain(domain);
+        }
+        let _ = jar.insert_raw(cookie.inner(), &setter);
+    }
+    jar
+}
+
+/// Returns the `Cookie` header's value for a request to `url`. As in a browser, the longest path comes first.
+pub fn cookie_header(jar: &CookieStore, url: &Url) -> String {
+    let mut cookies = jar.matches(url);
+    cookies.sort_by_key(|&cookie| (Reverse(cookie.path.len()), cookie.name_value()));
+    cookies.iter().map(|cookie| cookie.stripped().to_string()).collect::<Vec<_>>().join("; ")
+}
+
+/// Adds to the `Cookie` header, of which a request may have only one. A name that it has already keeps its value.
+pub fn add_cookies(headers: &mut HeaderMap, cookies: &[u8]) {
+    fn pairs(header: &[u8]) -> impl Iterator<Item = &[u8]> {
+        header.split(|&byte| byte == b';').map(<[u8]>::trim_ascii).filter(|pair| !pair.is_empty())
+    }
+    fn name(pair: &[u8]) -> Option<&[u8]> {
+        pair.split(|&byte| byte == b'=').next()
+    }
+    let present = headers.get(COOKIE).map(HeaderValue::as_bytes).unwrap_or_default();
+    let added = pairs(cookies).filter(|pair| pairs(present).all(|kept| name(kept) != name(pair)));
+    let joined = pairs(present).chain(added).collect::<Vec<_>>().join(&b"; "[..]);
+    if let Some(mut value) = HeaderValue::from_bytes(&joined).ok().filter(|value| !value.is_empty()) {
+        value.set_sensitive(true);
+        headers.insert(COOKIE, value);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Returns what a request to `url` carries, of cookies that are each given as name, domain, path and `Secure`.
+    fn sent(cookies: &[(&str, &str, &str, bool)], url: &str) -> String {
+        let cookie = |&(name, domain, path, secure): &(&str, &str, &str, bool)| {
+            let [name, value, domain, path] = [name, path, domain, path].map(String::from);
+            BrowserCookie { name, value, domain, path, secure, http_only: true, same_site: None }
+        };
+        cookie_header(&jar_of(cookies.iter().map(cookie).collect()), &url.parse().unwrap())
+    }
+
+    #[test]
+    fn only_a_domain_s_cookie_goes_to_its_subdomains() {
+        let cookies = [("host", "example.com", "/", false), ("domain", ".example.com", "/", false)];
+        assert_eq!(sent(&cookies, "http://example.com/"), "domain=/; host=/");
+        assert_eq!(sent(&cookies, "http://www.example.com/"), "domain=/");
+        assert_eq!(sent(&cookies, "http://notexample.com/"), "");
+    }
+
+    #[test]
+    fn a_cookie_goes_to_its_path_and_the_longest_path_comes_first() {
+        let cookies = [("a", "example.com", "/", false), ("a", "example.com", "/shop", false)];
+        assert_eq!(sent(&cookies, "http://example.com/shop/cart"), "a=/shop; a=/");
+        assert_eq!(sent(&cookies, "http://example.com/shopping"), "a=/");
+    }
+
+    #[test]
+    fn a_secure_cookie_goes_without_tls_only_to_this_machine() {
+        assert_eq!(sent(&[("a", "example.com", "/", true)], "https://example.com/"), "a=/");
+        assert_eq!(sent(&[("a", "example.com", "/", true)], "http://example.com/"), "");
+        for host in ["127.0.0.1", "[::1]", "localhost", "shop.localhost"] {
+            assert_eq!(sent(&[("a", host, "/", true)], &format!("http://{host}:8080/")), "a=/", "{host}");
+        }
+    }
 }

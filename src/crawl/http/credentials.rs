@@ -3,19 +3,23 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use reqwest::header::{AUTHORIZATION, COOKIE, HeaderMap, HeaderName, HeaderValue};
+use sitemend_base::error::UserError;
 use sitemend_base::settings::secret::TextOrSecret;
+use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use sitemend_config::crawl::HostConfig;
 use sitemend_config::secrets::ReadSecret;
-use url::{Origin, Url};
+use url::Url;
+
+use super::cookies::add_cookies;
 
 #[derive(Clone)]
 pub struct RequestCredentials {
-    origin: Origin,
+    scope: SiteScope,
     site: HeaderMap,
     hosts: Vec<(HostConfig, HeaderMap)>,
 }
@@ -38,7 +42,7 @@ impl RequestCredentials {
         for host in config.hosts.iter().filter(|host| !host.headers.is_empty()) {
             hosts.push((host.clone(), read_headers(&host.headers, folder, "host.headers").await?));
         }
-        Ok(Self { origin: config.url().origin(), site, hosts })
+        Ok(Self { scope: SiteScope::around(config.url()), site, hosts })
     }
 
     pub fn without_cookies(&self) -> Self {
@@ -51,27 +55,10 @@ impl RequestCredentials {
     pub fn headers_for(&self, url: &Url) -> HeaderMap {
         let host = self.hosts.iter().find(|(host, _)| host.matches(url));
         let mut headers = host.map(|(_, headers)| headers.clone()).unwrap_or_default();
-        if !self.site.is_empty() && url.origin() == self.origin {
+        if !self.site.is_empty() && self.scope.is_own_origin(url) {
             headers.extend(self.site.clone());
         }
         headers
-    }
-}
-
-/// Adds to the `Cookie` header, of which a request may have only one. A name that it has already keeps its value.
-pub(crate) fn add_cookies(headers: &mut HeaderMap, cookies: &[u8]) {
-    fn pairs(header: &[u8]) -> impl Iterator<Item = &[u8]> {
-        header.split(|&byte| byte == b';').map(<[u8]>::trim_ascii).filter(|pair| !pair.is_empty())
-    }
-    fn name(pair: &[u8]) -> Option<&[u8]> {
-        pair.split(|&byte| byte == b'=').next()
-    }
-    let present = headers.get(COOKIE).map(HeaderValue::as_bytes).unwrap_or_default();
-    let added = pairs(cookies).filter(|pair| pairs(present).all(|kept| name(kept) != name(pair)));
-    let joined = pairs(present).chain(added).collect::<Vec<_>>().join(&b"; "[..]);
-    if let Some(mut value) = HeaderValue::from_bytes(&joined).ok().filter(|value| !value.is_empty()) {
-        value.set_sensitive(true);
-        headers.insert(COOKIE, value);
     }
 }
 
@@ -87,8 +74,12 @@ async fn read_headers(settings: &BTreeMap<String, TextOrSecret>, folder: &Path, 
 }
 
 fn sensitive(text: &str, key: &str) -> Result<HeaderValue> {
-    let mut value = HeaderValue::from_bytes(text.as_bytes())
-        .map_err(|_| anyhow!("the value of `{key}` holds a line break or a control character\nKeep it to one line."))?;
+    let mut value = HeaderValue::from_bytes(text.as_bytes()).map_err(|_| {
+        UserError::new(
+            format!("the value of `{key}` holds a line break or a control character"),
+            "Keep it to one line.",
+        )
+    })?;
     value.set_sensitive(true);
     Ok(value)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use dns_lookup::LookupErrorKind;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use url::Url;
 
 use crate::http::network_zone::NetworkZone;
 
@@ -51,15 +52,13 @@ impl DnsResolver {
         tokio::task::spawn_blocking(move || lookup(&name)).await.unwrap_or(Err(LookupError::Failed))
     }
 
-    /// The zone of a name: that of its outermost address, as its owner can add any inner one.
-    pub async fn zone_of(&self, name: &str) -> NetworkZone {
-        self.addresses(name)
-            .await
-            .unwrap_or_default()
-            .into_iter()
-            .map(NetworkZone::of)
-            .min()
-            .unwrap_or(NetworkZone::Public)
+    /// Finds the zone of the address's host. For a name it is the outermost, as the name's owner can add any inner one.
+    pub async fn zone_of(&self, url: &Url) -> NetworkZone {
+        if let Some(zone) = NetworkZone::of_literal(url) {
+            return zone;
+        }
+        let addresses = self.addresses(url.host_str().unwrap_or_default()).await.unwrap_or_default();
+        addresses.into_iter().map(NetworkZone::of).min().unwrap_or(NetworkZone::Public)
     }
 
     pub async fn permitted_addresses(&self, name: &str) -> Result<Vec<IpAddr>, LookupError> {

@@ -14,12 +14,13 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use reqwest::Method;
 use reqwest::header::{ACCEPT_LANGUAGE, COOKIE, DATE, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::{Method, Response};
 use sitemend_config::Config;
 use url::Url;
 
-use self::credentials::{RequestCredentials, add_cookies};
+use self::cookies::add_cookies;
+use self::credentials::RequestCredentials;
 use self::dns::{DnsLookup, DnsResolver, LookupError};
 use self::network_zone::NetworkZone;
 use self::proxy::Proxies;
@@ -73,7 +74,7 @@ impl HttpClient {
         if !config.crawl.allow_private {
             resolver.innermost_zone = match site {
                 Some(zone) => zone,
-                None => zone_of(&resolver, config.url()).await,
+                None => resolver.zone_of(config.url()).await,
             };
         }
         let client = build_client(config, &proxies, &resolver)?;
@@ -86,7 +87,7 @@ impl HttpClient {
     pub async fn narrowed_to(&self, config: &Config, site: &Url) -> Result<Self> {
         let mut narrowed = self.clone();
         if !config.crawl.allow_private {
-            narrowed.resolver.innermost_zone = self.resolver.innermost_zone.min(zone_of(&self.resolver, site).await);
+            narrowed.resolver.innermost_zone = self.resolver.innermost_zone.min(self.resolver.zone_of(site).await);
             narrowed.client = build_client(config, &self.proxies, &narrowed.resolver)?;
         }
         Ok(narrowed)
@@ -111,9 +112,12 @@ impl HttpClient {
             request = request.body(body);
         }
 
-        let pass = RequestPermit::acquire(self.remote_limiter.as_deref(), gate, url).await?;
-        let mut response = match request.send().await {
-            Ok(response) => response,
+        let pass = match &self.remote_limiter {
+            Some(remote) => RequestPermit::Remote(remote.acquire(url).await?),
+            None => RequestPermit::Local(gate.acquire().await?),
+        };
+        let mut stream = match request.send().await {
+            Ok(stream) => stream,
             Err(error) => {
                 if error.is_timeout() {
                     pass.report(LoadSignal::TimedOut);
@@ -121,13 +125,13 @@ impl HttpClient {
                 return Err(self.classify_error(&error, url).await);
             }
         };
-        let mut reply = HttpResponse::without_body(response.status().as_u16(), std::mem::take(response.headers_mut()));
+        let mut reply = HttpResponse::without_body(stream.status().as_u16(), std::mem::take(stream.headers_mut()));
         pass.report(match (reply.status, retry_after(&reply.headers)) {
             (429, wait) | (503, wait @ Some(_)) => LoadSignal::Throttled(wait),
             (502..=504, _) => LoadSignal::Strained,
             _ => LoadSignal::Answered,
         });
-        match read_wanted_part(&mut response, &mut reply, body_limit).await {
+        match read_wanted_part(&mut stream, &mut reply, body_limit).await {
             Ok(()) => Ok(reply),
             Err(error) => Err(self.classify_error(&error, url).await),
         }
@@ -172,13 +176,6 @@ impl HttpClient {
     }
 }
 
-async fn zone_of(resolver: &DnsResolver, url: &Url) -> NetworkZone {
-    match NetworkZone::of_literal(url) {
-        Some(zone) => zone,
-        None => resolver.zone_of(url.host_str().unwrap_or_default()).await,
-    }
-}
-
 fn build_client(config: &Config, proxies: &Proxies, resolver: &DnsResolver) -> Result<reqwest::Client> {
     // A crawl meets thousands of hosts once each. Their idle connections must not use up the process's files.
     let builder = client::with_proxies(config, proxies)?.pool_idle_timeout(Duration::from_secs(4));
@@ -193,31 +190,28 @@ fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn
     })
 }
 
-async fn read_wanted_part(
-    response: &mut reqwest::Response,
-    reply: &mut HttpResponse,
-    reading: BodyLimit,
-) -> reqwest::Result<()> {
+/// Reads as much of the body into `reply` as `wanted` asks for.
+async fn read_wanted_part(stream: &mut Response, reply: &mut HttpResponse, wanted: BodyLimit) -> reqwest::Result<()> {
     let mut body = Vec::new();
-    let may_be_page = matches!(reading, BodyLimit::Page) && (200..300).contains(&reply.status);
+    let may_be_page = matches!(wanted, BodyLimit::Page) && (200..300).contains(&reply.status);
     if may_be_page && reply.content_type().is_none() {
-        read_body(response, &mut body, 512).await?;
+        read_body(stream, &mut body, 512).await?;
         reply.body = Bytes::copy_from_slice(&body);
     }
-    let limit = match reading {
+    let limit = match wanted {
         BodyLimit::UpTo(limit) => Some(limit),
         _ => (may_be_page && (reply.is_html() || reply.is_css())).then_some(MAX_PAGE_BYTES),
     };
-    let announced = response.content_length().unwrap_or(0) as usize;
+    let announced = stream.content_length().unwrap_or(0) as usize;
     match limit {
         Some(limit) if may_be_page && announced > limit => {}
         Some(limit) => {
             body.reserve(announced.min(limit));
-            reply.is_whole = read_body(response, &mut body, limit).await?;
+            reply.is_whole = read_body(stream, &mut body, limit).await?;
         }
         // The status is the verdict here, whatever becomes of the body.
         None if announced <= PREVIEW_BYTES || reply.is_html() => {
-            let _ = tokio::time::timeout(PREVIEW_TIME, read_body(response, &mut body, PREVIEW_BYTES)).await;
+            let _ = tokio::time::timeout(PREVIEW_TIME, read_body(stream, &mut body, PREVIEW_BYTES)).await;
         }
         None => {}
     }
@@ -227,9 +221,9 @@ async fn read_wanted_part(
 
 /// Appends the response's body to `body`, and stops once that holds more than `limit` bytes. Returns whether the body
 /// ended within the limit. After an error or a cancellation, `body` keeps what had arrived.
-pub async fn read_body(response: &mut reqwest::Response, body: &mut Vec<u8>, limit: usize) -> reqwest::Result<bool> {
+pub async fn read_body(stream: &mut Response, body: &mut Vec<u8>, limit: usize) -> reqwest::Result<bool> {
     while body.len() <= limit {
-        match response.chunk().await? {
+        match stream.chunk().await? {
             Some(chunk) => body.extend_from_slice(&chunk),
             None => return Ok(true),
         }

@@ -1,8 +1,9 @@
 //! Which proxy, if any, a request goes through.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use reqwest::{ClientBuilder, NoProxy, Proxy};
-use sitemend_base::address::is_loopback;
+use sitemend_base::address::{is_loopback, parse_server};
+use sitemend_base::error::UserError;
 use sitemend_config::Config;
 use sitemend_config::secrets::ReadSecret;
 use url::Url;
@@ -56,12 +57,9 @@ impl Proxies {
 }
 
 fn parse(text: &str, origin: &str) -> Result<Url> {
-    let text = text.trim();
-    let whole = if text.contains("://") { text.into() } else { format!("http://{text}") };
-    Url::parse(&whole)
-        .ok()
-        .filter(|url| url.has_host() && matches!(url.scheme(), "http" | "https" | "socks4" | "socks5" | "socks5h"))
-        .ok_or_else(|| anyhow!("{origin} is not a proxy's address\nWrite it like http://proxy.example.com:3128."))
+    let help = "Write it like http://proxy.example.com:3128.";
+    let proxy = parse_server(text, &["http", "https", "socks4", "socks5", "socks5h"]);
+    Ok(proxy.ok_or_else(|| UserError::new(format!("{origin} is not a proxy's address"), help))?)
 }
 
 #[cfg(test)]

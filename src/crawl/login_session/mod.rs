@@ -7,11 +7,12 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use cookie_store::CookieStore;
 use reqwest::header::{HeaderMap, SET_COOKIE};
 use sitemend_base::locked;
 use url::Url;
 
-use crate::http::credentials::add_cookies;
+use crate::http::cookies::{add_cookies, cookie_header, jar_of};
 use crate::{BrowserCookie, Crawler, HttpResponse};
 
 /// Where a mere GET acts for a user who is logged in: it locks a post, or starts a draft.
@@ -27,7 +28,10 @@ pub(super) struct LoginSession(Arc<Mutex<SessionState>>);
 
 #[derive(Default)]
 struct SessionState {
+    /// The login's cookies, as journeys give them back to Chrome.
     cookies: Vec<BrowserCookie>,
+    /// The same cookies, for the crawl's own requests.
+    jar: CookieStore,
     /// The page that the login ended on.
     landing: Option<Url>,
     has_ended: bool,
@@ -37,26 +41,27 @@ struct SessionState {
 
 /// One request that was made with the session.
 #[derive(Clone)]
-pub(super) struct SessionRequest {
-    pub url: Url,
-    pub sent: Instant,
-    pub response: Option<SessionResponse>,
+struct SessionRequest {
+    url: Url,
+    sent: Instant,
+    response: Option<SessionResponse>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct SessionResponse {
-    pub at: Instant,
-    pub status: u16,
+struct SessionResponse {
+    at: Instant,
+    status: u16,
     /// It is a picture, a script or a download.
-    pub is_file: bool,
+    is_file: bool,
     /// It tells the browser to drop the login's cookie.
-    pub ends_cookie: bool,
+    ends_cookie: bool,
 }
 
 impl Crawler {
     /// For this crawler and all its clones.
     pub fn set_session(&self, cookies: Vec<BrowserCookie>) {
         let mut state = locked(&self.session.0);
+        state.jar = jar_of(cookies.clone());
         (state.cookies, state.has_ended) = (cookies, false);
     }
 
@@ -69,17 +74,9 @@ impl Crawler {
         locked(&self.session.0).landing = Some(url.clone());
     }
 
-    pub(super) fn login_landing(&self) -> Option<Url> {
-        locked(&self.session.0).landing.clone()
-    }
-
     /// Whether a crawl has seen the session end, so that what it read may be what a stranger sees.
     pub fn has_lost_session(&self) -> bool {
         locked(&self.session.0).has_ended
-    }
-
-    pub(super) fn note_session_end(&self) {
-        locked(&self.session.0).has_ended = true;
     }
 
     /// Whether the site may take the crawler for one of its users, by a journey or by credentials in the config.
@@ -93,7 +90,7 @@ impl Crawler {
     }
 
     /// Whether it has a login that a request can end.
-    pub(super) fn has_session(&self) -> bool {
+    fn has_session(&self) -> bool {
         let crawl = &self.config.crawl;
         crawl.cookies.keys().any(|name| names_a_session(name))
             || crawl.headers.keys().any(|name| name.trim().eq_ignore_ascii_case("cookie"))
@@ -106,19 +103,15 @@ impl Crawler {
     }
 
     /// With neither the journey's cookies nor the config's.
-    pub(super) fn logged_out(&self) -> Self {
+    fn logged_out(&self) -> Self {
         Self { http: self.http.without_cookies(), ..self.without_session() }
     }
 
     /// With the same cookies, but its requests are not among the [exchanges](Self::exchanges).
-    pub(super) fn unrecorded(&self) -> Self {
+    fn unrecorded(&self) -> Self {
         let copy = self.without_session();
         copy.set_session(self.session_cookies());
         copy
-    }
-
-    pub(super) fn session_requests(&self, is_wanted: impl Fn(&SessionRequest) -> bool) -> Vec<SessionRequest> {
-        locked(&self.session.0).requests.iter().filter(|exchange| is_wanted(exchange)).cloned().collect()
     }
 
     /// Notes a request that carries the session. Returns the time by which [`Self::record_response`] finds it.
@@ -162,14 +155,15 @@ impl Crawler {
 
     /// The session goes to the site's own origin, and nowhere else.
     pub(super) fn add_session(&self, url: &Url, headers: &mut HeaderMap) {
-        let cookies = &locked(&self.session.0).cookies;
+        let state = locked(&self.session.0);
         let has = |parts: [&str; 2]| parts.iter().any(|part| url.path().contains(part));
-        if cookies.is_empty() || !self.scope.is_own_origin(url) || has(BACK_OFFICES) && !has(FOR_READERS) {
+        if state.cookies.is_empty() || !self.scope.is_own_origin(url) || has(BACK_OFFICES) && !has(FOR_READERS) {
             return;
         }
-        let mut sent: Vec<&BrowserCookie> = cookies.iter().filter(|cookie| is_for(cookie, url)).collect();
-        sent.sort_by_key(|cookie| std::cmp::Reverse(cookie.path.len()));
-        sent.iter().for_each(|cookie| add_cookies(headers, format!("{}={}", cookie.name, cookie.value).as_bytes()));
+        // One at a time, so that of two cookies with one name only the first is sent.
+        for cookie in cookie_header(&state.jar, url).split("; ") {
+            add_cookies(headers, cookie.as_bytes());
+        }
     }
 }
 
@@ -181,16 +175,4 @@ fn names_a_session(cookie: &str) -> bool {
 fn is_file(reply: &HttpResponse) -> bool {
     let kinds = ["image/", "font/", "audio/", "video/", "css", "javascript", "pdf"];
     reply.content_type().is_some_and(|given| kinds.iter().any(|kind| given.contains(kind)))
-}
-
-/// RFC 6265, section 5.4.
-fn is_for(cookie: &BrowserCookie, url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    let is_in_domain = host == cookie.domain.trim_start_matches('.')
-        || cookie.domain.starts_with('.') && host.ends_with(&cookie.domain);
-    let rest = url.path().strip_prefix(&cookie.path);
-    let is_in_path = rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || cookie.path.ends_with('/'));
-    is_in_domain
-        && is_in_path
-        && (!cookie.secure || url.scheme() == "https" || sitemend_base::address::is_loopback(url))
 }

@@ -9,6 +9,7 @@ use std::time::Instant;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION};
 use rustc_hash::{FxBuildHasher, FxHashSet};
+use sitemend_base::locked;
 use sitemend_base::wording::shorten;
 use sitemend_page::name_of;
 use url::Url;
@@ -51,7 +52,8 @@ impl Crawler {
     pub async fn watch_session(&self) -> SessionWatch {
         let mut control = None;
         if self.has_session() && self.folder.is_none() {
-            for url in self.login_landing().into_iter().chain([self.config.url().clone()]) {
+            let landing = locked(&self.session.0).landing.clone();
+            for url in landing.into_iter().chain([self.config.url().clone()]) {
                 if control.is_none() && self.scope.is_own_origin(&url) && !side_effect_urls::has_side_effect(&url) {
                     control = ControlPage::learn(self, url).await;
                 }
@@ -65,11 +67,8 @@ impl Crawler {
         let headers = [(ACCEPT, ACCEPT_PAGE), (CACHE_CONTROL, "no-cache")];
         let headers = HeaderMap::from_iter(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
         let request = HttpRequest { url, method: Method::GET, headers, body: None, body_limit: BodyLimit::Page };
-        let reply = self
-            .send(request, UrlSource::Configured)
-            .await
-            .ok()
-            .filter(|reply| !matches!(reply.status, 429 | 500..))?;
+        let reply = self.send(request, UrlSource::Configured).await.ok();
+        let reply = reply.filter(|reply| !matches!(reply.status, 429 | 500..))?;
         let location = reply.headers.get(LOCATION).and_then(|location| url.join(location.to_str().ok()?).ok());
         let text = String::from_utf8_lossy(&reply.body);
         // What has a digit may be a time or a token, and differ in every answer.
@@ -91,12 +90,8 @@ impl ControlPage {
             user_only_words = &(&user_only_words & &as_user.fetch_control(&url).await?.words)
                 - &as_stranger.fetch_control(&url).await?.words;
         }
-        (user.outline != stranger.outline || !user_only_words.is_empty()).then_some(Self {
-            url,
-            user: user.outline,
-            stranger,
-            user_only_words,
-        })
+        let differs = user.outline != stranger.outline || !user_only_words.is_empty();
+        differs.then_some(Self { url, user: user.outline, stranger, user_only_words })
     }
 
     fn looks_logged_out(&self, view: &ControlResponse) -> bool {
@@ -113,7 +108,7 @@ impl SessionWatch {
             return None;
         }
         let unchecked = self.unchecked();
-        let answers = || unchecked.iter().filter_map(|exchange| exchange.response.as_ref());
+        let answers = || unchecked.iter().filter_map(|exchange| exchange.response);
         let has_ended = if self.control.is_some() {
             let is_odd =
                 answers().any(|answer| answer.ends_cookie || answer.status >= 300 && answer.status != NOT_MODIFIED);
@@ -124,15 +119,16 @@ impl SessionWatch {
         if !has_ended {
             return None;
         }
-        self.crawler.note_session_end();
+        locked(&self.crawler.session.0).has_ended = true;
         Some(explain(&suspects(&self.unchecked())))
     }
 
     /// The requests that may have reached the server since the session was last seen alive.
     fn unchecked(&self) -> Vec<SessionRequest> {
-        self.crawler.session_requests(|exchange| {
-            exchange.sent >= self.started && exchange.response.as_ref().is_none_or(|answer| answer.at >= self.alive)
-        })
+        let is_unchecked = |exchange: &&SessionRequest| {
+            exchange.sent >= self.started && exchange.response.is_none_or(|answer| answer.at >= self.alive)
+        };
+        locked(&self.crawler.session.0).requests.iter().filter(is_unchecked).cloned().collect()
     }
 
     async fn control_shows_the_end(&mut self) -> bool {
@@ -155,7 +151,7 @@ impl SessionWatch {
 
 /// The requests that may have ended the session, the likeliest first.
 fn suspects(unchecked: &[SessionRequest]) -> Vec<&Url> {
-    let ends_cookie = |exchange: &&SessionRequest| exchange.response.as_ref().is_some_and(|answer| answer.ends_cookie);
+    let ends_cookie = |exchange: &&SessionRequest| exchange.response.is_some_and(|answer| answer.ends_cookie);
     if let Some(first) = unchecked.iter().filter(ends_cookie).min_by_key(|exchange| exchange.response.map(|one| one.at))
     {
         return vec![&first.url];

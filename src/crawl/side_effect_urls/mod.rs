@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 use rustc_hash::FxHashSet;
+use sitemend_base::address::is_within_domain;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 use url::Url;
@@ -50,8 +51,7 @@ static DESTRUCTIVE: LazyLock<FxHashSet<String>> = LazyLock::new(|| set_of(&[word
 /// Whether requesting the address could act, whoever asks.
 pub fn has_side_effect(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
-    let is_under = |domain: &&str| host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    AD_CLICK_HOSTS.iter().any(is_under)
+    AD_CLICK_HOSTS.iter().any(|domain| is_within_domain(host, domain))
         || path_has_side_effect(url)
         || url.query_pairs().any(|(key, value)| parameter_has_side_effect(&key, &value))
 }
@@ -64,8 +64,9 @@ pub fn has_side_effect_when_logged_in(url: &Url) -> bool {
         key == "token"
             || DESTRUCTIVE_PHRASE.is_match(&key)
             || ALWAYS_ACTIONS.contains(&normalize_word(value))
+            || names_route && path_is_destructive(value)
             // Joomla writes `user.logout`.
-            || names_route && (path_is_destructive(value) || !value.contains('/') && path_is_destructive(&value.replace('.', "/")))
+            || names_route && !value.contains('/') && path_is_destructive(&value.replace('.', "/"))
     };
     path_is_destructive(url.path()) || url.query_pairs().any(|(key, value)| pair_orders(&key, &value))
 }

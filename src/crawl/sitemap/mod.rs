@@ -74,12 +74,14 @@ impl Crawler {
                 }
                 Err(_) => None,
             };
-            match sitemap.as_ref().is_some_and(|sitemap| sitemap.fault.is_none()) {
-                true => listing.read.push(url.clone()),
-                false => listing.unread.push((url.clone(), miss)),
+            match &sitemap {
+                Some(Sitemap { fault: None, .. }) => listing.read.push(url.clone()),
+                _ => listing.unread.push((url.clone(), miss)),
             }
             let Some(sitemap) = sitemap else {
-                listing.faults.extend(is_promised.then(|| (url, "there is no sitemap at this address".into())));
+                if is_promised {
+                    listing.faults.push((url, "there is no sitemap at this address".into()));
+                }
                 continue;
             };
             if let Some(fault) = sitemap.fault {
@@ -92,7 +94,9 @@ impl Crawler {
             for (index, location) in sitemap.locations.iter().enumerate() {
                 let Some(location) = resolve(&url, location) else { continue };
                 if sitemap.is_index {
-                    queue.extend((queue.len() <= MAX_FILES).then_some((location, depth + 1)));
+                    if queue.len() <= MAX_FILES {
+                        queue.push_back((location, depth + 1));
+                    }
                 } else if self.scope.contains(&location) {
                     listing.pages.push(self.scope.identity(&location).into());
                     listing.lastmod_hashes.push(sitemap.lastmod_hashes.get(index).copied().unwrap_or(0));

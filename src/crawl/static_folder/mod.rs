@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use percent_encoding::percent_decode_str;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
+use sitemend_base::error::UserError;
 use sitemend_base::site::SiteScope;
 use url::Url;
 
@@ -28,10 +29,8 @@ impl StaticFolder {
     pub fn open(path: &Path, base: &Url) -> Result<Self> {
         let root = path.canonicalize().with_context(|| format!("cannot open the folder {}", path.display()))?;
         if !root.is_dir() {
-            bail!(
-                "{} is not a folder\nName the folder of the built site, or check one file with `lint`.",
-                path.display()
-            );
+            let help = "Name the folder of the built site, or check one file with `lint`.";
+            bail!(UserError::new(format!("{} is not a folder", path.display()), help));
         }
         Ok(Self { redirects: RedirectsFile::read(&root)?, root, scope: SiteScope::around(base) })
     }
@@ -49,7 +48,8 @@ impl StaticFolder {
             }
         }
         if pages.is_empty() {
-            bail!("{} holds no HTML file\nBuild the site first, and name its output folder.", self.root.display());
+            let help = "Build the site first, and name its output folder.";
+            bail!(UserError::new(format!("{} holds no HTML file", self.root.display()), help));
         }
         Ok(pages)
     }
@@ -68,10 +68,8 @@ impl StaticFolder {
     /// Blocks on the disk.
     pub fn respond(&self, url: &Url, reading: BodyLimit) -> Result<HttpResponse, UnverifiedReason> {
         let Some(file) = self.file_at(url) else {
-            let moved = self.redirects.destination(url.path()).and_then(|to| url.join(&to).ok());
-            return Ok(moved
-                .and_then(|to| redirect(&to))
-                .unwrap_or_else(|| HttpResponse::without_body(404, HeaderMap::new())));
+            let moved = self.redirects.destination(url.path()).and_then(|to| redirect(&url.join(&to).ok()?));
+            return Ok(moved.unwrap_or_else(|| HttpResponse::without_body(404, HeaderMap::new())));
         };
         let unreadable =
             |error: io::Error| UnverifiedReason::Other(format!("the file cannot be read: {}", error.kind()).into());
@@ -120,10 +118,12 @@ impl StaticFolder {
             path.push(&*name);
         }
         let with_extension = || Some(path.with_added_extension("html")).filter(|file| file.is_file());
-        let file = match below.is_empty() || below.ends_with('/') {
-            true => index_of(&path),
-            false if path.is_file() => Some(path.clone()),
-            false => with_extension().or_else(|| index_of(&path)),
+        let file = if below.is_empty() || below.ends_with('/') {
+            index_of(&path)
+        } else if path.is_file() {
+            Some(path)
+        } else {
+            with_extension().or_else(|| index_of(&path))
         };
         file.filter(|file| !differs_in_case(file))
     }
