@@ -22,10 +22,10 @@ pub struct CacheValidators {
 
 impl CacheValidators {
     /// None for a file that was changed in the second that it was sent: a further change in it would not show.
-    pub fn of(reply: &HttpResponse) -> Option<Self> {
-        let time = |name| httpdate::parse_http_date(text(reply, name)?).ok();
+    pub fn of(response: &HttpResponse) -> Option<Self> {
+        let time = |name| httpdate::parse_http_date(text(response, name)?).ok();
         let is_too_new = time(LAST_MODIFIED).zip(time(DATE)).is_some_and(|(modified, sent)| modified >= sent);
-        let [etag, modified] = [ETAG, LAST_MODIFIED].map(|name| text(reply, name).map(String::from));
+        let [etag, modified] = [ETAG, LAST_MODIFIED].map(|name| text(response, name).map(String::from));
         (!is_too_new && (etag.is_some() || modified.is_some())).then_some(Self { etag, modified })
     }
 
@@ -50,28 +50,28 @@ impl Crawler {
         &self,
         request: HttpRequest<'_>,
         known: &CacheValidators,
-        standing: UrlSource,
+        source: UrlSource,
     ) -> Result<HttpResponse, FetchError> {
         let copy = || HttpRequest { method: Method::GET, headers: request.headers.clone(), body: None, ..request };
         if known.etag.is_some() || !self.omits_dates.load(Ordering::Relaxed) {
             let mut conditional = copy();
             known.add_to(&mut conditional.headers);
-            let reply = self.send(conditional, standing).await?;
-            if known.etag.is_some() || reply.status != NOT_MODIFIED || reply.headers.contains_key(LAST_MODIFIED) {
-                return Ok(reply);
+            let response = self.send(conditional, source).await?;
+            if known.etag.is_some() || response.status != NOT_MODIFIED || response.headers.contains_key(LAST_MODIFIED) {
+                return Ok(response);
             }
             self.omits_dates.store(true, Ordering::Relaxed);
         }
         let head = HttpRequest { method: Method::HEAD, body_limit: BodyLimit::Preview, ..copy() };
-        match self.send(head, standing).await {
+        match self.send(head, source).await {
             Ok(head) if head.status == 200 && known.agree_with(&head) => {
                 Ok(HttpResponse::without_body(NOT_MODIFIED, head.headers))
             }
-            _ => self.send(request, standing).await,
+            _ => self.send(request, source).await,
         }
     }
 }
 
-fn text(reply: &HttpResponse, name: HeaderName) -> Option<&str> {
-    reply.headers.get(name)?.to_str().ok().filter(|value| value.len() <= MAX_BYTES)
+fn text(response: &HttpResponse, name: HeaderName) -> Option<&str> {
+    response.headers.get(name)?.to_str().ok().filter(|value| value.len() <= MAX_BYTES)
 }

@@ -66,7 +66,7 @@ impl FetchOptions<'_> {
 
 impl Crawler {
     /// Always a GET: too many servers answer HEAD wrongly for it to prove anything.
-    pub fn fetch<'a>(&'a self, url: &'a Url, mut ask: FetchOptions<'a>) -> BoxFuture<'a, FetchOutcome> {
+    pub fn fetch<'a>(&'a self, url: &'a Url, mut options: FetchOptions<'a>) -> BoxFuture<'a, FetchOutcome> {
         use FetchError::{Dead, Unverified};
         use UnverifiedReason::{Connection, RetryAfter, Status, Timeout, Unresolved};
         Box::pin(async move {
@@ -74,15 +74,15 @@ impl Crawler {
             let (mut was_dead, mut timed_out) = (false, false);
             let started = Instant::now();
             loop {
-                let answer = self.follow_redirects(url, ask).await;
-                let wait = match &answer.result {
-                    _ if self.is_in_folder(&answer.url) => None,
+                let outcome = self.follow_redirects(url, options).await;
+                let wait = match &outcome.result {
+                    _ if self.is_in_folder(&outcome.url) => None,
                     Err(Dead(_)) if !was_dead => {
                         was_dead = true;
-                        let is_limited = self.limiter_for(&answer.url).is_limited();
+                        let is_limited = self.limiter_for(&outcome.url).is_limited();
                         Some(if is_limited { BEFORE_CONFIRMING } else { Duration::ZERO })
                     }
-                    _ if !ask.retries => None,
+                    _ if !options.retries => None,
                     Err(Unverified(Timeout(_))) if !timed_out => {
                         timed_out = true;
                         back_off.next().filter(|_| started.elapsed() < LONGEST_RETRIED_TIMEOUT)
@@ -93,55 +93,55 @@ impl Crawler {
                     Err(Unverified(Unresolved)) => back_off.next_back().filter(|_| back_off.len() > 0),
                     _ => None,
                 };
-                let Some(wait) = wait else { return answer };
+                let Some(wait) = wait else { return outcome };
                 if !wait.is_zero() {
                     // Requests that failed together should not come back together.
                     tokio::time::sleep(wait.mul_f64(1.0 + fastrand::f64() / 4.0)).await;
                 }
-                ask.fresh = true;
+                options.fresh = true;
             }
         })
     }
 
     /// The body of an API's answer, or why there is none. The user named the address, so only the gate binds it.
     pub async fn fetch_api_body(&self, url: &Url) -> Result<Bytes, String> {
-        let ask = FetchOptions {
+        let options = FetchOptions {
             accept: "application/json,*/*;q=0.5",
             fresh: true,
             ..FetchOptions::file(MAX_PAGE_BYTES, UrlSource::Configured)
         };
-        let reply = self.fetch(url, ask).await.result.map_err(|miss| miss.to_string())?;
-        if reply.is_whole { Ok(reply.body) } else { Err(UnverifiedReason::TooLarge(MAX_PAGE_BYTES).to_string()) }
+        let response = self.fetch(url, options).await.result.map_err(|error| error.to_string())?;
+        if response.is_whole { Ok(response.body) } else { Err(UnverifiedReason::TooLarge(MAX_PAGE_BYTES).to_string()) }
     }
 
     /// One try. Each hop passes the checks and the gate of its own host, and gets only that host's credentials.
-    async fn follow_redirects(&self, start: &Url, ask: FetchOptions<'_>) -> FetchOutcome {
+    async fn follow_redirects(&self, start: &Url, options: FetchOptions<'_>) -> FetchOutcome {
         let mut url = without_fragment(start);
         let (mut fragment, mut has_moved) = (None, false);
         let mut jar = CookieStore::default();
-        let mut asked = Vec::new();
+        let mut hops = Vec::new();
         let result = loop {
             let hop = (url.clone(), cookie_header(&jar, &url));
             // A server may send a visitor back once, having noted something on its own side.
-            if asked.len() > MAX_REDIRECTS || asked.iter().filter(|earlier| **earlier == hop).count() == 2 {
+            if hops.len() > MAX_REDIRECTS || hops.iter().filter(|earlier| **earlier == hop).count() == 2 {
                 break Err(UnverifiedReason::RedirectLoop.into());
             }
-            let validators = ask.validators.filter(|_| !ask.fresh).and_then(|of| of(&url));
-            let reply = match self.send_hop(&url, &hop.1, validators.as_ref(), ask).await {
-                Ok(reply) => reply,
-                Err(miss) => break Err(miss),
+            let validators = options.validators.filter(|_| !options.fresh).and_then(|of| of(&url));
+            let response = match self.send_hop(&url, &hop.1, validators.as_ref(), options).await {
+                Ok(response) => response,
+                Err(error) => break Err(error),
             };
-            has_moved |= asked.is_empty() && matches!(reply.status, 301 | 308);
-            asked.push(hop);
-            let mut next = match redirect_of(&reply, &url) {
-                None if reply.status == NOT_MODIFIED && validators.is_some() => break Ok(reply),
-                None => break classify(reply, self.body_limit_at(&url, ask), self.is_in_folder(&url)),
-                Some(Err(doubt)) => break Err(doubt.into()),
+            has_moved |= hops.is_empty() && matches!(response.status, 301 | 308);
+            hops.push(hop);
+            let mut next = match redirect_of(&response, &url) {
+                None if response.status == NOT_MODIFIED && validators.is_some() => break Ok(response),
+                None => break classify(response, self.body_limit_at(&url, options), self.is_in_folder(&url)),
+                Some(Err(reason)) => break Err(reason.into()),
                 // The link hands over to a mail program or an app.
-                Some(Ok(next)) if !matches!(next.scheme(), "http" | "https") => break Ok(reply),
+                Some(Ok(next)) if !matches!(next.scheme(), "http" | "https") => break Ok(response),
                 Some(Ok(next)) => next,
             };
-            for cookie in reply.headers.get_all(SET_COOKIE) {
+            for cookie in response.headers.get_all(SET_COOKIE) {
                 // A browser drops a malformed cookie too.
                 let _ = jar.parse(&String::from_utf8_lossy(cookie.as_bytes()), &url);
             }
@@ -149,10 +149,10 @@ impl Crawler {
             next.set_fragment(None);
             self.hide_password(&mut next);
             url = next;
-            if let Some(is_known_alive) = ask.is_known_alive
+            if let Some(is_known_alive) = options.is_known_alive
                 && is_known_alive(&url).await
             {
-                break Ok(reply);
+                break Ok(response);
             }
         };
         url.set_fragment(fragment.as_deref());
@@ -164,41 +164,42 @@ impl Crawler {
         url: &Url,
         cookies: &str,
         validators: Option<&CacheValidators>,
-        ask: FetchOptions<'_>,
+        options: FetchOptions<'_>,
     ) -> Result<HttpResponse, FetchError> {
-        let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(ask.accept))]);
-        if ask.fresh {
+        let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(options.accept))]);
+        if options.fresh {
             headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
         }
         add_cookies(&mut headers, cookies.as_bytes());
-        let body_limit = self.body_limit_at(url, ask);
+        let body_limit = self.body_limit_at(url, options);
         let request = HttpRequest { url, method: Method::GET, headers, body: None, body_limit };
         match validators {
-            Some(known) => self.send_if_changed(request, known, ask.source).await,
-            None => self.send(request, ask.source).await,
+            Some(known) => self.send_if_changed(request, known, options.source).await,
+            None => self.send(request, options.source).await,
         }
     }
 
     /// Another host's pages are not read, unless the start may be moving there.
-    fn body_limit_at(&self, url: &Url, ask: FetchOptions<'_>) -> BodyLimit {
-        match ask.body_limit {
-            BodyLimit::Page if ask.source != UrlSource::Start && !self.is_on_site(url) => BodyLimit::Preview,
-            reading => reading,
+    fn body_limit_at(&self, url: &Url, options: FetchOptions<'_>) -> BodyLimit {
+        match options.body_limit {
+            BodyLimit::Page if options.source != UrlSource::Start && !self.is_on_site(url) => BodyLimit::Preview,
+            body_limit => body_limit,
         }
     }
 }
 
 /// Tells what the last response of a fetch proves.
-fn classify(reply: HttpResponse, body_limit: BodyLimit, is_from_folder: bool) -> Result<HttpResponse, FetchError> {
-    let status = reply.status;
-    let may_challenge = !is_from_folder && (status >= 400 || reply.is_html() || reply.body.is_empty());
-    if may_challenge && is_challenge(status, &reply.headers, &reply.body) {
+fn classify(response: HttpResponse, body_limit: BodyLimit, is_from_folder: bool) -> Result<HttpResponse, FetchError> {
+    let status = response.status;
+    let may_challenge = !is_from_folder && (status >= 400 || response.is_html() || response.body.is_empty());
+    if may_challenge && is_challenge(status, &response.headers, &response.body) {
         return Err(UnverifiedReason::Challenge(status).into());
     }
-    let is_cut = matches!(body_limit, BodyLimit::Page) && (reply.is_html() || reply.is_css()) && !reply.is_whole;
-    match (status, retry_after(&reply.headers)) {
+    let is_cut =
+        matches!(body_limit, BodyLimit::Page) && (response.is_html() || response.is_css()) && !response.is_whole;
+    match (status, retry_after(&response.headers)) {
         (200..300, _) if is_cut => Err(UnverifiedReason::TooLarge(MAX_PAGE_BYTES).into()),
-        (200..300, _) => Ok(reply),
+        (200..300, _) => Ok(response),
         (404 | 410, _) => Err(DeadReason::Status(status).into()),
         (429 | 503, Some(wait)) => Err(UnverifiedReason::RetryAfter(status, wait).into()),
         _ => Err(UnverifiedReason::Status(status).into()),
@@ -206,10 +207,10 @@ fn classify(reply: HttpResponse, body_limit: BodyLimit, is_from_folder: bool) ->
 }
 
 /// Returns where the response redirects to, if it is a redirect.
-fn redirect_of(reply: &HttpResponse, from: &Url) -> Option<Result<Url, UnverifiedReason>> {
-    let location = match reply.status {
-        301..=303 | 307 | 308 => reply.headers.get(LOCATION)?.as_bytes(),
-        200 => refresh_at_once(reply.headers.get(REFRESH)?.to_str().ok()?)?.as_bytes(),
+fn redirect_of(response: &HttpResponse, from: &Url) -> Option<Result<Url, UnverifiedReason>> {
+    let location = match response.status {
+        301..=303 | 307 | 308 => response.headers.get(LOCATION)?.as_bytes(),
+        200 => refresh_at_once(response.headers.get(REFRESH)?.to_str().ok()?)?.as_bytes(),
         _ => return None,
     };
     // Bytes outside ASCII are sent back as they came, whatever their encoding.

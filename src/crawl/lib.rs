@@ -134,10 +134,10 @@ impl Crawler {
     }
 
     /// Whether an address may be requested at all.
-    pub fn check_allowed(&self, url: &Url, standing: UrlSource) -> Result<(), SkipReason> {
+    pub fn check_allowed(&self, url: &Url, source: UrlSource) -> Result<(), SkipReason> {
         let crawl = &self.config.crawl;
         let is_own = if self.folder.is_some() { self.is_in_folder(url) } else { self.scope.is_own_host(url) };
-        Err(match standing {
+        Err(match source {
             UrlSource::Configured if is_own || crawl.external => return Ok(()),
             _ if is_own && !self.robots.allows(url) => SkipReason::Robots,
             UrlSource::Start => return Ok(()),
@@ -155,8 +155,8 @@ impl Crawler {
     }
 
     /// One request, with no redirect followed. All of a crawl's traffic passes here, the browser's too.
-    pub async fn send(&self, mut request: HttpRequest<'_>, standing: UrlSource) -> Result<HttpResponse, FetchError> {
-        self.check_allowed(request.url, standing)?;
+    pub async fn send(&self, mut request: HttpRequest<'_>, source: UrlSource) -> Result<HttpResponse, FetchError> {
+        self.check_allowed(request.url, source)?;
         self.add_session(request.url, &mut request.headers);
         let (url, body_limit) = (request.url, request.body_limit);
         if let Some(folder) = self.folder.clone().filter(|_| self.is_in_folder(url)) {

@@ -66,20 +66,20 @@ impl AdaptiveRate {
 
     pub fn observe(&mut self, signal: LoadSignal, sent: Instant, now: Instant) {
         // Requests that left together tell of one event, so only the first of them changes the rate.
-        let is_news = self.slowed_at.is_none_or(|at| sent >= at);
+        let is_new_event = self.slowed_at.is_none_or(|at| sent >= at);
         match signal {
             LoadSignal::Answered => {
                 self.strikes = 0;
                 let took = now - sent;
                 let usual = self.usual.unwrap_or(took);
                 self.usual = Some(usual.mul_f64(0.95) + took.mul_f64(0.05));
-                match (is_news, took > SLOW.max(usual * 3)) {
+                match (is_new_event, took > SLOW.max(usual * 3)) {
                     (true, true) => self.slow_down(0.6, now),
                     (true, false) => self.speed_up(),
                     (false, _) => {}
                 }
             }
-            LoadSignal::Strained if is_news => {
+            LoadSignal::Strained if is_new_event => {
                 self.rate = self.rate.or(Some(STRAINED_RATE));
                 // One broken page must not bring a server on this machine to a crawl.
                 if self.ceiling.is_some() || self.rate > Some(FIRST_IMPOSED_RATE) {
@@ -87,14 +87,18 @@ impl AdaptiveRate {
                 }
             }
             LoadSignal::Strained => {}
-            LoadSignal::TimedOut => self.strike(u32::from(is_news), UnverifiedReason::KeepsTimingOut, now),
+            LoadSignal::TimedOut => self.strike(u32::from(is_new_event), UnverifiedReason::KeepsTimingOut, now),
             LoadSignal::Throttled(wait) => {
                 self.rate = self.rate.or(Some(FIRST_IMPOSED_RATE * 2.0));
                 let is_long = wait.is_some_and(|wait| wait > LONGEST_WAIT);
                 if let Some(wait) = wait.filter(|_| !is_long) {
                     self.paused_until = self.paused_until.max(Some(now + wait));
                 }
-                self.strike(u32::from(is_news) * if is_long { 3 } else { 1 }, UnverifiedReason::KeepsThrottling, now);
+                self.strike(
+                    u32::from(is_new_event) * if is_long { 3 } else { 1 },
+                    UnverifiedReason::KeepsThrottling,
+                    now,
+                );
             }
         }
     }

@@ -75,18 +75,18 @@ impl HostLimiters {
     }
 
     /// The first of a generation to ask for a host sets its allowance.
-    pub fn for_host(&self, url: &Url, allowance: impl FnOnce() -> HostLimits) -> Arc<HostLimiter> {
+    pub fn for_host(&self, url: &Url, limits: impl FnOnce() -> HostLimits) -> Arc<HostLimiter> {
         let mut hosts = locked(&self.hosts);
-        if let Some((generation, gate)) = hosts.get_mut(host_and_port(url)) {
+        if let Some((generation, limiter)) = hosts.get_mut(host_and_port(url)) {
             if *generation < self.generation {
                 *generation = self.generation;
-                gate.set_limits(allowance());
+                limiter.set_limits(limits());
             }
-            return gate.clone();
+            return limiter.clone();
         }
-        let gate = Arc::new(HostLimiter::new(allowance()));
-        hosts.insert(host_and_port(url).into(), (self.generation, gate.clone()));
-        gate
+        let limiter = Arc::new(HostLimiter::new(limits()));
+        hosts.insert(host_and_port(url).into(), (self.generation, limiter.clone()));
+        limiter
     }
 
     /// Sets the allowance of a site's own host, before another site's link to it can set a stranger's.
@@ -108,9 +108,9 @@ pub struct HostLimiter {
     surplus: AtomicUsize,
     /// With the rate that `Crawl-delay` has asked for.
     limits: Mutex<(HostLimits, Option<f64>)>,
-    pace: Mutex<AdaptiveRate>,
+    rate_control: Mutex<AdaptiveRate>,
     /// The limiter and the rate that it was made for. Waiting for this lock is the queue, which is fair.
-    limiter: tokio::sync::Mutex<Option<(f64, DefaultDirectRateLimiter)>>,
+    bucket: tokio::sync::Mutex<Option<(f64, DefaultDirectRateLimiter)>>,
 }
 
 /// One of the host's slots, held until the answer has been read.
@@ -121,19 +121,20 @@ pub struct HostPermit<'a> {
 }
 
 impl HostLimiter {
-    fn new(allowance: HostLimits) -> Self {
-        let pace = Mutex::new(AdaptiveRate::new(allowance.rate));
-        let (slots, limits) = (Semaphore::new(allowance.concurrency), Mutex::new((allowance, None)));
-        Self { lobby: ().into(), slots, surplus: 0.into(), limits, pace, limiter: None.into() }
+    fn new(limits: HostLimits) -> Self {
+        let rate_control = Mutex::new(AdaptiveRate::new(limits.rate));
+        let slots = Semaphore::new(limits.concurrency);
+        let limits = Mutex::new((limits, None));
+        Self { lobby: ().into(), slots, surplus: 0.into(), limits, rate_control, bucket: None.into() }
     }
 
     fn set_limits(&self, new: HostLimits) {
         let (old, crawl_delay_rate) = &mut *locked(&self.limits);
         if new.rate != old.rate {
-            let mut pace = locked(&self.pace);
-            *pace = AdaptiveRate::new(new.rate);
+            let mut rate_control = locked(&self.rate_control);
+            *rate_control = AdaptiveRate::new(new.rate);
             if let Some(rate) = *crawl_delay_rate {
-                pace.cap(rate);
+                rate_control.cap(rate);
             }
         }
         self.surplus.fetch_add(old.concurrency.saturating_sub(new.concurrency), Ordering::Relaxed);
@@ -156,15 +157,15 @@ impl HostLimiter {
         let may_pass = !self.is_limited() || IS_URGENT.try_get().unwrap_or(false);
         let _first = if may_pass { None } else { Some(self.lobby.lock().await) };
         let slot = self.slot().await;
-        let mut limiter = self.limiter.lock().await;
+        let mut bucket = self.bucket.lock().await;
         loop {
             let (pause, rate) = {
-                let pace = locked(&self.pace);
-                (pace.pause(Instant::now())?, pace.rate())
+                let rate_control = locked(&self.rate_control);
+                (rate_control.pause(Instant::now())?, rate_control.rate())
             };
-            let wait = match &*limiter {
-                Some((_, limiter)) if pause.is_zero() && rate.is_some() => {
-                    limiter.check().err().map(|until| until.wait_time_from(limiter.clock().now()))
+            let wait = match &*bucket {
+                Some((_, bucket)) if pause.is_zero() && rate.is_some() => {
+                    bucket.check().err().map(|until| until.wait_time_from(bucket.clock().now()))
                 }
                 _ => Some(pause).filter(|pause| !pause.is_zero()),
             };
@@ -172,8 +173,8 @@ impl HostLimiter {
                 tokio::time::sleep(wait).await;
                 continue;
             }
-            if rate != limiter.as_ref().map(|(rate, _)| *rate) {
-                *limiter = rate.and_then(spent_limiter);
+            if rate != bucket.as_ref().map(|(rate, _)| *rate) {
+                *bucket = rate.and_then(spent_bucket);
             }
             return Ok(HostPermit { limiter: self, sent: Instant::now(), _slot: slot });
         }
@@ -181,30 +182,30 @@ impl HostLimiter {
 
     /// Lowers the ceiling, as `Crawl-delay` asks. The request for robots.txt itself counts as the first.
     pub async fn set_crawl_delay(&self, delay: Duration) {
-        let mut limiter = self.limiter.lock().await;
+        let mut bucket = self.bucket.lock().await;
         locked(&self.limits).1 = Some(delay.as_secs_f64().recip());
-        let mut pace = locked(&self.pace);
-        pace.cap(delay.as_secs_f64().recip());
-        *limiter = pace.rate().and_then(spent_limiter);
+        let mut rate_control = locked(&self.rate_control);
+        rate_control.cap(delay.as_secs_f64().recip());
+        *bucket = rate_control.rate().and_then(spent_bucket);
     }
 
     pub fn is_limited(&self) -> bool {
-        locked(&self.pace).rate().is_some()
+        locked(&self.rate_control).rate().is_some()
     }
 }
 
 /// A quota cannot change, so each new rate gets a new limiter, less the request that is leaving now.
-fn spent_limiter(rate: f64) -> Option<(f64, DefaultDirectRateLimiter)> {
+fn spent_bucket(rate: f64) -> Option<(f64, DefaultDirectRateLimiter)> {
     // Timers tick once a millisecond, so only a burst can reach a high rate.
     let burst = NonZeroU32::new((rate / 100.0) as u32).unwrap_or(NonZeroU32::MIN);
-    let limiter = RateLimiter::direct(Quota::with_period(Duration::from_secs_f64(rate.recip()))?.allow_burst(burst));
-    limiter.check().ok()?;
-    Some((rate, limiter))
+    let bucket = RateLimiter::direct(Quota::with_period(Duration::from_secs_f64(rate.recip()))?.allow_burst(burst));
+    bucket.check().ok()?;
+    Some((rate, bucket))
 }
 
 impl HostPermit<'_> {
     pub fn report(&self, signal: LoadSignal) {
-        locked(&self.limiter.pace).observe(signal, self.sent, Instant::now());
+        locked(&self.limiter.rate_control).observe(signal, self.sent, Instant::now());
     }
 }
 
@@ -217,25 +218,26 @@ mod tests {
         use futures::FutureExt;
         let (old, url) = (HostLimiters::default(), Url::parse("http://example.com/").unwrap());
         let allowing = |rate, concurrency| move || HostLimits { rate, concurrency };
-        let gate = old.for_host(&url, allowing(None, 2));
-        let in_hand = [gate.acquire().await.unwrap(), gate.acquire().await.unwrap()];
+        let limiter = old.for_host(&url, allowing(None, 2));
+        let in_hand = [limiter.acquire().await.unwrap(), limiter.acquire().await.unwrap()];
         let new = old.renewed();
-        assert!(Arc::ptr_eq(&gate, &new.for_host(&url, allowing(None, 1))));
-        [&old, &new].iter().for_each(|gates| drop(gates.for_host(&url, allowing(Some(5.0), 9))));
+        assert!(Arc::ptr_eq(&limiter, &new.for_host(&url, allowing(None, 1))));
+        [&old, &new].iter().for_each(|limiters| drop(limiters.for_host(&url, allowing(Some(5.0), 9))));
         drop(in_hand);
-        let _only = gate.acquire().await.unwrap();
-        assert!(gate.acquire().now_or_never().is_none() && !gate.is_limited());
+        let _only = limiter.acquire().await.unwrap();
+        assert!(limiter.acquire().now_or_never().is_none() && !limiter.is_limited());
         assert!(
             new.renewed().for_host(&url, allowing(Some(5.0), 2)).is_limited()
-                && gate.acquire().now_or_never().is_some()
+                && limiter.acquire().now_or_never().is_some()
         );
     }
 
     #[tokio::test]
     async fn an_urgent_request_waits_for_one_of_a_crawls_at_most() {
-        let (gate, order) = (HostLimiter::new(HostLimits { rate: Some(10.0), concurrency: 1 }), Mutex::new(Vec::new()));
+        let (limiter, order) =
+            (HostLimiter::new(HostLimits { rate: Some(10.0), concurrency: 1 }), Mutex::new(Vec::new()));
         let ask = async |number| {
-            let _pass = with_priority(number == 4, gate.acquire()).await.unwrap();
+            let _permit = with_priority(number == 4, limiter.acquire()).await.unwrap();
             locked(&order).push(number);
         };
         futures::future::join_all((0..5).map(ask)).await;

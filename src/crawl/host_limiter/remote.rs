@@ -26,15 +26,15 @@ pub enum RequestPermit<'a> {
 impl RequestPermit<'_> {
     pub fn report(&self, signal: LoadSignal) {
         match self {
-            Self::Local(pass) => pass.report(signal),
-            Self::Remote(keeper) => drop(keeper.send(signal)),
+            Self::Local(permit) => permit.report(signal),
+            Self::Remote(remote) => drop(remote.send(signal)),
         }
     }
 }
 
 impl Crawler {
-    pub fn with_remote_limiter(mut self, keeper: Arc<dyn RemoteLimiter>) -> Self {
-        self.http.remote_limiter = Some(keeper);
+    pub fn with_remote_limiter(mut self, remote: Arc<dyn RemoteLimiter>) -> Self {
+        self.http.remote_limiter = Some(remote);
         self
     }
 

@@ -97,7 +97,7 @@ impl HttpClient {
         Self { credentials: self.credentials.without_cookies(), ..self.clone() }
     }
 
-    pub async fn send(&self, request: HttpRequest<'_>, gate: &HostLimiter) -> Result<HttpResponse, FetchError> {
+    pub async fn send(&self, request: HttpRequest<'_>, limiter: &HostLimiter) -> Result<HttpResponse, FetchError> {
         let HttpRequest { url, method, mut headers, body, body_limit } = request;
         self.check_address(url).await?;
         let given_cookies = headers.remove(COOKIE);
@@ -112,27 +112,27 @@ impl HttpClient {
             request = request.body(body);
         }
 
-        let pass = match &self.remote_limiter {
+        let permit = match &self.remote_limiter {
             Some(remote) => RequestPermit::Remote(remote.acquire(url).await?),
-            None => RequestPermit::Local(gate.acquire().await?),
+            None => RequestPermit::Local(limiter.acquire().await?),
         };
         let mut stream = match request.send().await {
             Ok(stream) => stream,
             Err(error) => {
                 if error.is_timeout() {
-                    pass.report(LoadSignal::TimedOut);
+                    permit.report(LoadSignal::TimedOut);
                 }
                 return Err(self.classify_error(&error, url).await);
             }
         };
-        let mut reply = HttpResponse::without_body(stream.status().as_u16(), std::mem::take(stream.headers_mut()));
-        pass.report(match (reply.status, retry_after(&reply.headers)) {
+        let mut response = HttpResponse::without_body(stream.status().as_u16(), std::mem::take(stream.headers_mut()));
+        permit.report(match (response.status, retry_after(&response.headers)) {
             (429, wait) | (503, wait @ Some(_)) => LoadSignal::Throttled(wait),
             (502..=504, _) => LoadSignal::Strained,
             _ => LoadSignal::Answered,
         });
-        match read_wanted_part(&mut stream, &mut reply, body_limit).await {
-            Ok(()) => Ok(reply),
+        match read_wanted_part(&mut stream, &mut response, body_limit).await {
+            Ok(()) => Ok(response),
             Err(error) => Err(self.classify_error(&error, url).await),
         }
     }
@@ -190,32 +190,36 @@ fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn
     })
 }
 
-/// Reads as much of the body into `reply` as `wanted` asks for.
-async fn read_wanted_part(stream: &mut Response, reply: &mut HttpResponse, wanted: BodyLimit) -> reqwest::Result<()> {
+/// Reads as much of the body into `response` as `wanted` asks for.
+async fn read_wanted_part(
+    stream: &mut Response,
+    response: &mut HttpResponse,
+    wanted: BodyLimit,
+) -> reqwest::Result<()> {
     let mut body = Vec::new();
-    let may_be_page = matches!(wanted, BodyLimit::Page) && (200..300).contains(&reply.status);
-    if may_be_page && reply.content_type().is_none() {
+    let may_be_page = matches!(wanted, BodyLimit::Page) && (200..300).contains(&response.status);
+    if may_be_page && response.content_type().is_none() {
         read_body(stream, &mut body, 512).await?;
-        reply.body = Bytes::copy_from_slice(&body);
+        response.body = Bytes::copy_from_slice(&body);
     }
     let limit = match wanted {
         BodyLimit::UpTo(limit) => Some(limit),
-        _ => (may_be_page && (reply.is_html() || reply.is_css())).then_some(MAX_PAGE_BYTES),
+        _ => (may_be_page && (response.is_html() || response.is_css())).then_some(MAX_PAGE_BYTES),
     };
     let announced = stream.content_length().unwrap_or(0) as usize;
     match limit {
         Some(limit) if may_be_page && announced > limit => {}
         Some(limit) => {
             body.reserve(announced.min(limit));
-            reply.is_whole = read_body(stream, &mut body, limit).await?;
+            response.is_whole = read_body(stream, &mut body, limit).await?;
         }
         // The status is the verdict here, whatever becomes of the body.
-        None if announced <= PREVIEW_BYTES || reply.is_html() => {
+        None if announced <= PREVIEW_BYTES || response.is_html() => {
             let _ = tokio::time::timeout(PREVIEW_TIME, read_body(stream, &mut body, PREVIEW_BYTES)).await;
         }
         None => {}
     }
-    reply.body = body.into();
+    response.body = body.into();
     Ok(())
 }
 

@@ -119,36 +119,36 @@ impl Crawler {
         if !(self.has_session() && self.scope.is_own_origin(url)) {
             return None;
         }
-        let (exchanges, sent) = (&mut locked(&self.session.0).requests, Instant::now());
-        if exchanges.len() == MAX_RECORDED_REQUESTS {
-            exchanges.pop_front();
+        let (requests, sent) = (&mut locked(&self.session.0).requests, Instant::now());
+        if requests.len() == MAX_RECORDED_REQUESTS {
+            requests.pop_front();
         }
-        exchanges.push_back(SessionRequest { url: url.clone(), sent, response: None });
+        requests.push_back(SessionRequest { url: url.clone(), sent, response: None });
         Some(sent)
     }
 
     /// Without a reply, the request counts as refused.
-    pub(super) fn record_response(&self, url: &Url, sent: Instant, reply: Option<&HttpResponse>) {
-        let answer = SessionResponse {
+    pub(super) fn record_response(&self, url: &Url, sent: Instant, response: Option<&HttpResponse>) {
+        let recorded = SessionResponse {
             at: Instant::now(),
-            status: reply.map_or(503, |reply| reply.status),
-            is_file: reply.is_some_and(|reply| reply.status == 200 && is_file(reply)),
-            ends_cookie: reply.is_some_and(|reply| self.ends_cookie(url, reply)),
+            status: response.map_or(503, |response| response.status),
+            is_file: response.is_some_and(|response| response.status == 200 && is_file(response)),
+            ends_cookie: response.is_some_and(|response| self.ends_cookie(url, response)),
         };
-        let exchanges = &mut locked(&self.session.0).requests;
-        if let Some(exchange) = exchanges.iter_mut().rfind(|exchange| exchange.sent == sent && exchange.url == *url) {
-            exchange.response = Some(answer);
+        let requests = &mut locked(&self.session.0).requests;
+        if let Some(request) = requests.iter_mut().rfind(|request| request.sent == sent && request.url == *url) {
+            request.response = Some(recorded);
         }
     }
 
-    fn ends_cookie(&self, url: &Url, reply: &HttpResponse) -> bool {
+    fn ends_cookie(&self, url: &Url, response: &HttpResponse) -> bool {
         let state = locked(&self.session.0);
         let is_the_logins = |name: &str| {
             let from_journey = state.cookies.iter().any(|cookie| cookie.name == name);
             let is_sent = from_journey || state.cookies.is_empty();
             is_sent && names_a_session(name) || from_journey && state.cookies.len() == 1
         };
-        let headers = reply.headers.get_all(SET_COOKIE).iter().filter_map(|header| header.to_str().ok());
+        let headers = response.headers.get_all(SET_COOKIE).iter().filter_map(|header| header.to_str().ok());
         let mut cookies = headers.filter_map(|header| cookie_store::Cookie::parse(header, url).ok());
         cookies.any(|cookie| (cookie.is_expired() || cookie.value().is_empty()) && is_the_logins(cookie.name()))
     }
@@ -172,7 +172,7 @@ fn names_a_session(cookie: &str) -> bool {
     SESSION_NAMES.iter().any(|part| name.contains(part)) && !name.contains("csrf") && !name.contains("xsrf")
 }
 
-fn is_file(reply: &HttpResponse) -> bool {
+fn is_file(response: &HttpResponse) -> bool {
     let kinds = ["image/", "font/", "audio/", "video/", "css", "javascript", "pdf"];
-    reply.content_type().is_some_and(|given| kinds.iter().any(|kind| given.contains(kind)))
+    response.content_type().is_some_and(|given| kinds.iter().any(|kind| given.contains(kind)))
 }

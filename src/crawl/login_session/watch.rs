@@ -18,7 +18,7 @@ use crate::login_session::SessionRequest;
 use crate::{ACCEPT_PAGE, BodyLimit, Crawler, HttpRequest, NOT_MODIFIED, UrlSource, side_effect_urls};
 
 /// The control is asked for after this many ordinary answers, and after any other at once.
-const ANSWERS_PER_CHECK: usize = 8;
+const RESPONSES_PER_CHECK: usize = 8;
 /// A page that changes at random can look like the stranger's by chance, but not this many times in a row.
 const CHECKS_TO_BE_SURE: usize = 5;
 
@@ -43,7 +43,7 @@ struct ControlPage {
 type StatusAndRedirect = (u16, Option<String>);
 
 struct ControlResponse {
-    outline: StatusAndRedirect,
+    status_and_redirect: StatusAndRedirect,
     words: FxHashSet<u64>,
 }
 
@@ -67,14 +67,14 @@ impl Crawler {
         let headers = [(ACCEPT, ACCEPT_PAGE), (CACHE_CONTROL, "no-cache")];
         let headers = HeaderMap::from_iter(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
         let request = HttpRequest { url, method: Method::GET, headers, body: None, body_limit: BodyLimit::Page };
-        let reply = self.send(request, UrlSource::Configured).await.ok();
-        let reply = reply.filter(|reply| !matches!(reply.status, 429 | 500..))?;
-        let location = reply.headers.get(LOCATION).and_then(|location| url.join(location.to_str().ok()?).ok());
-        let text = String::from_utf8_lossy(&reply.body);
+        let response = self.send(request, UrlSource::Configured).await.ok();
+        let response = response.filter(|response| !matches!(response.status, 429 | 500..))?;
+        let location = response.headers.get(LOCATION).and_then(|location| url.join(location.to_str().ok()?).ok());
+        let text = String::from_utf8_lossy(&response.body);
         // What has a digit may be a time or a token, and differ in every answer.
         let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.contains(char::is_numeric));
         Some(ControlResponse {
-            outline: (reply.status, location.map(|location| location.path().into())),
+            status_and_redirect: (response.status, location.map(|location| location.path().into())),
             words: words.map(|word| FxBuildHasher.hash_one(word)).collect(),
         })
     }
@@ -86,18 +86,19 @@ impl ControlPage {
         let (as_user, as_stranger) = (crawler.unrecorded(), crawler.logged_out());
         let (user, stranger) = (as_user.fetch_control(&url).await?, as_stranger.fetch_control(&url).await?);
         let mut user_only_words = &user.words - &stranger.words;
-        if user.outline == stranger.outline && !user_only_words.is_empty() {
+        if user.status_and_redirect == stranger.status_and_redirect && !user_only_words.is_empty() {
             user_only_words = &(&user_only_words & &as_user.fetch_control(&url).await?.words)
                 - &as_stranger.fetch_control(&url).await?.words;
         }
-        let differs = user.outline != stranger.outline || !user_only_words.is_empty();
-        differs.then_some(Self { url, user: user.outline, stranger, user_only_words })
+        let differs = user.status_and_redirect != stranger.status_and_redirect || !user_only_words.is_empty();
+        differs.then_some(Self { url, user: user.status_and_redirect, stranger, user_only_words })
     }
 
-    fn looks_logged_out(&self, view: &ControlResponse) -> bool {
-        let has_most_of = |words: &FxHashSet<u64>| 2 * words.intersection(&view.words).count() > words.len();
-        view.outline == self.stranger.outline
-            && (view.outline != self.user || !has_most_of(&self.user_only_words) && has_most_of(&self.stranger.words))
+    fn looks_logged_out(&self, response: &ControlResponse) -> bool {
+        let has_most_of = |words: &FxHashSet<u64>| 2 * words.intersection(&response.words).count() > words.len();
+        response.status_and_redirect == self.stranger.status_and_redirect
+            && (response.status_and_redirect != self.user
+                || !has_most_of(&self.user_only_words) && has_most_of(&self.stranger.words))
     }
 }
 
@@ -108,13 +109,13 @@ impl SessionWatch {
             return None;
         }
         let unchecked = self.unchecked();
-        let answers = || unchecked.iter().filter_map(|exchange| exchange.response);
+        let responses = || unchecked.iter().filter_map(|request| request.response);
         let has_ended = if self.control.is_some() {
-            let is_odd =
-                answers().any(|answer| answer.ends_cookie || answer.status >= 300 && answer.status != NOT_MODIFIED);
-            (is_last || is_odd || answers().count() >= ANSWERS_PER_CHECK) && self.control_shows_the_end().await
+            let is_odd = responses()
+                .any(|response| response.ends_cookie || response.status >= 300 && response.status != NOT_MODIFIED);
+            (is_last || is_odd || responses().count() >= RESPONSES_PER_CHECK) && self.control_shows_the_end().await
         } else {
-            answers().any(|answer| answer.ends_cookie)
+            responses().any(|response| response.ends_cookie)
         };
         if !has_ended {
             return None;
@@ -125,8 +126,8 @@ impl SessionWatch {
 
     /// The requests that may have reached the server since the session was last seen alive.
     fn unchecked(&self) -> Vec<SessionRequest> {
-        let is_unchecked = |exchange: &&SessionRequest| {
-            exchange.sent >= self.started && exchange.response.is_none_or(|answer| answer.at >= self.alive)
+        let is_unchecked = |request: &&SessionRequest| {
+            request.sent >= self.started && request.response.is_none_or(|response| response.at >= self.alive)
         };
         locked(&self.crawler.session.0).requests.iter().filter(is_unchecked).cloned().collect()
     }
@@ -135,8 +136,8 @@ impl SessionWatch {
         let Some(control) = &self.control else { return false };
         for earlier_checks in 0..CHECKS_TO_BE_SURE {
             let asked = Instant::now();
-            let Some(view) = self.crawler.unrecorded().fetch_control(&control.url).await else { return false };
-            if !control.looks_logged_out(&view) {
+            let Some(response) = self.crawler.unrecorded().fetch_control(&control.url).await else { return false };
+            if !control.looks_logged_out(&response) {
                 self.alive = asked;
                 // A session does not come back, so this page does not tell whether there is one.
                 if earlier_checks > 0 {
@@ -151,20 +152,19 @@ impl SessionWatch {
 
 /// The requests that may have ended the session, the likeliest first.
 fn suspects(unchecked: &[SessionRequest]) -> Vec<&Url> {
-    let ends_cookie = |exchange: &&SessionRequest| exchange.response.is_some_and(|answer| answer.ends_cookie);
-    if let Some(first) = unchecked.iter().filter(ends_cookie).min_by_key(|exchange| exchange.response.map(|one| one.at))
-    {
+    let ends_cookie = |request: &&SessionRequest| request.response.is_some_and(|response| response.ends_cookie);
+    if let Some(first) = unchecked.iter().filter(ends_cookie).min_by_key(|request| request.response.map(|one| one.at)) {
         return vec![&first.url];
     }
     let mut suspects: Vec<&SessionRequest> = unchecked.iter().collect();
     // What the site refused did nothing, and neither does a picture or a style sheet.
-    suspects.retain(|exchange| exchange.response.is_none_or(|answer| answer.status < 400 && !answer.is_file));
+    suspects.retain(|request| request.response.is_none_or(|response| response.status < 400 && !response.is_file));
     // A logout usually sends the user on, and is the first request to be answered so.
-    suspects.sort_by_key(|exchange| match exchange.response {
-        Some(answer) => (answer.status < 300, answer.at),
-        None => (true, exchange.sent),
+    suspects.sort_by_key(|request| match request.response {
+        Some(response) => (response.status < 300, response.at),
+        None => (true, request.sent),
     });
-    suspects.into_iter().map(|exchange| &exchange.url).collect()
+    suspects.into_iter().map(|request| &request.url).collect()
 }
 
 fn explain(suspects: &[&Url]) -> (String, &'static str) {

@@ -58,7 +58,7 @@ pub fn has_side_effect(url: &Url) -> bool {
 
 /// Whether it could act for a user who is logged in, beyond what [`has_side_effect`] knows.
 pub fn has_side_effect_when_logged_in(url: &Url) -> bool {
-    let pair_orders = |key: &str, value: &str| {
+    let is_destructive_parameter = |key: &str, value: &str| {
         let key = normalize_word(key);
         let names_route = ACTION_KEYS.contains(&&*key) || ROUTE_KEYS.contains(&&*key) || value.contains('/');
         key == "token"
@@ -68,7 +68,7 @@ pub fn has_side_effect_when_logged_in(url: &Url) -> bool {
             // Joomla writes `user.logout`.
             || names_route && !value.contains('/') && path_is_destructive(&value.replace('.', "/"))
     };
-    path_is_destructive(url.path()) || url.query_pairs().any(|(key, value)| pair_orders(&key, &value))
+    path_is_destructive(url.path()) || url.query_pairs().any(|(key, value)| is_destructive_parameter(&key, &value))
 }
 
 fn path_is_destructive(path: &str) -> bool {

@@ -62,21 +62,21 @@ impl Crawler {
             }
             let is_promised = !is_guess || depth > 0;
             let result = self.fetch(&url, FetchOptions::file(MAX_BYTES, UrlSource::Listed)).await.result;
-            let miss = result.as_ref().err().cloned();
+            let error = result.as_ref().err().cloned();
             let sitemap = match result {
-                Ok(reply) => tokio::task::spawn_blocking(move || parse(&reply.body)).await.ok().flatten(),
+                Ok(response) => tokio::task::spawn_blocking(move || parse(&response.body)).await.ok().flatten(),
                 Err(FetchError::Skipped(_)) => {
                     listing.has_skipped = true;
                     continue;
                 }
-                Err(FetchError::Unverified(doubt)) if is_promised => {
-                    Some(Sitemap { fault: Some(doubt.to_string()), ..Sitemap::default() })
+                Err(FetchError::Unverified(reason)) if is_promised => {
+                    Some(Sitemap { fault: Some(reason.to_string()), ..Sitemap::default() })
                 }
                 Err(_) => None,
             };
             match &sitemap {
                 Some(Sitemap { fault: None, .. }) => listing.read.push(url.clone()),
-                _ => listing.unread.push((url.clone(), miss)),
+                _ => listing.unread.push((url.clone(), error)),
             }
             let Some(sitemap) = sitemap else {
                 if is_promised {

@@ -67,7 +67,7 @@ fn parse_xml(text: &str) -> Option<Sitemap> {
     let mut sitemap = Sitemap::default();
     // The open elements. An image's `loc` lies one deeper than a page's.
     let mut path: Vec<String> = Vec::new();
-    let (mut location, mut stamp) = (String::new(), 0);
+    let (mut location, mut lastmod_hash) = (String::new(), 0);
     let is_at = |path: &[String], places: &[&[&str]]| places.iter().any(|place| path == *place);
     const LOCATIONS: &[&[&str]] =
         &[&["urlset", "url", "loc"], &["sitemapindex", "sitemap", "loc"], &["rss", "channel", "item", "link"]];
@@ -104,9 +104,9 @@ fn parse_xml(text: &str) -> Option<Sitemap> {
                 if is_at(&path, LOCATIONS) && !location.trim().is_empty() {
                     sitemap.locations.push(location.trim().into());
                 } else if is_at(&path, &[&["urlset", "url", "lastmod"]]) {
-                    stamp = FxBuildHasher.hash_one(location.trim());
+                    lastmod_hash = FxBuildHasher.hash_one(location.trim());
                 } else if path.len() == 2 {
-                    sitemap.lastmod_hashes.resize(sitemap.locations.len(), std::mem::take(&mut stamp));
+                    sitemap.lastmod_hashes.resize(sitemap.locations.len(), std::mem::take(&mut lastmod_hash));
                 }
                 path.pop();
                 if path.is_empty() {

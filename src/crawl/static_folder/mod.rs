@@ -66,7 +66,7 @@ impl StaticFolder {
     }
 
     /// Blocks on the disk.
-    pub fn respond(&self, url: &Url, reading: BodyLimit) -> Result<HttpResponse, UnverifiedReason> {
+    pub fn respond(&self, url: &Url, body_limit: BodyLimit) -> Result<HttpResponse, UnverifiedReason> {
         let Some(file) = self.file_at(url) else {
             let moved = self.redirects.destination(url.path()).and_then(|to| redirect(&url.join(&to).ok()?));
             return Ok(moved.unwrap_or_else(|| HttpResponse::without_body(404, HeaderMap::new())));
@@ -77,20 +77,20 @@ impl StaticFolder {
             return Err(UnverifiedReason::Other("not read: a symbolic link leads out of the folder".into()));
         }
         let media_type = mime_guess::from_path(&file).first_raw().unwrap_or("application/octet-stream");
-        let mut reply = HttpResponse::without_body(200, HeaderMap::new());
-        reply.headers.insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
-        let is_page = reply.is_html() || reply.is_css();
+        let mut response = HttpResponse::without_body(200, HeaderMap::new());
+        response.headers.insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
+        let is_page = response.is_html() || response.is_css();
         // A script in the browser may need the query that it asked with.
-        let is_for_browser = matches!(reading, BodyLimit::UpTo(_)) && url.query().is_some();
+        let is_for_browser = matches!(body_limit, BodyLimit::UpTo(_)) && url.query().is_some();
         if let Some(address) = self.address_of(&file).filter(|address| is_page && !is_for_browser && address != url)
-            && let Some(reply) = redirect(&address)
+            && let Some(response) = redirect(&address)
         {
-            return Ok(reply);
+            return Ok(response);
         }
-        let limit = match reading {
+        let limit = match body_limit {
             BodyLimit::UpTo(limit) => limit,
             BodyLimit::Page if is_page => MAX_PAGE_BYTES,
-            _ => return Ok(reply),
+            _ => return Ok(response),
         };
         let file = std::fs::File::open(&file).map_err(unreadable)?;
         let mut body = Vec::with_capacity(limit.min(file.metadata().map_err(unreadable)?.len() as usize) + 1);
@@ -102,9 +102,9 @@ impl StaticFolder {
             && str::from_utf8(&body).is_ok()
             && let Ok(labelled) = HeaderValue::from_str(&format!("{media_type}; charset=utf-8"))
         {
-            reply.headers.insert(CONTENT_TYPE, labelled);
+            response.headers.insert(CONTENT_TYPE, labelled);
         }
-        Ok(HttpResponse { is_whole: body.len() <= limit, body: body.into(), ..reply })
+        Ok(HttpResponse { is_whole: body.len() <= limit, body: body.into(), ..response })
     }
 
     fn file_at(&self, url: &Url) -> Option<PathBuf> {
