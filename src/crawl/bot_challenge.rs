@@ -9,7 +9,7 @@ use reqwest::header::HeaderMap;
 const MAX_DISGUISED_BYTES: usize = 32 << 10;
 const MAX_DISGUISED_LINKS: usize = 3;
 
-/// Markup of the interstitials themselves. The scripts that these vendors add to ordinary pages are not here.
+/// Markup of the challenge pages themselves. The scripts that these vendors add to ordinary pages are not here.
 const MARKUP: &[&str] = &[
     "_cf_chl_opt",
     "cf-browser-verification",

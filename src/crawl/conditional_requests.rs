@@ -1,4 +1,4 @@
-//! What lets a server say that nothing has changed.
+//! Conditional requests, by which a server can say that a file has not changed.
 
 use std::sync::atomic::Ordering;
 
@@ -21,7 +21,8 @@ pub struct CacheValidators {
 }
 
 impl CacheValidators {
-    /// None for a file that was changed in the second that it was sent: a further change in it would not show.
+    /// Takes the response's validators. A file that was changed in the second that it was sent has none, as a further
+    /// change in that second would not show.
     pub fn of(response: &HttpResponse) -> Option<Self> {
         let time = |name| httpdate::parse_http_date(text(response, name)?).ok();
         let is_too_new = time(LAST_MODIFIED).zip(time(DATE)).is_some_and(|(modified, sent)| modified >= sent);
@@ -37,14 +38,15 @@ impl CacheValidators {
         }
     }
 
-    /// Some servers answer 304 for any older file, such as one that was rolled back. Its date gives it away.
+    /// Whether a 304 is about the same file. Some servers give it for any older file, such as one that was rolled back,
+    /// but its date gives that away.
     pub fn agree_with(&self, unchanged: &HttpResponse) -> bool {
         self.etag.is_some() || self.modified.as_deref() == text(unchanged, LAST_MODIFIED)
     }
 }
 
 impl Crawler {
-    /// A GET that may be answered with [`NOT_MODIFIED`]. Where that names no date and there is no ETag, it proves
+    /// Sends a GET that may be answered with [`NOT_MODIFIED`]. Where that names no date and there is no ETag, it proves
     /// nothing, so from then on the date is asked for with HEAD.
     pub(super) async fn send_if_changed(
         &self,

@@ -1,4 +1,4 @@
-//! From an address to a verdict: redirects, retries, and the second request that must confirm a death.
+//! From an address to a verdict: redirects, retries, and the second request that must confirm a dead address.
 
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ use crate::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, retry_after};
 use crate::outcome::{DeadReason, FetchError, FetchOutcome, HttpResponse, UnverifiedReason};
 use crate::{CacheValidators, Crawler, NOT_MODIFIED, UrlSource};
 
-/// As many as a browser follows.
+/// A browser follows this many redirects.
 const MAX_REDIRECTS: usize = 20;
 const BACK_OFF: [Duration; 2] = [Duration::from_millis(400), Duration::from_millis(1_200)];
 /// A time-out that took longer than this is not sat through twice.
@@ -65,7 +65,7 @@ impl FetchOptions<'_> {
 }
 
 impl Crawler {
-    /// Always a GET: too many servers answer HEAD wrongly for it to prove anything.
+    /// Finds out whether the address is alive. It always sends a GET: too many servers answer HEAD wrongly.
     pub fn fetch<'a>(&'a self, url: &'a Url, mut options: FetchOptions<'a>) -> BoxFuture<'a, FetchOutcome> {
         use FetchError::{Dead, Unverified};
         use UnverifiedReason::{Connection, RetryAfter, Status, Timeout, Unresolved};
@@ -103,7 +103,7 @@ impl Crawler {
         })
     }
 
-    /// The body of an API's answer, or why there is none. The user named the address, so only the gate binds it.
+    /// Fetches the body of an API's response. The user named the address, so only the host's limits apply.
     pub async fn fetch_api_body(&self, url: &Url) -> Result<Bytes, String> {
         let options = FetchOptions {
             accept: "application/json,*/*;q=0.5",
@@ -114,7 +114,8 @@ impl Crawler {
         if response.is_whole { Ok(response.body) } else { Err(UnverifiedReason::TooLarge(MAX_PAGE_BYTES).to_string()) }
     }
 
-    /// One try. Each hop passes the checks and the gate of its own host, and gets only that host's credentials.
+    /// Makes one try. Each hop passes the checks and the limiter of its own host, and gets only that host's
+    /// credentials.
     async fn follow_redirects(&self, start: &Url, options: FetchOptions<'_>) -> FetchOutcome {
         let mut url = without_fragment(start);
         let (mut fragment, mut has_moved) = (None, false);
@@ -179,7 +180,7 @@ impl Crawler {
         }
     }
 
-    /// Another host's pages are not read, unless the start may be moving there.
+    /// Returns how much to read. Another host's pages are not read, unless the start may be moving there.
     fn body_limit_at(&self, url: &Url, options: FetchOptions<'_>) -> BodyLimit {
         match options.body_limit {
             BodyLimit::Page if options.source != UrlSource::Start && !self.is_on_site(url) => BodyLimit::Preview,
@@ -219,7 +220,7 @@ fn redirect_of(response: &HttpResponse, from: &Url) -> Option<Result<Url, Unveri
     Some(from.join(&location).map_err(invalid))
 }
 
-/// The address in `Refresh: 0; url=/next`, which some frameworks send in place of a redirect.
+/// Returns the address in `Refresh: 0; url=/next`, which some frameworks send in place of a redirect.
 fn refresh_at_once(header: &str) -> Option<&str> {
     let (delay, rest) = header.split_once([';', ','])?;
     let (key, address) = rest.split_once('=')?;

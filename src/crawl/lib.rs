@@ -1,4 +1,8 @@
-//! Asking for addresses politely, and telling what the answers prove. It knows nothing of pages or rules.
+//! Requests a site's addresses politely, and tells what the responses prove. It knows nothing of rules.
+//!
+//! Start at [`Crawler::fetch`], which follows redirects, retries, and confirms a dead address. Below it,
+//! [`Crawler::send`] is the one way out to the network: it applies robots.txt, the host's limits, the login and the
+//! guard against private addresses to every request.
 
 mod bot_challenge;
 mod conditional_requests;
@@ -45,7 +49,7 @@ use self::side_effect_urls::{has_side_effect, has_side_effect_when_logged_in};
 pub use self::sitemap::SitemapListing;
 use self::static_folder::StaticFolder;
 
-/// Who vouches for an address, which decides what may keep it from being requested.
+/// Where an address came from, which decides what may keep it from being requested.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UrlSource {
     /// A page links to it.
@@ -58,7 +62,7 @@ pub enum UrlSource {
     Configured,
 }
 
-/// The way to one site. Clones share their connections and gates.
+/// Makes all requests for one site. Clones share their connections and host limiters.
 #[derive(Clone)]
 pub struct Crawler {
     config: Arc<Config>,
@@ -74,7 +78,7 @@ pub struct Crawler {
 }
 
 impl Crawler {
-    /// With a `folder`, the site's addresses are answered from its files. Sends no request yet.
+    /// Opens a crawler, and sends no request yet. With a `folder`, the site's addresses are answered from its files.
     pub async fn open(config: Arc<Config>, folder: Option<&Path>, limiters: HostLimiters) -> Result<Self> {
         Self::open_with_lookup(config, folder, limiters, http::dns::system_lookup()).await
     }
@@ -101,7 +105,7 @@ impl Crawler {
         })
     }
 
-    /// The crawler for where the start address led. Credentials stay with the origin that they were given for.
+    /// Returns the crawler for where the start address led. Credentials stay with the origin that they were given for.
     pub async fn moved_to(&self, landing: &Url) -> Result<Self> {
         let mut moved = Self { scope: self.scope.moved_to(landing), ..self.clone() };
         if self.scope.is_own_origin(landing) {
@@ -114,12 +118,12 @@ impl Crawler {
         moved.with_robots().await
     }
 
-    /// Every page of a folder. A served site has no such list.
+    /// Lists every page of a folder. A served site has no such list.
     pub fn folder_pages(&self) -> Option<Result<Vec<Url>>> {
         self.folder.as_ref().map(|folder| folder.pages())
     }
 
-    /// The time that robots.txt wants between requests.
+    /// Returns the time that robots.txt wants between requests.
     pub fn crawl_delay(&self) -> Option<std::time::Duration> {
         self.robots.delay
     }
@@ -133,7 +137,7 @@ impl Crawler {
         if self.folder.is_some() { self.is_in_folder(url) } else { self.scope.is_own_origin(url) }
     }
 
-    /// Whether an address may be requested at all.
+    /// Says why the address may not be requested, if that is so.
     pub fn check_allowed(&self, url: &Url, source: UrlSource) -> Result<(), SkipReason> {
         let crawl = &self.config.crawl;
         let is_own = if self.folder.is_some() { self.is_in_folder(url) } else { self.scope.is_own_host(url) };
@@ -154,7 +158,7 @@ impl Crawler {
         })
     }
 
-    /// One request, with no redirect followed. All of a crawl's traffic passes here, the browser's too.
+    /// Sends one request, and follows no redirect. All of a crawl's traffic passes here, the browser's too.
     pub async fn send(&self, mut request: HttpRequest<'_>, source: UrlSource) -> Result<HttpResponse, FetchError> {
         self.check_allowed(request.url, source)?;
         self.add_session(request.url, &mut request.headers);

@@ -9,7 +9,7 @@ use url::{Origin, Url};
 
 use crate::Crawler;
 
-/// By origin and user name. They live in memory only.
+/// The passwords by origin and user name. They live in memory only.
 #[derive(Clone, Default)]
 pub(super) struct LinkPasswords(Arc<Mutex<FxHashMap<(Origin, String), String>>>);
 
@@ -28,7 +28,7 @@ impl Crawler {
         self.learn_passwords(url_passwords::take(url).as_slice());
     }
 
-    /// What to request for a masked address. If its password is not known, it is requested with no login, as a
+    /// Returns what to request for a masked address. If its password is not known, it is requested with no login, as a
     /// browser does at first: a wrong password could lock the account.
     pub(super) fn unmasked(&self, url: &Url) -> Option<Url> {
         url.password().filter(|password| *password == MASK)?;

@@ -1,4 +1,4 @@
-//! What asking for an address can come to.
+//! The results of a fetch: a response, or why the address is dead, unverified or skipped.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use url::Url;
 pub struct HttpResponse {
     pub status: u16,
     pub headers: HeaderMap,
-    /// Decompressed. Unless `is_whole`, only its start.
+    /// The decompressed body. Unless `is_whole`, this is only its start.
     pub body: Bytes,
     pub is_whole: bool,
 }
@@ -54,7 +54,7 @@ impl HttpResponse {
 /// The verdict on an address, and where its redirects ended.
 #[derive(Debug)]
 pub struct FetchOutcome {
-    /// Has a fragment only if a redirect gave it one.
+    /// Where the redirects ended. It has a fragment only if a redirect gave it one.
     pub url: Url,
     /// Whether the address asked for answered with a permanent redirect.
     pub has_moved: bool,
@@ -111,7 +111,7 @@ pub enum UnverifiedReason {
 }
 
 impl UnverifiedReason {
-    /// The status, if it says that the page is broken. A 503 that names a time is maintenance or a rate limit.
+    /// Returns the status, if it says that the page is broken. A 503 that names a time is maintenance or a rate limit.
     pub fn server_error(&self) -> Option<u16> {
         if let Self::Status(status @ 500..600) = self { Some(*status) } else { None }
     }
@@ -143,7 +143,7 @@ pub enum SkipReason {
     Unvisited,
 }
 
-/// "404 Not Found".
+/// Formats a status as in "404 Not Found".
 pub fn status_line(status: u16) -> String {
     match reqwest::StatusCode::from_u16(status).ok().and_then(|code| code.canonical_reason()) {
         Some(reason) => format!("{status} {reason}"),

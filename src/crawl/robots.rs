@@ -17,7 +17,7 @@ const TOKEN: &str = "sitemend";
 
 #[derive(Debug, Default)]
 pub struct Robots {
-    /// Longest first, and `Allow` first among equals: the first match decides.
+    /// The rules, longest first and `Allow` first among equals, so that the first match decides.
     rules: Vec<RobotsRule>,
     pub delay: Option<Duration>,
     pub sitemaps: Vec<String>,
@@ -89,7 +89,7 @@ fn reason_to_stop(error: &FetchError, url: &Url, landing: &Url, obey: bool) -> O
 }
 
 impl Robots {
-    /// A group for the product that `user_agent` starts with counts as one for sitemend.
+    /// Parses the file. A group for the product that `user_agent` starts with counts as one for sitemend.
     fn parse(text: &str, user_agent: Option<&str>) -> Self {
         let alias = user_agent.map(product).filter(|alias| !alias.is_empty() && alias != "mozilla");
         let (mut ours, mut anyones) = (AgentGroup::default(), AgentGroup::default());
@@ -140,7 +140,7 @@ fn product(agent: &str) -> String {
     agent.chars().take_while(|c| c.is_ascii_alphabetic() || matches!(c, '-' | '_')).collect::<String>().to_lowercase()
 }
 
-/// One spelling for equal paths. Only a pattern keeps `*`, and `$` at its end, as operators.
+/// Gives equal paths one spelling. Only a pattern keeps `*`, and `$` at its end, as operators.
 fn normalize_path(text: &str, is_pattern: bool) -> String {
     let is_unreserved = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
     let (mut out, mut rest) = (String::with_capacity(text.len()), text.as_bytes());
@@ -159,7 +159,7 @@ fn normalize_path(text: &str, is_pattern: bool) -> String {
     out
 }
 
-/// Takes each piece at its first place, so that no pattern costs more than one pass.
+/// Whether the pattern matches. Each piece is taken at its first place, so that no pattern costs more than one pass.
 fn matches(pattern: &str, path: &str) -> bool {
     let (pattern, to_the_end) = pattern.strip_suffix('$').map_or((pattern, false), |pattern| (pattern, true));
     let mut pieces = pattern.split('*');

@@ -8,7 +8,7 @@ use crate::outcome::UnverifiedReason;
 pub const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const FIRST_RATE: f64 = 2.0;
 const LOWEST_RATE: f64 = 1.0;
-/// Where a host without a limit starts when it asks for one, and where it is free again.
+/// A host without a limit starts at this rate when it asks for one, and is free again at `FREE_RATE`.
 const FIRST_IMPOSED_RATE: f64 = 10.0;
 const STRAINED_RATE: f64 = 200.0;
 const FREE_RATE: f64 = 1_000.0;
@@ -22,11 +22,10 @@ const CLOSED_FOR: Duration = Duration::from_secs(60);
 #[derive(Clone, Copy, Debug, serde::Deserialize, serde::Serialize)]
 pub enum LoadSignal {
     Answered,
-    /// 502, 503 or 504: one broken page, or a host under load.
+    /// It answered 502, 503 or 504: one page is broken, or the host is under load.
     Strained,
-    /// 429, or a 503 that says when to come back.
+    /// It answered 429, or a 503 that says when to come back.
     Throttled(Option<Duration>),
-    /// A time-out.
     TimedOut,
 }
 
@@ -46,12 +45,12 @@ impl AdaptiveRate {
         Self { ceiling, rate, usual: None, slowed_at: None, paused_until: None, closed: None, strikes: 0 }
     }
 
-    /// Requests a second, if there is a limit.
+    /// Returns the requests a second, if there is a limit.
     pub fn rate(&self) -> Option<f64> {
         self.rate
     }
 
-    /// How long the host wants no request, or why it is closed.
+    /// Returns how long the host wants no request, or why it is closed.
     pub fn pause(&self, now: Instant) -> Result<Duration, UnverifiedReason> {
         match &self.closed {
             Some((until, why)) if now < *until => Err(why.clone()),
@@ -133,7 +132,7 @@ mod tests {
 
     const QUICK: Duration = Duration::from_millis(40);
 
-    /// Requests one after another, on a clock of the test's own.
+    /// Sends requests one after another, on a clock of the test's own.
     fn run(pace: &mut AdaptiveRate, clock: &mut Instant, signal: LoadSignal, took: Duration, times: usize) {
         for _ in 0..times {
             pace.observe(signal, *clock, *clock + took);

@@ -1,4 +1,4 @@
-//! One gate per host. Every request waits here for its turn, and tells the gate how the host took it.
+//! One limiter per host. Every request waits here for a permit, and reports how the host took it.
 
 pub mod adaptive_rate;
 pub mod remote;
@@ -29,7 +29,7 @@ tokio::task_local! {
     static IS_URGENT: bool;
 }
 
-/// The requests of urgent work keep to the host's limits, but do not queue behind a whole crawl's.
+/// Runs `work`. If it is urgent, its requests keep to the host's limits, but do not queue behind a whole crawl's.
 pub fn with_priority<F: Future>(is_urgent: bool, work: F) -> impl Future<Output = F::Output> {
     IS_URGENT.scope(is_urgent, work)
 }
@@ -37,13 +37,13 @@ pub fn with_priority<F: Future>(is_urgent: bool, work: F) -> impl Future<Output 
 /// The most that a host is asked to bear.
 #[derive(Clone, Copy, Debug)]
 pub struct HostLimits {
-    /// Requests a second. `None` is no limit and no ramp.
+    /// The requests a second. `None` means no limit and no gentle start.
     pub rate: Option<f64>,
     pub concurrency: usize,
 }
 
 impl HostLimits {
-    /// For the site's own host, which `url` is on.
+    /// Returns the limits of the site's own host, which `url` is on.
     pub fn for_site(config: &Config, url: &Url) -> Self {
         let rate = config.crawl.rate.map(|rate| rate.per_second()).or((!is_loopback(url)).then_some(SITE_RATE));
         Self { rate, concurrency: config.crawl.concurrency.get().into() }
@@ -58,10 +58,10 @@ impl HostLimits {
     }
 }
 
-/// The gates of all hosts. Clones share them, so that several sites together keep to a host's limit.
+/// The limiters of all hosts. Clones share them, so that several sites together keep to a host's limit.
 #[derive(Clone, Default)]
 pub struct HostLimiters {
-    /// Each with the generation that set its allowance.
+    /// Each host's limiter, with the generation that set its limits.
     hosts: Arc<Mutex<LimitersByHost>>,
     generation: u64,
 }
@@ -69,12 +69,12 @@ pub struct HostLimiters {
 type LimitersByHost = FxHashMap<String, (u64, Arc<HostLimiter>)>;
 
 impl HostLimiters {
-    /// The same gates, for configs that were read anew. Work in hand goes on through them, at the new allowances.
+    /// Returns the same limiters, for configs that were reloaded. Running work goes on through them, at the new limits.
     pub fn renewed(&self) -> Self {
         Self { hosts: self.hosts.clone(), generation: self.generation + 1 }
     }
 
-    /// The first of a generation to ask for a host sets its allowance.
+    /// Returns the host's limiter. The first caller of each generation sets its limits.
     pub fn for_host(&self, url: &Url, limits: impl FnOnce() -> HostLimits) -> Arc<HostLimiter> {
         let mut hosts = locked(&self.hosts);
         if let Some((generation, limiter)) = hosts.get_mut(host_and_port(url)) {
@@ -89,12 +89,12 @@ impl HostLimiters {
         limiter
     }
 
-    /// Sets the allowance of a site's own host, before another site's link to it can set a stranger's.
+    /// Sets the limits of a site's own host, before another site's link to it can set those of a stranger.
     pub fn register_site(&self, config: &Config) {
         self.for_host(config.url(), || HostLimits::for_site(config, config.url()));
     }
 
-    /// For a host whose allowance changes, because it turns out to be the site.
+    /// Drops the limiter of a host that turns out to be the site, so that it gets the site's limits.
     pub fn forget(&self, url: &Url) {
         locked(&self.hosts).remove(host_and_port(url));
     }
@@ -104,12 +104,12 @@ pub struct HostLimiter {
     /// At a limited host, all but urgent requests wait here, and only the first of them in the queue itself.
     lobby: tokio::sync::Mutex<()>,
     slots: Semaphore,
-    /// Slots that a lower allowance has taken away, and that are dropped as they come free.
+    /// How many slots a lower concurrency has taken away. They are dropped as they come free.
     surplus: AtomicUsize,
-    /// With the rate that `Crawl-delay` has asked for.
+    /// The limits, with the rate that `Crawl-delay` has asked for.
     limits: Mutex<(HostLimits, Option<f64>)>,
     rate_control: Mutex<AdaptiveRate>,
-    /// The limiter and the rate that it was made for. Waiting for this lock is the queue, which is fair.
+    /// The token bucket, with the rate that it was made for. Waiting for this lock is the queue, which is fair.
     bucket: tokio::sync::Mutex<Option<(f64, DefaultDirectRateLimiter)>>,
 }
 
@@ -152,7 +152,7 @@ impl HostLimiter {
         }
     }
 
-    /// Fails at once while the host is left alone, having turned away many requests in a row.
+    /// Waits for a permit. It fails at once while the host is left alone for having turned away many requests in a row.
     pub async fn acquire(&self) -> Result<HostPermit<'_>, UnverifiedReason> {
         let may_pass = !self.is_limited() || IS_URGENT.try_get().unwrap_or(false);
         let _first = if may_pass { None } else { Some(self.lobby.lock().await) };
@@ -194,7 +194,8 @@ impl HostLimiter {
     }
 }
 
-/// A quota cannot change, so each new rate gets a new limiter, less the request that is leaving now.
+/// Makes the bucket for a new rate, as a bucket's quota cannot change. The request that is leaving now is already taken
+/// out.
 fn spent_bucket(rate: f64) -> Option<(f64, DefaultDirectRateLimiter)> {
     // Timers tick once a millisecond, so only a burst can reach a high rate.
     let burst = NonZeroU32::new((rate / 100.0) as u32).unwrap_or(NonZeroU32::MIN);

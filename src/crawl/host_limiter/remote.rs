@@ -1,4 +1,4 @@
-//! Gates that another process keeps. A worker has none of its own: it asks the sweep for every turn.
+//! Host limiters that another process keeps. A worker has none of its own: it asks the sweep for every permit.
 
 use std::sync::Arc;
 
@@ -13,11 +13,11 @@ use crate::{Crawler, UrlSource};
 
 #[async_trait]
 pub trait RemoteLimiter: Send + Sync {
-    /// Waits for a turn at the host. It lasts until the sender is dropped.
+    /// Waits for a permit to request `url`. It lasts until the sender is dropped.
     async fn acquire(&self, url: &Url) -> Result<UnboundedSender<LoadSignal>, UnverifiedReason>;
 }
 
-/// Leave to send one request.
+/// The permission to send one request.
 pub enum RequestPermit<'a> {
     Local(HostPermit<'a>),
     Remote(UnboundedSender<LoadSignal>),
@@ -38,7 +38,7 @@ impl Crawler {
         self
     }
 
-    /// The gate for a request that a worker wants to send, if this crawl allows the request.
+    /// Returns the limiter for a request that a worker wants to send, if this crawl allows the request.
     pub fn limiter_for_worker(&self, url: &Url) -> Result<Arc<HostLimiter>, FetchError> {
         self.check_allowed(url, UrlSource::Listed)?;
         Ok(self.limiter_for(url))

@@ -14,8 +14,8 @@ const MAX_CA_BYTES: u64 = 8 << 20;
 const MAX_HEADERS: usize = 1_000;
 const MAX_HEADER_BYTES: u32 = 400 << 10;
 
-/// A client with the config's proxy, authorities, user agent and time-out. It follows no redirect and
-/// carries no credential: reqwest's own policy would send custom headers on to other hosts.
+/// Starts a client with the config's proxy, certificate authorities, user agent and time-out. It follows no redirect
+/// and carries no credential: reqwest's own policy would send custom headers on to other hosts.
 pub async fn builder(config: &Config) -> Result<ClientBuilder> {
     with_proxies(config, &Proxies::read(config).await?)
 }

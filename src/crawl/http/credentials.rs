@@ -51,7 +51,7 @@ impl RequestCredentials {
         credentials
     }
 
-    /// What a request to `url` carries. The site's own go to its exact scheme, host and port.
+    /// Returns the headers for a request to `url`. The site's own go only to its exact scheme, host and port.
     pub fn headers_for(&self, url: &Url) -> HeaderMap {
         let host = self.hosts.iter().find(|(host, _)| host.matches(url));
         let mut headers = host.map(|(_, headers)| headers.clone()).unwrap_or_default();

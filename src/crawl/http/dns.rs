@@ -36,13 +36,14 @@ pub fn system_lookup() -> DnsLookup {
     })
 }
 
-/// The client connects only to what this returns, so a name cannot change its address after the check.
+/// The client's resolver. The client connects only to what it returns, so a name cannot change its address after the
+/// check.
 #[derive(Clone)]
 pub struct DnsResolver {
     pub lookup: DnsLookup,
     /// The innermost zone that requests may enter.
     pub innermost_zone: NetworkZone,
-    /// The user's proxies, which may be anywhere.
+    /// The hosts of the user's proxies, which may be in any zone.
     pub proxy_hosts: Arc<[String]>,
 }
 

@@ -1,4 +1,4 @@
-//! One request over the network: the address check, the host's gate, credentials, and a bounded read.
+//! One request over the network: the address check, the host's limiter, credentials, and a bounded read.
 
 pub mod client;
 pub mod cookies;
@@ -29,18 +29,18 @@ use crate::host_limiter::adaptive_rate::LoadSignal;
 use crate::host_limiter::remote::{RemoteLimiter, RequestPermit};
 use crate::outcome::{DeadReason, FetchError, HttpResponse, UnverifiedReason};
 
-/// The most bytes of one page, after decompression.
+/// The size limit of one page, after decompression.
 pub const MAX_PAGE_BYTES: usize = 32 << 20;
-/// Enough to recognise a challenge, and to finish a small body so that its connection can be used again.
+/// This is enough to recognise a challenge, and to finish a small body so that its connection can be used again.
 const PREVIEW_BYTES: usize = 64 << 10;
 const PREVIEW_TIME: Duration = Duration::from_millis(300);
 
 /// How much of a body is wanted.
 #[derive(Clone, Copy, Debug)]
 pub enum BodyLimit {
-    /// Its start at most: the headers prove a link.
+    /// At most its start, as the headers prove a link.
     Preview,
-    /// All of a page or stylesheet, and a glance at anything else.
+    /// All of a page or stylesheet, and a preview of anything else.
     Page,
     /// This many bytes, whatever they are.
     UpTo(usize),
@@ -61,12 +61,12 @@ pub struct HttpClient {
     proxies: Proxies,
     resolver: DnsResolver,
     timeout: Duration,
-    /// Whose gates bind the requests, if not this process's.
+    /// The limiter of another process, which then gives the permits in place of this one's.
     pub remote_limiter: Option<Arc<dyn RemoteLimiter>>,
 }
 
 impl HttpClient {
-    /// `site` is the zone that the site is in, where its address alone does not tell.
+    /// Builds the client. `site` is the zone that the site is in, where its address alone does not tell.
     pub async fn new(config: &Config, lookup: DnsLookup, site: Option<NetworkZone>) -> Result<Self> {
         let proxies = Proxies::read(config).await?;
         let proxy_hosts = proxies.hosts().map(String::from).collect();
@@ -82,8 +82,8 @@ impl HttpClient {
         Ok(Self { client, credentials, proxies, resolver, timeout: config.crawl.timeout.0, remote_limiter: None })
     }
 
-    /// For a start that redirected to another origin. A private site that hands over to a public one must not
-    /// hand over its reach too.
+    /// Returns the client for a start that redirected to another origin. A private site that hands over to a public one
+    /// must not hand over its access to private addresses too.
     pub async fn narrowed_to(&self, config: &Config, site: &Url) -> Result<Self> {
         let mut narrowed = self.clone();
         if !config.crawl.allow_private {
@@ -137,7 +137,7 @@ impl HttpClient {
         }
     }
 
-    /// Covers the hosts that the client's resolver never sees: literals, and names that go to a proxy.
+    /// Refuses a private host that the client's resolver never sees: a literal, or a name that goes to a proxy.
     async fn check_address(&self, url: &Url) -> Result<(), UnverifiedReason> {
         let is_inside = match NetworkZone::of_literal(url) {
             Some(zone) => zone > self.resolver.innermost_zone,
@@ -182,7 +182,7 @@ fn build_client(config: &Config, proxies: &Proxies, resolver: &DnsResolver) -> R
     builder.dns_resolver(resolver.clone()).build().context("cannot set up the HTTP client")
 }
 
-/// The chain of causes. `io::Error::source` skips the error that it wraps, so that is fetched by hand.
+/// Walks the chain of causes. `io::Error::source` skips the error that it wraps, so that is fetched by hand.
 fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     std::iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
         Some(io) => io.get_ref().map(|inner| inner as _),
@@ -235,7 +235,7 @@ pub async fn read_body(stream: &mut Response, body: &mut Vec<u8>, limit: usize) 
     Ok(false)
 }
 
-/// Seconds, or a date, which is measured on the server's own clock.
+/// Reads `Retry-After`. It holds seconds, or a date, which is measured on the server's own clock.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     const YEAR: f64 = 365.0 * 86_400.0;
     let text = |name| headers.get(name)?.to_str().ok().map(str::trim);

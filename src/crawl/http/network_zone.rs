@@ -23,7 +23,7 @@ impl NetworkZone {
         }
     }
 
-    /// The zone of a host that needs no lookup. Such a host never reaches a resolver.
+    /// Returns the zone of a host that needs no lookup. Such a host never reaches a resolver.
     pub fn of_literal(url: &Url) -> Option<Self> {
         match url.host()? {
             Host::Ipv4(address) => Some(Self::of_v4(address)),

@@ -8,7 +8,7 @@ use sitemend_config::Config;
 use sitemend_config::secrets::ReadSecret;
 use url::Url;
 
-/// No `Debug`: a proxy's address may hold a password.
+/// The proxies for each scheme. It has no `Debug`, as a proxy's address may hold a password.
 #[derive(Clone, Default)]
 pub struct Proxies {
     http: Option<Url>,

@@ -15,12 +15,12 @@ use url::Url;
 use crate::http::cookies::{add_cookies, cookie_header, jar_of};
 use crate::{BrowserCookie, Crawler, HttpResponse};
 
-/// Where a mere GET acts for a user who is logged in: it locks a post, or starts a draft.
+/// Under these paths a mere GET acts for a user who is logged in: it locks a post, or starts a draft.
 const BACK_OFFICES: [&str; 2] = ["/wp-admin/", "/ghost/"];
 const FOR_READERS: [&str; 2] = ["/wp-admin/admin-ajax.php", "/ghost/api/content/"];
 /// Parts of the names that sites give to the cookie of a login.
 const SESSION_NAMES: [&str; 9] = ["sess", "sid", "auth", "login", "logged", "token", "jwt", "user", "remember"];
-/// Far more than are ever made between two checks of the session.
+/// This is far more requests than are ever made between two checks of the session.
 const MAX_RECORDED_REQUESTS: usize = 256;
 
 #[derive(Clone, Default)]
@@ -51,14 +51,14 @@ struct SessionRequest {
 struct SessionResponse {
     at: Instant,
     status: u16,
-    /// It is a picture, a script or a download.
+    /// Whether it is a picture, a script or a download.
     is_file: bool,
-    /// It tells the browser to drop the login's cookie.
+    /// Whether it tells the browser to drop the login's cookie.
     ends_cookie: bool,
 }
 
 impl Crawler {
-    /// For this crawler and all its clones.
+    /// Logs in this crawler and all its clones.
     pub fn set_session(&self, cookies: Vec<BrowserCookie>) {
         let mut state = locked(&self.session.0);
         state.jar = jar_of(cookies.clone());
@@ -97,17 +97,17 @@ impl Crawler {
             || !locked(&self.session.0).cookies.is_empty()
     }
 
-    /// For a browser that keeps its cookies itself.
+    /// Returns a crawler without the journey's cookies, for a browser that keeps its cookies itself.
     pub fn without_session(&self) -> Self {
         Self { session: LoginSession::default(), ..self.clone() }
     }
 
-    /// With neither the journey's cookies nor the config's.
+    /// Returns a crawler with neither the journey's cookies nor the config's.
     fn logged_out(&self) -> Self {
         Self { http: self.http.without_cookies(), ..self.without_session() }
     }
 
-    /// With the same cookies, but its requests are not among the [exchanges](Self::exchanges).
+    /// Returns a crawler with the same cookies, whose requests are not recorded with this one's.
     fn unrecorded(&self) -> Self {
         let copy = self.without_session();
         copy.set_session(self.session_cookies());
@@ -127,7 +127,7 @@ impl Crawler {
         Some(sent)
     }
 
-    /// Without a reply, the request counts as refused.
+    /// Notes how a request ended. Without a response, it counts as refused.
     pub(super) fn record_response(&self, url: &Url, sent: Instant, response: Option<&HttpResponse>) {
         let recorded = SessionResponse {
             at: Instant::now(),
@@ -153,7 +153,7 @@ impl Crawler {
         cookies.any(|cookie| (cookie.is_expired() || cookie.value().is_empty()) && is_the_logins(cookie.name()))
     }
 
-    /// The session goes to the site's own origin, and nowhere else.
+    /// Adds the login's cookies to a request. They go to the site's own origin, and nowhere else.
     pub(super) fn add_session(&self, url: &Url, headers: &mut HeaderMap) {
         let state = locked(&self.session.0);
         let has = |parts: [&str; 2]| parts.iter().any(|part| url.path().contains(part));

@@ -17,7 +17,7 @@ use url::Url;
 use crate::login_session::SessionRequest;
 use crate::{ACCEPT_PAGE, BodyLimit, Crawler, HttpRequest, NOT_MODIFIED, UrlSource, side_effect_urls};
 
-/// The control is asked for after this many ordinary answers, and after any other at once.
+/// The control page is requested after this many ordinary responses, and at once after any other.
 const RESPONSES_PER_CHECK: usize = 8;
 /// A page that changes at random can look like the stranger's by chance, but not this many times in a row.
 const CHECKS_TO_BE_SURE: usize = 5;
@@ -48,7 +48,7 @@ struct ControlResponse {
 }
 
 impl Crawler {
-    /// Call this before the crawl follows its first link.
+    /// Starts to watch the session. Call this before the crawl follows its first link.
     pub async fn watch_session(&self) -> SessionWatch {
         let mut control = None;
         if self.has_session() && self.folder.is_none() {
@@ -62,7 +62,7 @@ impl Crawler {
         SessionWatch { crawler: self.clone(), control, started: Instant::now(), alive: Instant::now() }
     }
 
-    /// None if the site gave no answer that says anything about the session.
+    /// Requests the control page. Returns `None` if the response says nothing about the session.
     async fn fetch_control(&self, url: &Url) -> Option<ControlResponse> {
         let headers = [(ACCEPT, ACCEPT_PAGE), (CACHE_CONTROL, "no-cache")];
         let headers = HeaderMap::from_iter(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
@@ -81,7 +81,7 @@ impl Crawler {
 }
 
 impl ControlPage {
-    /// None if the page is the same for everyone.
+    /// Learns how the page differs for the user. Returns `None` if it is the same for everyone.
     async fn learn(crawler: &Crawler, url: Url) -> Option<Self> {
         let (as_user, as_stranger) = (crawler.unrecorded(), crawler.logged_out());
         let (user, stranger) = (as_user.fetch_control(&url).await?, as_stranger.fetch_control(&url).await?);
@@ -103,7 +103,7 @@ impl ControlPage {
 }
 
 impl SessionWatch {
-    /// Why the crawl must stop and what to do, if its session has ended. `is_last`: it has nothing left to ask.
+    /// Says why the crawl must stop, if its session has ended. `is_last` means that it has nothing left to request.
     pub async fn check(&mut self, is_last: bool) -> Option<(String, &'static str)> {
         if !self.crawler.has_session() {
             return None;
@@ -124,7 +124,7 @@ impl SessionWatch {
         Some(explain(&suspects(&self.unchecked())))
     }
 
-    /// The requests that may have reached the server since the session was last seen alive.
+    /// Lists the requests that may have reached the server since the session was last seen alive.
     fn unchecked(&self) -> Vec<SessionRequest> {
         let is_unchecked = |request: &&SessionRequest| {
             request.sent >= self.started && request.response.is_none_or(|response| response.at >= self.alive)
@@ -150,7 +150,7 @@ impl SessionWatch {
     }
 }
 
-/// The requests that may have ended the session, the likeliest first.
+/// Lists the requests that may have ended the session, the likeliest first.
 fn suspects(unchecked: &[SessionRequest]) -> Vec<&Url> {
     let ends_cookie = |request: &&SessionRequest| request.response.is_some_and(|response| response.ends_cookie);
     if let Some(first) = unchecked.iter().filter(ends_cookie).min_by_key(|request| request.response.map(|one| one.at)) {

@@ -1,7 +1,7 @@
 //! Addresses that do something when requested: end a session, fill a cart, cancel, delete, or bill an advertiser.
 //!
 //! For a stranger only the sure signs count, since manuals have pages such as `/sql/delete`. For a user who is logged
-//! in, a request can destroy something, so every address that reads like an order is left alone.
+//! in, a request can destroy something, so every address that reads like a command is left alone.
 
 mod words;
 
@@ -42,7 +42,7 @@ const TOKEN_KEYS: &[&str] = &[
     "xftoken",
 ];
 const AD_CLICK_HOSTS: &[&str] = &["doubleclick.net", "googleadservices.com", "googlesyndication.com"];
-/// A longer text is a title or a sentence, and no order.
+/// A longer text is a title or a sentence, and not a command.
 const MAX_PHRASE_BYTES: usize = 120;
 
 static ALWAYS_ACTIONS: LazyLock<FxHashSet<String>> = LazyLock::new(|| set_of(&[words::LOGGING_OUT, CART_CHANGES]));
@@ -85,7 +85,7 @@ pub fn is_destructive_label(label: &str) -> bool {
     DESTRUCTIVE_PHRASE.is_match(&normalize_word(label))
 }
 
-/// A verb, with nothing around it but what it acts on. `cancel-culture` is none.
+/// Matches a verb with nothing around it but what it acts on, and so not `cancel-culture`.
 static DESTRUCTIVE_PHRASE: LazyLock<Regex> = LazyLock::new(|| {
     let verbs = any_of(&[words::LOGGING_OUT, words::LEAVING, words::CANCELLING, words::DELETING]);
     let object = any_of(&[words::ACCOUNTS, words::OBJECTS]);
@@ -94,7 +94,7 @@ static DESTRUCTIVE_PHRASE: LazyLock<Regex> = LazyLock::new(|| {
 static OBJECT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!("^(?:{})+$", any_of(&[words::ACCOUNTS, words::OBJECTS]))).unwrap());
 
-/// The last three segments of the path as [`normalize_word`] words, the last one first. None for a file without one of `endings`.
+/// Returns the path's last three segments, normalized, the last one first. A file without one of `endings` has none.
 fn last_segments(path: &str, endings: &[&[&str]]) -> Option<[String; 3]> {
     // Java adds `;jsessionid=…` to a segment.
     let segments = path.rsplit('/').filter_map(|segment| segment.split(';').next());
@@ -138,7 +138,7 @@ fn has_digit(word: &str) -> bool {
     word.contains(|c: char| c.is_ascii_digit())
 }
 
-/// `Sign_Out`, `sign-out` and `signout` are one word, as are `déconnexion` and `deconnexion`.
+/// Makes one word of `Sign_Out`, `sign-out` and `signout`, and of `déconnexion` and `deconnexion`.
 fn normalize_word(text: &str) -> String {
     if text.is_ascii() {
         return text.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
@@ -166,7 +166,7 @@ fn any_of(lists: &[&str]) -> String {
 mod tests {
     use super::*;
 
-    /// Those of the addresses for which `test` does not give `expected`.
+    /// Lists the addresses for which `test` does not give `expected`.
     fn exceptions(paths: &str, test: fn(&Url) -> bool, expected: bool) -> Vec<&str> {
         let site = Url::parse("https://example.com").unwrap();
         paths.split_whitespace().filter(|path| test(&site.join(path).unwrap()) != expected).collect()

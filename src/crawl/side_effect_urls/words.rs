@@ -1,9 +1,9 @@
-//! The words of an order to leave, cancel or delete, in the web's commonest languages.
+//! The words of a command to leave, cancel or delete, in the web's commonest languages.
 //!
 //! Each list has a line for English, Spanish, German, Japanese, French, Portuguese, Russian, Italian, Dutch, Polish,
 //! Turkish and Chinese. Accents, case and hyphens make no difference, but other spellings are listed.
 
-/// These mean nothing else, so no crawl requests them.
+/// These words mean only logging out, so no crawl requests them.
 pub const LOGGING_OUT: &str = "
     logout log-me-out logoff signout signoff unsubscribe customer-logout
     cerrar-sesión desconectar desconectarse desconexión desloguear desuscribirse darse-de-baja
@@ -18,7 +18,7 @@ pub const LOGGING_OUT: &str = "
     çıkış-yap oturumu-kapat güvenli-çıkış
     退出登录 登出";
 
-/// These may also be the name of a page.
+/// These words for leaving may also be the name of a page.
 pub const LEAVING: &str = "
     leave exit quit disconnect close end unfollow
     salir abandonar cerrar baja

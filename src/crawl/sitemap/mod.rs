@@ -1,4 +1,4 @@
-//! Sitemaps: XML and plain text, indexes and gzip, in whichever encoding they were saved.
+//! Finds a site's sitemaps, follows their indexes, and lists the pages that they name.
 
 mod parse;
 
@@ -23,7 +23,7 @@ const MAX_DEPTH: usize = 4;
 pub struct SitemapListing {
     /// The addresses within the crawl's scope.
     pub pages: Vec<String>,
-    /// For each of them, a hash of its `lastmod`, or 0.
+    /// For each page, a hash of its `lastmod`, or 0.
     pub lastmod_hashes: Vec<u64>,
     /// The sitemaps that could not be read in full, and why.
     pub faults: Vec<(Url, String)>,
@@ -33,11 +33,11 @@ pub struct SitemapListing {
     pub foreign: Option<(usize, Url)>,
     /// The sitemaps that were read to their end.
     pub read: Vec<Url>,
-    /// The others that were asked for, with the answer if it was no success.
+    /// The other sitemaps that were requested, with the error if there was one.
     pub unread: Vec<(Url, Option<FetchError>)>,
     /// Whether robots.txt names none, so that the usual addresses were tried.
     pub is_guess: bool,
-    /// Whether one may not be asked for.
+    /// Whether a sitemap was skipped, as it may not be requested.
     pub has_skipped: bool,
 }
 
@@ -117,7 +117,8 @@ impl SitemapListing {
     }
 }
 
-/// The protocol wants whole addresses. Generators also write paths, and hosts without a scheme.
+/// Resolves a location. The protocol wants whole addresses, but generators also write paths, and hosts without a
+/// scheme.
 fn resolve(sitemap: &Url, location: &str) -> Option<Url> {
     let lacks_scheme = location.split('/').next() == Some(host_and_port(sitemap));
     let url = if lacks_scheme { sitemap.join(&format!("//{location}")) } else { sitemap.join(location) };

@@ -41,7 +41,7 @@ pub fn parse(bytes: &[u8]) -> Option<Sitemap> {
     }
 }
 
-/// UTF-8 or what a BOM says. Failing that, the encoding that the XML declaration names.
+/// Decodes as UTF-8 or what a BOM says, or else in the encoding that the XML declaration names.
 fn decode(bytes: &[u8]) -> String {
     let head = String::from_utf8_lossy(&bytes[..bytes.len().min(200)]);
     let label = head.split_once("encoding=").and_then(|(_, rest)| rest.split(['"', '\'']).nth(1));
@@ -60,7 +60,7 @@ fn parse_lines(text: &str, is_cut: bool) -> Option<Sitemap> {
     (!locations.is_empty()).then_some(Sitemap { locations, ..Sitemap::default() })
 }
 
-/// Also reads RSS and Atom feeds, which the protocol accepts as sitemaps.
+/// Parses a sitemap or an index, or an RSS or Atom feed, which the protocol accepts as a sitemap.
 fn parse_xml(text: &str) -> Option<Sitemap> {
     let mut reader = quick_xml::Reader::from_str(text);
     reader.config_mut().allow_dangling_amp = true;

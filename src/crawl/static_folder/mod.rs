@@ -25,7 +25,7 @@ pub struct StaticFolder {
 }
 
 impl StaticFolder {
-    /// `base` is the address at which the folder will be published.
+    /// Opens the folder. `base` is the address at which it will be published.
     pub fn open(path: &Path, base: &Url) -> Result<Self> {
         let root = path.canonicalize().with_context(|| format!("cannot open the folder {}", path.display()))?;
         if !root.is_dir() {
@@ -35,7 +35,7 @@ impl StaticFolder {
         Ok(Self { redirects: RedirectsFile::read(&root)?, root, scope: SiteScope::around(base) })
     }
 
-    /// The address of every HTML file, linked or not.
+    /// Lists the address of every HTML file, linked or not.
     pub fn pages(&self) -> Result<Vec<Url>> {
         let is_left_out =
             |entry: &walkdir::DirEntry| entry.file_name() == ".git" || entry.file_name() == "node_modules";
@@ -54,7 +54,7 @@ impl StaticFolder {
         Ok(pages)
     }
 
-    /// Each page has one address, and its others redirect there, so that no file is reported twice.
+    /// Returns the file's one address. Its others redirect there, so that no file is reported twice.
     fn address_of(&self, file: &Path) -> Option<Url> {
         let mut names = file.strip_prefix(&self.root).ok()?.iter().map(|n| n.to_str()).collect::<Option<Vec<_>>>()?;
         if INDEXES.contains(names.last()?) && index_of(file.parent()?).as_deref() == Some(file) {
@@ -65,7 +65,7 @@ impl StaticFolder {
         Some(url)
     }
 
-    /// Blocks on the disk.
+    /// Answers a request. It blocks on the disk.
     pub fn respond(&self, url: &Url, body_limit: BodyLimit) -> Result<HttpResponse, UnverifiedReason> {
         let Some(file) = self.file_at(url) else {
             let moved = self.redirects.destination(url.path()).and_then(|to| redirect(&url.join(&to).ok()?));
@@ -141,7 +141,8 @@ fn is_html(file: &Path) -> bool {
     file.extension().is_some_and(|given| ["html", "htm", "xhtml"].iter().any(|known| given.eq_ignore_ascii_case(known)))
 }
 
-/// A Mac's disk finds `About.html` for `about.html`. The host that the site is published to will not.
+/// Whether the file was found only by ignoring case, as a Mac's disk does. The host that the site is published to will
+/// not.
 fn differs_in_case(file: &Path) -> bool {
     cfg!(not(target_os = "linux"))
         && file.canonicalize().is_ok_and(|real| real != file && real.as_os_str().eq_ignore_ascii_case(file))

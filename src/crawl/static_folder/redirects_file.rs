@@ -35,7 +35,7 @@ impl RedirectsFile {
         Self(text.lines().filter_map(rule).collect())
     }
 
-    /// By the first rule that matches, with its `:name` and `:splat` filled in.
+    /// Returns the destination of the first rule that matches, with its `:name` and `:splat` filled in.
     pub fn destination(&self, path: &str) -> Option<String> {
         let (to, mut values) = self.0.iter().find_map(|(from, to)| Some((to, captures(from, path)?)))?;
         values.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
