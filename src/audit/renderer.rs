@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use sitemend_base::wording::count;
-use sitemend_browser::browser_requests::for_browser;
 use sitemend_browser::{
     Browser, RenderDecision, RenderError, RenderSampler, ScriptProfile, has_scripts, is_script_shell,
 };
@@ -82,7 +81,7 @@ impl Renderer {
     }
 
     pub async fn render(&self, url: &Url, response: &HttpResponse) -> Result<RenderedView, RenderError> {
-        let rendered = self.browser.render(url, Some(for_browser(response))).await.inspect_err(|error| {
+        let rendered = self.browser.render(url, Some(response.clone().into())).await.inspect_err(|error| {
             if let RenderError::Unavailable(reason) = error {
                 self.unavailable.get_or_init(|| reason.clone());
             }

@@ -4,7 +4,6 @@
 //! crawl's limits and cannot act on the site. Start at [`Browser::render`]. Journeys use [`Browser::drive`], and
 //! [`RenderSampler`] decides which pages need a browser at all.
 
-pub mod browser_requests;
 mod chrome;
 mod driver;
 mod network;

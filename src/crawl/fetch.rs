@@ -104,14 +104,14 @@ impl Crawler {
     }
 
     /// Fetches the body of an API's response. The user named the address, so only the host's limits apply.
-    pub async fn fetch_api_body(&self, url: &Url) -> Result<Bytes, String> {
+    pub async fn fetch_api_body(&self, url: &Url) -> Result<Bytes, FetchError> {
         let options = FetchOptions {
             accept: "application/json,*/*;q=0.5",
             fresh: true,
             ..FetchOptions::file(MAX_PAGE_BYTES, UrlSource::Configured)
         };
-        let response = self.fetch(url, options).await.result.map_err(|error| error.to_string())?;
-        if response.is_whole { Ok(response.body) } else { Err(UnverifiedReason::TooLarge(MAX_PAGE_BYTES).to_string()) }
+        let response = self.fetch(url, options).await.result?;
+        if response.is_whole { Ok(response.body) } else { Err(UnverifiedReason::TooLarge(MAX_PAGE_BYTES).into()) }
     }
 
     /// Makes one try. Each hop passes the checks and the limiter of its own host, and gets only that host's

@@ -24,8 +24,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
-pub use sitemend_base::address::host_and_port;
-pub use sitemend_base::site::SiteScope;
+use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use url::Url;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-pub use crate::page_signature::PageSignature;
+use crate::page_signature::PageSignature;
 
 /// What was seen of a healthy site. Each `u64` is an address's
 /// [`fingerprint`](sitemend_base::fingerprint::fingerprint).

@@ -10,7 +10,8 @@ use sitemend_base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anc
 use sitemend_base::locked;
 use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
-use sitemend_evidence::known_pages::{KnownPages, PageSignature};
+use sitemend_evidence::PageSignature;
+use sitemend_evidence::known_pages::KnownPages;
 use url::Url;
 
 use crate::{Ledger, Strikes, side_file};

@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use sitemend_base::site::SiteScope;
-use sitemend_browser::browser_requests::relay;
 use sitemend_browser::{BrowserNetwork, BrowserRequest, BrowserResponse, RequestFailure};
 use sitemend_crawl::{Crawler, UrlSource};
 use url::Url;
@@ -49,6 +48,6 @@ impl BrowserNetwork for JourneyNetwork {
             }
         }
         self.has_acted.fetch_or(!request.method.is_safe(), Ordering::Relaxed);
-        relay(&self.crawler, request, if is_trusted { UrlSource::Start } else { UrlSource::Listed }).await
+        request.send_through(&self.crawler, if is_trusted { UrlSource::Start } else { UrlSource::Listed }).await
     }
 }

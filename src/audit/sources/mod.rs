@@ -71,8 +71,7 @@ impl SourcesOfTruth {
         let answer = match source {
             SourceOfTruth::Count(_) => bail!("a count is made on the page"),
             SourceOfTruth::Http { address, pointer } => {
-                let body =
-                    self.crawler.fetch_api_body(&self.config.url().join(address)?).await.map_err(|why| anyhow!(why))?;
+                let body = self.crawler.fetch_api_body(&self.config.url().join(address)?).await?;
                 value_at_pointer(decode_strict(&body).context("its answer is not JSON")?, pointer)?
             }
             SourceOfTruth::Command(command) => {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-pub use crate::address::is_loopback;
+use crate::address::is_loopback;
 use crate::error::UserError;
 
 /// A web address. Without a scheme it is `https`, or `http` on this machine.

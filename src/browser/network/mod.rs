@@ -2,6 +2,7 @@
 
 pub mod asset_cache;
 pub mod request_policy;
+mod through_crawler;
 pub mod trackers;
 
 use async_trait::async_trait;
