@@ -2,7 +2,6 @@
 //!
 //! A page's result holds no verdict on a link, so a target that has died since is found as in a first sweep.
 
-use crate::analyzer::Analyzer;
 use std::hash::BuildHasher;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -22,6 +21,7 @@ use url::Url;
 
 use super::messages::Observation;
 use super::{VisitOutcome, Visitor};
+use crate::analyzer::Analyzer;
 use crate::cache::{CacheEntry, CacheHeader, CachedKind, PageCache};
 use crate::clock::Clock;
 use crate::context::AuditContext;

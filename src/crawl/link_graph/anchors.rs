@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
-
 use sitemend_page::Page;
 
 /// The sorted names, stored end to end.
