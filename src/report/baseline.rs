@@ -7,7 +7,6 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
-use sitemend_page::charset;
 use sitemend_rules::findings;
 use sitemend_rules::findings::{Occurrence, Report, SCHEMA_VERSION};
 use unicode_normalization::UnicodeNormalization;
@@ -52,16 +51,17 @@ impl Baseline {
             schema: u32,
         }
 
-        let decoded = charset::decode_plain(bytes);
-        ensure!(!decoded.malformed, "it is not valid {}; save it as UTF-8", decoded.encoding.name());
+        // A shell's redirection may have saved the report in UTF-16, with a byte order mark.
+        let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        ensure!(!is_malformed, "it is not valid {}; save it as UTF-8", encoding.name());
         let not_a_report = |error| anyhow::anyhow!("it is not a JSON report of sitemend ({error}); {HOW_TO_MAKE_ONE}");
-        let BaselineSchema { schema } = serde_json::from_str(&decoded.text).map_err(not_a_report)?;
+        let BaselineSchema { schema } = serde_json::from_str(&text).map_err(not_a_report)?;
         if schema > SCHEMA_VERSION {
             bail!(
                 "it has schema {schema}, and this sitemend reads up to {SCHEMA_VERSION}; upgrade sitemend, or {HOW_TO_MAKE_ONE}"
             );
         }
-        serde_json::from_str(&decoded.text).map_err(not_a_report)
+        serde_json::from_str(&text).map_err(not_a_report)
     }
 
     /// An occurrence is known by its page, rule and key, never by its line. Each in the baseline excuses one.
