@@ -17,15 +17,9 @@ use crate::error::UserError;
 pub struct SiteUrl(pub Url);
 
 impl FromStr for SiteUrl {
-    type Err = String;
+    type Err = UserError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        Self::parse(text).map_err(|error| error.to_string())
-    }
-}
-
-impl SiteUrl {
-    fn parse(text: &str) -> Result<Self, UserError> {
+    fn from_str(text: &str) -> Result<Self, UserError> {
         const EXAMPLE: &str = "write it like https://example.com/";
         let text = text.trim();
         let has_scheme = text.contains("://");
@@ -51,7 +45,7 @@ impl TryFrom<String> for SiteUrl {
     type Error = UserError;
 
     fn try_from(text: String) -> Result<Self, UserError> {
-        Self::parse(&text)
+        text.parse()
     }
 }
 
