@@ -69,18 +69,19 @@ impl Frontier {
     }
 
     /// Returns the next address that there is room for. `budget` is how many more pages may be read, and each running
-    /// page holds one of them until it ends.
+    /// page and each recheck holds one of them until it ends.
     pub fn pop(&mut self, budget: usize) -> Option<(UrlId, FrontierSlot)> {
         self.next_external().or_else(|| self.next_on_site(budget))
     }
 
     fn next_on_site(&mut self, budget: usize) -> Option<(UrlId, FrontierSlot)> {
         let [rechecks, checks, pages, listed] = self.running;
+        let reserved = rechecks + self.site_queues[SiteQueue::Rechecks as usize].len();
         let has_room = |queue: &SiteQueue| match queue {
             _ if rechecks + checks + pages + listed >= self.max_running => false,
             SiteQueue::Rechecks => rechecks == 0,
             SiteQueue::Checks => true,
-            SiteQueue::Pages | SiteQueue::Listed => pages + listed < budget,
+            SiteQueue::Pages | SiteQueue::Listed => reserved + pages + listed < budget,
         };
         let mut queues =
             [SiteQueue::Rechecks, SiteQueue::Checks, SiteQueue::Pages, SiteQueue::Listed].into_iter().filter(has_room);

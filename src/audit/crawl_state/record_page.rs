@@ -84,9 +84,10 @@ impl UnlocatedLinks {
 }
 
 impl CrawlState {
-    /// Records a page if the budget still has room for it.
+    /// Records a page if the budget still has room for it. A page that is read again had its place before.
     pub fn record_within_budget(&mut self, analyzed: AnalyzedPage) -> Option<UnlocatedLinks> {
-        if self.budget().allows(matches!(analyzed.result.condition, PageCondition::Stylesheet)) {
+        let is_stylesheet = matches!(analyzed.result.condition, PageCondition::Stylesheet);
+        if analyzed.job.roles.is_repeated() || self.budget().allows(is_stylesheet) {
             return self.record_page(analyzed);
         }
         self.graph[analyzed.job.id].state = UrlState::not_fetched(SkipReason::Unvisited);

@@ -197,7 +197,7 @@ impl Visitor {
             let anchors = self.analyzer.read_anchors(url, response).await;
             return VisitOutcome::Settled(id, anchors.map_or_else(UrlState::from, UrlState::Read));
         }
-        if !job.budget.allows(is_stylesheet) {
+        if !job.roles.is_repeated() && !job.budget.allows(is_stylesheet) {
             return VisitOutcome::Settled(id, UrlState::not_fetched(SkipReason::Unvisited));
         }
         let (visitor, validators) = (self.clone(), self.cache.as_ref().and_then(|_| CacheValidators::of(&response)));
