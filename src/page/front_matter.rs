@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 use jsonc_parser::ast::Value as JsonValue;
 use jsonc_parser::common::Ranged;
 use regex::regex;
+use rustc_hash::FxHashSet;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use yaml_rust2::parser::{Event, Parser};
@@ -161,14 +162,18 @@ impl FrontMatter {
 
     fn parse_toml(&mut self, toml: &str, offset: usize) -> Result<(), String> {
         let (table, mistakes) = DeTable::parse_recoverable(toml);
-        let as_text = |value: &Spanned<DeValue>| {
-            value.get_ref().as_str().or_else(|| toml.get(value.span())).unwrap_or_default().to_owned()
+        let as_text = |value: &Spanned<DeValue>| match value.get_ref() {
+            DeValue::String(text) => text.to_string(),
+            // Undo records hold a date in this spelling.
+            DeValue::Datetime(date) => date.to_string(),
+            _ => toml.get(value.span()).unwrap_or_default().to_owned(),
         };
         for (key, value) in table.get_ref() {
             let items = value.get_ref().as_array().map_or(std::slice::from_ref(value), |list| list);
             let values = items.iter().map(as_text).collect();
             self.add(key.get_ref(), values, value.get_ref().as_str(), shift(value.span(), offset));
         }
+        self.keep_last_values();
         mistakes.first().map_or(Ok(()), |mistake| Err(mistake.message().into()))
     }
 
@@ -192,7 +197,18 @@ impl FrontMatter {
             let text = value.as_string_lit().map(|string| &*string.value);
             self.add(property.name.as_str(), values, text, shift(value.start()..value.end(), offset));
         }
+        self.keep_last_values();
         Some(())
+    }
+
+    /// Lets the last of a repeated key count, as it does for a generator that reads JSON or TOML.
+    fn keep_last_values(&mut self) {
+        let mut later = FxHashSet::default();
+        for FrontMatterEntry { key, values, .. } in self.entries.iter_mut().rev() {
+            if !later.insert(key) {
+                values.clear();
+            }
+        }
     }
 
     fn add(&mut self, key: &str, values: Vec<String>, text: Option<&str>, span: Range<usize>) {
@@ -226,6 +242,17 @@ fn fenced(source: &str, mut at: usize, fence: &str) -> Option<(Range<usize>, usi
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_last_of_a_repeated_json_key_counts() {
+        assert!(FrontMatter::of(r#"{"draft": false, "Draft": true}"#).unwrap().is_draft());
+    }
+
+    #[test]
+    fn a_toml_date_is_spelt_as_undo_records_hold_it() {
+        let matter = FrontMatter::of("+++\ndate = 2020-01-02 10:00:00.000Z\n+++\n").unwrap();
+        assert_eq!(matter.get("date"), Some("2020-01-02T10:00:00.0Z"));
+    }
 
     #[test]
     fn the_three_syntaxes_read_alike() {
