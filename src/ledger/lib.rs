@@ -152,6 +152,7 @@ impl Ledger {
         let mut batch = RowBatch::default();
         fill(&mut batch)?;
         let bugs = batch.bugs.clone();
+        self.folder.mark_format()?;
         self.db.commit(batch)?;
         locked(&self.revisions).record(bugs);
         Ok(())

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, bail};
@@ -32,6 +33,7 @@ struct FolderMarker {
 pub struct StateFolder {
     path: PathBuf,
     pub site: Url,
+    is_format_marked: AtomicBool,
     _lock: File,
 }
 
@@ -51,7 +53,7 @@ impl StateFolder {
             )),
             Err(TryLockError::Error(error)) => return Err(error).context(format!("cannot lock the ledger in {shown}")),
         }
-        let folder = Self { path, site: config.url().clone(), _lock: lock };
+        let folder = Self { path, site: config.url().clone(), is_format_marked: false.into(), _lock: lock };
         let mut marker = folder.marker()?;
         if let Some(owner) = marker.site.as_ref().filter(|owner| !same_site(owner, &folder.site)) {
             let (shown, site) = (folder.path.display(), &folder.site);
@@ -70,6 +72,16 @@ impl StateFolder {
             expected if found < expected => Err(self.damaged(format!("it ends at run {found}, and had {expected}"))),
             _ => Ok(()),
         }
+    }
+
+    /// Puts this release's format in the marker before its first row is stored. An older release then refuses the
+    /// folder as newer, and does not call it damaged.
+    pub fn mark_format(&self) -> Result<()> {
+        if !self.is_format_marked.load(Ordering::Relaxed) {
+            self.write(MARKER, &self.marker()?)?;
+            self.is_format_marked.store(true, Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     pub fn mark_last_run(&self, last_run: u64) -> Result<()> {

@@ -69,6 +69,16 @@ fn assert_undoes_to_the_original(project: &Project) {
 }
 
 #[test]
+fn its_folder_is_marked_as_newer_by_the_first_change_and_not_by_reading() {
+    let project = unpack("files");
+    let format = || serde_json::from_str::<Value>(&project.read(".sitemend/ledger.json")).unwrap()["format"].clone();
+    let bug = project.json(&["bugs"])["bugs"][0]["id"].to_string();
+    assert_eq!(format(), 1);
+    project.run(&["bugs", "ignore", &bug]).exits(0);
+    assert_eq!(format(), 2);
+}
+
+#[test]
 fn its_ledger_lists_exports_and_undoes() {
     let project = unpack("files");
     assert_lists_as_released(&project);
