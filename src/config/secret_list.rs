@@ -30,14 +30,9 @@ impl Config {
                 settings.push(address);
             }
         }
-        match &self.cms {
-            Some(CmsConfig::WordPress(store)) => secrets.push(&store.password),
-            Some(CmsConfig::Ghost(store)) => secrets.push(&store.key),
-            Some(CmsConfig::Rest(store)) => {
-                secrets.extend(&store.password);
-                settings.extend(store.headers.values());
-            }
-            Some(CmsConfig::Files(_) | CmsConfig::Git(_)) | None => {}
+        if let Some((secret, headers)) = self.cms.as_ref().map(CmsConfig::credentials) {
+            secrets.extend(secret);
+            settings.extend(headers);
         }
         settings.extend(self.fixer.iter().flat_map(|fixer| fixer.env.0.values()));
 

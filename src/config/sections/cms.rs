@@ -25,6 +25,18 @@ pub enum CmsConfig {
     Rest(Box<RestConfig>),
 }
 
+impl CmsConfig {
+    /// Returns what lets its holder write to the store: a password or key, and the values of any headers.
+    pub fn credentials(&self) -> (Option<&Secret>, Vec<&TextOrSecret>) {
+        match self {
+            Self::WordPress(store) => (Some(&store.password), Vec::new()),
+            Self::Ghost(store) => (Some(&store.key), Vec::new()),
+            Self::Rest(store) => (store.password.as_ref(), store.headers.values().collect()),
+            Self::Files(_) | Self::Git(_) => (None, Vec::new()),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct WordPressConfig {

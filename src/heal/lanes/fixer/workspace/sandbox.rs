@@ -235,16 +235,9 @@ impl<'a> Sandbox<'a> {
 }
 
 async fn store_credentials(config: &Config) -> Result<Vec<String>> {
-    let settings: Vec<TextOrSecret> = match &config.cms {
-        Some(CmsConfig::WordPress(store)) => vec![TextOrSecret::Secret(store.password.clone())],
-        Some(CmsConfig::Ghost(store)) => vec![TextOrSecret::Secret(store.key.clone())],
-        Some(CmsConfig::Rest(store)) => {
-            store.headers.values().cloned().chain(store.password.clone().map(TextOrSecret::Secret)).collect()
-        }
-        _ => Vec::new(),
-    };
+    let (secret, headers) = config.cms.as_ref().map(CmsConfig::credentials).unwrap_or_default();
     let mut values = Vec::new();
-    for setting in settings {
+    for setting in secret.cloned().map(TextOrSecret::Secret).iter().chain(headers) {
         values.push(setting.read(&config.folder, "cms").await?.expose().to_owned());
     }
     Ok(values)
