@@ -10,6 +10,7 @@ mod load;
 pub mod process;
 pub mod rule_files;
 mod secret_list;
+pub mod secret_masking;
 pub mod secrets;
 mod sections;
 

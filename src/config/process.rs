@@ -28,7 +28,7 @@ pub struct ProcessOutput {
 impl ProcessOutput {
     /// Returns the end of the output, where programs say why they failed. Secrets are masked before any line is cut.
     pub fn output_tail(&self) -> String {
-        let all = crate::secrets::mask(&format!("{}\n{}", self.stdout, self.stderr));
+        let all = crate::secret_masking::mask(&format!("{}\n{}", self.stdout, self.stderr));
         let lines: Vec<&str> = all.lines().filter(|line| !line.trim().is_empty()).collect();
         let shown = lines[lines.len().saturating_sub(12)..].iter().map(|line| shorten(line, 300));
         shown.collect::<Vec<_>>().join("\n")
@@ -134,7 +134,7 @@ pub trait ToCommand {
     /// every variable that a secret is read from.
     fn command_in(&self, folder: &Path) -> Command {
         let mut command = self.command_with_secrets_in(folder);
-        crate::secrets::withhold_from(&mut command);
+        crate::secret_masking::withhold_from(&mut command);
         command
     }
 

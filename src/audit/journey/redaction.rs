@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, Result};
 use regex::{Regex, RegexBuilder};
 use sitemend_base::settings::secret::SecretString;
-use sitemend_config::secrets::patterns::spellings;
+use sitemend_config::secret_masking::patterns::spellings;
 use sitemend_page::element_fingerprint::REDACTED;
 use sitemend_rules::findings::{Occurrence, Report};
 use url::{Position, Url};

@@ -23,7 +23,7 @@ pub struct HealthCommand {
 impl HealthCommand {
     /// Returns the key of a failure's occurrence. The output is left out, as it differs from run to run.
     pub fn occurrence_key(&self) -> String {
-        let command = crate::secrets::patterns::mask_command(self.command.words());
+        let command = crate::secret_masking::patterns::mask_command(self.command.words());
         format!("health {}", sitemend_base::wording::shorten(&command, 200))
     }
 }

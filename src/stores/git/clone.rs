@@ -79,7 +79,7 @@ impl GitClone {
         let mut git = self.isolate(Command::new("git"));
         // A remote on this machine needs no login, and its hooks would inherit the environment.
         if self.remote.starts_with('/') {
-            sitemend_config::secrets::withhold_from(&mut git);
+            sitemend_config::secret_masking::withhold_from(&mut git);
         }
         git.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         git.args(["--git-dir=.git", "--work-tree=.", "--literal-pathspecs"]).args(arguments).env("LC_ALL", "C");

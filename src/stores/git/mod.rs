@@ -11,7 +11,7 @@ use sitemend_base::document::{DocumentBody, DocumentId, FileSet};
 use sitemend_base::error::UserError;
 use sitemend_base::wording;
 use sitemend_config::process::ToCommand;
-use sitemend_config::secrets::patterns::find_added_secret;
+use sitemend_config::secret_masking::patterns::find_added_secret;
 use sitemend_config::{Config, cms};
 use sitemend_page::Page;
 use tokio::sync::OnceCell;

@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 use sitemend_base::wording::{count, shorten};
 use sitemend_config::process::ProcessTimeout;
-use sitemend_config::secrets;
+use sitemend_config::secret_masking;
 use sitemend_ledger::{Bug, TrackedOccurrence};
 use sitemend_rules::findings::{Occurrence, SCHEMA_VERSION};
 
@@ -46,7 +46,9 @@ pub async fn run(
                 return Ok((changes, verified));
             }
             Err(FixerRejection::Stopped(error)) => return Err(error),
-            Err(FixerRejection::Failed(failure)) => RoundFailure { detail: secrets::mask(&failure.detail), ..failure },
+            Err(FixerRejection::Failed(failure)) => {
+                RoundFailure { detail: secret_masking::mask(&failure.detail), ..failure }
+            }
         };
         bug.note(format!("round {round}: {failure}"));
         if round == most || failure.class.ends_rounds() {
@@ -94,7 +96,7 @@ async fn run_fixer(
         }
     };
 
-    let quote = |text: &str| shorten(&secrets::mask(text), 500).into_owned();
+    let quote = |text: &str| shorten(&secret_masking::mask(text), 500).into_owned();
     if let Some(cause) = &output.cause {
         bug.note(format!("the fixer names the cause: {}", quote(cause)));
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use sitemend_config::secrets::patterns::find_added_secret;
+use sitemend_config::secret_masking::patterns::find_added_secret;
 use sitemend_page::Page;
 use sitemend_stores::files::{SourceFile, SourceFormat};
 use url::Url;

@@ -9,9 +9,9 @@ use sitemend_base::settings::secret::{Secret, SecretString, TextOrSecret};
 use sitemend_base::utf8;
 use tokio::io::AsyncReadExt;
 
-use super::MAX_BYTES;
 use crate::process;
 use crate::process::ToCommand;
+use crate::secret_masking::{self, MAX_BYTES};
 
 const COMMAND_TIME: Duration = Duration::from_secs(60);
 
@@ -36,7 +36,7 @@ impl ReadSecret for Secret {
         let value = fetch(self, folder).await.with_context(unread)?;
         protect(self, folder);
         if !matches!(self, Self::Env(_)) {
-            super::add_value(&value);
+            secret_masking::add_value(&value);
         }
         Ok(SecretString::new(value))
     }
@@ -54,9 +54,9 @@ impl ReadSecret for TextOrSecret {
 /// Withholds the secret from builds and hooks from now on, and masks it in what any program prints.
 pub fn protect(secret: &Secret, folder: &Path) {
     if let Secret::Env(name) = secret {
-        super::add_variable(name);
+        secret_masking::add_variable(name);
     }
-    files_of(secret, folder).into_iter().for_each(super::add_file);
+    files_of(secret, folder).into_iter().for_each(secret_masking::add_file);
 }
 
 /// Returns the files that a secret may be read from. For a command, these are all the files that its words name.

@@ -4,7 +4,6 @@
 //! serves the process: each config adds to it when it is loaded, and each secret when it is read.
 
 pub mod patterns;
-mod read;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::fs::File;
@@ -14,8 +13,6 @@ use std::sync::{Mutex, MutexGuard};
 
 use regex::RegexBuilder;
 use tokio::process::Command;
-
-pub use self::read::{ReadSecret, UnreadableSecret, files_of, protect};
 
 const MASK: &str = "<hidden>";
 pub const MAX_BYTES: u64 = 64 << 10;
