@@ -87,8 +87,8 @@ impl<'a> Lease<'a> {
         Some(Self(None))
     }
 
-    pub fn is_wanted(&self) -> bool {
-        self.0.is_some()
+    pub fn has_waiting_writer(&self) -> bool {
+        false
     }
 }
 
