@@ -7,30 +7,22 @@ use sitemend_config::Config;
 use sitemend_ledger::TrackedOccurrence;
 use url::{Position, Url};
 
-/// Why an address may not be linked to.
-pub enum AddressRejection {
-    Wrong(String),
-    Unverified(String),
-}
+use crate::error::RepairObstacle;
 
 /// Fails unless the address itself answers 200. A redirect is no proof: WordPress sends an unknown address to any post
-/// with a similar one.
-pub async fn ensure_answers_200(site: &Site, address: &Url) -> Result<(), AddressRejection> {
-    match site.check_link(address).await {
-        LinkVerdict::Alive { url, .. }
-            if !same_page(without_fragment(&url).as_str(), without_fragment(address).as_str()) =>
-        {
-            Err(AddressRejection::Wrong(format!("{address} redirects to {url}")))
-        }
-        LinkVerdict::Alive { status: 200, .. } => Ok(()),
-        LinkVerdict::Alive { status, .. } => {
-            Err(AddressRejection::Wrong(format!("{address} answers {status}, not 200")))
-        }
-        LinkVerdict::Dead { reason, .. } => Err(AddressRejection::Wrong(format!("{address} is dead ({reason})"))),
+/// with a similar one. A wrong answer holds the repair, and an unclear one makes it wait.
+pub async fn ensure_answers_200(site: &Site, address: &Url) -> Result<(), RepairObstacle> {
+    let is_same = |reached: &Url| same_page(without_fragment(reached).as_str(), without_fragment(address).as_str());
+    let fault = match site.check_link(address).await {
+        LinkVerdict::Alive { url, .. } if !is_same(&url) => format!("redirects to {url}"),
+        LinkVerdict::Alive { status: 200, .. } => return Ok(()),
+        LinkVerdict::Alive { status, .. } => format!("answers {status}, not 200"),
+        LinkVerdict::Dead { reason, .. } => format!("is dead ({reason})"),
         LinkVerdict::Unverified(why) | LinkVerdict::Skipped(why) => {
-            Err(AddressRejection::Unverified(format!("{address} gave no good answer ({why})")))
+            return Err(RepairObstacle::wait(format!("{address} gave no good answer ({why})")));
         }
-    }
+    };
+    Err(RepairObstacle::Hold(format!("{address} {fault}").into()))
 }
 
 /// Returns the new address from the entry of `[redirects]` that names the target most exactly.

@@ -1,12 +1,11 @@
 //! Why work on a bug stopped. A dry run and a pending review are not errors: see `write_gate::GateOutcome`.
 
-use std::fmt;
 use std::fmt::Display;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use sitemend_base::error::UserError;
-use sitemend_stores::{StoreError, StoreProblem};
+use sitemend_stores::StoreError;
 
 use crate::site_health::UnhealthySite;
 
@@ -55,7 +54,8 @@ impl HealError {
 }
 
 /// Why one occurrence is not repaired now. The other occurrences of its bug may still be.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
 pub enum RepairObstacle {
     Hold(Explanation),
     Wait(Explanation, Option<Timestamp>),
@@ -72,23 +72,29 @@ impl RepairObstacle {
 }
 
 /// What a person is told about a bug that is held or waits. It prints as the cause, and then the help.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{cause}{}{help}", if help.is_empty() { "" } else { separator })]
 pub struct Explanation {
-    pub cause: String,
-    /// The next step, where one is known.
-    pub help: Option<String>,
+    cause: String,
+    /// The next step. It is empty where none is known.
+    help: String,
     separator: &'static str,
 }
 
 impl Explanation {
     /// Creates an explanation whose help is the next sentence.
     pub fn new(cause: impl Display, help: impl Into<String>) -> Self {
-        Self { cause: format!("{cause:#}"), help: Some(help.into()), separator: ". " }
+        Self { cause: format!("{cause:#}"), help: help.into(), separator: ". " }
     }
 
     /// Creates an explanation whose help starts a new line, such as a command to copy.
     pub fn on_two_lines(cause: impl Display, help: impl Into<String>) -> Self {
         Self { separator: ".\n", ..Self::new(cause, help) }
+    }
+
+    /// Creates an explanation that prints as the error does.
+    pub fn of(error: UserError) -> Self {
+        Self { separator: "\n", ..Self::new(error.cause, error.help) }
     }
 
     /// Puts `context` and a colon before the cause.
@@ -97,16 +103,9 @@ impl Explanation {
     }
 }
 
-impl Display for Explanation {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.cause)?;
-        self.help.as_ref().map_or(Ok(()), |help| write!(out, "{}{help}", self.separator))
-    }
-}
-
 impl<Cause: Into<String>> From<Cause> for Explanation {
     fn from(cause: Cause) -> Self {
-        Self { cause: cause.into(), help: None, separator: "\n" }
+        Self { cause: cause.into(), help: String::new(), separator: "" }
     }
 }
 
@@ -127,11 +126,10 @@ impl From<anyhow::Error> for HealError {
 
 impl From<StoreError> for HealError {
     fn from(error: StoreError) -> Self {
-        let explain = |StoreProblem { cause, help }| Explanation { cause, help, separator: "\n" };
         match error {
             StoreError::Conflict => Self::Conflict,
-            StoreError::Busy(problem) => Self::wait(explain(problem)),
-            StoreError::Refused(problem) => Self::Hold(explain(problem)),
+            StoreError::Busy(problem) => Self::wait(Explanation::of(problem)),
+            StoreError::Refused(problem) => Self::Hold(Explanation::of(problem)),
             StoreError::Unavailable(problem) => Self::unavailable(problem),
             StoreError::Setup(_) => Self::Fatal(error.into()),
         }

@@ -10,7 +10,7 @@ use sitemend_ledger::{
 use sitemend_rules::Slug;
 use tokio_util::sync::CancellationToken;
 
-use crate::addresses::{AddressRejection, ensure_answers_200};
+use crate::addresses::ensure_answers_200;
 use crate::healer::{HealRequest, heal};
 use crate::results::HealReport;
 
@@ -128,8 +128,7 @@ pub async fn fix(
         bail!(UserError::new("no open `dead-link` bug has that target", help));
     }
     if let ManualOverride::Retarget(new) = &manual_override
-        && let Err(AddressRejection::Wrong(why) | AddressRejection::Unverified(why)) =
-            ensure_answers_200(site, new).await
+        && let Err(why) = ensure_answers_200(site, new).await
     {
         bail!(UserError::new(why, "Nothing was written. Give --to an address that answers 200."));
     }
@@ -139,14 +138,10 @@ pub async fn fix(
 }
 
 /// Calls `update` on each selected bug, and saves and returns those for which it returns true.
-async fn update_bugs(
-    ledger: &Ledger,
-    filter: &BugFilter,
-    mut update: impl FnMut(&mut Bug) -> bool,
-) -> Result<Vec<Bug>> {
+async fn update_bugs(ledger: &Ledger, filter: &BugFilter, update: impl FnMut(&mut Bug) -> bool) -> Result<Vec<Bug>> {
     let _turn = ledger.turn().await;
     let mut bugs = ledger.select(filter)?;
-    bugs.retain_mut(&mut update);
+    bugs.retain_mut(update);
     ledger.save(&mut bugs)?;
     Ok(bugs)
 }

@@ -1,12 +1,13 @@
 //! Why a store did not do what it was asked.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
+use sitemend_base::error::UserError;
 use sitemend_config::blocking::BlockingTaskFailed;
 
 pub type StoreResult<T> = Result<T, StoreError>;
 
-/// The variant tells the caller whether anything was written, and whether trying again can help.
+/// The variant tells the caller whether anything was written, and whether trying again can help. No text holds a secret.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     /// Nothing was written: the document has changed since it was read.
@@ -14,66 +15,40 @@ pub enum StoreError {
     Conflict,
     /// Nothing was written: someone has the document open. Try later.
     #[error("{0}")]
-    Busy(StoreProblem),
+    Busy(UserError),
     /// Nothing was written, and this document needs a person.
     #[error("{0}")]
-    Refused(StoreProblem),
+    Refused(UserError),
     /// Nothing was written, and no document can be until the set-up is mended: login, plugin, folder.
     #[error("{0}")]
-    Setup(StoreProblem),
+    Setup(UserError),
     /// The store gave no usable answer. After a write, only reading again tells whether it happened.
     #[error("{0}")]
-    Unavailable(StoreProblem),
-}
-
-/// What a person is told: the cause, and then any help on a line of its own. Neither holds a secret.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct StoreProblem {
-    pub cause: String,
-    /// The next step, where one is known.
-    pub help: Option<String>,
-}
-
-impl StoreProblem {
-    fn new(cause: impl Display) -> Self {
-        Self { cause: format!("{cause:#}"), help: None }
-    }
-}
-
-impl Display for StoreProblem {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.cause)?;
-        self.help.as_ref().map_or(Ok(()), |help| write!(out, "\n{help}"))
-    }
+    Unavailable(UserError),
 }
 
 impl StoreError {
     pub fn busy(cause: impl Display) -> Self {
-        Self::Busy(StoreProblem::new(cause))
+        Self::Busy(UserError::new(cause, ""))
     }
 
     pub fn refused(cause: impl Display) -> Self {
-        Self::Refused(StoreProblem::new(cause))
+        Self::Refused(UserError::new(cause, ""))
     }
 
     pub fn setup(cause: impl Display) -> Self {
-        Self::Setup(StoreProblem::new(cause))
+        Self::Setup(UserError::new(cause, ""))
     }
 
     pub fn unavailable(cause: impl Display) -> Self {
-        Self::Unavailable(StoreProblem::new(cause))
+        Self::Unavailable(UserError::new(cause, ""))
     }
 
     /// Adds a step that a person should take, after any that it names already.
-    pub fn help(mut self, help: impl Into<String>) -> Self {
-        if let Self::Busy(problem) | Self::Refused(problem) | Self::Setup(problem) | Self::Unavailable(problem) =
-            &mut self
-        {
-            let help = help.into();
-            problem.help = Some(match &problem.help {
-                Some(earlier) => format!("{earlier}\n{help}"),
-                None => help,
-            });
+    pub fn help(mut self, help: impl Display) -> Self {
+        if let Self::Busy(error) | Self::Refused(error) | Self::Setup(error) | Self::Unavailable(error) = &mut self {
+            let separator = if error.help.is_empty() { "" } else { "\n" };
+            error.help = format!("{}{separator}{help}", error.help).into();
         }
         self
     }

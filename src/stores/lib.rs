@@ -33,7 +33,7 @@ use sitemend_config::cms::CmsConfig;
 use sitemend_page::{Page, Syntax};
 use url::Url;
 
-pub use self::error::{StoreError, StoreProblem, StoreResult};
+pub use self::error::{StoreError, StoreResult};
 use self::url_shape::segments_of;
 
 #[async_trait]

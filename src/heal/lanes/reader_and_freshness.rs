@@ -4,7 +4,7 @@ use sitemend_audit::PageCoverage;
 use sitemend_ledger::{Bug, BugStatus, TrackedOccurrence};
 
 use super::{LaneContext, LaneOutcome, LaneResult};
-use crate::addresses::{AddressRejection, ensure_answers_200};
+use crate::addresses::ensure_answers_200;
 use crate::bug_page::{audit_page, finding_for};
 use crate::error::HealError;
 use crate::write_gate::{DAY, GateOutcome};
@@ -16,7 +16,7 @@ pub async fn reader(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult 
     context.gate.count_attempt(bug);
     let fault = match ensure_answers_200(context.site, &bug.url(context.site.config.url())).await {
         Ok(()) => find_remaining_fault(context, bug).await?,
-        Err(AddressRejection::Wrong(fault) | AddressRejection::Unverified(fault)) => Some(fault),
+        Err(fault) => Some(fault.to_string()),
     };
     if let Some(fault) = fault {
         let help = "Look at the server's log for this page";

@@ -12,18 +12,17 @@ use sitemend_config::cms::CmsConfig;
 use sitemend_crawl::link_graph::anchors::{Anchors, names_an_element};
 use sitemend_evidence::near_match::{NearMatchSearch, Tolerance};
 use sitemend_ledger::SiteInventory;
-use sitemend_page::{Link, LinkKind, Page};
+use sitemend_page::{Link, LinkKind, Page, name_of};
 use sitemend_rules::RuleFacts;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
 use sitemend_rules::findings::Unverified;
-use sitemend_stores::AddressClaim;
 use sitemend_stores::files::{FileStore, ensure_repairable};
+use sitemend_stores::{AddressClaim, StoreError};
 use url::Url;
 
 use super::draft::Draft;
 use super::{NO_SITE, generator_config};
 use crate::error::Explanation;
-use sitemend_page::name_of;
 
 /// The folders, beside that of the pages, in which generators keep the files that they serve as they are.
 const STATIC_FOLDERS: [&str; 3] = ["static", "public", "assets"];
@@ -121,9 +120,10 @@ impl<'c> OfflineSite<'c> {
             return Some(Explanation::new(cause, "If it is meant for the site, give it its --url."));
         }
         let without_root = draft.has_given_url.then(|| Config::for_site(self.url().clone()));
-        ensure_repairable(file, without_root.as_ref().unwrap_or(self.config))
-            .err()
-            .map(|why| why.to_string().replace('\n', ". ").into())
+        Some(match ensure_repairable(file, without_root.as_ref().unwrap_or(self.config)).err()? {
+            StoreError::Refused(error) => Explanation::new(error.cause, error.help),
+            other => other.to_string().into(),
+        })
     }
 
     /// Whether the draft is read away from the site, as a README is, so that its links to the site need their host.

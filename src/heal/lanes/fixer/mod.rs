@@ -16,6 +16,7 @@ use std::path::Path;
 
 use sitemend_audit::PageReadError;
 use sitemend_base::document::{DocumentBody, DocumentId, FileSet};
+use sitemend_base::error::UserError;
 use sitemend_base::fingerprint::digest;
 use sitemend_config::fixer::FixerConfig;
 use sitemend_ledger::{Bug, BugStatus, KeptRepair, OccurrenceState, ProposedWrite};
@@ -126,8 +127,8 @@ async fn obtain_verified_repair(
     let own = match own {
         Err(mut why) if tree.is_none() || settings.paths.written.is_empty() => {
             if tree.is_some() {
-                why = why.to_string().into();
-                why.help = Some("Name the files that the fixer may change in [fixer] `paths`.".into());
+                let help = "Name the files that the fixer may change in [fixer] `paths`.";
+                why = Explanation::of(UserError::new(why, help));
             }
             return Err(HealError::Hold(why.context("the fixer has no document to work on")));
         }

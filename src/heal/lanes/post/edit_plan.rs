@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use sitemend_base::error::UserError;
 use sitemend_ledger::{Bug, TrackedOccurrence};
 use sitemend_page::{Page, edit, text};
 use sitemend_rules::RuleOutcome;
@@ -94,14 +95,13 @@ struct EditChecker<'j> {
 impl EditChecker<'_> {
     /// Returns the repairs that pass together, and the others with the reason. One that only overlaps another is in
     /// neither.
-    fn choose<'o>(&self, mut candidates: Vec<&'o Occurrence>) -> (Vec<&'o Occurrence>, Vec<(&'o Occurrence, String)>) {
-        let (_, taken) =
-            edit::apply(&self.source.page.source, candidates.iter().map(|occurrence| occurrence.edits.as_slice()));
+    fn choose<'o>(&self, mut repairs: Vec<&'o Occurrence>) -> (Vec<&'o Occurrence>, Vec<(&'o Occurrence, UserError)>) {
+        let (_, taken) = edit::apply(&self.source.page.source, repairs.iter().map(|repair| repair.edits.as_slice()));
         let mut taken = taken.into_iter();
-        candidates.retain(|_| taken.next() == Some(true));
-        let Err(together) = self.check(&candidates) else { return (candidates, Vec::new()) };
+        repairs.retain(|_| taken.next() == Some(true));
+        let Err(together) = self.check(&repairs) else { return (repairs, Vec::new()) };
         let mut by_key = BTreeMap::<&str, Vec<&Occurrence>>::new();
-        candidates.iter().for_each(|occurrence| by_key.entry(&occurrence.key).or_default().push(occurrence));
+        repairs.iter().for_each(|occurrence| by_key.entry(&occurrence.key).or_default().push(occurrence));
         let (mut chosen, mut refused) = (Vec::new(), Vec::new());
         let (mut groups, mut tries): (VecDeque<_>, _) = (by_key.into_values().collect(), 0);
         while let Some(group) = groups.pop_front() {
@@ -127,7 +127,7 @@ impl EditChecker<'_> {
 
     /// Fails unless the result has lost these occurrences, by the rule and by a plain count, and passes the gate's
     /// guards.
-    fn check(&self, repairs: &[&Occurrence]) -> Result<(), String> {
+    fn check(&self, repairs: &[&Occurrence]) -> Result<(), UserError> {
         if repairs.is_empty() {
             return Ok(());
         }

@@ -40,11 +40,8 @@ pub fn conclude(site: &Site, bug: &mut Bug, shown: &[Occurrence], plan: EditPlan
     }
     if left.is_empty() {
         let has_ignored = bug.present_occurrences().next().is_some() || !plan.keys.is_empty();
-        return Ok(close_bug(
-            bug,
-            has_ignored,
-            "nothing was left to repair, in the stored source or on the public page",
-        ));
+        let if_unwritten = "nothing was left to repair, in the stored source or on the public page";
+        return Ok(close_bug(bug, has_ignored, if_unwritten));
     }
     let why = describe_obstacles(site.config.url(), bug, &left).into();
     let waits = left.iter().filter_map(|(_, obstacle)| match obstacle {
@@ -61,14 +58,14 @@ pub fn conclude(site: &Site, bug: &mut Bug, shown: &[Occurrence], plan: EditPlan
 /// Returns a line for each cause, with the occurrences that it holds up.
 fn describe_obstacles(site: &Url, bug: &Bug, left: &[(String, RepairObstacle)]) -> String {
     let mut by_cause = BTreeMap::<String, Vec<String>>::new();
-    for (key, RepairObstacle::Hold(why) | RepairObstacle::Wait(why, _)) in left {
+    for (key, obstacle) in left {
         let is_link = bug.occurrence(key).is_some_and(|tracked| tracked.target.is_some());
         let name = if is_link {
             shorten(short_address(key, site.as_str()), 200).into_owned()
         } else {
             format!("\"{}\"", shorten(key, 60))
         };
-        by_cause.entry(why.to_string()).or_default().push(name);
+        by_cause.entry(obstacle.to_string()).or_default().push(name);
     }
     let more = |count: usize| (count > MAX_NAMED).then(|| format!("and {} more", count - MAX_NAMED));
     let line = |(why, names): (&String, &Vec<String>)| {

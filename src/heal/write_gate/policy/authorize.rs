@@ -15,7 +15,7 @@ use url::Url;
 
 use super::WritePolicy;
 use super::dead_link_remedy::LinkDecision;
-use crate::addresses::{AddressRejection, ensure_answers_200, same_but_for_scheme};
+use crate::addresses::{ensure_answers_200, same_but_for_scheme};
 use crate::bug_page::current_facts;
 use crate::document_change::DocumentChange;
 use crate::error::{HealError, RepairObstacle};
@@ -176,11 +176,9 @@ impl WritePolicy<'_> {
 /// Fails unless each address answers 200. A destination is never invented.
 pub async fn ensure_alive(site: &Site, addresses: &BTreeSet<Url>) -> Result<(), RepairObstacle> {
     for address in addresses {
-        ensure_answers_200(site, address).await.map_err(|rejection| match rejection {
-            AddressRejection::Wrong(why) => {
-                RepairObstacle::Hold(format!("a new link must answer 200, and {why}").into())
-            }
-            AddressRejection::Unverified(why) => RepairObstacle::wait(why),
+        ensure_answers_200(site, address).await.map_err(|obstacle| match obstacle {
+            RepairObstacle::Hold(why) => RepairObstacle::Hold(format!("a new link must answer 200, and {why}").into()),
+            wait => wait,
         })?;
     }
     Ok(())

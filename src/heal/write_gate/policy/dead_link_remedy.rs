@@ -15,7 +15,7 @@ use url::Url;
 use super::link_removal::{AddressOwner, RemovalCandidate, RemovalDecision};
 use super::wayback_machine::nearest_snapshot;
 use super::{WritePolicy, link_removal};
-use crate::addresses::{AddressRejection, configured_redirect, ensure_answers_200};
+use crate::addresses::{configured_redirect, ensure_answers_200};
 use crate::error::{HealError, RepairObstacle};
 use crate::write_gate::require_store;
 
@@ -119,11 +119,11 @@ impl WritePolicy<'_> {
     async fn retarget(&self, tracked: &TrackedOccurrence, old: &Url, mut new: Url) -> LinkDecision {
         match ensure_answers_200(self.site, &new).await {
             Ok(()) => {}
-            Err(AddressRejection::Wrong(why)) => {
+            Err(RepairObstacle::Hold(why)) => {
                 let why = format!("its new address is no good: {why}");
                 return LinkDecision::Keep(link_removal::hold(tracked, &self.site.config, &why));
             }
-            Err(AddressRejection::Unverified(why)) => return LinkDecision::Keep(RepairObstacle::wait(why)),
+            Err(wait) => return LinkDecision::Keep(wait),
         }
         // The old fragment goes along where the new page has it. Where the fragment was the fault, it does not.
         if new.fragment().is_none() && old.fragment().is_some() {
