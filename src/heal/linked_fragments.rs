@@ -8,7 +8,8 @@ use regex::Regex;
 use rustc_hash::FxHashSet;
 use sitemend_page::MAX_SOURCE_BYTES;
 use sitemend_stores::files::SourceFormat;
-use walkdir::{DirEntry, WalkDir};
+use sitemend_stores::files::generators::holds_no_source;
+use walkdir::WalkDir;
 
 /// In a folder with more files than this, any heading may be linked to.
 const MAX_FILES: usize = 200_000;
@@ -19,7 +20,7 @@ pub struct LinkedFragments(Option<FxHashSet<String>>);
 impl LinkedFragments {
     pub fn in_folder(folder: &Path) -> Self {
         let mut fragments = FxHashSet::default();
-        let items = WalkDir::new(folder).min_depth(1).into_iter().filter_entry(|item| !is_hidden_or_package(item));
+        let items = WalkDir::new(folder).min_depth(1).into_iter().filter_entry(|item| !holds_no_source(item, None));
         for (count, item) in items.flatten().enumerate() {
             if count == MAX_FILES {
                 return Self(None);
@@ -40,11 +41,6 @@ impl LinkedFragments {
     pub fn may_contain(&self, id: &str) -> bool {
         self.0.as_ref().is_none_or(|ids| ids.contains(id))
     }
-}
-
-pub fn is_hidden_or_package(item: &DirEntry) -> bool {
-    let name = item.file_name().to_string_lossy();
-    name.starts_with('.') || name == "node_modules"
 }
 
 /// Returns what follows the `#` after a path, in a link of any syntax, and the labels by which MkDocs finds a heading.

@@ -83,18 +83,14 @@ impl GhostStore {
         format!("Ghost {signed}.{}", BASE64.encode(signature))
     }
 
-    async fn send(
-        &self,
-        method: Method,
-        route: &[&str],
-        query: &str,
-        body: Option<&Value>,
-    ) -> StoreResult<ApiResponse> {
+    /// Reads a route, or puts `body` there.
+    async fn send(&self, route: &[&str], query: &str, body: Option<&Value>) -> StoreResult<ApiResponse> {
         let mut url = self.admin.clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(["api", "admin"]).extend(route).push("");
         }
         url.set_query(Some(query));
+        let method = if body.is_some() { Method::PUT } else { Method::GET };
         let response = self.api.send(method, url, authorization(&self.token()), body).await?;
         let message = format!("{} {}", response.text_at("/errors/0/message"), response.text_at("/errors/0/context"));
         let message = message.trim();
@@ -115,7 +111,7 @@ impl GhostStore {
     /// Reads a route. Returns `None` where Ghost itself says that there is no such thing.
     async fn find(&self, route: &[&str]) -> StoreResult<Option<ApiResponse>> {
         let query = if KINDS.contains(&route[0]) { "formats=lexical" } else { "" };
-        let response = self.send(Method::GET, route, query, None).await?;
+        let response = self.send(route, query, None).await?;
         Ok(Some(response).filter(|response| response.text_at("/errors/0/type") != "NotFoundError"))
     }
 
@@ -165,7 +161,7 @@ fn parse_id(id: &DocumentId) -> StoreResult<(&str, &str)> {
 #[async_trait]
 impl Store for GhostStore {
     async fn check(&self) -> StoreResult<String> {
-        let posts = self.send(Method::GET, &["posts"], "limit=1&fields=id", None).await?;
+        let posts = self.send(&["posts"], "limit=1&fields=id", None).await?;
         let total = sitemend_base::wording::count(posts.parse_at("/meta/pagination/total")?, "post");
         Ok(format!("the key works, and sees {total}; Ghost refuses stale writes by itself"))
     }
@@ -213,8 +209,7 @@ impl Store for GhostStore {
             self.ensure_editable(kind, &post)?;
             if unsettled.is_zero() {
                 let change = json!({ kind: [{ "lexical": body, "updated_at": post.updated_at }] });
-                let saved =
-                    self.send(Method::PUT, &[kind, key], "formats=lexical&save_revision=true", Some(&change)).await?;
+                let saved = self.send(&[kind, key], "formats=lexical&save_revision=true", Some(&change)).await?;
                 return Ok(saved.parse_at::<GhostPost>(&format!("/{kind}/0"))?.version());
             }
             tokio::time::sleep(unsettled).await;
@@ -235,7 +230,7 @@ impl Store for GhostStore {
                 }
             }
         }
-        let home: Url = self.send(Method::GET, &["site"], "", None).await?.parse_at("/site/url")?;
+        let home: Url = self.send(&["site"], "", None).await?.parse_at("/site/url")?;
         let (home, segments) = (segments_of(&home), segments_of(address));
         // A route may name a post by its id.
         let ends_in_id = segments.last().is_some_and(|last| last.len() == 24 && hex::decode(last).is_ok());

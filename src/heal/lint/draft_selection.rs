@@ -7,14 +7,13 @@ use anyhow::{Context, Result, anyhow, bail};
 use rustc_hash::FxHashSet;
 use sitemend_base::error::UserError;
 use sitemend_page::{MAX_SOURCE_BYTES, Syntax, charset};
-use sitemend_stores::files::generators::Generator;
+use sitemend_stores::files::generators::{Generator, holds_no_source};
 use sitemend_stores::files::{SourceFile, SourceFormat};
 use url::Url;
 use walkdir::{DirEntry, WalkDir};
 
 use super::draft::{Draft, parse_draft};
 use super::offline_site::OfflineSite;
-use crate::linked_fragments::is_hidden_or_package;
 
 const STDIN: &str = "-";
 const MAX_DEPTH: usize = 64;
@@ -134,11 +133,7 @@ impl DraftSelection {
 /// Lists the Markdown and HTML files in a folder, without hidden ones, packages, and a generator's theme and output.
 fn files_in(folder: &Path) -> Vec<Result<PathBuf>> {
     let project = Generator::of_project(folder);
-    let is_own = |item: &DirEntry| {
-        let name = item.file_name().to_string_lossy();
-        let is_generated = project.is_some_and(|generator| generator.non_source_folders.contains(&&*name));
-        !(is_hidden_or_package(item) || item.depth() == 1 && is_generated)
-    };
+    let is_own = |item: &DirEntry| !holds_no_source(item, project);
     let is_draft = |item: &DirEntry| {
         item.path().is_file() && SourceFormat::of(item.path()).is_some_and(|format| format != SourceFormat::Other)
     };

@@ -16,6 +16,7 @@ use sitemend_page::{Link, LinkKind, Page, name_of};
 use sitemend_rules::RuleFacts;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
 use sitemend_rules::findings::Unverified;
+use sitemend_stores::files::generators::STATIC_FOLDERS;
 use sitemend_stores::files::{FileStore, ensure_repairable};
 use sitemend_stores::{AddressClaim, StoreError};
 use url::Url;
@@ -24,8 +25,6 @@ use super::draft::Draft;
 use super::{NO_SITE, generator_config};
 use crate::error::Explanation;
 
-/// The folders, beside that of the pages, in which generators keep the files that they serve as they are.
-const STATIC_FOLDERS: [&str; 3] = ["static", "public", "assets"];
 /// A near match is looked for among this many routes at most.
 const MAX_HINT_ROUTES: usize = 20_000;
 

@@ -97,11 +97,8 @@ impl FileReplacement<'_> {
 
         let old = File::open(path).map_err(failed)?;
         if old.metadata().map_err(failed)?.nlink() > 1 {
-            return Err(StoreError::refused(format!(
-                "{} has other hard links, which replacing it would cut",
-                path.display()
-            ))
-            .help("Repair it by hand."));
+            let cause = format!("{} has other hard links, which replacing it would cut", path.display());
+            return Err(StoreError::refused(cause).help("Repair it by hand."));
         }
         let spare = TemporaryName(temporary_name(path));
         let new = spare.fill(bytes, &old).map_err(failed)?;

@@ -7,15 +7,13 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::generators::Generator;
 use super::generators::build_output::{MAX_FILES, walk_sources};
 use super::generators::routes::NormalizedPath;
+use super::generators::{Generator, STATIC_FOLDERS};
 use super::source_file::SourceFormat;
 use crate::url_shape::{is_listing, naming_segments};
 use crate::{AddressClaim, StoreResult, cannot_tell};
 
-/// Where generators keep the files that they serve as they are.
-const STATIC_FOLDERS: [&str; 3] = ["static", "public", "assets"];
 const LEFT_OUT: [&str; 5] = [".git", ".sitemend", "node_modules", ".venv", "venv"];
 /// A build makes such files, and no source need have their name.
 const BUILT_ENDINGS: [&str; 7] = [".xml", ".rss", ".atom", ".json", ".css", ".js", ".txt"];
@@ -44,9 +42,8 @@ pub fn search(address: &Url, root: &Path, top: &Path) -> StoreResult<AddressClai
         }
     }
     if is_listing(address) || BUILT_ENDINGS.iter().any(|ending| address.path().ends_with(ending)) {
-        return cannot_tell(
-            "it may be a listing, a feed or another file that the build makes with no source of that name",
-        );
+        let why = "it may be a listing, a feed or another file that the build makes with no source of that name";
+        return cannot_tell(why);
     }
     Ok(AddressClaim::Nobody)
 }

@@ -78,9 +78,8 @@ impl SourceFile {
     /// Decodes a file's bytes. Refuses those that could not be written back exactly.
     pub fn decode(name: &Path, format: SourceFormat, bytes: &[u8]) -> StoreResult<Self> {
         if bytes.len() as u64 > MAX_BYTES {
-            return Err(
-                refusal(name, format!("is larger than {} MB", MAX_BYTES >> 20)).help("Split it, or leave it out.")
-            );
+            let why = format!("is larger than {} MB", MAX_BYTES >> 20);
+            return Err(refusal(name, why).help("Split it, or leave it out."));
         }
         let decoded =
             if format == SourceFormat::Html { charset::decode_html_file(bytes) } else { charset::decode_plain(bytes) };

@@ -8,11 +8,10 @@ use std::time::SystemTime;
 use sitemend_base::document::DocumentId;
 use sitemend_page::front_matter::FrontMatter;
 use url::Url;
-use walkdir::DirEntry;
 
-use super::generators::Generator;
 use super::generators::build_output::{MAX_FILES, walk_sources};
 use super::generators::routes::{NormalizedPath, SourceRoutes};
+use super::generators::{Generator, holds_no_source};
 use super::source_file::{SourceFile, SourceFormat, read_start};
 use crate::page_match::PageMatcher;
 use crate::{AddressClaim, StoreError, StoreResult};
@@ -163,17 +162,12 @@ impl SourceIndex {
         let mut entries = sitemend_base::locked(&self.entries);
         let mut known = std::mem::take(&mut *entries);
         let project = Generator::of_project(&self.root);
-        let is_left_out = |item: &DirEntry| {
-            let name = item.file_name().to_string_lossy();
-            let holds_no_source = project.is_some_and(|generator| generator.non_source_folders.contains(&&*name));
-            name.starts_with('.') || name == "node_modules" || item.depth() == 1 && holds_no_source
-        };
         let unreadable = |cause: &dyn std::fmt::Display| {
             StoreError::setup(format!("cannot list the sources in {}: {cause}", self.root.display()))
                 .help("Check `root` in [cms].")
         };
         std::fs::read_dir(&self.root).map_err(|error| unreadable(&error))?;
-        for item in walk_sources(&self.root, is_left_out) {
+        for item in walk_sources(&self.root, |item| holds_no_source(item, project)) {
             let item = item.map_err(|error| unreadable(&error))?;
             let path = item.path().strip_prefix(&self.root).ok().and_then(Path::to_str);
             let (Some(path), Some(about)) = (path, item.metadata().ok().filter(|about| about.is_file())) else {

@@ -51,10 +51,8 @@ impl GitStore {
 
     pub(super) fn awaits_review(&self, why: &str) -> StoreError {
         let branch = self.settings.review_branch.as_deref().unwrap_or_default();
-        StoreError::busy(format!(
-            "the branch {branch} has commits that sitemend did not make and will not run, and {why}"
-        ))
-        .help("Merge or delete that branch.")
+        let cause = format!("the branch {branch} has commits that sitemend did not make and will not run, and {why}");
+        StoreError::busy(cause).help("Merge or delete that branch.")
     }
 
     /// Lists the recorded commits, and those that were made here and have not been pushed.

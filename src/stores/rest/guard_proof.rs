@@ -48,9 +48,8 @@ impl RestStore {
             return Ok(());
         }
         if noted["format"].as_u64() > Some(PROOF_FORMAT) {
-            return Err(
-                StoreError::setup(format!("{} is from a newer sitemend", path.display())).help("Update this one.")
-            );
+            let cause = format!("{} is from a newer sitemend", path.display());
+            return Err(StoreError::setup(cause).help("Update this one."));
         }
         Err(StoreError::setup("it is not yet proved that this CMS, with these settings, refuses a stale write")
             .help("Set `test-document` in [cms], and run `sitemend doctor`."))
@@ -91,7 +90,7 @@ impl RestStore {
     async fn try_guard(&self, first: &RestDocument, backup: &mut TestDocumentBackup) -> StoreResult<String> {
         let failed = |cause: &str, help: &str| Err(StoreError::setup(cause).help(help));
         let (id, marked) = (backup.id.clone(), backup.marked());
-        let answered = match self.write_if_current(&id, first, &marked, SUMMARY).await {
+        let answered = match self.write_if_current(first, &marked, SUMMARY).await {
             Err(StoreError::Conflict) => {
                 return failed("the CMS refused a write with the current version", VERSION_HELP);
             }
@@ -104,7 +103,7 @@ impl RestStore {
         if second.body != marked {
             return failed("the CMS did not store the text that was sent", "Check `json` in [cms.write].");
         }
-        let stale = self.write_if_current(&id, first, &first.body, SUMMARY).await;
+        let stale = self.write_if_current(first, &first.body, SUMMARY).await;
         if self.fetch(&id).await?.body == first.body {
             return failed("the CMS accepted a stale write, so a repair could overwrite an edit", VERSION_HELP);
         }
@@ -129,7 +128,7 @@ impl RestStore {
             if now.body == backup.text || !is_ours {
                 return Ok(now);
             }
-            self.write_if_current(id, &now, &backup.text, SUMMARY).await?;
+            self.write_if_current(&now, &backup.text, SUMMARY).await?;
             self.fetch(id).await
         };
         let now = put_back.await.map_err(|error| match error {
@@ -182,10 +181,8 @@ fn remark_on_spelling(written: Option<&Value>, read: &Value) -> StoreResult<Stri
     if etag::normalize(written) == etag::normalize(read) {
         return Ok(format!("; a version is spelt {spellings}, which sitemend takes as the same"));
     }
-    Err(StoreError::setup(format!(
-        "one version is spelt {spellings}, so a damaged save could not be told from an edit"
-    ))
-    .help("Have `cms.read.version` and `cms.write.version` name the same value."))
+    let cause = format!("one version is spelt {spellings}, so a damaged save could not be told from an edit");
+    Err(StoreError::setup(cause).help("Have `cms.read.version` and `cms.write.version` name the same value."))
 }
 
 /// Finds the pointer to a text that `before` has, and for which `after` has nothing.
@@ -200,8 +197,6 @@ fn lost_field(before: &Value, after: &Value) -> Option<String> {
 }
 
 fn write_json(path: PathBuf, content: &impl Serialize) -> StoreResult<()> {
-    let saved = serde_json::to_vec_pretty(content)
-        .map_err(std::io::Error::from)
-        .and_then(|bytes| save_state_file(&path, &bytes));
-    saved.map_err(|error| StoreError::setup(format!("cannot write {}: {error}", path.display())))
+    let save = || save_state_file(&path, &serde_json::to_vec_pretty(content)?);
+    save().map_err(|error| StoreError::setup(format!("cannot write {}: {error}", path.display())))
 }

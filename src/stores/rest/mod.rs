@@ -44,6 +44,7 @@ pub struct RestStore {
 /// A document as the API gave it.
 #[derive(Clone)]
 struct RestDocument {
+    id: String,
     json: Value,
     /// The version as the API spelt it. A number stays a number, for APIs that mind.
     version: Value,
@@ -108,7 +109,7 @@ impl RestStore {
         let version = version_in(&response, &read.version).ok_or_else(|| {
             StoreError::setup("the CMS's answer has no version where `cms.read.version` says").help("Correct that key.")
         })?;
-        Ok(RestDocument { json, version, body })
+        Ok(RestDocument { id: id.into(), json, version, body })
     }
 
     async fn fetch_published(&self, id: &str) -> StoreResult<RestDocument> {
@@ -120,36 +121,24 @@ impl RestStore {
     }
 
     /// Sends `body` on condition of `record`'s version, and returns the new version where the answer has it.
-    async fn write_if_current(
-        &self,
-        id: &str,
-        record: &RestDocument,
-        body: &str,
-        summary: &str,
-    ) -> StoreResult<Option<Value>> {
-        match (self.send_write(id, record, body, summary).await, etag::original_form(&record.version)) {
+    async fn write_if_current(&self, record: &RestDocument, body: &str, summary: &str) -> StoreResult<Option<Value>> {
+        match (self.send_write(record, body, summary).await, etag::original_form(&record.version)) {
             // The API may not know the ETag that a proxy made of its own. A stale version is stale in either form.
             (Err(StoreError::Conflict | StoreError::Refused(_)), Some(version)) => {
-                self.send_write(id, &RestDocument { version, ..record.clone() }, body, summary).await
+                self.send_write(&RestDocument { version, ..record.clone() }, body, summary).await
             }
             (outcome, _) => outcome,
         }
     }
 
-    async fn send_write(
-        &self,
-        id: &str,
-        record: &RestDocument,
-        body: &str,
-        summary: &str,
-    ) -> StoreResult<Option<Value>> {
+    async fn send_write(&self, record: &RestDocument, body: &str, summary: &str) -> StoreResult<Option<Value>> {
         let (read, write) = (&self.settings.read, &self.settings.write);
         let body = match read.codec {
             RestBodyEncoding::Plain => json!(body),
             RestBodyEncoding::Base64 => json!(BASE64_STANDARD.encode(body)),
         };
         let values = [
-            ("id", json!(id)),
+            ("id", json!(record.id)),
             ("version", record.version.clone()),
             ("body", body.clone()),
             ("summary", json!(summary)),
@@ -269,16 +258,8 @@ impl Store for RestStore {
         let edit_url = self.settings.edit_url.as_ref().and_then(|url| template::url(url, &[("id", json!(name))]).ok());
         let edit_at = edit_url.map_or_else(|| format!("the document {id}"), String::from);
         let (version, untouchable) = (etag::normalize(&record.version), self.untouchable(&record));
-        let body = DocumentBody::Text(record.body);
-        Ok(StoredDocument {
-            id: id.clone(),
-            version,
-            body,
-            syntax: self.syntax(),
-            untouchable,
-            edit_at,
-            published: None,
-        })
+        let (body, syntax) = (DocumentBody::Text(record.body), self.syntax());
+        Ok(StoredDocument { id: id.clone(), version, body, syntax, untouchable, edit_at, published: None })
     }
 
     async fn write(&self, read: &StoredDocument, body: &str, summary: &str) -> StoreResult<String> {
@@ -288,7 +269,7 @@ impl Store for RestStore {
         if etag::normalize(&record.version) != read.version {
             return Err(StoreError::Conflict);
         }
-        let answered = self.write_if_current(id, &record, body, summary).await?;
+        let answered = self.write_if_current(&record, body, summary).await?;
         // A read spells the version as later reads will. It is this write's only if it has this write's text.
         let now = self.fetch(id).await.ok().filter(|now| now.body == body);
         match now.map(|now| now.version).or(answered) {

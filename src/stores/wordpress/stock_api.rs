@@ -73,10 +73,8 @@ async fn read_at(client: &WordPressClient, route: &str) -> StoreResult<WordPress
     let (obstacle, obstacle_help) = if status != "publish" {
         (Some(format!("the post is not published (its status is {status})")), None)
     } else if let Some((_, builder)) = PAGE_BUILDERS.iter().find(|(mark, _)| rendered.contains(mark)) {
-        (
-            Some(format!("the post is made with {builder}, which keeps its own copy of the text")),
-            Some("Repair it there."),
-        )
+        let why = format!("the post is made with {builder}, which keeps its own copy of the text");
+        (Some(why), Some("Repair it there."))
     } else if response.json["_links"].get("wp:action-unfiltered-html").is_none() {
         let why = "a save by this user would strip or alter some of the post's HTML";
         (Some(why.into()), Some("Give sitemend a user who has the unfiltered_html capability, such as an editor."))

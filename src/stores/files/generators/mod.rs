@@ -6,6 +6,18 @@ pub(super) mod routes;
 
 use std::path::{Path, PathBuf};
 
+use walkdir::DirEntry;
+
+/// The folders, beside that of the pages, in which generators keep the files that they serve as they are.
+pub const STATIC_FOLDERS: [&str; 3] = ["static", "public", "assets"];
+
+/// Whether a walk for sources leaves the item out: it is hidden, holds packages, or is the `project`'s theme or output.
+pub fn holds_no_source(item: &DirEntry, project: Option<&Generator>) -> bool {
+    let name = item.file_name().to_string_lossy();
+    let is_generated = project.is_some_and(|generator| generator.non_source_folders.contains(&&*name));
+    name.starts_with('.') || name == "node_modules" || item.depth() == 1 && is_generated
+}
+
 pub struct Generator {
     /// The name, as its `<meta name="generator">` has it.
     pub name: &'static str,
