@@ -16,8 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::error::HealError;
 use crate::lanes::post::link_remedies::LinkRemedies;
-use crate::lanes::routing::LaneRouter;
-use crate::lanes::{LaneContext, LaneOutcome, LaneResult};
+use crate::lanes::{LaneContext, LaneOutcome, LaneResult, routing};
 use crate::results::{BugDetails, HealReport};
 use crate::site_health::ensure_site_is_reachable;
 use crate::write_gate::policy::WritePolicy;
@@ -70,7 +69,7 @@ pub async fn heal_with_store(
 ) -> Result<HealReport> {
     let _turn = ledger.turn().await;
     request.ids.iter().try_for_each(|id| ledger.bug(*id).map(drop))?;
-    let router = LaneRouter::new(site)?;
+    routing::check_lanes(&site.config)?;
     let override_filter = request.manual_override.as_ref().map(|(filter, _)| filter.clone());
     let policy = WritePolicy::new(site, ledger, store.clone(), override_filter)?;
     ensure_site_is_reachable(site).await?;
@@ -81,7 +80,7 @@ pub async fn heal_with_store(
     if !ledger.has_inventory() {
         report.notices.push("This site has not been swept yet. Run `sitemend sweep` first.".into());
     }
-    let context = LaneContext { site, ledger, gate, policy, router, stop };
+    let context = LaneContext { site, ledger, gate, policy, stop };
     let mut healer = Healer { context, request, report, written: Vec::new() };
     let ended = Box::pin(healer.run()).await;
     let mut report = healer.report;
@@ -142,7 +141,7 @@ impl Healer<'_> {
 
     /// Gives the bug the status that its lane's result calls for, and saves it. Fails if the run must end.
     fn record_result(&mut self, bug: &mut Bug, result: LaneResult, details: &mut BugDetails) -> Result<()> {
-        let LaneContext { gate, router, .. } = &self.context;
+        let LaneContext { site, gate, .. } = &self.context;
         let mut remedies = None;
         match result {
             Ok(LaneOutcome::Finished(status, why)) => bug.set_status(status, why),
@@ -159,7 +158,7 @@ impl Healer<'_> {
             Err(HealError::Hold(_)) if bug.status == BugStatus::Blocked => {}
             Err(HealError::Hold(why)) => {
                 bug.set_status(BugStatus::Blocked, why.to_string());
-                bug.blocked_under = Some(router.settings_for(bug));
+                bug.blocked_under = Some(routing::settings_for(site, bug));
             }
             Err(HealError::Wait(why, until)) => {
                 bug.set_status(BugStatus::Waiting, why.to_string());

@@ -11,7 +11,7 @@ use super::Healer;
 use crate::bug_page::is_written;
 use crate::error::HealError;
 use crate::lanes;
-use crate::lanes::LaneContext;
+use crate::lanes::{LaneContext, routing};
 use crate::results::BugDetails;
 
 /// After this many bugs in a row that got no answer, the run leaves the site and its store in peace.
@@ -74,7 +74,7 @@ impl Healer<'_> {
 
     /// Returns the bugs to work on, without those that this run has just rolled back.
     fn select_pool(&self) -> Result<Vec<Bug>> {
-        let LaneContext { ledger, router, .. } = &self.context;
+        let LaneContext { site, ledger, .. } = &self.context;
         if let Some(id) = ledger.halting_bug()?.filter(|_| !self.request.dry_run) {
             bail!(UserError::new(
                 format!(
@@ -86,7 +86,7 @@ impl Healer<'_> {
             ));
         }
         let mut pool = if self.request.ids.is_empty() {
-            ledger.bugs(|bug| router.is_in_pool(bug))?
+            ledger.bugs(|bug| routing::is_in_pool(site, bug))?
         } else {
             ledger.select(&BugFilter { ids: self.request.ids.clone(), ..BugFilter::default() })?
         };

@@ -14,7 +14,6 @@ use sitemend_ledger::{Bug, BugStatus, Ledger};
 use tokio_util::sync::CancellationToken;
 
 use self::post::link_remedies::LinkRemedies;
-use self::routing::LaneRouter;
 use crate::error::HealError;
 use crate::write_gate::policy::WritePolicy;
 use crate::write_gate::{Deferral, WriteGate};
@@ -30,7 +29,6 @@ pub struct LaneContext<'a> {
     pub ledger: &'a Ledger,
     pub gate: WriteGate<'a>,
     pub policy: WritePolicy<'a>,
-    pub router: LaneRouter<'a>,
     pub stop: CancellationToken,
 }
 
@@ -48,7 +46,7 @@ pub enum LaneOutcome {
 
 /// Runs the bug's lane, within the time limit.
 pub async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
-    let lane = context.router.lane_for(bug);
+    let lane = routing::lane_for(context.site, bug);
     if bug.status != BugStatus::Waiting || bug.lane != Some(lane) {
         bug.note(format!("lane: {lane}"));
     }
@@ -62,7 +60,7 @@ pub async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneRe
             Lane::Freshness => reader_and_freshness::freshness(context, bug).await,
             Lane::Reader => reader_and_freshness::reader(context, bug).await,
             Lane::Command => Box::pin(fixer::heal(context, bug)).await,
-            Lane::Hold => Err(HealError::Hold(context.router.hold_reason(bug))),
+            Lane::Hold => Err(HealError::Hold(routing::hold_reason(context.site, bug))),
         };
         if matches!(result, Err(HealError::Hold(_))) && lane != Lane::Post {
             find_edit_location(context, bug).await;

@@ -4,88 +4,81 @@ use anyhow::{Result, bail};
 use sitemend_audit::Site;
 use sitemend_base::error::UserError;
 use sitemend_base::wording::shorten;
+use sitemend_config::Config;
 use sitemend_config::heal::{Lane, LaneConfig};
 use sitemend_ledger::{Bug, BugStatus};
 use sitemend_rules::Slug;
 
 use crate::error::Explanation;
 
-pub struct LaneRouter<'a> {
-    site: &'a Site,
+/// Fails if a `[[lane]]` names a rule that does not exist.
+pub fn check_lanes(config: &Config) -> Result<()> {
+    let known = sitemend_config::rule_files::load_all(config)?;
+    for (lane, slug) in config.lanes.iter().flat_map(|lane| lane.rules.iter().map(move |slug| (lane.name, slug))) {
+        if !known.iter().any(|rule| rule.slug == *slug) {
+            let cause = format!("the `{lane}` lane names the rule `{slug}`, which does not exist");
+            bail!(UserError::new(cause, "See `sitemend rules list`."));
+        }
+    }
+    Ok(())
 }
 
-impl<'a> LaneRouter<'a> {
-    pub fn new(site: &'a Site) -> Result<Self> {
-        let config = &site.config;
-        let known = sitemend_config::rule_files::load_all(config)?;
-        for (lane, slug) in config.lanes.iter().flat_map(|lane| lane.rules.iter().map(move |slug| (lane.name, slug))) {
-            if !known.iter().any(|rule| rule.slug == *slug) {
-                let cause = format!("the `{lane}` lane names the rule `{slug}`, which does not exist");
-                bail!(UserError::new(cause, "See `sitemend rules list`."));
-            }
-        }
-        Ok(Self { site })
+/// Whether a run takes the bug. A blocked bug needs a person, and a change of the settings may be that person's
+/// answer.
+pub fn is_in_pool(site: &Site, bug: &Bug) -> bool {
+    match bug.status {
+        BugStatus::Blocked => bug.blocked_under.as_ref().is_some_and(|settings| *settings != settings_for(site, bug)),
+        status => status.is_open(),
     }
+}
 
-    /// Whether a run takes the bug. A blocked bug needs a person, and a change of the settings may be that person's
-    /// answer.
-    pub fn is_in_pool(&self, bug: &Bug) -> bool {
-        match bug.status {
-            BugStatus::Blocked => {
-                bug.blocked_under.as_ref().is_some_and(|settings| *settings != self.settings_for(bug))
-            }
-            status => status.is_open(),
-        }
-    }
+/// Returns what is stored with a bug that its lane blocks. Ledger format 1 stored another text, so such a bug gets
+/// one more try.
+pub fn settings_for(site: &Site, bug: &Bug) -> String {
+    // A site may come to answer 410 for a page, and its links are then no longer held.
+    let gone = bug.present_occurrences().filter(|tracked| tracked.http_status == Some(410));
+    format!("{} {} {}", lane_for(site, bug), site.config.digests.healing, gone.count())
+}
 
-    /// Returns what is stored with a bug that its lane blocks. Ledger format 1 stored another text, so such a bug gets
-    /// one more try.
-    pub fn settings_for(&self, bug: &Bug) -> String {
-        // A site may come to answer 410 for a page, and its links are then no longer held.
-        let gone = bug.present_occurrences().filter(|tracked| tracked.http_status == Some(410));
-        format!("{} {} {}", self.lane_for(bug), self.site.config.digests.healing, gone.count())
+pub fn lane_for(site: &Site, bug: &Bug) -> Lane {
+    let config = &site.config;
+    let url = bug.url(config.url());
+    let takes = |lane: &&LaneConfig| {
+        (lane.rules.is_empty() || lane.rules.contains(&bug.rule))
+            && lane.pages.is_empty_or_matches(&url)
+            && can_heal(site, lane.name, &bug.rule)
+    };
+    if config.lanes.is_empty() {
+        return default_lane(site, &bug.rule);
     }
+    config.lanes.iter().find(takes).map_or(Lane::Hold, |lane| lane.name)
+}
 
-    pub fn lane_for(&self, bug: &Bug) -> Lane {
-        let config = &self.site.config;
-        let url = bug.url(config.url());
-        let takes = |lane: &&LaneConfig| {
-            (lane.rules.is_empty() || lane.rules.contains(&bug.rule))
-                && lane.pages.is_empty_or_matches(&url)
-                && self.can_heal(lane.name, &bug.rule)
-        };
-        if config.lanes.is_empty() {
-            return self.default_lane(&bug.rule);
-        }
-        config.lanes.iter().find(takes).map_or(Lane::Hold, |lane| lane.name)
-    }
+fn default_lane(site: &Site, rule: &Slug) -> Lane {
+    let lanes = [Lane::Post, Lane::Freshness, Lane::Reader];
+    lanes.into_iter().find(|lane| can_heal(site, *lane, rule)).unwrap_or(Lane::Hold)
+}
 
-    fn default_lane(&self, rule: &Slug) -> Lane {
-        let lanes = [Lane::Post, Lane::Freshness, Lane::Reader];
-        lanes.into_iter().find(|lane| self.can_heal(*lane, rule)).unwrap_or(Lane::Hold)
+fn can_heal(site: &Site, lane: Lane, slug: &Slug) -> bool {
+    let Some(rule) = site.rules.get(slug) else { return lane == Lane::Hold };
+    match lane {
+        Lane::Post => rule.can_repair(),
+        Lane::Freshness => slug.can_be_reverified(),
+        Lane::Reader => slug.reports_page_failures(),
+        Lane::Command | Lane::Hold => true,
     }
+}
 
-    fn can_heal(&self, lane: Lane, slug: &Slug) -> bool {
-        let Some(rule) = self.site.rules.get(slug) else { return lane == Lane::Hold };
-        match lane {
-            Lane::Post => rule.can_repair(),
-            Lane::Freshness => slug.can_be_reverified(),
-            Lane::Reader => slug.reports_page_failures(),
-            Lane::Command | Lane::Hold => true,
-        }
+/// Explains why the bug is in the `hold` lane.
+pub fn hold_reason(site: &Site, bug: &Bug) -> Explanation {
+    if site.rules.get(&bug.rule).is_none() {
+        let help = format!("`sitemend bugs ignore {}` closes the bug", bug.id);
+        return Explanation::new(format!("the rule `{}` is off", bug.rule), help);
     }
-
-    /// Explains why the bug is in the `hold` lane.
-    pub fn hold_reason(&self, bug: &Bug) -> Explanation {
-        if self.site.rules.get(&bug.rule).is_none() {
-            let help = format!("`sitemend bugs ignore {}` closes the bug", bug.id);
-            return Explanation::new(format!("the rule `{}` is off", bug.rule), help);
-        }
-        let first = bug.present_occurrences().find(|tracked| !tracked.is_ignored());
-        let help = match self.default_lane(&bug.rule) {
-            Lane::Hold => "This rule has no safe repair: correct the page by hand".into(),
-            lane => format!("No [[lane]] sends this bug to the `{lane}` lane: add one, or correct the page by hand"),
-        };
-        Explanation::new(shorten(first.map_or("", |tracked| &tracked.message), 200), help)
-    }
+    let first = bug.present_occurrences().find(|tracked| !tracked.is_ignored());
+    let help = match default_lane(site, &bug.rule) {
+        Lane::Hold => "This rule has no safe repair: correct the page by hand".into(),
+        lane => format!("No [[lane]] sends this bug to the `{lane}` lane: add one, or correct the page by hand"),
+    };
+    Explanation::new(shorten(first.map_or("", |tracked| &tracked.message), 200), help)
 }

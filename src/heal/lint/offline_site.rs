@@ -213,9 +213,8 @@ impl<'c> OfflineSite<'c> {
             }
             let names_a_source = draft.folder.is_some() && (file.ends_with(".md") || file.ends_with(".mdx"));
             if !draft.has_certain_url && !names_a_source {
-                return OfflineLinkStatus::Unverified(
-                    "it is relative, and the draft's own address is not certain; give --url",
-                );
+                let why = "it is relative, and the draft's own address is not certain; give --url";
+                return OfflineLinkStatus::Unverified(why);
             }
         }
         if !self.is_fully_swept() {
@@ -224,9 +223,8 @@ impl<'c> OfflineSite<'c> {
         let is_file = !link.kind.is_document()
             || mime_guess::from_path(target.path()).first().is_some_and(|kind| kind.type_() != "text");
         if is_file && self.sources.is_none() {
-            return OfflineLinkStatus::Unverified(
-                "the last sweep did not see this file, but it may have been uploaded since",
-            );
+            let why = "the last sweep did not see this file, but it may have been uploaded since";
+            return OfflineLinkStatus::Unverified(why);
         }
         OfflineLinkStatus::Dead(self.describe_dead_link(target, link.kind))
     }

@@ -25,7 +25,7 @@ pub struct FindingHistory {
 }
 
 #[derive(Default)]
-pub struct PreventionEvidence(BTreeMap<Slug, RuleEvidence>);
+pub struct PreventionEvidence(pub(super) BTreeMap<Slug, RuleEvidence>);
 
 #[derive(Default)]
 pub(super) struct RuleEvidence {
@@ -60,10 +60,6 @@ impl PreventionEvidence {
                 }
             }
         }
-    }
-
-    pub(super) fn by_rule(&self) -> impl Iterator<Item = (&Slug, &RuleEvidence)> {
-        self.0.iter()
     }
 }
 

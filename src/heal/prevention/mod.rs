@@ -34,7 +34,7 @@ pub fn update_proposals(
         close_proposal(stale, format!("closed by run {run}: the rule is {now_is}"));
         changed.push(stale.clone());
     }
-    for (rule, shown) in seen.by_rule() {
+    for (rule, shown) in &seen.0 {
         let kind = kind_for(rule);
         let Some((evidence, is_new)) = shown.describe(kind) else { continue };
         let guard = recommended_guard(rule, kind, config);

@@ -73,9 +73,7 @@ pub fn update(
     // Flags may have kept the sweep from the pages that were lost.
     let is_cut_by_flags = *kind == SweepKind::ManualPartial && !audit.report.summary.complete;
     if !(is_cut_by_flags && inventory.outage.as_ref().is_some_and(|outage| outage.reason.is_some())) {
-        let earlier = inventory.outage.take();
-        inventory.outage =
-            is_outage(died.len(), were_alive).then(|| next_outage(earlier, died, were_alive, settings, now));
+        inventory.outage = is_outage(died.len(), were_alive).then(|| next_outage(inventory, died, settings, now));
     }
     let saw_whole_site = audit.report.summary.complete && audit.census.has_start_page;
     update_anchors(inventory, audit, saw_whole_site);
@@ -102,15 +100,10 @@ pub fn update(
     }
 }
 
-/// Returns the outage that this sweep has found. Its strikes go on from those of the `earlier` one if the same has
-/// died.
-fn next_outage(
-    earlier: Option<Outage>,
-    died: BTreeSet<u64>,
-    were_alive: usize,
-    settings: &HealConfig,
-    now: Timestamp,
-) -> Outage {
+/// Returns the outage that this sweep has found, and takes any earlier one out of the inventory. Its strikes go on if
+/// the same has died.
+fn next_outage(inventory: &mut SiteInventory, died: BTreeSet<u64>, settings: &HealConfig, now: Timestamp) -> Outage {
+    let (earlier, were_alive) = (inventory.outage.take(), inventory.alive.len());
     let since = earlier.as_ref().map_or(now, |earlier| earlier.since);
     let strikes = earlier.filter(|earlier| is_much_the_same(&earlier.died, &died)).and_then(|earlier| earlier.strikes);
     Outage { since, died, were_alive, reason: None, strikes: Some(Strikes::add(strikes, settings, now)) }
@@ -127,7 +120,7 @@ fn record_failure(inventory: &mut SiteInventory, audit: &AuditResult, settings: 
     let died =
         failure.dead_targets.intersection(&inventory.alive).filter(|target| !audit.living_targets.contains(target));
     let died = died.chain(&failure.lost_pages).copied().collect();
-    let mut outage = next_outage(inventory.outage.take(), died, inventory.alive.len(), settings, now);
+    let mut outage = next_outage(inventory, died, settings, now);
     outage.reason = Some(failure.reason.clone());
     // However long a wall stands, only a person can say that it is the site.
     outage.strikes = outage.strikes.filter(|_| failure.kind == SiteFailureKind::Loss);
@@ -210,7 +203,7 @@ mod tests {
             if hoped.pages.is_some_and(|pages| is_much_the_same(&pages.accepted, &died)) {
                 return Some(day);
             }
-            inventory.outage = Some(next_outage(inventory.outage.take(), died, 30, &settings, now));
+            inventory.outage = Some(next_outage(&mut inventory, died, &settings, now));
         }
         None
     }

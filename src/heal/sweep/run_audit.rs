@@ -22,7 +22,7 @@ pub async fn run_audit(site: &Site, ledger: &Ledger, kind: &SweepKind, stop: Can
     })?;
     let SweepKind::Check(pass, pages) = kind else {
         plan.known_pages = known_pages(site, ledger)?;
-        return crawl_with_cache(site, ledger, plan, stop).await;
+        return cached_crawl(site, ledger, plan, stop).await;
     };
     let has_bugs = !plan.watched_pages.is_empty();
     if has_bugs {
@@ -70,12 +70,7 @@ pub async fn run_audit(site: &Site, ledger: &Ledger, kind: &SweepKind, stop: Can
 }
 
 /// Crawls the site. A cache that cannot be opened costs time, and nothing else.
-async fn crawl_with_cache(
-    site: &Site,
-    ledger: &Ledger,
-    plan: AuditPlan,
-    stop: CancellationToken,
-) -> Result<AuditResult> {
+async fn cached_crawl(site: &Site, ledger: &Ledger, plan: AuditPlan, stop: CancellationToken) -> Result<AuditResult> {
     let (mut suspects, mut known) = (FxHashSet::default(), KnownDefects::default());
     for bug in ledger.every_bug() {
         let bug = bug?;

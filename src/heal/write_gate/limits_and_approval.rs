@@ -4,7 +4,6 @@ use sitemend_base::fingerprint::digest;
 use sitemend_base::wording::count;
 use sitemend_config::Mode;
 use sitemend_ledger::{Bug, ProposedWrite};
-use sitemend_stores::StoredDocument;
 
 use super::{DAY, Deferral, GateOutcome, ProposedRepair, WriteGate};
 use crate::error::{Explanation, HealError};
@@ -56,15 +55,10 @@ impl WriteGate<'_> {
     }
 
     /// Asks leave for a repair that the policy has authorized.
-    pub(super) fn admit_repair(
-        &mut self,
-        bug: &mut Bug,
-        read: &StoredDocument,
-        repair: &ProposedRepair,
-    ) -> Result<GateOutcome, HealError> {
+    pub(super) fn admit_repair(&mut self, bug: &mut Bug, repair: &ProposedRepair) -> Result<GateOutcome, HealError> {
         let (before, after, _) = repair.change.clone().into_parts();
         let proposal = ProposedWrite {
-            diff: diff::of_document(&before, &after, &read.edit_at),
+            diff: diff::of_document(&before, &after, &repair.read.edit_at),
             from: digest(&before.hashed_form()),
             fingerprint: repair.change.fingerprint(),
             approved: false,
@@ -73,7 +67,7 @@ impl WriteGate<'_> {
         };
         // Another approved repair of the same document leaves the approval good. Any other edit ends it.
         let is_approved = match approval_of(bug, &proposal) {
-            Some(shown) => self.own_writes_between(&read.id, &shown.from, &proposal.from)?.is_some(),
+            Some(shown) => self.own_writes_between(&repair.read.id, &shown.from, &proposal.from)?.is_some(),
             None => false,
         };
         self.admit(bug, proposal, is_approved)

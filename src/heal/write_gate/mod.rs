@@ -78,6 +78,8 @@ pub struct WriteGate<'a> {
 
 /// What a lane proposes to write.
 pub struct ProposedRepair<'r> {
+    /// The document as it was read when the change was made.
+    pub read: &'r StoredDocument,
     pub change: DocumentChange,
     /// The keys of the occurrences that the change repairs.
     pub keys: Vec<String>,
@@ -158,25 +160,24 @@ impl<'a> WriteGate<'a> {
         }
     }
 
-    /// Writes a repair, if the policy allows it and the store still holds `read`, and verifies it.
+    /// Writes a repair, if the policy allows it and the store still holds what was read, and verifies it.
     pub async fn repair(
         &mut self,
         policy: &mut WritePolicy<'_>,
         bug: &mut Bug,
-        read: &StoredDocument,
         repair: ProposedRepair<'_>,
     ) -> Result<GateOutcome, HealError> {
-        let permit = Box::pin(policy.authorize(bug, read, &repair)).await?;
-        if let deferred @ GateOutcome::Deferred(_) = self.admit_repair(bug, read, &repair)? {
+        let permit = Box::pin(policy.authorize(bug, &repair)).await?;
+        if let deferred @ GateOutcome::Deferred(_) = self.admit_repair(bug, &repair)? {
             return Ok(deferred);
         }
-        let sent = self.send(bug, read, repair.change, WritePurpose::Repair, repair.keys, permit).await;
+        let sent = self.send(bug, repair.read, repair.change, WritePurpose::Repair, repair.keys, permit).await;
         if !matches!(sent, Err(HealError::Wait(..) | HealError::Fatal(_))) {
             self.count_attempt(bug);
         }
         let sent = sent?;
         self.writes_left -= 1;
-        self.verify(&read.id, bug, sent).await?;
+        self.verify(&repair.read.id, bug, sent).await?;
         Ok(GateOutcome::Passed)
     }
 

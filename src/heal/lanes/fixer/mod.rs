@@ -79,13 +79,14 @@ pub async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
     };
     let public = read_public_page(site, bug).await.ok();
     let repair = ProposedRepair {
+        read: &read,
         change: DocumentChange::between(&read.body, &kept.body).ok_or(HealError::Conflict)?,
         keys: kept.keys.clone(),
         public: public.as_ref().filter(|public| same_page(public.name(), &bug.page)),
         is_rendered: bug.needs_rendering(),
         removed_when_built: &kept.removed_when_built,
     };
-    let outcome = context.gate.repair(&mut context.policy, bug, &read, repair).await;
+    let outcome = context.gate.repair(&mut context.policy, bug, repair).await;
     // The fixer's run is spent, and a wait must not bring another at every turn.
     if matches!(outcome, Err(HealError::Wait(..))) {
         context.gate.count_attempt(bug);

@@ -7,12 +7,12 @@ use sitemend_ledger::{Bug, ManualOverride};
 use sitemend_page::{LinkKind, Page, Syntax};
 use sitemend_rules::RuleFacts;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
-use sitemend_stores::StoredDocument;
 
+use super::FramedSource;
 use crate::bug_page::current_facts;
 use crate::error::{HealError, RepairObstacle};
 use crate::write_gate::policy::WritePolicy;
-use crate::write_gate::policy::dead_link_remedy::LinkDecision;
+use crate::write_gate::policy::dead_link_remedy::{DeadLink, LinkDecision};
 
 /// The decisions on a bug's dead links. It is empty for a bug of any other rule.
 #[derive(Default)]
@@ -25,12 +25,12 @@ pub struct LinkRemedies {
 
 impl LinkRemedies {
     /// Asks anew for each of the bug's targets that the source links to.
-    pub async fn decide(
+    pub(super) async fn decide(
         policy: &mut WritePolicy<'_>,
         bug: &Bug,
-        document: &StoredDocument,
-        source: &Page,
+        stored: &FramedSource,
     ) -> Result<Self, HealError> {
+        let FramedSource { document, page: source, .. } = stored;
         let mut remedies = Self::default();
         remedies.add_spellings(bug, source);
         let (mut linked, mut anchored) = (BTreeMap::new(), BTreeSet::new());
@@ -47,7 +47,8 @@ impl LinkRemedies {
             let decision = match linked.get(&tracked.key) {
                 None if !tracked.is_present() => continue,
                 Some(target) if !matches!(tracked.order, Some(ManualOverride::Ignore | ManualOverride::Undone)) => {
-                    policy.remedy(bug, tracked, target, anchored.contains(&tracked.key), document).await?
+                    let is_anchor = anchored.contains(&tracked.key);
+                    policy.remedy(bug, &DeadLink { tracked, target, is_anchor, document }).await?
                 }
                 _ => LinkDecision::Repair(LinkRemedy::None),
             };

@@ -25,8 +25,17 @@ use crate::source_parsing::ThemeFrame;
 use crate::write_gate::policy::WritePolicy;
 use crate::write_gate::{DAY, GateOutcome, ProposedRepair};
 
+/// A bug's public page, and the id of the document behind it.
+struct LocatedPage {
+    public: Page,
+    /// Whether the page was read in Chrome.
+    is_rendered: bool,
+    id: DocumentId,
+}
+
 /// A stored document, parsed within the elements that the theme puts around it.
 struct FramedSource {
+    document: StoredDocument,
     page: Page,
     frame: ThemeFrame,
 }
@@ -39,13 +48,12 @@ impl FramedSource {
 }
 
 pub async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
-    let is_rendered = bug.needs_rendering();
-    let (public, id) = find_editable_document(context, bug).await?;
-    match repair(context, bug, &public, is_rendered, &id).await {
+    let located = find_editable_document(context, bug).await?;
+    match repair(context, bug, &located).await {
         Err(HealError::Conflict) => {
             bug.note("the document changed before the write arrived: reading it again");
             context.policy.forget_remedies();
-            repair(context, bug, &public, is_rendered, &id).await
+            repair(context, bug, &located).await
         }
         result => result,
     }
@@ -53,25 +61,20 @@ pub async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
 
 /// Judges the source and the public page again, after the run's writes are published.
 pub async fn confirm(context: &LaneContext<'_>, bug: &mut Bug, mut remedies: LinkRemedies) -> LaneResult {
-    let (public, id) = find_editable_document(context, bug).await?;
-    let (_, source) = read_source(context, bug, &public, &id).await?;
+    let located = find_editable_document(context, bug).await?;
+    let source = read_source(context, bug, &located).await?;
     remedies.add_spellings(bug, &source.page);
-    let shown = refresh_occurrences(context, bug, &public, &remedies).await?;
-    let plan = EditPlan::make(context, bug, &source, &public, &remedies)?;
+    let shown = refresh_occurrences(context, bug, &located.public, &remedies).await?;
+    let plan = EditPlan::make(context, bug, &source, &located.public, &remedies)?;
     final_status::conclude(context.site, bug, &shown, plan)
 }
 
-async fn repair(
-    context: &mut LaneContext<'_>,
-    bug: &mut Bug,
-    public: &Page,
-    is_rendered: bool,
-    id: &DocumentId,
-) -> LaneResult {
-    let (document, source) = read_source(context, bug, public, id).await?;
-    let remedies = LinkRemedies::decide(&mut context.policy, bug, &document, &source.page).await?;
+async fn repair(context: &mut LaneContext<'_>, bug: &mut Bug, located: &LocatedPage) -> LaneResult {
+    let LocatedPage { ref public, is_rendered, ref id } = *located;
+    let source = read_source(context, bug, located).await?;
+    let remedies = LinkRemedies::decide(&mut context.policy, bug, &source).await?;
     let mut plan = EditPlan::make(context, bug, &source, public, &remedies)?;
-    credit_other_repairs(context, bug, &document.id, &source, &remedies, &plan)?;
+    credit_other_repairs(context, bug, &source, &remedies, &plan)?;
     let shown = refresh_occurrences(context, bug, public, &remedies).await?;
     let Some(change) = plan.change.take() else {
         // The run may yet publish, purge a cache, or roll back the other repair that has mended this bug too.
@@ -89,8 +92,9 @@ async fn repair(
             bug.occurrences.push(TrackedOccurrence::new(occurrence));
         }
     }
-    let repair = ProposedRepair { change, keys, public: Some(public), is_rendered, removed_when_built: &[] };
-    Ok(match context.gate.repair(&mut context.policy, bug, &document, repair).await? {
+    let read = &source.document;
+    let repair = ProposedRepair { read, change, keys, public: Some(public), is_rendered, removed_when_built: &[] };
+    Ok(match context.gate.repair(&mut context.policy, bug, repair).await? {
         GateOutcome::Passed => LaneOutcome::Written(remedies),
         GateOutcome::Deferred(deferral) => LaneOutcome::Deferred(deferral),
     })
@@ -112,7 +116,7 @@ fn repaired_keys(policy: &WritePolicy, bug: &Bug, plan: &EditPlan) -> Vec<String
 
 /// Returns the bug's public page and the id of the document behind it. A page that seems gone or foreign may be an
 /// outage's doing, which must hold no bug for good, so the site's health is checked then.
-async fn find_editable_document(context: &LaneContext<'_>, bug: &mut Bug) -> Result<(Page, DocumentId), HealError> {
+async fn find_editable_document(context: &LaneContext<'_>, bug: &mut Bug) -> Result<LocatedPage, HealError> {
     let found = find_document(context, bug).await;
     if matches!(found, Err(HealError::Hold(_) | HealError::Wait(..))) {
         context.policy.ensure_healthy().await?;
@@ -124,7 +128,7 @@ async fn find_editable_document(context: &LaneContext<'_>, bug: &mut Bug) -> Res
     found
 }
 
-async fn find_document(context: &LaneContext<'_>, bug: &Bug) -> Result<(Page, DocumentId), HealError> {
+async fn find_document(context: &LaneContext<'_>, bug: &Bug) -> Result<LocatedPage, HealError> {
     let public = read_public_page(context.site, bug).await.map_err(|error| match error {
         PageReadError::Gone(why) => {
             HealError::wait(Explanation::new(format!("the page is gone ({why})"), "The next sweep resolves the bug"))
@@ -138,21 +142,20 @@ async fn find_document(context: &LaneContext<'_>, bug: &Bug) -> Result<(Page, Do
         return Err(HealError::wait(format!("the page now redirects to {}", public.name())));
     }
     let id = context.gate.locate(&public).await?;
-    Ok((public, id))
+    Ok(LocatedPage { public, is_rendered: bug.needs_rendering(), id })
 }
 
 async fn read_source(
     context: &LaneContext<'_>,
     bug: &mut Bug,
-    public: &Page,
-    id: &DocumentId,
-) -> Result<(StoredDocument, FramedSource), HealError> {
-    let document = context.gate.read(id, bug).await?;
-    let frame = ThemeFrame::of(public, &context.site.config);
+    located: &LocatedPage,
+) -> Result<FramedSource, HealError> {
+    let document = context.gate.read(&located.id, bug).await?;
+    let frame = ThemeFrame::of(&located.public, &context.site.config);
     let unreadable =
         |why| HealError::hold(format!("the stored source cannot be read: {why}"), "Repair the page by hand");
-    let page = frame.parse(&public.url, document.text(), document.syntax).map_err(unreadable)?;
-    Ok((document, FramedSource { page, frame }))
+    let page = frame.parse(&located.public.url, document.text(), document.syntax).map_err(unreadable)?;
+    Ok(FramedSource { document, page, frame })
 }
 
 /// Brings the bug's occurrences up to date with the public page, and returns what that shows.
@@ -184,7 +187,6 @@ async fn refresh_occurrences(
 fn credit_other_repairs(
     context: &LaneContext<'_>,
     bug: &mut Bug,
-    id: &DocumentId,
     source: &FramedSource,
     remedies: &LinkRemedies,
     plan: &EditPlan,
@@ -194,6 +196,7 @@ fn credit_other_repairs(
     if !bug.occurrences.iter().any(is_missing) {
         return Ok(());
     }
+    let id = &source.document.id;
     let since = context.gate.now() - DAY;
     let recent = context.ledger.writes(|write| {
         write.document == *id && write.bug != bug.id && write.state == WriteState::Made && write.at > since

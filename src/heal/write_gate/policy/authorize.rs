@@ -14,7 +14,7 @@ use sitemend_stores::StoredDocument;
 use url::Url;
 
 use super::WritePolicy;
-use super::dead_link_remedy::LinkDecision;
+use super::dead_link_remedy::{DeadLink, LinkDecision};
 use crate::addresses::{ensure_answers_200, same_but_for_scheme};
 use crate::bug_page::current_facts;
 use crate::document_change::DocumentChange;
@@ -41,17 +41,12 @@ struct ParsedChange {
 
 impl WritePolicy<'_> {
     /// Fails if the change may not be written.
-    pub async fn authorize(
-        &mut self,
-        bug: &Bug,
-        read: &StoredDocument,
-        repair: &ProposedRepair<'_>,
-    ) -> Result<WritePermit, HealError> {
+    pub async fn authorize(&mut self, bug: &Bug, repair: &ProposedRepair<'_>) -> Result<WritePermit, HealError> {
         let repaired = || repair.keys.iter().filter_map(|key| bug.occurrence(key));
         if let Some(obstacle) = repaired().find_map(|tracked| self.obstacle(bug, tracked)) {
             return Err(obstacle.into());
         }
-        let (parsed, mut summary) = self.parse_changes(bug, read, repair).await?;
+        let (parsed, mut summary) = self.parse_changes(bug, repair).await?;
         let facts = current_facts(self.site);
         let (mut all_links, mut removed) = (Vec::new(), repair.removed_when_built.to_vec());
         for ParsedChange { name, before, after, is_page } in &parsed {
@@ -83,7 +78,7 @@ impl WritePolicy<'_> {
             }
         }
         for address in &removed {
-            self.ensure_removable(bug, address, read).await?;
+            self.ensure_removable(bug, address, repair.read).await?;
         }
         // Files that change together may make a page or an id. The look at the public page judges those links.
         if matches!(repair.change, DocumentChange::Files { .. }) {
@@ -102,7 +97,7 @@ impl WritePolicy<'_> {
             self.ensure_healthy().await?;
         }
         if summary.is_empty() {
-            summary.push(file_edited(&read.id.to_string()));
+            summary.push(file_edited(&repair.read.id.to_string()));
         }
 
         let inventory = self.inventory()?;
@@ -118,7 +113,8 @@ impl WritePolicy<'_> {
         let not_dead = || HealError::Hold(format!("the link to {name} is not dead, and may not be removed").into());
         let tracked = bug.link_occurrence(address).filter(|_| bug.rule.checks_link_targets()).ok_or_else(not_dead)?;
         let kept = format!("the link to {name} may not be removed");
-        Err(match self.remedy(bug, tracked, address, true, read).await? {
+        let link = DeadLink { tracked, target: address, is_anchor: true, document: read };
+        Err(match self.remedy(bug, &link).await? {
             LinkDecision::Repair(LinkRemedy::Unlink) => return Ok(()),
             LinkDecision::Repair(LinkRemedy::Retarget(new)) => {
                 HealError::Hold(format!("{kept}: it should lead to {new}").into())
@@ -133,10 +129,9 @@ impl WritePolicy<'_> {
     async fn parse_changes(
         &self,
         bug: &Bug,
-        read: &StoredDocument,
         repair: &ProposedRepair<'_>,
     ) -> Result<(Vec<ParsedChange>, Vec<EditSummary>), HealError> {
-        let config = &self.site.config;
+        let (config, read) = (&self.site.config, repair.read);
         let url = repair.public.map_or_else(|| bug.url(config.url()), |public| public.url.clone());
         let frame = repair.public.map(|public| ThemeFrame::of(public, config)).unwrap_or_default();
         let unreadable =

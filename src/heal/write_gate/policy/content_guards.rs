@@ -1,13 +1,11 @@
 //! What no repair may do to a document, whoever proposes it. No I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use sitemend_audit::Site;
 use sitemend_base::address::without_fragment;
 use sitemend_base::wording::shorten;
-use sitemend_config::Config;
 use sitemend_config::cms::CmsConfig;
 use sitemend_ledger::{Bug, ManualOverride, SiteInventory};
 use sitemend_page::{LinkKind, Page, heading_ids, text};
@@ -35,31 +33,11 @@ pub enum GuardViolation {
     NewFinding(Slug, Box<Occurrence>),
 }
 
-/// The ids that a folder of sources links to. Such a link may be newer than the last sweep.
-pub struct SourceLinks {
-    folder: Option<PathBuf>,
-    /// The folder is read when a heading is first about to be reworded.
-    ids: OnceLock<LinkedFragments>,
-}
-
-impl SourceLinks {
-    pub fn new(config: &Config) -> Self {
-        let folder =
-            if let Some(CmsConfig::Files(files)) = &config.cms { Some(config.path(&files.root)) } else { None };
-        Self { folder, ids: OnceLock::new() }
-    }
-
-    fn link_to_id(&self, id: &str) -> bool {
-        let Some(folder) = &self.folder else { return false };
-        self.ids.get_or_init(|| LinkedFragments::in_folder(folder)).may_contain(id)
-    }
-}
-
 /// The checks for changes that are meant to repair one bug.
 pub struct ContentGuards<'g> {
     pub site: &'g Site,
     pub inventory: &'g SiteInventory,
-    pub source_links: &'g SourceLinks,
+    pub source_links: &'g OnceLock<LinkedFragments>,
     pub bug: &'g Bug,
     pub facts: &'g RuleFacts,
     /// The bug's page as readers get it, if it could be read.
@@ -169,7 +147,7 @@ impl ContentGuards<'_> {
             let is_linked = |id: &&String| {
                 own_links.contains(*id)
                     || self.inventory.is_linked_to(&before.url, id)
-                    || self.source_links.link_to_id(id)
+                    || self.is_linked_from_sources(id)
             };
             if let Some(id) = heading.ids.iter().find(is_linked) {
                 let (text, id) = (shorten(&heading.text, 80), shorten(id, 80));
@@ -179,6 +157,13 @@ impl ContentGuards<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether a source file links to the id. Such a link may be newer than the last sweep.
+    fn is_linked_from_sources(&self, id: &str) -> bool {
+        let config = &self.site.config;
+        let Some(CmsConfig::Files(files)) = &config.cms else { return false };
+        self.source_links.get_or_init(|| LinkedFragments::in_folder(&config.path(&files.root))).may_contain(id)
     }
 
     /// Fails if any rule finds something after the change that it did not find before.

@@ -28,35 +28,31 @@ pub enum LinkDecision {
     Keep(RepairObstacle),
 }
 
+/// One dead link of a stored document.
+pub struct DeadLink<'l> {
+    pub tracked: &'l TrackedOccurrence,
+    /// The link's address as the document has it.
+    pub target: &'l Url,
+    /// Whether an anchor has the address, and not only images and the like.
+    pub is_anchor: bool,
+    pub document: &'l StoredDocument,
+}
+
 impl WritePolicy<'_> {
-    /// Asks for a dead link's target anew, and says what may be done about it. `target` is its address as the document
-    /// has it, and `is_anchor` is false if only images and the like have it.
-    pub async fn remedy(
-        &mut self,
-        bug: &Bug,
-        tracked: &TrackedOccurrence,
-        target: &Url,
-        is_anchor: bool,
-        document: &StoredDocument,
-    ) -> Result<LinkDecision, HealError> {
-        if let Some(known) = self.remedies.get(&tracked.key) {
+    /// Asks for a dead link's target anew, and says what may be done about it.
+    pub async fn remedy(&mut self, bug: &Bug, link: &DeadLink<'_>) -> Result<LinkDecision, HealError> {
+        if let Some(known) = self.remedies.get(&link.tracked.key) {
             return Ok(known.clone());
         }
-        let decision = Box::pin(self.find_remedy(bug, tracked, target, is_anchor, document)).await?;
+        let decision = Box::pin(self.find_remedy(bug, link)).await?;
         if !matches!(decision, LinkDecision::Alive) {
-            self.remedies.insert(tracked.key.clone(), decision.clone());
+            self.remedies.insert(link.tracked.key.clone(), decision.clone());
         }
         Ok(decision)
     }
 
-    async fn find_remedy(
-        &self,
-        bug: &Bug,
-        tracked: &TrackedOccurrence,
-        target: &Url,
-        is_anchor: bool,
-        document: &StoredDocument,
-    ) -> Result<LinkDecision, HealError> {
+    async fn find_remedy(&self, bug: &Bug, link: &DeadLink<'_>) -> Result<LinkDecision, HealError> {
+        let DeadLink { tracked, target, is_anchor, document } = *link;
         let (site, config, order) = (self.site, &self.site.config, tracked.order.as_ref());
         let hold = |why: &str| Ok(LinkDecision::Keep(link_removal::hold(tracked, config, why)));
         let wait = |why: String| Ok(LinkDecision::Keep(RepairObstacle::wait(why)));

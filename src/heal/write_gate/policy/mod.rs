@@ -19,9 +19,10 @@ use sitemend_page::Page;
 use sitemend_rules::RuleFacts;
 use sitemend_stores::Store;
 
-use self::content_guards::{ContentGuards, SourceLinks};
+use self::content_guards::ContentGuards;
 use self::dead_link_remedy::LinkDecision;
 use crate::error::{HealError, RepairObstacle};
+use crate::linked_fragments::LinkedFragments;
 use crate::site_health::check_health;
 
 /// An occurrence gets its first repair, and one more if it comes back.
@@ -34,7 +35,8 @@ pub struct WritePolicy<'a> {
     pub outage: Option<Outage>,
     /// The inventory is as large as the site, so it is read when it is first needed.
     inventory: OnceLock<SiteInventory>,
-    source_links: SourceLinks,
+    /// The folder of sources is read when a heading is first about to be reworded.
+    source_links: OnceLock<LinkedFragments>,
     /// The occurrences that a person's order is about. No other may be touched in its run.
     override_filter: Option<BugFilter>,
     /// What was decided for the dead links of the current bug, by key.
@@ -48,8 +50,8 @@ impl<'a> WritePolicy<'a> {
         store: Option<Arc<dyn Store>>,
         override_filter: Option<BugFilter>,
     ) -> Result<Self> {
-        let (outage, source_links) = (ledger.outage()?, SourceLinks::new(&site.config));
-        let (inventory, remedies) = Default::default();
+        let outage = ledger.outage()?;
+        let (inventory, source_links, remedies) = Default::default();
         Ok(Self { site, ledger, store, outage, inventory, source_links, override_filter, remedies })
     }
 

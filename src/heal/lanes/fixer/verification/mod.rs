@@ -65,11 +65,8 @@ impl FixerTask<'_> {
             workspace.sandbox.run_check(command, &copy).await.map_err(|why| VerifyFailed.because(why.to_string()))?;
         }
         for check in &self.reproduced.failing_checks {
-            workspace
-                .sandbox
-                .run_check(&check.command, &copy)
-                .await
-                .map_err(|why| StillThere.because(why.to_string()))?;
+            let checked = workspace.sandbox.run_check(&check.command, &copy).await;
+            checked.map_err(|why| StillThere.because(why.to_string()))?;
             keys.insert(check.occurrence_key());
         }
         let mut removed_when_built = Vec::new();
