@@ -7,7 +7,7 @@ use sitemend_rules::RuleFacts;
 use sitemend_rules::findings::Finding;
 use tokio_util::sync::CancellationToken;
 
-use crate::error::HealError;
+use crate::error::{HealError, HealResult};
 
 /// Reads the bug's page as it was read when the bug was found: plainly, or in Chrome.
 pub async fn read_public_page(site: &Site, bug: &Bug) -> Result<Page, PageReadError> {
@@ -22,7 +22,7 @@ pub fn plan_for_bug(bug: &Bug) -> AuditPlan {
 }
 
 /// Audits only the bug's page, as a sweep would.
-pub async fn audit_page(site: &Site, bug: &Bug) -> Result<AuditResult, HealError> {
+pub async fn audit_page(site: &Site, bug: &Bug) -> HealResult<AuditResult> {
     let plan = AuditPlan { seeds: vec![bug.url(site.config.url())], follows_links: false, ..plan_for_bug(bug) };
     site.audit(plan, CancellationToken::new()).await.map_err(HealError::unavailable)
 }

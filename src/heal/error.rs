@@ -9,6 +9,8 @@ use sitemend_stores::StoreError;
 
 use crate::site_health::UnhealthySite;
 
+pub type HealResult<T> = Result<T, HealError>;
+
 /// Why the write gate or a lane went no further with a bug. The variant decides the bug's status.
 #[derive(Debug)]
 pub enum HealError {

@@ -14,7 +14,7 @@ use sitemend_ledger::{Bug, BugStatus, Ledger};
 use tokio_util::sync::CancellationToken;
 
 use self::post::link_remedies::LinkRemedies;
-use crate::error::HealError;
+use crate::error::{HealError, HealResult};
 use crate::write_gate::policy::WritePolicy;
 use crate::write_gate::{Deferral, WriteGate};
 
@@ -32,7 +32,7 @@ pub struct LaneContext<'a> {
     pub stop: CancellationToken,
 }
 
-pub type LaneResult = Result<LaneOutcome, HealError>;
+pub type LaneResult = HealResult<LaneOutcome>;
 
 /// How a lane ended, when nothing went wrong.
 pub enum LaneOutcome {

@@ -6,7 +6,7 @@ use sitemend_ledger::{Bug, BugStatus, TrackedOccurrence};
 use super::{LaneContext, LaneOutcome, LaneResult};
 use crate::addresses::ensure_answers_200;
 use crate::bug_page::{audit_page, finding_for};
-use crate::error::HealError;
+use crate::error::{HealError, HealResult};
 use crate::write_gate::{DAY, GateOutcome};
 use crate::{sweep, user_hooks};
 
@@ -70,7 +70,7 @@ fn wait_or_hold(context: &LaneContext, bug: &mut Bug, fault: String, help: &str)
 }
 
 /// Audits the bug's page anew. Returns what is wrong, or None if it is proven right.
-async fn find_remaining_fault(context: &LaneContext<'_>, bug: &mut Bug) -> Result<Option<String>, HealError> {
+async fn find_remaining_fault(context: &LaneContext<'_>, bug: &mut Bug) -> HealResult<Option<String>> {
     let audit = audit_page(context.site, bug).await?;
     if let Some(finding) = finding_for(&audit, bug) {
         return Ok(Some(finding.detail.to_string()));

@@ -6,7 +6,7 @@ use sitemend_config::Mode;
 use sitemend_ledger::{Bug, ProposedWrite};
 
 use super::{DAY, Deferral, GateOutcome, ProposedRepair, WriteGate};
-use crate::error::{Explanation, HealError};
+use crate::error::{Explanation, HealError, HealResult};
 use crate::results::diff;
 
 impl WriteGate<'_> {
@@ -15,7 +15,7 @@ impl WriteGate<'_> {
     }
 
     /// Fails if the bug has had all its attempts for the day.
-    pub fn ensure_attempts_left(&self, bug: &mut Bug) -> Result<(), HealError> {
+    pub fn ensure_attempts_left(&self, bug: &mut Bug) -> HealResult<()> {
         let now = self.now();
         bug.attempts.retain(|at| now.duration_since(*at) < DAY);
         let most = self.config.heal.attempts_per_day.get() as usize;
@@ -35,7 +35,7 @@ impl WriteGate<'_> {
     }
 
     /// Asks leave for an action on the site that is no edit, such as a hook. `what` is shown in place of a diff.
-    pub fn permit_action(&mut self, bug: &mut Bug, what: &str) -> Result<GateOutcome, HealError> {
+    pub fn permit_action(&mut self, bug: &mut Bug, what: &str) -> HealResult<GateOutcome> {
         let proposal = ProposedWrite {
             diff: what.into(),
             from: String::new(),
@@ -55,7 +55,7 @@ impl WriteGate<'_> {
     }
 
     /// Asks leave for a repair that the policy has authorized.
-    pub(super) fn admit_repair(&mut self, bug: &mut Bug, repair: &ProposedRepair) -> Result<GateOutcome, HealError> {
+    pub(super) fn admit_repair(&mut self, bug: &mut Bug, repair: &ProposedRepair) -> HealResult<GateOutcome> {
         let (before, after, _) = repair.change.clone().into_parts();
         let proposal = ProposedWrite {
             diff: diff::of_document(&before, &after, &repair.read.edit_at),
@@ -73,7 +73,7 @@ impl WriteGate<'_> {
         self.admit(bug, proposal, is_approved)
     }
 
-    fn admit(&mut self, bug: &mut Bug, proposal: ProposedWrite, is_approved: bool) -> Result<GateOutcome, HealError> {
+    fn admit(&mut self, bug: &mut Bug, proposal: ProposedWrite, is_approved: bool) -> HealResult<GateOutcome> {
         self.ensure_attempts_left(bug)?;
         if self.is_write_limit_reached() {
             return Err(HealError::wait("this run has made all the writes that it may"));

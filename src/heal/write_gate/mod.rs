@@ -55,7 +55,7 @@ use url::Url;
 
 use self::policy::WritePolicy;
 use crate::document_change::DocumentChange;
-use crate::error::HealError;
+use crate::error::{HealError, HealResult};
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 
@@ -111,7 +111,7 @@ pub async fn open_store(config: &Config) -> Result<Option<Arc<dyn Store>>> {
     Ok(if config.cms.is_some() { Some(sitemend_stores::open(config).await?.into()) } else { None })
 }
 
-fn require_store(store: &Option<Arc<dyn Store>>) -> Result<&dyn Store, HealError> {
+fn require_store(store: &Option<Arc<dyn Store>>) -> HealResult<&dyn Store> {
     let cause = "the config has no [cms] section, so sitemend cannot edit this site";
     store.as_deref().ok_or_else(|| HealError::hold(cause, "Add one, or repair the page by hand"))
 }
@@ -166,7 +166,7 @@ impl<'a> WriteGate<'a> {
         policy: &mut WritePolicy<'_>,
         bug: &mut Bug,
         repair: ProposedRepair<'_>,
-    ) -> Result<GateOutcome, HealError> {
+    ) -> HealResult<GateOutcome> {
         let permit = Box::pin(policy.authorize(bug, &repair)).await?;
         if let deferred @ GateOutcome::Deferred(_) = self.admit_repair(bug, &repair)? {
             return Ok(deferred);
@@ -182,19 +182,19 @@ impl<'a> WriteGate<'a> {
     }
 
     /// Returns the document as it is stored now. Any write to it that was in doubt is settled first.
-    pub async fn read(&self, id: &DocumentId, bug: &mut Bug) -> Result<StoredDocument, HealError> {
+    pub async fn read(&self, id: &DocumentId, bug: &mut Bug) -> HealResult<StoredDocument> {
         let stored = self.read_settled(id, bug).await?;
         bug.edit_at = Some(stored.edit_at.clone());
         Ok(stored)
     }
 
     /// Finds the one published document that a public page shows.
-    pub async fn locate(&self, page: &Page) -> Result<DocumentId, HealError> {
+    pub async fn locate(&self, page: &Page) -> HealResult<DocumentId> {
         Ok(self.store()?.locate(page).await?)
     }
 
     /// Returns the store's files, to be copied and not written. The store is locked until they are dropped.
-    pub async fn tree(&self) -> Result<Option<ProjectTree>, HealError> {
+    pub async fn tree(&self) -> HealResult<Option<ProjectTree>> {
         Ok(self.store()?.project_tree().await?)
     }
 
@@ -215,7 +215,7 @@ impl<'a> WriteGate<'a> {
         self.clock.now()
     }
 
-    fn store(&self) -> Result<&dyn Store, HealError> {
+    fn store(&self) -> HealResult<&dyn Store> {
         require_store(&self.store)
     }
 }

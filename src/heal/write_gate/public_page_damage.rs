@@ -15,7 +15,7 @@ use url::Url;
 
 use super::link_edits::{LinkEdit, PageLink, ids_linked_within};
 use crate::addresses::{normalized_destination, same_but_for_scheme, same_page};
-use crate::error::HealError;
+use crate::error::{HealError, HealResult};
 
 /// Works out what the page must still show after a write. `public` is the page before the write, and `source` its
 /// document afterwards.
@@ -54,7 +54,7 @@ pub fn expected_page(
 }
 
 /// Says what has stopped working on the bug's page, if anything has.
-pub async fn find_damage(site: &Site, bug: &Bug, expected: &ExpectedPage) -> Result<Option<String>, HealError> {
+pub async fn find_damage(site: &Site, bug: &Bug, expected: &ExpectedPage) -> HealResult<Option<String>> {
     let page = match site.read_page(&bug.url(site.config.url()), expected.rendered).await {
         Ok(page) => page,
         Err(PageReadError::Gone(why) | PageReadError::ServerError(why)) => {

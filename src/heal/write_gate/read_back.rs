@@ -10,7 +10,7 @@ use sitemend_stores::StoredDocument;
 
 use super::WriteGate;
 use crate::document_change::DocumentChange;
-use crate::error::{Explanation, HealError};
+use crate::error::{Explanation, HealError, HealResult};
 
 /// A request may still be carried out after its sender has died or given up.
 const MAX_TIME_IN_FLIGHT: SignedDuration = SignedDuration::from_hours(1);
@@ -66,11 +66,7 @@ impl WriteGate<'_> {
     }
 
     /// Reads a document and settles the writes to it that are in doubt. Fails if one of `current_bug` needs a person.
-    pub(super) async fn read_settled(
-        &self,
-        id: &DocumentId,
-        current_bug: &mut Bug,
-    ) -> Result<StoredDocument, HealError> {
+    pub(super) async fn read_settled(&self, id: &DocumentId, current_bug: &mut Bug) -> HealResult<StoredDocument> {
         let mut stored = self.store()?.read(id).await?;
         if self.is_dry_run() {
             return Ok(stored);
@@ -94,7 +90,7 @@ impl WriteGate<'_> {
         mut record: UndoRecord,
         bug: &mut Bug,
         stored: &mut StoredDocument,
-    ) -> Result<Option<Explanation>, HealError> {
+    ) -> HealResult<Option<Explanation>> {
         let Some((state, trouble)) = self.judge_write(&record, bug, stored).await? else { return Ok(None) };
         if let Some(trouble) = &trouble {
             bug.set_status(BugStatus::Blocked, trouble.to_string());
@@ -111,7 +107,7 @@ impl WriteGate<'_> {
         record: &UndoRecord,
         bug: &mut Bug,
         stored: &mut StoredDocument,
-    ) -> Result<Option<(WriteState, Option<Explanation>)>, HealError> {
+    ) -> HealResult<Option<(WriteState, Option<Explanation>)>> {
         let write = &record.write;
         let later = self.ledger.writes(|other| {
             other.id > write.id && other.document == write.document && other.state == WriteState::Made

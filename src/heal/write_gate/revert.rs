@@ -10,7 +10,7 @@ use super::WriteGate;
 use super::policy::authorize::WritePermit;
 use super::read_back::mark_undone;
 use crate::document_change::DocumentChange;
-use crate::error::HealError;
+use crate::error::{HealError, HealResult};
 
 impl WriteGate<'_> {
     /// Takes a repair back, or returns why it still stands. This needs no approval and counts against no limit, but is
@@ -45,7 +45,7 @@ impl WriteGate<'_> {
     }
 
     /// Returns the repair's reverse, rebased onto sitemend's own later writes.
-    fn reverse_change(&self, record: &UndoRecord, stored: &StoredDocument) -> Result<DocumentChange, HealError> {
+    fn reverse_change(&self, record: &UndoRecord, stored: &StoredDocument) -> HealResult<DocumentChange> {
         let write = &record.write;
         let Some(later_writes) = self.own_writes_since(write, stored)? else {
             let cause = "the document has been edited since the repair, and undo never overwrites an edit";

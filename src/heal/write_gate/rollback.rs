@@ -15,7 +15,7 @@ use super::public_page_damage::find_damage;
 use super::publish::PublishOutcome;
 use crate::bug_page::is_written;
 use crate::document_change::DocumentChange;
-use crate::error::{Explanation, HealError};
+use crate::error::{Explanation, HealError, HealResult};
 
 /// A page that has not shown a repair in this time is no longer watched for it.
 const MAX_DEPLOY_WAIT: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -31,7 +31,7 @@ impl WriteGate<'_> {
         bug: &mut Bug,
         stored: &mut StoredDocument,
         how: &str,
-    ) -> Result<Explanation, HealError> {
+    ) -> HealResult<Explanation> {
         let change = DocumentChange::between(&stored.body, &record.before).ok_or(HealError::Conflict)?;
         let purpose = WritePurpose::Rollback(record.write.id);
         let sent = match self.send(bug, stored, change, purpose, Vec::new(), WritePermit::default()).await {
@@ -102,7 +102,7 @@ impl WriteGate<'_> {
         policy: &WritePolicy<'_>,
         bug: &mut Bug,
         write: &WriteRecord,
-    ) -> Result<(), HealError> {
+    ) -> HealResult<()> {
         let Some(expected) = self.still_expected(write)? else { return Ok(()) };
         let Some(damage) = self.lasting_damage(policy, bug, &expected).await? else {
             let is_awaited = write.keys.iter().filter_map(|key| bug.occurrence(key)).any(is_written);
@@ -156,7 +156,7 @@ impl WriteGate<'_> {
         policy: &WritePolicy<'_>,
         bug: &Bug,
         expected: &ExpectedPage,
-    ) -> Result<Option<String>, HealError> {
+    ) -> HealResult<Option<String>> {
         if find_damage(policy.site, bug, expected).await?.is_none() {
             return Ok(None);
         }

@@ -9,7 +9,7 @@ use sitemend_stores::{StoreError, StoredDocument};
 use super::WriteGate;
 use super::policy::authorize::WritePermit;
 use crate::document_change::DocumentChange;
-use crate::error::HealError;
+use crate::error::{HealError, HealResult};
 
 /// A write that the store has accepted, or may have.
 pub struct SentWrite {
@@ -28,7 +28,7 @@ impl WriteGate<'_> {
         purpose: WritePurpose,
         keys: Vec<String>,
         permit: WritePermit,
-    ) -> Result<SentWrite, HealError> {
+    ) -> HealResult<SentWrite> {
         let run = self.run_id().expect("a dry run stops at `admit`");
         let (before, after, edits) = change.into_parts();
         let write = WriteRecord {
@@ -79,7 +79,7 @@ impl WriteGate<'_> {
     }
 
     /// Reads the document back, and fails unless the write was made.
-    pub(super) async fn verify(&self, id: &DocumentId, bug: &mut Bug, sent: SentWrite) -> Result<(), HealError> {
+    pub(super) async fn verify(&self, id: &DocumentId, bug: &mut Bug, sent: SentWrite) -> HealResult<()> {
         self.read(id, bug).await.map_err(|error| match error {
             HealError::Unavailable(why) => HealError::Unavailable(format!(
                 "the write could not be read back, and will be checked first next time: {why}"

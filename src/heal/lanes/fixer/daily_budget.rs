@@ -12,7 +12,7 @@ use sitemend_base::wording::count;
 use sitemend_config::fixer::FixerConfig;
 use sitemend_ledger::side_file;
 
-use crate::error::HealError;
+use crate::error::{HealError, HealResult};
 use crate::write_gate::DAY;
 
 #[derive(Default, Deserialize, Serialize)]
@@ -42,7 +42,7 @@ impl<'a> FixerBudget<'a> {
     }
 
     /// Returns how long the next run may take. Fails if a daily cap is reached.
-    pub fn time_allowed(&mut self) -> Result<Duration, HealError> {
+    pub fn time_allowed(&mut self) -> HealResult<Duration> {
         let (settings, runs) = (self.settings, &mut self.usage.runs);
         runs.retain(|run| self.clock.now().duration_since(run.at) < DAY);
         let time_left = settings.time_per_day.0.saturating_sub(runs.iter().map(|run| run.time).sum());
@@ -59,7 +59,7 @@ impl<'a> FixerBudget<'a> {
 
     /// Charges the whole allowance before the run, so that one which is cut off is not free. An agent names its cost
     /// last, so until then the run costs what the dearest one did, and at least its time's share of the cap.
-    pub fn reserve(&mut self) -> Result<Duration, HealError> {
+    pub fn reserve(&mut self) -> HealResult<Duration> {
         let time = self.time_allowed()?;
         let share = time.div_duration_f64(self.settings.time_per_day.0);
         let least = self.settings.cost_per_day.map_or(0.0, |most| most.0 * share);

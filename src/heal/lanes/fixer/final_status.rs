@@ -5,7 +5,7 @@ use sitemend_audit::PageCoverage;
 use sitemend_ledger::{Bug, BugStatus, OccurrenceState, TrackedOccurrence};
 
 use crate::bug_page::{audit_page, finding_for};
-use crate::error::{Explanation, HealError};
+use crate::error::{Explanation, HealError, HealResult};
 use crate::lanes::{AWAITING_DEPLOY, DEPLOY_OVERDUE, LaneContext, LaneOutcome, LaneResult, close_bug};
 use crate::sweep;
 use crate::write_gate::DAY;
@@ -16,7 +16,7 @@ pub fn occurrences_to_repair(bug: &Bug) -> impl Iterator<Item = &TrackedOccurren
 }
 
 /// Audits the page anew, and brings the bug's occurrences up to date.
-pub async fn refresh_occurrences(context: &LaneContext<'_>, bug: &mut Bug) -> Result<(), HealError> {
+pub async fn refresh_occurrences(context: &LaneContext<'_>, bug: &mut Bug) -> HealResult<()> {
     let audit = audit_page(context.site, bug).await?;
     let finding = finding_for(&audit, bug);
     let coverage = audit.coverage.get(&bug.page).unwrap_or(&PageCoverage::Unread);

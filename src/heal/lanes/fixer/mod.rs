@@ -35,7 +35,7 @@ use super::{LaneContext, LaneOutcome, LaneResult};
 use crate::addresses::same_page;
 use crate::bug_page::read_public_page;
 use crate::document_change::DocumentChange;
-use crate::error::{Explanation, HealError};
+use crate::error::{Explanation, HealError, HealResult};
 use crate::write_gate::{DAY, Deferral, GateOutcome, ProposedRepair};
 
 pub async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
@@ -108,7 +108,7 @@ pub async fn confirm(context: &LaneContext<'_>, bug: &mut Bug) -> LaneResult {
 type FixerRepair = (StoredDocument, KeptRepair);
 
 /// Returns the repair that a person was shown, if its source is still the same. A fixer need not do the same twice.
-async fn reuse_proposed_repair(context: &LaneContext<'_>, bug: &mut Bug) -> Result<Option<FixerRepair>, HealError> {
+async fn reuse_proposed_repair(context: &LaneContext<'_>, bug: &mut Bug) -> HealResult<Option<FixerRepair>> {
     let Some(ProposedWrite { from, kept: Some(kept), .. }) = bug.proposal.clone() else { return Ok(None) };
     let read = context.gate.read(&kept.document, bug).await?;
     Ok((digest(&read.body.hashed_form()) == from).then_some((read, *kept)))
@@ -119,7 +119,7 @@ async fn obtain_verified_repair(
     context: &mut LaneContext<'_>,
     settings: &FixerConfig,
     bug: &mut Bug,
-) -> Result<Option<FixerRepair>, HealError> {
+) -> HealResult<Option<FixerRepair>> {
     let site = context.site;
     let mut budget = FixerBudget::open(site, settings)?;
     budget.time_allowed()?;
@@ -174,7 +174,7 @@ async fn obtain_verified_repair(
 
 /// Marks the occurrences as written that another bug's recent repair has mended, and returns whether there were any.
 /// One template is a bug on every page that uses it, and its first repair mends them all.
-fn credit_other_repairs(context: &LaneContext, bug: &mut Bug) -> Result<bool, HealError> {
+fn credit_other_repairs(context: &LaneContext, bug: &mut Bug) -> HealResult<bool> {
     let mut shared = context.ledger.standing_repairs()?;
     let since = context.gate.now() - DAY;
     shared.retain(|write| write.bug != bug.id && write.at > since && matches!(write.document, DocumentId::Files(_)));
@@ -200,7 +200,7 @@ async fn as_file_set(
     context: &LaneContext<'_>,
     bug: &mut Bug,
     changes: &[ChangedFile],
-) -> Result<(StoredDocument, DocumentBody), HealError> {
+) -> HealResult<(StoredDocument, DocumentBody)> {
     let text = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).into_owned();
     let before: FileSet = changes.iter().map(|one| (one.path.clone(), one.before.as_ref().map(text))).collect();
     let after = DocumentBody::Files(changes.iter().map(|one| (one.path.clone(), Some(text(&one.after)))).collect());
@@ -212,7 +212,7 @@ async fn as_file_set(
 async fn own_document(
     context: &LaneContext<'_>,
     bug: &mut Bug,
-) -> Result<Result<(Page, StoredDocument), Explanation>, HealError> {
+) -> HealResult<Result<(Page, StoredDocument), Explanation>> {
     let public = match read_public_page(context.site, bug).await {
         Ok(public) if same_page(public.name(), &bug.page) => public,
         Ok(public) => return Ok(Err(format!("the page redirects to {}", public.name()).into())),

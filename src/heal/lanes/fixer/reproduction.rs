@@ -21,7 +21,7 @@ use super::trial_build::TrialBuild;
 use super::workspace::FixerWorkspace;
 use super::workspace::copy_differences::{ListedFile, list_files};
 use crate::bug_page::current_facts;
-use crate::error::HealError;
+use crate::error::{HealError, HealResult};
 use crate::source_parsing::ThemeFrame;
 use crate::write_gate::policy::WritePolicy;
 use crate::write_gate::policy::content_guards::ContentGuards;
@@ -68,7 +68,7 @@ impl<'a> FixerTask<'a> {
         workspace: FixerWorkspace<'a>,
         filed: &Bug,
         own: Option<(Page, StoredDocument)>,
-    ) -> Result<Self, HealError> {
+    ) -> HealResult<Self> {
         let (public, document) = own.unzip();
         let url = public.as_ref().map_or_else(|| filed.url(site.config.url()), |public| public.url.clone());
         let mut facts = current_facts(site);
@@ -106,7 +106,7 @@ impl<'a> FixerTask<'a> {
         Ok(task)
     }
 
-    async fn reproduce(&mut self) -> Result<(), HealError> {
+    async fn reproduce(&mut self) -> HealResult<()> {
         self.reproduced.in_source =
             self.source.as_ref().map(|source| self.occurrences_in(source).0).unwrap_or_default();
         for check in failed_health_checks(&self.site.config, &self.bug) {

@@ -17,7 +17,7 @@ use super::reproduction::FixerTask;
 use super::verification::VerifiedRepair;
 use super::workspace::copy_differences::ChangedFile;
 use super::workspace::scratch_copies::ScratchCopy;
-use crate::error::HealError;
+use crate::error::{HealError, HealResult};
 use crate::results::diff;
 
 const MAX_COST: f64 = 1e12;
@@ -28,7 +28,7 @@ pub async fn run(
     task: &mut FixerTask<'_>,
     budget: &mut FixerBudget<'_>,
     bug: &mut Bug,
-) -> Result<(Vec<ChangedFile>, VerifiedRepair), HealError> {
+) -> HealResult<(Vec<ChangedFile>, VerifiedRepair)> {
     let copy = task.workspace.fresh_copy("work", &[]).await?;
     let (most, mut failures, mut round) = (task.settings.rounds.0, Vec::new(), 0);
     loop {

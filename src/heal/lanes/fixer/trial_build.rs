@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::workspace::FixerWorkspace;
 use super::workspace::editable_files::OUTPUT_FOLDERS;
 use crate::bug_page::{finding_for, plan_for_bug, read_public_page};
-use crate::error::HealError;
+use crate::error::HealResult;
 use crate::sweep;
 
 /// A pause longer than a file system's tick, so that what a build writes is newer than what was copied.
@@ -38,7 +38,7 @@ impl TrialBuild {
         settings: &FixerConfig,
         workspace: &FixerWorkspace<'_>,
         bug: &Bug,
-    ) -> Result<Option<Self>, HealError> {
+    ) -> HealResult<Option<Self>> {
         let Some(root) = &workspace.source_root else { return Ok(None) };
         let copy = workspace.fresh_copy("check", &[]).await?;
         let mut folders: Vec<PathBuf> = settings.output.iter().cloned().collect();

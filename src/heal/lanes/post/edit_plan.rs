@@ -11,7 +11,7 @@ use sitemend_rules::findings::Occurrence;
 use super::FramedSource;
 use super::link_remedies::LinkRemedies;
 use crate::document_change::text::TextChange;
-use crate::error::{HealError, RepairObstacle};
+use crate::error::{HealError, HealResult, RepairObstacle};
 use crate::lanes::LaneContext;
 use crate::write_gate::policy::content_guards::ContentGuards;
 
@@ -36,7 +36,7 @@ impl EditPlan {
         source: &FramedSource,
         public: &Page,
         remedies: &LinkRemedies,
-    ) -> Result<Self, HealError> {
+    ) -> HealResult<Self> {
         let facts = remedies.facts(context.site);
         let outcome = context.site.rules.check_rule(&bug.rule, &source.page, &facts);
         if !outcome.applied {

@@ -10,7 +10,7 @@ use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
 
 use super::FramedSource;
 use crate::bug_page::current_facts;
-use crate::error::{HealError, RepairObstacle};
+use crate::error::{HealResult, RepairObstacle};
 use crate::write_gate::policy::WritePolicy;
 use crate::write_gate::policy::dead_link_remedy::{DeadLink, LinkDecision};
 
@@ -25,11 +25,7 @@ pub struct LinkRemedies {
 
 impl LinkRemedies {
     /// Asks anew for each of the bug's targets that the source links to.
-    pub(super) async fn decide(
-        policy: &mut WritePolicy<'_>,
-        bug: &Bug,
-        stored: &FramedSource,
-    ) -> Result<Self, HealError> {
+    pub(super) async fn decide(policy: &mut WritePolicy<'_>, bug: &Bug, stored: &FramedSource) -> HealResult<Self> {
         let FramedSource { document, page: source, .. } = stored;
         let mut remedies = Self::default();
         remedies.add_spellings(bug, source);

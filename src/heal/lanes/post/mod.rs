@@ -20,7 +20,7 @@ use super::{LaneContext, LaneOutcome, LaneResult};
 use crate::addresses::same_page;
 use crate::bug_page::{is_written, read_public_page};
 use crate::document_change::DocumentChange;
-use crate::error::{Explanation, HealError};
+use crate::error::{Explanation, HealError, HealResult};
 use crate::source_parsing::ThemeFrame;
 use crate::write_gate::policy::WritePolicy;
 use crate::write_gate::{DAY, GateOutcome, ProposedRepair};
@@ -116,7 +116,7 @@ fn repaired_keys(policy: &WritePolicy, bug: &Bug, plan: &EditPlan) -> Vec<String
 
 /// Returns the bug's public page and the id of the document behind it. A page that seems gone or foreign may be an
 /// outage's doing, which must hold no bug for good, so the site's health is checked then.
-async fn find_editable_document(context: &LaneContext<'_>, bug: &mut Bug) -> Result<LocatedPage, HealError> {
+async fn find_editable_document(context: &LaneContext<'_>, bug: &mut Bug) -> HealResult<LocatedPage> {
     let found = find_document(context, bug).await;
     if matches!(found, Err(HealError::Hold(_) | HealError::Wait(..))) {
         context.policy.ensure_healthy().await?;
@@ -128,7 +128,7 @@ async fn find_editable_document(context: &LaneContext<'_>, bug: &mut Bug) -> Res
     found
 }
 
-async fn find_document(context: &LaneContext<'_>, bug: &Bug) -> Result<LocatedPage, HealError> {
+async fn find_document(context: &LaneContext<'_>, bug: &Bug) -> HealResult<LocatedPage> {
     let public = read_public_page(context.site, bug).await.map_err(|error| match error {
         PageReadError::Gone(why) => {
             HealError::wait(Explanation::new(format!("the page is gone ({why})"), "The next sweep resolves the bug"))
@@ -145,11 +145,7 @@ async fn find_document(context: &LaneContext<'_>, bug: &Bug) -> Result<LocatedPa
     Ok(LocatedPage { public, is_rendered: bug.needs_rendering(), id })
 }
 
-async fn read_source(
-    context: &LaneContext<'_>,
-    bug: &mut Bug,
-    located: &LocatedPage,
-) -> Result<FramedSource, HealError> {
+async fn read_source(context: &LaneContext<'_>, bug: &mut Bug, located: &LocatedPage) -> HealResult<FramedSource> {
     let document = context.gate.read(&located.id, bug).await?;
     let frame = ThemeFrame::of(&located.public, &context.site.config);
     let unreadable =
@@ -164,7 +160,7 @@ async fn refresh_occurrences(
     bug: &mut Bug,
     public: &Page,
     remedies: &LinkRemedies,
-) -> Result<Vec<Occurrence>, HealError> {
+) -> HealResult<Vec<Occurrence>> {
     let mut outcome = context.site.rules.check_rule(&bug.rule, public, &remedies.facts(context.site));
     context.site.redact(&mut outcome.occurrences);
     // One page alone cannot show that a value which must be unique now is.
@@ -190,7 +186,7 @@ fn credit_other_repairs(
     source: &FramedSource,
     remedies: &LinkRemedies,
     plan: &EditPlan,
-) -> Result<(), HealError> {
+) -> HealResult<()> {
     let is_missing =
         |tracked: &TrackedOccurrence| tracked.fate == OccurrenceState::Open && !plan.keys.contains(&tracked.key);
     if !bug.occurrences.iter().any(is_missing) {

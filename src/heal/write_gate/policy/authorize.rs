@@ -18,7 +18,7 @@ use super::dead_link_remedy::{DeadLink, LinkDecision};
 use crate::addresses::{ensure_answers_200, same_but_for_scheme};
 use crate::bug_page::current_facts;
 use crate::document_change::DocumentChange;
-use crate::error::{HealError, RepairObstacle};
+use crate::error::{HealError, HealResult, RepairObstacle};
 use crate::source_parsing::{ThemeFrame, is_template, page_addresses, syntax_of};
 use crate::write_gate::link_edits::{LinkEdit, summarize_edits};
 use crate::write_gate::public_page_damage::expected_page;
@@ -41,7 +41,7 @@ struct ParsedChange {
 
 impl WritePolicy<'_> {
     /// Fails if the change may not be written.
-    pub async fn authorize(&mut self, bug: &Bug, repair: &ProposedRepair<'_>) -> Result<WritePermit, HealError> {
+    pub async fn authorize(&mut self, bug: &Bug, repair: &ProposedRepair<'_>) -> HealResult<WritePermit> {
         let repaired = || repair.keys.iter().filter_map(|key| bug.occurrence(key));
         if let Some(obstacle) = repaired().find_map(|tracked| self.obstacle(bug, tracked)) {
             return Err(obstacle.into());
@@ -108,7 +108,7 @@ impl WritePolicy<'_> {
         Ok(WritePermit { summary, expected })
     }
 
-    async fn ensure_removable(&mut self, bug: &Bug, address: &Url, read: &StoredDocument) -> Result<(), HealError> {
+    async fn ensure_removable(&mut self, bug: &Bug, address: &Url, read: &StoredDocument) -> HealResult<()> {
         let name = shorten(address.as_str(), 200);
         let not_dead = || HealError::Hold(format!("the link to {name} is not dead, and may not be removed").into());
         let tracked = bug.link_occurrence(address).filter(|_| bug.rule.checks_link_targets()).ok_or_else(not_dead)?;
@@ -130,7 +130,7 @@ impl WritePolicy<'_> {
         &self,
         bug: &Bug,
         repair: &ProposedRepair<'_>,
-    ) -> Result<(Vec<ParsedChange>, Vec<EditSummary>), HealError> {
+    ) -> HealResult<(Vec<ParsedChange>, Vec<EditSummary>)> {
         let (config, read) = (&self.site.config, repair.read);
         let url = repair.public.map_or_else(|| bug.url(config.url()), |public| public.url.clone());
         let frame = repair.public.map(|public| ThemeFrame::of(public, config)).unwrap_or_default();

@@ -16,7 +16,7 @@ use super::link_removal::{AddressOwner, RemovalCandidate, RemovalDecision};
 use super::wayback_machine::nearest_snapshot;
 use super::{WritePolicy, link_removal};
 use crate::addresses::{configured_redirect, ensure_answers_200};
-use crate::error::{HealError, RepairObstacle};
+use crate::error::{HealResult, RepairObstacle};
 use crate::write_gate::require_store;
 
 /// What the policy allows for one dead link.
@@ -40,7 +40,7 @@ pub struct DeadLink<'l> {
 
 impl WritePolicy<'_> {
     /// Asks for a dead link's target anew, and says what may be done about it.
-    pub async fn remedy(&mut self, bug: &Bug, link: &DeadLink<'_>) -> Result<LinkDecision, HealError> {
+    pub async fn remedy(&mut self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
         if let Some(known) = self.remedies.get(&link.tracked.key) {
             return Ok(known.clone());
         }
@@ -51,7 +51,7 @@ impl WritePolicy<'_> {
         Ok(decision)
     }
 
-    async fn find_remedy(&self, bug: &Bug, link: &DeadLink<'_>) -> Result<LinkDecision, HealError> {
+    async fn find_remedy(&self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
         let DeadLink { tracked, target, is_anchor, document } = *link;
         let (site, config, order) = (self.site, &self.site.config, tracked.order.as_ref());
         let hold = |why: &str| Ok(LinkDecision::Keep(link_removal::hold(tracked, config, why)));

@@ -21,7 +21,7 @@ use sitemend_stores::Store;
 
 use self::content_guards::ContentGuards;
 use self::dead_link_remedy::LinkDecision;
-use crate::error::{HealError, RepairObstacle};
+use crate::error::{HealError, HealResult, RepairObstacle};
 use crate::linked_fragments::LinkedFragments;
 use crate::site_health::check_health;
 
@@ -64,14 +64,14 @@ impl<'a> WritePolicy<'a> {
     }
 
     /// Fails if the site is unhealthy. What was just seen on the site counts only if this passes afterwards.
-    pub async fn ensure_healthy(&self) -> Result<(), HealError> {
+    pub async fn ensure_healthy(&self) -> HealResult<()> {
         let known = self.inventory()?.known_pages(self.site.config.url());
         check_health(self.site, &known).await.map_err(HealError::Unhealthy)
     }
 
     /// Checks the site's health when a repair seems to have broken its page. The pages with unchecked repairs are left
     /// out, or enough such damage would pass for an outage and never be rolled back.
-    pub async fn ensure_rest_is_healthy(&self) -> Result<(), HealError> {
+    pub async fn ensure_rest_is_healthy(&self) -> HealResult<()> {
         if self.ensure_healthy().await.is_ok() {
             return Ok(());
         }

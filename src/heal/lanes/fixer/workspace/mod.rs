@@ -28,7 +28,7 @@ use self::sandbox::{Sandbox, expand_home, is_script};
 use self::scratch_copies::{ScratchCopy, ScratchFolder, copy_tree};
 use super::rejection::FixerRejection;
 use super::rejection::RoundFailureClass::ForbiddenChange;
-use crate::error::HealError;
+use crate::error::{HealError, HealResult};
 
 /// The most files that a copy may hold.
 const MAX_FILES: usize = 200_000;
@@ -118,7 +118,7 @@ impl<'a> FixerWorkspace<'a> {
     }
 
     /// Makes a new copy of the original, with these changes.
-    pub async fn fresh_copy(&self, name: &str, changes: &[ChangedFile]) -> Result<ScratchCopy, HealError> {
+    pub async fn fresh_copy(&self, name: &str, changes: &[ChangedFile]) -> HealResult<ScratchCopy> {
         let (copy, original, changes) = (self.scratch.working_copy(name), self.scratch.original(), changes.to_vec());
         let made = run_blocking(move || copy.reset(&original, &changes).map(|()| copy)).await;
         made.map_err(|error| HealError::Unavailable(format!("the scratch copy could not be made: {error:#}")))
