@@ -9,6 +9,8 @@ use sitemend_rules::findings::Occurrence;
 use crate::error::HealError;
 use crate::write_gate::policy::content_guards::GuardViolation;
 
+pub type RoundResult<T> = Result<T, FixerRejection>;
+
 /// The kinds of failure, as the fixer is told of them in its next request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -12,7 +12,7 @@ use sitemend_rules::findings::{Occurrence, SCHEMA_VERSION};
 
 use super::daily_budget::FixerBudget;
 use super::rejection::RoundFailureClass::{Crashed, Flooded, TimedOut};
-use super::rejection::{FixerRejection, RoundFailure};
+use super::rejection::{FixerRejection, RoundFailure, RoundResult};
 use super::reproduction::FixerTask;
 use super::verification::VerifiedRepair;
 use super::workspace::copy_differences::ChangedFile;
@@ -72,7 +72,7 @@ async fn run_fixer(
     bug: &mut Bug,
     copy: &ScratchCopy,
     request: &Value,
-) -> Result<(), FixerRejection> {
+) -> RoundResult<()> {
     let (sandbox, limit, started) = (&task.workspace.sandbox, budget.reserve()?, Instant::now());
     let ran = sandbox.run(&task.settings.command, copy, format!("{request}\n").as_bytes(), limit).await;
     let (printed, was_stopped) = match &ran {

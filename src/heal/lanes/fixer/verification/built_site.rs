@@ -6,18 +6,14 @@ use url::Url;
 
 use super::content_loss::ensure_content_kept;
 use crate::lanes::fixer::rejection::RoundFailureClass::{ContentDeleted, NewFinding, StillThere};
-use crate::lanes::fixer::rejection::{FixerRejection, describe_occurrence};
+use crate::lanes::fixer::rejection::{FixerRejection, RoundResult, describe_occurrence};
 use crate::lanes::fixer::reproduction::FixerTask;
 use crate::lanes::fixer::trial_build::TrialBuild;
 use crate::write_gate::link_edits::{LinkEdit, PageLink, link_edits};
 
 impl FixerTask<'_> {
     /// Checks the built site, and returns the keys of the occurrences that it shows to be repaired.
-    pub(super) fn verify_trial_build(
-        &self,
-        before: &TrialBuild,
-        after: &TrialBuild,
-    ) -> Result<Vec<String>, FixerRejection> {
+    pub(super) fn verify_trial_build(&self, before: &TrialBuild, after: &TrialBuild) -> RoundResult<Vec<String>> {
         let bug = &self.bug;
         if after.audit.report.summary.pages < before.audit.report.summary.pages {
             return Err(ContentDeleted.because("the built site has fewer pages than it had"));
@@ -37,7 +33,7 @@ impl FixerTask<'_> {
     }
 
     /// Returns the dead links that the built page no longer has. Whether they may go is for the gate to say.
-    pub(super) fn links_lost(&self, before: &TrialBuild, after: &TrialBuild) -> Result<Vec<Url>, FixerRejection> {
+    pub(super) fn links_lost(&self, before: &TrialBuild, after: &TrialBuild) -> RoundResult<Vec<Url>> {
         let Some((was, is)) = self.comparable_pages(before, after) else { return Ok(Vec::new()) };
         let mut links = link_edits(Some(was), is);
         // A build gives its own scripts and style sheets new names, and data can name any other script.

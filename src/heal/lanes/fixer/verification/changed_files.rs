@@ -10,8 +10,8 @@ use url::Url;
 
 use super::content_loss::ensure_content_kept;
 use super::link_addresses;
-use crate::lanes::fixer::rejection::FixerRejection;
 use crate::lanes::fixer::rejection::RoundFailureClass::{ContentDeleted, ForbiddenChange, NewFinding, SecretAdded};
+use crate::lanes::fixer::rejection::{FixerRejection, RoundResult};
 use crate::lanes::fixer::reproduction::FixerTask;
 use crate::lanes::fixer::workspace::copy_differences::ChangedFile;
 use crate::source_parsing::{is_template, syntax_of};
@@ -32,7 +32,7 @@ impl FixerTask<'_> {
         &self,
         changes: &[ChangedFile],
         addresses: &BTreeMap<String, Url>,
-    ) -> Result<CheckedFiles, FixerRejection> {
+    ) -> RoundResult<CheckedFiles> {
         let mut checked = CheckedFiles::default();
         for changed in changes {
             let path = &*changed.path;
@@ -72,7 +72,7 @@ impl FixerTask<'_> {
         changed: &ChangedFile,
         is_page: bool,
         is_alone: bool,
-    ) -> Result<(Option<String>, String), FixerRejection> {
+    ) -> RoundResult<(Option<String>, String)> {
         let path = Path::new(&changed.path);
         let forbidden = |why: &str| ForbiddenChange.because(format!("{}: {why}", changed.path));
         let utf8 = |bytes: &[u8]| {
@@ -103,7 +103,7 @@ impl FixerTask<'_> {
         Ok((Some(before.text().into()), after.text().into()))
     }
 
-    fn ensure_no_secret(&self, path: &str, before: &str, after: &str) -> Result<(), FixerRejection> {
+    fn ensure_no_secret(&self, path: &str, before: &str, after: &str) -> RoundResult<()> {
         let is_leaked = self.workspace.sandbox.is_secret_added(before, after);
         match find_added_secret(before, after).or(is_leaked.then_some("a value from its environment")) {
             Some(kind) => Err(SecretAdded.because(format!("{path} would publish what looks like {kind}"))),
@@ -112,13 +112,7 @@ impl FixerTask<'_> {
     }
 
     /// Checks the file's content and links. A template's text is mostly code: only the built site says what it shows.
-    fn check_markup(
-        &self,
-        path: &str,
-        before: Option<&Page>,
-        after: &Page,
-        is_page: bool,
-    ) -> Result<(), FixerRejection> {
+    fn check_markup(&self, path: &str, before: Option<&Page>, after: &Page, is_page: bool) -> RoundResult<()> {
         let rule = &self.bug.rule;
         let compares_words = is_page || rule.is_about_links() && self.reproduced.trial_build.is_none();
         if let Some(before) = before.filter(|_| compares_words) {

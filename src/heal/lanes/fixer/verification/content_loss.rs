@@ -7,8 +7,8 @@ use sitemend_page::Page;
 use sitemend_rules::Slug;
 use sitemend_rules::findings::Occurrence;
 
-use crate::lanes::fixer::rejection::FixerRejection;
 use crate::lanes::fixer::rejection::RoundFailureClass::ContentDeleted;
+use crate::lanes::fixer::rejection::RoundResult;
 
 /// One word in so many may be put otherwise, besides the defect's own.
 const REWORDED_ONE_IN: usize = 10;
@@ -23,12 +23,7 @@ pub struct RepairedDefects<'d> {
 }
 
 /// Fails if the page has lost more words than its defects account for, or any media. `name` is for the message.
-pub fn ensure_content_kept(
-    name: &str,
-    before: &Page,
-    after: &Page,
-    defects: &RepairedDefects,
-) -> Result<(), FixerRejection> {
+pub fn ensure_content_kept(name: &str, before: &Page, after: &Page, defects: &RepairedDefects) -> RoundResult<()> {
     let deleted = |what: String| Err(ContentDeleted.because(format!("{name}: {what}")));
     let (old, new) = (words(before), words(after));
     let mut unmatched = BTreeMap::<&str, usize>::new();

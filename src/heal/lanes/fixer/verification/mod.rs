@@ -17,7 +17,7 @@ use url::Url;
 use self::changed_files::CheckedFiles;
 use self::content_loss::RepairedDefects;
 use super::rejection::RoundFailureClass::{ForbiddenChange, NewFinding, StillThere, VerifyFailed};
-use super::rejection::{FixerRejection, describe_occurrence};
+use super::rejection::{RoundResult, describe_occurrence};
 use super::reproduction::{FixerTask, count_whole_matches, is_same_occurrence};
 use super::trial_build::TrialBuild;
 use super::workspace::copy_differences::ChangedFile;
@@ -39,7 +39,7 @@ pub struct VerifiedRepair {
 
 impl FixerTask<'_> {
     /// Runs the checks, cheapest first. The user's `verify` only gets work that has passed all that the files can show.
-    pub async fn verify(&self, changes: &[ChangedFile]) -> Result<VerifiedRepair, FixerRejection> {
+    pub async fn verify(&self, changes: &[ChangedFile]) -> RoundResult<VerifiedRepair> {
         let (Self { site, workspace, bug, .. }, trial_build) = (self, self.reproduced.trial_build.as_ref());
         let copy = workspace.fresh_copy("check", changes).await?;
         let addresses = match &workspace.source_root {
@@ -90,7 +90,7 @@ impl FixerTask<'_> {
         &self,
         changed: Option<&Page>,
         is_excused: impl Fn(&Occurrence) -> bool,
-    ) -> Result<Vec<String>, FixerRejection> {
+    ) -> RoundResult<Vec<String>> {
         let in_source = &self.reproduced.in_source;
         let (Some(before), Some(path), false) = (&self.source, &self.workspace.editable.document, in_source.is_empty())
         else {
@@ -126,7 +126,7 @@ impl FixerTask<'_> {
     }
 
     /// Checks that the changed files had each searched text and have it no more, and returns those keys.
-    fn verify_searched_texts(&self, changes: &[ChangedFile]) -> Result<BTreeSet<String>, FixerRejection> {
+    fn verify_searched_texts(&self, changes: &[ChangedFile]) -> RoundResult<BTreeSet<String>> {
         for bad in self.reproduced.searched_texts.values() {
             let has_it = |text: &Vec<u8>| count_whole_matches(text, bad) > 0;
             let had_it = changes.iter().flat_map(|changed| &changed.before).any(has_it);
@@ -137,7 +137,7 @@ impl FixerTask<'_> {
         Ok(self.reproduced.searched_texts.keys().cloned().collect())
     }
 
-    async fn verify_new_links(&self, links: &BTreeSet<Url>) -> Result<(), FixerRejection> {
+    async fn verify_new_links(&self, links: &BTreeSet<Url>) -> RoundResult<()> {
         if links.len() > MAX_NEW_LINKS {
             return Err(ForbiddenChange.because(format!("a repair may add {MAX_NEW_LINKS} links at most")));
         }

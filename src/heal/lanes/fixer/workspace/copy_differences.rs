@@ -12,8 +12,8 @@ use walkdir::WalkDir;
 
 use super::MAX_FILES;
 use super::editable_files::EditableFiles;
-use crate::lanes::fixer::rejection::FixerRejection;
 use crate::lanes::fixer::rejection::RoundFailureClass::{ContentDeleted, ForbiddenChange, NoChange};
+use crate::lanes::fixer::rejection::RoundResult;
 
 const MAX_CHANGED_FILES: usize = 50;
 const MAX_CHANGED_BYTES: u64 = 16 << 20;
@@ -87,7 +87,7 @@ pub fn read_allowed_changes(
     copy: &Path,
     paths: Vec<String>,
     editable: &EditableFiles,
-) -> Result<Vec<ChangedFile>, FixerRejection> {
+) -> RoundResult<Vec<ChangedFile>> {
     if paths.is_empty() {
         return Err(NoChange.because("no file was changed"));
     }

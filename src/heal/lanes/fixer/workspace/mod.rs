@@ -26,8 +26,8 @@ use self::editable_files::{EditableFiles, OUTPUT_FOLDERS, is_data, normalize_rel
 use self::private_paths::PrivatePaths;
 use self::sandbox::{Sandbox, expand_home, is_script};
 use self::scratch_copies::{ScratchCopy, ScratchFolder, copy_tree};
-use super::rejection::FixerRejection;
 use super::rejection::RoundFailureClass::ForbiddenChange;
+use super::rejection::RoundResult;
 use crate::error::{HealError, HealResult};
 
 /// The most files that a copy may hold.
@@ -125,7 +125,7 @@ impl<'a> FixerWorkspace<'a> {
     }
 
     /// Returns what the fixer has changed in its copy, if it may make those changes.
-    pub async fn changes(&self, copy: &ScratchCopy) -> Result<Vec<ChangedFile>, FixerRejection> {
+    pub async fn changes(&self, copy: &ScratchCopy) -> RoundResult<Vec<ChangedFile>> {
         let (original, folder, editable) = (self.scratch.original(), copy.folder.clone(), self.editable.clone());
         let paths = run_blocking(move || differing_paths(&original, &folder, &editable)).await;
         let mut paths = paths.map_err(|error| ForbiddenChange.because(format!("the copy is unreadable: {error}")))?;
