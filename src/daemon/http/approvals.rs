@@ -57,24 +57,21 @@ struct ProposedDiffJson {
 #[utoipa::path(get, path = "/api/sites/{site}/approval", operation_id = "previewApproval", params(ListQuery),
     responses((status = OK, body = ApprovalPage)))]
 pub async fn preview_approval(
-    request: SiteRequest,
+    SiteRequest { site, .. }: SiteRequest,
     ApiQuery(query): ApiQuery<ListQuery>,
 ) -> ApiResult<Json<ApprovalPage>> {
-    let show = async move |SiteRequest { site, .. }| {
-        let filter = query.filter.into_filter(&site.config())?;
-        let ids: Vec<u64> =
-            site.index()?.matching(&filter).filter(|row| row.status == BugStatus::Review).map(|row| row.id).collect();
-        let (ids, position) = query.paging.page_of(&ids);
-        let mut bugs = ids.iter().map(|id| site.ledger.bug(*id)).collect::<Result<Vec<_>, _>>()?;
-        bugs.retain(|bug| bug.proposal_in_review().is_some());
-        let repaired: Vec<_> = bugs.iter().map(|bug| (bug, repaired_by_proposal(bug, &filter.site))).collect();
-        let occurrences =
-            repaired.iter().flat_map(|(bug, all)| all.iter().map(|one| (bug.header(), BugStatus::Review, one)));
-        let (causes, diffs) = (bug_causes::count(occurrences), bugs.iter().filter_map(proposed_diff).collect());
-        let Approval { ids, digest } = Approval::of(&bugs);
-        Ok(Json(ApprovalPage { schema: SCHEMA_VERSION, ids, digest, causes, diffs, position }))
-    };
-    request.run_blocking(show).await
+    let filter = query.filter.into_filter(&site.config())?;
+    let ids: Vec<u64> =
+        site.index()?.matching(&filter).filter(|row| row.status == BugStatus::Review).map(|row| row.id).collect();
+    let (ids, position) = query.paging.page_of(&ids);
+    let mut bugs = ids.iter().map(|id| site.ledger.bug(*id)).collect::<Result<Vec<_>, _>>()?;
+    bugs.retain(|bug| bug.proposal_in_review().is_some());
+    let repaired: Vec<_> = bugs.iter().map(|bug| (bug, repaired_by_proposal(bug, &filter.site))).collect();
+    let occurrences =
+        repaired.iter().flat_map(|(bug, all)| all.iter().map(|one| (bug.header(), BugStatus::Review, one)));
+    let (causes, diffs) = (bug_causes::count(occurrences), bugs.iter().filter_map(proposed_diff).collect());
+    let Approval { ids, digest } = Approval::of(&bugs);
+    Ok(Json(ApprovalPage { schema: SCHEMA_VERSION, ids, digest, causes, diffs, position }))
 }
 
 fn proposed_diff(bug: &Bug) -> Option<ProposedDiffJson> {
@@ -112,18 +109,13 @@ pub async fn approve_one(watched: &WatchedSite, id: u64, shown: ApprovalBody) ->
 /// Approves the bugs that were shown, each of which must also match `filter`.
 pub async fn approve_many(watched: &WatchedSite, filter: BugFilter, shown: ApprovalBody) -> ApiResult<Vec<Bug>> {
     let (Some(ids), Some(digest)) = (shown.ids.filter(|ids| !ids.is_empty()), shown.digest) else {
-        return Err(ApiError::bad_request("say which bugs, and which diffs you saw").help(
-            "GET approval takes the same filters, and gives the diffs with their `ids` and `digest`. Send those two as JSON.",
-        ));
+        let help = "GET approval takes the same filters, and gives the diffs with their `ids` and `digest`. Send those two as JSON.";
+        return Err(ApiError::bad_request("say which bugs, and which diffs you saw").help(help));
     };
     if ids.len() > MAX_PAGE_SIZE {
         return Err(ApiError::bad_request(format!("one approval takes {MAX_PAGE_SIZE} bugs at most")));
     }
-    let unknown = {
-        let index = watched.index()?;
-        ids.iter().copied().find(|id| index.get(*id).is_none())
-    };
-    if let Some(id) = unknown {
+    if let Some(id) = watched.index().map(|index| ids.iter().find(|id| index.get(**id).is_none()))? {
         return Err(ApiError::not_found(format!("there is no bug {id}")));
     }
     approve(watched, &BugFilter { ids, ..filter }, digest).await

@@ -36,13 +36,11 @@ pub struct BugPage {
 #[utoipa::path(get, path = "/api/sites/{site}/bugs", operation_id = "listBugs", params(ListQuery),
     responses((status = OK, body = BugPage)))]
 pub async fn list_bugs(request: SiteRequest, ApiQuery(query): ApiQuery<ListQuery>) -> ApiResult<Json<BugPage>> {
-    let list = async move |SiteRequest { site, .. }| {
-        let filter = query.filter.into_filter(&site.config())?;
-        let ids: Vec<u64> = site.index()?.matching(&filter).map(|row| row.id).collect();
-        let (ids, position) = query.paging.page_of(&ids);
-        Ok(Json(BugPage { bugs: bug_list(&site.ledger, ids.iter().map(|id| site.ledger.bug(*id)))?, position }))
-    };
-    request.run_blocking(list).await
+    let filter = query.filter.into_filter(&request.site.config())?;
+    let ids: Vec<u64> = request.site.index()?.matching(&filter).map(|row| row.id).collect();
+    let (ids, position) = query.paging.page_of(&ids);
+    let ledger = &request.site.ledger;
+    Ok(Json(BugPage { bugs: bug_list(ledger, ids.iter().map(|id| ledger.bug(*id)))?, position }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -60,13 +58,10 @@ pub struct CausePage {
 #[utoipa::path(get, path = "/api/sites/{site}/causes", operation_id = "listCauses", params(ListQuery),
     responses((status = OK, body = CausePage)))]
 pub async fn list_causes(request: SiteRequest, ApiQuery(query): ApiQuery<ListQuery>) -> ApiResult<Json<CausePage>> {
-    let list = async move |SiteRequest { site, .. }| {
-        let (filter, index) = (query.filter.into_filter(&site.config())?, site.index()?);
-        let (causes, bugs) = (index.causes(&filter), index.matching(&filter).count());
-        let (causes, position) = query.paging.page_of(&causes);
-        Ok(Json(CausePage { schema: SCHEMA_VERSION, causes: causes.to_vec(), bugs, position }))
-    };
-    request.run_blocking(list).await
+    let (filter, index) = (query.filter.into_filter(&request.site.config())?, request.site.index()?);
+    let (causes, bugs) = (index.causes(&filter), index.matching(&filter).count());
+    let (causes, position) = query.paging.page_of(&causes);
+    Ok(Json(CausePage { schema: SCHEMA_VERSION, causes: causes.to_vec(), bugs, position }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -91,32 +86,27 @@ struct BugViewJson {
 #[utoipa::path(get, path = "/api/sites/{site}/bugs/{id}", operation_id = "getBug",
     responses((status = OK, body = OneBugJson)))]
 pub async fn get_bug(request: SiteRequest) -> ApiResult<Json<OneBugJson>> {
-    let show = async |request: SiteRequest| {
-        let (ledger, config) = (&request.site.ledger, request.site.config());
-        let details = BugDetails::read(ledger, ledger.bug(request.bug_id()?)?, Some(&|_| true))?;
-        let BugDetails { bug, diffs, .. } = &details;
-        // The proposal's diff is the last.
-        let (written, proposed) = diffs.split_at(diffs.len() - usize::from(bug.proposal.is_some()));
-        let view = BugViewJson {
-            bug: BugJson::of(&details),
-            written_lines: written.iter().flat_map(|text| diff::lines(text)).collect(),
-            proposed_lines: proposed.iter().flat_map(|text| diff::lines(text)).collect(),
-            url: bug.url(config.url()).into(),
-            screenshot: screenshots::find(bug, &config).is_some(),
-            undoable: ledger.standing_repairs()?.iter().any(|write| write.bug == bug.id),
-        };
-        Ok(Json(OneBugJson { schema: SCHEMA_VERSION, bugs: vec![view] }))
+    let (ledger, config) = (&request.site.ledger, request.site.config());
+    let details = BugDetails::read(ledger, ledger.bug(request.bug_id()?)?, Some(&|_| true))?;
+    let BugDetails { bug, diffs, .. } = &details;
+    // The proposal's diff is the last.
+    let (written, proposed) = diffs.split_at(diffs.len() - usize::from(bug.proposal.is_some()));
+    let view = BugViewJson {
+        bug: BugJson::of(&details),
+        written_lines: written.iter().flat_map(|text| diff::lines(text)).collect(),
+        proposed_lines: proposed.iter().flat_map(|text| diff::lines(text)).collect(),
+        url: bug.url(config.url()).into(),
+        screenshot: screenshots::find(bug, &config).is_some(),
+        undoable: ledger.standing_repairs()?.iter().any(|write| write.bug == bug.id),
     };
-    request.run_blocking(show).await
+    Ok(Json(OneBugJson { schema: SCHEMA_VERSION, bugs: vec![view] }))
 }
 
 /// The page where Chrome saw the fault
 #[utoipa::path(get, path = "/api/sites/{site}/bugs/{id}/screenshot", operation_id = "getScreenshot",
     responses((status = OK, content_type = "image/png")))]
 pub async fn get_screenshot(request: SiteRequest) -> ApiResult<impl IntoResponse> {
-    let read = async |request: SiteRequest| {
-        let file = screenshots::find(&request.site.ledger.bug(request.bug_id()?)?, &request.site.config());
-        file.and_then(|file| std::fs::read(file).ok()).ok_or_else(|| ApiError::not_found("this bug has no screenshot"))
-    };
-    Ok(([(CONTENT_TYPE, "image/png")], request.run_blocking(read).await?))
+    let file = screenshots::find(&request.site.ledger.bug(request.bug_id()?)?, &request.site.config());
+    let picture = file.and_then(|file| std::fs::read(file).ok());
+    Ok(([(CONTENT_TYPE, "image/png")], picture.ok_or_else(|| ApiError::not_found("this bug has no screenshot"))?))
 }

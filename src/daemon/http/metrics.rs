@@ -9,11 +9,10 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use jiff::Timestamp;
 use serde::Serialize;
-use sitemend_config::blocking::run_blocking_async;
 use utoipa::ToSchema;
 
+use super::ApiState;
 use super::sites::SiteJson;
-use super::{ApiResult, ApiState};
 use crate::watched_site::WatchedSite;
 
 #[derive(Serialize, ToSchema)]
@@ -83,16 +82,14 @@ impl Metrics {
 
 /// Metrics in Prometheus's text format
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
-pub async fn metrics(State(state): State<Arc<ApiState>>) -> ApiResult<impl IntoResponse> {
-    let gather = async move || {
-        let mut metrics = Metrics::default();
-        metrics.add("build_info", "The running version.", &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
-        state.sites.all().iter().for_each(|watched| metrics.add_site(watched));
-        let family = |(name, (help, lines)): (&str, (&str, String))| {
-            let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-            format!("# HELP sitemend_{name} {help}\n# TYPE sitemend_{name} {kind}\n{lines}")
-        };
-        Ok(metrics.0.into_iter().map(family).collect::<String>())
+pub async fn metrics(State(state): State<Arc<ApiState>>) -> impl IntoResponse {
+    let mut metrics = Metrics::default();
+    metrics.add("build_info", "The running version.", &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
+    state.sites.all().iter().for_each(|watched| metrics.add_site(watched));
+    let family = |(name, (help, lines)): (&str, (&str, String))| {
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        format!("# HELP sitemend_{name} {help}\n# TYPE sitemend_{name} {kind}\n{lines}")
     };
-    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], run_blocking_async(gather).await?))
+    let text: String = metrics.0.into_iter().map(family).collect();
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
 }

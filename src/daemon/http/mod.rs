@@ -21,10 +21,12 @@ mod webhooks;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::DefaultBodyLimit;
+use axum::extract::{DefaultBodyLimit, Request};
 use axum::http::StatusCode;
-use axum::middleware::{from_fn, from_fn_with_state, map_response};
+use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
+use axum::response::Response;
 use axum::routing::get;
+use sitemend_config::blocking::run_blocking_async;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -64,7 +66,8 @@ fn api_routes() -> ApiRoutes {
             .routes(routes!(bugs::get_bug))
             .routes(routes!(bugs::get_screenshot))
             .routes(routes!(approvals::preview_approval))
-            .routes(routes!(webhooks::sweep)),
+            .routes(routes!(webhooks::sweep))
+            .route_layer(from_fn(on_blocking_thread)),
         for_owner: OpenApiRouter::default()
             .routes(routes!(actions::act_on_bug))
             .routes(routes!(actions::act_on_bugs))
@@ -73,6 +76,12 @@ fn api_routes() -> ApiRoutes {
             .routes(routes!(actions::close_proposal)),
         for_cms: OpenApiRouter::default().routes(routes!(webhooks::check)).routes(routes!(webhooks::lint)),
     }
+}
+
+/// Runs a handler on a thread where the ledger may block. One whose future is not `Send` cannot be moved there, and
+/// uses [`extractors::SiteRequest::run_blocking`] instead.
+async fn on_blocking_thread(request: Request, next: Next) -> ApiResult<Response> {
+    Ok(run_blocking_async(async move || Ok(next.run(request).await)).await?)
 }
 
 fn router(state: Arc<ApiState>) -> Router {

@@ -11,7 +11,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_base::locked;
 use sitemend_config::Mode;
-use sitemend_config::blocking::run_blocking_async;
 use sitemend_ledger::{BugStatus, Revision, RunKind, RunRecord, RunResult, RunStatus};
 use sitemend_report::proposals::ProposalListJson;
 use sitemend_report::schema::one_of;
@@ -23,7 +22,7 @@ use super::extractors::{ApiQuery, SiteRequest};
 use super::filters::{ListPosition, Paging};
 use super::{ApiResult, ApiState};
 use crate::watched_site::bug_index::BugCounts;
-use crate::watched_site::trend::{LastSweep, TrendPoint};
+use crate::watched_site::trend::{LastSweep, Trend, TrendPoint};
 use crate::watched_site::{SiteActivity, WatchedSite};
 
 #[derive(Serialize, ToSchema)]
@@ -97,10 +96,7 @@ impl SiteJson {
         let (config, counted) = (site.config(), count_ledger(site));
         let ledger_error = counted.as_ref().err().map(|error| format!("{error:#}"));
         let (counts, proposals, repairs) = counted.unwrap_or_default();
-        let (last_sweep, trend) = {
-            let trend = locked(&site.trend);
-            (trend.last_sweep.clone(), trend.points.clone())
-        };
+        let Trend { last_sweep, points: trend, .. } = locked(&site.trend).clone();
         let rules = site.setup().site.rules.summaries();
         let (state, open) = (site.state(), counts.by_severity.values().sum());
         let errors = [
@@ -163,15 +159,15 @@ pub struct SiteListJson {
 
 /// Every site
 #[utoipa::path(get, path = "/api/sites", operation_id = "listSites", responses((status = OK, body = SiteListJson)))]
-pub async fn list_sites(State(state): State<Arc<ApiState>>) -> ApiResult<Json<SiteListJson>> {
-    let describe = async move || Ok(state.sites.all().iter().map(|site| SiteJson::of(site)).collect());
-    Ok(Json(SiteListJson { schema: SCHEMA_VERSION, sites: run_blocking_async(describe).await? }))
+pub async fn list_sites(State(state): State<Arc<ApiState>>) -> Json<SiteListJson> {
+    let sites = state.sites.all().iter().map(|site| SiteJson::of(site)).collect();
+    Json(SiteListJson { schema: SCHEMA_VERSION, sites })
 }
 
 /// One site
 #[utoipa::path(get, path = "/api/sites/{site}", operation_id = "getSite", responses((status = OK, body = SiteJson)))]
-pub async fn get_site(request: SiteRequest) -> ApiResult<Json<SiteJson>> {
-    request.run_blocking(async |request| Ok(Json(SiteJson::of(&request.site)))).await
+pub async fn get_site(request: SiteRequest) -> Json<SiteJson> {
+    Json(SiteJson::of(&request.site))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -218,17 +214,14 @@ fn run_statuses() -> ObjectBuilder {
 #[utoipa::path(get, path = "/api/sites/{site}/runs", operation_id = "listRuns", params(Paging),
     responses((status = OK, body = RunPage)))]
 pub async fn list_runs(request: SiteRequest, ApiQuery(paging): ApiQuery<Paging>) -> ApiResult<Json<RunPage>> {
-    let list = async move |SiteRequest { site, .. }| {
-        let runs: Vec<RunRecord> = site.ledger.runs().rev().collect::<Result<_>>()?;
-        let ((runs, position), standing) = (paging.page_of(&runs), site.ledger.standing_repairs()?);
-        let to_json = |RunRecord { id, kind, started, ended, result }| {
-            let RunResult { outcome, status, failure, narrowed, uneventful } = result;
-            let repairs = standing.iter().filter(|write| write.run == id).count();
-            RunJson { id, kind, started, ended, outcome, status, failure, narrowed, uneventful, repairs }
-        };
-        Ok(Json(RunPage { schema: SCHEMA_VERSION, runs: runs.iter().cloned().map(to_json).collect(), position }))
+    let runs: Vec<RunRecord> = request.site.ledger.runs().rev().collect::<Result<_>>()?;
+    let ((runs, position), standing) = (paging.page_of(&runs), request.site.ledger.standing_repairs()?);
+    let to_json = |RunRecord { id, kind, started, ended, result }| {
+        let RunResult { outcome, status, failure, narrowed, uneventful } = result;
+        let repairs = standing.iter().filter(|write| write.run == id).count();
+        RunJson { id, kind, started, ended, outcome, status, failure, narrowed, uneventful, repairs }
     };
-    request.run_blocking(list).await
+    Ok(Json(RunPage { schema: SCHEMA_VERSION, runs: runs.iter().cloned().map(to_json).collect(), position }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -246,10 +239,7 @@ pub async fn list_proposals(
     request: SiteRequest,
     ApiQuery(query): ApiQuery<ProposalQuery>,
 ) -> ApiResult<Json<ProposalListJson>> {
-    let list = async move |SiteRequest { site, .. }| {
-        let mut proposals = site.ledger.guard_proposals()?;
-        proposals.retain(|proposal| query.all || proposal.closed.is_none());
-        Ok(Json(ProposalListJson::of(&proposals)))
-    };
-    request.run_blocking(list).await
+    let mut proposals = request.site.ledger.guard_proposals()?;
+    proposals.retain(|proposal| query.all || proposal.closed.is_none());
+    Ok(Json(ProposalListJson::of(&proposals)))
 }

@@ -19,7 +19,7 @@ const MAX_AGE: i64 = 730 * DAY;
 /// So many of the latest points are kept, however close together.
 const UNTHINNED_POINTS: usize = 50;
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Trend {
     pub last_sweep: Option<LastSweep>,
     /// The counts over time, oldest first.
@@ -76,10 +76,9 @@ impl Trend {
             self.add(TrendPoint { at, error, warning, info, healed: counts.of(BugStatus::Healed) });
         }
         if std::mem::take(&mut self.is_unsaved) {
-            side_file::write(&config.state_folder().join(FILE), self)
-        } else {
-            Ok(())
+            side_file::write(&config.state_folder().join(FILE), self)?;
         }
+        Ok(())
     }
 
     /// A point stands until the next. Older ones thin out to the last of each hour, and then of each day.
