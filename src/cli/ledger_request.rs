@@ -14,14 +14,22 @@ use tokio_util::sync::CancellationToken;
 use super::ledger_context::LedgerContext;
 use super::{Exit, GlobalOptions, bugs, changes, export, heal, proposals, sweep, undo};
 
-#[derive(Deserialize, Serialize)]
+#[derive(clap::Subcommand, Deserialize, Serialize)]
 pub enum LedgerCommand {
+    /// Audit the site and file what is found as bugs
     Sweep(sweep::Args),
+    /// List the bugs, or act on them
     Bugs(bugs::Args),
+    /// Repair open bugs through the site's CMS
     Heal(heal::Args),
+    /// List what sitemend has written to the site
     Changes(changes::Args),
+    /// Take a repair back
     Undo(undo::Args),
+    /// List the proposals for a guard at the time of writing, or close them
     Proposals(proposals::Args),
+    // `CliCommand` declares this one, so that the help lists it beside `import`.
+    #[command(skip)]
     Export,
 }
 
@@ -98,11 +106,12 @@ mod tests {
 
     fn heal_request(config: &OsStr) -> serde_json::Value {
         let arguments = ["sitemend", "heal", "#4", "--rate", "2", "--config"].map(OsStr::new);
-        let Cli { command: CliCommand::Heal(args), options } = Cli::parse_from([&arguments[..], &[config]].concat())
+        let Cli { command: CliCommand::Ledger(command), options } =
+            Cli::parse_from([&arguments[..], &[config]].concat())
         else {
             unreachable!()
         };
-        serde_json::json!(LedgerRequest { command: LedgerCommand::Heal(args), options })
+        serde_json::json!(LedgerRequest { command, options })
     }
 
     #[test]

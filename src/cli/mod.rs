@@ -40,7 +40,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use self::ledger_request::LedgerCommand;
-use self::options::GlobalOptions;
+use self::options::{CrawlFlags, GlobalOptions};
 
 /// Finds the defects that a site's readers would meet, and repairs those that it can prove.
 #[derive(Parser)]
@@ -55,23 +55,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum CliCommand {
     /// Watch the whole loop on a small built-in site
-    Demo(demo::Args),
+    Demo(CrawlFlags),
     /// Check a site or a folder once. Needs no config and leaves no state
     Audit(audit::Args),
     /// Look at a site and write a config for it
     Init(init::Args),
-    /// Audit the site and file what is found as bugs
-    Sweep(sweep::Args),
-    /// List the bugs, or act on them
-    Bugs(bugs::Args),
-    /// Repair open bugs through the site's CMS
-    Heal(heal::Args),
-    /// List what sitemend has written to the site
-    Changes(changes::Args),
-    /// Take a repair back
-    Undo(undo::Args),
-    /// List the proposals for a guard at the time of writing, or close them
-    Proposals(proposals::Args),
+    #[command(flatten)]
+    Ledger(LedgerCommand),
     /// Keep sites swept and healed, with a dashboard and an API
     Daemon(daemon::Args),
     /// Check HTML and Markdown drafts, with no network
@@ -142,15 +132,10 @@ pub fn main() -> ExitCode {
 
 async fn run(command: CliCommand, options: GlobalOptions) -> Result<Exit> {
     match command {
-        CliCommand::Demo(args) => demo::run(args, &options).await,
+        CliCommand::Demo(crawl) => demo::run(crawl, &options).await,
         CliCommand::Audit(args) => audit::run(args, &options).await,
         CliCommand::Init(args) => init::run(args, &options).await,
-        CliCommand::Sweep(args) => LedgerCommand::Sweep(args).run_or_send(options).await,
-        CliCommand::Bugs(args) => LedgerCommand::Bugs(args).run_or_send(options).await,
-        CliCommand::Heal(args) => LedgerCommand::Heal(args).run_or_send(options).await,
-        CliCommand::Changes(args) => LedgerCommand::Changes(args).run_or_send(options).await,
-        CliCommand::Undo(args) => LedgerCommand::Undo(args).run_or_send(options).await,
-        CliCommand::Proposals(args) => LedgerCommand::Proposals(args).run_or_send(options).await,
+        CliCommand::Ledger(command) => command.run_or_send(options).await,
         CliCommand::Daemon(args) => daemon::run(args, &options).await,
         CliCommand::Lint(args) => lint::run(args, &options),
         CliCommand::Rules(args) => rules::run(args, &options),
