@@ -43,10 +43,8 @@ pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
         }
         (None, _) if options.has_config() => Site::open(args.crawl.apply(options.config()?), super::services()).await?,
         (None, _) => {
-            bail!(UserError::new(
-                "there is nothing to audit",
-                "Name an address or a folder: sitemend audit https://example.com"
-            ))
+            let help = "Name an address or a folder: sitemend audit https://example.com";
+            bail!(UserError::new("there is nothing to audit", help))
         }
     };
     let stop = super::on_interrupt()?;

@@ -27,10 +27,8 @@ pub fn run(args: Args, context: &LedgerContext) -> Result<Exit> {
     if let Some(run) = args.run
         && ledger.run(run)?.is_none()
     {
-        bail!(UserError::new(
-            format!("there is no run {run}"),
-            "`sitemend changes` lists every run that wrote something."
-        ));
+        let cause = format!("there is no run {run}");
+        bail!(UserError::new(cause, "`sitemend changes` lists every run that wrote something."));
     }
     let changes = sitemend_heal::results::changes::read(&ledger, args.run)?;
     let as_json = || json!({ "schema": SCHEMA_VERSION, "changes": changes::to_json(&changes) });

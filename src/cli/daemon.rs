@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use sitemend_base::settings::secret::{Secret, SecretString};
 use sitemend_config::secrets::ReadSecret;
-use sitemend_daemon as daemon;
-use sitemend_daemon::{CycleOutcome, DaemonSettings, ListenConfig};
+use sitemend_daemon::{self as daemon, CycleOutcome, DaemonSettings, ListenConfig};
 
 use super::ledger_request::LedgerRequest;
 use super::log::{self, LogFormat};

@@ -4,8 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sitemend_heal::results::HealReport;
 use sitemend_heal::{AbortedRun, HealRequest, heal};
-use sitemend_report::heal_report;
-use sitemend_report::heal_report::HealReportJson;
+use sitemend_report::heal_report::{self, HealReportJson};
 
 use super::ledger_context::LedgerContext;
 use super::options::CrawlFlags;

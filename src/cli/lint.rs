@@ -8,8 +8,7 @@ use sitemend_base::error::UserError;
 use sitemend_base::url_passwords;
 use sitemend_base::wording::{count, printable, printable_lines};
 use sitemend_config::Config;
-use sitemend_heal::lint;
-use sitemend_heal::lint::{DraftChange, DraftLanguage, DraftSelection, FixMode};
+use sitemend_heal::lint::{self, DraftChange, DraftLanguage, DraftSelection, FixMode};
 use sitemend_report::diff;
 use url::Url;
 
@@ -51,12 +50,10 @@ pub fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
     let (config, has_config, url) = site(args.url.as_deref(), options)?;
     let drafts =
         DraftSelection { paths: args.paths, stdin: None, url, language: args.syntax, stdin_name: args.stdin_name };
-    let edits = if args.fix {
-        FixMode::Apply
-    } else if args.diff {
-        FixMode::Preview
-    } else {
-        FixMode::Off
+    let edits = match (args.fix, args.diff) {
+        (true, _) => FixMode::Apply,
+        (false, true) => FixMode::Preview,
+        (false, false) => FixMode::Off,
     };
     let mut linted = lint::run(&config, has_config, &drafts, edits)?;
 

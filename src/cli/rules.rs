@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use serde_json::json;
 use sitemend_base::error::UserError;
 use sitemend_config::{Config, rule_files};
@@ -91,9 +91,8 @@ fn known(config: &Config) -> Result<Vec<Rule>> {
 }
 
 fn find(rules: &[Rule], slug: &Slug) -> Result<Rule> {
-    rule_files::find(rules, slug)
-        .cloned()
-        .map_err(|help| anyhow!(UserError::new(format!("there is no rule `{slug}`"), format!("{help}"))))
+    let found = rule_files::find(rules, slug).cloned();
+    Ok(found.map_err(|help| UserError::new(format!("there is no rule `{slug}`"), help.to_string()))?)
 }
 
 fn test(only: &[String], config: &Config, options: &GlobalOptions) -> Result<Exit> {
@@ -105,17 +104,12 @@ fn test(only: &[String], config: &Config, options: &GlobalOptions) -> Result<Exi
             _ => rules.push(find(&known(config)?, &name.parse().map_err(anyhow::Error::msg)?)?),
         }
     }
-    anyhow::ensure!(
-        !rules.is_empty(),
-        UserError::new(
-            format!("there is no rule file in {}", only.join(", ")),
-            "Write one with `sitemend rules new NAME`."
-        )
-    );
-    let results: Vec<(&Rule, Vec<String>)> = rules
-        .iter()
-        .map(|rule| (rule, examples::failures(rule, |file| Ok(file.parse::<Config>()?.rule_settings()))))
-        .collect();
+    if rules.is_empty() {
+        let cause = format!("there is no rule file in {}", only.join(", "));
+        bail!(UserError::new(cause, "Write one with `sitemend rules new NAME`."));
+    }
+    let failures = |rule: &Rule| examples::failures(rule, |file| Ok(file.parse::<Config>()?.rule_settings()));
+    let results: Vec<_> = rules.iter().map(|rule| (rule, failures(rule))).collect();
     let listed: Vec<_> =
         results.iter().map(|(rule, failures)| json!({ "slug": rule.slug, "failures": failures })).collect();
     let as_json = || json!({ "schema": SCHEMA_VERSION, "rules": listed });

@@ -38,13 +38,8 @@ pub async fn run(adjust: impl FnOnce(Config) -> Config, stop: &CancellationToken
     step(out, "1. Sweep", &format!("{}: {} filed", checked(&first), count(bugs.len(), "bug")))?;
     let width = bugs.iter().map(|bug| bug.title().len()).max().unwrap_or(0);
     for bug in &bugs {
-        writeln!(
-            out,
-            "   {DIM}#{}{DIM:#} {:width$}  {DIM}{}{DIM:#}",
-            bug.id,
-            bug.title(),
-            first_cause(bug, site.config.url().as_str())
-        )?;
+        let cause = first_cause(bug, site.config.url().as_str());
+        writeln!(out, "   {DIM}#{}{DIM:#} {:width$}  {DIM}{cause}{DIM:#}", bug.id, bug.title())?;
     }
     write_notices(&first.notices, out)?;
 
@@ -61,13 +56,9 @@ pub async fn run(adjust: impl FnOnce(Config) -> Config, stop: &CancellationToken
     writeln!(out, "   {}.", sitemend_heal::results::changes::summarize(&healed.changes))?;
 
     let second = sweep(&site, &ledger, stop.clone()).await?;
-    let new = second.bugs.unwrap_or_default().novel;
+    let new = count(second.bugs.unwrap_or_default().novel, "new bug");
     writeln!(out)?;
-    step(
-        out,
-        "3. Sweep again",
-        &format!("{}, and {} still held for a person", count(new, "new bug"), second.findings.len()),
-    )?;
+    step(out, "3. Sweep again", &format!("{new}, and {} still held for a person", second.findings.len()))?;
     writeln!(out, "\nTry it on your own site, with no config:  {GOOD}sitemend audit https://example.com{GOOD:#}")?;
     Ok(())
 }

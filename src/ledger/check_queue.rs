@@ -74,10 +74,8 @@ impl CheckQueue {
         self.change(now, |pages| {
             for page in targets {
                 if pages.get(page).is_none_or(|check| !matches!(check.next, Some((CheckPass::Content, _)))) {
-                    pages.insert(
-                        page.clone(),
-                        QueuedCheck { accepted: now, next: Some((CheckPass::Links, now)), failures: 0 },
-                    );
+                    let check = QueuedCheck { accepted: now, next: Some((CheckPass::Links, now)), failures: 0 };
+                    pages.insert(page.clone(), check);
                 }
             }
         })
@@ -89,12 +87,8 @@ impl CheckQueue {
         let is_due = |check: &QueuedCheck| {
             check.next.is_some_and(|next| next.0 == pass && (next.1 <= now || now < check.accepted))
         };
-        stored
-            .pages
-            .iter()
-            .filter(|(_, check)| is_due(check))
-            .map(|(page, check)| (page.clone(), check.accepted))
-            .collect()
+        let due = stored.pages.iter().filter(|(_, check)| is_due(check));
+        due.map(|(page, check)| (page.clone(), check.accepted)).collect()
     }
 
     /// Returns when the next check that is not due yet will be.
@@ -124,12 +118,8 @@ impl CheckQueue {
     pub fn left_to_author(&self, page: &str, now: Timestamp) -> Option<Timestamp> {
         let (stored, bare) = (locked(&self.stored), page.trim_end_matches('/'));
         let checks = [page, bare, &format!("{bare}/")].map(|name| stored.pages.get(name));
-        checks
-            .into_iter()
-            .flatten()
-            .map(|check| check.accepted + AUTHOR_GRACE_PERIOD)
-            .max()
-            .filter(|until| now < *until)
+        let until = checks.into_iter().flatten().map(|check| check.accepted).max()? + AUTHOR_GRACE_PERIOD;
+        (now < until).then_some(until)
     }
 
     /// Ends the author's time on every page whose check is done.

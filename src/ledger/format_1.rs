@@ -43,11 +43,8 @@ impl Upgrade for RunRecord {
 
 impl Upgrade for Note {
     fn upgrade(&mut self) {
-        self.kind.get_or_insert(if self.text.starts_with("recurrence ") {
-            NoteKind::Recurrence
-        } else {
-            NoteKind::Event
-        });
+        let kind = if self.text.starts_with("recurrence ") { NoteKind::Recurrence } else { NoteKind::Event };
+        self.kind.get_or_insert(kind);
         mask_in_place(&mut self.text);
     }
 }

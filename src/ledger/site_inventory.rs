@@ -112,9 +112,8 @@ impl SiteInventory {
         self.retain_alive(|target| !died.contains(&target));
         let pages = self.pages.get_or_insert_default();
         pages.signatures.retain(|page, _| !died.contains(page));
-        pages
-            .signatures
-            .extend(std::mem::take(&mut self.stand_ins).into_iter().map(|(page, (shown, _))| (page, Some(shown))));
+        let stand_ins = std::mem::take(&mut self.stand_ins);
+        pages.signatures.extend(stand_ins.into_iter().map(|(page, (shown, _))| (page, Some(shown))));
         (pages.listed, pages.has_404) = (0, false);
         pages.accepted.extend(died);
         true

@@ -11,8 +11,7 @@ use sitemend_base::document::{DocumentBody, DocumentId};
 use sitemend_base::error::UserError;
 use sitemend_base::fingerprint::digest;
 use sitemend_base::test_hooks::fail_point;
-use sitemend_page::edit;
-use sitemend_page::edit::Edit;
+use sitemend_page::edit::{self, Edit};
 
 use crate::edit_summary::{EditSummary, ExpectedPage};
 use crate::storage::rows::{RowBatch, Table};

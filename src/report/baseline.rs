@@ -7,8 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
-use sitemend_rules::findings;
-use sitemend_rules::findings::{Occurrence, Report, SCHEMA_VERSION};
+use sitemend_rules::findings::{self, Occurrence, Report, SCHEMA_VERSION};
 use unicode_normalization::UnicodeNormalization;
 use url::{Position, Url};
 

@@ -138,13 +138,8 @@ pub fn write_details(details: &BugDetails, site: &str, out: &mut dyn Write) -> i
     let (bug, style) = (&details.bug, style_of(&details.verdict()));
     writeln!(out, "{BOLD}#{} {}{BOLD:#}", bug.id, printable(&bug.title()))?;
     let lane = bug.lane.map(|lane| format!(", in the {lane} lane")).unwrap_or_default();
-    writeln!(
-        out,
-        "{style}{}{style:#}{lane}. Filed {}, with {}.",
-        bug.status,
-        local_time(bug.filed),
-        count(bug.recurrences as usize, "recurrence")
-    )?;
+    let recurrences = count(bug.recurrences as usize, "recurrence");
+    writeln!(out, "{style}{}{style:#}{lane}. Filed {}, with {recurrences}.", bug.status, local_time(bug.filed))?;
     bug.reason.iter().try_for_each(|reason| write_lines(reason, "  ", out))?;
     write_edit_at(bug, "  ", out)?;
     writeln!(out, "\n{BOLD}Occurrences{BOLD:#}")?;

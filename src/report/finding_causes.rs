@@ -35,17 +35,11 @@ impl<'r> Cause<'r> {
 pub fn group(findings: &[Finding]) -> Vec<Cause<'_>> {
     let (mut causes, mut index) = (Vec::<Cause>::new(), FxHashMap::default());
     for finding in findings {
+        let (rule, severity) = (&finding.rule, finding.severity);
         for occurrence in finding.occurrences.iter() {
-            let target =
-                occurrence.target.as_deref().map(|target| cause_target(&finding.rule, target, &occurrence.message));
-            let at = *index.entry((&finding.rule, target, &occurrence.message)).or_insert_with(|| {
-                causes.push(Cause {
-                    rule: &finding.rule,
-                    severity: finding.severity,
-                    target,
-                    occurrences: Vec::new(),
-                    pages: 0,
-                });
+            let target = occurrence.target.as_deref().map(|target| cause_target(rule, target, &occurrence.message));
+            let at = *index.entry((rule, target, &occurrence.message)).or_insert_with(|| {
+                causes.push(Cause { rule, severity, target, occurrences: Vec::new(), pages: 0 });
                 causes.len() - 1
             });
             let cause = &mut causes[at];

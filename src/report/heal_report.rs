@@ -47,12 +47,8 @@ pub fn write_bugs(report: &HealReport, indent: &str, out: &mut dyn Write) -> io:
         let (bug, verdict) = (details.dry_run_result.as_deref().unwrap_or(&details.bug), report.verdict(details));
         let style = style_of(&verdict);
         let label = if verdict == "repaired" { "repair" } else { &verdict };
-        writeln!(
-            out,
-            "{indent}{style}{label:<8}{style:#} {DIM}#{}{DIM:#} {BOLD}{}{BOLD:#}",
-            bug.id,
-            printable(&bug.title())
-        )?;
+        write!(out, "{indent}{style}{label:<8}{style:#} ")?;
+        writeln!(out, "{DIM}#{}{DIM:#} {BOLD}{}{BOLD:#}", bug.id, printable(&bug.title()))?;
         details.diffs.iter().try_for_each(|diff| diff::show(diff, &inner, out))?;
         let reason = if report.is_undo { &details.undo_refusal } else { &bug.reason };
         if let Some(reason) = reason.as_ref().filter(|_| verdict != "repaired") {

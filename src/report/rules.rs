@@ -23,10 +23,8 @@ pub fn write_list(rules: &[Rule], settings: &RulesConfig, as_json: bool, out: &m
                 "origin": origin(rule), "enabled": settings.is_enabled(rule), "repairs": rule.can_repair(),
             })
         };
-        return crate::formats::json::write(
-            &json!({ "schema": SCHEMA_VERSION, "rules": rules.iter().map(entry).collect::<Vec<_>>() }),
-            out,
-        );
+        let rules: Vec<_> = rules.iter().map(entry).collect();
+        return crate::formats::json::write(&json!({ "schema": SCHEMA_VERSION, "rules": rules }), out);
     }
     let width = rules.iter().map(|rule| rule.slug.as_str().len()).max().unwrap_or(0);
     for rule in rules {

@@ -50,9 +50,8 @@ pub async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
     let mut crawl = "# [crawl]\n# rate = 10 # the most requests a second\n# exclude = [\"/search/**\"]\n".to_string();
     if page.is_none() {
         crawl += "# basic-auth = { user = \"staging\", password = { env = \"SITE_PASSWORD\" } }\n";
-        store
-            .steps
-            .insert(0, "The site turned sitemend away. Give its login under [crawl], or let sitemend in.".into());
+        let step = "The site turned sitemend away. Give its login under [crawl], or let sitemend in.";
+        store.steps.insert(0, step.into());
     }
     store.steps.extend(["Check the set-up: sitemend doctor", "Find the defects: sitemend sweep"].map(String::from));
     let text = format!(
@@ -76,10 +75,8 @@ impl ConfigDraft {
         };
         match saved {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                bail!(UserError::new(
-                    format!("{} exists already", path.display()),
-                    "Name another file with --config, or replace it with --force."
-                ))
+                let cause = format!("{} exists already", path.display());
+                bail!(UserError::new(cause, "Name another file with --config, or replace it with --force."))
             }
             saved => saved.with_context(|| format!("cannot write {}", path.display())),
         }
@@ -148,7 +145,7 @@ fn generated(generator: &Generator, is_here: bool) -> StoreTemplate {
                      # [rules]\n# disable = [\"absolute-self-link\"]\n";
     }
     let step = format!("Move the config to the top of the {} project, where `root` and `build` start.", generator.name);
-    StoreTemplate { platform: Some(generator.name), sections, steps: (!is_here).then_some(step).into_iter().collect() }
+    StoreTemplate { platform: Some(generator.name), sections, steps: if is_here { Vec::new() } else { vec![step] } }
 }
 
 fn unknown() -> StoreTemplate {

@@ -47,12 +47,10 @@ const FORWARDING_HEADERS: [&str; 9] = [
 const SIGNATURE: &str = "x-ghost-signature";
 const SIGNATURE_MILLISECONDS: u64 = 5 * 60_000;
 
-/// Whether a request has shown the site's `webhook-secret`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum WebhookProof {
-    NoSecret,
-    Shown,
-    Missing,
+#[derive(Clone, Copy)]
+pub struct WebhookProof {
+    /// Whether the site has a `webhook-secret` that the request has not shown.
+    pub is_missing: bool,
 }
 
 /// Guards the routes that hold no data of any site.
@@ -97,7 +95,8 @@ pub async fn for_cms(
     let secret = state.sites.get(site).and_then(|watched| watched.setup().webhook_secret);
     let signature = header_text(&parts.headers, SIGNATURE).zip(secret.as_ref());
     let shows_secret = secret.as_ref().is_some_and(|secret| has_bearer_token(&parts.headers, secret));
-    if signature.is_none() && !shows_secret {
+    let is_unproven = signature.is_none() && !shows_secret;
+    if is_unproven {
         check_local_user(&state, &parts)?;
     }
     let body = read_body(body, MAX_DRAFT_BYTES).await?;
@@ -107,12 +106,7 @@ pub async fn for_cms(
         warn!(event = "webhook refused", site, "{why}");
         return Err(ApiError::new(StatusCode::UNAUTHORIZED, why));
     }
-    let proof = match secret.is_some() {
-        false => WebhookProof::NoSecret,
-        true if signature.is_some() || shows_secret => WebhookProof::Shown,
-        true => WebhookProof::Missing,
-    };
-    parts.extensions.insert(proof);
+    parts.extensions.insert(WebhookProof { is_missing: secret.is_some() && is_unproven });
     Ok(next.run(Request::from_parts(parts, body.into())).await)
 }
 
@@ -187,18 +181,13 @@ fn verify_ghost_signature(signature: &str, body: &[u8], secret: &str, now: Times
     let (digest, time) = (hex::decode(part("sha256=")?).map_err(|_| wrong())?, part("t=")?);
     let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).map_err(|_| wrong())?;
     mac.chain_update(body).chain_update(time).verify_slice(&digest).map_err(|_| wrong())?;
-    match time.parse::<i64>().is_ok_and(|time| time.abs_diff(now.as_millisecond()) <= SIGNATURE_MILLISECONDS) {
-        true => Ok(()),
-        false => Err(UserError::new(
-            "the signature's time is more than five minutes off",
-            "Check the clocks of both machines.",
-        )),
+    if time.parse::<i64>().is_ok_and(|time| time.abs_diff(now.as_millisecond()) <= SIGNATURE_MILLISECONDS) {
+        return Ok(());
     }
+    Err(UserError::new("the signature's time is more than five minutes off", "Check the clocks of both machines."))
 }
 
 async fn read_body(body: Body, limit: usize) -> ApiResult<Bytes> {
-    let too_large =
-        || ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("this route takes {} KB at most", limit >> 10));
     let promised = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     let (mut chunks, mut kept, mut length) = (body.into_data_stream(), Vec::new(), 0);
     let reading = async {
@@ -216,7 +205,10 @@ async fn read_body(body: Body, limit: usize) -> ApiResult<Bytes> {
     let patience = if promised > limit { Duration::from_secs(2) } else { BODY_TIMEOUT };
     let ended = tokio::time::timeout(patience, reading).await;
     if length.max(promised) > limit {
-        return Err(too_large());
+        return Err(ApiError::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("this route takes {} KB at most", limit >> 10),
+        ));
     }
     ended.map_err(|_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body took too long to arrive"))??;
     Ok(kept.into())

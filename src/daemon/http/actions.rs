@@ -127,7 +127,7 @@ pub async fn act_on_bugs(
         let changed = match action {
             BugAction::Undo => return Err(ApiError::bad_request("`undo` takes one bug at a time")),
             BugAction::Approve => approvals::approve_many(site, filter, ApprovalBody::read(&body)?).await?.len(),
-            BugAction::Ignore | BugAction::Retry => ignore_or_retry_many(site, action, filter, &body).await?,
+            BugAction::Ignore | BugAction::Retry => act_in_bulk(site, action, filter, &body).await?,
         };
         finish_action(&request, &request.path.action, true)?;
         Ok(Json(BulkResultJson { schema: SCHEMA_VERSION, changed }))
@@ -135,19 +135,13 @@ pub async fn act_on_bugs(
     request.run_blocking(act).await
 }
 
-/// Returns the number of bugs that were changed.
-async fn ignore_or_retry_many(
-    site: &WatchedSite,
-    action: BugAction,
-    filter: BugFilter,
-    body: &[u8],
-) -> ApiResult<usize> {
+/// Ignores or retries all that the filter chooses. Returns the number of bugs that were changed.
+async fn act_in_bulk(site: &WatchedSite, action: BugAction, filter: BugFilter, body: &[u8]) -> ApiResult<usize> {
     // A bad body is refused even if no bug matches.
     read_reason(body)?;
     if !filter.has_criteria() && !filter.closed {
-        return Err(
-            ApiError::bad_request("say which bugs").help("Give a filter such as ?rule= or ?target=, or ?all=true.")
-        );
+        let error = ApiError::bad_request("say which bugs");
+        return Err(error.help("Give a filter such as ?rule= or ?target=, or ?all=true."));
     }
     // As on the command line, `all` means every open bug to an action.
     let filter = BugFilter { closed: false, ..filter };

@@ -45,14 +45,11 @@ impl FilterQuery {
             return Err(error.help("For paging, use `limit` and `offset`."));
         }
         if self.page.iter().any(|page| page.trim().is_empty()) {
-            return Err(
-                ApiError::bad_request("`page` is blank").help("Say which bugs with a pattern such as /blog/**.")
-            );
+            let error = ApiError::bad_request("`page` is blank");
+            return Err(error.help("Say which bugs with a pattern such as /blog/**."));
         }
         Ok(BugFilter {
-            rules: items(&self.rule)
-                .map(|rule| rule.parse().map_err(ApiError::bad_request))
-                .collect::<ApiResult<_>>()?,
+            rules: items(&self.rule).map(str::parse).collect::<Result<_, _>>().map_err(ApiError::bad_request)?,
             pages: UrlPatterns::new(self.page).map_err(ApiError::bad_request)?,
             statuses: items(&self.status).map(|status| parse_variant("status", status)).collect::<ApiResult<_>>()?,
             lane: items(self.lane.as_slice()).last().map(|lane| parse_variant("lane", lane)).transpose()?,

@@ -52,13 +52,9 @@ fn describe() -> OpenApi {
     let bearer = |about| {
         SecurityScheme::Http(HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(about)).build())
     };
+    let token = "The daemon's token: the one that it was given, or else the one in `daemon.token` in the state folder.";
     api.components.get_or_insert_default().add_security_schemes_from_iter([
-        (
-            "token",
-            bearer(
-                "The daemon's token: the one that it was given, or else the one in `daemon.token` in the state folder.",
-            ),
-        ),
+        ("token", bearer(token)),
         ("webhookSecret", bearer("The site's `[daemon] webhook-secret`.")),
         ("ghostSignature", SecurityScheme::ApiKey(ApiKey::Header(ApiKeyValue::new("X-Ghost-Signature")))),
     ]);

@@ -46,9 +46,8 @@ impl ListenConfig {
     pub async fn bind(self) -> Result<HttpServer> {
         let address = resolve(&self.address).await?;
         let given_token = self.token.map(ApiToken::given).transpose()?;
-        let listener = TcpListener::bind(address).await;
-        let listener =
-            listener.with_context(|| format!("cannot listen on {address}; give --listen another address"))?;
+        let cannot_listen = || format!("cannot listen on {address}; give --listen another address");
+        let listener = TcpListener::bind(address).await.with_context(cannot_listen)?;
         Ok(HttpServer { address: listener.local_addr()?, listener, given_token })
     }
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use sitemend_base::error::UserError;
 use sitemend_base::settings::secret::{Secret, SecretString};
 use sitemend_config::secrets::ReadSecret;
@@ -57,12 +57,9 @@ fn create(path: &Path) -> Result<()> {
 
 fn check(secret: &SecretString) -> Result<()> {
     let token = secret.expose();
-    ensure!(
-        token.len() >= MIN_LENGTH && token.bytes().all(|byte| byte.is_ascii_graphic()),
-        UserError::new(
-            format!("a token is at least {MIN_LENGTH} ASCII characters, with no space"),
-            "Make one with `openssl rand -hex 32`."
-        )
-    );
+    if token.len() < MIN_LENGTH || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        let cause = format!("a token is at least {MIN_LENGTH} ASCII characters, with no space");
+        bail!(UserError::new(cause, "Make one with `openssl rand -hex 32`."));
+    }
     Ok(())
 }

@@ -85,9 +85,8 @@ pub async fn check(
     let queue = async move |SiteRequest { site, .. }| {
         if !site.request_check(&pages)? {
             let cause = format!("more than {MAX_QUEUED_PAGES} pages would be waiting");
-            return Err(
-                ApiError::new(StatusCode::TOO_MANY_REQUESTS, cause).help("Try again later, or ask for a sweep.")
-            );
+            let error = ApiError::new(StatusCode::TOO_MANY_REQUESTS, cause);
+            return Err(error.help("Try again later, or ask for a sweep."));
         }
         Ok((StatusCode::ACCEPTED, Json(QueuedCheckJson { schema: SCHEMA_VERSION, queued: "check", pages })))
     };
@@ -104,7 +103,7 @@ fn addresses_to_check(body: &[u8], proof: WebhookProof) -> ApiResult<Vec<String>
     let Some(post) = post.as_ref().and_then(|post| post.get("current")) else {
         return pages.filter(|pages| (1..=MAX_QUEUED_PAGES).contains(&pages.len())).ok_or_else(wrong_pages);
     };
-    if proof == WebhookProof::Missing {
+    if proof.is_missing {
         let error = ApiError::new(StatusCode::UNAUTHORIZED, "this webhook is not signed");
         return Err(error.help("Give it the secret in `[daemon] webhook-secret`."));
     }

@@ -85,11 +85,9 @@ impl Digest {
         self.alerts.retain(|alert| later.alerts.iter().all(|newer| newer.kind != alert.kind));
         self.alerts.extend(later.alerts);
         self.at = later.at;
-        for (section, more) in
-            [(&mut self.new, later.new), (&mut self.healed, later.healed), (&mut self.held, later.held)]
-        {
-            section.extend(more.bugs, more.causes);
-        }
+        self.new.extend(later.new.bugs, later.new.causes);
+        self.healed.extend(later.healed.bugs, later.healed.causes);
+        self.held.extend(later.held.bugs, later.held.causes);
     }
 }
 

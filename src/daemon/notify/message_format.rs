@@ -27,8 +27,8 @@ pub fn discord(digest: &Digest) -> Value {
 /// Gives the digest as JSON, with a `text` that the chat services which copy Slack's format will show.
 pub fn webhook(digest: &Digest) -> Value {
     let mut value = json!(digest);
-    (value["schema"], value["text"]) =
-        (SCHEMA_VERSION.into(), render_within(digest, SLACK_LENGTH, escape_for_slack).into());
+    value["schema"] = SCHEMA_VERSION.into();
+    value["text"] = render_within(digest, SLACK_LENGTH, escape_for_slack).into();
     value
 }
 

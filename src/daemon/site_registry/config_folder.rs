@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use sitemend_base::error::UserError;
 use sitemend_config::Config;
 use sitemend_ledger::Ledger;
@@ -27,23 +27,14 @@ impl SiteRegistry {
         for file in files.iter().filter(|file| !path.is_dir() || !is_shared_settings(file, &files)) {
             let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             if configs.insert(name.clone(), load(file)).is_some() {
-                bail!(UserError::new(
-                    format!("two configs in {} are named `{name}`", path.display()),
-                    "Rename one of them."
-                ));
+                let cause = format!("two configs in {} are named `{name}`", path.display());
+                bail!(UserError::new(cause, "Rename one of them."));
             }
         }
-        match configs.len() {
-            0 => bail!(UserError::new(
-                format!("there is no site's config in {}", path.display()),
-                "Put a NAME.toml there for each site."
-            )),
-            1..=MAX_SITES => {}
-            _ => bail!(UserError::new(
-                format!("{} has more than {MAX_SITES} configs", path.display()),
-                "Share them out among several daemons."
-            )),
-        }
+        let cause = format!("there is no site's config in {}", path.display());
+        ensure!(!configs.is_empty(), UserError::new(cause, "Put a NAME.toml there for each site."));
+        let cause = format!("{} has more than {MAX_SITES} configs", path.display());
+        ensure!(configs.len() <= MAX_SITES, UserError::new(cause, "Share them out among several daemons."));
         if path.is_dir() {
             self.separate_state_folders(&mut configs)?;
         }
@@ -69,9 +60,8 @@ impl SiteRegistry {
                 };
                 is_taken |= owns;
                 if !owns && !config.has_own_state_subfolder() {
-                    config
-                        .create_own_state_subfolder()
-                        .with_context(|| format!("cannot write to {}", state.display()))?;
+                    let cannot_write = || format!("cannot write to {}", state.display());
+                    config.create_own_state_subfolder().with_context(cannot_write)?;
                 }
             }
         }

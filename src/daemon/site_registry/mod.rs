@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, bail};
 use futures::StreamExt;
 use futures::future::join_all;
 use sitemend_base::error::UserError;
@@ -47,7 +47,7 @@ impl SiteRegistry {
     /// Opens the sites at the start, when any mistake is fatal, as someone is there to read it. A site whose secret
     /// manager is slow or fails is left in `pending`, as long as another can be watched.
     pub async fn open(&self, pending: &mut PendingSites) -> Result<Vec<Arc<WatchedSite>>> {
-        let blame = |name: &str, error: anyhow::Error| error.context(format!("cannot watch the site `{name}`"));
+        let blame = |name: &str, error: Error| error.context(format!("cannot watch the site `{name}`"));
         if let Some((name, error)) = self.load(self.read_configs()?, pending).into_iter().next() {
             return Err(blame(&name, error));
         }
@@ -88,7 +88,7 @@ impl SiteRegistry {
         None
     }
 
-    fn log_rejected_config(&self, name: &str, error: anyhow::Error, event: &str) {
+    fn log_rejected_config(&self, name: &str, error: Error, event: &str) {
         let old = self.get(name);
         let error = error.context(if old.is_some() { "the old config stays" } else { "the site is left out" });
         error!(event, site = name, %error);
@@ -129,11 +129,7 @@ impl SiteRegistry {
     }
 
     /// Starts to open the sites whose configs are sound, in place of any that were opening. Returns the others.
-    fn load(
-        &self,
-        configs: BTreeMap<String, Result<Config>>,
-        pending: &mut PendingSites,
-    ) -> Vec<(String, anyhow::Error)> {
+    fn load(&self, configs: BTreeMap<String, Result<Config>>, pending: &mut PendingSites) -> Vec<(String, Error)> {
         let limiters = locked(&self.limiters).renewed();
         (*locked(&self.limiters), *pending) = (limiters.clone(), PendingSites::default());
         let (mut in_force, mut bad) = (Vec::new(), Vec::new());
@@ -164,10 +160,8 @@ impl SiteRegistry {
                 return Ok(None);
             }
             if Ledger::belongs_to(&new)? == Some(false) {
-                bail!(UserError::new(
-                    format!("its ledger belongs to {}", old.config().url()),
-                    "Give the new address a `state` folder of its own."
-                ));
+                let cause = format!("its ledger belongs to {}", old.config().url());
+                bail!(UserError::new(cause, "Give the new address a `state` folder of its own."));
             }
             drop(old);
             self.remove(name).await;

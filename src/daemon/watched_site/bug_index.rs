@@ -8,8 +8,7 @@ use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 use sitemend_config::heal::Lane;
 use sitemend_ledger::{Bug, BugFilter, BugHeader, BugStatus, Ledger, OccurrenceSummary, Revision};
-use sitemend_report::bug_causes;
-use sitemend_report::bug_causes::CauseCount;
+use sitemend_report::bug_causes::{self, CauseCount};
 use sitemend_rules::Slug;
 use sitemend_rules::findings::Severity;
 use url::Url;
@@ -69,9 +68,7 @@ impl IndexedBug {
             lane: bug.lane,
             filed: bug.filed,
             until: bug.until,
-            was_seen_in_chrome: bug
-                .present_occurrences()
-                .any(|tracked| tracked.rendered && tracked.screenshot.is_none()),
+            was_seen_in_chrome: bug.present_occurrences().any(|one| one.rendered && one.screenshot.is_none()),
         }
     }
 

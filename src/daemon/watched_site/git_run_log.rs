@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use sitemend_base::error::UserError;
+use sitemend_base::fingerprint::digest;
 use sitemend_config::Config;
 use sitemend_ledger::{RunKind, RunRecord};
 use sitemend_rules::findings::SCHEMA_VERSION;
@@ -21,10 +22,8 @@ pub fn check_config(config: &Config) -> Result<()> {
     }
     let address = config.daemon.log_repository.as_ref().and_then(|text| text.parse::<url::Url>().ok());
     if address.is_some_and(|url| url.password().is_some() || url.scheme().starts_with("http") && url.username() != "") {
-        bail!(UserError::new(
-            "`log-repository` may not hold a user name or password",
-            "Let git log in with an SSH key or a credential helper."
-        ));
+        let cause = "`log-repository` may not hold a user name or password";
+        bail!(UserError::new(cause, "Let git log in with an SSH key or a credential helper."));
     }
     Ok(())
 }
@@ -37,9 +36,7 @@ pub async fn commit(watched: &WatchedSite) -> Result<()> {
     let remote = if is_address { repository.clone() } else { config.path(repository).display().to_string() };
     let branch = format!("refs/heads/{}", config.daemon.log_branch);
     // Another repository or branch gets another clone, so that no history is carried over to it.
-    let folder = config
-        .state_folder()
-        .join(format!("git-log-{}", &sitemend_base::fingerprint::digest(&format!("{remote} {branch}"))[..12]));
+    let folder = config.state_folder().join(format!("git-log-{}", &digest(&format!("{remote} {branch}"))[..12]));
     let clone = GitClone { folder, remote, branch: None, review_branch: None };
     let _lock = clone.lock().await?;
     if clone.resolve("HEAD").await?.is_none() {
@@ -100,7 +97,6 @@ fn entry(watched: &WatchedSite, run: &RunRecord) -> Result<Value> {
         filed.map(|row| json!({ "id": row.id, "title": title(row.id), "cause": row.cause() })).collect();
     let pulled = pulls.iter().map(|pull| json!({ "id": pull.bug, "title": title(pull.bug), "status": pull.status }));
     let pulled: Vec<Value> = pulled.collect();
-    Ok(
-        json!({ "schema": SCHEMA_VERSION, "site": watched.config().url(), "run": run, "filed": filed, "pulled": pulled }),
-    )
+    let config = watched.config();
+    Ok(json!({ "schema": SCHEMA_VERSION, "site": config.url(), "run": run, "filed": filed, "pulled": pulled }))
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use sitemend_audit::Site;
 use sitemend_config::Mode;
+use sitemend_heal::results::HealReport;
 use sitemend_heal::{HealRequest, heal};
 use sitemend_ledger::{BugStatus, WritePurpose, WriteState};
 use tracing::{error, info, warn};
@@ -157,14 +158,8 @@ impl WatchedSite {
             never = yielding => never,
         };
         match &healed {
-            Ok(healed) => {
-                info!(
-                    event = "dispatched",
-                    site = self.name,
-                    run = healed.run,
-                    outcome = healed.outcome(),
-                    left = healed.left
-                )
+            Ok(report @ HealReport { run, left, .. }) => {
+                info!(event = "dispatched", site = self.name, run, outcome = report.outcome(), left)
             }
             Err(error) => error!(event = "dispatch failed", site = self.name, %error),
         }

@@ -136,7 +136,7 @@ impl SiteSetup {
     /// Finds those mistakes in a config that show without reading a secret.
     pub fn check(config: &Config) -> Result<()> {
         config.prevention.check(config)?;
-        self::git_run_log::check_config(config)?;
+        git_run_log::check_config(config)?;
         rule_files::load(config).map(drop)
     }
 
@@ -148,15 +148,8 @@ impl SiteSetup {
         };
         let site = Arc::new(Site::open_with_limiters(config, services, &limiters).await?);
         let log_failure = move |message: &str| warn!(event = "notification failed", site = name, message);
-        let notifier = Notifier::start(&site.config, log_failure).await?;
-        Ok(Self {
-            site,
-            limiters,
-            webhook_secret,
-            notifier: Arc::new(notifier),
-            opened: Timestamp::now(),
-            without_external_checks: None,
-        })
+        let notifier = Arc::new(Notifier::start(&site.config, log_failure).await?);
+        Ok(Self { site, limiters, webhook_secret, notifier, opened: Timestamp::now(), without_external_checks: None })
     }
 }
 

@@ -12,8 +12,7 @@ use jiff::Timestamp;
 use sitemend_base::wording::count;
 use sitemend_config::Mode;
 use sitemend_crawl::with_priority;
-use sitemend_heal::sweep;
-use sitemend_heal::sweep::SweepKind;
+use sitemend_heal::sweep::{self, SweepKind};
 use sitemend_ledger::{AcceptedPages, Bug, BugStatus, CheckPass};
 use sitemend_rules::findings::Report;
 use tracing::warn;
@@ -63,12 +62,8 @@ async fn run_batch(watched: Arc<WatchedSite>, pass: CheckPass, pages: AcceptedPa
         let pause = match run_logged(watched, "check failed", postpone).await {
             Some(0) => Duration::ZERO,
             Some(pages) => {
-                warn!(
-                    event = "check given up",
-                    site = watched.name,
-                    "left to the next sweep: {}",
-                    count(pages, "page")
-                );
+                let pages = count(pages, "page");
+                warn!(event = "check given up", site = watched.name, "left to the next sweep: {pages}");
                 Duration::ZERO
             }
             // The disk cannot even record when to try again.

@@ -44,8 +44,8 @@ pub async fn take_missing(watched: &WatchedSite) -> Result<()> {
     let Some(Ok(browser)) = watched.stop.run_until_cancelled(site.browser()).await else { return Ok(()) };
     for id in wanted {
         let bug = watched.ledger.bug(id)?;
-        let (url, faults) =
-            (bug.url(site.config.url()), bug.present_occurrences().map(|tracked| &*tracked.key).collect::<Vec<_>>());
+        let url = bug.url(site.config.url());
+        let faults: Vec<&str> = bug.present_occurrences().map(|tracked| &*tracked.key).collect();
         let picture = match watched.stop.run_until_cancelled(browser.screenshot(&url, &faults)).await {
             None | Some(Err(RenderError::Unavailable(_))) => break,
             Some(Ok(picture)) => picture,

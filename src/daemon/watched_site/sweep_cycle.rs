@@ -7,8 +7,7 @@ use jiff::Timestamp;
 use sitemend_audit::Site;
 use sitemend_base::locked;
 use sitemend_config::Mode;
-use sitemend_heal::sweep;
-use sitemend_heal::sweep::SweepKind;
+use sitemend_heal::sweep::{self, SweepKind};
 use sitemend_rules::findings::{FiledBugCounts, Report};
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
@@ -64,7 +63,10 @@ impl WatchedSite {
         } else if is_swept && self.has_work_after_sweep()? {
             self.dispatch(Vec::new(), HealTrigger::Backlog).await?;
         }
-        self.finish_cycle(ended)?;
+        if let Err(error) = self.setup().notifier.queue_digest(&self.ledger, ended) {
+            error!(event = "notification failed", site = self.name, %error);
+        }
+        self.after_ledger_change()?;
         if is_swept { self.run_housekeeping().await } else { self.prune().await }
     }
 
@@ -157,13 +159,6 @@ impl WatchedSite {
             info!(event = "pruned", site = self.name, runs = pruned.runs, notes = pruned.notes);
         }
         screenshots::prune(self)
-    }
-
-    fn finish_cycle(&self, ended: SiteEvent) -> Result<()> {
-        if let Err(error) = self.setup().notifier.queue_digest(&self.ledger, ended) {
-            error!(event = "notification failed", site = self.name, %error);
-        }
-        self.after_ledger_change()
     }
 
     /// Wakes the background tasks and updates the trend. Call it after anything that may have changed the ledger.

@@ -5,10 +5,9 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use sitemend_base::wording::{count, printable, short_address, shorten};
-use sitemend_rules::findings::{Report, Severity, Unverified};
+use sitemend_rules::findings::{Occurrence, Report, Severity, Unverified};
 
-use crate::finding_causes;
-use crate::finding_causes::Cause;
+use crate::finding_causes::{self, Cause};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -64,11 +63,8 @@ fn write_cause(cause: &Cause, site: &str, out: &mut dyn Write) -> io::Result<()>
     for (finding, occurrence) in places.iter().take(shown) {
         let (page, excerpt) = (printable(&finding.page), printable(&occurrence.excerpt));
         let rendered = if finding.rendered { " (rendered)" } else { "" };
-        write!(
-            out,
-            "  {PLACE}{page}:{}:{}{PLACE:#}{rendered}  {DIM}{excerpt}{DIM:#}",
-            occurrence.line, occurrence.column
-        )?;
+        let Occurrence { line, column, .. } = occurrence;
+        write!(out, "  {PLACE}{page}:{line}:{column}{PLACE:#}{rendered}  {DIM}{excerpt}{DIM:#}")?;
         match occurrence.fix.as_ref().filter(|_| !is_one_repair) {
             Some(fix) => writeln!(out, "  {GOOD}fix:{GOOD:#} {} → {}", printable(&occurrence.key), printable(fix))?,
             None => writeln!(out)?,
@@ -120,9 +116,8 @@ fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::
     if summary.links > 0 {
         checked.push(count(summary.links, "link"));
     }
-    for (number, what) in
-        [(summary.rendered, "rendered"), (summary.skipped, "skipped"), (report.unverified.len(), "unverified")]
-    {
+    let unverified = report.unverified.len();
+    for (number, what) in [(summary.rendered, "rendered"), (summary.skipped, "skipped"), (unverified, "unverified")] {
         if number > 0 {
             checked.push(format!("{} {what}", indicatif::HumanCount(number as u64)));
         }
@@ -138,12 +133,13 @@ fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::
         (false, false) => " The crawl is incomplete.",
     };
     writeln!(out, "{style}{verdict}.{style:#} {}.{BOLD}{incomplete}{BOLD:#}", checked.join(", "))?;
-    match report.bugs {
-        Some(bugs) => {
-            writeln!(out, "Bugs: {} new, {} seen again, {} resolved.", bugs.novel, bugs.recurrences, bugs.resolved)
-        }
-        None => Ok(()),
-    }
+    write_bug_counts(report, out)
+}
+
+/// Says what a sweep filed. Other runs file nothing, and get no line.
+pub(super) fn write_bug_counts(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let Some(bugs) = report.bugs else { return Ok(()) };
+    writeln!(out, "Bugs: {} new, {} seen again, {} resolved.", bugs.novel, bugs.recurrences, bugs.resolved)
 }
 
 #[cfg(test)]

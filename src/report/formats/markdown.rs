@@ -5,8 +5,7 @@ use std::io::{self, Write};
 use sitemend_base::wording::{count, printable, short_address, shorten};
 use sitemend_rules::findings::Report;
 
-use crate::finding_causes;
-use crate::finding_causes::Cause;
+use crate::finding_causes::{self, Cause};
 
 /// GitHub refuses a comment of over 65,536 characters.
 const MAX_CAUSES_BYTES: usize = 48_000;
@@ -17,7 +16,7 @@ const PLACES_SHOWN: usize = 5;
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let causes = finding_causes::group(&report.findings);
     let summary = &report.summary;
-    writeln!(out, "## sitemend: {}\n", crate::formats::human::headline(report, &causes))?;
+    writeln!(out, "## sitemend: {}\n", super::human::headline(report, &causes))?;
     if !report.site.is_empty() {
         write!(out, "{}: ", code(&report.site))?;
     }
@@ -27,9 +26,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         Some(known) => writeln!(out, ", {} in the baseline.", count(known, "occurrence"))?,
         None => writeln!(out, ".")?,
     }
-    if let Some(bugs) = report.bugs {
-        writeln!(out, "Bugs: {} new, {} seen again, {} resolved.", bugs.novel, bugs.recurrences, bugs.resolved)?;
-    }
+    super::human::write_bug_counts(report, out)?;
     if !summary.complete {
         writeln!(out, "\n> **The crawl is incomplete.**")?;
     }

@@ -18,14 +18,12 @@ const IN_FILE_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').rem
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let slugs: BTreeSet<&Slug> = report.rules.keys().chain(report.findings.iter().map(|found| &found.rule)).collect();
-    let rules: Vec<Value> = slugs
-        .iter()
-        .map(|slug| {
-            let summary = report.rules.get(slug).map_or(slug.as_str(), String::as_str);
-            let help = format!("{summary}. `sitemend rules explain {slug}` says more.");
-            json!({ "id": slug, "shortDescription": message(summary), "help": message(&help) })
-        })
-        .collect();
+    let describe = |slug: &Slug| {
+        let summary = report.rules.get(slug).map_or(slug.as_str(), String::as_str);
+        let help = format!("{summary}. `sitemend rules explain {slug}` says more.");
+        json!({ "id": slug, "shortDescription": message(summary), "help": message(&help) })
+    };
+    let rules: Vec<Value> = slugs.into_iter().map(describe).collect();
     let notices = report.notices.iter().map(|notice| json!({ "level": "warning", "message": message(notice) }));
     let unverified = report.unverified.iter().map(|entry| {
         json!({ "level": "note", "message": message(&format!("unverified: {}: {}", entry.target, entry.reason)) })

@@ -35,10 +35,8 @@ impl Mailer {
             MailSecurity::Tls => Tls::Wrapper(parameters()?),
             MailSecurity::Starttls => Tls::Required(parameters()?),
             MailSecurity::None if settings.password.is_some() && !settings.server.is_local => {
-                bail!(UserError::new(
-                    format!("[notify.email] would send its password to {host} in plain text"),
-                    "Set `security` to \"starttls\" or \"tls\"."
-                ))
+                let cause = format!("[notify.email] would send its password to {host} in plain text");
+                bail!(UserError::new(cause, "Set `security` to \"starttls\" or \"tls\"."))
             }
             MailSecurity::None => Tls::None,
         };

@@ -4,14 +4,14 @@ mod mail;
 
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde::{Deserialize, Serialize};
 use sitemend_base::error::UserError;
 use sitemend_base::settings::secret::TextOrSecret;
 use sitemend_config::Config;
 use sitemend_config::secrets::ReadSecret;
-use sitemend_crawl as crawl;
+use sitemend_crawl::{client, read_body};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use url::Url;
@@ -73,17 +73,13 @@ impl NotifyChannel {
             (ChannelKind::Webhook, &settings.webhook),
         ] {
             if let Some(address) = address {
-                channels.push(Self {
-                    kind,
-                    transport: ChannelTransport::Web(WebhookEndpoint::open(config, address, &kind.to_string()).await?),
-                });
+                let endpoint = WebhookEndpoint::open(config, address, &kind.to_string()).await?;
+                channels.push(Self { kind, transport: ChannelTransport::Web(endpoint) });
             }
         }
         if let Some(email) = &settings.email {
-            channels.push(Self {
-                kind: ChannelKind::Email,
-                transport: ChannelTransport::Mail(Box::new(Mailer::open(config, email).await?)),
-            });
+            let mailer = Box::new(Mailer::open(config, email).await?);
+            channels.push(Self { kind: ChannelKind::Email, transport: ChannelTransport::Mail(mailer) });
         }
         Ok(channels)
     }
@@ -128,13 +124,9 @@ impl WebhookEndpoint {
     pub async fn open(config: &Config, address: &TextOrSecret, name: &str) -> Result<Self> {
         let address = address.read(&config.folder, &format!("notify.{name}")).await?;
         let url = Url::parse(address.expose()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| {
-            anyhow!(UserError::new(
-                format!("`{name}` in [notify] is not a web address"),
-                "It must start with https://."
-            ))
-        })?;
-        Ok(Self { client: crawl::client::builder(config).await?.timeout(DELIVERY_TIMEOUT).build()?, url })
+        let cause = format!("`{name}` in [notify] is not a web address");
+        let url = url.ok_or(UserError::new(cause, "It must start with https://."))?;
+        Ok(Self { client: client::builder(config).await?.timeout(DELIVERY_TIMEOUT).build()?, url })
     }
 }
 
@@ -157,15 +149,12 @@ pub async fn send_request(request: RequestBuilder) -> Result<(), DeliveryError> 
     let mut body = Vec::new();
     if pause.is_none()
         && status == StatusCode::TOO_MANY_REQUESTS
-        && let Ok(true) = sitemend_crawl::read_body(&mut answer, &mut body, MAX_ANSWER_BYTES).await
+        && let Ok(true) = read_body(&mut answer, &mut body, MAX_ANSWER_BYTES).await
         && let Ok(body) = serde_json::from_slice::<serde_json::Value>(&body)
     {
         pause = body["retry_after"].as_f64().and_then(seconds);
     }
     let is_final = matches!(status, StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE);
-    Err(DeliveryError {
-        reason: format!("it answered {status}"),
-        retry_after: pause.map(|pause| pause.min(MAX_RETRY_AFTER)),
-        is_final,
-    })
+    let retry_after = pause.map(|pause| pause.min(MAX_RETRY_AFTER));
+    Err(DeliveryError { reason: format!("it answered {status}"), retry_after, is_final })
 }

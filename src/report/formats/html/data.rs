@@ -70,9 +70,8 @@ impl<'r> HtmlReportData<'r> {
                 .map(|(finding, found)| {
                     let [before, defect, after] = context(found);
                     let fix = found.fix.as_deref().filter(|_| shared_fix.is_none()).unwrap_or_default();
-                    let (page, context) =
-                        (pages.index_of(&finding.page), contexts.index_of([before, defect, after, fix]));
-                    (page, found.line, found.column, context, finding.rendered.into())
+                    let context = contexts.index_of([before, defect, after, fix]);
+                    (pages.index_of(&finding.page), found.line, found.column, context, finding.rendered.into())
                 })
                 .collect(),
         };

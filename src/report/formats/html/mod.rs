@@ -13,8 +13,7 @@ use sha2::{Digest, Sha256};
 use sitemend_base::wording::{count, printable, short_address};
 use sitemend_rules::findings::{Report, Severity};
 
-use crate::finding_causes;
-use crate::finding_causes::Cause;
+use crate::finding_causes::{self, Cause};
 
 /// The report's style sheet, which the dashboard builds on.
 pub const STYLE: &str = include_str!("report.css");
@@ -28,7 +27,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let causes = finding_causes::group(&report.findings);
     let site = if report.site.is_empty() { "Linted files" } else { &report.site };
     let name = escape(site.trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/'));
-    let verdict = crate::formats::human::headline(report, &causes);
+    let verdict = super::human::headline(report, &causes);
     let tone = if causes.is_empty() && report.summary.complete { " clean" } else { "" };
     let import = REPORT_SCRIPT.lines().find(|line| line.starts_with("import ")).expect("report.js imports shared.js");
     let script = REPORT_SCRIPT.replacen(import, SHARED_SCRIPT, 1);
@@ -55,10 +54,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 "#
     )?;
     if !report.summary.complete {
-        writeln!(
-            out,
-            r#"<p class="notice"><b>The crawl is incomplete.</b> Pages that it did not reach may have defects.</p>"#
-        )?;
+        let notice = "<b>The crawl is incomplete.</b> Pages that it did not reach may have defects.";
+        writeln!(out, r#"<p class="notice">{notice}</p>"#)?;
     }
     for notice in &report.notices {
         writeln!(out, r#"<p class="notice">{}</p>"#, escape(notice))?;
@@ -122,10 +119,8 @@ fn write_chart(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn write_controls(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(
-        out,
-        r#"<div class="controls" data-needs-script hidden><div class="views" role="group" aria-label="View">"#
-    )?;
+    write!(out, r#"<div class="controls" data-needs-script hidden>"#)?;
+    writeln!(out, r#"<div class="views" role="group" aria-label="View">"#)?;
     for (view, label) in [("causes", "Causes"), ("pages", "Pages"), ("unverified", "Unverified")] {
         writeln!(out, r#"<button name="view" value="{view}">{label} <span id="{view}-total"></span></button>"#)?;
     }
