@@ -14,25 +14,24 @@ pub enum Platform {
 
 impl Platform {
     pub fn of(page: &Page) -> Option<Self> {
-        let in_header = page.header_links.iter().any(|link| link.rel == WORDPRESS_API);
-        let in_head = || {
-            page.element(1).descendants().find_map(|element| match element.name() {
-                "meta" if element.has_token("name", "generator") => {
-                    match element.attribute("content")?.split(' ').next()? {
-                        "WordPress" | "WordPress.com" => Some(Self::WordPress),
-                        "Ghost" => Some(Self::Ghost),
-                        _ => None,
-                    }
+        if page.header_links.iter().any(|link| link.rel == WORDPRESS_API) {
+            return Some(Self::WordPress);
+        }
+        page.element(1).descendants().find_map(|element| match element.name() {
+            "meta" if element.has_token("name", "generator") => {
+                match element.attribute("content")?.split(' ').next()? {
+                    "WordPress" | "WordPress.com" => Some(Self::WordPress),
+                    "Ghost" => Some(Self::Ghost),
+                    _ => None,
                 }
-                "link" if element.has_token("rel", WORDPRESS_API) => Some(Self::WordPress),
-                "link" if element.has_token("rel", "stylesheet") => {
-                    let href = element.attribute("href")?;
-                    (href.contains("/wp-content/themes/") || href.contains("/wp-includes/")).then_some(Self::WordPress)
-                }
-                _ => None,
-            })
-        };
-        in_header.then_some(Self::WordPress).or_else(in_head)
+            }
+            "link" if element.has_token("rel", WORDPRESS_API) => Some(Self::WordPress),
+            "link" if element.has_token("rel", "stylesheet") => {
+                let href = element.attribute("href")?;
+                (href.contains("/wp-content/themes/") || href.contains("/wp-includes/")).then_some(Self::WordPress)
+            }
+            _ => None,
+        })
     }
 }
 
@@ -112,18 +111,12 @@ impl<'p> EditableContent<'p> {
         let boxes = self.roots.iter().flat_map(|root| std::iter::once(*root).chain(root.descendants()));
         let boxes = boxes.filter(|element| matches!(element.name(), "body" | "main" | "article" | "section" | "div"));
         let holder = boxes.max_by_key(|element| (prose(element), std::cmp::Reverse(element.index)));
-        let wrapper = |element: Element| ThemeWrapper {
-            name: element.name().into(),
-            attributes: (element.attributes().filter(|(name, _)| matches!(*name, "class" | "id" | "role")))
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect(),
-        };
-        let mut frame: Vec<ThemeWrapper> = holder
-            .into_iter()
-            .flat_map(Element::self_and_ancestors)
-            .filter(|element| element.index > 0)
-            .map(wrapper)
-            .collect();
+        let mut frame = Vec::new();
+        for element in holder.into_iter().flat_map(Element::self_and_ancestors).filter(|element| element.index > 0) {
+            let naming = element.attributes().filter(|(name, _)| matches!(*name, "class" | "id" | "role"));
+            let attributes = naming.map(|(name, value)| (name.into(), value.into())).collect();
+            frame.push(ThemeWrapper { name: element.name().into(), attributes });
+        }
         frame.reverse();
         frame
     }

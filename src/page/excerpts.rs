@@ -32,10 +32,10 @@ impl Page {
         let LineIndex(checkpoints) = self.line_index.get_or_init(|| {
             let mut at = (1, u32::from(!self.source.starts_with('\u{feff}')));
             let mut checkpoints = vec![at];
-            checkpoints.extend(bytes.chunks(STRIDE).map(|chunk| {
+            for chunk in bytes.chunks(STRIDE) {
                 at = advance(at, chunk);
-                at
-            }));
+                checkpoints.push(at);
+            }
             LineIndex(checkpoints)
         });
         let offset = offset.min(bytes.len());
@@ -65,11 +65,6 @@ impl Page {
         let before = text_before(&self.source, link.span.start, CONTEXT_BYTES);
         let lead = before.rfind(['\n', '{', ';']).map_or(before.len(), |at| before.len() - at - 1);
         self.source_excerpt(link.span.start - lead..link.span.end)
-    }
-
-    /// Returns a stretch of the page's text, with a few words of its own block on either side.
-    pub fn text_excerpt(&self, range: Range<usize>) -> String {
-        excerpt_with_context(&self.text, range)
     }
 }
 
@@ -108,6 +103,6 @@ mod tests {
     fn an_excerpt_stays_within_its_block() {
         let page = Page::sample("<h1>Title</h1><p>A  bad\nword here.</p><p>Next</p>");
         let start = page.text.find("bad").unwrap();
-        assert_eq!(page.text_excerpt(start..start + 3), "A bad word here.");
+        assert_eq!(super::excerpt_with_context(&page.text, start..start + 3), "A bad word here.");
     }
 }

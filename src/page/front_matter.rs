@@ -216,7 +216,7 @@ impl FrontMatter {
     }
 }
 
-/// Where a header without fences ends, as Pelican and MultiMarkdown have it: `Key: value` lines at the very top.
+/// Returns where a header without fences ends, as Pelican and MultiMarkdown have it: `Key: value` lines at the very top.
 pub fn unfenced_end(source: &str) -> usize {
     let header_lines = regex!(r"^\x{feff}?(?:[A-Za-z][A-Za-z0-9_-]*:(?:[^/\n][^\n]*)?(?:\n[ \t]+\S[^\n]*)*(?:\n|$))+");
     let header = header_lines.find(source).map_or("", |found| found.as_str());
@@ -225,7 +225,7 @@ pub fn unfenced_end(source: &str) -> usize {
     if is_title || header.lines().nth(1).is_some() { header.len() } else { 0 }
 }
 
-/// What stands between a first line and a later one that are both `fence`, and the end of the later one.
+/// Returns what stands between a first line and a later one that are both `fence`, and the end of the later one.
 fn fenced(source: &str, mut at: usize, fence: &str) -> Option<(Range<usize>, usize)> {
     let mut lines = source[at..].split_inclusive('\n');
     at += lines.next().filter(|first| first.trim_end() == fence)?.len();

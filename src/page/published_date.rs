@@ -8,7 +8,7 @@ use jiff::fmt::rfc2822;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use crate::{Element, Page};
+use crate::{Element, Page, Selector};
 
 const META_NAMES: [&str; 8] = [
     "article:published_time",
@@ -22,12 +22,12 @@ const META_NAMES: [&str; 8] = [
 ];
 
 /// The places where themes put a post's date, the surest first.
-static TIMES: LazyLock<[crate::selector::Selector; 2]> = LazyLock::new(|| {
+static TIMES: LazyLock<[Selector; 2]> = LazyLock::new(|| {
     [
         "time[itemprop=datePublished], time[pubdate], time.published, time.dt-published, .wp-block-post-date time",
         "article time[datetime], main time[datetime]",
     ]
-    .map(crate::selector::Selector::from_static)
+    .map(Selector::from_static)
 });
 
 impl Page {
@@ -45,13 +45,8 @@ impl Page {
             if_all_equal(things.filter_map(|thing| parse_timestamp(thing["datePublished"].as_str()?)))
         };
         let in_time = || {
-            let mut found = TIMES.iter().map(|selector| self.select(selector));
-            if_all_equal(
-                found
-                    .find(|times| !times.is_empty())?
-                    .iter()
-                    .filter_map(|time| parse_timestamp(time.attribute("datetime")?)),
-            )
+            let times = TIMES.iter().map(|selector| self.select(selector)).find(|times| !times.is_empty())?;
+            if_all_equal(times.iter().filter_map(|time| parse_timestamp(time.attribute("datetime")?)))
         };
         in_meta().or_else(in_json).or_else(in_time)
     }

@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::fmt;
 use std::str::FromStr;
 
-use cssparser::{ParserInput, ToCss};
+use cssparser::{ParseErrorKind, ParserInput, ToCss};
 use precomputed_hash::PrecomputedHash;
 use schemars::JsonSchema;
 use selectors::attr::{AttrSelectorOperation, CaseSensitivity, NamespaceConstraint};
@@ -61,26 +61,22 @@ impl FromStr for Selector {
 
     fn from_str(text: &str) -> Result<Self, UserError> {
         if text.len() > MAX_BYTES || text.matches('(').count() > MAX_PARENTHESES {
-            return Err(
-                format!("a selector may have at most {MAX_BYTES} bytes and {MAX_PARENTHESES} parentheses").into()
-            );
+            let problem = format!("a selector may have at most {MAX_BYTES} bytes and {MAX_PARENTHESES} parentheses");
+            return Err(problem.into());
         }
         let mut input = ParserInput::new(text);
-        match SelectorList::parse(&SelectorDialect, &mut cssparser::Parser::new(&mut input), ParseRelative::No) {
-            Ok(list) => Ok(Self { written: text.into(), list }),
-            Err(error) => Err(match error.kind {
-                cssparser::ParseErrorKind::Custom(SelectorParseErrorKind::UnsupportedPseudoClassOrElement(name)) => {
-                    UserError::new(
-                        format!("`:{name}` cannot be used here"),
-                        "only the structure of the page counts: `:has`, `:is`, `:not`, `:empty`, `:nth-child` and the like",
-                    )
-                }
-                _ => UserError::new(
-                    format!("`{text}` is not a CSS selector"),
-                    format!("the trouble is near character {}", error.location.column),
-                ),
-            }),
-        }
+        let parsed = SelectorList::parse(&SelectorDialect, &mut cssparser::Parser::new(&mut input), ParseRelative::No);
+        let list = parsed.map_err(|error| match error.kind {
+            ParseErrorKind::Custom(SelectorParseErrorKind::UnsupportedPseudoClassOrElement(name)) => UserError::new(
+                format!("`:{name}` cannot be used here"),
+                "only the structure of the page counts: `:has`, `:is`, `:not`, `:empty`, `:nth-child` and the like",
+            ),
+            _ => UserError::new(
+                format!("`{text}` is not a CSS selector"),
+                format!("the trouble is near character {}", error.location.column),
+            ),
+        })?;
+        Ok(Self { written: text.into(), list })
     }
 }
 

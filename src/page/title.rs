@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 use crate::front_matter::FrontMatter;
 use crate::{Page, Syntax};
@@ -57,8 +58,7 @@ impl FrontMatterTitle {
 
 /// Reduces a text to lower-case letters and digits, without accents.
 fn letters(text: &str) -> String {
-    let is_accent = |c: &char| unicode_normalization::char::is_combining_mark(*c);
-    text.nfkd().filter(|c| c.is_alphanumeric() && !is_accent(c)).flat_map(char::to_lowercase).collect()
+    text.nfkd().filter(|c| c.is_alphanumeric() && !is_combining_mark(*c)).flat_map(char::to_lowercase).collect()
 }
 
 #[cfg(test)]

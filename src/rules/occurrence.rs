@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sitemend_base::url_passwords::{mask_in_place, mask_part};
 use sitemend_base::wording::shorten;
 use sitemend_page::edit::{Edit, EditResult};
-use sitemend_page::{Element, Link, Page};
+use sitemend_page::{Element, Link, Page, excerpt_with_context};
 
 /// One place where a rule is broken.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,7 +74,7 @@ impl Occurrence {
         let (line, column) = page.line_and_column(page.text.source_offset(range.start));
         let key = shorten(&sitemend_page::text::collapse(&mask_part(&page.text, range.clone())), 200).into_owned();
         let written = page.text.source_of(range.clone()).filter(|_| page.stored).map(|span| page.source[span].into());
-        let (excerpt, source_text) = (page.text_excerpt(range), written.unwrap_or_default());
+        let (excerpt, source_text) = (excerpt_with_context(&page.text, range), written.unwrap_or_default());
         Self { key, line, column, excerpt, message, source_text, ..Self::default() }
     }
 
@@ -83,7 +83,7 @@ impl Occurrence {
         let value = element.attribute(name).unwrap_or_default();
         let span = element.attribute_part(name, range.clone());
         let (line, column) = page.line_and_column(span.clone().unwrap_or(element.start_tag()).start);
-        let excerpt = format!("{name}=\"{}\"", sitemend_page::excerpt_with_context(value, range.clone()));
+        let excerpt = format!("{name}=\"{}\"", excerpt_with_context(value, range.clone()));
         let source_text = span.filter(|_| page.stored).map(|span| page.source[span].into()).unwrap_or_default();
         let key = shorten(&mask_part(value, range), 200).into_owned();
         Self { key, line, column, excerpt, message, source_text, ..Self::default() }

@@ -28,10 +28,8 @@ pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Ra
 
 pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     let element = page.element(link.element);
-    let name = link
-        .attribute
-        .filter(|name| !matches!(*name, "style" | "content"))
-        .ok_or("the address is not in a link's attribute")?;
+    let name = link.attribute.filter(|name| !matches!(*name, "style" | "content"));
+    let name = name.ok_or("the address is not in a link's attribute")?;
     let (whole, old) =
         element.attribute_span(name).zip(element.attribute(name)).ok_or("the link has no address to edit")?;
     if name.ends_with("srcset") {

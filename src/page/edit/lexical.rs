@@ -103,10 +103,8 @@ pub fn unlink(page: &Page, link: &Link) -> EditResult {
         return Ok(field.to_outer_edits(edit::unlink(inner, field.link(inner, page, link)?)?));
     }
     let anchor = page.element(link.element);
-    let end = anchor
-        .end_tag()
-        .filter(|_| anchor.name() == "a")
-        .ok_or("the link is a button, a bookmark or an image, which needs an address")?;
+    let end = anchor.end_tag().filter(|_| anchor.name() == "a");
+    let end = end.ok_or("the link is a button, a bookmark or an image, which needs an address")?;
     Ok(vec![Edit::removal(anchor.start_tag()), Edit::removal(end)])
 }
 

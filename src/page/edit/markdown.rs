@@ -57,11 +57,8 @@ fn by_rank(page: &Page, value: &str, span: Range<usize>, range: Range<usize>) ->
 fn in_front_matter(page: &Page, value: &str, span: Range<usize>, range: Range<usize>, new: &str) -> EditResult {
     let span = by_rank(page, value, span, range.clone()).ok_or("the front matter spells this text with escapes")?;
     let spellings = [new.into(), new.replace('\\', "\\\\").replace('"', "\\\""), new.replace('\'', "''")];
-    first_verified(
-        page,
-        IntendedChange::Swap { old: &value[range], new },
-        spellings.map(|text| vec![Edit { span: span.clone(), text }]),
-    )
+    let candidates = spellings.map(|text| vec![Edit { span: span.clone(), text }]);
+    first_verified(page, IntendedChange::Swap { old: &value[range], new }, candidates)
 }
 
 fn is_raw_html(page: &Page, element: Element) -> bool {

@@ -41,10 +41,8 @@ pub fn first_verified(
 
 fn has_intended_effect(page: &Page, change: &IntendedChange, edits: &[Edit], window: Range<usize>) -> Option<bool> {
     let local = |at: usize| at - window.start;
-    let edits: Vec<Edit> = edits
-        .iter()
-        .map(|edit| Edit { span: local(edit.span.start)..local(edit.span.end), text: edit.text.clone() })
-        .collect();
+    let to_local = |edit: &Edit| Edit { span: local(edit.span.start)..local(edit.span.end), text: edit.text.clone() };
+    let edits: Vec<Edit> = edits.iter().map(to_local).collect();
     let source = &page.source[window.clone()];
     let read = |source: String| Page::stored(page.url.clone(), source, Syntax::Markdown).ok();
     let (edited, made) = edit::apply(source, [edits.as_slice()]);
@@ -94,13 +92,8 @@ fn window(page: &Page, edits: &[Edit]) -> Range<usize> {
     let block = holders.find(|element| !is_frame(element)).filter(|block| !matches!(block.name(), "title" | "meta"));
     let Some(block) = block.map(Element::span) else { return 0..source.len() };
     let is_blank = |line: &&str| line.trim().is_empty();
-    let before: usize = source[..block.start]
-        .split_inclusive('\n')
-        .rev()
-        .skip_while(|line| !line.ends_with('\n'))
-        .take_while(|line| !is_blank(line))
-        .map(str::len)
-        .sum();
+    let lines_above = source[..block.start].split_inclusive('\n').rev().skip_while(|line| !line.ends_with('\n'));
+    let before: usize = lines_above.take_while(|line| !is_blank(line)).map(str::len).sum();
     let start = source[..block.start].rfind('\n').map_or(0, |at| at + 1) - before;
     let after: usize = source[block.end..].split_inclusive('\n').take_while(|line| !is_blank(line)).map(str::len).sum();
     let window = start..block.end + after;

@@ -115,9 +115,8 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
             continue;
         }
         edits.extend(copies.iter().map(|copy| copy.edit(&minimal(&old, 0..old.len(), new), escape_setting)));
-        for twin in
-            page.links.iter().filter(|twin| block.span.contains(&twin.span.start) && written_address(page, twin) == old)
-        {
+        let in_block = page.links.iter().filter(|twin| block.span.contains(&twin.span.start));
+        for twin in in_block.filter(|twin| written_address(page, twin) == old) {
             edits.extend(html::retarget(page, twin, new)?);
         }
     }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use regex::regex;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::words::{self, WordSet, chosen_words, is_generated, stable_words};
-use super::{MAX_TEXT_BYTES, TEST_IDS, shown_value};
+use super::{MAX_TEXT_BYTES, TEST_IDS, shown_value, start_of};
 use crate::text::collapse;
 use crate::{Element, Page};
 
@@ -66,18 +67,13 @@ impl ElementKind {
     }
 
     pub fn admits(self, element: Element) -> bool {
-        let is_small = element.text_range().len() <= MAX_TEXT_BYTES;
         match self {
             Self::Value if element.name() == "meta" => element.attribute("content").is_some_and(words::may_be_value),
-            Self::Value => {
-                is_small
-                    && !matches!(element.name(), "html" | "head" | "title" | "body")
-                    && shown_value::shows_one_value(element)
-            }
+            Self::Value | Self::Plain if element.text_range().len() > MAX_TEXT_BYTES => false,
+            Self::Value if matches!(element.name(), "html" | "head" | "title" | "body") => false,
+            Self::Value => shown_value::shows_one_value(element),
             Self::Plain => {
-                is_small
-                    && element.page().body().contains(element)
-                    && matches!(Self::of(element), Self::Plain | Self::Control)
+                element.page().body().contains(element) && matches!(Self::of(element), Self::Plain | Self::Control)
             }
             kind => Self::of(element) == kind,
         }
@@ -147,12 +143,9 @@ impl<'p> FeatureExtractor<'p> {
     /// Extracts the features that say which element this is. That is cheap, and rules out most of a page.
     pub fn own_features(&self, element: Element, kind: ElementKind) -> ElementFeatures {
         let label = self.label(element);
-        let name = if kind == ElementKind::Value {
-            shown_value::caption(element)
-        } else {
-            self.accessible_name(element, &label)
-        };
-        let (gist, reversing) = words::gist(&name, kind == ElementKind::Value);
+        let is_value = kind == ElementKind::Value;
+        let name = if is_value { shown_value::caption(element) } else { self.accessible_name(element, &label) };
+        let (gist, reversing) = words::gist(&name, is_value);
         ElementFeatures {
             tag: element.name().into(),
             role: role(element).into(),
@@ -179,10 +172,10 @@ impl<'p> FeatureExtractor<'p> {
                 Some(outer.attribute("role").unwrap_or(outer.name())).filter(|tag| !matches!(*tag, "div" | "span"));
             id_and_class_words(outer).into_iter().chain(tag.map(String::from))
         });
-        let (row, item) =
-            (self.row(element), |row: Option<Element>| row.map(|row| self.item(&own, row)).unwrap_or_default());
+        let row = self.row(element);
+        let item = |row: Option<Element>| row.map(|row| self.item(&own, row)).unwrap_or_default();
         ElementFeatures {
-            text: WordSet::of(stable_words(self.start_of(element)).take(ITEM_WORDS)),
+            text: WordSet::of(stable_words(start_of(element)).take(ITEM_WORDS)),
             hooks: WordSet::of(id_and_class_words(element)),
             before: WordSet::of(stable_words(before).rev().take(NEIGHBOUR_WORDS)),
             after: WordSet::of(stable_words(after).take(NEIGHBOUR_WORDS)),
@@ -192,7 +185,7 @@ impl<'p> FeatureExtractor<'p> {
                 after: WordSet::of(stable_words(after).take(ITEM_WORDS)),
                 item: item(row.and_then(|row| self.row(row))),
             },
-            heading: WordSet::of(heading.iter().flat_map(|heading| stable_words(self.start_of(**heading)))),
+            heading: WordSet::of(heading.iter().flat_map(|heading| stable_words(start_of(**heading)))),
             region: WordSet::of(region),
             form: ancestors().find(|outer| outer.name() == "form").map(|form| self.form(form)).unwrap_or_default(),
             position: own.start as f32 / all.end.max(1) as f32,
@@ -212,11 +205,6 @@ impl<'p> FeatureExtractor<'p> {
         })
     }
 
-    fn start_of(&self, element: Element) -> &'p str {
-        let text = &self.page.text[element.text_range()];
-        &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]
-    }
-
     /// Returns the text on either side of `own`, as far as `within` goes.
     fn around(&self, own: &Range<usize>, within: &Range<usize>) -> (&'p str, &'p str) {
         let text: &str = &self.page.text;
@@ -230,7 +218,7 @@ impl<'p> FeatureExtractor<'p> {
         let (before, after) = self.around(own, &outer.text_range());
         let beside = words::words(before).rev().take(ITEM_WORDS).chain(words::words(after).take(ITEM_WORDS));
         // A long row starts with its title.
-        let opening = self.start_of(outer);
+        let opening = start_of(outer);
         let opening = &opening[..opening.len().min(own.start - outer.text_range().start)];
         WordSet::of(beside.chain(words::words(opening).take(NEIGHBOUR_WORDS)))
     }
@@ -247,7 +235,7 @@ impl<'p> FeatureExtractor<'p> {
         }
         let pointing = element.attribute("id").and_then(|id| self.labels.get(id).copied());
         match (pointing, element.self_and_ancestors().find(|outer| outer.name() == "label")) {
-            (Some(label), _) if !label.contains(element) => collapse(self.start_of(label)),
+            (Some(label), _) if !label.contains(element) => collapse(start_of(label)),
             (_, Some(label)) => {
                 let (before, after) = self.around(&element.text_range(), &label.text_range());
                 collapse(&format!("{before} {after}"))
@@ -260,12 +248,12 @@ impl<'p> FeatureExtractor<'p> {
     fn accessible_name(&self, element: Element, label: &str) -> String {
         let attribute = |name| element.attribute(name).map(collapse).unwrap_or_default();
         let ids = element.attribute("aria-labelledby").unwrap_or_default().split_ascii_whitespace();
-        let referred: Vec<&str> = ids.filter_map(|id| Some(self.start_of(*self.ids.get(id)?))).take(4).collect();
+        let referred: Vec<&str> = ids.filter_map(|id| Some(start_of(*self.ids.get(id)?))).take(4).collect();
         let content = match (element.name(), ElementKind::of(element)) {
             ("input", ElementKind::Control) => attribute("value"),
             // What a field holds is the reader's, and may be a secret.
             (_, ElementKind::Field | ElementKind::Password | ElementKind::List) => String::new(),
-            _ => collapse(self.start_of(element)),
+            _ => collapse(start_of(element)),
         };
         let mut pictures = std::iter::once(element).chain(element.descendants().take(8));
         let pictured = pictures.find_map(|inner| inner.attribute("alt").or(inner.attribute("aria-label")));
@@ -297,12 +285,7 @@ impl<'p> FeatureExtractor<'p> {
         if matches!(href.trim(), "" | "#" | "#!") {
             return None;
         }
-        let is_passing = |key: &str| {
-            key.starts_with("utm_")
-                || key.contains("nonce")
-                || key.contains("token")
-                || matches!(key, "ref" | "sid" | "_")
-        };
+        let is_passing = |key: &str| regex!("^utm_|nonce|token|^(?:ref|sid|_)$").is_match(key);
         let pairs = url.query_pairs().filter(|(key, _)| !is_passing(key)).map(|(key, value)| format!("?{key}={value}"));
         let host = url.host_str().filter(|host| Some(*host) != self.page.url.host_str()).unwrap_or_default();
         let fragment = url.fragment().map(|fragment| format!("#{fragment}")).unwrap_or_default();

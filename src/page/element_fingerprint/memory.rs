@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::search::{ElementFingerprint, ElementMatch, ElementNotFound};
-use super::unique_selector::{matches_only, selector_for};
+use super::unique_selector::{matches_only, only_match, selector_for};
 use crate::{Element, Page, Selector};
 
 /// A selector that is used on more pages than this is remembered on so many.
@@ -58,13 +58,9 @@ impl RememberedElement {
             // Between equals, a model could only guess.
             Err(ElementNotFound::Gone) => {
                 let suggested = self.suggested.as_deref().and_then(|suggested| only_match(page, suggested));
-                let fits = |one: &Element| {
-                    self.fingerprint.possible_matches(page, usable).iter().any(|fit| fit.index == one.index)
-                };
-                suggested
-                    .filter(fits)
-                    .map(|element| ElementMatch { element, is_certain: false })
-                    .ok_or(ElementNotFound::Gone)
+                let element = suggested.ok_or(ElementNotFound::Gone)?;
+                let fits = self.fingerprint.possible_matches(page, usable).iter().any(|fit| fit.index == element.index);
+                if fits { Ok(ElementMatch { element, is_certain: false }) } else { Err(ElementNotFound::Gone) }
             }
             found => found,
         }
@@ -80,13 +76,6 @@ impl RememberedElement {
     /// Returns the selector to write in the config for an element that [`Self::find`] gave.
     pub fn selector_for(&self, element: Element) -> String {
         self.healed.clone().filter(|healed| matches_only(healed, element)).unwrap_or_else(|| selector_for(element))
-    }
-}
-
-fn only_match<'p>(page: &'p Page, selector: &str) -> Option<Element<'p>> {
-    match page.select(&selector.parse().ok()?)[..] {
-        [only] => Some(only),
-        _ => None,
     }
 }
 
@@ -166,4 +155,25 @@ impl From<ElementMemory> for Vec<ElementSighting> {
         });
         sightings.collect()
     }
+}
+
+/// What the sweeps remember of the elements that journeys, counters and stamps select.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct SelectorState {
+    pub elements: ElementMemory,
+    /// The page that each journey last ended on.
+    pub endings: BTreeMap<String, String>,
+    pub model: ModelUse,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct ModelUse {
+    /// The day of the last question, in days since 1970 by UTC.
+    pub day: i64,
+    /// How many questions were asked on that day.
+    pub questions: u32,
+    /// The digest of each question and the selector that it got, if any, oldest first.
+    pub answers: Vec<(String, Option<String>)>,
 }

@@ -72,11 +72,8 @@ impl ElementFingerprint {
 
     /// Fingerprints what a journey acts on. A click on a button's icon is a click on the button.
     pub fn of_control(element: Element) -> Self {
-        let control = element
-            .self_and_ancestors()
-            .take(3)
-            .find(|outer| ElementKind::of(*outer) != ElementKind::Plain)
-            .unwrap_or(element);
+        let mut nearest = element.self_and_ancestors().take(3);
+        let control = nearest.find(|outer| ElementKind::of(*outer) != ElementKind::Plain).unwrap_or(element);
         Self::new(control, ElementKind::of(control))
     }
 
@@ -91,10 +88,8 @@ impl ElementFingerprint {
         let other_names = names.collect::<Vec<_>>().into();
 
         others.retain(|(_, own_features)| features.evidence(own_features) >= IdentityEvidence::Slight);
-        let rivals: Vec<_> = others
-            .into_iter()
-            .map(|(other, own_features)| (other, extractor.add_context(other, own_features)))
-            .collect();
+        let rivals: Vec<_> =
+            others.into_iter().map(|(other, own)| (other, extractor.add_context(other, own))).collect();
         // In a list, each row has such an element, and only the row's own words say which one this is.
         let twins: Vec<_> = rivals.iter().filter(|(_, rival)| is_twin(&features, rival)).collect();
         let row =
@@ -124,13 +119,11 @@ impl ElementFingerprint {
         let has_fewer = candidates.len() <= self.rival_count;
         candidates.retain(|candidate| usable(candidate.element) && self.may_be_it(candidate));
         // Two copies of one menu may swap places, so the other copy must be there, much as it was.
-        let unsure: Vec<bool> = (self.rivals.iter())
-            .map(|rival| {
-                let is_copy =
-                    rival.gist == self.features.gist && rival.item.similarity(&self.features.item) >= Some(0.8);
-                has_fewer || is_copy && candidates.iter().all(|other| self.lead_over(rival, other) > -SURE_LEAD)
-            })
-            .collect();
+        let is_unsure = |rival: &ElementFeatures| {
+            let is_copy = rival.gist == self.features.gist && rival.item.similarity(&self.features.item) >= Some(0.8);
+            has_fewer || is_copy && candidates.iter().all(|other| self.lead_over(rival, other) > -SURE_LEAD)
+        };
+        let unsure: Vec<bool> = self.rivals.iter().map(is_unsure).collect();
         let by_row =
             !(self.is_numbered && has_fewer) && candidates.iter().any(|candidate| self.is_in_its_row(candidate));
         if by_row {
@@ -138,10 +131,8 @@ impl ElementFingerprint {
         } else {
             candidates.retain(|candidate| self.rivals.iter().all(|rival| self.lead_over(rival, candidate) > -LEAD));
         }
-        let (best, others) = candidates.split_first().ok_or(ElementNotFound::Gone)?;
-        if !self.is_plausible(best) {
-            return Err(ElementNotFound::Gone);
-        }
+        let (best, others) =
+            candidates.split_first().filter(|(best, _)| self.is_plausible(best)).ok_or(ElementNotFound::Gone)?;
         let rivals =
             || self.rivals.iter().zip(&unsure).filter(|(rival, _)| !(by_row && is_twin(&self.features, rival)));
         let is_told_apart = rivals()

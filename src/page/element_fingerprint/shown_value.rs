@@ -3,7 +3,7 @@
 use std::iter::successors;
 
 use super::words::{is_filler, may_be_value, stable_words};
-use super::{MAX_TEXT_BYTES, TEST_IDS};
+use super::{MAX_TEXT_BYTES, TEST_IDS, start_of};
 use crate::Element;
 use crate::text::PageText;
 
@@ -12,10 +12,8 @@ const MAX_CAPTION_WORDS: usize = 6;
 const REACH: usize = 4;
 const MAX_PARTS: usize = 50;
 
-/// Returns the element's text, up to `MAX_TEXT_BYTES`.
 fn text_of(element: Element<'_>) -> &str {
-    let text = &element.page().text[element.text_range()];
-    text[..text.floor_char_boundary(MAX_TEXT_BYTES)].trim()
+    start_of(element).trim()
 }
 
 fn has_digit(element: Element) -> bool {
@@ -40,7 +38,7 @@ pub fn shows_one_value(element: Element) -> bool {
 
 /// Returns the words that say what a value is: its own, else its line's, else its term's or its box's.
 pub fn caption(element: Element) -> String {
-    let said = |text: &str| {
+    let telling_words = |text: &str| {
         Some(stable_words(text).collect::<Vec<_>>()).filter(|words| !words.iter().all(|word| is_filler(word)))
     };
     let boxed = || {
@@ -50,11 +48,11 @@ pub fn caption(element: Element) -> String {
                 Some(term) => text_of(term).into(),
                 None => without_values(inner.parent()?)?,
             };
-            said(&text).filter(|words| words.len() <= MAX_CAPTION_WORDS)
+            telling_words(&text).filter(|words| words.len() <= MAX_CAPTION_WORDS)
         })
     };
-    let own = element.attribute("aria-label").and_then(said).or_else(|| said(text_of(element)));
-    own.or_else(|| said(&statement(element)?)).or_else(boxed).unwrap_or_default().join(" ")
+    let own = element.attribute("aria-label").and_then(telling_words).or_else(|| telling_words(text_of(element)));
+    own.or_else(|| telling_words(&statement(element)?)).or_else(boxed).unwrap_or_default().join(" ")
 }
 
 /// Returns a small box's text, less its buttons and the children that have a number of their own.

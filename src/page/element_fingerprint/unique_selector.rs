@@ -3,7 +3,7 @@
 use super::TEST_IDS;
 use super::features::is_data;
 use super::words::{is_generated, is_utility};
-use crate::{Element, Selector};
+use crate::{Element, Page};
 
 /// Stands where a secret stood, and so names nothing in the real page.
 pub const REDACTED: &str = "REDACTED";
@@ -15,8 +15,9 @@ const MAX_SCOPES: usize = 6;
 pub fn selector_for(element: Element) -> String {
     let mut steps = Vec::new();
     for (height, outer) in element.self_and_ancestors().enumerate() {
-        let named = if height < MAX_SCOPES { by_name(outer) } else { None };
-        if let Some(named) = named {
+        if height < MAX_SCOPES
+            && let Some(named) = by_name(outer)
+        {
             steps.push(named);
             break;
         }
@@ -32,8 +33,15 @@ pub fn selector_for(element: Element) -> String {
 
 /// Whether the selector matches this element and no other.
 pub fn matches_only(selector: &str, element: Element) -> bool {
-    let matched = selector.parse::<Selector>().map(|selector| element.page().select(&selector));
-    matches!(matched.as_deref(), Ok([only]) if only.index == element.index)
+    only_match(element.page(), selector).is_some_and(|only| only.index == element.index)
+}
+
+/// Returns the selector's element, if it matches exactly one.
+pub(super) fn only_match<'p>(page: &'p Page, selector: &str) -> Option<Element<'p>> {
+    match page.select(&selector.parse().ok()?)[..] {
+        [only] => Some(only),
+        _ => None,
+    }
 }
 
 fn by_name(element: Element) -> Option<String> {

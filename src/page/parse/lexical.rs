@@ -130,9 +130,8 @@ fn with_text(builder: &mut TreeBuilder, name: &str, string: Option<&StringLit>, 
 /// Copies what is within `parent`, of a page that is itself a JSON string, with its places in the JSON.
 fn copy_content(builder: &mut TreeBuilder, inner: &Page, parent: Element, written: &SpannedJsonString) {
     let copy_text = |builder: &mut TreeBuilder, range: Range<usize>| {
-        for (offset, character) in
-            inner.text.get(range.clone()).unwrap_or_default().char_indices().filter(|(_, c)| *c != PageText::BREAK)
-        {
+        let text = inner.text.get(range.clone()).unwrap_or_default();
+        for (offset, character) in text.char_indices().filter(|(_, c)| *c != PageText::BREAK) {
             let part = range.start + offset..range.start + offset + character.len_utf8();
             let near = inner.text.source_offset(part.start);
             let source = inner.text.source_of(part.clone()).unwrap_or(near..near);

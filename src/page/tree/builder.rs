@@ -15,7 +15,7 @@ use crate::text::PageText;
 const MAX_DEPTH: usize = 512;
 const MAX_ELEMENTS: usize = 4_000_000;
 
-/// An element that a theme puts around the content. See [`Page::wrapped_in`].
+/// An element that a theme puts around the content. See [`crate::Page::wrapped_in`].
 #[derive(Clone, Debug)]
 pub struct ThemeWrapper {
     pub(crate) name: String,

@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::tree::tags;
-use crate::tree::tags::TagTraits;
+use crate::tree::tags::{self, TagTraits};
 
 const RECENT_BITS: u32 = 7;
 

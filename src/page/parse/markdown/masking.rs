@@ -116,11 +116,8 @@ fn templates(markdown: &str) -> Vec<Range<usize>> {
         let name = tag.trim_start_matches(['{', '<', '%', '-']).trim_start();
         let closes =
             name.strip_prefix('/').map(str::trim_start).or(name.strip_prefix("end").filter(|_| tag.starts_with("{%")));
-        let name = closes
-            .unwrap_or(name)
-            .split(|c: char| c.is_whitespace() || matches!(c, '>' | '%'))
-            .next()
-            .unwrap_or_default();
+        let ends_name = |c: char| c.is_whitespace() || matches!(c, '>' | '%');
+        let name = closes.unwrap_or(name).split(ends_name).next().unwrap_or_default();
         let mut from = start.start();
         // Hugo hands what stands between `{{< a >}}` and `{{< /a >}}` to the shortcode as it is.
         if tag.starts_with("{{<") || VERBATIM.contains(&name) {

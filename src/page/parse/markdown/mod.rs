@@ -46,17 +46,11 @@ pub fn read(builder: &mut TreeBuilder) -> Result<(), UnreadablePage> {
             builder.open("meta", field.span.clone());
         }
     }
-    let masked_source = MaskedSource::find(&lines, front.end);
-    let mut parser = parser(&masked_source.text);
+    let masked = &MaskedSource::find(&lines, front.end);
+    let mut parser = parser(&masked.text);
     let events: Vec<SpannedEvent> = parser.by_ref().collect();
-    let mut reader = MarkdownReader {
-        builder,
-        masked: &masked_source,
-        parser: &parser,
-        open: Vec::new(),
-        cell: "td",
-        ids: FxHashMap::default(),
-    };
+    let mut reader =
+        MarkdownReader { builder, masked, parser: &parser, open: Vec::new(), cell: "td", ids: FxHashMap::default() };
     let mut at = 0;
     while at < events.len() {
         at += reader.read(&events[at..])?;
@@ -78,13 +72,9 @@ impl Page {
                 self.elements().find(|element| element.attributes().any(|(_, value)| value.starts_with('{')));
             scripted.map(|element| element.start_tag().start)
         };
-        match in_text.or_else(in_tag) {
-            Some(at) => Err(UnreadablePage(format!(
-                "line {} has an MDX expression, which cannot be read",
-                self.line_and_column(at).0
-            ))),
-            None => Ok(()),
-        }
+        let Some(at) = in_text.or_else(in_tag) else { return Ok(()) };
+        let (line, _) = self.line_and_column(at);
+        Err(UnreadablePage(format!("line {line} has an MDX expression, which cannot be read")))
     }
 }
 
@@ -116,7 +106,10 @@ impl MarkdownReader<'_, '_> {
         let (event, span) = (&events[0].0, events[0].1.clone());
         match event {
             Event::Start(Tag::Image { .. }) => return Ok(self.image(events)),
-            Event::Start(Tag::Link { .. }) => self.link(events),
+            Event::Start(Tag::Link { .. }) => {
+                let (start_tag, end_tag) = self.destination("href", events);
+                self.enter("a", start_tag, end_tag);
+            }
             Event::Start(Tag::HtmlBlock) => return self.html_block(inner_events(events)),
             Event::Start(tag) => self.start(tag, events),
             Event::End(end) => {
@@ -244,11 +237,6 @@ impl MarkdownReader<'_, '_> {
         (span.start..text_start, text_end..end)
     }
 
-    fn link(&mut self, events: &[SpannedEvent]) {
-        let (start_tag, end_tag) = self.destination("href", events);
-        self.enter("a", start_tag, end_tag);
-    }
-
     fn image(&mut self, events: &[SpannedEvent]) -> usize {
         let inner = inner_events(events);
         let (before, after) = self.destination("src", events);
@@ -300,16 +288,12 @@ impl MarkdownReader<'_, '_> {
             }
             // The whole comment, script or tag that holds a template is left out, as its meaning is not yet known.
             let before = &masked[at..region.start];
-            let holder = [("<!--", "-->"), ("<script", "</script>"), ("<style", "</style>"), ("<", ">")]
-                .into_iter()
-                .find_map(|(open, close)| {
-                    let start = before.rfind(open).filter(|start| !before[*start..].contains(close))?;
-                    let end = masked
-                        .get(region.end..span.end)?
-                        .find(close)
-                        .map_or(span.end, |end| region.end + end + close.len());
-                    Some(at + start..end)
-                });
+            let holders = [("<!--", "-->"), ("<script", "</script>"), ("<style", "</style>"), ("<", ">")];
+            let holder = holders.into_iter().find_map(|(open, close)| {
+                let start = before.rfind(open).filter(|start| !before[*start..].contains(close))?;
+                let end = masked.get(region.end..span.end)?.find(close);
+                Some(at + start..end.map_or(span.end, |end| region.end + end + close.len()))
+            });
             let left_out = holder.clone().unwrap_or(region.start..region.end.min(span.end));
             html::feed(self.builder, at..left_out.start)?;
             let name =
