@@ -6,13 +6,15 @@ use regex::Regex;
 use rustc_hash::FxHashSet;
 use sitemend_base::url_passwords::{mask, mask_part};
 use sitemend_base::wording::shorten;
+use sitemend_page::edit::EditResult;
 use sitemend_page::text::{CollapsedText, PageText, collapse};
 use sitemend_page::{Element, LinkKind, Page, edit, excerpt_with_context, name_of};
 
+use crate::RuleOutcome;
+use crate::capitalization::match_capitalization;
 use crate::findings::Occurrence;
 use crate::rule_file::Rule;
 use crate::rule_file::check::{Bounds, RuleCheck, UniqueScope, ValueTest};
-use crate::{RuleOutcome, capitalization};
 
 pub fn run(check: &RuleCheck, rule: &Rule, page: &Page, outcome: &mut RuleOutcome) {
     let attribute = check.attribute.as_deref().map(str::to_ascii_lowercase);
@@ -37,8 +39,8 @@ pub fn run(check: &RuleCheck, rule: &Rule, page: &Page, outcome: &mut RuleOutcom
         found.extend(run.count(bounds));
     }
     if let Some(Bounds { min, max }) = check.length {
-        found
-            .extend(run.wrong_values(|value| value.is_some_and(|value| !(min..=max).contains(&value.chars().count()))));
+        let is_wrong_length = |value: &str| !(min..=max).contains(&value.chars().count());
+        found.extend(run.wrong_values(|value| value.is_some_and(is_wrong_length)));
     }
     if let Some(scope) = check.unique {
         let mut seen = FxHashSet::default();
@@ -245,25 +247,19 @@ impl CheckRunner<'_> {
                 let blocks = if self.attribute.is_some() { text.into() } else { text.replace('\n', "\x0c") };
                 for (range, term) in words.find(&blocks) {
                     let before = blocks[..range.start].rsplit(PageText::BREAK).next().unwrap_or_default();
-                    found(
-                        range.clone(),
-                        template.map(|new| capitalization::match_capitalization(&text[range], term, new, before)),
-                    );
+                    let new = template.map(|new| match_capitalization(&text[range.clone()], term, new, before));
+                    found(range, new);
                 }
             }
             ValueTest::Present | ValueTest::NonEmpty => {}
         }
     }
 
-    fn replaced(
-        &self,
-        occurrence: Occurrence,
-        new: Option<String>,
-        repair: impl FnOnce(&str) -> edit::EditResult,
-    ) -> Occurrence {
-        let Some(new) = new else { return occurrence };
-        let occurrence = occurrence.with_fix(if new.is_empty() { "remove it" } else { &new });
-        if self.check.safe && self.page.stored { occurrence.with_repair(repair(&new)) } else { occurrence }
+    /// Gives an occurrence its replacement as the fix, and the edits for it where the check allows them.
+    fn replaced(&self, found: Occurrence, new: Option<String>, repair: impl FnOnce(&str) -> EditResult) -> Occurrence {
+        let Some(new) = new else { return found };
+        let found = found.with_fix(if new.is_empty() { "remove it" } else { &new });
+        if self.check.safe && self.page.stored { found.with_repair(repair(&new)) } else { found }
     }
 }
 

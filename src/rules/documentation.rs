@@ -8,13 +8,9 @@ use crate::rule_file::{Rule, RuleExample, RuleOrigin};
 pub fn entry(rule: &Rule, level: usize) -> String {
     let file = &rule.file;
     let repairs = if rule.can_repair() { "Has safe repairs." } else { "Has no safe repair." };
-    let mut text = format!(
-        "{} {}\n\n{}. Severity: {}. {repairs}\n",
-        "#".repeat(level),
-        rule.slug,
-        file.summary.trim_end_matches('.'),
-        file.severity
-    );
+    let summary = file.summary.trim_end_matches('.');
+    let mut text =
+        format!("{} {}\n\n{summary}. Severity: {}. {repairs}\n", "#".repeat(level), rule.slug, file.severity);
     if !file.pages.is_empty() {
         let _ = writeln!(text, "Runs on `{}`.", file.pages.written().join("`, `"));
     }

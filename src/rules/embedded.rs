@@ -13,13 +13,13 @@ pub const SCAFFOLD: &str = include_str!("scaffold.toml");
 pub fn all() -> Vec<Rule> {
     let pack = FILES.dirs().flat_map(Dir::files).map(|file| (file, RuleOrigin::Pack));
     let files = FILES.files().map(|file| (file, RuleOrigin::Builtin)).chain(pack);
-    let mut rules: Vec<Rule> = files
-        .map(|(file, origin)| {
-            let name = file.path().file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
-            let text = TomlFile::new(name, file.contents_utf8().unwrap_or_default());
-            Rule::parse(name.parse().expect("a valid slug"), origin, &text).expect("a test loads every embedded rule")
-        })
-        .collect();
+    let mut rules = Vec::new();
+    for (file, origin) in files {
+        let name = file.path().file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
+        let text = TomlFile::new(name, file.contents_utf8().unwrap_or_default());
+        let rule = Rule::parse(name.parse().expect("a valid slug"), origin, &text);
+        rules.push(rule.expect("a test loads every embedded rule"));
+    }
     rules.sort_by(|a, b| a.slug.cmp(&b.slug));
     rules
 }

@@ -21,13 +21,15 @@ pub type ReadSettings = fn(&TomlFile) -> Result<RuleSettings>;
 
 /// Returns a line for each example that does not do what it says.
 pub fn failures(rule: &Rule, read_settings: ReadSettings) -> Vec<String> {
-    let kinds = [("fail", &rule.file.fail), ("pass", &rule.file.pass)];
-    let numbered =
-        kinds.into_iter().flat_map(|(kind, examples)| examples.iter().zip(1..).map(move |numbered| (kind, numbered)));
-    let failure = |(kind, (example, number))| {
-        Some(format!("[[{kind}]] {number}: {:#}", run(rule, example, kind == "fail", read_settings).err()?))
-    };
-    numbered.filter_map(failure).collect()
+    let mut failures = Vec::new();
+    for (kind, examples) in [("fail", &rule.file.fail), ("pass", &rule.file.pass)] {
+        for (example, number) in examples.iter().zip(1..) {
+            if let Err(error) = run(rule, example, kind == "fail", read_settings) {
+                failures.push(format!("[[{kind}]] {number}: {error:#}"));
+            }
+        }
+    }
+    failures
 }
 
 fn run(rule: &Rule, example: &RuleExample, must_fail: bool, read_settings: ReadSettings) -> Result<()> {

@@ -25,9 +25,8 @@ pub struct RuleSet {
 
 impl RuleSet {
     pub fn new(rules: Vec<Rule>, settings: RuleSettings) -> Result<Self> {
-        let (vocabulary, self_links) =
-            (vocab_drift::Vocabulary::new(&settings.vocabulary)?, SelfLinkPolicy::of(&settings));
-        Ok(Self { rules, vocabulary, self_links, settings })
+        let vocabulary = vocab_drift::Vocabulary::new(&settings.vocabulary)?;
+        Ok(Self { rules, vocabulary, self_links: SelfLinkPolicy::of(&settings), settings })
     }
 
     /// Returns the rule, if it is on.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::Slug;
 use crate::findings::Occurrence;
 
-/// Gathers [`crate::Outcome::claims`] over a run. A claim's target names its page's canonical address, if it has
+/// Gathers [`crate::RuleOutcome::claims`] over a run. A claim's target names its page's canonical address, if it has
 /// one: pages that share that are one page.
 #[derive(Default)]
 pub struct UniqueValues(BTreeMap<(Slug, String, String), Vec<(String, Occurrence)>>);

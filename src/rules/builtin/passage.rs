@@ -16,11 +16,11 @@ pub struct Passage<'p> {
     page: &'p Page,
     /// The passage's text, which lies within one block and is free of code.
     pub text: &'p str,
-    location: PassageLocation<'p>,
+    location: Location<'p>,
 }
 
 #[derive(Clone, Copy)]
-enum PassageLocation<'p> {
+enum Location<'p> {
     /// The passage starts at this offset of the page's text.
     Text(usize),
     Attribute(Element<'p>, &'p str),
@@ -35,17 +35,16 @@ pub fn all<'p>(page: &'p Page, worth: impl Fn(&str) -> bool) -> Vec<Passage<'p>>
         for end in breaks.map(|at| prose.start + at).chain([prose.end]) {
             let text = &page.text[start..end];
             if !text.is_empty() && worth(text) {
-                passages.push(Passage { page, text, location: PassageLocation::Text(start) });
+                passages.push(Passage { page, text, location: Location::Text(start) });
             }
             start = end + 1;
         }
     }
-    let read = page.attributes(READ).filter(|(element, name, value)| worth(value) && is_read(*element, name));
-    passages.extend(read.map(|(element, name, text)| Passage {
-        page,
-        text,
-        location: PassageLocation::Attribute(element, name),
-    }));
+    for (element, name, text) in page.attributes(READ) {
+        if worth(text) && is_read(element, name) {
+            passages.push(Passage { page, text, location: Location::Attribute(element, name) });
+        }
+    }
     passages
 }
 
@@ -68,13 +67,13 @@ fn is_read(element: Element, attribute: &str) -> bool {
 impl<'p> Passage<'p> {
     pub fn is_shown(&self, range: &Range<usize>) -> bool {
         match self.location {
-            PassageLocation::Text(start) => !self.page.element_at_text(start + range.start).is_hidden(),
-            PassageLocation::Attribute(element, _) => !element.is_hidden(),
+            Location::Text(start) => !self.page.element_at_text(start + range.start).is_hidden(),
+            Location::Attribute(element, _) => !element.is_hidden(),
         }
     }
 
     pub fn is_in_cell_or_item(&self, range: &Range<usize>) -> bool {
-        let PassageLocation::Text(start) = self.location else { return false };
+        let Location::Text(start) = self.location else { return false };
         let mut around = self.page.element_at_text(start + range.start).self_and_ancestors();
         around.any(|element| matches!(element.name(), "td" | "th" | "li" | "dt" | "dd"))
     }
@@ -88,18 +87,16 @@ impl<'p> Passage<'p> {
     /// Returns what [`Self::around`] does, but goes on into the blocks on either side.
     pub fn across_blocks(&self, range: &Range<usize>, reach: usize) -> [&'p str; 2] {
         let (text, start): (&str, _) = match self.location {
-            PassageLocation::Text(start) => (&self.page.text, start),
-            PassageLocation::Attribute(..) => (self.text, 0),
+            Location::Text(start) => (&self.page.text, start),
+            Location::Attribute(..) => (self.text, 0),
         };
         [text_before(text, start + range.start, reach), text_after(text, start + range.end, reach)]
     }
 
     pub fn occurrence(&self, range: Range<usize>, message: String) -> Occurrence {
         match self.location {
-            PassageLocation::Text(start) => Occurrence::in_text(self.page, shift(range, start), message),
-            PassageLocation::Attribute(element, name) => {
-                Occurrence::in_attribute(self.page, element, name, range, message)
-            }
+            Location::Text(start) => Occurrence::in_text(self.page, shift(range, start), message),
+            Location::Attribute(element, name) => Occurrence::in_attribute(self.page, element, name, range, message),
         }
     }
 
@@ -107,10 +104,8 @@ impl<'p> Passage<'p> {
     pub fn replace(&self, range: Range<usize>, new: &str) -> EditResult {
         match self.location {
             _ if !self.page.stored => Ok(Vec::new()),
-            PassageLocation::Text(start) => edit::replace_text(self.page, shift(range, start), new),
-            PassageLocation::Attribute(element, name) => {
-                edit::replace_in_attribute(self.page, element, name, range, new)
-            }
+            Location::Text(start) => edit::replace_text(self.page, shift(range, start), new),
+            Location::Attribute(element, name) => edit::replace_in_attribute(self.page, element, name, range, new),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::{RuleFacts, RuleOutcome};
 const MAX_BORROWED: usize = 3;
 
 /// A rule's fault, if it found one, or why it cannot tell.
-type ElementVerdict<T> = Result<Option<T>, String>;
+pub type Verdict<T> = Result<Option<T>, String>;
 
 /// Returns the element's text with a space at the edges of those within it, which a style sheet usually sets apart.
 /// Those that `skip` names are left out.
@@ -54,8 +54,8 @@ impl<'a> SelectedElements<'a> {
         if elements.iter().any(|element| !element.is_hidden()) {
             elements.retain(|element| !element.is_hidden());
         }
-        let (subject, memory) =
-            (SelectorKey::new(owner, selector), facts.element_memory.as_deref().filter(|_| !page.stored));
+        let subject = SelectorKey::new(owner, selector);
+        let memory = facts.element_memory.as_deref().filter(|_| !page.stored);
         let search = memory.filter(|_| elements.len() != 1).and_then(|memory| {
             let known: Vec<&RememberedElement> = match memory.get(&subject, page.name()) {
                 Some(own) => vec![own],
@@ -79,7 +79,7 @@ impl<'a> SelectedElements<'a> {
     }
 
     /// Returns the verdict as it may be reported. An element that the rule could judge is remembered.
-    pub fn conclude<T>(self, verdict: ElementVerdict<T>, outcome: &mut RuleOutcome) -> ElementVerdict<T> {
+    pub fn conclude<T>(self, verdict: Verdict<T>, outcome: &mut RuleOutcome) -> Verdict<T> {
         let healed = self.search.and_then(Result::ok);
         let verdict = match (verdict, self.lost(), healed) {
             (Err(_), Some(lost), _) | (_, Some(lost @ ElementNotFound::Ambiguous), _) => {

@@ -87,10 +87,8 @@ impl RuleCheck {
             Err(_) => regex.capture_names().flatten().any(|own| own == name),
         };
         let references = regex!(r"\$\$|\$\{([^}]*)\}|\$([0-9A-Za-z_]+)");
-        references
-            .captures_iter(replace)
-            .filter_map(|found| found.get(1).or(found.get(2)))
-            .any(|name| !exists(name.as_str()))
+        let mut names = references.captures_iter(replace).filter_map(|found| found.get(1).or(found.get(2)));
+        names.any(|name| !exists(name.as_str()))
     }
 }
 
@@ -126,10 +124,8 @@ impl TryFrom<toml::Value> for ValueTest {
         let compile = |pattern: &str| {
             RegexBuilder::new(pattern).size_limit(MAX_COMPILED_BYTES).build().map_err(|error| {
                 let cause = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
-                UserError::new(
-                    format!("this regex cannot be used: {cause}"),
-                    "the syntax is Rust's, without look-around or back-references",
-                )
+                let help = "the syntax is Rust's, without look-around or back-references";
+                UserError::new(format!("this regex cannot be used: {cause}"), help)
             })
         };
         match value.try_into().map_err(message_of)? {

@@ -72,13 +72,12 @@ impl TryFrom<RawSourceOfTruth> for SourceOfTruth {
                 "an address may not hold a password",
                 "send it in the `headers` of [crawl], or of a [[host]]",
             )),
-            (None, Some(address), pointer, None, None, None) => match pointer.unwrap_or_default() {
-                pointer if pointer.is_empty() || pointer.starts_with('/') => Ok(Self::Http { address, pointer }),
-                _ => Err(UserError::new(
-                    "a JSON pointer starts with a slash",
-                    r#"write it like pointer = "/stats/models""#,
-                )),
-            },
+            (None, Some(_), Some(pointer), None, None, None) if !pointer.is_empty() && !pointer.starts_with('/') => {
+                Err(UserError::new("a JSON pointer starts with a slash", r#"write it like pointer = "/stats/models""#))
+            }
+            (None, Some(address), pointer, None, None, None) => {
+                Ok(Self::Http { address, pointer: pointer.unwrap_or_default() })
+            }
             (None, None, None, Some(_), Some(TextOrSecret::Plain(place)), None) if holds_password(place.expose()) => {
                 Err(UserError::new(
                     "a database's password may not stand in the config",

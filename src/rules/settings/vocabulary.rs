@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
+use sitemend_base::error::UserError;
 
 const MAX_PHRASE_CHARS: usize = 200;
 
@@ -30,14 +31,14 @@ pub struct VocabularyEntry {
 pub struct Phrase(pub String);
 
 impl TryFrom<String> for Phrase {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, UserError> {
         let words = sitemend_page::text::collapse(&text);
         match words.trim().chars().count() {
             0 => Err("a term cannot be empty".into()),
             1..=MAX_PHRASE_CHARS => Ok(Self(words)),
-            _ => Err(format!("a term can have at most {MAX_PHRASE_CHARS} characters")),
+            _ => Err(format!("a term can have at most {MAX_PHRASE_CHARS} characters").into()),
         }
     }
 }

@@ -33,8 +33,6 @@ static COUNT: LazyLock<Regex> = LazyLock::new(|| {
     let tail = "(?i: found(?: this helpful)?| available| left| online| in (?:your )?cart)?";
     Regex::new(&format!(r"^\(?{lead}{number} ?(?<noun>{noun}){tail}\)?\.?$")).unwrap()
 });
-/// A count of anything, in an element whose markup calls it a counter.
-static ANY_COUNT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(?:NaN|undefined)(?: \p{L}+){1,2}$").unwrap());
 static NAMED: LazyLock<Regex> = LazyLock::new(|| {
     let number = r"(?:NaN|undefined|[-−][1-9][0-9,.]*)";
     let price = r"[$€£¥] ?NaN|NaN ?[$€£%]|[$€£]undefined";
@@ -74,9 +72,8 @@ pub fn find(page: &Page) -> Vec<(Range<usize>, &'static str)> {
                 label.end = label.end.max(whole.start + page.text[whole].trim_end().len());
             }
             let text = page.text[label.clone()].split_whitespace().collect::<Vec<_>>().join(" ");
-            if let Some(fault) =
-                fault_in(&text, holder, &page.text[label.end..]).filter(|_| !is_quoted(page, holder, &label))
-            {
+            let fault = fault_in(&text, holder, &page.text[label.end..]);
+            if let Some(fault) = fault.filter(|_| !is_quoted(page, holder, &label)) {
                 found.push((label, fault));
                 break;
             }
@@ -145,10 +142,10 @@ fn is_topic(element: Element) -> bool {
     matches!(element.name(), "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "title" | "a" | "td" | "th" | "dt" | "li" | "em")
 }
 
-/// Whether a word of the element's class is one of these.
+/// Whether a word of the element's class, or of its parent's, is one of these.
 fn is_classed(element: Element, words: &[&str]) -> bool {
-    let mut own = element.attribute("class").unwrap_or_default().split(|c: char| !c.is_ascii_alphabetic());
-    own.any(|word| words.contains(&word))
+    let classes = element.self_and_ancestors().take(2).filter_map(|one| one.attribute("class"));
+    classes.flat_map(|class| class.split(|c: char| !c.is_ascii_alphabetic())).any(|word| words.contains(&word))
 }
 
 fn fault_in(label: &str, holder: Element, after: &str) -> Option<&'static str> {
@@ -159,13 +156,8 @@ fn fault_in(label: &str, holder: Element, after: &str) -> Option<&'static str> {
         if number.ends_with(|c: char| c.is_ascii_digit()) {
             // In a table it is as likely a change since last month.
             let is_change = holder.self_and_ancestors().any(|element| matches!(element.name(), "td" | "del" | "ins"))
-                || holder
-                    .self_and_ancestors()
-                    .take(2)
-                    .any(|one| is_classed(one, &["delta", "change", "trend", "diff"]))
-                || ["this ", "since ", "today", "vs"]
-                    .iter()
-                    .any(|word| after.trim_start_matches(' ').starts_with(word));
+                || is_classed(holder, &["delta", "change", "trend", "diff"])
+                || regex!("^ *(?:this |since |today|vs)").is_match(after);
             return (parts.name("signed").is_none() && !is_change && number.contains(|c| ('1'..='9').contains(&c)))
                 .then_some(NEGATIVE);
         }
@@ -177,9 +169,9 @@ fn fault_in(label: &str, holder: Element, after: &str) -> Option<&'static str> {
         return (!may_be_topic || number != "null" && !holder.self_and_ancestors().take(3).any(is_topic))
             .then_some(NOT_A_NUMBER);
     }
-    if ANY_COUNT.is_match(label)
-        && holder.self_and_ancestors().take(2).any(|one| is_classed(one, &["count", "counter", "total"]))
-    {
+    // This is a count of anything, in an element whose markup calls it a counter.
+    let any_count = regex!(r"^(?:NaN|undefined)(?: \p{L}+){1,2}$");
+    if any_count.is_match(label) && is_classed(holder, &["count", "counter", "total"]) {
         return Some(NOT_A_NUMBER);
     }
     if NAMED.is_match(label) {

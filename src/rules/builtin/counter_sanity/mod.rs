@@ -7,7 +7,7 @@ use sitemend_base::wording::shorten;
 use sitemend_page::element_fingerprint::SelectorOwner;
 use sitemend_page::{Element, Page};
 
-use crate::builtin::selected_elements::{SelectedElements, spaced_text};
+use crate::builtin::selected_elements::{SelectedElements, Verdict, spaced_text};
 use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
 use crate::settings::counter::CounterConfig;
@@ -27,9 +27,9 @@ pub(crate) static RULE: BuiltinRule = BuiltinRule {
 
 fn check(&RuleContext { page, facts, settings, .. }: &RuleContext, outcome: &mut RuleOutcome) {
     let impossible = impossible::find(page);
-    outcome
-        .occurrences
-        .extend(impossible.iter().map(|(range, fault)| Occurrence::in_text(page, range.clone(), (*fault).into())));
+    for (range, fault) in &impossible {
+        outcome.occurrences.push(Occurrence::in_text(page, range.clone(), (*fault).into()));
+    }
     for counter in settings.counters.iter().filter(|counter| counter.pages.is_empty_or_matches(&page.url)) {
         let selected =
             SelectedElements::new(page, facts, SelectorOwner::Counter, &counter.select, !counter.pages.is_empty());
@@ -50,12 +50,7 @@ fn check(&RuleContext { page, facts, settings, .. }: &RuleContext, outcome: &mut
     }
 }
 
-fn compare(
-    page: &Page,
-    facts: &RuleFacts,
-    counter: &CounterConfig,
-    shown: &[Element],
-) -> Result<Option<Occurrence>, String> {
+fn compare(page: &Page, facts: &RuleFacts, counter: &CounterConfig, shown: &[Element]) -> Verdict<Occurrence> {
     let first = *shown.first().ok_or("its selector matches nothing")?;
     let found = |message: String| Occurrence::at_element(page, first, counter.select.to_string(), message);
     let text = text_of(first);
@@ -102,11 +97,8 @@ fn agrees(text: &str, truth: f64, tolerance: f64) -> Option<bool> {
     let readings = numbers::readings(text);
     if readings.is_empty() {
         let first = text.split(' ').next()?.to_lowercase();
-        let none = [
-            "no", "none", "zero", "sin", "ningún", "ninguna", "aucun", "aucune", "keine", "kein", "nenhum", "nenhuma",
-            "sem",
-        ];
-        return none.contains(&first.as_str()).then_some(truth.abs() <= tolerance);
+        let none = "no none zero sin ningún ninguna aucun aucune keine kein nenhum nenhuma sem";
+        return none.split(' ').any(|word| word == first).then_some(truth.abs() <= tolerance);
     }
     Some(readings.iter().any(|shown| shown.stands_for(truth, tolerance)))
 }

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 use sitemend_page::Page;
 use sitemend_page::heading_ids::headings_of;
 
@@ -33,10 +33,6 @@ static ABOUT_MARKUP: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i)(?:^|[^a-zA-Z./])(?:x?html|xml|sgml|markdown|unicode|ascii)|{words}")).unwrap()
 });
 
-/// Words about escaping, which are weak evidence because people escape too.
-static ABOUT_ESCAPING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i-u)\bescap(?:ed|ing|es)\b|\bto escape\b").unwrap());
-
 /// What stands right before an entity that the reader is told to write.
 static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| {
     let verbs = "write|written(?: as)?|type|use|insert|becomes|encoded as|(?:sign|symbol|code) is|\
@@ -48,6 +44,8 @@ static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| {
 /// Finds entities that were escaped twice. One sign that the text teaches them holds the repair. With two signs, or a
 /// sure one, the entity is no finding.
 pub fn double_escaped(page: &Page, passages: &[Passage]) -> Vec<Occurrence> {
+    // Words about escaping are weak evidence, because people escape too.
+    let about_escaping = regex!(r"(?i-u)\bescap(?:ed|ing|es)\b|\bto escape\b");
     let page_explains = LazyCell::new(|| ABOUT_ENTITIES.is_match(&page.text));
     let code_shows_one = LazyCell::new(|| {
         let mut entities = ENTITY.find_iter(&page.text);
@@ -82,7 +80,7 @@ pub fn double_escaped(page: &Page, passages: &[Passage]) -> Vec<Occurrence> {
             let stands_apart = !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
             let signs = [
                 is_about(&ABOUT_MARKUP, passage, &range),
-                is_about(&ABOUT_ESCAPING, passage, &range),
+                is_about(about_escaping, passage, &range),
                 stands_apart && is_beside_its_character(passage, &range, &meant, is_alone),
                 stands_apart && INSTRUCTION.is_match(before),
                 stands_apart && (*page_explains || *code_shows_one),

@@ -138,9 +138,9 @@ fn unambiguous(parts: &Captures, _: Option<DateOrder>) -> Vec<DateInterval> {
 
 fn named(parts: &Captures) -> Option<DateInterval> {
     let number = |name: &str| parts.name(name).and_then(|digits| digits.as_str().parse::<i64>().ok());
-    let (year, month) =
-        (parts["year"].parse::<i16>().ok()?, parts["month"].parse().ok().or_else(|| month(&parts["month"]))?);
-    let year: i16 = if year < 100 { year + 2000 } else { year };
+    let year: i16 = parts["year"].parse().ok()?;
+    let year = if year < 100 { year + 2000 } else { year };
+    let month = parts["month"].parse().ok().or_else(|| month(&parts["month"]))?;
     let Some(day) = number("day") else {
         let last = Date::new(year, month, 1).ok()?.days_in_month();
         return Some(DateInterval { to: whole_day(year, month, last)?.to, ..whole_day(year, month, 1)? });

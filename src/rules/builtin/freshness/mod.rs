@@ -9,7 +9,7 @@ use sitemend_page::element_fingerprint::SelectorOwner;
 
 use self::dates::{DAY, DateInterval};
 use self::stamp::DateStamp;
-use crate::builtin::selected_elements::SelectedElements;
+use crate::builtin::selected_elements::{SelectedElements, Verdict};
 use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
 use crate::settings::freshness::FreshnessConfig;
@@ -39,13 +39,11 @@ fn check(&RuleContext { page, facts, settings, .. }: &RuleContext, outcome: &mut
     };
     for promise in settings.freshness.iter().filter(|promise| promise.pages.is_empty_or_matches(&page.url)) {
         let key = promise.select.as_ref().map_or("the page's date".into(), ToString::to_string);
-        let selected = promise
-            .select
-            .as_ref()
-            .map(|select| SelectedElements::new(page, facts, SelectorOwner::Freshness, select, true));
+        let select = promise.select.as_ref();
+        let selected = select.map(|select| SelectedElements::new(page, facts, SelectorOwner::Freshness, select, true));
         let stamps = stamp::find(page, selected.as_ref().map(|selected| &selected.elements[..]));
         let verdicts: Vec<_> = stamps.iter().map(|stamp| check_stamp(stamp, promise, facts, now)).collect();
-        let is_faulty = |verdict: &Result<Option<String>, String>| matches!(verdict, Ok(Some(_)));
+        let is_faulty = |verdict: &Verdict<String>| matches!(verdict, Ok(Some(_)));
         let verdict = match verdicts.first() {
             None if promise.select.is_some() => Ok(Some(format!("the stamp `{key}` is missing"))),
             None => Ok(Some("the page has no date stamp".into())),
@@ -71,12 +69,7 @@ fn check(&RuleContext { page, facts, settings, .. }: &RuleContext, outcome: &mut
 }
 
 /// Returns the stamp's fault, if it has one, or why that cannot be told.
-fn check_stamp(
-    stamp: &DateStamp,
-    promise: &FreshnessConfig,
-    facts: &RuleFacts,
-    now: Timestamp,
-) -> Result<Option<String>, String> {
+fn check_stamp(stamp: &DateStamp, promise: &FreshnessConfig, facts: &RuleFacts, now: Timestamp) -> Verdict<String> {
     let read = |text: &String| {
         Some((text.clone(), dates::find(text, promise.date_order, now))).filter(|(_, dates)| !dates.is_empty())
     };

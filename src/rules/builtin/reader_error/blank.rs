@@ -1,6 +1,6 @@
 //! Recognises pages with nothing to read.
 
-use sitemend_page::{Element, LinkKind, Page};
+use sitemend_page::{Element, Link, LinkKind, Page};
 
 const MOUNTS: &[&str] = &["app", "root", "__next", "__nuxt", "___gatsby", "svelte", "q-app", "app-root"];
 const FRAME: &[&str] = &["header", "footer", "nav", "aside"];
@@ -10,12 +10,11 @@ const PLACEHOLDER_LETTERS: usize = 24;
 /// Whether the page has nothing to read or look at, and no redirect to somewhere else.
 pub fn is_blank(page: &Page) -> bool {
     let is_invisible = |c: char| c.is_whitespace() || matches!(c, '\u{200b}'..='\u{200d}' | '\u{feff}');
+    let leads_on_or_shows =
+        |link: &Link| matches!(link.kind, LinkKind::Refresh | LinkKind::Anchor) || link.attribute == Some("style");
     page.text[page.body().text_range()].chars().all(is_invisible)
         && !page.elements().any(is_visual)
-        && !page
-            .links
-            .iter()
-            .any(|link| matches!(link.kind, LinkKind::Refresh | LinkKind::Anchor) || link.attribute == Some("style"))
+        && !page.links.iter().any(leads_on_or_shows)
 }
 
 /// Whether the place for an app holds nothing, or still says "Loading…", and the page has no other content.

@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
+use sitemend_base::wording::shorten;
 use sitemend_page::span::text_before;
-use sitemend_page::text::PageText;
+use sitemend_page::text::{PageText, collapse};
 use sitemend_page::{Element, LinkKind, Page};
 
 /// Error pages are short and link to next to nothing.
@@ -12,39 +13,28 @@ const MAX_NOTICE_BYTES: usize = 800;
 const MAX_NOTICE_LINKS: usize = 2;
 const MAX_TRACE_BYTES: usize = 16 << 10;
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
-
-/// Matches PHP's fatal error at the end of the source. PHP stops where it fails, whatever it had sent before.
-static PHP_FATAL_ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?s)(<b>(Fatal|Parse) error</b>|(^|\n)(Fatal|Parse) error): .*? in .+ on line (<b>)?[0-9]+(</b>)?(<br ?/?>)?[ \r\n]*$",
-    )
-});
-
 /// Messages that name a file and a line.
 static TRACE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    Regex::new(concat!(
         r"(?s)^((\( ! \) )?(PHP )?(Fatal|Parse) error: .+ on line [0-9]",
         r#"|Traceback \(most recent call last\):.+File ".+", line [0-9]"#,
         r"|(Unexpected Application Error!.*?|Unhandled [Ee]xception[.:] )?[A-Za-z.]*(Error|Exception)(: .*?)?[ \r\n\t\x0c\u{a0}]+at [^\n]+\.[a-z]{1,5}:(line )?[0-9]",
         r"|Server Error in '.*' Application",
         r"|Whitelabel Error Page",
         r"|SQLSTATE\[[0-9A-Z]{5}\])",
-    ))
+    )).unwrap()
 });
 
 /// The first line of a server's or a framework's own error page.
 static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    Regex::new(concat!(
         r"(?i)^((HTTP (Status |Error )?)?(50[0-4][ :-]*)?(Internal Server Error|Bad Gateway|Service (Temporarily )?Unavailable|Gateway Time-?out)",
         r"|Server Error \(500\)|Error establishing a (database|Redis) connection",
         r"|There has been a critical error on (this|your) website",
         r"|The website encountered an unexpected error.*|We're sorry, but something went wrong",
         r"|Whoops, looks like something went wrong",
         r"|Application error: a (client|server)-side exception has occurred.*)[.!]?$",
-    ))
+    )).unwrap()
 });
 
 /// Returns where in the source the crash message starts, and its text.
@@ -53,19 +43,24 @@ pub fn find(page: &Page) -> Option<(usize, String)> {
     let start = cut_off(page)
         .or_else(|| [Some(page.body()), main].into_iter().flatten().find_map(|root| trace(page, root)))
         .or_else(|| notice(page))?;
-    let line = page.text[start..].split(PageText::BREAK).next().unwrap_or_default();
-    Some((
-        page.text.source_offset(start),
-        sitemend_base::wording::shorten(&sitemend_page::text::collapse(line), 160).into(),
-    ))
+    Some((page.text.source_offset(start), shorten(&block_from(page, start), 160).into()))
+}
+
+/// Returns the text from `start` to the end of its block, on one line.
+fn block_from(page: &Page, start: usize) -> String {
+    collapse(page.text[start..].split(PageText::BREAK).next().unwrap_or_default())
 }
 
 fn tail(page: &Page, bytes: usize) -> &str {
     text_before(&page.source, page.source.len(), bytes)
 }
 
+/// Finds PHP's fatal error at the end of the source. PHP stops where it fails, whatever it had sent before.
 fn cut_off(page: &Page) -> Option<usize> {
-    if !tail(page, 64).contains(" on line ") || !PHP_FATAL_ERROR.is_match(tail(page, MAX_TRACE_BYTES)) {
+    let fatal_error = regex!(
+        r"(?s)(<b>(Fatal|Parse) error</b>|(^|\n)(Fatal|Parse) error): .*? in .+ on line (<b>)?[0-9]+(</b>)?(<br ?/?>)?[ \r\n]*$"
+    );
+    if !tail(page, 64).contains(" on line ") || !fatal_error.is_match(tail(page, MAX_TRACE_BYTES)) {
         return None;
     }
     let start = page.text.rfind("Fatal error").max(page.text.rfind("Parse error"))?;
@@ -108,7 +103,7 @@ fn notice(page: &Page) -> Option<usize> {
             && !page.has_element(&["main", "article", "nav"])
     };
     let start = first_text(page, root.or_else(|| is_bare().then(|| page.body()))?);
-    let line = sitemend_page::text::collapse(page.text[start..].split(PageText::BREAK).next()?);
+    let line = block_from(page, start);
     let is_worth_matching =
         ["rror", "RROR", "ateway", "navailable", "went wrong"].iter().any(|word| line.contains(word));
     (is_worth_matching && NOTICE.is_match(&line)).then_some(start)

@@ -24,6 +24,8 @@ pub(crate) static RULE: BuiltinRule = BuiltinRule {
     guard_advice: "run `sitemend audit` on a preview before each deploy",
 };
 
+const SEE_LOG: &str = "look in the server's error log";
+
 /// What fetching or rendering a page showed.
 #[derive(Clone, Debug)]
 pub enum PageProblem {
@@ -49,12 +51,8 @@ fn check(&RuleContext { page, facts, .. }: &RuleContext, outcome: &mut RuleOutco
     let found = match (&facts.fetch_problem, crash::find(page)) {
         (_, Some((offset, excerpt))) => {
             let (line, column) = page.line_and_column(offset);
-            let found = page_occurrence(
-                "crash",
-                "shows a program's error in place of its content",
-                "look in the server's error log",
-            );
-            Some(Occurrence { line, column, excerpt, ..found })
+            let message = "shows a program's error in place of its content";
+            Some(Occurrence { line, column, excerpt, ..page_occurrence("crash", message, SEE_LOG) })
         }
         (Some(problem), None) => Some(problem_occurrence(page, problem)),
         (None, None) => (is_blank(page) && !page.has_element(&["script"])).then(blank_page),
@@ -70,7 +68,7 @@ fn problem_occurrence(page: &Page, problem: &PageProblem) -> Occurrence {
     const RESTORE: &str = "restore the page, or remove the links to it and answer 404";
     match problem {
         PageProblem::ServerError(status) => {
-            page_occurrence("server-error", &format!("keeps answering {status}"), "look in the server's error log")
+            page_occurrence("server-error", &format!("keeps answering {status}"), SEE_LOG)
         }
         PageProblem::RedirectLoop => {
             page_occurrence("redirect-loop", "redirects without end", "correct the redirect rules")

@@ -47,13 +47,11 @@ impl NotFoundPage {
         let is_same = |ours: &BTreeSet<String>, theirs: &BTreeSet<String>, spare: usize| {
             ours.difference(&echoed).all(|word| theirs.contains(word)) && theirs.difference(ours).count() <= spare
         };
+        let path_depth = page.url.path().matches('/').count();
         is_same(&self.heading, &heading(page), 0)
             && is_same(&self.constant, &words_of(page, &page.text), 2 * self.changing)
             && count_visuals(page) <= self.visuals
-            && self
-                .links
-                .as_ref()
-                .is_none_or(|links| links_of(page).len() <= links.len() + page.url.path().matches('/').count())
+            && self.links.as_ref().is_none_or(|links| links_of(page).len() <= links.len() + path_depth)
     }
 }
 

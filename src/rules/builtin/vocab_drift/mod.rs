@@ -59,10 +59,8 @@ impl Vocabulary {
                 let overlaps = |rival: &&ReplacedTerm| !(rival.match_case && match_case) || rival.listed == *listed;
                 if let Some(rival) = rivals.iter().filter(overlaps).find(|rival| rival.preferred != *preferred) {
                     let other = &rival.preferred;
-                    bail!(UserError::new(
-                        format!("[[vocabulary]] replaces `{listed}` with both `{other}` and `{preferred}`"),
-                        "Keep one of them."
-                    ));
+                    let problem = format!("[[vocabulary]] replaces `{listed}` with both `{other}` and `{preferred}`");
+                    bail!(UserError::new(problem, "Keep one of them."));
                 }
                 rivals.push(ReplacedTerm { listed: listed.clone(), preferred: preferred.clone(), safe, match_case });
             }
@@ -71,17 +69,13 @@ impl Vocabulary {
             let replaces = |drift: &&ReplacedTerm| drift.preferred != *preferred && drift.matches(preferred);
             if let Some(next) = patterns[&FoldedText::of(preferred).text].iter().find(replaces) {
                 let next = &next.preferred;
-                bail!(UserError::new(
-                    format!("[[vocabulary]] says to use `{preferred}`, and also to replace it with `{next}`"),
-                    "Keep one of them."
-                ));
+                let problem = format!("[[vocabulary]] says to use `{preferred}`, and also to replace it with `{next}`");
+                bail!(UserError::new(problem, "Keep one of them."));
             }
         }
         patterns.remove("");
-        Ok(Self {
-            words: WordMatcher::new(patterns.keys().cloned().collect())?,
-            drifts: patterns.into_values().collect(),
-        })
+        let words = WordMatcher::new(patterns.keys().cloned().collect())?;
+        Ok(Self { words, drifts: patterns.into_values().collect() })
     }
 
     /// Returns the terms in a text, as whole words. Of two that overlap, the first and then the longest counts.

@@ -7,9 +7,8 @@ use unicode_script::Script;
 
 use super::codec::{CODECS, ROLES, SingleByteCodec};
 use super::decodable_run::{self, DecodableRun};
-use super::{GarbledText, lost_bytes, oddness};
-
-const LOST: char = char::REPLACEMENT_CHARACTER;
+use super::lost_bytes::{self, LOST};
+use super::{GarbledText, oddness};
 
 pub fn find(text: &str) -> Vec<GarbledText> {
     let suspects = suspected_codecs(text);
@@ -135,15 +134,8 @@ fn with_damage(codec: &SingleByteCodec, text: &str, whole: Vec<DecodableRun>) ->
     let (mut at, mut last) = (0, ' ');
     while let Some(c) = text[at..].chars().next() {
         let run = whole.next_if(|run| run.range.start <= at).or_else(|| {
-            let damaged = (!c.is_ascii() && decodable_run::sequence(codec, &text[at..]).is_none())
-                .then(|| lost_bytes::read(codec, text, at, last, |lead| garbled[family(lead)]))??;
-            let evidence = if damaged.certain { decodable_run::CERTAIN } else { 1 };
-            Some(DecodableRun {
-                range: at..at + damaged.length,
-                meant: damaged.meant.into(),
-                evidence,
-                decoded_oddness: 0,
-            })
+            let may_be_damaged = !c.is_ascii() && decodable_run::sequence(codec, &text[at..]).is_none();
+            if may_be_damaged { lost_bytes::read(codec, text, at, last, |lead| garbled[family(lead)]) } else { None }
         });
         let Some(run) = run else {
             (at, last) = (at + c.len_utf8(), c);
@@ -166,7 +158,7 @@ fn with_damage(codec: &SingleByteCodec, text: &str, whole: Vec<DecodableRun>) ->
 /// Returns the runs that are garbled, and whether each may be repaired. A run that could be correct text is accepted
 /// only in a stretch where nothing escaped garbling.
 fn accepted_runs<'a>(text: &str, runs: &[&'a DecodableRun]) -> Vec<(&'a DecodableRun, bool)> {
-    let mut believed = Vec::new();
+    let mut accepted = Vec::new();
     for stretch in runs.chunk_by(|a, b| text[a.range.end..b.range.start].is_ascii()) {
         let Some(first) = stretch.iter().position(|run| run.is_certain()) else { continue };
         let last = stretch.iter().rposition(|run| run.is_certain()).unwrap_or(first);
@@ -187,7 +179,7 @@ fn accepted_runs<'a>(text: &str, runs: &[&'a DecodableRun]) -> Vec<(&'a Decodabl
                 kept[nearest].1 = false;
             }
         }
-        believed.append(&mut kept);
+        accepted.append(&mut kept);
     }
-    believed
+    accepted
 }

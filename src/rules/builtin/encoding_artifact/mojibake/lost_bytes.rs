@@ -1,18 +1,18 @@
 //! Sequences that lost a byte on the way: a no-break space that became a plain one, or a byte that the codec has
 //! no character for and that was dropped or replaced by `?` or U+FFFD.
 
+use std::ops::Range;
+
 use super::codec::{self, SingleByteCodec};
+use super::decodable_run::{CERTAIN, DecodableRun, sequence};
 use super::oddness::{oddness, rarity};
 
-const LOST: char = char::REPLACEMENT_CHARACTER;
+/// Stands for the character that was meant, where more than one fits.
+pub const LOST: char = char::REPLACEMENT_CHARACTER;
 
-pub struct DamagedSequence {
-    /// The length of what is left of the sequence.
-    pub length: usize,
-    /// The character that was meant, or U+FFFD where more than one fits.
-    pub meant: char,
-    /// Whether it is garbled even with no other garbling near it.
-    pub certain: bool,
+/// Makes a run of what is left of a sequence. `is_certain` says that it is garbled even with no other garbling near it.
+fn damaged(range: Range<usize>, meant: char, is_certain: bool) -> DecodableRun {
+    DecodableRun { range, meant: meant.into(), evidence: if is_certain { CERTAIN } else { 1 }, decoded_oddness: 0 }
 }
 
 /// Whether the start of `text` is worth a call to [`read`] in otherwise clean text.
@@ -28,15 +28,14 @@ pub fn read(
     start: usize,
     last: char,
     garbled: impl Fn(u8) -> bool,
-) -> Option<DamagedSequence> {
+) -> Option<DecodableRun> {
     let (before, rest) = text.split_at(start);
     let first = rest.chars().next()?;
     let lead = codec.byte(first)?;
     let wanted = codec::sequence_length(lead)?;
     let tail = &rest[first.len_utf8()..];
     if lead <= 0xc5 {
-        let found = latin(codec, lead, before, last, tail, &garbled)?;
-        return Some(DamagedSequence { length: found.length + first.len_utf8(), ..found });
+        return latin(codec, first, before, last, tail, &garbled);
     }
 
     let mut slots = vec![Some(lead)];
@@ -64,9 +63,9 @@ pub fn read(
         let in_a_word = last.is_ascii_alphabetic() || tail.starts_with(|c: char| c.is_ascii_alphabetic());
         let marked = shown.contains(LOST) || oddness("", shown, "") > 0;
         let bare = wanted > 2 && shown.trim_end().len() == first.len_utf8();
-        let amid_garbling = !last.is_ascii() && last != before.chars().next_back().unwrap_or(' ')
-            || super::decodable_run::sequence(codec, after).is_some();
-        let plain_letter = codec.byte(first).is_some() && !amid_garbling && (wanted > 2 || !codec.is_windows_1252);
+        let amid_garbling =
+            !last.is_ascii() && last != before.chars().next_back().unwrap_or(' ') || sequence(codec, after).is_some();
+        let plain_letter = !amid_garbling && (wanted > 2 || !codec.is_windows_1252);
         if !garbled(lead) || !marked && (in_a_word || bare || plain_letter) {
             return None;
         }
@@ -76,25 +75,29 @@ pub fn read(
     } else {
         only_fit(codec, &slots, wanted, shown.ends_with(' '))
     };
-    Some(DamagedSequence { length, meant: meant.unwrap_or(LOST), certain })
+    Some(damaged(start..start + length, meant.unwrap_or(LOST), certain))
 }
 
-/// Reads a lead byte of the Latin letters that has no continuation. `tail` follows it, and the length excludes it.
+/// Reads `first`, a lead byte of the Latin letters that has no continuation. `tail` follows it.
 fn latin(
     codec: &SingleByteCodec,
-    lead: u8,
+    first: char,
     before: &str,
     last: char,
     tail: &str,
     has_garbled: &dyn Fn(u8) -> bool,
-) -> Option<DamagedSequence> {
+) -> Option<DecodableRun> {
     let garbled = has_garbled(0xc2);
     if !codec.is_windows_1252 && !garbled || codec.byte('\u{a0}') != Some(0xa0) {
         return None;
     }
     let after_lowercase = last.is_lowercase();
     let starts_word = !last.is_alphanumeric();
-    let found = |length, meant, certain| (certain || garbled).then_some(DamagedSequence { length, meant, certain });
+    let lead = codec.byte(first)?;
+    let found = |tail_bytes: usize, meant, certain| {
+        let range = before.len()..before.len() + first.len_utf8() + tail_bytes;
+        (certain || garbled).then(|| damaged(range, meant, certain))
+    };
     match (lead, tail.strip_prefix(' ')) {
         (0xc2, Some(rest))
             if codec.is_windows_1252 && !(last.is_uppercase() && rest.starts_with(char::is_alphabetic)) =>

@@ -1,7 +1,7 @@
 //! The last look at a reversal. A text can be garbled for certain, and still not decode to what was meant: it may have
 //! gone through two unlike encodings, or have lost a byte on the way.
 
-use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeEmoji, UnicodeGeneralCategory};
+use unicode_properties::{GeneralCategory, GeneralCategoryGroup as Group, UnicodeEmoji, UnicodeGeneralCategory};
 use unicode_script::Script;
 
 use super::GarbledText;
@@ -34,16 +34,12 @@ fn is_out_of_place(before: char, c: char, after: char) -> bool {
         return true;
     }
     match c.general_category_group() {
-        GeneralCategoryGroup::Symbol if c <= 'ÿ' || USUAL_SIGNS.contains(c) => false,
+        Group::Symbol if c <= 'ÿ' || USUAL_SIGNS.contains(c) => false,
         // MacRoman's `√` and a letter's second byte decode to this block, if a byte is lost between two garblings.
-        GeneralCategoryGroup::Symbol if matches!(c, '\u{2680}'..='\u{26bf}') => touches_word,
-        GeneralCategoryGroup::Symbol => is_in_word || touches_word && !c.is_emoji_char(),
-        GeneralCategoryGroup::Letter
-            if is_in_latin_word && (c.is_uppercase() || script(c).is_some() && !is_latin(c)) =>
-        {
-            true
-        }
-        GeneralCategoryGroup::Letter => rarity(c) >= 2 && !is_latin(c) && (is_latin(before) || is_latin(after)),
+        Group::Symbol if matches!(c, '\u{2680}'..='\u{26bf}') => touches_word,
+        Group::Symbol => is_in_word || touches_word && !c.is_emoji_char(),
+        Group::Letter if is_in_latin_word && (c.is_uppercase() || script(c).is_some() && !is_latin(c)) => true,
+        Group::Letter => rarity(c) >= 2 && !is_latin(c) && (is_latin(before) || is_latin(after)),
         _ => false,
     }
 }
