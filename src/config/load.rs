@@ -50,10 +50,12 @@ impl Config {
 
     /// Makes an error with a caret under `value`, for a setting that is wrong in a way that parsing cannot see.
     pub fn error_at(&self, value: &str, problem: &str, help: &str) -> anyhow::Error {
-        let files = self.files.iter().filter_map(|path| TomlFile::read(path).ok());
-        let mut found =
-            files.filter_map(|file| Some(file.error_at(Some(file.find_string(value)?), problem, Some(help))));
-        found.next().unwrap_or_else(|| UserError::new(problem, help.to_owned()).into())
+        for file in self.files.iter().filter_map(|path| TomlFile::read(path).ok()) {
+            if let Some(span) = file.find_string(value) {
+                return file.error_at(Some(span), problem, Some(help));
+            }
+        }
+        UserError::new(problem, help.to_owned()).into()
     }
 }
 

@@ -55,12 +55,8 @@ impl TryFrom<String> for ScheduleTimeZone {
 }
 
 fn zone_named(name: &str) -> Result<TimeZone, UserError> {
-    TimeZone::get(name.trim()).map_err(|_| {
-        UserError::new(
-            format!("this machine knows no time zone `{name}`"),
-            r#"write it like "Europe/Lisbon" or "UTC", and check that tzdata is installed"#,
-        )
-    })
+    let help = r#"write it like "Europe/Lisbon" or "UTC", and check that tzdata is installed"#;
+    TimeZone::get(name.trim()).map_err(|_| UserError::new(format!("this machine knows no time zone `{name}`"), help))
 }
 
 impl Schedule {

@@ -1,5 +1,6 @@
 //! RFC 5545 recurrence rules. `rrule` expands one on a clock without a zone, and jiff places each time in the zone.
 
+use anyhow::Context;
 use jiff::civil::{self, Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -24,10 +25,8 @@ impl Recurrence {
     /// Parses a rule, perhaps after a `DTSTART` and a space. Also gives the zone that the start names.
     pub fn parse(text: &str) -> Result<(Self, Option<TimeZone>), UserError> {
         let wrong = |why: &dyn std::fmt::Display| {
-            UserError::new(
-                format!("`{text}` is not an RRULE: {why}"),
-                r#"write it like "FREQ=WEEKLY;BYDAY=TU;BYHOUR=5;BYMINUTE=0""#,
-            )
+            let help = r#"write it like "FREQ=WEEKLY;BYDAY=TU;BYHOUR=5;BYMINUTE=0""#;
+            UserError::new(format!("`{text}` is not an RRULE: {why}"), help)
         };
         let (mut start, mut zone, mut until, mut parts) = (None, None, None, Vec::new());
         for line in text.split(' ') {
@@ -84,15 +83,15 @@ impl Recurrence {
 
     /// Expands the rule from a start shortly before `near`. Counting every second since the real start would take too
     /// long.
-    fn times_near(&self, near: DateTime) -> Result<RRuleSet, String> {
-        let out_of_range = || "its start is out of range".to_owned();
-        let (mut start, near) = seconds(self.start).zip(seconds(near)).ok_or_else(out_of_range)?;
+    fn times_near(&self, near: DateTime) -> anyhow::Result<RRuleSet> {
+        let out_of_range = "its start is out of range";
+        let (mut start, near) = seconds(self.start).zip(seconds(near)).context(out_of_range)?;
         if let Some(step) = self.step().filter(|_| self.rule.get_count().is_none()) {
             let stride = step * i64::from(self.rule.get_interval());
             start += ((near - start) / stride - 1).max(0) * stride;
         }
-        let start = chrono::DateTime::from_timestamp(start, 0).ok_or_else(out_of_range)?.with_timezone(&Tz::UTC);
-        self.rule.clone().build(start).map(RRuleSet::limit).map_err(|error| error.to_string())
+        let start = chrono::DateTime::from_timestamp(start, 0).context(out_of_range)?.with_timezone(&Tz::UTC);
+        Ok(self.rule.clone().build(start)?.limit())
     }
 
     /// Returns the seconds in one period, where all periods are alike.
@@ -109,10 +108,10 @@ impl Recurrence {
 }
 
 /// Parses a time such as `20270105T080000Z`, and says whether it is in UTC. A bare date gets the time `usual`.
-fn parse_date_time(text: &str, usual: civil::Time) -> Result<(DateTime, bool), String> {
+fn parse_date_time(text: &str, usual: civil::Time) -> anyhow::Result<(DateTime, bool)> {
     let bare = text.trim_end_matches('Z');
     let at = if bare.contains('T') { bare.parse() } else { bare.parse().map(|date: Date| date.to_datetime(usual)) };
-    Ok((at.map_err(|_| format!("{text} is not a time like 20270105T080000"))?, bare != text))
+    Ok((at.with_context(|| format!("{text} is not a time like 20270105T080000"))?, bare != text))
 }
 
 fn seconds(local: DateTime) -> Option<i64> {
