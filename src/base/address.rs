@@ -2,7 +2,7 @@
 
 use url::{Host, Position, Url};
 
-/// The host, with its port if that is not the scheme's default. It is the same for `http` and `https`.
+/// Returns the host, with its port if that is not the scheme's default. It is the same for `http` and `https`.
 pub fn host_and_port(url: &Url) -> &str {
     &url[Position::BeforeHost..Position::AfterPort]
 }

@@ -48,7 +48,7 @@ impl DocumentBody {
     /// Starts the hashed form of a set of files.
     pub const FILES_HEADER: &str = "sitemend files 1\n";
 
-    /// The text from which versions and digests are made. They are stored, so it must never change.
+    /// Returns the text from which versions and digests are made. They are stored, so it must never change.
     pub fn hashed_form(&self) -> Cow<'_, str> {
         match self {
             Self::Text(text) => text.into(),

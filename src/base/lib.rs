@@ -15,7 +15,8 @@ pub mod wording;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// The stack size of every thread: what a main thread usually has. The daemon runs whole commands on other threads, and parsers recurse on them.
+/// The stack size of every thread: what a main thread usually has. The daemon runs whole commands on other threads,
+/// and parsers recurse on them.
 pub const STACK_BYTES: usize = 8 << 20;
 
 /// Locks, even after a panic elsewhere: one bad page costs that page only.

@@ -49,7 +49,7 @@ const TRACKING: &[&str] = &[
 /// Only the two origin methods may ever decide where a secret goes.
 #[derive(Clone, Debug)]
 pub struct SiteScope {
-    /// Its path ends in a slash.
+    /// The root's path ends in a slash.
     root: Url,
 }
 
@@ -86,7 +86,7 @@ impl SiteScope {
         &self.root
     }
 
-    /// The scheme, host and port, with no slash after them.
+    /// Returns the scheme, host and port, with no slash after them.
     pub fn origin(&self) -> &str {
         &self.root[..Position::BeforePath]
     }

@@ -257,8 +257,7 @@ impl PageDriver {
 
     pub async fn cookies(&self) -> Result<Vec<BrowserCookie>, RenderError> {
         let mut answer = self.call("Storage.getCookies", json!({})).await?;
-        serde_json::from_value(answer["cookies"].take())
-            .map_err(|_| RenderError::Failed("its cookies are unclear".into()))
+        serde_json::from_value(answer["cookies"].take()).map_err(|_| RenderError::failed("its cookies are unclear"))
     }
 
     /// Stops the page's scripts for good, so that what is concealed stays so.

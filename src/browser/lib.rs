@@ -8,14 +8,15 @@ mod chrome;
 mod driver;
 mod network;
 mod render_sampler;
-mod screenshot;
 mod script_analysis;
 mod tab;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use chromiumoxide::cdp::browser_protocol::page::Viewport;
 use futures::future::BoxFuture;
+use serde_json::json;
 use sitemend_config::render::RenderConfig;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -58,6 +59,12 @@ pub enum RenderError {
     Crashed,
     #[error("the page could not be rendered: {0}")]
     Failed(String),
+}
+
+impl RenderError {
+    pub fn failed(cause: impl ToString) -> Self {
+        Self::Failed(cause.to_string())
+    }
 }
 
 /// A headless Chrome. It starts on first use, and ends when this is dropped.
@@ -109,6 +116,22 @@ impl Browser {
                 }
             }
         })
+    }
+
+    /// Takes a PNG of the part of the page that has the first of `faults`, which are addresses that it links to, or
+    /// texts.
+    pub async fn screenshot(&self, url: &Url, faults: &[&str]) -> Result<Vec<u8>, RenderError> {
+        let page_load = Arc::new(PageLoad::new(self.network.clone(), url, None, PostPolicy::Queries));
+        let tab = self.pool.new_tab().await?;
+        let now = Instant::now();
+        let taking = async {
+            tab.begin(&page_load).await?;
+            settle::settle(&tab, &page_load, now + self.timeout / 2).await?;
+            let mark = include_str!("mark.js").trim_end().trim_end_matches(';');
+            let y = tab.evaluate(format!("{mark}({})", json!(faults))).await?;
+            tab.screenshot(Some(Viewport { x: 0.0, y, width: 1280.0, height: 720.0, scale: 1.0 })).await
+        };
+        within(self.timeout, taking).await
     }
 
     async fn load(&self, page_load: &Arc<PageLoad>, used_tab: Option<Tab>) -> Result<RenderSnapshot, LoadFailure> {

@@ -8,8 +8,7 @@ use sitemend_base::locked;
 use sitemend_page::Page;
 use tokio::sync::Notify;
 
-use crate::script_analysis;
-use crate::script_analysis::TemplateSignature;
+use crate::script_analysis::{self, TemplateSignature};
 
 /// This many pages of each template are sampled.
 const SAMPLES: usize = 3;

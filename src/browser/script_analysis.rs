@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::hash::BuildHasher;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 use sitemend_page::{Element, LinkKind, Page, Syntax};
@@ -77,25 +76,22 @@ pub fn differs(served: &Page, rendered: &Page) -> bool {
 
 /// Gives a hash for each script that would run.
 fn scripts(page: &Page) -> impl Iterator<Item = u64> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|[A-Za-z_$]+"#).expect("the pattern is valid")
-    });
     // Strings and numbers are the page's data; the names around them are the template's.
     let names = |code: &str| {
-        let tokens = TOKEN.find_iter(&code[..code.floor_char_boundary(SCRIPT_BYTES)]).map(|token| token.as_str());
+        let token = regex!(r#"(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|[A-Za-z_$]+"#);
+        let tokens = token.find_iter(&code[..code.floor_char_boundary(SCRIPT_BYTES)]).map(|token| token.as_str());
         FxBuildHasher.hash_one(tokens.filter(|token| !token.starts_with(['"', '\''])).collect::<BTreeSet<_>>())
     };
     page.elements_named(&["script", "body", "svg"]).filter(|_| page.syntax == Syntax::Html).filter_map(move |element| {
+        let source = || element.attribute("src").or_else(|| element.attribute("href"));
         match element.name() {
-            "script" if is_javascript(element) => {
-                match element.attribute("src").or_else(|| element.attribute("href")) {
-                    Some(source) => {
-                        let url = page.base.join(source).ok().filter(|url| !is_tracker(url, &page.url))?;
-                        Some(FxBuildHasher.hash_one((url.host_str(), without_digits(url.path()))))
-                    }
-                    None => Some(element.inner_source()).filter(|code| !code.trim().is_empty()).map(names),
+            "script" if is_javascript(element) => match source() {
+                Some(source) => {
+                    let url = page.base.join(source).ok().filter(|url| !is_tracker(url, &page.url))?;
+                    Some(FxBuildHasher.hash_one((url.host_str(), without_digits(url.path()))))
                 }
-            }
+                None => Some(element.inner_source()).filter(|code| !code.trim().is_empty()).map(names),
+            },
             "body" | "svg" => element.attribute("onload").map(names),
             _ => None,
         }

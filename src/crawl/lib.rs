@@ -20,8 +20,8 @@ mod sitemap;
 mod static_folder;
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use sitemend_base::site::SiteScope;
@@ -69,7 +69,7 @@ pub struct Crawler {
     folder: Option<Arc<StaticFolder>>,
     limiters: HostLimiters,
     robots: Arc<Robots>,
-    session: login_session::LoginSession,
+    session: Arc<Mutex<login_session::LoginSession>>,
     link_passwords: link_passwords::LinkPasswords,
     /// Whether the site has answered 304 without saying of what date its file is.
     omits_dates: Arc<AtomicBool>,
@@ -98,8 +98,8 @@ impl Crawler {
             folder,
             limiters,
             robots: Arc::default(),
-            session: Default::default(),
-            link_passwords: Default::default(),
+            session: Arc::default(),
+            link_passwords: Arc::default(),
             omits_dates: Arc::default(),
         })
     }

@@ -10,15 +10,14 @@ use url::{Origin, Url};
 use crate::Crawler;
 
 /// The passwords by origin and user name. They live in memory only.
-#[derive(Clone, Default)]
-pub(super) struct LinkPasswords(Arc<Mutex<FxHashMap<(Origin, String), String>>>);
+pub(super) type LinkPasswords = Arc<Mutex<FxHashMap<(Origin, String), String>>>;
 
 impl Crawler {
     /// Keeps the passwords of these addresses for the requests to their masked forms.
     pub fn learn_passwords(&self, exact: &[Url]) {
         for url in exact {
             if let Some(password) = url.password() {
-                locked(&self.link_passwords.0).insert((url.origin(), url.username().into()), password.into());
+                locked(&self.link_passwords).insert((url.origin(), url.username().into()), password.into());
             }
         }
     }
@@ -32,7 +31,7 @@ impl Crawler {
     /// browser does at first: a wrong password could lock the account.
     pub(super) fn unmasked(&self, url: &Url) -> Option<Url> {
         url.password().filter(|password| *password == MASK)?;
-        let password = locked(&self.link_passwords.0).get(&(url.origin(), url.username().into())).cloned();
+        let password = locked(&self.link_passwords).get(&(url.origin(), url.username().into())).cloned();
         let mut exact = url.clone();
         exact.set_password(password.as_deref()).ok()?;
         if password.is_none() {

@@ -80,6 +80,12 @@ pub enum DeadReason {
     Domain,
 }
 
+impl DeadReason {
+    pub fn status(self) -> Option<u16> {
+        if let Self::Status(status) = self { Some(status) } else { None }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum UnverifiedReason {
     #[error("{}", status_line(*.0))]
@@ -118,10 +124,8 @@ impl UnverifiedReason {
 
     /// Whether the host is turning this crawler away, as opposed to failing for everyone.
     pub fn is_refusal(&self) -> bool {
-        matches!(
-            self,
-            Self::Status(401 | 403 | 429) | Self::RetryAfter(429, _) | Self::Challenge(_) | Self::KeepsThrottling
-        )
+        use UnverifiedReason::{Challenge, KeepsThrottling, RetryAfter, Status};
+        matches!(self, Status(401 | 403 | 429) | RetryAfter(429, _) | Challenge(_) | KeepsThrottling)
     }
 }
 

@@ -20,7 +20,7 @@ pub enum Tolerance {
 
 /// A search among the living addresses of one site. Each address is a path with its query.
 pub struct NearMatchSearch<'a> {
-    /// Sorted by the last segment of the normalized spelling.
+    /// The addresses, sorted by the last segment of the normalized spelling.
     living: Vec<Spelling<'a>>,
     tolerance: Tolerance,
     comparisons_left: usize,

@@ -119,12 +119,9 @@ async fn login_options(config: &Config, server: &Url) -> Result<ConnectOptions> 
     }
     if let Some(credentials) = &settings.credentials {
         let text = format!("{}\n", credentials.read(folder, "workers.credentials").await?.expose());
-        options = options.credentials(&text).map_err(|_| {
-            UserError::new(
-                "`workers.credentials` is not a NATS credentials file",
-                "Name the .creds file that `nsc` wrote.",
-            )
-        })?;
+        let cause = "`workers.credentials` is not a NATS credentials file";
+        let invalid = |_| UserError::new(cause, "Name the .creds file that `nsc` wrote.");
+        options = options.credentials(&text).map_err(invalid)?;
     }
     Ok(options)
 }

@@ -110,8 +110,8 @@ impl RemoteLimiter for CoordinatorClient {
         loop {
             // The request runs in its own task, which releases the permit if the page has stopped waiting for it.
             let asked = tokio::spawn(self.clone().request_permit(url.clone())).await;
-            if let Some(turn) = asked.map_err(|_| no_answer())?? {
-                return Ok(turn);
+            if let Some(permit) = asked.map_err(|_| no_answer())?? {
+                return Ok(permit);
             }
         }
     }

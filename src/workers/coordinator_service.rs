@@ -66,9 +66,9 @@ impl CoordinatorService {
     }
 
     pub async fn serve(self: &Arc<Self>, calls: &mut Subscriber) {
-        let mut lent = JoinSet::new();
+        let mut permit_tasks = JoinSet::new();
         while let Some(Message { payload, reply, .. }) = calls.next().await {
-            while lent.try_join_next().is_some() {}
+            while permit_tasks.try_join_next().is_some() {}
             let Some((request, bytes)) = CoordinatorRequest::decode(&payload) else { continue };
             match (request, reply) {
                 (CoordinatorRequest::GetConfig { offset }, Some(reply)) => {
@@ -76,8 +76,8 @@ impl CoordinatorService {
                     let end = self.worker_config.len().min(start + self.connection.part_bytes());
                     self.answer(reply, self.worker_config.slice(start..end)).await;
                 }
-                (CoordinatorRequest::AcquirePermit { url }, Some(reply)) if lent.len() < MAX_OPEN_CALLS => {
-                    lent.spawn(self.clone().lend_permit(url, reply));
+                (CoordinatorRequest::AcquirePermit { url }, Some(reply)) if permit_tasks.len() < MAX_OPEN_CALLS => {
+                    permit_tasks.spawn(self.clone().lend_permit(url, reply));
                 }
                 (CoordinatorRequest::RenewPermit { turn, signal }, _) => {
                     if let Some(holder) = locked(&self.permits).get(&turn) {
@@ -129,15 +129,15 @@ impl CoordinatorService {
     /// one job, if the first only seemed dead.
     fn add_part(&self, job: u64, attempt: u64, offset: usize, bytes: &[u8], is_last: bool) -> bool {
         let mut results = locked(&self.results);
-        let Some(awaited) = results.get_mut(&job) else { return true };
+        let Some(partial) = results.get_mut(&job) else { return true };
         if offset == 0 {
-            awaited.attempt = attempt;
-            awaited.bytes.clear();
+            partial.attempt = attempt;
+            partial.bytes.clear();
         }
-        if (awaited.attempt, awaited.bytes.len()) != (attempt, offset) || offset + bytes.len() > MAX_BYTES {
+        if (partial.attempt, partial.bytes.len()) != (attempt, offset) || offset + bytes.len() > MAX_BYTES {
             return false;
         }
-        awaited.bytes.extend_from_slice(bytes);
+        partial.bytes.extend_from_slice(bytes);
         if is_last && let Some(PartialResult { bytes, whole, .. }) = results.remove(&job) {
             let _ = whole.send(bytes);
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use anyhow::{Error, Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow, bail};
 use async_nats::Subscriber;
 use async_nats::connection::State;
 use async_trait::async_trait;
@@ -72,11 +72,9 @@ impl Dispatcher {
     /// Connects, and returns once a worker has answered.
     async fn open(config: &Config, crawler: Crawler, worker_config: &WorkerConfig) -> Result<Self> {
         let worker_config = json(worker_config);
-        ensure!(
-            worker_config.len() <= MAX_BYTES,
-            "the rules and their settings are larger than {} MB",
-            MAX_BYTES >> 20
-        );
+        if worker_config.len() > MAX_BYTES {
+            bail!("the rules and their settings are larger than {} MB", MAX_BYTES >> 20);
+        }
         let (connection, sweep) = (NatsConnection::open(config, None).await?, new_sweep_name());
         let calls = Mutex::new(connection.client.subscribe(coordinator_subject(&sweep)).await?);
         let service = Arc::new(CoordinatorService::new(connection.clone(), worker_config, crawler));

@@ -21,12 +21,12 @@ pub struct SecretGrant {
 }
 
 impl FromStr for SecretGrant {
-    type Err = String;
+    type Err = UserError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UserError> {
         let (variable, site) = (text.split_once('@').filter(|(variable, _)| !variable.is_empty()))
             .ok_or("name a variable and the site that may get it, like PREVIEW_KEY@example.com")?;
-        Ok(Self { variable: variable.into(), site: site.parse::<SiteUrl>().map_err(|error| error.to_string())?.0 })
+        Ok(Self { variable: variable.into(), site: site.parse::<SiteUrl>()?.0 })
     }
 }
 
@@ -45,10 +45,7 @@ pub fn references(settings: &BTreeMap<String, TextOrSecret>, section: &str) -> R
 }
 
 fn secret_of(setting: &TextOrSecret) -> Option<&Secret> {
-    match setting {
-        TextOrSecret::Secret(secret) => Some(secret),
-        TextOrSecret::Plain(_) => None,
-    }
+    if let TextOrSecret::Secret(secret) = setting { Some(secret) } else { None }
 }
 
 /// Refuses a job's settings unless each secret in them is granted for the place where it would be sent.

@@ -64,8 +64,8 @@ impl Worker {
         client.flush().await?;
         info!("Taking jobs from {}, {} at a time.", self.connection.name, count(slots, "page"));
         let answer_pings = async {
-            while let Some(call) = pings.next().await {
-                if let Some(reply) = call.reply {
+            while let Some(ping) = pings.next().await {
+                if let Some(reply) = ping.reply {
                     let _ = client.publish(reply, Bytes::new()).await;
                 }
             }
@@ -168,10 +168,9 @@ impl Worker {
             Err(reason) => json(&JobResult::<()>::Refused(format!("{reason:#}"))),
         };
         if result.len() > MAX_BYTES {
-            unable(format!("a result is larger than {} MB", MAX_BYTES >> 20))
-        } else {
-            result
+            return unable(format!("a result is larger than {} MB", MAX_BYTES >> 20));
         }
+        result
     }
 
     async fn open_reader(&self, coordinator: &CoordinatorClient) -> Result<WorkerPageReader> {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sitemend_audit::page_result::BUILD_ID;
@@ -58,13 +58,10 @@ impl WorkerConfig {
         }
         const UNREADABLE: &str = "it cannot read the sweep's settings";
         let BuildOnly { version } = serde_json::from_slice(bytes).context(UNREADABLE)?;
-        ensure!(
-            version == BUILD_ID,
-            UserError::new(
-                format!("it is sitemend {BUILD_ID}, and the sweep is {version}"),
-                "Run one version on both, from one source."
-            )
-        );
+        if version != BUILD_ID {
+            let cause = format!("it is sitemend {BUILD_ID}, and the sweep is {version}");
+            bail!(UserError::new(cause, "Run one version on both, from one source."));
+        }
         serde_json::from_slice(bytes).context(UNREADABLE)
     }
 
@@ -74,21 +71,15 @@ impl WorkerConfig {
         let sources = (requested.counters.iter().map(|counter| &counter.equals))
             .chain(requested.freshness.iter().map(|promise| &promise.equals));
         ensure!(!sources.flatten().any(SourceOfTruth::is_outside_page), "a job may not name a source of truth");
-        ensure!(
-            own.crawl.allow_private || !requested.crawl.allow_private,
-            UserError::new(
-                "the sweep may ask private addresses, and the worker may not",
-                "Set `[crawl] allow-private` in the workers' config."
-            )
-        );
-        ensure!(
-            own.crawl.proxy.is_some() || !self.uses_proxy,
-            UserError::new(
-                "the sweep goes through a proxy, and the worker has none",
-                "Set `[crawl] proxy` in the workers' config."
-            )
-        );
-        let site = self.context.site.as_str().parse::<SiteUrl>().map_err(anyhow::Error::msg)?;
+        if requested.crawl.allow_private && !own.crawl.allow_private {
+            let cause = "the sweep may ask private addresses, and the worker may not";
+            bail!(UserError::new(cause, "Set `[crawl] allow-private` in the workers' config."));
+        }
+        if self.uses_proxy && own.crawl.proxy.is_none() {
+            let cause = "the sweep goes through a proxy, and the worker has none";
+            bail!(UserError::new(cause, "Set `[crawl] proxy` in the workers' config."));
+        }
+        let site = self.context.site.as_str().parse::<SiteUrl>()?;
         let mut config = Config::for_site(site.0);
         config.folder = own.folder.clone();
         config.crawl = CrawlConfig {
@@ -162,12 +153,7 @@ fn settings(config: &Config, site: &Url) -> Result<Table> {
     for host in config.hosts.iter().filter(|host| !host.headers.is_empty() && (renders || host.matches(site))) {
         hosts.push(json!({ "name": host.name, "headers": references(&host.headers, "host.headers")? }));
     }
-    let mode = match render.mode {
-        RenderMode::Never => "never",
-        RenderMode::Auto => "auto",
-        RenderMode::Always => "always",
-    };
-    let render = json!({ "mode": mode, "pages": render.pages.written(), "timeout": time(render.timeout.0) });
+    let render = json!({ "mode": render.mode, "pages": render.pages.written(), "timeout": time(render.timeout.0) });
     settings.extend(Table::try_from(json!({ "crawl": requests, "host": hosts, "render": render }))?);
     Ok(settings)
 }

@@ -25,16 +25,11 @@ impl TryFrom<toml::Value> for CommandLine {
     type Error = UserError;
 
     fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
-        value
-            .try_into::<Vec<String>>()
-            .ok()
-            .filter(|words| words.first().is_some_and(|program| !program.is_empty()))
-            .map(Self)
-            .ok_or_else(|| {
-                UserError::new(
-                    "a command is a list: the program, then each argument",
-                    r#"write it like ["hugo", "--minify"], or ["sh", "-c", "a && b"]"#,
-                )
-            })
+        let words: Vec<String> = value.try_into().unwrap_or_default();
+        if words.first().is_none_or(String::is_empty) {
+            let help = r#"write it like ["hugo", "--minify"], or ["sh", "-c", "a && b"]"#;
+            return Err(UserError::new("a command is a list: the program, then each argument", help));
+        }
+        Ok(Self(words))
     }
 }

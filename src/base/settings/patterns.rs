@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::{Position, Url};
 
+use crate::error::UserError;
+
 /// A list of patterns such as `/blog/**`, `*.pdf` or `https://example.org/**`. `*` stays within one segment.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
@@ -17,7 +19,7 @@ pub struct UrlPatterns {
 }
 
 impl UrlPatterns {
-    pub fn new(written: Vec<String>) -> Result<Self, String> {
+    pub fn new(written: Vec<String>) -> Result<Self, UserError> {
         let (mut paths, mut addresses) = (GlobSetBuilder::new(), GlobSetBuilder::new());
         for pattern in &written {
             let pattern = percent_decode_str(pattern.trim()).decode_utf8_lossy();
@@ -89,9 +91,9 @@ fn matches(set: &GlobSet, address: &str) -> bool {
 }
 
 impl TryFrom<toml::Value> for UrlPatterns {
-    type Error = String;
+    type Error = UserError;
 
-    fn try_from(value: toml::Value) -> Result<Self, String> {
+    fn try_from(value: toml::Value) -> Result<Self, UserError> {
         Self::new(match value {
             toml::Value::String(one) => vec![one],
             list => list.try_into().map_err(|_| "expected a list of patterns, like [\"/blog/**\"]")?,

@@ -2,13 +2,13 @@
 
 pub mod asset_cache;
 pub mod request_policy;
-mod through_crawler;
 pub mod trackers;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use reqwest::header::HeaderMap;
 use reqwest::{Method, StatusCode};
+use sitemend_crawl::{BodyLimit, Crawler, HttpRequest, HttpResponse, MAX_PAGE_BYTES, UnverifiedReason, UrlSource};
 use url::Url;
 
 /// Makes the requests of rendered pages, under the same limits as any other.
@@ -43,7 +43,7 @@ pub enum ResourceKind {
 pub struct BrowserResponse {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// Decompressed, in its own charset.
+    /// The body is decompressed, and in its own charset.
     pub body: Bytes,
 }
 
@@ -51,3 +51,30 @@ pub struct BrowserResponse {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct RequestFailure(pub String);
+
+/// The browser's requests pass the same checks and limits as the crawler's own.
+#[async_trait]
+impl BrowserNetwork for Crawler {
+    async fn fetch(&self, request: BrowserRequest) -> Result<BrowserResponse, RequestFailure> {
+        request.send_through(self, UrlSource::Linked).await
+    }
+}
+
+impl BrowserRequest {
+    pub async fn send_through(self, crawler: &Crawler, source: UrlSource) -> Result<BrowserResponse, RequestFailure> {
+        let Self { url, method, headers, body, .. } = self;
+        let body = Some(body).filter(|body| !body.is_empty());
+        let request = HttpRequest { url: &url, method, headers, body, body_limit: BodyLimit::UpTo(MAX_PAGE_BYTES) };
+        let response = crawler.send(request, source).await.map_err(|error| RequestFailure(error.to_string()))?;
+        if response.body.len() > MAX_PAGE_BYTES {
+            return Err(RequestFailure(UnverifiedReason::TooLarge(MAX_PAGE_BYTES).to_string()));
+        }
+        Ok(response.into())
+    }
+}
+
+impl From<HttpResponse> for BrowserResponse {
+    fn from(HttpResponse { status, headers, body, .. }: HttpResponse) -> Self {
+        Self { status: StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY), headers, body }
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 use reqwest::Method;
 use serde_json::Value;
 
@@ -26,12 +26,6 @@ static ACTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("(?i)(^|[^a-z])({words})s?($|[^a-z])")).expect("the pattern is valid")
 });
 
-static SEARCH: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("/(_m?search|(multi[-_])?search|indexes/[^/]+/quer(y|ies))/?$").expect("it is valid"));
-
-static WRITING_OPERATION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\b(mutation|subscription)\b").expect("the pattern is valid"));
-
 /// Whether the request can be sent without acting on the site.
 pub fn allows(request: &BrowserRequest, posts: PostPolicy) -> bool {
     if posts == PostPolicy::All || matches!(request.method, Method::GET | Method::HEAD | Method::OPTIONS) {
@@ -44,7 +38,7 @@ pub fn allows(request: &BrowserRequest, posts: PostPolicy) -> bool {
     let body = serde_json::from_slice(&request.body).unwrap_or(Value::Null);
     let operations = body.as_array().map_or(std::slice::from_ref(&body), Vec::as_slice);
     let graphql: Vec<&str> = operations.iter().filter_map(|operation| operation["query"].as_str()).collect();
-    if graphql.iter().any(|query| query.contains('{') && WRITING_OPERATION.is_match(query)) {
+    if graphql.iter().any(|query| query.contains('{') && regex!(r"\b(mutation|subscription)\b").is_match(query)) {
         return false;
     }
     let reads = |query: &&str| {
@@ -57,7 +51,8 @@ pub fn allows(request: &BrowserRequest, posts: PostPolicy) -> bool {
     let mut form = url::form_urlencoded::parse(&request.body).chain(request.url.query_pairs());
     let acts = ACTION.is_match(request.url.path())
         || form.any(|(name, value)| (name.ends_with("action") || name == "_method") && ACTION.is_match(&value));
-    !acts && (posts == PostPolicy::Needed || SEARCH.is_match(request.url.path()))
+    let search = regex!("/(_m?search|(multi[-_])?search|indexes/[^/]+/quer(y|ies))/?$");
+    !acts && (posts == PostPolicy::Needed || search.is_match(request.url.path()))
 }
 
 #[cfg(test)]

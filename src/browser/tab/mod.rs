@@ -94,7 +94,7 @@ impl Tab {
     pub async fn screenshot(&self, clip: Option<Viewport>) -> Result<Vec<u8>, RenderError> {
         let capture_beyond_viewport = Some(clip.is_some());
         let taken = self.call(CaptureScreenshotParams { clip, capture_beyond_viewport, ..Default::default() }).await?;
-        BASE64_STANDARD.decode(taken.data).map_err(|error| RenderError::Failed(error.to_string()))
+        BASE64_STANDARD.decode(taken.data).map_err(RenderError::failed)
     }
 
     /// Returns the value of a JavaScript expression in the page, or of the promise that it gives.
@@ -107,7 +107,7 @@ impl Tab {
         let answer = self.call(evaluate).await?;
         if let Some(thrown) = answer.exception_details {
             let description = thrown.exception.and_then(|exception| exception.description).unwrap_or(thrown.text);
-            return Err(RenderError::Failed(description.lines().next().unwrap_or_default().into()));
+            return Err(RenderError::failed(description.lines().next().unwrap_or_default()));
         }
         serde_json::from_value(answer.result.value.unwrap_or_default())
             .map_err(|error| RenderError::Failed(format!("the page's answer is unclear: {error}")))

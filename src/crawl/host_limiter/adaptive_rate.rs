@@ -93,11 +93,8 @@ impl AdaptiveRate {
                 if let Some(wait) = wait.filter(|_| !is_long) {
                     self.paused_until = self.paused_until.max(Some(now + wait));
                 }
-                self.strike(
-                    u32::from(is_new_event) * if is_long { 3 } else { 1 },
-                    UnverifiedReason::KeepsThrottling,
-                    now,
-                );
+                let strikes = if is_long { 3 } else { 1 };
+                self.strike(strikes * u32::from(is_new_event), UnverifiedReason::KeepsThrottling, now);
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use reqwest::header::{AUTHORIZATION, COOKIE, HeaderMap, HeaderName, HeaderValue};
@@ -74,12 +74,10 @@ async fn read_headers(settings: &BTreeMap<String, TextOrSecret>, folder: &Path, 
 }
 
 fn sensitive(text: &str, key: &str) -> Result<HeaderValue> {
-    let mut value = HeaderValue::from_bytes(text.as_bytes()).map_err(|_| {
-        UserError::new(
-            format!("the value of `{key}` holds a line break or a control character"),
-            "Keep it to one line.",
-        )
-    })?;
+    let Ok(mut value) = HeaderValue::from_bytes(text.as_bytes()) else {
+        let cause = format!("the value of `{key}` holds a line break or a control character");
+        bail!(UserError::new(cause, "Keep it to one line."));
+    };
     value.set_sensitive(true);
     Ok(value)
 }

@@ -4,7 +4,7 @@
 mod watch;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use cookie_store::CookieStore;
@@ -23,11 +23,8 @@ const SESSION_NAMES: [&str; 9] = ["sess", "sid", "auth", "login", "logged", "tok
 /// This is far more requests than are ever made between two checks of the session.
 const MAX_RECORDED_REQUESTS: usize = 256;
 
-#[derive(Clone, Default)]
-pub(super) struct LoginSession(Arc<Mutex<SessionState>>);
-
 #[derive(Default)]
-struct SessionState {
+pub(super) struct LoginSession {
     /// The login's cookies, as journeys give them back to Chrome.
     cookies: Vec<BrowserCookie>,
     /// The same cookies, for the crawl's own requests.
@@ -60,23 +57,23 @@ struct SessionResponse {
 impl Crawler {
     /// Logs in this crawler and all its clones.
     pub fn set_session(&self, cookies: Vec<BrowserCookie>) {
-        let mut state = locked(&self.session.0);
+        let mut state = locked(&self.session);
         state.jar = jar_of(cookies.clone());
         (state.cookies, state.has_ended) = (cookies, false);
     }
 
     pub fn session_cookies(&self) -> Vec<BrowserCookie> {
-        locked(&self.session.0).cookies.clone()
+        locked(&self.session).cookies.clone()
     }
 
     /// Names the page that the login ended on, which is the likeliest to show whether the session is alive.
     pub fn set_login_landing(&self, url: &Url) {
-        locked(&self.session.0).landing = Some(url.clone());
+        locked(&self.session).landing = Some(url.clone());
     }
 
     /// Whether a crawl has seen the session end, so that what it read may be what a stranger sees.
     pub fn has_lost_session(&self) -> bool {
-        locked(&self.session.0).has_ended
+        locked(&self.session).has_ended
     }
 
     /// Whether the site may take the crawler for one of its users, by a journey or by credentials in the config.
@@ -86,7 +83,7 @@ impl Crawler {
         !crawl.cookies.is_empty()
             || crawl.basic_auth.is_some()
             || crawl.headers.keys().any(is_credential)
-            || !locked(&self.session.0).cookies.is_empty()
+            || !locked(&self.session).cookies.is_empty()
     }
 
     /// Whether it has a login that a request can end.
@@ -94,12 +91,12 @@ impl Crawler {
         let crawl = &self.config.crawl;
         crawl.cookies.keys().any(|name| names_a_session(name))
             || crawl.headers.keys().any(|name| name.trim().eq_ignore_ascii_case("cookie"))
-            || !locked(&self.session.0).cookies.is_empty()
+            || !locked(&self.session).cookies.is_empty()
     }
 
     /// Returns a crawler without the journey's cookies, for a browser that keeps its cookies itself.
     pub fn without_session(&self) -> Self {
-        Self { session: LoginSession::default(), ..self.clone() }
+        Self { session: Arc::default(), ..self.clone() }
     }
 
     /// Returns a crawler with neither the journey's cookies nor the config's.
@@ -119,7 +116,7 @@ impl Crawler {
         if !(self.has_session() && self.scope.is_own_origin(url)) {
             return None;
         }
-        let (requests, sent) = (&mut locked(&self.session.0).requests, Instant::now());
+        let (requests, sent) = (&mut locked(&self.session).requests, Instant::now());
         if requests.len() == MAX_RECORDED_REQUESTS {
             requests.pop_front();
         }
@@ -135,14 +132,14 @@ impl Crawler {
             is_file: response.is_some_and(|response| response.status == 200 && is_file(response)),
             ends_cookie: response.is_some_and(|response| self.ends_cookie(url, response)),
         };
-        let requests = &mut locked(&self.session.0).requests;
+        let requests = &mut locked(&self.session).requests;
         if let Some(request) = requests.iter_mut().rfind(|request| request.sent == sent && request.url == *url) {
             request.response = Some(recorded);
         }
     }
 
     fn ends_cookie(&self, url: &Url, response: &HttpResponse) -> bool {
-        let state = locked(&self.session.0);
+        let state = locked(&self.session);
         let is_the_logins = |name: &str| {
             let from_journey = state.cookies.iter().any(|cookie| cookie.name == name);
             let is_sent = from_journey || state.cookies.is_empty();
@@ -155,7 +152,7 @@ impl Crawler {
 
     /// Adds the login's cookies to a request. They go to the site's own origin, and nowhere else.
     pub(super) fn add_session(&self, url: &Url, headers: &mut HeaderMap) {
-        let state = locked(&self.session.0);
+        let state = locked(&self.session);
         let has = |parts: [&str; 2]| parts.iter().any(|part| url.path().contains(part));
         if state.cookies.is_empty() || !self.scope.is_own_origin(url) || has(BACK_OFFICES) && !has(FOR_READERS) {
             return;

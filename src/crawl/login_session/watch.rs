@@ -52,7 +52,7 @@ impl Crawler {
     pub async fn watch_session(&self) -> SessionWatch {
         let mut control = None;
         if self.has_session() && self.folder.is_none() {
-            let landing = locked(&self.session.0).landing.clone();
+            let landing = locked(&self.session).landing.clone();
             for url in landing.into_iter().chain([self.config.url().clone()]) {
                 if control.is_none() && self.scope.is_own_origin(&url) && !side_effect_urls::has_side_effect(&url) {
                     control = ControlPage::learn(self, url).await;
@@ -120,7 +120,7 @@ impl SessionWatch {
         if !has_ended {
             return None;
         }
-        locked(&self.crawler.session.0).has_ended = true;
+        locked(&self.crawler.session).has_ended = true;
         Some(explain(&suspects(&self.unchecked())))
     }
 
@@ -129,7 +129,7 @@ impl SessionWatch {
         let is_unchecked = |request: &&SessionRequest| {
             request.sent >= self.started && request.response.is_none_or(|response| response.at >= self.alive)
         };
-        locked(&self.crawler.session.0).requests.iter().filter(is_unchecked).cloned().collect()
+        locked(&self.crawler.session).requests.iter().filter(is_unchecked).cloned().collect()
     }
 
     async fn control_shows_the_end(&mut self) -> bool {
