@@ -18,7 +18,7 @@ use crate::page_result::{PageCondition, PageResult};
 /// A rule, and an occurrence's key. A footer's is shared by every page.
 type Defect = Arc<(Slug, String)>;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct KnownDefects {
     distinct: FxHashSet<Defect>,
     /// Each defect, after the hash of its page's name. None is stored as `None`, which only starts a page's range.

@@ -10,7 +10,7 @@ use crate::cache::PageCache;
 use crate::known_defects::KnownDefects;
 
 /// The extent of one audit, and what earlier sweeps know. The default is the whole site, with no earlier sweep.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct AuditPlan {
     /// Pages to read besides those that the start page and the sitemaps lead to.
     pub seeds: Vec<Url>,

@@ -88,7 +88,7 @@ impl Renderer {
         })?;
         let (url, html) = (url.clone(), rendered.html);
         let parsed = cpu_pool::spawn(move || Page::parse(url, html, Syntax::Html)).await;
-        let page = parsed.map_err(|_| RenderError::Crashed)?.map_err(|error| RenderError::Failed(error.to_string()))?;
+        let page = parsed.map_err(|_| RenderError::Crashed)?.map_err(RenderError::failed)?;
         Ok(RenderedView { page, script_errors: rendered.script_errors, withheld: rendered.withheld })
     }
 

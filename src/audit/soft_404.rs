@@ -55,8 +55,8 @@ impl Soft404 {
         if matches!(fetched.result, Err(FetchError::Dead(_))) {
             return Some(Self::Status);
         }
-        let ((first, first_response, is_permanent), (second, second_response, _)) =
-            (read(fetched)?, read(ask().await?)?);
+        let (first, first_response, is_permanent) = read(fetched)?;
+        let (second, second_response, _) = read(ask().await?)?;
         // A wall in front of the site is no word on what lies behind it.
         let asks_password = first.elements().any(|element| element.has_token("type", "password"));
         if first.url.path() == second.url.path() {

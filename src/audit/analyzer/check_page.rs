@@ -46,8 +46,8 @@ impl Analyzer {
             script_made_rules = replace_differing(&mut outcomes, rules.check_all(&rendered.page, &facts));
             let findings_differ = !script_made_rules.is_empty();
             scripts_matter = findings_differ || addresses(&rendered.page) != addresses(&served);
-            if let RenderDecision::Sample(ticket) = decision {
-                ticket.record(&served, &rendered.page, findings_differ);
+            if let RenderDecision::Sample(sample) = decision {
+                sample.record(&served, &rendered.page, findings_differ);
             }
             if let Some(withheld) = rendered.withheld.first() {
                 for outcome in outcomes.iter_mut().filter(|outcome| doubts_live_value(outcome)) {

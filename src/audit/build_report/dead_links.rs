@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use sitemend_crawl::FetchError;
 use sitemend_crawl::link_graph::{AnchorTrust, LinkStatus, UrlId};
-use sitemend_crawl::{DeadReason, FetchError};
 use sitemend_evidence::near_match::{NearMatchSearch, Tolerance};
 use sitemend_rules::Slug;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy, with_verdict};
@@ -48,9 +48,7 @@ pub fn find_dead_links(state: &mut CrawlState, living_pages: &BTreeSet<String>) 
         let verdict = match graph.link_status(target, fragment) {
             LinkStatus::Working => return,
             LinkStatus::Dead(reason, landing) => {
-                if let DeadReason::Status(status) = reason {
-                    http_status = Some(status);
-                }
+                http_status = reason.status();
                 verdicts.entry((target, None)).or_insert_with(|| {
                     let name = Some(graph[target].name()).filter(|_| context.is_own(&graph[target]));
                     let meant = name.and_then(|name| near.page(name).filter(|meant| *meant != name));

@@ -51,8 +51,10 @@ pub fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlId, Watc
     let (root, given) = (context.crawler.scope.root(), context.config.url());
     let site = if context.crawler.scope.is_own_origin(given) { given } else { root };
     let mut report = Report::new(site.to_string(), summary, findings, state.findings.unverified.into_iter().collect());
-    (report.rules, report.notices) = (context.rules.summaries(), state.notices);
+    report.rules = context.rules.summaries();
+    report.notices = state.notices;
     let result = AuditResult {
+        report,
         coverage,
         living_pages,
         sitemap_pages: state.sitemap_pages,
@@ -60,7 +62,7 @@ pub fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlId, Watc
         published: state.findings.published,
         census,
         failure: state.health.failure,
-        ..AuditResult::new(report)
+        ..AuditResult::default()
     };
     (result, state.findings.watched)
 }

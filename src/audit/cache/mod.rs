@@ -6,10 +6,10 @@
 mod append_log;
 
 use std::cell::RefCell;
+use std::io;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{fmt, io};
 
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
@@ -138,20 +138,14 @@ impl PageCache {
 
     pub fn notices(&self) -> impl Iterator<Item = String> {
         let resumed = Some(self.resumed.load(Ordering::Relaxed)).filter(|pages| *pages > 0).map(|pages| {
+            let pages = count(pages, "page");
             format!(
-                "Resumed a sweep that had stopped. The site says that {} of those that it read had not changed.",
-                count(pages, "page")
+                "Resumed a sweep that had stopped. The site says that {pages} of those that it read had not changed."
             )
         });
         let fault = self.write_error.get().map(|error| {
             format!("Could not write the cache in {}, so the next sweep reads more: {error}.", self.folder.display())
         });
         resumed.into_iter().chain(fault)
-    }
-}
-
-impl fmt::Debug for PageCache {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.debug_tuple("Cache").field(&self.folder).finish()
     }
 }

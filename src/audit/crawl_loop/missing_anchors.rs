@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use futures::StreamExt;
 use sitemend_browser::RenderError;
 use sitemend_crawl::link_graph::{AnchorTrust, LinkStatus, PageAnchors, UrlState};
@@ -52,9 +51,8 @@ pub async fn confirm_missing_anchors(state: &mut CrawlState, analyzer: &Analyzer
 
 /// Returns a page's final anchors, and whether it was rendered. Without Chrome the served page is the best evidence.
 async fn read_again(analyzer: &Analyzer, url: &Url) -> Result<(PageAnchors, bool), RenderError> {
-    let fetched = analyzer.context.crawler.fetch(url, KNOWN_PAGE).await;
-    let response = fetched.result.map_err(|error| RenderError::Failed(error.to_string()))?;
-    let served = parse_response(url, &response).map_err(|error| RenderError::Failed(error.to_string()))?;
+    let response = analyzer.context.crawler.fetch(url, KNOWN_PAGE).await.result.map_err(RenderError::failed)?;
+    let served = parse_response(url, &response).map_err(RenderError::failed)?;
     Ok(match analyzer.renderer.render_anchors(&served, &response).await? {
         Some(anchors) => (anchors, true),
         None => (anchors_without_render(&served), false),

@@ -67,8 +67,8 @@ impl JourneyFailure {
 }
 
 impl From<NotActionable> for JourneyFailure {
-    fn from(unready: NotActionable) -> Self {
-        Self::TimedOut(match unready {
+    fn from(reason: NotActionable) -> Self {
+        Self::TimedOut(match reason {
             NotActionable::Detached => return Self::Detached,
             NotActionable::Hidden => "the element is not visible",
             NotActionable::Disabled => "the element is disabled",

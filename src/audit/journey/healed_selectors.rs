@@ -32,10 +32,9 @@ pub fn report(config: &Config, seen: &[ElementSighting]) -> Vec<HealedSelector> 
 }
 
 pub fn notice(healed: &HealedSelector) -> String {
-    let HealedSelector { from, owner, change, .. } = healed;
-    let on = healed.page.as_ref().map(|page| format!(" on {page}")).unwrap_or_default();
-    let place =
-        healed.file.as_ref().zip(healed.line).map_or("the config".into(), |(file, line)| format!("{file}:{line}"));
+    let HealedSelector { from, owner, page, file, line, change, .. } = healed;
+    let on = page.as_ref().map(|page| format!(" on {page}")).unwrap_or_default();
+    let place = file.as_ref().zip(*line).map_or("the config".into(), |(file, line)| format!("{file}:{line}"));
     format!("Healed the selector `{from}` ({owner}{on}). In {place}, write: {change}")
 }
 
@@ -50,10 +49,8 @@ pub fn is_configured(config: &Config, subject: &SelectorKey) -> bool {
 }
 
 fn uses<'c>(config: &'c Config, subject: &'c SelectorKey) -> impl Iterator<Item = &'c JourneyStep> {
-    let own = config
-        .journeys
-        .iter()
-        .filter(|journey| matches!(&subject.owner, SelectorOwner::Journey(name) if *name == journey.name));
-    let steps = own.flat_map(|journey| &journey.steps);
+    let is_owner = |name: &String| matches!(&subject.owner, SelectorOwner::Journey(owner) if owner == name);
+    let steps =
+        config.journeys.iter().filter(move |journey| is_owner(&journey.name)).flat_map(|journey| &journey.steps);
     steps.filter(|step| step.selector().is_some_and(|selector| selector.to_string() == subject.selector))
 }

@@ -32,6 +32,7 @@ use sitemend_rules::findings::Occurrence;
 use url::Url;
 
 use self::failure::JourneyFailure;
+use self::healed_selectors::is_configured;
 use self::network::JourneyNetwork;
 pub use self::redaction::JourneySecrets;
 use self::steps::JourneyAttempt;
@@ -103,9 +104,7 @@ impl<'s> JourneyRunner<'s> {
             Some(history) if config.has_selectors() => history.selectors(config)?.unwrap_or_default(),
             _ => SelectorState::default(),
         };
-        remembered
-            .elements
-            .retain(|subject, _, _| config.selectors.heal && healed_selectors::is_configured(config, subject));
+        remembered.elements.retain(|subject, _, _| config.selectors.heal && is_configured(config, subject));
         remembered.endings.retain(|name, _| config.journeys.iter().any(|journey| journey.name == *name));
         let secrets = JourneySecrets::new(secrets.iter())?;
         let (sightings, notices, cookies, passed) = Default::default();

@@ -21,12 +21,10 @@ pub struct StepTarget {
 }
 
 impl PageSnapshot {
-    pub fn new(survey: &DomSnapshot, secrets: &JourneySecrets) -> Result<Self, RenderError> {
-        let parse = |html| {
-            let address = secrets.redact_address(&survey.address);
-            Page::parse(address, html, Syntax::Html).map_err(|error| RenderError::Failed(error.to_string()))
-        };
-        Ok(Self { raw: parse(survey.html(str::to_owned))?, redacted: parse(survey.html(|data| secrets.redact(data)))? })
+    pub fn new(dom: &DomSnapshot, secrets: &JourneySecrets) -> Result<Self, RenderError> {
+        let address = secrets.redact_address(&dom.address);
+        let parse = |html| Page::parse(address.clone(), html, Syntax::Html).map_err(RenderError::failed);
+        Ok(Self { raw: parse(dom.html(str::to_owned))?, redacted: parse(dom.html(|data| secrets.redact(data)))? })
     }
 
     pub fn shows(&self, selector: &Selector) -> bool {
@@ -61,16 +59,13 @@ impl PageSnapshot {
     pub fn elements_showing(&self, secrets: &JourneySecrets) -> Vec<u32> {
         let page = &self.raw;
         let in_text = secrets.places_in(&page.text).into_iter().filter_map(|place| {
-            page.element(page.text.element_at(place.start))
-                .self_and_ancestors()
-                .find(|outer| outer.text_range().end >= place.end)
+            let first = page.element(page.text.element_at(place.start));
+            first.self_and_ancestors().find(|outer| outer.text_range().end >= place.end)
         });
         // A style can print any attribute.
-        let has_secret = |element: &Element| {
-            let mut printable =
-                element.attributes().filter(|(name, _)| !matches!(*name, "id" | "class" | "href" | "action"));
-            printable.any(|(_, value)| secrets.are_in(value))
-        };
+        let is_printable = |name: &str| !matches!(name, "id" | "class" | "href" | "action");
+        let has_secret =
+            |element: &Element| element.attributes().any(|(name, value)| is_printable(name) && secrets.are_in(value));
         in_text.chain(page.elements().filter(has_secret)).filter_map(number).collect()
     }
 }

@@ -70,8 +70,8 @@ impl JourneySecrets {
         if self.is_empty() {
             return;
         }
-        let doubts = report.unverified.iter_mut().flat_map(|entry| [&mut entry.target, &mut entry.reason]);
-        for text in report.notices.iter_mut().chain(doubts) {
+        let unverified = report.unverified.iter_mut().flat_map(|entry| [&mut entry.target, &mut entry.reason]);
+        for text in report.notices.iter_mut().chain(unverified) {
             *text = self.redact_shortened(text, false);
         }
         for finding in &mut report.findings {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::StatusCode;
 use sitemend_base::settings::secret::TextOrSecret;
-use sitemend_browser::{NotActionable, PageDriver, RenderError};
+use sitemend_browser::{PageDriver, RenderError};
 use sitemend_config::journey::{Journey, JourneyStep};
 use sitemend_page::element_fingerprint::{ElementSighting, REDACTED, RememberedElement, SelectorKey, SelectorOwner};
 use sitemend_page::{Page, Selector, Syntax};
@@ -97,7 +97,7 @@ impl JourneyAttempt<'_, '_> {
         let mut known = self.runner.remembered.elements.get(&subject, &place).cloned();
         let (began, mut has_asked) = (Instant::now(), false);
         let mut deadline = began + self.journey.timeout.0;
-        let (target, mark) = loop {
+        let (target, hash_before) = loop {
             let is_last = Instant::now() >= deadline;
             let may_heal = is_last || began.elapsed() >= GRACE && !self.driver.is_loading();
             match self.try_once(step, selector, known.as_ref().filter(|_| may_heal)).await {
@@ -123,7 +123,7 @@ impl JourneyAttempt<'_, '_> {
         let is_checked_later =
             self.journey.steps[self.step..].iter().any(|later| matches!(later, JourneyStep::Expect(_)));
         let deadline = Instant::now() + if is_checked_later { self.journey.timeout.0 } else { GRACE };
-        while mark.is_some() && self.driver.state_hash().await.ok() == mark {
+        while hash_before.is_some() && self.driver.state_hash().await.ok() == hash_before {
             if Instant::now() >= deadline {
                 let to = sighting.known.healed.unwrap_or_default();
                 let name = &self.journey.name;
@@ -138,7 +138,7 @@ impl JourneyAttempt<'_, '_> {
         Ok(())
     }
 
-    /// Tries a step once. Returns its target, and the page's mark from before a healed click.
+    /// Tries a step once. Returns its target, and the page's state hash from before a healed click.
     async fn try_once(
         &self,
         step: &JourneyStep,
@@ -149,24 +149,22 @@ impl JourneyAttempt<'_, '_> {
         let target = snapshot.target(selector, known)?;
         if matches!(step.value(), Some(TextOrSecret::Secret(_))) && !self.network.trusts(&snapshot.redacted.url) {
             let site = snapshot.redacted.url.origin().ascii_serialization();
-            return Err(JourneyFailure::Blocked(format!(
-                "a secret is not typed at {site}, unless the journey's `trust` names it"
-            )));
+            let reason = format!("a secret is not typed at {site}, unless the journey's `trust` names it");
+            return Err(JourneyFailure::Blocked(reason));
         }
         let value = self.runner.value(self.journey, self.step);
-        let mut mark = None;
-        let acted: Result<(), NotActionable> = match step {
-            JourneyStep::Fill(..) => self.driver.fill(target.number, value).await?,
-            JourneyStep::Select(..) => self.driver.choose(target.number, value).await?,
+        let mut hash_before = None;
+        match step {
+            JourneyStep::Fill(..) => self.driver.fill(target.number, value).await??,
+            JourneyStep::Select(..) => self.driver.choose(target.number, value).await??,
             _ => {
                 if target.known.healed.is_some() {
-                    mark = Some(self.driver.state_hash().await?);
+                    hash_before = Some(self.driver.state_hash().await?);
                 }
-                self.driver.click(target.number).await?
+                self.driver.click(target.number).await??;
             }
-        };
-        acted?;
-        Ok((target, mark))
+        }
+        Ok((target, hash_before))
     }
 
     async fn suggestion(&mut self, subject: &SelectorKey, known: &RememberedElement) -> Option<String> {
@@ -189,8 +187,7 @@ impl JourneyAttempt<'_, '_> {
             return Err(JourneyFailure::NotLoggedIn);
         }
         let html = self.runner.secrets.redact(&self.driver.html().await?);
-        let page = Page::parse(snapshot.redacted.url.clone(), html, Syntax::Html);
-        let mut page = page.map_err(|error| RenderError::Failed(error.to_string()))?;
+        let mut page = Page::parse(snapshot.redacted.url, html, Syntax::Html).map_err(RenderError::failed)?;
         let outcome = self.runner.rules.check_rule(&Slug::ReaderError, &page, &RuleFacts::new(page.url.clone(), None));
         if let Some(fault) = outcome.occurrences.into_iter().next() {
             return Err(JourneyFailure::Broken(fault.message));

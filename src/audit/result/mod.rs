@@ -16,6 +16,7 @@ use self::site_failure::SiteFailure;
 
 pub const INTERRUPTED: &str = "Interrupted: this is what had been found so far.";
 
+#[derive(Default)]
 pub struct AuditResult {
     pub report: Report,
     /// What the audit can vouch for on each watched page, by the page's name.
@@ -35,24 +36,6 @@ pub struct AuditResult {
     pub failure: Option<SiteFailure>,
     /// The audit was stopped before it could check that the site was still healthy.
     pub is_interrupted: bool,
-}
-
-impl AuditResult {
-    /// Returns a result that has this report and knows nothing else.
-    pub(crate) fn new(report: Report) -> Self {
-        Self {
-            report,
-            coverage: BTreeMap::new(),
-            living_pages: BTreeSet::new(),
-            sitemap_pages: BTreeSet::new(),
-            living_targets: FxHashSet::default(),
-            published: BTreeMap::new(),
-            selector_memory: None,
-            census: PageCensus::default(),
-            failure: None,
-            is_interrupted: false,
-        }
-    }
 }
 
 /// What an audit can vouch for on one page.

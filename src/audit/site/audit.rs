@@ -87,6 +87,6 @@ impl Site {
     fn empty_result(&self, notice: String) -> AuditResult {
         let mut report = Report::new(self.config.url().to_string(), ReportSummary::default(), Vec::new(), Vec::new());
         report.notices.push(notice);
-        AuditResult::new(report)
+        AuditResult { report, ..AuditResult::default() }
     }
 }

@@ -6,9 +6,7 @@ use sitemend_base::fingerprint::fingerprint;
 use sitemend_browser::is_script_shell;
 use sitemend_crawl::link_graph::AnchorTrust;
 use sitemend_crawl::link_graph::anchors::names_an_element;
-use sitemend_crawl::{
-    Crawler, DeadReason, FetchError, FetchOptions, FetchOutcome, HttpResponse, UnverifiedReason, UrlSource,
-};
+use sitemend_crawl::{Crawler, FetchError, FetchOptions, FetchOutcome, HttpResponse, UnverifiedReason, UrlSource};
 use sitemend_evidence::known_pages::KnownPages;
 use sitemend_page::Page;
 use url::Url;
@@ -108,10 +106,7 @@ impl Site {
                     let landing = Some(&url).filter(|url| crawler.scope.identity(url) != crawler.scope.identity(link));
                     let reason = explain_fetch_error(&error, landing);
                     return match error {
-                        FetchError::Dead(DeadReason::Status(status)) => {
-                            LinkVerdict::Dead { reason, url, status: Some(status) }
-                        }
-                        FetchError::Dead(DeadReason::Domain) => LinkVerdict::Dead { reason, url, status: None },
+                        FetchError::Dead(dead) => LinkVerdict::Dead { reason, url, status: dead.status() },
                         FetchError::Unverified(_) => LinkVerdict::Unverified(reason),
                         FetchError::Skipped(_) => LinkVerdict::Skipped(reason),
                     };

@@ -165,9 +165,8 @@ pub fn withdraw_placeholders(state: &mut CrawlState) -> Result<()> {
 fn placeholder_pages(state: &CrawlState) -> FxHashSet<UrlId> {
     let CrawlState { context, graph, .. } = state;
     let is_new_notice = |id: UrlId| {
-        state
-            .appearance(id)
-            .is_some_and(|page| page.is_new_maintenance_notice(signature_before(state, graph.end_of(id))))
+        let before = || signature_before(state, graph.end_of(id));
+        state.appearance(id).is_some_and(|page| page.is_new_maintenance_notice(before()))
     };
     let mut pages = FxHashSet::default();
     for group in look_alikes(state) {

@@ -71,8 +71,6 @@ fn revived_urls(state: &CrawlState) -> Vec<(UrlId, Url)> {
     let once_dead = graph.ids_where(|node| {
         node.roles.needs_confirmation && context.is_own(node) && context.plan.known_defects.was_dead(&node.address)
     });
-    once_dead
-        .filter(|id| graph.final_state(*id).is_alive() && !is_proven(*id))
-        .map(|id| (id, graph[id].url()))
-        .collect()
+    let revived = once_dead.filter(|id| graph.final_state(*id).is_alive() && !is_proven(*id));
+    revived.map(|id| (id, graph[id].url())).collect()
 }

@@ -13,19 +13,15 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Executor, Row, SqlSafeStr};
 /// Runs a query read-only. The database itself refuses a write. Preparing the query refuses a second statement, which
 /// could lift that; running it unprepared then gives a value of any type as text.
 macro_rules! ask {
-    ($options:expr, $read_only:literal, $query:expr) => {{
-        let mut connection = $options.connect().await.map_err(without_repeated_cause)?;
-        connection.execute($read_only).await.map_err(without_repeated_cause)?;
-        connection.prepare(AssertSqlSafe($query.to_owned()).into_sql_str()).await.map_err(without_repeated_cause)?;
-        let row = connection
-            .fetch(sqlx::raw_sql(AssertSqlSafe($query.to_owned())))
-            .try_next()
-            .await
-            .map_err(without_repeated_cause)?;
-        row.context("the query gave no row")?
-            .try_get_unchecked::<Option<String>, _>(0)
-            .map_err(without_repeated_cause)?
-    }};
+    ($options:expr, $read_only:literal, $query:expr) => {
+        async {
+            let mut connection = $options.connect().await?;
+            connection.execute($read_only).await?;
+            connection.prepare(AssertSqlSafe($query.to_owned()).into_sql_str()).await?;
+            let row = connection.fetch(sqlx::raw_sql(AssertSqlSafe($query.to_owned()))).try_next().await?;
+            row.map(|row| row.try_get_unchecked::<Option<String>, _>(0)).transpose()
+        }
+    };
 }
 
 /// Returns the first column of the first row.
@@ -35,28 +31,23 @@ pub fn first_value<'a>(database: &'a str, query: &'a str, folder: &'a Path) -> B
         let unreadable =
             |_| anyhow!("`database` is not a valid address; percent-encode any special character in its password");
         let (scheme, rest) = database.split_once(':').unwrap_or(("sqlite", database));
-        let value = match scheme.to_ascii_lowercase().as_str() {
+        let answer = match scheme.to_ascii_lowercase().as_str() {
             "postgres" | "postgresql" => {
-                ask!(database.parse::<PgConnectOptions>().map_err(unreadable)?, "BEGIN READ ONLY", query)
+                let options: PgConnectOptions = database.parse().map_err(unreadable)?;
+                ask!(options, "BEGIN READ ONLY", query).await
             }
             "mysql" | "mariadb" => {
-                ask!(
-                    database.parse::<MySqlConnectOptions>().map_err(unreadable)?,
-                    "SET SESSION TRANSACTION READ ONLY",
-                    query
-                )
+                let options: MySqlConnectOptions = database.parse().map_err(unreadable)?;
+                ask!(options, "SET SESSION TRANSACTION READ ONLY", query).await
             }
             "sqlite" | "sqlite3" | "file" => {
                 let path = rest.strip_prefix("//").unwrap_or(rest).split('?').next().unwrap_or_default();
-                ask!(
-                    SqliteConnectOptions::new().filename(folder.join(path)).read_only(true),
-                    "PRAGMA query_only = ON",
-                    query
-                )
+                let options = SqliteConnectOptions::new().filename(folder.join(path)).read_only(true);
+                ask!(options, "PRAGMA query_only = ON", query).await
             }
             _ => bail!("`database` starts with none of postgres://, mysql://, mariadb:// and sqlite:"),
         };
-        value.context("the query gave NULL")
+        answer.map_err(without_repeated_cause)?.context("the query gave no row")?.context("the query gave NULL")
     })
 }
 

@@ -143,14 +143,13 @@ impl Visitor {
         job: &FetchJob,
         response: &HttpResponse,
     ) -> ControlFlow<VisitOutcome, RenderDecision> {
-        const FETCH_BODY: ControlFlow<VisitOutcome, RenderDecision> =
-            ControlFlow::Continue(RenderDecision::UseServedHtml);
+        let fetch_body = ControlFlow::Continue(RenderDecision::UseServedHtml);
         let is_same = |entry: &CacheEntry| entry.header.validators.as_ref().is_some_and(|own| own.agree_with(response));
-        let Some(policy) = &self.cache else { return FETCH_BODY };
-        let Some(mut entry) = policy.usable_entry(&job.url).filter(is_same) else { return FETCH_BODY };
+        let Some(policy) = &self.cache else { return fetch_body };
+        let Some(mut entry) = policy.usable_entry(&job.url).filter(is_same) else { return fetch_body };
         let (kind, is_unfinished) = (entry.header.kind, entry.is_unfinished);
         if kind == CachedKind::Page && self.analyzer.must_render(&job.url) {
-            return FETCH_BODY;
+            return fetch_body;
         }
         // The page is as it was, and its scripts may not be: its template is sampled as in any sweep.
         if entry.header.script_profile.is_some() {
@@ -167,14 +166,14 @@ impl Visitor {
             _ => return ControlFlow::Break(VisitOutcome::Settled(job.id, UrlState::Alive)),
         }
         if !self.runs_rules_on(job, kind == CachedKind::Stylesheet) {
-            return FETCH_BODY;
+            return fetch_body;
         }
         let job = job.clone();
         let unpacked = self.analyzer.compute(move |Analyzer { context, .. }| {
             let result = entry.page_result().filter(|result| !context.plan.known_defects.would_clear(&job.url, result));
             Some(AnalyzedPage::new(context, job, result?, None))
         });
-        let Ok(Some(page)) = unpacked.await else { return FETCH_BODY };
+        let Ok(Some(page)) = unpacked.await else { return fetch_body };
         if is_unfinished && kind == CachedKind::Page {
             policy.cache.resumed.fetch_add(1, Ordering::Relaxed);
         }
