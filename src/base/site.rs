@@ -56,18 +56,9 @@ pub struct SiteScope {
 impl SiteScope {
     /// Returns the site that `start` is the front page of. `/docs/`, `/docs` and `/docs/intro.html` all give `/docs/`.
     pub fn around(start: &Url) -> Self {
-        Self::new(start, |extension| PAGE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
-    }
-
-    /// Returns the part of the host that the site's store answers for. Unlike in [`Self::around`], a last segment with
-    /// any extension is a file, so `/docs/feed.xml` gives `/docs/`.
-    pub fn of_store(site: &Url) -> Self {
-        Self::new(site, |_| true)
-    }
-
-    fn new(start: &Url, is_file_extension: impl Fn(&str) -> bool) -> Self {
         let (folder, last) = start.path().rsplit_once('/').unwrap_or_default();
-        let is_file = last.is_empty() || last.rsplit_once('.').is_some_and(|(_, ending)| is_file_extension(ending));
+        let is_page_extension = |ending: &str| PAGE_EXTENSIONS.iter().any(|known| ending.eq_ignore_ascii_case(known));
+        let is_file = last.is_empty() || last.rsplit_once('.').is_some_and(|(_, ending)| is_page_extension(ending));
         let mut root = start.clone();
         root.set_path(&format!("{}/", if is_file { folder } else { start.path() }));
         root.set_query(None);
@@ -198,7 +189,8 @@ mod tests {
 
     #[test]
     fn the_rest_of_the_host_is_not_the_store_s() {
-        let site = SiteScope::of_store(&url("/docs/feed.xml"));
+        let site = SiteScope::around(&url("/docs/intro.html"));
+        assert!(!SiteScope::around(&url("/v1.2")).contains_any_spelling(&url("/v1.1/a")));
         assert!(site.contains_any_spelling(&url("http://www.example.com/docs/a")));
         assert!(!site.contains_any_spelling(&url("/docs-2/")));
         assert!(!site.contains_any_spelling(&url("https://example.com:8/docs/")));

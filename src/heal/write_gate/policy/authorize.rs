@@ -82,7 +82,7 @@ impl WritePolicy<'_> {
         }
         // Files that change together may make a page or an id. The look at the public page judges those links.
         if matches!(repair.change, DocumentChange::Files { .. }) {
-            let scope = SiteScope::of_store(self.site.config.url());
+            let scope = SiteScope::around(self.site.config.url());
             new_addresses.retain(|address| !scope.contains_any_spelling(address));
         }
         let changes_links = !removed.is_empty() || !new_addresses.is_empty();

@@ -133,7 +133,7 @@ impl WritePolicy<'_> {
 }
 
 async fn owner_of(address: &Url, config: &Config, store: &dyn Store) -> Result<AddressOwner, StoreError> {
-    let site = SiteScope::of_store(config.url());
+    let site = SiteScope::around(config.url());
     if site.contains_any_spelling(address) {
         match store.claim_on(address).await {
             Err(StoreError::Refused(why)) => Ok(AddressOwner::Site(Err(why.to_string()))),
