@@ -58,7 +58,7 @@ mod visit;
 pub use self::cache::PageCache;
 pub use self::known_defects::KnownDefects;
 pub use self::plan::AuditPlan;
-pub use self::remote::reader::WorkerPageReader;
+pub use self::remote::worker_side::WorkerPageReader;
 pub use self::result::site_failure::{SiteFailure, SiteFailureKind, SiteUnreachable};
 pub use self::result::{AuditResult, PageCoverage};
 pub use self::services::{Services, SiteHistory};

@@ -29,7 +29,7 @@ pub fn hash(config: &Table) -> String {
         // A host of which only the name is left is like any other.
         entries.filter(|entry| entry.keys().any(|key| key != "name")).collect::<Vec<_>>()
     });
-    crate::digests::digest(serde_json::json!([kept, sections]))
+    crate::settings_hashes::digest(serde_json::json!([kept, sections]))
 }
 
 fn without(table: &Table, keys: &str) -> Table {

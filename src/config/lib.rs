@@ -4,8 +4,7 @@
 //! [`secrets`] reads it, so a `Config` never holds its value.
 
 mod analysis_hash;
-pub mod blocking;
-mod digests;
+pub mod blocking_task;
 mod load;
 pub mod process;
 pub mod rule_files;
@@ -13,6 +12,7 @@ mod secret_list;
 pub mod secret_masking;
 pub mod secrets;
 mod sections;
+mod settings_hashes;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;
@@ -89,7 +89,7 @@ pub struct Config {
     #[serde(skip)]
     pub analysis_hash: String,
     #[serde(skip)]
-    pub digests: digests::SettingsDigests,
+    pub digests: settings_hashes::SettingsDigests,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Eq, Serialize)]

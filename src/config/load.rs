@@ -40,7 +40,7 @@ impl Config {
         config.files = files;
         config.workers.rule_settings = crate::workers::rule_settings(&table);
         config.analysis_hash = crate::analysis_hash::hash(&table);
-        config.digests = crate::digests::SettingsDigests::of(&table);
+        config.digests = crate::settings_hashes::SettingsDigests::of(&table);
         // A bare name is looked up on `PATH`.
         if let Some(chrome) = config.render.chrome.as_mut().filter(|chrome| chrome.components().count() > 1) {
             *chrome = config.folder.join(&*chrome);

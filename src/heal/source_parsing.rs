@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use sitemend_config::Config;
-use sitemend_config::blocking::run_blocking;
+use sitemend_config::blocking_task::run_blocking;
 use sitemend_page::editable_content::{EditableContent, ThemeWrapper};
 use sitemend_page::{Page, Syntax, UnreadablePage};
 use sitemend_stores::files::{FileStore, SourceFormat};

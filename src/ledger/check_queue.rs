@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sitemend_base::locked;
 
-use crate::side_file;
+use crate::json_file;
 
 /// The queue has a folder of its own, as it is written without the ledger's turn.
 pub(super) const FILE: &str = "checks/pages.json";
@@ -53,7 +53,7 @@ pub struct CheckQueue {
 
 impl CheckQueue {
     pub(super) fn open(file: PathBuf) -> Result<Self> {
-        Ok(Self { stored: Mutex::new(side_file::read(&file)?.unwrap_or_default()), file })
+        Ok(Self { stored: Mutex::new(json_file::read(&file)?.unwrap_or_default()), file })
     }
 
     /// Queues the pages, and returns once they are on disk. Returns false if too many pages would be waiting.
@@ -149,7 +149,7 @@ impl CheckQueue {
         let result = act(&mut next.pages);
         next.pages.retain(|_, check| check.next.is_some() || now < check.accepted + AUTHOR_GRACE_PERIOD);
         if next != *stored {
-            side_file::write(&self.file, &next)?;
+            json_file::write(&self.file, &next)?;
             *stored = next;
         }
         Ok(result)

@@ -9,11 +9,11 @@ use sitemend_base::error::UserError;
 use sitemend_page::element_fingerprint::SelectorState;
 use url::Url;
 
-use crate::format_1::Upgrade;
+use crate::migrate_format_1::Upgrade;
 use crate::storage::rows::{RowBatch, Table};
 use crate::storage::state_folder;
 use crate::{
-    Bug, FORMAT, GuardProposal, Ledger, Note, PulledBug, RunRecord, SiteInventory, UndoRecord, WriteRecord, side_file,
+    Bug, FORMAT, GuardProposal, Ledger, Note, PulledBug, RunRecord, SiteInventory, UndoRecord, WriteRecord, json_file,
 };
 
 /// The limit on a line is far above an undo record of the largest document, or the inventory of a million pages.
@@ -129,7 +129,7 @@ fn read(mut input: impl BufRead, site: &Url) -> Result<Vec<ExportLine>> {
         let line = serde_json::from_slice::<ExportLine>(text);
         if lines.is_empty() {
             let Ok(ExportLine::Ledger { format, site: owner }) = &line else { bail!(no_export()) };
-            side_file::check_format(*format, "this export")?;
+            json_file::check_format(*format, "this export")?;
             if !state_folder::same_site(owner, site) {
                 let cause = format!("this export belongs to {owner}, and the config is for {site}");
                 bail!(UserError::new(cause, "If the site has moved, change `site` in the export's first line."));

@@ -1,7 +1,7 @@
 //! What sitemend remembers of one site: its bugs with their notes, its runs, and every write with its undo record.
 //!
 //! Start at [`Ledger`] and [`Bug`]. Each top-level module holds one kind of record, with the methods of `Ledger` that
-//! read and store it. `storage` is the only code that uses sled, and `format_1` upgrades what version 0.1.0 wrote.
+//! read and store it. `storage` is the only code that uses sled, and `migrate_format_1` upgrades what version 0.1.0 wrote.
 //!
 //! Rows live in one sled tree, so that a batch of them is atomic. What must outlast that database, or be read
 //! without its lock, is a file beside it: the undo records and the site's inventory.
@@ -10,8 +10,8 @@ mod bug;
 mod check_queue;
 pub mod edit_summary;
 pub mod export;
-mod format_1;
 mod guard_proposals;
+mod migrate_format_1;
 mod prune;
 mod revisions;
 mod runs;
@@ -39,8 +39,8 @@ pub use self::bug::proposed_write::{Approval, KeptRepair, ProposedWrite};
 pub use self::bug::{Bug, BugStatus, Note, NoteKind};
 use self::check_queue::CheckQueue;
 pub use self::check_queue::{AUTHOR_GRACE_PERIOD, AcceptedPages, CheckPass, MAX_QUEUED_PAGES};
-use self::format_1::Upgrade;
 pub use self::guard_proposals::{GuardProposal, ProposalNote};
+use self::migrate_format_1::Upgrade;
 pub use self::revisions::Revision;
 use self::revisions::RevisionLog;
 pub use self::runs::{PulledBug, RunKind, RunRecord, RunResult, RunStatus};
@@ -48,11 +48,11 @@ pub use self::site_inventory::{Outage, SiteInventory};
 use self::storage::database::Database;
 use self::storage::rows::{self, RowBatch, Table};
 use self::storage::state_folder::{self, StateFolder};
-pub use self::storage::{permissions, side_file};
+pub use self::storage::{json_file, permissions};
 pub use self::strikes::Strikes;
 pub use self::undo_records::{UndoRecord, WritePurpose, WriteRecord, WriteState};
 
-/// The format of every file and row in the state folder, and of an export. [`format_1`] reads the one before.
+/// The format of every file and row in the state folder, and of an export. [`migrate_format_1`] reads the one before.
 const FORMAT: u32 = 2;
 
 /// One site's open state folder. Only one process at a time can have it.

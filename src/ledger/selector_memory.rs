@@ -4,7 +4,7 @@ use anyhow::Result;
 use sitemend_config::Config;
 use sitemend_page::element_fingerprint::SelectorState;
 
-use crate::{Ledger, side_file};
+use crate::{Ledger, json_file};
 
 const FILE: &str = "selectors.json";
 
@@ -12,7 +12,7 @@ impl Ledger {
     /// Reads the selectors' state with no lock and makes no folder, so that an audit can heal as a sweep does, and
     /// still leave no state.
     pub fn read_remembered(config: &Config) -> Result<Option<SelectorState>> {
-        side_file::read(&config.state_folder().join(FILE))
+        json_file::read(&config.state_folder().join(FILE))
     }
 
     pub fn selector_state(&self) -> Result<Option<SelectorState>> {

@@ -14,7 +14,7 @@ use sitemend_evidence::PageSignature;
 use sitemend_evidence::known_pages::KnownPages;
 use url::Url;
 
-use crate::{Ledger, Strikes, side_file};
+use crate::{Ledger, Strikes, json_file};
 
 const FILE: &str = "survey.json";
 
@@ -61,7 +61,7 @@ pub struct Outage {
 impl SiteInventory {
     /// Reads the inventory with no lock, so that `lint` works beside a running sweep.
     pub fn read(config: &Config) -> Result<Option<Self>> {
-        side_file::read(&config.state_folder().join(FILE))
+        json_file::read(&config.state_folder().join(FILE))
     }
 
     /// Whether any sweep has seen this target alive, also if it has died since.

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use sitemend_base::error::UserError;
-use sitemend_config::blocking::BlockingTaskFailed;
+use sitemend_config::blocking_task::BlockingTaskFailed;
 
 pub type StoreResult<T> = Result<T, StoreError>;
 

@@ -1,8 +1,8 @@
 //! Turns a crawl's final state into the audit's result. It sends no request, and reads no clock.
 
-mod census;
 mod dead_links;
 mod findings;
+mod page_census;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
@@ -17,9 +17,9 @@ use sitemend_rules::Slug;
 use sitemend_rules::findings::{Report, ReportSummary, Unverified};
 use sitemend_rules::reader_error::PageProblem;
 
-use self::census::take_census;
 use self::dead_links::find_dead_links;
 use self::findings::build_findings;
+use self::page_census::take_census;
 use crate::crawl_state::CrawlState;
 use crate::crawl_state::page_findings::WatchedPage;
 use crate::requests::explain_fetch_error;

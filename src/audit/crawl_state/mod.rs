@@ -3,7 +3,7 @@
 pub mod circuit_breaker;
 pub mod page_findings;
 pub mod pending_links;
-mod provisional;
+mod provisional_results;
 pub mod record_page;
 
 use std::collections::BTreeSet;

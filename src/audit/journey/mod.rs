@@ -2,11 +2,11 @@
 
 mod failure;
 pub mod healed_selectors;
+mod language_model;
 mod network;
 mod page_snapshot;
 mod redaction;
 mod screenshots;
-mod selector_model;
 mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -222,12 +222,12 @@ impl<'s> JourneyRunner<'s> {
     pub async fn suggest(&mut self, subject: &SelectorKey, known: &RememberedElement, page: Page) -> Option<String> {
         let page = Page::parse(page.url, self.secrets.redact(&page.source), page.syntax).ok()?;
         let is_lost = page.select(&subject.selector.parse::<Selector>().ok()?).is_empty();
-        let question = selector_model::question(&subject.selector, known, &page, &|element| !element.is_hidden());
+        let question = language_model::question(&subject.selector, known, &page, &|element| !element.is_hidden());
         self.ask_model(subject, &question.filter(|_| is_lost)?).await
     }
 
     async fn ask_model(&mut self, subject: &SelectorKey, question: &str) -> Option<String> {
-        let asked = selector_model::ask(self.config, self.model()?, &mut self.remembered.model, question).await;
+        let asked = language_model::ask(self.config, self.model()?, &mut self.remembered.model, question).await;
         let failed =
             |error| self.notices.push(format!("The model gave no selector for `{}`: {error:#}.", subject.selector));
         asked.map_err(failed).ok()?

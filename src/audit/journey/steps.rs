@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 
 use super::network::JourneyNetwork;
 use super::page_snapshot::{PageSnapshot, StepTarget, contains_words, is_visible};
-use super::{JourneyFailure, JourneyRunner, selector_model};
+use super::{JourneyFailure, JourneyRunner, language_model};
 
 const POLL: Duration = Duration::from_millis(100);
 /// How long the selector's own element has to arrive before another is considered.
@@ -170,7 +170,7 @@ impl JourneyAttempt<'_, '_> {
     async fn suggestion(&mut self, subject: &SelectorKey, known: &RememberedElement) -> Option<String> {
         self.runner.model()?;
         let snapshot = self.snapshot().await.ok()?;
-        let question = selector_model::question(&subject.selector, known, &snapshot.redacted, &is_visible)?;
+        let question = language_model::question(&subject.selector, known, &snapshot.redacted, &is_visible)?;
         self.runner.ask_model(subject, &question).await
     }
 

@@ -18,7 +18,7 @@ use crate::context::AuditContext;
 use crate::crawl_state::FetchJob;
 use crate::crawl_state::record_page::AnalyzedPage;
 use crate::page_result::{PageCondition, PageResult};
-use crate::remote::reader::RemotePage;
+use crate::remote::worker_side::RemotePage;
 use crate::remote::{ConnectError, CrawlContext, JobResult, WorkerConnector, WorkerQueue};
 use crate::requests::{fetched_page, first_line};
 

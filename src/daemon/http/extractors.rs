@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use sitemend_base::wording::nearest;
-use sitemend_config::blocking::run_blocking_async;
+use sitemend_config::blocking_task::run_blocking_async;
 use sitemend_report::schema::variant_names;
 use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa::{IntoParams, ToSchema};

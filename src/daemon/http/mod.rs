@@ -26,7 +26,7 @@ use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::get;
-use sitemend_config::blocking::run_blocking_async;
+use sitemend_config::blocking_task::run_blocking_async;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 

@@ -10,8 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use sitemend_base::locked;
 use sitemend_config::Config;
-use sitemend_config::blocking::run_blocking;
-use sitemend_ledger::side_file;
+use sitemend_config::blocking_task::run_blocking;
+use sitemend_ledger::json_file;
 use tokio::sync::watch;
 
 use super::FailureLog;
@@ -60,7 +60,7 @@ impl Outbox {
         if let Some(outbox) = open.get(&file).and_then(Weak::upgrade) {
             return Ok(outbox);
         }
-        let state: OutboxFile = side_file::read(&file)?
+        let state: OutboxFile = json_file::read(&file)?
             .unwrap_or(OutboxFile { told: NotificationHistory::new(Timestamp::now()), letters: Vec::new() });
         let (changed, delivery_locks) = (watch::Sender::new(()), Default::default());
         let queue = Mutex::new(state.letters.clone());
@@ -93,7 +93,7 @@ impl Outbox {
         let mut next = OutboxFile { told, letters: locked(&self.queue).clone() };
         enqueue(&mut next.letters);
         if next != *stored {
-            side_file::write(&self.file, &next)?;
+            json_file::write(&self.file, &next)?;
             *stored = next;
             // A delivery may have ended meanwhile. It saves once this has let go.
             enqueue(&mut locked(&self.queue));
@@ -110,7 +110,7 @@ impl Outbox {
             let letters = locked(&outbox.queue).clone();
             if letters != stored.letters {
                 let next = OutboxFile { told: stored.told.clone(), letters };
-                side_file::write(&outbox.file, &next)?;
+                json_file::write(&outbox.file, &next)?;
                 *stored = next;
             }
             Ok(())

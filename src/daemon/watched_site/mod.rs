@@ -20,7 +20,7 @@ use jiff::{SignedDuration, Timestamp};
 use sitemend_audit::{Services, Site};
 use sitemend_base::locked;
 use sitemend_base::settings::secret::SecretString;
-use sitemend_config::blocking::run_blocking_async;
+use sitemend_config::blocking_task::run_blocking_async;
 use sitemend_config::secrets::ReadSecret;
 use sitemend_config::{Config, rule_files};
 use sitemend_crawl::HostLimiters;

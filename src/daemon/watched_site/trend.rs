@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_config::Config;
-use sitemend_ledger::{BugStatus, side_file};
+use sitemend_ledger::{BugStatus, json_file};
 use sitemend_report::schema::SummarySchema;
 use sitemend_rules::findings::{Report, ReportSummary, Severity};
 use utoipa::ToSchema;
@@ -58,7 +58,7 @@ pub struct TrendPoint {
 
 impl Trend {
     pub fn read(config: &Config) -> Result<Self> {
-        Ok(side_file::read(&config.state_folder().join(FILE))?.unwrap_or_default())
+        Ok(json_file::read(&config.state_folder().join(FILE))?.unwrap_or_default())
     }
 
     pub fn record_sweep(&mut self, SweepTimes { started, ended }: SweepTimes, report: &Report) {
@@ -76,7 +76,7 @@ impl Trend {
             self.add(TrendPoint { at, error, warning, info, healed: counts.of(BugStatus::Healed) });
         }
         if std::mem::take(&mut self.is_unsaved) {
-            side_file::write(&config.state_folder().join(FILE), self)?;
+            json_file::write(&config.state_folder().join(FILE), self)?;
         }
         Ok(())
     }

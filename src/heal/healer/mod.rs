@@ -15,7 +15,7 @@ use sitemend_stores::Store;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::HealError;
-use crate::lanes::post::link_remedies::LinkRemedies;
+use crate::lanes::post::dead_link_facts::LinkRemedies;
 use crate::lanes::{LaneContext, LaneOutcome, LaneResult, routing};
 use crate::results::{BugDetails, HealReport};
 use crate::site_health::ensure_site_is_reachable;

@@ -13,7 +13,7 @@ use sitemend_config::heal::Lane;
 use sitemend_ledger::{Bug, BugStatus, Ledger};
 use tokio_util::sync::CancellationToken;
 
-use self::post::link_remedies::LinkRemedies;
+use self::post::dead_link_facts::LinkRemedies;
 use crate::error::{HealError, HealResult};
 use crate::write_gate::policy::WritePolicy;
 use crate::write_gate::{Deferral, WriteGate};

@@ -36,7 +36,7 @@ pub mod policy;
 mod public_page_damage;
 pub mod publish;
 mod read_back;
-mod revert;
+mod reverse_write;
 mod rollback;
 mod send;
 

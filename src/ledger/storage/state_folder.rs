@@ -16,7 +16,7 @@ use sitemend_base::test_hooks::fail_point;
 use sitemend_config::Config;
 use url::{Position, Url};
 
-use super::{permissions, side_file};
+use super::{json_file, permissions};
 
 const MARKER: &str = "ledger.json";
 pub const DATABASE: &str = "db";
@@ -101,11 +101,11 @@ impl StateFolder {
     }
 
     pub fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        side_file::read(&self.join(name))
+        json_file::read(&self.join(name))
     }
 
     pub fn write(&self, name: &str, content: &impl Serialize) -> Result<()> {
-        side_file::replace(&self.join(name), content).with_context(|| self.cannot_write())
+        json_file::replace(&self.join(name), content).with_context(|| self.cannot_write())
     }
 
     pub fn cannot_write(&self) -> String {
@@ -146,7 +146,7 @@ fn take_lock(lock: &File, path: &Path) -> Result<(), TryLockError> {
 
 /// Returns the site that the ledger in `state` is bound to.
 pub fn owner(state: &Path) -> Result<Option<Url>> {
-    Ok(side_file::read::<FolderMarker>(&state.join(MARKER))?.and_then(|marker| marker.site))
+    Ok(json_file::read::<FolderMarker>(&state.join(MARKER))?.and_then(|marker| marker.site))
 }
 
 /// Whether two addresses name one site. A site that moves from http to https stays the same.

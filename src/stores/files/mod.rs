@@ -21,7 +21,7 @@ use async_trait::async_trait;
 use sitemend_base::document::{DocumentId, FileSet};
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_base::wording;
-use sitemend_config::blocking::run_blocking;
+use sitemend_config::blocking_task::run_blocking;
 use sitemend_config::process::ToCommand;
 use sitemend_config::{Config, cms, process};
 use sitemend_page::Page;

@@ -7,7 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use sitemend_config::blocking::run_blocking;
+use sitemend_config::blocking_task::run_blocking;
 use sitemend_config::process;
 use sitemend_config::process::ProcessOutput;
 use tokio::process::Command;

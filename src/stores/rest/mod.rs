@@ -1,9 +1,9 @@
 //! Any CMS with a JSON API, as the config describes it. It writes only once `doctor` has seen a stale write refused.
 
 mod etag;
-mod format_1;
-mod guard_proof;
+mod migrate_guard_proof;
 mod template;
+mod version_guard_proof;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

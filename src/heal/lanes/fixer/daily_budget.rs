@@ -10,7 +10,7 @@ use sitemend_audit::Site;
 use sitemend_audit::clock::Clock;
 use sitemend_base::wording::count;
 use sitemend_config::fixer::FixerConfig;
-use sitemend_ledger::side_file;
+use sitemend_ledger::json_file;
 
 use crate::error::{HealError, HealResult};
 use crate::write_gate::DAY;
@@ -38,7 +38,7 @@ pub struct FixerBudget<'a> {
 impl<'a> FixerBudget<'a> {
     pub fn open(site: &'a Site, settings: &'a FixerConfig) -> Result<Self> {
         let file = site.config.state_folder().join("fixer/usage.json");
-        Ok(Self { settings, clock: &*site.clock, usage: side_file::read(&file)?.unwrap_or_default(), file })
+        Ok(Self { settings, clock: &*site.clock, usage: json_file::read(&file)?.unwrap_or_default(), file })
     }
 
     /// Returns how long the next run may take. Fails if a daily cap is reached.
@@ -65,7 +65,7 @@ impl<'a> FixerBudget<'a> {
         let least = self.settings.cost_per_day.map_or(0.0, |most| most.0 * share);
         let cost = self.usage.runs.iter().map(|run| run.cost).fold(least, f64::max);
         self.usage.runs.push(FixerRunCharge { at: self.clock.now(), time, cost });
-        side_file::write(&self.file, &self.usage)?;
+        json_file::write(&self.file, &self.usage)?;
         Ok(time)
     }
 
@@ -75,6 +75,6 @@ impl<'a> FixerBudget<'a> {
         if let Some(run) = self.usage.runs.last_mut() {
             (run.time, run.cost) = (time, if was_stopped { cost.max(run.cost) } else { cost });
         }
-        side_file::write(&self.file, &self.usage)
+        json_file::write(&self.file, &self.usage)
     }
 }

@@ -30,7 +30,7 @@ use self::reproduction::{FixerTask, failed_health_checks};
 use self::verification::VerifiedRepair;
 use self::workspace::FixerWorkspace;
 use self::workspace::copy_differences::ChangedFile;
-use super::post::link_remedies::LinkRemedies;
+use super::post::dead_link_facts::LinkRemedies;
 use super::{LaneContext, LaneOutcome, LaneResult};
 use crate::addresses::same_page;
 use crate::bug_page::read_public_page;

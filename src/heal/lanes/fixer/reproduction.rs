@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use sitemend_audit::Site;
 use sitemend_config::Config;
-use sitemend_config::blocking::run_blocking;
+use sitemend_config::blocking_task::run_blocking;
 use sitemend_config::fixer::FixerConfig;
 use sitemend_config::health::HealthCommand;
 use sitemend_ledger::{Bug, ManualOverride, TrackedOccurrence};

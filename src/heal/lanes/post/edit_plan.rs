@@ -9,7 +9,7 @@ use sitemend_rules::RuleOutcome;
 use sitemend_rules::findings::Occurrence;
 
 use super::FramedSource;
-use super::link_remedies::LinkRemedies;
+use super::dead_link_facts::LinkRemedies;
 use crate::document_change::text::TextChange;
 use crate::error::{HealError, HealResult, RepairObstacle};
 use crate::lanes::LaneContext;

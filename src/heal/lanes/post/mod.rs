@@ -1,8 +1,8 @@
 //! The post lane: one write to the one document behind the page, with every edit that can be proven.
 
+pub mod dead_link_facts;
 mod edit_plan;
 mod final_status;
-pub mod link_remedies;
 
 use std::collections::BTreeSet;
 
@@ -14,8 +14,8 @@ use sitemend_page::{Page, UnreadablePage};
 use sitemend_rules::findings::Occurrence;
 use sitemend_stores::StoredDocument;
 
+use self::dead_link_facts::LinkRemedies;
 use self::edit_plan::EditPlan;
-use self::link_remedies::LinkRemedies;
 use super::{LaneContext, LaneOutcome, LaneResult};
 use crate::addresses::same_page;
 use crate::bug_page::{is_written, read_public_page};

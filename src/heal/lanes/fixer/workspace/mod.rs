@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use sitemend_base::settings::command_line::CommandLine;
-use sitemend_config::blocking::run_blocking;
+use sitemend_config::blocking_task::run_blocking;
 use sitemend_config::fixer::FixerConfig;
 use sitemend_config::process::ProcessOutput;
 use sitemend_config::{Config, process};

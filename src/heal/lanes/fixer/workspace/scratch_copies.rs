@@ -9,7 +9,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use sitemend_config::Config;
-use sitemend_ledger::side_file;
+use sitemend_ledger::json_file;
 use walkdir::WalkDir;
 
 use super::MAX_FILES;
@@ -32,14 +32,14 @@ impl ScratchFolder {
     /// find from there.
     pub fn new(config: &Config) -> Result<Self> {
         let marker = config.state_folder().join("fixer/scratch.json");
-        if let Ok(Some(ScratchMarker { folder })) = side_file::read(&marker)
+        if let Ok(Some(ScratchMarker { folder })) = json_file::read(&marker)
             && folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
         {
             let _ = force_remove(&folder);
         }
         let folder = tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir();
         let scratch = Self(folder.context("cannot make a temporary folder; check TMPDIR")?.keep().canonicalize()?);
-        side_file::write(&marker, &ScratchMarker { folder: scratch.0.clone() })?;
+        json_file::write(&marker, &ScratchMarker { folder: scratch.0.clone() })?;
         Ok(scratch)
     }
 

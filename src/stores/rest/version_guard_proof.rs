@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::template::text_of;
-use super::{RestDocument, RestStore, etag, format_1};
+use super::{RestDocument, RestStore, etag, migrate_guard_proof};
 use crate::{StoreError, StoreResult, save_state_file};
 
 const PROOF_FORMAT: u64 = 2;
@@ -44,7 +44,9 @@ impl RestStore {
         let path = self.proof_path();
         let noted: Value =
             fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-        if noted == self.proof_of_settings() || noted == format_1::proof_of(&self.settings.read, &self.settings.write) {
+        if noted == self.proof_of_settings()
+            || noted == migrate_guard_proof::proof_of(&self.settings.read, &self.settings.write)
+        {
             return Ok(());
         }
         if noted["format"].as_u64() > Some(PROOF_FORMAT) {
