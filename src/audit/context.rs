@@ -17,7 +17,7 @@ use crate::plan::AuditPlan;
 use crate::soft_404::Soft404;
 
 /// The settings of one audit and what its first requests found out. Every part of the audit shares it.
-pub struct AuditContext {
+pub(crate) struct AuditContext {
     pub config: Arc<Config>,
     pub rules: Arc<RuleSet>,
     pub plan: AuditPlan,
@@ -30,61 +30,61 @@ pub struct AuditContext {
 
 impl AuditContext {
     /// Whether the site is a built folder, and no server.
-    pub fn is_folder(&self) -> bool {
+    pub(crate) fn is_folder(&self) -> bool {
         self.crawler.is_in_folder(self.config.url())
     }
 
-    pub fn has_login(&self) -> bool {
+    pub(crate) fn has_login(&self) -> bool {
         self.config.journeys.iter().any(|journey| journey.login)
     }
 
     /// Whether the crawl follows links to this address.
-    pub fn covers(&self, url: &Url) -> bool {
+    pub(crate) fn covers(&self, url: &Url) -> bool {
         self.plan.follows_links
             && self.crawler.scope.contains(url)
             && self.config.crawl.include.is_empty_or_matches(url)
     }
 
     /// Whether the rules would run on the address, were it HTML. Other addresses are only checked.
-    pub fn is_audited(&self, url: &Url, roles: UrlRoles) -> bool {
+    pub(crate) fn is_audited(&self, url: &Url, roles: UrlRoles) -> bool {
         roles.seeded || roles.trap.is_none() && self.covers(url)
     }
 
     /// Whether the address is audited, and did not fail only after a redirect to another site.
-    pub fn is_audited_on_site(&self, node: &UrlNode) -> bool {
+    pub(crate) fn is_audited_on_site(&self, node: &UrlNode) -> bool {
         let has_left =
             matches!(&node.state, UrlState::NotFetched { landing: Some(url), .. } if !self.crawler.is_on_site(url));
         !has_left && self.is_audited(&node.url(), node.roles)
     }
 
     /// Whether the address would be a `reader-error` if its fault lasted.
-    pub fn is_failing_page(&self, node: &UrlNode) -> bool {
+    pub(crate) fn is_failing_page(&self, node: &UrlNode) -> bool {
         let is_page = node.roles.navigable || node.roles.seeded && node.roles.linked != Some(LinkKind::Frame);
         node.state.is_fault() && is_page && self.is_audited_on_site(node)
     }
 
     /// Whether the address is on the site's origin. It spares parsing the address.
-    pub fn is_own(&self, node: &UrlNode) -> bool {
+    pub(crate) fn is_own(&self, node: &UrlNode) -> bool {
         node.address.strip_suffix(node.name()) == Some(self.crawler.scope.origin())
     }
 
     /// Returns the address of a page's name. The name is appended, since joining would read `//a` as a host.
-    pub fn address_of(&self, name: &str) -> Option<Url> {
+    pub(crate) fn address_of(&self, name: &str) -> Option<Url> {
         Url::parse(&format!("{}{name}", self.crawler.scope.origin())).ok().filter(|_| name.starts_with('/'))
     }
 
     /// Whether the address was a page when the site was last healthy.
-    pub fn is_known_page(&self, node: &UrlNode) -> bool {
+    pub(crate) fn is_known_page(&self, node: &UrlNode) -> bool {
         self.plan.known_pages.signatures.contains_key(&fingerprint_of(&node.address))
     }
 
     /// Returns how the page looked when the site was last healthy.
-    pub fn known_signature(&self, address: &str) -> Option<PageSignature> {
+    pub(crate) fn known_signature(&self, address: &str) -> Option<PageSignature> {
         self.plan.known_pages.signature(fingerprint_of(address))
     }
 
     /// Returns what `reader-error` makes of a page that gave nothing to read, or `None` if it does not run there.
-    pub fn reader_errors(&self, url: &Url, problem: PageProblem) -> Option<Vec<Occurrence>> {
+    pub(crate) fn reader_errors(&self, url: &Url, problem: PageProblem) -> Option<Vec<Occurrence>> {
         let page = Page::parse(url.clone(), String::new(), Syntax::Html).ok()?;
         let facts = RuleFacts { fetch_problem: Some(problem), ..self.facts.clone() };
         let outcome = self.rules.check_rule(&Slug::ReaderError, &page, &facts);

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 
-pub static THREAD_COUNT: LazyLock<usize> =
+pub(crate) static THREAD_COUNT: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 /// Only this runtime's blocking threads are used. A thread that finishes a page finds the next in that pool's queue,
@@ -16,6 +16,6 @@ static POOL: LazyLock<Runtime> = LazyLock::new(|| {
     pool.build().expect("a runtime without drivers asks nothing of the system")
 });
 
-pub fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+pub(crate) fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     POOL.spawn_blocking(work)
 }

@@ -48,7 +48,7 @@ impl KnownDefects {
     }
 
     /// Whether recording the result would clear a defect, on this page or on one that links to it.
-    pub fn would_clear(&self, url: &Url, result: &PageResult) -> bool {
+    pub(crate) fn would_clear(&self, url: &Url, result: &PageResult) -> bool {
         let is_back = |anchor: &Option<String>| match (anchor, &result.condition) {
             (Some(anchor), PageCondition::Read(page)) => page.anchors.resolves(anchor),
             _ => true,

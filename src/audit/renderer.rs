@@ -17,7 +17,7 @@ use url::Url;
 
 use crate::cpu_pool;
 
-pub struct Renderer {
+pub(crate) struct Renderer {
     settings: RenderConfig,
     browser: Browser,
     sampler: RenderSampler,
@@ -28,7 +28,7 @@ pub struct Renderer {
 }
 
 /// A page after its scripts have run.
-pub struct RenderedView {
+pub(crate) struct RenderedView {
     pub page: Page,
     pub script_errors: Vec<String>,
     /// What a reader's browser would have been given, and this one was not.
@@ -36,7 +36,7 @@ pub struct RenderedView {
 }
 
 impl Renderer {
-    pub fn new(settings: &RenderConfig, crawler: &Crawler) -> Self {
+    pub(crate) fn new(settings: &RenderConfig, crawler: &Crawler) -> Self {
         Self {
             browser: Browser::new(settings, Arc::new(crawler.clone())),
             settings: settings.clone(),
@@ -47,31 +47,31 @@ impl Renderer {
     }
 
     /// Whether the settings name this page for rendering, whatever it holds.
-    pub fn is_required(&self, url: &Url) -> bool {
+    pub(crate) fn is_required(&self, url: &Url) -> bool {
         self.settings.mode == RenderMode::Always || self.settings.pages.matches(url)
     }
 
     /// Whether the page may be rendered if that would tell more.
-    pub fn is_possible(&self, served: &Page) -> bool {
+    pub(crate) fn is_possible(&self, served: &Page) -> bool {
         self.settings.mode != RenderMode::Never && has_scripts(served)
     }
 
     /// Whether a render might show anchors that the served page lacks.
-    pub fn may_add_anchors(&self, served: &Page) -> bool {
+    pub(crate) fn may_add_anchors(&self, served: &Page) -> bool {
         self.is_possible(served) || self.is_required(&served.url)
     }
 
     /// Returns true until Chrome has failed to start.
-    pub fn is_available(&self) -> bool {
+    pub(crate) fn is_available(&self) -> bool {
         self.unavailable.get().is_none()
     }
 
-    pub fn count_missed(&self) {
+    pub(crate) fn count_missed(&self) {
         self.missed.fetch_add(1, Ordering::Relaxed);
     }
 
     /// Asks the sampler whether pages like this one need rendering.
-    pub async fn decide(&self, profile: Option<ScriptProfile>) -> RenderDecision {
+    pub(crate) async fn decide(&self, profile: Option<ScriptProfile>) -> RenderDecision {
         // Without Chrome, every page that might have needed it is counted.
         if !self.is_available() {
             self.count_missed();
@@ -80,7 +80,7 @@ impl Renderer {
         self.sampler.decide(profile).await
     }
 
-    pub async fn render(&self, url: &Url, response: &HttpResponse) -> Result<RenderedView, RenderError> {
+    pub(crate) async fn render(&self, url: &Url, response: &HttpResponse) -> Result<RenderedView, RenderError> {
         let rendered = self.browser.render(url, Some(response.clone().into())).await.inspect_err(|error| {
             if let RenderError::Unavailable(reason) = error {
                 self.unavailable.get_or_init(|| reason.clone());
@@ -93,7 +93,7 @@ impl Renderer {
     }
 
     /// Returns the anchors of a served page, and marks them if a later render might add to them.
-    pub fn anchors_before_render(&self, served: &Page) -> PageAnchors {
+    pub(crate) fn anchors_before_render(&self, served: &Page) -> PageAnchors {
         let mut anchors = anchors_without_render(served);
         if self.may_add_anchors(served) && !is_redirect_stub(served) {
             anchors.trust = AnchorTrust::UntilRendered;
@@ -102,7 +102,7 @@ impl Renderer {
     }
 
     /// Renders a page for its anchors. Returns `None` if there is no Chrome.
-    pub async fn render_anchors(
+    pub(crate) async fn render_anchors(
         &self,
         served: &Page,
         response: &HttpResponse,
@@ -115,11 +115,11 @@ impl Renderer {
     }
 
     /// Returns why the audit cannot go on, if it was told to render every page and there is no Chrome.
-    pub fn fatal_error(&self) -> Option<&String> {
+    pub(crate) fn fatal_error(&self) -> Option<&String> {
         self.unavailable.get().filter(|_| self.settings.mode == RenderMode::Always)
     }
 
-    pub fn notice(&self) -> Option<String> {
+    pub(crate) fn notice(&self) -> Option<String> {
         let missed = Some(self.missed.load(Ordering::Relaxed)).filter(|missed| *missed > 0)?;
         let (missed, reason) = (count(missed, "page"), self.unavailable.get()?);
         Some(format!("Could not render {missed} with scripts, and read what the server sent: {reason}"))
@@ -128,13 +128,13 @@ impl Renderer {
 
 impl RenderedView {
     /// Copies from the served page what only the response's headers tell.
-    pub fn take_header_facts(&mut self, served: &Page) {
+    pub(crate) fn take_header_facts(&mut self, served: &Page) {
         self.page.misdeclared = served.misdeclared;
         self.page.header_links = served.header_links.clone();
     }
 
     /// Returns the anchors of both views, since a browser jumps to a served anchor before scripts can remove it.
-    pub fn anchors(&self, served: &Page) -> PageAnchors {
+    pub(crate) fn anchors(&self, served: &Page) -> PageAnchors {
         let lacks_something = !self.withheld.is_empty();
         let mut guessed_ids = Vec::new();
         if lacks_something {
@@ -149,7 +149,7 @@ impl RenderedView {
 }
 
 /// Returns the anchors of a page that will not be rendered. Those of a shell or a redirect stub prove nothing.
-pub fn anchors_without_render(served: &Page) -> PageAnchors {
+pub(crate) fn anchors_without_render(served: &Page) -> PageAnchors {
     PageAnchors::new(Anchors::of(served), !is_redirect_stub(served) && !is_script_shell(served))
 }
 
@@ -159,6 +159,6 @@ fn heading_slug(text: &str) -> String {
 }
 
 /// Whether the page sends its reader on, most likely with the fragment.
-pub fn is_redirect_stub(page: &Page) -> bool {
+pub(crate) fn is_redirect_stub(page: &Page) -> bool {
     page.links.iter().any(|link| link.kind == LinkKind::Refresh && page.targets[link.target as usize] != page.url)
 }

@@ -10,22 +10,22 @@ use sitemend_page::{Page, UnreadablePage};
 use url::{Position, Url};
 
 /// Requests a page that the site is known to have.
-pub const KNOWN_PAGE: FetchOptions = FetchOptions { source: UrlSource::Listed, ..FetchOptions::PAGE };
+pub(crate) const KNOWN_PAGE: FetchOptions = FetchOptions { source: UrlSource::Listed, ..FetchOptions::PAGE };
 /// Requests a known page past any cache that will stand aside.
-pub const FRESH_PAGE: FetchOptions = FetchOptions { fresh: true, ..KNOWN_PAGE };
+pub(crate) const FRESH_PAGE: FetchOptions = FetchOptions { fresh: true, ..KNOWN_PAGE };
 /// Requests a page once, whatever the answer.
-pub const ONE_TRY: FetchOptions = FetchOptions { retries: false, ..KNOWN_PAGE };
+pub(crate) const ONE_TRY: FetchOptions = FetchOptions { retries: false, ..KNOWN_PAGE };
 
-pub const NO_PAGE_REASON: &str = "it no longer answers with a web page";
+pub(crate) const NO_PAGE_REASON: &str = "it no longer answers with a web page";
 
 /// Makes up an address on the site that cannot exist.
-pub fn unknown_address(crawler: &Crawler, ending: &str) -> Option<Url> {
+pub(crate) fn unknown_address(crawler: &Crawler, ending: &str) -> Option<Url> {
     let mut random = sitemend_base::test_hooks::repeatable_rng();
     let name: String = std::iter::repeat_with(|| random.lowercase()).take(24).collect();
     crawler.scope.root().join(&(name + ending)).ok()
 }
 
-pub fn parse_response(url: &Url, response: &HttpResponse) -> Result<Page, UnreadablePage> {
+pub(crate) fn parse_response(url: &Url, response: &HttpResponse) -> Result<Page, UnreadablePage> {
     let mut page = Page::from_response(url.clone(), response.content_type(), &response.body)?;
     for value in response.headers.get_all(LINK) {
         page.add_link_header(&String::from_utf8_lossy(value.as_bytes()));
@@ -34,16 +34,16 @@ pub fn parse_response(url: &Url, response: &HttpResponse) -> Result<Page, Unread
 }
 
 /// Returns the page that a request ended on, if there is one that can be parsed.
-pub fn fetched_page(fetched: &FetchOutcome) -> Option<Page> {
+pub(crate) fn fetched_page(fetched: &FetchOutcome) -> Option<Page> {
     parse_response(&fetched.url, fetched.result.as_ref().ok()?).ok()
 }
 
-pub fn missing_anchor_reason(fragment: &str) -> String {
+pub(crate) fn missing_anchor_reason(fragment: &str) -> String {
     format!("no #{} on that page", shorten(&percent_decode_str(fragment).decode_utf8_lossy(), 80))
 }
 
 /// Says why a link failed, and where, if a redirect took it somewhere else first.
-pub fn explain_fetch_error(error: &FetchError, landing: Option<&Url>) -> String {
+pub(crate) fn explain_fetch_error(error: &FetchError, landing: Option<&Url>) -> String {
     match landing {
         Some(landing) if *error != UnverifiedReason::RedirectLoop.into() => {
             // The query is left out: a redirect may put a token there.
@@ -55,6 +55,6 @@ pub fn explain_fetch_error(error: &FetchError, landing: Option<&Url>) -> String 
 }
 
 /// Shortens an error to the one line that a notice has room for.
-pub fn first_line(error: impl Display) -> String {
+pub(crate) fn first_line(error: impl Display) -> String {
     format!("{error:#}").lines().next().unwrap_or_default().into()
 }

@@ -16,7 +16,7 @@ const LOGIN_WORDS: &[&str] = &["login", "log-in", "signin", "sign-in", "sign_in"
 
 /// How the site answers for an address that does not exist.
 #[derive(Default)]
-pub enum Soft404 {
+pub(crate) enum Soft404 {
     /// The site answers with another error status, or in a way that cannot be recognised.
     #[default]
     Unrecognized,
@@ -30,7 +30,7 @@ pub enum Soft404 {
 }
 
 /// The page that the site shows for any address.
-pub struct CatchAllPage {
+pub(crate) struct CatchAllPage {
     probes: [(Url, HttpResponse); 2],
     served: Option<NotFoundPage>,
     rendered: OnceCell<Option<NotFoundPage>>,
@@ -41,7 +41,7 @@ pub struct CatchAllPage {
 
 impl Soft404 {
     /// Returns `None` if the site's answer cannot be recognised.
-    pub async fn probe(crawler: &Crawler, start: Option<&FetchOutcome>) -> Option<Self> {
+    pub(crate) async fn probe(crawler: &Crawler, start: Option<&FetchOutcome>) -> Option<Self> {
         let ask = async || {
             let url = unknown_address(crawler, "").filter(|url| !crawler.is_in_folder(url))?;
             Some(crawler.fetch(&url, ONE_TRY).await)
@@ -78,16 +78,16 @@ impl Soft404 {
         })
     }
 
-    pub fn has_404(&self) -> bool {
+    pub(crate) fn has_404(&self) -> bool {
         matches!(self, Self::Status)
     }
 
-    pub fn has_catch_all_page(&self) -> bool {
+    pub(crate) fn has_catch_all_page(&self) -> bool {
         matches!(self, Self::Page(_))
     }
 
     /// Returns the name of the page that `requested` was sent to, if it was sent there as any unknown address is.
-    pub fn redirect_of<'a>(&self, requested: &Url, fetched: &'a FetchOutcome) -> Option<&'a str> {
+    pub(crate) fn redirect_of<'a>(&self, requested: &Url, fetched: &'a FetchOutcome) -> Option<&'a str> {
         let Self::Redirect { to, is_permanent } = self else { return None };
         let is_like_probe = to[..url::Position::AfterPath] == fetched.url[..url::Position::AfterPath]
             && fetched.has_moved == *is_permanent
@@ -98,7 +98,7 @@ impl Soft404 {
     }
 
     /// Returns what to compare the page with, if as served it could be the answer for an unknown address.
-    pub fn suspects(&self, served: &Page) -> Option<&CatchAllPage> {
+    pub(crate) fn suspects(&self, served: &Page) -> Option<&CatchAllPage> {
         let Self::Page(known) = self else { return None };
         let is_alike =
             known.served.as_ref().is_some_and(|page| page.matches(served)) || known.is_shell && is_script_shell(served);
@@ -109,11 +109,11 @@ impl Soft404 {
 
 impl CatchAllPage {
     /// Whether the served page alone proves that it is this one.
-    pub fn is_conclusive(&self, served: &Page) -> bool {
+    pub(crate) fn is_conclusive(&self, served: &Page) -> bool {
         !(has_scripts(served) && (self.is_shell || self.is_also_start))
     }
 
-    pub async fn matches_rendered(&self, renderer: &Renderer, rendered: &Page) -> bool {
+    pub(crate) async fn matches_rendered(&self, renderer: &Renderer, rendered: &Page) -> bool {
         let learn = async || {
             let [first, second] = self.probes.each_ref().map(|(url, response)| renderer.render(url, response));
             let (first, second) = futures::future::try_join(first, second).await.ok()?;

@@ -70,7 +70,7 @@ pub enum NotActionable {
     Unfilled,
 }
 
-pub type ActionResult = Result<Result<(), NotActionable>, RenderError>;
+pub(crate) type ActionResult = Result<Result<(), NotActionable>, RenderError>;
 
 #[derive(Deserialize)]
 #[serde(untagged)]

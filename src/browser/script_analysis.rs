@@ -21,7 +21,7 @@ const MOUNTS: &[&str] = &["app", "root", "__next", "__nuxt", "___gatsby", "svelt
 
 /// Pages with the same signature are expected to be changed by their scripts in the same way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
-pub struct TemplateSignature {
+pub(crate) struct TemplateSignature {
     /// A hash of the script files, and of the names in inline scripts.
     pub scripts: u64,
     /// A hash of the empty, named elements that a script could fill.
@@ -30,7 +30,7 @@ pub struct TemplateSignature {
 
 impl TemplateSignature {
     /// Returns `None` if no script would run, so that rendering could change nothing.
-    pub fn of(page: &Page) -> Option<Self> {
+    pub(crate) fn of(page: &Page) -> Option<Self> {
         let scripts: BTreeSet<u64> = scripts(page).collect();
         if scripts.is_empty() {
             return None;
@@ -60,7 +60,7 @@ pub fn is_script_shell(page: &Page) -> bool {
 }
 
 /// Whether rendering gave the rules other links, anchors or words than the server did.
-pub fn differs(served: &Page, rendered: &Page) -> bool {
+pub(crate) fn differs(served: &Page, rendered: &Page) -> bool {
     let served_anchors: HashSet<&str> = served.anchors().collect();
     let served_words: HashSet<&str> = words(served, false).collect();
     // Widgets name their parts too. An id counts where a link uses it, or is likely to.

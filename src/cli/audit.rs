@@ -14,7 +14,7 @@ use super::options::{CrawlFlags, FailFlags};
 use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The address to start at, or the folder of a built site [default: the config's url]
     #[arg(value_name = "URL|DIR")]
     site: Option<String>,
@@ -27,7 +27,7 @@ pub struct Args {
     fail: FailFlags,
 }
 
-pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
+pub(super) async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let printer = args.fail.printer(options)?;
     let site = match (args.site.as_deref(), args.url) {
         (Some(folder), base) if names_a_path(folder) => {

@@ -25,7 +25,7 @@ use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct Args {
+pub(super) struct Args {
     #[command(subcommand)]
     action: Option<BugsSubcommand>,
     #[command(flatten, next_help_heading = "Filters")]
@@ -34,7 +34,7 @@ pub struct Args {
 
 impl Args {
     /// Whether the command puts bugs in the pool.
-    pub fn fills_pool(&self) -> bool {
+    pub(super) fn fills_pool(&self) -> bool {
         matches!(self.action, Some(BugsSubcommand::Retry { .. } | BugsSubcommand::Approve(_)))
     }
 }
@@ -147,7 +147,7 @@ impl FilterFlags {
     }
 }
 
-pub async fn run(Args { action, filters }: Args, context: &LedgerContext<'_>) -> Result<Exit> {
+pub(super) async fn run(Args { action, filters }: Args, context: &LedgerContext<'_>) -> Result<Exit> {
     let (options, config) = (context.options, context.options.config()?);
     let ledger = context.ledger(&config)?;
     match action {

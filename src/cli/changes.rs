@@ -12,7 +12,7 @@ use super::ledger_context::LedgerContext;
 
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct Args {
+pub(super) struct Args {
     /// Only what this run wrote or took back
     #[arg(long, value_name = "ID")]
     run: Option<u64>,
@@ -21,7 +21,7 @@ pub struct Args {
     diff: bool,
 }
 
-pub fn run(args: Args, context: &LedgerContext) -> Result<Exit> {
+pub(super) fn run(args: Args, context: &LedgerContext) -> Result<Exit> {
     let config = context.options.config()?;
     let ledger = context.ledger(&config)?;
     if let Some(run) = args.run

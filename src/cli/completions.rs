@@ -6,11 +6,11 @@ use clap::CommandFactory;
 use super::{Cli, Exit, GlobalOptions};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
+pub(super) fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "sitemend", &mut script);
     options.write_bytes(&script)?;

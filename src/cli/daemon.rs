@@ -16,7 +16,7 @@ use super::{Exit, GlobalOptions};
 const TOKEN_VARIABLE: &str = "SITEMEND_TOKEN";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A config, or a folder whose every *.toml is a site [default: --config]
     path: Option<PathBuf>,
     /// Where the dashboard and the API listen. Requests from other machines need the token
@@ -33,7 +33,7 @@ pub struct Args {
     chromes: NonZeroU8,
 }
 
-pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
+pub(super) async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let as_json = options.wants_json()? || !options.names_format() && !std::io::stderr().is_terminal();
     log::start(if as_json { LogFormat::Json } else { LogFormat::Human })?;
     sitemend_audit::Site::hide_progress();

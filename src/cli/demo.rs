@@ -9,7 +9,7 @@ use super::options::CrawlFlags;
 use super::{Exit, GlobalOptions};
 use crate::demo;
 
-pub async fn run(crawl: CrawlFlags, options: &GlobalOptions) -> Result<Exit> {
+pub(super) async fn run(crawl: CrawlFlags, options: &GlobalOptions) -> Result<Exit> {
     ensure!(!options.wants_json()?, UserError::new("the demo prints only for people", "Leave out --format."));
     let stop = super::on_interrupt()?;
     let adjust = |config| crawl.apply(config);

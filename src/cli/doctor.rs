@@ -9,7 +9,7 @@ use sitemend_rules::findings::{SCHEMA_VERSION, Severity};
 use super::{Exit, GlobalOptions};
 use crate::setup::doctor::{self, DoctorCheck, DoctorStatus};
 
-pub async fn run(options: &GlobalOptions) -> Result<Exit> {
+pub(super) async fn run(options: &GlobalOptions) -> Result<Exit> {
     options.wants_json()?;
     let checks = doctor::run_checks(&options.config()?).await;
     let as_json = || json!({ "schema": SCHEMA_VERSION, "checks": checks });

@@ -8,7 +8,7 @@ use sitemend_ledger::export;
 use super::Exit;
 use super::ledger_context::LedgerContext;
 
-pub fn run(context: &LedgerContext) -> Result<Exit> {
+pub(super) fn run(context: &LedgerContext) -> Result<Exit> {
     let ledger = context.ledger(&context.options.config()?)?;
     context.options.write_raw(|out| {
         export::export(&ledger, out).map_err(|error| error.downcast().unwrap_or_else(io::Error::other))

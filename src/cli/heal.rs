@@ -12,7 +12,7 @@ use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct Args {
+pub(super) struct Args {
     /// Only these bugs [default: the pool, oldest first]
     #[arg(value_name = "ID", value_parser = bug_id)]
     ids: Vec<u64>,
@@ -26,7 +26,7 @@ pub struct Args {
     crawl: CrawlFlags,
 }
 
-pub async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
+pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
     let site = context.site(args.crawl.apply(context.options.config()?)).await?;
     let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);
     let request = HealRequest { ids: args.ids, dry_run: args.dry_run, limit: args.limit, ..HealRequest::default() };
@@ -34,19 +34,19 @@ pub async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
 }
 
 /// Parses a bug's id, with or without the `#` that listings print.
-pub fn bug_id(text: &str) -> Result<u64, &'static str> {
+pub(super) fn bug_id(text: &str) -> Result<u64, &'static str> {
     text.trim_start_matches('#').parse().map_err(|_| "a bug's id is a number, as `sitemend bugs` shows it")
 }
 
 /// Prints a run. One that was cut short is shown as far as it got, before its error.
-pub fn print_run(ended: Result<HealReport>, options: &GlobalOptions) -> Result<Exit> {
+pub(super) fn print_run(ended: Result<HealReport>, options: &GlobalOptions) -> Result<Exit> {
     if let Some(AbortedRun { report, .. }) = ended.as_ref().err().and_then(anyhow::Error::downcast_ref) {
         print(report, options)?;
     }
     print(&ended?, options)
 }
 
-pub fn print(report: &HealReport, options: &GlobalOptions) -> Result<Exit> {
+pub(super) fn print(report: &HealReport, options: &GlobalOptions) -> Result<Exit> {
     options.print(|| HealReportJson::of(report), |out| heal_report::write(report, out))?;
     Ok(if report.is_clean() { Exit::Clean } else { Exit::Findings })
 }

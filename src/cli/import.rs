@@ -13,13 +13,13 @@ use sitemend_rules::findings::SCHEMA_VERSION;
 use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// What `sitemend export` wrote, or - for stdin
     #[arg(default_value = "-")]
     file: PathBuf,
 }
 
-pub fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
+pub(super) fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     options.wants_json()?;
     let ledger = Ledger::open(&options.config()?)?;
     let bugs = if args.file.as_os_str() == "-" {

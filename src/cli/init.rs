@@ -10,7 +10,7 @@ use super::{Exit, GlobalOptions};
 use crate::setup::init;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The site's front page
     url: SiteUrl,
     /// Replace a config that is already there
@@ -18,7 +18,7 @@ pub struct Args {
     force: bool,
 }
 
-pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
+pub(super) async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let (wants_json, path) = (options.wants_json()?, options.output.as_deref().unwrap_or(options.config_path()));
     let draft = init::draft(args.url.0, path.parent().unwrap_or(Path::new("."))).await?;
     draft.save(path, args.force)?;

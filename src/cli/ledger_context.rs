@@ -12,14 +12,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::{GlobalOptions, services};
 
-pub struct LedgerContext<'a> {
+pub(super) struct LedgerContext<'a> {
     pub options: &'a GlobalOptions,
     /// Inside the daemon: the site that holds the ledger, and the token that the caller's Ctrl-C cancels.
     pub daemon: Option<(&'a WatchedSite, CancellationToken)>,
 }
 
 impl LedgerContext<'_> {
-    pub fn ledger(&self, config: &Config) -> Result<Arc<Ledger>> {
+    pub(super) fn ledger(&self, config: &Config) -> Result<Arc<Ledger>> {
         let Some((watched, _)) = self.daemon else { return Ledger::open(config).map(Arc::new) };
         if !watched.ledger.is_for(config.url()) {
             let (folder, owner, site) = (config.state_folder(), watched.config(), config.url());
@@ -31,7 +31,7 @@ impl LedgerContext<'_> {
     }
 
     /// Opens the site behind the daemon's host limiters, unless the command asks for another pace than theirs.
-    pub async fn site(&self, config: Config) -> Result<Site> {
+    pub(super) async fn site(&self, config: Config) -> Result<Site> {
         let pace = |config: &Config| (config.crawl.rate.map(|rate| rate.per_second()), config.crawl.concurrency);
         match self.daemon {
             Some((watched, _)) if pace(&config) == pace(&watched.config()) => {
@@ -41,7 +41,7 @@ impl LedgerContext<'_> {
         }
     }
 
-    pub fn on_interrupt(&self) -> Result<CancellationToken> {
+    pub(super) fn on_interrupt(&self) -> Result<CancellationToken> {
         self.daemon.as_ref().map_or_else(super::on_interrupt, |(_, stop)| Ok(stop.clone()))
     }
 }

@@ -15,7 +15,7 @@ use super::ledger_context::LedgerContext;
 use super::{Exit, GlobalOptions, bugs, changes, export, heal, proposals, sweep, undo};
 
 #[derive(clap::Subcommand, Deserialize, Serialize)]
-pub enum LedgerCommand {
+pub(super) enum LedgerCommand {
     /// Audit the site and file what is found as bugs
     Sweep(sweep::Args),
     /// List the bugs, or act on them
@@ -35,14 +35,14 @@ pub enum LedgerCommand {
 
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct LedgerRequest {
+pub(super) struct LedgerRequest {
     command: LedgerCommand,
     options: GlobalOptions,
 }
 
 impl LedgerCommand {
     /// Runs the command in the daemon that holds its ledger, or else in this process.
-    pub async fn run_or_send(mut self, mut options: GlobalOptions) -> Result<Exit> {
+    pub(super) async fn run_or_send(mut self, mut options: GlobalOptions) -> Result<Exit> {
         let state_folder = options.config().ok().map(|config| config.state_folder());
         let Some(daemon) = state_folder.and_then(|folder| command_socket::connect(&folder)) else {
             return self.run(&LedgerContext { options: &options, daemon: None }).await;

@@ -16,7 +16,7 @@ use super::Exit;
 use super::options::{FailFlags, GlobalOptions};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Files, folders, or - for stdin
     #[arg(value_name = "FILE")]
     paths: Vec<PathBuf>,
@@ -39,7 +39,7 @@ pub struct Args {
     fail: FailFlags,
 }
 
-pub fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
+pub(super) fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
     if args.paths.is_empty() {
         if std::io::stdin().is_terminal() {
             bail!(UserError::new("there is nothing to lint", "Name files or a folder, or pipe a draft in."));

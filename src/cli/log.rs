@@ -17,7 +17,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 #[derive(Clone, Copy)]
-pub enum LogFormat {
+pub(super) enum LogFormat {
     /// The JSON lines that `docs/daemon.md` describes.
     Json,
     /// The same fields, laid out for a terminal.
@@ -25,7 +25,7 @@ pub enum LogFormat {
     MessageOnly,
 }
 
-pub fn start(format: LogFormat) -> anyhow::Result<()> {
+pub(super) fn start(format: LogFormat) -> anyhow::Result<()> {
     // A full disk or a closed pipe must not end the process.
     let write = |line: &str| drop(std::io::stderr().write_all(format!("{line}\n").as_bytes()));
     Ok(tracing::subscriber::set_global_default(subscriber(format, write))?)

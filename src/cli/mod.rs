@@ -84,7 +84,7 @@ enum CliCommand {
 
 /// How a command ended. An error is `Failed` too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
-pub enum Exit {
+pub(crate) enum Exit {
     Clean = 0,
     /// Findings, or bugs left.
     Findings = 1,
@@ -109,7 +109,7 @@ fn hide_password(mut error: clap::Error) -> clap::Error {
     error
 }
 
-pub fn main() -> ExitCode {
+pub(crate) fn main() -> ExitCode {
     let Cli { command, mut options } = Cli::try_parse().unwrap_or_else(|error| hide_password(error).exit());
     // An export holds undo records, which are whole documents.
     options.is_output_private = matches!(command, CliCommand::Export);

@@ -24,7 +24,7 @@ const DEFAULT_CONFIG: &str = "sitemend.toml";
 
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct GlobalOptions {
+pub(super) struct GlobalOptions {
     /// The site's config [default: ./sitemend.toml]
     #[arg(long, short, global = true, value_name = "FILE")]
     #[serde(with = "any_path")]
@@ -59,38 +59,38 @@ mod any_path {
 
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    pub fn serialize<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+    pub(super) fn serialize<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
         path.as_deref().map(Path::as_os_str).serialize(serializer)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
         Ok(Option::<OsString>::deserialize(deserializer)?.map(PathBuf::from))
     }
 }
 
 impl GlobalOptions {
-    pub fn config_path(&self) -> &Path {
+    pub(super) fn config_path(&self) -> &Path {
         self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
     }
 
     /// Loads the config, for a command that needs one.
-    pub fn config(&self) -> Result<Config> {
+    pub(super) fn config(&self) -> Result<Config> {
         self.with_rules(Config::load(self.config_path(), None)?)
     }
 
     /// Loads the config if there is one, for a command that can do without a site. The result may have no address.
-    pub fn config_if_any(&self) -> Result<Config> {
+    pub(super) fn config_if_any(&self) -> Result<Config> {
         self.with_rules(if self.has_config() { Config::load_settings(self.config_path())? } else { Config::default() })
     }
 
     /// Whether a config was named, or lies in the working directory.
-    pub fn has_config(&self) -> bool {
+    pub(super) fn has_config(&self) -> bool {
         self.config.is_some() || self.config_path().exists()
     }
 
     /// Gives the config for a command that was given an address. A config that only happens to lie here is used if it
     /// is for that site, so that its secrets go to no other.
-    pub fn config_for(&self, url: Url) -> Result<Config> {
+    pub(super) fn config_for(&self, url: Url) -> Result<Config> {
         let is_for_site = || anyhow::Ok(Config::load(self.config_path(), None)?.url().origin() == url.origin());
         self.with_rules(match self.config.is_some() || self.has_config() && is_for_site()? {
             true => Config::load(self.config_path(), Some(url))?,
@@ -105,16 +105,16 @@ impl GlobalOptions {
         Ok(config)
     }
 
-    pub fn format(&self) -> ReportFormat {
+    pub(super) fn format(&self) -> ReportFormat {
         self.format.or_else(|| ReportFormat::for_file(self.output.as_deref()?)).unwrap_or(ReportFormat::Human)
     }
 
-    pub fn names_format(&self) -> bool {
+    pub(super) fn names_format(&self) -> bool {
         self.format.is_some()
     }
 
     /// Whether to print JSON, for a command that prints only that or for people. It fails for any other format.
-    pub fn wants_json(&self) -> Result<bool> {
+    pub(super) fn wants_json(&self) -> Result<bool> {
         match self.format() {
             ReportFormat::Json => Ok(true),
             ReportFormat::Human => Ok(false),
@@ -124,13 +124,13 @@ impl GlobalOptions {
     }
 
     /// Fails now if `--output` could not be written at the end of a long run.
-    pub fn check_output(&self) -> Result<()> {
+    pub(super) fn check_output(&self) -> Result<()> {
         let Some(path) = self.output.as_ref().filter(|_| self.captured.is_none()) else { return Ok(()) };
         output_file::check(path).with_context(|| format!("cannot write {}; give --output another path", path.display()))
     }
 
     /// Writes a result as JSON or for people, whichever was asked for.
-    pub fn print<T: Serialize>(
+    pub(super) fn print<T: Serialize>(
         &self,
         as_json: impl FnOnce() -> T,
         for_people: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -143,7 +143,7 @@ impl GlobalOptions {
     }
 
     /// Writes text to `--output` or stdout. Styles stay only where a terminal shows them.
-    pub fn write(&self, print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    pub(super) fn write(&self, print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         self.write_raw(|out| {
             if self.is_styled || self.format() != ReportFormat::Human {
                 return print(out);
@@ -155,11 +155,11 @@ impl GlobalOptions {
     }
 
     /// Writes bytes exactly as they are.
-    pub fn write_bytes(&self, bytes: &[u8]) -> Result<()> {
+    pub(super) fn write_bytes(&self, bytes: &[u8]) -> Result<()> {
         self.write_raw(|out| out.write_all(bytes))
     }
 
-    pub fn write_raw(&self, print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    pub(super) fn write_raw(&self, print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let buffered = |out: &mut dyn Write| {
             let mut out = BufWriter::new(out);
             print(&mut out).and_then(|()| out.flush())
@@ -184,7 +184,7 @@ impl GlobalOptions {
 /// Overrides for the config's `[crawl]` and `[render]`.
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct CrawlFlags {
+pub(super) struct CrawlFlags {
     /// Which pages to read in Chrome [default: auto]
     #[arg(long, ignore_case = true, value_name = "WHEN")]
     render: Option<RenderMode>,
@@ -203,7 +203,7 @@ pub struct CrawlFlags {
 }
 
 impl CrawlFlags {
-    pub fn apply(&self, mut config: Config) -> Config {
+    pub(super) fn apply(&self, mut config: Config) -> Config {
         config.render.mode = self.render.unwrap_or(config.render.mode);
         let crawl = &mut config.crawl;
         crawl.external &= !self.no_external;
@@ -217,7 +217,7 @@ impl CrawlFlags {
 /// What makes a report fail.
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct FailFlags {
+pub(super) struct FailFlags {
     /// Report only what this earlier JSON report does not have
     #[arg(long, value_name = "REPORT.json")]
     #[serde(with = "any_path")]
@@ -228,7 +228,7 @@ pub struct FailFlags {
 }
 
 /// Prints a report and gives its exit code.
-pub struct ReportPrinter<'o> {
+pub(super) struct ReportPrinter<'o> {
     options: &'o GlobalOptions,
     baseline: Option<Baseline>,
     fail_on: Severity,
@@ -236,7 +236,7 @@ pub struct ReportPrinter<'o> {
 
 impl FailFlags {
     /// Checks the output and reads the baseline. Call it before the run, so that a bad path costs no crawl.
-    pub fn printer<'o>(&self, options: &'o GlobalOptions) -> Result<ReportPrinter<'o>> {
+    pub(super) fn printer<'o>(&self, options: &'o GlobalOptions) -> Result<ReportPrinter<'o>> {
         options.check_output()?;
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
         Ok(ReportPrinter { options, baseline, fail_on: self.fail_on })
@@ -244,7 +244,7 @@ impl FailFlags {
 }
 
 impl ReportPrinter<'_> {
-    pub fn print(&self, report: Report) -> Result<Exit> {
+    pub(super) fn print(&self, report: Report) -> Result<Exit> {
         let (report, exit) = self.apply_thresholds(report);
         self.options.write(|out| report::write(&report, self.options.format(), out))?;
         Ok(exit)
@@ -252,7 +252,7 @@ impl ReportPrinter<'_> {
 
     /// Prints the report of an audit or a sweep. If the site gave no start page, `--output` says so, as it would
     /// otherwise keep an earlier run's report.
-    pub fn print_crawl(&self, crawled: Result<Report>, site: &Site) -> Result<Exit> {
+    pub(super) fn print_crawl(&self, crawled: Result<Report>, site: &Site) -> Result<Exit> {
         if let Err(error) = &crawled
             && self.options.output.is_some()
             && let Some(failed) = SiteUnreachable::report(error, site.config.url())
@@ -266,7 +266,7 @@ impl ReportPrinter<'_> {
     }
 
     /// Prints to `--output`, or else to stderr, for a command whose stdout holds something else.
-    pub fn print_aside(&self, report: Report) -> Result<Exit> {
+    pub(super) fn print_aside(&self, report: Report) -> Result<Exit> {
         if self.options.output.is_some() {
             return self.print(report);
         }

@@ -10,7 +10,7 @@ use super::ledger_context::LedgerContext;
 
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct Args {
+pub(super) struct Args {
     #[command(subcommand)]
     action: Option<ProposalsSubcommand>,
     /// Closed proposals too
@@ -31,7 +31,7 @@ enum ProposalsSubcommand {
     },
 }
 
-pub async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
+pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
     let ledger = context.ledger(&context.options.config()?)?;
     let proposals = match args.action {
         Some(ProposalsSubcommand::Close { ids, reason }) => prevention::close(&ledger, &ids, reason.as_deref()).await?,

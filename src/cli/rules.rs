@@ -18,7 +18,7 @@ use super::{Exit, GlobalOptions};
 const DEFAULT_FOLDER: &str = "rules";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     #[command(subcommand)]
     action: Option<RulesSubcommand>,
 }
@@ -44,7 +44,7 @@ enum RulesSubcommand {
     },
 }
 
-pub fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
+pub(super) fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let config = options.config_if_any()?;
     match args.action.unwrap_or(RulesSubcommand::List) {
         RulesSubcommand::List if options.format() == ReportFormat::Markdown => {

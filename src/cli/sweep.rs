@@ -12,14 +12,14 @@ use super::options::{CrawlFlags, FailFlags};
 
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct Args {
+pub(super) struct Args {
     #[command(flatten)]
     crawl: CrawlFlags,
     #[command(flatten)]
     pub fail: FailFlags,
 }
 
-pub async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
+pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
     let (printer, written) = (args.fail.printer(context.options)?, context.options.config()?);
     let site = context.site(args.crawl.apply(written.clone())).await?;
     let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);

@@ -11,7 +11,7 @@ use super::ledger_context::LedgerContext;
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 #[group(required = true, multiple = false)]
-pub struct Args {
+pub(super) struct Args {
     /// Take back the latest repair of these bugs
     #[arg(value_name = "ID", value_parser = bug_id)]
     ids: Vec<u64>,
@@ -20,7 +20,7 @@ pub struct Args {
     run: Option<u64>,
 }
 
-pub async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
+pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
     let config = context.options.config()?;
     let (ledger, stop) = (context.ledger(&config)?, context.on_interrupt()?);
     let target = args.run.map_or(UndoTarget::Bugs(args.ids), UndoTarget::Run);

@@ -9,13 +9,13 @@ use sitemend_stores::wordpress::plugin;
 use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// As a zip file, for Plugins > Add New > Upload
     #[arg(long)]
     zip: bool,
 }
 
-pub fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
+pub(super) fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     if args.zip {
         ensure!(
             options.output.is_some() || !stdout().is_terminal(),

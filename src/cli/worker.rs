@@ -9,7 +9,7 @@ use super::log::{self, LogFormat};
 use super::{Exit, GlobalOptions};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The NATS server [default: the config's `[workers] nats`]
     #[arg(long, value_name = "URL")]
     nats: Option<String>,
@@ -21,7 +21,7 @@ pub struct Args {
     jobs: Option<NonZeroU16>,
 }
 
-pub async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
+pub(super) async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     log::start(LogFormat::MessageOnly)?;
     let config = options.config_if_any()?;
     let slots = args.jobs.map_or_else(|| config.render.tabs(), |jobs| jobs.get().into());

@@ -18,7 +18,7 @@ const IRRELEVANT_KEYS: [(&str, &str); 4] = [
     ("rules", "dir disable enable ignore pack"),
 ];
 
-pub fn hash(config: &Table) -> String {
+pub(crate) fn hash(config: &Table) -> String {
     let mut kept = without(config, IRRELEVANT_SECTIONS);
     let sections = IRRELEVANT_KEYS.map(|(name, irrelevant)| {
         let entries = match kept.remove(name) {

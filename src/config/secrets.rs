@@ -52,7 +52,7 @@ impl ReadSecret for TextOrSecret {
 }
 
 /// Withholds the secret from builds and hooks from now on, and masks it in what any program prints.
-pub fn protect(secret: &Secret, folder: &Path) {
+pub(crate) fn protect(secret: &Secret, folder: &Path) {
     if let Secret::Env(name) = secret {
         secret_masking::add_variable(name);
     }

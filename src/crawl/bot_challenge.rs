@@ -44,7 +44,7 @@ static MARKS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     AhoCorasick::builder().ascii_case_insensitive(true).build(marks).expect("the marks are few and short")
 });
 
-pub fn is_challenge(status: u16, headers: &HeaderMap, body: &[u8]) -> bool {
+pub(crate) fn is_challenge(status: u16, headers: &HeaderMap, body: &[u8]) -> bool {
     let says = |name| headers.get(name).is_some_and(|value| value == "challenge" || value == "captcha");
     if ["cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha"].into_iter().any(says) {
         return true;

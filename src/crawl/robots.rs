@@ -16,7 +16,7 @@ const LONGEST_DELAY: f64 = 60.0;
 const TOKEN: &str = "sitemend";
 
 #[derive(Debug, Default)]
-pub struct Robots {
+pub(crate) struct Robots {
     /// The rules, longest first and `Allow` first among equals, so that the first match decides.
     rules: Vec<RobotsRule>,
     pub delay: Option<Duration>,
@@ -127,7 +127,7 @@ impl Robots {
         Self { rules, delay: delay.map(|seconds| Duration::from_secs_f64(seconds.min(LONGEST_DELAY))), sitemaps }
     }
 
-    pub fn allows(&self, url: &Url) -> bool {
+    pub(crate) fn allows(&self, url: &Url) -> bool {
         if self.rules.is_empty() || url.path() == "/robots.txt" {
             return true;
         }

@@ -22,7 +22,11 @@ static SITE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/demo/site");
 const ORIGIN: &str = "{origin}";
 
 /// Runs the demo in a temporary folder, which is gone afterwards.
-pub async fn run(adjust: impl FnOnce(Config) -> Config, stop: &CancellationToken, out: &mut dyn Write) -> Result<()> {
+pub(crate) async fn run(
+    adjust: impl FnOnce(Config) -> Config,
+    stop: &CancellationToken,
+    out: &mut dyn Write,
+) -> Result<()> {
     let folder =
         tempfile::Builder::new().prefix("sitemend-demo-").tempdir().context("cannot make a temporary folder")?;
     let server =

@@ -13,13 +13,13 @@ use tokio::task::JoinHandle;
 /// The one page of which the site says that it is gone for good.
 const TAKEN_DOWN: &str = "events/spring";
 
-pub struct DemoServer {
+pub(super) struct DemoServer {
     pub origin: String,
     task: JoinHandle<io::Result<()>>,
 }
 
 impl DemoServer {
-    pub async fn start(content: PathBuf) -> io::Result<Self> {
+    pub(super) async fn start(content: PathBuf) -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let origin = format!("http://{}", listener.local_addr()?);
         let app = Router::new().fallback(page).with_state(content);

@@ -11,7 +11,7 @@ use crate::error::RepairObstacle;
 
 /// Fails unless the address itself answers 200. A redirect is no proof: WordPress sends an unknown address to any post
 /// with a similar one. A wrong answer holds the repair, and an unclear one makes it wait.
-pub async fn ensure_answers_200(site: &Site, address: &Url) -> Result<(), RepairObstacle> {
+pub(crate) async fn ensure_answers_200(site: &Site, address: &Url) -> Result<(), RepairObstacle> {
     let is_same = |reached: &Url| same_page(without_fragment(reached).as_str(), without_fragment(address).as_str());
     let fault = match site.check_link(address).await {
         LinkVerdict::Alive { url, .. } if !is_same(&url) => format!("redirects to {url}"),
@@ -26,7 +26,7 @@ pub async fn ensure_answers_200(site: &Site, address: &Url) -> Result<(), Repair
 }
 
 /// Returns the new address from the entry of `[redirects]` that names the target most exactly.
-pub fn configured_redirect(config: &Config, target: &Url) -> Option<Url> {
+pub(crate) fn configured_redirect(config: &Config, target: &Url) -> Option<Url> {
     let site = config.url();
     let rest = |url: &Url| url[Position::BeforeHost..].to_owned();
     let entry_for = |wanted: &Url| {
@@ -49,7 +49,7 @@ pub fn configured_redirect(config: &Config, target: &Url) -> Option<Url> {
 }
 
 /// Whether two addresses are the same but for percent-encoding and a last slash.
-pub fn same_page(one: &str, other: &str) -> bool {
+pub(crate) fn same_page(one: &str, other: &str) -> bool {
     let plain = |address: &str| {
         let (path, rest) = address.split_at(address.find(['?', '#']).unwrap_or(address.len()));
         percent_decode_str(path.trim_end_matches('/')).chain(percent_decode_str(rest)).collect::<Vec<u8>>()
@@ -57,12 +57,12 @@ pub fn same_page(one: &str, other: &str) -> bool {
     plain(one) == plain(other)
 }
 
-pub fn same_but_for_scheme(one: &Url, other: &Url) -> bool {
+pub(crate) fn same_but_for_scheme(one: &Url, other: &Url) -> bool {
     one[Position::AfterScheme..] == other[Position::AfterScheme..]
 }
 
 /// Returns a key that is the same for all the ways in which a generator or a CMS may spell one address.
-pub fn normalized_destination(address: &Url) -> String {
+pub(crate) fn normalized_destination(address: &Url) -> String {
     let address = TrackedOccurrence::without_ref(address);
     let path = address.path();
     let path = path.strip_suffix("/index.html").or(path.strip_suffix(".html")).unwrap_or(path).trim_end_matches('/');

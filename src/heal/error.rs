@@ -9,11 +9,11 @@ use sitemend_stores::StoreError;
 
 use crate::site_health::UnhealthySite;
 
-pub type HealResult<T> = Result<T, HealError>;
+pub(crate) type HealResult<T> = Result<T, HealError>;
 
 /// Why the write gate or a lane went no further with a bug. The variant decides the bug's status.
 #[derive(Debug)]
-pub enum HealError {
+pub(crate) enum HealError {
     /// The bug needs a person.
     Hold(Explanation),
     /// The bug may be repairable later, from the given time if one is known.
@@ -29,20 +29,20 @@ pub enum HealError {
 }
 
 impl HealError {
-    pub fn hold(cause: impl Display, help: impl Into<String>) -> Self {
+    pub(crate) fn hold(cause: impl Display, help: impl Into<String>) -> Self {
         Self::Hold(Explanation::new(cause, help))
     }
 
-    pub fn wait(cause: impl Into<Explanation>) -> Self {
+    pub(crate) fn wait(cause: impl Into<Explanation>) -> Self {
         Self::Wait(cause.into(), None)
     }
 
-    pub fn unavailable(cause: impl Display) -> Self {
+    pub(crate) fn unavailable(cause: impl Display) -> Self {
         Self::Unavailable(format!("{cause:#}"))
     }
 
     /// Fails if the error concerns the whole run, and not only one bug.
-    pub fn ensure_run_can_continue(self) -> Result<()> {
+    pub(crate) fn ensure_run_can_continue(self) -> Result<()> {
         match self {
             Self::Unhealthy(why) => {
                 let cause = format!("the run stopped, as {}", why.to_string().trim_end_matches('.'));
@@ -58,17 +58,17 @@ impl HealError {
 /// Why one occurrence is not repaired now. The other occurrences of its bug may still be.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
-pub enum RepairObstacle {
+pub(crate) enum RepairObstacle {
     Hold(Explanation),
     Wait(Explanation, Option<Timestamp>),
 }
 
 impl RepairObstacle {
-    pub fn hold(cause: impl Display, help: impl Into<String>) -> Self {
+    pub(crate) fn hold(cause: impl Display, help: impl Into<String>) -> Self {
         Self::Hold(Explanation::new(cause, help))
     }
 
-    pub fn wait(cause: impl Into<Explanation>) -> Self {
+    pub(crate) fn wait(cause: impl Into<Explanation>) -> Self {
         Self::Wait(cause.into(), None)
     }
 }
@@ -76,7 +76,7 @@ impl RepairObstacle {
 /// What a person is told about a bug that is held or waits. It prints as the cause, and then the help.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{cause}{}{help}", if help.is_empty() { "" } else { separator })]
-pub struct Explanation {
+pub(crate) struct Explanation {
     cause: String,
     /// The next step. It is empty where none is known.
     help: String,
@@ -85,22 +85,22 @@ pub struct Explanation {
 
 impl Explanation {
     /// Creates an explanation whose help is the next sentence.
-    pub fn new(cause: impl Display, help: impl Into<String>) -> Self {
+    pub(crate) fn new(cause: impl Display, help: impl Into<String>) -> Self {
         Self { cause: format!("{cause:#}"), help: help.into(), separator: ". " }
     }
 
     /// Creates an explanation whose help starts a new line, such as a command to copy.
-    pub fn on_two_lines(cause: impl Display, help: impl Into<String>) -> Self {
+    pub(crate) fn on_two_lines(cause: impl Display, help: impl Into<String>) -> Self {
         Self { separator: ".\n", ..Self::new(cause, help) }
     }
 
     /// Creates an explanation that prints as the error does.
-    pub fn of(error: UserError) -> Self {
+    pub(crate) fn of(error: UserError) -> Self {
         Self { separator: "\n", ..Self::new(error.cause, error.help) }
     }
 
     /// Puts `context` and a colon before the cause.
-    pub fn context(self, context: impl Display) -> Self {
+    pub(crate) fn context(self, context: impl Display) -> Self {
         Self { cause: format!("{context}: {}", self.cause), ..self }
     }
 }

@@ -15,10 +15,10 @@ use walkdir::WalkDir;
 const MAX_FILES: usize = 200_000;
 
 /// The fragments that the source files of a folder link to. It holds None if the folder has too many files to read.
-pub struct LinkedFragments(Option<FxHashSet<String>>);
+pub(crate) struct LinkedFragments(Option<FxHashSet<String>>);
 
 impl LinkedFragments {
-    pub fn in_folder(folder: &Path) -> Self {
+    pub(crate) fn in_folder(folder: &Path) -> Self {
         let mut fragments = FxHashSet::default();
         let items = WalkDir::new(folder).min_depth(1).into_iter().filter_entry(|item| !holds_no_source(item, None));
         for (count, item) in items.flatten().enumerate() {
@@ -38,13 +38,13 @@ impl LinkedFragments {
         Self(Some(fragments))
     }
 
-    pub fn may_contain(&self, id: &str) -> bool {
+    pub(crate) fn may_contain(&self, id: &str) -> bool {
         self.0.as_ref().is_none_or(|ids| ids.contains(id))
     }
 }
 
 /// Returns what follows the `#` after a path, in a link of any syntax, and the labels by which MkDocs finds a heading.
-pub fn fragments_in(source: &str) -> impl Iterator<Item = String> {
+pub(crate) fn fragments_in(source: &str) -> impl Iterator<Item = String> {
     static FRAGMENT: LazyLock<Regex> = LazyLock::new(|| {
         let wiki = r"\[\[[^\[\]#\r\n]*#([^\[\]|\r\n]+)";
         // Hugo's `ref` and `relref` need no path before the `#`.
@@ -62,7 +62,7 @@ pub fn fragments_in(source: &str) -> impl Iterator<Item = String> {
 }
 
 /// Returns the key of a wiki link to this heading. It cannot be taken for an id, as no id has a `#` in it.
-pub fn wiki_key(heading: &str) -> String {
+pub(crate) fn wiki_key(heading: &str) -> String {
     format!("#{}", heading.trim().to_lowercase())
 }
 

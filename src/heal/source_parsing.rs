@@ -39,28 +39,28 @@ const TEMPLATE_EXTENSIONS: [&str; 24] = [
 
 /// The elements that the theme puts around a document, so that a selector such as `main p` matches its source too.
 #[derive(Default)]
-pub struct ThemeFrame(Vec<ThemeWrapper>);
+pub(crate) struct ThemeFrame(Vec<ThemeWrapper>);
 
 impl ThemeFrame {
-    pub fn of(public: &Page, config: &Config) -> Self {
+    pub(crate) fn of(public: &Page, config: &Config) -> Self {
         Self(EditableContent::of(public, config.rules.content.as_ref()).theme_wrappers())
     }
 
     /// Parses a document's source inside the frame.
-    pub fn parse(&self, url: &Url, source: &str, syntax: Syntax) -> Result<Page, UnreadablePage> {
+    pub(crate) fn parse(&self, url: &Url, source: &str, syntax: Syntax) -> Result<Page, UnreadablePage> {
         Page::stored(url.clone(), source.into(), syntax)?.wrapped_in(&self.0)
     }
 }
 
 /// Returns the address of the page that each source file below `root` makes, by the file's path from `top`.
-pub async fn page_addresses(top: &Path, root: &Path, site: &Url) -> BTreeMap<String, Url> {
+pub(crate) async fn page_addresses(top: &Path, root: &Path, site: &Url) -> BTreeMap<String, Url> {
     let files = FileStore::at(root.into(), site.clone());
     let found = run_blocking(move || anyhow::Ok(files.addresses()?)).await.into_iter().flatten();
     found.filter_map(|(file, url)| Some((file.strip_prefix(top).ok()?.to_str()?.into(), url))).collect()
 }
 
 /// Returns the syntax in which the file's links can be read, if any. A template is read as the HTML that it mostly is.
-pub fn syntax_of(file: &Path) -> Option<Syntax> {
+pub(crate) fn syntax_of(file: &Path) -> Option<Syntax> {
     match SourceFormat::of(file) {
         Some(SourceFormat::Markdown | SourceFormat::Mdx) => Some(Syntax::Markdown),
         Some(SourceFormat::Html) => Some(Syntax::Html),
@@ -69,7 +69,7 @@ pub fn syntax_of(file: &Path) -> Option<Syntax> {
 }
 
 /// Whether the file's text is mostly code, even where it makes a page of its own.
-pub fn is_template(file: &Path) -> bool {
+pub(crate) fn is_template(file: &Path) -> bool {
     let ending = file.extension().and_then(|ending| ending.to_str()).unwrap_or_default();
     TEMPLATE_EXTENSIONS.iter().any(|template| ending.eq_ignore_ascii_case(template))
 }

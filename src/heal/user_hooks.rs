@@ -9,7 +9,7 @@ use sitemend_config::{Config, process};
 use sitemend_ledger::Bug;
 
 /// Calls the hook, and fails unless it succeeds. `key` is the hook's config key, for messages.
-pub async fn call(hook: &Hook, key: &str, config: &Config, bug: &Bug) -> Result<()> {
+pub(crate) async fn call(hook: &Hook, key: &str, config: &Config, bug: &Bug) -> Result<()> {
     let url = bug.url(config.url());
     let event =
         json!({ "schema": 1, "site": config.url(), "url": url, "page": bug.page, "rule": bug.rule, "bug": bug.id });
@@ -37,7 +37,7 @@ pub async fn call(hook: &Hook, key: &str, config: &Config, bug: &Bug) -> Result<
 }
 
 /// Describes the hook for a person who is asked to approve it.
-pub fn describe(hook: &Hook) -> String {
+pub(crate) fn describe(hook: &Hook) -> String {
     match hook {
         Hook::Command(line) => format!("run `{}`", line.program()),
         Hook::Webhook(_) => "call the webhook".into(),

@@ -10,7 +10,7 @@ use url::Url;
 use crate::{Bug, GuardProposal, Note, NoteKind, PulledBug, RunRecord, RunStatus, UndoRecord, WriteRecord};
 
 /// A stored record. The default is for one that is the same in both formats.
-pub trait Upgrade: DeserializeOwned {
+pub(crate) trait Upgrade: DeserializeOwned {
     fn upgrade(&mut self) {}
 
     fn upgraded(mut self) -> Self {

@@ -12,14 +12,14 @@ use crate::Ledger;
 pub struct Revision(u64);
 
 #[derive(Default)]
-pub struct RevisionLog {
+pub(crate) struct RevisionLog {
     latest: Revision,
     /// The revision in which each bug was last stored.
     last_stored: FxHashMap<u64, Revision>,
 }
 
 impl RevisionLog {
-    pub fn record(&mut self, bugs: Vec<u64>) {
+    pub(crate) fn record(&mut self, bugs: Vec<u64>) {
         self.latest.0 += 1;
         self.last_stored.extend(bugs.into_iter().map(|bug| (bug, self.latest)));
     }

@@ -15,7 +15,7 @@ impl Ledger {
         json_file::read(&config.state_folder().join(FILE))
     }
 
-    pub fn selector_state(&self) -> Result<Option<SelectorState>> {
+    pub(crate) fn selector_state(&self) -> Result<Option<SelectorState>> {
         self.folder.read(FILE)
     }
 

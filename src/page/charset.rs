@@ -28,12 +28,12 @@ pub fn decode_html_file(bytes: &[u8]) -> DecodedText {
     decode(bytes, meta_charset(bytes).unwrap_or(UTF_8))
 }
 
-pub fn decode_css(bytes: &[u8], content_type: Option<&str>) -> DecodedText {
+pub(crate) fn decode_css(bytes: &[u8], content_type: Option<&str>) -> DecodedText {
     let own = || Encoding::for_label(bytes.strip_prefix(b"@charset \"")?.split(|byte| *byte == b'"').next()?);
     decode(bytes, header_charset(content_type).or_else(|| own().map(Encoding::output_encoding)).unwrap_or(UTF_8))
 }
 
-pub fn decode_html(bytes: &[u8], content_type: Option<&str>) -> DecodedText {
+pub(crate) fn decode_html(bytes: &[u8], content_type: Option<&str>) -> DecodedText {
     let header = header_charset(content_type);
     let is_utf8 = || std::str::from_utf8(bytes).is_ok();
     // With no declaration a browser guesses from the bytes, and so does this.

@@ -53,12 +53,12 @@ impl<'p> Element<'p> {
     }
 
     /// Whether this very value counts: of two attributes with one name, a browser keeps the first.
-    pub fn is_effective_attribute(self, name: &str, value: &str) -> bool {
+    pub(crate) fn is_effective_attribute(self, name: &str, value: &str) -> bool {
         self.attribute(name).is_some_and(|first| std::ptr::eq(first, value))
     }
 
     /// Returns where the attribute's value is written, without its quotes.
-    pub fn attribute_span(self, name: &str) -> Option<Range<usize>> {
+    pub(crate) fn attribute_span(self, name: &str) -> Option<Range<usize>> {
         Some(self.find(name)?.source?.range())
     }
 
@@ -89,11 +89,11 @@ impl<'p> Element<'p> {
         std::iter::successors(Some(self), |element| element.parent())
     }
 
-    pub fn previous_sibling(self) -> Option<Self> {
+    pub(crate) fn previous_sibling(self) -> Option<Self> {
         self.at(self.node().previous)
     }
 
-    pub fn next_sibling(self) -> Option<Self> {
+    pub(crate) fn next_sibling(self) -> Option<Self> {
         let next = self.node().end;
         self.page.tree.nodes.get(next as usize).filter(|node| node.parent == self.node().parent).and(self.at(next))
     }
@@ -126,7 +126,7 @@ impl<'p> Element<'p> {
     }
 
     /// Returns where the end tag is written. A void element has none, nor has one whose end was implied.
-    pub fn end_tag(self) -> Option<Range<usize>> {
+    pub(crate) fn end_tag(self) -> Option<Range<usize>> {
         Some(self.node().end_tag.range()).filter(|tag| !tag.is_empty())
     }
 

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use htmlize::Context;
+pub(crate) use htmlize::Context;
 
 /// The longest name that HTML defines has 31 letters.
 const LONGEST_NAME: usize = 32;
 
 /// Calls `piece` with each literal stretch and each reference in `raw`: its text, and its range.
-pub fn split(raw: &str, context: Context, mut piece: impl FnMut(&str, Range<usize>)) {
+pub(crate) fn split(raw: &str, context: Context, mut piece: impl FnMut(&str, Range<usize>)) {
     let mut literal = 0;
     for start in memchr::memchr_iter(b'&', raw.as_bytes()) {
         let Some((length, decoded)) = reference(&raw[start..], context) else { continue };
@@ -36,7 +36,7 @@ fn reference(from: &str, context: Context) -> Option<(usize, Cow<'_, str>)> {
 }
 
 /// Returns where `range` of an attribute's decoded value is in `raw`. None if it cuts a reference in two.
-pub fn written_range(raw: &str, range: Range<usize>) -> Option<Range<usize>> {
+pub(crate) fn written_range(raw: &str, range: Range<usize>) -> Option<Range<usize>> {
     let (mut at, mut start, mut end) = (0, None, None);
     split(raw, Context::Attribute, |text, written| {
         let place = |offset: usize| match offset.checked_sub(at)? {

@@ -15,7 +15,7 @@ const CONTEXT_BYTES: usize = 40;
 const EXCERPT_CHARS: usize = 160;
 
 /// The line and column at every `STRIDE`th byte.
-pub struct LineIndex(Vec<(u32, u32)>);
+pub(crate) struct LineIndex(Vec<(u32, u32)>);
 
 fn advance((line, column): (u32, u32), bytes: &[u8]) -> (u32, u32) {
     let characters = |bytes: &[u8]| bytes.iter().filter(|byte| **byte & 0xc0 != 0x80).count() as u32;

@@ -54,7 +54,7 @@ impl FrontMatter {
     }
 
     /// Reads all that precedes a mistake. The site's generator reports the mistake itself.
-    pub fn lenient(source: &str) -> Self {
+    pub(crate) fn lenient(source: &str) -> Self {
         let mut matter = Self::default();
         let _ = matter.parse(source);
         matter
@@ -84,14 +84,14 @@ impl FrontMatter {
     }
 
     /// Returns the `url`, `permalink` or `slug`, where it is spelt out and is no pattern.
-    pub fn literal_slug(&self) -> Option<&str> {
+    pub(crate) fn literal_slug(&self) -> Option<&str> {
         let text_of = |key| self.entries.iter().find(|entry| entry.key == key)?.text.as_deref();
         let slug = ["url", "permalink", "slug"].into_iter().find_map(text_of)?.trim();
         Some(slug).filter(|slug| !slug.contains(['{', ':']) && !matches!(*slug, "" | "~" | "null" | "false"))
     }
 
     /// Returns the title and the description. `source` is the text that was read.
-    pub fn prose_fields(&self, source: &str) -> impl Iterator<Item = ProseField> {
+    pub(crate) fn prose_fields(&self, source: &str) -> impl Iterator<Item = ProseField> {
         self.entries.iter().filter_map(move |FrontMatterEntry { key, text, span, .. }| {
             let key = ["title", "description"].into_iter().find(|prose| prose == key)?;
             let value = text.as_ref()?.trim_end();
@@ -217,7 +217,7 @@ impl FrontMatter {
 }
 
 /// Returns where a header without fences ends, as Pelican and MultiMarkdown have it: `Key: value` lines at the very top.
-pub fn unfenced_end(source: &str) -> usize {
+pub(crate) fn unfenced_end(source: &str) -> usize {
     let header_lines = regex!(r"^\x{feff}?(?:[A-Za-z][A-Za-z0-9_-]*:(?:[^/\n][^\n]*)?(?:\n[ \t]+\S[^\n]*)*(?:\n|$))+");
     let header = header_lines.find(source).map_or("", |found| found.as_str());
     // One line such as "Note: …" is a sentence.

@@ -7,7 +7,7 @@ use unicode_normalization::char::is_combining_mark;
 use crate::{Page, Syntax};
 
 /// How a family of generators makes an id.
-pub struct HeadingIdStyle {
+pub(crate) struct HeadingIdStyle {
     pub slug: fn(&str) -> String,
     /// What stands between a repeated id and its number.
     separator: char,
@@ -34,13 +34,13 @@ static HTML_STYLES: [HeadingIdStyle; 2] = [
 ];
 
 /// Returns the styles that may apply to this page.
-pub fn styles(page: &Page) -> impl Iterator<Item = &'static HeadingIdStyle> + use<> {
+pub(crate) fn styles(page: &Page) -> impl Iterator<Item = &'static HeadingIdStyle> + use<> {
     let is_html = matches!(page.syntax, Syntax::Html | Syntax::WordPress);
     STYLES.iter().chain(if is_html { &HTML_STYLES[..] } else { &[] })
 }
 
 impl HeadingIdStyle {
-    pub fn ids(&self, headings: &[String]) -> Vec<String> {
+    pub(crate) fn ids(&self, headings: &[String]) -> Vec<String> {
         let mut repeats: FxHashMap<String, usize> = FxHashMap::default();
         let mut ids = Vec::new();
         for text in headings {
@@ -54,7 +54,7 @@ impl HeadingIdStyle {
 }
 
 /// Makes an id as GitHub, Hugo, Docusaurus, mdBook, Astro and, by default, Jekyll do.
-pub fn github(text: &str) -> String {
+pub(crate) fn github(text: &str) -> String {
     let words = text.trim().to_lowercase().replace(' ', "-");
     words.chars().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_')).collect()
 }

@@ -108,7 +108,7 @@ impl Page {
     }
 }
 
-pub fn collect(page: &mut Page) {
+pub(crate) fn collect(page: &mut Page) {
     let base = page.elements_named(&["base"]).find_map(|base| base.attribute("href"));
     if let Some(base) = base.and_then(|href| page.url.join(href).ok()).filter(|base| !base.cannot_be_a_base()) {
         page.base = base;

@@ -5,14 +5,14 @@ use std::ops::Range;
 use jsonc_parser::ast::{StringLit, Value};
 
 /// Parses strict JSON, nested at most 128 deep, with the place of every value.
-pub fn parse(text: &str) -> Result<Value<'_>, String> {
+pub(crate) fn parse(text: &str) -> Result<Value<'_>, String> {
     serde_json::from_str::<serde_json::Value>(text).map_err(|error| error.to_string())?;
     let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
     parsed.map_err(|error| error.to_string())?.value.ok_or_else(|| "it is empty".into())
 }
 
 /// Returns every string value at any depth.
-pub fn strings<'v, 's>(value: &'v Value<'s>) -> Vec<&'v StringLit<'s>> {
+pub(crate) fn strings<'v, 's>(value: &'v Value<'s>) -> Vec<&'v StringLit<'s>> {
     match value {
         Value::StringLit(string) => vec![string],
         Value::Array(array) => array.elements.iter().flat_map(strings).collect(),
@@ -22,13 +22,13 @@ pub fn strings<'v, 's>(value: &'v Value<'s>) -> Vec<&'v StringLit<'s>> {
 }
 
 /// Escapes a text as `JSON.stringify` does, without the quotes.
-pub fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     let quoted = serde_json::Value::from(text).to_string();
     quoted[1..quoted.len() - 1].into()
 }
 
 /// A string's value, and where each of its characters is written.
-pub struct SpannedJsonString {
+pub(crate) struct SpannedJsonString {
     pub value: String,
     /// For each character, and for the end: its offset in the value and in the source.
     offsets: Vec<(usize, usize)>,
@@ -36,7 +36,7 @@ pub struct SpannedJsonString {
 
 impl SpannedJsonString {
     /// Maps a string to its source. `start` is where the JSON that holds it begins in `source`.
-    pub fn new(source: &str, start: usize, string: &StringLit) -> Self {
+    pub(crate) fn new(source: &str, start: usize, string: &StringLit) -> Self {
         let (value, mut at) = (string.value.to_string(), start + string.range.start + 1);
         let mut offsets = Vec::new();
         for (offset, character) in value.char_indices() {
@@ -51,11 +51,11 @@ impl SpannedJsonString {
         Self { value, offsets }
     }
 
-    pub fn span(&self) -> Range<usize> {
+    pub(crate) fn span(&self) -> Range<usize> {
         self.source_of(0..self.value.len())
     }
 
-    pub fn source_of(&self, part: Range<usize>) -> Range<usize> {
+    pub(crate) fn source_of(&self, part: Range<usize>) -> Range<usize> {
         let place =
             |offset| self.offsets[self.offsets.partition_point(|(own, _)| *own < offset).min(self.offsets.len() - 1)].1;
         place(part.start)..place(part.end)

@@ -36,7 +36,7 @@ impl FrontMatterTitle {
     }
 
     /// Whether a generator may have made this path of the page's address from the title.
-    pub fn may_determine_path(&self, path: &str) -> bool {
+    pub(crate) fn may_determine_path(&self, path: &str) -> bool {
         let path = letters(&percent_decode_str(path).decode_utf8_lossy());
         // A pattern in the generator's config can take the title although the page has a slug.
         let is_slugs = self.slug.as_deref().is_some_and(|slug| path.contains(&letters(slug)));

@@ -99,7 +99,7 @@ fn take_one<K: std::hash::Hash + Eq>(counts: &mut FxHashMap<K, usize>, key: K) -
 }
 
 /// Gives the origin of a report's site, or `None` for a report on files.
-pub fn origin_of(site: &str) -> Option<String> {
+pub(crate) fn origin_of(site: &str) -> Option<String> {
     let url = Url::parse(site).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
     Some(url.origin().ascii_serialization())
 }
@@ -114,7 +114,7 @@ impl AuditedHosts {
     }
 
     /// Turns one of the site's own addresses into a path, and any other text into its composed form.
-    pub fn removed_from(&self, key: &str) -> String {
+    pub(crate) fn removed_from(&self, key: &str) -> String {
         let rest = key.strip_prefix("https://").or_else(|| key.strip_prefix("http://"));
         let path = self.0.iter().find_map(|host| rest?.strip_prefix(host).filter(|path| path.starts_with('/')));
         path.unwrap_or(key).nfc().collect()

@@ -25,14 +25,14 @@ impl<'r> Cause<'r> {
     }
 
     /// Gives the fix, if it is the same in every place. Garbled words share a cause, and each has its own fix.
-    pub fn shared_fix(&self) -> Option<&'r str> {
+    pub(crate) fn shared_fix(&self) -> Option<&'r str> {
         let fix = &self.first().fix;
         fix.as_deref().filter(|_| self.occurrences.iter().all(|(_, found)| found.fix == *fix))
     }
 }
 
 /// Groups the findings by cause, the most important first: by severity, then by the number of pages.
-pub fn group(findings: &[Finding]) -> Vec<Cause<'_>> {
+pub(crate) fn group(findings: &[Finding]) -> Vec<Cause<'_>> {
     let (mut causes, mut index) = (Vec::<Cause>::new(), FxHashMap::default());
     for finding in findings {
         let (rule, severity) = (&finding.rule, finding.severity);
@@ -52,7 +52,7 @@ pub fn group(findings: &[Finding]) -> Vec<Cause<'_>> {
 }
 
 /// Gives the outcome in a few words.
-pub fn verdict(report: &Report, causes: &[Cause]) -> String {
+pub(crate) fn verdict(report: &Report, causes: &[Cause]) -> String {
     let new = if report.summary.known.is_some() { "new " } else { "" };
     match report.findings.len() {
         0 if report.summary.complete => format!("No {new}findings"),

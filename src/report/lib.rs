@@ -9,7 +9,7 @@ pub mod bug_json;
 pub mod bugs;
 pub mod changes;
 pub mod diff;
-pub mod finding_causes;
+mod finding_causes;
 pub mod formats;
 pub mod heal_report;
 pub mod proposals;

@@ -27,7 +27,7 @@ pub fn variants<T: ValueEnum>() -> ObjectBuilder {
     one_of(variant_names::<T>())
 }
 
-pub fn variants_or_null<T: ValueEnum>() -> ObjectBuilder {
+pub(crate) fn variants_or_null<T: ValueEnum>() -> ObjectBuilder {
     one_of(variant_names::<T>().into_iter().map(Some).chain([None]))
 }
 

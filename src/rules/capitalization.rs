@@ -20,7 +20,7 @@ fn capitalised(word: &str) -> String {
 }
 
 /// Returns `preferred` as it should stand for `found`, which matched the term `listed` and follows `before`.
-pub fn match_capitalization(found: &str, listed: &str, preferred: &str, before: &str) -> String {
+pub(crate) fn match_capitalization(found: &str, listed: &str, preferred: &str, before: &str) -> String {
     let before = before.trim_end_matches(|c: char| c.is_whitespace() || "\"'“‘«„(¿¡".contains(c));
     let starts_sentence = before.is_empty() || before.ends_with(['.', '!', '?']);
     let words: Vec<&str> = found.split_whitespace().collect();

@@ -16,7 +16,7 @@ use crate::findings::Occurrence;
 use crate::rule_file::Rule;
 use crate::rule_file::check::{Bounds, RuleCheck, UniqueScope, ValueTest};
 
-pub fn run(check: &RuleCheck, rule: &Rule, page: &Page, outcome: &mut RuleOutcome) {
+pub(crate) fn run(check: &RuleCheck, rule: &Rule, page: &Page, outcome: &mut RuleOutcome) {
     let attribute = check.attribute.as_deref().map(str::to_ascii_lowercase);
     let elements = match (&check.select, &attribute) {
         (Some(selector), _) => page.select(selector),

@@ -55,7 +55,7 @@ impl Occurrence {
         Self { fix: Some(fix.into()), ..self }
     }
 
-    pub fn with_repair(self, repair: EditResult) -> Self {
+    pub(crate) fn with_repair(self, repair: EditResult) -> Self {
         match repair {
             Ok(edits) => Self { edits, ..self },
             Err(why) => Self { hold_reason: Some(why), ..self },
@@ -89,7 +89,7 @@ impl Occurrence {
         Self { key, line, column, excerpt, message, source_text, ..Self::default() }
     }
 
-    pub fn at_element(page: &Page, element: Element, key: String, message: String) -> Self {
+    pub(crate) fn at_element(page: &Page, element: Element, key: String, message: String) -> Self {
         let (line, column) = page.line_and_column(element.start_tag().start);
         let is_frame = matches!(element.name(), "html" | "head" | "body");
         let excerpt = page.source_excerpt(if is_frame { element.start_tag() } else { element.span() });
@@ -97,7 +97,7 @@ impl Occurrence {
     }
 
     /// Points at a link, whose target becomes the key.
-    pub fn at_link(page: &Page, link: &Link, message: String) -> Self {
+    pub(crate) fn at_link(page: &Page, link: &Link, message: String) -> Self {
         let (line, column) = page.line_and_column(link.span.start);
         let key = String::from(page.address(link));
         let source_text = if page.stored { page.source[link.span.clone()].into() } else { String::new() };

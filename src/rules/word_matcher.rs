@@ -22,7 +22,7 @@ impl WordMatcher {
     }
 
     /// Returns each whole-word match and the index of its term: by start, and there the longest first.
-    pub fn overlapping(&self, text: &FoldedText) -> Vec<(Range<usize>, usize)> {
+    pub(crate) fn overlapping(&self, text: &FoldedText) -> Vec<(Range<usize>, usize)> {
         let mut matches: Vec<_> = self.automaton.find_overlapping_iter(&text.text).collect();
         matches.retain(|found| !found.is_empty() && text.is_whole(found.range()));
         matches.sort_by_key(|found| (found.start(), Reverse(found.end())));
@@ -43,20 +43,20 @@ impl WordMatcher {
 
 /// Text without the differences that a reader does not count: case, composition, kinds of space, hyphen and apostrophe.
 #[derive(Default)]
-pub struct FoldedText {
+pub(crate) struct FoldedText {
     pub text: String,
     /// For each byte of `text`, and for its end, the offset in the original.
     origins: Vec<u32>,
 }
 
 impl FoldedText {
-    pub fn of(original: &str) -> Self {
+    pub(crate) fn of(original: &str) -> Self {
         let mut folded = Self::default();
         folded.refill(original);
         folded
     }
 
-    pub fn refill(&mut self, original: &str) {
+    pub(crate) fn refill(&mut self, original: &str) {
         self.text.clear();
         self.origins.clear();
         for (at, c) in original.char_indices() {
@@ -108,7 +108,7 @@ fn plain(c: char) -> Option<char> {
 }
 
 /// Whether two texts have the same words in the same letter case.
-pub fn same_spelling(a: &str, b: &str) -> bool {
+pub(crate) fn same_spelling(a: &str, b: &str) -> bool {
     use unicode_normalization::UnicodeNormalization;
     let letters = |text: &str| text.nfc().filter_map(plain).filter(|c| *c != ' ').collect::<String>();
     letters(a) == letters(b)
@@ -131,7 +131,7 @@ fn apart(neighbour: Option<char>, edge: Option<char>) -> bool {
 }
 
 /// Whether the words between `before` and `after` are part of a URL, an e-mail address, a path or a file name.
-pub fn in_address(before: &str, after: &str) -> bool {
+pub(crate) fn in_address(before: &str, after: &str) -> bool {
     let left = regex!(
         r#"://|^[("'“‘<\[]*(?:\.{0,2}/|~/|[@#][\w-]*$)|[a-z0-9]\.[a-z]{2,}(?::[0-9]+)?/|[a-z0-9][.@][a-zA-Z0-9_-]*$"#
     );

@@ -20,7 +20,7 @@ use sitemend_ledger::Ledger;
 use sitemend_stores as cms;
 
 #[derive(Serialize)]
-pub struct DoctorCheck {
+pub(crate) struct DoctorCheck {
     pub name: &'static str,
     pub status: DoctorStatus,
     /// What was found and, if it is a fault, what to do.
@@ -29,7 +29,7 @@ pub struct DoctorCheck {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum DoctorStatus {
+pub(crate) enum DoctorStatus {
     Ok,
     /// Runs work, but do less than they could.
     Warning,
@@ -38,7 +38,7 @@ pub enum DoctorStatus {
 
 type DoctorResult = anyhow::Result<(DoctorStatus, String)>;
 
-pub async fn run_checks(config: &Config) -> Vec<DoctorCheck> {
+pub(crate) async fn run_checks(config: &Config) -> Vec<DoctorCheck> {
     // Held while the store is tried, so that no run starts meanwhile.
     let ledger = Ledger::open(config);
     let (site, chrome, store) = tokio::join!(site(config), chrome(config), store(config, ledger.is_ok()));

@@ -16,7 +16,7 @@ use sitemend_stores::files::generators::{GENERATORS, Generator};
 use toml::Value;
 use url::Url;
 
-pub struct ConfigDraft {
+pub(crate) struct ConfigDraft {
     /// Where the address that was given leads.
     pub url: Url,
     /// What makes the site, if that could be told.
@@ -34,7 +34,7 @@ struct StoreTemplate {
 }
 
 /// Drafts a config for the site at `given`. `folder` is where the config will lie, which may be the site's project.
-pub async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
+pub(crate) async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
     let (url, page) = fetch_front_page(given).await?;
     let named = |generator: &&Generator| {
         let claimed = page.as_ref().and_then(|page| page.meta("generator")).unwrap_or_default();
@@ -67,7 +67,7 @@ pub async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
 }
 
 impl ConfigDraft {
-    pub fn save(&self, path: &Path, replace: bool) -> Result<()> {
+    pub(crate) fn save(&self, path: &Path, replace: bool) -> Result<()> {
         let fill = |file: &mut File| file.write_all(self.text.as_bytes());
         let saved = match replace {
             true => output_file::write(path, fill),

@@ -1,4 +1,4 @@
 //! Getting a site going: a first config, and a check of everything that a run depends on.
 
-pub mod doctor;
-pub mod init;
+pub(crate) mod doctor;
+pub(crate) mod init;

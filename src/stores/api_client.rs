@@ -20,7 +20,7 @@ const MAX_BYTES: usize = 32 << 20;
 /// A save may set off slow hooks, so a store gets at least this long, whatever the crawl's time-out.
 const MIN_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub struct ApiClient {
+pub(crate) struct ApiClient {
     client: Client,
     /// The crawl's headers and cookies, which a staging site wants on its API too.
     credentials: RequestCredentials,
@@ -28,7 +28,7 @@ pub struct ApiClient {
     name: &'static str,
 }
 
-pub struct ApiResponse {
+pub(crate) struct ApiResponse {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub bytes: Vec<u8>,
@@ -39,16 +39,16 @@ pub struct ApiResponse {
 }
 
 impl ApiClient {
-    pub async fn new(config: &Config, name: &'static str) -> anyhow::Result<Self> {
+    pub(crate) async fn new(config: &Config, name: &'static str) -> anyhow::Result<Self> {
         let client = client::builder(config).await?.timeout(config.crawl.timeout.0.max(MIN_TIMEOUT)).build()?;
         Ok(Self { client, credentials: RequestCredentials::read(config).await?, name })
     }
 
-    pub async fn get(&self, url: Url, headers: HeaderMap) -> StoreResult<ApiResponse> {
+    pub(crate) async fn get(&self, url: Url, headers: HeaderMap) -> StoreResult<ApiResponse> {
         self.send(Method::GET, url, headers, None).await
     }
 
-    pub async fn send(
+    pub(crate) async fn send(
         &self,
         method: Method,
         url: Url,
@@ -80,17 +80,17 @@ impl ApiClient {
 }
 
 impl ApiResponse {
-    pub fn header(&self, name: &str) -> Option<&str> {
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
 
     /// Returns the text at a JSON pointer, shortened for a message. It is empty if there is none.
-    pub fn text_at(&self, pointer: &str) -> String {
+    pub(crate) fn text_at(&self, pointer: &str) -> String {
         shorten(self.json.pointer(pointer).and_then(Value::as_str).unwrap_or_default(), 300).into()
     }
 
     /// Parses the part at `pointer` of a successful response.
-    pub fn parse_at<T: DeserializeOwned>(&self, pointer: &str) -> StoreResult<T> {
+    pub(crate) fn parse_at<T: DeserializeOwned>(&self, pointer: &str) -> StoreResult<T> {
         if !self.status.is_success() || self.json.is_null() {
             return Err(self.to_error());
         }
@@ -101,7 +101,7 @@ impl ApiResponse {
     }
 
     /// Explains a response for which the store has no better words.
-    pub fn to_error(&self) -> StoreError {
+    pub(crate) fn to_error(&self) -> StoreError {
         let said = format!("{} answered {}", self.request_label, self.status);
         match self.status.as_u16() {
             // A form's handler may redirect after it has saved, so this does not say that nothing was written.
@@ -126,16 +126,16 @@ impl ApiResponse {
 }
 
 /// Makes a header's value that debug output leaves out.
-pub fn secret_header(value: &str) -> Option<HeaderValue> {
+pub(crate) fn secret_header(value: &str) -> Option<HeaderValue> {
     let mut value = HeaderValue::from_str(value).ok()?;
     value.set_sensitive(true);
     Some(value)
 }
 
-pub fn basic_login(user: &str, password: &str) -> HeaderMap {
+pub(crate) fn basic_login(user: &str, password: &str) -> HeaderMap {
     authorization(&format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
 }
 
-pub fn authorization(value: &str) -> HeaderMap {
+pub(crate) fn authorization(value: &str) -> HeaderMap {
     secret_header(value).map(|value| (reqwest::header::AUTHORIZATION, value)).into_iter().collect()
 }

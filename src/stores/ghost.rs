@@ -31,7 +31,7 @@ const RESERVED_FOLDERS: [&str; 7] = ["content", "assets", "p", "r", "email", "me
 const VERSION_SETTLE_TIME: SignedDuration = SignedDuration::from_secs(2);
 const KEY_HELP: &str = "Copy the Admin API key from Settings > Integrations > your custom integration.";
 
-pub struct GhostStore {
+pub(crate) struct GhostStore {
     api: ApiClient,
     /// The admin pages' address, which ends in `/ghost/`.
     admin: Url,
@@ -59,7 +59,7 @@ impl GhostPost {
 }
 
 impl GhostStore {
-    pub async fn open(config: &Config, settings: &cms::GhostConfig) -> anyhow::Result<Self> {
+    pub(crate) async fn open(config: &Config, settings: &cms::GhostConfig) -> anyhow::Result<Self> {
         let key = settings.key.read(&config.folder, "cms.key").await?;
         let parts = key.expose().split_once(':').and_then(|(id, secret)| Some((id, hex::decode(secret).ok()?)));
         let cause = "`cms.key` is not an Admin API key, which is two hex numbers with a colon between";

@@ -9,7 +9,7 @@ use url::Url;
 use crate::segments_of;
 
 /// The parts of a public page that tell which document it was made from.
-pub struct PageMatcher {
+pub(crate) struct PageMatcher {
     pub url: Url,
     text: String,
     /// The last segment of each address that it links to or embeds.
@@ -17,12 +17,12 @@ pub struct PageMatcher {
 }
 
 impl PageMatcher {
-    pub fn of(page: &Page) -> Self {
+    pub(crate) fn of(page: &Page) -> Self {
         Self { url: page.url.clone(), text: page.text.to_string(), targets: target_names(page) }
     }
 
     /// Whether the page has most of the document's words, in their order. Shortcodes account for the rest.
-    pub fn has_words_of(&self, body: &str, syntax: Syntax) -> bool {
+    pub(crate) fn has_words_of(&self, body: &str, syntax: Syntax) -> bool {
         let Ok(document) = Page::stored(self.url.clone(), body.into(), syntax) else { return false };
         let text = &document.text[document.body().text_range()];
         if !text.contains(char::is_alphanumeric) {

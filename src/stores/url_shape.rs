@@ -4,13 +4,13 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 /// Returns the decoded segments of an address's path.
-pub fn segments_of(address: &Url) -> Vec<String> {
+pub(crate) fn segments_of(address: &Url) -> Vec<String> {
     let segments = address.path().split('/').filter(|segment| !segment.is_empty());
     segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy().into_owned()).collect()
 }
 
 /// Whether the address ends like a file's name, such as `report.pdf`, and not like a page's.
-pub fn names_a_file(address: &Url) -> bool {
+pub(crate) fn names_a_file(address: &Url) -> bool {
     let name = segments_of(address).pop().unwrap_or_default().to_lowercase();
     let Some((_, ending)) = name.rsplit_once('.') else { return false };
     let is_ending = ending.len() <= 10 && ending.chars().all(|c| c.is_ascii_alphanumeric());
@@ -18,7 +18,7 @@ pub fn names_a_file(address: &Url) -> bool {
 }
 
 /// Whether a generator or a CMS adds this segment to a page's address for another part or view of it.
-pub fn is_view_segment(segment: &str) -> bool {
+pub(crate) fn is_view_segment(segment: &str) -> bool {
     let number = segment.trim_start_matches("comment-page-").trim_end_matches(".html");
     matches!(segment, "amp" | "feed" | "rss" | "embed" | "page" | "index.html" | "index.php")
         || !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())
@@ -26,7 +26,7 @@ pub fn is_view_segment(segment: &str) -> bool {
 
 /// Lists the segments that may name the address's page: the last, and those before it for as long as they follow a
 /// view.
-pub fn naming_segments(address: &Url) -> Vec<String> {
+pub(crate) fn naming_segments(address: &Url) -> Vec<String> {
     const MOST: usize = 4;
     let mut names = Vec::new();
     for segment in segments_of(address).into_iter().rev().take(MOST) {
@@ -40,7 +40,7 @@ pub fn naming_segments(address: &Url) -> Vec<String> {
 }
 
 /// Whether the address is that of a tag, a category or an author, whose page may be named like a post.
-pub fn is_listing(address: &Url) -> bool {
+pub(crate) fn is_listing(address: &Url) -> bool {
     const KINDS: [&str; 6] = ["tag", "tags", "category", "categories", "author", "authors"];
     let parent = segments_of(address).into_iter().nth_back(naming_segments(address).len());
     parent.is_some_and(|parent| KINDS.contains(&&*parent.to_lowercase()))

@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use url::Url;
 
 /// This is long enough for a machine that is busy rendering.
-pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 const MAX_PART_BYTES: usize = 512 << 10;
 
@@ -69,7 +69,7 @@ impl NatsConnection {
     }
 
     /// Returns a future that ends at the first disconnect after this call. What was under way then may be lost.
-    pub fn next_disconnect(&self) -> impl Future<Output = ()> + Send + use<> {
+    pub(crate) fn next_disconnect(&self) -> impl Future<Output = ()> + Send + use<> {
         let mut disconnects = self.disconnects.clone();
         disconnects.mark_unchanged();
         async move {
@@ -80,7 +80,7 @@ impl NatsConnection {
     }
 
     /// Returns how many bytes of a long value go into one message.
-    pub fn part_bytes(&self) -> usize {
+    pub(crate) fn part_bytes(&self) -> usize {
         (self.client.max_payload() / 2).clamp(1, MAX_PART_BYTES)
     }
 }

@@ -13,7 +13,7 @@ use crate::coordinator_service::PERMIT_LEASE;
 use crate::protocol::{CoordinatorRequest, MAX_BYTES, PermitResponse, coordinator_subject};
 
 #[derive(Clone)]
-pub struct CoordinatorClient {
+pub(crate) struct CoordinatorClient {
     connection: NatsConnection,
     subject: String,
     /// The first call that fails cancels this token. A page that was loading then may lack a script through no fault of
@@ -22,7 +22,7 @@ pub struct CoordinatorClient {
 }
 
 impl CoordinatorClient {
-    pub fn new(connection: NatsConnection, sweep: &str) -> Self {
+    pub(crate) fn new(connection: NatsConnection, sweep: &str) -> Self {
         Self { connection, subject: coordinator_subject(sweep), broken: CancellationToken::new() }
     }
 
@@ -40,7 +40,7 @@ impl CoordinatorClient {
     }
 
     /// Downloads the sweep's settings. If they are too large they are cut short, and so do not parse.
-    pub async fn worker_config(&self) -> Option<Vec<u8>> {
+    pub(crate) async fn worker_config(&self) -> Option<Vec<u8>> {
         let mut worker_config = Vec::new();
         loop {
             let part = self.call(CoordinatorRequest::GetConfig { offset: worker_config.len() }, &[]).await?;
@@ -52,7 +52,7 @@ impl CoordinatorClient {
     }
 
     /// Sends a job's result. Returns whether the sweep has it now, or needs it no longer.
-    pub async fn deliver(&self, job: u64, result: &[u8]) -> bool {
+    pub(crate) async fn deliver(&self, job: u64, result: &[u8]) -> bool {
         let (attempt, mut offset) = (fastrand::u64(..), 0);
         for part in result.chunks(self.connection.part_bytes()) {
             let is_last = offset + part.len() == result.len();

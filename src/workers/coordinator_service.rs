@@ -19,13 +19,13 @@ use crate::connection::NatsConnection;
 use crate::protocol::{CoordinatorRequest, MAX_BYTES, PermitResponse, json};
 
 /// A permit expires if its worker has not renewed it for this long.
-pub const PERMIT_LEASE: Duration = Duration::from_secs(10);
+pub(crate) const PERMIT_LEASE: Duration = Duration::from_secs(10);
 /// A request waits this long for a permit. The wait must end before the worker gives up on an answer.
 const PERMIT_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_OPEN_CALLS: usize = 100_000;
 const LONGEST_PAUSE: Duration = Duration::from_secs(365 * 86_400);
 
-pub struct CoordinatorService {
+pub(crate) struct CoordinatorService {
     connection: NatsConnection,
     worker_config: Bytes,
     crawler: Crawler,
@@ -42,7 +42,7 @@ struct PartialResult {
 }
 
 impl CoordinatorService {
-    pub fn new(connection: NatsConnection, worker_config: Bytes, crawler: Crawler) -> Self {
+    pub(crate) fn new(connection: NatsConnection, worker_config: Bytes, crawler: Crawler) -> Self {
         Self {
             connection,
             worker_config,
@@ -54,18 +54,18 @@ impl CoordinatorService {
     }
 
     /// Returns the number of a new job, and the channel on which its result will come.
-    pub fn register_job(&self) -> (u64, oneshot::Receiver<Vec<u8>>) {
+    pub(crate) fn register_job(&self) -> (u64, oneshot::Receiver<Vec<u8>>) {
         let job = self.next_number.fetch_add(1, Ordering::Relaxed);
         let (whole, result) = oneshot::channel();
         locked(&self.results).insert(job, PartialResult { attempt: 0, bytes: Vec::new(), whole });
         (job, result)
     }
 
-    pub fn forget(&self, job: u64) {
+    pub(crate) fn forget(&self, job: u64) {
         locked(&self.results).remove(&job);
     }
 
-    pub async fn serve(self: &Arc<Self>, calls: &mut Subscriber) {
+    pub(crate) async fn serve(self: &Arc<Self>, calls: &mut Subscriber) {
         let mut permit_tasks = JoinSet::new();
         while let Some(Message { payload, reply, .. }) = calls.next().await {
             while permit_tasks.try_join_next().is_some() {}

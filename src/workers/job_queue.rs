@@ -15,25 +15,25 @@ use crate::connection::{NatsConnection, REQUEST_TIMEOUT};
 use crate::protocol::{CONSUMER, PageJob, STREAM, jobs_subject, json};
 
 /// A worker that has not reported on a job for this long is taken to be dead.
-pub const ACK_WAIT: Duration = Duration::from_secs(15);
+pub(crate) const ACK_WAIT: Duration = Duration::from_secs(15);
 /// Jobs expire at this age, which clears away those of a sweep that was killed.
 const MAX_AGE: Duration = Duration::from_secs(3_600);
 const PULL_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub struct PageJobQueue {
+pub(crate) struct PageJobQueue {
     context: Context,
     server: String,
 }
 
 impl PageJobQueue {
-    pub fn new(connection: &NatsConnection) -> Self {
+    pub(crate) fn new(connection: &NatsConnection) -> Self {
         let mut context = jetstream::new(connection.client.clone());
         context.set_timeout(REQUEST_TIMEOUT);
         Self { context, server: connection.name.clone() }
     }
 
     /// Makes the stream and its consumer, unless they are there.
-    pub async fn ensure(&self) -> Result<PullConsumer, UserError> {
+    pub(crate) async fn ensure(&self) -> Result<PullConsumer, UserError> {
         let stream = stream::Config {
             name: STREAM.into(),
             subjects: vec![jobs_subject("*")],
@@ -61,7 +61,7 @@ impl PageJobQueue {
 
     /// Queues a job. It is safe to repeat: for some minutes the server drops a job that it has had in this `round`,
     /// even one that is gone.
-    pub async fn put(&self, job: &PageJob, round: u64) -> Result<()> {
+    pub(crate) async fn put(&self, job: &PageJob, round: u64) -> Result<()> {
         let id = format!("{}-{}-{round}", job.sweep, job.number);
         let message = PublishMessage::build().payload(json(job)).message_id(id);
         self.context.send_publish(jobs_subject(&job.sweep), message).await?.await?;
@@ -69,7 +69,7 @@ impl PageJobQueue {
     }
 
     /// Takes a sweep's jobs off the queue.
-    pub async fn withdraw(&self, sweep: &str) -> Result<()> {
+    pub(crate) async fn withdraw(&self, sweep: &str) -> Result<()> {
         self.context.get_stream(STREAM).await?.purge().filter(jobs_subject(sweep)).await?;
         Ok(())
     }
@@ -77,7 +77,7 @@ impl PageJobQueue {
 
 /// Takes one job, or none if none comes soon. Taking several would leave jobs waiting at a busy worker while another is
 /// idle.
-pub async fn take(consumer: &PullConsumer) -> Result<Option<Message>> {
+pub(crate) async fn take(consumer: &PullConsumer) -> Result<Option<Message>> {
     let mut batch = consumer.batch().max_messages(1).expires(PULL_TIMEOUT).messages().await?;
     batch.next().await.transpose().map_err(|error| anyhow!("{error}"))
 }

@@ -6,40 +6,40 @@ use serde::{Deserialize, Serialize};
 use sitemend_crawl::LoadSignal;
 use url::Url;
 
-pub const STREAM: &str = "SITEMEND_V1";
-pub const CONSUMER: &str = "workers";
+pub(crate) const STREAM: &str = "SITEMEND_V1";
+pub(crate) const CONSUMER: &str = "workers";
 /// Any worker answers here, however busy it is.
-pub const PING_SUBJECT: &str = "sitemend.v1.roll-call";
+pub(crate) const PING_SUBJECT: &str = "sitemend.v1.roll-call";
 
 /// The size limit of a sweep's settings and of a job's result, which travel in parts.
-pub const MAX_BYTES: usize = 64 << 20;
+pub(crate) const MAX_BYTES: usize = 64 << 20;
 /// The size limit of a job, and of the JSON line of a request.
-pub const MAX_HEAD_BYTES: usize = 64 << 10;
+pub(crate) const MAX_HEAD_BYTES: usize = 64 << 10;
 const SWEEP_NAME_BYTES: usize = 32;
 
-pub fn jobs_subject(sweep: &str) -> String {
+pub(crate) fn jobs_subject(sweep: &str) -> String {
     format!("sitemend.v1.jobs.{sweep}")
 }
 
-pub fn coordinator_subject(sweep: &str) -> String {
+pub(crate) fn coordinator_subject(sweep: &str) -> String {
     format!("sitemend.v1.desk.{sweep}")
 }
 
-pub fn new_sweep_name() -> String {
+pub(crate) fn new_sweep_name() -> String {
     std::iter::repeat_with(fastrand::alphanumeric).take(SWEEP_NAME_BYTES).collect()
 }
 
 /// A job: one page to read.
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct PageJob {
+pub(crate) struct PageJob {
     pub sweep: String,
     pub number: u64,
     pub url: Url,
 }
 
 impl PageJob {
-    pub fn read(bytes: &[u8]) -> Result<Self> {
+    pub(crate) fn read(bytes: &[u8]) -> Result<Self> {
         ensure!(bytes.len() <= MAX_HEAD_BYTES, "it is larger than {} KB", MAX_HEAD_BYTES >> 10);
         let job: Self = serde_json::from_slice(bytes)?;
         // The name becomes part of a subject.
@@ -51,7 +51,7 @@ impl PageJob {
 
 /// A request from a worker to a sweep. It travels as one line of JSON, followed by the bytes of a part if it is one.
 #[derive(Debug, Deserialize, Serialize)]
-pub enum CoordinatorRequest {
+pub(crate) enum CoordinatorRequest {
     /// Asks for the next bytes of the sweep's settings. An empty reply marks their end.
     #[serde(rename = "brief")]
     GetConfig { offset: usize },
@@ -71,7 +71,7 @@ pub enum CoordinatorRequest {
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum PermitResponse {
+pub(crate) enum PermitResponse {
     #[serde(rename = "turn")]
     Granted(u64),
     /// The host's queue is long: ask again.
@@ -80,17 +80,17 @@ pub enum PermitResponse {
 }
 
 impl CoordinatorRequest {
-    pub fn encode(&self, bytes: &[u8]) -> Bytes {
+    pub(crate) fn encode(&self, bytes: &[u8]) -> Bytes {
         [&json(self)[..], &b"\n"[..], bytes].concat().into()
     }
 
-    pub fn decode(message: &[u8]) -> Option<(Self, &[u8])> {
+    pub(crate) fn decode(message: &[u8]) -> Option<(Self, &[u8])> {
         let end = memchr::memchr(b'\n', message).filter(|end| *end <= MAX_HEAD_BYTES)?;
         Some((serde_json::from_slice(&message[..end]).ok()?, &message[end + 1..]))
     }
 }
 
-pub fn json(value: &impl Serialize) -> Bytes {
+pub(crate) fn json(value: &impl Serialize) -> Bytes {
     serde_json::to_vec(value).expect("the protocol's types have only text for keys").into()
 }
 

@@ -31,7 +31,7 @@ impl FromStr for SecretGrant {
 }
 
 /// Returns the secret as `{ env = "NAME" }`, which is the only kind that a worker can be told of.
-pub fn reference(secret: Option<&Secret>, key: &str) -> Result<Value> {
+pub(crate) fn reference(secret: Option<&Secret>, key: &str) -> Result<Value> {
     match secret {
         Some(Secret::Env(name)) => Ok(json!({ "env": name })),
         _ => bail!("`{key}` is not written as {{ env = \"NAME\" }}, so it cannot be named to a worker"),
@@ -39,7 +39,7 @@ pub fn reference(secret: Option<&Secret>, key: &str) -> Result<Value> {
 }
 
 /// Returns a table with the [`reference`] for each of `settings`.
-pub fn references(settings: &BTreeMap<String, TextOrSecret>, section: &str) -> Result<Value> {
+pub(crate) fn references(settings: &BTreeMap<String, TextOrSecret>, section: &str) -> Result<Value> {
     let entry = |(name, setting)| Ok((name, reference(secret_of(setting), &format!("{section}.{name}"))?));
     settings.iter().map(entry).collect()
 }
@@ -49,7 +49,7 @@ fn secret_of(setting: &TextOrSecret) -> Option<&Secret> {
 }
 
 /// Refuses a job's settings unless each secret in them is granted for the place where it would be sent.
-pub fn check(config: &Config, grants: &[SecretGrant]) -> Result<()> {
+pub(crate) fn check(config: &Config, grants: &[SecretGrant]) -> Result<()> {
     let check = |secret: Option<&Secret>, place: &str, is_for: &dyn Fn(&Url) -> bool| match secret {
         Some(Secret::Env(name)) if grants.iter().any(|grant| grant.variable == *name && is_for(&grant.site)) => Ok(()),
         Some(Secret::Env(name)) => bail!(UserError::new(

@@ -24,7 +24,7 @@ use url::Url;
 use crate::secret_grants::{self, SecretGrant, reference, references};
 
 #[derive(Deserialize, Serialize)]
-pub struct WorkerConfig {
+pub(crate) struct WorkerConfig {
     /// The sweep's [`BUILD_ID`].
     version: String,
     pub context: CrawlContext,
@@ -39,7 +39,7 @@ pub struct WorkerConfig {
 
 impl WorkerConfig {
     /// Collects the settings to send. The error says why workers cannot read this site.
-    pub fn new(config: &Config, rules: &RuleSet, context: CrawlContext) -> Result<Self> {
+    pub(crate) fn new(config: &Config, rules: &RuleSet, context: CrawlContext) -> Result<Self> {
         let own_text = |rule: &Rule| matches!(rule.origin, RuleOrigin::File(_)).then(|| rule.text.clone());
         Ok(Self {
             version: BUILD_ID.into(),
@@ -51,7 +51,7 @@ impl WorkerConfig {
         })
     }
 
-    pub fn read(bytes: &[u8]) -> Result<Self> {
+    pub(crate) fn read(bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct BuildOnly {
             version: String,
@@ -66,7 +66,7 @@ impl WorkerConfig {
     }
 
     /// Returns the config for this sweep's pages: a chosen few of the sweep's settings, on top of the worker's `own`.
-    pub fn config(&self, own: &Config, grants: &[SecretGrant]) -> Result<Config> {
+    pub(crate) fn config(&self, own: &Config, grants: &[SecretGrant]) -> Result<Config> {
         let requested: Config = TomlFile::new("the sweep's settings", self.settings.as_str()).parse()?;
         let sources = (requested.counters.iter().map(|counter| &counter.equals))
             .chain(requested.freshness.iter().map(|promise| &promise.equals));
@@ -104,7 +104,7 @@ impl WorkerConfig {
         Ok(config)
     }
 
-    pub fn rules(&self, config: &Config) -> Result<RuleSet> {
+    pub(crate) fn rules(&self, config: &Config) -> Result<RuleSet> {
         let mut rules = embedded::all();
         rules.retain(|rule| matches!(self.rules.get(&rule.slug), Some(None)));
         for (slug, text) in &self.rules {

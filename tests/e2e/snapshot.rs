@@ -9,7 +9,7 @@ const VARYING: [(&str, &str); 4] = [
 ];
 
 #[track_caller]
-pub fn assert_snapshot(name: &str, output: &str) {
+pub(crate) fn assert_snapshot(name: &str, output: &str) {
     insta::with_settings!({ filters => VARYING, prepend_module_to_snapshot => false, omit_expression => true }, {
         insta::assert_snapshot!(name, output);
     });

@@ -14,7 +14,7 @@ use super::command::Project;
 type RequestHook = Box<dyn FnMut(&str) + Send>;
 
 #[derive(Default)]
-pub struct BlogState {
+pub(crate) struct BlogState {
     content: Option<PathBuf>,
     /// The status and text that replace a path's page. For a redirect, the text is its target.
     answers: BTreeMap<String, (u16, String)>,
@@ -27,7 +27,7 @@ pub struct BlogState {
     pub requests: Vec<String>,
 }
 
-pub struct BlogServer {
+pub(crate) struct BlogServer {
     pub origin: String,
     served: Arc<Mutex<BlogState>>,
     _runtime: tokio::runtime::Runtime,
@@ -35,7 +35,7 @@ pub struct BlogServer {
 
 impl BlogServer {
     /// Starts another host, where every path is dead until it is given an answer.
-    pub fn other_host() -> Self {
+    pub(crate) fn other_host() -> Self {
         Self::start("127.0.0.2", None)
     }
 
@@ -50,15 +50,15 @@ impl BlogServer {
         Self { origin, served, _runtime: runtime }
     }
 
-    pub fn state(&self) -> MutexGuard<'_, BlogState> {
+    pub(crate) fn state(&self) -> MutexGuard<'_, BlogState> {
         self.served.lock().unwrap()
     }
 
-    pub fn answer(&self, path: &str, status: u16, text: &str) {
+    pub(crate) fn answer(&self, path: &str, status: u16, text: &str) {
         self.state().answers.insert(path.into(), (status, text.into()));
     }
 
-    pub fn forget(&self, path: &str) {
+    pub(crate) fn forget(&self, path: &str) {
         self.state().answers.remove(path);
     }
 }
@@ -109,7 +109,7 @@ async fn respond(State(served): State<Arc<Mutex<BlogState>>>, uri: Uri) -> Respo
 }
 
 /// The post `a` is the file `content/a.md` and the page `/a/`. The front page lists the posts and has no source.
-pub struct Blog {
+pub(crate) struct Blog {
     pub server: BlogServer,
     project: Project,
 }
@@ -124,7 +124,7 @@ impl Deref for Blog {
 
 impl Blog {
     /// Returns a blog in `heal` mode, with the one sound post `about`.
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let project = Project::new();
         let blog = Self { server: BlogServer::start("127.0.0.1", Some(project.path("content"))), project };
         blog.post("about", "# About\n\nThis blog is written to be broken.\n").configure("heal", "");
@@ -132,13 +132,13 @@ impl Blog {
     }
 
     /// `settings` follow the keys of `[cms]`. A dead link to the blog may be removed, which gives tests a quick repair.
-    pub fn configure(&self, mode: &str, settings: &str) -> &Self {
+    pub(crate) fn configure(&self, mode: &str, settings: &str) -> &Self {
         self.write("unlinking.toml", "heal.dead-internal = 'unlink'");
         self.configure_after("extends = 'unlinking.toml'", mode, settings)
     }
 
     /// Configures `heal` mode, in which dead links to the blog are kept, as they are by default.
-    pub fn configure_as_default(&self, settings: &str) -> &Self {
+    pub(crate) fn configure_as_default(&self, settings: &str) -> &Self {
         self.configure_after("", "heal", settings)
     }
 
@@ -152,13 +152,13 @@ impl Blog {
     }
 
     /// Writes a post, in which `{site}` stands for the blog's origin.
-    pub fn post(&self, name: &str, markdown: &str) -> &Self {
+    pub(crate) fn post(&self, name: &str, markdown: &str) -> &Self {
         self.write(&format!("content/{name}.md"), markdown.replace("{site}", &self.server.origin));
         self
     }
 
     /// Reads a post, with `{site}` in place of the blog's origin.
-    pub fn source(&self, name: &str) -> String {
+    pub(crate) fn source(&self, name: &str) -> String {
         self.read(&format!("content/{name}.md")).replace(&self.server.origin, "{site}")
     }
 }

@@ -7,35 +7,35 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 /// A user's working directory and environment.
-pub struct Project {
+pub(crate) struct Project {
     folder: TempDir,
     pub env: Vec<(String, String)>,
 }
 
 impl Project {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { folder: TempDir::new().unwrap(), env: Vec::new() }
     }
 
-    pub fn root(&self) -> &Path {
+    pub(crate) fn root(&self) -> &Path {
         self.folder.path()
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.root().join(name)
     }
 
-    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
         std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), content).unwrap();
         self
     }
 
-    pub fn read(&self, name: &str) -> String {
+    pub(crate) fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
-    pub fn command(&self, args: &[&str]) -> Command {
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_sitemend"));
         command.args(args).current_dir(self.root());
         for proxy in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
@@ -46,13 +46,13 @@ impl Project {
         command
     }
 
-    pub fn run(&self, args: &[&str]) -> CommandOutput {
+    pub(crate) fn run(&self, args: &[&str]) -> CommandOutput {
         self.command(args).output().unwrap().into()
     }
 }
 
 #[derive(Debug)]
-pub struct CommandOutput {
+pub(crate) struct CommandOutput {
     /// The exit code, or None after a signal.
     pub code: Option<i32>,
     pub stdout: String,
@@ -68,14 +68,14 @@ impl From<Output> for CommandOutput {
 
 impl CommandOutput {
     #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
+    pub(crate) fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
         self
     }
 
     /// Asserts exit code 2, with each of these words in the message.
     #[track_caller]
-    pub fn refuses(self, words: &[&str]) -> Self {
+    pub(crate) fn refuses(self, words: &[&str]) -> Self {
         for word in words {
             assert!(self.stderr.contains(word), "no {word:?} in:\n{}\nstdout:\n{}", self.stderr, self.stdout);
         }
@@ -83,13 +83,13 @@ impl CommandOutput {
     }
 
     #[track_caller]
-    pub fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
     }
 
     /// Lists each finding of a JSON report as "rule page".
     #[track_caller]
-    pub fn findings(&self) -> Vec<String> {
+    pub(crate) fn findings(&self) -> Vec<String> {
         let name =
             |finding: &Value| format!("{} {}", finding["rule"].as_str().unwrap(), finding["page"].as_str().unwrap());
         self.json()["findings"].as_array().unwrap().iter().map(name).collect()

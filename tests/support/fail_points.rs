@@ -6,7 +6,7 @@ use std::process::{Child, ChildStderr, Stdio};
 use super::command::{CommandOutput, Project};
 
 /// A command that waits at a fail point. It is killed when dropped.
-pub struct Paused {
+pub(crate) struct Paused {
     child: Child,
     stdout: std::fs::File,
     stderr: BufReader<ChildStderr>,
@@ -15,7 +15,7 @@ pub struct Paused {
 impl Project {
     /// Runs a command until it first reaches the fail point. Panics if it ends without doing so.
     #[track_caller]
-    pub fn run_until(&self, fail_point: &str, args: &[&str]) -> Paused {
+    pub(crate) fn run_until(&self, fail_point: &str, args: &[&str]) -> Paused {
         let stdout = tempfile::tempfile().unwrap();
         let mut command = self.command(args);
         command.env("SITEMEND_PAUSE_AT", fail_point);
@@ -30,13 +30,13 @@ impl Project {
 
 impl Paused {
     /// Lets the command go on until it reaches the fail point again. Returns false if it ends first.
-    pub fn run_to_next_pause(&mut self) -> bool {
+    pub(crate) fn run_to_next_pause(&mut self) -> bool {
         writeln!(self.child.stdin.as_ref().unwrap()).unwrap();
         self.wait_for_pause()
     }
 
     /// Lets the command run to its end.
-    pub fn finish(mut self) -> CommandOutput {
+    pub(crate) fn finish(mut self) -> CommandOutput {
         drop(self.child.stdin.take());
         let (mut stdout, mut stderr) = (String::new(), String::new());
         self.stderr.read_to_string(&mut stderr).unwrap();
@@ -47,7 +47,7 @@ impl Paused {
     }
 
     /// Ends the command with SIGKILL.
-    pub fn kill(self) {}
+    pub(crate) fn kill(self) {}
 
     fn wait_for_pause(&mut self) -> bool {
         for line in (&mut self.stderr).lines().map_while(Result::ok) {

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::server::{ReservedPort, Server, request};
 
-pub struct Ghost {
+pub(crate) struct Ghost {
     server: Server,
     secrets: TempDir,
     /// The home page, ending in a slash.
@@ -18,7 +18,7 @@ pub struct Ghost {
 }
 
 impl Ghost {
-    pub fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let port = ReservedPort::new();
         let server = Server::shared("ghost", &[&port.number.to_string()]);
         let ghost = Self { url: server.detail("/url").into(), secrets: TempDir::new().unwrap(), server };
@@ -36,19 +36,19 @@ impl Ghost {
     }
 
     /// The Admin API key.
-    pub fn key(&self) -> &str {
+    pub(crate) fn key(&self) -> &str {
         self.server.detail("/key")
     }
 
     /// Returns a config's `[cms]` section. It reads the key from a file that lasts as long as the test.
-    pub fn cms_section(&self) -> String {
+    pub(crate) fn cms_section(&self) -> String {
         let file = self.secrets.path().join("key");
         fs::write(&file, self.key()).unwrap();
         format!("[cms]\nkind = \"ghost\"\nkey = {{ file = {file:?} }}\n")
     }
 
     /// Sends a request to the Admin API, such as `admin("GET", "posts/", Value::Null)`.
-    pub fn admin(&self, method: &str, route: &str, body: Value) -> Value {
+    pub(crate) fn admin(&self, method: &str, route: &str, body: Value) -> Value {
         let (id, secret) = self.key().split_once(':').unwrap();
         let now = jiff::Timestamp::now().as_second();
         let parts = [json!({ "alg": "HS256", "kid": id }), json!({ "iat": now, "exp": now + 240, "aud": "/admin/" })];
@@ -62,20 +62,20 @@ impl Ghost {
     }
 
     /// Publishes a post, whose HTML Ghost turns into Lexical, and gives it as stored.
-    pub fn post(&self, slug: &str, html: &str) -> Value {
+    pub(crate) fn post(&self, slug: &str, html: &str) -> Value {
         let post = json!({ "title": slug, "slug": slug, "html": html, "status": "published" });
         self.admin("POST", "posts/?source=html", json!({ "posts": [post] }))["posts"][0].take()
     }
 
     /// Runs SQL in Ghost's database, and returns a line for each row.
-    pub fn sql(&self, statement: &str) -> String {
+    pub(crate) fn sql(&self, statement: &str) -> String {
         let arguments = ["--no-defaults", "--socket", self.server.detail("/database"), "ghost", "-BNe", statement];
         let done = std::process::Command::new("mariadb").args(arguments).output().unwrap();
         assert!(done.status.success(), "{done:?}");
         String::from_utf8(done.stdout).unwrap()
     }
 
-    pub fn stored(&self, slug: &str) -> Value {
+    pub(crate) fn stored(&self, slug: &str) -> Value {
         self.admin("GET", &format!("posts/slug/{slug}/"), Value::Null)["posts"][0].take()
     }
 }

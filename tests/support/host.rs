@@ -19,7 +19,7 @@ const PAGE_LEAD: &str = "</head><body><main><h1>The page {path}</h1><p>Some ordi
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Reply {
+pub(crate) struct Reply {
     /// `head` and `body` go into an ordinary page.
     head: String,
     body: String,
@@ -50,7 +50,7 @@ pub struct Reply {
 }
 
 #[derive(Clone, Debug)]
-pub struct Request {
+pub(crate) struct Request {
     pub method: String,
     /// The path with its query. Through a proxy, it is the whole address.
     pub path: String,
@@ -67,7 +67,7 @@ struct HostState {
     is_stopped: AtomicBool,
 }
 
-pub struct ScriptedHost {
+pub(crate) struct ScriptedHost {
     /// The server's origin, such as `http://127.0.0.1:40123`.
     pub origin: String,
     address: SocketAddr,
@@ -76,14 +76,14 @@ pub struct ScriptedHost {
 
 impl ScriptedHost {
     /// In a reply, `{site}` is this host's origin, `{path}` the path asked for, and `{next}` its last number plus one.
-    pub fn start(routes: &str) -> Self {
+    pub(crate) fn start(routes: &str) -> Self {
         let host = Self::empty();
         host.set(routes);
         host
     }
 
     /// Starts a host with no routes. To the crawler, each port is another host.
-    pub fn empty() -> Self {
+    pub(crate) fn empty() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (address, shared) = (listener.local_addr().unwrap(), Arc::<HostState>::default());
         let host = Self { origin: format!("http://{address}"), address, shared: shared.clone() };
@@ -99,11 +99,11 @@ impl ScriptedHost {
     }
 
     /// Adds routes, or replaces those with the same keys.
-    pub fn set(&self, routes: &str) {
+    pub(crate) fn set(&self, routes: &str) {
         self.set_table(routes.parse().unwrap());
     }
 
-    pub fn set_table(&self, routes: toml::Table) {
+    pub(crate) fn set_table(&self, routes: toml::Table) {
         let reply = |value| match value {
             toml::Value::String(body) => Reply { body, ..Reply::default() },
             table => table.try_into().unwrap(),
@@ -115,20 +115,20 @@ impl ScriptedHost {
     }
 
     /// Gives `{name}` a meaning in replies.
-    pub fn name(&self, name: &str, value: &str) {
+    pub(crate) fn name(&self, name: &str, value: &str) {
         self.shared.names.lock().unwrap().insert(format!("{{{name}}}"), value.into());
     }
 
-    pub fn fill(&self, text: &str) -> String {
+    pub(crate) fn fill(&self, text: &str) -> String {
         self.shared.fill(text, "")
     }
 
-    pub fn url(&self, path: &str) -> String {
+    pub(crate) fn url(&self, path: &str) -> String {
         format!("{}{path}", self.origin)
     }
 
     /// Returns the requests for a path, or for a prefix that ends in `*`.
-    pub fn requests(&self, path: &str) -> Vec<Request> {
+    pub(crate) fn requests(&self, path: &str) -> Vec<Request> {
         self.shared.log.lock().unwrap().iter().filter(|request| matches(path, &request.path)).cloned().collect()
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::command::{CommandOutput, Project};
 
 /// The commands that tests run in a project with a ledger.
-pub trait LedgerCommands {
+pub(crate) trait LedgerCommands {
     /// Runs a command with `--format json`. It must not fail to run.
     fn json(&self, args: &[&str]) -> Value;
     /// Sweeps, and returns the numbers of new, recurring and resolved bugs.
@@ -75,11 +75,11 @@ impl LedgerCommands for Project {
 }
 
 /// Lists each bug as "status title".
-pub fn statuses(listing: &Value) -> Vec<String> {
+pub(crate) fn statuses(listing: &Value) -> Vec<String> {
     let line = |bug: &Value| format!("{} {}", bug["status"].as_str().unwrap(), bug["title"].as_str().unwrap());
     listing["bugs"].as_array().unwrap().iter().map(line).collect()
 }
 
-pub fn notes(bug: &Value) -> Vec<&str> {
+pub(crate) fn notes(bug: &Value) -> Vec<&str> {
     bug["notes"].as_array().unwrap().iter().map(|note| note["text"].as_str().unwrap()).collect()
 }

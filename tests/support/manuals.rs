@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-pub fn python() -> PathBuf {
+pub(crate) fn python() -> PathBuf {
     let folder = PathBuf::from("/usr/share/doc/python3/html");
     folder.canonicalize().expect("python3-doc is not installed; tests/run installs it")
 }
 
-pub fn postgresql() -> PathBuf {
+pub(crate) fn postgresql() -> PathBuf {
     let packages = std::fs::read_dir("/usr/share/doc").unwrap().flatten();
     let versions = packages.filter(|package| package.file_name().to_string_lossy().starts_with("postgresql-doc-"));
     let manuals = versions.map(|package| package.path().join("html"));

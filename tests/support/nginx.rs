@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::server::ReservedPort;
 
-pub struct Nginx {
+pub(crate) struct Nginx {
     /// The server's origin, such as `http://127.0.0.1:40123`.
     pub origin: String,
     process: Child,
@@ -19,12 +19,12 @@ pub struct Nginx {
 
 impl Nginx {
     /// Serves a folder as a plain static host does.
-    pub fn serve(root: &Path) -> Self {
+    pub(crate) fn serve(root: &Path) -> Self {
         Self::start(&format!("server {{ listen 127.0.0.1:PORT; root {}; gzip on; }}", root.display()))
     }
 
     /// `http` is the inside of the `http` block. `PORT` in it is a free port, and paths start at a scratch folder.
-    pub fn start(http: &str) -> Self {
+    pub(crate) fn start(http: &str) -> Self {
         let reserved = ReservedPort::new();
         let port = reserved.number;
         let folder = TempDir::new().unwrap();

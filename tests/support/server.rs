@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-pub struct Server {
+pub(crate) struct Server {
     /// The JSON that the script printed once the server was ready.
     pub details: Value,
     owner: Owner,
@@ -26,7 +26,7 @@ enum Owner {
 
 impl Server {
     /// Starts a server for this test alone. It stops on drop, or when the test process dies.
-    pub fn start(name: &str, arguments: &[&str]) -> Self {
+    pub(crate) fn start(name: &str, arguments: &[&str]) -> Self {
         let mut script =
             script(name, "run").args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
@@ -38,7 +38,7 @@ impl Server {
 
     /// Waits until no other test uses the run's server, and starts it if this is the first. The caller resets it.
     /// Outside `tests/run` there is nothing to share, and the test gets a server of its own.
-    pub fn shared(name: &str, arguments: &[&str]) -> Self {
+    pub(crate) fn shared(name: &str, arguments: &[&str]) -> Self {
         let Some(folder) = std::env::var_os("SITEMEND_TEST_SERVERS").map(PathBuf::from) else {
             return Self::start(name, arguments);
         };
@@ -48,7 +48,7 @@ impl Server {
         Self { details, owner: Owner::Run { _lock: lock } }
     }
 
-    pub fn detail(&self, pointer: &str) -> &str {
+    pub(crate) fn detail(&self, pointer: &str) -> &str {
         self.details.pointer(pointer).and_then(Value::as_str).unwrap()
     }
 }
@@ -63,7 +63,7 @@ impl Drop for Server {
 }
 
 /// The command for one of a server's scripts.
-pub fn script(server: &str, name: &str) -> Command {
+pub(crate) fn script(server: &str, name: &str) -> Command {
     let mut command = Command::new("bash");
     command.arg(super::in_repository(&format!("tests/servers/{server}/{name}")));
     command
@@ -98,13 +98,13 @@ fn start_shared(folder: &Path, name: &str, arguments: &[&str]) -> Value {
 
 /// A loopback port that refuses connections, and that the kernel gives to no other test while this lives.
 /// A server that is told the number can still listen on it.
-pub struct ReservedPort {
+pub(crate) struct ReservedPort {
     pub number: u16,
     _socket: tokio::net::TcpSocket,
 }
 
 impl ReservedPort {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let socket = tokio::net::TcpSocket::new_v4().unwrap();
         socket.set_reuseaddr(true).unwrap();
         socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
@@ -114,7 +114,7 @@ impl ReservedPort {
 
 /// Sends one request, and returns the status and the body as JSON or else as text.
 /// It blocks, and may be called inside a runtime or outside.
-pub fn request(method: &str, url: &str, authorization: Option<&str>, body: Option<&Value>) -> (u16, Value) {
+pub(crate) fn request(method: &str, url: &str, authorization: Option<&str>, body: Option<&Value>) -> (u16, Value) {
     let send = async {
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         let mut request = client.request(method.parse().unwrap(), url);

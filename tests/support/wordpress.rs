@@ -12,25 +12,25 @@ use super::server::{Server, request, script};
 
 const PLUGIN: &str = include_str!("../../src/stores/wordpress/sitemend.php");
 
-pub struct WordPress {
+pub(crate) struct WordPress {
     server: Server,
     /// The home page, ending in a slash.
     pub url: String,
 }
 
-pub struct Post {
+pub(crate) struct Post {
     pub id: u64,
     pub url: String,
 }
 
 impl WordPress {
     /// Returns an empty site with the sitemend plugin, and the users `admin`, `editor` and `author`.
-    pub fn start() -> Self {
+    pub(crate) fn start() -> Self {
         Self::start_in("")
     }
 
     /// Returns that site below the host's root, in a folder such as `/news`.
-    pub fn start_in(folder: &str) -> Self {
+    pub(crate) fn start_in(folder: &str) -> Self {
         let server = Server::shared("wordpress", &[]);
         let reset = script("wordpress", "reset").args([server.detail("/work"), folder]).output().unwrap();
         assert!(reset.status.success(), "WordPress was not reset: {reset:?}");
@@ -40,32 +40,32 @@ impl WordPress {
     }
 
     /// Returns the user's application password. At wp-login.php, the password is `USER-login`.
-    pub fn password(&self, user: &str) -> &str {
+    pub(crate) fn password(&self, user: &str) -> &str {
         self.server.detail(&format!("/passwords/{user}"))
     }
 
     /// Returns a config's `[cms]` section for `user`. It reads the password from a file that lasts as long as the test.
-    pub fn cms_section(&self, user: &str) -> String {
+    pub(crate) fn cms_section(&self, user: &str) -> String {
         let file = self.folder().join(format!("{user}.secret"));
         fs::write(&file, self.password(user)).unwrap();
         format!("[cms]\nkind = \"wordpress\"\nuser = \"{user}\"\npassword = {{ file = {file:?} }}\n")
     }
 
-    pub fn folder(&self) -> PathBuf {
+    pub(crate) fn folder(&self) -> PathBuf {
         PathBuf::from(self.server.detail("/work")).join("www")
     }
 
     /// Installs or replaces a must-use plugin. `source` starts with `<?php`.
-    pub fn add_plugin(&self, name: &str, source: &str) {
+    pub(crate) fn add_plugin(&self, name: &str, source: &str) {
         fs::write(self.plugin_file(name), source).unwrap();
     }
 
-    pub fn remove_plugin(&self, name: &str) {
+    pub(crate) fn remove_plugin(&self, name: &str) {
         fs::remove_file(self.plugin_file(name)).unwrap();
     }
 
     /// Leaves the sitemend plugin in place, but has it accept any version.
-    pub fn remove_guard(&self) {
+    pub(crate) fn remove_guard(&self) {
         let (in_sql, in_php) = ("AND SHA2(post_content, 256) = %s", " || $request['version'] !== $row->version");
         assert!(PLUGIN.contains(in_sql) && PLUGIN.contains(in_php));
         self.add_plugin("sitemend", &PLUGIN.replace(in_sql, "AND %s IS NOT NULL").replace(in_php, ""));
@@ -76,7 +76,7 @@ impl WordPress {
     }
 
     /// Sends a REST request as the administrator, such as `rest("POST", "/wp/v2/posts/4", json!({..}))`.
-    pub fn rest(&self, method: &str, route: &str, body: Value) -> Value {
+    pub(crate) fn rest(&self, method: &str, route: &str, body: Value) -> Value {
         let login = format!("Basic {}", BASE64_STANDARD.encode(format!("admin:{}", self.password("admin"))));
         let url = format!("{}index.php?rest_route={}", self.url, route.replacen('?', "&", 1));
         let (status, answer) = request(method, &url, Some(&login), Some(&body).filter(|body| !body.is_null()));
@@ -85,12 +85,12 @@ impl WordPress {
     }
 
     /// Publishes a post, dated 2020, with exactly this content.
-    pub fn post(&self, slug: &str, content: &str) -> Post {
+    pub(crate) fn post(&self, slug: &str, content: &str) -> Post {
         self.insert(json!({ "post_name": slug, "post_title": slug, "post_content": content }))
     }
 
     /// Calls `wp_insert_post` as the administrator. Unless `fields` say otherwise, the post is published in 2020.
-    pub fn insert(&self, fields: Value) -> Post {
+    pub(crate) fn insert(&self, fields: Value) -> Post {
         let made = self.php(&format!(
             "$fields = json_decode(base64_decode('{}'), true)
                  + ['post_status' => 'publish', 'post_date' => '2020-01-02 03:04:05'];
@@ -104,16 +104,16 @@ impl WordPress {
     }
 
     /// Returns the post's row in the database: `post_content`, `post_title`, `post_status`, `post_modified` and the rest.
-    pub fn row(&self, id: u64) -> Value {
+    pub(crate) fn row(&self, id: u64) -> Value {
         self.php(&format!("return $wpdb->get_row('SELECT * FROM wp_posts WHERE ID = {id}');"))
     }
 
-    pub fn content(&self, id: u64) -> String {
+    pub(crate) fn content(&self, id: u64) -> String {
         self.row(id)["post_content"].as_str().unwrap().into()
     }
 
     /// Runs PHP inside WordPress as the administrator, with `$wpdb` at hand, and gives what it returns.
-    pub fn php(&self, code: &str) -> Value {
+    pub(crate) fn php(&self, code: &str) -> Value {
         let program = format!(
             "$_SERVER['HTTP_HOST'] = '127.0.0.1'; require 'wp-load.php'; wp_set_current_user(1);
              echo json_encode((function () use ($wpdb) {{ {code} }})());"

@@ -93,7 +93,7 @@ impl Analyzer {
     }
 
     /// Runs the rules on the page that a journey ended on. `is_whole` says that it got all its scripts and data.
-    pub async fn analyze_journey_ending(
+    pub(crate) async fn analyze_journey_ending(
         self: &Arc<Self>,
         page: Page,
         is_whole: bool,

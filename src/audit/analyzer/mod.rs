@@ -39,7 +39,7 @@ impl From<AnalysisError> for UrlState {
     }
 }
 
-pub struct Analyzer {
+pub(crate) struct Analyzer {
     pub context: Arc<AuditContext>,
     pub renderer: Renderer,
     sources: SourcesOfTruth,
@@ -48,7 +48,7 @@ pub struct Analyzer {
 }
 
 impl Analyzer {
-    pub fn new(context: Arc<AuditContext>) -> Arc<Self> {
+    pub(crate) fn new(context: Arc<AuditContext>) -> Arc<Self> {
         Arc::new(Self {
             renderer: Renderer::new(&context.config.render, &context.crawler),
             sources: SourcesOfTruth::new(&context.config, &context.rules, &context.crawler),
@@ -61,7 +61,7 @@ impl Analyzer {
     ///
     /// `decision` is the render sampler's, if it has been asked already. `finish` runs on the CPU pool straight after
     /// the rules, while the page is still in that core's cache.
-    pub async fn analyze_page<T: Send + 'static>(
+    pub(crate) async fn analyze_page<T: Send + 'static>(
         self: &Arc<Self>,
         url: Url,
         response: HttpResponse,
@@ -89,7 +89,7 @@ impl Analyzer {
     }
 
     /// Reads only the anchors of a page that the rules do not run on.
-    pub async fn read_anchors(
+    pub(crate) async fn read_anchors(
         self: &Arc<Self>,
         url: Url,
         response: HttpResponse,
@@ -99,7 +99,7 @@ impl Analyzer {
     }
 
     /// Runs `work` on the CPU pool.
-    pub async fn compute<T: Send + 'static>(
+    pub(crate) async fn compute<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Result<T, AnalysisError> {
@@ -113,12 +113,12 @@ impl Analyzer {
     }
 
     /// Waits for the work that stopped tasks have left on the CPU pool. It may still write to the cache.
-    pub async fn wait_until_idle(&self) {
+    pub(crate) async fn wait_until_idle(&self) {
         drop(self.running_work.write().await);
     }
 
     /// Whether the settings or the plan want this page rendered, whatever it holds.
-    pub fn must_render(&self, url: &Url) -> bool {
+    pub(crate) fn must_render(&self, url: &Url) -> bool {
         let AuditContext { config, plan, .. } = &*self.context;
         self.renderer.is_required(url)
             || config.render.mode != RenderMode::Never && plan.watched_pages.get(name_of(url)) == Some(&true)

@@ -9,7 +9,7 @@ use crate::renderer::{RenderedView, is_redirect_stub};
 use crate::sources::SourceValues;
 
 /// A page while it is being analysed.
-pub struct PageViews {
+pub(super) struct PageViews {
     pub response: HttpResponse,
     pub served: Page,
     pub rendered: Option<RenderedView>,
@@ -27,7 +27,12 @@ pub struct PageViews {
 }
 
 impl PageViews {
-    pub fn new(served: Page, response: HttpResponse, source_values: SourceValues, decision: RenderDecision) -> Self {
+    pub(super) fn new(
+        served: Page,
+        response: HttpResponse,
+        source_values: SourceValues,
+        decision: RenderDecision,
+    ) -> Self {
         Self {
             response,
             served,
@@ -42,7 +47,7 @@ impl PageViews {
     }
 
     /// Sets aside a render that failed for want of something that it was refused, and doubts a page that needed one.
-    pub fn discard_unreliable_render(&mut self, may_be_catch_all: bool) {
+    pub(crate) fn discard_unreliable_render(&mut self, may_be_catch_all: bool) {
         let has_failed = |page: &Page| self.is_catch_all || is_blank(page) || is_unmounted(page) || is_crashed(page);
         if let Some(failed) = self.rendered.take_if(|view| !view.withheld.is_empty() && has_failed(&view.page)) {
             self.unverified_reason = Some(format!("it does not work without {}", failed.withheld[0]));
@@ -58,7 +63,7 @@ impl PageViews {
     }
 
     /// Returns the problem of a page that shows its reader nothing.
-    pub fn nothing_shown(&self) -> Option<PageProblem> {
+    pub(crate) fn nothing_shown(&self) -> Option<PageProblem> {
         let Some(RenderedView { page, script_errors, .. }) = &self.rendered else {
             return (is_blank(&self.served) && !has_scripts(&self.served)).then_some(PageProblem::NothingShown(None));
         };

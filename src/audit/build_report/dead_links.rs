@@ -17,7 +17,7 @@ use crate::crawl_state::CrawlState;
 use crate::page_result::links::LinkPosition;
 use crate::requests::{explain_fetch_error, missing_anchor_reason};
 
-pub struct DeadLinkOccurrence {
+pub(super) struct DeadLinkOccurrence {
     pub page: UrlId,
     pub position: LinkPosition,
     /// The occurrence without its position. Links that read the same share one, as a footer's does on every page.
@@ -26,17 +26,17 @@ pub struct DeadLinkOccurrence {
 
 impl DeadLinkOccurrence {
     /// Returns a key that is equal only for links whose occurrences are.
-    pub fn identity(&self) -> (*const Occurrence, u32, u32) {
+    pub(super) fn identity(&self) -> (*const Occurrence, u32, u32) {
         (Rc::as_ptr(&self.shared), self.position.line, self.position.column)
     }
 
-    pub fn occurrence(&self) -> Occurrence {
+    pub(super) fn occurrence(&self) -> Occurrence {
         Occurrence { line: self.position.line, column: self.position.column, ..Occurrence::clone(&self.shared) }
     }
 }
 
 /// Returns the dead links, sorted by page. It also tells each watched page which of its links stayed undecided.
-pub fn find_dead_links(state: &mut CrawlState, living_pages: &BTreeSet<String>) -> Vec<DeadLinkOccurrence> {
+pub(crate) fn find_dead_links(state: &mut CrawlState, living_pages: &BTreeSet<String>) -> Vec<DeadLinkOccurrence> {
     let CrawlState { context, graph, findings, pending_links, .. } = state;
     let mut near = LazyCell::new(|| NearMatchSearch::new(living_pages.iter().map(String::as_str), Tolerance::Hint));
     let mut verdicts: FxHashMap<(UrlId, Option<String>), DeadTarget> = FxHashMap::default();

@@ -22,7 +22,7 @@ struct FindingPage {
 }
 
 /// Drops the graph before it makes the findings: with one on every page, they are the two largest things in memory.
-pub fn build_findings(state: &mut CrawlState, dead_links: &[DeadLinkOccurrence]) -> Vec<Finding> {
+pub(crate) fn build_findings(state: &mut CrawlState, dead_links: &[DeadLinkOccurrence]) -> Vec<Finding> {
     let (graph, occurrences) = (take(&mut state.graph), take(&mut state.findings.occurrences));
     state.read_pages = FxHashMap::default();
     let page_of = |id: UrlId, rendered: bool| {

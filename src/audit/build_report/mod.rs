@@ -27,7 +27,7 @@ use crate::result::{AuditResult, PageCoverage};
 
 /// Returns the result, and what can be vouched for on the watched pages that the plan does not name. Those are the
 /// pages that journeys ended on.
-pub fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlId, WatchedPage>) {
+pub(crate) fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlId, WatchedPage>) {
     let context = state.context.clone();
     for (name, rule, occurrence) in take(&mut state.findings.claims).duplicates() {
         if let Some(page) = find_page(&state, &name) {

@@ -8,7 +8,7 @@ use sitemend_crawl::FetchError;
 use crate::crawl_state::CrawlState;
 use crate::result::PageCensus;
 
-pub fn take_census(state: &mut CrawlState) -> PageCensus {
+pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
     let (mut census, linked_anchors) = (take(&mut state.census), take(&mut state.findings.linked_anchors));
     let CrawlState { context, graph, read_pages, .. } = &*state;
     for (target, anchor) in linked_anchors {

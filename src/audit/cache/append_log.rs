@@ -16,7 +16,7 @@ const MAGIC: &[u8] = b"sitemend cache 2\n";
 const HEAD_BYTES: usize = 24;
 const MAX_ENTRY_BYTES: u64 = 256 << 20;
 
-pub struct AppendLog {
+pub(super) struct AppendLog {
     file: File,
     /// The key and offset of each entry that the file had when it was opened, sorted.
     index: Vec<(u64, u64)>,
@@ -24,7 +24,7 @@ pub struct AppendLog {
 }
 
 impl AppendLog {
-    pub fn open(path: &Path) -> io::Result<Self> {
+    pub(super) fn open(path: &Path) -> io::Result<Self> {
         let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
         let (size, mut reader) = (file.metadata()?.len(), BufReader::new(&file));
         let (mut index, mut end) = (Vec::new(), MAGIC.len() as u64);
@@ -47,7 +47,7 @@ impl AppendLog {
     }
 
     /// Returns the last entry under this key when the file was opened.
-    pub fn get(&self, key: u64) -> Option<Vec<u8>> {
+    pub(super) fn get(&self, key: u64) -> Option<Vec<u8>> {
         let last = self.index.partition_point(|entry| entry.0 <= key).checked_sub(1)?;
         let (_, offset) = Some(self.index[last]).filter(|entry| entry.0 == key)?;
         let mut head = [0; HEAD_BYTES];
@@ -58,7 +58,7 @@ impl AppendLog {
         (FxBuildHasher.hash_one(&entry[..]) == checksum).then_some(entry)
     }
 
-    pub fn append(&self, key: u64, entry: &[u8]) -> io::Result<()> {
+    pub(super) fn append(&self, key: u64, entry: &[u8]) -> io::Result<()> {
         if entry.len() as u64 > MAX_ENTRY_BYTES {
             return Ok(());
         }
@@ -71,7 +71,7 @@ impl AppendLog {
     }
 
     /// Whether most of its entries have been overtaken by later ones.
-    pub fn is_bloated(&self) -> bool {
+    pub(crate) fn is_bloated(&self) -> bool {
         self.index.chunk_by(|one, other| one.0 == other.0).count() * 2 < self.index.len()
     }
 }

@@ -15,7 +15,7 @@ use crate::requests::{KNOWN_PAGE, parse_response};
 
 const CONCURRENT_RENDERS: usize = 4;
 
-pub async fn confirm_missing_anchors(state: &mut CrawlState, analyzer: &Analyzer) {
+pub(crate) async fn confirm_missing_anchors(state: &mut CrawlState, analyzer: &Analyzer) {
     let may_grow = |state: &UrlState| matches!(state, UrlState::Read(page) if page.trust == AnchorTrust::UntilRendered);
     if !state.graph.iter().any(|(_, node)| may_grow(&node.state)) {
         return;

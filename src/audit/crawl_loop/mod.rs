@@ -4,7 +4,7 @@
 //! tasks fetch, the CPU pool parses and runs the rules, and other tasks locate and compress the pending links.
 
 mod missing_anchors;
-pub mod progress;
+pub(crate) mod progress;
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -38,7 +38,7 @@ use crate::site_health::start_page::check_end;
 use crate::visit::messages::{LoopHandle, LoopQuestion, Observation};
 use crate::visit::{VisitOutcome, Visitor};
 
-pub struct CrawlLoop {
+pub(crate) struct CrawlLoop {
     state: CrawlState,
     visitor: Arc<Visitor>,
     /// The running visits. Only the start page's has no slot.
@@ -53,7 +53,12 @@ pub struct CrawlLoop {
 }
 
 impl CrawlLoop {
-    pub fn new(state: CrawlState, analyzer: Arc<Analyzer>, clock: Arc<dyn Clock>, progress: CrawlProgress) -> Self {
+    pub(crate) fn new(
+        state: CrawlState,
+        analyzer: Arc<Analyzer>,
+        clock: Arc<dyn Clock>,
+        progress: CrawlProgress,
+    ) -> Self {
         let ((observe, observations), (ask, questions)) = (unbounded_channel(), unbounded_channel());
         let visitor = Visitor::new(analyzer, clock, LoopHandle { observations: observe, questions: ask });
         let (visits, link_tasks, ended) = (JoinSet::new(), JoinSet::new(), VecDeque::new());
@@ -61,7 +66,7 @@ impl CrawlLoop {
     }
 
     /// Crawls until nothing is left to request, the site gives a reason to stop, or `cancel` fires. It leaves no task.
-    pub async fn run(
+    pub(crate) async fn run(
         mut self,
         start_page: Option<FetchOutcome>,
         workers: Option<&dyn WorkerConnector>,

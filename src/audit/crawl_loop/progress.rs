@@ -6,14 +6,14 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sitemend_base::wording::count;
 
-pub static IS_HIDDEN: AtomicBool = AtomicBool::new(false);
+pub(crate) static IS_HIDDEN: AtomicBool = AtomicBool::new(false);
 
 /// The bar is cleared when its last clone is dropped.
 #[derive(Clone)]
-pub struct CrawlProgress(ProgressBar);
+pub(crate) struct CrawlProgress(ProgressBar);
 
 impl CrawlProgress {
-    pub fn new(is_wanted: bool) -> Self {
+    pub(crate) fn new(is_wanted: bool) -> Self {
         let is_wanted = is_wanted && !IS_HIDDEN.load(Ordering::Relaxed);
         let bar = if is_wanted { ProgressBar::new(1) } else { ProgressBar::hidden() };
         let style =
@@ -27,7 +27,7 @@ impl CrawlProgress {
     }
 
     /// Counts one more address as settled.
-    pub fn advance(&self, known_addresses: usize, pages: usize) {
+    pub(crate) fn advance(&self, known_addresses: usize, pages: usize) {
         if !self.0.is_hidden() {
             self.0.update(|state| {
                 state.set_len(known_addresses as u64);

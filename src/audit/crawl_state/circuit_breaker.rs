@@ -14,7 +14,7 @@ const LAST_FAILURES_BEFORE_CONTROL: usize = 3;
 const REFUSALS_TO_STOP: usize = 5;
 
 #[derive(Default)]
-pub struct CircuitBreaker {
+pub(crate) struct CircuitBreaker {
     /// The site's addresses that have failed, and when, until a request that began later works.
     unconfirmed_failures: VecDeque<(UrlId, Instant)>,
     /// How many requests have failed since a page last worked.
@@ -26,19 +26,19 @@ pub struct CircuitBreaker {
 }
 
 impl CircuitBreaker {
-    pub fn record_success(&mut self, started: Instant) {
+    pub(crate) fn record_success(&mut self, started: Instant) {
         self.record_site_up(started);
         (self.refusal_streak, self.last_refusal) = (0, None);
     }
 
     /// Ends the streak. A slow answer from before an outage confirms only what had failed when its request `started`.
-    pub fn record_site_up(&mut self, started: Instant) {
+    pub(crate) fn record_site_up(&mut self, started: Instant) {
         let confirmed = self.unconfirmed_failures.partition_point(|(_, failed)| *failed <= started);
         self.unconfirmed_failures.drain(..confirmed);
         (self.failure_streak, self.unverified_streak) = (0, 0);
     }
 
-    pub fn record_failure(&mut self, id: UrlId, error: FetchError, at: Instant) {
+    pub(crate) fn record_failure(&mut self, id: UrlId, error: FetchError, at: Instant) {
         use UnverifiedReason::{Challenge, KeepsThrottling, RetryAfter, Status};
         match error {
             FetchError::Skipped(_) => return,
@@ -61,21 +61,21 @@ impl CircuitBreaker {
     }
 
     /// Returns the latest refusal, if there have been enough in a row to stop the crawl.
-    pub fn lasting_refusal(&self) -> Option<UnverifiedReason> {
+    pub(crate) fn lasting_refusal(&self) -> Option<UnverifiedReason> {
         self.last_refusal.clone().filter(|_| self.refusal_streak >= REFUSALS_TO_STOP)
     }
 
-    pub fn needs_control_request(&self, is_drained: bool) -> bool {
+    pub(crate) fn needs_control_request(&self, is_drained: bool) -> bool {
         self.failure_streak >= FAILURES_BEFORE_CONTROL
             || is_drained && self.unverified_streak >= LAST_FAILURES_BEFORE_CONTROL
     }
 
     /// Whether enough has failed, over the whole crawl, to call for a closer look at its end.
-    pub fn has_several_failures(&self) -> bool {
+    pub(crate) fn has_several_failures(&self) -> bool {
         self.total_failures >= LAST_FAILURES_BEFORE_CONTROL
     }
 
-    pub fn unconfirmed_failures(&self) -> impl Iterator<Item = UrlId> {
+    pub(crate) fn unconfirmed_failures(&self) -> impl Iterator<Item = UrlId> {
         self.unconfirmed_failures.iter().map(|(id, _)| *id)
     }
 }

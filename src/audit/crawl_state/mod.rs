@@ -1,10 +1,10 @@
 //! All that a crawl has learnt so far, and the steps by which it changes. Nothing here waits or sends a request.
 
-pub mod circuit_breaker;
-pub mod page_findings;
-pub mod pending_links;
+pub(crate) mod circuit_breaker;
+pub(crate) mod page_findings;
+pub(crate) mod pending_links;
 mod provisional_results;
-pub mod record_page;
+pub(crate) mod record_page;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -31,7 +31,7 @@ use crate::result::site_failure::SiteFailure;
 /// So many stylesheets are read, however small the page budget is.
 const MIN_STYLESHEET_BUDGET: usize = 1_000;
 
-pub struct CrawlState {
+pub(crate) struct CrawlState {
     pub context: Arc<AuditContext>,
     pub graph: LinkGraph,
     pub frontier: Frontier,
@@ -51,7 +51,7 @@ pub struct CrawlState {
 }
 
 #[derive(Default)]
-pub struct CrawlCounts {
+pub(crate) struct CrawlCounts {
     pub pages: usize,
     pub rendered: usize,
     pub stylesheets: usize,
@@ -61,7 +61,7 @@ pub struct CrawlCounts {
 
 /// What the crawl has seen of the health of the site as a whole.
 #[derive(Default)]
-pub struct HealthSigns {
+pub(crate) struct HealthSigns {
     pub breaker: CircuitBreaker,
     /// The start page as the audit first saw it.
     pub start_page: Option<PageAppearance>,
@@ -74,14 +74,14 @@ pub struct HealthSigns {
     pub failure: Option<SiteFailure>,
 }
 
-pub struct ReadPageInfo {
+pub(crate) struct ReadPageInfo {
     pub appearance: PageAppearance,
     pub was_rendered: bool,
 }
 
 /// An address that a task is to visit, with all that the task needs to know of the state.
 #[derive(Clone)]
-pub struct FetchJob {
+pub(crate) struct FetchJob {
     pub id: UrlId,
     pub url: Url,
     pub roles: UrlRoles,
@@ -92,19 +92,19 @@ pub struct FetchJob {
 }
 
 #[derive(Clone, Copy)]
-pub struct ReadBudget {
+pub(crate) struct ReadBudget {
     allows_page: bool,
     allows_stylesheet: bool,
 }
 
 impl ReadBudget {
-    pub fn allows(self, is_stylesheet: bool) -> bool {
+    pub(crate) fn allows(self, is_stylesheet: bool) -> bool {
         if is_stylesheet { self.allows_stylesheet } else { self.allows_page }
     }
 }
 
 /// A redirect from one of the site's addresses to another.
-pub struct SiteRedirect {
+pub(crate) struct SiteRedirect {
     pub from: UrlId,
     /// Where it ended. It has a fragment only if the redirect gave it one.
     pub to: Url,
@@ -112,7 +112,7 @@ pub struct SiteRedirect {
 }
 
 impl CrawlState {
-    pub fn new(context: Arc<AuditContext>) -> Self {
+    pub(crate) fn new(context: Arc<AuditContext>) -> Self {
         let AuditContext { config, facts, .. } = &*context;
         let requests = usize::from(config.crawl.concurrency.get()) + config.workers.extra_concurrency();
         let this_year = facts.now.unwrap_or_default().to_zoned_datetime(jiff::tz::TimeZone::UTC).year();
@@ -134,17 +134,17 @@ impl CrawlState {
         }
     }
 
-    pub fn find(&self, url: &Url) -> Option<UrlId> {
+    pub(crate) fn find(&self, url: &Url) -> Option<UrlId> {
         self.graph.find(&self.context.crawler.scope.identity(url))
     }
 
     /// Returns the appearance of the page at the end of the address's redirects.
-    pub fn appearance(&self, id: UrlId) -> Option<&PageAppearance> {
+    pub(crate) fn appearance(&self, id: UrlId) -> Option<&PageAppearance> {
         self.read_pages.get(&self.graph.end_of(id)).map(|page| &page.appearance)
     }
 
     /// Adds an address that the plan names, without queueing it.
-    pub fn add_seed(&mut self, url: &Url) -> UrlId {
+    pub(crate) fn add_seed(&mut self, url: &Url) -> UrlId {
         let id = self.graph.intern(&self.context.crawler.scope.identity(url));
         let roles = &mut self.graph[id].roles;
         roles.seeded = true;
@@ -154,7 +154,7 @@ impl CrawlState {
     }
 
     /// Queues a sitemap's page behind the linked ones, so that a small budget goes to what readers reach first.
-    pub fn add_listed(&mut self, url: &Url) {
+    pub(crate) fn add_listed(&mut self, url: &Url) {
         if self.sitemap_pages.insert(name_of(url).into()) && self.context.covers(url) {
             let id = self.graph.intern(url.as_str());
             let roles = &mut self.graph[id].roles;
@@ -164,7 +164,7 @@ impl CrawlState {
     }
 
     /// Queues an idle address, or marks it skipped.
-    pub fn enqueue(&mut self, id: UrlId, url: &Url) {
+    pub(crate) fn enqueue(&mut self, id: UrlId, url: &Url) {
         let (context, node) = (&self.context, &mut self.graph[id]);
         if let Err(skip) = context.crawler.check_allowed(url, node.roles.source()) {
             node.state = UrlState::not_fetched(skip);
@@ -184,7 +184,7 @@ impl CrawlState {
     }
 
     /// Starts the next job that the frontier has room for. Its slot must be released when it has ended.
-    pub fn next_job(&mut self) -> Option<(FetchJob, FrontierSlot)> {
+    pub(crate) fn next_job(&mut self) -> Option<(FetchJob, FrontierSlot)> {
         let pages_left = self.context.config.crawl.max_pages.get().saturating_sub(self.counts.pages);
         loop {
             let (id, slot) = self.frontier.pop(pages_left)?;
@@ -199,14 +199,14 @@ impl CrawlState {
         }
     }
 
-    pub fn start_job(&mut self, id: UrlId) -> FetchJob {
+    pub(crate) fn start_job(&mut self, id: UrlId) -> FetchJob {
         let (budget, node) = (self.budget(), &mut self.graph[id]);
         node.state = UrlState::Requested;
         FetchJob { id, url: node.url(), roles: node.roles, trail: node.trail, started: Instant::now(), budget }
     }
 
     /// Queued pages hold their place in the budget. This is for the rest: stylesheets, and images that are pages.
-    pub fn budget(&self) -> ReadBudget {
+    pub(crate) fn budget(&self) -> ReadBudget {
         let max_pages = self.context.config.crawl.max_pages.get();
         ReadBudget {
             allows_page: self.counts.pages < max_pages,
@@ -215,7 +215,7 @@ impl CrawlState {
     }
 
     /// Records a redirect, and returns the job for its target. Returns `None` if another task has had that job.
-    pub fn adopt_redirect_target(&mut self, redirect: SiteRedirect) -> Option<FetchJob> {
+    pub(crate) fn adopt_redirect_target(&mut self, redirect: SiteRedirect) -> Option<FetchJob> {
         let AuditContext { crawler, plan, .. } = &*self.context;
         let to = self.graph.intern(&crawler.scope.identity(&redirect.to));
         let (is_permanent, keeps_fragment) = (redirect.is_permanent, redirect.to.fragment().is_none());
@@ -234,12 +234,12 @@ impl CrawlState {
     }
 
     /// Returns the failing pages that have not had their second chance.
-    pub fn pages_to_recheck(&self) -> impl Iterator<Item = UrlId> {
+    pub(crate) fn pages_to_recheck(&self) -> impl Iterator<Item = UrlId> {
         self.graph.ids_where(|node| !node.has_lasting_fault() && self.context.is_failing_page(node))
     }
 
     /// Queues the failing pages once more. Returns false if there are none.
-    pub fn queue_rechecks(&mut self) -> bool {
+    pub(crate) fn queue_rechecks(&mut self) -> bool {
         let failing: Vec<UrlId> = self.pages_to_recheck().collect();
         for &id in &failing {
             let node = &mut self.graph[id];
@@ -254,13 +254,13 @@ impl CrawlState {
     }
 
     /// Adds a notice that says why the audit does not cover the whole site.
-    pub fn mark_incomplete(&mut self, notice: String) {
+    pub(crate) fn mark_incomplete(&mut self, notice: String) {
         self.is_complete = false;
         self.notices.push(notice);
     }
 
     /// Marks the site as not healthy. A later failure replaces an earlier one, and keeps the pages that it lost.
-    pub fn fail(&mut self, mut failure: SiteFailure) {
+    pub(crate) fn fail(&mut self, mut failure: SiteFailure) {
         if let Some(earlier) = &mut self.health.failure {
             failure.lost_pages.append(&mut earlier.lost_pages);
         }
@@ -269,7 +269,7 @@ impl CrawlState {
     }
 
     /// Fails the audit, and leaves unverified what failed while the site was going away. No task may be running.
-    pub fn halt(&mut self, failure: SiteFailure) {
+    pub(crate) fn halt(&mut self, failure: SiteFailure) {
         for id in self.health.breaker.unconfirmed_failures() {
             let state = &mut self.graph[id].state;
             if state.is_fault() || state.is_dead() {

@@ -11,7 +11,7 @@ use sitemend_rules::unique_values::UniqueValues;
 use sitemend_rules::{RuleOutcome, Slug};
 
 #[derive(Default)]
-pub struct PageFindings {
+pub(crate) struct PageFindings {
     pub occurrences: BTreeMap<(UrlId, Slug), Vec<Occurrence>>,
     /// The findings whose positions are those of the page as Chrome built it.
     pub script_made: FxHashSet<(UrlId, Slug)>,
@@ -32,7 +32,7 @@ pub struct PageFindings {
 }
 
 /// What can be vouched for on a watched page that was read.
-pub struct WatchedPage {
+pub(crate) struct WatchedPage {
     pub rendered: bool,
     pub applied: Arc<BTreeSet<Slug>>,
     pub undecided: BTreeSet<String>,
@@ -40,7 +40,7 @@ pub struct WatchedPage {
 
 impl PageFindings {
     /// Notes which rules could decide on a watched page.
-    pub fn add_watched(&mut self, page: UrlId, outcomes: &[RuleOutcome], rendered: bool) {
+    pub(crate) fn add_watched(&mut self, page: UrlId, outcomes: &[RuleOutcome], rendered: bool) {
         let decided = outcomes.iter().filter(|outcome| outcome.applied && outcome.unverified.is_empty());
         let applied: BTreeSet<Slug> = decided.map(|outcome| outcome.rule.clone()).collect();
         let applied = self.applied_sets.get(&applied).cloned().unwrap_or_else(|| applied.into());
@@ -48,7 +48,13 @@ impl PageFindings {
         self.watched.insert(page, WatchedPage { rendered, applied, undecided: BTreeSet::new() });
     }
 
-    pub fn add_outcomes(&mut self, page: UrlId, name: &str, variant_of: Option<String>, outcomes: Vec<RuleOutcome>) {
+    pub(crate) fn add_outcomes(
+        &mut self,
+        page: UrlId,
+        name: &str,
+        variant_of: Option<String>,
+        outcomes: Vec<RuleOutcome>,
+    ) {
         for outcome in outcomes {
             self.unverified.extend(outcome.unverified);
             self.sightings.extend(outcome.sightings);
@@ -65,13 +71,13 @@ impl PageFindings {
     }
 
     /// Notes that a link was not decided, if it is on a watched page.
-    pub fn add_undecided(&mut self, page: UrlId, address: &str) {
+    pub(crate) fn add_undecided(&mut self, page: UrlId, address: &str) {
         if let Some(watched) = self.watched.get_mut(&page) {
             watched.undecided.insert(address.into());
         }
     }
 
-    pub fn forget(&mut self, pages: &FxHashSet<UrlId>, graph: &LinkGraph) {
+    pub(crate) fn forget(&mut self, pages: &FxHashSet<UrlId>, graph: &LinkGraph) {
         let names: FxHashSet<&str> = pages.iter().map(|id| graph[*id].name()).collect();
         let addresses: FxHashSet<&str> = pages.iter().map(|id| &*graph[*id].address).collect();
         self.occurrences.retain(|(page, _), _| !pages.contains(page));

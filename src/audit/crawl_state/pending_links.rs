@@ -17,7 +17,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 const CHUNKS_HELD: usize = 12;
 
 #[derive(Debug, Deserialize, PartialEq, Serialize)]
-pub struct PendingLink<'a> {
+pub(crate) struct PendingLink<'a> {
     pub page: UrlId,
     pub target: UrlId,
     pub position: LinkPosition,
@@ -30,24 +30,24 @@ pub struct PendingLink<'a> {
 
 impl<'a> PendingLink<'a> {
     /// Returns the fragment, if the target must have an anchor of that name.
-    pub fn fragment(&self) -> Option<&'a str> {
+    pub(crate) fn fragment(&self) -> Option<&'a str> {
         self.address.split_once('#').filter(|_| self.needs_anchor).map(|(_, fragment)| fragment)
     }
 }
 
 /// Encoded links: those of one page, or a whole chunk of the log.
 #[derive(Default)]
-pub struct PendingLinkBatch {
+pub(crate) struct PendingLinkBatch {
     bytes: Vec<u8>,
     is_compressed: bool,
 }
 
 impl PendingLinkBatch {
-    pub fn push(&mut self, link: &PendingLink) {
+    pub(crate) fn push(&mut self, link: &PendingLink) {
         postcard::to_io(link, &mut self.bytes).expect("memory takes any write");
     }
 
-    pub fn compress(self) -> Self {
+    pub(crate) fn compress(self) -> Self {
         Self { bytes: zstd::bulk::compress(&self.bytes, 1).expect("any bytes can be compressed"), is_compressed: true }
     }
 
@@ -63,7 +63,7 @@ impl PendingLinkBatch {
 }
 
 #[derive(Default)]
-pub struct PendingLinks {
+pub(crate) struct PendingLinks {
     filling: PendingLinkBatch,
     held: Vec<PendingLinkBatch>,
     file: Option<File>,
@@ -75,7 +75,7 @@ impl PendingLinks {
     /// Adds a batch. If that fills a chunk which memory has no room for, it returns the chunk: the caller must
     /// compress it, which takes too long for the crawl loop itself, and add it again.
     #[must_use]
-    pub fn add(&mut self, batch: PendingLinkBatch) -> Option<PendingLinkBatch> {
+    pub(crate) fn add(&mut self, batch: PendingLinkBatch) -> Option<PendingLinkBatch> {
         if batch.is_compressed {
             // Without room on the disk, memory has to do.
             if self.spill(&batch.bytes).is_err() {
@@ -95,14 +95,14 @@ impl PendingLinks {
     }
 
     /// Adds a batch, and compresses a full chunk on this thread.
-    pub fn add_blocking(&mut self, batch: PendingLinkBatch) {
+    pub(crate) fn add_blocking(&mut self, batch: PendingLinkBatch) {
         if let Some(chunk) = self.add(batch) {
             self.add_blocking(chunk.compress());
         }
     }
 
     /// Calls `each` with every link, in no fixed order of pages.
-    pub fn for_each(&self, mut each: impl FnMut(PendingLink)) -> io::Result<()> {
+    pub(crate) fn for_each(&self, mut each: impl FnMut(PendingLink)) -> io::Result<()> {
         self.held.iter().chain([&self.filling]).try_for_each(|chunk| chunk.for_each(&mut each))?;
         let Some(file) = &self.file else { return Ok(()) };
         for range in &self.spilled {
@@ -113,7 +113,7 @@ impl PendingLinks {
         Ok(())
     }
 
-    pub fn retain(&mut self, mut is_kept: impl FnMut(&PendingLink) -> bool) -> io::Result<()> {
+    pub(crate) fn retain(&mut self, mut is_kept: impl FnMut(&PendingLink) -> bool) -> io::Result<()> {
         let mut kept = Self::default();
         self.for_each(|link| {
             if is_kept(&link) {

@@ -14,7 +14,7 @@ const UNREADABLE: &str = "cannot read a temporary file back";
 
 impl CrawlState {
     /// Queues the workers' pages that lack an anchor which another page links to. Returns false if there are none.
-    pub fn retract_provisional(&mut self) -> Result<bool> {
+    pub(crate) fn retract_provisional(&mut self) -> Result<bool> {
         if self.provisional.is_empty() {
             return Ok(false);
         }
@@ -35,7 +35,7 @@ impl CrawlState {
     }
 
     /// Forgets these addresses' answers and queues them again. Returns false if there are none.
-    pub fn queue_refetch(&mut self, addresses: &FxHashSet<UrlId>) -> Result<bool> {
+    pub(crate) fn queue_refetch(&mut self, addresses: &FxHashSet<UrlId>) -> Result<bool> {
         self.forget(addresses)?;
         for &id in addresses {
             let node = &mut self.graph[id];
@@ -46,7 +46,7 @@ impl CrawlState {
     }
 
     /// Takes back the findings and links of those addresses that were read as pages. The caller gives them a state.
-    pub fn forget(&mut self, addresses: &FxHashSet<UrlId>) -> Result<()> {
+    pub(crate) fn forget(&mut self, addresses: &FxHashSet<UrlId>) -> Result<()> {
         let mut pages = FxHashSet::default();
         for id in addresses {
             let Some(page) = self.read_pages.remove(id) else { continue };

@@ -23,7 +23,7 @@ use crate::page_result::links::{PackedLink, PageLinks, UnpackedLink, location_of
 use crate::page_result::{PageCondition, PageResult};
 
 /// A page's result, ready to be recorded.
-pub struct AnalyzedPage {
+pub(crate) struct AnalyzedPage {
     pub job: FetchJob,
     pub result: PageResult,
     /// A worker read the page, so a finding on another page may not rest on it.
@@ -37,7 +37,7 @@ pub struct AnalyzedPage {
 }
 
 impl AnalyzedPage {
-    pub fn new(context: &AuditContext, job: FetchJob, result: PageResult, page: Option<Page>) -> Box<Self> {
+    pub(crate) fn new(context: &AuditContext, job: FetchJob, result: PageResult, page: Option<Page>) -> Box<Self> {
         let identity = |target| match context.crawler.scope.identity_of(target) {
             Cow::Owned(identity) => Some(identity),
             Cow::Borrowed(_) => None,
@@ -54,7 +54,7 @@ impl AnalyzedPage {
 }
 
 /// The links of a recorded page that may yet turn out dead, before they have their positions and excerpts.
-pub struct UnlocatedLinks {
+pub(crate) struct UnlocatedLinks {
     page_id: UrlId,
     page: Option<Page>,
     links: PageLinks,
@@ -63,7 +63,7 @@ pub struct UnlocatedLinks {
 }
 
 impl UnlocatedLinks {
-    pub fn locate(self) -> PendingLinkBatch {
+    pub(crate) fn locate(self) -> PendingLinkBatch {
         let mut batch = PendingLinkBatch::default();
         for (index, (link, target)) in self.links.iter().zip(self.pending).enumerate() {
             let Some(target) = target else { continue };
@@ -85,7 +85,7 @@ impl UnlocatedLinks {
 
 impl CrawlState {
     /// Records a page if the budget still has room for it. A page that is read again had its place before.
-    pub fn record_within_budget(&mut self, analyzed: AnalyzedPage) -> Option<UnlocatedLinks> {
+    pub(crate) fn record_within_budget(&mut self, analyzed: AnalyzedPage) -> Option<UnlocatedLinks> {
         let is_stylesheet = matches!(analyzed.result.condition, PageCondition::Stylesheet);
         if analyzed.job.roles.is_repeated() || self.budget().allows(is_stylesheet) {
             return self.record_page(analyzed);
@@ -95,7 +95,7 @@ impl CrawlState {
     }
 
     /// Records a page. The caller must locate the links that this returns, and add them to the pending links.
-    pub fn record_page(&mut self, analyzed: AnalyzedPage) -> Option<UnlocatedLinks> {
+    pub(crate) fn record_page(&mut self, analyzed: AnalyzedPage) -> Option<UnlocatedLinks> {
         let AnalyzedPage { job, result, is_provisional, page, identities, needs_confirmation } = analyzed;
         let (id, name, was_rendered) = (job.id, name_of(&job.url), result.was_rendered);
         if let Some(appearance) = result.appearance_if_read() {

@@ -6,7 +6,7 @@ use sitemend_page::element_fingerprint::ElementNotFound;
 use sitemend_rules::findings::JourneyFailureKind;
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum JourneyFailure {
+pub(super) enum JourneyFailure {
     /// The selector matches nothing. This holds what came of the search by fingerprint, if there was one.
     #[error("not found: the selector matches nothing{}", with_search_result(*.0))]
     NotFound(Option<ElementNotFound>),
@@ -37,7 +37,7 @@ fn with_search_result(lost: Option<ElementNotFound>) -> String {
 
 impl JourneyFailure {
     /// Returns `None` if the failure proves nothing about the site.
-    pub fn kind(&self) -> Option<JourneyFailureKind> {
+    pub(super) fn kind(&self) -> Option<JourneyFailureKind> {
         Some(match self {
             Self::NotFound(_) => JourneyFailureKind::NotFound,
             Self::Ambiguous(..) => JourneyFailureKind::Ambiguous,
@@ -50,12 +50,12 @@ impl JourneyFailure {
     }
 
     /// Whether the step is tried again while it has time. A call into the page fails when the page is replaced.
-    pub fn is_retryable(&self) -> bool {
+    pub(crate) fn is_retryable(&self) -> bool {
         use JourneyFailure::*;
         matches!(self, NotFound(_) | Ambiguous(..) | TimedOut(_) | Detached | Browser(RenderError::Failed(_)))
     }
 
-    pub fn help(&self) -> &'static str {
+    pub(super) fn help(&self) -> &'static str {
         match self {
             Self::NotFound(_) => "restore the element, or change the step's selector",
             Self::Ambiguous(..) => "make the step's selector match one element",

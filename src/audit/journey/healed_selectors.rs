@@ -8,7 +8,7 @@ use sitemend_page::element_fingerprint::{ElementSighting, SelectorKey, SelectorO
 use sitemend_rules::findings::HealedSelector;
 
 /// Returns one entry for each change to make in the config.
-pub fn report(config: &Config, seen: &[ElementSighting]) -> Vec<HealedSelector> {
+pub(crate) fn report(config: &Config, seen: &[ElementSighting]) -> Vec<HealedSelector> {
     let mut changes = BTreeMap::new();
     for ElementSighting { subject, place, known } in seen {
         let Some(to) = &known.healed else { continue };
@@ -31,7 +31,7 @@ pub fn report(config: &Config, seen: &[ElementSighting]) -> Vec<HealedSelector> 
     entries.collect()
 }
 
-pub fn notice(healed: &HealedSelector) -> String {
+pub(crate) fn notice(healed: &HealedSelector) -> String {
     let HealedSelector { from, owner, page, file, line, change, .. } = healed;
     let on = page.as_ref().map(|page| format!(" on {page}")).unwrap_or_default();
     let place = file.as_ref().zip(*line).map_or("the config".into(), |(file, line)| format!("{file}:{line}"));
@@ -39,7 +39,7 @@ pub fn notice(healed: &HealedSelector) -> String {
 }
 
 /// Whether the config still has this selector there.
-pub fn is_configured(config: &Config, subject: &SelectorKey) -> bool {
+pub(crate) fn is_configured(config: &Config, subject: &SelectorKey) -> bool {
     let is_it = |selector: &sitemend_page::Selector| selector.to_string() == subject.selector;
     match subject.owner {
         SelectorOwner::Counter => config.counters.iter().any(|counter| is_it(&counter.select)),

@@ -1,7 +1,7 @@
 //! Journeys: a reader's steps, taken in Chrome, with selectors that heal.
 
 mod failure;
-pub mod healed_selectors;
+pub(crate) mod healed_selectors;
 mod language_model;
 mod network;
 mod page_snapshot;
@@ -34,12 +34,12 @@ use url::Url;
 use self::failure::JourneyFailure;
 use self::healed_selectors::is_configured;
 use self::network::JourneyNetwork;
-pub use self::redaction::JourneySecrets;
+pub(crate) use self::redaction::JourneySecrets;
 use self::steps::JourneyAttempt;
 use crate::services::SiteHistory;
 
 /// Takes one run's journeys, and gathers what they see.
-pub struct JourneyRunner<'s> {
+pub(crate) struct JourneyRunner<'s> {
     config: &'s Config,
     rules: &'s RuleSet,
     /// Whether a sweep will store what is learnt.
@@ -57,21 +57,21 @@ pub struct JourneyRunner<'s> {
 }
 
 /// How a journey went.
-pub enum JourneyOutcome {
+pub(crate) enum JourneyOutcome {
     Ended(Box<JourneyEnding>),
     Failed(Box<Occurrence>),
     Unverified(String),
 }
 
 /// The page that a journey ended on, without any secret.
-pub struct JourneyEnding {
+pub(crate) struct JourneyEnding {
     pub page: Page,
     /// Whether the page got all the scripts and data that it asked for.
     pub is_whole: bool,
 }
 
 /// Returns the page that a journey starts on.
-pub fn start_of(config: &Config, journey: &Journey) -> Result<Url> {
+pub(crate) fn start_of(config: &Config, journey: &Journey) -> Result<Url> {
     let site = SiteScope::around(config.url());
     let start = config.url().join(journey.start.trim()).ok().filter(|start| site.is_own_origin(start));
     start.ok_or_else(|| {
@@ -82,7 +82,7 @@ pub fn start_of(config: &Config, journey: &Journey) -> Result<Url> {
 
 impl<'s> JourneyRunner<'s> {
     /// Reads the journeys' secrets, and what the ledger remembers.
-    pub async fn new(
+    pub(crate) async fn new(
         config: &'s Config,
         journeys: &'s [Journey],
         rules: &'s RuleSet,
@@ -113,14 +113,14 @@ impl<'s> JourneyRunner<'s> {
 
     /// Returns the remembered elements for the rules, or `None` if there is nothing to heal with and nothing will be
     /// stored.
-    pub fn elements(&self) -> Option<Arc<ElementMemory>> {
+    pub(crate) fn elements(&self) -> Option<Arc<ElementMemory>> {
         let elements = &self.remembered.elements;
         (self.config.selectors.heal && (self.keeps_state || !elements.is_empty())).then(|| Arc::new(elements.clone()))
     }
 
     /// Takes a journey. A failure must show twice, unless the journey has sent something: that could order twice, or
     /// lock an account.
-    pub fn run<'t>(
+    pub(crate) fn run<'t>(
         &'t mut self,
         journey: &'t Journey,
         start: &'t Url,
@@ -214,12 +214,17 @@ impl<'s> JourneyRunner<'s> {
     }
 
     /// Returns the model, if this is a sweep: nothing else could count the questions.
-    pub fn model(&self) -> Option<&'s ModelConfig> {
+    pub(crate) fn model(&self) -> Option<&'s ModelConfig> {
         self.config.selectors.model.as_ref().filter(|_| self.keeps_state)
     }
 
     /// Asks the model for a selector for the rules to try, if the page has lost a counter or a stamp.
-    pub async fn suggest(&mut self, subject: &SelectorKey, known: &RememberedElement, page: Page) -> Option<String> {
+    pub(crate) async fn suggest(
+        &mut self,
+        subject: &SelectorKey,
+        known: &RememberedElement,
+        page: Page,
+    ) -> Option<String> {
         let page = Page::parse(page.url, self.secrets.redact(&page.source), page.syntax).ok()?;
         let is_lost = page.select(&subject.selector.parse::<Selector>().ok()?).is_empty();
         let question = language_model::question(&subject.selector, known, &page, &|element| !element.is_hidden());

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::JourneySecrets;
 
-pub struct JourneyNetwork {
+pub(super) struct JourneyNetwork {
     crawler: Crawler,
     secrets: JourneySecrets,
     /// The site, and those that the journey's `trust` names.
@@ -19,17 +19,17 @@ pub struct JourneyNetwork {
 }
 
 impl JourneyNetwork {
-    pub fn new(crawler: &Crawler, secrets: JourneySecrets, trusted: Vec<SiteScope>) -> Self {
+    pub(super) fn new(crawler: &Crawler, secrets: JourneySecrets, trusted: Vec<SiteScope>) -> Self {
         Self { crawler: crawler.without_session(), secrets, trusted, has_acted: AtomicBool::new(false) }
     }
 
     /// Whether the address may be given a secret.
-    pub fn trusts(&self, url: &Url) -> bool {
+    pub(crate) fn trusts(&self, url: &Url) -> bool {
         self.trusted.iter().any(|site| site.is_own_origin_or_upgrade(url))
     }
 
     /// Whether anything was sent that must not be sent twice.
-    pub fn has_acted(&self) -> bool {
+    pub(crate) fn has_acted(&self) -> bool {
         self.has_acted.load(Ordering::Relaxed)
     }
 }

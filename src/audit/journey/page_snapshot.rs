@@ -6,14 +6,14 @@ use sitemend_page::{Element, Page, Selector, Syntax};
 
 use super::{JourneyFailure, JourneySecrets};
 
-pub struct PageSnapshot {
+pub(super) struct PageSnapshot {
     /// The page that the config's selectors are matched against. Nothing else is taken from it.
     raw: Page,
     /// The same elements, without any secret.
     pub redacted: Page,
 }
 
-pub struct StepTarget {
+pub(super) struct StepTarget {
     /// The number by which the driver knows the element.
     pub number: u32,
     /// The element as it is before the step. `healed` is set if the selector did not name it.
@@ -21,18 +21,22 @@ pub struct StepTarget {
 }
 
 impl PageSnapshot {
-    pub fn new(dom: &DomSnapshot, secrets: &JourneySecrets) -> Result<Self, RenderError> {
+    pub(super) fn new(dom: &DomSnapshot, secrets: &JourneySecrets) -> Result<Self, RenderError> {
         let address = secrets.redact_address(&dom.address);
         let parse = |html| Page::parse(address.clone(), html, Syntax::Html).map_err(RenderError::failed);
         Ok(Self { raw: parse(dom.html(str::to_owned))?, redacted: parse(dom.html(|data| secrets.redact(data)))? })
     }
 
-    pub fn shows(&self, selector: &Selector) -> bool {
+    pub(super) fn shows(&self, selector: &Selector) -> bool {
         self.raw.select(selector).into_iter().any(is_visible)
     }
 
     /// Finds a step's element. With `known`, a selector that matches nothing, or several things, is healed.
-    pub fn target(&self, selector: &Selector, known: Option<&RememberedElement>) -> Result<StepTarget, JourneyFailure> {
+    pub(super) fn target(
+        &self,
+        selector: &Selector,
+        known: Option<&RememberedElement>,
+    ) -> Result<StepTarget, JourneyFailure> {
         let matched = self.raw.select(selector);
         let seen: Vec<u32> = matched.iter().filter(|one| is_visible(**one)).filter_map(|one| number(*one)).collect();
         let (element, healed) = match (&seen[..], known) {
@@ -56,7 +60,7 @@ impl PageSnapshot {
     }
 
     /// Returns the innermost elements that show a secret.
-    pub fn elements_showing(&self, secrets: &JourneySecrets) -> Vec<u32> {
+    pub(crate) fn elements_showing(&self, secrets: &JourneySecrets) -> Vec<u32> {
         let page = &self.raw;
         let in_text = secrets.places_in(&page.text).into_iter().filter_map(|place| {
             let first = page.element(page.text.element_at(place.start));
@@ -70,7 +74,7 @@ impl PageSnapshot {
     }
 }
 
-pub fn is_visible(element: Element) -> bool {
+pub(super) fn is_visible(element: Element) -> bool {
     number(element).is_some() && element.attribute(DomSnapshot::INVISIBLE_ATTRIBUTE).is_none()
 }
 
@@ -79,7 +83,7 @@ fn number(element: Element) -> Option<u32> {
 }
 
 /// Whether the text has the expected words, in any case and spacing. "13 results" does not have "3 results".
-pub fn contains_words(text: &str, expected: &str) -> bool {
+pub(crate) fn contains_words(text: &str, expected: &str) -> bool {
     let plain = |text: &str| {
         let text = text.to_lowercase().replace(['‘', '’'], "'").replace(['“', '”'], "\"");
         text.split_whitespace().collect::<Vec<_>>().join(" ")

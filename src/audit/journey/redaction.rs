@@ -18,14 +18,14 @@ const SHORTEST_PIECE: usize = 4;
 const LONGEST_PIECE: usize = 200;
 
 #[derive(Clone, Default)]
-pub struct JourneySecrets {
+pub(crate) struct JourneySecrets {
     whole: Option<Regex>,
     /// Each pattern matches any piece of one secret that runs into the start or the end of a text.
     pieces: Vec<Regex>,
 }
 
 impl JourneySecrets {
-    pub fn new<'a>(values: impl Iterator<Item = &'a SecretString>) -> Result<Self> {
+    pub(crate) fn new<'a>(values: impl Iterator<Item = &'a SecretString>) -> Result<Self> {
         let mut values: Vec<&str> = values.map(SecretString::expose).collect();
         // One secret may start with another.
         values.sort_by_key(|value| std::cmp::Reverse(value.len()));
@@ -44,29 +44,29 @@ impl JourneySecrets {
         Ok(Self { whole, pieces })
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.whole.is_none()
     }
 
-    pub fn are_in(&self, text: &str) -> bool {
+    pub(crate) fn are_in(&self, text: &str) -> bool {
         self.whole.as_ref().is_some_and(|regex| regex.is_match(text))
     }
 
-    pub fn places_in(&self, text: &str) -> Vec<Range<usize>> {
+    pub(crate) fn places_in(&self, text: &str) -> Vec<Range<usize>> {
         self.whole.iter().flat_map(|regex| regex.find_iter(text)).map(|found| found.range()).collect()
     }
 
-    pub fn redact(&self, text: &str) -> String {
+    pub(crate) fn redact(&self, text: &str) -> String {
         self.whole.as_ref().map_or_else(|| text.into(), |regex| regex.replace_all(text, REDACTED).into_owned())
     }
 
-    pub fn redact_address(&self, address: &Url) -> Url {
+    pub(crate) fn redact_address(&self, address: &Url) -> Url {
         let rest = self.redact(&address[Position::BeforePath..Position::AfterQuery]);
         Url::parse(&format!("{}{rest}", &address[..Position::BeforePath])).unwrap_or_else(|_| address.clone())
     }
 
     /// Masks the secrets in a whole report. With a session, any page may show what the login typed.
-    pub fn redact_report(&self, report: &mut Report) {
+    pub(crate) fn redact_report(&self, report: &mut Report) {
         if self.is_empty() {
             return;
         }
@@ -83,7 +83,7 @@ impl JourneySecrets {
         }
     }
 
-    pub fn redact_occurrences(&self, occurrences: &mut [Occurrence]) {
+    pub(crate) fn redact_occurrences(&self, occurrences: &mut [Occurrence]) {
         if self.is_empty() {
             return;
         }

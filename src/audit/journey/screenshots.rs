@@ -13,7 +13,7 @@ fn file_name(journey: &str) -> String {
 }
 
 /// Saves a sweep's screenshot in the ledger's folder. An audit leaves no state, so it uses a temporary file.
-pub fn save(config: &Config, keeps_state: bool, journey: &str, png: &[u8]) -> io::Result<PathBuf> {
+pub(super) fn save(config: &Config, keeps_state: bool, journey: &str, png: &[u8]) -> io::Result<PathBuf> {
     let folder = if keeps_state { config.state_folder().join("screenshots") } else { std::env::temp_dir() };
     std::fs::create_dir_all(&folder)?;
     let name = file_name(journey);

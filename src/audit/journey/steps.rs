@@ -19,7 +19,7 @@ const POLL: Duration = Duration::from_millis(100);
 /// How long the selector's own element has to arrive before another is considered.
 const GRACE: Duration = Duration::from_secs(1);
 
-pub struct JourneyAttempt<'a, 's> {
+pub(super) struct JourneyAttempt<'a, 's> {
     pub runner: &'a mut JourneyRunner<'s>,
     pub journey: &'a Journey,
     pub driver: &'a PageDriver,
@@ -32,7 +32,7 @@ pub struct JourneyAttempt<'a, 's> {
 
 impl JourneyAttempt<'_, '_> {
     /// Takes the steps, and returns the page that they end on, without any secret.
-    pub async fn run(&mut self) -> Result<Page, JourneyFailure> {
+    pub(super) async fn run(&mut self) -> Result<Page, JourneyFailure> {
         self.driver.load().await?;
         let status = self.status();
         match status.as_u16() {
@@ -58,11 +58,11 @@ impl JourneyAttempt<'_, '_> {
         Ok(ending)
     }
 
-    pub fn status(&self) -> StatusCode {
+    pub(super) fn status(&self) -> StatusCode {
         self.driver.document().map_or(StatusCode::OK, |(_, status)| status)
     }
 
-    pub async fn snapshot(&self) -> Result<PageSnapshot, RenderError> {
+    pub(super) async fn snapshot(&self) -> Result<PageSnapshot, RenderError> {
         PageSnapshot::new(&self.driver.dom_snapshot().await?, &self.runner.secrets)
     }
 

@@ -7,7 +7,7 @@ use sitemend_browser::{has_scripts, is_script_shell};
 use sitemend_evidence::PageSignature;
 use sitemend_page::{LinkKind, Page};
 
-pub const MAINTENANCE_REASON: &str = "it shows a maintenance page";
+pub(crate) const MAINTENANCE_REASON: &str = "it shows a maintenance page";
 
 /// These are whole phrases, since "maintenance" alone is also a trade. Other wordings are known by replacing many
 /// pages.
@@ -127,23 +127,23 @@ impl PageAppearance {
     }
 
     /// Whether both could be answers of one placeholder.
-    pub fn resembles(&self, other: &Self) -> bool {
+    pub(crate) fn resembles(&self, other: &Self) -> bool {
         self.shares(SignaturePart::Content, other)
             || self.shares(SignaturePart::Heading, other)
             || self.mentions_maintenance && self.shares(SignaturePart::Body, other)
     }
 
     /// Whether the page was known by another heading when the site was healthy.
-    pub fn has_new_heading(&self, before: Option<PageSignature>) -> bool {
+    pub(crate) fn has_new_heading(&self, before: Option<PageSignature>) -> bool {
         before.is_some_and(|before| before.heading != self.signature.heading)
     }
 
     /// Whether the page announces maintenance, and did not when the site was healthy.
-    pub fn is_new_maintenance_notice(&self, before: Option<PageSignature>) -> bool {
+    pub(crate) fn is_new_maintenance_notice(&self, before: Option<PageSignature>) -> bool {
         self.says_maintenance && (before.is_none() || self.has_new_heading(before))
     }
 
-    pub fn shows_the_same_as(&self, other: &Self) -> bool {
+    pub(crate) fn shows_the_same_as(&self, other: &Self) -> bool {
         !self.is_shell && self.signature.content == other.signature.content
     }
 }

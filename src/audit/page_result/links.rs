@@ -99,7 +99,7 @@ impl PageLinks {
     }
 
     /// Locates the links of a rendered page. A link that the `served` page has too gets its position there.
-    pub fn locate_rendered(&mut self, rendered: &Page, served: Option<&Page>) {
+    pub(crate) fn locate_rendered(&mut self, rendered: &Page, served: Option<&Page>) {
         let mut twins: FxHashMap<Url, VecDeque<&Link>> = FxHashMap::default();
         if let Some(served) = served {
             served.links.iter().for_each(|link| twins.entry(served.address(link)).or_default().push_back(link));
@@ -137,7 +137,7 @@ impl<'a> UnpackedLink<'a> {
 }
 
 /// Returns the position and the excerpt of one of the page's links.
-pub fn location_of(page: &Page, link: &Link, rendered: bool) -> (LinkPosition, String) {
+pub(crate) fn location_of(page: &Page, link: &Link, rendered: bool) -> (LinkPosition, String) {
     let (line, column) = page.line_and_column(link.span.start);
     (LinkPosition { line, column, rendered }, page.link_excerpt(link))
 }

@@ -1,8 +1,8 @@
 //! All that one page adds to an audit, as a value: the cache stores it, and a worker sends it.
 
-pub mod appearance;
-pub mod links;
-pub mod packed_strings;
+pub(crate) mod appearance;
+pub(crate) mod links;
+pub(crate) mod packed_strings;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sitemend_browser::ScriptProfile;
@@ -56,13 +56,13 @@ pub enum PageCondition {
 
 impl PageResult {
     /// Returns how the page looked, unless it is failing.
-    pub fn appearance_if_read(&self) -> Option<PageAppearance> {
+    pub(crate) fn appearance_if_read(&self) -> Option<PageAppearance> {
         self.appearance.filter(|_| matches!(self.condition, PageCondition::Read(_)))
     }
 }
 
 /// Whether the outcome finds fault with a number or a date, or could not judge one. A script may fill those in.
-pub fn doubts_live_value(outcome: &RuleOutcome) -> bool {
+pub(crate) fn doubts_live_value(outcome: &RuleOutcome) -> bool {
     outcome.rule.checks_live_values() && !(outcome.occurrences.is_empty() && outcome.unverified.is_empty())
 }
 
@@ -95,14 +95,14 @@ mod as_json {
     use serde::ser::Error as _;
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    pub fn serialize<T: Serialize, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
+    pub(super) fn serialize<T: Serialize, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() {
             return value.serialize(serializer);
         }
         serializer.serialize_str(&serde_json::to_string(value).map_err(S::Error::custom)?)
     }
 
-    pub fn deserialize<'de, T: DeserializeOwned, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    pub(super) fn deserialize<'de, T: DeserializeOwned, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
         if deserializer.is_human_readable() {
             return T::deserialize(deserializer);
         }

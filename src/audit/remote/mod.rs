@@ -1,6 +1,6 @@
 //! The traits by which a crawl has its pages read on other machines. The `workers` crate implements them over NATS.
 
-pub mod worker_side;
+pub(crate) mod worker_side;
 
 use std::collections::BTreeSet;
 

@@ -1,6 +1,6 @@
 //! What an audit returns: the report, and what a sweep needs in order to update the ledger.
 
-pub mod site_failure;
+pub(crate) mod site_failure;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use sitemend_rules::findings::Report;
 
 use self::site_failure::SiteFailure;
 
-pub const INTERRUPTED: &str = "Interrupted: this is what had been found so far.";
+pub(crate) const INTERRUPTED: &str = "Interrupted: this is what had been found so far.";
 
 #[derive(Default)]
 pub struct AuditResult {

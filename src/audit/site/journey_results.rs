@@ -20,10 +20,10 @@ use crate::crawl_state::{CrawlState, FetchJob};
 use crate::journey::{JourneyEnding, JourneyRunner, healed_selectors};
 use crate::result::{AuditResult, PageCoverage};
 
-pub const NOT_LOGGED_IN: &str = "not judged, because the login did not succeed";
+pub(crate) const NOT_LOGGED_IN: &str = "not judged, because the login did not succeed";
 
 /// What the journeys of one audit came to.
-pub struct JourneyResults<'s> {
+pub(super) struct JourneyResults<'s> {
     pub runner: JourneyRunner<'s>,
     /// The pages that the journeys ended on, with each journey's name, until they are recorded.
     pub endings: Vec<(String, JourneyEnding)>,
@@ -40,13 +40,13 @@ pub struct JourneyResults<'s> {
 }
 
 impl<'s> JourneyResults<'s> {
-    pub fn new(runner: JourneyRunner<'s>) -> Self {
+    pub(super) fn new(runner: JourneyRunner<'s>) -> Self {
         let (endings, failures, unverified, undecided, recorded, ending_coverage) = Default::default();
         Self { runner, endings, failures, unverified, undecided, recorded, ending_coverage, lacks_login: false }
     }
 
     /// Records each ending as a variant of the page at its address: it adds what that page, requested anew, lacks.
-    pub async fn record_endings(&mut self, analyzer: &Arc<Analyzer>, state: &mut CrawlState) {
+    pub(crate) async fn record_endings(&mut self, analyzer: &Arc<Analyzer>, state: &mut CrawlState) {
         let context = &analyzer.context;
         for (index, (journey, JourneyEnding { page, is_whole })) in take(&mut self.endings).into_iter().enumerate() {
             let (url, mut address) = (page.url.clone(), page.url.clone());
@@ -67,7 +67,7 @@ impl<'s> JourneyResults<'s> {
     }
 
     /// Adds the journeys to what the crawl found.
-    pub fn add_to(mut self, site: &Site, audit: &mut AuditResult) {
+    pub(super) fn add_to(mut self, site: &Site, audit: &mut AuditResult) {
         if self.lacks_login || site.crawler.has_lost_session() {
             doubt_what_needs_login(site, audit);
         }

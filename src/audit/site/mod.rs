@@ -4,7 +4,7 @@ mod audit;
 mod health_commands;
 mod journey_results;
 mod run_journeys;
-pub mod spot_checks;
+pub(crate) mod spot_checks;
 mod start;
 
 use std::path::Path;

@@ -3,9 +3,9 @@
 //! These checks run before and after the crawl, when no visit is running. During the crawl, the circuit breaker in
 //! `crawl_state` watches the site.
 
-pub mod placeholder_pages;
-pub mod probe;
-pub mod revived_urls;
-pub mod sitemap_failure;
-pub mod start_page;
-pub mod unread_pages;
+pub(crate) mod placeholder_pages;
+pub(crate) mod probe;
+pub(crate) mod revived_urls;
+pub(crate) mod sitemap_failure;
+pub(crate) mod start_page;
+pub(crate) mod unread_pages;

@@ -21,7 +21,7 @@ use crate::soft_404::Soft404;
 const MIN_ALIKE: usize = 3;
 
 /// Queues the answers that are in doubt once more. Returns false if there are none.
-pub async fn take_second_look(state: &mut CrawlState) -> Result<bool> {
+pub(crate) async fn take_second_look(state: &mut CrawlState) -> Result<bool> {
     let (context, graph) = (&state.context, &state.graph);
     if context.start.is_none() {
         return Ok(false);
@@ -82,7 +82,7 @@ fn dead_groups(state: &CrawlState) -> [Vec<UrlId>; 2] {
 
 /// Groups the addresses that show the same page as another, and did not when the site was last healthy. An address
 /// may be in several groups.
-pub fn look_alikes(state: &CrawlState) -> Vec<Vec<UrlId>> {
+pub(crate) fn look_alikes(state: &CrawlState) -> Vec<Vec<UrlId>> {
     let mut groups = Vec::new();
     for part in SignaturePart::ALL {
         let mut hashes: Vec<(u32, UrlId)> = Vec::new();
@@ -127,7 +127,7 @@ fn all_begin_to_mention_maintenance(state: &CrawlState, group: &[UrlId]) -> bool
 
 /// Counts the different pages that these addresses showed when the site was last healthy, by a part that they now
 /// share.
-pub fn pages_replaced(state: &CrawlState, group: &[UrlId]) -> usize {
+pub(crate) fn pages_replaced(state: &CrawlState, group: &[UrlId]) -> usize {
     let is_shared = |part: &SignaturePart| {
         let now = |id: &UrlId| state.appearance(*id)?.part(*part);
         group.iter().all(|id| now(id).is_some() && now(id) == now(&group[0]))
@@ -141,7 +141,7 @@ fn distinct_before(state: &CrawlState, group: &[UrlId], part: SignaturePart) -> 
 }
 
 /// Leaves unverified the pages that show a placeholder, and notes in the census what each showed.
-pub fn withdraw_placeholders(state: &mut CrawlState) -> Result<()> {
+pub(crate) fn withdraw_placeholders(state: &mut CrawlState) -> Result<()> {
     let pages = if state.context.is_folder() { FxHashSet::default() } else { placeholder_pages(state) };
     let appearances: Vec<_> = pages.iter().filter_map(|id| Some((*id, *state.appearance(*id)?))).collect();
     state.forget(&pages)?;

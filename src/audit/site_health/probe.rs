@@ -17,27 +17,27 @@ use crate::requests::{FRESH_PAGE, NO_PAGE_REASON, ONE_TRY, explain_fetch_error, 
 use crate::result::site_failure::{SiteFailure, SiteFailureKind};
 
 /// Fewer failing pages than this may be their own bugs, however small the site.
-pub const MIN_UNREAD_PAGES: usize = 5;
+pub(crate) const MIN_UNREAD_PAGES: usize = 5;
 /// A healthy site is asked for only this many pages besides its front page.
 const FIRST_SAMPLES: usize = 2;
-pub const MAX_SAMPLES: usize = 8;
+pub(crate) const MAX_SAMPLES: usize = 8;
 
 /// A page to request, and how it looked when the site was healthy.
 #[derive(Clone)]
-pub struct ProbeSample {
+pub(crate) struct ProbeSample {
     pub url: Url,
     pub before: Option<PageSignature>,
 }
 
 impl ProbeSample {
     /// Returns the sample for the start address, which may always have led on to `landing`, as `/` does to `/en/`.
-    pub fn of_start(known: &KnownPages, url: &Url, landing: &Url) -> Self {
+    pub(crate) fn of_start(known: &KnownPages, url: &Url, landing: &Url) -> Self {
         let before = known.signature(fingerprint(url)).or_else(|| known.signature(fingerprint(landing)));
         Self { url: url.clone(), before }
     }
 
     /// Returns the known pages that may be requested, without `front`.
-    pub fn all(known: &KnownPages, front: &Url) -> impl Iterator<Item = Self> {
+    pub(crate) fn all(known: &KnownPages, front: &Url) -> impl Iterator<Item = Self> {
         let names = known.samples.iter().filter(|name| name.starts_with('/') && *name != name_of(front));
         let urls = names.filter_map(|name| Url::parse(&format!("{}{name}", &front[..url::Position::BeforePath])).ok());
         let samples = urls.filter_map(|url| Some(Self { before: *known.signatures.get(&fingerprint(&url))?, url }));
@@ -46,7 +46,7 @@ impl ProbeSample {
 }
 
 /// What one request showed.
-pub enum ProbeResponse {
+pub(crate) enum ProbeResponse {
     /// A page, and the address that it was found at.
     Page(PageAppearance, Url),
     Failed(String),
@@ -57,7 +57,7 @@ pub enum ProbeResponse {
 }
 
 impl ProbeResponse {
-    pub fn of(crawler: &Crawler, fetched: &FetchOutcome) -> Self {
+    pub(crate) fn of(crawler: &Crawler, fetched: &FetchOutcome) -> Self {
         match &fetched.result {
             Ok(_) | Err(FetchError::Skipped(_)) if !crawler.is_on_site(&fetched.url) => {
                 let elsewhere = UnverifiedReason::Other("another site's page".into());
@@ -72,22 +72,22 @@ impl ProbeResponse {
         }
     }
 
-    pub async fn fetch(crawler: &Crawler, url: Url, options: FetchOptions<'_>) -> Self {
+    pub(crate) async fn fetch(crawler: &Crawler, url: Url, options: FetchOptions<'_>) -> Self {
         Self::of(crawler, &crawler.fetch(&url, options).await)
     }
 
     /// Turns a file into a failure, for an address that used to be a page.
-    pub fn of_former_page(self) -> Self {
+    pub(crate) fn of_former_page(self) -> Self {
         if matches!(self, Self::File) { Self::Failed(NO_PAGE_REASON.into()) } else { self }
     }
 
-    pub fn appearance(&self) -> Option<PageAppearance> {
+    pub(crate) fn appearance(&self) -> Option<PageAppearance> {
         if let Self::Page(appearance, _) = self { Some(*appearance) } else { None }
     }
 }
 
 /// The answers that a probe has had so far.
-pub struct HealthProbe<'a> {
+pub(crate) struct HealthProbe<'a> {
     crawler: &'a Crawler,
     front: (ProbeSample, ProbeResponse),
     others: Vec<(ProbeSample, ProbeResponse)>,
@@ -95,12 +95,12 @@ pub struct HealthProbe<'a> {
 
 impl<'a> HealthProbe<'a> {
     /// Starts a probe with the front page's answer.
-    pub fn new(crawler: &'a Crawler, front: ProbeSample, response: ProbeResponse) -> Self {
+    pub(crate) fn new(crawler: &'a Crawler, front: ProbeSample, response: ProbeResponse) -> Self {
         Self { crawler, front: (front, response), others: Vec::new() }
     }
 
     /// Requests the first samples, and more only if something is amiss.
-    pub async fn fetch_as_needed(mut self, samples: impl Iterator<Item = ProbeSample>) -> Self {
+    pub(crate) async fn fetch_as_needed(mut self, samples: impl Iterator<Item = ProbeSample>) -> Self {
         let samples: Vec<ProbeSample> = samples.take(MAX_SAMPLES).collect();
         let (first, rest) = samples.split_at(samples.len().min(FIRST_SAMPLES));
         self.fetch(first).await;
@@ -110,7 +110,7 @@ impl<'a> HealthProbe<'a> {
         self
     }
 
-    pub async fn fetch(&mut self, samples: &[ProbeSample]) {
+    pub(crate) async fn fetch(&mut self, samples: &[ProbeSample]) {
         let requests = samples.iter().map(|sample| ProbeResponse::fetch(self.crawler, sample.url.clone(), FRESH_PAGE));
         for (sample, response) in samples.iter().zip(join_all(requests).await) {
             let response = if sample.before.is_some() { response.of_former_page() } else { response };
@@ -121,7 +121,7 @@ impl<'a> HealthProbe<'a> {
     }
 
     /// Returns how many of the samples fail, and of how many.
-    pub fn failing(&self) -> (usize, usize) {
+    pub(crate) fn failing(&self) -> (usize, usize) {
         (self.faults().count(), self.others.len())
     }
 
@@ -161,7 +161,7 @@ impl<'a> HealthProbe<'a> {
     }
 
     /// Returns what is wrong with the site. Against a working front page, most samples and `min_failing` must fail.
-    pub async fn failure(&self, min_failing: usize, had_404: bool) -> Option<SiteFailure> {
+    pub(crate) async fn failure(&self, min_failing: usize, had_404: bool) -> Option<SiteFailure> {
         if let Some(wall) = self.wall(had_404).await {
             return Some(SiteFailure::new(SiteFailureKind::Wall, wall, SiteFailure::TRY_LATER));
         }
@@ -182,7 +182,7 @@ impl<'a> HealthProbe<'a> {
 
     /// Says how the front page shows that it has replaced the whole site, if it does. `had_404` says that an unknown
     /// address was dead when the front page looked as it did before.
-    pub async fn wall(&self, had_404: bool) -> Option<String> {
+    pub(crate) async fn wall(&self, had_404: bool) -> Option<String> {
         let (ProbeSample { url, before }, ProbeResponse::Page(front, landing)) = &self.front else { return None };
         if before.map_or(front.is_shell, |before| before.content == front.signature.content) {
             return None;
@@ -230,11 +230,11 @@ impl<'a> HealthProbe<'a> {
     }
 }
 
-pub fn is_maintenance_address(url: &Url) -> bool {
+pub(crate) fn is_maintenance_address(url: &Url) -> bool {
     url.path().to_lowercase().contains("maint")
 }
 
 /// Picks up to [`MAX_SAMPLES`] of the items, from all over.
-pub fn evenly_spaced<T>(items: &[T]) -> impl Iterator<Item = &T> {
+pub(crate) fn evenly_spaced<T>(items: &[T]) -> impl Iterator<Item = &T> {
     items.iter().step_by(items.len().div_ceil(MAX_SAMPLES).max(1))
 }

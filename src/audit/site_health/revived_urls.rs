@@ -32,7 +32,7 @@ impl<'a> ResponseOutline<'a> {
 }
 
 /// Leaves unverified each revived address that answers as an unknown one does.
-pub async fn verify_revived_urls(state: &mut CrawlState) -> Result<()> {
+pub(crate) async fn verify_revived_urls(state: &mut CrawlState) -> Result<()> {
     let (crawler, revived) = (&state.context.crawler, revived_urls(state));
     if revived.is_empty() || state.context.is_folder() {
         return Ok(());

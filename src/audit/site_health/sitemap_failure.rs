@@ -15,7 +15,7 @@ use crate::result::site_failure::{SiteFailure, SiteFailureKind};
 
 const HELP: &str = "Run it again when the sitemap is back, or name the sitemap in `[crawl] exclude`.";
 
-pub async fn sitemap_failure(context: &AuditContext, listing: &SitemapListing) -> Option<SiteFailure> {
+pub(crate) async fn sitemap_failure(context: &AuditContext, listing: &SitemapListing) -> Option<SiteFailure> {
     let (crawler, known) = (&context.crawler, &context.plan.known_pages);
     let (mut lost_pages, mut reason) = (BTreeSet::new(), None);
     for (url, error) in &listing.unread {

@@ -16,7 +16,7 @@ const MIN_PAGES_LOST: usize = 2;
 const IF_NO_WALL: &str = "Run it again when the site is back. If this page is the site, give it a link to itself.";
 
 /// Fails the audit if the start page has replaced the whole site. `listed` are the sitemap's pages.
-pub async fn check_start(state: &mut CrawlState, fetched: &FetchOutcome, listed: &[String]) {
+pub(crate) async fn check_start(state: &mut CrawlState, fetched: &FetchOutcome, listed: &[String]) {
     let context = state.context.clone();
     let (url, known) = (context.config.url(), &context.plan.known_pages);
     let response = ProbeResponse::of(&context.crawler, fetched);
@@ -46,7 +46,7 @@ pub async fn check_start(state: &mut CrawlState, fetched: &FetchOutcome, listed:
 }
 
 /// Returns a failure if the site is no longer what it was when the audit began. Its last answers may then be anything.
-pub async fn check_end(state: &CrawlState) -> Option<SiteFailure> {
+pub(crate) async fn check_end(state: &CrawlState) -> Option<SiteFailure> {
     let CrawlState { context, graph, health, .. } = state;
     let start = context.start.as_ref()?;
     let fetched = context.crawler.fetch(start, FRESH_PAGE).await;

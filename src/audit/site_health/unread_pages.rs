@@ -30,7 +30,7 @@ struct PageCounts {
 }
 
 /// Returns the failure of a site that has lost most of its pages, unless something else explains the loss.
-pub async fn check_unread_share(state: &CrawlState) -> Option<SiteFailure> {
+pub(crate) async fn check_unread_share(state: &CrawlState) -> Option<SiteFailure> {
     let CrawlState { context, health, .. } = state;
     if health.lacks_login || health.failure.as_ref().is_some_and(|failure| failure.kind != SiteFailureKind::Loss) {
         return None;

@@ -27,9 +27,9 @@ const MAX_ANSWER_BYTES: usize = 4096;
 /// A source's answer, or why it gave none.
 type SourceValue = Result<String, String>;
 /// The answers, by their source's key.
-pub type SourceValues = FxHashMap<String, SourceValue>;
+pub(crate) type SourceValues = FxHashMap<String, SourceValue>;
 
-pub struct SourcesOfTruth {
+pub(crate) struct SourcesOfTruth {
     config: Arc<Config>,
     crawler: Crawler,
     sources: Vec<(UrlPatterns, SourceOfTruth)>,
@@ -38,14 +38,14 @@ pub struct SourcesOfTruth {
 }
 
 impl SourcesOfTruth {
-    pub fn new(config: &Arc<Config>, rules: &RuleSet, crawler: &Crawler) -> Self {
+    pub(crate) fn new(config: &Arc<Config>, rules: &RuleSet, crawler: &Crawler) -> Self {
         let sources: Vec<_> = rules.sources_of_truth().map(|(pages, source)| (pages.clone(), source.clone())).collect();
         let last = sources.iter().map(|(_, source)| (source.key(), Mutex::default())).collect();
         Self { config: config.clone(), crawler: crawler.clone(), sources, last }
     }
 
     /// Returns the answers that the rules need in order to judge this page.
-    pub async fn read_for(&self, page: &Url) -> SourceValues {
+    pub(crate) async fn read_for(&self, page: &Url) -> SourceValues {
         let mut values = SourceValues::default();
         for (pages, source) in &self.sources {
             if !pages.is_empty_or_matches(page) {

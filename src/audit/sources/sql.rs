@@ -25,7 +25,7 @@ macro_rules! ask {
 }
 
 /// Returns the first column of the first row.
-pub fn first_value<'a>(database: &'a str, query: &'a str, folder: &'a Path) -> BoxFuture<'a, Result<String>> {
+pub(crate) fn first_value<'a>(database: &'a str, query: &'a str, folder: &'a Path) -> BoxFuture<'a, Result<String>> {
     Box::pin(async move {
         // The parser's own message could quote the password.
         let unreadable =

@@ -35,7 +35,7 @@ const EXTERNAL_LIFETIME: Duration = Duration::from_hours(12);
 const READ_AGAIN_AFTER: Duration = Duration::from_hours(30 * 24);
 
 /// The cache as one audit may use it.
-pub struct CachePolicy {
+pub(super) struct CachePolicy {
     cache: Arc<PageCache>,
     context: Arc<AuditContext>,
     clock: Arc<dyn Clock>,
@@ -45,12 +45,12 @@ pub struct CachePolicy {
 
 impl CachePolicy {
     /// Returns `None` if the audit has no cache, or has a login: what a login shows belongs to its session.
-    pub fn new(context: &Arc<AuditContext>, clock: Arc<dyn Clock>) -> Option<Self> {
+    pub(super) fn new(context: &Arc<AuditContext>, clock: Arc<dyn Clock>) -> Option<Self> {
         let cache = context.plan.cache.clone().filter(|_| !context.has_login())?;
         Some(Self { cache, context: context.clone(), clock, settings_hash: settings_hash(context) })
     }
 
-    pub fn usable_entry(&self, url: &Url) -> Option<CacheEntry> {
+    pub(crate) fn usable_entry(&self, url: &Url) -> Option<CacheEntry> {
         self.cache.get(&self.context.crawler.scope.identity(url)).filter(|CacheEntry { header, .. }| {
             header.settings_hash == self.settings_hash
                 && self.is_within(header.read, READ_AGAIN_AFTER)
@@ -59,7 +59,7 @@ impl CachePolicy {
     }
 
     /// Whether an address on another host has answered lately. If so, its entry is kept for the next sweep.
-    pub fn renew_if_recently_alive(&self, url: &Url) -> bool {
+    pub(crate) fn renew_if_recently_alive(&self, url: &Url) -> bool {
         if self.context.crawler.is_on_site(url) || self.cache.bug_targets.contains(&fingerprint(url)) {
             return false;
         }
@@ -73,7 +73,13 @@ impl CachePolicy {
     }
 
     /// Stores a fresh result, if a 304 would show that it still holds. Unless its links are located, it needs the page.
-    pub fn store_page(&self, url: &Url, validators: CacheValidators, result: &mut PageResult, page: Option<&Page>) {
+    pub(super) fn store_page(
+        &self,
+        url: &Url,
+        validators: CacheValidators,
+        result: &mut PageResult,
+        page: Option<&Page>,
+    ) {
         let kind = match result.condition {
             PageCondition::Read(_) if !self.has_live_values(url) => CachedKind::Page,
             PageCondition::Stylesheet => CachedKind::Stylesheet,
@@ -102,7 +108,7 @@ impl CachePolicy {
     }
 
     /// Stores that a file or another host's address is alive. No other verdict is ever kept.
-    pub fn store_alive(&self, url: &Url, fetched: &FetchOutcome) {
+    pub(crate) fn store_alive(&self, url: &Url, fetched: &FetchOutcome) {
         let (crawler, Ok(response)) = (&self.context.crawler, &fetched.result) else { return };
         let is_external = !crawler.scope.is_own_host(url) && !crawler.scope.is_own_host(&fetched.url);
         let is_file = response.status == 200 && !(response.is_html() || response.is_css());

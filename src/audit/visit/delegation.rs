@@ -26,7 +26,7 @@ use crate::requests::{fetched_page, first_line};
 const MAX_REASONS: usize = 5;
 
 #[derive(Default)]
-pub struct Delegation {
+pub(super) struct Delegation {
     queue: OnceLock<Box<dyn WorkerQueue>>,
     stats: Mutex<DelegationStats>,
 }
@@ -42,7 +42,7 @@ struct DelegationStats {
 
 impl Visitor {
     /// Runs `crawl`, and serves the config's workers meanwhile. Only a whole crawl of a served site uses them.
-    pub async fn with_workers(
+    pub(crate) async fn with_workers(
         &self,
         connector: Option<&dyn WorkerConnector>,
         start_page: Option<FetchOutcome>,

@@ -15,7 +15,7 @@ use crate::crawl_state::{FetchJob, SiteRedirect};
 /// Something that a visit saw. It does not wake the loop, which reads all observations before the next outcome.
 ///
 /// The circuit breaker needs answers in the order in which they came, and analysing a page may take seconds.
-pub enum Observation {
+pub(crate) enum Observation {
     /// The site answered with a page, to a request that started at this time.
     PageAnswered(Instant),
     /// A request to the site failed at this time.
@@ -25,27 +25,27 @@ pub enum Observation {
 }
 
 /// A question that a visit waits on. Only a redirect within the site raises one.
-pub enum LoopQuestion {
+pub(crate) enum LoopQuestion {
     IsAlive(Url, oneshot::Sender<bool>),
     AdoptRedirectTarget(SiteRedirect, oneshot::Sender<Option<FetchJob>>),
 }
 
 /// The visits' way to the loop. A send fails only once the loop has ended, when nothing more is wanted of a visit.
-pub struct LoopHandle {
+pub(crate) struct LoopHandle {
     pub observations: UnboundedSender<Observation>,
     pub questions: UnboundedSender<LoopQuestion>,
 }
 
 impl LoopHandle {
-    pub fn tell(&self, observation: Observation) {
+    pub(crate) fn tell(&self, observation: Observation) {
         let _ = self.observations.send(observation);
     }
 
-    pub fn is_alive(&self, url: Url) -> BoxFuture<'static, bool> {
+    pub(crate) fn is_alive(&self, url: Url) -> BoxFuture<'static, bool> {
         self.ask(|reply| LoopQuestion::IsAlive(url, reply)).boxed()
     }
 
-    pub async fn adopt_redirect_target(&self, redirect: SiteRedirect) -> Option<FetchJob> {
+    pub(crate) async fn adopt_redirect_target(&self, redirect: SiteRedirect) -> Option<FetchJob> {
         self.ask(|reply| LoopQuestion::AdoptRedirectTarget(redirect, reply)).await
     }
 

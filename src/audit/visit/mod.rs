@@ -2,7 +2,7 @@
 
 mod cache_policy;
 mod delegation;
-pub mod messages;
+pub(crate) mod messages;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -31,7 +31,7 @@ use crate::crawl_state::{FetchJob, SiteRedirect};
 use crate::requests::NO_PAGE_REASON;
 
 /// What a visit returns to the crawl loop. After a redirect, it is about the redirect's target.
-pub enum VisitOutcome {
+pub(crate) enum VisitOutcome {
     /// The rules have run on the page or stylesheet.
     Analyzed(Box<AnalyzedPage>),
     /// The address has this state, and nothing more to record.
@@ -45,7 +45,7 @@ pub enum VisitOutcome {
 }
 
 /// All that the visits of one crawl share. It has no access to the crawl's state.
-pub struct Visitor {
+pub(crate) struct Visitor {
     context: Arc<AuditContext>,
     pub analyzer: Arc<Analyzer>,
     cache: Option<CachePolicy>,
@@ -54,13 +54,13 @@ pub struct Visitor {
 }
 
 impl Visitor {
-    pub fn new(analyzer: Arc<Analyzer>, clock: Arc<dyn Clock>, crawl_loop: LoopHandle) -> Arc<Self> {
+    pub(crate) fn new(analyzer: Arc<Analyzer>, clock: Arc<dyn Clock>, crawl_loop: LoopHandle) -> Arc<Self> {
         let context = analyzer.context.clone();
         let cache = CachePolicy::new(&context, clock);
         Arc::new(Self { context, analyzer, cache, delegation: Delegation::default(), crawl_loop })
     }
 
-    pub async fn visit(self: Arc<Self>, mut job: FetchJob) -> VisitOutcome {
+    pub(crate) async fn visit(self: Arc<Self>, mut job: FetchJob) -> VisitOutcome {
         let AuditContext { crawler, plan, soft_404, .. } = &*self.context;
         if self.cache.as_ref().is_some_and(|cache| cache.renew_if_recently_alive(&job.url)) {
             return VisitOutcome::RecentlyAlive(job.id);
@@ -104,7 +104,7 @@ impl Visitor {
     }
 
     /// Finishes a visit whose request has been answered. `decision` is the render sampler's, if it has been asked.
-    pub async fn receive(
+    pub(crate) async fn receive(
         self: Arc<Self>,
         mut job: FetchJob,
         fetched: FetchOutcome,

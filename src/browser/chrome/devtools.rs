@@ -16,7 +16,7 @@ use crate::RenderError;
 /// This leaves room for the largest page that a tab returns, with every character escaped.
 const MAX_MESSAGE: u64 = 256 << 20;
 
-pub struct DevToolsEvent {
+pub(crate) struct DevToolsEvent {
     pub method: String,
     pub params: Value,
 }
@@ -49,14 +49,14 @@ struct Subscribers {
 
 /// A channel for commands to the browser itself, or to one of its tabs.
 #[derive(Clone)]
-pub struct DevToolsSession {
+pub(crate) struct DevToolsSession {
     id: Option<String>,
     outbox: mpsc::UnboundedSender<Vec<u8>>,
     subscribers: SharedSubscribers,
 }
 
 impl DevToolsSession {
-    pub fn connect(mut to_chrome: pipe::Sender, from_chrome: pipe::Receiver) -> Self {
+    pub(crate) fn connect(mut to_chrome: pipe::Sender, from_chrome: pipe::Receiver) -> Self {
         let (outbox, mut queued) = mpsc::unbounded_channel::<Vec<u8>>();
         let subscribers = Arc::new(Mutex::new(Some(Subscribers::default())));
         tokio::spawn(async move {
@@ -69,7 +69,7 @@ impl DevToolsSession {
     }
 
     /// Returns the session of an attached tab, with its events. They end when the tab or the browser does.
-    pub fn attached(&self, id: String) -> (Self, mpsc::UnboundedReceiver<DevToolsEvent>) {
+    pub(crate) fn attached(&self, id: String) -> (Self, mpsc::UnboundedReceiver<DevToolsEvent>) {
         let (sender, events) = mpsc::unbounded_channel();
         if let Some(subscribers) = locked(&self.subscribers).as_mut() {
             subscribers.sessions.insert(id.clone(), sender);
@@ -77,12 +77,12 @@ impl DevToolsSession {
         (Self { id: Some(id), ..self.clone() }, events)
     }
 
-    pub fn is_connected(&self) -> bool {
+    pub(crate) fn is_connected(&self) -> bool {
         locked(&self.subscribers).is_some()
     }
 
     /// Sends a command and waits for its answer. A hung tab never answers, so every caller needs a time limit.
-    pub async fn call<C: Command>(&self, command: C) -> Result<C::Response, RenderError> {
+    pub(crate) async fn call<C: Command>(&self, command: C) -> Result<C::Response, RenderError> {
         let answer = self.submit(command).await.map_err(|_| RenderError::Crashed)?;
         let value = answer.map_err(|error| RenderError::Failed(error.message))?;
         C::response_from_value(value)
@@ -90,7 +90,7 @@ impl DevToolsSession {
     }
 
     /// Sends a command whose answer does not matter.
-    pub fn send<C: Command>(&self, command: C) {
+    pub(crate) fn send<C: Command>(&self, command: C) {
         drop(self.submit(command));
     }
 

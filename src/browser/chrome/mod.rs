@@ -1,7 +1,7 @@
 //! One Chrome process: finding it, starting it with no network, and making sure that it ends.
 
-pub mod devtools;
-pub mod quota;
+pub(crate) mod devtools;
+pub(crate) mod quota;
 
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read};
@@ -91,7 +91,7 @@ kill -s KILL -- "-$1"
 socket=$(readlink "$2/SingletonSocket") && rm -f "$socket" "${socket%/*}/SingletonCookie" && rmdir "${socket%/*}"
 rm -rf "$2" || { sleep 1; rm -rf "$2"; }"#;
 
-pub struct Chrome {
+pub(crate) struct Chrome {
     pub session: DevToolsSession,
     process: Child,
     watchdog: Child,
@@ -100,7 +100,7 @@ pub struct Chrome {
 }
 
 impl Chrome {
-    pub async fn start(settings: &RenderConfig) -> Result<Self, RenderError> {
+    pub(crate) async fn start(settings: &RenderConfig) -> Result<Self, RenderError> {
         let program = find_chrome(settings)?;
         let cannot_start = |why: String| {
             let advice = if why.to_lowercase().contains("sandbox") {
@@ -121,7 +121,7 @@ impl Chrome {
         }
     }
 
-    pub async fn is_responsive(&self) -> bool {
+    pub(crate) async fn is_responsive(&self) -> bool {
         within(PING_TIMEOUT, self.session.call(GetVersionParams {})).await.is_ok()
     }
 

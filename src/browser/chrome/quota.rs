@@ -26,14 +26,14 @@ struct ChromeQuota {
 }
 
 /// The right to run one Chrome.
-pub struct ChromePermit {
+pub(crate) struct ChromePermit {
     /// This token is cancelled when another site wants the permit, and when the permit is dropped.
     pub recalled: CancellationToken,
     _permit: Option<SemaphorePermit<'static>>,
 }
 
 impl ChromePermit {
-    pub async fn take() -> Self {
+    pub(crate) async fn take() -> Self {
         match QUOTA.get() {
             Some(quota) => quota.take().await,
             None => Self { recalled: CancellationToken::new(), _permit: None },

@@ -16,7 +16,7 @@ const MAX_BYTES: usize = 128 << 20;
 const MAX_FILES: usize = 20_000;
 
 #[derive(Default)]
-pub struct AssetCache(Arc<Mutex<CachedAssets>>);
+pub(crate) struct AssetCache(Arc<Mutex<CachedAssets>>);
 
 type Download = Shared<BoxFuture<'static, Result<BrowserResponse, RequestFailure>>>;
 
@@ -28,7 +28,7 @@ struct CachedAssets {
 }
 
 impl AssetCache {
-    pub async fn fetch(
+    pub(crate) async fn fetch(
         &self,
         network: &Arc<dyn BrowserNetwork>,
         request: BrowserRequest,

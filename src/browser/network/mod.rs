@@ -1,8 +1,8 @@
 //! The browser's only way out. Chrome itself can reach nothing.
 
-pub mod asset_cache;
-pub mod request_policy;
-pub mod trackers;
+pub(crate) mod asset_cache;
+pub(crate) mod request_policy;
+pub(crate) mod trackers;
 
 use async_trait::async_trait;
 use bytes::Bytes;

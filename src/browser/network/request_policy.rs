@@ -10,7 +10,7 @@ use crate::network::{BrowserRequest, ResourceKind};
 
 /// Which `POST` requests a page may send.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PostPolicy {
+pub(crate) enum PostPolicy {
     /// Only those that plainly read: a GraphQL query, a search.
     Queries,
     /// Also others that name no action, for a page that shows nothing without them.
@@ -27,7 +27,7 @@ static ACTION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Whether the request can be sent without acting on the site.
-pub fn allows(request: &BrowserRequest, posts: PostPolicy) -> bool {
+pub(crate) fn allows(request: &BrowserRequest, posts: PostPolicy) -> bool {
     if posts == PostPolicy::All || matches!(request.method, Method::GET | Method::HEAD | Method::OPTIONS) {
         return true;
     }

@@ -25,7 +25,7 @@ const TRANSPORT: &[&str] =
 /// The parts of `Fetch.requestPaused` that matter. Its full type fails on any name that a newer Chrome adds.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct RequestPausedEvent {
+pub(super) struct RequestPausedEvent {
     request_id: RequestId,
     request: PausedRequest,
     #[serde(default)]
@@ -45,7 +45,7 @@ struct PausedRequest {
 
 impl RequestPausedEvent {
     /// Finds the response to give. `None` fails the request.
-    pub async fn response(&self, page_load: &PageLoad, main_frame: &str) -> Option<BrowserResponse> {
+    pub(super) async fn response(&self, page_load: &PageLoad, main_frame: &str) -> Option<BrowserResponse> {
         // Prefetches and service workers prepare for later pages, which get a tab of their own.
         if self.header("sec-purpose").or(self.header("service-worker")).is_some() {
             return None;
@@ -85,7 +85,7 @@ impl RequestPausedEvent {
         Some(BrowserRequest { url, method: method.parse().ok()?, headers, body: parts.flatten().collect(), kind })
     }
 
-    pub async fn resume(self, session: &DevToolsSession, response: Option<BrowserResponse>) {
+    pub(crate) async fn resume(self, session: &DevToolsSession, response: Option<BrowserResponse>) {
         if let Some(BrowserResponse { status, headers, body }) = response {
             let headers = headers.iter().filter(|(name, _)| !TRANSPORT.contains(&name.as_str()));
             let headers =

@@ -1,9 +1,9 @@
 //! One tab: load a page in it, run script in it. It does not know what the page is wanted for.
 
 mod intercept;
-pub mod page_load;
-pub mod pool;
-pub mod settle;
+pub(crate) mod page_load;
+pub(crate) mod pool;
+pub(crate) mod settle;
 
 use std::sync::Arc;
 
@@ -31,7 +31,7 @@ use crate::chrome::Chrome;
 use crate::chrome::devtools::{DevToolsEvent, DevToolsSession};
 
 /// One of Chrome's tabs. Dropping this closes the tab, even if it hangs.
-pub struct Tab {
+pub(crate) struct Tab {
     pub chrome: Arc<Chrome>,
     target: TargetId,
     session: DevToolsSession,
@@ -41,7 +41,7 @@ pub struct Tab {
 }
 
 impl Tab {
-    pub async fn open(chrome: Arc<Chrome>) -> Result<Self, RenderError> {
+    pub(crate) async fn open(chrome: Arc<Chrome>) -> Result<Self, RenderError> {
         // Only the front tab of a window draws frames at full rate, and lazy content waits for them.
         let create = CreateTargetParams { new_window: Some(true), ..CreateTargetParams::new("about:blank") };
         let target = chrome.session.call(create).await?.target_id;
@@ -68,16 +68,16 @@ impl Tab {
         Ok(tab)
     }
 
-    pub fn is_alive(&self) -> bool {
+    pub(crate) fn is_alive(&self) -> bool {
         !self.crashed.is_cancelled()
     }
 
-    pub async fn call<C: Command>(&self, command: C) -> Result<C::Response, RenderError> {
+    pub(crate) async fn call<C: Command>(&self, command: C) -> Result<C::Response, RenderError> {
         self.crashed.run_until_cancelled(self.session.call(command)).await.unwrap_or(Err(RenderError::Crashed))
     }
 
     /// Starts a page load. It returns when the new document has replaced the old one, before it has loaded.
-    pub async fn begin(&self, page_load: &Arc<PageLoad>) -> Result<(), RenderError> {
+    pub(crate) async fn begin(&self, page_load: &Arc<PageLoad>) -> Result<(), RenderError> {
         self.page_load.send_replace(Some(page_load.clone()));
         match self.call(NavigateParams::new(page_load.url.as_str())).await?.error_text {
             Some(error) => Err(RenderError::Failed(page_load.log().document_failure.take().map_or(error, |why| why.0))),
@@ -86,19 +86,19 @@ impl Tab {
     }
 
     /// Drops the requests that are still out, and refuses new ones.
-    pub fn end(&self) {
+    pub(crate) fn end(&self) {
         self.page_load.send_replace(None);
     }
 
     /// Takes a PNG of the `clip` of the page, or else of the viewport.
-    pub async fn screenshot(&self, clip: Option<Viewport>) -> Result<Vec<u8>, RenderError> {
+    pub(crate) async fn screenshot(&self, clip: Option<Viewport>) -> Result<Vec<u8>, RenderError> {
         let capture_beyond_viewport = Some(clip.is_some());
         let taken = self.call(CaptureScreenshotParams { clip, capture_beyond_viewport, ..Default::default() }).await?;
         BASE64_STANDARD.decode(taken.data).map_err(RenderError::failed)
     }
 
     /// Returns the value of a JavaScript expression in the page, or of the promise that it gives.
-    pub async fn evaluate<T: DeserializeOwned>(&self, expression: impl Into<String>) -> Result<T, RenderError> {
+    pub(crate) async fn evaluate<T: DeserializeOwned>(&self, expression: impl Into<String>) -> Result<T, RenderError> {
         let evaluate = EvaluateParams {
             return_by_value: Some(true),
             await_promise: Some(true),

@@ -22,7 +22,7 @@ const MAX_WITHHELD: usize = 20;
 const MAX_STALLED: usize = 1000;
 
 /// What all page loads of a run share.
-pub struct SharedNetwork {
+pub(crate) struct SharedNetwork {
     network: Arc<dyn BrowserNetwork>,
     assets: AssetCache,
     /// Endpoints that once kept a page waiting to the end, as a long poll does.
@@ -30,12 +30,12 @@ pub struct SharedNetwork {
 }
 
 impl SharedNetwork {
-    pub fn new(network: Arc<dyn BrowserNetwork>) -> Self {
+    pub(crate) fn new(network: Arc<dyn BrowserNetwork>) -> Self {
         Self { network, assets: AssetCache::default(), stalled: Mutex::default() }
     }
 }
 
-pub struct PageLoad {
+pub(crate) struct PageLoad {
     pub url: Url,
     network: Arc<SharedNetwork>,
     posts: PostPolicy,
@@ -44,7 +44,7 @@ pub struct PageLoad {
 
 /// What has happened so far in one page load.
 #[derive(Default)]
-pub struct PageLoadLog {
+pub(crate) struct PageLoadLog {
     /// The document that the tab is yet to ask for.
     awaited: Option<Url>,
     served: Option<BrowserResponse>,
@@ -66,7 +66,7 @@ pub struct PageLoadLog {
     pub wants_posts: bool,
 }
 
-pub struct PendingRequest {
+pub(crate) struct PendingRequest {
     url: Url,
     kind: ResourceKind,
     /// This is false for a request that looks like polling.
@@ -74,12 +74,12 @@ pub struct PendingRequest {
 }
 
 impl PageLoadLog {
-    pub fn awaits_assets(&self) -> bool {
+    pub(crate) fn awaits_assets(&self) -> bool {
         let is_asset = |kind| matches!(kind, ResourceKind::Script | ResourceKind::Style);
         self.pending.values().any(|request| request.is_essential && is_asset(request.kind))
     }
 
-    pub fn withhold(&mut self, what: String) {
+    pub(crate) fn withhold(&mut self, what: String) {
         if self.withheld.len() < MAX_WITHHELD {
             self.withheld.insert(shorten(&what, 300).into_owned());
         }
@@ -88,18 +88,23 @@ impl PageLoadLog {
 
 impl PageLoad {
     /// Prepares a load. `served` answers the request for the page itself, if the crawler has it already.
-    pub fn new(network: Arc<SharedNetwork>, url: &Url, served: Option<BrowserResponse>, posts: PostPolicy) -> Self {
+    pub(crate) fn new(
+        network: Arc<SharedNetwork>,
+        url: &Url,
+        served: Option<BrowserResponse>,
+        posts: PostPolicy,
+    ) -> Self {
         let url = without_fragment(url);
         let log = PageLoadLog { awaited: Some(url.clone()), served, ..PageLoadLog::default() };
         Self { url, network, posts, log: Mutex::new(log) }
     }
 
-    pub fn log(&self) -> std::sync::MutexGuard<'_, PageLoadLog> {
+    pub(crate) fn log(&self) -> std::sync::MutexGuard<'_, PageLoadLog> {
         locked(&self.log)
     }
 
     /// Stops waiting for what is still out, and spares later pages the same wait.
-    pub fn give_up_waiting(&self) {
+    pub(crate) fn give_up_waiting(&self) {
         let mut log = self.log();
         let mut stalled = locked(&self.network.stalled);
         for request in std::mem::take(&mut log.pending).into_values() {
@@ -111,7 +116,7 @@ impl PageLoad {
     }
 
     /// Answers one of the page's requests. `None` fails it, as a content blocker would.
-    pub async fn respond(&self, request: BrowserRequest) -> Option<BrowserResponse> {
+    pub(crate) async fn respond(&self, request: BrowserRequest) -> Option<BrowserResponse> {
         if request.kind == ResourceKind::Document {
             return self.navigate(request).await;
         }
@@ -220,7 +225,7 @@ fn is_same_url(a: &Url, b: &Url) -> bool {
 }
 
 /// Makes a response of our own, in place of one that no rule needs.
-pub fn stub_response(status: StatusCode, content_type: &'static str, body: &'static [u8]) -> BrowserResponse {
+pub(crate) fn stub_response(status: StatusCode, content_type: &'static str, body: &'static [u8]) -> BrowserResponse {
     let headers = HeaderMap::from_iter([
         (header::CONTENT_TYPE, HeaderValue::from_static(content_type)),
         (header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*")),

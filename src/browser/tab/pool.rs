@@ -14,7 +14,7 @@ const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
 
 type ChromeStart = Result<Arc<Chrome>, RenderError>;
 
-pub struct TabPool {
+pub(crate) struct TabPool {
     settings: RenderConfig,
     idle: Arc<Mutex<Vec<Tab>>>,
     /// The current Chrome, or `None` before the first use and after a loss. A failure to start is kept: trying again
@@ -23,17 +23,17 @@ pub struct TabPool {
 }
 
 impl TabPool {
-    pub fn new(settings: RenderConfig) -> Self {
+    pub(crate) fn new(settings: RenderConfig) -> Self {
         Self { settings, idle: Arc::default(), chrome: Arc::default() }
     }
 
     /// Takes a tab that has shown a page before, if one is free.
-    pub fn used_tab(&self) -> Option<Tab> {
+    pub(crate) fn used_tab(&self) -> Option<Tab> {
         let mut idle = locked(&self.idle);
         std::iter::from_fn(|| idle.pop()).find(Tab::is_alive)
     }
 
-    pub async fn new_tab(&self) -> Result<Tab, RenderError> {
+    pub(crate) async fn new_tab(&self) -> Result<Tab, RenderError> {
         let chrome = self.chrome().await?;
         if let Ok(tab) = within(OPEN_TIMEOUT, Tab::open(chrome.clone())).await {
             return Ok(tab);
@@ -42,7 +42,7 @@ impl TabPool {
         Err(RenderError::Crashed)
     }
 
-    pub fn give_back(&self, tab: Tab) {
+    pub(crate) fn give_back(&self, tab: Tab) {
         tab.end();
         let mut idle = locked(&self.idle);
         if !tab.chrome.permit.recalled.is_cancelled() {
@@ -51,7 +51,7 @@ impl TabPool {
     }
 
     /// Checks whether a failure was the browser's fault. If so, the next tab opens in a new one.
-    pub async fn replace_if_lost(&self, suspect: &Arc<Chrome>) -> bool {
+    pub(crate) async fn replace_if_lost(&self, suspect: &Arc<Chrome>) -> bool {
         if suspect.is_responsive().await {
             return false;
         }
@@ -60,7 +60,7 @@ impl TabPool {
         true
     }
 
-    pub async fn chrome(&self) -> Result<Arc<Chrome>, RenderError> {
+    pub(crate) async fn chrome(&self) -> Result<Arc<Chrome>, RenderError> {
         let mut current = self.chrome.lock().await;
         current.take_if(is_spent);
         if let Some(known) = &*current {

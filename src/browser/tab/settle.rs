@@ -32,7 +32,7 @@ struct LoadProgress {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct RenderSnapshot {
+pub(crate) struct RenderSnapshot {
     pub html: String,
     pub errors: Vec<String>,
     /// Connections that the page tried to open.
@@ -42,7 +42,7 @@ pub struct RenderSnapshot {
 }
 
 #[derive(PartialEq, Eq)]
-pub enum Settled {
+pub(crate) enum Settled {
     Quiet,
     /// The page is still changing or still waiting, but can be read.
     Restless,
@@ -50,7 +50,7 @@ pub enum Settled {
 
 /// Waits until the page is quiet, or until `deadline`. Only a page that is not even parsed by then is waited for
 /// longer.
-pub async fn settle(tab: &Tab, page_load: &PageLoad, deadline: Instant) -> Result<Settled, RenderError> {
+pub(crate) async fn settle(tab: &Tab, page_load: &PageLoad, deadline: Instant) -> Result<Settled, RenderError> {
     let mut mark = None;
     let mut changed = Instant::now();
     let mut parsed = None;
@@ -88,7 +88,7 @@ pub async fn settle(tab: &Tab, page_load: &PageLoad, deadline: Instant) -> Resul
     }
 }
 
-pub async fn snapshot(tab: &Tab, page_load: &PageLoad) -> Result<RenderSnapshot, RenderError> {
+pub(crate) async fn snapshot(tab: &Tab, page_load: &PageLoad) -> Result<RenderSnapshot, RenderError> {
     let options = {
         let log = page_load.log();
         let address = log.document.as_ref().map_or(&page_load.url, |(url, _)| url);

@@ -58,18 +58,18 @@ fn known() -> MutexGuard<'static, KnownSecrets> {
     sitemend_base::locked(&KNOWN)
 }
 
-pub fn add_variable(name: &str) {
+pub(crate) fn add_variable(name: &str) {
     let names_a_place = std::env::var(name).is_ok_and(|value| is_existing_path(&value));
     if !ORDINARY_VARIABLES.contains(&name) && !names_a_place {
         known().variables.insert(name.into());
     }
 }
 
-pub fn add_file(path: PathBuf) {
+pub(crate) fn add_file(path: PathBuf) {
     known().files.insert(path);
 }
 
-pub fn add_value(value: &str) {
+pub(crate) fn add_value(value: &str) {
     let values = &mut known().values;
     values.retain(|other| other != value);
     values.push_front(value.into());

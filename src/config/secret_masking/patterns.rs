@@ -72,7 +72,7 @@ pub fn mask(text: &str) -> String {
 }
 
 /// Returns a command on one line, without its credentials. A label such as `password:` counts only within its own word.
-pub fn mask_command(words: &[impl AsRef<str>]) -> String {
+pub(crate) fn mask_command(words: &[impl AsRef<str>]) -> String {
     mask_options(words.iter().map(|word| mask(word.as_ref())).collect::<Vec<_>>().join(" "))
 }
 

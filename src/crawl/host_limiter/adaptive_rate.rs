@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::outcome::UnverifiedReason;
 
 /// A longer `Retry-After` is not waited for.
-pub const LONGEST_WAIT: Duration = Duration::from_secs(30);
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const FIRST_RATE: f64 = 2.0;
 const LOWEST_RATE: f64 = 1.0;
 /// A host without a limit starts at this rate when it asks for one, and is free again at `FREE_RATE`.
@@ -29,7 +29,7 @@ pub enum LoadSignal {
     TimedOut,
 }
 
-pub struct AdaptiveRate {
+pub(crate) struct AdaptiveRate {
     ceiling: Option<f64>,
     rate: Option<f64>,
     usual: Option<Duration>,
@@ -40,30 +40,30 @@ pub struct AdaptiveRate {
 }
 
 impl AdaptiveRate {
-    pub fn new(ceiling: Option<f64>) -> Self {
+    pub(crate) fn new(ceiling: Option<f64>) -> Self {
         let rate = ceiling.map(|ceiling| ceiling.min(FIRST_RATE));
         Self { ceiling, rate, usual: None, slowed_at: None, paused_until: None, closed: None, strikes: 0 }
     }
 
     /// Returns the requests a second, if there is a limit.
-    pub fn rate(&self) -> Option<f64> {
+    pub(crate) fn rate(&self) -> Option<f64> {
         self.rate
     }
 
     /// Returns how long the host wants no request, or why it is closed.
-    pub fn pause(&self, now: Instant) -> Result<Duration, UnverifiedReason> {
+    pub(crate) fn pause(&self, now: Instant) -> Result<Duration, UnverifiedReason> {
         match &self.closed {
             Some((until, why)) if now < *until => Err(why.clone()),
             _ => Ok(self.paused_until.map_or(Duration::ZERO, |until| until.saturating_duration_since(now))),
         }
     }
 
-    pub fn cap(&mut self, rate: f64) {
+    pub(crate) fn cap(&mut self, rate: f64) {
         self.ceiling = Some(self.ceiling.map_or(rate, |ceiling| ceiling.min(rate)));
         self.rate = Some(self.rate.map_or(rate, |current| current.min(rate)));
     }
 
-    pub fn observe(&mut self, signal: LoadSignal, sent: Instant, now: Instant) {
+    pub(crate) fn observe(&mut self, signal: LoadSignal, sent: Instant, now: Instant) {
         // Requests that left together tell of one event, so only the first of them changes the rate.
         let is_new_event = self.slowed_at.is_none_or(|at| sent >= at);
         match signal {

@@ -1,7 +1,7 @@
 //! One limiter per host. Every request waits here for a permit, and reports how the host took it.
 
-pub mod adaptive_rate;
-pub mod remote;
+pub(crate) mod adaptive_rate;
+pub(crate) mod remote;
 
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -36,7 +36,7 @@ pub fn with_priority<F: Future>(is_urgent: bool, work: F) -> impl Future<Output 
 
 /// The most that a host is asked to bear.
 #[derive(Clone, Copy, Debug)]
-pub struct HostLimits {
+pub(crate) struct HostLimits {
     /// The requests a second. `None` means no limit and no gentle start.
     pub rate: Option<f64>,
     pub concurrency: usize,
@@ -44,13 +44,13 @@ pub struct HostLimits {
 
 impl HostLimits {
     /// Returns the limits of the site's own host, which `url` is on.
-    pub fn for_site(config: &Config, url: &Url) -> Self {
+    pub(crate) fn for_site(config: &Config, url: &Url) -> Self {
         let rate = config.crawl.rate.map(|rate| rate.per_second()).or((!is_loopback(url)).then_some(SITE_RATE));
         Self { rate, concurrency: config.crawl.concurrency.get().into() }
     }
 
     /// Returns the limits of a host that the site only links to.
-    pub fn for_other_host(config: &Config, url: &Url) -> Self {
+    pub(crate) fn for_other_host(config: &Config, url: &Url) -> Self {
         let configured = config.hosts.iter().filter(|host| host.matches(url)).find_map(|host| host.rate);
         let usual = config.crawl.rate.map_or(OTHER_HOST_RATE, |rate| rate.per_second().min(OTHER_HOST_RATE));
         let rate = configured.map(|rate| rate.per_second()).or((!is_loopback(url)).then_some(usual));
@@ -75,7 +75,7 @@ impl HostLimiters {
     }
 
     /// Returns the host's limiter. The first caller of each generation sets its limits.
-    pub fn for_host(&self, url: &Url, limits: impl FnOnce() -> HostLimits) -> Arc<HostLimiter> {
+    pub(crate) fn for_host(&self, url: &Url, limits: impl FnOnce() -> HostLimits) -> Arc<HostLimiter> {
         let mut hosts = locked(&self.hosts);
         if let Some((generation, limiter)) = hosts.get_mut(host_and_port(url)) {
             if *generation < self.generation {
@@ -181,7 +181,7 @@ impl HostLimiter {
     }
 
     /// Lowers the ceiling, as `Crawl-delay` asks. The request for robots.txt itself counts as the first.
-    pub async fn set_crawl_delay(&self, delay: Duration) {
+    pub(crate) async fn set_crawl_delay(&self, delay: Duration) {
         let mut bucket = self.bucket.lock().await;
         locked(&self.limits).1 = Some(delay.as_secs_f64().recip());
         let mut rate_control = locked(&self.rate_control);
@@ -189,7 +189,7 @@ impl HostLimiter {
         *bucket = rate_control.rate().and_then(spent_bucket);
     }
 
-    pub fn is_limited(&self) -> bool {
+    pub(crate) fn is_limited(&self) -> bool {
         locked(&self.rate_control).rate().is_some()
     }
 }

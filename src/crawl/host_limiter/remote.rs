@@ -18,13 +18,13 @@ pub trait RemoteLimiter: Send + Sync {
 }
 
 /// The permission to send one request.
-pub enum RequestPermit<'a> {
+pub(crate) enum RequestPermit<'a> {
     Local(HostPermit<'a>),
     Remote(UnboundedSender<LoadSignal>),
 }
 
 impl RequestPermit<'_> {
-    pub fn report(&self, signal: LoadSignal) {
+    pub(crate) fn report(&self, signal: LoadSignal) {
         match self {
             Self::Local(permit) => permit.report(signal),
             Self::Remote(remote) => drop(remote.send(signal)),

@@ -24,7 +24,7 @@ pub struct BrowserCookie {
 }
 
 /// Fills a jar with the cookies that Chrome holds.
-pub fn jar_of(mut cookies: Vec<BrowserCookie>) -> CookieStore {
+pub(crate) fn jar_of(mut cookies: Vec<BrowserCookie>) -> CookieStore {
     // Of a host's and a domain's cookie with one name and path, a jar keeps the last. The domain's reaches more hosts.
     cookies.sort_by_key(|cookie| cookie.domain.starts_with('.'));
     let mut jar = CookieStore::default();
@@ -41,14 +41,14 @@ pub fn jar_of(mut cookies: Vec<BrowserCookie>) -> CookieStore {
 }
 
 /// Returns the `Cookie` header's value for a request to `url`. As in a browser, the longest path comes first.
-pub fn cookie_header(jar: &CookieStore, url: &Url) -> String {
+pub(crate) fn cookie_header(jar: &CookieStore, url: &Url) -> String {
     let mut cookies = jar.matches(url);
     cookies.sort_by_key(|&cookie| (Reverse(cookie.path.len()), cookie.name_value()));
     cookies.iter().map(|cookie| cookie.stripped().to_string()).collect::<Vec<_>>().join("; ")
 }
 
 /// Adds to the `Cookie` header, of which a request may have only one. A name that it has already keeps its value.
-pub fn add_cookies(headers: &mut HeaderMap, cookies: &[u8]) {
+pub(crate) fn add_cookies(headers: &mut HeaderMap, cookies: &[u8]) {
     fn pairs(header: &[u8]) -> impl Iterator<Item = &[u8]> {
         header.split(|&byte| byte == b';').map(<[u8]>::trim_ascii).filter(|pair| !pair.is_empty())
     }

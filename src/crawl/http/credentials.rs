@@ -45,7 +45,7 @@ impl RequestCredentials {
         Ok(Self { scope: SiteScope::around(config.url()), site, hosts })
     }
 
-    pub fn without_cookies(&self) -> Self {
+    pub(crate) fn without_cookies(&self) -> Self {
         let mut credentials = self.clone();
         credentials.site.remove(COOKIE);
         credentials

@@ -28,7 +28,7 @@ pub enum LookupError {
 /// A blocking lookup. Tests put their own in the system's place.
 pub type DnsLookup = Arc<dyn Fn(&str) -> Result<Vec<IpAddr>, LookupError> + Send + Sync>;
 
-pub fn system_lookup() -> DnsLookup {
+pub(crate) fn system_lookup() -> DnsLookup {
     Arc::new(|name| match dns_lookup::lookup_host(name) {
         Ok(addresses) => Ok(addresses.collect()),
         Err(error) if matches!(error.kind(), LookupErrorKind::NoName) => Err(LookupError::NoSuchName),
@@ -39,7 +39,7 @@ pub fn system_lookup() -> DnsLookup {
 /// The client's resolver. The client connects only to what it returns, so a name cannot change its address after the
 /// check.
 #[derive(Clone)]
-pub struct DnsResolver {
+pub(crate) struct DnsResolver {
     pub lookup: DnsLookup,
     /// The innermost zone that requests may enter.
     pub innermost_zone: NetworkZone,
@@ -48,13 +48,13 @@ pub struct DnsResolver {
 }
 
 impl DnsResolver {
-    pub async fn addresses(&self, name: &str) -> Result<Vec<IpAddr>, LookupError> {
+    pub(crate) async fn addresses(&self, name: &str) -> Result<Vec<IpAddr>, LookupError> {
         let (lookup, name) = (self.lookup.clone(), name.to_owned());
         tokio::task::spawn_blocking(move || lookup(&name)).await.unwrap_or(Err(LookupError::Failed))
     }
 
     /// Finds the zone of the address's host. For a name it is the outermost, as the name's owner can add any inner one.
-    pub async fn zone_of(&self, url: &Url) -> NetworkZone {
+    pub(crate) async fn zone_of(&self, url: &Url) -> NetworkZone {
         if let Some(zone) = NetworkZone::of_literal(url) {
             return zone;
         }
@@ -62,7 +62,7 @@ impl DnsResolver {
         addresses.into_iter().map(NetworkZone::of).min().unwrap_or(NetworkZone::Public)
     }
 
-    pub async fn permitted_addresses(&self, name: &str) -> Result<Vec<IpAddr>, LookupError> {
+    pub(crate) async fn permitted_addresses(&self, name: &str) -> Result<Vec<IpAddr>, LookupError> {
         let addresses = self.addresses(name).await?;
         if addresses.iter().any(|&address| NetworkZone::of(address) > self.innermost_zone) {
             return Err(LookupError::Private);
@@ -71,7 +71,7 @@ impl DnsResolver {
     }
 
     /// Whether "no such name" for this name is the word of the public DNS.
-    pub async fn can_prove_missing(&self, name: &str) -> bool {
+    pub(crate) async fn can_prove_missing(&self, name: &str) -> bool {
         let ending = name.trim_end_matches('.').rsplit_once('.').map(|(_, ending)| ending);
         ending.is_some_and(|ending| !LOCAL_ENDINGS.contains(&ending)) && self.addresses(CONTROL_DOMAIN).await.is_ok()
     }

@@ -1,10 +1,10 @@
 //! One request over the network: the address check, the host's limiter, credentials, and a bounded read.
 
 pub mod client;
-pub mod cookies;
+pub(crate) mod cookies;
 pub mod credentials;
-pub mod dns;
-pub mod network_zone;
+pub(crate) mod dns;
+pub(crate) mod network_zone;
 mod proxy;
 
 use std::error::Error;
@@ -55,7 +55,7 @@ pub struct HttpRequest<'a> {
 }
 
 #[derive(Clone)]
-pub struct HttpClient {
+pub(crate) struct HttpClient {
     client: reqwest::Client,
     credentials: RequestCredentials,
     proxies: Proxies,
@@ -67,7 +67,7 @@ pub struct HttpClient {
 
 impl HttpClient {
     /// Builds the client. `site` is the zone that the site is in, where its address alone does not tell.
-    pub async fn new(config: &Config, lookup: DnsLookup, site: Option<NetworkZone>) -> Result<Self> {
+    pub(crate) async fn new(config: &Config, lookup: DnsLookup, site: Option<NetworkZone>) -> Result<Self> {
         let proxies = Proxies::read(config).await?;
         let proxy_hosts = proxies.hosts().map(String::from).collect();
         let mut resolver = DnsResolver { lookup, innermost_zone: NetworkZone::LinkLocal, proxy_hosts };
@@ -84,7 +84,7 @@ impl HttpClient {
 
     /// Returns the client for a start that redirected to another origin. A private site that hands over to a public one
     /// must not hand over its access to private addresses too.
-    pub async fn narrowed_to(&self, config: &Config, site: &Url) -> Result<Self> {
+    pub(crate) async fn narrowed_to(&self, config: &Config, site: &Url) -> Result<Self> {
         let mut narrowed = self.clone();
         if !config.crawl.allow_private {
             narrowed.resolver.innermost_zone = self.resolver.innermost_zone.min(self.resolver.zone_of(site).await);
@@ -93,11 +93,15 @@ impl HttpClient {
         Ok(narrowed)
     }
 
-    pub fn without_cookies(&self) -> Self {
+    pub(crate) fn without_cookies(&self) -> Self {
         Self { credentials: self.credentials.without_cookies(), ..self.clone() }
     }
 
-    pub async fn send(&self, request: HttpRequest<'_>, limiter: &HostLimiter) -> Result<HttpResponse, FetchError> {
+    pub(crate) async fn send(
+        &self,
+        request: HttpRequest<'_>,
+        limiter: &HostLimiter,
+    ) -> Result<HttpResponse, FetchError> {
         let HttpRequest { url, method, mut headers, body, body_limit } = request;
         self.check_address(url).await?;
         let given_cookies = headers.remove(COOKIE);
@@ -236,7 +240,7 @@ pub async fn read_body(stream: &mut Response, body: &mut Vec<u8>, limit: usize) 
 }
 
 /// Reads `Retry-After`. It holds seconds, or a date, which is measured on the server's own clock.
-pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     const YEAR: f64 = 365.0 * 86_400.0;
     let text = |name| headers.get(name)?.to_str().ok().map(str::trim);
     let value = text(RETRY_AFTER)?;

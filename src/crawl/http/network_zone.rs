@@ -7,7 +7,7 @@ use url::{Host, Url};
 
 /// How far inside an address lies. A site may lead to its own zone and to those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum NetworkZone {
+pub(crate) enum NetworkZone {
     Public,
     /// This machine and private networks.
     Private,
@@ -16,7 +16,7 @@ pub enum NetworkZone {
 }
 
 impl NetworkZone {
-    pub fn of(address: IpAddr) -> Self {
+    pub(crate) fn of(address: IpAddr) -> Self {
         match address {
             IpAddr::V4(address) => Self::of_v4(address),
             IpAddr::V6(address) => Self::of_v6(address),
@@ -24,7 +24,7 @@ impl NetworkZone {
     }
 
     /// Returns the zone of a host that needs no lookup. Such a host never reaches a resolver.
-    pub fn of_literal(url: &Url) -> Option<Self> {
+    pub(crate) fn of_literal(url: &Url) -> Option<Self> {
         match url.host()? {
             Host::Ipv4(address) => Some(Self::of_v4(address)),
             Host::Ipv6(address) => Some(Self::of_v6(address)),

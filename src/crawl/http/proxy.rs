@@ -10,7 +10,7 @@ use url::Url;
 
 /// The proxies for each scheme. It has no `Debug`, as a proxy's address may hold a password.
 #[derive(Clone, Default)]
-pub struct Proxies {
+pub(super) struct Proxies {
     http: Option<Url>,
     https: Option<Url>,
     /// The `NO_PROXY` list, where the proxies came from variables.
@@ -18,7 +18,7 @@ pub struct Proxies {
 }
 
 impl Proxies {
-    pub async fn read(config: &Config) -> Result<Self> {
+    pub(super) async fn read(config: &Config) -> Result<Self> {
         let Some(setting) = &config.crawl.proxy else { return Self::from_variables(|name| std::env::var(name).ok()) };
         let proxy = parse(setting.read(&config.folder, "crawl.proxy").await?.expose(), "`crawl.proxy`")?;
         Ok(Self { http: Some(proxy.clone()), https: Some(proxy), except: None })
@@ -38,7 +38,7 @@ impl Proxies {
         Ok(Self { http: proxy("HTTP_PROXY")?, https: proxy("HTTPS_PROXY")?, except })
     }
 
-    pub fn install(&self, builder: ClientBuilder) -> ClientBuilder {
+    pub(super) fn install(&self, builder: ClientBuilder) -> ClientBuilder {
         let proxies = [self.http.clone().map(Proxy::http), self.https.clone().map(Proxy::https)];
         proxies.into_iter().flatten().flatten().fold(builder.no_proxy(), |builder, proxy| {
             builder.proxy(proxy.no_proxy(self.except.as_deref().and_then(NoProxy::from_string)))
@@ -46,12 +46,12 @@ impl Proxies {
     }
 
     /// Whether a proxy may carry this request, and so look its name up in our place.
-    pub fn may_carry(&self, url: &Url) -> bool {
+    pub(crate) fn may_carry(&self, url: &Url) -> bool {
         let proxy = if url.scheme() == "https" { &self.https } else { &self.http };
         proxy.is_some() && !(self.except.is_some() && is_loopback(url))
     }
 
-    pub fn hosts(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn hosts(&self) -> impl Iterator<Item = &str> {
         self.http.iter().chain(&self.https).filter_map(Url::host_str)
     }
 }

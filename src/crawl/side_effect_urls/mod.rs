@@ -49,7 +49,7 @@ static ALWAYS_ACTIONS: LazyLock<FxHashSet<String>> = LazyLock::new(|| set_of(&[w
 static DESTRUCTIVE: LazyLock<FxHashSet<String>> = LazyLock::new(|| set_of(&[words::CANCELLING, words::DELETING]));
 
 /// Whether requesting the address could act, whoever asks.
-pub fn has_side_effect(url: &Url) -> bool {
+pub(crate) fn has_side_effect(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     AD_CLICK_HOSTS.iter().any(|domain| is_within_domain(host, domain))
         || path_has_side_effect(url)
@@ -57,7 +57,7 @@ pub fn has_side_effect(url: &Url) -> bool {
 }
 
 /// Whether it could act for a user who is logged in, beyond what [`has_side_effect`] knows.
-pub fn has_side_effect_when_logged_in(url: &Url) -> bool {
+pub(crate) fn has_side_effect_when_logged_in(url: &Url) -> bool {
     let is_destructive_parameter = |key: &str, value: &str| {
         let key = normalize_word(key);
         let names_route = ACTION_KEYS.contains(&&*key) || ROUTE_KEYS.contains(&&*key) || value.contains('/');

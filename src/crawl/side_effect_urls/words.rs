@@ -4,7 +4,7 @@
 //! Turkish and Chinese. Accents, case and hyphens make no difference, but other spellings are listed.
 
 /// These words mean only logging out, so no crawl requests them.
-pub const LOGGING_OUT: &str = "
+pub(crate) const LOGGING_OUT: &str = "
     logout log-me-out logoff signout signoff unsubscribe customer-logout
     cerrar-sesión desconectar desconectarse desconexión desloguear desuscribirse darse-de-baja
     abmelden ausloggen abbestellen
@@ -19,7 +19,7 @@ pub const LOGGING_OUT: &str = "
     退出登录 登出";
 
 /// These words for leaving may also be the name of a page.
-pub const LEAVING: &str = "
+pub(crate) const LEAVING: &str = "
     leave exit quit disconnect close end unfollow
     salir abandonar cerrar baja
     abmeldung verlassen austreten beenden schließen schliessen
@@ -33,7 +33,7 @@ pub const LEAVING: &str = "
     çıkış çık ayrıl kapat
     注销 註銷 离开 关闭";
 
-pub const CANCELLING: &str = "
+pub(crate) const CANCELLING: &str = "
     cancel deactivate revoke terminate
     cancelar anular desactivar revocar
     kündigen kuendigen stornieren widerrufen deaktivieren abbrechen
@@ -47,7 +47,7 @@ pub const CANCELLING: &str = "
     iptal iptal-et
     退订 撤销";
 
-pub const DELETING: &str = "
+pub(crate) const DELETING: &str = "
     delete destroy remove trash erase purge
     eliminar borrar suprimir quitar
     löschen loeschen entfernen
@@ -62,7 +62,7 @@ pub const DELETING: &str = "
     删除 刪除 移除";
 
 /// What a site calls the part that belongs to its user.
-pub const ACCOUNTS: &str = "
+pub(crate) const ACCOUNTS: &str = "
     account accounts my-account profile user users member membership subscription subscriptions order orders settings
     cuenta mi-cuenta perfil usuario suscripción pedido
     konto mein-konto profil benutzer mitgliedschaft abo abonnement bestellung vertrag
@@ -77,7 +77,7 @@ pub const ACCOUNTS: &str = "
     账户 账号 帳戶 帳號 会员 订阅 订单";
 
 /// What else may stand beside the verb.
-pub const OBJECTS: &str = "
+pub(crate) const OBJECTS: &str = "
     my me this the all do now confirm session sessions plan booking post comment item message file data group team
     mi el la de todo confirmar sesión reserva comentario datos grupo
     mein meine alle jetzt bestätigen sitzung buchung beitrag kommentar daten gruppe

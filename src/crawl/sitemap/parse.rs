@@ -10,7 +10,7 @@ use sitemend_page::charset;
 use super::MAX_BYTES;
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Sitemap {
+pub(super) struct Sitemap {
     pub is_index: bool,
     pub locations: Vec<String>,
     /// For each location, a hash of its `lastmod`, or 0. The list may be shorter than `locations`.
@@ -20,7 +20,7 @@ pub struct Sitemap {
 }
 
 /// Returns `None` if the bytes are not a sitemap.
-pub fn parse(bytes: &[u8]) -> Option<Sitemap> {
+pub(super) fn parse(bytes: &[u8]) -> Option<Sitemap> {
     let (mut unpacked, mut fault) = (Vec::new(), None);
     let is_packed = bytes.starts_with(&[0x1f, 0x8b]);
     if is_packed

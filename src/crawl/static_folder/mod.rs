@@ -18,7 +18,7 @@ use crate::outcome::{HttpResponse, UnverifiedReason};
 
 const INDEXES: [&str; 2] = ["index.html", "index.htm"];
 
-pub struct StaticFolder {
+pub(crate) struct StaticFolder {
     root: PathBuf,
     redirects: RedirectsFile,
     pub scope: SiteScope,
@@ -26,7 +26,7 @@ pub struct StaticFolder {
 
 impl StaticFolder {
     /// Opens the folder. `base` is the address at which it will be published.
-    pub fn open(path: &Path, base: &Url) -> Result<Self> {
+    pub(crate) fn open(path: &Path, base: &Url) -> Result<Self> {
         let root = path.canonicalize().with_context(|| format!("cannot open the folder {}", path.display()))?;
         if !root.is_dir() {
             let help = "Name the folder of the built site, or check one file with `lint`.";
@@ -36,7 +36,7 @@ impl StaticFolder {
     }
 
     /// Lists the address of every HTML file, linked or not.
-    pub fn pages(&self) -> Result<Vec<Url>> {
+    pub(crate) fn pages(&self) -> Result<Vec<Url>> {
         let is_left_out =
             |entry: &walkdir::DirEntry| entry.file_name() == ".git" || entry.file_name() == "node_modules";
         let walk = walkdir::WalkDir::new(&self.root).sort_by_file_name().into_iter();
@@ -66,7 +66,7 @@ impl StaticFolder {
     }
 
     /// Answers a request. It blocks on the disk.
-    pub fn respond(&self, url: &Url, body_limit: BodyLimit) -> Result<HttpResponse, UnverifiedReason> {
+    pub(crate) fn respond(&self, url: &Url, body_limit: BodyLimit) -> Result<HttpResponse, UnverifiedReason> {
         let Some(file) = self.file_at(url) else {
             let moved = self.redirects.destination(url.path()).and_then(|to| redirect(&url.join(&to).ok()?));
             return Ok(moved.unwrap_or_else(|| HttpResponse::without_body(404, HeaderMap::new())));

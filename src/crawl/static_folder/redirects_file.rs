@@ -9,10 +9,10 @@ use sitemend_page::charset;
 const MAX_BYTES: u64 = 4 << 20;
 
 /// Pairs of a path's pattern and its destination. One that answers with an error has none.
-pub struct RedirectsFile(Vec<(String, Option<String>)>);
+pub(super) struct RedirectsFile(Vec<(String, Option<String>)>);
 
 impl RedirectsFile {
-    pub fn read(folder: &Path) -> Result<Self> {
+    pub(super) fn read(folder: &Path) -> Result<Self> {
         let path = folder.join("_redirects");
         let Some(file) = path.symlink_metadata().ok().filter(|file| file.is_file()) else {
             return Ok(Self(Vec::new()));
@@ -36,7 +36,7 @@ impl RedirectsFile {
     }
 
     /// Returns the destination of the first rule that matches, with its `:name` and `:splat` filled in.
-    pub fn destination(&self, path: &str) -> Option<String> {
+    pub(super) fn destination(&self, path: &str) -> Option<String> {
         let (to, mut values) = self.0.iter().find_map(|(from, to)| Some((to, captures(from, path)?)))?;
         values.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
         Some(values.into_iter().fold(to.clone()?, |to, (name, value)| to.replace(name, value)))

@@ -48,13 +48,13 @@ const SIGNATURE: &str = "x-ghost-signature";
 const SIGNATURE_MILLISECONDS: u64 = 5 * 60_000;
 
 #[derive(Clone, Copy)]
-pub struct WebhookProof {
+pub(super) struct WebhookProof {
     /// Whether the site has a `webhook-secret` that the request has not shown.
     pub is_missing: bool,
 }
 
 /// Guards the routes that hold no data of any site.
-pub async fn for_anyone(request: Request, next: Next) -> ApiResult<Response> {
+pub(crate) async fn for_anyone(request: Request, next: Next) -> ApiResult<Response> {
     if request.uri().path() != "/" {
         check_origin(request.headers())?;
     }
@@ -62,7 +62,11 @@ pub async fn for_anyone(request: Request, next: Next) -> ApiResult<Response> {
 }
 
 /// Guards the routes that decide nothing: reading, and asking for a sweep.
-pub async fn for_local_users(State(state): State<Arc<ApiState>>, request: Request, next: Next) -> ApiResult<Response> {
+pub(super) async fn for_local_users(
+    State(state): State<Arc<ApiState>>,
+    request: Request,
+    next: Next,
+) -> ApiResult<Response> {
     let (parts, body) = request.into_parts();
     check_origin(&parts.headers)?;
     check_local_user(&state, &parts)?;
@@ -70,7 +74,7 @@ pub async fn for_local_users(State(state): State<Arc<ApiState>>, request: Reques
 }
 
 /// Guards the routes for a person's decisions.
-pub async fn for_owner(State(state): State<Arc<ApiState>>, request: Request, next: Next) -> ApiResult<Response> {
+pub(crate) async fn for_owner(State(state): State<Arc<ApiState>>, request: Request, next: Next) -> ApiResult<Response> {
     let (parts, body) = request.into_parts();
     check_origin(&parts.headers)?;
     check_token(&state, &parts.headers)?;
@@ -83,7 +87,7 @@ async fn run_with_body(parts: Parts, body: Body, next: Next) -> ApiResult<Respon
 }
 
 /// Guards `check` and `lint`. A CMS may also show its own site's secret, which opens nothing else.
-pub async fn for_cms(
+pub(crate) async fn for_cms(
     State(state): State<Arc<ApiState>>,
     Path(path): Path<PathParameters>,
     request: Request,
@@ -215,7 +219,7 @@ async fn read_body(body: Body, limit: usize) -> ApiResult<Bytes> {
 }
 
 /// No other page may frame, embed or cache an answer, and the dashboard may load nothing from elsewhere.
-pub async fn add_security_headers(mut response: Response) -> Response {
+pub(crate) async fn add_security_headers(mut response: Response) -> Response {
     let policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; \
                   base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
     for (name, value) in [

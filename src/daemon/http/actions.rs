@@ -64,7 +64,7 @@ fn finish_action(request: &SiteRequest, action: &str, fills_pool: bool) -> Resul
 /// 409 if the bug's status does not allow it, its diff has changed, or the undo is refused.
 #[utoipa::path(post, path = "/api/sites/{site}/bugs/{id}/{action}", operation_id = "actOnBug", security(("token" = [])),
     params(OccurrenceQuery), request_body = Option<ApprovalBody>, responses((status = OK, body = BugListJson)))]
-pub async fn act_on_bug(request: SiteRequest, uri: Uri, body: Bytes) -> ApiResult<Response> {
+pub(crate) async fn act_on_bug(request: SiteRequest, uri: Uri, body: Bytes) -> ApiResult<Response> {
     let action = parse_variant("action", &request.path.action)?;
     let filter = match action {
         BugAction::Ignore | BugAction::Retry => {
@@ -105,7 +105,7 @@ async fn undo_one(request: &SiteRequest, id: u64, body: &[u8]) -> ApiResult<Json
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct BulkResultJson {
+pub(super) struct BulkResultJson {
     schema: u32,
     changed: usize,
 }
@@ -116,7 +116,7 @@ pub struct BulkResultJson {
 /// `ignore` and `retry` need a filter that is not blank, or `all=true`. `undo` takes one bug at a time.
 #[utoipa::path(post, path = "/api/sites/{site}/bulk/{action}", operation_id = "actOnBugs", security(("token" = [])),
     params(FilterQuery), request_body = Option<ApprovalBody>, responses((status = OK, body = BulkResultJson)))]
-pub async fn act_on_bugs(
+pub(crate) async fn act_on_bugs(
     request: SiteRequest,
     ApiQuery(query): ApiQuery<FilterQuery>,
     body: Bytes,
@@ -169,7 +169,11 @@ struct FixLinkBody {
 /// Give a dead link its right address, or unlink it, on every page
 #[utoipa::path(post, path = "/api/sites/{site}/fix", operation_id = "fixLink", security(("token" = [])),
     request_body = FixLinkBody, responses((status = OK, body = HealReportJson)))]
-pub async fn fix_link(request: SiteRequest, _: ApiQuery<NoQuery>, body: Bytes) -> ApiResult<Json<HealReportJson>> {
+pub(super) async fn fix_link(
+    request: SiteRequest,
+    _: ApiQuery<NoQuery>,
+    body: Bytes,
+) -> ApiResult<Json<HealReportJson>> {
     let fix: FixLinkBody = json_body(&body, r#"{"target": "/old", "to": "/new"}"#)?;
     let target = parse_address(&fix.target, "target", &request.site.config())?;
     let remedy = match (&fix.to, fix.unlink) {
@@ -190,14 +194,14 @@ pub async fn fix_link(request: SiteRequest, _: ApiQuery<NoQuery>, body: Bytes) -
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct DoneJson {
+pub(super) struct DoneJson {
     schema: u32,
 }
 
 /// Accept the site as it is now: what is missing is gone for good
 #[utoipa::path(post, path = "/api/sites/{site}/outage/end", operation_id = "endOutage", security(("token" = [])),
     responses((status = OK, body = DoneJson)))]
-pub async fn end_outage(request: SiteRequest) -> ApiResult<Json<DoneJson>> {
+pub(crate) async fn end_outage(request: SiteRequest) -> ApiResult<Json<DoneJson>> {
     let act = async |request: SiteRequest| {
         if !request.site.ledger.accept_outage().await? {
             return Err(ApiError::conflict("there is no outage to end"));
@@ -211,7 +215,7 @@ pub async fn end_outage(request: SiteRequest) -> ApiResult<Json<DoneJson>> {
 /// Close a proposal
 #[utoipa::path(post, path = "/api/sites/{site}/proposals/{id}/close", operation_id = "closeProposal",
     security(("token" = [])), request_body = Option<ReasonBody>, responses((status = OK, body = ProposalListJson)))]
-pub async fn close_proposal(request: SiteRequest, body: Bytes) -> ApiResult<Json<ProposalListJson>> {
+pub(super) async fn close_proposal(request: SiteRequest, body: Bytes) -> ApiResult<Json<ProposalListJson>> {
     let (id, reason) = (request.id()?, read_reason(&body)?);
     let act = async move |request: SiteRequest| {
         let closed =

@@ -18,7 +18,7 @@ use crate::watched_site::WatchedSite;
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = ActionBody)]
-pub struct ApprovalBody {
+pub(super) struct ApprovalBody {
     #[schema(max_items = 1000)]
     ids: Option<Vec<u64>>,
     digest: Option<String>,
@@ -27,13 +27,13 @@ pub struct ApprovalBody {
 }
 
 impl ApprovalBody {
-    pub fn read(body: &[u8]) -> ApiResult<Self> {
+    pub(super) fn read(body: &[u8]) -> ApiResult<Self> {
         json_body(body, r#"{"ids": [4, 7], "digest": "…"}"#)
     }
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct ApprovalPage {
+pub(super) struct ApprovalPage {
     schema: u32,
     #[schema(max_items = 1000)]
     ids: Vec<u64>,
@@ -56,7 +56,7 @@ struct ProposedDiffJson {
 /// The diffs in review that a filter chooses, and what approves them
 #[utoipa::path(get, path = "/api/sites/{site}/approval", operation_id = "previewApproval", params(ListQuery),
     responses((status = OK, body = ApprovalPage)))]
-pub async fn preview_approval(
+pub(crate) async fn preview_approval(
     SiteRequest { site, .. }: SiteRequest,
     ApiQuery(query): ApiQuery<ListQuery>,
 ) -> ApiResult<Json<ApprovalPage>> {
@@ -90,7 +90,7 @@ fn repaired_by_proposal(bug: &Bug, site: &str) -> Vec<OccurrenceSummary> {
     repaired.map(|tracked| OccurrenceSummary::of(&bug.rule, tracked, site)).collect()
 }
 
-pub async fn approve_one(watched: &WatchedSite, id: u64, shown: ApprovalBody) -> ApiResult<Vec<Bug>> {
+pub(crate) async fn approve_one(watched: &WatchedSite, id: u64, shown: ApprovalBody) -> ApiResult<Vec<Bug>> {
     let status = watched.ledger.bug(id)?.status;
     if status != BugStatus::Review {
         return Err(ApiError::conflict(format!("bug {id} is {status}, so nothing was changed")));
@@ -107,7 +107,7 @@ pub async fn approve_one(watched: &WatchedSite, id: u64, shown: ApprovalBody) ->
 }
 
 /// Approves the bugs that were shown, each of which must also match `filter`.
-pub async fn approve_many(watched: &WatchedSite, filter: BugFilter, shown: ApprovalBody) -> ApiResult<Vec<Bug>> {
+pub(crate) async fn approve_many(watched: &WatchedSite, filter: BugFilter, shown: ApprovalBody) -> ApiResult<Vec<Bug>> {
     let (Some(ids), Some(digest)) = (shown.ids.filter(|ids| !ids.is_empty()), shown.digest) else {
         let help = "GET approval takes the same filters, and gives the diffs with their `ids` and `digest`. Send those two as JSON.";
         return Err(ApiError::bad_request("say which bugs, and which diffs you saw").help(help));

@@ -9,11 +9,11 @@ use super::{ApiError, ApiResult};
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const STYLE: &str = "text/css; charset=utf-8";
 
-pub async fn page() -> Html<&'static str> {
+pub(super) async fn page() -> Html<&'static str> {
     Html(include_str!("../dashboard/index.html"))
 }
 
-pub async fn file(Path(name): Path<String>) -> ApiResult<impl IntoResponse> {
+pub(super) async fn file(Path(name): Path<String>) -> ApiResult<impl IntoResponse> {
     let (kind, content) = match &*name {
         "report.css" => (STYLE, sitemend_report::formats::html::STYLE),
         "shared.js" => (SCRIPT, sitemend_report::formats::html::SHARED_SCRIPT),

@@ -19,13 +19,13 @@ use super::{ApiError, ApiResult};
 use crate::watched_site::screenshots;
 
 /// Reads the bugs' notes, and gives both as JSON.
-pub fn bug_list(ledger: &Ledger, bugs: impl IntoIterator<Item = Result<Bug>>) -> Result<BugListJson> {
+pub(crate) fn bug_list(ledger: &Ledger, bugs: impl IntoIterator<Item = Result<Bug>>) -> Result<BugListJson> {
     let details = bugs.into_iter().map(|bug| BugDetails::read(ledger, bug?, None));
     Ok(BugListJson::of(&details.collect::<Result<Vec<_>>>()?))
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct BugPage {
+pub(super) struct BugPage {
     #[serde(flatten)]
     bugs: BugListJson,
     #[serde(flatten)]
@@ -35,7 +35,7 @@ pub struct BugPage {
 /// Bugs, oldest first, as `sitemend bugs --format json` prints them
 #[utoipa::path(get, path = "/api/sites/{site}/bugs", operation_id = "listBugs", params(ListQuery),
     responses((status = OK, body = BugPage)))]
-pub async fn list_bugs(request: SiteRequest, ApiQuery(query): ApiQuery<ListQuery>) -> ApiResult<Json<BugPage>> {
+pub(crate) async fn list_bugs(request: SiteRequest, ApiQuery(query): ApiQuery<ListQuery>) -> ApiResult<Json<BugPage>> {
     let filter = query.filter.into_filter(&request.site.config())?;
     let ids: Vec<u64> = request.site.index()?.matching(&filter).map(|row| row.id).collect();
     let (ids, position) = query.paging.page_of(&ids);
@@ -44,7 +44,7 @@ pub async fn list_bugs(request: SiteRequest, ApiQuery(query): ApiQuery<ListQuery
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct CausePage {
+pub(super) struct CausePage {
     schema: u32,
     causes: Vec<CauseCount>,
     bugs: usize,
@@ -57,7 +57,10 @@ pub struct CausePage {
 /// A bug counts under each of its causes.
 #[utoipa::path(get, path = "/api/sites/{site}/causes", operation_id = "listCauses", params(ListQuery),
     responses((status = OK, body = CausePage)))]
-pub async fn list_causes(request: SiteRequest, ApiQuery(query): ApiQuery<ListQuery>) -> ApiResult<Json<CausePage>> {
+pub(super) async fn list_causes(
+    request: SiteRequest,
+    ApiQuery(query): ApiQuery<ListQuery>,
+) -> ApiResult<Json<CausePage>> {
     let (filter, index) = (query.filter.into_filter(&request.site.config())?, request.site.index()?);
     let (causes, bugs) = (index.causes(&filter), index.matching(&filter).count());
     let (causes, position) = query.paging.page_of(&causes);
@@ -65,7 +68,7 @@ pub async fn list_causes(request: SiteRequest, ApiQuery(query): ApiQuery<ListQue
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct OneBugJson {
+pub(super) struct OneBugJson {
     schema: u32,
     bugs: Vec<BugViewJson>,
 }
@@ -85,7 +88,7 @@ struct BugViewJson {
 /// One bug with its diffs
 #[utoipa::path(get, path = "/api/sites/{site}/bugs/{id}", operation_id = "getBug",
     responses((status = OK, body = OneBugJson)))]
-pub async fn get_bug(request: SiteRequest) -> ApiResult<Json<OneBugJson>> {
+pub(crate) async fn get_bug(request: SiteRequest) -> ApiResult<Json<OneBugJson>> {
     let (ledger, config) = (&request.site.ledger, request.site.config());
     let details = BugDetails::read(ledger, ledger.bug(request.bug_id()?)?, Some(&|_| true))?;
     let BugDetails { bug, diffs, .. } = &details;
@@ -105,7 +108,7 @@ pub async fn get_bug(request: SiteRequest) -> ApiResult<Json<OneBugJson>> {
 /// The page where Chrome saw the fault
 #[utoipa::path(get, path = "/api/sites/{site}/bugs/{id}/screenshot", operation_id = "getScreenshot",
     responses((status = OK, content_type = "image/png")))]
-pub async fn get_screenshot(request: SiteRequest) -> ApiResult<impl IntoResponse> {
+pub(crate) async fn get_screenshot(request: SiteRequest) -> ApiResult<impl IntoResponse> {
     let file = screenshots::find(&request.site.ledger.bug(request.bug_id()?)?, &request.site.config());
     let picture = file.and_then(|file| std::fs::read(file).ok());
     Ok(([(CONTENT_TYPE, "image/png")], picture.ok_or_else(|| ApiError::not_found("this bug has no screenshot"))?))

@@ -9,12 +9,12 @@ use serde::Serialize;
 use sitemend_base::wording::shorten;
 use utoipa::ToResponse;
 
-pub const SEE_DESCRIPTION: &str = "See /api/openapi.json.";
+pub(crate) const SEE_DESCRIPTION: &str = "See /api/openapi.json.";
 
-pub type ApiResult<T> = Result<T, ApiError>;
+pub(super) type ApiResult<T> = Result<T, ApiError>;
 
 #[derive(Debug)]
-pub struct ApiError {
+pub(super) struct ApiError {
     status: StatusCode,
     cause: String,
     help: Option<String>,
@@ -22,30 +22,30 @@ pub struct ApiError {
 
 /// 400 not understood, 401 no credential, 403 another website, 404 unknown, 409 not possible now, 413 too large.
 #[derive(Serialize, ToResponse)]
-pub struct ErrorJson {
+pub(super) struct ErrorJson {
     error: String,
 }
 
 impl ApiError {
-    pub fn new(status: StatusCode, cause: impl Display) -> Self {
+    pub(super) fn new(status: StatusCode, cause: impl Display) -> Self {
         Self { status, cause: format!("{cause:#}"), help: None }
     }
 
-    pub fn bad_request(cause: impl Display) -> Self {
+    pub(crate) fn bad_request(cause: impl Display) -> Self {
         Self::new(StatusCode::BAD_REQUEST, cause)
     }
 
-    pub fn not_found(cause: impl Display) -> Self {
+    pub(crate) fn not_found(cause: impl Display) -> Self {
         Self::new(StatusCode::NOT_FOUND, cause)
     }
 
     /// The request is sound, and cannot be carried out as things stand.
-    pub fn conflict(cause: impl Display) -> Self {
+    pub(super) fn conflict(cause: impl Display) -> Self {
         Self::new(StatusCode::CONFLICT, cause)
     }
 
     /// Adds what the caller can do about it.
-    pub fn help(self, help: impl Into<String>) -> Self {
+    pub(super) fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
 }

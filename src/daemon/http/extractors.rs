@@ -22,7 +22,7 @@ use crate::watched_site::WatchedSite;
 #[derive(Default, Deserialize, IntoParams)]
 #[serde(default)]
 #[into_params(parameter_in = Path)]
-pub struct PathParameters {
+pub(super) struct PathParameters {
     /// The name of its config, less `.toml`.
     #[param(required = true)]
     pub site: String,
@@ -36,7 +36,7 @@ pub struct PathParameters {
 
 #[derive(Clone, Copy, PartialEq, Eq, ToSchema, ValueEnum)]
 #[schema(rename_all = "lowercase")]
-pub enum BugAction {
+pub(super) enum BugAction {
     Approve,
     Ignore,
     Retry,
@@ -44,7 +44,7 @@ pub enum BugAction {
 }
 
 /// A request about one site.
-pub struct SiteRequest {
+pub(super) struct SiteRequest {
     pub site: Arc<WatchedSite>,
     pub path: PathParameters,
 }
@@ -65,19 +65,19 @@ impl FromRequestParts<Arc<ApiState>> for SiteRequest {
 
 impl SiteRequest {
     /// Runs `work` on a thread where the ledger may block, and where a write is finished even if the caller hangs up.
-    pub async fn run_blocking<T: Send + 'static>(
+    pub(super) async fn run_blocking<T: Send + 'static>(
         self,
         work: impl AsyncFnOnce(Self) -> ApiResult<T> + Send + 'static,
     ) -> ApiResult<T> {
         run_blocking_async(move || async move { Ok(work(self).await) }).await?
     }
 
-    pub fn id(&self) -> ApiResult<u64> {
+    pub(super) fn id(&self) -> ApiResult<u64> {
         self.path.id.parse().map_err(|_| ApiError::bad_request("an id is a number"))
     }
 
     /// Gives the path's id, if the site has such a bug.
-    pub fn bug_id(&self) -> ApiResult<u64> {
+    pub(super) fn bug_id(&self) -> ApiResult<u64> {
         let id = self.id()?;
         self.site.index()?.get(id).map(|row| row.id).ok_or_else(|| ApiError::not_found(format!("there is no bug {id}")))
     }
@@ -86,10 +86,10 @@ impl SiteRequest {
 /// A query with the parameters that `T` declares. Any other is refused, as a misspelt filter would choose every bug.
 ///
 /// `Query<T>` alone would refuse a parameter that is given twice, and a flag without a value.
-pub struct ApiQuery<T>(pub T);
+pub(super) struct ApiQuery<T>(pub T);
 
 impl<T: DeserializeOwned + IntoParams> ApiQuery<T> {
-    pub fn parse(uri: &Uri) -> ApiResult<T> {
+    pub(super) fn parse(uri: &Uri) -> ApiResult<T> {
         let Query(mut pairs) = Query::<Vec<(String, String)>>::try_from_uri(uri).map_err(ApiError::bad_request)?;
         let mut fields = Map::new();
         for Parameter { name, schema, .. } in T::into_params(|| None) {
@@ -128,7 +128,7 @@ impl<T: DeserializeOwned + IntoParams, S: Sync> FromRequestParts<S> for ApiQuery
 
 /// The query of a route that has no parameters.
 #[derive(Deserialize)]
-pub struct NoQuery {}
+pub(super) struct NoQuery {}
 
 impl IntoParams for NoQuery {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
@@ -137,7 +137,7 @@ impl IntoParams for NoQuery {
 }
 
 /// Parses one of an enum's names, in any case. `what` is for the error.
-pub fn parse_variant<T: ValueEnum>(what: &str, given: &str) -> ApiResult<T> {
+pub(crate) fn parse_variant<T: ValueEnum>(what: &str, given: &str) -> ApiResult<T> {
     T::from_str(given, true).map_err(|_| {
         let help = format!("It is one of: {}.", variant_names::<T>().join(", "));
         ApiError::bad_request(format!("there is no {what} `{given}`")).help(help)
@@ -146,7 +146,7 @@ pub fn parse_variant<T: ValueEnum>(what: &str, given: &str) -> ApiResult<T> {
 
 /// Parses a body as JSON in UTF-8, whatever its content type says: `curl -d` sends that of a form. An empty body
 /// counts as an empty object.
-pub fn json_body<T: DeserializeOwned>(body: &[u8], example: &str) -> ApiResult<T> {
+pub(crate) fn json_body<T: DeserializeOwned>(body: &[u8], example: &str) -> ApiResult<T> {
     let refuse = |why: &dyn std::fmt::Display| {
         ApiError::bad_request(format!("the body is not understood: {why}")).help(format!("Send JSON like {example}"))
     };

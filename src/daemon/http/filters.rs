@@ -12,12 +12,12 @@ use utoipa::{IntoParams, ToSchema};
 use super::extractors::parse_variant;
 use super::{ApiError, ApiResult};
 
-pub const MAX_PAGE_SIZE: usize = 1000;
+pub(crate) const MAX_PAGE_SIZE: usize = 1000;
 
 #[derive(Default, Deserialize, IntoParams)]
 #[serde(default)]
 #[into_params(parameter_in = Query)]
-pub struct FilterQuery {
+pub(super) struct FilterQuery {
     /// Statuses, with commas between.
     status: Vec<String>,
     /// Slugs, with commas between.
@@ -39,7 +39,7 @@ pub struct FilterQuery {
 }
 
 impl FilterQuery {
-    pub fn into_filter(self, config: &Config) -> ApiResult<BugFilter> {
+    pub(crate) fn into_filter(self, config: &Config) -> ApiResult<BugFilter> {
         if self.page.iter().any(|page| page.parse::<u64>().is_ok()) {
             let error = ApiError::bad_request("`page` is a pattern such as /blog/**");
             return Err(error.help("For paging, use `limit` and `offset`."));
@@ -68,13 +68,13 @@ fn items(lists: &[String]) -> impl Iterator<Item = &str> {
     lists.iter().flat_map(|list| list.split(',')).map(str::trim)
 }
 
-pub fn parse_address(text: &str, name: &str, config: &Config) -> ApiResult<url::Url> {
+pub(super) fn parse_address(text: &str, name: &str, config: &Config) -> ApiResult<url::Url> {
     config.parse_address(text.trim(), &format!("`{name}`")).map_err(ApiError::bad_request)
 }
 
 /// Only those filters that choose among one bug's occurrences.
 #[derive(Deserialize)]
-pub struct OccurrenceQuery(pub FilterQuery);
+pub(super) struct OccurrenceQuery(pub FilterQuery);
 
 impl IntoParams for OccurrenceQuery {
     fn into_params(location: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
@@ -86,7 +86,7 @@ impl IntoParams for OccurrenceQuery {
 
 /// The filters and the paging together.
 #[derive(Deserialize)]
-pub struct ListQuery {
+pub(super) struct ListQuery {
     #[serde(flatten)]
     pub filter: FilterQuery,
     #[serde(flatten)]
@@ -101,7 +101,7 @@ impl IntoParams for ListQuery {
 
 #[derive(Clone, Copy, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Paging {
+pub(super) struct Paging {
     /// At most 1000.
     #[param(default = 100)]
     limit: Option<usize>,
@@ -112,7 +112,7 @@ pub struct Paging {
 
 /// Where a page stands in the whole list.
 #[derive(Serialize, ToSchema)]
-pub struct ListPosition {
+pub(super) struct ListPosition {
     total: usize,
     offset: usize,
     /// The offset of the next page.
@@ -121,7 +121,7 @@ pub struct ListPosition {
 }
 
 impl Paging {
-    pub fn page_of<T>(self, all: &[T]) -> (&[T], ListPosition) {
+    pub(super) fn page_of<T>(self, all: &[T]) -> (&[T], ListPosition) {
         let (offset, limit) = (self.offset.unwrap_or(0), self.limit.unwrap_or(100).min(MAX_PAGE_SIZE));
         let rest = all.get(offset..).unwrap_or_default();
         let next = (0 < limit && limit < rest.len()).then(|| offset + limit);

@@ -17,13 +17,13 @@ use crate::watched_site::WatchedSite;
 
 #[derive(Serialize, ToSchema)]
 #[serde(tag = "status", rename_all = "lowercase")]
-pub enum HealthJson {
+pub(super) enum HealthJson {
     Ok,
 }
 
 /// Whether the daemon is running
 #[utoipa::path(get, path = "/healthz", security(()), responses((status = OK, body = HealthJson)))]
-pub async fn health() -> Json<HealthJson> {
+pub(super) async fn health() -> Json<HealthJson> {
     Json(HealthJson::Ok)
 }
 
@@ -82,7 +82,7 @@ impl Metrics {
 
 /// Metrics in Prometheus's text format
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
-pub async fn metrics(State(state): State<Arc<ApiState>>) -> impl IntoResponse {
+pub(super) async fn metrics(State(state): State<Arc<ApiState>>) -> impl IntoResponse {
     let mut metrics = Metrics::default();
     metrics.add("build_info", "The running version.", &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
     state.sites.all().iter().for_each(|watched| metrics.add_site(watched));

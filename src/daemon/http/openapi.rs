@@ -28,7 +28,7 @@ struct ApiOverview;
 
 /// This description
 #[utoipa::path(get, path = "/api/openapi.json", security(()), responses((status = OK, body = Object)))]
-pub async fn description() -> Json<&'static OpenApi> {
+pub(super) async fn description() -> Json<&'static OpenApi> {
     static DESCRIPTION: LazyLock<OpenApi> = LazyLock::new(describe);
     Json(&DESCRIPTION)
 }

@@ -27,7 +27,7 @@ use crate::watched_site::{SiteActivity, WatchedSite};
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Site)]
-pub struct SiteJson {
+pub(super) struct SiteJson {
     name: String,
     url: String,
     #[schema(schema_with = modes)]
@@ -75,7 +75,7 @@ enum SiteHealth {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct OutageJson {
+pub(super) struct OutageJson {
     #[schema(value_type = String, format = DateTime)]
     since: Timestamp,
     died: usize,
@@ -85,14 +85,14 @@ pub struct OutageJson {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct RepairCountJson {
+pub(super) struct RepairCountJson {
     pub today: usize,
     cap: usize,
 }
 
 impl SiteJson {
     /// A ledger that cannot be read shows as this site's trouble, so that it hides no other site.
-    pub fn of(site: &WatchedSite) -> Self {
+    pub(super) fn of(site: &WatchedSite) -> Self {
         let (config, counted) = (site.config(), count_ledger(site));
         let ledger_error = counted.as_ref().err().map(|error| format!("{error:#}"));
         let (counts, proposals, repairs) = counted.unwrap_or_default();
@@ -152,26 +152,26 @@ fn count_ledger(site: &WatchedSite) -> Result<(BugCounts, usize, usize)> {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct SiteListJson {
+pub(super) struct SiteListJson {
     schema: u32,
     sites: Vec<SiteJson>,
 }
 
 /// Every site
 #[utoipa::path(get, path = "/api/sites", operation_id = "listSites", responses((status = OK, body = SiteListJson)))]
-pub async fn list_sites(State(state): State<Arc<ApiState>>) -> Json<SiteListJson> {
+pub(crate) async fn list_sites(State(state): State<Arc<ApiState>>) -> Json<SiteListJson> {
     let sites = state.sites.all().iter().map(|site| SiteJson::of(site)).collect();
     Json(SiteListJson { schema: SCHEMA_VERSION, sites })
 }
 
 /// One site
 #[utoipa::path(get, path = "/api/sites/{site}", operation_id = "getSite", responses((status = OK, body = SiteJson)))]
-pub async fn get_site(request: SiteRequest) -> Json<SiteJson> {
+pub(crate) async fn get_site(request: SiteRequest) -> Json<SiteJson> {
     Json(SiteJson::of(&request.site))
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct RunPage {
+pub(super) struct RunPage {
     schema: u32,
     runs: Vec<RunJson>,
     #[serde(flatten)]
@@ -213,7 +213,7 @@ fn run_statuses() -> ObjectBuilder {
 /// Runs, newest first
 #[utoipa::path(get, path = "/api/sites/{site}/runs", operation_id = "listRuns", params(Paging),
     responses((status = OK, body = RunPage)))]
-pub async fn list_runs(request: SiteRequest, ApiQuery(paging): ApiQuery<Paging>) -> ApiResult<Json<RunPage>> {
+pub(crate) async fn list_runs(request: SiteRequest, ApiQuery(paging): ApiQuery<Paging>) -> ApiResult<Json<RunPage>> {
     let runs: Vec<RunRecord> = request.site.ledger.runs().rev().collect::<Result<_>>()?;
     let ((runs, position), standing) = (paging.page_of(&runs), request.site.ledger.standing_repairs()?);
     let to_json = |RunRecord { id, kind, started, ended, result }| {
@@ -226,7 +226,7 @@ pub async fn list_runs(request: SiteRequest, ApiQuery(paging): ApiQuery<Paging>)
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct ProposalQuery {
+pub(super) struct ProposalQuery {
     /// Closed ones too.
     #[serde(default)]
     all: bool,
@@ -235,7 +235,7 @@ pub struct ProposalQuery {
 /// Proposals for a guard
 #[utoipa::path(get, path = "/api/sites/{site}/proposals", operation_id = "listProposals", params(ProposalQuery),
     responses((status = OK, body = ProposalListJson)))]
-pub async fn list_proposals(
+pub(crate) async fn list_proposals(
     request: SiteRequest,
     ApiQuery(query): ApiQuery<ProposalQuery>,
 ) -> ApiResult<Json<ProposalListJson>> {

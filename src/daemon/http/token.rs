@@ -15,21 +15,21 @@ const FILE: &str = "daemon.token";
 const MIN_LENGTH: usize = 16;
 const RANDOM_BYTES: usize = 32;
 
-pub struct ApiToken {
+pub(super) struct ApiToken {
     pub secret: SecretString,
     /// Where the daemon keeps a token of its own making. None if its owner gave the token.
     pub file: Option<PathBuf>,
 }
 
 impl ApiToken {
-    pub fn given(secret: SecretString) -> Result<Self> {
+    pub(super) fn given(secret: SecretString) -> Result<Self> {
         check(&secret)?;
         Ok(Self { secret, file: None })
     }
 
     /// Reads the token in the first of these folders that has one, so that adding a site does not change it. If none
     /// has, a new one goes into the first.
-    pub async fn read_or_create(state_folders: &[PathBuf]) -> Result<Self> {
+    pub(crate) async fn read_or_create(state_folders: &[PathBuf]) -> Result<Self> {
         let files: Vec<PathBuf> = state_folders.iter().map(|folder| folder.join(FILE)).collect();
         let existing = files.iter().find(|file| file.metadata().is_ok_and(|found| found.len() > 0));
         let file = std::path::absolute(existing.or(files.first()).context("there is no site to watch")?)?;
@@ -41,7 +41,7 @@ impl ApiToken {
     }
 
     /// Whoever sets a token means it for every request, as the machine may have other users.
-    pub fn guards_reading(&self) -> bool {
+    pub(crate) fn guards_reading(&self) -> bool {
         self.file.is_none()
     }
 }

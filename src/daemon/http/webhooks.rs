@@ -30,7 +30,7 @@ const MAX_ADDRESS_BYTES: usize = 4096;
 static LINT_SLOTS: Semaphore = Semaphore::const_new(4);
 
 #[derive(Serialize, ToSchema)]
-pub struct QueuedJson {
+pub(super) struct QueuedJson {
     schema: u32,
     queued: &'static str,
 }
@@ -40,7 +40,7 @@ pub struct QueuedJson {
 /// A sweep that is running does not count, as it may have passed the page that the caller has changed.
 #[utoipa::path(post, path = "/api/sites/{site}/sweep",
     responses((status = ACCEPTED, description = "Queued.", body = QueuedJson)))]
-pub async fn sweep(request: SiteRequest, _: ApiQuery<NoQuery>) -> (StatusCode, Json<QueuedJson>) {
+pub(super) async fn sweep(request: SiteRequest, _: ApiQuery<NoQuery>) -> (StatusCode, Json<QueuedJson>) {
     request.site.request_sweep();
     (StatusCode::ACCEPTED, Json(QueuedJson { schema: SCHEMA_VERSION, queued: "sweep" }))
 }
@@ -57,7 +57,7 @@ struct CheckBody {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct QueuedCheckJson {
+pub(super) struct QueuedCheckJson {
     schema: u32,
     queued: &'static str,
     pages: BTreeSet<String>,
@@ -69,7 +69,7 @@ pub struct QueuedCheckJson {
 #[utoipa::path(post, path = "/api/sites/{site}/check", request_body = CheckBody,
     security((), ("token" = []), ("webhookSecret" = []), ("ghostSignature" = [])),
     responses((status = ACCEPTED, description = "Queued.", body = QueuedCheckJson)))]
-pub async fn check(
+pub(super) async fn check(
     request: SiteRequest,
     _: ApiQuery<NoQuery>,
     Extension(proof): Extension<WebhookProof>,
@@ -126,7 +126,7 @@ fn page_on_site(given: &str, config: &Config) -> ApiResult<Url> {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct LintQuery {
+pub(super) struct LintQuery {
     /// The address that the draft will have.
     url: Option<String>,
     #[param(schema_with = syntaxes)]
@@ -157,7 +157,7 @@ fn syntaxes() -> ObjectBuilder {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct LintJson {
+pub(super) struct LintJson {
     #[serde(flatten)]
     #[schema(value_type = ReportSchema)]
     report: Report,
@@ -173,7 +173,7 @@ pub struct LintJson {
     security((), ("token" = []), ("webhookSecret" = [])),
     request_body(content((LintBody = "application/json"), (String = "text/html"), (String = "text/markdown"))),
     responses((status = OK, body = LintJson)))]
-pub async fn lint(
+pub(super) async fn lint(
     request: SiteRequest,
     ApiQuery(mut query): ApiQuery<LintQuery>,
     headers: HeaderMap,

@@ -9,7 +9,7 @@ const MAX_GROUPS: usize = 100;
 const MAX_PAGES: usize = 10;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct Digest {
+pub(super) struct Digest {
     /// The id is the same in every try, so that a receiver can drop a repeat.
     pub id: String,
     pub site: Url,
@@ -21,14 +21,14 @@ pub struct Digest {
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct Alert {
+pub(super) struct Alert {
     pub kind: AlertKind,
     pub text: String,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum AlertKind {
+pub(super) enum AlertKind {
     SweepFailed,
     PagesDropped,
     Outage,
@@ -46,7 +46,7 @@ impl AlertKind {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
-pub struct DigestSection {
+pub(super) struct DigestSection {
     /// How many bugs there are, counting those of the causes that there was no room for.
     pub bugs: usize,
     /// The causes, the one with the most bugs first.
@@ -55,7 +55,7 @@ pub struct DigestSection {
 
 /// The bugs with one cause.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct CauseGroup {
+pub(super) struct CauseGroup {
     pub rule: Slug,
     pub cause: String,
     pub bugs: usize,
@@ -66,22 +66,22 @@ pub struct CauseGroup {
 }
 
 impl Digest {
-    pub fn new(site: &Url, at: Timestamp) -> Self {
+    pub(super) fn new(site: &Url, at: Timestamp) -> Self {
         let (alerts, new, healed, held) = Default::default();
         Self { id: format!("{:032x}", fastrand::u128(..)), site: site.clone(), at, alerts, new, healed, held }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.alerts.is_empty() && self.sections().iter().all(|(_, section)| section.bugs == 0)
     }
 
     /// Lists the sections, starting with what needs a person.
-    pub fn sections(&self) -> [(&'static str, &DigestSection); 3] {
+    pub(super) fn sections(&self) -> [(&'static str, &DigestSection); 3] {
         [("held", &self.held), ("new", &self.new), ("healed", &self.healed)]
     }
 
     /// Adds a later digest to this one, while a channel is down.
-    pub fn merge(&mut self, later: Self) {
+    pub(super) fn merge(&mut self, later: Self) {
         self.alerts.retain(|alert| later.alerts.iter().all(|newer| newer.kind != alert.kind));
         self.alerts.extend(later.alerts);
         self.at = later.at;
@@ -92,7 +92,7 @@ impl Digest {
 }
 
 impl DigestSection {
-    pub fn extend(&mut self, bugs: usize, groups: Vec<CauseGroup>) {
+    pub(super) fn extend(&mut self, bugs: usize, groups: Vec<CauseGroup>) {
         let known = self.causes.len();
         for group in groups {
             match self.causes[..known].iter_mut().find(|old| old.rule == group.rule && old.cause == group.cause) {

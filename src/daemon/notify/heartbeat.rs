@@ -15,7 +15,7 @@ const PING_INTERVAL: Duration = Duration::from_secs(300);
 /// The least time between two pings, however fast sweeps end, and before another try.
 const MIN_PING_GAP: Duration = Duration::from_secs(15);
 
-pub struct Heartbeat {
+pub(super) struct Heartbeat {
     /// The endpoint is locked during a ping.
     endpoint: Mutex<WebhookEndpoint>,
     is_ping_due: AtomicBool,
@@ -26,13 +26,13 @@ pub struct Heartbeat {
 }
 
 impl Heartbeat {
-    pub async fn open(config: &Config, log: FailureLog) -> Result<Option<Self>> {
+    pub(super) async fn open(config: &Config, log: FailureLog) -> Result<Option<Self>> {
         let Some(address) = &config.notify.heartbeat else { return Ok(None) };
         let endpoint = Mutex::new(WebhookEndpoint::open(config, address, "heartbeat").await?);
         Ok(Some(Self { endpoint, is_ping_due: false.into(), is_failing: false.into(), swept: Notify::new(), log }))
     }
 
-    pub fn record(&self, event: &SiteEvent) {
+    pub(super) fn record(&self, event: &SiteEvent) {
         if !matches!(event, SiteEvent::BugsChanged) {
             let is_well = matches!(event, SiteEvent::Swept { .. });
             self.is_failing.store(!is_well, Ordering::SeqCst);
@@ -41,7 +41,7 @@ impl Heartbeat {
         }
     }
 
-    pub async fn run(self: Arc<Self>) {
+    pub(super) async fn run(self: Arc<Self>) {
         loop {
             if !self.is_ping_due.load(Ordering::SeqCst)
                 && tokio::time::timeout(PING_INTERVAL, self.swept.notified()).await.is_err()
@@ -55,7 +55,7 @@ impl Heartbeat {
         }
     }
 
-    pub async fn ping_if_due(&self) {
+    pub(crate) async fn ping_if_due(&self) {
         let endpoint = self.endpoint.lock().await;
         if self.is_ping_due.load(Ordering::SeqCst) {
             match send_request(endpoint.client.get(endpoint.url.clone())).await {

@@ -38,7 +38,7 @@ impl ReportedStatus {
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct NotificationHistory {
+pub(super) struct NotificationHistory {
     /// What was healed before notifications were set up is no news.
     since: Timestamp,
     /// Each bug as people last heard of it. A list, as JSON has no numbers for keys.
@@ -51,20 +51,20 @@ pub struct NotificationHistory {
 
 /// Bugs whose trouble has been told today already.
 #[derive(Clone, Debug, Default)]
-pub struct PostponedBugs {
+pub(super) struct PostponedBugs {
     pub bugs: BTreeSet<u64>,
     /// When the first of them may be told.
     pub until: Option<Timestamp>,
 }
 
 impl NotificationHistory {
-    pub fn new(now: Timestamp) -> Self {
+    pub(super) fn new(now: Timestamp) -> Self {
         Self { since: now, bugs: Vec::new(), troubles: BTreeMap::new(), pages: 0 }
     }
 
     /// Makes a digest of what is new, and counts that as told. `bugs` need only be those that have changed or were
     /// postponed.
-    pub fn next_digest(
+    pub(crate) fn next_digest(
         &mut self,
         site: &Url,
         bugs: impl Iterator<Item = Bug>,

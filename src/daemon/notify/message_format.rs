@@ -14,30 +14,30 @@ const DISCORD_SUPPRESS_EMBEDS: u32 = 1 << 2;
 const PAGES_NAMED: usize = 3;
 const TRUNCATION_NOTE: &str = "…and more: see sitemend bugs";
 
-pub fn slack(digest: &Digest) -> Value {
+pub(super) fn slack(digest: &Digest) -> Value {
     let text = render_within(digest, SLACK_LENGTH, escape_for_slack);
     json!({ "text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false })
 }
 
-pub fn discord(digest: &Digest) -> Value {
+pub(super) fn discord(digest: &Digest) -> Value {
     let content = render_within(digest, DISCORD_LENGTH, escape_for_discord);
     json!({ "content": content, "allowed_mentions": { "parse": [] }, "flags": DISCORD_SUPPRESS_EMBEDS })
 }
 
 /// Gives the digest as JSON, with a `text` that the chat services which copy Slack's format will show.
-pub fn webhook(digest: &Digest) -> Value {
+pub(super) fn webhook(digest: &Digest) -> Value {
     let mut value = json!(digest);
     value["schema"] = SCHEMA_VERSION.into();
     value["text"] = render_within(digest, SLACK_LENGTH, escape_for_slack).into();
     value
 }
 
-pub fn mail(digest: &Digest) -> String {
+pub(super) fn mail(digest: &Digest) -> String {
     render_within(digest, MAIL_LENGTH, str::to_owned) + "\n"
 }
 
 /// Sums the digest up in one line, which holds nothing that a page wrote.
-pub fn headline(digest: &Digest) -> String {
+pub(super) fn headline(digest: &Digest) -> String {
     let site = digest.site[url::Position::BeforeHost..url::Position::AfterPath].trim_end_matches('/');
     let alerts = (!digest.alerts.is_empty()).then(|| count(digest.alerts.len(), "alert"));
     let sections = digest.sections().into_iter().filter(|(_, section)| section.bugs > 0);

@@ -102,7 +102,7 @@ impl Notifier {
     }
 
     /// Stops the heartbeat until a sweep goes well, for a site whose last sweep failed before this notifier started.
-    pub fn hold_heartbeat(&self) {
+    pub(crate) fn hold_heartbeat(&self) {
         if let Some(heartbeat) = &self.heartbeat {
             heartbeat.record(&SiteEvent::SweepFailed(String::new()));
         }

@@ -40,7 +40,7 @@ struct QueuedDigest {
     tries: u32,
 }
 
-pub struct Outbox {
+pub(super) struct Outbox {
     file: PathBuf,
     /// What the file holds. Locked while it is written, which takes as long as there are bugs, so never on the runtime.
     stored: Mutex<OutboxFile>,
@@ -53,7 +53,7 @@ pub struct Outbox {
 
 impl Outbox {
     /// During a reload a site has two notifiers, and they share one outbox.
-    pub fn open(config: &Config) -> Result<Arc<Self>> {
+    pub(super) fn open(config: &Config) -> Result<Arc<Self>> {
         static OPEN: Mutex<BTreeMap<PathBuf, Weak<Outbox>>> = Mutex::new(BTreeMap::new());
         let file = config.state_folder().join("notify/outbox.json");
         let mut open = locked(&OPEN);
@@ -70,7 +70,7 @@ impl Outbox {
     }
 
     /// Queues a digest for each channel. If it cannot be stored, the news stays untold.
-    pub fn enqueue(
+    pub(super) fn enqueue(
         &self,
         kinds: &[ChannelKind],
         news: impl FnOnce(&mut NotificationHistory) -> Result<Digest>,
@@ -123,7 +123,7 @@ impl Outbox {
     }
 
     /// Delivers the digests of one channel, until the future is dropped.
-    pub async fn deliver(self: Arc<Self>, channel: NotifyChannel, log: FailureLog) {
+    pub(super) async fn deliver(self: Arc<Self>, channel: NotifyChannel, log: FailureLog) {
         let _turn = self.delivery_locks[channel.kind as usize].lock().await;
         let mut changed = self.changed.subscribe();
         loop {
@@ -166,7 +166,7 @@ impl Outbox {
     }
 
     /// Waits until each channel has nothing left, or has had its tries.
-    pub async fn wait_for_deliveries(self: &Arc<Self>, kinds: &[ChannelKind]) {
+    pub(crate) async fn wait_for_deliveries(self: &Arc<Self>, kinds: &[ChannelKind]) {
         let mut changed = self.changed.subscribe();
         while kinds.iter().any(|kind| self.first(*kind).is_some_and(|letter| letter.tries < TRIES_BEFORE_EXIT)) {
             let _ = changed.changed().await;

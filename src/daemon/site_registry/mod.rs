@@ -1,7 +1,7 @@
 //! Holds the watched sites, and adds, replaces and removes them as their configs are loaded.
 
 mod config_folder;
-pub mod pending_sites;
+pub(crate) mod pending_sites;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -70,7 +70,7 @@ impl SiteRegistry {
 
     /// Puts a site's setup in force, and returns the site if it is new. A site that is left out because of its secret
     /// manager goes back to `pending`.
-    pub async fn apply_setup(
+    pub(crate) async fn apply_setup(
         &self,
         (site, setup): SetupAttempt,
         pending: &PendingSites,

@@ -26,7 +26,7 @@ pub struct PendingSite {
     failures: u32,
 }
 
-pub type SetupAttempt = (PendingSite, Result<SiteSetup>);
+pub(crate) type SetupAttempt = (PendingSite, Result<SiteSetup>);
 
 #[derive(Default)]
 pub struct PendingSites(pub FuturesUnordered<LocalBoxFuture<'static, SetupAttempt>>);
@@ -56,7 +56,7 @@ impl PendingSites {
     }
 
     /// Gives the attempts that end soon, well or not, sorted by name. The others go on.
-    pub async fn wait_briefly(&mut self) -> Vec<SetupAttempt> {
+    pub(crate) async fn wait_briefly(&mut self) -> Vec<SetupAttempt> {
         let mut quick: Vec<SetupAttempt> = self.0.by_ref().take_until(tokio::time::sleep(STARTUP_WAIT)).collect().await;
         quick.sort_by(|(one, _), (other, _)| one.name.cmp(&other.name));
         quick
@@ -64,6 +64,6 @@ impl PendingSites {
 }
 
 /// Whether the site may open later with the same config.
-pub fn is_transient(error: &anyhow::Error) -> bool {
+pub(crate) fn is_transient(error: &anyhow::Error) -> bool {
     error.downcast_ref::<UnreadableSecret>().is_some_and(|unread| unread.is_transient)
 }

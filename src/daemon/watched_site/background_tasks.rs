@@ -12,14 +12,14 @@ use crate::watched_site::{MAX_SLEEP, WatchedSite, git_run_log, page_checks, run_
 
 const PUSH_INTERVAL: Duration = Duration::from_secs(60);
 
-pub fn start(watched: &Arc<WatchedSite>) {
+pub(crate) fn start(watched: &Arc<WatchedSite>) {
     tokio::spawn(schedule_loop(watched.clone()));
     tokio::spawn(page_checks::page_check_loop(watched.clone()));
     tokio::spawn(notification_loop(watched.clone()));
     tokio::spawn(git_log_loop(watched.clone()));
 }
 
-pub async fn run_once(watched: Arc<WatchedSite>) -> CycleOutcome {
+pub(crate) async fn run_once(watched: Arc<WatchedSite>) -> CycleOutcome {
     let cycled = run_logged(&watched, "cycle failed", async |watched| {
         watched.run_cycle().await?;
         let has_bugs = watched.index()?.rows().any(|row| row.status.is_open());
@@ -78,7 +78,7 @@ async fn notification_loop(watched: Arc<WatchedSite>) {
 }
 
 /// Queues a digest. Returns when to do so again, if any news had to wait.
-pub async fn queue_notifications(watched: &Arc<WatchedSite>) -> Option<Timestamp> {
+pub(crate) async fn queue_notifications(watched: &Arc<WatchedSite>) -> Option<Timestamp> {
     let report =
         async |watched: &WatchedSite| watched.setup().notifier.queue_digest(&watched.ledger, SiteEvent::BugsChanged);
     run_logged(watched, "notification failed", report).await.unwrap_or_else(|| Some(Timestamp::now() + MAX_SLEEP))

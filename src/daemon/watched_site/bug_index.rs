@@ -14,7 +14,7 @@ use sitemend_rules::findings::Severity;
 use url::Url;
 
 #[derive(Default)]
-pub struct BugIndex {
+pub(crate) struct BugIndex {
     /// The ledger's revision that the rows reflect, once it has been read.
     revision: Option<Revision>,
     /// See [`Ledger::reopenings`].
@@ -26,7 +26,7 @@ pub struct BugIndex {
     summaries_in_use: usize,
 }
 
-pub struct IndexedBug {
+pub(crate) struct IndexedBug {
     pub id: u64,
     pub page: Box<str>,
     pub rule: Slug,
@@ -42,7 +42,7 @@ pub struct IndexedBug {
 }
 
 #[derive(Default)]
-pub struct BugCounts {
+pub(crate) struct BugCounts {
     pub by_status: BTreeMap<BugStatus, usize>,
     /// Only open bugs are counted here.
     pub by_severity: BTreeMap<Severity, usize>,
@@ -73,7 +73,7 @@ impl IndexedBug {
     }
 
     /// Gives the cause of the bug's first occurrence.
-    pub fn cause(&self) -> &str {
+    pub(crate) fn cause(&self) -> &str {
         self.occurrences.iter().find(|(status, _)| *status == self.status).map_or("", |(_, first)| &first.cause)
     }
 
@@ -93,7 +93,7 @@ impl IndexedBug {
 }
 
 impl BugIndex {
-    pub fn catch_up(&mut self, ledger: &Ledger, site: &Url) -> Result<()> {
+    pub(crate) fn catch_up(&mut self, ledger: &Ledger, site: &Url) -> Result<()> {
         let (revision, reopenings) = (ledger.revision(), ledger.reopenings());
         if reopenings != self.reopenings {
             *self = Self { reopenings, ..Self::default() };
@@ -116,24 +116,24 @@ impl BugIndex {
     }
 
     /// Iterates over the bugs, oldest first.
-    pub fn rows(&self) -> impl Iterator<Item = &IndexedBug> {
+    pub(crate) fn rows(&self) -> impl Iterator<Item = &IndexedBug> {
         self.rows.values()
     }
 
     /// Finds the bugs with an occurrence that the filter chooses, oldest first. The filter's ids do not count.
-    pub fn matching<'i>(&'i self, filter: &BugFilter) -> impl Iterator<Item = &'i IndexedBug> {
+    pub(crate) fn matching<'i>(&'i self, filter: &BugFilter) -> impl Iterator<Item = &'i IndexedBug> {
         self.rows().filter(|row| row.matching_occurrences(filter).next().is_some())
     }
 
-    pub fn causes(&self, filter: &BugFilter) -> Vec<CauseCount> {
+    pub(crate) fn causes(&self, filter: &BugFilter) -> Vec<CauseCount> {
         bug_causes::count(self.rows().flat_map(|row| row.matching_occurrences(filter)))
     }
 
-    pub fn get(&self, id: u64) -> Option<&IndexedBug> {
+    pub(crate) fn get(&self, id: u64) -> Option<&IndexedBug> {
         self.rows.get(&id)
     }
 
-    pub fn counts(&self) -> BugCounts {
+    pub(crate) fn counts(&self) -> BugCounts {
         let mut counts = BugCounts::default();
         for row in self.rows() {
             *counts.by_status.entry(row.status).or_default() += 1;
@@ -145,11 +145,11 @@ impl BugIndex {
 }
 
 impl BugCounts {
-    pub fn of(&self, status: BugStatus) -> usize {
+    pub(crate) fn of(&self, status: BugStatus) -> usize {
         self.by_status.get(&status).copied().unwrap_or(0)
     }
 
-    pub fn open(&self, severity: Severity) -> usize {
+    pub(crate) fn open(&self, severity: Severity) -> usize {
         self.by_severity.get(&severity).copied().unwrap_or(0)
     }
 }

@@ -14,7 +14,7 @@ use sitemend_stores::git::clone::GitClone;
 
 use crate::watched_site::WatchedSite;
 
-pub fn check_config(config: &Config) -> Result<()> {
+pub(crate) fn check_config(config: &Config) -> Result<()> {
     let branch = &config.daemon.log_branch;
     let is_plain = |c: char| c.is_alphanumeric() || "-_./".contains(c);
     if !branch.starts_with(char::is_alphanumeric) || !branch.chars().all(is_plain) {
@@ -29,7 +29,7 @@ pub fn check_config(config: &Config) -> Result<()> {
 }
 
 /// Commits every ended run that the log lacks, so that nothing is lost to a failure or a kill.
-pub async fn commit(watched: &WatchedSite) -> Result<()> {
+pub(super) async fn commit(watched: &WatchedSite) -> Result<()> {
     let config = watched.config();
     let Some(repository) = &config.daemon.log_repository else { return Ok(()) };
     let is_address = repository.split('/').next().is_some_and(|start| start.contains(':'));

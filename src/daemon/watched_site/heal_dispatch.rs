@@ -16,13 +16,13 @@ use crate::watched_site::bug_index::IndexedBug;
 use crate::watched_site::scheduler::HealProgress;
 use crate::watched_site::{SiteActivity, WatchedSite};
 
-pub const DAY: SignedDuration = SignedDuration::from_hours(24);
+pub(super) const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// One run of the healer looks at no more bugs than this.
-pub const MAX_BUGS_PER_RUN: usize = 1000;
+pub(crate) const MAX_BUGS_PER_RUN: usize = 1000;
 
 /// Why the healer runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum HealTrigger {
+pub(super) enum HealTrigger {
     Backlog,
     Check,
 }

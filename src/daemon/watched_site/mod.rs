@@ -1,16 +1,16 @@
 //! One site that the daemon watches: its ledger, the settings in force, and what is known of it just now.
 //! `background_tasks` starts the loops that work on it.
 
-pub mod background_tasks;
-pub mod bug_index;
+pub(crate) mod background_tasks;
+pub(crate) mod bug_index;
 mod git_run_log;
 mod heal_dispatch;
 mod page_checks;
-pub mod scheduler;
-pub mod screenshots;
+pub(crate) mod scheduler;
+pub(crate) mod screenshots;
 mod sitemap_watcher;
 mod sweep_cycle;
-pub mod trend;
+pub(crate) mod trend;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -38,7 +38,7 @@ use crate::notify::Notifier;
 
 const SECRETS_MAX_AGE: SignedDuration = SignedDuration::from_mins(10);
 /// A timer stands still while the machine sleeps, so the wall clock is read at least this often.
-pub const MAX_SLEEP: Duration = Duration::from_secs(30);
+pub(crate) const MAX_SLEEP: Duration = Duration::from_secs(30);
 
 pub struct WatchedSite {
     pub name: String,
@@ -72,7 +72,7 @@ pub struct SiteSetup {
 }
 
 #[derive(Default)]
-pub struct WatchState {
+pub(crate) struct WatchState {
     pub scheduler: Scheduler,
     /// The bugs that checks have filed since the last `checked` line of the log.
     pub unlogged: FiledBugCounts,
@@ -94,19 +94,19 @@ pub struct WatchState {
 
 #[derive(Clone, Copy, serde::Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum SiteActivity {
+pub(crate) enum SiteActivity {
     Sweeping,
     Healing,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct RunCounter {
+pub(crate) struct RunCounter {
     pub succeeded: u64,
     pub failed: u64,
 }
 
 impl RunCounter {
-    pub fn count(&mut self, went_well: bool) {
+    pub(crate) fn count(&mut self, went_well: bool) {
         self.succeeded += u64::from(went_well);
         self.failed += u64::from(!went_well);
     }
@@ -254,14 +254,14 @@ impl WatchedSite {
     }
 
     /// Makes the healer run soon, after a person has put bugs in the pool.
-    pub fn drain_soon(&self) {
+    pub(crate) fn drain_soon(&self) {
         self.state().scheduler.drain_by(Timestamp::now());
         self.schedule_changed.notify_one();
     }
 }
 
 /// Runs `work` on a thread where it may block. If it fails, that is logged as `event` and the result is `None`.
-pub async fn run_logged<T: Send + 'static>(
+pub(crate) async fn run_logged<T: Send + 'static>(
     watched: &Arc<WatchedSite>,
     event: &str,
     work: impl AsyncFnOnce(&WatchedSite) -> Result<T> + Send + 'static,
@@ -272,7 +272,7 @@ pub async fn run_logged<T: Send + 'static>(
 }
 
 /// Returns how long to sleep for `due`, which is [`MAX_SLEEP`] at most.
-pub fn time_until(due: Option<Timestamp>) -> Duration {
+pub(crate) fn time_until(due: Option<Timestamp>) -> Duration {
     let left = |due: Timestamp| Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default();
     due.map_or(MAX_SLEEP, left).min(MAX_SLEEP)
 }

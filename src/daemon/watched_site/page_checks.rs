@@ -22,7 +22,7 @@ use crate::watched_site::{MAX_SLEEP, WatchedSite, run_logged, time_until};
 
 const MAX_LINK_PASSES: usize = 4;
 
-pub async fn page_check_loop(watched: Arc<WatchedSite>) {
+pub(crate) async fn page_check_loop(watched: Arc<WatchedSite>) {
     let (mut running, mut in_progress) = (FuturesUnordered::new(), Vec::<(CheckPass, AcceptedPages)>::new());
     while !watched.stop.is_cancelled() {
         let look = async |watched: &WatchedSite| {

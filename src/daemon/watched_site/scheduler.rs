@@ -8,19 +8,19 @@ use sitemend_config::Config;
 const PAUSE_BETWEEN_ROUNDS: Duration = Duration::from_secs(5);
 /// A continuous crawl asks other hosts only this often: they did not ask to be watched.
 const EXTERNAL_CHECK_INTERVAL: Duration = Duration::from_secs(3600);
-pub const FIRST_RETRY_DELAY: Duration = Duration::from_secs(10);
+pub(crate) const FIRST_RETRY_DELAY: Duration = Duration::from_secs(10);
 const MAX_BACKOFF: Duration = Duration::from_secs(3600);
 /// Lets a check or a person finish, before a healer that made way for them goes on.
 const PAUSE_AFTER_YIELDING: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug)]
-pub struct SweepTimes {
+pub(crate) struct SweepTimes {
     pub started: Timestamp,
     pub ended: Timestamp,
 }
 
 #[derive(Debug, Default)]
-pub struct Scheduler {
+pub(crate) struct Scheduler {
     /// A person wants a sweep now.
     pub is_sweep_requested: bool,
     /// The last sweep that ran to its end, well or not.
@@ -36,7 +36,7 @@ pub struct Scheduler {
 
 /// How a run of the healer ended.
 #[derive(Clone, Copy)]
-pub enum HealProgress {
+pub(crate) enum HealProgress {
     Advanced,
     Stalled,
     Yielded,
@@ -44,22 +44,22 @@ pub enum HealProgress {
     Capped(Timestamp),
 }
 
-pub fn backoff(first: Duration, doublings: u32) -> Duration {
+pub(crate) fn backoff(first: Duration, doublings: u32) -> Duration {
     first.saturating_mul(1 << doublings.min(20)).min(MAX_BACKOFF.max(first))
 }
 
 impl Scheduler {
-    pub fn after(last_good_sweep: Option<SweepTimes>) -> Self {
+    pub(crate) fn after(last_good_sweep: Option<SweepTimes>) -> Self {
         Self { last_sweep: last_good_sweep, ..Self::default() }
     }
 
     /// A sweep is due at once, and nothing is written until one has gone well.
-    pub fn after_failure() -> Self {
+    pub(crate) fn after_failure() -> Self {
         Self { failed_sweeps: 1, ..Self::default() }
     }
 
     /// Returns when the next sweep is due, or `None` once the schedule has ended.
-    pub fn next_sweep(&self, config: &Config, now: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn next_sweep(&self, config: &Config, now: Timestamp) -> Option<Timestamp> {
         // A last sweep in the future means that the clock was wrong then. Waiting for it could take years.
         let Some(last) = self.last_sweep.filter(|last| !self.is_sweep_requested && last.started <= now + MAX_BACKOFF)
         else {
@@ -73,11 +73,11 @@ impl Scheduler {
         config.schedule.next_after(last.started, config.timezone.as_ref()).into_iter().chain(retry).min()
     }
 
-    pub fn is_external_check_due(&self, now: Timestamp) -> bool {
+    pub(crate) fn is_external_check_due(&self, now: Timestamp) -> bool {
         self.last_external_check.is_none_or(|then| then + EXTERNAL_CHECK_INTERVAL <= now)
     }
 
-    pub fn record_sweep(&mut self, times: SweepTimes, went_well: bool, asked_other_hosts: bool) {
+    pub(crate) fn record_sweep(&mut self, times: SweepTimes, went_well: bool, asked_other_hosts: bool) {
         self.last_sweep = Some(times);
         self.failed_sweeps = if went_well { 0 } else { self.failed_sweeps.saturating_add(1) };
         if went_well && asked_other_hosts {
@@ -86,11 +86,11 @@ impl Scheduler {
     }
 
     /// Returns when the healer may next run, if it has work. Nothing is written to a site whose last sweep failed.
-    pub fn next_drain(&self, now: Timestamp) -> Option<Timestamp> {
+    pub(crate) fn next_drain(&self, now: Timestamp) -> Option<Timestamp> {
         (self.failed_sweeps == 0).then(|| self.next_drain.unwrap_or(now))
     }
 
-    pub fn record_drain(&mut self, how: HealProgress, config: &Config, now: Timestamp) {
+    pub(crate) fn record_drain(&mut self, how: HealProgress, config: &Config, now: Timestamp) {
         self.idle_drains = if matches!(how, HealProgress::Stalled) { self.idle_drains.saturating_add(1) } else { 0 };
         self.next_drain = Some(match how {
             HealProgress::Capped(until) => until,
@@ -102,7 +102,7 @@ impl Scheduler {
     }
 
     /// Brings the healer's next run forward, so that fresh work does not sit out a long pause.
-    pub fn drain_by(&mut self, latest: Timestamp) {
+    pub(crate) fn drain_by(&mut self, latest: Timestamp) {
         self.next_drain = Some(self.next_drain.map_or(latest, |next| next.min(latest)));
         self.idle_drains = 0;
     }

@@ -24,14 +24,14 @@ fn bug_file(config: &Config, bug: u64) -> PathBuf {
 }
 
 /// Finds the bug's picture. Only the file name of a failed journey's picture is used, as an import may give any path.
-pub fn find(bug: &Bug, config: &Config) -> Option<PathBuf> {
+pub(crate) fn find(bug: &Bug, config: &Config) -> Option<PathBuf> {
     let of_journeys =
         bug.present_occurrences().filter_map(|tracked| Path::new(tracked.screenshot.as_ref()?).file_name());
     let mut files = of_journeys.map(|name| folder(config).join(name)).chain([bug_file(config, bug.id)]);
     files.find(|file| file.metadata().is_ok_and(|file| file.len() > 0))
 }
 
-pub async fn take_missing(watched: &WatchedSite) -> Result<()> {
+pub(crate) async fn take_missing(watched: &WatchedSite) -> Result<()> {
     let site = watched.setup().site;
     let wanted: Vec<u64> = {
         let index = watched.index()?;
@@ -62,7 +62,7 @@ pub async fn take_missing(watched: &WatchedSite) -> Result<()> {
 }
 
 /// Drops the pictures of closed bugs: the empty ones at once, and the others once they are older than `keep`.
-pub fn prune(watched: &WatchedSite) -> Result<()> {
+pub(crate) fn prune(watched: &WatchedSite) -> Result<()> {
     let (config, index) = (watched.config(), watched.index()?);
     for file in fs::read_dir(folder(&config)).into_iter().flatten().flatten() {
         let id =

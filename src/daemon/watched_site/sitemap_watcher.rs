@@ -15,7 +15,7 @@ const MAX_CHANGED_PAGES: usize = 100;
 type LastmodHashes = FxHashMap<String, u64>;
 
 #[derive(Default)]
-pub struct SitemapWatcher {
+pub(crate) struct SitemapWatcher {
     /// The sitemap as it was last read.
     known: Option<LastmodHashes>,
     /// The pages whose stamp changed at that reading.

@@ -162,7 +162,7 @@ impl WatchedSite {
     }
 
     /// Wakes the background tasks and updates the trend. Call it after anything that may have changed the ledger.
-    pub fn after_ledger_change(&self) -> Result<()> {
+    pub(crate) fn after_ledger_change(&self) -> Result<()> {
         self.notification_due.notify_one();
         let outage = self.ledger.outage()?;
         let before = std::mem::replace(&mut self.state().outage, outage.clone());

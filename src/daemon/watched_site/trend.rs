@@ -20,7 +20,7 @@ const MAX_AGE: i64 = 730 * DAY;
 const UNTHINNED_POINTS: usize = 50;
 
 #[derive(Clone, Default, Deserialize, Serialize)]
-pub struct Trend {
+pub(crate) struct Trend {
     pub last_sweep: Option<LastSweep>,
     /// The counts over time, oldest first.
     pub points: Vec<TrendPoint>,
@@ -30,7 +30,7 @@ pub struct Trend {
 
 /// The last sweep that went well.
 #[derive(Clone, Deserialize, Serialize, ToSchema)]
-pub struct LastSweep {
+pub(crate) struct LastSweep {
     #[schema(value_type = String, format = DateTime)]
     pub started: Timestamp,
     #[schema(value_type = String, format = DateTime)]
@@ -47,7 +47,7 @@ pub struct LastSweep {
 
 /// The open bugs of each severity, and all that have been healed.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, ToSchema)]
-pub struct TrendPoint {
+pub(crate) struct TrendPoint {
     #[schema(value_type = String, format = DateTime)]
     at: Timestamp,
     error: usize,
@@ -57,11 +57,11 @@ pub struct TrendPoint {
 }
 
 impl Trend {
-    pub fn read(config: &Config) -> Result<Self> {
+    pub(crate) fn read(config: &Config) -> Result<Self> {
         Ok(json_file::read(&config.state_folder().join(FILE))?.unwrap_or_default())
     }
 
-    pub fn record_sweep(&mut self, SweepTimes { started, ended }: SweepTimes, report: &Report) {
+    pub(crate) fn record_sweep(&mut self, SweepTimes { started, ended }: SweepTimes, report: &Report) {
         // The report ends in a notice for each proposal, which have a place of their own.
         let notices = report.notices[..report.notices.len() - report.proposals.as_ref().map_or(0, Vec::len)].to_vec();
         let audit_notices = report.notices[..report.audit_notice_count.unwrap_or(notices.len())].to_vec();
@@ -70,7 +70,7 @@ impl Trend {
         self.is_unsaved = true;
     }
 
-    pub fn record_counts(&mut self, counts: &BugCounts, at: Timestamp, config: &Config) -> Result<()> {
+    pub(crate) fn record_counts(&mut self, counts: &BugCounts, at: Timestamp, config: &Config) -> Result<()> {
         let [error, warning, info] = [Severity::Error, Severity::Warning, Severity::Info].map(|one| counts.open(one));
         if self.last_sweep.is_some() || !counts.by_status.is_empty() {
             self.add(TrendPoint { at, error, warning, info, healed: counts.of(BugStatus::Healed) });

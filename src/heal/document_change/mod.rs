@@ -1,6 +1,6 @@
 //! A change to a document, which is one text or a set of files. No I/O.
 
-pub mod text;
+pub(crate) mod text;
 
 use sitemend_base::document::{DocumentBody, FileSet};
 use sitemend_ledger::UndoRecord;
@@ -9,7 +9,7 @@ use sitemend_page::edit::Edit;
 use self::text::TextChange;
 
 #[derive(Clone, Debug)]
-pub enum DocumentChange {
+pub(crate) enum DocumentChange {
     Text(TextChange),
     /// Both sets have the same paths.
     Files {
@@ -20,7 +20,7 @@ pub enum DocumentChange {
 
 impl DocumentChange {
     /// Returns the change from one body to the other, or None if they are not of the same kind or have other paths.
-    pub fn between(before: &DocumentBody, after: &DocumentBody) -> Option<Self> {
+    pub(crate) fn between(before: &DocumentBody, after: &DocumentBody) -> Option<Self> {
         match (before, after) {
             (DocumentBody::Text(before), DocumentBody::Text(after)) => {
                 Some(Self::Text(TextChange::between(before, after)))
@@ -32,7 +32,7 @@ impl DocumentChange {
         }
     }
 
-    pub fn from_record(record: &UndoRecord) -> Self {
+    pub(crate) fn from_record(record: &UndoRecord) -> Self {
         match Self::between(&record.before, &record.after).expect("the ledger gives only sound records") {
             Self::Text(change) => Self::Text(TextChange { edits: record.edits.clone(), ..change }),
             files => files,
@@ -40,7 +40,7 @@ impl DocumentChange {
     }
 
     /// Returns the document before and after, and the edits, as an undo record holds them.
-    pub fn into_parts(self) -> (DocumentBody, DocumentBody, Vec<Edit>) {
+    pub(crate) fn into_parts(self) -> (DocumentBody, DocumentBody, Vec<Edit>) {
         match self {
             Self::Text(TextChange { before, after, edits }) => {
                 (DocumentBody::Text(before), DocumentBody::Text(after), edits)
@@ -49,7 +49,7 @@ impl DocumentChange {
         }
     }
 
-    pub fn reversed(self) -> Self {
+    pub(crate) fn reversed(self) -> Self {
         match self {
             Self::Text(change) => Self::Text(change.reversed()),
             Self::Files { before, after } => Self::Files { before: after, after: before },
@@ -57,7 +57,7 @@ impl DocumentChange {
     }
 
     /// Returns the same change, made after `other`, which starts from the same document. None if the two overlap.
-    pub fn rebased_onto(&self, other: &Self) -> Option<Self> {
+    pub(crate) fn rebased_onto(&self, other: &Self) -> Option<Self> {
         match (self, other) {
             (Self::Text(ours), Self::Text(theirs)) => ours.rebased_onto(theirs).map(Self::Text),
             (Self::Files { before, after: ours }, Self::Files { after: theirs, .. }) => {
@@ -72,7 +72,7 @@ impl DocumentChange {
     }
 
     /// Whether a document that may have been edited since shows a trace of this change.
-    pub fn is_visible_in(&self, stored: &DocumentBody) -> bool {
+    pub(crate) fn is_visible_in(&self, stored: &DocumentBody) -> bool {
         match (self, stored) {
             (Self::Text(change), DocumentBody::Text(text)) => change.is_visible_in(text),
             (Self::Files { before, after }, DocumentBody::Files(stored)) => {
@@ -90,7 +90,7 @@ impl DocumentChange {
     }
 
     /// Whether the write stopped between two files: some are as they were to be, and all others as they were.
-    pub fn was_cut_off_in(&self, stored: &DocumentBody) -> bool {
+    pub(crate) fn was_cut_off_in(&self, stored: &DocumentBody) -> bool {
         let (Self::Files { before, after }, DocumentBody::Files(stored)) = (self, stored) else { return false };
         stored != before
             && stored != after
@@ -98,7 +98,7 @@ impl DocumentChange {
     }
 
     /// Returns a digest of what is taken out and put in, wherever in the document that is. Approvals store it.
-    pub fn fingerprint(&self) -> String {
+    pub(crate) fn fingerprint(&self) -> String {
         if let Self::Text(change) = self {
             return change.fingerprint();
         }

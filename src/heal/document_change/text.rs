@@ -7,7 +7,7 @@ use sitemend_page::edit;
 use sitemend_page::edit::Edit;
 
 #[derive(Clone, Debug)]
-pub struct TextChange {
+pub(crate) struct TextChange {
     pub before: String,
     pub after: String,
     /// The edits are in order, and have text between them.
@@ -16,7 +16,7 @@ pub struct TextChange {
 
 impl TextChange {
     /// Applies the edits to `before`. Returns None if they overlap, or do not fit the text.
-    pub fn new(before: &str, mut given: Vec<Edit>) -> Option<Self> {
+    pub(crate) fn new(before: &str, mut given: Vec<Edit>) -> Option<Self> {
         given.sort_by_key(|edit| (edit.span.start, edit.span.end));
         let mut edits: Vec<Edit> = Vec::new();
         for edit in given {
@@ -33,7 +33,7 @@ impl TextChange {
     }
 
     /// Returns the change as one edit, from the first byte that differs to the last.
-    pub fn between(before: &str, after: &str) -> Self {
+    pub(crate) fn between(before: &str, after: &str) -> Self {
         let (head, tail) = edit::common_affixes(before, after);
         let edit = Edit { span: head..before.len() - tail, text: after[head..after.len() - tail].into() };
         Self { before: before.into(), after: after.into(), edits: vec![edit] }
@@ -48,14 +48,14 @@ impl TextChange {
         })
     }
 
-    pub fn reversed(&self) -> Self {
+    pub(crate) fn reversed(&self) -> Self {
         let edits =
             self.edits_with_new_spans().map(|(edit, span)| Edit { span, text: self.before[edit.span.clone()].into() });
         Self { edits: edits.collect(), before: self.after.clone(), after: self.before.clone() }
     }
 
     /// Returns the same change, made after `other`, which starts from the same text. None if the two overlap.
-    pub fn rebased_onto(&self, other: &Self) -> Option<Self> {
+    pub(crate) fn rebased_onto(&self, other: &Self) -> Option<Self> {
         let carry = |edit: &Edit| {
             let mut start = edit.span.start;
             for (passed, place) in other.edits_with_new_spans() {
@@ -72,7 +72,7 @@ impl TextChange {
     }
 
     /// Whether a text that has been edited since shows a trace of this change.
-    pub fn is_visible_in(&self, text: &str) -> bool {
+    pub(crate) fn is_visible_in(&self, text: &str) -> bool {
         const CONTEXT: usize = 12;
         self.edits_with_new_spans().any(|(_, place)| {
             let start = self.after.floor_char_boundary(place.start.saturating_sub(CONTEXT));
@@ -82,7 +82,7 @@ impl TextChange {
     }
 
     /// Returns a digest of what is taken out and put in, wherever in the text that is.
-    pub fn fingerprint(&self) -> String {
+    pub(crate) fn fingerprint(&self) -> String {
         let pairs: Vec<_> = self.edits.iter().map(|edit| (&self.before[edit.span.clone()], &edit.text)).collect();
         digest(&serde_json::json!(pairs).to_string())
     }

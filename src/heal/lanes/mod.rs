@@ -4,9 +4,9 @@
 //! program, and `reader_and_freshness` edit nothing. The `hold` lane leaves the bug to a person.
 
 mod fixer;
-pub mod post;
+pub(crate) mod post;
 mod reader_and_freshness;
-pub mod routing;
+pub(crate) mod routing;
 
 use sitemend_audit::Site;
 use sitemend_config::heal::Lane;
@@ -18,13 +18,13 @@ use crate::error::{HealError, HealResult};
 use crate::write_gate::policy::WritePolicy;
 use crate::write_gate::{Deferral, WriteGate};
 
-pub const AWAITING_DEPLOY: &str =
+pub(crate) const AWAITING_DEPLOY: &str =
     "the source is repaired, and the public page does not show it yet: waiting for a cache or a deploy";
-pub const DEPLOY_OVERDUE: &str =
+pub(crate) const DEPLOY_OVERDUE: &str =
     "the source was repaired over a day ago, and the public page still does not show it: purge, merge or deploy";
 
 /// What a lane works with.
-pub struct LaneContext<'a> {
+pub(crate) struct LaneContext<'a> {
     pub site: &'a Site,
     pub ledger: &'a Ledger,
     pub gate: WriteGate<'a>,
@@ -32,10 +32,10 @@ pub struct LaneContext<'a> {
     pub stop: CancellationToken,
 }
 
-pub type LaneResult = HealResult<LaneOutcome>;
+pub(crate) type LaneResult = HealResult<LaneOutcome>;
 
 /// How a lane ended, when nothing went wrong.
-pub enum LaneOutcome {
+pub(crate) enum LaneOutcome {
     /// The lane has finished with the bug, and leaves it with this status, for this reason.
     Finished(BugStatus, &'static str),
     /// The source is repaired. [`confirm_repair`] judges the public page once the run's writes are published.
@@ -45,7 +45,7 @@ pub enum LaneOutcome {
 }
 
 /// Runs the bug's lane, within the time limit.
-pub async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
+pub(crate) async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
     let lane = routing::lane_for(context.site, bug);
     if bug.status != BugStatus::Waiting || bug.lane != Some(lane) {
         bug.note(format!("lane: {lane}"));
@@ -76,7 +76,7 @@ pub async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneRe
 }
 
 /// Judges the public page of a bug whose lane ended with [`LaneOutcome::Written`].
-pub async fn confirm_repair(context: &LaneContext<'_>, bug: &mut Bug, remedies: LinkRemedies) -> LaneResult {
+pub(crate) async fn confirm_repair(context: &LaneContext<'_>, bug: &mut Bug, remedies: LinkRemedies) -> LaneResult {
     match bug.lane {
         Some(Lane::Command) => Box::pin(fixer::confirm(context, bug)).await,
         _ => post::confirm(context, bug, remedies).await,

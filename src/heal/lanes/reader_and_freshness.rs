@@ -11,7 +11,7 @@ use crate::write_gate::{DAY, GateOutcome};
 use crate::{sweep, user_hooks};
 
 /// Waits for a failing page to come back by itself.
-pub async fn reader(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
+pub(super) async fn reader(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
     context.gate.ensure_attempts_left(bug)?;
     context.gate.count_attempt(bug);
     let fault = match ensure_answers_200(context.site, &bug.url(context.site.config.url())).await {
@@ -26,7 +26,7 @@ pub async fn reader(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult 
 }
 
 /// Calls the user's `reverify` hook for a page whose date stamp is too old.
-pub async fn freshness(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
+pub(super) async fn freshness(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
     let config = &context.site.config;
     let healed = Ok(LaneOutcome::Finished(BugStatus::Healed, "the stamp has moved, and keeps the promise"));
     let Some(fault) = find_remaining_fault(context, bug).await? else {

@@ -12,7 +12,7 @@ use sitemend_rules::Slug;
 use crate::error::Explanation;
 
 /// Fails if a `[[lane]]` names a rule that does not exist.
-pub fn check_lanes(config: &Config) -> Result<()> {
+pub(crate) fn check_lanes(config: &Config) -> Result<()> {
     let known = sitemend_config::rule_files::load_all(config)?;
     for (lane, slug) in config.lanes.iter().flat_map(|lane| lane.rules.iter().map(move |slug| (lane.name, slug))) {
         if !known.iter().any(|rule| rule.slug == *slug) {
@@ -25,7 +25,7 @@ pub fn check_lanes(config: &Config) -> Result<()> {
 
 /// Whether a run takes the bug. A blocked bug needs a person, and a change of the settings may be that person's
 /// answer.
-pub fn is_in_pool(site: &Site, bug: &Bug) -> bool {
+pub(crate) fn is_in_pool(site: &Site, bug: &Bug) -> bool {
     match bug.status {
         BugStatus::Blocked => bug.blocked_under.as_ref().is_some_and(|settings| *settings != settings_for(site, bug)),
         status => status.is_open(),
@@ -34,13 +34,13 @@ pub fn is_in_pool(site: &Site, bug: &Bug) -> bool {
 
 /// Returns what is stored with a bug that its lane blocks. Ledger format 1 stored another text, so such a bug gets
 /// one more try.
-pub fn settings_for(site: &Site, bug: &Bug) -> String {
+pub(crate) fn settings_for(site: &Site, bug: &Bug) -> String {
     // A site may come to answer 410 for a page, and its links are then no longer held.
     let gone = bug.present_occurrences().filter(|tracked| tracked.http_status == Some(410));
     format!("{} {} {}", lane_for(site, bug), site.config.digests.healing, gone.count())
 }
 
-pub fn lane_for(site: &Site, bug: &Bug) -> Lane {
+pub(crate) fn lane_for(site: &Site, bug: &Bug) -> Lane {
     let config = &site.config;
     let url = bug.url(config.url());
     let takes = |lane: &&LaneConfig| {
@@ -70,7 +70,7 @@ fn can_heal(site: &Site, lane: Lane, slug: &Slug) -> bool {
 }
 
 /// Explains why the bug is in the `hold` lane.
-pub fn hold_reason(site: &Site, bug: &Bug) -> Explanation {
+pub(crate) fn hold_reason(site: &Site, bug: &Bug) -> Explanation {
     if site.rules.get(&bug.rule).is_none() {
         let help = format!("`sitemend bugs ignore {}` closes the bug", bug.id);
         return Explanation::new(format!("the rule `{}` is off", bug.rule), help);

@@ -8,7 +8,7 @@ use sitemend_page::{Page, Syntax};
 use sitemend_stores::files::SourceFile;
 use url::Url;
 
-pub struct Draft {
+pub(super) struct Draft {
     pub name: String,
     /// The file that was read, or None for stdin.
     pub path: Option<PathBuf>,
@@ -26,11 +26,11 @@ pub struct Draft {
 
 impl Draft {
     /// Parses the draft with another text.
-    pub fn with_text(&self, text: String) -> Result<Page> {
+    pub(super) fn with_text(&self, text: String) -> Result<Page> {
         parse_draft(self.page.url.clone(), text, self.page.syntax)
     }
 }
 
-pub fn parse_draft(url: Url, text: String, syntax: Syntax) -> Result<Page> {
+pub(crate) fn parse_draft(url: Url, text: String, syntax: Syntax) -> Result<Page> {
     Ok(Page::stored(url, text, syntax)?.wrapped_in(&ThemeWrapper::defaults())?)
 }

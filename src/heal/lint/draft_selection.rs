@@ -47,7 +47,7 @@ pub struct DraftSelection {
 }
 
 impl DraftSelection {
-    pub fn has_stdin(&self) -> bool {
+    pub(crate) fn has_stdin(&self) -> bool {
         self.paths.iter().any(|path| path == STDIN)
     }
 

@@ -15,7 +15,7 @@ use super::inbound_links::InboundLinks;
 use super::offline_site::OfflineSite;
 
 /// The guard of one draft, as its text is in one round of edits.
-pub struct FixGuard<'a> {
+pub(super) struct FixGuard<'a> {
     site: &'a OfflineSite<'a>,
     inbound: &'a InboundLinks<'a>,
     draft: &'a Draft,
@@ -26,7 +26,7 @@ pub struct FixGuard<'a> {
 }
 
 impl<'a> FixGuard<'a> {
-    pub fn new(site: &'a OfflineSite, inbound: &'a InboundLinks, draft: &'a Draft, page: &'a Page) -> Self {
+    pub(super) fn new(site: &'a OfflineSite, inbound: &'a InboundLinks, draft: &'a Draft, page: &'a Page) -> Self {
         let file = draft.named_path.as_deref();
         let may_move_page = |title: &FrontMatterTitle| !title.has_slug() || file.is_some_and(puts_titles_in_addresses);
         let title = FrontMatterTitle::of(page).filter(|title| !draft.has_certain_url && may_move_page(title));
@@ -35,7 +35,7 @@ impl<'a> FixGuard<'a> {
     }
 
     /// Returns the edits to make for an occurrence that has some, or why they are held.
-    pub fn admit(&self, found: &Occurrence) -> Result<EditResult> {
+    pub(crate) fn admit(&self, found: &Occurrence) -> Result<EditResult> {
         let is_in_title =
             |title: &FrontMatterTitle| found.edits.iter().any(|edit| title.span.contains(&edit.span.start));
         if let Some(title) = self.title.as_ref().filter(|title| is_in_title(title)) {

@@ -13,7 +13,7 @@ const VITEPRESS_CONFIGS: [&str; 4] =
     [".vitepress/config.js", ".vitepress/config.ts", ".vitepress/config.mjs", ".vitepress/config.mts"];
 
 /// Returns the nearest folder above the file that is the top of a generator's project or of a repository.
-pub fn project_root(file: &Path) -> Option<PathBuf> {
+pub(crate) fn project_root(file: &Path) -> Option<PathBuf> {
     let file = std::path::absolute(file).ok()?;
     let is_top = |folder: &&Path| !configs_in(folder).is_empty() || folder.join(".git").exists();
     file.ancestors().skip(1).find(is_top).map(PathBuf::from)
@@ -30,7 +30,7 @@ fn configs_of(file: &Path) -> Vec<(&'static str, PathBuf)> {
     project_root(file).map(|top| configs_in(&top)).unwrap_or_default()
 }
 
-pub fn reads_heading_ids(file: &Path) -> bool {
+pub(crate) fn reads_heading_ids(file: &Path) -> bool {
     let configs = configs_of(file);
     !configs.is_empty() && configs.iter().all(|(name, _)| READ_HEADING_IDS.contains(name) || *name == "VitePress")
 }
@@ -42,12 +42,12 @@ fn read_config(config: &Path) -> String {
 }
 
 /// Whether an address pattern takes the title even of a page that has a slug. Jekyll's `:title` is the slug.
-pub fn puts_titles_in_addresses(file: &Path) -> bool {
+pub(crate) fn puts_titles_in_addresses(file: &Path) -> bool {
     configs_of(file).iter().any(|(name, config)| *name != "Jekyll" && read_config(config).contains(":title"))
 }
 
 /// Whether the file is in a project whose generator reads only some folders, and in none of those.
-pub fn is_outside_source_folders(file: &Path) -> bool {
+pub(crate) fn is_outside_source_folders(file: &Path) -> bool {
     static SETTING: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?i)\b(?:docs_dir|contentDir|srcDir|source|path)["']?[ \t]*[:=][ \t]*["']?([^\s"',}]+)"#).unwrap()
     });
@@ -68,7 +68,7 @@ pub fn is_outside_source_folders(file: &Path) -> bool {
 }
 
 /// Whether the project's config sets a base path, other than plainly the root.
-pub fn may_have_base_path(file: &Path) -> bool {
+pub(crate) fn may_have_base_path(file: &Path) -> bool {
     configs_of(file).iter().any(|(_, config)| sets_base_path(&read_config(config)))
 }
 

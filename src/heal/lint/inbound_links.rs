@@ -10,7 +10,7 @@ use super::generator_config;
 use crate::linked_fragments::{LinkedFragments, fragments_in, wiki_key};
 
 /// The fragments that are linked to. A folder is read only once a heading in it is about to be reworded.
-pub struct InboundLinks<'a> {
+pub(super) struct InboundLinks<'a> {
     /// The folder of the site's sources, where the config names one.
     root: Option<&'a Path>,
     fragments: RefCell<FxHashMap<PathBuf, LinkedFragments>>,
@@ -18,13 +18,13 @@ pub struct InboundLinks<'a> {
 }
 
 impl<'a> InboundLinks<'a> {
-    pub fn new(root: Option<&'a Path>, drafts: &[Draft]) -> Self {
+    pub(super) fn new(root: Option<&'a Path>, drafts: &[Draft]) -> Self {
         let in_drafts = drafts.iter().flat_map(|draft| fragments_in(&draft.page.source)).collect();
         Self { root, fragments: RefCell::default(), in_drafts }
     }
 
     /// Whether a link to any page ends in this id. Which page a source means, only its generator knows.
-    pub fn link_to_id(&self, draft: &Draft, id: &str) -> bool {
+    pub(crate) fn link_to_id(&self, draft: &Draft, id: &str) -> bool {
         if self.in_drafts.contains(id) {
             return true;
         }
@@ -36,7 +36,7 @@ impl<'a> InboundLinks<'a> {
     }
 
     /// Whether a wiki link names a heading by this text, which no written id can stand in for.
-    pub fn link_to_heading(&self, draft: &Draft, text: &str) -> bool {
+    pub(crate) fn link_to_heading(&self, draft: &Draft, text: &str) -> bool {
         self.link_to_id(draft, &wiki_key(text))
     }
 }

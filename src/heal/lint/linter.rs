@@ -18,14 +18,14 @@ use super::offline_site::OfflineSite;
 /// One edit can uncover another, but only rules that undo each other need this many rounds.
 const MAX_ROUNDS: usize = 20;
 
-pub struct Linter<'a> {
+pub(super) struct Linter<'a> {
     pub rules: &'a RuleSet,
     pub site: &'a OfflineSite<'a>,
     pub inbound: InboundLinks<'a>,
 }
 
 impl Linter<'_> {
-    pub fn check(&self, draft: &Draft, page: &Page) -> Vec<RuleOutcome> {
+    pub(super) fn check(&self, draft: &Draft, page: &Page) -> Vec<RuleOutcome> {
         let (facts, mut unverified) = self.site.facts(draft, page);
         let mut outcomes = self.rules.check_all(page, &facts);
         for outcome in &mut outcomes {
@@ -63,7 +63,7 @@ impl Linter<'_> {
     }
 
     /// Returns the draft after every safe edit, and how many edits that took.
-    pub fn fix(&self, draft: &Draft, mode: FixMode, held: &mut BTreeSet<String>) -> Result<(Page, usize)> {
+    pub(super) fn fix(&self, draft: &Draft, mode: FixMode, held: &mut BTreeSet<String>) -> Result<(Page, usize)> {
         let (mut page, mut made) = (draft.with_text(draft.page.source.clone())?, 0);
         for _ in 0..MAX_ROUNDS {
             let repairs = self.repairs(draft, &page, held)?;

@@ -28,7 +28,7 @@ use crate::error::Explanation;
 /// A near match is looked for among this many routes at most.
 const MAX_HINT_ROUTES: usize = 20_000;
 
-pub struct OfflineSite<'c> {
+pub(super) struct OfflineSite<'c> {
     config: &'c Config,
     scope: SiteScope,
     /// Whether anything is known of the site but its address.
@@ -57,12 +57,12 @@ fn normalize_path(path: &str) -> String {
 
 impl<'c> OfflineSite<'c> {
     /// Returns a site of which only the address is known.
-    pub fn unknown(config: &'c Config) -> Self {
+    pub(super) fn unknown(config: &'c Config) -> Self {
         let (scope, (routes, addresses)) = (SiteScope::around(config.url()), Default::default());
         Self { config, scope, is_known: false, routes, sources: None, addresses, inventory: None }
     }
 
-    pub fn open(config: &'c Config) -> Result<Self> {
+    pub(super) fn open(config: &'c Config) -> Result<Self> {
         let mut inventory = SiteInventory::read(config)?;
         let routes = inventory.as_mut().map(|inventory| std::mem::take(&mut inventory.routes)).unwrap_or_default();
         let root = match &config.cms {
@@ -89,28 +89,28 @@ impl<'c> OfflineSite<'c> {
         self.routes.get(&normalize_path(url.path()))
     }
 
-    pub fn url(&self) -> &Url {
+    pub(super) fn url(&self) -> &Url {
         self.config.url()
     }
 
     /// Returns the folder of the site's sources.
-    pub fn root(&self) -> Option<&Path> {
+    pub(super) fn root(&self) -> Option<&Path> {
         self.sources.as_ref().map(|(_, root)| root.as_path())
     }
 
     /// Whether the site is under a path of its host. None without a config.
-    pub fn has_base_path(&self) -> Option<bool> {
+    pub(crate) fn has_base_path(&self) -> Option<bool> {
         self.is_known.then(|| self.scope.root().path() != "/")
     }
 
     /// Whether the last sweep saw a link to this id on the draft's page.
-    pub fn is_linked_to(&self, draft: &Draft, id: &str) -> bool {
+    pub(super) fn is_linked_to(&self, draft: &Draft, id: &str) -> bool {
         let swept = self.route_of(&draft.page.url).and_then(|route| self.url().join(route).ok());
         self.inventory.as_ref().zip(swept).is_some_and(|(inventory, page)| inventory.is_linked_to(&page, id))
     }
 
     /// Returns why the draft's file may get no edit at all, if that is so.
-    pub fn refusal_to_edit(&self, draft: &Draft) -> Option<Explanation> {
+    pub(crate) fn refusal_to_edit(&self, draft: &Draft) -> Option<Explanation> {
         let file = draft.named_path.as_deref().filter(|file| file.exists())?;
         // A draft that was given its address need not lie among the sources yet.
         let has_root = matches!(self.config.cms, Some(CmsConfig::Files(_) | CmsConfig::Git(_)));
@@ -126,7 +126,7 @@ impl<'c> OfflineSite<'c> {
     }
 
     /// Whether the draft is read away from the site, as a README is, so that its links to the site need their host.
-    pub fn is_read_elsewhere(&self, draft: &Draft) -> bool {
+    pub(crate) fn is_read_elsewhere(&self, draft: &Draft) -> bool {
         let Some(file) = draft.named_path.as_deref().and_then(|file| file.canonicalize().ok()) else { return false };
         let is_outside =
             self.root().and_then(|root| root.canonicalize().ok()).is_some_and(|root| !file.starts_with(root));
@@ -135,13 +135,13 @@ impl<'c> OfflineSite<'c> {
     }
 
     /// Returns the address that a source file has by convention, and whether the last sweep found a page there.
-    pub fn address_of(&self, file: &Path) -> Option<(Url, bool)> {
+    pub(super) fn address_of(&self, file: &Path) -> Option<(Url, bool)> {
         let url = self.addresses.get(&file.canonicalize().ok()?)?;
         Some((url.clone(), self.route_of(url).is_some()))
     }
 
     /// Adds the addresses of the drafts themselves, and those of their targets that a source file has.
-    pub fn add_draft_routes(&mut self, drafts: &[Draft]) -> Result<()> {
+    pub(crate) fn add_draft_routes(&mut self, drafts: &[Draft]) -> Result<()> {
         let mut living: Vec<Url> = drafts.iter().map(|draft| draft.page.url.clone()).collect();
         if let Some((files, root)) = &self.sources {
             let targets = drafts.iter().flat_map(|draft| &draft.page.targets);
@@ -176,7 +176,7 @@ impl<'c> OfflineSite<'c> {
     }
 
     /// Returns what the rules may know about `page`, and the links that cannot be decided offline.
-    pub fn facts(&self, draft: &Draft, page: &Page) -> (RuleFacts, Vec<Unverified>) {
+    pub(super) fn facts(&self, draft: &Draft, page: &Page) -> (RuleFacts, Vec<Unverified>) {
         let (mut facts, mut unverified) = (RuleFacts::new(page.url.clone(), None), Vec::new());
         let anchors = Anchors::of(page);
         for link in &page.links {
@@ -255,12 +255,12 @@ impl<'c> OfflineSite<'c> {
     }
 
     /// Counts the drafts' distinct targets, and those of them that lint does not check.
-    pub fn count_targets(&self, drafts: &[Draft]) -> (usize, usize) {
+    pub(crate) fn count_targets(&self, drafts: &[Draft]) -> (usize, usize) {
         let targets: FxHashSet<&Url> = drafts.iter().flat_map(|draft| &draft.page.targets).collect();
         (targets.len(), targets.iter().filter(|url| !self.is_swept(url)).count())
     }
 
-    pub fn notice(&self, has_unverified: bool) -> Option<String> {
+    pub(super) fn notice(&self, has_unverified: bool) -> Option<String> {
         if self.url().as_str() == NO_SITE {
             return Some("links were not checked: give --url, the address that the text will have".into());
         }

@@ -65,7 +65,7 @@ impl PreventionEvidence {
 
 impl RuleEvidence {
     /// Describes what shows the weakness, if anything does, and says whether any of that is new.
-    pub fn describe(&self, kind: GuardWeakness) -> Option<(String, bool)> {
+    pub(super) fn describe(&self, kind: GuardWeakness) -> Option<(String, bool)> {
         match kind {
             GuardWeakness::Leak => (self.returned.describe("back after a heal on {}"))
                 .or_else(|| self.just_published.describe("found on {} published in the last 7 days")),

@@ -15,7 +15,7 @@ pub use self::evidence::{FindingHistory, PreventionEvidence};
 const MAX_NOTES: usize = 20;
 
 /// Opens or notes one proposal for each rule that leaks or has a gap, and adds all that are open to the report.
-pub fn update_proposals(
+pub(crate) fn update_proposals(
     config: &Config,
     ledger: &Ledger,
     run: u64,

@@ -25,6 +25,6 @@ pub fn unified(before: &str, after: &str, name: &str) -> String {
 }
 
 /// Returns the diff of a recorded write, under the name at which a person edits its document.
-pub fn of_write(record: &UndoRecord, bug: &Bug) -> String {
+pub(crate) fn of_write(record: &UndoRecord, bug: &Bug) -> String {
     of_document(&record.before, &record.after, bug.edit_at.as_ref().unwrap_or(&record.write.document.to_string()))
 }

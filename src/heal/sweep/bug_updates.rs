@@ -13,7 +13,7 @@ use sitemend_rules::findings::Finding;
 use crate::prevention::FindingHistory;
 
 /// What the updates need to know about the current sweep.
-pub struct FilingContext<'a> {
+pub(super) struct FilingContext<'a> {
     pub run: u64,
     pub settings: &'a HealConfig,
     pub now: Timestamp,
@@ -21,14 +21,14 @@ pub struct FilingContext<'a> {
     pub spared: &'a BTreeSet<u64>,
 }
 
-pub fn open_bug(id: u64, finding: &Finding, filing: &FilingContext) -> Bug {
+pub(crate) fn open_bug(id: u64, finding: &Finding, filing: &FilingContext) -> Bug {
     let mut bug = Bug::new(id, finding, filing.now);
     record_occurrences(&mut bug, finding, filing);
     bug.note(format!("filed by run {}: {}", filing.run, finding.detail));
     bug
 }
 
-pub fn record_recurrence(mut bug: Bug, finding: &Finding, filing: &FilingContext) -> Bug {
+pub(crate) fn record_recurrence(mut bug: Bug, finding: &Finding, filing: &FilingContext) -> Bug {
     let arrived = record_occurrences(&mut bug, finding, filing);
     bug.recurrences += 1;
     let text = format!("recurrence {}: seen again by run {}: {}", bug.recurrences, filing.run, finding.detail);
@@ -60,7 +60,12 @@ fn record_occurrences(bug: &mut Bug, finding: &Finding, filing: &FilingContext) 
 
 /// Says for prevention how new the finding is. `known` is the bug as it was before this run. An author who saves twice
 /// is no recurrence.
-pub fn finding_history(known: Option<&Bug>, finding: &Finding, audit: &AuditResult, is_check: bool) -> FindingHistory {
+pub(super) fn finding_history(
+    known: Option<&Bug>,
+    finding: &Finding,
+    audit: &AuditResult,
+    is_check: bool,
+) -> FindingHistory {
     let seen = keys(Some(finding));
     let earlier = || known.iter().flat_map(|bug| &bug.occurrences).filter(|tracked| seen.contains(&*tracked.key));
     FindingHistory {
@@ -77,7 +82,7 @@ fn keys(finding: Option<&Finding>) -> BTreeSet<&str> {
 }
 
 /// Marks the occurrences that this sweep has proven gone. Returns whether the bug has changed.
-pub fn mark_gone_occurrences(bug: &mut Bug, finding: Option<&Finding>, audit: &AuditResult) -> bool {
+pub(crate) fn mark_gone_occurrences(bug: &mut Bug, finding: Option<&Finding>, audit: &AuditResult) -> bool {
     let mut is_changed = false;
     let (seen, coverage) = (keys(finding), audit.coverage.get(&bug.page));
     for tracked in bug.occurrences.iter_mut().filter(|tracked| !seen.contains(&*tracked.key)) {
@@ -110,7 +115,7 @@ pub fn proves_gone(coverage: &PageCoverage, rule: &Slug, tracked: &TrackedOccurr
 }
 
 /// Closes a bug that has no finding in this sweep, if it is proven gone. Returns whether it did.
-pub fn close_if_gone(bug: &mut Bug, audit: &AuditResult, run: u64) -> bool {
+pub(crate) fn close_if_gone(bug: &mut Bug, audit: &AuditResult, run: u64) -> bool {
     let (gone, read) = match audit.coverage.get(&bug.page) {
         Some(PageCoverage::Gone) => (true, false),
         Some(PageCoverage::Read { applied, .. }) => (false, applied.contains(&bug.rule)),

@@ -28,13 +28,13 @@ fn is_much_the_same(one: &BTreeSet<u64>, other: &BTreeSet<u64>) -> bool {
 
 /// The targets of all dead links that are still there, so that one which this sweep could not judge stays dead.
 #[derive(Default)]
-pub struct DeadTargets {
+pub(super) struct DeadTargets {
     pub all: BTreeSet<u64>,
     pub on_site: BTreeSet<u64>,
 }
 
 /// Accepts an outage that has its strikes if a sweep at `now` finds the site the same again.
-pub fn accept_if_lasting(inventory: &mut SiteInventory, settings: &HealConfig, now: Timestamp) {
+pub(crate) fn accept_if_lasting(inventory: &mut SiteInventory, settings: &HealConfig, now: Timestamp) {
     let strikes = inventory.outage.as_ref().and_then(|outage| outage.strikes);
     if strikes.is_some() && Strikes::add(strikes, settings, now).are_enough(settings, now) {
         inventory.accept_outage();
@@ -43,7 +43,7 @@ pub fn accept_if_lasting(inventory: &mut SiteInventory, settings: &HealConfig, n
 
 /// Updates the inventory. Fails the audit instead if so many of the site's own addresses have died that it is an
 /// outage.
-pub fn update(
+pub(super) fn update(
     inventory: &mut SiteInventory,
     audit: &mut AuditResult,
     mut dead: DeadTargets,

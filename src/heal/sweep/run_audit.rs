@@ -14,7 +14,12 @@ use super::inventory_and_outages::accept_if_lasting;
 use super::kind::SweepKind;
 use crate::site_health::check_health;
 
-pub async fn run_audit(site: &Site, ledger: &Ledger, kind: &SweepKind, stop: CancellationToken) -> Result<AuditResult> {
+pub(super) async fn run_audit(
+    site: &Site,
+    ledger: &Ledger,
+    kind: &SweepKind,
+    stop: CancellationToken,
+) -> Result<AuditResult> {
     let takes_journeys = *kind != SweepKind::ContinuousRound;
     let mut plan = AuditPlan { refuses_other_origin: true, keeps_state: true, takes_journeys, ..AuditPlan::default() };
     kind.for_each_watched_bug(site, ledger, |bug| {

@@ -24,7 +24,7 @@ const SAVE_BATCH_SIZE: usize = 2_000;
 
 /// Stores the audit's results, and returns its report. `overtaken` are the bugs that were stored during the crawl,
 /// which the ledger knows better than the crawl does.
-pub fn save(
+pub(super) fn save(
     site: &Site,
     ledger: &Ledger,
     run: u64,

@@ -10,12 +10,12 @@ use crate::error::{Explanation, HealError, HealResult};
 use crate::results::diff;
 
 impl WriteGate<'_> {
-    pub fn is_write_limit_reached(&self) -> bool {
+    pub(crate) fn is_write_limit_reached(&self) -> bool {
         self.writes_left == 0
     }
 
     /// Fails if the bug has had all its attempts for the day.
-    pub fn ensure_attempts_left(&self, bug: &mut Bug) -> HealResult<()> {
+    pub(crate) fn ensure_attempts_left(&self, bug: &mut Bug) -> HealResult<()> {
         let now = self.now();
         bug.attempts.retain(|at| now.duration_since(*at) < DAY);
         let most = self.config.heal.attempts_per_day.get() as usize;
@@ -28,14 +28,14 @@ impl WriteGate<'_> {
     }
 
     /// Counts an attempt at the bug. One turn in a run is one attempt, whatever it tries.
-    pub fn count_attempt(&mut self, bug: &mut Bug) {
+    pub(crate) fn count_attempt(&mut self, bug: &mut Bug) {
         if self.attempted.replace(bug.id) != Some(bug.id) {
             bug.attempts.push(self.now());
         }
     }
 
     /// Asks leave for an action on the site that is no edit, such as a hook. `what` is shown in place of a diff.
-    pub fn permit_action(&mut self, bug: &mut Bug, what: &str) -> HealResult<GateOutcome> {
+    pub(crate) fn permit_action(&mut self, bug: &mut Bug, what: &str) -> HealResult<GateOutcome> {
         let proposal = ProposedWrite {
             diff: what.into(),
             from: String::new(),

@@ -14,33 +14,33 @@ const MAX_QUOTE_CHARACTERS: usize = 200;
 
 /// A link, and the page that has it.
 #[derive(Clone, Copy)]
-pub struct PageLink<'p> {
+pub(crate) struct PageLink<'p> {
     pub page: &'p Page,
     pub link: &'p Link,
 }
 
 impl<'p> PageLink<'p> {
-    pub fn all(page: &'p Page) -> impl Iterator<Item = Self> {
+    pub(crate) fn all(page: &'p Page) -> impl Iterator<Item = Self> {
         page.links.iter().map(move |link| Self { page, link })
     }
 
-    pub fn address(self) -> Url {
+    pub(crate) fn address(self) -> Url {
         self.page.address(self.link)
     }
 
     /// Returns the link as the source spells it.
-    pub fn written(self) -> &'p str {
+    pub(crate) fn written(self) -> &'p str {
         &self.page.source[self.link.span.clone()]
     }
 
     /// Whether the address is written out, and not filled in by a template.
-    pub fn is_literal(self) -> bool {
+    pub(crate) fn is_literal(self) -> bool {
         !self.written().contains(['{', '<'])
     }
 
     /// Returns what tells the link from others: its text, or an image's `alt`. Only letters and digits count, as a CMS
     /// changes quotes and dashes when it shows them.
-    pub fn label(self) -> String {
+    pub(crate) fn label(self) -> String {
         let element = self.page.element(self.link.element);
         let text = match self.link.kind {
             LinkKind::Anchor => element.text(),
@@ -58,7 +58,7 @@ impl<'p> PageLink<'p> {
     }
 }
 
-pub enum LinkEdit<'p> {
+pub(crate) enum LinkEdit<'p> {
     Changed { old: PageLink<'p>, new: PageLink<'p> },
     Removed(PageLink<'p>),
     Added(PageLink<'p>),
@@ -66,7 +66,7 @@ pub enum LinkEdit<'p> {
 
 /// Compares the links of two versions of a page. A new link is paired with the old one of its kind and label that was
 /// nearest to it in the text.
-pub fn link_edits<'p>(before: Option<&'p Page>, after: &'p Page) -> Vec<LinkEdit<'p>> {
+pub(crate) fn link_edits<'p>(before: Option<&'p Page>, after: &'p Page) -> Vec<LinkEdit<'p>> {
     let old: Vec<PageLink> = before.into_iter().flat_map(PageLink::all).collect();
     let new: Vec<PageLink> = PageLink::all(after).collect();
     let kind = |link: PageLink| link.link.kind as u8;
@@ -111,7 +111,7 @@ fn pair_up<'p, Key: Ord>(
 }
 
 /// Describes the edits of a page for a person.
-pub fn summarize_edits(before: &Page, after: &Page, links: &[LinkEdit]) -> Vec<EditSummary> {
+pub(crate) fn summarize_edits(before: &Page, after: &Page, links: &[LinkEdit]) -> Vec<EditSummary> {
     let quote = |link: &PageLink| Some(String::from(link.address()));
     let mut edits = Vec::new();
     for edit in links {
@@ -159,7 +159,7 @@ fn text_edits(before: &str, after: &str) -> Vec<EditSummary> {
 }
 
 /// Returns the ids on this page that its own links lead to.
-pub fn ids_linked_within(page: &Page) -> BTreeSet<String> {
+pub(crate) fn ids_linked_within(page: &Page) -> BTreeSet<String> {
     let within = page.links.iter().filter(|link| page.targets[link.target as usize] == page.url);
     let fragments = within.filter_map(|link| link.fragment.as_deref());
     fragments.map(|id| percent_encoding::percent_decode_str(id).decode_utf8_lossy().into_owned()).collect()

@@ -31,10 +31,10 @@
 //! read, so none overwrites an editor's work.
 
 mod limits_and_approval;
-pub mod link_edits;
-pub mod policy;
+pub(crate) mod link_edits;
+pub(crate) mod policy;
 mod public_page_damage;
-pub mod publish;
+pub(crate) mod publish;
 mod read_back;
 mod reverse_write;
 mod rollback;
@@ -57,10 +57,10 @@ use self::policy::WritePolicy;
 use crate::document_change::DocumentChange;
 use crate::error::{HealError, HealResult};
 
-pub const DAY: SignedDuration = SignedDuration::from_hours(24);
+pub(crate) const DAY: SignedDuration = SignedDuration::from_hours(24);
 
 /// One run's access to the store.
-pub struct WriteGate<'a> {
+pub(crate) struct WriteGate<'a> {
     ledger: &'a Ledger,
     config: &'a Config,
     store: Option<Arc<dyn Store>>,
@@ -77,7 +77,7 @@ pub struct WriteGate<'a> {
 }
 
 /// What a lane proposes to write.
-pub struct ProposedRepair<'r> {
+pub(crate) struct ProposedRepair<'r> {
     /// The document as it was read when the change was made.
     pub read: &'r StoredDocument,
     pub change: DocumentChange,
@@ -93,21 +93,21 @@ pub struct ProposedRepair<'r> {
 
 /// What the gate did with a proposal that it did not refuse.
 #[must_use]
-pub enum GateOutcome {
+pub(crate) enum GateOutcome {
     /// The repair is written and read back, or the action may go ahead.
     Passed,
     Deferred(Deferral),
 }
 
 /// Why an acceptable proposal is only shown for now.
-pub enum Deferral {
+pub(crate) enum Deferral {
     DryRun(ProposedWrite),
     /// The site is in review mode, and nobody has approved this very change.
     NeedsApproval(ProposedWrite),
 }
 
 /// Opens the store that the config names, if it names one.
-pub async fn open_store(config: &Config) -> Result<Option<Arc<dyn Store>>> {
+pub(crate) async fn open_store(config: &Config) -> Result<Option<Arc<dyn Store>>> {
     Ok(if config.cms.is_some() { Some(sitemend_stores::open(config).await?.into()) } else { None })
 }
 
@@ -116,7 +116,7 @@ fn require_store(store: &Option<Arc<dyn Store>>) -> HealResult<&dyn Store> {
     store.as_deref().ok_or_else(|| HealError::hold(cause, "Add one, or repair the page by hand"))
 }
 
-pub fn ensure_mode_allows_writes(config: &Config) -> Result<()> {
+pub(crate) fn ensure_mode_allows_writes(config: &Config) -> Result<()> {
     let help = "See the repairs with `sitemend heal --dry-run`. To make them, set mode = \"review\" or \"heal\" in the config.";
     ensure!(config.mode != Mode::Detect, UserError::new("this site is in `detect` mode, which never writes", help));
     Ok(())
@@ -124,7 +124,7 @@ pub fn ensure_mode_allows_writes(config: &Config) -> Result<()> {
 
 impl<'a> WriteGate<'a> {
     /// Checks the store's login and version guard, and starts the run's record. `kind` is None for a dry run.
-    pub async fn open(
+    pub(crate) async fn open(
         ledger: &'a Ledger,
         config: &'a Config,
         store: Option<Arc<dyn Store>>,
@@ -153,7 +153,7 @@ impl<'a> WriteGate<'a> {
     }
 
     /// Ends the run's record with its result.
-    pub fn close<T>(self, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Result<T> {
+    pub(crate) fn close<T>(self, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Result<T> {
         match self.run {
             Some(run) => self.ledger.end_run(run, result, |value| RunResult::completed(describe(value))),
             None => result,
@@ -161,7 +161,7 @@ impl<'a> WriteGate<'a> {
     }
 
     /// Writes a repair, if the policy allows it and the store still holds what was read, and verifies it.
-    pub async fn repair(
+    pub(crate) async fn repair(
         &mut self,
         policy: &mut WritePolicy<'_>,
         bug: &mut Bug,
@@ -182,36 +182,36 @@ impl<'a> WriteGate<'a> {
     }
 
     /// Returns the document as it is stored now. Any write to it that was in doubt is settled first.
-    pub async fn read(&self, id: &DocumentId, bug: &mut Bug) -> HealResult<StoredDocument> {
+    pub(crate) async fn read(&self, id: &DocumentId, bug: &mut Bug) -> HealResult<StoredDocument> {
         let stored = self.read_settled(id, bug).await?;
         bug.edit_at = Some(stored.edit_at.clone());
         Ok(stored)
     }
 
     /// Finds the one published document that a public page shows.
-    pub async fn locate(&self, page: &Page) -> HealResult<DocumentId> {
+    pub(crate) async fn locate(&self, page: &Page) -> HealResult<DocumentId> {
         Ok(self.store()?.locate(page).await?)
     }
 
     /// Returns the store's files, to be copied and not written. The store is locked until they are dropped.
-    pub async fn tree(&self) -> HealResult<Option<ProjectTree>> {
+    pub(crate) async fn tree(&self) -> HealResult<Option<ProjectTree>> {
         Ok(self.store()?.project_tree().await?)
     }
 
     /// Stores a bug that this run works on, unless it is a dry run.
-    pub fn save_bug(&self, bug: &mut Bug) -> Result<()> {
+    pub(crate) fn save_bug(&self, bug: &mut Bug) -> Result<()> {
         self.run_id().map_or(Ok(()), |run| self.ledger.save_pulled(run, bug))
     }
 
-    pub fn run_id(&self) -> Option<u64> {
+    pub(crate) fn run_id(&self) -> Option<u64> {
         self.run.as_ref().map(|run| run.id)
     }
 
-    pub fn is_dry_run(&self) -> bool {
+    pub(crate) fn is_dry_run(&self) -> bool {
         self.run.is_none()
     }
 
-    pub fn now(&self) -> Timestamp {
+    pub(crate) fn now(&self) -> Timestamp {
         self.clock.now()
     }
 

@@ -19,7 +19,7 @@ use crate::error::{HealError, HealResult};
 
 /// Works out what the page must still show after a write. `public` is the page before the write, and `source` its
 /// document afterwards.
-pub fn expected_page(
+pub(crate) fn expected_page(
     public: &Page,
     rendered: bool,
     source: Option<&Page>,
@@ -54,7 +54,7 @@ pub fn expected_page(
 }
 
 /// Says what has stopped working on the bug's page, if anything has.
-pub async fn find_damage(site: &Site, bug: &Bug, expected: &ExpectedPage) -> HealResult<Option<String>> {
+pub(crate) async fn find_damage(site: &Site, bug: &Bug, expected: &ExpectedPage) -> HealResult<Option<String>> {
     let page = match site.read_page(&bug.url(site.config.url()), expected.rendered).await {
         Ok(page) => page,
         Err(PageReadError::Gone(why) | PageReadError::ServerError(why)) => {

@@ -9,7 +9,7 @@ use sitemend_stores::StoreError;
 use super::WriteGate;
 use crate::user_hooks;
 
-pub enum PublishOutcome {
+pub(crate) enum PublishOutcome {
     /// Nothing is left to publish.
     Published,
     /// The store refused to publish the site as it is, which a repair may have caused.
@@ -20,7 +20,7 @@ pub enum PublishOutcome {
 
 impl WriteGate<'_> {
     /// Publishes all writes that were made, including those that a killed or failed run left unpublished.
-    pub async fn publish(&mut self) -> Result<PublishOutcome> {
+    pub(crate) async fn publish(&mut self) -> Result<PublishOutcome> {
         let pending = self.ledger.writes(|write| write.state == WriteState::Made && !write.published)?;
         let (Some(store), Some(last), Some(_)) = (&self.store, pending.last().map(|write| write.id), &self.run) else {
             return Ok(PublishOutcome::Published);

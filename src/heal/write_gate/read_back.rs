@@ -55,7 +55,7 @@ fn compare_with_stored(record: &UndoRecord, stored: &StoredDocument, is_overtake
 
 impl WriteGate<'_> {
     /// Settles what earlier runs left in doubt. A document that cannot be read now stays in doubt.
-    pub async fn settle_writes_in_doubt(&self) -> Result<()> {
+    pub(crate) async fn settle_writes_in_doubt(&self) -> Result<()> {
         for write in self.ledger.writes(|write| write.state == WriteState::InDoubt)? {
             let mut bug = self.ledger.bug(write.bug)?;
             if let Err(HealError::Fatal(error)) = self.read_settled(&write.document, &mut bug).await {
@@ -188,7 +188,7 @@ fn apply_write_to_bug(record: &UndoRecord, bug: &mut Bug) {
 }
 
 /// Blocks the bug, so that the healer does not redo what a person undid.
-pub fn mark_undone(bug: &mut Bug, keys: &[String]) {
+pub(crate) fn mark_undone(bug: &mut Bug, keys: &[String]) {
     for tracked in bug.occurrences.iter_mut().filter(|tracked| keys.contains(&tracked.key)) {
         tracked.order = Some(ManualOverride::Undone);
     }

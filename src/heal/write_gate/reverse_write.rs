@@ -15,7 +15,7 @@ use crate::error::{HealError, HealResult};
 impl WriteGate<'_> {
     /// Takes a repair back, or returns why it still stands. This needs no approval and counts against no limit, but is
     /// guarded and recorded like any write.
-    pub async fn revert_repair(
+    pub(crate) async fn revert_repair(
         &self,
         bug: &mut Bug,
         write: &WriteRecord,
@@ -73,7 +73,12 @@ impl WriteGate<'_> {
 
     /// Returns sitemend's writes that lead from the text with the digest `from` to the one with `to`, or None if anyone
     /// else has edited the document in between.
-    pub fn own_writes_between(&self, document: &DocumentId, from: &str, to: &str) -> Result<Option<Vec<WriteRecord>>> {
+    pub(crate) fn own_writes_between(
+        &self,
+        document: &DocumentId,
+        from: &str,
+        to: &str,
+    ) -> Result<Option<Vec<WriteRecord>>> {
         let made = self.ledger.writes(|write| write.document == *document && write.state == WriteState::Made)?;
         let (mut chain, mut rest) = (Vec::<WriteRecord>::new(), made.as_slice());
         loop {

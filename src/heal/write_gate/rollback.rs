@@ -56,7 +56,7 @@ impl WriteGate<'_> {
 
     /// Publishes, and rolls the unpublished repairs back if the site's build fails. Returns why publishing must be
     /// tried again, if it must.
-    pub async fn publish_or_roll_back(&mut self) -> Result<Option<String>> {
+    pub(crate) async fn publish_or_roll_back(&mut self) -> Result<Option<String>> {
         let mut unpublished = self.ledger.standing_repairs()?;
         unpublished.retain(|write| !write.published);
         match self.publish().await? {
@@ -97,7 +97,7 @@ impl WriteGate<'_> {
 
     /// Looks at the public page for one of the bug's repairs. If the repair has broken something there, it is rolled
     /// back, and the bug is held. `bug` must have been compared with the page before this look, not after it.
-    pub async fn roll_back_if_damaging(
+    pub(crate) async fn roll_back_if_damaging(
         &mut self,
         policy: &WritePolicy<'_>,
         bug: &mut Bug,

@@ -12,7 +12,7 @@ use crate::document_change::DocumentChange;
 use crate::error::{HealError, HealResult};
 
 /// A write that the store has accepted, or may have.
-pub struct SentWrite {
+pub(super) struct SentWrite {
     pub id: u64,
     /// Why no answer came, if none did.
     pub trouble: Option<String>,

@@ -41,7 +41,7 @@ impl BugFilter {
     }
 
     /// Whether a person asked for bugs by id or by status, and so means closed ones too.
-    pub fn is_explicit(&self) -> bool {
+    pub(crate) fn is_explicit(&self) -> bool {
         !self.ids.is_empty() || !self.statuses.is_empty()
     }
 

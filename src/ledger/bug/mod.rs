@@ -1,9 +1,9 @@
 //! A bug is one rule's defects on one page. It has a status, occurrences and notes.
 
-pub mod causes;
-pub mod filter;
-pub mod occurrence;
-pub mod proposed_write;
+pub(crate) mod causes;
+pub(crate) mod filter;
+pub(crate) mod occurrence;
+pub(crate) mod proposed_write;
 
 use std::collections::BTreeMap;
 use std::fmt;

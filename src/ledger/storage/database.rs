@@ -33,7 +33,7 @@ const MAX_FREE_BYTES: u64 = 256 << 20;
 /// How often a mere read may try to reopen the database.
 const REOPEN_EVERY: Duration = Duration::from_secs(1);
 
-pub struct Database {
+pub(crate) struct Database {
     folder: Arc<StateFolder>,
     /// The open database. It is `None` while a failed handle is not even fit for reading.
     handle: Mutex<Option<Arc<sled::Db>>>,
@@ -63,7 +63,7 @@ struct WriteFailure {
 }
 
 impl Database {
-    pub fn open(folder: Arc<StateFolder>) -> Result<Self> {
+    pub(crate) fn open(folder: Arc<StateFolder>) -> Result<Self> {
         let (db, contents) = open_checked(&folder)?;
         Ok(Self {
             folder,
@@ -75,17 +75,20 @@ impl Database {
     }
 
     /// Counts the reopenings after failed writes. Rows that were read before one may never have reached the disk.
-    pub fn reopenings(&self) -> u64 {
+    pub(crate) fn reopenings(&self) -> u64 {
         self.reopenings.load(Ordering::Acquire)
     }
 
-    pub fn get(&self, key: &[u8]) -> Result<Option<IVec>> {
+    pub(crate) fn get(&self, key: &[u8]) -> Result<Option<IVec>> {
         let db = self.for_reading()?;
         db.get(key).map_err(|error| read_error(&self.folder, &db, error))
     }
 
     /// Lists the keys and values that start with `prefix`, in the order of their keys.
-    pub fn scan(&self, prefix: Vec<u8>) -> Box<dyn DoubleEndedIterator<Item = Result<(IVec, IVec)>> + Send + '_> {
+    pub(crate) fn scan(
+        &self,
+        prefix: Vec<u8>,
+    ) -> Box<dyn DoubleEndedIterator<Item = Result<(IVec, IVec)>> + Send + '_> {
         match self.for_reading() {
             Ok(db) => {
                 let rows = db.scan_prefix(prefix);
@@ -96,12 +99,12 @@ impl Database {
     }
 
     /// Returns a number that is higher than any given before.
-    pub fn generate_id(&self) -> Result<u64> {
+    pub(crate) fn generate_id(&self) -> Result<u64> {
         self.write(0, |db, _| Ok(db.generate_id()?))
     }
 
     /// Stores the batch, and returns once it is on the disk itself.
-    pub fn commit(&self, batch: RowBatch) -> Result<()> {
+    pub(crate) fn commit(&self, batch: RowBatch) -> Result<()> {
         let RowBatch { mut rows, mut bugs, bytes } = batch;
         bugs.sort_unstable();
         bugs.dedup();

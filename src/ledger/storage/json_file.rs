@@ -20,7 +20,7 @@ struct WithFormat<T> {
     content: T,
 }
 
-pub fn check_format(format: u32, what: impl Display) -> Result<()> {
+pub(crate) fn check_format(format: u32, what: impl Display) -> Result<()> {
     if format > FORMAT {
         let cause = format!("{what} was written by a newer sitemend (format {format}; this one reads {FORMAT})");
         bail!(UserError::new(cause, "Upgrade sitemend."));

@@ -19,8 +19,8 @@ use url::{Position, Url};
 use super::{json_file, permissions};
 
 const MARKER: &str = "ledger.json";
-pub const DATABASE: &str = "db";
-pub const UNDO: &str = "undo";
+pub(crate) const DATABASE: &str = "db";
+pub(crate) const UNDO: &str = "undo";
 
 /// sled opens a folder that it cannot read as an empty one. This file says what should be in there.
 #[derive(Default, Deserialize, Serialize)]
@@ -30,7 +30,7 @@ struct FolderMarker {
     last_run: u64,
 }
 
-pub struct StateFolder {
+pub(crate) struct StateFolder {
     path: PathBuf,
     pub site: Url,
     is_format_marked: AtomicBool,
@@ -38,7 +38,7 @@ pub struct StateFolder {
 }
 
 impl StateFolder {
-    pub fn open(config: &Config) -> Result<Self> {
+    pub(crate) fn open(config: &Config) -> Result<Self> {
         let path = config.state_folder();
         permissions::prepare(&path)?;
         let shown = path.display();
@@ -67,7 +67,7 @@ impl StateFolder {
         Ok(folder)
     }
 
-    pub fn check_last_run(&self, found: u64) -> Result<()> {
+    pub(crate) fn check_last_run(&self, found: u64) -> Result<()> {
         match self.marker()?.last_run {
             expected if found < expected => Err(self.damaged(format!("it ends at run {found}, and had {expected}"))),
             _ => Ok(()),
@@ -76,7 +76,7 @@ impl StateFolder {
 
     /// Puts this release's format in the marker before its first row is stored. An older release then refuses the
     /// folder as newer, and does not call it damaged.
-    pub fn mark_format(&self) -> Result<()> {
+    pub(crate) fn mark_format(&self) -> Result<()> {
         if !self.is_format_marked.load(Ordering::Relaxed) {
             self.write(MARKER, &self.marker()?)?;
             self.is_format_marked.store(true, Ordering::Relaxed);
@@ -84,11 +84,11 @@ impl StateFolder {
         Ok(())
     }
 
-    pub fn mark_last_run(&self, last_run: u64) -> Result<()> {
+    pub(crate) fn mark_last_run(&self, last_run: u64) -> Result<()> {
         self.write(MARKER, &FolderMarker { last_run, ..self.marker()? })
     }
 
-    pub fn bind_to_site(&self) -> Result<()> {
+    pub(crate) fn bind_to_site(&self) -> Result<()> {
         self.write(MARKER, &FolderMarker { site: Some(self.site.clone()), ..self.marker()? })
     }
 
@@ -96,23 +96,23 @@ impl StateFolder {
         Ok(self.read(MARKER)?.unwrap_or_default())
     }
 
-    pub fn join(&self, name: &str) -> PathBuf {
+    pub(crate) fn join(&self, name: &str) -> PathBuf {
         self.path.join(name)
     }
 
-    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+    pub(crate) fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         json_file::read(&self.join(name))
     }
 
-    pub fn write(&self, name: &str, content: &impl Serialize) -> Result<()> {
+    pub(crate) fn write(&self, name: &str, content: &impl Serialize) -> Result<()> {
         json_file::replace(&self.join(name), content).with_context(|| self.cannot_write())
     }
 
-    pub fn cannot_write(&self) -> String {
+    pub(crate) fn cannot_write(&self) -> String {
         format!("cannot write to the ledger in {} (check the disk's free space and permissions)", self.path.display())
     }
 
-    pub fn damaged(&self, cause: impl Display) -> Error {
+    pub(crate) fn damaged(&self, cause: impl Display) -> Error {
         let help = format!(
             "Move {} aside, then import your last export or sweep again. The undo records are kept apart, and still work.",
             self.join(DATABASE).display()
@@ -145,12 +145,12 @@ fn take_lock(lock: &File, path: &Path) -> Result<(), TryLockError> {
 }
 
 /// Returns the site that the ledger in `state` is bound to.
-pub fn owner(state: &Path) -> Result<Option<Url>> {
+pub(crate) fn owner(state: &Path) -> Result<Option<Url>> {
     Ok(json_file::read::<FolderMarker>(&state.join(MARKER))?.and_then(|marker| marker.site))
 }
 
 /// Whether two addresses name one site. A site that moves from http to https stays the same.
-pub fn same_site(one: &Url, other: &Url) -> bool {
+pub(crate) fn same_site(one: &Url, other: &Url) -> bool {
     let name = |url: &Url| url[Position::BeforeHost..Position::AfterPath].trim_end_matches('/').to_owned();
     name(one) == name(other)
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Edit, EditResult, minimal};
 use crate::{Element, Link, LinkKind, Page};
 
-pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
+pub(super) fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     let span = page.text.source_of(range).ok_or("the text runs across markup")?;
     // After a bare `<` or `&`, new text could complete a tag or a reference.
     let before = &page.source[..span.start];
@@ -16,7 +16,13 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     Ok(vec![Edit { span, text: htmlize::escape_text(new).into_owned() }])
 }
 
-pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> EditResult {
+pub(super) fn replace_in_attribute(
+    page: &Page,
+    element: Element,
+    name: &str,
+    range: Range<usize>,
+    new: &str,
+) -> EditResult {
     let whole = element.attribute_span(name).ok_or("the attribute has no value to edit")?;
     let part = element.attribute_part(name, range).ok_or("the text ends within an entity")?;
     let text = escape_for(page, &whole, new)?;
@@ -26,7 +32,7 @@ pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Ra
     Ok(vec![Edit { span: part, text }])
 }
 
-pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
+pub(super) fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     let element = page.element(link.element);
     let name = link.attribute.filter(|name| !matches!(*name, "style" | "content"));
     let name = name.ok_or("the address is not in a link's attribute")?;
@@ -45,7 +51,7 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
         .or_else(|_| replace_in_attribute(page, element, name, 0..old.len(), new))
 }
 
-pub fn unlink(page: &Page, link: &Link) -> EditResult {
+pub(super) fn unlink(page: &Page, link: &Link) -> EditResult {
     let anchor = page.element(link.element);
     if link.kind != LinkKind::Anchor || anchor.name() != "a" {
         return Err("only a text link can be removed".into());

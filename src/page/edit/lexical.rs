@@ -54,7 +54,7 @@ fn string_at<'v, 's>(value: &'v Value<'s>, key: &'v str, offset: usize) -> Optio
     }
 }
 
-pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
+pub(super) fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     let span = page.text.source_of(range.clone()).ok_or("the text runs across a change of format")?;
     let field = LexicalField::at(page, span.start)?;
     let Some(inner) = &field.inner else {
@@ -72,7 +72,13 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     Ok(field.to_outer_edits(edit::replace_text(inner, own.ok_or(NOT_EDITABLE)?, new)?))
 }
 
-pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> EditResult {
+pub(super) fn replace_in_attribute(
+    page: &Page,
+    element: Element,
+    name: &str,
+    range: Range<usize>,
+    new: &str,
+) -> EditResult {
     let field = LexicalField::at(page, element.attribute_span(name).ok_or(NOT_EDITABLE)?.start)?;
     let Some(inner) = &field.inner else {
         return Ok(field.to_outer_edits(vec![Edit { span: range, text: new.into() }]));
@@ -84,7 +90,7 @@ pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Ra
 }
 
 /// Writes the new address in full, because Ghost makes the site's own links absolute as it saves them.
-pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
+pub(super) fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     let absolute = page.base.join(new).map_err(|error| error.to_string())?;
     if absolute == page.address(link) {
         return Err("Ghost itself makes the site's own links absolute".into());
@@ -97,7 +103,7 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     }))
 }
 
-pub fn unlink(page: &Page, link: &Link) -> EditResult {
+pub(super) fn unlink(page: &Page, link: &Link) -> EditResult {
     let field = LexicalField::at(page, link.span.start)?;
     if let Some(inner) = &field.inner {
         return Ok(field.to_outer_edits(edit::unlink(inner, field.link(inner, page, link)?)?));

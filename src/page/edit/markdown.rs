@@ -8,7 +8,7 @@ use crate::edit::{Edit, EditResult, html, minimal};
 use crate::span::shift;
 use crate::{Element, Link, LinkKind, Page, edit, entities};
 
-pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
+pub(super) fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     let old = &page.text[range.clone()];
     let element = page.element_at_text(range.start);
     if page.text.prose_within(range.clone()) != [range.clone()] {
@@ -66,7 +66,13 @@ fn is_raw_html(page: &Page, element: Element) -> bool {
     tag.len() > 1 && tag.starts_with('<')
 }
 
-pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> EditResult {
+pub(super) fn replace_in_attribute(
+    page: &Page,
+    element: Element,
+    name: &str,
+    range: Range<usize>,
+    new: &str,
+) -> EditResult {
     let (span, value) =
         element.attribute_span(name).zip(element.attribute(name)).ok_or("Markdown has no place for this attribute")?;
     let change = IntendedChange::SwapShared { old: &value[range.clone()], new };
@@ -89,7 +95,7 @@ pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Ra
     first_verified(page, change, candidates)
 }
 
-pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
+pub(super) fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     let element = page.element(link.element);
     let value = link.attribute.and_then(|name| element.attribute(name)).ok_or("the address is not in a link")?;
     if is_raw_html(page, element) {
@@ -118,7 +124,7 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     first_verified(page, change, addresses.iter().map(|address| vec![minimal(source, span.clone(), address)]))
 }
 
-pub fn unlink(page: &Page, link: &Link) -> EditResult {
+pub(super) fn unlink(page: &Page, link: &Link) -> EditResult {
     let anchor = page.element(link.element);
     let start = [anchor.start_tag().start];
     if is_raw_html(page, anchor) {

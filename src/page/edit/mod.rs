@@ -23,7 +23,7 @@ pub struct Edit {
 }
 
 impl Edit {
-    pub fn removal(span: Range<usize>) -> Self {
+    pub(crate) fn removal(span: Range<usize>) -> Self {
         Self { span, text: String::new() }
     }
 }

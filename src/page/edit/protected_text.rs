@@ -8,7 +8,7 @@ use crate::title::{FrontMatterTitle, MAY_MOVE};
 use crate::{Page, Syntax};
 
 /// Refuses if `range` of the page's text may not become `new`.
-pub fn ensure_rewordable(page: &Page, range: &Range<usize>, new: &str) -> Result<(), String> {
+pub(crate) fn ensure_rewordable(page: &Page, range: &Range<usize>, new: &str) -> Result<(), String> {
     let start = page.text.ceil_char_boundary(range.start.saturating_sub(formulas::MAX_BYTES));
     let around = &page.text[start..page.text.floor_char_boundary(range.end + formulas::MAX_BYTES)];
     let is_prose = |at: usize| !page.element_at_text(start + at).is_code();
@@ -48,7 +48,7 @@ fn ensure_outside_template(page: &Page, offset: usize) -> Result<(), String> {
 }
 
 /// Whether the text ends within a `{{ … }}` or a `{% … %}`.
-pub fn ends_in_template_tag(text: &str) -> bool {
+pub(crate) fn ends_in_template_tag(text: &str) -> bool {
     text.rfind("{{") > text.rfind("}}") || text.rfind("{%") > text.rfind("%}")
 }
 

@@ -12,7 +12,7 @@ use crate::{Element, Page, Syntax, edit};
 const MAX_BYTES: usize = 1 << 20;
 
 /// What an edit is meant to do to the rendering.
-pub enum IntendedChange<'a> {
+pub(super) enum IntendedChange<'a> {
     /// Text or an attribute reads `new` where it read `old`.
     Swap { old: &'a str, new: &'a str },
     /// A text reads `new` where it read `old`, in each link that shares one definition.
@@ -22,7 +22,7 @@ pub enum IntendedChange<'a> {
 }
 
 /// Returns the first of `candidates` that makes this change and no other.
-pub fn first_verified(
+pub(crate) fn first_verified(
     page: &Page,
     change: IntendedChange,
     candidates: impl IntoIterator<Item = Vec<Edit>>,

@@ -78,7 +78,7 @@ fn ensure_outside_shortcode(page: &Page, offset: usize) -> Result<(), String> {
     Ok(())
 }
 
-pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
+pub(super) fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     let offset = page.text.source_offset(range.start);
     ensure_editable(page, offset, &page.text[range.clone()])?;
     let is_previewed =
@@ -89,14 +89,20 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     html::replace_text(page, range, new)
 }
 
-pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> EditResult {
+pub(super) fn replace_in_attribute(
+    page: &Page,
+    element: Element,
+    name: &str,
+    range: Range<usize>,
+    new: &str,
+) -> EditResult {
     let old = element.attribute(name).and_then(|value| value.get(range.clone())).unwrap_or_default();
     ensure_editable(page, element.start_tag().start, old)?;
     html::replace_in_attribute(page, element, name, range, new)
 }
 
 /// Gives a link another address. If a block keeps it in its settings, that and every copy in its HTML change together.
-pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
+pub(super) fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     ensure_outside_shortcode(page, link.span.start)?;
     let (old, blocks) = (written_address(page, link), blocks_at(page, link.span.start)?);
     // WordPress puts `https://` before a social link that has no scheme.
@@ -163,7 +169,7 @@ fn retarget_derived(page: &Page, block: &WordPressBlock, old: &str, new: &str, m
     Ok(edits)
 }
 
-pub fn unlink(page: &Page, link: &Link) -> EditResult {
+pub(super) fn unlink(page: &Page, link: &Link) -> EditResult {
     let anchor = page.element(link.element);
     ensure_editable(page, link.span.start, &written_address(page, link))?;
     if anchor.attribute("class").is_some_and(|classes| classes.contains("button") || classes.contains("wp-block-")) {

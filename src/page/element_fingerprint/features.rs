@@ -66,7 +66,7 @@ impl ElementKind {
         }
     }
 
-    pub fn admits(self, element: Element) -> bool {
+    pub(crate) fn admits(self, element: Element) -> bool {
         match self {
             Self::Value if element.name() == "meta" => element.attribute("content").is_some_and(words::may_be_value),
             Self::Value | Self::Plain if element.text_range().len() > MAX_TEXT_BYTES => false,
@@ -118,7 +118,7 @@ pub struct WiderContext {
 }
 
 /// Extracts elements' features from one page, whose ids, labels and headings it has indexed.
-pub struct FeatureExtractor<'p> {
+pub(super) struct FeatureExtractor<'p> {
     page: &'p Page,
     ids: FxHashMap<&'p str, Element<'p>>,
     labels: FxHashMap<&'p str, Element<'p>>,
@@ -126,7 +126,7 @@ pub struct FeatureExtractor<'p> {
 }
 
 impl<'p> FeatureExtractor<'p> {
-    pub fn new(page: &'p Page) -> Self {
+    pub(super) fn new(page: &'p Page) -> Self {
         let mut extractor =
             Self { page, ids: FxHashMap::default(), labels: FxHashMap::default(), headings: Vec::new() };
         for element in page.elements() {
@@ -141,7 +141,7 @@ impl<'p> FeatureExtractor<'p> {
     }
 
     /// Extracts the features that say which element this is. That is cheap, and rules out most of a page.
-    pub fn own_features(&self, element: Element, kind: ElementKind) -> ElementFeatures {
+    pub(crate) fn own_features(&self, element: Element, kind: ElementKind) -> ElementFeatures {
         let label = self.label(element);
         let is_value = kind == ElementKind::Value;
         let name = if is_value { shown_value::caption(element) } else { self.accessible_name(element, &label) };
@@ -159,7 +159,7 @@ impl<'p> FeatureExtractor<'p> {
     }
 
     /// Adds the element's context to its own features.
-    pub fn add_context(&self, element: Element, own_features: ElementFeatures) -> ElementFeatures {
+    pub(crate) fn add_context(&self, element: Element, own_features: ElementFeatures) -> ElementFeatures {
         let (own, all) = (element.text_range(), 0..self.page.text.len());
         let (before, after) = self.around(&own, &all);
         let earlier = &self.headings[..self.headings.partition_point(|heading| heading.index < element.index)];
@@ -193,12 +193,12 @@ impl<'p> FeatureExtractor<'p> {
         }
     }
 
-    pub fn features(&self, element: Element, kind: ElementKind) -> ElementFeatures {
+    pub(super) fn features(&self, element: Element, kind: ElementKind) -> ElementFeatures {
         self.add_context(element, self.own_features(element, kind))
     }
 
     /// Returns the nearest element around it that has other words: its row, card or line.
-    pub fn row<'e>(&self, element: Element<'e>) -> Option<Element<'e>> {
+    pub(super) fn row<'e>(&self, element: Element<'e>) -> Option<Element<'e>> {
         element.self_and_ancestors().skip(1).find(|outer| {
             let (before, after) = self.around(&element.text_range(), &outer.text_range());
             before.contains(char::is_alphanumeric) || after.contains(char::is_alphanumeric)
@@ -294,7 +294,7 @@ impl<'p> FeatureExtractor<'p> {
 }
 
 /// Whether this is a `data-` attribute of the site's own, and no framework's note of state.
-pub fn is_data(name: &str) -> bool {
+pub(super) fn is_data(name: &str) -> bool {
     let is_passing =
         |rest: &str| ["sitemend", "v-", "react", "state", "hydrat"].iter().any(|start| rest.starts_with(start));
     name.strip_prefix("data-").is_some_and(|rest| !is_passing(rest))

@@ -151,7 +151,7 @@ impl ElementFingerprint {
     }
 
     /// Whether this is the element as it was.
-    pub fn is_unchanged(&self, element: Element) -> bool {
+    pub(crate) fn is_unchanged(&self, element: Element) -> bool {
         let candidate = self.candidate(&FeatureExtractor::new(element.page()), element, IdentityEvidence::Name);
         candidate.filter(|_| self.kind.admits(element)).is_some_and(|candidate| {
             candidate.similarity >= UNCHANGED

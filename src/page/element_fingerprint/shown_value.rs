@@ -21,7 +21,7 @@ fn has_digit(element: Element) -> bool {
 }
 
 /// Whether it shows a number or a date, and is no mere box around one or several.
-pub fn shows_one_value(element: Element) -> bool {
+pub(crate) fn shows_one_value(element: Element) -> bool {
     let text = text_of(element);
     let has = |name: &str| element.attribute(name).is_some();
     if has("datetime") || !may_be_value(text) {
@@ -37,7 +37,7 @@ pub fn shows_one_value(element: Element) -> bool {
 }
 
 /// Returns the words that say what a value is: its own, else its line's, else its term's or its box's.
-pub fn caption(element: Element) -> String {
+pub(super) fn caption(element: Element) -> String {
     let telling_words = |text: &str| {
         Some(stable_words(text).collect::<Vec<_>>()).filter(|words| !words.iter().all(|word| is_filler(word)))
     };

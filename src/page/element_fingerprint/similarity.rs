@@ -52,7 +52,7 @@ pub enum IdentityEvidence {
 
 impl ElementFeatures {
     /// Scores from 0 to 1 how much `other`, seen now, is like this element as remembered.
-    pub fn similarity(&self, other: &Self) -> f32 {
+    pub(crate) fn similarity(&self, other: &Self) -> f32 {
         let mut average = self.surroundings(other);
         let same = |same: bool| Some(f32::from(u8::from(same)));
         average.add(3.0, self.gist.similarity(&other.gist));
@@ -73,7 +73,7 @@ impl ElementFeatures {
     }
 
     /// Scores from 0 to 1 whether `other` stands in the same place.
-    pub fn context_similarity(&self, other: &Self) -> f32 {
+    pub(crate) fn context_similarity(&self, other: &Self) -> f32 {
         self.surroundings(other).value()
     }
 
@@ -115,7 +115,7 @@ impl ElementFeatures {
     }
 
     /// Whether an attribute that says what the element is for now says something else, or nothing.
-    pub fn has_other_purpose(&self, other: &Self) -> bool {
+    pub(crate) fn has_other_purpose(&self, other: &Self) -> bool {
         let mut purposes = self.attributes.iter().filter(|(name, _)| is_anchor(name) && *name != "id");
         purposes.any(|(name, value)| other.attributes.get(name) != Some(value))
     }

@@ -68,17 +68,17 @@ impl WordSet {
     }
 
     /// Returns Dice's coefficient, from 0 to 1, or `None` if both sets are empty.
-    pub fn similarity(&self, other: &Self) -> Option<f32> {
+    pub(crate) fn similarity(&self, other: &Self) -> Option<f32> {
         let both = self.0.len() + other.0.len();
         (both > 0).then(|| 2.0 * self.shared(other) / both as f32)
     }
 
     /// Returns the part of these words that `other` has.
-    pub fn share_in(&self, other: &Self) -> Option<f32> {
+    pub(crate) fn share_in(&self, other: &Self) -> Option<f32> {
         (!self.is_empty()).then(|| self.shared(other) / self.0.len() as f32)
     }
 
-    pub fn remove_all(&mut self, other: &Self) {
+    pub(crate) fn remove_all(&mut self, other: &Self) {
         self.0.retain(|word| !other.has(*word));
     }
 }
@@ -98,28 +98,28 @@ macro_rules! listed {
 }
 
 /// Splits a text into lower-case words. Chinese and Japanese have no spaces, so each of their characters is a word.
-pub fn words(text: &str) -> impl DoubleEndedIterator<Item = String> {
+pub(super) fn words(text: &str) -> impl DoubleEndedIterator<Item = String> {
     let runs = text.split(|c: char| !c.is_alphanumeric());
     let words = runs.flat_map(|run| run.split_inclusive(|c| matches!(c, '\u{3040}'..='\u{9fff}')));
     words.map(str::to_lowercase)
 }
 
 /// Splits a text into words, without numbers and dates.
-pub fn stable_words(text: &str) -> impl DoubleEndedIterator<Item = String> {
+pub(crate) fn stable_words(text: &str) -> impl DoubleEndedIterator<Item = String> {
     words(text).filter(|word| !word.contains(char::is_numeric) && !listed!(CHANGING, word))
 }
 
-pub fn is_filler(word: &str) -> bool {
+pub(crate) fn is_filler(word: &str) -> bool {
     listed!(FILLER, word)
 }
 
 /// Whether the text may be a number or a date.
-pub fn may_be_value(text: &str) -> bool {
+pub(crate) fn may_be_value(text: &str) -> bool {
     text.contains(char::is_numeric) || words(text).any(|word| listed!(CHANGING, &word))
 }
 
 /// Returns the words that carry a label's meaning, and those among them that would reverse another label's.
-pub fn gist(label: &str, is_value: bool) -> (WordSet, WordSet) {
+pub(super) fn gist(label: &str, is_value: bool) -> (WordSet, WordSet) {
     let all: Vec<String> = if is_value { stable_words(label).collect() } else { words(label).collect() };
     let usual = |word: &str| SYNONYMS.iter().find(|group| group.contains(&word)).map(|group| group[0]);
     let (mut kept, mut rest) = (Vec::new(), &all[..]);
@@ -146,12 +146,12 @@ pub fn gist(label: &str, is_value: bool) -> (WordSet, WordSet) {
 }
 
 /// Whether a build or a framework made up this class name or id, and so may make up another.
-pub fn is_generated(name: &str) -> bool {
+pub(super) fn is_generated(name: &str) -> bool {
     !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) || name.split(['-', '_']).any(is_noise)
 }
 
 /// Whether a class only says how the element looks.
-pub fn is_utility(class: &str) -> bool {
+pub(crate) fn is_utility(class: &str) -> bool {
     class.contains([':', '[', '/'])
         || class.len() > 2 && listed!(UTILITIES, class.split('-').next().unwrap_or_default())
 }
@@ -167,7 +167,7 @@ fn is_noise(part: &str) -> bool {
 }
 
 /// Returns the words that a person put into a class name or id: `SearchBox_go__3xK9a` has three.
-pub fn chosen_words(name: &str) -> Vec<String> {
+pub(crate) fn chosen_words(name: &str) -> Vec<String> {
     let mut chosen = Vec::new();
     for part in name.split(['-', '_', '.']).filter(|part| !is_utility(name) && !is_noise(part)) {
         let mut spaced = String::new();

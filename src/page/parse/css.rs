@@ -6,13 +6,13 @@ use cssparser::{ParseError, Parser, ParserInput, Token};
 
 const MAX_NESTING: usize = 64;
 
-pub struct CssReference {
+pub(crate) struct CssReference {
     pub address: String,
     pub span: Range<usize>,
     pub is_import: bool,
 }
 
-pub fn references(css: &str) -> Vec<CssReference> {
+pub(crate) fn references(css: &str) -> Vec<CssReference> {
     let mut found = Vec::new();
     if css.contains(['(', '@']) {
         scan(&mut Parser::new(&mut ParserInput::new(css)), CssContext::default(), &mut found);

@@ -7,12 +7,12 @@ use regex::regex;
 use crate::span::{text_after, text_before};
 
 /// The longest formula, in bytes.
-pub const MAX_BYTES: usize = 8 << 10;
+pub(crate) const MAX_BYTES: usize = 8 << 10;
 /// Each mark that opens nothing costs a search for its end, so only this many are tried.
 const MAX_UNCLOSED: usize = 1000;
 
 /// Finds the formulas in order, with their marks. `may_open` is asked about the last byte of each opening mark.
-pub fn find(text: &str, may_open: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
+pub(crate) fn find(text: &str, may_open: impl Fn(usize) -> bool) -> Vec<Range<usize>> {
     let opening_mark = regex!(r"\$\$|\$(?:latex )?|\\\\?[(\[]|\\begin\{[a-zA-Z]+\*?\}|\[latex\]");
     let (mut found, mut at, mut unclosed) = (Vec::new(), 0, 0);
     while let Some(opener) = opening_mark.find_at(text, at).filter(|_| unclosed < MAX_UNCLOSED) {

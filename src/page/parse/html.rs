@@ -15,7 +15,7 @@ use crate::{MAX_SOURCE_BYTES, UnreadablePage, entities};
 const XHTML: &str = "http://www.w3.org/1999/xhtml";
 
 /// Reads `range` of the builder's source as HTML. Elements that it leaves open stay open.
-pub fn feed(builder: &mut TreeBuilder, range: Range<usize>) -> Result<(), UnreadablePage> {
+pub(crate) fn feed(builder: &mut TreeBuilder, range: Range<usize>) -> Result<(), UnreadablePage> {
     let html = &builder.source[range.clone()];
     let reader = RefCell::new(HtmlReader { builder, start: range.start, read: range.start, raw: None });
     let settings = Settings::new()

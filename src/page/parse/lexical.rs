@@ -15,7 +15,7 @@ const CODE: u32 = 16;
 /// Cards that are not on the web page, or are not prose.
 const SKIPPED_CARDS: [&str; 4] = ["email", "email-cta", "codeblock", "embed"];
 /// A card's fields that hold markup.
-pub const MARKUP_FIELDS: [(&str, Syntax); 11] = [
+pub(crate) const MARKUP_FIELDS: [(&str, Syntax); 11] = [
     ("html", Syntax::Html),
     ("markdown", Syntax::Markdown),
     ("caption", Syntax::Html),
@@ -29,7 +29,7 @@ pub const MARKUP_FIELDS: [(&str, Syntax); 11] = [
     ("textValue", Syntax::Html),
 ];
 
-pub fn read(builder: &mut TreeBuilder) -> Result<(), UnreadablePage> {
+pub(crate) fn read(builder: &mut TreeBuilder) -> Result<(), UnreadablePage> {
     let document =
         spanned_json::parse(builder.source).map_err(|error| UnreadablePage(format!("it is not JSON: {error}")))?;
     let root = document.as_object().and_then(|document| document.get_object("root"));

@@ -1,7 +1,7 @@
 //! One reader for each syntax. Those for HTML, Markdown and Lexical feed the same tree builder.
 
-pub mod css;
-pub mod formulas;
-pub mod html;
-pub mod lexical;
-pub mod markdown;
+pub(crate) mod css;
+pub(crate) mod formulas;
+pub(crate) mod html;
+pub(crate) mod lexical;
+pub(crate) mod markdown;

@@ -29,7 +29,7 @@ struct OpenElement {
     last_child: u32,
 }
 
-pub struct TreeBuilder<'s> {
+pub(crate) struct TreeBuilder<'s> {
     pub source: &'s str,
     tree: ElementTree,
     text: PageText,
@@ -43,7 +43,7 @@ pub struct TreeBuilder<'s> {
 
 impl<'s> TreeBuilder<'s> {
     /// Starts a tree. `frame` is what to put around the body's content.
-    pub fn new(source: &'s str, frame: &'s [ThemeWrapper]) -> Self {
+    pub(crate) fn new(source: &'s str, frame: &'s [ThemeWrapper]) -> Self {
         // Room for a typical page, which saves copying as the arrays grow.
         let elements = source.len() / 48;
         let (nodes, attributes) = (Vec::with_capacity(elements), Vec::with_capacity(elements));
@@ -58,12 +58,12 @@ impl<'s> TreeBuilder<'s> {
         builder
     }
 
-    pub fn doctype(&mut self) {
+    pub(crate) fn doctype(&mut self) {
         self.tree.is_whole_document = true;
     }
 
     /// Gives an attribute to the element that is opened next. `source` is where its value is written.
-    pub fn attribute(&mut self, name: &str, value: &str, source: Option<Range<usize>>) {
+    pub(crate) fn attribute(&mut self, name: &str, value: &str, source: Option<Range<usize>>) {
         let decoded = &mut self.tree.decoded;
         decoded.push_str(value);
         let (value, source) = ((decoded.len() - value.len()..decoded.len()).into(), source.map(CompactSpan::from));
@@ -73,18 +73,18 @@ impl<'s> TreeBuilder<'s> {
 
     /// Adds an attribute as [`Self::attribute`] does, for a value that needs no decoding.
     #[inline]
-    pub fn literal_attribute(&mut self, name: &str, source: Range<usize>) {
+    pub(crate) fn literal_attribute(&mut self, name: &str, source: Range<usize>) {
         let (name, value) = (self.tree.names.intern(name), CompactSpan::from(source));
         self.tree.attributes.push(Attribute { name, element: NONE, value, is_decoded: false, source: Some(value) });
     }
 
     /// Starts an element. `tag` is the source that opens it.
-    pub fn open(&mut self, name: &str, tag: Range<usize>) {
+    pub(crate) fn open(&mut self, name: &str, tag: Range<usize>) {
         self.start(name, tag);
     }
 
     /// Starts an element as [`Self::open`] does, and returns what HTML says of that name.
-    pub fn start(&mut self, name: &str, tag: Range<usize>) -> TagTraits {
+    pub(crate) fn start(&mut self, name: &str, tag: Range<usize>) -> TagTraits {
         let name = self.tree.names.intern(name);
         let (traits, attributes) =
             (self.tree.names.traits(name), CompactSpan::from(self.pending..self.tree.attributes.len()));
@@ -114,7 +114,7 @@ impl<'s> TreeBuilder<'s> {
 
     /// Ends the innermost open element of that name. `tag` is the source that closes it.
     #[inline]
-    pub fn close(&mut self, name: &str, tag: Range<usize>) {
+    pub(crate) fn close(&mut self, name: &str, tag: Range<usize>) {
         let name = self.tree.names.intern(name);
         match self.stack.last() {
             _ if self.tree.names.traits(name) & tags::FRAME != 0 => {}
@@ -143,14 +143,14 @@ impl<'s> TreeBuilder<'s> {
     }
 
     /// Adds text that a reader sees. Where it differs from its `source`, it can only be edited whole.
-    pub fn text(&mut self, text: &str, source: Range<usize>) {
+    pub(crate) fn text(&mut self, text: &str, source: Range<usize>) {
         let literal = self.source.get(source.clone()) == Some(text);
         self.add_text(text, source, literal);
     }
 
     /// Adds text as [`Self::text`] does, where the caller knows whether it has the same bytes as its source.
     #[inline]
-    pub fn add_text(&mut self, text: &str, source: Range<usize>, literal: bool) {
+    pub(crate) fn add_text(&mut self, text: &str, source: Range<usize>, literal: bool) {
         if self.tree.body == NONE && self.stack.len() == 2 {
             if text.trim_ascii().is_empty() {
                 return;
@@ -164,13 +164,13 @@ impl<'s> TreeBuilder<'s> {
     }
 
     /// Adds an element that holds only this text, and whose tags are not written in the source.
-    pub fn leaf(&mut self, name: &str, text: &str, source: Range<usize>) {
+    pub(crate) fn leaf(&mut self, name: &str, text: &str, source: Range<usize>) {
         self.open(name, source.start..source.start);
         self.text(text, source.clone());
         self.close(name, source.end..source.end);
     }
 
-    pub fn finish(mut self) -> Result<(ElementTree, PageText), UnreadablePage> {
+    pub(crate) fn finish(mut self) -> Result<(ElementTree, PageText), UnreadablePage> {
         if self.tree.nodes.len() > MAX_ELEMENTS {
             return Err(UnreadablePage(format!("it has more than {} million elements", MAX_ELEMENTS / 1_000_000)));
         }

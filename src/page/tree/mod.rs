@@ -2,18 +2,19 @@
 
 mod builder;
 mod name_interner;
-pub mod tags;
+pub(crate) mod tags;
 
-pub use self::builder::{ThemeWrapper, TreeBuilder};
+pub use self::builder::ThemeWrapper;
+pub(crate) use self::builder::TreeBuilder;
 use self::name_interner::{InternedName, NameInterner};
 use self::tags::TagTraits;
 use crate::span::CompactSpan;
 
 /// Stands for a missing element index.
-pub const NONE: u32 = u32::MAX;
+pub(crate) const NONE: u32 = u32::MAX;
 
 /// A page's elements. Nodes are in document order, so a node's descendants are the nodes up to its `end`.
-pub struct ElementTree {
+pub(crate) struct ElementTree {
     pub nodes: Vec<ElementNode>,
     pub attributes: Vec<Attribute>,
     pub names: NameInterner,
@@ -24,7 +25,7 @@ pub struct ElementTree {
     pub is_whole_document: bool,
 }
 
-pub struct ElementNode {
+pub(crate) struct ElementNode {
     pub name: InternedName,
     pub traits: TagTraits,
     pub attributes: CompactSpan,
@@ -39,7 +40,7 @@ pub struct ElementNode {
 }
 
 #[derive(Clone, Copy)]
-pub struct Attribute {
+pub(crate) struct Attribute {
     pub name: InternedName,
     /// The attribute's element, or `NONE` for an attribute of a repeated `<body>`, which is dropped.
     pub element: u32,
@@ -52,7 +53,7 @@ pub struct Attribute {
 
 impl ElementTree {
     #[inline]
-    pub fn value<'a>(&'a self, attribute: &Attribute, source: &'a str) -> &'a str {
+    pub(crate) fn value<'a>(&'a self, attribute: &Attribute, source: &'a str) -> &'a str {
         &(if attribute.is_decoded { &self.decoded } else { source })[attribute.value.range()]
     }
 }

@@ -7,9 +7,9 @@ use crate::tree::tags::{self, TagTraits};
 const RECENT_BITS: u32 = 7;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct InternedName(u32);
+pub(crate) struct InternedName(u32);
 
-pub struct NameInterner {
+pub(crate) struct NameInterner {
     /// Each name in lower case, with the traits of an element of that name.
     all: Vec<(Box<str>, TagTraits)>,
     numbers: FxHashMap<Box<str>, InternedName>,
@@ -18,28 +18,28 @@ pub struct NameInterner {
 }
 
 /// A subset of one page's names.
-pub struct NameSet(Vec<bool>);
+pub(crate) struct NameSet(Vec<bool>);
 
 impl NameSet {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     #[inline]
-    pub fn has(&self, name: InternedName) -> bool {
+    pub(crate) fn has(&self, name: InternedName) -> bool {
         self.0.get(name.0 as usize) == Some(&true)
     }
 }
 
 impl NameInterner {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let numbers = FxHashMap::with_capacity_and_hasher(48, Default::default());
         Self { all: Vec::with_capacity(48), numbers, recent: Box::new([Default::default(); _]) }
     }
 
     /// Returns the number of a name that is written in any letter case.
     #[inline]
-    pub fn intern(&mut self, written: &str) -> InternedName {
+    pub(crate) fn intern(&mut self, written: &str) -> InternedName {
         if written.len() >= size_of::<u64>() {
             return self.look_up(written);
         }
@@ -62,7 +62,7 @@ impl NameInterner {
         })
     }
 
-    pub fn set_of(&self, lower_case: &[&str]) -> NameSet {
+    pub(crate) fn set_of(&self, lower_case: &[&str]) -> NameSet {
         let mut set = NameSet(Vec::new());
         for InternedName(number) in lower_case.iter().filter_map(|name| self.find(name)) {
             set.0.resize(self.all.len(), false);
@@ -76,12 +76,12 @@ impl NameInterner {
     }
 
     #[inline]
-    pub fn text(&self, name: InternedName) -> &str {
+    pub(crate) fn text(&self, name: InternedName) -> &str {
         &self.all[name.0 as usize].0
     }
 
     #[inline]
-    pub fn traits(&self, name: InternedName) -> TagTraits {
+    pub(crate) fn traits(&self, name: InternedName) -> TagTraits {
         self.all[name.0 as usize].1
     }
 }

@@ -1,41 +1,41 @@
 //! What HTML says about each element, as far as the tree and the rules need it.
 
-pub type TagTraits = u16;
+pub(crate) type TagTraits = u16;
 
 /// The element's text is a sample or an input, not prose. Its children inherit this.
-pub const CODE: TagTraits = 1;
+pub(crate) const CODE: TagTraits = 1;
 /// The element is not shown until a script or a click reveals it. Its children inherit this.
-pub const HIDDEN: TagTraits = 1 << 1;
+pub(crate) const HIDDEN: TagTraits = 1 << 1;
 /// The element is a `<template>`, and so no part of the page. Its children inherit this.
-pub const INERT: TagTraits = 1 << 2;
+pub(crate) const INERT: TagTraits = 1 << 2;
 /// The element's content is never shown as text. Its children inherit this.
-pub const UNSHOWN: TagTraits = 1 << 3;
-pub const INHERITED: TagTraits = CODE | HIDDEN | INERT | UNSHOWN;
+pub(crate) const UNSHOWN: TagTraits = 1 << 3;
+pub(crate) const INHERITED: TagTraits = CODE | HIDDEN | INERT | UNSHOWN;
 
-pub const VOID: TagTraits = 1 << 5;
+pub(crate) const VOID: TagTraits = 1 << 5;
 /// Text on either side of the element's edges is not one sentence.
-pub const BREAKS: TagTraits = 1 << 6;
+pub(crate) const BREAKS: TagTraits = 1 << 6;
 /// The element's start tag ends an open paragraph.
-pub const ENDS_PARAGRAPH: TagTraits = 1 << 7;
+pub(crate) const ENDS_PARAGRAPH: TagTraits = 1 << 7;
 /// An inline end tag does not reach past the element.
-pub const STRUCTURAL: TagTraits = 1 << 8;
+pub(crate) const STRUCTURAL: TagTraits = 1 << 8;
 /// No end tag but a table's own reaches past the element.
-pub const SCOPE: TagTraits = 1 << 9;
+pub(crate) const SCOPE: TagTraits = 1 << 9;
 /// The element may stand in `<head>`.
-pub const METADATA: TagTraits = 1 << 10;
+pub(crate) const METADATA: TagTraits = 1 << 10;
 
 /// The element is `<html>`, `<head>` or `<body>`, which every page has exactly once.
-pub const FRAME: TagTraits = 1 << 11;
+pub(crate) const FRAME: TagTraits = 1 << 11;
 /// The element's start tag may end another element than a paragraph.
-pub const ENDS_OTHERS: TagTraits = 1 << 12;
+pub(crate) const ENDS_OTHERS: TagTraits = 1 << 12;
 /// The element's content holds no tags.
-pub const RAW: TagTraits = 1 << 13;
+pub(crate) const RAW: TagTraits = 1 << 13;
 /// Character references are decoded in that content all the same.
-pub const RAW_WITH_REFERENCES: TagTraits = 1 << 14;
+pub(crate) const RAW_WITH_REFERENCES: TagTraits = 1 << 14;
 
 const BOX: TagTraits = BREAKS | STRUCTURAL;
 
-pub fn traits(name: &str) -> TagTraits {
+pub(crate) fn traits(name: &str) -> TagTraits {
     let parsing = match name {
         "html" | "head" | "body" => FRAME,
         "title" | "textarea" => RAW | RAW_WITH_REFERENCES,
@@ -74,12 +74,12 @@ fn layout(name: &str) -> TagTraits {
     }
 }
 
-pub fn is_heading(name: &str) -> bool {
+pub(crate) fn is_heading(name: &str) -> bool {
     matches!(name.as_bytes(), [b'h', b'1'..=b'6'])
 }
 
 /// Returns the open elements that a start tag ends, and those that the search for them stops at.
-pub fn implied_ends(name: &str) -> Option<(&'static [&'static str], &'static [&'static str])> {
+pub(crate) fn implied_ends(name: &str) -> Option<(&'static [&'static str], &'static [&'static str])> {
     Some(match name {
         "li" => (&["li"], &["ul", "ol", "menu", "table"]),
         "dt" | "dd" => (&["dt", "dd"], &["dl", "table"]),

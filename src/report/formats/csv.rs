@@ -8,7 +8,7 @@ use sitemend_rules::findings::Report;
 const COLUMNS: [&str; 10] =
     ["page", "rule", "severity", "line", "column", "target", "message", "excerpt", "fix", "hint"];
 
-pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut table = csv::Writer::from_writer(out);
     table.write_record(COLUMNS)?;
     // A table without rows would pass for a clean site.

@@ -22,7 +22,7 @@ enum JsonlRecord<'r> {
     },
 }
 
-pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let Report { schema, site, summary, notices, healed_selectors, bugs, .. } = report;
     let last = JsonlRecord::Summary { schema: *schema, site, summary, notices, healed_selectors, bugs: *bugs };
     let lines =

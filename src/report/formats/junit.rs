@@ -7,7 +7,7 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use sitemend_base::wording::{count, printable};
 use sitemend_rules::findings::{Finding, Report};
 
-pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut by_rule: BTreeMap<_, Vec<TestCase>> = report.rules.keys().map(|rule| (rule, Vec::new())).collect();
     for finding in &report.findings {
         by_rule.entry(&finding.rule).or_default().push(failure(finding));

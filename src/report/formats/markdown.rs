@@ -13,7 +13,7 @@ const MAX_UNVERIFIED_BYTES: usize = 8000;
 const MAX_TEXT_CHARS: usize = 300;
 const PLACES_SHOWN: usize = 5;
 
-pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let causes = finding_causes::group(&report.findings);
     let summary = &report.summary;
     writeln!(out, "## sitemend: {}\n", super::human::headline(report, &causes))?;

@@ -16,7 +16,7 @@ use crate::baseline::{AuditedHosts, origin_of};
 
 const IN_FILE_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
-pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let slugs: BTreeSet<&Slug> = report.rules.keys().chain(report.findings.iter().map(|found| &found.rule)).collect();
     let describe = |slug: &Slug| {
         let summary = report.rules.get(slug).map_or(slug.as_str(), String::as_str);

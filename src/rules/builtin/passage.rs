@@ -12,7 +12,7 @@ use crate::findings::Occurrence;
 /// The attributes that [`is_read`] holds for on some element.
 const READ: &[&str] = &["alt", "title", "aria-label", "placeholder", "label", "value", "content"];
 
-pub struct Passage<'p> {
+pub(super) struct Passage<'p> {
     page: &'p Page,
     /// The passage's text, which lies within one block and is free of code.
     pub text: &'p str,
@@ -27,7 +27,7 @@ enum Location<'p> {
 }
 
 /// Returns the passages whose text is `worth` a closer look. That test is also given many passages at once.
-pub fn all<'p>(page: &'p Page, worth: impl Fn(&str) -> bool) -> Vec<Passage<'p>> {
+pub(super) fn all<'p>(page: &'p Page, worth: impl Fn(&str) -> bool) -> Vec<Passage<'p>> {
     let mut passages = Vec::new();
     for prose in page.text.prose().into_iter().filter(|prose| worth(&page.text[prose.clone()])) {
         let mut start = prose.start;
@@ -65,27 +65,27 @@ fn is_read(element: Element, attribute: &str) -> bool {
 }
 
 impl<'p> Passage<'p> {
-    pub fn is_shown(&self, range: &Range<usize>) -> bool {
+    pub(super) fn is_shown(&self, range: &Range<usize>) -> bool {
         match self.location {
             Location::Text(start) => !self.page.element_at_text(start + range.start).is_hidden(),
             Location::Attribute(element, _) => !element.is_hidden(),
         }
     }
 
-    pub fn is_in_cell_or_item(&self, range: &Range<usize>) -> bool {
+    pub(crate) fn is_in_cell_or_item(&self, range: &Range<usize>) -> bool {
         let Location::Text(start) = self.location else { return false };
         let mut around = self.page.element_at_text(start + range.start).self_and_ancestors();
         around.any(|element| matches!(element.name(), "td" | "th" | "li" | "dt" | "dd"))
     }
 
     /// Returns what stands within `reach` bytes of `range` in its block, code included.
-    pub fn around(&self, range: &Range<usize>, reach: usize) -> [&'p str; 2] {
+    pub(super) fn around(&self, range: &Range<usize>, reach: usize) -> [&'p str; 2] {
         let [before, after] = self.across_blocks(range, reach);
         [before.rsplit(PageText::BREAK).next(), after.split(PageText::BREAK).next()].map(Option::unwrap_or_default)
     }
 
     /// Returns what [`Self::around`] does, but goes on into the blocks on either side.
-    pub fn across_blocks(&self, range: &Range<usize>, reach: usize) -> [&'p str; 2] {
+    pub(crate) fn across_blocks(&self, range: &Range<usize>, reach: usize) -> [&'p str; 2] {
         let (text, start): (&str, _) = match self.location {
             Location::Text(start) => (&self.page.text, start),
             Location::Attribute(..) => (self.text, 0),
@@ -93,7 +93,7 @@ impl<'p> Passage<'p> {
         [text_before(text, start + range.start, reach), text_after(text, start + range.end, reach)]
     }
 
-    pub fn occurrence(&self, range: Range<usize>, message: String) -> Occurrence {
+    pub(super) fn occurrence(&self, range: Range<usize>, message: String) -> Occurrence {
         match self.location {
             Location::Text(start) => Occurrence::in_text(self.page, shift(range, start), message),
             Location::Attribute(element, name) => Occurrence::in_attribute(self.page, element, name, range, message),
@@ -101,7 +101,7 @@ impl<'p> Passage<'p> {
     }
 
     /// Replaces a part of the passage. Only a stored page gets edits.
-    pub fn replace(&self, range: Range<usize>, new: &str) -> EditResult {
+    pub(super) fn replace(&self, range: Range<usize>, new: &str) -> EditResult {
         match self.location {
             _ if !self.page.stored => Ok(Vec::new()),
             Location::Text(start) => edit::replace_text(self.page, shift(range, start), new),

@@ -13,11 +13,11 @@ use crate::{RuleFacts, RuleOutcome};
 const MAX_BORROWED: usize = 3;
 
 /// A rule's fault, if it found one, or why it cannot tell.
-pub type Verdict<T> = Result<Option<T>, String>;
+pub(super) type Verdict<T> = Result<Option<T>, String>;
 
 /// Returns the element's text with a space at the edges of those within it, which a style sheet usually sets apart.
 /// Those that `skip` names are left out.
-pub fn spaced_text(element: Element, skip: impl Fn(Element) -> bool) -> String {
+pub(crate) fn spaced_text(element: Element, skip: impl Fn(Element) -> bool) -> String {
     let (text, whole) = (&element.page().text, element.text_range());
     let mut edges: Vec<(usize, i32)> = Vec::new();
     for inner in element.descendants().filter(|inner| inner.name() != "sup") {
@@ -33,7 +33,7 @@ pub fn spaced_text(element: Element, skip: impl Fn(Element) -> bool) -> String {
     collapse(&parts.join(" "))
 }
 
-pub struct SelectedElements<'a> {
+pub(super) struct SelectedElements<'a> {
     /// The elements that the rule should check.
     pub elements: Vec<Element<'a>>,
     subject: SelectorKey,
@@ -43,7 +43,7 @@ pub struct SelectedElements<'a> {
 
 impl<'a> SelectedElements<'a> {
     /// Selects the elements. `is_promised` says that the page should have one, even if it has never been seen there.
-    pub fn new(
+    pub(super) fn new(
         page: &'a Page,
         facts: &'a RuleFacts,
         owner: SelectorOwner,
@@ -74,12 +74,12 @@ impl<'a> SelectedElements<'a> {
     }
 
     /// Says why there is no element, if there once was one.
-    pub fn lost(&self) -> Option<ElementNotFound> {
+    pub(super) fn lost(&self) -> Option<ElementNotFound> {
         self.search.and_then(Result::err).filter(|_| self.elements.is_empty())
     }
 
     /// Returns the verdict as it may be reported. An element that the rule could judge is remembered.
-    pub fn conclude<T>(self, verdict: Verdict<T>, outcome: &mut RuleOutcome) -> Verdict<T> {
+    pub(super) fn conclude<T>(self, verdict: Verdict<T>, outcome: &mut RuleOutcome) -> Verdict<T> {
         let healed = self.search.and_then(Result::ok);
         let verdict = match (verdict, self.lost(), healed) {
             (Err(_), Some(lost), _) | (_, Some(lost @ ElementNotFound::Ambiguous), _) => {

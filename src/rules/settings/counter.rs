@@ -40,7 +40,7 @@ enum ToleranceSchema {
 }
 
 impl Tolerance {
-    pub fn allowed_difference(self, truth: f64) -> f64 {
+    pub(crate) fn allowed_difference(self, truth: f64) -> f64 {
         match self {
             Self::Absolute(amount) => amount,
             Self::Share(share) => share * truth.abs(),

@@ -31,13 +31,13 @@ enum ReplaceStep {
 
 /// Replaces the file at `path`, which is no link, if it still has `version`. Returns the old file if no lease guarded
 /// it.
-pub fn replace(path: &Path, version: &str, bytes: &[u8]) -> StoreResult<Option<DisplacedFile>> {
+pub(super) fn replace(path: &Path, version: &str, bytes: &[u8]) -> StoreResult<Option<DisplacedFile>> {
     FileReplacement { path, features: KernelFeatures { exchange: true, lease: true }, pause: &|_| {} }
         .run(version, bytes)
 }
 
 /// Clears up after a write to `path` that was killed halfway.
-pub fn recover_interrupted(path: &Path) {
+pub(crate) fn recover_interrupted(path: &Path) {
     // A link's target may be the very file that is missing.
     let target = || Some(path.parent()?.join(path.read_link().ok()?));
     let path = path.canonicalize().ok().or_else(target).unwrap_or_else(|| path.into());
@@ -60,7 +60,7 @@ fn recover_while_locked(path: &Path) {
 /// A replaced file that an editor may still have open. It has no name any more, and lives on through this handle.
 /// When the handle is dropped, the file is compared once more, and a save that has landed in it wins.
 #[derive(Debug)]
-pub struct DisplacedFile {
+pub(super) struct DisplacedFile {
     file: File,
     path: PathBuf,
     version: String,

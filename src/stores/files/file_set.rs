@@ -14,7 +14,7 @@ use super::atomic_replace::{recover_interrupted, replace};
 use super::{MAX_BYTES, protected_files};
 use crate::{StoreError, StoreResult, StoredDocument, content_hash};
 
-pub fn read(top: &Path, paths: Vec<String>) -> StoreResult<StoredDocument> {
+pub(super) fn read(top: &Path, paths: Vec<String>) -> StoreResult<StoredDocument> {
     let edit_at = format!("{} in {}", paths.join(", "), top.display());
     let files = load(top, paths)?;
     let (id, version, untouchable) = (DocumentId::of_files(&files), version_of_files(&files), BTreeMap::new());
@@ -23,7 +23,7 @@ pub fn read(top: &Path, paths: Vec<String>) -> StoreResult<StoredDocument> {
 }
 
 /// Files cannot be replaced in one step. A write that stops between two is in doubt, and the gate rolls it back.
-pub fn write(top: &Path, version: &str, wanted: &FileSet, build: Option<&CommandLine>) -> StoreResult<String> {
+pub(super) fn write(top: &Path, version: &str, wanted: &FileSet, build: Option<&CommandLine>) -> StoreResult<String> {
     let stored = load(top, wanted.keys().cloned().collect())?;
     if version_of_files(&stored) != version {
         return Err(StoreError::Conflict);

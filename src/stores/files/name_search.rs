@@ -21,7 +21,7 @@ const BUILT_ENDINGS: [&str; 7] = [".xml", ".rss", ".atom", ".json", ".css", ".js
 const LEVELS_UP: usize = 4;
 
 /// Searches for an address that no file below `root` has by convention. `top` holds `root`.
-pub fn search(address: &Url, root: &Path, top: &Path) -> StoreResult<AddressClaim> {
+pub(super) fn search(address: &Url, root: &Path, top: &Path) -> StoreResult<AddressClaim> {
     let wanted = page_names(address);
     let mut seen = 0;
     for folder in folders_around(root, top) {
@@ -49,14 +49,14 @@ pub fn search(address: &Url, root: &Path, top: &Path) -> StoreResult<AddressClai
 }
 
 /// Lists the names that the address's source may have, as [`page_name`] gives them.
-pub fn page_names(address: &Url) -> Vec<String> {
+pub(crate) fn page_names(address: &Url) -> Vec<String> {
     let names = naming_segments(address).into_iter().map(|segment| page_name(Path::new(&segment)));
     names.filter(|name| !name.is_empty()).collect()
 }
 
 /// Spells a file's or a segment's name as an address would end: in lower case, and without the ending of a page's
 /// source.
-pub fn page_name(path: &Path) -> String {
+pub(crate) fn page_name(path: &Path) -> String {
     let name = if SourceFormat::of(path).is_some() { path.file_stem() } else { path.file_name() };
     NormalizedPath::of(&name.unwrap_or_default().to_string_lossy()).name().into()
 }

@@ -39,7 +39,7 @@ pub fn ensure_repairable(file: &Path, config: &Config) -> StoreResult<()> {
 }
 
 /// Does what [`ensure_repairable`] does. `root` is the folder of the sources, where one is known.
-pub fn check(file: &Path, root: Option<&Path>, build: Option<&CommandLine>) -> StoreResult<()> {
+pub(super) fn check(file: &Path, root: Option<&Path>, build: Option<&CommandLine>) -> StoreResult<()> {
     let real = file.canonicalize().map_err(|error| refusal(file, format!("cannot be read: {error}")))?;
     ensure_not_output(&real)?;
     let text = read_start(&real);
@@ -59,13 +59,13 @@ pub fn check(file: &Path, root: Option<&Path>, build: Option<&CommandLine>) -> S
 
 const REPAIR_SOURCE_HELP: &str = "Repair its source, and check that `root` in [cms] names the folder of the sources.";
 
-pub fn ensure_not_output(file: &Path) -> StoreResult<()> {
+pub(crate) fn ensure_not_output(file: &Path) -> StoreResult<()> {
     let Some(folder) = build_output::output_folder_of(file) else { return Ok(()) };
     Err(refusal(file, format!("is in {}, which is a generator's output", folder.display())).help(REPAIR_SOURCE_HELP))
 }
 
 /// Refuses a file that is dated by its birth time. A write replaces the file, which gives it a new one.
-pub fn ensure_keeps_date(file: &Path, text: &str, build: Option<&CommandLine>) -> StoreResult<()> {
+pub(crate) fn ensure_keeps_date(file: &Path, text: &str, build: Option<&CommandLine>) -> StoreResult<()> {
     let Some(generator) = birth_time::generator_dating(file, text, build) else { return Ok(()) };
     let why = format!("is dated by {generator} from the time that the file was made, which a write would reset");
     Err(refusal(file, why).help("Give it a `date` in its front matter."))

@@ -16,7 +16,7 @@ use super::source_file::{SourceFile, SourceFormat, read_start};
 use crate::page_match::PageMatcher;
 use crate::{AddressClaim, StoreError, StoreResult};
 
-pub struct SourceIndex {
+pub(super) struct SourceIndex {
     pub root: PathBuf,
     pub site: Url,
     /// The files, by their path below the root. Each question walks the folder anew, but reads only the files that have
@@ -35,11 +35,11 @@ struct IndexedFile {
 }
 
 impl SourceIndex {
-    pub fn new(root: PathBuf, site: Url) -> Self {
+    pub(super) fn new(root: PathBuf, site: Url) -> Self {
         Self { root, site, entries: Mutex::default() }
     }
 
-    pub fn addresses(&self) -> StoreResult<Vec<(PathBuf, Url)>> {
+    pub(super) fn addresses(&self) -> StoreResult<Vec<(PathBuf, Url)>> {
         self.with_entries(|entries| {
             pages(entries)
                 .filter_map(|(path, _, routes)| Some((self.root.join(path), self.address_of(routes)?)))
@@ -47,7 +47,7 @@ impl SourceIndex {
         })
     }
 
-    pub fn locate(&self, shown: &PageMatcher) -> StoreResult<DocumentId> {
+    pub(super) fn locate(&self, shown: &PageMatcher) -> StoreResult<DocumentId> {
         let wanted = self.routes_of(&shown.url);
         let (exact, guesses) = self.with_entries(|entries| {
             let published = || pages(entries).filter(|(_, entry, _)| !entry.is_draft);
@@ -95,7 +95,7 @@ impl SourceIndex {
         best.into_iter().map(|(_, path)| path.clone()).collect()
     }
 
-    pub fn claims_on(&self, addresses: &[Url]) -> StoreResult<Vec<AddressClaim>> {
+    pub(super) fn claims_on(&self, addresses: &[Url]) -> StoreResult<Vec<AddressClaim>> {
         self.with_entries(|entries| {
             // Whatever can claim an address goes by its last segment, so each is asked of only a few files.
             let mut by_name = HashMap::<&str, Vec<(&String, &IndexedFile)>>::new();

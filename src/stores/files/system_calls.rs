@@ -9,7 +9,7 @@ use rustix::fs::{CWD, RenameFlags};
 use rustix::io::Errno;
 
 /// Exchanges two names in one step. Returns false where the file system cannot.
-pub fn swap(one: &Path, other: &Path) -> io::Result<bool> {
+pub(super) fn swap(one: &Path, other: &Path) -> io::Result<bool> {
     match rustix::fs::renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE) {
         Ok(()) => Ok(true),
         Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => Ok(false),
@@ -18,14 +18,14 @@ pub fn swap(one: &Path, other: &Path) -> io::Result<bool> {
 }
 
 /// While it is held, a program that opens the file for writing waits. Where the system grants none, it does nothing.
-pub struct Lease<'a>(Option<&'a File>);
+pub(super) struct Lease<'a>(Option<&'a File>);
 
 impl Lease<'_> {
-    pub fn none() -> Self {
+    pub(super) fn none() -> Self {
         Self(None)
     }
 
-    pub fn is_held(&self) -> bool {
+    pub(super) fn is_held(&self) -> bool {
         self.0.is_some()
     }
 }
@@ -33,7 +33,7 @@ impl Lease<'_> {
 #[cfg(target_os = "linux")]
 impl<'a> Lease<'a> {
     /// Takes a lease. Returns `None` if some program has the file open for writing.
-    pub fn take(file: &'a File) -> Option<Self> {
+    pub(super) fn take(file: &'a File) -> Option<Self> {
         const F_SETSIG: i32 = 10;
         // The holder is told of a waiting writer by a signal. The usual one, SIGIO, would end this process.
         if fcntl(file, F_SETSIG, libc::SIGURG) != 0 {
@@ -53,7 +53,7 @@ impl<'a> Lease<'a> {
     }
 
     /// Whether a writer is waiting.
-    pub fn has_waiting_writer(&self) -> bool {
+    pub(crate) fn has_waiting_writer(&self) -> bool {
         self.0.is_some_and(|file| fcntl(file, libc::F_GETLEASE, 0) != libc::F_RDLCK)
     }
 }
@@ -87,14 +87,14 @@ impl<'a> Lease<'a> {
         Some(Self(None))
     }
 
-    pub fn has_waiting_writer(&self) -> bool {
+    pub(crate) fn has_waiting_writer(&self) -> bool {
         false
     }
 }
 
 /// Copies extended attributes, which hold access lists and labels. One that this user may not set is left out.
 #[cfg(target_os = "linux")]
-pub fn copy_attributes(from: &File, to: &File) {
+pub(crate) fn copy_attributes(from: &File, to: &File) {
     const KERNEL_LIMIT: usize = 64 << 10;
     let (mut names, mut value) = (vec![0u8; KERNEL_LIMIT], vec![0u8; KERNEL_LIMIT]);
     let length = rustix::fs::flistxattr(from, &mut names[..]).unwrap_or(0);
@@ -106,7 +106,7 @@ pub fn copy_attributes(from: &File, to: &File) {
 }
 
 #[cfg(target_os = "macos")]
-pub fn copy_attributes(from: &File, to: &File) {
+pub(crate) fn copy_attributes(from: &File, to: &File) {
     let what = libc::COPYFILE_ACL | libc::COPYFILE_XATTR;
     // SAFETY: both descriptors are open, and a null state is allowed.
     unsafe { libc::fcopyfile(from.as_raw_fd(), to.as_raw_fd(), std::ptr::null_mut(), what) };

@@ -15,7 +15,7 @@ use tokio::process::Command;
 use crate::{StoreError, StoreResult};
 
 pub const BASE: &str = "refs/sitemend/base";
-pub const WORK: &str = "refs/sitemend/work";
+pub(crate) const WORK: &str = "refs/sitemend/work";
 const GIT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 /// These variables are set when sitemend runs in a hook, where they would point git at the user's own repository.
 const REPOSITORY_VARIABLES: [&str; 6] =
@@ -66,7 +66,7 @@ impl GitClone {
     }
 
     /// Makes a command run in the clone, whatever repository sitemend was started in.
-    pub fn isolate(&self, mut command: Command) -> Command {
+    pub(crate) fn isolate(&self, mut command: Command) -> Command {
         for name in REPOSITORY_VARIABLES {
             command.env_remove(name);
         }
@@ -98,7 +98,7 @@ impl GitClone {
         Err(StoreError::unavailable(format!("`git {name}` failed in sitemend's clone\n{}", done.output_tail())))
     }
 
-    pub async fn succeeds(&self, arguments: &[&str]) -> StoreResult<bool> {
+    pub(crate) async fn succeeds(&self, arguments: &[&str]) -> StoreResult<bool> {
         Ok(self.try_git(arguments, None).await?.status.success())
     }
 
@@ -107,7 +107,7 @@ impl GitClone {
         Ok(done.status.success().then(|| done.stdout.trim().into()))
     }
 
-    pub async fn main_branch(&self) -> StoreResult<String> {
+    pub(crate) async fn main_branch(&self) -> StoreResult<String> {
         if let Some(branch) = &self.branch {
             return Ok(branch.clone());
         }
@@ -194,13 +194,13 @@ impl GitClone {
 
     /// Checks a commit out and removes what a build has left, except what the repository ignores, such as installed
     /// packages.
-    pub async fn check_out(&self, commit: &str) -> StoreResult<()> {
+    pub(crate) async fn check_out(&self, commit: &str) -> StoreResult<()> {
         self.git(&["checkout", "--quiet", "--force", "--detach", commit]).await?;
         self.git(&["clean", "--quiet", "--force", "-d"]).await.map(drop)
     }
 
     /// Lists the commits that wait to be pushed, oldest first.
-    pub async fn unpushed_commits(&self) -> StoreResult<Vec<String>> {
+    pub(crate) async fn unpushed_commits(&self) -> StoreResult<Vec<String>> {
         Ok(self.git(&["rev-list", "--reverse", &format!("{BASE}..{WORK}")]).await?.lines().map(String::from).collect())
     }
 
@@ -225,6 +225,6 @@ impl GitClone {
 }
 
 /// Names the clone's copy of one of the remote's branches.
-pub fn remote_ref(branch: &str) -> String {
+pub(crate) fn remote_ref(branch: &str) -> String {
     format!("refs/remotes/origin/{branch}")
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::template::text_of;
 
 /// Returns the version without its quotes and a proxy's marks. Two spellings of one version give the same text.
-pub fn normalize(version: &Value) -> String {
+pub(super) fn normalize(version: &Value) -> String {
     static CODING: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?i)(?:(?:--?|[;+:])(?:gzip|br|brotli|zstd|deflate|df))+$").unwrap());
     let text = text_of(version);
@@ -19,7 +19,7 @@ pub fn normalize(version: &Value) -> String {
 }
 
 /// Returns the ETag as the API itself gave it, if a proxy may have altered this one.
-pub fn original_form(version: &Value) -> Option<Value> {
+pub(crate) fn original_form(version: &Value) -> Option<Value> {
     let (spelt, strong) = (version.as_str()?, format!("\"{}\"", normalize(version)));
     (spelt.trim_start_matches("W/").starts_with('"') && spelt != strong).then(|| strong.into())
 }

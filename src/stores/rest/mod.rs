@@ -31,7 +31,7 @@ use crate::{
     text_from_base64,
 };
 
-pub struct RestStore {
+pub(crate) struct RestStore {
     api: ApiClient,
     login: HeaderMap,
     settings: cms::RestConfig,
@@ -52,7 +52,7 @@ struct RestDocument {
 }
 
 impl RestStore {
-    pub async fn open(config: &Config, settings: &cms::RestConfig) -> anyhow::Result<Self> {
+    pub(crate) async fn open(config: &Config, settings: &cms::RestConfig) -> anyhow::Result<Self> {
         template::check(settings)?;
         let mut login = match (&settings.user, &settings.password) {
             (Some(user), Some(password)) => {

@@ -18,7 +18,7 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 
 type PlaceholderValues<'v> = &'v [(&'v str, Value)];
 
-pub fn text_of(value: &Value) -> String {
+pub(super) fn text_of(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
@@ -30,11 +30,11 @@ fn fill(template: &str, values: PlaceholderValues, escape: impl Fn(String) -> St
     PLACEHOLDER.replace_all(template, value).into()
 }
 
-pub fn text(template: &str, values: PlaceholderValues) -> String {
+pub(super) fn text(template: &str, values: PlaceholderValues) -> String {
     fill(template, values, |value| value)
 }
 
-pub fn url(template: &str, values: PlaceholderValues) -> StoreResult<Url> {
+pub(super) fn url(template: &str, values: PlaceholderValues) -> StoreResult<Url> {
     let filled = fill(template, values, |value| utf8_percent_encode(&value, ESCAPED).to_string());
     let climbs = filled.split(['/', '?']).any(|segment| segment == "..");
     let url = Url::parse(&filled).ok().filter(|_| !climbs);
@@ -42,7 +42,7 @@ pub fn url(template: &str, values: PlaceholderValues) -> StoreResult<Url> {
 }
 
 /// Fills the strings of a JSON value. One that is a placeholder alone becomes that value, of whatever type.
-pub fn json(shape: &Value, values: PlaceholderValues) -> Value {
+pub(super) fn json(shape: &Value, values: PlaceholderValues) -> Value {
     match shape {
         Value::String(template) => match values.iter().find(|(name, _)| *template == format!("{{{name}}}")) {
             Some((_, value)) => value.clone(),
@@ -54,7 +54,7 @@ pub fn json(shape: &Value, values: PlaceholderValues) -> Value {
     }
 }
 
-pub fn check(settings: &RestConfig) -> anyhow::Result<()> {
+pub(super) fn check(settings: &RestConfig) -> anyhow::Result<()> {
     let write = &settings.write;
     let urls = [
         ("find.url", Some(&settings.find.url), &["slug", "path"][..]),

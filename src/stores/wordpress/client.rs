@@ -17,7 +17,7 @@ const PASSWORD_HELP: &str =
     "Make a password under Users > Profile > Application Passwords; the login one does not work.";
 const APACHE_HELP: &str = "On Apache, add `CGIPassAuth On` to .htaccess.";
 
-pub struct WordPressClient {
+pub(super) struct WordPressClient {
     api: ApiClient,
     user: String,
     login: HeaderMap,
@@ -26,7 +26,7 @@ pub struct WordPressClient {
 }
 
 impl WordPressClient {
-    pub async fn open(config: &Config, settings: &cms::WordPressConfig) -> anyhow::Result<Self> {
+    pub(super) async fn open(config: &Config, settings: &cms::WordPressConfig) -> anyhow::Result<Self> {
         let password = settings.password.read(&config.folder, "cms.password").await?;
         Ok(Self {
             api: ApiClient::new(config, "WordPress").await?,
@@ -37,16 +37,16 @@ impl WordPressClient {
         })
     }
 
-    pub async fn get(&self, route: &str, query: &[(&str, &str)]) -> StoreResult<ApiResponse> {
+    pub(super) async fn get(&self, route: &str, query: &[(&str, &str)]) -> StoreResult<ApiResponse> {
         self.send(Method::GET, self.url(route, query).await?, None).await
     }
 
-    pub async fn post(&self, route: &str, body: &Value) -> StoreResult<ApiResponse> {
+    pub(super) async fn post(&self, route: &str, body: &Value) -> StoreResult<ApiResponse> {
         self.send(Method::POST, self.url(route, &[]).await?, Some(body)).await
     }
 
     /// Says who is logged in, and what they cannot do.
-    pub async fn check_login(&self) -> StoreResult<String> {
+    pub(crate) async fn check_login(&self) -> StoreResult<String> {
         let me = self.get("/wp/v2/users/me", &[("context", "edit")]).await?;
         // Security plugins often close this route, to keep the users' names private.
         if matches!(me.status.as_u16(), 403 | 404) {
@@ -68,14 +68,14 @@ impl WordPressClient {
     }
 
     /// Reads the REST API's account of itself, which needs no login.
-    pub async fn index(&self) -> StoreResult<ApiResponse> {
+    pub(super) async fn index(&self) -> StoreResult<ApiResponse> {
         let url = self.url("/", &[("_fields", "authentication,url")]).await?;
         self.api.get(url, HeaderMap::new()).await
     }
 
     /// Whether this site, and no other on its server, answers for `address`. WordPress answers `rest_route` at
     /// any address that reaches it, with the site that has that address. The login is not sent there.
-    pub async fn answers_for(&self, address: &Url) -> StoreResult<bool> {
+    pub(crate) async fn answers_for(&self, address: &Url) -> StoreResult<bool> {
         let mut url = self.site.clone();
         url.set_path(address.path());
         url.set_query(Some(&format!("rest_route=/&_fields=url&_={}", fastrand::u64(..))));
@@ -193,6 +193,6 @@ fn link_headers(response: &ApiResponse) -> impl Iterator<Item = &str> {
     response.headers.get_all(LINK).iter().filter_map(|value| value.to_str().ok())
 }
 
-pub fn may_not_edit() -> StoreError {
+pub(crate) fn may_not_edit() -> StoreError {
     StoreError::refused("the WordPress user may not edit this post").help("Give that user the Editor role.")
 }

@@ -12,14 +12,14 @@ const NUMBER_PARAMETERS: [&str; 3] = ["p", "page_id", "attachment_id"];
 
 /// What an address could name a post by.
 #[derive(Debug, PartialEq, Eq)]
-pub struct PostLookup {
+pub(super) struct PostLookup {
     pub slug: String,
     pub number: Option<u64>,
 }
 
 /// A post or a term that has a slug, or had it.
 #[derive(Default, Deserialize)]
-pub struct SlugOwner {
+pub(super) struct SlugOwner {
     #[serde(rename = "type")]
     pub kind: String,
     pub status: Option<String>,
@@ -33,7 +33,7 @@ pub struct SlugOwner {
 impl PostLookup {
     /// Lists the lookups by the path, and by each value in the query: with plain permalinks, a custom type is
     /// `?book=slug`.
-    pub fn all_of(address: &Url) -> Vec<Self> {
+    pub(crate) fn all_of(address: &Url) -> Vec<Self> {
         if let Some(number) = post_id_in_query(address) {
             return vec![Self { slug: String::new(), number: Some(number) }];
         }
@@ -47,7 +47,7 @@ impl PostLookup {
 }
 
 /// Says why the address may name something that is neither a post nor a term with a slug, if it may.
-pub fn why_unlisted(address: &Url) -> Option<&'static str> {
+pub(crate) fn why_unlisted(address: &Url) -> Option<&'static str> {
     let segments = segments_of(address);
     let has_folder = |names: &[&str]| segments.iter().rev().skip(1).any(|folder| names.contains(&folder.as_str()));
     if post_id_in_query(address).is_some() {
@@ -84,14 +84,14 @@ fn related<'p>(page: &'p Page, rel: &'p str, media_type: Option<&'p str>) -> imp
 }
 
 /// Finds the REST route of what the page shows, which may as well be a term or a user.
-pub fn route_of(page: &Page) -> Option<String> {
+pub(super) fn route_of(page: &Page) -> Option<String> {
     let url = related(page, "alternate", Some("application/json")).next()?;
     let in_query = url.query_pairs().find(|(name, _)| name == "rest_route").map(|(_, route)| route.into_owned());
     Some(in_query.unwrap_or_else(|| url.path().into()))
 }
 
 /// Finds the id of the one post that the page shows.
-pub fn post_id_of(page: &Page) -> Option<u64> {
+pub(crate) fn post_id_of(page: &Page) -> Option<u64> {
     let classes = || page.body().attribute("class").unwrap_or_default().split_ascii_whitespace();
     let by_class =
         classes().find_map(|class| class.strip_prefix("postid-").or(class.strip_prefix("page-id-"))?.parse().ok());
@@ -107,7 +107,7 @@ pub fn post_id_of(page: &Page) -> Option<u64> {
 
 /// Whether `page` is the post at `link`, or one of its numbered parts. A translation plugin may serve one post at
 /// many addresses, in words that are not stored in it.
-pub fn is_address_of_post(page: &Url, link: &str) -> bool {
+pub(crate) fn is_address_of_post(page: &Url, link: &str) -> bool {
     let Ok(link) = Url::parse(link) else { return false };
     let (ours, theirs) = (segments_of(page), segments_of(&link));
     let same_path =
@@ -118,7 +118,7 @@ pub fn is_address_of_post(page: &Url, link: &str) -> bool {
         && link.query_pairs().all(|pair| page.query_pairs().any(|own| own == pair))
 }
 
-pub fn claim_from_owners(address: &Url, owners: &[SlugOwner]) -> AddressClaim {
+pub(crate) fn claim_from_owners(address: &Url, owners: &[SlugOwner]) -> AddressClaim {
     if let [SlugOwner { former: true, status: Some(status), link: Some(link), .. }] = owners
         && let Ok(new) = Url::parse(link)
         && status == "publish"

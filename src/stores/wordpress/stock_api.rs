@@ -44,7 +44,7 @@ async fn post_types(client: &WordPressClient) -> StoreResult<BTreeMap<String, Co
     client.get("/wp/v2/types", &[("context", "edit")]).await?.parse_at("")
 }
 
-pub async fn post_type_of(client: &WordPressClient, page: &Page) -> StoreResult<String> {
+pub(crate) async fn post_type_of(client: &WordPressClient, page: &Page) -> StoreResult<String> {
     let route = permalinks::route_of(page).unwrap_or_default();
     let collection = route.rsplit_once('/').unwrap_or_default().0;
     let kind = post_types(client).await?.into_iter().find(|(_, kind)| collection.ends_with(&kind.route()));
@@ -60,7 +60,7 @@ async fn route_to(client: &WordPressClient, kind: &str, number: u64) -> StoreRes
     Ok(format!("{}/{number}", post_types(client).await?.get(kind).ok_or_else(not_offered)?.route()))
 }
 
-pub async fn read(client: &WordPressClient, kind: &str, number: u64) -> StoreResult<WordPressPost> {
+pub(super) async fn read(client: &WordPressClient, kind: &str, number: u64) -> StoreResult<WordPressPost> {
     let install: String = client.index().await.and_then(|index| index.parse_at("/url")).unwrap_or_default();
     let post = read_at(client, &route_to(client, kind, number).await?).await?;
     Ok(WordPressPost { edit: format!("{install}/wp-admin/post.php?post={number}&action=edit"), ..post })
@@ -97,7 +97,7 @@ async fn read_at(client: &WordPressClient, route: &str) -> StoreResult<WordPress
     })
 }
 
-pub async fn write(
+pub(super) async fn write(
     client: &WordPressClient,
     kind: &str,
     number: u64,
@@ -122,7 +122,7 @@ fn check_error_code(response: ApiResponse) -> StoreResult<ApiResponse> {
     }
 }
 
-pub async fn owners(client: &WordPressClient, wanted: &PostLookup) -> StoreResult<Vec<SlugOwner>> {
+pub(super) async fn owners(client: &WordPressClient, wanted: &PostLookup) -> StoreResult<Vec<SlugOwner>> {
     let me = client.get("/wp/v2/users/me", &[("context", "edit")]).await?;
     if me.parse_at::<Option<bool>>("/capabilities/edit_others_posts")? != Some(true) {
         return Err(StoreError::refused("the WordPress user cannot see other people's drafts")

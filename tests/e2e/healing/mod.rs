@@ -13,4 +13,4 @@ mod public_page_check;
 mod resumed_sweep;
 mod sweep_cache;
 mod undo;
-pub mod wordpress;
+pub(crate) mod wordpress;

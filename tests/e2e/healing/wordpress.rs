@@ -7,7 +7,7 @@ use crate::support::ledger::{LedgerCommands, notes};
 use crate::support::wordpress::{Post, WordPress};
 
 /// Returns a project that removes dead internal links. `settings` go on with `[cms]`, or start a section.
-pub fn project(site: &WordPress, settings: &str) -> Project {
+pub(crate) fn project(site: &WordPress, settings: &str) -> Project {
     let project = Project::new();
     let (url, cms) = (&site.url, site.cms_section("editor"));
     let (unlink, heal) = ("dead-internal = 'unlink'", "[heal]");

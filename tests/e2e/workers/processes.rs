@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use crate::support::command::Project;
 use crate::support::server::ReservedPort;
 
-pub fn wait_for(what: &str, mut has_happened: impl FnMut() -> bool) {
+pub(super) fn wait_for(what: &str, mut has_happened: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(300);
     while !has_happened() {
         assert!(Instant::now() < deadline, "waited in vain for {what}");
@@ -19,7 +19,7 @@ pub fn wait_for(what: &str, mut has_happened: impl FnMut() -> bool) {
 }
 
 /// A child process with a log. It is killed when dropped.
-pub struct Process {
+pub(super) struct Process {
     pub child: Child,
     log: tempfile::NamedTempFile,
 }
@@ -37,11 +37,11 @@ impl Process {
         process
     }
 
-    pub fn log(&self) -> String {
+    pub(super) fn log(&self) -> String {
         std::fs::read_to_string(self.log.path()).unwrap()
     }
 
-    pub fn kill(&mut self) {
+    pub(super) fn kill(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
@@ -53,7 +53,7 @@ impl Drop for Process {
     }
 }
 
-pub struct Nats {
+pub(super) struct Nats {
     pub url: String,
     pub folder: Project,
     pub process: Process,
@@ -63,7 +63,7 @@ pub struct Nats {
 
 impl Nats {
     /// `settings` are lines of the server's config file.
-    pub fn start(settings: &str) -> Self {
+    pub(super) fn start(settings: &str) -> Self {
         let folder = Project::new();
         folder.write("nats.conf", settings);
         let port = ReservedPort::new();
@@ -90,7 +90,7 @@ impl Nats {
         Process::start(command.current_dir(folder.root()), "Server is ready")
     }
 
-    pub fn restart(&mut self, keeps_store: bool) {
+    pub(super) fn restart(&mut self, keeps_store: bool) {
         self.process.kill();
         if !keeps_store {
             std::fs::remove_dir_all(self.folder.path("store")).unwrap();
@@ -99,20 +99,20 @@ impl Nats {
     }
 
     /// Starts a worker in an empty folder.
-    pub fn worker(&self) -> Worker {
+    pub(super) fn worker(&self) -> Worker {
         Worker::start(Project::new(), &["--nats", &self.url, "--jobs", "2"])
     }
 }
 
 /// A proxy between one client and the server, which can be cut while the others stay connected.
-pub struct TcpProxy {
+pub(super) struct TcpProxy {
     pub url: String,
     /// The open connections, or `None` while the proxy is cut.
     streams: Arc<Mutex<Option<Vec<TcpStream>>>>,
 }
 
 impl TcpProxy {
-    pub fn to(nats: &Nats) -> Self {
+    pub(super) fn to(nats: &Nats) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (url, streams) = (format!("nats://{}", listener.local_addr().unwrap()), Arc::new(Mutex::new(Some(vec![]))));
         let (server, shared) = (nats.url.replace("nats://", ""), streams.clone());
@@ -130,24 +130,24 @@ impl TcpProxy {
         Self { url, streams }
     }
 
-    pub fn disconnect(&self) {
+    pub(super) fn disconnect(&self) {
         for stream in self.streams.lock().unwrap().take().into_iter().flatten() {
             let _ = stream.shutdown(Shutdown::Both);
         }
     }
 
-    pub fn reconnect(&self) {
+    pub(super) fn reconnect(&self) {
         *self.streams.lock().unwrap() = Some(Vec::new());
     }
 }
 
-pub struct Worker {
+pub(super) struct Worker {
     pub process: Process,
     pub home: Project,
 }
 
 impl Worker {
-    pub fn start(home: Project, flags: &[&str]) -> Self {
+    pub(super) fn start(home: Project, flags: &[&str]) -> Self {
         Self { process: Process::start(&mut home.command(&[&["worker"], flags].concat()), "Taking jobs"), home }
     }
 }

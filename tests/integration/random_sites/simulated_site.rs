@@ -17,10 +17,10 @@ use sitemend_stores::{AddressClaim, Store, StoreError, StoredDocument};
 use tokio::net::TcpListener;
 use url::Url;
 
-pub const BASE: &str = "/docs/";
+pub(super) const BASE: &str = "/docs/";
 
 #[derive(Clone)]
-pub struct SimulatedPost {
+pub(super) struct SimulatedPost {
     pub slug: String,
     pub markdown: String,
     pub is_draft: bool,
@@ -30,7 +30,7 @@ pub struct SimulatedPost {
 
 /// The ways of a generator that sitemend has never met.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct SimulatedGenerator {
+pub(super) struct SimulatedGenerator {
     /// It puts the base path before each link that starts with a slash.
     pub adds_base: bool,
     /// A post's address ends in a hash of its first heading.
@@ -38,14 +38,14 @@ pub struct SimulatedGenerator {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum SimulatedOutage {
+pub(super) enum SimulatedOutage {
     Status(u16),
     MaintenancePage,
     MaintenanceRedirect,
 }
 
 #[derive(Default)]
-pub struct SimulatedContent {
+pub(super) struct SimulatedContent {
     pub generator: SimulatedGenerator,
     pub posts: BTreeMap<String, SimulatedPost>,
     /// The paths that answer 410.
@@ -60,7 +60,7 @@ pub struct SimulatedContent {
 }
 
 impl SimulatedContent {
-    pub fn path_of(&self, post: &SimulatedPost) -> String {
+    pub(super) fn path_of(&self, post: &SimulatedPost) -> String {
         let title = post.markdown.lines().next().unwrap_or_default();
         let ending =
             if self.generator.address_from_title { format!("-{}", &digest(title)[..4]) } else { String::new() };
@@ -68,15 +68,15 @@ impl SimulatedContent {
     }
 
     /// The id of the published post at this path.
-    pub fn post_at(&self, path: &str) -> Option<&String> {
+    pub(super) fn post_at(&self, path: &str) -> Option<&String> {
         self.posts.iter().find(|(_, post)| !post.is_draft && self.path_of(post) == path).map(|(id, _)| id)
     }
 
-    pub fn heading_id(text: &str) -> String {
+    pub(super) fn heading_id(text: &str) -> String {
         format!("part-{}", &digest(text)[..6])
     }
 
-    pub fn render(&self, post: &SimulatedPost) -> String {
+    pub(super) fn render(&self, post: &SimulatedPost) -> String {
         let mut markdown = String::new();
         for line in post.markdown.lines() {
             markdown += &match line.strip_prefix("## ") {
@@ -122,7 +122,7 @@ fn page(title: &str, body: &str) -> String {
     format!("<!doctype html><meta charset=utf-8><title>{title}</title><main>{body}</main>")
 }
 
-pub struct SimulatedSite {
+pub(super) struct SimulatedSite {
     pub site: Url,
     pub other_host: Url,
     contents: Mutex<SimulatedContent>,
@@ -130,7 +130,7 @@ pub struct SimulatedSite {
 
 impl SimulatedSite {
     /// Its servers end with the test's runtime.
-    pub async fn start() -> Arc<Self> {
+    pub(super) async fn start() -> Arc<Self> {
         let (own, other) =
             (TcpListener::bind("127.0.0.1:0").await.unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
         let url =
@@ -149,7 +149,7 @@ impl SimulatedSite {
         world
     }
 
-    pub fn contents(&self) -> MutexGuard<'_, SimulatedContent> {
+    pub(super) fn contents(&self) -> MutexGuard<'_, SimulatedContent> {
         locked(&self.contents)
     }
 }

@@ -14,7 +14,7 @@ const SHIFT: SignedDuration = SignedDuration::from_hours(3);
 const MAX_COUNT: u32 = 100_000;
 
 #[derive(Clone, Debug)]
-pub struct Recurrence {
+pub(super) struct Recurrence {
     rule: RRule<Unvalidated>,
     start: DateTime,
     /// The last moment, and whether that is in UTC.
@@ -23,7 +23,7 @@ pub struct Recurrence {
 
 impl Recurrence {
     /// Parses a rule, perhaps after a `DTSTART` and a space. Also gives the zone that the start names.
-    pub fn parse(text: &str) -> Result<(Self, Option<TimeZone>), UserError> {
+    pub(super) fn parse(text: &str) -> Result<(Self, Option<TimeZone>), UserError> {
         let wrong = |why: &dyn std::fmt::Display| {
             let help = r#"write it like "FREQ=WEEKLY;BYDAY=TU;BYHOUR=5;BYMINUTE=0""#;
             UserError::new(format!("`{text}` is not an RRULE: {why}"), help)
@@ -60,7 +60,7 @@ impl Recurrence {
         Ok((recurrence, zone))
     }
 
-    pub fn next_after(&self, last: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+    pub(super) fn next_after(&self, last: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
         // Around a clock change, the order of local times is not the order of moments.
         let is_steady = zone.to_offset(last.checked_sub(SHIFT).ok()?) == zone.to_offset(last.checked_add(SHIFT).ok()?);
         let margin = if is_steady { 0 } else { SHIFT.as_secs() };

@@ -15,13 +15,13 @@ use super::{DELIVERY_TIMEOUT, DeliveryError};
 use crate::notify::digest::Digest;
 use crate::notify::message_format;
 
-pub struct Mailer {
+pub(super) struct Mailer {
     transport: AsyncSmtpTransport<Tokio1Executor>,
     settings: EmailConfig,
 }
 
 impl Mailer {
-    pub async fn open(config: &Config, settings: &EmailConfig) -> Result<Self> {
+    pub(super) async fn open(config: &Config, settings: &EmailConfig) -> Result<Self> {
         let host = &settings.server.host;
         let parameters = || -> Result<TlsParameters> {
             let mut parameters = TlsParameters::builder(host.clone());
@@ -54,7 +54,7 @@ impl Mailer {
         Ok(Self { transport: transport.timeout(Some(DELIVERY_TIMEOUT)).build(), settings: settings.clone() })
     }
 
-    pub async fn send(&self, digest: &Digest) -> Result<(), DeliveryError> {
+    pub(super) async fn send(&self, digest: &Digest) -> Result<(), DeliveryError> {
         let from = &self.settings.from.0;
         let message = self.settings.to.0.iter().fold(Message::builder(), |message, to| message.to(to.0.clone()));
         let message = message

@@ -20,13 +20,13 @@ use self::mail::Mailer;
 use super::digest::Digest;
 use super::message_format;
 
-pub const DELIVERY_TIMEOUT: Duration = Duration::from_secs(20);
+pub(crate) const DELIVERY_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(86_400);
 const MAX_ANSWER_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum ChannelKind {
+pub(super) enum ChannelKind {
     Slack,
     Discord,
     Webhook,
@@ -39,7 +39,7 @@ impl std::fmt::Display for ChannelKind {
     }
 }
 
-pub struct NotifyChannel {
+pub(super) struct NotifyChannel {
     pub kind: ChannelKind,
     transport: ChannelTransport,
 }
@@ -50,7 +50,7 @@ enum ChannelTransport {
 }
 
 #[derive(Debug, Default)]
-pub struct DeliveryError {
+pub(super) struct DeliveryError {
     pub reason: String,
     /// How long the service asks to be left alone.
     pub retry_after: Option<Duration>,
@@ -59,13 +59,13 @@ pub struct DeliveryError {
 }
 
 impl DeliveryError {
-    pub fn new(why: impl Into<String>) -> Self {
+    pub(super) fn new(why: impl Into<String>) -> Self {
         Self { reason: why.into(), ..Self::default() }
     }
 }
 
 impl NotifyChannel {
-    pub async fn open_all(config: &Config) -> Result<Vec<Self>> {
+    pub(crate) async fn open_all(config: &Config) -> Result<Vec<Self>> {
         let (settings, mut channels) = (&config.notify, Vec::new());
         for (kind, address) in [
             (ChannelKind::Slack, &settings.slack),
@@ -84,7 +84,7 @@ impl NotifyChannel {
         Ok(channels)
     }
 
-    pub async fn send(&self, digest: &Digest) -> Result<(), DeliveryError> {
+    pub(super) async fn send(&self, digest: &Digest) -> Result<(), DeliveryError> {
         let endpoint = match &self.transport {
             ChannelTransport::Mail(mailer) => return mailer.send(digest).await,
             ChannelTransport::Web(endpoint) => endpoint,
@@ -114,14 +114,14 @@ impl NotifyChannel {
     }
 }
 
-pub struct WebhookEndpoint {
+pub(super) struct WebhookEndpoint {
     pub client: Client,
     pub url: Url,
 }
 
 impl WebhookEndpoint {
     /// Reads the endpoint's address. `name` is its key in `[notify]`.
-    pub async fn open(config: &Config, address: &TextOrSecret, name: &str) -> Result<Self> {
+    pub(super) async fn open(config: &Config, address: &TextOrSecret, name: &str) -> Result<Self> {
         let address = address.read(&config.folder, &format!("notify.{name}")).await?;
         let url = Url::parse(address.expose()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let cause = format!("`{name}` in [notify] is not a web address");
@@ -130,7 +130,7 @@ impl WebhookEndpoint {
     }
 }
 
-pub async fn send_request(request: RequestBuilder) -> Result<(), DeliveryError> {
+pub(crate) async fn send_request(request: RequestBuilder) -> Result<(), DeliveryError> {
     let mut answer = request.send().await.map_err(|error| {
         DeliveryError::new(match error {
             error if error.is_timeout() => "it did not answer in time",

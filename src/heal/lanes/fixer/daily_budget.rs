@@ -28,7 +28,7 @@ struct FixerRunCharge {
     cost: f64,
 }
 
-pub struct FixerBudget<'a> {
+pub(super) struct FixerBudget<'a> {
     settings: &'a FixerConfig,
     clock: &'a dyn Clock,
     file: PathBuf,
@@ -36,13 +36,13 @@ pub struct FixerBudget<'a> {
 }
 
 impl<'a> FixerBudget<'a> {
-    pub fn open(site: &'a Site, settings: &'a FixerConfig) -> Result<Self> {
+    pub(super) fn open(site: &'a Site, settings: &'a FixerConfig) -> Result<Self> {
         let file = site.config.state_folder().join("fixer/usage.json");
         Ok(Self { settings, clock: &*site.clock, usage: json_file::read(&file)?.unwrap_or_default(), file })
     }
 
     /// Returns how long the next run may take. Fails if a daily cap is reached.
-    pub fn time_allowed(&mut self) -> HealResult<Duration> {
+    pub(crate) fn time_allowed(&mut self) -> HealResult<Duration> {
         let (settings, runs) = (self.settings, &mut self.usage.runs);
         runs.retain(|run| self.clock.now().duration_since(run.at) < DAY);
         let time_left = settings.time_per_day.0.saturating_sub(runs.iter().map(|run| run.time).sum());
@@ -59,7 +59,7 @@ impl<'a> FixerBudget<'a> {
 
     /// Charges the whole allowance before the run, so that one which is cut off is not free. An agent names its cost
     /// last, so until then the run costs what the dearest one did, and at least its time's share of the cap.
-    pub fn reserve(&mut self) -> HealResult<Duration> {
+    pub(super) fn reserve(&mut self) -> HealResult<Duration> {
         let time = self.time_allowed()?;
         let share = time.div_duration_f64(self.settings.time_per_day.0);
         let least = self.settings.cost_per_day.map_or(0.0, |most| most.0 * share);
@@ -71,7 +71,7 @@ impl<'a> FixerBudget<'a> {
 
     /// Replaces the reservation by the time taken and the cost reported. A run that was stopped pays no less than was
     /// reserved.
-    pub fn record_actual_usage(&mut self, time: Duration, cost: f64, was_stopped: bool) -> Result<()> {
+    pub(crate) fn record_actual_usage(&mut self, time: Duration, cost: f64, was_stopped: bool) -> Result<()> {
         if let Some(run) = self.usage.runs.last_mut() {
             (run.time, run.cost) = (time, if was_stopped { cost.max(run.cost) } else { cost });
         }

@@ -11,12 +11,12 @@ use crate::sweep;
 use crate::write_gate::DAY;
 
 /// Returns the occurrences that are still to be repaired.
-pub fn occurrences_to_repair(bug: &Bug) -> impl Iterator<Item = &TrackedOccurrence> {
+pub(crate) fn occurrences_to_repair(bug: &Bug) -> impl Iterator<Item = &TrackedOccurrence> {
     bug.present_occurrences().filter(|tracked| tracked.fate == OccurrenceState::Open && !tracked.is_ignored())
 }
 
 /// Audits the page anew, and brings the bug's occurrences up to date.
-pub async fn refresh_occurrences(context: &LaneContext<'_>, bug: &mut Bug) -> HealResult<()> {
+pub(crate) async fn refresh_occurrences(context: &LaneContext<'_>, bug: &mut Bug) -> HealResult<()> {
     let audit = audit_page(context.site, bug).await?;
     let finding = finding_for(&audit, bug);
     let coverage = audit.coverage.get(&bug.page).unwrap_or(&PageCoverage::Unread);
@@ -43,7 +43,7 @@ pub async fn refresh_occurrences(context: &LaneContext<'_>, bug: &mut Bug) -> He
 }
 
 /// Closes a bug whose occurrences are up to date and which gets no further write now, or says what it waits for.
-pub fn conclude(bug: &mut Bug, now: Timestamp) -> LaneResult {
+pub(super) fn conclude(bug: &mut Bug, now: Timestamp) -> LaneResult {
     let written_at = |tracked: &TrackedOccurrence| match tracked.fate {
         OccurrenceState::Written(at) if !tracked.is_ignored() => Some(at),
         _ => None,

@@ -38,7 +38,7 @@ use crate::document_change::DocumentChange;
 use crate::error::{Explanation, HealError, HealResult};
 use crate::write_gate::{DAY, Deferral, GateOutcome, ProposedRepair};
 
-pub async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
+pub(super) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
     let site = context.site;
     let Some(settings) = &site.config.fixer else {
         let help = "Add a [fixer] section, or repair the page by hand";
@@ -99,7 +99,7 @@ pub async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
 }
 
 /// Judges the public page, after the run's writes are published.
-pub async fn confirm(context: &LaneContext<'_>, bug: &mut Bug) -> LaneResult {
+pub(super) async fn confirm(context: &LaneContext<'_>, bug: &mut Bug) -> LaneResult {
     final_status::refresh_occurrences(context, bug).await?;
     final_status::conclude(bug, context.gate.now())
 }

@@ -9,12 +9,12 @@ use sitemend_rules::findings::Occurrence;
 use crate::error::HealError;
 use crate::write_gate::policy::content_guards::GuardViolation;
 
-pub type RoundResult<T> = Result<T, FixerRejection>;
+pub(super) type RoundResult<T> = Result<T, FixerRejection>;
 
 /// The kinds of failure, as the fixer is told of them in its next request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum RoundFailureClass {
+pub(super) enum RoundFailureClass {
     Crashed,
     TimedOut,
     Flooded,
@@ -29,22 +29,22 @@ pub enum RoundFailureClass {
 
 impl RoundFailureClass {
     /// Whether to give up, as another round would only take as long again.
-    pub fn ends_rounds(self) -> bool {
+    pub(crate) fn ends_rounds(self) -> bool {
         matches!(self, Self::TimedOut | Self::Flooded)
     }
 
     /// Whether the work did no harm, so that the next round goes on from it.
-    pub fn keeps_copy(self) -> bool {
+    pub(crate) fn keeps_copy(self) -> bool {
         matches!(self, Self::NoChange | Self::StillThere)
     }
 
-    pub fn because(self, detail: impl Into<String>) -> FixerRejection {
+    pub(super) fn because(self, detail: impl Into<String>) -> FixerRejection {
         FixerRejection::Failed(RoundFailure { class: self, detail: detail.into() })
     }
 }
 
 #[derive(Debug)]
-pub struct RoundFailure {
+pub(super) struct RoundFailure {
     pub class: RoundFailureClass,
     pub detail: String,
 }
@@ -57,7 +57,7 @@ impl fmt::Display for RoundFailure {
 }
 
 #[derive(Debug)]
-pub enum FixerRejection {
+pub(super) enum FixerRejection {
     /// The fixer is told, and may try again.
     Failed(RoundFailure),
     /// The trouble is not the fixer's fault, and not for it to mend.
@@ -66,7 +66,7 @@ pub enum FixerRejection {
 
 impl FixerRejection {
     /// Tells the fixer what the gate would say of the file, while it can still try again.
-    pub fn for_violation(path: &str, violation: GuardViolation) -> Self {
+    pub(crate) fn for_violation(path: &str, violation: GuardViolation) -> Self {
         match violation {
             GuardViolation::Code(why) => RoundFailureClass::ForbiddenChange.because(format!("{path}: {why}")),
             GuardViolation::Loss(why) => RoundFailureClass::ContentDeleted.because(format!("{path}: {why}")),
@@ -77,7 +77,7 @@ impl FixerRejection {
     }
 }
 
-pub fn describe_occurrence(file: &str, found: &Occurrence) -> String {
+pub(crate) fn describe_occurrence(file: &str, found: &Occurrence) -> String {
     format!("{file}:{}: {}: {}", found.line, shorten(&found.key, 200), found.message)
 }
 

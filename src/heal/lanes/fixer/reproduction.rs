@@ -29,7 +29,7 @@ use crate::write_gate::policy::content_guards::ContentGuards;
 const MAX_SEARCHED_FILE_BYTES: u64 = 4 << 20;
 
 /// One bug, and all that its repair is judged by.
-pub struct FixerTask<'a> {
+pub(super) struct FixerTask<'a> {
     pub site: &'a Site,
     policy: &'a WritePolicy<'a>,
     pub settings: &'a FixerConfig,
@@ -50,7 +50,7 @@ pub struct FixerTask<'a> {
 
 /// The ways in which the bug shows in the unchanged copy.
 #[derive(Default)]
-pub struct Reproduction<'a> {
+pub(super) struct Reproduction<'a> {
     /// What the rule finds in the bug's own document, less what a person has ignored.
     pub in_source: Vec<Occurrence>,
     pub failing_checks: Vec<&'a HealthCommand>,
@@ -61,7 +61,7 @@ pub struct Reproduction<'a> {
 
 impl<'a> FixerTask<'a> {
     /// Gathers the facts about the bug, and tries to reproduce it. `own` is the public page with its document.
-    pub async fn open(
+    pub(super) async fn open(
         site: &'a Site,
         policy: &'a WritePolicy<'a>,
         settings: &'a FixerConfig,
@@ -126,12 +126,12 @@ impl<'a> FixerTask<'a> {
         Ok(())
     }
 
-    pub fn is_reproduced(&self) -> bool {
+    pub(crate) fn is_reproduced(&self) -> bool {
         let Reproduction { in_source, failing_checks, trial_build, searched_texts } = &self.reproduced;
         !in_source.is_empty() || !failing_checks.is_empty() || trial_build.is_some() || !searched_texts.is_empty()
     }
 
-    pub fn guards(&self) -> Result<ContentGuards<'_>> {
+    pub(crate) fn guards(&self) -> Result<ContentGuards<'_>> {
         self.policy.guards(&self.bug, &self.facts, self.public.as_ref())
     }
 
@@ -163,7 +163,7 @@ impl<'a> FixerTask<'a> {
     }
 
     /// Returns the rule's occurrences that nobody has ignored, and whether the rule could judge the source.
-    pub fn occurrences_in(&self, source: &Page) -> (Vec<Occurrence>, bool) {
+    pub(crate) fn occurrences_in(&self, source: &Page) -> (Vec<Occurrence>, bool) {
         let mut outcome = self.site.rules.check_rule(&self.bug.rule, source, &self.facts);
         let is_ignored = |found: &Occurrence| {
             self.bug.present_occurrences().any(|one| one.is_ignored() && is_same_occurrence(found, one))
@@ -182,17 +182,17 @@ impl<'a> FixerTask<'a> {
 }
 
 /// Returns the `[[health]]` checks whose failure is part of the bug.
-pub fn failed_health_checks<'c>(config: &'c Config, bug: &Bug) -> Vec<&'c HealthCommand> {
+pub(crate) fn failed_health_checks<'c>(config: &'c Config, bug: &Bug) -> Vec<&'c HealthCommand> {
     let has_failed = |check: &&HealthCommand| occurrences_to_repair(bug).any(|one| one.key == check.occurrence_key());
     config.health.iter().filter(|check| check.page.0 == bug.page).filter(has_failed).collect()
 }
 
-pub fn is_same_occurrence(found: &Occurrence, tracked: &TrackedOccurrence) -> bool {
+pub(crate) fn is_same_occurrence(found: &Occurrence, tracked: &TrackedOccurrence) -> bool {
     found.key == tracked.key || found.key.parse().is_ok_and(|address| tracked.is_link_to(&address))
 }
 
 /// Counts where the bad text stands whole: `/old` is not in `/old-2` or `/blog/old`.
-pub fn count_whole_matches(text: &[u8], bad: &str) -> usize {
+pub(crate) fn count_whole_matches(text: &[u8], bad: &str) -> usize {
     let bad = bad.strip_suffix('/').filter(|rest| !rest.is_empty()).unwrap_or(bad);
     let is_word = |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte));
     let is_address = bad.contains('/');

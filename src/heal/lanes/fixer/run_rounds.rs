@@ -24,7 +24,7 @@ const MAX_COST: f64 = 1e12;
 const MAX_DIFF_CHARACTERS: usize = 20_000;
 
 /// Runs the fixer until its work passes. Every note goes to `bug`.
-pub async fn run(
+pub(super) async fn run(
     task: &mut FixerTask<'_>,
     budget: &mut FixerBudget<'_>,
     bug: &mut Bug,

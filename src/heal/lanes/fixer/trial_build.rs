@@ -23,7 +23,7 @@ use crate::sweep;
 /// A pause longer than a file system's tick, so that what a build writes is newer than what was copied.
 const FILE_TIME_RESOLUTION: Duration = Duration::from_millis(20);
 
-pub struct TrialBuild {
+pub(super) struct TrialBuild {
     /// The output folder, relative to the copy.
     pub folder: PathBuf,
     pub audit: AuditResult,
@@ -33,7 +33,7 @@ pub struct TrialBuild {
 
 impl TrialBuild {
     /// Builds the unchanged source, and returns the first output folder that shows the bug. Only that can show it gone.
-    pub async fn reproduce(
+    pub(crate) async fn reproduce(
         config: &Config,
         settings: &FixerConfig,
         workspace: &FixerWorkspace<'_>,
@@ -66,7 +66,7 @@ impl TrialBuild {
         Ok(None)
     }
 
-    pub async fn audit_folder(config: &Config, copy: &Path, folder: &Path, bug: &Bug) -> Result<Self> {
+    pub(crate) async fn audit_folder(config: &Config, copy: &Path, folder: &Path, bug: &Bug) -> Result<Self> {
         let built = copy.join(folder).canonicalize().with_context(|| format!("there is no {}", folder.display()))?;
         ensure!(built.starts_with(copy), "{} leads out of the copy", folder.display());
         let mut config = config.clone();
@@ -82,23 +82,23 @@ impl TrialBuild {
         Ok(Self { folder: folder.into(), audit, page })
     }
 
-    pub fn occurrences(&self, bug: &Bug) -> &[Occurrence] {
+    pub(super) fn occurrences(&self, bug: &Bug) -> &[Occurrence] {
         finding_for(&self.audit, bug).map_or(&[], |finding| &finding.occurrences)
     }
 
-    pub fn shows(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
+    pub(super) fn shows(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
         self.occurrences(bug).iter().any(|occurrence| occurrence.key == tracked.key)
     }
 
     /// Whether the build shows the occurrence gone. A page that is missing, or that the rule cannot judge, proves
     /// nothing.
-    pub fn proves_gone(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
+    pub(super) fn proves_gone(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
         let coverage = self.audit.coverage.get(&bug.page).filter(|_| self.page.is_some());
         !self.shows(bug, tracked) && coverage.is_some_and(|coverage| sweep::proves_gone(coverage, &bug.rule, tracked))
     }
 
     /// Returns the first occurrence, on any page, that `before` does not have.
-    pub fn first_new_occurrence<'p>(&'p self, before: &'p Self) -> Option<(&'p Finding, &'p Occurrence)> {
+    pub(crate) fn first_new_occurrence<'p>(&'p self, before: &'p Self) -> Option<(&'p Finding, &'p Occurrence)> {
         let all = |trial: &'p Self| {
             let findings = trial.audit.report.findings.iter();
             findings.flat_map(|finding| finding.occurrences.iter().map(move |found| (finding, found)))

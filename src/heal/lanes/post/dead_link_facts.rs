@@ -16,7 +16,7 @@ use crate::write_gate::policy::dead_link_remedy::{DeadLink, LinkDecision};
 
 /// The decisions on a bug's dead links. It is empty for a bug of any other rule.
 #[derive(Default)]
-pub struct LinkRemedies {
+pub(crate) struct LinkRemedies {
     /// Why each target was found dead and what was decided for it, by its public address.
     dead: BTreeMap<String, (String, LinkDecision)>,
     /// The public address of a target that the source spells otherwise.
@@ -54,7 +54,7 @@ impl LinkRemedies {
     }
 
     /// Learns the public spellings of the source's links. Ghost adds `ref=` to outbound links as it renders them.
-    pub fn add_spellings(&mut self, bug: &Bug, source: &Page) {
+    pub(crate) fn add_spellings(&mut self, bug: &Bug, source: &Page) {
         for link in source.links.iter().filter(|_| source.syntax == Syntax::Lexical) {
             let address = source.address(link);
             if let Some(shown) = bug.link_occurrence(&address).filter(|shown| shown.key != address.as_str()) {
@@ -63,11 +63,11 @@ impl LinkRemedies {
         }
     }
 
-    pub fn public_key<'k>(&'k self, key: &'k str) -> &'k str {
+    pub(crate) fn public_key<'k>(&'k self, key: &'k str) -> &'k str {
         self.public.get(key).map_or(key, String::as_str)
     }
 
-    pub fn facts(&self, site: &Site) -> RuleFacts {
+    pub(crate) fn facts(&self, site: &Site) -> RuleFacts {
         let mut facts = current_facts(site);
         for key in self.dead.keys().chain(self.public.keys()) {
             let (reason, remedy) = match self.dead.get(self.public_key(key)) {
@@ -80,7 +80,7 @@ impl LinkRemedies {
         facts
     }
 
-    pub fn obstacle(&self, key: &str) -> Option<RepairObstacle> {
+    pub(crate) fn obstacle(&self, key: &str) -> Option<RepairObstacle> {
         if let (_, LinkDecision::Keep(obstacle)) = self.dead.get(key)? { Some(obstacle.clone()) } else { None }
     }
 }

@@ -20,7 +20,7 @@ const MAX_TRIES: usize = 100;
 
 /// The edits for one bug's document, and why the rest of its occurrences get none.
 #[derive(Default)]
-pub struct EditPlan {
+pub(super) struct EditPlan {
     /// The keys of all occurrences in the source.
     pub keys: BTreeSet<String>,
     pub change: Option<TextChange>,

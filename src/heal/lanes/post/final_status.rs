@@ -17,7 +17,7 @@ const MAX_NAMED: usize = 8;
 const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a shared block or an old cache";
 
 /// Closes the bug, or says what it waits for. `shown` is what the public page has, and `plan` what the source has.
-pub fn conclude(site: &Site, bug: &mut Bug, shown: &[Occurrence], plan: EditPlan) -> LaneResult {
+pub(super) fn conclude(site: &Site, bug: &mut Bug, shown: &[Occurrence], plan: EditPlan) -> LaneResult {
     if plan.change.is_some() {
         let why = "not healed: the source has an occurrence again, for the next run";
         return Ok(LaneOutcome::Finished(BugStatus::Todo, why));

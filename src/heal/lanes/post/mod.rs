@@ -1,6 +1,6 @@
 //! The post lane: one write to the one document behind the page, with every edit that can be proven.
 
-pub mod dead_link_facts;
+pub(crate) mod dead_link_facts;
 mod edit_plan;
 mod final_status;
 
@@ -47,7 +47,7 @@ impl FramedSource {
     }
 }
 
-pub async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
+pub(crate) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
     let located = find_editable_document(context, bug).await?;
     match repair(context, bug, &located).await {
         Err(HealError::Conflict) => {
@@ -60,7 +60,7 @@ pub async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
 }
 
 /// Judges the source and the public page again, after the run's writes are published.
-pub async fn confirm(context: &LaneContext<'_>, bug: &mut Bug, mut remedies: LinkRemedies) -> LaneResult {
+pub(crate) async fn confirm(context: &LaneContext<'_>, bug: &mut Bug, mut remedies: LinkRemedies) -> LaneResult {
     let located = find_editable_document(context, bug).await?;
     let source = read_source(context, bug, &located).await?;
     remedies.add_spellings(bug, &source.page);

@@ -26,7 +26,7 @@ use crate::write_gate::{ProposedRepair, require_store};
 
 /// The policy's leave to write a change, with what the undo record keeps about it.
 #[derive(Default)]
-pub struct WritePermit {
+pub(crate) struct WritePermit {
     pub summary: Vec<EditSummary>,
     pub expected: Option<ExpectedPage>,
 }
@@ -41,7 +41,7 @@ struct ParsedChange {
 
 impl WritePolicy<'_> {
     /// Fails if the change may not be written.
-    pub async fn authorize(&mut self, bug: &Bug, repair: &ProposedRepair<'_>) -> HealResult<WritePermit> {
+    pub(crate) async fn authorize(&mut self, bug: &Bug, repair: &ProposedRepair<'_>) -> HealResult<WritePermit> {
         let repaired = || repair.keys.iter().filter_map(|key| bug.occurrence(key));
         if let Some(obstacle) = repaired().find_map(|tracked| self.obstacle(bug, tracked)) {
             return Err(obstacle.into());
@@ -169,7 +169,7 @@ impl WritePolicy<'_> {
 }
 
 /// Fails unless each address answers 200. A destination is never invented.
-pub async fn ensure_alive(site: &Site, addresses: &BTreeSet<Url>) -> Result<(), RepairObstacle> {
+pub(crate) async fn ensure_alive(site: &Site, addresses: &BTreeSet<Url>) -> Result<(), RepairObstacle> {
     for address in addresses {
         ensure_answers_200(site, address).await.map_err(|obstacle| match obstacle {
             RepairObstacle::Hold(why) => RepairObstacle::Hold(format!("a new link must answer 200, and {why}").into()),

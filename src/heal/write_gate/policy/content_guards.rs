@@ -22,7 +22,7 @@ const CODE_ELEMENTS: [&str; 4] = ["script", "iframe", "object", "embed"];
 
 /// Why a change may not be written, in words for a person or a fixer.
 #[derive(Debug, thiserror::Error)]
-pub enum GuardViolation {
+pub(crate) enum GuardViolation {
     /// The change would alter what runs in a reader's browser.
     #[error("{0}")]
     Code(&'static str),
@@ -34,7 +34,7 @@ pub enum GuardViolation {
 }
 
 /// The checks for changes that are meant to repair one bug.
-pub struct ContentGuards<'g> {
+pub(crate) struct ContentGuards<'g> {
     pub site: &'g Site,
     pub inventory: &'g SiteInventory,
     pub source_links: &'g OnceLock<LinkedFragments>,
@@ -47,7 +47,7 @@ pub struct ContentGuards<'g> {
 impl ContentGuards<'_> {
     /// Checks a change to one file, and returns its link edits. `before` is None for a new file. The text of a file
     /// that is no page of its own is mostly code, so only its scripts and links are checked.
-    pub fn check<'p>(
+    pub(crate) fn check<'p>(
         &self,
         before: Option<&'p Page>,
         after: &'p Page,
@@ -70,7 +70,7 @@ impl ContentGuards<'_> {
     }
 
     /// Fails unless only links at fault change, and only dead ones go.
-    pub fn check_links(&self, before: &Page, links: &[LinkEdit]) -> Result<(), GuardViolation> {
+    pub(crate) fn check_links(&self, before: &Page, links: &[LinkEdit]) -> Result<(), GuardViolation> {
         if links.is_empty() {
             return Ok(());
         }

@@ -21,7 +21,7 @@ use crate::write_gate::require_store;
 
 /// What the policy allows for one dead link.
 #[derive(Clone)]
-pub enum LinkDecision {
+pub(crate) enum LinkDecision {
     /// The target answers after all.
     Alive,
     Repair(LinkRemedy),
@@ -29,7 +29,7 @@ pub enum LinkDecision {
 }
 
 /// One dead link of a stored document.
-pub struct DeadLink<'l> {
+pub(crate) struct DeadLink<'l> {
     pub tracked: &'l TrackedOccurrence,
     /// The link's address as the document has it.
     pub target: &'l Url,
@@ -40,7 +40,7 @@ pub struct DeadLink<'l> {
 
 impl WritePolicy<'_> {
     /// Asks for a dead link's target anew, and says what may be done about it.
-    pub async fn remedy(&mut self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
+    pub(crate) async fn remedy(&mut self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
         if let Some(known) = self.remedies.get(&link.tracked.key) {
             return Ok(known.clone());
         }

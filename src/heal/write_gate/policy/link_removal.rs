@@ -28,7 +28,7 @@ const CODE_HOSTS: [&str; 8] = [
 ];
 
 /// A link that has just been found dead, to a whole page, and for which no address is known.
-pub struct RemovalCandidate<'a> {
+pub(super) struct RemovalCandidate<'a> {
     pub tracked: &'a TrackedOccurrence,
     /// Whether the target answers 410, by which a site says that the page is gone for good.
     pub is_gone: bool,
@@ -39,7 +39,7 @@ pub struct RemovalCandidate<'a> {
 }
 
 /// Whose an address is.
-pub enum AddressOwner {
+pub(super) enum AddressOwner {
     /// The address is under the site's `url`. This holds what the store says of it, or why the store cannot say.
     Site(Result<AddressClaim, String>),
     /// The address belongs to the same people, but the store knows nothing of it: the rest of the host, or a sister
@@ -49,14 +49,19 @@ pub enum AddressOwner {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum RemovalDecision {
+pub(super) enum RemovalDecision {
     Remove,
     /// The link may go to the archive's copy.
     Archive,
     Keep(RepairObstacle),
 }
 
-pub fn decide(link: &RemovalCandidate, config: &Config, inventory: &SiteInventory, now: Timestamp) -> RemovalDecision {
+pub(super) fn decide(
+    link: &RemovalCandidate,
+    config: &Config,
+    inventory: &SiteInventory,
+    now: Timestamp,
+) -> RemovalDecision {
     let (mut needs_strikes, mut needs_full_sweep) = (false, false);
     for (address, owner) in &link.addresses {
         let reason_to_keep = match owner {
@@ -93,7 +98,7 @@ pub fn decide(link: &RemovalCandidate, config: &Config, inventory: &SiteInventor
 }
 
 /// Holds the link for a person, with the command that settles it.
-pub fn hold(tracked: &TrackedOccurrence, config: &Config, why: &str) -> RepairObstacle {
+pub(super) fn hold(tracked: &TrackedOccurrence, config: &Config, why: &str) -> RepairObstacle {
     let help = format!("If you know its address: {} --to URL", fix_command(tracked, config));
     RepairObstacle::Hold(Explanation::on_two_lines(why, help))
 }

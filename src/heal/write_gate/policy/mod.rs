@@ -3,9 +3,9 @@
 //! `authorize` and `dead_link_remedy` gather facts from the site and the store. `content_guards` and `link_removal`
 //! decide on those facts.
 
-pub mod authorize;
-pub mod content_guards;
-pub mod dead_link_remedy;
+pub(crate) mod authorize;
+pub(crate) mod content_guards;
+pub(crate) mod dead_link_remedy;
 mod link_removal;
 mod wayback_machine;
 
@@ -28,7 +28,7 @@ use crate::site_health::check_health;
 /// An occurrence gets its first repair, and one more if it comes back.
 const MAX_REPAIRS: u32 = 2;
 
-pub struct WritePolicy<'a> {
+pub(crate) struct WritePolicy<'a> {
     pub(super) site: &'a Site,
     ledger: &'a Ledger,
     store: Option<Arc<dyn Store>>,
@@ -44,7 +44,7 @@ pub struct WritePolicy<'a> {
 }
 
 impl<'a> WritePolicy<'a> {
-    pub fn new(
+    pub(crate) fn new(
         site: &'a Site,
         ledger: &'a Ledger,
         store: Option<Arc<dyn Store>>,
@@ -55,7 +55,7 @@ impl<'a> WritePolicy<'a> {
         Ok(Self { site, ledger, store, outage, inventory, source_links, override_filter, remedies })
     }
 
-    pub fn inventory(&self) -> Result<&SiteInventory> {
+    pub(crate) fn inventory(&self) -> Result<&SiteInventory> {
         if let Some(inventory) = self.inventory.get() {
             return Ok(inventory);
         }
@@ -64,14 +64,14 @@ impl<'a> WritePolicy<'a> {
     }
 
     /// Fails if the site is unhealthy. What was just seen on the site counts only if this passes afterwards.
-    pub async fn ensure_healthy(&self) -> HealResult<()> {
+    pub(crate) async fn ensure_healthy(&self) -> HealResult<()> {
         let known = self.inventory()?.known_pages(self.site.config.url());
         check_health(self.site, &known).await.map_err(HealError::Unhealthy)
     }
 
     /// Checks the site's health when a repair seems to have broken its page. The pages with unchecked repairs are left
     /// out, or enough such damage would pass for an outage and never be rolled back.
-    pub async fn ensure_rest_is_healthy(&self) -> HealResult<()> {
+    pub(crate) async fn ensure_rest_is_healthy(&self) -> HealResult<()> {
         if self.ensure_healthy().await.is_ok() {
             return Ok(());
         }
@@ -84,7 +84,7 @@ impl<'a> WritePolicy<'a> {
         check_health(self.site, &known).await.map_err(HealError::Unhealthy)
     }
 
-    pub fn guards<'g>(
+    pub(crate) fn guards<'g>(
         &'g self,
         bug: &'g Bug,
         facts: &'g RuleFacts,
@@ -95,12 +95,12 @@ impl<'a> WritePolicy<'a> {
     }
 
     /// Forgets what was decided for dead links, as each try at a bug must ask for them anew.
-    pub fn forget_remedies(&mut self) {
+    pub(crate) fn forget_remedies(&mut self) {
         self.remedies.clear();
     }
 
     /// Whether this run may touch the occurrence. An order that waited for approval is no wider afterwards.
-    pub fn covers(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
+    pub(crate) fn covers(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
         if let Some(only) = &self.override_filter {
             return only.matches_target_of(tracked);
         }
@@ -110,7 +110,7 @@ impl<'a> WritePolicy<'a> {
     }
 
     /// Returns why the occurrence may not be repaired now, in whatever way.
-    pub fn obstacle(&self, bug: &Bug, tracked: &TrackedOccurrence) -> Option<RepairObstacle> {
+    pub(crate) fn obstacle(&self, bug: &Bug, tracked: &TrackedOccurrence) -> Option<RepairObstacle> {
         let retry = format!("`sitemend bugs retry {}`", bug.id);
         if let Some(damage) = tracked.damage.as_ref().filter(|_| !tracked.is_ignored()) {
             return Some(RepairObstacle::hold(damage, format!("Repair it by hand, or run {retry} to try again")));

@@ -29,7 +29,7 @@ struct ArchivedSnapshot {
 }
 
 /// Returns the snapshot nearest to `date`, if it is of a page that answered 200.
-pub async fn nearest_snapshot(config: &Config, page: &Url, date: Option<Timestamp>) -> Result<Option<Url>> {
+pub(crate) async fn nearest_snapshot(config: &Config, page: &Url, date: Option<Timestamp>) -> Result<Option<Url>> {
     let api = config.heal.archive_api.as_ref().map_or_else(|| Url::parse(API), |api| Ok(api.0.clone()))?;
     let client = sitemend_crawl::client::builder(config).await?.timeout(config.crawl.timeout.0).build()?;
     let mut request = client.get(api.clone()).query(&[("url", page.as_str())]);

@@ -10,10 +10,10 @@ use super::parser;
 use crate::parse::formulas;
 
 /// What makes the parser read an indented body as the prose that it is. It has the length of `!!! `.
-pub const LIST_MARKER: &str = "-   ";
+pub(crate) const LIST_MARKER: &str = "-   ";
 
 /// Returns the starts of MkDocs's admonitions and tabs, such as `!!! tip`, up to their titles.
-pub fn admonitions(markdown: &str) -> Vec<Range<usize>> {
+pub(crate) fn admonitions(markdown: &str) -> Vec<Range<usize>> {
     let opener = regex!(r#"(?m)^[ \t>]*((?:!!!|\?\?\?\+?) ?[a-zA-Z][a-zA-Z0-9_-]+(?: [a-z-]+\b)*|===[!+]{0,2} +")"#);
     if !opener.is_match(markdown) {
         return Vec::new();
@@ -25,13 +25,13 @@ pub fn admonitions(markdown: &str) -> Vec<Range<usize>> {
     starts.filter(|start| !covers(&fences, start.start)).collect()
 }
 
-pub fn formulas(markdown: &str) -> Vec<Range<usize>> {
+pub(crate) fn formulas(markdown: &str) -> Vec<Range<usize>> {
     let text = LazyLock::new(|| text_spans(markdown));
     formulas::find(markdown, |at| covers(&text, at))
 }
 
 /// Finds wiki links, attribute lists, and the names of directives, roles and references.
-pub fn names(markdown: &str) -> Vec<Range<usize>> {
+pub(super) fn names(markdown: &str) -> Vec<Range<usize>> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         let patterns = [
             // [[Page|label]]
@@ -93,6 +93,6 @@ fn text_spans(markdown: &str) -> Vec<Range<usize>> {
 }
 
 /// Whether one of the spans, which must be in order, holds this offset.
-pub fn covers(spans: &[Range<usize>], at: usize) -> bool {
+pub(super) fn covers(spans: &[Range<usize>], at: usize) -> bool {
     spans.get(spans.partition_point(|span| span.end <= at)).is_some_and(|span| span.start <= at)
 }

@@ -15,14 +15,14 @@ const VERBATIM: [&str; 9] =
     ["highlight", "code", "codeblock", "comment", "capture", "mermaid", "katex", "math", "goat"];
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum MaskedKind {
+pub(super) enum MaskedKind {
     /// A Hugo shortcode, a Liquid or Jinja tag, an MDX import, a formula, or a name in one of the [`extensions`].
     Syntax,
     /// A bare address, which GFM makes a link and many generators do not.
     Address,
 }
 
-pub struct MaskedSource {
+pub(super) struct MaskedSource {
     /// The source with the same offsets, but with blank lines for its front matter and letters for each masked region.
     pub text: String,
     /// The masked regions, in order and without overlap.
@@ -31,7 +31,7 @@ pub struct MaskedSource {
 
 impl MaskedSource {
     /// Masks a source whose Markdown starts at `body`.
-    pub fn find(source: &str, body: usize) -> Self {
+    pub(super) fn find(source: &str, body: usize) -> Self {
         let mut masked = Self { text: "\n".repeat(body) + &source[body..], regions: Vec::new() };
         let mut admonitions = extensions::admonitions(&masked.text);
         for start in &mut admonitions {
@@ -70,13 +70,13 @@ impl MaskedSource {
         });
     }
 
-    pub fn regions_in(&self, span: &Range<usize>) -> &[(Range<usize>, MaskedKind)] {
+    pub(crate) fn regions_in(&self, span: &Range<usize>) -> &[(Range<usize>, MaskedKind)] {
         let first = self.regions.partition_point(|(region, _)| region.end <= span.start);
         let count = self.regions[first..].partition_point(|(region, _)| region.start < span.end);
         &self.regions[first..first + count]
     }
 
-    pub fn overlaps(&self, span: &Range<usize>) -> bool {
+    pub(super) fn overlaps(&self, span: &Range<usize>) -> bool {
         !self.regions_in(span).is_empty()
     }
 }

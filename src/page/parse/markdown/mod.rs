@@ -28,7 +28,7 @@ fn parser(markdown: &str) -> OffsetIter<'_> {
     Parser::new_ext(markdown, github | Options::ENABLE_HEADING_ATTRIBUTES).into_offset_iter()
 }
 
-pub fn read(builder: &mut TreeBuilder) -> Result<(), UnreadablePage> {
+pub(crate) fn read(builder: &mut TreeBuilder) -> Result<(), UnreadablePage> {
     let source = builder.source;
     if source.len() > MAX_BYTES {
         return Err(UnreadablePage(format!("it is more than {} MB of Markdown", MAX_BYTES >> 20)));

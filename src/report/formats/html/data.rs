@@ -17,7 +17,7 @@ use crate::finding_causes;
 type PrintableText<'r> = Cow<'r, str>;
 
 #[derive(Serialize)]
-pub struct HtmlReportData<'r> {
+pub(super) struct HtmlReportData<'r> {
     /// The site's origin, which is empty where pages are files.
     origin: String,
     rules: BTreeMap<&'r Slug, PrintableText<'r>>,
@@ -53,7 +53,7 @@ struct HtmlUnverified<'r> {
 }
 
 impl<'r> HtmlReportData<'r> {
-    pub fn of(report: &'r Report, causes: &[finding_causes::Cause<'r>]) -> Self {
+    pub(super) fn of(report: &'r Report, causes: &[finding_causes::Cause<'r>]) -> Self {
         let (mut pages, mut contexts) = (IndexedSet::default(), IndexedSet::default());
         for finding in &report.findings {
             pages.index_of(finding.page.as_str());

@@ -51,7 +51,7 @@ static RANGE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Returns each impossible counter's place in the page's text, and what is wrong with it.
-pub fn find(page: &Page) -> Vec<(Range<usize>, &'static str)> {
+pub(super) fn find(page: &Page) -> Vec<(Range<usize>, &'static str)> {
     let mut found: Vec<(Range<usize>, &str)> = Vec::new();
     for clue in clues(&page.text) {
         let is_hyphen =

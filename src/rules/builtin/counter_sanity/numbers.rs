@@ -6,7 +6,7 @@ use regex::Regex;
 
 /// One way to read a shown number.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ShownNumber {
+pub(super) struct ShownNumber {
     pub value: f64,
     /// The worth of the number's last digit: 100 for `1.2k`.
     step: f64,
@@ -25,7 +25,7 @@ enum NumberPrecision {
 
 impl ShownNumber {
     /// Whether a site could rightly show this for `truth`.
-    pub fn stands_for(self, truth: f64, tolerance: f64) -> bool {
+    pub(crate) fn stands_for(self, truth: f64, tolerance: f64) -> bool {
         let half = self.step / 2.0;
         let (below, above) = match self.bound {
             NumberPrecision::Exact => (half, half),
@@ -54,7 +54,7 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Returns every reading of every number in the text. `1.204` has two.
-pub fn readings(text: &str) -> Vec<ShownNumber> {
+pub(crate) fn readings(text: &str) -> Vec<ShownNumber> {
     let text: String = text.chars().map(plain).collect();
     let mut found = Vec::new();
     for parts in NUMBER.captures_iter(&text) {

@@ -43,7 +43,7 @@ static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Finds entities that were escaped twice. One sign that the text teaches them holds the repair. With two signs, or a
 /// sure one, the entity is no finding.
-pub fn double_escaped(page: &Page, passages: &[Passage]) -> Vec<Occurrence> {
+pub(crate) fn double_escaped(page: &Page, passages: &[Passage]) -> Vec<Occurrence> {
     // Words about escaping are weak evidence, because people escape too.
     let about_escaping = regex!(r"(?i-u)\bescap(?:ed|ing|es)\b|\bto escape\b");
     let page_explains = LazyCell::new(|| ABOUT_ENTITIES.is_match(&page.text));

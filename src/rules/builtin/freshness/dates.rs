@@ -11,11 +11,11 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::settings::freshness::DateOrder;
 
-pub const DAY: i64 = 86_400;
+pub(super) const DAY: i64 = 86_400;
 
 /// A stretch of time that a stamp may mean, in seconds since 1970, both ends included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct DateInterval {
+pub(super) struct DateInterval {
     pub from: i64,
     pub to: i64,
     /// Whether the zone is known. If not, this is local time somewhere, taken as UTC.
@@ -70,7 +70,7 @@ static FORMS: LazyLock<Vec<(Regex, DateParser)>> = LazyLock::new(|| {
 });
 
 /// Returns the dates in a text. Each has at least one reading.
-pub fn find(text: &str, order: Option<DateOrder>, now: Timestamp) -> Vec<Vec<DateInterval>> {
+pub(super) fn find(text: &str, order: Option<DateOrder>, now: Timestamp) -> Vec<Vec<DateInterval>> {
     let plain = text.nfkd().filter(|c| !unicode_normalization::char::is_combining_mark(*c)).nfc().collect::<String>();
     let plain = plain.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
     let (mut dates, mut taken) = (Vec::new(), Vec::<Range<usize>>::new());

@@ -9,14 +9,14 @@ const MODIFIED: [&str; 6] =
     ["article:modified_time", "og:updated_time", "datemodified", "dcterms.modified", "last-modified", "revised"];
 const PUBLISHED: [&str; 5] = ["article:published_time", "datepublished", "dcterms.date", "dc.date", "date"];
 
-pub struct DateStamp<'p> {
+pub(super) struct DateStamp<'p> {
     pub element: Element<'p>,
     /// The texts that may hold the date, the most exact first.
     pub texts: Vec<String>,
 }
 
 /// Returns the selected elements' stamps or, without a selector, the best stamp in the page's metadata.
-pub fn find<'p>(page: &'p Page, selected: Option<&[Element<'p>]>) -> Vec<DateStamp<'p>> {
+pub(super) fn find<'p>(page: &'p Page, selected: Option<&[Element<'p>]>) -> Vec<DateStamp<'p>> {
     if let Some(selected) = selected {
         return selected.iter().copied().filter_map(of_element).collect();
     }

@@ -38,7 +38,7 @@ static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Returns where in the source the crash message starts, and its text.
-pub fn find(page: &Page) -> Option<(usize, String)> {
+pub(super) fn find(page: &Page) -> Option<(usize, String)> {
     let main = page.elements_named(&["main"]).next();
     let start = cut_off(page)
         .or_else(|| [Some(page.body()), main].into_iter().flatten().find_map(|root| trace(page, root)))

@@ -30,7 +30,7 @@ pub(crate) static RULE: BuiltinRule = BuiltinRule {
 /// How far around a term an address is looked for. This is longer than any that people paste into prose.
 const ADDRESS_REACH: usize = 2000;
 
-pub struct Vocabulary {
+pub(crate) struct Vocabulary {
     words: WordMatcher,
     /// For each pattern, its listed spellings. A preferred term has none: it is there to shield the shorter terms
     /// within it.
@@ -45,7 +45,7 @@ struct ReplacedTerm {
 }
 
 impl Vocabulary {
-    pub fn new(terms: &[VocabularyEntry]) -> Result<Self> {
+    pub(crate) fn new(terms: &[VocabularyEntry]) -> Result<Self> {
         let mut patterns: BTreeMap<String, Vec<ReplacedTerm>> = BTreeMap::new();
         for term in terms {
             let (preferred, safe, match_case) = (&term.preferred.0, term.safe, term.match_case);

@@ -15,7 +15,7 @@ const GENERATORS: [(&str, &str, &str); 3] =
     [("Eleventy", "\"@11ty/eleventy\"", "eleventy"), ("Hexo", "\"hexo\"", "hexo"), ("Lume", "\"lume/\"", "lume")];
 
 /// Finds the generator that takes the date of the page in `file` from the file's birth time, if one does.
-pub fn generator_dating(file: &Path, text: &str, build: Option<&CommandLine>) -> Option<&'static str> {
+pub(crate) fn generator_dating(file: &Path, text: &str, build: Option<&CommandLine>) -> Option<&'static str> {
     static DATE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d{4}-\d\d-\d\d").unwrap());
     SourceFormat::of(file)?;
     let (generator, top) = generator_of(file, build)?;

@@ -12,7 +12,7 @@ use super::Generator;
 use crate::files::source_file::read_start;
 
 /// A walk gives up after this many files.
-pub const MAX_FILES: usize = 1_000_000;
+pub(crate) const MAX_FILES: usize = 1_000_000;
 const MAX_DEPTH: usize = 64;
 /// Only generators use these names.
 const OUTPUT_NAMES: [&str; 7] = ["_site", "_build", "_book", ".next", ".nuxt", ".output", ".svelte-kit"];
@@ -84,7 +84,7 @@ fn outputs_of(top: &Path) -> Vec<PathBuf> {
 }
 
 /// Walks `top` and its linked folders, leaving out generators' output and whatever `is_left_out` names.
-pub fn walk_sources(
+pub(crate) fn walk_sources(
     top: &Path,
     is_left_out: impl Fn(&DirEntry) -> bool,
 ) -> impl Iterator<Item = Result<DirEntry, walkdir::Error>> {
@@ -111,7 +111,7 @@ fn is_output_on_walk(folder: &Path, named: &mut Vec<PathBuf>) -> bool {
 }
 
 /// Finds the output folder that `file` lies in, if any. `file` is absolute.
-pub fn output_folder_of(file: &Path) -> Option<PathBuf> {
+pub(crate) fn output_folder_of(file: &Path) -> Option<PathBuf> {
     for folder in file.ancestors().skip(1) {
         if let Some(output) = outputs_of(folder).into_iter().find(|output| file.starts_with(normalized(output))) {
             return Some(normalized(&output));
@@ -128,7 +128,7 @@ pub fn output_folder_of(file: &Path) -> Option<PathBuf> {
 }
 
 /// Finds the generator that a page of HTML says it was made by.
-pub fn generator_named_in(html: &str) -> Option<&str> {
+pub(crate) fn generator_named_in(html: &str) -> Option<&str> {
     static META: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"(?i)<meta\s[^<>]*name=["']?generator\b[^<>]*>"#).unwrap());
     static NAME: LazyLock<Regex> =

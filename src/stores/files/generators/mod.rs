@@ -125,7 +125,7 @@ impl Generator {
         all.filter_map(|generator| Some((generator, generator.config_in(folder)?))).collect()
     }
 
-    pub fn all_markers() -> impl Iterator<Item = &'static str> {
+    pub(crate) fn all_markers() -> impl Iterator<Item = &'static str> {
         GENERATORS.iter().chain(OTHER_GENERATORS).flat_map(|generator| generator.markers).copied()
     }
 

@@ -9,10 +9,10 @@ use unicode_normalization::UnicodeNormalization;
 
 /// A path with what generators vary taken out: letter case, escapes, `.html`, `index.html`, and outer slashes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct NormalizedPath(Vec<String>);
+pub(crate) struct NormalizedPath(Vec<String>);
 
 impl NormalizedPath {
-    pub fn of(path: &str) -> Self {
+    pub(crate) fn of(path: &str) -> Self {
         let path: String = percent_decode_str(path).decode_utf8_lossy().to_lowercase().nfc().collect();
         let path = path.strip_suffix(".html").or(path.strip_suffix(".htm")).unwrap_or(&path);
         let mut segments = Vec::new();
@@ -28,16 +28,16 @@ impl NormalizedPath {
     }
 
     /// Returns this path as seen from `base`, if it is under it.
-    pub fn below(&self, base: &Self) -> Option<Self> {
+    pub(crate) fn below(&self, base: &Self) -> Option<Self> {
         self.0.strip_prefix(base.0.as_slice()).map(|rest| Self(rest.into()))
     }
 
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         self.0.last().map_or("", String::as_str)
     }
 
     /// Whether this is the path of a listing. A tag's page may be named like a post, and show all of its text.
-    pub fn is_listing(&self) -> bool {
+    pub(crate) fn is_listing(&self) -> bool {
         const KINDS: [&str; 7] = ["tag", "tags", "category", "categories", "author", "authors", "page"];
         self.0.iter().nth_back(1).is_some_and(|parent| KINDS.contains(&parent.as_str()))
     }
@@ -48,7 +48,7 @@ impl NormalizedPath {
 }
 
 #[derive(Debug)]
-pub struct SourceRoutes {
+pub(crate) struct SourceRoutes {
     /// The likeliest address, below the site's own.
     pub address: String,
     /// Addresses that its path or its front matter spell out.
@@ -60,7 +60,7 @@ pub struct SourceRoutes {
 
 impl SourceRoutes {
     /// Works out a file's addresses. `path` is below the folder whose layout is the site's, with `/` between its parts.
-    pub fn of(path: &str, matter: &FrontMatter) -> Self {
+    pub(crate) fn of(path: &str, matter: &FrontMatter) -> Self {
         static LANGUAGE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"^(.+)\.([a-z]{2}(?:-[A-Za-z]{2,4})?)$").unwrap());
         static DATE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(\d{4})-(\d\d?)-(\d\d?)-(.+)$").unwrap());
@@ -124,20 +124,20 @@ impl SourceRoutes {
     }
 
     /// Lists the last segment of every address that it has, might have or had.
-    pub fn all_names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn all_names(&self) -> impl Iterator<Item = &str> {
         self.names.iter().map(String::as_str).chain(self.aliases.iter().map(NormalizedPath::name))
     }
 
-    pub fn has(&self, route: &NormalizedPath) -> bool {
+    pub(crate) fn has(&self, route: &NormalizedPath) -> bool {
         self.exact.contains(route)
     }
 
-    pub fn has_alias(&self, route: &NormalizedPath) -> bool {
+    pub(crate) fn has_alias(&self, route: &NormalizedPath) -> bool {
         self.aliases.contains(route)
     }
 
     /// Scores how well `route` fits under some permalink pattern: the higher, the more of its path agrees.
-    pub fn pattern_fit(&self, route: &NormalizedPath) -> Option<usize> {
+    pub(crate) fn pattern_fit(&self, route: &NormalizedPath) -> Option<usize> {
         let tail =
             || self.exact.iter().chain([&NormalizedPath::of(&self.address)]).map(|own| own.shared_tail(route)).max();
         self.names.iter().any(|name| name == route.name()).then(|| tail().unwrap_or_default().max(1))

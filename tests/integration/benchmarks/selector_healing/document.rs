@@ -4,10 +4,10 @@ use sitemend_page::text::PageText;
 use sitemend_page::{Element, Page, Syntax};
 
 /// Holds a node's number. Fingerprints ignore it.
-pub const IDENTITY: &str = "data-sitemend";
+pub(super) const IDENTITY: &str = "data-sitemend";
 
 #[derive(Clone, Default)]
-pub struct MutableNode {
+pub(super) struct MutableNode {
     /// Empty for text.
     pub name: String,
     pub text: String,
@@ -17,16 +17,16 @@ pub struct MutableNode {
 }
 
 impl MutableNode {
-    pub fn get(&self, name: &str) -> Option<&str> {
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
         self.attributes.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
     }
 
-    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+    pub(super) fn set(&mut self, name: &str, value: impl Into<String>) {
         self.attributes.retain(|(own, _)| own != name);
         self.attributes.push((name.into(), value.into()));
     }
 
-    pub fn change(&mut self, name: &str, change: impl FnOnce(&str) -> String) {
+    pub(super) fn change(&mut self, name: &str, change: impl FnOnce(&str) -> String) {
         if let Some(value) = self.get(name).map(change) {
             self.set(name, value);
         }
@@ -34,13 +34,13 @@ impl MutableNode {
 }
 
 #[derive(Clone)]
-pub struct MutableDocument {
+pub(super) struct MutableDocument {
     url: url::Url,
     pub nodes: Vec<MutableNode>,
 }
 
 impl MutableDocument {
-    pub fn of(page: &Page) -> Self {
+    pub(super) fn of(page: &Page) -> Self {
         let mut document = Self { url: page.url.clone(), nodes: Vec::new() };
         document.read(page.element(0));
         document
@@ -65,7 +65,7 @@ impl MutableDocument {
         node
     }
 
-    pub fn page(&self) -> Page {
+    pub(super) fn page(&self) -> Page {
         let mut html = String::new();
         self.write(0, &mut html);
         Page::parse(self.url.clone(), html, Syntax::Html).unwrap()
@@ -92,40 +92,40 @@ impl MutableDocument {
         self.nodes.len() - 1
     }
 
-    pub fn element(&mut self, name: &str, attributes: &[(&str, &str)]) -> usize {
+    pub(super) fn element(&mut self, name: &str, attributes: &[(&str, &str)]) -> usize {
         let attributes = attributes.iter().map(|(name, value)| ((*name).into(), (*value).into())).collect();
         self.add(MutableNode { name: name.into(), attributes, ..MutableNode::default() })
     }
 
-    pub fn text(&mut self, text: &str) -> usize {
+    pub(super) fn text(&mut self, text: &str) -> usize {
         self.add(MutableNode { text: text.into(), ..MutableNode::default() })
     }
 
-    pub fn insert(&mut self, parent: usize, place: usize, node: usize) {
+    pub(super) fn insert(&mut self, parent: usize, place: usize, node: usize) {
         let children = &mut self.nodes[parent].children;
         children.insert(place.min(children.len()), node);
         self.nodes[node].parent = parent;
     }
 
     /// Its parent, and its place among that one's children.
-    pub fn place(&self, node: usize) -> (usize, usize) {
+    pub(super) fn place(&self, node: usize) -> (usize, usize) {
         let parent = self.nodes[node].parent;
         (parent, self.nodes[parent].children.iter().position(|child| *child == node).unwrap())
     }
 
-    pub fn remove(&mut self, node: usize) -> (usize, usize) {
+    pub(super) fn remove(&mut self, node: usize) -> (usize, usize) {
         let (parent, place) = self.place(node);
         self.nodes[parent].children.remove(place);
         (parent, place)
     }
 
-    pub fn wrap(&mut self, node: usize, wrapper: usize) {
+    pub(super) fn wrap(&mut self, node: usize, wrapper: usize) {
         let (parent, place) = self.remove(node);
         self.insert(parent, place, wrapper);
         self.insert(wrapper, 0, node);
     }
 
-    pub fn copy(&mut self, node: usize) -> usize {
+    pub(super) fn copy(&mut self, node: usize) -> usize {
         let copy = self.add(MutableNode { children: Vec::new(), ..self.nodes[node].clone() });
         for child in self.nodes[node].children.clone() {
             let child = self.copy(child);
@@ -135,17 +135,17 @@ impl MutableDocument {
     }
 
     /// The node and all within it, in document order.
-    pub fn within(&self, node: usize) -> Vec<usize> {
+    pub(super) fn within(&self, node: usize) -> Vec<usize> {
         std::iter::once(node).chain(self.nodes[node].children.iter().flat_map(|child| self.within(*child))).collect()
     }
 
     /// From its parent up to `<body>`.
-    pub fn ancestors(&self, node: usize) -> Vec<usize> {
+    pub(super) fn ancestors(&self, node: usize) -> Vec<usize> {
         let parent = |node: &usize| Some(self.nodes[*node].parent).filter(|parent| *parent != 0);
         std::iter::successors(parent(&node), parent).collect()
     }
 
-    pub fn body(&self) -> usize {
+    pub(super) fn body(&self) -> usize {
         self.nodes.iter().position(|node| node.name == "body").unwrap()
     }
 }

@@ -39,7 +39,7 @@ const OTHER_LABELS: [&str; 6] = ["Subscribe", "Delete account", "Download the ap
 const OTHER_NOUNS: [&str; 4] = ["followers", "downloads", "Copyright", "in stock"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mutation {
+pub(super) enum Mutation {
     HashedClasses,
     UtilityClasses,
     ChangedIds,
@@ -59,7 +59,7 @@ use Mutation::*;
 
 impl Mutation {
     /// After these, the element is still there to be found.
-    pub const SURVIVABLE: [Self; 10] = [
+    pub(super) const SURVIVABLE: [Self; 10] = [
         HashedClasses,
         UtilityClasses,
         ChangedIds,
@@ -72,10 +72,10 @@ impl Mutation {
         ThreeAtOnce,
     ];
     /// After these, giving up is right.
-    pub const TRAPS: [Self; 3] = [Removal, DecoyInItsPlace, ExactTwin];
+    pub(super) const TRAPS: [Self; 3] = [Removal, DecoyInItsPlace, ExactTwin];
 }
 
-pub struct Deploy {
+pub(super) struct Deploy {
     pub document: MutableDocument,
     pub target: usize,
     pub is_value: bool,
@@ -84,7 +84,7 @@ pub struct Deploy {
 
 impl Deploy {
     /// Every mutation also takes away the classes or the ids, as a selector would otherwise still match.
-    pub fn apply(&mut self, mutation: Mutation) {
+    pub(super) fn apply(&mut self, mutation: Mutation) {
         self.mutate(mutation);
         if !matches!(mutation, HashedClasses | UtilityClasses | ChangedIds) {
             let classes = self.pick(&[HashedClasses, UtilityClasses]);

@@ -19,7 +19,7 @@ use crate::write_gate::link_edits::PageLink;
 
 /// What the files show once they have passed.
 #[derive(Default)]
-pub struct CheckedFiles {
+pub(super) struct CheckedFiles {
     /// The bug's own document, if it changed.
     pub document: Option<Page>,
     /// The addresses that no changed file had before. They are yet to be requested.

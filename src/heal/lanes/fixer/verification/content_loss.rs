@@ -15,7 +15,7 @@ const REWORDED_ONE_IN: usize = 10;
 const MEDIA: [&str; 7] = ["img", "video", "audio", "iframe", "svg", "table", "form"];
 
 /// What is being repaired on a page, and so may go.
-pub struct RepairedDefects<'d> {
+pub(super) struct RepairedDefects<'d> {
     pub rule: &'d Slug,
     pub occurrences: &'d [Occurrence],
     /// How many more words the config allows to go.
@@ -23,7 +23,12 @@ pub struct RepairedDefects<'d> {
 }
 
 /// Fails if the page has lost more words than its defects account for, or any media. `name` is for the message.
-pub fn ensure_content_kept(name: &str, before: &Page, after: &Page, defects: &RepairedDefects) -> RoundResult<()> {
+pub(super) fn ensure_content_kept(
+    name: &str,
+    before: &Page,
+    after: &Page,
+    defects: &RepairedDefects,
+) -> RoundResult<()> {
     let deleted = |what: String| Err(ContentDeleted.because(format!("{name}: {what}")));
     let (old, new) = (words(before), words(after));
     let mut unmatched = BTreeMap::<&str, usize>::new();

@@ -29,7 +29,7 @@ use crate::write_gate::policy::authorize::ensure_alive;
 const MAX_NEW_LINKS: usize = 100;
 
 /// A repair that has passed.
-pub struct VerifiedRepair {
+pub(super) struct VerifiedRepair {
     pub keys: Vec<String>,
     /// The text of the bug's own document, if it changed.
     pub document_text: Option<String>,
@@ -39,7 +39,7 @@ pub struct VerifiedRepair {
 
 impl FixerTask<'_> {
     /// Runs the checks, cheapest first. The user's `verify` only gets work that has passed all that the files can show.
-    pub async fn verify(&self, changes: &[ChangedFile]) -> RoundResult<VerifiedRepair> {
+    pub(super) async fn verify(&self, changes: &[ChangedFile]) -> RoundResult<VerifiedRepair> {
         let (Self { site, workspace, bug, .. }, trial_build) = (self, self.reproduced.trial_build.as_ref());
         let copy = workspace.fresh_copy("check", changes).await?;
         let addresses = match &workspace.source_root {

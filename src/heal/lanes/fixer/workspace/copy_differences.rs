@@ -20,21 +20,21 @@ const MAX_CHANGED_BYTES: u64 = 16 << 20;
 
 /// A file that the fixer changed or made.
 #[derive(Clone, Debug)]
-pub struct ChangedFile {
+pub(crate) struct ChangedFile {
     pub path: String,
     pub before: Option<Vec<u8>>,
     pub after: Vec<u8>,
 }
 
 #[derive(PartialEq)]
-pub enum ListedFile {
+pub(crate) enum ListedFile {
     File(u64),
     Link(PathBuf),
     Other,
 }
 
 /// Lists everything but folders and build artifacts, by path.
-pub fn list_files(top: &Path, editable: &EditableFiles) -> Result<BTreeMap<String, ListedFile>> {
+pub(crate) fn list_files(top: &Path, editable: &EditableFiles) -> Result<BTreeMap<String, ListedFile>> {
     let name = |entry: &walkdir::DirEntry| entry.path().strip_prefix(top).unwrap_or(top).to_string_lossy().into_owned();
     let mut entries = BTreeMap::new();
     let walk =
@@ -54,7 +54,7 @@ pub fn list_files(top: &Path, editable: &EditableFiles) -> Result<BTreeMap<Strin
 }
 
 /// Returns the paths at which two copies differ.
-pub fn differing_paths(original: &Path, copy: &Path, editable: &EditableFiles) -> Result<Vec<String>> {
+pub(crate) fn differing_paths(original: &Path, copy: &Path, editable: &EditableFiles) -> Result<Vec<String>> {
     let (before, after) = (list_files(original, editable)?, list_files(copy, editable)?);
     let mut paths: Vec<String> = before.keys().filter(|path| !after.contains_key(*path)).cloned().collect();
     for (path, entry) in after {
@@ -82,7 +82,7 @@ fn same_bytes(one: &Path, other: &Path) -> io::Result<bool> {
 }
 
 /// Reads what differs, if each is a change that a fixer may make.
-pub fn read_allowed_changes(
+pub(crate) fn read_allowed_changes(
     original: &Path,
     copy: &Path,
     paths: Vec<String>,

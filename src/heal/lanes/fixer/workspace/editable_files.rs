@@ -7,7 +7,7 @@ use sitemend_base::settings::command_line::CommandLine;
 use sitemend_config::fixer::FixerPaths;
 
 /// The folders in which generators leave a site, likeliest first.
-pub const OUTPUT_FOLDERS: [&str; 6] = ["public", "_site", "dist", "build", "out", "site"];
+pub(crate) const OUTPUT_FOLDERS: [&str; 6] = ["public", "_site", "dist", "build", "out", "site"];
 /// What tools leave behind, at any depth.
 const TOOL_CACHES: [&str; 8] =
     [".git", "node_modules", "__pycache__", ".cache", ".hugo_build.lock", "_gen", ".jekyll-cache", ".docusaurus"];
@@ -18,7 +18,7 @@ const BUILD_FILES: [&str; 7] =
 const DATA_EXTENSIONS: [&str; 13] =
     ["md", "markdown", "mdx", "html", "htm", "json", "yaml", "yml", "csv", "xml", "css", "svg", "txt"];
 
-pub struct EditableFiles {
+pub(crate) struct EditableFiles {
     /// The bug's own document.
     pub document: Option<String>,
     pub paths: FixerPaths,
@@ -30,7 +30,7 @@ pub struct EditableFiles {
 
 impl EditableFiles {
     /// Returns why the file may not change, if it may not.
-    pub fn refusal(&self, path: &str) -> Option<&'static str> {
+    pub(crate) fn refusal(&self, path: &str) -> Option<&'static str> {
         let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
         if self.document.as_deref() == Some(path) {
             None
@@ -47,27 +47,27 @@ impl EditableFiles {
     }
 
     /// Whether a fixer leaves this behind by building or testing. Such files are dropped without a complaint.
-    pub fn is_build_artifact(&self, path: &str) -> bool {
+    pub(crate) fn is_build_artifact(&self, path: &str) -> bool {
         let is_output = self.outputs.iter().any(|output| Path::new(path).starts_with(output));
         path.split('/').any(|part| TOOL_CACHES.contains(&part)) || is_output
     }
 }
 
 /// Returns the paths within the folder that a command may mean, also in a script given to `sh -c`.
-pub fn paths_named_by(command: &CommandLine) -> impl Iterator<Item = String> {
+pub(crate) fn paths_named_by(command: &CommandLine) -> impl Iterator<Item = String> {
     let whole = command.words().iter().map(String::as_str);
     let within = whole.clone().flat_map(|word| word.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=".contains(c)));
     whole.chain(within).filter_map(|word| normalize_relative(Path::new(word)))
 }
 
 /// Returns the path's plain spelling, or None if it leads out of the folder.
-pub fn normalize_relative(path: &Path) -> Option<String> {
+pub(crate) fn normalize_relative(path: &Path) -> Option<String> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
     let parts = parts.map(|part| if let Component::Normal(name) = part { name.to_str() } else { None });
     Some(parts.collect::<Option<Vec<_>>>()?.join("/")).filter(|plain| !plain.is_empty())
 }
 
-pub fn is_data(path: &str) -> bool {
+pub(crate) fn is_data(path: &str) -> bool {
     path.rsplit_once('.').is_some_and(|(_, extension)| DATA_EXTENSIONS.contains(&&*extension.to_lowercase()))
 }
 

@@ -1,10 +1,10 @@
 //! Sets up one bug's work: the copy of its source, what may change in it, and the sandbox around it.
 
-pub mod copy_differences;
-pub mod editable_files;
+pub(crate) mod copy_differences;
+pub(crate) mod editable_files;
 mod private_paths;
-pub mod sandbox;
-pub mod scratch_copies;
+pub(crate) mod sandbox;
+pub(crate) mod scratch_copies;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -34,7 +34,7 @@ use crate::error::{HealError, HealResult};
 const MAX_FILES: usize = 200_000;
 const GIT_TIMEOUT: Duration = Duration::from_secs(300);
 
-pub struct FixerWorkspace<'a> {
+pub(super) struct FixerWorkspace<'a> {
     pub scratch: ScratchFolder,
     pub sandbox: Sandbox<'a>,
     pub editable: Arc<EditableFiles>,
@@ -46,7 +46,7 @@ pub struct FixerWorkspace<'a> {
 
 impl<'a> FixerWorkspace<'a> {
     /// Copies the source and opens the sandbox. `commands` are all that will run in the copy, except for the build.
-    pub async fn set_up(
+    pub(crate) async fn set_up(
         config: &'a Config,
         settings: &'a FixerConfig,
         tree: Option<ProjectTree>,
@@ -118,14 +118,14 @@ impl<'a> FixerWorkspace<'a> {
     }
 
     /// Makes a new copy of the original, with these changes.
-    pub async fn fresh_copy(&self, name: &str, changes: &[ChangedFile]) -> HealResult<ScratchCopy> {
+    pub(crate) async fn fresh_copy(&self, name: &str, changes: &[ChangedFile]) -> HealResult<ScratchCopy> {
         let (copy, original, changes) = (self.scratch.working_copy(name), self.scratch.original(), changes.to_vec());
         let made = run_blocking(move || copy.reset(&original, &changes).map(|()| copy)).await;
         made.map_err(|error| HealError::Unavailable(format!("the scratch copy could not be made: {error:#}")))
     }
 
     /// Returns what the fixer has changed in its copy, if it may make those changes.
-    pub async fn changes(&self, copy: &ScratchCopy) -> RoundResult<Vec<ChangedFile>> {
+    pub(super) async fn changes(&self, copy: &ScratchCopy) -> RoundResult<Vec<ChangedFile>> {
         let (original, folder, editable) = (self.scratch.original(), copy.folder.clone(), self.editable.clone());
         let paths = run_blocking(move || differing_paths(&original, &folder, &editable)).await;
         let mut paths = paths.map_err(|error| ForbiddenChange.because(format!("the copy is unreadable: {error}")))?;

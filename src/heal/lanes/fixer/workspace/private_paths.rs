@@ -11,7 +11,7 @@ const CREDENTIAL_FILE_NAMES: [&str; 9] =
     [".env", ".envrc", ".ssh", ".netrc", ".npmrc", ".aws", ".gnupg", ".git-credentials", ".pypirc"];
 
 #[derive(Default)]
-pub struct PrivatePaths {
+pub(crate) struct PrivatePaths {
     /// The paths, with their symbolic links resolved.
     pub paths: BTreeSet<PathBuf>,
 }
@@ -19,7 +19,7 @@ pub struct PrivatePaths {
 impl PrivatePaths {
     /// Collects the private paths of this site and of the configs beside it, as a daemon's folder holds other sites
     /// too.
-    pub fn of(config: &Config) -> Self {
+    pub(crate) fn of(config: &Config) -> Self {
         let mut private = Self::default();
         private.add(&config.state_folder());
         let beside = std::fs::read_dir(&config.folder).into_iter().flatten().flatten().map(|entry| entry.path());
@@ -47,7 +47,7 @@ impl PrivatePaths {
 
     /// Whether the path itself is private. It must have no symbolic link in it, and its parent must have been asked
     /// about.
-    pub fn contains(&self, path: &Path) -> bool {
+    pub(crate) fn contains(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         self.paths.contains(path) || CREDENTIAL_FILE_NAMES.contains(&&*name) || name.starts_with(".env.")
     }

@@ -52,7 +52,7 @@ const SHORTEST_SECRET: usize = 8;
 
 const OPT_OUT: &str = "Mend that, or set `sandbox = false` in [fixer] to run it with all of this user's rights";
 
-pub struct Sandbox<'a> {
+pub(crate) struct Sandbox<'a> {
     config: &'a Config,
     settings: &'a FixerConfig,
     /// The path of `bwrap`, or None if the config opts out of the sandbox.
@@ -66,7 +66,7 @@ pub struct Sandbox<'a> {
 }
 
 impl<'a> Sandbox<'a> {
-    pub async fn open(config: &'a Config, settings: &'a FixerConfig, private: &PrivatePaths) -> Result<Self> {
+    pub(crate) async fn open(config: &'a Config, settings: &'a FixerConfig, private: &PrivatePaths) -> Result<Self> {
         let bubblewrap = on_path("bwrap").into_iter().next().filter(|_| settings.sandbox);
         if settings.sandbox && bubblewrap.is_none() {
             bail!("the fixer is not run, as its sandbox needs bubblewrap (`bwrap`), which is not installed. {OPT_OUT}");
@@ -88,7 +88,7 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Fails unless a sandbox can be made here. Many containers have bubblewrap, and forbid what it does.
-    pub async fn ensure_usable(&self, copy: &ScratchCopy) -> Result<()> {
+    pub(crate) async fn ensure_usable(&self, copy: &ScratchCopy) -> Result<()> {
         if self.bubblewrap.is_some() {
             let trial = self.command(copy, vec!["/bin/sh".into(), "-c".into(), ":".into()], Vec::new());
             let finished = process::run(trial, None, Duration::from_secs(60)).await?;
@@ -100,17 +100,17 @@ impl<'a> Sandbox<'a> {
         Ok(())
     }
 
-    pub fn set_env(&mut self, name: &str, value: impl Into<String>) {
+    pub(crate) fn set_env(&mut self, name: &str, value: impl Into<String>) {
         self.environment.insert(name.into(), value.into());
     }
 
     /// Whether `after` has a secret from the fixer's environment that `before` does not have.
-    pub fn is_secret_added(&self, before: &str, after: &str) -> bool {
+    pub(crate) fn is_secret_added(&self, before: &str, after: &str) -> bool {
         self.secrets.iter().any(|secret| after.contains(secret) && !before.contains(secret))
     }
 
     /// Runs a command that must succeed. The error quotes the end of its output, with secrets masked.
-    pub async fn run_check(&self, command: &CommandLine, copy: &ScratchCopy) -> Result<()> {
+    pub(crate) async fn run_check(&self, command: &CommandLine, copy: &ScratchCopy) -> Result<()> {
         let name = shorten(&command.words().join(" "), 80).into_owned();
         let Ok(finished) = self.run(command, copy, &[], self.settings.timeout.0).await else {
             bail!("`{name}` did not end within {}", self.settings.timeout);
@@ -122,7 +122,7 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Whether the program can be found, in the copy or on this machine.
-    pub fn can_start(&self, line: &CommandLine, copy: &Path) -> bool {
+    pub(crate) fn can_start(&self, line: &CommandLine, copy: &Path) -> bool {
         match line.program() {
             name if !name.contains('/') => !on_path(name).is_empty(),
             path if normalize_relative(Path::new(path)).is_some() => is_executable(&copy.join(path)),
@@ -131,7 +131,7 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Runs a command in the copy. Fails if it has not ended within `limit`.
-    pub async fn run(
+    pub(crate) async fn run(
         &self,
         line: &CommandLine,
         copy: &ScratchCopy,
@@ -244,7 +244,7 @@ async fn store_credentials(config: &Config) -> Result<Vec<String>> {
 }
 
 /// Replaces a leading `~` with the user's home.
-pub fn expand_home(path: &Path) -> PathBuf {
+pub(crate) fn expand_home(path: &Path) -> PathBuf {
     path.strip_prefix("~").ok().zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 
@@ -259,7 +259,7 @@ fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }
 
-pub fn is_script(path: &Path) -> bool {
+pub(crate) fn is_script(path: &Path) -> bool {
     is_executable(path)
         || path.is_file() && path.extension().is_some_and(|end| SCRIPT_EXTENSIONS.iter().any(|known| end == *known))
 }

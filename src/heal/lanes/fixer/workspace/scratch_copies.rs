@@ -19,7 +19,7 @@ const PREFIX: &str = "sitemend-fixer-";
 const MAX_BYTES: u64 = 4 << 30;
 
 /// A folder for the copies, which is removed when this is dropped.
-pub struct ScratchFolder(PathBuf);
+pub(crate) struct ScratchFolder(PathBuf);
 
 /// A file that names the folder, so that the next run removes what a killed one left.
 #[derive(Deserialize, Serialize)]
@@ -30,7 +30,7 @@ struct ScratchMarker {
 impl ScratchFolder {
     /// Creates the folder. It is not in the state folder: that often lies in the site's own repository, which git would
     /// find from there.
-    pub fn new(config: &Config) -> Result<Self> {
+    pub(crate) fn new(config: &Config) -> Result<Self> {
         let marker = config.state_folder().join("fixer/scratch.json");
         if let Ok(Some(ScratchMarker { folder })) = json_file::read(&marker)
             && folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
@@ -44,18 +44,18 @@ impl ScratchFolder {
     }
 
     /// Returns the folder with the source as it was read. No program of the user's ever sees this copy.
-    pub fn original(&self) -> PathBuf {
+    pub(crate) fn original(&self) -> PathBuf {
         self.0.join("original")
     }
 
-    pub fn empty_copy(&self) -> Result<ScratchCopy> {
+    pub(crate) fn empty_copy(&self) -> Result<ScratchCopy> {
         let copy = self.working_copy("empty");
         fs::create_dir(&copy.folder).and_then(|()| fs::create_dir(&copy.home))?;
         Ok(copy)
     }
 
     /// Names a copy for the fixer or for the checks. Each has its own home, so that the one cannot set up the other.
-    pub fn working_copy(&self, name: &str) -> ScratchCopy {
+    pub(crate) fn working_copy(&self, name: &str) -> ScratchCopy {
         ScratchCopy { folder: self.0.join(name), home: self.0.join(format!("{name}-home")) }
     }
 }
@@ -67,14 +67,14 @@ impl Drop for ScratchFolder {
 }
 
 #[derive(Clone)]
-pub struct ScratchCopy {
+pub(crate) struct ScratchCopy {
     pub folder: PathBuf,
     pub home: PathBuf,
 }
 
 impl ScratchCopy {
     /// Makes the copy equal to the original again, and then applies these changes.
-    pub fn reset(&self, original: &Path, changes: &[ChangedFile]) -> Result<()> {
+    pub(crate) fn reset(&self, original: &Path, changes: &[ChangedFile]) -> Result<()> {
         force_remove(&self.folder)?;
         fs::create_dir_all(&self.home)?;
         copy_tree(original, &self.folder, |_| false)?;
@@ -99,7 +99,7 @@ fn force_remove(folder: &Path) -> io::Result<()> {
 }
 
 /// Copies a file or a folder. A symbolic link is copied as a link, and never followed.
-pub fn copy_tree(from: &Path, to: &Path, is_left_out: impl Fn(&Path) -> bool) -> Result<()> {
+pub(crate) fn copy_tree(from: &Path, to: &Path, is_left_out: impl Fn(&Path) -> bool) -> Result<()> {
     let mut bytes = 0;
     // With TMPDIR in the project, the copy would otherwise hold itself.
     let is_scratch = |entry: &walkdir::DirEntry| entry.depth() > 0 && to.starts_with(entry.path());

@@ -82,7 +82,7 @@ impl SingleByteCodec {
 }
 
 /// Returns how many bytes the UTF-8 sequence that starts with `lead` has.
-pub fn sequence_length(lead: u8) -> Option<usize> {
+pub(crate) fn sequence_length(lead: u8) -> Option<usize> {
     match lead {
         0xc2..=0xdf => Some(2),
         0xe0..=0xef => Some(3),
@@ -91,19 +91,19 @@ pub fn sequence_length(lead: u8) -> Option<usize> {
     }
 }
 
-pub fn continues(byte: u8) -> bool {
+pub(crate) fn continues(byte: u8) -> bool {
     (0x80..0xc0).contains(&byte)
 }
 
 /// The codecs in which a character starts a UTF-8 sequence, and those in which it continues one, as a bit for each.
 #[derive(Clone, Copy, Default)]
-pub struct Utf8Roles {
+pub(super) struct Utf8Roles {
     pub leads: u16,
     pub continues: u16,
 }
 
 /// The [`Utf8Roles`] of each code point. They let a scan of clean text cost one look-up a character.
-pub static ROLES: LazyLock<Vec<Utf8Roles>> = LazyLock::new(|| {
+pub(crate) static ROLES: LazyLock<Vec<Utf8Roles>> = LazyLock::new(|| {
     let mut table = vec![Utf8Roles::default(); ROLES_END];
     for (index, codec) in CODECS.iter().enumerate() {
         for (&c, &byte) in &codec.bytes {

@@ -8,11 +8,11 @@ use super::codec::{self, CODECS, SingleByteCodec};
 use super::oddness::{self, oddness};
 
 /// The evidence at which a run is garbled whatever else the text holds.
-pub const CERTAIN: i32 = 2;
+pub(crate) const CERTAIN: i32 = 2;
 /// Characters that are garbled so often that their three bytes do not line up by chance.
 const OFTEN_GARBLED: &str = "‘’“”„–—…•€™→\u{feff}\u{fffd}";
 
-pub struct DecodableRun {
+pub(super) struct DecodableRun {
     pub range: Range<usize>,
     /// The text that the run decodes to. A byte that is lost for good gives U+FFFD.
     pub meant: String,
@@ -23,7 +23,7 @@ pub struct DecodableRun {
 }
 
 /// Returns the character whose whole UTF-8 sequence starts `text`, and the length of its garbled form.
-pub fn sequence(codec: &SingleByteCodec, text: &str) -> Option<(char, usize)> {
+pub(super) fn sequence(codec: &SingleByteCodec, text: &str) -> Option<(char, usize)> {
     let mut chars = text.chars();
     let mut bytes = [codec.byte(chars.next()?)?, 0, 0, 0];
     let length = codec::sequence_length(bytes[0])?;
@@ -45,7 +45,7 @@ pub fn sequence(codec: &SingleByteCodec, text: &str) -> Option<(char, usize)> {
 
 impl DecodableRun {
     /// Returns the longest run of whole sequences that starts at `start`.
-    pub fn read(codec: &SingleByteCodec, text: &str, start: usize) -> Option<Self> {
+    pub(super) fn read(codec: &SingleByteCodec, text: &str, start: usize) -> Option<Self> {
         let (mut end, mut meant, mut signs) = (start, String::new(), 0);
         while let Some((c, length)) = sequence(codec, &text[end..]) {
             let mut shown = text[end..].chars();
@@ -89,7 +89,7 @@ impl DecodableRun {
         Self { range, meant, evidence, decoded_oddness }
     }
 
-    pub fn is_certain(&self) -> bool {
+    pub(super) fn is_certain(&self) -> bool {
         self.evidence >= CERTAIN
     }
 }

@@ -10,7 +10,7 @@ use super::decodable_run::{self, DecodableRun};
 use super::lost_bytes::{self, LOST};
 use super::{GarbledText, oddness};
 
-pub fn find(text: &str) -> Vec<GarbledText> {
+pub(super) fn find(text: &str) -> Vec<GarbledText> {
     let suspects = suspected_codecs(text);
     let codecs = CODECS.iter().enumerate().filter(|(index, _)| suspects & 1 << index != 0);
     let mut readings: Vec<CodecReading> = codecs.map(|(_, codec)| CodecReading::new(codec, text)).collect();

@@ -8,7 +8,7 @@ use super::decodable_run::{CERTAIN, DecodableRun, sequence};
 use super::oddness::{oddness, rarity};
 
 /// Stands for the character that was meant, where more than one fits.
-pub const LOST: char = char::REPLACEMENT_CHARACTER;
+pub(super) const LOST: char = char::REPLACEMENT_CHARACTER;
 
 /// Makes a run of what is left of a sequence. `is_certain` says that it is garbled even with no other garbling near it.
 fn damaged(range: Range<usize>, meant: char, is_certain: bool) -> DecodableRun {
@@ -16,13 +16,13 @@ fn damaged(range: Range<usize>, meant: char, is_certain: bool) -> DecodableRun {
 }
 
 /// Whether the start of `text` is worth a call to [`read`] in otherwise clean text.
-pub fn may_stand_alone(lead: char, next: char) -> bool {
+pub(crate) fn may_stand_alone(lead: char, next: char) -> bool {
     matches!((lead, next), ('Ã' | 'Â', ' ' | LOST) | ('â', '€') | ('ð', 'Ÿ'))
 }
 
 /// Returns the damaged sequence at `start`, where no whole one is. `garbled` says whether sequences with a given first
 /// byte are garbled elsewhere in the text, and `last` is the character that the text before it ends in.
-pub fn read(
+pub(super) fn read(
     codec: &SingleByteCodec,
     text: &str,
     start: usize,

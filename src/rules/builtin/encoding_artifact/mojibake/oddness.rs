@@ -4,7 +4,7 @@ use unicode_properties::{GeneralCategory as Category, UnicodeGeneralCategory};
 use unicode_script::{Script, UnicodeScript};
 
 /// Quotes, dashes and the like, which correct text puts directly after any word.
-pub const AFTER_A_WORD: &str = "…’‘”“»«›‹–—―•·´\u{a0}";
+pub(crate) const AFTER_A_WORD: &str = "…’‘”“»«›‹–—―•·´\u{a0}";
 const NOTE_MARKS: &str = "™®©¹²³†‡";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,19 +60,19 @@ impl CharacterClass {
 }
 
 /// Returns the script of a letter or of a mark that belongs to one script.
-pub fn script(c: char) -> Option<Script> {
+pub(super) fn script(c: char) -> Option<Script> {
     match CharacterClass::of(c) {
         CharacterClass::Mark(script) if script != Script::Inherited => Some(script),
         kind => kind.letter(),
     }
 }
 
-pub fn is_drawing(c: char) -> bool {
+pub(crate) fn is_drawing(c: char) -> bool {
     CharacterClass::of(c) == CharacterClass::Drawing
 }
 
 /// Returns the oddness of `text` where it stands, between `before` and `after`.
-pub fn oddness(before: &str, text: &str, after: &str) -> i32 {
+pub(crate) fn oddness(before: &str, text: &str, after: &str) -> i32 {
     let mut behind = before.chars().rev();
     let (mut last, mut earlier) = (behind.next().unwrap_or(' '), behind.next().unwrap_or(' '));
     // A word in a rare script is one rarity, not one for each letter.
@@ -93,7 +93,7 @@ pub fn oddness(before: &str, text: &str, after: &str) -> i32 {
 
 /// Scores how seldom a character is written. Correct text that is valid UTF-8 by chance nearly always decodes to a rare
 /// one.
-pub fn rarity(c: char) -> i32 {
+pub(crate) fn rarity(c: char) -> i32 {
     match u32::from(c) {
         0..0x80 => 0,
         0x80..0xa0 => 4,
@@ -164,7 +164,7 @@ fn triple(a: char, b: char, c: char) -> i32 {
 
 /// Adds oddness for the first two characters of a sequence, where its first letter is far more often mojibake than
 /// spelling. `after` is what follows those two.
-pub fn telltale(before: &str, lead: char, next: char, after: &str) -> i32 {
+pub(crate) fn telltale(before: &str, lead: char, next: char, after: &str) -> i32 {
     let mut behind = before.chars().rev();
     let (last, earlier) = (behind.next().unwrap_or(' '), behind.next().unwrap_or(' '));
     let following = after.chars().next().unwrap_or(' ');

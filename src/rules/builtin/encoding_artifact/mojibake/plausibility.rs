@@ -13,7 +13,7 @@ use super::oddness::{oddness, rarity, script};
 const USUAL_SIGNS: &str = "€₽₹™℠℃№←↑→↓↔↗⇒−≈≠≤≥∞★☆♪♫✓✔✗✘";
 
 /// Whether `meant` is a likely text for this garbled part of `text`.
-pub fn is_plausible(text: &str, part: &GarbledText, meant: &str) -> bool {
+pub(super) fn is_plausible(text: &str, part: &GarbledText, meant: &str) -> bool {
     let (before, after) = (&text[..part.range.start], &text[part.range.end..]);
     let (last, next) = (before.chars().next_back().unwrap_or(' '), after.chars().next().unwrap_or(' '));
     let in_place: Vec<char> = [last].into_iter().chain(meant.chars()).chain([next]).collect();
@@ -63,7 +63,7 @@ fn is_still_garbled(meant: &str) -> bool {
 }
 
 /// Whether the part, with the character before it, starts a longer sequence of another encoding.
-pub fn is_end_of_another_sequence(text: &str, part: &GarbledText) -> bool {
+pub(crate) fn is_end_of_another_sequence(text: &str, part: &GarbledText) -> bool {
     let last = text[..part.range.start].char_indices().next_back();
     let Some((start, _)) = last.filter(|(_, c)| !c.is_ascii()) else { return false };
     let mut sequences = CODECS.iter().filter_map(|codec| sequence(codec, &text[start..]));
