@@ -166,11 +166,10 @@ impl<'c> OfflineSite<'c> {
 
     /// Whether a sweep would have met this address, had it been there.
     fn is_swept(&self, url: &Url) -> bool {
-        let folder = &self.url().path()[..self.url().path().rfind('/').unwrap_or_default() + 1];
         let crawl = &self.config.crawl;
         self.is_known
             && self.scope.is_own_host(url)
-            && url.path().starts_with(folder)
+            && url.path().starts_with(self.scope.root().path())
             && crawl.include.is_empty_or_matches(url)
             && !crawl.exclude.matches(url)
     }

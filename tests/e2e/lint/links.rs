@@ -66,3 +66,19 @@ fn before_a_sweep_no_link_is_dead() {
     project.write("sitemend.toml", "url = 'https://example.com'").write("a.md", "[a](/tags/lenses/)");
     assert!(project.run(&["lint", "a.md"]).exits(0).stdout.contains("sitemend sweep"));
 }
+
+#[test]
+fn the_rest_of_the_host_is_not_judged_when_the_site_s_address_has_no_final_slash() {
+    let host = ScriptedHost::start(
+        r#"
+        "/docs" = { status = 301, headers = { Location = "/docs/" } }
+        "/docs/" = "The manual"
+    "#,
+    );
+    let project = Project::new();
+    project.write("sitemend.toml", format!("url = '{}/docs'\n[render]\nmode = 'never'", host.origin));
+    project.run(&["sweep"]).exits(0);
+    project.write("draft.md", "[a](/docs/gone/) [b](/pricing/)");
+    let ran = project.run(&["lint", "draft.md", "--url", "/docs/a/", "--format", "json"]).exits(1);
+    assert_eq!(verdicts(&ran, &host.origin)[0], ["/docs/gone/"]);
+}
