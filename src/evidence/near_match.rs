@@ -11,7 +11,7 @@ const MAX_HINT_STRETCH: usize = 32;
 
 /// How close a match must be. That depends on what a wrong one costs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tolerance {
+pub enum MatchTolerance {
     /// For a "did you mean" in a report, which should be right.
     Hint,
     /// For keeping a link from being removed. A wrong match only makes a person look, so more counts as near.
@@ -22,7 +22,7 @@ pub enum Tolerance {
 pub struct NearMatchSearch<'a> {
     /// The addresses, sorted by the last segment of the normalized spelling.
     living: Vec<Spelling<'a>>,
-    tolerance: Tolerance,
+    tolerance: MatchTolerance,
     comparisons_left: usize,
 }
 
@@ -43,8 +43,8 @@ impl<'a> Spelling<'a> {
 }
 
 impl<'a> NearMatchSearch<'a> {
-    pub fn new(living: impl IntoIterator<Item = &'a str>, tolerance: Tolerance) -> Self {
-        let is_candidate = |address: &&str| tolerance == Tolerance::RemovalGuard || !address.contains('?');
+    pub fn new(living: impl IntoIterator<Item = &'a str>, tolerance: MatchTolerance) -> Self {
+        let is_candidate = |address: &&str| tolerance == MatchTolerance::RemovalGuard || !address.contains('?');
         let mut living: Vec<Spelling> = living.into_iter().filter(is_candidate).map(Spelling::of).collect();
         living.sort_unstable_by(|one, other| (one.last_segment(), one).cmp(&(other.last_segment(), other)));
         Self { living, tolerance, comparisons_left: MAX_COMPARISONS }
@@ -53,8 +53,8 @@ impl<'a> NearMatchSearch<'a> {
     /// Finds the same address in another spelling, or else one with a typo, or else the same name in another folder.
     pub fn page(&mut self, dead: &str) -> Option<&'a str> {
         let dead = Spelling::of(match self.tolerance {
-            Tolerance::Hint => dead.split('?').next()?,
-            Tolerance::RemovalGuard => dead,
+            MatchTolerance::Hint => dead.split('?').next()?,
+            MatchTolerance::RemovalGuard => dead,
         });
         let name = dead.last_segment();
         let from_name = &self.living[self.living.partition_point(|page| page.last_segment() < name)..];
@@ -70,8 +70,8 @@ impl<'a> NearMatchSearch<'a> {
             }
         }
         let may_have_moved = match self.tolerance {
-            Tolerance::Hint => namesakes.len() == 1 && name.len() > 4,
-            Tolerance::RemovalGuard => name.len() >= 4 && name.contains(char::is_alphabetic),
+            MatchTolerance::Hint => namesakes.len() == 1 && name.len() > 4,
+            MatchTolerance::RemovalGuard => name.len() >= 4 && name.contains(char::is_alphabetic),
         };
         if may_have_moved { namesakes.iter().map(|page| page.original).min() } else { None }
     }
@@ -86,7 +86,7 @@ impl<'a> NearMatchSearch<'a> {
     }
 }
 
-impl Tolerance {
+impl MatchTolerance {
     /// Picks the candidate that is the fewest typos away. The length of `name` sets how many are allowed.
     fn closest<'n>(self, dead: &Spelling, name: &str, candidates: &[Spelling<'n>]) -> Option<&'n str> {
         let allowed = match (self, name.chars().count()) {
@@ -153,7 +153,7 @@ mod tests {
     #[test]
     fn only_a_likely_slip_gets_a_hint() {
         let living = ["/about/", "/blog/tripod-guide", "/blog/part-3", "/a", "/en/setup", "/de/setup"];
-        let mut search = NearMatchSearch::new(living, Tolerance::Hint);
+        let mut search = NearMatchSearch::new(living, MatchTolerance::Hint);
         for (dead, hint) in [
             ("/About.html", Some("/about/")),
             ("/blog/tirpod-guide", Some("/blog/tripod-guide")),
@@ -172,7 +172,7 @@ mod tests {
     #[test]
     fn a_slip_guards_a_link_and_another_page_does_not() {
         let living = ["/", "/blog/", "/blog/tripod-guide/", "/about/", "/blog/a/", "/caf%C3%A9/"];
-        let mut search = NearMatchSearch::new(living, Tolerance::RemovalGuard);
+        let mut search = NearMatchSearch::new(living, MatchTolerance::RemovalGuard);
         for (dead, near) in [
             ("/blog/tirpod-guide/", Some("/blog/tripod-guide/")),
             ("/blog/Tripod_Guide.html", Some("/blog/tripod-guide/")),
@@ -194,8 +194,8 @@ mod tests {
     fn what_is_too_unsure_for_a_hint_still_guards_a_link() {
         let living = ["/blog/part-3", "/en/setup", "/de/setup", "/?p=123"];
         for (dead, near) in [("/blog/part-4", "/blog/part-3"), ("/old/setup", "/de/setup"), ("/?p=124", "/?p=123")] {
-            assert_eq!(NearMatchSearch::new(living, Tolerance::Hint).page(dead), None, "{dead}");
-            assert_eq!(NearMatchSearch::new(living, Tolerance::RemovalGuard).page(dead), Some(near), "{dead}");
+            assert_eq!(NearMatchSearch::new(living, MatchTolerance::Hint).page(dead), None, "{dead}");
+            assert_eq!(NearMatchSearch::new(living, MatchTolerance::RemovalGuard).page(dead), Some(near), "{dead}");
         }
     }
 }

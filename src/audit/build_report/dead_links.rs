@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use sitemend_crawl::FetchError;
 use sitemend_crawl::link_graph::{AnchorTrust, LinkStatus, UrlId};
-use sitemend_evidence::near_match::{NearMatchSearch, Tolerance};
+use sitemend_evidence::near_match::{MatchTolerance, NearMatchSearch};
 use sitemend_rules::Slug;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy, with_verdict};
 use sitemend_rules::findings::Occurrence;
@@ -38,7 +38,8 @@ impl DeadLinkOccurrence {
 /// Returns the dead links, sorted by page. It also tells each watched page which of its links stayed undecided.
 pub(crate) fn find_dead_links(state: &mut CrawlState, living_pages: &BTreeSet<String>) -> Vec<DeadLinkOccurrence> {
     let CrawlState { context, graph, findings, pending_links, .. } = state;
-    let mut near = LazyCell::new(|| NearMatchSearch::new(living_pages.iter().map(String::as_str), Tolerance::Hint));
+    let mut near =
+        LazyCell::new(|| NearMatchSearch::new(living_pages.iter().map(String::as_str), MatchTolerance::Hint));
     let mut verdicts: FxHashMap<(UrlId, Option<String>), DeadTarget> = FxHashMap::default();
     let mut latest: FxHashMap<UrlId, Rc<Occurrence>> = FxHashMap::default();
     let mut dead = Vec::new();

@@ -10,7 +10,7 @@ use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use sitemend_config::cms::CmsConfig;
 use sitemend_crawl::link_graph::anchors::{Anchors, names_an_element};
-use sitemend_evidence::near_match::{NearMatchSearch, Tolerance};
+use sitemend_evidence::near_match::{MatchTolerance, NearMatchSearch};
 use sitemend_ledger::SiteInventory;
 use sitemend_page::{Link, LinkKind, Page, name_of};
 use sitemend_rules::RuleFacts;
@@ -241,8 +241,8 @@ impl<'c> OfflineSite<'c> {
         let moved = moved.filter(|new| self.scope.is_own_host(new) && self.route_of(new).is_some());
         let mut hint = None;
         if moved.is_none() && kind == LinkKind::Anchor && self.routes.len() <= MAX_HINT_ROUTES {
-            let near =
-                NearMatchSearch::new(self.routes.values().map(String::as_str), Tolerance::Hint).page(name_of(target));
+            let near = NearMatchSearch::new(self.routes.values().map(String::as_str), MatchTolerance::Hint)
+                .page(name_of(target));
             hint = near.map(|near| format!("did you mean {near}?"));
         }
         let reason = match self.sources {
@@ -275,7 +275,7 @@ fn own_fragment_status(page: &Page, anchors: &Anchors, fragment: &str) -> Offlin
     if page.is_fragment() || page.elements().any(|element| element.name() == "script") {
         return OfflineLinkStatus::Unverified("the draft has no such id, though its theme or a script may add one");
     }
-    let near = NearMatchSearch::new([], Tolerance::Hint).fragment(fragment, anchors.names());
+    let near = NearMatchSearch::new([], MatchTolerance::Hint).fragment(fragment, anchors.names());
     let hint = near.map(|near| format!("did you mean #{near}?"));
     let reason = format!("no #{fragment} on this page");
     OfflineLinkStatus::Dead(DeadTarget { reason, hint, remedy: LinkRemedy::None })

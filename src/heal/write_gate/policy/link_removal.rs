@@ -6,7 +6,7 @@ use sitemend_base::address::is_within_domain;
 use sitemend_base::wording::{count, short_address};
 use sitemend_config::Config;
 use sitemend_config::heal::{DeadExternalPolicy, DeadInternalPolicy};
-use sitemend_evidence::near_match::{NearMatchSearch, Tolerance};
+use sitemend_evidence::near_match::{MatchTolerance, NearMatchSearch};
 use sitemend_ledger::{SiteInventory, TrackedOccurrence};
 use sitemend_stores::AddressClaim;
 use url::{Position, Url};
@@ -145,7 +145,7 @@ fn reason_to_keep_internal(
         return Some(format!("it may be meant for {meant}"));
     }
     let living = inventory.routes.iter().map(String::as_str).filter(|route| *route != name);
-    if let Some(near) = NearMatchSearch::new(living, Tolerance::RemovalGuard).page(name) {
+    if let Some(near) = NearMatchSearch::new(living, MatchTolerance::RemovalGuard).page(name) {
         return Some(format!("it may be a slip for {near}"));
     }
     match owner {
