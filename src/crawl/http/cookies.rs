@@ -1,4 +1,4 @@
-//! Cookies: from Chrome into a jar, and from a jar into a request.
+//! Cookies: from Chrome into a request.
 
 use std::cmp::Reverse;
 
@@ -23,21 +23,33 @@ pub struct BrowserCookie {
     same_site: Option<String>,
 }
 
-/// Fills a jar with the cookies that Chrome holds.
-pub(crate) fn jar_of(mut cookies: Vec<BrowserCookie>) -> CookieStore {
-    // Of a host's and a domain's cookie with one name and path, a jar keeps the last. The domain's reaches more hosts.
-    cookies.sort_by_key(|cookie| cookie.domain.starts_with('.'));
-    let mut jar = CookieStore::default();
-    for BrowserCookie { name, value, domain, path, secure, .. } in cookies {
-        let Ok(setter) = Url::parse(&format!("https://{}", domain.trim_start_matches('.'))) else { continue };
-        // Chrome trusts every name under `localhost` without TLS, and the jar only that one.
-        let mut cookie = RawCookie::build((name, value)).path(path).secure(secure && !is_loopback(&setter));
-        if domain.starts_with('.') {
-            cookie = cookie.domain(domain);
-        }
-        let _ = jar.insert_raw(cookie.inner(), &setter);
+/// A login's cookies, in the order in which a browser sends them: the longest path first, and then as Chrome lists them.
+/// Each has a store of its own, since one store loses that order, and merges a host's cookie with its domain's.
+#[derive(Default)]
+pub(crate) struct LoginCookies(Vec<CookieStore>);
+
+impl LoginCookies {
+    pub(crate) fn new(mut cookies: Vec<BrowserCookie>) -> Self {
+        cookies.sort_by_key(|cookie| Reverse(cookie.path.len()));
+        Self(cookies.into_iter().filter_map(store_of).collect())
     }
-    jar
+
+    /// Returns each cookie that goes to `url`, as `name=value`.
+    pub(crate) fn matching(&self, url: &Url) -> impl Iterator<Item = String> {
+        self.0.iter().flat_map(|store| store.matches(url)).map(|cookie| cookie.stripped().to_string())
+    }
+}
+
+fn store_of(BrowserCookie { name, value, domain, path, secure, .. }: BrowserCookie) -> Option<CookieStore> {
+    let setter = Url::parse(&format!("https://{}", domain.trim_start_matches('.'))).ok()?;
+    // Chrome trusts every name under `localhost` without TLS, and the store only that one.
+    let mut cookie = RawCookie::build((name, value)).path(path).secure(secure && !is_loopback(&setter));
+    if domain.starts_with('.') {
+        cookie = cookie.domain(domain);
+    }
+    let mut store = CookieStore::default();
+    store.insert_raw(cookie.inner(), &setter).ok()?;
+    Some(store)
 }
 
 /// Returns the `Cookie` header's value for a request to `url`. As in a browser, the longest path comes first.
@@ -74,13 +86,14 @@ mod tests {
             let [name, value, domain, path] = [name, path, domain, path].map(String::from);
             BrowserCookie { name, value, domain, path, secure, http_only: true, same_site: None }
         };
-        cookie_header(&jar_of(cookies.iter().map(cookie).collect()), &url.parse().unwrap())
+        let login = LoginCookies::new(cookies.iter().map(cookie).collect());
+        login.matching(&url.parse().unwrap()).collect::<Vec<_>>().join("; ")
     }
 
     #[test]
     fn only_a_domain_s_cookie_goes_to_its_subdomains() {
         let cookies = [("host", "example.com", "/", false), ("domain", ".example.com", "/", false)];
-        assert_eq!(sent(&cookies, "http://example.com/"), "domain=/; host=/");
+        assert_eq!(sent(&cookies, "http://example.com/"), "host=/; domain=/");
         assert_eq!(sent(&cookies, "http://www.example.com/"), "domain=/");
         assert_eq!(sent(&cookies, "http://notexample.com/"), "");
     }
@@ -90,6 +103,13 @@ mod tests {
         let cookies = [("a", "example.com", "/", false), ("a", "example.com", "/shop", false)];
         assert_eq!(sent(&cookies, "http://example.com/shop/cart"), "a=/shop; a=/");
         assert_eq!(sent(&cookies, "http://example.com/shopping"), "a=/");
+    }
+
+    #[test]
+    fn a_host_s_cookie_and_its_domain_s_of_one_name_both_stay() {
+        let cookies = [("sid", "example.com", "/", false), ("sid", ".example.com", "/", true)];
+        assert_eq!(sent(&cookies, "http://example.com/"), "sid=/");
+        assert_eq!(sent(&cookies, "https://example.com/"), "sid=/; sid=/");
     }
 
     #[test]

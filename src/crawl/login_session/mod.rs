@@ -7,12 +7,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
-use cookie_store::CookieStore;
 use reqwest::header::{HeaderMap, SET_COOKIE};
 use sitemend_base::locked;
 use url::Url;
 
-use crate::http::cookies::{add_cookies, cookie_header, jar_of};
+use crate::http::cookies::{LoginCookies, add_cookies};
 use crate::{BrowserCookie, Crawler, HttpResponse};
 
 /// Under these paths a mere GET acts for a user who is logged in: it locks a post, or starts a draft.
@@ -28,7 +27,7 @@ pub(super) struct LoginSession {
     /// The login's cookies, as journeys give them back to Chrome.
     cookies: Vec<BrowserCookie>,
     /// The same cookies, for the crawl's own requests.
-    jar: CookieStore,
+    jar: LoginCookies,
     /// The page that the login ended on.
     landing: Option<Url>,
     has_ended: bool,
@@ -58,7 +57,7 @@ impl Crawler {
     /// Logs in this crawler and all its clones.
     pub fn set_session(&self, cookies: Vec<BrowserCookie>) {
         let mut state = locked(&self.session);
-        state.jar = jar_of(cookies.clone());
+        state.jar = LoginCookies::new(cookies.clone());
         (state.cookies, state.has_ended) = (cookies, false);
     }
 
@@ -158,7 +157,7 @@ impl Crawler {
             return;
         }
         // One at a time, so that of two cookies with one name only the first is sent.
-        for cookie in cookie_header(&state.jar, url).split("; ") {
+        for cookie in state.jar.matching(url) {
             add_cookies(headers, cookie.as_bytes());
         }
     }
