@@ -22,7 +22,7 @@ await withPage(address, async (page) => {
   assert.deepEqual(await texts(page, "#results .title"), ["/one/", "/two/", "/many/", "/first.png", "/second.png"]);
 
   // The question has every edit, also that of another cause.
-  await page.click("summary");
+  await page.locator("summary").click();
   await press("Approve all", "#results");
   await shows("#question", "They also repair 2 other causes");
   assert.deepEqual(await texts(page, "#question .causes li > :first-child"), ["/one/", "/two/", "/many/"].map((link) => `${link}: 404 Not Found`));
@@ -54,14 +54,14 @@ await withPage(address, async (page) => {
   // One occurrence is ignored, found again under its status, and retried.
   await page.goto(`${address}#q=second`);
   await statusIs(page, "1 open bug, with 1 cause");
-  await page.click("#results .row");
+  await page.locator("#results .row").click();
   await press("Ignore this one", "#bug .place:last-child");
   await press("Ignore", "#question");
   await shows("#toast", "Ignored: /second.png");
   await closeBug();
   await press("Ignored", "#statuses");
   await shows("#results .badge", "ignored");
-  await page.click("#results .row");
+  await page.locator("#results .row").click();
   await press("Retry this one", "#bug");
   await shows("#toast", "Back in the pool: /second.png");
 });

@@ -18,13 +18,13 @@ await withPage(address, async (page) => {
   await isSound("all sites");
 
   // A fault that only Chrome saw has its picture.
-  await page.click(".cards a");
+  await page.locator(".cards a").click();
   await press("to do", "#results");
   await page.waitForFunction(() => /** @type {HTMLImageElement | null} */ (document.querySelector(".shot"))?.naturalWidth === 1280);
   await closeBug();
 
   // Approve, and undo.
-  await page.click("nav a:not([aria-current])");
+  await page.locator("nav a:not([aria-current])").click();
   await statusIs(page, "4 open bugs, with 3 causes");
   await isSound("one site");
   await page.keyboard.press("j");
@@ -57,7 +57,7 @@ await withPage(address, async (page) => {
   // One address for every page with that link. A wrong one is refused in place.
   await page.goto(`${address}#site=sitemend&q=abuot`);
   await statusIs(page, "2 open bugs");
-  await page.click("summary");
+  await page.locator("summary").click();
   await press("Give its right address", "#results");
   await page.keyboard.type("/about/x\n");
   await shows("#question .said", "is dead");
@@ -65,7 +65,7 @@ await withPage(address, async (page) => {
   await page.keyboard.press("Backspace");
   await page.keyboard.press("Enter");
   await shows("summary .badge", "to review");
-  await page.click("summary");
+  await page.locator("summary").click();
   await press("Approve all", "#results");
   await press("Approve 2 bugs", "#question");
   await shows("#statuses", "Healed 2");
