@@ -8,6 +8,8 @@ pub mod known_pages;
 pub mod near_match;
 mod page_signature;
 mod page_sketch;
+mod text_sketch;
 
 pub use self::page_signature::PageSignature;
 pub use self::page_sketch::PageSketch;
+pub use self::text_sketch::TextSketch;

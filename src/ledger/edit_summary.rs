@@ -37,6 +37,15 @@ pub struct EditSummary {
     /// The address or text that was there, or the file's name.
     pub old: Option<String>,
     pub new: Option<String>,
+    /// Why a link was changed so, in words: "renamed in commit 1a2b3c".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<String>,
+}
+
+impl EditSummary {
+    pub fn new(kind: EditKind, old: Option<String>, new: Option<String>) -> Self {
+        Self { kind, old, new, evidence: None }
+    }
 }
 
 /// Words the edits, such as "9 links repointed, 1 removed, 2 texts repaired".
@@ -85,9 +94,7 @@ mod tests {
     fn edits_are_counted_by_kind_without_repeating_the_noun() {
         use EditKind::{LinkRemoved, LinkRepointed, TextRepaired};
         let counted = |kinds: &[EditKind]| {
-            count_by_kind(
-                &kinds.iter().map(|kind| EditSummary { kind: *kind, old: None, new: None }).collect::<Vec<_>>(),
-            )
+            count_by_kind(&kinds.iter().map(|kind| EditSummary::new(*kind, None, None)).collect::<Vec<_>>())
         };
         assert_eq!(
             counted(&[TextRepaired, LinkRemoved, LinkRepointed, TextRepaired, LinkRepointed]),

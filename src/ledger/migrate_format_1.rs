@@ -7,7 +7,7 @@ use sitemend_base::document::{DocumentBody, DocumentId};
 use sitemend_base::url_passwords::{self, mask_in_place};
 use url::Url;
 
-use crate::{Bug, GuardProposal, Note, NoteKind, PulledBug, RunRecord, RunStatus, UndoRecord, WriteRecord};
+use crate::{Bug, GuardProposal, KnownMove, Note, NoteKind, PulledBug, RunRecord, RunStatus, UndoRecord, WriteRecord};
 
 /// A stored record. The default is for one that is the same in both formats.
 pub(crate) trait Upgrade: DeserializeOwned {
@@ -22,6 +22,7 @@ pub(crate) trait Upgrade: DeserializeOwned {
 impl Upgrade for u64 {}
 impl Upgrade for PulledBug {}
 impl Upgrade for GuardProposal {}
+impl Upgrade for KnownMove {}
 
 impl Upgrade for RunRecord {
     /// Format 1 has only the `outcome` of a run that has ended, from which the rest is parsed.

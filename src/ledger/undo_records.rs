@@ -16,7 +16,7 @@ use sitemend_page::edit::{self, Edit};
 use crate::edit_summary::{EditSummary, ExpectedPage};
 use crate::storage::rows::{RowBatch, Table};
 use crate::storage::state_folder::UNDO;
-use crate::{Bug, Ledger, RunKind, RunRecord, RunResult};
+use crate::{Bug, KnownMove, Ledger, RunKind, RunRecord, RunResult};
 
 /// One write to a store. Its texts are in its [`UndoRecord`].
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -93,6 +93,9 @@ pub struct UndoRecord {
     /// What the public page must still show once the write is published.
     #[serde(default)]
     pub expected: Option<ExpectedPage>,
+    /// The moves that the write follows. The ledger knows them for as long as the write stands.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moves: Vec<KnownMove>,
     /// What the write had to leave as it was.
     pub untouchable: BTreeMap<String, String>,
     /// The bug as it stood when this was last stored.

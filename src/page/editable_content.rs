@@ -1,8 +1,13 @@
 //! The editable content: the part of a page that an author writes, as opposed to its theme.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
+use sitemend_base::wording::shorten;
+
+use crate::text::{PageText, collapse};
 pub use crate::tree::ThemeWrapper;
+use crate::tree::tags;
 use crate::{Element, Page, Selector};
 
 /// A CMS that a page shows itself to come from.
@@ -121,12 +126,58 @@ impl<'p> EditableContent<'p> {
         frame
     }
 
+    /// Returns the stretches of the page's text that its author wrote, in order.
+    pub fn text_ranges(&self) -> Vec<Range<usize>> {
+        let (mut ranges, mut done) = (Vec::new(), 0);
+        for root in &self.roots {
+            let whole = root.text_range();
+            // A root may lie within an earlier one.
+            done = done.max(whole.start);
+            for inner in root.descendants() {
+                let range = inner.text_range();
+                if range.end > done && range.start >= done && self.is_the_themes(inner) {
+                    ranges.push(done..range.start);
+                    done = range.end;
+                }
+            }
+            ranges.push(done..whole.end.max(done));
+            done = done.max(whole.end);
+        }
+        ranges.retain(|range| !range.is_empty());
+        ranges
+    }
+
+    /// Returns the first words that the author wrote, outside any heading, cut to `most` characters.
+    pub fn first_words(&self, most: usize) -> String {
+        let Some(page) = self.roots.first().map(|root| root.page()) else { return String::new() };
+        let mut words = String::new();
+        for block in self.text_ranges().into_iter().flat_map(|range| page.text[range].split(PageText::BREAK)) {
+            let offset = block.as_ptr() as usize - page.text.as_ptr() as usize;
+            let offset = offset + block.len() - block.trim_start().len();
+            if page.element_at_text(offset).self_and_ancestors().any(|around| tags::is_heading(around.name())) {
+                continue;
+            }
+            words = collapse(&format!("{words} {}", shorten(block.trim_start(), 4 * most)));
+            if words.chars().count() > most {
+                break;
+            }
+        }
+        shorten(&words, most).into_owned()
+    }
+
+    fn is_the_themes(&self, element: Element) -> bool {
+        // The selectors are slow, and most elements have nothing that they could match.
+        let may_match = matches!(element.name(), "nav" | "header" | "footer" | "aside")
+            || element.attributes().any(|(name, _)| matches!(name, "class" | "role" | "rel"));
+        may_match && (GENERATED.matches(element) || self.unmarked && FRAME.matches(element))
+    }
+
     pub fn contains(&self, element: Element) -> bool {
         for around in element.self_and_ancestors() {
             if self.roots.binary_search_by_key(&around.index, |root| root.index).is_ok() {
                 return true;
             }
-            if GENERATED.matches(around) || self.unmarked && FRAME.matches(around) {
+            if self.is_the_themes(around) {
                 return false;
             }
         }

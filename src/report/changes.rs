@@ -33,7 +33,11 @@ pub fn write_list(changes: &[Change], site: &str, with_diffs: bool, out: &mut dy
                 let is_respelt = edit.kind == EditKind::LinkRewritten;
                 let texts: Vec<&str> =
                     texts.map(|text| if is_respelt { text } else { short_address(text, site) }).collect();
-                writeln!(out, "    {noun} {verb}: {}", printable(&texts.join(" → ")))?;
+                write!(out, "    {noun} {verb}: {}", printable(&texts.join(" → ")))?;
+                match &edit.evidence {
+                    Some(evidence) => writeln!(out, " {DIM}({}){DIM:#}", printable(evidence))?,
+                    None => writeln!(out)?,
+                }
             }
             if with_diffs {
                 diff::show(diff, "    ", out)?;

@@ -40,7 +40,7 @@ fn run(rule: &Rule, example: &RuleExample, must_fail: bool, read_settings: ReadS
     let noon = example.today.map_or(DEFAULT_DAY, |day| day.0).at(12, 0, 0, 0);
     let mut facts = RuleFacts::new(site, Some(Offset::UTC.to_timestamp(noon)?));
     for target in &example.dead {
-        let dead_target = DeadTarget { reason: "404 Not Found".into(), hint: None, remedy: LinkRemedy::Unlink };
+        let dead_target = DeadTarget::new("404 Not Found", LinkRemedy::Unlink);
         facts.dead_targets.insert(url.join(target)?.into(), dead_target);
     }
     let served = |html: &str| -> Result<Vec<Occurrence>> {

@@ -19,6 +19,7 @@ pub mod rule_file;
 mod rule_set;
 pub mod settings;
 mod slug;
+pub mod suggestions;
 pub mod unique_values;
 mod word_matcher;
 

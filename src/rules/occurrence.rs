@@ -1,12 +1,15 @@
 //! One place where a rule is broken, and the ways to point at such a place in a page.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sitemend_base::url_passwords::{mask_in_place, mask_part};
 use sitemend_base::wording::shorten;
 use sitemend_page::edit::{Edit, EditResult};
 use sitemend_page::{Element, Link, Page, excerpt_with_context};
+
+use crate::suggestions::Suggestions;
 
 /// One place where a rule is broken.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +42,9 @@ pub struct Occurrence {
     /// For a dead link that an audit found: the status that its target answered with.
     #[serde(skip)]
     pub http_status: Option<u16>,
+    /// For a link: what to offer a person. It is `None` if nobody has looked.
+    #[serde(skip)]
+    pub suggestions: Option<Arc<Suggestions>>,
     /// In a stored document: the defect's own bytes, for a plain count before and after a repair.
     #[serde(skip)]
     pub source_text: String,

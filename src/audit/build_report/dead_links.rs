@@ -90,5 +90,8 @@ pub(crate) fn find_dead_links(state: &mut CrawlState, living_pages: &BTreeSet<St
 }
 
 fn dead_target(reason: String, meant: Option<String>) -> DeadTarget {
-    DeadTarget { reason, hint: meant.map(|meant| format!("did you mean {meant}?")), remedy: LinkRemedy::None }
+    DeadTarget {
+        hint: meant.map(|meant| format!("did you mean {meant}?")),
+        ..DeadTarget::new(reason, LinkRemedy::None)
+    }
 }

@@ -250,7 +250,7 @@ impl<'c> OfflineSite<'c> {
             None => "the last sweep did not see it",
         };
 
-        DeadTarget { reason: reason.into(), hint, remedy: moved.map_or(LinkRemedy::None, LinkRemedy::Retarget) }
+        DeadTarget { hint, ..DeadTarget::new(reason, moved.map_or(LinkRemedy::None, LinkRemedy::Retarget)) }
     }
 
     /// Counts the drafts' distinct targets, and those of them that lint does not check.
@@ -278,5 +278,5 @@ fn own_fragment_status(page: &Page, anchors: &Anchors, fragment: &str) -> Offlin
     let near = NearMatchSearch::new([], MatchTolerance::Hint).fragment(fragment, anchors.names());
     let hint = near.map(|near| format!("did you mean #{near}?"));
     let reason = format!("no #{fragment} on this page");
-    OfflineLinkStatus::Dead(DeadTarget { reason, hint, remedy: LinkRemedy::None })
+    OfflineLinkStatus::Dead(DeadTarget { hint, ..DeadTarget::new(reason, LinkRemedy::None) })
 }

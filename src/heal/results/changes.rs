@@ -52,7 +52,7 @@ pub fn read(ledger: &Ledger, run: Option<u64>) -> Result<Vec<Change>> {
         let diff = diff::of_write(&record, &bug);
         let mut edits = record.summary;
         if edits.is_empty() {
-            edits.push(EditSummary { kind: EditKind::FileEdited, old: Some(write.document.to_string()), new: None });
+            edits.push(EditSummary::new(EditKind::FileEdited, Some(write.document.to_string()), None));
         }
         changes.push(Change { write: write.clone(), bug, state, edits, diff });
     }

@@ -123,7 +123,7 @@ pub(crate) fn summarize_edits(before: &Page, after: &Page, links: &[LinkEdit]) -
             LinkEdit::Removed(old) => (EditKind::LinkRemoved, quote(old), None),
             LinkEdit::Added(new) => (EditKind::LinkAdded, None, quote(new)),
         };
-        edits.push(EditSummary { kind, old, new });
+        edits.push(EditSummary::new(kind, old, new));
     }
     // The source also has titles and alternative texts, but there a changed link would count twice.
     if links.is_empty() {
@@ -155,7 +155,7 @@ fn text_edits(before: &str, after: &str) -> Vec<EditSummary> {
     let quote = |words: &[&str]| (!words.is_empty()).then(|| quoted(&words.join(" ")));
     let changed = diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
     let quotes = changed.map(|op| (quote(&old[op.old_range()]), quote(&new[op.new_range()])));
-    quotes.map(|(old, new)| EditSummary { kind: EditKind::TextRepaired, old, new }).collect()
+    quotes.map(|(old, new)| EditSummary::new(EditKind::TextRepaired, old, new)).collect()
 }
 
 /// Returns the ids on this page that its own links lead to.

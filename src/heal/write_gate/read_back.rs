@@ -96,6 +96,12 @@ impl WriteGate<'_> {
             bug.set_status(BugStatus::Blocked, trouble.to_string());
         }
         record.write.state = state;
+        match record.write.purpose.takes_back() {
+            _ if state != WriteState::Made => {}
+            Some(repair) => self.ledger.withdraw_moves(&self.ledger.undo_record(repair)?.moves)?,
+            None if trouble.is_none() => self.ledger.save_moves(&record.moves)?,
+            None => {}
+        }
         self.ledger.save_write(&mut record, bug)?;
         Ok(trouble)
     }

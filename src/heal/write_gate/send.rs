@@ -47,8 +47,9 @@ impl WriteGate<'_> {
             published: false,
             unchecked: permit.expected.is_some(),
         };
-        let (WritePermit { summary, expected }, untouchable) = (permit, read.untouchable.clone());
-        let mut record = UndoRecord { write, before, after, edits, summary, expected, untouchable, bug: bug.clone() };
+        let (WritePermit { summary, expected, moves }, untouchable) = (permit, read.untouchable.clone());
+        let mut record =
+            UndoRecord { write, before, after, edits, summary, expected, moves, untouchable, bug: bug.clone() };
         self.ledger.save_write(&mut record, bug)?;
         let verb = match purpose {
             WritePurpose::Repair => "Repair",

@@ -1,8 +1,11 @@
 //! One defect within a bug, as the ledger follows it from sweep to sweep.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_rules::findings::Occurrence;
+use sitemend_rules::suggestions::{Candidate, Suggestions};
 use url::{Position, Url};
 
 use crate::Strikes;
@@ -34,6 +37,9 @@ pub struct TrackedOccurrence {
     /// What its repair broke on the public page. It is not repaired again until a person asks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub damage: Option<String>,
+    /// For a link: what the last sweep or heal that looked has to offer a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suggestions: Option<Arc<Suggestions>>,
 }
 
 /// What is known of an occurrence on the public page.
@@ -68,6 +74,7 @@ impl TrackedOccurrence {
             message: occurrence.message.clone(),
             http_status: occurrence.http_status,
             screenshot: occurrence.screenshot.clone(),
+            suggestions: occurrence.suggestions.clone(),
             ..Self::default()
         }
     }
@@ -82,6 +89,7 @@ impl TrackedOccurrence {
             (self.fate, self.places) = (earlier.fate, earlier.places);
         }
         self.http_status = self.http_status.or(earlier.http_status);
+        self.suggestions = self.suggestions.take().or(earlier.suggestions);
         (self.order, self.repairs) = (earlier.order, earlier.repairs);
         (self.strikes, self.damage) = (earlier.strikes, earlier.damage);
     }
@@ -92,6 +100,11 @@ impl TrackedOccurrence {
 
     pub fn is_ignored(&self) -> bool {
         self.order == Some(ManualOverride::Ignore)
+    }
+
+    /// Returns the addresses that the link may have been meant for, best first.
+    pub fn candidates(&self) -> &[Candidate] {
+        self.suggestions.as_ref().map_or(&[], |suggestions| &suggestions.candidates)
     }
 
     pub fn mark_gone(&mut self) {

@@ -1,5 +1,7 @@
 //! `dead-link`: a link whose target is known to be dead. Whoever asked the target supplies that fact.
 
+use std::sync::Arc;
+
 use sitemend_page::edit::EditResult;
 use sitemend_page::{Link, LinkKind, Page, edit};
 use url::Url;
@@ -8,6 +10,7 @@ use crate::RuleOutcome;
 use crate::builtin::absolute_self_link::{names_its_host, retargeted};
 use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
+use crate::suggestions::Suggestions;
 
 pub(crate) static RULE: BuiltinRule = BuiltinRule {
     name: "dead-link",
@@ -27,6 +30,13 @@ pub struct DeadTarget {
     pub reason: String,
     pub hint: Option<String>,
     pub remedy: LinkRemedy,
+    pub suggestions: Option<Arc<Suggestions>>,
+}
+
+impl DeadTarget {
+    pub fn new(reason: impl Into<String>, remedy: LinkRemedy) -> Self {
+        Self { reason: reason.into(), hint: None, remedy, suggestions: None }
+    }
 }
 
 /// What the healer has proven that it may do.
@@ -69,7 +79,8 @@ pub fn with_verdict(placed: Occurrence, kind: LinkKind, dead_target: &DeadTarget
         kind if kind.is_document() => "correct the address",
         _ => "restore the file, or correct the address",
     };
-    Occurrence { message: dead_target.reason.clone(), fix: Some(fix.into()), hint: dead_target.hint.clone(), ..placed }
+    let DeadTarget { reason: message, hint, suggestions, .. } = dead_target.clone();
+    Occurrence { message, fix: Some(fix.into()), hint, suggestions, ..placed }
 }
 
 /// Removes a link and keeps its text, unless the reader would lose something by that.
@@ -125,9 +136,7 @@ mod tests {
 
     fn repaired(html: &str, remedy: LinkRemedy) -> String {
         let mut facts = RuleFacts::sample();
-        facts
-            .dead_targets
-            .insert("https://example.com/gone".into(), DeadTarget { reason: "404".into(), hint: None, remedy });
+        facts.dead_targets.insert("https://example.com/gone".into(), DeadTarget::new("404", remedy));
         let outcome = RuleSet::sample("").check_rule(&Slug::DeadLink, &Page::sample_stored(html, Syntax::Html), &facts);
         assert!(!outcome.occurrences.is_empty(), "{html}");
         edit::apply(html, outcome.occurrences.iter().map(|found| found.edits.as_slice())).0
@@ -152,9 +161,7 @@ mod tests {
     fn on_wordpress_an_absolute_link_stays_absolute() {
         let mut facts = RuleFacts::sample();
         let remedy = LinkRemedy::Retarget(Url::parse("https://example.com/new").unwrap());
-        facts
-            .dead_targets
-            .insert("https://example.com/gone".into(), DeadTarget { reason: "404".into(), hint: None, remedy });
+        facts.dead_targets.insert("https://example.com/gone".into(), DeadTarget::new("404", remedy));
         let page = Page::sample_stored("<a href=https://example.com/gone>a</a><a href=/gone>b</a>", Syntax::WordPress);
         let fixes = |settings| -> Vec<String> {
             let outcome = RuleSet::sample(settings).check_rule(&Slug::DeadLink, &page, &facts);
@@ -175,9 +182,7 @@ mod tests {
         let mut facts = RuleFacts::sample();
         facts.site.set_path("/blog/");
         let remedy = LinkRemedy::Retarget(Url::parse("https://example.com/blog/new").unwrap());
-        facts
-            .dead_targets
-            .insert("https://example.com/blog/old".into(), DeadTarget { reason: "404".into(), hint: None, remedy });
+        facts.dead_targets.insert("https://example.com/blog/old".into(), DeadTarget::new("404", remedy));
         let page = Page::sample_stored("[a](https://example.com/blog/old)", Syntax::Markdown);
         let outcome = RuleSet::sample("").check_rule(&Slug::DeadLink, &page, &facts);
         assert_eq!(outcome.occurrences[0].fix.as_deref(), Some("https://example.com/blog/new"));

@@ -74,7 +74,7 @@ impl<'a> FixerTask<'a> {
         let mut facts = current_facts(site);
         facts.source_answers = site.source_values(&url).await;
         for tracked in filed.present_occurrences().filter(|_| filed.rule.checks_link_targets()) {
-            let dead = DeadTarget { reason: tracked.message.clone(), hint: None, remedy: LinkRemedy::None };
+            let dead = DeadTarget::new(&tracked.message, LinkRemedy::None);
             if let Some(shown) = tracked.url() {
                 facts.dead_targets.insert(TrackedOccurrence::without_ref(&shown).into(), dead.clone());
             }

@@ -12,13 +12,15 @@ use super::FramedSource;
 use crate::bug_page::current_facts;
 use crate::error::{HealResult, RepairObstacle};
 use crate::write_gate::policy::WritePolicy;
-use crate::write_gate::policy::dead_link_remedy::{DeadLink, LinkDecision};
+use crate::write_gate::policy::dead_link_remedy::DeadLink;
+use crate::write_gate::policy::link_decision::LinkDecision;
 
 /// The decisions on a bug's dead links. It is empty for a bug of any other rule.
 #[derive(Default)]
 pub(crate) struct LinkRemedies {
-    /// Why each target was found dead and what was decided for it, by its public address.
-    dead: BTreeMap<String, (String, LinkDecision)>,
+    /// Why each target was found dead and what was decided for it, by its public address. The policy is not asked
+    /// about one that the source lacks, or that a person wants left alone.
+    dead: BTreeMap<String, (String, Option<LinkDecision>)>,
     /// The public address of a target that the source spells otherwise.
     public: BTreeMap<String, String>,
 }
@@ -44,9 +46,9 @@ impl LinkRemedies {
                 None if !tracked.is_present() => continue,
                 Some(target) if !matches!(tracked.order, Some(ManualOverride::Ignore | ManualOverride::Undone)) => {
                     let is_anchor = anchored.contains(&tracked.key);
-                    policy.remedy(bug, &DeadLink { tracked, target, is_anchor, document }).await?
+                    Some(policy.remedy(bug, &DeadLink { tracked, target, is_anchor, document }).await?)
                 }
-                _ => LinkDecision::Repair(LinkRemedy::None),
+                _ => None,
             };
             remedies.dead.insert(tracked.key.clone(), (tracked.message.clone(), decision));
         }
@@ -70,17 +72,20 @@ impl LinkRemedies {
     pub(crate) fn facts(&self, site: &Site) -> RuleFacts {
         let mut facts = current_facts(site);
         for key in self.dead.keys().chain(self.public.keys()) {
-            let (reason, remedy) = match self.dead.get(self.public_key(key)) {
-                Some((reason, LinkDecision::Repair(remedy))) => (reason.clone(), remedy.clone()),
-                Some((reason, LinkDecision::Keep(_))) => (reason.clone(), LinkRemedy::None),
-                Some((_, LinkDecision::Alive)) | None => continue,
+            let Some((reason, decision)) = self.dead.get(self.public_key(key)) else { continue };
+            let (remedy, suggestions) = match decision {
+                Some(LinkDecision::Alive) => continue,
+                Some(LinkDecision::Repoint(new)) => (LinkRemedy::Retarget(new.url.clone()), None),
+                Some(LinkDecision::Unlink { .. }) => (LinkRemedy::Unlink, None),
+                Some(LinkDecision::Keep(_, suggestions)) => (LinkRemedy::None, suggestions.clone()),
+                None => (LinkRemedy::None, None),
             };
-            facts.dead_targets.insert(key.clone(), DeadTarget { reason, hint: None, remedy });
+            facts.dead_targets.insert(key.clone(), DeadTarget { suggestions, ..DeadTarget::new(reason, remedy) });
         }
         facts
     }
 
     pub(crate) fn obstacle(&self, key: &str) -> Option<RepairObstacle> {
-        if let (_, LinkDecision::Keep(obstacle)) = self.dead.get(key)? { Some(obstacle.clone()) } else { None }
+        if let (_, Some(LinkDecision::Keep(obstacle, _))) = self.dead.get(key)? { Some(obstacle.clone()) } else { None }
     }
 }

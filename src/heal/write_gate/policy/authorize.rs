@@ -4,17 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use sitemend_audit::Site;
+use sitemend_base::address::without_fragment;
 use sitemend_base::site::SiteScope;
 use sitemend_base::wording::shorten;
 use sitemend_ledger::edit_summary::{EditKind, EditSummary, ExpectedPage};
-use sitemend_ledger::{Bug, TrackedOccurrence};
-use sitemend_page::Page;
-use sitemend_rules::dead_link::LinkRemedy;
+use sitemend_ledger::{Bug, KnownMove, ManualOverride, TrackedOccurrence};
+use sitemend_page::{Page, name_of};
 use sitemend_stores::StoredDocument;
 use url::Url;
 
 use super::WritePolicy;
-use super::dead_link_remedy::{DeadLink, LinkDecision};
+use super::dead_link_remedy::DeadLink;
+use super::link_decision::LinkDecision;
 use crate::addresses::{ensure_answers_200, same_but_for_scheme};
 use crate::bug_page::current_facts;
 use crate::document_change::DocumentChange;
@@ -29,6 +30,7 @@ use crate::write_gate::{ProposedRepair, require_store};
 pub(crate) struct WritePermit {
     pub summary: Vec<EditSummary>,
     pub expected: Option<ExpectedPage>,
+    pub moves: Vec<KnownMove>,
 }
 
 /// One file of a change, or its one document.
@@ -88,8 +90,8 @@ impl WritePolicy<'_> {
         let changes_links = !removed.is_empty() || !new_addresses.is_empty();
         // A known address was asked for a moment ago.
         for remedy in self.remedies.values() {
-            if let LinkDecision::Repair(LinkRemedy::Retarget(known)) = remedy {
-                new_addresses.remove(known);
+            if let LinkDecision::Repoint(known) = remedy {
+                new_addresses.remove(&known.url);
             }
         }
         ensure_alive(self.site, &new_addresses).await?;
@@ -105,7 +107,37 @@ impl WritePolicy<'_> {
             let source = parsed.iter().map(|change| &change.after).find(|after| after.url == public.url);
             expected_page(public, repair.is_rendered, source, &all_links, inventory)
         });
-        Ok(WritePermit { summary, expected })
+        let moves = summary.iter_mut().filter_map(|edit| self.add_evidence(bug, edit)).collect();
+        Ok(WritePermit { summary, expected, moves })
+    }
+
+    /// Gives the edit of a link the evidence on which the policy decided it, and returns the move that it follows.
+    fn add_evidence(&self, bug: &Bug, edit: &mut EditSummary) -> Option<KnownMove> {
+        let [old, new] = [&edit.old, &edit.new].map(|address| address.as_ref()?.parse::<Url>().ok());
+        let (old, tracked) = old.and_then(|old| Some((old.clone(), bug.link_occurrence(&old)?)))?;
+        let decided = match (self.remedies.get(&tracked.key)?, edit.kind) {
+            (LinkDecision::Unlink { evidence }, EditKind::LinkRemoved) => {
+                edit.evidence = Some(evidence.clone());
+                return None;
+            }
+            (LinkDecision::Repoint(decided), EditKind::LinkRepointed) => decided,
+            _ => return None,
+        };
+        // A fixer may have written another address than the one that the evidence is for.
+        new.filter(|new| without_fragment(new) == without_fragment(&decided.url))?;
+        edit.evidence = Some(decided.evidence.clone());
+        let mut new = decided.url.clone();
+        // A browser carries the link's own fragment over a redirect.
+        if new.fragment() == old.fragment() {
+            new.set_fragment(None);
+        }
+        (decided.is_move && self.site.scope().is_own_host(&old)).then(|| KnownMove {
+            old: name_of(&old).into(),
+            new,
+            evidence: decided.evidence.clone(),
+            is_by_person: matches!(tracked.order, Some(ManualOverride::Retarget(_))),
+            is_withdrawn: false,
+        })
     }
 
     async fn ensure_removable(&mut self, bug: &Bug, address: &Url, read: &StoredDocument) -> HealResult<()> {
@@ -115,13 +147,11 @@ impl WritePolicy<'_> {
         let kept = format!("the link to {name} may not be removed");
         let link = DeadLink { tracked, target: address, is_anchor: true, document: read };
         Err(match self.remedy(bug, &link).await? {
-            LinkDecision::Repair(LinkRemedy::Unlink) => return Ok(()),
-            LinkDecision::Repair(LinkRemedy::Retarget(new)) => {
-                HealError::Hold(format!("{kept}: it should lead to {new}").into())
-            }
-            LinkDecision::Alive | LinkDecision::Repair(LinkRemedy::None) => not_dead(),
-            LinkDecision::Keep(RepairObstacle::Hold(why)) => HealError::Hold(why.context(kept)),
-            LinkDecision::Keep(RepairObstacle::Wait(why, until)) => HealError::Wait(why.context(kept), until),
+            LinkDecision::Unlink { .. } => return Ok(()),
+            LinkDecision::Repoint(new) => HealError::Hold(format!("{kept}: it should lead to {}", new.url).into()),
+            LinkDecision::Alive => not_dead(),
+            LinkDecision::Keep(RepairObstacle::Hold(why), _) => HealError::Hold(why.context(kept)),
+            LinkDecision::Keep(RepairObstacle::Wait(why, until), _) => HealError::Wait(why.context(kept), until),
         })
     }
 
@@ -180,5 +210,5 @@ pub(crate) async fn ensure_alive(site: &Site, addresses: &BTreeSet<Url>) -> Resu
 }
 
 fn file_edited(name: &str) -> EditSummary {
-    EditSummary { kind: EditKind::FileEdited, old: Some(name.into()), new: None }
+    EditSummary::new(EditKind::FileEdited, Some(name.into()), None)
 }

@@ -8,25 +8,16 @@ use sitemend_base::address::without_fragment;
 use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use sitemend_ledger::{Bug, ManualOverride, TrackedOccurrence};
-use sitemend_rules::dead_link::LinkRemedy;
 use sitemend_stores::{AddressClaim, Store, StoreError, StoredDocument};
 use url::Url;
 
+use super::link_decision::{LinkDecision, NewAddress};
 use super::link_removal::{AddressOwner, RemovalCandidate, RemovalDecision};
 use super::wayback_machine::nearest_snapshot;
 use super::{WritePolicy, link_removal};
 use crate::addresses::{configured_redirect, ensure_answers_200};
 use crate::error::{HealResult, RepairObstacle};
 use crate::write_gate::require_store;
-
-/// What the policy allows for one dead link.
-#[derive(Clone)]
-pub(crate) enum LinkDecision {
-    /// The target answers after all.
-    Alive,
-    Repair(LinkRemedy),
-    Keep(RepairObstacle),
-}
 
 /// One dead link of a stored document.
 pub(crate) struct DeadLink<'l> {
@@ -54,10 +45,10 @@ impl WritePolicy<'_> {
     async fn find_remedy(&self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
         let DeadLink { tracked, target, is_anchor, document } = *link;
         let (site, config, order) = (self.site, &self.site.config, tracked.order.as_ref());
-        let hold = |why: &str| Ok(LinkDecision::Keep(link_removal::hold(tracked, config, why)));
-        let wait = |why: String| Ok(LinkDecision::Keep(RepairObstacle::wait(why)));
+        let hold = |why: &str| Ok(link_removal::hold(tracked, config, why).into());
+        let wait = |why: String| Ok(RepairObstacle::wait(why).into());
         if let Some(obstacle) = self.obstacle(bug, tracked) {
-            return Ok(LinkDecision::Keep(obstacle));
+            return Ok(obstacle.into());
         }
         let (final_url, is_gone) = match site.check_link(target).await {
             LinkVerdict::Alive { .. } => return Ok(LinkDecision::Alive),
@@ -67,28 +58,33 @@ impl WritePolicy<'_> {
             }
             _ => (target.clone(), false),
         };
-        let known = match order {
-            Some(ManualOverride::Retarget(new)) => Some(new.clone()),
-            Some(_) => None,
-            None => configured_redirect(config, target),
-        };
-        if let Some(new) = known {
-            return Ok(self.retarget(tracked, target, new).await);
-        }
         let page = without_fragment(target);
-        if target.fragment().is_some() && !matches!(site.check_link(&page).await, LinkVerdict::Dead { .. }) {
+        let is_page_dead =
+            target.fragment().is_none() || matches!(site.check_link(&page).await, LinkVerdict::Dead { .. });
+        let known = match order {
+            Some(ManualOverride::Retarget(new)) => Some((new.clone(), "a person chose this address")),
+            Some(_) => None,
+            None => configured_redirect(config, target).map(|new| (new, "[redirects] names this address")),
+        };
+        if let Some((url, evidence)) = known {
+            // Where only the fragment is missing, the page has not moved.
+            let is_move = is_page_dead;
+            return Ok(self.retarget(tracked, target, NewAddress { url, evidence: evidence.into(), is_move }).await);
+        }
+        if !is_page_dead {
             return hold("its page is there, and a link to a missing fragment is never removed");
         }
         if !is_anchor {
             return hold("an image or another embedded file is never removed");
         }
         if order == Some(&ManualOverride::Unlink) {
-            return Ok(LinkDecision::Repair(LinkRemedy::Unlink));
+            return Ok(LinkDecision::Unlink { evidence: "a person ordered it".into() });
         }
         let mut addresses = Vec::new();
         for address in BTreeSet::from([page.clone(), without_fragment(&final_url)]) {
             match owner_of(&address, config, require_store(&self.store)?).await {
-                Ok(AddressOwner::Site(Ok(AddressClaim::Moved(new)))) => {
+                Ok(AddressOwner::Site(Ok(AddressClaim::Moved(url)))) => {
+                    let new = NewAddress { url, evidence: "the CMS has a record of the move".into(), is_move: true };
                     return Ok(self.retarget(tracked, target, new).await);
                 }
                 Ok(owner) => addresses.push((address, owner)),
@@ -101,10 +97,13 @@ impl WritePolicy<'_> {
         let left_to_author = bug.left_to_author.max(self.ledger.checks.left_to_author(&bug.page, now));
         let candidate = RemovalCandidate { tracked, is_gone, addresses, left_to_author };
         match link_removal::decide(&candidate, config, self.inventory()?, now) {
-            RemovalDecision::Remove => Ok(LinkDecision::Repair(LinkRemedy::Unlink)),
-            RemovalDecision::Keep(obstacle) => Ok(LinkDecision::Keep(obstacle)),
+            RemovalDecision::Remove => Ok(LinkDecision::Unlink { evidence: tracked.message.clone() }),
+            RemovalDecision::Keep(obstacle) => Ok(obstacle.into()),
             RemovalDecision::Archive => match nearest_snapshot(config, &page, document.published).await {
-                Ok(Some(snapshot)) => Ok(self.retarget(tracked, target, snapshot).await),
+                Ok(Some(url)) => {
+                    let new = NewAddress { url, evidence: "the archive has a copy".into(), is_move: false };
+                    Ok(self.retarget(tracked, target, new).await)
+                }
                 Ok(None) => hold("the Wayback Machine has no good snapshot of it"),
                 Err(error) => wait(format!("the Wayback Machine cannot be asked: {error:#}")),
             },
@@ -112,23 +111,23 @@ impl WritePolicy<'_> {
     }
 
     /// Allows the link to lead to `new`, if that answers 200.
-    async fn retarget(&self, tracked: &TrackedOccurrence, old: &Url, mut new: Url) -> LinkDecision {
-        match ensure_answers_200(self.site, &new).await {
+    async fn retarget(&self, tracked: &TrackedOccurrence, old: &Url, mut new: NewAddress) -> LinkDecision {
+        match ensure_answers_200(self.site, &new.url).await {
             Ok(()) => {}
             Err(RepairObstacle::Hold(why)) => {
                 let why = format!("its new address is no good: {why}");
-                return LinkDecision::Keep(link_removal::hold(tracked, &self.site.config, &why));
+                return link_removal::hold(tracked, &self.site.config, &why).into();
             }
-            Err(wait) => return LinkDecision::Keep(wait),
+            Err(wait) => return wait.into(),
         }
         // The old fragment goes along where the new page has it. Where the fragment was the fault, it does not.
-        if new.fragment().is_none() && old.fragment().is_some() {
-            new.set_fragment(old.fragment());
-            if !matches!(self.site.check_link(&new).await, LinkVerdict::Alive { .. }) {
-                new.set_fragment(None);
+        if new.url.fragment().is_none() && old.fragment().is_some() {
+            new.url.set_fragment(old.fragment());
+            if !matches!(self.site.check_link(&new.url).await, LinkVerdict::Alive { .. }) {
+                new.url.set_fragment(None);
             }
         }
-        LinkDecision::Repair(LinkRemedy::Retarget(new))
+        LinkDecision::Repoint(new)
     }
 }
 

@@ -6,6 +6,7 @@
 pub(crate) mod authorize;
 pub(crate) mod content_guards;
 pub(crate) mod dead_link_remedy;
+pub(crate) mod link_decision;
 mod link_removal;
 mod wayback_machine;
 
@@ -20,7 +21,7 @@ use sitemend_rules::RuleFacts;
 use sitemend_stores::Store;
 
 use self::content_guards::ContentGuards;
-use self::dead_link_remedy::LinkDecision;
+use self::link_decision::LinkDecision;
 use crate::error::{HealError, HealResult, RepairObstacle};
 use crate::linked_fragments::LinkedFragments;
 use crate::site_health::check_health;

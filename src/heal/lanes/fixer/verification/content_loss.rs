@@ -83,7 +83,7 @@ mod tests {
     fn is_accepted(rule: Slug, before: &str, after: &str) -> bool {
         let (before, after) = (Page::sample_stored(before, Syntax::Html), Page::sample_stored(after, Syntax::Html));
         let mut facts = RuleFacts::sample();
-        let death = DeadTarget { reason: "404".into(), hint: None, remedy: LinkRemedy::None };
+        let death = DeadTarget::new("404", LinkRemedy::None);
         facts.dead_targets.insert("https://example.com/gone".into(), death);
         let rules = RuleSet::sample("[[vocabulary]]\nuse = 'mirrorless'\ninstead-of = ['mirror less']");
         let occurrences = &rules.check_rule(&rule, &before, &facts).occurrences;
