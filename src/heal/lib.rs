@@ -14,6 +14,7 @@ mod document_change;
 mod error;
 mod healer;
 mod lanes;
+mod link_orders;
 mod linked_fragments;
 pub mod lint;
 pub mod manual_actions;
@@ -27,3 +28,4 @@ mod user_hooks;
 mod write_gate;
 
 pub use self::healer::{AbortedRun, HealRequest, heal, heal_with_store};
+pub use self::link_orders::LinkOrders;

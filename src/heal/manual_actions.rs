@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::addresses::ensure_answers_200;
 use crate::healer::{HealRequest, heal};
+use crate::link_orders::LinkOrders;
 use crate::results::HealReport;
 
 /// Ignores the occurrences that the filter chooses now. A bug closes once it has no other, and a new one reopens it.
@@ -133,8 +134,8 @@ pub async fn fix(
         bail!(UserError::new(why, "Nothing was written. Give --to an address that answers 200."));
     }
     let limit = request.limit.or(Some(usize::MAX));
-    let manual_override = Some((filter, manual_override));
-    heal(site, ledger, &HealRequest { ids, limit, manual_override, ..request }, stop).await
+    let orders = Some(LinkOrders::ForTarget(filter.into(), manual_override));
+    heal(site, ledger, &HealRequest { ids, limit, orders, ..request }, stop).await
 }
 
 /// Calls `update` on each selected bug, and saves and returns those for which it returns true.

@@ -8,6 +8,7 @@ use sitemend_config::heal::Lane;
 use sitemend_heal::results::BugDetails;
 use sitemend_ledger::{Approval, BugStatus, ManualOverride, OccurrenceState, TrackedOccurrence};
 use sitemend_rules::findings::{SCHEMA_VERSION, Severity};
+use sitemend_rules::suggestions::{Candidate, Suggestions};
 use utoipa::ToSchema;
 
 use crate::schema::{variants, variants_or_null};
@@ -71,6 +72,23 @@ struct OccurrenceJson {
     fate: OccurrenceFate,
     #[schema(required)]
     strikes: Option<u64>,
+    /// The addresses that a link may have been meant for, best first.
+    #[schema(max_items = 3)]
+    candidates: Vec<CandidateJson>,
+    /// Whether the first candidate is proven, so that the healer may write it unasked.
+    proven: bool,
+    /// Why the link had better be removed, if its target seems to be gone for good.
+    #[schema(required)]
+    removal: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Candidate)]
+pub struct CandidateJson {
+    url: String,
+    /// Empty for a file, and for a page that was not read.
+    title: String,
+    evidence: String,
 }
 
 /// What has become of an occurrence.
@@ -100,16 +118,6 @@ impl BugListJson {
 impl BugJson {
     pub fn of(details: &BugDetails) -> Self {
         let BugDetails { bug, notes, diffs, dry_run_result, .. } = details;
-        let occurrence = |tracked: &TrackedOccurrence| OccurrenceJson {
-            key: tracked.key.clone(),
-            target: tracked.target.clone(),
-            line: tracked.line,
-            column: tracked.column,
-            excerpt: tracked.excerpt.clone(),
-            message: tracked.message.clone(),
-            fate: OccurrenceFate::of(tracked),
-            strikes: tracked.strikes.map(|strikes| strikes.count.into()),
-        };
         let would = dry_run_result
             .as_ref()
             .map(|result| serde_json::json!({ "be": details.verdict().to_string(), "lane": result.lane, "reason": result.reason }));
@@ -127,13 +135,40 @@ impl BugJson {
             filed: bug.filed,
             seen: bug.seen,
             recurrences: bug.recurrences.into(),
-            occurrences: bug.occurrences.iter().map(occurrence).collect(),
+            occurrences: bug.occurrences.iter().map(OccurrenceJson::of).collect(),
             notes: notes.iter().map(|note| NoteJson { at: note.at, text: note.text.clone() }).collect(),
             diff: (!diffs.is_empty()).then(|| diffs.concat()),
             digest: bug.proposal_in_review().map(|_| Approval::of([bug]).digest),
             would,
             undone: None,
         }
+    }
+}
+
+impl OccurrenceJson {
+    fn of(tracked: &TrackedOccurrence) -> Self {
+        // Nothing keeps the suggestions for a link that is gone up to date.
+        let suggestions = tracked.suggestions.as_deref().filter(|_| tracked.is_present());
+        let candidates = suggestions.iter().flat_map(|offered| &offered.candidates);
+        Self {
+            key: tracked.key.clone(),
+            target: tracked.target.clone(),
+            line: tracked.line,
+            column: tracked.column,
+            excerpt: tracked.excerpt.clone(),
+            message: tracked.message.clone(),
+            fate: OccurrenceFate::of(tracked),
+            strikes: tracked.strikes.map(|strikes| strikes.count.into()),
+            candidates: candidates.take(Suggestions::MAX_CANDIDATES).map(CandidateJson::of).collect(),
+            proven: suggestions.and_then(Suggestions::proven).is_some(),
+            removal: suggestions.and_then(|offered| offered.removal.clone()),
+        }
+    }
+}
+
+impl CandidateJson {
+    pub fn of(Candidate { url, title, evidence, .. }: &Candidate) -> Self {
+        Self { url: url.to_string(), title: title.clone(), evidence: evidence.clone() }
     }
 }
 

@@ -10,13 +10,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use sitemend_audit::Site;
 use sitemend_base::wording::count;
-use sitemend_ledger::{Bug, BugFilter, BugStatus, Ledger, ManualOverride, RunKind};
+use sitemend_ledger::{Bug, BugStatus, Ledger, RunKind};
 use sitemend_stores::Store;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::HealError;
 use crate::lanes::post::dead_link_facts::LinkRemedies;
 use crate::lanes::{LaneContext, LaneOutcome, LaneResult, routing};
+use crate::link_orders::LinkOrders;
 use crate::results::{BugDetails, HealReport};
 use crate::site_health::ensure_site_is_reachable;
 use crate::write_gate::policy::WritePolicy;
@@ -29,8 +30,8 @@ pub struct HealRequest {
     pub dry_run: bool,
     /// The most writes to make, in place of `[heal] dispatch-limit`.
     pub limit: Option<usize>,
-    /// A person's order for the occurrences that the filter covers.
-    pub manual_override: Option<(BugFilter, ManualOverride)>,
+    /// What a person has ordered. The run then touches no other link.
+    pub orders: Option<LinkOrders>,
     /// Once this is cancelled, no other bug is started. Unlike an interrupt, it lets a running fixer finish.
     pub yield_to_others: CancellationToken,
 }
@@ -70,8 +71,7 @@ pub async fn heal_with_store(
     let _turn = ledger.turn().await;
     request.ids.iter().try_for_each(|id| ledger.bug(*id).map(drop))?;
     routing::check_lanes(&site.config)?;
-    let override_filter = request.manual_override.as_ref().map(|(filter, _)| filter.clone());
-    let policy = WritePolicy::new(site, ledger, store.clone(), override_filter)?;
+    let policy = WritePolicy::new(site, ledger, store.clone(), request.orders.as_ref())?;
     ensure_site_is_reachable(site).await?;
     let kind = if request.dry_run { None } else { Some(RunKind::Heal) };
     let limit = request.limit.unwrap_or(site.config.heal.dispatch_limit);

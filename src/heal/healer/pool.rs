@@ -4,8 +4,7 @@ use anyhow::{Result, bail};
 use sitemend_base::error::UserError;
 use sitemend_base::wording::count;
 use sitemend_config::Mode;
-use sitemend_ledger::{Bug, BugFilter, BugStatus, ManualOverride};
-use url::Url;
+use sitemend_ledger::{Bug, BugFilter, BugStatus};
 
 use super::Healer;
 use crate::bug_page::is_written;
@@ -53,8 +52,8 @@ impl Healer<'_> {
             // Settling another bug's write may have changed this one.
             let mut bug = ledger.bug(pooled.id)?;
             let mut details = BugDetails::new(bug.clone());
-            if let Some((filter, order)) = &request.manual_override {
-                apply_override(&mut bug, filter, order);
+            if let Some(orders) = &request.orders {
+                orders.apply(&mut bug);
             }
             // A diff that waits for approval is left as it was shown.
             if bug.status.is_open() && !(is_reviewing && bug.status == BugStatus::Review) {
@@ -98,15 +97,4 @@ impl Healer<'_> {
 /// Whether a run ended between the bug's write and the look at the public page.
 fn awaits_confirmation(bug: &Bug) -> bool {
     bug.status == BugStatus::Healing && bug.present_occurrences().any(is_written)
-}
-
-/// Gives a person's order to the occurrences that the filter covers, and puts the bug back in the pool.
-fn apply_override(bug: &mut Bug, filter: &BugFilter, order: &ManualOverride) {
-    for tracked in bug.occurrences.iter_mut().filter(|tracked| filter.matches_target_of(tracked)) {
-        (tracked.order, tracked.repairs, tracked.damage) = (Some(order.clone()), tracked.repairs.min(1), None);
-    }
-    bug.attempts.clear();
-    let what = if let ManualOverride::Retarget(new) = order { format!("link to {new}") } else { "unlink".into() };
-    let target = filter.target.as_ref().map_or("its dead links", Url::as_str);
-    bug.set_status(BugStatus::Todo, format!("a person's order for {target}: {what}"));
 }

@@ -198,9 +198,12 @@ impl Bug {
             if index.is_none_or(|index| !self.occurrences[index].is_present()) {
                 arrived.push(occurrence.key.clone());
             }
-            match index {
-                Some(index) => self.occurrences[index].see_again(fresh),
-                None => self.occurrences.push(fresh),
+            let Some(index) = index else {
+                self.occurrences.push(fresh);
+                continue;
+            };
+            if let Some(lapsed) = self.occurrences[index].see_again(fresh) {
+                self.withdraw_acceptance(&occurrence.key, &lapsed);
             }
         }
         if !arrived.is_empty() {
@@ -210,5 +213,15 @@ impl Bug {
             });
         }
         arrived
+    }
+
+    /// Notes that an accepted address has lapsed. A diff or a reason that names it is out of date with that.
+    fn withdraw_acceptance(&mut self, key: &str, address: &Url) {
+        let why = format!("{address} was accepted for {key}, and will not be written, as it is no longer a candidate");
+        if matches!(self.status, BugStatus::Review | BugStatus::Blocked | BugStatus::Waiting) && !self.halts_writes {
+            self.set_status(BugStatus::Todo, why);
+        } else {
+            self.note(why);
+        }
     }
 }

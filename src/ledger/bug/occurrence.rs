@@ -79,8 +79,10 @@ impl TrackedOccurrence {
         }
     }
 
-    /// Takes what the public page shows now, and keeps what the ledger has learnt before.
-    pub(super) fn see_again(&mut self, seen: Self) {
+    /// Takes what the public page shows now, and keeps what the ledger has learnt before. A candidate that a person
+    /// accepted, and that is not written yet, stays accepted only while it is offered. Returns one that has lapsed so.
+    pub(super) fn see_again(&mut self, seen: Self) -> Option<Url> {
+        let accepted = self.accepted_candidate().cloned();
         let earlier = std::mem::replace(self, seen);
         if earlier.is_present() {
             self.rendered &= earlier.rendered;
@@ -92,6 +94,16 @@ impl TrackedOccurrence {
         self.suggestions = self.suggestions.take().or(earlier.suggestions);
         (self.order, self.repairs) = (earlier.order, earlier.repairs);
         (self.strikes, self.damage) = (earlier.strikes, earlier.damage);
+        let lapsed = accepted.filter(|_| self.accepted_candidate().is_none())?;
+        self.order = None;
+        Some(lapsed)
+    }
+
+    /// Returns the candidate that a person has chosen for the link, until it is written.
+    fn accepted_candidate(&self) -> Option<&Url> {
+        let Some(ManualOverride::Retarget(chosen)) = &self.order else { return None };
+        let is_offered = self.candidates().iter().any(|candidate| candidate.url == *chosen);
+        (is_offered && self.fate == OccurrenceState::Open).then_some(chosen)
     }
 
     pub fn is_present(&self) -> bool {
@@ -100,6 +112,11 @@ impl TrackedOccurrence {
 
     pub fn is_ignored(&self) -> bool {
         self.order == Some(ManualOverride::Ignore)
+    }
+
+    /// Whether a person has ignored it, or has undone its repair.
+    pub fn is_set_aside(&self) -> bool {
+        matches!(self.order, Some(ManualOverride::Ignore | ManualOverride::Undone))
     }
 
     /// Returns the addresses that the link may have been meant for, best first.

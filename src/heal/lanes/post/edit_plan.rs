@@ -58,7 +58,11 @@ impl EditPlan {
             if ordered.is_some_and(TrackedOccurrence::is_ignored) {
                 continue;
             }
-            let mut obstacle = ordered.and_then(|tracked| context.policy.obstacle(bug, tracked));
+            let mut obstacle = match ordered {
+                Some(tracked) => context.policy.obstacle(bug, tracked),
+                // Only the source has it. If the gate would refuse it, it must not hold up the other edits.
+                None => context.policy.obstacle(bug, &TrackedOccurrence::new(occurrence)),
+            };
             if obstacle.is_none() && occurrence.edits.is_empty() {
                 obstacle = remedies.obstacle(&key).or_else(|| Some(no_repair(occurrence)));
             }

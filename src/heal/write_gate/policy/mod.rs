@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use sitemend_audit::Site;
-use sitemend_ledger::{Bug, BugFilter, Ledger, ManualOverride, Outage, SiteInventory, TrackedOccurrence};
+use sitemend_ledger::{Bug, Ledger, ManualOverride, Outage, SiteInventory, TrackedOccurrence};
 use sitemend_page::Page;
 use sitemend_rules::RuleFacts;
 use sitemend_stores::Store;
@@ -23,6 +23,7 @@ use sitemend_stores::Store;
 use self::content_guards::ContentGuards;
 use self::link_decision::LinkDecision;
 use crate::error::{HealError, HealResult, RepairObstacle};
+use crate::link_orders::LinkOrders;
 use crate::linked_fragments::LinkedFragments;
 use crate::site_health::check_health;
 
@@ -38,8 +39,8 @@ pub(crate) struct WritePolicy<'a> {
     inventory: OnceLock<SiteInventory>,
     /// The folder of sources is read when a heading is first about to be reworded.
     source_links: OnceLock<LinkedFragments>,
-    /// The occurrences that a person's order is about. No other may be touched in its run.
-    override_filter: Option<BugFilter>,
+    /// What a person has ordered for this run, in which no other occurrence may be touched.
+    orders: Option<&'a LinkOrders>,
     /// What was decided for the dead links of the current bug, by key.
     remedies: BTreeMap<String, LinkDecision>,
 }
@@ -49,11 +50,11 @@ impl<'a> WritePolicy<'a> {
         site: &'a Site,
         ledger: &'a Ledger,
         store: Option<Arc<dyn Store>>,
-        override_filter: Option<BugFilter>,
+        orders: Option<&'a LinkOrders>,
     ) -> Result<Self> {
         let outage = ledger.outage()?;
         let (inventory, source_links, remedies) = Default::default();
-        Ok(Self { site, ledger, store, outage, inventory, source_links, override_filter, remedies })
+        Ok(Self { site, ledger, store, outage, inventory, source_links, orders, remedies })
     }
 
     pub(crate) fn inventory(&self) -> Result<&SiteInventory> {
@@ -102,8 +103,8 @@ impl<'a> WritePolicy<'a> {
 
     /// Whether this run may touch the occurrence. An order that waited for approval is no wider afterwards.
     pub(crate) fn covers(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
-        if let Some(only) = &self.override_filter {
-            return only.matches_target_of(tracked);
+        if let Some(orders) = self.orders {
+            return orders.cover(bug, tracked);
         }
         let Some(approved) = bug.proposal.as_ref().filter(|proposal| proposal.approved) else { return true };
         let is_ordered = |key: &String| bug.occurrence(key).is_some_and(|one| one.order.is_some());
