@@ -46,7 +46,7 @@ impl Soft404 {
             let url = unknown_address(crawler, "").filter(|url| !crawler.is_in_folder(url))?;
             Some(crawler.fetch(&url, ONE_TRY).await)
         };
-        let read = |FetchOutcome { url: landing, has_moved, result }: FetchOutcome| {
+        let read = |FetchOutcome { url: landing, has_moved, result, .. }: FetchOutcome| {
             let response = result.ok().filter(|response| response.is_html() && crawler.is_on_site(&landing))?;
             let page = parse_response(&landing, &response).ok()?;
             Some((page, response, has_moved))

@@ -15,7 +15,7 @@ use crate::host_limiter::adaptive_rate::LONGEST_WAIT;
 use crate::http::cookies::{add_cookies, cookie_header};
 use crate::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, retry_after};
 use crate::outcome::{DeadReason, FetchError, FetchOutcome, HttpResponse, UnverifiedReason};
-use crate::{CacheValidators, Crawler, NOT_MODIFIED, UrlSource};
+use crate::{CacheValidators, Crawler, NOT_MODIFIED, RedirectHop, UrlSource};
 
 /// A browser follows this many redirects.
 const MAX_REDIRECTS: usize = 20;
@@ -120,7 +120,7 @@ impl Crawler {
         let mut url = without_fragment(start);
         let (mut fragment, mut has_moved) = (None, false);
         let mut jar = CookieStore::default();
-        let mut hops = Vec::new();
+        let (mut hops, mut redirects) = (Vec::new(), Vec::new());
         let result = loop {
             let hop = (url.clone(), cookie_header(&jar, &url));
             // A server may send a visitor back once, having noted something on its own side.
@@ -147,8 +147,12 @@ impl Crawler {
                 let _ = jar.parse(&String::from_utf8_lossy(cookie.as_bytes()), &url);
             }
             fragment = next.fragment().map(String::from).or(fragment);
+            let own_fragment = next.fragment().and(fragment.as_deref());
             next.set_fragment(None);
             self.hide_password(&mut next);
+            let mut hop = RedirectHop::of(&response, next.clone());
+            hop.to.set_fragment(own_fragment);
+            redirects.push(hop);
             url = next;
             if let Some(is_known_alive) = options.is_known_alive
                 && is_known_alive(&url).await
@@ -157,7 +161,7 @@ impl Crawler {
             }
         };
         url.set_fragment(fragment.as_deref());
-        FetchOutcome { url, has_moved, result }
+        FetchOutcome { url, has_moved, redirects, result }
     }
 
     async fn send_hop(

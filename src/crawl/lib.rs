@@ -14,6 +14,7 @@ pub mod link_graph;
 mod link_passwords;
 mod login_session;
 mod outcome;
+mod redirect_hop;
 mod robots;
 mod side_effect_urls;
 mod sitemap;
@@ -42,6 +43,7 @@ pub use self::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, client, credentials
 pub use self::outcome::{
     DeadReason, FetchError, FetchOutcome, HttpResponse, SkipReason, UnverifiedReason, status_line,
 };
+pub use self::redirect_hop::{RedirectHop, RedirectSender};
 use self::robots::Robots;
 pub use self::side_effect_urls::is_destructive_label;
 use self::side_effect_urls::{has_side_effect, has_side_effect_when_logged_in};

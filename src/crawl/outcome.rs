@@ -6,6 +6,8 @@ use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use url::Url;
 
+use crate::RedirectHop;
+
 /// One response, to one request.
 #[derive(Clone, Debug)]
 pub struct HttpResponse {
@@ -58,6 +60,8 @@ pub struct FetchOutcome {
     pub url: Url,
     /// Whether the address asked for answered with a permanent redirect.
     pub has_moved: bool,
+    /// The redirects that were followed, in their order.
+    pub redirects: Vec<RedirectHop>,
     pub result: Result<HttpResponse, FetchError>,
 }
 

@@ -15,6 +15,7 @@ use url::Url;
 use self::redirects_file::RedirectsFile;
 use crate::http::{BodyLimit, MAX_PAGE_BYTES};
 use crate::outcome::{HttpResponse, UnverifiedReason};
+use crate::redirect_hop::{FOLDER_SENDER, REDIRECT_BY};
 
 const INDEXES: [&str; 2] = ["index.html", "index.htm"];
 
@@ -68,7 +69,8 @@ impl StaticFolder {
     /// Answers a request. It blocks on the disk.
     pub(crate) fn respond(&self, url: &Url, body_limit: BodyLimit) -> Result<HttpResponse, UnverifiedReason> {
         let Some(file) = self.file_at(url) else {
-            let moved = self.redirects.destination(url.path()).and_then(|to| redirect(&url.join(&to).ok()?));
+            let rule = self.redirects.destination(url.path());
+            let moved = rule.and_then(|(to, status)| redirect(&url.join(&to).ok()?, status));
             return Ok(moved.unwrap_or_else(|| HttpResponse::without_body(404, HeaderMap::new())));
         };
         let unreadable =
@@ -83,8 +85,9 @@ impl StaticFolder {
         // A script in the browser may need the query that it asked with.
         let is_for_browser = matches!(body_limit, BodyLimit::UpTo(_)) && url.query().is_some();
         if let Some(address) = self.address_of(&file).filter(|address| is_page && !is_for_browser && address != url)
-            && let Some(response) = redirect(&address)
+            && let Some(mut response) = redirect(&address, 301)
         {
+            response.headers.insert(REDIRECT_BY, HeaderValue::from_static(FOLDER_SENDER));
             return Ok(response);
         }
         let limit = match body_limit {
@@ -129,8 +132,9 @@ impl StaticFolder {
     }
 }
 
-fn redirect(to: &Url) -> Option<HttpResponse> {
-    Some(HttpResponse::without_body(301, HeaderMap::from_iter([(LOCATION, HeaderValue::from_str(to.as_str()).ok()?)])))
+fn redirect(to: &Url, status: u16) -> Option<HttpResponse> {
+    let location = HeaderValue::from_str(to.as_str()).ok()?;
+    Some(HttpResponse::without_body(status, HeaderMap::from_iter([(LOCATION, location)])))
 }
 
 fn index_of(folder: &Path) -> Option<PathBuf> {

@@ -9,7 +9,10 @@ use sitemend_page::charset;
 const MAX_BYTES: u64 = 4 << 20;
 
 /// Pairs of a path's pattern and its destination. One that answers with an error has none.
-pub(super) struct RedirectsFile(Vec<(String, Option<String>)>);
+pub(super) struct RedirectsFile(Vec<(String, Option<RuleDestination>)>);
+
+/// Where a rule leads, and the status to answer with. That is 301 only if every visitor is sent there for good.
+type RuleDestination = (String, u16);
 
 impl RedirectsFile {
     pub(super) fn read(folder: &Path) -> Result<Self> {
@@ -26,20 +29,24 @@ impl RedirectsFile {
 
     fn parse(text: &str) -> Self {
         let rule = |line: &str| {
-            let mut words = line.split_whitespace();
+            let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
             let from = words.next().filter(|from| from.starts_with('/'))?;
             let to = words.find(|word| word.starts_with('/') || word.contains("://"))?;
-            let is_error = words.next().is_some_and(|status| status.starts_with(['4', '5']));
-            Some((from.into(), (!is_error).then(|| to.into())))
+            let status = words.next().unwrap_or("301").trim_end_matches('!');
+            // A condition, such as `Language=de`, is a further word.
+            let is_permanent = matches!(status, "301" | "308") && words.next().is_none();
+            let destination = (to.into(), if is_permanent { 301 } else { 302 });
+            Some((from.into(), (!status.starts_with(['4', '5'])).then_some(destination)))
         };
         Self(text.lines().filter_map(rule).collect())
     }
 
     /// Returns the destination of the first rule that matches, with its `:name` and `:splat` filled in.
-    pub(super) fn destination(&self, path: &str) -> Option<String> {
+    pub(super) fn destination(&self, path: &str) -> Option<RuleDestination> {
         let (to, mut values) = self.0.iter().find_map(|(from, to)| Some((to, captures(from, path)?)))?;
         values.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
-        Some(values.into_iter().fold(to.clone()?, |to, (name, value)| to.replace(name, value)))
+        let (to, status) = to.clone()?;
+        Some((values.into_iter().fold(to, |to, (name, value)| to.replace(name, value)), status))
     }
 }
 
@@ -76,7 +83,17 @@ mod tests {
             ("/v1/a/b/", Some("/v2/a/b/")),
             ("/shop/a", None),
         ] {
-            assert_eq!(redirects.destination(path).as_deref(), to, "{path}");
+            assert_eq!(redirects.destination(path).map(|(to, _)| to).as_deref(), to, "{path}");
+        }
+    }
+
+    #[test]
+    fn only_a_permanent_rule_for_all_visitors_answers_301() {
+        for (rest, status) in
+            [("", 301), ("301!", 301), ("308 # old", 301), ("302", 302), ("200", 302), ("301 Language=de", 302)]
+        {
+            let redirects = RedirectsFile::parse(&format!("/a /b {rest}"));
+            assert_eq!(redirects.destination("/a"), Some(("/b".into(), status)), "{rest}");
         }
     }
 }
