@@ -1,12 +1,20 @@
 //! A change to a document, which is one text or a set of files. No I/O.
 
+mod carry;
+mod lexical_links;
+mod passage_search;
 pub(crate) mod text;
+
+use std::path::Path;
 
 use sitemend_base::document::{DocumentBody, FileSet};
 use sitemend_ledger::UndoRecord;
+use sitemend_page::Syntax;
 use sitemend_page::edit::Edit;
 
+pub(crate) use self::passage_search::CarryFailure;
 use self::text::TextChange;
+use crate::source_parsing::{is_template, syntax_of};
 
 #[derive(Clone, Debug)]
 pub(crate) enum DocumentChange {
@@ -71,6 +79,21 @@ impl DocumentChange {
         }
     }
 
+    /// Returns the same change, made in a document that others have edited since. `syntax` is that of a single text.
+    pub(crate) fn carried_to(&self, current: &DocumentBody, syntax: Syntax) -> Result<Self, CarryFailure> {
+        match (self, current) {
+            (Self::Text(change), DocumentBody::Text(text)) => change.carried_to(text, Some(syntax)).map(Self::Text),
+            (Self::Files { before, after }, DocumentBody::Files(current)) if before.keys().eq(current.keys()) => {
+                let mut carried = FileSet::new();
+                for (((path, old), new), text) in before.iter().zip(after.values()).zip(current.values()) {
+                    carried.insert(path.clone(), carry_file(Path::new(path), old, new, text)?);
+                }
+                Ok(Self::Files { before: current.clone(), after: carried })
+            }
+            _ => Err(CarryFailure::Changed),
+        }
+    }
+
     /// Whether a document that may have been edited since shows a trace of this change.
     pub(crate) fn is_visible_in(&self, stored: &DocumentBody) -> bool {
         match (self, stored) {
@@ -107,6 +130,24 @@ impl DocumentChange {
     }
 }
 
+/// Returns the `current` file with the change from `old` to `new`. A file that has been edited is never deleted.
+fn carry_file(
+    path: &Path,
+    old: &Option<String>,
+    new: &Option<String>,
+    current: &Option<String>,
+) -> Result<Option<String>, CarryFailure> {
+    match (old, new, current) {
+        _ if old == new || current == new => Ok(current.clone()),
+        _ if current == old => Ok(new.clone()),
+        (Some(old), Some(new), Some(current)) => {
+            let syntax = syntax_of(path).filter(|_| !is_template(path));
+            Ok(Some(TextChange::between(old, new).carried_to(current, syntax)?.after))
+        }
+        _ => Err(CarryFailure::Changed),
+    }
+}
+
 /// Returns the file with both changes to `base`, or None if they overlap.
 fn merge_file(base: &Option<String>, ours: &Option<String>, theirs: &Option<String>) -> Option<Option<String>> {
     match (base, ours, theirs) {
@@ -140,6 +181,14 @@ mod tests {
         assert_eq!(cut_off_and_shown(["new", "new"]), (false, true));
         assert_eq!(cut_off_and_shown(["old", "old"]), (false, false));
         assert_eq!(cut_off_and_shown(["theirs", "old"]), (false, false));
+    }
+
+    #[test]
+    fn a_reversal_of_several_files_keeps_an_editors_work_in_each() {
+        let undo = change(["one teh two", "c"], ["one the two", "c"]).reversed();
+        let carried = |current| undo.carried_to(&files(current), Syntax::Html).map(|change| change.into_parts().1);
+        assert_eq!(carried(["one the two three", "mine"]), Ok(files(["one teh two three", "mine"])));
+        assert_eq!(carried(["one a two", "c"]), Err(CarryFailure::Changed));
     }
 
     #[test]

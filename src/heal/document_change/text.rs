@@ -40,7 +40,7 @@ impl TextChange {
     }
 
     /// Returns each edit with the span of its new text in `after`.
-    fn edits_with_new_spans(&self) -> impl Iterator<Item = (&Edit, Range<usize>)> {
+    pub(super) fn edits_with_new_spans(&self) -> impl Iterator<Item = (&Edit, Range<usize>)> {
         self.edits.iter().scan((0, 0), |(old_end, new_end), edit| {
             let start = *new_end + edit.span.start - *old_end;
             (*old_end, *new_end) = (edit.span.end, start + edit.text.len());

@@ -1,4 +1,4 @@
-//! Writes the reverse of a repair, for an undo or a rollback. It never overwrites someone else's edit.
+//! Writes the reverse of a repair, for an undo or a rollback. Whatever others have edited since is kept.
 
 use anyhow::Result;
 use sitemend_base::document::DocumentId;
@@ -9,7 +9,7 @@ use sitemend_stores::StoredDocument;
 use super::WriteGate;
 use super::policy::authorize::WritePermit;
 use super::read_back::mark_undone;
-use crate::document_change::DocumentChange;
+use crate::document_change::{CarryFailure, DocumentChange};
 use crate::error::{HealError, HealResult};
 
 impl WriteGate<'_> {
@@ -44,25 +44,58 @@ impl WriteGate<'_> {
         }
     }
 
-    /// Returns the repair's reverse, rebased onto sitemend's own later writes.
+    /// Returns the repair's reverse, as a change to the document as it is now.
     fn reverse_change(&self, record: &UndoRecord, stored: &StoredDocument) -> HealResult<DocumentChange> {
         let write = &record.write;
-        let Some(later_writes) = self.own_writes_since(write, stored)? else {
-            let cause = "the document has been edited since the repair, and undo never overwrites an edit";
-            let help = format!("`sitemend bugs show {}` has the diff to take back by hand", write.bug);
-            return Err(HealError::hold(cause, help));
+        let reverse = DocumentChange::from_record(record).reversed();
+        let carried = match self.own_writes_since(write, stored)? {
+            Some(later) => self.carry_past(later, reverse, stored)?,
+            None => self.carry_to_stored(reverse, write, stored)?,
         };
-        let mut change = DocumentChange::from_record(record).reversed();
-        for later in later_writes {
-            let later = DocumentChange::from_record(&self.ledger.undo_record(later.id)?);
-            let Some(rebased) = change.rebased_onto(&later) else {
-                let bugs: Vec<String> = self.later_repairs(write)?.map(|other| other.bug.to_string()).collect();
-                let help = format!("First run `sitemend undo {}`", bugs.join(" "));
-                return Err(HealError::hold("a later repair changed the same text", help));
-            };
-            change = rebased;
+        let failure = match carried {
+            Ok(change) => return Ok(change),
+            Err(failure) => failure,
+        };
+        let help = if failure == CarryFailure::RepairedAgain {
+            let bugs: Vec<String> = self.later_repairs(write)?.map(|other| other.bug.to_string()).collect();
+            format!("First run `sitemend undo {}`", bugs.join(" "))
+        } else {
+            format!("`sitemend bugs show {}` has the diff to take back by hand", write.bug)
+        };
+        Err(HealError::hold(failure, help))
+    }
+
+    /// Turns a change to the text that `write` left into one to the stored document, whoever has edited that since.
+    pub(crate) fn carry_to_stored(
+        &self,
+        change: DocumentChange,
+        write: &WriteRecord,
+        stored: &StoredDocument,
+    ) -> Result<Result<DocumentChange, CarryFailure>> {
+        let carried = change.carried_to(&stored.body, stored.syntax);
+        if carried.is_ok() {
+            return Ok(carried);
         }
-        Ok(change)
+        // A later repair of a word within a link's text is no editor's doing, and need not stand in the way.
+        self.carry_past(self.later_repairs(write)?, change, stored)
+    }
+
+    /// Carries a change over each of sitemend's `later` writes, whose edits are known, and over any others between.
+    fn carry_past(
+        &self,
+        later: impl IntoIterator<Item = WriteRecord>,
+        change: DocumentChange,
+        stored: &StoredDocument,
+    ) -> Result<Result<DocumentChange, CarryFailure>> {
+        let mut carried = Ok(change);
+        for write in later {
+            let Ok(change) = &carried else { break };
+            let record = self.ledger.undo_record(write.id)?;
+            carried = change.carried_to(&record.before, stored.syntax).and_then(|change| {
+                change.rebased_onto(&DocumentChange::from_record(&record)).ok_or(CarryFailure::RepairedAgain)
+            });
+        }
+        Ok(carried.and_then(|change| change.carried_to(&stored.body, stored.syntax)))
     }
 
     /// Returns the repairs of the same document that came after `write` and still stand.

@@ -386,13 +386,14 @@ impl<'a> Race<'a> {
             format!("{broken}{edits}").starts_with(before) && after == before.replacen(&broken, &mended, 1),
             "round {round}: {record}"
         );
-        if text != after && text != before {
-            store.project().run(&["undo", "1"]).exits(1);
-            assert_eq!(store.text(), text);
-        }
-        store.save(after);
+        // An undo refuses while the repaired link itself is edited, and otherwise keeps every edit.
+        let relinked = format!("{}{edits}", mended.replace("#r", "#other-r"));
+        store.save(&relinked);
+        store.project().run(&["undo", "1"]).exits(1);
+        assert_eq!(store.text(), relinked);
+        store.save(&format!("{mended}{edits}"));
         store.project().run(&["undo", "1"]).exits(0);
-        assert_eq!(store.text(), before);
+        assert_eq!(store.text(), format!("{broken}{edits}"));
     }
 
     /// Goes on until so many more heals have really written, or an edit is lost.

@@ -42,15 +42,37 @@ fn the_healer_does_not_redo_what_a_person_undid() {
 }
 
 #[test]
-fn undo_never_overwrites_a_later_edit() {
+fn undo_keeps_later_edits_on_the_same_line_and_elsewhere() {
+    let edit = |text: &str| text.replace(" is ", " is really ") + "\r\nA person's new line.\r\n";
+    for order in [&[&["undo", "--run", "2"][..]][..], &[&["undo", "1"], &["undo", "3"], &["undo", "2"]]] {
+        let blog = healed();
+        blog.post("a", &edit(&blog.source("a")));
+        order.iter().for_each(|command| _ = blog.run(command).exits(0));
+        assert_eq!(blog.source("a"), edit(BROKEN));
+    }
+}
+
+#[test]
+fn undo_never_overwrites_an_edit_of_the_same_text() {
     let blog = healed();
-    let edited = blog.source("a") + "A person's new line.\r\n";
-    blog.post("a", &edited);
+    let edited = "\u{feff}The bar is [ours](/about/#us).\r\n";
+    blog.post("a", edited);
     for what in [&["undo", "3"][..], &["undo", "--run", "2"]] {
         assert!(blog.run(what).exits(1).stdout.contains("has been edited since"));
         assert_eq!(blog.source("a"), edited);
     }
     blog.assert_bug("dead-link: /a/", "healed", "");
+}
+
+#[test]
+fn undo_does_not_guess_between_a_paragraph_and_its_copy() {
+    let blog = Blog::new();
+    blog.post("a", "Read [the guide](/gone/) before you start.\n\n").sweep();
+    blog.run(&["heal"]).exits(0);
+    let edited = blog.source("a").repeat(2);
+    blog.post("a", &edited);
+    assert!(blog.run(&["undo", "1"]).exits(1).stdout.contains("more than one place"));
+    assert_eq!(blog.source("a"), edited);
 }
 
 #[test]
