@@ -7,6 +7,11 @@ pub fn host_and_port(url: &Url) -> &str {
     &url[Position::BeforeHost..Position::AfterPort]
 }
 
+/// Whether the address is one that can be requested: `http` or `https`.
+pub fn is_web(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
 /// Whether the address names this machine, by its spelling alone.
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {

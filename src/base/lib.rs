@@ -5,6 +5,7 @@ pub mod address;
 pub mod document;
 pub mod error;
 pub mod fingerprint;
+pub mod mistyped_address;
 pub mod output_file;
 pub mod settings;
 pub mod site;

@@ -21,7 +21,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sitemend_base::address::is_web;
 use sitemend_base::error::UserError;
+use sitemend_base::mistyped_address;
+use sitemend_base::settings::former_hosts::FormerHosts;
 use sitemend_base::settings::values::SiteUrl;
 use sitemend_rules::settings::source_of_truth::SourceOfTruth;
 use sitemend_rules::settings::{RuleSettings, counter, freshness, selection, vocabulary};
@@ -37,6 +40,8 @@ pub use self::sections::{
 pub struct Config {
     /// Where the crawl starts. Pages under this address are the site.
     url: Option<SiteUrl>,
+    /// Hosts that the site used to be on, such as "old.example" or "staging.example:8080". Links there are meant for it.
+    pub former_hosts: FormerHosts,
     /// Another config file, whose settings apply where this one is silent.
     extends: Option<PathBuf>,
     /// Whether sitemend may write to the site.
@@ -124,10 +129,11 @@ impl Config {
     }
 
     /// Parses an address that a person gave, whole or as a path on the site. `name` says where they gave it. A password
-    /// in it is masked, as it is in the ledger.
+    /// in it is masked, as it is in the ledger. It may be a mistyped link's, or the mail address that one was meant for.
     pub fn parse_address(&self, text: &str, name: &str) -> Result<Url> {
         let url = if text.starts_with('/') { self.url().join(text) } else { Url::parse(text) };
-        let mut url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let is_known = |url: &Url| is_web(url) || mistyped_address::is_mail_address(url);
+        let mut url = mistyped_address::target_of(text, url.as_ref().ok()).or(url.ok().filter(is_known));
         if let Some(url) = &mut url {
             sitemend_base::url_passwords::take(url);
         }
@@ -139,12 +145,18 @@ impl Config {
         })
     }
 
+    /// Whether the address is on one of the `former-hosts`.
+    pub fn is_on_former_host(&self, url: &Url) -> bool {
+        self.former_hosts.contains(url, self.url())
+    }
+
     pub fn rule_settings(&self) -> RuleSettings {
         RuleSettings {
             rules: self.rules.clone(),
             vocabulary: self.vocabulary.clone(),
             counters: self.counters.clone(),
             freshness: self.freshness.clone(),
+            former_hosts: self.former_hosts.clone(),
             is_wordpress: matches!(self.cms, Some(cms::CmsConfig::WordPress(_))),
         }
     }

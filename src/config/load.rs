@@ -38,6 +38,10 @@ impl Config {
             table.clone().try_into().with_context(|| format!("{} is not a valid config", path.display()))?;
         config.folder = std::path::absolute(folder_of(path))?;
         config.files = files;
+        if let Some(own) = config.url.as_ref().and_then(|url| config.former_hosts.naming(&url.0)) {
+            let help = "Take it out of the list. Links to the site's present host are checked as they are.";
+            return Err(config.error_at(own, "`former-hosts` names the host that the site is on now", help));
+        }
         config.workers.rule_settings = crate::workers::rule_settings(&table);
         config.analysis_hash = crate::analysis_hash::hash(&table);
         config.digests = crate::settings_hashes::SettingsDigests::of(&table);
@@ -117,6 +121,13 @@ mod tests {
         assert_eq!(config.url().as_str(), "https://example.com/");
         assert_eq!(config.crawl.rate.unwrap().per_second(), 3.0);
         assert_eq!(config.crawl.timeout.0, Duration::from_secs(7));
+    }
+
+    #[test]
+    fn a_former_host_is_a_host_and_not_the_present_one() {
+        assert!(refusal("url = 'example.com'\nformer-hosts = ['EXAMPLE.com/']").contains("is on now"));
+        let message = refusal("url = 'example.com'\nformer-hosts = ['old.example/blog']");
+        assert!(message.contains("a.toml:2:") && message.contains("has no path"), "{message}");
     }
 
     #[test]

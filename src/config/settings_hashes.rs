@@ -26,7 +26,7 @@ impl SettingsDigests {
         let (cms, heal) = (&config["cms"], &config["heal"]);
         let promises = config["freshness"].as_array().into_iter().flatten();
         let reverify_hooks: Vec<_> = promises.map(|promise| [&promise["pages"], &promise["reverify"]]).collect();
-        let healing = json!([
+        let mut healing = json!([
             cms,
             config["redirects"],
             config["vocabulary"],
@@ -37,6 +37,10 @@ impl SettingsDigests {
             reverify_hooks,
             config["fixer"],
         ]);
+        // It is left out unless it is given, so that the digests of configs without it stay as they are stored.
+        if let (Some(settings), Some(hosts)) = (healing.as_array_mut(), config.get("former-hosts")) {
+            settings.push(hosts.clone());
+        }
         Self { rest_guard: digest(json!([cms["read"], cms["write"]])), healing: digest(healing) }
     }
 }
@@ -81,6 +85,11 @@ mod tests {
             assert_ne!(with("a = 'one'"), with("b = 'one'"), "{setting}");
             assert_ne!(with("a.env = 'ONE'"), with("a.env = 'TWO'"), "{setting}");
         }
+    }
+
+    #[test]
+    fn a_new_former_host_gives_blocked_bugs_another_try() {
+        assert_ne!(digests("former-hosts = ['old.example']").healing, digests("").healing);
     }
 
     #[test]

@@ -8,6 +8,7 @@ use futures::future::BoxFuture;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CACHE_CONTROL, HeaderMap, HeaderValue, LOCATION, REFRESH, SET_COOKIE};
 use sitemend_base::address::without_fragment;
+use sitemend_base::mistyped_address::is_mistyped;
 use url::Url;
 
 use crate::bot_challenge::is_challenge;
@@ -70,6 +71,10 @@ impl Crawler {
         use FetchError::{Dead, Unverified};
         use UnverifiedReason::{Connection, RetryAfter, Status, Timeout, Unresolved};
         Box::pin(async move {
+            if is_mistyped(url) {
+                let result = Err(DeadReason::Mistyped.into());
+                return FetchOutcome { url: without_fragment(url), has_moved: false, redirects: Vec::new(), result };
+            }
             let mut back_off = BACK_OFF.into_iter();
             let (mut was_dead, mut timed_out) = (false, false);
             let started = Instant::now();

@@ -82,6 +82,8 @@ pub enum DeadReason {
     Status(u16),
     #[error("the domain does not exist")]
     Domain,
+    #[error("{}", sitemend_base::mistyped_address::REASON)]
+    Mistyped,
 }
 
 impl DeadReason {

@@ -8,6 +8,7 @@ pub mod known_pages;
 pub mod near_match;
 mod page_signature;
 mod page_sketch;
+pub mod slips;
 mod text_sketch;
 
 pub use self::page_signature::PageSignature;

@@ -72,6 +72,7 @@ pub struct Page {
     /// The page's links, in source order.
     pub links: Vec<Link>,
     /// The `http` and `https` addresses that the links lead to, without fragments and with any password masked.
+    /// A [mistyped](sitemend_base::mistyped_address) link's target is here too, and may have any scheme.
     pub targets: Vec<Url>,
     /// The exact form of each target that has a password. Only a request may use these.
     pub targets_with_passwords: Vec<Url>,
@@ -86,6 +87,7 @@ pub struct Page {
     pub misdeclared: Option<&'static Encoding>,
     tree: ElementTree,
     line_index: OnceLock<excerpts::LineIndex>,
+    mail_links: OnceLock<Vec<(Link, Url)>>,
 }
 
 impl Page {
@@ -157,6 +159,7 @@ impl Page {
             misdeclared: None,
             tree,
             line_index: OnceLock::new(),
+            mail_links: OnceLock::new(),
         };
         links::collect(&mut page);
         Ok(page)

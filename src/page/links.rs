@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use sitemend_base::url_passwords;
+use sitemend_base::address::is_web;
+use sitemend_base::{mistyped_address, url_passwords};
 use url::Url;
 
 use crate::parse::css;
@@ -88,6 +89,21 @@ impl Page {
         let mut url = self.target(link).clone();
         url.set_fragment(link.fragment.as_deref());
         url
+    }
+
+    /// Returns the `mailto:` links, each with its address. They are not among [`Page::links`], as nothing can check them,
+    /// and their `target` means nothing.
+    pub fn mail_links(&self) -> &[(Link, Url)] {
+        self.mail_links.get_or_init(|| {
+            let mail_link = |anchor: Element| {
+                let address = Url::parse(anchor.attribute("href")?).ok().filter(|url| url.scheme() == "mailto")?;
+                let (kind, span) = (LinkKind::Anchor, anchor.attribute_span("href").unwrap_or(anchor.start_tag()));
+                let link =
+                    Link { kind, element: anchor.index, attribute: Some("href"), target: 0, fragment: None, span };
+                Some((link, address))
+            };
+            self.elements_named(&["a", "area"]).filter_map(mail_link).collect()
+        })
     }
 
     /// Takes in the value of one `Link` response header.
@@ -232,13 +248,11 @@ impl<'p> LinkCollector<'p> {
         let encoding = self.page.encoding.output_encoding();
         let encode: &dyn Fn(&str) -> Cow<[u8]> = &|query| encoding.encode(query).0;
         let options = Url::options().base_url(Some(&self.page.base));
-        let mut url =
-            options.encoding_override((encoding != encoding_rs::UTF_8).then_some(encode)).parse(&resource).ok()?;
+        let url = options.encoding_override((encoding != encoding_rs::UTF_8).then_some(encode)).parse(&resource).ok();
+        let mut url = mistyped_address::target_of(&resource, url.as_ref()).or(url.filter(is_web))?;
         url.set_fragment(None);
-        matches!(url.scheme(), "http" | "https").then(|| {
-            self.targets.push(url);
-            self.targets.len() as u32 - 1
-        })
+        self.targets.push(url);
+        Some(self.targets.len() as u32 - 1)
     }
 }
 
@@ -335,6 +349,27 @@ mod tests {
             ("<q cite='Ada Lovelace'></q><q cite=/src></q><a href='mailto:a@b.c'><a href='http://['>", vec!["/src"]),
         ] {
             assert_eq!(addresses(&Page::sample(html)), expected, "{html}");
+        }
+    }
+
+    #[test]
+    fn a_mistyped_address_is_a_link_in_every_syntax() {
+        let lexical = |address| {
+            let link = serde_json::json!({ "type": "link", "url": address, "children": [] });
+            serde_json::json!({ "root": { "type": "root", "children": [link] } }).to_string()
+        };
+        for (written, expected) in [
+            ("hhttp://example.org/a#b", "hhttp://example.org/a#b"),
+            ("http//example.org/a#b", "invalid:http//example.org/a#b"),
+            ("https://%20example.org/", "invalid:https://%20example.org/"),
+        ] {
+            for (source, syntax) in [
+                (format!("<a href='{written}'>a</a><a href='tel:1'>b</a>"), Syntax::Html),
+                (format!("[a]({written}) [b](ftp://example.org/)"), Syntax::Markdown),
+                (lexical(written), Syntax::Lexical),
+            ] {
+                assert_eq!(addresses(&Page::sample_stored(&source, syntax)), [expected], "{source}");
+            }
         }
     }
 

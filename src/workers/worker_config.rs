@@ -99,6 +99,7 @@ impl WorkerConfig {
         (config.hosts, config.vocabulary) = (requested.hosts, requested.vocabulary);
         (config.counters, config.freshness, config.prevention) =
             (requested.counters, requested.freshness, requested.prevention);
+        config.former_hosts = requested.former_hosts;
         config.freshness.iter_mut().for_each(|promise| promise.reverify = None);
         secret_grants::check(&config, grants)?;
         Ok(config)

@@ -12,10 +12,11 @@ use std::time::Instant;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use sitemend_base::address::host_and_port;
+use sitemend_base::mistyped_address::is_mistyped;
 use sitemend_crawl::frontier::{Frontier, FrontierSlot, SiteQueue};
 use sitemend_crawl::link_graph::traps::{LinkTrail, TrapDetector};
 use sitemend_crawl::link_graph::{LinkGraph, UrlId, UrlNode, UrlRoles, UrlState};
-use sitemend_crawl::{FetchError, UnverifiedReason, UrlSource};
+use sitemend_crawl::{DeadReason, FetchError, UnverifiedReason, UrlSource};
 use sitemend_page::{LinkKind, name_of};
 use url::Url;
 
@@ -163,9 +164,13 @@ impl CrawlState {
         }
     }
 
-    /// Queues an idle address, or marks it skipped.
+    /// Queues an idle address, or marks it skipped. A mistyped one is dead without a request.
     pub(crate) fn enqueue(&mut self, id: UrlId, url: &Url) {
         let (context, node) = (&self.context, &mut self.graph[id]);
+        if is_mistyped(url) {
+            node.state = UrlState::not_fetched(DeadReason::Mistyped);
+            return;
+        }
         if let Err(skip) = context.crawler.check_allowed(url, node.roles.source()) {
             node.state = UrlState::not_fetched(skip);
             return;

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use sitemend_base::mistyped_address::is_mistyped;
 use sitemend_crawl::is_destructive_label;
 use sitemend_crawl::link_graph::anchors::names_an_element;
 use sitemend_crawl::link_graph::traps::TrailOrigin;
@@ -68,7 +69,8 @@ impl PageLinks {
             kind: link.kind,
             has_fragment: link.fragment.is_some(),
             needs_anchor: promises_anchor(page, link),
-            is_passed_over: is_passed_over(page, link) || is_logged_in && is_labelled_as_action(page, link),
+            is_passed_over: (is_passed_over(page, link) || is_logged_in && is_labelled_as_action(page, link))
+                && !is_mistyped(page.target(link)),
         };
         Self {
             targets: page.targets.iter().collect(),
@@ -125,7 +127,11 @@ impl PageLinks {
         [&self.targets, &self.fragments, &self.excerpts].into_iter().all(PackedStrings::is_consistent)
             && [self.positions.len(), self.excerpts.len()] == [self.links.len(); 2]
             && self.links.iter().all(|link| (link.target as usize) < self.targets.len())
-            && self.targets.iter().all(|target| target.starts_with("http://") || target.starts_with("https://"))
+            && self.targets.iter().all(|target| {
+                target.starts_with("http://")
+                    || target.starts_with("https://")
+                    || Url::parse(target).is_ok_and(|url| is_mistyped(&url))
+            })
     }
 }
 

@@ -71,6 +71,6 @@ impl WorkersConfig {
 
 /// Picks the sections for [`WorkersConfig::rule_settings`] out of a whole config.
 pub fn rule_settings(config: &Table) -> Table {
-    let sections = ["rules", "vocabulary", "counter", "freshness", "prevention"].into_iter();
+    let sections = ["former-hosts", "rules", "vocabulary", "counter", "freshness", "prevention"].into_iter();
     sections.filter_map(|name| Some((name.to_owned(), config.get(name)?.clone()))).collect()
 }

@@ -7,9 +7,10 @@ use sitemend_base::wording::{count, short_address};
 use sitemend_config::Config;
 use sitemend_config::heal::{DeadExternalPolicy, DeadInternalPolicy};
 use sitemend_evidence::near_match::{MatchTolerance, NearMatchSearch};
+use sitemend_evidence::slips::address_with_missing_scheme;
 use sitemend_ledger::{SiteInventory, TrackedOccurrence};
 use sitemend_stores::AddressClaim;
-use url::{Position, Url};
+use url::Url;
 
 use crate::addresses::same_page;
 use crate::error::{Explanation, RepairObstacle};
@@ -183,27 +184,6 @@ fn host_allows_unlinking(config: &Config, address: &Url) -> bool {
     listed.find_map(|listed| listed.unlink).unwrap_or(!is_code_host)
 }
 
-/// Returns what was meant, if the address comes from an `href` such as `example.org/maps`, which a browser takes for a
-/// path.
-fn address_with_missing_scheme(address: &Url) -> Option<String> {
-    let is_host = |name: &str| {
-        let host = name.split(':').next().unwrap_or(name).to_ascii_lowercase();
-        // Some endings of files are top-level domains too.
-        let is_file = name == host && [".md", ".py", ".rs", ".sh", ".zip"].iter().any(|ending| host.ends_with(ending));
-        host.parse::<std::net::Ipv4Addr>().is_ok()
-            || !is_file && psl::domain(host.as_bytes()).is_some_and(|domain| domain.suffix().is_known())
-    };
-    let mut rest = &address[Position::BeforePath..];
-    while let Some((_, after)) = rest.split_once('/') {
-        rest = after;
-        match rest.split(['/', '?', '#']).next()?.rsplit_once('@') {
-            Some((_, host)) if is_host(host) => return Some(format!("mailto:{rest}")),
-            None if is_host(rest.split(['/', '?', '#']).next()?) => return Some(format!("https://{rest}")),
-            _ => {}
-        }
-    }
-    None
-}
 #[cfg(test)]
 mod tests {
     use sitemend_base::fingerprint::fingerprint;
@@ -307,22 +287,6 @@ mod tests {
             host_allows_unlinking(&default, &url("https://notgithub.com/"))
                 && host_allows_unlinking(&allowed, &url("https://github.com/a/b"))
         );
-    }
-
-    #[test]
-    fn a_host_in_a_path_is_a_link_without_its_scheme() {
-        for (path, meant) in [
-            ("/blog/Example.ORG/a?b=c", Some("https://Example.ORG/a?b=c")),
-            ("/blog/192.0.2.1:8080/a", Some("https://192.0.2.1:8080/a")),
-            ("/blog/intro.md", None),
-            ("/v1.2/report.pdf", None),
-        ] {
-            assert_eq!(
-                address_with_missing_scheme(&url("https://example.com").join(path).unwrap()).as_deref(),
-                meant,
-                "{path}"
-            );
-        }
     }
 
     fn config(settings: &str) -> Config {
