@@ -40,6 +40,7 @@ mod context;
 mod cpu_pool;
 mod crawl_loop;
 mod crawl_state;
+mod gone_pages;
 mod journey;
 mod known_defects;
 pub mod page_result;
@@ -56,6 +57,7 @@ mod sources;
 mod visit;
 
 pub use self::cache::PageCache;
+pub use self::gone_pages::is_notice_of_absence;
 pub use self::known_defects::KnownDefects;
 pub use self::plan::AuditPlan;
 pub use self::remote::worker_side::WorkerPageReader;

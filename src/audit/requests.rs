@@ -20,9 +20,13 @@ pub(crate) const NO_PAGE_REASON: &str = "it no longer answers with a web page";
 
 /// Makes up an address on the site that cannot exist.
 pub(crate) fn unknown_address(crawler: &Crawler, ending: &str) -> Option<Url> {
+    crawler.scope.root().join(&(random_name() + ending)).ok()
+}
+
+/// Makes up a name that no page has.
+pub(crate) fn random_name() -> String {
     let mut random = sitemend_base::test_hooks::repeatable_rng();
-    let name: String = std::iter::repeat_with(|| random.lowercase()).take(24).collect();
-    crawler.scope.root().join(&(name + ending)).ok()
+    std::iter::repeat_with(|| random.lowercase()).take(24).collect()
 }
 
 pub(crate) fn parse_response(url: &Url, response: &HttpResponse) -> Result<Page, UnreadablePage> {

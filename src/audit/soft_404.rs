@@ -12,7 +12,8 @@ use crate::requests::{ONE_TRY, fetched_page, parse_response, unknown_address};
 
 /// The names under which a site's front page also goes.
 const FRONT_PAGES: &[&str] = &["", "default", "home", "homepage", "index", "main", "start", "welcome", "404"];
-const LOGIN_WORDS: &[&str] = &["login", "log-in", "signin", "sign-in", "sign_in", "auth", "sso", "password", "consent"];
+pub(crate) const LOGIN_WORDS: &[&str] =
+    &["login", "log-in", "signin", "sign-in", "sign_in", "auth", "sso", "password", "consent"];
 
 /// How the site answers for an address that does not exist.
 #[derive(Default)]
@@ -125,7 +126,7 @@ impl CatchAllPage {
 }
 
 /// `/`, `/index.php`, `/home` and `/de/` all rightly lead to the front page.
-fn is_front_page(url: &Url) -> bool {
+pub(crate) fn is_front_page(url: &Url) -> bool {
     let path = url.path().trim_matches('/').to_lowercase();
     let stem = path.rsplit('/').next().unwrap_or_default().split('.').next().unwrap_or_default();
     let is_language = path.split('-').all(|part| part.len() == 2 && part.bytes().all(|byte| byte.is_ascii_lowercase()));

@@ -121,7 +121,7 @@ impl Crawler {
 
     /// Makes one try. Each hop passes the checks and the limiter of its own host, and gets only that host's
     /// credentials.
-    async fn follow_redirects(&self, start: &Url, options: FetchOptions<'_>) -> FetchOutcome {
+    pub(crate) async fn follow_redirects(&self, start: &Url, options: FetchOptions<'_>) -> FetchOutcome {
         let mut url = without_fragment(start);
         let (mut fragment, mut has_moved) = (None, false);
         let mut jar = CookieStore::default();

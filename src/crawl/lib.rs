@@ -13,6 +13,7 @@ mod http;
 pub mod link_graph;
 mod link_passwords;
 mod login_session;
+mod other_hosts;
 mod outcome;
 mod redirect_hop;
 mod robots;
@@ -39,12 +40,12 @@ use self::http::HttpClient;
 pub use self::http::cookies::BrowserCookie;
 pub use self::http::dns::{CONTROL_DOMAIN, DnsLookup, LookupError};
 use self::http::network_zone::NetworkZone;
-pub use self::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, client, credentials, read_body};
+pub use self::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, PREVIEW_BYTES, client, credentials, read_body};
 pub use self::outcome::{
-    DeadReason, FetchError, FetchOutcome, HttpResponse, SkipReason, UnverifiedReason, status_line,
+    DeadReason, FetchError, FetchOutcome, GoneSign, HttpResponse, SkipReason, UnverifiedReason, status_line,
 };
 pub use self::redirect_hop::{RedirectHop, RedirectSender};
-use self::robots::Robots;
+pub use self::robots::Robots;
 pub use self::side_effect_urls::is_destructive_label;
 use self::side_effect_urls::{has_side_effect, has_side_effect_when_logged_in};
 pub use self::sitemap::SitemapListing;

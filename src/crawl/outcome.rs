@@ -119,7 +119,20 @@ pub enum UnverifiedReason {
     #[error("not read: larger than {} MB", .0 >> 20)]
     TooLarge(usize),
     #[error("{0}")]
+    ProbablyGone(GoneSign),
+    #[error("{0}")]
     Other(Box<str>),
+}
+
+/// Why another host's page seems to be gone, although its address answers 200.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum GoneSign {
+    #[error("a parked domain")]
+    Parked,
+    #[error("a deep link that ends at the home page")]
+    HomePage,
+    #[error("a soft 404 (a made-up address beside it gets the same page)")]
+    Soft404,
 }
 
 impl UnverifiedReason {

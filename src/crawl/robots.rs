@@ -8,7 +8,7 @@ use sitemend_base::error::UserError;
 use sitemend_page::charset::decode_plain;
 use url::{Position, Url};
 
-use crate::{Crawler, DeadReason, FetchError, FetchOptions, UnverifiedReason, UrlSource};
+use crate::{Crawler, DeadReason, FetchError, FetchOptions, HttpResponse, UnverifiedReason, UrlSource};
 
 /// The RFC asks for at least 500 KiB. The rest of a longer file is ignored.
 const MAX_BYTES: usize = 512 << 10;
@@ -16,7 +16,7 @@ const LONGEST_DELAY: f64 = 60.0;
 const TOKEN: &str = "sitemend";
 
 #[derive(Debug, Default)]
-pub(crate) struct Robots {
+pub struct Robots {
     /// The rules, longest first and `Allow` first among equals, so that the first match decides.
     rules: Vec<RobotsRule>,
     pub delay: Option<Duration>,
@@ -50,11 +50,7 @@ impl Crawler {
         }
         let outcome = crawler.fetch(&url, FetchOptions::file(MAX_BYTES, UrlSource::Start)).await;
         let robots = match outcome.result {
-            Ok(response) => {
-                let text = decode_plain(&response.body).text;
-                let whole_lines = if response.is_whole { &text } else { text.rsplit_once('\n').unwrap_or_default().0 };
-                Robots::parse(whole_lines, self.config.crawl.user_agent.as_deref())
-            }
+            Ok(response) => self.parse_robots(&response),
             Err(error) => match reason_to_stop(&error, &url, &outcome.url, obey) {
                 Some(reason) => bail!(reason),
                 // RFC 9309: a robots.txt that is unavailable forbids nothing.
@@ -67,6 +63,24 @@ impl Crawler {
             crawler.limiter_for(&url).set_crawl_delay(delay).await;
         }
         Ok(crawler)
+    }
+
+    /// Reads the robots.txt of the other host that `page` is on. Returns `None` if that host fails to give one.
+    pub async fn robots_of_other_host(&self, page: &Url) -> Option<Robots> {
+        let url = page.join("/robots.txt").ok()?;
+        match self.follow_redirects(&url, FetchOptions::file(MAX_BYTES, UrlSource::Listed)).await.result {
+            Ok(response) => Some(self.parse_robots(&response)),
+            Err(FetchError::Dead(_) | FetchError::Unverified(UnverifiedReason::Status(400..=428))) => {
+                Some(Robots::default())
+            }
+            Err(_) => None,
+        }
+    }
+
+    fn parse_robots(&self, response: &HttpResponse) -> Robots {
+        let text = decode_plain(&response.body).text;
+        let whole_lines = if response.is_whole { &text } else { text.rsplit_once('\n').unwrap_or_default().0 };
+        Robots::parse(whole_lines, self.config.crawl.user_agent.as_deref())
     }
 }
 
@@ -127,7 +141,7 @@ impl Robots {
         Self { rules, delay: delay.map(|seconds| Duration::from_secs_f64(seconds.min(LONGEST_DELAY))), sitemaps }
     }
 
-    pub(crate) fn allows(&self, url: &Url) -> bool {
+    pub fn allows(&self, url: &Url) -> bool {
         if self.rules.is_empty() || url.path() == "/robots.txt" {
             return true;
         }

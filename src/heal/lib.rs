@@ -9,6 +9,7 @@
 //! Imports run one way: `healer` uses `lanes`, and both use `write_gate`, which knows no lane.
 
 mod addresses;
+mod archive;
 mod bug_page;
 mod document_change;
 mod error;

@@ -3,6 +3,7 @@
 mod audit;
 mod health_commands;
 mod journey_results;
+mod other_hosts;
 mod run_journeys;
 pub(crate) mod spot_checks;
 mod start;
@@ -24,6 +25,7 @@ use url::Url;
 
 use crate::clock::{Clock, SystemClock};
 use crate::crawl_loop::progress;
+use crate::gone_pages::GonePageDetector;
 use crate::journey::JourneySecrets;
 use crate::services::Services;
 
@@ -47,6 +49,7 @@ pub struct Site {
     /// Whether the login succeeded, or `None` until the login journeys have been tried.
     is_logged_in: Mutex<Option<bool>>,
     journey_secrets: OnceLock<JourneySecrets>,
+    gone_pages: GonePageDetector,
 }
 
 impl Site {
@@ -86,6 +89,7 @@ impl Site {
             crawler_with_robots: OnceCell::new(),
             is_logged_in: Mutex::default(),
             journey_secrets: OnceLock::new(),
+            gone_pages: GonePageDetector::for_spot_checks(),
         })
     }
 

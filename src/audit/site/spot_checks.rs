@@ -183,6 +183,9 @@ impl Site {
             let reason = UnverifiedReason::Other("it may be private, and the login did not succeed".into());
             fetched.result = Err(reason.into());
         }
+        if source == UrlSource::Linked {
+            fetched = self.gone_pages.screen(crawler, &url, fetched).await;
+        }
         Ok((crawler, fetched))
     }
 }

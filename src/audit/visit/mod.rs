@@ -28,6 +28,7 @@ use crate::clock::Clock;
 use crate::context::AuditContext;
 use crate::crawl_state::record_page::AnalyzedPage;
 use crate::crawl_state::{FetchJob, SiteRedirect};
+use crate::gone_pages::GonePageDetector;
 use crate::requests::NO_PAGE_REASON;
 
 /// What a visit returns to the crawl loop. After a redirect, it is about the redirect's target.
@@ -50,6 +51,7 @@ pub(crate) struct Visitor {
     pub analyzer: Arc<Analyzer>,
     cache: Option<CachePolicy>,
     delegation: Delegation,
+    gone_pages: GonePageDetector,
     crawl_loop: LoopHandle,
 }
 
@@ -57,7 +59,8 @@ impl Visitor {
     pub(crate) fn new(analyzer: Arc<Analyzer>, clock: Arc<dyn Clock>, crawl_loop: LoopHandle) -> Arc<Self> {
         let context = analyzer.context.clone();
         let cache = CachePolicy::new(&context, clock);
-        Arc::new(Self { context, analyzer, cache, delegation: Delegation::default(), crawl_loop })
+        let (delegation, gone_pages) = (Delegation::default(), GonePageDetector::for_audit());
+        Arc::new(Self { context, analyzer, cache, delegation, gone_pages, crawl_loop })
     }
 
     pub(crate) async fn visit(self: Arc<Self>, mut job: FetchJob) -> VisitOutcome {
@@ -100,6 +103,7 @@ impl Visitor {
             }
             fetched = crawler.fetch(&job.url, options).await;
         }
+        let fetched = self.gone_pages.screen(crawler, &job.url, fetched).await;
         self.receive(job, fetched, decision).await
     }
 

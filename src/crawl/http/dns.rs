@@ -14,6 +14,8 @@ pub const CONTROL_DOMAIN: &str = "example.com";
 /// Endings that only some networks can resolve.
 const LOCAL_ENDINGS: &[&str] =
     &["arpa", "corp", "home", "i2p", "internal", "intranet", "lan", "local", "localdomain", "onion", "test"];
+/// Endings under which no name has ever existed.
+const RESERVED_ENDINGS: &[&str] = &["example", "invalid"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LookupError {
@@ -72,9 +74,21 @@ impl DnsResolver {
 
     /// Whether "no such name" for this name is the word of the public DNS.
     pub(crate) async fn can_prove_missing(&self, name: &str) -> bool {
-        let ending = name.trim_end_matches('.').rsplit_once('.').map(|(_, ending)| ending);
-        ending.is_some_and(|ending| !LOCAL_ENDINGS.contains(&ending)) && self.addresses(CONTROL_DOMAIN).await.is_ok()
+        public_ending(name).is_some() && self.addresses(CONTROL_DOMAIN).await.is_ok()
     }
+
+    /// Whether the name could be registered, and leads to no private address.
+    pub(crate) async fn is_public_name(&self, name: &str) -> bool {
+        let is_public = |address: &IpAddr| NetworkZone::of(*address) == NetworkZone::Public;
+        public_ending(name).is_some_and(|ending| !RESERVED_ENDINGS.contains(&ending))
+            && self.addresses(name).await.unwrap_or_default().iter().all(is_public)
+    }
+}
+
+/// Returns the name's last label, unless only some networks can resolve the name.
+fn public_ending(name: &str) -> Option<&str> {
+    let (_, ending) = name.trim_end_matches('.').rsplit_once('.')?;
+    (!LOCAL_ENDINGS.contains(&ending)).then_some(ending)
 }
 
 impl Resolve for DnsResolver {

@@ -32,7 +32,7 @@ use crate::outcome::{DeadReason, FetchError, HttpResponse, UnverifiedReason};
 /// The size limit of one page, after decompression.
 pub const MAX_PAGE_BYTES: usize = 32 << 20;
 /// This is enough to recognise a challenge, and to finish a small body so that its connection can be used again.
-const PREVIEW_BYTES: usize = 64 << 10;
+pub const PREVIEW_BYTES: usize = 64 << 10;
 const PREVIEW_TIME: Duration = Duration::from_millis(300);
 
 /// How much of a body is wanted.
@@ -95,6 +95,13 @@ impl HttpClient {
 
     pub(crate) fn without_cookies(&self) -> Self {
         Self { credentials: self.credentials.without_cookies(), ..self.clone() }
+    }
+
+    pub(crate) async fn is_public(&self, url: &Url) -> bool {
+        match NetworkZone::of_literal(url) {
+            Some(zone) => zone == NetworkZone::Public,
+            None => self.resolver.is_public_name(url.host_str().unwrap_or_default()).await,
+        }
     }
 
     pub(crate) async fn send(

@@ -182,7 +182,7 @@ fn archive_links_to_the_good_snapshot_nearest_the_posts_date() {
     for (status, answer, verdict, reason) in [
         (429, "Slow down.", "waiting", "cannot be asked"),
         (200, "Not JSON.", "waiting", "cannot be asked"),
-        (200, r#"{"archived_snapshots": {}}"#, "blocked", "no good snapshot"),
+        (200, r#"{"archived_snapshots": {}}"#, "waiting", "no snapshot of it yet"),
         (200, &closest(404), "blocked", "no good snapshot"),
         (200, &closest(200), "healed", ""),
     ] {

@@ -13,7 +13,6 @@ use url::Url;
 
 use super::link_decision::{LinkDecision, NewAddress};
 use super::link_removal::{AddressOwner, RemovalCandidate, RemovalDecision};
-use super::wayback_machine::nearest_snapshot;
 use super::{WritePolicy, link_removal};
 use crate::addresses::{configured_redirect, ensure_answers_200};
 use crate::error::{HealResult, RepairObstacle};
@@ -43,7 +42,7 @@ impl WritePolicy<'_> {
     }
 
     async fn find_remedy(&self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
-        let DeadLink { tracked, target, is_anchor, document } = *link;
+        let DeadLink { tracked, target, is_anchor, .. } = *link;
         let (site, config, order) = (self.site, &self.site.config, tracked.order.as_ref());
         let hold = |why: &str| Ok(link_removal::hold(tracked, config, why).into());
         let wait = |why: String| Ok(RepairObstacle::wait(why).into());
@@ -99,19 +98,12 @@ impl WritePolicy<'_> {
         match link_removal::decide(&candidate, config, self.inventory()?, now) {
             RemovalDecision::Remove => Ok(LinkDecision::Unlink { evidence: tracked.message.clone() }),
             RemovalDecision::Keep(obstacle) => Ok(obstacle.into()),
-            RemovalDecision::Archive => match nearest_snapshot(config, &page, document.published).await {
-                Ok(Some(url)) => {
-                    let new = NewAddress { url, evidence: "the archive has a copy".into(), is_move: false };
-                    Ok(self.retarget(tracked, target, new).await)
-                }
-                Ok(None) => hold("the Wayback Machine has no good snapshot of it"),
-                Err(error) => wait(format!("the Wayback Machine cannot be asked: {error:#}")),
-            },
+            RemovalDecision::Archive => Ok(self.archived_remedy(link).await),
         }
     }
 
     /// Allows the link to lead to `new`, if that answers 200.
-    async fn retarget(&self, tracked: &TrackedOccurrence, old: &Url, mut new: NewAddress) -> LinkDecision {
+    pub(super) async fn retarget(&self, tracked: &TrackedOccurrence, old: &Url, mut new: NewAddress) -> LinkDecision {
         match ensure_answers_200(self.site, &new.url).await {
             Ok(()) => {}
             Err(RepairObstacle::Hold(why)) => {

@@ -8,7 +8,7 @@ pub(crate) mod content_guards;
 pub(crate) mod dead_link_remedy;
 pub(crate) mod link_decision;
 mod link_removal;
-mod wayback_machine;
+mod other_host_links;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
@@ -22,6 +22,7 @@ use sitemend_stores::Store;
 
 use self::content_guards::ContentGuards;
 use self::link_decision::LinkDecision;
+use crate::archive::Archive;
 use crate::error::{HealError, HealResult, RepairObstacle};
 use crate::link_orders::LinkOrders;
 use crate::linked_fragments::LinkedFragments;
@@ -35,6 +36,7 @@ pub(crate) struct WritePolicy<'a> {
     ledger: &'a Ledger,
     store: Option<Arc<dyn Store>>,
     pub outage: Option<Outage>,
+    pub archive: Archive<'a>,
     /// The inventory is as large as the site, so it is read when it is first needed.
     inventory: OnceLock<SiteInventory>,
     /// The folder of sources is read when a heading is first about to be reworded.
@@ -54,7 +56,7 @@ impl<'a> WritePolicy<'a> {
     ) -> Result<Self> {
         let outage = ledger.outage()?;
         let (inventory, source_links, remedies) = Default::default();
-        Ok(Self { site, ledger, store, outage, inventory, source_links, orders, remedies })
+        Ok(Self { site, ledger, store, outage, archive: Archive::new(site), inventory, source_links, orders, remedies })
     }
 
     pub(crate) fn inventory(&self) -> Result<&SiteInventory> {
