@@ -8,6 +8,7 @@ use url::Url;
 
 use crate::cache::PageCache;
 use crate::known_defects::KnownDefects;
+use crate::link_search::LinkSearch;
 
 /// The extent of one audit, and what earlier sweeps know. The default is the whole site, with no earlier sweep.
 #[derive(Clone)]
@@ -20,6 +21,8 @@ pub struct AuditPlan {
     pub checks_links: bool,
     /// With `false`, the only journey taken is a login that is still needed. Journeys send forms.
     pub takes_journeys: bool,
+    /// The search that is shown the links of each page.
+    pub link_search: Option<Arc<LinkSearch>>,
     /// The names of pages that are always read and get a coverage, and whether each must be rendered.
     pub watched_pages: BTreeMap<String, bool>,
     /// Whether to refuse a start that redirects to another origin, instead of going on there.
@@ -41,6 +44,7 @@ impl Default for AuditPlan {
             follows_links: true,
             checks_links: true,
             takes_journeys: true,
+            link_search: None,
             watched_pages: BTreeMap::new(),
             refuses_other_origin: false,
             keeps_state: false,

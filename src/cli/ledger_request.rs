@@ -12,7 +12,7 @@ use sitemend_daemon::command_socket::{self, CommandRequest};
 use tokio_util::sync::CancellationToken;
 
 use super::ledger_context::LedgerContext;
-use super::{Exit, GlobalOptions, bugs, changes, export, heal, proposals, sweep, undo};
+use super::{Exit, GlobalOptions, bugs, changes, export, heal, proposals, replace, sweep, undo};
 
 #[derive(clap::Subcommand, Deserialize, Serialize)]
 pub(super) enum LedgerCommand {
@@ -22,6 +22,8 @@ pub(super) enum LedgerCommand {
     Bugs(bugs::Args),
     /// Repair open bugs through the site's CMS
     Heal(heal::Args),
+    /// Change an address in every link and image that has it
+    Replace(replace::Args),
     /// List what sitemend has written to the site
     Changes(changes::Args),
     /// Take a repair back
@@ -72,6 +74,7 @@ impl LedgerCommand {
             Self::Sweep(args) => sweep::run(args, context).await,
             Self::Bugs(args) => bugs::run(args, context).await,
             Self::Heal(args) => heal::run(args, context).await,
+            Self::Replace(args) => replace::run(args, context).await,
             Self::Changes(args) => changes::run(args, context),
             Self::Undo(args) => undo::run(args, context).await,
             Self::Proposals(args) => proposals::run(args, context).await,

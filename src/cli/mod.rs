@@ -17,6 +17,7 @@ mod lint;
 mod log;
 mod options;
 mod proposals;
+mod replace;
 mod rules;
 mod sweep;
 mod undo;

@@ -109,5 +109,11 @@ fn parse_custom_slug(name: &str) -> Result<Slug, UserError> {
     if slug.is_builtin() {
         return Err(UserError::new(format!("`{slug}` is a built-in rule"), "give yours another name"));
     }
+    if slug.holds_link_tasks() {
+        return Err(UserError::new(
+            format!("`{slug}` names a kind of bug that sitemend files"),
+            "give yours another name",
+        ));
+    }
     Ok(slug)
 }

@@ -3,7 +3,7 @@
 //! - [`sweep`] audits the site and files bugs in the ledger. It never writes content.
 //! - [`heal`] sends each bug to a lane, which proposes a repair. Start in `healer/mod.rs`.
 //! - `write_gate` decides what may be written, writes it, checks it and rolls it back. Its docs have the state diagram.
-//! - [`undo`] and [`manual_actions`] carry out what a person asks for.
+//! - [`undo`], [`replace`] and [`manual_actions`] carry out what a person asks for.
 //! - [`lint`] checks drafts before they are published, and [`prevention`] proposes such checks.
 //!
 //! Imports run one way: `healer` uses `lanes`, and both use `write_gate`, which knows no lane.
@@ -20,6 +20,8 @@ mod linked_fragments;
 pub mod lint;
 pub mod manual_actions;
 pub mod prevention;
+mod removed_links;
+pub mod replace;
 pub mod results;
 mod site_health;
 mod source_parsing;
@@ -28,5 +30,5 @@ pub mod undo;
 mod user_hooks;
 mod write_gate;
 
-pub use self::healer::{AbortedRun, HealRequest, heal, heal_with_store};
+pub use self::healer::{AbortedRun, HealRequest, LinkTasksByPage, has_due_restorations, heal, heal_with_store};
 pub use self::link_orders::LinkOrders;

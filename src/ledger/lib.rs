@@ -14,6 +14,7 @@ mod guard_proposals;
 mod known_moves;
 mod migrate_format_1;
 mod prune;
+mod removed_links;
 mod revisions;
 mod runs;
 mod selector_memory;
@@ -35,6 +36,7 @@ use url::Url;
 
 pub use self::bug::causes::{BugHeader, OccurrenceSummary, cause_target};
 pub use self::bug::filter::BugFilter;
+pub use self::bug::link_task::{LinkRemoval, LinkTask};
 pub use self::bug::occurrence::{ManualOverride, OccurrenceState, TrackedOccurrence};
 pub use self::bug::proposed_write::{Approval, KeptRepair, ProposedWrite};
 pub use self::bug::{Bug, BugStatus, Note, NoteKind};
@@ -43,6 +45,7 @@ pub use self::check_queue::{AUTHOR_GRACE_PERIOD, AcceptedPages, CheckPass, MAX_Q
 pub use self::guard_proposals::{GuardProposal, ProposalNote};
 pub use self::known_moves::KnownMove;
 use self::migrate_format_1::Upgrade;
+pub use self::removed_links::{RemovedLink, RemovedLinks};
 pub use self::revisions::Revision;
 use self::revisions::RevisionLog;
 pub use self::runs::{PulledBug, RunKind, RunRecord, RunResult, RunStatus};

@@ -16,7 +16,7 @@ use sitemend_page::edit::{self, Edit};
 use crate::edit_summary::{EditSummary, ExpectedPage};
 use crate::storage::rows::{RowBatch, Table};
 use crate::storage::state_folder::UNDO;
-use crate::{Bug, KnownMove, Ledger, RunKind, RunRecord, RunResult};
+use crate::{Bug, KnownMove, Ledger, LinkRemoval, RunKind, RunRecord, RunResult};
 
 /// One write to a store. Its texts are in its [`UndoRecord`].
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -43,6 +43,9 @@ pub struct WriteRecord {
     /// Whether the public page has yet to show this repair with nothing broken.
     #[serde(default)]
     pub unchecked: bool,
+    /// The removals whose links this repair brings back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restores: Vec<LinkRemoval>,
 }
 
 impl WriteRecord {

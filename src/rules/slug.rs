@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use sitemend_base::error::UserError;
 
 const MAX_BYTES: usize = 64;
+const REPLACEMENTS: &str = "link-replacement";
+const RESTORATIONS: &str = "link-restoration";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
@@ -31,6 +33,25 @@ impl Slug {
             Self::Custom(name) => name,
             builtin => builtin.builtin().map_or("", |rule| rule.name),
         }
+    }
+
+    /// Returns the name of the bugs that hold a person's order to replace an address. No rule has it.
+    pub fn for_replacements() -> Self {
+        Self::Custom(REPLACEMENTS.into())
+    }
+
+    /// Returns the name of the bugs that hold removed links which answer again. No rule has it.
+    pub fn for_restorations() -> Self {
+        Self::Custom(RESTORATIONS.into())
+    }
+
+    pub fn holds_replacements(&self) -> bool {
+        self.as_str() == REPLACEMENTS
+    }
+
+    /// Whether its bugs hold changes to make to links, and not what a rule has found.
+    pub fn holds_link_tasks(&self) -> bool {
+        matches!(self.as_str(), REPLACEMENTS | RESTORATIONS)
     }
 
     /// Whether `name` is a misspelling of this slug, or another name for the same defect.

@@ -133,6 +133,9 @@ impl CrawlState {
             findings.add_watched(id, &result.outcomes, was_rendered);
         }
         findings.add_outcomes(id, name, result.variant_of, result.outcomes);
+        if let Some(search) = &self.context.plan.link_search {
+            search.look_at(name, &result.links);
+        }
         let pending = self.record_links(&job, &result.links, &identities);
         Some(UnlocatedLinks { page_id: id, page, links: result.links, pending })
     }

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use sitemend_audit::Site;
 use sitemend_config::Mode;
 use sitemend_heal::results::HealReport;
-use sitemend_heal::{HealRequest, heal};
+use sitemend_heal::{HealRequest, has_due_restorations, heal};
 use sitemend_ledger::{BugStatus, WritePurpose, WriteState};
 use tracing::{error, info, warn};
 
@@ -67,7 +67,9 @@ impl WatchedSite {
         let is_waiting = self.index()?.rows().any(|row| row.status == BugStatus::Waiting);
         // The sweep may have closed the bug of a repair that broke its page.
         let is_unchecked = !self.ledger.unchecked_repairs()?.is_empty();
-        Ok(self.config().mode != Mode::Detect && (is_waiting || is_unchecked) || self.has_backlog()?)
+        let config = self.config();
+        let may_restore = || has_due_restorations(&config, &self.ledger, Timestamp::now());
+        Ok(config.mode != Mode::Detect && (is_waiting || is_unchecked || may_restore()?) || self.has_backlog()?)
     }
 
     /// Whether there are unfinished writes, or open bugs that new settings may release.
@@ -126,8 +128,8 @@ impl WatchedSite {
                 }
             }
             left => {
-                let request =
-                    HealRequest { ids, limit: Some(left.min(config.heal.dispatch_limit)), ..HealRequest::default() };
+                let limit = Some(left.min(config.heal.dispatch_limit));
+                let request = HealRequest { ids, limit, is_unattended: true, ..HealRequest::default() };
                 self.run_healer(&site, &request, trigger).await?
             }
         };

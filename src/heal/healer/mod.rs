@@ -1,27 +1,34 @@
 //! One run of the healer. It settles what earlier runs left, sends each bug of the pool to its lane, publishes, and
-//! then judges the public pages. It never files a bug, and takes nobody's word that one is healed.
+//! then judges the public pages. It never files a defect, and takes nobody's word that one is healed.
 
 mod after_publishing;
+mod link_task_bugs;
 mod pool;
+mod restorations;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 use sitemend_audit::Site;
 use sitemend_base::wording::count;
-use sitemend_ledger::{Bug, BugStatus, Ledger, RunKind};
+use sitemend_ledger::{Bug, BugStatus, Ledger, RunKind, TrackedOccurrence};
 use sitemend_stores::Store;
 use tokio_util::sync::CancellationToken;
 
+pub use self::restorations::has_due_restorations;
 use crate::error::HealError;
 use crate::lanes::post::dead_link_facts::LinkRemedies;
+use crate::lanes::post::link_tasks::review_reason;
 use crate::lanes::{LaneContext, LaneOutcome, LaneResult, routing};
 use crate::link_orders::LinkOrders;
 use crate::results::{BugDetails, HealReport};
 use crate::site_health::ensure_site_is_reachable;
 use crate::write_gate::policy::WritePolicy;
 use crate::write_gate::{Deferral, WriteGate, ensure_mode_allows_writes, open_store};
+
+/// Occurrences that hold link tasks, by the name of their page.
+pub type LinkTasksByPage = BTreeMap<String, Vec<TrackedOccurrence>>;
 
 #[derive(Clone, Debug, Default)]
 pub struct HealRequest {
@@ -32,6 +39,10 @@ pub struct HealRequest {
     pub limit: Option<usize>,
     /// What a person has ordered. The run then touches no other link.
     pub orders: Option<LinkOrders>,
+    /// The tasks of a person's `replace`. The run files them, and works on no other bug.
+    pub replacements: Option<LinkTasksByPage>,
+    /// Whether the daemon has started the run by itself. It then asks for the address of a removed link once a day.
+    pub is_unattended: bool,
     /// Once this is cancelled, no other bug is started. Unlike an interrupt, it lets a running fixer finish.
     pub yield_to_others: CancellationToken,
 }
@@ -77,7 +88,7 @@ pub async fn heal_with_store(
     let limit = request.limit.unwrap_or(site.config.heal.dispatch_limit);
     let gate = WriteGate::open(ledger, &site.config, store, site.clock.clone(), kind, limit).await?;
     let mut report = HealReport { run: gate.run_id(), ..HealReport::default() };
-    if !ledger.has_inventory() {
+    if !ledger.has_inventory() && request.replacements.is_none() {
         report.notices.push("This site has not been swept yet. Run `sitemend sweep` first.".into());
     }
     let context = LaneContext { site, ledger, gate, policy, stop };
@@ -116,7 +127,7 @@ impl Healer<'_> {
         if let Some(outage) = &self.context.policy.outage {
             report.notices.push(format!("The last sweep met {}.", outage.describe()));
         }
-        if self.request.ids.is_empty() {
+        if self.request.ids.is_empty() && self.request.replacements.is_none() {
             let seen: BTreeSet<u64> = report.bugs.iter().map(|details| details.bug.id).collect();
             let blocked = ledger.bugs(|bug| bug.status == BugStatus::Blocked && !seen.contains(&bug.id))?.len();
             if blocked > 0 {
@@ -151,7 +162,7 @@ impl Healer<'_> {
                 let was_approved = bug.proposal.as_ref().is_some_and(|old| old.approved);
                 let again = if was_approved { "the document changed after the approval. " } else { "" };
                 let why = format!("{again}`sitemend bugs approve {}` lets this be written", bug.id);
-                bug.set_status(BugStatus::Review, why);
+                bug.set_status(BugStatus::Review, review_reason(bug, &proposal.keys).unwrap_or(why));
                 bug.proposal = Some(proposal);
             }
             // The gate has blocked it already.

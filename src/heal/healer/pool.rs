@@ -1,5 +1,7 @@
 //! Works through the pool of bugs, one at a time, until it is empty or the run must stop.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use sitemend_base::error::UserError;
 use sitemend_base::wording::count;
@@ -12,6 +14,7 @@ use crate::error::HealError;
 use crate::lanes;
 use crate::lanes::{LaneContext, routing};
 use crate::results::BugDetails;
+use crate::write_gate::DAY;
 
 /// After this many bugs in a row that got no answer, the run leaves the site and its store in peace.
 const MAX_CONSECUTIVE_FAILURES: usize = 3;
@@ -20,6 +23,10 @@ impl Healer<'_> {
     pub(super) async fn process_pool(&mut self) -> Result<()> {
         let (request, ledger) = (self.request, self.context.ledger);
         let mut pool = self.select_pool()?;
+        let filed = self.file_link_tasks().await?;
+        let filed_ids: BTreeSet<u64> = filed.iter().map(|bug| bug.id).collect();
+        pool.retain(|bug| !filed_ids.contains(&bug.id));
+        pool.extend(filed.into_iter().filter(|bug| !self.is_in_report(bug)));
         if !pool.is_empty()
             && let Err(error) = self.context.policy.ensure_healthy().await
         {
@@ -49,8 +56,8 @@ impl Healer<'_> {
                 self.report.notices.push(format!("{why}. Left for the next run: {}.", count(self.report.left, "bug")));
                 break;
             }
-            // Settling another bug's write may have changed this one.
-            let mut bug = ledger.bug(pooled.id)?;
+            // Settling another bug's write may have changed this one. A dry run settles nothing.
+            let mut bug = if request.dry_run { pooled.clone() } else { ledger.bug(pooled.id)? };
             let mut details = BugDetails::new(bug.clone());
             if let Some(orders) = &request.orders {
                 orders.apply(&mut bug);
@@ -84,8 +91,15 @@ impl Healer<'_> {
                 ),
             ));
         }
-        let mut pool = if self.request.ids.is_empty() {
-            ledger.bugs(|bug| routing::is_in_pool(site, bug))?
+        // While a person has yet to decide on a link, its host and the archive are asked about it once a day.
+        let is_resting = |bug: &Bug| {
+            let is_recent = site.clock.now().duration_since(bug.seen).abs() < DAY;
+            self.request.is_unattended && bug.rule.holds_link_tasks() && bug.status == BugStatus::Review && is_recent
+        };
+        let mut pool = if self.request.replacements.is_some() {
+            Vec::new()
+        } else if self.request.ids.is_empty() {
+            ledger.bugs(|bug| routing::is_in_pool(site, bug) && !is_resting(bug))?
         } else {
             ledger.select(&BugFilter { ids: self.request.ids.clone(), ..BugFilter::default() })?
         };

@@ -56,6 +56,7 @@ pub(crate) async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) ->
     let limit = context.site.config.heal.time_limit.0;
     let work = async {
         let result = match lane {
+            Lane::Post if bug.rule.holds_link_tasks() => Box::pin(post::link_tasks::heal(context, bug)).await,
             Lane::Post => post::heal(context, bug).await,
             Lane::Freshness => reader_and_freshness::freshness(context, bug).await,
             Lane::Reader => reader_and_freshness::reader(context, bug).await,
@@ -76,9 +77,10 @@ pub(crate) async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) ->
 }
 
 /// Judges the public page of a bug whose lane ended with [`LaneOutcome::Written`].
-pub(crate) async fn confirm_repair(context: &LaneContext<'_>, bug: &mut Bug, remedies: LinkRemedies) -> LaneResult {
+pub(crate) async fn confirm_repair(context: &mut LaneContext<'_>, bug: &mut Bug, remedies: LinkRemedies) -> LaneResult {
     match bug.lane {
         Some(Lane::Command) => Box::pin(fixer::confirm(context, bug)).await,
+        _ if bug.rule.holds_link_tasks() => Box::pin(post::link_tasks::confirm(context, bug)).await,
         _ => post::confirm(context, bug, remedies).await,
     }
 }

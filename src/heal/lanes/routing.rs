@@ -41,6 +41,9 @@ pub(crate) fn settings_for(site: &Site, bug: &Bug) -> String {
 }
 
 pub(crate) fn lane_for(site: &Site, bug: &Bug) -> Lane {
+    if bug.rule.holds_link_tasks() {
+        return Lane::Post;
+    }
     let config = &site.config;
     let url = bug.url(config.url());
     let takes = |lane: &&LaneConfig| {

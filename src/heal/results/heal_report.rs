@@ -21,6 +21,8 @@ pub struct HealReport {
     pub changes: Vec<Change>,
     /// Why what was written has not reached the public site.
     pub unpublished: Option<String>,
+    /// Whether some of what was asked for is left undone, and only the notices say what.
+    pub has_unfiled_work: bool,
     pub notices: Vec<String>,
 }
 
@@ -39,6 +41,10 @@ impl HealReport {
         }
         let of_this_run = |write: &WriteRecord| Some(write.run) == self.run && !rolled_back.contains(&write.id);
         for details in &mut self.bugs {
+            // A dry run has not stored the link tasks that it shows.
+            if self.run.is_none() && details.bug.rule.holds_link_tasks() {
+                continue;
+            }
             let read = BugDetails::read(ledger, ledger.bug(details.bug.id)?, Some(&of_this_run))?;
             (details.bug, details.notes) = (read.bug, read.notes);
             if details.dry_run_result.is_none() {
@@ -53,7 +59,7 @@ impl HealReport {
         let is_done = |details: &BugDetails| {
             if self.is_undo { details.undo_refusal.is_none() } else { !details.bug.status.is_open() }
         };
-        self.left == 0 && self.unpublished.is_none() && self.bugs.iter().all(is_done)
+        self.left == 0 && !self.has_unfiled_work && self.unpublished.is_none() && self.bugs.iter().all(is_done)
     }
 
     pub fn verdict(&self, details: &BugDetails) -> String {

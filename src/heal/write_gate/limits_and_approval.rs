@@ -82,7 +82,8 @@ impl WriteGate<'_> {
             self.writes_left -= 1;
             return Ok(GateOutcome::Deferred(Deferral::DryRun(proposal)));
         }
-        if self.config.mode == Mode::Review && !is_approved {
+        let is_in_doubt = bug.link_tasks(&proposal.keys).any(|task| task.doubt.is_some());
+        if (self.config.mode == Mode::Review || is_in_doubt) && !is_approved {
             return Ok(GateOutcome::Deferred(Deferral::NeedsApproval(proposal)));
         }
         Ok(GateOutcome::Passed)

@@ -167,7 +167,8 @@ impl<'a> WriteGate<'a> {
         bug: &mut Bug,
         repair: ProposedRepair<'_>,
     ) -> HealResult<GateOutcome> {
-        let permit = Box::pin(policy.authorize(bug, &repair)).await?;
+        let mut permit = Box::pin(policy.authorize(bug, &repair)).await?;
+        policy.authorize_link_tasks(bug, &repair.keys, &mut permit).await?;
         if let deferred @ GateOutcome::Deferred(_) = self.admit_repair(bug, &repair)? {
             return Ok(deferred);
         }

@@ -198,6 +198,12 @@ pub(crate) fn mark_undone(bug: &mut Bug, keys: &[String]) {
     for tracked in bug.occurrences.iter_mut().filter(|tracked| keys.contains(&tracked.key)) {
         tracked.order = Some(ManualOverride::Undone);
     }
+    // A link task is no defect, so nothing is left to do about one that a person did not want.
+    if bug.rule.holds_link_tasks() {
+        let is_settled = bug.present_occurrences().all(|tracked| tracked.is_set_aside());
+        return bug
+            .set_status(if is_settled { BugStatus::Ignored } else { BugStatus::Todo }, "a person undid the change");
+    }
     let reason = format!(
         "a person undid the repair. `sitemend bugs retry {0}` lets it be made again, and `sitemend bugs ignore {0}` closes the bug",
         bug.id

@@ -31,6 +31,8 @@ impl WriteGate<'_> {
     ) -> HealResult<SentWrite> {
         let run = self.run_id().expect("a dry run stops at `admit`");
         let (before, after, edits) = change.into_parts();
+        let tasks = bug.link_tasks(&keys).filter(|_| purpose == WritePurpose::Repair);
+        let restores = tasks.flat_map(|task| task.removals.clone()).collect();
         let write = WriteRecord {
             id: self.ledger.next_write_id()?,
             run,
@@ -44,6 +46,7 @@ impl WriteGate<'_> {
             from: digest(&before.hashed_form()),
             to: digest(&after.hashed_form()),
             keys,
+            restores,
             published: false,
             unchecked: permit.expected.is_some(),
         };

@@ -2,6 +2,7 @@
 
 pub(crate) mod causes;
 pub(crate) mod filter;
+pub(crate) mod link_task;
 pub(crate) mod occurrence;
 pub(crate) mod proposed_write;
 
@@ -16,6 +17,7 @@ use sitemend_rules::Slug;
 use sitemend_rules::findings::{Finding, Occurrence, Severity};
 use url::Url;
 
+use self::link_task::LinkTask;
 use self::occurrence::{OccurrenceState, TrackedOccurrence};
 use self::proposed_write::ProposedWrite;
 
@@ -170,6 +172,12 @@ impl Bug {
     pub fn link_occurrence(&self, address: &Url) -> Option<&TrackedOccurrence> {
         self.occurrence(address.as_str())
             .or_else(|| self.occurrences.iter().find(|tracked| tracked.is_link_to(address)))
+    }
+
+    /// Returns the link tasks of the occurrences with these keys.
+    pub fn link_tasks<'b>(&'b self, keys: &'b [String]) -> impl Iterator<Item = &'b LinkTask> {
+        let tasks = self.occurrences.iter().filter_map(|tracked| Some((&tracked.key, tracked.task.as_deref()?)));
+        tasks.filter(|(key, _)| keys.contains(key)).map(|(_, task)| task)
     }
 
     pub fn present_occurrences(&self) -> impl Iterator<Item = &TrackedOccurrence> {

@@ -8,6 +8,7 @@ use sitemend_rules::findings::Occurrence;
 use sitemend_rules::suggestions::{Candidate, Suggestions};
 use url::{Position, Url};
 
+use super::link_task::LinkTask;
 use crate::Strikes;
 
 /// A target or a matched text, however often the page has it.
@@ -34,6 +35,9 @@ pub struct TrackedOccurrence {
     pub order: Option<ManualOverride>,
     pub repairs: u32,
     pub strikes: Option<Strikes>,
+    /// What is to become of the link, in a bug that holds link tasks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<Box<LinkTask>>,
     /// What its repair broke on the public page. It is not repaired again until a person asks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub damage: Option<String>,
@@ -77,6 +81,13 @@ impl TrackedOccurrence {
             suggestions: occurrence.suggestions.clone(),
             ..Self::default()
         }
+    }
+
+    /// Makes the occurrence that holds a task for the links that now lead to `key`.
+    pub fn of_task(task: LinkTask, key: &Url, message: String) -> Self {
+        let target = Some(task.removals.first().map_or(key, |removal| &removal.address).to_string());
+        let (key, task) = (key.to_string(), Some(Box::new(task)));
+        Self { key, target, message, fate: OccurrenceState::Open, places: 1, task, ..Self::default() }
     }
 
     /// Takes what the public page shows now, and keeps what the ledger has learnt before. A candidate that a person

@@ -16,6 +16,7 @@ pub(crate) enum Table {
     Pulls = b'p',
     Writes = b'w',
     Proposals = b'g',
+    RemovedLinks = b'x',
     /// This table's keys go on with an address, and not with ids.
     Moves = b'm',
     /// This table has one row: the number of batches that have been stored.

@@ -43,15 +43,20 @@ pub(super) fn conclude(site: &Site, bug: &mut Bug, shown: &[Occurrence], plan: E
         let if_unwritten = "nothing was left to repair, in the stored source or on the public page";
         return Ok(close_bug(bug, has_ignored, if_unwritten));
     }
-    let why = describe_obstacles(site.config.url(), bug, &left).into();
+    Err(wait_or_hold(site, bug, &left))
+}
+
+/// Says what holds up the occurrences that are `left`, each given by its key.
+pub(super) fn wait_or_hold(site: &Site, bug: &Bug, left: &[(String, RepairObstacle)]) -> HealError {
+    let why = describe_obstacles(site.config.url(), bug, left).into();
     let waits = left.iter().filter_map(|(_, obstacle)| match obstacle {
         RepairObstacle::Wait(_, until) => Some(*until),
         RepairObstacle::Hold(_) => None,
     });
     // While anything waits, the bug stays in the pool.
     match waits.clone().next() {
-        Some(_) => Err(HealError::Wait(why, waits.flatten().min())),
-        None => Err(HealError::Hold(why)),
+        Some(_) => HealError::Wait(why, waits.flatten().min()),
+        None => HealError::Hold(why),
     }
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod dead_link_facts;
 mod edit_plan;
 mod final_status;
+pub(crate) mod link_tasks;
 
 use std::collections::BTreeSet;
 

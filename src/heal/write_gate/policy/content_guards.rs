@@ -63,7 +63,10 @@ impl ContentGuards<'_> {
                 self.check_headings(before, after)?;
             }
         }
-        if is_page {
+        // A link that comes back is as its author wrote it, with whatever a rule had against it.
+        let restores_links =
+            links.iter().any(|edit| matches!(edit, LinkEdit::Added(_))) && self.bug.rule.holds_link_tasks();
+        if is_page && !restores_links {
             self.check_rules(before, after)?;
         }
         Ok(links)

@@ -8,7 +8,9 @@ pub(crate) mod content_guards;
 pub(crate) mod dead_link_remedy;
 pub(crate) mod link_decision;
 mod link_removal;
+pub(crate) mod link_tasks;
 mod other_host_links;
+pub(crate) mod returned_links;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
