@@ -66,5 +66,6 @@ pub use self::remote::worker_side::WorkerPageReader;
 pub use self::result::site_failure::{SiteFailure, SiteFailureKind, SiteUnreachable};
 pub use self::result::{AuditResult, PageCoverage};
 pub use self::services::{Services, SiteHistory};
+pub use self::site::guess_check::GuessVerdict;
 pub use self::site::spot_checks::{LinkVerdict, PageReadError};
 pub use self::site::{FOLDER_URL, Site};

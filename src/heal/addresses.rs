@@ -2,7 +2,9 @@
 
 use percent_encoding::percent_decode_str;
 use sitemend_audit::{LinkVerdict, Site};
-use sitemend_base::address::without_fragment;
+use sitemend_base::address::{is_web, without_fragment};
+use sitemend_base::mistyped_address::is_mail_address;
+use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use sitemend_ledger::TrackedOccurrence;
 use url::{Position, Url};
@@ -12,6 +14,10 @@ use crate::error::RepairObstacle;
 /// Fails unless the address itself answers 200. A redirect is no proof: WordPress sends an unknown address to any post
 /// with a similar one. A wrong answer holds the repair, and an unclear one makes it wait.
 pub(crate) async fn ensure_answers_200(site: &Site, address: &Url) -> Result<(), RepairObstacle> {
+    // Nobody can be asked about a mail address.
+    if is_mail_address(address) {
+        return Ok(());
+    }
     let is_same = |reached: &Url| same_page(without_fragment(reached).as_str(), without_fragment(address).as_str());
     let fault = match site.check_link(address).await {
         LinkVerdict::Alive { url, .. } if !is_same(&url) => format!("redirects to {url}"),
@@ -58,7 +64,16 @@ pub(crate) fn same_page(one: &str, other: &str) -> bool {
 }
 
 pub(crate) fn same_but_for_scheme(one: &Url, other: &Url) -> bool {
-    one[Position::AfterScheme..] == other[Position::AfterScheme..]
+    is_web(one) && is_web(other) && one[Position::AfterScheme..] == other[Position::AfterScheme..]
+}
+
+/// Returns where an address on a former host would be now: under the site's base path, and at the same path of its host.
+pub(crate) fn same_paths_on_site(former: &Url, site: &SiteScope) -> Vec<Url> {
+    let on_site = |base: &str| Url::parse(&format!("{}{base}{}", site.origin(), &former[Position::BeforePath..])).ok();
+    let same = on_site("");
+    let under_base = same.as_ref().filter(|same| !site.contains(same));
+    let under_base = under_base.and_then(|_| on_site(site.root().path().trim_end_matches('/')));
+    under_base.into_iter().chain(same).collect()
 }
 
 /// Returns a key that is the same for all the ways in which a generator or a CMS may spell one address.

@@ -121,12 +121,14 @@ pub async fn fix(
     stop: CancellationToken,
 ) -> Result<HealReport> {
     // An order also holds for a link that was ignored while the rest of its bug stayed open.
-    let rules = Slug::BUILTIN.into_iter().filter(Slug::checks_link_targets).collect();
+    let is_former = filter.target.as_ref().is_some_and(|target| site.config.is_on_former_host(target));
+    let takes_orders = if is_former { Slug::checks_link_spelling } else { Slug::checks_link_targets };
+    let rules = Slug::BUILTIN.into_iter().filter(takes_orders).collect();
     let filter = BugFilter { rules, closed: true, ..filter };
     let ids: Vec<u64> = ledger.select(&filter)?.iter().filter(|bug| bug.status.is_open()).map(|bug| bug.id).collect();
     if ids.is_empty() {
         let help = "Give it as `sitemend bugs` shows it. If the link has only just died, sweep first.";
-        bail!(UserError::new("no open `dead-link` bug has that target", help));
+        bail!(UserError::new(format!("no open `{}` bug has that target", filter.rules[0]), help));
     }
     if let ManualOverride::Retarget(new) = &manual_override
         && let Err(why) = ensure_answers_200(site, new).await

@@ -91,6 +91,16 @@ impl Page {
         url
     }
 
+    /// Returns the link's address as its author wrote it. One that is a whole attribute has its entities decoded.
+    pub fn written_address(&self, link: &Link) -> &str {
+        let whole = link.attribute.filter(|name| !name.ends_with("srcset") && !matches!(*name, "style" | "content"));
+        let written = match whole {
+            Some(name) => self.element(link.element).attribute(name),
+            None => self.source.get(link.span.clone()),
+        };
+        written.unwrap_or_default().trim_matches(|c: char| c <= ' ')
+    }
+
     /// Returns the `mailto:` links, each with its address. They are not among [`Page::links`], as nothing can check them,
     /// and their `target` means nothing.
     pub fn mail_links(&self) -> &[(Link, Url)] {

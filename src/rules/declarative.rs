@@ -55,8 +55,24 @@ pub(crate) fn run(check: &RuleCheck, rule: &Rule, page: &Page, outcome: &mut Rul
     }
 }
 
+/// Fills in the message of a check that has found `matched` among `count` elements.
+pub(crate) fn message(check: &RuleCheck, rule: &Rule, matched: &str, count: usize) -> String {
+    let length = matched.chars().count();
+    let Some(template) = &check.message else {
+        let summary = &rule.file.summary;
+        return match (check.count, check.length) {
+            (Some(bounds), _) => format!("{summary}: found {count}, expected {bounds}"),
+            (_, Some(bounds)) => format!("{summary}: expected {bounds} characters"),
+            _ => summary.clone(),
+        };
+    };
+    // The site's own text goes in last, so that nothing in it is taken for a placeholder.
+    let filled = template.replace("{count}", &count.to_string()).replace("{length}", &length.to_string());
+    filled.replace("{match}", &shorten(&mask(matched), 100))
+}
+
 impl ValueTest {
-    fn holds_for(&self, value: Option<&str>) -> bool {
+    pub(crate) fn holds_for(&self, value: Option<&str>) -> bool {
         value.is_some_and(|value| match self {
             Self::Present => true,
             Self::NonEmpty => !value.trim().is_empty(),
@@ -121,18 +137,7 @@ impl CheckRunner<'_> {
     }
 
     fn message(&self, matched: &str, count: usize) -> String {
-        let length = matched.chars().count();
-        let Some(template) = &self.check.message else {
-            let summary = &self.rule.file.summary;
-            return match (self.check.count, self.check.length) {
-                (Some(bounds), _) => format!("{summary}: found {count}, expected {bounds}"),
-                (_, Some(bounds)) => format!("{summary}: expected {bounds} characters"),
-                _ => summary.clone(),
-            };
-        };
-        // The site's own text goes in last, so that nothing in it is taken for a placeholder.
-        let filled = template.replace("{count}", &count.to_string()).replace("{length}", &length.to_string());
-        filled.replace("{match}", &shorten(&mask(matched), 100))
+        message(self.check, self.rule, matched, count)
     }
 
     /// Returns an occurrence for each element whose value is wrong. The value is None where the attribute is absent.

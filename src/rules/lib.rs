@@ -14,6 +14,7 @@ pub mod documentation;
 pub mod embedded;
 pub mod examples;
 pub mod findings;
+mod https_upgrade;
 mod occurrence;
 pub mod rule_file;
 mod rule_set;
@@ -36,6 +37,7 @@ pub use self::builtin::absolute_self_link::SelfLinkPolicy;
 pub use self::builtin::encoding_artifact::mojibake;
 pub use self::builtin::{WordAllowance, dead_link, reader_error};
 use self::findings::{Occurrence, Unverified};
+pub use self::https_upgrade::with_https;
 pub use self::rule_set::RuleSet;
 use self::settings::source_of_truth::SourceOfTruth;
 pub use self::slug::Slug;
@@ -48,6 +50,7 @@ pub struct RuleFacts {
     /// The time is `None` at the publish gate, whose verdict must not depend on the day.
     pub now: Option<Timestamp>,
     /// The dead targets, by absolute address. A key has a fragment only where it is the fragment that is missing.
+    /// For a repair, this also says where a link to a former host, or one that should be `https`, may lead.
     pub dead_targets: FxHashMap<String, dead_link::DeadTarget>,
     /// What fetching or rendering the page showed.
     pub fetch_problem: Option<reader_error::PageProblem>,

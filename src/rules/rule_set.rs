@@ -7,12 +7,12 @@ use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_page::{Page, Syntax};
 use url::Url;
 
-use crate::builtin::{RuleContext, RuleSubject, vocab_drift};
+use crate::builtin::{RuleContext, vocab_drift};
 use crate::findings::{self, Finding, Occurrence};
 use crate::rule_file::Rule;
 use crate::settings::RuleSettings;
 use crate::settings::source_of_truth::SourceOfTruth;
-use crate::{RuleFacts, RuleOutcome, SelfLinkPolicy, Slug, declarative};
+use crate::{RuleFacts, RuleOutcome, SelfLinkPolicy, Slug, declarative, https_upgrade};
 
 /// The rules that run on a site, with their settings.
 pub struct RuleSet {
@@ -74,10 +74,12 @@ impl RuleSet {
         for check in &rule.file.checks {
             let builtin = check.builtin.as_ref().and_then(Slug::builtin);
             // A style sheet has links, and nothing else to check.
-            if page.syntax == Syntax::Css && builtin.is_none_or(|rule| rule.subject != RuleSubject::LinkTarget) {
+            if page.syntax == Syntax::Css && !check.builtin.as_ref().is_some_and(Slug::is_about_links) {
                 outcome.applied = false;
             } else if let Some(builtin) = builtin {
                 (builtin.check)(&context, &mut outcome);
+            } else if check.upgrade {
+                https_upgrade::run(check, rule, &context, &mut outcome);
             } else {
                 declarative::run(check, rule, page, &mut outcome);
             }

@@ -147,6 +147,11 @@ impl CrawlState {
         let mut target_ids: Vec<Option<UrlId>> = vec![None; identities.len()];
         let record_link = |link: UnpackedLink| {
             let PackedLink { target: index, kind, needs_anchor, is_passed_over, .. } = link.packed;
+            // Such a link is a defect whatever its host answers, and another rule reports it.
+            if context.config.former_hosts.contains_address(link.target, context.crawler.scope.root()) {
+                self.findings.passed_over.insert(fingerprint_of(link.target));
+                return None;
+            }
             if is_passed_over {
                 self.findings.passed_over.insert(fingerprint_of(link.target));
                 self.findings.add_undecided(job.id, &link.address());

@@ -1,6 +1,7 @@
 //! [`Site`], the handle by which other crates audit a site or ask it single questions.
 
 mod audit;
+pub(crate) mod guess_check;
 mod health_commands;
 mod journey_results;
 mod other_hosts;

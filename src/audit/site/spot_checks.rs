@@ -174,7 +174,7 @@ impl Site {
         appearance.says_maintenance && appearance.is_new_maintenance_notice(before())
     }
 
-    async fn fetch_fresh(&self, url: &Url, source: UrlSource) -> Result<(&Crawler, FetchOutcome)> {
+    pub(super) async fn fetch_fresh(&self, url: &Url, source: UrlSource) -> Result<(&Crawler, FetchOutcome)> {
         let crawler = self.crawler_with_robots.get_or_try_init(|| self.crawler.with_robots()).await?;
         let url = Url::parse(&crawler.scope.identity(url))?;
         let lacks_login = self.lacks_login().await;

@@ -34,7 +34,7 @@ impl Linter<'_> {
             }
             let has_self_links = outcome.rule.checks_link_spelling() && !outcome.occurrences.is_empty();
             if has_self_links && self.site.is_read_elsewhere(draft) {
-                outcome.occurrences.clear();
+                outcome.occurrences.retain(|found| self.site.is_on_former_host(found));
             }
         }
         outcomes

@@ -7,6 +7,7 @@ mod generator_config;
 mod inbound_links;
 mod linter;
 mod offline_site;
+mod slipped_links;
 
 use std::collections::{BTreeMap, BTreeSet};
 

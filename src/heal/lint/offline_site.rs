@@ -15,14 +15,14 @@ use sitemend_ledger::SiteInventory;
 use sitemend_page::{Link, LinkKind, Page, name_of};
 use sitemend_rules::RuleFacts;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
-use sitemend_rules::findings::Unverified;
+use sitemend_rules::findings::{Occurrence, Unverified};
 use sitemend_stores::files::generators::STATIC_FOLDERS;
 use sitemend_stores::files::{FileStore, ensure_repairable};
 use sitemend_stores::{AddressClaim, StoreError};
 use url::Url;
 
 use super::draft::Draft;
-use super::{NO_SITE, generator_config};
+use super::{NO_SITE, generator_config, slipped_links};
 use crate::error::Explanation;
 
 /// A near match is looked for among this many routes at most.
@@ -93,6 +93,11 @@ impl<'c> OfflineSite<'c> {
         self.config.url()
     }
 
+    /// Whether the occurrence is a link to one of the site's former hosts.
+    pub(super) fn is_on_former_host(&self, found: &Occurrence) -> bool {
+        found.target.as_ref().is_some_and(|target| self.config.former_hosts.contains_address(target, self.url()))
+    }
+
     /// Returns the folder of the site's sources.
     pub(super) fn root(&self) -> Option<&Path> {
         self.sources.as_ref().map(|(_, root)| root.as_path())
@@ -145,8 +150,10 @@ impl<'c> OfflineSite<'c> {
         let mut living: Vec<Url> = drafts.iter().map(|draft| draft.page.url.clone()).collect();
         if let Some((files, root)) = &self.sources {
             let targets = drafts.iter().flat_map(|draft| &draft.page.targets);
+            let meant = |url: &Url| slipped_links::meant_addresses(url, self.config, &self.scope);
+            let targets = targets.flat_map(|url| meant(url).unwrap_or_else(|| vec![url.clone()]));
             let unknown = targets.filter(|url| self.scope.is_own_host(url) && self.route_of(url).is_none());
-            let unknown: Vec<Url> = unknown.cloned().collect::<BTreeSet<_>>().into_iter().collect();
+            let unknown: Vec<Url> = unknown.collect::<BTreeSet<_>>().into_iter().collect();
             let is_static = |url: &Url| {
                 let path = normalize_path(url.path());
                 let path =
@@ -199,7 +206,24 @@ impl<'c> OfflineSite<'c> {
     fn link_status(&self, draft: &Draft, page: &Page, link: &Link) -> OfflineLinkStatus {
         let target = &page.targets[link.target as usize];
         let written = link.attribute.and_then(|name| page.element(link.element).attribute(name)).unwrap_or("/").trim();
-        if !self.is_swept(target) || ["{{", "{%", "<?", "<%"].iter().any(|template| written.contains(template)) {
+        if ["{{", "{%", "<?", "<%"].iter().any(|template| written.contains(template)) {
+            return OfflineLinkStatus::Skipped;
+        }
+        if let Some(meant) = slipped_links::meant_addresses(target, self.config, &self.scope) {
+            // A query may name another page than the path alone does.
+            let is_same =
+                |url: &Url, route: &String| url.query().is_none() || url.path() != "/" || route == name_of(url);
+            let is_known = |url: &Url| {
+                self.scope.is_own_origin(url) && self.route_of(url).is_some_and(|route| is_same(url, route))
+            };
+            return OfflineLinkStatus::Dead(slipped_links::describe(
+                target,
+                &meant,
+                link.kind == LinkKind::Anchor,
+                is_known,
+            ));
+        }
+        if !self.is_swept(target) {
             return OfflineLinkStatus::Skipped;
         }
         if self.route_of(target).is_some() {

@@ -17,15 +17,22 @@ const MAX_QUOTE_CHARACTERS: usize = 200;
 pub(crate) struct PageLink<'p> {
     pub page: &'p Page,
     pub link: &'p Link,
+    /// The address of a `mailto:` link, which is none of the page's targets.
+    mail: Option<&'p Url>,
 }
 
 impl<'p> PageLink<'p> {
     pub(crate) fn all(page: &'p Page) -> impl Iterator<Item = Self> {
-        page.links.iter().map(move |link| Self { page, link })
+        let mail_links = page.mail_links().iter().map(move |(link, mail)| Self { page, link, mail: Some(mail) });
+        page.links.iter().map(move |link| Self { page, link, mail: None }).chain(mail_links)
+    }
+
+    pub(crate) fn is_mail(self) -> bool {
+        self.mail.is_some()
     }
 
     pub(crate) fn address(self) -> Url {
-        self.page.address(self.link)
+        self.mail.cloned().unwrap_or_else(|| self.page.address(self.link))
     }
 
     /// Returns the link as the source spells it.
@@ -65,18 +72,19 @@ pub(crate) enum LinkEdit<'p> {
 }
 
 /// Compares the links of two versions of a page. A new link is paired with the old one of its kind and label that was
-/// nearest to it in the text.
+/// nearest to it in the text. A `mailto:` link counts only as what another link has become.
 pub(crate) fn link_edits<'p>(before: Option<&'p Page>, after: &'p Page) -> Vec<LinkEdit<'p>> {
     let old: Vec<PageLink> = before.into_iter().flat_map(PageLink::all).collect();
     let new: Vec<PageLink> = PageLink::all(after).collect();
     let kind = |link: PageLink| link.link.kind as u8;
-    let (_, old, new) = pair_up(old, new, |link| (kind(link), link.address(), link.written()));
+    let (_, mut old, new) = pair_up(old, new, |link| (kind(link), link.address(), link.written()));
+    old.retain(|link| !link.is_mail());
     let (mut changed, old, new) = pair_up(old, new, |link| (kind(link), link.address()));
     let (repointed, old, new) = pair_up(old, new, |link| (kind(link), link.label()));
     changed.extend(repointed);
     let mut edits: Vec<LinkEdit> = changed.into_iter().map(|(old, new)| LinkEdit::Changed { old, new }).collect();
     edits.extend(old.into_iter().map(LinkEdit::Removed));
-    edits.extend(new.into_iter().map(LinkEdit::Added));
+    edits.extend(new.into_iter().filter(|link| !link.is_mail()).map(LinkEdit::Added));
     edits
 }
 
@@ -187,6 +195,17 @@ mod tests {
     #[test]
     fn a_link_with_other_words_is_no_repointed_link() {
         assert_eq!(summary("[One](/a) two", "One [two](/b)"), ["LinkRemoved /a > ", "LinkAdded  > /b"]);
+    }
+
+    #[test]
+    fn a_link_that_becomes_a_mail_link_is_repointed() {
+        assert_eq!(
+            summary(
+                "[Us](mailto:a@example.org) or [us](b@example.org)",
+                "[Us](mailto:a@example.org) or [us](mailto:b@example.org)"
+            ),
+            ["LinkRepointed /blog/b@example.org > mailto:b@example.org"]
+        );
     }
 
     #[test]

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use sitemend_audit::{LinkVerdict, PageReadError, Site};
+use sitemend_base::address::is_web;
 use sitemend_base::wording::shorten;
 use sitemend_crawl::link_graph::anchors::{Anchors, names_an_element};
 use sitemend_ledger::edit_summary::{ExpectedLink, ExpectedPage};
@@ -67,7 +68,9 @@ pub(crate) async fn find_damage(site: &Site, bug: &Bug, expected: &ExpectedPage)
     }
     let shown = PublicLinks::of(&page);
     // A link that leads where it did may have been dead all along.
-    let is_new = |link: &ExpectedLink| shown.leading_to(&link.new).filter(|new| !same_but_for_scheme(&link.old, new));
+    let is_new = |link: &ExpectedLink| {
+        shown.leading_to(&link.new).filter(|new| is_web(new) && !same_but_for_scheme(&link.old, new))
+    };
     for address in expected.links.iter().filter_map(is_new).collect::<BTreeSet<_>>() {
         if let LinkVerdict::Dead { reason, .. } = site.check_link(address).await {
             return Ok(Some(format!("the new link to {} was dead ({reason})", shorten(address.as_str(), 200))));
@@ -93,7 +96,9 @@ fn damage_on(page: &Page, name: &str, expected: &ExpectedPage) -> Option<String>
         matching < link.matching && others > link.others
             || shown.leading_to(&link.old).or(shown.leading_to(&link.new)).is_none()
     };
-    let astray = expected.links.iter().find(is_astray)?;
+    // Cloudflare shows each mail link as one to a script of its own.
+    let hides_mail = page.targets.iter().any(|target| target.path() == "/cdn-cgi/l/email-protection");
+    let astray = expected.links.iter().filter(|link| is_web(&link.new) || !hides_mail).find(is_astray)?;
     let meant = shorten(astray.new.as_str(), 200);
     let labelled = shown.by_label.get(&astray.label).filter(|_| !astray.label.is_empty());
     let is_other = |found: &&String| ![&astray.old, &astray.new].map(normalized_destination).contains(found);
@@ -182,6 +187,18 @@ mod tests {
         let link = "<a href=/docs/setup>the setup</a><h2 id=top2>Top</h2>";
         assert_eq!(damage(&format!("{link}<a href=#new>contents</a><h2 id=new>New</h2>")), None);
         assert!(damage(&format!("{link}<a href=#old>below</a><h2 id=new>New</h2>")).unwrap().contains("lost #old"));
+    }
+
+    #[test]
+    fn a_new_mail_link_must_be_shown_unless_a_proxy_hides_it() {
+        let link = |address: &str| format!("<a href='{address}'>Write to us</a>");
+        let [before, after] =
+            ["a@example.org", "mailto:a@example.org"].map(|address| Page::sample_stored(&link(address), Syntax::Html));
+        let edits = link_edits(Some(&before), &after);
+        let expected = expected_page(&before, false, Some(&after), &edits, &SiteInventory::default());
+        let is_damage = |address| damage_on(&Page::sample(&link(address)), "/blog/a", &expected).is_some();
+        let shown = ["mailto:a@example.org", "/cdn-cgi/l/email-protection#1a2b", "/docs/mailto:a@example.org"];
+        assert_eq!(shown.map(is_damage), [false, false, true]);
     }
 
     #[test]

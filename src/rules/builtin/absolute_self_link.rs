@@ -1,4 +1,4 @@
-//! `absolute-self-link`: an anchor in the content that names the site's own host.
+//! `absolute-self-link`: an anchor in the content that names the site's own host, and any link to a former one.
 
 use serde::{Deserialize, Serialize};
 use sitemend_base::site::SiteScope;
@@ -6,7 +6,7 @@ use sitemend_page::editable_content::{EditableContent, Platform};
 use sitemend_page::{Link, LinkKind, Page, Syntax, edit};
 use url::{Position, Url};
 
-use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
+use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance, former_hosts};
 use crate::findings::Occurrence;
 use crate::settings::RuleSettings;
 use crate::{RuleOutcome, Slug};
@@ -56,9 +56,17 @@ impl SelfLinkPolicy {
     }
 }
 
-fn check(&RuleContext { page, facts, settings, self_links, .. }: &RuleContext, outcome: &mut RuleOutcome) {
+fn check(context: &RuleContext, outcome: &mut RuleOutcome) {
+    check_own_host(context, outcome);
+    if !context.settings.former_hosts.is_empty() {
+        outcome.applied = true;
+        former_hosts::check(context, outcome);
+    }
+}
+
+fn check_own_host(&RuleContext { page, facts, settings, self_links, .. }: &RuleContext, outcome: &mut RuleOutcome) {
     // Ghost makes every self-link absolute as it renders, whatever the author wrote.
-    if page.syntax == Syntax::Lexical || Platform::of(page) == Some(Platform::Ghost) {
+    if matches!(page.syntax, Syntax::Lexical | Syntax::Css) || Platform::of(page) == Some(Platform::Ghost) {
         outcome.applied = false;
         return;
     }
@@ -102,7 +110,7 @@ fn insecure(page: &Page, link: &Link, rest: &str, site: &Url) -> Option<Occurren
 }
 
 /// Gives the occurrence the link's new address as its fix, and on a stored page the edits that write it.
-pub(super) fn retargeted(found: Occurrence, page: &Page, link: &Link, new: String) -> Occurrence {
+pub(crate) fn retargeted(found: Occurrence, page: &Page, link: &Link, new: String) -> Occurrence {
     let repair = if page.stored { edit::retarget(page, link, &new) } else { Ok(Vec::new()) };
     found.with_fix(new).with_repair(repair)
 }
@@ -113,11 +121,7 @@ fn has_login(address: &Url) -> bool {
 
 /// Whether the link is written with a host, and not as a path.
 pub(super) fn names_its_host(page: &Page, link: &Link) -> bool {
-    let written = match link.attribute.filter(|name| !name.ends_with("srcset")) {
-        Some(name) => page.element(link.element).attribute(name),
-        None => page.source.get(link.span.clone()),
-    };
-    written.and_then(after_origin).is_some()
+    after_origin(page.written_address(link)).is_some()
 }
 
 /// Returns what follows the host, if the address names one.

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use sitemend_base::mistyped_address::{is_mistyped, starts_with_host};
 use sitemend_page::edit::EditResult;
-use sitemend_page::{Link, LinkKind, Page, edit};
+use sitemend_page::{Link, LinkKind, Page, Syntax, edit};
 use url::Url;
 
 use crate::RuleOutcome;
@@ -47,7 +48,7 @@ pub enum LinkRemedy {
     Retarget(Url),
 }
 
-fn check(&RuleContext { page, facts, self_links, .. }: &RuleContext, outcome: &mut RuleOutcome) {
+fn check(&RuleContext { page, facts, settings, self_links, .. }: &RuleContext, outcome: &mut RuleOutcome) {
     if facts.dead_targets.is_empty() {
         return;
     }
@@ -55,6 +56,10 @@ fn check(&RuleContext { page, facts, self_links, .. }: &RuleContext, outcome: &m
         let whole = facts.dead_targets.get(page.target(link).as_str());
         let exact = link.fragment.as_ref().and_then(|_| facts.dead_targets.get(page.address(link).as_str()));
         let Some(dead_target) = exact.or(whole) else { continue };
+        // `absolute-self-link` reports these, and one defect is one bug.
+        if settings.former_hosts.contains(page.target(link), &facts.site) {
+            continue;
+        }
         let found = with_verdict(Occurrence::at_link(page, link, String::new()), link.kind, dead_target);
         outcome.occurrences.push(match &dead_target.remedy {
             _ if !page.stored => found,
@@ -64,11 +69,17 @@ fn check(&RuleContext { page, facts, self_links, .. }: &RuleContext, outcome: &m
                 // Generators put the site's path before a link that starts with `/`.
                 let is_under_path = facts.site.path() != "/";
                 let keeps_origin = names_its_host(page, link) && (is_under_path || self_links.are_usual_on(page));
+                let is_usual = self_links.are_usual_on(page) || page.syntax == Syntax::Lexical;
+                let keeps_origin = keeps_origin || is_usual && was_meant_to_name_a_host(page, link);
                 let new = address_to_write(page, link, new, &facts.site, whole.is_some(), keeps_origin);
                 retargeted(found, page, link, new)
             }
         });
     }
+}
+
+fn was_meant_to_name_a_host(page: &Page, link: &Link) -> bool {
+    is_mistyped(page.target(link)) || starts_with_host(page.written_address(link))
 }
 
 /// Completes an occurrence that was placed before its target's verdict was known.
@@ -118,7 +129,14 @@ fn shows_address(text: &str, address: &Url) -> bool {
 }
 
 /// Returns the new address as it should be written: on the site itself without the origin, unless it `keeps_origin`.
-fn address_to_write(page: &Page, link: &Link, new: &Url, site: &Url, page_moved: bool, keeps_origin: bool) -> String {
+pub(super) fn address_to_write(
+    page: &Page,
+    link: &Link,
+    new: &Url,
+    site: &Url,
+    page_moved: bool,
+    keeps_origin: bool,
+) -> String {
     let mut new = new.clone();
     if page_moved && new.fragment().is_none() {
         new.set_fragment(link.fragment.as_deref());
@@ -129,8 +147,6 @@ fn address_to_write(page: &Page, link: &Link, new: &Url, site: &Url, page_moved:
 
 #[cfg(test)]
 mod tests {
-    use sitemend_page::Syntax;
-
     use super::*;
     use crate::{RuleFacts, RuleSet, Slug};
 

@@ -8,6 +8,7 @@ pub(crate) mod absolute_self_link;
 mod counter_sanity;
 pub mod dead_link;
 pub(crate) mod encoding_artifact;
+mod former_hosts;
 mod freshness;
 mod passage;
 pub mod reader_error;

@@ -41,6 +41,10 @@ pub struct RuleCheck {
     /// Whether the healer and `lint --fix` may make that replacement. Default: false.
     #[serde(default)]
     pub safe: bool,
+    /// Whether this is about the `http` addresses that `attribute` holds. The healer then makes each forbidden one `https`,
+    /// if it answers so. Default: false.
+    #[serde(default)]
+    pub upgrade: bool,
 }
 
 impl RuleCheck {
@@ -64,6 +68,9 @@ impl RuleCheck {
             _ if tests == 0 => ("this check tests nothing", ONE_OF),
             _ if tests > 1 => ("this check tests several things", ONE_OF),
             Some(Slug::Custom(_)) => ("`builtin` names none of the seven rules", "`sitemend rules list` shows them"),
+            _ if self.upgrade && (self.attribute.is_none() || self.forbid.is_none() || self.replace.is_some()) => {
+                ("`upgrade` does not fit this check", "give it `attribute` and `forbid`, and no `replace`")
+            }
             Some(_) if is_narrowed || self.message.is_some() || self.replace.is_some() || self.safe => {
                 ("a built-in check takes no other key", "narrow it with the rule's `pages`")
             }

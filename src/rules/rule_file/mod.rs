@@ -116,7 +116,13 @@ impl Rule {
     /// Whether the rule can ever give a safe edit.
     pub fn can_repair(&self) -> bool {
         let mut builtins = self.file.checks.iter().filter_map(|check| check.builtin.as_ref()?.builtin());
-        self.file.checks.iter().any(|check| check.safe) || builtins.any(|rule| rule.repair == RepairMethod::Edit)
+        self.file.checks.iter().any(|check| check.safe || check.upgrade)
+            || builtins.any(|rule| rule.repair == RepairMethod::Edit)
+    }
+
+    /// Whether the rule's repair gives links `https`, for which each has to be asked.
+    pub fn upgrades_links(&self) -> bool {
+        self.file.checks.iter().any(|check| check.upgrade)
     }
 }
 

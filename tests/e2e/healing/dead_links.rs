@@ -25,6 +25,7 @@ fn no_guarded_link_is_removed() {
         ("h", "[maps](www.example.org/maps)", "meant for https://www.example.org/maps"),
         ("g", "[{site}/gone/](/gone/)", "text is its address"),
     ];
+    blog.configure("heal", "[[host]]\nname = 'www.example.org'\nskip = true");
     guarded.iter().for_each(|(name, link, _)| _ = blog.post(name, &format!("See {link}.\n")));
     blog.sweep();
     blog.heal();

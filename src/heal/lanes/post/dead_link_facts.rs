@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use sitemend_audit::Site;
-use sitemend_ledger::{Bug, ManualOverride};
+use sitemend_ledger::{Bug, ManualOverride, TrackedOccurrence};
 use sitemend_page::{LinkKind, Page, Syntax};
 use sitemend_rules::RuleFacts;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
+use sitemend_rules::findings::Occurrence;
 
 use super::FramedSource;
 use crate::bug_page::current_facts;
@@ -15,7 +16,7 @@ use crate::write_gate::policy::WritePolicy;
 use crate::write_gate::policy::dead_link_remedy::DeadLink;
 use crate::write_gate::policy::link_decision::LinkDecision;
 
-/// The decisions on a bug's dead links. It is empty for a bug of any other rule.
+/// The decisions on a bug's links. It is empty for a bug whose repair needs no request.
 #[derive(Default)]
 pub(crate) struct LinkRemedies {
     /// Why each target was found dead and what was decided for it, by its public address. The policy is not asked
@@ -40,8 +41,22 @@ impl LinkRemedies {
             }
             linked.insert(key, address);
         }
-        let occurrences = bug.occurrences.iter().filter(|_| bug.rule.checks_link_targets());
-        for tracked in occurrences.filter(|tracked| tracked.is_present() || tracked.repairs > 0) {
+        // A rule that reads its fault off the link's address also finds the links that only the source has.
+        let mut unseen = Vec::new();
+        if !bug.rule.checks_link_targets() {
+            let found = policy.site.rules.check_rule(&bug.rule, source, &current_facts(policy.site)).occurrences;
+            let is_unseen =
+                |found: &&Occurrence| !bug.occurrence(remedies.public_key(&found.key)).is_some_and(is_tracked);
+            unseen.extend(found.iter().filter(is_unseen).map(|found| {
+                bug.occurrence(remedies.public_key(&found.key))
+                    .cloned()
+                    .unwrap_or_else(|| TrackedOccurrence::new(found))
+            }));
+        }
+        for tracked in bug.occurrences.iter().filter(|tracked| is_tracked(tracked)).chain(&unseen) {
+            if !policy.decides_on(bug, tracked) {
+                continue;
+            }
             let decision = match linked.get(&tracked.key) {
                 None if !tracked.is_present() => continue,
                 Some(target) if !matches!(tracked.order, Some(ManualOverride::Ignore | ManualOverride::Undone)) => {
@@ -88,4 +103,9 @@ impl LinkRemedies {
     pub(crate) fn obstacle(&self, key: &str) -> Option<RepairObstacle> {
         if let (_, Some(LinkDecision::Keep(obstacle, _))) = self.dead.get(key)? { Some(obstacle.clone()) } else { None }
     }
+}
+
+/// Whether the public page has the occurrence, or had it until a repair.
+fn is_tracked(tracked: &TrackedOccurrence) -> bool {
+    tracked.is_present() || tracked.repairs > 0
 }

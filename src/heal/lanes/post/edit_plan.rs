@@ -153,7 +153,9 @@ impl EditChecker<'_> {
         for repair in repairs.iter().filter(|repair| !repair.source_text.is_empty()) {
             let bad = &*repair.source_text;
             // The right text may hold the bad one, as `/old-2` holds `/old`.
-            let put_back = repair.fix.as_ref().map_or(0, |fix| fix.matches(bad).count());
+            let decoded = bad.replace("&amp;", "&").replace("&#038;", "&");
+            let count_in = |fix: &String| fix.matches(bad).count().max(fix.matches(&decoded).count());
+            let put_back = repair.fix.as_ref().map_or(0, count_in);
             *allowed.entry(bad).or_insert_with(|| before.source.matches(bad).count()) += put_back;
         }
         if allowed.iter().any(|(bad, allowed)| after.source.matches(bad).count() >= *allowed) {

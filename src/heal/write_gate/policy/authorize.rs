@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use sitemend_audit::Site;
-use sitemend_base::address::without_fragment;
+use sitemend_base::address::{is_web, without_fragment};
 use sitemend_base::site::SiteScope;
 use sitemend_base::wording::shorten;
 use sitemend_ledger::edit_summary::{EditKind, EditSummary, ExpectedPage};
@@ -71,7 +71,7 @@ impl WritePolicy<'_> {
                     if let Some(obstacle) = tracked.and_then(|tracked| self.obstacle(bug, tracked)) {
                         return Err(obstacle.into());
                     }
-                    if new.is_literal() && !same_but_for_scheme(&old.address(), &new.address()) {
+                    if new.is_literal() && !self.leads_where_it_did(bug, &old.address(), &new.address()) {
                         new_addresses.insert(new.address());
                     }
                 }
@@ -111,6 +111,13 @@ impl WritePolicy<'_> {
         Ok(WritePermit { summary, expected, moves })
     }
 
+    /// Whether a link is only spelt otherwise, and so may be as dead as it was. Another host need not answer in both
+    /// schemes, and the site's own is known to answer in its own.
+    fn leads_where_it_did(&self, bug: &Bug, old: &Url, new: &Url) -> bool {
+        let is_respelt = bug.rule.checks_link_spelling() && self.site.scope().is_own_origin(new);
+        old == new || is_respelt && same_but_for_scheme(old, new)
+    }
+
     /// Gives the edit of a link the evidence on which the policy decided it, and returns the move that it follows.
     fn add_evidence(&self, bug: &Bug, edit: &mut EditSummary) -> Option<KnownMove> {
         let [old, new] = [&edit.old, &edit.new].map(|address| address.as_ref()?.parse::<Url>().ok());
@@ -131,7 +138,7 @@ impl WritePolicy<'_> {
         if new.fragment() == old.fragment() {
             new.set_fragment(None);
         }
-        (decided.is_move && self.site.scope().is_own_host(&old)).then(|| KnownMove {
+        (decided.is_move && is_web(&old) && is_web(&new) && self.site.scope().is_own_host(&old)).then(|| KnownMove {
             old: name_of(&old).into(),
             new,
             evidence: decided.evidence.clone(),
@@ -143,7 +150,8 @@ impl WritePolicy<'_> {
     async fn ensure_removable(&mut self, bug: &Bug, address: &Url, read: &StoredDocument) -> HealResult<()> {
         let name = shorten(address.as_str(), 200);
         let not_dead = || HealError::Hold(format!("the link to {name} is not dead, and may not be removed").into());
-        let tracked = bug.link_occurrence(address).filter(|_| bug.rule.checks_link_targets()).ok_or_else(not_dead)?;
+        let may_go = bug.rule.checks_link_targets() || self.site.config.is_on_former_host(address);
+        let tracked = bug.link_occurrence(address).filter(|_| may_go).ok_or_else(not_dead)?;
         let kept = format!("the link to {name} may not be removed");
         let link = DeadLink { tracked, target: address, is_anchor: true, document: read };
         Err(match self.remedy(bug, &link).await? {

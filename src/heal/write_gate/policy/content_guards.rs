@@ -7,13 +7,14 @@ use sitemend_audit::Site;
 use sitemend_base::address::without_fragment;
 use sitemend_base::wording::shorten;
 use sitemend_config::cms::CmsConfig;
+use sitemend_evidence::slips::readings;
 use sitemend_ledger::{Bug, ManualOverride, SiteInventory};
 use sitemend_page::{LinkKind, Page, heading_ids, text};
 use sitemend_rules::findings::Occurrence;
 use sitemend_rules::{RuleFacts, Slug, dead_link};
 use url::Url;
 
-use crate::addresses::{configured_redirect, same_but_for_scheme};
+use crate::addresses::{configured_redirect, same_but_for_scheme, same_paths_on_site};
 use crate::linked_fragments::LinkedFragments;
 use crate::write_gate::link_edits::{LinkEdit, PageLink, ids_linked_within, link_edits};
 
@@ -89,6 +90,7 @@ impl ContentGuards<'_> {
                 || !self.bug.rule.is_builtin() && keys.iter().any(is_named)
         };
         let is_dead_link = self.bug.rule.checks_link_targets();
+        let is_former = |link: PageLink| self.site.config.is_on_former_host(&link.address());
         let loss = |link: PageLink, what: &str| {
             Err(GuardViolation::Loss(format!("the link to {} {what}", shorten(link.address().as_str(), 200))))
         };
@@ -104,6 +106,12 @@ impl ContentGuards<'_> {
                         return Err(GuardViolation::Code("a script or a frame may not lose its https"));
                     }
                 }
+                // Nobody can be asked about a mail address, so it must not be one that was made up.
+                LinkEdit::Changed { old, new }
+                    if new.is_mail() && !self.is_known_mail(&old.address(), &new.address()) =>
+                {
+                    return loss(old, "may not become a mail link");
+                }
                 LinkEdit::Changed { old, new } if is_loaded_automatically(old) => {
                     if !self.is_known_address(&old.address(), &new.address()) {
                         let why = "a script or a frame gets a new address only from [redirects] or a person";
@@ -114,7 +122,7 @@ impl ContentGuards<'_> {
                 LinkEdit::Changed { old, .. } if is_at_fault(old) || !old.is_literal() => {}
                 LinkEdit::Changed { old, .. } => return loss(old, "is not at fault, and may not be changed"),
                 LinkEdit::Removed(old) if !old.is_literal() && is_dead_link && old.link.kind == LinkKind::Anchor => {}
-                LinkEdit::Removed(old) if !is_dead_link || !is_at_fault(old) => {
+                LinkEdit::Removed(old) if !(is_dead_link || is_former(old)) || !is_at_fault(old) => {
                     return loss(old, "is not dead, and may not be removed");
                 }
                 LinkEdit::Removed(old) => {
@@ -127,8 +135,15 @@ impl ContentGuards<'_> {
         Ok(())
     }
 
-    /// Whether a person or `[redirects]` names `new` as the address of `old`.
+    fn is_known_mail(&self, old: &Url, new: &Url) -> bool {
+        self.is_known_address(old, new) || readings(old, self.site.scope()).iter().any(|slip| slip.url == *new)
+    }
+
+    /// Whether a person, `[redirects]` or `former-hosts` names `new` as the address of `old`.
     fn is_known_address(&self, old: &Url, new: &Url) -> bool {
+        if self.site.config.is_on_former_host(old) && same_paths_on_site(old, self.site.scope()).contains(new) {
+            return true;
+        }
         let known = match self.bug.link_occurrence(old).and_then(|tracked| tracked.order.as_ref()) {
             Some(ManualOverride::Retarget(ordered)) => Some(ordered.clone()),
             _ => configured_redirect(&self.site.config, old),

@@ -8,6 +8,7 @@ use sitemend_base::address::without_fragment;
 use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use sitemend_ledger::{Bug, ManualOverride, TrackedOccurrence};
+use sitemend_rules::rule_file::Rule;
 use sitemend_stores::{AddressClaim, Store, StoreError, StoredDocument};
 use url::Url;
 
@@ -29,19 +30,35 @@ pub(crate) struct DeadLink<'l> {
 }
 
 impl WritePolicy<'_> {
+    /// Whether the occurrence is a link that gets an edit only once [`Self::remedy`] has allowed one.
+    pub(crate) fn decides_on(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
+        let is_former = || tracked.url().is_some_and(|target| self.site.config.is_on_former_host(&target));
+        bug.rule.checks_link_targets() || self.upgrades_links(bug) || bug.rule.checks_link_spelling() && is_former()
+    }
+
+    fn upgrades_links(&self, bug: &Bug) -> bool {
+        self.site.rules.get(&bug.rule).is_some_and(Rule::upgrades_links)
+    }
+
     /// Asks for a dead link's target anew, and says what may be done about it.
     pub(crate) async fn remedy(&mut self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
         if let Some(known) = self.remedies.get(&link.tracked.key) {
             return Ok(known.clone());
         }
-        let decision = Box::pin(self.find_remedy(bug, link)).await?;
+        let decision = if self.upgrades_links(bug) {
+            Box::pin(self.find_upgrade_remedy(bug, link)).await?
+        } else if self.site.config.is_on_former_host(link.target) {
+            Box::pin(self.find_former_host_remedy(bug, link)).await?
+        } else {
+            Box::pin(self.find_remedy(bug, link)).await?
+        };
         if !matches!(decision, LinkDecision::Alive) {
             self.remedies.insert(link.tracked.key.clone(), decision.clone());
         }
         Ok(decision)
     }
 
-    async fn find_remedy(&self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
+    pub(super) async fn find_remedy(&self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
         let DeadLink { tracked, target, is_anchor, .. } = *link;
         let (site, config, order) = (self.site, &self.site.config, tracked.order.as_ref());
         let hold = |why: &str| Ok(link_removal::hold(tracked, config, why).into());
@@ -57,6 +74,9 @@ impl WritePolicy<'_> {
             }
             _ => (target.clone(), false),
         };
+        if let Some(decision) = Box::pin(self.mend_slip(bug, link)).await? {
+            return Ok(decision);
+        }
         let page = without_fragment(target);
         let is_page_dead =
             target.fragment().is_none() || matches!(site.check_link(&page).await, LinkVerdict::Dead { .. });
@@ -130,7 +150,7 @@ async fn owner_of(address: &Url, config: &Config, store: &dyn Store) -> Result<A
             Err(StoreError::Refused(why)) => Ok(AddressOwner::Site(Err(why.to_string()))),
             claim => Ok(AddressOwner::Site(Ok(claim?))),
         }
-    } else if site.is_own_domain(address) || store.has_site_at(address).await? {
+    } else if site.is_own_domain(address) || config.is_on_former_host(address) || store.has_site_at(address).await? {
         Ok(AddressOwner::SisterSite)
     } else {
         Ok(AddressOwner::ThirdParty)

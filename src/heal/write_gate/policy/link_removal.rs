@@ -104,7 +104,7 @@ pub(super) fn hold(tracked: &TrackedOccurrence, config: &Config, why: &str) -> R
     RepairObstacle::Hold(Explanation::on_two_lines(why, help))
 }
 
-fn fix_command(tracked: &TrackedOccurrence, config: &Config) -> String {
+pub(super) fn fix_command(tracked: &TrackedOccurrence, config: &Config) -> String {
     // The target is quoted for a shell, to which a person will copy it.
     let target = short_address(&tracked.key, config.url().as_str()).replace('\'', "'\\''");
     format!("sitemend bugs fix --target '{target}'")

@@ -6,11 +6,14 @@
 pub(crate) mod authorize;
 pub(crate) mod content_guards;
 pub(crate) mod dead_link_remedy;
+mod former_host_remedy;
 pub(crate) mod link_decision;
 mod link_removal;
 pub(crate) mod link_tasks;
 mod other_host_links;
 pub(crate) mod returned_links;
+mod slip_remedy;
+mod upgrade_remedy;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
@@ -34,7 +37,7 @@ use crate::site_health::check_health;
 const MAX_REPAIRS: u32 = 2;
 
 pub(crate) struct WritePolicy<'a> {
-    pub(super) site: &'a Site,
+    pub site: &'a Site,
     ledger: &'a Ledger,
     store: Option<Arc<dyn Store>>,
     pub outage: Option<Outage>,

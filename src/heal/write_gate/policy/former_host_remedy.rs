@@ -1,0 +1,96 @@
+//! Finds where a link to one of the site's `former-hosts` should lead. That host is never asked.
+
+use sitemend_ledger::{Bug, ManualOverride};
+use url::Url;
+
+use super::dead_link_remedy::DeadLink;
+use super::link_decision::{LinkDecision, NewAddress};
+use super::slip_remedy::{ReadingAnswer, keep_with_offers, quoted};
+use super::{WritePolicy, link_removal};
+use crate::addresses::{configured_redirect, same_paths_on_site};
+use crate::error::{Explanation, HealResult, RepairObstacle};
+
+const EVIDENCE: &str = "`former-hosts` names its host";
+const SAME_PATH: &str = "the same path answers here";
+
+impl WritePolicy<'_> {
+    pub(super) async fn find_former_host_remedy(&self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
+        let DeadLink { tracked, target, is_anchor, .. } = *link;
+        let config = &self.site.config;
+        if let Some(obstacle) = self.obstacle(bug, tracked) {
+            return Ok(obstacle.into());
+        }
+        let known = match &tracked.order {
+            Some(ManualOverride::Unlink) if is_anchor => {
+                return Ok(LinkDecision::Unlink { evidence: "a person ordered it".into() });
+            }
+            Some(ManualOverride::Unlink) => {
+                return Ok(
+                    link_removal::hold(tracked, config, "an image or another embedded file is never removed").into()
+                );
+            }
+            Some(ManualOverride::Retarget(new)) => Some((new.clone(), "a person chose this address")),
+            _ => configured_redirect(config, target).map(|new| (new, "[redirects] names this address")),
+        };
+        if let Some((url, evidence)) = known {
+            return Ok(self
+                .retarget(tracked, target, NewAddress { url, evidence: evidence.into(), is_move: false })
+                .await);
+        }
+        let paths = same_paths_on_site(target, self.site.scope());
+        let (mut living, mut redirected, mut doubt) = (Vec::new(), None, None);
+        for here in &paths {
+            match self.ask_reading(target, here).await? {
+                ReadingAnswer::Proven(url) => living.push(url),
+                ReadingAnswer::Redirects(end) => drop(redirected.get_or_insert((here, end))),
+                ReadingAnswer::Doubtful { why, may_pass } => drop(doubt.get_or_insert((here, why, may_pass))),
+                ReadingAnswer::Absent(_) => {}
+            }
+        }
+        Ok(match (&living[..], redirected, doubt) {
+            (_, _, Some((here, why, true))) => RepairObstacle::wait(format!("{} {why}", quoted(here))).into(),
+            ([only], ..) => repoint(only.clone(), SAME_PATH),
+            ([_, ..], ..) => {
+                let why = "its path answers both with the site's base path and without it".into();
+                keep_with_offers(bug, why, false, living.into_iter().map(|url| (url, SAME_PATH)))
+            }
+            ([], Some((here, end)), _) => self.follow_redirect_here(bug, link, here, end).await?,
+            ([], None, Some((here, why, _))) => {
+                link_removal::hold(tracked, config, &format!("{} {why}", quoted(here))).into()
+            }
+            ([], None, None) => self.follow_move_here(bug, link, paths.first().unwrap_or(target)).await?,
+        })
+    }
+
+    /// Decides on a link whose path redirects on this site, to `end`.
+    async fn follow_redirect_here(
+        &self,
+        bug: &Bug,
+        _link: &DeadLink<'_>,
+        here: &Url,
+        end: Url,
+    ) -> HealResult<LinkDecision> {
+        let why = format!("{} redirects, and that is not known to be a move", quoted(here));
+        Ok(keep_with_offers(bug, why, false, [(end, "the same path on this site redirects there")]))
+    }
+
+    /// Looks for the page as for a dead link to `here`. Unlike such a link, this one is never removed unasked.
+    async fn follow_move_here(&self, bug: &Bug, link: &DeadLink<'_>, here: &Url) -> HealResult<LinkDecision> {
+        let suggestions = match Box::pin(self.find_remedy(bug, &DeadLink { target: here, ..*link })).await? {
+            LinkDecision::Repoint(new) => return Ok(repoint(new.url, &new.evidence)),
+            LinkDecision::Keep(_, suggestions) => suggestions,
+            _ => None,
+        };
+        let fix = link_removal::fix_command(link.tracked, &self.site.config);
+        let mut help = format!("If you know its address: {fix} --to URL");
+        if link.is_anchor {
+            help += &format!("\nIf it is gone for good: {fix} --unlink");
+        }
+        let why = format!("it names a former host, and this site has nothing at {}", quoted(here));
+        Ok(LinkDecision::Keep(RepairObstacle::Hold(Explanation::on_two_lines(why, help)), suggestions))
+    }
+}
+
+fn repoint(url: Url, evidence: &str) -> LinkDecision {
+    LinkDecision::Repoint(NewAddress { url, evidence: format!("{EVIDENCE}, and {evidence}"), is_move: false })
+}
