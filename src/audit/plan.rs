@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use sitemend_evidence::known_pages::KnownPages;
 use url::Url;
 
 use crate::cache::PageCache;
 use crate::known_defects::KnownDefects;
 use crate::link_search::LinkSearch;
+
+/// A link to another host that has been unverified for so many days is probably gone.
+pub const UNVERIFIED_DAYS: u64 = 30;
 
 /// The extent of one audit, and what earlier sweeps know. The default is the whole site, with no earlier sweep.
 #[derive(Clone)]
@@ -35,6 +39,9 @@ pub struct AuditPlan {
     pub known_defects: Arc<KnownDefects>,
     /// The pages that the site's health is judged against.
     pub known_pages: Arc<KnownPages>,
+    /// The fingerprints of the targets that have been unverified for [`UNVERIFIED_DAYS`]. With this set, the findings
+    /// also have the links that are probably gone, which the caller must file and take out.
+    pub long_unverified: Option<Arc<FxHashSet<u64>>>,
 }
 
 impl Default for AuditPlan {
@@ -51,6 +58,7 @@ impl Default for AuditPlan {
             cache: None,
             known_defects: Arc::default(),
             known_pages: Arc::default(),
+            long_unverified: None,
         }
     }
 }

@@ -13,8 +13,8 @@ use crate::migrate_format_1::Upgrade;
 use crate::storage::rows::{RowBatch, Table};
 use crate::storage::state_folder;
 use crate::{
-    Bug, FORMAT, GuardProposal, KnownMove, Ledger, Note, PulledBug, RunRecord, SiteInventory, UndoRecord, WriteRecord,
-    json_file,
+    Bug, FORMAT, GuardProposal, KnownMove, Ledger, Note, OtherHostMemory, PulledBug, RunRecord, SiteInventory,
+    UndoRecord, WriteRecord, json_file,
 };
 
 /// The limit on a line is far above an undo record of the largest document, or the inventory of a million pages.
@@ -33,6 +33,7 @@ enum ExportLine {
     },
     Survey(Box<SiteInventory>),
     Selectors(SelectorState),
+    OtherHosts(OtherHostMemory),
     Run(RunRecord),
     Bug(Box<Bug>),
     Note(Note),
@@ -63,6 +64,7 @@ pub fn export(ledger: &Ledger, out: &mut dyn io::Write) -> Result<()> {
     let lines = std::iter::once(Ok(ExportLine::Ledger { format: FORMAT, site: ledger.folder.site.clone() }))
         .chain(ledger.inventory()?.map(Box::new).map(ExportLine::Survey).map(Ok))
         .chain(ledger.selector_state()?.map(ExportLine::Selectors).map(Ok))
+        .chain(Some(ledger.other_hosts()?).filter(|memory| !memory.is_empty()).map(ExportLine::OtherHosts).map(Ok))
         .chain(ledger.runs().map(|run| run.map(ExportLine::Run)))
         .chain(ledger.every_bug().map(|bug| bug.map(Box::new).map(ExportLine::Bug)))
         .chain(ledger.scan(Table::Notes.key(&[])).map(|note| note.map(ExportLine::Note)))
@@ -98,6 +100,7 @@ pub fn import(ledger: &Ledger, input: impl BufRead) -> Result<usize> {
         ExportLine::Ledger { .. } | ExportLine::End { .. } => Ok(()),
         ExportLine::Survey(inventory) => ledger.save_inventory(&inventory),
         ExportLine::Selectors(state) => ledger.save_selector_state(&state),
+        ExportLine::OtherHosts(memory) => ledger.save_other_hosts(&memory),
         ExportLine::Run(run) => batch.put(Table::Runs.key(&[run.id]), &run),
         ExportLine::Bug(bug) if newer.contains(&bug.id) => Ok(()),
         ExportLine::Bug(mut bug) => ledger.put_bug(batch, &mut bug),

@@ -13,6 +13,7 @@ pub mod export;
 mod guard_proposals;
 mod known_moves;
 mod migrate_format_1;
+mod other_hosts;
 mod prune;
 mod removed_links;
 mod revisions;
@@ -45,6 +46,7 @@ pub use self::check_queue::{AUTHOR_GRACE_PERIOD, AcceptedPages, CheckPass, MAX_Q
 pub use self::guard_proposals::{GuardProposal, ProposalNote};
 pub use self::known_moves::KnownMove;
 use self::migrate_format_1::Upgrade;
+pub use self::other_hosts::{ArchiveLookup, OtherHostMemory, UnverifiedStreak};
 pub use self::removed_links::{RemovedLink, RemovedLinks};
 pub use self::revisions::Revision;
 use self::revisions::RevisionLog;

@@ -42,6 +42,9 @@ pub struct Occurrence {
     /// For a dead link that an audit found: the status that its target answered with.
     #[serde(skip)]
     pub http_status: Option<u16>,
+    /// For a link that a sweep files: its target is unverified, and only a person may take it for dead.
+    #[serde(skip)]
+    pub is_probably_gone: bool,
     /// For a link: what to offer a person. It is `None` if nobody has looked.
     #[serde(skip)]
     pub suggestions: Option<Arc<Suggestions>>,

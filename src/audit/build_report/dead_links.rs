@@ -36,7 +36,11 @@ impl DeadLinkOccurrence {
 }
 
 /// Returns the dead links, sorted by page. It also tells each watched page which of its links stayed undecided.
-pub(crate) fn find_dead_links(state: &mut CrawlState, living_pages: &BTreeSet<String>) -> Vec<DeadLinkOccurrence> {
+pub(crate) fn find_dead_links(
+    state: &mut CrawlState,
+    living_pages: &BTreeSet<String>,
+    probably_gone: &FxHashMap<UrlId, DeadTarget>,
+) -> Vec<DeadLinkOccurrence> {
     let CrawlState { context, graph, findings, pending_links, .. } = state;
     let mut near =
         LazyCell::new(|| NearMatchSearch::new(living_pages.iter().map(String::as_str), MatchTolerance::Hint));
@@ -46,7 +50,7 @@ pub(crate) fn find_dead_links(state: &mut CrawlState, living_pages: &BTreeSet<St
     let read = std::mem::take(pending_links).for_each(|link| {
         let (page, target, fragment) = (link.page, link.target, link.fragment());
         let mut http_status = None;
-        let verdict = match graph.link_status(target, fragment) {
+        let verdict: &DeadTarget = match graph.link_status(target, fragment) {
             LinkStatus::Working => return,
             LinkStatus::Dead(reason, landing) => {
                 http_status = reason.status();
@@ -63,11 +67,13 @@ pub(crate) fn find_dead_links(state: &mut CrawlState, living_pages: &BTreeSet<St
                     dead_target(missing_anchor_reason(fragment), meant.map(|name| format!("#{name}")))
                 })
             }
+            _ if probably_gone.contains_key(&target) => &probably_gone[&target],
             _ => return findings.add_undecided(page, link.address),
         };
         let (key, excerpt) = (link.address.to_owned(), link.excerpt.to_owned());
         let found = Occurrence { target: Some(key.clone()), key, excerpt, http_status, ..Occurrence::default() };
-        let found = with_verdict(found, link.kind, verdict);
+        let is_probably_gone = probably_gone.contains_key(&target);
+        let found = Occurrence { is_probably_gone, ..with_verdict(found, link.kind, verdict) };
         if context.config.rules.ignore.is_empty()
             || !context.rules.ignores(&Slug::DeadLink, &graph[page].url(), &found, &context.facts)
         {

@@ -2,6 +2,7 @@
 
 mod dead_links;
 mod findings;
+mod other_hosts;
 mod page_census;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,6 +20,7 @@ use sitemend_rules::reader_error::PageProblem;
 
 use self::dead_links::find_dead_links;
 use self::findings::build_findings;
+use self::other_hosts::OtherHostFailures;
 use self::page_census::take_census;
 use crate::crawl_state::CrawlState;
 use crate::crawl_state::page_findings::WatchedPage;
@@ -39,7 +41,8 @@ pub(crate) fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlI
         living().filter(|node| context.is_own(node)).map(|node| node.name().into()).collect();
     let living_targets = living().map(|node| fingerprint_of(&node.address)).collect();
 
-    let dead_links = find_dead_links(&mut state, &living_pages);
+    let other_hosts = OtherHostFailures::of(&state);
+    let dead_links = find_dead_links(&mut state, &living_pages, &other_hosts.probably_gone);
     let failing_pages = add_failing_pages(&mut state);
     add_unverified(&mut state, &failing_pages);
     let summary = summarize(&mut state);
@@ -59,6 +62,7 @@ pub(crate) fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlI
         living_pages,
         sitemap_pages: state.sitemap_pages,
         living_targets,
+        failing_targets: other_hosts.targets,
         published: state.findings.published,
         census,
         failure: state.health.failure,

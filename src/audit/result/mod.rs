@@ -11,6 +11,7 @@ use sitemend_evidence::known_pages::KnownPages;
 use sitemend_page::element_fingerprint::SelectorState;
 use sitemend_rules::Slug;
 use sitemend_rules::findings::Report;
+use url::Url;
 
 use self::site_failure::SiteFailure;
 
@@ -27,6 +28,8 @@ pub struct AuditResult {
     pub sitemap_pages: BTreeSet<String>,
     /// The fingerprint of every target that was seen alive, on any host.
     pub living_targets: FxHashSet<u64>,
+    /// The targets on other hosts that gave no good answer. Only a plan with `long_unverified` gets them.
+    pub failing_targets: Vec<FailingTarget>,
     /// When each page says that it was published. It is read only where `[prevention]` has a covered rule.
     pub published: BTreeMap<String, jiff::Timestamp>,
     /// What the ledger should now remember of the config's selectors.
@@ -36,6 +39,22 @@ pub struct AuditResult {
     pub failure: Option<SiteFailure>,
     /// The audit was stopped before it could check that the site was still healthy.
     pub is_interrupted: bool,
+}
+
+/// A target on another host that gave no good answer.
+pub struct FailingTarget {
+    pub url: Url,
+    pub failure: TargetFailure,
+    /// Whether a reader can be sent to it, as opposed to an image or a script.
+    pub is_page: bool,
+    pub needs_login: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TargetFailure {
+    Dead,
+    ProbablyGone,
+    Unverified,
 }
 
 /// What an audit can vouch for on one page.

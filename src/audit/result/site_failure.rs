@@ -93,7 +93,7 @@ impl AuditResult {
         let report = &mut self.report;
         let mut dead = BTreeSet::new();
         for finding in report.findings.extract_if(.., |finding| finding.rule.needs_healthy_site()) {
-            for found in finding.occurrences.iter() {
+            for found in finding.occurrences.iter().filter(|found| !found.is_probably_gone) {
                 let target = if finding.rule.checks_link_targets() {
                     let link = found.target.as_ref().and_then(|target| Url::parse(target).ok());
                     dead.extend(link.as_ref().map(fingerprint));

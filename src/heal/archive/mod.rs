@@ -158,6 +158,11 @@ impl<'a> Archive<'a> {
         }
     }
 
+    /// Whether this run has used up its requests, or the archive keeps failing.
+    pub(crate) fn is_left_alone(&self) -> bool {
+        self.wayback.reason_to_stop().is_some()
+    }
+
     /// Whether a stranger would learn from the site's links what only its members can read.
     pub(crate) fn would_leak_private_links(&self) -> bool {
         self.wayback.is_public() && self.is_site_behind_login()

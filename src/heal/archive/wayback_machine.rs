@@ -136,6 +136,15 @@ impl<'a> WaybackMachine<'a> {
         is_within_domain(url.host_str().unwrap_or_default(), self.api.host_str().unwrap_or_default())
     }
 
+    /// Says why this run sends no more requests, if that is so.
+    pub(super) fn reason_to_stop(&self) -> Option<String> {
+        if self.failures.load(Ordering::Relaxed) >= MAX_FAILURES {
+            return Some("it keeps failing, or has asked for a pause".into());
+        }
+        let is_used_up = self.requests.load(Ordering::Relaxed) >= MAX_REQUESTS_PER_RUN;
+        is_used_up.then(|| format!("this run has sent it {MAX_REQUESTS_PER_RUN} requests, which is the limit"))
+    }
+
     async fn ask(&self, question: &Url) -> Result<HttpResponse> {
         let response = self.get(question, MAX_ANSWER_BYTES).await?;
         ensure!((200..300).contains(&response.status), "it answered {}", status_line(response.status));
@@ -145,12 +154,10 @@ impl<'a> WaybackMachine<'a> {
 
     /// Sends one request. The user chose the archive, so it may be on a private address, which a crawler would refuse.
     async fn get(&self, url: &Url, limit: usize) -> Result<HttpResponse> {
-        ensure!(self.failures.load(Ordering::Relaxed) < MAX_FAILURES, "it keeps failing, or has asked for a pause");
-        let sent = self.requests.fetch_add(1, Ordering::Relaxed);
-        ensure!(
-            sent < MAX_REQUESTS_PER_RUN,
-            "this run has sent it {MAX_REQUESTS_PER_RUN} requests, which is the limit"
-        );
+        if let Some(why) = self.reason_to_stop() {
+            bail!(why);
+        }
+        self.requests.fetch_add(1, Ordering::Relaxed);
         let build = || async { anyhow::Ok(sitemend_crawl::client::builder(&self.site.config).await?.build()?) };
         let client = self.client.get_or_try_init(build).await?;
         let request = async {

@@ -10,6 +10,7 @@ use sitemend_ledger::{Bug, BugStatus, NoteKind, Strikes, TrackedOccurrence};
 use sitemend_rules::Slug;
 use sitemend_rules::findings::Finding;
 
+use super::probably_gone;
 use crate::prevention::FindingHistory;
 
 /// What the updates need to know about the current sweep.
@@ -45,7 +46,7 @@ pub(crate) fn record_recurrence(mut bug: Bug, finding: &Finding, filing: &Filing
 /// Records the finding's occurrences and their strikes. Returns the keys of those that are new or have come back.
 fn record_occurrences(bug: &mut Bug, finding: &Finding, filing: &FilingContext) -> Vec<String> {
     let FilingContext { settings, now, spared, .. } = *filing;
-    let arrived = bug.observe(&finding.occurrences, finding.rendered);
+    let mut arrived = bug.observe(&finding.occurrences, finding.rendered);
     (bug.seen, bug.severity) = (now, finding.severity);
     if bug.rule.checks_link_targets() {
         let seen = keys(Some(finding));
@@ -54,6 +55,7 @@ fn record_occurrences(bug: &mut Bug, finding: &Finding, filing: &FilingContext) 
                 tracked.strikes = Some(Strikes::add(tracked.strikes, settings, now));
             }
         }
+        probably_gone::mark_occurrences(bug, finding, &mut arrived);
     }
     arrived
 }

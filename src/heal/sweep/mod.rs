@@ -2,9 +2,11 @@
 //!
 //! `run_audit` reads the site. `save_results` then updates the inventory, the bugs and the prevention proposals.
 
+mod archived_candidates;
 mod bug_updates;
 mod inventory_and_outages;
 mod kind;
+mod probably_gone;
 mod run_audit;
 mod save_results;
 mod stored_history;
@@ -40,7 +42,10 @@ pub async fn run(site: &Site, ledger: &Ledger, kind: &SweepKind, stop: Cancellat
     };
     let mut attempts = 0;
     let (audit, overtaken, _turn) = loop {
-        let audit = run_audit::run_audit(site, ledger, kind, stop.clone()).await;
+        let audit = match run_audit::run_audit(site, ledger, kind, stop.clone()).await {
+            Ok(mut audit) => archived_candidates::offer(site, ledger, kind, &mut audit, &stop).await.map(|()| audit),
+            failed => failed,
+        };
         let turn = ledger.turn().await;
         let (overtaken, mut is_overtaken) = (ledger.changed_since(before), false);
         attempts += 1;

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::inventory_and_outages::accept_if_lasting;
 use super::kind::SweepKind;
+use super::probably_gone::{filed_targets, long_unverified};
 use crate::site_health::check_health;
 
 pub(super) async fn run_audit(
@@ -22,9 +23,12 @@ pub(super) async fn run_audit(
 ) -> Result<AuditResult> {
     let takes_journeys = *kind != SweepKind::ContinuousRound;
     let mut plan = AuditPlan { refuses_other_origin: true, keeps_state: true, takes_journeys, ..AuditPlan::default() };
+    let mut probably_gone = FxHashSet::default();
     kind.for_each_watched_bug(site, ledger, |bug| {
+        probably_gone.extend(filed_targets(&bug));
         *plan.watched_pages.entry(bug.page.clone()).or_default() |= bug.needs_rendering();
     })?;
+    plan.long_unverified = Some(Arc::new(long_unverified(site, ledger, &probably_gone)?));
     let SweepKind::Check(pass, pages) = kind else {
         plan.known_pages = known_pages(site, ledger)?;
         return cached_crawl(site, ledger, plan, stop).await;

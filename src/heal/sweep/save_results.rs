@@ -16,6 +16,7 @@ use super::bug_updates::{
 };
 use super::inventory_and_outages::DeadTargets;
 use super::kind::SweepKind;
+use super::probably_gone::{ProbablyGoneTargets, update_streaks};
 use super::{inventory_and_outages, is_watched};
 use crate::prevention;
 use crate::prevention::PreventionEvidence;
@@ -50,15 +51,17 @@ pub(super) fn save(
             if !overtaken.contains(&bug.id) {
                 mark_gone_occurrences(&mut bug, None, &audit);
             }
-            bug.present_occurrences().filter_map(TrackedOccurrence::url).for_each(&mut add_dead);
+            let dead = bug.present_occurrences().filter(|tracked| !tracked.is_probably_gone);
+            dead.filter_map(TrackedOccurrence::url).for_each(&mut add_dead);
         }
     })?;
     let found = audit.report.findings.iter().filter(|finding| finding.rule.checks_link_targets());
-    let found = found.flat_map(|finding| finding.occurrences.iter());
+    let found = found.flat_map(|finding| finding.occurrences.iter()).filter(|found| !found.is_probably_gone);
     found.filter_map(|found| found.target.as_ref()?.parse().ok()).for_each(add_dead);
     // An outage is stored before the bugs: a kill in between must not leave an outage's bugs with nothing to stop the
     // healer.
     let outage = update_inventory(site, ledger, kind, &mut audit, dead, now)?;
+    update_streaks(site, ledger, kind, &audit)?;
     if audit.failure.is_some() || audit.is_interrupted {
         // A wall answers for dead targets too, which must not cost them their strikes.
         audit.living_targets.clear();
@@ -78,10 +81,12 @@ pub(super) fn save(
         if bugs.len() < SAVE_BATCH_SIZE { Ok(()) } else { ledger.save(&mut std::mem::take(&mut bugs)) }
     };
     let (mut evidence, is_check) = (PreventionEvidence::default(), kind.run_kind() == RunKind::Check);
+    let mut probably_gone = ProbablyGoneTargets::default();
     let mut findings = std::mem::take(&mut audit.report.findings);
     for finding in &mut findings {
         // The finding is reported, but not filed: nothing has shown that the site was still healthy.
         if audit.is_interrupted && finding.rule.needs_healthy_site() {
+            finding.retain(|found| !found.is_probably_gone);
             continue;
         }
         let known = ledger.bug_for(&finding.page, &finding.rule)?;
@@ -109,6 +114,7 @@ pub(super) fn save(
             bug.occurrences.iter().filter(|one| one.is_ignored()).map(|one| &*one.key).collect();
         finding.retain(|occurrence| !left_out.contains(&*occurrence.key));
         ignored += found - finding.occurrences.len();
+        probably_gone.take_from(finding);
         if !finding.occurrences.is_empty() {
             evidence.add(&finding.rule, &finding.page, history, now);
         }
@@ -135,6 +141,7 @@ pub(super) fn save(
     if ignored > 0 {
         report.notices.push(format!("Left out: {}. See `sitemend bugs --all`.", count(ignored, "ignored occurrence")));
     }
+    report.notices.extend(probably_gone.notice());
     report.bugs = Some(filed);
     prevention::update_proposals(&site.config, ledger, run, &evidence, &mut report)?;
     Ok(report)

@@ -23,6 +23,9 @@ pub struct TrackedOccurrence {
     /// For a dead link: the status that its target answered with in the last sweep that got one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub http_status: Option<u16>,
+    /// For a link to another host: the last sweep found it only probably gone, and not dead.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_probably_gone: bool,
     /// The path of a failed journey's PNG.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screenshot: Option<String>,
@@ -102,6 +105,7 @@ impl TrackedOccurrence {
             (self.fate, self.places) = (earlier.fate, earlier.places);
         }
         self.http_status = self.http_status.or(earlier.http_status);
+        self.is_probably_gone = earlier.is_probably_gone;
         self.suggestions = self.suggestions.take().or(earlier.suggestions);
         (self.order, self.repairs) = (earlier.order, earlier.repairs);
         (self.strikes, self.damage) = (earlier.strikes, earlier.damage);
@@ -133,6 +137,11 @@ impl TrackedOccurrence {
     /// Returns the addresses that the link may have been meant for, best first.
     pub fn candidates(&self) -> &[Candidate] {
         self.suggestions.as_ref().map_or(&[], |suggestions| &suggestions.candidates)
+    }
+
+    /// Whether it is a link that is only probably gone, about which no person has decided.
+    pub fn awaits_person(&self) -> bool {
+        self.is_probably_gone && self.order.is_none()
     }
 
     pub fn mark_gone(&mut self) {

@@ -15,11 +15,12 @@ use sitemend_base::error::UserError;
 /// The folders that are filled by code which sets no permissions.
 const BULK_FOLDERS: [&str; 4] = ["db", "undo", "cache", "screenshots"];
 /// All else that sitemend keeps at the top of the state folder.
-const OTHER_ENTRIES: [&str; 13] = [
+const OTHER_ENTRIES: &[&str] = &[
     "lock",
     "ledger.json",
     "survey.json",
     "selectors.json",
+    "other-hosts.json",
     "rest-proof.json",
     ".draft.json",
     "daemon.sock",
@@ -91,7 +92,7 @@ fn is_own(name: &str) -> bool {
 fn own_patterns() -> Vec<String> {
     let digest = "[0-9a-f]".repeat(CLONE_DIGEST_LENGTH);
     let clones = CLONE_PREFIXES.iter().map(|prefix| format!("/{prefix}{digest}*"));
-    BULK_FOLDERS.iter().chain(&OTHER_ENTRIES).map(|name| format!("/{name}")).chain(clones).collect()
+    BULK_FOLDERS.iter().chain(OTHER_ENTRIES).map(|name| format!("/{name}")).chain(clones).collect()
 }
 
 fn restrict_entries(state: &Path, names: &[String]) -> io::Result<()> {

@@ -163,6 +163,11 @@ fn verdicts() {
 }
 
 #[test]
+fn other_hosts() {
+    run("other-hosts", AT_ONCE);
+}
+
+#[test]
 fn scope() {
     run("scope", AT_ONCE);
 }

@@ -12,7 +12,8 @@ use crate::write_gate::DAY;
 
 /// Returns the occurrences that are still to be repaired.
 pub(crate) fn occurrences_to_repair(bug: &Bug) -> impl Iterator<Item = &TrackedOccurrence> {
-    bug.present_occurrences().filter(|tracked| tracked.fate == OccurrenceState::Open && !tracked.is_ignored())
+    let open = bug.present_occurrences().filter(|tracked| tracked.fate == OccurrenceState::Open);
+    open.filter(|tracked| !tracked.is_ignored() && !tracked.awaits_person())
 }
 
 /// Audits the page anew, and brings the bug's occurrences up to date.
@@ -35,7 +36,9 @@ pub(crate) async fn refresh_occurrences(context: &LaneContext<'_>, bug: &mut Bug
             tracked.mark_gone();
         }
     }
-    if finding.is_none() && bug.present_occurrences().any(|tracked| !tracked.is_ignored()) {
+    // An audit lists a link that is probably gone as unverified, and so has no finding for it.
+    let needs_finding = |tracked: &TrackedOccurrence| !tracked.is_ignored() && !tracked.is_probably_gone;
+    if finding.is_none() && bug.present_occurrences().any(needs_finding) {
         let why = audit.report.unverified.first().map_or("it was not read as before", |entry| &entry.reason);
         return Err(HealError::wait(format!("the page could not be judged: {why}")));
     }
@@ -60,6 +63,10 @@ pub(super) fn conclude(bug: &mut Bug, now: Timestamp) -> LaneResult {
     }
     if occurrences_to_repair(bug).next().is_some() {
         return Ok(LaneOutcome::Finished(BugStatus::Todo, "repaired in part: the rest is for the next run"));
+    }
+    if let Some(doubted) = bug.present_occurrences().find(|tracked| tracked.awaits_person()) {
+        let help = "No fixer gets such a link: settle it with `sitemend bugs fix`, `bugs accept` or `bugs ignore`";
+        return Err(HealError::hold(format!("{}: {}", doubted.key, doubted.message), help));
     }
     let has_ignored = bug.present_occurrences().next().is_some();
     Ok(close_bug(bug, has_ignored, "no occurrence is left, though nothing was written"))

@@ -83,7 +83,9 @@ impl<'a> FixerTask<'a> {
         let frame = public.as_ref().map(|public| ThemeFrame::of(public, &site.config)).unwrap_or_default();
         let source = document.as_ref().and_then(|document| frame.parse(&url, document.text(), document.syntax).ok());
         let mut bug = filed.clone();
-        for tracked in bug.occurrences.iter_mut().filter(|tracked| !policy.covers(filed, tracked)) {
+        for tracked in
+            bug.occurrences.iter_mut().filter(|tracked| !policy.covers(filed, tracked) || tracked.awaits_person())
+        {
             tracked.order = Some(ManualOverride::Ignore);
         }
         let (to_repair, reproduced) = (occurrences_to_repair(&bug).cloned().collect(), Reproduction::default());

@@ -49,6 +49,8 @@ impl WritePolicy<'_> {
             Box::pin(self.find_upgrade_remedy(bug, link)).await?
         } else if self.site.config.is_on_former_host(link.target) {
             Box::pin(self.find_former_host_remedy(bug, link)).await?
+        } else if link.tracked.is_probably_gone {
+            Box::pin(self.probably_gone_remedy(bug, link)).await
         } else {
             Box::pin(self.find_remedy(bug, link)).await?
         };

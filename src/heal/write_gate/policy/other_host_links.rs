@@ -1,14 +1,58 @@
-//! What may be done about a link to another host, besides removing it.
+//! What may be done about a link to another host, other than removing it once it has had its strikes.
 
+use sitemend_audit::LinkVerdict;
+use sitemend_ledger::{Bug, ManualOverride, TrackedOccurrence};
 use sitemend_rules::suggestions::CandidateKind;
 
 use super::dead_link_remedy::DeadLink;
 use super::link_decision::{LinkDecision, NewAddress};
 use super::{WritePolicy, link_removal};
+use crate::addresses::configured_redirect;
 use crate::archive::{CopyDates, CopySearch};
-use crate::error::RepairObstacle;
+use crate::error::{Explanation, RepairObstacle};
 
 impl WritePolicy<'_> {
+    /// Keeps a link that is only probably gone from every change, unless a person has named its new address or has
+    /// ordered its removal.
+    pub(super) fn probably_gone_obstacle(&self, bug: &Bug, tracked: &TrackedOccurrence) -> Option<RepairObstacle> {
+        let config = &self.site.config;
+        if !tracked.awaits_person() || tracked.url().is_some_and(|url| configured_redirect(config, &url).is_some()) {
+            return None;
+        }
+        let fix = link_removal::fix_command(tracked, config);
+        let mut help = vec![format!("If you know its address: {fix} --to URL")];
+        if tracked.candidates().first().is_some_and(|first| first.kind == CandidateKind::Archived) {
+            help.push(format!("To link to the archive's copy: sitemend bugs accept {}", bug.id));
+        }
+        help.push(format!("If it is gone for good: {fix} --unlink"));
+        help.push(format!("If it works for readers: {}", fix.replacen("bugs fix", "bugs ignore", 1)));
+        Some(RepairObstacle::Hold(Explanation::on_two_lines(&tracked.message, help.join("\n"))))
+    }
+
+    /// Says what may be done about a link that is probably gone. It has no strikes, so only a person's word changes it.
+    pub(super) async fn probably_gone_remedy(&self, bug: &Bug, link: &DeadLink<'_>) -> LinkDecision {
+        let (&DeadLink { tracked, target, is_anchor, .. }, config) = (link, &self.site.config);
+        let obstacle = self.obstacle(bug, tracked);
+        let may_close = obstacle.is_none() || tracked.awaits_person() && self.covers(bug, tracked);
+        if may_close && matches!(self.site.check_link(target).await, LinkVerdict::Alive { .. }) {
+            return LinkDecision::Alive;
+        }
+        if let Some(obstacle) = obstacle {
+            return obstacle.into();
+        }
+        let (url, evidence) = match (&tracked.order, configured_redirect(config, target)) {
+            (Some(ManualOverride::Retarget(new)), _) => (new.clone(), "a person chose this address"),
+            (None, Some(new)) => (new, "[redirects] names this address"),
+            (Some(ManualOverride::Unlink), _) if is_anchor => {
+                return LinkDecision::Unlink { evidence: "a person ordered it".into() };
+            }
+            _ => {
+                return link_removal::hold(tracked, config, "an image or another embedded file is never removed").into();
+            }
+        };
+        self.retarget(tracked, target, NewAddress { url, evidence: evidence.into(), is_move: false }).await
+    }
+
     /// Leads a dead link to the archive's copy that is nearest to its document's date.
     pub(super) async fn archived_remedy(&self, link: &DeadLink<'_>) -> LinkDecision {
         let DeadLink { tracked, target, document, .. } = *link;
