@@ -19,6 +19,7 @@ use sitemend_report::formats::json;
 use sitemend_report::{bugs, diff};
 use sitemend_rules::Slug;
 
+use super::accept::{self, AcceptArgs, DialogueStep};
 use super::heal::{bug_id, print_run};
 use super::ledger_context::LedgerContext;
 use super::{Exit, GlobalOptions};
@@ -36,6 +37,20 @@ impl Args {
     /// Whether the command puts bugs in the pool.
     pub(super) fn fills_pool(&self) -> bool {
         matches!(self.action, Some(BugsSubcommand::Retry { .. } | BugsSubcommand::Approve(_)))
+    }
+
+    pub(super) fn is_interactive(&self) -> bool {
+        matches!(&self.action, Some(BugsSubcommand::Accept(accept)) if accept.interactive)
+    }
+
+    /// Returns the command that takes one step of this `accept -i`.
+    pub(super) fn for_dialogue(&self, step: DialogueStep) -> Self {
+        let action = match &self.action {
+            Some(BugsSubcommand::Accept(accept)) => Some(BugsSubcommand::Accept(accept.with_step(step))),
+            _ => None,
+        };
+        // A person sees each link before anything happens to it, so no filter is needed.
+        Self { action, filters: FilterFlags { all: true, ..self.filters.clone() } }
     }
 }
 
@@ -64,6 +79,8 @@ enum BugsSubcommand {
     Approve(BugIds),
     /// Repair the dead link --target on every page that has it
     Fix(FixArgs),
+    /// Give links their first candidate address, or choose one by one with -i
+    Accept(AcceptArgs),
 }
 
 #[derive(clap::Args, Deserialize, Serialize)]
@@ -92,7 +109,7 @@ struct FixArgs {
     limit: Option<usize>,
 }
 
-#[derive(clap::Args, Deserialize, Serialize)]
+#[derive(Clone, clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct FilterFlags {
     /// In a listing, closed bugs too. For an action, every open bug
@@ -172,6 +189,10 @@ pub(super) async fn run(Args { action, filters }: Args, context: &LedgerContext<
         Some(BugsSubcommand::Approve(ids)) => {
             let bugs = manual_actions::approve(&ledger, &filters.for_action(ids, &config)?).await?;
             print_changed(bugs, "Approved for the next `sitemend heal`", "no bug in review matches", &ledger, options)?;
+        }
+        Some(BugsSubcommand::Accept(args)) => {
+            let filter = filters.for_action(BugIds { ids: args.ids.clone() }, &config)?;
+            return accept::run(args, &filter, config, &ledger, context).await;
         }
         Some(BugsSubcommand::Fix(fix)) => {
             ensure!(filters.target.is_some(), UserError::new("say which link", "Give the dead address with --target."));

@@ -12,7 +12,7 @@ use sitemend_daemon::command_socket::{self, CommandRequest};
 use tokio_util::sync::CancellationToken;
 
 use super::ledger_context::LedgerContext;
-use super::{Exit, GlobalOptions, bugs, changes, export, heal, proposals, replace, sweep, undo};
+use super::{Exit, GlobalOptions, bugs, changes, export, heal, proposals, redirects, replace, sweep, undo};
 
 #[derive(clap::Subcommand, Deserialize, Serialize)]
 pub(super) enum LedgerCommand {
@@ -26,6 +26,8 @@ pub(super) enum LedgerCommand {
     Replace(replace::Args),
     /// List what sitemend has written to the site
     Changes(changes::Args),
+    /// Print the known moves as redirects: --format netlify, nginx, apache or csv
+    Redirects,
     /// Take a repair back
     Undo(undo::Args),
     /// List the proposals for a guard at the time of writing, or close them
@@ -44,28 +46,40 @@ pub(super) struct LedgerRequest {
 
 impl LedgerCommand {
     /// Runs the command in the daemon that holds its ledger, or else in this process.
-    pub(super) async fn run_or_send(mut self, mut options: GlobalOptions) -> Result<Exit> {
+    pub(super) async fn run_or_send(self, options: GlobalOptions) -> Result<Exit> {
+        self.run_with_ledger(&options).await
+    }
+
+    /// Runs the command in the same way, and returns what it prints.
+    pub(super) async fn output(self, mut options: GlobalOptions) -> Result<Vec<u8>> {
+        options.captured = Some(Default::default());
+        self.run_with_ledger(&options).await?;
+        Ok(options.captured.unwrap_or_default().into_inner())
+    }
+
+    async fn run_with_ledger(mut self, options: &GlobalOptions) -> Result<Exit> {
         let state_folder = options.config().ok().map(|config| config.state_folder());
         let Some(daemon) = state_folder.and_then(|folder| command_socket::connect(&folder)) else {
-            return self.run(&LedgerContext { options: &options, daemon: None }).await;
+            return self.run(&LedgerContext { options, daemon: None }).await;
         };
         options.check_output()?;
         // The daemon has another working directory.
-        options.config = Some(absolute(options.config_path())?);
-        options.rules = options.rules.map(absolute).transpose()?;
+        let mut sent = options.clone();
+        sent.config = Some(absolute(options.config_path())?);
+        sent.rules = sent.rules.map(absolute).transpose()?;
         if let Self::Sweep(args) = &mut self {
             args.fail.baseline = args.fail.baseline.take().map(absolute).transpose()?;
         }
-        let request = LedgerRequest { command: self, options };
+        let request = LedgerRequest { command: self, options: sent };
         let (result, output) = command_socket::send(daemon, &request, super::on_interrupt()?).await?;
         if result.is_ok() || !output.is_empty() {
-            request.options.write_bytes(&output)?;
+            options.write_bytes(&output)?;
         }
         result
     }
 
     async fn run(self, context: &LedgerContext<'_>) -> Result<Exit> {
-        if !matches!(self, Self::Sweep(_) | Self::Export) {
+        if !matches!(self, Self::Sweep(_) | Self::Redirects | Self::Export) {
             // The output is checked before anything is changed, so that no change goes unreported.
             context.options.wants_json()?;
             context.options.check_output()?;
@@ -76,6 +90,7 @@ impl LedgerCommand {
             Self::Heal(args) => heal::run(args, context).await,
             Self::Replace(args) => replace::run(args, context).await,
             Self::Changes(args) => changes::run(args, context),
+            Self::Redirects => redirects::run(context),
             Self::Undo(args) => undo::run(args, context).await,
             Self::Proposals(args) => proposals::run(args, context).await,
             Self::Export => export::run(context),

@@ -1,5 +1,7 @@
 //! Parses the command line, runs the command and gives its exit code. Results go to stdout, and progress to stderr.
 
+mod accept;
+mod accept_dialogue;
 mod audit;
 mod bugs;
 mod changes;
@@ -11,12 +13,15 @@ mod export;
 mod heal;
 mod import;
 mod init;
+mod keyboard;
 mod ledger_context;
 mod ledger_request;
 mod lint;
 mod log;
 mod options;
+mod output_format;
 mod proposals;
+mod redirects;
 mod replace;
 mod rules;
 mod sweep;
@@ -29,11 +34,12 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anstream::{AutoStream, ColorChoice};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 use serde::{Deserialize, Serialize};
 use sitemend_audit::Services;
+use sitemend_base::error::UserError;
 use sitemend_base::wording::printable_lines;
 use sitemend_heal::sweep::StoredHistory;
 use sitemend_workers::NatsConnector;
@@ -132,10 +138,16 @@ pub(crate) fn main() -> ExitCode {
 }
 
 async fn run(command: CliCommand, options: GlobalOptions) -> Result<Exit> {
+    if options.redirect_server().is_some() && !matches!(command, CliCommand::Ledger(LedgerCommand::Redirects)) {
+        bail!(UserError::new("only `sitemend redirects` prints a server's rules", "Give --format another value."));
+    }
     match command {
         CliCommand::Demo(crawl) => demo::run(crawl, &options).await,
         CliCommand::Audit(args) => audit::run(args, &options).await,
         CliCommand::Init(args) => init::run(args, &options).await,
+        CliCommand::Ledger(LedgerCommand::Bugs(args)) if args.is_interactive() => {
+            accept_dialogue::run(args, options).await
+        }
         CliCommand::Ledger(command) => command.run_or_send(options).await,
         CliCommand::Daemon(args) => daemon::run(args, &options).await,
         CliCommand::Lint(args) => lint::run(args, &options),

@@ -15,23 +15,25 @@ use sitemend_config::render::RenderMode;
 use sitemend_report as report;
 use sitemend_report::ReportFormat;
 use sitemend_report::baseline::Baseline;
+use sitemend_report::redirects::RedirectServer;
 use sitemend_rules::findings::{Report, Severity};
 use url::Url;
 
 use super::Exit;
+use super::output_format::OutputFormat;
 
 const DEFAULT_CONFIG: &str = "sitemend.toml";
 
-#[derive(clap::Args, Deserialize, Serialize)]
+#[derive(Clone, clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct GlobalOptions {
     /// The site's config [default: ./sitemend.toml]
     #[arg(long, short, global = true, value_name = "FILE")]
     #[serde(with = "any_path")]
     pub config: Option<PathBuf>,
-    /// How to print the result [default: by --output's extension, else human]
+    /// How to print the result. The last three are for `redirects` [default: by --output's extension, else human]
     #[arg(long, global = true, ignore_case = true)]
-    format: Option<ReportFormat>,
+    format: Option<OutputFormat>,
     /// Write the result to a file
     #[arg(long, short, global = true, value_name = "FILE")]
     #[serde(with = "any_path")]
@@ -46,7 +48,7 @@ pub(super) struct GlobalOptions {
     /// Whether only its owner may read the file that `--output` names.
     #[arg(skip)]
     pub is_output_private: bool,
-    /// Inside the daemon, this collects the output for the caller to write.
+    /// This collects the output where a caller wants it, as one outside the daemon does.
     #[arg(skip)]
     #[serde(skip)]
     pub captured: Option<RefCell<Vec<u8>>>,
@@ -106,7 +108,15 @@ impl GlobalOptions {
     }
 
     pub(super) fn format(&self) -> ReportFormat {
-        self.format.or_else(|| ReportFormat::for_file(self.output.as_deref()?)).unwrap_or(ReportFormat::Human)
+        match self.format {
+            Some(OutputFormat::Report(format)) => format,
+            _ => self.output.as_deref().and_then(ReportFormat::for_file).unwrap_or(ReportFormat::Human),
+        }
+    }
+
+    /// Returns the server whose rules `--format` asks for.
+    pub(super) fn redirect_server(&self) -> Option<RedirectServer> {
+        if let Some(OutputFormat::Rules(server)) = self.format { Some(server) } else { None }
     }
 
     pub(super) fn names_format(&self) -> bool {

@@ -4,6 +4,7 @@
 //! - [`heal`] sends each bug to a lane, which proposes a repair. Start in `healer/mod.rs`.
 //! - `write_gate` decides what may be written, writes it, checks it and rolls it back. Its docs have the state diagram.
 //! - [`undo`], [`replace`] and [`manual_actions`] carry out what a person asks for.
+//! - [`candidates`] puts a link's possible addresses to a person, and [`redirects`] turns known moves into a server's.
 //! - [`lint`] checks drafts before they are published, and [`prevention`] proposes such checks.
 //!
 //! Imports run one way: `healer` uses `lanes`, and both use `write_gate`, which knows no lane.
@@ -11,6 +12,7 @@
 mod addresses;
 mod archive;
 mod bug_page;
+pub mod candidates;
 mod document_change;
 mod error;
 mod healer;
@@ -20,6 +22,7 @@ mod linked_fragments;
 pub mod lint;
 pub mod manual_actions;
 pub mod prevention;
+pub mod redirects;
 mod removed_links;
 pub mod replace;
 pub mod results;

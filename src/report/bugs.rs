@@ -7,13 +7,14 @@ use anstyle::{AnsiColor, Style};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use sitemend_base::wording::{count, printable, printable_lines, short_address, shorten};
+use sitemend_heal::candidates::{CandidateOffer, OfferPreview};
 use sitemend_heal::results::BugDetails;
 use sitemend_ledger::{Bug, BugFilter, BugStatus, OccurrenceSummary};
 
 use crate::bug_causes::CauseCount;
 use crate::bug_json::OccurrenceFate;
 use crate::formats::human::{BOLD, DIM, GOOD};
-use crate::{bug_causes, diff};
+use crate::{bug_causes, candidates, diff};
 
 /// So many bugs of one cause are listed, unless all are asked for.
 const BUGS_SHOWN: usize = 10;
@@ -60,26 +61,33 @@ pub fn first_cause(bug: &Bug, site: &str) -> String {
 }
 
 /// Bugs, with those of their occurrences that a filter chooses.
-pub struct BugListing<'b>(Vec<(&'b Bug, Vec<(BugStatus, OccurrenceSummary)>)>);
+pub struct BugListing<'b> {
+    bugs: Vec<(&'b Bug, Vec<(BugStatus, OccurrenceSummary)>)>,
+    filter: &'b BugFilter,
+}
 
 impl<'b> BugListing<'b> {
-    pub fn new(bugs: &'b [Bug], filter: &BugFilter) -> Self {
+    pub fn new(bugs: &'b [Bug], filter: &'b BugFilter) -> Self {
         let with_occurrences = |bug: &'b Bug| {
             let mut chosen = bug.summaries(&filter.site);
             chosen.retain(|(status, occurrence)| filter.matches_occurrence(bug.header(), *status, occurrence));
             (bug, chosen)
         };
-        Self(bugs.iter().map(with_occurrences).collect())
+        Self { bugs: bugs.iter().map(with_occurrences).collect(), filter }
     }
 
     pub fn causes(&self) -> Vec<CauseCount> {
-        let bugs = self.0.iter();
+        let bugs = self.bugs.iter();
         bug_causes::count(bugs.flat_map(|(bug, all)| all.iter().map(|(status, one)| (bug.header(), *status, one))))
     }
 
     /// Lists the bugs by cause, starting with what needs a person.
     pub fn write(&self, in_full: bool, out: &mut dyn Write) -> io::Result<()> {
-        let by_id: BTreeMap<u64, &Bug> = self.0.iter().map(|(bug, _)| (bug.id, *bug)).collect();
+        let by_id: BTreeMap<u64, &Bug> = self.bugs.iter().map(|(bug, _)| (bug.id, *bug)).collect();
+        let mut offers = BTreeMap::<(String, String), Vec<CandidateOffer>>::new();
+        for offer in CandidateOffer::group(by_id.values().copied(), self.filter) {
+            offers.entry((offer.rule.to_string(), offer.cause.clone())).or_default().push(offer);
+        }
         let (causes, mut explained) = (self.causes(), BTreeSet::new());
         for CauseCount { status, rule, cause, ids, .. } in &causes {
             let style = style_of(&status.to_string());
@@ -92,6 +100,12 @@ impl<'b> BugListing<'b> {
             if shown.len() < ids.len() {
                 let more = ids.len() - shown.len();
                 writeln!(out, "  {DIM}and {more} more, which a filter such as --rule {rule} lists{DIM:#}")?;
+            }
+            // A cause is listed under each of its statuses, and its offers only under the first that needs them.
+            if *status != BugStatus::Review
+                && let Some(offers) = offers.remove(&(rule.clone(), cause.clone()))
+            {
+                candidates::write_offers(&offers, &self.filter.site, out)?;
             }
             writeln!(out)?;
         }
@@ -143,10 +157,19 @@ pub fn write_details(details: &BugDetails, site: &str, out: &mut dyn Write) -> i
     bug.reason.iter().try_for_each(|reason| write_lines(reason, "  ", out))?;
     write_edit_at(bug, "  ", out)?;
     writeln!(out, "\n{BOLD}Occurrences{BOLD:#}")?;
+    let offers = CandidateOffer::group([bug], &BugFilter { site: site.into(), ..BugFilter::default() });
+    let offers: BTreeMap<&String, &CandidateOffer> =
+        offers.iter().flat_map(|offer| offer.links.iter().map(move |link| (&link.key, offer))).collect();
     for one in &bug.occurrences {
         let target = one.target.as_ref().map(|target| format!("{}: ", short_address(target, site))).unwrap_or_default();
         writeln!(out, "  {:<8}{}{}", OccurrenceFate::of(one), printable(&target), printable(&one.message))?;
         writeln!(out, "          {DIM}{}:{}  {}{DIM:#}", one.line, one.column, printable(&one.excerpt))?;
+        if let Some(suggestions) = one.suggestions.as_ref().filter(|_| one.is_present()) {
+            candidates::write_suggestions(suggestions, &OfferPreview::default(), site, "          ", out)?;
+        }
+        if let Some(offer) = offers.get(&one.key) {
+            candidates::write_command(offer, true, site, "          ", out)?;
+        }
     }
     for diff in &details.diffs {
         writeln!(out, "\n{BOLD}Diff{BOLD:#} {DIM}{}{DIM:#}", printable(bug.edit_at.as_deref().unwrap_or_default()))?;

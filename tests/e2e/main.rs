@@ -2,6 +2,7 @@
 
 mod audit;
 mod browser;
+mod candidates;
 mod configuration;
 mod daemon;
 mod demo;
@@ -11,6 +12,7 @@ mod human_output;
 mod journeys;
 mod lint;
 mod logins;
+mod redirects;
 mod reports;
 mod snapshot;
 mod state;

@@ -1,6 +1,8 @@
 //! The helpers that `tests/e2e` and `tests/integration` share: running the command, and starting servers.
 
+pub(crate) mod apache;
 pub(crate) mod blog;
+pub(crate) mod candidates;
 pub(crate) mod command;
 pub(crate) mod fail_points;
 pub(crate) mod ghost;
@@ -9,6 +11,7 @@ pub(crate) mod ledger;
 pub(crate) mod manuals;
 pub(crate) mod nginx;
 pub(crate) mod server;
+pub(crate) mod terminal;
 pub(crate) mod wordpress;
 
 use std::path::{Path, PathBuf};

@@ -69,6 +69,11 @@ impl Site {
         }
     }
 
+    /// Masks the journeys' secrets in some text of a page from [`Site::read_page`].
+    pub fn redact_text(&self, text: &str) -> String {
+        self.journey_secrets.get().map_or_else(|| text.into(), |secrets| secrets.redact(text))
+    }
+
     /// Makes a runner, and keeps the secrets that it has read for [`Self::redact`].
     async fn journey_runner<'s>(&'s self, journeys: &'s [Journey], keeps_state: bool) -> Result<JourneyRunner<'s>> {
         let history = self.services.history.as_deref();

@@ -6,7 +6,7 @@ import { diffView } from "./diff.js";
 import { byId, count, make } from "./shared.js";
 import { postSignedIn } from "./sign-in.js";
 
-/** @import { Approval, Bug, Cause, Occurrence, Query, Site } from "./api.js" */
+/** @import { Approval, Bug, Cause, Occurrence, Offer, Query, Site } from "./api.js" */
 /** @typedef {"approve" | "ignore" | "retry" | "undo"} Action */
 
 /** So many diffs are shown, and approved, at a time. */
@@ -148,6 +148,50 @@ export function fixLink(site, target) {
     if (review) return [`${count(review, "diff")} to review.`];
     if (healed === bugs.length) return [`Healed: ${count(healed, "page")}.`];
     return [`Healed ${healed} of ${count(bugs.length, "page")}. The other bugs say why not.`, "error"];
+  });
+}
+
+/**
+ * Says what a run has made of a person's order for some pages.
+ * @param {{ bugs: Bug[], changes: { state: string }[] }} run @param {number} pages @param {string} done
+ * @returns {[string, ("good" | "error")?]}
+ */
+function describeRun({ bugs, changes }, pages, done) {
+  const written = changes.filter(({ state }) => state === "written").length;
+  const inReview = bugs.filter(({ status }) => status === "review").length;
+  const parts = [written && `${done} on ${count(written, "page")}.`, inReview && `${count(inReview, "diff")} to review.`].filter(Boolean);
+  if (written + inReview >= pages) return [parts.join(" ")];
+  const why = pages === 1 ? bugs[0]?.reason : "Their bugs say why.";
+  return [[...parts, `Not written on ${count(pages - written - inReview, "page")}.`, why].join(" "), "error"];
+}
+
+/** Writes the address that was shown, to the links that it was shown for. @param {Site} site @param {Offer} offer @param {string} url */
+export async function acceptCandidate(site, { rule, cause, ids }, url) {
+  try {
+    const run = await postSignedIn(siteRoute(site, "accept", { rule, cause }), { url, ids });
+    finishAction(...describeRun(run, ids.length, `Linked to ${displayAddress(url, site)}`));
+  } catch (error) {
+    // The candidates may have changed, so the page is read again.
+    finishAction(capitalize(errorMessage(error)), "error");
+  }
+}
+
+/** @param {Site} site @param {Offer} offer */
+export function removeLink(site, { target }) {
+  const about = "It is removed from every page that has it, and its text is kept. An image is never removed.";
+  confirmAction({ title: `Remove the link to ${displayAddress(target, site)}?`, about, confirm: "Remove" }, async () => {
+    const run = await postSignedIn(siteRoute(site, "fix"), { target, unlink: true });
+    return describeRun(run, run.bugs.length, "Removed");
+  });
+}
+
+/** @param {Site} site @param {Offer} offer */
+export function ignoreOffer(site, { rule, cause, target, bugs, ids }) {
+  const route = bugs === 1 ? siteRoute(site, `bugs/${ids[0]}/ignore`, { cause }) : siteRoute(site, "bulk/ignore", { rule, cause });
+  const about = `It is ignored on ${bugs === 1 ? "this page only" : "every page that has it"}. Any other defect stays open.`;
+  confirmAction({ title: `Ignore ${displayAddress(target, site)}?`, about, confirm: "Ignore", field: "Why (optional)" }, async (reason) => {
+    await postSignedIn(route, { reason });
+    return [`${DONE_LABELS.ignore}: ${displayAddress(target, site)}.`];
   });
 }
 

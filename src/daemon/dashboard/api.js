@@ -11,12 +11,16 @@
  *   troubles: { sweep?: string, heal?: string, config?: string, ledger?: string },
  *   outage: { died: number, were_alive: number, reason: string | null } | null,
  *   last_sweep: Sweep | null, next_sweep: string | null, open: number, bugs: Record<Status, number>, proposals: number,
- *   partly_ignored: number, repairs: { today: number, cap: number }, trend: Point[], revision: number,
+ *   partly_ignored: number, with_candidates: number, repairs: { today: number, cap: number }, trend: Point[], revision: number,
  *   fixable_rules: string[] }} Site
  * @typedef {{ status: Status, rule: string, severity: Severity, cause: string, target: string | null, bugs: number,
  *   id: number, page: string }} Cause
  * @typedef {{ key: string, target: string | null, line: number, column: number, excerpt: string, message: string,
- *   fate: string }} Occurrence
+ *   fate: string, candidates: { url: string }[], removal: string | null }} Occurrence
+ * @typedef {{ url: string, title: string, evidence: string, proven: boolean, archived: boolean,
+ *   first_words: string | null }} Candidate
+ * @typedef {{ rule: string, cause: string, target: string, bugs: number, ids: number[], page: string, key: string,
+ *   sentence: { before: string, link: string, after: string } | null, candidates: Candidate[], removal: string | null }} Offer
  * @typedef {{ same?: string, changed?: string, skipped?: number }} DiffPart
  * @typedef {{ kind: "description" | "file" | "hunk" | "unchanged" | "removed" | "added", parts: DiffPart[] }} DiffLine
  * @typedef {{ ids: number[], digest: string, causes: Cause[], total: number,

@@ -2,14 +2,17 @@
 
 import { actOnBug, actOnOccurrence, approveChanged, fixLink } from "./actions.js";
 import { get, request, siteRoute } from "./api.js";
+import { offerView } from "./candidates.js";
 import { badge, button, capitalize, displayAddress, formatDateTime, isOpen, relativeTime, withCodeSpans } from "./components.js";
 import { diffView } from "./diff.js";
 import { count, linkTo, make, showMoreLabel } from "./shared.js";
 
-/** @import { Bug, Occurrence, Site } from "./api.js" */
+/** @import { Bug, Occurrence, Offer, Site } from "./api.js" */
 /** @import { Child } from "./shared.js" */
 
 const OCCURRENCES_AT_A_TIME = 100;
+/** Each offer that is shown costs the site a few requests. */
+const MAX_OFFERS = 10;
 
 /** The one screenshot that is in memory. */
 const cachedScreenshot = { of: "", address: "" };
@@ -46,12 +49,22 @@ export async function bugView(site, id, close) {
     make("div", "head", make("div", "", about, title), leave),
     why && make("p", `notice is-${bug.status}`, ...withCodeSpans(capitalize(why)), until),
     actionButtons(site, bug, isChanged),
+    await offersSection(site, bug),
     bug.proposed_lines?.[0] && section(bug.status === "review" ? "Proposed repair" : "Approved repair", diffView(bug.proposed_lines)),
     bug.written_lines?.[0] && section("Written", diffView(bug.written_lines)),
     bug.screenshot && section("As Chrome saw it", await screenshotView(site, bug)),
     section(count(bug.occurrences.length, "occurrence"), ...occurrenceViews(site, bug, 0)),
     section("History", make("ol", "history", ...notes)),
   ];
+}
+
+/** @param {Site} site @param {Bug} bug */
+async function offersSection(site, bug) {
+  if (!bug.occurrences.some(({ candidates, removal }) => candidates.length > 0 || removal)) return false;
+  /** @type {{ offers: Offer[], total: number }} */
+  const { offers, total } = await get(siteRoute(site, "candidates", { id: bug.id, text: "false", limit: MAX_OFFERS }));
+  const rest = total > offers.length && make("p", "blank", `${count(total - offers.length, "more link")} will follow as you decide these.`);
+  return total > 0 && section("Candidates", make("ul", "rows", ...offers.map((offer) => offerView(site, offer))), rest);
 }
 
 /** @param {Site} site @param {Bug} bug @param {boolean} isDiffChanged */

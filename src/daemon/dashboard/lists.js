@@ -2,10 +2,11 @@
 
 import { actOnMany, approveMany, closeProposal, fixLink } from "./actions.js";
 import { get, siteRoute } from "./api.js";
+import { offerView } from "./candidates.js";
 import { badge, button, capitalize, displayAddress, isOpen, relativeTime, withCodeSpans, withFocusKey } from "./components.js";
 import { count, formatNumber, make, showMoreLabel } from "./shared.js";
 
-/** @import { Bug, Cause, Proposal, Run, Site } from "./api.js" */
+/** @import { Bug, Cause, Offer, Proposal, Run, Site } from "./api.js" */
 /**
  * @typedef {{ site: Site, status: string, q: string, show: (bug: number, row: string) => void, redraw: () => Promise<void> }} ListContext
  * @typedef {{ line: string, content: (HTMLElement | false)[] }} Listing
@@ -13,6 +14,8 @@ import { count, formatNumber, make, showMoreLabel } from "./shared.js";
 
 const ROWS_AT_A_TIME = 50;
 const PAGES_AT_FIRST = 10;
+/** Each offer that is shown costs the site a few requests. */
+const OFFERS_AT_A_TIME = 10;
 /** The API gives no more at a time. The filter finds the rest. */
 const MAX_ROWS = 1000;
 
@@ -20,11 +23,11 @@ const MAX_ROWS = 1000;
 export const shownRows = new Map();
 
 /** @param {ListContext} context @param {string} key @param {number} shown @param {number} total */
-function showMoreButton(context, key, shown, total) {
+function showMoreButton(context, key, shown, total, step = ROWS_AT_A_TIME) {
   if (shown >= total) return false;
   if (shown >= MAX_ROWS) return make("p", "blank", `The filter finds the other ${formatNumber(total - shown)}.`);
   const lengthen = () => {
-    shownRows.set(key, Math.min(shown + ROWS_AT_A_TIME, MAX_ROWS));
+    shownRows.set(key, Math.min(shown + step, MAX_ROWS));
     return context.redraw();
   };
   return button(showMoreLabel(total - shown), lengthen, "more", `more ${key}`);
@@ -94,6 +97,19 @@ async function causeBody(context, cause, key) {
     isOpen(cause.status) && all("ignore"),
   ];
   return make("div", "body", make("ul", "pages", ...rows), make("div", "buttons", ...buttons, showMoreButton(context, key, bugs.length, total)));
+}
+
+/** @param {ListContext} context @returns {Promise<Listing>} */
+export async function candidateList(context) {
+  const { site, q } = context;
+  /** @type {{ offers: Offer[], total: number }} */
+  const { offers, total } = await get(siteRoute(site, "candidates", { q, text: "false", limit: shownRows.get("offers") ?? OFFERS_AT_A_TIME }));
+  const rows = rowList(offers.map((offer) => offerView(site, offer)), q ? "Nothing matches this filter." : "No link has a candidate to decide on.");
+  const inDetectMode = site.mode === "detect" ? ". This site is in detect mode, so nothing can be accepted." : "";
+  return {
+    line: total ? `${count(total, "cause")} to decide on${inDetectMode}` : "",
+    content: [rows, showMoreButton(context, "offers", offers.length, total, OFFERS_AT_A_TIME)],
+  };
 }
 
 /** @param {ListContext} context @returns {Promise<Listing>} */

@@ -3,7 +3,7 @@
 import { ApiError, get, hasToken, storeToken } from "./api.js";
 import { bugView, forgetShownDiff } from "./bug.js";
 import { STATUS_LABELS, byFocusKey, capitalize, errorMessage, setContent, showToast, updateTimes, withFocusKey } from "./components.js";
-import { causeList, proposalList, runList, shownRows } from "./lists.js";
+import { candidateList, causeList, proposalList, runList, shownRows } from "./lists.js";
 import { allSitesView, siteLinks, siteView } from "./overview.js";
 import { afterTyping, byId, formatNumber, make, toggleTheme } from "./shared.js";
 
@@ -11,6 +11,7 @@ import { afterTyping, byId, formatNumber, make, toggleTheme } from "./shared.js"
 
 const POLL_MILLISECONDS = 2500;
 const THEME_KEY = "sitemend-theme";
+const VIEWS = new Map([["candidates", candidateList], ["proposals", proposalList], ["runs", runList]]);
 
 const search = /** @type {HTMLInputElement} */ (byId("search"));
 const drawer = /** @type {HTMLDialogElement} */ (byId("bug"));
@@ -88,13 +89,15 @@ let latestListRequest = 0;
 async function drawList() {
   const [site, turn] = [currentSite(), ++latestListRequest];
   if (!site) return;
-  const view = state.view === "proposals" ? proposalList : state.view === "runs" ? runList : causeList;
-  setContent(byId("views"), choiceButton("view", "", "Bugs", site.open), choiceButton("view", "proposals", "Proposals", site.proposals), choiceButton("view", "runs", "Runs"));
+  const view = VIEWS.get(state.view) ?? causeList;
+  const candidates = (site.with_candidates > 0 || view === candidateList) && choiceButton("view", "candidates", "Candidates", site.with_candidates);
+  setContent(byId("views"), choiceButton("view", "", "Bugs", site.open), candidates, choiceButton("view", "proposals", "Proposals", site.proposals), choiceButton("view", "runs", "Runs"));
   const listed = { ...site.bugs, ignored: site.bugs.ignored + site.partly_ignored };
   const statuses = /** @type {Status[]} */ (Object.keys(STATUS_LABELS)).filter((status) => listed[status] > 0 || status === state.status);
   const chips = statuses.map((status) => choiceButton("status", status, capitalize(STATUS_LABELS[status]), listed[status], `key is-${status}`));
   setContent(byId("statuses"), choiceButton("status", "", "All open", site.open), ...chips);
-  search.hidden = byId("statuses").hidden = view !== causeList;
+  byId("statuses").hidden = view !== causeList;
+  search.hidden = view !== causeList && view !== candidateList;
   try {
     const { line, content } = await view({ site, status: state.status, q: state.q, show: showBug, redraw: drawList });
     if (turn !== latestListRequest) return;

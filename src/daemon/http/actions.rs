@@ -50,7 +50,7 @@ async fn ignore_or_retry(
 }
 
 /// Logs what a person did, whatever came of it, and tells the site that its ledger has changed.
-fn finish_action(request: &SiteRequest, action: &str, fills_pool: bool) -> Result<()> {
+pub(super) fn finish_action(request: &SiteRequest, action: &str, fills_pool: bool) -> Result<()> {
     info!(event = "a person acted", site = request.site.name, action, id = request.id().ok());
     if fills_pool {
         request.site.drain_soon();

@@ -27,6 +27,7 @@ pub(super) async fn file(Path(name): Path<String>) -> ApiResult<impl IntoRespons
         "overview.js" => (SCRIPT, include_str!("../dashboard/overview.js")),
         "lists.js" => (SCRIPT, include_str!("../dashboard/lists.js")),
         "bug.js" => (SCRIPT, include_str!("../dashboard/bug.js")),
+        "candidates.js" => (SCRIPT, include_str!("../dashboard/candidates.js")),
         "diff.js" => (SCRIPT, include_str!("../dashboard/diff.js")),
         "sign-in.js" => (SCRIPT, include_str!("../dashboard/sign-in.js")),
         _ => return Err(ApiError::not_found("there is no such file")),

@@ -121,6 +121,10 @@ pub(super) struct ListPosition {
 }
 
 impl Paging {
+    pub(super) fn at_most(self, most: usize) -> Self {
+        Self { limit: Some(self.limit.unwrap_or(most).min(most)), ..self }
+    }
+
     pub(super) fn page_of<T>(self, all: &[T]) -> (&[T], ListPosition) {
         let (offset, limit) = (self.offset.unwrap_or(0), self.limit.unwrap_or(100).min(MAX_PAGE_SIZE));
         let rest = all.get(offset..).unwrap_or_default();

@@ -8,6 +8,7 @@ mod actions;
 mod approvals;
 mod assets;
 mod bugs;
+mod candidates;
 mod error;
 mod extractors;
 mod filters;
@@ -66,12 +67,14 @@ fn api_routes() -> ApiRoutes {
             .routes(routes!(bugs::get_bug))
             .routes(routes!(bugs::get_screenshot))
             .routes(routes!(approvals::preview_approval))
+            .routes(routes!(candidates::list_candidates))
             .routes(routes!(webhooks::sweep))
             .route_layer(from_fn(on_blocking_thread)),
         for_owner: OpenApiRouter::default()
             .routes(routes!(actions::act_on_bug))
             .routes(routes!(actions::act_on_bugs))
             .routes(routes!(actions::fix_link))
+            .routes(routes!(candidates::accept_candidate))
             .routes(routes!(actions::end_outage))
             .routes(routes!(actions::close_proposal)),
         for_cms: OpenApiRouter::default().routes(routes!(webhooks::check)).routes(routes!(webhooks::lint)),

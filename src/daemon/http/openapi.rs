@@ -87,11 +87,13 @@ mod tests {
         get /api/sites/{site}/bugs (site status rule page target lane cause key q all limit offset)
         get /api/sites/{site}/bugs/{id} (site id)
         get /api/sites/{site}/bugs/{id}/screenshot (site id)
+        get /api/sites/{site}/candidates (site status rule page target lane cause key q all limit offset id text)
         get /api/sites/{site}/causes (site status rule page target lane cause key q all limit offset)
         get /api/sites/{site}/proposals (site all)
         get /api/sites/{site}/runs (site limit offset)
         get /healthz () [{}]
         get /metrics ()
+        post /api/sites/{site}/accept (site status rule page target lane cause key q all) [{"token":[]}]
         post /api/sites/{site}/bugs/{id}/{action} (site id action target cause key) [{"token":[]}]
         post /api/sites/{site}/bulk/{action} (site action status rule page target lane cause key q all) [{"token":[]}]
         post /api/sites/{site}/check (site) [{},{"token":[]},{"webhookSecret":[]},{"ghostSignature":[]}]

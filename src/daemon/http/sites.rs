@@ -51,6 +51,8 @@ pub(super) struct SiteJson {
     pub bugs: BTreeMap<BugStatus, usize>,
     /// Bugs of another status that have an ignored occurrence.
     partly_ignored: usize,
+    /// Bugs with a link whose candidates wait for a decision.
+    with_candidates: usize,
     pub proposals: usize,
     pub repairs: RepairCountJson,
     trend: Vec<TrendPoint>,
@@ -135,6 +137,7 @@ impl SiteJson {
             open,
             bugs: BugStatus::value_variants().iter().map(|status| (*status, counts.of(*status))).collect(),
             partly_ignored: counts.partly_ignored,
+            with_candidates: counts.with_offer,
             proposals,
             repairs: RepairCountJson { today: repairs, cap: config.daemon.writes_per_day },
             trend,

@@ -7,6 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 use sitemend_config::heal::Lane;
+use sitemend_heal::candidates::has_offer;
 use sitemend_ledger::{Bug, BugFilter, BugHeader, BugStatus, Ledger, OccurrenceSummary, Revision};
 use sitemend_report::bug_causes::{self, CauseCount};
 use sitemend_rules::Slug;
@@ -39,6 +40,8 @@ pub(crate) struct IndexedBug {
     occurrences: Box<[(BugStatus, Arc<OccurrenceSummary>)]>,
     /// Whether only Chrome saw the defect, and no journey has left a picture of it.
     pub was_seen_in_chrome: bool,
+    /// See [`has_offer`].
+    pub has_offer: bool,
 }
 
 #[derive(Default)]
@@ -48,6 +51,7 @@ pub(crate) struct BugCounts {
     pub by_severity: BTreeMap<Severity, usize>,
     /// Bugs of another status, of which a person has ignored some occurrences.
     pub partly_ignored: usize,
+    pub with_offer: usize,
 }
 
 impl IndexedBug {
@@ -69,6 +73,7 @@ impl IndexedBug {
             filed: bug.filed,
             until: bug.until,
             was_seen_in_chrome: bug.present_occurrences().any(|one| one.rendered && one.screenshot.is_none()),
+            has_offer: has_offer(bug),
         }
     }
 
@@ -139,6 +144,7 @@ impl BugIndex {
             *counts.by_status.entry(row.status).or_default() += 1;
             *counts.by_severity.entry(row.severity).or_default() += usize::from(row.status.is_open());
             counts.partly_ignored += usize::from(row.occurrences.iter().any(|(status, _)| *status != row.status));
+            counts.with_offer += usize::from(row.has_offer);
         }
         counts
     }

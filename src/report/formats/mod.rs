@@ -1,6 +1,6 @@
 //! The formats of a report. To add one, write its file here, and give it a variant and an arm below.
 
-mod csv;
+pub(crate) mod csv;
 pub mod html;
 pub mod human;
 pub mod json;

@@ -12,7 +12,7 @@ use crate::support::in_repository;
 use crate::support::ledger::LedgerCommands;
 use crate::support::quick_or_full;
 
-fn browse(script: &str, daemon: &Daemon, arguments: &[&str]) {
+pub(super) fn browse(script: &str, daemon: &Daemon, arguments: &[&str]) {
     let script = in_repository("tests/web").join(script);
     let ran = Command::new("node").arg(script).arg(format!("http://{}/", daemon.address)).args(arguments).output();
     print!("{}", CommandOutput::from(ran.unwrap()).exits(0).stdout);

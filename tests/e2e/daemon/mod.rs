@@ -2,6 +2,7 @@
 
 mod api;
 mod approvals;
+mod candidates;
 mod causes;
 mod dashboard;
 mod full_disk;

@@ -1,0 +1,77 @@
+//! `sitemend bugs accept`. With `-i`, `accept_dialogue` asks the person, and sends the steps that need the ledger here.
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use sitemend_config::Config;
+use sitemend_heal::HealRequest;
+use sitemend_heal::candidates::{self, OfferDecision};
+use sitemend_ledger::{BugFilter, Ledger};
+use sitemend_report::accept_report::{self, AcceptReportJson};
+
+use super::Exit;
+use super::heal::{bug_id, print_run};
+use super::ledger_context::LedgerContext;
+
+#[derive(Clone, clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AcceptArgs {
+    #[arg(value_name = "ID", value_parser = bug_id)]
+    pub ids: Vec<u64>,
+    /// Go through the causes on this terminal, with one key for each
+    #[arg(long, short)]
+    pub interactive: bool,
+    /// Show the diffs, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The most writes in this run [default: no limit]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    #[arg(skip)]
+    step: Option<DialogueStep>,
+}
+
+impl AcceptArgs {
+    pub(super) fn with_step(&self, step: DialogueStep) -> Self {
+        Self { step: Some(step), ..self.clone() }
+    }
+}
+
+/// What `-i` needs from the ledger, before its questions and after them.
+#[derive(Clone, Deserialize, Serialize)]
+pub(super) enum DialogueStep {
+    /// Prints the offers as JSON.
+    ListOffers,
+    CarryOut(Vec<OfferDecision>),
+}
+
+pub(super) async fn run(
+    args: AcceptArgs,
+    filter: &BugFilter,
+    config: Config,
+    ledger: &Ledger,
+    context: &LedgerContext<'_>,
+) -> Result<Exit> {
+    let decisions = match args.step {
+        Some(DialogueStep::ListOffers) => {
+            let offers = candidates::open_offers(&config, ledger, filter, args.dry_run)?;
+            context.options.write_bytes(&serde_json::to_vec(&offers)?)?;
+            return Ok(Exit::Clean);
+        }
+        Some(DialogueStep::CarryOut(decisions)) => Some(decisions),
+        None if args.interactive => bail!("-i got no answers, so nothing was accepted"),
+        None => None,
+    };
+    let request = HealRequest { dry_run: args.dry_run, limit: args.limit, ..HealRequest::default() };
+    let (site, stop) = (context.site(config).await?, context.on_interrupt()?);
+    let accepted = match decisions {
+        Some(decisions) => candidates::carry_out(&site, ledger, &decisions, request, stop.clone()).await,
+        None => candidates::accept_first(&site, ledger, filter, request, stop.clone()).await,
+    };
+    let report = match accepted {
+        Ok(report) => report,
+        Err(error) => return print_run(Err(error), context.options),
+    };
+    context.options.print(|| AcceptReportJson::of(&report), |out| accept_report::write(&report, out))?;
+    let exit = if report.is_clean() { Exit::Clean } else { Exit::Findings };
+    Ok(exit.unless_interrupted(&stop))
+}

@@ -1,0 +1,115 @@
+//! Groups the links that have suggestions, so that a person decides once for all that are alike.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use sitemend_ledger::{Bug, BugFilter, OccurrenceSummary, TrackedOccurrence};
+use sitemend_rules::Slug;
+use sitemend_rules::suggestions::{Candidate, CandidateKind, Suggestions};
+use url::Url;
+
+use super::skipped::SkipReason;
+
+/// One question for a person: the links of one cause that have the same suggestions. A link's own text is evidence, so
+/// one cause may have several offers.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct CandidateOffer {
+    pub rule: Slug,
+    pub cause: String,
+    /// The address at fault.
+    pub target: String,
+    pub suggestions: Suggestions,
+    /// There is at least one, and those of the oldest bug come first.
+    pub links: Vec<OfferedLink>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct OfferedLink {
+    pub bug: u64,
+    pub page: String,
+    pub key: String,
+}
+
+impl CandidateOffer {
+    /// Groups the undecided occurrences that the filter chooses. The offer with the most links comes first.
+    pub fn group<'b>(bugs: impl IntoIterator<Item = &'b Bug>, filter: &BugFilter) -> Vec<Self> {
+        let (mut offers, mut positions) = (Vec::<Self>::new(), FxHashMap::default());
+        for bug in bugs.into_iter().filter(|bug| has_offer(bug)) {
+            for (tracked, summary) in selected_occurrences(bug, filter) {
+                let Some(own) = open_suggestions(bug, tracked) else { continue };
+                let OccurrenceSummary { cause, cause_target: Some(target), .. } = summary else { continue };
+                let shown = |one: &Candidate| Candidate { url: shown_address(one, tracked, &target), ..one.clone() };
+                let candidates: Vec<_> = own.candidates.iter().take(Suggestions::MAX_CANDIDATES).map(shown).collect();
+                let addresses: Vec<Url> = candidates.iter().map(|one| one.url.clone()).collect();
+                let alike = (&bug.rule, cause.clone(), addresses, own.removal.is_some());
+                let position = *positions.entry(alike).or_insert(offers.len());
+                if position == offers.len() {
+                    let suggestions = Suggestions { candidates, removal: own.removal.clone() };
+                    offers.push(Self { rule: bug.rule.clone(), cause, target, suggestions, links: Vec::new() });
+                }
+                let link = OfferedLink { bug: bug.id, page: bug.page.clone(), key: tracked.key.clone() };
+                offers[position].links.push(link);
+            }
+        }
+        offers.sort_by_key(|offer| Reverse(offer.links.len()));
+        offers
+    }
+
+    pub fn bug_ids(&self) -> Vec<u64> {
+        let mut ids: Vec<u64> = self.links.iter().map(|link| link.bug).collect();
+        ids.dedup();
+        ids
+    }
+
+    /// Whether a person may have the links removed. One that merely redirects may not go.
+    pub fn is_removable(&self) -> bool {
+        self.rule.checks_link_targets() || self.suggestions.removal.is_some()
+    }
+
+    pub fn is_archived(&self, address: &Url) -> bool {
+        self.suggestions.candidates.iter().any(|one| one.url == *address && one.kind == CandidateKind::Archived)
+    }
+}
+
+/// Whether the bug has a link with suggestions that a person has yet to decide on.
+pub fn has_offer(bug: &Bug) -> bool {
+    bug.occurrences.iter().any(|tracked| open_suggestions(bug, tracked).is_some())
+}
+
+fn open_suggestions<'t>(bug: &Bug, tracked: &'t TrackedOccurrence) -> Option<&'t Suggestions> {
+    tracked.suggestions.as_deref().filter(|offered| !offered.is_empty() && SkipReason::of(bug, tracked).is_none())
+}
+
+/// Returns those of a matching bug's occurrences that a list with this filter shows.
+pub(super) fn selected_occurrences<'b>(
+    bug: &'b Bug,
+    filter: &BugFilter,
+) -> Vec<(&'b TrackedOccurrence, OccurrenceSummary)> {
+    let mut selected = Vec::new();
+    for (status, tracked) in bug.listed_occurrences() {
+        let summary = OccurrenceSummary::of(&bug.rule, tracked, &filter.site);
+        if filter.matches_occurrence(bug.header(), status, &summary) {
+            selected.push((tracked, summary));
+        }
+    }
+    selected
+}
+
+/// Returns a candidate's address as an offer shows it. Links to a dead page are one cause whichever fragments they
+/// name, so a fragment that the link only keeps is left out.
+fn shown_address(candidate: &Candidate, tracked: &TrackedOccurrence, cause_target: &str) -> Url {
+    let kept = tracked.target.as_deref().and_then(|target| target.strip_prefix(cause_target)?.strip_prefix('#'));
+    let mut address = candidate.url.clone();
+    if address.fragment() == kept {
+        address.set_fragment(None);
+    }
+    address
+}
+
+/// Finds the occurrence's own candidate for an address that a person was shown.
+pub(super) fn candidate_shown_as<'t>(bug: &Bug, tracked: &'t TrackedOccurrence, shown: &Url) -> Option<&'t Candidate> {
+    let cause_target = OccurrenceSummary::of(&bug.rule, tracked, "").cause_target?;
+    let is_shown = |one: &&Candidate| one.url == *shown || shown_address(one, tracked, &cause_target) == *shown;
+    tracked.candidates().iter().find(is_shown)
+}

@@ -1,0 +1,5 @@
+//! Showing candidates and accepting them, on the command line.
+
+mod accept;
+mod dialogue;
+mod listing;
