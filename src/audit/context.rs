@@ -24,6 +24,8 @@ pub(crate) struct AuditContext {
     pub crawler: Crawler,
     pub facts: RuleFacts,
     pub soft_404: Soft404,
+    /// The rule that reports links which redirect, if it is on and the plan checks links.
+    pub redirect_rule: Option<Slug>,
     /// The page that a full crawl of a served site began with. It tells whether the site as a whole is up.
     pub start: Option<Url>,
 }

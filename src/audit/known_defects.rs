@@ -10,7 +10,7 @@ use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_base::site::SiteScope;
 use sitemend_crawl::link_graph::anchors::names_an_element;
 use sitemend_page::name_of;
-use sitemend_rules::Slug;
+use sitemend_rules::{RuleSet, Slug};
 use url::Url;
 
 use crate::page_result::{PageCondition, PageResult};
@@ -25,9 +25,15 @@ pub struct KnownDefects {
     on_pages: BTreeSet<(u64, Option<Defect>)>,
     /// The anchors that each dead link's target lacks, by the target's hash. `None` says that it is dead itself.
     of_targets: FxHashMap<u64, FxHashSet<Option<String>>>,
+    /// This rule's defects are links too, although their targets answer.
+    redirect_rule: Option<Slug>,
 }
 
 impl KnownDefects {
+    pub fn new(rules: &RuleSet) -> Self {
+        Self { redirect_rule: rules.redirect_rule().cloned(), ..Self::default() }
+    }
+
     /// Adds one occurrence of a bug, by its key. `target` is the address of a link.
     pub fn add(&mut self, scope: &SiteScope, page: &str, rule: &Slug, key: &str, target: Option<Url>) {
         let defect = Arc::new((rule.clone(), key.to_owned()));
@@ -65,7 +71,8 @@ impl KnownDefects {
             if keys().next().is_none() {
                 return false;
             }
-            let present: FxHashSet<Cow<str>> = if outcome.rule.checks_link_targets() {
+            let are_links = outcome.rule.checks_link_targets() || self.redirect_rule.as_ref() == Some(&outcome.rule);
+            let present: FxHashSet<Cow<str>> = if are_links {
                 let targets: FxHashSet<&str> = keys().filter_map(|key| key.split('#').next()).collect();
                 result.links.iter().filter(|link| targets.contains(link.target)).map(|link| link.address()).collect()
             } else {

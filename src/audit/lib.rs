@@ -32,6 +32,7 @@
 //!              and health commands. If the site was not healthy, no link is called dead.
 //! ```
 
+mod address_parts;
 mod analyzer;
 mod build_report;
 mod cache;
@@ -43,6 +44,7 @@ mod crawl_state;
 mod gone_pages;
 mod journey;
 mod known_defects;
+mod link_moves;
 mod link_search;
 pub mod page_result;
 mod plan;

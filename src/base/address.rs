@@ -12,6 +12,11 @@ pub fn is_web(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
 }
 
+/// Returns the domain that someone has registered for the address's host, or the host if it is under none.
+pub fn registered_domain(url: &Url) -> Option<&str> {
+    url.domain().and_then(psl::domain_str).or(url.host_str())
+}
+
 /// Whether the address names this machine, by its spelling alone.
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {

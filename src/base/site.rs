@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use url::{Position, Url};
 
-use crate::address::host_and_port;
+use crate::address::{host_and_port, registered_domain};
 
 const PAGE_EXTENSIONS: &[&str] = &["asp", "aspx", "cfm", "htm", "html", "jsp", "php", "shtml", "xhtml"];
 /// Tracking parameters say who is reading, and not what is read.
@@ -111,8 +111,7 @@ impl SiteScope {
     /// Whether the address is on the site's host, or on another under the same registered domain, as the sites of a
     /// network are.
     pub fn is_own_domain(&self, url: &Url) -> bool {
-        let [own, other] = [&self.root, url].map(|url| url.domain().and_then(psl::domain_str).or(url.host_str()));
-        own == other && url.port() == self.root.port()
+        registered_domain(&self.root) == registered_domain(url) && url.port() == self.root.port()
     }
 
     fn is_under_root(&self, url: &Url) -> bool {
@@ -143,7 +142,8 @@ impl SiteScope {
     }
 }
 
-fn is_tracking(pair: &str) -> bool {
+/// Whether this pair of a query, such as `utm_source=x`, is a tracking parameter.
+pub fn is_tracking(pair: &str) -> bool {
     let name = pair.split('=').next().unwrap_or(pair).to_ascii_lowercase();
     TRACKING.contains(&&*name) || TRACKING_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }

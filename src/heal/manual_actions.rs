@@ -123,7 +123,8 @@ pub async fn fix(
     // An order also holds for a link that was ignored while the rest of its bug stayed open.
     let is_former = filter.target.as_ref().is_some_and(|target| site.config.is_on_former_host(target));
     let takes_orders = if is_former { Slug::checks_link_spelling } else { Slug::checks_link_targets };
-    let rules = Slug::BUILTIN.into_iter().filter(takes_orders).collect();
+    let of_moves = site.rules.redirect_rule().filter(|_| matches!(manual_override, ManualOverride::Retarget(_)));
+    let rules = Slug::BUILTIN.into_iter().filter(takes_orders).chain(of_moves.cloned()).collect();
     let filter = BugFilter { rules, closed: true, ..filter };
     let ids: Vec<u64> = ledger.select(&filter)?.iter().filter(|bug| bug.status.is_open()).map(|bug| bug.id).collect();
     if ids.is_empty() {

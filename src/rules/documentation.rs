@@ -29,6 +29,7 @@ pub fn entry(rule: &Rule, level: usize) -> String {
 
 fn sample(verdict: &str, example: &RuleExample) -> String {
     let mut given: Vec<String> = example.dead.iter().map(|target| format!(", where {target} is dead")).collect();
+    given.extend(example.moved.iter().map(|(old, new)| format!(", where {old} redirects permanently to {new}")));
     given.extend(example.today.map(|day| format!(", on {}", day.0)));
     given.extend(example.others.iter().map(|(path, html)| format!(", where {path} has {html}")));
     let repair = example.fixed.as_ref().map(|fixed| format!("\n<!-- Repaired -->\n{}", fixed.trim()));

@@ -4,9 +4,10 @@ use anyhow::{Result, bail, ensure};
 use jiff::tz::Offset;
 use sitemend_base::settings::toml_file::TomlFile;
 use sitemend_page::{Page, Syntax, edit};
-use url::Url;
+use url::{Position, Url};
 
 use crate::builtin::dead_link::{DeadTarget, LinkRemedy};
+use crate::builtin::moved_link::{LinkMove, MovedTarget};
 use crate::findings::Occurrence;
 use crate::rule_file::{Rule, RuleExample};
 use crate::settings::RuleSettings;
@@ -42,6 +43,15 @@ fn run(rule: &Rule, example: &RuleExample, must_fail: bool, read_settings: ReadS
     for target in &example.dead {
         let dead_target = DeadTarget::new("404 Not Found", LinkRemedy::Unlink);
         facts.dead_targets.insert(url.join(target)?.into(), dead_target);
+    }
+    for (old, new) in &example.moved {
+        let (old, link_move) = (url.join(old)?, LinkMove::within_site(url.join(new)?));
+        let page = Page::parse(url.clone(), example.html.clone(), Syntax::Html)?;
+        let is_old = |link: &Url| link[..Position::AfterPath] == old[..Position::AfterPath];
+        for link in page.links.iter().map(|link| page.address(link)).filter(is_old) {
+            let moved = MovedTarget { message: link_move.message(&url), new: Some(link_move.address_for(&link)) };
+            facts.moved_targets.insert(link.into(), moved);
+        }
     }
     let served = |html: &str| -> Result<Vec<Occurrence>> {
         let check = |url: Url, html: &str| {

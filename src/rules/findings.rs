@@ -61,6 +61,16 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Whether an audit made this finding from the redirects that it met.
+    pub fn is_about_redirects(&self) -> bool {
+        self.occurrences.first().is_some_and(|found| found.link_move.is_some())
+    }
+
+    /// Whether an outage of the site may have caused this finding.
+    pub fn needs_healthy_site(&self) -> bool {
+        self.rule.needs_healthy_site() || self.is_about_redirects()
+    }
+
     pub fn occurrences_mut(&mut self) -> &mut Vec<Occurrence> {
         Arc::make_mut(&mut self.occurrences)
     }

@@ -35,7 +35,7 @@ use url::Url;
 
 pub use self::builtin::absolute_self_link::SelfLinkPolicy;
 pub use self::builtin::encoding_artifact::mojibake;
-pub use self::builtin::{WordAllowance, dead_link, reader_error};
+pub use self::builtin::{WordAllowance, dead_link, moved_link, reader_error};
 use self::findings::{Occurrence, Unverified};
 pub use self::https_upgrade::with_https;
 pub use self::rule_set::RuleSet;
@@ -52,6 +52,8 @@ pub struct RuleFacts {
     /// The dead targets, by absolute address. A key has a fragment only where it is the fragment that is missing.
     /// For a repair, this also says where a link to a former host, or one that should be `https`, may lead.
     pub dead_targets: FxHashMap<String, dead_link::DeadTarget>,
+    /// The links that redirect for good, by absolute address with its fragment.
+    pub moved_targets: FxHashMap<String, moved_link::MovedTarget>,
     /// What fetching or rendering the page showed.
     pub fetch_problem: Option<reader_error::PageProblem>,
     /// What each source of truth answered, or why it did not, by [`SourceOfTruth::key`].
@@ -66,6 +68,7 @@ impl RuleFacts {
             site,
             now,
             dead_targets: FxHashMap::default(),
+            moved_targets: FxHashMap::default(),
             fetch_problem: None,
             source_answers: FxHashMap::default(),
             element_memory: None,

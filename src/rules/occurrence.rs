@@ -9,6 +9,7 @@ use sitemend_base::wording::shorten;
 use sitemend_page::edit::{Edit, EditResult};
 use sitemend_page::{Element, Link, Page, excerpt_with_context};
 
+use crate::moved_link::LinkMove;
 use crate::suggestions::Suggestions;
 
 /// One place where a rule is broken.
@@ -45,6 +46,9 @@ pub struct Occurrence {
     /// For a link that a sweep files: its target is unverified, and only a person may take it for dead.
     #[serde(skip)]
     pub is_probably_gone: bool,
+    /// For a moved link that an audit found: what its redirects showed.
+    #[serde(skip)]
+    pub link_move: Option<Arc<LinkMove>>,
     /// For a link: what to offer a person. It is `None` if nobody has looked.
     #[serde(skip)]
     pub suggestions: Option<Arc<Suggestions>>,

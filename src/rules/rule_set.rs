@@ -44,6 +44,11 @@ impl RuleSet {
         self.rules.iter()
     }
 
+    /// Whether the config says that the site's content is stored in WordPress.
+    pub fn is_wordpress(&self) -> bool {
+        self.settings.is_wordpress
+    }
+
     pub fn runs_on(&self, slug: &Slug, page: &Url) -> bool {
         self.get(slug).is_some_and(|rule| rule.file.pages.is_empty_or_matches(page))
     }
@@ -72,7 +77,7 @@ impl RuleSet {
         let Self { settings, vocabulary, self_links, .. } = self;
         let context = RuleContext { page, facts, settings, vocabulary, self_links: *self_links };
         for check in &rule.file.checks {
-            let builtin = check.builtin.as_ref().and_then(Slug::builtin);
+            let builtin = check.builtin.as_ref().and_then(Slug::check_code);
             // A style sheet has links, and nothing else to check.
             if page.syntax == Syntax::Css && !check.builtin.as_ref().is_some_and(Slug::is_about_links) {
                 outcome.applied = false;

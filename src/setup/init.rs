@@ -29,6 +29,8 @@ pub(crate) struct ConfigDraft {
 /// The parts of a config that depend on what makes the site.
 struct StoreTemplate {
     platform: Option<&'static str>,
+    /// Further lines for `[rules]`.
+    rules: &'static str,
     sections: String,
     steps: Vec<String>,
 }
@@ -57,10 +59,12 @@ pub(crate) async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
     let text = format!(
         "url = {}\n\n\
          # \"detect\" never writes, \"review\" asks before each write, and \"heal\" writes every repair that it can prove.\n\
-         mode = \"detect\"\n\n{crawl}\n{}\n\
+         mode = \"detect\"\n\n{crawl}\n\
+         [rules]\n# Also report links that work only through a permanent redirect.\nenable = [\"moved-link\"]\n{}\n{}\n\
          # Where you know a dead address's successor, links are corrected instead of removed.\n\
          # [redirects]\n# \"/old\" = \"/new\"\n",
         Value::from(url.as_str()),
+        store.rules,
         store.sections
     );
     Ok(ConfigDraft { url, platform: store.platform, steps: store.steps, text })
@@ -119,38 +123,47 @@ fn wordpress() -> StoreTemplate {
         "Set `user` in [cms], make that user an application password (Users > Profile), and put it in WP_APP_PASSWORD.",
         "Install the version guard: sitemend wordpress-plugin --zip --output sitemend.zip, then upload and activate it.",
     ];
-    StoreTemplate { platform: Some("WordPress"), sections: sections.into(), steps: steps.map(String::from).into() }
+    StoreTemplate {
+        platform: Some("WordPress"),
+        rules: "",
+        sections: sections.into(),
+        steps: steps.map(String::from).into(),
+    }
 }
 
 fn ghost() -> StoreTemplate {
-    let sections = "[rules]\n# Ghost itself makes the site's own links absolute, so no edit could repair them.\n\
-                    disable = [\"absolute-self-link\"]\n\n\
-                    [cms]\nkind = \"ghost\"\nkey = { env = \"GHOST_ADMIN_KEY\" }\n\
+    let rules = "# Ghost itself makes the site's own links absolute, so no edit could repair them.\n\
+                 disable = [\"absolute-self-link\"]\n";
+    let sections = "[cms]\nkind = \"ghost\"\nkey = { env = \"GHOST_ADMIN_KEY\" }\n\
                     # The integration's \"API URL\", if that is not the site's address, as on Ghost(Pro):\n\
                     # api = \"https://example.ghost.io\"\n";
     let step = "Add a custom integration (Settings > Integrations), and put its Admin API key in GHOST_ADMIN_KEY.";
-    StoreTemplate { platform: Some("Ghost"), sections: sections.into(), steps: vec![step.into()] }
+    StoreTemplate { platform: Some("Ghost"), rules, sections: sections.into(), steps: vec![step.into()] }
 }
 
 fn generated(generator: &Generator, is_here: bool) -> StoreTemplate {
     let root = if generator.name == "Hugo" { "content" } else { "." };
-    let mut sections = format!(
+    let sections = format!(
         "# To repair by commit or pull request instead, use kind = \"git\" and name a `remote`.\n\
          [cms]\nkind = \"files\"\nroot = \"{root}\"\n\
          # Runs after a run that wrote. If it fails, the run's repairs are taken back.\nbuild = {}\n",
         Value::from(generator.build.to_vec())
     );
-    if generator.name == "Hugo" {
-        sections += "\n# Hugo's `ref` shortcode makes absolute links that are not in the source. Use `relref`, or:\n\
-                     # [rules]\n# disable = [\"absolute-self-link\"]\n";
-    }
+    let for_hugo = "# Hugo's `ref` shortcode makes absolute links that are not in the source. Use `relref`, or:\n\
+                    # disable = [\"absolute-self-link\"]\n";
+    let rules = if generator.name == "Hugo" { for_hugo } else { "" };
     let step = format!("Move the config to the top of the {} project, where `root` and `build` start.", generator.name);
-    StoreTemplate { platform: Some(generator.name), sections, steps: if is_here { Vec::new() } else { vec![step] } }
+    StoreTemplate {
+        platform: Some(generator.name),
+        rules,
+        sections,
+        steps: if is_here { Vec::new() } else { vec![step] },
+    }
 }
 
 fn unknown() -> StoreTemplate {
     let sections = "# Where the content is stored: \"files\", \"git\", \"wordpress\", \"ghost\" or \"rest\".\n\
                     # [cms]\n# kind = \"files\"\n# root = \"content\"\n";
     let step = "To have defects repaired, and not only found, fill in [cms].";
-    StoreTemplate { platform: None, sections: sections.into(), steps: vec![step.into()] }
+    StoreTemplate { platform: None, rules: "", sections: sections.into(), steps: vec![step.into()] }
 }

@@ -2,7 +2,6 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -13,40 +12,21 @@ use sitemend_rules::Slug;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy, with_verdict};
 use sitemend_rules::findings::Occurrence;
 
+use super::link_occurrence::{LinkOccurrence, LinkOccurrences};
 use crate::crawl_state::CrawlState;
-use crate::page_result::links::LinkPosition;
 use crate::requests::{explain_fetch_error, missing_anchor_reason};
 
-pub(super) struct DeadLinkOccurrence {
-    pub page: UrlId,
-    pub position: LinkPosition,
-    /// The occurrence without its position. Links that read the same share one, as a footer's does on every page.
-    shared: Rc<Occurrence>,
-}
-
-impl DeadLinkOccurrence {
-    /// Returns a key that is equal only for links whose occurrences are.
-    pub(super) fn identity(&self) -> (*const Occurrence, u32, u32) {
-        (Rc::as_ptr(&self.shared), self.position.line, self.position.column)
-    }
-
-    pub(super) fn occurrence(&self) -> Occurrence {
-        Occurrence { line: self.position.line, column: self.position.column, ..Occurrence::clone(&self.shared) }
-    }
-}
-
 /// Returns the dead links, sorted by page. It also tells each watched page which of its links stayed undecided.
-pub(crate) fn find_dead_links(
+pub(super) fn find_dead_links(
     state: &mut CrawlState,
     living_pages: &BTreeSet<String>,
     probably_gone: &FxHashMap<UrlId, DeadTarget>,
-) -> Vec<DeadLinkOccurrence> {
+) -> Vec<LinkOccurrence> {
     let CrawlState { context, graph, findings, pending_links, .. } = state;
     let mut near =
         LazyCell::new(|| NearMatchSearch::new(living_pages.iter().map(String::as_str), MatchTolerance::Hint));
     let mut verdicts: FxHashMap<(UrlId, Option<String>), DeadTarget> = FxHashMap::default();
-    let mut latest: FxHashMap<UrlId, Rc<Occurrence>> = FxHashMap::default();
-    let mut dead = Vec::new();
+    let mut dead = LinkOccurrences::default();
     let read = std::mem::take(pending_links).for_each(|link| {
         let (page, target, fragment) = (link.page, link.target, link.fragment());
         let mut http_status = None;
@@ -77,11 +57,7 @@ pub(crate) fn find_dead_links(
         if context.config.rules.ignore.is_empty()
             || !context.rules.ignores(&Slug::DeadLink, &graph[page].url(), &found, &context.facts)
         {
-            let shared = latest.entry(target).or_default();
-            if **shared != found {
-                *shared = Rc::new(found);
-            }
-            dead.push(DeadLinkOccurrence { page, position: link.position, shared: shared.clone() });
+            dead.add(&link, found);
         }
     });
     if let Err(error) = read {
@@ -91,8 +67,7 @@ pub(crate) fn find_dead_links(
         state
             .mark_incomplete(format!("Some links were not judged: a temporary file could not be read back ({error})."));
     }
-    dead.sort_by_key(|link| link.page);
-    dead
+    dead.sorted_by_page()
 }
 
 fn dead_target(reason: String, meant: Option<String>) -> DeadTarget {

@@ -1,6 +1,7 @@
 //! Makes one finding for each rule on each page, and files a query variant's under its canonical page.
 
 use std::collections::BTreeMap;
+use std::iter::repeat;
 use std::mem::take;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use sitemend_crawl::link_graph::{UrlId, UrlState};
 use sitemend_rules::findings::{Finding, Occurrence};
 use sitemend_rules::{RuleSet, Slug};
 
-use super::dead_links::DeadLinkOccurrence;
+use super::link_occurrence::LinkOccurrence;
 use crate::crawl_state::CrawlState;
 
 /// The page that something was found on.
@@ -22,7 +23,7 @@ struct FindingPage {
 }
 
 /// Drops the graph before it makes the findings: with one on every page, they are the two largest things in memory.
-pub(crate) fn build_findings(state: &mut CrawlState, dead_links: &[DeadLinkOccurrence]) -> Vec<Finding> {
+pub(super) fn build_findings(state: &mut CrawlState, link_faults: &[(Slug, Vec<LinkOccurrence>)]) -> Vec<Finding> {
     let (graph, occurrences) = (take(&mut state.graph), take(&mut state.findings.occurrences));
     state.read_pages = FxHashMap::default();
     let page_of = |id: UrlId, rendered: bool| {
@@ -36,9 +37,12 @@ pub(crate) fn build_findings(state: &mut CrawlState, dead_links: &[DeadLinkOccur
     let found: Vec<_> = (occurrences.into_iter())
         .map(|(key, occurrences)| (page_of(key.0, state.findings.script_made.contains(&key)), key.1, occurrences))
         .collect();
-    let links_by_page = || dead_links.chunk_by(|one, other| one.page == other.page);
-    let linking_pages: Vec<FindingPage> =
-        links_by_page().map(|links| page_of(links[0].page, links.iter().any(|link| link.position.rendered))).collect();
+    let links_by_page = || {
+        link_faults.iter().flat_map(|(rule, all)| all.chunk_by(|one, other| one.page == other.page).zip(repeat(rule)))
+    };
+    let linking_pages: Vec<FindingPage> = links_by_page()
+        .map(|(links, _)| page_of(links[0].page, links.iter().any(|link| link.position.rendered)))
+        .collect();
     drop(graph);
 
     let rules = &state.context.rules;
@@ -49,16 +53,16 @@ pub(crate) fn build_findings(state: &mut CrawlState, dead_links: &[DeadLinkOccur
             None => findings.extend(finding(rules, &page.name, &rule, occurrences, page.rendered)),
         }
     }
-    // Pages whose dead links are the same share one list of occurrences.
+    // Pages whose faulty links are the same share one list of occurrences.
     let mut first_alike: FxHashMap<Vec<_>, usize> = FxHashMap::default();
-    for (page, links) in linking_pages.into_iter().zip(links_by_page()) {
-        let identity: Vec<_> = links.iter().map(DeadLinkOccurrence::identity).collect();
-        let occurrences = || links.iter().map(DeadLinkOccurrence::occurrence).collect();
+    for (page, (links, rule)) in linking_pages.into_iter().zip(links_by_page()) {
+        let identity: Vec<_> = links.iter().map(LinkOccurrence::identity).collect();
+        let occurrences = || links.iter().map(LinkOccurrence::occurrence).collect();
         if page.variant.is_some() {
-            variants.push((page, Slug::DeadLink, occurrences()));
+            variants.push((page, rule.clone(), occurrences()));
         } else if let Some(&first) = first_alike.get(&identity) {
             findings.push(Finding { page: page.name, rendered: page.rendered, ..findings[first].clone() });
-        } else if let Some(finding) = finding(rules, &page.name, &Slug::DeadLink, occurrences(), page.rendered) {
+        } else if let Some(finding) = finding(rules, &page.name, rule, occurrences(), page.rendered) {
             first_alike.insert(identity, findings.len());
             findings.push(finding);
         }

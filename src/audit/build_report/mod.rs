@@ -2,6 +2,8 @@
 
 mod dead_links;
 mod findings;
+mod link_occurrence;
+mod moved_links;
 mod other_hosts;
 mod page_census;
 
@@ -20,6 +22,7 @@ use sitemend_rules::reader_error::PageProblem;
 
 use self::dead_links::find_dead_links;
 use self::findings::build_findings;
+use self::moved_links::find_moved_links;
 use self::other_hosts::OtherHostFailures;
 use self::page_census::take_census;
 use crate::crawl_state::CrawlState;
@@ -42,14 +45,15 @@ pub(crate) fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlI
     let living_targets = living().map(|node| fingerprint_of(&node.address)).collect();
 
     let other_hosts = OtherHostFailures::of(&state);
-    let dead_links = find_dead_links(&mut state, &living_pages, &other_hosts.probably_gone);
+    let mut link_faults = Vec::from_iter(find_moved_links(&mut state));
+    link_faults.push((Slug::DeadLink, find_dead_links(&mut state, &living_pages, &other_hosts.probably_gone)));
     let failing_pages = add_failing_pages(&mut state);
     add_unverified(&mut state, &failing_pages);
     let summary = summarize(&mut state);
     let watched_names = context.plan.watched_pages.keys();
     let coverage = watched_names.map(|name| (name.clone(), take_coverage(&mut state, name))).collect();
     let census = take_census(&mut state);
-    let findings = build_findings(&mut state, &dead_links);
+    let findings = build_findings(&mut state, &link_faults);
 
     let (root, given) = (context.crawler.scope.root(), context.config.url());
     let site = if context.crawler.scope.is_own_origin(given) { given } else { root };

@@ -62,6 +62,8 @@ pub enum CachedKind {
     File,
     /// An address on another host, which is alive.
     External,
+    /// An address on another host, which leads to a living page by permanent redirects.
+    MovedExternal,
 }
 
 pub struct CacheEntry {

@@ -208,11 +208,12 @@ impl CrawlLoop {
     }
 
     fn read_observations(&mut self) {
-        let CrawlState { graph, health, .. } = &mut self.state;
+        let CrawlState { graph, health, redirects, .. } = &mut self.state;
         while let Ok(observation) = self.observations.try_recv() {
             match observation {
                 Observation::PageAnswered(started) => health.breaker.record_success(started),
                 Observation::RequestFailed(id, error, at) => health.breaker.record_failure(id, error, at),
+                Observation::Redirects(id, hops) => redirects.record(id, hops),
                 Observation::NeedsConfirmation(id) => graph[id].roles.needs_confirmation = true,
             }
         }

@@ -5,6 +5,7 @@ pub(crate) mod page_findings;
 pub(crate) mod pending_links;
 mod provisional_results;
 pub(crate) mod record_page;
+mod redirects;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use url::Url;
 use self::circuit_breaker::CircuitBreaker;
 use self::page_findings::PageFindings;
 use self::pending_links::PendingLinks;
+use self::redirects::SeenRedirects;
 use crate::context::AuditContext;
 use crate::cpu_pool;
 use crate::page_result::appearance::PageAppearance;
@@ -38,6 +40,7 @@ pub(crate) struct CrawlState {
     pub frontier: Frontier,
     traps: TrapDetector,
     pub pending_links: PendingLinks,
+    pub redirects: SeenRedirects,
     pub findings: PageFindings,
     pub read_pages: FxHashMap<UrlId, ReadPageInfo>,
     /// The pages that workers have read. A worker may be shown another site.
@@ -123,6 +126,7 @@ impl CrawlState {
             frontier: Frontier::new(requests + *cpu_pool::THREAD_COUNT),
             traps: TrapDetector::new(this_year),
             pending_links: PendingLinks::default(),
+            redirects: SeenRedirects::default(),
             findings: PageFindings::default(),
             read_pages: FxHashMap::default(),
             provisional: FxHashSet::default(),

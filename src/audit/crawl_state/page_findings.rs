@@ -70,6 +70,12 @@ impl PageFindings {
         }
     }
 
+    /// Returns what all rules have found on the page.
+    pub(crate) fn occurrences_on(&self, page: UrlId) -> impl Iterator<Item = &Occurrence> {
+        let from_first_rule = self.occurrences.range((page, Slug::BUILTIN[0].clone())..);
+        from_first_rule.take_while(move |((other, _), _)| *other == page).flat_map(|(_, found)| found)
+    }
+
     /// Notes that a link was not decided, if it is on a watched page.
     pub(crate) fn add_undecided(&mut self, page: UrlId, address: &str) {
         if let Some(watched) = self.watched.get_mut(&page) {

@@ -143,7 +143,8 @@ impl CrawlState {
     /// Adds the targets to the graph, and queues the new ones. Returns, for each link, its target if it is pending.
     fn record_links(&mut self, job: &FetchJob, links: &PageLinks, identities: &[Option<String>]) -> Vec<Option<UrlId>> {
         let context = self.context.clone();
-        let checks_links = context.plan.checks_links && context.rules.runs_on(&Slug::DeadLink, &job.url);
+        let checks_links = context.plan.checks_links
+            && context.redirect_rule.iter().chain([&Slug::DeadLink]).any(|rule| context.rules.runs_on(rule, &job.url));
         let mut target_ids: Vec<Option<UrlId>> = vec![None; identities.len()];
         let record_link = |link: UnpackedLink| {
             let PackedLink { target: index, kind, needs_anchor, is_passed_over, .. } = link.packed;
@@ -187,7 +188,8 @@ impl CrawlState {
                     self.enqueue(id, url);
                 }
             }
-            (checks_links && self.graph.is_pending(job.id, id, link.fragment.filter(|_| needs_anchor))).then_some(id)
+            let is_pending = || self.graph.is_pending(job.id, id, link.fragment.filter(|_| needs_anchor));
+            (checks_links && (is_pending() || self.redirects.may_be_move(id))).then_some(id)
         };
         links.iter().map(record_link).collect()
     }

@@ -1,14 +1,12 @@
 //! What the spelling of another host's address says about the page that it was meant for.
 
 use percent_encoding::percent_decode_str;
-use sitemend_base::address::{host_and_port, is_within_domain};
+use sitemend_base::address::is_within_domain;
 use url::Url;
 
+use crate::address_parts::{HOME_NAMES, bare_host, is_among, is_language, segments, subdomain};
 use crate::soft_404::{LOGIN_WORDS, is_front_page};
 
-const HOME_NAMES: &str = "index default home homepage";
-const LANGUAGES: &str =
-    "ar cs da de el en es fi fr he hu id it ja ko nb nl no pl pt ro ru sv th tr uk vi zh intl global us gb";
 /// Names that lead to a site's present front page on purpose.
 const HOME_ALIASES: &str = "latest stable current www web site website portal";
 /// Segments and subdomains of addresses that count a click and send the reader on.
@@ -20,22 +18,10 @@ const ACCOUNT_WORDS: &str = "account accounts admin billing cart checkout consol
 const DOMAIN_SELLERS: &str = "afternic.com atom.com bodis.com brandbucket.com buydomains.com dan.com domainmarket.com \
     godaddy.com hugedomains.com parkingcrew.net sedo.com sedoparking.com";
 
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
-}
-
-fn segments(url: &Url) -> Vec<&str> {
-    url.path().split('/').filter(|segment| !segment.is_empty()).collect()
-}
-
 /// Returns the last segment without its file ending.
 fn last_name(url: &Url) -> &str {
     let last = segments(url).pop().unwrap_or_default();
     last.rsplit_once('.').map_or(last, |(stem, _)| stem)
-}
-
-fn bare_host(url: &Url) -> &str {
-    host_and_port(url).trim_start_matches("www.")
 }
 
 /// Splits a text into words, in lower case.
@@ -56,8 +42,7 @@ pub(super) fn is_deep_link(url: &Url) -> bool {
         [only] => is_front_page(url) || is_among(HOME_ALIASES, only),
         _ => is_home_page(url),
     };
-    let subdomain = url.domain().filter(|name| name.matches('.').count() > 1).and_then(|name| name.split('.').next());
-    let is_tracking = segments.iter().take(2).copied().chain(subdomain).any(|word| is_among(TRACKING_WORDS, word))
+    let is_tracking = segments.iter().take(2).copied().chain(subdomain(url)).any(|word| is_among(TRACKING_WORDS, word))
         || is_among(TRACKING_WORDS, last_name(url))
         || url.query_pairs().any(|(_, value)| value.starts_with("http"));
     let is_for_members = segments.iter().any(|segment| is_among(ACCOUNT_WORDS, segment));
@@ -68,10 +53,6 @@ pub(super) fn is_deep_link(url: &Url) -> bool {
 
 /// Whether the path is that of a site's front page: `/`, `/index.html`, `/en-gb/` or `/de/home`.
 fn is_home_page(url: &Url) -> bool {
-    let is_language = |segment: &str| {
-        let (language, region) = segment.split_once(['-', '_']).unwrap_or((segment, ""));
-        is_among(LANGUAGES, language) && region.len() <= 2
-    };
     let mut segments = segments(url);
     if is_among(HOME_NAMES, last_name(url)) {
         segments.pop();

@@ -63,7 +63,7 @@ impl WorkerPageReader {
         let facts = RuleFacts { element_memory: sweep.elements.map(Arc::new), ..RuleFacts::new(sweep.site, sweep.now) };
         let watched_pages = sweep.to_render.into_iter().map(|name| (name, true)).collect();
         let plan = AuditPlan { watched_pages, ..AuditPlan::default() };
-        let context = AuditContext { config, rules, plan, crawler, facts, soft_404, start };
+        let context = AuditContext { config, rules, plan, crawler, facts, soft_404, redirect_rule: None, start };
         Ok(Self { analyzer: Analyzer::new(Arc::new(context)), difference })
     }
 

@@ -91,6 +91,7 @@ impl AuditResult {
         self.coverage.clear();
         self.selector_memory = None;
         let report = &mut self.report;
+        report.findings.retain(|finding| !finding.is_about_redirects());
         let mut dead = BTreeSet::new();
         for finding in report.findings.extract_if(.., |finding| finding.rule.needs_healthy_site()) {
             for found in finding.occurrences.iter().filter(|found| !found.is_probably_gone) {

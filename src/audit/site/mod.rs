@@ -5,6 +5,7 @@ pub(crate) mod guess_check;
 mod health_commands;
 mod journey_results;
 mod other_hosts;
+mod redirect_check;
 mod run_journeys;
 pub(crate) mod spot_checks;
 mod start;

@@ -61,6 +61,7 @@ impl Site {
             rules: self.rules.clone(),
             facts: RuleFacts { element_memory, ..RuleFacts::new(crawler.scope.root().clone(), Some(self.clock.now())) },
             soft_404: soft_404.unwrap_or_default(),
+            redirect_rule: self.rules.redirect_rule().filter(|_| plan.checks_links).cloned(),
             start: start_page.as_ref().map(|fetched| fetched.url.clone()),
             plan,
             crawler,

@@ -16,7 +16,7 @@ use sitemend_browser::RenderDecision;
 use sitemend_crawl::link_graph::UrlState;
 use sitemend_crawl::{CacheValidators, FetchOutcome, HttpResponse};
 use sitemend_page::Page;
-use sitemend_rules::{RuleOutcome, Slug};
+use sitemend_rules::RuleOutcome;
 use url::Url;
 
 use super::messages::Observation;
@@ -27,6 +27,7 @@ use crate::clock::Clock;
 use crate::context::AuditContext;
 use crate::crawl_state::FetchJob;
 use crate::crawl_state::record_page::AnalyzedPage;
+use crate::link_moves::may_be_move;
 use crate::page_result::{BUILD_ID, PageCondition, PageResult, doubts_live_value};
 
 /// How long another host's answer is believed. It is less than a day, so that a daily sweep asks every time.
@@ -64,8 +65,10 @@ impl CachePolicy {
             return false;
         }
         let Some(CacheEntry { header, is_unfinished, .. }) = self.cache.get(url.as_str()) else { return false };
-        let is_recent =
-            header.kind == CachedKind::External && self.is_within(header.confirmed, self.external_lifetime(url));
+        // A rule about redirects counts each sweep's answer, so a stored one will not do.
+        let is_usable = header.kind == CachedKind::External
+            || header.kind == CachedKind::MovedExternal && self.context.redirect_rule.is_none();
+        let is_recent = is_usable && self.is_within(header.confirmed, self.external_lifetime(url));
         if is_recent && !is_unfinished {
             self.cache.put(&header, &[]);
         }
@@ -113,7 +116,8 @@ impl CachePolicy {
         let is_external = !crawler.scope.is_own_host(url) && !crawler.scope.is_own_host(&fetched.url);
         let is_file = response.status == 200 && !(response.is_html() || response.is_css());
         if is_external && !self.external_lifetime(url).is_zero() {
-            self.cache.put(&self.header(url, CachedKind::External, None), &[]);
+            let kind = if may_be_move(&fetched.redirects) { CachedKind::MovedExternal } else { CachedKind::External };
+            self.cache.put(&self.header(url, kind, None), &[]);
         } else if is_file && crawler.is_on_site(&fetched.url) {
             self.cache.put(&self.header(url, CachedKind::File, CacheValidators::of(response)), &[]);
         }
@@ -193,7 +197,7 @@ fn settings_hash(context: &AuditContext) -> u64 {
     let rule_texts: Vec<_> = rules.iter().map(|rule| (&rule.slug, &rule.text)).collect();
     // Links are judged anew in every sweep.
     let ignores: Vec<_> = (config.rules.ignore.iter())
-        .filter(|ignore| !ignore.rule.as_ref().is_some_and(Slug::checks_link_targets))
+        .filter(|ignore| !ignore.rule.as_ref().is_some_and(|rule| rules.requests_link_targets(rule)))
         .filter(|ignore| !facts.now.is_some_and(|now| ignore.has_expired(now)))
         .map(|ignore| (&ignore.rule, ignore.page.written(), ignore.target.written()))
         .collect();

@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use sitemend_crawl::FetchError;
 use sitemend_crawl::link_graph::UrlId;
+use sitemend_crawl::{FetchError, RedirectHop};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 use url::Url;
@@ -20,6 +20,8 @@ pub(crate) enum Observation {
     PageAnswered(Instant),
     /// A request to the site failed at this time.
     RequestFailed(UrlId, FetchError, Instant),
+    /// A request for the address followed these redirects.
+    Redirects(UrlId, Vec<RedirectHop>),
     /// A worker has returned the same content for another page too.
     NeedsConfirmation(UrlId),
 }

@@ -88,6 +88,10 @@ impl Visitor {
         };
         let validators = |url: &Url| self.cached_validators(url);
         let mut fetched = crawler.fetch(&job.url, FetchOptions { validators: Some(&validators), ..options }).await;
+        // An address that is requested again may have lost its redirects.
+        if self.context.redirect_rule.is_some() && (!fetched.redirects.is_empty() || job.roles.is_repeated()) {
+            self.crawl_loop.tell(Observation::Redirects(job.id, fetched.redirects.clone()));
+        }
         let mut decision = RenderDecision::UseServedHtml;
         if let Ok(response) = &fetched.result
             && response.status == NOT_MODIFIED

@@ -8,6 +8,7 @@ use sitemend_config::Config;
 use sitemend_config::heal::{Lane, LaneConfig};
 use sitemend_ledger::{Bug, BugStatus};
 use sitemend_rules::Slug;
+use sitemend_rules::suggestions::CandidateKind;
 
 use crate::error::Explanation;
 
@@ -37,7 +38,11 @@ pub(crate) fn is_in_pool(site: &Site, bug: &Bug) -> bool {
 pub(crate) fn settings_for(site: &Site, bug: &Bug) -> String {
     // A site may come to answer 410 for a page, and its links are then no longer held.
     let gone = bug.present_occurrences().filter(|tracked| tracked.http_status == Some(410));
-    format!("{} {} {}", lane_for(site, bug), site.config.digests.healing, gone.count())
+    // The archive may come to have a copy of a page that redirects. It is asked again after ever more sweeps.
+    let moved = bug.present_occurrences().filter(|tracked| tracked.moved_to.is_some() && !tracked.is_set_aside());
+    let in_doubt = moved.filter(|tracked| tracked.candidates().iter().any(|one| one.kind == CandidateKind::Likely));
+    let rounds: u32 = in_doubt.filter_map(|tracked| tracked.strikes?.count.checked_ilog2()).sum();
+    format!("{} {} {}", lane_for(site, bug), site.config.digests.healing, gone.count() + rounds as usize)
 }
 
 pub(crate) fn lane_for(site: &Site, bug: &Bug) -> Lane {

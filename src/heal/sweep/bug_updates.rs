@@ -48,7 +48,7 @@ fn record_occurrences(bug: &mut Bug, finding: &Finding, filing: &FilingContext) 
     let FilingContext { settings, now, spared, .. } = *filing;
     let mut arrived = bug.observe(&finding.occurrences, finding.rendered);
     (bug.seen, bug.severity) = (now, finding.severity);
-    if bug.rule.checks_link_targets() {
+    if bug.rule.checks_link_targets() || finding.is_about_redirects() {
         let seen = keys(Some(finding));
         for tracked in bug.occurrences.iter_mut().filter(|tracked| seen.contains(&*tracked.key)) {
             if spared.is_empty() || tracked.url().is_none_or(|target| !spared.contains(&fingerprint(&target))) {
@@ -109,9 +109,10 @@ pub fn proves_gone(coverage: &PageCoverage, rule: &Slug, tracked: &TrackedOccurr
             let is_undecided = |target: &String| {
                 undecided.contains(target) || target.split_once('#').is_some_and(|(page, _)| undecided.contains(page))
             };
+            let needs_answer = rule.checks_link_targets() || tracked.moved_to.is_some();
             applied.contains(rule)
                 && (*rendered || !tracked.rendered)
-                && !(rule.checks_link_targets() && tracked.target.as_ref().is_some_and(is_undecided))
+                && !(needs_answer && tracked.target.as_ref().is_some_and(is_undecided))
         }
     }
 }

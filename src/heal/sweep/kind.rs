@@ -37,8 +37,8 @@ impl SweepKind {
     }
 
     /// Whether the sweep applies the rule. Each rule belongs to one pass of a check, so that one webhook counts once.
-    pub(super) fn covers_rule(&self, rule: &Slug) -> bool {
-        !matches!(self, Self::Check(..)) || self.checks_links() == rule.checks_link_targets()
+    pub(super) fn covers_rule(&self, site: &Site, rule: &Slug) -> bool {
+        !matches!(self, Self::Check(..)) || self.checks_links() == site.rules.requests_link_targets(rule)
     }
 
     /// Calls `each` with every bug that this sweep may close.
@@ -52,7 +52,7 @@ impl SweepKind {
         };
         let Self::Check(_, pages) = self else { return ledger.every_bug().try_for_each(offer) };
         let mut rules = site.rules.summaries();
-        rules.retain(|rule, _| self.covers_rule(rule));
+        rules.retain(|rule, _| self.covers_rule(site, rule));
         let mut all =
             pages.iter().flat_map(|page| rules.keys().filter_map(|rule| ledger.bug_for(page, rule).transpose()));
         all.try_for_each(offer)

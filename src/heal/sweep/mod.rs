@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::bug_updates::proves_gone;
 pub use self::kind::SweepKind;
 pub use self::stored_history::StoredHistory;
+use crate::recorded_moves::drop_guesses;
 
 /// How often a check reads its pages, if their bugs keep changing meanwhile.
 const MAX_CHECK_ATTEMPTS: usize = 3;
@@ -43,7 +44,10 @@ pub async fn run(site: &Site, ledger: &Ledger, kind: &SweepKind, stop: Cancellat
     let mut attempts = 0;
     let (audit, overtaken, _turn) = loop {
         let audit = match run_audit::run_audit(site, ledger, kind, stop.clone()).await {
-            Ok(mut audit) => archived_candidates::offer(site, ledger, kind, &mut audit, &stop).await.map(|()| audit),
+            Ok(mut audit) => {
+                drop_guesses(site, &mut audit).await;
+                archived_candidates::offer(site, ledger, kind, &mut audit, &stop).await.map(|()| audit)
+            }
             failed => failed,
         };
         let turn = ledger.turn().await;

@@ -47,7 +47,7 @@ pub(super) async fn run_audit(
     }
     // A crawl notices when it is the whole site that fails. A few pages cannot tell.
     let has_failures = audit.coverage.values().any(|coverage| !matches!(coverage, PageCoverage::Read { .. }))
-        || audit.report.findings.iter().any(|finding| finding.rule.needs_healthy_site());
+        || audit.report.findings.iter().any(|finding| finding.needs_healthy_site());
     if (has_failures || has_bugs) && !audit.is_interrupted {
         let inventory = ledger.inventory()?.unwrap_or_default();
         if let Err(symptom) = check_health(site, &inventory.known_pages(site.config.url())).await {
@@ -58,10 +58,10 @@ pub(super) async fn run_audit(
             audit.withdraw_verdicts();
         }
     }
-    audit.report.findings.retain(|finding| kind.covers_rule(&finding.rule));
+    audit.report.findings.retain(|finding| kind.covers_rule(site, &finding.rule));
     for coverage in audit.coverage.values_mut() {
         if let PageCoverage::Read { applied, .. } = coverage {
-            Arc::make_mut(applied).retain(|rule| kind.covers_rule(rule));
+            Arc::make_mut(applied).retain(|rule| kind.covers_rule(site, rule));
         }
     }
     if *pass == CheckPass::Content {
@@ -80,7 +80,7 @@ pub(super) async fn run_audit(
 
 /// Crawls the site. A cache that cannot be opened costs time, and nothing else.
 async fn cached_crawl(site: &Site, ledger: &Ledger, plan: AuditPlan, stop: CancellationToken) -> Result<AuditResult> {
-    let (mut suspects, mut known) = (FxHashSet::default(), KnownDefects::default());
+    let (mut suspects, mut known) = (FxHashSet::default(), KnownDefects::new(&site.rules));
     for bug in ledger.every_bug() {
         let bug = bug?;
         suspects.extend(dead_targets_of(&bug));

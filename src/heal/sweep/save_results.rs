@@ -85,7 +85,7 @@ pub(super) fn save(
     let mut findings = std::mem::take(&mut audit.report.findings);
     for finding in &mut findings {
         // The finding is reported, but not filed: nothing has shown that the site was still healthy.
-        if audit.is_interrupted && finding.rule.needs_healthy_site() {
+        if audit.is_interrupted && finding.needs_healthy_site() {
             finding.retain(|found| !found.is_probably_gone);
             continue;
         }
@@ -115,7 +115,8 @@ pub(super) fn save(
         finding.retain(|occurrence| !left_out.contains(&*occurrence.key));
         ignored += found - finding.occurrences.len();
         probably_gone.take_from(finding);
-        if !finding.occurrences.is_empty() {
+        // No check of a draft can foresee that a page will move.
+        if !finding.occurrences.is_empty() && !finding.is_about_redirects() {
             evidence.add(&finding.rule, &finding.page, history, now);
         }
         store(bug)?;

@@ -189,7 +189,8 @@ impl Bug {
         self.present_occurrences().any(|tracked| tracked.rendered)
     }
 
-    /// Takes in what the public page shows. Returns the keys that are new, or back after they were gone.
+    /// Takes in what the public page shows. Returns the keys that are new, back after they were gone, or redirected
+    /// elsewhere.
     pub fn observe(&mut self, seen: &[Occurrence], rendered: bool) -> Vec<String> {
         let mut places = BTreeMap::<&str, usize>::new();
         for occurrence in seen {
@@ -203,7 +204,8 @@ impl Bug {
             let fate = OccurrenceState::Open;
             let fresh = TrackedOccurrence { fate, places, rendered, ..TrackedOccurrence::new(occurrence) };
             let index = known.get(&occurrence.key).copied();
-            if index.is_none_or(|index| !self.occurrences[index].is_present()) {
+            let earlier = index.map(|index| &self.occurrences[index]);
+            if earlier.is_none_or(|earlier| !earlier.is_present() || earlier.leads_elsewhere_in(&fresh)) {
                 arrived.push(occurrence.key.clone());
             }
             let Some(index) = index else {

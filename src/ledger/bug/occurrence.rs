@@ -26,6 +26,9 @@ pub struct TrackedOccurrence {
     /// For a link to another host: the last sweep found it only probably gone, and not dead.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_probably_gone: bool,
+    /// For a moved link: where its redirects ended in the last sweep that got an answer. Its strikes are for that answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_to: Option<Url>,
     /// The path of a failed journey's PNG.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screenshot: Option<String>,
@@ -80,6 +83,7 @@ impl TrackedOccurrence {
             target: occurrence.target.clone(),
             message: occurrence.message.clone(),
             http_status: occurrence.http_status,
+            moved_to: occurrence.link_move.as_ref().map(|link_move| link_move.destination.clone()),
             screenshot: occurrence.screenshot.clone(),
             suggestions: occurrence.suggestions.clone(),
             ..Self::default()
@@ -97,6 +101,9 @@ impl TrackedOccurrence {
     /// accepted, and that is not written yet, stays accepted only while it is offered. Returns one that has lapsed so.
     pub(super) fn see_again(&mut self, seen: Self) -> Option<Url> {
         let accepted = self.accepted_candidate().cloned();
+        if self.leads_elsewhere_in(&seen) {
+            self.strikes = None;
+        }
         let earlier = std::mem::replace(self, seen);
         if earlier.is_present() {
             self.rendered &= earlier.rendered;
@@ -106,6 +113,7 @@ impl TrackedOccurrence {
         }
         self.http_status = self.http_status.or(earlier.http_status);
         self.is_probably_gone = earlier.is_probably_gone;
+        self.moved_to = self.moved_to.take().or(earlier.moved_to);
         self.suggestions = self.suggestions.take().or(earlier.suggestions);
         (self.order, self.repairs) = (earlier.order, earlier.repairs);
         (self.strikes, self.damage) = (earlier.strikes, earlier.damage);
@@ -119,6 +127,11 @@ impl TrackedOccurrence {
         let Some(ManualOverride::Retarget(chosen)) = &self.order else { return None };
         let is_offered = self.candidates().iter().any(|candidate| candidate.url == *chosen);
         (is_offered && self.fate == OccurrenceState::Open).then_some(chosen)
+    }
+
+    /// Whether a sweep has found this link's redirects to end at another address than before.
+    pub(super) fn leads_elsewhere_in(&self, seen: &Self) -> bool {
+        seen.moved_to.is_some() && seen.moved_to != self.moved_to
     }
 
     pub fn is_present(&self) -> bool {

@@ -48,7 +48,8 @@ pub enum LinkRemedy {
     Retarget(Url),
 }
 
-fn check(&RuleContext { page, facts, settings, self_links, .. }: &RuleContext, outcome: &mut RuleOutcome) {
+fn check(context: &RuleContext, outcome: &mut RuleOutcome) {
+    let RuleContext { page, facts, settings, .. } = *context;
     if facts.dead_targets.is_empty() {
         return;
     }
@@ -65,17 +66,26 @@ fn check(&RuleContext { page, facts, settings, self_links, .. }: &RuleContext, o
             _ if !page.stored => found,
             LinkRemedy::None => found,
             LinkRemedy::Unlink => found.with_repair(unlink(page, link)),
-            LinkRemedy::Retarget(new) => {
-                // Generators put the site's path before a link that starts with `/`.
-                let is_under_path = facts.site.path() != "/";
-                let keeps_origin = names_its_host(page, link) && (is_under_path || self_links.are_usual_on(page));
-                let is_usual = self_links.are_usual_on(page) || page.syntax == Syntax::Lexical;
-                let keeps_origin = keeps_origin || is_usual && was_meant_to_name_a_host(page, link);
-                let new = address_to_write(page, link, new, &facts.site, whole.is_some(), keeps_origin);
-                retargeted(found, page, link, new)
-            }
+            LinkRemedy::Retarget(new) => repointed(found, context, link, new, whole.is_some()),
         });
     }
+}
+
+/// Gives the occurrence the repair that leads its link to `new`. If the `page_moved`, the link's fragment goes along.
+pub(super) fn repointed(
+    found: Occurrence,
+    context: &RuleContext,
+    link: &Link,
+    new: &Url,
+    page_moved: bool,
+) -> Occurrence {
+    let RuleContext { page, facts, self_links, .. } = *context;
+    // Generators put the site's path before a link that starts with `/`.
+    let is_under_path = facts.site.path() != "/";
+    let keeps_origin = names_its_host(page, link) && (is_under_path || self_links.are_usual_on(page));
+    let is_usual = self_links.are_usual_on(page) || page.syntax == Syntax::Lexical;
+    let keeps_origin = keeps_origin || is_usual && was_meant_to_name_a_host(page, link);
+    retargeted(found, page, link, address_to_write(page, link, new, &facts.site, page_moved, keeps_origin))
 }
 
 fn was_meant_to_name_a_host(page: &Page, link: &Link) -> bool {

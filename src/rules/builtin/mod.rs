@@ -10,6 +10,7 @@ pub mod dead_link;
 pub(crate) mod encoding_artifact;
 mod former_hosts;
 mod freshness;
+pub mod moved_link;
 mod passage;
 pub mod reader_error;
 mod selected_elements;
@@ -52,6 +53,8 @@ pub(crate) struct BuiltinRule {
 pub(crate) enum RuleSubject {
     /// What a link leads to. The verdict comes from [`RuleFacts::dead_targets`].
     LinkTarget,
+    /// Where a link is redirected to. The verdict comes from [`RuleFacts::moved_targets`].
+    LinkRedirect,
     /// How a link's address is written.
     LinkSpelling,
     /// The words that an author wrote.
@@ -125,6 +128,11 @@ impl Slug {
             Self::VocabDrift => &vocab_drift::RULE,
             Self::Custom(_) => return None,
         })
+    }
+
+    /// Returns the code that `builtin = "NAME"` runs in a check: that of a built-in rule, or of one in the pack.
+    pub(crate) fn check_code(&self) -> Option<&'static BuiltinRule> {
+        self.builtin().or_else(|| Some(&moved_link::RULE).filter(|rule| rule.name == self.as_str()))
     }
 
     fn is_about(&self, subject: RuleSubject) -> bool {

@@ -32,7 +32,7 @@ pub struct RuleCheck {
     pub length: Option<Bounds>,
     /// Where no two may be the same.
     pub unique: Option<UniqueScope>,
-    /// Runs the code of one of the seven rules.
+    /// Runs the code of one of the seven rules, or of `moved-link`.
     pub builtin: Option<Slug>,
     /// What is wrong. It may hold `{match}`, `{count}` and `{length}`. Default: the rule's summary.
     pub message: Option<String>,
@@ -67,7 +67,9 @@ impl RuleCheck {
         Err(match &self.builtin {
             _ if tests == 0 => ("this check tests nothing", ONE_OF),
             _ if tests > 1 => ("this check tests several things", ONE_OF),
-            Some(Slug::Custom(_)) => ("`builtin` names none of the seven rules", "`sitemend rules list` shows them"),
+            Some(name) if name.check_code().is_none() => {
+                ("`builtin` names none of the seven rules", "`sitemend rules list` shows them")
+            }
             _ if self.upgrade && (self.attribute.is_none() || self.forbid.is_none() || self.replace.is_some()) => {
                 ("`upgrade` does not fit this check", "give it `attribute` and `forbid`, and no `replace`")
             }

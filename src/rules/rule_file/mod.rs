@@ -83,6 +83,9 @@ pub struct RuleExample {
     /// Link targets that are dead.
     #[serde(default)]
     pub dead: Vec<String>,
+    /// Link targets that redirect permanently, as old = new.
+    #[serde(default)]
+    pub moved: BTreeMap<String, String>,
     /// The day on which the example is judged.
     pub today: Option<CalendarDay>,
 }
@@ -115,7 +118,7 @@ impl Rule {
 
     /// Whether the rule can ever give a safe edit.
     pub fn can_repair(&self) -> bool {
-        let mut builtins = self.file.checks.iter().filter_map(|check| check.builtin.as_ref()?.builtin());
+        let mut builtins = self.file.checks.iter().filter_map(|check| check.builtin.as_ref()?.check_code());
         self.file.checks.iter().any(|check| check.safe || check.upgrade)
             || builtins.any(|rule| rule.repair == RepairMethod::Edit)
     }

@@ -8,6 +8,7 @@ mod hugo;
 mod kills_and_races;
 mod lanes;
 mod ledger_faults;
+mod moved_links;
 mod other_hosts;
 mod post_lane;
 mod public_page_check;

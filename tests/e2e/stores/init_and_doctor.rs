@@ -64,6 +64,7 @@ fn init_writes_a_working_config_for_each_kind_of_site() {
         let project = Project::new();
         project.run(&["init", &host.origin]).exits(0);
         assert!(project.read("sitemend.toml").contains(expected), "{generator}");
+        assert!(project.read("sitemend.toml").contains("\nenable = [\"moved-link\"]"), "{generator}");
         project.run(&["sweep", "--render", "never"]).exits(0);
     }
 }

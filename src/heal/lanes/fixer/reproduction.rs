@@ -13,6 +13,7 @@ use sitemend_page::Page;
 use sitemend_rules::RuleFacts;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
 use sitemend_rules::findings::Occurrence;
+use sitemend_rules::moved_link::MovedTarget;
 use sitemend_stores::StoredDocument;
 use url::{Position, Url};
 
@@ -80,6 +81,13 @@ impl<'a> FixerTask<'a> {
             }
             facts.dead_targets.insert(tracked.key.clone(), dead);
         }
+        for tracked in filed.present_occurrences().filter(|_| policy.checks_redirects(filed)) {
+            let moved = MovedTarget { message: tracked.message.clone(), new: None };
+            let in_source = tracked.url().map(|shown| String::from(TrackedOccurrence::without_ref(&shown)));
+            facts
+                .moved_targets
+                .extend(in_source.into_iter().chain([tracked.key.clone()]).map(|key| (key, moved.clone())));
+        }
         let frame = public.as_ref().map(|public| ThemeFrame::of(public, &site.config)).unwrap_or_default();
         let source = document.as_ref().and_then(|document| frame.parse(&url, document.text(), document.syntax).ok());
         let mut bug = filed.clone();
@@ -143,8 +151,8 @@ impl<'a> FixerTask<'a> {
             let is_reproduced = self.reproduced.in_source.iter().any(|found| is_same_occurrence(found, tracked))
                 || self.reproduced.trial_build.as_ref().is_some_and(|built| built.shows(&self.bug, tracked));
             if !is_reproduced {
-                let own_link =
-                    tracked.url().filter(|url| rule.checks_link_targets() && url.origin() == self.url.origin());
+                let is_link = self.site.rules.requests_link_targets(rule);
+                let own_link = tracked.url().filter(|url| is_link && url.origin() == self.url.origin());
                 let text = own_link.as_ref().map_or(&*tracked.key, |url| &url[Position::BeforePath..]);
                 sought.insert(tracked.key.clone(), text.to_owned());
             }

@@ -8,6 +8,7 @@ use sitemend_page::{LinkKind, Page, Syntax};
 use sitemend_rules::RuleFacts;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
 use sitemend_rules::findings::Occurrence;
+use sitemend_rules::moved_link::MovedTarget;
 
 use super::FramedSource;
 use crate::bug_page::current_facts;
@@ -24,13 +25,15 @@ pub(crate) struct LinkRemedies {
     dead: BTreeMap<String, (String, Option<LinkDecision>)>,
     /// The public address of a target that the source spells otherwise.
     public: BTreeMap<String, String>,
+    /// Whether the links are at fault for their redirects, and so are not dead.
+    are_moved: bool,
 }
 
 impl LinkRemedies {
     /// Asks anew for each of the bug's targets that the source links to.
     pub(super) async fn decide(policy: &mut WritePolicy<'_>, bug: &Bug, stored: &FramedSource) -> HealResult<Self> {
         let FramedSource { document, page: source, .. } = stored;
-        let mut remedies = Self::default();
+        let mut remedies = Self { are_moved: policy.checks_redirects(bug), ..Self::default() };
         remedies.add_spellings(bug, source);
         let (mut linked, mut anchored) = (BTreeMap::new(), BTreeSet::new());
         for link in &source.links {
@@ -95,6 +98,11 @@ impl LinkRemedies {
                 Some(LinkDecision::Keep(_, suggestions)) => (LinkRemedy::None, suggestions.clone()),
                 None => (LinkRemedy::None, None),
             };
+            if self.are_moved {
+                let new = if let LinkRemedy::Retarget(new) = remedy { Some(new) } else { None };
+                facts.moved_targets.insert(key.clone(), MovedTarget { message: reason.clone(), new });
+                continue;
+            }
             facts.dead_targets.insert(key.clone(), DeadTarget { suggestions, ..DeadTarget::new(reason, remedy) });
         }
         facts

@@ -161,7 +161,8 @@ impl EditChecker<'_> {
         if allowed.iter().any(|(bad, allowed)| after.source.matches(bad).count() >= *allowed) {
             return Err("a plain count would still find its text after the repair".into());
         }
-        if bug.rule.is_about_links() && text::collapse(&after.text) != text::collapse(&before.text) {
+        let is_about_links = bug.rule.is_about_links() || site.rules.checks_redirects(&bug.rule);
+        if is_about_links && text::collapse(&after.text) != text::collapse(&before.text) {
             return Err("the repair would change the words on the page".into());
         }
         Ok(())

@@ -71,6 +71,9 @@ impl WritePolicy<'_> {
                     if let Some(obstacle) = tracked.and_then(|tracked| self.obstacle(bug, tracked)) {
                         return Err(obstacle.into());
                     }
+                    if self.checks_redirects(bug) && old.is_literal() && new.is_literal() {
+                        self.ensure_follows_redirect(bug, [&old.address(), &new.address()], repair.read).await?;
+                    }
                     if new.is_literal() && !self.leads_where_it_did(bug, &old.address(), &new.address()) {
                         new_addresses.insert(new.address());
                     }

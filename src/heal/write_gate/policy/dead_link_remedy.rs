@@ -33,7 +33,9 @@ impl WritePolicy<'_> {
     /// Whether the occurrence is a link that gets an edit only once [`Self::remedy`] has allowed one.
     pub(crate) fn decides_on(&self, bug: &Bug, tracked: &TrackedOccurrence) -> bool {
         let is_former = || tracked.url().is_some_and(|target| self.site.config.is_on_former_host(&target));
-        bug.rule.checks_link_targets() || self.upgrades_links(bug) || bug.rule.checks_link_spelling() && is_former()
+        self.site.rules.requests_link_targets(&bug.rule)
+            || self.upgrades_links(bug)
+            || bug.rule.checks_link_spelling() && is_former()
     }
 
     fn upgrades_links(&self, bug: &Bug) -> bool {
@@ -47,6 +49,8 @@ impl WritePolicy<'_> {
         }
         let decision = if self.upgrades_links(bug) {
             Box::pin(self.find_upgrade_remedy(bug, link)).await?
+        } else if self.checks_redirects(bug) {
+            Box::pin(self.find_moved_link_remedy(bug, link)).await?
         } else if self.site.config.is_on_former_host(link.target) {
             Box::pin(self.find_former_host_remedy(bug, link)).await?
         } else if link.tracked.is_probably_gone {

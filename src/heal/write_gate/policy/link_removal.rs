@@ -83,7 +83,7 @@ pub(super) fn decide(
         let why = "no sweep has reached the whole site yet, so a slip for a living page cannot be ruled out";
         return RemovalDecision::Keep(RepairObstacle::wait(why));
     }
-    if needs_strikes && let Some(wait) = wait_for_strikes(link.tracked, config, now) {
+    if needs_strikes && let Some(wait) = wait_for_strikes(link.tracked, config, now, "the page must be dead") {
         return RemovalDecision::Keep(wait);
     }
     let is_external = link.addresses.iter().any(|(_, owner)| matches!(owner, AddressOwner::ThirdParty));
@@ -162,14 +162,20 @@ fn reason_to_keep_internal(
     }
 }
 
-fn wait_for_strikes(tracked: &TrackedOccurrence, config: &Config, now: Timestamp) -> Option<RepairObstacle> {
+/// Makes the link wait until it has had its strikes. `demand` says what each sweep must find.
+pub(super) fn wait_for_strikes(
+    tracked: &TrackedOccurrence,
+    config: &Config,
+    now: Timestamp,
+    demand: &str,
+) -> Option<RepairObstacle> {
     let (needed, span) = (config.heal.strikes.get(), config.heal.strike_span.0);
     if tracked.strikes.is_some_and(|strikes| strikes.are_enough(&config.heal, now)) {
         return None;
     }
     let had = tracked.strikes.map_or(0, |strikes| strikes.count).min(needed);
     let why = format!(
-        "strike {had} of {needed}: the page must be dead in {} over {}",
+        "strike {had} of {needed}: {demand} in {} over {}",
         count(needed as usize, "sweep"),
         humantime::format_duration(span).to_string().replace("day", " day")
     );

@@ -10,6 +10,7 @@ mod former_host_remedy;
 pub(crate) mod link_decision;
 mod link_removal;
 pub(crate) mod link_tasks;
+mod moved_link_remedy;
 mod other_host_links;
 pub(crate) mod returned_links;
 mod slip_remedy;

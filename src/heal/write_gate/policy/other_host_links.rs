@@ -47,7 +47,8 @@ impl WritePolicy<'_> {
                 return LinkDecision::Unlink { evidence: "a person ordered it".into() };
             }
             _ => {
-                return link_removal::hold(tracked, config, "an image or another embedded file is never removed").into();
+                return link_removal::hold(tracked, config, "an image or another embedded file is never removed")
+                    .into();
             }
         };
         self.retarget(tracked, target, NewAddress { url, evidence: evidence.into(), is_move: false }).await

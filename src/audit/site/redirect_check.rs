@@ -1,0 +1,25 @@
+//! Asks anew where one link redirects to.
+
+use futures::future::LocalBoxFuture;
+use sitemend_crawl::{FetchError, UrlSource};
+use sitemend_rules::moved_link::LinkMove;
+use url::Url;
+
+use super::Site;
+use crate::link_moves::link_move;
+use crate::requests::first_line;
+
+impl Site {
+    /// Returns the move that the link's redirects show just now, if they show one. The error says why that is not
+    /// known. Whether the page at their end is a real one is for [`Site::check_link`] to say.
+    pub fn check_redirect<'a>(&'a self, link: &'a Url) -> LocalBoxFuture<'a, Result<Option<LinkMove>, String>> {
+        Box::pin(async move {
+            let (crawler, fetched) = self.fetch_fresh(link, UrlSource::Linked).await.map_err(first_line)?;
+            match fetched.result {
+                Ok(_) => Ok(link_move(link, &fetched.redirects, &crawler.scope, self.rules.is_wordpress())),
+                Err(FetchError::Dead(_)) => Ok(None),
+                Err(error) => Err(error.to_string()),
+            }
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! Finds what may be done about one link that redirects. It asks the link's host, the store and the archive.
+
+use sitemend_audit::LinkVerdict;
+use sitemend_base::address::without_fragment;
+use sitemend_base::wording::{count, shorten};
+use sitemend_ledger::{Bug, ManualOverride, TrackedOccurrence};
+use sitemend_rules::moved_link::LinkMove;
+use sitemend_stores::{StoreError, StoredDocument};
+use url::{Position, Url};
+
+use super::WritePolicy;
+use super::dead_link_remedy::DeadLink;
+use super::link_decision::{LinkDecision, NewAddress};
+use super::link_removal::{fix_command, wait_for_strikes};
+use crate::addresses::{configured_redirect, normalized_destination};
+use crate::archive::{ArchiveComparison, CopyDates};
+use crate::error::{Explanation, HealError, HealResult, RepairObstacle};
+use crate::recorded_moves::is_recorded;
+use crate::write_gate::require_store;
+
+impl WritePolicy<'_> {
+    /// Whether the bug is about links that redirect.
+    pub(crate) fn checks_redirects(&self, bug: &Bug) -> bool {
+        self.site.rules.checks_redirects(&bug.rule)
+    }
+
+    /// Follows the link's redirects anew, and says whether it may be given the address where they end.
+    pub(super) async fn find_moved_link_remedy(&self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
+        let DeadLink { tracked, target, document, .. } = *link;
+        let (site, config) = (self.site, &self.site.config);
+        let wait = |why: String| Ok(RepairObstacle::wait(why).into());
+        if let Some(obstacle) = self.obstacle(bug, tracked) {
+            return Ok(obstacle.into());
+        }
+        let known = match &tracked.order {
+            Some(ManualOverride::Retarget(new)) => Some((new.clone(), "a person chose this address")),
+            _ => configured_redirect(config, target).map(|new| (new, "[redirects] names this address")),
+        };
+        let link_move = match (site.check_redirect(target).await, known) {
+            (Ok(None), _) => return Ok(LinkDecision::Alive),
+            (_, Some((url, evidence))) => {
+                let new = NewAddress { url, evidence: evidence.into(), is_move: false };
+                return Ok(self.retarget(tracked, target, new).await);
+            }
+            (Err(why), None) => return wait(format!("its redirect gave no good answer just now ({why})")),
+            (Ok(Some(link_move)), None) => link_move,
+        };
+        let mut evidence = String::from("the old address redirects there permanently");
+        if !link_move.possible_guesses.is_empty() {
+            match is_recorded(&link_move, require_store(&self.store)?).await {
+                Ok(true) => evidence += ", and the CMS has a record of the move",
+                Ok(false) => return Ok(LinkDecision::Alive),
+                Err(error @ StoreError::Setup(_)) => return Err(error.into()),
+                Err(why) => {
+                    return wait(format!("the CMS cannot be asked whether it has guessed this redirect: {why}"));
+                }
+            }
+        }
+        if !link_move.is_within_site {
+            if let Some(obstacle) = self.wait_for_same_answer(tracked, &link_move) {
+                return Ok(obstacle.into());
+            }
+            let sweeps = tracked.strikes.map_or(0, |strikes| strikes.count) as usize;
+            evidence += &format!(", as it did in {}", count(sweeps, "sweep"));
+        }
+        let url = match self.final_address(target, &link_move).await {
+            Ok(url) => url,
+            Err(obstacle) => return Ok(obstacle.into()),
+        };
+        if link_move.changes_domain {
+            let dates = CopyDates { near: document.published, before: Some(bug.filed) };
+            let doubt = match self.archive.compare(&without_fragment(target), &without_fragment(&url), dates).await {
+                ArchiveComparison::Alike => None,
+                ArchiveComparison::Different => Some("the page there differs from the archive's copy of the old one"),
+                ArchiveComparison::NoCopy => Some("the archive has no copy of the old page to compare it with"),
+                ArchiveComparison::Unavailable(why) => {
+                    return wait(format!("it leads to another domain, and the archive cannot be asked: {why}"));
+                }
+            };
+            if let Some(doubt) = doubt {
+                let why = format!("it redirects to another domain, which may have bought the old one, and {doubt}");
+                let new = url.as_str().replace('\'', "'\\''");
+                let help = format!("If it is the same page: {} --to '{new}'", fix_command(tracked, config));
+                return Ok(RepairObstacle::Hold(Explanation::on_two_lines(why, help)).into());
+            }
+            evidence += ", and the page there resembles the archive's copy of the old one";
+        }
+        // The server redirects visitors already, so there is no move to record for them.
+        Ok(LinkDecision::Repoint(NewAddress { url, evidence, is_move: false }))
+    }
+
+    fn wait_for_same_answer(&self, tracked: &TrackedOccurrence, link_move: &LinkMove) -> Option<RepairObstacle> {
+        if !tracked.moved_to.as_ref().is_some_and(|seen| link_move.ends_at(seen)) {
+            let now = shorten(link_move.destination.as_str(), 200);
+            return Some(RepairObstacle::wait(format!(
+                "it now leads to {now}, so the next sweep starts its strikes anew"
+            )));
+        }
+        wait_for_strikes(tracked, &self.site.config, self.site.clock.now(), "the redirect must be the same")
+    }
+
+    /// Returns the address to write, which answers 200 by itself. The link's query goes along, unless it was what named
+    /// the old page, as in `/index.php?page=about`, or the new page refuses it.
+    async fn final_address(&self, link: &Url, link_move: &LinkMove) -> Result<Url, RepairObstacle> {
+        let whole = link_move.address_for(link);
+        if !link_move.drops_query {
+            return self.ensure_final(whole).await;
+        }
+        let mut bare = link.clone();
+        bare.set_query(None);
+        let is_elsewhere = |end: &Url| end[..Position::AfterPath] != whole[..Position::AfterPath];
+        let answer = self.site.check_link(&without_fragment(&bare)).await;
+        if !matches!(answer, LinkVerdict::Alive { url, .. } if is_elsewhere(&url)) {
+            match self.ensure_final(whole).await {
+                Err(RepairObstacle::Hold(_)) => {}
+                answer => return answer,
+            }
+        }
+        self.ensure_final(link_move.address_for(&bare)).await
+    }
+
+    async fn ensure_final(&self, address: Url) -> Result<Url, RepairObstacle> {
+        let (page, scope) = (without_fragment(&address), self.site.scope());
+        let name = shorten(page.as_str(), 200);
+        let fault = match self.site.check_link(&page).await {
+            LinkVerdict::Alive { url, .. } if scope.identity(&url) != scope.identity(&page) => "redirects again".into(),
+            LinkVerdict::Alive { status: 200, .. } => return Ok(address),
+            LinkVerdict::Alive { status, .. } => format!("answers {status}, not 200"),
+            LinkVerdict::Dead { reason, .. } => format!("is dead ({reason})"),
+            LinkVerdict::Unverified(why) | LinkVerdict::Skipped(why) => {
+                return Err(RepairObstacle::wait(format!("{name} gave no good answer ({why})")));
+            }
+        };
+        Err(RepairObstacle::hold(format!("its new address {name} {fault}"), "Repair it by hand"))
+    }
+
+    /// Fails unless the link from `old` gets the address that the policy allows. A fixer may propose any.
+    pub(super) async fn ensure_follows_redirect(
+        &mut self,
+        bug: &Bug,
+        [old, new]: [&Url; 2],
+        document: &StoredDocument,
+    ) -> HealResult<()> {
+        let Some(tracked) = bug.link_occurrence(old).filter(|_| old != new) else { return Ok(()) };
+        let kept = format!("the link to {} may not be changed", shorten(old.as_str(), 200));
+        Err(match self.remedy(bug, &DeadLink { tracked, target: old, is_anchor: true, document }).await? {
+            LinkDecision::Repoint(allowed) if normalized_destination(&allowed.url) == normalized_destination(new) => {
+                return Ok(());
+            }
+            LinkDecision::Repoint(allowed) => {
+                HealError::Hold(format!("{kept}, except to lead to {}", allowed.url).into())
+            }
+            LinkDecision::Keep(RepairObstacle::Hold(why), _) => HealError::Hold(why.context(kept)),
+            LinkDecision::Keep(RepairObstacle::Wait(why, until), _) => HealError::Wait(why.context(kept), until),
+            _ => HealError::Hold(format!("{kept}, as it no longer redirects").into()),
+        })
+    }
+}
