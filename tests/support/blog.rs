@@ -79,7 +79,7 @@ async fn respond(State(served): State<Arc<Mutex<BlogState>>>, uri: Uri) -> Respo
         let status = StatusCode::from_u16(*status).unwrap();
         return match text.chars().next() {
             _ if status.is_redirection() => (status, [("location", text.clone())]).into_response(),
-            Some('{') => (status, [("content-type", "application/json")], text.clone()).into_response(),
+            Some('{' | '[') => (status, [("content-type", "application/json")], text.clone()).into_response(),
             _ if uri.path().ends_with(".xml") => {
                 (status, [("content-type", "application/xml")], text.clone()).into_response()
             }

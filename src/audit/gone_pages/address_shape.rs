@@ -60,10 +60,10 @@ fn is_home_page(url: &Url) -> bool {
     segments.len() <= 2 && segments.into_iter().all(is_language)
 }
 
-/// Whether a redirect has dropped the link's path for a front page. A fragment or a query may carry the path on.
+/// Whether a redirect has dropped the link's path for a front page. A query may carry the path on.
 pub(super) fn ends_at_home_page(link: &Url, landing: &Url) -> bool {
-    let is_carried_on = landing.fragment().is_some_and(|fragment| !fragment.is_empty())
-        || landing.query().is_some_and(|query| query.contains(last_name(link)) && !query.contains("error"));
+    let is_carried_on =
+        landing.query().is_some_and(|query| query.contains(last_name(link)) && !query.contains("error"));
     let has_same_name = last_name(link) == last_name(landing) && !is_among(HOME_NAMES, last_name(link));
     is_home_page(landing) && !is_carried_on && !has_same_name
 }
@@ -107,6 +107,11 @@ pub(super) fn is_named_by(link: &Url, landing: &Url) -> bool {
     let path = link.path().trim_end_matches('/');
     landing.path().strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '.']))
         || last_name(link) == last_name(landing)
+}
+
+/// Whether a redirect has named a fragment. That chooses a section, or an app's view, within one page for all.
+pub(super) fn ends_at_app_route(landing: &Url) -> bool {
+    landing.fragment().is_some_and(|fragment| !fragment.is_empty())
 }
 
 /// Whether a redirect has led to a login or a consent form.
@@ -172,7 +177,6 @@ mod tests {
             ("/shop/boots", "/", true),
             ("/shop/boots", "/de-de/index.php", true),
             ("/docs/index.html", "/index.html", true),
-            ("/shop/boots", "/#/shop/boots", false),
             ("/shop/boots", "/index.php?page=boots", false),
             ("/shop/boots", "/shop/", false),
             ("/topics/it", "/it", false),

@@ -15,8 +15,8 @@ use sitemend_page::Page;
 use url::{Position, Url};
 
 use self::address_shape::{
-    ends_at_domain_seller, ends_at_home_page, ends_at_login, is_deep_link, is_named_by, may_be_meant_for_home_page,
-    may_ignore_slug,
+    ends_at_app_route, ends_at_domain_seller, ends_at_home_page, ends_at_login, is_deep_link, is_named_by,
+    may_be_meant_for_home_page, may_ignore_slug,
 };
 use self::page_outline::{PageOutline, SaleNotice};
 use self::sibling_probes::{SiblingAnswer, SiblingProbes};
@@ -63,7 +63,7 @@ impl GonePageDetector {
         }
         let suspicion = if page.sale_notice != SaleNotice::None && !may_ignore_slug(link) {
             GoneSign::Parked
-        } else if !is_deep_link(link) || ends_at_login(link, landing) {
+        } else if !is_deep_link(link) || ends_at_login(link, landing) || ends_at_app_route(landing) {
             return None;
         } else if ends_at_home_page(link, landing) {
             if page.is_wall {

@@ -2,6 +2,7 @@
 
 mod accepted_repairs;
 mod hugo_templates;
+mod probably_gone;
 mod rejected_repairs;
 mod sandbox;
 

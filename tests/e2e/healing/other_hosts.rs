@@ -245,3 +245,15 @@ fn the_public_archive_is_not_told_of_a_private_address() {
     assert!(proxy.state().requests.is_empty());
     site.blog.assert_bug(BUG, "blocked", "is not asked, as its address is not on the public internet");
 }
+
+#[test]
+fn the_archives_copy_is_accepted_only_for_a_bug_that_is_named() {
+    let site = LinkingBlog::new("", 200, PARKED);
+    let copy = site.name_snapshot("20190301000000", ARTICLE);
+    site.blog.sweep();
+    site.blog.run(&["bugs", "accept", "--all"]);
+    assert!(site.is_untouched());
+    site.blog.run(&["bugs", "accept", "1"]).exits(0);
+    assert_eq!(site.blog.source("a"), format!("See [this]({copy}).\n"));
+    assert_eq!(site.blog.sweep(), [0, 0, 0]);
+}
