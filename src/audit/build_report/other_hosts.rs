@@ -67,7 +67,7 @@ fn probably_gone(node: &UrlNode, reason: &UnverifiedReason, cause: &str) -> Dead
         _ if may_only_refuse_robots => format!("probably gone, or only closed to robots: {lasting}"),
         _ => format!("probably gone: {lasting}"),
     };
-    let removal = (node.roles.navigable && !may_only_refuse_robots).then(|| format!("it is {message}"));
+    let removal = (node.roles.navigable && !may_only_refuse_robots).then(|| "the page is probably gone".into());
     let suggestions = Some(Arc::new(Suggestions { candidates: Vec::new(), removal }));
     DeadTarget { suggestions, ..DeadTarget::new(message, LinkRemedy::None) }
 }

@@ -137,7 +137,7 @@ impl<'a> WritePolicy<'a> {
                 let help = format!("Find what puts it back, then run {retry}");
                 RepairObstacle::hold("it has come back after two repairs", help)
             }
-            None if bug.rule.checks_link_targets() => match self.probably_gone_obstacle(bug, tracked) {
+            None if bug.rule.checks_link_targets() => match self.probably_gone_obstacle(tracked) {
                 Some(obstacle) => obstacle,
                 None => RepairObstacle::wait(self.outage.as_ref()?.describe()),
             },

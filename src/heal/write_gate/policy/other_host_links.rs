@@ -14,19 +14,17 @@ use crate::error::{Explanation, RepairObstacle};
 impl WritePolicy<'_> {
     /// Keeps a link that is only probably gone from every change, unless a person has named its new address or has
     /// ordered its removal.
-    pub(super) fn probably_gone_obstacle(&self, bug: &Bug, tracked: &TrackedOccurrence) -> Option<RepairObstacle> {
+    pub(super) fn probably_gone_obstacle(&self, tracked: &TrackedOccurrence) -> Option<RepairObstacle> {
         let config = &self.site.config;
         if !tracked.awaits_person() || tracked.url().is_some_and(|url| configured_redirect(config, &url).is_some()) {
             return None;
         }
         let fix = link_removal::fix_command(tracked, config);
-        let mut help = vec![format!("If you know its address: {fix} --to URL")];
-        if tracked.candidates().first().is_some_and(|first| first.kind == CandidateKind::Archived) {
-            help.push(format!("To link to the archive's copy: sitemend bugs accept {}", bug.id));
-        }
-        help.push(format!("If it is gone for good: {fix} --unlink"));
-        help.push(format!("If it works for readers: {}", fix.replacen("bugs fix", "bugs ignore", 1)));
-        Some(RepairObstacle::Hold(Explanation::on_two_lines(&tracked.message, help.join("\n"))))
+        let ignore = fix.replacen("bugs fix", "bugs ignore", 1);
+        let help = format!(
+            "If you know its address: {fix} --to URL\nIf it is gone for good: {fix} --unlink\nIf it works for readers: {ignore}"
+        );
+        Some(RepairObstacle::Hold(Explanation::on_two_lines(&tracked.message, help)))
     }
 
     /// Says what may be done about a link that is probably gone. It has no strikes, so only a person's word changes it.
