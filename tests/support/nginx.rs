@@ -23,6 +23,27 @@ impl Nginx {
         Self::start(&format!("server {{ listen 127.0.0.1:PORT; root {}; gzip on; }}", root.display()))
     }
 
+    /// Serves over TLS. `server` is the rest of the `server` block. The authority is made as `keys/ca.pem` if it is missing.
+    pub(crate) fn start_secure(keys: &Path, server: &str) -> Self {
+        let openssl = |args: &str| {
+            let common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
+            let words = common.split(' ').chain(args.split(' '));
+            let made = Command::new("openssl").args(words).current_dir(keys).output().unwrap();
+            assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
+        };
+        if !keys.join("ca.pem").exists() {
+            openssl("-subj /CN=Authority -keyout ca.key -out ca.pem");
+            openssl(
+                "-subj /CN=site -CA ca.pem -CAkey ca.key -keyout site.key -out site.pem \
+                 -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+            );
+        }
+        let certificate = format!("ssl_certificate {0}/site.pem; ssl_certificate_key {0}/site.key;", keys.display());
+        let mut nginx = Self::start(&format!("server {{ listen 127.0.0.1:PORT ssl http2; {certificate} {server} }}"));
+        nginx.origin = nginx.origin.replace("http", "https");
+        nginx
+    }
+
     /// `http` is the inside of the `http` block. `PORT` in it is a free port, and paths start at a scratch folder.
     pub(crate) fn start(http: &str) -> Self {
         let reserved = ReservedPort::new();

@@ -34,23 +34,9 @@ fn proxy_variables_leave_loopback_alone() {
 #[test]
 fn a_private_authority_is_trusted_only_when_named() {
     let project = Project::new();
-    let openssl = |args: &str| {
-        let common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
-        let words = common.split(' ').chain(args.split(' '));
-        let made = Command::new("openssl").args(words).current_dir(project.root()).output().unwrap();
-        assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
-    };
-    openssl("-subj /CN=Authority -keyout ca.key -out ca.pem");
-    openssl(
-        "-subj /CN=site -CA ca.pem -CAkey ca.key -keyout site.key -out site.pem \
-         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
-    );
     project.write("public/index.html", "<p><a href=/lost>x</a>");
-    let nginx = Nginx::start(&format!(
-        "server {{ listen 127.0.0.1:PORT ssl http2; root {0}/public; ssl_certificate {0}/site.pem; ssl_certificate_key {0}/site.key; }}",
-        project.root().display()
-    ));
-    let secure = nginx.origin.replace("http", "https");
+    let nginx = Nginx::start_secure(project.root(), &format!("root {};", project.path("public").display()));
+    let secure = nginx.origin.clone();
 
     audit(&project, &secure).refuses(&["TLS", "ca-file"]);
     let linking = ScriptedHost::start(&format!("'/' = '<a href={secure}/lost>x</a>'"));
