@@ -77,9 +77,14 @@ pub(crate) fn link_edits<'p>(before: Option<&'p Page>, after: &'p Page) -> Vec<L
     let old: Vec<PageLink> = before.into_iter().flat_map(PageLink::all).collect();
     let new: Vec<PageLink> = PageLink::all(after).collect();
     let kind = |link: PageLink| link.link.kind as u8;
-    let (_, mut old, new) = pair_up(old, new, |link| (kind(link), link.address(), link.written()));
+    // The label comes first, or a link that is given the address of another would be taken for that other.
+    let (_, old, new) = pair_up(old, new, |link| (kind(link), link.address(), link.written(), link.label()));
+    let (mut changed, old, new) = pair_up(old, new, |link| (kind(link), link.address(), link.label()));
+    let (_, old, new) = pair_up(old, new, |link| (kind(link), link.address(), link.written()));
+    let (respelt, mut old, new) = pair_up(old, new, |link| (kind(link), link.address()));
+    changed.extend(respelt);
+    changed.retain(|(old, _)| !old.is_mail());
     old.retain(|link| !link.is_mail());
-    let (mut changed, old, new) = pair_up(old, new, |link| (kind(link), link.address()));
     let (repointed, old, new) = pair_up(old, new, |link| (kind(link), link.label()));
     changed.extend(repointed);
     let mut edits: Vec<LinkEdit> = changed.into_iter().map(|(old, new)| LinkEdit::Changed { old, new }).collect();
@@ -190,6 +195,11 @@ mod tests {
         let before = "See [here](/a) and [here](/b).";
         assert_eq!(summary(before, "See here and [here](/c)."), ["LinkRepointed /b > /c", "LinkRemoved /a > "]);
         assert_eq!(summary(before, "See [here](/c) and here."), ["LinkRepointed /a > /c", "LinkRemoved /b > "]);
+    }
+
+    #[test]
+    fn a_link_may_be_given_the_address_that_a_later_one_has() {
+        assert_eq!(summary("[One](/a) [two](/b)", "[One](/b) [two](/b)"), ["LinkRepointed /a > /b"]);
     }
 
     #[test]
