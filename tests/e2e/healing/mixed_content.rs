@@ -71,7 +71,7 @@ fn the_rest_is_held_with_its_reason() {
     project.sweep();
     project.heal();
     assert_eq!(project.read("public/index.html"), page(&body(&catch_all.origin)));
-    for reason in ["a.png: its `https` address does not answer", "(404 Not Found)", "so does any address"] {
+    for reason in ["a.png: its `https` address does not answer", "(404 Not Found)", "a soft 404"] {
         project.assert_bug(BUG, "blocked", reason);
     }
 }
