@@ -1,7 +1,5 @@
 //! Proxies, private authorities, and the number of requests at one time.
 
-use std::process::Command;
-
 use super::unverified;
 use crate::support::command::{CommandOutput, Project};
 use crate::support::host::ScriptedHost;

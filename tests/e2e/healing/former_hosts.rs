@@ -64,11 +64,11 @@ fn a_person_settles_a_path_that_is_not_here() {
     blog.sweep();
     blog.heal();
     blog.assert_bug(BUG, "blocked", "sitemend bugs fix --target 'http://old.invalid/x' --unlink");
-    assert_eq!(candidates(&blog.bug(BUG)), [format!("{}/about/", blog.server.origin)]);
+    assert_eq!(candidates(&blog.bug(BUG)), [format!("{}/promotion/", blog.server.origin)]);
     blog.run(&["bugs", "fix", "--target", "http://old.invalid/x", "--to", "/about/"]);
     blog.run(&["bugs", "fix", "--target", "http://www.old.invalid/y", "--unlink"]);
     blog.run(&["bugs", "accept", &blog.id(BUG)]).exits(0);
-    assert_eq!(blog.source("a"), "[One](/about/), two and [three](/about/).\n");
+    assert_eq!(blog.source("a"), "[One](/about/), two and [three](/promotion/).\n");
 }
 
 #[test]

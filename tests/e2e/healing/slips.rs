@@ -35,13 +35,14 @@ fn linking(addresses: impl IntoIterator<Item = String>) -> String {
 fn each_kind_of_slip_is_mended_with_its_evidence_and_can_be_undone() {
     let (blog, other) = (Blog::new(), BlogServer::other_host());
     other.answer("/charts", 200, "The charts of the bay.");
+    other.answer("/latest", 302, "/charts");
     let host = other.origin.trim_start_matches("http://");
     let (mistyped, stray, lacked) = ("was mistyped", "stray punctuation", "lacked its scheme");
     let cases = [
         ("HOST/charts?a=1&b=2#c", "http://HOST/charts?a=1&b=2#c", lacked),
         ("office@example.test", "mailto:office@example.test", "lacked `mailto:`"),
         ("hhttp://HOST/charts", "http://HOST/charts", mistyped),
-        ("htp://HOST/charts", "http://HOST/charts", mistyped),
+        ("htp://HOST/latest", "http://HOST/latest", mistyped),
         ("http//HOST/charts", "http://HOST/charts", mistyped),
         ("http:/HOST/charts", "http://HOST/charts", mistyped),
         ("http://http://HOST/charts", "http://HOST/charts", mistyped),

@@ -20,6 +20,14 @@ impl WritePolicy<'_> {
         if let Some(obstacle) = self.obstacle(bug, tracked) {
             return Ok(obstacle.into());
         }
+        let paths = same_paths_on_site(target, self.site.scope());
+        // A person may choose the same path although it redirects, to a login or a language for one.
+        if let Some(ManualOverride::Retarget(chosen)) = &tracked.order
+            && paths.contains(chosen)
+            && matches!(self.ask_reading(target, chosen).await?, ReadingAnswer::Redirects(_))
+        {
+            return Ok(repoint(chosen.clone(), "a person chose the same path here"));
+        }
         let known = match &tracked.order {
             Some(ManualOverride::Unlink) if is_anchor => {
                 return Ok(LinkDecision::Unlink { evidence: "a person ordered it".into() });
@@ -37,7 +45,6 @@ impl WritePolicy<'_> {
                 .retarget(tracked, target, NewAddress { url, evidence: evidence.into(), is_move: false })
                 .await);
         }
-        let paths = same_paths_on_site(target, self.site.scope());
         let (mut living, mut redirected, mut doubt) = (Vec::new(), None, None);
         for here in &paths {
             match self.ask_reading(target, here).await? {
@@ -66,12 +73,17 @@ impl WritePolicy<'_> {
     async fn follow_redirect_here(
         &self,
         bug: &Bug,
-        _link: &DeadLink<'_>,
+        link: &DeadLink<'_>,
         here: &Url,
         end: Url,
     ) -> HealResult<LinkDecision> {
-        let why = format!("{} redirects, and that is not known to be a move", quoted(here));
-        Ok(keep_with_offers(bug, why, false, [(end, "the same path on this site redirects there")]))
+        let on_site = DeadLink { target: here, ..*link };
+        if let LinkDecision::Repoint(new) = Box::pin(self.find_moved_link_remedy(bug, &on_site)).await? {
+            return Ok(repoint(new.url, "the same path here redirects there permanently"));
+        }
+        let evidence = format!("the same path here redirects to {}", quoted(&end));
+        let why = format!("{evidence}, which is not known to be the same page");
+        Ok(keep_with_offers(bug, why, false, [(here.clone(), evidence.as_str())]))
     }
 
     /// Looks for the page as for a dead link to `here`. Unlike such a link, this one is never removed unasked.

@@ -50,12 +50,12 @@ impl WritePolicy<'_> {
             match self.ask_slip(link, slip).await? {
                 ReadingAnswer::Proven(url) if proven.iter().any(|(other, _)| *other == url) => {}
                 ReadingAnswer::Proven(url) => proven.push((url, slip)),
-                ReadingAnswer::Redirects(url) => doubtful.push((url, slip, "redirects to another page".into(), false)),
-                ReadingAnswer::Doubtful { why, may_pass } => doubtful.push((slip.url.clone(), slip, why, may_pass)),
+                ReadingAnswer::Redirects(end) if proven.iter().any(|(other, _)| *other == end) => {}
+                ReadingAnswer::Redirects(end) => doubtful.push((slip, format!("redirects to {}", quoted(&end)), false)),
+                ReadingAnswer::Doubtful { why, may_pass } => doubtful.push((slip, why, may_pass)),
                 ReadingAnswer::Absent(why) => drop(absent.get_or_insert((&slip.url, why))),
             }
         }
-        doubtful.retain(|(url, ..)| proven.iter().all(|(other, _)| other != url));
         let (why, may_pass) = match (&proven[..], doubtful.first()) {
             ([(url, slip)], None) => {
                 let answer = if is_web(url) { "the corrected address answers" } else { "the address is well formed" };
@@ -73,12 +73,12 @@ impl WritePolicy<'_> {
                 };
                 return Ok(Some(link_removal::hold(tracked, &self.site.config, &why).into()));
             }
-            (_, Some((_, slip, why, may_pass))) => {
+            (_, Some((slip, why, may_pass))) => {
                 (format!("it may be meant for {}, which {why}", quoted(&slip.url)), *may_pass)
             }
             (_, None) => ("it is a slip, and more than one reading of it answers".into(), false),
         };
-        let offered = proven.into_iter().chain(doubtful.into_iter().map(|(url, slip, ..)| (url, slip)));
+        let offered = proven.into_iter().chain(doubtful.into_iter().map(|(slip, ..)| (slip.url.clone(), slip)));
         Ok(Some(keep_with_offers(bug, why, may_pass, offered.map(|(url, slip)| (url, slip.evidence)))))
     }
 
@@ -94,7 +94,7 @@ impl WritePolicy<'_> {
         };
         let url = match self.ask_reading(link.target, chosen).await? {
             ReadingAnswer::Proven(url) => url,
-            ReadingAnswer::Doubtful { may_pass: false, .. } => chosen.clone(),
+            ReadingAnswer::Redirects(_) | ReadingAnswer::Doubtful { may_pass: false, .. } => chosen.clone(),
             _ => return Ok(None),
         };
         let evidence = format!("{}, and a person chose this address", slip.evidence);
@@ -124,16 +124,27 @@ impl WritePolicy<'_> {
 
     /// Asks for a reading in its one scheme or two.
     async fn ask_slip(&self, link: &DeadLink<'_>, slip: &Slip) -> HealResult<ReadingAnswer> {
-        let first = self.ask_reading(link.target, &slip.url).await?;
+        let first = self.ask_spelling(link, slip, &slip.url).await?;
         // A secure page may load nothing over plain HTTP.
         let is_usable =
             |url: &&Url| link.is_anchor || url.scheme() == "https" || self.site.config.url().scheme() == "http";
         let fallback = slip.fallback.as_ref().filter(is_usable).filter(|_| !matches!(first, ReadingAnswer::Proven(_)));
         let Some(fallback) = fallback else { return Ok(first) };
-        Ok(match (first, self.ask_reading(link.target, fallback).await?) {
-            (_, proven @ ReadingAnswer::Proven(_)) => proven,
-            (ReadingAnswer::Doubtful { may_pass: true, .. }, clear @ ReadingAnswer::Redirects(_)) => clear,
-            (first, _) => first,
+        Ok(match self.ask_spelling(link, slip, fallback).await? {
+            proven @ ReadingAnswer::Proven(_) => proven,
+            _ => first,
+        })
+    }
+
+    /// Where only the scheme was at fault, the author's own address may redirect within its host, as any link may. The
+    /// site's own redirect could be a CMS's guess.
+    async fn ask_spelling(&self, link: &DeadLink<'_>, slip: &Slip, url: &Url) -> HealResult<ReadingAnswer> {
+        let may_redirect = slip.kind != SlipKind::Spelling && !self.site.scope().is_own_host(url);
+        Ok(match self.ask_reading(link.target, url).await? {
+            ReadingAnswer::Redirects(end) if may_redirect && is_same_host(url, &end) => {
+                ReadingAnswer::Proven(url.clone())
+            }
+            answer => answer,
         })
     }
 
@@ -155,9 +166,8 @@ impl WritePolicy<'_> {
                 return doubtful(format!("gave no good answer ({why})"), true);
             }
         };
-        let [asked, reached] = [reading, &landing].map(|url| host_and_port(url).trim_start_matches("www."));
         let without_tracking = Url::parse(&site.scope().identity(reading)).unwrap_or_else(|_| reading.clone());
-        if asked != reached || !same_page(name_of(&without_tracking), name_of(&landing)) {
+        if !is_same_host(reading, &landing) || !same_page(name_of(&without_tracking), name_of(&landing)) {
             let is_home = landing.path() == "/" || landing.path() == site.scope().root().path() && is_own;
             if is_home && landing.path() != reading.path() {
                 return Ok(ReadingAnswer::Absent("it redirects to a home page".into()));
@@ -181,6 +191,10 @@ impl WritePolicy<'_> {
         let is_known = self.site.scope().is_own_origin(guess) && self.inventory()?.routes.contains(name_of(guess));
         Ok(self.site.check_guess(guess, is_known).await)
     }
+}
+
+fn is_same_host(one: &Url, other: &Url) -> bool {
+    host_and_port(one).trim_start_matches("www.") == host_and_port(other).trim_start_matches("www.")
 }
 
 /// Keeps the link, and offers a person these addresses, each with its evidence.
