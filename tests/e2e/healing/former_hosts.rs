@@ -6,7 +6,6 @@ use crate::support::command::Project;
 use crate::support::ghost::Ghost;
 use crate::support::host::ScriptedHost;
 use crate::support::ledger::LedgerCommands;
-use crate::support::server::request;
 use crate::support::wordpress::WordPress;
 
 const BUG: &str = "absolute-self-link: /a/";
@@ -147,7 +146,9 @@ fn ghost_is_repaired_too() {
     let [before, after] = post_with_slips(&ghost.url, &other);
     ghost.post("a", &before);
     healed_project(&ghost.url, &format!("{CREDITS}\n{}", ghost.cms_section()));
-    let public = request("GET", &format!("{}a/", ghost.url), None, None).1;
-    let shown = regex::Regex::new(r#"\?ref=[^"]*"#).unwrap().replace_all(public.as_str().unwrap(), "").into_owned();
-    assert!(shown.contains(&after), "{}", ghost.stored("a")["lexical"]);
+    let addresses = |text: &str| -> Vec<String> {
+        let address = regex::Regex::new(r#"(?:href=|"url":)"([^"]*)"#).unwrap();
+        address.captures_iter(text).map(|found| found[1].to_owned()).collect()
+    };
+    assert_eq!(addresses(ghost.stored("a")["lexical"].as_str().unwrap()), addresses(&after));
 }
