@@ -33,6 +33,8 @@ pub struct AuditPlan {
     pub refuses_other_origin: bool,
     /// Whether the caller files the findings, stores the selector memory, and has a folder for screenshots.
     pub keeps_state: bool,
+    /// Whether to take each page's and file's identity. The caller then looks for where dead links should lead.
+    pub identifies_pages: bool,
     /// The results of earlier sweeps. This audit adds its own.
     pub cache: Option<Arc<PageCache>>,
     /// The defects that neither a worker nor the cache may be the one to clear.
@@ -55,6 +57,7 @@ impl Default for AuditPlan {
             watched_pages: BTreeMap::new(),
             refuses_other_origin: false,
             keeps_state: false,
+            identifies_pages: false,
             cache: None,
             known_defects: Arc::default(),
             known_pages: Arc::default(),

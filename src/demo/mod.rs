@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 static SITE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/demo/site");
 /// Stands for the address in the site's files, as the port is not known before.
 const ORIGIN: &str = "{origin}";
+const MOVE: [&str; 2] = ["blog/one-lens", "blog/a-simple-year"];
 
 /// Runs the demo in a temporary folder, which is gone afterwards.
 pub(crate) async fn run(
@@ -59,12 +60,27 @@ pub(crate) async fn run(
     sitemend_report::heal_report::write_bugs(&healed, "   ", out)?;
     writeln!(out, "   {}.", sitemend_heal::results::changes::summarize(&healed.changes))?;
 
+    move_a_post(&folder.path().join("content")).context("cannot change the demo's site")?;
+    writeln!(out)?;
+    step(out, "3. A post moves", &format!("from /{}/ to /{}/, with no redirect. Sweep and heal:", MOVE[0], MOVE[1]))?;
+    sweep(&site, &ledger, stop.clone()).await?;
+    for change in heal(&site, &ledger, &HealRequest::default(), stop.clone()).await?.changes {
+        sitemend_report::changes::write_change(&change, site.config.url().as_str(), "   ", out)?;
+    }
+
     let second = sweep(&site, &ledger, stop.clone()).await?;
     let new = count(second.bugs.unwrap_or_default().novel, "new bug");
     writeln!(out)?;
-    step(out, "3. Sweep again", &format!("{new}, and {} still held for a person", second.findings.len()))?;
+    step(out, "4. Sweep again", &format!("{new}, and {} still held for a person", second.findings.len()))?;
     writeln!(out, "\nTry it on your own site, with no config:  {GOOD}sitemend audit https://example.com{GOOD:#}")?;
     Ok(())
+}
+
+/// Renames a post as an editor would, who remembers the front page's link to it and forgets the other.
+fn move_a_post(content: &std::path::Path) -> std::io::Result<()> {
+    let ([old, new], front_page) = (MOVE.map(|name| content.join(name).with_extension("md")), content.join("index.md"));
+    std::fs::rename(old, new)?;
+    std::fs::write(&front_page, std::fs::read_to_string(&front_page)?.replace(MOVE[0], MOVE[1]))
 }
 
 fn step(out: &mut dyn Write, name: &str, result: &str) -> std::io::Result<()> {

@@ -1,15 +1,21 @@
 //! What is known of a site's pages, and what that says about an address. It does no I/O: the audit, `lint` and the
 //! healer bring it their facts.
 //!
-//! Start at [`near_match`] for what a dead address may have been meant for. A page is recognised by its
-//! [`PageSignature`] when it must be the same, and by its [`PageSketch`] when it need only be alike.
+//! Start at [`moves`] for where a dead address's content went. That searches the [`site_memory`], which has an
+//! [`identity`] for each address. To tell a healthy site from an outage, a page is recognised by its [`PageSignature`],
+//! and to compare what two machines were shown, by its [`PageSketch`].
 
+mod address_key;
+pub mod identity;
 pub mod known_pages;
-pub mod near_match;
+mod language;
+pub mod moves;
 mod page_signature;
 mod page_sketch;
+pub mod site_memory;
 pub mod slips;
 mod text_sketch;
+pub mod typos;
 
 pub use self::page_signature::PageSignature;
 pub use self::page_sketch::PageSketch;

@@ -14,6 +14,7 @@ const FNV_PRIME: u64 = 0x100_0000_01b3;
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq, Serialize)]
 pub struct TextSketch {
+    #[serde(with = "slots_as_bytes")]
     slots: Box<[[u8; 2]]>,
     /// How many runs of three words the text has.
     pub length: u32,
@@ -26,10 +27,7 @@ impl TextSketch {
 
     /// Sketches the page's own text, or all of its text if nothing marks that. `content` is `[rules] content`.
     pub fn of_page(page: &Page, content: Option<&Selector>) -> Self {
-        let mut ranges = EditableContent::of(page, content).text_ranges();
-        if ranges.is_empty() {
-            ranges.push(page.body().text_range());
-        }
+        let ranges = EditableContent::of(page, content).text_ranges_or_all(page);
         Self::of_text(ranges.into_iter().map(|range| &page.text[range]), Self::PAGE_SLOTS)
     }
 
@@ -60,6 +58,18 @@ impl TextSketch {
         overlap
     }
 
+    /// Estimates how much of a section's text this page's text consists of, if the page was made from the section.
+    pub(crate) fn share_of_section(&self, section: &Self) -> f32 {
+        // A section's slot covers the same hashes as several of a page's.
+        let per_slot = (self.slots.len() / section.slots.len().max(1)).max(1);
+        let mut overlap = SketchOverlap::default();
+        for (mark, ours) in section.slots.iter().zip(self.slots.chunks(per_slot)).filter(|(mark, _)| **mark != EMPTY) {
+            overlap.compared += 1;
+            overlap.shared += u32::from(ours.contains(mark));
+        }
+        overlap.similarity()
+    }
+
     /// Returns a number for each slot that has a mark. Texts that share a number very likely share a run of words.
     pub(crate) fn marks(&self) -> impl Iterator<Item = usize> {
         let filled = self.slots.iter().take(Self::PAGE_SLOTS).enumerate().filter(|(_, mark)| **mark != EMPTY);
@@ -69,6 +79,27 @@ impl TextSketch {
 
 fn number_of(slot: usize, mark: [u8; 2]) -> usize {
     slot << 16 | usize::from(u16::from_le_bytes(mark))
+}
+
+/// In JSON, the slots are one string of hexadecimal digits.
+mod slots_as_bytes {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub(super) fn serialize<S: Serializer>(slots: &[[u8; 2]], serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            return hex::encode(slots.as_flattened()).serialize(serializer);
+        }
+        slots.serialize(serializer)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<[[u8; 2]]>, D::Error> {
+        if deserializer.is_human_readable() {
+            let bytes = hex::decode(String::deserialize(deserializer)?).map_err(D::Error::custom)?;
+            return Ok(bytes.as_chunks().0.into());
+        }
+        Box::deserialize(deserializer)
+    }
 }
 
 /// In how many slots two sketches were compared, and in how many they agree.
@@ -147,4 +178,46 @@ fn mix(mut hash: u64) -> u64 {
     hash = (hash ^ (hash >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     hash = (hash ^ (hash >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     hash ^ (hash >> 31)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn sketch(text: &str) -> TextSketch {
+        TextSketch::of_text([text], TextSketch::PAGE_SLOTS)
+    }
+
+    #[test]
+    fn a_stored_sketch_means_the_same_in_every_release() {
+        let stored = serde_json::json!(TextSketch::of_text(["Light, steady or cheap: Straße, 三脚"], 4));
+        assert_eq!(stored, serde_json::json!({ "slots": "", "length": 5 }));
+    }
+
+    #[test]
+    fn case_punctuation_and_markup_between_words_do_not_count() {
+        let pieces = TextSketch::of_text(["Élan, and “steady”", "legs"], TextSketch::PAGE_SLOTS);
+        assert_eq!(pieces, sketch("élan AND steady\nlegs."));
+    }
+
+    #[test]
+    fn a_script_without_spaces_is_compared_letter_by_letter() {
+        let similarity =
+            sketch("三脚は軽くて安定していて安いものが良い").similarity(&sketch("この三脚は軽くて安定していて安い"));
+        assert!(similarity > 0.4, "{similarity}");
+    }
+
+    proptest! {
+        #![proptest_config(sitemend_base::seeded(64))]
+        #[test]
+        fn the_similarity_is_near_the_share_of_common_runs(seed: u32, shared in 0..400usize, own in 20..400usize) {
+            let words = |tag: &str, count| (0..count).map(|at| format!("{tag}{seed}x{at} ")).collect::<String>();
+            let [one, other] = ["a", "b"].map(|tag| sketch(&(words("s", shared) + &words(tag, own))));
+            let runs = shared.saturating_sub(2) as f32;
+            let exact = runs / (2.0 * (shared + own - 2) as f32 - runs);
+            prop_assert!((one.similarity(&other) - exact).abs() < 0.2);
+        }
+    }
 }

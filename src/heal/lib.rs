@@ -21,6 +21,7 @@ mod link_orders;
 mod linked_fragments;
 pub mod lint;
 pub mod manual_actions;
+mod moves;
 pub mod prevention;
 mod recorded_moves;
 pub mod redirects;

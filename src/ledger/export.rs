@@ -6,6 +6,7 @@ use std::io::{self, BufRead, Read};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use sitemend_base::error::UserError;
+use sitemend_evidence::site_memory::{RememberedAddress, SiteMemory};
 use sitemend_page::element_fingerprint::SelectorState;
 use url::Url;
 
@@ -32,6 +33,11 @@ enum ExportLine {
         site: Url,
     },
     Survey(Box<SiteInventory>),
+    /// The number of the sweep that the `Identity` lines are from.
+    Identities {
+        sweep: u32,
+    },
+    Identity(Box<RememberedAddress>),
     Selectors(SelectorState),
     OtherHosts(OtherHostMemory),
     Run(RunRecord),
@@ -61,8 +67,11 @@ impl Upgrade for ExportLine {
 
 pub fn export(ledger: &Ledger, out: &mut dyn io::Write) -> Result<()> {
     let writes = ledger.writes(|_| true)?;
+    let identities = ledger.identities()?;
     let lines = std::iter::once(Ok(ExportLine::Ledger { format: FORMAT, site: ledger.folder.site.clone() }))
         .chain(ledger.inventory()?.map(Box::new).map(ExportLine::Survey).map(Ok))
+        .chain(Some(identities.sweep).filter(|sweep| *sweep > 0).map(|sweep| Ok(ExportLine::Identities { sweep })))
+        .chain(identities.map(|address| address.map(Box::new).map(ExportLine::Identity)))
         .chain(ledger.selector_state()?.map(ExportLine::Selectors).map(Ok))
         .chain(Some(ledger.other_hosts()?).filter(|memory| !memory.is_empty()).map(ExportLine::OtherHosts).map(Ok))
         .chain(ledger.runs().map(|run| run.map(ExportLine::Run)))
@@ -96,7 +105,16 @@ pub fn import(ledger: &Ledger, input: impl BufRead) -> Result<usize> {
     // These were changed by a write after the export, so their undo records know them better.
     let newer: BTreeSet<u64> = known.iter().filter(|write| write.id > last_exported).map(|write| write.bug).collect();
     let bugs = lines.iter().filter(|line| matches!(line, ExportLine::Bug(_))).count();
-    let store = |batch: &mut RowBatch, line| match line {
+    let (mut last_sweep, mut addresses) = (None, Vec::new());
+    let mut store = |batch: &mut RowBatch, line| match line {
+        ExportLine::Identities { sweep } => {
+            last_sweep = Some(sweep);
+            Ok(())
+        }
+        ExportLine::Identity(address) => {
+            addresses.push(*address);
+            Ok(())
+        }
         ExportLine::Ledger { .. } | ExportLine::End { .. } => Ok(()),
         ExportLine::Survey(inventory) => ledger.save_inventory(&inventory),
         ExportLine::Selectors(state) => ledger.save_selector_state(&state),
@@ -112,6 +130,9 @@ pub fn import(ledger: &Ledger, input: impl BufRead) -> Result<usize> {
         ExportLine::Undo(record) => ledger.save_undo_file(&record).and_then(|()| record.write.put_in(batch)),
     };
     ledger.update(|batch| lines.into_iter().try_for_each(|line| store(batch, line)))?;
+    if let Some(sweep) = last_sweep {
+        ledger.save_identities(&SiteMemory { sweep, ..SiteMemory::of_living(addresses) })?;
+    }
     ledger.adopt_undo_records()?;
     ledger.folder.mark_last_run(ledger.last_id(Table::Runs)?)?;
     Ok(bugs)

@@ -2,6 +2,9 @@
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use sitemend_base::address::is_web;
+use sitemend_base::site::SiteScope;
+use sitemend_page::name_of;
 use url::Url;
 
 use crate::Ledger;
@@ -23,6 +26,23 @@ pub struct KnownMove {
 }
 
 impl KnownMove {
+    /// Returns the move that a link's new address shows, if the old one is on the site. What belongs to the link and not
+    /// to its page is left out: its fragment, and parameters that the site ignores.
+    pub fn of_link(site: &SiteScope, old: &Url, new: &Url, evidence: &str) -> Option<Self> {
+        let page = Url::parse(&site.identity(old))
+            .ok()
+            .filter(|page| site.is_own_host(page) && is_web(page) && is_web(new))?;
+        let mut new = new.clone();
+        if old.fragment().is_some() {
+            new.set_fragment(None);
+        }
+        if new.query() == old.query() {
+            new.set_query(page.query());
+        }
+        let (old, evidence) = (name_of(&page).into(), evidence.into());
+        (new != page).then_some(Self { old, new, evidence, is_by_person: false, is_withdrawn: false })
+    }
+
     fn key(&self) -> Vec<u8> {
         [&Table::Moves.key(&[]), self.old.as_bytes()].concat()
     }
@@ -43,6 +63,11 @@ impl Ledger {
         const MOVES_PER_BATCH: usize = 5000;
         let save = |moves: &[KnownMove]| self.update(|batch| moves.iter().try_for_each(|one| one.put_in(batch)));
         moves.chunks(MOVES_PER_BATCH).try_for_each(save)
+    }
+
+    /// Drops the moves from these addresses.
+    pub fn forget_moves(&self, moves: &[KnownMove]) -> Result<()> {
+        if moves.is_empty() { Ok(()) } else { self.remove_rows(&Vec::from_iter(moves.iter().map(KnownMove::key))) }
     }
 
     /// Withdraws those of the moves that the ledger still has with the same new address.

@@ -4,13 +4,14 @@
 //! read and store it. `storage` is the only code that uses sled, and `migrate_format_1` upgrades what version 0.1.0 wrote.
 //!
 //! Rows live in one sled tree, so that a batch of them is atomic. What must outlast that database, or be read
-//! without its lock, is a file beside it: the undo records and the site's inventory.
+//! without its lock, is a file beside it: the undo records, the site's inventory and its pages' identities.
 
 mod bug;
 mod check_queue;
 pub mod edit_summary;
 pub mod export;
 mod guard_proposals;
+mod identities;
 mod known_moves;
 mod migrate_format_1;
 mod other_hosts;
@@ -44,6 +45,7 @@ pub use self::bug::{Bug, BugStatus, Note, NoteKind};
 use self::check_queue::CheckQueue;
 pub use self::check_queue::{AUTHOR_GRACE_PERIOD, AcceptedPages, CheckPass, MAX_QUEUED_PAGES};
 pub use self::guard_proposals::{GuardProposal, ProposalNote};
+pub use self::identities::StoredIdentities;
 pub use self::known_moves::KnownMove;
 use self::migrate_format_1::Upgrade;
 pub use self::other_hosts::{ArchiveLookup, OtherHostMemory, UnverifiedStreak};

@@ -147,6 +147,15 @@ impl<'p> EditableContent<'p> {
         ranges
     }
 
+    /// Returns [`Self::text_ranges`], or all of the body's text if the page has no content that is marked as such.
+    pub fn text_ranges_or_all(&self, page: &Page) -> Vec<Range<usize>> {
+        let mut ranges = self.text_ranges();
+        if ranges.is_empty() {
+            ranges.push(page.body().text_range());
+        }
+        ranges
+    }
+
     /// Returns the first words that the author wrote, outside any heading, cut to `most` characters.
     pub fn first_words(&self, most: usize) -> String {
         let Some(page) = self.roots.first().map(|root| root.page()) else { return String::new() };

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use sitemend_base::url_passwords::mask_part;
 use sitemend_base::wording::shorten;
+use url::Url;
 
 use crate::span::{text_after, text_before};
 use crate::text::{PageText, collapse};
-use crate::{Link, LinkKind, Page};
+use crate::{Link, LinkKind, Page, Syntax};
 
 /// The distance between checkpoints, in bytes. A minified page is one line, so line starts would not do.
 const STRIDE: usize = 512;
@@ -23,6 +24,17 @@ fn advance((line, column): (u32, u32), bytes: &[u8]) -> (u32, u32) {
         Some(last) => (line + memchr::memchr_iter(b'\n', bytes).count() as u32, 1 + characters(&bytes[last + 1..])),
         None => (line, column + characters(bytes)),
     }
+}
+
+/// Reads a [`Page::link_excerpt`] of a served page back. Returns as much of the link's text as it has, or `None` if it
+/// shows an image or the like, which no reader follows.
+pub fn text_in_link_excerpt(excerpt: &str, page: &Url) -> Option<String> {
+    let Some(tag) = excerpt.strip_prefix('<').and_then(|rest| rest.split([' ', '>']).next()) else {
+        return Some(String::new());
+    };
+    let is_followed = ["a", "area", "iframe", "frame"].iter().any(|name| tag.eq_ignore_ascii_case(name));
+    let parsed = is_followed.then(|| Page::parse(page.clone(), excerpt.into(), Syntax::Html))?;
+    Some(parsed.map(|link| collapse(&link.text)).unwrap_or_default())
 }
 
 impl Page {

@@ -20,6 +20,7 @@ mod link_context;
 mod links;
 mod parse;
 mod published_date;
+mod related_links;
 mod selector;
 pub mod span;
 mod spanned_json;
@@ -35,7 +36,7 @@ use url::{Position, Url};
 
 pub use self::edit::heading_ids;
 pub use self::element::Element;
-pub use self::excerpts::excerpt_with_context;
+pub use self::excerpts::{excerpt_with_context, text_in_link_excerpt};
 pub use self::link_context::LinkSentence;
 pub use self::links::{HeaderLink, Link, LinkKind};
 pub use self::selector::Selector;

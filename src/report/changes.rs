@@ -24,26 +24,36 @@ pub fn write_list(changes: &[Change], site: &str, with_diffs: bool, out: &mut dy
     for of_run in changes.chunk_by(|one, other| one.write.run == other.write.run) {
         let first = &of_run[0].write;
         writeln!(out, "{BOLD}Run {}{BOLD:#} {DIM}{}{DIM:#}", first.run, crate::bugs::local_time(first.at))?;
-        for Change { bug, state, edits, diff, .. } in of_run {
-            let state = if *state == ChangeState::Written { String::new() } else { format!(" ({})", name_of(*state)) };
-            writeln!(out, "  {BOLD}{}{BOLD:#} {DIM}#{}{DIM:#}{state}", printable(&bug.page), bug.id)?;
-            for edit in edits {
-                let (noun, verb) = edit.kind.noun_and_verb();
-                let texts = [&edit.old, &edit.new].into_iter().flatten();
-                let is_respelt = edit.kind == EditKind::LinkRewritten;
-                let texts: Vec<&str> =
-                    texts.map(|text| if is_respelt { text } else { short_address(text, site) }).collect();
-                write!(out, "    {noun} {verb}: {}", printable(&texts.join(" → ")))?;
-                match &edit.evidence {
-                    Some(evidence) => writeln!(out, " {DIM}({}){DIM:#}", printable(evidence))?,
-                    None => writeln!(out)?,
-                }
-            }
+        for change in of_run {
+            write_change(change, site, "  ", out)?;
             if with_diffs {
-                diff::show(diff, "    ", out)?;
+                diff::show(&change.diff, "    ", out)?;
             }
         }
         writeln!(out)?;
     }
     writeln!(out, "{BOLD}{}.{BOLD:#}", summarize(changes))
+}
+
+/// Writes the change's page, and a line for each edit with its evidence.
+pub fn write_change(
+    Change { bug, state, edits, .. }: &Change,
+    site: &str,
+    indent: &str,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let state = if *state == ChangeState::Written { String::new() } else { format!(" ({})", name_of(*state)) };
+    writeln!(out, "{indent}{BOLD}{}{BOLD:#} {DIM}#{}{DIM:#}{state}", printable(&bug.page), bug.id)?;
+    for edit in edits {
+        let (noun, verb) = edit.kind.noun_and_verb();
+        let texts = [&edit.old, &edit.new].into_iter().flatten();
+        let is_respelt = edit.kind == EditKind::LinkRewritten;
+        let texts: Vec<&str> = texts.map(|text| if is_respelt { text } else { short_address(text, site) }).collect();
+        write!(out, "{indent}  {noun} {verb}: {}", printable(&texts.join(" → ")))?;
+        match &edit.evidence {
+            Some(evidence) => writeln!(out, " {DIM}({}){DIM:#}", printable(evidence))?,
+            None => writeln!(out)?,
+        }
+    }
+    Ok(())
 }

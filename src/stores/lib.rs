@@ -30,6 +30,7 @@ use sitemend_base::error::UserError;
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_config::Config;
 use sitemend_config::cms::CmsConfig;
+use sitemend_evidence::moves::{SourceAddress, StoreHistory};
 use sitemend_page::{Page, Syntax};
 use url::Url;
 
@@ -69,6 +70,16 @@ pub trait Store: Send + Sync {
     /// Whether another site of the same installation, such as one of a WordPress network, lives on the address's host.
     async fn has_site_at(&self, _address: &Url) -> StoreResult<bool> {
         Ok(false)
+    }
+
+    /// Lists the source file of each published page, if the store has files.
+    async fn sources(&self) -> StoreResult<Vec<SourceAddress>> {
+        Ok(Vec::new())
+    }
+
+    /// Says what became of the files that the store once had. `sources` are those that it has just listed.
+    async fn history(&self, _sources: &[SourceAddress]) -> StoreResult<StoreHistory> {
+        Ok(StoreHistory::default())
     }
 
     /// Returns the store's files as they are now, if it has files. Several can be read and written as one [`FileSet`].

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use sitemend_browser::RenderDecision;
 use sitemend_crawl::link_graph::PageAnchors;
 use sitemend_crawl::link_graph::anchors::Anchors;
+use sitemend_evidence::identity::Identity;
 use sitemend_page::{Page, Syntax, name_of};
 use sitemend_rules::findings::Unverified;
 use sitemend_rules::reader_error::PageProblem;
@@ -29,7 +30,7 @@ impl Analyzer {
         mut views: PageViews,
         finish: F,
     ) -> ControlFlow<T, (PageViews, F)> {
-        let AuditContext { rules, facts, .. } = &*self.context;
+        let AuditContext { config, plan, rules, facts, .. } = &*self.context;
         let catch_all = self.catch_all_like(&views.served).map(|catch_all| catch_all.is_conclusive(&views.served));
         views.discard_unreliable_render(catch_all == Some(false));
         let is_soft_404 = views.is_catch_all || catch_all == Some(true);
@@ -76,9 +77,13 @@ impl Analyzer {
             (None, None) => PageCondition::Read(self.renderer.anchors_before_render(&served)),
         };
         let was_rendered = rendered.is_some();
+        let shown = rendered.as_ref().map_or(&served, |rendered| &rendered.page);
+        let is_identified = plan.identifies_pages && is_html && unverified_reason.is_none();
+        let identity = is_identified.then(|| Identity::of_page(shown, config.rules.content.as_ref()));
         let changed_page = rendered.filter(|_| scripts_matter).map(|rendered| rendered.page);
         let mut result = PageResult {
             appearance: is_html.then(|| PageAppearance::of(&served)),
+            identity,
             script_made_rules,
             was_rendered,
             unverified_reason,

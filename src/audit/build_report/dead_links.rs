@@ -1,17 +1,15 @@
 //! Reads the pending links back, and finds those that turned out dead.
 
-use std::cell::LazyCell;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use sitemend_crawl::FetchError;
 use sitemend_crawl::link_graph::{AnchorTrust, LinkStatus, UrlId};
-use sitemend_evidence::near_match::{MatchTolerance, NearMatchSearch};
 use sitemend_rules::Slug;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy, with_verdict};
 use sitemend_rules::findings::Occurrence;
 
+use super::link_hints::{LinkHints, anchors_of};
 use super::link_occurrence::{LinkOccurrence, LinkOccurrences};
 use crate::crawl_state::CrawlState;
 use crate::requests::{explain_fetch_error, missing_anchor_reason};
@@ -19,33 +17,31 @@ use crate::requests::{explain_fetch_error, missing_anchor_reason};
 /// Returns the dead links, sorted by page. It also tells each watched page which of its links stayed undecided.
 pub(super) fn find_dead_links(
     state: &mut CrawlState,
-    living_pages: &BTreeSet<String>,
     probably_gone: &FxHashMap<UrlId, DeadTarget>,
 ) -> Vec<LinkOccurrence> {
-    let CrawlState { context, graph, findings, pending_links, .. } = state;
-    let mut near =
-        LazyCell::new(|| NearMatchSearch::new(living_pages.iter().map(String::as_str), MatchTolerance::Hint));
+    let CrawlState { context, graph, findings, pending_links, census, .. } = state;
+    let mut hints = (!context.plan.identifies_pages).then(|| LinkHints::new(context, graph));
     let mut verdicts: FxHashMap<(UrlId, Option<String>), DeadTarget> = FxHashMap::default();
     let mut dead = LinkOccurrences::default();
     let read = std::mem::take(pending_links).for_each(|link| {
         let (page, target, fragment) = (link.page, link.target, link.fragment());
-        let mut http_status = None;
+        let (mut http_status, mut lacking) = (None, None);
         let verdict: &DeadTarget = match graph.link_status(target, fragment) {
             LinkStatus::Working => return,
             LinkStatus::Dead(reason, landing) => {
                 http_status = reason.status();
                 verdicts.entry((target, None)).or_insert_with(|| {
-                    let name = Some(graph[target].name()).filter(|_| context.is_own(&graph[target]));
-                    let meant = name.and_then(|name| near.page(name).filter(|meant| *meant != name));
-                    dead_target(explain_fetch_error(&FetchError::Dead(reason), landing), meant.map(String::from))
+                    DeadTarget::new(explain_fetch_error(&FetchError::Dead(reason), landing), LinkRemedy::None)
                 })
             }
-            LinkStatus::NoAnchor(_, known) if known.trust == AnchorTrust::Complete => {
+            LinkStatus::NoAnchor(end, known) if known.trust == AnchorTrust::Complete => {
                 let fragment = fragment.unwrap_or_default();
-                verdicts.entry((target, Some(fragment.into()))).or_insert_with(|| {
-                    let meant = near.fragment(fragment, known.anchors.names());
-                    dead_target(missing_anchor_reason(fragment), meant.map(|name| format!("#{name}")))
-                })
+                lacking = Some(end);
+                if hints.is_none() && !census.anchors.contains_key(&*graph[target].address) {
+                    census.anchors.extend(anchors_of(graph, end).map(|ids| (graph[target].address.to_string(), ids)));
+                }
+                let verdict = || DeadTarget::new(missing_anchor_reason(fragment), LinkRemedy::None);
+                verdicts.entry((target, Some(fragment.into()))).or_insert_with(verdict)
             }
             _ if probably_gone.contains_key(&target) => &probably_gone[&target],
             _ => return findings.add_undecided(page, link.address),
@@ -57,7 +53,8 @@ pub(super) fn find_dead_links(
         if context.config.rules.ignore.is_empty()
             || !context.rules.ignores(&Slug::DeadLink, &graph[page].url(), &found, &context.facts)
         {
-            dead.add(&link, found);
+            let hint = hints.as_mut().filter(|_| !is_probably_gone).and_then(|hints| hints.hint(&link, lacking));
+            dead.add(&link, Occurrence { hint, ..found });
         }
     });
     if let Err(error) = read {
@@ -68,11 +65,4 @@ pub(super) fn find_dead_links(
             .mark_incomplete(format!("Some links were not judged: a temporary file could not be read back ({error})."));
     }
     dead.sorted_by_page()
-}
-
-fn dead_target(reason: String, meant: Option<String>) -> DeadTarget {
-    DeadTarget {
-        hint: meant.map(|meant| format!("did you mean {meant}?")),
-        ..DeadTarget::new(reason, LinkRemedy::None)
-    }
 }

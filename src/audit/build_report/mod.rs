@@ -2,6 +2,7 @@
 
 mod dead_links;
 mod findings;
+mod link_hints;
 mod link_occurrence;
 mod moved_links;
 mod other_hosts;
@@ -46,7 +47,7 @@ pub(crate) fn build_report(mut state: CrawlState) -> (AuditResult, BTreeMap<UrlI
 
     let other_hosts = OtherHostFailures::of(&state);
     let mut link_faults = Vec::from_iter(find_moved_links(&mut state));
-    link_faults.push((Slug::DeadLink, find_dead_links(&mut state, &living_pages, &other_hosts.probably_gone)));
+    link_faults.push((Slug::DeadLink, find_dead_links(&mut state, &other_hosts.probably_gone)));
     let failing_pages = add_failing_pages(&mut state);
     add_unverified(&mut state, &failing_pages);
     let summary = summarize(&mut state);

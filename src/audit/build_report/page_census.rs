@@ -4,13 +4,23 @@ use std::mem::take;
 
 use sitemend_base::fingerprint::{fingerprint, fingerprint_of, fingerprint_of_anchor};
 use sitemend_crawl::FetchError;
+use sitemend_evidence::site_memory::RememberedAddress;
 
+use super::link_hints::living_addresses;
 use crate::crawl_state::CrawlState;
 use crate::result::PageCensus;
 
 pub(crate) fn take_census(state: &mut CrawlState) -> PageCensus {
     let (mut census, linked_anchors) = (take(&mut state.census), take(&mut state.findings.linked_anchors));
-    let CrawlState { context, graph, read_pages, .. } = &*state;
+    let CrawlState { context, graph, identities, findings, .. } = state;
+    let living = living_addresses(context, graph).filter(|_| context.plan.identifies_pages);
+    // A query variant is the same page as its canonical one.
+    for (id, name) in living.filter(|(id, _)| !findings.variants.contains_key(id)) {
+        census.addresses.push(RememberedAddress::living(name, identities.remove(&id).unwrap_or_default()));
+    }
+    *identities = Default::default();
+    let state = &*state;
+    let CrawlState { context, graph, read_pages, .. } = state;
     for (target, anchor) in linked_anchors {
         let page = &graph[graph.end_of(target)];
         if context.is_own(page) || context.crawler.scope.is_own_host(&page.url()) {

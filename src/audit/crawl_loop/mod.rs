@@ -224,6 +224,10 @@ impl CrawlLoop {
             VisitOutcome::Analyzed(page) => return self.record_page(*page),
             VisitOutcome::TargetTaken => return,
             VisitOutcome::Settled(id, state) => (id, state),
+            VisitOutcome::File(id, identity) => {
+                self.state.identities.insert(id, identity);
+                (id, UrlState::Alive)
+            }
             VisitOutcome::RecentlyAlive(id) => {
                 self.state.counts.cached_external += 1;
                 (id, UrlState::Alive)

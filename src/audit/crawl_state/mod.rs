@@ -18,6 +18,7 @@ use sitemend_crawl::frontier::{Frontier, FrontierSlot, SiteQueue};
 use sitemend_crawl::link_graph::traps::{LinkTrail, TrapDetector};
 use sitemend_crawl::link_graph::{LinkGraph, UrlId, UrlNode, UrlRoles, UrlState};
 use sitemend_crawl::{DeadReason, FetchError, UnverifiedReason, UrlSource};
+use sitemend_evidence::identity::Identity;
 use sitemend_page::{LinkKind, name_of};
 use url::Url;
 
@@ -43,6 +44,7 @@ pub(crate) struct CrawlState {
     pub redirects: SeenRedirects,
     pub findings: PageFindings,
     pub read_pages: FxHashMap<UrlId, ReadPageInfo>,
+    pub identities: FxHashMap<UrlId, Identity>,
     /// The pages that workers have read. A worker may be shown another site.
     provisional: FxHashSet<UrlId>,
     pub counts: CrawlCounts,
@@ -129,6 +131,7 @@ impl CrawlState {
             redirects: SeenRedirects::default(),
             findings: PageFindings::default(),
             read_pages: FxHashMap::default(),
+            identities: FxHashMap::default(),
             provisional: FxHashSet::default(),
             counts: CrawlCounts::default(),
             health: HealthSigns::default(),

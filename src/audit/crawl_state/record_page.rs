@@ -101,6 +101,9 @@ impl CrawlState {
         if let Some(appearance) = result.appearance_if_read() {
             self.read_pages.insert(id, ReadPageInfo { appearance, was_rendered });
         }
+        if let Some(identity) = result.identity.filter(|_| self.context.plan.identifies_pages) {
+            self.identities.insert(id, identity);
+        }
         if is_provisional {
             self.provisional.insert(id);
         }

@@ -7,6 +7,7 @@ pub(crate) mod packed_strings;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sitemend_browser::ScriptProfile;
 use sitemend_crawl::link_graph::PageAnchors;
+use sitemend_evidence::identity::Identity;
 use sitemend_rules::findings::Occurrence;
 use sitemend_rules::{RuleOutcome, Slug};
 
@@ -22,6 +23,8 @@ pub struct PageResult {
     pub condition: PageCondition,
     /// How the page looked as it was served. A stylesheet has no appearance.
     pub appearance: Option<PageAppearance>,
+    /// What it is known by at another address. Only a sweep asks for that.
+    pub identity: Option<Identity>,
     pub was_rendered: bool,
     /// Why a reader may see more than was read.
     pub unverified_reason: Option<String>,

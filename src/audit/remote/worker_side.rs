@@ -62,7 +62,7 @@ impl WorkerPageReader {
         let (soft_404, start) = (compared.unwrap_or_default(), sweep.start.map(|(start, _)| start));
         let facts = RuleFacts { element_memory: sweep.elements.map(Arc::new), ..RuleFacts::new(sweep.site, sweep.now) };
         let watched_pages = sweep.to_render.into_iter().map(|name| (name, true)).collect();
-        let plan = AuditPlan { watched_pages, ..AuditPlan::default() };
+        let plan = AuditPlan { watched_pages, identifies_pages: true, ..AuditPlan::default() };
         let context = AuditContext { config, rules, plan, crawler, facts, soft_404, redirect_rule: None, start };
         Ok(Self { analyzer: Analyzer::new(Arc::new(context)), difference })
     }

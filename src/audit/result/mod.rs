@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use sitemend_evidence::PageSignature;
 use sitemend_evidence::known_pages::KnownPages;
+use sitemend_evidence::site_memory::RememberedAddress;
 use sitemend_page::element_fingerprint::SelectorState;
 use sitemend_rules::Slug;
 use sitemend_rules::findings::Report;
@@ -100,4 +101,8 @@ pub struct PageCensus {
     pub placeholders: BTreeMap<u64, PageSignature>,
     /// The elements that other pages link to.
     pub linked_anchors: BTreeSet<u64>,
+    /// What answers at each of the site's addresses, if the plan identifies pages.
+    pub addresses: Vec<RememberedAddress>,
+    /// For each link target that lacks an anchor, likewise: the page that it ends on, and that page's ids.
+    pub anchors: BTreeMap<String, (url::Url, Vec<String>)>,
 }

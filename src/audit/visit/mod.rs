@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::FutureExt;
+use reqwest::header::{CONTENT_LENGTH, ETAG, LAST_MODIFIED};
 use sitemend_browser::RenderDecision;
 use sitemend_crawl::link_graph::{UrlId, UrlState};
 use sitemend_crawl::{
@@ -16,6 +17,7 @@ use sitemend_crawl::{
     NOT_MODIFIED, SkipReason,
 };
 use sitemend_evidence::PageSignature;
+use sitemend_evidence::identity::Identity;
 use sitemend_page::LinkKind;
 use sitemend_rules::reader_error::PageProblem;
 use url::Url;
@@ -37,6 +39,8 @@ pub(crate) enum VisitOutcome {
     Analyzed(Box<AnalyzedPage>),
     /// The address has this state, and nothing more to record.
     Settled(UrlId, UrlState),
+    /// The address is a file of the site.
+    File(UrlId, Identity),
     /// The address is on another host and answered lately, so it was not requested.
     RecentlyAlive(UrlId),
     /// A file or another site answers in place of a known page, as the text says.
@@ -151,6 +155,10 @@ impl Visitor {
         {
             return VisitOutcome::Analyzed(page);
         }
+        if is_on_site && let Some(file) = fetched.result.as_ref().ok().and_then(|response| self.identify_file(response))
+        {
+            return VisitOutcome::File(job.id, file);
+        }
         let state = match fetched.result {
             Ok(response) if is_on_site && response.is_whole => return self.read(job, response, decision).await,
             Ok(_) => UrlState::Alive,
@@ -216,6 +224,13 @@ impl Visitor {
             AnalyzedPage::new(&visitor.context, job, result, Some(page))
         });
         analysis.await.map_or_else(|error| VisitOutcome::Settled(id, error.into()), VisitOutcome::Analyzed)
+    }
+
+    fn identify_file(&self, response: &HttpResponse) -> Option<Identity> {
+        let header = |name| response.headers.get(name)?.to_str().ok();
+        let is_file = response.status == 200 && !(response.is_html() || response.is_css());
+        let size = header(CONTENT_LENGTH).filter(|_| is_file && self.context.plan.identifies_pages)?.parse().ok()?;
+        Some(Identity::of_file(size, header(ETAG).or(header(LAST_MODIFIED))))
     }
 
     fn runs_rules_on(&self, job: &FetchJob, is_stylesheet: bool) -> bool {

@@ -124,6 +124,7 @@ impl Healer<'_> {
         processed.and(checked).and(confirmed)?;
 
         let report = &mut self.report;
+        report.notices.extend(self.context.policy.evidence_notice().map(String::from));
         if let Some(outage) = &self.context.policy.outage {
             report.notices.push(format!("The last sweep met {}.", outage.describe()));
         }

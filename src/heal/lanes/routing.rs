@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use sitemend_audit::Site;
 use sitemend_base::error::UserError;
+use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_base::wording::shorten;
 use sitemend_config::Config;
 use sitemend_config::heal::{Lane, LaneConfig};
@@ -42,7 +43,11 @@ pub(crate) fn settings_for(site: &Site, bug: &Bug) -> String {
     let moved = bug.present_occurrences().filter(|tracked| tracked.moved_to.is_some() && !tracked.is_set_aside());
     let in_doubt = moved.filter(|tracked| tracked.candidates().iter().any(|one| one.kind == CandidateKind::Likely));
     let rounds: u32 = in_doubt.filter_map(|tracked| tracked.strikes?.count.checked_ilog2()).sum();
-    format!("{} {} {}", lane_for(site, bug), site.config.digests.healing, gone.count() + rounds as usize)
+    let settings =
+        format!("{} {} {}", lane_for(site, bug), site.config.digests.healing, gone.count() + rounds as usize);
+    // A sweep may come to prove where a page went.
+    let proven = bug.present_occurrences().filter_map(|tracked| tracked.suggestions.as_ref()?.proven());
+    proven.fold(settings, |settings, proven| format!("{settings} {:x}", fingerprint_of(proven.url.as_str())))
 }
 
 pub(crate) fn lane_for(site: &Site, bug: &Bug) -> Lane {

@@ -6,6 +6,7 @@ mod fix_guard;
 mod generator_config;
 mod inbound_links;
 mod linter;
+mod moved_targets;
 mod offline_site;
 mod slipped_links;
 
@@ -111,6 +112,7 @@ pub fn run(config: &Config, has_config: bool, selection: &DraftSelection, mode: 
     let mut report = Report::new(String::new(), summary, findings, unverified);
     report.rules = rules.summaries();
     report.notices.extend(site.notice(!report.unverified.is_empty()));
+    report.notices.extend(site.evidence_notice());
     report.notices.extend(held);
     Ok(LintResult { report, changes, failures, piped, piped_text })
 }

@@ -10,23 +10,22 @@ use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use sitemend_config::cms::CmsConfig;
 use sitemend_crawl::link_graph::anchors::{Anchors, names_an_element};
-use sitemend_evidence::near_match::{MatchTolerance, NearMatchSearch};
+use sitemend_evidence::moves::DeadAddress;
 use sitemend_ledger::SiteInventory;
 use sitemend_page::{Link, LinkKind, Page, name_of};
 use sitemend_rules::RuleFacts;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
 use sitemend_rules::findings::{Occurrence, Unverified};
 use sitemend_stores::files::generators::STATIC_FOLDERS;
-use sitemend_stores::files::{FileStore, ensure_repairable};
+use sitemend_stores::files::{FileStore, SourceFormat, ensure_repairable};
 use sitemend_stores::{AddressClaim, StoreError};
 use url::Url;
 
 use super::draft::Draft;
+use super::moved_targets::{MovedTargets, OfflineFacts, lost_pages};
 use super::{NO_SITE, generator_config, slipped_links};
+use crate::addresses::configured_redirect;
 use crate::error::Explanation;
-
-/// A near match is looked for among this many routes at most.
-const MAX_HINT_ROUTES: usize = 20_000;
 
 pub(super) struct OfflineSite<'c> {
     config: &'c Config,
@@ -40,6 +39,9 @@ pub(super) struct OfflineSite<'c> {
     addresses: FxHashMap<PathBuf, Url>,
     /// The last sweep's inventory, without its routes, which have moved to `routes`.
     inventory: Option<SiteInventory>,
+    /// The routes whose source file has gone since the last sweep.
+    lost: BTreeSet<String>,
+    moved: MovedTargets,
 }
 
 enum OfflineLinkStatus {
@@ -58,8 +60,8 @@ fn normalize_path(path: &str) -> String {
 impl<'c> OfflineSite<'c> {
     /// Returns a site of which only the address is known.
     pub(super) fn unknown(config: &'c Config) -> Self {
-        let (scope, (routes, addresses)) = (SiteScope::around(config.url()), Default::default());
-        Self { config, scope, is_known: false, routes, sources: None, addresses, inventory: None }
+        let (scope, (routes, addresses, lost, moved)) = (SiteScope::around(config.url()), Default::default());
+        Self { config, scope, is_known: false, routes, sources: None, addresses, inventory: None, lost, moved }
     }
 
     pub(super) fn open(config: &'c Config) -> Result<Self> {
@@ -73,11 +75,18 @@ impl<'c> OfflineSite<'c> {
         };
         let sources = root.map(|root| (FileStore::at(root.components().collect(), config.url().clone()), root));
         let addresses = sources.as_ref().map(|(files, _)| files.addresses()).transpose()?.unwrap_or_default();
+        let lost =
+            sources.as_ref().map(|(files, root)| lost_pages(config, files, root)).transpose()?.unwrap_or_default();
         let addresses =
             addresses.into_iter().filter_map(|(path, url)| Some((path.canonicalize().ok()?, url))).collect();
         // Of a path and its variants with a query, the path comes last and stays.
-        let routes = routes.into_iter().rev().map(|route| (normalize_path(&route), route)).collect();
-        Ok(Self { is_known: true, routes, sources, addresses, inventory, ..Self::unknown(config) })
+        let routes = routes
+            .into_iter()
+            .rev()
+            .filter(|route| !lost.contains(route))
+            .map(|route| (normalize_path(&route), route))
+            .collect();
+        Ok(Self { is_known: true, routes, sources, addresses, inventory, lost, ..Self::unknown(config) })
     }
 
     fn is_fully_swept(&self) -> bool {
@@ -148,27 +157,34 @@ impl<'c> OfflineSite<'c> {
     /// Adds the addresses of the drafts themselves, and those of their targets that a source file has.
     pub(crate) fn add_draft_routes(&mut self, drafts: &[Draft]) -> Result<()> {
         let mut living: Vec<Url> = drafts.iter().map(|draft| draft.page.url.clone()).collect();
-        if let Some((files, root)) = &self.sources {
+        if let Some((files, _)) = &self.sources {
             let targets = drafts.iter().flat_map(|draft| &draft.page.targets);
             let meant = |url: &Url| slipped_links::meant_addresses(url, self.config, &self.scope);
             let targets = targets.flat_map(|url| meant(url).unwrap_or_else(|| vec![url.clone()]));
             let unknown = targets.filter(|url| self.scope.is_own_host(url) && self.route_of(url).is_none());
             let unknown: Vec<Url> = unknown.collect::<BTreeSet<_>>().into_iter().collect();
-            let is_static = |url: &Url| {
-                let path = normalize_path(url.path());
-                let path =
-                    path.strip_prefix(&normalize_path(self.url().path())).unwrap_or(&path).trim_start_matches('/');
-                STATIC_FOLDERS.iter().any(|folder| root.join("..").join(folder).join(path).is_file())
-            };
             let claims = files.claims_on(&unknown)?;
-            let owned =
-                unknown.into_iter().zip(claims).filter(|(url, claim)| *claim != AddressClaim::Nobody || is_static(url));
+            let owned = unknown
+                .into_iter()
+                .zip(claims)
+                .filter(|(url, claim)| *claim != AddressClaim::Nobody || self.has_file(url));
             living.extend(owned.map(|(url, _)| url));
         }
         for url in living {
             self.routes.entry(normalize_path(url.path())).or_insert_with(|| url.path().into());
         }
         Ok(())
+    }
+
+    /// Whether the root, or a folder beside it, has a file that is served as it is at this address.
+    fn has_file(&self, url: &Url) -> bool {
+        let path = normalize_path(url.path());
+        let path = path.strip_prefix(&normalize_path(self.url().path())).unwrap_or(&path).trim_start_matches('/');
+        let is_beside =
+            |root: &Path| STATIC_FOLDERS.iter().any(|folder| root.join("..").join(folder).join(path).is_file());
+        self.root().is_some_and(|root| {
+            is_beside(root) || SourceFormat::of(Path::new(path)).is_none() && root.join(path).is_file()
+        })
     }
 
     /// Whether a sweep would have met this address, had it been there.
@@ -189,7 +205,7 @@ impl<'c> OfflineSite<'c> {
             let target = &page.targets[link.target as usize];
             let (target, status) = match link.fragment.as_deref() {
                 Some(fragment) if *target == page.url && self.is_known => {
-                    (page.address(link).into(), own_fragment_status(page, &anchors, fragment))
+                    (page.address(link).into(), self.own_fragment_status(page, &anchors, link, fragment))
                 }
                 _ if facts.dead_targets.contains_key(target.as_str()) => continue,
                 _ => (target.to_string(), self.link_status(draft, page, link)),
@@ -249,32 +265,55 @@ impl<'c> OfflineSite<'c> {
             let why = "the last sweep did not see this file, but it may have been uploaded since";
             return OfflineLinkStatus::Unverified(why);
         }
-        OfflineLinkStatus::Dead(self.describe_dead_link(target, link.kind))
-    }
-
-    fn describe_dead_link(&self, target: &Url, kind: LinkKind) -> DeadTarget {
-        let is_old = |old: &str| {
-            self.url().join(old).is_ok_and(|old| {
-                self.scope.is_own_host(&old)
-                    && normalize_path(old.path()) == normalize_path(target.path())
-                    && old.query() == target.query()
-            })
-        };
-        let moved =
-            self.config.redirects.iter().find(|(old, _)| is_old(old)).and_then(|(_, new)| self.url().join(new).ok());
-        let moved = moved.filter(|new| self.scope.is_own_host(new) && self.route_of(new).is_some());
-        let mut hint = None;
-        if moved.is_none() && kind == LinkKind::Anchor && self.routes.len() <= MAX_HINT_ROUTES {
-            let near = NearMatchSearch::new(self.routes.values().map(String::as_str), MatchTolerance::Hint)
-                .page(name_of(target));
-            hint = near.map(|near| format!("did you mean {near}?"));
-        }
         let reason = match self.sources {
+            Some(_) if self.lost.contains(name_of(target)) => "its source file has gone since the last sweep",
             Some(_) => "the last sweep did not see it, and no source file has this address",
             None => "the last sweep did not see it",
         };
+        OfflineLinkStatus::Dead(self.dead_target(reason.into(), page, link, None))
+    }
 
-        DeadTarget { hint, ..DeadTarget::new(reason, moved.map_or(LinkRemedy::None, LinkRemedy::Retarget)) }
+    /// Looks for where a dead link should lead. `ids` are the page's own, for a link to one that it lacks.
+    fn dead_target(&self, reason: String, page: &Page, link: &Link, ids: Option<&[String]>) -> DeadTarget {
+        // One answer serves all links to a dead page, and each keeps its own fragment.
+        let url = if ids.is_some() { page.address(link) } else { page.target(link).clone() };
+        let text = page.element(link.element).text();
+        let living_page = ids.map(|ids| (&page.url, ids));
+        let dead = DeadAddress {
+            url: &url,
+            text: &text,
+            is_anchor: link.kind.is_document(),
+            linked_from: page.name(),
+            living_page,
+        };
+        let facts = OfflineFacts {
+            config: self.config,
+            files: self.sources.as_ref().map(|(files, _)| files),
+            routes: Box::new(self.routes.values().map(String::as_str)),
+            lost: &self.lost,
+            is_complete: self.is_fully_swept(),
+        };
+        let answers = |url: &Url| self.scope.is_own_host(url) && (self.route_of(url).is_some() || self.has_file(url));
+        let found = self.moved.suggest(facts, &dead, answers);
+        let proven = found.suggestions.proven().map(|proven| proven.url.clone());
+        let configured = configured_redirect(self.config, &url).filter(answers);
+        let remedy = configured.clone().or(proven).map_or(LinkRemedy::None, LinkRemedy::Retarget);
+        DeadTarget { hint: found.hint(&url).filter(|_| configured.is_none()), ..DeadTarget::new(reason, remedy) }
+    }
+
+    fn own_fragment_status(&self, page: &Page, anchors: &Anchors, link: &Link, fragment: &str) -> OfflineLinkStatus {
+        if !names_an_element(fragment) || anchors.resolves(fragment) {
+            return OfflineLinkStatus::Alive;
+        }
+        if page.is_fragment() || page.elements().any(|element| element.name() == "script") {
+            return OfflineLinkStatus::Unverified("the draft has no such id, though its theme or a script may add one");
+        }
+        let ids = Vec::from_iter(anchors.names().map(String::from));
+        OfflineLinkStatus::Dead(self.dead_target(format!("no #{fragment} on this page"), page, link, Some(&ids)))
+    }
+
+    pub(super) fn evidence_notice(&self) -> Option<String> {
+        self.moved.notice()
     }
 
     /// Counts the drafts' distinct targets, and those of them that lint does not check.
@@ -290,17 +329,4 @@ impl<'c> OfflineSite<'c> {
         let wants_sweep = self.is_known && !self.is_fully_swept() && has_unverified;
         wants_sweep.then(|| "run `sitemend sweep` once, and lint will know which internal links are dead".into())
     }
-}
-
-fn own_fragment_status(page: &Page, anchors: &Anchors, fragment: &str) -> OfflineLinkStatus {
-    if !names_an_element(fragment) || anchors.resolves(fragment) {
-        return OfflineLinkStatus::Alive;
-    }
-    if page.is_fragment() || page.elements().any(|element| element.name() == "script") {
-        return OfflineLinkStatus::Unverified("the draft has no such id, though its theme or a script may add one");
-    }
-    let near = NearMatchSearch::new([], MatchTolerance::Hint).fragment(fragment, anchors.names());
-    let hint = near.map(|near| format!("did you mean #{near}?"));
-    let reason = format!("no #{fragment} on this page");
-    OfflineLinkStatus::Dead(DeadTarget { hint, ..DeadTarget::new(reason, LinkRemedy::None) })
 }

@@ -4,6 +4,7 @@
 
 mod archived_candidates;
 mod bug_updates;
+mod find_moves;
 mod inventory_and_outages;
 mod kind;
 mod probably_gone;
@@ -12,13 +13,14 @@ mod save_results;
 mod stored_history;
 
 use anyhow::Result;
-use sitemend_audit::Site;
+use sitemend_audit::{AuditResult, Site};
 use sitemend_base::wording::count;
 use sitemend_ledger::{Bug, Ledger, RunKind, RunResult, RunStatus};
 use sitemend_rules::findings::{FiledBugCounts, Report};
 use tokio_util::sync::CancellationToken;
 
 pub use self::bug_updates::proves_gone;
+use self::find_moves::{FoundMoves, find_moves};
 pub use self::kind::SweepKind;
 pub use self::stored_history::StoredHistory;
 use crate::recorded_moves::drop_guesses;
@@ -43,13 +45,7 @@ pub async fn run(site: &Site, ledger: &Ledger, kind: &SweepKind, stop: Cancellat
     };
     let mut attempts = 0;
     let (audit, overtaken, _turn) = loop {
-        let audit = match run_audit::run_audit(site, ledger, kind, stop.clone()).await {
-            Ok(mut audit) => {
-                drop_guesses(site, &mut audit).await;
-                archived_candidates::offer(site, ledger, kind, &mut audit, &stop).await.map(|()| audit)
-            }
-            failed => failed,
-        };
+        let audit = audit_and_search(site, ledger, kind, &stop).await;
         let turn = ledger.turn().await;
         let (overtaken, mut is_overtaken) = (ledger.changed_since(before), false);
         attempts += 1;
@@ -62,8 +58,26 @@ pub async fn run(site: &Site, ledger: &Ledger, kind: &SweepKind, stop: Cancellat
         }
         before = ledger.revision();
     };
-    let swept = audit.and_then(|audit| save_results::save(site, ledger, run.id, kind, audit, &overtaken));
+    let swept =
+        audit.and_then(|(audit, moves)| save_results::save(site, ledger, run.id, kind, audit, moves, &overtaken));
     ledger.end_run(run, swept, |report| result_of(report, *kind == SweepKind::ManualPartial, stop.is_cancelled()))
+}
+
+/// Runs the audit, and then looks for what to offer for its links.
+async fn audit_and_search(
+    site: &Site,
+    ledger: &Ledger,
+    kind: &SweepKind,
+    stop: &CancellationToken,
+) -> Result<(AuditResult, Option<FoundMoves>)> {
+    let mut audit = run_audit::run_audit(site, ledger, kind, stop.clone()).await?;
+    drop_guesses(site, &mut audit).await;
+    let mut moves = None;
+    if kind.run_kind() == RunKind::Sweep && audit.failure.is_none() {
+        moves = stop.run_until_cancelled(Box::pin(find_moves(site, ledger, kind, &mut audit))).await.transpose()?;
+    }
+    archived_candidates::offer(site, ledger, kind, &mut audit, stop).await?;
+    Ok((audit, moves))
 }
 
 fn result_of(report: &Report, narrowed: bool, is_interrupted: bool) -> RunResult {

@@ -31,6 +31,7 @@ pub(super) async fn run_audit(
     plan.long_unverified = Some(Arc::new(long_unverified(site, ledger, &probably_gone)?));
     let SweepKind::Check(pass, pages) = kind else {
         plan.known_pages = known_pages(site, ledger)?;
+        plan.identifies_pages = true;
         return cached_crawl(site, ledger, plan, stop).await;
     };
     let has_bugs = !plan.watched_pages.is_empty();

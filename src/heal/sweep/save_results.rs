@@ -14,6 +14,7 @@ use url::{Position, Url};
 use super::bug_updates::{
     FilingContext, close_if_gone, finding_history, mark_gone_occurrences, open_bug, record_recurrence,
 };
+use super::find_moves::FoundMoves;
 use super::inventory_and_outages::DeadTargets;
 use super::kind::SweepKind;
 use super::probably_gone::{ProbablyGoneTargets, update_streaks};
@@ -31,6 +32,7 @@ pub(super) fn save(
     run: u64,
     kind: &SweepKind,
     mut audit: AuditResult,
+    moves: Option<FoundMoves>,
     overtaken: &BTreeSet<u64>,
 ) -> Result<Report> {
     let now = site.clock.now();
@@ -61,6 +63,9 @@ pub(super) fn save(
     // An outage is stored before the bugs: a kill in between must not leave an outage's bugs with nothing to stop the
     // healer.
     let outage = update_inventory(site, ledger, kind, &mut audit, dead, now)?;
+    if let Some(moves) = moves.filter(|_| audit.failure.is_none() && !audit.is_interrupted) {
+        moves.save(ledger)?;
+    }
     update_streaks(site, ledger, kind, &audit)?;
     if audit.failure.is_some() || audit.is_interrupted {
         // A wall answers for dead targets too, which must not cost them their strikes.

@@ -48,10 +48,15 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 /// Replaces a file in one step. After a crash or a power cut, it is either as it was or whole.
 pub(super) fn replace(path: &Path, content: &impl Serialize) -> io::Result<()> {
     let bytes = serde_json::to_vec(&WithFormat { format: FORMAT, content })?;
+    replace_with(path, |file| file.write_all(&bytes))
+}
+
+/// Does what [`replace`] does, with what `write` puts in the new file.
+pub(crate) fn replace_with(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     // The name is fixed, so that what a kill leaves behind is used again.
     let draft = path.with_file_name(".draft.json");
     let created = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft);
-    let written = created.and_then(|mut file| file.write_all(&bytes).and_then(|()| file.sync_all()));
+    let written = created.and_then(|mut file| write(&mut file).and_then(|()| file.sync_all()));
     if written.is_err() {
         let _ = fs::remove_file(&draft);
     }

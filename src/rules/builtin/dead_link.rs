@@ -151,6 +151,11 @@ pub(super) fn address_to_write(
     if page_moved && new.fragment().is_none() {
         new.set_fragment(link.fragment.as_deref());
     }
+    // Where only the fragment changes, the rest stays as its author wrote it.
+    if let Some(fragment) = new.fragment().filter(|_| new[..url::Position::AfterQuery] == *page.target(link).as_str()) {
+        let written = page.written_address(link).trim();
+        return format!("{}#{fragment}", written.split('#').next().unwrap_or_default());
+    }
     let is_own = new.origin() == site.origin() && page.base.origin() == site.origin() && !new.path().starts_with("//");
     if is_own && !keeps_origin { new[url::Position::BeforePath..].into() } else { new.into() }
 }

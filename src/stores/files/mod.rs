@@ -1,11 +1,14 @@
 //! A folder of Markdown or HTML sources.
 //!
 //! `source_index` finds the file behind an address, `protected_files` says which files may not be written,
-//! `source_file` decodes and encodes one, and `atomic_replace` writes it without losing an editor's save.
+//! `source_file` decodes and encodes one, and `atomic_replace` writes it without losing an editor's save. `history`
+//! tells where files were before.
 
 mod atomic_replace;
 mod file_set;
 pub mod generators;
+mod git_renames;
+mod history;
 mod name_search;
 mod protected_files;
 mod source_file;
@@ -24,12 +27,14 @@ use sitemend_base::wording;
 use sitemend_config::blocking_task::run_blocking;
 use sitemend_config::process::ToCommand;
 use sitemend_config::{Config, cms, process};
+use sitemend_evidence::moves::{SourceAddress, StoreHistory};
 use sitemend_page::Page;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 use url::Url;
 
 use self::atomic_replace::DisplacedFile;
+pub(crate) use self::git_renames::REPOSITORY_VARIABLES;
 pub(super) use self::name_search::{page_name, page_names};
 pub use self::protected_files::ensure_repairable;
 pub use self::source_file::{SourceFile, SourceFormat};
@@ -186,6 +191,15 @@ impl Store for FileStore {
             claim => Ok(claim),
         })
         .await
+    }
+
+    async fn sources(&self) -> StoreResult<Vec<SourceAddress>> {
+        let index = self.index.clone();
+        run_blocking(move || index.sources()).await
+    }
+
+    async fn history(&self, sources: &[SourceAddress]) -> StoreResult<StoreHistory> {
+        Ok(self.read_history(sources).await)
     }
 
     async fn project_tree(&self) -> StoreResult<Option<ProjectTree>> {

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use std::time::SystemTime;
 
 use sitemend_base::document::DocumentId;
+use sitemend_evidence::moves::SourceAddress;
 use sitemend_page::front_matter::FrontMatter;
 use url::Url;
 
@@ -43,6 +44,16 @@ impl SourceIndex {
         self.with_entries(|entries| {
             pages(entries)
                 .filter_map(|(path, _, routes)| Some((self.root.join(path), self.address_of(routes)?)))
+                .collect()
+        })
+    }
+
+    /// Lists the sources of the published pages.
+    pub(super) fn sources(&self) -> StoreResult<Vec<SourceAddress>> {
+        self.with_entries(|entries| {
+            let published = pages(entries).filter(|(_, entry, _)| !entry.is_draft);
+            published
+                .map(|(path, _, routes)| SourceAddress { path: path.clone(), address: routes.address.clone() })
                 .collect()
         })
     }
@@ -186,14 +197,28 @@ impl SourceIndex {
 
 impl IndexedFile {
     fn read(file: &Path, path: &str, project: Option<&Generator>, stamp: (u64, Option<SystemTime>)) -> Self {
-        let mut sources = project.into_iter().flat_map(|generator| generator.sources);
-        let path = sources.find_map(|folder| path.strip_prefix(folder)?.strip_prefix('/')).unwrap_or(path);
+        let path = below_source_folder(path, project);
         // A file that cannot be read still owns the address of its path. `SourceFile::load` says what is wrong with it.
         let matter = SourceFormat::of(file).map(|_| FrontMatter::of(&read_start(file)).unwrap_or_default());
         let is_draft =
             matter.as_ref().is_some_and(FrontMatter::is_draft) || path.split('/').any(|part| part == "_drafts");
         let routes = matter.map(|matter| SourceRoutes::of(path, &matter));
         Self { stamp, is_draft, routes, verbatim: NormalizedPath::of(path) }
+    }
+}
+
+/// Takes off the folder of a `project` whose layout is the site's.
+fn below_source_folder<'p>(path: &'p str, project: Option<&Generator>) -> &'p str {
+    let mut sources = project.into_iter().flat_map(|generator| generator.sources);
+    sources.find_map(|folder| path.strip_prefix(folder)?.strip_prefix('/')).unwrap_or(path)
+}
+
+/// Returns the likeliest address, below the site's own, of a file with this path and text.
+pub(super) fn address_by_convention(path: &str, project: Option<&Generator>, text: &str) -> String {
+    let path = below_source_folder(path, project);
+    match SourceFormat::of(Path::new(path)) {
+        Some(_) => SourceRoutes::of(path, &FrontMatter::of(text).unwrap_or_default()).address,
+        None => path.into(),
     }
 }
 

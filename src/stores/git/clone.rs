@@ -12,14 +12,12 @@ use sitemend_config::process;
 use sitemend_config::process::ProcessOutput;
 use tokio::process::Command;
 
+use crate::files::REPOSITORY_VARIABLES;
 use crate::{StoreError, StoreResult};
 
 pub const BASE: &str = "refs/sitemend/base";
 pub(crate) const WORK: &str = "refs/sitemend/work";
 const GIT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
-/// These variables are set when sitemend runs in a hook, where they would point git at the user's own repository.
-const REPOSITORY_VARIABLES: [&str; 6] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE"];
 const SETTINGS: [&str; 6] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",

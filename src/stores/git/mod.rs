@@ -13,6 +13,7 @@ use sitemend_base::wording;
 use sitemend_config::process::ToCommand;
 use sitemend_config::secret_masking::patterns::find_added_secret;
 use sitemend_config::{Config, cms};
+use sitemend_evidence::moves::{SourceAddress, StoreHistory};
 use sitemend_page::Page;
 use tokio::sync::OnceCell;
 use url::Url;
@@ -238,6 +239,16 @@ impl Store for GitStore {
             AddressClaim::Nobody => self.claim_beyond_checkout(address).await,
             claim => Ok(claim),
         }
+    }
+
+    async fn sources(&self) -> StoreResult<Vec<SourceAddress>> {
+        let _lock = self.lock_and_refresh().await?;
+        self.files.sources().await
+    }
+
+    async fn history(&self, sources: &[SourceAddress]) -> StoreResult<StoreHistory> {
+        let _lock = self.clone.lock().await?;
+        self.files.history(sources).await
     }
 
     async fn project_tree(&self) -> StoreResult<Option<ProjectTree>> {

@@ -73,36 +73,19 @@ fn post_id_in_query(url: &Url) -> Option<u64> {
     url.query_pairs().find(|(name, _)| NUMBER_PARAMETERS.contains(&&**name))?.1.parse().ok()
 }
 
-/// Lists the addresses of this relation and type, from the `Link` header or, as a cache may drop that, from `<head>`.
-fn related<'p>(page: &'p Page, rel: &'p str, media_type: Option<&'p str>) -> impl Iterator<Item = Url> + 'p {
-    let in_header =
-        page.header_links.iter().filter(move |link| link.rel == rel && link.media_type.as_deref() == media_type);
-    let in_head = page.elements().filter(move |link| {
-        link.name() == "link" && link.has_token("rel", rel) && link.attribute("type") == media_type
-    });
-    in_header.map(|link| link.url.clone()).chain(in_head.filter_map(|link| page.url.join(link.attribute("href")?).ok()))
-}
-
-/// Finds the REST route of what the page shows, which may as well be a term or a user.
-pub(super) fn route_of(page: &Page) -> Option<String> {
-    let url = related(page, "alternate", Some("application/json")).next()?;
-    let in_query = url.query_pairs().find(|(name, _)| name == "rest_route").map(|(_, route)| route.into_owned());
-    Some(in_query.unwrap_or_else(|| url.path().into()))
-}
-
 /// Finds the id of the one post that the page shows.
 pub(crate) fn post_id_of(page: &Page) -> Option<u64> {
     let classes = || page.body().attribute("class").unwrap_or_default().split_ascii_whitespace();
     let by_class =
         classes().find_map(|class| class.strip_prefix("postid-").or(class.strip_prefix("page-id-"))?.parse().ok());
     let by_route = || {
-        let route = route_of(page)?;
+        let route = page.api_route()?;
         let (collection, number) = route.rsplit_once('/')?;
         let is_listing = classes().any(|class| class == "archive")
             || ["/categories", "/tags", "/users"].iter().any(|listing| collection.ends_with(listing));
         number.parse().ok().filter(|_| !is_listing)
     };
-    by_class.or_else(by_route).or_else(|| related(page, "shortlink", None).find_map(|url| post_id_in_query(&url)))
+    by_class.or_else(by_route).or_else(|| page.related("shortlink", None).find_map(|url| post_id_in_query(&url)))
 }
 
 /// Whether `page` is the post at `link`, or one of its numbered parts. A translation plugin may serve one post at

@@ -8,7 +8,7 @@ use sitemend_page::Page;
 
 use super::WordPressPost;
 use super::client::{WordPressClient, may_not_edit};
-use super::permalinks::{self, PostLookup, SlugOwner};
+use super::permalinks::{PostLookup, SlugOwner};
 use crate::api_client::ApiResponse;
 use crate::{StoreError, StoreResult, content_hash};
 
@@ -45,7 +45,7 @@ async fn post_types(client: &WordPressClient) -> StoreResult<BTreeMap<String, Co
 }
 
 pub(crate) async fn post_type_of(client: &WordPressClient, page: &Page) -> StoreResult<String> {
-    let route = permalinks::route_of(page).unwrap_or_default();
+    let route = page.api_route().unwrap_or_default();
     let collection = route.rsplit_once('/').unwrap_or_default().0;
     let kind = post_types(client).await?.into_iter().find(|(_, kind)| collection.ends_with(&kind.route()));
     kind.map(|(name, _)| name).ok_or_else(not_offered)

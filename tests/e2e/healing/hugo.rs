@@ -10,7 +10,7 @@ const FRAME: &str = "<!doctype html><html lang=en><meta charset=utf-8><title>{{ 
     <nav><a href=\"{{ .Site.BaseURL }}\">Home</a></nav><main><h1>{{ .Title }}</h1>";
 
 /// Builds the site from `pages`, where `{site}` stands for its origin.
-fn build(project: &Project, origin: &str, pages: &[(&str, &str)], settings: &str) {
+pub(super) fn build(project: &Project, origin: &str, pages: &[(&str, &str)], settings: &str) {
     let list = "<ul>{{ range .Site.RegularPages }}<li><a href=\"{{ .RelPermalink }}\">{{ .Title }}</a>{{ end }}</ul>";
     let hugo = format!(
         "baseURL = '{origin}/'\ndisableKinds = ['taxonomy', 'term', 'RSS']\n[permalinks]\nposts = '/:year/:slug/'"

@@ -11,6 +11,7 @@ mod lanes;
 mod ledger_faults;
 mod mixed_content;
 mod moved_links;
+mod moved_pages;
 mod other_hosts;
 mod post_lane;
 mod public_page_check;

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use sitemend_audit::Site;
-use sitemend_base::address::{is_web, without_fragment};
+use sitemend_base::address::without_fragment;
 use sitemend_base::site::SiteScope;
 use sitemend_base::wording::shorten;
 use sitemend_ledger::edit_summary::{EditKind, EditSummary, ExpectedPage};
 use sitemend_ledger::{Bug, KnownMove, ManualOverride, TrackedOccurrence};
-use sitemend_page::{Page, name_of};
+use sitemend_page::Page;
 use sitemend_stores::StoredDocument;
 use url::Url;
 
@@ -136,18 +136,9 @@ impl WritePolicy<'_> {
         // A fixer may have written another address than the one that the evidence is for.
         new.filter(|new| without_fragment(new) == without_fragment(&decided.url))?;
         edit.evidence = Some(decided.evidence.clone());
-        let mut new = decided.url.clone();
-        // A browser carries the link's own fragment over a redirect.
-        if new.fragment() == old.fragment() {
-            new.set_fragment(None);
-        }
-        (decided.is_move && is_web(&old) && is_web(&new) && self.site.scope().is_own_host(&old)).then(|| KnownMove {
-            old: name_of(&old).into(),
-            new,
-            evidence: decided.evidence.clone(),
-            is_by_person: matches!(tracked.order, Some(ManualOverride::Retarget(_))),
-            is_withdrawn: false,
-        })
+        let moved = KnownMove::of_link(self.site.scope(), &old, &decided.url, &decided.evidence)?;
+        let is_by_person = matches!(tracked.order, Some(ManualOverride::Retarget(_)));
+        decided.is_move.then_some(KnownMove { is_by_person, ..moved })
     }
 
     async fn ensure_removable(&mut self, bug: &Bug, address: &Url, read: &StoredDocument) -> HealResult<()> {

@@ -2,6 +2,7 @@
 //! whether a link with no known new address may go.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use sitemend_audit::LinkVerdict;
 use sitemend_base::address::without_fragment;
@@ -9,6 +10,7 @@ use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use sitemend_ledger::{Bug, ManualOverride, TrackedOccurrence};
 use sitemend_rules::rule_file::Rule;
+use sitemend_rules::suggestions::Candidate;
 use sitemend_stores::{AddressClaim, Store, StoreError, StoredDocument};
 use url::Url;
 
@@ -17,6 +19,7 @@ use super::link_removal::{AddressOwner, RemovalCandidate, RemovalDecision};
 use super::{WritePolicy, link_removal};
 use crate::addresses::{configured_redirect, ensure_answers_200};
 use crate::error::{HealResult, RepairObstacle};
+use crate::moves::CONFIGURED;
 use crate::write_gate::require_store;
 
 /// One dead link of a stored document.
@@ -67,7 +70,6 @@ impl WritePolicy<'_> {
     pub(super) async fn find_remedy(&self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
         let DeadLink { tracked, target, is_anchor, .. } = *link;
         let (site, config, order) = (self.site, &self.site.config, tracked.order.as_ref());
-        let hold = |why: &str| Ok(link_removal::hold(tracked, config, why).into());
         let wait = |why: String| Ok(RepairObstacle::wait(why).into());
         if let Some(obstacle) = self.obstacle(bug, tracked) {
             return Ok(obstacle.into());
@@ -86,27 +88,25 @@ impl WritePolicy<'_> {
         let page = without_fragment(target);
         let is_page_dead =
             target.fragment().is_none() || matches!(site.check_link(&page).await, LinkVerdict::Dead { .. });
-        let known = match order {
-            Some(ManualOverride::Retarget(new)) => Some((new.clone(), "a person chose this address")),
-            Some(_) => None,
-            None => configured_redirect(config, target).map(|new| (new, "[redirects] names this address")),
-        };
-        if let Some((url, evidence)) = known {
+        if let Some(new) = self.stated_address(link) {
             // Where only the fragment is missing, the page has not moved.
-            let is_move = is_page_dead;
-            return Ok(self.retarget(tracked, target, NewAddress { url, evidence: evidence.into(), is_move }).await);
+            return Ok(self.retarget(tracked, target, NewAddress { is_move: is_page_dead, ..new }).await);
         }
-        if !is_page_dead {
-            return hold("its page is there, and a link to a missing fragment is never removed");
-        }
-        if !is_anchor {
-            return hold("an image or another embedded file is never removed");
-        }
+        let never_removed = match (is_page_dead, is_anchor) {
+            (false, _) => Some("its page is there, and a link to a missing fragment is never removed"),
+            (_, false) => Some("an image or another embedded file is never removed"),
+            _ => None,
+        };
+        let hold = |why| link_removal::hold(tracked, config, why);
         if order == Some(&ManualOverride::Unlink) {
-            return Ok(LinkDecision::Unlink { evidence: "a person ordered it".into() });
+            let unlink = LinkDecision::Unlink { evidence: "a person ordered it".into() };
+            return Ok(never_removed.map_or(unlink, |why| hold(why).into()));
         }
+
         let mut addresses = Vec::new();
-        for address in BTreeSet::from([page.clone(), without_fragment(&final_url)]) {
+        for address in
+            BTreeSet::from([page, without_fragment(&final_url)]).into_iter().filter(|_| never_removed.is_none())
+        {
             match owner_of(&address, config, require_store(&self.store)?).await {
                 Ok(AddressOwner::Site(Ok(AddressClaim::Moved(url)))) => {
                     let new = NewAddress { url, evidence: "the CMS has a record of the move".into(), is_move: true };
@@ -117,15 +117,40 @@ impl WritePolicy<'_> {
                 Err(why) => return wait(format!("the CMS cannot be asked whether a document has this address: {why}")),
             }
         }
+        let found = Box::pin(self.find_moved(bug, link, &final_url, is_page_dead)).await?;
+        if let Some(found) = &found
+            && let Some(Candidate { url, evidence, .. }) = found.suggestions.proven().cloned()
+        {
+            return Ok(self.retarget(tracked, target, NewAddress { url, evidence, is_move: found.is_move }).await);
+        }
+        let suggestions = found.map(|found| Arc::new(found.suggestions));
+        if let Some(why) = never_removed {
+            return Ok(LinkDecision::Keep(hold(why), suggestions));
+        }
+
         let now = site.clock.now();
         // The page may have been edited since the bug was filed.
         let left_to_author = bug.left_to_author.max(self.ledger.checks.left_to_author(&bug.page, now));
-        let candidate = RemovalCandidate { tracked, is_gone, addresses, left_to_author };
+        let likely = suggestions.as_ref().and_then(|found| found.candidates.first()).map(|first| &first.url);
+        let candidate = RemovalCandidate { tracked, is_gone, addresses, likely, left_to_author };
         match link_removal::decide(&candidate, config, self.inventory()?, now) {
             RemovalDecision::Remove => Ok(LinkDecision::Unlink { evidence: tracked.message.clone() }),
-            RemovalDecision::Keep(obstacle) => Ok(obstacle.into()),
+            RemovalDecision::Keep(obstacle) => Ok(LinkDecision::Keep(obstacle, suggestions)),
             RemovalDecision::Archive => Ok(self.archived_remedy(link).await),
         }
+    }
+
+    /// Returns the address that a person or `[redirects]` gives the link. Any other order of a person overrules both.
+    pub(super) fn stated_address(&self, link: &DeadLink<'_>) -> Option<NewAddress> {
+        let (url, evidence) = match &link.tracked.order {
+            Some(ManualOverride::Retarget(new)) => match link.tracked.candidates().iter().find(|one| one.url == *new) {
+                Some(accepted) => (new.clone(), format!("a person accepted it: {}", accepted.evidence)),
+                None => (new.clone(), "a person chose this address".into()),
+            },
+            Some(_) => return None,
+            None => (configured_redirect(&self.site.config, link.target)?, CONFIGURED.into()),
+        };
+        Some(NewAddress { url, evidence, is_move: false })
     }
 
     /// Allows the link to lead to `new`, if that answers 200.

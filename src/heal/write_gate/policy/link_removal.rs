@@ -6,8 +6,8 @@ use sitemend_base::address::is_within_domain;
 use sitemend_base::wording::{count, short_address};
 use sitemend_config::Config;
 use sitemend_config::heal::{DeadExternalPolicy, DeadInternalPolicy};
-use sitemend_evidence::near_match::{MatchTolerance, NearMatchSearch};
 use sitemend_evidence::slips::address_with_missing_scheme;
+use sitemend_evidence::typos::too_near_to_remove;
 use sitemend_ledger::{SiteInventory, TrackedOccurrence};
 use sitemend_stores::AddressClaim;
 use url::Url;
@@ -35,6 +35,8 @@ pub(super) struct RemovalCandidate<'a> {
     pub is_gone: bool,
     /// The linked address and, after a redirect, the one where it ends. The guards of both apply.
     pub addresses: Vec<(Url, AddressOwner)>,
+    /// The best candidate for its new address.
+    pub likely: Option<&'a Url>,
     /// The time until which the page's author may still correct the link.
     pub left_to_author: Option<Timestamp>,
 }
@@ -146,8 +148,11 @@ fn reason_to_keep_internal(
         return Some(format!("it may be meant for {meant}"));
     }
     let living = inventory.routes.iter().map(String::as_str).filter(|route| *route != name);
-    if let Some(near) = NearMatchSearch::new(living, MatchTolerance::RemovalGuard).page(name) {
+    if let Some(near) = too_near_to_remove(name, living) {
         return Some(format!("it may be a slip for {near}"));
+    }
+    if let Some(likely) = link.likely {
+        return Some(format!("it may have moved to {}", short_address(likely.as_str(), config.url().as_str())));
     }
     match owner {
         _ if link.is_gone => None,
@@ -233,7 +238,13 @@ mod tests {
         }
         let addresses = vec![(address, case.owner)];
         match decide(
-            &RemovalCandidate { tracked: &tracked, is_gone: case.is_gone, addresses, left_to_author: None },
+            &RemovalCandidate {
+                tracked: &tracked,
+                is_gone: case.is_gone,
+                addresses,
+                likely: None,
+                left_to_author: None,
+            },
             &config,
             &inventory,
             now,

@@ -10,6 +10,7 @@ mod former_host_remedy;
 pub(crate) mod link_decision;
 mod link_removal;
 pub(crate) mod link_tasks;
+mod moved_content;
 mod moved_link_remedy;
 mod other_host_links;
 pub(crate) mod returned_links;
@@ -25,9 +26,11 @@ use sitemend_ledger::{Bug, Ledger, ManualOverride, Outage, SiteInventory, Tracke
 use sitemend_page::Page;
 use sitemend_rules::RuleFacts;
 use sitemend_stores::Store;
+use tokio::sync::OnceCell;
 
 use self::content_guards::ContentGuards;
 use self::link_decision::LinkDecision;
+use self::moved_content::RunSearch;
 use crate::archive::Archive;
 use crate::error::{HealError, HealResult, RepairObstacle};
 use crate::link_orders::LinkOrders;
@@ -47,6 +50,8 @@ pub(crate) struct WritePolicy<'a> {
     inventory: OnceLock<SiteInventory>,
     /// The folder of sources is read when a heading is first about to be reworded.
     source_links: OnceLock<LinkedFragments>,
+    /// The search for moved content is set up for the first dead link of the site's own.
+    run_search: OnceCell<RunSearch>,
     /// What a person has ordered for this run, in which no other occurrence may be touched.
     orders: Option<&'a LinkOrders>,
     /// What was decided for the dead links of the current bug, by key.
@@ -61,8 +66,19 @@ impl<'a> WritePolicy<'a> {
         orders: Option<&'a LinkOrders>,
     ) -> Result<Self> {
         let outage = ledger.outage()?;
-        let (inventory, source_links, remedies) = Default::default();
-        Ok(Self { site, ledger, store, outage, archive: Archive::new(site), inventory, source_links, orders, remedies })
+        let (inventory, source_links, run_search, remedies) = Default::default();
+        Ok(Self {
+            site,
+            ledger,
+            store,
+            outage,
+            archive: Archive::new(site),
+            inventory,
+            source_links,
+            run_search,
+            orders,
+            remedies,
+        })
     }
 
     pub(crate) fn inventory(&self) -> Result<&SiteInventory> {

@@ -3,7 +3,7 @@
 use sitemend_audit::LinkVerdict;
 use sitemend_base::address::without_fragment;
 use sitemend_base::wording::{count, shorten};
-use sitemend_ledger::{Bug, ManualOverride, TrackedOccurrence};
+use sitemend_ledger::{Bug, TrackedOccurrence};
 use sitemend_rules::moved_link::LinkMove;
 use sitemend_stores::{StoreError, StoredDocument};
 use url::{Position, Url};
@@ -12,7 +12,7 @@ use super::WritePolicy;
 use super::dead_link_remedy::DeadLink;
 use super::link_decision::{LinkDecision, NewAddress};
 use super::link_removal::{fix_command, wait_for_strikes};
-use crate::addresses::{configured_redirect, normalized_destination};
+use crate::addresses::normalized_destination;
 use crate::archive::{ArchiveComparison, CopyDates};
 use crate::error::{Explanation, HealError, HealResult, RepairObstacle};
 use crate::recorded_moves::is_recorded;
@@ -32,16 +32,9 @@ impl WritePolicy<'_> {
         if let Some(obstacle) = self.obstacle(bug, tracked) {
             return Ok(obstacle.into());
         }
-        let known = match &tracked.order {
-            Some(ManualOverride::Retarget(new)) => Some((new.clone(), "a person chose this address")),
-            _ => configured_redirect(config, target).map(|new| (new, "[redirects] names this address")),
-        };
-        let link_move = match (site.check_redirect(target).await, known) {
+        let link_move = match (site.check_redirect(target).await, self.stated_address(link)) {
             (Ok(None), _) => return Ok(LinkDecision::Alive),
-            (_, Some((url, evidence))) => {
-                let new = NewAddress { url, evidence: evidence.into(), is_move: false };
-                return Ok(self.retarget(tracked, target, new).await);
-            }
+            (_, Some(new)) => return Ok(self.retarget(tracked, target, new).await),
             (Err(why), None) => return wait(format!("its redirect gave no good answer just now ({why})")),
             (Ok(Some(link_move)), None) => link_move,
         };

@@ -7,6 +7,7 @@ use sitemend_rules::suggestions::CandidateKind;
 use super::dead_link_remedy::DeadLink;
 use super::link_decision::{LinkDecision, NewAddress};
 use super::{WritePolicy, link_removal};
+
 use crate::addresses::configured_redirect;
 use crate::archive::{CopyDates, CopySearch};
 use crate::error::{Explanation, RepairObstacle};
@@ -38,18 +39,13 @@ impl WritePolicy<'_> {
         if let Some(obstacle) = obstacle {
             return obstacle.into();
         }
-        let (url, evidence) = match (&tracked.order, configured_redirect(config, target)) {
-            (Some(ManualOverride::Retarget(new)), _) => (new.clone(), "a person chose this address"),
-            (None, Some(new)) => (new, "[redirects] names this address"),
-            (Some(ManualOverride::Unlink), _) if is_anchor => {
-                return LinkDecision::Unlink { evidence: "a person ordered it".into() };
+        match self.stated_address(link) {
+            Some(new) => self.retarget(tracked, target, new).await,
+            None if is_anchor && tracked.order == Some(ManualOverride::Unlink) => {
+                LinkDecision::Unlink { evidence: "a person ordered it".into() }
             }
-            _ => {
-                return link_removal::hold(tracked, config, "an image or another embedded file is never removed")
-                    .into();
-            }
-        };
-        self.retarget(tracked, target, NewAddress { url, evidence: evidence.into(), is_move: false }).await
+            None => link_removal::hold(tracked, config, "an image or another embedded file is never removed").into(),
+        }
     }
 
     /// Leads a dead link to the archive's copy that is nearest to its document's date.

@@ -1,0 +1,219 @@
+//! Follows the moves that someone has recorded: the site's owner, an earlier run, or git.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use url::Url;
+
+use super::MoveSearch;
+use super::lead::{Lead, Strength};
+use crate::address_key::{
+    address_key, last_segment_key, names_a_file, numbers_differ, path_key, segments, shared_tail,
+};
+use crate::identity::{Identity, Lifetime, PageIdentity};
+use crate::site_memory::RememberedAddress;
+
+/// A renamed file is the same page if this much of it stayed.
+const SAME_PERCENT: u8 = 50;
+const SAME_IN_SERIES_PERCENT: u8 = 100;
+
+/// A move from the config or the ledger.
+pub struct RecordedMove {
+    /// The old address's path and query.
+    pub old: String,
+    pub new: Url,
+    pub evidence: String,
+    pub authority: RecordAuthority,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RecordAuthority {
+    /// The site's owner says so of the address itself.
+    Owner,
+    /// An earlier run has proven it.
+    Proof,
+    /// A person chose it for some links, and may not mean it for others.
+    OtherLink,
+}
+
+/// A file of the store, and the address that it has by convention. Each such address is a path below the site's root.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceAddress {
+    pub path: String,
+    pub address: String,
+}
+
+/// What a store knows of its files' past.
+#[derive(Default)]
+pub struct StoreHistory {
+    pub renames: Vec<SourceRename>,
+    pub deleted: Vec<DeletedSource>,
+    /// The address and size of each image or download that the store has now.
+    pub files: Vec<(String, u64)>,
+    /// Why the history is shorter than it might be, as a sentence for the user.
+    pub notice: Option<String>,
+}
+
+/// A file that was renamed, perhaps several times, to one that is there now.
+#[derive(Debug, PartialEq, Eq)]
+pub struct SourceRename {
+    pub old: SourceAddress,
+    pub new: SourceAddress,
+    /// Says when, such as "renamed in commit 1a2b3c".
+    pub evidence: String,
+    /// How much of the file stayed the same in the step that changed it most, in percent.
+    pub similarity: u8,
+}
+
+pub struct DeletedSource {
+    pub address: String,
+    pub page: PageIdentity,
+}
+
+#[derive(Default)]
+pub(super) struct MoveRecords {
+    /// The moves, by the key of their old address.
+    by_old: FxHashMap<String, Vec<(String, Lead)>>,
+    /// The keys of the addresses that source files have by convention.
+    claimed: FxHashSet<String>,
+    pub deleted: Vec<RememberedAddress>,
+    /// The store's images and downloads with their sizes, by the key of their last segment.
+    pub files: FxHashMap<String, Vec<(String, u64)>>,
+}
+
+impl MoveRecords {
+    fn add(&mut self, old: String, lead: Option<Lead>) {
+        self.by_old.entry(address_key(&old)).or_default().extend(lead.map(|lead| (old, lead)));
+    }
+
+    /// Lists each old name with its lead.
+    pub(super) fn all(&self) -> impl Iterator<Item = &(String, Lead)> {
+        self.by_old.values().flatten()
+    }
+}
+
+impl MoveSearch {
+    /// Adds moves from the config or the ledger. Like all that adds knowledge, it must come before the first question.
+    pub fn add_moves(&mut self, moves: impl IntoIterator<Item = RecordedMove>) {
+        for RecordedMove { old, new, evidence, authority } in moves {
+            let strength = match authority {
+                RecordAuthority::Owner => Strength::Stated,
+                RecordAuthority::Proof => Strength::Traced,
+                RecordAuthority::OtherLink => Strength::Guess(2.0),
+            };
+            let title = self.own_name(&new).and_then(|name| self.living_at(&name)).map_or("", RememberedAddress::title);
+            let lead = Lead { title: title.into(), url: new, evidence, strength, is_move: true };
+            self.records.add(old, Some(lead));
+        }
+    }
+
+    /// Adds the store's source files, and gives each living page the one that makes it as its place.
+    pub fn add_sources(&mut self, sources: Vec<SourceAddress>) {
+        self.records.claimed = sources.iter().map(|source| address_key(&self.below_root(&source.address))).collect();
+        let mut places = FxHashMap::<usize, Option<&str>>::default();
+        for source in &sources {
+            if let Some(position) = self.page_made_at(&source.address).and_then(|page| self.memory.position(&page.name))
+            {
+                // A page that several files may make has no sure place.
+                places.entry(position).and_modify(|place| *place = None).or_insert(Some(&source.path));
+            }
+        }
+        for (position, place) in places {
+            if let Identity::Page(page) = &mut self.memory.addresses[position].identity
+                && page.place.as_deref() != place
+            {
+                (page.place, self.memory.is_changed) = (place.map(Into::into), true);
+            }
+        }
+        self.sources = sources.into_iter().map(|source| (source.path, self.below_root(&source.address))).collect();
+    }
+
+    /// Adds the renames and deletions of the source files. It comes after [`Self::add_sources`].
+    pub fn add_history(&mut self, history: StoreHistory) {
+        let gone = self.gone_pages().filter_map(|(_, gone, page)| Some((page.place.as_deref()?, &*gone.name)));
+        let remembered: FxHashMap<&str, &str> = gone.collect();
+        let mut found = Vec::new();
+        for SourceRename { old, new, evidence, similarity } in &history.renames {
+            // The next of a series is often made from the last, in the commit that deletes that.
+            let is_series = numbers_differ(&last_segment_key(&old.address), &last_segment_key(&new.address));
+            let needed = if is_series { SAME_IN_SERIES_PERCENT } else { SAME_PERCENT };
+            let strength = if *similarity >= needed { Strength::Traced } else { Strength::STRONG_GUESS };
+            let (mut old_name, new_name) = (self.below_root(&old.address), self.below_root(&new.address));
+            let lead = match self.page_made_at(&new.address).filter(|_| !names_a_file(&new_name)) {
+                Some(living) => {
+                    old_name = as_published(&old_name, &new_name, &living.name).unwrap_or(old_name);
+                    self.lead_to(living, strength, evidence)
+                }
+                None => self.lead_to_name(&new_name, strength, evidence),
+            };
+            // The address that a sweep saw is surer than one by convention.
+            found.push((remembered.get(&*old.path).map_or(old_name, |seen| (*seen).into()), lead));
+        }
+        found.into_iter().for_each(|(old, lead)| self.records.add(old, lead));
+        // Nothing says which pages are newer than such a one.
+        let lifetime = Lifetime { first: 0, last: Some(u32::MAX) };
+        for DeletedSource { address, page } in history.deleted {
+            let name = self.below_root(&address).into();
+            self.records.deleted.push(RememberedAddress { name, identity: Identity::Page(page), lifetime });
+        }
+        for (address, size) in history.files {
+            let name = self.below_root(&address);
+            self.records.files.entry(last_segment_key(&name)).or_default().push((name, size));
+        }
+    }
+
+    pub(super) fn trace_records(&self, name: &str, steps: usize) -> Vec<Lead> {
+        let mut leads = Vec::new();
+        for (_, lead) in self.records.by_old.get(&address_key(name)).into_iter().flatten() {
+            leads.push(lead.clone());
+            // The page may have moved again since.
+            let Some(next) = self.own_name(&lead.url).filter(|next| steps > 0 && self.living_at(next).is_none()) else {
+                continue;
+            };
+            let onward =
+                if address_key(&next) == address_key(name) { Vec::new() } else { self.trace_name(&next, steps - 1) };
+            for further in onward.into_iter().filter(|further| further.strength.is_proof()) {
+                let strength = lead.strength.and(further.strength);
+                leads.push(Lead {
+                    evidence: format!("{}, and then: {}", lead.evidence, further.evidence),
+                    strength,
+                    ..further
+                });
+            }
+        }
+        leads
+    }
+
+    fn below_root(&self, address: &str) -> String {
+        let url = self.scope.root().join(&format!("./{}", address.replace('#', "%23").replace('?', "%3F")));
+        url.map_or_else(|_| address.into(), |url| url.path().into())
+    }
+
+    /// Finds the living page that a source makes, given the address that the source would have by convention. A
+    /// generator's config may put other folders before it, so the page that shares the longest ending counts.
+    fn page_made_at(&self, address: &str) -> Option<&RememberedAddress> {
+        let name = self.below_root(address);
+        let mut found = self.distinct(self.index().with_key(&self.memory, &address_key(&name)));
+        if found.is_empty() {
+            let wanted = segments(&name);
+            let namesakes = self.index().with_last_segment(&self.memory, &last_segment_key(&name));
+            found = self.distinct(namesakes.filter(|living| !living.name.contains('?')));
+            let tail = |living: &RememberedAddress| shared_tail(&wanted, &segments(&living.name));
+            let longest = found.iter().map(|living| tail(living)).max()?;
+            found.retain(|living| tail(living) == longest && !self.has_own_source(living));
+        }
+        if let [only] = found[..] { Some(only) } else { None }
+    }
+
+    /// Whether another source file is known to make the page.
+    fn has_own_source(&self, living: &RememberedAddress) -> bool {
+        self.records.claimed.contains(&address_key(&living.name))
+    }
+}
+
+/// Works out the address that a renamed source had, from how its new address by convention differs from the real one.
+fn as_published(old: &str, new: &str, published: &str) -> Option<String> {
+    let [old, new, published] = [old, new, published].map(segments);
+    let tail = shared_tail(&new, &published);
+    let (dropped, added) = (&new[..new.len() - tail], &published[..published.len() - tail]);
+    let rest = old.get(dropped.len()..).filter(|_| path_key(&old[..dropped.len()]) == path_key(dropped))?;
+    Some(added.iter().chain(rest).flat_map(|segment| ["/", segment]).collect())
+}

@@ -1,0 +1,252 @@
+//! Finds where the content of a dead address went. Start at [`MoveSearch::suggest`].
+//!
+//! Each kind of evidence has a module, which returns `Lead`s. `lead` turns those into one proof or a few candidates.
+//! Every lookup goes through an index, which is built when it is first needed.
+
+mod by_files;
+mod by_folder;
+mod by_fragment;
+mod by_identity;
+mod by_records;
+mod by_words;
+mod hash_index;
+mod lead;
+mod living;
+#[cfg(test)]
+mod tests;
+mod text_index;
+
+use std::hash::BuildHasher;
+use std::sync::OnceLock;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use sitemend_base::address::without_fragment;
+use sitemend_base::site::SiteScope;
+use sitemend_page::name_of;
+use url::Url;
+
+pub use self::by_records::{DeletedSource, RecordAuthority, RecordedMove, SourceAddress, SourceRename, StoreHistory};
+pub use self::lead::MoveConclusion;
+use self::lead::{Lead, Strength};
+use self::living::LivingIndex;
+use crate::address_key::{address_key, names_a_file, segments, split_query};
+use crate::identity::Identity;
+use crate::language::DeclaredLanguage;
+use crate::site_memory::{RememberedAddress, SiteMemory};
+use crate::slips::{self, Slip, SlipKind};
+
+/// Moves are followed from one address to the next for this many steps.
+const MAX_STEPS: usize = 6;
+/// With a query, an address that ends so names what the query says, and not a page that is spelt like its path.
+const PROGRAM_ENDINGS: [&str; 4] = [".php", ".asp", ".aspx", ".jsp"];
+
+/// A link that leads nowhere.
+pub struct DeadAddress<'d> {
+    pub url: &'d Url,
+    /// The link's words. They may be empty.
+    pub text: &'d str,
+    /// Whether a reader follows it, as opposed to an image or the like.
+    pub is_anchor: bool,
+    /// The name of the page that has the link. Only its language counts.
+    pub linked_from: &'d str,
+    /// If only the fragment is missing: the page that the link ends on, and all its ids.
+    pub living_page: Option<(&'d Url, &'d [String])>,
+}
+
+/// Everything that is known of one site, ready to be asked about dead addresses.
+pub struct MoveSearch {
+    scope: SiteScope,
+    memory: SiteMemory,
+    /// Whether the memory has all of the site's pages, so that a text which it lacks is nowhere.
+    is_complete: bool,
+    living: OnceLock<LivingIndex>,
+    records: by_records::MoveRecords,
+    /// The likeliest address of each source file, by its path.
+    sources: FxHashMap<String, String>,
+    successors: OnceLock<by_identity::GonePages>,
+    folder_changes: OnceLock<by_folder::FolderChanges>,
+    sections: OnceLock<by_fragment::SectionIndex>,
+    words: OnceLock<by_words::WordIndex>,
+}
+
+impl MoveSearch {
+    pub fn new(scope: SiteScope, memory: SiteMemory, is_complete: bool) -> Self {
+        let (living, records, sources, successors, folder_changes, sections, words) = Default::default();
+        Self { scope, memory, is_complete, living, records, sources, successors, folder_changes, sections, words }
+    }
+
+    pub fn memory(&self) -> &SiteMemory {
+        &self.memory
+    }
+
+    pub fn into_memory(self) -> SiteMemory {
+        self.memory
+    }
+
+    /// Returns the proven address of a dead link, or else what to offer a person.
+    ///
+    /// `answers` is asked about every address before it is offered. Some are only worked out, and were never seen.
+    pub fn suggest(&self, dead: &DeadAddress, mut answers: impl FnMut(&Url) -> bool) -> MoveConclusion {
+        let mut leads = self.trace(dead);
+        leads.retain(|lead| self.may_offer(dead, lead) && answers(&lead.url));
+        if let Some(proof) = MoveConclusion::by_proof(&mut leads) {
+            return proof;
+        }
+        let Some(name) = self.own_name(dead.url).filter(|_| dead.living_page.is_none()) else {
+            return MoveConclusion::by_resemblance(leads, None, answers);
+        };
+        let guesses = self.guess_by_words(&name, dead).into_iter().chain(self.guess_by_typos(&name));
+        leads.extend(guesses.filter(|lead| self.may_offer(dead, lead)));
+        let is_nowhere = self.is_complete && self.is_text_nowhere(&name);
+        MoveConclusion::by_resemblance(leads, is_nowhere.then_some("its text is nowhere on the site now"), answers)
+    }
+
+    /// Returns where a page or file that is gone is now, if that is proven and a sweep has seen it there.
+    pub fn successor_of(&self, gone: &RememberedAddress) -> Option<MoveConclusion> {
+        let url = self.url_of(&gone.name)?;
+        let dead = DeadAddress { url: &url, text: "", is_anchor: true, linked_from: &gone.name, living_page: None };
+        let mut leads = self.trace(&dead);
+        leads.retain(|lead| self.may_offer(&dead, lead) && self.has_seen(&lead.url));
+        MoveConclusion::by_proof(&mut leads).filter(|proof| proof.is_move)
+    }
+
+    /// Whether the memory has a living page or file at the address.
+    pub fn has_seen(&self, url: &Url) -> bool {
+        self.own_name(url).is_some_and(|name| self.living_at(&name).or_else(|| self.living_at(url.path())).is_some())
+    }
+
+    /// Returns a key that two links share if [`Self::suggest`] has the same answer for both, as for a footer's.
+    pub fn answer_key(&self, dead: &DeadAddress) -> u64 {
+        let language =
+            self.scope.is_own_host(dead.url).then(|| self.index().languages.key_of(self.declared(dead.linked_from)));
+        FxBuildHasher.hash_one((dead.url.as_str(), dead.text, dead.is_anchor, language))
+    }
+
+    fn declared<'n>(&self, name: &'n str) -> DeclaredLanguage<'n> {
+        (name, self.memory.get(name).and_then(RememberedAddress::page).and_then(|page| page.language))
+    }
+
+    /// Returns the leads that may be proof.
+    fn trace(&self, dead: &DeadAddress) -> Vec<Lead> {
+        if let Some((page, ids)) = dead.living_page {
+            return self.trace_fragment(dead, page, ids);
+        }
+        let mut leads = self.trace_slips(dead.url);
+        let Some(name) = self.own_name(dead.url) else { return leads };
+        let mut found = self.trace_name(&name, MAX_STEPS);
+        if let (path, Some(query)) = split_query(&name)
+            && self.living_at(path).is_none()
+        {
+            for mut lead in self.trace_name(path, MAX_STEPS) {
+                if lead.strength == Strength::Spelling && PROGRAM_ENDINGS.iter().any(|ending| path.ends_with(ending)) {
+                    lead.strength = Strength::STRONG_GUESS;
+                }
+                if lead.url.query().is_none() {
+                    lead.url.set_query(dead.url.query().or(Some(query)));
+                }
+                found.push(lead);
+            }
+        }
+        self.follow_fragment(dead, &name, &mut found);
+        leads.append(&mut found);
+        // The site ignores these parameters, but whoever wrote the link wanted them.
+        for lead in leads.iter_mut().filter(|lead| lead.is_move && lead.url.query().is_none() && !name.contains('?')) {
+            lead.url.set_query(dead.url.query());
+        }
+        leads
+    }
+
+    /// Gathers the evidence for one of the site's names, with no regard to any link.
+    fn trace_name(&self, name: &str, steps: usize) -> Vec<Lead> {
+        let mut leads = self.trace_records(name, steps);
+        leads.extend(self.trace_spelling(name));
+        leads.extend(self.trace_identity(name));
+        if names_a_file(name) {
+            leads.extend(self.trace_file(name));
+        }
+        leads.extend(self.trace_folder(name));
+        leads
+    }
+
+    fn trace_spelling(&self, name: &str) -> Vec<Lead> {
+        let spellings = self.distinct(self.index().with_key(&self.memory, &address_key(name)));
+        let others: Vec<&RememberedAddress> = spellings.into_iter().filter(|living| *living.name != *name).collect();
+        let evidence = "the same address but for case, separators or ending";
+        let lead = |living: &&RememberedAddress| {
+            let is_proof = others.len() == 1 && !self.is_another_page(name, living);
+            self.lead_to(living, if is_proof { Strength::Spelling } else { Strength::STRONG_GUESS }, evidence)
+        };
+        others.iter().filter_map(lead).collect()
+    }
+
+    fn trace_slips(&self, dead: &Url) -> Vec<Lead> {
+        let lead = |Slip { url, evidence, kind, .. }| {
+            let living = self.own_name(&url).and_then(|name| self.living_at(&name));
+            // The healer judges the other readings before it searches, as it has the link as it is written.
+            let is_proof = living.is_some() && kind != SlipKind::MissingScheme;
+            let strength = if is_proof { Strength::Spelling } else { Strength::STRONG_GUESS };
+            let title = living.map_or("", RememberedAddress::title).into();
+            Lead { url, title, evidence: evidence.into(), strength, is_move: false }
+        };
+        slips::readings(dead, &self.scope).into_iter().map(lead).collect()
+    }
+
+    /// Whether the lead is of the link's kind and language, and not the dead address itself.
+    fn may_offer(&self, dead: &DeadAddress, lead: &Lead) -> bool {
+        let (Some(old), Some(new)) = (self.own_name(dead.url), self.own_name(&lead.url)) else {
+            return lead.url != *dead.url;
+        };
+        if lead.url == *dead.url
+            || dead.living_page.is_none() && without_fragment(&lead.url) == without_fragment(dead.url)
+        {
+            return false;
+        }
+        let is_page = self.memory.get(&new).is_some_and(|living| living.page().is_some());
+        if lead.strength == Strength::Stated || !lead.is_move && !is_page || old == new {
+            return true;
+        }
+        let [old, linking, new] = [old.as_str(), dead.linked_from, new.as_str()].map(|name| self.declared(name));
+        (dead.is_anchor || !is_page) && self.index().languages.agree(old, linking, new)
+    }
+
+    /// Returns the path and query under which an address on the site's host is remembered.
+    fn own_name(&self, url: &Url) -> Option<String> {
+        let identity = self.scope.is_own_host(url).then(|| Url::parse(&self.scope.identity(url)).ok())??;
+        Some(name_of(&identity).into())
+    }
+
+    fn url_of(&self, name: &str) -> Option<Url> {
+        Url::parse(&format!("{}{name}", self.scope.origin())).ok()
+    }
+
+    fn index(&self) -> &LivingIndex {
+        self.living.get_or_init(|| LivingIndex::of(&self.memory, self.scope.root().path()))
+    }
+
+    fn living_at(&self, name: &str) -> Option<&RememberedAddress> {
+        self.memory.get(name).filter(|address| living::is_destination(address))
+    }
+
+    /// Keeps one of each page that answers under several spellings, such as `/a/` and `/a/index.html`.
+    fn distinct<'s>(&self, addresses: impl Iterator<Item = &'s RememberedAddress>) -> Vec<&'s RememberedAddress> {
+        let mut addresses: Vec<_> = addresses.map(|address| (address_key(&address.name), address)).collect();
+        // What was only seen to answer may redirect to the page that was read.
+        addresses.sort_by_key(|(key, one)| (key.clone(), one.identity == Identity::Unread, one.name.len()));
+        addresses.dedup_by(|(key, later), (first_key, first)| {
+            let is_same = match (later.page(), first.page()) {
+                (Some(later), Some(first)) => later.text == first.text,
+                _ => segments(&later.name) == segments(&first.name),
+            };
+            key == first_key && is_same
+        });
+        addresses.into_iter().map(|(_, address)| address).collect()
+    }
+
+    fn lead_to(&self, living: &RememberedAddress, strength: Strength, evidence: impl Into<String>) -> Option<Lead> {
+        Some(Lead { title: living.title().into(), ..self.lead_to_name(&living.name, strength, evidence)? })
+    }
+
+    fn lead_to_name(&self, name: &str, strength: Strength, evidence: impl Into<String>) -> Option<Lead> {
+        Some(Lead { url: self.url_of(name)?, title: String::new(), evidence: evidence.into(), strength, is_move: true })
+    }
+}

@@ -1,0 +1,77 @@
+//! Looks for where the content of a dead address went, with all that the ledger and the store know.
+
+use sitemend_evidence::moves::{DeadAddress, MoveConclusion, MoveSearch};
+use sitemend_ledger::Bug;
+use sitemend_page::text_in_link_excerpt;
+use url::Url;
+
+use super::WritePolicy;
+use super::dead_link_remedy::DeadLink;
+use crate::error::{HealError, HealResult};
+use crate::moves::{AskedAddresses, add_recorded_moves, add_store};
+
+/// The search of one run, which reads the store's history once.
+pub(super) struct RunSearch {
+    search: MoveSearch,
+    asked: AskedAddresses,
+    notice: Option<String>,
+}
+
+impl WritePolicy<'_> {
+    async fn run_search(&self) -> HealResult<&RunSearch> {
+        let open = async || {
+            let (inventory, mut memory) = (self.inventory()?, self.ledger.identities()?.into_memory()?);
+            // A check adds a new page to the routes only, and a ledger of format 1 has nothing else.
+            memory.add_living(inventory.routes.iter().map(String::as_str));
+            let mut search = MoveSearch::new(self.site.scope().clone(), memory, inventory.complete);
+            let mut notice = None;
+            if let Some(store) = &self.store {
+                notice = add_store(&mut search, &**store, true).await.map_err(HealError::unavailable)?;
+            }
+            add_recorded_moves(&mut search, &self.site.config, &self.ledger.known_moves()?);
+            Ok(RunSearch { search, asked: AskedAddresses::default(), notice })
+        };
+        self.run_search.get_or_try_init(open).await
+    }
+
+    /// Says why this run had less evidence than it might, if it has looked for any.
+    pub(crate) fn evidence_notice(&self) -> Option<&str> {
+        self.run_search.get()?.notice.as_deref()
+    }
+
+    /// Searches for the link's own address, and for `end`, where its redirects lead. Returns `None` if neither is the
+    /// site's.
+    pub(super) async fn find_moved(
+        &self,
+        bug: &Bug,
+        link: &DeadLink<'_>,
+        end: &Url,
+        is_page_dead: bool,
+    ) -> HealResult<Option<MoveConclusion>> {
+        let scope = self.site.scope();
+        let mut addresses = vec![link.target];
+        if is_page_dead && scope.identity(end) != scope.identity(link.target) {
+            addresses.push(end);
+        }
+        addresses.retain(|address| scope.is_own_host(address));
+        let mut living_page = None;
+        if !is_page_dead && !addresses.is_empty() {
+            let page = self.site.read_page(link.target, false).await.map_err(|why| HealError::wait(why.to_string()))?;
+            living_page = Some((page.url.clone(), Vec::from_iter(page.anchors().map(String::from))));
+        }
+        let living_page = living_page.as_ref().map(|(url, ids)| (url, ids.as_slice()));
+        // These are the words as the sweep saw them, so that both offer the same.
+        let text = text_in_link_excerpt(&link.tracked.excerpt, link.target).unwrap_or_default();
+        let mut best: Option<MoveConclusion> = None;
+        for url in addresses {
+            let RunSearch { search, asked, .. } = self.run_search().await?;
+            let dead = DeadAddress { url, text: &text, is_anchor: link.is_anchor, linked_from: &bug.page, living_page };
+            let found = asked.suggest(self.site, search, &dead, |_| false).await.not_leading_to(&bug.page);
+            if found.suggestions.proven().is_some() {
+                return Ok(Some(found));
+            }
+            best = best.filter(|best| !best.suggestions.is_empty()).or(Some(found));
+        }
+        Ok(best)
+    }
+}
