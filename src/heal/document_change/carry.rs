@@ -21,6 +21,8 @@ const MAX_DIFF_TIME: Duration = Duration::from_secs(2);
 struct EditedPassage {
     range: Range<usize>,
     edits: Vec<Edit>,
+    /// Whether the edits put a link around it.
+    gets_link: bool,
 }
 
 /// The texts that a change is carried between.
@@ -41,7 +43,7 @@ impl TextChange {
             let (before, edited) = (IndexedText::plain(&self.before), IndexedText::plain(current));
             let (mut edits, mut budget) = (Vec::new(), SearchBudget::new());
             for passage in passages_of(&change, None, |_| true) {
-                edits.extend(passage.moved_to(before.find_in(&edited, passage.range.clone(), &mut budget)?));
+                edits.extend(passage.moved_to(before.find_in(&edited, passage.range.clone(), passage.gets_link, &mut budget)?));
             }
             return Self::new(current, edits).ok_or(CarryFailure::Ambiguous);
         };
@@ -88,7 +90,7 @@ impl CarriedTexts {
         let (indexed, edited) = (IndexedText::of_source(before), IndexedText::of_source(current));
         let (mut edits, mut budget) = (Vec::new(), SearchBudget::new());
         for passage in passages_of(change, Some((before, after)), |edit| !definitions.contains(&edit)) {
-            edits.extend(match indexed.find_in(&edited, passage.range.clone(), &mut budget) {
+            edits.extend(match indexed.find_in(&edited, passage.range.clone(), passage.gets_link, &mut budget) {
                 Ok(start) => passage.moved_to(start),
                 Err(CarryFailure::Changed) if before.syntax == Syntax::Lexical => {
                     lexical_links::relink(before, &passage.edits, current, &mut budget)?
@@ -117,7 +119,7 @@ impl EditedPassage {
     }
 }
 
-/// Groups the edits by passage: a whole word, a whole address, or all that a link will be put around. `pages` are the
+/// Groups the edits by passage: a whole word, a whole address, or a whole link that comes or goes. `pages` are the
 /// change's two texts.
 fn passages_of(
     change: &TextChange,
@@ -125,19 +127,15 @@ fn passages_of(
     is_wanted: impl Fn(&Edit) -> bool,
 ) -> Vec<EditedPassage> {
     let mut ranges: Vec<Range<usize>> = change.edits.iter().map(|edit| edit.span.clone()).collect();
+    let mut gets_link = vec![false; ranges.len()];
     if let Some((before, after)) = pages {
         let written: Vec<Range<usize>> = change.edits_with_new_spans().map(|(_, span)| span).collect();
-        let overlapping = |tag: Range<usize>| {
-            written.partition_point(|span| span.end <= tag.start)..written.partition_point(|span| span.start < tag.end)
-        };
-        for anchor in after.elements_named(&["a"]) {
-            let opening = overlapping(anchor.start_tag());
-            let closing = overlapping(anchor.inner_span().end..anchor.span().end);
-            if !opening.is_empty() && !closing.is_empty() {
-                let whole = change.edits[opening.start].span.start..change.edits[closing.end - 1].span.end;
-                ranges[opening.start..closing.end].iter_mut().for_each(|range| widen(range, &whole));
-            }
+        let (added, removed) = (edits_of_both_tags(after, &written), edits_of_both_tags(before, &ranges));
+        for edits in added.iter().chain(&removed) {
+            let whole = change.edits[edits.start].span.start..change.edits[edits.end - 1].span.end;
+            ranges[edits.clone()].iter_mut().for_each(|range| widen(range, &whole));
         }
+        added.into_iter().for_each(|edits| gets_link[edits].fill(true));
         for link in &before.links {
             let first = change.edits.partition_point(|edit| edit.span.end < link.span.start);
             let end = change.edits.partition_point(|edit| edit.span.start <= link.span.end);
@@ -145,16 +143,30 @@ fn passages_of(
         }
     }
     let mut passages: Vec<EditedPassage> = Vec::new();
-    for (edit, range) in change.edits.iter().zip(ranges).filter(|(edit, _)| is_wanted(edit)) {
-        let mut passage = EditedPassage { range: recognisable(&change.before, range), edits: vec![edit.clone()] };
+    for ((edit, range), gets_link) in change.edits.iter().zip(ranges).zip(gets_link).filter(|((edit, _), _)| is_wanted(edit)) {
+        let mut passage = EditedPassage { range: recognisable(&change.before, range), edits: vec![edit.clone()], gets_link };
         while let Some(mut earlier) = passages.pop_if(|earlier| earlier.range.end > passage.range.start) {
             widen(&mut earlier.range, &passage.range);
             earlier.edits.append(&mut passage.edits);
+            earlier.gets_link |= passage.gets_link;
             passage = earlier;
         }
         passages.push(passage);
     }
     passages
+}
+
+/// Lists each run of edits that begins in a link's start tag and ends in its end tag. `spans` are the edits' places.
+fn edits_of_both_tags(page: &Page, spans: &[Range<usize>]) -> Vec<Range<usize>> {
+    let overlapping = |tag: Range<usize>| {
+        spans.partition_point(|span| span.end <= tag.start)..spans.partition_point(|span| span.start < tag.end)
+    };
+    let both = page.elements_named(&["a"]).filter_map(|anchor| {
+        let opening = overlapping(anchor.start_tag());
+        let closing = overlapping(anchor.inner_span().end..anchor.span().end);
+        (!opening.is_empty() && !closing.is_empty()).then_some(opening.start..closing.end)
+    });
+    both.collect()
 }
 
 fn widen(range: &mut Range<usize>, other: &Range<usize>) {

@@ -71,7 +71,8 @@ struct TextSpot<'t> {
     words: Range<usize>,
 }
 
-/// What a passage is to a reader. Words that an editor has made a link or code are no longer the same passage.
+/// What a passage is to a reader. Words that an editor has made code are no longer the same passage, nor are words that
+/// were to get a link and now have one.
 #[derive(PartialEq, Eq)]
 struct PassageRole {
     words: usize,
@@ -108,18 +109,19 @@ impl<'t> IndexedText<'t> {
         Self { text: &page.source, page: Some(page), words, addresses }
     }
 
-    /// Returns where this text's `passage` starts in `edited`.
+    /// Returns where this text's `passage` starts in `edited`. `gets_link` says that a link is to be put around it.
     pub(super) fn find_in(
         &self,
         edited: &IndexedText,
         passage: Range<usize>,
+        gets_link: bool,
         budget: &mut SearchBudget,
     ) -> Result<usize, CarryFailure> {
         let own = self.spot(passage);
-        let mut rivals = self.spots_like(&own, budget)?;
+        let mut rivals = self.spots_like(&own, gets_link, budget)?;
         rivals.retain(|rival| rival.bytes != own.bytes);
         let mut matches = Vec::new();
-        'spots: for found in edited.spots_like(&own, budget)? {
+        'spots: for found in edited.spots_like(&own, gets_link, budget)? {
             let (likeness, shared) = own.compare(&found, budget)?;
             if likeness == SpotLikeness::None {
                 continue;
@@ -157,8 +159,8 @@ impl<'t> IndexedText<'t> {
     }
 
     /// Lists the places that have the same bytes as `model`, as whole words and in the same role.
-    fn spots_like(&self, model: &TextSpot, budget: &mut SearchBudget) -> Result<Vec<TextSpot<'_>>, CarryFailure> {
-        let (wanted, role) = (&model.within.text[model.bytes.clone()], model.role());
+    fn spots_like(&self, model: &TextSpot, gets_link: bool, budget: &mut SearchBudget) -> Result<Vec<TextSpot<'_>>, CarryFailure> {
+        let (wanted, role) = (&model.within.text[model.bytes.clone()], model.role(gets_link));
         let Some(first) = wanted.chars().next() else { return Err(CarryFailure::Changed) };
         let (finder, mut spots, mut from) = (memchr::memmem::Finder::new(wanted), Vec::new(), 0);
         budget.spend(self.text.len() / 64)?;
@@ -167,7 +169,7 @@ impl<'t> IndexedText<'t> {
             let bytes = from + skipped..from + skipped + wanted.len();
             from = bytes.start + first.len_utf8();
             if whole_words(self.text, bytes.clone()) == bytes {
-                spots.extend(Some(self.spot(bytes)).filter(|spot| spot.role() == role));
+                spots.extend(Some(self.spot(bytes)).filter(|spot| spot.role(gets_link) == role));
             }
         }
         Ok(spots)
@@ -175,13 +177,13 @@ impl<'t> IndexedText<'t> {
 }
 
 impl TextSpot<'_> {
-    fn role(&self) -> PassageRole {
+    fn role(&self, gets_link: bool) -> PassageRole {
         let IndexedText { page, words, addresses, .. } = self.within;
         let holders =
             || words[self.words.clone()].iter().filter_map(|word| Some((*page)?.element_at_text(word.shown_at)));
         PassageRole {
             words: self.words.len(),
-            is_in_link: holders().any(|holder| holder.self_and_ancestors().any(|around| around.name() == "a")),
+            is_in_link: gets_link && holders().any(|holder| holder.self_and_ancestors().any(|around| around.name() == "a")),
             is_in_code: holders().any(|holder| holder.is_code()),
             is_address: addresses.contains(&self.bytes),
         }

@@ -62,7 +62,7 @@ impl Healer<'_> {
             let left = count(addresses.len() - answers.len(), "removed link");
             self.report.notices.push(format!("Not yet asked whether they answer again: {left}. The next run goes on."));
         }
-        let has_returned = |answer: &LinkReturn| matches!(answer, LinkReturn::Answers | LinkReturn::MayBeGuessed);
+        let has_returned = |answer: &LinkReturn| *answer == LinkReturn::Answers;
         if answers.values().any(has_returned)
             && let Err(error) = context.policy.ensure_healthy().await
         {

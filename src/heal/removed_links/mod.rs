@@ -49,7 +49,8 @@ pub(crate) fn standing_removals(config: &Config, ledger: &Ledger, is_dry_run: bo
     let mut added = Vec::new();
     for write in repairs.iter().filter(|write| !index.contains_key(&write.id)) {
         let mut links = Vec::new();
-        if ledger.bug(write.bug)?.rule.checks_link_targets() {
+        let rule = ledger.bug(write.bug)?.rule;
+        if rule.checks_link_targets() || rule.checks_link_spelling() {
             // A lost record stops no run. It is read once it has been restored.
             let Ok(record) = ledger.undo_record(write.id) else { continue };
             links = in_record::removed_links(config, &record);

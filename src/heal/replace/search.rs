@@ -9,7 +9,7 @@ use sitemend_base::address::without_fragment;
 use sitemend_base::document::DocumentId;
 use sitemend_base::error::UserError;
 use sitemend_base::wording::short_address;
-use sitemend_ledger::{KnownMove, Ledger, LinkTask, ManualOverride, TrackedOccurrence};
+use sitemend_ledger::{Ledger, LinkTask, ManualOverride, TrackedOccurrence};
 use sitemend_page::{Link, Page, name_of};
 use sitemend_stores::{Store, StoreError};
 use tokio_util::sync::CancellationToken;
@@ -182,18 +182,12 @@ impl<'a> AddressSearch<'a> {
     }
 
     /// Returns the move that the order stands for, if `old` is a dead address of the site.
-    async fn known_move(&mut self, old: &Url) -> Option<KnownMove> {
+    async fn known_move(&mut self, old: &Url) -> Option<(String, Url)> {
         let (old, new) = self.change.moved_page(old).filter(|(old, _)| self.site.scope().is_own_host(old))?;
         if !self.dead.contains_key(&old) {
             self.dead.insert(old.clone(), matches!(self.site.check_link(&old).await, LinkVerdict::Dead { .. }));
         }
-        self.dead[&old].then(|| KnownMove {
-            old: name_of(&old).into(),
-            new,
-            evidence: "a person chose this address".into(),
-            is_by_person: true,
-            is_withdrawn: false,
-        })
+        self.dead[&old].then(|| (name_of(&old).into(), new))
     }
 }
 

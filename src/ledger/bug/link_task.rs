@@ -6,8 +6,6 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::KnownMove;
-
 /// What is to become of the links to an occurrence's key.
 #[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
 pub struct LinkTask {
@@ -15,8 +13,8 @@ pub struct LinkTask {
     pub new: Url,
     /// The removals whose links come back.
     pub removals: Vec<LinkRemoval>,
-    /// The move that the ledger knows for as long as the write stands.
-    pub moved: Option<KnownMove>,
+    /// The name of the dead page that the order is about, and its new address. The write records this as a move.
+    pub moved: Option<(String, Url)>,
     /// Why a person must approve the write, whatever the mode.
     pub doubt: Option<String>,
     /// Whether the document turned out to have nothing left to change.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Daemon, GARBLED, HEALED, SITE};
+use super::{Daemon, GARBLED, HEALED, SITE, daemon_after_first_sweep};
 use crate::support::blog::Blog;
 
 fn in_review(blog: &Blog, bugs: usize) -> Daemon {
@@ -87,4 +87,15 @@ fn the_preview_of_one_cause_names_the_others_that_its_diffs_repair() {
     let causes: Value =
         preview["causes"].as_array().unwrap().iter().map(|one| json!([one["cause"], one["bugs"]])).collect();
     assert_eq!(causes, json!([["/one/: 404 Not Found", 2], ["/two/: 404 Not Found", 1]]));
+}
+
+#[test]
+fn a_replacement_is_sent_to_the_daemon_and_written_once_it_is_approved() {
+    let blog = Blog::new();
+    blog.configure("review", "").post("a", "See [this](/about/).\n").post("b", "The other post.\n");
+    let daemon = daemon_after_first_sweep(&blog);
+    blog.run(&["replace", "/about/", "/b/"]).exits(1);
+    assert_eq!(daemon.bugs(SITE), ["review link-replacement: /a/"]);
+    blog.run(&["bugs", "approve", "--all"]).exits(0);
+    daemon.until("the write", || blog.source("a") == "See [this](/b/).\n");
 }

@@ -15,6 +15,8 @@ mod moved_pages;
 mod other_hosts;
 mod post_lane;
 mod public_page_check;
+mod replace;
+mod restored_links;
 mod resumed_sweep;
 mod slips;
 mod sweep_cache;

@@ -109,6 +109,21 @@ fn its_undo_records_work_without_their_database() {
 }
 
 #[test]
+fn its_repairs_are_undone_and_its_removed_link_restored_after_later_edits() {
+    let project = unpack("files");
+    let _nginx = serve_files(&project);
+    let edited = |folder: &str, page: &str| project.read(&format!("{folder}/{page}.html")).replace("<p>", "<p>Well. ");
+    for page in ["beans", "soil"] {
+        project.write(&format!("public/{page}.html"), edited("public", page));
+    }
+    project.write("public/a-guide-that-is-gone.html", project.read("original/frost.html"));
+    project.heal();
+    assert_eq!(project.read("public/soil.html"), edited("original", "soil"));
+    project.run(&["undo", &project.id("encoding-artifact: /beans.html"), &project.id("absolute-self-link: /beans.html")]).exits(0);
+    assert_eq!(project.read("public/beans.html"), edited("original", "beans"));
+}
+
+#[test]
 fn what_a_person_undid_stays_blocked_and_what_a_lane_blocked_is_tried_once() {
     let project = unpack("files");
     let _nginx = serve_files(&project);

@@ -2,6 +2,7 @@
 
 mod heal_and_undo;
 mod init_and_doctor;
+mod later_edits;
 mod secrets;
 
 use crate::support::command::Project;

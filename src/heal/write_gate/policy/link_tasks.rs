@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use sitemend_audit::LinkVerdict;
 use sitemend_base::address::without_fragment;
-use sitemend_ledger::{Bug, LinkTask, TrackedOccurrence};
+use sitemend_ledger::{Bug, KnownMove, LinkTask, TrackedOccurrence};
 use sitemend_stores::StoredDocument;
 
 use super::WritePolicy;
@@ -48,11 +48,11 @@ impl WritePolicy<'_> {
             return wait(outage.describe());
         }
         let answers = self.ask_for_returns(std::slice::from_ref(&task.new), std::future::pending()).await;
-        let may_be_guessed = match answers.into_values().next().expect("nothing ended the asking") {
+        match answers.into_values().next().expect("nothing ended the asking") {
             LinkReturn::StillDead(why) => return Ok(LinkTaskDecision::Lapsed(why)),
             LinkReturn::Unknown(why) => return wait(format!("it gave no good answer just now ({why})")),
-            answer => answer == LinkReturn::MayBeGuessed,
-        };
+            LinkReturn::Answers => {}
+        }
         task.doubt = None;
         if self.site.scope().is_own_host(&task.new) {
             return Ok(self.allow(key, task, "the page answers again"));
@@ -65,10 +65,6 @@ impl WritePolicy<'_> {
                 return Ok(self.allow(key, task, "the page answers again, and resembles the archive's copy"));
             }
             ArchiveComparison::Unavailable(why) => return wait(format!("the archive cannot be asked: {why}")),
-            ArchiveComparison::Different if may_be_guessed => {
-                task.is_abandoned = true;
-                return Ok(LinkTaskDecision::Lapsed("WordPress only guesses at a post with a similar address".into()));
-            }
             ArchiveComparison::Different => "it does not resemble the archive's copy",
             ArchiveComparison::NoCopy => "the archive has no copy to compare it with",
         };
@@ -98,7 +94,10 @@ impl WritePolicy<'_> {
             for edit in permit.summary.iter_mut().filter(|edit| edit.new.as_deref() == Some(allowed.url.as_str())) {
                 edit.evidence = Some(allowed.evidence.clone());
             }
-            permit.moves.extend(task.moved.clone());
+            if let Some((old, new)) = task.moved.clone() {
+                let evidence = allowed.evidence.clone();
+                permit.moves.push(KnownMove { old, new, evidence, is_by_person: true, is_withdrawn: false });
+            }
             // A fragment that the new page lacks is no damage of this write's. The next sweep reports it.
             if let Some(expected) = permit.expected.as_mut().filter(|_| task.new.fragment().is_some())
                 && matches!(self.site.check_link(&task.new).await, LinkVerdict::Dead { .. })

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures::StreamExt;
-use sitemend_audit::{AuditPlan, LinkVerdict, Site};
+use sitemend_audit::{AuditPlan, LinkVerdict, Site, is_notice_of_absence};
 use sitemend_base::address::without_fragment;
 use sitemend_base::fingerprint::fingerprint_of;
 use tokio_util::sync::CancellationToken;
@@ -11,14 +11,13 @@ use url::Url;
 
 use super::WritePolicy;
 use crate::addresses::same_page;
+use crate::recorded_moves::is_recorded;
 
 const CONCURRENT_REQUESTS: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum LinkReturn {
     Answers,
-    /// Another host's WordPress redirects it, as it does for a renamed post and for a guess at a similar one.
-    MayBeGuessed,
     StillDead(String),
     Unknown(String),
 }
@@ -44,10 +43,26 @@ impl WritePolicy<'_> {
             LinkVerdict::Dead { reason, .. } => return LinkReturn::StillDead(reason),
             LinkVerdict::Unverified(why) | LinkVerdict::Skipped(why) => return LinkReturn::Unknown(why),
         };
+        // `check_link` knows such a page only on another host.
+        if self.site.scope().is_own_host(&landing)
+            && self.site.read_page(&landing, false).await.is_ok_and(|page| is_notice_of_absence(&page, address))
+        {
+            return LinkReturn::StillDead("it only says that the page is missing".into());
+        }
         if same_page(landing.as_str(), &self.site.scope().identity(address)) {
             return LinkReturn::Answers;
         }
-        LinkReturn::StillDead("it redirects".into())
+        let link_move = match self.site.check_redirect(address).await {
+            Ok(Some(link_move)) => link_move,
+            Ok(None) => return LinkReturn::StillDead("its redirect is no move for good".into()),
+            Err(why) => return LinkReturn::Unknown(why),
+        };
+        let Some(store) = &self.store else { return LinkReturn::Unknown("the config has no [cms] section".into()) };
+        match is_recorded(&link_move, &**store).await {
+            Ok(true) => LinkReturn::Answers,
+            Ok(false) => LinkReturn::StillDead("WordPress only guesses at a post with a similar address".into()),
+            Err(why) => LinkReturn::Unknown(why.to_string()),
+        }
     }
 }
 

@@ -107,7 +107,7 @@ fn names_a_host(page: &Page, link: &Link) -> bool {
 /// Joins the edits of several links into one change. Returns None if they overlap.
 pub(super) fn combined(text: &str, mut edits: Vec<Edit>) -> Option<TextChange> {
     // Where one link ends and the next begins, the end comes first.
-    let is_opening = |edit: &Edit| !(edit.text.starts_with("</") || edit.text.starts_with(']'));
+    let is_opening = |edit: &Edit| !(edit.text.starts_with("</") || edit.text.contains(']'));
     edits.sort_by_key(|edit| (edit.span.start, edit.span.end, is_opening(edit)));
     // Links that share a definition, or a block, ask for the very same edit.
     edits.dedup();
