@@ -43,7 +43,12 @@ impl TextChange {
             let (before, edited) = (IndexedText::plain(&self.before), IndexedText::plain(current));
             let (mut edits, mut budget) = (Vec::new(), SearchBudget::new());
             for passage in passages_of(&change, None, |_| true) {
-                edits.extend(passage.moved_to(before.find_in(&edited, passage.range.clone(), passage.gets_link, &mut budget)?));
+                edits.extend(passage.moved_to(before.find_in(
+                    &edited,
+                    passage.range.clone(),
+                    passage.gets_link,
+                    &mut budget,
+                )?));
             }
             return Self::new(current, edits).ok_or(CarryFailure::Ambiguous);
         };
@@ -143,8 +148,11 @@ fn passages_of(
         }
     }
     let mut passages: Vec<EditedPassage> = Vec::new();
-    for ((edit, range), gets_link) in change.edits.iter().zip(ranges).zip(gets_link).filter(|((edit, _), _)| is_wanted(edit)) {
-        let mut passage = EditedPassage { range: recognisable(&change.before, range), edits: vec![edit.clone()], gets_link };
+    for ((edit, range), gets_link) in
+        change.edits.iter().zip(ranges).zip(gets_link).filter(|((edit, _), _)| is_wanted(edit))
+    {
+        let mut passage =
+            EditedPassage { range: recognisable(&change.before, range), edits: vec![edit.clone()], gets_link };
         while let Some(mut earlier) = passages.pop_if(|earlier| earlier.range.end > passage.range.start) {
             widen(&mut earlier.range, &passage.range);
             earlier.edits.append(&mut passage.edits);
@@ -291,6 +299,9 @@ mod tests {
             Ok(linked("/old") + "<a href=\"/new\">Mine</a>")
         );
         assert_eq!(undo(linked("/new/team")), Err(Changed));
+        let undo = |edited| undone(Syntax::Markdown, "You should see [this](/old) some day.", edited);
+        assert_eq!(undo("Look at [this](/new) now!").as_deref(), Ok("Look at [this](/old) now!"));
+        assert_eq!(undo("Look at [my page](/new) now!"), Err(Changed));
     }
 
     #[test]

@@ -23,8 +23,8 @@ pub(super) fn relink(
     let linked = linked.filter(|linked| !linked.is_empty()).ok_or(CarryFailure::Changed)?;
     let passage = whole_words(&before.text, linked.clone());
     let edited = IndexedText::of_shown_text(current);
-    let start =
-        IndexedText::of_shown_text(before).find_in(&edited, passage.clone(), true, budget)? + linked.start - passage.start;
+    let start = IndexedText::of_shown_text(before).find_in(&edited, passage.clone(), true, budget)? + linked.start
+        - passage.start;
     wrap(current, start..start + linked.len(), &opening.text, &closing.text).ok_or(CarryFailure::BreaksMarkup)
 }
 

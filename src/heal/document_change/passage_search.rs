@@ -7,7 +7,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use sitemend_page::Page;
 use sitemend_page::text::PageText;
 
@@ -52,8 +52,8 @@ pub(super) struct IndexedText<'t> {
     pub text: &'t str,
     page: Option<&'t Page>,
     words: Vec<IndexedWord<'t>>,
-    /// Where the links' addresses are written.
-    addresses: FxHashSet<Range<usize>>,
+    /// The element of each link, by where its address is written.
+    addresses: FxHashMap<Range<usize>, u32>,
 }
 
 struct IndexedWord<'t> {
@@ -94,7 +94,7 @@ impl<'t> IndexedText<'t> {
     /// Indexes a text of no known syntax, in which every word counts.
     pub(super) fn plain(text: &'t str) -> Self {
         let words = words_of(text).map(|(at, text)| IndexedWord { text, at, shown_at: at }).collect();
-        Self { text, page: None, words, addresses: FxHashSet::default() }
+        Self { text, page: None, words, addresses: FxHashMap::default() }
     }
 
     pub(super) fn of_shown_text(page: &'t Page) -> Self {
@@ -105,7 +105,7 @@ impl<'t> IndexedText<'t> {
         let mut words = Self::plain(&page.text).words;
         words.iter_mut().for_each(|word| word.at = page.text.source_offset(word.shown_at));
         words.sort_by_key(|word| word.at);
-        let addresses = page.links.iter().map(|link| link.span.clone()).collect();
+        let addresses = page.links.iter().map(|link| (link.span.clone(), link.element)).collect();
         Self { text: &page.source, page: Some(page), words, addresses }
     }
 
@@ -120,8 +120,13 @@ impl<'t> IndexedText<'t> {
         let own = self.spot(passage);
         let mut rivals = self.spots_like(&own, gets_link, budget)?;
         rivals.retain(|rival| rival.bytes != own.bytes);
-        let mut matches = Vec::new();
-        'spots: for found in edited.spots_like(&own, gets_link, budget)? {
+        let (spots, mut matches) = (edited.spots_like(&own, gets_link, budget)?, Vec::new());
+        if let ([found], []) = (&spots[..], &rivals[..])
+            && own.is_recognisable_in(found)
+        {
+            return Ok(found.bytes.start);
+        }
+        'spots: for found in spots {
             let (likeness, shared) = own.compare(&found, budget)?;
             if likeness == SpotLikeness::None {
                 continue;
@@ -159,7 +164,12 @@ impl<'t> IndexedText<'t> {
     }
 
     /// Lists the places that have the same bytes as `model`, as whole words and in the same role.
-    fn spots_like(&self, model: &TextSpot, gets_link: bool, budget: &mut SearchBudget) -> Result<Vec<TextSpot<'_>>, CarryFailure> {
+    fn spots_like(
+        &self,
+        model: &TextSpot,
+        gets_link: bool,
+        budget: &mut SearchBudget,
+    ) -> Result<Vec<TextSpot<'_>>, CarryFailure> {
         let (wanted, role) = (&model.within.text[model.bytes.clone()], model.role(gets_link));
         let Some(first) = wanted.chars().next() else { return Err(CarryFailure::Changed) };
         let (finder, mut spots, mut from) = (memchr::memmem::Finder::new(wanted), Vec::new(), 0);
@@ -183,9 +193,10 @@ impl TextSpot<'_> {
             || words[self.words.clone()].iter().filter_map(|word| Some((*page)?.element_at_text(word.shown_at)));
         PassageRole {
             words: self.words.len(),
-            is_in_link: gets_link && holders().any(|holder| holder.self_and_ancestors().any(|around| around.name() == "a")),
+            is_in_link: gets_link
+                && holders().any(|holder| holder.self_and_ancestors().any(|around| around.name() == "a")),
             is_in_code: holders().any(|holder| holder.is_code()),
-            is_address: addresses.contains(&self.bytes),
+            is_address: addresses.contains_key(&self.bytes),
         }
     }
 
@@ -211,10 +222,25 @@ impl TextSpot<'_> {
         {
             return Ok((SpotLikeness::Identified, shared));
         }
-        let ((before, after), (others_before, others_after)) = (self.words_around(), other.words_around());
-        let kept = kept_in_order(before, others_before) + kept_in_order(after, others_after);
-        let nearby: usize = available.iter().map(|words| NEARBY_WORDS.min(*words)).sum();
+        let (kept, nearby) = self.kept_nearby(other);
         Ok((if 2 * kept > nearby || nearby == 0 { SpotLikeness::Near } else { SpotLikeness::None }, shared))
+    }
+
+    /// Counts how many of the words near this spot are near the other too, and how many there are.
+    fn kept_nearby(&self, other: &TextSpot) -> (usize, usize) {
+        let ((before, after), (others_before, others_after)) = (self.words_around(), other.words_around());
+        let nearby = self.words.start.min(NEARBY_WORDS) + (self.within.words.len() - self.words.end).min(NEARBY_WORDS);
+        (kept_in_order(before, others_before) + kept_in_order(after, others_after), nearby)
+    }
+
+    /// Whether a passage that each text has only once is the same one, though much around it has been rewritten.
+    fn is_recognisable_in(&self, other: &TextSpot) -> bool {
+        let link_text =
+            |spot: &TextSpot| Some(spot.within.page?.element(*spot.within.addresses.get(&spot.bytes)?).text());
+        let (kept, nearby) = self.kept_nearby(other);
+        self.words.len() >= IDENTIFYING_WORDS
+            || 3 * kept >= nearby
+            || link_text(self).is_some_and(|text| link_text(other) == Some(text))
     }
 
     /// Returns what stands before the spot on its line, and what after it, if the line is short.

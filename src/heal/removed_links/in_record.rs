@@ -62,15 +62,21 @@ fn is_archived_copy(config: &Config, old: &Url, new: &Url) -> bool {
         && configured_redirect(config, old).is_none()
 }
 
-/// Returns a change for each link to `address` that the write removed, which brings back that link and no other.
+/// A text without the links that a write removed, and for each of some of those the edits that bring it back.
+pub(crate) struct UnlinkedText {
+    pub text: String,
+    pub links: Vec<Vec<Edit>>,
+}
+
+/// Returns the edits that bring back the links to `address` that the write removed, and no other link.
 /// `respell` gives the address to write, if that is not to be the link's old one.
-pub(crate) fn restoring_changes(
+pub(crate) fn restoring_edits(
     config: &Config,
     record: &UndoRecord,
     address: &Url,
     respell: impl Fn(&Page, &Link) -> Option<String>,
-) -> Result<Vec<TextChange>, String> {
-    let mut changes = Vec::new();
+) -> Result<Vec<UnlinkedText>, String> {
+    let mut texts = Vec::new();
     for (before, after) in pages_of(config, record) {
         // Whether each removed link is wanted, by its element.
         let (mut removed, mut respellings) = (BTreeMap::new(), Vec::new());
@@ -87,9 +93,9 @@ pub(crate) fn restoring_changes(
             .links
             .iter()
             .filter_map(|link| Some((*removed.get(&link.element)?, unlinking(&linked, link, &after))));
-        changes.extend(reversals(&linked.source, unlinks.collect()).ok_or("the links that were removed overlap")?);
+        texts.push(reversals(&linked.source, unlinks.collect()).ok_or("the links that were removed overlap")?);
     }
-    Ok(changes)
+    Ok(texts)
 }
 
 /// Returns the edits that removed the link. `after` is what the write left.
@@ -109,15 +115,15 @@ fn unlinking(page: &Page, link: &Link, after: &Page) -> Vec<Edit> {
     edits
 }
 
-/// Makes all the `unlinks` in `text`, and returns for each wanted one the change that reverses it alone.
-fn reversals(text: &str, mut unlinks: Vec<(bool, Vec<Edit>)>) -> Option<Vec<TextChange>> {
+/// Makes all the `unlinks` in `text`, and returns for each wanted one the edits that reverse it alone.
+fn reversals(text: &str, mut unlinks: Vec<(bool, Vec<Edit>)>) -> Option<UnlinkedText> {
     // Markdown links that share a definition are removed, and come back, together.
     unlinks.sort_by_key(|(_, edits)| edits.first().map(|first| first.span.start));
     unlinks.dedup();
     let all: BTreeMap<usize, &Edit> =
         unlinks.iter().flat_map(|(_, edits)| edits).map(|edit| (edit.span.start, edit)).collect();
     if all.is_empty() {
-        return Some(Vec::new());
+        return Some(UnlinkedText { text: text.into(), links: Vec::new() });
     }
     let unlinked = TextChange::new(text, all.values().copied().cloned().collect())?.after;
     let (mut places, mut removed) = (BTreeMap::new(), 0);
@@ -130,7 +136,7 @@ fn reversals(text: &str, mut unlinks: Vec<(bool, Vec<Edit>)>) -> Option<Vec<Text
         Edit { span: at..at, text: text[edit.span.clone()].into() }
     };
     let wanted = unlinks.iter().filter(|(is_wanted, _)| *is_wanted);
-    wanted.map(|(_, edits)| TextChange::new(&unlinked, edits.iter().map(reverse).collect())).collect()
+    Some(UnlinkedText { text: unlinked, links: wanted.map(|(_, edits)| edits.iter().map(reverse).collect()).collect() })
 }
 
 /// Parses each text of the record that is a page, as it was before the write and after it.

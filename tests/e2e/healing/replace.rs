@@ -16,7 +16,9 @@ fn blog_with(pages: &[&str]) -> Blog {
 }
 
 fn moves(blog: &Blog) -> Vec<Value> {
-    let describe = |moved: Value| json!([moved["old"], moved["new"].as_str().unwrap().replace(&blog.server.origin, ""), moved["is_withdrawn"]]);
+    let describe = |moved: Value| {
+        json!([moved["old"], moved["new"].as_str().unwrap().replace(&blog.server.origin, ""), moved["is_withdrawn"]])
+    };
     blog.rows("move").into_iter().map(describe).collect()
 }
 

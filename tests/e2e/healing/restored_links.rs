@@ -26,7 +26,8 @@ fn last_edits(blog: &Blog) -> Value {
 
 #[test]
 fn only_the_link_that_answers_comes_back_and_later_edits_stay() {
-    let blog = with_removed("See [the cafÃ©](/gone/ \"Ours\"), [this](/lost/) and [the menu][m] today.\n\n[m]: /gone/\n");
+    let blog =
+        with_removed("See [the cafÃ©](/gone/ \"Ours\"), [this](/lost/) and [the menu][m] today.\n\n[m]: /gone/\n");
     assert_eq!(blog.source("a"), "See the café, this and the menu today.\n\n");
     assert_eq!(blog.heal(), [""; 0]);
     blog.post("a", "Do see the café, this and the menu today.\n\n").server.answer("/gone/", 200, GUIDE);

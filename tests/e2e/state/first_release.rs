@@ -119,7 +119,9 @@ fn its_repairs_are_undone_and_its_removed_link_restored_after_later_edits() {
     project.write("public/a-guide-that-is-gone.html", project.read("original/frost.html"));
     project.heal();
     assert_eq!(project.read("public/soil.html"), edited("original", "soil"));
-    project.run(&["undo", &project.id("encoding-artifact: /beans.html"), &project.id("absolute-self-link: /beans.html")]).exits(0);
+    project
+        .run(&["undo", &project.id("encoding-artifact: /beans.html"), &project.id("absolute-self-link: /beans.html")])
+        .exits(0);
     assert_eq!(project.read("public/beans.html"), edited("original", "beans"));
 }
 

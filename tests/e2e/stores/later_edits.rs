@@ -29,12 +29,17 @@ fn wordpress_keeps_an_edit_on_the_same_line_through_undo_and_restoration() {
     let text = |verb: &str, guide: &str, map: &str| {
         format!("{}<!-- wp:paragraph --><p>{verb} {guide} and {map} first.</p><!-- /wp:paragraph -->", opening())
     };
-    let (guide, map) = (&*format!("<a href=\"{}blog/guide/\">the guide</a>", site.url), "<a href=\"/nowhere/\">the map</a>");
+    let (guide, map) =
+        (&*format!("<a href=\"{}blog/guide/\">the guide</a>", site.url), "<a href=\"/nowhere/\">the map</a>");
     let post = site.post("a", &text("Read", guide, map));
     let project = project(&site.url, &format!("{UNLINK}\ncrawl.external = false\n{}", site.cms_section("editor")));
     project.sweep();
     let removal = run_id(&project, &["heal"]);
-    site.rest("POST", &format!("/wp/v2/posts/{}", post.id), json!({ "content": text("Do study", "the guide", "the map") }));
+    site.rest(
+        "POST",
+        &format!("/wp/v2/posts/{}", post.id),
+        json!({ "content": text("Do study", "the guide", "the map") }),
+    );
 
     // WordPress now redirects the dead address to this post, by a guess.
     site.post("guidelines", "<p>Rules of the house.</p>");
@@ -107,7 +112,9 @@ fn ghost_gets_its_links_back_after_its_text_nodes_were_joined() {
 
 #[test]
 fn git_takes_a_replacement_back_on_top_of_someone_elses_commit() {
-    let host = ScriptedHost::start("'/' = '<a href=/a/>a</a>'\n'/a/' = 'See <a href=/old/>this</a>.'\n'/old/' = 'Old.'\n'/new/' = 'New.'");
+    let host = ScriptedHost::start(
+        "'/' = '<a href=/a/>a</a>'\n'/a/' = 'See <a href=/old/>this</a>.'\n'/old/' = 'Old.'\n'/new/' = 'New.'",
+    );
     let project = project(&host.origin, "[cms]\nkind = 'git'\nremote = 'remote.git'\nbuild = ['true']");
     let shell = |script: &str| {
         let done = Command::new("sh").args(["-ec", script]).current_dir(project.root()).output().unwrap();

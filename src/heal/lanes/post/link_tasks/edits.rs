@@ -10,7 +10,7 @@ use super::super::FramedSource;
 use crate::document_change::text::TextChange;
 use crate::document_change::{CarryFailure, DocumentChange};
 use crate::lanes::LaneContext;
-use crate::removed_links::in_record::restoring_changes;
+use crate::removed_links::in_record::{UnlinkedText, restoring_edits};
 use crate::removed_links::restored_by;
 
 /// Returns the task's edits, or why there can be none. There are none, and no reason, if nothing is left to change.
@@ -68,16 +68,22 @@ fn restore(context: &LaneContext<'_>, removal: &LinkRemoval, new: &Url, source: 
         let is_astray = old.url != current.url && !names_a_host(old, link);
         (removal.address != *new || is_astray).then(|| spelling(old, link, new, config.url()))
     };
-    let changes = match restoring_changes(config, &record, &removal.address, respell) {
-        Ok(changes) => changes,
+    let texts = match restoring_edits(config, &record, &removal.address, respell) {
+        Ok(texts) => texts,
         Err(why) => return Ok(Err(why)),
     };
     let mut edits = Vec::new();
-    for change in changes {
-        match context.gate.carry_to_stored(DocumentChange::Text(change), &record.write, &source.document)? {
-            Ok(carried) => edits.extend(carried.into_parts().2),
-            Err(CarryFailure::Changed | CarryFailure::RepairedAgain) => {}
-            Err(failure) => return Ok(Err(format!("the link cannot be put back: {failure}"))),
+    for UnlinkedText { text, links } in &texts {
+        // Each try parses the document, so the links are tried together, and halved only where that fails.
+        let mut groups = vec![links.as_slice()];
+        while let Some(group) = groups.pop() {
+            let Some(change) = TextChange::new(text, group.concat()) else { continue };
+            match context.gate.carry_to_stored(DocumentChange::Text(change), &record.write, &source.document)? {
+                Ok(carried) => edits.extend(carried.into_parts().2),
+                Err(_) if group.len() > 1 => groups.extend(group.chunks(group.len().div_ceil(2))),
+                Err(CarryFailure::Changed | CarryFailure::RepairedAgain) => {}
+                Err(failure) => return Ok(Err(format!("the link cannot be put back: {failure}"))),
+            }
         }
     }
     Ok(Ok(edits))

@@ -5,10 +5,12 @@
 pub(crate) mod edits;
 mod public_page;
 
+use sitemend_base::url_passwords::mask;
 use sitemend_base::wording::{short_address, shorten};
 use sitemend_config::heal::{Lane, LaneConfig};
 use sitemend_ledger::{Bug, BugStatus, ManualOverride, OccurrenceState, TrackedOccurrence};
 use sitemend_page::edit::Edit;
+use sitemend_page::excerpt_with_context;
 use sitemend_page::text::collapse;
 
 use super::dead_link_facts::LinkRemedies;
@@ -117,6 +119,11 @@ async fn make_plan(context: &mut LaneContext<'_>, bug: &mut Bug, source: &Framed
                 task.is_abandoned = true;
             }
             Ok(edits) => {
+                if !task.removals.is_empty() {
+                    let page = &source.page;
+                    (tracked.line, tracked.column) = page.line_and_column(edits[0].span.start);
+                    tracked.excerpt = mask(&excerpt_with_context(&page.source, edits[0].span.clone())).into_owned();
+                }
                 let decision = if bug.rule.holds_replacements() {
                     tracked.order = Some(ManualOverride::Retarget(task.new.clone()));
                     context.policy.decide_replacement(&key, &task).await
