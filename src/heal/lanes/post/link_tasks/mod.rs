@@ -10,8 +10,8 @@ use sitemend_base::wording::{short_address, shorten};
 use sitemend_config::heal::{Lane, LaneConfig};
 use sitemend_ledger::{Bug, BugStatus, ManualOverride, OccurrenceState, TrackedOccurrence};
 use sitemend_page::edit::Edit;
-use sitemend_page::excerpt_with_context;
 use sitemend_page::text::collapse;
+use sitemend_page::{Page, excerpt_with_context};
 
 use super::dead_link_facts::LinkRemedies;
 use super::final_status::wait_or_hold;
@@ -120,9 +120,7 @@ async fn make_plan(context: &mut LaneContext<'_>, bug: &mut Bug, source: &Framed
             }
             Ok(edits) => {
                 if !task.removals.is_empty() {
-                    let page = &source.page;
-                    (tracked.line, tracked.column) = page.line_and_column(edits[0].span.start);
-                    tracked.excerpt = mask(&excerpt_with_context(&page.source, edits[0].span.clone())).into_owned();
+                    place_at(&mut tracked, &source.page, edits[0].span.start);
                 }
                 let decision = if bug.rule.holds_replacements() {
                     tracked.order = Some(ManualOverride::Retarget(task.new.clone()));
@@ -150,6 +148,14 @@ async fn make_plan(context: &mut LaneContext<'_>, bug: &mut Bug, source: &Framed
         }
     }
     Ok(plan)
+}
+
+/// Gives a removed link's occurrence the position and the words at an offset of the source.
+fn place_at(tracked: &mut TrackedOccurrence, page: &Page, offset: usize) {
+    let mut letters = page.text.char_indices().map(|(at, _)| at);
+    let shown_at = letters.find(|at| page.text.source_offset(*at) >= offset).unwrap_or(page.text.len());
+    (tracked.line, tracked.column) = page.line_and_column(offset);
+    tracked.excerpt = mask(&excerpt_with_context(&page.text, shown_at..shown_at)).into_owned();
 }
 
 async fn propose(
