@@ -29,7 +29,7 @@ const RESOLVER_WORDS: &str = "doi handle hdl permalink purl w3id";
 const IDENTIFIER_PARAMETERS: &str = "attachmentid author cat curid oldid p pageid";
 const VERSION_ALIASES: &str = "current latest lts nightly stable";
 
-/// A path segment or a host's first label that holds one of these is a login or a consent form.
+/// A path segment or a host's first label with a word that ends in one of these is a login or a consent form.
 const GATE_WORDS: &str = "agegate authwall consent login logon paywall signin";
 /// These mean a gate or an error page only as a whole segment or label.
 const GATE_NAMES: &str = "403 404 410 accounts anmelden auth authenticate authorize blocked captcha challenge connexion \
@@ -64,6 +64,9 @@ fn is_short_link(from: &Url, to: &Url) -> bool {
     is_on(from, SHORT_LINK_HOSTS)
         || match segments(from)[..] {
             _ if from.path().trim_end_matches('/') == to.path().trim_end_matches('/') => false,
+            // A click counter takes the destination from its query.
+            _ if from.query_pairs().any(|(_, value)| value.starts_with("http")) => true,
+            [folder] if is_among(SHORT_LINK_FOLDERS, folder) && !meaningful_query(from).is_empty() => true,
             [folder, _, ..] if is_among(SHORT_LINK_FOLDERS, folder) => true,
             [code] | [_, code] => is_code(code) && bare_host(from) != bare_host(to) && !to.path().contains(code),
             _ => false,
@@ -97,11 +100,6 @@ fn is_permanent_identifier(from: &Url, to: &Url) -> bool {
 
 /// Whether the address is a login, a consent form, an error page or a signed address, and the link is none itself.
 fn is_gate(address: &Url, link: &Url) -> bool {
-    let gate_words = |address: &Url| -> Vec<&'static str> {
-        let names: Vec<String> = address_words(address).iter().map(|word| letters(stem(word))).collect();
-        let parts = GATE_WORDS.split(' ').filter(|word| names.iter().any(|name| name.contains(word)));
-        parts.chain(GATE_NAMES.split(' ').filter(|word| names.iter().any(|name| name == word))).collect()
-    };
     let (own_words, own_path) = (gate_words(link), link.path().trim_end_matches('/'));
     let mut added = address.query_pairs().filter(|pair| !link.query_pairs().any(|own| own == *pair));
     gate_words(address).iter().any(|word| !own_words.contains(word))
@@ -110,6 +108,20 @@ fn is_gate(address: &Url, link: &Url) -> bool {
         || added.any(|(name, value)| {
             is_among(SECRET_PARAMETERS, &letters(&name)) || !own_path.is_empty() && value.contains(own_path)
         })
+}
+
+/// Returns the words of [`GATE_WORDS`] and [`GATE_NAMES`] that the address has.
+fn gate_words(address: &Url) -> Vec<&'static str> {
+    let mut found = Vec::new();
+    for word in address_words(address) {
+        let mut name = String::new();
+        for part in stem(&word).split(['-', '_']) {
+            name += part;
+            found.extend(GATE_WORDS.split(' ').filter(|gate| name.ends_with(gate)));
+        }
+        found.extend(GATE_NAMES.split(' ').filter(|gate| name == *gate));
+    }
+    found
 }
 
 /// Returns the languages that the host, the first folders and the query name.

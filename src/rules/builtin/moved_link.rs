@@ -80,7 +80,7 @@ impl LinkMove {
 #[derive(Clone, Debug)]
 pub struct MovedTarget {
     pub message: String,
-    /// The address that the healer has proven that it may write.
+    /// The address that the link should have, if that is proven.
     pub new: Option<Url>,
 }
 

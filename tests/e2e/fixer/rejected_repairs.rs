@@ -1,6 +1,7 @@
 //! Whatever a fixer does or says, nothing changes unless sitemend has proven the repair.
 
 use super::{BROKEN, BUG, LANE, REPAIR, blog, history, script};
+use crate::support::blog::Blog;
 use crate::support::ledger::LedgerCommands;
 
 #[test]
@@ -148,4 +149,19 @@ fn each_daily_cap_stops_the_lane() {
             assert_eq!(history(&blog, BUG).matches("\nround ").count(), rounds, "{cap}");
         }
     }
+}
+
+#[test]
+fn a_link_that_redirects_may_get_only_its_final_address() {
+    let blog = Blog::new();
+    blog.server.answer("/gone/", 301, "/guide/");
+    blog.post("a", BROKEN).post("guide", "# The guide\n\nTake a map, and tell someone where you are going.\n");
+    script(&blog, "fix.sh", REPAIR);
+    blog.configure("heal", &format!("{LANE}verify = ['true']\n[rules]\nenable = ['moved-link']")).sweep();
+    blog.heal();
+    blog.assert_bug("moved-link: /a/", "blocked", "may not be changed, except to lead to");
+    assert_eq!(blog.source("a"), BROKEN);
+    script(&blog, "fix.sh", &REPAIR.replace("about", "guide"));
+    blog.run(&["bugs", "retry", "1"]).exits(0);
+    assert_eq!(blog.heal(), ["healed moved-link: /a/"]);
 }

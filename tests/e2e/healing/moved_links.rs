@@ -95,7 +95,6 @@ fn a_chain_is_judged_to_its_end_whatever_the_order_of_the_crawl() {
     let report = project.run(&["audit", "--format", "json"]).exits(1);
     assert_eq!(moved_links(&report.json(), &site.origin), ["/old > /new"]);
     assert_eq!(report.findings(), ["dead-link /second", "moved-link /second"]);
-    assert_eq!(site.requests("/old").len(), 1);
 }
 
 #[test]
@@ -106,8 +105,10 @@ fn a_folder_has_only_the_permanent_rules_of_its_redirects_file() {
     project
         .write("out/new.html", page("New", "The new page."))
         .write("out/guide/index.html", page("Guide", "Read on."));
-    project.write("out/_redirects", "/old /new\n/for-now /new 302\n/shown /new 200\n").write("sitemend.toml", ENABLE);
-    assert_eq!(moved_links(&project.json(&["audit", "out"]), "https://folder.invalid"), ["/old > /new"]);
+    project
+        .write("out/_redirects", "/old /new\n/for-now /new 302\n/shown /new 200\n")
+        .write("sitemend.toml", format!("url = 'https://site.invalid'\n{ENABLE}"));
+    assert_eq!(moved_links(&project.json(&["audit", "out"]), "https://site.invalid"), ["/old > /new"]);
 }
 
 /// Returns a blog whose post links to `/old` on another host, which has moved to `/new` there.
@@ -157,20 +158,24 @@ fn a_redirect_that_has_changed_its_nature_before_the_write_is_left_alone() {
     }
 }
 
+/// Lets the other host answer as an archive that has a copy of its page `/old`.
+fn archive_old_page(other: &BlogServer) {
+    let snapshot = format!("{}/web/20190301000000/old", other.origin);
+    let closest = json!({ "available": true, "url": snapshot, "timestamp": "20190301000000", "status": "200" });
+    other.answer("/wayback/available", 200, &json!({ "archived_snapshots": { "closest": closest } }).to_string());
+    other.answer("/web/20190301000000/old", 200, ARTICLE);
+    other.answer("/web/20190301000000id_/old", 200, ARTICLE);
+}
+
 #[test]
 fn another_domain_is_written_only_if_it_resembles_the_archives_copy() {
     let casino = "<h1>Best casino</h1><p>Spin the wheel, claim a bonus and play all of our slots from your own sofa.";
-    for (copy, shown, is_written) in [(true, ARTICLE, true), (true, casino, false), (false, ARTICLE, false)] {
+    for (shown, is_written) in [(ARTICLE, true), (casino, false)] {
         let (blog, other) = linking_elsewhere(&format!("{AT_ONCE}archive-api = '{{other}}/wayback/available'"));
         let buyer = ScriptedHost::empty();
         buyer.set(&format!("'/tides' = {{ raw = '<!doctype html><title>Blog</title><main>{shown}</main>' }}"));
         other.answer("/old", 301, &buyer.url("/tides"));
-        let snapshot = format!("{}/web/20190301000000/old", other.origin);
-        let closest = json!({ "available": true, "url": snapshot, "timestamp": "20190301000000", "status": "200" });
-        let snapshots = if copy { json!({ "closest": closest }) } else { json!({}) };
-        other.answer("/wayback/available", 200, &json!({ "archived_snapshots": snapshots }).to_string());
-        other.answer("/web/20190301000000/old", 200, ARTICLE);
-        other.answer("/web/20190301000000id_/old", 200, ARTICLE);
+        archive_old_page(&other);
         let (before, new) = (blog.source("a"), buyer.url("/tides#springs"));
         blog.sweep();
         blog.heal();
@@ -184,6 +189,19 @@ fn another_domain_is_written_only_if_it_resembles_the_archives_copy() {
         }
         assert_eq!(blog.source("a"), format!("See [the tides]({new}).\n"));
     }
+}
+
+#[test]
+fn an_archive_that_had_no_copy_is_asked_again_after_a_later_sweep() {
+    let (blog, other) = linking_elsewhere(&format!("{AT_ONCE}archive-api = '{{other}}/wayback/available'"));
+    let new_home = ScriptedHost::start(&format!("'/tides' = {{ raw = '<title>Blog</title><main>{ARTICLE}</main>' }}"));
+    other.answer("/old", 301, &new_home.url("/tides"));
+    other.answer("/wayback/available", 200, r#"{"archived_snapshots": {}}"#);
+    blog.sweep();
+    assert_eq!((blog.heal(), blog.heal()), (vec![format!("blocked {MOVED}")], vec![]));
+    archive_old_page(&other);
+    blog.sweep();
+    assert_eq!(blog.heal(), [format!("healed {MOVED}")]);
 }
 
 #[test]

@@ -164,3 +164,20 @@ fn a_rest_store_is_healed_once_doctor_has_proved_it() {
     undo(&project);
     assert_eq!(stored(), "cafÃ©");
 }
+
+#[test]
+fn on_ghost_a_moved_link_is_written_without_the_ref_that_ghost_adds() {
+    let elsewhere = ScriptedHost::start(
+        "'/old?*' = { status = 301, headers = { location = '/new?a=1&utm_source=old' } }\n'/new?*' = 'Here now.'",
+    );
+    let ghost = Ghost::start();
+    ghost.post("a", &format!("{}<p>See <a href=\"{}\">outside</a>.</p>", opening(), elsewhere.url("/old?a=1#top")));
+    let settings = "rules.enable = ['moved-link']\nheal = { strikes = 1, strike-span = '0s' }";
+    let project = project(&ghost.url, &format!("{settings}\n{THEME_CREDIT}\n{}", ghost.cms_section()));
+    let new = elsewhere.url("/new?a=1#top");
+    let swept = project.run(&["sweep", "--format", "json"]).exits(1);
+    assert_eq!(swept.findings(), ["moved-link /a/"]);
+    assert_eq!(swept.json()["findings"][0]["occurrences"][0]["fix"], new);
+    assert_eq!(heal(&project), ["healed moved-link: /a/"]);
+    assert!(ghost.stored("a")["lexical"].as_str().unwrap().contains(&format!("\"{new}\"")));
+}

@@ -82,7 +82,8 @@ impl<'a> FixerTask<'a> {
             facts.dead_targets.insert(tracked.key.clone(), dead);
         }
         for tracked in filed.present_occurrences().filter(|_| policy.checks_redirects(filed)) {
-            let moved = MovedTarget { message: tracked.message.clone(), new: None };
+            let proven = tracked.suggestions.as_ref().and_then(|suggestions| suggestions.proven());
+            let moved = MovedTarget { message: tracked.message.clone(), new: proven.map(|one| one.url.clone()) };
             let in_source = tracked.url().map(|shown| String::from(TrackedOccurrence::without_ref(&shown)));
             facts
                 .moved_targets
