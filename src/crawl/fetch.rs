@@ -155,7 +155,7 @@ impl Crawler {
             let own_fragment = next.fragment().and(fragment.as_deref());
             next.set_fragment(None);
             self.hide_password(&mut next);
-            let mut hop = RedirectHop::of(&response, next.clone());
+            let mut hop = RedirectHop::of(response.status, &response.headers, next.clone());
             hop.to.set_fragment(own_fragment);
             redirects.push(hop);
             url = next;

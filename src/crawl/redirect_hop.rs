@@ -1,9 +1,7 @@
 //! What one redirect says of itself.
 
-use reqwest::header::{HeaderName, VARY};
+use reqwest::header::{HeaderMap, HeaderName, VARY};
 use url::Url;
-
-use crate::HttpResponse;
 
 pub(crate) const REDIRECT_BY: HeaderName = HeaderName::from_static("x-redirect-by");
 /// A folder of built pages gives this name in [`REDIRECT_BY`].
@@ -32,8 +30,7 @@ pub enum RedirectSender {
 }
 
 impl RedirectHop {
-    pub(crate) fn of(response: &HttpResponse, to: Url) -> Self {
-        let headers = &response.headers;
+    pub(crate) fn of(status: u16, headers: &HeaderMap, to: Url) -> Self {
         let vary = headers.get_all(VARY).iter().filter_map(|value| value.to_str().ok());
         let varies_by_language =
             vary.flat_map(|names| names.split(',')).any(|name| name.trim().eq_ignore_ascii_case("accept-language"));
@@ -43,6 +40,6 @@ impl RedirectHop {
             Some(name) if name == FOLDER_SENDER => RedirectSender::Folder,
             Some(_) => RedirectSender::Other,
         };
-        Self { to, is_permanent: matches!(response.status, 301 | 308), varies_by_language, sender }
+        Self { to, is_permanent: matches!(status, 301 | 308), varies_by_language, sender }
     }
 }

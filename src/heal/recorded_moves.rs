@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sitemend_audit::{AuditResult, PageCoverage, Site};
 use sitemend_rules::findings::Occurrence;
-use sitemend_rules::moved_link::LinkMove;
+use sitemend_rules::link_move::LinkMove;
 use sitemend_stores::{AddressClaim, Store, StoreError};
 use url::{Position, Url};
 

@@ -7,8 +7,9 @@ use sitemend_page::{Page, Syntax, edit};
 use url::{Position, Url};
 
 use crate::builtin::dead_link::{DeadTarget, LinkRemedy};
-use crate::builtin::moved_link::{LinkMove, MovedTarget};
+use crate::builtin::moved_link::MovedTarget;
 use crate::findings::Occurrence;
+use crate::link_move::LinkMove;
 use crate::rule_file::{Rule, RuleExample};
 use crate::settings::RuleSettings;
 use crate::unique_values::UniqueValues;

@@ -9,7 +9,7 @@ use sitemend_base::wording::shorten;
 use sitemend_page::edit::{Edit, EditResult};
 use sitemend_page::{Element, Link, Page, excerpt_with_context};
 
-use crate::moved_link::LinkMove;
+use crate::link_move::LinkMove;
 use crate::suggestions::Suggestions;
 
 /// One place where a rule is broken.

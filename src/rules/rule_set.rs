@@ -44,6 +44,21 @@ impl RuleSet {
         self.rules.iter()
     }
 
+    /// Returns the rule that reports links which redirect, if it is on.
+    pub fn redirect_rule(&self) -> Option<&Slug> {
+        self.iter().find(|rule| rule.checks_redirects()).map(|rule| &rule.slug)
+    }
+
+    /// Whether this is the [`Self::redirect_rule`]. Each occurrence's target then answers, by a redirect.
+    pub fn checks_redirects(&self, rule: &Slug) -> bool {
+        self.get(rule).is_some_and(Rule::checks_redirects)
+    }
+
+    /// Whether the rule's verdict needs a request for each link's target.
+    pub fn requests_link_targets(&self, rule: &Slug) -> bool {
+        rule.checks_link_targets() || self.checks_redirects(rule)
+    }
+
     /// Whether the config says that the site's content is stored in WordPress.
     pub fn is_wordpress(&self) -> bool {
         self.settings.is_wordpress

@@ -8,7 +8,8 @@ use sitemend_crawl::link_graph::{LinkStatus, UrlId, UrlState};
 use sitemend_page::LinkKind;
 use sitemend_rules::Slug;
 use sitemend_rules::findings::Occurrence;
-use sitemend_rules::moved_link::{self, LinkMove};
+use sitemend_rules::link_move::LinkMove;
+use sitemend_rules::moved_link;
 use sitemend_rules::suggestions::{Candidate, CandidateKind, Suggestions};
 use url::{Position, Url};
 

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use sitemend_base::address::registered_domain;
 use sitemend_base::site::{SiteScope, is_tracking};
 use sitemend_crawl::{RedirectHop, RedirectSender};
-use sitemend_rules::moved_link::LinkMove;
+use sitemend_rules::link_move::LinkMove;
 use url::{Position, Url};
 
 use self::exclusions::is_no_move;

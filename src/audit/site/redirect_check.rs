@@ -2,7 +2,7 @@
 
 use futures::future::LocalBoxFuture;
 use sitemend_crawl::{FetchError, UrlSource};
-use sitemend_rules::moved_link::LinkMove;
+use sitemend_rules::link_move::LinkMove;
 use url::Url;
 
 use super::Site;

@@ -14,7 +14,7 @@ use toml::Spanned;
 
 pub use self::check::RuleCheck;
 use crate::Slug;
-use crate::builtin::RepairMethod;
+use crate::builtin::{RepairMethod, RuleSubject};
 use crate::findings::Severity;
 use crate::settings::selection::{CalendarDay, RulesConfig};
 
@@ -114,6 +114,12 @@ impl Rule {
             }
         }
         Ok(Self { slug, origin, file, text: text.text().into() })
+    }
+
+    /// Whether the rule is the check of links that redirect, and nothing else.
+    pub(crate) fn checks_redirects(&self) -> bool {
+        let [only] = &self.file.checks[..] else { return false };
+        only.builtin.as_ref().and_then(Slug::check_code).is_some_and(|code| code.subject == RuleSubject::LinkRedirect)
     }
 
     /// Whether the rule can ever give a safe edit.

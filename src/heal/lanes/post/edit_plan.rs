@@ -149,16 +149,15 @@ impl EditChecker<'_> {
             return Err("the rule would still find fault after its own repair".into());
         }
         self.guards.check(Some(before), &after, true).map_err(|violation| violation.to_string())?;
-        let mut allowed = BTreeMap::<&str, usize>::new();
-        for repair in repairs.iter().filter(|repair| !repair.source_text.is_empty()) {
-            let bad = &*repair.source_text;
-            // The right text may hold the bad one, as `/old-2` holds `/old`.
+        let is_still_there = |bad: &str| {
+            // A right text may hold a bad one, as `/old-2` holds `/old`. It may be that of another repair.
             let decoded = bad.replace("&amp;", "&").replace("&#038;", "&");
             let count_in = |fix: &String| fix.matches(bad).count().max(fix.matches(&decoded).count());
-            let put_back = repair.fix.as_ref().map_or(0, count_in);
-            *allowed.entry(bad).or_insert_with(|| before.source.matches(bad).count()) += put_back;
-        }
-        if allowed.iter().any(|(bad, allowed)| after.source.matches(bad).count() >= *allowed) {
+            let put_back: usize = repairs.iter().filter_map(|repair| repair.fix.as_ref()).map(count_in).sum();
+            after.source.matches(bad).count() >= before.source.matches(bad).count() + put_back
+        };
+        let bad_texts: BTreeSet<&str> = repairs.iter().map(|repair| &*repair.source_text).collect();
+        if bad_texts.into_iter().filter(|bad| !bad.is_empty()).any(is_still_there) {
             return Err("a plain count would still find its text after the repair".into());
         }
         let is_about_links = bug.rule.is_about_links() || site.rules.checks_redirects(&bug.rule);

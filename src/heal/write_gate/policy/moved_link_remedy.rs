@@ -4,7 +4,7 @@ use sitemend_audit::LinkVerdict;
 use sitemend_base::address::without_fragment;
 use sitemend_base::wording::{count, shorten};
 use sitemend_ledger::{Bug, TrackedOccurrence};
-use sitemend_rules::moved_link::LinkMove;
+use sitemend_rules::link_move::LinkMove;
 use sitemend_stores::{StoreError, StoredDocument};
 use url::{Position, Url};
 
