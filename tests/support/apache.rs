@@ -1,20 +1,17 @@
 //! A real Apache on loopback.
 
-use std::net::TcpStream;
 use std::path::Path;
-use std::process::{Child, Command};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use tempfile::TempDir;
 
 use super::server::ReservedPort;
+use super::web_server::WebServerProcess;
 
 pub(crate) struct Apache {
     /// The server's origin, such as `http://127.0.0.1:40123`.
     pub origin: String,
-    process: Child,
-    _folder: TempDir,
-    _port: ReservedPort,
+    _process: WebServerProcess,
 }
 
 impl Apache {
@@ -33,22 +30,7 @@ impl Apache {
         let program = ["/usr/sbin/apache2"].into_iter().find(|path| Path::new(path).exists()).unwrap_or("apache2");
         let mut command = Command::new(program);
         command.arg("-d").arg(folder.path()).args(["-f", "apache.conf", "-X"]);
-        let process = command.spawn().expect("Apache is not installed; tests/run installs it");
-        let log = folder.path().join("error.log");
-        let mut apache = Self { origin: format!("http://127.0.0.1:{port}"), process, _folder: folder, _port: reserved };
-        let deadline = Instant::now() + Duration::from_secs(60);
-        while TcpStream::connect(("127.0.0.1", port)).is_err() {
-            let is_starting = apache.process.try_wait().unwrap().is_none() && Instant::now() < deadline;
-            assert!(is_starting, "Apache does not start: {}", std::fs::read_to_string(&log).unwrap_or_default());
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        apache
-    }
-}
-
-impl Drop for Apache {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        let _process = WebServerProcess::start(command, folder, "apache.pid", reserved);
+        Self { origin: format!("http://127.0.0.1:{port}"), _process }
     }
 }

@@ -12,6 +12,7 @@ pub(crate) mod manuals;
 pub(crate) mod nginx;
 pub(crate) mod server;
 pub(crate) mod terminal;
+mod web_server;
 pub(crate) mod wordpress;
 
 use std::path::{Path, PathBuf};

@@ -1,20 +1,17 @@
 //! A real nginx on loopback.
 
-use std::net::TcpStream;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
 use super::server::ReservedPort;
+use super::web_server::WebServerProcess;
 
 pub(crate) struct Nginx {
     /// The server's origin, such as `http://127.0.0.1:40123`.
     pub origin: String,
-    process: Child,
-    _folder: TempDir,
-    _port: ReservedPort,
+    _process: WebServerProcess,
 }
 
 impl Nginx {
@@ -61,23 +58,7 @@ impl Nginx {
         let program = ["/usr/sbin/nginx"].into_iter().find(|path| Path::new(path).exists()).unwrap_or("nginx");
         let mut command = Command::new(program);
         command.arg("-p").arg(folder.path()).args(["-c", "nginx.conf", "-e", "error.log"]).stderr(Stdio::null());
-        let process = command.spawn().expect("nginx is not installed; tests/run installs it");
-        let (log, pid) = (folder.path().join("error.log"), folder.path().join("nginx.pid"));
-        let mut nginx = Self { origin: format!("http://127.0.0.1:{port}"), process, _folder: folder, _port: reserved };
-        let deadline = Instant::now() + Duration::from_secs(60);
-        // It writes its pid only once the port is its own.
-        while !(pid.exists() && TcpStream::connect(("127.0.0.1", port)).is_ok()) {
-            let is_starting = nginx.process.try_wait().unwrap().is_none() && Instant::now() < deadline;
-            assert!(is_starting, "nginx does not start: {}", std::fs::read_to_string(&log).unwrap_or_default());
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        nginx
-    }
-}
-
-impl Drop for Nginx {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        let _process = WebServerProcess::start(command, folder, "nginx.pid", reserved);
+        Self { origin: format!("http://127.0.0.1:{port}"), _process }
     }
 }
