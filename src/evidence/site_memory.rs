@@ -29,6 +29,11 @@ impl RememberedAddress {
         self.lifetime.is_over()
     }
 
+    /// Whether a page or a file of its own is there, and not only something that sends the reader on.
+    pub fn has_content(&self) -> bool {
+        !self.is_gone() && self.identity != Identity::RedirectStub
+    }
+
     pub fn page(&self) -> Option<&PageIdentity> {
         if let Identity::Page(page) = &self.identity { Some(page) } else { None }
     }

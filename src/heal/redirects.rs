@@ -3,12 +3,15 @@
 use anyhow::Result;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use rustc_hash::{FxHashMap, FxHashSet};
-use sitemend_base::fingerprint::fingerprint;
+use sitemend_base::address::is_web;
 use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
+use sitemend_evidence::site_memory::RememberedAddress;
 use sitemend_ledger::{KnownMove, Ledger, SiteInventory};
 use sitemend_page::name_of;
-use url::Url;
+use url::{Position, Url};
+
+use crate::moves::CONFIGURED;
 
 /// Redirects of which none leads to another's old address.
 #[derive(Debug)]
@@ -39,7 +42,7 @@ pub struct LeftOutMove {
 }
 
 /// A move as it was recorded. Its new address may have moved again.
-struct RecordedMove {
+struct UnfollowedMove {
     from: Url,
     to: Url,
     evidence: String,
@@ -48,18 +51,23 @@ struct RecordedMove {
 
 impl RedirectPlan {
     pub fn read(config: &Config, ledger: &Ledger) -> Result<Self> {
-        Ok(Self::new(config, ledger.known_moves()?, &ledger.inventory()?.unwrap_or_default()))
+        let mut occupied = FxHashSet::default();
+        for address in ledger.identities()? {
+            occupied.extend(Some(address?).filter(RememberedAddress::has_content).map(|one| request_key(&one.name)));
+        }
+        Ok(Self::new(config, ledger.known_moves()?, &ledger.inventory()?.unwrap_or_default(), occupied))
     }
 
-    fn new(config: &Config, known: Vec<KnownMove>, inventory: &SiteInventory) -> Self {
+    /// `occupied` has the keys of the addresses at which the last sweep found a page or a file.
+    fn new(config: &Config, known: Vec<KnownMove>, inventory: &SiteInventory, occupied: FxHashSet<String>) -> Self {
         let mut plan = Self { site: SiteScope::around(config.url()), redirects: Vec::new(), left_out: Vec::new() };
         // The config comes first, so it wins over what the ledger has for the same address.
-        let mut recorded = plan.configured_moves(config, inventory);
+        let mut recorded = plan.configured_moves(config);
         for KnownMove { old, new: to, evidence, .. } in known.into_iter().filter(|one| !one.is_withdrawn) {
             let from = format!("{}{old}", plan.site.origin()).parse().ok();
-            recorded.extend(from.map(|from| RecordedMove { from, to, evidence, is_configured: false }));
+            recorded.extend(from.map(|from| UnfollowedMove { from, to, evidence, is_configured: false }));
         }
-        let mut graph = MoveGraph::new(plan.site.clone(), inventory);
+        let mut graph = MoveGraph::new(plan.site.clone(), inventory, occupied);
         for one in recorded {
             plan.left_out.extend(graph.add(one));
         }
@@ -69,34 +77,28 @@ impl RedirectPlan {
     }
 
     /// Returns the entries of `[redirects]` that are about the site's own addresses, and that a server can follow.
-    fn configured_moves(&mut self, config: &Config, inventory: &SiteInventory) -> Vec<RecordedMove> {
-        let (pages, mut moves) = (inventory.pages.as_ref().map(|pages| &pages.signatures), Vec::new());
+    fn configured_moves(&mut self, config: &Config) -> Vec<UnfollowedMove> {
+        let mut moves = Vec::new();
         for (old, new) in &config.redirects {
             let Some(from) = config.url().join(old.trim()).ok().filter(|from| self.site.is_own_host(from)) else {
                 continue;
             };
-            let name = name_of(&from);
-            let on_site = format!("{}{name}", self.site.origin()).parse::<Url>();
-            let to = config.url().join(new.trim()).ok().filter(|to| matches!(to.scheme(), "http" | "https"));
-            let why = match (on_site, to) {
-                _ if from.fragment().is_some() => "a server never sees a fragment",
-                (Ok(from), _) if pages.is_some_and(|pages| pages.contains_key(&fingerprint(&from))) => LIVES,
-                (Ok(from), Some(to)) => {
-                    moves.push(RecordedMove { from, to, evidence: "[redirects] names it".into(), is_configured: true });
-                    continue;
-                }
-                _ => "its new address is not on the web",
-            };
-            self.left_out.push(LeftOutMove { from: from[url::Position::BeforePath..].into(), why });
+            let mut leave_out =
+                |why| self.left_out.push(LeftOutMove { from: from[Position::BeforePath..].into(), why });
+            match config.url().join(new.trim()).ok().filter(is_web) {
+                _ if from.fragment().is_some() => leave_out("a server never sees a fragment"),
+                None => leave_out("its new address is not on the web"),
+                Some(to) => moves.push(UnfollowedMove { from, to, evidence: CONFIGURED.into(), is_configured: true }),
+            }
         }
         moves
     }
 }
 
-const LIVES: &str = "the last sweep found a page there";
+const LIVES: &str = "the last sweep found a page or a file there";
 
 /// Returns a text that is the same for all the ways to escape a path and query. A server sees one address in them.
-fn address_key(name: &str) -> String {
+fn request_key(name: &str) -> String {
     let (path, query) = name.split_once('?').unwrap_or((name, ""));
     let spell =
         |part: &str| percent_encode(&percent_decode_str(part).collect::<Vec<u8>>(), NON_ALPHANUMERIC).to_string();
@@ -113,24 +115,26 @@ struct MoveGraph {
     site: SiteScope,
     /// The keys of the addresses that answered in the last sweep, if only with a redirect.
     routes: FxHashSet<String>,
-    moves: Vec<RecordedMove>,
+    /// The keys of those that had a page or a file of their own.
+    occupied: FxHashSet<String>,
+    moves: Vec<UnfollowedMove>,
     /// The position of each move that gets a rule, by the key of its old address.
     positions: FxHashMap<String, usize>,
 }
 
 impl MoveGraph {
-    fn new(site: SiteScope, inventory: &SiteInventory) -> Self {
-        let routes = inventory.routes.iter().map(|name| address_key(name)).collect();
-        Self { site, routes, moves: Vec::new(), positions: FxHashMap::default() }
+    fn new(site: SiteScope, inventory: &SiteInventory, occupied: FxHashSet<String>) -> Self {
+        let routes = inventory.routes.iter().map(|name| request_key(name)).collect();
+        Self { site, routes, occupied, moves: Vec::new(), positions: FxHashMap::default() }
     }
 
     /// Returns the key of an address on the site's host.
     fn key_of(&self, url: &Url) -> Option<String> {
-        self.site.is_own_host(url).then(|| address_key(name_of(url)))
+        self.site.is_own_host(url).then(|| request_key(name_of(url)))
     }
 
     /// Adds a move, unless its old address has one already. Returns it if it can have no rule.
-    fn add(&mut self, mut one: RecordedMove) -> Option<LeftOutMove> {
+    fn add(&mut self, mut one: UnfollowedMove) -> Option<LeftOutMove> {
         for url in [&mut one.from, &mut one.to] {
             // What one link had for tracking its readers is no part of the move.
             let mut plain = self.site.identity(url).parse().unwrap_or_else(|_| url.clone());
@@ -145,6 +149,9 @@ impl MoveGraph {
         let key = self.key_of(&one.from)?;
         if self.key_of(&one.to).as_ref() == Some(&key) {
             return Some(LeftOutMove { from: name_of(&one.from).into(), why: "it would redirect to itself" });
+        }
+        if self.occupied.contains(&key) {
+            return Some(LeftOutMove { from: name_of(&one.from).into(), why: LIVES });
         }
         if !self.positions.contains_key(&key) {
             self.positions.insert(key, self.moves.len());
@@ -182,7 +189,7 @@ impl MoveGraph {
                 at = self.next(position);
             }
             let Some(entry) = at.and_then(|at| walked.iter().position(|position| *position == at)) else { continue };
-            let answers = |position: &&usize| self.routes.contains(&address_key(name_of(&self.moves[**position].from)));
+            let answers = |position: &&usize| self.routes.contains(&request_key(name_of(&self.moves[**position].from)));
             match walked[entry..].iter().filter(answers).collect::<Vec<_>>()[..] {
                 [living] => dropped.push((*living, LIVES)),
                 _ => dropped.extend(walked[entry..].iter().map(|position| (*position, "its moves lead back to it"))),
@@ -191,9 +198,9 @@ impl MoveGraph {
         let mut left_out = Vec::new();
         for (position, why) in dropped {
             let from = name_of(&self.moves[position].from);
-            self.positions.remove(&address_key(from));
+            self.positions.remove(&request_key(from));
             // Moves end at this address now, and must not go on by a rule that merely resembles it.
-            self.routes.insert(address_key(from));
+            self.routes.insert(request_key(from));
             left_out.push(LeftOutMove { from: from.into(), why });
         }
         left_out
@@ -237,7 +244,7 @@ impl MoveGraph {
         let lives_with_query: FxHashSet<&str> = living.filter_map(|key| Some(key.split_once('?')?.0)).collect();
         let mut redirects = Vec::new();
         for (key, position) in &self.positions {
-            let RecordedMove { from, evidence, .. } = &self.moves[*position];
+            let UnfollowedMove { from, evidence, .. } = &self.moves[*position];
             let takes_any_query = from.query().is_none() && !lives_with_query.contains(key.as_str());
             let (from, to, evidence) = (from.clone(), ends[position].clone(), evidence.clone());
             redirects.push(Redirect { from, to, evidence, takes_any_query });
@@ -266,7 +273,12 @@ mod tests {
             is_withdrawn: false,
         });
         let routes = routes.iter().map(|name| (*name).into()).collect();
-        RedirectPlan::new(&config, known.collect(), &SiteInventory { routes, ..SiteInventory::default() })
+        RedirectPlan::new(
+            &config,
+            known.collect(),
+            &SiteInventory { routes, ..SiteInventory::default() },
+            FxHashSet::default(),
+        )
     }
 
     fn lines(plan: &RedirectPlan) -> Vec<String> {

@@ -25,11 +25,13 @@ impl Page {
     pub fn sentence_of(&self, link: &Link) -> Option<LinkSentence> {
         let (element, text) = (self.element(link.element), &*self.text);
         let range = element.text_range();
-        let mut words = collapse(&mask_part(text, range.clone()));
+        let words = collapse(&mask_part(text, range.clone()));
         if words.is_empty() {
             let alternative =
                 std::iter::once(element).chain(element.descendants()).find_map(|one| one.attribute("alt"));
-            words = collapse(&mask(alternative?));
+            // An image stands between blocks of text, so no sentence is its own.
+            let link = collapse(&mask(alternative?));
+            return Some(LinkSentence { before: String::new(), link, after: String::new() });
         }
         let before = text_before(text, range.start, CONTEXT_BYTES);
         let (open, before) = match sentence_ends(before).last() {

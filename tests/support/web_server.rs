@@ -20,7 +20,8 @@ impl WebServerProcess {
         let name = command.get_program().display().to_string();
         let process = command.spawn().unwrap_or_else(|_| panic!("{name} is not installed; tests/run installs it"));
         let (log, pid) = (folder.path().join("error.log"), folder.path().join(pid_file));
-        let (mut server, deadline) = (Self { process, _folder: folder, port }, Instant::now() + Duration::from_secs(60));
+        let (mut server, deadline) =
+            (Self { process, _folder: folder, port }, Instant::now() + Duration::from_secs(60));
         // It writes its pid only once the port is its own.
         while !(pid.exists() && TcpStream::connect(("127.0.0.1", server.port.number)).is_ok()) {
             let is_starting = server.process.try_wait().unwrap().is_none() && Instant::now() < deadline;

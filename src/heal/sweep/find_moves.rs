@@ -11,9 +11,8 @@ use rustc_hash::FxHashMap;
 use sitemend_audit::{AuditResult, LinkVerdict, Site};
 use sitemend_base::fingerprint::fingerprint_of_parts;
 use sitemend_config::cms::CmsConfig;
-use sitemend_evidence::identity::Identity;
 use sitemend_evidence::moves::{DeadAddress, MoveConclusion, MoveSearch};
-use sitemend_evidence::site_memory::SiteMemory;
+use sitemend_evidence::site_memory::{RememberedAddress, SiteMemory};
 use sitemend_ledger::{KnownMove, Ledger};
 use sitemend_page::{name_of, text_in_link_excerpt};
 use sitemend_rules::findings::{Finding, Occurrence};
@@ -83,7 +82,7 @@ pub(super) async fn find_moves(
     memory.inherit(earlier.sweep, earlier, is_gone)?;
     let (obsolete, known): (Vec<_>, Vec<_>) = ledger.known_moves()?.into_iter().partition(|known| {
         let shown = memory.get(&known.old).filter(|_| audit.living_pages.contains(&known.old));
-        shown.is_some_and(|shown| !shown.is_gone() && shown.identity != Identity::RedirectStub)
+        shown.is_some_and(RememberedAddress::has_content)
     });
 
     let wants_history = !own_dead.is_empty() || memory.just_gone().next().is_some();

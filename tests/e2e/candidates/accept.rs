@@ -136,3 +136,16 @@ fn a_candidate_that_has_died_is_not_written_and_its_successor_is_not_accepted_in
     blog.run(&["bugs", "accept", "--all"]).exits(0);
     assert_eq!(blog.source("a"), "Read [this](/gear/tripod-guide/).\n");
 }
+
+#[test]
+fn a_candidate_of_another_rule_is_accepted_in_the_same_way() {
+    let (blog, old, new) = (Blog::new(), BlogServer::other_host(), BlogServer::other_host());
+    let (link, moved) = (format!("{}/guide", old.origin), format!("{}/tripods/guide", new.origin));
+    old.answer("/guide", 301, &moved);
+    new.answer("/tripods/guide", 200, "<h1>The guide</h1><p>Three legs are enough.");
+    let settings = format!("[rules]\nenable = ['moved-link']\n[heal]\narchive-api = '{}/available'", old.origin);
+    blog.post("a", &format!("Read [this]({link}).\n")).configure_as_default(&settings).sweep();
+    suggest(&blog, &[("/guide", likely(&blog, &[&moved]))]);
+    assert_eq!(statuses(&accept(&blog, &["--all"])), ["healed moved-link: /a/"]);
+    assert_eq!(blog.source("a"), format!("Read [this]({moved}).\n"));
+}
