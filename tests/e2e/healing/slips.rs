@@ -43,6 +43,7 @@ fn each_kind_of_slip_is_mended_with_its_evidence_and_can_be_undone() {
         ("office@example.test", "mailto:office@example.test", "lacked `mailto:`"),
         ("hhttp://HOST/charts", "http://HOST/charts", mistyped),
         ("htp://HOST/latest", "http://HOST/latest", mistyped),
+        ("ttp://HOST/charts", "http://HOST/charts", mistyped),
         ("http//HOST/charts", "http://HOST/charts", mistyped),
         ("http:/HOST/charts", "http://HOST/charts", mistyped),
         ("http://http://HOST/charts", "http://HOST/charts", mistyped),
