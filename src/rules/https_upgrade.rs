@@ -5,8 +5,8 @@ use sitemend_page::{Link, Page};
 use url::Url;
 
 use crate::builtin::RuleContext;
-use crate::builtin::absolute_self_link::retargeted;
 use crate::builtin::dead_link::LinkRemedy;
+use crate::builtin::link_spelling::retargeted;
 use crate::findings::Occurrence;
 use crate::rule_file::{Rule, RuleCheck};
 use crate::{RuleOutcome, declarative};

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use sitemend_base::site::SiteScope;
 use sitemend_page::editable_content::{EditableContent, Platform};
-use sitemend_page::{Link, LinkKind, Page, Syntax, edit};
+use sitemend_page::{Link, LinkKind, Page, Syntax};
 use url::{Position, Url};
 
+use crate::builtin::link_spelling::{after_origin, retargeted};
 use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance, former_hosts};
 use crate::findings::Occurrence;
 use crate::settings::RuleSettings;
@@ -109,29 +110,8 @@ fn insecure(page: &Page, link: &Link, rest: &str, site: &Url) -> Option<Occurren
     Some(retargeted(found, page, link, format!("{}{rest}", &site[..Position::BeforePath])))
 }
 
-/// Gives the occurrence the link's new address as its fix, and on a stored page the edits that write it.
-pub(crate) fn retargeted(found: Occurrence, page: &Page, link: &Link, new: String) -> Occurrence {
-    let repair = if page.stored { edit::retarget(page, link, &new) } else { Ok(Vec::new()) };
-    found.with_fix(new).with_repair(repair)
-}
-
 fn has_login(address: &Url) -> bool {
     !address.username().is_empty() || address.password().is_some()
-}
-
-/// Whether the link is written with a host, and not as a path.
-pub(super) fn names_its_host(page: &Page, link: &Link) -> bool {
-    after_origin(page.written_address(link)).is_some()
-}
-
-/// Returns what follows the host, if the address names one.
-fn after_origin(written: &str) -> Option<&str> {
-    let written = written.trim_matches(|c: char| c <= ' ');
-    let scheme = ["https:", "http:"]
-        .into_iter()
-        .find(|scheme| written.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme)));
-    let authority = written[scheme.map_or(0, str::len)..].strip_prefix("//")?;
-    Some(&authority[authority.find(['/', '\\', '?', '#']).unwrap_or(authority.len())..])
 }
 
 fn leads_to_the_same_place(page: &Page, link: &Link, relative: &str, site: &Url) -> bool {
@@ -144,6 +124,8 @@ fn leads_to_the_same_place(page: &Page, link: &Link, relative: &str, site: &Url)
 
 #[cfg(test)]
 mod tests {
+    use sitemend_page::edit;
+
     use super::*;
     use crate::{RuleFacts, RuleSet};
 

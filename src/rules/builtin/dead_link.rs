@@ -8,7 +8,7 @@ use sitemend_page::{Link, LinkKind, Page, Syntax, edit};
 use url::Url;
 
 use crate::RuleOutcome;
-use crate::builtin::absolute_self_link::{names_its_host, retargeted};
+use crate::builtin::link_spelling::{names_its_host, retargeted};
 use crate::builtin::{BuiltinRule, RepairMethod, RuleContext, RuleSubject, WordAllowance};
 use crate::findings::Occurrence;
 use crate::suggestions::Suggestions;

@@ -6,8 +6,8 @@ use sitemend_page::{LinkKind, Syntax};
 
 use crate::RuleOutcome;
 use crate::builtin::RuleContext;
-use crate::builtin::absolute_self_link::retargeted;
 use crate::builtin::dead_link::{LinkRemedy, address_to_write, unlink};
+use crate::builtin::link_spelling::retargeted;
 use crate::findings::Occurrence;
 
 pub(super) fn check(&RuleContext { page, facts, settings, self_links, .. }: &RuleContext, outcome: &mut RuleOutcome) {

@@ -10,6 +10,7 @@ pub mod dead_link;
 pub(crate) mod encoding_artifact;
 mod former_hosts;
 mod freshness;
+pub(crate) mod link_spelling;
 pub mod moved_link;
 mod passage;
 pub mod reader_error;

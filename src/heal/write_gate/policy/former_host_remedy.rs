@@ -7,7 +7,7 @@ use super::dead_link_remedy::DeadLink;
 use super::link_decision::{LinkDecision, NewAddress};
 use super::slip_remedy::{ReadingAnswer, keep_with_offers, quoted};
 use super::{WritePolicy, link_removal};
-use crate::addresses::{configured_redirect, same_paths_on_site};
+use crate::addresses::same_paths_on_site;
 use crate::error::{Explanation, HealResult, RepairObstacle};
 
 const EVIDENCE: &str = "`former-hosts` names its host";
@@ -28,22 +28,13 @@ impl WritePolicy<'_> {
         {
             return Ok(repoint(chosen.clone(), "a person chose the same path here"));
         }
-        let known = match &tracked.order {
-            Some(ManualOverride::Unlink) if is_anchor => {
-                return Ok(LinkDecision::Unlink { evidence: "a person ordered it".into() });
-            }
-            Some(ManualOverride::Unlink) => {
-                return Ok(
-                    link_removal::hold(tracked, config, "an image or another embedded file is never removed").into()
-                );
-            }
-            Some(ManualOverride::Retarget(new)) => Some((new.clone(), "a person chose this address")),
-            _ => configured_redirect(config, target).map(|new| (new, "[redirects] names this address")),
-        };
-        if let Some((url, evidence)) = known {
-            return Ok(self
-                .retarget(tracked, target, NewAddress { url, evidence: evidence.into(), is_move: false })
-                .await);
+        if tracked.order == Some(ManualOverride::Unlink) {
+            let why = "an image or another embedded file is never removed";
+            let unlink = LinkDecision::Unlink { evidence: "a person ordered it".into() };
+            return Ok(if is_anchor { unlink } else { link_removal::hold(tracked, config, why).into() });
+        }
+        if let Some(new) = self.stated_address(link) {
+            return Ok(self.retarget(tracked, target, new).await);
         }
         let (mut living, mut redirected, mut doubt) = (Vec::new(), None, None);
         for here in &paths {
