@@ -20,7 +20,9 @@ pub(crate) fn segments(name: &str) -> Vec<&str> {
     {
         *last = stem;
     }
-    segments.pop_if(|last| FOLDER_PAGES.iter().any(|known| last.eq_ignore_ascii_case(known)));
+    // With a slash after it, `index` is a page of its own.
+    let is_folder = split_query(name).0.ends_with('/');
+    segments.pop_if(|last| !is_folder && FOLDER_PAGES.iter().any(|known| last.eq_ignore_ascii_case(known)));
     segments
 }
 
@@ -35,6 +37,13 @@ pub(crate) fn address_key(name: &str) -> String {
 
 pub(crate) fn path_key(segments: &[&str]) -> String {
     segments.iter().flat_map(|segment| ["/".into(), segment_key(segment)]).collect()
+}
+
+/// Returns a key that two pages' names share if their words are the same, though a slash may stand for a full stop or
+/// a hyphen: `/strings.count` and `/strings/count`.
+pub(crate) fn words_key(name: &str) -> String {
+    let path = decoded(&segments(name).join("/")).to_lowercase();
+    path.split(['/', '.', '-', '_', ' ']).filter(|word| !word.is_empty()).flat_map(|word| ["/", word]).collect()
 }
 
 /// Drops case and separators. One between two digits stays, as `1-2` is not `12`.
@@ -113,7 +122,14 @@ mod tests {
         ] {
             assert_eq!(address_key(one), address_key(other), "{one}");
         }
-        for (one, other) in [("/v1-2", "/v12"), ("/a/b", "/ab"), ("/a.pdf", "/a"), ("/?p=1", "/?p=2"), ("/c++", "/c")] {
+        for (one, other) in [
+            ("/v1-2", "/v12"),
+            ("/a/b", "/ab"),
+            ("/a.pdf", "/a"),
+            ("/?p=1", "/?p=2"),
+            ("/c++", "/c"),
+            ("/a/index/", "/a/"),
+        ] {
             assert_ne!(address_key(one), address_key(other), "{one}");
         }
     }

@@ -53,7 +53,7 @@ impl SiteLanguages {
         let mut site =
             Self { root_depth: segments(root).len(), declared: counts.keys().copied().collect(), usual: None };
         for (name, declared) in pages {
-            if let Some(declared) = declared.filter(|_| site.declared.len() == 1 || site.named_in(name).is_none()) {
+            if let Some(declared) = declared.filter(|_| site.named_in(name).is_none()) {
                 *counts.entry(declared).or_default() += 1;
             }
         }

@@ -193,7 +193,7 @@ mod tests {
     #[test]
     fn a_stored_sketch_means_the_same_in_every_release() {
         let stored = serde_json::json!(TextSketch::of_text(["Light, steady or cheap: Straße, 三脚"], 4));
-        assert_eq!(stored, serde_json::json!({ "slots": "", "length": 5 }));
+        assert_eq!(stored, serde_json::json!({ "slots": "00004f5ec9d26df9", "length": 5 }));
     }
 
     #[test]

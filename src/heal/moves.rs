@@ -70,7 +70,7 @@ impl AskedAddresses {
         loop {
             let mut unasked = Vec::new();
             let conclusion = search.suggest(dead, |url| {
-                if is_known_alive(url) || !matches!(url.scheme(), "http" | "https") {
+                if is_known_alive(url) {
                     return true;
                 }
                 match self.0.borrow().get(url) {

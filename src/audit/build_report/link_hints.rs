@@ -57,7 +57,7 @@ impl<'c> LinkHints<'c> {
         let conclusion = self.conclusions.entry(search.answer_key(&dead)).or_insert_with(|| {
             let anchors = lacking.and_then(|page| anchors_of(self.graph, page));
             let living_page = anchors.as_ref().map(|(url, ids)| (url, ids.as_slice()));
-            search.suggest(&DeadAddress { living_page, ..dead }, |url| !scope.is_own_host(url) || search.has_seen(url))
+            search.suggest(&DeadAddress { living_page, ..dead }, |url| search.has_seen(url))
         });
         conclusion.clone().not_leading_to(linked_from).hint(&url)
     }

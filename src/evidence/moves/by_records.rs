@@ -11,8 +11,9 @@ use crate::address_key::{
 use crate::identity::{Identity, Lifetime, PageIdentity};
 use crate::site_memory::RememberedAddress;
 
-/// A renamed file is the same page if this much of it stayed.
+/// A renamed file is the same page if this much of it stayed. One that also keeps its name needs only what git asks.
 const SAME_PERCENT: u8 = 50;
+/// The next of a numbered series is often made from the last, in the commit that deletes that.
 const SAME_IN_SERIES_PERCENT: u8 = 100;
 
 /// A move from the config or the ledger.
@@ -132,9 +133,14 @@ impl MoveSearch {
         let remembered: FxHashMap<&str, &str> = gone.collect();
         let mut found = Vec::new();
         for SourceRename { old, new, evidence, similarity } in &history.renames {
-            // The next of a series is often made from the last, in the commit that deletes that.
-            let is_series = numbers_differ(&last_segment_key(&old.address), &last_segment_key(&new.address));
-            let needed = if is_series { SAME_IN_SERIES_PERCENT } else { SAME_PERCENT };
+            let [old_last, new_last] = [old, new].map(|source| last_segment_key(&source.address));
+            let needed = if old_last == new_last {
+                0
+            } else if numbers_differ(&old_last, &new_last) {
+                SAME_IN_SERIES_PERCENT
+            } else {
+                SAME_PERCENT
+            };
             let strength = if *similarity >= needed { Strength::Traced } else { Strength::STRONG_GUESS };
             let (mut old_name, new_name) = (self.below_root(&old.address), self.below_root(&new.address));
             let lead = match self.page_made_at(&new.address).filter(|_| !names_a_file(&new_name)) {

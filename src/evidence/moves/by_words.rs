@@ -15,6 +15,10 @@ const EMPTY_WORDS: &str =
     "a an and at by click docs for here in link more of on or page read see that the this to with";
 /// These endings are cut off, so that "hosting" meets "host". A language that has none of them is compared as it is.
 const ENDINGS: [&str; 11] = ["ations", "ation", "ments", "ment", "ings", "ing", "ies", "es", "s", "e", "y"];
+/// A page with such a name stands for its folder.
+const OPENING_PAGES: [&str; 3] = ["overview", "introduction", "intro"];
+/// A word that no more pages have singles them out.
+const RARE_WORD_PAGES: usize = 3;
 /// So many of the pages that share the rarest words are compared in full.
 const MAX_COMPARED: usize = 40;
 const MAX_WORDS: usize = 30;
@@ -61,7 +65,10 @@ struct AddressWords {
 
 impl AddressWords {
     fn of(name: &str) -> Self {
-        let segments = segments(name);
+        let mut segments = segments(name);
+        if segments.len() > 1 {
+            segments.pop_if(|last| OPENING_PAGES.iter().any(|opening| last.eq_ignore_ascii_case(opening)));
+        }
         let (last, folder) = segments.split_last().unwrap_or((&"", &[]));
         let name = Phrase::of(&decoded(last));
         let with_parent = folder.last().map(|parent| letters_of(&decoded(parent)) + &name.letters).unwrap_or_default();
@@ -186,7 +193,13 @@ fn score(
         let by_path = if shares_name { index.likeness(&old_path, &new_path) } else { 0.0 };
         let by_name =
             index.likeness(&old.name.words, &new.name.words).max(index.likeness(&old.name.words, &title.words));
-        (0.85 * by_name.max(by_path), "its address or title has much the same words")
+        let is_rare = |word: &String| index.pages.get(word.as_str()).len() <= RARE_WORD_PAGES;
+        let was_lengthened =
+            old.name.words.iter().any(is_rare) && old.name.words.iter().all(|word| new.name.words.contains(word));
+        (
+            0.85 * by_name.max(by_path).max(if was_lengthened { 0.85 } else { 0.0 }),
+            "its address or title has much the same words",
+        )
     };
     let by_label = labels.iter().map(|(label, what)| {
         if title.is(&label.letters) {

@@ -71,6 +71,8 @@ pub struct MoveConclusion {
     pub suggestions: Suggestions,
     /// Whether it is proven that the whole page or file is at the first candidate now.
     pub is_move: bool,
+    /// With no candidate: an address on another host that the link may be a slip for. Nobody has asked for it.
+    pub unasked_reading: Option<Url>,
     /// Whether the first candidate is likely enough to be named in a report.
     is_likely: bool,
     /// Whether it is proven by more than its spelling.
@@ -85,12 +87,8 @@ impl MoveConclusion {
         if proofs().all(|lead| lead.strength != best.strength || lead.url == best.url) {
             let (is_move, is_traced) = (best.is_move, best.strength != Strength::Spelling);
             let candidates = vec![best.clone().into_candidate(CandidateKind::Proven)];
-            return Some(Self {
-                suggestions: Suggestions { candidates, removal: None },
-                is_move,
-                is_likely: true,
-                is_traced,
-            });
+            let suggestions = Suggestions { candidates, removal: None };
+            return Some(Self { suggestions, is_move, unasked_reading: None, is_likely: true, is_traced });
         }
         leads.iter_mut().for_each(|lead| lead.strength = Strength::Guess(lead.strength.score()));
         None
@@ -132,6 +130,9 @@ impl MoveConclusion {
 
     /// Words the first candidate for a report on the link to `dead`, if it is likely enough.
     pub fn hint(&self, dead: &Url) -> Option<String> {
+        if let Some(reading) = &self.unasked_reading {
+            return Some(format!("did you mean {reading}?"));
+        }
         let Candidate { url, evidence, .. } = self.suggestions.candidates.first().filter(|_| self.is_likely)?;
         let shown = match url.fragment() {
             Some(id) if url[..Position::AfterQuery] == dead[..Position::AfterQuery] => format!("#{id}"),

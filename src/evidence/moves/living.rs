@@ -1,7 +1,7 @@
 //! Looks up the addresses that a link may be pointed at.
 
 use super::hash_index::HashIndex;
-use crate::address_key::{address_key, last_segment_key, path_key, segments};
+use crate::address_key::{address_key, last_segment_key, path_key, segments, words_key};
 use crate::identity::{FileIdentity, Identity};
 use crate::language::SiteLanguages;
 use crate::site_memory::{RememberedAddress, SiteMemory};
@@ -24,6 +24,7 @@ pub(super) fn folder_key(name: &str) -> String {
 
 pub(super) struct LivingIndex {
     by_key: HashIndex,
+    by_words: HashIndex,
     by_last_segment: HashIndex,
     by_folder: HashIndex,
     by_file_size: HashIndex,
@@ -40,6 +41,7 @@ impl LivingIndex {
         };
         Self {
             by_key: index_by(address_key),
+            by_words: index_by(words_key),
             by_last_segment: index_by(last_segment_key),
             by_folder: index_by(folder_key),
             by_file_size: destinations(memory).filter_map(size_and_position).collect(),
@@ -49,6 +51,14 @@ impl LivingIndex {
 
     pub(super) fn with_key<'m>(&self, memory: &'m SiteMemory, key: &str) -> std::vec::IntoIter<&'m RememberedAddress> {
         look_up(&self.by_key, memory, key, address_key)
+    }
+
+    pub(super) fn with_words<'m>(
+        &self,
+        memory: &'m SiteMemory,
+        key: &str,
+    ) -> std::vec::IntoIter<&'m RememberedAddress> {
+        look_up(&self.by_words, memory, key, words_key)
     }
 
     pub(super) fn with_last_segment<'m>(

@@ -29,7 +29,7 @@ pub use self::by_records::{DeletedSource, RecordAuthority, RecordedMove, SourceA
 pub use self::lead::MoveConclusion;
 use self::lead::{Lead, Strength};
 use self::living::LivingIndex;
-use crate::address_key::{address_key, names_a_file, segments, split_query};
+use crate::address_key::{address_key, names_a_file, segments, split_query, words_key};
 use crate::identity::Identity;
 use crate::language::DeclaredLanguage;
 use crate::site_memory::{RememberedAddress, SiteMemory};
@@ -86,7 +86,16 @@ impl MoveSearch {
     /// Returns the proven address of a dead link, or else what to offer a person.
     ///
     /// `answers` is asked about every address before it is offered. Some are only worked out, and were never seen.
-    pub fn suggest(&self, dead: &DeadAddress, mut answers: impl FnMut(&Url) -> bool) -> MoveConclusion {
+    pub fn suggest(&self, dead: &DeadAddress, answers: impl FnMut(&Url) -> bool) -> MoveConclusion {
+        let mut conclusion = self.search_site(dead, answers);
+        if conclusion.suggestions.is_empty() && dead.living_page.is_none() {
+            let mut readings = slips::readings(dead.url, &self.scope).into_iter().map(|slip| slip.url);
+            conclusion.unasked_reading = readings.find(|url| !self.scope.is_own_host(url));
+        }
+        conclusion
+    }
+
+    fn search_site(&self, dead: &DeadAddress, mut answers: impl FnMut(&Url) -> bool) -> MoveConclusion {
         let mut leads = self.trace(dead);
         leads.retain(|lead| self.may_offer(dead, lead) && answers(&lead.url));
         if let Some(proof) = MoveConclusion::by_proof(&mut leads) {
@@ -169,26 +178,33 @@ impl MoveSearch {
     }
 
     fn trace_spelling(&self, name: &str) -> Vec<Lead> {
-        let spellings = self.distinct(self.index().with_key(&self.memory, &address_key(name)));
-        let others: Vec<&RememberedAddress> = spellings.into_iter().filter(|living| *living.name != *name).collect();
-        let evidence = "the same address but for case, separators or ending";
+        let (index, mut proof) = (self.index(), Strength::Spelling);
+        let mut others =
+            self.distinct(index.with_key(&self.memory, &address_key(name)).filter(|one| *one.name != *name));
+        if others.is_empty() && !names_a_file(name) && !name.contains('?') {
+            let pages = index.with_words(&self.memory, &words_key(name));
+            others = self.distinct(pages.filter(|one| !names_a_file(&one.name) && !one.name.contains('?')));
+            proof = Strength::Inferred;
+        }
         let lead = |living: &&RememberedAddress| {
             let is_proof = others.len() == 1 && !self.is_another_page(name, living);
-            self.lead_to(living, if is_proof { Strength::Spelling } else { Strength::STRONG_GUESS }, evidence)
+            let evidence = "the same address but for case, separators or ending";
+            self.lead_to(living, if is_proof { proof } else { Strength::STRONG_GUESS }, evidence)
         };
         others.iter().filter_map(lead).collect()
     }
 
+    /// Reads the address as a slip for a living one of the site. The healer asks the other readings itself.
     fn trace_slips(&self, dead: &Url) -> Vec<Lead> {
+        let has_worked = self.own_name(dead).is_some_and(|name| self.memory.get(&name).is_some());
         let lead = |Slip { url, evidence, kind, .. }| {
-            let living = self.own_name(&url).and_then(|name| self.living_at(&name));
-            // The healer judges the other readings before it searches, as it has the link as it is written.
-            let is_proof = living.is_some() && kind != SlipKind::MissingScheme;
+            let title = self.living_at(&self.own_name(&url)?)?.title().into();
+            // Only the link as it is written tells a missing scheme from a path.
+            let is_proof = kind != SlipKind::MissingScheme && !has_worked;
             let strength = if is_proof { Strength::Spelling } else { Strength::STRONG_GUESS };
-            let title = living.map_or("", RememberedAddress::title).into();
-            Lead { url, title, evidence: evidence.into(), strength, is_move: false }
+            Some(Lead { url, title, evidence: evidence.into(), strength, is_move: false })
         };
-        slips::readings(dead, &self.scope).into_iter().map(lead).collect()
+        slips::readings(dead, &self.scope).into_iter().filter_map(lead).collect()
     }
 
     /// Whether the lead is of the link's kind and language, and not the dead address itself.

@@ -94,6 +94,7 @@ fn another_spelling_is_proof_only_where_one_page_has_it() {
     assert_eq!(site.find("/Tripod_Guide.html"), "= /tripod-guide/");
     assert_eq!(site.find("/Tripod_Guide?utm_source=x"), "= /tripod-guide/?utm_source=x");
     assert_eq!(site.find("/tripod_guide.php?id=5"), "? /tripod-guide/?id=5 /tripod-guide/");
+    assert_eq!(site.find("/tripod/guide/"), "= /tripod-guide/");
     assert_eq!(site.find("/AB/"), "? /a-b/ /a_b/");
 }
 

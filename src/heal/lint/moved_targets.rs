@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use sitemend_base::site::SiteScope;
@@ -68,6 +68,22 @@ pub(super) fn lost_pages(config: &Config, files: &FileStore, root: &Path) -> Res
         .filter(|(_, claim)| *claim == AddressClaim::Nobody)
         .map(|(name, _)| name)
         .collect())
+}
+
+/// Lists the addresses of the source files that no sweep has seen, where the files beside them show that the generator
+/// keeps to convention. Any other may get an address that only its config knows.
+pub(super) fn upcoming_pages(sources: &[(PathBuf, Url)], routes: &BTreeSet<String>) -> BTreeSet<String> {
+    let (seen, unseen): (Vec<_>, Vec<_>) = sources.iter().partition(|(_, url)| routes.contains(url.path()));
+    let usual_folders: BTreeSet<_> =
+        seen.iter().filter(|(file, _)| !is_index(file)).map(|(file, _)| file.parent()).collect();
+    let sure = unseen.into_iter().filter(|(file, _)| usual_folders.contains(&file.parent()));
+    sure.map(|(_, url)| url.path().into()).collect()
+}
+
+/// A folder's own page has the folder's address, whatever pattern the others follow.
+fn is_index(file: &Path) -> bool {
+    file.file_stem()
+        .is_some_and(|stem| ["index", "_index", "readme"].iter().any(|name| stem.eq_ignore_ascii_case(name)))
 }
 
 fn open(OfflineFacts { config, files, routes, lost, is_complete }: OfflineFacts) -> (MoveSearch, Option<String>) {

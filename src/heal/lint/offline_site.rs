@@ -22,7 +22,7 @@ use sitemend_stores::{AddressClaim, StoreError};
 use url::Url;
 
 use super::draft::Draft;
-use super::moved_targets::{MovedTargets, OfflineFacts, lost_pages};
+use super::moved_targets::{MovedTargets, OfflineFacts, lost_pages, upcoming_pages};
 use super::{NO_SITE, generator_config, slipped_links};
 use crate::addresses::configured_redirect;
 use crate::error::Explanation;
@@ -66,7 +66,7 @@ impl<'c> OfflineSite<'c> {
 
     pub(super) fn open(config: &'c Config) -> Result<Self> {
         let mut inventory = SiteInventory::read(config)?;
-        let routes = inventory.as_mut().map(|inventory| std::mem::take(&mut inventory.routes)).unwrap_or_default();
+        let mut routes = inventory.as_mut().map(|inventory| std::mem::take(&mut inventory.routes)).unwrap_or_default();
         let root = match &config.cms {
             Some(CmsConfig::Files(settings)) => Some(config.path(&settings.root)),
             // sitemend's own clone is no place to write drafts. The config may lie in the author's checkout.
@@ -75,6 +75,7 @@ impl<'c> OfflineSite<'c> {
         };
         let sources = root.map(|root| (FileStore::at(root.components().collect(), config.url().clone()), root));
         let addresses = sources.as_ref().map(|(files, _)| files.addresses()).transpose()?.unwrap_or_default();
+        routes.append(&mut upcoming_pages(&addresses, &routes));
         let lost =
             sources.as_ref().map(|(files, root)| lost_pages(config, files, root)).transpose()?.unwrap_or_default();
         let addresses =

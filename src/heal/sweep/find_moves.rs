@@ -179,11 +179,12 @@ async fn suggest_for_dead_links(site: &Site, search: &MoveSearch, audit: &mut Au
             continue;
         }
         for (index, key, conclusion) in answers {
-            let url = &distinct[&key].url;
-            // What is offered for another host's page comes from the archive.
-            if site.scope().is_own_host(url) || !conclusion.suggestions.is_empty() {
-                let found = &mut finding.occurrences_mut()[index];
-                (found.hint, found.suggestions) = (conclusion.hint(url), Some(Arc::new(conclusion.suggestions)));
+            let (url, found) = (&distinct[&key].url, &mut finding.occurrences_mut()[index]);
+            found.hint = conclusion.hint(url);
+            // What is offered on another host comes from the archive, or from the healer's requests.
+            let is_the_sites = site.scope().is_own_host(url) && conclusion.unasked_reading.is_none();
+            if is_the_sites || !conclusion.suggestions.is_empty() {
+                found.suggestions = Some(Arc::new(conclusion.suggestions));
             }
         }
         if Arc::strong_count(&before) > 1 {

@@ -32,7 +32,8 @@ fn changes_lists_each_edit_and_what_became_of_it() {
     let listed = blog.run(&["changes"]).exits(0).stdout;
     assert_eq!(
         listed.split_once('\n').unwrap().1,
-        "  /a/ #1\n    link repointed: /old/ → /about/\n    link repointed: /old/ → /about/\n    link removed: /gone/\n  \
+        "  /a/ #1\n    link repointed: /old/ → /about/ ([redirects] names this address)\n    \
+         link repointed: /old/ → /about/ ([redirects] names this address)\n    link removed: /gone/ (404 Not Found)\n  \
          /b/ #2 (undone)\n    text repaired: cafÃ© → café\n\n\
          1 change: 2 links repointed, 1 removed (not counting 1 undone).\n"
     );

@@ -55,7 +55,15 @@ impl NginxSite {
         sent.sort();
         sent.dedup();
         let (report, audited) = (swept.json(), self.project.json(&["audit", &self.nginx.origin]));
-        assert_eq!(report["findings"], audited["findings"]);
+        // Only a sweep remembers where a heading was, and hints at that.
+        let without_hints = |report: &serde_json::Value| {
+            let mut findings = report["findings"].as_array().unwrap().clone();
+            for found in findings.iter_mut().flat_map(|finding| finding["occurrences"].as_array_mut().unwrap()) {
+                found.as_object_mut().unwrap().remove("hint");
+            }
+            findings
+        };
+        assert_eq!(without_hints(&report), without_hints(&audited));
         assert_eq!(report["unverified"], audited["unverified"]);
         for count in ["pages", "links", "skipped", "complete"] {
             assert_eq!(report["summary"][count], audited["summary"][count], "{count}");
