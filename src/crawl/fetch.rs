@@ -16,7 +16,8 @@ use crate::host_limiter::adaptive_rate::LONGEST_WAIT;
 use crate::http::cookies::{add_cookies, cookie_header};
 use crate::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, retry_after};
 use crate::outcome::{DeadReason, FetchError, FetchOutcome, HttpResponse, UnverifiedReason};
-use crate::{CacheValidators, Crawler, NOT_MODIFIED, RedirectHop, UrlSource};
+use crate::redirect_hop::RedirectHop;
+use crate::{CacheValidators, Crawler, NOT_MODIFIED, UrlSource};
 
 /// A browser follows this many redirects.
 const MAX_REDIRECTS: usize = 20;

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use url::Url;
 
-use crate::RedirectHop;
+use crate::redirect_hop::RedirectHop;
 
 /// One response, to one request.
 #[derive(Clone, Debug)]
