@@ -4,7 +4,7 @@ use std::io::{IsTerminal, stdout};
 
 use anyhow::{Result, ensure};
 use sitemend_base::error::UserError;
-use sitemend_stores::wordpress::plugin;
+use sitemend_stores::wordpress::plugin_files;
 
 use super::{Exit, GlobalOptions};
 
@@ -21,9 +21,9 @@ pub(super) fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
             options.output.is_some() || !stdout().is_terminal(),
             UserError::new("a zip file cannot be shown in a terminal", "Add `--output sitemend.zip`.")
         );
-        options.write_bytes(&plugin::zipped()?)?;
+        options.write_bytes(&plugin_files::zipped()?)?;
     } else {
-        options.write_bytes(plugin::SOURCE.as_bytes())?;
+        options.write_bytes(plugin_files::single_file().as_bytes())?;
     }
     Ok(Exit::Clean)
 }

@@ -7,10 +7,9 @@ use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
+use sitemend_stores::wordpress::plugin_files;
 
 use super::server::{Server, request, script};
-
-const PLUGIN: &str = include_str!("../../src/stores/wordpress/sitemend.php");
 
 pub(crate) struct WordPress {
     server: Server,
@@ -35,7 +34,7 @@ impl WordPress {
         let reset = script("wordpress", "reset").args([server.detail("/work"), folder]).output().unwrap();
         assert!(reset.status.success(), "WordPress was not reset: {reset:?}");
         let site = Self { url: format!("{}{folder}/", server.detail("/origin")), server };
-        site.add_plugin("sitemend", PLUGIN);
+        site.add_plugin("sitemend", &plugin_files::single_file());
         site
     }
 
@@ -67,8 +66,9 @@ impl WordPress {
     /// Leaves the sitemend plugin in place, but has it accept any version.
     pub(crate) fn remove_guard(&self) {
         let (in_sql, in_php) = ("AND SHA2(post_content, 256) = %s", " || $request['version'] !== $row->version");
-        assert!(PLUGIN.contains(in_sql) && PLUGIN.contains(in_php));
-        self.add_plugin("sitemend", &PLUGIN.replace(in_sql, "AND %s IS NOT NULL").replace(in_php, ""));
+        let plugin = plugin_files::single_file();
+        assert!(plugin.contains(in_sql) && plugin.contains(in_php));
+        self.add_plugin("sitemend", &plugin.replace(in_sql, "AND %s IS NOT NULL").replace(in_php, ""));
     }
 
     fn plugin_file(&self, name: &str) -> PathBuf {

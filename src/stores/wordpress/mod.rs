@@ -2,7 +2,8 @@
 
 mod client;
 mod permalinks;
-pub mod plugin;
+pub mod plugin_files;
+mod plugin_routes;
 mod stock_api;
 
 use async_trait::async_trait;
@@ -61,7 +62,7 @@ impl WordPressStore {
 
     async fn post(&self, kind: &str, number: u64) -> StoreResult<WordPressPost> {
         match self.guard {
-            WordPressWriteGuard::Plugin => plugin::read(&self.client, number).await,
+            WordPressWriteGuard::Plugin => plugin_routes::read(&self.client, number).await,
             WordPressWriteGuard::Checked => stock_api::read(&self.client, kind, number).await,
         }
     }
@@ -80,14 +81,14 @@ impl Store for WordPressStore {
         if self.guard == WordPressWriteGuard::Checked {
             return Ok(format!("{login}; with guard = \"checked\", an edit saved during a write can be lost"));
         }
-        plugin::check(&self.client).await?;
+        plugin_routes::check(&self.client).await?;
         Ok(format!("{login}; the plugin is installed"))
     }
 
     async fn prove_guard(&self) -> StoreResult<String> {
         let found = self.check().await?;
         match self.guard {
-            WordPressWriteGuard::Plugin => Ok(format!("{found}, {}", plugin::prove(&self.client).await?)),
+            WordPressWriteGuard::Plugin => Ok(format!("{found}, {}", plugin_routes::prove(&self.client).await?)),
             WordPressWriteGuard::Checked => Ok(found),
         }
     }
@@ -125,7 +126,7 @@ impl Store for WordPressStore {
     async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> StoreResult<String> {
         let (kind, number) = parse_id(&read.id)?;
         match self.guard {
-            WordPressWriteGuard::Plugin => plugin::write(&self.client, number, &read.version, body).await,
+            WordPressWriteGuard::Plugin => plugin_routes::write(&self.client, number, &read.version, body).await,
             WordPressWriteGuard::Checked => stock_api::write(&self.client, kind, number, &read.version, body).await,
         }
     }
@@ -134,7 +135,7 @@ impl Store for WordPressStore {
         let mut owners: Vec<SlugOwner> = Vec::new();
         for wanted in PostLookup::all_of(address) {
             owners.extend(match self.guard {
-                WordPressWriteGuard::Plugin => plugin::owners(&self.client, &wanted).await?,
+                WordPressWriteGuard::Plugin => plugin_routes::owners(&self.client, &wanted).await?,
                 WordPressWriteGuard::Checked => stock_api::owners(&self.client, &wanted).await?,
             });
         }
@@ -151,6 +152,6 @@ impl Store for WordPressStore {
 
     async fn has_site_at(&self, address: &Url) -> StoreResult<bool> {
         // The stock REST API knows nothing of the network.
-        Ok(self.guard == WordPressWriteGuard::Plugin && plugin::has_site_at(&self.client, address).await?)
+        Ok(self.guard == WordPressWriteGuard::Plugin && plugin_routes::has_site_at(&self.client, address).await?)
     }
 }

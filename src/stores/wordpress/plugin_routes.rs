@@ -1,11 +1,8 @@
-//! The sitemend plugin: its source, and its routes.
-
-use std::io::{Cursor, Write};
+//! Requests to the routes of the sitemend plugin.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use url::{Position, Url};
-use zip::write::SimpleFileOptions;
 
 use super::WordPressPost;
 use super::client::{WordPressClient, may_not_edit};
@@ -13,18 +10,9 @@ use super::permalinks::{PostLookup, SlugOwner};
 use crate::api_client::ApiResponse;
 use crate::{StoreError, StoreResult, text_from_base64};
 
-pub const SOURCE: &str = include_str!("sitemend.php");
-const PROTOCOL: u64 = 1;
+const PROTOCOL: u64 = 2;
 const INSTALL_HELP: &str = "Run `sitemend wordpress-plugin > sitemend.php` and put that file in wp-content/mu-plugins, \
                        or upload and activate the output of `sitemend wordpress-plugin --zip`.";
-
-/// Packs the plugin as Plugins > Add New > Upload takes it.
-pub fn zipped() -> anyhow::Result<Vec<u8>> {
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    archive.start_file("sitemend/sitemend.php", SimpleFileOptions::default().unix_permissions(0o644))?;
-    archive.write_all(SOURCE.as_bytes())?;
-    Ok(archive.finish()?.into_inner())
-}
 
 pub(super) async fn check(client: &WordPressClient) -> StoreResult<()> {
     let (age, help) = match get(client, "status", &[]).await?.parse_at::<u64>("/protocol")? {

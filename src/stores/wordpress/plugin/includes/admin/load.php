@@ -1,0 +1,6 @@
+<?php
+/**
+ * Loads the page in wp-admin.
+ *
+ * @package sitemend
+ */
