@@ -4,7 +4,6 @@
 //! answer names the very address and links that were shown.
 
 use std::io::{self, IsTerminal, Write};
-use std::pin::pin;
 
 use anyhow::{Context, Result, bail};
 use sitemend_audit::Site;
@@ -23,6 +22,12 @@ enum DialogueAnswer {
     Choose(Option<LinkChoice>),
     Back,
     Quit,
+    Interrupt,
+}
+
+enum Confirmation {
+    Write,
+    Back,
     Interrupt,
 }
 
@@ -53,7 +58,7 @@ pub(super) async fn run(args: bugs::Args, options: GlobalOptions) -> Result<Exit
         decided.filter_map(|(offer, choice)| Some(OfferDecision::new(offer, choice.clone()?))).collect();
     if !is_finished {
         let cause = format!("interrupted, so {} above came to nothing", count(decisions.len(), "decision"));
-        bail!(UserError::new(cause, "Nothing was written. To stop and keep your decisions, press q."));
+        bail!(UserError::new(cause, "Nothing was written. To stop and keep your decisions, press q and then w."));
     }
     let undecided = offers.len() - decisions.len();
     dialogue.say(&match (offers.len(), undecided) {
@@ -82,8 +87,26 @@ impl AcceptDialogue<'_> {
     /// Returns false if the person has interrupted.
     async fn ask_all(&mut self) -> Result<bool> {
         let keyboard = Keyboard::open().context("cannot read single keys from this terminal")?;
+        loop {
+            if !self.ask_remaining(&keyboard).await {
+                return Ok(false);
+            }
+            if self.choices.iter().all(Option::is_none) {
+                return Ok(true);
+            }
+            match self.confirm(&keyboard).await {
+                Confirmation::Write => return Ok(true),
+                Confirmation::Interrupt => return Ok(false),
+                Confirmation::Back if self.choices.len() == self.offers.len() => _ = self.choices.pop(),
+                Confirmation::Back => {}
+            }
+        }
+    }
+
+    /// Asks until the last answer or `q`. Returns false if the person has interrupted.
+    async fn ask_remaining(&mut self, keyboard: &Keyboard) -> bool {
         while let Some(offer) = self.offers.get(self.choices.len()) {
-            let answer = self.ask(offer, &keyboard).await;
+            let answer = self.ask(offer, keyboard).await;
             let said = match &answer {
                 DialogueAnswer::Choose(Some(LinkChoice::Accept(url))) => {
                     &format!("accept {}", printable(short_address(url.as_str(), &self.address)))
@@ -100,37 +123,57 @@ impl AcceptDialogue<'_> {
                 DialogueAnswer::Choose(choice) => self.choices.push(choice),
                 DialogueAnswer::Back => _ = self.choices.pop(),
                 DialogueAnswer::Quit => break,
-                DialogueAnswer::Interrupt => return Ok(false),
+                DialogueAnswer::Interrupt => return false,
             }
         }
-        Ok(true)
+        true
+    }
+
+    /// Shows the totals. Its key answers no other question, so one that is held down writes nothing.
+    async fn confirm(&mut self, keyboard: &Keyboard) -> Confirmation {
+        if keyboard.ignore_keys_during(async {}).await.is_none() {
+            return Confirmation::Interrupt;
+        }
+        let (mut repointed, mut removed, mut ignored) = (0, 0, 0);
+        for (offer, choice) in self.offers.iter().zip(&self.choices) {
+            match choice {
+                Some(LinkChoice::Accept(_)) => repointed += offer.links.len(),
+                Some(LinkChoice::Remove) => removed += offer.links.len(),
+                Some(LinkChoice::Ignore) => ignored += offer.links.len(),
+                None => {}
+            }
+        }
+        let totals = format!("{} to repoint, {removed} to remove, {ignored} to ignore", count(repointed, "link"));
+        self.say(&format!("\nIn all: {totals}.\n[w]rite, [b]ack, Ctrl-C to write nothing? "));
+        let (confirmation, said) = loop {
+            match keyboard.next_key().await {
+                Keystroke::Character('w') => break (Confirmation::Write, "write\n"),
+                Keystroke::Character('b') => break (Confirmation::Back, "back\n"),
+                Keystroke::Interrupt | Keystroke::EndOfInput => break (Confirmation::Interrupt, "\n"),
+                _ => {}
+            }
+        };
+        self.say(said);
+        confirmation
     }
 
     async fn ask(&mut self, offer: &CandidateOffer, keyboard: &Keyboard) -> DialogueAnswer {
-        let (mut next_key, mut typed_ahead) = (pin!(keyboard.next_key()), None);
-        let mut preview = OfferPreview::default();
-        if let Some(site) = &self.site {
-            let mut reading = pin!(OfferPreview::read(site, offer));
-            preview = tokio::select! {
-                read = &mut reading => read,
-                key = &mut next_key => match *typed_ahead.insert(key) {
-                    Keystroke::Interrupt => return DialogueAnswer::Interrupt,
-                    _ => reading.await,
-                },
-            };
-        }
+        let reading = async {
+            match &self.site {
+                Some(site) => OfferPreview::read(site, offer).await,
+                None => OfferPreview::default(),
+            }
+        };
+        let Some(preview) = keyboard.ignore_keys_during(Box::pin(reading)).await else {
+            return DialogueAnswer::Interrupt;
+        };
         let place = (self.choices.len() + 1, self.offers.len());
         let _ = write_question(offer, &preview, place, &self.address, &mut self.screen);
         self.say(&format!("{}? ", self.list_keys(offer)));
-        let mut key = match typed_ahead {
-            Some(key) => key,
-            None => next_key.await,
-        };
         loop {
-            if let Some(answer) = self.answer_for(key, offer) {
+            if let Some(answer) = self.answer_for(keyboard.next_key().await, offer) {
                 return answer;
             }
-            key = keyboard.next_key().await;
         }
     }
 
@@ -143,7 +186,7 @@ impl AcceptDialogue<'_> {
         let keys = [
             accept.as_deref(),
             Some("[s]kip"),
-            offer.is_removable().then_some("[r]emove"),
+            offer.is_removable.then_some("[r]emove"),
             Some("[i]gnore"),
             (!self.choices.is_empty()).then_some("[b]ack"),
             Some("[q]uit and write"),
@@ -161,7 +204,7 @@ impl AcceptDialogue<'_> {
             Keystroke::Character('s' | 'n') => None,
             Keystroke::Character('y') => Some(accept(0)?),
             Keystroke::Character(digit @ '1'..='9') => Some(accept(digit as usize - '1' as usize)?),
-            Keystroke::Character('r') if offer.is_removable() => Some(LinkChoice::Remove),
+            Keystroke::Character('r') if offer.is_removable => Some(LinkChoice::Remove),
             Keystroke::Character('i') => Some(LinkChoice::Ignore),
             _ => return None,
         };

@@ -1,16 +1,21 @@
 //! Reads single keys from the terminal, with no Enter.
 
+use std::cell::Cell;
 use std::io::{self, stdin};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr};
+use rustix::termios::{
+    LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios, tcflush, tcgetattr, tcsetattr,
+};
 
 const CTRL_C: u8 = 3;
 const CTRL_D: u8 = 4;
 const ESCAPE: u8 = 27;
 /// The bytes of one key, such as an arrow, follow each other within this time.
 const SEQUENCE_PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+/// The letters of a word that someone types follow each other within this time.
+const TYPING_PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 300_000_000 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Keystroke {
@@ -41,6 +46,30 @@ impl Keyboard {
     pub(super) async fn next_key(&self) -> Keystroke {
         tokio::task::spawn_blocking(read_key).await.unwrap_or(Keystroke::EndOfInput)
     }
+
+    /// Throws keys away until `work` is done and the typing has paused, so that none answers a question that is not
+    /// shown yet. Returns `None` for an interrupt.
+    pub(super) async fn ignore_keys_during<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let is_done = Cell::new(false);
+        let working = async {
+            let result = work.await;
+            is_done.set(true);
+            Ok(result)
+        };
+        let ignoring = async {
+            loop {
+                match tokio::task::spawn_blocking(read_key_unless_paused).await {
+                    Ok(Some(Keystroke::Interrupt)) => return Err(()),
+                    Ok(Some(Keystroke::EndOfInput)) | Err(_) => return Ok(()),
+                    Ok(None) if is_done.get() => return Ok(()),
+                    Ok(_) => {}
+                }
+            }
+        };
+        let (result, ()) = tokio::try_join!(working, ignoring).ok()?;
+        let _ = tcflush(stdin(), QueueSelector::IFlush);
+        Some(result)
+    }
 }
 
 impl Drop for Keyboard {
@@ -48,6 +77,11 @@ impl Drop for Keyboard {
         // Keys that are still unread were not meant for the shell.
         let _ = tcsetattr(stdin(), OptionalActions::Flush, &self.original);
     }
+}
+
+fn read_key_unless_paused() -> Option<Keystroke> {
+    let input = stdin();
+    poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&TYPING_PAUSE)).is_ok_and(|ready| ready > 0).then(read_key)
 }
 
 fn read_key() -> Keystroke {

@@ -47,6 +47,10 @@ pub(super) struct LedgerRequest {
 impl LedgerCommand {
     /// Runs the command in the daemon that holds its ledger, or else in this process.
     pub(super) async fn run_or_send(self, options: GlobalOptions) -> Result<Exit> {
+        // This process writes the file, even where a daemon runs the command.
+        if matches!(self, Self::Redirects) {
+            redirects::ensure_output_is_ours(&options)?;
+        }
         self.run_with_ledger(&options).await
     }
 

@@ -1,13 +1,37 @@
 //! `sitemend redirects`
 
-use anyhow::{Result, bail};
+use std::fs;
+
+use anyhow::{Context, Result, bail};
 use sitemend_base::error::UserError;
 use sitemend_heal::redirects::RedirectPlan;
 use sitemend_report::redirects::{self, RedirectServer};
 use sitemend_report::{ReportFormat, formats};
 
-use super::Exit;
 use super::ledger_context::LedgerContext;
+use super::{Exit, GlobalOptions};
+
+/// These lead to a file that is open already. Output is added to it, and replaces nothing.
+const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
+
+/// Fails if `--output` would replace anything but an earlier output. A server's file often has its owner's rules.
+pub(super) fn ensure_output_is_ours(options: &GlobalOptions) -> Result<()> {
+    let Some(path) = options.output.as_deref().filter(|path| path.is_file()) else { return Ok(()) };
+    if DESCRIPTORS.iter().any(|descriptor| path.starts_with(descriptor)) {
+        return Ok(());
+    }
+    let held = fs::read(path).with_context(|| format!("cannot read {}; give --output another path", path.display()))?;
+    if !held.trim_ascii().is_empty() && !str::from_utf8(&held).is_ok_and(redirects::is_own_output) {
+        bail!(UserError::new(
+            format!(
+                "{} has text that `sitemend redirects` did not write, and --output would replace it",
+                path.display()
+            ),
+            "Nothing was written. Give --output a file of its own, and include or paste that in yours."
+        ));
+    }
+    Ok(())
+}
 
 pub(super) fn run(context: &LedgerContext) -> Result<Exit> {
     let (options, config) = (context.options, context.options.config()?);

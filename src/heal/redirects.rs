@@ -3,14 +3,14 @@
 use anyhow::Result;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use rustc_hash::{FxHashMap, FxHashSet};
-use sitemend_base::address::is_web;
+use sitemend_base::address::{is_web, without_fragment};
 use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
-use sitemend_evidence::site_memory::RememberedAddress;
 use sitemend_ledger::{KnownMove, Ledger, SiteInventory};
 use sitemend_page::name_of;
 use url::{Position, Url};
 
+use crate::addresses::configured_redirect;
 use crate::moves::CONFIGURED;
 
 /// Redirects of which none leads to another's old address.
@@ -51,11 +51,25 @@ struct UnfollowedMove {
 
 impl RedirectPlan {
     pub fn read(config: &Config, ledger: &Ledger) -> Result<Self> {
-        let mut occupied = FxHashSet::default();
+        let (site, inventory) = (SiteScope::around(config.url()), ledger.inventory()?.unwrap_or_default());
+        let (mut occupied, mut gone) = (FxHashSet::default(), FxHashSet::default());
         for address in ledger.identities()? {
-            occupied.extend(Some(address?).filter(RememberedAddress::has_content).map(|one| request_key(&one.name)));
+            let address = address?;
+            if address.has_content() {
+                occupied.insert(request_key(&address.name));
+            } else if address.is_gone() && !inventory.routes.contains(&*address.name) {
+                gone.insert(request_key(&address.name));
+            }
         }
-        Ok(Self::new(config, ledger.known_moves()?, &ledger.inventory()?.unwrap_or_default(), occupied))
+        for bug in ledger.bugs(|bug| bug.rule.checks_link_targets() && bug.present_occurrences().next().is_some())? {
+            let dead = bug.present_occurrences().filter(|link| matches!(link.http_status, Some(404 | 410)));
+            gone.extend(dead.filter_map(|link| Some(target_key(&site, &link.url()?))));
+        }
+        gone.retain(|key| !occupied.contains(key));
+        let mut plan = Self::new(config, ledger.known_moves()?, &inventory, occupied);
+        let lost = plan.redirects.extract_if(.., |one| gone.contains(&target_key(&site, &one.to)));
+        plan.left_out.extend(lost.map(|one| LeftOutMove { from: name_of(&one.from).into(), why: LEADS_NOWHERE }));
+        Ok(plan)
     }
 
     /// `occupied` has the keys of the addresses at which the last sweep found a page or a file.
@@ -63,9 +77,16 @@ impl RedirectPlan {
         let mut plan = Self { site: SiteScope::around(config.url()), redirects: Vec::new(), left_out: Vec::new() };
         // The config comes first, so it wins over what the ledger has for the same address.
         let mut recorded = plan.configured_moves(config);
+        let configured: FxHashSet<Url> = recorded.iter().map(|one| one.from.clone()).collect();
         for KnownMove { old, new: to, evidence, .. } in known.into_iter().filter(|one| !one.is_withdrawn) {
-            let from = format!("{}{old}", plan.site.origin()).parse().ok();
-            recorded.extend(from.map(|from| UnfollowedMove { from, to, evidence, is_configured: false }));
+            let Ok(from) = format!("{}{old}", plan.site.origin()).parse::<Url>() else { continue };
+            // A link may have spelt an entry's address otherwise. That move holds only as the config has it now.
+            let to = match evidence.contains(CONFIGURED) {
+                true if configured.contains(&from) => None,
+                true => configured_redirect(config, &from).filter(is_web),
+                false => Some(to),
+            };
+            recorded.extend(to.map(|to| UnfollowedMove { from, to, evidence, is_configured: false }));
         }
         let mut graph = MoveGraph::new(plan.site.clone(), inventory, occupied);
         for one in recorded {
@@ -96,6 +117,12 @@ impl RedirectPlan {
 }
 
 const LIVES: &str = "the last sweep found a page or a file there";
+const LEADS_NOWHERE: &str = "the last sweep found its new address dead, or no longer found it";
+
+/// Returns the key of a new address, which may be on any host.
+fn target_key(site: &SiteScope, url: &Url) -> String {
+    if site.is_own_host(url) { request_key(name_of(url)) } else { without_fragment(url).into() }
+}
 
 /// Returns a text that is the same for all the ways to escape a path and query. A server sees one address in them.
 fn request_key(name: &str) -> String {

@@ -1,12 +1,16 @@
 //! Takes repairs back for a person, through the write gate.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use sitemend_audit::clock::SystemClock;
 use sitemend_base::error::UserError;
+use sitemend_base::wording::count;
 use sitemend_config::Config;
-use sitemend_ledger::{Ledger, RunKind, WritePurpose, WriteRecord};
+use sitemend_ledger::{
+    BugStatus, Ledger, ManualOverride, OccurrenceState, RunKind, TrackedOccurrence, WritePurpose, WriteRecord,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::results::{BugDetails, HealReport};
@@ -48,6 +52,19 @@ async fn undo_repairs(
     gate.settle_writes_in_doubt().await?;
     let mut report = HealReport { run: gate.run_id(), is_undo: true, ..HealReport::default() };
     let undone = async {
+        // This comes first, so that an undo that is cut short leaves no order for the next heal.
+        if let UndoTarget::Run(run) = *target {
+            let withdrawn = withdraw_orders(gate, ledger, run)?;
+            if withdrawn > 0 {
+                report.notices.push(format!(
+                    "The `replace` is withdrawn for {} that it had not changed yet.",
+                    count(withdrawn, "page")
+                ));
+                if !ledger.standing_repairs()?.iter().any(|write| write.run == run) {
+                    return Ok(());
+                }
+            }
+        }
         for write in select_repairs(ledger, target)?.iter().rev().take_while(|_| !stop.is_cancelled()) {
             let mut bug = ledger.bug(write.bug)?;
             let undo_refusal = gate.revert_repair(&mut bug, write, WritePurpose::Undo(write.id)).await?;
@@ -68,6 +85,33 @@ async fn undo_repairs(
     }
     report.refresh(ledger)?;
     Ok(report)
+}
+
+/// Withdraws what is unwritten of each `replace` that the run gave, or went on with. Returns on how many pages.
+fn withdraw_orders(gate: &WriteGate<'_>, ledger: &Ledger, run: u64) -> Result<usize> {
+    let mut orders = BTreeSet::from([run]);
+    for write in ledger.standing_repairs()?.iter().filter(|write| write.run == run) {
+        let bug = ledger.bug(write.bug)?;
+        orders.extend(bug.link_tasks(&write.keys).filter_map(|task| task.ordered_in).filter(|order| *order < run));
+    }
+    let is_pending = |tracked: &TrackedOccurrence| {
+        let order = tracked.task.as_ref().and_then(|task| task.ordered_in);
+        tracked.fate == OccurrenceState::Open && !tracked.is_set_aside() && order.is_some_and(|id| orders.contains(&id))
+    };
+    let mut bugs = ledger.bugs(|bug| bug.status.is_open() && bug.occurrences.iter().any(is_pending))?;
+    for bug in &mut bugs {
+        for tracked in bug.occurrences.iter_mut().filter(|tracked| is_pending(tracked)) {
+            tracked.order = Some(ManualOverride::Undone);
+        }
+        // A bug that halts all writes stays blocked until a person has looked at it.
+        if !bug.halts_writes {
+            let is_settled = bug.present_occurrences().all(TrackedOccurrence::is_set_aside);
+            let status = if is_settled { BugStatus::Ignored } else { BugStatus::Todo };
+            bug.set_status(status, format!("a person undid run {run}, which withdraws the order"));
+        }
+        gate.save_bug(bug)?;
+    }
+    Ok(bugs.len())
 }
 
 fn select_repairs(ledger: &Ledger, target: &UndoTarget) -> Result<Vec<WriteRecord>> {

@@ -83,6 +83,8 @@ struct OfferJson {
     /// Why the links had better be removed.
     #[schema(required)]
     removal: Option<String>,
+    /// Whether `fix` may remove the links. It never removes an embedded file, or a link to a missing fragment.
+    removable: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -124,6 +126,7 @@ impl OfferJson {
             candidates: offer.suggestions.candidates.iter().enumerate().map(candidate).collect(),
             sentence: preview.sentence.map(|one| SentenceJson { before: one.before, link: one.link, after: one.after }),
             removal: offer.suggestions.removal.clone(),
+            removable: offer.is_removable,
         }
     }
 }

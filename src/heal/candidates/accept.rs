@@ -13,7 +13,7 @@ use sitemend_rules::suggestions::CandidateKind;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::offers::{CandidateOffer, candidate_shown_as, selected_occurrences};
+use super::offers::{CandidateOffer, candidate_shown_as, is_never_removed, selected_occurrences, suggests_removal};
 use super::skipped::{self, SkipReason, SkippedLink};
 use crate::healer::{HealRequest, heal};
 use crate::link_orders::LinkOrders;
@@ -94,11 +94,11 @@ fn order_for_first(bug: &Bug, tracked: &TrackedOccurrence, is_named: bool) -> Re
         return Err(reason);
     }
     let Some(first) = tracked.candidates().first() else {
-        let suggests_removal = tracked.suggestions.as_ref().is_some_and(|offered| offered.removal.is_some());
-        return Err(if suggests_removal { SkipReason::OnlyRemoval } else { SkipReason::NoCandidate });
+        return Err(if suggests_removal(bug, tracked) { SkipReason::OnlyRemoval } else { SkipReason::NoCandidate });
     };
     let order = ManualOverride::Retarget(first.url.clone());
-    if tracked.order.as_ref().is_some_and(|earlier| *earlier != order) {
+    let is_void = tracked.order == Some(ManualOverride::Unlink) && is_never_removed(bug, tracked);
+    if !is_void && tracked.order.as_ref().is_some_and(|earlier| *earlier != order) {
         return Err(SkipReason::OtherOrder);
     }
     if first.kind == CandidateKind::Archived && !is_named {

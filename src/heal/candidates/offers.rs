@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use sitemend_ledger::{Bug, BugFilter, OccurrenceSummary, TrackedOccurrence};
+use sitemend_page::text_in_link_excerpt;
 use sitemend_rules::Slug;
 use sitemend_rules::suggestions::{Candidate, CandidateKind, Suggestions};
 use url::Url;
@@ -20,6 +21,8 @@ pub struct CandidateOffer {
     /// The address at fault.
     pub target: String,
     pub suggestions: Suggestions,
+    /// Whether a person may have the links removed.
+    pub is_removable: bool,
     /// There is at least one, and those of the oldest bug come first.
     pub links: Vec<OfferedLink>,
 }
@@ -42,11 +45,20 @@ impl CandidateOffer {
                 let shown = |one: &Candidate| Candidate { url: shown_address(one, tracked, &target), ..one.clone() };
                 let candidates: Vec<_> = own.candidates.iter().take(Suggestions::MAX_CANDIDATES).map(shown).collect();
                 let addresses: Vec<Url> = candidates.iter().map(|one| one.url.clone()).collect();
-                let alike = (&bug.rule, cause.clone(), addresses, own.removal.is_some());
+                let is_removable = is_removable(bug, tracked);
+                let removal = own.removal.clone().filter(|_| is_removable);
+                let alike = (&bug.rule, cause.clone(), addresses, removal.is_some(), is_removable);
                 let position = *positions.entry(alike).or_insert(offers.len());
                 if position == offers.len() {
-                    let suggestions = Suggestions { candidates, removal: own.removal.clone() };
-                    offers.push(Self { rule: bug.rule.clone(), cause, target, suggestions, links: Vec::new() });
+                    let suggestions = Suggestions { candidates, removal };
+                    offers.push(Self {
+                        rule: bug.rule.clone(),
+                        cause,
+                        target,
+                        suggestions,
+                        is_removable,
+                        links: Vec::new(),
+                    });
                 }
                 let link = OfferedLink { bug: bug.id, page: bug.page.clone(), key: tracked.key.clone() };
                 offers[position].links.push(link);
@@ -62,11 +74,6 @@ impl CandidateOffer {
         ids
     }
 
-    /// Whether a person may have the links removed. One that merely redirects may not go.
-    pub fn is_removable(&self) -> bool {
-        self.rule.checks_link_targets() || self.suggestions.removal.is_some()
-    }
-
     pub fn is_archived(&self, address: &Url) -> bool {
         self.suggestions.candidates.iter().any(|one| one.url == *address && one.kind == CandidateKind::Archived)
     }
@@ -78,7 +85,35 @@ pub fn has_offer(bug: &Bug) -> bool {
 }
 
 fn open_suggestions<'t>(bug: &Bug, tracked: &'t TrackedOccurrence) -> Option<&'t Suggestions> {
-    tracked.suggestions.as_deref().filter(|offered| !offered.is_empty() && SkipReason::of(bug, tracked).is_none())
+    let is_open = !tracked.candidates().is_empty() || suggests_removal(bug, tracked);
+    tracked.suggestions.as_deref().filter(|_| is_open && SkipReason::of(bug, tracked).is_none())
+}
+
+pub(super) fn suggests_removal(bug: &Bug, tracked: &TrackedOccurrence) -> bool {
+    has_removal(tracked) && is_removable(bug, tracked)
+}
+
+fn has_removal(tracked: &TrackedOccurrence) -> bool {
+    tracked.suggestions.as_ref().is_some_and(|offered| offered.removal.is_some())
+}
+
+/// Whether a person may have the link removed. One that merely redirects may not go.
+fn is_removable(bug: &Bug, tracked: &TrackedOccurrence) -> bool {
+    (bug.rule.checks_link_targets() || has_removal(tracked)) && !is_never_removed(bug, tracked)
+}
+
+/// Whether it is an embedded file or a link to a missing fragment, which the write gate keeps whoever orders it to go.
+pub(super) fn is_never_removed(bug: &Bug, tracked: &TrackedOccurrence) -> bool {
+    let at_fault = OccurrenceSummary::of(&bug.rule, tracked, "").cause_target;
+    let lacks_fragment = bug.rule.checks_link_targets() && at_fault.is_some_and(|target| target.contains('#'));
+    let excerpt = &tracked.excerpt;
+    // The excerpt of a long tag or of a style starts shortly before the address.
+    let is_loaded = || ["src=", "srcset=", "poster=", "url("].iter().any(|mark| excerpt.contains(mark));
+    let is_embedded = match excerpt.starts_with('<') {
+        true => tracked.url().is_some_and(|url| text_in_link_excerpt(excerpt, &url).is_none()),
+        false => is_loaded() && !excerpt.contains("href="),
+    };
+    lacks_fragment || is_embedded
 }
 
 /// Returns those of a matching bug's occurrences that a list with this filter shows.

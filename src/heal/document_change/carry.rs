@@ -11,7 +11,7 @@ use sitemend_page::{Page, Syntax};
 use url::Url;
 
 use super::lexical_links;
-use super::passage_search::{CarryFailure, IndexedText, SearchBudget, tokens_of, whole_words};
+use super::passage_search::{CarryFailure, IndexedText, PassageSearch, SearchBudget, tokens_of, whole_words};
 use super::text::TextChange;
 
 /// A diff that runs out of time gives longer edits, which more later edits are in the way of.
@@ -40,15 +40,10 @@ impl TextChange {
         }
         let change = self.word_by_word();
         let Some(syntax) = syntax else {
-            let (before, edited) = (IndexedText::plain(&self.before), IndexedText::plain(current));
+            let search = PassageSearch::new(IndexedText::plain(&self.before), IndexedText::plain(current));
             let (mut edits, mut budget) = (Vec::new(), SearchBudget::new());
             for passage in passages_of(&change, None, |_| true) {
-                edits.extend(passage.moved_to(before.find_in(
-                    &edited,
-                    passage.range.clone(),
-                    passage.gets_link,
-                    &mut budget,
-                )?));
+                edits.extend(passage.moved_to(search.find(passage.range.clone(), passage.gets_link, &mut budget)?));
             }
             return Self::new(current, edits).ok_or(CarryFailure::Ambiguous);
         };
@@ -92,10 +87,10 @@ impl CarriedTexts {
     /// Finds the place of each of the change's edits, but for the `definitions`, which go to the end.
     fn carry(&self, change: &TextChange, definitions: &[&Edit]) -> Result<TextChange, CarryFailure> {
         let Self { before, after, current } = self;
-        let (indexed, edited) = (IndexedText::of_source(before), IndexedText::of_source(current));
+        let search = PassageSearch::new(IndexedText::of_source(before), IndexedText::of_source(current));
         let (mut edits, mut budget) = (Vec::new(), SearchBudget::new());
         for passage in passages_of(change, Some((before, after)), |edit| !definitions.contains(&edit)) {
-            edits.extend(match indexed.find_in(&edited, passage.range.clone(), passage.gets_link, &mut budget) {
+            edits.extend(match search.find(passage.range.clone(), passage.gets_link, &mut budget) {
                 Ok(start) => passage.moved_to(start),
                 Err(CarryFailure::Changed) if before.syntax == Syntax::Lexical => {
                     lexical_links::relink(before, &passage.edits, current, &mut budget)?
@@ -300,8 +295,70 @@ mod tests {
         );
         assert_eq!(undo(linked("/new/team")), Err(Changed));
         let undo = |edited| undone(Syntax::Markdown, "You should see [this](/old) some day.", edited);
-        assert_eq!(undo("Look at [this](/new) now!").as_deref(), Ok("Look at [this](/old) now!"));
+        assert_eq!(undo("You should read [it](/new) some day!").as_deref(), Ok("You should read [it](/old) some day!"));
+        assert_eq!(undo("Look at [this](/new) now!"), Err(Changed));
         assert_eq!(undo("Look at [my page](/new) now!"), Err(Changed));
+    }
+
+    #[test]
+    fn an_editors_own_link_to_the_new_address_stays() {
+        let intro = "# A\n\nOther words stand here for a while.\n\n";
+        for ours in ["In spring we sold seeds in [the shop](/old) to many.", "[the shop](/old)"] {
+            let edited = format!("{intro}Our brand new range is only at [the shop](/new).\n");
+            assert_eq!(undone(Syntax::Markdown, &format!("{intro}{ours}\n"), &edited), Err(Changed), "{ours}");
+        }
+        let original = format!("{intro}- Seeds for the garden: [Buy](/old)\n- Tools for the garden: [Buy](/tools)\n");
+        assert!(undone(Syntax::Markdown, &original, &format!("{intro}- Tools for the garden: [Buy](/new)\n")).is_err());
+    }
+
+    #[test]
+    fn a_link_does_not_go_to_the_twin_of_its_deleted_line() {
+        for row in ["- Annual report NAME (PDF): LINK\n", "## Report NAME\n\nLINK\n\n"] {
+            let row = |name: &str, link: &str| row.replace("NAME", name).replace("LINK", link);
+            let page = |rows: &str| format!("Our yearly reports are listed here.\n\n{rows}\nAsk us for older ones.\n");
+            for [ours, twin] in [["2019", "2020"], ["north", "south"]] {
+                let original = page(&(row(ours, "[Download](/gone)") + &row(twin, "[Download](/twin)")));
+                let undo = |rows: String| undone(Syntax::Markdown, &original, &page(&rows));
+                assert!(undo(row(twin, "Download")).is_err(), "{original}");
+                let both = undo(row(ours, "Download") + &row(twin, "Download"));
+                assert_eq!(both, Ok(original.replace("[Download](/twin)", "Download")));
+            }
+        }
+    }
+
+    #[test]
+    fn a_link_does_not_go_to_its_words_in_another_sentence() {
+        for (original, edited) in [
+            ("Click [here](/gone) for the 2019 price list.", "Click here in the app to delete your account."),
+            ("Click [here](/gone) to download the list.", "Click here to delete the account."),
+            ("Click [here](/gone).", "Click here to delete your account."),
+            ("[Download](/gone)", "Download our app from any store."),
+            ("Prices: [click here to learn more](/gone).", "We have closed, so click here to learn more."),
+            ("Annual report 2019 (PDF): [Download](/gone)", "Annual report 2021 (PDF): Download"),
+        ] {
+            for around in ["", "These words stay just as they were before.\n\n"] {
+                let [original, edited] = [original, edited].map(|text| format!("{around}{text}\n\n{around}"));
+                assert_eq!(undone(Syntax::Markdown, &original, &edited), Err(Changed), "{edited}");
+            }
+        }
+    }
+
+    #[test]
+    fn each_of_many_like_rows_is_found_after_edits_elsewhere() {
+        for has_numbers in [true, false] {
+            let row = |number: usize| {
+                let name = if has_numbers { number.to_string() } else { "one".into() };
+                format!(
+                    "<li>Item {name} costs little and ships in a day. <a href=\"/old\">Order it here</a> if you like it."
+                )
+            };
+            let original = format!("<p>Intro words.</p><ul>{}</ul>", (0..600).map(row).collect::<String>());
+            let expected = original
+                .replace("Intro words", "Intro text")
+                .replace("300 costs little", "300 costs more")
+                .replace("<li>", "<li class=a>");
+            assert!(undone(Syntax::Html, &original, &expected.replace("/old", "/new")) == Ok(expected));
+        }
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::ops::Range;
 use sitemend_page::edit::Edit;
 use sitemend_page::{Element, Page};
 
-use super::passage_search::{CarryFailure, IndexedText, SearchBudget, whole_words};
+use super::passage_search::{CarryFailure, IndexedText, PassageSearch, SearchBudget, whole_words};
 
 /// Returns the edits that put a link around the same words in `current`. `edits` put it around nodes of `before`.
 pub(super) fn relink(
@@ -22,9 +22,8 @@ pub(super) fn relink(
     let linked = linked.map(|(first, last)| first.text_range().start..last.text_range().end);
     let linked = linked.filter(|linked| !linked.is_empty()).ok_or(CarryFailure::Changed)?;
     let passage = whole_words(&before.text, linked.clone());
-    let edited = IndexedText::of_shown_text(current);
-    let start = IndexedText::of_shown_text(before).find_in(&edited, passage.clone(), true, budget)? + linked.start
-        - passage.start;
+    let search = PassageSearch::new(IndexedText::of_shown_text(before), IndexedText::of_shown_text(current));
+    let start = search.find(passage.clone(), true, budget)? + linked.start - passage.start;
     wrap(current, start..start + linked.len(), &opening.text, &closing.text).ok_or(CarryFailure::BreaksMarkup)
 }
 

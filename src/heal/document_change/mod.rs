@@ -3,7 +3,9 @@
 mod carry;
 mod lexical_links;
 mod passage_search;
+mod sentence;
 pub(crate) mod text;
+mod unchanged_words;
 
 use std::path::Path;
 

@@ -2,14 +2,18 @@
 //!
 //! The passage itself must be there byte for byte. Which of several equal passages it is, is told by the words that a
 //! reader sees around it, as editors rewrite markup whenever they save. A diff would not do: it picks one of several
-//! equally good answers, and does not say so.
+//! equally good answers, and does not say so. So only a passage deep within an unchanged stretch is looked for in one
+//! place, and any other is weighed against each place that has its bytes.
 
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sitemend_page::Page;
 use sitemend_page::text::PageText;
+
+use super::sentence::{Sentence, ends_sentence, kept_in_order};
+use super::unchanged_words::UnchangedWords;
 
 /// So many unchanged words next to a passage identify it.
 const IDENTIFYING_WORDS: usize = 4;
@@ -31,6 +35,8 @@ pub(crate) enum CarryFailure {
     BreaksMarkup,
     #[error("a later repair changed the same text")]
     RepairedAgain,
+    #[error("the document has been edited since, and repeats itself too much to be searched")]
+    TooRepetitive,
 }
 
 /// How many more words one search of a document may compare. Only very repetitive text uses them up.
@@ -42,7 +48,7 @@ impl SearchBudget {
     }
 
     fn spend(&mut self, cost: usize) -> Result<(), CarryFailure> {
-        self.0 = self.0.checked_sub(cost).ok_or(CarryFailure::Ambiguous)?;
+        self.0 = self.0.checked_sub(cost).ok_or(CarryFailure::TooRepetitive)?;
         Ok(())
     }
 }
@@ -62,6 +68,17 @@ struct IndexedWord<'t> {
     at: usize,
     /// Its offset in the page's text.
     shown_at: usize,
+    /// The number of its sentence.
+    sentence: usize,
+}
+
+/// A search for the passages of one text in its edited copy.
+pub(super) struct PassageSearch<'t> {
+    old: IndexedText<'t>,
+    edited: IndexedText<'t>,
+    unchanged: UnchangedWords,
+    /// Where the old text has the addresses of which the edited one has fewer. Such a link may now have any address.
+    lost_addresses: Vec<Range<usize>>,
 }
 
 /// One place in an indexed text.
@@ -69,22 +86,22 @@ struct TextSpot<'t> {
     within: &'t IndexedText<'t>,
     bytes: Range<usize>,
     words: Range<usize>,
+    /// It is `None` for what no sentence shows, such as an image's address or a Markdown definition.
+    sentence: Option<Sentence<'t>>,
 }
 
 /// What a passage is to a reader. Words that an editor has made code are no longer the same passage, nor are words that
 /// were to get a link and now have one.
 #[derive(PartialEq, Eq)]
 struct PassageRole {
-    words: usize,
     is_in_link: bool,
     is_in_code: bool,
-    is_address: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum SpotLikeness {
     None,
-    /// Most of the words around the two are the same.
+    /// Most of the words around the two, or of their sentences, are the same.
     Near,
     /// The two are on equal lines, or next to the same run of words.
     Identified,
@@ -93,51 +110,178 @@ enum SpotLikeness {
 impl<'t> IndexedText<'t> {
     /// Indexes a text of no known syntax, in which every word counts.
     pub(super) fn plain(text: &'t str) -> Self {
-        let words = words_of(text).map(|(at, text)| IndexedWord { text, at, shown_at: at }).collect();
-        Self { text, page: None, words, addresses: FxHashMap::default() }
+        Self::of_text(text, |gap| gap.contains('\n') || ends_sentence(gap))
     }
 
     pub(super) fn of_shown_text(page: &'t Page) -> Self {
-        Self { page: Some(page), ..Self::plain(&page.text) }
+        Self { page: Some(page), ..Self::of_text(&page.text, ends_sentence) }
+    }
+
+    fn of_text(text: &'t str, ends_sentence: fn(&str) -> bool) -> Self {
+        let (mut words, mut sentence, mut gap_start) = (Vec::new(), 0, 0);
+        for (at, word) in words_of(text) {
+            sentence += usize::from(ends_sentence(&text[gap_start..at]));
+            gap_start = at + word.len();
+            words.push(IndexedWord { text: word, at, shown_at: at, sentence });
+        }
+        Self { text, page: None, words, addresses: FxHashMap::default() }
     }
 
     pub(super) fn of_source(page: &'t Page) -> Self {
-        let mut words = Self::plain(&page.text).words;
+        let mut words = Self::of_shown_text(page).words;
         words.iter_mut().for_each(|word| word.at = page.text.source_offset(word.shown_at));
         words.sort_by_key(|word| word.at);
         let addresses = page.links.iter().map(|link| (link.span.clone(), link.element)).collect();
         Self { text: &page.source, page: Some(page), words, addresses }
     }
 
-    /// Returns where this text's `passage` starts in `edited`. `gets_link` says that a link is to be put around it.
-    pub(super) fn find_in(
+    fn words_in(&self, bytes: &Range<usize>) -> Range<usize> {
+        let [first, end] = [bytes.start, bytes.end].map(|offset| self.words.partition_point(|word| word.at < offset));
+        first..end
+    }
+
+    /// Returns the bytes that hold these words and the gaps on both sides of them.
+    fn bytes_around(&self, words: &Range<usize>) -> Range<usize> {
+        let start = self.words[..words.start].last().map_or(0, |word| word.at);
+        start..self.words.get(words.end).map_or(self.text.len(), |word| word.at)
+    }
+
+    fn spot(&self, bytes: Range<usize>) -> TextSpot<'_> {
+        TextSpot { within: self, words: self.words_in(&bytes), sentence: self.sentence_at(&bytes), bytes }
+    }
+
+    /// Returns the sentence of a passage. That of an address is the one around its link's text.
+    fn sentence_at(&self, bytes: &Range<usize>) -> Option<Sentence<'_>> {
+        let link = self.addresses.get(bytes);
+        let shown = match link {
+            Some(element) => Some(self.page?.element(*element).span()).filter(|span| span.contains(&bytes.start))?,
+            None => bytes.clone(),
+        };
+        let own = self.words_in(&shown);
+        let (first, last) = (self.words[own.clone()].first()?, self.words[own.clone()].last()?);
+        let before = self.words[..own.start].iter().rev().take_while(|word| word.sentence == first.sentence);
+        let after = self.words[own.end..].iter().take_while(|word| word.sentence == last.sentence);
+        let sides = [
+            before.take(Sentence::MAX_WORDS).map(|word| word.text).collect(),
+            after.take(Sentence::MAX_WORDS).map(|word| word.text).collect(),
+        ];
+        Some(Sentence { sides, own_words: own.len(), is_of_address: link.is_some() })
+    }
+
+    /// Lists the places within `range` that have the same bytes as `model`, as whole words or as a whole address. Their
+    /// role may be another: words that are a link in one text may be none in the other.
+    fn spots_like(
         &self,
-        edited: &IndexedText,
+        model: &TextSpot,
+        range: Range<usize>,
+        budget: &mut SearchBudget,
+    ) -> Result<Vec<TextSpot<'_>>, CarryFailure> {
+        let wanted = model.text();
+        let Some(first) = wanted.chars().next() else { return Err(CarryFailure::Changed) };
+        let (finder, mut spots, mut from) = (memchr::memmem::Finder::new(wanted), Vec::new(), range.start);
+        budget.spend(range.len() / 64)?;
+        while let Some(skipped) = finder.find(&self.text.as_bytes()[from..range.end]) {
+            budget.spend(Sentence::MAX_WORDS + wanted.len() / 8)?;
+            let bytes = from + skipped..from + skipped + wanted.len();
+            from = bytes.start + first.len_utf8();
+            if whole_words(self.text, bytes.clone()) == bytes {
+                let spot = self.spot(bytes);
+                if spot.words.len() == model.words.len() && spot.is_address() == model.is_address() {
+                    spots.push(spot);
+                }
+            }
+        }
+        Ok(spots)
+    }
+}
+
+impl<'t> PassageSearch<'t> {
+    pub(super) fn new(old: IndexedText<'t>, edited: IndexedText<'t>) -> Self {
+        let [old_words, edited_words] =
+            [&old, &edited].map(|text| text.words.iter().map(|word| word.text).collect::<Vec<_>>());
+        let unchanged = UnchangedWords::between(&old_words, &edited_words);
+        let mut lost = FxHashMap::<&str, isize>::default();
+        for (text, sign) in [(&old, 1), (&edited, -1)] {
+            text.addresses.keys().for_each(|span| *lost.entry(&text.text[span.clone()]).or_default() += sign);
+        }
+        let lost_addresses = old.addresses.keys().filter(|&span| lost[&old.text[span.clone()]] > 0).cloned().collect();
+        Self { old, edited, unchanged, lost_addresses }
+    }
+
+    /// Returns where the old text's `passage` starts now. `gets_link` says that a link is to be put around it.
+    pub(super) fn find(
+        &self,
         passage: Range<usize>,
         gets_link: bool,
         budget: &mut SearchBudget,
     ) -> Result<usize, CarryFailure> {
-        let own = self.spot(passage);
-        let mut rivals = self.spots_like(&own, gets_link, budget)?;
-        rivals.retain(|rival| rival.bytes != own.bytes);
-        let (spots, mut matches) = (edited.spots_like(&own, gets_link, budget)?, Vec::new());
-        if let ([found], []) = (&spots[..], &rivals[..])
-            && own.is_recognisable_in(found)
-        {
-            return Ok(found.bytes.start);
+        let own = self.old.spot(passage);
+        let (mut spots, mut rivals_range) = (Vec::new(), 0..self.old.text.len());
+        if let Some(words) = self.unchanged.in_edited(&own.words) {
+            spots = self.edited.spots_like(&own, self.edited.bytes_around(&words), budget)?;
+            spots.retain(|found| found.words == words);
         }
+        if spots.is_empty() {
+            spots = self.edited.spots_like(&own, 0..self.edited.text.len(), budget)?;
+        } else {
+            rivals_range = self.old.bytes_around(&own.words);
+        }
+        let rivals = self.rivals_of(&own, rivals_range, budget)?;
+        // A place that is plainly a rival's need not be weighed.
+        let taken: FxHashSet<&Range<usize>> =
+            rivals.iter().map(|rival| &rival.words).filter(|words| **words != own.words).collect();
+        spots.retain(|found| !self.unchanged.in_old(&found.words).is_some_and(|words| taken.contains(&words)));
+
+        let found = own.choose_among(spots, &rivals, budget)?;
+        let sentences = own.sentence.as_ref().zip(found.sentence.as_ref());
+        let is_about_another = gets_link && sentences.is_some_and(|(own, found)| own.is_renumbered_in(found));
+        if is_about_another || found.role(gets_link) != own.role(gets_link) {
+            return Err(CarryFailure::Changed);
+        }
+        Ok(found.bytes.start)
+    }
+
+    /// Lists the other places within `range` of the old text that may have come to look like `own`.
+    fn rivals_of(
+        &self,
+        own: &TextSpot,
+        range: Range<usize>,
+        budget: &mut SearchBudget,
+    ) -> Result<Vec<TextSpot<'_>>, CarryFailure> {
+        let mut rivals = self.old.spots_like(own, range.clone(), budget)?;
+        rivals.retain(|rival| rival.bytes != own.bytes);
+        if own.is_address() {
+            let lost = self.lost_addresses.iter().filter(|span| range.contains(&span.start));
+            rivals.extend(lost.map(|span| self.old.spot(span.clone())).filter(|rival| rival.text() != own.text()));
+        }
+        Ok(rivals)
+    }
+}
+
+impl TextSpot<'_> {
+    /// Returns the one of the edited text's `spots` that is more like this place than like any of its `rivals`.
+    fn choose_among<'e>(
+        &self,
+        mut spots: Vec<TextSpot<'e>>,
+        rivals: &[TextSpot],
+        budget: &mut SearchBudget,
+    ) -> Result<TextSpot<'e>, CarryFailure> {
+        if spots.len() == 1 && rivals.is_empty() && self.is_recognisable_in(&spots[0]) {
+            return Ok(spots.remove(0));
+        }
+        let mut matches = Vec::new();
         'spots: for found in spots {
-            let (likeness, shared) = own.compare(&found, budget)?;
+            let (likeness, shared) = self.compare(&found, budget)?;
             if likeness == SpotLikeness::None {
                 continue;
             }
             let mut is_contested = false;
-            for rival in &rivals {
+            for rival in rivals {
                 let (rivals_likeness, rivals_shared) = rival.compare(&found, budget)?;
                 let order = match likeness.cmp(&rivals_likeness) {
                     Ordering::Equal if shared == rivals_shared => {
                         budget.spend(MAX_COMPARED)?;
-                        on_both_sides(own.shared_bytes(&found), rival.shared_bytes(&found))
+                        on_both_sides(self.shared_bytes(&found), rival.shared_bytes(&found))
                     }
                     Ordering::Equal => on_both_sides(shared, rivals_shared),
                     unequal => Some(unequal),
@@ -148,55 +292,32 @@ impl<'t> IndexedText<'t> {
                     _ => is_contested = true,
                 }
             }
-            matches.push((likeness, is_contested, found.bytes.start));
+            matches.push((likeness, is_contested, found));
         }
         let best = matches.iter().map(|(likeness, ..)| *likeness).max().ok_or(CarryFailure::Changed)?;
         matches.retain(|(likeness, ..)| *likeness == best);
-        match matches[..] {
-            [(_, false, start)] => Ok(start),
+        match matches.pop() {
+            Some((_, false, found)) if matches.is_empty() => Ok(found),
             _ => Err(CarryFailure::Ambiguous),
         }
     }
 
-    fn spot(&self, bytes: Range<usize>) -> TextSpot<'_> {
-        let [first, end] = [bytes.start, bytes.end].map(|offset| self.words.partition_point(|word| word.at < offset));
-        TextSpot { within: self, bytes, words: first..end }
+    fn text(&self) -> &str {
+        &self.within.text[self.bytes.clone()]
     }
 
-    /// Lists the places that have the same bytes as `model`, as whole words and in the same role.
-    fn spots_like(
-        &self,
-        model: &TextSpot,
-        gets_link: bool,
-        budget: &mut SearchBudget,
-    ) -> Result<Vec<TextSpot<'_>>, CarryFailure> {
-        let (wanted, role) = (&model.within.text[model.bytes.clone()], model.role(gets_link));
-        let Some(first) = wanted.chars().next() else { return Err(CarryFailure::Changed) };
-        let (finder, mut spots, mut from) = (memchr::memmem::Finder::new(wanted), Vec::new(), 0);
-        budget.spend(self.text.len() / 64)?;
-        while let Some(skipped) = finder.find(&self.text.as_bytes()[from..]) {
-            budget.spend(1 + wanted.len() / 8)?;
-            let bytes = from + skipped..from + skipped + wanted.len();
-            from = bytes.start + first.len_utf8();
-            if whole_words(self.text, bytes.clone()) == bytes {
-                spots.extend(Some(self.spot(bytes)).filter(|spot| spot.role(gets_link) == role));
-            }
-        }
-        Ok(spots)
+    fn is_address(&self) -> bool {
+        self.within.addresses.contains_key(&self.bytes)
     }
-}
 
-impl TextSpot<'_> {
     fn role(&self, gets_link: bool) -> PassageRole {
-        let IndexedText { page, words, addresses, .. } = self.within;
+        let IndexedText { page, words, .. } = self.within;
         let holders =
             || words[self.words.clone()].iter().filter_map(|word| Some((*page)?.element_at_text(word.shown_at)));
         PassageRole {
-            words: self.words.len(),
             is_in_link: gets_link
                 && holders().any(|holder| holder.self_and_ancestors().any(|around| around.name() == "a")),
             is_in_code: holders().any(|holder| holder.is_code()),
-            is_address: addresses.contains_key(&self.bytes),
         }
     }
 
@@ -212,35 +333,43 @@ impl TextSpot<'_> {
         let ((before, after), (others_before, others_after)) = (self.words_around(), other.words_around());
         let shared = [equal_run(before, others_before), equal_run(after, others_after)];
         budget.spend(shared[0] + shared[1] + 2 * NEARBY_WORDS * NEARBY_WORDS)?;
+        if !self.keeps_sentence_in(other) {
+            return Ok((SpotLikeness::None, shared));
+        }
+        let is_bare = self.sentence.as_ref().map(Sentence::is_bare);
+        // Any number of lines may say "Download" and no more.
+        let has_telling_line = is_bare != Some(true) || self.is_address() || self.words.len() >= IDENTIFYING_WORDS;
         let [available, others_available] =
             [self, other].map(|spot| [spot.words.start, spot.within.words.len() - spot.words.end]);
         let reaches_an_end =
             (0..2).any(|side| shared[side] > 0 && [available[side], others_available[side]] == [shared[side]; 2]);
         if shared[0] + shared[1] >= IDENTIFYING_WORDS
             || reaches_an_end
-            || self.line().is_some_and(|line| other.line() == Some(line))
+            || has_telling_line && self.line().is_some_and(|line| other.line() == Some(line))
         {
             return Ok((SpotLikeness::Identified, shared));
         }
         let (kept, nearby) = self.kept_nearby(other);
-        Ok((if 2 * kept > nearby || nearby == 0 { SpotLikeness::Near } else { SpotLikeness::None }, shared))
+        let is_near = is_bare == Some(false) || 2 * kept > nearby || nearby == 0;
+        Ok((if is_near { SpotLikeness::Near } else { SpotLikeness::None }, shared))
+    }
+
+    /// Whether the other spot may be this one, as far as their sentences tell.
+    fn keeps_sentence_in(&self, other: &TextSpot) -> bool {
+        self.sentence.as_ref().is_none_or(|own| other.sentence.as_ref().is_some_and(|other| own.lives_on_in(other)))
     }
 
     /// Counts how many of the words near this spot are near the other too, and how many there are.
     fn kept_nearby(&self, other: &TextSpot) -> (usize, usize) {
         let ((before, after), (others_before, others_after)) = (self.words_around(), other.words_around());
         let nearby = self.words.start.min(NEARBY_WORDS) + (self.within.words.len() - self.words.end).min(NEARBY_WORDS);
-        (kept_in_order(before, others_before) + kept_in_order(after, others_after), nearby)
+        (kept_of_nearest(before, others_before) + kept_of_nearest(after, others_after), nearby)
     }
 
     /// Whether a passage that each text has only once is the same one, though much around it has been rewritten.
     fn is_recognisable_in(&self, other: &TextSpot) -> bool {
-        let link_text =
-            |spot: &TextSpot| Some(spot.within.page?.element(*spot.within.addresses.get(&spot.bytes)?).text());
         let (kept, nearby) = self.kept_nearby(other);
-        self.words.len() >= IDENTIFYING_WORDS
-            || 3 * kept >= nearby
-            || link_text(self).is_some_and(|text| link_text(other) == Some(text))
+        self.keeps_sentence_in(other) && (self.words.len() >= IDENTIFYING_WORDS || 3 * kept >= nearby)
     }
 
     /// Returns what stands before the spot on its line, and what after it, if the line is short.
@@ -273,17 +402,8 @@ fn equal_run<T: PartialEq>(one: impl Iterator<Item = T>, other: impl Iterator<It
 }
 
 /// Returns the length of the longest common subsequence of the nearest words.
-fn kept_in_order<'w>(one: impl Iterator<Item = &'w str>, other: impl Iterator<Item = &'w str>) -> usize {
-    let other: Vec<&str> = other.take(NEARBY_WORDS).collect();
-    let mut longest = [0; NEARBY_WORDS + 1];
-    for word in one.take(NEARBY_WORDS) {
-        let earlier = longest;
-        for (index, theirs) in other.iter().enumerate() {
-            longest[index + 1] =
-                if word == *theirs { earlier[index] + 1 } else { earlier[index + 1].max(longest[index]) };
-        }
-    }
-    longest[other.len()]
+fn kept_of_nearest<'w>(one: impl Iterator<Item = &'w str>, other: impl Iterator<Item = &'w str>) -> usize {
+    kept_in_order(&Vec::from_iter(one.take(NEARBY_WORDS)), &Vec::from_iter(other.take(NEARBY_WORDS)), |_| 1)
 }
 
 /// Whether the letter joins its neighbours into a word. In Chinese and Japanese, each letter is a word.
@@ -310,4 +430,17 @@ fn words_of(text: &str) -> impl Iterator<Item = (usize, &str)> {
 pub(super) fn whole_words(text: &str, range: Range<usize>) -> Range<usize> {
     let start = text[..range.start].trim_end_matches(is_joining).len();
     start..text.len() - text[range.end..].trim_start_matches(is_joining).len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_search_that_gives_up_says_so() {
+        let text = "Go here now. ".repeat(50);
+        let edited = format!("{text}{text}");
+        let search = PassageSearch::new(IndexedText::plain(&text), IndexedText::plain(&edited));
+        assert_eq!(search.find(3..7, true, &mut SearchBudget(5000)), Err(CarryFailure::TooRepetitive));
+    }
 }

@@ -1,7 +1,7 @@
 //! Files the link tasks of a run as bugs: those of a person's `replace`, or the removed links that answer again.
 
 use anyhow::Result;
-use sitemend_ledger::{Bug, BugStatus, ManualOverride, OccurrenceState, TrackedOccurrence};
+use sitemend_ledger::{Bug, BugStatus, LinkTask, ManualOverride, OccurrenceState, TrackedOccurrence};
 use sitemend_rules::Slug;
 use sitemend_rules::findings::{Finding, Severity};
 
@@ -26,7 +26,12 @@ impl Healer<'_> {
                 Bug::new(ledger.next_bug_id(), &finding, gate.now())
             });
             let before = bug.occurrences.iter().map(state_of).collect::<Vec<_>>();
-            tasks.into_iter().for_each(|task| add_to_bug(&mut bug, task));
+            for mut tracked in tasks {
+                if let Some(task) = &mut tracked.task {
+                    task.ordered_in = gate.run_id().filter(|_| rule.holds_replacements());
+                }
+                add_to_bug(&mut bug, tracked);
+            }
             let why = if rule.holds_replacements() {
                 "a person ordered another address"
             } else {
@@ -50,7 +55,8 @@ impl Healer<'_> {
 
 /// Returns what a write for the occurrence depends on.
 fn state_of(tracked: &TrackedOccurrence) -> impl PartialEq + use<> {
-    (tracked.task.clone(), tracked.fate, tracked.is_set_aside(), tracked.damage.is_some())
+    let task = tracked.task.clone().map(|task| LinkTask { ordered_in: None, ..*task });
+    (task, tracked.fate, tracked.is_set_aside(), tracked.damage.is_some())
 }
 
 /// Adds a task, in place of any earlier one for the same links. But only a person overrules a person's "ignore".

@@ -15,6 +15,13 @@ pub struct AddressChange {
 
 impl AddressChange {
     pub fn new(old: Url, new: Url, is_prefix: bool) -> Result<Self, UserError> {
+        if old.scheme() == "mailto" {
+            let help = "Nothing was written. Change a mail address with your editor's or your CMS's own search.";
+            return Err(UserError::new("OLD is a mail address, and `replace` finds only links to the web", help));
+        }
+        if is_prefix && new.scheme() == "mailto" {
+            return Err(UserError::new("a mail address has no addresses below it", "Leave out --prefix."));
+        }
         if old == new {
             return Err(UserError::new(
                 "OLD and NEW are the same address",
@@ -26,6 +33,15 @@ impl AddressChange {
             return Err(UserError::new(cause, "Leave out what follows the `?` or `#`. Each link keeps its own."));
         }
         Ok(Self { old, new, is_prefix })
+    }
+
+    /// Returns the change with NEW spelt as the page that it `reached`, which may have a last slash more or less.
+    pub(super) fn leading_to(&self, reached: &Url) -> Result<Self, UserError> {
+        let mut new = self.new.clone();
+        if new.path().ends_with('/') != reached.path().ends_with('/') {
+            new.set_path(reached.path());
+        }
+        Self::new(self.old.clone(), new, self.is_prefix)
     }
 
     /// Returns the new address of a link, or None if the link is to stay as it is. As in `[redirects]`, neither the

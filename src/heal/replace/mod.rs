@@ -7,7 +7,8 @@ mod address_change;
 mod search;
 
 use anyhow::{Result, bail};
-use sitemend_audit::Site;
+use sitemend_audit::{LinkVerdict, Site};
+use sitemend_base::address::is_web;
 use sitemend_base::error::UserError;
 use sitemend_base::wording::{count, short_address, shorten};
 use sitemend_ledger::Ledger;
@@ -35,11 +36,7 @@ pub async fn replace(
         ensure_mode_allows_writes(&site.config)?;
     }
     let store = sitemend_stores::open(&site.config).await?;
-    if !change.is_prefix
-        && let Err(why) = ensure_answers_200(site, &change.new).await
-    {
-        bail!(UserError::new(why, "Nothing was written. Give an address that answers 200 as NEW."));
-    }
+    let change = &with_checked_new(site, change).await?;
     let mut search = AddressSearch::new(site, ledger, &*store, change);
     let Some(searched) = stop.run_until_cancelled(Box::pin(search.run(request.dry_run))).await else {
         bail!("the search for the links was interrupted, and nothing was written");
@@ -82,6 +79,22 @@ pub async fn replace(
         report.notices.push(format!("No link on the site has the address {old}.{below}"));
     }
     Ok(report)
+}
+
+/// Fails unless NEW answers 200. If it does so only after a redirect to its last slash, the links get that address.
+async fn with_checked_new(site: &Site, change: &AddressChange) -> Result<AddressChange> {
+    if change.is_prefix {
+        return Ok(change.clone());
+    }
+    if let Err(why) = ensure_answers_200(site, &change.new).await {
+        bail!(UserError::new(why, "Nothing was written. Give an address that answers 200 as NEW."));
+    }
+    if is_web(&change.new)
+        && let LinkVerdict::Alive { url, .. } = site.check_link(&change.new).await
+    {
+        return Ok(change.leading_to(&url)?);
+    }
+    Ok(change.clone())
 }
 
 fn name_some(names: &[String], separator: &str) -> String {

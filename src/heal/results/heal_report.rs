@@ -86,6 +86,7 @@ impl HealReport {
             parts.push(format!("{count} {would}{}", if verdict == "review" { "in review" } else { verdict }));
         }
         match (parts.is_empty(), self.left) {
+            (true, 0) if self.is_undo => "nothing was taken back".into(),
             (true, 0) => "nothing to heal".into(),
             (true, left) => format!("{left} left for the next run"),
             (false, _) => parts.join(", "),

@@ -19,6 +19,9 @@ pub struct LinkTask {
     pub doubt: Option<String>,
     /// Whether the document turned out to have nothing left to change.
     pub is_abandoned: bool,
+    /// The run of the `replace` that ordered it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ordered_in: Option<u64>,
 }
 
 /// The links to one address that one write removed, or led to an archive's copy.
@@ -30,6 +33,6 @@ pub struct LinkRemoval {
 
 impl LinkTask {
     pub fn new(new: Url) -> Self {
-        Self { new, removals: Vec::new(), moved: None, doubt: None, is_abandoned: false }
+        Self { new, removals: Vec::new(), moved: None, doubt: None, is_abandoned: false, ordered_in: None }
     }
 }

@@ -3,6 +3,7 @@
 mod apache;
 mod netlify;
 mod nginx;
+mod own_output;
 mod request_pattern;
 
 use std::io::{self, Write};
@@ -16,6 +17,8 @@ use sitemend_heal::redirects::{LeftOutMove, Redirect, RedirectPlan};
 use sitemend_rules::findings::SCHEMA_VERSION;
 use url::Position;
 
+pub use self::own_output::is_own_output;
+use self::own_output::{CSV_COLUMNS, END_OF_EMPTY_LIST, END_OF_LIST, checksum_line};
 use crate::formats::csv::cell;
 use crate::formats::human::{BOLD, DIM};
 
@@ -45,6 +48,13 @@ impl RedirectServer {
 }
 
 pub fn write_rules(plan: &RedirectPlan, server: RedirectServer, out: &mut dyn Write) -> io::Result<()> {
+    let mut rules = Vec::new();
+    write_bare_rules(plan, server, &mut rules)?;
+    writeln!(out, "{}", checksum_line(&rules))?;
+    out.write_all(&rules)
+}
+
+fn write_bare_rules(plan: &RedirectPlan, server: RedirectServer, out: &mut dyn Write) -> io::Result<()> {
     let (header, rules) = match server {
         RedirectServer::Netlify => (netlify::HEADER, netlify::rules(plan)),
         RedirectServer::Nginx => (nginx::HEADER, plan.redirects.iter().map(|one| nginx::rule(plan, one)).collect()),
@@ -90,10 +100,9 @@ pub fn write_list(plan: &RedirectPlan, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "{BOLD}note:{BOLD:#} {}", describe_left_out(one))?;
     }
     if plan.redirects.is_empty() {
-        return writeln!(out, "{BOLD}No redirects.{BOLD:#} A move is listed once it is proven or accepted.");
+        return writeln!(out, "{BOLD}No redirects.{BOLD:#} {END_OF_EMPTY_LIST}");
     }
-    let help = "For your server's rules, add --format netlify, nginx, apache or csv.";
-    writeln!(out, "{BOLD}{}.{BOLD:#} {help}", count(plan.redirects.len(), "redirect"))
+    writeln!(out, "{BOLD}{}.{BOLD:#} {END_OF_LIST}", count(plan.redirects.len(), "redirect"))
 }
 
 pub fn to_json(plan: &RedirectPlan) -> Value {
@@ -110,7 +119,7 @@ pub fn write_csv(plan: &RedirectPlan, out: &mut dyn Write) -> io::Result<()> {
     // The apostrophe that guards a formula after a semicolon would change the address, and an escape does not.
     let address = |text: &str| if cell(text) == text { text.to_owned() } else { cell(&text.replace(';', "%3B")) };
     let mut table = csv::Writer::from_writer(out);
-    table.write_record(["source", "target", "status", "evidence"])?;
+    table.write_record(CSV_COLUMNS)?;
     for one in &plan.redirects {
         table.write_record([
             address(source(one)),

@@ -18,6 +18,43 @@ fn answer(terminal: &mut Terminal, keys: &str) -> String {
     terminal.wait_for(PROMPT)
 }
 
+fn totals_after(terminal: &mut Terminal, keys: &str) -> String {
+    terminal.press(keys);
+    terminal.wait_for("write nothing? ")
+}
+
+#[test]
+fn a_typed_word_answers_one_question_and_nothing_is_written_unconfirmed() {
+    let blog = blog_with_candidates();
+    let (mut terminal, _) = at_first_question(&blog);
+    assert!(answer(&mut terminal, "ignore\r").contains("[2/3]"));
+    assert!(answer(&mut terminal, "s").contains("[3/3]"));
+    assert!(totals_after(&mut terminal, "rw").contains("In all: 0 links to repoint, 1 to remove, 2 to ignore."));
+    assert!(answer(&mut terminal, "y\rb").contains("[3/3]"));
+    totals_after(&mut terminal, "r");
+    terminal.press("\x04");
+    assert!(terminal.exits(2).contains("Nothing was written"));
+    assert_eq!([blog.source("a"), blog.source("b")], [A, B]);
+}
+
+#[test]
+fn removal_is_not_offered_where_it_is_never_made_and_an_order_for_it_blocks_nothing() {
+    let blog = Blog::new();
+    blog.post("a", "See [this](/about/#lost).\n\n![A picture](/lost.png)\n").configure_as_default("").sweep();
+    blog.server.answer("/found.png", 200, "{}");
+    for target in ["/about/#lost", "/lost.png"] {
+        blog.run(&["bugs", "fix", "--target", target, "--unlink"]).exits(1);
+    }
+    suggest(&blog, &[("#lost", likely(&blog, &["/about/"])), ("/lost.png", likely(&blog, &["/found.png"]))]);
+    let (mut terminal, mut screen) = at_first_question(&blog);
+    screen += &answer(&mut terminal, "rs");
+    assert!(screen.contains("? skip\n") && screen.contains("[2/2]") && !screen.contains("[r]emove"), "{screen}");
+    terminal.press("q");
+    terminal.exits(1);
+    blog.run(&["bugs", "accept", "--all"]).exits(0);
+    assert_eq!(blog.source("a"), "See [this](/about/).\n\n![A picture](/found.png)\n");
+}
+
 #[test]
 fn each_cause_takes_one_key_and_all_are_written_in_one_run() {
     let blog = blog_with_candidates();
@@ -49,7 +86,8 @@ fn each_cause_takes_one_key_and_all_are_written_in_one_run() {
     [s]kip, [r]emove, [i]gnore, [b]ack, [q]uit and write?
     "#);
     assert_eq!(blog.source("a"), A);
-    terminal.press("yr");
+    assert!(totals_after(&mut terminal, "yr").contains("In all: 2 links to repoint, 1 to remove, 1 to ignore."));
+    terminal.press("w");
     let end = terminal.exits(0);
     assert!(end.contains("Ignored: 1 link.") && end.contains("2 changes: 2 links repointed, 1 removed"), "{end}");
     assert_eq!(blog.source("a"), A.replace("/one/", "/lenses/").replace("[that](/three/)", "that"));
@@ -64,7 +102,8 @@ fn quitting_or_the_end_of_input_writes_what_was_decided() {
         for key in ["y", "b", "s", "Y"] {
             answer(&mut terminal, key);
         }
-        terminal.press(end);
+        totals_after(&mut terminal, end);
+        terminal.press("w");
         assert!(terminal.exits(1).contains("Left undecided: 2 causes."));
         assert_eq!([blog.source("a"), blog.source("b")], [A.replace("/two/", "/lenses/"), B.into()]);
     }
@@ -92,7 +131,9 @@ fn an_answer_holds_only_for_the_address_that_was_shown() {
     let blog = blog_with_candidates();
     let (mut terminal, _) = at_first_question(&blog);
     suggest(&blog, &[("/one/", likely(&blog, &["/about/"]))]);
-    terminal.press("yq");
+    answer(&mut terminal, "y");
+    totals_after(&mut terminal, "q");
+    terminal.press("w");
     assert!(terminal.exits(1).contains("Skipped 2 links, as the address that was shown is no longer a candidate"));
     assert_eq!([blog.source("a"), blog.source("b")], [A, B]);
 }

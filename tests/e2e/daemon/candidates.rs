@@ -27,6 +27,7 @@ fn the_api_gives_first_words_beside_the_links_sentence() {
         "rule": "dead-link", "cause": "/one/: 404 Not Found", "target": format!("{origin}/one/"), "bugs": 2, "ids": [1, 2],
         "page": "/a/", "key": format!("{origin}/one/"), "sentence": { "before": "Read ", "link": "the guide", "after": " first." },
         "candidates": [offered("/tripods/", "Three legs are enough."), offered("/lenses/", "One lens will do.")], "removal": null,
+        "removable": true,
     });
     assert_eq!(listed, json!({ "schema": 1, "offers": [offer], "total": 3, "offset": 0, "next": 1 }));
 
@@ -75,6 +76,8 @@ fn accept_and_redirects_work_beside_the_daemon() {
     let mut terminal = Terminal::run(blog.command(&["bugs", "accept", "-i", "--target", "/two/"]));
     assert!(terminal.wait_for("write? ").contains("One lens will do."));
     terminal.press("1");
+    terminal.wait_for("write nothing? ");
+    terminal.press("w");
     terminal.exits(1);
     assert_eq!([blog.source("a"), blog.source("b")], [A.replace("/two/", "/lenses/"), B.replace("/one/", "/tripods/")]);
     assert!(daemon.bugs(SITE).contains(&"healed dead-link: /b/".into()));

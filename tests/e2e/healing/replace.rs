@@ -56,12 +56,42 @@ fn bad_orders_are_refused_with_nothing_written() {
     blog.run(&["replace", "/old/", "/nowhere/"]).refuses(&["is dead", "Nothing was written"]);
     blog.run(&["replace", "/old/", "/forward/"]).refuses(&["redirects to"]);
     blog.run(&["replace", "/old/", "/old/"]).refuses(&["the same address"]);
+    blog.run(&["replace", "mailto:a@x.example", "mailto:b@y.example"]).refuses(&["OLD is a mail address"]);
+    blog.run(&["replace", "/old/", "mailto:b@y.example", "--prefix"]).refuses(&["Leave out --prefix"]);
     blog.run(&["replace", "old", "/new/"]).refuses(&["OLD is not an address"]);
     blog.run(&["replace", "/old/", "javascript:alert(1)"]).refuses(&["NEW is not an address"]);
     blog.run(&["replace", "/old/?a", "/new/", "--prefix"]).refuses(&["no query"]);
     blog.configure("detect", "").run(&["replace", "/old/", "/new/"]).refuses(&["`detect` mode"]);
     blog.configure("heal", "[[lane]]\nname = 'hold'\npages = ['/a/']").run(&["replace", "/old/", "/new/"]).exits(1);
     assert_eq!(blog.source("a"), "See [this](/old/).\n");
+}
+
+#[test]
+fn links_get_the_address_that_new_redirects_to_for_its_last_slash() {
+    let blog = blog_with(&["/old/", "/new/"]);
+    blog.post("a", "See [this](/old/#top).\n").server.answer("/new", 301, "/new/");
+    blog.run(&["replace", "/old", "/new"]).exits(0);
+    assert_eq!(blog.source("a"), "See [this](/new/#top).\n");
+}
+
+#[test]
+fn undoing_a_run_withdraws_what_its_order_has_not_written() {
+    const OLD: &str = "See [this](/old/).\n";
+    let (blog, pages) = (blog_with(&["/old/", "/new/"]), ["a", "b", "c"]);
+    pages.iter().for_each(|page| _ = blog.post(page, OLD));
+    let run = |command: &[&str]| blog.json(command)["run"].to_string();
+    let unchanged_after_undo_and_heal = |run: String| {
+        assert!(blog.run(&["undo", "--run", &run]).exits(0).stdout.contains("is withdrawn for"));
+        assert_eq!(blog.heal(), [""; 0]);
+        pages.iter().filter(|page| blog.source(page) == OLD).count()
+    };
+    let replace = ["replace", "/old/", "/new/", "--limit", "1"];
+    assert_eq!(unchanged_after_undo_and_heal(run(&replace)), 3);
+    blog.configure("review", "");
+    assert_eq!(unchanged_after_undo_and_heal(run(&replace[..3])), 3);
+    blog.configure("heal", "");
+    run(&replace);
+    assert_eq!(unchanged_after_undo_and_heal(run(&["heal", "--limit", "1"])), 2);
 }
 
 #[test]

@@ -96,3 +96,37 @@ fn an_entry_of_the_config_never_hides_a_living_page_or_file() {
     assert_eq!(moves(&blog), ["/old/ /a/"]);
     assert_eq!(blog.json(&["redirects"])["left_out"][0]["from"], json!("/about/"));
 }
+
+#[test]
+fn output_replaces_only_its_own_earlier_text() {
+    let project = with_redirects("https://example.com/", [("/a", "/b")]);
+    for format in ["apache", "netlify", "nginx", "csv", "json", "human"] {
+        let (command, own) = (["redirects", "--format", format, "--output", "file"], rules(&project, format));
+        for held in ["/mine /yours 301\n".into(), format!("{own}/mine /yours 301\n"), format!("# Mine\n{own}")] {
+            project.write("file", &held);
+            project.run(&command).refuses(&["did not write", "a file of its own"]);
+            assert_eq!(project.read("file"), held);
+        }
+        project.write("file", own.replace('\n', "\r\n"));
+        project.run(&command).exits(0);
+        assert_eq!(project.read("file"), own);
+    }
+}
+
+#[test]
+fn a_rule_follows_the_config_as_it_is_now_and_never_leads_to_a_page_that_is_gone() {
+    let blog = Blog::new();
+    blog.post("a", "Read [this](/old/) and [that](/never/).\n").post("one", "# One\n").post("two", "# Two\n");
+    blog.configure_as_default("[redirects]\n'/old' = '/one/'").sweep();
+    blog.heal();
+    assert_eq!(moves(&blog), ["/old /one/", "/old/ /one/"]);
+    blog.configure_as_default("");
+    assert_eq!(moves(&blog), [""; 0]);
+    blog.configure_as_default("[redirects]\n'/old' = '/two/'\n'/x' = '/never/'");
+    assert_eq!(moves(&blog), ["/old /two/", "/old/ /two/"]);
+
+    std::fs::remove_file(blog.path("content/two.md")).unwrap();
+    blog.sweep();
+    assert_eq!(moves(&blog), [""; 0]);
+    assert_eq!(blog.json(&["redirects"])["left_out"].as_array().unwrap().len(), 3);
+}
