@@ -100,6 +100,16 @@ pub(crate) fn numbers_differ(one: &str, other: &str) -> bool {
     one != other && !one.is_empty() && !other.is_empty()
 }
 
+/// Whether two names are in folders with other numbers, such as those of two years or two versions.
+pub(crate) fn folder_numbers_differ(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(segments);
+    let [one, other] = [&one, &other].map(|segments| &segments[..segments.len().saturating_sub(1)]);
+    let only_in = |ours: &[&str], theirs: &[&str]| -> String {
+        ours.iter().filter(|folder| !theirs.contains(folder)).map(|folder| decoded(folder)).collect()
+    };
+    numbers_differ(&only_in(one, other), &only_in(other, one))
+}
+
 /// Counts the last segments that two paths share.
 pub(crate) fn shared_tail(one: &[&str], other: &[&str]) -> usize {
     one.iter().rev().zip(other.iter().rev()).take_while(|(one, other)| segment_key(one) == segment_key(other)).count()

@@ -66,6 +66,9 @@ pub(crate) struct Lifetime {
 }
 
 impl Lifetime {
+    /// That of a page which only the store's history has. Nothing says which pages are newer.
+    pub(crate) const UNKNOWN: Self = Self { first: 0, last: Some(u32::MAX) };
+
     /// Whether this text came when `other` had gone. Two that stood side by side are two things, however alike.
     pub(crate) fn follows(self, other: Self) -> bool {
         other.last.is_some_and(|last| self.first > last)

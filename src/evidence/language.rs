@@ -65,6 +65,15 @@ impl SiteLanguages {
 
     /// Returns the language that an address names: `/de/a`, `/docs/de/a`, `/a.de.html` or `/a?lang=de`.
     fn named_in(&self, name: &str) -> Option<Language> {
+        Language::of_tag(self.tag_in(name)?)
+    }
+
+    /// Returns the region or the script that an address names with its language, as `gb` in `/en-gb/a`.
+    fn variant_in(&self, name: &str) -> Option<String> {
+        Some(self.tag_in(name)?.split_once(['-', '_'])?.1.to_ascii_lowercase())
+    }
+
+    fn tag_in<'n>(&self, name: &'n str) -> Option<&'n str> {
         let segments = segments(name);
         let folders = if name.ends_with('/') && segments.len() == self.root_depth + 1 {
             &segments[..]
@@ -74,8 +83,8 @@ impl SiteLanguages {
         let suffix = segments.last().and_then(|last| last.rsplit_once('.')).map(|(_, suffix)| suffix);
         let in_query = split_query(name).1.into_iter().flat_map(|query| query.split('&'));
         let in_query = in_query.filter_map(|pair| pair.strip_prefix("lang=").or(pair.strip_prefix("hl=")));
-        let tags = folders.iter().copied().take(self.root_depth + 2).chain(suffix).chain(in_query);
-        tags.filter_map(Language::of_tag).find(|language| language.is_common() || self.declared.contains(language))
+        let mut tags = folders.iter().copied().take(self.root_depth + 2).chain(suffix).chain(in_query);
+        tags.find(|tag| Language::of_tag(tag).is_some_and(|one| one.is_common() || self.declared.contains(&one)))
     }
 
     /// A theme that declares one language on every page may do so on the translations too.
@@ -94,6 +103,9 @@ impl SiteLanguages {
 
     /// Whether `offered` may be in the language of the page that was at `dead`. The link to that is on `linking`.
     pub(crate) fn agree(&self, dead: DeclaredLanguage, linking: DeclaredLanguage, offered: DeclaredLanguage) -> bool {
+        if self.variant_in(dead.0).zip(self.variant_in(offered.0)).is_some_and(|(wanted, offered)| wanted != offered) {
+            return false;
+        }
         match (self.of_page(dead), self.of_page(offered)) {
             (Some(wanted), Some(offered)) => wanted == offered,
             (Some(wanted), None) => {
@@ -132,6 +144,9 @@ mod tests {
             (&["/", "/de/"], "/docs/de/old", "/", "/docs/new", false),
             (&["/"], "/old.de.html", "/", "/new.fr.html", false),
             (&["/"], "/en/old", "/", "/new", true),
+            (&["/"], "/en-gb/prices", "/", "/en-us/prices", false),
+            (&["/"], "/zh-tw/old", "/", "/zh-cn/old", false),
+            (&["/"], "/pt/old", "/", "/pt-br/new", true),
             (&["/ en"], "/hr/leave", "/ en", "/people/leave en", true),
             (&["/ en"], "/functions/lt/", "/ en", "/functions/compare/lt/ en", true),
             (&["/ en"], "/de-icing/wings", "/ en", "/winter/wings en", true),

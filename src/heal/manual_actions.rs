@@ -57,7 +57,8 @@ fn selected_occurrences(bug: &Bug, filter: &BugFilter) -> Vec<usize> {
 /// Puts bugs back in the pool, for at least one more attempt at the occurrences that the filter chooses. What a person
 /// ignored or undid is released only where the bug is named by its id, or by the status that it is listed under.
 pub async fn retry(ledger: &Ledger, filter: &BugFilter) -> Result<Vec<Bug>> {
-    update_bugs(ledger, filter, |bug| {
+    let mut released = Vec::new();
+    let retried = update_bugs(ledger, filter, |bug| {
         let releases_undone = !filter.ids.is_empty() || bug.status == BugStatus::Ignored;
         let releases_ignored = releases_undone || filter.statuses.contains(&BugStatus::Ignored);
         let chosen = selected_occurrences(bug, filter);
@@ -71,18 +72,25 @@ pub async fn retry(ledger: &Ledger, filter: &BugFilter) -> Result<Vec<Bug>> {
         for index in chosen {
             let tracked = &mut bug.occurrences[index];
             (tracked.repairs, tracked.damage) = (tracked.repairs.min(1), None);
-            tracked.order.take_if(|manual_override| match manual_override {
+            let lifted = tracked.order.take_if(|manual_override| match manual_override {
                 ManualOverride::Ignore => releases_ignored,
                 ManualOverride::Undone => releases_undone,
                 _ => false,
             });
+            released.extend(tracked.url().filter(|_| lifted == Some(ManualOverride::Undone)));
         }
         bug.attempts.clear();
         bug.halts_writes = false;
         bug.set_status(BugStatus::Todo, "a person asked for another try");
         true
     })
-    .await
+    .await?;
+    // The move that an undone repair followed may be proven again.
+    let mut moves = ledger.known_moves()?;
+    let is_from = |old: &str| released.iter().any(|link| old.split('?').next() == Some(link.path()));
+    moves.retain(|known| known.is_withdrawn && is_from(&known.old));
+    ledger.forget_moves(&moves)?;
+    Ok(retried)
 }
 
 /// Lets the next run write the diffs that were shown, and no others.

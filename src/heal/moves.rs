@@ -30,9 +30,10 @@ pub(crate) fn add_recorded_moves(search: &mut MoveSearch, config: &Config, known
         Some(RecordedMove { old, new, evidence: CONFIGURED.into(), authority: RecordAuthority::Owner })
     }));
     // What the config no longer says is not known.
-    let standing = known.iter().filter(|known| !known.is_withdrawn && known.evidence != CONFIGURED);
-    search.add_moves(standing.map(|KnownMove { old, new, evidence, is_by_person, .. }| {
+    let standing = known.iter().filter(|known| known.evidence != CONFIGURED);
+    search.add_moves(standing.map(|KnownMove { old, new, evidence, is_by_person, is_withdrawn }| {
         let (evidence, authority) = match is_by_person {
+            _ if *is_withdrawn => (String::new(), RecordAuthority::Withdrawn),
             true => ("a person chose it for another link to this address".into(), RecordAuthority::OtherLink),
             false => (evidence.clone(), RecordAuthority::Proof),
         };

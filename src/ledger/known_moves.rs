@@ -20,7 +20,7 @@ pub struct KnownMove {
     /// Whether a person chose the new address. Such a choice may be meant for one link only, so it proves no other.
     #[serde(default)]
     pub is_by_person: bool,
-    /// Whether a repair that followed this move was taken back.
+    /// Whether a person undid a repair that followed this move.
     #[serde(default)]
     pub is_withdrawn: bool,
 }

@@ -2,7 +2,7 @@
 
 use super::MoveSearch;
 use super::lead::{Lead, Strength};
-use crate::address_key::{last_segment_key, split_query};
+use crate::address_key::{folder_numbers_differ, last_segment_key, split_query};
 use crate::identity::{FileIdentity, Identity};
 use crate::site_memory::RememberedAddress;
 
@@ -11,6 +11,8 @@ const IMAGE_ENDINGS: [&str; 7] = ["jpg", "jpeg", "png", "gif", "webp", "avif", "
 const MIN_TELLING_BYTES: u64 = 1_000;
 /// Of more files with one name, such as `cover.jpg`, none is offered.
 const MAX_NAMESAKES: usize = 3;
+/// Of more than this, not even the sizes are compared. Such files are found by their validator or their folder.
+const MAX_COMPARED: usize = 50;
 
 impl MoveSearch {
     pub(super) fn trace_file(&self, name: &str) -> Vec<Lead> {
@@ -30,17 +32,23 @@ impl MoveSearch {
     pub(super) fn trace_same_file(&self, name: &str) -> Vec<Lead> {
         let gone = self.memory.get(name).filter(|gone| gone.is_gone());
         let (before, key) = (gone.and_then(file_of), last_segment_key(name));
-        let seen = self.index().with_last_segment(&self.memory, &key).filter(|living| living.page().is_none());
+        let seen = (self.index().count_with_last_segment(&key) <= MAX_COMPARED)
+            .then(|| self.index().with_last_segment(&self.memory, &key));
+        let seen = seen.into_iter().flatten().filter(|living| living.page().is_none());
         let mut namesakes: Vec<(&str, Option<u64>)> =
             seen.map(|living| (&*living.name, file_of(living).map(|file| file.size))).collect();
-        namesakes.extend(self.records.files.get(&key).into_iter().flatten().map(|(name, size)| (&**name, Some(*size))));
+        let stored = self.records.files.get(&key).filter(|stored| stored.len() <= MAX_COMPARED);
+        namesakes.extend(stored.into_iter().flatten().map(|(name, size)| (&**name, Some(*size))));
         namesakes.retain(|(other, _)| split_query(other).0 != split_query(name).0);
         namesakes.sort_by_key(|(name, size)| (*name, size.is_none()));
         namesakes.dedup_by_key(|(name, _)| split_query(name).0);
 
         let mut leads = Vec::new();
         for (other, size) in &namesakes {
-            if before.is_some_and(|before| Some(before.size) == *size) {
+            // Each version's list of checksums has the same name and size.
+            let is_another = self.living_at(other).is_some_and(|living| self.is_another_page(name, living))
+                || *size < Some(MIN_TELLING_BYTES) && folder_numbers_differ(name, other);
+            if before.is_some_and(|before| Some(before.size) == *size) && !is_another {
                 leads.extend(self.lead_to_name(other, Strength::Traced, "a file with the same name and size is there"));
             } else if namesakes.len() <= MAX_NAMESAKES {
                 leads.extend(self.lead_to_name(other, Strength::Guess(1.0), "a file with the same name is there"));

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MoveSearch;
 use super::lead::{Lead, Strength};
-use crate::address_key::{address_key, names_a_file, path_key, segments, shared_tail};
+use crate::address_key::{address_key, folder_numbers_differ, names_a_file, path_key, segments, shared_tail};
 
 /// So many proven moves must share a change for it to prove another.
 const MIN_MOVES: usize = 2;
@@ -63,11 +63,16 @@ impl MoveSearch {
                 let moved = rest.iter().fold(new.clone(), |path, segment| path + "/" + segment);
                 // A folder that was spread over several has no one successor.
                 let is_proof = *moves >= MIN_MOVES && (!rest.is_empty() || changes.len() == 1);
+                // The next year's folder has pages of the same names.
+                let is_proof = is_proof && !folder_numbers_differ(&format!("{old}/x"), &format!("{new}/x"));
                 let strength = if is_proof { Strength::Inferred } else { Strength::Guess(0.8) };
                 let others = if *moves == 1 { "another address".into() } else { format!("{moves} other addresses") };
                 let evidence = format!("{others} moved from {old}/ to {new}/");
                 match self.distinct(self.index().with_key(&self.memory, &address_key(&moved)))[..] {
                     [living] if self.is_another_page(name, living) => {}
+                    [living] if Self::is_unrelated(self.gone_page(name).map(|(_, page, _)| page), living) => {
+                        leads.extend(self.lead_to(living, strength.and(Strength::STRONG_GUESS), evidence));
+                    }
                     [living] => leads.extend(self.lead_to(living, strength, evidence)),
                     // A sweep never sees a file that only dead links are meant for.
                     [] if names_a_file(name) && leads.len() < 3 => {

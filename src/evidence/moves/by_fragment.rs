@@ -49,6 +49,15 @@ fn id_key(id: &str) -> String {
     segment_key(&id.replace(['.', ':'], "-"))
 }
 
+/// Whether two ids are of two things in a series, such as versions. A heading's own number, at the start, may change.
+fn are_in_series(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(|id| match id.trim_start_matches(|letter: char| !letter.is_alphabetic()) {
+        "" => id,
+        words => words,
+    });
+    numbers_differ(one, other)
+}
+
 impl MoveSearch {
     fn section_index(&self) -> &SectionIndex {
         self.sections.get_or_init(|| {
@@ -167,9 +176,11 @@ impl MoveSearch {
             (page, &sections_of(page)[*at], *overlap)
         });
         let newer: Vec<_> = alike.clone().filter(|(_, section, _)| section.lifetime.follows(lifetime)).collect();
-        let heir = newer.first().filter(|(_, _, overlap)| {
+        let heir = newer.first().filter(|(_, section, overlap)| {
             let runner_up = newer.get(1).map_or(0.0, |(.., next)| next.similarity());
-            overlap.shared >= MIN_MARKS && overlap.similarity() >= FOUND_ELSEWHERE.max(runner_up + LEAD)
+            overlap.shared >= MIN_MARKS
+                && overlap.similarity() >= FOUND_ELSEWHERE.max(runner_up + LEAD)
+                && (section.heading == lost.heading || !are_in_series(&lost.id, &section.id))
         });
         for (other, section, overlap) in alike.filter(|(other, ..)| other.name != page.name) {
             let is_heir = heir.is_some_and(|(_, heir, _)| std::ptr::eq(*heir, section));
@@ -199,8 +210,10 @@ impl MoveSearch {
         newer.sort_by(|one, other| other.0.total_cmp(&one.0));
         let runner_up = newer.get(1).map_or(0.0, |(share, _)| *share);
         let lead = |(rank, (share, section)): (usize, &(f32, &SectionIdentity))| {
+            let may_be_it = section.heading == lost.heading
+                || lost.text.length >= MIN_MARKS && !are_in_series(&lost.id, &section.id);
             let (strength, evidence) = match *share {
-                share if rank == 0 && share >= FOUND.max(runner_up + LEAD) => {
+                share if rank == 0 && may_be_it && share >= FOUND.max(runner_up + LEAD) => {
                     (Strength::Traced, "the heading was renamed")
                 }
                 _ if section.heading == lost.heading => (Strength::STRONG_GUESS, "it has the same heading"),

@@ -7,16 +7,20 @@ use super::hash_index::HashIndex;
 use super::lead::{Lead, Strength};
 use super::living::{MAX_PER_KEY, destinations};
 use super::text_index::{TextMatches, find_matches};
-use crate::address_key::{address_key, last_segment_key, numbers_differ};
-use crate::identity::PageIdentity;
+use crate::address_key::{address_key, folder_numbers_differ, last_segment_key, numbers_differ};
+use crate::identity::{Identity, Lifetime, PageIdentity};
 use crate::site_memory::RememberedAddress;
 use crate::text_sketch::SketchOverlap;
 
 /// A text is on a page that is this much like it, and [`LEAD`] more so than any other.
 pub(super) const FOUND: f32 = 0.3;
 pub(super) const LEAD: f32 = 0.2;
-/// A page that stood beside the gone one is a copy of it only with the same title, and this much of its text.
+/// A page with another title and another name needs this much, as it may only be made from the same template.
+const RETITLED: f32 = 0.5;
+/// Two texts that are this much alike are copies.
 const COPY: f32 = 0.8;
+/// In the folder of another year or version, a page must be this much alike.
+const COPY_IN_SERIES: f32 = 0.9;
 /// Two texts that are less alike have nothing to do with each other.
 const UNRELATED: f32 = 0.1;
 /// Fewer marks than this prove nothing, unless the two texts are the very same.
@@ -113,13 +117,25 @@ impl MoveSearch {
         self.lead_to(living, strength, evidence)
     }
 
-    /// Whether a sweep saw both pages side by side, with different texts.
+    /// Whether a sweep saw both pages or files side by side, with different content.
     pub(super) fn is_another_page(&self, dead: &str, living: &RememberedAddress) -> bool {
-        let Some((gone, now)) = self.memory.get(dead).filter(|gone| gone.is_gone()).zip(living.page()) else {
-            return false;
+        let exact = self.memory.get(dead).filter(|gone| gone.is_gone());
+        let Some(gone) = exact.or_else(|| Some(self.gone_page(dead)?.0)) else { return false };
+        let differs = match (&gone.identity, &living.identity) {
+            (Identity::Page(page), Identity::Page(now)) => {
+                page.text.length >= MIN_MARKS && page.text.similarity(&now.text) < COPY
+            }
+            (Identity::File(file), Identity::File(now)) => file != now,
+            _ => false,
         };
-        let differs = |page: &PageIdentity| page.text.length >= MIN_MARKS && page.text.similarity(&now.text) < COPY;
-        !living.lifetime.follows(gone.lifetime) && gone.page().is_some_and(differs)
+        differs && gone.lifetime != Lifetime::UNKNOWN && !living.lifetime.follows(gone.lifetime)
+    }
+
+    /// Whether the living page has neither the title nor any of the text that the dead address is known to have had.
+    pub(super) fn is_unrelated(before: Option<&PageIdentity>, living: &RememberedAddress) -> bool {
+        before.zip(living.page()).is_some_and(|(page, now)| {
+            page.text.length >= MIN_MARKS && page.title != now.title && page.text.similarity(&now.text) < UNRELATED
+        })
     }
 
     /// Whether the page had a text of its own, and no living page has any of it.
@@ -141,22 +157,35 @@ fn heir_of<'m>(
     let mut rivals: Vec<_> = alike.iter().filter(|(_, overlap)| overlap.similarity() > best - LEAD).collect();
     let is_new = |living: &RememberedAddress| living.lifetime.follows(gone.lifetime);
     let has_title = |living: &RememberedAddress| !page.title.is_empty() && *living.title() == *page.title;
-    // A listing may show a post's whole text, and did so before the post moved.
-    for tells_apart in [&is_new as &dyn Fn(&RememberedAddress) -> bool, &has_title] {
+    let old_name = last_segment_key(&gone.name);
+    let is_named_so = |living: &RememberedAddress| has_title(living) || last_segment_key(&living.name) == old_name;
+    // A listing may show a post's whole text, and did so before the post moved. But older pages that are as much like
+    // the gone one as a new page is may also show that all are made from one template.
+    let has_listing = best >= COPY || rivals.iter().any(|(living, _)| is_new(living) && is_named_so(living));
+    let is_newer = |living: &RememberedAddress| has_listing && is_new(living);
+    for tells_apart in [&is_newer as &dyn Fn(&RememberedAddress) -> bool, &has_title] {
         if rivals.iter().any(|(living, _)| tells_apart(living)) {
             rivals.retain(|(living, _)| tells_apart(living));
         }
     }
     let [(heir, overlap)] = rivals[..] else { return None };
-    let is_identical = has_title(heir) && heir.page().is_some_and(|now| now.text == page.text);
-    let is_found = match is_new(heir) {
-        true => is_identical || overlap.shared >= MIN_MARKS && overlap.similarity() >= FOUND,
-        false => has_title(heir) && overlap.shared >= MIN_MARKS && overlap.similarity() >= COPY,
+    let needed = if folder_numbers_differ(&gone.name, &heir.name) {
+        COPY_IN_SERIES
+    } else if is_named_so(heir) {
+        FOUND
+    } else {
+        RETITLED
+    };
+    let is_alike = |needed: f32| overlap.shared >= MIN_MARKS && overlap.similarity() >= needed;
+    let is_found = if gone.lifetime == Lifetime::UNKNOWN {
+        has_title(heir) && is_alike(needed.max(COPY))
+    } else {
+        // A copy that stood beside the gone page, such as an older version's, is another page.
+        is_new(heir) && (is_alike(needed) || has_title(heir) && heir.page().is_some_and(|now| now.text == page.text))
     };
     // The next of a series is made from the last, as are the pages of a listing.
-    let [old_name, new_name] = [&gone.name, &heir.name].map(|name| last_segment_key(name));
-    let is_numbered = |name: &str| name.chars().all(|letter| letter.is_ascii_digit());
+    let is_numbered = old_name.chars().all(|letter| letter.is_ascii_digit());
     let is_next_in_series = numbers_differ(&page.title, heir.title())
-        || numbers_differ(&old_name, &new_name) && (!has_title(heir) || is_numbered(&old_name));
+        || numbers_differ(&old_name, &last_segment_key(&heir.name)) && (!has_title(heir) || is_numbered);
     (is_found && !is_next_in_series).then_some(*heir)
 }

@@ -5,8 +5,9 @@ use url::Url;
 
 use super::MoveSearch;
 use super::lead::{Lead, Strength};
+use super::living::folder_key;
 use crate::address_key::{
-    address_key, last_segment_key, names_a_file, numbers_differ, path_key, segments, shared_tail,
+    address_key, folder_numbers_differ, last_segment_key, names_a_file, numbers_differ, path_key, segments, shared_tail,
 };
 use crate::identity::{Identity, Lifetime, PageIdentity};
 use crate::site_memory::RememberedAddress;
@@ -15,6 +16,8 @@ use crate::site_memory::RememberedAddress;
 const SAME_PERCENT: u8 = 50;
 /// The next of a numbered series is often made from the last, in the commit that deletes that.
 const SAME_IN_SERIES_PERCENT: u8 = 100;
+/// So is the folder of the next year or version. A post whose date is corrected keeps more than this.
+const SAME_IN_NEXT_FOLDER_PERCENT: u8 = 90;
 
 /// A move from the config or the ledger.
 pub struct RecordedMove {
@@ -33,6 +36,8 @@ pub enum RecordAuthority {
     Proof,
     /// A person chose it for some links, and may not mean it for others.
     OtherLink,
+    /// A person has undone a repair that followed it, so it is not to be proven again.
+    Withdrawn,
 }
 
 /// A file of the store, and the address that it has by convention. Each such address is a path below the site's root.
@@ -75,6 +80,10 @@ pub(super) struct MoveRecords {
     by_old: FxHashMap<String, Vec<(String, Lead)>>,
     /// The keys of the addresses that source files have by convention.
     claimed: FxHashSet<String>,
+    /// The keys of the folders in which a page has been seen at its address by convention.
+    usual_folders: FxHashSet<String>,
+    /// The new address of each withdrawn move, by the key of the old one.
+    withdrawn: FxHashMap<String, Url>,
     pub deleted: Vec<RememberedAddress>,
     /// The store's images and downloads with their sizes, by the key of their last segment.
     pub files: FxHashMap<String, Vec<(String, u64)>>,
@@ -95,12 +104,22 @@ impl MoveSearch {
     /// Adds moves from the config or the ledger. Like all that adds knowledge, it must come before the first question.
     pub fn add_moves(&mut self, moves: impl IntoIterator<Item = RecordedMove>) {
         for RecordedMove { old, new, evidence, authority } in moves {
+            let living = self.own_name(&new).and_then(|name| self.living_at(&name));
+            let before = self.memory.get(&old).and_then(RememberedAddress::page);
             let strength = match authority {
                 RecordAuthority::Owner => Strength::Stated,
+                // Another page has taken the new address since.
+                RecordAuthority::Proof if living.is_some_and(|now| Self::is_unrelated(before, now)) => {
+                    Strength::Guess(0.8)
+                }
                 RecordAuthority::Proof => Strength::Traced,
                 RecordAuthority::OtherLink => Strength::Guess(2.0),
+                RecordAuthority::Withdrawn => {
+                    self.records.withdrawn.insert(address_key(&old), new);
+                    continue;
+                }
             };
-            let title = self.own_name(&new).and_then(|name| self.living_at(&name)).map_or("", RememberedAddress::title);
+            let title = living.map_or("", RememberedAddress::title);
             let lead = Lead { title: title.into(), url: new, evidence, strength, is_move: true };
             self.records.add(old, Some(lead));
         }
@@ -109,6 +128,11 @@ impl MoveSearch {
     /// Adds the store's source files, and gives each living page the one that makes it as its place.
     pub fn add_sources(&mut self, sources: Vec<SourceAddress>) {
         self.records.claimed = sources.iter().map(|source| address_key(&self.below_root(&source.address))).collect();
+        let names = sources.iter().map(|source| self.below_root(&source.address));
+        let is_seen = |name: &String| self.index().with_key(&self.memory, &address_key(name)).next().is_some();
+        // A folder's own page has the folder's address, whatever pattern the others follow.
+        let usual_folders = names.filter(is_seen).map(|name| folder_key(&name)).filter(|key| !key.is_empty()).collect();
+        self.records.usual_folders = usual_folders;
         let mut places = FxHashMap::<usize, Option<&str>>::default();
         for source in &sources {
             if let Some(position) = self.page_made_at(&source.address).and_then(|page| self.memory.position(&page.name))
@@ -134,28 +158,33 @@ impl MoveSearch {
         let mut found = Vec::new();
         for SourceRename { old, new, evidence, similarity } in &history.renames {
             let [old_last, new_last] = [old, new].map(|source| last_segment_key(&source.address));
-            let needed = if old_last == new_last {
-                0
-            } else if numbers_differ(&old_last, &new_last) {
+            let needed = if numbers_differ(&old_last, &new_last) {
                 SAME_IN_SERIES_PERCENT
+            } else if folder_numbers_differ(&old.address, &new.address) {
+                SAME_IN_NEXT_FOLDER_PERCENT
+            } else if old_last == new_last {
+                0
             } else {
                 SAME_PERCENT
             };
             let strength = if *similarity >= needed { Strength::Traced } else { Strength::STRONG_GUESS };
             let (mut old_name, new_name) = (self.below_root(&old.address), self.below_root(&new.address));
-            let lead = match self.page_made_at(&new.address).filter(|_| !names_a_file(&new_name)) {
-                Some(living) => {
-                    old_name = as_published(&old_name, &new_name, &living.name).unwrap_or(old_name);
-                    self.lead_to(living, strength, evidence)
-                }
-                None => self.lead_to_name(&new_name, strength, evidence),
-            };
+            let living = self.page_made_at(&new.address).filter(|_| !names_a_file(&new_name));
+            let mut leads = Vec::new();
+            if let Some(living) = living {
+                old_name = as_published(&old_name, &new_name, &living.name).unwrap_or(old_name);
+                leads.push(self.lead_to(living, strength, evidence));
+            }
+            // If the address by convention answers, a page that only has its name, such as a tag's, proves nothing.
+            if living.is_none_or(|living| address_key(&living.name) != address_key(&new_name)) {
+                leads.push(self.lead_to_name(&new_name, strength, evidence));
+            }
             // The address that a sweep saw is surer than one by convention.
-            found.push((remembered.get(&*old.path).map_or(old_name, |seen| (*seen).into()), lead));
+            let old_name = remembered.get(&*old.path).map_or(old_name, |seen| (*seen).into());
+            found.extend(leads.into_iter().map(|lead| (old_name.clone(), lead)));
         }
         found.into_iter().for_each(|(old, lead)| self.records.add(old, lead));
-        // Nothing says which pages are newer than such a one.
-        let lifetime = Lifetime { first: 0, last: Some(u32::MAX) };
+        let lifetime = Lifetime::UNKNOWN;
         for DeletedSource { address, page } in history.deleted {
             let name = self.below_root(&address).into();
             self.records.deleted.push(RememberedAddress { name, identity: Identity::Page(page), lifetime });
@@ -188,6 +217,26 @@ impl MoveSearch {
         leads
     }
 
+    /// Makes a guess of each lead that was traced or inferred, where a source file still has the address, so that its
+    /// page may come back, or where a person has taken that very move back.
+    pub(super) fn doubt_contradicted(&self, name: &str, leads: &mut [Lead]) {
+        let key = address_key(name);
+        let is_claimed = self.records.claimed.contains(&key);
+        let withdrawn = self.records.withdrawn.get(&key).map(Url::path);
+        for lead in leads.iter_mut().filter(|lead| matches!(lead.strength, Strength::Traced | Strength::Inferred)) {
+            if is_claimed && !self.is_made_from_source_of(name, lead) || withdrawn == Some(lead.url.path()) {
+                lead.strength = Strength::STRONG_GUESS;
+            }
+        }
+    }
+
+    /// Whether the lead's page comes from the file that has this address by convention, as after a change of permalinks.
+    fn is_made_from_source_of(&self, name: &str, lead: &Lead) -> bool {
+        let page = self.own_name(&lead.url).and_then(|new| self.living_at(&new)?.page());
+        let source = page.and_then(|page| self.sources.get(page.place.as_deref()?));
+        source.is_some_and(|address| address_key(address) == address_key(name))
+    }
+
     fn below_root(&self, address: &str) -> String {
         let url = self.scope.root().join(&format!("./{}", address.replace('#', "%23").replace('?', "%3F")));
         url.map_or_else(|_| address.into(), |url| url.path().into())
@@ -198,7 +247,7 @@ impl MoveSearch {
     fn page_made_at(&self, address: &str) -> Option<&RememberedAddress> {
         let name = self.below_root(address);
         let mut found = self.distinct(self.index().with_key(&self.memory, &address_key(&name)));
-        if found.is_empty() {
+        if found.is_empty() && !self.records.usual_folders.contains(&folder_key(&name)) {
             let wanted = segments(&name);
             let namesakes = self.index().with_last_segment(&self.memory, &last_segment_key(&name));
             found = self.distinct(namesakes.filter(|living| !living.name.contains('?')));

@@ -49,6 +49,10 @@ impl LivingIndex {
         }
     }
 
+    pub(super) fn count_with_last_segment(&self, key: &str) -> usize {
+        self.by_last_segment.get(key).len()
+    }
+
     pub(super) fn with_key<'m>(&self, memory: &'m SiteMemory, key: &str) -> std::vec::IntoIter<&'m RememberedAddress> {
         look_up(&self.by_key, memory, key, address_key)
     }

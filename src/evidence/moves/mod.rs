@@ -174,6 +174,7 @@ impl MoveSearch {
             leads.extend(self.trace_file(name));
         }
         leads.extend(self.trace_folder(name));
+        self.doubt_contradicted(name, &mut leads);
         leads
     }
 

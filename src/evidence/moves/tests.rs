@@ -321,3 +321,70 @@ fn a_sweep_that_sees_the_same_changes_nothing() {
     assert!(swept(&[&[], pages]).memory.is_changed);
     assert!(!swept(&[&[("/gone/", "<h1>Gone</h1>")], pages, pages]).memory.is_changed);
 }
+
+#[test]
+fn a_copy_that_stood_beside_the_page_or_a_later_page_from_its_template_is_only_a_candidate() {
+    let install = article("Install", "install");
+    let site = swept(&[&[("/docs/install/", &install), ("/old/install/", &install)], &[("/old/install/", &install)]]);
+    assert_eq!(site.find("/docs/install/"), "? /old/install/");
+
+    let job = |title: &str| format!("<h1>{title}</h1>{}{}", prose(title, 0..60), prose("about", 0..100));
+    let [accountant, cook, driver] = ["accountant", "cook", "driver"].map(job);
+    let days: [&[_]; 2] =
+        [&[("/accountant/", &*accountant), ("/cook/", &cook)], &[("/driver/", &*driver), ("/cook/", &cook)]];
+    assert!(swept(&days).find("/accountant/").starts_with('?'));
+}
+
+#[test]
+fn the_next_years_page_file_or_heading_is_only_a_candidate() {
+    let schedule = |year| format!("<h1>Schedule</h1>{}{}", prose("talks", 0..80), prose(year, 0..40));
+    let notes =
+        |id| format!("<h1>Changes</h1><h2 id={id}>{id}</h2><p>Many bug fixes and some small improvements here.");
+    let site = swept(&[
+        &[("/2019/schedule/", &schedule("a")), ("/1.0/sums.txt", "file 78 a"), ("/log/", &notes("version-1-2"))],
+        &[("/2020/schedule/", &schedule("b")), ("/2.0/sums.txt", "file 78 b"), ("/log/", &notes("version-1-4"))],
+    ]);
+    assert_eq!(site.find("/2019/schedule/"), "? /2020/schedule/");
+    assert_eq!(site.find("/1.0/sums.txt"), "? /2.0/sums.txt");
+    assert_eq!(site.find("/log/#version-1-2"), "? /log/#version-1-4");
+}
+
+#[test]
+fn what_stood_beside_the_dead_address_is_another_thing_in_any_spelling() {
+    let [a, b, camera, printer] = ["a", "b", "camera", "printer"].map(|topic| article(topic, topic));
+    let both = [("/printer/faq/", &*printer), ("/photo1.jpg", "file 9000 y")];
+    let before = [("/camera/a/", &*a), ("/camera/b/", &b), ("/camera/faq/", &camera), ("/photo-1.jpg", "file 5000 x")];
+    let site =
+        swept(&[&[&before[..], &both].concat(), &[&[("/printer/a/", &*a), ("/printer/b/", &b)][..], &both].concat()]);
+    for dead in ["/camera/faq/", "/camera/faq", "/photo-1.jpg"] {
+        assert!(!site.find(dead).starts_with('='), "{dead}");
+    }
+}
+
+#[test]
+fn a_move_that_was_undone_or_whose_page_is_another_now_is_not_proven() {
+    let (tripods, cakes) = (article("Tripods", "tripod"), article("Cakes", "cake"));
+    for (now, authority) in [(&tripods, RecordAuthority::Withdrawn), (&cakes, RecordAuthority::Proof)] {
+        let site = swept(&[&[("/old/", &tripods)], &[("/featured/", now)]]);
+        let mut search = site.search();
+        search.add_moves([RecordedMove {
+            old: "/old/".into(),
+            new: url("/featured/"),
+            evidence: String::new(),
+            authority,
+        }]);
+        assert!(!site.find_in(&search, "/old/", "here").starts_with('='));
+    }
+}
+
+#[test]
+fn a_renamed_source_is_not_taken_for_a_tag_of_its_name() {
+    let site = swept(&[&[("/tags/unlinked/", &article("Tagged", "tag"))]]);
+    let source = |address: &str| SourceAddress { path: format!("{address}.md"), address: format!("{address}/") };
+    let (old, new, mut search) = (source("posts/legs"), source("posts/unlinked"), site.search());
+    search.add_sources(vec![new.clone()]);
+    let renames = vec![SourceRename { old, new, evidence: "renamed".into(), similarity: 100 }];
+    search.add_history(StoreHistory { renames, ..StoreHistory::default() });
+    assert!(!site.find_in(&search, "/tags/legs/", "here").starts_with('='));
+    assert!(!site.find_in(&search, "/posts/legs/", "here").starts_with("= /tags"));
+}

@@ -96,11 +96,13 @@ impl WriteGate<'_> {
             bug.set_status(BugStatus::Blocked, trouble.to_string());
         }
         record.write.state = state;
-        match record.write.purpose.takes_back() {
+        match record.write.purpose {
             _ if state != WriteState::Made => {}
-            Some(repair) => self.ledger.withdraw_moves(&self.ledger.undo_record(repair)?.moves)?,
-            None if trouble.is_none() => self.ledger.save_moves(&record.moves)?,
-            None => {}
+            WritePurpose::Undo(repair) => self.ledger.withdraw_moves(&self.ledger.undo_record(repair)?.moves)?,
+            // A failed build says nothing against the move, so a sweep may prove it again.
+            WritePurpose::Rollback(repair) => self.ledger.forget_moves(&self.ledger.undo_record(repair)?.moves)?,
+            WritePurpose::Repair if trouble.is_none() => self.ledger.save_moves(&record.moves)?,
+            WritePurpose::Repair => {}
         }
         self.ledger.save_write(&mut record, bug)?;
         Ok(trouble)

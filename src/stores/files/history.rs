@@ -123,7 +123,8 @@ fn read_pages(
 ) -> (Vec<SourceRename>, Vec<DeletedSource>) {
     let sources: HashMap<&str, &SourceAddress> = sources.iter().map(|source| (&*source.path, source)).collect();
     let (project, mut renames, mut deleted) = (Generator::of_project(&index.root), Vec::new(), Vec::new());
-    for (path, fate) in fates.into_iter().filter(|(path, _)| !sources.contains_key(&**path)) {
+    // A path that a file has again, even a draft, says nothing of that file.
+    for (path, fate) in fates.into_iter().filter(|(path, _)| !index.root.join(path).exists()) {
         let text = texts.get(&fate.blob).map_or("", String::as_str);
         let address = address_by_convention(&path, project, text);
         if let Some(new) = fate.path.as_deref().and_then(|new| sources.get(new)) {
