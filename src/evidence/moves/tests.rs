@@ -302,14 +302,14 @@ fn recorded_moves_are_followed_on_and_proofs_that_disagree_are_left_to_a_person(
     };
     let mut search = site.search();
     search.add_moves([
-        moved("/old/", "/film/", RecordAuthority::Proof),
+        moved("/old/", "/unlinked/", RecordAuthority::Proof),
         moved("/first/", "/second/", RecordAuthority::Proof),
         moved("/chosen/", "/film/", RecordAuthority::OtherLink),
         moved("/here/", "/there/", RecordAuthority::Proof),
         moved("/there/", "/here/", RecordAuthority::Proof),
     ]);
     for (dead, found) in
-        [("/old/", "? /new/ /film/"), ("/first/", "= /third/"), ("/chosen/", "? /film/"), ("/here/", "")]
+        [("/old/", "? /new/ /unlinked/"), ("/first/", "= /third/"), ("/chosen/", "? /film/"), ("/here/", "")]
     {
         assert_eq!(site.find_in(&search, dead, "here"), found, "{dead}");
     }

@@ -356,8 +356,8 @@ async fn each_way_that_the_login_or_the_guard_fails_is_named() {
     wordpress.remove_guard();
     fails(site.open().await.prove_guard().await, "Setup", "accepted a stale write");
     for (protocol, words) in [(1, "older"), (3, "newer")] {
-        let other =
-            sitemend_stores::wordpress::plugin_files::single_file().replace("PROTOCOL = 2", &format!("PROTOCOL = {protocol}"));
+        let other = sitemend_stores::wordpress::plugin_files::single_file()
+            .replace("PROTOCOL = 2", &format!("PROTOCOL = {protocol}"));
         wordpress.add_plugin("sitemend", &other);
         fails(site.open().await.check().await, "Setup", words);
     }
