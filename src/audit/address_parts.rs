@@ -6,7 +6,7 @@ use url::Url;
 /// A last segment with one of these names stands for its folder.
 pub(crate) const HOME_NAMES: &str = "index default home homepage";
 const LANGUAGES: &str = "ar bg cs da de el en es et fa fi fr he hi hu id it ja ko lt lv nb nl no pl pt ro ru sk sl sr sv \
-    th tr uk vi zh intl global us gb";
+    th tr uk vi zh intl global us gb au br ca ch cn cz dk eu gr jp kr mx nz se tw ua";
 
 /// Whether the word is in a list that has spaces between its words.
 pub(crate) fn is_among(list: &str, word: &str) -> bool {

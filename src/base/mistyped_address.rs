@@ -30,6 +30,13 @@ const RESERVED_ENDINGS: [&str; 3] = ["example", "localhost", "test"];
 /// Returns the address by which to report a mistyped link, or `None` for any other. `resolved` is what a browser makes of
 /// `written` on its page.
 pub fn target_of(written: &str, resolved: Option<&Url>) -> Option<Url> {
+    // The password of an address that has one in its proper place is masked as any link's is.
+    if written.contains('@')
+        && resolved.is_none_or(|url| url.password().is_none())
+        && let Some(masked) = with_misplaced_password_masked(written)
+    {
+        return Some(masked);
+    }
     match resolved {
         Some(url) if !is_web(url) => return is_mistyped(url).then(|| url.clone()),
         // Nearly every link leaves here.
@@ -47,6 +54,17 @@ pub fn target_of(written: &str, resolved: Option<&Url>) -> Option<Url> {
     let (start, rest) = written.split_at(written.len() - split_scheme(written)?.1.len());
     let masked = url_passwords::mask(&format!("//{rest}")).into_owned();
     Url::parse(&format!("{INVALID}:{start}{}", &masked[2..])).ok().filter(is_mistyped)
+}
+
+/// Returns the target of a link such as `http://http://ann:secret@example.org/`, whose login a browser takes for a path.
+fn with_misplaced_password_masked(written: &str) -> Option<Url> {
+    let mut rest = split_scheme(written)?.1;
+    while let Some((_, inner)) = split_scheme(rest) {
+        rest = inner;
+    }
+    let (start, address) = (&written[..written.len() - rest.len()], format!("//{rest}"));
+    url_passwords::find(&address).next().filter(|password| !address[2..password.start].contains('/'))?;
+    Url::parse(&format!("{INVALID}:{start}{}", &url_passwords::mask(&address)[2..])).ok().filter(is_mistyped)
 }
 
 /// Whether this is the target of a mistyped link.
@@ -294,6 +312,11 @@ mod tests {
         for written in ["https//ann:secret@example.org/", "https://%20ann:secret@example.org%20/"] {
             assert!(target("https://example.com/", written).is_none_or(|url| !url.as_str().contains("secret")));
         }
+        for start in ["http://http://", "https://http//", "http//", "https:/", "hhttp://https://", "htp:/", "://"] {
+            let found = target("https://example.com/", &format!("{start}ann:secret@example.org/a")).unwrap();
+            assert_eq!(found.as_str(), format!("invalid:{start}ann:REDACTED@example.org/a"));
+        }
+        assert_eq!(target("https://example.com/", "https://example.org/?to=http://ann:secret@example.net/"), None);
     }
 
     #[test]

@@ -67,8 +67,9 @@ fn has_escaped_at_sign(text: &[u8]) -> bool {
 /// Finds the passwords of the addresses in `text`.
 pub fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
     static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-        // JSON may escape the slashes, and HTML any character. A user name is often an e-mail address.
-        let (user, at_sign) = (r#"\\?/\\?/[^\s/?#:<>"\\\[]*:"#, "(?:@|&#64;|&#x40;|&commat;)");
+        // JSON may escape the slashes, and HTML any character. A user name is often an e-mail address, and
+        // a mistyped address may have one slash.
+        let (user, at_sign) = (r#"(?:\\?/\\?/|(?i:ps?):/)[^\s/?#:<>"\\\[]*:"#, "(?:@|&#64;|&#x40;|&commat;)");
         let quoted = format!(r#"=\\?"(?i:https?:){user}([^\r\n/?#<>"]+){at_sign}"#);
         let plain = format!(r#"{user}((?:&#|[^\s/?#<>"])+){at_sign}"#);
         // After a port, which is all digits, a `?` or a `#` ends the host.
@@ -88,6 +89,7 @@ mod tests {
     fn a_password_is_masked_however_the_address_is_written() {
         for (template, password) in [
             ("see http://ann:{}@example.com/a, or ann@example.com", "s3cret"),
+            ("<a href=http:/ann:{}@example.com/>", "s3cret"),
             ("[a](//ann@example.com:{}@example.com)", "p@ss:w(or)d"),
             ("<a href=\"https://ann:{}@example.com/\">", "two words"),
             ("<a href='ftp://:{}&#64;example.com/'>", "a&#038;b&amp;c"),

@@ -44,7 +44,7 @@ pub use self::http::{BodyLimit, HttpRequest, MAX_PAGE_BYTES, PREVIEW_BYTES, clie
 pub use self::outcome::{
     DeadReason, FetchError, FetchOutcome, GoneSign, HttpResponse, SkipReason, UnverifiedReason, status_line,
 };
-pub use self::redirect_hop::{RedirectHop, RedirectSender};
+pub use self::redirect_hop::{ReaderVariance, RedirectHop, RedirectSender};
 pub use self::robots::Robots;
 pub use self::side_effect_urls::is_destructive_label;
 use self::side_effect_urls::{has_side_effect, has_side_effect_when_logged_in};

@@ -17,6 +17,12 @@ const MAX_READINGS: usize = 6;
 const AMBIGUOUS_ENDINGS: &str = "ac ai am app cab cc data do example fish in map mk ml mo ms one page pl pm properties \
     ps pub run sc so st style target test tf work";
 
+/// Those among them that end the name of a file with an `@` in it, as in `logo@print.ai`.
+const ASSET_ENDINGS: &str = "ai app data map one ps pub so style";
+/// Names that are a file's whatever follows them, as in `notes.org`.
+const FILE_NAMES: &str = "authors changelog changes config contributing copying index init install license makefile \
+    manual notes readme setup todo";
+
 const BRACKETS: [(char, char); 3] = [('(', ')'), ('[', ']'), ('{', '}')];
 
 /// One thing that a dead address may be a slip for.
@@ -35,7 +41,7 @@ pub struct Slip {
 pub enum SlipKind {
     /// No browser can follow the address, so it is certainly a slip.
     Mistyped,
-    /// The path holds a host or a mail address. That is a slip only if the link [is written so](lacks_scheme_as_written):
+    /// The path holds a host or a mail address. That is a slip only if the link [is written so](readings_as_written):
     /// a site may well have had a page `/reviews/example.org/`.
     MissingScheme,
     /// The address may once have been right as it is.
@@ -86,17 +92,37 @@ pub fn address_with_missing_scheme(address: &Url) -> Option<Url> {
     hosts_in_path(address).next()?.into_iter().next()
 }
 
-/// Whether a link that is `written` so is the reading without its scheme, and cannot be taken for the name of a file.
-pub fn lacks_scheme_as_written(written: &str, reading: &Url) -> bool {
+/// Returns the addresses that a link which is `written` so is without their scheme. It has none if the link is more
+/// likely the name of a file.
+pub fn readings_as_written(written: &str) -> Vec<Url> {
     let written = written.trim();
-    if !is_web(reading) {
-        return mail_address(written).is_some_and(|mail| mail == *reading);
+    if let Some(mail) = mail_address(written) {
+        return vec![mail];
     }
-    let name = written.split(['?', '#']).next().unwrap_or_default().trim_end_matches('/').to_lowercase();
-    let is_ambiguous = |(_, ending): (&str, &str)| AMBIGUOUS_ENDINGS.split(' ').any(|known| known == ending);
-    let may_be_file =
-        !name.starts_with("www.") && !name.contains('/') && name.rsplit_once('.').is_some_and(is_ambiguous);
-    starts_with_host(written) && !may_be_file && with_missing_scheme(written).contains(reading)
+    let is_file = bare_name(written).is_some_and(|(_, ending)| is_among(AMBIGUOUS_ENDINGS, ending));
+    if starts_with_host(written) && !is_file { with_missing_scheme(written) } else { Vec::new() }
+}
+
+/// Whether a link that has [readings](readings_as_written) could as well name a file, so that only a person can tell.
+pub fn may_name_a_file(written: &str) -> bool {
+    bare_name(written.trim()).is_some_and(|(name, ending)| {
+        if name.contains('@') {
+            return is_among(ASSET_ENDINGS, ending);
+        }
+        let has_capital = name.contains(char::is_uppercase);
+        // Org mode's documents end in `.org`.
+        is_among(FILE_NAMES, name) || has_capital && (ending == "org" || !name.contains(char::is_lowercase))
+    })
+}
+
+/// Splits a link that is a single name, without `www.`, before its ending.
+fn bare_name(written: &str) -> Option<(&str, &str)> {
+    let name = written.split(['?', '#']).next()?.trim_end_matches('/');
+    name.rsplit_once('.').filter(|_| !name.contains('/') && !name.to_lowercase().starts_with("www."))
+}
+
+fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }
 
 /// Makes a reading of an address in one scheme or two. A login is never sent to an address that is only a guess.
@@ -283,7 +309,13 @@ mod tests {
             ("/people/ann@example.org", "mailto:ann@example.org", false),
             ("install.pl", "https://install.pl/", false),
         ] {
-            assert_eq!(lacks_scheme_as_written(written, &reading.parse().unwrap()), lacks, "{written}");
+            assert_eq!(readings_as_written(written).contains(&reading.parse().unwrap()), lacks, "{written}");
+        }
+        for name in ["logo@print.ai", "README.org", "notes.org#a", "Knots.org", "INSTALL.de"] {
+            assert!(may_name_a_file(name), "{name}");
+        }
+        for address in ["office@example.test", "example.org", "GitHub.com", "www.README.org", "README.org/a"] {
+            assert!(!may_name_a_file(address), "{address}");
         }
     }
 

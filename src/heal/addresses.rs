@@ -2,14 +2,17 @@
 
 use percent_encoding::percent_decode_str;
 use sitemend_audit::{LinkVerdict, Site};
-use sitemend_base::address::{is_web, without_fragment};
+use sitemend_base::address::{is_web, names_a_file, without_fragment};
 use sitemend_base::mistyped_address::is_mail_address;
-use sitemend_base::site::SiteScope;
+use sitemend_base::site::{SiteScope, is_tracking};
 use sitemend_config::Config;
 use sitemend_ledger::TrackedOccurrence;
 use url::{Position, Url};
 
 use crate::error::RepairObstacle;
+
+/// These parameters say where the reader came from or how to show a page, and never which page.
+const INCIDENTAL_PARAMETERS: [&str; 10] = ["amp", "from", "h", "order", "ref", "sort", "source", "src", "ver", "w"];
 
 /// Fails unless the address itself answers 200. A redirect is no proof: WordPress sends an unknown address to any post
 /// with a similar one. A wrong answer holds the repair, and an unclear one makes it wait.
@@ -74,6 +77,14 @@ pub(crate) fn same_paths_on_site(former: &Url, site: &SiteScope) -> Vec<Url> {
     let under_base = same.as_ref().filter(|same| !site.contains(same));
     let under_base = under_base.and_then(|_| on_site(site.root().path().trim_end_matches('/')));
     under_base.into_iter().chain(same).collect()
+}
+
+/// Whether the query may be what chooses the page, as in `/?p=123`. A host that ignores it answers with another page.
+pub(crate) fn query_may_choose_page(address: &Url) -> bool {
+    let is_incidental =
+        |pair: &str| is_tracking(pair) || INCIDENTAL_PARAMETERS.contains(&pair.split('=').next().unwrap_or(pair));
+    let mut pairs = address.query().unwrap_or_default().split('&');
+    !names_a_file(address) && pairs.any(|pair| !pair.is_empty() && !is_incidental(pair))
 }
 
 /// Returns a key that is the same for all the ways in which a generator or a CMS may spell one address.

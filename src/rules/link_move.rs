@@ -1,5 +1,6 @@
 //! A link's permanent move, and the address that the link should have after it.
 
+use sitemend_base::address::host_and_port;
 use sitemend_base::wording::short_address;
 use url::{Position, Url, form_urlencoded};
 
@@ -14,6 +15,12 @@ pub struct LinkMove {
     pub changes_domain: bool,
     /// Whether the redirects lose a part of the link's query.
     pub drops_query: bool,
+    /// The pairs of the query that the redirects end with, tracking parameters included.
+    pub final_query: Vec<(String, String)>,
+    /// Whether a web page answers at the destination, and no file.
+    pub ends_at_page: bool,
+    /// Why it is not known that the destination is this link's own page, as a clause.
+    pub doubt: Option<&'static str>,
     /// The hops, as from and to, that may be WordPress's guess at a similar slug. Only its records can tell.
     pub possible_guesses: Vec<(Url, Url)>,
 }
@@ -21,12 +28,22 @@ pub struct LinkMove {
 impl LinkMove {
     /// Makes the move of one hop on the site.
     pub(crate) fn within_site(destination: Url) -> Self {
-        Self { destination, is_within_site: true, changes_domain: false, drops_query: false, possible_guesses: vec![] }
+        Self {
+            destination,
+            is_within_site: true,
+            changes_domain: false,
+            drops_query: false,
+            final_query: vec![],
+            ends_at_page: false,
+            doubt: None,
+            possible_guesses: vec![],
+        }
     }
 
     /// Returns the destination with the link's query and fragment. Where a redirect names its own, that wins, as it
-    /// does in a browser.
+    /// does in a browser. Another host gets only as much of the query as the redirects have carried there.
     pub fn address_for(&self, link: &Url) -> Url {
+        let link = &self.without_private_query(link);
         let mut new = self.destination.clone();
         let (own, given): (Vec<_>, Vec<_>) = (link.query_pairs().collect(), self.destination.query_pairs().collect());
         if given.iter().all(|pair| own.contains(pair)) {
@@ -40,6 +57,19 @@ impl LinkMove {
         }
         new.set_fragment(self.destination.fragment().or(link.fragment()));
         new
+    }
+
+    fn without_private_query(&self, link: &Url) -> Url {
+        let [old, new] = [link, &self.destination].map(|url| host_and_port(url).trim_start_matches("www."));
+        let mut shared = link.clone();
+        if old != new {
+            let is_carried = |pair: &&str| {
+                form_urlencoded::parse(pair.as_bytes()).into_owned().any(|pair| self.final_query.contains(&pair))
+            };
+            let carried: Vec<&str> = link.query().unwrap_or_default().split('&').filter(is_carried).collect();
+            shared.set_query(Some(carried.join("&")).filter(|query| !query.is_empty()).as_deref());
+        }
+        shared
     }
 
     /// Whether this is the destination, however its query is escaped.

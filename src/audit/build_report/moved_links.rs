@@ -37,6 +37,10 @@ pub(super) fn find_moved_links(state: &mut CrawlState) -> Option<(Slug, Vec<Link
             return;
         }
         let Some(link_move) = moves.entry(link.target).or_insert_with(|| move_of(state, link.target)) else { return };
+        // A page cannot take the place of an image, a script or a style.
+        if link_move.ends_at_page && !link.kind.is_document() {
+            return;
+        }
         let (page, Ok(address)) = (graph[link.page].url(), Url::parse(link.address)) else { return };
         let found = occurrence(&context, &link, &address, link_move);
         if context.rules.runs_on(&rule, &page)
@@ -57,8 +61,9 @@ pub(super) fn find_moved_links(state: &mut CrawlState) -> Option<(Slug, Vec<Link
 
 fn move_of(state: &CrawlState, target: UrlId) -> Option<Arc<LinkMove>> {
     let (context, address) = (&state.context, state.graph[target].url());
-    let hops = state.redirects.whole_chain(target, |address| state.find(address))?;
+    let (hops, checks) = state.redirects.whole_chain(target, |address| state.find(address))?;
     let found = link_move(&address, &hops, &context.crawler.scope, context.rules.is_wordpress())?;
+    let found = checks.into_iter().try_fold(found, |found, check| check.apply_to(found))?;
     // Only a sweep goes on to ask the store about a guess.
     let can_be_judged = found.possible_guesses.is_empty() || context.plan.keeps_state;
     (can_be_judged && !context.config.is_on_former_host(&found.destination)).then(|| Arc::new(found))
@@ -70,6 +75,8 @@ fn occurrence(context: &AuditContext, link: &PendingLink, address: &Url, link_mo
     let fix = short_address(new.as_str(), site.as_str()).to_string();
     let (kind, evidence) = if link_move.changes_domain {
         (CandidateKind::Likely, "the old address redirects there permanently, but it is another domain")
+    } else if link_move.doubt.is_some() {
+        (CandidateKind::Likely, "the old address redirects there permanently, but that may not be its own page")
     } else {
         (CandidateKind::Proven, "the old address redirects there permanently")
     };

@@ -33,7 +33,10 @@ impl OtherHostFailures {
         for (id, node) in state.graph.iter().filter(|(_, node)| node.roles.linked.is_some()) {
             let UrlState::NotFetched { error, landing } = &node.state else { continue };
             let url = node.url();
-            if !is_web(&url) || scope.is_own_host(&url) || landing.as_ref().is_some_and(|end| scope.is_own_host(end)) {
+            // An address of the site may redirect to another host's page that is gone.
+            let is_own =
+                scope.is_own_host(&url) && !matches!(error, FetchError::Unverified(UnverifiedReason::ProbablyGone(_)));
+            if !is_web(&url) || is_own || landing.as_ref().is_some_and(|end| scope.is_own_host(end)) {
                 continue;
             }
             let failure = match error {

@@ -213,7 +213,7 @@ impl CrawlLoop {
             match observation {
                 Observation::PageAnswered(started) => health.breaker.record_success(started),
                 Observation::RequestFailed(id, error, at) => health.breaker.record_failure(id, error, at),
-                Observation::Redirects(id, hops) => redirects.record(id, hops),
+                Observation::Redirects(id, hops, check) => redirects.record(id, hops, check),
                 Observation::NeedsConfirmation(id) => graph[id].roles.needs_confirmation = true,
             }
         }

@@ -30,7 +30,7 @@ pub(super) fn words_of(text: &str) -> impl Iterator<Item = String> {
 }
 
 /// Returns the words of the address's last segment.
-pub(super) fn slug_words(url: &Url) -> Vec<String> {
+pub(crate) fn slug_words(url: &Url) -> Vec<String> {
     words_of(&percent_decode_str(last_name(url)).decode_utf8_lossy()).collect()
 }
 
@@ -129,7 +129,7 @@ pub(super) fn ends_at_domain_seller(link: &Url, landing: &Url) -> bool {
 }
 
 /// Returns the address of the folder that has the page. `/a/b/` is in `/a/`.
-pub(super) fn folder_of(url: &Url) -> Url {
+pub(crate) fn folder_of(url: &Url) -> Url {
     let path = url.path().trim_end_matches('/');
     let mut folder = url.clone();
     folder.set_path(&path[..path.rfind('/').map_or(0, |slash| slash + 1)]);
@@ -139,7 +139,7 @@ pub(super) fn folder_of(url: &Url) -> Url {
 }
 
 /// Returns the address of a page of this name beside `url`, with the same file ending or last slash.
-pub(super) fn sibling_of(url: &Url, name: &str) -> Url {
+pub(crate) fn sibling_of(url: &Url, name: &str) -> Url {
     let is_file_ending =
         |ending: &&str| ending.len() <= 6 && ending[1..].bytes().all(|byte| byte.is_ascii_alphabetic());
     let ending = url.path().rfind(['.', '/']).map(|at| &url.path()[at..]);

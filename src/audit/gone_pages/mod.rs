@@ -4,9 +4,9 @@
 //! Start at [`GonePageDetector::screen`]. The answer that is in hand settles most links. `sibling_probes` asks for more
 //! only where it leaves a doubt.
 
-mod address_shape;
+pub(crate) mod address_shape;
 mod page_outline;
-mod sibling_probes;
+pub(crate) mod sibling_probes;
 
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ use crate::soft_404::is_front_page;
 const WORDS_OF_A_TITLE: usize = 3;
 
 pub(crate) struct GonePageDetector {
-    siblings: SiblingProbes,
+    pub siblings: SiblingProbes,
 }
 
 impl GonePageDetector {
@@ -40,9 +40,12 @@ impl GonePageDetector {
         Self { siblings: SiblingProbes::new(Duration::from_secs(60)) }
     }
 
-    /// Makes the outcome of a link to another host unverified, if its page seems to be gone.
+    /// Makes the outcome of a link to another host unverified, if its page seems to be gone. An address of the site that
+    /// has moved to another host is judged as a link to where it leads.
     pub(crate) async fn screen(&self, crawler: &Crawler, link: &Url, mut fetched: FetchOutcome) -> FetchOutcome {
-        if !crawler.scope.is_own_host(link)
+        let hops = fetched.redirects.iter().filter(|_| fetched.has_moved).map(|hop| &hop.to);
+        let outside = std::iter::once(link).chain(hops).find(|address| !crawler.scope.is_own_host(address)).cloned();
+        if let Some(link) = &outside
             && !crawler.scope.is_own_host(&fetched.url)
             && let Some(sign) = Box::pin(self.sign_of(crawler, link, &fetched)).await
         {
@@ -57,7 +60,7 @@ impl GonePageDetector {
         if matches!(fetched.result, Ok(_) | Err(FetchError::Unverified(_))) && ends_at_domain_seller(link, landing) {
             return Some(GoneSign::Parked);
         }
-        let page = outline_of(fetched)?;
+        let page = outline_of(link, fetched)?;
         if page.sale_notice == SaleNotice::Plain && !page.is_titled_like(link, WORDS_OF_A_TITLE) {
             return Some(GoneSign::Parked);
         }
@@ -106,15 +109,15 @@ fn may_be_soft_404(link: &Url, landing: &Url, page: &PageOutline) -> bool {
 }
 
 /// Returns the outline of the page that a request ended on. It reads only as much as a crawl has of another host's page.
-fn outline_of(fetched: &FetchOutcome) -> Option<PageOutline> {
+fn outline_of(link: &Url, fetched: &FetchOutcome) -> Option<PageOutline> {
     let response = fetched.result.as_ref().ok().filter(|response| response.status == 200 && response.is_html())?;
     let preview = &response.body[..response.body.len().min(PREVIEW_BYTES)];
-    Some(PageOutline::of(&Page::from_response(fetched.url.clone(), response.content_type(), preview).ok()?))
+    Some(PageOutline::of(&Page::from_response(fetched.url.clone(), response.content_type(), preview).ok()?, link))
 }
 
 /// Whether the page, which was served for `address`, is only a notice that the domain is for sale or the page missing.
 pub fn is_notice_of_absence(page: &Page, address: &Url) -> bool {
-    let outline = PageOutline::of(page);
+    let outline = PageOutline::of(page, address);
     outline.sale_notice == SaleNotice::Plain && !outline.is_titled_like(address, WORDS_OF_A_TITLE)
         || outline.is_not_found_notice && !outline.is_titled_like(address, 1)
 }

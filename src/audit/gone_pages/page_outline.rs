@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use percent_encoding::percent_decode_str;
 use regex::Regex;
+use sitemend_base::address::is_within_domain;
 use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_browser::{has_scripts, is_script_shell};
 use sitemend_page::editable_content::EditableContent;
@@ -42,7 +43,8 @@ static WALL: LazyLock<Regex> = LazyLock::new(|| {
 /// Matches a whole sentence that offers the domain, and so not one that quotes or discusses such an offer.
 static FOR_SALE: LazyLock<Regex> = LazyLock::new(|| {
     let host = r"[\w-]+(\.[\w-]+)+";
-    let domain = format!(r"((this|the) (premium )?)?domain( name)?( {host})?|{host}|this web ?site");
+    let domain =
+        format!(r"((this|the) (premium )?)?domain( name)?( (?<domain>{host}))?|(?<name>{host})|this web ?site");
     let offered = r"((available )?for (sale|purchase)|parked|expired)";
     let phrases = [
         format!(r"({domain}) ((is|may be|might be|has|has been) )?((currently|now) )?{offered}"),
@@ -94,7 +96,8 @@ pub(super) struct PageOutline {
 }
 
 impl PageOutline {
-    pub(super) fn of(page: &Page) -> Self {
+    /// Outlines the page that `link` led to.
+    pub(super) fn of(page: &Page, link: &Url) -> Self {
         let headings = ["title", "h1"].map(|name| page.elements_named(&[name]).next().map(|element| element.text()));
         let headings: Vec<String> = headings.into_iter().flatten().collect();
         let blocks = own_blocks(page);
@@ -114,7 +117,7 @@ impl PageOutline {
         Self {
             heading: headings.iter().flat_map(|heading| words_of(heading)).collect(),
             content: words.map(|word| fingerprint_of(&word)).chain(embedded).collect(),
-            sale_notice: sale_notice(page, &headings, &blocks, letters),
+            sale_notice: sale_notice(page, link, &headings, &blocks, letters),
             says_not_found,
             has_not_found_heading,
             is_not_found_notice: has_not_found_heading && is_bare,
@@ -175,10 +178,26 @@ fn own_blocks(page: &Page) -> Vec<String> {
     blocks
 }
 
-fn sale_notice(page: &Page, headings: &[String], blocks: &[String], letters: usize) -> SaleNotice {
+/// Whether the sentence offers the domain of the link or of the page, and no product or other domain.
+fn offers_own_domain(sentence: &str, page: &Page, link: &Url) -> bool {
+    let Some(found) = FOR_SALE.captures(sentence) else { return false };
+    let is_own = |name: &str| {
+        let name = name.to_lowercase();
+        let is_named = |host| is_within_domain(host, name.trim_start_matches("www."));
+        [link, &page.url].into_iter().filter_map(Url::host_str).any(is_named)
+    };
+    match (found.name("name"), found.name("domain")) {
+        (Some(name), _) => is_own(name.as_str()),
+        // A link by number does not tell which domain is its host's.
+        (_, Some(domain)) => is_own(domain.as_str()) || link.domain().is_none(),
+        _ => true,
+    }
+}
+
+fn sale_notice(page: &Page, link: &Url, headings: &[String], blocks: &[String], letters: usize) -> SaleNotice {
     let offers = |texts: &[String]| -> BTreeSet<String> {
         let sentences = texts.iter().flat_map(|text| SENTENCE_END.split(text)).map(str::trim);
-        sentences.filter(|sentence| FOR_SALE.is_match(sentence)).map(str::to_lowercase).collect()
+        sentences.filter(|sentence| offers_own_domain(sentence, page, link)).map(str::to_lowercase).collect()
     };
     let (in_heading, in_text) = (offers(headings), offers(blocks));
     let count = in_heading.union(&in_text).count();
@@ -200,7 +219,7 @@ mod tests {
     use super::*;
 
     fn outline(html: &str) -> PageOutline {
-        PageOutline::of(&Page::sample(html))
+        PageOutline::of(&Page::sample(html), &Url::parse("https://www.a.example/news").unwrap())
     }
 
     #[test]
@@ -216,6 +235,8 @@ mod tests {
             ("<h1>Parking</h1><p>They say \"This domain is for sale\".", SaleNotice::None),
             ("<h1>Parking</h1><blockquote>Buy this domain</blockquote>", SaleNotice::None),
             ("<h1>This domain is for sale: a history</h1>", SaleNotice::None),
+            ("<h1>Sketch.app is now available for purchase</h1><p>Version 2 is here.", SaleNotice::None),
+            ("<h1>The domain b.example is for sale</h1>", SaleNotice::None),
             ("<h1>This boat is for sale</h1>", SaleNotice::None),
         ] {
             assert_eq!(outline(html).sale_notice, notice, "{html}");

@@ -1,4 +1,4 @@
-//! Asks another host for an address that cannot exist, once for each folder.
+//! Asks a host for an address that cannot exist, once for each folder.
 //!
 //! No page links to that address, so unlike a link it is subject to the host's robots.txt.
 
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 use sitemend_base::locked;
-use sitemend_crawl::{Crawler, FetchError, Robots};
+use sitemend_crawl::{Crawler, FetchError, FetchOutcome, Robots, UnverifiedReason};
 use tokio::sync::OnceCell;
 use url::Url;
 
@@ -36,12 +36,15 @@ pub(super) enum SiblingAnswer {
 struct ProbedHost {
     robots: OnceCell<Option<Robots>>,
     folders: Mutex<FxHashMap<String, Arc<OnceCell<Arc<SiblingAnswer>>>>>,
+    landings: Mutex<FxHashMap<Url, Arc<OnceCell<Option<Url>>>>>,
     /// One probe at a time waits for the host's `Crawl-delay`.
     turn: tokio::sync::Mutex<()>,
 }
 
 /// The answers so far, by origin.
-pub(super) struct SiblingProbes {
+pub(crate) struct SiblingProbes {
+    /// One name serves all addresses that are made up for redirects, so that those of a folder are the same.
+    pub made_up_name: String,
     lifetime: Duration,
     hosts: Mutex<(Instant, FxHashMap<String, Arc<ProbedHost>>)>,
 }
@@ -49,13 +52,29 @@ pub(super) struct SiblingProbes {
 impl SiblingProbes {
     /// All answers are forgotten each time that `lifetime` has passed.
     pub(super) fn new(lifetime: Duration) -> Self {
-        Self { lifetime, hosts: Mutex::new((Instant::now(), FxHashMap::default())) }
+        Self { made_up_name: random_name(), lifetime, hosts: Mutex::new((Instant::now(), FxHashMap::default())) }
     }
 
     pub(super) async fn beside(&self, crawler: &Crawler, link: &Url) -> Arc<SiblingAnswer> {
         let host = self.host_of(link);
         let folder = locked(&host.folders).entry(folder_of(link).path().into()).or_default().clone();
         folder.get_or_init(|| async { Arc::new(host.probe(crawler, link).await) }).await.clone()
+    }
+
+    /// Returns where a made-up address ends, whatever answers there. It is `None` if that could not be found out.
+    pub(crate) async fn landing_of(&self, crawler: &Crawler, made_up: &Url) -> Option<Url> {
+        let host = self.host_of(made_up);
+        let known = locked(&host.landings).entry(made_up.clone()).or_default().clone();
+        let ask = || async {
+            let fetched = host.ask(crawler, made_up).await?;
+            // Some hosts answer 400 or 403 for what they do not have.
+            let is_clear = matches!(
+                fetched.result,
+                Ok(_) | Err(FetchError::Dead(_) | FetchError::Unverified(UnverifiedReason::Status(400..=407)))
+            );
+            is_clear.then_some(fetched.url)
+        };
+        known.get_or_init(ask).await.clone()
     }
 
     fn host_of(&self, link: &Url) -> Arc<ProbedHost> {
@@ -71,22 +90,26 @@ impl SiblingProbes {
 impl ProbedHost {
     async fn probe(&self, crawler: &Crawler, link: &Url) -> SiblingAnswer {
         let asked = sibling_of(link, &random_name());
-        let robots = self.robots.get_or_init(|| crawler.robots_of_other_host(link)).await;
-        let Some(robots) = robots.as_ref().filter(|robots| robots.allows(&asked)) else {
-            return SiblingAnswer::Unknown;
-        };
-        if let Some(delay) = robots.delay {
-            if delay > LONGEST_DELAY {
-                return SiblingAnswer::Unknown;
-            }
-            let _turn = self.turn.lock().await;
-            tokio::time::sleep(delay).await;
-        }
-        let fetched = crawler.fetch_once(&asked).await;
-        match (outline_of(&fetched), fetched.result) {
+        let Some(fetched) = self.ask(crawler, &asked).await else { return SiblingAnswer::Unknown };
+        match (outline_of(link, &fetched), fetched.result) {
             (Some(outline), _) => SiblingAnswer::Page { asked, landing: fetched.url, outline: Box::new(outline) },
             (None, Ok(_) | Err(FetchError::Dead(_))) => SiblingAnswer::NoPage,
             (None, Err(_)) => SiblingAnswer::Unknown,
         }
+    }
+
+    /// Returns `None` if robots.txt stands in the way. The crawler itself keeps to the site's own.
+    async fn ask(&self, crawler: &Crawler, made_up: &Url) -> Option<FetchOutcome> {
+        if !crawler.scope.is_own_host(made_up) {
+            let robots = self.robots.get_or_init(|| crawler.robots_of_other_host(made_up)).await;
+            if let Some(delay) = robots.as_ref().filter(|robots| robots.allows(made_up))?.delay {
+                if delay > LONGEST_DELAY {
+                    return None;
+                }
+                let _turn = self.turn.lock().await;
+                tokio::time::sleep(delay).await;
+            }
+        }
+        Some(crawler.fetch_once(made_up).await)
     }
 }

@@ -2,7 +2,11 @@
 //!
 //! These are signs in the addresses alone. A move that is missed costs a reader one hop, so each sign errs that way.
 
-use sitemend_base::address::is_within_domain;
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use sitemend_base::address::{is_within_domain, names_a_file};
 use sitemend_base::site::SiteScope;
 use url::Url;
 
@@ -33,12 +37,19 @@ const VERSION_ALIASES: &str = "current latest lts nightly stable";
 const GATE_WORDS: &str = "agegate authwall consent login logon paywall signin";
 /// These mean a gate or an error page only as a whole segment or label.
 const GATE_NAMES: &str = "403 404 410 accounts anmelden auth authenticate authorize blocked captcha challenge connexion \
-    cookiewall error idp maintenance notfound oauth oauth2 pagenotfound register saml signup sso unavailable";
+    cookiewall error idp maintenance myaccount notfound oauth oauth2 outdatedbrowser pagenotfound register saml signup \
+    sso unavailable unsupported unsupportedbrowser";
 /// An address with one of these works for one reader, or for a short time.
 const SECRET_PARAMETERS: &str = "accesstoken expires session sessionid sid sig signature token xamzsignature \
     xgoogsignature";
 
 const LANGUAGE_PARAMETERS: &str = "hl lang language locale";
+const LANGUAGE_NAMES: &str = "deu deutsch eng english espanol fra francais ger italiano jpn spa";
+/// Nearly any other two letters are some language's or some country's code.
+const TWO_LETTER_FOLDERS: &str = "ci db go js kb os ui ux vm wp";
+/// These end an English name more often than they name a language, as in `about-us`.
+const TWO_LETTER_WORDS: &str = "id it no us";
+const MOBILE_NAMES: &str = "m mobile";
 
 /// Whether the redirects are no move. `chain` is the link, and then each address that it leads to.
 pub(super) fn is_no_move(chain: &[&Url], site: &SiteScope) -> bool {
@@ -48,8 +59,11 @@ pub(super) fn is_no_move(chain: &[&Url], site: &SiteScope) -> bool {
     hops.any(|(from, to)| leaves_site && is_short_link(from, to) || is_permanent_identifier(from, to))
         || chain.iter().any(|address| is_affiliate_link(address, link) || !address.username().is_empty())
         || chain[1..].iter().any(|address| is_gate(address, link))
-        || languages(end).iter().any(|language| !languages(link).contains(language))
+        || languages(end) != languages(link)
+        || differs_by_language_suffix(link, end)
+        || is_for_phones(end) != is_for_phones(link)
         || is_version_alias(link, end)
+        || is_download_alias(link, end)
         || loses_its_page(link, end, site)
         || link.scheme() == "https" && end.scheme() == "http"
 }
@@ -124,14 +138,40 @@ fn gate_words(address: &Url) -> Vec<&'static str> {
     found
 }
 
-/// Returns the languages that the host, the first folders and the query name.
-fn languages(address: &Url) -> Vec<String> {
-    let mut tags: Vec<String> =
-        lower_segments(address).into_iter().take(2).chain(subdomain(address).map(String::from)).collect();
-    tags.retain(|tag| is_language(tag));
+/// Returns the languages and countries that the host, the path and the query name.
+fn languages(address: &Url) -> BTreeSet<String> {
+    let is_code = |code: &str| code.len() == 2 && code.bytes().all(|byte| byte.is_ascii_lowercase());
+    let is_tag = |word: &str| match word.split_once(['-', '_']) {
+        _ if is_language(word) || is_among(LANGUAGE_NAMES, word) => true,
+        Some((language, region)) => is_code(language) && is_code(region),
+        None => is_code(word) && !is_among(TWO_LETTER_FOLDERS, word),
+    };
+    let segments = lower_segments(address);
+    // Servers that choose a language have `page.de.html` or `page.html.de`.
+    let parts: Vec<&str> = segments.last().map(|last| last.split('.').skip(1).collect()).unwrap_or_default();
+    let endings = parts.iter().copied().filter(|_| parts.len() > 1 && !names_a_file(address));
+    let in_path = segments.iter().map(String::as_str).chain(endings).filter(|word| is_tag(word));
+    let in_host = subdomain(address).filter(|label| is_language(label));
     let named = address.query_pairs().filter(|(name, _)| is_among(LANGUAGE_PARAMETERS, name));
-    tags.extend(named.map(|(_, value)| value.to_lowercase()));
-    tags
+    in_path.chain(in_host).map(String::from).chain(named.map(|(_, value)| value.to_lowercase())).collect()
+}
+
+/// Whether one name is the other with a language after it, as `terms_de.html` and `terms.de.pdf` are.
+fn differs_by_language_suffix(link: &Url, end: &Url) -> bool {
+    let [old, new] = [link, end].map(|address| {
+        let last = lower_segments(address).pop().unwrap_or_default();
+        last.rsplit_once('.').map_or(last.as_str(), |(name, _)| name).to_owned()
+    });
+    let extends = |long: &str, short: &str| {
+        let suffix = long.strip_prefix(short).and_then(|rest| rest.strip_prefix(['-', '_', '.']));
+        suffix.is_some_and(|suffix| is_language(suffix) && !is_among(TWO_LETTER_WORDS, suffix))
+    };
+    extends(&old, &new) || extends(&new, &old)
+}
+
+fn is_for_phones(address: &Url) -> bool {
+    let first_label = address.domain().and_then(|host| host.split('.').next()).filter(|_| subdomain(address).is_some());
+    first_label.into_iter().chain(segments(address).first().copied()).any(|word| is_among(MOBILE_NAMES, word))
 }
 
 /// Whether the link means the newest version, whichever that is.
@@ -147,12 +187,27 @@ fn is_version_alias(link: &Url, end: &Url) -> bool {
     if VERSION_ALIASES.split(' ').any(is_resolved) {
         return true;
     }
-    let is_version = |segment: &String| {
-        segment.contains('.') && segment.trim_start_matches('v').split('.').all(|part| part.parse::<u32>().is_ok())
-    };
+    if versions(&new).iter().any(|version| !versions(&old).contains(version)) {
+        return true;
+    }
+    // A bare number is a version only where nothing else changes, as from `/docs/select` to `/docs/16/select`.
     let before = new.len();
-    new.retain(|segment| !is_version(segment));
+    new.retain(|segment| segment.len() > 3 || segment.parse::<u32>().is_err());
     new.len() < before && new == old
+}
+
+/// Returns what the segments have of the form `v3`, `1.2.3` or `4.x`.
+fn versions(segments: &[String]) -> Vec<&str> {
+    static VERSION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\bv?[0-9]+(\.([0-9]+|x\b))+|[0-9]+(\.[0-9]+)+|\bv[0-9]+\b").unwrap());
+    segments.iter().flat_map(|segment| VERSION.find_iter(segment)).map(|found| found.as_str()).collect()
+}
+
+/// Whether the link stands for whichever file is current: `/download`, or `tool.zip` for `tool-20240301.zip`.
+fn is_download_alias(link: &Url, end: &Url) -> bool {
+    let [old, new] = [link, end].map(|address| lower_segments(address).pop().unwrap_or_default());
+    let digits = |name: &str| name.bytes().filter(u8::is_ascii_digit).count();
+    names_a_file(end) && (!names_a_file(link) || new.starts_with(stem(&old)) && digits(&new) > digits(&old))
 }
 
 /// Whether a deep link ends at a home page or at its own folder, or a home page leads on to the first page of the day.
@@ -173,7 +228,7 @@ fn loses_its_page(link: &Url, end: &Url, site: &SiteScope) -> bool {
 }
 
 /// Returns the path's segments, without a last one that only names the folder's own page.
-fn page_path(address: &Url) -> Vec<String> {
+pub(super) fn page_path(address: &Url) -> Vec<String> {
     let mut segments = lower_segments(address);
     segments.pop_if(|last| is_among(HOME_NAMES, stem(last)));
     segments
@@ -184,7 +239,7 @@ fn address_words(address: &Url) -> Vec<String> {
     lower_segments(address).into_iter().chain(subdomain(address).map(String::from)).collect()
 }
 
-fn stem(segment: &str) -> &str {
+pub(super) fn stem(segment: &str) -> &str {
     segment.split(['.', ';']).next().unwrap_or(segment)
 }
 

@@ -1,10 +1,14 @@
-//! Tells from a link's redirects whether its page has moved for good. The audit and the healer both ask here. No I/O.
+//! Tells from a link's redirects whether its page has moved for good. The audit and the healer both ask here.
+//!
+//! [`link_move`] judges by the addresses. Only `confirmation` looks at the answers, and sends requests.
 
+pub(crate) mod confirmation;
 mod exclusions;
+mod made_up_addresses;
 mod wordpress_guess;
 
 use percent_encoding::percent_decode_str;
-use sitemend_base::address::registered_domain;
+use sitemend_base::address::{registered_domain, with_template_marks_encoded};
 use sitemend_base::site::{SiteScope, is_tracking};
 use sitemend_crawl::{RedirectHop, RedirectSender};
 use sitemend_rules::link_move::LinkMove;
@@ -53,7 +57,10 @@ pub(crate) fn link_move(link: &Url, hops: &[RedirectHop], site: &SiteScope, is_w
         is_within_site: chain.iter().all(|address| is_own(address)),
         changes_domain: registered_domain(link) != registered_domain(end) && !is_own(end),
         drops_query: meaningful_query(link).len() > meaningful_query(end).len(),
-        destination,
+        final_query: end.query_pairs().into_owned().collect(),
+        ends_at_page: false,
+        doubt: None,
+        destination: with_template_marks_encoded(&destination),
         possible_guesses,
     })
 }
@@ -85,8 +92,15 @@ mod tests {
     fn judge(chain: &str, sender: RedirectSender, is_wordpress: bool) -> Option<LinkMove> {
         let mut addresses = chain.split(" > ").map(url);
         let link = addresses.next().unwrap();
-        let hops: Vec<_> =
-            addresses.map(|to| RedirectHop { to, is_permanent: true, varies_by_language: false, sender }).collect();
+        let hops: Vec<_> = addresses
+            .map(|to| RedirectHop {
+                to,
+                is_permanent: true,
+                varies_by_language: false,
+                variance: Default::default(),
+                sender,
+            })
+            .collect();
         link_move(&link, &hops, &SiteScope::around(&url("/")), is_wordpress)
     }
 
@@ -107,6 +121,12 @@ mod tests {
             ("/help/login > /support/login", "/support/login"),
             ("/apis > /designing-apis", "/designing-apis"),
             ("/latest-news > /news", "/news"),
+            ("/about > /about-us", "/about-us"),
+            ("/map.js > /js/map.js", "/js/map.js"),
+            ("/site/page0.html > /v2/section-0/ > /membership/", "/membership/"),
+            ("/docs/v3/old > /manual/v3/new", "/manual/v3/new"),
+            ("/tool-1.2.tar.gz > /files/tool-1.2.tar.gz", "/files/tool-1.2.tar.gz"),
+            ("/old > /[new]?x={{%param`key`%}}#{y}", "/%5Bnew%5D?x=%7B%7B%param%60key%60%%7D%7D#%7By%7D"),
             ("http://a.example/ > https://www.a.example/", "https://www.a.example/"),
             ("https://a.example/ > https://b.example/product/", "https://b.example/product/"),
             ("https://a.example/old1?ref=example.com > https://b.example/new?ref=example.com", "https://b.example/new"),
@@ -130,6 +150,21 @@ mod tests {
             "/docs/x > /en/docs/x",
             "/en/x > /en-US/x",
             "/de/x > /en/x",
+            "/a1 > /ca/a1",
+            "/a2 > /jp/a2",
+            "/a2 > /ee/a2",
+            "/docs/tool/a3 > /docs/tool/de/a3",
+            "/a4.html > /a4.de.html",
+            "/a4.html > /a4.html.de",
+            "/a4.pdf > /a4_de.pdf",
+            "/de/a5 > /a5",
+            "https://a.example/x > https://m.a.example/x",
+            "/download > /files/tool-1.2.3.zip",
+            "/brochure > /files/spring.pdf",
+            "/tool.zip > /tool-20240301.zip",
+            "/docs/a6 > /docs/v3/a6",
+            "/docs/a6 > /manual/4.x/a6",
+            "/docs/a6 > /docs/16/a6",
             "/x > /y?hl=de",
             "https://a.example/x > https://de.a.example/x",
             "https://bit.ly/tripods > https://a.example/x",
@@ -161,6 +196,19 @@ mod tests {
             "https://me:REDACTED@a.example/x > https://a.example/y",
         ] {
             assert_eq!(moved(chain), None, "{chain}");
+        }
+    }
+
+    #[test]
+    fn another_host_gets_only_the_query_that_the_redirects_carried_there() {
+        for (link, end, new) in [
+            ("/share?access_token=s#a", "//b.example/welcome", "//b.example/welcome#a"),
+            ("/share?key=s&id=1&utm_source=x", "//b.example/y?id=1&utm_source=x", "//b.example/y?id=1&utm_source=x"),
+            ("/share?key=s", "//b.example/y?id=7", "//b.example/y?id=7"),
+            ("/share?key=s", "//www.example.com/y", "//www.example.com/y?key=s"),
+            ("/share?a[b]=1", "//b.example/y?a[b]=1", "//b.example/y?a[b]=1"),
+        ] {
+            assert_eq!(moved(&format!("{link} > {end}")).unwrap().address_for(&url(link)), url(new), "{link}");
         }
     }
 

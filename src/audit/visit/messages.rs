@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 use url::Url;
 
 use crate::crawl_state::{FetchJob, SiteRedirect};
+use crate::link_moves::confirmation::MoveCheck;
 
 /// Something that a visit saw. It does not wake the loop, which reads all observations before the next outcome.
 ///
@@ -21,7 +22,7 @@ pub(crate) enum Observation {
     /// A request to the site failed at this time.
     RequestFailed(UrlId, FetchError, Instant),
     /// A request for the address followed these redirects.
-    Redirects(UrlId, Vec<RedirectHop>),
+    Redirects(UrlId, Vec<RedirectHop>, MoveCheck),
     /// A worker has returned the same content for another page too.
     NeedsConfirmation(UrlId),
 }

@@ -31,6 +31,8 @@ use crate::context::AuditContext;
 use crate::crawl_state::record_page::AnalyzedPage;
 use crate::crawl_state::{FetchJob, SiteRedirect};
 use crate::gone_pages::GonePageDetector;
+use crate::link_moves::confirmation::{MoveCheck, check_move};
+use crate::link_moves::link_move;
 use crate::requests::NO_PAGE_REASON;
 
 /// What a visit returns to the crawl loop. After a redirect, it is about the redirect's target.
@@ -94,7 +96,8 @@ impl Visitor {
         let mut fetched = crawler.fetch(&job.url, FetchOptions { validators: Some(&validators), ..options }).await;
         // An address that is requested again may have lost its redirects.
         if self.context.redirect_rule.is_some() && (!fetched.redirects.is_empty() || job.roles.is_repeated()) {
-            self.crawl_loop.tell(Observation::Redirects(job.id, fetched.redirects.clone()));
+            let check = Box::pin(self.check_if_move(&job, &fetched)).await;
+            self.crawl_loop.tell(Observation::Redirects(job.id, fetched.redirects.clone(), check));
         }
         let mut decision = RenderDecision::UseServedHtml;
         if let Ok(response) = &fetched.result
@@ -113,6 +116,15 @@ impl Visitor {
         }
         let fetched = self.gone_pages.screen(crawler, &job.url, fetched).await;
         self.receive(job, fetched, decision).await
+    }
+
+    /// Checks the redirects, unless their addresses alone show that they are no move.
+    async fn check_if_move(&self, job: &FetchJob, fetched: &FetchOutcome) -> MoveCheck {
+        let AuditContext { crawler, rules, .. } = &*self.context;
+        if link_move(&job.url, &fetched.redirects, &crawler.scope, rules.is_wordpress()).is_none() {
+            return MoveCheck::default();
+        }
+        check_move(crawler, &self.gone_pages.siblings, &job.url, fetched, job.roles.navigable).await
     }
 
     /// Finishes a visit whose request has been answered. `decision` is the render sampler's, if it has been asked.

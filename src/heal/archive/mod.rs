@@ -3,6 +3,7 @@
 //! Start at [`Archive`]. An empty answer of the archive is never taken for "there is no copy": it often has one at the
 //! next try. Only sweeps and the healer ask it, and never about an address that may be private.
 
+mod private_site;
 mod resemblance;
 mod secret_addresses;
 mod wayback_machine;
@@ -11,20 +12,24 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use sitemend_audit::{Site, is_notice_of_absence};
 use sitemend_base::address::without_fragment;
 use sitemend_base::locked;
 use sitemend_base::wording::shorten;
 use sitemend_crawl::{FetchError, HttpResponse, UnverifiedReason, UrlSource};
+use tokio::sync::OnceCell;
 use url::Url;
 
+use self::private_site::{has_site_login, keeps_links_private};
 use self::resemblance::{page_of, resembles, title_of};
 use self::secret_addresses::may_hold_secret;
 use self::wayback_machine::{MAX_PAGE_BYTES, Snapshot, WaybackMachine, raw_form};
 
 /// The start of 1996, before the archive's first capture.
 const EARLIEST: Timestamp = Timestamp::constant(820_454_400, 0);
+/// A copy that was taken more than this after the link was written may be of the domain's next owner.
+const SAME_OWNER_WITHIN: SignedDuration = SignedDuration::from_hours(365 * 24);
 const MAX_TITLE_CHARACTERS: usize = 200;
 
 /// From when a copy is wanted.
@@ -73,6 +78,8 @@ pub(crate) enum ArchiveComparison {
     Different,
     /// There is nothing to compare with. A later run may find a copy.
     NoCopy,
+    /// The archive is not told of the address.
+    Withheld,
     /// The archive or the live page gave no answer, for this reason.
     Unavailable(String),
 }
@@ -81,6 +88,7 @@ pub(crate) enum ArchiveComparison {
 pub(crate) struct Archive<'a> {
     site: &'a Site,
     wayback: WaybackMachine<'a>,
+    is_on_public_network: OnceCell<bool>,
     searches: Mutex<BTreeMap<(Url, CopyDates), CopySearch>>,
     comparisons: Mutex<BTreeMap<(Url, Url, CopyDates), ArchiveComparison>>,
 }
@@ -90,7 +98,13 @@ type CopyContent = Result<HttpResponse, String>;
 
 impl<'a> Archive<'a> {
     pub(crate) fn new(site: &'a Site) -> Self {
-        Self { site, wayback: WaybackMachine::new(site), searches: Mutex::default(), comparisons: Mutex::default() }
+        Self {
+            site,
+            wayback: WaybackMachine::new(site),
+            is_on_public_network: OnceCell::new(),
+            searches: Mutex::default(),
+            comparisons: Mutex::default(),
+        }
     }
 
     /// Finds the good copy that is nearest to the dates.
@@ -120,9 +134,10 @@ impl<'a> Archive<'a> {
     }
 
     async fn read_and_compare(&self, old: &Url, live: &Url, dates: CopyDates) -> ArchiveComparison {
-        let copy = match self.search(old, dates).await {
+        let copy = match self.copy_to_compare(old, dates).await {
             Ok((_, Ok(content))) => content,
             Ok((_, Err(why))) | Err(CopySearch::Unavailable(why)) => return ArchiveComparison::Unavailable(why),
+            Err(CopySearch::Withheld(_)) => return ArchiveComparison::Withheld,
             Err(_) => return ArchiveComparison::NoCopy,
         };
         match self.site.read_other_host(live, MAX_PAGE_BYTES).await.result {
@@ -134,6 +149,17 @@ impl<'a> Archive<'a> {
         }
     }
 
+    /// Finds a copy from when the link was written, or else the oldest. A later one may be of the buyer's own page.
+    async fn copy_to_compare(&self, page: &Url, dates: CopyDates) -> Result<(ArchivedCopy, CopyContent), CopySearch> {
+        if let Some(written) = dates.near {
+            let (copy, content) = self.search(page, dates).await?;
+            if copy.taken.is_some_and(|taken| taken.duration_since(written) <= SAME_OWNER_WITHIN) {
+                return Ok((copy, content));
+            }
+        }
+        self.search(page, CopyDates { near: Some(EARLIEST), ..dates }).await
+    }
+
     /// Returns why the archive may not be asked about the address, if that is so.
     pub(crate) async fn reason_to_withhold(&self, page: &Url) -> Option<&'static str> {
         let (config, crawler) = (&self.site.config, self.site.other_hosts());
@@ -143,9 +169,12 @@ impl<'a> Archive<'a> {
         if !self.wayback.is_public() {
             return None;
         }
+        let is_on_public_network = *self.is_on_public_network.get_or_init(|| crawler.is_public(config.url())).await;
         let has_login = config.hosts.iter().any(|host| !host.headers.is_empty() && host.matches(page))
-            || crawler.scope.is_own_host(page) && (crawler.is_logged_in() || self.is_site_behind_login());
-        if self.wayback.has(page) {
+            || crawler.scope.is_own_host(page) && has_site_login(config);
+        if keeps_links_private(config, is_on_public_network) {
+            Some("the site is private, and so may its links be")
+        } else if self.wayback.has(page) {
             Some("its address is the archive's own")
         } else if may_hold_secret(page) {
             Some("its address may hold a password or a token")
@@ -161,15 +190,6 @@ impl<'a> Archive<'a> {
     /// Whether this run has used up its requests, or the archive keeps failing.
     pub(crate) fn is_left_alone(&self) -> bool {
         self.wayback.reason_to_stop().is_some()
-    }
-
-    /// Whether a stranger would learn from the site's links what only its members can read.
-    pub(crate) fn would_leak_private_links(&self) -> bool {
-        self.wayback.is_public() && self.is_site_behind_login()
-    }
-
-    fn is_site_behind_login(&self) -> bool {
-        self.site.other_hosts().is_logged_in() || self.site.config.journeys.iter().any(|journey| journey.login)
     }
 
     /// Returns the copy with its content. The error is never [`CopySearch::Found`].

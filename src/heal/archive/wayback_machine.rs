@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 use sitemend_audit::Site;
-use sitemend_base::address::is_within_domain;
+use sitemend_base::address::{is_within_domain, with_template_marks_encoded};
 use sitemend_crawl::{HttpResponse, status_line};
 use tokio::sync::OnceCell;
 use url::Url;
@@ -89,7 +89,7 @@ impl<'a> WaybackMachine<'a> {
         // The API names its snapshots with http.
         ensure!(url.set_scheme(self.api.scheme()).is_ok(), "it named a snapshot that is no web address");
         let taken = timestamp.as_deref().or(stamp_in(&url)).and_then(time_of);
-        Ok(Some(Snapshot { url, taken, answered_200: status == "200" }))
+        Ok(Some(Snapshot { url: with_template_marks_encoded(&url), taken, answered_200: status == "200" }))
     }
 
     /// Lists the page's captures that answered 200, oldest first. The index is a second source, so any fault of it
@@ -109,7 +109,7 @@ impl<'a> WaybackMachine<'a> {
         let rows: Option<Vec<Vec<String>>> = answer.and_then(|answer| serde_json::from_slice(&answer.body).ok());
         let snapshot = |stamp: &str| {
             let (taken, url) = (time_of(stamp)?, Url::parse(&format!("{root}web/{stamp}/{page}")).ok()?);
-            Some(Snapshot { url, taken: Some(taken), answered_200: true })
+            Some(Snapshot { url: with_template_marks_encoded(&url), taken: Some(taken), answered_200: true })
         };
         good_stamps(&rows.unwrap_or_default()).into_iter().filter_map(snapshot).collect()
     }

@@ -7,9 +7,9 @@ use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use sitemend_evidence::slips::readings;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
-use url::Url;
+use url::{Position, Url};
 
-use crate::addresses::same_paths_on_site;
+use crate::addresses::{query_may_choose_page, same_paths_on_site};
 
 /// Returns what such a link was meant for. It is `None` for any other link.
 pub(super) fn meant_addresses(target: &Url, config: &Config, site: &SiteScope) -> Option<Vec<Url>> {
@@ -21,12 +21,15 @@ pub(super) fn meant_addresses(target: &Url, config: &Config, site: &SiteScope) -
 
 /// Describes a link that was `meant` for one of these addresses. `is_known` says whether the site has an address.
 pub(super) fn describe(target: &Url, meant: &[Url], is_anchor: bool, is_known: impl Fn(&Url) -> bool) -> DeadTarget {
-    let may_be_written = |url: &&Url| if is_web(url) { is_known(url) } else { is_anchor };
+    // Only a request can show that this site knows a former host's query.
+    let is_plain = is_mistyped(target) || !query_may_choose_page(target);
+    let may_be_written = |url: &&Url| if is_web(url) { is_plain && is_known(url) } else { is_anchor };
     let (remedy, hint) = match (&meant.iter().filter(may_be_written).collect::<Vec<_>>()[..], meant.first()) {
         ([only], _) => (LinkRemedy::Retarget((*only).clone()), None),
-        ([], Some(here)) if !is_mistyped(target) => {
-            (LinkRemedy::None, Some(format!("no page is known at {}", here.path())))
-        }
+        ([], Some(here)) if !is_mistyped(target) => (
+            LinkRemedy::None,
+            Some(format!("no page is known at {}", &here[Position::BeforePath..Position::AfterQuery])),
+        ),
         (_, first) => (LinkRemedy::None, first.map(|first| format!("did you mean {first}?"))),
     };
     // The rule for a former host has a message of its own.

@@ -101,9 +101,6 @@ async fn ask_archive(
     answers: &mut BTreeMap<u64, ArchiveLookup>,
 ) -> Option<String> {
     let (archive, mut fault) = (Archive::new(site), None);
-    if archive.would_leak_private_links() {
-        return None;
-    }
     for WantedCopy { target, page, earlier } in wanted {
         if answers.len() >= MAX_LOOKUPS || archive.is_left_alone() {
             break;

@@ -57,6 +57,7 @@ pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Ra
 
 /// Gives a link another address. `new` is the address as it should read, not yet escaped.
 pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
+    protected_text::ensure_no_new_template_syntax(page.written_address(link), new)?;
     if new.contains(&format!(":{}@", url_passwords::MASK)) {
         return Err("the new address needs a password, which sitemend does not keep".into());
     }

@@ -1,6 +1,9 @@
 //! Text that reads like prose, but that something else depends on. No rule may reword it, in any syntax.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::front_matter::{self, FrontMatter};
 use crate::parse::formulas;
@@ -47,6 +50,20 @@ fn ensure_outside_template(page: &Page, offset: usize) -> Result<(), String> {
     Ok(())
 }
 
+/// Refuses an address with a template's tag or a shortcode that the `old` one lacks, as the site's build would run it.
+pub(crate) fn ensure_no_new_template_syntax(old: &str, new: &str) -> Result<(), String> {
+    static SYNTAX: LazyLock<Regex> = LazyLock::new(|| {
+        let shortcode = r"\[/?[A-Za-z_][A-Za-z0-9_-]*(\]|[ /%+=][^\]]*\]?|$)";
+        Regex::new(&[r"\{+[^{}]*\}*", "`[^`]*`?", "<[%?][^>]*>?", shortcode].join("|")).unwrap()
+    });
+    if SYNTAX.find_iter(new).all(|found| old.contains(found.as_str())) {
+        return Ok(());
+    }
+    Err("the new address could be run as a template or a shortcode, unless its braces, backticks and square brackets \
+         are percent-encoded"
+        .into())
+}
+
 /// Whether the text ends within a `{{ … }}` or a `{% … %}`.
 pub(crate) fn ends_in_template_tag(text: &str) -> bool {
     text.rfind("{{") > text.rfind("}}") || text.rfind("{%") > text.rfind("%}")
@@ -55,6 +72,20 @@ pub(crate) fn ends_in_template_tag(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use crate::{Page, Syntax, edit};
+
+    #[test]
+    fn a_link_gets_no_template_syntax_that_it_did_not_have() {
+        let is_written = |old: &str, new: &str| {
+            let page = Page::sample_stored(&format!("<a href=\"{old}\">a</a>"), Syntax::Html);
+            edit::retarget(&page, &page.links[0], new).is_ok()
+        };
+        for new in ["/b?x={{%param`key`%}}", "/b#{%raw%}", "/b?x=${key}", "/b?x=[gallery]", "/[cta%20a=b]", "/<?=$a?>"]
+        {
+            assert!(!is_written("/a", new) && !is_written("/a?x={key}&y[z]=1", &new.replace("key", "pin")), "{new}");
+        }
+        assert!(is_written("/a?x={{id}}&y[z]=1", "/b?x={{id}}&y[z]=1") && !is_written("/a?x={id}", "/b?x={{id}}"));
+        assert!(is_written("/a", "http://[fd00::1]/b?c[]=1&d=%7B%7Be%7D%7D"));
+    }
 
     fn reworded(source: &str, syntax: Syntax, new: &str) -> Option<String> {
         let page = Page::sample_stored(source, syntax);

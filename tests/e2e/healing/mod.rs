@@ -3,6 +3,7 @@
 mod bulk_actions;
 mod changes;
 mod dead_links;
+mod false_repairs;
 mod filing_bugs;
 mod former_hosts;
 mod hugo;

@@ -1,17 +1,22 @@
 //! Finds where a link to one of the site's `former-hosts` should lead. That host is never asked.
 
+use sitemend_audit::PageReadError;
+use sitemend_evidence::TextSketch;
 use sitemend_ledger::{Bug, ManualOverride};
+use sitemend_page::Page;
 use url::Url;
 
 use super::dead_link_remedy::DeadLink;
 use super::link_decision::{LinkDecision, NewAddress};
 use super::slip_remedy::{ReadingAnswer, keep_with_offers, quoted};
 use super::{WritePolicy, link_removal};
-use crate::addresses::same_paths_on_site;
+use crate::addresses::{query_may_choose_page, same_paths_on_site};
 use crate::error::{Explanation, HealResult, RepairObstacle};
 
 const EVIDENCE: &str = "`former-hosts` names its host";
 const SAME_PATH: &str = "the same path answers here";
+/// Under the same headings, two pages that share less of their text than this are different ones.
+const SAME_TEXT: f32 = 0.3;
 
 impl WritePolicy<'_> {
     pub(super) async fn find_former_host_remedy(&self, bug: &Bug, link: &DeadLink<'_>) -> HealResult<LinkDecision> {
@@ -47,7 +52,7 @@ impl WritePolicy<'_> {
         }
         Ok(match (&living[..], redirected, doubt) {
             (_, _, Some((here, why, true))) => RepairObstacle::wait(format!("{} {why}", quoted(here))).into(),
-            ([only], ..) => repoint(only.clone(), SAME_PATH),
+            ([only], ..) => self.repoint_if_query_counts(bug, only.clone(), SAME_PATH).await,
             ([_, ..], ..) => {
                 let why = "its path answers both with the site's base path and without it".into();
                 keep_with_offers(bug, why, false, living.into_iter().map(|url| (url, SAME_PATH)))
@@ -60,6 +65,24 @@ impl WritePolicy<'_> {
         })
     }
 
+    /// A static host answers `/?p=123` with its home page, so such an address must show another page than its path does.
+    async fn repoint_if_query_counts(&self, bug: &Bug, url: Url, evidence: &str) -> LinkDecision {
+        if !query_may_choose_page(&url) || self.differs_without_query(&url).await {
+            return repoint(url, evidence);
+        }
+        let why = format!("this site may ignore the query of {}, and show another page than was meant", quoted(&url));
+        keep_with_offers(bug, why, false, [(url, "the same path answers here, but perhaps whatever its query")])
+    }
+
+    async fn differs_without_query(&self, url: &Url) -> bool {
+        let mut bare = url.clone();
+        bare.set_query(None);
+        match self.site.read_page(&bare, false).await {
+            Ok(plain) => self.site.read_page(url, false).await.is_ok_and(|page| is_another_page(&page, &plain)),
+            Err(error) => matches!(error, PageReadError::Gone(_)),
+        }
+    }
+
     /// Decides on a link whose path redirects on this site, to `end`.
     async fn follow_redirect_here(
         &self,
@@ -70,7 +93,9 @@ impl WritePolicy<'_> {
     ) -> HealResult<LinkDecision> {
         let on_site = DeadLink { target: here, ..*link };
         if let LinkDecision::Repoint(new) = Box::pin(self.find_moved_link_remedy(bug, &on_site)).await? {
-            return Ok(repoint(new.url, "the same path here redirects there permanently"));
+            return Ok(self
+                .repoint_if_query_counts(bug, new.url, "the same path here redirects there permanently")
+                .await);
         }
         let evidence = format!("the same path here redirects to {}", quoted(&end));
         let why = format!("{evidence}, which is not known to be the same page");
@@ -92,6 +117,13 @@ impl WritePolicy<'_> {
         let why = format!("it names a former host, and this site has nothing at {}", quoted(here));
         Ok(LinkDecision::Keep(RepairObstacle::Hold(Explanation::on_two_lines(why, help)), suggestions))
     }
+}
+
+fn is_another_page(one: &Page, other: &Page) -> bool {
+    let headings = |page: &Page| ["title", "h1"].map(|name| page.elements_named(&[name]).next().map(|one| one.text()));
+    let [text, other_text] = [one, other].map(|page| TextSketch::of_page(page, None));
+    headings(one) != headings(other)
+        || text.length.min(other_text.length) > 0 && text.similarity(&other_text) < SAME_TEXT
 }
 
 fn repoint(url: Url, evidence: &str) -> LinkDecision {

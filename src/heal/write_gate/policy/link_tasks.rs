@@ -66,6 +66,7 @@ impl WritePolicy<'_> {
             }
             ArchiveComparison::Unavailable(why) => return wait(format!("the archive cannot be asked: {why}")),
             ArchiveComparison::Different => "it does not resemble the archive's copy",
+            ArchiveComparison::Withheld => "the archive is not told of this link, which may be private",
             ArchiveComparison::NoCopy => "the archive has no copy to compare it with",
         };
         task.doubt = Some(doubt.into());

@@ -31,6 +31,7 @@ use tokio::sync::OnceCell;
 use self::content_guards::ContentGuards;
 use self::link_decision::LinkDecision;
 use self::moved_content::RunSearch;
+use self::slip_remedy::SchemelessLinks;
 use crate::archive::Archive;
 use crate::error::{HealError, HealResult, RepairObstacle};
 use crate::link_orders::LinkOrders;
@@ -56,6 +57,7 @@ pub(crate) struct WritePolicy<'a> {
     orders: Option<&'a LinkOrders>,
     /// What was decided for the dead links of the current bug, by key.
     remedies: BTreeMap<String, LinkDecision>,
+    schemeless_links: SchemelessLinks,
 }
 
 impl<'a> WritePolicy<'a> {
@@ -78,6 +80,7 @@ impl<'a> WritePolicy<'a> {
             run_search,
             orders,
             remedies,
+            schemeless_links: SchemelessLinks::default(),
         })
     }
 
@@ -123,6 +126,7 @@ impl<'a> WritePolicy<'a> {
     /// Forgets what was decided for dead links, as each try at a bug must ask for them anew.
     pub(crate) fn forget_remedies(&mut self) {
         self.remedies.clear();
+        self.schemeless_links = SchemelessLinks::default();
     }
 
     /// Whether this run may touch the occurrence. An order that waited for approval is no wider afterwards.

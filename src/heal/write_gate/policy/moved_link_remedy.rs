@@ -12,7 +12,7 @@ use super::WritePolicy;
 use super::dead_link_remedy::DeadLink;
 use super::link_decision::{LinkDecision, NewAddress};
 use super::link_removal::{fix_command, wait_for_strikes};
-use crate::addresses::normalized_destination;
+use crate::addresses::{normalized_destination, same_but_for_scheme};
 use crate::archive::{ArchiveComparison, CopyDates};
 use crate::error::{Explanation, HealError, HealResult, RepairObstacle};
 use crate::recorded_moves::is_recorded;
@@ -60,21 +60,32 @@ impl WritePolicy<'_> {
             Ok(url) => url,
             Err(obstacle) => return Ok(obstacle.into()),
         };
+        let hold = |why: String| {
+            let new = url.as_str().replace('\'', "'\\''");
+            let help = format!("If it is the same page: {} --to '{new}'", fix_command(tracked, config));
+            Ok(RepairObstacle::Hold(Explanation::on_two_lines(why, help)).into())
+        };
+        if let Some(doubt) = link_move.doubt {
+            return hold(format!("it redirects permanently, but {doubt}"));
+        }
+        if link_move.ends_at_page && !link.is_anchor && !same_but_for_scheme(target, &url) {
+            return hold(
+                "it embeds what is now a web page, so it gets a new address only from [redirects] or a person".into(),
+            );
+        }
         if link_move.changes_domain {
             let dates = CopyDates { near: document.published, before: Some(bug.filed) };
             let doubt = match self.archive.compare(&without_fragment(target), &without_fragment(&url), dates).await {
                 ArchiveComparison::Alike => None,
                 ArchiveComparison::Different => Some("the page there differs from the archive's copy of the old one"),
                 ArchiveComparison::NoCopy => Some("the archive has no copy of the old page to compare it with"),
+                ArchiveComparison::Withheld => Some("the archive is not told of this link, which may be private"),
                 ArchiveComparison::Unavailable(why) => {
                     return wait(format!("it leads to another domain, and the archive cannot be asked: {why}"));
                 }
             };
             if let Some(doubt) = doubt {
-                let why = format!("it redirects to another domain, which may have bought the old one, and {doubt}");
-                let new = url.as_str().replace('\'', "'\\''");
-                let help = format!("If it is the same page: {} --to '{new}'", fix_command(tracked, config));
-                return Ok(RepairObstacle::Hold(Explanation::on_two_lines(why, help)).into());
+                return hold(format!("it redirects to another domain, which may have bought the old one, and {doubt}"));
             }
             evidence += ", and the page there resembles the archive's copy of the old one";
         }

@@ -57,6 +57,9 @@ impl WritePolicy<'_> {
             Ok(None) => return LinkReturn::StillDead("its redirect is no move for good".into()),
             Err(why) => return LinkReturn::Unknown(why),
         };
+        if let Some(doubt) = link_move.doubt {
+            return LinkReturn::Unknown(format!("it redirects, and {doubt}"));
+        }
         let Some(store) = &self.store else { return LinkReturn::Unknown("the config has no [cms] section".into()) };
         match is_recorded(&link_move, &**store).await {
             Ok(true) => LinkReturn::Answers,

@@ -1,13 +1,18 @@
 //! Mends a dead link that is a slip with one reading. `evidence::slips` says what the readings are, and this asks them.
 
+use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
 use sitemend_audit::{GuessVerdict, LinkVerdict};
-use sitemend_base::address::{host_and_port, is_web, without_fragment};
+use sitemend_base::address::{host_and_port, is_web, with_template_marks_encoded, without_fragment};
+use sitemend_base::locked;
 use sitemend_base::mistyped_address::is_mistyped;
 use sitemend_base::wording::shorten;
-use sitemend_evidence::slips::{Slip, SlipKind, lacks_scheme_as_written, readings};
+use sitemend_evidence::slips::{Slip, SlipKind, may_name_a_file, readings, readings_as_written};
 use sitemend_ledger::{Bug, ManualOverride};
-use sitemend_page::{Page, name_of};
+use sitemend_page::name_of;
 use sitemend_rules::suggestions::{Candidate, CandidateKind, Suggestions};
+use sitemend_stores::StoredDocument;
 use url::Url;
 
 use super::dead_link_remedy::DeadLink;
@@ -15,6 +20,7 @@ use super::link_decision::{LinkDecision, NewAddress};
 use super::{WritePolicy, link_removal};
 use crate::addresses::{configured_redirect, same_page};
 use crate::error::{Explanation, HealResult, RepairObstacle};
+use crate::source_parsing::ThemeFrame;
 
 /// What came of asking for an address that a link may have been meant for.
 pub(super) enum ReadingAnswer {
@@ -28,6 +34,38 @@ pub(super) enum ReadingAnswer {
         may_pass: bool,
     },
     Absent(String),
+}
+
+/// How well a reading fits what is known of its link.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ReadingFit {
+    No,
+    /// The link may as well be the name of a file.
+    Perhaps,
+    Yes,
+}
+
+/// For each text of the current bug's documents, the addresses that it has without their scheme. A text is parsed once,
+/// however many such links it has.
+#[derive(Default)]
+pub(super) struct SchemelessLinks(Mutex<Vec<(String, FxHashMap<Url, ReadingFit>)>>);
+
+impl SchemelessLinks {
+    fn fit_of(&self, reading: &Url, document: &StoredDocument, page: &Url) -> ReadingFit {
+        let mut texts = locked(&self.0);
+        let index = texts.iter().position(|(text, _)| text == document.text()).unwrap_or_else(|| {
+            let mut fits = FxHashMap::default();
+            if let Ok(source) = ThemeFrame::default().parse(page, document.text(), document.syntax) {
+                for written in source.links.iter().map(|link| source.written_address(link)) {
+                    let fit = if may_name_a_file(written) { ReadingFit::Perhaps } else { ReadingFit::Yes };
+                    fits.extend(readings_as_written(written).into_iter().map(|reading| (reading, fit)));
+                }
+            }
+            texts.push((document.text().into(), fits));
+            texts.len() - 1
+        });
+        texts[index].1.get(reading).copied().unwrap_or(ReadingFit::No)
+    }
 }
 
 impl WritePolicy<'_> {
@@ -44,10 +82,15 @@ impl WritePolicy<'_> {
         }
         let (mut proven, mut doubtful, mut absent) = (Vec::<(Url, &Slip)>::new(), Vec::new(), None);
         for slip in &slips {
-            if !self.fits(bug, link, slip)? {
-                continue;
-            }
-            match self.ask_slip(link, slip).await? {
+            let answer = match self.fit_of(bug, link, slip)? {
+                ReadingFit::No => continue,
+                ReadingFit::Perhaps => ReadingAnswer::Doubtful {
+                    why: "is only a guess, as the link may name a file".into(),
+                    may_pass: false,
+                },
+                ReadingFit::Yes => self.ask_slip(link, slip).await?,
+            };
+            match answer {
                 ReadingAnswer::Proven(url) if proven.iter().any(|(other, _)| *other == url) => {}
                 ReadingAnswer::Proven(url) => proven.push((url, slip)),
                 ReadingAnswer::Redirects(end) if proven.iter().any(|(other, _)| *other == end) => {}
@@ -101,23 +144,18 @@ impl WritePolicy<'_> {
         Ok(Some(LinkDecision::Repoint(NewAddress { url, evidence, is_move: false })))
     }
 
-    /// Whether what is known of the link leaves room for this reading.
-    fn fits(&self, bug: &Bug, link: &DeadLink<'_>, slip: &Slip) -> HealResult<bool> {
+    fn fit_of(&self, bug: &Bug, link: &DeadLink<'_>, slip: &Slip) -> HealResult<ReadingFit> {
         let DeadLink { target, is_anchor, document, .. } = *link;
+        let page = without_fragment(target);
         Ok(match slip.kind {
-            _ if !is_web(&slip.url) && !is_anchor => false,
-            SlipKind::Mistyped => true,
-            SlipKind::MissingScheme => {
-                let source = Page::stored(bug.url(self.site.config.url()), document.text().into(), document.syntax);
-                let is_written_so = |page: Page| {
-                    page.links.iter().any(|one| lacks_scheme_as_written(page.written_address(one), &slip.url))
-                };
-                source.is_ok_and(is_written_so)
-            }
+            _ if !is_web(&slip.url) && !is_anchor => ReadingFit::No,
+            SlipKind::Mistyped => ReadingFit::Yes,
+            SlipKind::Spelling if page == without_fragment(&slip.url) => ReadingFit::Yes,
             // An address that has worked was no slip.
-            SlipKind::Spelling => {
-                let page = without_fragment(target);
-                page == without_fragment(&slip.url) || !self.inventory()?.was_ever_alive(&page)
+            _ if self.inventory()?.was_ever_alive(&page) => ReadingFit::No,
+            SlipKind::Spelling => ReadingFit::Yes,
+            SlipKind::MissingScheme => {
+                self.schemeless_links.fit_of(&slip.url, document, &bug.url(self.site.config.url()))
             }
         })
     }
@@ -173,6 +211,9 @@ impl WritePolicy<'_> {
                 return Ok(ReadingAnswer::Absent("it redirects to a home page".into()));
             }
             return Ok(ReadingAnswer::Redirects(landing));
+        }
+        if landing.path() != reading.path() {
+            landing = with_template_marks_encoded(&landing);
         }
         landing.set_query(reading.query());
         landing.set_fragment(reading.fragment());
