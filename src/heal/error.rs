@@ -99,6 +99,14 @@ impl Explanation {
         Self { separator: "\n", ..Self::new(error.cause, error.help) }
     }
 
+    /// Adds a further step, on a line of its own.
+    pub(crate) fn and(self, step: String) -> Self {
+        if self.help.is_empty() {
+            return Self { help: step, separator: ".\n", ..self };
+        }
+        Self { help: format!("{}\n{step}", self.help), ..self }
+    }
+
     /// Puts `context` and a colon before the cause.
     pub(crate) fn context(self, context: impl Display) -> Self {
         Self { cause: format!("{context}: {}", self.cause), ..self }

@@ -22,6 +22,7 @@ mod linked_fragments;
 pub mod lint;
 pub mod manual_actions;
 mod moves;
+mod places;
 pub mod prevention;
 mod recorded_moves;
 pub mod redirects;

@@ -48,7 +48,7 @@ impl ThemeFrame {
 
     /// Parses a document's source inside the frame.
     pub(crate) fn parse(&self, url: &Url, source: &str, syntax: Syntax) -> Result<Page, UnreadablePage> {
-        Page::stored(url.clone(), source.into(), syntax)?.wrapped_in(&self.0)
+        Page::stored(url.clone(), source.into(), syntax)?.with_settings(&self.0)
     }
 }
 

@@ -40,7 +40,7 @@ pub use self::bug::causes::{BugHeader, OccurrenceSummary, cause_target};
 pub use self::bug::filter::BugFilter;
 pub use self::bug::link_task::{LinkRemoval, LinkTask};
 pub use self::bug::occurrence::{ManualOverride, OccurrenceState, TrackedOccurrence};
-pub use self::bug::proposed_write::{Approval, KeptRepair, ProposedWrite};
+pub use self::bug::proposed_write::{Approval, KeptRepair, ProposedPlaceWrite, ProposedWrite};
 pub use self::bug::{Bug, BugStatus, Note, NoteKind};
 use self::check_queue::CheckQueue;
 pub use self::check_queue::{AUTHOR_GRACE_PERIOD, AcceptedPages, CheckPass, MAX_QUEUED_PAGES};

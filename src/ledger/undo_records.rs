@@ -28,6 +28,12 @@ pub struct WriteRecord {
     pub purpose: WritePurpose,
     pub state: WriteState,
     pub document: DocumentId,
+    /// The name of the place, if the document is not a page's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
+    /// Whether other pages than the bug's may show that place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_shared: bool,
     /// The version that guarded it.
     pub version: String,
     /// The version that the store said it left, if its answer arrived.

@@ -181,6 +181,11 @@ impl<'p> EditableContent<'p> {
         may_match && (GENERATED.matches(element) || self.unmarked && FRAME.matches(element))
     }
 
+    /// Whether the element is anywhere within the content's wrapper, also where a block has printed it.
+    pub fn surrounds(&self, element: Element) -> bool {
+        self.roots.iter().any(|root| root.contains(element))
+    }
+
     pub fn contains(&self, element: Element) -> bool {
         for around in element.self_and_ancestors() {
             if self.roots.binary_search_by_key(&around.index, |root| root.index).is_ok() {

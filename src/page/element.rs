@@ -144,6 +144,12 @@ impl<'p> Element<'p> {
         &self.page.source[self.inner_span()]
     }
 
+    /// Whether it stands for an address that is no HTML: a whole value, a block's setting or a shortcode's attribute.
+    /// What the public page makes of that is not known here. A menu item's label is its `title`.
+    pub fn is_setting(self) -> bool {
+        self.name() == tags::SETTING
+    }
+
     pub fn is_code(self) -> bool {
         self.node().traits & tags::CODE != 0
     }

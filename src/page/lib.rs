@@ -57,6 +57,10 @@ pub enum Syntax {
     /// Ghost's JSON.
     Lexical,
     Css,
+    /// Plain text, such as the title of a Ghost post.
+    Text,
+    /// One address and nothing else, such as a menu item's.
+    Address,
 }
 
 /// The reason why a source gave no page.
@@ -100,14 +104,14 @@ impl Page {
         let syntax = if is_css { Syntax::Css } else { Syntax::Html };
         let decode = if is_css { charset::decode_css } else { charset::decode_html };
         let decoded = decode(bytes, content_type);
-        let mut page = Self::read(url, decoded.text, syntax, decoded.encoding, &[])?;
+        let mut page = Self::read(url, decoded.text, syntax, decoded.encoding, &[], false)?;
         page.misdeclared = decoded.misdeclared;
         Ok(page)
     }
 
     /// Parses a whole page, as served or rendered.
     pub fn parse(url: Url, source: String, syntax: Syntax) -> Result<Self, UnreadablePage> {
-        Self::read(url, source, syntax, UTF_8, &[])
+        Self::read(url, source, syntax, UTF_8, &[], false)
     }
 
     /// Parses a stored document or a draft, which is or will be at `url`.
@@ -117,13 +121,23 @@ impl Page {
 
     /// Puts a fragment within the elements that its theme adds, so that `main p` matches it as it does the page.
     pub fn wrapped_in(self, frame: &[editable_content::ThemeWrapper]) -> Result<Self, UnreadablePage> {
+        self.read_again(frame, false)
+    }
+
+    /// Does what [`Self::wrapped_in`] does, and takes the addresses in WordPress's shortcodes and block settings for
+    /// links. That is only for a caller who knows which of them the public page shows.
+    pub fn with_settings(self, frame: &[editable_content::ThemeWrapper]) -> Result<Self, UnreadablePage> {
+        self.read_again(frame, true)
+    }
+
+    fn read_again(self, frame: &[editable_content::ThemeWrapper], has_settings: bool) -> Result<Self, UnreadablePage> {
         if !self.is_fragment() {
             return Ok(self);
         }
         // A box that the document opens itself is not the theme's.
         let own = frame.iter().position(|wrapper| self.body().descendants().any(|element| wrapper.matches(element)));
         let frame = &frame[..own.unwrap_or(frame.len())];
-        Ok(Self { stored: true, ..Self::read(self.url, self.source, self.syntax, self.encoding, frame)? })
+        Ok(Self { stored: true, ..Self::read(self.url, self.source, self.syntax, self.encoding, frame, has_settings)? })
     }
 
     fn read(
@@ -132,6 +146,7 @@ impl Page {
         syntax: Syntax,
         encoding: &'static Encoding,
         frame: &[editable_content::ThemeWrapper],
+        has_settings: bool,
     ) -> Result<Self, UnreadablePage> {
         if source.len() > MAX_SOURCE_BYTES {
             return Err(UnreadablePage(format!("it is larger than {} MB", MAX_SOURCE_BYTES >> 20)));
@@ -144,6 +159,16 @@ impl Page {
             Syntax::Markdown => parse::markdown::read(&mut builder)?,
             Syntax::Lexical => parse::lexical::read(&mut builder)?,
             Syntax::Css => {}
+            Syntax::Text => builder.leaf("p", &source, 0..source.len()),
+            Syntax::Address if source.is_empty() => {}
+            Syntax::Address => {
+                builder.open("div", 0..0);
+                builder.attribute("href", &htmlize::unescape_attribute(&source), Some(0..source.len()));
+                builder.open(tree::tags::SETTING, 0..source.len());
+            }
+        }
+        if has_settings && syntax == Syntax::WordPress {
+            parse::wordpress_settings::read(&mut builder);
         }
         let (tree, text) = builder.finish()?;
         let mut page = Self {
@@ -170,6 +195,15 @@ impl Page {
 
     pub fn name(&self) -> &str {
         name_of(&self.url)
+    }
+
+    /// Returns the text on one line, without the tags of shortcodes. A link's repair must leave it as it is.
+    pub fn shown_words(&self) -> String {
+        if self.syntax != Syntax::WordPress {
+            return text::collapse(&self.text);
+        }
+        let without_tag = |found: &regex::Captures| found.name("tag").map_or(&found[0], |_| "").to_owned();
+        text::collapse(&parse::wordpress_settings::shortcode().replace_all(&self.text, without_tag))
     }
 
     /// Whether this is a document's body alone, without the `<head>` and wrappers that a theme will add.

@@ -11,6 +11,7 @@ use url::Url;
 
 use crate::parse::css;
 use crate::span::shift;
+use crate::tree::tags;
 use crate::{Element, Page, Syntax};
 
 /// The longest address that is read, which is far beyond what any server accepts.
@@ -112,7 +113,7 @@ impl Page {
                     Link { kind, element: anchor.index, attribute: Some("href"), target: 0, fragment: None, span };
                 Some((link, address))
             };
-            self.elements_named(&["a", "area"]).filter_map(mail_link).collect()
+            self.elements_named(&["a", "area", tags::SETTING]).filter_map(mail_link).collect()
         })
     }
 
@@ -167,7 +168,7 @@ impl<'p> LinkCollector<'p> {
     fn in_element(&mut self, element: Element<'p>, attribute: &str, value: &'p str) {
         use LinkKind::*;
         let (attribute, kind) = match (attribute, element.name()) {
-            ("href", "a" | "area") => ("href", Anchor),
+            ("href", "a" | "area" | tags::SETTING) => ("href", Anchor),
             ("href", "link") => match link_kind(element) {
                 Some(kind) => ("href", kind),
                 None => return,

@@ -14,7 +14,7 @@ pub fn to_json(changes: &[Change]) -> Value {
     let one = |Change { write, bug, state, edits, diff }: &Change| {
         json!({
             "id": write.id, "run": write.run, "at": write.at, "state": state, "bug": bug.id, "page": bug.page,
-            "rule": bug.rule, "document": write.document.to_string(), "edits": edits, "diff": diff,
+            "rule": bug.rule, "document": write.document.to_string(), "place": write.place, "edits": edits, "diff": diff,
         })
     };
     changes.iter().map(one).collect()
@@ -37,13 +37,14 @@ pub fn write_list(changes: &[Change], site: &str, with_diffs: bool, out: &mut dy
 
 /// Writes the change's page, and a line for each edit with its evidence.
 pub fn write_change(
-    Change { bug, state, edits, .. }: &Change,
+    Change { write, bug, state, edits, .. }: &Change,
     site: &str,
     indent: &str,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let state = if *state == ChangeState::Written { String::new() } else { format!(" ({})", name_of(*state)) };
-    writeln!(out, "{indent}{BOLD}{}{BOLD:#} {DIM}#{}{DIM:#}{state}", printable(&bug.page), bug.id)?;
+    let place = write.place.as_ref().map(|name| format!(" in {}", printable(name))).unwrap_or_default();
+    writeln!(out, "{indent}{BOLD}{}{BOLD:#} {DIM}#{}{DIM:#}{place}{state}", printable(&bug.page), bug.id)?;
     for edit in edits {
         let (noun, verb) = edit.kind.noun_and_verb();
         let texts = [&edit.old, &edit.new].into_iter().flatten();

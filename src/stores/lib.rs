@@ -12,6 +12,7 @@ pub mod files;
 mod ghost;
 pub mod git;
 mod page_match;
+mod places;
 mod rest;
 mod url_shape;
 pub mod wordpress;
@@ -35,6 +36,7 @@ use sitemend_page::{Page, Syntax};
 use url::Url;
 
 pub use self::error::{StoreError, StoreResult};
+pub use self::places::{DocumentRole, FoundPlace, PlaceQuery};
 use self::url_shape::segments_of;
 
 #[async_trait]
@@ -49,6 +51,16 @@ pub trait Store: Send + Sync {
 
     /// Finds the one published document that a public page shows.
     async fn locate(&self, page: &Page) -> StoreResult<DocumentId>;
+
+    /// Searches the places that many pages may show, such as menus and titles. Their ids work as a document's does.
+    async fn shared_places(&self, _query: &PlaceQuery) -> StoreResult<Vec<FoundPlace>> {
+        Ok(Vec::new())
+    }
+
+    /// Searches the places that belong to one page beside its document, such as its comments and custom fields.
+    async fn places_of(&self, _page: &Page, _query: &PlaceQuery) -> StoreResult<Vec<FoundPlace>> {
+        Ok(Vec::new())
+    }
 
     /// Reads a document as it is stored now, whatever its status.
     async fn read(&self, id: &DocumentId) -> StoreResult<StoredDocument>;
@@ -140,6 +152,7 @@ pub struct StoredDocument {
     /// The stored source. Writing it back unchanged changes no byte.
     pub body: DocumentBody,
     pub syntax: Syntax,
+    pub role: DocumentRole,
     /// What a write must leave as it is: title, status, dates, permissions.
     pub untouchable: BTreeMap<String, String>,
     /// Where a person edits it: a URL or a file's path.
@@ -148,6 +161,11 @@ pub struct StoredDocument {
 }
 
 impl StoredDocument {
+    /// Returns the document with another text. Its version is then stale.
+    pub fn with_text(&self, text: String) -> Self {
+        Self { body: DocumentBody::Text(text), ..self.clone() }
+    }
+
     /// Returns the stored source of a single document. A set of files has no text of its own.
     pub fn text(&self) -> &str {
         match &self.body {

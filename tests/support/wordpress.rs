@@ -65,10 +65,10 @@ impl WordPress {
 
     /// Leaves the sitemend plugin in place, but has it accept any version.
     pub(crate) fn remove_guard(&self) {
-        let (in_sql, in_php) = ("AND SHA2(post_content, 256) = %s", " || $request['version'] !== $row->version");
+        let (in_sql, in_php) = ("self::digest_of( $column ) . ' = %s'", "hash( 'sha256', $old ) !== $version || ");
         let plugin = plugin_files::single_file();
         assert!(plugin.contains(in_sql) && plugin.contains(in_php));
-        self.add_plugin("sitemend", &plugin.replace(in_sql, "AND %s IS NOT NULL").replace(in_php, ""));
+        self.add_plugin("sitemend", &plugin.replace(in_sql, "'%s IS NOT NULL'").replace(in_php, ""));
     }
 
     fn plugin_file(&self, name: &str) -> PathBuf {

@@ -22,6 +22,7 @@ use crate::lanes::post::dead_link_facts::LinkRemedies;
 use crate::lanes::post::link_tasks::review_reason;
 use crate::lanes::{LaneContext, LaneOutcome, LaneResult, routing};
 use crate::link_orders::LinkOrders;
+use crate::places::PlaceFinder;
 use crate::results::{BugDetails, HealReport};
 use crate::site_health::ensure_site_is_reachable;
 use crate::write_gate::policy::WritePolicy;
@@ -86,12 +87,13 @@ pub async fn heal_with_store(
     ensure_site_is_reachable(site).await?;
     let kind = if request.dry_run { None } else { Some(RunKind::Heal) };
     let limit = request.limit.unwrap_or(site.config.heal.dispatch_limit);
+    let places = PlaceFinder::new(site, store.clone());
     let gate = WriteGate::open(ledger, &site.config, store, site.clock.clone(), kind, limit).await?;
     let mut report = HealReport { run: gate.run_id(), ..HealReport::default() };
     if !ledger.has_inventory() && request.replacements.is_none() {
         report.notices.push("This site has not been swept yet. Run `sitemend sweep` first.".into());
     }
-    let context = LaneContext { site, ledger, gate, policy, stop };
+    let context = LaneContext { site, ledger, gate, policy, places, proposals: Default::default(), stop };
     let mut healer = Healer { context, request, report, written: Vec::new() };
     let ended = Box::pin(healer.run()).await;
     let mut report = healer.report;
@@ -158,7 +160,9 @@ impl Healer<'_> {
         match result {
             Ok(LaneOutcome::Finished(status, why)) => bug.set_status(status, why),
             Ok(LaneOutcome::Written(used)) => remedies = Some(used),
-            Ok(LaneOutcome::Deferred(Deferral::DryRun(proposal))) => details.diffs = vec![proposal.diff],
+            Ok(LaneOutcome::Deferred(Deferral::DryRun(proposal))) => {
+                details.diffs = Vec::from_iter(Some(proposal.diff).filter(|diff| !diff.is_empty()));
+            }
             Ok(LaneOutcome::Deferred(Deferral::NeedsApproval(proposal))) => {
                 let was_approved = bug.proposal.as_ref().is_some_and(|old| old.approved);
                 let again = if was_approved { "the document changed after the approval. " } else { "" };

@@ -42,8 +42,18 @@ impl Healer<'_> {
         }
         let is_reviewing = self.context.site.config.mode == Mode::Review && !request.dry_run;
         let (mut failures, mut is_halted) = (0, false);
-        for (index, pooled) in pool.iter().enumerate() {
-            let may_write = !(only_confirms && awaits_confirmation(pooled));
+        let mut is_sorted = false;
+        for index in 0..pool.len() {
+            // Past the limit, the bugs that a write to a shared place has repaired are still closed.
+            let mut may_write = !(only_confirms && awaits_confirmation(&pool[index]));
+            if may_write && self.context.gate.is_write_limit_reached() {
+                let is_repaired = lanes::post::repaired_elsewhere(&self.context)?;
+                if !std::mem::replace(&mut is_sorted, true) {
+                    pool[index..].sort_by_key(|bug| !is_repaired(bug));
+                }
+                may_write = !is_repaired(&pool[index]);
+            }
+            let pooled = &pool[index];
             let reasons_to_stop = [
                 (self.context.stop.is_cancelled(), "The run was interrupted"),
                 (request.yield_to_others.is_cancelled(), "The run made way for another"),

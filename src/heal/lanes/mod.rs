@@ -14,7 +14,9 @@ use sitemend_ledger::{Bug, BugStatus, Ledger};
 use tokio_util::sync::CancellationToken;
 
 use self::post::dead_link_facts::LinkRemedies;
+use self::post::proposals::SharedProposals;
 use crate::error::{HealError, HealResult};
+use crate::places::PlaceFinder;
 use crate::write_gate::policy::WritePolicy;
 use crate::write_gate::{Deferral, WriteGate};
 
@@ -29,6 +31,8 @@ pub(crate) struct LaneContext<'a> {
     pub ledger: &'a Ledger,
     pub gate: WriteGate<'a>,
     pub policy: WritePolicy<'a>,
+    pub places: PlaceFinder<'a>,
+    pub proposals: SharedProposals,
     pub stop: CancellationToken,
 }
 
@@ -57,7 +61,7 @@ pub(crate) async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) ->
     let work = async {
         let result = match lane {
             Lane::Post if bug.rule.holds_link_tasks() => Box::pin(post::link_tasks::heal(context, bug)).await,
-            Lane::Post => post::heal(context, bug).await,
+            Lane::Post => Box::pin(post::heal(context, bug)).await,
             Lane::Freshness => reader_and_freshness::freshness(context, bug).await,
             Lane::Reader => reader_and_freshness::reader(context, bug).await,
             Lane::Command => Box::pin(fixer::heal(context, bug)).await,

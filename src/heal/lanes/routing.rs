@@ -10,6 +10,7 @@ use sitemend_config::heal::{Lane, LaneConfig};
 use sitemend_ledger::{Bug, BugStatus};
 use sitemend_rules::Slug;
 use sitemend_rules::suggestions::CandidateKind;
+use url::Url;
 
 use crate::error::Explanation;
 
@@ -54,15 +55,28 @@ pub(crate) fn lane_for(site: &Site, bug: &Bug) -> Lane {
     if bug.rule.holds_link_tasks() {
         return Lane::Post;
     }
+    lane_at(site, &bug.rule, &bug.url(site.config.url()))
+}
+
+/// Whether the `[[lane]]` entries let the post lane change a page for this rule.
+pub(crate) fn allows_post_lane(site: &Site, rule: &Slug, page: &Url) -> bool {
+    if !rule.holds_link_tasks() {
+        return lane_at(site, rule, page) == Lane::Post;
+    }
+    // A link task is of no rule, so only an entry that holds some pages for every rule stops it.
+    let names_page = |lane: &&LaneConfig| lane.rules.is_empty() && lane.pages.is_empty_or_matches(page);
+    !site.config.lanes.iter().find(names_page).is_some_and(|lane| lane.name == Lane::Hold && !lane.pages.is_empty())
+}
+
+fn lane_at(site: &Site, rule: &Slug, page: &Url) -> Lane {
     let config = &site.config;
-    let url = bug.url(config.url());
     let takes = |lane: &&LaneConfig| {
-        (lane.rules.is_empty() || lane.rules.contains(&bug.rule))
-            && lane.pages.is_empty_or_matches(&url)
-            && can_heal(site, lane.name, &bug.rule)
+        (lane.rules.is_empty() || lane.rules.contains(rule))
+            && lane.pages.is_empty_or_matches(page)
+            && can_heal(site, lane.name, rule)
     };
     if config.lanes.is_empty() {
-        return default_lane(site, &bug.rule);
+        return default_lane(site, rule);
     }
     config.lanes.iter().find(takes).map_or(Lane::Hold, |lane| lane.name)
 }

@@ -140,7 +140,7 @@ fn reversals(text: &str, mut unlinks: Vec<(bool, Vec<Edit>)>) -> Option<Unlinked
 }
 
 /// Parses each text of the record that is a page, as it was before the write and after it.
-fn pages_of(config: &Config, record: &UndoRecord) -> Vec<(Page, Page)> {
+pub(crate) fn pages_of(config: &Config, record: &UndoRecord) -> Vec<(Page, Page)> {
     let url = record.bug.url(config.url());
     let parse = |name: &str, before: &String, after: &String| {
         let syntax = stored_syntax(config, Path::new(name))?;

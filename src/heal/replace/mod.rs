@@ -35,9 +35,9 @@ pub async fn replace(
     if !request.dry_run {
         ensure_mode_allows_writes(&site.config)?;
     }
-    let store = sitemend_stores::open(&site.config).await?;
+    let store: std::sync::Arc<dyn sitemend_stores::Store> = sitemend_stores::open(&site.config).await?.into();
     let change = &with_checked_new(site, change).await?;
-    let mut search = AddressSearch::new(site, ledger, &*store, change);
+    let mut search = AddressSearch::new(site, ledger, store.clone(), change);
     let Some(searched) = stop.run_until_cancelled(Box::pin(search.run(request.dry_run))).await else {
         bail!("the search for the links was interrupted, and nothing was written");
     };
@@ -46,7 +46,7 @@ pub async fn replace(
     let is_nowhere = found.tasks.is_empty() && found.unwritable_pages.is_empty() && found.refused_addresses.is_empty();
     let replacements = Some(std::mem::take(&mut found.tasks));
     let request = HealRequest { replacements, limit: request.limit.or(Some(usize::MAX)), ..request };
-    let mut report = heal_with_store(Some(store.into()), site, ledger, &request, stop.clone()).await?;
+    let mut report = heal_with_store(Some(store), site, ledger, &request, stop.clone()).await?;
     if !report.changes.is_empty() {
         // A listing shows the text of posts, and changes with them.
         stop.run_until_cancelled(found.drop_pages_that_changed(site, change)).await;
@@ -67,6 +67,9 @@ pub async fn replace(
             count(found.unwritable_pages.len(), "page"),
             name_some(&found.unwritable_pages, ", ")
         ));
+    }
+    if !found.held_places.is_empty() {
+        left.push(format!("Change it by hand in {}.", name_some(&Vec::from_iter(found.held_places), "; ")));
     }
     if !found.unread_pages.is_empty() {
         left.push(format!("Not searched, as they could not be read: {}.", name_some(&found.unread_pages, "; ")));

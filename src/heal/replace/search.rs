@@ -11,7 +11,7 @@ use sitemend_base::error::UserError;
 use sitemend_base::wording::short_address;
 use sitemend_ledger::{Ledger, LinkTask, ManualOverride, TrackedOccurrence};
 use sitemend_page::{Link, Page, name_of};
-use sitemend_stores::{Store, StoreError};
+use sitemend_stores::{DocumentRole, Store, StoreError, StoreResult, StoredDocument};
 use tokio_util::sync::CancellationToken;
 use url::{Position, Url};
 
@@ -19,18 +19,21 @@ use super::AddressChange;
 use crate::addresses::ensure_answers_200;
 use crate::healer::LinkTasksByPage;
 use crate::lanes::post::link_tasks::edits::needs_change;
+use crate::places::{PlaceFinder, Sought};
 use crate::removed_links::{add_task, standing_removals};
+use crate::source_parsing::ThemeFrame;
 
 pub(super) struct AddressSearch<'a> {
     site: &'a Site,
     ledger: &'a Ledger,
-    store: &'a dyn Store,
+    store: Arc<dyn Store>,
+    places: PlaceFinder<'a>,
     change: &'a AddressChange,
     /// Whether each new address answers.
     answering: BTreeMap<Url, bool>,
     /// Whether each old page of the site is dead.
     dead: BTreeMap<Url, bool>,
-    /// Several addresses may show one document, which gets one bug.
+    /// Several addresses may show one document or place, which gets one bug.
     documents: BTreeSet<DocumentId>,
     results: AddressSearchResults,
 }
@@ -38,8 +41,10 @@ pub(super) struct AddressSearch<'a> {
 #[derive(Default)]
 pub(super) struct AddressSearchResults {
     pub tasks: LinkTasksByPage,
-    /// The pages that show the address more often than their own document has it.
+    /// The pages that show the address more often than any place that sitemend may write has it.
     pub unwritable_pages: Vec<String>,
+    /// Each place that has the address and may not be written, with the reason and its editor.
+    pub held_places: BTreeSet<String>,
     /// What is wrong with each new address that does not answer.
     pub refused_addresses: Vec<String>,
     /// Each page that gave no answer, with the reason.
@@ -49,9 +54,10 @@ pub(super) struct AddressSearchResults {
 }
 
 impl<'a> AddressSearch<'a> {
-    pub(super) fn new(site: &'a Site, ledger: &'a Ledger, store: &'a dyn Store, change: &'a AddressChange) -> Self {
+    pub(super) fn new(site: &'a Site, ledger: &'a Ledger, store: Arc<dyn Store>, change: &'a AddressChange) -> Self {
         let (answering, dead, documents, results) = Default::default();
-        Self { site, ledger, store, change, answering, dead, documents, results }
+        let places = PlaceFinder::new(site, Some(store.clone()));
+        Self { site, ledger, store, places, change, answering, dead, documents, results }
     }
 
     pub(super) fn into_results(self) -> AddressSearchResults {
@@ -121,41 +127,72 @@ impl<'a> AddressSearch<'a> {
                 return Ok(());
             }
         };
-        let shown = links_in(&public, self.change).count();
-        if shown == 0 {
-            return Ok(());
-        }
-        let document = async { self.store.read(&self.store.locate(&public).await?).await };
-        let (id, source) = match document.await {
-            Ok(document) => (
-                Some(document.id.clone()),
-                Page::stored(public.url.clone(), document.text().into(), document.syntax).ok(),
-            ),
-            Err(StoreError::Refused(_)) => (None, None),
+        let mut shown = BTreeMap::<Url, usize>::new();
+        links_in(&public, self.change).for_each(|(link, _)| *shown.entry(public.address(link)).or_default() += 1);
+        let documents = match self.documents_behind(&public, &shown).await {
+            Ok(documents) => documents,
             Err(error @ StoreError::Setup(_)) => return Err(error.into()),
             Err(why) => {
                 self.results.unread_pages.push(format!("{name} ({why})"));
                 return Ok(());
             }
         };
-        if id.is_some_and(|id| !self.documents.insert(id)) {
-            return Ok(());
-        }
         let mut stored = 0;
-        if let Some(source) = &source {
+        for (document, source) in &documents {
+            let is_new = self.documents.insert(document.id.clone());
+            if !is_new && document.role == DocumentRole::Body {
+                return Ok(());
+            }
             for (link, new) in links_in(source, self.change) {
+                stored += usize::from(document.role != DocumentRole::HiddenCopy);
+                if !is_new {
+                    continue;
+                }
                 let (old, message) = (source.address(link), self.message(&new));
                 let (line, column) = source.line_and_column(link.span.start);
                 let task = TrackedOccurrence::of_task(LinkTask::new(new), &old, message);
                 let task = TrackedOccurrence { line, column, excerpt: source.link_excerpt(link), ..task };
                 self.add(public.name().into(), &old, task).await;
-                stored += 1;
             }
         }
-        if shown > stored {
+        if shown.values().sum::<usize>() > stored {
             self.results.unwritable_pages.push(name);
         }
         Ok(())
+    }
+
+    /// Reads the page's own document and the other places that hold the `shown` addresses, as far as they may be written.
+    async fn documents_behind(
+        &mut self,
+        public: &Page,
+        shown: &BTreeMap<Url, usize>,
+    ) -> StoreResult<Vec<(StoredDocument, Page)>> {
+        let parse = |document: StoredDocument| {
+            let source = ThemeFrame::default().parse(&public.url, document.text(), document.syntax).ok()?;
+            Some((document, source))
+        };
+        let shown: Vec<(Sought, usize)> =
+            shown.iter().map(|(url, count)| (Sought::Link(url.clone()), *count)).collect();
+        let mut documents = Vec::new();
+        if !shown.iter().all(|(sought, count)| self.places.is_known_elsewhere(public, sought, *count)) {
+            match async { self.store.read(&self.store.locate(public).await?).await }.await {
+                Err(StoreError::Refused(_)) => {}
+                document => documents.extend(parse(document?)),
+            }
+        }
+        for (sought, count) in &shown {
+            let own = documents.first().filter(|(document, _)| document.role == DocumentRole::Body);
+            let elsewhere = count.saturating_sub(own.map_or(0, |(_, source)| sought.count_in(source)));
+            for place in if elsewhere > 0 { self.places.find(public, sought, elsewhere).await? } else { Vec::new() } {
+                if let Some(why) = place.obstacle {
+                    let name = place.document.role.place_name().unwrap_or_default();
+                    self.results.held_places.insert(format!("{name} ({}), at {}", why.cause, place.document.edit_at));
+                } else if documents.iter().all(|(known, _)| known.id != place.document.id) {
+                    documents.extend(parse(place.document));
+                }
+            }
+        }
+        Ok(documents)
     }
 
     fn message(&self, new: &Url) -> String {

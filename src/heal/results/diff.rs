@@ -24,7 +24,8 @@ pub fn unified(before: &str, after: &str, name: &str) -> String {
     url_passwords::mask(&diff.unified_diff().context_radius(1).header(&name, &name).to_string()).into_owned()
 }
 
-/// Returns the diff of a recorded write, under the name at which a person edits its document.
+/// Returns the diff of a recorded write, under its place's name or the address at which a person edits it.
 pub(crate) fn of_write(record: &UndoRecord, bug: &Bug) -> String {
-    of_document(&record.before, &record.after, bug.edit_at.as_ref().unwrap_or(&record.write.document.to_string()))
+    let name = record.write.place.as_ref().or(record.bug.edit_at.as_ref()).or(bug.edit_at.as_ref());
+    of_document(&record.before, &record.after, name.unwrap_or(&record.write.document.to_string()))
 }

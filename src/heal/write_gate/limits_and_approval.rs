@@ -3,7 +3,7 @@
 use sitemend_base::fingerprint::digest;
 use sitemend_base::wording::count;
 use sitemend_config::Mode;
-use sitemend_ledger::{Bug, ProposedWrite};
+use sitemend_ledger::{Bug, ProposedPlaceWrite, ProposedWrite};
 
 use super::{DAY, Deferral, GateOutcome, ProposedRepair, WriteGate};
 use crate::error::{Explanation, HealError, HealResult};
@@ -36,14 +36,7 @@ impl WriteGate<'_> {
 
     /// Asks leave for an action on the site that is no edit, such as a hook. `what` is shown in place of a diff.
     pub(crate) fn permit_action(&mut self, bug: &mut Bug, what: &str) -> HealResult<GateOutcome> {
-        let proposal = ProposedWrite {
-            diff: what.into(),
-            from: String::new(),
-            fingerprint: digest(what),
-            approved: false,
-            keys: Vec::new(),
-            kept: None,
-        };
+        let proposal = ProposedWrite { diff: what.into(), fingerprint: digest(what), ..ProposedWrite::default() };
         let is_approved = approval_of(bug, &proposal).is_some();
         let outcome = self.admit(bug, proposal, is_approved)?;
         if matches!(outcome, GateOutcome::Passed) {
@@ -57,17 +50,23 @@ impl WriteGate<'_> {
     /// Asks leave for a repair that the policy has authorized.
     pub(super) fn admit_repair(&mut self, bug: &mut Bug, repair: &ProposedRepair) -> HealResult<GateOutcome> {
         let (before, after, _) = repair.change.clone().into_parts();
+        let (read, from, fingerprint) = (repair.read, digest(&before.hashed_form()), repair.change.fingerprint());
+        let place = read.role.place_name().map(|_| ProposedPlaceWrite {
+            document: read.id.clone(),
+            from: from.clone(),
+            fingerprint: fingerprint.clone(),
+        });
         let proposal = ProposedWrite {
-            diff: diff::of_document(&before, &after, &repair.read.edit_at),
-            from: digest(&before.hashed_form()),
-            fingerprint: repair.change.fingerprint(),
-            approved: false,
+            diff: diff::of_document(&before, &after, read.role.place_name().unwrap_or(&read.edit_at)),
+            from,
+            fingerprint,
             keys: repair.keys.clone(),
-            kept: None,
+            places: Vec::from_iter(place),
+            ..ProposedWrite::default()
         };
         // Another approved repair of the same document leaves the approval good. Any other edit ends it.
         let is_approved = match approval_of(bug, &proposal) {
-            Some(shown) => self.own_writes_between(&repair.read.id, &shown.from, &proposal.from)?.is_some(),
+            Some(shown) => self.own_writes_between(&read.id, shown, &proposal.from)?.is_some(),
             None => false,
         };
         self.admit(bug, proposal, is_approved)
@@ -90,7 +89,13 @@ impl WriteGate<'_> {
     }
 }
 
-/// Returns the proposal that a person has approved for the bug, if it makes the same edits as this one.
-fn approval_of<'b>(bug: &'b Bug, proposal: &ProposedWrite) -> Option<&'b ProposedWrite> {
-    bug.proposal.as_ref().filter(|shown| shown.approved && shown.fingerprint == proposal.fingerprint)
+/// If a person has approved the same edits for the bug, returns the digest of the text that they were shown in.
+fn approval_of<'b>(bug: &'b Bug, proposal: &ProposedWrite) -> Option<&'b str> {
+    let shown = bug.proposal.as_ref().filter(|shown| shown.approved)?;
+    let Some(wanted) = proposal.places.first() else {
+        return (shown.fingerprint == proposal.fingerprint).then_some(&shown.from);
+    };
+    let is_same =
+        |place: &&ProposedPlaceWrite| place.document == wanted.document && place.fingerprint == wanted.fingerprint;
+    shown.places.iter().find(is_same).map(|place| place.from.as_str())
 }

@@ -27,6 +27,14 @@ impl<'p> PageLink<'p> {
         page.links.iter().map(move |link| Self { page, link, mail: None }).chain(mail_links)
     }
 
+    pub(crate) fn of(page: &'p Page, link: &'p Link) -> Self {
+        Self { page, link, mail: None }
+    }
+
+    pub(crate) fn is_setting(self) -> bool {
+        self.page.element(self.link.element).is_setting()
+    }
+
     pub(crate) fn is_mail(self) -> bool {
         self.mail.is_some()
     }
@@ -50,6 +58,9 @@ impl<'p> PageLink<'p> {
     pub(crate) fn label(self) -> String {
         let element = self.page.element(self.link.element);
         let text = match self.link.kind {
+            _ if self.is_setting() => {
+                regex::regex!("<[^>]*>").replace_all(element.attribute("title").unwrap_or_default(), "").into_owned()
+            }
             LinkKind::Anchor => element.text(),
             _ => element.attribute("alt").unwrap_or_default().to_owned(),
         };

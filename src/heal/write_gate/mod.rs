@@ -106,6 +106,17 @@ pub(crate) enum Deferral {
     NeedsApproval(ProposedWrite),
 }
 
+impl Deferral {
+    /// Adds the proposal for another place of the same bug.
+    pub(crate) fn joined_with(self, other: Self) -> Self {
+        let (Self::DryRun(other) | Self::NeedsApproval(other)) = other;
+        match self {
+            Self::DryRun(first) => Self::DryRun(first.joined_with(other)),
+            Self::NeedsApproval(first) => Self::NeedsApproval(first.joined_with(other)),
+        }
+    }
+}
+
 /// Opens the store that the config names, if it names one.
 pub(crate) async fn open_store(config: &Config) -> Result<Option<Arc<dyn Store>>> {
     Ok(if config.cms.is_some() { Some(sitemend_stores::open(config).await?.into()) } else { None })

@@ -5,7 +5,9 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use sitemend_base::document::DocumentId;
 use sitemend_config::cms::CmsConfig;
-use sitemend_ledger::{Bug, BugStatus, ManualOverride, OccurrenceState, UndoRecord, WritePurpose, WriteState};
+use sitemend_ledger::{
+    Bug, BugStatus, ManualOverride, OccurrenceState, UndoRecord, WritePurpose, WriteRecord, WriteState,
+};
 use sitemend_stores::StoredDocument;
 
 use super::WriteGate;
@@ -157,17 +159,23 @@ impl WriteGate<'_> {
                 Some(Explanation::new(how, help))
             }
         };
-        apply_write_to_bug(record, bug);
+        let is_of_bug = |other: &WriteRecord| other.bug == write.bug && other.id < write.id;
+        let earlier: Vec<WriteRecord> = self.ledger.standing_repairs()?.into_iter().filter(is_of_bug).collect();
+        apply_write_to_bug(record, bug, &earlier);
         Ok(Some((WriteState::Made, trouble)))
     }
 }
 
-/// Updates a bug's occurrences, notes and status for a write that was made.
-fn apply_write_to_bug(record: &UndoRecord, bug: &mut Bug) {
+/// Updates a bug's occurrences, notes and status for a write that was made. `earlier` are the bug's standing repairs.
+fn apply_write_to_bug(record: &UndoRecord, bug: &mut Bug, earlier: &[WriteRecord]) {
     let write = &record.write;
     for tracked in bug.occurrences.iter_mut().filter(|tracked| write.keys.contains(&tracked.key)) {
         if write.purpose == WritePurpose::Repair {
-            tracked.repairs += 1;
+            // An occurrence that is repaired in a further place has not come back.
+            let mut same = earlier.iter().filter(|other| other.keys.contains(&tracked.key));
+            let is_further_place = same.clone().chain([write]).any(|one| one.place.is_some())
+                && !same.any(|other| other.document == write.document);
+            tracked.repairs += u32::from(tracked.repairs == 0 || !is_further_place);
             tracked.fate =
                 if tracked.is_present() { OccurrenceState::Written(write.at) } else { OccurrenceState::Gone };
         } else {
@@ -176,7 +184,7 @@ fn apply_write_to_bug(record: &UndoRecord, bug: &mut Bug) {
         }
     }
     let lost = if write.answer.is_none() { "; its answer was lost, but the stored document shows it" } else { "" };
-    let (id, run, document) = (write.id, write.run, &write.document);
+    let (id, run, document) = (write.id, write.run, write.place.clone().unwrap_or_else(|| write.document.to_string()));
     match write.purpose {
         WritePurpose::Repair => {
             bug.proposal = None;

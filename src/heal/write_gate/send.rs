@@ -41,6 +41,8 @@ impl WriteGate<'_> {
             purpose,
             state: WriteState::InDoubt,
             document: read.id.clone(),
+            place: read.role.place_name().map(String::from),
+            is_shared: read.role.is_shared(),
             version: read.version.clone(),
             answer: None,
             from: digest(&before.hashed_form()),

@@ -172,6 +172,8 @@ impl Bug {
     pub fn link_occurrence(&self, address: &Url) -> Option<&TrackedOccurrence> {
         self.occurrence(address.as_str())
             .or_else(|| self.occurrences.iter().find(|tracked| tracked.is_link_to(address)))
+            // After a move to HTTPS, WordPress serves its stored `http` links as `https`.
+            .or_else(|| self.occurrence(&format!("https:{}", address.as_str().strip_prefix("http:")?)))
     }
 
     /// Returns the link tasks of the occurrences with these keys.

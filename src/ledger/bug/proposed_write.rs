@@ -7,8 +7,8 @@ use url::Url;
 
 use super::{Bug, BugStatus};
 
-/// A write as it is shown to a person.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+/// A write as it is shown to a person. A bug whose occurrences are in several places has one diff for them all.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct ProposedWrite {
     pub diff: String,
     /// A digest of the document that the diff was made from.
@@ -21,6 +21,36 @@ pub struct ProposedWrite {
     pub keys: Vec<String>,
     /// The write itself, where it could not be worked out again.
     pub kept: Option<Box<KeptRepair>>,
+    /// The writes to places other than the page's own document. `from` and `fingerprint` may repeat the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<ProposedPlaceWrite>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct ProposedPlaceWrite {
+    pub document: DocumentId,
+    pub from: String,
+    pub fingerprint: String,
+}
+
+impl ProposedWrite {
+    /// Adds the write to a further place.
+    pub fn joined_with(mut self, mut other: Self) -> Self {
+        if self.diff.is_empty() {
+            return other;
+        }
+        self.diff += &other.diff;
+        other.keys.retain(|key| !self.keys.contains(key));
+        self.keys.append(&mut other.keys);
+        self.places.append(&mut other.places);
+        self
+    }
+
+    /// Returns what is left once this document is written, if anything is.
+    pub fn without(mut self, written: &DocumentId) -> Option<Self> {
+        self.places.retain(|place| place.document != *written);
+        (!self.places.is_empty()).then_some(self)
+    }
 }
 
 /// A fixer's repair, kept because the fixer need not make the same one twice.

@@ -5,6 +5,7 @@ mod html;
 mod lexical;
 mod markdown;
 mod protected_text;
+mod settings;
 mod verify_markdown;
 mod wordpress_blocks;
 
@@ -40,6 +41,10 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
         Syntax::WordPress => wordpress_blocks::replace_text(page, range, new),
         Syntax::Markdown => markdown::replace_text(page, range, new),
         Syntax::Lexical => lexical::replace_text(page, range, new),
+        Syntax::Text | Syntax::Address => {
+            let span = page.text.source_of(range).ok_or("the text is not stored as it is shown")?;
+            Ok(vec![Edit { span, text: new.into() }])
+        }
     }?;
     edits.extend(kept_id);
     Ok(edits)
@@ -48,7 +53,11 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
 /// Replaces a stretch of an attribute's decoded value.
 pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Range<usize>, new: &str) -> EditResult {
     match page.syntax {
-        Syntax::Html | Syntax::Css => html::replace_in_attribute(page, element, name, range, new),
+        _ if element.is_setting() && name == "title" => settings::replace_in_label(page, element, range, new),
+        _ if element.is_setting() => Err("the text is part of an address".into()),
+        Syntax::Html | Syntax::Css | Syntax::Text | Syntax::Address => {
+            html::replace_in_attribute(page, element, name, range, new)
+        }
         Syntax::WordPress => wordpress_blocks::replace_in_attribute(page, element, name, range, new),
         Syntax::Markdown => markdown::replace_in_attribute(page, element, name, range, new),
         Syntax::Lexical => lexical::replace_in_attribute(page, element, name, range, new),
@@ -62,7 +71,8 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
         return Err("the new address needs a password, which sitemend does not keep".into());
     }
     match page.syntax {
-        Syntax::Html | Syntax::Css => html::retarget(page, link, new),
+        _ if page.element(link.element).is_setting() => settings::retarget(page, link, new),
+        Syntax::Html | Syntax::Css | Syntax::Text | Syntax::Address => html::retarget(page, link, new),
         Syntax::WordPress => wordpress_blocks::retarget(page, link, new),
         Syntax::Markdown => markdown::retarget(page, link, new),
         Syntax::Lexical => lexical::retarget(page, link, new),
@@ -72,10 +82,20 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
 /// Removes a link and keeps its text.
 pub fn unlink(page: &Page, link: &Link) -> EditResult {
     match page.syntax {
-        Syntax::Html | Syntax::Css => html::unlink(page, link),
+        _ if page.element(link.element).is_setting() => Err(settings::ONLY_ON_ORDER.into()),
+        Syntax::Html | Syntax::Css | Syntax::Text | Syntax::Address => html::unlink(page, link),
         Syntax::WordPress => wordpress_blocks::unlink(page, link),
         Syntax::Markdown => markdown::unlink(page, link),
         Syntax::Lexical => lexical::unlink(page, link),
+    }
+}
+
+/// Removes a link that only a person may: that of a WordPress menu item, button or image. Its label or picture stays.
+pub fn unlink_on_order(page: &Page, link: &Link) -> EditResult {
+    match page.syntax {
+        _ if page.element(link.element).is_setting() => settings::unlink(page, link),
+        Syntax::WordPress => wordpress_blocks::unlink_button_or_image(page, link),
+        _ => Err("only a text link can be removed".into()),
     }
 }
 

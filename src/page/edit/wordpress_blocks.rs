@@ -4,11 +4,9 @@
 //! attributes are read from that HTML, and others from the JSON in the block's opening comment.
 
 use std::ops::Range;
-use std::sync::LazyLock;
-
-use regex::{Regex, regex};
 
 use crate::edit::{Edit, EditResult, html, minimal};
+use crate::parse::wordpress_settings::{block_comment, shortcode};
 use crate::spanned_json::SpannedJsonString;
 use crate::{Element, Link, LinkKind, Page, spanned_json};
 
@@ -27,9 +25,8 @@ struct WordPressBlock<'p> {
 
 /// Returns the blocks around `offset`, innermost first.
 fn blocks_at(page: &Page, offset: usize) -> Result<Vec<WordPressBlock<'_>>, String> {
-    let block_comment = regex!(r"(?s)<!--\s+(/)?wp:(?:core/)?([a-z][a-z0-9_/-]*)\s+(?:(\{.*?\})\s+)?(/)?-->");
     let (mut open, mut around) = (Vec::new(), Vec::new());
-    for comment in block_comment.captures_iter(&page.source).filter(|comment| comment.get(4).is_none()) {
+    for comment in block_comment().captures_iter(&page.source).filter(|comment| comment.get(4).is_none()) {
         if comment.get(1).is_none() {
             open.push(comment);
         } else if let Some(opener) = open.pop() {
@@ -67,12 +64,7 @@ fn ensure_editable(page: &Page, offset: usize, text: &str) -> Result<(), String>
 }
 
 fn ensure_outside_shortcode(page: &Page, offset: usize) -> Result<(), String> {
-    static SHORTCODE: LazyLock<Regex> = LazyLock::new(|| {
-        let verbatim =
-            ["code", "sourcecode", "raw", "embed"].map(|name| format!(r"\[{name}[\s\]].*?\[/{name}\]")).join("|");
-        Regex::new(&format!(r"(?s){verbatim}|\[[a-z][\w-]*\s+[\w-]+\s*=[^\[\]]*\]")).unwrap()
-    });
-    if SHORTCODE.find_iter(&page.source).any(|found| found.range().contains(&offset)) {
+    if shortcode().find_iter(&page.source).any(|found| found.range().contains(&offset)) {
         return Err("it is part of a shortcode".into());
     }
     Ok(())
@@ -191,12 +183,28 @@ pub(super) fn unlink(page: &Page, link: &Link) -> EditResult {
     html::unlink(page, link)
 }
 
+/// Takes the address from a button block, or the link from around an image block's picture. Both stay valid.
+pub(super) fn unlink_button_or_image(page: &Page, link: &Link) -> EditResult {
+    let anchor = page.element(link.element);
+    ensure_editable(page, link.span.start, &written_address(page, link))?;
+    let has_picture = anchor.descendants().any(|inner| inner.name() == "img");
+    match blocks_at(page, link.span.start)?.first().map(|block| block.name) {
+        Some("button") => {
+            let tag = &page.source[anchor.start_tag().start..link.span.start];
+            let name = regex::regex!(r#"\s+href="$"#).find(tag).ok_or("the button is not as the editor writes it")?;
+            Ok(vec![Edit::removal(anchor.start_tag().start + name.start()..link.span.end + 1)])
+        }
+        None | Some("image" | "paragraph" | "html" | "freeform") if has_picture => html::unlink(page, link),
+        _ => Err("its block needs an address".into()),
+    }
+}
+
 fn written_address<'p>(page: &'p Page, link: &Link) -> std::borrow::Cow<'p, str> {
     htmlize::unescape_attribute(&page.source[link.span.clone()])
 }
 
 /// Escapes a block's setting as the editor does, so that nothing in it can end the comment.
-fn escape_setting(text: &str) -> String {
+pub(super) fn escape_setting(text: &str) -> String {
     let escape = |character: char| match character {
         '<' | '>' | '&' | '"' | '\\' => format!("\\u{:04x}", character as u32),
         _ => spanned_json::escape(character.encode_utf8(&mut [0; 4])),
@@ -263,6 +271,16 @@ mod tests {
         ] {
             assert!(unlinked(&source).is_err(), "{source}");
         }
+    }
+
+    #[test]
+    fn on_an_order_a_button_and_a_picture_lose_their_link_and_stay() {
+        let on_order = |source: &str| edited(source, |page| unlink_button_or_image(page, &page.links[0]));
+        let button = block("button", "", "<div><a class=\"wp-block-button__link\" href=\"/gone\">Go</a></div>");
+        assert_eq!(on_order(&button), Ok(button.replace(" href=\"/gone\"", "")));
+        let image = |figure| block("image", "", &format!("<figure>{figure}</figure>"));
+        assert_eq!(on_order(&image("<a href=\"/gone\"><img src=\"/a.png\"></a>")), Ok(image("<img src=\"/a.png\">")));
+        assert!(on_order(&file("/gone", "/gone")).is_err());
     }
 
     #[test]

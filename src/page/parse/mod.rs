@@ -5,3 +5,4 @@ pub(crate) mod formulas;
 pub(crate) mod html;
 pub(crate) mod lexical;
 pub(crate) mod markdown;
+pub(crate) mod wordpress_settings;

@@ -92,3 +92,6 @@ pub(crate) fn implied_ends(name: &str) -> Option<(&'static [&'static str], &'sta
         _ => return None,
     })
 }
+
+/// The element that stands for an address which is no HTML. No tag can have this name.
+pub(crate) const SETTING: &str = "#setting";

@@ -83,7 +83,7 @@ fn check_own_host(&RuleContext { page, facts, settings, self_links, .. }: &RuleC
         if !site.is_own_host(page.target(link)) || anchor.is_code() || !content.contains(anchor) {
             continue;
         }
-        if are_usual {
+        if are_usual || anchor.is_setting() {
             outcome.occurrences.extend(insecure(page, link, rest, &facts.site));
             continue;
         }

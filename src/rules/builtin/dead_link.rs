@@ -45,6 +45,8 @@ impl DeadTarget {
 pub enum LinkRemedy {
     None,
     Unlink,
+    /// A person has ordered the removal, so a menu item, a button or a picture may lose its link too.
+    UnlinkOnOrder,
     Retarget(Url),
 }
 
@@ -66,6 +68,7 @@ fn check(context: &RuleContext, outcome: &mut RuleOutcome) {
             _ if !page.stored => found,
             LinkRemedy::None => found,
             LinkRemedy::Unlink => found.with_repair(unlink(page, link)),
+            LinkRemedy::UnlinkOnOrder => found.with_repair(unlink_on_order(page, link)),
             LinkRemedy::Retarget(new) => repointed(found, context, link, new, whole.is_some()),
         });
     }
@@ -84,7 +87,10 @@ pub(super) fn repointed(
     let is_under_path = facts.site.path() != "/";
     let keeps_origin = names_its_host(page, link) && (is_under_path || self_links.are_usual_on(page));
     let is_usual = self_links.are_usual_on(page) || page.syntax == Syntax::Lexical;
-    let keeps_origin = keeps_origin || is_usual && was_meant_to_name_a_host(page, link);
+    // Whatever reads a setting may not resolve a path.
+    let keeps_origin = keeps_origin
+        || is_usual && was_meant_to_name_a_host(page, link)
+        || page.element(link.element).is_setting() && names_its_host(page, link);
     retargeted(found, page, link, address_to_write(page, link, new, &facts.site, page_moved, keeps_origin))
 }
 
@@ -110,6 +116,9 @@ pub fn unlink(page: &Page, link: &Link) -> EditResult {
     if link.kind != LinkKind::Anchor {
         return Err("an image or another embedded file is never removed".into());
     }
+    if anchor.is_setting() {
+        return edit::unlink(page, link);
+    }
     let text = anchor.text();
     if !text.contains(char::is_alphanumeric) && !anchor.descendants().any(|inner| inner.name() == "img") {
         return Err("the link has no text to keep".into());
@@ -122,6 +131,15 @@ pub fn unlink(page: &Page, link: &Link) -> EditResult {
         return Err("the link's text is its address, which would stay on the page".into());
     }
     edit::unlink(page, link)
+}
+
+/// Removes a link as [`unlink`] does, or else as only a person may.
+pub fn unlink_on_order(page: &Page, link: &Link) -> EditResult {
+    match unlink(page, link) {
+        Err(_) if page.element(link.element).is_setting() => edit::unlink_on_order(page, link),
+        Err(why) if link.kind == LinkKind::Anchor => edit::unlink_on_order(page, link).or(Err(why)),
+        unlinked => unlinked,
+    }
 }
 
 /// Whether the text is the address, in full or cut short as people do.

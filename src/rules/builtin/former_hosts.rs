@@ -6,7 +6,7 @@ use sitemend_page::{LinkKind, Syntax};
 
 use crate::RuleOutcome;
 use crate::builtin::RuleContext;
-use crate::builtin::dead_link::{LinkRemedy, address_to_write, unlink};
+use crate::builtin::dead_link::{LinkRemedy, address_to_write, unlink, unlink_on_order};
 use crate::builtin::link_spelling::retargeted;
 use crate::findings::Occurrence;
 
@@ -16,6 +16,7 @@ pub(super) fn check(&RuleContext { page, facts, settings, self_links, .. }: &Rul
         let mut found = Occurrence::at_link(page, link, "names a former host of the site".into());
         let is_absolute = self_links.are_usual_on(page)
             || link.kind == LinkKind::Related
+            || page.element(link.element).is_setting()
             || page.syntax == Syntax::Lexical
             || Platform::of(page) == Some(Platform::Ghost);
         let exact = facts.dead_targets.get(address.as_str());
@@ -29,6 +30,7 @@ pub(super) fn check(&RuleContext { page, facts, settings, self_links, .. }: &Rul
                 retargeted(found, page, link, new)
             }
             Some(LinkRemedy::Unlink) if page.stored => found.with_repair(unlink(page, link)),
+            Some(LinkRemedy::UnlinkOnOrder) if page.stored => found.with_repair(unlink_on_order(page, link)),
             _ => found.with_fix("lead it to the same page on this site"),
         });
     }

@@ -12,14 +12,23 @@ use sitemend_page::Syntax;
 
 use super::atomic_replace::{recover_interrupted, replace};
 use super::{MAX_BYTES, protected_files};
-use crate::{StoreError, StoreResult, StoredDocument, content_hash};
+use crate::{DocumentRole, StoreError, StoreResult, StoredDocument, content_hash};
 
 pub(super) fn read(top: &Path, paths: Vec<String>) -> StoreResult<StoredDocument> {
     let edit_at = format!("{} in {}", paths.join(", "), top.display());
     let files = load(top, paths)?;
     let (id, version, untouchable) = (DocumentId::of_files(&files), version_of_files(&files), BTreeMap::new());
     let body = DocumentBody::Files(files);
-    Ok(StoredDocument { id, version, body, syntax: Syntax::Html, untouchable, edit_at, published: None })
+    Ok(StoredDocument {
+        id,
+        version,
+        body,
+        syntax: Syntax::Html,
+        role: DocumentRole::Body,
+        untouchable,
+        edit_at,
+        published: None,
+    })
 }
 
 /// Files cannot be replaced in one step. A write that stops between two is in doubt, and the gate rolls it back.

@@ -15,7 +15,7 @@ use url::Url;
 
 use super::MAX_BYTES;
 use super::atomic_replace::{DisplacedFile, replace};
-use crate::{StoreError, StoreResult, StoredDocument, content_hash};
+use crate::{DocumentRole, StoreError, StoreResult, StoredDocument, content_hash};
 
 pub(super) const BY_HAND: &str = "Repair it by hand.";
 
@@ -181,7 +181,16 @@ impl SourceFile {
     pub(super) fn into_document(self, id: DocumentId, edit_at: String) -> StoredDocument {
         let (untouchable, syntax) = (self.untouchable(), self.syntax());
         let (body, published) = (DocumentBody::Text(self.text), self.front_matter.unwrap_or_default().published());
-        StoredDocument { id, version: self.version, body, syntax, untouchable, edit_at, published }
+        StoredDocument {
+            id,
+            version: self.version,
+            body,
+            syntax,
+            role: DocumentRole::Body,
+            untouchable,
+            edit_at,
+            published,
+        }
     }
 }
 

@@ -27,7 +27,7 @@ use crate::api_client::{ApiClient, ApiResponse, basic_login, secret_header};
 use crate::page_match::PageMatcher;
 use crate::url_shape::{is_listing, is_view_segment, names_a_file, naming_segments};
 use crate::{
-    AddressClaim, Store, StoreError, StoreResult, StoredDocument, cannot_tell, segments_of, single_name,
+    AddressClaim, DocumentRole, Store, StoreError, StoreResult, StoredDocument, cannot_tell, segments_of, single_name,
     text_from_base64,
 };
 
@@ -259,7 +259,16 @@ impl Store for RestStore {
         let edit_at = edit_url.map_or_else(|| format!("the document {id}"), String::from);
         let (version, untouchable) = (etag::normalize(&record.version), self.untouchable(&record));
         let (body, syntax) = (DocumentBody::Text(record.body), self.syntax());
-        Ok(StoredDocument { id: id.clone(), version, body, syntax, untouchable, edit_at, published: None })
+        Ok(StoredDocument {
+            id: id.clone(),
+            version,
+            body,
+            syntax,
+            role: DocumentRole::Body,
+            untouchable,
+            edit_at,
+            published: None,
+        })
     }
 
     async fn write(&self, read: &StoredDocument, body: &str, summary: &str) -> StoreResult<String> {

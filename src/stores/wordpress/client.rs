@@ -45,6 +45,14 @@ impl WordPressClient {
         self.send(Method::POST, self.url(route, &[]).await?, Some(body)).await
     }
 
+    /// Asks for the path and query of a page without the login, and on the site's own host whatever `page` names.
+    pub(super) async fn get_as_reader(&self, page: &Url) -> StoreResult<ApiResponse> {
+        let mut url = self.site.clone();
+        url.set_path(page.path());
+        url.set_query(page.query());
+        self.api.get(url, HeaderMap::new()).await
+    }
+
     /// Says who is logged in, and what they cannot do.
     pub(crate) async fn check_login(&self) -> StoreResult<String> {
         let me = self.get("/wp/v2/users/me", &[("context", "edit")]).await?;

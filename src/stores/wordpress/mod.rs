@@ -2,6 +2,7 @@
 
 mod client;
 mod permalinks;
+mod places;
 pub mod plugin_files;
 mod plugin_routes;
 mod stock_api;
@@ -18,11 +19,16 @@ use url::Url;
 
 use self::client::WordPressClient;
 use self::permalinks::{PostLookup, SlugOwner};
-use crate::{AddressClaim, Store, StoreError, StoreResult, StoredDocument, cannot_tell, single_name};
+use self::places::PlaceRoutes;
+use crate::{
+    AddressClaim, DocumentRole, FoundPlace, PlaceQuery, Store, StoreError, StoreResult, StoredDocument, cannot_tell,
+    single_name,
+};
 
 pub struct WordPressStore {
     client: WordPressClient,
     guard: WordPressWriteGuard,
+    places: PlaceRoutes,
 }
 
 /// A post of any type, as either guard reads it.
@@ -40,6 +46,9 @@ struct WordPressPost {
     edit: String,
     content: String,
     version: String,
+    /// Whether readers get the post from a page builder's data, and the content is only a copy of that.
+    #[serde(default)]
+    is_copy: bool,
     /// Why the post may not be written.
     obstacle: Option<String>,
     /// What to do about the obstacle, where the stock API has found one.
@@ -57,7 +66,11 @@ impl WordPressPost {
 
 impl WordPressStore {
     pub async fn open(config: &Config, settings: &cms::WordPressConfig) -> anyhow::Result<Self> {
-        Ok(Self { client: WordPressClient::open(config, settings).await?, guard: settings.guard })
+        Ok(Self {
+            client: WordPressClient::open(config, settings).await?,
+            guard: settings.guard,
+            places: PlaceRoutes::default(),
+        })
     }
 
     async fn post(&self, kind: &str, number: u64) -> StoreResult<WordPressPost> {
@@ -81,8 +94,10 @@ impl Store for WordPressStore {
         if self.guard == WordPressWriteGuard::Checked {
             return Ok(format!("{login}; with guard = \"checked\", an edit saved during a write can be lost"));
         }
-        plugin_routes::check(&self.client).await?;
-        Ok(format!("{login}; the plugin is installed"))
+        let out_of_reach = plugin_routes::check(&self.client).await?;
+        let limit = (!out_of_reach.is_empty())
+            .then(|| format!("; only an administrator's login would also reach {}", out_of_reach.join("; ")));
+        Ok(format!("{login}{}; the plugin is installed", limit.unwrap_or_default()))
     }
 
     async fn prove_guard(&self) -> StoreResult<String> {
@@ -112,7 +127,24 @@ impl Store for WordPressStore {
         Ok(DocumentId::Single(format!("{}/{number}", post.kind)))
     }
 
+    async fn shared_places(&self, query: &PlaceQuery) -> StoreResult<Vec<FoundPlace>> {
+        match self.guard {
+            WordPressWriteGuard::Plugin => self.places.search(&self.client, None, query).await,
+            WordPressWriteGuard::Checked => Ok(Vec::new()),
+        }
+    }
+
+    async fn places_of(&self, page: &Page, query: &PlaceQuery) -> StoreResult<Vec<FoundPlace>> {
+        match permalinks::post_id_of(page).filter(|_| self.guard == WordPressWriteGuard::Plugin) {
+            Some(post) => self.places.search(&self.client, Some(post), query).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
     async fn read(&self, id: &DocumentId) -> StoreResult<StoredDocument> {
+        if places::is_place(single_name(id)?) {
+            return places::into_document(self.places.find(&self.client, single_name(id)?).await?);
+        }
         let (kind, number) = parse_id(id)?;
         let post = self.post(kind, number).await?;
         let published = post.date.parse::<DateTime>().and_then(|date| TimeZone::UTC.to_timestamp(date)).ok();
@@ -120,10 +152,23 @@ impl Store for WordPressStore {
         let kept = kept.into_iter().chain(post.modified.map(|date| ("modified", date)));
         let untouchable = kept.map(|(name, value)| (name.to_string(), value)).collect();
         let (version, body, edit_at) = (post.version, DocumentBody::Text(post.content), post.edit);
-        Ok(StoredDocument { id: id.clone(), version, body, syntax: Syntax::WordPress, untouchable, edit_at, published })
+        let role = if post.is_copy { DocumentRole::HiddenCopy } else { DocumentRole::Body };
+        Ok(StoredDocument {
+            id: id.clone(),
+            version,
+            body,
+            syntax: Syntax::WordPress,
+            role,
+            untouchable,
+            edit_at,
+            published,
+        })
     }
 
     async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> StoreResult<String> {
+        if places::is_place(single_name(&read.id)?) {
+            return self.places.write(&self.client, single_name(&read.id)?, &read.version, body).await;
+        }
         let (kind, number) = parse_id(&read.id)?;
         match self.guard {
             WordPressWriteGuard::Plugin => plugin_routes::write(&self.client, number, &read.version, body).await,

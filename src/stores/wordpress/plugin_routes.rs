@@ -14,11 +14,13 @@ const PROTOCOL: u64 = 2;
 const INSTALL_HELP: &str = "Run `sitemend wordpress-plugin > sitemend.php` and put that file in wp-content/mu-plugins, \
                        or upload and activate the output of `sitemend wordpress-plugin --zip`.";
 
-pub(super) async fn check(client: &WordPressClient) -> StoreResult<()> {
-    let (age, help) = match get(client, "status", &[]).await?.parse_at::<u64>("/protocol")? {
-        PROTOCOL => return Ok(()),
-        ..PROTOCOL => ("older", INSTALL_HELP),
-        _ => ("newer", "Update sitemend."),
+/// Fails unless the plugin is of this version. Returns the kinds of place that the user cannot edit, in words.
+pub(super) async fn check(client: &WordPressClient) -> StoreResult<Vec<String>> {
+    let status = get(client, "status", &[]).await?;
+    let (age, help) = match status.parse_at::<u64>("/protocol")? {
+        PROTOCOL => return status.parse_at("/out_of_reach"),
+        ..PROTOCOL => ("older", format!("Update it. {INSTALL_HELP}")),
+        _ => ("newer", "Update sitemend.".into()),
     };
     Err(StoreError::setup(format!("the site's sitemend plugin is {age} than this program")).help(help))
 }
@@ -71,17 +73,18 @@ async fn get(client: &WordPressClient, route: &str, query: &[(&str, &str)]) -> S
     check_error_code(client.get(&format!("/sitemend/v1/{route}"), query).await?)
 }
 
-fn check_error_code(response: ApiResponse) -> StoreResult<ApiResponse> {
+pub(super) fn check_error_code(response: ApiResponse) -> StoreResult<ApiResponse> {
     let message = response.text_at("/message");
     Err(match response.text_at("/code").as_str() {
         "sitemend_conflict" => StoreError::Conflict,
         "sitemend_locked" => StoreError::busy(message),
-        "sitemend_refused" | "sitemend_missing" => StoreError::refused(message),
+        "sitemend_refused" | "sitemend_missing" | "sitemend_unproven" => StoreError::refused(message),
         "sitemend_database" => StoreError::unavailable(format!("WordPress says that {message}")),
         "rest_forbidden" => may_not_edit(),
         "rest_no_route" => {
-            let cause = "the sitemend plugin is not installed, and without it WordPress cannot refuse a stale write";
-            StoreError::setup(cause).help(INSTALL_HELP)
+            let cause =
+                "the sitemend plugin is not installed or is too old, and WordPress itself cannot refuse a stale write";
+            StoreError::setup(cause).help(format!("Install it, or update it. {INSTALL_HELP}"))
         }
         _ => return Ok(response),
     })

@@ -87,6 +87,7 @@ async fn read_at(client: &WordPressClient, route: &str) -> StoreResult<WordPress
         slug: response.parse_at("/slug")?,
         date: response.parse_at::<Option<String>>("/date_gmt")?.unwrap_or_default(),
         modified: None,
+        is_copy: false,
         link: response.parse_at("/link")?,
         edit: response.parse_at("/link")?,
         version: content_hash(&content),

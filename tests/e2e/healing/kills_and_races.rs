@@ -96,6 +96,62 @@ impl EditablePost for PostOnWordPress {
     }
 }
 
+/// A string within a serialized value, which the post's page shows after its content.
+struct PackedOnWordPress(PostOnWordPress);
+
+impl PackedOnWordPress {
+    /// `read` and `save` are PHP for the value of the post `$id`, and for storing `$value` as that.
+    fn start(read: &str, save: &str) -> Self {
+        let store = PostOnWordPress::start();
+        let (site, post, project) = (&store.0, store.1.id, &store.2);
+        let plugin = format!(
+            "<?php $id = {post};
+             add_action('widgets_init', fn () => register_sidebar(['id' => 'side']));
+             add_filter('pre_option_sidebars_widgets', fn () => ['side' => ['custom_html-2'], 'array_version' => 3]);
+             add_filter('the_content', fn ($html) => is_single() ? $html . (({read})[2]['content'] ?? '') : $html, 20);
+             add_action('rest_api_init', fn () => register_rest_route('test', '/text', [
+                 'methods' => 'POST', 'permission_callback' => '__return_true',
+                 'callback' => function ($request) use ($id) {{
+                     $value = [2 => ['content' => $request['text'], 'title' => 'Voilà'], '_multiwidget' => 1];
+                     isset($request['text']) && {save};
+                     return ({read})[2]['content'];
+                 }},
+             ]));"
+        );
+        site.add_plugin("packed", &plugin);
+        // Only an administrator may edit widgets.
+        let config = project.read("sitemend.toml").replace(&site.cms_section("editor"), &site.cms_section("admin"));
+        project.write("sitemend.toml", config);
+        Self(store)
+    }
+
+    fn in_meta() -> Self {
+        Self::start("get_post_meta($id, 'boxes', true)", "update_post_meta($id, 'boxes', wp_slash($value))")
+    }
+
+    fn in_option() -> Self {
+        Self::start("get_option('widget_custom_html')", "update_option('widget_custom_html', $value)")
+    }
+}
+
+impl EditablePost for PackedOnWordPress {
+    fn project(&self) -> &Project {
+        self.0.project()
+    }
+
+    fn url(&self) -> String {
+        self.0.url()
+    }
+
+    fn text(&self) -> String {
+        self.0.0.rest("POST", "/test/text", json!({})).as_str().unwrap().into()
+    }
+
+    fn save(&self, text: &str) {
+        self.0.0.rest("POST", "/test/text", json!({ "text": text }));
+    }
+}
+
 struct PostOnFiles(Blog);
 
 impl PostOnFiles {
@@ -249,6 +305,16 @@ fn survives_kills(name: &str, store: &dyn EditablePost) {
 #[test]
 fn kills_on_wordpress() {
     survives_kills("WordPress", &PostOnWordPress::start());
+}
+
+#[test]
+fn kills_on_wordpress_meta() {
+    survives_kills("a custom field", &PackedOnWordPress::in_meta());
+}
+
+#[test]
+fn kills_on_wordpress_options() {
+    survives_kills("a widget", &PackedOnWordPress::in_option());
 }
 
 #[test]
@@ -424,6 +490,16 @@ fn survives_races(name: &str, store: &dyn EditablePost) {
 #[test]
 fn races_on_wordpress() {
     survives_races("WordPress", &PostOnWordPress::start());
+}
+
+#[test]
+fn races_on_wordpress_meta() {
+    survives_races("a custom field", &PackedOnWordPress::in_meta());
+}
+
+#[test]
+fn races_on_wordpress_options() {
+    survives_races("a widget", &PackedOnWordPress::in_option());
 }
 
 #[test]

@@ -134,11 +134,11 @@ fn a_post_that_is_open_waits_and_a_page_builders_holds() {
     (0..3).for_each(|_| _ = project.heal());
     project.assert_bug(TITLE, "waiting", "open");
     site.php(&format!(
-        "delete_post_meta({0}, '_edit_lock'); return update_post_meta({0}, '_elementor_edit_mode', 'builder');",
+        "delete_post_meta({0}, '_edit_lock'); return update_post_meta({0}, '_fl_builder_enabled', '1');",
         post.id
     ));
     project.heal();
-    project.assert_bug(TITLE, "blocked", "Elementor");
+    project.assert_bug(TITLE, "blocked", "Beaver Builder");
     assert!(site.content(post.id) == BROKEN && project.rows("undo").is_empty());
 }
 

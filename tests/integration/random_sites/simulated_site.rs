@@ -185,6 +185,7 @@ impl Store for SimulatedSite {
             version,
             body: DocumentBody::Text(body),
             syntax: Syntax::Markdown,
+            role: sitemend_stores::DocumentRole::Body,
             untouchable,
             edit_at: id.to_string(),
             published: None,

@@ -132,13 +132,13 @@ async fn a_post_that_a_write_could_harm_is_left_alone() {
         |content: &str| wordpress.insert(json!({ "post_title": "Own", "post_author": 3, "post_content": content }));
     let (plain, embedding) = (by_author("<p>OLD</p>"), by_author("OLD <iframe src=\"/x\"></iframe>"));
     let (others, built, open) = (wordpress.post("a", "OLD"), wordpress.post("b", "OLD"), wordpress.post("c", "OLD"));
-    wordpress.php(&format!("update_post_meta({}, '_elementor_edit_mode', 'builder');", built.id));
+    wordpress.php(&format!("update_post_meta({}, '_fl_builder_enabled', '1');", built.id));
     wordpress.php(&format!("update_post_meta({}, '_edit_lock', time() . ':2');", open.id));
 
     for (cms, post, kind, words) in [
         (&author, &embedding, "Refused", "unfiltered_html"),
         (&author, &others, "Refused", "Editor role"),
-        (&editor, &built, "Refused", "Elementor"),
+        (&editor, &built, "Refused", "?fl_builder"),
         (&editor, &open, "Busy", "open in the editor"),
     ] {
         fails(repair(&**cms, &served(&post.url)).await, kind, words);

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sitemend_audit::Site;
 use sitemend_ledger::{Bug, ManualOverride, TrackedOccurrence};
-use sitemend_page::{LinkKind, Page, Syntax};
+use sitemend_page::{LinkKind, Page, Syntax, text_in_link_excerpt};
 use sitemend_rules::RuleFacts;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
 use sitemend_rules::findings::Occurrence;
 use sitemend_rules::moved_link::MovedTarget;
 
-use super::FramedSource;
+use super::sources::FramedSource;
 use crate::bug_page::current_facts;
 use crate::error::{HealResult, RepairObstacle};
 use crate::write_gate::policy::WritePolicy;
@@ -27,19 +27,47 @@ pub(crate) struct LinkRemedies {
     public: BTreeMap<String, String>,
     /// Whether the links are at fault for their redirects, and so are not dead.
     are_moved: bool,
+    /// The targets whose removal a person has ordered.
+    ordered_away: BTreeSet<String>,
 }
 
 impl LinkRemedies {
-    /// Asks anew for each of the bug's targets that the source links to.
-    pub(super) async fn decide(policy: &mut WritePolicy<'_>, bug: &Bug, stored: &FramedSource) -> HealResult<Self> {
+    /// Takes each of the bug's targets to be still at fault, and decides nothing. That is enough to find its links.
+    pub(super) fn undecided(policy: &WritePolicy<'_>, bug: &Bug) -> Self {
+        let targets = bug.present_occurrences().filter(|tracked| policy.decides_on(bug, tracked));
+        let dead = targets.map(|tracked| (tracked.key.clone(), (tracked.message.clone(), None))).collect();
+        Self { dead, are_moved: policy.checks_redirects(bug), ..Self::default() }
+    }
+
+    /// Asks anew for each of the bug's targets that one of the sources links to.
+    pub(super) async fn decide(policy: &mut WritePolicy<'_>, bug: &Bug, sources: &[FramedSource]) -> HealResult<Self> {
+        let mut remedies = Self::undecided(policy, bug);
+        for source in sources {
+            remedies.decide_for_source(policy, bug, source).await?;
+        }
+        Ok(remedies)
+    }
+
+    async fn decide_for_source(
+        &mut self,
+        policy: &mut WritePolicy<'_>,
+        bug: &Bug,
+        stored: &FramedSource,
+    ) -> HealResult<()> {
         let FramedSource { document, page: source, .. } = stored;
-        let mut remedies = Self { are_moved: policy.checks_redirects(bug), ..Self::default() };
-        remedies.add_spellings(bug, source);
+        self.add_spellings(bug, source);
         let (mut linked, mut anchored) = (BTreeMap::new(), BTreeSet::new());
         for link in &source.links {
-            let address = source.address(link);
-            let key = remedies.public_key(address.as_str()).to_owned();
-            if link.kind == LinkKind::Anchor {
+            let mut address = source.address(link);
+            let key = self.public_key(address.as_str()).to_owned();
+            // Readers get the `https` address, so that is the one to ask.
+            if key.starts_with("https:") {
+                _ = address.set_scheme("https");
+            }
+            // Only the public page shows whether a setting becomes a link or an image.
+            let shown = bug.occurrence(&key).filter(|_| source.element(link.element).is_setting());
+            let is_followed = shown.is_none_or(|shown| text_in_link_excerpt(&shown.excerpt, &source.url).is_some());
+            if link.kind == LinkKind::Anchor && is_followed {
                 anchored.insert(key.clone());
             }
             linked.insert(key, address);
@@ -48,36 +76,43 @@ impl LinkRemedies {
         let mut unseen = Vec::new();
         if !bug.rule.checks_link_targets() {
             let found = policy.site.rules.check_rule(&bug.rule, source, &current_facts(policy.site)).occurrences;
-            let is_unseen =
-                |found: &&Occurrence| !bug.occurrence(remedies.public_key(&found.key)).is_some_and(is_tracked);
+            let is_unseen = |found: &&Occurrence| !bug.occurrence(self.public_key(&found.key)).is_some_and(is_tracked);
             unseen.extend(found.iter().filter(is_unseen).map(|found| {
-                bug.occurrence(remedies.public_key(&found.key))
-                    .cloned()
-                    .unwrap_or_else(|| TrackedOccurrence::new(found))
+                bug.occurrence(self.public_key(&found.key)).cloned().unwrap_or_else(|| TrackedOccurrence::new(found))
             }));
         }
         for tracked in bug.occurrences.iter().filter(|tracked| is_tracked(tracked)).chain(&unseen) {
-            if !policy.decides_on(bug, tracked) {
+            let is_decided = matches!(self.dead.get(&tracked.key), Some((_, Some(_))));
+            let Some(target) = linked.get(&tracked.key).filter(|_| policy.decides_on(bug, tracked) && !is_decided)
+            else {
                 continue;
-            }
-            let decision = match linked.get(&tracked.key) {
-                None if !tracked.is_present() => continue,
-                Some(target) if !matches!(tracked.order, Some(ManualOverride::Ignore | ManualOverride::Undone)) => {
-                    let is_anchor = anchored.contains(&tracked.key);
-                    Some(policy.remedy(bug, &DeadLink { tracked, target, is_anchor, document }).await?)
-                }
-                _ => None,
             };
-            remedies.dead.insert(tracked.key.clone(), (tracked.message.clone(), decision));
+            let mut decision = None;
+            if !tracked.is_set_aside() {
+                let is_anchor = anchored.contains(&tracked.key);
+                decision = Some(policy.remedy(bug, &DeadLink { tracked, target, is_anchor, document }).await?);
+            }
+            if tracked.order == Some(ManualOverride::Unlink) {
+                self.ordered_away.insert(tracked.key.clone());
+            }
+            self.dead.insert(tracked.key.clone(), (tracked.message.clone(), decision));
         }
-        Ok(remedies)
+        Ok(())
     }
 
-    /// Learns the public spellings of the source's links. Ghost adds `ref=` to outbound links as it renders them.
+    /// Learns the public spellings of the source's links. Ghost adds `ref=` to outbound links as it renders them, and
+    /// WordPress may serve its own `http` links as `https`.
     pub(crate) fn add_spellings(&mut self, bug: &Bug, source: &Page) {
-        for link in source.links.iter().filter(|_| source.syntax == Syntax::Lexical) {
+        let is_from_cms = matches!(source.syntax, Syntax::Lexical | Syntax::WordPress | Syntax::Address);
+        for link in source.links.iter().filter(|_| is_from_cms) {
             let address = source.address(link);
-            if let Some(shown) = bug.link_occurrence(&address).filter(|shown| shown.key != address.as_str()) {
+            let may_differ = |shown: &&TrackedOccurrence| match source.syntax {
+                Syntax::Lexical => shown.is_link_to(&address),
+                _ => address.host() == source.url.host() && !shown.is_link_to(&address),
+            };
+            if let Some(shown) =
+                bug.link_occurrence(&address).filter(|shown| shown.key != address.as_str()).filter(may_differ)
+            {
                 self.public.insert(address.into(), shown.key.clone());
             }
         }
@@ -94,6 +129,9 @@ impl LinkRemedies {
             let (remedy, suggestions) = match decision {
                 Some(LinkDecision::Alive) => continue,
                 Some(LinkDecision::Repoint(new)) => (LinkRemedy::Retarget(new.url.clone()), None),
+                Some(LinkDecision::Unlink { .. }) if self.ordered_away.contains(self.public_key(key)) => {
+                    (LinkRemedy::UnlinkOnOrder, None)
+                }
                 Some(LinkDecision::Unlink { .. }) => (LinkRemedy::Unlink, None),
                 Some(LinkDecision::Keep(_, suggestions)) => (LinkRemedy::None, suggestions.clone()),
                 None => (LinkRemedy::None, None),

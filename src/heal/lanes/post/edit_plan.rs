@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use sitemend_base::error::UserError;
 use sitemend_ledger::{Bug, TrackedOccurrence};
-use sitemend_page::{Page, edit, text};
+use sitemend_page::{Page, Syntax, edit};
 use sitemend_rules::RuleOutcome;
 use sitemend_rules::findings::Occurrence;
 
-use super::FramedSource;
 use super::dead_link_facts::LinkRemedies;
+use super::sources::FramedSource;
 use crate::document_change::text::TextChange;
 use crate::error::{HealError, HealResult, RepairObstacle};
 use crate::lanes::LaneContext;
@@ -39,13 +39,18 @@ impl EditPlan {
     ) -> HealResult<Self> {
         let facts = remedies.facts(context.site);
         let outcome = context.site.rules.check_rule(&bug.rule, &source.page, &facts);
-        if !outcome.applied {
+        if !outcome.applied && source.document.role.place_name().is_none() {
             return Err(HealError::hold("the rule does not apply to the stored source", "Repair the page by hand"));
         }
         let checker =
             EditChecker { guards: context.policy.guards(bug, &facts, Some(public))?, source, before: &outcome };
         let key_of = |occurrence: &Occurrence| remedies.public_key(&occurrence.key).to_owned();
         let mut plan = Self { keys: outcome.occurrences.iter().map(key_of).collect(), ..Self::default() };
+        for (key, obstacle) in source.suspected_keys.iter().zip(source.obstacle.iter().cycle()) {
+            plan.keys.insert(key.clone());
+            plan.unrepaired.insert(key.clone(), obstacle.clone());
+        }
+        let in_place = context.policy.obstacles_in_place(bug, &source.document, &source.page)?;
         // A person's word on a text that the source spells otherwise may be about any text that has no match.
         let stray = bug
             .present_occurrences()
@@ -63,6 +68,7 @@ impl EditPlan {
                 // Only the source has it. If the gate would refuse it, it must not hold up the other edits.
                 None => context.policy.obstacle(bug, &TrackedOccurrence::new(occurrence)),
             };
+            obstacle = obstacle.or_else(|| source.obstacle.as_ref().or(in_place.get(&key)).cloned());
             if obstacle.is_none() && occurrence.edits.is_empty() {
                 obstacle = remedies.obstacle(&key).or_else(|| Some(no_repair(occurrence)));
             }
@@ -151,7 +157,12 @@ impl EditChecker<'_> {
         self.guards.check(Some(before), &after, true).map_err(|violation| violation.to_string())?;
         let is_still_there = |bad: &str| {
             // A right text may hold a bad one, as `/old-2` holds `/old`. It may be that of another repair.
-            let decoded = bad.replace("&amp;", "&").replace("&#038;", "&");
+            let decoded = bad.replace("&amp;", "&").replace("&#038;", "&").replace("\\/", "/");
+            let decoded = if before.syntax == Syntax::WordPress {
+                decoded.replace("%2F", "/").replace("%3A", ":")
+            } else {
+                decoded
+            };
             let count_in = |fix: &String| fix.matches(bad).count().max(fix.matches(&decoded).count());
             let put_back: usize = repairs.iter().filter_map(|repair| repair.fix.as_ref()).map(count_in).sum();
             after.source.matches(bad).count() >= before.source.matches(bad).count() + put_back
@@ -161,7 +172,7 @@ impl EditChecker<'_> {
             return Err("a plain count would still find its text after the repair".into());
         }
         let is_about_links = bug.rule.is_about_links() || site.rules.checks_redirects(&bug.rule);
-        if is_about_links && text::collapse(&after.text) != text::collapse(&before.text) {
+        if is_about_links && after.shown_words() != before.shown_words() {
             return Err("the repair would change the words on the page".into());
         }
         Ok(())

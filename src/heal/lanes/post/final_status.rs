@@ -1,6 +1,6 @@
 //! Decides the status of a bug of the post lane once there is nothing more to write.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sitemend_audit::Site;
 use sitemend_base::wording::{short_address, shorten};
@@ -9,37 +9,52 @@ use sitemend_rules::findings::Occurrence;
 use url::Url;
 
 use super::edit_plan::EditPlan;
+use super::sources::PageSources;
 use crate::error::{Explanation, HealError, RepairObstacle};
 use crate::lanes::{AWAITING_DEPLOY, DEPLOY_OVERDUE, LaneOutcome, LaneResult, close_bug};
 use crate::write_gate::DAY;
 
 const MAX_NAMED: usize = 8;
-const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a shared block or an old cache";
+const NOT_IN_SOURCE: &str = "it is on the public page but not in the stored source, so it comes from the theme, a template, a plugin or an old cache";
 
-/// Closes the bug, or says what it waits for. `shown` is what the public page has, and `plan` what the source has.
-pub(super) fn conclude(site: &Site, bug: &mut Bug, shown: &[Occurrence], plan: EditPlan) -> LaneResult {
-    if plan.change.is_some() {
+/// Closes the bug, or says what it waits for. `shown` is what the public page has, and `plans` what each source has.
+pub(super) fn conclude(
+    site: &Site,
+    bug: &mut Bug,
+    shown: &[Occurrence],
+    page: &PageSources,
+    plans: Vec<EditPlan>,
+) -> LaneResult {
+    if plans.iter().any(|plan| plan.change.is_some()) {
         let why = "not healed: the source has an occurrence again, for the next run";
         return Ok(LaneOutcome::Finished(BugStatus::Todo, why));
     }
-    let mut left: Vec<(String, RepairObstacle)> = plan.unrepaired.into_iter().collect();
+    let (mut left, mut stored) = (Vec::new(), BTreeSet::new());
+    for (source, plan) in page.sources.iter().zip(plans) {
+        if left.is_empty() && !plan.unrepaired.is_empty() {
+            bug.edit_at = Some(source.document.edit_at.clone());
+        }
+        left.extend(plan.unrepaired.into_iter().map(|(key, obstacle)| (key, source.locate(obstacle))));
+        stored.extend(plan.keys);
+    }
+    let not_stored = page.no_document.clone().unwrap_or(Explanation::on_two_lines(NOT_IN_SOURCE, "Repair it there."));
     for tracked in bug.occurrences.iter_mut().filter(|tracked| tracked.is_present() && !tracked.is_ignored()) {
         // If the page shows fewer than before the write, the repair has arrived, and these were never the document's.
         if shown.iter().filter(|occurrence| occurrence.key == tracked.key).count() < tracked.places {
             tracked.fate = OccurrenceState::Open;
         }
         let obstacle = match tracked.fate {
-            _ if plan.keys.contains(&tracked.key) => continue,
+            _ if stored.contains(&tracked.key) => continue,
             OccurrenceState::Written(at) if site.clock.now() < at + DAY => {
                 RepairObstacle::Wait(AWAITING_DEPLOY.into(), Some(at + DAY))
             }
             OccurrenceState::Written(_) => RepairObstacle::Hold(DEPLOY_OVERDUE.into()),
-            _ => RepairObstacle::Hold(Explanation::on_two_lines(NOT_IN_SOURCE, "Repair it there.")),
+            _ => RepairObstacle::Hold(not_stored.clone()),
         };
         left.push((tracked.key.clone(), obstacle));
     }
     if left.is_empty() {
-        let has_ignored = bug.present_occurrences().next().is_some() || !plan.keys.is_empty();
+        let has_ignored = bug.present_occurrences().next().is_some() || !stored.is_empty();
         let if_unwritten = "nothing was left to repair, in the stored source or on the public page";
         return Ok(close_bug(bug, has_ignored, if_unwritten));
     }
@@ -70,7 +85,10 @@ fn describe_obstacles(site: &Url, bug: &Bug, left: &[(String, RepairObstacle)]) 
         } else {
             format!("\"{}\"", shorten(key, 60))
         };
-        by_cause.entry(obstacle.to_string()).or_default().push(name);
+        let names = by_cause.entry(obstacle.to_string()).or_default();
+        if names.last() != Some(&name) {
+            names.push(name);
+        }
     }
     let more = |count: usize| (count > MAX_NAMED).then(|| format!("and {} more", count - MAX_NAMED));
     let line = |(why, names): (&String, &Vec<String>)| {

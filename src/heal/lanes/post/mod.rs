@@ -1,158 +1,178 @@
-//! The post lane: one write to the one document behind the page, with every edit that can be proven.
+//! The post lane: one write to each place that holds the bug's occurrences, with every edit that can be proven.
+//!
+//! `sources` finds the places, `edit_plan` the edits for each, `proposals` sends them, and `final_status` judges.
 
 pub(crate) mod dead_link_facts;
 mod edit_plan;
 mod final_status;
 pub(crate) mod link_tasks;
+mod other_repairs;
+pub(crate) mod proposals;
+mod sources;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use sitemend_audit::PageReadError;
-use sitemend_base::document::{DocumentBody, DocumentId};
-use sitemend_config::heal::Lane;
-use sitemend_ledger::{Bug, OccurrenceState, TrackedOccurrence, WriteRecord, WriteState};
-use sitemend_page::{Page, UnreadablePage};
+use sitemend_ledger::{Bug, TrackedOccurrence, WriteRecord};
+use sitemend_page::Page;
 use sitemend_rules::findings::Occurrence;
-use sitemend_stores::StoredDocument;
 
 use self::dead_link_facts::LinkRemedies;
 use self::edit_plan::EditPlan;
+use self::other_repairs::{recent_repairs, shared_repair_of};
+use self::proposals::PlaceWrites;
+use self::sources::{PageSources, ShownOccurrence};
 use super::{LaneContext, LaneOutcome, LaneResult};
-use crate::addresses::same_page;
-use crate::bug_page::{is_written, read_public_page};
-use crate::document_change::DocumentChange;
-use crate::error::{Explanation, HealError, HealResult};
-use crate::source_parsing::ThemeFrame;
+use crate::bug_page::is_written;
+use crate::error::{HealError, HealResult};
+use crate::places::Sought;
 use crate::write_gate::policy::WritePolicy;
-use crate::write_gate::{DAY, GateOutcome, ProposedRepair};
-
-/// A bug's public page, and the id of the document behind it.
-struct LocatedPage {
-    public: Page,
-    /// Whether the page was read in Chrome.
-    is_rendered: bool,
-    id: DocumentId,
-}
-
-/// A stored document, parsed within the elements that the theme puts around it.
-struct FramedSource {
-    document: StoredDocument,
-    page: Page,
-    frame: ThemeFrame,
-}
-
-impl FramedSource {
-    /// Parses the same document with another text.
-    fn with_text(&self, text: &str) -> Result<Page, UnreadablePage> {
-        self.frame.parse(&self.page.url, text, self.page.syntax)
-    }
-}
 
 pub(crate) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
-    let located = find_editable_document(context, bug).await?;
-    match repair(context, bug, &located).await {
+    let mut page = PageSources::of_public_page(context, bug).await?;
+    match Box::pin(repair(context, bug, &mut page)).await {
         Err(HealError::Conflict) => {
             bug.note("the document changed before the write arrived: reading it again");
             context.policy.forget_remedies();
-            repair(context, bug, &located).await
+            Box::pin(repair(context, bug, &mut page)).await
         }
         result => result,
     }
 }
 
-/// Judges the source and the public page again, after the run's writes are published.
-pub(crate) async fn confirm(context: &LaneContext<'_>, bug: &mut Bug, mut remedies: LinkRemedies) -> LaneResult {
-    let located = find_editable_document(context, bug).await?;
-    let source = read_source(context, bug, &located).await?;
-    remedies.add_spellings(bug, &source.page);
-    let shown = refresh_occurrences(context, bug, &located.public, &remedies).await?;
-    let plan = EditPlan::make(context, bug, &source, &located.public, &remedies)?;
-    final_status::conclude(context.site, bug, &shown, plan)
+/// Judges the sources and the public page again, after the run's writes are published.
+pub(crate) async fn confirm(context: &mut LaneContext<'_>, bug: &mut Bug, mut remedies: LinkRemedies) -> LaneResult {
+    let mut page = PageSources::of_public_page(context, bug).await?;
+    Box::pin(gather_sources(context, bug, &mut page)).await?;
+    page.sources.iter().for_each(|source| remedies.add_spellings(bug, &source.page));
+    let shown = refresh_occurrences(context, bug, &page.public, &remedies).await?;
+    let plans = make_plans(context, bug, &page, &remedies)?;
+    final_status::conclude(context.site, bug, &shown, &page, plans)
 }
 
-async fn repair(context: &mut LaneContext<'_>, bug: &mut Bug, located: &LocatedPage) -> LaneResult {
-    let LocatedPage { ref public, is_rendered, ref id } = *located;
-    let source = read_source(context, bug, located).await?;
-    let remedies = LinkRemedies::decide(&mut context.policy, bug, &source).await?;
-    let mut plan = EditPlan::make(context, bug, &source, public, &remedies)?;
-    credit_other_repairs(context, bug, &source, &remedies, &plan)?;
-    let shown = refresh_occurrences(context, bug, public, &remedies).await?;
-    let Some(change) = plan.change.take() else {
-        // The run may yet publish, purge a cache, or roll back the other repair that has mended this bug too.
-        let is_unchecked =
-            |write: &WriteRecord| write.document == *id && write.unchecked && Some(write.run) == context.gate.run_id();
-        let is_awaited = bug.present_occurrences().any(is_written) || !context.ledger.writes(is_unchecked)?.is_empty();
-        if is_awaited && !context.gate.is_dry_run() {
-            return Ok(LaneOutcome::Written(remedies));
-        }
-        return final_status::conclude(context.site, bug, &shown, plan);
-    };
-    let (change, keys) = (DocumentChange::Text(change), repaired_keys(&context.policy, bug, &plan));
-    for occurrence in &plan.repaired {
-        if bug.occurrence(&occurrence.key).is_none() {
-            bug.occurrences.push(TrackedOccurrence::new(occurrence));
-        }
-    }
-    let read = &source.document;
-    let repair = ProposedRepair { read, change, keys, public: Some(public), is_rendered, removed_when_built: &[] };
-    Ok(match context.gate.repair(&mut context.policy, bug, repair).await? {
-        GateOutcome::Passed => LaneOutcome::Written(remedies),
-        GateOutcome::Deferred(deferral) => LaneOutcome::Deferred(deferral),
+/// Whether the last day's writes to shared places have repaired all of the bug, so that it needs none of its own.
+pub(crate) fn repaired_elsewhere(context: &LaneContext<'_>) -> anyhow::Result<impl Fn(&Bug) -> bool + use<>> {
+    let recent = recent_repairs(context)?;
+    Ok(move |bug: &Bug| {
+        bug.present_occurrences().next().is_some()
+            && bug.present_occurrences().all(|tracked| shared_repair_of(&recent, &tracked.key).is_some())
     })
 }
 
-fn repaired_keys(policy: &WritePolicy, bug: &Bug, plan: &EditPlan) -> Vec<String> {
+async fn repair(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut PageSources) -> LaneResult {
+    gather_sources(context, bug, page).await?;
+    let remedies = LinkRemedies::decide(&mut context.policy, bug, &page.sources).await?;
+    let mut plans = make_plans(context, bug, page, &remedies)?;
+    for (source, plan) in page.sources.iter_mut().zip(&mut plans).filter(|(_, plan)| plan.change.is_some()) {
+        if source.refresh(context, bug).await? {
+            *plan = EditPlan::make(context, bug, source, &page.public, &remedies)?;
+        }
+    }
+    let stored: BTreeSet<String> = plans.iter().flat_map(|plan| &plan.keys).cloned().collect();
+    other_repairs::credit(context, bug, page, &remedies, |key| stored.contains(key))?;
+    let shown = refresh_occurrences(context, bug, &page.public, &remedies).await?;
+    let mut writes = PlaceWrites::default();
+    for (source, plan) in page.sources.iter().zip(&mut plans) {
+        let Some(change) = plan.change.take() else { continue };
+        let keys = repaired_keys(&context.policy, bug, plan, &stored);
+        for occurrence in &plan.repaired {
+            if bug.occurrence(&occurrence.key).is_none() {
+                bug.occurrences.push(TrackedOccurrence::new(occurrence));
+            }
+        }
+        writes.propose(context, bug, (page, source), change, keys).await?;
+    }
+    if let Some(deferral) = writes.finish()? {
+        return Ok(LaneOutcome::Deferred(deferral));
+    }
+    // The run may yet publish, purge a cache, or roll back the other repair that has mended this bug too.
+    let concerns_page = |write: &WriteRecord| {
+        page.sources.iter().any(|source| source.document.id == write.document)
+            || write.is_shared && write.keys.iter().any(|key| bug.occurrence(key).is_some())
+    };
+    let is_unchecked = |write: &WriteRecord| write.unchecked && Some(write.run) == context.gate.run_id();
+    let is_awaited = writes.has_written
+        || bug.present_occurrences().any(is_written)
+        || !context.ledger.writes(|write| is_unchecked(write) && concerns_page(write))?.is_empty();
+    if is_awaited && !context.gate.is_dry_run() {
+        return Ok(LaneOutcome::Written(remedies));
+    }
+    final_status::conclude(context.site, bug, &shown, page, plans)
+}
+
+/// Reads the page's own document, unless shared places are known to explain the bug, and finds the other places.
+async fn gather_sources(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut PageSources) -> HealResult<()> {
+    (page.sources, page.no_document) = (Vec::new(), None);
+    let mut undecided = LinkRemedies::undecided(&context.policy, bug);
+    let mut shown = Vec::new();
+    for (key, (count, is_link)) in count_by_key(context, bug, &page.public, &undecided) {
+        if !bug.occurrence(&key).is_some_and(TrackedOccurrence::is_ignored) {
+            shown.push(ShownOccurrence { sought: Sought::of(&key, is_link), key, count });
+        }
+    }
+    let recent = recent_repairs(context)?;
+    let is_mended_elsewhere = |tracked: &TrackedOccurrence| {
+        shown.iter().any(|one| one.key == tracked.key) || shared_repair_of(&recent, &tracked.key).is_some()
+    };
+    let is_explained = |one: &ShownOccurrence| context.places.is_known_elsewhere(&page.public, &one.sought, one.count);
+    let mut wanted =
+        bug.occurrences.iter().filter(|one| (one.is_present() || one.repairs > 0) && !one.is_ignored()).peekable();
+    let is_all_shared = wanted.peek().is_some()
+        && wanted.all(is_mended_elsewhere)
+        && shown.iter().all(is_explained)
+        && !recent.iter().any(|write| write.bug == bug.id && write.place.is_none());
+    if !is_all_shared {
+        page.read_document(context, bug).await?;
+    }
+    let mut own = BTreeMap::new();
+    if let Some(source) = page.shown_document() {
+        undecided.add_spellings(bug, &source.page);
+        own = count_by_key(context, bug, &source.page, &undecided);
+    }
+    for one in &shown {
+        page.find_places(context, bug, one, own.get(&one.key).map_or(0, |(count, _)| *count)).await?;
+    }
+    // A listing whose posts or menus have been repaired needs no document.
+    let is_repaired = |one: &ShownOccurrence| {
+        bug.occurrence(&one.key).is_some_and(is_written) || shared_repair_of(&recent, &one.key).is_some()
+    };
+    if shown.is_empty() || shown.iter().any(is_repaired) { Ok(()) } else { page.ensure_any(bug) }
+}
+
+/// Counts the occurrences of the bug's rule by their public key, and says of each whether it is a link.
+fn count_by_key(
+    context: &LaneContext<'_>,
+    bug: &Bug,
+    page: &Page,
+    remedies: &LinkRemedies,
+) -> BTreeMap<String, (usize, bool)> {
+    let mut counts = BTreeMap::new();
+    for found in context.site.rules.check_rule(&bug.rule, page, &remedies.facts(context.site)).occurrences {
+        counts.entry(remedies.public_key(&found.key).to_owned()).or_insert((0, found.target.is_some())).0 += 1;
+    }
+    counts
+}
+
+fn make_plans(
+    context: &LaneContext<'_>,
+    bug: &Bug,
+    page: &PageSources,
+    remedies: &LinkRemedies,
+) -> HealResult<Vec<EditPlan>> {
+    page.sources.iter().map(|source| EditPlan::make(context, bug, source, &page.public, remedies)).collect()
+}
+
+/// `stored` are the keys that any of the page's sources has.
+fn repaired_keys(policy: &WritePolicy, bug: &Bug, plan: &EditPlan, stored: &BTreeSet<String>) -> Vec<String> {
     let mut keys: BTreeSet<String> = plan.repaired.iter().map(|occurrence| occurrence.key.clone()).collect();
     // A CMS may show a text otherwise than it stores it, with other quotes or dashes. Then the keys differ.
     if keys.iter().any(|key| !bug.occurrence(key).is_some_and(TrackedOccurrence::is_present)) {
         for tracked in bug.present_occurrences() {
-            if tracked.target.is_none() && policy.obstacle(bug, tracked).is_none() && !plan.keys.contains(&tracked.key)
-            {
+            if tracked.target.is_none() && policy.obstacle(bug, tracked).is_none() && !stored.contains(&tracked.key) {
                 keys.insert(tracked.key.clone());
             }
         }
     }
     keys.into_iter().collect()
-}
-
-/// Returns the bug's public page and the id of the document behind it. A page that seems gone or foreign may be an
-/// outage's doing, which must hold no bug for good, so the site's health is checked then.
-async fn find_editable_document(context: &LaneContext<'_>, bug: &mut Bug) -> HealResult<LocatedPage> {
-    let found = find_document(context, bug).await;
-    if matches!(found, Err(HealError::Hold(_) | HealError::Wait(..))) {
-        context.policy.ensure_healthy().await?;
-    }
-    if matches!(found, Err(HealError::Hold(_))) {
-        bug.lane = Some(Lane::Hold);
-        bug.note("lane: hold, as the page is not one document that sitemend may edit");
-    }
-    found
-}
-
-async fn find_document(context: &LaneContext<'_>, bug: &Bug) -> HealResult<LocatedPage> {
-    let public = read_public_page(context.site, bug).await.map_err(|error| match error {
-        PageReadError::Gone(why) => {
-            HealError::wait(Explanation::new(format!("the page is gone ({why})"), "The next sweep resolves the bug"))
-        }
-        PageReadError::Failed(why) | PageReadError::ServerError(why) => {
-            HealError::wait(format!("the public page cannot be read: {why}"))
-        }
-        PageReadError::Unreachable(why) => HealError::Unavailable(format!("the public page cannot be read: {why}")),
-    })?;
-    if !same_page(public.name(), &bug.page) {
-        return Err(HealError::wait(format!("the page now redirects to {}", public.name())));
-    }
-    let id = context.gate.locate(&public).await?;
-    Ok(LocatedPage { public, is_rendered: bug.needs_rendering(), id })
-}
-
-async fn read_source(context: &LaneContext<'_>, bug: &mut Bug, located: &LocatedPage) -> HealResult<FramedSource> {
-    let document = context.gate.read(&located.id, bug).await?;
-    let frame = ThemeFrame::of(&located.public, &context.site.config);
-    let unreadable =
-        |why| HealError::hold(format!("the stored source cannot be read: {why}"), "Repair the page by hand");
-    let page = frame.parse(&located.public.url, document.text(), document.syntax).map_err(unreadable)?;
-    Ok(FramedSource { document, page, frame })
 }
 
 /// Brings the bug's occurrences up to date with the public page, and returns what that shows.
@@ -177,36 +197,4 @@ async fn refresh_occurrences(
     bug.observe(&outcome.occurrences, bug.needs_rendering());
     bug.occurrences.iter_mut().filter(|tracked| !shown.contains(&*tracked.key)).for_each(TrackedOccurrence::mark_gone);
     Ok(outcome.occurrences)
-}
-
-/// Marks the occurrences as written that another bug's recent write has repaired. One link can be two bugs, dead and
-/// absolute, and the write that removes it repairs both.
-fn credit_other_repairs(
-    context: &LaneContext<'_>,
-    bug: &mut Bug,
-    source: &FramedSource,
-    remedies: &LinkRemedies,
-    plan: &EditPlan,
-) -> HealResult<()> {
-    let is_missing =
-        |tracked: &TrackedOccurrence| tracked.fate == OccurrenceState::Open && !plan.keys.contains(&tracked.key);
-    if !bug.occurrences.iter().any(is_missing) {
-        return Ok(());
-    }
-    let id = &source.document.id;
-    let since = context.gate.now() - DAY;
-    let recent = context.ledger.writes(|write| {
-        write.document == *id && write.bug != bug.id && write.state == WriteState::Made && write.at > since
-    })?;
-    for write in recent {
-        let DocumentBody::Text(before) = context.ledger.undo_record(write.id)?.before else { continue };
-        let Ok(before) = source.with_text(&before) else { continue };
-        let had = context.site.rules.check_rule(&bug.rule, &before, &remedies.facts(context.site)).occurrences;
-        for tracked in bug.occurrences.iter_mut().filter(|tracked| is_missing(tracked) && tracked.repairs == 0) {
-            if had.iter().any(|occurrence| occurrence.key == tracked.key) {
-                (tracked.fate, tracked.repairs) = (OccurrenceState::Written(write.at), 1);
-            }
-        }
-    }
-    Ok(())
 }

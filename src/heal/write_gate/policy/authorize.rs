@@ -49,6 +49,12 @@ impl WritePolicy<'_> {
             return Err(obstacle.into());
         }
         let (parsed, mut summary) = self.parse_changes(bug, repair).await?;
+        for before in parsed.iter().filter_map(|change| change.before.as_ref()) {
+            let mut obstacles = self.obstacles_in_place(bug, repair.read, before)?;
+            if let Some(obstacle) = repair.keys.iter().find_map(|key| obstacles.remove(key)) {
+                return Err(obstacle.into());
+            }
+        }
         let facts = current_facts(self.site);
         let (mut all_links, mut removed) = (Vec::new(), repair.removed_when_built.to_vec());
         for ParsedChange { name, before, after, is_page } in &parsed {

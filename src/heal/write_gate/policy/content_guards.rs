@@ -94,6 +94,12 @@ impl ContentGuards<'_> {
         let loss = |link: PageLink, what: &str| {
             Err(GuardViolation::Loss(format!("the link to {} {what}", shorten(link.address().as_str(), 200))))
         };
+        // Only the public page shows whether a setting becomes a link or a script.
+        let is_loaded_automatically = |link: PageLink| {
+            let is_its_use = |shown: &PageLink| same_but_for_scheme(&shown.address(), &link.address());
+            let uses = self.public.filter(|_| link.is_setting()).into_iter().flat_map(PageLink::all);
+            uses.filter(is_its_use).chain([link]).any(is_loaded_automatically)
+        };
         for edit in links {
             match *edit {
                 LinkEdit::Added(new) if is_loaded_automatically(new) => {
@@ -126,7 +132,10 @@ impl ContentGuards<'_> {
                     return loss(old, "is not dead, and may not be removed");
                 }
                 LinkEdit::Removed(old) => {
-                    if let Err(why) = dead_link::unlink(old.page, old.link) {
+                    let order = self.bug.link_occurrence(&old.address()).and_then(|tracked| tracked.order.as_ref());
+                    let is_ordered = order == Some(&ManualOverride::Unlink) && !is_loaded_automatically(old);
+                    let unlink = if is_ordered { dead_link::unlink_on_order } else { dead_link::unlink };
+                    if let Err(why) = unlink(old.page, old.link) {
                         return loss(old, &format!("may not be removed: {why}"));
                     }
                 }

@@ -14,6 +14,7 @@ mod moved_content;
 mod moved_link_remedy;
 mod other_host_links;
 pub(crate) mod returned_links;
+mod shared_places;
 mod slip_remedy;
 mod upgrade_remedy;
 

@@ -172,5 +172,6 @@ fn document_file_name(syntax: Syntax) -> &'static str {
         Syntax::Markdown => "document.md",
         Syntax::Lexical => "document.json",
         Syntax::Css => "document.css",
+        Syntax::Text | Syntax::Address => "document.txt",
     }
 }

@@ -1,17 +1,18 @@
 //! Finds the edits that carry out one link task in a stored document.
 
 use anyhow::Result;
-use sitemend_ledger::{LinkRemoval, LinkTask};
+use sitemend_ledger::{LinkRemoval, LinkTask, UndoRecord};
 use sitemend_page::edit::{self, Edit, EditResult};
 use sitemend_page::{Link, LinkKind, Page};
 use url::{Position, Url};
 
-use super::super::FramedSource;
+use super::super::sources::FramedSource;
 use crate::document_change::text::TextChange;
 use crate::document_change::{CarryFailure, DocumentChange};
 use crate::lanes::LaneContext;
-use crate::removed_links::in_record::{UnlinkedText, restoring_edits};
+use crate::removed_links::in_record::{UnlinkedText, pages_of, restoring_edits};
 use crate::removed_links::restored_by;
+use crate::write_gate::link_edits::PageLink;
 
 /// Returns the task's edits, or why there can be none. There are none, and no reason, if nothing is left to change.
 /// Removals that have been taken back since are dropped from the task.
@@ -26,18 +27,27 @@ pub(super) fn of_task(
         Ok(found) => edits.extend(found),
         Err(why) => refusal = Some(why),
     };
-    for link in links_to_change(&source.page, key, &task.new) {
-        let new = spelling(&source.page, link, &task.new, context.site.config.url());
-        add(edit::retarget(&source.page, link, &new));
-    }
     if !task.removals.is_empty() {
         let standing = context.ledger.standing_repairs()?;
         let restored = restored_by(&standing);
         task.removals
             .retain(|removal| !restored.contains(removal) && standing.iter().any(|write| write.id == removal.write));
     }
-    // A link that was given the archive's copy is still there, under that address.
-    for removal in task.removals.iter().filter(|removal| removal.address.as_str() == key) {
+    // A link that was given the archive's copy is still there, under that address. An author may link to the copy too.
+    let is_archived = |removal: &LinkRemoval| removal.address.as_str() != key;
+    let mut wanted: Vec<&Link> = links_to_change(&source.page, key, &task.new).collect();
+    if task.removals.iter().any(is_archived) {
+        let mut ours = Vec::new();
+        for removal in task.removals.iter().filter(|removal| is_archived(removal)) {
+            ours.extend(archived_by(context, removal, key, source)?);
+        }
+        wanted.retain(|link| ours.contains(&PageLink::of(&source.page, link).label()));
+    }
+    for link in wanted {
+        let new = spelling(&source.page, link, &task.new, context.site.config.url());
+        add(edit::retarget(&source.page, link, &new));
+    }
+    for removal in task.removals.iter().filter(|removal| !is_archived(removal)) {
         add(restore(context, removal, &task.new, source)?);
     }
     Ok(refusal.filter(|_| edits.is_empty()).map_or(Ok(edits), Err))
@@ -56,6 +66,34 @@ pub(crate) fn needs_change(page: &Page, link: &Link, new: &Url) -> bool {
     address != *new && !is_about_page && !(is_within_page && address.fragment() == new.fragment())
 }
 
+/// Lists the labels of the links that a write led to the archive's `copy`, and that no link to it had before.
+fn archived_by(
+    context: &LaneContext<'_>,
+    removal: &LinkRemoval,
+    copy: &str,
+    source: &FramedSource,
+) -> Result<Vec<String>> {
+    let Ok(record) = context.ledger.undo_record(removal.write) else { return Ok(Vec::new()) };
+    let (mut labels, mut others) = (Vec::new(), Vec::new());
+    for (before, _) in pages_of(&context.site.config, &record).iter().filter(|_| is_of_source(&record, source)) {
+        for link in PageLink::all(before) {
+            if link.address() == removal.address {
+                labels.push(link.label());
+            } else if link.address().as_str() == copy {
+                others.push(link.label());
+            }
+        }
+    }
+    labels.retain(|label| !others.contains(label));
+    Ok(labels)
+}
+
+/// Whether the write was to this source. A page's own document may have been renamed since.
+fn is_of_source(record: &UndoRecord, source: &FramedSource) -> bool {
+    record.write.document == source.document.id
+        || record.write.place.is_none() && source.document.role.place_name().is_none()
+}
+
 /// Returns the edits that put the removed links back around their words. Words that are gone get none.
 fn restore(context: &LaneContext<'_>, removal: &LinkRemoval, new: &Url, source: &FramedSource) -> Result<EditResult> {
     let (config, current) = (&context.site.config, &source.page);
@@ -63,6 +101,9 @@ fn restore(context: &LaneContext<'_>, removal: &LinkRemoval, new: &Url, source: 
         Ok(record) => record,
         Err(error) => return Ok(Err(format!("{error:#}"))),
     };
+    if !is_of_source(&record, source) {
+        return Ok(Ok(Vec::new()));
+    }
     let respell = |old: &Page, link: &Link| {
         // A relative link leads elsewhere once its page has moved.
         let is_astray = old.url != current.url && !names_a_host(old, link);
@@ -106,7 +147,7 @@ fn spelling(page: &Page, link: &Link, new: &Url, site: &Url) -> String {
 }
 
 fn names_a_host(page: &Page, link: &Link) -> bool {
-    let written = page.source[link.span.clone()].trim_start_matches(|letter: char| letter <= ' ' || letter == '<');
+    let written = page.written_address(link).trim_start_matches('<');
     written.starts_with("//") || Url::parse(written).is_ok()
 }
 

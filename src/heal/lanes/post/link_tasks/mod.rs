@@ -7,40 +7,48 @@ mod public_page;
 
 use sitemend_base::url_passwords::mask;
 use sitemend_base::wording::{short_address, shorten};
-use sitemend_config::heal::{Lane, LaneConfig};
 use sitemend_ledger::{Bug, BugStatus, ManualOverride, OccurrenceState, TrackedOccurrence};
 use sitemend_page::edit::Edit;
-use sitemend_page::text::collapse;
 use sitemend_page::{Page, excerpt_with_context};
 
 use super::dead_link_facts::LinkRemedies;
 use super::final_status::wait_or_hold;
-use super::{FramedSource, LocatedPage, find_editable_document, read_source};
+use super::proposals::PlaceWrites;
+use super::sources::{PageSources, ShownOccurrence};
 use crate::bug_page::is_written;
-use crate::document_change::DocumentChange;
 use crate::error::{HealError, HealResult, RepairObstacle};
-use crate::lanes::{AWAITING_DEPLOY, DEPLOY_OVERDUE, LaneContext, LaneOutcome, LaneResult, close_bug};
+use crate::lanes::{AWAITING_DEPLOY, DEPLOY_OVERDUE, LaneContext, LaneOutcome, LaneResult, close_bug, routing};
+use crate::places::Sought;
+use crate::write_gate::DAY;
 use crate::write_gate::policy::link_tasks::LinkTaskDecision;
-use crate::write_gate::{DAY, GateOutcome, ProposedRepair};
+
+/// The edits of one task in one of the page's sources.
+struct TaskEdits {
+    key: String,
+    /// An index into [`PageSources::sources`].
+    source: usize,
+    edits: Vec<Edit>,
+}
 
 /// What can be written for a bug's tasks, and why the others cannot.
 #[derive(Default)]
 struct LinkTaskPlan {
-    /// The edits of each task, by its key.
-    ready: Vec<(String, Vec<Edit>)>,
-    /// The same, for the tasks that a person must approve whatever the mode.
-    doubted: Vec<(String, Vec<Edit>)>,
+    ready: Vec<TaskEdits>,
+    /// The tasks that a person must approve whatever the mode.
+    doubted: Vec<TaskEdits>,
     obstacles: Vec<(String, RepairObstacle)>,
 }
 
 pub(crate) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
-    ensure_page_is_not_held(context, bug)?;
+    if !routing::allows_post_lane(context.site, &bug.rule, &bug.url(context.site.config.url())) {
+        return Err(HealError::hold("a [[lane]] holds this page", "Change its link by hand"));
+    }
     bug.seen = context.gate.now();
-    let located = find_editable_document(context, bug).await?;
-    match try_to_write(context, bug, &located).await {
+    let mut page = PageSources::of_public_page(context, bug).await?;
+    match Box::pin(try_to_write(context, bug, &mut page)).await {
         Err(HealError::Conflict) => {
             bug.note("the document changed before the write arrived: reading it again");
-            try_to_write(context, bug, &located).await
+            Box::pin(try_to_write(context, bug, &mut page)).await
         }
         result => result,
     }
@@ -48,10 +56,10 @@ pub(crate) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneRe
 
 /// Judges the public page once the run's writes are published, and turns to what is left.
 pub(crate) async fn confirm(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
-    let located = find_editable_document(context, bug).await?;
-    let source = read_source(context, bug, &located).await?;
-    public_page::settle_written_tasks(context, bug, &located.public, &source.page).await?;
-    let plan = make_plan(context, bug, &source).await?;
+    let mut page = PageSources::of_public_page(context, bug).await?;
+    gather_sources(context, bug, &mut page).await?;
+    public_page::settle_written_tasks(context, bug, &page).await?;
+    let plan = make_plan(context, bug, &page).await?;
     let is_approved = bug.proposal.as_ref().is_some_and(|proposal| proposal.approved);
     if !plan.ready.is_empty() || !plan.doubted.is_empty() && is_approved {
         return Ok(LaneOutcome::Finished(BugStatus::Todo, "a link is left for the next run"));
@@ -60,7 +68,41 @@ pub(crate) async fn confirm(context: &mut LaneContext<'_>, bug: &mut Bug) -> Lan
         return conclude(context, bug, plan.obstacles);
     }
     // The gate only shows these, so nothing is written after the run has published.
-    propose(context, bug, &located, &source, plan.doubted).await
+    propose(context, bug, &page, plan.doubted).await
+}
+
+/// Reads the page's own document, the places that hold its old links, and those that the bug's links were taken from or
+/// written to.
+async fn gather_sources(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut PageSources) -> HealResult<()> {
+    (page.sources, page.no_document) = (Vec::new(), None);
+    page.read_document(context, bug).await?;
+    let present: Vec<TrackedOccurrence> =
+        bug.present_occurrences().filter(|one| !one.is_set_aside()).cloned().collect();
+    let removals = present.iter().flat_map(|one| &one.task).flat_map(|task| &task.removals);
+    let removals: Vec<u64> = removals.map(|removal| removal.write).collect();
+    let is_awaited = |key: &String| present.iter().any(|one| one.key == *key && is_written(one));
+    let writes = context.ledger.writes(|write| {
+        write.place.is_some()
+            && (removals.contains(&write.id) || write.bug == bug.id && write.keys.iter().any(is_awaited))
+    })?;
+    for write in writes {
+        match page.read(context, bug, &write.document).await {
+            // The place has been deleted since.
+            Err(HealError::Hold(_)) if bug.status != BugStatus::Blocked => {}
+            read => read?,
+        }
+    }
+    for tracked in present.iter().filter(|_| bug.rule.holds_replacements()) {
+        let sought = Sought::of(&tracked.key, true);
+        let own_count = page.shown_document().map_or(0, |source| sought.count_in(&source.page));
+        let shown = ShownOccurrence { key: tracked.key.clone(), count: sought.count_in(&page.public), sought };
+        page.find_places(context, bug, &shown, own_count).await?;
+    }
+    for source in page.sources.iter_mut().filter(|source| source.obstacle.is_none() && source.document.role.is_shared())
+    {
+        source.refresh(context, bug).await?;
+    }
+    page.ensure_any(bug)
 }
 
 /// Says why a person must approve the bug's diff whatever the mode, and how to say yes or no. None if nothing is in doubt.
@@ -75,24 +117,13 @@ pub(crate) fn review_reason(bug: &Bug, keys: &[String]) -> Option<String> {
     (!lines.is_empty()).then(|| format!("{}\n{answers}", lines.join("\n")))
 }
 
-/// Fails if a `[[lane]]` keeps every rule's repairs off the page.
-fn ensure_page_is_not_held(context: &LaneContext<'_>, bug: &Bug) -> HealResult<()> {
-    let config = &context.site.config;
-    let names_page =
-        |lane: &&LaneConfig| lane.rules.is_empty() && lane.pages.is_empty_or_matches(&bug.url(config.url()));
-    if config.lanes.iter().find(names_page).is_some_and(|lane| lane.name == Lane::Hold && !lane.pages.is_empty()) {
-        return Err(HealError::hold("a [[lane]] holds this page", "Change its link by hand"));
-    }
-    Ok(())
-}
-
-async fn try_to_write(context: &mut LaneContext<'_>, bug: &mut Bug, located: &LocatedPage) -> LaneResult {
-    let source = read_source(context, bug, located).await?;
-    let plan = make_plan(context, bug, &source).await?;
+async fn try_to_write(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut PageSources) -> LaneResult {
+    gather_sources(context, bug, page).await?;
+    let plan = make_plan(context, bug, page).await?;
     // What needs no person does not wait for one.
     let tasks = if plan.ready.is_empty() { plan.doubted } else { plan.ready };
     if !tasks.is_empty() {
-        return propose(context, bug, located, &source, tasks).await;
+        return propose(context, bug, page, tasks).await;
     }
     if bug.present_occurrences().any(is_written) && !context.gate.is_dry_run() {
         return Ok(LaneOutcome::Written(LinkRemedies::default()));
@@ -101,7 +132,7 @@ async fn try_to_write(context: &mut LaneContext<'_>, bug: &mut Bug, located: &Lo
 }
 
 /// Plans each open task. One that has nothing left to change is closed, and one that has lapsed is dropped.
-async fn make_plan(context: &mut LaneContext<'_>, bug: &mut Bug, source: &FramedSource) -> HealResult<LinkTaskPlan> {
+async fn make_plan(context: &mut LaneContext<'_>, bug: &mut Bug, page: &PageSources) -> HealResult<LinkTaskPlan> {
     context.policy.forget_remedies();
     let mut plan = LinkTaskPlan::default();
     let is_open = |tracked: &&TrackedOccurrence| tracked.fate == OccurrenceState::Open && !tracked.is_set_aside();
@@ -112,15 +143,31 @@ async fn make_plan(context: &mut LaneContext<'_>, bug: &mut Bug, source: &Framed
         }
         let (key, Some(mut task)) = (tracked.key.clone(), tracked.task.take()) else { continue };
         let name = shorten(short_address(&key, context.site.config.url().as_str()), 200);
-        match edits::of_task(context, &key, &mut task, source)? {
-            Err(why) => plan.obstacles.push((key.clone(), RepairObstacle::hold(why, "Change it by hand"))),
-            Ok(edits) if edits.is_empty() => {
+        let (mut found, obstacles) = (Vec::new(), plan.obstacles.len());
+        for (index, source) in page.sources.iter().enumerate() {
+            let edits = edits::of_task(context, &key, &mut task, source)?;
+            let is_there =
+                edits.as_ref().map_or(true, |edits| !edits.is_empty()) || source.suspected_keys.contains(&key);
+            match (source.obstacle.clone(), edits) {
+                _ if !is_there => {}
+                (Some(obstacle), _) => plan.obstacles.push((key.clone(), source.locate(obstacle))),
+                (_, Err(why)) => {
+                    plan.obstacles.push((key.clone(), source.locate(RepairObstacle::hold(why, "Change it by hand"))));
+                }
+                (_, Ok(edits)) => found.push(TaskEdits { key: key.clone(), source: index, edits }),
+            }
+        }
+        found.retain(|found| !found.edits.is_empty());
+        match found.first() {
+            None if plan.obstacles.len() > obstacles => {}
+            None => {
                 bug.note(format!("{name}: the document no longer has that link, or its words"));
                 task.is_abandoned = true;
             }
-            Ok(edits) => {
+            Some(first) => {
+                let source = &page.sources[first.source];
                 if !task.removals.is_empty() {
-                    place_at(&mut tracked, &source.page, edits[0].span.start);
+                    place_at(&mut tracked, &source.page, first.edits[0].span.start);
                 }
                 let decision = if bug.rule.holds_replacements() {
                     tracked.order = Some(ManualOverride::Retarget(task.new.clone()));
@@ -129,8 +176,8 @@ async fn make_plan(context: &mut LaneContext<'_>, bug: &mut Bug, source: &Framed
                     context.policy.decide_restoration(&key, &mut task, &source.document).await?
                 };
                 match decision {
-                    LinkTaskDecision::Write if task.doubt.is_some() => plan.doubted.push((key.clone(), edits)),
-                    LinkTaskDecision::Write => plan.ready.push((key.clone(), edits)),
+                    LinkTaskDecision::Write if task.doubt.is_some() => plan.doubted.append(&mut found),
+                    LinkTaskDecision::Write => plan.ready.append(&mut found),
                     LinkTaskDecision::Keep(obstacle) => plan.obstacles.push((key.clone(), obstacle)),
                     LinkTaskDecision::Lapsed(why) => {
                         bug.note(format!("{name} is not restored after all: {why}"));
@@ -161,29 +208,27 @@ fn place_at(tracked: &mut TrackedOccurrence, page: &Page, offset: usize) {
 async fn propose(
     context: &mut LaneContext<'_>,
     bug: &mut Bug,
-    located: &LocatedPage,
-    source: &FramedSource,
-    tasks: Vec<(String, Vec<Edit>)>,
+    page: &PageSources,
+    tasks: Vec<TaskEdits>,
 ) -> LaneResult {
-    let (keys, edits): (Vec<String>, Vec<Vec<Edit>>) = tasks.into_iter().unzip();
     let refusal = |why: &str| HealError::hold(why, "Change the links by hand");
-    let change = edits::combined(&source.page.source, edits.concat()).ok_or_else(|| refusal("the edits overlap"))?;
-    if !source.with_text(&change.after).is_ok_and(|after| collapse(&after.text) == collapse(&source.page.text)) {
-        return Err(refusal("the edits would change the words on the page"));
+    let mut writes = PlaceWrites::default();
+    for (index, source) in page.sources.iter().enumerate() {
+        let own = tasks.iter().filter(|task| task.source == index);
+        let (keys, edits): (Vec<String>, Vec<Vec<Edit>>) =
+            own.map(|task| (task.key.clone(), task.edits.clone())).unzip();
+        if keys.is_empty() {
+            continue;
+        }
+        let change =
+            edits::combined(&source.page.source, edits.concat()).ok_or_else(|| refusal("the edits overlap"))?;
+        if !source.with_text(&change.after).is_ok_and(|after| after.shown_words() == source.page.shown_words()) {
+            return Err(refusal("the edits would change the words on the page"));
+        }
+        public_page::count_links(bug, &keys, &page.public);
+        writes.propose(context, bug, (page, source), change, keys).await?;
     }
-    public_page::count_links(bug, &keys, &located.public);
-    let repair = ProposedRepair {
-        read: &source.document,
-        change: DocumentChange::Text(change),
-        keys,
-        public: Some(&located.public),
-        is_rendered: located.is_rendered,
-        removed_when_built: &[],
-    };
-    Ok(match context.gate.repair(&mut context.policy, bug, repair).await? {
-        GateOutcome::Passed => LaneOutcome::Written(LinkRemedies::default()),
-        GateOutcome::Deferred(deferral) => LaneOutcome::Deferred(deferral),
-    })
+    Ok(writes.finish()?.map_or_else(|| LaneOutcome::Written(LinkRemedies::default()), LaneOutcome::Deferred))
 }
 
 /// Closes the bug, or says what it waits for.

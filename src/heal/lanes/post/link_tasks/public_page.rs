@@ -4,6 +4,7 @@ use sitemend_ledger::{Bug, BugStatus, OccurrenceState, TrackedOccurrence};
 use sitemend_page::Page;
 use url::Url;
 
+use super::super::sources::PageSources;
 use super::edits::links_to_change;
 use crate::addresses::normalized_destination;
 use crate::bug_page::is_written;
@@ -21,22 +22,22 @@ pub(super) fn count_links(bug: &mut Bug, keys: &[String], public: &Page) {
 pub(super) async fn settle_written_tasks(
     context: &LaneContext<'_>,
     bug: &mut Bug,
-    public: &Page,
-    source: &Page,
+    page: &PageSources,
 ) -> HealResult<()> {
+    let (public, sources) = (&page.public, page.sources.iter().map(|source| &source.page));
     context.policy.ensure_healthy().await?;
     let mut mended = Vec::new();
     for tracked in bug.occurrences.iter_mut().filter(|tracked| is_written(tracked)) {
         let Some(task) = &tracked.task else { continue };
         let left = old_links(public, tracked);
         let is_shown = left < tracked.places && (task.removals.is_empty() || has_link_to(public, &task.new));
-        if !is_shown && has_link_to(source, &task.new) {
+        if !is_shown && sources.clone().any(|source| has_link_to(source, &task.new)) {
             continue;
         }
         if left == 0 && tracked.key != task.new.as_str() {
             mended.extend(tracked.key.parse::<Url>());
         }
-        let has_more = links_to_change(source, &tracked.key, &task.new).next().is_some();
+        let has_more = sources.clone().any(|source| links_to_change(source, &tracked.key, &task.new).next().is_some());
         tracked.fate = if has_more { OccurrenceState::Open } else { OccurrenceState::Gone };
     }
     close_mended_bugs(context, bug, &mended)

@@ -45,7 +45,7 @@ final class Sitemend_Rest {
 	}
 
 	/**
-	 * Gives the protocol's number, and whether a site of this network lives at `host`.
+	 * Gives the protocol's number, what the user cannot edit, and whether a site of this network lives at `host`.
 	 *
 	 * @param WP_REST_Request $request The request.
 	 */
@@ -57,6 +57,7 @@ final class Sitemend_Rest {
 		);
 		return array(
 			'protocol' => self::PROTOCOL,
+			'out_of_reach' => Sitemend_Site_Places::out_of_reach(),
 			'has_site' => '' !== $host && is_multisite() && get_sites( $query ) > 0,
 		);
 	}

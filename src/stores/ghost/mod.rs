@@ -1,5 +1,7 @@
 //! Ghost, through its Admin API.
 
+mod places;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -13,15 +15,18 @@ use serde_json::{Value, json};
 use sha2::Sha256;
 use sitemend_base::document::{DocumentBody, DocumentId};
 use sitemend_base::error::UserError;
+use sitemend_base::wording::shorten;
 use sitemend_config::secrets::ReadSecret;
 use sitemend_config::{Config, cms};
-use sitemend_page::{Page, Syntax};
+use sitemend_page::Page;
 use url::Url;
 
+use self::places::PostField;
 use crate::api_client::{ApiClient, ApiResponse, authorization};
 use crate::url_shape::{names_a_file, naming_segments};
 use crate::{
-    AddressClaim, Store, StoreError, StoreResult, StoredDocument, cannot_tell, content_hash, segments_of, single_name,
+    AddressClaim, DocumentRole, FoundPlace, PlaceQuery, Store, StoreError, StoreResult, StoredDocument, cannot_tell,
+    content_hash, segments_of, single_name,
 };
 
 const KINDS: [&str; 2] = ["posts", "pages"];
@@ -48,13 +53,22 @@ struct GhostPost {
     visibility: String,
     url: Url,
     lexical: Option<String>,
+    custom_excerpt: Option<String>,
     published_at: Option<Timestamp>,
     updated_at: String,
 }
 
 impl GhostPost {
-    fn version(&self) -> String {
-        format!("{} {}", self.updated_at, content_hash(self.lexical.as_deref().unwrap_or_default()))
+    fn text(&self, field: PostField) -> &str {
+        match field {
+            PostField::Lexical => self.lexical.as_deref().unwrap_or_default(),
+            PostField::Title => &self.title,
+            PostField::Excerpt => self.custom_excerpt.as_deref().unwrap_or_default(),
+        }
+    }
+
+    fn version(&self, field: PostField) -> String {
+        format!("{} {}", self.updated_at, content_hash(self.text(field)))
     }
 }
 
@@ -124,7 +138,7 @@ impl GhostStore {
 
     /// Returns the post, and how long its version has yet to settle by the server's own clock.
     async fn fetch(&self, id: &DocumentId) -> StoreResult<(GhostPost, Duration)> {
-        let (kind, key) = parse_id(id)?;
+        let (kind, key, _) = parse_id(id)?;
         let response =
             self.find(&[kind, key]).await?.ok_or_else(|| StoreError::refused("the post no longer exists"))?;
         let post: GhostPost = response.parse_at(&format!("/{kind}/0"))?;
@@ -137,6 +151,31 @@ impl GhostStore {
 
     fn edit_url(&self, kind: &str, post: &GhostPost) -> String {
         format!("{}#/editor/{}/{}", self.admin, kind.trim_end_matches('s'), post.id)
+    }
+
+    fn document_of(&self, kind: &str, post: &GhostPost, field: PostField) -> StoredDocument {
+        let date = post.published_at.map(|date| date.to_string()).unwrap_or_default();
+        let kept = [
+            ("title", &post.title),
+            ("slug", &post.slug),
+            ("status", &post.status),
+            ("visibility", &post.visibility),
+            ("date", &date),
+        ];
+        let kept = kept.into_iter().filter(|(name, _)| *name != field.key());
+        let name = |part| format!("the {part} of \"{}\"", shorten(&post.title, 60));
+        StoredDocument {
+            id: DocumentId::Single(field.id_in(kind, &post.id)),
+            version: post.version(field),
+            body: DocumentBody::Text(post.text(field).into()),
+            syntax: field.syntax(),
+            role: field
+                .part()
+                .map_or(DocumentRole::Body, |part| DocumentRole::Place { name: name(part), is_shared: true }),
+            untouchable: BTreeMap::from_iter(kept.map(|(name, value)| (name.to_string(), value.clone()))),
+            edit_at: self.edit_url(kind, post),
+            published: post.published_at,
+        }
     }
 
     fn ensure_editable(&self, kind: &str, post: &GhostPost) -> StoreResult<()> {
@@ -152,10 +191,13 @@ impl GhostStore {
     }
 }
 
-/// Splits an id, which is `posts/ID` or `pages/ID`.
-fn parse_id(id: &DocumentId) -> StoreResult<(&str, &str)> {
-    let parts = single_name(id)?.split_once('/').filter(|(kind, _)| KINDS.contains(kind));
-    parts.ok_or_else(|| StoreError::refused(format!("{id} is not a Ghost document")))
+/// Splits an id, which is `posts/ID` or `pages/ID`, perhaps with `/title` or `/excerpt` after it.
+fn parse_id(id: &DocumentId) -> StoreResult<(&str, &str, PostField)> {
+    let mut parts = single_name(id)?.splitn(3, '/');
+    let (kind, key, part) = (parts.next().filter(|kind| KINDS.contains(kind)), parts.next(), parts.next());
+    let field = PostField::ALL.into_iter().find(|field| field.part() == part);
+    let parsed = kind.zip(key).zip(field).map(|((kind, key), field)| (kind, key, field));
+    parsed.ok_or_else(|| StoreError::refused(format!("{id} is not a Ghost document")))
 }
 
 #[async_trait]
@@ -184,33 +226,30 @@ impl Store for GhostStore {
     }
 
     async fn read(&self, id: &DocumentId) -> StoreResult<StoredDocument> {
-        let (post, _) = self.fetch(id).await?;
-        let (version, edit_at) = (post.version(), self.edit_url(parse_id(id)?.0, &post));
-        let date = post.published_at.map(|date| date.to_string()).unwrap_or_default();
-        let kept = [
-            ("title", post.title),
-            ("slug", post.slug),
-            ("status", post.status),
-            ("visibility", post.visibility),
-            ("date", date),
-        ];
-        let untouchable = BTreeMap::from(kept.map(|(name, value)| (name.to_string(), value)));
-        let (body, published) = (DocumentBody::Text(post.lexical.unwrap_or_default()), post.published_at);
-        Ok(StoredDocument { id: id.clone(), version, body, syntax: Syntax::Lexical, untouchable, edit_at, published })
+        let (kind, _, field) = parse_id(id)?;
+        Ok(self.document_of(kind, &self.fetch(id).await?.0, field))
+    }
+
+    async fn shared_places(&self, query: &PlaceQuery) -> StoreResult<Vec<FoundPlace>> {
+        let mut found = self.navigation_with(query).await?;
+        if !query.is_address {
+            found.extend(self.titles_and_excerpts_with(query).await?);
+        }
+        Ok(found)
     }
 
     async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> StoreResult<String> {
-        let (kind, key) = parse_id(&read.id)?;
+        let (kind, key, field) = parse_id(&read.id)?;
         for _ in 0..3 {
             let (post, unsettled) = self.fetch(&read.id).await?;
-            if post.version() != read.version {
+            if post.version(field) != read.version {
                 return Err(StoreError::Conflict);
             }
             self.ensure_editable(kind, &post)?;
             if unsettled.is_zero() {
-                let change = json!({ kind: [{ "lexical": body, "updated_at": post.updated_at }] });
+                let change = json!({ kind: [{ field.key(): body, "updated_at": post.updated_at }] });
                 let saved = self.send(&[kind, key], "formats=lexical&save_revision=true", Some(&change)).await?;
-                return Ok(saved.parse_at::<GhostPost>(&format!("/{kind}/0"))?.version());
+                return Ok(saved.parse_at::<GhostPost>(&format!("/{kind}/0"))?.version(field));
             }
             tokio::time::sleep(unsettled).await;
         }

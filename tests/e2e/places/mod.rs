@@ -1,0 +1,4 @@
+//! Repairs outside a page's own document: titles, menus, widgets, custom fields and the like.
+
+mod ghost;
+mod wordpress;
