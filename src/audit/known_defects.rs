@@ -25,6 +25,8 @@ pub struct KnownDefects {
     on_pages: BTreeSet<(u64, Option<Defect>)>,
     /// The anchors that each dead link's target lacks, by the target's hash. `None` says that it is dead itself.
     of_targets: FxHashMap<u64, FxHashSet<Option<String>>>,
+    /// The hashes of all defects' targets.
+    targets: FxHashSet<u64>,
     /// This rule's defects are links too, although their targets answer.
     redirect_rule: Option<Slug>,
 }
@@ -39,12 +41,19 @@ impl KnownDefects {
         let defect = Arc::new((rule.clone(), key.to_owned()));
         let defect = self.distinct.get(&defect).cloned().unwrap_or(defect);
         self.on_pages.insert((fingerprint_of(page), Some(defect.clone())));
-        if self.distinct.insert(defect)
-            && let Some(target) = target.filter(|_| rule.checks_link_targets())
-        {
+        let is_new = self.distinct.insert(defect);
+        let Some(target) = target.filter(|_| is_new) else { return };
+        let address = fingerprint_of(&scope.identity(&target));
+        self.targets.insert(address);
+        if rule.checks_link_targets() {
             let anchor = target.fragment().filter(|fragment| names_an_element(fragment)).map(String::from);
-            self.of_targets.entry(fingerprint_of(&scope.identity(&target))).or_default().insert(anchor);
+            self.of_targets.entry(address).or_default().insert(anchor);
         }
+    }
+
+    /// Whether a bug is about a link to the address.
+    pub(crate) fn is_about(&self, address: &str) -> bool {
+        self.targets.contains(&fingerprint_of(address))
     }
 
     /// Whether a bug holds the address itself to be dead.

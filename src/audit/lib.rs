@@ -22,8 +22,9 @@
 //!     |   |        +--------- new links ----------+            or the user interrupts   |
 //!     v   | some are queued again                                                       |
 //!  DRAINED     1. failing pages get a second chance                                     |
-//!     |        2. answers that may be a placeholder's get a second look                 |
-//!     |        3. workers' pages that a finding would rest on are read here             |
+//!     |        2. samples of feeds and Query Loops are drawn                            |
+//!     |        3. answers that may be a placeholder's get a second look                 |
+//!     |        4. workers' pages that a finding would rest on are read here             |
 //!     v                                                                                 |
 //!  CONFIRMING  render the pages that seem to lack an anchor, test revived               |
 //!     |        addresses, and check that the site is still healthy                      |

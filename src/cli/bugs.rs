@@ -16,7 +16,7 @@ use sitemend_ledger::{Bug, BugFilter, BugStatus, Ledger, ManualOverride};
 use sitemend_report::bug_json::BugListJson;
 use sitemend_report::bugs::BugListing;
 use sitemend_report::formats::json;
-use sitemend_report::{bugs, diff};
+use sitemend_report::{bugs, diff, site_wide};
 use sitemend_rules::Slug;
 
 use super::accept::{self, AcceptArgs, DialogueStep};
@@ -29,6 +29,9 @@ use super::{Exit, GlobalOptions};
 pub(super) struct Args {
     #[command(subcommand)]
     action: Option<BugsSubcommand>,
+    /// List every page of each cause
+    #[arg(long)]
+    full: bool,
     #[command(flatten, next_help_heading = "Filters")]
     filters: FilterFlags,
 }
@@ -50,7 +53,7 @@ impl Args {
             _ => None,
         };
         // A person sees each link before anything happens to it, so no filter is needed.
-        Self { action, filters: FilterFlags { all: true, ..self.filters.clone() } }
+        Self { action, full: self.full, filters: FilterFlags { all: true, ..self.filters.clone() } }
     }
 }
 
@@ -164,11 +167,11 @@ impl FilterFlags {
     }
 }
 
-pub(super) async fn run(Args { action, filters }: Args, context: &LedgerContext<'_>) -> Result<Exit> {
+pub(super) async fn run(Args { action, full, filters }: Args, context: &LedgerContext<'_>) -> Result<Exit> {
     let (options, config) = (context.options, context.options.config()?);
     let ledger = context.ledger(&config)?;
     match action {
-        None => list(&BugFilter { closed: filters.all, ..filters.with(Vec::new(), &config)? }, &ledger, options)?,
+        None => list(&BugFilter { closed: filters.all, ..filters.with(Vec::new(), &config)? }, full, &ledger, options)?,
         Some(BugsSubcommand::Show(ids)) => show(&filters.for_action(ids, &config)?, &ledger, options)?,
         Some(BugsSubcommand::Ignore { ids, reason }) => {
             let bugs = manual_actions::ignore(&ledger, &filters.for_action(ids, &config)?, reason.as_deref()).await?;
@@ -214,7 +217,7 @@ fn with_notes(bugs: Vec<Bug>, ledger: &Ledger) -> Result<Vec<BugDetails>> {
     bugs.into_iter().map(|bug| BugDetails::read(ledger, bug, None)).collect()
 }
 
-fn list(filter: &BugFilter, ledger: &Ledger, options: &GlobalOptions) -> Result<()> {
+fn list(filter: &BugFilter, in_full: bool, ledger: &Ledger, options: &GlobalOptions) -> Result<()> {
     let bugs = ledger.select(filter)?;
     let listing = BugListing::new(&bugs, filter);
     if options.wants_json()? {
@@ -228,7 +231,7 @@ fn list(filter: &BugFilter, ledger: &Ledger, options: &GlobalOptions) -> Result<
         Some(inventory) => inventory.outage.map(|outage| format!("The last sweep met {}.", outage.describe())),
     };
     options.write(|out| {
-        listing.write(filter.has_criteria(), out)?;
+        listing.write(in_full, out)?;
         bugs::write_notices(notice.as_slice(), out)
     })
 }
@@ -252,9 +255,19 @@ fn print_changed(bugs: Vec<Bug>, done: &str, none: &str, ledger: &Ledger, option
     ensure!(!bugs.is_empty(), UserError::new(none, "Nothing was changed. See `sitemend bugs --all`."));
     let changed = with_notes(bugs, ledger)?;
     let for_people = |out: &mut dyn Write| {
-        for BugDetails { bug, diffs, .. } in &changed {
+        let mut shown: Vec<&BugDetails> = changed.iter().collect();
+        if site_wide::is_site_wide(changed.len()) {
+            // What is approved is always shown.
+            let is_shown =
+                |(index, details): &(usize, &BugDetails)| *index < site_wide::EXAMPLES || !details.diffs.is_empty();
+            shown = changed.iter().enumerate().filter(is_shown).map(|(_, details)| details).collect();
+        }
+        for BugDetails { bug, diffs, .. } in &shown {
             writeln!(out, "#{} {}", bug.id, printable(&bug.title()))?;
             diffs.iter().try_for_each(|text| diff::show(text, "   ", out))?;
+        }
+        if shown.len() < changed.len() {
+            site_wide::write_rest(changed.len() - shown.len(), "sitemend bugs --all --full", "", out)?;
         }
         writeln!(out, "{done}: {}.", count(changed.len(), "bug"))
     };

@@ -13,6 +13,7 @@ pub mod secret_masking;
 pub mod secrets;
 mod sections;
 mod settings_hashes;
+pub mod site_variables;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;

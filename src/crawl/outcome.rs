@@ -162,6 +162,8 @@ pub enum SkipReason {
     SideEffect,
     #[error("it belongs to the CDN, and works only in a browser")]
     Infrastructure,
+    #[error("the CMS generated the link, and others like it were checked")]
+    NotSampled,
     #[error("the crawl ended before it")]
     Unvisited,
 }

@@ -14,9 +14,10 @@ use sitemend_ledger::{Bug, BugFilter, BugStatus, OccurrenceSummary};
 use crate::bug_causes::CauseCount;
 use crate::bug_json::OccurrenceFate;
 use crate::formats::human::{BOLD, DIM, GOOD};
+use crate::site_wide::{self, ReasonWriter};
 use crate::{bug_causes, candidates, diff};
 
-/// So many bugs of one cause are listed, unless all are asked for.
+/// So many bugs of one cause are listed, unless there is a filter.
 const BUGS_SHOWN: usize = 10;
 /// A cause is shortened to so many characters in a line for people.
 const CAUSE_LENGTH: usize = 400;
@@ -81,7 +82,7 @@ impl<'b> BugListing<'b> {
         bug_causes::count(bugs.flat_map(|(bug, all)| all.iter().map(|(status, one)| (bug.header(), *status, one))))
     }
 
-    /// Lists the bugs by cause, starting with what needs a person.
+    /// Lists the bugs by cause, starting with what needs a person. `in_full` leaves out no bug and no reason.
     pub fn write(&self, in_full: bool, out: &mut dyn Write) -> io::Result<()> {
         let by_id: BTreeMap<u64, &Bug> = self.bugs.iter().map(|(bug, _)| (bug.id, *bug)).collect();
         let mut offers = BTreeMap::<(String, String), Vec<CandidateOffer>>::new();
@@ -89,17 +90,26 @@ impl<'b> BugListing<'b> {
             offers.entry((offer.rule.to_string(), offer.cause.clone())).or_default().push(offer);
         }
         let (causes, mut explained) = (self.causes(), BTreeSet::new());
+        let mut reasons = match in_full {
+            true => ReasonWriter::default(),
+            false => ReasonWriter::new(by_id.values().copied().filter_map(|bug| bug.reason.as_deref())),
+        };
         for CauseCount { status, rule, cause, ids, .. } in &causes {
             let style = style_of(&status.to_string());
             let pages =
                 if ids.len() > 1 { format!(" {DIM}(on {}){DIM:#}", count(ids.len(), "page")) } else { String::new() };
             writeln!(out, "{style}{status}[{rule}]{style:#} {}{pages}", shorten(cause, CAUSE_LENGTH))?;
-            let shown: Vec<&Bug> =
-                ids.iter().take(if in_full { usize::MAX } else { BUGS_SHOWN }).map(|id| by_id[id]).collect();
-            write_pages(&shown, *status, &mut explained, out)?;
+            let mut shown: Vec<&Bug> = ids.iter().map(|id| by_id[id]).collect();
+            if !in_full && site_wide::is_site_wide(ids.len()) {
+                // The bug that has the diff comes first. A short reason says the least about other causes.
+                shown.sort_by_key(|bug| (bug.proposal.is_none(), bug.reason.as_ref().map(String::len)));
+                shown.truncate(site_wide::EXAMPLES);
+            } else if !in_full && !self.filter.has_criteria() {
+                shown.truncate(BUGS_SHOWN);
+            }
+            write_pages(&shown, *status, &mut explained, &mut reasons, out)?;
             if shown.len() < ids.len() {
-                let more = ids.len() - shown.len();
-                writeln!(out, "  {DIM}and {more} more, which a filter such as --rule {rule} lists{DIM:#}")?;
+                site_wide::write_rest(ids.len() - shown.len(), "--full", "  ", out)?;
             }
             // A cause is listed under each of its statuses, and its offers only under the first that needs them.
             if *status != BugStatus::Review
@@ -124,7 +134,13 @@ impl<'b> BugListing<'b> {
 
 /// Lists the bugs of one cause. A bug's diff and reason cover all its causes, so they are given once, and the bug is
 /// then in `explained`.
-fn write_pages(bugs: &[&Bug], status: BugStatus, explained: &mut BTreeSet<u64>, out: &mut dyn Write) -> io::Result<()> {
+fn write_pages<'b>(
+    bugs: &[&'b Bug],
+    status: BugStatus,
+    explained: &mut BTreeSet<u64>,
+    reasons: &mut ReasonWriter<'b>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     for alike in bugs.chunk_by(|one, other| one.reason == other.reason) {
         let mut needs_reason = false;
         for bug in alike {
@@ -141,7 +157,7 @@ fn write_pages(bugs: &[&Bug], status: BugStatus, explained: &mut BTreeSet<u64>, 
             }
         }
         if let Some(reason) = alike[0].reason.as_ref().filter(|_| needs_reason) {
-            write_lines(reason, "     ", out)?;
+            reasons.write(reason, "     ", out)?;
         }
     }
     Ok(())

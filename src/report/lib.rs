@@ -18,5 +18,6 @@ pub mod proposals;
 pub mod redirects;
 pub mod rules;
 pub mod schema;
+pub mod site_wide;
 
 pub use self::formats::{ReportFormat, write};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use sitemend_base::error::UserError;
 use sitemend_base::output_file;
-use sitemend_config::Config;
+use sitemend_config::{Config, site_variables};
 use sitemend_crawl::{Crawler, FetchError, FetchOptions, HostLimiters, UrlSource};
 use sitemend_page::Page;
 use sitemend_page::editable_content::Platform;
@@ -44,14 +44,15 @@ pub(crate) async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
     };
     let project = Generator::of_project(folder);
     let mut store = match (page.as_ref().and_then(Platform::of), GENERATORS.iter().find(named).or(project)) {
-        (Some(Platform::WordPress), _) => wordpress(),
-        (Some(Platform::Ghost), _) => ghost(),
+        (Some(Platform::WordPress), _) => wordpress(&url),
+        (Some(Platform::Ghost), _) => ghost(&url),
         (None, Some(generator)) => generated(generator, project.is_some()),
         (None, None) => unknown(),
     };
     let mut crawl = "# [crawl]\n# rate = 10 # the most requests a second\n# exclude = [\"/search/**\"]\n".to_string();
     if page.is_none() {
-        crawl += "# basic-auth = { user = \"staging\", password = { env = \"SITE_PASSWORD\" } }\n";
+        let variable = site_variables::name_for("SITE_PASSWORD", &url);
+        crawl += &format!("# basic-auth = {{ user = \"staging\", password = {{ env = \"{variable}\" }} }}\n");
         let step = "The site turned sitemend away. Give its login under [crawl], or let sitemend in.";
         store.steps.insert(0, step.into());
     }
@@ -115,30 +116,31 @@ async fn fetch_front_page(given: Url) -> Result<(Url, Option<Page>)> {
     Ok((url, Some(page)))
 }
 
-fn wordpress() -> StoreTemplate {
-    let sections = "[cms]\nkind = \"wordpress\"\nuser = \"editor\" # an editor or administrator\n\
-                    # An application password. Also { file = \"path\" } or { command = [\"op\", \"read\", \"…\"] }.\n\
-                    password = { env = \"WP_APP_PASSWORD\" }\n";
-    let steps = [
-        "Set `user` in [cms], make that user an application password (Users > Profile), and put it in WP_APP_PASSWORD.",
-        "Install the version guard: sitemend wordpress-plugin --zip --output sitemend.zip, then upload and activate it.",
+fn wordpress(site: &Url) -> StoreTemplate {
+    let variable = site_variables::name_for(site_variables::WORDPRESS_PASSWORD, site);
+    let sections = format!(
+        "[cms]\nkind = \"wordpress\"\nuser = \"editor\" # an editor or administrator\n\
+         # An application password. Also {{ file = \"path\" }} or {{ command = [\"op\", \"read\", \"…\"] }}.\n\
+         password = {{ env = \"{variable}\" }}\n"
+    );
+    let steps = vec![
+        format!("Set `user` in [cms], make that user an application password (Users > Profile), and put it in {variable}."),
+        "Install the version guard: sitemend wordpress-plugin --zip --output sitemend.zip, then upload and activate it.".into(),
     ];
-    StoreTemplate {
-        platform: Some("WordPress"),
-        rules: "",
-        sections: sections.into(),
-        steps: steps.map(String::from).into(),
-    }
+    StoreTemplate { platform: Some("WordPress"), rules: "", sections, steps }
 }
 
-fn ghost() -> StoreTemplate {
+fn ghost(site: &Url) -> StoreTemplate {
+    let variable = site_variables::name_for(site_variables::GHOST_KEY, site);
     let rules = "# Ghost itself makes the site's own links absolute, so no edit could repair them.\n\
                  disable = [\"absolute-self-link\"]\n";
-    let sections = "[cms]\nkind = \"ghost\"\nkey = { env = \"GHOST_ADMIN_KEY\" }\n\
-                    # The integration's \"API URL\", if that is not the site's address, as on Ghost(Pro):\n\
-                    # api = \"https://example.ghost.io\"\n";
-    let step = "Add a custom integration (Settings > Integrations), and put its Admin API key in GHOST_ADMIN_KEY.";
-    StoreTemplate { platform: Some("Ghost"), rules, sections: sections.into(), steps: vec![step.into()] }
+    let sections = format!(
+        "[cms]\nkind = \"ghost\"\nkey = {{ env = \"{variable}\" }}\n\
+         # The integration's \"API URL\", if that is not the site's address, as on Ghost(Pro):\n\
+         # api = \"https://example.ghost.io\"\n"
+    );
+    let step = format!("Add a custom integration (Settings > Integrations), and put its Admin API key in {variable}.");
+    StoreTemplate { platform: Some("Ghost"), rules, sections, steps: vec![step] }
 }
 
 fn generated(generator: &Generator, is_here: bool) -> StoreTemplate {

@@ -81,6 +81,7 @@ impl CrawlLoop {
         }
         self.stop_tasks().await;
         visitor.analyzer.wait_until_idle().await;
+        self.state.skip_unsampled();
         self.state.notices.append(&mut notices);
         if crawled.transpose()?.is_none() {
             self.state.mark_incomplete(INTERRUPTED.into());
@@ -121,6 +122,7 @@ impl CrawlLoop {
             }
             self.finish_link_tasks().await;
             let has_queued_more = self.state.queue_rechecks()
+                || self.state.queue_samples()
                 || std::mem::take(&mut may_take_second_look) && take_second_look(&mut self.state).await?
                 || self.state.retract_provisional()?;
             if !has_queued_more {

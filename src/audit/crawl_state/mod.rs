@@ -6,6 +6,7 @@ pub(crate) mod pending_links;
 mod provisional_results;
 pub(crate) mod record_page;
 mod redirects;
+mod sampling;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ use self::circuit_breaker::CircuitBreaker;
 use self::page_findings::PageFindings;
 use self::pending_links::PendingLinks;
 use self::redirects::SeenRedirects;
+use self::sampling::Samples;
 use crate::context::AuditContext;
 use crate::cpu_pool;
 use crate::page_result::appearance::PageAppearance;
@@ -40,6 +42,7 @@ pub(crate) struct CrawlState {
     pub graph: LinkGraph,
     pub frontier: Frontier,
     traps: TrapDetector,
+    samples: Samples,
     pub pending_links: PendingLinks,
     pub redirects: SeenRedirects,
     pub findings: PageFindings,
@@ -127,6 +130,7 @@ impl CrawlState {
             graph: LinkGraph::default(),
             frontier: Frontier::new(requests + *cpu_pool::THREAD_COUNT),
             traps: TrapDetector::new(this_year),
+            samples: Samples::default(),
             pending_links: PendingLinks::default(),
             redirects: SeenRedirects::default(),
             findings: PageFindings::default(),

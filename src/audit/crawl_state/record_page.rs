@@ -10,6 +10,7 @@ use sitemend_base::fingerprint::fingerprint_of;
 use sitemend_browser::is_tracker;
 use sitemend_crawl::SkipReason;
 use sitemend_crawl::link_graph::anchors::element_name;
+use sitemend_crawl::link_graph::generated_links::LinkOrigin;
 use sitemend_crawl::link_graph::{UrlId, UrlState};
 use sitemend_page::{LinkKind, Page, name_of};
 use sitemend_rules::Slug;
@@ -150,7 +151,7 @@ impl CrawlState {
             && context.redirect_rule.iter().chain([&Slug::DeadLink]).any(|rule| context.rules.runs_on(rule, &job.url));
         let mut target_ids: Vec<Option<UrlId>> = vec![None; identities.len()];
         let record_link = |link: UnpackedLink| {
-            let PackedLink { target: index, kind, needs_anchor, is_passed_over, .. } = link.packed;
+            let PackedLink { target: index, kind, needs_anchor, is_passed_over, origin, .. } = link.packed;
             // Such a link is a defect whatever its host answers, and another rule reports it.
             if context.config.former_hosts.contains_address(link.target, context.crawler.scope.root()) {
                 self.findings.passed_over.insert(fingerprint_of(link.target));
@@ -174,6 +175,8 @@ impl CrawlState {
                 self.findings.linked_anchors.insert((id, fingerprint_of(&element_name(fragment))));
             }
 
+            let is_deferred = origin != LinkOrigin::Written
+                && url.as_ref().is_some_and(|url| self.defer(job, links, origin, id, url));
             let is_navigable = matches!(kind, LinkKind::Anchor | LinkKind::Refresh);
             let node = &mut self.graph[id];
             node.roles.linked.get_or_insert(kind);
@@ -181,6 +184,7 @@ impl CrawlState {
             if let UrlState::Moved { to, .. } = node.state {
                 self.graph[to].roles.navigable |= is_navigable;
             } else if let UrlState::Idle = node.state
+                && !is_deferred
                 && let Some(url) = &*url
             {
                 if !is_navigable && is_tracker(url, &job.url) {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use sitemend_base::mistyped_address::is_mistyped;
 use sitemend_crawl::is_destructive_label;
 use sitemend_crawl::link_graph::anchors::names_an_element;
+use sitemend_crawl::link_graph::generated_links::{LinkOrigin, LinkOrigins};
 use sitemend_crawl::link_graph::traps::TrailOrigin;
 use sitemend_page::{Link, LinkKind, Page};
 use url::Url;
@@ -30,6 +31,8 @@ pub struct PageLinks {
     positions: Vec<LinkPosition>,
     excerpts: PackedStrings,
     pub trail_origin: TrailOrigin,
+    /// The page names its canonical address.
+    pub has_canonical: bool,
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
@@ -42,6 +45,7 @@ pub struct PackedLink {
     pub needs_anchor: bool,
     /// The link is not requested, because a click on it would pay or act.
     pub is_passed_over: bool,
+    pub origin: LinkOrigin,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
@@ -64,6 +68,7 @@ pub struct UnpackedLink<'a> {
 impl PageLinks {
     /// Lists the links without locating them. Most are known to work by the time that they are recorded.
     pub fn of(page: &Page, is_logged_in: bool) -> Self {
+        let mut origins = LinkOrigins::new(page);
         let pack = |link: &Link| PackedLink {
             target: link.target,
             kind: link.kind,
@@ -71,12 +76,14 @@ impl PageLinks {
             needs_anchor: promises_anchor(page, link),
             is_passed_over: (is_passed_over(page, link) || is_logged_in && is_labelled_as_action(page, link))
                 && !is_mistyped(page.target(link)),
+            origin: origins.of(link),
         };
         Self {
             targets: page.targets.iter().collect(),
             links: page.links.iter().map(pack).collect(),
             fragments: page.links.iter().filter_map(|link| link.fragment.as_deref()).collect(),
             trail_origin: TrailOrigin::of(page),
+            has_canonical: page.canonical.is_some(),
             ..Self::default()
         }
     }

@@ -1,6 +1,7 @@
 //! Every address that the crawl has met, stored once, and what became of it.
 
 pub mod anchors;
+pub mod generated_links;
 pub mod traps;
 
 use std::sync::Arc;

@@ -1,5 +1,6 @@
 //! WordPress, through the sitemend plugin, or through the stock REST API where a site cannot have that.
 
+mod block_hooks;
 mod client;
 mod permalinks;
 mod places;

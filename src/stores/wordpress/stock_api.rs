@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use sitemend_page::Page;
 
 use super::WordPressPost;
+use super::block_hooks::is_altered_by_api;
 use super::client::{WordPressClient, may_not_edit};
 use super::permalinks::{PostLookup, SlugOwner};
 use crate::api_client::ApiResponse;
@@ -78,6 +79,13 @@ async fn read_at(client: &WordPressClient, route: &str) -> StoreResult<WordPress
     } else if response.json["_links"].get("wp:action-unfiltered-html").is_none() {
         let why = "a save by this user would strip or alter some of the post's HTML";
         (Some(why.into()), Some("Give sitemend a user who has the unfiltered_html capability, such as an editor."))
+    } else if is_altered_by_api(client, route, &response.json).await? {
+        let why = "WordPress's API adds hooked blocks to this post or rewrites its blocks' settings, and a save would \
+                   store that for good";
+        (
+            Some(why.into()),
+            Some("Install the sitemend plugin and remove `guard` from [cms], or repair it in the editor."),
+        )
     } else {
         (None, None)
     };

@@ -3,6 +3,7 @@
 mod cases;
 mod command_line;
 mod folder;
+mod generated_links;
 mod network;
 mod outages;
 mod real_sites;

@@ -23,10 +23,18 @@ fn a_new_wordpress_user_is_led_from_init_to_a_clean_doctor() {
     site.remove_plugin("sitemend");
     site.post("a", "Some words.");
     let mut project = Project::new();
-    assert!(project.run(&["init", site.url.trim_end_matches('/')]).exits(0).stdout.contains("made with WordPress"));
+    let steps = project.run(&["init", site.url.trim_end_matches('/')]).exits(0).stdout;
+    let port = url::Url::parse(&site.url).unwrap().port().unwrap();
+    let variable = format!("WP_APP_PASSWORD_FOR_127_0_0_1_{port}_NEWS");
+    assert!(steps.contains("made with WordPress") && steps.contains(&variable), "{steps}");
 
-    says(&doctor(&project).exits(2), "store", "failed", "WP_APP_PASSWORD is not set");
-    project.env = vec![("WP_APP_PASSWORD".into(), "guessed".into())];
+    says(&doctor(&project).exits(2), "store", "failed", &format!("{variable} is not set"));
+    // The plain variable serves a site that is alone, and never one of several.
+    project.env = vec![("WP_APP_PASSWORD".into(), site.password("editor").into())];
+    says(&doctor(&project).exits(2), "store", "failed", "sitemend wordpress-plugin");
+    project.env.push(("WP_APP_PASSWORD_FOR_EXAMPLE_COM".into(), "another".into()));
+    says(&doctor(&project).exits(2), "store", "failed", &format!("{variable} is not set"));
+    project.env.insert(0, (variable, "guessed".into()));
     let wrong = doctor(&project).exits(2);
     says(&wrong, "store", "failed", "refused the application password");
     assert!(!wrong.stdout.contains("guessed"));
@@ -58,6 +66,7 @@ fn init_writes_a_working_config_for_each_kind_of_site() {
         ("Hugo 0.111.3", "root = \"content\""),
         ("mkdocs-1.6.1, mkdocs-material-9.5", "build = [\"mkdocs\", \"build\"]"),
         ("Ghost 6.0", "\ndisable = [\"absolute-self-link\"]"),
+        ("Ghost 6.0", "key = { env = \"GHOST_ADMIN_KEY_FOR_127_0_0_1_"),
         ("Something else", "# [cms]"),
     ] {
         host.set(&format!("'/' = {{ head = '<meta name=generator content=\"{generator}\">' }}"));

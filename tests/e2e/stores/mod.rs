@@ -1,5 +1,6 @@
 //! Setting a site up, and the whole loop on each store. What every store must do is tested in `tests/integration/stores`.
 
+mod block_hooks;
 mod heal_and_undo;
 mod init_and_doctor;
 mod later_edits;
