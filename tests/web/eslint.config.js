@@ -13,7 +13,7 @@ export default [
     },
   },
   {
-    files: ["src/daemon/**", "src/report/**"],
+    files: ["src/daemon/**", "src/report/**", "src/stores/**"],
     rules: {
       // A site's text reaches these pages as text nodes only.
       "no-restricted-properties": [

@@ -14,6 +14,7 @@ mod extractors;
 mod filters;
 mod metrics;
 mod openapi;
+mod post_lint;
 mod server;
 mod sites;
 mod token;
@@ -77,7 +78,10 @@ fn api_routes() -> ApiRoutes {
             .routes(routes!(candidates::accept_candidate))
             .routes(routes!(actions::end_outage))
             .routes(routes!(actions::close_proposal)),
-        for_cms: OpenApiRouter::default().routes(routes!(webhooks::check)).routes(routes!(webhooks::lint)),
+        for_cms: OpenApiRouter::default()
+            .routes(routes!(webhooks::check))
+            .routes(routes!(webhooks::lint))
+            .routes(routes!(post_lint::lint_post)),
     }
 }
 

@@ -99,6 +99,7 @@ mod tests {
         post /api/sites/{site}/check (site) [{},{"token":[]},{"webhookSecret":[]},{"ghostSignature":[]}]
         post /api/sites/{site}/fix (site) [{"token":[]}]
         post /api/sites/{site}/lint (site url syntax fix) [{},{"token":[]},{"webhookSecret":[]}]
+        post /api/sites/{site}/lint/post (site) [{},{"token":[]},{"webhookSecret":[]}]
         post /api/sites/{site}/outage/end (site) [{"token":[]}]
         post /api/sites/{site}/proposals/{id}/close (site id) [{"token":[]}]
         post /api/sites/{site}/sweep (site)

@@ -8,6 +8,7 @@ mod inbound_links;
 mod linter;
 mod moved_targets;
 mod offline_site;
+pub mod post;
 mod slipped_links;
 
 use std::collections::{BTreeMap, BTreeSet};

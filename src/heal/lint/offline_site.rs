@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use percent_encoding::percent_decode_str;
@@ -27,6 +28,9 @@ use super::{NO_SITE, generator_config, slipped_links};
 use crate::addresses::configured_redirect;
 use crate::error::Explanation;
 
+/// The reason of a dead target that is only a suspect. See [`OfflineSite::suspecting_unseen_links`].
+pub(super) const UNSEEN: &str = "the last sweep did not see it, and the site has not been asked";
+
 pub(super) struct OfflineSite<'c> {
     config: &'c Config,
     scope: SiteScope,
@@ -42,6 +46,7 @@ pub(super) struct OfflineSite<'c> {
     /// The routes whose source file has gone since the last sweep.
     lost: BTreeSet<String>,
     moved: MovedTargets,
+    suspects_unseen_links: bool,
 }
 
 enum OfflineLinkStatus {
@@ -61,7 +66,19 @@ impl<'c> OfflineSite<'c> {
     /// Returns a site of which only the address is known.
     pub(super) fn unknown(config: &'c Config) -> Self {
         let (scope, (routes, addresses, lost, moved)) = (SiteScope::around(config.url()), Default::default());
-        Self { config, scope, is_known: false, routes, sources: None, addresses, inventory: None, lost, moved }
+        let (is_known, suspects_unseen_links) = (false, false);
+        Self {
+            config,
+            scope,
+            is_known,
+            routes,
+            sources: None,
+            addresses,
+            inventory: None,
+            lost,
+            moved,
+            suspects_unseen_links,
+        }
     }
 
     pub(super) fn open(config: &'c Config) -> Result<Self> {
@@ -88,6 +105,15 @@ impl<'c> OfflineSite<'c> {
             .map(|route| (normalize_path(&route), route))
             .collect();
         Ok(Self { is_known: true, routes, sources, addresses, inventory, lost, ..Self::unknown(config) })
+    }
+
+    /// Makes every link that the last sweep did not see dead for the reason [`UNSEEN`], for a caller who asks the site.
+    pub(super) fn suspecting_unseen_links(self) -> Self {
+        Self { suspects_unseen_links: true, ..self }
+    }
+
+    pub(super) fn is_own_host(&self, url: &Url) -> bool {
+        self.scope.is_own_host(url)
     }
 
     fn is_fully_swept(&self) -> bool {
@@ -243,6 +269,14 @@ impl<'c> OfflineSite<'c> {
         if !self.is_swept(target) {
             return OfflineLinkStatus::Skipped;
         }
+        if self.suspects_unseen_links {
+            // A query may name another page than the path alone does, as `/?p=7` names a draft.
+            let is_seen = self
+                .route_of(target)
+                .is_some_and(|route| route.split_once('?').map(|(_, query)| query) == target.query());
+            let suspect = || OfflineLinkStatus::Dead(self.dead_target(UNSEEN.into(), page, link, None));
+            return if is_seen { OfflineLinkStatus::Alive } else { suspect() };
+        }
         if self.route_of(target).is_some() {
             return OfflineLinkStatus::Alive;
         }
@@ -299,7 +333,8 @@ impl<'c> OfflineSite<'c> {
         let proven = found.suggestions.proven().map(|proven| proven.url.clone());
         let configured = configured_redirect(self.config, &url).filter(answers);
         let remedy = configured.clone().or(proven).map_or(LinkRemedy::None, LinkRemedy::Retarget);
-        DeadTarget { hint: found.hint(&url).filter(|_| configured.is_none()), ..DeadTarget::new(reason, remedy) }
+        let hint = found.hint(&url).filter(|_| configured.is_none());
+        DeadTarget { hint, suggestions: Some(Arc::new(found.suggestions)), ..DeadTarget::new(reason, remedy) }
     }
 
     fn own_fragment_status(&self, page: &Page, anchors: &Anchors, link: &Link, fragment: &str) -> OfflineLinkStatus {

@@ -2,10 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use sitemend_audit::Site;
 use sitemend_base::wording::{count, shorten};
+use sitemend_ledger::Ledger;
 use sitemend_rules::Slug;
-use sitemend_rules::findings::GuardWeakness;
+use sitemend_rules::findings::{Finding, GuardWeakness};
+
+use super::publish_guard::PublishGuard;
 
 /// A page counts as just published for this long.
 const NEW_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -24,13 +29,18 @@ pub struct FindingHistory {
     pub returned: bool,
 }
 
-#[derive(Default)]
-pub struct PreventionEvidence(pub(super) BTreeMap<Slug, RuleEvidence>);
+pub struct PreventionEvidence {
+    pub(super) rules: BTreeMap<Slug, RuleEvidence>,
+    pub(super) publish_guard: PublishGuard,
+    /// Whether the run is a check, which the CMS asks for when a page has been saved.
+    is_check: bool,
+}
 
 #[derive(Default)]
 pub(super) struct RuleEvidence {
     found: PageSample,
     just_published: PageSample,
+    just_saved: PageSample,
     seen_again: PageSample,
     returned: PageSample,
 }
@@ -43,12 +53,21 @@ struct PageSample {
 }
 
 impl PreventionEvidence {
-    pub fn add(&mut self, rule: &Slug, page: &str, history: FindingHistory, now: Timestamp) {
-        let of_rule = self.0.entry(rule.clone()).or_default();
+    pub fn for_run(site: &Site, ledger: &Ledger, is_check: bool) -> Result<Self> {
+        Ok(Self { rules: BTreeMap::new(), publish_guard: PublishGuard::read(site, ledger)?, is_check })
+    }
+
+    pub fn add(&mut self, finding: &Finding, history: FindingHistory, now: Timestamp) {
+        let is_guarded = self.publish_guard.covers(&finding.rule);
+        if is_guarded && !self.publish_guard.should_stop(finding) {
+            return;
+        }
+        let (page, of_rule) = (&finding.page, self.rules.entry(finding.rule.clone()).or_default());
         let is_new = history.published.is_some_and(|at| (now - NEW_FOR..now + ZONE_SLACK).contains(&at));
         for (pages, belongs) in [
             (&mut of_rule.found, true),
             (&mut of_rule.just_published, is_new),
+            (&mut of_rule.just_saved, is_guarded && self.is_check && history.has_new_occurrence),
             (&mut of_rule.seen_again, history.recurred || history.returned),
             (&mut of_rule.returned, history.returned),
         ] {
@@ -68,6 +87,7 @@ impl RuleEvidence {
     pub(super) fn describe(&self, kind: GuardWeakness) -> Option<(String, bool)> {
         match kind {
             GuardWeakness::Leak => (self.returned.describe("back after a heal on {}"))
+                .or_else(|| self.just_saved.describe("new on {} just after it was saved"))
                 .or_else(|| self.just_published.describe("found on {} published in the last 7 days")),
             GuardWeakness::Gap if self.found.count >= 2 => self.found.describe("found on {}"),
             GuardWeakness::Gap => self.seen_again.describe("seen again on {}"),

@@ -1,6 +1,7 @@
 //! Turns what keeps being found into proposals for a guard at the time of writing. It changes no guard itself.
 
 mod evidence;
+mod publish_guard;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
@@ -11,8 +12,11 @@ use sitemend_rules::Slug;
 use sitemend_rules::findings::{GuardProposalSummary, GuardWeakness, Report};
 
 pub use self::evidence::{FindingHistory, PreventionEvidence};
+pub use self::publish_guard::record_publish_guard;
 
 const MAX_NOTES: usize = 20;
+const PAST_WORDPRESS: &str = "WordPress refuses this error, yet it was published. Look in the PHP log for a daemon that did \
+    not answer in time, and for a plugin or a script that publishes by itself.";
 
 /// Opens or notes one proposal for each rule that leaks or has a gap, and adds all that are open to the report.
 pub(crate) fn update_proposals(
@@ -25,8 +29,8 @@ pub(crate) fn update_proposals(
     let now = Timestamp::now();
     let mut all = ledger.guard_proposals()?;
     let mut changed = Vec::new();
-    let kind_for =
-        |rule: &Slug| if config.prevention.covered.contains(rule) { GuardWeakness::Leak } else { GuardWeakness::Gap };
+    let is_covered = |rule: &Slug| config.prevention.covered.contains(rule) || seen.publish_guard.covers(rule);
+    let kind_for = |rule: &Slug| if is_covered(rule) { GuardWeakness::Leak } else { GuardWeakness::Gap };
     for stale in
         all.iter_mut().filter(|proposal| proposal.closed.is_none() && proposal.kind != kind_for(&proposal.rule))
     {
@@ -34,10 +38,11 @@ pub(crate) fn update_proposals(
         close_proposal(stale, format!("closed by run {run}: the rule is {now_is}"));
         changed.push(stale.clone());
     }
-    for (rule, shown) in &seen.0 {
+    for (rule, shown) in &seen.rules {
         let kind = kind_for(rule);
         let Some((evidence, is_new)) = shown.describe(kind) else { continue };
-        let guard = recommended_guard(rule, kind, config);
+        let guard =
+            if seen.publish_guard.covers(rule) { PAST_WORDPRESS.into() } else { recommended_guard(rule, kind, config) };
         let last = all.iter().rposition(|proposal| proposal.rule == *rule && proposal.kind == kind);
         let index = match last {
             Some(open) if all[open].closed.is_none() => open,

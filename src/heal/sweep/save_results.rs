@@ -85,7 +85,8 @@ pub(super) fn save(
         bugs.push(bug);
         if bugs.len() < SAVE_BATCH_SIZE { Ok(()) } else { ledger.save(&mut std::mem::take(&mut bugs)) }
     };
-    let (mut evidence, is_check) = (PreventionEvidence::default(), kind.run_kind() == RunKind::Check);
+    let is_check = kind.run_kind() == RunKind::Check;
+    let mut evidence = PreventionEvidence::for_run(site, ledger, is_check)?;
     let mut probably_gone = ProbablyGoneTargets::default();
     let mut findings = std::mem::take(&mut audit.report.findings);
     for finding in &mut findings {
@@ -122,7 +123,7 @@ pub(super) fn save(
         probably_gone.take_from(finding);
         // No check of a draft can foresee that a page will move.
         if !finding.occurrences.is_empty() && !finding.is_about_redirects() {
-            evidence.add(&finding.rule, &finding.page, history, now);
+            evidence.add(finding, history, now);
         }
         store(bug)?;
     }

@@ -15,6 +15,7 @@ mod site_isolation;
 mod token;
 mod webhook_checks;
 mod wordpress_and_static_site;
+mod wordpress_publishing;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
