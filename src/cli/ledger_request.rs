@@ -12,7 +12,7 @@ use sitemend_daemon::command_socket::{self, CommandRequest};
 use tokio_util::sync::CancellationToken;
 
 use super::ledger_context::LedgerContext;
-use super::{Exit, GlobalOptions, bugs, changes, export, heal, proposals, redirects, replace, sweep, undo};
+use super::{Exit, GlobalOptions, bugs, changes, export, heal, proposals, redirects, replace, sweep, tokens, undo};
 
 #[derive(clap::Subcommand, Deserialize, Serialize)]
 pub(super) enum LedgerCommand {
@@ -32,6 +32,9 @@ pub(super) enum LedgerCommand {
     Undo(undo::Args),
     /// List the proposals for a guard at the time of writing, or close them
     Proposals(proposals::Args),
+    // It needs no ledger, but must leave files that the daemon's user can read.
+    /// List, add, replace or revoke the tokens that open only this site in the daemon
+    Tokens(tokens::Args),
     // `CliCommand` declares this one, so that the help lists it beside `import`.
     #[command(skip)]
     Export,
@@ -97,6 +100,7 @@ impl LedgerCommand {
             Self::Redirects => redirects::run(context),
             Self::Undo(args) => undo::run(args, context).await,
             Self::Proposals(args) => proposals::run(args, context).await,
+            Self::Tokens(args) => tokens::run(args, context.options),
             Self::Export => export::run(context),
         }
     }

@@ -25,6 +25,7 @@ mod redirects;
 mod replace;
 mod rules;
 mod sweep;
+mod tokens;
 mod undo;
 mod wordpress_plugin;
 mod worker;
@@ -119,7 +120,7 @@ fn hide_password(mut error: clap::Error) -> clap::Error {
 pub(crate) fn main() -> ExitCode {
     let Cli { command, mut options } = Cli::try_parse().unwrap_or_else(|error| hide_password(error).exit());
     // An export holds undo records, which are whole documents.
-    options.is_output_private = matches!(command, CliCommand::Export);
+    options.is_output_private = matches!(command, CliCommand::Export | CliCommand::Ledger(LedgerCommand::Tokens(_)));
     options.is_styled = options.output.is_none() && AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(sitemend_base::STACK_BYTES).build();

@@ -185,7 +185,8 @@ impl Config {
         std::fs::write(apart.join(".gitignore"), "*\n")
     }
 
-    fn configured_state_folder(&self) -> PathBuf {
+    /// Returns the folder that `state` names, which other configs may share.
+    pub fn configured_state_folder(&self) -> PathBuf {
         self.path(self.state.as_deref().unwrap_or(Path::new(".sitemend")))
     }
 

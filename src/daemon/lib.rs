@@ -8,6 +8,7 @@ pub mod command_socket;
 mod http;
 pub mod notify;
 mod site_registry;
+pub mod site_tokens;
 mod watched_site;
 
 use std::path::PathBuf;

@@ -23,6 +23,8 @@ pub enum UndoTarget {
     Bugs(Vec<u64>),
     /// Every repair of that run.
     Run(u64),
+    /// The one repair that this write made.
+    Change(u64),
 }
 
 /// Undoes the repairs, newest first. A repair that cannot be taken back does not stop the others.
@@ -34,7 +36,7 @@ pub async fn undo(config: &Config, ledger: &Ledger, what: &UndoTarget, stop: &Ca
             let help = "A bug's notes name the run of each write: see `sitemend bugs show ID`.";
             bail!(UserError::new(format!("there is no run {id}"), help))
         }
-        UndoTarget::Run(_) => {}
+        UndoTarget::Run(_) | UndoTarget::Change(_) => {}
     }
     ensure_mode_allows_writes(config)?;
     let store = open_store(config).await?;
@@ -121,6 +123,12 @@ fn select_repairs(ledger: &Ledger, target: &UndoTarget) -> Result<Vec<WriteRecor
             standing.retain(|write| write.run == *run);
             if standing.is_empty() {
                 bail!("run {run} has no repair to undo: it made none, or they were taken back already");
+            }
+        }
+        UndoTarget::Change(id) => {
+            standing.retain(|write| write.id == *id);
+            if standing.is_empty() {
+                bail!("change {id} cannot be undone: it was never made, or was taken back already");
             }
         }
         UndoTarget::Bugs(ids) => {

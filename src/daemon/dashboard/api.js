@@ -6,7 +6,8 @@
  * @typedef {{ at: string, healed: number } & Record<Severity, number>} Point
  * @typedef {{ at: string, text: string }} Note
  * @typedef {{ ended: string, summary: { pages: number, links: number }, unverified: number, audit_notices: string[] }} Sweep
- * @typedef {{ name: string, url: string, mode: "detect" | "review" | "heal", schedule: string,
+ * @typedef {{ name: string, url: string, access: "owner" | "local" | "deciding" | "read-only",
+ *   mode: "detect" | "review" | "heal", schedule: string,
  *   health: "unknown" | "clean" | "bugs" | "failing", activity: "sweeping" | "healing" | null,
  *   troubles: { sweep?: string, heal?: string, config?: string, ledger?: string },
  *   outage: { died: number, were_alive: number, reason: string | null } | null,
@@ -46,7 +47,13 @@ export class ApiError extends Error {
 
 /** Keeps the token until the tab closes. @param {string} token */
 export const storeToken = (token) => sessionStorage.setItem(TOKEN_KEY, token);
+export const forgetToken = () => sessionStorage.removeItem(TOKEN_KEY);
 export const hasToken = () => sessionStorage.getItem(TOKEN_KEY) !== null;
+
+/** A local user counts as able to, as they are asked for a token when they try. @param {Site} site */
+export const mayDecide = (site) => site.access !== "read-only";
+/** @param {Site} site */
+export const mayWrite = (site) => mayDecide(site) && site.mode !== "detect";
 
 /** The route is relative, so that the dashboard works below a proxy's path. @param {Site} site @param {string} rest @param {Query} query */
 export function siteRoute(site, rest, query = {}) {

@@ -1,7 +1,7 @@
 // One bug: what is wrong, what can be done, the diff of its repair, the page as Chrome saw it, and its history.
 
 import { actOnBug, actOnOccurrence, approveChanged, fixLink } from "./actions.js";
-import { get, request, siteRoute } from "./api.js";
+import { get, mayDecide, mayWrite, request, siteRoute } from "./api.js";
 import { offerView } from "./candidates.js";
 import { badge, button, capitalize, displayAddress, formatDateTime, isOpen, relativeTime, withCodeSpans } from "./components.js";
 import { diffView } from "./diff.js";
@@ -41,7 +41,7 @@ export async function bugView(site, id, close) {
   const about = make("p", "about", badge(bug.status), make("span", "", `#${bug.id}`), make("span", "rule", bug.rule), bug.lane && make("span", "", `${bug.lane} lane`));
   const leave = Object.assign(button("×", close, "close"), { ariaLabel: "Close", autofocus: true });
   const isChanged = hasDiffChanged(site, bug);
-  const inReview = isChanged ? "This diff has changed since you opened the bug. Read it again." : "This diff is written once you approve it.";
+  const inReview = isChanged ? "This diff has changed since you opened the bug. Read it again." : `This diff is written once ${mayDecide(site) ? "you approve it" : "it is approved"}.`;
   const why = bug.status === "review" ? inReview : bug.reason;
   const until = bug.until && make("span", "", " Until ", formatDateTime(bug.until), ".");
   const notes = bug.notes.toReversed().map((note) => make("li", "", make("p", "", ...withCodeSpans(capitalize(note.text))), relativeTime(note.at)));
@@ -71,15 +71,13 @@ async function offersSection(site, bug) {
 function actionButtons(site, bug, isDiffChanged) {
   const approve = () => (isDiffChanged ? approveChanged(site, bug) : actOnBug(site, bug, "approve"));
   const edit = bug.edit && /^https?:/.test(bug.edit) && Object.assign(linkTo(bug.edit, "Open in the editor"), { className: "button" });
-  return make(
-    "div",
-    "buttons",
+  const decisions = [
     bug.status === "review" && button(isDiffChanged ? "Approve…" : "Approve", approve, "button primary"),
     ["blocked", "waiting", "ignored"].includes(bug.status) && button("Retry", () => actOnBug(site, bug, "retry")),
-    bug.undoable && site.mode !== "detect" && button("Undo…", () => actOnBug(site, bug, "undo")),
+    bug.undoable && mayWrite(site) && button("Undo…", () => actOnBug(site, bug, "undo")),
     isOpen(bug.status) && button("Ignore…", () => actOnBug(site, bug, "ignore")),
-    edit || (bug.edit && make("span", "rule", bug.edit)),
-  );
+  ];
+  return make("div", "buttons", ...(mayDecide(site) ? decisions : []), edit || (bug.edit && make("span", "rule", bug.edit)));
 }
 
 /** Shows some occurrences, and a button for the next. @param {Site} site @param {Bug} bug @param {number} from @returns {HTMLElement[]} */
@@ -96,12 +94,12 @@ function occurrenceView(site, bug, occurrence) {
   const { key, target, message, excerpt, line, column, fate } = occurrence;
   const what = make("p", "", target && make("b", "address", `${displayAddress(target, site)} `), message);
   const where = make("span", "position", fate === "open" ? line > 0 && `line ${line}:${column}` : fate);
-  const canFix = target && site.fixable_rules.includes(bug.rule) && isOpen(bug.status) && fate !== "gone" && site.mode !== "detect";
+  const canFix = target && site.fixable_rules.includes(bug.rule) && isOpen(bug.status) && fate !== "gone" && mayWrite(site);
   const fix = canFix && button("Give its right address…", () => fixLink(site, target), "link", `fix ${target}`);
-  const isOneOfMany = bug.occurrences.length > 1 && fate !== "gone";
+  const canChoose = mayDecide(site) && bug.occurrences.length > 1 && fate !== "gone";
   const isSetAside = fate === "ignored" || fate === "undone";
-  const ignore = isOneOfMany && isOpen(bug.status) && fate !== "ignored" && button("Ignore this one…", () => actOnOccurrence(site, bug, occurrence, "ignore"), "link", `ignore ${key}`);
-  const retry = isOneOfMany && isSetAside && button("Retry this one", () => actOnOccurrence(site, bug, occurrence, "retry"), "link", `retry ${key}`);
+  const ignore = canChoose && isOpen(bug.status) && fate !== "ignored" && button("Ignore this one…", () => actOnOccurrence(site, bug, occurrence, "ignore"), "link", `ignore ${key}`);
+  const retry = canChoose && isSetAside && button("Retry this one", () => actOnOccurrence(site, bug, occurrence, "retry"), "link", `retry ${key}`);
   return make("div", "place", make("div", "where", what, where), excerpt && make("code", "excerpt", excerpt), make("div", "buttons", fix, ignore, retry));
 }
 

@@ -1,7 +1,7 @@
 // The addresses that a link may have been meant for, each beside the link's own sentence.
 
 import { acceptCandidate, ignoreOffer, removeLink } from "./actions.js";
-import { get, siteRoute } from "./api.js";
+import { get, mayDecide, mayWrite, siteRoute } from "./api.js";
 import { button, capitalize, displayAddress, setContent } from "./components.js";
 import { count, linkTo, make } from "./shared.js";
 
@@ -59,12 +59,12 @@ export function offerView(site, offer) {
   const about = make("p", "about", make("span", "rule", offer.rule), make("span", "", problem));
   const link = make("div", "link-side", make("p", "title", displayAddress(offer.target, site)), about, make("p", "origin", "On ", page, others), sentence);
   const candidates = offer.candidates.map((candidate, index) => candidateView(site, offer, candidate, firstWords[index]));
-  const canRemove = site.mode !== "detect" && site.fixable_rules.includes(offer.rule);
+  const canRemove = mayWrite(site) && site.fixable_rules.includes(offer.rule);
   const buttons = make(
     "div",
     "buttons",
     canRemove && button("Remove the link…", () => removeLink(site, offer), "link", `remove ${key}`),
-    button("Ignore the link…", () => ignoreOffer(site, offer), "link", `ignore offer ${key}`),
+    mayDecide(site) && button("Ignore the link…", () => ignoreOffer(site, offer), "link", `ignore offer ${key}`),
   );
   const removal = offer.removal && make("p", "notice", `Removal is suggested: ${offer.removal}`);
   return make("li", "offer", link, make("div", "choices", candidates.length > 0 && make("ul", "", ...candidates), removal, buttons));
@@ -80,5 +80,5 @@ function candidateView(site, offer, candidate, firstWords) {
   const accept = button(label, () => acceptCandidate(site, offer, url), style, `accept ${offer.ids[0]} ${offer.key} ${url}`);
   accept.ariaLabel = `${label}: ${address}`;
   const what = make("div", "", title && make("p", "title", title), linkTo(url, address), firstWords, make("p", "evidence", kind, capitalize(evidence)));
-  return make("li", "candidate", what, site.mode !== "detect" && accept);
+  return make("li", "candidate", what, mayWrite(site) && accept);
 }

@@ -1,7 +1,7 @@
 // The lists below the chart. The daemon groups, filters and pages them, so their length costs the page nothing.
 
 import { actOnMany, approveMany, closeProposal, fixLink } from "./actions.js";
-import { get, siteRoute } from "./api.js";
+import { get, mayDecide, mayWrite, siteRoute } from "./api.js";
 import { offerView } from "./candidates.js";
 import { badge, button, capitalize, displayAddress, isOpen, relativeTime, withCodeSpans, withFocusKey } from "./components.js";
 import { count, formatNumber, make, showMoreLabel } from "./shared.js";
@@ -92,11 +92,11 @@ async function causeBody(context, cause, key) {
   const all = (action) => button(capitalize(`${action} all…`), () => actOnMany(site, which, total, action), "button", `${action} ${key}`);
   const buttons = [
     cause.status === "review" && button("Approve all…", () => approveMany(site, which, cause), "button primary", `approve ${key}`),
-    target && isOpen(cause.status) && site.mode !== "detect" && button("Give its right address…", () => fixLink(site, target), "button", `fix ${key}`),
+    target && isOpen(cause.status) && mayWrite(site) && button("Give its right address…", () => fixLink(site, target), "button", `fix ${key}`),
     ["blocked", "waiting", "ignored"].includes(cause.status) && all("retry"),
     isOpen(cause.status) && all("ignore"),
   ];
-  return make("div", "body", make("ul", "pages", ...rows), make("div", "buttons", ...buttons, showMoreButton(context, key, bugs.length, total)));
+  return make("div", "body", make("ul", "pages", ...rows), make("div", "buttons", ...(mayDecide(site) ? buttons : []), showMoreButton(context, key, bugs.length, total)));
 }
 
 /** @param {ListContext} context @returns {Promise<Listing>} */
@@ -120,7 +120,7 @@ export async function proposalList({ site }) {
     const last = notes[notes.length - 1];
     const evidence = make("span", "line", make("span", "", capitalize(last.text)), relativeTime(last.at));
     const what = make("div", "what", make("span", "title", rule), make("p", "", ...withCodeSpans(guard)), evidence);
-    const close = button("Close…", () => closeProposal(site, id), "button", `close ${id}`);
+    const close = mayDecide(site) && button("Close…", () => closeProposal(site, id), "button", `close ${id}`);
     return make("li", "plain", make("span", `badge ${kind === "leak" ? "error" : "warning"}`, kind), what, close);
   });
   return { line: "A leak got past its guard. A gap keeps happening, and has no whole guard.", content: [rowList(rows, "No open proposals.")] };

@@ -1,6 +1,6 @@
 // Keeps the page in step with its address and with the daemon.
 
-import { ApiError, get, hasToken, storeToken } from "./api.js";
+import { ApiError, forgetToken, get, hasToken, storeToken } from "./api.js";
 import { bugView, forgetShownDiff } from "./bug.js";
 import { STATUS_LABELS, byFocusKey, capitalize, errorMessage, setContent, showToast, updateTimes, withFocusKey } from "./components.js";
 import { candidateList, causeList, proposalList, runList, shownRows } from "./lists.js";
@@ -71,7 +71,7 @@ function draw() {
     setContent(byId("sites"), ...siteLinks(sites, site));
     setContent(byId("overview"), ...(site ? siteView(site) : sites.length ? allSitesView(sites) : []));
   }
-  if (site && isStale("list", site.name, site.revision, state.view, state.status, state.q)) drawList();
+  if (site && isStale("list", site.name, site.access, site.revision, state.view, state.status, state.q)) drawList();
   drawBug(site);
 }
 
@@ -112,7 +112,7 @@ async function drawList() {
 
 /** @param {Site | undefined} site */
 async function drawBug(site) {
-  if (!isStale("bug", site?.name, site?.revision, site?.activity, state.bug)) return;
+  if (!isStale("bug", site?.name, site?.access, site?.revision, site?.activity, state.bug)) return;
   if (!site || !state.bug) return drawer.close();
   const wanted = drawn.bug;
   try {
@@ -143,6 +143,7 @@ async function refresh() {
   const wasAsked = !byId("login").hidden;
   byId("login").hidden = !needsToken;
   byId("offline").hidden = !isLost;
+  byId("sign-out").hidden = needsToken || !hasToken();
   if (needsToken) {
     sites = [];
     setContent(byId("refused"), hasToken() && "That is not the token.");
@@ -201,12 +202,19 @@ byId("login").onsubmit = (event) => {
   refresh();
 };
 
+byId("sign-out").onclick = () => {
+  forgetToken();
+  // Nothing that the token opened stays on the page.
+  location.replace(location.pathname);
+};
+
 document.documentElement.dataset.theme = localStorage.getItem(THEME_KEY) ?? "";
 byId("theme").onclick = () => localStorage.setItem(THEME_KEY, toggleTheme());
 
 addEventListener("hashchange", () => {
+  const signsIn = new URLSearchParams(location.hash.slice(1)).has("token");
   readAddress();
-  if (byId("login").hidden) draw();
+  if (byId("login").hidden && !signsIn) draw();
   else refresh();
 });
 addEventListener("changed", refresh);

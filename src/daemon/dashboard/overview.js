@@ -1,6 +1,7 @@
 // How the sites stand: all of them at a glance, or one with its chart.
 
 import { endOutage, requestSweep } from "./actions.js";
+import { mayDecide } from "./api.js";
 import { chart, sparkline } from "./chart.js";
 import { STATUS_LABELS, button, capitalize, relativeTime, withCodeSpans, withFocusKey } from "./components.js";
 import { count, formatNumber, linkTo, make } from "./shared.js";
@@ -78,7 +79,7 @@ function outageNotice(site, { reason, died, were_alive }) {
   const what = reason
     ? `${capitalize(reason)}. Sweeps fail until that is over. `
     : `${formatNumber(died)} of ${count(were_alive, "target")} died at once, so dead-link repairs have stopped. `;
-  return make("p", "notice error", make("b", "", "This looks like an outage. "), what, button("End it…", () => endOutage(site), "link"));
+  return make("p", "notice error", make("b", "", "This looks like an outage. "), what, mayDecide(site) && button("End it…", () => endOutage(site), "link"));
 }
 
 /** @param {Site} site */
@@ -115,9 +116,10 @@ export function siteView(site) {
     ["links", summary.links],
     ["unverified", unverified],
   ]);
+  const sweep = mayDecide(site) ? button("Sweep now", () => requestSweep(site), "button primary") : make("span", "badge idle", "Read-only");
   const settings = make("p", "line", make("span", "", MODES[site.mode]), make("code", "", site.schedule));
   return [
-    make("div", "head", make("h1", "", site.name), button("Sweep now", () => requestSweep(site), "button primary")),
+    make("div", "head", make("h1", "", site.name), sweep),
     make("p", "line lead", healthLabel(site), linkTo(site.url, hostOf(site)), ...sweepTimes(site)),
     ...notices(site),
     make(

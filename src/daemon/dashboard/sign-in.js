@@ -5,7 +5,7 @@ import { button, setContent, withCodeSpans } from "./components.js";
 import { byId, make } from "./shared.js";
 
 const TOKEN_HELP =
-  "Open the link that `sitemend daemon` printed, or paste the token here. It is in the file `daemon.token` in the state folder, which the daemon's log names.";
+  "Open the link that `sitemend daemon` printed, or paste a deciding token here. The daemon's own is in the file `daemon.token` in the state folder, which the daemon's log names.";
 
 /** Whether a token was given. @param {boolean} wasWrong @returns {Promise<boolean>} */
 function askForToken(wasWrong) {

@@ -1,5 +1,7 @@
-//! Decides who may make a request. Whatever changes a bug or the site needs the token. Reading, `sweep`, `check` and
-//! `lint` need it too, unless the daemon made the token itself and the request comes straight from this machine.
+//! Decides who may make a request. Whatever changes a bug or the site needs a token. Reading, `sweep`, `check` and
+//! `lint` need one too, unless the daemon made its token itself and the request comes straight from this machine.
+//!
+//! A guard gives the request its [`Caller`]. Handlers reach a site only through that, so a site's own token finds no other.
 //!
 //! No credential is ever a cookie, so a browser sends none on another website's behalf.
 
@@ -23,8 +25,10 @@ use sitemend_base::settings::secret::SecretString;
 use tracing::warn;
 use url::{Host, Url};
 
+use super::caller::{AccessLevel, Caller};
 use super::extractors::PathParameters;
 use super::{ApiError, ApiResult, ApiState};
+use crate::site_tokens;
 
 /// The limit for a draft, and for Ghost's webhook, which carries the post several times over.
 const MAX_DRAFT_BYTES: usize = 4 << 20;
@@ -62,26 +66,33 @@ pub(crate) async fn for_anyone(request: Request, next: Next) -> ApiResult<Respon
 }
 
 /// Guards the routes that decide nothing: reading, and asking for a sweep.
-pub(super) async fn for_local_users(
+pub(super) async fn for_readers(
     State(state): State<Arc<ApiState>>,
     request: Request,
     next: Next,
 ) -> ApiResult<Response> {
     let (parts, body) = request.into_parts();
     check_origin(&parts.headers)?;
-    check_local_user(&state, &parts)?;
-    run_with_body(parts, body, next).await
+    let caller = identify(&state, &parts).await?.ok_or_else(|| missing_token(&state))?;
+    run_as(caller, parts, body, next).await
 }
 
 /// Guards the routes for a person's decisions.
-pub(crate) async fn for_owner(State(state): State<Arc<ApiState>>, request: Request, next: Next) -> ApiResult<Response> {
+pub(crate) async fn for_deciders(
+    State(state): State<Arc<ApiState>>,
+    request: Request,
+    next: Next,
+) -> ApiResult<Response> {
     let (parts, body) = request.into_parts();
     check_origin(&parts.headers)?;
-    check_token(&state, &parts.headers)?;
-    run_with_body(parts, body, next).await
+    let caller = identify(&state, &parts).await?.filter(|caller| caller.access != AccessLevel::Local);
+    let caller = caller.ok_or_else(|| missing_token(&state))?;
+    caller.ensure_not_read_only()?;
+    run_as(caller, parts, body, next).await
 }
 
-async fn run_with_body(parts: Parts, body: Body, next: Next) -> ApiResult<Response> {
+async fn run_as(caller: Caller, mut parts: Parts, body: Body, next: Next) -> ApiResult<Response> {
+    parts.extensions.insert(caller);
     let body = if parts.method == Method::POST { read_body(body, MAX_BODY_BYTES).await?.into() } else { body };
     Ok(next.run(Request::from_parts(parts, body)).await)
 }
@@ -97,12 +108,13 @@ pub(crate) async fn for_cms(
     check_origin(&parts.headers)?;
     let site = path.site.as_str();
     let secret = state.sites.get(site).and_then(|watched| watched.setup().webhook_secret);
-    let signature = header_text(&parts.headers, SIGNATURE).zip(secret.as_ref());
     let shows_secret = secret.as_ref().is_some_and(|secret| has_bearer_token(&parts.headers, secret));
+    let caller = if shows_secret { Some(Caller::cms_of(site)) } else { identify(&state, &parts).await? };
+    // To another site's token, this one must look as if it did not exist.
+    let secret = secret.filter(|_| caller.as_ref().is_none_or(|caller| caller.may_see(site)));
+    let signature = header_text(&parts.headers, SIGNATURE).zip(secret.as_ref());
     let is_unproven = signature.is_none() && !shows_secret;
-    if is_unproven {
-        check_local_user(&state, &parts)?;
-    }
+    let caller = caller.or_else(|| signature.map(|_| Caller::cms_of(site))).ok_or_else(|| missing_token(&state))?;
     let body = read_body(body, MAX_DRAFT_BYTES).await?;
     if let Some((signature, secret)) = signature
         && let Err(why) = verify_ghost_signature(signature, &body, secret.expose(), Timestamp::now())
@@ -110,6 +122,7 @@ pub(crate) async fn for_cms(
         warn!(event = "webhook refused", site, "{why}");
         return Err(ApiError::new(StatusCode::UNAUTHORIZED, why));
     }
+    parts.extensions.insert(caller);
     parts.extensions.insert(WebhookProof { is_missing: secret.is_some() && is_unproven });
     Ok(next.run(Request::from_parts(parts, body.into())).await)
 }
@@ -118,23 +131,30 @@ fn header_text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
-fn check_local_user(state: &ApiState, request: &Parts) -> ApiResult<()> {
-    let peer = request.extensions.get::<ConnectInfo<SocketAddr>>();
-    if !state.token.guards_reading() && peer.is_some_and(|ConnectInfo(peer)| is_local(*peer, &request.headers)) {
-        return Ok(());
+/// Returns None for a request that has no good token and needs one.
+async fn identify(state: &ApiState, request: &Parts) -> ApiResult<Option<Caller>> {
+    if has_bearer_token(&request.headers, &state.token.secret) {
+        return Ok(Some(Caller::OWNER));
     }
-    check_token(state, &request.headers)
+    // Whoever shows a site's token is never taken for a local user, who would see every site.
+    if let Some(shown) = bearer_token(&request.headers).filter(|shown| shown.starts_with(site_tokens::PREFIX)) {
+        let Some(caller) = Caller::with_site_token(&state.sites, shown).await? else {
+            let error = ApiError::new(StatusCode::UNAUTHORIZED, "the token is wrong, or was replaced or revoked");
+            return Err(error.help("`sitemend tokens` lists a site's tokens, and makes new ones."));
+        };
+        return Ok(Some(caller));
+    }
+    let peer = request.extensions.get::<ConnectInfo<SocketAddr>>();
+    let is_local = peer.is_some_and(|ConnectInfo(peer)| is_local(*peer, &request.headers));
+    Ok((is_local && !state.token.guards_reading()).then_some(Caller::LOCAL))
 }
 
-fn check_token(state: &ApiState, headers: &HeaderMap) -> ApiResult<()> {
-    if has_bearer_token(headers, &state.token.secret) {
-        return Ok(());
-    }
+fn missing_token(state: &ApiState) -> ApiError {
     let mut help = "Send it as `Authorization: Bearer TOKEN`.".to_owned();
     if state.token.file.is_some() {
         help += " It is in the file `daemon.token` in the state folder; the daemon's log names that file.";
     }
-    Err(ApiError::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong").help(help))
+    ApiError::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong").help(help)
 }
 
 /// A proxy on this machine also connects from loopback, and shows only in the headers.
@@ -145,11 +165,14 @@ fn is_local(peer: SocketAddr, headers: &HeaderMap) -> bool {
         && !headers.keys().any(|name| is_forwarding(name.as_str()))
 }
 
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, given) = header_text(headers, "authorization")?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| given.trim())
+}
+
 /// Digests are compared, so that the time taken says nothing of the secret.
 fn has_bearer_token(headers: &HeaderMap, secret: &SecretString) -> bool {
-    header_text(headers, "authorization").and_then(|value| value.split_once(' ')).is_some_and(|(scheme, given)| {
-        scheme.eq_ignore_ascii_case("bearer") && Sha256::digest(given.trim()) == Sha256::digest(secret.expose())
-    })
+    bearer_token(headers).is_some_and(|given| Sha256::digest(given) == Sha256::digest(secret.expose()))
 }
 
 /// Another website can point a name of its own at 127.0.0.1, and is then the same origin to the browser.

@@ -51,7 +51,8 @@ async fn ignore_or_retry(
 
 /// Logs what a person did, whatever came of it, and tells the site that its ledger has changed.
 pub(super) fn finish_action(request: &SiteRequest, action: &str, fills_pool: bool) -> Result<()> {
-    info!(event = "a person acted", site = request.site.name, action, id = request.id().ok());
+    let token_name = request.caller.token_name.as_deref();
+    info!(event = "a person acted", site = request.site.name, action, id = request.id().ok(), token_name);
     if fills_pool {
         request.site.drain_soon();
     }
@@ -77,7 +78,10 @@ pub(crate) async fn act_on_bug(request: SiteRequest, uri: Uri, body: Bytes) -> A
         let (site, id) = (&request.site, request.bug_id()?);
         let filter = BugFilter { ids: vec![id], ..filter };
         let changed = match action {
-            BugAction::Undo => return Ok(undo_one(&request, id, &body).await?.into_response()),
+            BugAction::Undo => {
+                read_reason(&body)?;
+                return Ok(run_undo(&request, UndoTarget::Bugs(vec![id])).await?.into_response());
+            }
             BugAction::Approve => approvals::approve_one(site, id, ApprovalBody::read(&body)?).await?,
             BugAction::Ignore | BugAction::Retry => ignore_or_retry(site, action, &filter, &body).await?,
         };
@@ -92,10 +96,9 @@ pub(crate) async fn act_on_bug(request: SiteRequest, uri: Uri, body: Bytes) -> A
     request.run_blocking(act).await
 }
 
-async fn undo_one(request: &SiteRequest, id: u64, body: &[u8]) -> ApiResult<Json<HealReportJson>> {
-    read_reason(body)?;
+pub(super) async fn run_undo(request: &SiteRequest, target: UndoTarget) -> ApiResult<Json<HealReportJson>> {
     let site = &request.site;
-    let undone = undo(&site.config(), &site.ledger, &UndoTarget::Bugs(vec![id]), &site.stop).await;
+    let undone = undo(&site.config(), &site.ledger, &target, &site.stop).await;
     finish_action(request, "undo", false)?;
     let report = undone.map_err(ApiError::conflict)?;
     match report.bugs.iter().find_map(|details| details.undo_refusal.as_ref()) {

@@ -1,5 +1,7 @@
 //! Approving diffs. An approval names the diffs that were on screen, and holds for no others.
 
+use std::collections::BTreeSet;
+
 use axum::Json;
 use serde::{Deserialize, Serialize};
 use sitemend_heal::manual_actions;
@@ -51,6 +53,13 @@ struct ProposedDiffJson {
     page: String,
     diff: String,
     lines: Vec<DiffLine>,
+    /// What approves this diff alone.
+    digest: String,
+    /// The causes that it repairs.
+    causes: Vec<String>,
+    /// Where a person edits the document.
+    #[schema(required)]
+    edit: Option<String>,
 }
 
 /// The diffs in review that a filter chooses, and what approves them
@@ -69,14 +78,24 @@ pub(crate) async fn preview_approval(
     let repaired: Vec<_> = bugs.iter().map(|bug| (bug, repaired_by_proposal(bug, &filter.site))).collect();
     let occurrences =
         repaired.iter().flat_map(|(bug, all)| all.iter().map(|one| (bug.header(), BugStatus::Review, one)));
-    let (causes, diffs) = (bug_causes::count(occurrences), bugs.iter().filter_map(proposed_diff).collect());
+    let causes = bug_causes::count(occurrences);
+    let diffs = repaired.iter().filter_map(|(bug, all)| proposed_diff(bug, all)).collect();
     let Approval { ids, digest } = Approval::of(&bugs);
     Ok(Json(ApprovalPage { schema: SCHEMA_VERSION, ids, digest, causes, diffs, position }))
 }
 
-fn proposed_diff(bug: &Bug) -> Option<ProposedDiffJson> {
+fn proposed_diff(bug: &Bug, repaired: &[OccurrenceSummary]) -> Option<ProposedDiffJson> {
     let text = &bug.proposal_in_review()?.diff;
-    Some(ProposedDiffJson { id: bug.id, page: bug.page.clone(), diff: text.clone(), lines: diff::lines(text) })
+    let causes: BTreeSet<&str> = repaired.iter().map(|one| one.cause.as_str()).collect();
+    Some(ProposedDiffJson {
+        id: bug.id,
+        page: bug.page.clone(),
+        diff: text.clone(),
+        lines: diff::lines(text),
+        digest: Approval::of([bug]).digest,
+        causes: causes.into_iter().map(String::from).collect(),
+        edit: bug.edit_at.clone(),
+    })
 }
 
 /// A proposal that does not say which occurrences it repairs may repair any that is open.

@@ -62,7 +62,7 @@ pub(super) struct OfferPage {
 /// The links of one cause that have the same candidates.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Offer)]
-struct OfferJson {
+pub(super) struct OfferJson {
     rule: String,
     cause: String,
     target: String,
@@ -107,7 +107,7 @@ struct OfferedCandidateJson {
 }
 
 impl OfferJson {
-    fn of(offer: &CandidateOffer, preview: OfferPreview) -> Self {
+    pub(super) fn of(offer: &CandidateOffer, preview: OfferPreview) -> Self {
         let candidate = |(index, one): (usize, &Candidate)| OfferedCandidateJson {
             candidate: CandidateJson::of(one),
             proven: one.kind == CandidateKind::Proven,
@@ -132,7 +132,7 @@ impl OfferJson {
 }
 
 /// Groups the links that the filter chooses, of the bugs with these ids if there are any.
-fn find_offers(site: &WatchedSite, filter: &BugFilter, ids: &[u64]) -> ApiResult<Vec<CandidateOffer>> {
+pub(super) fn find_offers(site: &WatchedSite, filter: &BugFilter, ids: &[u64]) -> ApiResult<Vec<CandidateOffer>> {
     let index = site.index()?;
     if let Some(id) = ids.iter().find(|id| index.get(**id).is_none()) {
         return Err(ApiError::not_found(format!("there is no bug {id}")));

@@ -20,7 +20,8 @@ pub(super) struct ApiError {
     help: Option<String>,
 }
 
-/// 400 not understood, 401 no credential, 403 another website, 404 unknown, 409 not possible now, 413 too large.
+/// 400 not understood, 401 no credential, 403 another website or a read-only token, 404 unknown, 409 not possible now,
+/// 413 too large.
 #[derive(Serialize, ToResponse)]
 pub(super) struct ErrorJson {
     error: String,

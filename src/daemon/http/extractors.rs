@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::Uri;
 use axum::http::request::Parts;
@@ -15,6 +16,7 @@ use sitemend_report::schema::variant_names;
 use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa::{IntoParams, ToSchema};
 
+use super::caller::Caller;
 use super::{ApiError, ApiResult, ApiState, SEE_DESCRIPTION};
 use crate::watched_site::WatchedSite;
 
@@ -26,7 +28,7 @@ pub(super) struct PathParameters {
     /// The name of its config, less `.toml`.
     #[param(required = true)]
     pub site: String,
-    /// A bug's or a proposal's number.
+    /// The number of a bug, a change or a proposal.
     #[param(required = true, value_type = u64)]
     id: String,
     /// What to do.
@@ -43,10 +45,11 @@ pub(super) enum BugAction {
     Undo,
 }
 
-/// A request about one site.
+/// A request about one site that its caller may see.
 pub(super) struct SiteRequest {
     pub site: Arc<WatchedSite>,
     pub path: PathParameters,
+    pub caller: Caller,
 }
 
 impl FromRequestParts<Arc<ApiState>> for SiteRequest {
@@ -55,11 +58,13 @@ impl FromRequestParts<Arc<ApiState>> for SiteRequest {
     async fn from_request_parts(parts: &mut Parts, state: &Arc<ApiState>) -> ApiResult<Self> {
         let Path(path) =
             Path::<PathParameters>::from_request_parts(parts, state).await.map_err(ApiError::bad_request)?;
-        let Some(site) = state.sites.get(&path.site) else {
+        let Extension(caller) =
+            Extension::<Caller>::from_request_parts(parts, state).await.map_err(anyhow::Error::new)?;
+        let Some(site) = state.sites.get(&path.site).filter(|site| caller.may_see(&site.name)) else {
             let error = ApiError::not_found(format!("there is no site `{}`", path.site));
             return Err(error.help("Its name is its config's, less .toml. See /api/sites."));
         };
-        Ok(Self { site, path })
+        Ok(Self { site, path, caller })
     }
 }
 

@@ -3,28 +3,33 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
+use axum::{Extension, Json};
 use jiff::Timestamp;
 use serde::Serialize;
+use sitemend_stores::wordpress::PLUGIN_PROTOCOL;
 use utoipa::ToSchema;
 
 use super::ApiState;
+use super::caller::Caller;
 use super::sites::SiteJson;
 use crate::watched_site::WatchedSite;
 
 #[derive(Serialize, ToSchema)]
 #[serde(tag = "status", rename_all = "lowercase")]
 pub(super) enum HealthJson {
-    Ok,
+    Ok {
+        /// The protocol of the WordPress plugin that goes with this daemon.
+        wordpress_plugin: u64,
+    },
 }
 
 /// Whether the daemon is running
 #[utoipa::path(get, path = "/healthz", security(()), responses((status = OK, body = HealthJson)))]
 pub(super) async fn health() -> Json<HealthJson> {
-    Json(HealthJson::Ok)
+    Json(HealthJson::Ok { wordpress_plugin: PLUGIN_PROTOCOL })
 }
 
 /// Each metric's help text and lines. A name that ends in `_total` is a counter.
@@ -39,8 +44,8 @@ impl Metrics {
             &format!("sitemend_{name}{{{}}} {value}\n", labels.join(","));
     }
 
-    fn add_site(&mut self, watched: &WatchedSite) {
-        let (site, summary) = (("site", &*watched.name), SiteJson::of(watched));
+    fn add_site(&mut self, watched: &WatchedSite, caller: &Caller) {
+        let (site, summary) = (("site", &*watched.name), SiteJson::of(watched, caller));
         if !summary.troubles.contains_key("ledger") {
             let mut by_rule = BTreeMap::<String, usize>::new();
             for row in watched.index().iter().flat_map(|index| index.rows()) {
@@ -82,10 +87,13 @@ impl Metrics {
 
 /// Metrics in Prometheus's text format
 #[utoipa::path(get, path = "/metrics", responses((status = OK, body = String)))]
-pub(super) async fn metrics(State(state): State<Arc<ApiState>>) -> impl IntoResponse {
+pub(super) async fn metrics(
+    State(state): State<Arc<ApiState>>,
+    Extension(caller): Extension<Caller>,
+) -> impl IntoResponse {
     let mut metrics = Metrics::default();
     metrics.add("build_info", "The running version.", &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
-    state.sites.all().iter().for_each(|watched| metrics.add_site(watched));
+    caller.visible_sites(&state.sites).iter().for_each(|watched| metrics.add_site(watched, &caller));
     let family = |(name, (help, lines)): (&str, (&str, String))| {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         format!("# HELP sitemend_{name} {help}\n# TYPE sitemend_{name} {kind}\n{lines}")

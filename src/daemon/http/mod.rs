@@ -8,7 +8,10 @@ mod actions;
 mod approvals;
 mod assets;
 mod bugs;
+mod caller;
 mod candidates;
+mod changes;
+mod decisions;
 mod error;
 mod extractors;
 mod filters;
@@ -45,8 +48,8 @@ struct ApiState {
 /// The routes, by the guard in [`access`] that they are behind.
 struct ApiRoutes {
     for_anyone: OpenApiRouter<Arc<ApiState>>,
-    for_local_users: OpenApiRouter<Arc<ApiState>>,
-    for_owner: OpenApiRouter<Arc<ApiState>>,
+    for_readers: OpenApiRouter<Arc<ApiState>>,
+    for_deciders: OpenApiRouter<Arc<ApiState>>,
     for_cms: OpenApiRouter<Arc<ApiState>>,
 }
 
@@ -57,7 +60,7 @@ fn api_routes() -> ApiRoutes {
             .route("/assets/{file}", get(assets::file))
             .routes(routes!(metrics::health))
             .routes(routes!(openapi::description)),
-        for_local_users: OpenApiRouter::default()
+        for_readers: OpenApiRouter::default()
             .routes(routes!(metrics::metrics))
             .routes(routes!(sites::list_sites))
             .routes(routes!(sites::get_site))
@@ -69,13 +72,16 @@ fn api_routes() -> ApiRoutes {
             .routes(routes!(bugs::get_screenshot))
             .routes(routes!(approvals::preview_approval))
             .routes(routes!(candidates::list_candidates))
+            .routes(routes!(decisions::list_decisions))
+            .routes(routes!(changes::list_changes))
             .routes(routes!(webhooks::sweep))
             .route_layer(from_fn(on_blocking_thread)),
-        for_owner: OpenApiRouter::default()
+        for_deciders: OpenApiRouter::default()
             .routes(routes!(actions::act_on_bug))
             .routes(routes!(actions::act_on_bugs))
             .routes(routes!(actions::fix_link))
             .routes(routes!(candidates::accept_candidate))
+            .routes(routes!(changes::undo_change))
             .routes(routes!(actions::end_outage))
             .routes(routes!(actions::close_proposal)),
         for_cms: OpenApiRouter::default()
@@ -92,11 +98,11 @@ async fn on_blocking_thread(request: Request, next: Next) -> ApiResult<Response>
 }
 
 fn router(state: Arc<ApiState>) -> Router {
-    let ApiRoutes { for_anyone, for_local_users, for_owner, for_cms } = api_routes();
+    let ApiRoutes { for_anyone, for_readers, for_deciders, for_cms } = api_routes();
     let guarded = for_anyone
         .route_layer(from_fn(access::for_anyone))
-        .merge(for_local_users.route_layer(from_fn_with_state(state.clone(), access::for_local_users)))
-        .merge(for_owner.route_layer(from_fn_with_state(state.clone(), access::for_owner)))
+        .merge(for_readers.route_layer(from_fn_with_state(state.clone(), access::for_readers)))
+        .merge(for_deciders.route_layer(from_fn_with_state(state.clone(), access::for_deciders)))
         .merge(for_cms.route_layer(from_fn_with_state(state.clone(), access::for_cms)));
     Router::from(guarded)
         .fallback(async || ApiError::not_found("there is no such route").help(SEE_DESCRIPTION))

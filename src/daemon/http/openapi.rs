@@ -18,7 +18,8 @@ use super::{ApiRoutes, api_routes};
         version = "1",
         description = "Fields may be added within a version. An unknown query parameter is refused. A request from \
             loopback, with no forwarding header and a loopback `Host`, may read and ask for `sweep`, `check` and \
-            `lint` without the token, unless the daemon was given its token. All else needs the token."
+            `lint` without the token, unless the daemon was given its token. All else needs a token. A site's own \
+            token opens only that site, and a read-only one may only read and ask for `check` and `lint`."
     ),
     servers((url = "/")),
     security((), ("token" = [])),
@@ -34,8 +35,8 @@ pub(super) async fn description() -> Json<&'static OpenApi> {
 }
 
 fn describe() -> OpenApi {
-    let ApiRoutes { for_anyone, for_local_users, for_owner, for_cms } = api_routes();
-    let routes = for_anyone.merge(for_local_users).merge(for_owner).merge(for_cms);
+    let ApiRoutes { for_anyone, for_readers, for_deciders, for_cms } = api_routes();
+    let routes = for_anyone.merge(for_readers).merge(for_deciders).merge(for_cms);
     let mut api = ApiOverview::openapi().merge_from(routes.into_openapi());
     for (path, item) in &mut api.paths.paths {
         let mut in_path = PathParameters::into_params(|| None);
@@ -52,7 +53,8 @@ fn describe() -> OpenApi {
     let bearer = |about| {
         SecurityScheme::Http(HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(about)).build())
     };
-    let token = "The daemon's token: the one that it was given, or else the one in `daemon.token` in the state folder.";
+    let token = "A site's token from `sitemend tokens add`, or the daemon's: the one that it was given, or else the one \
+        in `daemon.token` in the state folder.";
     api.components.get_or_insert_default().add_security_schemes_from_iter([
         ("token", bearer(token)),
         ("webhookSecret", bearer("The site's `[daemon] webhook-secret`.")),
@@ -89,6 +91,8 @@ mod tests {
         get /api/sites/{site}/bugs/{id}/screenshot (site id)
         get /api/sites/{site}/candidates (site status rule page target lane cause key q all limit offset id text)
         get /api/sites/{site}/causes (site status rule page target lane cause key q all limit offset)
+        get /api/sites/{site}/changes (site limit offset)
+        get /api/sites/{site}/decisions (site status rule page target lane cause key q all limit offset)
         get /api/sites/{site}/proposals (site all)
         get /api/sites/{site}/runs (site limit offset)
         get /healthz () [{}]
@@ -96,6 +100,7 @@ mod tests {
         post /api/sites/{site}/accept (site status rule page target lane cause key q all) [{"token":[]}]
         post /api/sites/{site}/bugs/{id}/{action} (site id action target cause key) [{"token":[]}]
         post /api/sites/{site}/bulk/{action} (site action status rule page target lane cause key q all) [{"token":[]}]
+        post /api/sites/{site}/changes/{id}/undo (site id) [{"token":[]}]
         post /api/sites/{site}/check (site) [{},{"token":[]},{"webhookSecret":[]},{"ghostSignature":[]}]
         post /api/sites/{site}/fix (site) [{"token":[]}]
         post /api/sites/{site}/lint (site url syntax fix) [{},{"token":[]},{"webhookSecret":[]}]

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use clap::ValueEnum;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sitemend_base::locked;
 use sitemend_config::Mode;
+use sitemend_config::cms::CmsConfig;
 use sitemend_ledger::{BugStatus, Revision, RunKind, RunRecord, RunResult, RunStatus};
 use sitemend_report::proposals::ProposalListJson;
 use sitemend_report::schema::one_of;
@@ -18,6 +19,7 @@ use sitemend_rules::findings::SCHEMA_VERSION;
 use utoipa::openapi::ObjectBuilder;
 use utoipa::{IntoParams, ToSchema};
 
+use super::caller::{AccessLevel, Caller};
 use super::extractors::{ApiQuery, SiteRequest};
 use super::filters::{ListPosition, Paging};
 use super::{ApiResult, ApiState};
@@ -25,11 +27,16 @@ use crate::watched_site::bug_index::BugCounts;
 use crate::watched_site::trend::{LastSweep, Trend, TrendPoint};
 use crate::watched_site::{SiteActivity, WatchedSite};
 
+/// What a site's own token is told of a bad config. The error itself may quote files that other sites share.
+const CONFIG_TROUBLE: &str = "the old config stays. The daemon's log says why";
+
 #[derive(Serialize, ToSchema)]
 #[schema(as = Site)]
 pub(super) struct SiteJson {
     name: String,
     url: String,
+    /// What the caller may do here.
+    access: AccessLevel,
     #[schema(schema_with = modes)]
     mode: Mode,
     schedule: String,
@@ -61,6 +68,20 @@ pub(super) struct SiteJson {
     revision: Revision,
     /// The rules whose targets `fix` can give an address.
     fixable_rules: Vec<String>,
+    /// Null unless the site is repaired through WordPress.
+    #[schema(required)]
+    wordpress: Option<WordPressJson>,
+}
+
+/// What the plugin needs to tell that this is its site, and who may decide for it.
+#[derive(Serialize, ToSchema)]
+struct WordPressJson {
+    /// The user that repairs are written as. Null for a read-only token.
+    #[schema(required)]
+    user: Option<String>,
+    /// The config's `[cms] api`.
+    #[schema(required)]
+    api: Option<String>,
 }
 
 fn modes() -> ObjectBuilder {
@@ -94,17 +115,21 @@ pub(super) struct RepairCountJson {
 
 impl SiteJson {
     /// A ledger that cannot be read shows as this site's trouble, so that it hides no other site.
-    pub(super) fn of(site: &WatchedSite) -> Self {
+    pub(super) fn of(site: &WatchedSite, caller: &Caller) -> Self {
         let (config, counted) = (site.config(), count_ledger(site));
         let ledger_error = counted.as_ref().err().map(|error| format!("{error:#}"));
         let (counts, proposals, repairs) = counted.unwrap_or_default();
         let Trend { last_sweep, points: trend, .. } = locked(&site.trend).clone();
         let rules = site.setup().site.rules.summaries();
         let (state, open) = (site.state(), counts.by_severity.values().sum());
+        let mut config_error = state.config_error.clone();
+        if caller.is_confined_to_one_site() {
+            config_error = config_error.and(Some(CONFIG_TROUBLE.into()));
+        }
         let errors = [
             ("sweep", &state.sweep_error),
             ("heal", &state.heal_error),
-            ("config", &state.config_error),
+            ("config", &config_error),
             ("ledger", &ledger_error),
         ];
         let troubles: BTreeMap<_, _> = errors.iter().filter_map(|&(step, why)| Some((step, why.clone()?))).collect();
@@ -118,9 +143,17 @@ impl SiteJson {
         } else {
             SiteHealth::Clean
         };
+        let wordpress = match &config.cms {
+            Some(CmsConfig::WordPress(cms)) => Some(WordPressJson {
+                user: (caller.access != AccessLevel::ReadOnly).then(|| cms.user.trim().into()),
+                api: cms.api.as_ref().map(|api| api.0.to_string()),
+            }),
+            _ => None,
+        };
         Self {
             name: site.name.clone(),
             url: config.url().to_string(),
+            access: caller.access,
             mode: config.mode,
             schedule: config.schedule.to_string(),
             health,
@@ -143,6 +176,7 @@ impl SiteJson {
             trend,
             revision: site.ledger.revision(),
             fixable_rules: rules.keys().filter(|rule| rule.checks_link_targets()).map(ToString::to_string).collect(),
+            wordpress,
         }
     }
 }
@@ -160,17 +194,20 @@ pub(super) struct SiteListJson {
     sites: Vec<SiteJson>,
 }
 
-/// Every site
+/// Every site that the caller may see
 #[utoipa::path(get, path = "/api/sites", operation_id = "listSites", responses((status = OK, body = SiteListJson)))]
-pub(crate) async fn list_sites(State(state): State<Arc<ApiState>>) -> Json<SiteListJson> {
-    let sites = state.sites.all().iter().map(|site| SiteJson::of(site)).collect();
+pub(crate) async fn list_sites(
+    State(state): State<Arc<ApiState>>,
+    Extension(caller): Extension<Caller>,
+) -> Json<SiteListJson> {
+    let sites = caller.visible_sites(&state.sites).iter().map(|site| SiteJson::of(site, &caller)).collect();
     Json(SiteListJson { schema: SCHEMA_VERSION, sites })
 }
 
 /// One site
 #[utoipa::path(get, path = "/api/sites/{site}", operation_id = "getSite", responses((status = OK, body = SiteJson)))]
 pub(crate) async fn get_site(request: SiteRequest) -> Json<SiteJson> {
-    Json(SiteJson::of(&request.site))
+    Json(SiteJson::of(&request.site, &request.caller))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -11,9 +11,10 @@ use sitemend_base::settings::secret::{Secret, SecretString};
 use sitemend_config::secrets::ReadSecret;
 use sitemend_ledger::permissions;
 
+use crate::site_tokens::random_text;
+
 const FILE: &str = "daemon.token";
 const MIN_LENGTH: usize = 16;
-const RANDOM_BYTES: usize = 32;
 
 pub(super) struct ApiToken {
     pub secret: SecretString,
@@ -47,11 +48,10 @@ impl ApiToken {
 }
 
 fn create(path: &Path) -> Result<()> {
-    let mut random = [0; RANDOM_BYTES];
-    getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("the system gives no random bytes: {error}"))?;
+    let token = random_text()?;
     let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
     permissions::restrict_to_owner(path)?;
-    file.write_all(format!("{}\n", hex::encode(random)).as_bytes())?;
+    file.write_all(format!("{token}\n").as_bytes())?;
     Ok(file.sync_all()?)
 }
 

@@ -40,9 +40,10 @@ pub(super) struct QueuedJson {
 /// A sweep that is running does not count, as it may have passed the page that the caller has changed.
 #[utoipa::path(post, path = "/api/sites/{site}/sweep",
     responses((status = ACCEPTED, description = "Queued.", body = QueuedJson)))]
-pub(super) async fn sweep(request: SiteRequest, _: ApiQuery<NoQuery>) -> (StatusCode, Json<QueuedJson>) {
+pub(super) async fn sweep(request: SiteRequest, _: ApiQuery<NoQuery>) -> ApiResult<(StatusCode, Json<QueuedJson>)> {
+    request.caller.ensure_not_read_only()?;
     request.site.request_sweep();
-    (StatusCode::ACCEPTED, Json(QueuedJson { schema: SCHEMA_VERSION, queued: "sweep" }))
+    Ok((StatusCode::ACCEPTED, Json(QueuedJson { schema: SCHEMA_VERSION, queued: "sweep" })))
 }
 
 #[derive(Deserialize, ToSchema)]

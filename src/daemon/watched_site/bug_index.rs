@@ -134,6 +134,12 @@ impl BugIndex {
         bug_causes::count(self.rows().flat_map(|row| row.matching_occurrences(filter)))
     }
 
+    /// Counts each cause once, whichever statuses its bugs have. The counts' own `status` means nothing.
+    pub(crate) fn causes_across_statuses(&self, filter: &BugFilter) -> Vec<CauseCount> {
+        let occurrences = self.rows().flat_map(|row| row.matching_occurrences(filter));
+        bug_causes::count(occurrences.map(|(header, _, occurrence)| (header, BugStatus::Todo, occurrence)))
+    }
+
     pub(crate) fn get(&self, id: u64) -> Option<&IndexedBug> {
         self.rows.get(&id)
     }

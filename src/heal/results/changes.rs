@@ -32,6 +32,24 @@ pub enum ChangeState {
 
 /// Reads the changes, oldest first. With `run`, it reads only those that this run wrote or took back.
 pub fn read(ledger: &Ledger, run: Option<u64>) -> Result<Vec<Change>> {
+    read_wanted(ledger, |write, reversal| {
+        run.is_none_or(|run| write.run == run || reversal.is_some_and(|reversal| reversal.run == run))
+    })
+}
+
+/// Lists the id of every change, oldest first. It reads no undo record.
+pub fn ids(ledger: &Ledger) -> Result<Vec<u64>> {
+    let repairs = ledger.writes(|write| write.state != WriteState::NotMade && write.purpose == WritePurpose::Repair)?;
+    Ok(repairs.iter().map(|write| write.id).collect())
+}
+
+/// Reads the changes with these ids, oldest first.
+pub fn read_by_id(ledger: &Ledger, ids: &[u64]) -> Result<Vec<Change>> {
+    read_wanted(ledger, |write, _| ids.contains(&write.id))
+}
+
+/// `is_wanted` is given each repair, and the write that took it back.
+fn read_wanted(ledger: &Ledger, is_wanted: impl Fn(&WriteRecord, Option<&WriteRecord>) -> bool) -> Result<Vec<Change>> {
     let writes = ledger.writes(|write| write.state != WriteState::NotMade)?;
     let made = writes.iter().filter(|write| write.state == WriteState::Made);
     let reversals: BTreeMap<u64, &WriteRecord> =
@@ -39,7 +57,7 @@ pub fn read(ledger: &Ledger, run: Option<u64>) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     for write in writes.iter().filter(|write| write.purpose == WritePurpose::Repair) {
         let reversal = reversals.get(&write.id);
-        if run.is_some_and(|run| write.run != run && reversal.is_none_or(|reversal| reversal.run != run)) {
+        if !is_wanted(write, reversal.copied()) {
             continue;
         }
         let state = match reversal.map(|reversal| reversal.purpose) {

@@ -21,6 +21,7 @@ use url::Url;
 use self::client::WordPressClient;
 use self::permalinks::{PostLookup, SlugOwner};
 use self::places::PlaceRoutes;
+pub use self::plugin_routes::PROTOCOL as PLUGIN_PROTOCOL;
 use crate::{
     AddressClaim, DocumentRole, FoundPlace, PlaceQuery, Store, StoreError, StoreResult, StoredDocument, cannot_tell,
     single_name,

@@ -10,7 +10,7 @@ use super::permalinks::{PostLookup, SlugOwner};
 use crate::api_client::ApiResponse;
 use crate::{StoreError, StoreResult, text_from_base64};
 
-const PROTOCOL: u64 = 2;
+pub const PROTOCOL: u64 = 2;
 const INSTALL_HELP: &str = "Run `sitemend wordpress-plugin > sitemend.php` and put that file in wp-content/mu-plugins, \
                        or upload and activate the output of `sitemend wordpress-plugin --zip`.";
 

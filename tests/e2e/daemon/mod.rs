@@ -4,6 +4,7 @@ mod api;
 mod approvals;
 mod candidates;
 mod causes;
+mod changes_and_decisions;
 mod dashboard;
 mod full_disk;
 mod journeys;
@@ -12,8 +13,10 @@ mod notifications;
 mod outages;
 mod prevention;
 mod site_isolation;
+mod site_tokens;
 mod token;
 mod webhook_checks;
+mod wordpress_admin;
 mod wordpress_and_static_site;
 mod wordpress_publishing;
 

@@ -35,10 +35,22 @@ final class Sitemend_Daemon {
 		if ( '' === self::address() ) {
 			return new WP_Error( 'sitemend_not_set_up', __( 'The address of the sitemend daemon is not set.', 'sitemend' ) );
 		}
-		$token  = self::token();
+		return self::send( self::address() . $route, self::token(), $body, $timeout );
+	}
+
+	/**
+	 * Sends a request to a whole address. It follows no redirect, which could take the token to another host.
+	 *
+	 * @param string     $url     The address.
+	 * @param string     $token   The token that was given for that address, or an empty string.
+	 * @param array|null $body    What to POST. Without it the request is a GET.
+	 * @param float      $timeout Seconds to wait.
+	 * @return array{status: int, json: mixed}|WP_Error
+	 */
+	public static function send( string $url, string $token, ?array $body, float $timeout ) {
 		$login  = '' === $token ? array() : array( 'Authorization' => "Bearer $token" );
 		$answer = wp_remote_request(
-			self::address() . $route,
+			$url,
 			array(
 				'method'      => null === $body ? 'GET' : 'POST',
 				'headers'     => array( 'Content-Type' => 'application/json' ) + $login,
