@@ -31,6 +31,7 @@ pub mod replace;
 pub mod results;
 mod site_health;
 mod source_parsing;
+mod store_leads;
 pub mod sweep;
 pub mod undo;
 mod user_hooks;

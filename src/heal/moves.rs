@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use sitemend_audit::Site;
 use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
-use sitemend_evidence::moves::{DeadAddress, MoveConclusion, MoveSearch, RecordAuthority, RecordedMove};
+use sitemend_evidence::moves::{DeadAddress, MoveConclusion, MoveSearch, RecordAuthority, RecordedMove, StoreLead};
 use sitemend_ledger::KnownMove;
 use sitemend_page::name_of;
 use sitemend_stores::Store;
@@ -31,7 +31,7 @@ pub(crate) fn add_recorded_moves(search: &mut MoveSearch, config: &Config, known
     }));
     // What the config no longer says is not known.
     let standing = known.iter().filter(|known| known.evidence != CONFIGURED);
-    search.add_moves(standing.map(|KnownMove { old, new, evidence, is_by_person, is_withdrawn }| {
+    search.add_moves(standing.map(|KnownMove { old, new, evidence, is_by_person, is_withdrawn, .. }| {
         let (evidence, authority) = match is_by_person {
             _ if *is_withdrawn => (String::new(), RecordAuthority::Withdrawn),
             true => ("a person chose it for another link to this address".into(), RecordAuthority::OtherLink),
@@ -66,11 +66,12 @@ impl AskedAddresses {
         site: &Site,
         search: &MoveSearch,
         dead: &DeadAddress<'_>,
+        from_store: &[StoreLead],
         is_known_alive: impl Fn(&Url) -> bool,
     ) -> MoveConclusion {
         loop {
             let mut unasked = Vec::new();
-            let conclusion = search.suggest(dead, |url| {
+            let conclusion = search.suggest_with(dead, from_store, |url| {
                 if is_known_alive(url) {
                     return true;
                 }

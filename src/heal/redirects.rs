@@ -292,13 +292,9 @@ mod tests {
     fn plan(configured: &str, moves: &[(&str, &str)], routes: &[&str]) -> RedirectPlan {
         let mut config: Config = toml::from_str(&format!("[redirects]\n{configured}")).unwrap();
         config.set_url(SITE.parse().unwrap());
-        let known = moves.iter().map(|(old, new)| KnownMove {
-            old: (*old).into(),
-            new: config.url().join(new).unwrap(),
-            evidence: String::new(),
-            is_by_person: false,
-            is_withdrawn: false,
-        });
+        let known = moves
+            .iter()
+            .map(|(old, new)| KnownMove::proven((*old).into(), config.url().join(new).unwrap(), String::new()));
         let routes = routes.iter().map(|name| (*name).into()).collect();
         RedirectPlan::new(
             &config,

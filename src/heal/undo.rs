@@ -21,7 +21,7 @@ use crate::write_gate::{WriteGate, ensure_mode_allows_writes, open_store};
 pub enum UndoTarget {
     /// The latest repair of each of these bugs.
     Bugs(Vec<u64>),
-    /// Every repair of that run.
+    /// Every repair of that run, and every redirect that it has added.
     Run(u64),
     /// The one repair that this write made.
     Change(u64),
@@ -54,6 +54,7 @@ async fn undo_repairs(
     gate.settle_writes_in_doubt().await?;
     let mut report = HealReport { run: gate.run_id(), is_undo: true, ..HealReport::default() };
     let undone = async {
+        let had_redirects = withdraw_redirects(ledger, target)?;
         // This comes first, so that an undo that is cut short leaves no order for the next heal.
         if let UndoTarget::Run(run) = *target {
             let withdrawn = withdraw_orders(gate, ledger, run)?;
@@ -67,7 +68,7 @@ async fn undo_repairs(
                 }
             }
         }
-        for write in select_repairs(ledger, target)?.iter().rev().take_while(|_| !stop.is_cancelled()) {
+        for write in select_repairs(ledger, target, had_redirects)?.iter().rev().take_while(|_| !stop.is_cancelled()) {
             let mut bug = ledger.bug(write.bug)?;
             let undo_refusal = gate.revert_repair(&mut bug, write, WritePurpose::Undo(write.id)).await?;
             if let Some(why) = &undo_refusal {
@@ -116,12 +117,22 @@ fn withdraw_orders(gate: &WriteGate<'_>, ledger: &Ledger, run: u64) -> Result<us
     Ok(bugs.len())
 }
 
-fn select_repairs(ledger: &Ledger, target: &UndoTarget) -> Result<Vec<WriteRecord>> {
+/// Withdraws the moves whose redirects the run has added, as some have no repair. Returns whether there were any.
+fn withdraw_redirects(ledger: &Ledger, target: &UndoTarget) -> Result<bool> {
+    let UndoTarget::Run(run) = target else { return Ok(false) };
+    let sent = ledger.sent_redirects()?.into_iter().filter(|sent| sent.run == *run);
+    let (sent, mut moves) = (BTreeSet::from_iter(sent.map(|sent| sent.from)), ledger.known_moves()?);
+    moves.retain(|one| sent.contains(&one.old));
+    ledger.withdraw_moves(&moves)?;
+    Ok(!sent.is_empty())
+}
+
+fn select_repairs(ledger: &Ledger, target: &UndoTarget, had_redirects: bool) -> Result<Vec<WriteRecord>> {
     let mut standing = ledger.standing_repairs()?;
     match target {
         UndoTarget::Run(run) => {
             standing.retain(|write| write.run == *run);
-            if standing.is_empty() {
+            if standing.is_empty() && !had_redirects {
                 bail!("run {run} has no repair to undo: it made none, or they were taken back already");
             }
         }

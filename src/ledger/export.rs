@@ -14,8 +14,8 @@ use crate::migrate_format_1::Upgrade;
 use crate::storage::rows::{RowBatch, Table};
 use crate::storage::state_folder;
 use crate::{
-    Bug, FORMAT, GuardProposal, KnownMove, Ledger, Note, OtherHostMemory, PulledBug, RunRecord, SiteInventory,
-    UndoRecord, WriteRecord, json_file,
+    Bug, FORMAT, GuardProposal, KnownMove, Ledger, Note, OtherHostMemory, PulledBug, RunRecord, SentRedirect,
+    SiteInventory, UndoRecord, WriteRecord, json_file,
 };
 
 /// The limit on a line is far above an undo record of the largest document, or the inventory of a million pages.
@@ -46,6 +46,7 @@ enum ExportLine {
     Pull(PulledBug),
     Proposal(GuardProposal),
     Move(KnownMove),
+    Redirect(SentRedirect),
     Undo(Box<UndoRecord>),
     /// The last line tells a whole file from one that was cut short.
     End {
@@ -80,6 +81,7 @@ pub fn export(ledger: &Ledger, out: &mut dyn io::Write) -> Result<()> {
         .chain(ledger.scan(Table::Pulls.key(&[])).map(|pull| pull.map(ExportLine::Pull)))
         .chain(ledger.guard_proposals()?.into_iter().map(ExportLine::Proposal).map(Ok))
         .chain(ledger.known_moves()?.into_iter().map(ExportLine::Move).map(Ok))
+        .chain(ledger.sent_redirects()?.into_iter().map(ExportLine::Redirect).map(Ok))
         .chain(writes.iter().map(|write| Ok(ExportLine::Undo(Box::new(ledger.undo_record(write.id)?)))));
     let mut put = |line: &ExportLine| writeln!(out, "{}", serde_json::to_string(line)?).map_err(anyhow::Error::from);
     let mut count = 1;
@@ -126,6 +128,7 @@ pub fn import(ledger: &Ledger, input: impl BufRead) -> Result<usize> {
         ExportLine::Pull(pull) => batch.put(Table::Pulls.key(&[pull.run, pull.bug]), &pull),
         ExportLine::Proposal(proposal) => batch.put(Table::Proposals.key(&[proposal.id]), &proposal),
         ExportLine::Move(moved) => moved.put_in(batch),
+        ExportLine::Redirect(sent) => sent.put_in(batch),
         ExportLine::Undo(record) if known.iter().any(|write| write.id == record.write.id) => Ok(()),
         ExportLine::Undo(record) => ledger.save_undo_file(&record).and_then(|()| record.write.put_in(batch)),
     };

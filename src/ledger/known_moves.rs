@@ -23,9 +23,17 @@ pub struct KnownMove {
     /// Whether a person undid a repair that followed this move.
     #[serde(default)]
     pub is_withdrawn: bool,
+    /// Whether a repair that was written follows this move.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_followed: bool,
 }
 
 impl KnownMove {
+    /// Makes a proven move that nothing has acted on yet.
+    pub fn proven(old: String, new: Url, evidence: String) -> Self {
+        Self { old, new, evidence, is_by_person: false, is_withdrawn: false, is_followed: false }
+    }
+
     /// Returns the move that a link's new address shows, if the old one is on the site. What belongs to the link and not
     /// to its page is left out: its fragment, and parameters that the site ignores.
     pub fn of_link(site: &SiteScope, old: &Url, new: &Url, evidence: &str) -> Option<Self> {
@@ -39,8 +47,7 @@ impl KnownMove {
         if new.query() == old.query() {
             new.set_query(page.query());
         }
-        let (old, evidence) = (name_of(&page).into(), evidence.into());
-        (new != page).then_some(Self { old, new, evidence, is_by_person: false, is_withdrawn: false })
+        (new != page).then(|| Self::proven(name_of(&page).into(), new, evidence.into()))
     }
 
     fn key(&self) -> Vec<u8> {
@@ -63,6 +70,11 @@ impl Ledger {
         const MOVES_PER_BATCH: usize = 5000;
         let save = |moves: &[KnownMove]| self.update(|batch| moves.iter().try_for_each(|one| one.put_in(batch)));
         moves.chunks(MOVES_PER_BATCH).try_for_each(save)
+    }
+
+    /// Stores the moves that a repair has followed.
+    pub fn follow_moves(&self, moves: &[KnownMove]) -> Result<()> {
+        self.save_moves(&Vec::from_iter(moves.iter().map(|one| KnownMove { is_followed: true, ..one.clone() })))
     }
 
     /// Drops the moves from these addresses.

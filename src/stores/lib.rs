@@ -11,6 +11,7 @@ mod error;
 pub mod files;
 mod ghost;
 pub mod git;
+pub mod move_keeper;
 mod page_match;
 mod places;
 mod rest;
@@ -36,6 +37,7 @@ use sitemend_page::{Page, Syntax};
 use url::Url;
 
 pub use self::error::{StoreError, StoreResult};
+use self::move_keeper::MoveKeeper;
 pub use self::places::{DocumentRole, FoundPlace, PlaceQuery};
 use self::url_shape::segments_of;
 
@@ -82,6 +84,11 @@ pub trait Store: Send + Sync {
     /// Whether another site of the same installation, such as one of a WordPress network, lives on the address's host.
     async fn has_site_at(&self, _address: &Url) -> StoreResult<bool> {
         Ok(false)
+    }
+
+    /// Returns the part of the store that finds moved pages and redirects their visitors, if it has one.
+    fn move_keeper(&self) -> Option<&dyn MoveKeeper> {
+        None
     }
 
     /// Lists the source file of each published page, if the store has files.

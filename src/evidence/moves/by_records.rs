@@ -220,14 +220,16 @@ impl MoveSearch {
     /// Makes a guess of each lead that was traced or inferred, where a source file still has the address, so that its
     /// page may come back, or where a person has taken that very move back.
     pub(super) fn doubt_contradicted(&self, name: &str, leads: &mut [Lead]) {
-        let key = address_key(name);
-        let is_claimed = self.records.claimed.contains(&key);
-        let withdrawn = self.records.withdrawn.get(&key).map(Url::path);
+        let is_claimed = self.records.claimed.contains(&address_key(name));
         for lead in leads.iter_mut().filter(|lead| matches!(lead.strength, Strength::Traced | Strength::Inferred)) {
-            if is_claimed && !self.is_made_from_source_of(name, lead) || withdrawn == Some(lead.url.path()) {
+            if is_claimed && !self.is_made_from_source_of(name, lead) || self.is_withdrawn(name, &lead.url) {
                 lead.strength = Strength::STRONG_GUESS;
             }
         }
+    }
+
+    pub(super) fn is_withdrawn(&self, old: &str, new: &Url) -> bool {
+        self.records.withdrawn.get(&address_key(old)).is_some_and(|withdrawn| withdrawn.path() == new.path())
     }
 
     /// Whether the lead's page comes from the file that has this address by convention, as after a change of permalinks.

@@ -8,6 +8,7 @@ mod by_folder;
 mod by_fragment;
 mod by_identity;
 mod by_records;
+mod by_store;
 mod by_words;
 mod hash_index;
 mod lead;
@@ -26,6 +27,7 @@ use sitemend_page::name_of;
 use url::Url;
 
 pub use self::by_records::{DeletedSource, RecordAuthority, RecordedMove, SourceAddress, SourceRename, StoreHistory};
+pub use self::by_store::{LeadWeight, StoreLead};
 pub use self::lead::MoveConclusion;
 use self::lead::{Lead, Strength};
 use self::living::LivingIndex;
@@ -87,7 +89,17 @@ impl MoveSearch {
     ///
     /// `answers` is asked about every address before it is offered. Some are only worked out, and were never seen.
     pub fn suggest(&self, dead: &DeadAddress, answers: impl FnMut(&Url) -> bool) -> MoveConclusion {
-        let mut conclusion = self.search_site(dead, answers);
+        self.suggest_with(dead, &[], answers)
+    }
+
+    /// Does what [`Self::suggest`] does, and weighs what the store has found for this link too.
+    pub fn suggest_with(
+        &self,
+        dead: &DeadAddress,
+        from_store: &[StoreLead],
+        answers: impl FnMut(&Url) -> bool,
+    ) -> MoveConclusion {
+        let mut conclusion = self.search_site(dead, from_store, answers);
         if conclusion.suggestions.is_empty() && dead.living_page.is_none() {
             let mut readings = slips::readings(dead.url, &self.scope).into_iter().map(|slip| slip.url);
             conclusion.unasked_reading = readings.find(|url| !self.scope.is_own_host(url));
@@ -95,8 +107,13 @@ impl MoveSearch {
         conclusion
     }
 
-    fn search_site(&self, dead: &DeadAddress, mut answers: impl FnMut(&Url) -> bool) -> MoveConclusion {
-        let mut leads = self.trace(dead);
+    fn search_site(
+        &self,
+        dead: &DeadAddress,
+        from_store: &[StoreLead],
+        mut answers: impl FnMut(&Url) -> bool,
+    ) -> MoveConclusion {
+        let mut leads = self.trace(dead, from_store);
         leads.retain(|lead| self.may_offer(dead, lead) && answers(&lead.url));
         if let Some(proof) = MoveConclusion::by_proof(&mut leads) {
             return proof;
@@ -114,7 +131,7 @@ impl MoveSearch {
     pub fn successor_of(&self, gone: &RememberedAddress) -> Option<MoveConclusion> {
         let url = self.url_of(&gone.name)?;
         let dead = DeadAddress { url: &url, text: "", is_anchor: true, linked_from: &gone.name, living_page: None };
-        let mut leads = self.trace(&dead);
+        let mut leads = self.trace(&dead, &[]);
         leads.retain(|lead| self.may_offer(&dead, lead) && self.has_seen(&lead.url));
         MoveConclusion::by_proof(&mut leads).filter(|proof| proof.is_move)
     }
@@ -136,7 +153,7 @@ impl MoveSearch {
     }
 
     /// Returns the leads that may be proof.
-    fn trace(&self, dead: &DeadAddress) -> Vec<Lead> {
+    fn trace(&self, dead: &DeadAddress, from_store: &[StoreLead]) -> Vec<Lead> {
         if let Some((page, ids)) = dead.living_page {
             return self.trace_fragment(dead, page, ids);
         }
@@ -156,6 +173,7 @@ impl MoveSearch {
                 found.push(lead);
             }
         }
+        found.extend(self.trace_store(&name, from_store));
         self.follow_fragment(dead, &name, &mut found);
         leads.append(&mut found);
         // The site ignores these parameters, but whoever wrote the link wanted them.

@@ -20,6 +20,7 @@ use url::Url;
 
 use super::kind::SweepKind;
 use crate::moves::{AskedAddresses, add_recorded_moves, add_store};
+use crate::store_leads::{LeadQuestions, StoreLeads, cause_of};
 
 /// So many addresses are searched for at once. Each host's limits apply to their requests.
 const CONCURRENCY: usize = 8;
@@ -97,9 +98,29 @@ pub(super) async fn find_moves(
     if wants_history {
         add_recorded_moves(&mut search, &site.config, &known);
     }
-    let mut proven = suggest_for_dead_links(site, &search, audit).await;
+    let leads = ask_store(site, audit).await;
+    let mut proven = suggest_for_dead_links(site, &search, &leads, audit).await;
     proven.extend(confirm_vanished(site, &search, audit, &dead_names).await);
     Ok(FoundMoves { memory: search.into_memory(), proven, obsolete })
+}
+
+/// Asks the store about the site's own dead addresses. A link whose fragment alone is missing is not among them.
+async fn ask_store(site: &Site, audit: &mut AuditResult) -> StoreLeads {
+    let (scope, mut questions) = (site.scope(), LeadQuestions::default());
+    let links: BTreeSet<(&str, &str)> =
+        dead_links(&audit.report.findings).map(|(_, found)| (&*found.key, &*found.excerpt)).collect();
+    for (address, excerpt) in links {
+        let is_dead_page =
+            |url: &Url| scope.is_own_host(url) && !audit.census.anchors.contains_key(&*scope.identity(url));
+        if let Some(url) = Url::parse(address).ok().filter(is_dead_page) {
+            questions.add_found(&url, excerpt);
+        }
+    }
+    questions.open_and_ask(&site.config).await.unwrap_or_else(|error| {
+        let why = cause_of(&error);
+        audit.report.notices.push(format!("The CMS could not be asked, so fewer moved pages are found: {why}."));
+        StoreLeads::default()
+    })
 }
 
 fn is_dead_link(finding: &Finding, found: &Occurrence) -> bool {
@@ -125,7 +146,12 @@ impl SearchedLink {
 }
 
 /// Returns the moves that it has proven.
-async fn suggest_for_dead_links(site: &Site, search: &MoveSearch, audit: &mut AuditResult) -> Vec<KnownMove> {
+async fn suggest_for_dead_links(
+    site: &Site,
+    search: &MoveSearch,
+    leads: &StoreLeads,
+    audit: &mut AuditResult,
+) -> Vec<KnownMove> {
     // A footer's link is on every page, so each is parsed once, and searched for once in each language.
     let (mut parsed, mut distinct, mut keys) = (FxHashMap::default(), BTreeMap::new(), Vec::new());
     for (finding, found) in dead_links(&audit.report.findings) {
@@ -150,9 +176,9 @@ async fn suggest_for_dead_links(site: &Site, search: &MoveSearch, audit: &mut Au
     }
     let asked = AskedAddresses::default();
     let was_seen = |url: &Url| search.has_seen(url) && audit.living_pages.contains(name_of(url));
-    let searches = distinct
-        .iter()
-        .map(async |(key, link)| (*key, asked.suggest(site, search, &link.as_dead(site, audit), was_seen).await));
+    let searches = distinct.iter().map(async |(key, link)| {
+        (*key, asked.suggest(site, search, &link.as_dead(site, audit), leads.of(&link.url), was_seen).await)
+    });
     let conclusions: FxHashMap<u64, MoveConclusion> =
         stream::iter(searches).buffer_unordered(CONCURRENCY).collect().await;
 

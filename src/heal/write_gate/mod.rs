@@ -39,6 +39,7 @@ mod read_back;
 mod reverse_write;
 mod rollback;
 mod send;
+mod served_redirects;
 
 use std::sync::Arc;
 
@@ -54,8 +55,10 @@ use sitemend_stores::{ProjectTree, Store, StoredDocument};
 use url::Url;
 
 use self::policy::WritePolicy;
+use self::served_redirects::RedirectProgress;
 use crate::document_change::DocumentChange;
 use crate::error::{HealError, HealResult};
+use crate::results::HealReport;
 
 pub(crate) const DAY: SignedDuration = SignedDuration::from_hours(24);
 
@@ -74,6 +77,7 @@ pub(crate) struct WriteGate<'a> {
     unpublished: Option<(u64, String)>,
     /// Whether the run has waited for what looked like damage to pass.
     has_paused: bool,
+    redirects: RedirectProgress,
 }
 
 /// What a lane proposes to write.
@@ -160,11 +164,19 @@ impl<'a> WriteGate<'a> {
             attempted: None,
             unpublished: None,
             has_paused: false,
+            redirects: RedirectProgress::default(),
         })
     }
 
-    /// Ends the run's record with its result.
-    pub(crate) fn close<T>(self, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Result<T> {
+    /// Ends the run's record with its result, to which it adds what the run did to the site's redirects.
+    pub(crate) fn close(
+        self,
+        mut result: Result<HealReport>,
+        describe: impl FnOnce(&HealReport) -> String,
+    ) -> Result<HealReport> {
+        if let (Ok(report), Some(run)) = (&mut result, &self.run) {
+            report.notices.extend(self.redirects.notices(run.id));
+        }
         match self.run {
             Some(run) => self.ledger.end_run(run, result, |value| RunResult::completed(describe(value))),
             None => result,

@@ -1,4 +1,5 @@
-//! Brings writes to the public site: first the store's own step, such as a build, then the `after-write` hook.
+//! Brings writes to the public site: first the redirects that go with them, then the store's own step, such as a build,
+//! and then the `after-write` hook.
 
 use std::collections::BTreeSet;
 
@@ -21,6 +22,15 @@ pub(crate) enum PublishOutcome {
 impl WriteGate<'_> {
     /// Publishes all writes that were made, including those that a killed or failed run left unpublished.
     pub(crate) async fn publish(&mut self) -> Result<PublishOutcome> {
+        let unsent = self.update_redirects().await?;
+        Ok(match (self.publish_writes(unsent.as_deref()).await?, unsent) {
+            (PublishOutcome::Published, Some(why)) => PublishOutcome::Failed(why),
+            (outcome, _) => outcome,
+        })
+    }
+
+    /// `unsent` says why their redirects are not in place. The writes then stay unpublished, so that the daemon returns.
+    async fn publish_writes(&mut self, unsent: Option<&str>) -> Result<PublishOutcome> {
         let pending = self.ledger.writes(|write| write.state == WriteState::Made && !write.published)?;
         let (Some(store), Some(last), Some(_)) = (&self.store, pending.last().map(|write| write.id), &self.run) else {
             return Ok(PublishOutcome::Published);
@@ -29,7 +39,7 @@ impl WriteGate<'_> {
             return Ok(PublishOutcome::Failed(why.clone()));
         }
         let outcome = match store.publish().await {
-            Ok(()) => self.run_after_write_hook(pending).await?,
+            Ok(()) => self.run_after_write_hook(pending, unsent).await?,
             Err(StoreError::Refused(why)) => PublishOutcome::BuildFailed(why.to_string()),
             Err(error) => PublishOutcome::Failed(error.to_string()),
         };
@@ -41,7 +51,7 @@ impl WriteGate<'_> {
     }
 
     /// Calls the hook once for each page, and then marks the writes as published.
-    async fn run_after_write_hook(&self, pending: Vec<WriteRecord>) -> Result<PublishOutcome> {
+    async fn run_after_write_hook(&self, pending: Vec<WriteRecord>, unsent: Option<&str>) -> Result<PublishOutcome> {
         if let Some(after_write) = &self.config.heal.after_write {
             let mut pages = BTreeSet::new();
             for write in &pending {
@@ -52,6 +62,9 @@ impl WriteGate<'_> {
                     return Ok(PublishOutcome::Failed(format!("`after-write` failed: {error:#}")));
                 }
             }
+        }
+        if let Some(why) = unsent {
+            return Ok(PublishOutcome::Failed(why.into()));
         }
         self.ledger.mark_published(pending)?;
         Ok(PublishOutcome::Published)

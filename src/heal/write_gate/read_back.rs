@@ -103,7 +103,7 @@ impl WriteGate<'_> {
             WritePurpose::Undo(repair) => self.ledger.withdraw_moves(&self.ledger.undo_record(repair)?.moves)?,
             // A failed build says nothing against the move, so a sweep may prove it again.
             WritePurpose::Rollback(repair) => self.ledger.forget_moves(&self.ledger.undo_record(repair)?.moves)?,
-            WritePurpose::Repair if trouble.is_none() => self.ledger.save_moves(&record.moves)?,
+            WritePurpose::Repair if trouble.is_none() => self.ledger.follow_moves(&record.moves)?,
             WritePurpose::Repair => {}
         }
         self.ledger.save_write(&mut record, bug)?;

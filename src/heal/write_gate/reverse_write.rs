@@ -27,6 +27,7 @@ impl WriteGate<'_> {
             if stored.body == record.before {
                 if matches!(purpose, WritePurpose::Undo(_)) {
                     mark_undone(bug, &write.keys);
+                    self.ledger.withdraw_moves(&record.moves)?;
                 }
                 return Ok(());
             }

@@ -19,6 +19,8 @@ pub(crate) enum Table {
     RemovedLinks = b'x',
     /// This table's keys go on with an address, and not with ids.
     Moves = b'm',
+    /// So do these.
+    Redirects = b'd',
     /// This table has one row: the number of batches that have been stored.
     Commits = b'c',
 }

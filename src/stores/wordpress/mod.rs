@@ -2,6 +2,8 @@
 
 mod block_hooks;
 mod client;
+pub mod link_ids;
+mod move_routes;
 mod permalinks;
 mod places;
 pub mod plugin_files;
@@ -22,6 +24,7 @@ use self::client::WordPressClient;
 use self::permalinks::{PostLookup, SlugOwner};
 use self::places::PlaceRoutes;
 pub use self::plugin_routes::PROTOCOL as PLUGIN_PROTOCOL;
+use crate::move_keeper::MoveKeeper;
 use crate::{
     AddressClaim, DocumentRole, FoundPlace, PlaceQuery, Store, StoreError, StoreResult, StoredDocument, cannot_tell,
     single_name,
@@ -195,6 +198,10 @@ impl Store for WordPressStore {
             Some(why) if claim == AddressClaim::Nobody => cannot_tell(why),
             _ => Ok(claim),
         }
+    }
+
+    fn move_keeper(&self) -> Option<&dyn MoveKeeper> {
+        if self.guard == WordPressWriteGuard::Plugin { Some(&self.client) } else { None }
     }
 
     async fn has_site_at(&self, address: &Url) -> StoreResult<bool> {

@@ -24,3 +24,4 @@ mod slips;
 mod sweep_cache;
 mod undo;
 pub(crate) mod wordpress;
+mod wordpress_moves;

@@ -218,6 +218,8 @@ fn on_wordpress_a_renamed_page_is_known_by_its_number() {
     let project = wordpress::project(&site, "");
     project.sweep();
     site.rest("POST", &format!("/wp/v2/pages/{}", team.id), json!({ "slug": "people", "content": "Ben and Cleo." }));
+    // This leaves only what the first sweep remembers.
+    site.php("$wpdb->query(\"UPDATE wp_posts SET guid = ''\"); Sitemend_Move_Records::forget('post:' . url_to_postid('/people/'));");
     project.sweep();
     assert_eq!(heal(&project), [format!("it is the same document, pages/{}", team.id)]);
     assert!(site.content(post.id).contains(&format!("href=\"{}people/\"", site.url)));

@@ -92,7 +92,8 @@ fn wordpress_knows_of_drafts_and_moves() {
     site.insert(json!({ "post_title": "Coming soon", "post_status": "draft" }));
     let moved = site.post("first-name", "A post that was renamed.");
     site.rest("POST", &format!("/wp/v2/posts/{}", moved.id), json!({ "slug": "second" }));
-    site.add_plugin("no-redirects", "<?php remove_action('template_redirect', 'wp_old_slug_redirect');");
+    let no_redirects = "remove_action('template_redirect', 'wp_old_slug_redirect'); add_filter('sitemend_redirect', '__return_false');";
+    site.add_plugin("no-redirects", &format!("<?php {no_redirects}"));
     let post = site.post("links", "<a href=\"/blog/coming-soon/\">Soon</a>, <a href=\"/blog/first-name/\">moved</a>");
     let project = project(&site, "");
     project.sweep();

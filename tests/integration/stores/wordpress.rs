@@ -1,6 +1,8 @@
 use serde_json::json;
 use tempfile::TempDir;
 
+use sitemend_stores::move_keeper::{LinkedAddress, ServedRedirect};
+
 use super::*;
 use crate::support::wordpress::WordPress;
 
@@ -303,6 +305,13 @@ async fn a_site_does_not_speak_for_its_sisters_in_a_network() {
     for (address, expected) in [("https://www.sister.test/a/", true), ("https://stranger.test/a/", false)] {
         assert_eq!(cms.has_site_at(&address.parse().unwrap()).await.unwrap(), expected, "{address}");
     }
+    wordpress.insert(json!({ "post_type": "page", "post_title": "Results" }));
+    let keeper = cms.move_keeper().unwrap();
+    let dead = ["/old/results/", "/news/results/"]
+        .map(|path| LinkedAddress { address: home.join(path).unwrap(), ids: [].into() });
+    assert_eq!(Vec::from_iter(keeper.leads(&dead).await.unwrap().iter().map(Vec::len)), [1, 0]);
+    let sisters = ServedRedirect { from: "/news/results/".into(), to: "/results/".into() };
+    assert_eq!(keeper.add_redirects(&[sisters]).await.unwrap()[0].reason, "the old address belongs to another site");
     for keys in ["", CHECKED] {
         site.keys = keys;
         let cms = site.open_as("admin").await;

@@ -97,7 +97,7 @@ impl WritePolicy<'_> {
             }
             if let Some((old, new)) = task.moved.clone() {
                 let evidence = allowed.evidence.clone();
-                permit.moves.push(KnownMove { old, new, evidence, is_by_person: true, is_withdrawn: false });
+                permit.moves.push(KnownMove { is_by_person: true, ..KnownMove::proven(old, new, evidence) });
             }
             // A fragment that the new page lacks is no damage of this write's. The next sweep reports it.
             if let Some(expected) = permit.expected.as_mut().filter(|_| task.new.fragment().is_some())

@@ -38,6 +38,7 @@ use crate::error::{HealError, HealResult, RepairObstacle};
 use crate::link_orders::LinkOrders;
 use crate::linked_fragments::LinkedFragments;
 use crate::site_health::check_health;
+use crate::store_leads::AskedLeads;
 
 /// An occurrence gets its first repair, and one more if it comes back.
 const MAX_REPAIRS: u32 = 2;
@@ -54,6 +55,7 @@ pub(crate) struct WritePolicy<'a> {
     source_links: OnceLock<LinkedFragments>,
     /// The search for moved content is set up for the first dead link of the site's own.
     run_search: OnceCell<RunSearch>,
+    asked_leads: AskedLeads,
     /// What a person has ordered for this run, in which no other occurrence may be touched.
     orders: Option<&'a LinkOrders>,
     /// What was decided for the dead links of the current bug, by key.
@@ -79,6 +81,7 @@ impl<'a> WritePolicy<'a> {
             inventory,
             source_links,
             run_search,
+            asked_leads: AskedLeads::default(),
             orders,
             remedies,
             schemeless_links: SchemelessLinks::default(),

@@ -15,8 +15,7 @@ use super::link_removal::{fix_command, wait_for_strikes};
 use crate::addresses::{normalized_destination, same_but_for_scheme};
 use crate::archive::{ArchiveComparison, CopyDates};
 use crate::error::{Explanation, HealError, HealResult, RepairObstacle};
-use crate::recorded_moves::is_recorded;
-use crate::write_gate::require_store;
+use crate::recorded_moves::{GuessSupport, guessed_addresses};
 
 impl WritePolicy<'_> {
     /// Whether the bug is about links that redirect.
@@ -32,17 +31,28 @@ impl WritePolicy<'_> {
         if let Some(obstacle) = self.obstacle(bug, tracked) {
             return Ok(obstacle.into());
         }
-        let link_move = match (site.check_redirect(target).await, self.stated_address(link)) {
+        let mut link_move = match (site.check_redirect(target).await, self.stated_address(link)) {
             (Ok(None), _) => return Ok(LinkDecision::Alive),
-            (_, Some(new)) => return Ok(self.retarget(tracked, target, new).await),
+            (found, Some(new)) => {
+                let is_move = matches!(&found, Ok(Some(link_move)) if starts_with_guess(link_move, target));
+                return Ok(self.retarget(tracked, target, NewAddress { is_move, ..new }).await);
+            }
             (Err(why), None) => return wait(format!("its redirect gave no good answer just now ({why})")),
             (Ok(Some(link_move)), None) => link_move,
         };
         let mut evidence = String::from("the old address redirects there permanently");
         if !link_move.possible_guesses.is_empty() {
-            match is_recorded(&link_move, require_store(&self.store)?).await {
-                Ok(true) => evidence += ", and the CMS has a record of the move",
-                Ok(false) => return Ok(LinkDecision::Alive),
+            let leads = self.ask_store(bug, link, &Vec::from_iter(guessed_addresses(&link_move))).await;
+            match leads.map(|leads| GuessSupport::of(&link_move, &leads)) {
+                Ok(GuessSupport::Proven(proof)) => evidence += &format!(", and {proof}"),
+                Ok(GuessSupport::Elsewhere(lead)) => (link_move.destination, evidence) = (lead.url, lead.evidence),
+                Ok(GuessSupport::Likely(_)) => {
+                    let why = "it works only by WordPress's guess, and nothing proves that it is the same page";
+                    let new = link_move.address_for(target).as_str().replace('\'', "'\\''");
+                    let help = format!("If it is: {} --to '{new}'", fix_command(tracked, config));
+                    return Ok(RepairObstacle::Hold(Explanation::on_two_lines(why, help)).into());
+                }
+                Ok(GuessSupport::Unfounded) => return Ok(LinkDecision::Alive),
                 Err(error @ StoreError::Setup(_)) => return Err(error.into()),
                 Err(why) => {
                     return wait(format!("the CMS cannot be asked whether it has guessed this redirect: {why}"));
@@ -89,8 +99,7 @@ impl WritePolicy<'_> {
             }
             evidence += ", and the page there resembles the archive's copy of the old one";
         }
-        // The server redirects visitors already, so there is no move to record for them.
-        Ok(LinkDecision::Repoint(NewAddress { url, evidence, is_move: false }))
+        Ok(LinkDecision::Repoint(NewAddress { url, evidence, is_move: starts_with_guess(&link_move, target) }))
     }
 
     fn wait_for_same_answer(&self, tracked: &TrackedOccurrence, link_move: &LinkMove) -> Option<RepairObstacle> {
@@ -159,4 +168,10 @@ impl WritePolicy<'_> {
             _ => HealError::Hold(format!("{kept}, as it no longer redirects").into()),
         })
     }
+}
+
+/// Whether visitors need a redirect of their own. A server's rule will go on serving them, but the next post with a
+/// similar slug may take a guess over.
+fn starts_with_guess(link_move: &LinkMove, link: &Url) -> bool {
+    link_move.possible_guesses.first().is_some_and(|(from, _)| from.path() == link.path())
 }

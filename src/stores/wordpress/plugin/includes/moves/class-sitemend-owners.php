@@ -5,21 +5,29 @@
  * @package sitemend
  */
 
+/**
+ * The `/owners` route. A link is kept while anything may yet answer at its address.
+ */
 final class Sitemend_Owners {
+	const MAX_OWNERS = 50;
+
+	/**
+	 * Registers the route.
+	 */
 	public static function add_routes(): void {
 		register_rest_route(
 			Sitemend_Rest::ROUTES,
 			'/owners',
 			array(
-				'callback' => array( self::class, 'owners' ),
+				'callback'            => array( self::class, 'owners' ),
 				'permission_callback' => array( 'Sitemend_Rest', 'is_writer' ),
-				'args' => array(
+				'args'                => array(
 					'slug' => array(
-						'type' => 'string',
+						'type'     => 'string',
 						'required' => true,
 					),
 					'post' => array(
-						'type' => 'integer',
+						'type'    => 'integer',
 						'default' => 0,
 					),
 				),
@@ -27,78 +35,53 @@ final class Sitemend_Owners {
 		);
 	}
 
-		/**
-		 * Every post, of any status, and every term that has this slug or had it, and the post with this number.
-		 *
-		 * @return array<int, array<string, string|bool>>|WP_Error
-		 */
+	/**
+	 * Lists the posts of any status and the terms that have or had the slug, and the post with the number.
+	 *
+	 * @param WP_REST_Request $request The request.
+	 * @return array[]|WP_Error
+	 */
 	public static function owners( WP_REST_Request $request ) {
-		global $wpdb;
-
-		$slug = sanitize_title_for_query( $request['slug'] );
-		$found = $wpdb->get_results(
-			$wpdb->prepare(
-				"SELECT ID, 0 AS former FROM $wpdb->posts
-                 WHERE ID = %d OR (post_name <> '' AND post_name IN (%s, %s))
-                 UNION SELECT post_id, meta_key = '_wp_old_slug' FROM $wpdb->postmeta
-                 WHERE meta_key IN ('_wp_old_slug', '_wp_desired_post_slug') AND meta_value <> '' AND meta_value = %s",
-				$request['post'],
-				$slug,
-				$slug . '__trashed',
-				$slug
-			)
-		);
-		if ( $wpdb->last_error ) {
+		$slugs   = new Sitemend_Slugs();
+		$slug    = sanitize_title_for_query( $request['slug'] );
+		$trashed = $slugs->posts_by_meta( '_wp_desired_post_slug', array( $slug ) )[ $slug ] ?? array();
+		$former  = $slugs->posts_by_meta( '_wp_old_slug', array( $slug ) )[ $slug ] ?? array();
+		$owners  = array();
+		foreach ( array_merge( Sitemend_Slugs::load( array( $request['post'] ) ), $slugs->posts( $slug ), $trashed ) as $post ) {
+			$owners[ $post->reference() ] ??= self::describe( $post->item, false );
+		}
+		foreach ( $former as $post ) {
+			$owners[ $post->reference() ] ??= self::describe( $post->item, true );
+		}
+		foreach ( $slugs->terms( $slug ) as $term ) {
+			$owners[] = array( 'type' => $term->type() ) + ( $term->is_public() ? array( 'title' => $term->title() ) : array() );
+		}
+		$owners = array_filter( $owners, static fn( array $owner ): bool => ! in_array( $owner['type'], array( 'revision', 'nav_menu_item' ), true ) );
+		if ( $slugs->has_failed ) {
 			return Sitemend_Rest::database_error();
 		}
-		// A draft has no slug yet. It will get one from its title.
-		$unnamed = $wpdb->get_results(
-			"SELECT ID, post_title, 0 AS former FROM $wpdb->posts
-                 WHERE (post_name = '' OR LEFT(post_name, 9) = '__trashed') AND post_title <> ''
-                 AND post_status <> 'auto-draft'"
-		);
-		if ( $wpdb->last_error ) {
-			return Sitemend_Rest::database_error();
+		if ( ! $owners && $slugs->has_more_drafts ) {
+			return Sitemend_Rest::error( 'refused', "the site has more than 10,000 drafts without a slug, which is too many to search\nDelete those that are not needed." );
 		}
-		$will_have_it = static fn ( stdClass $row): bool => $slug !== '' && sanitize_title( $row->post_title ) === $slug;
-
-		$owners = array();
-		foreach ( array_merge( $found, array_filter( $unnamed, $will_have_it ) ) as $row ) {
-			$post = get_post( (int) $row->ID );
-			if ( $post && ! in_array( $post->post_type, array( 'revision', 'nav_menu_item' ), true ) ) {
-				$owners[] = self::owner( $post, (bool) $row->former );
-			}
-		}
-		$terms = $slug === '' ? array() : get_terms(
-			array(
-				'slug' => $slug,
-				'hide_empty' => false,
-				'lang' => '',
-			)
-		);
-		foreach ( is_array( $terms ) ? $terms : array() as $term ) {
-			$owners[] = array(
-				'type' => $term->taxonomy,
-				'title' => $term->name,
-			);
-		}
-		return array_slice( $owners, 0, 50 );
+		return array_slice( array_values( $owners ), 0, self::MAX_OWNERS );
 	}
 
-		/** @return array<string, string|bool> */
-	private static function owner( WP_Post $post, bool $former ): array {
+	/**
+	 * Describes a post, with its title only if the user may read it.
+	 *
+	 * @param WP_Post $post   The post.
+	 * @param bool    $former Whether it has another slug now.
+	 */
+	private static function describe( WP_Post $post, bool $former ): array {
 		$owner = array(
-			'type' => $post->post_type,
+			'type'   => $post->post_type,
 			'status' => $post->post_status,
 			'former' => $former,
 		);
 		if ( is_post_type_viewable( $post->post_type ) && current_user_can( 'read_post', $post->ID ) ) {
-			$owner += array(
-				'title' => $post->post_title,
-				'link' => (string) get_permalink( $post ),
-			);
+			$owner['title'] = $post->post_title;
+			$owner['link']  = (string) get_permalink( $post );
 		}
 		return $owner;
 	}
-
 }
