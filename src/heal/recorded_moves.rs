@@ -8,6 +8,7 @@ use sitemend_evidence::moves::{LeadWeight, StoreLead};
 use sitemend_rules::findings::Occurrence;
 use sitemend_rules::link_move::LinkMove;
 use sitemend_rules::suggestions::{Candidate, CandidateKind, Suggestions};
+use sitemend_stores::{Store, StoreResult};
 use url::Url;
 
 use crate::addresses::same_page;
@@ -56,6 +57,16 @@ impl GuessSupport {
         }
         support
     }
+}
+
+/// Whether the store proves each hop that may be a guess.
+pub(crate) async fn is_recorded(link_move: &LinkMove, store: &dyn Store) -> StoreResult<bool> {
+    if link_move.possible_guesses.is_empty() {
+        return Ok(true);
+    }
+    let mut questions = LeadQuestions::default();
+    guessed_addresses(link_move).for_each(|address| questions.add(&address, []));
+    Ok(matches!(GuessSupport::of(link_move, &questions.ask(store).await?), GuessSupport::Proven(_)))
 }
 
 /// Takes the unfounded guesses out of an audit's findings, and gives the others their evidence. Where the store cannot be

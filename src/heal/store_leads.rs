@@ -49,7 +49,7 @@ impl LeadQuestions {
         self.add(address, link_ids::in_start_tag(excerpt));
     }
 
-    async fn ask(self, store: &dyn Store) -> StoreResult<StoreLeads> {
+    pub(crate) async fn ask(self, store: &dyn Store) -> StoreResult<StoreLeads> {
         let Some(keeper) = store.move_keeper() else { return Ok(StoreLeads::default()) };
         let asked = self.0.into_iter().take(MAX_ADDRESSES).map(|(address, ids)| LinkedAddress { address, ids });
         let asked: Vec<LinkedAddress> = asked.collect();
