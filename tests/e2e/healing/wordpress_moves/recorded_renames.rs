@@ -87,4 +87,11 @@ fn with_redirection_a_rename_is_a_rule_that_people_control() {
     let rules = "SELECT CONCAT_WS(' ', url, match_type, group_id, last_count) FROM wp_redirection_items ORDER BY id";
     let expected = ["/kept/ page 2 1", "/off/ page 2 0", "/edited/ page 2 0", "/hidden/ page 2 0"];
     assert_eq!(site.php(&format!("return $wpdb->get_col(\"{rules}\");")), serde_json::json!(expected));
+
+    edit(
+        &site,
+        "wp_delete_post(get_page_by_path('new-edited')->ID, true);
+         $wpdb->update('wp_redirection_items', ['url' => '/elsewhere/'], ['url' => '/kept/']);",
+    );
+    assert_answers(&site, &[("/edited/", "301 /new-kept/ by redirection"), ("/kept/", "404")]);
 }

@@ -63,9 +63,9 @@ final class Red_Item
         $GLOBALS['wpdb']->delete('wp_redirection_items', ['id' => $this->get_id()]);
     }
 
-    public function get_match(): self
+    public function get_match(string $url): self|false
     {
-        return $this;
+        return $url === $this->row['url'] ? $this : false;
     }
 
     public function run(): void

@@ -95,7 +95,7 @@ final class Sitemend_Lead_Routes {
 			if ( null !== $url ) {
 				$evidence = Sitemend_Move_Records::RENAMED === $move['kind'] ? 'the plugin recorded the old address when it changed' : 'the plugin has a record of the move';
 				$leads    = array( new Sitemend_Lead( $url, Sitemend_Lead::PROOF, $evidence ) );
-				return Sitemend_Redirection::is_switched_off( $move ) ? Sitemend_Lead::doubt( $leads, 'its rule was deleted or switched off in Redirection' ) : $leads;
+				return Sitemend_Redirection::is_overruled( $move ) ? Sitemend_Lead::doubt( $leads, 'its rule was deleted, edited or switched off in Redirection' ) : $leads;
 			}
 		}
 		return array();

@@ -11,7 +11,7 @@
  * remember each address that was ever missed.
  *
  * A move is an array of `kind`, `from`, `to`, `content` (the reference of the post or term at `to`, if it has one) and
- * `rule` (the id of its rule in Redirection, or 0).
+ * `rule` (the id of its rule in Redirection, or 0). With a rule comes the `fingerprint` that it had when it was added.
  */
 final class Sitemend_Move_Records {
 	/** The plugin has seen it happen. */
@@ -57,7 +57,11 @@ final class Sitemend_Move_Records {
 			return false;
 		}
 		$rule = $wants_rule ? Sitemend_Redirection::add_rule( $move ) : 0;
-		return 0 === $rule || self::write( $name, $move + array( 'rule' => $rule ) );
+		if ( 0 === $rule ) {
+			return true;
+		}
+		$fingerprint = Sitemend_Redirection::fingerprint( $rule );
+		return self::write( $name, $move + compact( 'rule', 'fingerprint' ) );
 	}
 
 	/**

@@ -155,8 +155,8 @@ final class Sitemend_Redirect_Routes {
 		if ( $content && ! $content->is_public() ) {
 			return 'the post at the new address is not public';
 		}
-		if ( array_filter( Sitemend_Move_Records::from( $old ), array( 'Sitemend_Redirection', 'is_switched_off' ) ) ) {
-			return 'its rule was deleted or switched off in Redirection';
+		if ( array_filter( Sitemend_Move_Records::from( $old ), array( 'Sitemend_Redirection', 'is_overruled' ) ) ) {
+			return 'its rule was deleted, edited or switched off in Redirection';
 		}
 		return null;
 	}

@@ -66,7 +66,18 @@ final class Sitemend_Redirection {
 	}
 
 	/**
+	 * Returns a hash of what a rule matches and does. Redirection respells what it is given, so this is read back.
+	 *
+	 * @param int $id The rule's id.
+	 */
+	public static function fingerprint( int $id ): string {
+		$rule = Red_Item::get_by_id( $id );
+		return md5( (string) wp_json_encode( wp_array_slice_assoc( $rule ? $rule->to_json() : array(), array( 'url', 'match_type', 'action_type', 'action_code', 'action_data' ) ) ) );
+	}
+
+	/**
 	 * Deletes a move's rule, also while Redirection is not active. Returns false if the database fails.
+	 * A rule that a person has edited is theirs. It stays, without the title by which it would be found again.
 	 *
 	 * @param array $move The move.
 	 */
@@ -85,14 +96,28 @@ final class Sitemend_Redirection {
 		);
 		foreach ( $rules as $row ) {
 			$rule = self::is_active() ? Red_Item::get_by_id( (int) $row->id ) : false;
-			if ( $rule ) {
-				self::change_rules( array( $rule, 'delete' ) );
+			if ( $rule && (int) $row->id === $move['rule'] && self::is_edited( $move ) ) {
+				$result = $wpdb->update( "{$wpdb->prefix}redirection_items", array( 'title' => null ), array( 'id' => (int) $row->id ) );
+			} else {
+				if ( $rule ) {
+					self::change_rules( array( $rule, 'delete' ) );
+				}
+				$result = $wpdb->delete( "{$wpdb->prefix}redirection_items", array( 'id' => (int) $row->id ) );
 			}
-			if ( false === $wpdb->delete( "{$wpdb->prefix}redirection_items", array( 'id' => (int) $row->id ) ) ) {
+			if ( false === $result ) {
 				return false;
 			}
 		}
 		return true;
+	}
+
+	/**
+	 * Whether a person has deleted the move's rule, switched it off or edited it.
+	 *
+	 * @param array $move The move.
+	 */
+	public static function is_overruled( array $move ): bool {
+		return self::is_switched_off( $move ) || self::is_edited( $move );
 	}
 
 	/**
@@ -120,14 +145,12 @@ final class Sitemend_Redirection {
 	}
 
 	/**
-	 * Whether a person has changed what the move's rule does.
+	 * Whether a person has changed what the move's rule matches or does.
 	 *
-	 * @param Red_Item $rule The rule.
-	 * @param array    $move The move.
+	 * @param array $move The move.
 	 */
-	public static function is_edited( $rule, array $move ): bool {
-		$now = $rule->to_json();
-		return 'url' !== $now['action_type'] || 301 !== $now['action_code'] || rawurldecode( $now['action_data']['url'] ?? '' ) !== rawurldecode( $move['to'] );
+	public static function is_edited( array $move ): bool {
+		return isset( $move['fingerprint'] ) && self::is_active() && self::fingerprint( $move['rule'] ) !== $move['fingerprint'];
 	}
 
 	/**

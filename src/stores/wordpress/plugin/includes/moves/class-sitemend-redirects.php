@@ -21,6 +21,10 @@ final class Sitemend_Redirects {
 		if ( ! is_404() || ! in_array( $_SERVER['REQUEST_METHOD'] ?? '', array( 'GET', 'HEAD' ), true ) ) {
 			return;
 		}
+		// One of the site's own rules has dealt with the request, such as with a 410.
+		if ( did_action( 'redirection_matched' ) ) {
+			return;
+		}
 		// Sanitizing would take the escapes out. The text is only hashed, and its query is escaped below.
 		$request = (string) wp_unslash( $_SERVER['REQUEST_URI'] ?? '' ); // phpcs:ignore WordPress.Security.ValidatedSanitizedInput
 		$asked   = new Sitemend_Address( $request );
@@ -29,7 +33,7 @@ final class Sitemend_Redirects {
 				return;
 			}
 			$rule = Sitemend_Redirection::rule_of( $move );
-			if ( $rule && Sitemend_Redirection::is_edited( $rule, $move ) ) {
+			if ( $rule && Sitemend_Redirection::is_edited( $move ) ) {
 				$action = $rule->get_match( rawurldecode( $request ), $request );
 				if ( $action ) {
 					$action->run();
