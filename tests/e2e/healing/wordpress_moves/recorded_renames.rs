@@ -94,4 +94,11 @@ fn with_redirection_a_rename_is_a_rule_that_people_control() {
          $wpdb->update('wp_redirection_items', ['url' => '/elsewhere/'], ['url' => '/kept/']);",
     );
     assert_answers(&site, &[("/edited/", "301 /new-kept/ by redirection"), ("/kept/", "404")]);
+
+    edit(
+        &site,
+        "rename_to(make('circle'), 'round');
+         $wpdb->insert('wp_redirection_items', ['url' => '/round/', 'action_data' => '/circle/', 'action_code' => 302]);",
+    );
+    assert_answers(&site, &[("/circle/", "404")]);
 }

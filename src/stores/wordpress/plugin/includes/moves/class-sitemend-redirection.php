@@ -179,6 +179,18 @@ final class Sitemend_Redirection {
 	}
 
 	/**
+	 * Returns where the site's own rules send a visitor on this host, temporary ones too. They apply before any page does.
+	 *
+	 * @param Sitemend_Address $from The address.
+	 */
+	public static function next_stop( Sitemend_Address $from ): ?string {
+		// A rule without a query may be set to match any.
+		$rules = self::is_active() ? array_merge( self::plain_rules( $from ), self::plain_rules( new Sitemend_Address( $from->path ) ) ) : array();
+		$url   = (string) ( array_values( wp_list_filter( $rules, array( 'status' => 'enabled' ) ) )[0]->action_data ?? '' );
+		return preg_match( '~^/(?!/)~', $url ) || Sitemend_Address::is_on_host( $url ) ? $url : null;
+	}
+
+	/**
 	 * Lists the rules that redirect exactly this address on no condition. Those that are on come first.
 	 *
 	 * @param Sitemend_Address $from The address.

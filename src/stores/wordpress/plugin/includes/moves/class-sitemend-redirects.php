@@ -132,21 +132,25 @@ final class Sitemend_Redirects {
 	 * @param string           $url   Where that leads.
 	 */
 	private static function leads_back( Sitemend_Address $asked, array $move, string $url ): bool {
-		$starts = array( $asked->key(), ( new Sitemend_Address( $move['from'] ) )->key() );
+		$starts    = array( $asked->key(), ( new Sitemend_Address( $move['from'] ) )->key() );
+		$is_living = '' !== $move['content'];
 		for ( $step = 0; $step < self::MAX_STEPS; $step++ ) {
 			$next = new Sitemend_Address( $url );
-			// The site's own rules apply before any page is looked for.
-			$ruled = Sitemend_Redirection::is_active() ? Sitemend_Redirection::follow_rules( $next ) : null;
-			$end   = $ruled && $ruled['is_firm'] && Sitemend_Address::is_on_host( $ruled['url'] ) ? new Sitemend_Address( $ruled['url'] ) : $next;
-			if ( array_intersect( array( $next->key(), $next->path_key(), $end->key() ), $starts ) ) {
+			if ( array_intersect( array( $next->key(), $next->path_key() ), $starts ) ) {
 				return true;
 			}
+			$url = Sitemend_Redirection::next_stop( $next );
+			if ( null !== $url && ! $next->has_path_of( $url ) ) {
+				$is_living = false;
+				continue;
+			}
 			// A public post or term is never redirected, so the way ends there.
-			$move = '' === $move['content'] ? current( array_filter( Sitemend_Move_Records::from( $next ), array( self::class, 'destination' ) ) ) : false;
+			$move = $is_living ? false : current( array_filter( Sitemend_Move_Records::from( $next ), array( self::class, 'destination' ) ) );
 			if ( ! $move ) {
 				return false;
 			}
-			$url = self::destination( $move );
+			$url       = self::destination( $move );
+			$is_living = '' !== $move['content'];
 		}
 		return true;
 	}
