@@ -30,6 +30,7 @@ fn an_old_address_leads_to_where_its_page_or_term_is_now() {
             // WordPress would guess the quiz.
             ("/club/blog/knots/", "301 /club/blog/ropes/ by sitemend"),
             ("/club/gone/", "404"),
+            ("/club/services/2019/", "404"),
         ],
     );
 }
@@ -57,6 +58,7 @@ fn no_record_hides_a_page_or_leads_to_a_hidden_one() {
             ("/reused/", "200"),
             ("/hidden/", "404"),
             ("/about/", "302 /history/ by sitemend"),
+            ("/about/page/2/", "302 /history/page/2/ by sitemend"),
             ("/binned/child/", "302 /binned__trashed/child/ by sitemend"),
             ("/deleted/", "404"),
         ],

@@ -10,7 +10,7 @@
  */
 final class Sitemend_Redirects {
 	/** What WordPress adds to a page's address for another part or view of it. */
-	const VIEW = '~^(.+?)/((?:page/\d+|comment-page-\d+|feed(?:/\w+)?|embed|\d+)/?)$~';
+	const VIEW = '~^(.+?)/((?:page/\d+|comment-page-\d+|feed(?:/\w+)?|embed|(\d+))/?)$~';
 
 	const MAX_STEPS = 10;
 
@@ -41,7 +41,9 @@ final class Sitemend_Redirects {
 				return;
 			}
 			$status = null === $url ? null : self::status_for( $asked );
-			if ( $status && self::is_below_trash( $url ) ) {
+			// A view is as temporary as its page.
+			$page = new Sitemend_Address( $move['from'] );
+			if ( $status && ( self::is_below_trash( $url ) || ( ! $asked->has_path_of( $page->path ) && 302 === self::status_for( $page ) ) ) ) {
 				$status = 302;
 			}
 			/**
@@ -81,7 +83,7 @@ final class Sitemend_Redirects {
 		if ( ! $moves && preg_match( self::VIEW, $asked->path, $parts ) ) {
 			$page = new Sitemend_Address( $parts[1] );
 			// If the page lives, it is only this part of it that is missing.
-			$moves = array_filter( Sitemend_Move_Records::from( $page ), static fn( array $move ): bool => '' !== $move['content'] && self::status_for( $page ) );
+			$moves = array_filter( Sitemend_Move_Records::from( $page ), static fn( array $move ): bool => self::has_view( $move, $parts[3] ?? null ) && self::status_for( $page ) );
 			$view  = $parts[2];
 		}
 		$found = array();
@@ -105,6 +107,20 @@ final class Sitemend_Redirects {
 	 */
 	public static function is_below_trash( string $url ): bool {
 		return false !== strpos( ( new Sitemend_Address( $url ) )->path, '__trashed' );
+	}
+
+	/**
+	 * Whether what has moved has a view. A bare number must be one of a post's parts, or it named a child such as `/news/2019/`.
+	 *
+	 * @param array       $move   The move.
+	 * @param string|null $number The view's ending, if that is a bare number.
+	 */
+	private static function has_view( array $move, ?string $number ): bool {
+		if ( null === $number ) {
+			return '' !== $move['content'];
+		}
+		$post = Sitemend_Content::find( $move['content'] )->item ?? null;
+		return $post instanceof WP_Post && (int) $number <= 1 + substr_count( $post->post_content, '<!--nextpage-->' );
 	}
 
 	/**
