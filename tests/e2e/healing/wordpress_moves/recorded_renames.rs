@@ -41,6 +41,7 @@ fn no_record_hides_a_page_or_leads_to_a_hidden_one() {
     let rows = edit(
         &site,
         "$back = make('Back'); rename_to($back, 'forth'); rename_to($back, 'back');
+         do_action('pre_post_update', $back); do_action('save_post', $back);
          rename_to(make('Reused'), 'first'); make('Reused');
          $hidden = make('Hidden'); rename_to($hidden, 'secret'); edit($hidden, ['post_status' => 'private']);
          rename_to(make('About'), 'history'); make('About', ['post_status' => 'draft']);

@@ -46,7 +46,7 @@ final class Sitemend_Renames {
 	 * @param int   $id   The post.
 	 * @param array $data Its new columns.
 	 */
-	public static function before_post_update( $id, $data ): void {
+	public static function before_post_update( $id, $data = array() ): void {
 		$post = get_post( $id );
 		if ( $post ) {
 			self::note( "post:$id", ( $data['post_name'] ?? '' ) !== $post->post_name || (int) ( $data['post_parent'] ?? 0 ) !== (int) $post->post_parent );

@@ -38,7 +38,7 @@ final class Sitemend_Form_Gate {
 	 * @param array $columns All of the post's columns, with slashes.
 	 * @param array $given   What the caller gave, before WordPress filled in the slug and the dates.
 	 */
-	public static function guard( $columns, $given ) {
+	public static function guard( $columns, $given = array() ) {
 		$id     = (int) ( $given['ID'] ?? 0 );
 		$sender = self::sender_of( $id );
 		if ( null === $sender ) {

@@ -19,21 +19,21 @@ final class Sitemend_Page_Checks {
 	private const MAX_PAGES = 1000;
 
 	/**
-	 * The posts that this request has saved.
+	 * The posts that this request has saved, by their site's number.
 	 *
-	 * @var array<int, true>
+	 * @var array<int, array<int, true>>
 	 */
 	private static array $saved = array();
 
 	/**
-	 * Notes a post that readers can see.
+	 * Notes a post that readers can see. Other plugins fire this hook too, and not always with a post.
 	 *
-	 * @param int     $id   The post's number.
-	 * @param WP_Post $post The post.
+	 * @param mixed $id The post's number.
 	 */
-	public static function note_saved( int $id, WP_Post $post ): void {
-		if ( 'publish' === $post->post_status && is_post_type_viewable( $post->post_type ) && '' !== Sitemend_Daemon::address() ) {
-			self::$saved[ $id ] = true;
+	public static function note_saved( $id ): void {
+		$post = $id ? get_post( $id ) : null;
+		if ( $post && 'publish' === $post->post_status && is_post_type_viewable( $post->post_type ) && '' !== Sitemend_Daemon::address() ) {
+			self::$saved[ get_current_blog_id() ][ $post->ID ] = true;
 		}
 	}
 
@@ -41,8 +41,15 @@ final class Sitemend_Page_Checks {
 	 * Runs last of all, when the posts are stored whole and caches have been purged.
 	 */
 	public static function ask_for_check(): void {
-		if ( self::$saved ) {
-			self::send( array_keys( self::$saved ) );
+		foreach ( self::$saved as $site => $posts ) {
+			if ( get_current_blog_id() === $site ) {
+				self::send( array_keys( $posts ) );
+				continue;
+			}
+			// Only a request to that site has its post types and permalinks, so its cron asks.
+			switch_to_blog( $site );
+			self::send( array_keys( $posts ), true );
+			restore_current_blog();
 		}
 	}
 
@@ -56,13 +63,14 @@ final class Sitemend_Page_Checks {
 	/**
 	 * Asks for a check of these posts and of those that are waiting. If the daemon cannot take it now, they all wait.
 	 *
-	 * @param int[] $saved The posts that have just been saved.
+	 * @param int[] $saved     The posts that have just been saved.
+	 * @param bool  $must_wait Whether they are to wait in any case.
 	 */
-	private static function send( array $saved ): void {
+	private static function send( array $saved, bool $must_wait = false ): void {
 		$waiting = wp_parse_id_list( get_option( self::WAITING, array() ) );
 		$ids     = array_slice( array_unique( array_merge( $saved, $waiting ) ), 0, self::MAX_PAGES );
 		// An author who has waited for the daemon once does not wait again.
-		if ( Sitemend_Post_Lint::is_daemon_silent() || ! self::is_settled( $ids ) ) {
+		if ( $must_wait || Sitemend_Post_Lint::is_daemon_silent() || ! self::is_settled( $ids ) ) {
 			update_option( self::WAITING, $ids, false );
 			if ( ! wp_next_scheduled( self::RETRY ) ) {
 				wp_schedule_single_event( time() + ( $waiting ? 5 : 1 ) * MINUTE_IN_SECONDS, self::RETRY );

@@ -25,8 +25,8 @@ final class Sitemend_Rest_Gate {
 	 * @param WP_REST_Request   $request  The request.
 	 * @return stdClass|WP_Error
 	 */
-	public static function guard( $prepared, $request ) {
-		if ( ! is_object( $prepared ) || is_wp_error( $prepared ) || ! Sitemend_Post_Lint::refuses_errors() ) {
+	public static function guard( $prepared, $request = null ) {
+		if ( ! $request instanceof WP_REST_Request || ! is_object( $prepared ) || is_wp_error( $prepared ) || ! Sitemend_Post_Lint::refuses_errors() ) {
 			return $prepared;
 		}
 		$stored      = empty( $prepared->ID ) ? null : get_post( $prepared->ID );

@@ -35,6 +35,6 @@ add_action( 'updated_option', array( 'Sitemend_Refusal_Setting', 'note_change' )
 add_action( 'deleted_option', array( 'Sitemend_Refusal_Setting', 'note_change' ) );
 add_action( 'deactivated_plugin', array( 'Sitemend_Refusal_Setting', 'note_deactivation' ) );
 
-add_action( 'save_post', array( 'Sitemend_Page_Checks', 'note_saved' ), 10, 2 );
+add_action( 'save_post', array( 'Sitemend_Page_Checks', 'note_saved' ) );
 add_action( 'shutdown', array( 'Sitemend_Page_Checks', 'ask_for_check' ), PHP_INT_MAX );
 add_action( Sitemend_Page_Checks::RETRY, array( 'Sitemend_Page_Checks', 'retry' ) );
