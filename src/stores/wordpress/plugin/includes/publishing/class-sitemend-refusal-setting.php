@@ -48,6 +48,17 @@ final class Sitemend_Refusal_Setting {
 	}
 
 	/**
+	 * Tells the daemon that nothing is refused without a connection, while that can still be said.
+	 *
+	 * @param string $option The option that is about to be deleted.
+	 */
+	public static function note_disconnection( $option ): void {
+		if ( Sitemend_Daemon::OPTION === $option && Sitemend_Post_Lint::refuses_errors() ) {
+			Sitemend_Post_Lint::announce( false );
+		}
+	}
+
+	/**
 	 * Tells the daemon that nothing is refused once this plugin is switched off.
 	 *
 	 * @param string $plugin The main file of the plugin that was switched off.

@@ -32,6 +32,7 @@ add_filter( 'redirect_post_location', array( 'Sitemend_Form_Gate', 'without_succ
 add_action( 'admin_init', array( 'Sitemend_Refusal_Setting', 'register' ) );
 add_action( 'added_option', array( 'Sitemend_Refusal_Setting', 'note_change' ) );
 add_action( 'updated_option', array( 'Sitemend_Refusal_Setting', 'note_change' ) );
+add_action( 'delete_option', array( 'Sitemend_Refusal_Setting', 'note_disconnection' ) );
 add_action( 'deleted_option', array( 'Sitemend_Refusal_Setting', 'note_change' ) );
 add_action( 'deactivated_plugin', array( 'Sitemend_Refusal_Setting', 'note_deactivation' ) );
 
