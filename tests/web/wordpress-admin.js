@@ -102,6 +102,7 @@ async function logIn(browser, user) {
 async function setUpConnection({ page, text, connect, isSound }) {
   assert.match(await text(".sitemend .notice"), /not connected/);
   await connect("ftp://127.0.0.1", tokens.deciding, /not an address/);
+  await connect(`${daemon}${tokens.deciding}`, "", /not an address/);
   await connect(daemon, tokens.owners, /own token is not accepted/);
   await connect(daemon, `${tokens.deciding}0`, /does not know the token/);
   await connect(daemon, tokens.neighbours, /is another site’s/);

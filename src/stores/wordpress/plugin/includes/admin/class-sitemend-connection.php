@@ -89,6 +89,10 @@ final class Sitemend_Connection {
 	 */
 	public static function root_of( string $pasted ): ?string {
 		$pasted = preg_replace( array( '/[?#].*/s', '~^//~' ), '', self::trimmed( $pasted ) );
+		// A token in the wrong field would go to a name server or a stranger's log, and back to the browser.
+		if ( false !== stripos( $pasted, 'sitemend_site_' ) ) {
+			return null;
+		}
 		if ( ! preg_match( '~^[a-z][a-z0-9+.-]*://~i', $pasted ) ) {
 			// The daemon speaks plain HTTP on a port of its own. A public name with no port is a proxy's.
 			$is_direct = preg_match( '~^([^/]*:(?!443\b)\d+|[^/.]+|[\d.]+)(/|$)~', $pasted );
