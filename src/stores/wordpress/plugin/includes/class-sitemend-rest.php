@@ -45,6 +45,13 @@ final class Sitemend_Rest {
 	}
 
 	/**
+	 * Whether the user may edit any that are published, as sitemend's user must. A contributor may not.
+	 */
+	public static function may_repair(): bool {
+		return current_user_can( 'edit_published_posts' ) || current_user_can( 'edit_published_pages' );
+	}
+
+	/**
 	 * Gives the protocol's number, what the user cannot edit, and whether a site of this network lives at `host`.
 	 *
 	 * @param WP_REST_Request $request The request.

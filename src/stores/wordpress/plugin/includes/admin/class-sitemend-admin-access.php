@@ -25,6 +25,7 @@ final class Sitemend_Admin_Access {
 		'edit_theme_options',
 		'moderate_comments',
 		'unfiltered_html',
+		'publish_pages',
 		'manage_options',
 		'manage_privacy_options',
 	);

@@ -21,7 +21,7 @@ final class Sitemend_Lead_Routes {
 			'/leads',
 			array(
 				'callback'            => array( self::class, 'leads' ),
-				'permission_callback' => array( 'Sitemend_Rest', 'is_writer' ),
+				'permission_callback' => array( 'Sitemend_Rest', 'may_repair' ),
 				'args'                => array(
 					'links' => array(
 						'description' => 'Each is a path with its query, and then the ids of its links, such as "/old/ page:12".',

@@ -20,7 +20,7 @@ final class Sitemend_Owners {
 			'/owners',
 			array(
 				'callback'            => array( self::class, 'owners' ),
-				'permission_callback' => array( 'Sitemend_Rest', 'is_writer' ),
+				'permission_callback' => array( 'Sitemend_Rest', 'may_repair' ),
 				'args'                => array(
 					'slug' => array(
 						'type'     => 'string',
