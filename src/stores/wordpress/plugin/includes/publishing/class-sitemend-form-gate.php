@@ -58,13 +58,17 @@ final class Sitemend_Form_Gate {
 		}
 		self::$has_refused = true;
 		Sitemend_Classic_Notice::remember_refusal( $id, $errors );
-		if ( ! in_array( $stored->post_status, array( 'publish', 'future' ), true ) ) {
-			return self::unpublished( $columns, $given, $stored );
-		}
 		if ( 'editor' === $sender ) {
+			if ( ! in_array( $stored->post_status, array( 'publish', 'future' ), true ) ) {
+				return self::unpublished( $columns, $given, $stored );
+			}
 			Sitemend_Held_Text::hold( $stored, wp_unslash( $columns ) );
 		}
 		$kept = array_merge( array_values( Sitemend_Draft::COLUMNS ), array( 'post_status', 'post_date', 'post_date_gmt' ) );
+		// A bulk edit has no field for the slug or the date. WordPress has made them up for the publication.
+		if ( 'bulk-edit' === $sender ) {
+			$kept[] = 'post_name';
+		}
 		return wp_slash( wp_array_slice_assoc( get_object_vars( $stored ), $kept ) ) + $columns;
 	}
 
