@@ -13,7 +13,6 @@ pub mod secret_masking;
 pub mod secrets;
 mod sections;
 mod settings_hashes;
-pub mod site_variables;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;

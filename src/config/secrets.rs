@@ -9,9 +9,9 @@ use sitemend_base::settings::secret::{Secret, SecretString, TextOrSecret};
 use sitemend_base::utf8;
 use tokio::io::AsyncReadExt;
 
+use crate::process;
 use crate::process::ToCommand;
 use crate::secret_masking::{self, MAX_BYTES};
-use crate::{process, site_variables};
 
 const COMMAND_TIME: Duration = Duration::from_secs(60);
 
@@ -54,9 +54,7 @@ impl ReadSecret for TextOrSecret {
 /// Withholds the secret from builds and hooks from now on, and masks it in what any program prints.
 pub(crate) fn protect(secret: &Secret, folder: &Path) {
     if let Secret::Env(name) = secret {
-        site_variables::add_configured(name);
         secret_masking::add_variable(name);
-        site_variables::plain_name(name).into_iter().for_each(secret_masking::add_variable);
     }
     files_of(secret, folder).into_iter().for_each(secret_masking::add_file);
 }
@@ -90,7 +88,6 @@ pub fn files_of(secret: &Secret, folder: &Path) -> Vec<PathBuf> {
 async fn fetch(secret: &Secret, folder: &Path) -> Result<String> {
     let (value, is_utf8, origin) = match secret {
         Secret::Env(name) => {
-            let name = site_variables::to_read(name);
             let origin = format!("the environment variable {name}");
             let Some(value) = std::env::var_os(name) else {
                 bail!(UserError::new(format!("{origin} is not set"), "Set it, and run this again."));

@@ -79,7 +79,7 @@ async fn undo_repairs(
         }
         anyhow::Ok(())
     };
-    let undone = undone.await;
+    let undone = undone.await.and_then(|()| reopen_other_bugs(gate, ledger));
     // An undo that a kill cut short is published here too.
     let published = gate.publish().await;
     undone?;
@@ -88,6 +88,22 @@ async fn undo_repairs(
     }
     report.refresh(ledger)?;
     Ok(report)
+}
+
+/// Opens the bugs again that another bug's write had repaired, where that no longer stands.
+fn reopen_other_bugs(gate: &WriteGate<'_>, ledger: &Ledger) -> Result<()> {
+    let standing = BTreeSet::from_iter(ledger.standing_repairs()?.iter().map(|write| write.id));
+    let is_back = |tracked: &TrackedOccurrence| tracked.repaired_by.is_some_and(|write| !standing.contains(&write));
+    for mut bug in ledger.bugs(|bug| bug.occurrences.iter().any(is_back))? {
+        for tracked in bug.occurrences.iter_mut().filter(|tracked| is_back(tracked)) {
+            (tracked.fate, tracked.repairs, tracked.repaired_by) = (OccurrenceState::Open, 0, None);
+        }
+        if matches!(bug.status, BugStatus::Healed | BugStatus::Waiting) {
+            bug.set_status(BugStatus::Todo, "the repair that it shared with another bug was taken back");
+        }
+        gate.save_bug(&mut bug)?;
+    }
+    Ok(())
 }
 
 /// Withdraws what is unwritten of each `replace` that the run gave, or went on with. Returns on how many pages.
@@ -143,9 +159,20 @@ fn select_repairs(ledger: &Ledger, target: &UndoTarget, had_redirects: bool) -> 
             }
         }
         UndoTarget::Bugs(ids) => {
-            let latest = |id: &u64| match standing.iter().rfind(|write| write.bug == *id) {
-                Some(write) => Ok((write.bug, write.run)),
-                None => bail!("bug {id} has no repair to undo: none was made, or it was taken back already"),
+            let latest = |id: &u64| {
+                if let Some(write) = standing.iter().rfind(|write| write.bug == *id) {
+                    return Ok((write.bug, write.run));
+                }
+                let bug = ledger.bug(*id)?;
+                let has_repaired =
+                    |write: &&WriteRecord| bug.occurrences.iter().any(|one| one.repaired_by == Some(write.id));
+                match standing.iter().rfind(has_repaired) {
+                    Some(WriteRecord { bug: other, .. }) => bail!(UserError::new(
+                        format!("bug {id} was repaired by the change for bug {other}"),
+                        format!("`sitemend undo {other}` takes that back, on every page that shows it."),
+                    )),
+                    None => bail!("bug {id} has no repair to undo: none was made, or it was taken back already"),
+                }
             };
             let latest_runs = ids.iter().map(latest).collect::<Result<Vec<_>>>()?;
             standing.retain(|write| latest_runs.contains(&(write.bug, write.run)));

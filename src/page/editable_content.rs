@@ -181,6 +181,12 @@ impl<'p> EditableContent<'p> {
         may_match && (GENERATED.matches(element) || self.unmarked && FRAME.matches(element))
     }
 
+    /// Whether this line and column of the page's source are within the content's wrapper.
+    pub fn surrounds_position(&self, page: &Page, position: (u32, u32)) -> bool {
+        let lines = |span: Range<usize>| page.line_and_column(span.start)..page.line_and_column(span.end);
+        self.roots.iter().any(|root| lines(root.span()).contains(&position))
+    }
+
     /// Whether the element is anywhere within the content's wrapper, also where a block has printed it.
     pub fn surrounds(&self, element: Element) -> bool {
         self.roots.iter().any(|root| root.contains(element))

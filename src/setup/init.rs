@@ -8,13 +8,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use sitemend_base::error::UserError;
 use sitemend_base::output_file;
-use sitemend_config::{Config, site_variables};
+use sitemend_config::Config;
 use sitemend_crawl::{Crawler, FetchError, FetchOptions, HostLimiters, UrlSource};
 use sitemend_page::Page;
 use sitemend_page::editable_content::Platform;
 use sitemend_stores::files::generators::{GENERATORS, Generator};
 use toml::Value;
 use url::Url;
+
+use super::site_variables;
 
 pub(crate) struct ConfigDraft {
     /// Where the address that was given leads.
@@ -117,7 +119,7 @@ async fn fetch_front_page(given: Url) -> Result<(Url, Option<Page>)> {
 }
 
 fn wordpress(site: &Url) -> StoreTemplate {
-    let variable = site_variables::name_for(site_variables::WORDPRESS_PASSWORD, site);
+    let variable = site_variables::name_for("WP_APP_PASSWORD", site);
     let sections = format!(
         "[cms]\nkind = \"wordpress\"\nuser = \"editor\" # an editor or administrator\n\
          # An application password. Also {{ file = \"path\" }} or {{ command = [\"op\", \"read\", \"…\"] }}.\n\
@@ -131,7 +133,7 @@ fn wordpress(site: &Url) -> StoreTemplate {
 }
 
 fn ghost(site: &Url) -> StoreTemplate {
-    let variable = site_variables::name_for(site_variables::GHOST_KEY, site);
+    let variable = site_variables::name_for("GHOST_ADMIN_KEY", site);
     let rules = "# Ghost itself makes the site's own links absolute, so no edit could repair them.\n\
                  disable = [\"absolute-self-link\"]\n";
     let sections = format!(

@@ -2,3 +2,4 @@
 
 pub(crate) mod doctor;
 pub(crate) mod init;
+mod site_variables;

@@ -130,7 +130,8 @@ await withPage(daemon, async (dashboard) => {
   await shows(PANEL, "Found nothing to correct.");
   await page.locator(PUBLISH).click();
   await page.waitForFunction("wp.data.select('core/editor').isCurrentPostPublished()");
-  assert.deepEqual(await stored(id), ["publish", await content()]);
+  // For an author, WordPress puts a space into each empty tag.
+  assert.deepEqual(await stored(id), ["publish", (await content()).replaceAll('"/>', '" />')]);
 
   // An update has no pre-publish panel, so its refusal opens the sidebar. This post is one classic block.
   const [aged] = await rest("posts&slug=aged&context=edit");

@@ -37,9 +37,9 @@ impl Caller {
     pub(super) const OWNER: Self = Self { access: AccessLevel::Owner, site: None, token_name: None };
     pub(super) const LOCAL: Self = Self { access: AccessLevel::Local, site: None, token_name: None };
 
-    /// Returns the CMS that has shown this site's `webhook-secret`.
+    /// Returns the CMS that has shown this site's `webhook-secret`, which only `check` and `lint` take.
     pub(super) fn cms_of(site: &str) -> Self {
-        Self { access: AccessLevel::ReadOnly, site: Some(site.into()), token_name: None }
+        Self { access: AccessLevel::Deciding, site: Some(site.into()), token_name: None }
     }
 
     /// Finds the site whose token this is. A file of tokens that cannot be read shuts out only that site's callers.

@@ -138,6 +138,7 @@ pub(super) async fn lint_post(
     let deadline = started + Duration::from_millis(wait_ms.unwrap_or(USUAL_WAIT_MS).min(LONGEST_WAIT_MS));
     let site: Arc<Site> = request.site.setup().site;
     let url = address_on_site(&url, site.config.url())?;
+    let refuses_errors = refuses_errors.filter(|_| request.caller.ensure_not_read_only().is_ok());
     let slot = REVIEW_SLOTS.acquire().await;
     let run = async move |request: SiteRequest| {
         if let Some(Err(error)) = refuses_errors.map(|is_on| record_publish_guard(&site.config, is_on)) {

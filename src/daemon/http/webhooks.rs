@@ -76,6 +76,8 @@ pub(super) async fn check(
     Extension(proof): Extension<WebhookProof>,
     body: Bytes,
 ) -> ApiResult<(StatusCode, Json<QueuedCheckJson>)> {
+    // In `heal` mode a check goes on to write.
+    request.caller.ensure_not_read_only()?;
     let (config, mut pages) = (request.site.config(), BTreeSet::new());
     for address in addresses_to_check(&body, proof)? {
         let page = page_on_site(&address, &config)?;

@@ -217,7 +217,9 @@ fn link_balance(before: &Page, after: &Page) -> BTreeMap<(u8, Url), isize> {
 /// Parses a text at a made-up address, as links are only compared with each other here.
 fn parse(text: &str, syntax: Syntax) -> Result<Page, CarryFailure> {
     let nowhere = Url::parse("https://document.invalid/page").expect("it is an address");
-    Page::stored(nowhere, text.into(), syntax).map_err(|_| CarryFailure::BreaksMarkup)
+    Page::stored(nowhere, text.into(), syntax)
+        .and_then(|page| page.with_settings(&[]))
+        .map_err(|_| CarryFailure::BreaksMarkup)
 }
 
 #[cfg(test)]
@@ -283,6 +285,18 @@ mod tests {
         let edited = "<p>Zero, one.</p><p>Go here now.</p><p>Go here now.</p><p>Two.</p>";
         assert_eq!(undone(Syntax::Html, original, edited), Ok(original.replace("One", "Zero, one")));
         assert_eq!(undone(Syntax::Html, original, "<p>One.</p><p>Go here now.</p><p>Two.</p>"), Err(Ambiguous));
+    }
+
+    #[test]
+    fn an_address_in_a_blocks_settings_is_not_put_back_into_a_longer_one() {
+        let item = |address: &str| format!("<!-- wp:navigation-link {{\"url\":\"{address}\"}} /-->");
+        let original = item("/old/");
+        let page = Page::sample_stored(&original, Syntax::WordPress).with_settings(&[]).unwrap();
+        let repair = TextChange::new(&original, edit::retarget(&page, &page.links[0], "/new/").unwrap()).unwrap();
+        let undone =
+            |edited: &str| repair.reversed().carried_to(edited, Some(Syntax::WordPress)).map(|change| change.after);
+        assert_eq!(undone(&(item("/new/") + "<p>More.</p>")), Ok(original.clone() + "<p>More.</p>"));
+        assert_eq!(undone(&item("/new/sales/")), Err(Changed));
     }
 
     #[test]

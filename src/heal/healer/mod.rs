@@ -88,7 +88,10 @@ pub async fn heal_with_store(
     let kind = if request.dry_run { None } else { Some(RunKind::Heal) };
     let limit = request.limit.unwrap_or(site.config.heal.dispatch_limit);
     let places = PlaceFinder::new(site, store.clone());
-    let gate = WriteGate::open(ledger, &site.config, store, site.clock.clone(), kind, limit).await?;
+    let mut gate = WriteGate::open(ledger, &site.config, store, site.clock.clone(), kind, limit).await?;
+    if request.ids.is_empty() && request.orders.is_none() && request.replacements.is_none() && limit > 0 {
+        gate.send_all_redirects();
+    }
     let mut report = HealReport { run: gate.run_id(), ..HealReport::default() };
     if !ledger.has_inventory() && request.replacements.is_none() {
         report.notices.push("This site has not been swept yet. Run `sitemend sweep` first.".into());

@@ -11,6 +11,7 @@ use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
 use sitemend_config::cms::CmsConfig;
 use sitemend_crawl::link_graph::anchors::{Anchors, names_an_element};
+use sitemend_crawl::link_graph::generated_links::owner_of_feed;
 use sitemend_evidence::moves::DeadAddress;
 use sitemend_ledger::SiteInventory;
 use sitemend_page::{Link, LinkKind, Page, name_of};
@@ -279,6 +280,9 @@ impl<'c> OfflineSite<'c> {
         }
         if self.route_of(target).is_some() {
             return OfflineLinkStatus::Alive;
+        }
+        if owner_of_feed(target).is_some_and(|owner| self.routes.contains_key(&normalize_path(owner))) {
+            return OfflineLinkStatus::Unverified("a sweep asks for only some of the pages' feeds");
         }
         if !written.starts_with('/') && Url::parse(written).is_err() {
             let file = normalize_path(written.split('#').next().unwrap_or_default());

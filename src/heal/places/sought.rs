@@ -7,7 +7,8 @@ use sitemend_base::address::is_web;
 use sitemend_base::site::SiteScope;
 use sitemend_ledger::TrackedOccurrence;
 use sitemend_page::editable_content::EditableContent;
-use sitemend_page::{Link, Page, excerpt_with_context};
+use sitemend_page::span::{text_after, text_before};
+use sitemend_page::{Element, Link, Page, Syntax, excerpt_with_context};
 use sitemend_stores::PlaceQuery;
 use url::Url;
 
@@ -16,10 +17,13 @@ use crate::write_gate::link_edits::PageLink;
 
 const MAX_WORDS: usize = 4;
 const MAX_WORD_CHARACTERS: usize = 100;
+/// So much of a page's text on either side is sure to hold the few words that a place has there.
+const SHOWN_BYTES: usize = 160;
 /// The attributes whose text a reader is shown.
 const SHOWN_ATTRIBUTES: [&str; 3] = ["alt", "title", "aria-label"];
 
 /// A link or a text of a public page.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Sought {
     Link(Url),
     Text(String),
@@ -88,37 +92,66 @@ impl Sought {
         texts_of(page).flat_map(|within| within.match_indices(word).map(move |(at, _)| around(within, at))).collect()
     }
 
-    /// Returns how well a stored source fits what the public page shows, and how often it has what is sought. `label`
-    /// is what the store says is shown for an address.
-    pub(super) fn fit(&self, source: &Page, label: Option<&str>, public: &Page) -> Option<(PlaceFit, usize)> {
-        let stored = self.labels_in(source);
-        let shown = match self {
-            _ if stored.is_empty() => return None,
-            Self::Link(_) => self.labels_in(public),
-            Self::Text(_) => texts_of(public).map(letters).collect(),
-        };
-        let label =
-            label.and_then(|html| Page::stored(source.url.clone(), html.into(), sitemend_page::Syntax::Html).ok());
+    /// Returns the labels that a stored source gives it. `label` is what the store says is shown for an address.
+    pub(super) fn stored_labels(&self, source: &Page, label: Option<&str>) -> Vec<String> {
+        let label = label.and_then(|html| Page::stored(source.url.clone(), html.into(), Syntax::Html).ok());
         let label = label.map(|label| letters(&label.text));
-        let fit = |own: &String| match label.as_ref().unwrap_or(own) {
-            own if own.is_empty() => PlaceFit::Unlabelled,
-            own if shown.iter().any(|shown| shown.contains(own)) => PlaceFit::Shown,
-            _ => PlaceFit::Another,
-        };
-        Some((stored.iter().map(fit).max()?, stored.len()))
+        self.labels_in(source).into_iter().map(|own| label.clone().unwrap_or(own)).collect()
     }
 
-    /// Whether the page has it within its own content, or has nothing that tells its content from its theme.
-    pub(super) fn may_be_in(&self, content: &EditableContent, public: &Page) -> bool {
-        let is_within = match self {
-            Self::Link(_) => self.links_in(public).iter().any(|link| content.surrounds(public.element(link.element))),
-            Self::Text(text) => {
-                let mut attributes = public.attributes(&SHOWN_ATTRIBUTES);
-                public.text.match_indices(text.as_str()).any(|(at, _)| content.surrounds(public.element_at_text(at)))
-                    || attributes.any(|(element, _, value)| value.contains(text.as_str()) && content.surrounds(element))
-            }
+    /// Finds where a public page shows it.
+    pub(super) fn shown_in(&self, public: &Page, content: &EditableContent) -> ShownLabels {
+        let mut shown = ShownLabels::default();
+        let mut add = |element: Element, label: String| {
+            let is_in_content = !content.is_found() || content.surrounds(element);
+            if is_in_content { &mut shown.in_content } else { &mut shown.outside }.push(label);
         };
-        is_within || !content.is_found()
+        match self {
+            Self::Link(_) => {
+                for link in self.links_in(public) {
+                    add(public.element(link.element), PageLink::of(public, link).label());
+                }
+            }
+            Self::Text(text) => {
+                let around = |within: &str, at: usize| {
+                    letters(text_before(within, at, SHOWN_BYTES))
+                        + &letters(text_after(within, at, text.len() + SHOWN_BYTES))
+                };
+                for (at, _) in public.text.match_indices(text.as_str()) {
+                    add(public.element_at_text(at), around(&public.text, at));
+                }
+                for (element, _, value) in public.attributes(&SHOWN_ATTRIBUTES) {
+                    value.match_indices(text.as_str()).for_each(|(at, _)| add(element, around(value, at)));
+                }
+            }
+        }
+        shown
+    }
+}
+
+/// The letters that go with a link or a text wherever a page shows it.
+#[derive(Default)]
+pub(super) struct ShownLabels {
+    /// A page that has nothing to tell its content from its theme has them all here.
+    pub in_content: Vec<String>,
+    pub outside: Vec<String>,
+}
+
+impl ShownLabels {
+    /// Returns how well a place with these labels fits, or None if it has none.
+    pub(super) fn fit(&self, stored: &[String]) -> Option<PlaceFit> {
+        let fit = |own: &String| match own {
+            _ if own.is_empty() => PlaceFit::Unlabelled,
+            _ if self.in_content.iter().chain(&self.outside).any(|shown| shown.contains(own)) => PlaceFit::Shown,
+            _ => PlaceFit::Another,
+        };
+        stored.iter().map(fit).max()
+    }
+
+    /// Whether all are outside the content, and each is one of these. A theme may print one menu twice.
+    pub(super) fn repeat(&self, stored: &[String]) -> bool {
+        let is_stored = |shown: &String| stored.iter().any(|own| !own.is_empty() && shown.contains(own));
+        self.in_content.is_empty() && !self.outside.is_empty() && self.outside.iter().all(is_stored)
     }
 }
 
@@ -138,8 +171,6 @@ fn letters(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use sitemend_page::Syntax;
-
     use super::*;
 
     fn link(address: &str) -> Sought {
@@ -152,7 +183,7 @@ mod tests {
         let words = |sought: Sought| sought.query(&site).map(|query| query.words.join(" "));
         assert_eq!(words(link("/2019/caf%C3%A9-hours/#mon")).unwrap(), "café-hours mon");
         assert_eq!(words(link("https://shop.example.org/?id=7&ref=example.com")).unwrap(), "shop.example.org id=7");
-        assert_eq!(words(Sought::Text("Fees â€“ whatâ€™s".into())).unwrap(), "whatâ€™s Fees â€");
+        assert_eq!(words(Sought::Text("Fees â€“ whatâ€™s".into())).unwrap(), "whatâ€™s â€ Fees");
         assert_eq!(words(link("/")), None);
     }
 
@@ -160,7 +191,8 @@ mod tests {
     fn a_place_fits_by_the_words_that_go_with_what_is_sought() {
         let public = Page::sample("<a href=/old>Contact <i>us</i></a><p>Tea at the cafÃ© — it’s free");
         let fit = |sought: &Sought, source, syntax, label| {
-            sought.fit(&Page::sample_stored(source, syntax), label, &public).map(|(fit, _)| fit)
+            let shown = sought.shown_in(&public, &EditableContent::of(&public, None));
+            shown.fit(&sought.stored_labels(&Page::sample_stored(source, syntax), label))
         };
         let (old, garbled) = (link("/old"), Sought::Text("cafÃ©".into()));
         assert!(fit(&old, "http://example.com/old", Syntax::Address, Some("Contact us")) == Some(PlaceFit::Shown));

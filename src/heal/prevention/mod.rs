@@ -15,6 +15,7 @@ pub use self::evidence::{FindingHistory, PreventionEvidence};
 pub use self::publish_guard::record_publish_guard;
 
 const MAX_NOTES: usize = 20;
+const CLOSED_BY_PERSON: &str = "closed by a person";
 const PAST_WORDPRESS: &str = "WordPress refuses this error, yet it was published. Look in the PHP log for a daemon that did \
     not answer in time, and for a plugin or a script that publishes by itself.";
 
@@ -47,7 +48,7 @@ pub(crate) fn update_proposals(
         let index = match last {
             Some(open) if all[open].closed.is_none() => open,
             // What a person has seen and closed is no reason to ask again.
-            Some(_) if !is_new => continue,
+            Some(closed) if !is_new && is_closed_by_person(&all[closed]) => continue,
             _ => {
                 let id = all.last().map_or(0, |last| last.id) + 1;
                 let (rule, guard) = (rule.clone(), String::new());
@@ -85,6 +86,10 @@ fn note(proposal: &mut GuardProposal, text: String) {
     proposal.notes.push(ProposalNote { at: Timestamp::now(), text });
 }
 
+fn is_closed_by_person(proposal: &GuardProposal) -> bool {
+    proposal.notes.last().is_some_and(|note| note.text.starts_with(CLOSED_BY_PERSON))
+}
+
 fn close_proposal(proposal: &mut GuardProposal, why: String) {
     proposal.closed = Some(Timestamp::now());
     note(proposal, why);
@@ -99,7 +104,7 @@ pub async fn close(ledger: &Ledger, ids: &[u64], reason: Option<&str>) -> Result
         bail!(UserError::new(format!("there is no open proposal {id}"), "List them with `sitemend proposals`."));
     }
     let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-    open.iter_mut().for_each(|proposal| close_proposal(proposal, format!("closed by a person{reason}")));
+    open.iter_mut().for_each(|proposal| close_proposal(proposal, format!("{CLOSED_BY_PERSON}{reason}")));
     ledger.save_guard_proposals(&open)?;
     Ok(open)
 }

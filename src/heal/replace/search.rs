@@ -19,7 +19,7 @@ use super::AddressChange;
 use crate::addresses::ensure_answers_200;
 use crate::healer::LinkTasksByPage;
 use crate::lanes::post::link_tasks::edits::needs_change;
-use crate::places::{PlaceFinder, Sought};
+use crate::places::{DefectExtent, PlaceFinder, Sought};
 use crate::removed_links::{add_task, standing_removals};
 use crate::source_parsing::ThemeFrame;
 
@@ -183,7 +183,11 @@ impl<'a> AddressSearch<'a> {
         for (sought, count) in &shown {
             let own = documents.first().filter(|(document, _)| document.role == DocumentRole::Body);
             let elsewhere = count.saturating_sub(own.map_or(0, |(_, source)| sought.count_in(source)));
-            for place in if elsewhere > 0 { self.places.find(public, sought, elsewhere).await? } else { Vec::new() } {
+            for place in if elsewhere > 0 {
+                self.places.find(public, sought, elsewhere, DefectExtent::Anywhere).await?
+            } else {
+                Vec::new()
+            } {
                 if let Some(why) = place.obstacle {
                     let name = place.document.role.place_name().unwrap_or_default();
                     self.results.held_places.insert(format!("{name} ({}), at {}", why.cause, place.document.edit_at));

@@ -31,6 +31,8 @@ type AddressKey = (Vec<u8>, String);
 pub(super) struct RedirectProgress {
     /// Whether the run has published before. It does that first for what earlier runs have left.
     has_begun: bool,
+    /// Whether the run is for the whole site, and not for some bugs or for a person's order.
+    is_for_whole_site: bool,
     /// What the store serves, once it has been asked.
     served: Option<BTreeMap<AddressKey, ServedRedirect>>,
     added: Vec<ServedRedirect>,
@@ -41,6 +43,11 @@ pub(super) struct RedirectProgress {
 }
 
 impl WriteGate<'_> {
+    /// Lets the run also add the redirects of proven moves that no write has followed.
+    pub(crate) fn send_all_redirects(&mut self) {
+        self.redirects.is_for_whole_site = true;
+    }
+
     /// Brings the store's redirects in line with the ledger. Returns why that must be tried again, if it must.
     pub(super) async fn update_redirects(&mut self) -> Result<Option<String>> {
         let (store, Some(run)) = (self.store.clone(), &self.run) else { return Ok(None) };
@@ -70,7 +77,7 @@ impl WriteGate<'_> {
             }
         }
         // A move that no write follows has nobody's approval, and waits until the run's repairs have had their turn.
-        let takes_all = self.config.mode == Mode::Heal && self.redirects.has_begun;
+        let takes_all = self.config.mode == Mode::Heal && self.redirects.is_for_whole_site && self.redirects.has_begun;
         let may_add = |is_followed: bool| !is_undo && (is_followed || takes_all);
         if sent.is_empty() && !wanted.values().any(|(_, is_followed)| may_add(*is_followed)) {
             return Ok(());

@@ -40,6 +40,9 @@ pub struct TrackedOccurrence {
     /// A person's decision. It outlasts the occurrence, in case that returns.
     pub order: Option<ManualOverride>,
     pub repairs: u32,
+    /// The write of another bug that has repaired it too, as one to a menu does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repaired_by: Option<u64>,
     pub strikes: Option<Strikes>,
     /// What is to become of the link, in a bug that holds link tasks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -109,7 +112,7 @@ impl TrackedOccurrence {
             self.rendered &= earlier.rendered;
         }
         if let OccurrenceState::Written(_) = earlier.fate {
-            (self.fate, self.places) = (earlier.fate, earlier.places);
+            (self.fate, self.places, self.repaired_by) = (earlier.fate, earlier.places, earlier.repaired_by);
         }
         self.http_status = self.http_status.or(earlier.http_status);
         self.is_probably_gone = earlier.is_probably_gone;

@@ -127,7 +127,12 @@ mod tests {
             let sources = HOLDERS.map(|source| (source, Syntax::WordPress)).into_iter().chain([("/old", Syntax::Address)]);
             for (source, syntax) in sources {
                 let before = parse(source, syntax);
-                let edits = edit::retarget(&before, before.links.last().unwrap(), &new).unwrap();
+                let edits = edit::retarget(&before, before.links.last().unwrap(), &new);
+                if edits.as_ref().is_err_and(|why| why.contains("shortcode, unless")) {
+                    prop_assert!(new.contains('['));
+                    continue;
+                }
+                let edits = edits.unwrap();
                 let after = parse(&edit::apply(source, [edits.as_slice()]).0, syntax);
                 let read = after.written_address(after.links.last().unwrap());
                 prop_assert_eq!(percent_encoding::percent_decode_str(read).decode_utf8_lossy(), new.as_str());

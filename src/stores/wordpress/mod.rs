@@ -148,7 +148,9 @@ impl Store for WordPressStore {
 
     async fn read(&self, id: &DocumentId) -> StoreResult<StoredDocument> {
         if places::is_place(single_name(id)?) {
-            return places::into_document(self.places.find(&self.client, single_name(id)?).await?);
+            let found = places::into_document(self.places.find(&self.client, single_name(id)?).await?)?;
+            // An id also says how its text is escaped, which the plugin may no longer see after a repair.
+            return Ok(StoredDocument { id: id.clone(), ..found });
         }
         let (kind, number) = parse_id(id)?;
         let post = self.post(kind, number).await?;

@@ -108,8 +108,9 @@ impl PlaceRoutes {
         send: impl Fn(String) -> Sent,
     ) -> StoreResult<ApiResponse> {
         let mut response = send(self.proof_of(id)).await?;
-        if response.text_at("/code") == "sitemend_unproven" {
-            self.prove_fields(client, &response.parse_at("/data/fields")?).await?;
+        let fields = response.json["data"]["fields"].as_str().and_then(|address| address.parse().ok());
+        if let Some(fields) = fields.filter(|_| response.text_at("/code") == "sitemend_unproven") {
+            self.prove_fields(client, &fields).await?;
             response = send(self.proof_of(id)).await?;
         }
         check_error_code(response)

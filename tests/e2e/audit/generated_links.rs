@@ -113,6 +113,8 @@ fn feeds_are_sampled_alike_in_each_sweep_and_a_dead_one_has_all_asked() {
     assert_eq!(sweep().0, sample);
 
     let others: Vec<u32> = (0..30).filter(|number| !sample.contains(number)).collect();
+    project.write("draft.html", format!("<a href={}>Follow the comments</a>", feed(others[0])));
+    project.run(&["lint", "draft.html"]).exits(0);
     host.set(&format!("'/' = '{links} <a href={}>Follow the comments</a>'", feed(others[0])));
     assert!(sweep().0.contains(&others[0]));
 

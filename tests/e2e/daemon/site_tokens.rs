@@ -73,7 +73,7 @@ fn to_a_sites_token_every_route_of_another_site_is_that_of_an_unknown_one() {
 }
 
 #[test]
-fn a_read_only_token_decides_nothing_and_either_kind_may_lint_and_check() {
+fn a_read_only_token_may_lint_and_changes_nothing() {
     let blog = Blog::new();
     blog.configure("detect", "").post("a", super::GARBLED).write("token", "the-owners-long-token");
     let daemon = Daemon::start(&blog, &["--token-file", "token"]);
@@ -89,7 +89,7 @@ fn a_read_only_token_decides_nothing_and_either_kind_may_lint_and_check() {
             post("changes/1/undo", ""),
         ]
     };
-    assert_eq!(statuses(&new_token(&blog, &["add", "client"])), [200, 200, 202, 403, 403, 403]);
+    assert_eq!(statuses(&new_token(&blog, &["add", "client"])), [200, 200, 403, 403, 403, 403]);
     assert_eq!(statuses(&new_token(&blog, &["add", "agency", "--deciding"])), [200, 200, 202, 202, 200, 404]);
     assert_eq!(daemon.wait_for("a person acted", 1)["token_name"], "agency");
 }
@@ -131,7 +131,7 @@ fn the_dashboard_shows_a_client_their_site_and_only_buttons_that_work() {
     let blog = blog_with_candidates();
     let _neighbour = add_neighbour(&blog);
     blog.configure_as_default("[daemon]\nwrites-per-day = 0").write("token", "the-owners-long-token");
-    let daemon = Daemon::start(&blog, &[".", "--token-file", "token"]);
+    let daemon = Daemon::start(&blog, &["sitemend.toml", "neighbour.toml", "--token-file", "token"]);
     let tokens = [new_token(&blog, &["add", "reader"]), new_token(&blog, &["add", "decider", "--deciding"])];
     browse("site-tokens.js", &daemon, &[&tokens[0], &tokens[1]]);
     assert_eq!(blog.source("b"), B.replace("/one/", "/tripods/"));

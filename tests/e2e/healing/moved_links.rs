@@ -265,6 +265,8 @@ fn on_wordpress_a_recorded_move_is_repaired_and_a_guess_is_not_reported() {
         let post = site.post(old, &format!("<p>All that you need to know about the {new} of our club.</p>"));
         site.rest("POST", &format!("/wp/v2/posts/{}", post.id), json!({ "slug": new }));
     }
+    // As if they were renamed before the plugin was there, which leaves only WordPress's own record.
+    site.php("return $wpdb->query(\"DELETE FROM wp_options WHERE option_name LIKE 'sitemend_renamed%'\");");
     site.post("knots-to-know", "<p>Ten knots that every member should be able to tie.</p>");
     let content = |slugs: [&str; 3]| {
         let links = slugs.map(|slug| format!("<a href=\"/blog/{slug}\">this</a>")).join(", ");

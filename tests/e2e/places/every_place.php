@@ -38,7 +38,7 @@ $post = $make('The skipperâ€™s notes', [
 ]);
 wp_insert_comment(wp_slash(['comment_post_ID' => $post, 'comment_content' => $link('In a comment')]));
 wp_insert_comment(wp_slash(['comment_post_ID' => $post, 'comment_content' => $link('Never shown'), 'comment_approved' => 0]));
-add_post_meta($post, 'related', ['title' => 'In a field, Ã  la carte', 'url' => $old, 'key' => 'hunter2']);
+add_post_meta($post, 'related', ['title' => 'In a field, soufflÃ©', 'url' => $old, 'key' => 'hunter2']);
 add_post_meta($post, 'strapline', 'A plain field in a cafÃ©');
 add_post_meta($post, 'never_shown', $old);
 $note = json_encode([['content' => $link('In a footnote'), 'id' => 'n1']], JSON_UNESCAPED_SLASHES);

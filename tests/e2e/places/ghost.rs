@@ -19,8 +19,8 @@ fn a_title_and_an_excerpt_are_repaired_and_the_navigation_is_named() {
     let stored = || ["title", "custom_excerpt"].map(|field| site.stored("tea")[field].clone());
     assert_eq!(stored(), ["Tea <b> at the café", "With a soufflé & cream"]);
     project.assert_bug("encoding-artifact: /tea/", "healed", "");
-    // The default navigation links to a page that the test site lacks.
-    project.assert_bug("dead-link: /tea/", "blocked", "/about/: it is in the primary navigation");
+    let said = project.run(&["replace", "mailto:office@example.test", "mailto:desk@example.test"]).exits(1).stdout;
+    assert!(said.contains("the primary navigation"), "{said}");
     project.run(&["undo", "--run", &run]).exits(0);
     assert_eq!(stored(), [title, excerpt]);
 }

@@ -66,7 +66,9 @@ fn every_place_that_a_page_shows_is_repaired_and_undone_exactly() {
 
     project.run(&["undo", "--run", &healed["run"].to_string()]).exits(0);
     assert_eq!(rows(&site), before);
-    // No other page's bug makes again what was undone in a menu.
+    assert_eq!(project.json(&["bugs", "--status", "healed"])["bugs"], json!([]));
+    // No other page's bug makes again what was undone in a menu, even once the undone bugs are ignored.
+    project.run(&["bugs", "ignore", "--status", "blocked"]).exits(0);
     project.sweep();
     project.run(&["heal", "--limit", "99"]).exits(1);
     assert_eq!(rows(&site), before);
@@ -185,4 +187,55 @@ fn a_themes_file_is_named_with_its_editor() {
     assert!(
         project.bug("dead-link: /")["edit"].as_str().unwrap().ends_with("theme-editor.php?theme=own&file=index.php")
     );
+}
+
+/// Returns a site with three pages, whose footer has a menu item that leads to `/old/`.
+fn with_menu_item() -> WordPress {
+    let site = WordPress::start();
+    site.add_plugin("theme", include_str!("theme.php"));
+    site.php(
+        "foreach (['New', 'a', 'b'] as $title) {
+             wp_insert_post(['post_type' => 'page', 'post_status' => 'publish', 'post_title' => $title, 'post_content' => 'Words.']);
+         }
+         $item = ['menu-item-title' => 'Old', 'menu-item-url' => home_url('/old/'), 'menu-item-status' => 'publish'];
+         return wp_update_nav_menu_item(wp_create_nav_menu('Footer'), 0, $item);",
+    );
+    site
+}
+
+#[test]
+fn a_menu_item_that_an_editor_keeps_putting_back_is_repaired_twice_in_all() {
+    let site = with_menu_item();
+    let project = project(&site, "admin", "heal", &format!("{REDIRECT}[heal]\nattempts-per-day = 9"));
+    for expected in [1, 2, 2] {
+        site.php("return $wpdb->update('wp_postmeta', ['meta_value' => home_url('/old/')], ['meta_key' => '_menu_item_url']);");
+        project.sweep();
+        project.heal();
+        assert_eq!(project.rows("undo").len(), expected, "{}", project.run(&["bugs"]).stdout);
+    }
+}
+
+#[test]
+fn a_title_is_left_alone_by_a_rule_for_the_content_and_once_it_is_ignored() {
+    let site = WordPress::start();
+    site.add_plugin("theme", include_str!("theme.php"));
+    site.php(
+        "$post = ['post_status' => 'publish', 'post_name' => 'a', 'post_title' => 'The cafÃ© in color', 'post_content' => 'In [word].'];
+         $id = wp_insert_post($post);
+         return wp_insert_comment(['comment_post_ID' => $id, 'comment_content' => 'I like the color.']);",
+    );
+    site.add_plugin("word", "<?php add_shortcode('word', fn () => 'color');");
+    let project = project(&site, "admin", "heal", "[rules]\ndir = 'rules'");
+    let rule = "summary = 'A word is not in the house style'
+        check = [{ select = '.entry-content', forbid = { regex = 'color' }, message = 'write colour', replace = 'colour', safe = true }]
+        fail = [{ html = '<p class=entry-content>color', fixed = '<p class=entry-content>colour' }]
+        pass = [{ html = '<p>color' }]";
+    project.write("rules/spelling.toml", rule);
+    let before = rows(&site);
+    project.sweep();
+    project.run(&["bugs", "ignore", &project.bug("encoding-artifact: /blog/a/")["id"].to_string()]).exits(0);
+    project.heal();
+    project.assert_bug("encoding-artifact: /", "blocked", "a person ignored it on /blog/a/");
+    project.assert_bug("spelling: /blog/a/", "blocked", "not in the stored source");
+    assert_eq!(rows(&site), before);
 }

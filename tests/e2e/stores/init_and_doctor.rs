@@ -29,10 +29,8 @@ fn a_new_wordpress_user_is_led_from_init_to_a_clean_doctor() {
     assert!(steps.contains("made with WordPress") && steps.contains(&variable), "{steps}");
 
     says(&doctor(&project).exits(2), "store", "failed", &format!("{variable} is not set"));
-    // The plain variable serves a site that is alone, and never one of several.
+    // The plain variable may hold another site's password.
     project.env = vec![("WP_APP_PASSWORD".into(), site.password("editor").into())];
-    says(&doctor(&project).exits(2), "store", "failed", "sitemend wordpress-plugin");
-    project.env.push(("WP_APP_PASSWORD_FOR_EXAMPLE_COM".into(), "another".into()));
     says(&doctor(&project).exits(2), "store", "failed", &format!("{variable} is not set"));
     project.env.insert(0, (variable, "guessed".into()));
     let wrong = doctor(&project).exits(2);

@@ -27,7 +27,7 @@ fn page(site: &Url, number: u64, has_moved: bool) -> RememberedAddress {
     let name: String = std::iter::repeat_with(|| random.lowercase()).take(12).collect();
     let html = format!("<main><h1>{name}</h1><p>{kept}{}<p>{FOOTER}</main>", words(&mut random, 30));
     let identity = Identity::of_page(&Page::parse(site.clone(), html, Syntax::Html).unwrap(), None);
-    RememberedAddress::living(format!("/{}{}/{name}/", random.lowercase(), random.lowercase()), identity)
+    RememberedAddress::living(format!("/topic{}{}/{name}/", random.lowercase(), random.lowercase()), identity)
 }
 
 #[test]

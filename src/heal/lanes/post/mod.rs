@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sitemend_ledger::{Bug, TrackedOccurrence, WriteRecord};
 use sitemend_page::Page;
+use sitemend_page::editable_content::EditableContent;
 use sitemend_rules::findings::Occurrence;
 
 use self::dead_link_facts::LinkRemedies;
@@ -24,7 +25,7 @@ use self::sources::{PageSources, ShownOccurrence};
 use super::{LaneContext, LaneOutcome, LaneResult};
 use crate::bug_page::is_written;
 use crate::error::{HealError, HealResult};
-use crate::places::Sought;
+use crate::places::{DefectExtent, Sought};
 use crate::write_gate::policy::WritePolicy;
 
 pub(crate) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneResult {
@@ -71,8 +72,12 @@ async fn repair(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut PageSou
     other_repairs::credit(context, bug, page, &remedies, |key| stored.contains(key))?;
     let shown = refresh_occurrences(context, bug, &page.public, &remedies).await?;
     let mut writes = PlaceWrites::default();
-    for (source, plan) in page.sources.iter().zip(&mut plans) {
-        let Some(change) = plan.change.take() else { continue };
+    for (position, plan) in plans.iter_mut().enumerate().filter(|(_, plan)| plan.change.is_some()) {
+        // A store may have one version for a post's content, title and excerpt.
+        if writes.has_written && page.sources[position].refresh(context, bug).await? {
+            *plan = EditPlan::make(context, bug, &page.sources[position], &page.public, &remedies)?;
+        }
+        let (source, Some(change)) = (&page.sources[position], plan.change.take()) else { continue };
         let keys = repaired_keys(&context.policy, bug, plan, &stored);
         for occurrence in &plan.repaired {
             if bug.occurrence(&occurrence.key).is_none() {
@@ -104,9 +109,11 @@ async fn gather_sources(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut
     (page.sources, page.no_document) = (Vec::new(), None);
     let mut undecided = LinkRemedies::undecided(&context.policy, bug);
     let mut shown = Vec::new();
-    for (key, (count, is_link)) in count_by_key(context, bug, &page.public, &undecided) {
+    for (key, found) in occurrences_by_key(context, bug, &page.public, &undecided) {
         if !bug.occurrence(&key).is_some_and(TrackedOccurrence::is_ignored) {
-            shown.push(ShownOccurrence { sought: Sought::of(&key, is_link), key, count });
+            let (sought, extent) =
+                (Sought::of(&key, found[0].target.is_some()), extent_of(context, &page.public, &found));
+            shown.push(ShownOccurrence { sought, key, count: found.len(), extent });
         }
     }
     let recent = recent_repairs(context)?;
@@ -126,10 +133,10 @@ async fn gather_sources(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut
     let mut own = BTreeMap::new();
     if let Some(source) = page.shown_document() {
         undecided.add_spellings(bug, &source.page);
-        own = count_by_key(context, bug, &source.page, &undecided);
+        own = occurrences_by_key(context, bug, &source.page, &undecided);
     }
     for one in &shown {
-        page.find_places(context, bug, one, own.get(&one.key).map_or(0, |(count, _)| *count)).await?;
+        page.find_places(context, bug, one, own.get(&one.key).map_or(0, Vec::len)).await?;
     }
     // A listing whose posts or menus have been repaired needs no document.
     let is_repaired = |one: &ShownOccurrence| {
@@ -138,18 +145,24 @@ async fn gather_sources(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut
     if shown.is_empty() || shown.iter().any(is_repaired) { Ok(()) } else { page.ensure_any(bug) }
 }
 
-/// Counts the occurrences of the bug's rule by their public key, and says of each whether it is a link.
-fn count_by_key(
+/// Groups the occurrences of the bug's rule by their public key.
+fn occurrences_by_key(
     context: &LaneContext<'_>,
     bug: &Bug,
     page: &Page,
     remedies: &LinkRemedies,
-) -> BTreeMap<String, (usize, bool)> {
-    let mut counts = BTreeMap::new();
+) -> BTreeMap<String, Vec<Occurrence>> {
+    let mut by_key = BTreeMap::<String, Vec<Occurrence>>::new();
     for found in context.site.rules.check_rule(&bug.rule, page, &remedies.facts(context.site)).occurrences {
-        counts.entry(remedies.public_key(&found.key).to_owned()).or_insert((0, found.target.is_some())).0 += 1;
+        by_key.entry(remedies.public_key(&found.key).to_owned()).or_default().push(found);
     }
-    counts
+    by_key
+}
+
+fn extent_of(context: &LaneContext<'_>, public: &Page, found: &[Occurrence]) -> DefectExtent {
+    let content = EditableContent::of(public, context.site.config.rules.content.as_ref());
+    let is_within = |one: &Occurrence| content.surrounds_position(public, (one.line, one.column));
+    if found.iter().all(is_within) { DefectExtent::Content } else { DefectExtent::Anywhere }
 }
 
 fn make_plans(

@@ -5,11 +5,14 @@ use std::collections::BTreeSet;
 
 use sitemend_base::document::DocumentBody;
 use sitemend_ledger::{Bug, OccurrenceState, TrackedOccurrence, WritePurpose, WriteRecord, WriteState};
+use sitemend_page::{Page, Syntax};
 
 use super::dead_link_facts::LinkRemedies;
 use super::sources::PageSources;
 use crate::error::HealResult;
 use crate::lanes::LaneContext;
+use crate::places::{Sought, shows_text_of};
+use crate::source_parsing::ThemeFrame;
 use crate::write_gate::DAY;
 
 /// Lists the last day's repairs that still stand.
@@ -42,7 +45,14 @@ pub(super) fn credit(
     }
     let (id, recent) = (bug.id, recent_repairs(context)?);
     for write in recent.iter().filter(|write| write.bug != id) {
-        let mut repaired = if write.is_shared { write.keys.clone() } else { Vec::new() };
+        let mut repaired = Vec::new();
+        for tracked in
+            bug.occurrences.iter().filter(|one| write.is_shared && is_missing(one) && write.keys.contains(&one.key))
+        {
+            if tracked.target.is_some() || is_same_text(context, write, &page.public, &tracked.key)? {
+                repaired.push(tracked.key.clone());
+            }
+        }
         if let Some(source) = page.sources.iter().find(|source| source.document.id == write.document)
             && let DocumentBody::Text(before) = context.ledger.undo_record(write.id)?.before
             && let Ok(before) = source.with_text(&before)
@@ -53,10 +63,21 @@ pub(super) fn credit(
         let mut is_credited = false;
         for tracked in bug.occurrences.iter_mut().filter(|one| is_missing(one) && repaired.contains(&one.key)) {
             (tracked.fate, tracked.repairs, is_credited) = (OccurrenceState::Written(write.at), 1, true);
+            tracked.repaired_by = Some(write.id);
         }
         if let Some(place) = write.place.as_ref().filter(|_| is_credited) {
             bug.note(format!("write {} of run {}, for bug {}, repaired {place}", write.id, write.run, write.bug));
         }
     }
     Ok(())
+}
+
+/// Whether the page has lost the text, or still shows it as the written place had it. Many places have the same `â€™`.
+fn is_same_text(context: &LaneContext<'_>, write: &WriteRecord, public: &Page, text: &str) -> HealResult<bool> {
+    if Sought::Text(text.into()).count_in(public) == 0 {
+        return Ok(true);
+    }
+    let DocumentBody::Text(before) = context.ledger.undo_record(write.id)?.before else { return Ok(false) };
+    let before = ThemeFrame::default().parse(&public.url, &before, Syntax::WordPress);
+    Ok(before.is_ok_and(|before| shows_text_of(public, text, &before)))
 }

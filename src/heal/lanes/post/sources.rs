@@ -3,15 +3,15 @@
 use sitemend_audit::PageReadError;
 use sitemend_base::document::DocumentId;
 use sitemend_config::heal::Lane;
-use sitemend_ledger::Bug;
-use sitemend_page::{Page, UnreadablePage};
+use sitemend_ledger::{Bug, TrackedOccurrence};
+use sitemend_page::{Page, UnreadablePage, name_of};
 use sitemend_stores::{DocumentRole, FoundPlace, StoredDocument};
 
 use crate::addresses::same_page;
 use crate::bug_page::read_public_page;
 use crate::error::{Explanation, HealError, HealResult, RepairObstacle};
 use crate::lanes::{LaneContext, routing};
-use crate::places::Sought;
+use crate::places::{DefectExtent, Sought};
 use crate::source_parsing::ThemeFrame;
 
 /// A stored text, parsed within the elements that the theme puts around a document.
@@ -41,6 +41,7 @@ pub(super) struct ShownOccurrence {
     pub key: String,
     pub sought: Sought,
     pub count: usize,
+    pub extent: DefectExtent,
 }
 
 impl FramedSource {
@@ -135,10 +136,10 @@ impl PageSources {
         if own_count >= shown.count {
             return Ok(());
         }
-        for place in context.places.find(&self.public, &shown.sought, shown.count - own_count).await? {
+        for place in context.places.find(&self.public, &shown.sought, shown.count - own_count, shown.extent).await? {
             let position = self.position(&place.document.id).unwrap_or(self.sources.len());
             if position == self.sources.len() {
-                let obstacle = obstacle_to(context, bug, &place);
+                let obstacle = obstacle_to(context, bug, &place)?;
                 self.sources.push(FramedSource { obstacle, ..self.frame(context, place.document)? });
             }
             if self.sources[position].document.text().is_empty() {
@@ -167,13 +168,24 @@ impl PageSources {
     }
 }
 
-/// Says why a place is not written: by the store's word, or as a `[[lane]]` holds the page that it belongs to.
-fn obstacle_to(context: &LaneContext<'_>, bug: &Bug, place: &FoundPlace) -> Option<RepairObstacle> {
+/// Says why a place is not written: by the store's word, or by what holds for the page that it belongs to.
+fn obstacle_to(context: &LaneContext<'_>, bug: &Bug, place: &FoundPlace) -> anyhow::Result<Option<RepairObstacle>> {
     if let Some(why) = &place.obstacle {
-        return Some(RepairObstacle::Hold(Explanation::on_two_lines(&why.cause, why.help.to_string())));
+        return Ok(Some(RepairObstacle::Hold(Explanation::on_two_lines(&why.cause, why.help.to_string()))));
     }
-    let is_held = !routing::allows_post_lane(context.site, &bug.rule, place.page.as_ref()?);
-    is_held.then(|| RepairObstacle::Hold("a [[lane]] keeps the post lane off the page that it belongs to".into()))
+    let Some(page) = &place.page else { return Ok(None) };
+    if !routing::allows_post_lane(context.site, &bug.rule, page) {
+        return Ok(Some(RepairObstacle::Hold("a [[lane]] keeps the post lane off the page that it belongs to".into())));
+    }
+    let ignores_same = |other: &Bug| {
+        bug.present_occurrences().any(|own| other.occurrence(&own.key).is_some_and(TrackedOccurrence::is_ignored))
+    };
+    let other =
+        context.ledger.bug_for(name_of(page), &bug.rule)?.filter(|other| other.id != bug.id && ignores_same(other));
+    Ok(other.map(|other| {
+        let why = format!("a person ignored it on {}, the page that it belongs to", other.page);
+        RepairObstacle::hold(why, format!("Ignore it here too, or run `sitemend bugs retry {}`", other.id))
+    }))
 }
 
 fn unreadable(why: UnreadablePage) -> HealError {

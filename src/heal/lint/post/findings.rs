@@ -70,9 +70,10 @@ impl PostFinding {
         if let LinkRemedy::Retarget(new) = &dead.remedy {
             // The evidence for a move may name other pages, which this author need not be allowed to see.
             (self.hint, self.leads_to) = (None, Some(new.clone()).filter(|new| site.is_own_host(new)));
-        } else if self.hint.is_some() {
+        } else {
+            // The rule's `fix` is only advice here, and would be shown as a correction.
             let likeliest = dead.suggestions.as_ref().and_then(|suggestions| suggestions.candidates.first());
-            (self.fix, self.leads_to) = (None, likeliest.map(|candidate| candidate.url.clone()));
+            (self.fix, self.leads_to) = (None, likeliest.filter(|_| self.hint.is_some()).map(|one| one.url.clone()));
         }
     }
 }

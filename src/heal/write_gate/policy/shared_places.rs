@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use sitemend_base::mistyped_address::{is_mistyped, mail_address, starts_with_host};
-use sitemend_ledger::{Bug, ManualOverride, WriteState};
+use sitemend_ledger::{Bug, WriteRecord, WriteState};
 use sitemend_page::Page;
 use sitemend_stores::StoredDocument;
 use url::Url;
 
-use super::WritePolicy;
+use super::{MAX_REPAIRS, WritePolicy};
 use crate::error::RepairObstacle;
+use crate::link_orders::LinkOrders;
 
 impl WritePolicy<'_> {
     /// Returns the obstacle to each key that may not be repaired in this place. `source` is the place, parsed.
@@ -30,20 +31,22 @@ impl WritePolicy<'_> {
                 obstacles.insert(source.address(link).into(), RepairObstacle::hold(why, "Give it a whole address"));
             }
         }
-        // A person's order in this very run overrules an earlier undo.
-        if self.orders.is_some() {
+        // A person's order for this very address overrules what has happened to the place before.
+        if matches!(self.orders, Some(LinkOrders::ForTarget(..))) {
             return Ok(obstacles);
         }
-        let reversals = self.ledger.writes(|write| {
-            write.document == place.id && write.state == WriteState::Made && write.purpose.takes_back().is_some()
-        })?;
-        for reversal in reversals.iter().filter(|reversal| reversal.bug != bug.id) {
-            let other = self.ledger.bug(reversal.bug)?;
-            for tracked in reversal.keys.iter().filter_map(|key| other.occurrence(key)) {
+        let is_of_other_bug =
+            |write: &WriteRecord| write.document == place.id && write.state == WriteState::Made && write.bug != bug.id;
+        for write in self.ledger.writes(is_of_other_bug)? {
+            let (other, is_reversal) = (self.ledger.bug(write.bug)?, write.purpose.takes_back().is_some());
+            for tracked in write.keys.iter().filter_map(|key| other.occurrence(key)) {
+                let ordered_in = bug.occurrence(&tracked.key).and_then(|own| own.task.as_ref()?.ordered_in);
                 let why = match &tracked.damage {
-                    Some(damage) => damage.as_str(),
-                    None if tracked.order == Some(ManualOverride::Undone) => "a person undid its repair",
-                    None => continue,
+                    _ if ordered_in > Some(write.run) => continue,
+                    Some(damage) if is_reversal => damage.as_str(),
+                    _ if is_reversal && tracked.is_set_aside() => "a person undid its repair",
+                    _ if tracked.repairs >= MAX_REPAIRS => "it has come back after two repairs",
+                    _ => continue,
                 };
                 let help = format!("`sitemend bugs retry {}` lets it be made again", other.id);
                 obstacles.insert(tracked.key.clone(), RepairObstacle::hold(why, help));

@@ -31,7 +31,7 @@ impl WatchedWordPress {
     fn start() -> Self {
         let (wordpress, project) = (WordPress::start(), Project::new());
         wordpress.add_plugin("test-site", include_str!("test_site.php"));
-        wordpress.post("tripods", "<p>Three legs are enough.</p>");
+        wordpress.post("tripods", &long_post("Three legs are <a href=\"/blog/secret-plans/\">enough</a>."));
         wordpress
             .insert(json!({ "post_name": "secret-plans", "post_title": "Secret plans", "post_status": "private" }));
         let content = long_post(&format!("{GARBLED}<a href=\"/vanished/\">Next</a>"));

@@ -34,7 +34,8 @@ fn edit(site: &WordPress, code: &str) -> Value {
 fn answer(site: &WordPress, path: &str) -> String {
     let home = Url::parse(&site.url).unwrap();
     let (mut stream, mut response) = (TcpStream::connect(home.authority()).unwrap(), String::new());
-    write!(stream, "HEAD {path} HTTP/1.0\r\nHost: {}\r\n\r\n", home.authority()).unwrap();
+    // PHP's server drops a request whose first line comes in pieces.
+    stream.write_all(format!("HEAD {path} HTTP/1.0\r\nHost: {}\r\n\r\n", home.authority()).as_bytes()).unwrap();
     stream.read_to_string(&mut response).unwrap();
     let header = |name: &str| response.lines().find_map(|line| line.strip_prefix(name));
     match header("Location: ").zip(header("X-Redirect-By: ")) {

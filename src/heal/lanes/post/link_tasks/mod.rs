@@ -18,7 +18,7 @@ use super::sources::{PageSources, ShownOccurrence};
 use crate::bug_page::is_written;
 use crate::error::{HealError, HealResult, RepairObstacle};
 use crate::lanes::{AWAITING_DEPLOY, DEPLOY_OVERDUE, LaneContext, LaneOutcome, LaneResult, close_bug, routing};
-use crate::places::Sought;
+use crate::places::{DefectExtent, Sought};
 use crate::write_gate::DAY;
 use crate::write_gate::policy::link_tasks::LinkTaskDecision;
 
@@ -95,7 +95,8 @@ async fn gather_sources(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut
     for tracked in present.iter().filter(|_| bug.rule.holds_replacements()) {
         let sought = Sought::of(&tracked.key, true);
         let own_count = page.shown_document().map_or(0, |source| sought.count_in(&source.page));
-        let shown = ShownOccurrence { key: tracked.key.clone(), count: sought.count_in(&page.public), sought };
+        let (key, count) = (tracked.key.clone(), sought.count_in(&page.public));
+        let shown = ShownOccurrence { key, count, sought, extent: DefectExtent::Anywhere };
         page.find_places(context, bug, &shown, own_count).await?;
     }
     for source in page.sources.iter_mut().filter(|source| source.obstacle.is_none() && source.document.role.is_shared())

@@ -98,6 +98,6 @@ final class Sitemend_Page_Checks {
 		}
 		$why = is_wp_error( $answer ) ? $answer->get_error_message() : "it answered {$answer['status']}";
 		error_log( "sitemend: the daemon took no check: $why" );
-		return ! is_wp_error( $answer ) && 400 === $answer['status'];
+		return ! is_wp_error( $answer ) && in_array( $answer['status'], array( 400, 403 ), true );
 	}
 }
