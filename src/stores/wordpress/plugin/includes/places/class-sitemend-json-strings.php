@@ -19,22 +19,22 @@ final class Sitemend_Json_Strings {
 	);
 
 	/**
-	 * Lists each string as its keys, its text, its offset and its length. Returns null if the text is not JSON.
+	 * Lists each string as its keys, its text, its offset and its length. Returns null if the text is no JSON list or
+	 * object. A plain text in quotes would pass for a JSON string, and must not get its escapes.
 	 *
 	 * The keys start at the nearest object with an `id`, so they still hold when that is moved.
 	 *
 	 * @param string $json The stored value.
 	 */
 	public static function find( string $json ): ?array {
-		if ( ! preg_match( '/^\s*[\[{"]/', $json ) || null === json_decode( $json, true, 512 ) ) {
+		if ( ! preg_match( '/^\s*[\[{]/', $json ) || null === json_decode( $json, true, 512 ) ) {
 			return null;
 		}
-		preg_match_all( '/"(?:[^"\\\\]++|\\\\.)*+"|[{}\[\],]/s', $json, $tokens, PREG_OFFSET_CAPTURE );
 		$open  = new stdClass();
 		$found = array();
 
 		list( $open->key, $open->outer, $open->name, $open->id ) = array( '', null, null, null );
-		foreach ( $tokens[0] as list( $token, $offset ) ) {
+		foreach ( self::tokens( $json ) as $offset => $token ) {
 			if ( '{' === $token || '[' === $token ) {
 				$open = (object) array(
 					'key'   => '[' === $token ? 0 : null,
@@ -57,7 +57,12 @@ final class Sitemend_Json_Strings {
 				$found[] = array( $open, $open->key, $text, $offset, strlen( $token ) );
 			}
 		}
-		return array_map( static fn( array $one ) => array( self::keys( $one[0], $one[1] ), $one[2], $one[3], $one[4] ), $found );
+		foreach ( array_keys( $found ) as $index ) {
+			list( $holder, $key, $text, $offset, $length ) = $found[ $index ];
+
+			$found[ $index ] = array( self::keys( $holder, $key ), $text, $offset, $length );
+		}
+		return $found;
 	}
 
 	/**
@@ -83,6 +88,26 @@ final class Sitemend_Json_Strings {
 	 */
 	public static function encode( string $text, int $style ): string {
 		return json_encode( $text, self::STYLES[ $style ] ?? 0 );
+	}
+
+	/**
+	 * Yields each string, bracket and comma by its offset. A list of them would take fifty times the text's memory.
+	 *
+	 * @param string $json Valid JSON.
+	 */
+	private static function tokens( string $json ): Generator {
+		$marks = '"{}[],';
+		for ( $at = strcspn( $json, $marks ); $at < strlen( $json ); $at = $end + strcspn( $json, $marks, $end ) ) {
+			$end = $at + 1;
+			if ( '"' === $json[ $at ] ) {
+				$end += strcspn( $json, '"\\', $end );
+				while ( '\\' === $json[ $end ] ) {
+					$end += 2 + strcspn( $json, '"\\', $end + 2 );
+				}
+				++$end;
+			}
+			yield $at => substr( $json, $at, $end - $at );
+		}
 	}
 
 	/**
