@@ -11,6 +11,9 @@
  * Its id is `KIND:ROW`, and for a packed value `KIND:ROW:STYLE:PATH`.
  */
 final class Sitemend_Place {
+	private const FILTERED = "a save by this user would strip or alter some of its HTML\n"
+		. 'Give sitemend a user who has the unfiltered_html capability, such as an editor.';
+
 	/**
 	 * The start of the id, such as `title:7`.
 	 *
@@ -82,11 +85,18 @@ final class Sitemend_Place {
 	public int $post = 0;
 
 	/**
-	 * What it may hold: `content`, the `post` or `data` HTML of kses, plain `text`, or an `address`, which may be empty.
+	 * What it may hold: `content`, the `post` or `data` HTML of kses, a `comment`, plain `text`, or an `address`, which may be empty.
 	 *
 	 * @var string
 	 */
 	public string $holds = 'post';
+
+	/**
+	 * What WordPress would store for a new value of the cell, if it has a sanitizer of its own.
+	 *
+	 * @var Closure|null
+	 */
+	public ?Closure $sanitize = null;
 
 	/**
 	 * For a value that may be packed: a pattern for the paths of the strings that may be read.
@@ -203,7 +213,7 @@ final class Sitemend_Place {
 		$old      = $this->value()->texts[ $path ];
 		$obstacle = $this->why_not_written( $path, $old ) ?? $this->why_not_written( $path, $text ) ?? $this->why_unfit( $path, $text );
 		$raw      = $obstacle ? '' : $this->value()->with( $path, $text, $style );
-		$obstacle = $obstacle ?? $this->cell->why_too_narrow( $raw );
+		$obstacle = $obstacle ?? $this->why_not_sanitary( $raw ) ?? $this->cell->why_too_narrow( $raw );
 		if ( $obstacle ) {
 			return Sitemend_Rest::error( 'refused', $obstacle );
 		}
@@ -243,14 +253,36 @@ final class Sitemend_Place {
 			return $this->obstacle;
 		}
 		if ( $this->is_address( $path ) ) {
-			$is_kept = ! preg_match( '/[<>"\']|^(?:javascript|vbscript|data):/i', preg_replace( '/[\x00-\x20]/', '', html_entity_decode( $text, ENT_QUOTES | ENT_HTML5 ) ) );
+			// A browser also reads a numeric entity that lacks its semicolon.
+			$read    = html_entity_decode( preg_replace( '/&#(?:\d++|x[\da-f]++)(?!;)/i', '$0;', $text ), ENT_QUOTES | ENT_HTML5 );
+			$is_kept = ! preg_match( '/[<>"\']|^[^\/?:]*&#|^(?:javascript|vbscript|data):/i', preg_replace( '/[\x00-\x20]/', '', $read ) );
 		} elseif ( 'content' === $this->holds ) {
 			$is_kept = wp_unslash( apply_filters( 'content_save_pre', wp_slash( $text ) ) ) === $text;
 		} else {
-			$is_kept = wp_kses( $text, 'text' === $this->holds ? array() : $this->holds ) === wp_kses_normalize_entities( $text );
+			$is_kept = wp_kses( $text, $this->allowed_html() ) === wp_kses_normalize_entities( $text );
 		}
-		return $is_kept ? null : "a save by this user would strip or alter some of its HTML\n"
-			. 'Give sitemend a user who has the unfiltered_html capability, such as an editor.';
+		return $is_kept ? null : self::FILTERED;
+	}
+
+	/**
+	 * Returns the tags that kses would keep. WordPress itself adds `rel` to the links of a comment.
+	 *
+	 * @return array|string
+	 */
+	private function allowed_html() {
+		if ( 'comment' === $this->holds ) {
+			return array_replace_recursive( wp_kses_allowed_html( 'data' ), array( 'a' => array( 'rel' => true ) ) );
+		}
+		return 'text' === $this->holds ? array() : $this->holds;
+	}
+
+	/**
+	 * Says why this user may not pass by the cell's sanitizer. A theme that trusts it prints the value unescaped.
+	 *
+	 * @param string $raw The cell's new value.
+	 */
+	private function why_not_sanitary( string $raw ): ?string {
+		return ! $this->sanitize || current_user_can( 'unfiltered_html' ) || ( $this->sanitize )( $raw ) === $raw ? null : self::FILTERED;
 	}
 
 	/**

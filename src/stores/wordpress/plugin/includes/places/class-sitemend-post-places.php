@@ -126,6 +126,7 @@ final class Sitemend_Post_Places {
 			$place->paths     = '~~';
 			$place->is_shared = false;
 			$place->may_edit  = current_user_can( 'edit_post_meta', $place->post, $key );
+			$place->sanitize  = static fn( string $raw ) => self::sanitized_field( $place->post, $key, $raw );
 			if ( ! $place->may_edit && current_user_can( 'edit_post', $place->post ) ) {
 				$place->obstacle = "the field is private to the plugin or theme that keeps it\nRepair it there.";
 			}
@@ -152,7 +153,7 @@ final class Sitemend_Post_Places {
 				'may_edit'     => current_user_can( 'edit_comment', $id ),
 				'cell'         => $cell,
 				'is_shared'    => false,
-				'holds'        => 'data',
+				'holds'        => 'comment',
 				'condition'    => "comment_approved = '1'",
 				'untouchable'  => array( 'date' => $cell->row->comment_date_gmt ),
 				'clear_caches' => static function () use ( $id, $post ) {
@@ -161,6 +162,22 @@ final class Sitemend_Post_Places {
 				},
 			)
 		);
+	}
+
+	/**
+	 * Returns what a field's sanitizer makes of a value. That of a serialized one cannot be asked without unpacking it.
+	 *
+	 * @param int    $post The post's number.
+	 * @param string $key  The field's name.
+	 * @param string $raw  The value as it would be stored.
+	 * @return mixed
+	 */
+	private static function sanitized_field( int $post, string $key, string $raw ) {
+		$type = get_post_type( $post );
+		if ( is_serialized( $raw ) ) {
+			return has_filter( "sanitize_post_meta_$key" ) || has_filter( "sanitize_post_meta_{$key}_for_$type" ) ? null : $raw;
+		}
+		return sanitize_meta( $key, $raw, 'post', $type );
 	}
 
 	/**

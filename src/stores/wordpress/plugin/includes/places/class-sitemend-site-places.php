@@ -41,6 +41,7 @@ final class Sitemend_Site_Places {
 				'may_edit'     => current_user_can( $is_widget ? 'edit_theme_options' : 'manage_options' ),
 				'cell'         => $cell,
 				'holds'        => $is_widget ? 'post' : 'text',
+				'sanitize'     => $is_widget ? null : static fn( string $raw ) => sanitize_option( $name, $raw ),
 				'paths'        => $is_widget ? "~^/(?:$numbers)/(?:title|text|content|caption|alt|url|link_url|mp3|mp4)$~" : null,
 				'clear_caches' => static function () use ( $name ) {
 					wp_cache_delete( $name, 'options' );
