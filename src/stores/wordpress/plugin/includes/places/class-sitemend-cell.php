@@ -9,6 +9,10 @@
  * A value as the database holds it. An object cache may be behind that, so none is used.
  */
 final class Sitemend_Cell {
+	/** The columns of type TEXT, and what MySQL keeps of one. WordPress has it drop the rest without an error. */
+	private const SHORT_COLUMNS = array( 'post_title', 'post_excerpt', 'comment_content' );
+	private const SHORT_BYTES   = 65535;
+
 	/**
 	 * The value when it was read.
 	 *
@@ -97,6 +101,9 @@ final class Sitemend_Cell {
 	public function why_too_narrow( string $value ): ?string {
 		global $wpdb;
 
+		if ( strlen( $value ) > self::SHORT_BYTES && in_array( $this->location[1], self::SHORT_COLUMNS, true ) && ! self::is_sqlite() ) {
+			return "the repaired text is longer than its column\nShorten it by hand.";
+		}
 		$stored_as = $this->row->stored_as ?? '';
 		$sent_as   = $this->row->sent_as ?? '';
 		if ( $stored_as === $sent_as ) {
