@@ -227,9 +227,7 @@ final class Sitemend_Place {
 		if ( $text !== $old ) {
 			( $this->clear_caches )();
 			if ( $this->post ) {
-				clean_post_cache( $this->post );
-				do_action( 'litespeed_purge_post', $this->post );
-				do_action( 'sitemend_repaired', $this->post );
+				self::announce( $this->post );
 			}
 			if ( $this->is_shared ) {
 				do_action( 'litespeed_purge_all', 'sitemend' );
@@ -237,6 +235,17 @@ final class Sitemend_Place {
 			}
 		}
 		return array( 'version' => hash( 'sha256', $text ) );
+	}
+
+	/**
+	 * Tells the caches that a post's page has changed.
+	 *
+	 * @param int $post The post's number.
+	 */
+	public static function announce( int $post ): void {
+		clean_post_cache( $post );
+		do_action( 'litespeed_purge_post', $post );
+		do_action( 'sitemend_repaired', $post );
 	}
 
 	/**

@@ -158,7 +158,7 @@ final class Sitemend_Post_Places {
 				'untouchable'  => array( 'date' => $cell->row->comment_date_gmt ),
 				'clear_caches' => static function () use ( $id, $post ) {
 					clean_comment_cache( $id );
-					clean_post_cache( $post );
+					Sitemend_Place::announce( $post );
 				},
 			)
 		);

@@ -46,6 +46,10 @@ final class Sitemend_Site_Places {
 				'clear_caches' => static function () use ( $name ) {
 					wp_cache_delete( $name, 'options' );
 					wp_cache_delete( 'alloptions', 'options' );
+					// A network keeps its own copy of each site's title.
+					if ( 'blogname' === $name && is_multisite() ) {
+						clean_blog_cache( get_current_blog_id() );
+					}
 				},
 			)
 		);
