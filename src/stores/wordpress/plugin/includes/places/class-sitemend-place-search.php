@@ -134,7 +134,7 @@ final class Sitemend_Place_Search {
 	private static function matches_in( ?Sitemend_Place $place, Sitemend_Query $query ): array {
 		$found = array();
 		foreach ( $place && ( $place->may_edit || current_user_can( 'edit_others_posts' ) ) ? $place->texts() : array() as $path => $text ) {
-			if ( $query->matches( $text, $place->is_address( $path ) ) ) {
+			if ( $query->matches( $place->may_edit ? $text : Sitemend_Query::without_settings( $text ), $place->is_address( $path ) ) ) {
 				$found[] = $place->describe( $path );
 			}
 		}

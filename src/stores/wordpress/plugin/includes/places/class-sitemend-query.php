@@ -50,7 +50,7 @@ final class Sitemend_Query {
 	}
 
 	/**
-	 * Whether one of the string's addresses, or its text, has the words. Scripts and comments do not count.
+	 * Whether one of the string's addresses, or its text, has the words.
 	 *
 	 * @param string $text       The string.
 	 * @param bool   $is_address Whether it is an address and nothing else.
@@ -65,6 +65,17 @@ final class Sitemend_Query {
 		}
 		preg_match_all( '/(?:alt|title|"label")[=:]("(?:[^"\\\\]++|\\\\.)*+")/', $text, $found );
 		return $this->is_in( wp_strip_all_tags( $text ) . implode( $found[1] ) );
+	}
+
+	/**
+	 * Drops what readers are not sent, and may hold a key: shortcodes' attributes, and the settings of blocks other than
+	 * links. A user who may not read a string could else spell those out, one search for each letter.
+	 *
+	 * @param string $text The string.
+	 */
+	public static function without_settings( string $text ): string {
+		$text = preg_replace( '/<!--\s+wp:(?!(?:navigation-link|navigation-submenu|social-link)\s).*?-->/s', '', $text );
+		return (string) preg_replace( '/\[[\w-]+\s[^\]]*\]/', '', (string) $text );
 	}
 
 	/**

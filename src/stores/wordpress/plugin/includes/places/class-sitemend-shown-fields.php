@@ -87,13 +87,23 @@ final class Sitemend_Shown_Fields {
 			$place = ( isset( $asked[ $row->meta_key ] ) || isset( $asked[''] ) ) && ! Sitemend_Post_Places::meta( $id ) ? Sitemend_Post_Places::field( $id ) : null;
 			foreach ( $place ? $place->texts() : array() as $path => $text ) {
 				$is_address = $place->is_address( $path );
-				if ( ( ! $query || $query->matches( $text, $is_address ) ) && self::is_shown( $text, $is_address, ...$shown ) ) {
+				if ( ( ! $query || $query->matches( $text, $is_address ) ) && ! self::is_guessable( $row->meta_key, $text ) && self::is_shown( $text, $is_address, ...$shown ) ) {
 					$proofs[ $place->id_of( $path ) ] = self::sign( 'field ' . self::without_style( $place->id_of( $path ) ) );
 				}
 			}
 		}
 		header( 'Content-Type: application/json' );
 		return wp_json_encode( array( 'proofs' => (object) $proofs ) );
+	}
+
+	/**
+	 * Whether a string is a protected code or flag. An author could list guesses in the post, and see which gets a proof.
+	 *
+	 * @param string $key  The field's name.
+	 * @param string $text The string.
+	 */
+	private static function is_guessable( string $key, string $text ): bool {
+		return is_protected_meta( $key, 'post' ) && preg_match( '/^[\w.-]*$/', $text );
 	}
 
 	/**

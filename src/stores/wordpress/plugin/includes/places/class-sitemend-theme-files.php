@@ -48,6 +48,6 @@ final class Sitemend_Theme_Files {
 			return false;
 		}
 		$html = array_filter( token_get_all( $source ), static fn( $token ): bool => T_INLINE_HTML === $token[0] );
-		return $query->matches( implode( array_column( $html, 1 ) ), false );
+		return $query->matches( Sitemend_Query::without_settings( implode( array_column( $html, 1 ) ) ), false );
 	}
 }
