@@ -9,9 +9,10 @@
  * No search reads all posts' content or all meta: each goes by a type, a key or one post.
  */
 final class Sitemend_Place_Search {
-	/** One answer looks at so many rows, for so many seconds. */
-	private const MAX_ROWS    = 200;
-	private const MAX_SECONDS = 1;
+	/** One answer has the places of so many rows. It opens at most so many that a query gives, for so many seconds. */
+	private const MAX_ROWS       = 200;
+	private const MAX_CANDIDATES = 2000;
+	private const MAX_SECONDS    = 0.5;
 
 	/**
 	 * Opens the place that an id names, and returns it with the string's style and path.
@@ -37,20 +38,21 @@ final class Sitemend_Place_Search {
 		$list     = static fn( array $types ): string => "'" . implode( "', '", array_map( 'esc_sql', $types ) ) . "'";
 		$shared   = $list( array_keys( Sitemend_Post_Places::SHARED_TYPES ) );
 		$viewable = $list( array_merge( array( 'nav_menu_item' ), array_filter( get_post_types(), 'is_post_type_viewable' ) ) );
-		$public   = "post_status IN ('publish', 'inherit') AND post_type IN ($viewable)";
-		$in_meta  = $query->in_column( 'meta_value' );
+		$public   = "post_status IN ('publish', 'inherit') AND post_type IN ($viewable) AND post_password = ''";
+		$in_posts = static fn( string $kind ): string => $query->in_column( $wpdb->posts, "post_$kind" );
+		$in_meta  = $query->in_column( $wpdb->postmeta, 'meta_value' );
 		$library  = "post_id IN (SELECT ID FROM $wpdb->posts WHERE post_type = 'elementor_library')";
 		$own_key  = $query->is_address ? '_menu_item_url' : '_wp_attachment_image_alt';
+		// These have no index and take most of the time, so one pass serves both.
+		$short    = $query->is_address ? array( 'excerpt' ) : array( 'excerpt', 'title' );
 		$searches = array(
-			array( 'content', 'ID', $wpdb->posts, "post_type IN ($shared) AND post_status = 'publish' AND " . $query->in_column( 'post_content' ) ),
-			array( 'meta', 'meta_id', $wpdb->postmeta, "meta_key = '$own_key' AND $in_meta" ),
-			array( 'meta', 'meta_id', $wpdb->postmeta, "meta_key = '_elementor_data' AND $library AND $in_meta" ),
-			array( 'term', 'term_taxonomy_id', $wpdb->term_taxonomy, $query->in_column( 'description' ) ),
-			array( 'excerpt', 'ID', $wpdb->posts, "$public AND " . $query->in_column( 'post_excerpt' ) ),
+			array( array( 'content' ), 'ID', $wpdb->posts, "post_type IN ($shared) AND post_status = 'publish' AND " . $in_posts( 'content' ) ),
+			array( array( 'meta' ), 'meta_id', $wpdb->postmeta, "meta_key = '$own_key' AND $in_meta" ),
+			array( array( 'meta' ), 'meta_id', $wpdb->postmeta, "meta_key = '_elementor_data' AND $library AND $in_meta" ),
+			array( array( 'term' ), 'term_taxonomy_id', $wpdb->term_taxonomy, $query->in_column( $wpdb->term_taxonomy, 'description' ) ),
+			array( $short, 'ID', $wpdb->posts, "$public AND (" . implode( ' OR ', array_map( $in_posts, $short ) ) . ')' ),
 		);
-		if ( ! $query->is_address ) {
-			$searches[] = array( 'title', 'ID', $wpdb->posts, "$public AND " . $query->in_column( 'post_title' ) );
-		}
+
 		$answer = self::page_of( $searches, $query, $after );
 		if ( array( 0, 0 ) === $after ) {
 			foreach ( array_keys( Sitemend_Site_Places::OPTIONS ) as $option ) {
@@ -72,10 +74,9 @@ final class Sitemend_Place_Search {
 		global $wpdb;
 
 		$searches = array(
-			array( 'title', 'ID', $wpdb->posts, "ID = $post" ),
-			array( 'excerpt', 'ID', $wpdb->posts, "ID = $post" ),
-			array( 'meta', 'meta_id', $wpdb->postmeta, "post_id = $post AND meta_key IN ('footnotes', '_elementor_data')" ),
-			array( 'comment', 'comment_ID', $wpdb->comments, "comment_post_ID = $post AND comment_approved = '1' AND " . $query->in_column( 'comment_content' ) ),
+			array( array( 'title', 'excerpt' ), 'ID', $wpdb->posts, "ID = $post" ),
+			array( array( 'meta' ), 'meta_id', $wpdb->postmeta, "post_id = $post AND meta_key IN ('footnotes', '_elementor_data')" ),
+			array( array( 'comment' ), 'comment_ID', $wpdb->comments, "comment_post_ID = $post AND comment_approved = '1' AND " . $query->in_column( $wpdb->comments, 'comment_content' ) ),
 		);
 		return self::page_of( $searches, $query, $after );
 	}
@@ -83,22 +84,29 @@ final class Sitemend_Place_Search {
 	/**
 	 * Goes on with the searches until they end or the answer is full. `next` then says where to go on.
 	 *
-	 * @param array          $searches For each: the kind of place, the key column, the table and a condition.
+	 * @param array          $searches For each: the kinds of place, the key column, the table and a condition.
 	 * @param Sitemend_Query $query    What to look for.
 	 * @param int[]          $after    Where the last answer ended.
 	 */
 	private static function page_of( array $searches, Sitemend_Query $query, array $after ): array {
 		global $wpdb;
 
-		$places   = array();
-		$left     = self::MAX_ROWS;
-		$deadline = microtime( true ) + self::MAX_SECONDS;
-		foreach ( array_slice( $searches, $after[0], null, true ) as $number => list( $kind, $key, $table, $condition ) ) {
+		$places  = array();
+		$left    = self::MAX_ROWS;
+		$seconds = 0;
+		foreach ( array_slice( $searches, $after[0], null, true ) as $number => list( $kinds, $key, $table, $condition ) ) {
 			$last = $number === $after[0] ? $after[1] : 0;
-			$rows = $wpdb->get_col( "SELECT $key FROM $table WHERE $condition AND $key > $last ORDER BY $key LIMIT $left" ); // phpcs:ignore WordPress.DB.PreparedSQL
-			foreach ( Sitemend_Cell::checked( $rows ) as $row ) {
-				array_push( $places, ...self::matches_in( self::open_row( $kind, $row ), $query ) );
-				if ( 0 === --$left || microtime( true ) > $deadline ) {
+			// Without `+ 0`, MySQL walks the whole table by its key, in the hope of reaching the limit early.
+			$rows = $wpdb->get_col( "SELECT $key FROM $table WHERE $condition AND $key + 0 > $last ORDER BY $key + 0 LIMIT " . self::MAX_CANDIDATES ); // phpcs:ignore WordPress.DB.PreparedSQL
+			foreach ( Sitemend_Cell::checked( $rows ) as $index => $row ) {
+				// The query's own time does not count, as the next answer would only run it again.
+				$start    = microtime( true );
+				$found    = array_merge( ...array_map( static fn( string $kind ): array => self::matches_in( self::open_row( $kind, $row ), $query ), $kinds ) );
+				$seconds += microtime( true ) - $start;
+				// Nor does a row that the user is not told of, or `next` would tell of it.
+				$left -= $found ? 1 : 0;
+				array_push( $places, ...$found );
+				if ( 0 === $left || $seconds > self::MAX_SECONDS || self::MAX_CANDIDATES === $index + 1 ) {
 					return array(
 						'places' => $places,
 						'next'   => array( $number, (int) $row ),

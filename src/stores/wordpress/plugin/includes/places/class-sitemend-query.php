@@ -26,7 +26,7 @@ final class Sitemend_Query {
 	/**
 	 * Makes a query.
 	 *
-	 * @param string[] $words      The words. The database is searched for the first.
+	 * @param string[] $words      The words. The longest comes first.
 	 * @param bool     $is_address Whether they are parts of an address.
 	 */
 	public function __construct( array $words, bool $is_address ) {
@@ -35,18 +35,27 @@ final class Sitemend_Query {
 	}
 
 	/**
-	 * Returns the SQL condition for a column that may have the first word.
+	 * Returns the SQL condition for a column that may have the first word, and each other that has only one spelling.
 	 *
+	 * @param string $table  The table.
 	 * @param string $column The column.
 	 */
-	public function in_column( string $column ): string {
+	public function in_column( string $table, string $column ): string {
 		global $wpdb;
 
 		$word      = $this->words[0];
 		$spellings = array( $word, trim( wp_json_encode( $word ), '"' ), $this->is_address ? rawurlencode( $word ) : htmlentities( $word ) );
-		// MySQL and SQLite escape a backslash differently, so any character may stand for one.
-		$like = static fn( string $one ): string => $wpdb->prepare( "$column LIKE %s", '%' . strtr( $one, '\\%', '__' ) . '%' ); // phpcs:ignore WordPress.DB.PreparedSQL
-		return '(' . implode( ' OR ', array_map( $like, array_unique( $spellings ) ) ) . ')';
+		// MySQL fails on a character that the column cannot hold.
+		$charset = $wpdb->get_col_charset( $table, $column );
+		$foreign = in_array( $charset, array( 'utf8', 'utf8mb3' ), true ) ? '/[\xf0-\xf7][\x80-\xbf]+/' : '/[\x80-\xff]+/';
+		$like    = static function ( string $one ) use ( $wpdb, $column, $charset, $foreign ): string {
+			// MySQL and SQLite escape a backslash differently, so any character may stand for one.
+			$one = strtr( $one, '\\%', '__' );
+			return $wpdb->prepare( "$column LIKE %s", '%' . ( 'utf8mb4' === $charset ? $one : preg_replace( $foreign, '%', $one ) ) . '%' ); // phpcs:ignore WordPress.DB.PreparedSQL
+		};
+		$first   = '(' . implode( ' OR ', array_map( $like, array_unique( $spellings ) ) ) . ')';
+		$others  = array_map( $like, preg_grep( '/^[\w.-]+$/', array_slice( $this->words, 1 ) ) );
+		return '(' . implode( ' AND ', array_merge( array( $first ), $others ) ) . ')';
 	}
 
 	/**
