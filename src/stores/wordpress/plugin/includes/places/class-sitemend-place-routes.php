@@ -77,6 +77,8 @@ final class Sitemend_Place_Routes {
 	 */
 	private static function add( string $method, string $route, string $function, array $args ): void {
 		$answer = static function ( WP_REST_Request $request ) use ( $function ) {
+			// A builder's page takes about as much memory here as in wp-admin.
+			wp_raise_memory_limit( 'admin' );
 			try {
 				return self::$function( $request );
 			} catch ( RuntimeException $error ) {
