@@ -17,8 +17,12 @@ $random = function (int $depth) use (&$random, $text) {
 $formats = [
     ['serialize', 'unserialize'],
     ['json_encode', 'json_decode'],
+    [fn ($value) => json_encode($value, JSON_PRETTY_PRINT | JSON_HEX_TAG | JSON_HEX_AMP | JSON_HEX_APOS | JSON_HEX_QUOT), 'json_decode'],
     [fn ($value) => json_encode($value, JSON_UNESCAPED_SLASHES | JSON_UNESCAPED_UNICODE | JSON_UNESCAPED_LINE_TERMINATORS), 'json_decode'],
 ];
+$strings = function ($value) use (&$strings): array {
+    return is_array($value) || is_object($value) ? array_merge(...array_map($strings, array_values((array) $value))) : array_filter([$value], 'is_string');
+};
 [$edits, $faults] = [0, []];
 for ($round = 0; $round < 200; $round++) {
     $original = [$random(3), $text()];
@@ -28,7 +32,7 @@ for ($round = 0; $round < 200; $round++) {
         foreach ($value->texts as $path => $old) {
             [$new, $style] = [$text() . '!', $value->style_of($path)];
             $edited = new Sitemend_Value($changed = $value->with($path, $new, $style), true);
-            $isRight = is_array($unpack($changed))
+            $isRight = $strings($unpack($changed)) === array_values(array_replace($value->texts, [$path => $new]))
                 && $edited->texts === array_replace($value->texts, [$path => $new])
                 && $edited->with($path, $old, $style) === $raw;
             $isRight ? $edits++ : $faults[] = "$path in $raw";
@@ -36,6 +40,15 @@ for ($round = 0; $round < 200; $round++) {
         if (is_serialized($raw) && (new Sitemend_Value(preg_replace('/s:(\d+):/', 's:1$1:', $raw, 1), true))->texts) {
             $faults[] = "a wrong length was read in $raw";
         }
+    }
+}
+
+// References count values, not bytes, so they outlast a change of length.
+[$shared, $object] = ['one', (object) ['url' => 'two']];
+$value = new Sitemend_Value(serialize([&$shared, $object, &$shared, $object, serialize(['twice'])]), true);
+foreach (['/0' => ['é', 'two', 'é', 'two'], '/1/url' => ['one', 'é', 'one', 'é']] as $path => $wanted) {
+    if (count($value->texts) !== 2 || $strings(unserialize($value->with($path, 'é', 0))) !== [...$wanted, serialize(['twice'])]) {
+        $faults[] = "the reference to $path";
     }
 }
 return [$edits > 1000, $faults];
