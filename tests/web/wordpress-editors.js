@@ -195,7 +195,8 @@ await withPage(daemon, async (dashboard) => {
   await follow("#publish");
   await shows("#message", "updated");
   assert.deepEqual(await texts(page, ".sitemend-notice.notice-info"), []);
-  assert.deepEqual(await stored(older.id), ["publish", update.replace("/old-guide/", "/blog/tripods/")]);
+  // A browser sends a form's line ends as CRLF.
+  assert.deepEqual(await stored(older.id), ["publish", update.replace("/old-guide/", "/blog/tripods/").replaceAll("\n", "\r\n")]);
 
   // A held text never takes the place of a later edit.
   await fill({ content: update });

@@ -8,7 +8,8 @@ use sitemend_base::site::SiteScope;
 use sitemend_ledger::TrackedOccurrence;
 use sitemend_page::editable_content::EditableContent;
 use sitemend_page::span::{text_after, text_before};
-use sitemend_page::{Element, Link, Page, Syntax, excerpt_with_context};
+use sitemend_page::text::PageText;
+use sitemend_page::{Element, Link, Page, Syntax};
 use sitemend_stores::PlaceQuery;
 use url::Url;
 
@@ -17,7 +18,9 @@ use crate::write_gate::link_edits::PageLink;
 
 const MAX_WORDS: usize = 4;
 const MAX_WORD_CHARACTERS: usize = 100;
-/// So much of a page's text on either side is sure to hold the few words that a place has there.
+/// So much of a place's text on either side of a word must be on the page too.
+const STORED_BYTES: usize = 40;
+/// So much of a page's text is sure to hold that.
 const SHOWN_BYTES: usize = 160;
 /// The attributes whose text a reader is shown.
 const SHOWN_ATTRIBUTES: [&str; 3] = ["alt", "title", "aria-label"];
@@ -87,8 +90,12 @@ impl Sought {
         let Self::Text(text) = self else {
             return self.links_in(page).into_iter().map(|link| PageLink::of(page, link).label()).collect();
         };
-        let word = words_of(text).into_iter().max_by_key(|word| word.len()).unwrap_or(text);
-        let around = |within: &str, at: usize| letters(&excerpt_with_context(within, at..at + word.len()));
+        let word = longest_word(text);
+        let around = |within: &str, at: usize| {
+            let before = text_before(within, at, STORED_BYTES).rsplit(PageText::BREAK).next();
+            let after = text_after(within, at, word.len() + STORED_BYTES).split(PageText::BREAK).next();
+            text_label(before.unwrap_or_default(), after.unwrap_or_default())
+        };
         texts_of(page).flat_map(|within| within.match_indices(word).map(move |(at, _)| around(within, at))).collect()
     }
 
@@ -113,9 +120,10 @@ impl Sought {
                 }
             }
             Self::Text(text) => {
+                let word_start = text.find(longest_word(text)).unwrap_or_default();
                 let around = |within: &str, at: usize| {
-                    letters(text_before(within, at, SHOWN_BYTES))
-                        + &letters(text_after(within, at, text.len() + SHOWN_BYTES))
+                    let at = at + word_start;
+                    text_label(text_before(within, at, SHOWN_BYTES), text_after(within, at, text.len() + SHOWN_BYTES))
                 };
                 for (at, _) in public.text.match_indices(text.as_str()) {
                     add(public.element_at_text(at), around(&public.text, at));
@@ -161,6 +169,16 @@ fn words_of(text: &str) -> Vec<&str> {
     text.split(may_differ).filter(|word| !word.is_empty()).collect()
 }
 
+fn longest_word(text: &str) -> &str {
+    words_of(text).into_iter().max_by_key(|word| word.len()).unwrap_or(text)
+}
+
+/// Joins the letters on both sides of a word's start with a mark, so that one label holds another only at that word.
+fn text_label(before: &str, after: &str) -> String {
+    let (before, after) = (letters(before), letters(after));
+    if before.is_empty() && after.is_empty() { before } else { format!("{before}|{after}") }
+}
+
 fn texts_of(page: &Page) -> impl Iterator<Item = &str> {
     std::iter::once(&*page.text).chain(page.attributes(&SHOWN_ATTRIBUTES).map(|(.., value)| value))
 }
@@ -200,6 +218,9 @@ mod tests {
         assert!(fit(&old, "/old", Syntax::Address, None) == Some(PlaceFit::Unlabelled));
         assert!(fit(&old, "<a href=/older>Contact us</a>", Syntax::WordPress, None).is_none());
         assert!(fit(&garbled, "Tea at the cafÃ© -- it's free", Syntax::Text, None) == Some(PlaceFit::Shown));
+        assert!(
+            fit(&Sought::Text("us".into()), "Tea at the cafÃ© is on us", Syntax::Text, None) == Some(PlaceFit::Another)
+        );
         assert!(fit(&garbled, "The cafÃ© is shut", Syntax::Text, None) == Some(PlaceFit::Another));
     }
 }

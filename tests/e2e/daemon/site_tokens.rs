@@ -131,7 +131,8 @@ fn the_dashboard_shows_a_client_their_site_and_only_buttons_that_work() {
     let blog = blog_with_candidates();
     let _neighbour = add_neighbour(&blog);
     blog.configure_as_default("[daemon]\nwrites-per-day = 0").write("token", "the-owners-long-token");
-    let daemon = Daemon::start(&blog, &["sitemend.toml", "neighbour.toml", "--token-file", "token"]);
+    std::fs::remove_file(blog.path("unlinking.toml")).unwrap();
+    let daemon = Daemon::start(&blog, &[".", "--token-file", "token"]);
     let tokens = [new_token(&blog, &["add", "reader"]), new_token(&blog, &["add", "decider", "--deciding"])];
     browse("site-tokens.js", &daemon, &[&tokens[0], &tokens[1]]);
     assert_eq!(blog.source("b"), B.replace("/one/", "/tripods/"));

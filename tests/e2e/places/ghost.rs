@@ -19,7 +19,7 @@ fn a_title_and_an_excerpt_are_repaired_and_the_navigation_is_named() {
     let stored = || ["title", "custom_excerpt"].map(|field| site.stored("tea")[field].clone());
     assert_eq!(stored(), ["Tea <b> at the café", "With a soufflé & cream"]);
     project.assert_bug("encoding-artifact: /tea/", "healed", "");
-    let said = project.run(&["replace", "mailto:office@example.test", "mailto:desk@example.test"]).exits(1).stdout;
+    let said = project.run(&["replace", "/rss/", "/tea/"]).exits(1).stdout;
     assert!(said.contains("the primary navigation"), "{said}");
     project.run(&["undo", "--run", &run]).exits(0);
     assert_eq!(stored(), [title, excerpt]);

@@ -189,7 +189,7 @@ fn a_themes_file_is_named_with_its_editor() {
     );
 }
 
-/// Returns a site with three pages, whose footer has a menu item that leads to `/old/`.
+/// Returns a site with three pages, whose footer has a menu item.
 fn with_menu_item() -> WordPress {
     let site = WordPress::start();
     site.add_plugin("theme", include_str!("theme.php"));
@@ -197,7 +197,7 @@ fn with_menu_item() -> WordPress {
         "foreach (['New', 'a', 'b'] as $title) {
              wp_insert_post(['post_type' => 'page', 'post_status' => 'publish', 'post_title' => $title, 'post_content' => 'Words.']);
          }
-         $item = ['menu-item-title' => 'Old', 'menu-item-url' => home_url('/old/'), 'menu-item-status' => 'publish'];
+         $item = ['menu-item-title' => 'Old', 'menu-item-url' => home_url('/new/'), 'menu-item-status' => 'publish'];
          return wp_update_nav_menu_item(wp_create_nav_menu('Footer'), 0, $item);",
     );
     site
@@ -206,9 +206,9 @@ fn with_menu_item() -> WordPress {
 #[test]
 fn a_menu_item_that_an_editor_keeps_putting_back_is_repaired_twice_in_all() {
     let site = with_menu_item();
-    let project = project(&site, "admin", "heal", &format!("{REDIRECT}[heal]\nattempts-per-day = 9"));
+    let project = project(&site, "admin", "heal", "[heal]\nattempts-per-day = 9");
     for expected in [1, 2, 2] {
-        site.php("return $wpdb->update('wp_postmeta', ['meta_value' => home_url('/old/')], ['meta_key' => '_menu_item_url']);");
+        site.php("return $wpdb->update('wp_posts', ['post_title' => 'The cafÃ©'], ['post_type' => 'nav_menu_item']);");
         project.sweep();
         project.heal();
         assert_eq!(project.rows("undo").len(), expected, "{}", project.run(&["bugs"]).stdout);

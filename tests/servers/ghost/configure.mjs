@@ -22,7 +22,7 @@ const quiet = {
   cover_image: "",
   facebook: "",
   twitter: "",
-  navigation: '[{"label":"Home","url":"/"},{"label":"Write","url":"mailto:office@example.test"}]',
+  navigation: '[{"label":"Home","url":"/"},{"label":"Feed","url":"/rss/"}]',
   comments_enabled: "off",
   explore_ping: "false",
   social_web: "false",

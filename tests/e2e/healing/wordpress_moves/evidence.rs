@@ -92,7 +92,8 @@ fn an_id_or_a_slug_is_proof_only_if_the_rest_of_the_address_fits() {
         ],
     );
     assert_eq!(answer(&site, "/blog/knots/"), "301 /blog/ropes/ by sitemend");
-    assert_eq!(answer(&site, "/services/overview/"), "301 /training/overview/ by WordPress");
+    // Later releases of WordPress guess at the page.
+    assert!(["404", "301 /training/overview/ by WordPress"].contains(&&*answer(&site, "/services/overview/")));
     project.json(&["bugs", "accept", "--target", "/services/overview/"]);
     assert_eq!(answer(&site, "/services/overview/"), "301 /training/overview/ by sitemend");
 }
