@@ -1,6 +1,6 @@
 //! Why a link that a person's command reaches is left as it is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use sitemend_base::wording::{count, short_address, shorten};
@@ -81,9 +81,12 @@ pub(super) fn notices(skipped: &[SkippedLink], site: &str) -> Vec<String> {
     }
     let mut notices = Vec::new();
     for (reason, links) in by_reason {
-        let name = |link: &&SkippedLink| format!("{} (#{})", shorten(short_address(&link.key, site), 100), link.bug);
-        let more = (links.len() > MAX_NAMED).then(|| format!("and {} more", links.len() - MAX_NAMED));
-        let names: Vec<String> = links.iter().take(MAX_NAMED).map(name).chain(more).collect();
+        // A menu's link is on every page, and would leave no room for the others.
+        let mut seen = BTreeSet::new();
+        let named: Vec<_> = links.iter().filter(|link| seen.insert(&link.key)).take(MAX_NAMED).collect();
+        let name = |link: &&&SkippedLink| format!("{} (#{})", shorten(short_address(&link.key, site), 100), link.bug);
+        let more = (links.len() > named.len()).then(|| format!("and {} more", links.len() - named.len()));
+        let names: Vec<String> = named.iter().map(name).chain(more).collect();
         let (why, help) = reason.explanation();
         let notice = format!("Skipped {}, as {why}: {}. {help}", count(links.len(), "link"), names.join(", "));
         notices.push(notice.trim_end().into());

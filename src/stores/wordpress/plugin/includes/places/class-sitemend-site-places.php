@@ -75,7 +75,7 @@ final class Sitemend_Site_Places {
 				'cell'         => $cell,
 				'page'         => get_term_link( $term ),
 				'holds'        => 'data',
-				'clear_caches' => static fn() => clean_term_cache( $term->term_id, $term->taxonomy ),
+				'clear_caches' => static fn() => clean_term_cache( $term->term_id, $term->taxonomy, false ),
 			)
 		);
 	}
