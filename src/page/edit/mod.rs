@@ -14,6 +14,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use sitemend_base::url_passwords;
 
+pub use self::settings::ONLY_ON_ORDER;
 use crate::spanned_json::SpannedJsonString;
 use crate::{Element, Link, Page, Syntax};
 
@@ -82,9 +83,10 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
 /// Removes a link and keeps its text.
 pub fn unlink(page: &Page, link: &Link) -> EditResult {
     match page.syntax {
-        _ if page.element(link.element).is_setting() => Err(settings::ONLY_ON_ORDER.into()),
+        _ if page.element(link.element).is_setting() => Err(ONLY_ON_ORDER.into()),
         Syntax::Html | Syntax::Css | Syntax::Text | Syntax::Address => html::unlink(page, link),
-        Syntax::WordPress => wordpress_blocks::unlink(page, link),
+        Syntax::WordPress => wordpress_blocks::unlink(page, link)
+            .map_err(|why| if unlink_on_order(page, link).is_ok() { ONLY_ON_ORDER.into() } else { why }),
         Syntax::Markdown => markdown::unlink(page, link),
         Syntax::Lexical => lexical::unlink(page, link),
     }

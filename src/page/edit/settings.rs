@@ -14,8 +14,8 @@ use crate::{Element, Link, Page, Syntax, entities};
 const IN_SHORTCODE: &AsciiSet =
     &CONTROLS.add(b' ').add(b'"').add(b'\'').add(b'[').add(b']').add(b'<').add(b'>').add(b'\\');
 const IN_PACKED_LINK: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-pub(super) const ONLY_ON_ORDER: &str =
-    "the link is a menu item, a button or the like, which goes only on a person's order";
+/// Why such a link is not unlinked.
+pub const ONLY_ON_ORDER: &str = "the link is a menu item, a button or the like, which goes only on a person's order";
 
 fn setting_of(page: &Page, element: Element) -> Result<AddressSetting, String> {
     let (holder, span) = (element.start_tag(), element.attribute_span("href"));

@@ -10,11 +10,15 @@ pub mod plugin_files;
 mod plugin_routes;
 mod stock_api;
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
 use async_trait::async_trait;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 use sitemend_base::document::{DocumentBody, DocumentId};
+use sitemend_base::locked;
 use sitemend_config::cms::WordPressWriteGuard;
 use sitemend_config::{Config, cms};
 use sitemend_page::{Page, Syntax};
@@ -34,6 +38,8 @@ pub struct WordPressStore {
     client: WordPressClient,
     guard: WordPressWriteGuard,
     places: PlaceRoutes,
+    /// Whether the network has a site on each host that was asked about. A menu's link comes up on every page.
+    network_hosts: Mutex<BTreeMap<String, bool>>,
 }
 
 /// A post of any type, as either guard reads it.
@@ -75,6 +81,7 @@ impl WordPressStore {
             client: WordPressClient::open(config, settings).await?,
             guard: settings.guard,
             places: PlaceRoutes::default(),
+            network_hosts: Mutex::default(),
         })
     }
 
@@ -208,6 +215,14 @@ impl Store for WordPressStore {
 
     async fn has_site_at(&self, address: &Url) -> StoreResult<bool> {
         // The stock REST API knows nothing of the network.
-        Ok(self.guard == WordPressWriteGuard::Plugin && plugin_routes::has_site_at(&self.client, address).await?)
+        if self.guard != WordPressWriteGuard::Plugin {
+            return Ok(false);
+        }
+        if let Some(known) = locked(&self.network_hosts).get(address.authority()) {
+            return Ok(*known);
+        }
+        let has_site = plugin_routes::has_site_at(&self.client, address).await?;
+        locked(&self.network_hosts).insert(address.authority().into(), has_site);
+        Ok(has_site)
     }
 }

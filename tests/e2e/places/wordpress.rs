@@ -118,6 +118,7 @@ fn a_menu_on_many_pages_is_one_diff_and_one_write_and_its_item_goes_only_on_an_o
     };
     assert!(asked("documents") <= 2 && asked("search") <= 4 && project.rows("undo").len() == 1, "{requests:#?}");
     project.assert_bug("dead-link: /h/", "blocked", "/lost/: it is in the menu \"Footer\": the link is a menu item");
+    project.assert_bug("dead-link: /h/", "blocked", "To remove its link: sitemend bugs fix --target '/lost/' --unlink");
 
     project.write("sitemend.toml", project.read("sitemend.toml").replace("'review'", "'heal'"));
     let fixed = project.run(&["bugs", "fix", "--target", "/lost/", "--unlink", "--limit", "1", "--format", "json"]);

@@ -14,6 +14,7 @@ use crate::document_change::text::TextChange;
 use crate::error::{HealError, HealResult, RepairObstacle};
 use crate::lanes::LaneContext;
 use crate::write_gate::policy::content_guards::ContentGuards;
+use crate::write_gate::policy::link_removal::await_order;
 
 /// When the edits fail together, each is tried in turn. Every try parses the document again.
 const MAX_TRIES: usize = 100;
@@ -70,7 +71,7 @@ impl EditPlan {
             };
             obstacle = obstacle.or_else(|| source.obstacle.as_ref().or(in_place.get(&key)).cloned());
             if obstacle.is_none() && occurrence.edits.is_empty() {
-                obstacle = remedies.obstacle(&key).or_else(|| Some(no_repair(occurrence)));
+                obstacle = remedies.obstacle(&key).or_else(|| Some(no_repair(context, occurrence, tracked)));
             }
             match obstacle {
                 Some(obstacle) => drop(plan.unrepaired.insert(key, obstacle)),
@@ -88,10 +89,11 @@ impl EditPlan {
     }
 }
 
-fn no_repair(occurrence: &Occurrence) -> RepairObstacle {
-    match &occurrence.hold_reason {
-        Some(why) => RepairObstacle::hold(why, "Repair it by hand"),
-        None => RepairObstacle::hold(&occurrence.message, "There is no safe repair: correct it by hand"),
+fn no_repair(context: &LaneContext, occurrence: &Occurrence, tracked: Option<&TrackedOccurrence>) -> RepairObstacle {
+    match (occurrence.hold_reason.as_deref(), tracked) {
+        (Some(why @ edit::ONLY_ON_ORDER), Some(tracked)) => await_order(tracked, &context.site.config, why),
+        (Some(why), _) => RepairObstacle::hold(why, "Repair it by hand"),
+        (None, _) => RepairObstacle::hold(&occurrence.message, "There is no safe repair: correct it by hand"),
     }
 }
 

@@ -106,6 +106,13 @@ pub(super) fn hold(tracked: &TrackedOccurrence, config: &Config, why: &str) -> R
     RepairObstacle::Hold(Explanation::on_two_lines(why, help))
 }
 
+/// Holds a menu item or a button whose address is gone, with the orders that settle it.
+pub(crate) fn await_order(tracked: &TrackedOccurrence, config: &Config, why: &str) -> RepairObstacle {
+    let fix = fix_command(tracked, config);
+    let help = format!("If you know its address: {fix} --to URL\nTo remove its link: {fix} --unlink");
+    RepairObstacle::Hold(Explanation::on_two_lines(why, help))
+}
+
 pub(super) fn fix_command(tracked: &TrackedOccurrence, config: &Config) -> String {
     // The target is quoted for a shell, to which a person will copy it.
     let target = short_address(&tracked.key, config.url().as_str()).replace('\'', "'\\''");

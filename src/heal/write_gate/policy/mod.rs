@@ -8,7 +8,7 @@ pub(crate) mod content_guards;
 pub(crate) mod dead_link_remedy;
 mod former_host_remedy;
 pub(crate) mod link_decision;
-mod link_removal;
+pub(crate) mod link_removal;
 pub(crate) mod link_tasks;
 mod moved_content;
 mod moved_link_remedy;
