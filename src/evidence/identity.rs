@@ -104,6 +104,11 @@ impl PageIdentity {
         Self { language, place, text, sections, ..Self::default() }.with_title(&title_of(page))
     }
 
+    /// Whether a page that was read just now has this one's title, and most of its text.
+    pub fn is_recognised_in(&self, now: &Self) -> bool {
+        self.title == now.title && self.text.similarity(&now.text) >= 0.5
+    }
+
     pub fn with_title(self, title: &str) -> Self {
         let title = match title.floor_char_boundary(MAX_TITLE_BYTES - '…'.len_utf8()) {
             end if title.len() > MAX_TITLE_BYTES => format!("{}…", &title[..end]),

@@ -240,3 +240,33 @@ fn a_title_is_left_alone_by_a_rule_for_the_content_and_once_it_is_ignored() {
     project.assert_bug("spelling: /blog/a/", "blocked", "not in the stored source");
     assert_eq!(rows(&site), before);
 }
+
+#[test]
+fn a_menus_repair_is_checked_with_few_requests_and_never_on_a_maintenance_page() {
+    let site = with_menu_item();
+    site.php(
+        "foreach (range(1, 12) as $number) {
+             $text = \"Walk $number led us over the hill, and $number miles along the river to the inn.\";
+             wp_insert_post(['post_type' => 'page', 'post_status' => 'publish', 'post_title' => \"W$number\", 'post_content' => $text]);
+         }
+         return $wpdb->update('wp_posts', ['post_title' => 'The cafÃ©'], ['post_type' => 'nav_menu_item']);",
+    );
+    let project = project(&site, "admin", "heal", "");
+    project.sweep();
+    // The site goes down for maintenance once a page has been asked for.
+    site.add_plugin(
+        "maintenance",
+        "<?php add_action('template_redirect', function () {
+             file_put_contents(ABSPATH . 'requests.log', \"view $_SERVER[REQUEST_URI]\\n\", FILE_APPEND);
+             is_page('w8') && add_option('is_down', 1);
+             get_option('is_down') && exit('<!doctype html><title>Maintenance</title><p>We will be back soon.');
+         });",
+    );
+    project.run(&["heal"]).exits(2);
+    let fate = |page: &str| project.bug(&format!("encoding-artifact: /{page}/"))["occurrences"][0]["fate"].clone();
+    assert!(fate("w7") == "gone" && fate("w8") != "gone");
+    project.assert_bug("encoding-artifact: /w8/", "waiting", "not healthy");
+    let views = take_requests(&site);
+    let after = |page: &str| views.iter().position(|view| view.starts_with(&format!("view /{page}/"))).unwrap();
+    assert!(after("w7") - after("w2") < 15, "{views:#?}");
+}

@@ -200,8 +200,11 @@ async fn refresh_occurrences(
     // One page alone cannot show that a value which must be unique now is.
     let shown: BTreeSet<&str> =
         outcome.occurrences.iter().chain(&outcome.claims).map(|occurrence| &*occurrence.key).collect();
-    if !outcome.applied || bug.present_occurrences().any(|tracked| !shown.contains(&*tracked.key)) {
+    let vanished = Vec::from_iter(bug.present_occurrences().filter(|tracked| !shown.contains(&*tracked.key)));
+    if !outcome.applied || vanished.iter().any(|tracked| tracked.repaired_by.is_none()) {
         context.policy.ensure_healthy().await?;
+    } else if !vanished.is_empty() {
+        context.policy.ensure_page_is_genuine(public).await?;
     }
     if !outcome.applied {
         let cause = "the rule no longer applies to the public page, so a repair could not be verified";

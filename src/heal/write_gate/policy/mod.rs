@@ -18,11 +18,14 @@ mod shared_places;
 mod slip_remedy;
 mod upgrade_remedy;
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use sitemend_audit::Site;
+use sitemend_evidence::identity::PageIdentity;
 use sitemend_ledger::{Bug, Ledger, ManualOverride, Outage, SiteInventory, TrackedOccurrence};
 use sitemend_page::Page;
 use sitemend_rules::RuleFacts;
@@ -42,6 +45,8 @@ use crate::store_leads::AskedLeads;
 
 /// An occurrence gets its first repair, and one more if it comes back.
 const MAX_REPAIRS: u32 = 2;
+/// For so long a check of the site's health also covers the pages that are plainly themselves.
+const RECENT_CHECK: Duration = Duration::from_secs(10);
 
 pub(crate) struct WritePolicy<'a> {
     pub site: &'a Site,
@@ -55,6 +60,8 @@ pub(crate) struct WritePolicy<'a> {
     source_links: OnceLock<LinkedFragments>,
     /// The search for moved content is set up for the first dead link of the site's own.
     run_search: OnceCell<RunSearch>,
+    /// When the site last passed a check of its health.
+    last_healthy: Cell<Option<Instant>>,
     asked_leads: AskedLeads,
     /// What a person has ordered for this run, in which no other occurrence may be touched.
     orders: Option<&'a LinkOrders>,
@@ -81,6 +88,7 @@ impl<'a> WritePolicy<'a> {
             inventory,
             source_links,
             run_search,
+            last_healthy: Cell::default(),
             asked_leads: AskedLeads::default(),
             orders,
             remedies,
@@ -99,7 +107,22 @@ impl<'a> WritePolicy<'a> {
     /// Fails if the site is unhealthy. What was just seen on the site counts only if this passes afterwards.
     pub(crate) async fn ensure_healthy(&self) -> HealResult<()> {
         let known = self.inventory()?.known_pages(self.site.config.url());
-        check_health(self.site, &known).await.map_err(HealError::Unhealthy)
+        let checked = check_health(self.site, &known).await;
+        self.last_healthy.set(checked.is_ok().then(Instant::now));
+        checked.map_err(HealError::Unhealthy)
+    }
+
+    /// Does the same for a page that shows a shared place's repair. There may be thousands, so a recent check will do if
+    /// the page is the one that the last sweep saw, and not a wall or a maintenance page.
+    pub(crate) async fn ensure_page_is_genuine(&self, public: &Page) -> HealResult<()> {
+        if self.last_healthy.get().is_some_and(|at| at.elapsed() < RECENT_CHECK) {
+            let remembered = self.run_search().await?.search.memory().get(public.name()).and_then(|one| one.page());
+            let now = PageIdentity::of(public, self.site.config.rules.content.as_ref());
+            if remembered.is_some_and(|remembered| remembered.is_recognised_in(&now)) {
+                return Ok(());
+            }
+        }
+        self.ensure_healthy().await
     }
 
     /// Checks the site's health when a repair seems to have broken its page. The pages with unchecked repairs are left

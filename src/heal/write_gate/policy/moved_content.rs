@@ -15,13 +15,13 @@ use crate::store_leads::{LeadQuestions, StoreLeads};
 
 /// The search of one run, which reads the store's history once.
 pub(super) struct RunSearch {
-    search: MoveSearch,
+    pub search: MoveSearch,
     asked: AskedAddresses,
     notice: Option<String>,
 }
 
 impl WritePolicy<'_> {
-    async fn run_search(&self) -> HealResult<&RunSearch> {
+    pub(super) async fn run_search(&self) -> HealResult<&RunSearch> {
         let open = async || {
             let (inventory, mut memory) = (self.inventory()?, self.ledger.identities()?.into_memory()?);
             // A check adds a new page to the routes only, and a ledger of format 1 has nothing else.
