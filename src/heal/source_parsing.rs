@@ -61,11 +61,7 @@ pub(crate) async fn page_addresses(top: &Path, root: &Path, site: &Url) -> BTree
 
 /// Returns the syntax in which the file's links can be read, if any. A template is read as the HTML that it mostly is.
 pub(crate) fn syntax_of(file: &Path) -> Option<Syntax> {
-    match SourceFormat::of(file) {
-        Some(SourceFormat::Markdown | SourceFormat::Mdx) => Some(Syntax::Markdown),
-        Some(SourceFormat::Html) => Some(Syntax::Html),
-        _ => is_template(file).then_some(Syntax::Html),
-    }
+    SourceFormat::of(file).and_then(SourceFormat::syntax).or_else(|| is_template(file).then_some(Syntax::Html))
 }
 
 /// Whether the file's text is mostly code, even where it makes a page of its own.

@@ -8,6 +8,7 @@
 //! The crate does no I/O and reads no clock.
 
 pub mod charset;
+mod dialect;
 pub mod edit;
 pub mod editable_content;
 mod element;
@@ -18,6 +19,7 @@ pub mod front_matter;
 mod heading_id_styles;
 mod link_context;
 mod links;
+mod notation;
 mod parse;
 mod published_date;
 mod related_links;
@@ -28,17 +30,20 @@ pub mod text;
 pub mod title;
 mod tree;
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
+pub use self::dialect::{Dialect, MarkdownFlavor};
 pub use self::edit::heading_ids;
 pub use self::element::Element;
 pub use self::excerpts::{excerpt_with_context, text_in_link_excerpt};
 pub use self::link_context::LinkSentence;
 pub use self::links::{HeaderLink, Link, LinkKind};
+pub use self::notation::{LabelDefinition, Notation};
 pub use self::selector::Selector;
 use self::text::PageText;
 use self::tree::{ElementTree, TreeBuilder};
@@ -52,6 +57,10 @@ pub const MAX_SOURCE_BYTES: usize = 64 << 20;
 pub enum Syntax {
     Html,
     Markdown,
+    /// Markdown with JSX, expressions and imports.
+    Mdx,
+    /// reStructuredText, with the roles and directives of Sphinx.
+    Rst,
     /// HTML with WordPress's block comments and shortcodes.
     WordPress,
     /// Ghost's JSON.
@@ -63,6 +72,20 @@ pub enum Syntax {
     Address,
 }
 
+impl Syntax {
+    pub fn is_markdown(self) -> bool {
+        matches!(self, Self::Markdown | Self::Mdx)
+    }
+}
+
+/// A piece of a source that could not be understood. Nothing in it is judged or edited.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SkippedPiece {
+    pub span: Range<usize>,
+    /// What it is, for a person: "an expression with no end".
+    pub what: &'static str,
+}
+
 /// The reason why a source gave no page.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
@@ -72,12 +95,17 @@ pub struct Page {
     pub url: Url,
     pub source: String,
     pub syntax: Syntax,
+    pub dialect: Dialect,
     /// Whether this is a document from a store or a draft, and not what a server sent. Only these get edits.
     pub stored: bool,
     /// The text that a reader sees.
     pub text: PageText,
-    /// The page's links, in source order.
+    /// The page's links that are plain addresses, in source order.
     pub links: Vec<Link>,
+    /// The links in any other [`Notation`], in source order.
+    pub notated_links: Vec<Link>,
+    /// What could not be understood, in source order.
+    pub skipped: Vec<SkippedPiece>,
     /// The `http` and `https` addresses that the links lead to, without fragments and with any password masked.
     /// A [mistyped](sitemend_base::mistyped_address) link's target is here too, and may have any scheme.
     pub targets: Vec<Url>,
@@ -92,6 +120,7 @@ pub struct Page {
     pub encoding: &'static Encoding,
     /// The encoding that the bytes are really in, if the server names another and a browser would garble them.
     pub misdeclared: Option<&'static Encoding>,
+    notated_targets: Vec<Url>,
     tree: ElementTree,
     line_index: OnceLock<excerpts::LineIndex>,
     mail_links: OnceLock<Vec<(Link, Url)>>,
@@ -104,19 +133,24 @@ impl Page {
         let syntax = if is_css { Syntax::Css } else { Syntax::Html };
         let decode = if is_css { charset::decode_css } else { charset::decode_html };
         let decoded = decode(bytes, content_type);
-        let mut page = Self::read(url, decoded.text, syntax, decoded.encoding, &[], false)?;
+        let mut page = Self::read(url, decoded.text, syntax, Dialect::default(), decoded.encoding, &[], false)?;
         page.misdeclared = decoded.misdeclared;
         Ok(page)
     }
 
     /// Parses a whole page, as served or rendered.
     pub fn parse(url: Url, source: String, syntax: Syntax) -> Result<Self, UnreadablePage> {
-        Self::read(url, source, syntax, UTF_8, &[], false)
+        Self::read(url, source, syntax, Dialect::default(), UTF_8, &[], false)
     }
 
     /// Parses a stored document or a draft, which is or will be at `url`.
     pub fn stored(url: Url, source: String, syntax: Syntax) -> Result<Self, UnreadablePage> {
-        Ok(Self { stored: true, ..Self::parse(url, source, syntax)? })
+        Self::stored_in(url, source, syntax, Dialect::default())
+    }
+
+    /// Does what [`Self::stored`] does, for a source whose generator is known.
+    pub fn stored_in(url: Url, source: String, syntax: Syntax, dialect: Dialect) -> Result<Self, UnreadablePage> {
+        Ok(Self { stored: true, ..Self::read(url, source, syntax, dialect, UTF_8, &[], false)? })
     }
 
     /// Puts a fragment within the elements that its theme adds, so that `main p` matches it as it does the page.
@@ -137,13 +171,15 @@ impl Page {
         // A box that the document opens itself is not the theme's.
         let own = frame.iter().position(|wrapper| self.body().descendants().any(|element| wrapper.matches(element)));
         let frame = &frame[..own.unwrap_or(frame.len())];
-        Ok(Self { stored: true, ..Self::read(self.url, self.source, self.syntax, self.encoding, frame, has_settings)? })
+        let page = Self::read(self.url, self.source, self.syntax, self.dialect, self.encoding, frame, has_settings)?;
+        Ok(Self { stored: true, ..page })
     }
 
     fn read(
         mut url: Url,
         source: String,
         syntax: Syntax,
+        dialect: Dialect,
         encoding: &'static Encoding,
         frame: &[editable_content::ThemeWrapper],
         has_settings: bool,
@@ -156,7 +192,8 @@ impl Page {
         let after_bom = if source.starts_with('\u{feff}') { 3 } else { 0 };
         match syntax {
             Syntax::Html | Syntax::WordPress => parse::html::feed(&mut builder, after_bom..source.len())?,
-            Syntax::Markdown => parse::markdown::read(&mut builder)?,
+            Syntax::Markdown | Syntax::Mdx => parse::markdown::read(&mut builder)?,
+            Syntax::Rst => builder.skip(0..source.len(), "reStructuredText"),
             Syntax::Lexical => parse::lexical::read(&mut builder)?,
             Syntax::Css => {}
             Syntax::Text => builder.leaf("p", &source, 0..source.len()),
@@ -170,15 +207,21 @@ impl Page {
         if has_settings && syntax == Syntax::WordPress {
             parse::wordpress_settings::read(&mut builder);
         }
+        let mut skipped = std::mem::take(&mut builder.skipped);
+        skipped.sort_by_key(|piece| piece.span.start);
         let (tree, text) = builder.finish()?;
         let mut page = Self {
             base: url.clone(),
             url,
             source,
             syntax,
+            dialect,
             stored: false,
             text,
             links: Vec::new(),
+            notated_links: Vec::new(),
+            notated_targets: Vec::new(),
+            skipped,
             targets: Vec::new(),
             targets_with_passwords: Vec::new(),
             canonical: None,
@@ -190,6 +233,9 @@ impl Page {
             mail_links: OnceLock::new(),
         };
         links::collect(&mut page);
+        if syntax.is_markdown() || syntax == Syntax::Rst {
+            (page.notated_links, page.notated_targets) = notation::collect(&page);
+        }
         Ok(page)
     }
 

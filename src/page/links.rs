@@ -12,7 +12,7 @@ use url::Url;
 use crate::parse::css;
 use crate::span::shift;
 use crate::tree::tags;
-use crate::{Element, Page, Syntax};
+use crate::{Element, Notation, Page, Syntax};
 
 /// The longest address that is read, which is far beyond what any server accepts.
 const MAX_ADDRESS_BYTES: usize = 16 << 10;
@@ -36,15 +36,16 @@ const LINK_ATTRIBUTES: &[&str] = &[
 #[derive(Clone, Debug)]
 pub struct Link {
     pub kind: LinkKind,
+    pub notation: Notation,
     /// An index for [`Page::element`].
     pub element: u32,
     /// The attribute that holds the address. A link in a style sheet has none.
     pub attribute: Option<&'static str>,
-    /// An index into [`Page::targets`].
+    /// For a plain address, an index into [`Page::targets`].
     pub target: u32,
     /// The fragment as it is written, without the `#`.
     pub fragment: Option<Box<str>>,
-    /// Where the address is written in the source.
+    /// Where the address is written in the source: only the target, without the notation around it.
     pub span: Range<usize>,
 }
 
@@ -80,9 +81,10 @@ pub struct HeaderLink {
 }
 
 impl Page {
-    /// Returns the address that a link leads to, without its fragment.
+    /// Returns the address that a link leads to, without its fragment. That of a notated link is no web address.
     pub fn target(&self, link: &Link) -> &Url {
-        &self.targets[link.target as usize]
+        let targets = if link.notation == Notation::Address { &self.targets } else { &self.notated_targets };
+        &targets[link.target as usize]
     }
 
     /// Returns the link's absolute address, with its fragment. A password in it is masked.
@@ -109,8 +111,15 @@ impl Page {
             let mail_link = |anchor: Element| {
                 let address = Url::parse(anchor.attribute("href")?).ok().filter(|url| url.scheme() == "mailto")?;
                 let (kind, span) = (LinkKind::Anchor, anchor.attribute_span("href").unwrap_or(anchor.start_tag()));
-                let link =
-                    Link { kind, element: anchor.index, attribute: Some("href"), target: 0, fragment: None, span };
+                let link = Link {
+                    kind,
+                    notation: Notation::Address,
+                    element: anchor.index,
+                    attribute: Some("href"),
+                    target: 0,
+                    fragment: None,
+                    span,
+                };
                 Some((link, address))
             };
             self.elements_named(&["a", "area", tags::SETTING]).filter_map(mail_link).collect()
@@ -205,7 +214,10 @@ impl<'p> LinkCollector<'p> {
         };
         let mut add = |address: Cow<'p, str>, span| {
             let (element, attribute) = (element.index, Some(attribute));
-            self.add(address, Link { kind, element, attribute, target: 0, fragment: None, span });
+            self.add(
+                address,
+                Link { kind, notation: Notation::Address, element, attribute, target: 0, fragment: None, span },
+            );
         };
         let add_part = |part: Range<usize>| add(value[part.clone()].into(), place(part));
         match attribute {
@@ -220,7 +232,15 @@ impl<'p> LinkCollector<'p> {
         for found in css::references(&self.page.source[sheet.clone()]) {
             let kind = if found.is_import { LinkKind::Stylesheet } else { LinkKind::Asset };
             let span = shift(found.span, sheet.start);
-            let link = Link { kind, element: element.index, attribute: None, target: 0, fragment: None, span };
+            let link = Link {
+                kind,
+                notation: Notation::Address,
+                element: element.index,
+                attribute: None,
+                target: 0,
+                fragment: None,
+                span,
+            };
             self.add(found.address.into(), link);
         }
     }

@@ -22,7 +22,7 @@ pub struct FrontMatterTitle {
 
 impl FrontMatterTitle {
     pub fn of(page: &Page) -> Option<Self> {
-        if !matches!(page.syntax, Syntax::Markdown | Syntax::Html) {
+        if !matches!(page.syntax, Syntax::Markdown | Syntax::Mdx | Syntax::Html) {
             return None;
         }
         let matter = FrontMatter::lenient(&page.source);

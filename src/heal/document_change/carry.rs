@@ -52,7 +52,7 @@ impl TextChange {
         let carried = texts.carry(&change, &[]);
         // The definition of a Markdown link works anywhere, so it may go to the end.
         let definitions: Vec<&Edit> = change.edits.iter().filter(|edit| is_link_definition(edit)).collect();
-        if carried.is_err() && syntax == Syntax::Markdown && !definitions.is_empty() {
+        if carried.is_err() && syntax.is_markdown() && !definitions.is_empty() {
             return texts.carry(&change, &definitions);
         }
         carried

@@ -110,7 +110,7 @@ impl DraftSelection {
         let syntax = match format {
             SourceFormat::Html if source.text().contains("<!-- wp:") => Syntax::WordPress,
             SourceFormat::Html => Syntax::Html,
-            _ => Syntax::Markdown,
+            _ => source.syntax(),
         };
         let is_only = self.paths.len() == 1 && file == given;
         let (url, has_certain_url) = match (&self.url, named.and_then(|name| site.address_of(name))) {
@@ -155,7 +155,7 @@ fn guess_format(text: &str) -> SourceFormat {
 fn guess_url(base: &Url, file: &Path, given: &Path, syntax: Syntax) -> Url {
     let within = if file == given { file.file_name().map(Path::new) } else { file.strip_prefix(given).ok() };
     let within = within.filter(|_| file != STDIN).unwrap_or(Path::new(""));
-    let within = if syntax == Syntax::Markdown { within.with_extension("") } else { within.into() };
+    let within = if syntax.is_markdown() || syntax == Syntax::Rst { within.with_extension("") } else { within.into() };
     let mut url = base.clone();
     if let Ok(mut segments) = url.path_segments_mut() {
         let parts = within.iter().map(|part| part.to_string_lossy());

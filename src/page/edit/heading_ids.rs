@@ -52,7 +52,7 @@ pub fn are_touched(page: &Page, edits: &[Edit]) -> bool {
 
 /// Whether the Markdown has a `{#id}` already, which shows that its generator reads them.
 pub fn has_written_ids(page: &Page) -> bool {
-    let is_markdown = |heading: &Element| page.syntax == Syntax::Markdown && heading.start_tag().is_empty();
+    let is_markdown = |heading: &Element| page.syntax.is_markdown() && heading.start_tag().is_empty();
     headings_of(page).filter(is_markdown).any(|heading| own_id(heading).is_some())
 }
 
@@ -65,7 +65,7 @@ pub fn write_id(before: &Page, heading: &RewordedHeading, id: &str) -> Option<Ed
 fn id_edit(heading: Element, id: &str) -> Option<Edit> {
     let page = heading.page();
     let line = page.source[heading.span()].trim_end();
-    let is_plain_heading = page.syntax == Syntax::Markdown
+    let is_plain_heading = page.syntax.is_markdown()
         && line.starts_with('#')
         && !line.contains(['\n', '{'])
         && !line.ends_with(['#', '\\']);
@@ -115,7 +115,7 @@ fn own_id(heading: Element<'_>) -> Option<&str> {
     match page.syntax {
         Syntax::Lexical => None,
         // The reader gives each Markdown heading an id, so only the source tells whether it was written.
-        Syntax::Markdown if heading.start_tag().is_empty() => {
+        Syntax::Markdown | Syntax::Mdx if heading.start_tag().is_empty() => {
             Some(written_id.captures(&page.source[heading.span()])?.get(1)?.as_str())
         }
         _ => heading.attribute("id").filter(|id| !id.is_empty()),

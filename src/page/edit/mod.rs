@@ -4,6 +4,7 @@ pub mod heading_ids;
 mod html;
 mod lexical;
 mod markdown;
+mod notated;
 mod protected_text;
 mod settings;
 mod verify_markdown;
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use sitemend_base::url_passwords;
 
 use crate::spanned_json::SpannedJsonString;
-use crate::{Element, Link, Page, Syntax};
+use crate::{Element, Link, Notation, Page, Syntax};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
@@ -39,7 +40,8 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     let mut edits = match page.syntax {
         Syntax::Html | Syntax::Css => html::replace_text(page, range, new),
         Syntax::WordPress => wordpress_blocks::replace_text(page, range, new),
-        Syntax::Markdown => markdown::replace_text(page, range, new),
+        Syntax::Rst => Err("reStructuredText is not edited".into()),
+        Syntax::Markdown | Syntax::Mdx => markdown::replace_text(page, range, new),
         Syntax::Lexical => lexical::replace_text(page, range, new),
         Syntax::Text | Syntax::Address => {
             let span = page.text.source_of(range).ok_or("the text is not stored as it is shown")?;
@@ -59,22 +61,26 @@ pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Ra
             html::replace_in_attribute(page, element, name, range, new)
         }
         Syntax::WordPress => wordpress_blocks::replace_in_attribute(page, element, name, range, new),
-        Syntax::Markdown => markdown::replace_in_attribute(page, element, name, range, new),
+        Syntax::Rst => Err("reStructuredText is not edited".into()),
+        Syntax::Markdown | Syntax::Mdx => markdown::replace_in_attribute(page, element, name, range, new),
         Syntax::Lexical => lexical::replace_in_attribute(page, element, name, range, new),
     }
 }
 
-/// Gives a link another address. `new` is the address as it should read, not yet escaped.
+/// Gives a link another address. `new` is the address as it should read, not yet escaped. For a notated
+/// link it is a target in the same notation, with any fragment, as [`Page::written_address`] gives one.
 pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     protected_text::ensure_no_new_template_syntax(page.written_address(link), new)?;
     if new.contains(&format!(":{}@", url_passwords::MASK)) {
         return Err("the new address needs a password, which sitemend does not keep".into());
     }
     match page.syntax {
+        _ if link.notation != Notation::Address => notated::retarget(page, link, new),
         _ if page.element(link.element).is_setting() => settings::retarget(page, link, new),
         Syntax::Html | Syntax::Css | Syntax::Text | Syntax::Address => html::retarget(page, link, new),
         Syntax::WordPress => wordpress_blocks::retarget(page, link, new),
-        Syntax::Markdown => markdown::retarget(page, link, new),
+        Syntax::Rst => Err("reStructuredText is not edited".into()),
+        Syntax::Markdown | Syntax::Mdx => markdown::retarget(page, link, new),
         Syntax::Lexical => lexical::retarget(page, link, new),
     }
 }
@@ -82,10 +88,12 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
 /// Removes a link and keeps its text.
 pub fn unlink(page: &Page, link: &Link) -> EditResult {
     match page.syntax {
+        _ if link.notation != Notation::Address => Err("the link is in a generator's own notation".into()),
         _ if page.element(link.element).is_setting() => Err(settings::ONLY_ON_ORDER.into()),
         Syntax::Html | Syntax::Css | Syntax::Text | Syntax::Address => html::unlink(page, link),
         Syntax::WordPress => wordpress_blocks::unlink(page, link),
-        Syntax::Markdown => markdown::unlink(page, link),
+        Syntax::Rst => Err("reStructuredText is not edited".into()),
+        Syntax::Markdown | Syntax::Mdx => markdown::unlink(page, link),
         Syntax::Lexical => lexical::unlink(page, link),
     }
 }

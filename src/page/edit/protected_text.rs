@@ -24,7 +24,7 @@ pub(crate) fn ensure_rewordable(page: &Page, range: &Range<usize>, new: &str) ->
     if page.syntax == Syntax::Html {
         ensure_outside_template(page, offset)?;
     }
-    if page.syntax == Syntax::Markdown && offset < front_matter::unfenced_end(&page.source) {
+    if page.syntax.is_markdown() && offset < front_matter::unfenced_end(&page.source) {
         return Err("the text is in a header of `Key: value` lines, which the page's address may come from".into());
     }
     // Generators put a slug in lower case.

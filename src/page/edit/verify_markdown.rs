@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use crate::edit::Edit;
 use crate::tree::tags;
-use crate::{Element, Page, Syntax, edit};
+use crate::{Element, Page, edit};
 
 /// The most Markdown that is rendered twice for one repair.
 const MAX_BYTES: usize = 1 << 20;
@@ -44,7 +44,7 @@ fn has_intended_effect(page: &Page, change: &IntendedChange, edits: &[Edit], win
     let to_local = |edit: &Edit| Edit { span: local(edit.span.start)..local(edit.span.end), text: edit.text.clone() };
     let edits: Vec<Edit> = edits.iter().map(to_local).collect();
     let source = &page.source[window.clone()];
-    let read = |source: String| Page::stored(page.url.clone(), source, Syntax::Markdown).ok();
+    let read = |source: String| Page::stored_in(page.url.clone(), source, page.syntax, page.dialect).ok();
     let (edited, made) = edit::apply(source, [edits.as_slice()]);
     let (before, after) = (read(source.into())?, rendering(&read(edited)?, &[]));
     Some(match change {

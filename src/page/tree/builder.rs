@@ -7,9 +7,9 @@ use std::ops::Range;
 use super::name_interner::{InternedName, NameInterner};
 use super::tags::{self, TagTraits};
 use super::{Attribute, ElementNode, ElementTree, NONE};
-use crate::UnreadablePage;
 use crate::span::CompactSpan;
 use crate::text::PageText;
+use crate::{SkippedPiece, UnreadablePage};
 
 /// The deepest nesting. Browsers flatten what is nested deeper, and so does the builder.
 const MAX_DEPTH: usize = 512;
@@ -31,6 +31,7 @@ struct OpenElement {
 
 pub(crate) struct TreeBuilder<'s> {
     pub source: &'s str,
+    pub skipped: Vec<SkippedPiece>,
     tree: ElementTree,
     text: PageText,
     stack: Vec<OpenElement>,
@@ -52,10 +53,15 @@ impl<'s> TreeBuilder<'s> {
         let tree =
             ElementTree { nodes, attributes, names, decoded: String::new(), body: NONE, is_whole_document: false };
         let (text, stack) = (PageText::with_capacity(source.len() / 3, elements), Vec::with_capacity(32));
-        let mut builder = Self { source, tree, text, stack, pending: 0, paragraph, open_paragraphs: 0, frame };
+        let mut builder =
+            Self { source, skipped: Vec::new(), tree, text, stack, pending: 0, paragraph, open_paragraphs: 0, frame };
         builder.imply("html", 0);
         builder.imply("head", 0);
         builder
+    }
+
+    pub(crate) fn skip(&mut self, span: Range<usize>, what: &'static str) {
+        self.skipped.push(SkippedPiece { span, what });
     }
 
     pub(crate) fn doctype(&mut self) {

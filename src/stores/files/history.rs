@@ -8,8 +8,8 @@ use anyhow::Result;
 use sitemend_config::blocking_task::run_blocking;
 use sitemend_evidence::identity::PageIdentity;
 use sitemend_evidence::moves::{DeletedSource, SourceAddress, SourceRename, StoreHistory};
+use sitemend_page::Page;
 use sitemend_page::front_matter::FrontMatter;
-use sitemend_page::{Page, Syntax};
 
 use super::generators::build_output::{MAX_FILES, walk_sources};
 use super::generators::{Generator, STATIC_FOLDERS, holds_no_source};
@@ -137,11 +137,7 @@ fn read_pages(
 }
 
 fn identify(index: &SourceIndex, path: &str, text: &str) -> Option<PageIdentity> {
-    let syntax = match SourceFormat::of(Path::new(path))? {
-        SourceFormat::Markdown | SourceFormat::Mdx => Syntax::Markdown,
-        SourceFormat::Html => Syntax::Html,
-        SourceFormat::Other => return None,
-    };
+    let syntax = SourceFormat::of(Path::new(path))?.syntax()?;
     let page = PageIdentity::of(&Page::stored(index.site.clone(), text.into(), syntax).ok()?, None);
     Some(match FrontMatter::of(text).unwrap_or_default().get("title") {
         Some(title) => page.with_title(title),

@@ -23,6 +23,7 @@ pub(super) const BY_HAND: &str = "Repair it by hand.";
 pub enum SourceFormat {
     Markdown,
     Mdx,
+    Rst,
     Html,
     /// The file makes a page, and so owns an address, but sitemend cannot edit it.
     Other,
@@ -33,11 +34,23 @@ impl SourceFormat {
         Some(match path.extension()?.to_str()?.to_lowercase().as_str() {
             "md" | "markdown" | "mdown" | "mkd" | "mkdn" => Self::Markdown,
             "mdx" => Self::Mdx,
+            "rst" => Self::Rst,
             "html" | "htm" | "xhtml" => Self::Html,
-            "adoc" | "asciidoc" | "rst" | "org" | "textile" | "ipynb" | "rmd" | "qmd" | "mdoc" | "astro" | "njk"
-            | "liquid" | "hbs" | "ejs" | "pug" | "webc" | "jsx" | "tsx" | "vue" | "svelte" | "php" => Self::Other,
+            "adoc" | "asciidoc" | "org" | "textile" | "ipynb" | "rmd" | "qmd" | "mdoc" | "astro" | "njk" | "liquid"
+            | "hbs" | "ejs" | "pug" | "webc" | "jsx" | "tsx" | "vue" | "svelte" | "php" => Self::Other,
             _ => return None,
         })
+    }
+
+    /// Returns the syntax to parse such a file in, if sitemend reads it.
+    pub fn syntax(self) -> Option<Syntax> {
+        match self {
+            Self::Markdown => Some(Syntax::Markdown),
+            Self::Mdx => Some(Syntax::Mdx),
+            Self::Rst => Some(Syntax::Rst),
+            Self::Html => Some(Syntax::Html),
+            Self::Other => None,
+        }
     }
 }
 
@@ -175,7 +188,7 @@ impl SourceFile {
     }
 
     pub fn syntax(&self) -> Syntax {
-        if self.format == SourceFormat::Html { Syntax::Html } else { Syntax::Markdown }
+        self.format.syntax().unwrap_or(Syntax::Markdown)
     }
 
     pub(super) fn into_document(self, id: DocumentId, edit_at: String) -> StoredDocument {

@@ -244,10 +244,10 @@ async fn a_generators_output_is_never_a_pages_source() {
     }
     let labelled = Folder::with(&[("a.html", "<meta content='Hugo 0.120' name=generator>OLD")]);
     fails(repair(&*labelled.open().await, &at("/a.html", "OLD")).await, "Refused", "made by Hugo");
-    let unknown = Folder::with(&[("text/a.rst", "OLD words"), ("made/a.html", PAGE)]);
-    fails(repair(&*unknown.open().await, &at("/a.html", PAGE)).await, "Refused", "made/a.html, text/a.rst");
+    let unknown = Folder::with(&[("text/a.adoc", "OLD words"), ("made/a.html", PAGE)]);
+    fails(repair(&*unknown.open().await, &at("/a.html", PAGE)).await, "Refused", "made/a.html, text/a.adoc");
     unknown.put("made/.buildinfo", "");
-    fails(repair(&*unknown.open().await, &at("/a.html", PAGE)).await, "Refused", "a.rst is neither Markdown nor HTML");
+    fails(repair(&*unknown.open().await, &at("/a.html", PAGE)).await, "Refused", "a.adoc is neither Markdown nor HTML");
     let manual = Folder::with(&[("package.json", "{}"), ("build/a.md", "OLD")]);
     repair(&*manual.open().await, &at("/build/a/", "OLD")).await.unwrap();
 }

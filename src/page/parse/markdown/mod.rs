@@ -15,7 +15,7 @@ use self::masking::{MaskedKind, MaskedSource};
 use crate::front_matter::FrontMatter;
 use crate::parse::html;
 use crate::tree::TreeBuilder;
-use crate::{Page, UnreadablePage, heading_id_styles};
+use crate::{Notation, Page, UnreadablePage, heading_id_styles};
 
 /// The largest source that is read. Parsing takes about a hundred times its size in memory, at worst.
 const MAX_BYTES: usize = 8 << 20;
@@ -227,7 +227,8 @@ impl MarkdownReader<'_, '_> {
         let address = address_in(masked, written.clone());
         // An address that a template completes is not known until the site is built.
         if !self.masked.overlaps(&address) {
-            self.builder.attribute(attribute, dest_url, Some(address.clone()));
+            let alias = Notation::PathAlias.attribute().filter(|_| has_path_alias(dest_url));
+            self.builder.attribute(alias.unwrap_or(attribute), dest_url, Some(address.clone()));
         }
         let rest = address.end..written.end;
         if !title.is_empty() && !self.masked.overlaps(&rest) {
@@ -307,6 +308,10 @@ impl MarkdownReader<'_, '_> {
         }
         html::feed(self.builder, at..span.end)
     }
+}
+
+fn has_path_alias(address: &str) -> bool {
+    regex!(r"^(?:@[\w-]*/|~/|pathname://)").is_match(address)
 }
 
 /// Returns the address at the start of `written`, which is what follows a link's `](` or a definition's `]:`.

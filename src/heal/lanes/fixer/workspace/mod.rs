@@ -170,6 +170,8 @@ fn document_file_name(syntax: Syntax) -> &'static str {
     match syntax {
         Syntax::Html | Syntax::WordPress => "document.html",
         Syntax::Markdown => "document.md",
+        Syntax::Mdx => "document.mdx",
+        Syntax::Rst => "document.rst",
         Syntax::Lexical => "document.json",
         Syntax::Css => "document.css",
         Syntax::Text | Syntax::Address => "document.txt",
