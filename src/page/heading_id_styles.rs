@@ -54,7 +54,7 @@ impl HeadingIdStyle {
 }
 
 /// Makes an id as GitHub, Hugo, Docusaurus, mdBook, Astro and, by default, Jekyll do.
-pub(crate) fn github(text: &str) -> String {
+pub fn github(text: &str) -> String {
     let words = text.trim().to_lowercase().replace(' ', "-");
     words.chars().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_')).collect()
 }

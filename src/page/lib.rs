@@ -16,7 +16,7 @@ pub mod element_fingerprint;
 mod entities;
 mod excerpts;
 pub mod front_matter;
-mod heading_id_styles;
+pub mod heading_id_styles;
 mod link_context;
 mod links;
 mod notation;

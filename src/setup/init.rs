@@ -12,7 +12,7 @@ use sitemend_config::Config;
 use sitemend_crawl::{Crawler, FetchError, FetchOptions, HostLimiters, UrlSource};
 use sitemend_page::Page;
 use sitemend_page::editable_content::Platform;
-use sitemend_stores::files::generators::{GENERATORS, Generator};
+use sitemend_stores::files::generators::{GENERATORS, GeneratorKind};
 use toml::Value;
 use url::Url;
 
@@ -40,11 +40,11 @@ struct StoreTemplate {
 /// Drafts a config for the site at `given`. `folder` is where the config will lie, which may be the site's project.
 pub(crate) async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
     let (url, page) = fetch_front_page(given).await?;
-    let named = |generator: &&Generator| {
+    let named = |generator: &&GeneratorKind| {
         let claimed = page.as_ref().and_then(|page| page.meta("generator")).unwrap_or_default();
         claimed.to_lowercase().contains(&generator.name.to_lowercase())
     };
-    let project = Generator::of_project(folder);
+    let project = GeneratorKind::of_project(folder);
     let mut store = match (page.as_ref().and_then(Platform::of), GENERATORS.iter().find(named).or(project)) {
         (Some(Platform::WordPress), _) => wordpress(&url),
         (Some(Platform::Ghost), _) => ghost(&url),
@@ -145,7 +145,7 @@ fn ghost(site: &Url) -> StoreTemplate {
     StoreTemplate { platform: Some("Ghost"), rules, sections, steps: vec![step] }
 }
 
-fn generated(generator: &Generator, is_here: bool) -> StoreTemplate {
+fn generated(generator: &GeneratorKind, is_here: bool) -> StoreTemplate {
     let root = if generator.name == "Hugo" { "content" } else { "." };
     let sections = format!(
         "# To repair by commit or pull request instead, use kind = \"git\" and name a `remote`.\n\

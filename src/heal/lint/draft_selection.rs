@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use rustc_hash::FxHashSet;
 use sitemend_base::error::UserError;
 use sitemend_page::{MAX_SOURCE_BYTES, Syntax, charset};
-use sitemend_stores::files::generators::{Generator, holds_no_source};
+use sitemend_stores::files::generators::{GeneratorKind, holds_no_source};
 use sitemend_stores::files::{SourceFile, SourceFormat};
 use url::Url;
 use walkdir::{DirEntry, WalkDir};
@@ -132,7 +132,7 @@ impl DraftSelection {
 
 /// Lists the Markdown and HTML files in a folder, without hidden ones, packages, and a generator's theme and output.
 fn files_in(folder: &Path) -> Vec<Result<PathBuf>> {
-    let project = Generator::of_project(folder);
+    let project = GeneratorKind::of_project(folder);
     let is_own = |item: &DirEntry| !holds_no_source(item, project);
     let is_draft = |item: &DirEntry| {
         item.path().is_file() && SourceFormat::of(item.path()).is_some_and(|format| format != SourceFormat::Other)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use sitemend_stores::files::generators::Generator;
+use sitemend_stores::files::generators::GeneratorKind;
 use walkdir::WalkDir;
 
 /// The generators that read `## Heading {#id}` with no set-up.
@@ -21,7 +21,7 @@ pub(crate) fn project_root(file: &Path) -> Option<PathBuf> {
 
 /// Returns the name and config file of each generator in the folder.
 fn configs_in(folder: &Path) -> Vec<(&'static str, PathBuf)> {
-    let known = Generator::all_at(folder).into_iter().map(|(generator, config)| (generator.name, config));
+    let known = GeneratorKind::all_at(folder).into_iter().map(|(generator, config)| (generator.name, config));
     let vitepress = VITEPRESS_CONFIGS.iter().map(|name| folder.join(name)).filter(|config| config.exists());
     known.chain(vitepress.map(|config| ("VitePress", config))).collect()
 }
@@ -53,7 +53,7 @@ pub(crate) fn is_outside_source_folders(file: &Path) -> bool {
     });
     let Ok(file) = file.canonicalize() else { return false };
     let Some(top) = project_root(&file) else { return false };
-    let may_read = |(generator, config): &(&Generator, PathBuf)| {
+    let may_read = |(generator, config): &(&GeneratorKind, PathBuf)| {
         let config = read_config(config);
         let mut folders: Vec<&str> = generator.sources.iter().filter_map(|folder| folder.split('/').next()).collect();
         folders.extend(SETTING.captures_iter(&config).filter_map(|setting| Some(setting.get(1)?.as_str())));
@@ -63,7 +63,7 @@ pub(crate) fn is_outside_source_folders(file: &Path) -> bool {
         let holds_it = |folder: &&str| top.join(folder).canonicalize().is_ok_and(|folder| file.starts_with(folder));
         generator.reads_top || folders.iter().filter(|folder| !folder.starts_with('/')).any(holds_it)
     };
-    let generators = Generator::all_at(&top);
+    let generators = GeneratorKind::all_at(&top);
     !generators.is_empty() && !generators.iter().any(may_read)
 }
 

@@ -12,7 +12,7 @@ use sitemend_page::Page;
 use sitemend_page::front_matter::FrontMatter;
 
 use super::generators::build_output::{MAX_FILES, walk_sources};
-use super::generators::{Generator, STATIC_FOLDERS, holds_no_source};
+use super::generators::{GeneratorKind, STATIC_FOLDERS, holds_no_source};
 use super::git_renames::{FileFate, GitFolder, RepositoryKind};
 use super::source_index::{SourceIndex, address_by_convention};
 use super::{FileStore, SourceFormat};
@@ -74,7 +74,7 @@ impl FileStore {
 
         for folder in &folders {
             let (files, _) = GitFolder(folder).fates(&patterns("icase,exclude"), 100).await?;
-            let project = Generator::of_project(folder);
+            let project = GeneratorKind::of_project(folder);
             let source =
                 |path: &str| SourceAddress { path: path.into(), address: address_by_convention(path, project, "") };
             for (old, fate) in &files {
@@ -93,7 +93,7 @@ impl FileStore {
             parents.flat_map(|parent| STATIC_FOLDERS.map(|name| parent.join(name))).collect();
         // Hugo builds into `public`, and other generators read from it.
         let is_output = |folder: &Path| {
-            let mut generators = Generator::all_at(folder.parent().unwrap_or(folder)).into_iter();
+            let mut generators = GeneratorKind::all_at(folder.parent().unwrap_or(folder)).into_iter();
             generators.any(|(generator, _)| generator.outputs.iter().any(|output| folder.ends_with(output)))
         };
         folders.retain(|folder| folder.is_dir() && !folder.starts_with(&root) && !is_output(folder));
@@ -106,7 +106,7 @@ impl FileStore {
 
 /// Lists the address and the size of each file that is no page's source.
 fn files_in(folder: &Path) -> Vec<(String, u64)> {
-    let project = Generator::of_project(folder);
+    let project = GeneratorKind::of_project(folder);
     let items = walk_sources(folder, |item| holds_no_source(item, project)).flatten().take(MAX_FILES);
     let file = |item: walkdir::DirEntry| {
         let about = item.metadata().ok().filter(|about| about.is_file() && SourceFormat::of(item.path()).is_none())?;
@@ -122,7 +122,7 @@ fn read_pages(
     texts: &HashMap<String, String>,
 ) -> (Vec<SourceRename>, Vec<DeletedSource>) {
     let sources: HashMap<&str, &SourceAddress> = sources.iter().map(|source| (&*source.path, source)).collect();
-    let (project, mut renames, mut deleted) = (Generator::of_project(&index.root), Vec::new(), Vec::new());
+    let (project, mut renames, mut deleted) = (GeneratorKind::of_project(&index.root), Vec::new(), Vec::new());
     // A path that a file has again, even a draft, says nothing of that file.
     for (path, fate) in fates.into_iter().filter(|(path, _)| !index.root.join(path).exists()) {
         let text = texts.get(&fate.blob).map_or("", String::as_str);

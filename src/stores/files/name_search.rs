@@ -9,7 +9,7 @@ use url::Url;
 
 use super::generators::build_output::{MAX_FILES, walk_sources};
 use super::generators::routes::NormalizedPath;
-use super::generators::{Generator, STATIC_FOLDERS};
+use super::generators::{GeneratorKind, STATIC_FOLDERS};
 use super::source_file::SourceFormat;
 use crate::url_shape::{is_listing, naming_segments};
 use crate::{AddressClaim, StoreResult, cannot_tell};
@@ -64,7 +64,7 @@ pub(crate) fn page_name(path: &Path) -> String {
 /// Lists the project, which may reach above the config's folder, and the static folders beside the root.
 fn folders_around(root: &Path, top: &Path) -> Vec<PathBuf> {
     let root = root.canonicalize().unwrap_or_else(|_| root.into());
-    let project = root.ancestors().take(LEVELS_UP + 1).find(|folder| !Generator::all_at(folder).is_empty());
+    let project = root.ancestors().take(LEVELS_UP + 1).find(|folder| !GeneratorKind::all_at(folder).is_empty());
     let widest = project.filter(|project| top.starts_with(project)).unwrap_or(top);
     let beside = STATIC_FOLDERS.iter().map(|name| root.with_file_name(name));
     let beside = beside.filter(|folder| folder.is_dir() && !folder.starts_with(widest));

@@ -7,7 +7,7 @@ use sitemend_config::Config;
 use sitemend_config::cms::CmsConfig;
 use sitemend_page::front_matter::FrontMatter;
 
-use super::generators::{Generator, birth_time, build_output};
+use super::generators::{GeneratorKind, birth_time, build_output};
 use super::source_file::{BY_HAND, SourceFormat, read_start, refusal};
 use crate::StoreResult;
 
@@ -73,7 +73,7 @@ pub(crate) fn ensure_keeps_date(file: &Path, text: &str, build: Option<&CommandL
 
 fn is_outside_sources(file: &Path, real: &Path, root: Option<&Path>, text: &str) -> bool {
     let folder = real.parent().unwrap_or(real);
-    let generators = Generator::all_at(folder);
+    let generators = GeneratorKind::all_at(folder);
     let is_at_top = !generators.is_empty() || folder.join(".git").exists();
     let stem = real.file_stem().unwrap_or_default().to_string_lossy();
     let is_for_repository = stem.eq_ignore_ascii_case("readme") || REPOSITORY_DOCUMENTS.contains(&&*stem);

@@ -12,7 +12,7 @@ use url::Url;
 
 use super::generators::build_output::{MAX_FILES, walk_sources};
 use super::generators::routes::{NormalizedPath, SourceRoutes};
-use super::generators::{Generator, holds_no_source};
+use super::generators::{GeneratorKind, holds_no_source};
 use super::source_file::{SourceFile, SourceFormat, read_start};
 use crate::page_match::PageMatcher;
 use crate::{AddressClaim, StoreError, StoreResult};
@@ -172,7 +172,7 @@ impl SourceIndex {
     fn with_entries<T>(&self, answer: impl FnOnce(&BTreeMap<String, IndexedFile>) -> T) -> StoreResult<T> {
         let mut entries = sitemend_base::locked(&self.entries);
         let mut known = std::mem::take(&mut *entries);
-        let project = Generator::of_project(&self.root);
+        let project = GeneratorKind::of_project(&self.root);
         let unreadable = |cause: &dyn std::fmt::Display| {
             StoreError::setup(format!("cannot list the sources in {}: {cause}", self.root.display()))
                 .help("Check `root` in [cms].")
@@ -196,7 +196,7 @@ impl SourceIndex {
 }
 
 impl IndexedFile {
-    fn read(file: &Path, path: &str, project: Option<&Generator>, stamp: (u64, Option<SystemTime>)) -> Self {
+    fn read(file: &Path, path: &str, project: Option<&GeneratorKind>, stamp: (u64, Option<SystemTime>)) -> Self {
         let path = below_source_folder(path, project);
         // A file that cannot be read still owns the address of its path. `SourceFile::load` says what is wrong with it.
         let matter = SourceFormat::of(file).map(|_| FrontMatter::of(&read_start(file)).unwrap_or_default());
@@ -208,13 +208,13 @@ impl IndexedFile {
 }
 
 /// Takes off the folder of a `project` whose layout is the site's.
-fn below_source_folder<'p>(path: &'p str, project: Option<&Generator>) -> &'p str {
+fn below_source_folder<'p>(path: &'p str, project: Option<&GeneratorKind>) -> &'p str {
     let mut sources = project.into_iter().flat_map(|generator| generator.sources);
     sources.find_map(|folder| path.strip_prefix(folder)?.strip_prefix('/')).unwrap_or(path)
 }
 
 /// Returns the likeliest address, below the site's own, of a file with this path and text.
-pub(super) fn address_by_convention(path: &str, project: Option<&Generator>, text: &str) -> String {
+pub(super) fn address_by_convention(path: &str, project: Option<&GeneratorKind>, text: &str) -> String {
     let path = below_source_folder(path, project);
     match SourceFormat::of(Path::new(path)) {
         Some(_) => SourceRoutes::of(path, &FrontMatter::of(text).unwrap_or_default()).address,

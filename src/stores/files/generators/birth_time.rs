@@ -7,7 +7,7 @@ use regex::Regex;
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_page::front_matter::FrontMatter;
 
-use super::Generator;
+use super::GeneratorKind;
 use crate::files::source_file::{SourceFormat, read_start};
 
 /// Each generator, and its name as a package and as a command.
@@ -37,7 +37,7 @@ pub(crate) fn generator_dating(file: &Path, text: &str, build: Option<&CommandLi
 /// command counts too.
 fn generator_of<'f>(file: &'f Path, build: Option<&CommandLine>) -> Option<(&'static str, &'f Path)> {
     for folder in file.ancestors().skip(1) {
-        let configured = Generator::all_at(folder);
+        let configured = GeneratorKind::all_at(folder);
         let packages = read_start(&folder.join("package.json")) + &read_start(&folder.join("deno.json"));
         for (name, package, _) in GENERATORS {
             if packages.contains(package) || configured.iter().any(|(generator, _)| generator.name == name) {

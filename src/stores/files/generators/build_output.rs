@@ -2,18 +2,18 @@
 
 use std::collections::HashSet;
 use std::io::ErrorKind;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
 use walkdir::{DirEntry, WalkDir};
 
-use super::Generator;
+use super::GeneratorKind;
+use super::file_tree::MAX_DEPTH;
+pub(crate) use super::file_tree::MAX_FILES;
+use super::paths;
 use crate::files::source_file::read_start;
 
-/// A walk gives up after this many files.
-pub(crate) const MAX_FILES: usize = 1_000_000;
-const MAX_DEPTH: usize = 64;
 /// Only generators use these names.
 const OUTPUT_NAMES: [&str; 7] = ["_site", "_build", "_book", ".next", ".nuxt", ".output", ".svelte-kit"];
 /// These are output if git is told to ignore them.
@@ -56,7 +56,7 @@ fn has_traces(folder: &Path) -> bool {
 /// Whether the folder may hold a trace or a generator's config. One listing costs less than a look for each name.
 fn may_have_markers(folder: &Path) -> bool {
     static SIGNS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        let paths = TRACES.iter().map(|files| files[0]).chain(Generator::all_markers());
+        let paths = TRACES.iter().map(|files| files[0]).chain(GeneratorKind::all_markers());
         paths.filter_map(|path| path.split('/').next()).collect()
     });
     let mut items = std::fs::read_dir(folder).into_iter().flatten().flatten();
@@ -70,7 +70,7 @@ fn outputs_of(top: &Path) -> Vec<PathBuf> {
         Regex::new(&format!(r#"(?im)(?:^|[{{,])[ \t]*["']?(?:{keys})["']?[ \t]*[:=][ \t]*["']?([\w./-]+)"#)).unwrap()
     });
     let mut outputs = Vec::new();
-    for (generator, config) in Generator::all_at(top) {
+    for (generator, config) in GeneratorKind::all_at(top) {
         outputs.extend(generator.outputs.iter().map(|name| top.join(name)));
         for setting in SETTING.captures_iter(&read_start(&config)) {
             let named = Path::new(&setting[1]);
@@ -113,8 +113,8 @@ fn is_output_on_walk(folder: &Path, named: &mut Vec<PathBuf>) -> bool {
 /// Finds the output folder that `file` lies in, if any. `file` is absolute.
 pub(crate) fn output_folder_of(file: &Path) -> Option<PathBuf> {
     for folder in file.ancestors().skip(1) {
-        if let Some(output) = outputs_of(folder).into_iter().find(|output| file.starts_with(normalized(output))) {
-            return Some(normalized(&output));
+        if let Some(output) = outputs_of(folder).into_iter().find(|output| file.starts_with(paths::absolute(output))) {
+            return Some(paths::absolute(&output));
         }
         if is_named_as_output(folder) || has_traces(folder) {
             return Some(folder.into());
@@ -139,15 +139,4 @@ pub(crate) fn generator_named_in(html: &str) -> Option<&str> {
 fn is_ignored(parent: &Path, name: &str) -> bool {
     let rules = read_start(&parent.join(".gitignore"));
     rules.lines().any(|line| line.trim().trim_end_matches('*').trim_matches('/') == name)
-}
-
-fn normalized(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => _ = plain.pop(),
-            part => plain.push(part),
-        }
-    }
-    plain
 }
