@@ -7,6 +7,7 @@ pub mod error;
 pub mod fingerprint;
 pub mod mistyped_address;
 pub mod output_file;
+pub mod repository_path;
 pub mod settings;
 pub mod site;
 pub mod test_hooks;

@@ -49,8 +49,8 @@ pub(super) async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     };
     let stop = super::on_interrupt()?;
     let audited = site.audit(AuditPlan::default(), stop.clone()).await.map(|audited| audited.report);
-    // The report for people shows the notices itself.
-    if options.format() != ReportFormat::Human || options.output.is_some() {
+    // These formats show the notices in the log themselves.
+    if !matches!(options.format(), ReportFormat::Human | ReportFormat::Github) || options.output.is_some() {
         for notice in audited.iter().flat_map(|report| &report.notices) {
             anstream::eprintln!("note: {}", printable(notice));
         }

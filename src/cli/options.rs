@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use sitemend_audit::{Site, SiteUnreachable};
 use sitemend_base::output_file;
+use sitemend_base::repository_path::RepositoryTop;
 use sitemend_base::settings::values::Rate;
 use sitemend_config::Config;
 use sitemend_config::render::RenderMode;
@@ -269,7 +270,8 @@ impl ReportPrinter<'_> {
         {
             self.options.write(|out| report::write(&failed, self.options.format(), out))?;
         }
-        let report = crawled?;
+        let mut report = crawled?;
+        self.name_page_files(&mut report, |page| site.folder_file(page));
         let has_failed = report.summary.failure.is_some();
         let exit = self.print(report)?;
         Ok(if has_failed { Exit::Failed } else { exit })
@@ -289,7 +291,18 @@ impl ReportPrinter<'_> {
         if let Some(baseline) = &self.baseline {
             baseline.subtract_from(&mut report);
         }
+        if report.site.is_empty() {
+            self.name_page_files(&mut report, |file| Some(file.into()));
+        }
         let exit = if report.fails(self.fail_on) { Exit::Findings } else { Exit::Clean };
         (report, exit)
+    }
+
+    fn name_page_files(&self, report: &mut Report, file_of: impl Fn(&str) -> Option<PathBuf>) {
+        if self.options.format().names_files() {
+            let top = RepositoryTop::around(Path::new("."));
+            let pages = report.findings.chunk_by(|one, other| one.page == other.page).map(|same| &same[0].page);
+            report.page_files = pages.filter_map(|page| Some((page.clone(), top.name_of(&file_of(page)?)))).collect();
+        }
     }
 }

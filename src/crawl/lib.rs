@@ -21,7 +21,7 @@ mod side_effect_urls;
 mod sitemap;
 mod static_folder;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
@@ -123,6 +123,11 @@ impl Crawler {
     /// Lists every page of a folder. A served site has no such list.
     pub fn folder_pages(&self) -> Option<Result<Vec<Url>>> {
         self.folder.as_ref().map(|folder| folder.pages())
+    }
+
+    /// Returns the file that answers for this address, if the site is a folder. It blocks on the disk.
+    pub fn folder_file(&self, url: &Url) -> Option<PathBuf> {
+        self.folder.as_ref().filter(|_| self.is_in_folder(url))?.file_at(url)
     }
 
     /// Returns the time that robots.txt wants between requests.

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use sitemend_base::wording::count;
 use sitemend_ledger::cause_target;
 use sitemend_rules::Slug;
@@ -24,10 +24,26 @@ impl<'r> Cause<'r> {
         self.occurrences[0].1
     }
 
+    /// Lists the places to go to, those in source files first. A line that several pages include is listed once.
+    pub(crate) fn distinct_places(&self) -> Vec<(&'r Finding, &'r Occurrence)> {
+        let (mut places, mut sources) = (self.occurrences.clone(), FxHashSet::default());
+        places.retain(|(_, found)| found.source.as_ref().is_none_or(|source| sources.insert(source)));
+        places.sort_by_key(|(_, found)| found.source.is_none());
+        places
+    }
+
     /// Gives the fix, if it is the same in every place. Garbled words share a cause, and each has its own fix.
     pub(crate) fn shared_fix(&self) -> Option<&'r str> {
         let fix = &self.first().fix;
         fix.as_deref().filter(|_| self.occurrences.iter().all(|(_, found)| found.fix == *fix))
+    }
+}
+
+/// Names an occurrence's place as `name:line:column`: in its source file if that is known, and else on its page.
+pub(crate) fn place_of(finding: &Finding, found: &Occurrence) -> String {
+    match &found.source {
+        Some(source) => source.to_string(),
+        None => format!("{}:{}:{}", finding.page, found.line, found.column),
     }
 }
 

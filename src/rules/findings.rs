@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sitemend_base::wording::shorten;
 
 use crate::Slug;
-pub use crate::occurrence::{JourneyFailureKind, Occurrence};
+pub use crate::occurrence::{JourneyFailureKind, Occurrence, SourcePosition};
 
 /// The version of the JSON that commands print. Fields may be added within a version.
 pub const SCHEMA_VERSION: u32 = 1;
@@ -170,6 +170,9 @@ pub struct Report {
     /// How many of the first `notices` are the audit's own, once a sweep has added those about the ledger.
     #[serde(skip)]
     pub audit_notice_count: Option<usize>,
+    /// The file that each page with a finding was read from, if it was one, as a path from the top of its repository.
+    #[serde(skip)]
+    pub page_files: BTreeMap<String, String>,
     #[serde(default)]
     pub healed_selectors: Vec<HealedSelector>,
     /// The summary of each rule that was on.

@@ -1,5 +1,6 @@
 //! One place where a rule is broken, and the ways to point at such a place in a page.
 
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -20,6 +21,9 @@ pub struct Occurrence {
     pub key: String,
     pub line: u32,
     pub column: u32,
+    /// Where the defect is written, if the page is built from a file that is at hand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Arc<SourcePosition>>,
     pub excerpt: String,
     /// The link's absolute address, with its fragment.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -116,6 +120,21 @@ impl Occurrence {
         let source_text = if page.stored { page.source[link.span.clone()].into() } else { String::new() };
         let (target, excerpt) = (Some(key.clone()), page.link_excerpt(link));
         Self { key, line, column, excerpt, target, message, source_text, ..Self::default() }
+    }
+}
+
+/// A position in one of a site's source files.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SourcePosition {
+    /// The file's path from the top of its repository.
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl fmt::Display for SourcePosition {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}:{}:{}", self.file, self.line, self.column)
     }
 }
 

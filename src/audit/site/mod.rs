@@ -10,7 +10,7 @@ mod run_journeys;
 pub(crate) mod spot_checks;
 mod start;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
@@ -102,6 +102,11 @@ impl Site {
 
     pub fn scope(&self) -> &SiteScope {
         &self.crawler.scope
+    }
+
+    /// Returns the file of the page with this name, if the site is a folder.
+    pub fn folder_file(&self, page: &str) -> Option<PathBuf> {
+        self.crawler.folder_file(&Url::parse(&format!("{}{page}", self.scope().origin())).ok()?)
     }
 
     /// Returns the name of each page that the sitemaps list, with a hash of its `lastmod`.

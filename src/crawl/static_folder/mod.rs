@@ -110,7 +110,7 @@ impl StaticFolder {
         Ok(HttpResponse { is_whole: body.len() <= limit, body: body.into(), ..response })
     }
 
-    fn file_at(&self, url: &Url) -> Option<PathBuf> {
+    pub(crate) fn file_at(&self, url: &Url) -> Option<PathBuf> {
         let below = url.path().get(self.scope.root().path().len()..).unwrap_or_default();
         let mut path = self.root.clone();
         for segment in below.split('/').filter(|segment| !segment.is_empty()) {

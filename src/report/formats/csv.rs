@@ -5,19 +5,38 @@ use std::io::{self, Write};
 use sitemend_base::wording::printable;
 use sitemend_rules::findings::Report;
 
-const COLUMNS: [&str; 10] =
-    ["page", "rule", "severity", "line", "column", "target", "message", "excerpt", "fix", "hint"];
+const COLUMNS: [&str; 13] = [
+    "page",
+    "rule",
+    "severity",
+    "line",
+    "column",
+    "target",
+    "message",
+    "excerpt",
+    "fix",
+    "hint",
+    "source_file",
+    "source_line",
+    "source_column",
+];
 
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut table = csv::Writer::from_writer(out);
     table.write_record(COLUMNS)?;
     // A table without rows would pass for a clean site.
     if let Some(reason) = &report.summary.failure {
-        table.write_record(["", "", "error", "", "", "", &cell(&format!("the run failed: {reason}")), "", "", ""])?;
+        let message = cell(&format!("the run failed: {reason}"));
+        table.write_record(COLUMNS.map(|column| match column {
+            "severity" => "error",
+            "message" => &message,
+            _ => "",
+        }))?;
     }
     for finding in &report.findings {
         for found in finding.occurrences.iter() {
             let optional = |text: &Option<String>| cell(text.as_deref().unwrap_or_default());
+            let source = found.source.as_deref();
             table.write_record([
                 cell(&finding.page),
                 finding.rule.to_string(),
@@ -29,6 +48,9 @@ pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
                 cell(&found.excerpt),
                 optional(&found.fix),
                 optional(&found.hint),
+                source.map(|source| cell(&source.file)).unwrap_or_default(),
+                source.map(|source| source.line.to_string()).unwrap_or_default(),
+                source.map(|source| source.column.to_string()).unwrap_or_default(),
             ])?;
         }
     }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use sitemend_base::wording::{count, printable, short_address, shorten};
-use sitemend_rules::findings::{Occurrence, Report, Severity, Unverified};
+use sitemend_rules::findings::{Report, Severity, Unverified};
 
 use crate::finding_causes::{self, Cause};
 
@@ -55,16 +55,17 @@ fn write_cause(cause: &Cause, site: &str, out: &mut dyn Write) -> io::Result<()>
     let shared_fix = cause.shared_fix();
     let is_one_repair = shared_fix.is_some() || first.fix.is_none();
     // Across pages, one place on each says more than several on the first.
-    let (mut places, by_page) = (cause.occurrences.clone(), is_one_repair && cause.pages > 1);
+    let mut places = cause.distinct_places();
+    let has_sources = places.iter().any(|(_, found)| found.source.is_some());
+    let by_page = is_one_repair && cause.pages > 1 && !has_sources;
     if by_page {
         places.dedup_by_key(|(finding, _)| &finding.page);
     }
-    let shown = if is_one_repair && cause.target.is_some() { PLACES_SHOWN } else { TEXTS_SHOWN };
+    let shown = if is_one_repair && cause.target.is_some() && !has_sources { PLACES_SHOWN } else { TEXTS_SHOWN };
     for (finding, occurrence) in places.iter().take(shown) {
-        let (page, excerpt) = (printable(&finding.page), printable(&occurrence.excerpt));
-        let rendered = if finding.rendered { " (rendered)" } else { "" };
-        let Occurrence { line, column, .. } = occurrence;
-        write!(out, "  {PLACE}{page}:{line}:{column}{PLACE:#}{rendered}  {DIM}{excerpt}{DIM:#}")?;
+        let (place, excerpt) = (finding_causes::place_of(finding, occurrence), printable(&occurrence.excerpt));
+        let rendered = if finding.rendered && occurrence.source.is_none() { " (rendered)" } else { "" };
+        write!(out, "  {PLACE}{}{PLACE:#}{rendered}  {DIM}{excerpt}{DIM:#}", printable(&place))?;
         match occurrence.fix.as_ref().filter(|_| !is_one_repair) {
             Some(fix) => writeln!(out, "  {GOOD}fix:{GOOD:#} {} → {}", printable(&occurrence.key), printable(fix))?,
             None => writeln!(out)?,
@@ -109,10 +110,10 @@ pub fn headline(report: &Report, causes: &[Cause]) -> String {
     }
 }
 
-fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::Result<()> {
+/// Lists how much was checked, and how much was not.
+pub(super) fn totals(report: &Report) -> String {
     let summary = &report.summary;
-    let is_of_files = report.site.is_empty();
-    let mut checked = vec![count(summary.pages, if is_of_files { "file" } else { "page" })];
+    let mut checked = vec![count(summary.pages, if report.site.is_empty() { "file" } else { "page" })];
     if summary.links > 0 {
         checked.push(count(summary.links, "link"));
     }
@@ -123,6 +124,11 @@ fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::
         }
     }
     checked.extend(summary.known.map(|known| format!("{} in the baseline", count(known, "occurrence"))));
+    checked.join(", ")
+}
+
+fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::Result<()> {
+    let (summary, is_of_files) = (&report.summary, report.site.is_empty());
     let clean = if summary.complete { GOOD.bold() } else { BOLD };
     let worst = summary.failure.as_ref().map(|_| Severity::Error).or(causes.first().map(|worst| worst.severity));
     let style = worst.map_or(clean, style_of);
@@ -132,7 +138,7 @@ fn write_summary(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::
         (false, true) => " Not every file was read.",
         (false, false) => " The crawl is incomplete.",
     };
-    writeln!(out, "{style}{verdict}.{style:#} {}.{BOLD}{incomplete}{BOLD:#}", checked.join(", "))?;
+    writeln!(out, "{style}{verdict}.{style:#} {}.{BOLD}{incomplete}{BOLD:#}", totals(report))?;
     write_bug_counts(report, out)
 }
 

@@ -7,6 +7,8 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use sitemend_base::wording::{count, printable};
 use sitemend_rules::findings::{Finding, Report};
 
+use crate::finding_causes::place_of;
+
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut by_rule: BTreeMap<_, Vec<TestCase>> = report.rules.keys().map(|rule| (rule, Vec::new())).collect();
     for finding in &report.findings {
@@ -62,7 +64,7 @@ fn failure(finding: &Finding) -> TestCase {
     let mut lines = Vec::new();
     for found in finding.occurrences.iter() {
         let target = found.target.as_ref().map(|target| format!("{target}: ")).unwrap_or_default();
-        lines.push(format!("{}:{}:{}: {target}{}", finding.page, found.line, found.column, found.message));
+        lines.push(format!("{}: {target}{}", place_of(finding, found), found.message));
         if !found.excerpt.is_empty() {
             lines.push(format!("  {}", found.excerpt));
         }
@@ -72,7 +74,13 @@ fn failure(finding: &Finding) -> TestCase {
     let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
     status.set_type(finding.severity.to_string()).set_message(text(&finding.detail));
     status.set_description(lines.iter().map(|line| text(line)).collect::<Vec<_>>().join("\n"));
-    TestCase::new(text(&finding.page), status)
+    let mut case = TestCase::new(text(&finding.page), status);
+    // GitLab and most test reporters link a case to the file that these name.
+    if let Some(source) = finding.occurrences.iter().find_map(|found| found.source.as_ref()) {
+        case.extra.insert("file".into(), text(&source.file).into());
+        case.extra.insert("line".into(), source.line.to_string().into());
+    }
+    case
 }
 
 /// Replaces the characters that XML cannot hold.

@@ -61,13 +61,14 @@ fn section(cause: &Cause, site: &str) -> String {
         format!("\n### {target}{}\n", prose(&first.message)),
         format!("**{}** `{}` on {}\n", cause.severity, cause.rule, count(cause.pages, "page")),
     ];
-    for (finding, found) in cause.occurrences.iter().take(PLACES_SHOWN) {
-        let place = code(&format!("{}:{}:{}", finding.page, found.line, found.column));
+    let places = cause.distinct_places();
+    for (finding, found) in places.iter().take(PLACES_SHOWN) {
+        let place = code(&finding_causes::place_of(finding, found));
         let fix = found.fix.as_ref().filter(|_| shared_fix.is_none()).map(|fix| format!("fix: {}", code(fix)));
         lines.push(format!("- {place} {} {}", code(&found.excerpt), fix.unwrap_or_default()).trim_end().into());
     }
-    if cause.occurrences.len() > PLACES_SHOWN {
-        lines.push(format!("- and {}", count(cause.occurrences.len() - PLACES_SHOWN, "more place")));
+    if places.len() > PLACES_SHOWN {
+        lines.push(format!("- and {}", count(places.len() - PLACES_SHOWN, "more place")));
     }
     lines.extend(shared_fix.map(|fix| format!("\nFix: {}", prose(fix))));
     lines.extend(first.hint.as_ref().map(|hint| format!("\nHint: {}", prose(hint))));

@@ -1,6 +1,9 @@
 //! The formats of a report. To add one, write its file here, and give it a variant and an arm below.
 
+mod annotations;
 pub(crate) mod csv;
+mod github;
+mod gitlab;
 pub mod html;
 pub mod human;
 pub mod json;
@@ -25,6 +28,8 @@ pub enum ReportFormat {
     Sarif,
     Junit,
     Html,
+    Github,
+    Gitlab,
 }
 
 impl ReportFormat {
@@ -33,6 +38,11 @@ impl ReportFormat {
             "xml" => Some(Self::Junit),
             extension => clap::ValueEnum::from_str(extension, true).ok(),
         }
+    }
+
+    /// Whether the format is for a code host, and so needs [`Report::page_files`].
+    pub fn names_files(self) -> bool {
+        matches!(self, Self::Sarif | Self::Github | Self::Gitlab)
     }
 }
 
@@ -46,5 +56,7 @@ pub fn write(report: &Report, format: ReportFormat, out: &mut dyn Write) -> io::
         ReportFormat::Sarif => sarif::write(report, out),
         ReportFormat::Junit => junit::write(report, out),
         ReportFormat::Html => html::write(report, out),
+        ReportFormat::Github => github::write(report, out),
+        ReportFormat::Gitlab => gitlab::write(report, out),
     }
 }

@@ -1,94 +1,125 @@
-//! `--format sarif`: SARIF 2.1.0, with a result for each occurrence.
+//! `--format sarif`: SARIF 2.1.0, with a result for each occurrence, as far as GitHub's limits allow.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
-use sitemend_base::wording::printable;
+use sitemend_base::wording::{count, printable, shorten};
 use sitemend_rules::Slug;
-use sitemend_rules::findings::{Finding, Occurrence, Report, Severity};
+use sitemend_rules::findings::{Report, Severity};
 use url::Url;
 
-use crate::baseline::{AuditedHosts, origin_of};
+use super::annotations::{self, Annotation};
+use crate::baseline::origin_of;
 
 const IN_FILE_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
+/// GitHub refuses a run with more results.
+const MAX_RESULTS: usize = 25_000;
+/// GitHub shows only so many, so in a larger report the order matters.
+const RESULTS_SHOWN: usize = 5_000;
+/// GitHub refuses a file of over 10 MB, gzipped. The rest is for the rules, the notifications, and the fingerprints
+/// that its upload action adds.
+const MAX_GZIPPED_RESULT_BYTES: usize = 8_000_000;
+const MAX_NOTIFICATIONS: usize = 500;
+/// GitHub allows 1,024 characters in a rule's description.
+const MAX_DESCRIPTION_CHARS: usize = 500;
+
 pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let mut annotations = annotations::of(report);
+    if annotations.len() > RESULTS_SHOWN {
+        annotations::sort_by_importance(&mut annotations);
+    }
+    let results = results_within_limits(&annotations, report)?;
+    let run = run_without_results(report, annotations.len() - results.len()).to_string();
+    let open_run = run.strip_suffix('}').unwrap_or(&run);
+    write!(out, r#"{{"$schema":"https://json.schemastore.org/sarif-2.1.0.json","version":"2.1.0","#)?;
+    writeln!(out, "\"runs\":[{open_run},\"results\":[\n{}\n]}}]}}", results.join(",\n"))
+}
+
+fn results_within_limits(annotations: &[Annotation], report: &Report) -> io::Result<Vec<String>> {
+    let (mut results, mut gzipped) = (Vec::new(), GzEncoder::new(Vec::new(), Compression::default()));
+    for annotation in annotations.iter().take(MAX_RESULTS) {
+        let result = result(annotation, report).to_string();
+        gzipped.write_all(result.as_bytes())?;
+        if gzipped.get_ref().len() > MAX_GZIPPED_RESULT_BYTES {
+            break;
+        }
+        results.push(result);
+    }
+    Ok(results)
+}
+
+fn run_without_results(report: &Report, results_left_out: usize) -> Value {
     let slugs: BTreeSet<&Slug> = report.rules.keys().chain(report.findings.iter().map(|found| &found.rule)).collect();
     let describe = |slug: &Slug| {
-        let summary = report.rules.get(slug).map_or(slug.as_str(), String::as_str);
+        let summary = shorten(report.rules.get(slug).map_or(slug.as_str(), String::as_str), MAX_DESCRIPTION_CHARS);
         let help = format!("{summary}. `sitemend rules explain {slug}` says more.");
-        json!({ "id": slug, "shortDescription": message(summary), "help": message(&help) })
+        json!({ "id": slug, "shortDescription": message(&summary), "help": message(&help) })
     };
     let rules: Vec<Value> = slugs.into_iter().map(describe).collect();
-    let notices = report.notices.iter().map(|notice| json!({ "level": "warning", "message": message(notice) }));
-    let unverified = report.unverified.iter().map(|entry| {
-        json!({ "level": "note", "message": message(&format!("unverified: {}: {}", entry.target, entry.reason)) })
-    });
+
+    let notify =
+        |level, text: &str| json!({ "level": level, "message": message(&shorten(text, MAX_DESCRIPTION_CHARS)) });
+    let notices = report.notices.iter().map(|notice| notify("warning", notice));
+    let unverified = report
+        .unverified
+        .iter()
+        .map(|entry| notify("note", &format!("unverified: {}: {}", shorten(&entry.target, 300), entry.reason)));
+    let mut notifications: Vec<Value> = notices.chain(unverified).take(MAX_NOTIFICATIONS).collect();
+    let notifications_left_out = report.notices.len() + report.unverified.len() - notifications.len();
+    for (number, noun) in [(results_left_out, "result"), (notifications_left_out, "notification")] {
+        if number > 0 {
+            let text = format!(
+                "Left out {} to stay within GitHub's limits. `--format json` has them all.",
+                count(number, noun)
+            );
+            notifications.insert(0, notify("warning", &text));
+        }
+    }
     let mut run = json!({
         "tool": { "driver": { "name": "sitemend", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules } },
-        "invocations": [{
-            "executionSuccessful": report.summary.complete,
-            "toolExecutionNotifications": notices.chain(unverified).collect::<Vec<_>>(),
-        }],
+        "invocations": [{ "executionSuccessful": report.summary.complete, "toolExecutionNotifications": notifications }],
         "columnKind": "unicodeCodePoints",
         "properties": { "summary": report.summary },
     });
-    let origin = origin_of(&report.site);
-    if let Some(origin) = &origin {
+    if results_left_out > 0 {
+        run["properties"]["resultsLeftOut"] = results_left_out.into();
+    }
+    if let Some(origin) = origin_of(&report.site) {
         run["originalUriBaseIds"] = json!({ "SITE": { "uri": format!("{origin}/") } });
     }
-
-    // Results are written one at a time: as a tree, a large report would take gigabytes.
-    let run = run.to_string();
-    let open_run = run.strip_suffix('}').unwrap_or(&run);
-    write!(out, r#"{{"$schema":"https://json.schemastore.org/sarif-2.1.0.json","version":"2.1.0","#)?;
-    write!(out, r#""runs":[{open_run},"results":["#)?;
-    let hosts = AuditedHosts::of([report.site.as_str()]);
-    let mut separator = "\n";
-    for finding in &report.findings {
-        let mut seen = FxHashMap::<&str, usize>::default();
-        for found in finding.occurrences.iter() {
-            let repeat = *seen.entry(&found.key).and_modify(|times| *times += 1).or_default();
-            let identity = json!([finding.rule, finding.page, hosts.removed_from(&found.key), repeat]).to_string();
-            let mut result = result(finding, found, origin.is_some());
-            result["partialFingerprints"] = json!({ "sitemend/v1": hex::encode(&Sha256::digest(identity)[..16]) });
-            if report.summary.known.is_some() {
-                result["baselineState"] = "new".into();
-            }
-            write!(out, "{separator}{result}")?;
-            separator = ",\n";
-        }
-    }
-    writeln!(out, "\n]}}]}}")
+    run
 }
 
-fn result(finding: &Finding, found: &Occurrence, is_on_a_site: bool) -> Value {
-    let mut text = found.target.iter().chain([&found.message]).map(String::as_str).collect::<Vec<_>>().join(": ");
-    for (label, advice) in [("Fix", &found.fix), ("Hint", &found.hint)] {
-        text.extend(advice.as_ref().map(|advice| format!(". {label}: {advice}")));
-    }
-    let artifact = match is_on_a_site {
+fn result(annotation: &Annotation, report: &Report) -> Value {
+    let (finding, (line, column)) = (annotation.finding, annotation.position());
+    let artifact = match annotation.written_in {
+        Some(file) => json!({ "uri": file_reference(file) }),
         // GitHub refuses a location with a web address, so the site is a base.
-        true => json!({ "uri": page_reference(&finding.page), "uriBaseId": "SITE" }),
-        false => json!({ "uri": file_reference(&finding.page) }),
+        None => json!({ "uri": page_reference(&finding.page), "uriBaseId": "SITE" }),
     };
-    let region = json!({ "startLine": found.line.max(1), "startColumn": found.column.max(1) });
+    let region = json!({ "startLine": line, "startColumn": column });
     let level = match finding.severity {
         Severity::Error => "error",
         Severity::Warning => "warning",
         Severity::Info => "note",
     };
-    json!({
+    let mut result = json!({
         "ruleId": finding.rule,
         "level": level,
-        "message": message(&text),
+        "message": message(&annotation.text()),
         "locations": [{ "physicalLocation": { "artifactLocation": artifact, "region": region } }],
-        "properties": { "page": finding.page, "excerpt": found.excerpt, "rendered": finding.rendered },
-    })
+        "properties": { "page": finding.page, "excerpt": annotation.found.excerpt, "rendered": finding.rendered },
+        "partialFingerprints": { "sitemend/v1": format!("{:032x}", annotation.fingerprint) },
+    });
+    if report.summary.known.is_some() {
+        result["baselineState"] = "new".into();
+    }
+    result
 }
 
 /// In SARIF's plain text, braces are placeholders and brackets make links.
@@ -119,7 +150,44 @@ fn file_reference(file: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use sitemend_rules::findings::{Finding, Occurrence, ReportSummary};
+
     use super::*;
+
+    /// Prints a report with a footer's link on `pages` pages, and one more dead link on the last.
+    fn printed(pages: usize, mut excerpt: impl FnMut() -> String) -> Vec<u8> {
+        let finding = |page: usize| {
+            let key = if page == pages { "/rare" } else { "/footer" };
+            let found =
+                Occurrence { key: key.into(), target: Some(key.into()), excerpt: excerpt(), ..Occurrence::default() };
+            let (page, detail, occurrences) = (format!("/{page:06}"), "".into(), vec![found].into());
+            Finding { page, rule: Slug::DeadLink, severity: Severity::Error, detail, occurrences, rendered: false }
+        };
+        let findings = (0..=pages).map(finding).collect();
+        let mut out = Vec::new();
+        write(&Report::new("https://a.test/".into(), ReportSummary::default(), findings, vec![]), &mut out).unwrap();
+        out
+    }
+
+    #[test]
+    fn past_the_limit_every_cause_is_kept_and_the_rest_is_counted() {
+        let sarif: Value = serde_json::from_slice(&printed(MAX_RESULTS + 1, String::new)).unwrap();
+        let run = &sarif["runs"][0];
+        assert_eq!(run["results"].as_array().unwrap().len(), MAX_RESULTS);
+        assert_eq!(run["results"][1]["message"]["text"], "/rare: ");
+        let notice = &run["invocations"][0]["toolExecutionNotifications"][0]["message"]["text"];
+        assert!(notice.as_str().unwrap().starts_with("Left out 2 results"), "{notice}");
+    }
+
+    #[test]
+    fn text_that_does_not_compress_stays_under_ten_megabytes() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let sarif = printed(150, || std::iter::repeat_with(|| random.alphanumeric()).take(100_000).collect());
+        let mut gzipped = GzEncoder::new(Vec::new(), Compression::default());
+        gzipped.write_all(&sarif).unwrap();
+        assert!((7_000_000..10_000_000).contains(&gzipped.finish().unwrap().len()));
+        assert!(String::from_utf8(sarif).unwrap().contains("resultsLeftOut"));
+    }
 
     #[test]
     fn a_reference_resolves_to_its_page() {

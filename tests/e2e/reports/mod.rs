@@ -36,7 +36,7 @@ fn findings() -> Vec<Value> {
 
 #[test]
 fn each_text_format_matches_its_snapshot() {
-    for format in ["human", "json", "jsonl", "csv", "markdown", "junit"] {
+    for format in ["human", "json", "jsonl", "csv", "markdown", "junit", "github", "gitlab"] {
         assert_snapshot(&format!("report-{format}"), &printed(format));
     }
 }
@@ -126,6 +126,35 @@ fn sarif_is_valid_against_its_schema() {
 
     project.write("r.sarif", project.read("r.sarif").replace("\"startLine\":3", "\"startLine\":0"));
     validate().exits(1);
+}
+
+#[test]
+fn code_hosts_get_paths_from_the_top_of_the_repository() {
+    let project = Project::new();
+    project.write(".git/HEAD", "").write("web/docs/a,b.md", "# Notes\n\nA cÃ¡mara.\n");
+    let lint = |format| {
+        let mut command = project.command(&["lint", "./docs/a,b.md", "--format", format]);
+        CommandOutput::from(command.current_dir(project.path("web")).output().unwrap()).exits(1)
+    };
+    let annotations = lint("github").stdout;
+    assert!(annotations.contains(" file=web/docs/a%2Cb.md,line=3,col="), "{annotations}");
+    assert_eq!(lint("gitlab").json()[0]["location"], json!({ "path": "web/docs/a,b.md", "lines": { "begin": 3 } }));
+    let location = &lint("sarif").json()["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+    assert_eq!(location["artifactLocation"]["uri"], "web/docs/a%2Cb.md");
+}
+
+#[test]
+fn gitlab_fingerprints_are_unique_and_survive_moved_lines_and_another_host() {
+    let project = site();
+    project.write("site/index.html", project.read("site/index.html") + "<a href=/gone>Gone</a>");
+    let fingerprints = |url| {
+        let issues = audit(&project, url, &["--format", "gitlab"]).exits(1).json();
+        Vec::from_iter(issues.as_array().unwrap().iter().map(|issue| issue["fingerprint"].to_string()))
+    };
+    let before = fingerprints("https://example.com/");
+    assert_eq!(std::collections::BTreeSet::from_iter(&before).len(), findings().len() + 1);
+    project.write("site/index.html", format!("\n\n{}", project.read("site/index.html")));
+    assert_eq!(fingerprints("http://localhost:8080/"), before);
 }
 
 #[test]

@@ -24,6 +24,8 @@ pub(super) struct HtmlReportData<'r> {
     pages: Vec<PrintableText<'r>>,
     /// An excerpt before the defect, the defect, the rest, and the fix unless the whole cause shares it.
     contexts: Vec<[PrintableText<'r>; 4]>,
+    /// Positions in source files, as `file:line:column`.
+    sources: Vec<String>,
     causes: Vec<HtmlCause<'r>>,
     unverified: Vec<HtmlUnverified<'r>>,
 }
@@ -42,8 +44,8 @@ struct HtmlCause<'r> {
     /// Whether the target is shown whole, as the rule is about how it is spelt.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     verbatim: bool,
-    /// The page, line, column and context, and 1 if the page was rendered.
-    places: Vec<(usize, u32, u32, usize, u8)>,
+    /// The page, line, column and context, 1 if the page was rendered, and the source, which counts from 1.
+    places: Vec<(usize, u32, u32, usize, u8, usize)>,
 }
 
 #[derive(Serialize)]
@@ -55,6 +57,7 @@ struct HtmlUnverified<'r> {
 impl<'r> HtmlReportData<'r> {
     pub(super) fn of(report: &'r Report, causes: &[finding_causes::Cause<'r>]) -> Self {
         let (mut pages, mut contexts) = (IndexedSet::default(), IndexedSet::default());
+        let mut sources = IndexedSet::default();
         for finding in &report.findings {
             pages.index_of(finding.page.as_str());
         }
@@ -71,7 +74,8 @@ impl<'r> HtmlReportData<'r> {
                     let [before, defect, after] = context(found);
                     let fix = found.fix.as_deref().filter(|_| shared_fix.is_none()).unwrap_or_default();
                     let context = contexts.index_of([before, defect, after, fix]);
-                    (pages.index_of(&finding.page), found.line, found.column, context, finding.rendered.into())
+                    let source = found.source.as_deref().map_or(0, |source| sources.index_of(source) + 1);
+                    (pages.index_of(&finding.page), found.line, found.column, context, finding.rendered.into(), source)
                 })
                 .collect(),
         };
@@ -82,6 +86,7 @@ impl<'r> HtmlReportData<'r> {
             causes: causes.iter().map(|one| cause(one, one.shared_fix())).collect(),
             pages: pages.items.into_iter().map(printable).collect(),
             contexts: contexts.items.into_iter().map(|parts| parts.map(printable)).collect(),
+            sources: sources.items.iter().map(|source| printable(&source.to_string()).into_owned()).collect(),
             unverified: (report.unverified.iter())
                 .map(|entry| HtmlUnverified { target: printable(&entry.target), reason: printable(&entry.reason) })
                 .collect(),
@@ -89,10 +94,15 @@ impl<'r> HtmlReportData<'r> {
     }
 }
 
-#[derive(Default)]
 struct IndexedSet<T> {
     items: Vec<T>,
     numbers: FxHashMap<T, usize>,
+}
+
+impl<T> Default for IndexedSet<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), numbers: FxHashMap::default() }
+    }
 }
 
 impl<T: Copy + Eq + Hash> IndexedSet<T> {

@@ -144,15 +144,14 @@ fn write_controls(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 fn write_plain_list(report: &Report, causes: &[Cause], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, r#"<div id="results"><ul class="rows">"#)?;
     for cause in causes.iter().take(PLAIN_CAUSES) {
-        let (Cause { rule, severity, .. }, (finding, first)) = (cause, cause.occurrences[0]);
+        let (Cause { rule, severity, .. }, (finding, first)) = (cause, cause.distinct_places()[0]);
         let target =
             cause.target.map(|target| format!("{}: ", short_address(target, &report.site))).unwrap_or_default();
         writeln!(
             out,
-            r#"<li class="plain"><span class="badge {severity}">{severity}</span><span class="what"><span class="title">{}</span><span class="about"><span class="rule">{rule}</span><span>{}:{}</span></span></span><span class="reach">{}</span></li>"#,
+            r#"<li class="plain"><span class="badge {severity}">{severity}</span><span class="what"><span class="title">{}</span><span class="about"><span class="rule">{rule}</span><span>{}</span></span></span><span class="reach">{}</span></li>"#,
             escape(&(target + &first.message)),
-            escape(&finding.page),
-            first.line,
+            escape(&finding_causes::place_of(finding, first)),
             count(cause.pages, "page"),
         )?;
     }

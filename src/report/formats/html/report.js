@@ -5,11 +5,11 @@ import { SEVERITIES, afterTyping, byId, count, formatNumber, linkTo, make, short
 
 /** @import { Severity } from "./shared.js" */
 /**
- * @typedef {[page: number, line: number, column: number, context: number, rendered: 0 | 1]} Place
+ * @typedef {[page: number, line: number, column: number, context: number, rendered: 0 | 1, source: number]} Place
  * @typedef {{ rule: string, severity: Severity, message: string, target?: string, fix?: string, hint?: string,
  *   verbatim?: boolean, places: Place[] }} Cause
  * @typedef {{ target: string, reason: string }} Unverified
- * @typedef {{ origin: string, rules: Record<string, string>, pages: string[],
+ * @typedef {{ origin: string, rules: Record<string, string>, pages: string[], sources: string[],
  *   contexts: [before: string, marked: string, after: string, fix: string][], causes: Cause[], unverified: Unverified[] }} Data
  * @typedef {{ cause: Cause, places: Place[] }} Match
  * @typedef {{ page: number, matches: Match[], rank: number, count: number }} PageMatch
@@ -75,8 +75,14 @@ function excerpt([, , , context]) {
 }
 
 /** @param {Place} place */
-const position = ([, line, column, , rendered]) =>
-  line > 0 && make("span", "position", `line ${line}, column ${column}${rendered ? ", as rendered" : ""}`);
+const sourceOf = ([, , , , , source]) => data.sources[source - 1] ?? "";
+
+/** @param {Place} place */
+function position(place) {
+  const [, line, column, , rendered] = place;
+  if (sourceOf(place)) return make("code", "position source", sourceOf(place));
+  return line > 0 && make("span", "position", `line ${line}, column ${column}${rendered ? ", as rendered" : ""}`);
+}
 
 /** @param {Cause} cause */
 function adviceList({ fix, hint, target }) {
@@ -101,7 +107,7 @@ function causeRow({ cause, places }) {
   const placeRow = (/** @type {Place} */ place) =>
     make("div", "place", make("div", "where", addressLink(pageAddress(place[0])), position(place)), excerpt(place));
   const pages = pageCount(places);
-  const onlyPage = pages === 1 && `on ${displayAddress(data.pages[places[0][0]])}`;
+  const onlyPage = pages === 1 && (sourceOf(places[0]) ? `in ${sourceOf(places[0])}` : `on ${displayAddress(data.pages[places[0][0]])}`);
   const head = [...heading(cause, onlyPage), make("span", "reach", count(pages, "page"))];
   return foldedRow(cause.severity, head, () =>
     make("div", "", adviceList(cause), growingList(places, PLACES_AT_FIRST, "places", placeRow)),
@@ -128,24 +134,25 @@ function pageRow({ page, matches, rank, count: defects }) {
 /** @param {Unverified} entry */
 const unverifiedRow = ({ target, reason }) => make("div", "unverified", addressLink(target), make("span", "about", reason));
 
-/** Lower-case text to search in, made on the first search. @type {Record<"pages" | "contexts" | "causes", string[]> | undefined} */
+/** Lower-case text to search in, made on the first search. @type {Record<"pages" | "contexts" | "sources" | "causes", string[]> | undefined} */
 let searchTexts;
 
-/** Finds the places where every word of the search is found, in the cause, the page or the excerpt. @returns {Match[]} */
+/** Finds the places where every word of the search is found, in the cause, the page, the source or the excerpt. @returns {Match[]} */
 function searchCauses() {
   const words = searchWords();
   if (words.length === 0) return data.causes.map((cause) => ({ cause, places: cause.places }));
-  const { pages, contexts, causes } = (searchTexts ??= {
+  const { pages, contexts, sources, causes } = (searchTexts ??= {
     pages: data.pages.map((page) => `${page} ${displayAddress(page)}`.toLowerCase()),
     contexts: data.contexts.map((parts) => parts.slice(0, 3).join("").toLowerCase()),
+    sources: ["", ...data.sources].map((source) => source.toLowerCase()),
     causes: data.causes.map(({ rule, message, target = "", fix, hint }) =>
       [rule, message, target, displayAddress(target), fix, hint].join(" ").toLowerCase(),
     ),
   });
   return data.causes.flatMap((cause, index) => {
     const missing = words.filter((word) => !causes[index].includes(word));
-    const places = cause.places.filter(([page, , , context]) =>
-      missing.every((word) => pages[page].includes(word) || contexts[context].includes(word)),
+    const places = cause.places.filter(([page, , , context, , source]) =>
+      missing.every((word) => pages[page].includes(word) || contexts[context].includes(word) || sources[source].includes(word)),
     );
     return places.length > 0 ? [{ cause, places }] : [];
   });
