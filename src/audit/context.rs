@@ -70,6 +70,12 @@ impl AuditContext {
         node.address.strip_suffix(node.name()) == Some(self.crawler.scope.origin())
     }
 
+    /// Whether the site is a folder, and the address is on its origin but outside its base path.
+    pub(crate) fn is_beside_folder(&self, address: &str) -> bool {
+        let scope = &self.crawler.scope;
+        !address.starts_with(scope.root().as_str()) && address.starts_with(scope.origin()) && self.is_folder()
+    }
+
     /// Returns the address of a page's name. The name is appended, since joining would read `//a` as a host.
     pub(crate) fn address_of(&self, name: &str) -> Option<Url> {
         Url::parse(&format!("{}{name}", self.crawler.scope.origin())).ok().filter(|_| name.starts_with('/'))

@@ -31,7 +31,7 @@ pub(super) async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let printer = args.fail.printer(options)?;
     let site = match (args.site.as_deref(), args.url) {
         (Some(folder), base) if names_a_path(folder) => {
-            Site::open_folder(args.crawl.apply(folder_config(base, options)?), super::services(), Path::new(folder))
+            Site::open_folder(args.crawl.apply(folder_config(base, options)?)?, super::services(), Path::new(folder))
                 .await?
         }
         (Some(_), Some(_)) => {
@@ -39,9 +39,11 @@ pub(super) async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
         }
         (Some(address), None) => {
             let SiteUrl(url) = address.parse().map_err(anyhow::Error::msg)?;
-            Site::open(args.crawl.apply(options.config_for(url)?), super::services()).await?
+            Site::open(args.crawl.apply(options.config_for(url)?)?, super::services()).await?
         }
-        (None, _) if options.has_config() => Site::open(args.crawl.apply(options.config()?), super::services()).await?,
+        (None, _) if options.has_config() => {
+            Site::open(args.crawl.apply(options.config()?)?, super::services()).await?
+        }
         (None, _) => {
             let help = "Name an address or a folder: sitemend audit https://example.com";
             bail!(UserError::new("there is nothing to audit", help))

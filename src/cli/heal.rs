@@ -27,7 +27,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
-    let site = context.site(args.crawl.apply(context.options.config()?)).await?;
+    let site = context.site(args.crawl.apply(context.options.config()?)?).await?;
     let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);
     let request = HealRequest { ids: args.ids, dry_run: args.dry_run, limit: args.limit, ..HealRequest::default() };
     Ok(print_run(heal(&site, &ledger, &request, stop.clone()).await, context.options)?.unless_interrupted(&stop))

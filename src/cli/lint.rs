@@ -13,7 +13,7 @@ use sitemend_report::diff;
 use url::Url;
 
 use super::Exit;
-use super::options::{FailFlags, GlobalOptions};
+use super::options::{ExcludeFlag, FailFlags, GlobalOptions};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -36,6 +36,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     stdin_name: Option<PathBuf>,
     #[command(flatten)]
+    exclude: ExcludeFlag,
+    #[command(flatten)]
     fail: FailFlags,
 }
 
@@ -47,7 +49,8 @@ pub(super) fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
         args.paths.push("-".into());
     }
     let printer = args.fail.printer(options)?;
-    let (config, has_config, url) = site(args.url.as_deref(), options)?;
+    let (mut config, has_config, url) = site(args.url.as_deref(), options)?;
+    args.exclude.apply(&mut config)?;
     let drafts =
         DraftSelection { paths: args.paths, stdin: None, url, language: args.syntax, stdin_name: args.stdin_name };
     let edits = match (args.fix, args.diff) {

@@ -211,17 +211,35 @@ pub(super) struct CrawlFlags {
     /// The most requests to the site at one time [default: 16]
     #[arg(long, value_name = "N")]
     concurrency: Option<NonZeroU16>,
+    #[command(flatten)]
+    pub exclude: ExcludeFlag,
+}
+
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ExcludeFlag {
+    /// Leave these addresses unchecked too: a glob, or a regular expression that starts with ^ or regex:
+    #[arg(long = "exclude", value_name = "PATTERN")]
+    pub patterns: Vec<String>,
+}
+
+impl ExcludeFlag {
+    pub(super) fn apply(&self, config: &mut Config) -> Result<()> {
+        config.crawl.exclude = config.crawl.exclude.with(&self.patterns).context("cannot use --exclude")?;
+        Ok(())
+    }
 }
 
 impl CrawlFlags {
-    pub(super) fn apply(&self, mut config: Config) -> Config {
+    pub(super) fn apply(&self, mut config: Config) -> Result<Config> {
+        self.exclude.apply(&mut config)?;
         config.render.mode = self.render.unwrap_or(config.render.mode);
         let crawl = &mut config.crawl;
         crawl.external &= !self.no_external;
         crawl.max_pages = self.max_pages.unwrap_or(crawl.max_pages);
         crawl.rate = self.rate.or(crawl.rate);
         crawl.concurrency = self.concurrency.unwrap_or(crawl.concurrency);
-        config
+        Ok(config)
     }
 }
 

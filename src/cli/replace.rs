@@ -31,7 +31,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
-    let config = args.crawl.apply(context.options.config()?);
+    let config = args.crawl.apply(context.options.config()?)?;
     let (old, new) = (config.parse_address(&args.old, "OLD")?, config.parse_address(&args.new, "NEW")?);
     let change = AddressChange::new(old, new, args.prefix)?;
     let site = context.site(config).await?;

@@ -21,7 +21,7 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
     let (printer, written) = (args.fail.printer(context.options)?, context.options.config()?);
-    let site = context.site(args.crawl.apply(written.clone())).await?;
+    let site = context.site(args.crawl.apply(written.clone())?).await?;
     let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);
     let kind = if is_narrower(&site.config, &written) { SweepKind::ManualPartial } else { SweepKind::Manual };
     let swept = match context.daemon {
@@ -34,6 +34,7 @@ pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit>
 /// Whether the flags make the sweep cover less than the config does.
 fn is_narrower(flagged: &Config, written: &Config) -> bool {
     flagged.crawl.max_pages < written.crawl.max_pages
+        || flagged.crawl.exclude.written() != written.crawl.exclude.written()
         || flagged.crawl.external != written.crawl.external
         || ![written.render.mode, RenderMode::Always].contains(&flagged.render.mode)
 }

@@ -13,7 +13,7 @@ const IRRELEVANT_KEYS: [(&str, &str); 4] = [
         "crawl",
         "allow-private ca-file concurrency exclude external external-cache include max-pages rate robots timeout",
     ),
-    ("host", "rate skip unlink"),
+    ("host", "accept rate skip unlink"),
     ("render", "chrome mode sandbox tabs timeout"),
     ("rules", "dir disable enable ignore pack"),
 ];

@@ -5,6 +5,7 @@
 
 mod analysis_hash;
 pub mod blocking_task;
+pub mod idle_settings;
 mod load;
 pub mod process;
 pub mod rule_files;
@@ -31,7 +32,7 @@ use sitemend_rules::settings::{RuleSettings, counter, freshness, selection, voca
 use url::Url;
 
 pub use self::sections::{
-    cms, crawl, daemon, fixer, heal, health, journey, notify, prevention, render, schedule, selectors, workers,
+    cms, crawl, daemon, fixer, heal, health, journey, notify, prevention, remap, render, schedule, selectors, workers,
 };
 
 /// The settings of one site.

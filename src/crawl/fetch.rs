@@ -138,6 +138,10 @@ impl Crawler {
                 Ok(response) => response,
                 Err(error) => break Err(error),
             };
+            if options.source == UrlSource::Linked && self.accepts(&url, response.status) {
+                // An error page is nothing to read.
+                break Ok(HttpResponse::without_body(response.status, HeaderMap::new()));
+            }
             has_moved |= hops.is_empty() && matches!(response.status, 301 | 308);
             hops.push(hop);
             let mut next = match redirect_of(&response, &url) {
@@ -168,6 +172,13 @@ impl Crawler {
         };
         url.set_fragment(fragment.as_deref());
         FetchOutcome { url, has_moved, redirects, result }
+    }
+
+    /// Whether another host's `[[host]] accept` makes this status a sign of life.
+    fn accepts(&self, url: &Url, status: u16) -> bool {
+        let mut hosts =
+            self.config.hosts.iter().filter(|host| host.accept.iter().any(|range| range.0.contains(&status)));
+        !(200..300).contains(&status) && !self.is_on_site(url) && hosts.any(|host| host.matches(url))
     }
 
     async fn send_hop(

@@ -16,6 +16,7 @@ mod login_session;
 mod other_hosts;
 mod outcome;
 mod redirect_hop;
+mod remap;
 mod robots;
 mod side_effect_urls;
 mod sitemap;
@@ -28,6 +29,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use sitemend_base::site::SiteScope;
 use sitemend_config::Config;
+use sitemend_config::remap::Remap;
 use url::Url;
 
 pub use self::conditional_requests::{CacheValidators, NOT_MODIFIED};
@@ -130,6 +132,16 @@ impl Crawler {
         self.folder.as_ref().filter(|_| self.is_in_folder(url))?.file_at(url)
     }
 
+    /// Returns the address with the folder's base path before it, if it lacks that and the folder then has it.
+    pub fn with_base_path(&self, url: &Url) -> Option<Url> {
+        if !self.scope.is_own_origin(url) || self.scope.contains(url) || self.is_remapped(url) {
+            return None;
+        }
+        let mut corrected = url.clone();
+        corrected.set_path(&format!("{}{}", self.scope.root().path(), url.path().strip_prefix('/')?));
+        self.folder_file(&corrected).map(|_| corrected)
+    }
+
     /// Returns the time that robots.txt wants between requests.
     pub fn crawl_delay(&self) -> Option<std::time::Duration> {
         self.robots.delay
@@ -146,15 +158,33 @@ impl Crawler {
 
     /// Says why the address may not be requested, if that is so.
     pub fn check_allowed(&self, url: &Url, source: UrlSource) -> Result<(), SkipReason> {
+        match self.remapped(url) {
+            Some(_) if matches!(source, UrlSource::Linked | UrlSource::Listed) && self.is_excluded(url) => {
+                Err(SkipReason::Excluded)
+            }
+            Some((_, asked)) => self.check_request(&asked, source),
+            None => self.check_request(url, source),
+        }
+    }
+
+    fn is_excluded(&self, url: &Url) -> bool {
+        let exclude = &self.config.crawl.exclude;
+        if self.scope.is_own_host(url) { exclude.matches(url) } else { exclude.matches_external(url) }
+    }
+
+    /// Checks the address that is really requested.
+    fn check_request(&self, url: &Url, source: UrlSource) -> Result<(), SkipReason> {
         let crawl = &self.config.crawl;
         let is_own = if self.folder.is_some() { self.is_in_folder(url) } else { self.scope.is_own_host(url) };
+        // This is asked first, so that a pattern counts as used even if something else keeps the address out.
+        let is_excluded = self.is_excluded(url);
         Err(match source {
             UrlSource::Configured if is_own || crawl.external => return Ok(()),
             _ if is_own && !self.robots.allows(url) => SkipReason::Robots,
             UrlSource::Start => return Ok(()),
+            UrlSource::Configured => SkipReason::External,
+            _ if is_excluded => SkipReason::Excluded,
             _ if !is_own && !crawl.external => SkipReason::External,
-            _ if self.scope.is_own_host(url) && crawl.exclude.matches(url) => SkipReason::Excluded,
-            _ if crawl.exclude.matches_external(url) => SkipReason::Excluded,
             _ if !is_own && self.config.hosts.iter().any(|host| host.skip && host.matches(url)) => SkipReason::Host,
             _ if url.path().starts_with("/cdn-cgi/l/") => SkipReason::Infrastructure,
             UrlSource::Linked if has_side_effect(url) => SkipReason::SideEffect,
@@ -166,8 +196,23 @@ impl Crawler {
     }
 
     /// Sends one request, and follows no redirect. All of a crawl's traffic passes here, the browser's too.
-    pub async fn send(&self, mut request: HttpRequest<'_>, source: UrlSource) -> Result<HttpResponse, FetchError> {
+    pub async fn send(&self, request: HttpRequest<'_>, source: UrlSource) -> Result<HttpResponse, FetchError> {
         self.check_allowed(request.url, source)?;
+        let Some((remap, asked)) = self.remapped(request.url) else { return self.send_allowed(request).await };
+        let response = Box::pin(self.send_allowed(remap::request_to(&asked, request)?)).await?;
+        Ok(remap::response_from(&asked, remap, response))
+    }
+
+    /// Returns the entry of `[crawl] remap` for this address, and what to request. A folder answers for its own.
+    fn remapped(&self, url: &Url) -> Option<(&Remap, Url)> {
+        self.config.crawl.remap.apply(url).filter(|_| !self.is_in_folder(url))
+    }
+
+    pub fn is_remapped(&self, url: &Url) -> bool {
+        self.remapped(url).is_some()
+    }
+
+    async fn send_allowed(&self, mut request: HttpRequest<'_>) -> Result<HttpResponse, FetchError> {
         self.add_session(request.url, &mut request.headers);
         let (url, body_limit) = (request.url, request.body_limit);
         if let Some(folder) = self.folder.clone().filter(|_| self.is_in_folder(url)) {

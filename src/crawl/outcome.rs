@@ -158,6 +158,8 @@ pub enum SkipReason {
     External,
     #[error("its `[[host]]` is set to skip")]
     Host,
+    #[error("`[crawl] remap` has another address answer for it")]
+    Remapped,
     #[error("requesting it could act or pay")]
     SideEffect,
     #[error("it belongs to the CDN, and works only in a browser")]

@@ -24,7 +24,7 @@ const MOVE: [&str; 2] = ["blog/one-lens", "blog/a-simple-year"];
 
 /// Runs the demo in a temporary folder, which is gone afterwards.
 pub(crate) async fn run(
-    adjust: impl FnOnce(Config) -> Config,
+    adjust: impl FnOnce(Config) -> Result<Config>,
     stop: &CancellationToken,
     out: &mut dyn Write,
 ) -> Result<()> {
@@ -34,7 +34,7 @@ pub(crate) async fn run(
         server::DemoServer::start(folder.path().join("content")).await.context("cannot serve the demo on 127.0.0.1")?;
     unpack(&SITE, folder.path(), &server.origin).context("cannot write the demo's site to a temporary folder")?;
     let site =
-        Site::open(adjust(Config::load(&folder.path().join("sitemend.toml"), None)?), Default::default()).await?;
+        Site::open(adjust(Config::load(&folder.path().join("sitemend.toml"), None)?)?, Default::default()).await?;
     let ledger = Ledger::open(&site.config)?;
     writeln!(out, "A small Markdown blog with planted defects is served at {}/\n", server.origin)?;
 

@@ -11,6 +11,7 @@ use crate::builtin::{RuleContext, vocab_drift};
 use crate::findings::{self, Finding, Occurrence};
 use crate::rule_file::Rule;
 use crate::settings::RuleSettings;
+use crate::settings::selection::IgnoreEntry;
 use crate::settings::source_of_truth::SourceOfTruth;
 use crate::{RuleFacts, RuleOutcome, SelfLinkPolicy, Slug, declarative, https_upgrade};
 
@@ -114,7 +115,12 @@ impl RuleSet {
 
     /// Whether `[rules] ignore` leaves this occurrence out. [`Self::check_all`] has asked already.
     pub fn ignores(&self, slug: &Slug, page: &Url, occurrence: &Occurrence, facts: &RuleFacts) -> bool {
-        self.settings.rules.ignore.iter().any(|ignore| ignore.covers(slug, page, occurrence, facts))
+        let covering = self.ignore_entries().iter().filter(|ignore| ignore.covers(slug, page, occurrence, facts));
+        covering.inspect(|ignore| ignore.usage.set()).count() > 0
+    }
+
+    pub fn ignore_entries(&self) -> &[IgnoreEntry] {
+        &self.settings.rules.ignore
     }
 
     /// Makes a finding of these occurrences. Returns `None` if there are none, or if the rule is off.

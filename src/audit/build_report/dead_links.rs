@@ -9,6 +9,7 @@ use sitemend_rules::Slug;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy, with_verdict};
 use sitemend_rules::findings::Occurrence;
 
+use super::base_path::BasePathSlips;
 use super::link_hints::{LinkHints, anchors_of};
 use super::link_occurrence::{LinkOccurrence, LinkOccurrences};
 use crate::crawl_state::CrawlState;
@@ -23,15 +24,24 @@ pub(super) fn find_dead_links(
     let mut hints = (!context.plan.identifies_pages).then(|| LinkHints::new(context, graph));
     let mut verdicts: FxHashMap<(UrlId, Option<String>), DeadTarget> = FxHashMap::default();
     let mut dead = LinkOccurrences::default();
+    let mut base_path_slips = BasePathSlips::default();
+    let base_path = context.crawler.scope.root().path();
+    let without_base_path = DeadTarget::new(format!("it lacks the site's base path, {base_path}"), LinkRemedy::None);
     let read = std::mem::take(pending_links).for_each(|link| {
         let (page, target, fragment) = (link.page, link.target, link.fragment());
         let (mut http_status, mut lacking) = (None, None);
+        let correction = base_path_slips.correction(context, graph, &link);
         let verdict: &DeadTarget = match graph.link_status(target, fragment) {
+            _ if correction.is_some() => &without_base_path,
             LinkStatus::Working => return,
             LinkStatus::Dead(reason, landing) => {
                 http_status = reason.status();
                 verdicts.entry((target, None)).or_insert_with(|| {
-                    DeadTarget::new(explain_fetch_error(&FetchError::Dead(reason), landing), LinkRemedy::None)
+                    let mut message = explain_fetch_error(&FetchError::Dead(reason), landing);
+                    if context.crawler.is_remapped(&graph[target].url()) {
+                        message += ", where `[crawl] remap` leads";
+                    }
+                    DeadTarget::new(message, LinkRemedy::None)
                 })
             }
             LinkStatus::NoAnchor(end, known) if known.trust == AnchorTrust::Complete => {
@@ -48,13 +58,14 @@ pub(super) fn find_dead_links(
         };
         let (key, excerpt) = (link.address.to_owned(), link.excerpt.to_owned());
         let found = Occurrence { target: Some(key.clone()), key, excerpt, http_status, ..Occurrence::default() };
-        let is_probably_gone = probably_gone.contains_key(&target);
+        let is_probably_gone = probably_gone.contains_key(&target) && correction.is_none();
         let found = Occurrence { is_probably_gone, ..with_verdict(found, link.kind, verdict) };
         if context.config.rules.ignore.is_empty()
             || !context.rules.ignores(&Slug::DeadLink, &graph[page].url(), &found, &context.facts)
         {
-            let hint = hints.as_mut().filter(|_| !is_probably_gone).and_then(|hints| hints.hint(&link, lacking));
-            dead.add(&link, Occurrence { hint, ..found });
+            let needs_hint = !is_probably_gone && correction.is_none();
+            let hint = hints.as_mut().filter(|_| needs_hint).and_then(|hints| hints.hint(&link, lacking));
+            dead.add(&link, Occurrence { hint, fix: correction.or(found.fix), ..found });
         }
     });
     if let Err(error) = read {

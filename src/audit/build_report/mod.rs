@@ -1,5 +1,6 @@
 //! Turns a crawl's final state into the audit's result. It sends no request, and reads no clock.
 
+mod base_path;
 mod dead_links;
 mod findings;
 mod link_hints;

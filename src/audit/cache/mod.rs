@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use sitemend_base::fingerprint::fingerprint_of;
+use sitemend_base::settings::usage::UsageMark;
 use sitemend_base::wording::count;
 use sitemend_browser::ScriptProfile;
 use sitemend_config::Config;
@@ -35,6 +36,8 @@ pub struct PageCache {
     /// The fingerprints of the targets that bugs name. Those are always requested.
     pub bug_targets: FxHashSet<u64>,
     pub resumed: AtomicUsize,
+    /// Whether a page's findings were taken from here, so that the rules did not run on it.
+    pub was_reused: UsageMark,
     write_error: OnceLock<String>,
 }
 
@@ -106,7 +109,15 @@ impl PageCache {
             current = AppendLog::open(&folder.join(CURRENT))?;
         }
         let previous = AppendLog::open(&folder.join(PREVIOUS))?;
-        Ok(Self { folder, previous, current, bug_targets, resumed: AtomicUsize::new(0), write_error: OnceLock::new() })
+        Ok(Self {
+            folder,
+            previous,
+            current,
+            bug_targets,
+            resumed: AtomicUsize::new(0),
+            was_reused: UsageMark::default(),
+            write_error: OnceLock::new(),
+        })
     }
 
     pub fn get(&self, address: &str) -> Option<CacheEntry> {

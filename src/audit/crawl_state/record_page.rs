@@ -196,7 +196,8 @@ impl CrawlState {
                 }
             }
             let is_pending = || self.graph.is_pending(job.id, id, link.fragment.filter(|_| needs_anchor));
-            (checks_links && (is_pending() || self.redirects.may_be_move(id))).then_some(id)
+            let may_be_at_fault = || self.redirects.may_be_move(id) || context.is_beside_folder(link.target);
+            (checks_links && (is_pending() || may_be_at_fault())).then_some(id)
         };
         links.iter().map(record_link).collect()
     }

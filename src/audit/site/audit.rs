@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use futures::future::LocalBoxFuture;
 use sitemend_base::error::UserError;
 use sitemend_base::url_passwords::mask_in_place;
+use sitemend_config::idle_settings::{self, RunExtent};
 use sitemend_rules::findings::{Report, ReportSummary};
 use tokio_util::sync::CancellationToken;
 
@@ -75,6 +76,17 @@ impl Site {
         if cancel.run_until_cancelled(self.run_health_commands(plan, &mut audit)).await.is_none() {
             audit.coverage.retain(|page, _| self.config.health.iter().all(|command| command.page.0 != *page));
         }
+        let extent = RunExtent {
+            is_complete: plan.follows_links
+                && plan.checks_links
+                && audit.report.summary.complete
+                && audit.failure.is_none(),
+            is_crawl: true,
+            checks_other_hosts: self.config.crawl.external,
+            ran_all_rules: self.config.workers.nats.is_none()
+                && plan.cache.as_ref().is_none_or(|cache| !cache.was_reused.is_set()),
+        };
+        audit.report.notices.extend(idle_settings::notices(&self.config, &self.rules, extent));
         let report = &audit.report;
         if plan.follows_links && report.summary.pages == 0 && audit.failure.is_none() && !cancel.is_cancelled() {
             let reason = report.unverified.first().map_or("every page is left out", |unverified| &unverified.reason);

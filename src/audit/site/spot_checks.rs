@@ -6,7 +6,9 @@ use sitemend_base::fingerprint::fingerprint;
 use sitemend_browser::is_script_shell;
 use sitemend_crawl::link_graph::AnchorTrust;
 use sitemend_crawl::link_graph::anchors::names_an_element;
-use sitemend_crawl::{Crawler, FetchError, FetchOptions, FetchOutcome, HttpResponse, UnverifiedReason, UrlSource};
+use sitemend_crawl::{
+    Crawler, FetchError, FetchOptions, FetchOutcome, HttpResponse, SkipReason, UnverifiedReason, UrlSource,
+};
 use sitemend_evidence::known_pages::KnownPages;
 use sitemend_page::Page;
 use url::Url;
@@ -184,6 +186,10 @@ impl Site {
             fetched.result = Err(reason.into());
         }
         if source == UrlSource::Linked {
+            // No link is repaired, removed or written on the word of a stand-in.
+            if fetched.redirects.iter().map(|hop| &hop.to).chain([&url]).any(|hop| crawler.is_remapped(hop)) {
+                fetched.result = Err(SkipReason::Remapped.into());
+            }
             fetched = self.gone_pages.screen(crawler, &url, fetched).await;
         }
         Ok((crawler, fetched))

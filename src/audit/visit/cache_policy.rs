@@ -184,6 +184,7 @@ impl Visitor {
             Some(AnalyzedPage::new(context, job, result?, None))
         });
         let Ok(Some(page)) = unpacked.await else { return fetch_body };
+        policy.cache.was_reused.set();
         if is_unfinished && kind == CachedKind::Page {
             policy.cache.resumed.fetch_add(1, Ordering::Relaxed);
         }

@@ -141,6 +141,7 @@ impl Visitor {
             && context.crawler.is_on_site(url)
             && context.is_audited(url, roles)
             && context.crawler.check_allowed(url, roles.source()).is_ok()
+            && !context.crawler.is_remapped(url)
             && job.budget.allows(false)
             && !context.config.has_outside_source(url)
             // To ask whether a known page has changed costs less than a job.

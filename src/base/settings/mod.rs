@@ -6,4 +6,5 @@ pub mod hook;
 pub mod patterns;
 pub mod secret;
 pub mod toml_file;
+pub mod usage;
 pub mod values;

@@ -1,46 +1,73 @@
-//! Glob patterns over addresses, the one way that a setting names pages or targets.
+//! Globs and regular expressions over addresses, the one way that a setting names pages or targets.
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use percent_encoding::percent_decode_str;
+use regex::{RegexBuilder, RegexSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::{Position, Url};
 
+use super::usage::UsageMark;
 use crate::error::UserError;
 
+/// Marks a regular expression that does not start with `^`.
+pub const REGEX_PREFIX: &str = "regex:";
+const MAX_COMPILED_REGEX_BYTES: usize = 1 << 20;
+const REGEX_HELP: &str = "A regular expression must start with `^` or `regex:`.";
+
 /// A list of patterns such as `/blog/**`, `*.pdf` or `https://example.org/**`. `*` stays within one segment.
+/// One that starts with `^` or `regex:` is a regular expression.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
 #[schemars(with = "serde_json::Value", extend("type" = ["array", "string"], "items" = { "type": "string" }))]
 pub struct UrlPatterns {
     written: Vec<String>,
-    paths: GlobSet,
-    addresses: GlobSet,
+    paths: MarkedSet<GlobSet>,
+    addresses: MarkedSet<GlobSet>,
+    regexes: MarkedSet<RegexSet>,
+    /// One for each of `written`.
+    usage: Vec<UsageMark>,
+}
+
+/// Compiled patterns, and the mark of each.
+#[derive(Clone, Debug, Default)]
+struct MarkedSet<S> {
+    set: S,
+    usage: Vec<UsageMark>,
 }
 
 impl UrlPatterns {
     pub fn new(written: Vec<String>) -> Result<Self, UserError> {
-        let (mut paths, mut addresses) = (GlobSetBuilder::new(), GlobSetBuilder::new());
+        let mut patterns = Self::default();
+        let (mut paths, mut addresses, mut regexes) = (GlobSetBuilder::new(), GlobSetBuilder::new(), Vec::new());
         for pattern in &written {
-            let pattern = percent_decode_str(pattern.trim()).decode_utf8_lossy();
-            let (set, whole) = match pattern.chars().next() {
-                _ if pattern.contains("://") => (&mut addresses, pattern.to_string()),
-                Some('/') => (&mut paths, pattern.to_string()),
-                _ if pattern.starts_with("**") => (&mut paths, pattern.to_string()),
-                Some('*') => (&mut paths, format!("**/{pattern}")),
-                _ => (&mut paths, format!("/{pattern}")),
-            };
-            // In an address, `?` starts the query. It is no wildcard.
-            let mut whole = whole.replace('?', "[?]");
-            // `/models/*` names the pages in that section, not the section's own index.
-            if whole.ends_with("/*") {
-                whole.insert(whole.len() - 1, '?');
+            let mark = UsageMark::default();
+            patterns.usage.push(mark.clone());
+            if let Some(regex) = regex_in(pattern) {
+                check_regex(regex)?;
+                regexes.push(regex);
+                patterns.regexes.usage.push(mark);
+            } else if pattern.contains("://") {
+                addresses.add(glob_of(pattern)?);
+                patterns.addresses.usage.push(mark);
+            } else {
+                paths.add(glob_of(pattern)?);
+                patterns.paths.usage.push(mark);
             }
-            let glob = GlobBuilder::new(&whole).literal_separator(true).build();
-            set.add(glob.map_err(|error| format!("`{pattern}` is not a valid pattern: {}", error.kind()))?);
         }
-        let build = |set: GlobSetBuilder| set.build().map_err(|error| error.to_string());
-        Ok(Self { written, paths: build(paths)?, addresses: build(addresses)? })
+        patterns.paths.set = paths.build().map_err(|error| error.to_string())?;
+        patterns.addresses.set = addresses.build().map_err(|error| error.to_string())?;
+        if !regexes.is_empty() {
+            let too_large =
+                |_| UserError::new("the regular expressions are too large together", "Use fewer, or globs.");
+            patterns.regexes.set = RegexSet::new(regexes).map_err(too_large)?;
+        }
+        Ok(Self { written, ..patterns })
+    }
+
+    /// Returns these patterns and some more.
+    pub fn with(&self, more: &[String]) -> Result<Self, UserError> {
+        if more.is_empty() { Ok(self.clone()) } else { Self::new([&self.written, more].concat()) }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -51,6 +78,31 @@ impl UrlPatterns {
         &self.written
     }
 
+    /// Lists the patterns that have matched nothing since they were read.
+    pub fn unmatched(&self) -> impl Iterator<Item = &str> {
+        self.written.iter().zip(&self.usage).filter(|(_, mark)| !mark.is_set()).map(|(pattern, _)| pattern.as_str())
+    }
+
+    /// Words a warning for each glob that was probably meant as a regular expression. `setting` is where they stand.
+    pub fn mistaken_regex_notices(&self, setting: &str) -> impl Iterator<Item = String> {
+        // `/index.*` is a fine glob, so that sign counts only for one that has not matched.
+        let is_mistaken = |(pattern, mark): &(&String, &UsageMark)| {
+            regex_in(pattern).is_none() && (looks_like_regex(pattern) || pattern.contains(".*") && !mark.is_set())
+        };
+        self.written.iter().zip(&self.usage).filter(is_mistaken).map(move |(pattern, _)| {
+            format!(
+                "{setting} reads `{pattern}` as a glob. If it is a regular expression, write `{REGEX_PREFIX}{pattern}`."
+            )
+        })
+    }
+
+    /// Whether any pattern can name an address on another host.
+    pub fn may_match_external(&self) -> bool {
+        self.written
+            .iter()
+            .any(|pattern| regex_in(pattern).map_or(pattern.contains("://"), |regex| !regex.starts_with("^/")))
+    }
+
     /// Returns a path that the first pattern matches, if it has no wildcard but `*`.
     pub fn sample_path(&self) -> String {
         self.written.first().map_or("/".into(), |pattern| pattern.replace("**", "*").replace('*', "page"))
@@ -58,17 +110,23 @@ impl UrlPatterns {
 
     /// Matches a page's name: its path and query.
     pub fn matches_page(&self, page: &str) -> bool {
-        matches(&self.paths, page)
+        // Both are tried, so that every pattern that matches is marked.
+        self.paths.matches(page) | self.regexes.matches(page)
     }
 
     /// Matches one of the site's own addresses, by path or in full.
     pub fn matches(&self, url: &Url) -> bool {
-        self.matches_page(&url[Position::BeforePath..]) || self.matches_external(url)
+        self.matches_page(&url[Position::BeforePath..]) | self.matches_external(url)
     }
 
     /// Matches another host's address, which a bare path does not name.
     pub fn matches_external(&self, url: &Url) -> bool {
-        matches(&self.addresses, url.as_str())
+        self.addresses.matches(url.as_str()) | self.regexes.matches(url.as_str())
+    }
+
+    /// Matches a text that is no address: exactly, or by a regular expression.
+    pub fn matches_text(&self, text: &str) -> bool {
+        self.written.iter().any(|pattern| pattern == text) || self.regexes.set.is_match(text)
     }
 
     /// Whether a `pages` setting covers this address. No patterns at all mean every page.
@@ -77,17 +135,80 @@ impl UrlPatterns {
     }
 }
 
-/// Tries the address whole, without its fragment, without its query, and with the other ending.
-fn matches(set: &GlobSet, address: &str) -> bool {
-    if set.is_empty() {
-        return false;
+fn regex_in(pattern: &str) -> Option<&str> {
+    let pattern = pattern.trim();
+    pattern.strip_prefix(REGEX_PREFIX).or(pattern.starts_with('^').then_some(pattern))
+}
+
+fn looks_like_regex(glob: &str) -> bool {
+    let signs = [r"\.", r"\/", r"\d", r"\w", r"\b", ".+", ")?", "(?", "?://", "|", "]+", "[^"];
+    glob.ends_with('$') || signs.iter().any(|sign| glob.contains(sign))
+}
+
+fn check_regex(regex: &str) -> Result<(), UserError> {
+    if regex.is_empty() {
+        return Err(UserError::new("an empty regular expression would match everything", "Write one after `regex:`."));
     }
-    let resource = address.split('#').next().unwrap_or(address);
-    let path = resource.split('?').next().unwrap_or(resource);
-    let other_ending = path.strip_suffix('/').map_or_else(|| format!("{path}/"), String::from);
-    [address, resource, path, &other_ending]
-        .iter()
-        .any(|form| set.is_match(&*percent_decode_str(form).decode_utf8_lossy()))
+    let Err(error) = RegexBuilder::new(regex).size_limit(MAX_COMPILED_REGEX_BYTES).build() else { return Ok(()) };
+    let error = error.to_string();
+    let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+    let help = "Put a backslash before a character that is meant as it is. There is no look-around.";
+    Err(UserError::new(format!("`{regex}` is not a valid regular expression: {reason}"), help))
+}
+
+fn glob_of(written: &str) -> Result<globset::Glob, UserError> {
+    let pattern = percent_decode_str(written.trim()).decode_utf8_lossy();
+    let whole = match pattern.chars().next() {
+        _ if pattern.contains("://") || pattern.starts_with("**") => pattern.to_string(),
+        Some('/') => pattern.to_string(),
+        Some('*') => format!("**/{pattern}"),
+        _ => format!("/{pattern}"),
+    };
+    // In an address, `?` starts the query. It is no wildcard.
+    let mut whole = whole.replace('?', "[?]");
+    // `/models/*` names the pages in that section, not the section's own index.
+    if whole.ends_with("/*") {
+        whole.insert(whole.len() - 1, '?');
+    }
+    GlobBuilder::new(&whole).literal_separator(true).build().map_err(|error| {
+        let help = if looks_like_regex(written) { REGEX_HELP } else { "" };
+        UserError::new(format!("`{pattern}` is not a valid pattern: {}", error.kind()), help)
+    })
+}
+
+impl<S> MarkedSet<S> {
+    /// Marks the patterns with these indexes, and returns whether there are any.
+    fn mark(&self, matching: impl Iterator<Item = usize>) -> bool {
+        matching.inspect(|index| self.usage[*index].set()).count() > 0
+    }
+}
+
+impl MarkedSet<GlobSet> {
+    /// Tries the address whole, without its fragment, without its query, and with the other ending.
+    fn matches(&self, address: &str) -> bool {
+        if self.usage.is_empty() {
+            return false;
+        }
+        let resource = address.split('#').next().unwrap_or(address);
+        let path = resource.split('?').next().unwrap_or(resource);
+        let other_ending = path.strip_suffix('/').map_or_else(|| format!("{path}/"), String::from);
+        let forms = [address, resource, path, &other_ending].into_iter();
+        self.mark(forms.flat_map(|form| self.set.matches(&*percent_decode_str(form).decode_utf8_lossy())))
+    }
+}
+
+impl MarkedSet<RegexSet> {
+    /// Tries the address whole and without its fragment, each with its percent escapes and decoded.
+    fn matches(&self, address: &str) -> bool {
+        if self.usage.is_empty() {
+            return false;
+        }
+        let resource = address.split('#').next().unwrap_or(address);
+        let decoded = [address, resource].map(|form| percent_decode_str(form).decode_utf8_lossy());
+        let mut forms = vec![address, resource, &decoded[0], &decoded[1]];
+        forms.dedup();
+        self.mark(forms.into_iter().flat_map(|form| self.set.matches(form)))
+    }
 }
 
 impl TryFrom<toml::Value> for UrlPatterns {
@@ -125,12 +246,46 @@ mod tests {
             ("/", "/a", false),
             ("/*", "/", false),
             ("/**", "/", true),
+            (r"^/v\d+/", "/v12/a", true),
+            (r"^/v\d+/", "/a/v12/", false),
+            (r"regex:\.pdf$", "/a.pdf#page=2", true),
+            (r"regex:\.pdf$", "/a.pdf?x", false),
+            ("regex:c\u{e1}m", "/c%C3%A1mara", true),
+            ("regex:c%C3", "/c%C3%A1mara", true),
         ] {
             assert_eq!(
                 UrlPatterns::new(vec![pattern.into()]).unwrap().matches_page(page),
                 expected,
                 "{pattern} {page}"
             );
+        }
+    }
+
+    fn patterns(written: &[&str]) -> Result<UrlPatterns, UserError> {
+        UrlPatterns::new(written.iter().map(|pattern| pattern.to_string()).collect())
+    }
+
+    #[test]
+    fn every_pattern_that_matches_is_marked_in_every_copy() {
+        let all = patterns(&["/a/**", "/a/b", "^https://x\\.test/a", "https://x.test/**", "/c", "regex:^/d"]).unwrap();
+        assert!(all.clone().matches(&"https://x.test/a/b".parse().unwrap()));
+        assert_eq!(Vec::from_iter(all.unmatched()), ["/c", "regex:^/d"]);
+    }
+
+    #[test]
+    fn a_glob_that_looks_like_a_regex_is_named() {
+        let mistaken = [r"twitter\.com", "https?://a.test/", "/a$", "/(a|b)/", "https://a.test/.*"];
+        assert_eq!(patterns(&mistaken).unwrap().mistaken_regex_notices("x").count(), mistaken.len());
+        let meant = patterns(&["/index.*", "/wiki/A_(b)", "/search?*", r"^/a\.b$", "/c++/**"]).unwrap();
+        assert!(meant.matches_page("/index.php"));
+        assert_eq!(meant.mistaken_regex_notices("x").count(), 0);
+    }
+
+    #[test]
+    fn a_bad_regex_is_refused_with_its_reason() {
+        for (pattern, reason) in [("^/a(", "unclosed group"), ("regex:", "empty"), ("^(a{999}){999}", "size limit")] {
+            let refusal = patterns(&[pattern]).unwrap_err().to_string();
+            assert!(refusal.contains(reason), "{refusal}");
         }
     }
 }

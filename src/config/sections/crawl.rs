@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroUsize};
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sitemend_base::error::UserError;
 use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_base::settings::secret::{Secret, TextOrSecret};
 use sitemend_base::settings::values::{Period, Rate};
+
+use super::remap::Remaps;
 
 /// How the site is crawled.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -22,6 +26,8 @@ pub struct CrawlConfig {
     pub include: UrlPatterns,
     /// Never request these addresses.
     pub exclude: UrlPatterns,
+    /// Prefixes of addresses, each with the prefix to request in its place.
+    pub remap: Remaps,
     /// Stop after this many pages. Default: 1,000,000.
     pub max_pages: NonZeroUsize,
     /// How long one request may take. Default: "30s".
@@ -55,6 +61,7 @@ impl Default for CrawlConfig {
             concurrency: const { NonZeroU16::new(16).unwrap() },
             include: UrlPatterns::default(),
             exclude: UrlPatterns::default(),
+            remap: Remaps::default(),
             max_pages: const { NonZeroUsize::new(1_000_000).unwrap() },
             timeout: Period::seconds(30),
             user_agent: None,
@@ -90,11 +97,33 @@ pub struct HostConfig {
     pub headers: BTreeMap<String, TextOrSecret>,
     /// The most requests a second to this host. Default: 2.
     pub rate: Option<Rate>,
+    /// Statuses that count as alive for links to this host, such as 403 or "500-599".
+    #[serde(default)]
+    pub accept: Vec<StatusRange>,
     /// Whether to leave this host's links unchecked. Default: false.
     #[serde(default)]
     pub skip: bool,
     /// Whether the healer may remove dead links to this host. Default: true, but false for code hosts.
     pub unlink: Option<bool>,
+}
+
+/// An HTTP status such as 403, or a range such as "500-599".
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "toml::Value")]
+#[schemars(with = "serde_json::Value", extend("type" = ["integer", "string"]))]
+pub struct StatusRange(pub RangeInclusive<u16>);
+
+impl TryFrom<toml::Value> for StatusRange {
+    type Error = UserError;
+
+    fn try_from(value: toml::Value) -> Result<Self, UserError> {
+        let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+        let (first, last) = text.split_once('-').unwrap_or((&text, &text));
+        match [first, last].map(|status| status.trim().parse::<u16>()) {
+            [Ok(first @ 100..), Ok(last @ ..1000)] if first <= last => Ok(Self(first..=last)),
+            _ => Err(UserError::new(format!("`{text}` is not an HTTP status"), r#"write it like 403 or "500-599""#)),
+        }
+    }
 }
 
 impl HostConfig {

@@ -11,6 +11,7 @@ pub mod health;
 pub mod journey;
 pub mod notify;
 pub mod prevention;
+pub mod remap;
 pub mod render;
 pub mod schedule;
 pub mod selectors;

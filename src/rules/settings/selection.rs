@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sitemend_base::error::UserError;
 use sitemend_base::settings::patterns::UrlPatterns;
+use sitemend_base::settings::usage::UsageMark;
 use sitemend_base::site::SiteScope;
 use sitemend_page::Selector;
 use url::Url;
@@ -49,6 +50,9 @@ pub struct IgnoreEntry {
     /// The last day on which this applies, as YYYY-MM-DD.
     #[serde(alias = "until")]
     pub expires: Option<CalendarDay>,
+    /// Whether it has left an occurrence out.
+    #[serde(skip)]
+    pub usage: UsageMark,
 }
 
 impl IgnoreEntry {
@@ -56,7 +60,7 @@ impl IgnoreEntry {
         let names_target = || match occurrence.target.as_deref().and_then(|target| Url::parse(target).ok()) {
             Some(target) if SiteScope::around(&facts.site).is_own_host(&target) => self.target.matches(&target),
             Some(target) => self.target.matches_external(&target),
-            None => self.target.written().contains(&occurrence.key),
+            None => self.target.matches_text(&occurrence.key),
         };
         self.rule.as_ref().is_none_or(|own| own == rule)
             && !facts.now.is_some_and(|now| self.has_expired(now))

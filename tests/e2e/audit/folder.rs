@@ -86,3 +86,29 @@ fn a_folder_that_is_no_site_is_refused() {
     audit(&project, &[]).refuses(&["no HTML file", "Build the site"]);
     project.run(&["audit", "public/post.md"]).refuses(&["not a folder", "lint"]);
 }
+
+#[test]
+fn a_root_link_that_forgets_the_base_path_gets_its_correction() {
+    let project = Project::new();
+    let meant = "/ /shop/ /blog/ https://example.com/brew/ /manual/brew/";
+    project.write("public/index.html", links(&format!("/brew/?a=1#tea /logo.png {meant}")));
+    project
+        .write("public/brew/index.html", "<p id=tea>Tea.")
+        .write("public/blog/index.html", "<p>News.")
+        .write("public/logo.png", "");
+    let report = audit(&project, &["--url", "https://example.com/manual/", "--no-external", "--exclude", "/blog/"])
+        .exits(1)
+        .json();
+    let fixes = report["findings"][0]["occurrences"].as_array().unwrap().iter().map(|found| &found["fix"]);
+    assert_eq!(Vec::from_iter(fixes), ["/manual/brew/?a=1#tea", "/manual/logo.png"]);
+}
+
+#[test]
+fn a_root_link_that_the_host_answers_does_not_lack_the_base_path() {
+    let (project, host) = (Project::new(), ScriptedHost::start("'/blog/' = ''"));
+    project.write("public/index.html", links("/blog/ /brew/"));
+    project.write("public/brew/index.html", "<p>Tea.").write("public/blog/index.html", "<p>News.");
+    let ran = audit(&project, &["--url", &host.url("/manual/")]).exits(1);
+    assert_eq!(found(&ran), [format!("dead-link /manual/ {}", host.url("/brew/"))]);
+    assert_eq!(ran.json()["findings"][0]["occurrences"][0]["fix"], "/manual/brew/");
+}

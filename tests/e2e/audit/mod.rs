@@ -7,6 +7,7 @@ mod generated_links;
 mod network;
 mod outages;
 mod real_sites;
+mod remap;
 
 use std::collections::BTreeSet;
 
