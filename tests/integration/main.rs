@@ -3,6 +3,7 @@
 mod benchmarks;
 mod browser;
 mod dns_verdicts;
+mod generators;
 mod html_report;
 mod notification_delivery;
 mod random_sites;

@@ -86,6 +86,11 @@ pub trait Generator: Send + Sync {
         site.spell_for_browser(from, old, site.address_of(file)?)
     }
 
+    /// Returns the fragment that a link in the style of `old` needs to reach an id of `file`.
+    fn spell_fragment(&self, _site: &SiteIndex, _old: &WrittenLink, _file: &Path, id: &str) -> String {
+        id.into()
+    }
+
     /// Works out the ids of the page that `file` makes. `page` is its source, with [`Self::expand`] applied.
     fn ids(&self, site: &SiteIndex, file: &Path, page: &Page) -> PageIds;
 

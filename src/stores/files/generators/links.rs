@@ -96,7 +96,7 @@ pub struct MissingTarget {
     pub file: Option<PathBuf>,
     /// The address that it names, or that the file would have.
     pub address: Option<String>,
-    /// The link as it should be written, where that is certain: it only lacks the base path.
+    /// The link as it should be written, where that is certain, as when it only lacks the base path.
     pub correction: Option<String>,
 }
 

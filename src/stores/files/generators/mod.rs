@@ -9,8 +9,11 @@ mod config_data;
 mod file_tree;
 mod generator;
 mod github;
+mod host_redirects;
+mod hugo;
 mod includes;
 mod links;
+mod mdbook;
 mod mkdocs;
 pub mod page_ids;
 pub mod paths;
@@ -19,6 +22,7 @@ mod projects;
 mod registry;
 pub(super) mod routes;
 pub mod site_index;
+mod sphinx;
 
 use walkdir::DirEntry;
 

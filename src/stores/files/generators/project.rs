@@ -12,6 +12,7 @@ use url::Url;
 
 use super::file_tree::FileTree;
 use super::generator::{Generator, GeneratorKind};
+use super::host_redirects::HostRules;
 use super::links::{MissingTarget, NewTarget, Resolution, WrittenLink};
 use super::page_ids::{FragmentVerdict, PageIds};
 use super::paths;
@@ -24,7 +25,7 @@ pub struct Project {
     pub kind: &'static GeneratorKind,
     generator: Box<dyn Generator>,
     files: Arc<FileTree>,
-    site: OnceLock<SiteIndex>,
+    site: OnceLock<(SiteIndex, HostRules)>,
     ids: Mutex<FxHashMap<OsString, Arc<PageIds>>>,
     including_pages: OnceLock<FxHashMap<PathBuf, Vec<PathBuf>>>,
 }
@@ -55,10 +56,15 @@ impl Project {
 
     /// Returns all that a build publishes. The first call walks the sources.
     pub fn site(&self) -> &SiteIndex {
+        &self.site_and_host().0
+    }
+
+    fn site_and_host(&self) -> &(SiteIndex, HostRules) {
         self.site.get_or_init(|| {
             let mut site = SiteIndex::new(Arc::clone(&self.files), self.layout().clone());
             self.generator.publish(&mut site);
-            site
+            let host = if self.has_addresses() { HostRules::read(&mut site) } else { HostRules::default() };
+            (site, host)
         })
     }
 
@@ -104,6 +110,14 @@ impl Project {
         }
     }
 
+    /// Whether nothing is at the address, and nothing may supply it.
+    pub fn is_dead_address(&self, address: &str) -> bool {
+        match self.site().lookup(address, None) {
+            Resolution::Dead(missing) => matches!(self.judge_missing(missing), Resolution::Dead(_)),
+            _ => false,
+        }
+    }
+
     fn is_whole_address(&self, link: &WrittenLink) -> bool {
         link.notation != Notation::Label && link.is_absolute() && !self.generator.resolves_scheme(link)
     }
@@ -120,7 +134,9 @@ impl Project {
     /// A build that lies there may be older than the sources, so it never makes a missing page alive.
     fn judge_missing(&self, missing: MissingTarget) -> Resolution {
         let built = missing.address.as_deref().and_then(|address| self.built_file(address));
-        match (self.generator.may_supply(self.site(), &missing), built) {
+        let (site, host) = self.site_and_host();
+        let by_host = || host.may_serve(site, missing.address.as_deref().filter(|_| missing.file.is_none())?);
+        match (self.generator.may_supply(site, &missing).or_else(by_host), built) {
             (Some(_), Some(_)) => Resolution::Generated { address: missing.address.unwrap_or_default() },
             (Some(reason), None) => Resolution::Unverified(reason),
             (None, Some(built)) if SourceFormat::of(&built).is_none() => {
@@ -156,7 +172,8 @@ impl Project {
         } else {
             site.spell_for_browser(from, old, address?)?
         };
-        let fragment = fragment.map(|fragment| format!("#{}", paths::escaped(fragment))).unwrap_or_default();
+        let spelt = |id: &str| file.map_or(id.into(), |file| self.generator.spell_fragment(site, old, file, id));
+        let fragment = fragment.map(|id| format!("#{}", paths::escaped(&spelt(id)))).unwrap_or_default();
         let mut text = format!("{path}{}{fragment}", old.query());
         if !old.has_escapes() {
             text = percent_decode_str(&text).decode_utf8_lossy().into();

@@ -3,22 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::generator::GeneratorKind;
-use super::mkdocs;
+use super::{hugo, mdbook, mkdocs, sphinx};
 
 /// The generators whose sources and build command are known.
-pub const GENERATORS: &[GeneratorKind] = &[HUGO, JEKYLL, ELEVENTY, ASTRO, DOCUSAURUS, mkdocs::KIND];
-
-const HUGO: GeneratorKind = GeneratorKind {
-    name: "Hugo",
-    markers: &["hugo.toml", "hugo.yaml", "hugo.yml", "hugo.json", "config.toml", "config.yaml", "config/_default"],
-    sources: &["content", "static"],
-    non_source_folders: &["public", "resources", "themes", "layouts", "archetypes"],
-    outputs: &["public"],
-    reads_top: false,
-    build: &["hugo"],
-    reads_heading_ids: true,
-    open: None,
-};
+pub const GENERATORS: &[GeneratorKind] =
+    &[hugo::KIND, JEKYLL, ELEVENTY, ASTRO, DOCUSAURUS, mkdocs::KIND, mdbook::KIND, sphinx::KIND];
 
 const JEKYLL: GeneratorKind = GeneratorKind {
     name: "Jekyll",
@@ -76,8 +65,6 @@ const DOCUSAURUS: GeneratorKind = GeneratorKind {
 
 /// The generators of which only the config file and the output are known.
 const OTHER_GENERATORS: &[GeneratorKind] = &[
-    GeneratorKind::named("Sphinx", &["conf.py"], &["_build", "build"]),
-    GeneratorKind { reads_heading_ids: true, ..GeneratorKind::named("mdBook", &["book.toml"], &["book"]) },
     GeneratorKind::named("Pelican", &["pelicanconf.py"], &["output"]),
     GeneratorKind::named("Gatsby", &["gatsby-config.js", "gatsby-config.ts", "gatsby-config.mjs"], &["public"]),
     GeneratorKind::named("Hexo", &["scaffolds/post.md"], &["public"]),

@@ -198,7 +198,13 @@ impl SiteIndex {
         };
         let whole = paths::joined_address(&self.layout.with_base(page), &path);
         if let Some(address) = self.layout.without_base(&whole) {
-            return self.lookup(address, link.fragment());
+            let climbs_out = || path.split('/').take_while(|part| *part == "..").count() >= page.matches('/').count();
+            return match self.lookup(address, link.fragment()) {
+                Resolution::Dead(_) if self.layout.site_url.is_none() && climbs_out() => {
+                    Resolution::Unverified("it leads out of the site, whose address is not known".into())
+                }
+                resolution => resolution,
+            };
         }
         if path.starts_with('/') && !key_of(&whole).is_empty() && self.file_at(&whole).is_some() {
             let correction = paths::escaped(self.layout.base_path.trim_end_matches('/')) + link.text;

@@ -1,0 +1,7 @@
+baseURL: https://example.org/
+uglyURLs:
+  news: true
+markup:
+  goldmark:
+    parser:
+      autoHeadingIDType: blackfriday

@@ -1,0 +1,1 @@
+use_directory_urls: false
