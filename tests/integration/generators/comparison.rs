@@ -195,7 +195,9 @@ impl BuiltProject<'_> {
     fn file_at(&self, address: &str) -> Option<PathBuf> {
         let path = paths::joined(self.output, address.trim_start_matches('/'));
         let with_ending = PathBuf::from(format!("{}.html", path.display()));
-        [path.join("index.html"), path, with_ending].into_iter().find(|file| self.files.is_file(file))
+        let places =
+            [path.join("index.html"), path].into_iter().chain((!address.ends_with('/')).then_some(with_ending));
+        places.into_iter().find(|file| self.files.is_file(file))
     }
 
     fn file_of(&self, url: &Url) -> Option<PathBuf> {
@@ -225,6 +227,9 @@ impl BuiltProject<'_> {
             return made.is_some() || matches!(resolution, Resolution::Redirect { .. });
         };
         let is_same_file = made.is_some() && made == self.project.address_of(file).and_then(|one| self.file_at(one));
+        // mdBook publishes its first chapter as the front page too.
+        let is_same_file = is_same_file
+            || made == Some(self.output.join("index.html")) && self.project.source_of("/").as_ref() == Some(file);
         // A build may copy an image or a download to an address of its own choice.
         let is_copy = || made.is_some_and(|made| std::fs::read(made).ok() == std::fs::read(file).ok());
         (is_same_file || is_copy()) && self.is_alive(url) && (fragment.is_none() || *fragment == fragment_of(url))

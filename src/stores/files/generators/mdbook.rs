@@ -173,16 +173,13 @@ impl Generator for MdBook {
     fn ids(&self, site: &SiteIndex, file: &Path, page: &Page) -> PageIds {
         let smart =
             [&self.html()["smart-punctuation"], &self.html()["curly-quotes"]].into_iter().find_map(Value::as_bool);
-        let mut ids = PageIds::of_headings(page, |text| {
-            let text = if smart == Some(false) { text.into() } else { regex!("-{2,}").replace_all(text, "–") };
+        let mut ids = PageIds::of_whole_headings(page, |heading| {
+            let text = if smart == Some(false) { heading.text.clone() } else { heading.text_without_dashes() };
             let words = text.trim().to_lowercase().replace(char::is_whitespace, "-");
             words.chars().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_')).collect()
         });
         ids.ids.remove("");
-        let has_old_id = |text: &str| {
-            smart.is_none() && text.contains("--") || text.chars().any(|c| !c.is_ascii() && c.is_uppercase())
-        };
-        if headings(page).any(|heading| has_old_id(&heading.text)) {
+        if smart.is_none() && headings(page).any(|heading| heading.text != heading.text_without_dashes()) {
             ids.add_doubt("versions of mdBook differ in the id of one of the page's headings");
         }
         if regex!(r"(?m)^ *: |<h[1-6]>").is_match(&page.source) {
@@ -205,7 +202,9 @@ impl Generator for MdBook {
     }
 
     fn may_add_id(&self, id: &str) -> bool {
-        ["footnote-", "fr-", "mdbook-"].iter().any(|start| id.starts_with(start)) || id == "content"
+        // Before 0.5, mdBook put only ASCII letters in lower case.
+        let is_old = id.chars().any(|c| !c.is_ascii() && c.is_uppercase());
+        is_old || id == "content" || ["footnote-", "fr-", "mdbook-"].iter().any(|start| id.starts_with(start))
     }
 
     fn includes(&self, site: &SiteIndex, _page: &Path, file: &Path) -> Vec<PathBuf> {

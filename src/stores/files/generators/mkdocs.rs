@@ -2,6 +2,7 @@
 //!
 //! MkDocs converts a Markdown link that names one of its files. It leaves any other link, and all HTML, to the browser.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
@@ -327,15 +328,22 @@ impl Generator for MkDocs {
         site.spell_for_browser(from, old, site.address_of(file)?)
     }
 
-    fn ids(&self, _site: &SiteIndex, _file: &Path, page: &Page) -> PageIds {
+    fn ids(&self, _site: &SiteIndex, file: &Path, page: &Page) -> PageIds {
         let written = PageIds::written_in(page);
         if page.syntax != Syntax::Markdown {
             return written;
         }
         let mut ids = PageIds::default();
+        let is_outside_fences = {
+            let fences = Vec::from_iter(page.elements_named(&["pre"]).map(|block| block.span()));
+            move |at: usize| {
+                fences.get(fences.partition_point(|fence| fence.end <= at)).is_none_or(|fence| at < fence.start)
+            }
+        };
         let reads_attributes = ["attr_list", "extra", "pymdownx.extra"].iter().any(|name| self.has_extension(name));
         if reads_attributes {
             let lists = regex!(r"\{[^{}\n]*(?:#|id=)[^{}\n]*\}").find_iter(&page.source);
+            let lists = lists.filter(|list| is_outside_fences(list.start()));
             ids.ids.extend(lists.filter_map(|list| id_in_attributes(list.as_str())).map(String::from));
         }
         for heading in headings(page).filter(|heading| !reads_attributes || heading.own_id.is_none()) {
@@ -355,8 +363,8 @@ impl Generator for MkDocs {
         ids.ids.remove("");
         ids.ids.extend(written.ids);
         // Python-Markdown needs no space after the `#`.
-        for found in regex!(r"(?m)^#{1,6}([^#\s!][^\n]*)").captures_iter(&page.source) {
-            ids.ids.extend(self.slug(&found[1]));
+        for found in regex!(r"(?m)^#{1,6}[^#\s][^\n]*").find_iter(&page.source) {
+            ids.ids.extend(self.slug(found.as_str()).filter(|_| is_outside_fences(found.start())));
         }
         if let Some((name, _)) =
             HEADING_MAKERS.iter().find(|(name, call)| self.has_extension(name) && page.source.contains(call))
@@ -366,7 +374,8 @@ impl Generator for MkDocs {
         if page.source.contains(UNREAD_INCLUDE) {
             ids.add_doubt("the page includes a file that could not be read");
         }
-        if page.source.contains("\ntemplate:") {
+        let is_blog = self.blog_folder().is_some_and(|blog| file == self.docs.join(blog).join("index.md"));
+        if is_blog || page.source.contains("\ntemplate:") {
             ids.add_doubt("the page has a template of its own");
         }
         if self.doubt.is_some() || texts(&self.config["hooks"]).next().is_some() {
@@ -380,7 +389,7 @@ impl Generator for MkDocs {
     }
 
     fn may_add_id(&self, id: &str) -> bool {
-        ["__", "fn:", "fnref", "tag:", "mkdocs"].iter().any(|start| id.starts_with(start))
+        ["__", "fn:", "fnref", "tag:", "mkdocs"].iter().any(|start| id.starts_with(start)) || id.ends_with("ModalLabel")
     }
 
     fn includes(&self, site: &SiteIndex, _page: &Path, file: &Path) -> Vec<PathBuf> {
@@ -427,13 +436,14 @@ fn exclusion(line: &str) -> Option<(GlobMatcher, bool)> {
     Some((GlobBuilder::new(&pattern).literal_separator(true).build().ok()?.compile_matcher(), !line.starts_with('!')))
 }
 
-fn is_kept_in_slug(character: &char) -> bool {
-    character.is_alphanumeric() || character.is_whitespace() || matches!(character, '_' | '-')
+/// Keeps what Python takes for letters, digits and spaces. A combining mark is none of them.
+fn words_of(text: &str) -> Cow<'_, str> {
+    regex!(r"[^\p{L}\p{N}\s_-]").replace_all(text, "")
 }
 
 /// Makes an id as Python-Markdown's `toc` does.
 fn toc_slug(text: &str, separator: &str) -> String {
-    let kept = String::from_iter(text.chars().filter(is_kept_in_slug)).trim().to_lowercase();
+    let kept = words_of(text).trim().to_lowercase();
     let (mut slug, mut is_in_gap) = (String::new(), false);
     for character in kept.chars() {
         let is_gap = character.is_whitespace() || separator.contains(character);
@@ -449,5 +459,6 @@ fn toc_slug(text: &str, separator: &str) -> String {
 
 /// Makes an id as `pymdownx.slugs` does, before it changes the case.
 fn pymdownx_slug(text: &str, separator: &str) -> String {
-    String::from_iter(text.trim().nfc().filter(is_kept_in_slug)).replace(' ', separator)
+    let text = String::from_iter(regex!("</?[^>]*>").replace_all(text, "").trim().nfc());
+    words_of(&text).replace(' ', separator)
 }

@@ -48,11 +48,16 @@ impl PageIds {
 
     /// Gives each heading its own id, or else the slug of its text. Repeats end in `-1`, `-2` and so on.
     pub fn of_headings(page: &Page, slug: impl Fn(&str) -> String) -> Self {
+        Self::of_whole_headings(page, |heading| slug(&heading.text))
+    }
+
+    /// Does what [`Self::of_headings`] does, for a slug that depends on more than the heading's text.
+    pub fn of_whole_headings(page: &Page, slug: impl Fn(&SourceHeading) -> String) -> Self {
         let mut ids = Self::default();
         for heading in headings(page) {
             match heading.own_id {
                 Some(id) => ids.add(id),
-                None => ids.add_numbered(slug(&heading.text), "-"),
+                None => ids.add_numbered(slug(&heading), "-"),
             }
         }
         ids.ids.extend(Self::written_in(page).ids);
@@ -106,4 +111,19 @@ pub fn id_in_attributes(attributes: &str) -> Option<&str> {
 fn is_markdown_heading(element: Element) -> bool {
     let is_heading = matches!(element.name().as_bytes(), [b'h', b'1'..=b'6']);
     is_heading && element.page().syntax.is_markdown() && element.start_tag().is_empty()
+}
+
+impl SourceHeading<'_> {
+    /// Returns the text without the `--` and `---` that a typographer turns into dashes. It leaves code as it is.
+    pub fn text_without_dashes(&self) -> String {
+        let source = self.element.page().source.get(self.element.span()).unwrap_or_default();
+        let undashed = |text: &str| text.replace("---", "").replace("--", "");
+        let (mut text, mut rest) = (String::new(), self.text.as_str());
+        for code in regex!("`([^`]+)`").captures_iter(source) {
+            let Some((before, after)) = rest.split_once(code[1].trim()) else { break };
+            text += &(undashed(before) + code[1].trim());
+            rest = after;
+        }
+        text + &undashed(rest)
+    }
 }

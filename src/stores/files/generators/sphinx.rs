@@ -207,7 +207,9 @@ impl Sphinx {
             (None, _) if site.files.is_file(&named) => Resolution::File { file: named, fragment: None },
             (None, _) if self.document_name(&named).is_some() => self.resolve_document(site, from, &link),
             (None, _) => match self.resolve_label(site, &path) {
-                Resolution::Dead(_) | Resolution::Unverified(_) if path.contains('/') => {
+                Resolution::Unverified(_)
+                    if path.contains('/') || regex!(r"\.(png|jpe?g|gif|svg|webp|pdf|zip)$").is_match(&path) =>
+                {
                     Resolution::missing_file(named)
                 }
                 Resolution::Dead(_) => Resolution::missing_file(named),

@@ -85,6 +85,9 @@ impl ContentTree {
             if !tree.publish_page(config, site, page) {
                 open_folders.push(config.home_of(&page.language));
             }
+            // Older versions make one hyphen of the spaces around a character that they drop.
+            let doubled = site.address_of(&page.file).filter(|address| address.contains("--"));
+            open_folders.extend(doubled.map(|address| address.replace("--", "-").trim_end_matches('/').to_owned()));
         }
         for resource in tree.files.iter().filter(|one| one.role == ContentRole::Resource) {
             if resource.name.starts_with("_content.") {
@@ -179,7 +182,7 @@ impl ContentTree {
     fn expand(&self, config: &HugoConfig, page: &ContentFile, matter: &FrontMatter, pattern: &str) -> Option<String> {
         let path = page.page_path();
         let base = path.rsplit('/').next().unwrap_or_default();
-        let (slug, title) = (slug_of(config, page, matter), matter.get("title").unwrap_or_default());
+        let (slug, title) = (slug_of(config, page, matter), matter.get("title").unwrap_or_default().replace('+', " "));
         let in_name = Some(base).filter(|_| dates_by_name(config));
         let dates = in_name.into_iter().chain(
             ["date", "publishdate", "pubdate", "published", "lastmod"].into_iter().filter_map(|key| matter.get(key)),
@@ -200,8 +203,8 @@ impl ContentTree {
                 "monthname" => MONTHS.split(' ').nth(date?[1].parse::<usize>().ok()?.checked_sub(1)?)?,
                 "section" => sections.split('/').next()?,
                 "sections" => sections,
-                "title" => title,
-                "slug" => slug.unwrap_or(title),
+                "title" => &title,
+                "slug" => slug.unwrap_or(&title),
                 "filename" | "contentbasename" => base,
                 "slugorfilename" | "slugorcontentbasename" => slug.unwrap_or(base),
                 _ => return None,

@@ -17,7 +17,7 @@ use super::config_data::entries;
 use super::file_tree::FileTree;
 use super::generator::{Generator, GeneratorKind};
 use super::links::{MissingTarget, Resolution, WrittenLink};
-use super::page_ids::{PageIds, id_in_attributes};
+use super::page_ids::{PageIds, SourceHeading, headings, id_in_attributes};
 use super::paths;
 use super::site_index::{ProjectLayout, SiteIndex, spell_file, with_dot_of, with_ending_of};
 
@@ -177,9 +177,12 @@ impl Hugo {
         candidates.into_iter().chain([&*whole]).find(leads_there).map(paths::escaped)
     }
 
-    fn slug(&self, text: &str) -> String {
+    fn slug(&self, heading: &SourceHeading) -> String {
         let parser = &self.config.values["markup"]["goldmark"]["parser"];
-        let text = text.trim().to_lowercase();
+        let typographer = &self.config.values["markup"]["goldmark"]["extensions"]["typographer"];
+        let keeps_dashes = *typographer == false || typographer["disable"] == true;
+        let text =
+            if keeps_dashes { heading.text.clone() } else { heading.text_without_dashes() }.trim().to_lowercase();
         let github = |text: &str| regex!(r"[^\p{L}\p{Nd}_ -]").replace_all(text, "").replace(' ', "-");
         let slug = match parser["autoidtype"].as_str().or(parser["autoheadingidtype"].as_str()) {
             Some("blackfriday") => regex!(r"[^\p{L}\p{N}]+").replace_all(&text, "-").trim_matches('-').into(),
@@ -320,7 +323,7 @@ impl Generator for Hugo {
     }
 
     fn ids(&self, _site: &SiteIndex, file: &Path, page: &Page) -> PageIds {
-        let mut ids = PageIds::of_headings(page, |text| self.slug(text));
+        let mut ids = PageIds::of_whole_headings(page, |heading| self.slug(heading));
         let Some(content) = self.page(file) else { return ids };
         let matter = FrontMatter::of(&page.source).unwrap_or_default();
         let body = &page.source[matter.end..];
@@ -336,8 +339,13 @@ impl Generator for Hugo {
         if parser["autodefinitiontermid"] == true && body.contains("\n: ") {
             ids.add_doubt("the page's definitions have ids");
         }
-        if regex!(r"(?m)^#.*(?:\{\{|\]\(|:[a-z_]+:)").is_match(body) {
-            ids.add_doubt("versions of Hugo differ in the id of a heading with a link, an emoji or a shortcode");
+        let is_unsure = |heading: SourceHeading| {
+            let source = page.source.get(heading.element.span()).unwrap_or_default();
+            let has_markup = regex!(r"\{\{|\]\(|:[a-z_]+:|&\w+;|<\w|\b_").is_match(source);
+            heading.own_id.is_none() && (has_markup || heading.text != heading.text_without_dashes())
+        };
+        if headings(page).any(is_unsure) {
+            ids.add_doubt("versions of Hugo differ in the id of a heading with markup or a dash");
         }
         if self.config.doubt.is_some() || self.templates.get().is_some_and(|templates| templates.has_own_heading_ids) {
             ids.add_doubt("a template may make the ids of headings");

@@ -3,5 +3,7 @@ uglyURLs:
   news: true
 markup:
   goldmark:
+    renderer:
+      unsafe: true
     parser:
       autoHeadingIDType: blackfriday
