@@ -56,7 +56,7 @@ impl HeadingIdStyle {
 /// Makes an id as GitHub, Hugo, Docusaurus, mdBook, Astro and, by default, Jekyll do.
 pub fn github(text: &str) -> String {
     let words = text.trim().to_lowercase().replace(' ', "-");
-    words.chars().filter(|c| c.is_alphanumeric() || matches!(c, '-' | '_')).collect()
+    words.chars().filter(|c| c.is_alphanumeric() || is_combining_mark(*c) || matches!(c, '-' | '_')).collect()
 }
 
 /// Makes an id as MkDocs and Pelican do.

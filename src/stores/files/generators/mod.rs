@@ -23,6 +23,8 @@ mod registry;
 pub(super) mod routes;
 pub mod site_index;
 mod sphinx;
+#[cfg(test)]
+mod tests;
 
 use walkdir::DirEntry;
 

@@ -37,6 +37,8 @@ const PLAIN_DIRECTIVES: &str = "toctree include literalinclude image figure code
     warning tip hint important caution danger attention error admonition seealso versionadded versionchanged deprecated \
     currentmodule rubric list-table table csv-table only";
 
+const HEADINGS: [&str; 6] = ["h1", "h2", "h3", "h4", "h5", "h6"];
+
 /// What other documents can refer to in one.
 #[derive(Default)]
 struct DocumentTargets {
@@ -239,9 +241,16 @@ impl Sphinx {
         let has_prefix = regex!(r"(?m)^autosectionlabel_prefix_document\s*=\s*True").is_match(&self.conf);
         let prefix = self.document_name(file).filter(|_| has_prefix).map(|name| format!("{name}:")).unwrap_or_default();
         let mut repeats = FxHashMap::<String, usize>::default();
-        for title in titles(page) {
+        let depth = regex!(r"myst_heading_anchors\s*=\s*(\d)?").captures(&self.conf);
+        let depth = depth.map_or("0", |found| found.get(1).map_or("6", |digit| digit.as_str()));
+        let depth = if page.source.contains("heading_anchors") { "6" } else { depth };
+        for heading in page.elements_named(&HEADINGS) {
+            let title = heading.text();
             if self.has_extension("autosectionlabel") {
                 targets.labels.push((label_name(&format!("{prefix}{title}")), section_id(&title)));
+            }
+            if page.syntax == Syntax::Rst || &heading.name()[1..] > depth {
+                continue;
             }
             let slug = regex!(r"[^\p{L}\p{N}_ -]").replace_all(&title.to_lowercase(), "").replace(' ', "-");
             let count = repeats.entry(slug.clone()).or_default();
@@ -367,7 +376,7 @@ impl Generator for Sphinx {
 
     fn ids(&self, _site: &SiteIndex, _file: &Path, page: &Page) -> PageIds {
         let mut ids = PageIds::written_in(page);
-        ids.ids.extend(titles(page).map(|title| section_id(&title)));
+        ids.ids.extend(page.elements_named(&HEADINGS).map(|heading| section_id(&heading.text())));
         ids.ids.extend(page.labels().map(|label| section_id(label.name)));
         ids.ids.remove("");
         let directives =
@@ -407,10 +416,6 @@ fn strings(conf: &str, name: &str) -> Vec<String> {
 
 fn without_scheme(text: &str) -> &str {
     text.strip_prefix("project:").or(text.strip_prefix("path:")).unwrap_or(text)
-}
-
-fn titles(page: &Page) -> impl Iterator<Item = String> {
-    page.elements_named(&["h1", "h2", "h3", "h4", "h5", "h6"]).map(|heading| heading.text())
 }
 
 fn label_name(text: &str) -> String {
