@@ -50,8 +50,28 @@ impl IncludedPart {
 /// Finds the directives in the text of a file, in order.
 pub(super) type FindIncludes<'f> = &'f dyn Fn(&Path, &str) -> Vec<IncludeDirective>;
 
+/// Lists the files that `file` includes as prose. One in a fence is shown as code, so its links are none of the page's.
 pub(super) fn files(files: &FileTree, file: &Path, find: FindIncludes) -> Vec<PathBuf> {
-    find(file, &files.text(file).unwrap_or_default()).into_iter().filter_map(|directive| directive.file).collect()
+    let text = files.text(file).unwrap_or_default();
+    let (mut found, mut fence, mut at) = (Vec::new(), None::<&str>, 0);
+    for directive in find(file, &text) {
+        for line in regex::regex!(r"(?m)^[ \t>]*(`{3,}|~{3,})([^`\n]*)$").captures_iter(&text[at..directive.span.start])
+        {
+            let (_, [marks, info]) = line.extract();
+            match fence {
+                // MyST's directives are fences too, and in reStructuredText such a line is under a title.
+                None if info.starts_with('{') || file.extension().is_some_and(|ending| ending == "rst") => {
+                    fence = Some("")
+                }
+                None => fence = Some(marks),
+                Some(open) if marks.starts_with(open) && info.trim().is_empty() => fence = None,
+                Some(_) => {}
+            }
+        }
+        at = directive.span.end;
+        found.extend(directive.file.filter(|_| fence.is_none_or(str::is_empty)));
+    }
+    found
 }
 
 /// Returns the file's text with its includes in place, if it has any.

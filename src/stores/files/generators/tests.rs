@@ -53,6 +53,7 @@ fn a_file_belongs_to_the_generator_that_reads_it() {
         ("mkdocs.yml", "docs_dir: manual"),
         ("guide/book.toml", "[book]\nsrc = 'text'"),
         ("package/conf.py", "DEBUG = True"),
+        ("site/hugo.toml", "languages.en.contentDir = 'content/en'"),
     ]);
     for (file, generator) in [
         ("manual/a.md", "MkDocs"),
@@ -61,6 +62,7 @@ fn a_file_belongs_to_the_generator_that_reads_it() {
         ("guide/text/a.md", "mdBook"),
         ("guide/README.md", "GitHub"),
         ("package/README.md", "GitHub"),
+        ("site/content/unused/a.md", "Hugo"),
     ] {
         assert_eq!(checkout.projects.of(&checkout.path(file)).kind.name, generator, "{file}");
     }
@@ -176,6 +178,14 @@ fn links_resolve_as_they_did_before_a_move() {
     checkout.projects.files().assume_moved_back(&checkout.path("docs/new/a.md"), &checkout.path("docs/old/a.md"));
     assert_eq!(checkout.verdict("docs/index.md", "old/a.md#tea"), "alive");
     assert_eq!(checkout.verdict("docs/index.md", "new/a.md"), "dead");
+}
+
+#[test]
+fn a_file_that_is_shown_as_code_lends_the_page_no_link() {
+    let page = "````md\n```\n{{#include code.md}}\n````\n\n{{#include prose.md}}\n";
+    let checkout = Checkout::of(&[("book.toml", ""), ("src/a.md", page), ("src/code.md", ""), ("src/prose.md", "")]);
+    let page = checkout.path("src/a.md");
+    assert_eq!(checkout.projects.of(&page).includes(&page), [checkout.path("src/prose.md")]);
 }
 
 #[test]

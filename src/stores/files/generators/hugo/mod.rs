@@ -198,6 +198,12 @@ impl Generator for Hugo {
         &self.layout
     }
 
+    /// A folder of `content` that is not mounted, such as a language that is switched off, is still written for Hugo.
+    fn reads(&self, file: &Path) -> bool {
+        let mut folders = self.layout.sources.iter().chain(&self.layout.static_folders);
+        file.starts_with(self.layout.root.join("content")) || folders.any(|folder| file.starts_with(folder))
+    }
+
     fn dialect(&self) -> Dialect {
         MarkdownFlavor::Hugo.into()
     }
