@@ -338,7 +338,9 @@ impl Generator for Hugo {
         if let Some(name) = shortcodes.into_iter().find(|name| !name.starts_with('/') && !plain.contains(name)) {
             ids.add_doubt(format!("the shortcode {name} may add to the page"));
         }
-        if content.role == ContentRole::Branch || matter.get("layout").is_some() || body.trim().is_empty() {
+        // A template shows something in place of an empty page, such as the text of another language.
+        let is_empty = regex!(r"(?s)<!--.*?-->").replace_all(body, "").trim().is_empty();
+        if content.role == ContentRole::Branch || matter.get("layout").is_some() || is_empty {
             ids.add_doubt("the page's template may add to it");
         }
         let parser = &self.config.values["markup"]["goldmark"]["parser"];
