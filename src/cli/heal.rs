@@ -1,5 +1,7 @@
 //! `sitemend heal`
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sitemend_heal::results::HealReport;
@@ -13,9 +15,9 @@ use super::{Exit, GlobalOptions};
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Args {
-    /// Only these bugs [default: the pool, oldest first]
-    #[arg(value_name = "ID", value_parser = bug_id)]
-    ids: Vec<u64>,
+    /// Only these bugs [default: the pool, oldest first]. With DIR, those of that built folder
+    #[arg(value_name = "ID|DIR", value_parser = bug_or_folder)]
+    ids: Vec<BugOrFolder>,
     /// Show the diffs, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -26,10 +28,36 @@ pub(super) struct Args {
     crawl: CrawlFlags,
 }
 
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(untagged)]
+enum BugOrFolder {
+    Bug(u64),
+    Folder(PathBuf),
+}
+
+impl Args {
+    pub(super) fn take_folders(&mut self) -> Vec<PathBuf> {
+        let folder =
+            |one: &BugOrFolder| if let BugOrFolder::Folder(folder) = one { Some(folder.clone()) } else { None };
+        let folders = self.ids.iter().filter_map(folder).collect();
+        self.ids.retain(|one| matches!(one, BugOrFolder::Bug(_)));
+        folders
+    }
+}
+
+fn bug_or_folder(text: &str) -> Result<BugOrFolder, &'static str> {
+    match bug_id(text) {
+        Ok(id) => Ok(BugOrFolder::Bug(id)),
+        Err(_) if text.contains('/') || Path::new(text).is_dir() => Ok(BugOrFolder::Folder(text.into())),
+        Err(_) => Err("a bug's id is a number, as `sitemend bugs` shows it. Write a built folder like site/"),
+    }
+}
+
 pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
     let site = context.site(args.crawl.apply(context.options.config()?)?).await?;
     let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);
-    let request = HealRequest { ids: args.ids, dry_run: args.dry_run, limit: args.limit, ..HealRequest::default() };
+    let ids = args.ids.iter().filter_map(|one| if let BugOrFolder::Bug(id) = one { Some(*id) } else { None }).collect();
+    let request = HealRequest { ids, dry_run: args.dry_run, limit: args.limit, ..HealRequest::default() };
     Ok(print_run(heal(&site, &ledger, &request, stop.clone()).await, context.options)?.unless_interrupted(&stop))
 }
 

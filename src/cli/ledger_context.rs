@@ -32,6 +32,16 @@ impl LedgerContext<'_> {
 
     /// Opens the site behind the daemon's host limiters, unless the command asks for another pace than theirs.
     pub(super) async fn site(&self, config: Config) -> Result<Site> {
+        if let Some(folder) = &self.options.built {
+            if config.cms.is_some() {
+                sitemend_stores::open(&config).await?.prepare_built_folder().await?;
+            }
+            // The commands that a report suggests would otherwise act on the live site's bugs.
+            let folder = folder.display();
+            anstream::eprintln!(
+                "note: {folder} has its own ledger. Add `--built {folder}` to `bugs`, `heal` and `undo`."
+            );
+        }
         let pace = |config: &Config| (config.crawl.rate.map(|rate| rate.per_second()), config.crawl.concurrency);
         match self.daemon {
             Some((watched, _)) if pace(&config) == pace(&watched.config()) => {

@@ -5,8 +5,9 @@
 
 use std::path::absolute;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use sitemend_base::error::UserError;
 use sitemend_daemon::WatchedSite;
 use sitemend_daemon::command_socket::{self, CommandRequest};
 use tokio_util::sync::CancellationToken;
@@ -48,6 +49,19 @@ pub(super) struct LedgerRequest {
 }
 
 impl LedgerCommand {
+    /// Takes the `DIR` of `sweep DIR` and `heal DIR` as `--built`.
+    pub(super) fn move_folder_to(&mut self, options: &mut GlobalOptions) -> Result<()> {
+        let mut folders = match self {
+            Self::Sweep(args) => Vec::from_iter(args.folder.take()),
+            Self::Heal(args) => args.take_folders(),
+            _ => Vec::new(),
+        };
+        folders.extend(options.built.take());
+        ensure!(folders.len() <= 1, UserError::new("there is more than one built folder", "Name only one."));
+        options.built = folders.pop();
+        Ok(())
+    }
+
     /// Runs the command in the daemon that holds its ledger, or else in this process.
     pub(super) async fn run_or_send(self, options: GlobalOptions) -> Result<Exit> {
         // This process writes the file, even where a daemon runs the command.
@@ -65,7 +79,9 @@ impl LedgerCommand {
     }
 
     async fn run_with_ledger(mut self, options: &GlobalOptions) -> Result<Exit> {
-        let state_folder = options.config().ok().map(|config| config.state_folder());
+        // A daemon watches only live sites.
+        let state_folder =
+            options.config().ok().filter(|config| config.built.is_none()).map(|config| config.state_folder());
         let Some(daemon) = state_folder.and_then(|folder| command_socket::connect(&folder)) else {
             return self.run(&LedgerContext { options, daemon: None }).await;
         };

@@ -138,7 +138,13 @@ pub(crate) fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-async fn run(command: CliCommand, options: GlobalOptions) -> Result<Exit> {
+async fn run(mut command: CliCommand, mut options: GlobalOptions) -> Result<Exit> {
+    if let CliCommand::Ledger(command) = &mut command {
+        command.move_folder_to(&mut options)?;
+    } else if options.built.is_some() && !matches!(command, CliCommand::Export | CliCommand::Import(_)) {
+        let help = "Leave it out. To check a folder once, run `sitemend audit DIR`.";
+        bail!(UserError::new("--built is for the commands that use the ledger, such as `sweep` and `heal`", help));
+    }
     if options.redirect_server().is_some() && !matches!(command, CliCommand::Ledger(LedgerCommand::Redirects)) {
         bail!(UserError::new("only `sitemend redirects` prints a server's rules", "Give --format another value."));
     }

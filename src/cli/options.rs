@@ -43,6 +43,10 @@ pub(super) struct GlobalOptions {
     #[arg(long, global = true, value_name = "DIR")]
     #[serde(with = "any_path")]
     pub rules: Option<PathBuf>,
+    /// Work on this built folder and its own ledger, in place of the live site
+    #[arg(long, global = true, value_name = "DIR")]
+    #[serde(skip)]
+    pub built: Option<PathBuf>,
     /// Whether the output goes to a terminal that shows styles.
     #[arg(skip)]
     pub is_styled: bool,
@@ -78,7 +82,11 @@ impl GlobalOptions {
 
     /// Loads the config, for a command that needs one.
     pub(super) fn config(&self) -> Result<Config> {
-        self.with_rules(Config::load(self.config_path(), None)?)
+        let mut config = Config::load(self.config_path(), None)?;
+        if let Some(folder) = &self.built {
+            config.use_built_folder(folder)?;
+        }
+        self.with_rules(config)
     }
 
     /// Loads the config if there is one, for a command that can do without a site. The result may have no address.

@@ -1,5 +1,7 @@
 //! `sitemend sweep`
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sitemend_config::Config;
@@ -13,6 +15,10 @@ use super::options::{CrawlFlags, FailFlags};
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Args {
+    /// The folder of a built site, to sweep in place of the live one
+    #[arg(value_name = "DIR")]
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
     #[command(flatten)]
     crawl: CrawlFlags,
     #[command(flatten)]

@@ -5,6 +5,7 @@
 
 mod analysis_hash;
 pub mod blocking_task;
+mod built_folder;
 pub mod idle_settings;
 mod load;
 pub mod process;
@@ -88,6 +89,9 @@ pub struct Config {
     /// Where relative paths start.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// The built folder that a command was given in place of the site's server. With `git`, it is a path in the clone.
+    #[serde(skip)]
+    pub built: Option<PathBuf>,
     /// The file that was loaded, then those that it extends.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
@@ -171,7 +175,10 @@ impl Config {
     }
 
     pub fn state_folder(&self) -> PathBuf {
-        self.own_state_subfolder().filter(|apart| apart.is_dir()).unwrap_or_else(|| self.configured_state_folder())
+        let live = self.own_state_subfolder().filter(|apart| apart.is_dir());
+        let live = live.unwrap_or_else(|| self.configured_state_folder());
+        // What a branch has or lacks is no evidence about the live site.
+        if self.built.is_some() { live.join("built-folder") } else { live }
     }
 
     pub fn has_own_state_subfolder(&self) -> bool {

@@ -68,8 +68,8 @@ pub trait Store: Send + Sync {
     async fn read(&self, id: &DocumentId) -> StoreResult<StoredDocument>;
 
     /// Replaces the body, only if the store still holds `read.version` and the document is published. Returns the
-    /// version that this very write left, spelt as `read` spells it. `summary` is one line for the store's history.
-    /// Only the write gate calls this.
+    /// version that this very write left, spelt as `read` spells it. `summary` is for the store's history: a
+    /// subject, and the details after a blank line. Only the write gate calls this.
     async fn write(&self, read: &StoredDocument, body: &str, summary: &str) -> StoreResult<String>;
 
     /// Does what [`Store::write`] does, for a set of files. Only a store with a [`Store::project_tree`] has those.
@@ -104,6 +104,11 @@ pub trait Store: Send + Sync {
     /// Returns the store's files as they are now, if it has files. Several can be read and written as one [`FileSet`].
     async fn project_tree(&self) -> StoreResult<Option<ProjectTree>> {
         Ok(None)
+    }
+
+    /// Makes the folder that the config serves in place of the site, where no person can have built it.
+    async fn prepare_built_folder(&self) -> StoreResult<()> {
+        Ok(())
     }
 
     /// Brings a run's writes to the public site, where that is a step of its own. `Refused` means that the site does

@@ -66,7 +66,8 @@ impl Site {
 
     /// Opens a site behind limiters that other sites in this process share.
     pub async fn open_with_limiters(config: Config, services: Services, limiters: &HostLimiters) -> Result<Self> {
-        Self::new(rule_files::load(&config)?.into(), config, services, None, limiters).await
+        let folder = config.served_folder();
+        Self::new(rule_files::load(&config)?.into(), config, services, folder.as_deref(), limiters).await
     }
 
     /// Opens the site again with the same rules. The secrets, and later robots.txt, are read anew.

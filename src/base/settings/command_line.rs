@@ -12,6 +12,11 @@ use crate::error::UserError;
 pub struct CommandLine(Vec<String>);
 
 impl CommandLine {
+    /// Returns None if there is no word to name the program.
+    pub fn of_words(words: &[&str]) -> Option<Self> {
+        (!words.is_empty()).then(|| Self(words.iter().copied().map(String::from).collect()))
+    }
+
     pub fn program(&self) -> &str {
         &self.0[0]
     }

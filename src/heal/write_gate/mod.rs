@@ -30,6 +30,7 @@
 //! A rollback or an undo is a write of its own, which enters at "admitted". Every write carries the version that was
 //! read, so none overwrites an editor's work.
 
+mod history_message;
 mod limits_and_approval;
 pub(crate) mod link_edits;
 pub(crate) mod policy;

@@ -6,8 +6,8 @@ use sitemend_base::test_hooks::fail_point;
 use sitemend_ledger::{Bug, UndoRecord, WritePurpose, WriteRecord, WriteState};
 use sitemend_stores::{StoreError, StoredDocument};
 
-use super::WriteGate;
 use super::policy::authorize::WritePermit;
+use super::{WriteGate, history_message};
 use crate::document_change::DocumentChange;
 use crate::error::{HealError, HealResult};
 
@@ -52,20 +52,17 @@ impl WriteGate<'_> {
             published: false,
             unchecked: permit.expected.is_some(),
         };
+        let taken_back = purpose.takes_back().map(|id| self.ledger.undo_record(id)).transpose()?;
+        let described = taken_back.as_ref().map_or(&permit.summary, |repair| &repair.summary);
+        let message = history_message::describe(purpose, &bug.title(), described, self.config.url());
         let (WritePermit { summary, expected, moves }, untouchable) = (permit, read.untouchable.clone());
         let mut record =
             UndoRecord { write, before, after, edits, summary, expected, moves, untouchable, bug: bug.clone() };
         self.ledger.save_write(&mut record, bug)?;
-        let verb = match purpose {
-            WritePurpose::Repair => "Repair",
-            WritePurpose::Rollback(_) => "Roll back",
-            WritePurpose::Undo(_) => "Undo",
-        };
-        let summary = format!("{verb} {}", bug.title());
         fail_point!("before-store-write");
         let written = match &record.after {
-            DocumentBody::Text(text) => self.store()?.write(read, text, &summary).await,
-            DocumentBody::Files(files) => self.store()?.write_files(read, files, &summary).await,
+            DocumentBody::Text(text) => self.store()?.write(read, text, &message).await,
+            DocumentBody::Files(files) => self.store()?.write_files(read, files, &message).await,
         };
         fail_point!("after-store-write");
         let trouble = match written {

@@ -26,6 +26,8 @@ const OTHER_ENTRIES: &[&str] = &[
     ".draft.json",
     "daemon.sock",
     "daemon.token",
+    "built-folder",
+    "built-site",
     "checks",
     "daemon",
     "fixer",

@@ -52,6 +52,8 @@ pub struct FileStore {
     index: Arc<SourceIndex>,
     /// The site's build command, which runs in the project's folder.
     build: Option<CommandLine>,
+    /// Whether a built folder stands for the site, so that a repair shows only after some build.
+    needs_build: bool,
     /// The folder that may hold the root, and with it templates and data.
     project: Option<PathBuf>,
     /// The files that this run has replaced without a lease, oldest first.
@@ -60,17 +62,30 @@ pub struct FileStore {
 
 impl FileStore {
     pub fn open(config: &Config, settings: &cms::FilesConfig) -> Self {
-        Self::at(config.path(&settings.root), config.url().clone())
-            .with_project(config.folder.clone(), settings.build.clone())
+        Self::at(config.path(&settings.root), config.url().clone()).with_project(
+            config.folder.clone(),
+            settings.build.clone(),
+            config.built.is_some(),
+        )
     }
 
     pub fn at(root: PathBuf, site: Url) -> Self {
         let index = Arc::new(SourceIndex::new(root.components().collect(), site));
-        Self { index, build: None, project: None, displaced: Mutex::default() }
+        Self { index, build: None, needs_build: false, project: None, displaced: Mutex::default() }
     }
 
-    pub(super) fn with_project(self, project: PathBuf, build: Option<CommandLine>) -> Self {
-        Self { project: Some(project), build, ..self }
+    pub(super) fn with_project(self, project: PathBuf, build: Option<CommandLine>, needs_build: bool) -> Self {
+        Self { project: Some(project), build, needs_build, ..self }
+    }
+
+    /// Returns the config's `build`. For a built folder, the generator's usual command stands in for a missing one.
+    pub(super) fn build_command(&self) -> Option<Command> {
+        let project = self.project.as_ref()?;
+        if let Some(build) = &self.build {
+            return Some(build.command_in(project));
+        }
+        let words = generators::Generator::of_project(project).filter(|_| self.needs_build)?.build;
+        Some(CommandLine::of_words(words)?.command_in(project))
     }
 
     /// Returns the project's folder, unless the root lies elsewhere or the project is the user's whole home.
@@ -212,8 +227,8 @@ impl Store for FileStore {
     async fn publish(&self) -> StoreResult<()> {
         // The build should see a save that has landed in one of these.
         self.displaced.lock().await.clear();
-        match self.build.as_ref().zip(self.project.as_ref()) {
-            Some((command, folder)) => run_build(command.command_in(folder)).await,
+        match self.build_command() {
+            Some(command) => run_build(command).await,
             None => Ok(()),
         }
     }

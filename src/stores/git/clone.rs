@@ -203,7 +203,7 @@ impl GitClone {
     }
 
     /// Commits these files. A change that takes back a waiting commit removes that commit instead.
-    pub async fn commit(&self, paths: &[String], subject: &str) -> StoreResult<()> {
+    pub async fn commit(&self, paths: &[String], message: &str) -> StoreResult<()> {
         let paths: Vec<&str> = std::iter::once("--").chain(paths.iter().map(String::as_str)).collect();
         self.git(&[&["add"][..], &paths].concat()).await?;
         let last = self.git(&[&["rev-list", "-1", &format!("{BASE}..{WORK}")][..], &paths].concat()).await?;
@@ -216,7 +216,7 @@ impl GitClone {
                 self.git(&["cherry-pick", commit]).await?;
             }
         } else if !self.succeeds(&["diff", "--quiet", "--cached"]).await? {
-            self.git_with_input(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"], Some(subject)).await?;
+            self.git_with_input(&["commit", "--quiet", "--cleanup=whitespace", "--file=-"], Some(message)).await?;
         }
         self.git(&["update-ref", WORK, "HEAD"]).await.map(drop)
     }

@@ -1,6 +1,7 @@
 //! Sources in a git repository: a commit for each write, and one push for each run.
 
 mod after_push;
+mod built_copy;
 pub mod clone;
 mod review_branch;
 
@@ -10,7 +11,6 @@ use async_trait::async_trait;
 use sitemend_base::document::{DocumentBody, DocumentId, FileSet};
 use sitemend_base::error::UserError;
 use sitemend_base::wording;
-use sitemend_config::process::ToCommand;
 use sitemend_config::secret_masking::patterns::find_added_secret;
 use sitemend_config::{Config, cms};
 use sitemend_evidence::moves::{SourceAddress, StoreHistory};
@@ -18,6 +18,7 @@ use sitemend_page::Page;
 use tokio::sync::OnceCell;
 use url::Url;
 
+use self::built_copy::BuiltCopy;
 use self::clone::{BASE, CloneLock, GitClone, WORK, remote_ref};
 use crate::files::FileStore;
 use crate::url_shape::names_a_file;
@@ -31,6 +32,7 @@ pub struct GitStore {
     settings: cms::GitConfig,
     /// The config's folder, where `after-push` may be kept.
     config_folder: PathBuf,
+    built_copy: Option<BuiltCopy>,
     /// The branch that the site is built from. It is set once the clone exists.
     branch: OnceCell<String>,
 }
@@ -49,14 +51,21 @@ impl GitStore {
         let (branch, review_branch) = (settings.branch.clone(), settings.review_branch.clone());
         let name = clone_name(&remote, branch.as_deref(), review_branch.as_deref());
         let folder = std::path::absolute(config.state_folder().join(name))?;
-        let files = FileStore::at(folder.join(&settings.root), config.url().clone())
-            .with_project(folder.clone(), settings.build.clone());
+        let files = FileStore::at(folder.join(&settings.root), config.url().clone()).with_project(
+            folder.clone(),
+            settings.build.clone(),
+            config.built.is_some(),
+        );
+        let built_copy = config.built.as_ref().zip(config.served_folder());
+        let built_copy =
+            built_copy.map(|(output, copy)| BuiltCopy { clone: folder.clone(), output: output.clone(), copy });
         let clone = GitClone { folder, remote, branch, review_branch };
         Ok(Self {
             clone,
             files,
             settings: settings.clone(),
             config_folder: config.folder.clone(),
+            built_copy,
             branch: OnceCell::new(),
         })
     }
@@ -96,7 +105,7 @@ impl GitStore {
     }
 
     async fn commit(&self, paths: &[String], summary: &str) -> StoreResult<()> {
-        self.clone.commit(paths, &wording::shorten(&wording::printable(summary), 200)).await
+        self.clone.commit(paths, &wording::printable_lines(summary)).await
     }
 
     /// Scans what is to be pushed for secrets, and builds it.
@@ -105,12 +114,19 @@ impl GitStore {
         let diff = self.clone.git(&arguments).await?;
         let lines = |sign| diff.lines().filter_map(|line| line.strip_prefix(sign)).collect::<Vec<_>>().join("\n");
         refuse_secrets(&lines('-'), &lines('+'))?;
-        let Some(build) = &self.settings.build else { return Ok(()) };
+        self.build().await
+    }
+
+    async fn build(&self) -> StoreResult<()> {
+        if self.settings.build.is_none() && self.built_copy.is_none() {
+            return Ok(());
+        }
         let left_out = self.check_out_trusted().await?;
         if self.clone.unpushed_commits().await?.iter().any(|commit| left_out.contains(commit)) {
             return Err(self.awaits_review("a repair builds on them"));
         }
-        files::run_build(self.clone.isolate(build.command_in(&self.clone.folder))).await
+        let Some(build) = self.files.build_command() else { return Ok(()) };
+        files::run_build(self.clone.isolate(build)).await
     }
 
     /// Pushes the waiting commits. Returns false if the branch has moved on.
@@ -260,6 +276,18 @@ impl Store for GitStore {
         Ok(Some(ProjectTree { top, root, build: self.settings.build.clone(), is_repository: true, _lock }))
     }
 
+    async fn prepare_built_folder(&self) -> StoreResult<()> {
+        let Some(built_copy) = &self.built_copy else { return Ok(()) };
+        let _lock = self.lock_and_refresh().await?;
+        // An ignored folder outlives a checkout, and some generators leave the pages of deleted sources in it.
+        if built_copy.is_subfolder() {
+            let output = built_copy.output.to_string_lossy();
+            self.clone.git(&["clean", "--quiet", "--force", "-d", "-x", "--", &output]).await?;
+        }
+        self.build().await?;
+        built_copy.update().await
+    }
+
     async fn publish(&self) -> StoreResult<()> {
         let _lock = self.clone.lock().await?;
         let mut dropped = Vec::new();
@@ -273,6 +301,9 @@ impl Store for GitStore {
             self.record_pending_hook().await?;
             if self.push(&[]).await? {
                 self.clone.git(&["update-ref", &remote_ref(self.push_branch().await?), WORK]).await?;
+                if let Some(built_copy) = &self.built_copy {
+                    built_copy.update().await?;
+                }
                 break;
             }
             if tries_left == 0 {

@@ -141,7 +141,7 @@ impl RestStore {
             ("id", json!(record.id)),
             ("version", record.version.clone()),
             ("body", body.clone()),
-            ("summary", json!(summary)),
+            ("summary", json!(summary.lines().next().unwrap_or_default())),
         ];
         let json = write.json.as_ref().map(|shape| template::json(shape, &values)).unwrap_or_else(|| {
             let mut whole = record.json.clone();
