@@ -10,6 +10,7 @@ use sitemend_base::settings::patterns::UrlPatterns;
 use sitemend_base::wording::{count, printable};
 use sitemend_config::Config;
 use sitemend_config::heal::Lane;
+use sitemend_heal::configured_moves::parse_target;
 use sitemend_heal::results::BugDetails;
 use sitemend_heal::{HealRequest, manual_actions};
 use sitemend_ledger::{Bug, BugFilter, BugStatus, Ledger, ManualOverride};
@@ -98,8 +99,8 @@ struct BugIds {
 struct FixArgs {
     #[command(flatten)]
     ids: BugIds,
-    /// The link's right address, which must answer 200
-    #[arg(long, value_name = "URL", required_unless_present = "unlink", conflicts_with = "unlink")]
+    /// The link's right address, which must answer 200, or the path of that page's source file
+    #[arg(long, value_name = "URL|FILE", required_unless_present = "unlink", conflicts_with = "unlink")]
     to: Option<String>,
     /// Remove the link and keep its text
     #[arg(long)]
@@ -201,7 +202,7 @@ pub(super) async fn run(Args { action, full, filters }: Args, context: &LedgerCo
             ensure!(filters.target.is_some(), UserError::new("say which link", "Give the dead address with --target."));
             let filter = filters.with(fix.ids.ids, &config)?;
             let remedy = match fix.to {
-                Some(to) => ManualOverride::Retarget(config.parse_address(&to, "--to")?),
+                Some(to) => ManualOverride::Retarget(parse_target(&config, &to, "--to", true).await?),
                 None => ManualOverride::Unlink,
             };
             let request = HealRequest { dry_run: fix.dry_run, limit: fix.limit, ..HealRequest::default() };

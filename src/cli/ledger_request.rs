@@ -27,8 +27,8 @@ pub(super) enum LedgerCommand {
     Replace(replace::Args),
     /// List what sitemend has written to the site
     Changes(changes::Args),
-    /// Print the known moves as redirects: --format netlify, nginx, apache or csv
-    Redirects,
+    /// Print the known moves as redirects: --format netlify, nginx, apache or csv. Or --write them
+    Redirects(redirects::Args),
     /// Take a repair back
     Undo(undo::Args),
     /// List the proposals for a guard at the time of writing, or close them
@@ -49,6 +49,10 @@ pub(super) struct LedgerRequest {
 }
 
 impl LedgerCommand {
+    pub(super) fn prints_redirects(&self) -> bool {
+        matches!(self, Self::Redirects(args) if !args.write)
+    }
+
     /// Takes the `DIR` of `sweep DIR` and `heal DIR` as `--built`.
     pub(super) fn move_folder_to(&mut self, options: &mut GlobalOptions) -> Result<()> {
         let mut folders = match self {
@@ -65,7 +69,7 @@ impl LedgerCommand {
     /// Runs the command in the daemon that holds its ledger, or else in this process.
     pub(super) async fn run_or_send(self, options: GlobalOptions) -> Result<Exit> {
         // This process writes the file, even where a daemon runs the command.
-        if matches!(self, Self::Redirects) {
+        if self.prints_redirects() {
             redirects::ensure_output_is_ours(&options)?;
         }
         self.run_with_ledger(&options).await
@@ -102,7 +106,7 @@ impl LedgerCommand {
     }
 
     async fn run(self, context: &LedgerContext<'_>) -> Result<Exit> {
-        if !matches!(self, Self::Sweep(_) | Self::Redirects | Self::Export) {
+        if !matches!(self, Self::Sweep(_) | Self::Export) && !self.prints_redirects() {
             // The output is checked before anything is changed, so that no change goes unreported.
             context.options.wants_json()?;
             context.options.check_output()?;
@@ -113,7 +117,8 @@ impl LedgerCommand {
             Self::Heal(args) => heal::run(args, context).await,
             Self::Replace(args) => replace::run(args, context).await,
             Self::Changes(args) => changes::run(args, context),
-            Self::Redirects => redirects::run(context),
+            Self::Redirects(args) if args.write => redirects::write_for_generator(args, context).await,
+            Self::Redirects(_) => redirects::run(context),
             Self::Undo(args) => undo::run(args, context).await,
             Self::Proposals(args) => proposals::run(args, context).await,
             Self::Tokens(args) => tokens::run(args, context.options),

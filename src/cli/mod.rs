@@ -145,7 +145,9 @@ async fn run(mut command: CliCommand, mut options: GlobalOptions) -> Result<Exit
         let help = "Leave it out. To check a folder once, run `sitemend audit DIR`.";
         bail!(UserError::new("--built is for the commands that use the ledger, such as `sweep` and `heal`", help));
     }
-    if options.redirect_server().is_some() && !matches!(command, CliCommand::Ledger(LedgerCommand::Redirects)) {
+    if options.redirect_server().is_some()
+        && !matches!(&command, CliCommand::Ledger(command) if command.prints_redirects())
+    {
         bail!(UserError::new("only `sitemend redirects` prints a server's rules", "Give --format another value."));
     }
     match command {

@@ -1,15 +1,34 @@
 //! `sitemend redirects`
 
 use std::fs;
+use std::io::Write;
 
 use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 use sitemend_base::error::UserError;
+use sitemend_base::wording::printable_lines;
+use sitemend_heal::generator_redirects::{self, TableOutcome};
 use sitemend_heal::redirects::RedirectPlan;
+use sitemend_heal::results::HealReport;
 use sitemend_report::redirects::{self, RedirectServer};
 use sitemend_report::{ReportFormat, formats};
+use sitemend_rules::findings::SCHEMA_VERSION;
 
+use super::heal::print_run;
 use super::ledger_context::LedgerContext;
 use super::{Exit, GlobalOptions};
+
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Args {
+    /// Enter the moves in the site generator's own aliases or redirect table
+    #[arg(long)]
+    pub write: bool,
+    /// With --write: show the diff, and write nothing
+    #[arg(long, requires = "write")]
+    dry_run: bool,
+}
 
 /// These lead to a file that is open already. Output is added to it, and replaces nothing.
 const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
@@ -31,6 +50,34 @@ pub(super) fn ensure_output_is_ours(options: &GlobalOptions) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+pub(super) async fn write_for_generator(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
+    let (options, site) = (context.options, context.site(context.options.config()?).await?);
+    let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);
+    let (outcome, left_out) = match generator_redirects::write(&site, &ledger, args.dry_run, stop.clone()).await {
+        Ok(written) => written,
+        Err(error) => return print_run(Err(error), options),
+    };
+    let mut notices: Vec<String> = left_out.iter().map(redirects::describe_left_out).collect();
+    let report = match outcome {
+        TableOutcome::Run(report) => *report,
+        TableOutcome::UpToDate => {
+            notices.push("The generator has no redirect left to add.".into());
+            HealReport::default()
+        }
+        TableOutcome::Snippet(snippet) => {
+            let for_people = |out: &mut dyn Write| {
+                writeln!(out, "{}", printable_lines(&snippet))?;
+                notices.iter().try_for_each(|notice| writeln!(out, "note: {notice}"))
+            };
+            options
+                .print(|| json!({ "schema": SCHEMA_VERSION, "snippet": snippet, "notices": notices }), for_people)?;
+            return Ok(Exit::Findings);
+        }
+    };
+    notices.extend(report.notices.clone());
+    Ok(print_run(Ok(HealReport { notices, ..report }), options)?.unless_interrupted(&stop))
 }
 
 pub(super) fn run(context: &LedgerContext) -> Result<Exit> {

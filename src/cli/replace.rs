@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sitemend_heal::HealRequest;
+use sitemend_heal::configured_moves::parse_target;
 use sitemend_heal::replace::{AddressChange, replace};
 
 use super::Exit;
@@ -13,7 +14,7 @@ use super::options::CrawlFlags;
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Args {
-    /// The address that the links have: a URL, or a path on the site
+    /// The address that the links have: a URL, a path on the site, or a source file's path
     old: String,
     /// The address that they should have, which must answer 200
     new: String,
@@ -32,7 +33,8 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
     let config = args.crawl.apply(context.options.config()?)?;
-    let (old, new) = (config.parse_address(&args.old, "OLD")?, config.parse_address(&args.new, "NEW")?);
+    let old = parse_target(&config, &args.old, "OLD", false).await?;
+    let new = parse_target(&config, &args.new, "NEW", true).await?;
     let change = AddressChange::new(old, new, args.prefix)?;
     let site = context.site(config).await?;
     let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);

@@ -19,6 +19,7 @@ mod settings_hashes;
 use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
@@ -92,6 +93,9 @@ pub struct Config {
     /// The built folder that a command was given in place of the site's server. With `git`, it is a path in the clone.
     #[serde(skip)]
     pub built: Option<PathBuf>,
+    /// The addresses of those `redirects` that name source files, once the healer has looked them up.
+    #[serde(skip)]
+    pub source_redirects: OnceLock<Vec<(Url, Url)>>,
     /// The file that was loaded, then those that it extends.
     #[serde(skip)]
     pub files: Vec<PathBuf>,

@@ -9,6 +9,7 @@ use sitemend_config::Config;
 use sitemend_ledger::TrackedOccurrence;
 use url::{Position, Url};
 
+use crate::configured_moves;
 use crate::error::RepairObstacle;
 
 /// These parameters say where the reader came from or how to show a page, and never which page.
@@ -36,14 +37,9 @@ pub(crate) async fn ensure_answers_200(site: &Site, address: &Url) -> Result<(),
 
 /// Returns the new address from the entry of `[redirects]` that names the target most exactly.
 pub(crate) fn configured_redirect(config: &Config, target: &Url) -> Option<Url> {
-    let site = config.url();
     let rest = |url: &Url| url[Position::BeforeHost..].to_owned();
     let entry_for = |wanted: &Url| {
-        let (_, new) = config
-            .redirects
-            .iter()
-            .find(|(old, _)| site.join(old.trim()).is_ok_and(|old| same_page(&rest(&old), &rest(wanted))))?;
-        site.join(new.trim()).ok()
+        configured_moves::entries(config).find(|(old, _)| same_page(&rest(old), &rest(wanted))).map(|(_, new)| new)
     };
     let page = without_fragment(target);
     entry_for(target).or_else(|| entry_for(&page)).or_else(|| {

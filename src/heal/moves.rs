@@ -17,17 +17,18 @@ use sitemend_stores::Store;
 use url::Url;
 
 use crate::addresses::ensure_answers_200;
+use crate::configured_moves;
 use crate::error::RepairObstacle;
 
 pub(crate) const CONFIGURED: &str = "[redirects] names this address";
 
 /// Gives the search the moves of `[redirects]` and of the ledger.
 pub(crate) fn add_recorded_moves(search: &mut MoveSearch, config: &Config, known: &[KnownMove]) {
-    let (site, scope) = (config.url(), SiteScope::around(config.url()));
-    search.add_moves(config.redirects.iter().filter_map(|(old, new)| {
-        let old = site.join(old.trim()).ok().filter(|old| scope.is_own_host(old) && old.fragment().is_none())?;
-        let (old, new) = (name_of(&old).into(), site.join(new.trim()).ok()?);
-        Some(RecordedMove { old, new, evidence: CONFIGURED.into(), authority: RecordAuthority::Owner })
+    let scope = SiteScope::around(config.url());
+    let own = configured_moves::entries(config).filter(|(old, _)| scope.is_own_host(old) && old.fragment().is_none());
+    search.add_moves(own.map(|(old, new)| {
+        let (old, evidence) = (name_of(&old).into(), CONFIGURED.into());
+        RecordedMove { old, new, evidence, authority: RecordAuthority::Owner }
     }));
     // What the config no longer says is not known.
     let standing = known.iter().filter(|known| known.evidence != CONFIGURED);

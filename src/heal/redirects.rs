@@ -11,6 +11,7 @@ use sitemend_page::name_of;
 use url::{Position, Url};
 
 use crate::addresses::configured_redirect;
+use crate::configured_moves;
 use crate::moves::CONFIGURED;
 
 /// Redirects of which none leads to another's old address.
@@ -100,13 +101,10 @@ impl RedirectPlan {
     /// Returns the entries of `[redirects]` that are about the site's own addresses, and that a server can follow.
     fn configured_moves(&mut self, config: &Config) -> Vec<UnfollowedMove> {
         let mut moves = Vec::new();
-        for (old, new) in &config.redirects {
-            let Some(from) = config.url().join(old.trim()).ok().filter(|from| self.site.is_own_host(from)) else {
-                continue;
-            };
+        for (from, new) in configured_moves::entries(config).filter(|(from, _)| self.site.is_own_host(from)) {
             let mut leave_out =
                 |why| self.left_out.push(LeftOutMove { from: from[Position::BeforePath..].into(), why });
-            match config.url().join(new.trim()).ok().filter(is_web) {
+            match Some(new).filter(is_web) {
                 _ if from.fragment().is_some() => leave_out("a server never sees a fragment"),
                 None => leave_out("its new address is not on the web"),
                 Some(to) => moves.push(UnfollowedMove { from, to, evidence: CONFIGURED.into(), is_configured: true }),

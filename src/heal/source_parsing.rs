@@ -2,13 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use sitemend_config::Config;
 use sitemend_config::blocking_task::run_blocking;
+use sitemend_config::cms::CmsConfig;
 use sitemend_page::editable_content::{EditableContent, ThemeWrapper};
 use sitemend_page::{Page, Syntax, UnreadablePage};
+use sitemend_stores::StoredDocument;
 use sitemend_stores::files::{FileStore, SourceFormat};
 use url::Url;
+
+use crate::generator_links::{BuiltLinks, GeneratorLinks};
 
 const TEMPLATE_EXTENSIONS: [&str; 24] = [
     "astro",
@@ -39,16 +44,40 @@ const TEMPLATE_EXTENSIONS: [&str; 24] = [
 
 /// The elements that the theme puts around a document, so that a selector such as `main p` matches its source too.
 #[derive(Default)]
-pub(crate) struct ThemeFrame(Vec<ThemeWrapper>);
+pub(crate) struct ThemeFrame {
+    wrappers: Vec<ThemeWrapper>,
+    /// What the public page links to, which tells what its generator made of a source's links.
+    built: Option<Arc<BuiltLinks>>,
+}
 
 impl ThemeFrame {
     pub(crate) fn of(public: &Page, config: &Config) -> Self {
-        Self(EditableContent::of(public, config.rules.content.as_ref()).theme_wrappers())
+        let wrappers = EditableContent::of(public, config.rules.content.as_ref()).theme_wrappers();
+        Self { wrappers, ..Self::for_links(public, config) }
+    }
+
+    /// Returns a frame without the theme's elements, for a caller who only looks for links and texts.
+    pub(crate) fn for_links(public: &Page, config: &Config) -> Self {
+        let has_files = matches!(config.cms, Some(CmsConfig::Files(_) | CmsConfig::Git(_)));
+        Self { wrappers: Vec::new(), built: has_files.then(|| Arc::new(BuiltLinks::of(public, config.url()))) }
+    }
+
+    /// Parses a text of a stored document, whose links then have the addresses that the public page gives them.
+    pub(crate) fn parse_as(&self, document: &StoredDocument, url: &Url, text: &str) -> Result<Page, UnreadablePage> {
+        let Some((file, built)) = document.origin.as_ref().zip(self.built.as_ref()) else {
+            return self.parse(url, text, document.syntax);
+        };
+        let page = Page::stored_in(url.clone(), text.into(), document.syntax, file.project.dialect())?;
+        Ok(page.with_settings(&self.wrappers)?.resolved_by(Arc::new(GeneratorLinks::new(
+            file.clone(),
+            url,
+            built.clone(),
+        ))))
     }
 
     /// Parses a document's source inside the frame.
     pub(crate) fn parse(&self, url: &Url, source: &str, syntax: Syntax) -> Result<Page, UnreadablePage> {
-        Page::stored(url.clone(), source.into(), syntax)?.with_settings(&self.0)
+        Page::stored(url.clone(), source.into(), syntax)?.with_settings(&self.wrappers)
     }
 }
 

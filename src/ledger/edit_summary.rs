@@ -14,6 +14,8 @@ pub enum EditKind {
     LinkRemoved,
     LinkAdded,
     TextRepaired,
+    /// The generator now redirects the old address to the new one.
+    RedirectAdded,
     /// The file is no page, or its edits were not recorded by kind.
     FileEdited,
 }
@@ -26,6 +28,7 @@ impl EditKind {
             Self::LinkRemoved => ("link", "removed"),
             Self::LinkAdded => ("link", "added"),
             Self::TextRepaired => ("text", "repaired"),
+            Self::RedirectAdded => ("redirect", "added"),
             Self::FileEdited => ("document", "edited"),
         }
     }

@@ -18,6 +18,7 @@ mod excerpts;
 pub mod front_matter;
 pub mod heading_id_styles;
 mod link_context;
+mod link_resolver;
 mod links;
 mod notation;
 mod parse;
@@ -31,7 +32,7 @@ pub mod title;
 mod tree;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
@@ -42,6 +43,7 @@ pub use self::edit::heading_ids;
 pub use self::element::Element;
 pub use self::excerpts::{excerpt_with_context, text_in_link_excerpt};
 pub use self::link_context::LinkSentence;
+pub use self::link_resolver::LinkResolver;
 pub use self::links::{HeaderLink, Link, LinkKind};
 pub use self::notation::{LabelDefinition, Notation};
 pub use self::selector::Selector;
@@ -121,6 +123,7 @@ pub struct Page {
     /// The encoding that the bytes are really in, if the server names another and a browser would garble them.
     pub misdeclared: Option<&'static Encoding>,
     notated_targets: Vec<Url>,
+    resolver: Option<Arc<dyn LinkResolver>>,
     tree: ElementTree,
     line_index: OnceLock<excerpts::LineIndex>,
     mail_links: OnceLock<Vec<(Link, Url)>>,
@@ -221,6 +224,7 @@ impl Page {
             links: Vec::new(),
             notated_links: Vec::new(),
             notated_targets: Vec::new(),
+            resolver: None,
             skipped,
             targets: Vec::new(),
             targets_with_passwords: Vec::new(),

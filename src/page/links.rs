@@ -83,7 +83,8 @@ pub struct HeaderLink {
 impl Page {
     /// Returns the address that a link leads to, without its fragment. That of a notated link is no web address.
     pub fn target(&self, link: &Link) -> &Url {
-        let targets = if link.notation == Notation::Address { &self.targets } else { &self.notated_targets };
+        let is_address = link.notation == Notation::Address || self.resolver.is_some();
+        let targets = if is_address { &self.targets } else { &self.notated_targets };
         &targets[link.target as usize]
     }
 

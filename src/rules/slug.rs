@@ -11,6 +11,7 @@ use sitemend_base::error::UserError;
 const MAX_BYTES: usize = 64;
 const REPLACEMENTS: &str = "link-replacement";
 const RESTORATIONS: &str = "link-restoration";
+const REDIRECTS: &str = "redirect-table";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
@@ -45,13 +46,22 @@ impl Slug {
         Self::Custom(RESTORATIONS.into())
     }
 
+    /// Returns the name of the bug that holds a person's order to write the generator's redirects. No rule has it.
+    pub fn for_redirects() -> Self {
+        Self::Custom(REDIRECTS.into())
+    }
+
+    pub fn holds_redirects(&self) -> bool {
+        self.as_str() == REDIRECTS
+    }
+
     pub fn holds_replacements(&self) -> bool {
         self.as_str() == REPLACEMENTS
     }
 
     /// Whether its bugs hold changes to make to links, and not what a rule has found.
     pub fn holds_link_tasks(&self) -> bool {
-        matches!(self.as_str(), REPLACEMENTS | RESTORATIONS)
+        matches!(self.as_str(), REPLACEMENTS | RESTORATIONS | REDIRECTS)
     }
 
     /// Whether `name` is a misspelling of this slug, or another name for the same defect.

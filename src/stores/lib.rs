@@ -15,6 +15,7 @@ pub mod move_keeper;
 mod page_match;
 mod places;
 mod rest;
+mod source_paths;
 mod url_shape;
 pub mod wordpress;
 
@@ -39,6 +40,7 @@ use url::Url;
 pub use self::error::{StoreError, StoreResult};
 use self::move_keeper::MoveKeeper;
 pub use self::places::{DocumentRole, FoundPlace, PlaceQuery};
+pub use self::source_paths::SourcePaths;
 use self::url_shape::segments_of;
 
 #[async_trait]
@@ -170,6 +172,8 @@ pub struct StoredDocument {
     /// Where a person edits it: a URL or a file's path.
     pub edit_at: String,
     pub published: Option<Timestamp>,
+    /// The source file that it is, if its generator is known.
+    pub origin: Option<files::ProjectFile>,
 }
 
 impl StoredDocument {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use sitemend_ledger::{Bug, BugStatus, LinkTask, ManualOverride, OccurrenceState, TrackedOccurrence};
+use sitemend_page::name_of;
 use sitemend_rules::Slug;
 use sitemend_rules::findings::{Finding, Severity};
 
@@ -11,6 +12,9 @@ use crate::removed_links::add_task;
 impl Healer<'_> {
     /// Returns the bugs that the tasks are in. A dry run stores none of them.
     pub(super) async fn file_link_tasks(&mut self) -> Result<Vec<Bug>> {
+        if self.request.writes_redirect_table {
+            return Ok(vec![self.file_redirect_order()?]);
+        }
         let (rule, pages) = match &self.request.replacements {
             Some(pages) => (Slug::for_replacements(), pages.clone()),
             None if self.request.ids.is_empty() => (Slug::for_restorations(), self.find_restorations().await?),
@@ -19,12 +23,7 @@ impl Healer<'_> {
         let (ledger, gate) = (self.context.ledger, &self.context.gate);
         let mut bugs = Vec::new();
         for (page, tasks) in pages {
-            let mut bug = ledger.bug_for(&page, &rule)?.unwrap_or_else(|| {
-                let (rule, severity, detail, occurrences) =
-                    (rule.clone(), Severity::Info, "".into(), Default::default());
-                let finding = Finding { page, rule, severity, detail, occurrences, rendered: false };
-                Bug::new(ledger.next_bug_id(), &finding, gate.now())
-            });
+            let mut bug = self.bug_for(page, &rule)?;
             let before = bug.occurrences.iter().map(state_of).collect::<Vec<_>>();
             for mut tracked in tasks {
                 if let Some(task) = &mut tracked.task {
@@ -50,6 +49,29 @@ impl Healer<'_> {
         }
         bugs.retain(|bug| bug.status.is_open());
         Ok(bugs)
+    }
+
+    fn file_redirect_order(&self) -> Result<Bug> {
+        let mut bug = self.bug_for(name_of(self.context.site.config.url()).into(), &Slug::for_redirects())?;
+        // The same order again leaves a diff, and its approval, as they are.
+        if !matches!(bug.status, BugStatus::Todo | BugStatus::Review) {
+            bug.set_status(BugStatus::Todo, "a person ordered the generator's redirects");
+        }
+        (bug.attempts, bug.failing_since) = Default::default();
+        if !self.context.gate.is_dry_run() {
+            self.context.ledger.save([&mut bug])?;
+        }
+        Ok(bug)
+    }
+
+    /// Returns the page's bug under this name, or a new one that is not stored yet.
+    fn bug_for(&self, page: String, rule: &Slug) -> Result<Bug> {
+        let ledger = self.context.ledger;
+        Ok(ledger.bug_for(&page, rule)?.unwrap_or_else(|| {
+            let (rule, severity, detail, occurrences) = (rule.clone(), Severity::Info, "".into(), Default::default());
+            let finding = Finding { page, rule, severity, detail, occurrences, rendered: false };
+            Bug::new(ledger.next_bug_id(), &finding, self.context.gate.now())
+        }))
     }
 }
 

@@ -42,10 +42,19 @@ pub struct HealRequest {
     pub orders: Option<LinkOrders>,
     /// The tasks of a person's `replace`. The run files them, and works on no other bug.
     pub replacements: Option<LinkTasksByPage>,
+    /// Whether a person has ordered `redirects --write`. The run then works on no other bug.
+    pub writes_redirect_table: bool,
     /// Whether the daemon has started the run by itself. It then asks for the address of a removed link once a day.
     pub is_unattended: bool,
     /// Once this is cancelled, no other bug is started. Unlike an interrupt, it lets a running fixer finish.
     pub yield_to_others: CancellationToken,
+}
+
+impl HealRequest {
+    /// Whether the run files a person's order as its bugs, and leaves the pool alone.
+    fn files_own_bugs(&self) -> bool {
+        self.replacements.is_some() || self.writes_redirect_table
+    }
 }
 
 /// The error of a run that had begun. What it did until then is still to be shown.
@@ -89,11 +98,11 @@ pub async fn heal_with_store(
     let limit = request.limit.unwrap_or(site.config.heal.dispatch_limit);
     let places = PlaceFinder::new(site, store.clone());
     let mut gate = WriteGate::open(ledger, &site.config, store, site.clock.clone(), kind, limit).await?;
-    if request.ids.is_empty() && request.orders.is_none() && request.replacements.is_none() && limit > 0 {
+    if request.ids.is_empty() && request.orders.is_none() && !request.files_own_bugs() && limit > 0 {
         gate.send_all_redirects();
     }
     let mut report = HealReport { run: gate.run_id(), ..HealReport::default() };
-    if !ledger.has_inventory() && request.replacements.is_none() {
+    if !ledger.has_inventory() && !request.files_own_bugs() {
         report.notices.push("This site has not been swept yet. Run `sitemend sweep` first.".into());
     }
     let context = LaneContext { site, ledger, gate, policy, places, proposals: Default::default(), stop };
@@ -133,7 +142,7 @@ impl Healer<'_> {
         if let Some(outage) = &self.context.policy.outage {
             report.notices.push(format!("The last sweep met {}.", outage.describe()));
         }
-        if self.request.ids.is_empty() && self.request.replacements.is_none() {
+        if self.request.ids.is_empty() && !self.request.files_own_bugs() {
             let seen: BTreeSet<u64> = report.bugs.iter().map(|details| details.bug.id).collect();
             let blocked = ledger.bugs(|bug| bug.status == BugStatus::Blocked && !seen.contains(&bug.id))?.len();
             if blocked > 0 {

@@ -106,7 +106,7 @@ impl Healer<'_> {
             let is_recent = site.clock.now().duration_since(bug.seen).abs() < DAY;
             self.request.is_unattended && bug.rule.holds_link_tasks() && bug.status == BugStatus::Review && is_recent
         };
-        let mut pool = if self.request.replacements.is_some() {
+        let mut pool = if self.request.files_own_bugs() {
             Vec::new()
         } else if self.request.ids.is_empty() {
             ledger.bugs(|bug| routing::is_in_pool(site, bug) && !is_resting(bug))?

@@ -2,10 +2,12 @@
 //!
 //! `routing` chooses the lane. `post` makes the rules' own edits, `fixer` is the `command` lane, which runs a user's
 //! program, and `reader_and_freshness` edit nothing. The `hold` lane leaves the bug to a person.
+//! `redirect_table` carries out `redirects --write`.
 
 mod fixer;
 pub(crate) mod post;
 mod reader_and_freshness;
+pub(crate) mod redirect_table;
 pub(crate) mod routing;
 
 use sitemend_audit::Site;
@@ -60,6 +62,7 @@ pub(crate) async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) ->
     let limit = context.site.config.heal.time_limit.0;
     let work = async {
         let result = match lane {
+            Lane::Post if bug.rule.holds_redirects() => Box::pin(redirect_table::heal(context, bug)).await,
             Lane::Post if bug.rule.holds_link_tasks() => Box::pin(post::link_tasks::heal(context, bug)).await,
             Lane::Post => Box::pin(post::heal(context, bug)).await,
             Lane::Freshness => reader_and_freshness::freshness(context, bug).await,
@@ -84,6 +87,7 @@ pub(crate) async fn process_bug(context: &mut LaneContext<'_>, bug: &mut Bug) ->
 pub(crate) async fn confirm_repair(context: &mut LaneContext<'_>, bug: &mut Bug, remedies: LinkRemedies) -> LaneResult {
     match bug.lane {
         Some(Lane::Command) => Box::pin(fixer::confirm(context, bug)).await,
+        _ if bug.rule.holds_redirects() => Box::pin(redirect_table::confirm(context, bug)).await,
         _ if bug.rule.holds_link_tasks() => Box::pin(post::link_tasks::confirm(context, bug)).await,
         _ => post::confirm(context, bug, remedies).await,
     }

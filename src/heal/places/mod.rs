@@ -87,7 +87,7 @@ impl<'a> PlaceFinder<'a> {
                 if found.shown.iter().any(|known| known.document.id == place.document.id) {
                     continue;
                 }
-                let labels = stored_labels(&place, public, sought);
+                let labels = stored_labels(&place, public, sought, self.site);
                 match shown.fit(&labels) {
                     Some(PlaceFit::Another) if !may_have_other_words => {}
                     Some(_) => found.add_shown(place, labels),
@@ -120,7 +120,7 @@ impl<'a> PlaceFinder<'a> {
             |place: &&FoundPlace| place.page.as_ref().is_none_or(|page| linked.contains(&normalized_destination(page)));
         for place in shared.iter().filter(may_be_shown) {
             let labels = known.entry(place.document.id.clone()).or_default().entry(sought.clone());
-            let labels = labels.or_insert_with(|| stored_labels(place, public, sought));
+            let labels = labels.or_insert_with(|| stored_labels(place, public, sought, self.site));
             match shown.fit(labels) {
                 Some(PlaceFit::Shown) => sorted.add_shown(place.clone(), labels.clone()),
                 Some(PlaceFit::Unlabelled) => sorted.unlabelled.push(place.clone()),
@@ -152,8 +152,9 @@ pub(crate) fn shows_text_of(public: &Page, text: &str, source: &Page) -> bool {
     shown.fit(&sought.stored_labels(source, None)) > Some(PlaceFit::Another)
 }
 
-fn stored_labels(place: &FoundPlace, public: &Page, sought: &Sought) -> Vec<String> {
-    let source = ThemeFrame::default().parse(&public.url, place.document.text(), place.document.syntax);
+fn stored_labels(place: &FoundPlace, public: &Page, sought: &Sought, site: &Site) -> Vec<String> {
+    let document = &place.document;
+    let source = ThemeFrame::for_links(public, &site.config).parse_as(document, &public.url, document.text());
     source.map(|source| sought.stored_labels(&source, place.label.as_deref())).unwrap_or_default()
 }
 

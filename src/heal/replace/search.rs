@@ -167,8 +167,9 @@ impl<'a> AddressSearch<'a> {
         public: &Page,
         shown: &BTreeMap<Url, usize>,
     ) -> StoreResult<Vec<(StoredDocument, Page)>> {
+        let frame = ThemeFrame::for_links(public, &self.site.config);
         let parse = |document: StoredDocument| {
-            let source = ThemeFrame::default().parse(&public.url, document.text(), document.syntax).ok()?;
+            let source = frame.parse_as(&document, &public.url, document.text()).ok()?;
             Some((document, source))
         };
         let shown: Vec<(Sought, usize)> =

@@ -34,7 +34,7 @@ fn item(edit: &EditSummary, site: &Url) -> String {
     let [old, new] =
         [&edit.old, &edit.new].map(|text| as_text(short_address(text.as_deref().unwrap_or_default(), site.as_str())));
     let what = match edit.kind {
-        EditKind::LinkRepointed => format!("{old} -> {new}"),
+        EditKind::LinkRepointed | EditKind::RedirectAdded => format!("{old} -> {new}"),
         EditKind::LinkRewritten => format!("{old} is now written as {new}"),
         EditKind::LinkRemoved => format!("removed the link to {old}"),
         EditKind::LinkAdded => format!("added a link to {new}"),

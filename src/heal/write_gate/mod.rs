@@ -50,6 +50,7 @@ use sitemend_audit::clock::Clock;
 use sitemend_base::document::DocumentId;
 use sitemend_base::error::UserError;
 use sitemend_config::{Config, Mode};
+use sitemend_ledger::edit_summary::EditSummary;
 use sitemend_ledger::{Bug, Ledger, ProposedWrite, RunKind, RunRecord, RunResult, WritePurpose};
 use sitemend_page::Page;
 use sitemend_stores::{ProjectTree, Store, StoredDocument};
@@ -94,6 +95,8 @@ pub(crate) struct ProposedRepair<'r> {
     pub is_rendered: bool,
     /// The links that a trial build has lost, which templates and data do not show.
     pub removed_when_built: &'r [Url],
+    /// The entries that the change gives a generator's redirect table, for its record.
+    pub added_redirects: Vec<EditSummary>,
 }
 
 /// What the gate did with a proposal that it did not refuse.

@@ -74,7 +74,7 @@ fn write_bare_rules(plan: &RedirectPlan, server: RedirectServer, out: &mut dyn W
 }
 
 /// Returns one line, which ends in a full stop. A backslash at its end would take Apache's next line along.
-fn describe_left_out(LeftOutMove { from, why }: &LeftOutMove) -> String {
+pub fn describe_left_out(LeftOutMove { from, why }: &LeftOutMove) -> String {
     format!("No rule for {}, as {why}.", printable(&shorten(from, 200)))
 }
 

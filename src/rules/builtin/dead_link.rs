@@ -83,6 +83,15 @@ pub(super) fn repointed(
     page_moved: bool,
 ) -> Occurrence {
     let RuleContext { page, facts, self_links, .. } = *context;
+    let mut whole = new.clone();
+    if page_moved && new.fragment().is_none() {
+        whole.set_fragment(link.fragment.as_deref());
+    }
+    match page.resolver().and_then(|resolver| resolver.spell(page, link, &whole)) {
+        Some(Ok(styled)) => return retargeted(found, page, link, styled),
+        Some(Err(why)) => return found.with_repair(Err(why)),
+        None => {}
+    }
     // Generators put the site's path before a link that starts with `/`.
     let is_under_path = facts.site.path() != "/";
     let keeps_origin = names_its_host(page, link) && (is_under_path || self_links.are_usual_on(page));

@@ -28,6 +28,7 @@ pub(super) fn read(top: &Path, paths: Vec<String>) -> StoreResult<StoredDocument
         untouchable,
         edit_at,
         published: None,
+        origin: None,
     })
 }
 

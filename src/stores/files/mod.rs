@@ -10,6 +10,7 @@ pub mod generators;
 mod git_renames;
 mod history;
 mod name_search;
+mod project_file;
 mod protected_files;
 mod source_file;
 mod source_index;
@@ -34,13 +35,19 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use self::atomic_replace::DisplacedFile;
+use self::generators::Projects;
 pub(crate) use self::git_renames::REPOSITORY_VARIABLES;
 pub(super) use self::name_search::{page_name, page_names};
+pub use self::project_file::ProjectFile;
 pub use self::protected_files::ensure_repairable;
+pub(crate) use self::source_file::read_start;
 pub use self::source_file::{SourceFile, SourceFormat};
 use self::source_index::SourceIndex;
+pub(crate) use self::source_index::address_by_convention;
 use crate::page_match::PageMatcher;
-use crate::{AddressClaim, ProjectTree, Store, StoreError, StoreResult, StoredDocument, single_name};
+use crate::{
+    AddressClaim, FoundPlace, PlaceQuery, ProjectTree, Store, StoreError, StoreResult, StoredDocument, single_name,
+};
 
 const BUILD_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// The largest source file that is read.
@@ -48,8 +55,11 @@ const MAX_BYTES: u64 = 16 << 20;
 /// The most replaced files that are watched. Each holds a file open.
 const MAX_DISPLACED: usize = 64;
 
+#[derive(Clone)]
 pub struct FileStore {
     index: Arc<SourceIndex>,
+    /// No repair changes an address, so what these have read serves for a whole run.
+    projects: Arc<Projects>,
     /// The site's build command, which runs in the project's folder.
     build: Option<CommandLine>,
     /// Whether a built folder stands for the site, so that a repair shows only after some build.
@@ -57,7 +67,7 @@ pub struct FileStore {
     /// The folder that may hold the root, and with it templates and data.
     project: Option<PathBuf>,
     /// The files that this run has replaced without a lease, oldest first.
-    displaced: Mutex<VecDeque<DisplacedFile>>,
+    displaced: Arc<Mutex<VecDeque<DisplacedFile>>>,
 }
 
 impl FileStore {
@@ -71,7 +81,14 @@ impl FileStore {
 
     pub fn at(root: PathBuf, site: Url) -> Self {
         let index = Arc::new(SourceIndex::new(root.components().collect(), site));
-        Self { index, build: None, needs_build: false, project: None, displaced: Mutex::default() }
+        Self {
+            index,
+            build: None,
+            needs_build: false,
+            project: None,
+            displaced: Arc::default(),
+            projects: Arc::default(),
+        }
     }
 
     pub(super) fn with_project(self, project: PathBuf, build: Option<CommandLine>, needs_build: bool) -> Self {
@@ -84,8 +101,8 @@ impl FileStore {
         if let Some(build) = &self.build {
             return Some(build.command_in(project));
         }
-        let words = generators::Generator::of_project(project).filter(|_| self.needs_build)?.build;
-        Some(CommandLine::of_words(words)?.command_in(project))
+        let found = self.projects.around(&self.index.root).filter(|_| self.needs_build)?;
+        Some(CommandLine::of_words(found.kind.build)?.command_in(&found.layout().root))
     }
 
     /// Returns the project's folder, unless the root lies elsewhere or the project is the user's whole home.
@@ -159,16 +176,20 @@ impl Store for FileStore {
         .await
     }
 
+    async fn places_of(&self, page: &Page, _: &PlaceQuery) -> StoreResult<Vec<FoundPlace>> {
+        let (store, page) = (self.clone(), page.url.clone());
+        run_blocking(move || Ok(store.included_files(&page))).await
+    }
+
     async fn read(&self, id: &DocumentId) -> StoreResult<StoredDocument> {
         if let DocumentId::Files(paths) = id {
             let (top, paths) = (self.project_top()?, paths.clone());
             return run_blocking(move || file_set::read(&top, paths)).await;
         }
-        let (id, path) = (id.clone(), self.path_of(id)?);
+        let (store, id, path) = (self.clone(), id.clone(), self.path_of(id)?);
         run_blocking(move || {
             atomic_replace::recover_interrupted(&path);
-            let source = SourceFile::load(&path)?;
-            Ok(source.into_document(id, path.display().to_string()))
+            store.read_source(id, &path)
         })
         .await
     }

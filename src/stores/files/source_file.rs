@@ -203,12 +203,13 @@ impl SourceFile {
             untouchable,
             edit_at,
             published,
+            origin: None,
         }
     }
 }
 
 /// Reads the start of a text file, as much as front matter may have. It is empty if the file cannot be read.
-pub(super) fn read_start(path: &Path) -> String {
+pub(crate) fn read_start(path: &Path) -> String {
     let mut start = Vec::new();
     if path.is_file() {
         let _ = File::open(path).and_then(|file| file.take(front_matter::MAX_BYTES as u64).read_to_end(&mut start));

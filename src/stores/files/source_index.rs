@@ -214,7 +214,7 @@ fn below_source_folder<'p>(path: &'p str, project: Option<&GeneratorKind>) -> &'
 }
 
 /// Returns the likeliest address, below the site's own, of a file with this path and text.
-pub(super) fn address_by_convention(path: &str, project: Option<&GeneratorKind>, text: &str) -> String {
+pub(crate) fn address_by_convention(path: &str, project: Option<&GeneratorKind>, text: &str) -> String {
     let path = below_source_folder(path, project);
     match SourceFormat::of(Path::new(path)) {
         Some(_) => SourceRoutes::of(path, &FrontMatter::of(text).unwrap_or_default()).address,

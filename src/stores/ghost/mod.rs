@@ -175,6 +175,7 @@ impl GhostStore {
             untouchable: BTreeMap::from_iter(kept.map(|(name, value)| (name.to_string(), value.clone()))),
             edit_at: self.edit_url(kind, post),
             published: post.published_at,
+            origin: None,
         }
     }
 

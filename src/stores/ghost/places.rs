@@ -117,6 +117,7 @@ impl GhostStore {
                     untouchable: Default::default(),
                     edit_at: format!("{}#/settings/navigation/edit", self.admin),
                     published: None,
+                    origin: None,
                 };
                 let obstacle = UserError::new("Ghost's API cannot guard a change to its settings", "Repair it there.");
                 if !document.text().is_empty() {

@@ -23,7 +23,8 @@ use self::clone::{BASE, CloneLock, GitClone, WORK, remote_ref};
 use crate::files::FileStore;
 use crate::url_shape::names_a_file;
 use crate::{
-    AddressClaim, ProjectTree, Store, StoreError, StoreResult, StoredDocument, cannot_tell, content_hash, files,
+    AddressClaim, FoundPlace, PlaceQuery, ProjectTree, Store, StoreError, StoreResult, StoredDocument, cannot_tell,
+    content_hash, files,
 };
 
 pub struct GitStore {
@@ -68,6 +69,10 @@ impl GitStore {
             built_copy,
             branch: OnceCell::new(),
         })
+    }
+
+    pub(crate) fn clone_folder(&self) -> &Path {
+        &self.clone.folder
     }
 
     async fn branch(&self) -> StoreResult<&str> {
@@ -126,7 +131,11 @@ impl GitStore {
             return Err(self.awaits_review("a repair builds on them"));
         }
         let Some(build) = self.files.build_command() else { return Ok(()) };
-        files::run_build(self.clone.isolate(build)).await
+        // A generator's own command runs beside its config, which need not be at the top.
+        let folder = build.as_std().get_current_dir().unwrap_or(&self.clone.folder).to_owned();
+        let mut build = self.clone.isolate(build);
+        build.current_dir(folder);
+        files::run_build(build).await
     }
 
     /// Pushes the waiting commits. Returns false if the branch has moved on.
@@ -222,6 +231,11 @@ impl Store for GitStore {
                 .help("Repair its source."));
         }
         Ok(id)
+    }
+
+    async fn places_of(&self, page: &Page, query: &PlaceQuery) -> StoreResult<Vec<FoundPlace>> {
+        let _lock = self.lock_and_refresh().await?;
+        self.files.places_of(page, query).await
     }
 
     async fn read(&self, id: &DocumentId) -> StoreResult<StoredDocument> {

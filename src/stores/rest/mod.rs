@@ -268,6 +268,7 @@ impl Store for RestStore {
             untouchable,
             edit_at,
             published: None,
+            origin: None,
         })
     }
 

@@ -169,6 +169,7 @@ impl Store for WordPressStore {
             untouchable,
             edit_at,
             published,
+            origin: None,
         })
     }
 

@@ -154,6 +154,7 @@ impl PluginPlace {
             untouchable: self.untouchable,
             edit_at: self.edit,
             published: None,
+            origin: None,
         };
         FoundPlace { document, label: self.label, page: self.page.and_then(|page| page.parse().ok()), obstacle }
     }

@@ -189,6 +189,7 @@ impl Store for SimulatedSite {
             untouchable,
             edit_at: id.to_string(),
             published: None,
+            origin: None,
         })
     }
 

@@ -85,6 +85,7 @@ pub(super) async fn heal(context: &mut LaneContext<'_>, bug: &mut Bug) -> LaneRe
         public: public.as_ref().filter(|public| same_page(public.name(), &bug.page)),
         is_rendered: bug.needs_rendering(),
         removed_when_built: &kept.removed_when_built,
+        added_redirects: Vec::new(),
     };
     let outcome = context.gate.repair(&mut context.policy, bug, repair).await;
     // The fixer's run is spent, and a wait must not bring another at every turn.

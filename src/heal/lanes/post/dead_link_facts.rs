@@ -70,6 +70,9 @@ impl LinkRemedies {
             if link.kind == LinkKind::Anchor && is_followed {
                 anchored.insert(key.clone());
             }
+            if let Some(intended) = source.resolver().and_then(|resolver| resolver.intended_address(source, link)) {
+                policy.intended.insert(key.clone(), intended);
+            }
             linked.insert(key, address);
         }
         // A rule that reads its fault off the link's address also finds the links that only the source has.

@@ -67,7 +67,15 @@ impl PlaceWrites {
             return Ok(());
         }
         let (public, is_rendered, change) = (Some(&page.public), page.is_rendered, DocumentChange::Text(change));
-        let repair = ProposedRepair { read, change, keys, public, is_rendered, removed_when_built: &[] };
+        let repair = ProposedRepair {
+            read,
+            change,
+            keys,
+            public,
+            is_rendered,
+            removed_when_built: &[],
+            added_redirects: Vec::new(),
+        };
         let approval = bug.proposal.clone().filter(|proposal| proposal.approved);
         bug.edit_at = Some(read.edit_at.clone());
         match context.gate.repair(&mut context.policy, bug, repair).await {

@@ -47,7 +47,7 @@ pub(super) struct ShownOccurrence {
 impl FramedSource {
     /// Parses the same document with another text.
     pub(super) fn with_text(&self, text: &str) -> Result<Page, UnreadablePage> {
-        self.frame.parse(&self.page.url, text, self.page.syntax)
+        self.frame.parse_as(&self.document, &self.page.url, text)
     }
 
     /// Reads a shared place anew, as it may have been found earlier in the run. Returns whether it had changed.
@@ -163,7 +163,7 @@ impl PageSources {
 
     fn frame(&self, context: &LaneContext<'_>, document: StoredDocument) -> HealResult<FramedSource> {
         let frame = ThemeFrame::of(&self.public, &context.site.config);
-        let page = frame.parse(&self.public.url, document.text(), document.syntax).map_err(unreadable)?;
+        let page = frame.parse_as(&document, &self.public.url, document.text()).map_err(unreadable)?;
         Ok(FramedSource { document, page, frame, obstacle: None, suspected_keys: Vec::new() })
     }
 }

@@ -16,7 +16,7 @@ use url::Url;
 use super::WritePolicy;
 use super::dead_link_remedy::DeadLink;
 use super::link_decision::LinkDecision;
-use crate::addresses::{ensure_answers_200, same_but_for_scheme};
+use crate::addresses::{ensure_answers_200, normalized_destination, same_but_for_scheme};
 use crate::bug_page::current_facts;
 use crate::document_change::DocumentChange;
 use crate::error::{HealError, HealResult, RepairObstacle};
@@ -107,6 +107,7 @@ impl WritePolicy<'_> {
         if changes_links {
             self.ensure_healthy().await?;
         }
+        summary.extend_from_slice(&repair.added_redirects);
         if summary.is_empty() {
             summary.push(file_edited(&repair.read.id.to_string()));
         }
@@ -140,9 +141,15 @@ impl WritePolicy<'_> {
             _ => return None,
         };
         // A fixer may have written another address than the one that the evidence is for.
-        new.filter(|new| without_fragment(new) == without_fragment(&decided.url))?;
+        let page_of = |url: &Url| normalized_destination(&without_fragment(url));
+        new.filter(|new| page_of(new) == page_of(&decided.url))?;
         edit.evidence = Some(decided.evidence.clone());
-        let moved = KnownMove::of_link(self.site.scope(), &old, &decided.url, &decided.evidence)?;
+        let moved = KnownMove::of_link(
+            self.site.scope(),
+            self.intended.get(&tracked.key).unwrap_or(&old),
+            &decided.url,
+            &decided.evidence,
+        )?;
         let is_by_person = matches!(tracked.order, Some(ManualOverride::Retarget(_)));
         decided.is_move.then_some(KnownMove { is_by_person, ..moved })
     }
@@ -177,7 +184,7 @@ impl WritePolicy<'_> {
         let (before, after) = match &repair.change {
             DocumentChange::Files { before, after } => (before, after),
             DocumentChange::Text(change) => {
-                let parse = |text| frame.parse(&url, text, read.syntax).map_err(unreadable);
+                let parse = |text| frame.parse_as(read, &url, text).map_err(unreadable);
                 let (before, after) = (Some(parse(&change.before)?), parse(&change.after)?);
                 return Ok((vec![ParsedChange { name: read.id.to_string(), before, after, is_page: true }], vec![]));
             }

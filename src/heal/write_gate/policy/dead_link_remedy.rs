@@ -103,10 +103,16 @@ impl WritePolicy<'_> {
             return Ok(never_removed.map_or(unlink, |why| hold(why).into()));
         }
 
-        let mut addresses = Vec::new();
-        for address in
-            BTreeSet::from([page, without_fragment(&final_url)]).into_iter().filter(|_| never_removed.is_none())
+        let intended = self.intended.get(&tracked.key).map(without_fragment);
+        if let Some(url) = intended.clone()
+            && ensure_answers_200(site, &url).await.is_ok()
         {
+            let evidence = "the address of the file that the link names leads here".into();
+            return Ok(self.retarget(tracked, target, NewAddress { url, evidence, is_move: false }).await);
+        }
+        let mut addresses = Vec::new();
+        let asked: BTreeSet<Url> = [page, without_fragment(&final_url)].into_iter().chain(intended).collect();
+        for address in asked.into_iter().filter(|_| never_removed.is_none()) {
             match owner_of(&address, config, require_store(&self.store)?).await {
                 Ok(AddressOwner::Site(Ok(AddressClaim::Moved(url)))) => {
                     let new = NewAddress { url, evidence: "the CMS has a record of the move".into(), is_move: true };
@@ -148,7 +154,10 @@ impl WritePolicy<'_> {
                 None => (new.clone(), "a person chose this address".into()),
             },
             Some(_) => return None,
-            None => (configured_redirect(&self.site.config, link.target)?, CONFIGURED.into()),
+            None => {
+                let mut names = [link.target].into_iter().chain(self.intended.get(&link.tracked.key));
+                (names.find_map(|old| configured_redirect(&self.site.config, old))?, CONFIGURED.into())
+            }
         };
         Some(NewAddress { url, evidence, is_move: false })
     }

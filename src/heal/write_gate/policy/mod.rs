@@ -28,6 +28,7 @@ use sitemend_page::Page;
 use sitemend_rules::RuleFacts;
 use sitemend_stores::Store;
 use tokio::sync::OnceCell;
+use url::Url;
 
 use self::content_guards::ContentGuards;
 use self::link_decision::LinkDecision;
@@ -60,6 +61,8 @@ pub(crate) struct WritePolicy<'a> {
     orders: Option<&'a LinkOrders>,
     /// What was decided for the dead links of the current bug, by key.
     remedies: BTreeMap<String, LinkDecision>,
+    /// The address that a dead link's missing file would have, by the key of the link as its page shows it.
+    pub intended: BTreeMap<String, Url>,
     schemeless_links: SchemelessLinks,
 }
 
@@ -84,6 +87,7 @@ impl<'a> WritePolicy<'a> {
             asked_leads: AskedLeads::default(),
             orders,
             remedies,
+            intended: BTreeMap::new(),
             schemeless_links: SchemelessLinks::default(),
         })
     }
@@ -130,6 +134,7 @@ impl<'a> WritePolicy<'a> {
     /// Forgets what was decided for dead links, as each try at a bug must ask for them anew.
     pub(crate) fn forget_remedies(&mut self) {
         self.remedies.clear();
+        self.intended.clear();
         self.schemeless_links = SchemelessLinks::default();
     }
 

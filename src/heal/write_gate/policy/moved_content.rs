@@ -78,7 +78,8 @@ impl WritePolicy<'_> {
         is_page_dead: bool,
     ) -> HealResult<Option<MoveConclusion>> {
         let scope = self.site.scope();
-        let mut addresses = vec![link.target];
+        // The address at which a generator leaves a link to a missing file never had a page.
+        let mut addresses = vec![self.intended.get(&link.tracked.key).unwrap_or(link.target)];
         if is_page_dead && scope.identity(end) != scope.identity(link.target) {
             addresses.push(end);
         }

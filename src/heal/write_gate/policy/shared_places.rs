@@ -26,7 +26,8 @@ impl WritePolicy<'_> {
             return Ok(obstacles);
         }
         for link in source.links.iter().filter(|link| !is_mistyped(source.target(link))) {
-            if depends_on_page(source.written_address(link)) {
+            // The resolver of an included file knows each page that shows it, and refuses by itself.
+            if depends_on_page(source.written_address(link)) && source.resolver().is_none() {
                 let why = "its address is relative, so it leads elsewhere from each page";
                 obstacles.insert(source.address(link).into(), RepairObstacle::hold(why, "Give it a whole address"));
             }

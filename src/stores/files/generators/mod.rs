@@ -19,6 +19,7 @@ pub mod page_ids;
 pub mod paths;
 mod project;
 mod projects;
+pub mod redirect_table;
 mod registry;
 pub(super) mod routes;
 pub mod site_index;

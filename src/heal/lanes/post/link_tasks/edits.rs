@@ -44,8 +44,10 @@ pub(super) fn of_task(
         wanted.retain(|link| ours.contains(&PageLink::of(&source.page, link).label()));
     }
     for link in wanted {
-        let new = spelling(&source.page, link, &task.new, context.site.config.url());
-        add(edit::retarget(&source.page, link, &new));
+        let page = &source.page;
+        let styled = page.resolver().and_then(|resolver| resolver.spell(page, link, &task.new));
+        let new = styled.unwrap_or_else(|| Ok(spelling(page, link, &task.new, context.site.config.url())));
+        add(new.and_then(|new| edit::retarget(page, link, &new)));
     }
     for removal in task.removals.iter().filter(|removal| !is_archived(removal)) {
         add(restore(context, removal, &task.new, source)?);
@@ -107,7 +109,10 @@ fn restore(context: &LaneContext<'_>, removal: &LinkRemoval, new: &Url, source: 
     let respell = |old: &Page, link: &Link| {
         // A relative link leads elsewhere once its page has moved.
         let is_astray = old.url != current.url && !names_a_host(old, link);
-        (removal.address != *new || is_astray).then(|| spelling(old, link, new, config.url()))
+        (removal.address != *new || is_astray).then(|| {
+            let styled = current.resolver().and_then(|resolver| resolver.spell(old, link, new)?.ok());
+            styled.unwrap_or_else(|| spelling(old, link, new, config.url()))
+        })
     };
     let texts = match restoring_edits(config, &record, &removal.address, respell) {
         Ok(texts) => texts,
