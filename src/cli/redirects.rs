@@ -1,7 +1,7 @@
 //! `sitemend redirects`
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
@@ -62,15 +62,13 @@ pub(super) async fn write_for_generator(args: Args, context: &LedgerContext<'_>)
     let mut notices: Vec<String> = left_out.iter().map(redirects::describe_left_out).collect();
     let report = match outcome {
         TableOutcome::Run(report) => *report,
-        TableOutcome::UpToDate => {
-            notices.push("The generator has no redirect left to add.".into());
-            HealReport::default()
+        TableOutcome::UpToDate if !options.wants_json()? => {
+            options.write(|out| write_with_notices("The generator has no redirect left to add.", &notices, out))?;
+            return Ok(Exit::Clean);
         }
+        TableOutcome::UpToDate => HealReport::default(),
         TableOutcome::Snippet(snippet) => {
-            let for_people = |out: &mut dyn Write| {
-                writeln!(out, "{}", printable_lines(&snippet))?;
-                notices.iter().try_for_each(|notice| writeln!(out, "note: {notice}"))
-            };
+            let for_people = |out: &mut dyn Write| write_with_notices(&snippet, &notices, out);
             options
                 .print(|| json!({ "schema": SCHEMA_VERSION, "snippet": snippet, "notices": notices }), for_people)?;
             return Ok(Exit::Findings);
@@ -78,6 +76,11 @@ pub(super) async fn write_for_generator(args: Args, context: &LedgerContext<'_>)
     };
     notices.extend(report.notices.clone());
     Ok(print_run(Ok(HealReport { notices, ..report }), options)?.unless_interrupted(&stop))
+}
+
+fn write_with_notices(text: &str, notices: &[String], out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{}", printable_lines(text))?;
+    notices.iter().try_for_each(|notice| writeln!(out, "note: {notice}"))
 }
 
 pub(super) fn run(context: &LedgerContext) -> Result<Exit> {

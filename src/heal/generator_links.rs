@@ -68,7 +68,7 @@ impl GeneratorLinks {
 
     /// Whether each page that shows the file reads the link alike.
     fn reads_alike_everywhere(&self, link: &WrittenLink) -> bool {
-        let ProjectFile { project, path } = &self.file;
+        let ProjectFile { project, path, .. } = &self.file;
         let own = Some(path.as_path()).filter(|path| project.site().is_published(path));
         let mut pages = project.pages_including(path).iter().map(PathBuf::as_path).chain(own);
         let here = project.resolve(&self.from, link);

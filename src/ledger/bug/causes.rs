@@ -78,7 +78,8 @@ impl Bug {
     /// Summarises [`Bug::listed_occurrences`]. The list is never empty.
     pub fn summaries(&self, site: &str) -> Vec<(BugStatus, OccurrenceSummary)> {
         if self.occurrences.is_empty() {
-            return vec![(self.status, OccurrenceSummary::default())];
+            let cause = if self.rule.holds_redirects() { "the generator's own redirects" } else { "" };
+            return vec![(self.status, OccurrenceSummary { cause: cause.into(), ..OccurrenceSummary::default() })];
         }
         let listed = self.listed_occurrences().into_iter();
         listed.map(|(status, tracked)| (status, OccurrenceSummary::of(&self.rule, tracked, site))).collect()

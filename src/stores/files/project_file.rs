@@ -17,6 +17,19 @@ use crate::{DocumentRole, FoundPlace, StoreResult, StoredDocument};
 pub struct ProjectFile {
     pub project: Arc<Project>,
     pub path: PathBuf,
+    /// The folder where the store's ids start.
+    root: PathBuf,
+}
+
+impl ProjectFile {
+    /// Lists the documents that this file takes in.
+    pub fn included_ids(&self) -> Vec<DocumentId> {
+        self.project.includes(&self.path).iter().filter_map(|file| id_of(file, &self.root)).collect()
+    }
+}
+
+fn id_of(file: &Path, root: &Path) -> Option<DocumentId> {
+    Some(DocumentId::Single(paths::relative(&format!("{}/", root.to_str()?), file.to_str()?)))
 }
 
 impl fmt::Debug for ProjectFile {
@@ -41,7 +54,7 @@ impl FileStore {
         if !project.site().is_published(&path) && !project.pages_including(&path).is_empty() {
             document.role = DocumentRole::Place { name: format!("the included file {}", document.id), is_shared: true };
         }
-        document.origin = Some(ProjectFile { project, path });
+        document.origin = Some(ProjectFile { project, path, root: paths::absolute(&self.index.root) });
         Ok(document)
     }
 
@@ -51,10 +64,9 @@ impl FileStore {
         let source = Project::address_in(page, &self.index.site).and_then(|address| project.source_of(&address));
         let root = paths::absolute(&self.index.root);
         let place = |file: PathBuf| {
-            let name = paths::relative(&format!("{}/", root.to_str()?), file.to_str()?);
             let refusal = protected_files::check(&file, Some(&root), self.build.as_ref()).err();
             let obstacle = refusal.map(|why| UserError::from(why.to_string()));
-            let document = self.read_source(DocumentId::Single(name), &file).ok()?;
+            let document = self.read_source(id_of(&file, &root)?, &file).ok()?;
             Some(FoundPlace { document, label: None, page: None, obstacle })
         };
         source.iter().flat_map(|source| project.includes(source)).filter_map(place).collect()

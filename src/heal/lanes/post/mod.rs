@@ -130,6 +130,10 @@ async fn gather_sources(context: &mut LaneContext<'_>, bug: &mut Bug, page: &mut
     if !is_all_shared {
         page.read_document(context, bug).await?;
     }
+    // Another page's bug may have repaired an included file, under the address that the link has on that page.
+    for id in page.included_among(recent.iter().map(|write| &write.document)) {
+        page.read(context, bug, &id).await?;
+    }
     let mut own = BTreeMap::new();
     if let Some(source) = page.shown_document() {
         undecided.add_spellings(bug, &source.page);

@@ -125,6 +125,15 @@ impl PageSources {
         self.sources.first().filter(|source| source.document.role == DocumentRole::Body)
     }
 
+    /// Returns those of the documents that the page's own source file takes in.
+    pub(super) fn included_among<'d>(&self, ids: impl Iterator<Item = &'d DocumentId>) -> Vec<DocumentId> {
+        let Some(own) = self.shown_document().and_then(|source| source.document.origin.as_ref()) else {
+            return Vec::new();
+        };
+        let included = own.included_ids();
+        ids.filter(|id| included.contains(id)).cloned().collect()
+    }
+
     /// Adds the places of an occurrence that the page's own document has only `own_count` times.
     pub(super) async fn find_places(
         &mut self,
