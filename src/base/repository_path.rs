@@ -12,6 +12,10 @@ impl RepositoryTop {
         Self(folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&folder).into())
     }
 
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     /// Returns the path of `file` from the top. A file that is elsewhere keeps the path that was given.
     pub fn name_of(&self, file: &Path) -> String {
         // Only the folder is resolved: the file may be a symbolic link, or a name for stdin that does not exist.

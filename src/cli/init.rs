@@ -23,12 +23,13 @@ pub(super) async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let draft = init::draft(args.url.0, path.parent().unwrap_or(Path::new("."))).await?;
     draft.save(path, args.force)?;
     let text = if wants_json {
-        json!({ "schema": 1, "config": path.to_string_lossy(), "site": draft.url, "cms": draft.platform, "steps": draft.steps }).to_string()
+        json!({ "schema": 1, "config": path.to_string_lossy(), "site": draft.url, "cms": draft.platform, "steps": draft.steps, "lychee": draft.lychee }).to_string()
     } else {
         let platform =
             draft.platform.map_or("whose CMS was not recognised".into(), |platform| format!("made with {platform}"));
         let steps: String = draft.steps.iter().zip(1..).map(|(step, number)| format!("\n  {number}. {step}")).collect();
-        format!("Wrote {} for {}, {platform}.\n\nNext:{steps}", path.display(), draft.url)
+        let lychee = draft.lychee.as_ref().map(|converted| format!("\n\n{converted}")).unwrap_or_default();
+        format!("Wrote {} for {}, {platform}.{lychee}\n\nNext:{steps}", path.display(), draft.url)
     };
     // `--output` has named the config, so this goes to stdout.
     anstream::println!("{text}");

@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 use sitemend_base::error::UserError;
 use sitemend_base::url_passwords;
 use sitemend_base::wording::{count, printable, printable_lines};
-use sitemend_config::Config;
+use sitemend_config::idle_settings::{self, RunExtent};
+use sitemend_config::{Config, rule_files};
 use sitemend_heal::lint::{self, DraftChange, DraftLanguage, DraftSelection, FixMode};
 use sitemend_report::diff;
 use url::Url;
@@ -51,6 +52,7 @@ pub(super) fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
     let printer = args.fail.printer(options)?;
     let (mut config, has_config, url) = site(args.url.as_deref(), options)?;
     args.exclude.apply(&mut config)?;
+    let is_of_folders = args.paths.iter().all(|path| path.is_dir());
     let drafts =
         DraftSelection { paths: args.paths, stdin: None, url, language: args.syntax, stdin_name: args.stdin_name };
     let edits = match (args.fix, args.diff) {
@@ -66,6 +68,8 @@ pub(super) fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
     if linted.report.summary.pages == 0 {
         return Ok(Exit::Failed);
     }
+    let is_complete = is_of_folders && linted.report.summary.complete;
+    linted.report.notices.extend(idle_setting_notices(&config, is_complete, false)?);
     let made = |change: &DraftChange| format!("made {} in {}", count(change.edits, "edit"), change.name);
     if args.fix {
         linted.report.notices.extend(linted.changes.iter().map(made));
@@ -81,6 +85,14 @@ pub(super) fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
         printer.print(linted.report)?
     };
     Ok(if linted.failures.is_empty() { exit } else { Exit::Failed })
+}
+
+fn idle_setting_notices(config: &Config, is_complete: bool, checks_other_hosts: bool) -> Result<Vec<String>> {
+    if config.crawl.exclude.is_empty() && config.rules.ignore.is_empty() && !checks_other_hosts {
+        return Ok(Vec::new());
+    }
+    let run = RunExtent { is_complete, is_crawl: false, checks_other_hosts, ran_all_rules: true };
+    Ok(idle_settings::notices(config, &rule_files::load(config)?, run))
 }
 
 /// Gives the settings, whether they are a site's own, and `--url`.

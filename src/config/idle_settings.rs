@@ -1,6 +1,6 @@
 //! Names the patterns and ignores that did nothing in a run: they are mistyped, or have outlived their reason.
 
-use sitemend_base::settings::patterns::UrlPatterns;
+use sitemend_base::settings::patterns::{UrlPatterns, may_match_external};
 use sitemend_base::wording::shorten;
 use sitemend_rules::RuleSet;
 use sitemend_rules::settings::selection::IgnoreEntry;
@@ -35,7 +35,9 @@ pub fn notices(config: &Config, rules: &RuleSet, run: RunExtent) -> Vec<String> 
     if !run.is_complete {
         return notices;
     }
-    notices.extend(unmatched("`exclude`", crawl.exclude.unmatched()));
+    // A crawl tries the patterns on every link, whether or not it asks other hosts.
+    let was_tried = |pattern: &&str| run.is_crawl || run.checks_other_hosts || !may_match_external(pattern);
+    notices.extend(unmatched("`exclude`", crawl.exclude.unmatched().filter(was_tried)));
     notices.extend(unmatched("`[crawl] include`", crawl.include.unmatched().filter(|_| run.is_crawl)));
     notices.extend(unmatched("`[crawl] remap`", crawl.remap.unmatched().filter(|_| run.checks_other_hosts)));
     let idle = ignores.iter().filter(|ignore| !ignore.usage.is_set() && could_have_applied(ignore, rules, run));
@@ -53,7 +55,7 @@ fn unmatched(setting: &str, entries: impl Iterator<Item = impl AsRef<str>>) -> O
 
 fn could_have_applied(ignore: &IgnoreEntry, rules: &RuleSet, run: RunExtent) -> bool {
     let is_for_links = ignore.rule.as_ref().map(|rule| rules.requests_link_targets(rule));
-    let may_be_external = ignore.target.is_empty() || ignore.target.may_match_external();
+    let may_be_external = ignore.target.is_empty() || ignore.target.written().iter().any(|one| may_match_external(one));
     // Links are judged anew in every run, whoever read their pages.
     (run.ran_all_rules || is_for_links == Some(true))
         && (run.checks_other_hosts || is_for_links == Some(false) || !may_be_external)

@@ -16,6 +16,7 @@ use sitemend_stores::files::generators::{GENERATORS, GeneratorKind};
 use toml::Value;
 use url::Url;
 
+use super::lychee::{self, LycheeConversion};
 use super::site_variables;
 
 pub(crate) struct ConfigDraft {
@@ -25,6 +26,8 @@ pub(crate) struct ConfigDraft {
     pub platform: Option<&'static str>,
     /// What a person has left to do.
     pub steps: Vec<String>,
+    /// What became of the project's lychee settings, if it has any.
+    pub lychee: Option<LycheeConversion>,
     text: String,
 }
 
@@ -58,6 +61,13 @@ pub(crate) async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
         let step = "The site turned sitemend away. Give its login under [crawl], or let sitemend in.";
         store.steps.insert(0, step.into());
     }
+    let lychee = lychee::convert(folder, &url);
+    if let Some(LycheeConversion { files, sections, .. }) = &lychee {
+        // The commented examples go below the real `[crawl]`, so that they still work when they are uncommented.
+        let (settings, tables) = sections.split_at(sections.find("\n\n[").map_or(sections.len(), |end| end + 1));
+        let examples: String = crawl.split_inclusive('\n').filter(|line| !line.contains('[')).collect();
+        crawl = format!("# Converted from {}.\n{settings}{examples}{tables}", files.join(" and "));
+    }
     store.steps.extend(["Check the set-up: sitemend doctor", "Find the defects: sitemend sweep"].map(String::from));
     let text = format!(
         "url = {}\n\n\
@@ -70,7 +80,7 @@ pub(crate) async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
         store.rules,
         store.sections
     );
-    Ok(ConfigDraft { url, platform: store.platform, steps: store.steps, text })
+    Ok(ConfigDraft { url, platform: store.platform, steps: store.steps, lychee, text })
 }
 
 impl ConfigDraft {

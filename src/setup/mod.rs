@@ -2,4 +2,5 @@
 
 pub(crate) mod doctor;
 pub(crate) mod init;
+pub(crate) mod lychee;
 mod site_variables;

@@ -113,6 +113,10 @@ impl CachePolicy {
     /// Stores that a file or another host's address is alive. No other verdict is ever kept.
     pub(crate) fn store_alive(&self, url: &Url, fetched: &FetchOutcome) {
         let (crawler, Ok(response)) = (&self.context.crawler, &fetched.result) else { return };
+        // Such a verdict holds only while the config remaps the address, or accepts the status.
+        if crawler.is_remapped(url) || response.status >= 400 {
+            return;
+        }
         let is_external = !crawler.scope.is_own_host(url) && !crawler.scope.is_own_host(&fetched.url);
         let is_file = response.status == 200 && !(response.is_html() || response.is_css());
         if is_external && !self.external_lifetime(url).is_zero() {

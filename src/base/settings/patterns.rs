@@ -96,13 +96,6 @@ impl UrlPatterns {
         })
     }
 
-    /// Whether any pattern can name an address on another host.
-    pub fn may_match_external(&self) -> bool {
-        self.written
-            .iter()
-            .any(|pattern| regex_in(pattern).map_or(pattern.contains("://"), |regex| !regex.starts_with("^/")))
-    }
-
     /// Returns a path that the first pattern matches, if it has no wildcard but `*`.
     pub fn sample_path(&self) -> String {
         self.written.first().map_or("/".into(), |pattern| pattern.replace("**", "*").replace('*', "page"))
@@ -133,6 +126,11 @@ impl UrlPatterns {
     pub fn is_empty_or_matches(&self, url: &Url) -> bool {
         self.is_empty() || self.matches(url)
     }
+}
+
+/// Whether the pattern can name an address on another host.
+pub fn may_match_external(pattern: &str) -> bool {
+    regex_in(pattern).map_or(pattern.contains("://"), |regex| !regex.starts_with("^/"))
 }
 
 fn regex_in(pattern: &str) -> Option<&str> {

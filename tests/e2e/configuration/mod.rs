@@ -2,6 +2,7 @@
 
 mod config_file;
 mod custom_rules;
+mod lychee;
 mod sources_of_truth;
 
 use crate::support::in_repository;
