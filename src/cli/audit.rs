@@ -8,6 +8,7 @@ use sitemend_base::error::UserError;
 use sitemend_base::settings::values::SiteUrl;
 use sitemend_base::wording::printable;
 use sitemend_config::Config;
+use sitemend_heal::source_lines::{self, SourceSearch};
 use sitemend_report::ReportFormat;
 
 use super::options::{CrawlFlags, FailFlags};
@@ -50,7 +51,11 @@ pub(super) async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
         }
     };
     let stop = super::on_interrupt()?;
-    let audited = site.audit(AuditPlan::default(), stop.clone()).await.map(|audited| audited.report);
+    let mut audited = site.audit(AuditPlan::default(), stop.clone()).await.map(|audited| audited.report);
+    if let Ok(report) = &mut audited {
+        let folder = args.site.as_deref().filter(|given| names_a_path(given)).map(Path::new);
+        stop.run_until_cancelled(Box::pin(source_lines::add(&site, SourceSearch::Local(folder), report))).await;
+    }
     // These formats show the notices in the log themselves.
     if !matches!(options.format(), ReportFormat::Human | ReportFormat::Github) || options.output.is_some() {
         for notice in audited.iter().flat_map(|report| &report.notices) {

@@ -25,8 +25,13 @@ pub(crate) struct BuiltLinks {
 
 impl BuiltLinks {
     pub(crate) fn of(public: &Page, site: &Url) -> Self {
-        let by_destination = public.targets.iter().map(|url| (normalized_destination(url), url.clone())).collect();
-        Self { site: site.clone(), exact: public.targets.iter().cloned().collect(), by_destination }
+        Self::among(&public.targets, site)
+    }
+
+    /// For a caller who cares only about some of the page's targets. They have no fragments.
+    pub(crate) fn among(targets: &[Url], site: &Url) -> Self {
+        let by_destination = targets.iter().map(|url| (normalized_destination(url), url.clone())).collect();
+        Self { site: site.clone(), exact: targets.iter().cloned().collect(), by_destination }
     }
 
     /// Returns the page's own spelling of the first of these addresses that it has.

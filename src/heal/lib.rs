@@ -33,6 +33,7 @@ mod removed_links;
 pub mod replace;
 pub mod results;
 mod site_health;
+pub mod source_lines;
 mod source_parsing;
 mod store_leads;
 pub mod sweep;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use sitemend_config::heal::Lane;
 use sitemend_heal::results::BugDetails;
 use sitemend_ledger::{Approval, BugStatus, ManualOverride, OccurrenceState, TrackedOccurrence};
-use sitemend_rules::findings::{SCHEMA_VERSION, Severity};
+use sitemend_rules::findings::{SCHEMA_VERSION, Severity, SourcePosition};
 use sitemend_rules::suggestions::{Candidate, Suggestions};
 use utoipa::ToSchema;
 
@@ -67,6 +67,10 @@ struct OccurrenceJson {
     target: Option<String>,
     line: u32,
     column: u32,
+    /// Where it is written, as `file`, `line` and `column`, if the last sweep had the page's source at hand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    source: Option<SourcePosition>,
     excerpt: String,
     message: String,
     fate: OccurrenceFate,
@@ -155,6 +159,7 @@ impl OccurrenceJson {
             target: tracked.target.clone(),
             line: tracked.line,
             column: tracked.column,
+            source: tracked.source.as_deref().cloned(),
             excerpt: tracked.excerpt.clone(),
             message: tracked.message.clone(),
             fate: OccurrenceFate::of(tracked),

@@ -10,6 +10,7 @@ use sitemend_base::wording::{count, printable, printable_lines, short_address, s
 use sitemend_heal::candidates::{CandidateOffer, OfferPreview};
 use sitemend_heal::results::BugDetails;
 use sitemend_ledger::{Bug, BugFilter, BugStatus, OccurrenceSummary};
+use sitemend_rules::findings::SourcePosition;
 
 use crate::bug_causes::CauseCount;
 use crate::bug_json::OccurrenceFate;
@@ -89,6 +90,15 @@ impl<'b> BugListing<'b> {
         for offer in CandidateOffer::group(by_id.values().copied(), self.filter) {
             offers.entry((offer.rule.to_string(), offer.cause.clone())).or_default().push(offer);
         }
+        let mut sources = SourcesByCause::new();
+        for bug in by_id.values() {
+            for tracked in bug.present_occurrences() {
+                let Some(source) = &tracked.source else { continue };
+                sources
+                    .entry((bug.id, OccurrenceSummary::of(&bug.rule, tracked, &self.filter.site).cause))
+                    .or_insert(source);
+            }
+        }
         let (causes, mut explained) = (self.causes(), BTreeSet::new());
         let mut reasons = match in_full {
             true => ReasonWriter::default(),
@@ -107,7 +117,7 @@ impl<'b> BugListing<'b> {
             } else if !in_full && !self.filter.has_criteria() {
                 shown.truncate(BUGS_SHOWN);
             }
-            write_pages(&shown, *status, &mut explained, &mut reasons, out)?;
+            write_pages(&shown, (*status, cause.as_str()), &sources, &mut explained, &mut reasons, out)?;
             if shown.len() < ids.len() {
                 site_wide::write_rest(ids.len() - shown.len(), "--full", "  ", out)?;
             }
@@ -132,11 +142,15 @@ impl<'b> BugListing<'b> {
     }
 }
 
+/// Where each cause of each bug is first written.
+type SourcesByCause<'b> = BTreeMap<(u64, String), &'b SourcePosition>;
+
 /// Lists the bugs of one cause. A bug's diff and reason cover all its causes, so they are given once, and the bug is
 /// then in `explained`.
 fn write_pages<'b>(
     bugs: &[&'b Bug],
-    status: BugStatus,
+    (status, cause): (BugStatus, &str),
+    sources: &SourcesByCause,
     explained: &mut BTreeSet<u64>,
     reasons: &mut ReasonWriter<'b>,
     out: &mut dyn Write,
@@ -145,6 +159,9 @@ fn write_pages<'b>(
         let mut needs_reason = false;
         for bug in alike {
             write!(out, "  {BOLD}#{}{BOLD:#} {}", bug.id, printable(&bug.page))?;
+            if let Some(source) = sources.get(&(bug.id, cause.into())) {
+                write!(out, "  {}", printable(&source.to_string()))?;
+            }
             if bug.status != status {
                 writeln!(out, " {DIM}(the rest of this bug is {}){DIM:#}", bug.status)?;
             } else if (bug.reason.is_some() || bug.proposal.is_some()) && !explained.insert(bug.id) {
@@ -179,7 +196,8 @@ pub fn write_details(details: &BugDetails, site: &str, out: &mut dyn Write) -> i
     for one in &bug.occurrences {
         let target = one.target.as_ref().map(|target| format!("{}: ", short_address(target, site))).unwrap_or_default();
         writeln!(out, "  {:<8}{}{}", OccurrenceFate::of(one), printable(&target), printable(&one.message))?;
-        writeln!(out, "          {DIM}{}:{}  {}{DIM:#}", one.line, one.column, printable(&one.excerpt))?;
+        let position = one.source.as_ref().map_or_else(|| format!("{}:{}", one.line, one.column), ToString::to_string);
+        writeln!(out, "          {DIM}{}  {}{DIM:#}", printable(&position), printable(&one.excerpt))?;
         if let Some(suggestions) = one.suggestions.as_ref().filter(|_| one.is_present()) {
             candidates::write_suggestions(suggestions, &OfferPreview::default(), site, "          ", out)?;
         }

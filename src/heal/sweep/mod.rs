@@ -24,6 +24,7 @@ use self::find_moves::{FoundMoves, find_moves};
 pub use self::kind::SweepKind;
 pub use self::stored_history::StoredHistory;
 use crate::recorded_moves::drop_guesses;
+use crate::source_lines::{self, SourceSearch};
 
 /// How often a check reads its pages, if their bugs keep changing meanwhile.
 const MAX_CHECK_ATTEMPTS: usize = 3;
@@ -77,6 +78,7 @@ async fn audit_and_search(
         moves = stop.run_until_cancelled(Box::pin(find_moves(site, ledger, kind, &mut audit))).await.transpose()?;
     }
     archived_candidates::offer(site, ledger, kind, &mut audit, stop).await?;
+    stop.run_until_cancelled(Box::pin(source_lines::add(site, SourceSearch::Store, &mut audit.report))).await;
     Ok((audit, moves))
 }
 

@@ -200,11 +200,14 @@ impl Bug {
         }
         let known: BTreeMap<String, usize> =
             self.occurrences.iter().enumerate().map(|(index, tracked)| (tracked.key.clone(), index)).collect();
+        // The theme's copy of a link may come before the one that is written in the source.
+        let sources: BTreeMap<&str, _> =
+            seen.iter().rev().filter_map(|occurrence| Some((&*occurrence.key, occurrence.source.as_ref()?))).collect();
         let mut arrived = Vec::new();
         for occurrence in seen {
             let Some(places) = places.remove(&*occurrence.key) else { continue };
-            let fate = OccurrenceState::Open;
-            let fresh = TrackedOccurrence { fate, places, rendered, ..TrackedOccurrence::new(occurrence) };
+            let (fate, source) = (OccurrenceState::Open, sources.get(&*occurrence.key).copied().cloned());
+            let fresh = TrackedOccurrence { fate, places, rendered, source, ..TrackedOccurrence::new(occurrence) };
             let index = known.get(&occurrence.key).copied();
             let earlier = index.map(|index| &self.occurrences[index]);
             if earlier.is_none_or(|earlier| !earlier.is_present() || earlier.leads_elsewhere_in(&fresh)) {

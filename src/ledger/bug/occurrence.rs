@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sitemend_rules::findings::Occurrence;
+use sitemend_rules::findings::{Occurrence, SourcePosition};
 use sitemend_rules::suggestions::{Candidate, Suggestions};
 use url::{Position, Url};
 
@@ -17,6 +17,9 @@ pub struct TrackedOccurrence {
     pub key: String,
     pub line: u32,
     pub column: u32,
+    /// The first place where it is written, if the last sweep had the page's source at hand.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Arc<SourcePosition>>,
     pub excerpt: String,
     pub target: Option<String>,
     pub message: String,
@@ -82,6 +85,7 @@ impl TrackedOccurrence {
             key: occurrence.key.clone(),
             line: occurrence.line,
             column: occurrence.column,
+            source: occurrence.source.clone(),
             excerpt: occurrence.excerpt.clone(),
             target: occurrence.target.clone(),
             message: occurrence.message.clone(),

@@ -22,6 +22,11 @@ pub struct ProjectFile {
 }
 
 impl ProjectFile {
+    /// Takes a file that no store has named, so its ids start at the top of the project.
+    pub fn new(project: Arc<Project>, path: &Path) -> Self {
+        Self { root: project.layout().root.clone(), project, path: path.into() }
+    }
+
     /// Lists the documents that this file takes in.
     pub fn included_ids(&self) -> Vec<DocumentId> {
         self.project.includes(&self.path).iter().filter_map(|file| id_of(file, &self.root)).collect()

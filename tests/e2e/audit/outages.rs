@@ -164,7 +164,7 @@ fn a_notice_on_the_front_page_alone_closes_none_of_its_bugs() {
 fn every_format_says_that_the_run_failed() {
     let site = ScriptedSite::new(12, "", "");
     site.host.set("'/p/*' = { status = 403 }");
-    for format in ["human", "json", "jsonl", "csv", "markdown", "sarif", "junit", "html"] {
+    for format in ["human", "json", "jsonl", "csv", "markdown", "sarif", "junit", "html", "github", "gitlab"] {
         let text = site.project.run(&["audit", "--format", format]).exits(2).stdout.to_lowercase();
         assert!(text.contains("the run failed") && text.contains("refused 12 pages"), "{format}: {text}");
         assert!(format == "html" || !text.contains("no findings"), "{format}: {text}");

@@ -25,19 +25,19 @@ fn a_cause_is_listed_with_its_candidates_and_the_command() {
     let blog = blog_with_candidates();
     insta::assert_snapshot!(blog.run(&["bugs"]).exits(0).stdout, @r#"
     todo[dead-link] /one/: 404 Not Found (on 2 pages)
-      #1 /a/
-      #2 /b/
+      #1 /a/  content/a.md:1:29
+      #2 /b/  content/b.md:1:17
       1. /tripods/ "A title" (candidate: it looks alike)
       2. /lenses/ "A title" (candidate: it looks alike)
       To accept the first: sitemend bugs accept 1 2 --target /one/
 
     todo[dead-link] /two/: 404 Not Found
-      #1 /a/
+      #1 /a/  content/a.md:1:55
       1. /lenses/ "A title" (candidate: it looks alike)
       To accept it: sitemend bugs accept 1 --target /two/
 
     todo[dead-link] /three/: 404 Not Found
-      #1 /a/
+      #1 /a/  content/a.md:1:74
       Removal is suggested: its text is nowhere now
       To remove it: sitemend bugs fix 1 --target /three/ --unlink
 

@@ -1,5 +1,7 @@
 //! The report formats and `--baseline`, on a built site in a folder.
 
+mod source_lines;
+
 use std::process::Command;
 
 use serde_json::{Value, json};
