@@ -1,4 +1,4 @@
-//! Reads HTML, Markdown and Ghost's Lexical into one model, the [`Page`], and edits their sources in place.
+//! Reads HTML, Markdown, reStructuredText and Ghost's Lexical into one model, the [`Page`], and edits their sources in place.
 //!
 //! Start at [`Page::from_response`] for a served page, or [`Page::stored`] for a document from a store. Each reader in
 //! `parse` feeds the same `tree`, so a rule works on every syntax. Every element, link and piece of text keeps its span
@@ -20,11 +20,13 @@ pub mod heading_id_styles;
 mod link_context;
 mod link_resolver;
 mod links;
+mod notated_links;
 mod notation;
 mod parse;
 mod published_date;
 mod related_links;
 mod selector;
+mod silencing;
 pub mod span;
 mod spanned_json;
 pub mod text;
@@ -45,8 +47,10 @@ pub use self::excerpts::{excerpt_with_context, text_in_link_excerpt};
 pub use self::link_context::LinkSentence;
 pub use self::link_resolver::LinkResolver;
 pub use self::links::{HeaderLink, Link, LinkKind};
-pub use self::notation::{LabelDefinition, Notation};
+pub use self::notated_links::LabelDefinition;
+pub use self::notation::Notation;
 pub use self::selector::Selector;
+pub use self::silencing::SilencedLines;
 use self::text::PageText;
 use self::tree::{ElementTree, TreeBuilder};
 
@@ -124,6 +128,8 @@ pub struct Page {
     pub misdeclared: Option<&'static Encoding>,
     notated_targets: Vec<Url>,
     resolver: Option<Arc<dyn LinkResolver>>,
+    /// Where the comments are that may silence a rule, in source order.
+    silencing_comments: Vec<Range<usize>>,
     tree: ElementTree,
     line_index: OnceLock<excerpts::LineIndex>,
     mail_links: OnceLock<Vec<(Link, Url)>>,
@@ -195,8 +201,9 @@ impl Page {
         let after_bom = if source.starts_with('\u{feff}') { 3 } else { 0 };
         match syntax {
             Syntax::Html | Syntax::WordPress => parse::html::feed(&mut builder, after_bom..source.len())?,
-            Syntax::Markdown | Syntax::Mdx => parse::markdown::read(&mut builder)?,
-            Syntax::Rst => builder.skip(0..source.len(), "reStructuredText"),
+            Syntax::Markdown => parse::markdown::read(&mut builder, dialect)?,
+            Syntax::Mdx => parse::markdown::read(&mut builder, Dialect { flavor: MarkdownFlavor::Mdx, ..dialect })?,
+            Syntax::Rst => parse::rst::read(&mut builder, after_bom..source.len(), dialect)?,
             Syntax::Lexical => parse::lexical::read(&mut builder)?,
             Syntax::Css => {}
             Syntax::Text => builder.leaf("p", &source, 0..source.len()),
@@ -212,6 +219,9 @@ impl Page {
         }
         let mut skipped = std::mem::take(&mut builder.skipped);
         skipped.sort_by_key(|piece| piece.span.start);
+        skipped.dedup();
+        let mut silencing_comments = std::mem::take(&mut builder.silencing_comments);
+        silencing_comments.sort_by_key(|span| span.start);
         let (tree, text) = builder.finish()?;
         let mut page = Self {
             base: url.clone(),
@@ -226,6 +236,7 @@ impl Page {
             notated_targets: Vec::new(),
             resolver: None,
             skipped,
+            silencing_comments,
             targets: Vec::new(),
             targets_with_passwords: Vec::new(),
             canonical: None,
@@ -238,7 +249,7 @@ impl Page {
         };
         links::collect(&mut page);
         if syntax.is_markdown() || syntax == Syntax::Rst {
-            (page.notated_links, page.notated_targets) = notation::collect(&page);
+            (page.notated_links, page.notated_targets) = notated_links::collect(&page);
         }
         Ok(page)
     }

@@ -178,7 +178,7 @@ impl<'p> LinkCollector<'p> {
     fn in_element(&mut self, element: Element<'p>, attribute: &str, value: &'p str) {
         use LinkKind::*;
         let (attribute, kind) = match (attribute, element.name()) {
-            ("href", "a" | "area" | tags::SETTING) => ("href", Anchor),
+            ("href", "a" | "area" | tags::SETTING | tags::LINK) => ("href", Anchor),
             ("href", "link") => match link_kind(element) {
                 Some(kind) => ("href", kind),
                 None => return,
@@ -186,7 +186,7 @@ impl<'p> LinkCollector<'p> {
             ("href", "use" | "image") => ("href", Image),
             ("xlink:href", "use" | "image") => ("xlink:href", Image),
             ("xlink:href", "a") => ("xlink:href", Anchor),
-            ("src", "img") => ("src", Image),
+            ("src", "img" | tags::IMAGE | tags::LINK) => ("src", Image),
             ("src", "input") if element.has_token("type", "image") => ("src", Image),
             ("src", "script") => ("src", Script),
             ("src", "iframe" | "frame") if element.attribute("srcdoc").is_none() => ("src", Frame),

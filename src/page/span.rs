@@ -32,3 +32,23 @@ pub fn text_before(text: &str, offset: usize, reach: usize) -> &str {
 pub fn text_after(text: &str, offset: usize, reach: usize) -> &str {
     &text[offset..text.floor_char_boundary(offset + reach)]
 }
+
+/// Returns the span without the white space at its ends.
+pub(crate) fn trimmed(text: &str, span: Range<usize>) -> Range<usize> {
+    let start = span.end - text[span.clone()].trim_start().len();
+    start..start + text[span].trim().len()
+}
+
+/// Returns the lines within a span, without their line ends.
+pub(crate) fn lines(text: &str, span: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let mut at = span.start;
+    text[span].split_inclusive('\n').map(move |line| {
+        at += line.len();
+        at - line.len()..at - line.len() + line.trim_end_matches(['\r', '\n']).len()
+    })
+}
+
+/// Whether one of the spans, which must be in order, holds this offset.
+pub(crate) fn covers(spans: &[Range<usize>], at: usize) -> bool {
+    spans.get(spans.partition_point(|span| span.end <= at)).is_some_and(|span| span.start <= at)
+}

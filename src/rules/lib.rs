@@ -92,6 +92,8 @@ pub struct RuleOutcome {
     /// Whether the rule decided. If it is off, had nothing to look at or could not tell, the page has not passed it.
     pub applied: bool,
     pub occurrences: Vec<Occurrence>,
+    /// What a comment in a stored document silences. It is neither reported nor repaired.
+    pub silenced: Vec<Occurrence>,
     pub unverified: Vec<Unverified>,
     /// Values that no other page may have. They become occurrences through [`unique_values::UniqueValues`].
     pub claims: Vec<Occurrence>,

@@ -83,9 +83,9 @@ impl RuleSet {
     }
 
     pub fn check_rule(&self, slug: &Slug, page: &Page, facts: &RuleFacts) -> RuleOutcome {
-        let (occurrences, unverified, claims, sightings) = Default::default();
+        let (occurrences, silenced, unverified, claims, sightings) = Default::default();
         let mut outcome =
-            RuleOutcome { rule: slug.clone(), applied: false, occurrences, unverified, claims, sightings };
+            RuleOutcome { rule: slug.clone(), applied: false, occurrences, silenced, unverified, claims, sightings };
         let Some(rule) = self.get(slug).filter(|rule| rule.file.pages.is_empty_or_matches(&page.url)) else {
             return outcome;
         };
@@ -109,6 +109,10 @@ impl RuleSet {
             found.iter_mut().for_each(Occurrence::mask_passwords);
             found.retain(|occurrence| !self.ignores(slug, &page.url, occurrence, facts));
             found.sort_by_key(|occurrence| (occurrence.line, occurrence.column));
+        }
+        let silenced = page.silenced_lines(|name| name == slug.as_str());
+        for found in [&mut outcome.occurrences, &mut outcome.claims] {
+            outcome.silenced.extend(found.extract_if(.., |occurrence| silenced.contains(occurrence.line)));
         }
         outcome
     }

@@ -121,9 +121,6 @@ impl DraftSelection {
 
         let name = shown.display().to_string();
         let page = parse_draft(url, source.text().into(), syntax).with_context(|| format!("cannot read {name}"))?;
-        if format == SourceFormat::Mdx {
-            page.check_mdx().with_context(|| format!("cannot read {name}"))?;
-        }
         let folder = named.and_then(Path::parent).map(PathBuf::from);
         let (named_path, has_given_url) = (named.map(PathBuf::from), is_only && self.url.is_some());
         Ok(Draft { name, path, named_path, folder, source, page, has_certain_url, has_given_url })

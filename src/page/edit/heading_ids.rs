@@ -114,6 +114,7 @@ fn own_id(heading: Element<'_>) -> Option<&str> {
     let page = heading.page();
     match page.syntax {
         Syntax::Lexical => None,
+        Syntax::Rst if heading.start_tag().is_empty() => None,
         // The reader gives each Markdown heading an id, so only the source tells whether it was written.
         Syntax::Markdown | Syntax::Mdx if heading.start_tag().is_empty() => {
             Some(written_id.captures(&page.source[heading.span()])?.get(1)?.as_str())

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::verify_markdown::{IntendedChange, first_verified};
 use crate::edit::protected_text::ends_in_template_tag;
-use crate::edit::{Edit, EditResult, html, minimal};
+use crate::edit::{Edit, EditResult, html, minimal, rst};
 use crate::span::shift;
 use crate::{Element, Link, LinkKind, Page, edit, entities};
 
@@ -25,8 +25,16 @@ pub(super) fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditR
         page.text.source_offset(range.start)..page.text.source_offset(last) + range.end - last
     });
     let written = page.source.get(span.clone()).ok_or("the text runs across markup")?;
+    ensure_fits_embedded_rst(page, element, span.clone(), new)?;
     let candidates = escaped_forms(new, written).map(|text| vec![Edit { span: span.clone(), text }]);
     first_verified(page, IntendedChange::Swap { old, new }, candidates)
+}
+
+fn ensure_fits_embedded_rst(page: &Page, element: Element, span: Range<usize>, new: &str) -> Result<(), String> {
+    if !page.source.contains("{eval-rst}") {
+        return Ok(());
+    }
+    rst::ensure_fits(page, element, &Edit { span, text: new.into() })
 }
 
 /// Escapes `new` as Markdown text, then as the text of raw HTML. An `&` is an entity if the author wrote one.
@@ -98,6 +106,7 @@ pub(super) fn replace_in_attribute(
 pub(super) fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     let element = page.element(link.element);
     let value = link.attribute.and_then(|name| element.attribute(name)).ok_or("the address is not in a link")?;
+    ensure_fits_embedded_rst(page, element, link.span.clone(), new)?;
     if is_raw_html(page, element) {
         let is_srcset = link.attribute.is_some_and(|name| name.ends_with("srcset"));
         let old = if is_srcset { &page.source[link.span.clone()] } else { value };

@@ -6,6 +6,7 @@ mod lexical;
 mod markdown;
 mod notated;
 mod protected_text;
+mod rst;
 mod settings;
 mod verify_markdown;
 mod wordpress_blocks;
@@ -40,7 +41,7 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     let mut edits = match page.syntax {
         Syntax::Html | Syntax::Css => html::replace_text(page, range, new),
         Syntax::WordPress => wordpress_blocks::replace_text(page, range, new),
-        Syntax::Rst => Err("reStructuredText is not edited".into()),
+        Syntax::Rst => rst::replace_text(page, range, new),
         Syntax::Markdown | Syntax::Mdx => markdown::replace_text(page, range, new),
         Syntax::Lexical => lexical::replace_text(page, range, new),
         Syntax::Text | Syntax::Address => {
@@ -61,7 +62,7 @@ pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Ra
             html::replace_in_attribute(page, element, name, range, new)
         }
         Syntax::WordPress => wordpress_blocks::replace_in_attribute(page, element, name, range, new),
-        Syntax::Rst => Err("reStructuredText is not edited".into()),
+        Syntax::Rst => Err(rst::NOT_EDITED.into()),
         Syntax::Markdown | Syntax::Mdx => markdown::replace_in_attribute(page, element, name, range, new),
         Syntax::Lexical => lexical::replace_in_attribute(page, element, name, range, new),
     }
@@ -79,7 +80,7 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
         _ if page.element(link.element).is_setting() => settings::retarget(page, link, new),
         Syntax::Html | Syntax::Css | Syntax::Text | Syntax::Address => html::retarget(page, link, new),
         Syntax::WordPress => wordpress_blocks::retarget(page, link, new),
-        Syntax::Rst => Err("reStructuredText is not edited".into()),
+        Syntax::Rst => rst::retarget(page, link, new),
         Syntax::Markdown | Syntax::Mdx => markdown::retarget(page, link, new),
         Syntax::Lexical => lexical::retarget(page, link, new),
     }
@@ -92,7 +93,7 @@ pub fn unlink(page: &Page, link: &Link) -> EditResult {
         _ if page.element(link.element).is_setting() => Err(settings::ONLY_ON_ORDER.into()),
         Syntax::Html | Syntax::Css | Syntax::Text | Syntax::Address => html::unlink(page, link),
         Syntax::WordPress => wordpress_blocks::unlink(page, link),
-        Syntax::Rst => Err("reStructuredText is not edited".into()),
+        Syntax::Rst => Err(rst::NOT_EDITED.into()),
         Syntax::Markdown | Syntax::Mdx => markdown::unlink(page, link),
         Syntax::Lexical => lexical::unlink(page, link),
     }

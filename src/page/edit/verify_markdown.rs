@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use crate::edit::Edit;
 use crate::tree::tags;
-use crate::{Element, Page, edit};
+use crate::{Element, MarkdownFlavor, Page, Syntax, edit};
 
 /// The most Markdown that is rendered twice for one repair.
 const MAX_BYTES: usize = 1 << 20;
@@ -36,7 +36,8 @@ pub(crate) fn first_verified(
             return Ok(edits);
         }
     }
-    Err("the edit would change how the Markdown around it renders".into())
+    let markup = if page.syntax == Syntax::Rst { "reStructuredText" } else { "Markdown" };
+    Err(format!("the edit would change how the {markup} around it renders"))
 }
 
 fn has_intended_effect(page: &Page, change: &IntendedChange, edits: &[Edit], window: Range<usize>) -> Option<bool> {
@@ -79,6 +80,12 @@ fn swaps_some(before: &str, after: &str, old: &str, new: &str) -> bool {
 /// of it.
 fn window(page: &Page, edits: &[Edit]) -> Range<usize> {
     let source = page.source.as_str();
+    // There a block's meaning depends on the components, directives and targets around it.
+    if page.syntax != Syntax::Markdown
+        || matches!(page.dialect.flavor, MarkdownFlavor::Mdx | MarkdownFlavor::Vue | MarkdownFlavor::Myst)
+    {
+        return 0..source.len();
+    }
     let holds =
         |span: &Range<usize>| edits.iter().all(|edit| span.start <= edit.span.start && edit.span.end <= span.end);
     // The boxes that a theme will put around the document are in the tree, but not in the source.
@@ -101,7 +108,9 @@ fn window(page: &Page, edits: &[Edit]) -> Range<usize> {
         source[window.clone()].contains('[') && memchr::memmem::find(source.as_bytes(), b"]:").is_some();
     // A block that touches the one before it may be continuing something that began further up.
     let touches_a_fence = before > 0
-        && ["```", "~~~", "---", "+++", "}}", "%}"].iter().any(|fence| source[start..block.start].contains(fence));
+        && ["```", "~~~", ":::", "---", "+++", "}}", "%}"]
+            .iter()
+            .any(|fence| source[start..block.start].contains(fence));
     if has_references || touches_a_fence { 0..source.len() } else { window }
 }
 

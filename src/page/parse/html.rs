@@ -23,7 +23,8 @@ pub(crate) fn feed(builder: &mut TreeBuilder, range: Range<usize>) -> Result<(),
         .with_memory_settings(MemorySettings::new().with_max_allowed_memory_usage(4 * MAX_SOURCE_BYTES))
         .append_element_content_handler(element!("*", |element| reader.borrow_mut().start_tag(element)))
         .append_document_content_handler(doc_comments!(|comment| {
-            reader.borrow_mut().token(comment.source_location());
+            let span = reader.borrow_mut().token(comment.source_location());
+            reader.borrow_mut().builder.comment(span);
             Ok(())
         }))
         .append_document_content_handler(doctype!(|doctype| {

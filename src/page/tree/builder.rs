@@ -32,6 +32,7 @@ struct OpenElement {
 pub(crate) struct TreeBuilder<'s> {
     pub source: &'s str,
     pub skipped: Vec<SkippedPiece>,
+    pub silencing_comments: Vec<Range<usize>>,
     tree: ElementTree,
     text: PageText,
     stack: Vec<OpenElement>,
@@ -53,8 +54,18 @@ impl<'s> TreeBuilder<'s> {
         let tree =
             ElementTree { nodes, attributes, names, decoded: String::new(), body: NONE, is_whole_document: false };
         let (text, stack) = (PageText::with_capacity(source.len() / 3, elements), Vec::with_capacity(32));
-        let mut builder =
-            Self { source, skipped: Vec::new(), tree, text, stack, pending: 0, paragraph, open_paragraphs: 0, frame };
+        let mut builder = Self {
+            source,
+            skipped: Vec::new(),
+            silencing_comments: Vec::new(),
+            tree,
+            text,
+            stack,
+            pending: 0,
+            paragraph,
+            open_paragraphs: 0,
+            frame,
+        };
         builder.imply("html", 0);
         builder.imply("head", 0);
         builder
@@ -62,6 +73,12 @@ impl<'s> TreeBuilder<'s> {
 
     pub(crate) fn skip(&mut self, span: Range<usize>, what: &'static str) {
         self.skipped.push(SkippedPiece { span, what });
+    }
+
+    pub(crate) fn comment(&mut self, span: Range<usize>) {
+        if self.source.get(span.clone()).is_some_and(|comment| comment.contains("sitemend-")) {
+            self.silencing_comments.push(span);
+        }
     }
 
     pub(crate) fn doctype(&mut self) {

@@ -95,3 +95,7 @@ pub(crate) fn implied_ends(name: &str) -> Option<(&'static [&'static str], &'sta
 
 /// The element that stands for an address which is no HTML. No tag can have this name.
 pub(crate) const SETTING: &str = "#setting";
+
+/// The elements that stand for a link and an image whose HTML the build decides, such as a component or a role.
+pub(crate) const LINK: &str = "#link";
+pub(crate) const IMAGE: &str = "#image";

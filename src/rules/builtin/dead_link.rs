@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use sitemend_base::mistyped_address::{is_mistyped, starts_with_host};
+use sitemend_base::wording::shorten;
 use sitemend_page::edit::EditResult;
-use sitemend_page::{Link, LinkKind, Page, Syntax, edit};
+use sitemend_page::{Link, LinkKind, Notation, Page, Syntax, edit};
 use url::Url;
 
 use crate::RuleOutcome;
@@ -52,6 +53,8 @@ pub enum LinkRemedy {
 
 fn check(context: &RuleContext, outcome: &mut RuleOutcome) {
     let RuleContext { page, facts, settings, .. } = *context;
+    let undefined = page.notated_links.iter().filter(|link| link.notation == Notation::UndefinedReference);
+    outcome.occurrences.extend(undefined.map(|link| undefined_reference(page, link)));
     if facts.dead_targets.is_empty() {
         return;
     }
@@ -72,6 +75,12 @@ fn check(context: &RuleContext, outcome: &mut RuleOutcome) {
             LinkRemedy::Retarget(new) => repointed(found, context, link, new, whole.is_some()),
         });
     }
+}
+
+fn undefined_reference(page: &Page, link: &Link) -> Occurrence {
+    let label = shorten(page.written_address(link), 200);
+    let found = Occurrence::at_link(page, link, format!("the reference `{label}` has no definition"));
+    Occurrence { key: format!("[{label}]"), target: None, ..found }.with_fix("define it, or correct its label")
 }
 
 /// Gives the occurrence the repair that leads its link to `new`. If the `page_moved`, the link's fragment goes along.

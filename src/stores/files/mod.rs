@@ -195,14 +195,13 @@ impl Store for FileStore {
     }
 
     async fn write(&self, read: &StoredDocument, body: &str, _: &str) -> StoreResult<String> {
-        let index = self.index.clone();
         let (path, version, body) = (self.path_of(&read.id)?, read.version.clone(), body.to_string());
         let (version, old) = run_blocking(move || {
             let source = SourceFile::load(&path)?;
             if source.version != version {
                 return Err(StoreError::Conflict);
             }
-            source.ensure_editable(&index.site)?;
+            source.ensure_editable()?;
             source.save_and_watch(&body)
         })
         .await?;

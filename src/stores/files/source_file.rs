@@ -10,8 +10,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use sitemend_base::document::{DocumentBody, DocumentId};
 use sitemend_page::front_matter::{self, FrontMatter};
-use sitemend_page::{Page, Syntax, charset};
-use url::Url;
+use sitemend_page::{Syntax, charset};
 
 use super::MAX_BYTES;
 use super::atomic_replace::{DisplacedFile, replace};
@@ -144,17 +143,13 @@ impl SourceFile {
         Ok((content_hash(&bytes), replace(&self.path, &self.version, &bytes)?))
     }
 
-    /// Refuses a file that the healer may not edit. `site` is any address of the site.
-    pub(super) fn ensure_editable(&self, site: &Url) -> StoreResult<()> {
+    /// Refuses a file that the healer may not edit.
+    pub(super) fn ensure_editable(&self) -> StoreResult<()> {
         let broken = |error| refusal(&self.path, format!("has front matter that does not parse: {error}"));
         if self.front_matter.as_ref().map_err(|error| broken(error).help("Correct it."))?.is_draft() {
             return Err(refusal(&self.path, "is a draft, and only published pages are repaired"));
         }
-        if self.format != SourceFormat::Mdx {
-            return Ok(());
-        }
-        let check_mdx = || Page::stored(site.clone(), self.text.clone(), Syntax::Markdown)?.check_mdx();
-        check_mdx().map_err(|error| refusal(&self.path, format!("is MDX, and {error}")).help(BY_HAND))
+        Ok(())
     }
 
     fn encode(&self, text: &str) -> Option<Vec<u8>> {

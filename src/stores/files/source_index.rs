@@ -76,7 +76,7 @@ impl SourceIndex {
         found.retain(|path| files.insert(self.root.join(path).canonicalize().unwrap_or_else(|_| path.into())));
         match found.as_slice() {
             [path] => {
-                SourceFile::load(&self.root.join(path))?.ensure_editable(&self.site)?;
+                SourceFile::load(&self.root.join(path))?.ensure_editable()?;
                 Ok(DocumentId::Single(path.clone()))
             }
             [] => Err(StoreError::refused(format!("no published source file has the address {}", shown.url.path()))

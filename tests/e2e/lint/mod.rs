@@ -1,6 +1,7 @@
 //! The publish gate, as an author and a hook use it.
 
 mod links;
+mod source_syntax;
 mod withheld_fixes;
 
 use std::io::Write;
@@ -125,13 +126,13 @@ fn a_file_that_cannot_be_read_is_named_and_left_and_the_rest_are_fixed() {
     project.run(&["lint", "bad.md", "good.md", "gone.md", "x.mdx", "a.txt", "--fix"]).refuses(&[
         "bad.md is not valid UTF-8",
         "no file or folder at gone.md",
-        "line 3 has an MDX expression",
         "--syntax",
     ]);
     assert_eq!(
         (std::fs::read(project.path("bad.md")).unwrap(), project.read("good.md")),
         (latin1.into(), "café".into())
     );
+    assert_eq!(project.read("x.mdx"), "a\n\n{props.cafÃ©}");
 }
 
 #[test]

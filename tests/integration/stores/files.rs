@@ -105,7 +105,6 @@ async fn what_cannot_be_repaired_for_certain_is_held() {
         ("about.md", "OLD"),
         ("about/index.md", "OLD"),
         ("broken.md", "---\ntitle: 'open\n---\nOLD"),
-        ("script.mdx", "OLD {props.name}"),
         ("template.njk", "OLD"),
         ("posts/rust.md", "Words of a post"),
     ]);
@@ -113,7 +112,6 @@ async fn what_cannot_be_repaired_for_certain_is_held() {
     for (path, shown, words) in [
         ("/about/", "OLD", "about.md, about/index.md"),
         ("/broken/", "OLD", "front matter"),
-        ("/script/", "OLD", "MDX"),
         ("/template/", "OLD", "neither Markdown nor HTML"),
         ("/tags/rust/", "Words of a post", "no published source"),
         ("/2020/rust/", "Something else entirely", "no published source"),

@@ -50,6 +50,12 @@ impl EditPlan {
             plan.keys.insert(key.clone());
             plan.unrepaired.insert(key.clone(), obstacle.clone());
         }
+        for key in outcome.silenced.iter().map(key_of) {
+            let next_step = "Remove the comment to have it repaired, or ignore the bug";
+            plan.keys.insert(key.clone());
+            plan.unrepaired
+                .insert(key, RepairObstacle::hold("a comment in the source silences the rule there", next_step));
+        }
         let in_place = context.policy.obstacles_in_place(bug, &source.document, &source.page)?;
         // A person's word on a text that the source spells otherwise may be about any text that has no match.
         let stray = bug

@@ -6,23 +6,38 @@ use std::sync::LazyLock;
 use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
 use regex::{Regex, regex};
 
+use super::masked_source::{MaskedKind, MaskedSource};
 use super::parser;
 use crate::parse::formulas;
+use crate::span::covers;
 
 /// What makes the parser read an indented body as the prose that it is. It has the length of `!!! `.
-pub(crate) const LIST_MARKER: &str = "-   ";
+const LIST_MARKER: &str = "-   ";
 
-/// Returns the starts of MkDocs's admonitions and tabs, such as `!!! tip`, up to their titles.
-pub(crate) fn admonitions(markdown: &str) -> Vec<Range<usize>> {
-    let opener = regex!(r#"(?m)^[ \t>]*((?:!!!|\?\?\?\+?) ?[a-zA-Z][a-zA-Z0-9_-]+(?: [a-z-]+\b)*|===[!+]{0,2} +")"#);
-    if !opener.is_match(markdown) {
-        return Vec::new();
+/// Makes list items of MkDocs's admonitions and tabs, such as `!!! tip`, and of the definitions in a definition list.
+pub(super) fn indented_bodies(masked: &mut MaskedSource) {
+    let opener = regex!(
+        r#"(?m)^[ \t>]*(?:(?:[-*+]|[0-9]+\.) +)?((?:!!!|\?\?\?\+?) ?[a-zA-Z][a-zA-Z0-9_-]+(?: [a-z-]+(?-u:\b))*|===[!+]{0,2} +"|:   )"#
+    );
+    if !["!!!", "???", "===", ":   "].iter().any(|mark| masked.text.contains(mark)) || !opener.is_match(&masked.text) {
+        return;
     }
-    let is_fence =
-        |event: &Event| matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)) | Tag::HtmlBlock));
-    let fences: Vec<_> = parser(markdown).filter(|(event, _)| is_fence(event)).map(|(_, span)| span).collect();
-    let starts = opener.captures_iter(markdown).filter_map(|found| Some(found.get(1)?.range()));
-    starts.filter(|start| !covers(&fences, start.start)).collect()
+    let is_fence = |event: &Event| matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))));
+    let fences: Vec<_> = parser(&masked.text).filter(|(event, _)| is_fence(event)).map(|(_, span)| span).collect();
+    let starts = opener.captures_iter(&masked.text).filter_map(|found| Some(found.get(1)?.range()));
+    let mut names: Vec<_> = starts.filter(|start| !covers(&fences, start.start)).collect();
+    for name in &mut names {
+        masked.overwrite(name.start, LIST_MARKER);
+        name.start += LIST_MARKER.len();
+    }
+    names.retain(|name| !name.is_empty());
+    masked.mask(names, MaskedKind::Syntax);
+}
+
+/// Finds the code spans and code blocks.
+pub(super) fn code_spans(markdown: &str) -> Vec<Range<usize>> {
+    let is_code = |event: &Event| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)));
+    parser(markdown).filter(|(event, _)| is_code(event)).map(|(_, span)| span).collect()
 }
 
 pub(crate) fn formulas(markdown: &str) -> Vec<Range<usize>> {
@@ -53,21 +68,12 @@ pub(super) fn names(markdown: &str) -> Vec<Range<usize>> {
         ];
         Regex::new(&patterns.join("|")).unwrap()
     });
-    // Apart from the others, which these may span.
-    static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
-        let patterns = [
-            // MyST's directives whose body is no prose
-            r"\{(?:toctree|autosummary|bibliography|code|code-block|code-cell|eval-rst|math|mermaid|raw)\}(?s:.*?)(?:\n[ \t>]*:::|\z)",
-            // Those whose argument is a file or an object
-            r"\{(?:include|literalinclude|figure|image|download|video|auto\w+|\w+:[\w:-]+)\}[^\r\n]*",
-            // mkdocstrings' ::: name, and the options below it
-            r"[\w.:/-]+[ \t]*\r?\n[ \t]+[\w-]+:[^\r\n]*(?:\r?\n[ \t]+\S[^\r\n]*)*",
-        ];
-        Regex::new(&format!(r"(?m:^)[ \t>]*:{{3,}} *(?:{})", patterns.join("|"))).unwrap()
-    });
+    // The `::: name` of mkdocstrings and the options below it, which may span the others.
+    let mkdocstrings =
+        regex!(r"(?m:^)[ \t>]*:{3,} *[\w.:/-]+[ \t]*\r?\n[ \t]+[\w-]+:[^\r\n]*(?:\r?\n[ \t]+\S[^\r\n]*)*");
     let text = LazyLock::new(|| text_spans(markdown));
     let mut names = Vec::new();
-    for found in NAME.find_iter(markdown).chain(DIRECTIVE.find_iter(markdown)) {
+    for found in NAME.find_iter(markdown).chain(mkdocstrings.find_iter(markdown)) {
         let name = found.as_str().trim_start_matches([' ', '\t', '>']);
         let start = found.end() - name.len();
         let is_within_a_word = name.starts_with(':') && markdown[..start].ends_with(char::is_alphanumeric);
@@ -90,9 +96,4 @@ fn text_spans(markdown: &str) -> Vec<Range<usize>> {
         }
     }
     spans
-}
-
-/// Whether one of the spans, which must be in order, holds this offset.
-pub(super) fn covers(spans: &[Range<usize>], at: usize) -> bool {
-    spans.get(spans.partition_point(|span| span.end <= at)).is_some_and(|span| span.start <= at)
 }

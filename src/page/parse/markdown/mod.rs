@@ -1,34 +1,48 @@
 //! Reads CommonMark and GFM into the same tree as HTML, with each piece's place in the Markdown source.
 
+mod components;
 mod extensions;
+mod fences;
+mod includes;
+mod javascript;
+mod jsx_tag;
+mod masked_source;
 mod masking;
+mod myst;
+mod templates;
 #[cfg(test)]
 mod tests;
+mod undefined_references;
 
 use std::ops::Range;
 
-use pulldown_cmark::{Event, LinkType, OffsetIter, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, LinkType, OffsetIter, Options, Parser, Tag, TagEnd};
 use regex::{Captures, regex};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::masking::{MaskedKind, MaskedSource};
+use self::masked_source::{MaskedElement, MaskedKind, MaskedSource};
 use crate::front_matter::FrontMatter;
-use crate::parse::html;
-use crate::tree::TreeBuilder;
-use crate::{Notation, Page, UnreadablePage, heading_id_styles};
+use crate::parse::written_link::WrittenLink;
+use crate::parse::{html, rst, sphinx};
+use crate::tree::{TreeBuilder, tags};
+use crate::{Dialect, Notation, UnreadablePage, heading_id_styles};
 
 /// The largest source that is read. Parsing takes about a hundred times its size in memory, at worst.
 const MAX_BYTES: usize = 8 << 20;
 
 type SpannedEvent<'a> = (Event<'a>, Range<usize>);
 
+const OPTIONS: Options = Options::ENABLE_TABLES
+    .union(Options::ENABLE_FOOTNOTES)
+    .union(Options::ENABLE_STRIKETHROUGH)
+    .union(Options::ENABLE_TASKLISTS)
+    .union(Options::ENABLE_HEADING_ATTRIBUTES);
+
 fn parser(markdown: &str) -> OffsetIter<'_> {
-    let github =
-        Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    Parser::new_ext(markdown, github | Options::ENABLE_HEADING_ATTRIBUTES).into_offset_iter()
+    Parser::new_ext(markdown, OPTIONS).into_offset_iter()
 }
 
-pub(crate) fn read(builder: &mut TreeBuilder) -> Result<(), UnreadablePage> {
+pub(crate) fn read(builder: &mut TreeBuilder, dialect: Dialect) -> Result<(), UnreadablePage> {
     let source = builder.source;
     if source.len() > MAX_BYTES {
         return Err(UnreadablePage(format!("it is more than {} MB of Markdown", MAX_BYTES >> 20)));
@@ -46,41 +60,24 @@ pub(crate) fn read(builder: &mut TreeBuilder) -> Result<(), UnreadablePage> {
             builder.open("meta", field.span.clone());
         }
     }
-    let masked = &MaskedSource::find(&lines, front.end);
+    let masked = &masking::mask(&lines, front.end, dialect);
+    builder.skipped.extend_from_slice(&masked.skipped);
+    masked.comments.iter().for_each(|comment| builder.comment(comment.clone()));
     let mut parser = parser(&masked.text);
     let events: Vec<SpannedEvent> = parser.by_ref().collect();
-    let mut reader =
-        MarkdownReader { builder, masked, parser: &parser, open: Vec::new(), cell: "td", ids: FxHashMap::default() };
+    let (open, ids, defined) = Default::default();
+    let mut reader = MarkdownReader { builder, masked, parser: &parser, open, cell: "td", ids, added: 0, defined };
+    reader.find_defined_links(&events);
     let mut at = 0;
     while at < events.len() {
         at += reader.read(&events[at..])?;
     }
-    Ok(())
-}
-
-impl Page {
-    /// Refuses MDX whose JavaScript the Markdown reader would take for prose or for an address.
-    pub fn check_mdx(&self) -> Result<(), UnreadablePage> {
-        let in_text = self.text.prose().into_iter().find_map(|prose| {
-            let text = &self.text[prose.clone()];
-            let opens_tag = |at: usize| text[at + 1..].starts_with(|c: char| c.is_ascii_alphabetic() || c == '>');
-            let (at, _) = text.match_indices(['{', '<']).find(|(at, mark)| *mark == "{" || opens_tag(*at))?;
-            Some(self.text.source_offset(prose.start + at))
-        });
-        let in_tag = || {
-            let scripted =
-                self.elements().find(|element| element.attributes().any(|(_, value)| value.starts_with('{')));
-            scripted.map(|element| element.start_tag().start)
-        };
-        let Some(at) = in_text.or_else(in_tag) else { return Ok(()) };
-        let (line, _) = self.line_and_column(at);
-        Err(UnreadablePage(format!("line {line} has an MDX expression, which cannot be read")))
-    }
+    reader.add_masked_elements(usize::MAX)
 }
 
 struct MarkdownReader<'r, 's> {
     builder: &'r mut TreeBuilder<'s>,
-    masked: &'r MaskedSource,
+    masked: &'r MaskedSource<'r>,
     parser: &'r OffsetIter<'r>,
     /// For each open Markdown element: its name, and the source that closes it.
     open: Vec<(&'static str, Range<usize>)>,
@@ -88,6 +85,22 @@ struct MarkdownReader<'r, 's> {
     cell: &'static str,
     /// How often each heading id has been given out.
     ids: FxHashMap<String, usize>,
+    /// How many of the masked source's elements have been dealt with.
+    added: usize,
+    /// The starts of the template tags that are a Markdown link's address, and so need no element of their own.
+    defined: FxHashSet<usize>,
+}
+
+/// Where the parts of a link or an image are written.
+struct LinkParts {
+    /// The source before its text.
+    before: Range<usize>,
+    /// The source after its text.
+    after: Range<usize>,
+    /// The address, which may be in a definition.
+    address: Range<usize>,
+    /// What follows the address, such as a title.
+    rest: Range<usize>,
 }
 
 /// Returns the events between `events[0]`, a start, and its end.
@@ -100,10 +113,78 @@ fn inner_events<'e, 'a>(events: &'e [SpannedEvent<'a>]) -> &'e [SpannedEvent<'a>
     &events[1..end.unwrap_or(events.len())]
 }
 
-impl MarkdownReader<'_, '_> {
+impl<'r> MarkdownReader<'r, '_> {
+    /// Adds the elements for the masked parts that start before `offset`.
+    fn add_masked_elements(&mut self, offset: usize) -> Result<(), UnreadablePage> {
+        let source = self.builder.source;
+        while let Some((span, element)) = self.masked.elements.get(self.added).filter(|(span, _)| span.start < offset) {
+            self.added += 1;
+            match element {
+                MaskedElement::Link(_) if self.defined.contains(&span.start) => {}
+                MaskedElement::Link(link) => link.add_to(self.builder),
+                MaskedElement::Label => sphinx::add_label(self.builder, span.clone()),
+                // Its references may name what the Markdown around it defines.
+                MaskedElement::Rst => rst::read(
+                    self.builder,
+                    span.clone(),
+                    Dialect { has_outside_definitions: true, ..self.masked.dialect },
+                )?,
+                MaskedElement::StartTag { name, attributes, is_empty } => {
+                    for attribute in attributes {
+                        // What an expression computes is there, but is not known.
+                        let value = attribute.value.clone().map_or("…", |value| &source[value]);
+                        self.builder.attribute(
+                            &attribute.name,
+                            &htmlize::unescape_attribute(value),
+                            attribute.value.clone(),
+                        );
+                    }
+                    let is_void = self.builder.start(name, span.clone()) & tags::VOID != 0;
+                    if *is_empty && !is_void {
+                        self.builder.close(name, span.end..span.end);
+                    }
+                }
+                MaskedElement::EndTag(name) => self.builder.close(name, span.clone()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the link that a template's tag makes of this address, as in `{{< ref "a" >}}#b`.
+    fn template_link(&self, address: &Range<usize>) -> Option<&'r WrittenLink> {
+        let elements = &self.masked.elements;
+        match elements.get(elements.partition_point(|(span, _)| span.start < address.start))? {
+            (span, MaskedElement::Link(link)) if span.end <= address.end && link.notation.has_fragments() => Some(link),
+            _ => None,
+        }
+    }
+
+    /// Notes the template tags that links use. A definition may come before its link.
+    fn find_defined_links(&mut self, events: &[SpannedEvent]) {
+        if self.masked.elements.is_empty() {
+            return;
+        }
+        // A link in an image's text is no link.
+        let mut at = 0;
+        while let Some((event, _)) = events.get(at) {
+            if matches!(event, Event::Start(Tag::Link { .. } | Tag::Image { .. })) {
+                let link = self.parts(&events[at..]).and_then(|parts| self.template_link(&parts.address));
+                self.defined.extend(link.map(|link| link.whole.start));
+            }
+            at += if matches!(event, Event::Start(Tag::Image { .. })) {
+                inner_events(&events[at..]).len() + 2
+            } else {
+                1
+            };
+        }
+    }
+
     /// Reads the first of `events`, and returns how many that used up.
     fn read(&mut self, events: &[SpannedEvent]) -> Result<usize, UnreadablePage> {
         let (event, span) = (&events[0].0, events[0].1.clone());
+        if !matches!(event, Event::End(_)) {
+            self.add_masked_elements(span.start)?;
+        }
         match event {
             Event::Start(Tag::Image { .. }) => return Ok(self.image(events)),
             Event::Start(Tag::Link { .. }) => {
@@ -122,10 +203,14 @@ impl MarkdownReader<'_, '_> {
                     }
                 }
             }
-            Event::Text(text) => self.text(text, span),
+            Event::Text(text) => self.text(text, span)?,
             Event::Code(code) => self.builder.leaf("code", code, span),
             Event::Html(_) | Event::InlineHtml(_) => self.html(span)?,
             Event::SoftBreak => self.builder.text("\n", span),
+            // The spaces before it are the next line's indentation.
+            Event::HardBreak if self.builder.source[span.start..].starts_with(['\r', '\n']) => {
+                self.builder.text("\n", span)
+            }
             Event::HardBreak => self.builder.open("br", span),
             Event::Rule => self.builder.open("hr", span),
             Event::FootnoteReference(_) => self.builder.leaf("code", "*", span),
@@ -145,8 +230,11 @@ impl MarkdownReader<'_, '_> {
                 ["h1", "h2", "h3", "h4", "h5", "h6"][*level as usize - 1]
             }
             Tag::BlockQuote(_) => "blockquote",
-            Tag::CodeBlock(_) => {
+            Tag::CodeBlock(kind) => {
                 self.builder.open("pre", start.clone());
+                if let Some(language) = language_of(kind) {
+                    self.builder.attribute("class", &format!("language-{language}"), None);
+                }
                 "code"
             }
             Tag::List(Some(_)) => "ol",
@@ -186,7 +274,7 @@ impl MarkdownReader<'_, '_> {
 
     fn plain_text(&self, events: &[SpannedEvent]) -> String {
         let piece = |(event, span): &SpannedEvent| match event {
-            Event::Text(_) if self.masked.overlaps(span) => self.builder.source[span.clone()].to_string(),
+            Event::Text(_) if self.masked.overlaps(span) => self.shown_source(span.clone()),
             Event::Text(text) | Event::Code(text) => text.to_string(),
             Event::SoftBreak | Event::HardBreak => " ".into(),
             _ => String::new(),
@@ -194,24 +282,28 @@ impl MarkdownReader<'_, '_> {
         events.iter().map(piece).collect()
     }
 
-    /// Gives the next element the address and title of the link or image that starts `events`. Returns the
-    /// source before and after its text.
-    fn destination(&mut self, attribute: &str, events: &[SpannedEvent]) -> (Range<usize>, Range<usize>) {
-        let (event, span) = &events[0];
-        let (Event::Start(Tag::Link { link_type, dest_url, title, id })
-        | Event::Start(Tag::Image { link_type, dest_url, title, id })) = event
-        else {
-            return (span.start..span.start, span.end..span.end);
-        };
-        let masked = self.masked.text.as_str();
-        let text_start = span.start + 1 + usize::from(attribute == "src");
-        if matches!(link_type, LinkType::Autolink | LinkType::Email) {
-            let scheme = if *link_type == LinkType::Email { "mailto:" } else { "" };
-            if !self.masked.overlaps(span) {
-                self.builder.attribute(attribute, &format!("{scheme}{dest_url}"), Some(text_start..span.end - 1));
-            }
-            return (span.start..text_start, span.end - 1..span.end);
+    /// Returns a stretch of the source without the tags and comments in it.
+    fn shown_source(&self, span: Range<usize>) -> String {
+        let (source, mut at, mut shown) = (self.builder.source, span.start, String::new());
+        for (hidden, _) in self.masked.regions_in(&span).iter().filter(|(_, kind)| *kind == MaskedKind::Hidden) {
+            shown.push_str(&source[at..hidden.start.max(at)]);
+            at = hidden.end.min(span.end);
         }
+        shown + &source[at..span.end]
+    }
+
+    /// Finds the parts of the link or image that starts `events`, unless it is an autolink.
+    fn parts(&self, events: &[SpannedEvent]) -> Option<LinkParts> {
+        let (event, span) = &events[0];
+        let (Event::Start(Tag::Link { link_type, id, .. }) | Event::Start(Tag::Image { link_type, id, .. })) = event
+        else {
+            return None;
+        };
+        if matches!(link_type, LinkType::Autolink | LinkType::Email) {
+            return None;
+        }
+        let masked = self.masked.text.as_str();
+        let text_start = span.start + 1 + usize::from(matches!(event, Event::Start(Tag::Image { .. })));
         let inner_end = inner_events(events).last().map_or(text_start, |(_, last)| last.end).min(span.end);
         let text_end = masked[inner_end..span.end].find(']').map_or(span.end, |at| inner_end + at);
         let unspanned_label =
@@ -225,17 +317,48 @@ impl MarkdownReader<'_, '_> {
             None => (text_end + 2).min(end)..end,
         };
         let address = address_in(masked, written.clone());
-        // An address that a template completes is not known until the site is built.
+        Some(LinkParts {
+            before: span.start..text_start,
+            after: text_end..end,
+            rest: address.end..written.end,
+            address,
+        })
+    }
+
+    /// Gives the next element the address and title of the link or image that starts `events`. Returns the
+    /// source before and after its text.
+    fn destination(&mut self, attribute: &str, events: &[SpannedEvent]) -> (Range<usize>, Range<usize>) {
+        let (event, span) = &events[0];
+        let (Event::Start(Tag::Link { link_type, dest_url, title, .. })
+        | Event::Start(Tag::Image { link_type, dest_url, title, .. })) = event
+        else {
+            return (span.start..span.start, span.end..span.end);
+        };
+        let (source, masked) = (self.builder.source, self.masked.text.as_str());
+        let Some(LinkParts { before, after, address, rest }) = self.parts(events) else {
+            let scheme = if *link_type == LinkType::Email { "mailto:" } else { "" };
+            if !self.masked.overlaps(span) {
+                self.builder.attribute(attribute, &format!("{scheme}{dest_url}"), Some(span.start + 1..span.end - 1));
+            }
+            return (span.start..span.start + 1, span.end - 1..span.end);
+        };
         if !self.masked.overlaps(&address) {
-            let alias = Notation::PathAlias.attribute().filter(|_| has_path_alias(dest_url));
-            self.builder.attribute(alias.unwrap_or(attribute), dest_url, Some(address.clone()));
+            let name = Notation::of_address(dest_url).attribute().unwrap_or(attribute);
+            self.builder.attribute(name, dest_url, Some(address));
+        } else if let Some(link) = self.template_link(&address) {
+            let (target, after_tag) = (&source[link.target.clone()], link.whole.end..address.end);
+            let has_fragment = source[after_tag.clone()].starts_with('#') && !self.masked.overlaps(&after_tag);
+            let fragment = if has_fragment && !target.contains('#') { &source[after_tag] } else { "" };
+            let name = link.notation.attribute().unwrap_or(attribute);
+            self.builder.attribute(name, &format!("{target}{fragment}"), Some(link.target.clone()));
+        } else {
+            self.builder.skip(address, components::COMPUTED_ADDRESS);
         }
-        let rest = address.end..written.end;
         if !title.is_empty() && !self.masked.overlaps(&rest) {
             let quote = masked[rest.clone()].find(['"', '\'', '(']).map_or(rest.start, |at| rest.start + at + 1);
             self.builder.attribute("title", title, Some(quote..rest.end));
         }
-        (span.start..text_start, text_end..end)
+        (before, after)
     }
 
     fn image(&mut self, events: &[SpannedEvent]) -> usize {
@@ -246,16 +369,19 @@ impl MarkdownReader<'_, '_> {
         inner.len() + 2
     }
 
-    fn text(&mut self, text: &str, span: Range<usize>) {
+    fn text(&mut self, text: &str, span: Range<usize>) -> Result<(), UnreadablePage> {
         let (source, mut at) = (self.builder.source, span.start);
         if !self.masked.overlaps(&span) {
-            return self.builder.text(text, span);
+            self.builder.text(text, span);
+            return Ok(());
         }
         for (region, kind) in self.masked.regions_in(&span) {
             let region = region.start.max(at)..region.end.min(span.end);
             self.builder.text(&source[at..region.start], at..region.start);
             let written = &source[region.clone()];
+            self.add_masked_elements(region.end)?;
             match kind {
+                MaskedKind::Hidden => {}
                 MaskedKind::Syntax => self.builder.leaf("code", written, region.clone()),
                 MaskedKind::Address => {
                     let scheme = if written.contains("://") { "" } else { "http://" };
@@ -267,6 +393,7 @@ impl MarkdownReader<'_, '_> {
             at = region.end;
         }
         self.builder.text(&source[at..span.end], at..span.end);
+        Ok(())
     }
 
     /// Reads a block of HTML. The parser gives it line by line, without the indentation or `>` of what it is nested in.
@@ -283,8 +410,14 @@ impl MarkdownReader<'_, '_> {
     fn html(&mut self, span: Range<usize>) -> Result<(), UnreadablePage> {
         let source = self.builder.source;
         let (masked, mut at) = (self.masked.text.as_str(), span.start);
-        for (region, _) in self.masked.regions_in(&span) {
+        for (region, kind) in self.masked.regions_in(&span) {
             if region.start < at {
+                continue;
+            }
+            if *kind == MaskedKind::Hidden {
+                html::feed(self.builder, at..region.start)?;
+                self.add_masked_elements(region.end)?;
+                at = region.end.min(span.end);
                 continue;
             }
             // The whole comment, script or tag that holds a template is left out, as its meaning is not yet known.
@@ -297,6 +430,8 @@ impl MarkdownReader<'_, '_> {
             });
             let left_out = holder.clone().unwrap_or(region.start..region.end.min(span.end));
             html::feed(self.builder, at..left_out.start)?;
+            // Hugo and Jekyll run a tag within a comment too.
+            self.add_masked_elements(left_out.end)?;
             let name =
                 masked[left_out.clone()].trim_start_matches('<').split(|c: char| !c.is_ascii_alphanumeric()).next();
             match name.filter(|name| matches!(*name, "pre" | "code" | "div" | "span")) {
@@ -310,8 +445,15 @@ impl MarkdownReader<'_, '_> {
     }
 }
 
-fn has_path_alias(address: &str) -> bool {
-    regex!(r"^(?:@[\w-]*/|~/|pathname://)").is_match(address)
+/// Returns the language in a fence's info, such as `js{4}`, `{.js}` or MyST's `{code-block} js`.
+fn language_of<'k>(kind: &'k CodeBlockKind) -> Option<&'k str> {
+    let CodeBlockKind::Fenced(info) = kind else { return None };
+    let info =
+        ["{code-block}", "{code-cell}", "{code}"].iter().find_map(|name| info.strip_prefix(name)).unwrap_or(info);
+    let info = info.trim_start_matches(['{', '.', ' ']);
+    let (language, rest) =
+        info.split_at(info.find(|c: char| !c.is_alphanumeric() && !"+#_-".contains(c)).unwrap_or(info.len()));
+    Some(language).filter(|language| !language.is_empty() && !rest.starts_with('='))
 }
 
 /// Returns the address at the start of `written`, which is what follows a link's `](` or a definition's `]:`.

@@ -1,3 +1,5 @@
+mod dialects;
+
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -89,7 +91,7 @@ fn a_name_in_an_extension_is_not_prose() {
         (":::no a\nb :no[c]{.no} :no:\n:::", "a b c] :::"),
         ("???+ no inline \"a\"\n    b\n\n> [!NO]\n> c", "\"a\" b c"),
         ("(no)=\na {no}`no` [b][no]\n\n:::{no}\n:class: no\n\n*[no]: c\n\n--8<-- \"no\"", "a [b c"),
-        (":::{include} no\n:::\n\na [no][] b", "::: a b"),
+        (":::{include} no\n:::\n\na [no][] b", "a b"),
         (":::{toctree}\nno\n\nno/no\n:::\n\na", "a"),
         ("::: no.no\n    options:\n      no: no\n\na", "a"),
         ("a $no$ b $$no$$", "a b"),
@@ -106,9 +108,7 @@ fn a_bare_address_is_never_made_a_link() {
 
 #[test]
 fn a_definition_stays_while_anything_may_use_it() {
-    for rest in
-        ["<div markdown>\n[b][The  Map]\n</div>", "{{< box >}}[the map]{{< /box >}}", "```{note}\n[the map][]\n```"]
-    {
+    for rest in ["<div>\n[b][The  Map]\n</div>", "{{< box >}}[the map]{{< /box >}}", "```{unknown}\n[the map][]\n```"] {
         let source = format!("[a][the map]\n\n{rest}\n\n[the map]: /x\n");
         let unlinked = edited(&source, |page| edit::unlink(page, &page.links[0]));
         assert_eq!(unlinked, Some(source.replace("[a][the map]", "a")));
@@ -121,14 +121,6 @@ fn a_definition_stays_while_anything_may_use_it() {
 fn headings_get_the_ids_that_generators_give_them() {
     let page = page("# Hello, `World`!\n## Hello World\n### Café {#own}\n<a name=raw></a>");
     assert_eq!(page.anchors().collect::<Vec<_>>(), ["hello-world", "hello-world-1", "own", "raw"]);
-}
-
-#[test]
-fn mdx_is_read_until_it_has_an_expression() {
-    assert!(page("import A from 'a'\n\n<A b=\"c\">\n\ntext `{x}`\n\n</A>").check_mdx().is_ok());
-    for source in ["a\n\n{props.b}", "a\n\n<a href={b}>c</a>", "a\n\n<A b={c + 1} />"] {
-        assert!(page(source).check_mdx().unwrap_err().0.contains("line 3"), "{source}");
-    }
 }
 
 #[test]
