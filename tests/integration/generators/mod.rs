@@ -32,6 +32,11 @@ fn hugo_in_two_languages_builds_what_is_predicted() {
 }
 
 #[test]
+fn sphinx_builds_what_is_predicted() {
+    BuildComparison::of_fixture("sphinx", "sphinx").assert_agrees(&["a theme's file"]);
+}
+
+#[test]
 #[ignore = "compares the project in SITEMEND_PROJECT with its build in SITEMEND_BUILT"]
 fn a_given_project_builds_what_is_predicted() {
     let folder = |name| PathBuf::from(std::env::var_os(name).unwrap_or_else(|| panic!("{name} is not set")));
