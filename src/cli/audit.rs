@@ -8,6 +8,7 @@ use sitemend_base::error::UserError;
 use sitemend_base::settings::values::SiteUrl;
 use sitemend_base::wording::printable;
 use sitemend_config::Config;
+use sitemend_heal::source_lines::{self, SourceSearch};
 use sitemend_report::ReportFormat;
 
 use super::options::{CrawlFlags, FailFlags};
@@ -31,7 +32,7 @@ pub(super) async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let printer = args.fail.printer(options)?;
     let site = match (args.site.as_deref(), args.url) {
         (Some(folder), base) if names_a_path(folder) => {
-            Site::open_folder(args.crawl.apply(folder_config(base, options)?), super::services(), Path::new(folder))
+            Site::open_folder(args.crawl.apply(folder_config(base, options)?)?, super::services(), Path::new(folder))
                 .await?
         }
         (Some(_), Some(_)) => {
@@ -39,18 +40,24 @@ pub(super) async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
         }
         (Some(address), None) => {
             let SiteUrl(url) = address.parse().map_err(anyhow::Error::msg)?;
-            Site::open(args.crawl.apply(options.config_for(url)?), super::services()).await?
+            Site::open(args.crawl.apply(options.config_for(url)?)?, super::services()).await?
         }
-        (None, _) if options.has_config() => Site::open(args.crawl.apply(options.config()?), super::services()).await?,
+        (None, _) if options.has_config() => {
+            Site::open(args.crawl.apply(options.config()?)?, super::services()).await?
+        }
         (None, _) => {
             let help = "Name an address or a folder: sitemend audit https://example.com";
             bail!(UserError::new("there is nothing to audit", help))
         }
     };
     let stop = super::on_interrupt()?;
-    let audited = site.audit(AuditPlan::default(), stop.clone()).await.map(|audited| audited.report);
-    // The report for people shows the notices itself.
-    if options.format() != ReportFormat::Human || options.output.is_some() {
+    let mut audited = site.audit(AuditPlan::default(), stop.clone()).await.map(|audited| audited.report);
+    if let Ok(report) = &mut audited {
+        let folder = args.site.as_deref().filter(|given| names_a_path(given)).map(Path::new);
+        stop.run_until_cancelled(Box::pin(source_lines::add(&site, SourceSearch::Local(folder), report))).await;
+    }
+    // These formats show the notices in the log themselves.
+    if !matches!(options.format(), ReportFormat::Human | ReportFormat::Github) || options.output.is_some() {
         for notice in audited.iter().flat_map(|report| &report.notices) {
             anstream::eprintln!("note: {}", printable(notice));
         }

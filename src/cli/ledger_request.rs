@@ -5,8 +5,9 @@
 
 use std::path::absolute;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use sitemend_base::error::UserError;
 use sitemend_daemon::WatchedSite;
 use sitemend_daemon::command_socket::{self, CommandRequest};
 use tokio_util::sync::CancellationToken;
@@ -26,8 +27,8 @@ pub(super) enum LedgerCommand {
     Replace(replace::Args),
     /// List what sitemend has written to the site
     Changes(changes::Args),
-    /// Print the known moves as redirects: --format netlify, nginx, apache or csv
-    Redirects,
+    /// Print the known moves as redirects: --format netlify, nginx, apache or csv. Or --write them
+    Redirects(redirects::Args),
     /// Take a repair back
     Undo(undo::Args),
     /// List the proposals for a guard at the time of writing, or close them
@@ -48,10 +49,27 @@ pub(super) struct LedgerRequest {
 }
 
 impl LedgerCommand {
+    pub(super) fn prints_redirects(&self) -> bool {
+        matches!(self, Self::Redirects(args) if !args.write)
+    }
+
+    /// Takes the `DIR` of `sweep DIR` and `heal DIR` as `--built`.
+    pub(super) fn move_folder_to(&mut self, options: &mut GlobalOptions) -> Result<()> {
+        let mut folders = match self {
+            Self::Sweep(args) => Vec::from_iter(args.folder.take()),
+            Self::Heal(args) => args.take_folders(),
+            _ => Vec::new(),
+        };
+        folders.extend(options.built.take());
+        ensure!(folders.len() <= 1, UserError::new("there is more than one built folder", "Name only one."));
+        options.built = folders.pop();
+        Ok(())
+    }
+
     /// Runs the command in the daemon that holds its ledger, or else in this process.
     pub(super) async fn run_or_send(self, options: GlobalOptions) -> Result<Exit> {
         // This process writes the file, even where a daemon runs the command.
-        if matches!(self, Self::Redirects) {
+        if self.prints_redirects() {
             redirects::ensure_output_is_ours(&options)?;
         }
         self.run_with_ledger(&options).await
@@ -65,7 +83,9 @@ impl LedgerCommand {
     }
 
     async fn run_with_ledger(mut self, options: &GlobalOptions) -> Result<Exit> {
-        let state_folder = options.config().ok().map(|config| config.state_folder());
+        // A daemon watches only live sites.
+        let state_folder =
+            options.config().ok().filter(|config| config.built.is_none()).map(|config| config.state_folder());
         let Some(daemon) = state_folder.and_then(|folder| command_socket::connect(&folder)) else {
             return self.run(&LedgerContext { options, daemon: None }).await;
         };
@@ -86,7 +106,7 @@ impl LedgerCommand {
     }
 
     async fn run(self, context: &LedgerContext<'_>) -> Result<Exit> {
-        if !matches!(self, Self::Sweep(_) | Self::Redirects | Self::Export) {
+        if !matches!(self, Self::Sweep(_) | Self::Export) && !self.prints_redirects() {
             // The output is checked before anything is changed, so that no change goes unreported.
             context.options.wants_json()?;
             context.options.check_output()?;
@@ -97,7 +117,8 @@ impl LedgerCommand {
             Self::Heal(args) => heal::run(args, context).await,
             Self::Replace(args) => replace::run(args, context).await,
             Self::Changes(args) => changes::run(args, context),
-            Self::Redirects => redirects::run(context),
+            Self::Redirects(args) if args.write => redirects::write_for_generator(args, context).await,
+            Self::Redirects(_) => redirects::run(context),
             Self::Undo(args) => undo::run(args, context).await,
             Self::Proposals(args) => proposals::run(args, context).await,
             Self::Tokens(args) => tokens::run(args, context.options),

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use sitemend_audit::{Site, SiteUnreachable};
 use sitemend_base::output_file;
+use sitemend_base::repository_path::RepositoryTop;
 use sitemend_base::settings::values::Rate;
 use sitemend_config::Config;
 use sitemend_config::render::RenderMode;
@@ -42,6 +43,10 @@ pub(super) struct GlobalOptions {
     #[arg(long, global = true, value_name = "DIR")]
     #[serde(with = "any_path")]
     pub rules: Option<PathBuf>,
+    /// Work on this built folder and its own ledger, in place of the live site
+    #[arg(long, global = true, value_name = "DIR")]
+    #[serde(skip)]
+    pub built: Option<PathBuf>,
     /// Whether the output goes to a terminal that shows styles.
     #[arg(skip)]
     pub is_styled: bool,
@@ -77,7 +82,11 @@ impl GlobalOptions {
 
     /// Loads the config, for a command that needs one.
     pub(super) fn config(&self) -> Result<Config> {
-        self.with_rules(Config::load(self.config_path(), None)?)
+        let mut config = Config::load(self.config_path(), None)?;
+        if let Some(folder) = &self.built {
+            config.use_built_folder(folder)?;
+        }
+        self.with_rules(config)
     }
 
     /// Loads the config if there is one, for a command that can do without a site. The result may have no address.
@@ -210,17 +219,35 @@ pub(super) struct CrawlFlags {
     /// The most requests to the site at one time [default: 16]
     #[arg(long, value_name = "N")]
     concurrency: Option<NonZeroU16>,
+    #[command(flatten)]
+    pub exclude: ExcludeFlag,
+}
+
+#[derive(clap::Args, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ExcludeFlag {
+    /// Leave these addresses unchecked too: a glob, or a regular expression that starts with ^ or regex:
+    #[arg(long = "exclude", value_name = "PATTERN")]
+    pub patterns: Vec<String>,
+}
+
+impl ExcludeFlag {
+    pub(super) fn apply(&self, config: &mut Config) -> Result<()> {
+        config.crawl.exclude = config.crawl.exclude.with(&self.patterns).context("cannot use --exclude")?;
+        Ok(())
+    }
 }
 
 impl CrawlFlags {
-    pub(super) fn apply(&self, mut config: Config) -> Config {
+    pub(super) fn apply(&self, mut config: Config) -> Result<Config> {
+        self.exclude.apply(&mut config)?;
         config.render.mode = self.render.unwrap_or(config.render.mode);
         let crawl = &mut config.crawl;
         crawl.external &= !self.no_external;
         crawl.max_pages = self.max_pages.unwrap_or(crawl.max_pages);
         crawl.rate = self.rate.or(crawl.rate);
         crawl.concurrency = self.concurrency.unwrap_or(crawl.concurrency);
-        config
+        Ok(config)
     }
 }
 
@@ -269,7 +296,8 @@ impl ReportPrinter<'_> {
         {
             self.options.write(|out| report::write(&failed, self.options.format(), out))?;
         }
-        let report = crawled?;
+        let mut report = crawled?;
+        self.name_page_files(&mut report, |page| site.folder_file(page));
         let has_failed = report.summary.failure.is_some();
         let exit = self.print(report)?;
         Ok(if has_failed { Exit::Failed } else { exit })
@@ -289,7 +317,18 @@ impl ReportPrinter<'_> {
         if let Some(baseline) = &self.baseline {
             baseline.subtract_from(&mut report);
         }
+        if report.site.is_empty() {
+            self.name_page_files(&mut report, |file| Some(file.into()));
+        }
         let exit = if report.fails(self.fail_on) { Exit::Findings } else { Exit::Clean };
         (report, exit)
+    }
+
+    fn name_page_files(&self, report: &mut Report, file_of: impl Fn(&str) -> Option<PathBuf>) {
+        if self.options.format().names_files() {
+            let top = RepositoryTop::around(Path::new("."));
+            let pages = report.findings.chunk_by(|one, other| one.page == other.page).map(|same| &same[0].page);
+            report.page_files = pages.filter_map(|page| Some((page.clone(), top.name_of(&file_of(page)?)))).collect();
+        }
     }
 }

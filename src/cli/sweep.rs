@@ -1,5 +1,7 @@
 //! `sitemend sweep`
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sitemend_config::Config;
@@ -13,6 +15,10 @@ use super::options::{CrawlFlags, FailFlags};
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Args {
+    /// The folder of a built site, to sweep in place of the live one
+    #[arg(value_name = "DIR")]
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
     #[command(flatten)]
     crawl: CrawlFlags,
     #[command(flatten)]
@@ -21,7 +27,7 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit> {
     let (printer, written) = (args.fail.printer(context.options)?, context.options.config()?);
-    let site = context.site(args.crawl.apply(written.clone())).await?;
+    let site = context.site(args.crawl.apply(written.clone())?).await?;
     let (ledger, stop) = (context.ledger(&site.config)?, context.on_interrupt()?);
     let kind = if is_narrower(&site.config, &written) { SweepKind::ManualPartial } else { SweepKind::Manual };
     let swept = match context.daemon {
@@ -34,6 +40,7 @@ pub(super) async fn run(args: Args, context: &LedgerContext<'_>) -> Result<Exit>
 /// Whether the flags make the sweep cover less than the config does.
 fn is_narrower(flagged: &Config, written: &Config) -> bool {
     flagged.crawl.max_pages < written.crawl.max_pages
+        || flagged.crawl.exclude.written() != written.crawl.exclude.written()
         || flagged.crawl.external != written.crawl.external
         || ![written.render.mode, RenderMode::Always].contains(&flagged.render.mode)
 }

@@ -5,6 +5,8 @@
 
 mod analysis_hash;
 pub mod blocking_task;
+mod built_folder;
+pub mod idle_settings;
 mod load;
 pub mod process;
 pub mod rule_files;
@@ -17,6 +19,7 @@ mod settings_hashes;
 use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
@@ -31,7 +34,7 @@ use sitemend_rules::settings::{RuleSettings, counter, freshness, selection, voca
 use url::Url;
 
 pub use self::sections::{
-    cms, crawl, daemon, fixer, heal, health, journey, notify, prevention, render, schedule, selectors, workers,
+    cms, crawl, daemon, fixer, heal, health, journey, notify, prevention, remap, render, schedule, selectors, workers,
 };
 
 /// The settings of one site.
@@ -87,6 +90,12 @@ pub struct Config {
     /// Where relative paths start.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// The built folder that a command was given in place of the site's server. With `git`, it is a path in the clone.
+    #[serde(skip)]
+    pub built: Option<PathBuf>,
+    /// The addresses of those `redirects` that name source files, once the healer has looked them up.
+    #[serde(skip)]
+    pub source_redirects: OnceLock<Vec<(Url, Url)>>,
     /// The file that was loaded, then those that it extends.
     #[serde(skip)]
     pub files: Vec<PathBuf>,
@@ -170,7 +179,10 @@ impl Config {
     }
 
     pub fn state_folder(&self) -> PathBuf {
-        self.own_state_subfolder().filter(|apart| apart.is_dir()).unwrap_or_else(|| self.configured_state_folder())
+        let live = self.own_state_subfolder().filter(|apart| apart.is_dir());
+        let live = live.unwrap_or_else(|| self.configured_state_folder());
+        // What a branch has or lacks is no evidence about the live site.
+        if self.built.is_some() { live.join("built-folder") } else { live }
     }
 
     pub fn has_own_state_subfolder(&self) -> bool {

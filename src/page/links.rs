@@ -12,7 +12,7 @@ use url::Url;
 use crate::parse::css;
 use crate::span::shift;
 use crate::tree::tags;
-use crate::{Element, Page, Syntax};
+use crate::{Element, Notation, Page, Syntax};
 
 /// The longest address that is read, which is far beyond what any server accepts.
 const MAX_ADDRESS_BYTES: usize = 16 << 10;
@@ -36,15 +36,16 @@ const LINK_ATTRIBUTES: &[&str] = &[
 #[derive(Clone, Debug)]
 pub struct Link {
     pub kind: LinkKind,
+    pub notation: Notation,
     /// An index for [`Page::element`].
     pub element: u32,
     /// The attribute that holds the address. A link in a style sheet has none.
     pub attribute: Option<&'static str>,
-    /// An index into [`Page::targets`].
+    /// For a plain address, an index into [`Page::targets`].
     pub target: u32,
     /// The fragment as it is written, without the `#`.
     pub fragment: Option<Box<str>>,
-    /// Where the address is written in the source.
+    /// Where the address is written in the source: only the target, without the notation around it.
     pub span: Range<usize>,
 }
 
@@ -80,9 +81,11 @@ pub struct HeaderLink {
 }
 
 impl Page {
-    /// Returns the address that a link leads to, without its fragment.
+    /// Returns the address that a link leads to, without its fragment. That of a notated link is no web address.
     pub fn target(&self, link: &Link) -> &Url {
-        &self.targets[link.target as usize]
+        let is_address = link.notation == Notation::Address || self.resolver.is_some();
+        let targets = if is_address { &self.targets } else { &self.notated_targets };
+        &targets[link.target as usize]
     }
 
     /// Returns the link's absolute address, with its fragment. A password in it is masked.
@@ -109,8 +112,15 @@ impl Page {
             let mail_link = |anchor: Element| {
                 let address = Url::parse(anchor.attribute("href")?).ok().filter(|url| url.scheme() == "mailto")?;
                 let (kind, span) = (LinkKind::Anchor, anchor.attribute_span("href").unwrap_or(anchor.start_tag()));
-                let link =
-                    Link { kind, element: anchor.index, attribute: Some("href"), target: 0, fragment: None, span };
+                let link = Link {
+                    kind,
+                    notation: Notation::Address,
+                    element: anchor.index,
+                    attribute: Some("href"),
+                    target: 0,
+                    fragment: None,
+                    span,
+                };
                 Some((link, address))
             };
             self.elements_named(&["a", "area", tags::SETTING]).filter_map(mail_link).collect()
@@ -168,7 +178,7 @@ impl<'p> LinkCollector<'p> {
     fn in_element(&mut self, element: Element<'p>, attribute: &str, value: &'p str) {
         use LinkKind::*;
         let (attribute, kind) = match (attribute, element.name()) {
-            ("href", "a" | "area" | tags::SETTING) => ("href", Anchor),
+            ("href", "a" | "area" | tags::SETTING | tags::LINK) => ("href", Anchor),
             ("href", "link") => match link_kind(element) {
                 Some(kind) => ("href", kind),
                 None => return,
@@ -176,7 +186,7 @@ impl<'p> LinkCollector<'p> {
             ("href", "use" | "image") => ("href", Image),
             ("xlink:href", "use" | "image") => ("xlink:href", Image),
             ("xlink:href", "a") => ("xlink:href", Anchor),
-            ("src", "img") => ("src", Image),
+            ("src", "img" | tags::IMAGE | tags::LINK) => ("src", Image),
             ("src", "input") if element.has_token("type", "image") => ("src", Image),
             ("src", "script") => ("src", Script),
             ("src", "iframe" | "frame") if element.attribute("srcdoc").is_none() => ("src", Frame),
@@ -205,7 +215,10 @@ impl<'p> LinkCollector<'p> {
         };
         let mut add = |address: Cow<'p, str>, span| {
             let (element, attribute) = (element.index, Some(attribute));
-            self.add(address, Link { kind, element, attribute, target: 0, fragment: None, span });
+            self.add(
+                address,
+                Link { kind, notation: Notation::Address, element, attribute, target: 0, fragment: None, span },
+            );
         };
         let add_part = |part: Range<usize>| add(value[part.clone()].into(), place(part));
         match attribute {
@@ -220,7 +233,15 @@ impl<'p> LinkCollector<'p> {
         for found in css::references(&self.page.source[sheet.clone()]) {
             let kind = if found.is_import { LinkKind::Stylesheet } else { LinkKind::Asset };
             let span = shift(found.span, sheet.start);
-            let link = Link { kind, element: element.index, attribute: None, target: 0, fragment: None, span };
+            let link = Link {
+                kind,
+                notation: Notation::Address,
+                element: element.index,
+                attribute: None,
+                target: 0,
+                fragment: None,
+                span,
+            };
             self.add(found.address.into(), link);
         }
     }

@@ -11,6 +11,7 @@ use crate::builtin::{RuleContext, vocab_drift};
 use crate::findings::{self, Finding, Occurrence};
 use crate::rule_file::Rule;
 use crate::settings::RuleSettings;
+use crate::settings::selection::IgnoreEntry;
 use crate::settings::source_of_truth::SourceOfTruth;
 use crate::{RuleFacts, RuleOutcome, SelfLinkPolicy, Slug, declarative, https_upgrade};
 
@@ -82,9 +83,9 @@ impl RuleSet {
     }
 
     pub fn check_rule(&self, slug: &Slug, page: &Page, facts: &RuleFacts) -> RuleOutcome {
-        let (occurrences, unverified, claims, sightings) = Default::default();
+        let (occurrences, silenced, unverified, claims, sightings) = Default::default();
         let mut outcome =
-            RuleOutcome { rule: slug.clone(), applied: false, occurrences, unverified, claims, sightings };
+            RuleOutcome { rule: slug.clone(), applied: false, occurrences, silenced, unverified, claims, sightings };
         let Some(rule) = self.get(slug).filter(|rule| rule.file.pages.is_empty_or_matches(&page.url)) else {
             return outcome;
         };
@@ -109,12 +110,21 @@ impl RuleSet {
             found.retain(|occurrence| !self.ignores(slug, &page.url, occurrence, facts));
             found.sort_by_key(|occurrence| (occurrence.line, occurrence.column));
         }
+        let silenced = page.silenced_lines(|name| name == slug.as_str());
+        for found in [&mut outcome.occurrences, &mut outcome.claims] {
+            outcome.silenced.extend(found.extract_if(.., |occurrence| silenced.contains(occurrence.line)));
+        }
         outcome
     }
 
     /// Whether `[rules] ignore` leaves this occurrence out. [`Self::check_all`] has asked already.
     pub fn ignores(&self, slug: &Slug, page: &Url, occurrence: &Occurrence, facts: &RuleFacts) -> bool {
-        self.settings.rules.ignore.iter().any(|ignore| ignore.covers(slug, page, occurrence, facts))
+        let covering = self.ignore_entries().iter().filter(|ignore| ignore.covers(slug, page, occurrence, facts));
+        covering.inspect(|ignore| ignore.usage.set()).count() > 0
+    }
+
+    pub fn ignore_entries(&self) -> &[IgnoreEntry] {
+        &self.settings.rules.ignore
     }
 
     /// Makes a finding of these occurrences. Returns `None` if there are none, or if the rule is off.

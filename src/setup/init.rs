@@ -12,10 +12,11 @@ use sitemend_config::Config;
 use sitemend_crawl::{Crawler, FetchError, FetchOptions, HostLimiters, UrlSource};
 use sitemend_page::Page;
 use sitemend_page::editable_content::Platform;
-use sitemend_stores::files::generators::{GENERATORS, Generator};
+use sitemend_stores::files::generators::{GENERATORS, GeneratorKind};
 use toml::Value;
 use url::Url;
 
+use super::lychee::{self, LycheeConversion};
 use super::site_variables;
 
 pub(crate) struct ConfigDraft {
@@ -25,6 +26,8 @@ pub(crate) struct ConfigDraft {
     pub platform: Option<&'static str>,
     /// What a person has left to do.
     pub steps: Vec<String>,
+    /// What became of the project's lychee settings, if it has any.
+    pub lychee: Option<LycheeConversion>,
     text: String,
 }
 
@@ -40,11 +43,11 @@ struct StoreTemplate {
 /// Drafts a config for the site at `given`. `folder` is where the config will lie, which may be the site's project.
 pub(crate) async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
     let (url, page) = fetch_front_page(given).await?;
-    let named = |generator: &&Generator| {
+    let named = |generator: &&GeneratorKind| {
         let claimed = page.as_ref().and_then(|page| page.meta("generator")).unwrap_or_default();
         claimed.to_lowercase().contains(&generator.name.to_lowercase())
     };
-    let project = Generator::of_project(folder);
+    let project = GeneratorKind::of_project(folder);
     let mut store = match (page.as_ref().and_then(Platform::of), GENERATORS.iter().find(named).or(project)) {
         (Some(Platform::WordPress), _) => wordpress(&url),
         (Some(Platform::Ghost), _) => ghost(&url),
@@ -58,6 +61,13 @@ pub(crate) async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
         let step = "The site turned sitemend away. Give its login under [crawl], or let sitemend in.";
         store.steps.insert(0, step.into());
     }
+    let lychee = lychee::convert(folder, &url);
+    if let Some(LycheeConversion { files, sections, .. }) = &lychee {
+        // The commented examples go below the real `[crawl]`, so that they still work when they are uncommented.
+        let (settings, tables) = sections.split_at(sections.find("\n\n[").map_or(sections.len(), |end| end + 1));
+        let examples: String = crawl.split_inclusive('\n').filter(|line| !line.contains('[')).collect();
+        crawl = format!("# Converted from {}.\n{settings}{examples}{tables}", files.join(" and "));
+    }
     store.steps.extend(["Check the set-up: sitemend doctor", "Find the defects: sitemend sweep"].map(String::from));
     let text = format!(
         "url = {}\n\n\
@@ -70,7 +80,7 @@ pub(crate) async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
         store.rules,
         store.sections
     );
-    Ok(ConfigDraft { url, platform: store.platform, steps: store.steps, text })
+    Ok(ConfigDraft { url, platform: store.platform, steps: store.steps, lychee, text })
 }
 
 impl ConfigDraft {
@@ -145,7 +155,7 @@ fn ghost(site: &Url) -> StoreTemplate {
     StoreTemplate { platform: Some("Ghost"), rules, sections, steps: vec![step] }
 }
 
-fn generated(generator: &Generator, is_here: bool) -> StoreTemplate {
+fn generated(generator: &GeneratorKind, is_here: bool) -> StoreTemplate {
     let root = if generator.name == "Hugo" { "content" } else { "." };
     let sections = format!(
         "# To repair by commit or pull request instead, use kind = \"git\" and name a `remote`.\n\

@@ -15,6 +15,7 @@ pub mod move_keeper;
 mod page_match;
 mod places;
 mod rest;
+mod source_paths;
 mod url_shape;
 pub mod wordpress;
 
@@ -39,6 +40,7 @@ use url::Url;
 pub use self::error::{StoreError, StoreResult};
 use self::move_keeper::MoveKeeper;
 pub use self::places::{DocumentRole, FoundPlace, PlaceQuery};
+pub use self::source_paths::SourcePaths;
 use self::url_shape::segments_of;
 
 #[async_trait]
@@ -68,8 +70,8 @@ pub trait Store: Send + Sync {
     async fn read(&self, id: &DocumentId) -> StoreResult<StoredDocument>;
 
     /// Replaces the body, only if the store still holds `read.version` and the document is published. Returns the
-    /// version that this very write left, spelt as `read` spells it. `summary` is one line for the store's history.
-    /// Only the write gate calls this.
+    /// version that this very write left, spelt as `read` spells it. `summary` is for the store's history: a
+    /// subject, and the details after a blank line. Only the write gate calls this.
     async fn write(&self, read: &StoredDocument, body: &str, summary: &str) -> StoreResult<String>;
 
     /// Does what [`Store::write`] does, for a set of files. Only a store with a [`Store::project_tree`] has those.
@@ -104,6 +106,11 @@ pub trait Store: Send + Sync {
     /// Returns the store's files as they are now, if it has files. Several can be read and written as one [`FileSet`].
     async fn project_tree(&self) -> StoreResult<Option<ProjectTree>> {
         Ok(None)
+    }
+
+    /// Makes the folder that the config serves in place of the site, where no person can have built it.
+    async fn prepare_built_folder(&self) -> StoreResult<()> {
+        Ok(())
     }
 
     /// Brings a run's writes to the public site, where that is a step of its own. `Refused` means that the site does
@@ -165,6 +172,8 @@ pub struct StoredDocument {
     /// Where a person edits it: a URL or a file's path.
     pub edit_at: String,
     pub published: Option<Timestamp>,
+    /// The source file that it is, if its generator is known.
+    pub origin: Option<files::ProjectFile>,
 }
 
 impl StoredDocument {

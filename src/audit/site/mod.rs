@@ -10,7 +10,7 @@ mod run_journeys;
 pub(crate) mod spot_checks;
 mod start;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
@@ -66,7 +66,8 @@ impl Site {
 
     /// Opens a site behind limiters that other sites in this process share.
     pub async fn open_with_limiters(config: Config, services: Services, limiters: &HostLimiters) -> Result<Self> {
-        Self::new(rule_files::load(&config)?.into(), config, services, None, limiters).await
+        let folder = config.served_folder();
+        Self::new(rule_files::load(&config)?.into(), config, services, folder.as_deref(), limiters).await
     }
 
     /// Opens the site again with the same rules. The secrets, and later robots.txt, are read anew.
@@ -102,6 +103,11 @@ impl Site {
 
     pub fn scope(&self) -> &SiteScope {
         &self.crawler.scope
+    }
+
+    /// Returns the file of the page with this name, if the site is a folder.
+    pub fn folder_file(&self, page: &str) -> Option<PathBuf> {
+        self.crawler.folder_file(&Url::parse(&format!("{}{page}", self.scope().origin())).ok()?)
     }
 
     /// Returns the name of each page that the sitemaps list, with a hash of its `lastmod`.

@@ -113,6 +113,10 @@ impl CachePolicy {
     /// Stores that a file or another host's address is alive. No other verdict is ever kept.
     pub(crate) fn store_alive(&self, url: &Url, fetched: &FetchOutcome) {
         let (crawler, Ok(response)) = (&self.context.crawler, &fetched.result) else { return };
+        // Such a verdict holds only while the config remaps the address, or accepts the status.
+        if crawler.is_remapped(url) || response.status >= 400 {
+            return;
+        }
         let is_external = !crawler.scope.is_own_host(url) && !crawler.scope.is_own_host(&fetched.url);
         let is_file = response.status == 200 && !(response.is_html() || response.is_css());
         if is_external && !self.external_lifetime(url).is_zero() {
@@ -184,6 +188,7 @@ impl Visitor {
             Some(AnalyzedPage::new(context, job, result?, None))
         });
         let Ok(Some(page)) = unpacked.await else { return fetch_body };
+        policy.cache.was_reused.set();
         if is_unfinished && kind == CachedKind::Page {
             policy.cache.resumed.fetch_add(1, Ordering::Relaxed);
         }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use rustc_hash::FxHashSet;
 use sitemend_base::error::UserError;
 use sitemend_page::{MAX_SOURCE_BYTES, Syntax, charset};
-use sitemend_stores::files::generators::{Generator, holds_no_source};
+use sitemend_stores::files::generators::{GeneratorKind, holds_no_source};
 use sitemend_stores::files::{SourceFile, SourceFormat};
 use url::Url;
 use walkdir::{DirEntry, WalkDir};
@@ -110,7 +110,7 @@ impl DraftSelection {
         let syntax = match format {
             SourceFormat::Html if source.text().contains("<!-- wp:") => Syntax::WordPress,
             SourceFormat::Html => Syntax::Html,
-            _ => Syntax::Markdown,
+            _ => source.syntax(),
         };
         let is_only = self.paths.len() == 1 && file == given;
         let (url, has_certain_url) = match (&self.url, named.and_then(|name| site.address_of(name))) {
@@ -121,9 +121,6 @@ impl DraftSelection {
 
         let name = shown.display().to_string();
         let page = parse_draft(url, source.text().into(), syntax).with_context(|| format!("cannot read {name}"))?;
-        if format == SourceFormat::Mdx {
-            page.check_mdx().with_context(|| format!("cannot read {name}"))?;
-        }
         let folder = named.and_then(Path::parent).map(PathBuf::from);
         let (named_path, has_given_url) = (named.map(PathBuf::from), is_only && self.url.is_some());
         Ok(Draft { name, path, named_path, folder, source, page, has_certain_url, has_given_url })
@@ -132,7 +129,7 @@ impl DraftSelection {
 
 /// Lists the Markdown and HTML files in a folder, without hidden ones, packages, and a generator's theme and output.
 fn files_in(folder: &Path) -> Vec<Result<PathBuf>> {
-    let project = Generator::of_project(folder);
+    let project = GeneratorKind::of_project(folder);
     let is_own = |item: &DirEntry| !holds_no_source(item, project);
     let is_draft = |item: &DirEntry| {
         item.path().is_file() && SourceFormat::of(item.path()).is_some_and(|format| format != SourceFormat::Other)
@@ -155,7 +152,7 @@ fn guess_format(text: &str) -> SourceFormat {
 fn guess_url(base: &Url, file: &Path, given: &Path, syntax: Syntax) -> Url {
     let within = if file == given { file.file_name().map(Path::new) } else { file.strip_prefix(given).ok() };
     let within = within.filter(|_| file != STDIN).unwrap_or(Path::new(""));
-    let within = if syntax == Syntax::Markdown { within.with_extension("") } else { within.into() };
+    let within = if syntax.is_markdown() || syntax == Syntax::Rst { within.with_extension("") } else { within.into() };
     let mut url = base.clone();
     if let Ok(mut segments) = url.path_segments_mut() {
         let parts = within.iter().map(|part| part.to_string_lossy());

@@ -4,7 +4,9 @@ pub mod heading_ids;
 mod html;
 mod lexical;
 mod markdown;
+mod notated;
 mod protected_text;
+mod rst;
 mod settings;
 mod verify_markdown;
 mod wordpress_blocks;
@@ -16,7 +18,7 @@ use sitemend_base::url_passwords;
 
 pub use self::settings::ONLY_ON_ORDER;
 use crate::spanned_json::SpannedJsonString;
-use crate::{Element, Link, Page, Syntax};
+use crate::{Element, Link, Notation, Page, Syntax};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edit {
@@ -40,7 +42,8 @@ pub fn replace_text(page: &Page, range: Range<usize>, new: &str) -> EditResult {
     let mut edits = match page.syntax {
         Syntax::Html | Syntax::Css => html::replace_text(page, range, new),
         Syntax::WordPress => wordpress_blocks::replace_text(page, range, new),
-        Syntax::Markdown => markdown::replace_text(page, range, new),
+        Syntax::Rst => rst::replace_text(page, range, new),
+        Syntax::Markdown | Syntax::Mdx => markdown::replace_text(page, range, new),
         Syntax::Lexical => lexical::replace_text(page, range, new),
         Syntax::Text | Syntax::Address => {
             let span = page.text.source_of(range).ok_or("the text is not stored as it is shown")?;
@@ -60,22 +63,26 @@ pub fn replace_in_attribute(page: &Page, element: Element, name: &str, range: Ra
             html::replace_in_attribute(page, element, name, range, new)
         }
         Syntax::WordPress => wordpress_blocks::replace_in_attribute(page, element, name, range, new),
-        Syntax::Markdown => markdown::replace_in_attribute(page, element, name, range, new),
+        Syntax::Rst => Err(rst::NOT_EDITED.into()),
+        Syntax::Markdown | Syntax::Mdx => markdown::replace_in_attribute(page, element, name, range, new),
         Syntax::Lexical => lexical::replace_in_attribute(page, element, name, range, new),
     }
 }
 
-/// Gives a link another address. `new` is the address as it should read, not yet escaped.
+/// Gives a link another address. `new` is the address as it should read, not yet escaped. For a notated
+/// link it is a target in the same notation, with any fragment, as [`Page::written_address`] gives one.
 pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
     protected_text::ensure_no_new_template_syntax(page.written_address(link), new)?;
     if new.contains(&format!(":{}@", url_passwords::MASK)) {
         return Err("the new address needs a password, which sitemend does not keep".into());
     }
     match page.syntax {
+        _ if link.notation != Notation::Address => notated::retarget(page, link, new),
         _ if page.element(link.element).is_setting() => settings::retarget(page, link, new),
         Syntax::Html | Syntax::Css | Syntax::Text | Syntax::Address => html::retarget(page, link, new),
         Syntax::WordPress => wordpress_blocks::retarget(page, link, new),
-        Syntax::Markdown => markdown::retarget(page, link, new),
+        Syntax::Rst => rst::retarget(page, link, new),
+        Syntax::Markdown | Syntax::Mdx => markdown::retarget(page, link, new),
         Syntax::Lexical => lexical::retarget(page, link, new),
     }
 }
@@ -83,11 +90,13 @@ pub fn retarget(page: &Page, link: &Link, new: &str) -> EditResult {
 /// Removes a link and keeps its text.
 pub fn unlink(page: &Page, link: &Link) -> EditResult {
     match page.syntax {
+        _ if link.notation != Notation::Address => Err("the link is in a generator's own notation".into()),
         _ if page.element(link.element).is_setting() => Err(ONLY_ON_ORDER.into()),
         Syntax::Html | Syntax::Css | Syntax::Text | Syntax::Address => html::unlink(page, link),
         Syntax::WordPress => wordpress_blocks::unlink(page, link)
             .map_err(|why| if unlink_on_order(page, link).is_ok() { ONLY_ON_ORDER.into() } else { why }),
-        Syntax::Markdown => markdown::unlink(page, link),
+        Syntax::Rst => Err(rst::NOT_EDITED.into()),
+        Syntax::Markdown | Syntax::Mdx => markdown::unlink(page, link),
         Syntax::Lexical => lexical::unlink(page, link),
     }
 }

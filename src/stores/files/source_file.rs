@@ -10,8 +10,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use sitemend_base::document::{DocumentBody, DocumentId};
 use sitemend_page::front_matter::{self, FrontMatter};
-use sitemend_page::{Page, Syntax, charset};
-use url::Url;
+use sitemend_page::{Syntax, charset};
 
 use super::MAX_BYTES;
 use super::atomic_replace::{DisplacedFile, replace};
@@ -23,6 +22,7 @@ pub(super) const BY_HAND: &str = "Repair it by hand.";
 pub enum SourceFormat {
     Markdown,
     Mdx,
+    Rst,
     Html,
     /// The file makes a page, and so owns an address, but sitemend cannot edit it.
     Other,
@@ -33,11 +33,23 @@ impl SourceFormat {
         Some(match path.extension()?.to_str()?.to_lowercase().as_str() {
             "md" | "markdown" | "mdown" | "mkd" | "mkdn" => Self::Markdown,
             "mdx" => Self::Mdx,
+            "rst" => Self::Rst,
             "html" | "htm" | "xhtml" => Self::Html,
-            "adoc" | "asciidoc" | "rst" | "org" | "textile" | "ipynb" | "rmd" | "qmd" | "mdoc" | "astro" | "njk"
-            | "liquid" | "hbs" | "ejs" | "pug" | "webc" | "jsx" | "tsx" | "vue" | "svelte" | "php" => Self::Other,
+            "adoc" | "asciidoc" | "org" | "textile" | "ipynb" | "rmd" | "qmd" | "mdoc" | "astro" | "njk" | "liquid"
+            | "hbs" | "ejs" | "pug" | "webc" | "jsx" | "tsx" | "vue" | "svelte" | "php" => Self::Other,
             _ => return None,
         })
+    }
+
+    /// Returns the syntax to parse such a file in, if sitemend reads it.
+    pub fn syntax(self) -> Option<Syntax> {
+        match self {
+            Self::Markdown => Some(Syntax::Markdown),
+            Self::Mdx => Some(Syntax::Mdx),
+            Self::Rst => Some(Syntax::Rst),
+            Self::Html => Some(Syntax::Html),
+            Self::Other => None,
+        }
     }
 }
 
@@ -131,17 +143,13 @@ impl SourceFile {
         Ok((content_hash(&bytes), replace(&self.path, &self.version, &bytes)?))
     }
 
-    /// Refuses a file that the healer may not edit. `site` is any address of the site.
-    pub(super) fn ensure_editable(&self, site: &Url) -> StoreResult<()> {
+    /// Refuses a file that the healer may not edit.
+    pub(super) fn ensure_editable(&self) -> StoreResult<()> {
         let broken = |error| refusal(&self.path, format!("has front matter that does not parse: {error}"));
         if self.front_matter.as_ref().map_err(|error| broken(error).help("Correct it."))?.is_draft() {
             return Err(refusal(&self.path, "is a draft, and only published pages are repaired"));
         }
-        if self.format != SourceFormat::Mdx {
-            return Ok(());
-        }
-        let check_mdx = || Page::stored(site.clone(), self.text.clone(), Syntax::Markdown)?.check_mdx();
-        check_mdx().map_err(|error| refusal(&self.path, format!("is MDX, and {error}")).help(BY_HAND))
+        Ok(())
     }
 
     fn encode(&self, text: &str) -> Option<Vec<u8>> {
@@ -175,7 +183,7 @@ impl SourceFile {
     }
 
     pub fn syntax(&self) -> Syntax {
-        if self.format == SourceFormat::Html { Syntax::Html } else { Syntax::Markdown }
+        self.format.syntax().unwrap_or(Syntax::Markdown)
     }
 
     pub(super) fn into_document(self, id: DocumentId, edit_at: String) -> StoredDocument {
@@ -190,12 +198,13 @@ impl SourceFile {
             untouchable,
             edit_at,
             published,
+            origin: None,
         }
     }
 }
 
 /// Reads the start of a text file, as much as front matter may have. It is empty if the file cannot be read.
-pub(super) fn read_start(path: &Path) -> String {
+pub(crate) fn read_start(path: &Path) -> String {
     let mut start = Vec::new();
     if path.is_file() {
         let _ = File::open(path).and_then(|file| file.take(front_matter::MAX_BYTES as u64).read_to_end(&mut start));

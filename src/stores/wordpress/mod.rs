@@ -176,6 +176,7 @@ impl Store for WordPressStore {
             untouchable,
             edit_at,
             published,
+            origin: None,
         })
     }
 

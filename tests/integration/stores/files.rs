@@ -105,7 +105,6 @@ async fn what_cannot_be_repaired_for_certain_is_held() {
         ("about.md", "OLD"),
         ("about/index.md", "OLD"),
         ("broken.md", "---\ntitle: 'open\n---\nOLD"),
-        ("script.mdx", "OLD {props.name}"),
         ("template.njk", "OLD"),
         ("posts/rust.md", "Words of a post"),
     ]);
@@ -113,7 +112,6 @@ async fn what_cannot_be_repaired_for_certain_is_held() {
     for (path, shown, words) in [
         ("/about/", "OLD", "about.md, about/index.md"),
         ("/broken/", "OLD", "front matter"),
-        ("/script/", "OLD", "MDX"),
         ("/template/", "OLD", "neither Markdown nor HTML"),
         ("/tags/rust/", "Words of a post", "no published source"),
         ("/2020/rust/", "Something else entirely", "no published source"),
@@ -244,10 +242,10 @@ async fn a_generators_output_is_never_a_pages_source() {
     }
     let labelled = Folder::with(&[("a.html", "<meta content='Hugo 0.120' name=generator>OLD")]);
     fails(repair(&*labelled.open().await, &at("/a.html", "OLD")).await, "Refused", "made by Hugo");
-    let unknown = Folder::with(&[("text/a.rst", "OLD words"), ("made/a.html", PAGE)]);
-    fails(repair(&*unknown.open().await, &at("/a.html", PAGE)).await, "Refused", "made/a.html, text/a.rst");
+    let unknown = Folder::with(&[("text/a.adoc", "OLD words"), ("made/a.html", PAGE)]);
+    fails(repair(&*unknown.open().await, &at("/a.html", PAGE)).await, "Refused", "made/a.html, text/a.adoc");
     unknown.put("made/.buildinfo", "");
-    fails(repair(&*unknown.open().await, &at("/a.html", PAGE)).await, "Refused", "a.rst is neither Markdown nor HTML");
+    fails(repair(&*unknown.open().await, &at("/a.html", PAGE)).await, "Refused", "a.adoc is neither Markdown nor HTML");
     let manual = Folder::with(&[("package.json", "{}"), ("build/a.md", "OLD")]);
     repair(&*manual.open().await, &at("/build/a/", "OLD")).await.unwrap();
 }

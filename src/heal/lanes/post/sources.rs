@@ -47,7 +47,7 @@ pub(super) struct ShownOccurrence {
 impl FramedSource {
     /// Parses the same document with another text.
     pub(super) fn with_text(&self, text: &str) -> Result<Page, UnreadablePage> {
-        self.frame.parse(&self.page.url, text, self.page.syntax)
+        self.frame.parse_as(&self.document, &self.page.url, text)
     }
 
     /// Reads a shared place anew, as it may have been found earlier in the run. Returns whether it had changed.
@@ -125,6 +125,15 @@ impl PageSources {
         self.sources.first().filter(|source| source.document.role == DocumentRole::Body)
     }
 
+    /// Returns those of the documents that the page's own source file takes in.
+    pub(super) fn included_among<'d>(&self, ids: impl Iterator<Item = &'d DocumentId>) -> Vec<DocumentId> {
+        let Some(own) = self.shown_document().and_then(|source| source.document.origin.as_ref()) else {
+            return Vec::new();
+        };
+        let included = own.included_ids();
+        ids.filter(|id| included.contains(id)).cloned().collect()
+    }
+
     /// Adds the places of an occurrence that the page's own document has only `own_count` times.
     pub(super) async fn find_places(
         &mut self,
@@ -163,7 +172,7 @@ impl PageSources {
 
     fn frame(&self, context: &LaneContext<'_>, document: StoredDocument) -> HealResult<FramedSource> {
         let frame = ThemeFrame::of(&self.public, &context.site.config);
-        let page = frame.parse(&self.public.url, document.text(), document.syntax).map_err(unreadable)?;
+        let page = frame.parse_as(&document, &self.public.url, document.text()).map_err(unreadable)?;
         Ok(FramedSource { document, page, frame, obstacle: None, suspected_keys: Vec::new() })
     }
 }
