@@ -15,9 +15,10 @@ jobs:
   cycle:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      # SITEMEND_GIT is the address of the repository that you install sitemend from.
-      - run: cargo install --locked --git "${{ vars.SITEMEND_GIT }}" sitemend
+      - uses: actions/checkout@v7
+      # OWNER/sitemend is a repository with a release of sitemend: see docs/install.md.
+      - uses: OWNER/sitemend@v0.1.0
+        with: { command: install }
 
       - name: Restore the ledger
         id: restore

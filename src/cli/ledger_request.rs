@@ -96,6 +96,7 @@ impl LedgerCommand {
         sent.rules = sent.rules.map(absolute).transpose()?;
         if let Self::Sweep(args) = &mut self {
             args.fail.baseline = args.fail.baseline.take().map(absolute).transpose()?;
+            args.fail.summary = args.fail.summary.take().map(absolute).transpose()?;
         }
         let request = LedgerRequest { command: self, options: sent };
         let (result, output) = command_socket::send(daemon, &request, super::on_interrupt()?).await?;

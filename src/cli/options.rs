@@ -1,6 +1,7 @@
 //! The flags that several commands share.
 
 use std::cell::RefCell;
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::{Path, PathBuf};
@@ -251,7 +252,7 @@ impl CrawlFlags {
     }
 }
 
-/// What makes a report fail.
+/// What makes a report fail, and where else it goes.
 #[derive(clap::Args, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct FailFlags {
@@ -262,6 +263,10 @@ pub(super) struct FailFlags {
     /// Exit 1 only for findings of this severity or worse
     #[arg(long, ignore_case = true, value_name = "SEVERITY", default_value = "info")]
     fail_on: Severity,
+    /// Also add the report, as Markdown, to the end of this file
+    #[arg(long, value_name = "FILE")]
+    #[serde(with = "any_path", default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<PathBuf>,
 }
 
 /// Prints a report and gives its exit code.
@@ -269,6 +274,7 @@ pub(super) struct ReportPrinter<'o> {
     options: &'o GlobalOptions,
     baseline: Option<Baseline>,
     fail_on: Severity,
+    summary: Option<File>,
 }
 
 impl FailFlags {
@@ -276,7 +282,12 @@ impl FailFlags {
     pub(super) fn printer<'o>(&self, options: &'o GlobalOptions) -> Result<ReportPrinter<'o>> {
         options.check_output()?;
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
-        Ok(ReportPrinter { options, baseline, fail_on: self.fail_on })
+        let open = |path: &Path| {
+            let opened = File::options().create(true).append(true).open(path);
+            opened.with_context(|| format!("cannot write {}; give --summary another path", path.display()))
+        };
+        let summary = self.summary.as_deref().map(open).transpose()?;
+        Ok(ReportPrinter { options, baseline, fail_on: self.fail_on, summary })
     }
 }
 
@@ -284,6 +295,7 @@ impl ReportPrinter<'_> {
     pub(super) fn print(&self, report: Report) -> Result<Exit> {
         let (report, exit) = self.apply_thresholds(report);
         self.options.write(|out| report::write(&report, self.options.format(), out))?;
+        self.append_summary(&report)?;
         Ok(exit)
     }
 
@@ -291,10 +303,12 @@ impl ReportPrinter<'_> {
     /// otherwise keep an earlier run's report.
     pub(super) fn print_crawl(&self, crawled: Result<Report>, site: &Site) -> Result<Exit> {
         if let Err(error) = &crawled
-            && self.options.output.is_some()
             && let Some(failed) = SiteUnreachable::report(error, site.config.url())
         {
-            self.options.write(|out| report::write(&failed, self.options.format(), out))?;
+            if self.options.output.is_some() {
+                self.options.write(|out| report::write(&failed, self.options.format(), out))?;
+            }
+            self.append_summary(&failed)?;
         }
         let mut report = crawled?;
         self.name_page_files(&mut report, |page| site.folder_file(page));
@@ -310,7 +324,17 @@ impl ReportPrinter<'_> {
         }
         let (report, exit) = self.apply_thresholds(report);
         let _ = report::write(&report, self.options.format(), &mut anstream::stderr().lock());
+        self.append_summary(&report)?;
         Ok(exit)
+    }
+
+    fn append_summary(&self, report: &Report) -> Result<()> {
+        let Some(mut file) = self.summary.as_ref() else { return Ok(()) };
+        let mut text = Vec::new();
+        report::write(report, ReportFormat::Markdown, &mut text)?;
+        // The blank line keeps what is added next out of the last list.
+        text.push(b'\n');
+        file.write_all(&text).context("cannot write the file that --summary names")
     }
 
     fn apply_thresholds(&self, mut report: Report) -> (Report, Exit) {

@@ -23,4 +23,5 @@ export default [
     },
   },
   { files: ["tests/**"], languageOptions: { globals: globals.node } },
+  { files: ["packaging/**"], languageOptions: { globals: globals.node, sourceType: "commonjs" } },
 ];

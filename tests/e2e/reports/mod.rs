@@ -37,6 +37,16 @@ fn findings() -> Vec<Value> {
 }
 
 #[test]
+fn a_summary_is_added_to_its_file_beside_the_report() {
+    let project = site();
+    project.write("summary.md", "An earlier step.\n");
+    let with_summary = |file| audit(&project, "https://example.com/", &["--format", "csv", "--summary", file]);
+    assert_eq!(with_summary("summary.md").exits(1).stdout, printed("csv"));
+    assert_eq!(project.read("summary.md"), format!("An earlier step.\n{}\n", printed("markdown")));
+    with_summary("gone/summary.md").refuses(&["cannot write gone/summary.md", "--summary"]);
+}
+
+#[test]
 fn each_text_format_matches_its_snapshot() {
     for format in ["human", "json", "jsonl", "csv", "markdown", "junit", "github", "gitlab"] {
         assert_snapshot(&format!("report-{format}"), &printed(format));
