@@ -1,5 +1,6 @@
 //! The ledger, the sweep and the healer, through the binary.
 
+mod built_folder;
 mod bulk_actions;
 mod changes;
 mod dead_links;
