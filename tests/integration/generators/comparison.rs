@@ -232,10 +232,14 @@ impl BuiltProject<'_> {
             || made == Some(self.output.join("index.html")) && self.project.source_of("/").as_ref() == Some(file);
         // A build may copy an image or a download to an address of its own choice.
         let is_copy = || made.is_some_and(|made| std::fs::read(made).ok() == std::fs::read(file).ok());
-        (is_same_file || is_copy()) && self.is_alive(url) && (fragment.is_none() || *fragment == fragment_of(url))
+        (is_same_file || is_copy())
+            && self.is_alive(url)
+            && fragment.as_ref().is_none_or(|id| id.starts_with(":~:") || fragment_of(url).as_ref() == Some(id))
     }
 }
 
 fn fragment_of(url: &Url) -> Option<String> {
-    url.fragment().filter(|id| !id.is_empty()).map(|id| percent_decode_str(id).decode_utf8_lossy().into())
+    url.fragment()
+        .filter(|id| !id.is_empty() && !id.starts_with(":~:"))
+        .map(|id| percent_decode_str(id).decode_utf8_lossy().into())
 }

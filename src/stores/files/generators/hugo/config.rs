@@ -104,8 +104,13 @@ impl HugoConfig {
         if self.values["removepathaccents"] == true {
             joined = without_accents(&joined);
         }
-        if self.values["disablepathtolower"] == true { joined } else { joined.to_lowercase() }
+        if self.values["disablepathtolower"] == true { joined } else { lower_case(&joined) }
     }
+}
+
+/// Go changes each letter alone, into one letter: `İ` loses its dot, and a closing `Σ` is no `ς`.
+pub(super) fn lower_case(text: &str) -> String {
+    text.chars().filter_map(|letter| letter.to_lowercase().next()).collect()
 }
 
 pub(super) fn without_accents(text: &str) -> String {

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use sitemend_page::front_matter::FrontMatter;
 use sitemend_page::{Dialect, MarkdownFlavor, Notation, Page};
 
-use self::config::{HugoConfig, without_accents};
+use self::config::{HugoConfig, lower_case, without_accents};
 use self::content::{ContentFile, ContentRole, ContentTree, split_page_name, taxonomies};
 use super::config_data::entries;
 use super::file_tree::FileTree;
@@ -181,8 +181,8 @@ impl Hugo {
         let parser = &self.config.values["markup"]["goldmark"]["parser"];
         let typographer = &self.config.values["markup"]["goldmark"]["extensions"]["typographer"];
         let keeps_dashes = *typographer == false || typographer["disable"] == true;
-        let text =
-            if keeps_dashes { heading.text.clone() } else { heading.text_without_dashes() }.trim().to_lowercase();
+        let text = if keeps_dashes { heading.text.clone() } else { heading.text_without_dashes() };
+        let text = lower_case(text.trim());
         let github = |text: &str| regex!(r"[^\p{L}\p{Nd}_ -]").replace_all(text, "").replace(' ', "-");
         let slug = match parser["autoidtype"].as_str().or(parser["autoheadingidtype"].as_str()) {
             Some("blackfriday") => regex!(r"[^\p{L}\p{N}]+").replace_all(&text, "-").trim_matches('-').into(),
