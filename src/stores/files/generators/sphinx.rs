@@ -346,7 +346,7 @@ impl Generator for Sphinx {
 
     fn may_supply(&self, _site: &SiteIndex, missing: &MissingTarget) -> Option<String> {
         let built =
-            regex!(r"^/(?:_static/|_images/|_downloads/|_sources/|_modules/|\w+-modindex|genindex-|searchindex)");
+            regex!(r"^/(?:_static/|_images/|_downloads/|_sources/|_modules/|\w+-modindex|genindex-|searchindex|404\b)");
         let is_built = missing.address.as_deref().is_some_and(|address| built.is_match(address));
         self.maker_of_documents().or(is_built.then(|| "the theme or the build may supply it".into()))
     }
@@ -392,7 +392,7 @@ impl Generator for Sphinx {
     }
 
     fn may_add_id(&self, id: &str) -> bool {
-        regex!(r"^(?:id\d+$|index-\d+$|equation-|footnote-)").is_match(id)
+        regex!(r"^(?:id\d+$|index-\d+$|equation-|footnote-|search(?:label|box)$)").is_match(id)
     }
 
     fn includes(&self, site: &SiteIndex, page: &Path, file: &Path) -> Vec<PathBuf> {
