@@ -19,6 +19,7 @@ mod public_page_check;
 mod replace;
 mod restored_links;
 mod resumed_sweep;
+mod silenced;
 mod site_wide_output;
 mod slips;
 mod sweep_cache;

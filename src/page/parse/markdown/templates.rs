@@ -56,7 +56,9 @@ pub(super) fn mask(masked: &mut MaskedSource) {
             unclosed += 1;
             continue;
         };
-        at = start.start() + tag.len();
+        // The imports of a `<script>` end with it. Without its end tag, the rest of the file would be script.
+        let tag = if tag.starts_with('{') { tag } else { tag.split("</script").next().unwrap_or(tag) };
+        at = at.max(start.start() + tag.len());
         let name = tag.trim_start_matches(['{', '<', '%', '-']).trim_start();
         let closes =
             name.strip_prefix('/').map(str::trim_start).or(name.strip_prefix("end").filter(|_| tag.starts_with("{%")));

@@ -158,6 +158,13 @@ fn vue_components_and_includes_are_read() {
 }
 
 #[test]
+fn a_script_that_ends_in_an_import_hides_nothing_after_it() {
+    for flavor in [Vue, Unknown] {
+        assert_links(flavor, &[("<script setup>\nimport A from './a.vue'\n</script>\n\n[a](/a)", &["/a"])]);
+    }
+}
+
+#[test]
 fn myst_roles_and_directives_are_read() {
     assert_links(
         Myst,
