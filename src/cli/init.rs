@@ -11,8 +11,8 @@ use crate::setup::init;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The site's front page
-    url: SiteUrl,
+    /// The site's front page. In a site generator's project, the default is the address in its config
+    url: Option<SiteUrl>,
     /// Replace a config that is already there
     #[arg(long)]
     force: bool,
@@ -20,7 +20,7 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, options: &GlobalOptions) -> Result<Exit> {
     let (wants_json, path) = (options.wants_json()?, options.output.as_deref().unwrap_or(options.config_path()));
-    let draft = init::draft(args.url.0, path.parent().unwrap_or(Path::new("."))).await?;
+    let draft = init::draft(args.url.map(|url| url.0), path.parent().unwrap_or(Path::new("."))).await?;
     draft.save(path, args.force)?;
     let text = if wants_json {
         json!({ "schema": 1, "config": path.to_string_lossy(), "site": draft.url, "cms": draft.platform, "steps": draft.steps, "lychee": draft.lychee }).to_string()

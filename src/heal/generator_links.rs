@@ -56,6 +56,11 @@ impl GeneratorLinks {
         Self { from: including.unwrap_or_else(|| file.path.clone()), file, built }
     }
 
+    /// Returns the source that the link starts at.
+    fn origin(&self, link: &WrittenLink) -> &Path {
+        if self.file.project.starts_at_included_file(link) { &self.file.path } else { &self.from }
+    }
+
     fn url(&self, address: &str) -> Option<Url> {
         let front = self.built.site.path().trim_end_matches('/');
         self.built.site.join(&format!("{front}{}", paths::escaped(address))).ok()
@@ -77,7 +82,8 @@ impl GeneratorLinks {
         let own = Some(path.as_path()).filter(|path| project.site().is_published(path));
         let mut pages = project.pages_including(path).iter().map(PathBuf::as_path).chain(own);
         let here = project.resolve(&self.from, link);
-        pages.all(|page: &Path| page == self.from || project.resolve(page, link) == here)
+        project.starts_at_included_file(link)
+            || pages.all(|page: &Path| page == self.from || project.resolve(page, link) == here)
     }
 
     fn spell_on_site(&self, old: &WrittenLink, new: &Url) -> Option<String> {
@@ -88,7 +94,7 @@ impl GeneratorLinks {
             self.file.project.source_of(&address).or_else(|| self.file.project.source_of(&format!("{address}.html")));
         let target = file.as_deref().map_or(NewTarget::Address(&address), NewTarget::File);
         let fragment = new.fragment().map(|id| percent_encoding::percent_decode_str(id).decode_utf8_lossy());
-        self.file.project.spell(&self.from, old, target, fragment.as_deref())
+        self.file.project.spell(self.origin(old), old, target, fragment.as_deref())
     }
 }
 
@@ -119,7 +125,7 @@ impl LinkResolver for GeneratorLinks {
     fn address(&self, page: &Page, link: &Link) -> Option<Url> {
         let is_plain = link.notation == Notation::Address;
         let written = convertible(page, link).filter(|written| !(is_plain && written.path().is_empty()))?;
-        let resolution = self.file.project.resolve(&self.from, &written);
+        let resolution = self.file.project.resolve(self.origin(&written), &written);
         let mut predicted = self.predicted(&resolution);
         predicted.iter_mut().for_each(|url| url.set_query(written.query().strip_prefix('?')));
         let mut candidates = if is_plain { unconverted(page, &written) } else { Vec::new() };
@@ -138,7 +144,8 @@ impl LinkResolver for GeneratorLinks {
 
     fn intended_address(&self, page: &Page, link: &Link) -> Option<Url> {
         let project = &self.file.project;
-        let Resolution::Dead(missing) = project.resolve(&self.from, &convertible(page, link)?) else { return None };
+        let written = convertible(page, link)?;
+        let Resolution::Dead(missing) = project.resolve(self.origin(&written), &written) else { return None };
         let address = missing.address.filter(|_| missing.file.is_some())?;
         // A redirect of the generator's may lead on from there.
         let heir = project.source_of(&address).and_then(|file| project.url_of(&file, &self.built.site));

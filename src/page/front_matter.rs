@@ -70,6 +70,11 @@ impl FrontMatter {
         values.map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
+    /// Whether the key's value is written as a list, even of one item.
+    pub fn is_list(&self, key: &str) -> bool {
+        self.entries.iter().any(|entry| entry.key == key && entry.text.is_none() && !entry.values.is_empty())
+    }
+
     pub fn is_draft(&self) -> bool {
         let is = |key, words: [&str; 2]| self.get(key).is_some_and(|value| words.contains(&&*value.to_lowercase()));
         is("draft", ["true", "yes"]) || is("published", ["false", "no"]) || is("permalink", ["false", "no"])

@@ -12,12 +12,15 @@ use sitemend_config::Config;
 use sitemend_crawl::{Crawler, FetchError, FetchOptions, HostLimiters, UrlSource};
 use sitemend_page::Page;
 use sitemend_page::editable_content::Platform;
-use sitemend_stores::files::generators::{GENERATORS, GeneratorKind};
+use sitemend_stores::files::generators::{GENERATORS, GeneratorKind, Project, Projects, paths};
 use toml::Value;
 use url::Url;
 
 use super::lychee::{self, LycheeConversion};
 use super::site_variables;
+
+/// Where a repository keeps its site's project, from the folder of the config.
+const PROJECT_FOLDERS: [&str; 8] = ["", "docs", "doc", "docs/source", "doc/source", "website", "site", "book"];
 
 pub(crate) struct ConfigDraft {
     /// Where the address that was given leads.
@@ -40,22 +43,30 @@ struct StoreTemplate {
     steps: Vec<String>,
 }
 
-/// Drafts a config for the site at `given`. `folder` is where the config will lie, which may be the site's project.
-pub(crate) async fn draft(given: Url, folder: &Path) -> Result<ConfigDraft> {
-    let (url, page) = fetch_front_page(given).await?;
+/// Drafts a config for the site at `given`, or at the address that its generator's config has. `folder` is where the
+/// config will lie, which may be the site's project.
+pub(crate) async fn draft(given: Option<Url>, folder: &Path) -> Result<ConfigDraft> {
+    let project = find_project(folder);
+    // An address that nobody gave is not asked: the site may not be published yet, or the address a placeholder.
+    let is_given = given.is_some();
+    let (url, page) = match given {
+        Some(given) => fetch_front_page(given).await?,
+        None => (configured_address(project.as_ref().map(|(project, _)| &**project))?, None),
+    };
     let named = |generator: &&GeneratorKind| {
         let claimed = page.as_ref().and_then(|page| page.meta("generator")).unwrap_or_default();
         claimed.to_lowercase().contains(&generator.name.to_lowercase())
     };
-    let project = GeneratorKind::of_project(folder);
-    let mut store = match (page.as_ref().and_then(Platform::of), GENERATORS.iter().find(named).or(project)) {
+    let here = project.as_ref().map(|(project, path)| (project.kind, Some(*path)));
+    let generator = here.or_else(|| Some((GENERATORS.iter().find(named)?, None)));
+    let mut store = match (page.as_ref().and_then(Platform::of), generator) {
         (Some(Platform::WordPress), _) => wordpress(&url),
         (Some(Platform::Ghost), _) => ghost(&url),
-        (None, Some(generator)) => generated(generator, project.is_some()),
+        (None, Some((generator, path))) => generated(generator, path),
         (None, None) => unknown(),
     };
     let mut crawl = "# [crawl]\n# rate = 10 # the most requests a second\n# exclude = [\"/search/**\"]\n".to_string();
-    if page.is_none() {
+    if is_given && page.is_none() {
         let variable = site_variables::name_for("SITE_PASSWORD", &url);
         crawl += &format!("# basic-auth = {{ user = \"staging\", password = {{ env = \"{variable}\" }} }}\n");
         let step = "The site turned sitemend away. Give its login under [crawl], or let sitemend in.";
@@ -98,6 +109,30 @@ impl ConfigDraft {
             saved => saved.with_context(|| format!("cannot write {}", path.display())),
         }
     }
+}
+
+/// Finds the generator's project in the folder, or in a usual one below it, with its path from there.
+fn find_project(folder: &Path) -> Option<(Arc<Project>, &'static str)> {
+    let projects = Projects::default();
+    PROJECT_FOLDERS.into_iter().find_map(|path| {
+        let root = paths::absolute(&folder.join(path));
+        let project =
+            projects.around(&root).filter(|project| project.has_addresses() && project.layout().root == root)?;
+        Some((project, path))
+    })
+}
+
+fn configured_address(project: Option<&Project>) -> Result<Url> {
+    let help = "Give the address of the site's front page: sitemend init https://example.com";
+    let Some(project) = project else {
+        bail!(UserError::new("there is no site generator's project in this folder", help))
+    };
+    let cause = || format!("cannot tell the site's address from the config of this {} project", project.kind.name);
+    let url = project.layout().site_url.clone().ok_or_else(|| UserError::new(cause(), help))?;
+    if !url.username().is_empty() || url.password().is_some() {
+        bail!(UserError::new(format!("the address in the config of {} has a login in it", project.kind.name), help));
+    }
+    Ok(url)
 }
 
 /// Gives where the address leads, and the page there unless the site refuses to show it.
@@ -155,13 +190,16 @@ fn ghost(site: &Url) -> StoreTemplate {
     StoreTemplate { platform: Some("Ghost"), rules, sections, steps: vec![step] }
 }
 
-fn generated(generator: &GeneratorKind, is_here: bool) -> StoreTemplate {
-    let root = if generator.name == "Hugo" { "content" } else { "." };
+/// `path` leads from the config's folder to the project, if that is at hand.
+fn generated(generator: &GeneratorKind, path: Option<&str>) -> StoreTemplate {
+    let (root, build) = match path.unwrap_or_default() {
+        "" => (if generator.name == "Hugo" { "content" } else { "." }, Value::from(generator.build.to_vec())),
+        path => (path, Value::from(vec!["sh", "-c", &format!("cd {path} && {}", generator.build.join(" "))])),
+    };
     let sections = format!(
         "# To repair by commit or pull request instead, use kind = \"git\" and name a `remote`.\n\
          [cms]\nkind = \"files\"\nroot = \"{root}\"\n\
-         # Runs after a run that wrote. If it fails, the run's repairs are taken back.\nbuild = {}\n",
-        Value::from(generator.build.to_vec())
+         # Runs after a run that wrote. If it fails, the run's repairs are taken back.\nbuild = {build}\n"
     );
     let for_hugo = "# Hugo's `ref` shortcode makes absolute links that are not in the source. Use `relref`, or:\n\
                     # disable = [\"absolute-self-link\"]\n";
@@ -171,7 +209,7 @@ fn generated(generator: &GeneratorKind, is_here: bool) -> StoreTemplate {
         platform: Some(generator.name),
         rules,
         sections,
-        steps: if is_here { Vec::new() } else { vec![step] },
+        steps: if path.is_some() { Vec::new() } else { vec![step] },
     }
 }
 

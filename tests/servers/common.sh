@@ -66,6 +66,21 @@ install_once() {
   ) 9>"$cache/$1.lock"
 }
 
+install_node() {
+  if hash micromamba 2>/dev/null; then
+    micromamba create -qy -p "$1" --override-channels -c conda-forge nodejs=22
+  else
+    need npm
+    npm install --silent --prefix "$1" node@22
+  fi
+}
+
+use_node_22() {
+  [[ $(node --version 2>/dev/null) != v22.* ]] || return 0
+  install_once node-22 install_node
+  PATH=$cache/node-22/bin:$cache/node-22/node_modules/.bin:$PATH
+}
+
 serve() {
   echo "$1"
   while read -r _; do :; done

@@ -8,9 +8,7 @@ use sitemend_stores::files::generators::GeneratorKind;
 use walkdir::WalkDir;
 
 /// The generators that read `## Heading {#id}` with no set-up.
-const READ_HEADING_IDS: [&str; 5] = ["Hugo", "Docusaurus", "mdBook", "Zola", "Quarto"];
-const VITEPRESS_CONFIGS: [&str; 4] =
-    [".vitepress/config.js", ".vitepress/config.ts", ".vitepress/config.mjs", ".vitepress/config.mts"];
+const READ_HEADING_IDS: [&str; 6] = ["Hugo", "Docusaurus", "VitePress", "mdBook", "Zola", "Quarto"];
 
 /// Returns the nearest folder above the file that is the top of a generator's project or of a repository.
 pub(crate) fn project_root(file: &Path) -> Option<PathBuf> {
@@ -21,9 +19,7 @@ pub(crate) fn project_root(file: &Path) -> Option<PathBuf> {
 
 /// Returns the name and config file of each generator in the folder.
 fn configs_in(folder: &Path) -> Vec<(&'static str, PathBuf)> {
-    let known = GeneratorKind::all_at(folder).into_iter().map(|(generator, config)| (generator.name, config));
-    let vitepress = VITEPRESS_CONFIGS.iter().map(|name| folder.join(name)).filter(|config| config.exists());
-    known.chain(vitepress.map(|config| ("VitePress", config))).collect()
+    GeneratorKind::all_at(folder).into_iter().map(|(generator, config)| (generator.name, config)).collect()
 }
 
 fn configs_of(file: &Path) -> Vec<(&'static str, PathBuf)> {
@@ -32,7 +28,7 @@ fn configs_of(file: &Path) -> Vec<(&'static str, PathBuf)> {
 
 pub(crate) fn reads_heading_ids(file: &Path) -> bool {
     let configs = configs_of(file);
-    !configs.is_empty() && configs.iter().all(|(name, _)| READ_HEADING_IDS.contains(name) || *name == "VitePress")
+    !configs.is_empty() && configs.iter().all(|(name, _)| READ_HEADING_IDS.contains(name))
 }
 
 /// Reads a config file, or all the files in a folder such as Hugo's `config/_default`.

@@ -77,6 +77,47 @@ fn init_writes_a_working_config_for_each_kind_of_site() {
 }
 
 #[test]
+fn init_takes_the_address_from_the_config_of_a_project() {
+    let host = ScriptedHost::empty();
+    let address = host.url("/manual/");
+    for (generator, file, config) in [
+        ("MkDocs", "mkdocs.yml", "site_url: ORIGIN/manual"),
+        ("Hugo", "hugo.toml", "baseURL = 'ORIGIN/manual/'"),
+        ("Jekyll", "_config.yml", "url: ORIGIN\nbaseurl: /manual"),
+        ("Astro", "astro.config.mjs", "export default defineConfig({ site: 'ORIGIN', base: '/manual' })"),
+        ("Docusaurus", "website/docusaurus.config.js", "module.exports = { url: 'ORIGIN', baseUrl: '/manual/' }"),
+        (
+            "VitePress",
+            "docs/.vitepress/config.ts",
+            "export default { base: '/manual/', sitemap: { hostname: 'ORIGIN' } }",
+        ),
+    ] {
+        let project = Project::new();
+        let ran = project.write(file, &config.replace("ORIGIN", &host.origin)).run(&["init"]).exits(0);
+        assert!(ran.stdout.contains(&format!("for {address}, made with {generator}.")), "{}", ran.stdout);
+        let root = file.split_once('/').map(|(folder, _)| format!("root = \"{folder}\""));
+        assert!(root.is_none_or(|root| project.read("sitemend.toml").contains(&root)), "{generator}");
+    }
+}
+
+#[test]
+fn init_asks_for_an_address_that_no_config_spells_out() {
+    let host = ScriptedHost::start("'/' = ''");
+    Project::new().run(&["init"]).refuses(&["no site generator's project", "sitemend init https://"]);
+    for (generator, file, config) in [
+        ("mdBook", "book.toml", "[book]"),
+        // This is mostly the address of one released version.
+        ("Sphinx", "docs/conf.py", "html_baseurl = 'https://example.com/en/stable/'"),
+        ("Eleventy", "eleventy.config.js", "export default function () {}"),
+        ("Docusaurus", "docusaurus.config.js", "export default { url: process.env.URL, baseUrl: '/' }"),
+    ] {
+        let project = Project::new();
+        project.write(file, config).run(&["init"]).refuses(&[generator, "sitemend init https://"]);
+        assert!(project.run(&["init", &host.origin]).exits(0).stdout.contains(&format!("made with {generator}")));
+    }
+}
+
+#[test]
 fn init_follows_a_move_and_replaces_nothing_unasked() {
     let new = ScriptedHost::start("'/' = { status = 302, headers = { location = '/en/' } }\n'/en/' = ''");
     let old = ScriptedHost::start(&format!(

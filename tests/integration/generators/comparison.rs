@@ -232,7 +232,17 @@ impl BuiltProject<'_> {
             || made == Some(self.output.join("index.html")) && self.project.source_of("/").as_ref() == Some(file);
         // A build may copy an image or a download to an address of its own choice.
         let is_copy = || made.is_some_and(|made| std::fs::read(made).ok() == std::fs::read(file).ok());
-        (is_same_file || is_copy())
+        // A page may stand in for its translation, at a second address and under the same title.
+        let title = |address: &str| Some(self.page_at(address)?.elements_named(&["h1"]).next()?.text());
+        let stands_in = Project::address_in(url, &self.front_page).is_some_and(|address| {
+            let own = self
+                .project
+                .address_of(file)
+                .filter(|own| address.trim_end_matches('/').ends_with(own.trim_end_matches('/')));
+            self.project.source_of(&address).as_ref() == Some(file)
+                && own.and_then(title).is_some_and(|own| Some(own) == title(&address))
+        });
+        (is_same_file || stands_in || is_copy())
             && self.is_alive(url)
             && fragment.as_ref().is_none_or(|id| id.starts_with(":~:") || fragment_of(url).as_ref() == Some(id))
     }

@@ -37,6 +37,31 @@ fn sphinx_builds_what_is_predicted() {
 }
 
 #[test]
+fn docusaurus_builds_what_is_predicted() {
+    BuildComparison::of_fixture("docusaurus", "docusaurus").assert_agrees(&["a list of tags"]);
+}
+
+#[test]
+fn vitepress_builds_what_is_predicted() {
+    BuildComparison::of_fixture("vitepress", "vitepress").assert_agrees(&[]);
+}
+
+#[test]
+fn starlight_builds_what_is_predicted() {
+    BuildComparison::of_fixture("starlight", "starlight").assert_agrees(&[]);
+}
+
+#[test]
+fn jekyll_builds_what_is_predicted() {
+    BuildComparison::of_fixture("jekyll", "jekyll").assert_agrees(&[]);
+}
+
+#[test]
+fn eleventy_builds_what_is_predicted() {
+    BuildComparison::of_fixture("eleventy", "eleventy").assert_agrees(&[]);
+}
+
+#[test]
 #[ignore = "compares the project in SITEMEND_PROJECT with its build in SITEMEND_BUILT"]
 fn a_given_project_builds_what_is_predicted() {
     let folder = |name| PathBuf::from(std::env::var_os(name).unwrap_or_else(|| panic!("{name} is not set")));

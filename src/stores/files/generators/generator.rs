@@ -103,6 +103,16 @@ pub trait Generator: Send + Sync {
         false
     }
 
+    /// Returns the id that the generator makes of a link's fragment, if it changes fragments.
+    fn converted_fragment(&self, _fragment: &str) -> Option<String> {
+        None
+    }
+
+    /// Whether this link, in an included file, starts at that file and not at the page that takes it in.
+    fn starts_at_included_file(&self, _link: &WrittenLink) -> bool {
+        false
+    }
+
     /// Lists the files whose text the file takes in as its own. `page` is the source of the page that it ends up in.
     fn includes(&self, _site: &SiteIndex, _page: &Path, _file: &Path) -> Vec<PathBuf> {
         Vec::new()

@@ -13,6 +13,8 @@ pub struct WrittenLink<'t> {
     pub notation: Notation,
     /// Whether it is an address in Markdown's own syntax. Most generators convert only these, and leave HTML as it is.
     pub is_markdown: bool,
+    /// Whether a component or a helper such as `useBaseUrl` gets the address, and may put the base path before it.
+    pub is_component: bool,
 }
 
 impl<'t> WrittenLink<'t> {
@@ -20,16 +22,18 @@ impl<'t> WrittenLink<'t> {
         let tag = page.source.get(page.element(link.element).start_tag()).unwrap_or_default();
         let is_html = !page.syntax.is_markdown() || tag.len() > 1 && tag.starts_with('<');
         let is_markdown = !is_html && link.notation == Notation::Address;
-        Self { text: page.written_address(link), notation: link.notation, is_markdown }
+        let is_component =
+            is_html && page.syntax.is_markdown() && regex::regex!(r"^<[A-Z]|useBaseUrl\(|withBase\(").is_match(tag);
+        Self { text: page.written_address(link), notation: link.notation, is_markdown, is_component }
     }
 
     pub fn markdown(text: &'t str) -> Self {
-        Self { text, notation: Notation::Address, is_markdown: true }
+        Self { text, notation: Notation::Address, is_markdown: true, is_component: false }
     }
 
     /// Makes a link in a generator's notation, or with [`Notation::Address`] one in HTML.
     pub fn notated(text: &'t str, notation: Notation) -> Self {
-        Self { text, notation, is_markdown: false }
+        Self { text, notation, is_markdown: false, is_component: false }
     }
 
     /// Whether it is written as an address is, with percent escapes.

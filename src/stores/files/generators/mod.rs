@@ -3,18 +3,26 @@
 //! Start at [`Projects::of`], which recognises the [`Project`] of any file. A project answers from one [`Generator`],
 //! which has a file of its own here and a line in `registry`. `routes` guesses addresses where no generator is known.
 
+mod astro;
 pub(super) mod birth_time;
 pub(super) mod build_output;
+mod components;
+mod computed_pages;
 mod config_data;
+mod docusaurus;
+mod eleventy;
 mod file_tree;
 mod generator;
 mod github;
 mod host_redirects;
 mod hugo;
 mod includes;
+mod jekyll;
 mod links;
+mod liquid;
 mod mdbook;
 mod mkdocs;
+mod node_projects;
 pub mod page_ids;
 pub mod paths;
 mod project;
@@ -22,10 +30,13 @@ mod projects;
 pub mod redirect_table;
 mod registry;
 pub(super) mod routes;
+mod script_config;
+mod script_tokens;
 pub mod site_index;
 mod sphinx;
 #[cfg(test)]
 mod tests;
+mod vitepress;
 
 use walkdir::DirEntry;
 

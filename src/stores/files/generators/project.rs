@@ -233,6 +233,9 @@ impl Project {
         if ids.ids.contains(id) || self.generator.ignores_case_of_ids() && ids.ids.contains(&id.to_lowercase()) {
             return FragmentVerdict::Present;
         }
+        if self.generator.converted_fragment(id).is_some_and(|converted| ids.ids.contains(&converted)) {
+            return FragmentVerdict::Present;
+        }
         let is_scripted = id.starts_with(['/', '!']) || id.contains('=');
         let by_theme =
             (is_scripted || self.generator.may_add_id(id)).then(|| "the theme or a script may add it".into());
@@ -266,6 +269,11 @@ impl Project {
             next += 1;
         }
         found.split_off(1)
+    }
+
+    /// Whether this link, in an included file, starts at that file and not at the page that takes it in.
+    pub fn starts_at_included_file(&self, link: &WrittenLink) -> bool {
+        self.generator.starts_at_included_file(link)
     }
 
     /// Lists the sources of the pages that take in this file. The first call reads every page's source.

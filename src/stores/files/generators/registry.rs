@@ -3,65 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use super::generator::GeneratorKind;
-use super::{hugo, mdbook, mkdocs, sphinx};
+use super::{astro, docusaurus, eleventy, hugo, jekyll, mdbook, mkdocs, sphinx, vitepress};
 
 /// The generators whose sources and build command are known.
-pub const GENERATORS: &[GeneratorKind] =
-    &[hugo::KIND, JEKYLL, ELEVENTY, ASTRO, DOCUSAURUS, mkdocs::KIND, mdbook::KIND, sphinx::KIND];
-
-const JEKYLL: GeneratorKind = GeneratorKind {
-    name: "Jekyll",
-    markers: &["_config.yml", "_config.yaml", "_config.toml"],
-    sources: &["_pages"],
-    non_source_folders: &["_site", "_layouts", "_includes", "vendor"],
-    outputs: &["_site"],
-    reads_top: true,
-    build: &["bundle", "exec", "jekyll", "build"],
-    reads_heading_ids: false,
-    open: None,
-};
-
-const ELEVENTY: GeneratorKind = GeneratorKind {
-    name: "Eleventy",
-    markers: &[
-        ".eleventy.js",
-        "eleventy.config.js",
-        "eleventy.config.mjs",
-        "eleventy.config.cjs",
-        "eleventy.config.ts",
-    ],
-    sources: &["src", "content"],
-    non_source_folders: &["_site", "dist", "_includes"],
-    outputs: &["_site", "dist"],
-    reads_top: true,
-    build: &["npx", "@11ty/eleventy"],
-    reads_heading_ids: false,
-    open: None,
-};
-
-const ASTRO: GeneratorKind = GeneratorKind {
-    name: "Astro",
-    markers: &["astro.config.mjs", "astro.config.js", "astro.config.ts", "astro.config.mts"],
-    sources: &["src/pages", "src/content/docs", "src/content", "public"],
-    non_source_folders: &["dist"],
-    outputs: &["dist"],
-    reads_top: false,
-    build: &["npm", "run", "build"],
-    reads_heading_ids: false,
-    open: None,
-};
-
-const DOCUSAURUS: GeneratorKind = GeneratorKind {
-    name: "Docusaurus",
-    markers: &["docusaurus.config.js", "docusaurus.config.ts", "docusaurus.config.mjs"],
-    sources: &["src/pages", "static"],
-    non_source_folders: &["build"],
-    outputs: &["build"],
-    reads_top: false,
-    build: &["npm", "run", "build"],
-    reads_heading_ids: true,
-    open: None,
-};
+pub const GENERATORS: &[GeneratorKind] = &[
+    hugo::KIND,
+    jekyll::KIND,
+    eleventy::KIND,
+    astro::KIND,
+    docusaurus::KIND,
+    vitepress::KIND,
+    mkdocs::KIND,
+    mdbook::KIND,
+    sphinx::KIND,
+];
 
 /// The generators of which only the config file and the output are known.
 const OTHER_GENERATORS: &[GeneratorKind] = &[
@@ -92,6 +47,11 @@ impl GeneratorKind {
     fn config_in(&self, folder: &Path) -> Option<PathBuf> {
         // Many programs name their config so. Hugo's and Zola's stands beside `content`.
         let counts = |name: &&&str| !name.starts_with("config") || folder.join("content").is_dir();
-        self.markers.iter().filter(counts).map(|name| folder.join(name)).find(|file| file.exists())
+        let config = self.markers.iter().filter(counts).map(|name| folder.join(name)).find(|file| file.exists())?;
+        // Hexo and Jupyter Book name theirs as Jekyll does.
+        let is_of_another = || ["scaffolds", "source/_posts", "_toc.yml"].iter().any(|name| folder.join(name).exists());
+        let names_source =
+            || std::fs::read_to_string(&config).is_ok_and(|text| text.lines().any(|line| line.starts_with("source:")));
+        if self.name == jekyll::KIND.name && is_of_another() && !names_source() { None } else { Some(config) }
     }
 }

@@ -124,6 +124,13 @@ impl SiteIndex {
         self.addresses.get(file.as_os_str()).map(String::as_str)
     }
 
+    /// Returns the file's address below a locale's path if it stands in for a translation there, and else its own.
+    pub fn address_in_locale(&self, file: &Path, locale: &str) -> Option<String> {
+        let own = self.address_of(file)?;
+        let localized = format!("{locale}{own}");
+        Some(if self.file_at(&localized) == Some(file) { localized } else { own.into() })
+    }
+
     pub fn is_published(&self, file: &Path) -> bool {
         self.addresses.contains_key(file.as_os_str()) && !self.drafts.contains(file.as_os_str())
     }
@@ -211,6 +218,17 @@ impl SiteIndex {
             return Resolution::Dead(MissingTarget { correction: Some(correction), ..MissingTarget::default() });
         }
         Resolution::Unverified(format!("it leads out of {}, where the site is served", self.layout.base_path))
+    }
+
+    /// Resolves a link before which the generator puts the base path.
+    pub fn resolve_below_base(&self, link: &WrittenLink) -> Resolution {
+        self.lookup(&paths::joined_address("/", &link.path()), link.fragment())
+    }
+
+    /// Spells the path of a link that [`Self::resolve_below_base`] reads.
+    pub fn spell_below_base(&self, old: &WrittenLink, file: &Path) -> Option<String> {
+        let address = paths::escaped(&with_ending_of(old, self.address_of(file)?));
+        Some(if old.text.starts_with('/') { address } else { address[1..].into() })
     }
 
     /// Spells the path of a link that [`Self::resolve_in_browser`] reads: from the root if `old` is, and else relative.

@@ -1,0 +1,1 @@
+export const shared = { title: 'Harbour', sitemap: { hostname: 'https://example.com/manual/' } };
