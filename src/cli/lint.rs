@@ -1,24 +1,25 @@
 //! `sitemend lint`
 
-use std::io::{IsTerminal, Write};
+use std::io::{BufRead, IsTerminal, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
-use sitemend_base::error::UserError;
+use anyhow::Result;
 use sitemend_base::url_passwords;
 use sitemend_base::wording::{count, printable, printable_lines};
-use sitemend_config::idle_settings::{self, RunExtent};
-use sitemend_config::{Config, rule_files};
-use sitemend_heal::lint::{self, DraftChange, DraftLanguage, DraftSelection, FixMode};
+use sitemend_config::Config;
+use sitemend_heal::lint::{self, DraftChange, DraftLanguage, DraftSelection, FixMode, LintOptions};
 use sitemend_report::diff;
 use url::Url;
 
 use super::Exit;
 use super::options::{ExcludeFlag, FailFlags, GlobalOptions};
 
+const FIRST_BYTE_WAIT: Duration = Duration::from_secs(1);
+
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Files, folders, or - for stdin
+    /// Files, folders, or - for stdin [default: the project around the working directory]
     #[arg(value_name = "FILE")]
     paths: Vec<PathBuf>,
     /// The address that the text will have; for several drafts, the one that they are under
@@ -30,6 +31,18 @@ pub(super) struct Args {
     /// Print the safe edits as a patch
     #[arg(long)]
     diff: bool,
+    /// Lint the files that differ from the last commit, and the links that those changes break elsewhere
+    #[arg(long)]
+    changed: bool,
+    /// Like --changed, and count the changes from this commit
+    #[arg(long, value_name = "COMMIT")]
+    since: Option<String>,
+    /// Check the links to other hosts too
+    #[arg(long)]
+    external: bool,
+    /// A file that remembers which links to other hosts were alive
+    #[arg(long, value_name = "FILE", requires = "external")]
+    cache: Option<PathBuf>,
     /// What the drafts are written in [default: by extension, and by content for stdin]
     #[arg(long, ignore_case = true)]
     syntax: Option<DraftLanguage>,
@@ -43,33 +56,30 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
-    if args.paths.is_empty() {
-        if std::io::stdin().is_terminal() {
-            bail!(UserError::new("there is nothing to lint", "Name files or a folder, or pipe a draft in."));
-        }
+    let changed_since = args.since.or(args.changed.then(|| "HEAD".into()));
+    let speaks_of_one_draft = args.stdin_name.is_some() || args.syntax.is_some() || args.url.is_some();
+    if args.paths.is_empty() && changed_since.is_none() && is_draft_piped(speaks_of_one_draft) {
         args.paths.push("-".into());
     }
     let printer = args.fail.printer(options)?;
     let (mut config, has_config, url) = site(args.url.as_deref(), options)?;
     args.exclude.apply(&mut config)?;
-    let is_of_folders = args.paths.iter().all(|path| path.is_dir());
     let drafts =
         DraftSelection { paths: args.paths, stdin: None, url, language: args.syntax, stdin_name: args.stdin_name };
-    let edits = match (args.fix, args.diff) {
+    let fix = match (args.fix, args.diff) {
         (true, _) => FixMode::Apply,
         (false, true) => FixMode::Preview,
         (false, false) => FixMode::Off,
     };
-    let mut linted = lint::run(&config, has_config, &drafts, edits)?;
+    let settings = LintOptions { fix, changed_since, external: args.external, cache: args.cache };
+    let mut linted = lint::run(&config, has_config, &drafts, &settings)?;
 
     for failure in &linted.failures {
         let _ = writeln!(anstream::stderr(), "error: {}", printable_lines(&format!("{failure:#}")));
     }
-    if linted.report.summary.pages == 0 {
+    if linted.report.summary.pages == 0 && !linted.failures.is_empty() {
         return Ok(Exit::Failed);
     }
-    let is_complete = is_of_folders && linted.report.summary.complete;
-    linted.report.notices.extend(idle_setting_notices(&config, is_complete, false)?);
     let made = |change: &DraftChange| format!("made {} in {}", count(change.edits, "edit"), change.name);
     if args.fix {
         linted.report.notices.extend(linted.changes.iter().map(made));
@@ -87,17 +97,27 @@ pub(super) fn run(mut args: Args, options: &GlobalOptions) -> Result<Exit> {
     Ok(if linted.failures.is_empty() { exit } else { Exit::Failed })
 }
 
-fn idle_setting_notices(config: &Config, is_complete: bool, checks_other_hosts: bool) -> Result<Vec<String>> {
-    if config.crawl.exclude.is_empty() && config.rules.ignore.is_empty() && !checks_other_hosts {
-        return Ok(Vec::new());
+/// Whether stdin holds a draft. In CI it is often a pipe too, which is empty or is never closed.
+fn is_draft_piped(is_expected: bool) -> bool {
+    if std::io::stdin().is_terminal() {
+        return false;
     }
-    let run = RunExtent { is_complete, is_crawl: false, checks_other_hosts, ran_all_rules: true };
-    Ok(idle_settings::notices(config, &rule_files::load(config)?, run))
+    if is_expected {
+        return true;
+    }
+    let (sender, receiver) = std::sync::mpsc::channel();
+    std::thread::spawn(move || sender.send(std::io::stdin().lock().fill_buf().is_ok_and(|start| !start.is_empty())));
+    receiver.recv_timeout(FIRST_BYTE_WAIT).unwrap_or(false)
 }
 
 /// Gives the settings, whether they are a site's own, and `--url`.
 fn site(url: Option<&str>, options: &GlobalOptions) -> Result<(Config, bool, Option<Url>)> {
-    let own = options.has_config().then(|| options.config()).transpose()?;
+    let mut own = options.has_config().then(|| options.config_if_any()).transpose()?;
+    if let Some(mut settings) = own.take_if(|own| !own.has_url()) {
+        let url = url.map(|url| lint::parse_url_argument(url, None)).transpose()?;
+        settings.set_url(url.as_ref().map_or(Url::parse(lint::NO_SITE), |url| url.join("/"))?);
+        return Ok((settings, false, url));
+    }
     let url = url.map(|url| lint::parse_url_argument(url, own.as_ref().map(Config::url))).transpose()?;
     Ok(match (own, &url) {
         // A config that only happens to lie here says nothing of another site.

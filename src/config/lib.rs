@@ -128,6 +128,10 @@ impl Config {
         &self.url.as_ref().expect("every constructor checks for a url").0
     }
 
+    pub fn has_url(&self) -> bool {
+        self.url.is_some()
+    }
+
     pub fn set_url(&mut self, url: Url) {
         self.url = Some(SiteUrl(url));
     }
@@ -183,6 +187,13 @@ impl Config {
         let live = live.unwrap_or_else(|| self.configured_state_folder());
         // What a branch has or lacks is no evidence about the live site.
         if self.built.is_some() { live.join("built-folder") } else { live }
+    }
+
+    /// Returns how long another host's answer that this address is alive is believed. By default that is less than a day,
+    /// so that a daily run asks every time.
+    pub fn external_lifetime(&self, url: &Url) -> std::time::Duration {
+        let hours = if sitemend_base::address::is_loopback(url) { 0 } else { 12 };
+        self.crawl.external_cache.map_or(std::time::Duration::from_hours(hours), |period| period.0)
     }
 
     pub fn has_own_state_subfolder(&self) -> bool {

@@ -162,6 +162,23 @@ impl Page {
         Ok(Self { stored: true, ..Self::read(url, source, syntax, dialect, UTF_8, &[], false)? })
     }
 
+    /// Does what [`Self::stored_in`] and [`Self::wrapped_in`] do, and in one pass for most documents.
+    pub fn stored_within(
+        url: Url,
+        source: String,
+        syntax: Syntax,
+        dialect: Dialect,
+        frame: &[editable_content::ThemeWrapper],
+    ) -> Result<Self, UnreadablePage> {
+        let names = || frame.iter().map(|wrapper| wrapper.name.as_str()).chain(["!doctype", "html", "head", "body"]);
+        let starts_with =
+            |tag: &str, name: &str| tag.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
+        if source.split('<').skip(1).any(|tag| names().any(|name| starts_with(tag, name))) {
+            return Self::stored_in(url, source, syntax, dialect)?.wrapped_in(frame);
+        }
+        Ok(Self { stored: true, ..Self::read(url, source, syntax, dialect, UTF_8, frame, false)? })
+    }
+
     /// Puts a fragment within the elements that its theme adds, so that `main p` matches it as it does the page.
     pub fn wrapped_in(self, frame: &[editable_content::ThemeWrapper]) -> Result<Self, UnreadablePage> {
         self.read_again(frame, false)

@@ -113,6 +113,9 @@ pub struct ReportSummary {
     pub links: usize,
     /// The number of targets that robots.txt, a flag or a budget left out.
     pub skipped: usize,
+    /// For `lint`: the number of pieces of the sources that could not be understood, and were not checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped_pieces: Option<usize>,
     /// Whether every page in scope was reached.
     pub complete: bool,
     /// Why the run failed: the site cut it short, or was not healthy. It then reports no dead link and closes no bug.

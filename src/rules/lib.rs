@@ -53,6 +53,8 @@ pub struct RuleFacts {
     /// The dead targets, by absolute address. A key has a fragment only where it is the fragment that is missing.
     /// For a repair, this also says where a link to a former host, or one that should be `https`, may lead.
     pub dead_targets: FxHashMap<String, dead_link::DeadTarget>,
+    /// The links that are dead as their source's generator reads them, by where each starts in the source.
+    pub dead_source_links: FxHashMap<usize, dead_link::DeadSourceLink>,
     /// The links that redirect for good, by absolute address with its fragment.
     pub moved_targets: FxHashMap<String, moved_link::MovedTarget>,
     /// What fetching or rendering the page showed.
@@ -69,6 +71,7 @@ impl RuleFacts {
             site,
             now,
             dead_targets: FxHashMap::default(),
+            dead_source_links: FxHashMap::default(),
             moved_targets: FxHashMap::default(),
             fetch_problem: None,
             source_answers: FxHashMap::default(),

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -19,6 +20,8 @@ LOCAL = ["--no-external", "--format", "json"]
 STREAMED = [*LOCAL, "--render", "never"]
 COSTS = ["wall", "CPU", "peak memory"]
 WAITING_PAGES = 24
+MANUAL_FILES = 1000
+WORDS = re.findall(r"\w+", "the a of to request client server reads writes each option timeout before after with file")
 
 
 @dataclass(frozen=True)
@@ -219,7 +222,55 @@ def scale(options: Options) -> None:
     table("A generated site, 50 links a page", heads, rows)
 
 
-QUICK, SLOW = (peers, auto, render, second), (large, scale)
+def manual_page(number: int, chance: random.Random) -> str:
+    """About 5 KB in six sections, with 30 links to other files and their headings, and 6 to another host."""
+
+    def words(count: int) -> str:
+        return " ".join(chance.choices(WORDS, k=count))
+
+    def link(has_fragment: bool) -> str:
+        other = chance.randrange(MANUAL_FILES)
+        fragment = f"#step-{chance.randrange(6)}" if has_fragment else ""
+        return f"[{words(2)}](../part-{other // 50}/page-{other}.md{fragment})"
+
+    blocks = [f"# Page {number}"]
+    for step in range(6):
+        blocks += [
+            f"## Step {step}",
+            f"{words(30)} {link(True)} {words(20)} `{words(1)}` {link(False)} **{words(2)}**.",
+            "\n".join(f"- {words(6)} {link(item == 0)}" for item in range(3)),
+            f"See [{words(2)}](https://example.org/{number}/{step}).",
+            f"```sh\n{words(8)}\n```",
+        ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def lint(options: Options) -> None:
+    tools = {
+        "sitemend": [SITEMEND, "lint", "docs"],
+        "lychee": ["lychee", "--no-progress", "--offline", "--include-fragments", "docs"],
+    }
+    with scratch() as folder:
+        chance = random.Random(1)
+        for number in range(MANUAL_FILES):
+            file = folder / f"docs/part-{number // 50}/page-{number}.md"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(manual_page(number, chance))
+        (folder / "docs/index.md").write_text("# Start\n\n[a](lost.md), [b](part-0/page-0.md#lost), ![c](lost.png)\n")
+        runs: dict[str, list[Measure]] = {tool: [] for tool in tools}
+        for tool in list(tools) * options.runs:
+            runs[tool].append(measure(tools[tool], folder, options.patience))
+        middle = {tool: median(all_runs) for tool, all_runs in runs.items()}
+        manual = Docs("", "", ("lost.md", "page-0.md#lost", "lost.png"))
+        table(
+            f"`lint` of {MANUAL_FILES:,} Markdown files",
+            ["tool", *COSTS, "known faults found"],
+            [[tool, *run.cells(), verdict(tool, run, manual)] for tool, run in middle.items()],
+            f"sitemend is {middle['lychee'].wall / middle['sitemend'].wall:.1f} times as fast as lychee.",
+        )
+
+
+QUICK, SLOW = (peers, auto, render, second, lint), (large, scale)
 PARTS: dict[str, Callable[[Options], None]] = {part.__name__: part for part in (*QUICK, *SLOW)}
 
 

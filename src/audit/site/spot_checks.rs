@@ -38,6 +38,19 @@ pub enum LinkVerdict {
     Skipped(String),
 }
 
+impl LinkVerdict {
+    /// Words the failure of a request for `link`, whose redirects ended at `url`.
+    pub(super) fn of_error(crawler: &Crawler, link: &Url, url: Url, error: FetchError) -> Self {
+        let landing = Some(&url).filter(|url| crawler.scope.identity(url) != crawler.scope.identity(link));
+        let reason = explain_fetch_error(&error, landing);
+        match error {
+            FetchError::Dead(dead) => Self::Dead { reason, url, status: dead.status() },
+            FetchError::Unverified(_) => Self::Unverified(reason),
+            FetchError::Skipped(_) => Self::Skipped(reason),
+        }
+    }
+}
+
 /// Why there is no page to look at.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum PageReadError {
@@ -104,15 +117,7 @@ impl Site {
             };
             let response = match result {
                 Ok(response) => response,
-                Err(error) => {
-                    let landing = Some(&url).filter(|url| crawler.scope.identity(url) != crawler.scope.identity(link));
-                    let reason = explain_fetch_error(&error, landing);
-                    return match error {
-                        FetchError::Dead(dead) => LinkVerdict::Dead { reason, url, status: dead.status() },
-                        FetchError::Unverified(_) => LinkVerdict::Unverified(reason),
-                        FetchError::Skipped(_) => LinkVerdict::Skipped(reason),
-                    };
-                }
+                Err(error) => return LinkVerdict::of_error(crawler, link, url, error),
             };
             let fragment = link.fragment().filter(|fragment| url.fragment().is_none() && names_an_element(fragment));
             match self.missing_anchor(crawler, &url, &response, fragment).await {

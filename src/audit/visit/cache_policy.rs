@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rustc_hash::FxBuildHasher;
-use sitemend_base::address::is_loopback;
 use sitemend_base::fingerprint::fingerprint;
 use sitemend_browser::RenderDecision;
 use sitemend_crawl::link_graph::UrlState;
@@ -30,8 +29,6 @@ use crate::crawl_state::record_page::AnalyzedPage;
 use crate::link_moves::may_be_move;
 use crate::page_result::{BUILD_ID, PageCondition, PageResult, doubts_live_value};
 
-/// How long another host's answer is believed. It is less than a day, so that a daily sweep asks every time.
-const EXTERNAL_LIFETIME: Duration = Duration::from_hours(12);
 /// An unchanged page is read in full this often, since validators do not cover headers and some servers get them wrong.
 const READ_AGAIN_AFTER: Duration = Duration::from_hours(30 * 24);
 
@@ -68,7 +65,7 @@ impl CachePolicy {
         // A rule about redirects counts each sweep's answer, so a stored one will not do.
         let is_usable = header.kind == CachedKind::External
             || header.kind == CachedKind::MovedExternal && self.context.redirect_rule.is_none();
-        let is_recent = is_usable && self.is_within(header.confirmed, self.external_lifetime(url));
+        let is_recent = is_usable && self.is_within(header.confirmed, self.context.config.external_lifetime(url));
         if is_recent && !is_unfinished {
             self.cache.put(&header, &[]);
         }
@@ -119,7 +116,7 @@ impl CachePolicy {
         }
         let is_external = !crawler.scope.is_own_host(url) && !crawler.scope.is_own_host(&fetched.url);
         let is_file = response.status == 200 && !(response.is_html() || response.is_css());
-        if is_external && !self.external_lifetime(url).is_zero() {
+        if is_external && !self.context.config.external_lifetime(url).is_zero() {
             let kind = if may_be_move(&fetched.redirects) { CachedKind::MovedExternal } else { CachedKind::External };
             self.cache.put(&self.header(url, kind, None), &[]);
         } else if is_file && crawler.is_on_site(&fetched.url) {
@@ -137,11 +134,6 @@ impl CachePolicy {
         let config = &self.context.config;
         config.freshness.iter().any(|promise| promise.pages.is_empty_or_matches(url))
             || config.counters.iter().any(|counter| counter.pages.is_empty_or_matches(url))
-    }
-
-    fn external_lifetime(&self, url: &Url) -> Duration {
-        let usual = if is_loopback(url) { Duration::ZERO } else { EXTERNAL_LIFETIME };
-        self.context.config.crawl.external_cache.map_or(usual, |period| period.0)
     }
 
     /// Whether less than `period` has passed since `at`. It is false for a time to come: the clock has been set back.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sitemend_base::site::SiteScope;
 use sitemend_base::wording::shorten;
 use sitemend_config::Config;
-use sitemend_heal::lint::{self, DraftLanguage, DraftSelection, FixMode, GivenDraft};
+use sitemend_heal::lint::{self, DraftLanguage, DraftSelection, FixMode, GivenDraft, LintOptions};
 use sitemend_ledger::MAX_QUEUED_PAGES;
 use sitemend_page::name_of;
 use sitemend_report::schema::{ReportSchema, variants};
@@ -195,7 +195,8 @@ pub(super) async fn lint(
     let slot = LINT_SLOTS.acquire().await;
     let run = async move |_: SiteRequest| {
         let _slot = slot;
-        let mut linted = lint::run(&config, true, &drafts, if fix { FixMode::Apply } else { FixMode::Off })?;
+        let options = LintOptions { fix: if fix { FixMode::Apply } else { FixMode::Off }, ..LintOptions::default() };
+        let mut linted = lint::run(&config, true, &drafts, &options)?;
         if let Some(failure) = linted.failures.first() {
             return Err(ApiError::bad_request(failure));
         }

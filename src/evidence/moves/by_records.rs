@@ -69,6 +69,23 @@ pub struct SourceRename {
     pub similarity: u8,
 }
 
+impl SourceRename {
+    /// Whether enough of the file stayed for it to be the same page.
+    pub fn is_proof(&self) -> bool {
+        let [old_last, new_last] = [&self.old, &self.new].map(|source| last_segment_key(&source.address));
+        let needed = if numbers_differ(&old_last, &new_last) {
+            SAME_IN_SERIES_PERCENT
+        } else if folder_numbers_differ(&self.old.address, &self.new.address) {
+            SAME_IN_NEXT_FOLDER_PERCENT
+        } else if old_last == new_last {
+            0
+        } else {
+            SAME_PERCENT
+        };
+        self.similarity >= needed
+    }
+}
+
 pub struct DeletedSource {
     pub address: String,
     pub page: PageIdentity,
@@ -156,18 +173,8 @@ impl MoveSearch {
         let gone = self.gone_pages().filter_map(|(_, gone, page)| Some((page.place.as_deref()?, &*gone.name)));
         let remembered: FxHashMap<&str, &str> = gone.collect();
         let mut found = Vec::new();
-        for SourceRename { old, new, evidence, similarity } in &history.renames {
-            let [old_last, new_last] = [old, new].map(|source| last_segment_key(&source.address));
-            let needed = if numbers_differ(&old_last, &new_last) {
-                SAME_IN_SERIES_PERCENT
-            } else if folder_numbers_differ(&old.address, &new.address) {
-                SAME_IN_NEXT_FOLDER_PERCENT
-            } else if old_last == new_last {
-                0
-            } else {
-                SAME_PERCENT
-            };
-            let strength = if *similarity >= needed { Strength::Traced } else { Strength::STRONG_GUESS };
+        for renamed @ SourceRename { old, new, evidence, .. } in &history.renames {
+            let strength = if renamed.is_proof() { Strength::Traced } else { Strength::STRONG_GUESS };
             let (mut old_name, new_name) = (self.below_root(&old.address), self.below_root(&new.address));
             let living = self.page_made_at(&new.address).filter(|_| !names_a_file(&new_name));
             let mut leads = Vec::new();

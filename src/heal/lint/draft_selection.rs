@@ -2,21 +2,22 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use rustc_hash::FxHashSet;
 use sitemend_base::error::UserError;
-use sitemend_page::{MAX_SOURCE_BYTES, Syntax, charset};
-use sitemend_stores::files::generators::{GeneratorKind, holds_no_source};
-use sitemend_stores::files::{SourceFile, SourceFormat};
+use sitemend_page::{MAX_SOURCE_BYTES, Page, Syntax, charset};
+use sitemend_stores::files::generators::{Projects, paths};
+use sitemend_stores::files::{SourceFile, SourceFormat, checkout_of};
 use url::Url;
-use walkdir::{DirEntry, WalkDir};
 
 use super::draft::{Draft, parse_draft};
 use super::offline_site::OfflineSite;
+use super::source_walk;
+use super::threads::in_parallel;
 
 const STDIN: &str = "-";
-const MAX_DEPTH: usize = 64;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum DraftLanguage {
@@ -35,7 +36,7 @@ pub enum GivenDraft {
 
 /// What to lint.
 pub struct DraftSelection {
-    /// Files, folders, or `-`.
+    /// Files, folders, or `-`. With none, the project around the working directory is read.
     pub paths: Vec<PathBuf>,
     /// What `-` holds, where that is not this process's stdin.
     pub stdin: Option<GivenDraft>,
@@ -46,38 +47,109 @@ pub struct DraftSelection {
     pub stdin_name: Option<PathBuf>,
 }
 
+/// A file to read.
+pub(super) struct DraftFile {
+    file: PathBuf,
+    /// The file itself, or the folder that it was found in.
+    given: PathBuf,
+    is_bystander: bool,
+}
+
+impl DraftFile {
+    pub(super) fn bystander(file: PathBuf) -> Self {
+        Self { given: file.clone(), file, is_bystander: true }
+    }
+}
+
 impl DraftSelection {
     pub(crate) fn has_stdin(&self) -> bool {
         self.paths.iter().any(|path| path == STDIN)
     }
 
-    /// Reads the drafts in the order given, each once.
-    pub(super) fn read(&self, site: &OfflineSite) -> Result<Vec<Result<Draft>>> {
-        if self.has_stdin() && self.paths.len() > 1 {
+    /// Lists the files that `named` stands for, in that order.
+    pub(super) fn list(&self, named: &[PathBuf], projects: &Arc<Projects>) -> Result<Vec<Result<DraftFile>>> {
+        if self.has_stdin() && named.len() > 1 {
             bail!("`-` stands for one draft on stdin, and cannot be mixed with files");
         }
-        let (mut drafts, mut seen) = (Vec::new(), FxHashSet::default());
-        for given in &self.paths {
-            let files = if given.is_dir() { files_in(given) } else { vec![Ok(given.clone())] };
+        let mut listed = Vec::new();
+        for given in named {
+            let files = if given.is_dir() { source_walk::drafts_in(given, projects) } else { vec![Ok(given.clone())] };
             if files.is_empty() {
-                drafts.push(Err(anyhow!("there is no Markdown or HTML file in {}", given.display())));
+                listed.push(Err(anyhow!("there is no Markdown, reStructuredText or HTML file in {}", given.display())));
             }
-            for file in files {
-                if file.as_ref().is_ok_and(|file| !seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone()))) {
-                    continue;
-                }
-                drafts.push(file.and_then(|file| self.read_one(&file, given, site)));
-            }
+            let to_read = |file| DraftFile { file, given: given.clone(), is_bystander: false };
+            listed.extend(files.into_iter().map(|file| file.map(to_read)));
         }
-        Ok(drafts)
+        Ok(listed)
     }
 
-    fn read_stdin(&self, name: &Path, format: Option<SourceFormat>) -> Result<(SourceFile, SourceFormat)> {
+    /// Reads each file once, whatever names it goes by.
+    pub(super) fn read(
+        &self,
+        listed: &[Result<DraftFile>],
+        site: &OfflineSite,
+        projects: &Projects,
+    ) -> Vec<Result<Draft>> {
+        let mut read = in_parallel(listed, |file| {
+            let file = file.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+            let source = self.read_source(&file.file)?;
+            // The projects need the texts too, and must not read them again.
+            if let Some(named) = self.name_of(&file.file) {
+                projects.files().assume(&paths::absolute(named), Some(source.text().into()));
+            }
+            Ok((file, source))
+        });
+        // Of a file and a symbolic link to it, the one that a site publishes is kept.
+        let is_linked_page = |(file, source): &&(&DraftFile, SourceFile)| {
+            let named = paths::absolute(&file.file);
+            named != source.path && projects.of(&named).has_addresses() && !projects.of(&source.path).has_addresses()
+        };
+        let linked = read.iter().flatten().filter(is_linked_page).map(|(_, source)| source.path.clone());
+        let (linked, mut seen): (FxHashSet<PathBuf>, _) = (linked.collect(), FxHashSet::default());
+        read.retain(|one: &Result<_>| {
+            let Ok((file, source)) = one else { return true };
+            let gives_way = linked.contains(&source.path) && paths::absolute(&file.file) == source.path;
+            !gives_way && seen.insert(source.path.clone())
+        });
+        let parsed =
+            in_parallel(&read, |one| one.as_ref().ok().map(|(file, source)| self.parse(file, source, site, projects)));
+        let mut parsed = parsed.into_iter().flatten();
+        let draft = |one: Result<(&DraftFile, SourceFile)>| {
+            let (DraftFile { file, given, is_bystander }, source) = one?;
+            let (page, has_certain_url) = parsed.next().context("a draft was not parsed")??;
+            Ok(Draft {
+                name: self.shown_name(file).display().to_string(),
+                path: (file != STDIN).then(|| file.clone()),
+                named_path: self.name_of(file).map(paths::absolute),
+                source,
+                page,
+                has_certain_url,
+                has_given_url: self.url.is_some() && self.is_only(file, given),
+                is_bystander: *is_bystander,
+            })
+        };
+        read.into_iter().map(draft).collect()
+    }
+
+    /// Returns the file, or the one that stdin stands for.
+    fn name_of<'f>(&'f self, file: &'f Path) -> Option<&'f Path> {
+        if file == STDIN { self.stdin_name.as_deref() } else { Some(file) }
+    }
+
+    fn shown_name<'f>(&'f self, file: &'f Path) -> &'f Path {
+        self.name_of(file).map_or(Path::new("<stdin>"), |name| name.strip_prefix("./").unwrap_or(name))
+    }
+
+    fn is_only(&self, file: &Path, given: &Path) -> bool {
+        file == given && self.paths == [file]
+    }
+
+    fn read_stdin(&self, name: &Path, format: Option<SourceFormat>) -> Result<SourceFile> {
         let mut piped = Vec::new();
         let bytes = match &self.stdin {
             Some(GivenDraft::Text(text)) => {
                 let format = format.unwrap_or_else(|| guess_format(text.trim_start_matches('\u{feff}')));
-                return Ok((SourceFile::from_text(name, format, text), format));
+                return Ok(SourceFile::from_text(name, format, text));
             }
             Some(GivenDraft::Bytes(bytes)) => bytes,
             None => {
@@ -86,58 +158,77 @@ impl DraftSelection {
             }
         };
         let format = format.unwrap_or_else(|| guess_format(&charset::decode_plain(bytes).text));
-        Ok((SourceFile::decode(name, format, bytes)?, format))
+        Ok(SourceFile::decode(name, format, bytes)?)
     }
 
-    fn read_one(&self, file: &Path, given: &Path, site: &OfflineSite) -> Result<Draft> {
-        let path = (file != STDIN).then(|| file.to_path_buf());
-        let named = path.as_deref().or(self.stdin_name.as_deref());
-        let shown = named.map_or(Path::new("<stdin>"), |name| name.strip_prefix("./").unwrap_or(name));
+    fn read_source(&self, file: &Path) -> Result<SourceFile> {
         let format = match self.language {
             Some(DraftLanguage::Html) => Some(SourceFormat::Html),
             Some(DraftLanguage::Markdown) => Some(SourceFormat::Markdown),
-            None => named.and_then(SourceFormat::of).filter(|format| *format != SourceFormat::Other),
+            None => self.name_of(file).and_then(SourceFormat::of).filter(|format| *format != SourceFormat::Other),
         };
-        let (source, format) = match (&path, format) {
-            (Some(path), _) if !path.exists() => bail!("there is no file or folder at {}", path.display()),
-            (Some(path), Some(format)) => (SourceFile::open(path, format)?, format),
-            (Some(path), None) => {
-                let cause = format!("{} is not named like Markdown or HTML", path.display());
-                bail!(UserError::new(cause, "If it is one of them, say which with --syntax."))
+        match format {
+            _ if file == STDIN => self.read_stdin(self.shown_name(file), format),
+            _ if !file.exists() => bail!("there is no file or folder at {}", file.display()),
+            Some(format) => Ok(SourceFile::open(file, format)?),
+            None => {
+                let cause = format!("{} is not named like Markdown, reStructuredText or HTML", file.display());
+                bail!(UserError::new(cause, "If it is Markdown or HTML, say which with --syntax."))
             }
-            (None, _) => self.read_stdin(shown, format)?,
-        };
-        let syntax = match format {
-            SourceFormat::Html if source.text().contains("<!-- wp:") => Syntax::WordPress,
-            SourceFormat::Html => Syntax::Html,
-            _ => source.syntax(),
-        };
-        let is_only = self.paths.len() == 1 && file == given;
-        let (url, has_certain_url) = match (&self.url, named.and_then(|name| site.address_of(name))) {
-            (Some(url), _) if is_only => (url.clone(), true),
-            (_, Some(known)) => known,
-            (url, None) => (guess_url(url.as_ref().unwrap_or(site.url()), file, given, syntax), false),
-        };
+        }
+    }
 
-        let name = shown.display().to_string();
-        let page = parse_draft(url, source.text().into(), syntax).with_context(|| format!("cannot read {name}"))?;
-        let folder = named.and_then(Path::parent).map(PathBuf::from);
-        let (named_path, has_given_url) = (named.map(PathBuf::from), is_only && self.url.is_some());
-        Ok(Draft { name, path, named_path, folder, source, page, has_certain_url, has_given_url })
+    /// Returns the page, and whether its address is certain.
+    fn parse(
+        &self,
+        listed: &DraftFile,
+        source: &SourceFile,
+        site: &OfflineSite,
+        projects: &Projects,
+    ) -> Result<(Page, bool)> {
+        let DraftFile { file, given, .. } = listed;
+        let syntax = match source.syntax() {
+            Syntax::Html if source.text().contains("<!-- wp:") => Syntax::WordPress,
+            syntax => syntax,
+        };
+        let named = self.name_of(file).map(paths::absolute);
+        let project = named.as_ref().map(|named| projects.of(named));
+        let built = named.as_ref().zip(project.as_ref()).and_then(|(named, project)| project.url_of(named, site.url()));
+        let (url, has_certain_url) = match (&self.url, named.as_ref().and_then(|named| site.address_of(named)), built) {
+            (Some(url), ..) if self.is_only(file, given) => (url.clone(), true),
+            (_, Some(swept @ (_, true)), _) => swept,
+            (None, _, Some(built)) => (built, false),
+            (_, Some(usual), _) => usual,
+            (url, None, _) => (guess_url(url.as_ref().unwrap_or(site.url()), file, given, syntax), false),
+        };
+        // A file that no known generator builds may still be written for an unknown one.
+        let dialect =
+            project.filter(|project| project.has_addresses()).map(|project| project.dialect()).unwrap_or_default();
+        let unread = || format!("cannot read {}", self.shown_name(file).display());
+        let page = parse_draft(url, source.text().into(), syntax, dialect).with_context(unread)?;
+        Ok((page, has_certain_url))
     }
 }
 
-/// Lists the Markdown and HTML files in a folder, without hidden ones, packages, and a generator's theme and output.
-fn files_in(folder: &Path) -> Vec<Result<PathBuf>> {
-    let project = GeneratorKind::of_project(folder);
-    let is_own = |item: &DirEntry| !holds_no_source(item, project);
-    let is_draft = |item: &DirEntry| {
-        item.path().is_file() && SourceFormat::of(item.path()).is_some_and(|format| format != SourceFormat::Other)
-    };
-    let items =
-        WalkDir::new(folder).min_depth(1).max_depth(MAX_DEPTH).sort_by_file_name().into_iter().filter_entry(is_own);
-    let files = items.filter(|item| item.as_ref().map_or(true, is_draft));
-    files.map(|item| Ok(item.map_err(|error| anyhow!("cannot list the drafts: {error}"))?.into_path())).collect()
+/// Returns the top of the generator's project around the working directory, or else of the config's sources, or else of
+/// the checkout.
+pub(super) fn project_folder(projects: &Projects, configured: Option<&Path>) -> PathBuf {
+    let here = paths::absolute(Path::new("."));
+    let site = projects.around(&here).map(|project| project.layout().root.clone());
+    let top = site.or(configured.map(paths::absolute)).or(checkout_of(&here).map(PathBuf::from));
+    from_working_folder(&top.unwrap_or(here))
+}
+
+/// Spells an absolute path as the user would.
+pub(super) fn from_working_folder(path: &Path) -> PathBuf {
+    let here = paths::absolute(Path::new("."));
+    let (steps, rest) = here
+        .ancestors()
+        .enumerate()
+        .find_map(|(steps, above)| Some((steps, path.strip_prefix(above).ok()?)))
+        .unwrap_or((0, path));
+    let relative: PathBuf = std::iter::repeat_n("..".as_ref(), steps).chain(rest).collect();
+    if relative.as_os_str().is_empty() { ".".into() } else { relative }
 }
 
 /// Guesses a text's format. Markdown may hold HTML, so only a whole page, or tags with no Markdown, count as HTML.

@@ -1,8 +1,8 @@
 //! Looks for where a draft's dead link should lead, with no network: by what the sweeps remember and git's history.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use sitemend_base::site::SiteScope;
@@ -14,11 +14,12 @@ use sitemend_stores::AddressClaim;
 use sitemend_stores::files::{FileStore, SourceFormat};
 use url::{Position, Url};
 
+use super::threads::block_on;
 use crate::moves::{add_recorded_moves, add_store};
 
 /// The search is set up only when a link is dead, as reading the history takes time.
 #[derive(Default)]
-pub(super) struct MovedTargets(OnceCell<(MoveSearch, Option<String>)>);
+pub(super) struct MovedTargets(OnceLock<(MoveSearch, Option<String>)>);
 
 /// What `lint` knows of the site.
 pub(super) struct OfflineFacts<'f> {
@@ -97,14 +98,8 @@ fn open(OfflineFacts { config, files, routes, lost, is_complete }: OfflineFacts)
     // Texts that were written since the last sweep are not in the memory.
     let mut search = MoveSearch::new(SiteScope::around(config.url()), memory, is_complete && files.is_none());
     if let Some(files) = files {
-        notice = notice.or(block_on(add_store(&mut search, files, true)).unwrap_or_else(unread));
+        notice = notice.or(block_on(async || add_store(&mut search, files, true).await).unwrap_or_else(unread));
     }
     add_recorded_moves(&mut search, config, &[]);
     (search, notice)
-}
-
-/// Waits for the future on a thread of its own, as `lint` is not asynchronous and its caller may be.
-fn block_on<T: Send>(future: impl Future<Output = Result<T>> + Send) -> Result<T> {
-    let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(future);
-    std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

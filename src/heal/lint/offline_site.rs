@@ -1,5 +1,6 @@
 //! Judges a draft's links without the network: by the last sweep's routes and the files that exist now.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,8 +19,8 @@ use sitemend_page::{Link, LinkKind, Page, name_of};
 use sitemend_rules::RuleFacts;
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
 use sitemend_rules::findings::{Occurrence, Unverified};
-use sitemend_stores::files::generators::STATIC_FOLDERS;
-use sitemend_stores::files::{FileStore, SourceFormat, ensure_repairable};
+use sitemend_stores::files::generators::{STATIC_FOLDERS, paths};
+use sitemend_stores::files::{FileStore, SourceFormat, checkout_of, ensure_repairable, ensure_writable};
 use sitemend_stores::{AddressClaim, StoreError};
 use url::Url;
 
@@ -32,6 +33,8 @@ use crate::error::Explanation;
 /// The reason of a dead target that is only a suspect. See [`OfflineSite::suspecting_unseen_links`].
 pub(super) const UNSEEN: &str = "the last sweep did not see it, and the site has not been asked";
 
+pub(super) const LOST: &str = "its source file has gone since the last sweep";
+
 pub(super) struct OfflineSite<'c> {
     config: &'c Config,
     scope: SiteScope,
@@ -40,6 +43,8 @@ pub(super) struct OfflineSite<'c> {
 
     /// The routes that answer, or will once the drafts are published, by their normalized path.
     routes: FxHashMap<String, String>,
+    /// The normalized paths that a source file may have, to go by its name alone.
+    guessed_routes: FxHashSet<String>,
     sources: Option<(FileStore, PathBuf)>,
     addresses: FxHashMap<PathBuf, Url>,
     /// The last sweep's inventory, without its routes, which have moved to `routes`.
@@ -50,11 +55,34 @@ pub(super) struct OfflineSite<'c> {
     suspects_unseen_links: bool,
 }
 
-enum OfflineLinkStatus {
+pub(super) enum OfflineLinkStatus {
     Alive,
     Skipped,
-    Unverified(&'static str),
+    Unverified(Cow<'static, str>),
     Dead(DeadTarget),
+}
+
+impl OfflineLinkStatus {
+    pub(super) fn record(self, target: String, facts: &mut RuleFacts, unverified: &mut Vec<Unverified>) {
+        match self {
+            Self::Alive | Self::Skipped => {}
+            Self::Unverified(reason) => unverified.push(Unverified { target, reason: reason.into() }),
+            Self::Dead(dead) => drop(facts.dead_targets.insert(target, dead)),
+        }
+    }
+}
+
+/// Whether a template completes the link's address.
+pub(super) fn is_templated(page: &Page, link: &Link) -> bool {
+    let written = page.written_address(link);
+    written.contains(['{', '<']) && ["{{", "{%", "<?", "<%", "${"].iter().any(|template| written.contains(template))
+}
+
+fn explain(refusal: StoreError) -> Explanation {
+    match refusal {
+        StoreError::Refused(error) => Explanation::new(error.cause, error.help),
+        other => other.to_string().into(),
+    }
 }
 
 /// Returns the path without the differences that servers overlook.
@@ -73,6 +101,7 @@ impl<'c> OfflineSite<'c> {
             scope,
             is_known,
             routes,
+            guessed_routes: FxHashSet::default(),
             sources: None,
             addresses,
             inventory: None,
@@ -117,7 +146,45 @@ impl<'c> OfflineSite<'c> {
         self.scope.is_own_host(url)
     }
 
-    fn is_fully_swept(&self) -> bool {
+    /// Whether the draft is for a site that a config or `--url` speaks of, and not only a file of a repository.
+    pub(super) fn holds(&self, draft: &Draft) -> bool {
+        let Some(file) = &draft.named_path else { return true };
+        match self.root() {
+            Some(root) => file.starts_with(paths::absolute(root)),
+            None if self.is_known => self.inventory.is_some() || self.config.cms.is_some(),
+            None => self.url().as_str() != NO_SITE,
+        }
+    }
+
+    /// Whether the address shows its own fault: it is mistyped, or on a former host.
+    pub(super) fn is_slipped(&self, url: &Url) -> bool {
+        slipped_links::meant_addresses(url, self.config, &self.scope).is_some()
+    }
+
+    pub(super) fn is_excluded(&self, url: &Url) -> bool {
+        let exclude = &self.config.crawl.exclude;
+        if self.is_own_host(url) { exclude.matches(url) } else { exclude.matches_external(url) }
+    }
+
+    pub(super) fn has_exclusions(&self) -> bool {
+        !self.config.crawl.exclude.is_empty()
+    }
+
+    pub(super) fn is_remapped(&self, url: &Url) -> bool {
+        self.config.crawl.remap.covers(url)
+    }
+
+    /// Returns the whole form of an address below the base path, if there is a config to say.
+    pub(super) fn url_at(&self, address: &str) -> Option<Url> {
+        self.scope.root().join(&format!(".{}", paths::escaped(address))).ok().filter(|_| self.is_known)
+    }
+
+    /// Whether the last sweep saw the address answer, and its source has not gone since.
+    pub(super) fn has_seen(&self, url: &Url) -> bool {
+        self.inventory.is_some() && self.is_own_host(url) && self.route_of(url).is_some()
+    }
+
+    pub(super) fn is_fully_swept(&self) -> bool {
         self.inventory.as_ref().is_some_and(|inventory| inventory.complete)
     }
 
@@ -153,7 +220,7 @@ impl<'c> OfflineSite<'c> {
 
     /// Returns why the draft's file may get no edit at all, if that is so.
     pub(crate) fn refusal_to_edit(&self, draft: &Draft) -> Option<Explanation> {
-        let file = draft.named_path.as_deref().filter(|file| file.exists())?;
+        let file = draft.path.as_deref().or(draft.named_path.as_deref()).filter(|file| file.exists())?;
         // A draft that was given its address need not lie among the sources yet.
         let has_root = matches!(self.config.cms, Some(CmsConfig::Files(_) | CmsConfig::Git(_)));
         if !draft.has_given_url && !has_root && generator_config::is_outside_source_folders(file) {
@@ -161,10 +228,13 @@ impl<'c> OfflineSite<'c> {
             return Some(Explanation::new(cause, "If it is meant for the site, give it its --url."));
         }
         let without_root = draft.has_given_url.then(|| Config::for_site(self.url().clone()));
-        Some(match ensure_repairable(file, without_root.as_ref().unwrap_or(self.config)).err()? {
-            StoreError::Refused(error) => Explanation::new(error.cause, error.help),
-            other => other.to_string().into(),
-        })
+        Some(explain(ensure_repairable(file, without_root.as_ref().unwrap_or(self.config)).err()?))
+    }
+
+    /// Returns why not even a link that is spelt for the file's own project may be written to it, if that is so.
+    pub(super) fn refusal_to_write(&self, draft: &Draft) -> Option<Explanation> {
+        let file = draft.path.as_deref().or(draft.named_path.as_deref()).filter(|file| file.exists())?;
+        Some(explain(ensure_writable(file, self.config).err()?))
     }
 
     /// Whether the draft is read away from the site, as a README is, so that its links to the site need their host.
@@ -178,6 +248,7 @@ impl<'c> OfflineSite<'c> {
 
     /// Returns the address that a source file has by convention, and whether the last sweep found a page there.
     pub(super) fn address_of(&self, file: &Path) -> Option<(Url, bool)> {
+        self.sources.as_ref()?;
         let url = self.addresses.get(&file.canonicalize().ok()?)?;
         Some((url.clone(), self.route_of(url).is_some()))
     }
@@ -192,11 +263,15 @@ impl<'c> OfflineSite<'c> {
             let unknown = targets.filter(|url| self.scope.is_own_host(url) && self.route_of(url).is_none());
             let unknown: Vec<Url> = unknown.collect::<BTreeSet<_>>().into_iter().collect();
             let claims = files.claims_on(&unknown)?;
-            let owned = unknown
-                .into_iter()
-                .zip(claims)
-                .filter(|(url, claim)| *claim != AddressClaim::Nobody || self.has_file(url));
-            living.extend(owned.map(|(url, _)| url));
+            let usual: FxHashSet<String> = self.addresses.values().map(|url| normalize_path(url.path())).collect();
+            for (url, claim) in unknown.into_iter().zip(claims) {
+                let path = normalize_path(url.path());
+                if matches!(claim, AddressClaim::Moved(_)) || usual.contains(&path) || self.has_file(&url) {
+                    living.push(url);
+                } else if claim != AddressClaim::Nobody {
+                    self.guessed_routes.insert(path);
+                }
+            }
         }
         for url in living {
             self.routes.entry(normalize_path(url.path())).or_insert_with(|| url.path().into());
@@ -225,34 +300,44 @@ impl<'c> OfflineSite<'c> {
             && !crawl.exclude.matches(url)
     }
 
-    /// Returns what the rules may know about `page`, and the links that cannot be decided offline.
-    pub(super) fn facts(&self, draft: &Draft, page: &Page) -> (RuleFacts, Vec<Unverified>) {
-        let (mut facts, mut unverified) = (RuleFacts::new(page.url.clone(), None), Vec::new());
-        let anchors = Anchors::of(page);
-        for link in &page.links {
-            let target = &page.targets[link.target as usize];
-            let (target, status) = match link.fragment.as_deref() {
-                Some(fragment) if *target == page.url && self.is_known => {
-                    (page.address(link).into(), self.own_fragment_status(page, &anchors, link, fragment))
-                }
-                _ if facts.dead_targets.contains_key(target.as_str()) => continue,
-                _ => (target.to_string(), self.link_status(draft, page, link)),
-            };
-            match status {
-                OfflineLinkStatus::Alive | OfflineLinkStatus::Skipped => {}
-                OfflineLinkStatus::Unverified(reason) => unverified.push(Unverified { target, reason: reason.into() }),
-                OfflineLinkStatus::Dead(dead) => drop(facts.dead_targets.insert(target, dead)),
+    /// Returns what the rules may know about `page`, by its links' addresses alone.
+    pub(super) fn facts(&self, draft: &Draft, page: &Page) -> RuleFacts {
+        let (mut facts, anchors) = (RuleFacts::new(page.url.clone(), None), self.own_anchors(page));
+        for link in page.links.iter().filter(|link| !is_templated(page, link)) {
+            if let Some((target, status)) = self.status(draft, page, &anchors, link, &facts) {
+                status.record(target, &mut facts, &mut Vec::new());
             }
         }
-        (facts, unverified)
+        facts
+    }
+
+    /// Lists the page's ids for [`Self::status`], which needs them only on a known site.
+    pub(super) fn own_anchors(&self, page: &Page) -> Anchors {
+        if self.is_known { Anchors::of(page) } else { Anchors::default() }
+    }
+
+    /// Returns a link's target and its status, unless the `facts` call that target dead already.
+    pub(super) fn status(
+        &self,
+        draft: &Draft,
+        page: &Page,
+        anchors: &Anchors,
+        link: &Link,
+        facts: &RuleFacts,
+    ) -> Option<(String, OfflineLinkStatus)> {
+        let target = page.target(link);
+        match link.fragment.as_deref() {
+            Some(fragment) if *target == page.url && self.is_known => {
+                Some((page.address(link).into(), self.own_fragment_status(page, anchors, link, fragment)))
+            }
+            _ if facts.dead_targets.contains_key(target.as_str()) => None,
+            _ => Some((target.to_string(), self.link_status(draft, page, link))),
+        }
     }
 
     fn link_status(&self, draft: &Draft, page: &Page, link: &Link) -> OfflineLinkStatus {
-        let target = &page.targets[link.target as usize];
+        let target = page.target(link);
         let written = link.attribute.and_then(|name| page.element(link.element).attribute(name)).unwrap_or("/").trim();
-        if ["{{", "{%", "<?", "<%"].iter().any(|template| written.contains(template)) {
-            return OfflineLinkStatus::Skipped;
-        }
         if let Some(meant) = slipped_links::meant_addresses(target, self.config, &self.scope) {
             // A query may name another page than the path alone does.
             let is_same =
@@ -275,47 +360,60 @@ impl<'c> OfflineSite<'c> {
             let is_seen = self
                 .route_of(target)
                 .is_some_and(|route| route.split_once('?').map(|(_, query)| query) == target.query());
-            let suspect = || OfflineLinkStatus::Dead(self.dead_target(UNSEEN.into(), page, link, None));
+            let suspect = || OfflineLinkStatus::Dead(self.dead_target(UNSEEN.into(), target.clone(), page, link, None));
             return if is_seen { OfflineLinkStatus::Alive } else { suspect() };
         }
         if self.route_of(target).is_some() {
             return OfflineLinkStatus::Alive;
         }
         if owner_of_feed(target).is_some_and(|owner| self.routes.contains_key(&normalize_path(owner))) {
-            return OfflineLinkStatus::Unverified("a sweep asks for only some of the pages' feeds");
+            return OfflineLinkStatus::Unverified("a sweep asks for only some of the pages' feeds".into());
         }
         if !written.starts_with('/') && Url::parse(written).is_err() {
             let file = normalize_path(written.split('#').next().unwrap_or_default());
-            if draft.folder.as_ref().is_some_and(|folder| folder.join(&file).exists()) {
+            let beside = draft.named_path.as_deref().map(|named| paths::folder_of(named).join(&file));
+            if beside.is_some_and(|beside| beside.is_file() || !draft.has_certain_url && beside.is_dir()) {
                 return OfflineLinkStatus::Alive;
             }
-            let names_a_source = draft.folder.is_some() && (file.ends_with(".md") || file.ends_with(".mdx"));
+            let names_a_source = draft.named_path.is_some() && (file.ends_with(".md") || file.ends_with(".mdx"));
             if !draft.has_certain_url && !names_a_source {
                 let why = "it is relative, and the draft's own address is not certain; give --url";
-                return OfflineLinkStatus::Unverified(why);
+                return OfflineLinkStatus::Unverified(why.into());
             }
         }
+        if self.guessed_routes.contains(&normalize_path(target.path())) {
+            return OfflineLinkStatus::Unverified(
+                "a source file has its name, but no sweep has seen this address".into(),
+            );
+        }
         if !self.is_fully_swept() {
-            return OfflineLinkStatus::Unverified("no source file has it, and no sweep has seen the whole site");
+            return OfflineLinkStatus::Unverified("no source file has it, and no sweep has seen the whole site".into());
         }
         let is_file = !link.kind.is_document()
             || mime_guess::from_path(target.path()).first().is_some_and(|kind| kind.type_() != "text");
         if is_file && self.sources.is_none() {
             let why = "the last sweep did not see this file, but it may have been uploaded since";
-            return OfflineLinkStatus::Unverified(why);
+            return OfflineLinkStatus::Unverified(why.into());
         }
         let reason = match self.sources {
-            Some(_) if self.lost.contains(name_of(target)) => "its source file has gone since the last sweep",
+            Some(_) if self.lost.contains(name_of(target)) => LOST,
             Some(_) => "the last sweep did not see it, and no source file has this address",
             None => "the last sweep did not see it",
         };
-        OfflineLinkStatus::Dead(self.dead_target(reason.into(), page, link, None))
+        OfflineLinkStatus::Dead(self.dead_target(reason.into(), target.clone(), page, link, None))
     }
 
-    /// Looks for where a dead link should lead. `ids` are the page's own, for a link to one that it lacks.
-    fn dead_target(&self, reason: String, page: &Page, link: &Link, ids: Option<&[String]>) -> DeadTarget {
-        // One answer serves all links to a dead page, and each keeps its own fragment.
-        let url = if ids.is_some() { page.address(link) } else { page.target(link).clone() };
+    /// Looks for where a link to a page that the sources lack should lead, by the config and the sweeps.
+    pub(super) fn dead_page(&self, url: Url, page: &Page, link: &Link) -> DeadTarget {
+        if self.inventory.is_some() {
+            return self.dead_target(String::new(), url, page, link, None);
+        }
+        DeadTarget::new("", configured_redirect(self.config, &url).map_or(LinkRemedy::None, LinkRemedy::Retarget))
+    }
+
+    /// Looks for where a dead link should lead. `ids` are the page's own, for a link to one that it lacks. Otherwise `url`
+    /// has no fragment, so that one answer serves all links to a dead page, and each keeps its own.
+    fn dead_target(&self, reason: String, url: Url, page: &Page, link: &Link, ids: Option<&[String]>) -> DeadTarget {
         let text = page.element(link.element).text();
         let living_page = ids.map(|ids| (&page.url, ids));
         let dead = DeadAddress {
@@ -346,27 +444,33 @@ impl<'c> OfflineSite<'c> {
             return OfflineLinkStatus::Alive;
         }
         if page.is_fragment() || page.elements().any(|element| element.name() == "script") {
-            return OfflineLinkStatus::Unverified("the draft has no such id, though its theme or a script may add one");
+            return OfflineLinkStatus::Unverified(
+                "the draft has no such id, though its theme or a script may add one".into(),
+            );
         }
         let ids = Vec::from_iter(anchors.names().map(String::from));
-        OfflineLinkStatus::Dead(self.dead_target(format!("no #{fragment} on this page"), page, link, Some(&ids)))
+        OfflineLinkStatus::Dead(self.dead_target(
+            format!("no #{fragment} on this page"),
+            page.address(link),
+            page,
+            link,
+            Some(&ids),
+        ))
     }
 
     pub(super) fn evidence_notice(&self) -> Option<String> {
         self.moved.notice()
     }
 
-    /// Counts the drafts' distinct targets, and those of them that lint does not check.
-    pub(crate) fn count_targets(&self, drafts: &[Draft]) -> (usize, usize) {
-        let targets: FxHashSet<&Url> = drafts.iter().flat_map(|draft| &draft.page.targets).collect();
-        (targets.len(), targets.iter().filter(|url| !self.is_swept(url)).count())
-    }
-
-    pub(super) fn notice(&self, has_unverified: bool) -> Option<String> {
+    /// Says what would let `lint` decide more.
+    pub(super) fn notice(&self, drafts: &[Draft], unverified: &[Unverified]) -> Option<String> {
         if self.url().as_str() == NO_SITE {
-            return Some("links were not checked: give --url, the address that the text will have".into());
+            let is_lone = |draft: &Draft| draft.named_path.as_deref().and_then(checkout_of).is_none();
+            let has_own_links = |draft: &Draft| draft.page.targets.iter().any(|url| self.is_own_host(url));
+            let help = "if the text is for a site, give --url, the address that it will have";
+            return matches!(drafts, [only] if is_lone(only) && has_own_links(only)).then(|| help.into());
         }
-        let wants_sweep = self.is_known && !self.is_fully_swept() && has_unverified;
-        wants_sweep.then(|| "run `sitemend sweep` once, and lint will know which internal links are dead".into())
+        let wants_sweep = self.is_known && !self.is_fully_swept() && !unverified.is_empty();
+        wants_sweep.then(|| "run `sitemend sweep` once, and lint will know more of the site's addresses".into())
     }
 }

@@ -123,6 +123,7 @@ pub(super) fn totals(report: &Report) -> String {
             checked.push(format!("{} {what}", indicatif::HumanCount(number as u64)));
         }
     }
+    checked.extend(summary.skipped_pieces.map(|pieces| format!("{} not understood", count(pieces, "piece"))));
     checked.extend(summary.known.map(|known| format!("{} in the baseline", count(known, "occurrence"))));
     checked.join(", ")
 }

@@ -41,6 +41,14 @@ impl DeadTarget {
     }
 }
 
+/// A link in a source that names a missing file or id. Its address in a browser says nothing.
+#[derive(Clone, Debug)]
+pub struct DeadSourceLink {
+    pub target: DeadTarget,
+    /// What to write instead, in the link's own style, where that is proven.
+    pub correction: Option<String>,
+}
+
 /// What the healer has proven that it may do.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LinkRemedy {
@@ -55,6 +63,14 @@ fn check(context: &RuleContext, outcome: &mut RuleOutcome) {
     let RuleContext { page, facts, settings, .. } = *context;
     let undefined = page.notated_links.iter().filter(|link| link.notation == Notation::UndefinedReference);
     outcome.occurrences.extend(undefined.map(|link| undefined_reference(page, link)));
+    for link in page.all_links().take_while(|_| !facts.dead_source_links.is_empty()) {
+        let Some(dead) = facts.dead_source_links.get(&link.span.start) else { continue };
+        let found = with_verdict(Occurrence::at_link(page, link, String::new()), link.kind, &dead.target);
+        outcome.occurrences.push(match &dead.correction {
+            Some(new) => retargeted(found, page, link, new.clone()),
+            None => found,
+        });
+    }
     if facts.dead_targets.is_empty() {
         return;
     }

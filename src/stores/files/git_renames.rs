@@ -16,17 +16,9 @@ pub(crate) const REPOSITORY_VARIABLES: [&str; 6] =
 const SETTINGS: [&str; 4] =
     ["core.fsmonitor=false", "protocol.allow=never", "log.showSignature=false", "log.follow=false"];
 /// git compares the texts of at most 5,000 deleted and added files in one commit.
-const DIFF_OPTIONS: [&str; 9] = [
-    "--raw",
-    "--abbrev=16",
-    "-z",
-    "--relative",
-    "-l5000",
-    "--diff-filter=DR",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--no-color",
-];
+const DIFF_OPTIONS: [&str; 8] =
+    ["--raw", "--abbrev=16", "-z", "--relative", "-l5000", "--no-ext-diff", "--no-textconv", "--no-color"];
+const RENAMED_OR_DELETED: &str = "--diff-filter=DR";
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const BLOBS_PER_CALL: usize = 64;
 const BLOB_SEPARATOR: &str = "\u{1}sitemend\u{1}";
@@ -42,6 +34,15 @@ pub(super) struct FileFate {
     pub commits: Vec<String>,
     /// How much of it stayed in the rename that changed it most, in percent.
     pub similarity: u8,
+}
+
+/// A path at which the working tree differs from a commit.
+pub(super) struct ChangedPath {
+    pub path: String,
+    /// git's letter for it, such as `A` for added and `D` for deleted.
+    pub status: char,
+    /// What the commit has at that path.
+    pub blob: String,
 }
 
 pub(super) struct GitFolder<'f>(pub &'f Path);
@@ -83,7 +84,8 @@ impl GitFolder<'_> {
     /// counts as renamed if `percent` of it stayed.
     pub(super) async fn fates(&self, paths: &[String], percent: u8) -> Result<(BTreeMap<String, FileFate>, bool)> {
         let similar = format!("-M{percent}%");
-        let paths: Vec<&str> = [&*similar, "HEAD", "--"].into_iter().chain(paths.iter().map(String::as_str)).collect();
+        let paths: Vec<&str> =
+            [RENAMED_OR_DELETED, &*similar, "HEAD", "--"].into_iter().chain(paths.iter().map(String::as_str)).collect();
         // Without `--full-history`, one subtree merge can hide years.
         let log = ["log", "--full-history", "--no-merges", "--date-order", "--format=%x01%h"];
         let mut changes = String::from("\u{1}\0");
@@ -99,6 +101,52 @@ impl GitFolder<'_> {
             is_cut |= done.is_truncated;
         }
         Ok((follow(&changes), is_cut))
+    }
+
+    async fn output(&self, arguments: &[&str], input: Option<&str>) -> Result<String> {
+        let done = self.git(arguments, input).await?;
+        ensure!(done.status.success(), "{}", done.stderr.lines().next().unwrap_or("git printed too much"));
+        Ok(done.stdout)
+    }
+
+    /// Lists what differs between a commit and the working tree. A rename is a deletion and an addition.
+    pub(super) async fn changes_since(&self, commit: &str) -> Result<Vec<ChangedPath>> {
+        let options = ["--diff-filter=ADM", "--no-renames", "--ignore-submodules", commit, "--"];
+        let printed = self.output(&[&["diff"][..], &DIFF_OPTIONS, &options].concat(), None).await?;
+        let (mut fields, mut changes) = (printed.split('\0'), Vec::new());
+        while let Some((status, path)) = fields.next().zip(fields.next()) {
+            let [_, _, blob, _, status] = status.split_whitespace().collect::<Vec<_>>()[..] else { break };
+            let status = status.chars().next().unwrap_or_default();
+            changes.push(ChangedPath { path: path.into(), status, blob: blob.into() });
+        }
+        Ok(changes)
+    }
+
+    /// Returns the fate of each path that was renamed or deleted since the commit, in the index or the working tree.
+    pub(super) async fn fates_since(&self, commit: &str, percent: u8) -> Result<BTreeMap<String, FileFate>> {
+        let (similar, mut changes) = (format!("-M{percent}%"), String::new());
+        // The index may still know of a rename, however much the file was edited afterwards.
+        for compared in [&["--"][..], &["--cached", commit, "--"]] {
+            changes.push_str("\u{1}\0");
+            changes += &self
+                .output(&[&["diff", RENAMED_OR_DELETED, &similar][..], &DIFF_OPTIONS, compared].concat(), None)
+                .await?;
+        }
+        Ok(follow(&changes))
+    }
+
+    /// Lists the files that are neither tracked nor ignored, but for those whose name [`Self::blobs_of`] cannot pass on.
+    pub(super) async fn untracked(&self) -> Result<Vec<String>> {
+        let printed = self.git(&["ls-files", "--others", "--exclude-standard", "-z"], None).await?.stdout;
+        let names = printed.split_terminator('\0').filter(|name| !name.contains(['\n', '\r', '"']));
+        Ok(names.map(String::from).collect())
+    }
+
+    /// Returns the name that each file's bytes would have as a blob, cut short as in a diff.
+    pub(super) async fn blobs_of(&self, paths: &[String]) -> Result<Vec<String>> {
+        let listed: String = paths.iter().flat_map(|path| [path.as_str(), "\n"]).collect();
+        let printed = self.output(&["hash-object", "--no-filters", "--stdin-paths"], Some(&listed)).await?;
+        Ok(printed.lines().map(|blob| blob.chars().take(16).collect()).collect())
     }
 
     /// Reads the texts of these blobs. One that is missing, or that comes after some huge ones, is left out.

@@ -18,11 +18,13 @@ use super::source_index::{SourceIndex, address_by_convention};
 use super::{FileStore, SourceFormat};
 
 /// The texts of these files are compared. Any other counts as renamed only if it stayed the very same.
-const PAGE_ENDINGS: [&str; 9] = ["md", "markdown", "mdx", "html", "htm", "adoc", "rst", "org", "qmd"];
+pub(super) const PAGE_ENDINGS: [&str; 9] = ["md", "markdown", "mdx", "html", "htm", "adoc", "rst", "org", "qmd"];
 /// Less than half is no proof, and still makes a candidate.
-const RENAMED_PERCENT: u8 = 30;
+pub(super) const RENAMED_PERCENT: u8 = 30;
 /// The texts of so many deleted pages are read.
 const MAX_DELETED: usize = 10_000;
+pub(super) const SHALLOW_NOTICE: &str = "The repository is a shallow clone, so older renames are not known and fewer \
+    moved pages are found. `git fetch --unshallow` fetches them.";
 
 impl FileStore {
     /// Reads what the folder and its repository know. What cannot be read is only less evidence, and gets a notice.
@@ -43,11 +45,7 @@ impl FileStore {
         let repository = GitFolder(&index.root);
         match repository.repository().await? {
             RepositoryKind::None => return Ok(()),
-            RepositoryKind::Shallow => {
-                let notice = "The repository is a shallow clone, so older renames are not known and fewer moved pages are \
-                    found. `git fetch --unshallow` fetches them.";
-                history.notice = Some(notice.into());
-            }
+            RepositoryKind::Shallow => history.notice = Some(SHALLOW_NOTICE.into()),
             RepositoryKind::Whole => {}
         }
         let patterns = |magic: &str| PAGE_ENDINGS.map(|ending| format!(":({magic})*.{ending}"));
@@ -145,7 +143,7 @@ fn identify(index: &SourceIndex, path: &str, text: &str) -> Option<PageIdentity>
     })
 }
 
-fn rename(old: SourceAddress, new: SourceAddress, fate: &FileFate) -> SourceRename {
+pub(super) fn rename(old: SourceAddress, new: SourceAddress, fate: &FileFate) -> SourceRename {
     let (is_staged, commits) = match fate.commits.split_last() {
         Some((last, earlier)) if last.is_empty() => (true, earlier),
         _ => (false, &fate.commits[..]),
@@ -158,6 +156,9 @@ fn rename(old: SourceAddress, new: SourceAddress, fate: &FileFate) -> SourceRena
     };
     if is_staged {
         steps.push("in the staged changes".into());
+    }
+    if steps.is_empty() {
+        steps.push("in the working tree".into());
     }
     let mut evidence = format!("renamed {}", steps.join(" and "));
     if fate.similarity < 50 {

@@ -6,6 +6,7 @@
 
 mod atomic_replace;
 mod file_set;
+mod former_files;
 pub mod generators;
 mod git_renames;
 mod history;
@@ -35,11 +36,12 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use self::atomic_replace::DisplacedFile;
+pub use self::former_files::{FormerFile, FormerFiles, checkout_of};
 use self::generators::Projects;
 pub(crate) use self::git_renames::REPOSITORY_VARIABLES;
 pub(super) use self::name_search::{page_name, page_names};
 pub use self::project_file::ProjectFile;
-pub use self::protected_files::ensure_repairable;
+pub use self::protected_files::{ensure_repairable, ensure_writable};
 pub(crate) use self::source_file::read_start;
 pub use self::source_file::{SourceFile, SourceFormat};
 use self::source_index::SourceIndex;

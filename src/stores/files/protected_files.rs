@@ -1,6 +1,6 @@
 //! Files that no repair may write, whatever the edit: the healer and `lint --fix` both ask here.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sitemend_base::settings::command_line::CommandLine;
 use sitemend_config::Config;
@@ -38,8 +38,29 @@ pub fn ensure_repairable(file: &Path, config: &Config) -> StoreResult<()> {
     }
 }
 
+/// Refuses what [`ensure_repairable`] does, but for a file outside the site's sources.
+pub fn ensure_writable(file: &Path, config: &Config) -> StoreResult<()> {
+    let build = match &config.cms {
+        Some(CmsConfig::Files(store)) => store.build.as_ref(),
+        Some(CmsConfig::Git(store)) => store.build.as_ref(),
+        _ => None,
+    };
+    let (real, text) = read_unless_output(file)?;
+    ensure_keeps_date(&real, &text, build)
+}
+
 /// Does what [`ensure_repairable`] does. `root` is the folder of the sources, where one is known.
 pub(super) fn check(file: &Path, root: Option<&Path>, build: Option<&CommandLine>) -> StoreResult<()> {
+    let (real, text) = read_unless_output(file)?;
+    if is_outside_sources(file, &real, root, &text) {
+        let why = "is not only, or not at all, one of the site's sources, and a repair could break it elsewhere";
+        return Err(refusal(file, why).help(BY_HAND));
+    }
+    ensure_keeps_date(&real, &text, build)
+}
+
+/// Returns the file's real path and the start of its text.
+fn read_unless_output(file: &Path) -> StoreResult<(PathBuf, String)> {
     let real = file.canonicalize().map_err(|error| refusal(file, format!("cannot be read: {error}")))?;
     ensure_not_output(&real)?;
     let text = read_start(&real);
@@ -50,11 +71,7 @@ pub(super) fn check(file: &Path, root: Option<&Path>, build: Option<&CommandLine
         let why = format!("was made by {generator}, and the next build would replace it");
         return Err(refusal(file, why).help(REPAIR_SOURCE_HELP));
     }
-    if is_outside_sources(file, &real, root, &text) {
-        let why = "is not only, or not at all, one of the site's sources, and a repair could break it elsewhere";
-        return Err(refusal(file, why).help(BY_HAND));
-    }
-    ensure_keeps_date(&real, &text, build)
+    Ok((real, text))
 }
 
 const REPAIR_SOURCE_HELP: &str = "Repair its source, and check that `root` in [cms] names the folder of the sources.";

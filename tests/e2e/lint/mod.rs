@@ -1,7 +1,10 @@
 //! The publish gate, as an author and a hook use it.
 
+mod external;
 mod links;
+mod moves;
 mod source_syntax;
+mod sources;
 mod withheld_fixes;
 
 use std::io::Write;

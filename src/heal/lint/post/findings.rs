@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use sitemend_base::url_passwords::mask;
 use sitemend_base::wording::shorten;
 use sitemend_page::edit::{self, Edit};
-use sitemend_page::{Link, Page, Syntax};
+use sitemend_page::{Dialect, Link, Page, Syntax};
 use sitemend_rules::dead_link::{DeadTarget, LinkRemedy};
 use sitemend_rules::findings::{Occurrence, Severity};
 use sitemend_rules::{RuleSet, Slug};
@@ -107,17 +107,17 @@ impl FieldLinter<'_> {
             name: name.into(),
             path: None,
             named_path: None,
-            folder: None,
             source: SourceFile::from_text(Path::new(name), SourceFormat::Html, text),
-            page: parse_draft(self.url.clone(), without_listings(text), Syntax::WordPress)?,
+            page: parse_draft(self.url.clone(), without_listings(text), Syntax::WordPress, Dialect::default())?,
             has_certain_url: true,
             has_given_url: true,
+            is_bystander: false,
         })
     }
 
     fn check_field(&self, draft: &Draft) -> Result<Vec<PostFinding>> {
         let (page, inbound) = (&draft.page, InboundLinks::new(None, &[]));
-        let (facts, _) = self.site.facts(draft, page);
+        let facts = self.site.facts(draft, page);
         let guard = FixGuard::new(self.site, &inbound, draft, page);
         let links: FxHashMap<_, _> =
             page.links.iter().map(|link| (page.line_and_column(link.span.start), link)).collect();

@@ -6,6 +6,7 @@ use sitemend_page::{Dialect, Page};
 
 use super::file_tree::FileTree;
 use super::links::{MissingTarget, Resolution, WrittenLink};
+use super::navigation::Navigation;
 use super::page_ids::PageIds;
 use super::site_index::{ProjectLayout, SiteIndex};
 
@@ -111,6 +112,11 @@ pub trait Generator: Send + Sync {
     /// Whether this link, in an included file, starts at that file and not at the page that takes it in.
     fn starts_at_included_file(&self, _link: &WrittenLink) -> bool {
         false
+    }
+
+    /// Returns the source files that the config names, where it is data and a strict build fails without them.
+    fn navigation(&self, _files: &FileTree) -> Option<Navigation> {
+        None
     }
 
     /// Lists the files whose text the file takes in as its own. `page` is the source of the page that it ends up in.

@@ -17,6 +17,7 @@ use super::file_tree::FileTree;
 use super::generator::{Generator, GeneratorKind};
 use super::includes::{self, IncludeDirective, IncludedPart, UNREAD_INCLUDE};
 use super::links::{MissingTarget, Resolution, WrittenLink};
+use super::navigation::{Navigation, NavigationEntry, spans_in_yaml};
 use super::page_ids::{PageIds, headings, id_in_attributes};
 use super::paths;
 use super::site_index::{ProjectLayout, RedirectTarget, SiteIndex, spell_file};
@@ -386,6 +387,26 @@ impl Generator for MkDocs {
             ids.add_doubt("the page's tabs have ids");
         }
         ids
+    }
+
+    fn navigation(&self, files: &FileTree) -> Option<Navigation> {
+        let redirects = self.plugins.get("redirects").map(|options| &options["redirect_maps"]);
+        let mut pending = Vec::from_iter(redirects.into_iter().chain([&self.config["nav"]]));
+        let mut named = Vec::<&str>::new();
+        while let Some(value) = pending.pop() {
+            pending.extend(value.as_array().into_iter().flatten().chain(entries(value).map(|(_, inner)| inner)));
+            named.extend(value.as_str().and_then(|path| path.split('#').next()));
+        }
+        named.retain(|path| is_markdown(Path::new(path)) && !path.contains([':', '*', '!']) && !path.starts_with('/'));
+        let config = KIND.markers.iter().map(|name| self.layout.root.join(name)).find(|file| files.is_file(file))?;
+        let text = files.text(&config)?;
+        let entry = |span: std::ops::Range<usize>| NavigationEntry {
+            target: paths::joined(&self.docs, &text[span.clone()]),
+            span,
+            may_be_supplied: self.doubt.is_some(),
+        };
+        let entries = spans_in_yaml(&text, &named.into_iter().collect()).into_iter().map(entry).collect();
+        Some(Navigation { config, folder: self.docs.clone(), entries })
     }
 
     fn may_add_id(&self, id: &str) -> bool {

@@ -14,6 +14,7 @@ use super::file_tree::FileTree;
 use super::generator::{Generator, GeneratorKind};
 use super::host_redirects::HostRules;
 use super::links::{MissingTarget, NewTarget, Resolution, WrittenLink};
+use super::navigation::Navigation;
 use super::page_ids::{FragmentVerdict, PageIds};
 use super::paths;
 use super::site_index::{ProjectLayout, SiteIndex, with_ending_of};
@@ -184,6 +185,10 @@ impl Project {
             _ => file.is_none() && old.notation == Notation::Address,
         };
         leads_there.then_some(text)
+    }
+
+    pub fn navigation(&self) -> Option<Navigation> {
+        self.generator.navigation(&self.files)
     }
 
     pub fn dialect(&self) -> Dialect {
