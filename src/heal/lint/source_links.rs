@@ -113,7 +113,10 @@ impl<'a> SourceLinks<'a> {
     pub(super) fn judge(&self, holder: &LinkHolder, link: &Link) -> SourceVerdict {
         let written = WrittenLink::of(holder.page, link);
         // An include names its file from the file that holds it, whichever page that ends up in.
-        if holder.including.is_empty() || !matches!(link.notation, Notation::Address) && !link.kind.is_document() {
+        if holder.including.is_empty()
+            || holder.project.starts_at_included_file(&written)
+            || !matches!(link.notation, Notation::Address) && !link.kind.is_document()
+        {
             return self.judge_from(holder, &holder.project, holder.file, link, &written);
         }
         let judge = |page: &PathBuf| self.judge_from(holder, &self.projects.of(page), page, link, &written);
