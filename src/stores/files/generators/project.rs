@@ -14,6 +14,7 @@ use super::file_tree::FileTree;
 use super::generator::{Generator, GeneratorKind};
 use super::host_redirects::HostRules;
 use super::links::{MissingTarget, NewTarget, Resolution, WrittenLink};
+use super::navigation::Navigation;
 use super::page_ids::{FragmentVerdict, PageIds};
 use super::paths;
 use super::site_index::{ProjectLayout, SiteIndex, with_ending_of};
@@ -186,6 +187,10 @@ impl Project {
         leads_there.then_some(text)
     }
 
+    pub fn navigation(&self) -> Option<Navigation> {
+        self.generator.navigation(&self.files)
+    }
+
     pub fn dialect(&self) -> Dialect {
         self.generator.dialect()
     }
@@ -233,6 +238,9 @@ impl Project {
         if ids.ids.contains(id) || self.generator.ignores_case_of_ids() && ids.ids.contains(&id.to_lowercase()) {
             return FragmentVerdict::Present;
         }
+        if self.generator.converted_fragment(id).is_some_and(|converted| ids.ids.contains(&converted)) {
+            return FragmentVerdict::Present;
+        }
         let is_scripted = id.starts_with(['/', '!']) || id.contains('=');
         let by_theme =
             (is_scripted || self.generator.may_add_id(id)).then(|| "the theme or a script may add it".into());
@@ -266,6 +274,11 @@ impl Project {
             next += 1;
         }
         found.split_off(1)
+    }
+
+    /// Whether this link, in an included file, starts at that file and not at the page that takes it in.
+    pub fn starts_at_included_file(&self, link: &WrittenLink) -> bool {
+        self.generator.starts_at_included_file(link)
     }
 
     /// Lists the sources of the pages that take in this file. The first call reads every page's source.
