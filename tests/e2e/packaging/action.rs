@@ -104,6 +104,15 @@ fn the_pull_request_holds_the_repairs_and_nothing_else() {
 }
 
 #[test]
+fn the_pull_request_follows_a_page_that_an_earlier_commit_moved() {
+    let job = WorkflowJob::new(&[("README.md", "# Notes\n\nOn [cameras](docs/a.md).\n"), ("docs/a.md", MENDED)]);
+    git(&job.checkout(), "mv docs/a.md docs/cameras.md");
+    job.push(&[]);
+    job.run(WITH_PULL_REQUEST).exits(1, &["::error file=README.md,line=3,"]);
+    assert_eq!(git(&job.remote(), &format!("show {BRANCH}:README.md")), "# Notes\n\nOn [cameras](docs/cameras.md).");
+}
+
+#[test]
 fn a_later_run_renews_the_open_pull_request_until_someone_adds_to_it() {
     let job = WorkflowJob::new(&[("a.md", GARBLED)]);
     job.run(WITH_PULL_REQUEST).exits(1, &[]);

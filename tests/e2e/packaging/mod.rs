@@ -3,6 +3,7 @@
 mod action;
 mod npm_launcher;
 mod packages;
+mod pre_commit;
 mod workflow_job;
 
 use std::path::{Path, PathBuf};
