@@ -55,6 +55,8 @@ pub struct RuleFacts {
     pub dead_targets: FxHashMap<String, dead_link::DeadTarget>,
     /// The links that are dead as their source's generator reads them, by where each starts in the source.
     pub dead_source_links: FxHashMap<usize, dead_link::DeadSourceLink>,
+    /// What each reference with no definition may have been meant as, by where it starts in the source.
+    pub reference_hints: FxHashMap<usize, String>,
     /// The links that redirect for good, by absolute address with its fragment.
     pub moved_targets: FxHashMap<String, moved_link::MovedTarget>,
     /// What fetching or rendering the page showed.
@@ -72,6 +74,7 @@ impl RuleFacts {
             now,
             dead_targets: FxHashMap::default(),
             dead_source_links: FxHashMap::default(),
+            reference_hints: FxHashMap::default(),
             moved_targets: FxHashMap::default(),
             fetch_problem: None,
             source_answers: FxHashMap::default(),

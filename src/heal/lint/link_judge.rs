@@ -42,8 +42,13 @@ impl LinkJudge<'_> {
         let mut judged =
             JudgedLinks { facts: RuleFacts::new(page.url.clone(), None), unverified, missing_names, targets };
         let (holder, anchors) = (self.sources.holder(draft, page), self.site.own_anchors(page));
-        // The rule reports a reference that nothing defines by itself.
-        for link in page.all_links().filter(|link| link.notation != Notation::UndefinedReference) {
+        for link in page.all_links() {
+            // The rule reports a reference that nothing defines by itself.
+            if link.notation == Notation::UndefinedReference {
+                let role = holder.as_ref().and_then(|holder| self.sources.role_for(holder, link));
+                judged.facts.reference_hints.extend(role.map(|role| (link.span.start, format!("did you mean {role}?"))));
+                continue;
+            }
             let by_address = || FxBuildHasher.hash_one(page.target(link));
             if link.notation == Notation::Address && is_templated(page, link) {
                 judged.targets.push((by_address(), false));

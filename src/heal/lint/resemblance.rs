@@ -1,10 +1,11 @@
 //! Asks the evidence crate about a missing file or heading, with only the project's own files for facts.
 
 use std::convert::Infallible;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
+use rustc_hash::FxHashMap;
 use sitemend_base::site::SiteScope;
 use sitemend_evidence::identity::Identity;
 use sitemend_evidence::moves::{DeadAddress, MoveSearch, StoreHistory};
@@ -65,11 +66,19 @@ impl FileSearch {
             if has_addresses {
                 project.source_of(&name)
             } else {
-                Some(name.into()).filter(|file: &std::path::PathBuf| file.is_file())
+                Some(name.into()).filter(|file: &PathBuf| file.is_file())
             }
         };
         let dead = DeadAddress { url: &url, text, is_anchor, linked_from: linking.path(), living_page: None };
-        let found = self.search.suggest(&dead, |url| url.host() == linking.host() && file_at(url).is_some());
+        // A site with translations has each page again under `/de/` and the like, whatever codes it uses.
+        let is_other_translation = |offered: &Url| {
+            let Some((code, rest)) = offered.path()[1..].split_once('/').filter(|_| has_addresses) else { return false };
+            regex::regex!(r"^[a-z]{2,3}(-\w+)?$").is_match(code)
+                && !url.path()[1..].starts_with(&format!("{code}/"))
+                && project.source_of(&format!("/{}", decoded(rest))).is_some()
+        };
+        let answers = |url: &Url| url.host() == linking.host() && file_at(url).is_some() && !is_other_translation(url);
+        let found = self.search.suggest(&dead, answers);
         let found = found.not_leading_to(linking.path());
         let best = found.suggestions.candidates.first().filter(|_| found.hint(&url).is_some())?;
         // Without sizes or texts to compare, nothing but the spelling can prove a file.
@@ -113,6 +122,38 @@ impl HeadingSearch {
         let best = found.suggestions.candidates.first().filter(|_| found.hint(&url).is_some())?;
         let is_proven = best.kind == CandidateKind::Proven;
         Some(LikelyId { id: id_in(&best.url)?.into(), evidence: best.evidence.clone(), is_proven })
+    }
+}
+
+/// The sources and addresses of one site's pages, by each id that they have.
+pub(super) struct SectionSearch(FxHashMap<String, Vec<(PathBuf, String)>>);
+
+impl SectionSearch {
+    pub(super) fn new(project: &Project, ids_of: impl Fn(&Path) -> Arc<PageIds>) -> Self {
+        let mut pages = FxHashMap::<_, Vec<_>>::default();
+        for (file, address) in project.site().entries().filter(|(file, _)| SourceFormat::of(file).is_some()) {
+            for id in &ids_of(file).ids {
+                pages.entry(id.clone()).or_default().push((file.into(), address.into()));
+            }
+        }
+        Self(pages)
+    }
+
+    /// Finds the one page with the id that lies nearest to `address`. An id of one word says too little, unless that
+    /// page is below the address.
+    pub(super) fn find(&self, address: &str, id: &str) -> Option<TracedTarget> {
+        let address = Path::new(address.trim_end_matches(".html"));
+        let shared = |page: &str| Path::new(page).iter().zip(address).take_while(|(one, other)| one == other).count();
+        let pages = self.0.get(id)?;
+        let most = pages.iter().map(|(_, page)| shared(page)).max()?;
+        let mut nearest = pages.iter().filter(|(_, page)| shared(page) == most);
+        let (file, page) = nearest.next().filter(|_| nearest.next().is_none())?;
+        (id.contains(['-', '_']) || Path::new(page).starts_with(address)).then(|| TracedTarget {
+            now: PresentTarget::File(file.clone()),
+            fragment: Some(id.into()),
+            evidence: "that page has the section now".into(),
+            is_proven: false,
+        })
     }
 }
 

@@ -6,16 +6,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use sitemend_base::locked;
-use sitemend_page::{Link, Notation, Page};
+use sitemend_page::{Link, Notation, Page, Syntax};
 use sitemend_stores::files::SourceFormat;
 use sitemend_stores::files::generators::{
-    FragmentVerdict, MissingTarget, NewTarget, Project, Projects, Resolution, WrittenLink, paths,
+    FragmentVerdict, MissingTarget, NewTarget, PageIds, Project, Projects, Resolution, WrittenLink, paths,
 };
 
 use super::draft::Draft;
 use super::former_state::{PresentTarget, TracedTarget};
 use super::git_memory::GitMemory;
-use super::resemblance::{FileSearch, HeadingSearch, LikelyId};
+use super::resemblance::{FileSearch, HeadingSearch, LikelyId, SectionSearch};
 
 /// Each value is made once, and threads that want another need not wait for it.
 type LazyMap<T> = Mutex<FxHashMap<PathBuf, Arc<OnceLock<Arc<T>>>>>;
@@ -30,6 +30,7 @@ pub(super) struct SourceLinks<'a> {
     pub sites: Vec<Arc<Project>>,
     file_searches: LazyMap<FileSearch>,
     heading_searches: LazyMap<HeadingSearch>,
+    section_searches: LazyMap<SectionSearch>,
     working_folder: PathBuf,
 }
 
@@ -86,9 +87,9 @@ impl<'a> SourceLinks<'a> {
         let mut sites: Vec<_> = folders.iter().filter_map(|folder| projects.around(folder)).collect();
         sites.sort_by(|one, other| one.layout().root.cmp(&other.layout().root));
         sites.dedup_by(|one, other| Arc::ptr_eq(one, other));
-        let (file_searches, heading_searches) = Default::default();
+        let (file_searches, heading_searches, section_searches) = Default::default();
         let working_folder = paths::absolute(Path::new("."));
-        Self { projects, git, follows_changes, pages, sites, file_searches, heading_searches, working_folder }
+        Self { projects, git, follows_changes, pages, sites, file_searches, heading_searches, section_searches, working_folder }
     }
 
     pub(super) fn holder<'h>(&self, draft: &'h Draft, page: &'h Page) -> Option<LinkHolder<'h>> {
@@ -112,6 +113,9 @@ impl<'a> SourceLinks<'a> {
 
     pub(super) fn judge(&self, holder: &LinkHolder, link: &Link) -> SourceVerdict {
         let written = WrittenLink::of(holder.page, link);
+        if let Some((site, front_page)) = self.published_site(holder, &written) {
+            return self.judge_from(holder, site, &front_page, link, &written);
+        }
         // An include names its file from the file that holds it, whichever page that ends up in.
         if holder.including.is_empty()
             || holder.project.starts_at_included_file(&written)
@@ -139,6 +143,45 @@ impl<'a> SourceLinks<'a> {
         SourceVerdict::Dead(broken)
     }
 
+    /// Returns the site that a file outside it, such as a README, links to by its host, and that site's front page.
+    fn published_site(&self, holder: &LinkHolder, link: &WrittenLink) -> Option<(&Arc<Project>, PathBuf)> {
+        let is_from_outside = holder.project.is_plain() && link.notation == Notation::Address && link.is_absolute();
+        let site = self.sites.iter().find(|site| is_from_outside && site.own_address(link).is_some())?;
+        Some((site, site.source_of("/")?))
+    }
+
+    /// Resolves a link. The site's host may serve more than this build, so a whole address on it is dead only where
+    /// the build is known to be in charge: in one of its folders, or where a page has moved away.
+    fn resolve(&self, project: &Project, origin: &Path, link: &WrittenLink) -> Resolution {
+        let resolution = project.resolve(origin, link);
+        let is_of_build = |missing: &MissingTarget| {
+            missing.address.as_deref().is_some_and(|address| project.has_pages_below(address))
+                || self.git.before_changes().trace(origin, link).is_some()
+                || self.git.trace_in_history(origin, link).is_some()
+        };
+        match resolution {
+            Resolution::Outside => project.missing_own_page(link).filter(is_of_build).map_or(resolution, Resolution::Dead),
+            _ => resolution,
+        }
+    }
+
+    /// Returns the role that an undefined reference of reStructuredText was probably meant to be.
+    pub(super) fn role_for(&self, holder: &LinkHolder, link: &Link) -> Option<String> {
+        let name = holder.page.written_address(link);
+        let finds = |text: &str, notation| {
+            holder.project.resolve(holder.file, &WrittenLink::notated(text, notation)).file().is_some()
+        };
+        let from_top = format!("/{name}");
+        if holder.page.syntax != Syntax::Rst || !holder.project.has_addresses() {
+            None
+        } else if finds(name, Notation::Label) {
+            Some(format!(":ref:`{name}`"))
+        } else {
+            let document = [&from_top, name].into_iter().find(|text| finds(text, Notation::Document))?;
+            Some(format!(":doc:`{document}`"))
+        }
+    }
+
     fn judge_from(
         &self,
         holder: &LinkHolder,
@@ -147,7 +190,7 @@ impl<'a> SourceLinks<'a> {
         link: &Link,
         written: &WrittenLink,
     ) -> SourceVerdict {
-        let resolution = project.resolve(origin, written);
+        let resolution = self.resolve(project, origin, written);
         let text = || holder.page.element(link.element).text();
         let is_dead = matches!(resolution, Resolution::Dead(_));
         let may_be_astray = match resolution {
@@ -184,6 +227,10 @@ impl<'a> SourceLinks<'a> {
                             let path = written.text.split_once('#').map(|(path, _)| path);
                             broken.offer(path.map(|path| format!("{path}#{id}")), &evidence, is_proven);
                         }
+                        let moved = || self.moved_section(project, project.address_of(&file)?, &id);
+                        if let Some(moved) = (broken.hint.is_none() && !holder.is_bystander).then(moved).flatten() {
+                            broken = self.lead_to(broken, &moved, project, origin, written, &text());
+                        }
                         broken.missing_id = Some((file, id));
                         SourceVerdict::Dead(broken)
                     }
@@ -205,9 +252,18 @@ impl<'a> SourceLinks<'a> {
                     let alike =
                         || self.file_search(project, origin).find(&missing, origin, &text(), link.kind.is_document());
                     let alike = || Some(TracedTarget { fragment: written.fragment(), ..alike()? });
-                    (!holder.is_bystander).then(|| self.git.trace_in_history(origin, written).or_else(alike)).flatten()
+                    let page = self.git.trace_in_history(origin, written).or_else(alike);
+                    let has_id = |id: &str| match page.as_ref().map(|page| &page.now) {
+                        Some(PresentTarget::File(file)) => {
+                            self.check_fragment(project, file, id) != FragmentVerdict::Missing
+                        }
+                        _ => false,
+                    };
+                    // A page that was split has left its sections on several.
+                    let lost = written.fragment().filter(|id| !has_id(id)).zip(missing.address.as_deref());
+                    lost.and_then(|(id, address)| self.moved_section(project, address, &id)).or(page)
                 };
-                SourceVerdict::Dead(match before.clone().or_else(search) {
+                SourceVerdict::Dead(match before.clone().or_else(|| (!holder.is_bystander).then(search).flatten()) {
                     Some(traced) => self.lead_to(broken, &traced, project, origin, written, &text()),
                     None => broken,
                 })
@@ -269,11 +325,16 @@ impl<'a> SourceLinks<'a> {
     }
 
     fn check_fragment(&self, project: &Project, file: &Path, id: &str) -> FragmentVerdict {
-        if let Some(page) = self.pages.get(file).filter(|page| project.is_plain() || page.dialect == project.dialect())
-        {
-            project.ids_in(file, page);
-        }
+        self.ids_of(project, file);
         project.check_fragment(file, id)
+    }
+
+    /// Returns the file's ids, and spares the project parsing a draft again.
+    fn ids_of(&self, project: &Project, file: &Path) -> Arc<PageIds> {
+        match self.pages.get(file).filter(|page| project.is_plain() || page.dialect == project.dialect()) {
+            Some(page) => project.ids_in(file, page),
+            None => project.ids(file),
+        }
     }
 
     fn likely_id(&self, file: &Path, missing: &str, text: &str) -> Option<LikelyId> {
@@ -285,6 +346,13 @@ impl<'a> SourceLinks<'a> {
             HeadingSearch::new(&project.ids(file), present.as_ref(), former.as_ref())
         };
         get_or_make(&self.heading_searches, file, open).find(missing, text)
+    }
+
+    /// Finds the page that now has a section which a link seeks at `address`.
+    fn moved_section(&self, project: &Project, address: &str, id: &str) -> Option<TracedTarget> {
+        let ids_of = |file: &Path| self.ids_of(project, file);
+        let key = project.layout().root.join(project.kind.name);
+        get_or_make(&self.section_searches, &key, || SectionSearch::new(project, ids_of)).find(address, id)
     }
 
     fn file_search(&self, project: &Arc<Project>, origin: &Path) -> Arc<FileSearch> {

@@ -94,3 +94,48 @@ fn a_config_with_no_address_can_ignore_a_link() {
     );
     assert_eq!(places(&project.run(&["lint", "--format", "json"]).exits(1)), ["a.md:1:30 d.md"]);
 }
+
+/// Lists each finding as its target and hint.
+fn hints(project: &Project) -> Vec<String> {
+    let report = project.run(&["lint", "--format", "json"]).exits(1).json();
+    let found = report["findings"].as_array().unwrap().iter().flat_map(|one| one["occurrences"].as_array().unwrap());
+    found.map(|one| format!("{}: {}", one["key"].as_str().unwrap(), one["hint"].as_str().unwrap_or_default())).collect()
+}
+
+#[test]
+fn a_whole_address_is_dead_where_only_the_build_can_serve_it_and_a_moved_section_is_suggested() {
+    let project = Project::new();
+    project.write("mkdocs.yml", "site_name: Tea\nsite_url: https://tea.test/\n");
+    project.write("README.md", "[a](https://tea.test/pots/#lids) [b](https://tea.test/v1/) [c](https://tea.test/pots/clay/)\n");
+    project.write("docs/index.md", "# Tea\n\n[a](#first-use) [b](#lids)\n");
+    project.write("docs/pots/clay.md", "# Clay\n\n## Lids\n\n## First use\n");
+    assert_eq!(
+        hints(&project),
+        [
+            "/pots/: did you mean https://tea.test/pots/clay/#lids? (that page has the section now)",
+            "docs/index.md#first-use: did you mean pots/clay.md#first-use? (that page has the section now)",
+            "docs/index.md#lids: did you mean pots/clay.md#lids? (that page has the section now)",
+        ]
+    );
+}
+
+#[test]
+fn translations_do_not_hide_the_page_that_was_meant() {
+    let project = Project::new();
+    project.write("mkdocs.yml", "site_name: Tea\n").write("docs/index.md", "[a](kettles.md)\n");
+    for folder in ["", "id/", "kk/"] {
+        project.write(&format!("docs/{folder}tools/kettles.md"), "# Kettles\n");
+    }
+    assert_eq!(
+        hints(&project),
+        ["docs/kettles.md: did you mean tools/kettles.md? (it has the same name in another folder)"]
+    );
+}
+
+#[test]
+fn an_undefined_reference_gets_the_role_that_would_reach_its_name() {
+    let project = Project::new();
+    project.write("conf.py", "project = 'Tea'\nmaster_doc = 'index'\n").write("pots.rst", ".. _lids:\n\nClay\n====\n");
+    project.write("index.rst", "Tea\n===\n\nSee `pots`_, `lids`_ and `cups`_.\n");
+    assert_eq!(hints(&project), ["[pots]: did you mean :doc:`/pots`?", "[lids]: did you mean :ref:`lids`?", "[cups]: "]);
+}

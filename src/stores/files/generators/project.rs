@@ -29,11 +29,13 @@ pub struct Project {
     site: OnceLock<(SiteIndex, HostRules)>,
     ids: Mutex<FxHashMap<OsString, Arc<PageIds>>>,
     including_pages: OnceLock<FxHashMap<PathBuf, Vec<PathBuf>>>,
+    page_folders: OnceLock<FxHashSet<PathBuf>>,
 }
 
 impl Project {
     pub(super) fn new(kind: &'static GeneratorKind, generator: Box<dyn Generator>, files: Arc<FileTree>) -> Self {
-        Self { kind, generator, files, site: OnceLock::new(), ids: Mutex::default(), including_pages: OnceLock::new() }
+        let (site, ids, including_pages, page_folders) = Default::default();
+        Self { kind, generator, files, site, ids, including_pages, page_folders }
     }
 
     pub fn layout(&self) -> &ProjectLayout {
@@ -123,7 +125,27 @@ impl Project {
         link.notation != Notation::Label && link.is_absolute() && !self.generator.resolves_scheme(link)
     }
 
-    fn own_address(&self, link: &WrittenLink) -> Option<String> {
+    /// Returns what a link with the site's own host asks for, if no source has that and the build cannot supply it.
+    pub fn missing_own_page(&self, link: &WrittenLink) -> Option<MissingTarget> {
+        let Resolution::Dead(missing) = self.site().lookup(&self.own_address(link)?, None) else { return None };
+        match self.judge_missing(missing) {
+            Resolution::Dead(missing) => Some(missing),
+            _ => None,
+        }
+    }
+
+    /// Whether the site publishes pages below the address. Nothing but its build then serves that folder.
+    pub fn has_pages_below(&self, address: &str) -> bool {
+        let folders = self.page_folders.get_or_init(|| {
+            let pages = self.site().entries().filter(|(file, _)| SourceFormat::of(file).is_some());
+            let folders = pages.flat_map(|(_, page)| Path::new(page).ancestors().skip(1));
+            folders.map(PathBuf::from).collect()
+        });
+        folders.contains(Path::new(address))
+    }
+
+    /// Returns the address that a link with the site's own host names.
+    pub fn own_address(&self, link: &WrittenLink) -> Option<String> {
         let site = self.layout().site_url.as_ref()?;
         if !link.text.contains(site.host_str()?) {
             return None;
