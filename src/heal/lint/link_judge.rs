@@ -46,7 +46,10 @@ impl LinkJudge<'_> {
             // The rule reports a reference that nothing defines by itself.
             if link.notation == Notation::UndefinedReference {
                 let role = holder.as_ref().and_then(|holder| self.sources.role_for(holder, link));
-                judged.facts.reference_hints.extend(role.map(|role| (link.span.start, format!("did you mean {role}?"))));
+                judged
+                    .facts
+                    .reference_hints
+                    .extend(role.map(|role| (link.span.start, format!("did you mean {role}?"))));
                 continue;
             }
             let by_address = || FxBuildHasher.hash_one(page.target(link));

@@ -72,7 +72,9 @@ impl FileSearch {
         let dead = DeadAddress { url: &url, text, is_anchor, linked_from: linking.path(), living_page: None };
         // A site with translations has each page again under `/de/` and the like, whatever codes it uses.
         let is_other_translation = |offered: &Url| {
-            let Some((code, rest)) = offered.path()[1..].split_once('/').filter(|_| has_addresses) else { return false };
+            let Some((code, rest)) = offered.path()[1..].split_once('/').filter(|_| has_addresses) else {
+                return false;
+            };
             regex::regex!(r"^[a-z]{2,3}(-\w+)?$").is_match(code)
                 && !url.path()[1..].starts_with(&format!("{code}/"))
                 && project.source_of(&format!("/{}", decoded(rest))).is_some()

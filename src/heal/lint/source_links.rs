@@ -89,7 +89,17 @@ impl<'a> SourceLinks<'a> {
         sites.dedup_by(|one, other| Arc::ptr_eq(one, other));
         let (file_searches, heading_searches, section_searches) = Default::default();
         let working_folder = paths::absolute(Path::new("."));
-        Self { projects, git, follows_changes, pages, sites, file_searches, heading_searches, section_searches, working_folder }
+        Self {
+            projects,
+            git,
+            follows_changes,
+            pages,
+            sites,
+            file_searches,
+            heading_searches,
+            section_searches,
+            working_folder,
+        }
     }
 
     pub(super) fn holder<'h>(&self, draft: &'h Draft, page: &'h Page) -> Option<LinkHolder<'h>> {
@@ -160,7 +170,9 @@ impl<'a> SourceLinks<'a> {
                 || self.git.trace_in_history(origin, link).is_some()
         };
         match resolution {
-            Resolution::Outside => project.missing_own_page(link).filter(is_of_build).map_or(resolution, Resolution::Dead),
+            Resolution::Outside => {
+                project.missing_own_page(link).filter(is_of_build).map_or(resolution, Resolution::Dead)
+            }
             _ => resolution,
         }
     }

@@ -63,7 +63,9 @@ fn check(context: &RuleContext, outcome: &mut RuleOutcome) {
     let RuleContext { page, facts, settings, .. } = *context;
     let undefined = page.notated_links.iter().filter(|link| link.notation == Notation::UndefinedReference);
     let hint = |link: &Link| facts.reference_hints.get(&link.span.start).cloned();
-    outcome.occurrences.extend(undefined.map(|link| Occurrence { hint: hint(link), ..undefined_reference(page, link) }));
+    outcome
+        .occurrences
+        .extend(undefined.map(|link| Occurrence { hint: hint(link), ..undefined_reference(page, link) }));
     for link in page.all_links().take_while(|_| !facts.dead_source_links.is_empty()) {
         let Some(dead) = facts.dead_source_links.get(&link.span.start) else { continue };
         let found = with_verdict(Occurrence::at_link(page, link, String::new()), link.kind, &dead.target);

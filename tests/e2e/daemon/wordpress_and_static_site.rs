@@ -171,6 +171,8 @@ fn memory_open_files_and_chromes_stay_flat_over_many_cycles() {
     }
     let least = |samples: &[[usize; 3]], what: usize| samples.iter().map(|sample| sample[what]).min().unwrap();
     let (early, late) = (&samples[2..5], &samples[7..]);
-    assert!(least(late, 0) < least(early, 0) * 3 / 2 && least(late, 1) <= least(early, 1) + 4, "{samples:?}");
+    assert!(least(late, 0) < least(early, 0) * 3 / 2, "{samples:?}");
+    // An early sample may have been taken after the idle connections had closed.
+    daemon.until("no more open files than at first", || usage(&daemon)[1] <= least(early, 1) + 4);
     assert_eq!((daemon.bugs(BLOG).len(), daemon.bugs(DOCS).len()), (1, 1));
 }

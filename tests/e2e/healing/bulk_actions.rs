@@ -17,7 +17,8 @@ fn with_a_slip_on_many_pages() -> Blog {
 fn a_listing_groups_by_cause_and_takes_filters() {
     let blog = with_a_slip_on_many_pages();
     let listing = blog.run(&["bugs"]).exits(0).stdout;
-    assert!(listing.starts_with("todo[dead-link] /abuot/: 404 Not Found (on 12 pages)\n  #1 /p10/\n"), "{listing}");
+    let start = "todo[dead-link] /abuot/: 404 Not Found (on 12 pages)\n  #1 /p10/  content/p10.md:1:17\n";
+    assert!(listing.starts_with(start), "{listing}");
     let count = |filter: &[&str]| statuses(&blog.json(&[&["bugs"], filter].concat())).len();
     assert_eq!(
         [count(&["--target", "/abuot/"]), count(&["--page", "/p1*"]), count(&["--rule", "encoding-artifact"])],

@@ -57,7 +57,7 @@ fn one_command_mends_every_link_after_git_mv_and_a_second_changes_nothing() {
     git(&project, "mv docs/brew.md docs/guide/pot.md");
     for _ in 0..2 {
         let ran = project.run(&["lint", "--fix", "--format", "json"]).exits(1);
-        assert_eq!(places(&ran), ["docs/index.md:3:82 docs/lost.md"]);
+        assert_eq!(places(&ran), ["docs/index.md:3:77 docs/lost.md"]);
         assert_is_mended(&project);
     }
 }

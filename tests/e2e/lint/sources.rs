@@ -106,7 +106,10 @@ fn hints(project: &Project) -> Vec<String> {
 fn a_whole_address_is_dead_where_only_the_build_can_serve_it_and_a_moved_section_is_suggested() {
     let project = Project::new();
     project.write("mkdocs.yml", "site_name: Tea\nsite_url: https://tea.test/\n");
-    project.write("README.md", "[a](https://tea.test/pots/#lids) [b](https://tea.test/v1/) [c](https://tea.test/pots/clay/)\n");
+    project.write(
+        "README.md",
+        "[a](https://tea.test/pots/#lids) [b](https://tea.test/v1/) [c](https://tea.test/pots/clay/)\n",
+    );
     project.write("docs/index.md", "# Tea\n\n[a](#first-use) [b](#lids)\n");
     project.write("docs/pots/clay.md", "# Clay\n\n## Lids\n\n## First use\n");
     assert_eq!(
@@ -137,5 +140,8 @@ fn an_undefined_reference_gets_the_role_that_would_reach_its_name() {
     let project = Project::new();
     project.write("conf.py", "project = 'Tea'\nmaster_doc = 'index'\n").write("pots.rst", ".. _lids:\n\nClay\n====\n");
     project.write("index.rst", "Tea\n===\n\nSee `pots`_, `lids`_ and `cups`_.\n");
-    assert_eq!(hints(&project), ["[pots]: did you mean :doc:`/pots`?", "[lids]: did you mean :ref:`lids`?", "[cups]: "]);
+    assert_eq!(
+        hints(&project),
+        ["[pots]: did you mean :doc:`/pots`?", "[lids]: did you mean :ref:`lids`?", "[cups]: "]
+    );
 }

@@ -267,6 +267,10 @@ fn a_menus_repair_is_checked_with_few_requests_and_never_on_a_maintenance_page()
     assert!(fate("w7") == "gone" && fate("w8") != "gone");
     project.assert_bug("encoding-artifact: /w8/", "waiting", "not healthy");
     let views = take_requests(&site);
-    let after = |page: &str| views.iter().position(|view| view.starts_with(&format!("view /{page}/"))).unwrap();
+    // A health check views the front page and then two others, which may be these.
+    let is_health_check = |at: usize| views[at.saturating_sub(2)..at].iter().any(|view| view == "view /");
+    let after = |page: &str| {
+        (0..views.len()).find(|&at| views[at].starts_with(&format!("view /{page}/")) && !is_health_check(at)).unwrap()
+    };
     assert!(after("w7") - after("w2") < 15, "{views:#?}");
 }
