@@ -138,3 +138,16 @@ fn an_unrelated_new_file_is_no_move() {
     project.run(&["lint", "c.md", "--fix"]).exits(1);
     assert_eq!(project.read("a.md"), "[b](b.md)\n");
 }
+
+#[test]
+fn a_rule_of_the_host_with_a_wildcard_in_its_middle_hides_no_move() {
+    let project = committed(&[
+        ("hugo.toml", "baseURL = 'https://example.com/'\n"),
+        ("netlify.toml", "[[redirects]]\nfrom = '/*/sponsors'\nto = 'https://example.org/'\n"),
+        ("content/_index.md", "[a](/brew/) and [b](/de/sponsors/)\n"),
+        ("content/brew.md", STEEP),
+    ]);
+    git(&project, "mv content/brew.md content/pot.md");
+    project.run(&["lint", "--fix"]).exits(0);
+    assert_eq!(project.read("content/_index.md"), "[a](/pot/) and [b](/de/sponsors/)\n");
+}

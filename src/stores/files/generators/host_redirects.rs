@@ -6,8 +6,8 @@ use super::site_index::{RedirectTarget, SiteIndex};
 /// What the host may serve beyond the build's files.
 #[derive(Default)]
 pub(super) struct HostRules {
-    /// The paths that the rules with a wildcard start with.
-    prefixes: Vec<String>,
+    /// What each rule with a wildcard has before its first one, and after its last.
+    patterns: Vec<(String, String)>,
     /// Netlify finds a page in any letter case, and `a.html` at `a/`.
     is_lenient: bool,
 }
@@ -32,17 +32,20 @@ impl HostRules {
                 rules.push((text(from), text(to), text("status")));
             }
         }
-        let mut prefixes = Vec::new();
+        let mut patterns = Vec::new();
         for (from, to, _) in rules.into_iter().filter(|(.., status)| !status.starts_with('4')) {
             let Some(from) = site.layout.without_base(from).filter(|_| from.starts_with('/')) else { continue };
             if let Some(wildcard) = from.find(['*', ':', '(']) {
-                prefixes.push(from[..wildcard].trim_end_matches('/').into());
+                let after_last = &from[from.rfind(['*', ':', ')']).unwrap_or(wildcard)..];
+                let end = after_last.find('/').map_or("", |at| &after_last[at..]);
+                let [start, end] = [&from[..wildcard], end].map(|part| part.trim_end_matches('/').to_owned());
+                patterns.push((start, end));
                 continue;
             }
             let to = site.layout.without_base(to).filter(|_| to.starts_with('/'));
             site.add_redirect(from, to.map_or(RedirectTarget::Outside, |to| RedirectTarget::Address(to.into())));
         }
-        Self { prefixes, is_lenient: netlify.is_some() }
+        Self { patterns, is_lenient: netlify.is_some() }
     }
 
     pub(super) fn may_serve(&self, site: &SiteIndex, address: &str) -> Option<String> {
@@ -51,9 +54,9 @@ impl HostRules {
         if self.is_lenient && [&lower, bare, &format!("{bare}.html")].iter().any(|one| site.file_at(one).is_some()) {
             return Some("Netlify may serve a page whose address is spelt a little differently".into());
         }
-        self.prefixes
+        self.patterns
             .iter()
-            .any(|prefix| address.starts_with(prefix))
+            .any(|(start, end)| address.starts_with(start) && address.trim_end_matches('/').ends_with(end))
             .then(|| "a rule of the host may redirect it".into())
     }
 }
